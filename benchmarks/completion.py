@@ -8,9 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.workspace.completion import LONGEST_FUZZY, PathIndex
-from otto.workspace.host import HostExecutor
-from otto.workspace.paths import Workspace
+from otto.execution.host import HostExecutor
+from otto.files.path_completion import LONGEST_FUZZY, PathIndex
+from otto.files.paths import Workspace
 
 FILES, ROUNDS, SHOWN = 100_000, 7, 50
 WORDS = "core test util model view server client parser widget config index router store query cache".split()  # noqa: SIM905

@@ -14,7 +14,7 @@ from textual.geometry import Size
 from textual.keys import _character_to_key, key_to_character
 
 from benchmarks.playground import ODD, Fence, playground
-from otto.core.commands import COMMANDS
+from otto.commands.registry import COMMANDS
 from otto.tui import app as otto_app
 from tests.support.chat import open_chat
 from tests.support.waiting import PATIENCE

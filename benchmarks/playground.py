@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from otto.commands import session_actions
 from otto.core.errors import ConfigError, OttoError
-from otto.runtime import commands
 from otto.runtime.session import Session
 from otto.setup import connect
 from otto.tui.dialogs import folder
@@ -107,7 +107,7 @@ class Fence:
 
     def stand_ins(self):
         """For each way in which typed text becomes a command, a path or an address."""
-        shell, export, move_to = commands.shell, commands.write_export, Session.move_to
+        shell, export, move_to = session_actions.shell, session_actions.write_export, Session.move_to
         to_endpoint, is_folder = connect.to_endpoint, folder._is_folder
 
         def inside(path):
@@ -130,8 +130,12 @@ class Fence:
             return listed(path, prefix)
 
         return (
-            patch.object(commands, "shell", lambda s, typed, emit: shell(s, SHELL[len(typed) % 4], emit)),
-            patch.object(commands, "write_export", lambda archive, file: export(archive, inside(file))),
+            patch.object(
+                session_actions, "shell", lambda s, typed, emit: shell(s, SHELL[len(typed) % 4], emit)
+            ),
+            patch.object(
+                session_actions, "write_export", lambda archive, file: export(archive, inside(file))
+            ),
             patch.object(Session, "move_to", lambda s, path, emit: move_to(s, inside(path), emit)),
             patch.object(connect, "to_endpoint", endpoint),
             patch.object(folder, "_is_folder", lambda path: is_folder(path) and self.holds(path)),

@@ -21,8 +21,8 @@ import numpy as np
 from otto.config.home import Home
 from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
-from otto.memory.recall.local import NAME
 from otto.runtime.runtime import Runtime
+from otto.search.local_embedder import NAME
 from otto.sessions.log import SessionLog
 from tests.support.embedder import borrow_embedder
 

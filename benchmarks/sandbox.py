@@ -9,11 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.core.rules import Rules
-from otto.workspace.host import HostExecutor
-from otto.workspace.sandbox import Confining, Policy, Sandbox, backend, credentials, default_caches
-from otto.workspace.sandbox.denied_search import DeniedSearch
-from otto.workspace.sandbox.home import HiddenHome
+from otto.core.permission_rules import Rules
+from otto.execution.host import HostExecutor
+from otto.execution.sandbox import Confining, Policy, Sandbox, backend, credentials, default_caches
+from otto.execution.sandbox.denied_search import DeniedSearch
+from otto.execution.sandbox.home import HiddenHome
 
 TARGET_SECONDS = 0.020
 

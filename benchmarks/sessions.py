@@ -18,7 +18,7 @@ from otto.core.models import Usage
 from otto.core.text import byte_size
 from otto.sessions.archive import Archive
 from otto.sessions.store import Store, Summary
-from otto.tui.browser.screen import PAGE, BrowserScreen
+from otto.tui.session_browser.screen import PAGE, BrowserScreen
 from tests.support.chat import open_chat
 from tests.support.vendor import FakeVendor
 from tests.support.world import World

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.workspace.history import Shelf, Tracker, limits
+from otto.snapshots import Shelf, Tracker, limits
 
 TARGET = 2.0
 IGNORE = "".join(f"*.ext{n}\n/made{n}/\n" for n in range(40))

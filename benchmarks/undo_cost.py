@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from shlex import quote
 
-from otto.workspace.sandbox import Policy, Sandbox, backend
+from otto.execution.sandbox import Policy, Sandbox, backend
 from tests.support.proof import bash
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World

@@ -15,7 +15,7 @@ import tomllib
 from pathlib import Path
 from re import _parser
 
-TARGET = Path(__file__).parents[1] / "otto" / "core" / "masking"
+TARGET = Path(__file__).parents[1] / "otto" / "masking"
 LEFT_OUT = (
     # Otto finds private keys and passwords in URLs itself.
     *("private-key", "connection-string", "curl-", "sidekiq-", "teams-webhook"),

@@ -12,8 +12,8 @@ from textual.binding import Binding
 from textual.widgets import TextArea
 
 from otto.cli.commands import otto
+from otto.commands.registry import COMMANDS
 from otto.config.settings import Settings
-from otto.core.commands import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.execution.processes import posix_only
 from tests.support import needs
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.terminal import ENTER, QUIT, Terminal
 from tests.support.vendor import Say
-from tests.workspace.processes import posix_only
 
 ROOT = Path(__file__).parent.parent
 

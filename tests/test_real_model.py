@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from otto.workflows import briefing
+from otto.turn import system_prompt
 from tests.support import real_model
 from tests.support.terminal import ENTER, QUIT
 from tests.support.vendor import Call, Say
@@ -23,7 +23,7 @@ FLAGS = ("--no-workspace", "--no-verify", "--max-calls", "4")
 def same_prompt_every_day(monkeypatch):
     """The worked example's session keeps this date in its system prompt."""
     monkeypatch.setattr(
-        briefing, "datetime", SimpleNamespace(date=SimpleNamespace(today=lambda: "2026-01-01"))
+        system_prompt, "datetime", SimpleNamespace(date=SimpleNamespace(today=lambda: "2026-01-01"))
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.routing.switchboard import SCHEMA
+from otto.routing.gateway import SCHEMA
 from tests.support.vendor import Say
 
 TESTS = Path(__file__).parent

@@ -7,14 +7,14 @@ from benchmarks.fuzz.inputs import Target, runs
 from benchmarks.fuzz.streams import as_bytes
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import Options
+from otto.lessons.store import Bank
 from otto.runtime.runtime import Runtime
-from otto.servers.websocket.bounds import Bounds
+from otto.servers.websocket.client_policy import Bounds
 from otto.servers.websocket.connection import Connection
-from otto.servers.websocket.hub import Hub
 from otto.servers.websocket.protocol import Limits
+from otto.servers.websocket.session_manager import Hub
 from otto.sessions.importing import read_export
 from otto.sessions.markdown import to_markdown
-from otto.workflows.lessons.bank import Bank
 from tests.sessions.building import FIXTURES, open_store
 
 

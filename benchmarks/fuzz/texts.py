@@ -6,23 +6,23 @@ from itertools import islice
 
 from benchmarks.fuzz.inputs import Target, runs
 from benchmarks.fuzz.streams import TOOL, as_bytes
-from otto.agent.salvage import salvage
+from otto.agent.structured_output import Unreadable, filled
+from otto.agent.text_tool_calls import salvage
 from otto.core.entries import stored_form
 from otto.core.messages import Message, Text
 from otto.core.models import Reply, ToolSpec
-from otto.core.schemas import legal_spec
 from otto.core.steps import Step
 from otto.core.text import well_formed
 from otto.core.tools import Effect
 from otto.extensions.files import Unusable
 from otto.extensions.frontmatter import read_page
-from otto.tools.shell.judge import judge
-from otto.workflows import criteria
-from otto.workflows.attachments import MOST_MENTIONS
-from otto.workflows.dossier import Record
-from otto.workflows.forms import Unreadable, filled
-from otto.workflows.verdicts import read_verdict, status_of
-from otto.workspace.mentions import mentions
+from otto.files.mentions import mentions
+from otto.providers.schema_cleanup import legal_spec
+from otto.tools.shell.classify import judge
+from otto.turn.attachments import MOST_MENTIONS
+from otto.verification import criteria
+from otto.verification.judge_input import Record
+from otto.verification.verdict_checks import read_verdict, status_of
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
 _FORM = ToolSpec("form", "", {"properties": {"criteria": {"type": "array"}}, "required": ["criteria"]})

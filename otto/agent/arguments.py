@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from otto.core.errors import ToolError
 from otto.core.messages import Json, ToolCall
 from otto.core.models import ToolSpec
-from otto.core.schemas import with_own_keys
 from otto.core.text import one_line
+from otto.providers.schema_cleanup import with_own_keys
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

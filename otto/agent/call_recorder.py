@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 
+from otto.agent.change_recording import Recording
 from otto.agent.consent import Consent
-from otto.agent.recording import Recording
 from otto.core.gates import Action
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Tool
-from otto.core.written import NamedWrites
-from otto.workspace.history import Watch
+from otto.core.written_paths import NamedWrites
+from otto.snapshots import Watch
 
 _REFUSED = (
     "Otto keeps a copy of each file before a command changes it, and couldn't keep these, so they were "

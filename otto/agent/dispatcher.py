@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from otto.agent.arguments import check_arguments
 from otto.agent.consent import Approver
 from otto.agent.results import Outcome, record_result
-from otto.agent.runner import Runner
+from otto.agent.tool_runner import Runner
 from otto.core.entries import from_otto
 from otto.core.errors import OttoError, ToolError
 from otto.core.gates import Action, Ask, Deny, Hold

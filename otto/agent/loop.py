@@ -6,7 +6,7 @@ from itertools import count
 
 from otto.agent.dispatcher import Dispatcher
 from otto.agent.journal import Journal
-from otto.agent.speaker import Speaker
+from otto.agent.model_step import Speaker
 from otto.core.gates import Gate
 from otto.core.models import Reply
 from otto.routing.budget import Budget, OnlyAnswerLeft

@@ -238,12 +238,12 @@ def main() -> None:
 
 def _explain(error: Exception) -> int:
     from otto.config.home import Home
-    from otto.core import crash
     from otto.core.errors import ConfigError, OttoError
     from otto.core.text import printable
+    from otto.storage import crash_log
 
     message = (
-        str(error) if isinstance(error, OttoError) else crash.report(error, Home.locate(os.environ).logs)
+        str(error) if isinstance(error, OttoError) else crash_log.report(error, Home.locate(os.environ).logs)
     )
     try:
         print(end="", flush=True)

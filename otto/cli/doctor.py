@@ -14,10 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from otto.config.home import Home
-from otto.core import awake
 from otto.core.errors import OttoError
 from otto.core.text import one_line, plural
 from otto.routing.router import Router
+from otto.runtime import event_loop
 from otto.runtime.runtime import Runtime
 from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
@@ -36,7 +36,7 @@ def run_doctor(as_json: bool) -> int:
     console = Console()
     tty = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
     terminal = Terminal(tty, *console.size, console.color_system, console.encoding)
-    findings = awake.run(_examine(dict(os.environ), terminal, None if as_json else console))
+    findings = event_loop.run(_examine(dict(os.environ), terminal, None if as_json else console))
     failed = sum(finding.status == "fail" for finding in findings)
     if as_json:
         click.echo(json.dumps({"ok": not failed, "findings": [asdict(finding) for finding in findings]}))

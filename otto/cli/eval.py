@@ -35,13 +35,13 @@ def _self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]
     import json
     import os
 
-    from otto.core import awake
     from otto.core.text import printable
     from otto.evals.plan import Choices, chosen
     from otto.evals.progress import progress_bar
     from otto.evals.tasks.benchmark import FolderTasks
     from otto.evals.tasks.scripts import sandbox_here
     from otto.evals.tasks.self_check import lines, self_check
+    from otto.runtime import event_loop
 
     # No model's code runs, so it can do without a sandbox.
     benchmark = FolderTasks(folders, confined and sandbox_here().name != "none")
@@ -49,7 +49,7 @@ def _self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]
     source = click.get_current_context().get_parameter_source("jobs")
     jobs = min(8, os.cpu_count() or 1) if source is click.core.ParameterSource.DEFAULT else flags["jobs"]
     with progress_bar("self-check") as progress:
-        report = awake.run(self_check(benchmark, tasks, jobs, progress))
+        report = event_loop.run(self_check(benchmark, tasks, jobs, progress))
     click.echo(printable(json.dumps(report) if flags["as_json"] else "\n".join(lines(report))))
     if report["passed"] < report["total"]:
         raise SystemExit(1)

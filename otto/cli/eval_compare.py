@@ -73,10 +73,10 @@ def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
     import os
     from datetime import datetime
 
-    from otto.core import awake
     from otto.evals.compare.comparison import Comparison, Wishes
     from otto.evals.plan import Choices
     from otto.evals.progress import progress_bar
+    from otto.runtime import event_loop
 
     try:
         clock = None if flags["clock"] is None else datetime.fromisoformat(flags["clock"])
@@ -86,10 +86,10 @@ def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
     given = {name: flags[name] for name in ("limit", "only", "max_seconds", "permissions", "out")}
     choices = Choices(model, not flags["no_verify"], **given)
     wishes = Wishes(arms, flags["tasks"], choices, flags["seed"], clock, flags["same"])
-    comparison = awake.run(Comparison.plan(wishes, dict(os.environ)))
+    comparison = event_loop.run(Comparison.plan(wishes, dict(os.environ)))
     try:
         with progress_bar("compare") as progress:
-            awake.run(comparison.run(progress))
+            event_loop.run(comparison.run(progress))
     except KeyboardInterrupt:
         click.echo("otto: Stopped. The same command goes on from here.", err=True)
         return comparison.report(), 130

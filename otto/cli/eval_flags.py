@@ -53,12 +53,12 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     import json
     from dataclasses import fields
 
-    from otto.core import awake
     from otto.core.text import printable
     from otto.evals.plan import Choices
     from otto.evals.progress import progress_bar
+    from otto.evals.report_text import lines
     from otto.evals.runner import run
-    from otto.evals.text import lines
+    from otto.runtime import event_loop
 
     given = {field.name: flags[field.name] for field in fields(Choices) if field.name in flags}
     model = None if flags["model"] is None else str(to_model(flags["model"]))
@@ -66,7 +66,7 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     choices = Choices(**given)
     try:
         with progress_bar(benchmark.name) as progress:
-            report = awake.run(run(benchmark, choices, dict(os.environ), progress))
+            report = event_loop.run(run(benchmark, choices, dict(os.environ), progress))
     except KeyboardInterrupt:
         click.echo("otto: Stopped. The same command goes on from here.", err=True)
         sys.exit(130)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from otto.workflows.lessons import Bank, Lesson
+    from otto.lessons import Bank, Lesson
 
 Outcome = tuple[object, str]
 
@@ -34,7 +34,7 @@ def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
 
     from otto.config.home import Home
     from otto.config.settings import load_settings
-    from otto.workflows.lessons import Bank
+    from otto.lessons import Bank
 
     home = Home.locate(os.environ)
     bank = Bank(home.lessons, load_settings(home, os.environ).lessons)
@@ -50,7 +50,7 @@ def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
 
 
 def _list(bank: "Bank") -> Outcome:
-    from otto.reports.lessons import NONE_YET, access_note
+    from otto.presentation.lessons import NONE_YET, access_note
 
     newest = bank.lessons()[::-1]
     parts = [_paragraph(lesson) for lesson in newest] or [f"No lessons yet. {NONE_YET}"]
@@ -63,7 +63,7 @@ def _paragraph(lesson: "Lesson") -> str:
     import shutil
     import textwrap
 
-    from otto.reports.lessons import caption, wording
+    from otto.presentation.lessons import caption, wording
 
     def lines(text: str) -> str:
         width = min(_WIDEST, max(40, shutil.get_terminal_size().columns)) - len(_INDENT)
@@ -74,7 +74,7 @@ def _paragraph(lesson: "Lesson") -> str:
 
 
 def _delete(bank: "Bank", key: str) -> Outcome:
-    from otto.reports.lessons import wording
+    from otto.presentation.lessons import wording
 
     lesson = bank.delete(key)
     return {"deleted": [lesson.id]}, f"Deleted {lesson.id}: {wording(lesson)}"
@@ -93,14 +93,14 @@ def _clear(bank: "Bank", yes: bool) -> Outcome:
 
 
 def _export(bank: "Bank", file: Path) -> Outcome:
-    from otto.reports.lessons import exported
+    from otto.presentation.lessons import exported
 
     count = bank.export_to(file)
     return {"exported": count, "file": str(file)}, exported(count, str(file))
 
 
 def _import(bank: "Bank", file: Path) -> Outcome:
-    from otto.reports.lessons import imported
+    from otto.presentation.lessons import imported
 
     new, known = bank.import_from(file)
     return {"imported": new, "known": known}, imported(new, known)

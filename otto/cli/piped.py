@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from otto.core.piped import PartialText
+from otto.core.piped_input import PartialText
 from otto.core.text import byte_size, well_formed
-from otto.workspace.encoding import Encoding, encoding_of
+from otto.files.encoding import Encoding, encoding_of
 
 MOST_BYTES = 8 * 1024 * 1024
 ENDLESS_BYTES = 4096 * 1024 * 1024

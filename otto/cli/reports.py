@@ -15,15 +15,15 @@ from rich.console import Console, RenderableType
 from otto.cli.flags import current_folder
 from otto.config.files import unknown
 from otto.config.routes import SEATS
-from otto.core import awake
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.options import Options
 from otto.core.text import one_line, plural, printable
-from otto.reports.models import draw_models, matching, model_rows
-from otto.reports.routes import draw_seat, seat_row
-from otto.reports.usage import draw_usage, usage_report
+from otto.presentation.models import draw_models, matching, model_rows
+from otto.presentation.routes import draw_seat, seat_row
+from otto.presentation.usage import draw_usage, usage_report
 from otto.routing.router import Router
+from otto.runtime import event_loop
 from otto.runtime.runtime import Runtime
 from otto.setup import seats
 
@@ -44,7 +44,7 @@ def _command(job: Callable[Concatenate[Runtime, P], Awaitable[T]]) -> Callable[P
         finally:
             await runtime.close()
 
-    return lambda *args, **kwargs: awake.run(within_runtime(*args, **kwargs))
+    return lambda *args, **kwargs: event_loop.run(within_runtime(*args, **kwargs))
 
 
 def _show(data: object, as_json: bool, draw: Callable[[int], Iterable[RenderableType]]) -> None:

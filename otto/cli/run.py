@@ -10,12 +10,13 @@ from dataclasses import replace
 from typing import TextIO
 
 from otto.cli.piped import read_piped
-from otto.core import awake, receipts
 from otto.core.errors import ConfigError
 from otto.core.events import Emit, Event
 from otto.core.options import Options
 from otto.core.text import printable
-from otto.reports.progress import progress_lines
+from otto.presentation import receipts
+from otto.presentation.progress import progress_lines
+from otto.runtime import event_loop
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import MAX_PROMPT_CHARS
 
@@ -52,7 +53,7 @@ def run_turn(prompt: str, options: Options, as_json: bool, stdin: bool | None = 
         prompt = _read_stdin()
     elif stdin is not False:
         piped = read_piped(bool(stdin), lambda text: _write(sys.stderr, f"otto: {text}"))
-    end = awake.run(_run(prompt, piped, options, emit))
+    end = event_loop.run(_run(prompt, piped, options, emit))
     return 1 if False in written else EXIT_CODES[end["status"]]
 
 

@@ -72,9 +72,9 @@ def serve(
 
     from otto.config.env import read_env
     from otto.config.home import Home
-    from otto.core import awake
-    from otto.servers.websocket.bounds import Bounds
-    from otto.servers.websocket.door import checked_origin, checked_token
+    from otto.runtime import event_loop
+    from otto.servers.websocket.auth import checked_origin, checked_token
+    from otto.servers.websocket.client_policy import Bounds
     from otto.servers.websocket.protocol import VERSION, Limits
     from otto.servers.websocket.server import Address, load_tls, serve_until_stopped
 
@@ -103,7 +103,7 @@ def serve(
             click.echo(f"Listening on {' and '.join(where.urls)}" + (f"\nToken: {made}" if made else ""))
 
     bounds = Bounds(replace(options, profile=flags["profile"]))
-    awake.run(serve_until_stopped(os.environ, address, bounds, limits, ready))
+    event_loop.run(serve_until_stopped(os.environ, address, bounds, limits, ready))
 
 
 def exposure_warning(*, encrypted: bool) -> str:

@@ -25,7 +25,7 @@ def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:
     home.ensure()
 
     def keys() -> Collection[str]:
-        from otto.config.snapshot import known_keys
+        from otto.config.config import known_keys
 
         return known_keys(home, os.environ)
 

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import click
 
-from otto.core.awake import AwakeLoop
 from otto.core.errors import ConfigError, SessionBusy
 from otto.core.events import Event, undo_headline
 from otto.core.options import Options
 from otto.core.text import one_line, plural
-from otto.reports.undo import preview_lines, some
+from otto.presentation.undo import preview_lines, some
+from otto.runtime.event_loop import AwakeLoop
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
 from otto.runtime.undo import NEVER_COVERED, Action, Conflicts, Proposal, carry_out, describe, propose
-from otto.workspace.history import Shelf
+from otto.snapshots import Shelf
 
 INCOMPLETE = 3
 

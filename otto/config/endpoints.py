@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from otto.config.files import unknown
-from otto.config.pasted import clean_key, clean_url, trim
+from otto.config.normalize import clean_key, clean_url, trim
 from otto.config.routes import EndpointConfig, Routes
 from otto.core.errors import ConfigError
 from otto.core.models import Api, Endpoint

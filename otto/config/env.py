@@ -12,12 +12,12 @@ from dotenv.parser import parse_stream
 from otto.config.endpoints import VENDORS, variable
 from otto.config.files import BOM, problem, read_text, read_verbatim, write_private
 from otto.config.home import Home
-from otto.config.pasted import clean_key, trim
+from otto.config.normalize import clean_key, trim
 from otto.config.settings import Settings
 from otto.core.errors import ConfigError
-from otto.core.masking.known import Known, SecretValues, Source
-from otto.core.masking.variables import holds_credential, is_distinctive, secrets_of
 from otto.core.text import one_line, well_formed
+from otto.masking.known import Known, SecretValues, Source
+from otto.masking.variables import holds_credential, is_distinctive, secrets_of
 
 __all__ = ["EnvFile", "Secrets", "clean_key", "read_env", "save_variable", "secrets"]
 

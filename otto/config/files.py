@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from otto.core.errors import ConfigError
-from otto.core.files import replace_private
-from otto.core.room import NO_ROOM, how_to_make_room
 from otto.core.text import byte_size, one_line
+from otto.storage.atomic_files import replace_private
+from otto.storage.disk_space import NO_ROOM, how_to_make_room
 
 SIZE_LIMIT = 1024 * 1024
 BOM = "\ufeff"

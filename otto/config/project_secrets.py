@@ -11,9 +11,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from otto.config.secret_files import GIT_SETTINGS, is_secret_file, read_secrets, secrets_in_old_version
-from otto.core.masking.known import SHORTEST_VALUE, Known
-from otto.core.masking.scanning import Scan
-from otto.core.masking.words import is_word
+from otto.masking.known import SHORTEST_VALUE, Known
+from otto.masking.scanning import Scan
+from otto.masking.words import is_word
 
 MAX_FOLDERS = 100_000
 MAX_SECONDS = 5.0

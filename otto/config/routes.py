@@ -10,7 +10,7 @@ from typing import Any, get_args
 from otto.config.files import read_text, unknown, write_private
 from otto.config.home import Home
 from otto.config.json_file import JsonFile
-from otto.config.pasted import clean_url
+from otto.config.normalize import clean_url
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.models import Api

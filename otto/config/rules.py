@@ -8,7 +8,7 @@ from otto.config.files import read_text
 from otto.config.home import Home
 from otto.config.workspaces import Section, changing_section, read_section
 from otto.core.errors import ConfigError
-from otto.core.rules import KINDS, Rules, is_rule
+from otto.core.permission_rules import KINDS, Rules, is_rule
 from otto.core.text import one_line
 
 _EXAMPLE = "execute_bash(git push *)"

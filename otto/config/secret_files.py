@@ -11,14 +11,14 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from otto.core.masking.finding import find_by_shape
-from otto.core.masking.known import Known
-from otto.core.masking.names import ends_in_a_secret
-from otto.core.masking.passwords import sign_ins
-from otto.core.masking.private_keys import find_key_lines
-from otto.core.masking.scanning import Scan
-from otto.core.masking.variables import is_distinctive, secrets_of
-from otto.core.masking.words import has_random_part, is_made_of_words, is_placeholder, looks_random
+from otto.masking.finding import find_by_shape
+from otto.masking.known import Known
+from otto.masking.names import ends_in_a_secret
+from otto.masking.passwords import sign_ins
+from otto.masking.private_keys import find_key_lines
+from otto.masking.scanning import Scan
+from otto.masking.variables import is_distinctive, secrets_of
+from otto.masking.words import has_random_part, is_made_of_words, is_placeholder, looks_random
 
 MAX_FILE_BYTES = 1024 * 1024
 GIT_SETTINGS = ".git/config"

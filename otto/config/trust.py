@@ -12,10 +12,10 @@ from otto.config import hooks
 from otto.config.files import read_text
 from otto.config.home import Home
 from otto.config.hooks import Hook, load_hooks
-from otto.config.servers import workspace_servers
+from otto.config.mcp_servers import workspace_servers
 from otto.config.workspaces import changing_section, read_section
 from otto.core.errors import ConfigError
-from otto.core.servers import Server
+from otto.core.mcp_servers import Server
 from otto.core.text import visible
 
 HASHED_BYTES = 8 * 1024 * 1024

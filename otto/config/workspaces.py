@@ -11,9 +11,9 @@ from typing import Any
 from otto.config.files import read_text, write_private
 from otto.config.home import Home
 from otto.config.json_file import JsonFile, Keys
-from otto.config.lock import changing
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
+from otto.storage.lock import changing
 
 VERSION = 1
 

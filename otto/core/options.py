@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from otto.core.messages import ModelRef
 
 if TYPE_CHECKING:
-    from otto.core.servers import Server
+    from otto.core.mcp_servers import Server
     from otto.core.tools import Tool
 
 Permissions = Literal["plan", "ask", "auto", "full"]

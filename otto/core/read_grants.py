@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from otto.core.rules import Rules
+from otto.core.permission_rules import Rules
 
 TOOL = "read_folder"
 _SCOPE = "let commands read "

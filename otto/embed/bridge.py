@@ -16,7 +16,7 @@ Listener = Callable[[Event], object]
 
 class Bridge:
     def __init__(self) -> None:
-        from otto.runtime.thread import CoreThread
+        from otto.runtime.core_thread import CoreThread
 
         self._thread = CoreThread()
         self._lock = threading.Lock()

@@ -39,7 +39,7 @@ def list_keys(core: "Runtime") -> list[Key]:
 def set_key(core: "Runtime", endpoint: str, key: str | None, *, in_memory: bool) -> None:
     from otto.config.endpoints import VENDORS, variable
     from otto.config.env import save_variable
-    from otto.config.pasted import clean_key
+    from otto.config.normalize import clean_key
 
     name, config = endpoint.strip().lower(), core.reload()
     if name not in VENDORS:
@@ -59,7 +59,7 @@ def set_key(core: "Runtime", endpoint: str, key: str | None, *, in_memory: bool)
 
 
 async def probe_key(core: "Runtime", endpoint: str) -> Probe:
-    from otto.core.masking import mask
+    from otto.masking import mask
     from otto.setup.probe import probe
 
     config = core.reload()

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 from otto.core.events import Event
 from otto.core.options import Options, Permissions, Profile
 from otto.embed import configuration
-from otto.embed.asked import check_options, folder_named, model_named, tools_for
 from otto.embed.bridge import Bridge, Listener, copied, report
 from otto.embed.configuration import PathLike
 from otto.embed.keys import Key, Probe, list_keys, probe_key, set_key
+from otto.embed.options import check_options, folder_named, model_named, tools_for
 from otto.embed.session import Session
 from otto.embed.tools import Tool
 

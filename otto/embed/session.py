@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from otto.core.errors import ConfigError
 from otto.core.events import Event
-from otto.embed.asked import REQUESTS, reply_to
 from otto.embed.bridge import Bridge, Listener, copied, report
 from otto.embed.configuration import PathLike
+from otto.embed.options import REQUESTS, reply_to
 from otto.embed.tools import Tool, hosted
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class Session:
 
     def add_tool(self, tool: Tool | Callable[..., Any]) -> None:
         """It is offered from the next turn, until this session closes."""
-        from otto.runtime.profiles import check_tools
+        from otto.runtime.tool_profiles import check_tools
 
         made, session = hosted(tool, lambda: self._host_loop), self._session
 
@@ -128,7 +128,7 @@ class Session:
 
     def export(self, file: PathLike) -> None:
         """As Markdown if the name ends in .md, and otherwise as JSON."""
-        from otto.runtime.commands import export
+        from otto.commands.session_actions import export
 
         self._bridge.call(lambda: export(self._session, str(Path(file).absolute())))
 

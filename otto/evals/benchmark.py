@@ -14,7 +14,7 @@ from otto.core.tools import Tool
 
 if TYPE_CHECKING:
     from otto.evals.agent import Agent
-    from otto.workflows.attachments import Given
+    from otto.turn.attachments import Given
 
 # For `Stage.without`, where the answers may be on the web.
 WEB_TOOLS = ("web_search", "browse", "browse_act")

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from otto.core import awake
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
 from otto.evals.plan import code_digest
 from otto.evals.trial import Done, Job, broken, run_trial
+from otto.runtime import event_loop
 
 CONNECT_SECONDS = 30
 
@@ -52,4 +52,4 @@ async def on_cluster(
 def _on_worker(job: Job, slot: int, code: str) -> Done:
     if code != code_digest():
         return broken(job, "The worker has another Otto than this one. Install the same there.")
-    return awake.run(run_trial(job, slot))
+    return event_loop.run(run_trial(job, slot))

@@ -9,14 +9,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from otto.context.builder import Context
+from otto.context.compaction import BULLETS, FULL, RECENT, fit, is_full
+from otto.context.tokens import BYTES_PER_TOKEN, message_tokens, text_tokens
 from otto.core.entries import Kind
 from otto.core.messages import Json, Message, Text, ToolCall, dump_message
 from otto.core.models import Usage
 from otto.evals.agent import Agent
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task
-from otto.memory.compaction import BULLETS, FULL, RECENT, fit, is_full
-from otto.memory.context import Context
-from otto.memory.tokens import BYTES_PER_TOKEN, message_tokens, text_tokens
 from otto.sessions.store import Store
 
 TURNS = (120, 400)

@@ -14,7 +14,7 @@ from otto.core.messages import Json
 from otto.core.text import well_formed
 from otto.evals.plan import Plan, digest
 from otto.evals.trial import Done
-from otto.workspace import disk
+from otto.files import disk
 
 FORMAT, VERSION = "otto-eval", 1
 ROOT = "otto-evals"

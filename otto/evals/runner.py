@@ -11,13 +11,13 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json, ModelRef
 from otto.core.options import Options
 from otto.evals.benchmark import Benchmark
-from otto.evals.homes import Setup
+from otto.evals.isolated_home import Setup
 from otto.evals.plan import Choices, Plan, make_plan
 from otto.evals.results import FORMAT, REPORT, ROOT, VERSION, Results
 from otto.evals.scores import summary
 from otto.evals.trial import BROKEN, Done, Job, run_trial
+from otto.execution.sandbox import backend
 from otto.runtime.runtime import Runtime
-from otto.workspace.sandbox import backend
 
 # Told the rows so far, and how many there will be.
 Progress = Callable[[Sequence[Json], int], None]
@@ -114,7 +114,7 @@ async def _check_setup(
 def _report(
     benchmark: Benchmark, plan: Plan, choices: Choices, rows: Sequence[Json], results: Results
 ) -> Json:
-    from otto.evals.page import page
+    from otto.evals.report_html import page
 
     report = {
         "format": FORMAT,

@@ -7,7 +7,7 @@ from math import comb
 from typing import Any
 
 from otto.core.messages import Json
-from otto.evals.tags import TAGS
+from otto.evals.failure_tags import TAGS
 from otto.evals.trial import FAILED, OUTCOMES, PASSED
 
 LEAST_TRIALS = 3

@@ -12,14 +12,14 @@ from typing import Any
 from otto.config.home import Home
 from otto.core.errors import OttoError, ProviderError
 from otto.core.events import Event
-from otto.core.masking import mask_body
 from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.evals.agent import Agent, ProviderFailure
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, Ungraded
-from otto.evals.homes import Setup
+from otto.evals.failure_tags import actions, tags_of
+from otto.evals.isolated_home import Setup
 from otto.evals.plan import Choices
-from otto.evals.tags import actions, tags_of
+from otto.masking import mask_body
 from otto.runtime.runtime import Runtime
 
 PASSED, FAILED = "passed", "failed"

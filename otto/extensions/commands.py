@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from otto.core.commands import ARGUMENTS, COMMANDS, Command
+from otto.commands.registry import ARGUMENTS, COMMANDS, Command
 from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
 from otto.extensions.files import Unusable
 from otto.extensions.frontmatter import entries, read_page
-from otto.extensions.places import Places
+from otto.extensions.search_paths import Places
 
 MOST_COMMANDS = 500
 DEEPEST = 3

@@ -12,8 +12,8 @@ from otto.core.gates import Action
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, printable
 from otto.core.tools import ToolOutput
-from otto.workspace.host import HostExecutor
-from otto.workspace.process import HostProcess
+from otto.execution.host import HostExecutor
+from otto.execution.process import HostProcess
 
 BLOCKS = 2
 OUTPUT_BYTES = 10_000

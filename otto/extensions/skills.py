@@ -8,7 +8,7 @@ from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
 from otto.extensions.files import Unusable, real
 from otto.extensions.frontmatter import entries, read_page
-from otto.extensions.places import Places
+from otto.extensions.search_paths import Places
 
 MOST_SKILLS = 300
 DESCRIPTION_CHARS = 1024

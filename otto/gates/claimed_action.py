@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import Gate, Hold, held_before
-from otto.core.patterns import when_used
+from otto.core.lazy_regex import when_used
 from otto.core.steps import Step, criteria_of, steps_since, task_steps
 from otto.core.text import one_line
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import Action, Gate, Hold, held_before
-from otto.core.masking import MASK
 from otto.core.tools import Effect, ToolOutput
+from otto.masking import MASK
 
 KEY = "copied_mask"
 

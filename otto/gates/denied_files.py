@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from otto.core.rules import Rules
-from otto.workspace.denied import DeniedFiles, file_rules
-from otto.workspace.sandbox.named_paths import named_paths
+from otto.core.permission_rules import Rules
+from otto.execution.sandbox.named_paths import named_paths
+from otto.files.denied import DeniedFiles, file_rules
 
 # Git's commands that print a file from the history, where the sandbox can't hide it.
 _FROM_HISTORY = frozenset({"show", "cat-file", "blame", "annotate", "archive", "--text"})

@@ -8,7 +8,7 @@ from otto.core import read_grants
 from otto.core.entries import Entry, latest
 from otto.core.gates import Action, Ask, Deny, Gate
 from otto.core.options import Permissions
-from otto.core.rules import Rules, Visit, granted, rules_for
+from otto.core.permission_rules import Rules, Visit, granted, rules_for
 from otto.core.tools import Access, Effect, Reach, Walls
 
 _ONLY_READS = Deny(

@@ -12,7 +12,7 @@ __all__ = ["App", "Element", "PhoneBackend", "Screen", "phone_tools"]
 
 def phone_tools(backend: PhoneBackend) -> "list[Tool]":
     """For one session: they share what it last saw."""
-    from otto.phone.handset import Handset
+    from otto.phone.session import Handset
     from otto.phone.tools import TOOLS
 
     handset = Handset(backend)

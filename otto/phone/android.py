@@ -6,13 +6,13 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from otto.automation.actions import Chord
+from otto.automation.devices import adb
+from otto.automation.launcher import Place
 from otto.core.errors import ConfigError, ToolError
 from otto.core.text import listing, one_line
+from otto.execution.host import HostExecutor
 from otto.phone.backend import PAGES, App, Element, Screen
-from otto.workspace.desktop.moves import Chord
-from otto.workspace.desktop.programs import Place
-from otto.workspace.devices import adb
-from otto.workspace.host import HostExecutor
 
 _START_SECONDS = 30
 _FIXES = {

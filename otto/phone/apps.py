@@ -2,13 +2,13 @@
 
 import asyncio
 
+from otto.automation.devices.adb import PACKAGE
 from otto.core.errors import ToolError
 from otto.phone.backend import MOST_APPS, App
-from otto.phone.digest import quoted
-from otto.phone.handset import Changed, HandOver, Handset, Sight
+from otto.phone.keywords import fold, has, is_money_app, is_only, is_price
 from otto.phone.layout import Thing
-from otto.phone.words import fold, has, is_money_app, is_only, is_price
-from otto.workspace.devices.adb import PACKAGE
+from otto.phone.screen_text import quoted
+from otto.phone.session import Changed, HandOver, Handset, Sight
 
 STORE_TRIES = 20
 STORE_PAUSE_SECONDS = 0.3

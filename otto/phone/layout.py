@@ -6,7 +6,7 @@ from functools import cached_property
 
 from otto.core.errors import ToolError
 from otto.phone.backend import MOST_ELEMENTS, MOST_SCREEN_CHARS, Element, Screen
-from otto.phone.words import id_words, readings
+from otto.phone.keywords import id_words, readings
 
 Box = tuple[int, int, int, int]
 Point = tuple[int, int]

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.text import listing, well_formed
-from otto.phone.digest import quoted
-from otto.phone.guard import Risk
-from otto.phone.handset import Changed, HandOver, Handset, Sight
+from otto.phone.keywords import fold
 from otto.phone.layout import Box, Point, Thing, area, centre, holds, smallest
-from otto.phone.words import fold
+from otto.phone.payment_guard import Risk
+from otto.phone.screen_text import quoted
+from otto.phone.session import Changed, HandOver, Handset, Sight
 
 # The way that the finger moves.
 DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}

@@ -12,12 +12,12 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import Effect, Preview, Reach, Tool, ToolContext, ToolOutput
-from otto.phone import apps, looking
+from otto.phone import apps, vision
 from otto.phone.backend import KEYS, PAGES
-from otto.phone.digest import digest, quoted
-from otto.phone.handset import Changed, HandOver, Handset
 from otto.phone.moves import DIRECTIONS, Move
-from otto.phone.private import without_cards
+from otto.phone.screen_text import digest, quoted
+from otto.phone.secret_detection import without_cards
+from otto.phone.session import Changed, HandOver, Handset
 
 MOST_TYPED = 1000
 MOST_LISTED = 200
@@ -105,13 +105,13 @@ class PhoneLook(PhoneTool):
         "Have a vision model answer a question about the phone's screen.",
         _schema({}, {"question": {"type": "string", "maxLength": MOST_TYPED}}),
     )
-    does, subject, seat = Effect.READ, "question", looking.SEAT
+    does, subject, seat = Effect.READ, "question", vision.SEAT
 
     async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
         question = (
             arguments.get("question", "").strip() or "Describe this screen, and where its controls are."
         )
-        answer = without_cards(await looking.look(self.handset, context, question))
+        answer = without_cards(await vision.look(self.handset, context, question))
         return ToolOutput(answer, summary=one_line(answer, 60))
 
 

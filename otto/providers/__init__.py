@@ -5,8 +5,8 @@ from importlib import import_module
 import httpx2
 
 from otto.core.models import Endpoint, Provider
+from otto.net.http_client import new_client
 from otto.providers.adapter import Adapter
-from otto.providers.client import new_client
 
 __all__ = ["new_client", "open_provider"]
 

@@ -11,13 +11,13 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.messages import Json, Message, ModelRef, Text
 from otto.core.models import Delta, Fill, ModelInfo, NextEdit, Reply, Request
 from otto.core.text import well_formed
-from otto.providers import code
-from otto.providers.frames import SHAPE_ERRORS, decoding, status_of_200, take, take_stray
-from otto.providers.handoff import IMAGES, Handoff
-from otto.providers.reports import Reporter
+from otto.providers import code_completion
+from otto.providers.error_messages import Reporter
+from otto.providers.format import Decoder, Outgoing, Wire
+from otto.providers.history_conversion import IMAGES, Handoff
+from otto.providers.json_access import dig, encode, loads
 from otto.providers.sse import EventParser
-from otto.providers.values import dig, encode, loads
-from otto.providers.wire import Decoder, Outgoing, Wire
+from otto.providers.stream_decoding import SHAPE_ERRORS, decoding, status_of_200, take, take_stray
 
 MAX_STREAM_BYTES = 256 * 2**20
 MAX_LIST_BYTES = 32 * 2**20
@@ -44,7 +44,7 @@ class Adapter:
         self._stall = stall_seconds
         self._handoff = Handoff(wire)
         self._last_url: tuple[object, httpx2.URL] = None, httpx2.URL()
-        self._infill = code.speaks_infill(wire.endpoint)
+        self._infill = code_completion.speaks_infill(wire.endpoint)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         endpoint = self._wire.endpoint
@@ -112,12 +112,12 @@ class Adapter:
         model = ModelRef(self._wire.endpoint.name, request.model)
         report = Reporter(self._wire.endpoint, request.model)
         infill = isinstance(job, Fill) and await self._speaks_infill(report)
-        path, body = code.outgoing(job, request.model, request.max_output, infill)
+        path, body = code_completion.outgoing(job, request.model, request.max_output, infill)
         try:
             answer = loads(await self.post(report, path, body))
             if dig(answer, "error"):
                 raise report.refusal(status_of_200(answer), answer, {})
-            text, stop, usage = code.read(path, answer)
+            text, stop, usage = code_completion.read(path, answer)
         except SHAPE_ERRORS:
             raise report.error(Fault.BAD_REQUEST, f"its answer at /{path} is not a completion") from None
         except ProviderError as error:
@@ -132,7 +132,9 @@ class Adapter:
         if self._infill is None:
             try:
                 async with self._open(report, "models", {}, {}, None) as chunks:
-                    self._infill = code.is_llama_cpp(loads(await self._collect(chunks, MAX_LIST_BYTES)))
+                    self._infill = code_completion.is_llama_cpp(
+                        loads(await self._collect(chunks, MAX_LIST_BYTES))
+                    )
             except ValueError:
                 self._infill = False
             except ProviderError as error:
@@ -161,7 +163,7 @@ class Adapter:
             base = re.sub(r"/(chat/completions|responses|messages)$", "", base)
             if self._wire.version and not re.search(r"/v\d+((alpha|beta)\d*)?$", base):
                 base += f"/{self._wire.version}"
-            if path == code.INFILL:
+            if path == code_completion.INFILL:
                 base = base.removesuffix("/v1")
             has_host = re.fullmatch(r"[\w.:-]+", url.host) and 0 <= (url.port or 0) < 2**16
             if url.scheme in ("http", "https") and has_host:

@@ -6,10 +6,10 @@ from typing import Any
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Stop, Usage
 from otto.core.text import well_formed
-from otto.providers.draft import Slot
-from otto.providers.handoff import REPLAY
-from otto.providers.values import count, dig, dumps, flag, json_object
-from otto.providers.wire import Answer, Decoder, Outgoing, Reported, Wire
+from otto.providers.format import Answer, Decoder, Outgoing, Reported, Wire
+from otto.providers.history_conversion import REPLAY
+from otto.providers.json_access import count, dig, dumps, flag, json_object
+from otto.providers.reply_builder import Slot
 
 API_VERSION = "2026-10-21"
 OLD_API_VERSION = "2023-06-01"

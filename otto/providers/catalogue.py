@@ -7,7 +7,7 @@ from typing import Any
 from otto.core.messages import Json
 from otto.core.models import ModelInfo
 from otto.core.text import well_formed
-from otto.providers.values import count, dig, flag
+from otto.providers.json_access import count, dig, flag
 
 # The size that a server has loaded comes before the size that the model was trained for.
 _WINDOWS = (

@@ -9,9 +9,9 @@ from otto.core.messages import Block, Image, Json, Text, Thinking, ToolCall
 from otto.core.models import Endpoint, ModelInfo, Request
 from otto.providers.catalogue import read_page
 from otto.providers.chat_stream import ChatDecoder
-from otto.providers.handoff import REPLAY
-from otto.providers.values import dumps
-from otto.providers.wire import Answer, Decoder, Outgoing, Wire, data_url
+from otto.providers.format import Answer, Decoder, Outgoing, Wire, data_url
+from otto.providers.history_conversion import REPLAY
+from otto.providers.json_access import dumps
 
 # Other servers cache by prefix unasked, and some refuse a field that they don't know.
 _TAKES_CACHE_KEY = ("https://api.openai.com/", "https://openrouter.ai/", "https://api.mistral.ai/")

@@ -6,10 +6,10 @@ from typing import Any
 from otto.core.messages import Json
 from otto.core.models import Request, Restart, Stop, TextDelta, Usage
 from otto.core.text import well_formed
-from otto.providers.draft import Slot
+from otto.providers.format import Decoder, Reported
+from otto.providers.json_access import count, dig, dumps, json_object
+from otto.providers.reply_builder import Slot
 from otto.providers.think_tags import Piece, ThinkTags
-from otto.providers.values import count, dig, dumps, json_object
-from otto.providers.wire import Decoder, Reported
 
 _STOPS: Mapping[str, Stop] = {
     "length": "length",

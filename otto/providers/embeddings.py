@@ -16,8 +16,8 @@ from otto.core.messages import Json
 from otto.core.models import Endpoint, Usage
 from otto.providers import chat, gemini
 from otto.providers.adapter import Adapter
-from otto.providers.reports import Reporter
-from otto.providers.values import count, dig, loads
+from otto.providers.error_messages import Reporter
+from otto.providers.json_access import count, dig, loads
 
 # OpenAI takes 2,048 inputs and Gemini 100, but Text Embeddings Inference only 32 by default.
 BATCH = 32

@@ -3,8 +3,8 @@
 import re
 
 from otto.core.errors import Fault
-from otto.providers.complaints import Complaint
-from otto.providers.wire import Outgoing
+from otto.providers.error_body import Complaint
+from otto.providers.format import Outgoing
 
 # Rate limits also speak of quotas and billing, so these name only an empty account.
 _CREDIT = (

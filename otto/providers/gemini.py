@@ -11,10 +11,10 @@ from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolC
 from otto.core.models import ModelInfo, Request, Stop, Usage
 from otto.core.text import well_formed
 from otto.providers.catalogue import named_like_chat
-from otto.providers.draft import Kind, Slot
-from otto.providers.handoff import REPLAY
-from otto.providers.values import count, dig, dumps, flag
-from otto.providers.wire import Answer, Decoder, Outgoing, Reported, Wire
+from otto.providers.format import Answer, Decoder, Outgoing, Reported, Wire
+from otto.providers.history_conversion import REPLAY
+from otto.providers.json_access import count, dig, dumps, flag
+from otto.providers.reply_builder import Kind, Slot
 
 # What Gemini takes in place of a signature, for a call that another model made.
 UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()

@@ -8,10 +8,10 @@ from typing import Any
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Usage
 from otto.providers.catalogue import read_page
-from otto.providers.draft import Slot
-from otto.providers.handoff import REPLAY
-from otto.providers.values import count, dig, dumps, encode
-from otto.providers.wire import Answer, Decoder, Outgoing, Reported, Wire, data_url
+from otto.providers.format import Answer, Decoder, Outgoing, Reported, Wire, data_url
+from otto.providers.history_conversion import REPLAY
+from otto.providers.json_access import count, dig, dumps, encode
+from otto.providers.reply_builder import Slot
 
 MAX_CACHE_KEY = 64
 

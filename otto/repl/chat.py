@@ -5,23 +5,23 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 
-from otto.core import crash
-from otto.core.commands import Command, argument_in, command_in, shell_in
-from otto.core.composing import GO_ON, PLAN_APPROVED
+from otto.commands import session_actions
+from otto.commands.composing import GO_ON, PLAN_APPROVED
+from otto.commands.registry import Command, argument_in, command_in, shell_in
 from otto.core.errors import NoModel, OttoError
 from otto.core.events import Event
-from otto.core.receipts import JUDGED
-from otto.repl.asking import Asker
+from otto.presentation.receipts import JUDGED
 from otto.repl.completer import Menu
 from otto.repl.editor import Editor
-from otto.repl.keyboard import Keyboard
-from otto.repl.lines import Lines
-from otto.repl.page import Page
+from otto.repl.input import Keyboard
+from otto.repl.plain_input import Lines
+from otto.repl.printer import Page
+from otto.repl.prompts import Asker
 from otto.repl.status import Status
 from otto.repl.transcript import Transcript
-from otto.runtime import commands
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
+from otto.storage import crash_log
 
 Task = asyncio.Task[None]
 Action = Callable[[str], Awaitable[None]]
@@ -133,7 +133,7 @@ class Chat:
 
     def fail(self, error: BaseException) -> None:
         known = isinstance(error, OttoError)
-        self.page.say(f"! {error if known else crash.report(error, self.runtime.home.logs)}", "red")
+        self.page.say(f"! {error if known else crash_log.report(error, self.runtime.home.logs)}", "red")
 
     async def stop(self) -> None:
         self.over.set()
@@ -201,7 +201,7 @@ class Chat:
         self.errand(do())
 
     async def _shell(self, command: str) -> None:
-        await commands.shell(self.session, command, self.apply)
+        await session_actions.shell(self.session, command, self.apply)
 
     async def _turn(self, prompt: str, typed: str) -> None:
         try:

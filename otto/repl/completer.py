@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from otto.core.commands import COMMANDS, Command, command_in, matching
+from otto.commands.registry import COMMANDS, Command, command_in, matching
+from otto.commands.session_actions import EFFORTS
 from otto.core.modes import MODES
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
-from otto.repl.page import THEMES
-from otto.runtime.commands import EFFORTS
-from otto.workspace.completion import PathIndex, mention
+from otto.files.path_completion import PathIndex, mention
+from otto.repl.printer import THEMES
 
 _SHOWN = 50
 _MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"]*/)"(\S*)|"([^"]*)|([^\s"]*))$')

@@ -28,11 +28,11 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
-from otto.core.commands import command_in
-from otto.core.job_control import remember_modes, stop_until_foreground
+from otto.commands.registry import command_in
 from otto.core.text import printable, well_formed
+from otto.execution.job_control import remember_modes, stop_until_foreground
 from otto.repl.completer import Menu
-from otto.repl.keyboard import Keyboard
+from otto.repl.input import Keyboard
 from otto.repl.pastes import Pastes
 
 _FRAME_SECONDS = 0.04

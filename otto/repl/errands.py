@@ -5,24 +5,23 @@ import base64
 from collections.abc import Mapping
 from contextlib import suppress
 
+from otto.commands import session_actions
 from otto.config.routes import SEATS
 from otto.config.settings import save_theme
-from otto.core import receipts
 from otto.core.errors import ConfigError
 from otto.core.modes import MODES
 from otto.core.options import PERMISSIONS
 from otto.core.steps import criteria_of
 from otto.core.text import listing, one_line, plural, printable
+from otto.lessons import Bank
+from otto.presentation import lessons, receipts
+from otto.presentation.context import context_report, draw_context
+from otto.presentation.routes import draw_seat, seat_row
+from otto.presentation.usage import draw_usage, usage_report
 from otto.repl.chat import Chat
-from otto.repl.page import THEMES
-from otto.repl.visits import Visits
-from otto.reports import lessons
-from otto.reports.context import context_report, draw_context
-from otto.reports.routes import draw_seat, seat_row
-from otto.reports.usage import draw_usage, usage_report
+from otto.repl.printer import THEMES
+from otto.repl.session_switching import Visits
 from otto.routing.router import ASSUMED_WINDOW
-from otto.runtime import commands
-from otto.workflows.lessons import Bank
 
 _KEYS = {
     "Enter": "sends; during a turn, queues",
@@ -64,19 +63,23 @@ class Errands:
     async def model(self, argument: str) -> None:
         session = self._chat.session
         if not argument:
-            names = await commands.models(session)
+            names = await session_actions.models(session)
             if more := len(names[_MODELS_LISTED:]):
                 self._page.say(f"{more:,} more are not listed. Part of a name will do: /model NAME")
-            choices = dict.fromkeys([commands.AUTO, *names[:_MODELS_LISTED]], "")
-            argument = await self._one_of("Model", choices, str(session.options.model or commands.AUTO))
+            choices = dict.fromkeys([session_actions.AUTO, *names[:_MODELS_LISTED]], "")
+            argument = await self._one_of(
+                "Model", choices, str(session.options.model or session_actions.AUTO)
+            )
         if argument:
-            self._page.say(await commands.use_model(session, argument))
+            self._page.say(await session_actions.use_model(session, argument))
             self._visits.name_model()
 
     async def effort(self, argument: str) -> None:
-        session, levels = self._chat.session, dict.fromkeys(commands.EFFORTS, "")
-        if level := argument or await self._one_of("Effort", levels, session.options.effort or commands.AUTO):
-            self._page.say(commands.use_effort(session, level))
+        session, levels = self._chat.session, dict.fromkeys(session_actions.EFFORTS, "")
+        if level := argument or await self._one_of(
+            "Effort", levels, session.options.effort or session_actions.AUTO
+        ):
+            self._page.say(session_actions.use_effort(session, level))
 
     async def mode(self, argument: str) -> None:
         session, modes = self._chat.session, {name: mode.does for name, mode in MODES.items()}
@@ -112,7 +115,7 @@ class Errands:
             chat.keyboard.refresh()
 
         try:
-            answer = await commands.btw(chat.session, argument, show)
+            answer = await session_actions.btw(chat.session, argument, show)
         finally:
             show("")
         self._page.say("Aside, and not in the history:", "dim")
@@ -147,10 +150,10 @@ class Errands:
         await self._copy(printable(answer), "the last answer")
 
     async def export(self, argument: str) -> None:
-        self._page.say(f"Saved {commands.export(self._chat.session, argument)}")
+        self._page.say(f"Saved {session_actions.export(self._chat.session, argument)}")
 
     async def route(self, argument: str) -> None:
-        router = commands.router_of(self._chat.session)
+        router = session_actions.router_of(self._chat.session)
         await router.refresh(router.require("reason").unlisted)
         for seat in SEATS:
             self._page.draw(draw_seat(seat_row(router, seat), brief=True))
@@ -161,7 +164,7 @@ class Errands:
         self._page.draw(draw_usage(report, "This session", min(self._page.width, 110)))
 
     async def context(self, argument: str) -> None:
-        router = commands.router_of(self._chat.session)
+        router = session_actions.router_of(self._chat.session)
         model = next(iter(router.require("reason").models), None)
         window = router.window(model) if model else ASSUMED_WINDOW
         report = context_report(self._chat.session.log.path, str(model or ""), window)

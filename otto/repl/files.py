@@ -7,11 +7,11 @@ from contextlib import closing
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import one_line
+from otto.presentation.undo import preview_lines
 from otto.repl.chat import Chat
-from otto.reports.undo import preview_lines
-from otto.runtime.changes import Changes
 from otto.runtime.undo import CONFLICTS_BY_CHOICE, Action, Proposal, carry_out, propose, rewind
-from otto.workspace.history import Shelf, changed_files, file_diff, kind_of
+from otto.runtime.undo_stack import Changes
+from otto.snapshots import Shelf, changed_files, file_diff, kind_of
 
 MESSAGES_LISTED, FILES_DIFFED = 30, 200
 

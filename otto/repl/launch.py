@@ -8,23 +8,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from otto.core import awake
-from otto.core.commands import COMMANDS
+from otto.commands.registry import COMMANDS
 from otto.core.errors import NoModel
 from otto.core.options import Options
 from otto.repl.chat import Chat
 from otto.repl.editor import Editor
 from otto.repl.errands import Errands
 from otto.repl.files import Files
+from otto.repl.session_switching import Visits
 from otto.repl.unsent import UnsentSaver
-from otto.repl.visits import Visits
+from otto.runtime import event_loop
 
 _TICK_SECONDS = 1.0
 
 
 def launch(options: Options, environ: Mapping[str, str], plain: bool, on_exit: Callable[[str], None]) -> None:
     plain = plain or environ.get("TERM", "").lower() in ("dumb", "unknown")
-    if session := awake.run(_Run(environ, plain).chat(options)):
+    if session := event_loop.run(_Run(environ, plain).chat(options)):
         on_exit(session)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from rich.cells import chop_cells
 
-from otto.core import receipts
 from otto.core.entries import Entry
 from otto.core.events import Event, event_of, undo_headline
 from otto.core.text import one_line, plural, printable
-from otto.repl.page import TONES, Page
-from otto.repl.prose import Prose
-from otto.reports.progress import progress_lines
+from otto.presentation import receipts
+from otto.presentation.progress import progress_lines
+from otto.repl.markdown_stream import Prose
+from otto.repl.printer import TONES, Page
 
 TURNS_REPLAYED, ENTRIES_REPLAYED = 3, 200
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from otto.core.composing import UNSENT
+from otto.commands.composing import UNSENT
 from otto.core.errors import StoreError
 from otto.repl.chat import Chat
 from otto.sessions.log import SessionLog

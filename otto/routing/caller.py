@@ -11,11 +11,11 @@ from otto.core.models import Delta, Refit, Reply, Request, Restart
 from otto.core.text import dollars, duration
 from otto.routing.budget import Budget, OverBudget
 from otto.routing.failover import ATTEMPTS, Failover, Next
-from otto.routing.ledger import Charge, Purpose
+from otto.routing.image_support import MOST_IMAGES, has_images, with_images
 from otto.routing.resolve import Resolution
 from otto.routing.router import ASSUMED_WINDOW, Router
 from otto.routing.seats import Route
-from otto.routing.sight import MOST_IMAGES, has_images, with_images
+from otto.routing.usage_ledger import Charge, Purpose
 
 MOST_STAND_INS = 3
 

@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from otto.core.errors import OttoError
 from otto.core.models import Endpoint, ModelInfo, Provider
-from otto.routing.identity import identity, on_this_machine
+from otto.routing.endpoint_id import identity, on_this_machine
 from otto.routing.seats import model_info
 from otto.sessions.database import Database
 

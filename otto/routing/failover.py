@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from otto.core.errors import Fault, ProviderError
 from otto.core.messages import ModelRef
 from otto.core.text import duration
-from otto.routing.health import ENDPOINT_FAULTS, Cooldown
+from otto.routing.cooldowns import ENDPOINT_FAULTS, Cooldown
 
 ATTEMPTS = 4
 LONGEST_WAIT = 120.0

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from otto.core.masking import mask, mask_entry
-from otto.core.masking.finding import find_secrets, masked
 from otto.core.messages import Message, dump_message, load_message
 from otto.core.models import Fill, NextEdit, Request
+from otto.masking import mask, mask_entry
+from otto.masking.finding import find_secrets, masked
 
 CONVERSATIONS_KEPT = 8
 

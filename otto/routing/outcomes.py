@@ -10,11 +10,11 @@ from typing import Any
 from otto.config.files import version_fault
 from otto.config.routes import SEATS
 from otto.core.errors import ConfigError
-from otto.core.exports import save_export
 from otto.core.messages import ModelRef
 from otto.core.text import byte_size, well_formed
-from otto.routing.learning import RECENT_RUNS, Record, Work, creditable
+from otto.routing.ranking import RECENT_RUNS, Record, Work, creditable
 from otto.sessions.database import Database
+from otto.storage.exports import save_export
 
 FORMAT = "otto-outcomes"
 VERSION = 1

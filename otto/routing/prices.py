@@ -9,7 +9,7 @@ from importlib import import_module
 
 from otto.config.prices import Price
 from otto.core.models import Endpoint, Usage
-from otto.routing.identity import on_this_machine
+from otto.routing.endpoint_id import on_this_machine
 
 _PROVIDERS = {"gemini": "google"} | {
     name: name for name in ("anthropic", "openai", "openrouter", "deepseek", "groq", "mistral")

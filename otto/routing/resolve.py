@@ -8,7 +8,7 @@ from typing import Literal
 
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
-from otto.routing.learning import Record, reorder
+from otto.routing.ranking import Record, reorder
 from otto.routing.seats import Route, Seat, SeatTable
 
 _LACKS = {"tools": "can't call tools", "vision": "is not known to see images", "web": "has no web search"}

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Iterable
 from functools import cached_property
 
+from otto.config.config import Config
 from otto.config.endpoints import VENDORS, endpoint_problems
-from otto.config.snapshot import Config
 from otto.core.errors import ConfigError, NoModel, OttoError
 from otto.core.messages import ModelRef
 from otto.core.models import Endpoint, ModelInfo
-from otto.providers.handoff import IMAGES
-from otto.routing.health import Cooldown
-from otto.routing.learning import Record
+from otto.providers.history_conversion import IMAGES
+from otto.routing.cooldowns import Cooldown
+from otto.routing.gateway import Switchboard
+from otto.routing.ranking import Record
 from otto.routing.resolve import Known, Resolution, resolve, why_empty
 from otto.routing.seats import seat_table
-from otto.routing.switchboard import Switchboard
 
 ASSUMED_WINDOW = 128_000
 

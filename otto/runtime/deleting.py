@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from otto.code.cache import digest
 from otto.config.home import Home
-from otto.core.files import remove_tree
 from otto.sessions.leftovers import Leftovers, digests_in
 from otto.sessions.store import Store, Summary
-from otto.workspace.code.cache import digest
-from otto.workspace.history.forgetting import forget
-from otto.workspace.history.pending import discard, pending_files
+from otto.snapshots.pending import discard, pending_files
+from otto.snapshots.removal import forget
+from otto.storage.atomic_files import remove_tree
 
 
 def delete_session(home: Home, store: Store, session: str) -> None:

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Protocol
 
 import httpx2
 
+from otto.config.config import Config
 from otto.config.home import Home
-from otto.config.snapshot import Config
-from otto.core import crash
 from otto.core.errors import OttoError, ProviderError, ToolError
 from otto.core.events import Event
-from otto.core.masking import mask
 from otto.core.messages import ModelRef
 from otto.core.tools import Tool
-from otto.memory.recall import MAX_CHARS
-from otto.memory.recall.room import Room
-from otto.routing.switchboard import Switchboard
+from otto.masking import mask
+from otto.routing.gateway import Switchboard
+from otto.search.recall import MAX_CHARS
+from otto.search.recall.room import Room
 from otto.sessions.log import SessionLog
+from otto.storage import crash_log
 from otto.tools.recall_memory import RecallMemory
 
 if TYPE_CHECKING:
-    from otto.memory.recall.desk import Desk
-    from otto.memory.recall.indexer import Embedder, Indexer
+    from otto.search.recall.desk import Desk
+    from otto.search.recall.indexer import Embedder, Indexer
 
 RETRIES = 3
 MAX_RETRY_SECONDS = 60
@@ -61,7 +61,7 @@ class Recalls:
 
     @cached_property
     def _desk(self) -> "Desk":
-        from otto.memory.recall.desk import Desk
+        from otto.search.recall.desk import Desk
 
         return Desk(self._runtime.home.database)
 
@@ -107,8 +107,8 @@ class Recalls:
             await self._desk.close()
 
     async def _find(self, log: SessionLog, query: str, wide: bool, room: Room) -> str:
-        from otto.memory.recall.query import tidy
-        from otto.memory.recall.references import references_in
+        from otto.search.recall.query import tidy
+        from otto.search.recall.references import references_in
 
         if not (query := tidy(query)):
             raise ToolError("The query is empty. Give words to search for, or a reference such as #57.")
@@ -127,7 +127,7 @@ class Recalls:
             return None
         self._followed.add(log.id)
         if (setting := self._runtime.config.settings.embedder) != self._setting:
-            from otto.memory.recall.indexer import Indexer
+            from otto.search.recall.indexer import Indexer
 
             if self._indexer:
                 self._indexer.stop()
@@ -144,7 +144,11 @@ class Recalls:
         if isinstance(error, ImportError):
             why = _NO_EXTRA
         else:
-            why = str(error) if isinstance(error, OttoError) else crash.report(error, self._runtime.home.logs)
+            why = (
+                str(error)
+                if isinstance(error, OttoError)
+                else crash_log.report(error, self._runtime.home.logs)
+            )
         text = f"Recall is searching by keyword alone, as the embedder `{self._setting}` can't be used. {why}"
         self._runtime.announce({"type": "warning", "text": mask(text, self._runtime.config.secrets.values)})
 
@@ -165,15 +169,15 @@ class Recalls:
             self._loading = None
 
     async def _load_local(self) -> "Embedder":
-        from otto.memory.recall.local import LIBRARIES, load_local
+        from otto.search.local_embedder import LIBRARIES, load_local
 
         if not all(map(find_spec, LIBRARIES)):
             raise OttoError(_NO_EXTRA)
         return await asyncio.to_thread(load_local, *await fetch_embedder(self._runtime))
 
     async def _load_remote(self, setting: str) -> "Embedder":
-        from otto.memory.recall.indexer import Embedder
         from otto.providers.embeddings import BATCH, Embeddings
+        from otto.search.recall.indexer import Embedder
 
         runtime, model = self._runtime, ModelRef.parse(setting)
         endpoint, settings = runtime.config.endpoint(model.endpoint), runtime.config.settings
@@ -199,7 +203,7 @@ class Recalls:
 
 async def fetch_embedder(runtime: Host) -> list[Path]:
     """The local embedder's files, downloaded unless they are already in Otto's home."""
-    from otto.memory.recall.local import FILES, REPOSITORY
+    from otto.search.local_embedder import FILES, REPOSITORY
     from otto.setup.download import obtain_files
 
     return await obtain_files(

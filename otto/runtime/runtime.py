@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING
 
 import httpx2
 
+from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.project_secrets import MESSAGE_SECONDS, ProjectSecrets
-from otto.config.snapshot import Config
 from otto.core.errors import WorkspaceGone
 from otto.core.events import Emit, Event
 from otto.core.models import Endpoint, Provider
 from otto.core.options import Options
 from otto.providers import new_client, open_provider
+from otto.routing.gateway import Switchboard
 from otto.routing.router import Router
-from otto.routing.switchboard import Switchboard
 from otto.runtime.recall import Recalls
 from otto.runtime.session import Session
 from otto.sessions.log import SessionLog
 from otto.sessions.store import Store
 
 if TYPE_CHECKING:
-    from otto.setup.served import LocalModels
+    from otto.setup.local_models import LocalModels
     from otto.tracing import Tracer
 
 
@@ -63,7 +63,7 @@ class Runtime:
 
     @cached_property
     def local(self) -> "LocalModels":
-        from otto.setup.served import LocalModels
+        from otto.setup.local_models import LocalModels
 
         return LocalModels(self.home, self.environ, self.client, self.connect)
 

@@ -7,23 +7,23 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from otto.config.config import Config
 from otto.config.home import Home
-from otto.config.snapshot import Config
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
+from otto.core.permission_rules import Rules, granted
 from otto.core.read_grants import granted_folders
-from otto.core.rules import Rules, granted
-from otto.workspace.grounds import Ground, SandboxGround
-from otto.workspace.host import HostExecutor
-from otto.workspace.paths import Workspace
-from otto.workspace.sandbox import Backend, Policy, Sandbox, backend, default_caches
-from otto.workspace.sandbox.policy import home_folder, real
-from otto.workspace.sandbox.session import WriteObserver
+from otto.execution.environment import Ground, SandboxGround
+from otto.execution.host import HostExecutor
+from otto.execution.sandbox import Backend, Policy, Sandbox, backend, default_caches
+from otto.execution.sandbox.policy import home_folder, real
+from otto.execution.sandbox.session import WriteObserver
+from otto.files.paths import Workspace
 
 if TYPE_CHECKING:
-    from otto.workspace.sandbox.denied_search import DeniedSearch
-    from otto.workspace.sandbox.home import HiddenHome
+    from otto.execution.sandbox.denied_search import DeniedSearch
+    from otto.execution.sandbox.home import HiddenHome
 
 # Tests serve on ports that the system picks, from here up, and nobody wants to hear of those.
 _FIRST_PICKED_PORT = 32768
@@ -69,7 +69,7 @@ class SessionSandboxes:
         return SandboxGround(workspace.root, self._hosts[keys], find)
 
     def _policy(self, workspace: Workspace, options: Options, config: Config) -> Policy:
-        from otto.workspace.sandbox.home import HiddenHome
+        from otto.execution.sandbox.home import HiddenHome
 
         settings, folders = config.settings, (workspace.root, *workspace.extra)
         named_caches = tuple(map(self._expanded, settings.sandbox_caches))
@@ -98,8 +98,8 @@ class SessionSandboxes:
 
     def _with_rules(self, policy: Policy, workspace: Workspace) -> Policy:
         """With what the person allows and denies, which can change between two calls."""
-        from otto.workspace.denied import file_rules
-        from otto.workspace.sandbox.denied_search import DeniedSearch
+        from otto.execution.sandbox.denied_search import DeniedSearch
+        from otto.files.denied import file_rules
 
         rules = workspace.rules()
         named = map(self._expanded, granted_folders(granted(self._log.path), rules))

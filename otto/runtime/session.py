@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from otto.agent.journal import Journal
+from otto.agent.tool_environment import Bench, fitted
+from otto.agent.turn_context import Crew
+from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.project_secrets import ProjectSecrets
-from otto.config.snapshot import Config
 from otto.config.workspaces import saved_checks
 from otto.core.errors import ConfigError, NeedsInput, OttoError, WorkspaceGone
 from otto.core.events import Emit, Event, event_of
@@ -21,24 +23,22 @@ from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import Walls
 from otto.routing.budget import Budget
 from otto.routing.router import Router
-from otto.runtime.extras import Extras
-from otto.runtime.permits import Permits
-from otto.runtime.person import Attending, Questions
-from otto.runtime.profiles import shaped
+from otto.runtime.extensions import Extras
+from otto.runtime.permissions import Permits
 from otto.runtime.recall import Recalls
-from otto.runtime.toolset import Toolset
+from otto.runtime.session_resources import Toolset
+from otto.runtime.tool_profiles import shaped
+from otto.runtime.user_prompts import Attending, Questions
 from otto.sessions.log import SessionLog
 from otto.sessions.store import Store
-from otto.workflows.bench import Bench, fitted
-from otto.workflows.briefing import brief
-from otto.workflows.crew import Crew
-from otto.workflows.ending import recover
-from otto.workflows.helm import Steering, record_mode
-from otto.workflows.seating import restore_seats
-from otto.workflows.turn import Opening, Turn
+from otto.turn.control import Steering, record_mode
+from otto.turn.recovery import recover
+from otto.turn.session_model import restore_seats
+from otto.turn.system_prompt import brief
+from otto.turn.turn import Opening, Turn
 
 if TYPE_CHECKING:
-    from otto.workflows.attachments import Given
+    from otto.turn.attachments import Given
 
 MAX_PROMPT_CHARS = 8 * 1024 * 1024
 

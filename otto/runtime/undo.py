@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from otto.agent.interruptions import UNRECORDED
 from otto.agent.journal import Journal
-from otto.agent.settle import UNRECORDED
+from otto.agent.tool_environment import Bench
+from otto.agent.undo_coverage import opening_warnings
 from otto.core.entries import Entry
 from otto.core.errors import ConfigError, WorkspaceGone
 from otto.core.events import Emit, Event, event_of, restored_as, turns_named
 from otto.core.messages import Json
-from otto.core.receipts import rebuilt_note
 from otto.core.text import listing, one_line, plural
-from otto.runtime.changes import Changes, Work, together
+from otto.presentation.receipts import rebuilt_note
 from otto.runtime.session import Session
-from otto.workflows.bench import Bench
-from otto.workflows.undo_cover import opening_warnings
-from otto.workspace.history.plan import Force, Step, preview
-from otto.workspace.history.restoring import restore
+from otto.runtime.undo_stack import Changes, Work, together
+from otto.snapshots.restore_plan import Force, Step, preview
+from otto.snapshots.restoring import restore
 
 Action = Literal["undo", "redo"]
 # What to do with conflicts: "uncertain" takes back only the changes that may not be Otto's, and keeps the

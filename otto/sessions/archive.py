@@ -10,9 +10,9 @@ from pathlib import Path
 
 from otto.config.project_secrets import ProjectSecrets
 from otto.core.entries import Entry, stored_form
-from otto.core.masking import mask, mask_entry
-from otto.core.masking.known import Known, with_more
 from otto.core.text import one_line
+from otto.masking import mask, mask_entry
+from otto.masking.known import Known, with_more
 from otto.sessions import spans
 from otto.sessions.rows import read_path, write_entry
 from otto.sessions.summary import TITLE_CHARS, Summary, new_id, recount, summary_of

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from otto.core.errors import StoreError
-from otto.core.room import NO_ROOM, how_to_make_room
+from otto.storage.disk_space import NO_ROOM, how_to_make_room
 
 
 @contextmanager

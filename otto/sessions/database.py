@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from otto.core.errors import StoreError
-from otto.core.room import how_to_make_room, is_full
 from otto.sessions.backup import backed_up
+from otto.storage.disk_space import how_to_make_room, is_full
 
 APPLICATION_ID = int.from_bytes(b"Otto")
 BUSY_SECONDS = 10.0

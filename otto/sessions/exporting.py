@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from otto.core.exports import save_export
 from otto.sessions.archive import FORMAT, VERSION, Archive
 from otto.sessions.markdown import to_markdown
+from otto.storage.exports import save_export
 
 _OPENING = f'{{"format": "{FORMAT}"'
 _MARKDOWN = (".md", ".markdown")

@@ -11,9 +11,9 @@ from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, well_formed
 from otto.sessions.archive import FORMAT, MAX_BYTES, VERSION, Archive
-from otto.sessions.first_format import modernised
+from otto.sessions.entry_schemas import SHAPES, check_body
+from otto.sessions.import_v1 import modernised
 from otto.sessions.shape_parts import Amount, Folder, Shape
-from otto.sessions.shapes import SHAPES, check_body
 from otto.sessions.summary import LONGEST_TITLE, TITLE_CHARS, Summary
 
 MAX_ENTRIES = 200_000

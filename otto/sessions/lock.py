@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.core.errors import SessionBusy, StoreError
-from otto.core.room import how_to_make_room, is_full
 from otto.sessions.database import primary_code
+from otto.storage.disk_space import how_to_make_room, is_full
 
 
 class SessionLock:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from otto.core.entries import Entry, Kind
 from otto.core.errors import ConfigError
-from otto.core.masking import mask, mask_entry
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
+from otto.masking import mask, mask_entry
 from otto.sessions import spans
 from otto.sessions.database import BUSY_SECONDS, Database
 from otto.sessions.lock import SessionLock

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
-from otto.core import receipts
 from otto.core.entries import ATTACHMENT, SPOKEN
 from otto.core.events import Event, attached, event_of, undo_headline
-from otto.core.receipts import escaped
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
 from otto.core.text import dollars, plural, printable, tokens
+from otto.presentation import receipts
+from otto.presentation.receipts import escaped
 from otto.sessions.archive import FORMAT, Archive
 
 MARK = f"<!-- {FORMAT} -->"

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from otto.core.files import remove_tree
 from otto.sessions.rows import BODY
 from otto.sessions.spans import Unheld
+from otto.storage.atomic_files import remove_tree
 
 
 def remove_outputs(

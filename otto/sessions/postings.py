@@ -5,8 +5,8 @@ import sqlite3
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from otto.sessions.passages import PASSAGE_BITS
 from otto.sessions.rows import passage_range
+from otto.sessions.text_index import PASSAGE_BITS
 
 _MISSES = 60
 _FEW = 4000

@@ -8,7 +8,7 @@ from typing import Any
 
 from otto.core.entries import Entry, Kind, stored_form
 from otto.core.messages import Json
-from otto.sessions.passages import PASSAGE_BITS, index_entry
+from otto.sessions.text_index import PASSAGE_BITS, index_entry
 
 INLINE_BYTES = 4096
 BODY = "coalesce(body, (SELECT data FROM blobs WHERE sha256 = blob))"

@@ -6,10 +6,10 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
-from otto.core.patterns import when_used
+from otto.core.lazy_regex import when_used
 from otto.core.text import printable, well_formed
-from otto.sessions.passages import PASSAGE_BITS, spaced, unspaced
 from otto.sessions.postings import Postings
+from otto.sessions.text_index import PASSAGE_BITS, spaced, unspaced
 
 MAX_TERMS = 12
 MAX_QUERY_CHARS = 500

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from otto.sessions import spans
 from otto.sessions.database import Schema, run_script
-from otto.sessions.passages import index_entry
 from otto.sessions.rows import BODY, index_words, read_entries
 from otto.sessions.summary import recount
+from otto.sessions.text_index import index_entry
 
 _HERE = Path(__file__).parent
 # One damaged entry must not keep every other session shut.

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from otto.config.config import Config
 from otto.config.endpoints import VENDORS, require_endpoint, variable
 from otto.config.env import read_env, save_variable
 from otto.config.home import Home
-from otto.config.pasted import clean_key, clean_url, trim
+from otto.config.normalize import clean_key, clean_url, trim
 from otto.config.presets import PRESETS, key_in
 from otto.config.routes import ENDPOINT_NAME, EndpointConfig, Routes, load_routes, save_routes
-from otto.config.snapshot import Config
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
-from otto.providers.client import is_local
+from otto.net.http_client import is_local
 from otto.setup.llama import hub_id
 
 SERVED = "this-computer"

@@ -14,11 +14,11 @@ import httpx2
 
 from otto.config.home import Home
 from otto.core.errors import Fault, ProviderError, SessionBusy, StoreError
-from otto.core.room import NO_ROOM, how_to_make_room
 from otto.core.text import byte_size, one_line
 from otto.sessions.lock import SessionLock
-from otto.setup.hub import RESUME, Hub, Remote
+from otto.setup.huggingface import RESUME, Hub, Remote
 from otto.setup.llama import SUGGESTED, first_file, hub_id, shards, unusable
+from otto.storage.disk_space import NO_ROOM, how_to_make_room
 
 DEFAULT_QUANT = "Q4_K_M"
 _PIECE_BYTES = 2**20

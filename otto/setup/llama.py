@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.text import one_line
-from otto.workspace.shells import find_program
+from otto.execution.shells import find_program
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII)
 _SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)

@@ -10,8 +10,8 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, ModelInfo, Request
 from otto.core.text import plural
-from otto.routing.identity import on_this_machine
-from otto.routing.switchboard import Switchboard
+from otto.routing.endpoint_id import on_this_machine
+from otto.routing.gateway import Switchboard
 
 Status = Literal[
     "ok", "bad_key", "no_credit", "unreachable", "tls", "proxy", "wrong_url", "no_models", "error"

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.routes import load_routes, save_routes
-from otto.config.snapshot import Config
 from otto.core.messages import ModelRef
 
 

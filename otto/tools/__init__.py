@@ -1,22 +1,20 @@
 """The tools that a model can call, one to a file."""
 
-from importlib import import_module
-
 from otto.core.executor import Executor
 from otto.core.tools import Tool
+from otto.execution.environment import Ground
+from otto.files.paths import Workspace
 from otto.tools.ask_user import AskUser
 from otto.tools.delegate import Delegate
 from otto.tools.edit_file import EditFile
 from otto.tools.execute_bash import ExecuteBash
-from otto.tools.kit import Kit, Sense
 from otto.tools.list_files import ListFiles
+from otto.tools.optional import Kit, Sense
 from otto.tools.read_file import ReadFile
 from otto.tools.search_files import SearchFiles
 from otto.tools.shell.jobs import JobDesk
 from otto.tools.switch_mode import SwitchMode
 from otto.tools.write_file import WriteFile
-from otto.workspace.grounds import Ground
-from otto.workspace.paths import Workspace
 
 SENSES = (
     "execute_python",
@@ -55,6 +53,30 @@ def senses(kit: Kit) -> list[Tool]:
 
 
 def senses_by_name() -> dict[str, type[Sense]]:
+    from otto.tools.browse import Browse
+    from otto.tools.browse_act import BrowseAct
+    from otto.tools.code_map import CodeMap
+    from otto.tools.complete_code import CompleteCode
+    from otto.tools.execute_python import ExecutePython
+    from otto.tools.exercise.tool import Exercise
+    from otto.tools.look import Look
+    from otto.tools.look_act import LookAct
+    from otto.tools.predict_edit import PredictEdit
+    from otto.tools.rag import Rag
+    from otto.tools.view_image import ViewImage
+    from otto.tools.web_search import WebSearch
+
     return {
-        name: getattr(import_module(f"otto.tools.{name}"), name.title().replace("_", "")) for name in SENSES
+        "execute_python": ExecutePython,
+        "code_map": CodeMap,
+        "rag": Rag,
+        "view_image": ViewImage,
+        "web_search": WebSearch,
+        "browse": Browse,
+        "browse_act": BrowseAct,
+        "look": Look,
+        "look_act": LookAct,
+        "exercise": Exercise,
+        "complete_code": CompleteCode,
+        "predict_edit": PredictEdit,
     }

@@ -2,23 +2,23 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from otto.core.drivers import Driver
+from otto.automation.driver import Driver
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.rules import Rules, Visit, granted
+from otto.core.permission_rules import Rules, Visit, granted
 from otto.core.text import one_line, visible
 from otto.core.tools import Access, Effect, Preview, Reach, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
-from otto.tools.kit import Kit, Sense
+from otto.tools.optional import Kit, Sense
 
 if TYPE_CHECKING:
-    from otto.workspace.web.consent import Consent
-    from otto.workspace.web.desk import Desk
-    from otto.workspace.web.digest import Digest
-    from otto.workspace.web.guard import Guard
-    from otto.workspace.web.site import Place, Site
-    from otto.workspace.web.tab import Tab
+    from otto.automation.web.allowed_sites import Consent
+    from otto.automation.web.browser_session import Desk
+    from otto.automation.web.page_text import Digest
+    from otto.automation.web.tab import Tab
+    from otto.automation.web.workspace_site import Place, Site
+    from otto.net.address_guard import Guard
 
 _UNNAMED = "You haven't named {site}. Opening it sends it this URL."
 _PRIVATE = "{site} is on this machine or your own network, and this session didn't start it."
@@ -47,7 +47,7 @@ class Browse(Sense):
         return one_line(arguments["url"])
 
     def reach(self, arguments: Json) -> Reach:
-        from otto.workspace.web.consent import visit
+        from otto.automation.web.allowed_sites import visit
 
         place = self._place(arguments)
         if not (address := place.address):
@@ -65,7 +65,7 @@ class Browse(Sense):
         return visit(address, place.url, asks.format(site=address.site))
 
     def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
-        from otto.workspace.web.consent import scope_of
+        from otto.automation.web.allowed_sites import scope_of
 
         address = self._place(arguments).address
         return (scope_of(address.site),) if address else ()
@@ -89,7 +89,7 @@ class Browse(Sense):
         return output(digest, context, ran=own and _is_page(place), offset=offset)
 
     def _place(self, arguments: Json) -> "Place":
-        from otto.workspace.web.site import Site
+        from otto.automation.web.workspace_site import Site
 
         if not (url := text_argument(arguments, "url", allow_nul=False)).strip():
             raise ToolError("`url` is empty. Give a URL, or a path in the workspace.")
@@ -106,13 +106,13 @@ def output(digest: "Digest", context: ToolContext, *, ran: bool, offset: int = 0
 
 def lacks_browser(has: Callable[[str], bool]) -> str:
     """How a person gets a browser, or nothing if there is one."""
-    from otto.workspace.web import chromium
+    from otto.automation.web import chromium
 
     return chromium.lacks_browser(has, os.environ)
 
 
 def desk_of(kit: Kit) -> "Desk":
-    from otto.workspace.web.desk import Desk
+    from otto.automation.web.browser_session import Desk
 
     return kit.kept.get(_key(kit), lambda: Desk(kit.ground, kit.environ))
 
@@ -125,13 +125,13 @@ def tab_of(kit: Kit, context: ToolContext) -> "Tab":
 
 
 def page_driver(kit: Kit, context: ToolContext) -> Driver:
-    from otto.workspace.web.drivers import PageDriver
+    from otto.automation.web.drivers import PageDriver
 
     return PageDriver(desk_of(kit).chromium, *_bounds(kit, context))
 
 
 def served_driver(kit: Kit, context: ToolContext) -> Driver:
-    from otto.workspace.web.drivers import ServedDriver
+    from otto.automation.web.drivers import ServedDriver
 
     return ServedDriver(desk_of(kit).chromium, *_bounds(kit, context))
 
@@ -151,7 +151,7 @@ def _key(kit: Kit) -> tuple[object, ...]:
 
 
 def _consent(kit: Kit, *, anywhere: bool = False) -> "Consent":
-    from otto.workspace.web.consent import Consent, scope_of
+    from otto.automation.web.allowed_sites import Consent, scope_of
 
     desk, path, start = desk_of(kit), kit.log.path, scope_of("")
     answered = {scope.removeprefix(start) for scope in granted(path) if scope.startswith(start)}
@@ -160,8 +160,8 @@ def _consent(kit: Kit, *, anywhere: bool = False) -> "Consent":
 
 
 def _bounds(kit: Kit, context: ToolContext) -> "tuple[Guard, Site]":
-    from otto.workspace.web.guard import Guard
-    from otto.workspace.web.site import Site
+    from otto.automation.web.workspace_site import Site
+    from otto.net.address_guard import Guard
 
     consent = _consent(kit, anywhere=context.access is Access.OUTSIDE)
     guard = Guard(kit.ground, context.access, consent, kit.environ)

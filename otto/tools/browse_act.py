@@ -2,16 +2,16 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from otto.core.drivers import Move
+from otto.automation.driver import Move
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.rules import Visit
+from otto.core.permission_rules import Visit
 from otto.core.text import one_line, visible
 from otto.core.tools import Effect, Preview, Reach, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
 from otto.tools.browse import desk_of, lacks_browser, output, tab_of
-from otto.tools.kit import Kit, Sense
+from otto.tools.optional import Kit, Sense
 
 _OWN = "the workspace's page"
 
@@ -41,7 +41,7 @@ class BrowseAct(Sense):
 
     def target(self, arguments: Json) -> str:
         """The site and not the control, so that a site is held once."""
-        from otto.workspace.web.addresses import address_of
+        from otto.net.addresses import address_of
 
         tab = desk_of(self.kit).latest
         if not tab or tab.own:
@@ -49,8 +49,8 @@ class BrowseAct(Sense):
         return address.site if (address := address_of(tab.url.removeprefix("blob:"))) else "another site"
 
     def reach(self, arguments: Json) -> Reach:
-        from otto.workspace.web.addresses import address_of
-        from otto.workspace.web.consent import visit
+        from otto.automation.web.allowed_sites import visit
+        from otto.net.addresses import address_of
 
         self._judged, tab = self.target(arguments), desk_of(self.kit).latest
         if tab and not tab.own and (address := address_of(tab.url)):

@@ -7,14 +7,14 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import byte_size, listing, one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
+from otto.files.paths import slashed
 from otto.tools.base import FileTool, failing_as, field, fitting, schema, text_argument
-from otto.tools.kit import Kit, Sense
-from otto.workspace.paths import slashed
+from otto.tools.optional import Kit, Sense
 
 if TYPE_CHECKING:
     from collections import Counter
 
-    from otto.workspace.code.answers import Answer, Asking
+    from otto.code.queries import Answer, Asking
 
 _MAX_NAME_CHARS = 300
 
@@ -60,9 +60,9 @@ class CodeMap(TreeSense):
         return one_line(f"{arguments['action']} {subject or '.'}")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.workspace.code.answers import Asking, parts_of
-        from otto.workspace.code.index import Index
-        from otto.workspace.code.kinds import language_of
+        from otto.code.file_types import language_of
+        from otto.code.index import Index
+        from otto.code.queries import Asking, parts_of
 
         action, name = arguments["action"], text_argument(arguments, "name").strip()
         if len(name) > _MAX_NAME_CHARS:
@@ -138,14 +138,14 @@ def _counted(languages: "Counter[str]") -> str:
 
 
 def _unmapped(file: str, shown: str) -> str:
-    from otto.workspace.code import kinds
-    from otto.workspace.code.parsers import installed
+    from otto.code import file_types
+    from otto.code.parsers import installed
 
-    if not (language := kinds.language_of(file)):
-        kind = kinds.languages("uncovered").get(kinds.ending(file), "that kind of file")
+    if not (language := file_types.language_of(file)):
+        kind = file_types.languages("uncovered").get(file_types.ending(file), "that kind of file")
         why = f"code_map doesn't cover {kind}, only Python, JavaScript, TypeScript, Go, Rust, Java and C"
     elif not installed(language):
         why = "its language needs Otto's `code` extra, which the person can install"
     else:
-        why = f"it is binary, minified, unreadable or over {byte_size(kinds.MAX_BYTES)}"
+        why = f"it is binary, minified, unreadable or over {byte_size(file_types.MAX_BYTES)}"
     return f"Can't map {shown}: {why}. Use search_files or read_file."

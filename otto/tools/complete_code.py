@@ -2,7 +2,7 @@ from otto.core.messages import Json
 from otto.core.models import Fill, Request, ToolSpec
 from otto.core.text import plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.asking import CONTEXT_CHARS, PLACE, FileSense, ask_seat
+from otto.tools.model_backed import CONTEXT_CHARS, PLACE, FileSense, ask_seat
 
 MAX_TOKENS = 256
 

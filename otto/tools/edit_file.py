@@ -5,11 +5,11 @@ from pathlib import Path
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen import partly_seen, version_of
+from otto.core.seen_files import partly_seen, version_of
 from otto.core.text import plural
 from otto.core.tools import ToolContext
 from otto.tools.base import field, schema, text_argument
-from otto.tools.changing import ChangingTool, Plan, digest
+from otto.tools.file_change import ChangingTool, Plan, digest
 
 
 class EditFile(ChangingTool):
@@ -37,7 +37,7 @@ class EditFile(ChangingTool):
         return {}
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> Plan:
-        from otto.workspace.edits import edit
+        from otto.files.edits import edit
 
         old, new = text_argument(arguments, "old"), text_argument(arguments, "new")
         name = self.workspace.show(path)

@@ -13,16 +13,16 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Preview, Reach, Tool, ToolContext, ToolOutput
+from otto.execution.environment import Ground
+from otto.execution.jobs import Job
+from otto.execution.sandbox import Confining, stopped
+from otto.files.paths import check_shape
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.sandbox_advice import with_sandbox_advice
 from otto.tools.shell.jobs import START_SECONDS, JobDesk, in_foreground, until_up
-from otto.workspace.background import Job
-from otto.workspace.grounds import Ground
-from otto.workspace.paths import check_shape
-from otto.workspace.sandbox import Confining, stopped
 
 if TYPE_CHECKING:
-    from otto.tools.shell.judge import Verdict
+    from otto.tools.shell.classify import Verdict
 
 MAX_TIMEOUT = 3600
 
@@ -257,7 +257,7 @@ class ExecuteBash(Tool):
         return command
 
     def _verdict(self, command: str) -> "Verdict":
-        from otto.tools.shell.judge import judge
+        from otto.tools.shell.classify import judge
 
         if not self._judged or self._judged[0] != command:
             self._judged = command, judge(command, posix=not self._powershell)

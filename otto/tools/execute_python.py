@@ -8,16 +8,16 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Preview, Reach, ToolContext, ToolOutput
+from otto.execution.sandbox import Confining, stopped
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.execute_bash import MAX_TIMEOUT, Tail
-from otto.tools.kit import Kit, Sense
+from otto.tools.optional import Kit, Sense
 from otto.tools.sandbox_advice import with_sandbox_advice
-from otto.workspace.sandbox import Confining, stopped
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from otto.workspace.python.interpreter import Interpreter, Outcome
+    from otto.execution.python.interpreter import Interpreter, Outcome
 
 NAME = "execute_python"
 
@@ -100,7 +100,7 @@ class ExecutePython(Sense):
 
     async def _ready(self, slot: _Slot, context: ToolContext) -> "tuple[Interpreter, str]":
         """An interpreter that fits this call, and why the last one is gone, if the model doesn't know."""
-        from otto.workspace.python.interpreter import Interpreter, find_python
+        from otto.execution.python.interpreter import Interpreter, find_python
 
         ground, old, lost = self.kit.ground, slot.interpreter, ""
         executor = ground.executor(context.access)

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.schemas import legal_spec
 from otto.core.text import one_line
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.providers.schema_cleanup import legal_spec
 
 MOST_SCHEMA_BYTES = 32 * 1024
 MOST_TEXT_CHARS = 8000

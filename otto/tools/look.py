@@ -5,20 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
-from otto.core.drivers import Driver
+from otto.automation.desktop import PROGRAMS
+from otto.automation.driver import Driver
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
-from otto.tools.kit import Kit, Sense
-from otto.workspace.desktop import PROGRAMS
+from otto.tools.optional import Kit, Sense
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from otto.workspace.desktop.server import Desktop
+    from otto.automation.desktop.server import Desktop
 
 WHERE = {"where": {"type": "string", "enum": ["page", "desktop"]}}
 KEPT = "desktop"
@@ -131,16 +131,16 @@ def app_kinds(kit: Kit) -> tuple[str, ...]:
 
 def app_driver(kind: str, kit: Kit, context: ToolContext) -> Driver:
     """All but "linux" work outside the sandbox, so their calls must ask to leave it."""
-    from otto.workspace.desktop.programs import Place
+    from otto.automation.launcher import Place
 
     place = Place(kit.ground.executor(context.access), kit.ground.cwd)
     if kind == "linux":
-        from otto.workspace.desktop.linux import LinuxDriver
+        from otto.automation.desktop.linux import LinuxDriver
 
         return LinuxDriver(place)
     if place.executor is not kit.ground.base:
         raise ToolError(f"An app of the kind {kind} can't be reached from inside the sandbox.")
-    from otto.workspace.devices import driver
+    from otto.automation.devices import driver
 
     return driver(kind, place)
 
@@ -148,7 +148,7 @@ def app_driver(kind: str, kit: Kit, context: ToolContext) -> Driver:
 def _fitted(data: bytes) -> "tuple[Image, float]":
     from PIL import Image
 
-    from otto.workspace.desktop.server import SIZE
+    from otto.automation.desktop.server import SIZE
 
     picture = Image.open(io.BytesIO(data)).convert("RGB")
     width = picture.width

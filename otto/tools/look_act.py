@@ -2,7 +2,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from otto.core.drivers import Move
+from otto.automation.desktop import PROGRAMS
+from otto.automation.driver import Move
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
@@ -11,7 +12,6 @@ from otto.core.tools import Access, Effect, Preview, Reach, Tool, ToolContext, T
 from otto.tools.base import field, schema, text_argument
 from otto.tools.browse_act import BrowseAct
 from otto.tools.execute_bash import ExecuteBash
-from otto.tools.kit import Kit, Sense
 from otto.tools.look import (
     GET_DESKTOP,
     KEPT,
@@ -24,8 +24,8 @@ from otto.tools.look import (
     running,
     where,
 )
+from otto.tools.optional import Kit, Sense
 from otto.tools.sandbox_advice import with_sandbox_advice
-from otto.workspace.desktop import PROGRAMS
 
 _OUTSIDE = "The programs on this desktop run outside the sandbox, with the network and all your files."
 
@@ -120,8 +120,8 @@ class LookAct(Sense):
         return Move(do, on, text)
 
     async def _launch(self, command: str, context: ToolContext) -> ToolOutput:
-        from otto.workspace.desktop.programs import Place
-        from otto.workspace.desktop.server import Desktop
+        from otto.automation.desktop.server import Desktop
+        from otto.automation.launcher import Place
 
         kept, note = self.kit.kept, ""
         place = Place(self.kit.ground.executor(context.access), self.kit.ground.cwd)
@@ -147,7 +147,7 @@ class LookAct(Sense):
         return await with_sandbox_advice(output, self.kit.ground, context.access, command, app.tail)
 
     async def _on_desktop(self, move: Move, context: ToolContext) -> ToolOutput:
-        from otto.workspace.desktop.linux import Operator
+        from otto.automation.desktop.linux import Operator
 
         found = running(self.kit)
         desktop, order = found.desktop, list(Access)
@@ -164,10 +164,10 @@ class LookAct(Sense):
         )
 
     async def _on_page(self, move: Move, context: ToolContext) -> ToolOutput:
-        from otto.workspace.desktop import moves
+        from otto.automation import actions
 
         picture, scale = await page_picture(self.kit, context)
-        if at := moves.point(move.on):
+        if at := actions.point(move.on):
             if not (0 <= at[0] < picture.width and 0 <= at[1] < picture.height):
                 raise ToolError(
                     f"{at[0]},{at[1]} is off the page, which is {picture.width} by {picture.height}."

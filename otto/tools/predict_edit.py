@@ -7,8 +7,8 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import NextEdit, Request, ToolSpec
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.asking import CONTEXT_CHARS, PLACE, FileSense, ask_seat
-from otto.workspace.diffs import unified
+from otto.files.diffs import unified
+from otto.tools.model_backed import CONTEXT_CHARS, PLACE, FileSense, ask_seat
 
 LINES_ABOVE, LINES_BELOW = 5, 10
 MAX_REGION_CHARS = 6000

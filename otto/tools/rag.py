@@ -10,7 +10,7 @@ from otto.tools.base import failing_as, field, fitting, schema
 from otto.tools.code_map import TreeSense
 
 if TYPE_CHECKING:
-    from otto.memory.recall.files.search import Found
+    from otto.search.files.search import Found
 
 
 class Rag(TreeSense):
@@ -25,9 +25,9 @@ class Rag(TreeSense):
         return f"{query} in {super().target(arguments)}" if arguments.get("path") else query
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.memory.recall.files.search import FileSearch
-        from otto.memory.recall.query import tidy
-        from otto.workspace.code.kinds import indexable
+        from otto.code.file_types import indexable
+        from otto.search.files.search import FileSearch
+        from otto.search.recall.query import tidy
 
         if not any(map(str.isalnum, query := tidy(arguments["query"]))):
             raise ToolError("The query has no words. Say what to look for, or use search_files for symbols.")

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen import partly_seen
+from otto.core.seen_files import partly_seen
 from otto.core.text import byte_size, plural
 from otto.core.tools import ToolContext, ToolOutput
+from otto.files.images import SUFFIXES
 from otto.tools.base import NOTE_BYTES, FileTool, failing_as, field, fitting, schema
-from otto.workspace.images import SUFFIXES
 
 if TYPE_CHECKING:
-    from otto.workspace.excerpts import Excerpt
+    from otto.files.excerpts import Excerpt
 
 _IMAGE = "an image"
 _KINDS = {
@@ -42,7 +42,7 @@ class ReadFile(FileTool):
         return super().target(arguments) + (f":{start or 1}-{end or ''}" if start or end else "")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.workspace.excerpts import read_excerpt
+        from otto.files.excerpts import read_excerpt
 
         start, end = arguments.get("start_line", 1), arguments.get("end_line")
         if end is not None and end < start:

@@ -5,8 +5,8 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
-from otto.memory.recall import MAX_CHARS, TOOL
-from otto.memory.recall.room import Room
+from otto.search.recall import MAX_CHARS, TOOL
+from otto.search.recall.room import Room
 from otto.tools.base import field, schema
 
 MID_TASK_CHARS = 6000

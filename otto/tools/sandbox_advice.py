@@ -7,8 +7,8 @@ from pathlib import Path
 from otto.core.entries import from_otto
 from otto.core.text import one_line
 from otto.core.tools import Access, ToolOutput
-from otto.workspace.grounds import Ground
-from otto.workspace.sandbox import Confining
+from otto.execution.environment import Ground
+from otto.execution.sandbox import Confining
 
 _MOST_NAMED = 5
 _HIDDEN = (

@@ -33,7 +33,7 @@ class SearchFiles(FileTool):
         return f"{pattern} in {super().target(arguments)}" if arguments.get("path") else pattern
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.workspace.finder import Query
+        from otto.files.search import Query
 
         pattern = text_argument(arguments, "pattern", allow_nul=False)
         if not pattern or "\n" in pattern or len(pattern) > _MAX_PATTERN_CHARS:
@@ -71,7 +71,7 @@ class SearchFiles(FileTool):
 
     async def _rows(self, path: Path, numbers: list[int], context: ToolContext) -> list[str]:
         """The lines are read here, as only the text around one shows whether it is part of a secret."""
-        from otto.workspace.excerpts import read_excerpt
+        from otto.files.excerpts import read_excerpt
 
         if not numbers:
             return []

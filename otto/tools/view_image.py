@@ -6,9 +6,9 @@ from otto.core.messages import Image, Json, Message, Text
 from otto.core.models import Request, ToolSpec
 from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.asking import FileSense, ask_seat, read_whole
+from otto.files.images import MAX_FILE_BYTES, Picture, prepare
 from otto.tools.base import FileTool, field, schema, text_argument
-from otto.workspace.images import MAX_FILE_BYTES, Picture, prepare
+from otto.tools.model_backed import FileSense, ask_seat, read_whole
 
 SEAT = "vision"
 

@@ -8,9 +8,9 @@ from otto.core.messages import Json, Message, Text
 from otto.core.models import Reply, Request, Source, ToolSpec
 from otto.core.text import one_line, plural, printable
 from otto.core.tools import Effect, ToolContext, ToolOutput
-from otto.tools.asking import ask_seat
 from otto.tools.base import NOTE_BYTES, field, fitting, schema, text_argument
-from otto.tools.kit import Sense
+from otto.tools.model_backed import ask_seat
+from otto.tools.optional import Sense
 
 MAX_QUERY_CHARS = 4000
 MOST_REQUESTS = 4

@@ -4,14 +4,14 @@ from typing import NoReturn
 
 from otto.core.errors import ToolError
 from otto.core.executor import FileInfo
-from otto.core.masking import MASK
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen import version_of
+from otto.core.seen_files import version_of
 from otto.core.text import byte_size
 from otto.core.tools import ToolContext
+from otto.masking import MASK
 from otto.tools.base import field, schema, text_argument
-from otto.tools.changing import ChangingTool, Plan, digest
+from otto.tools.file_change import ChangingTool, Plan, digest
 
 
 class WriteFile(ChangingTool):
@@ -25,7 +25,7 @@ class WriteFile(ChangingTool):
     may_replace: str | None = None
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> Plan:
-        from otto.workspace.edits import rewrite
+        from otto.files.edits import rewrite
 
         content = text_argument(arguments, "content")
         data, name = content.encode(), self.workspace.show(path)
@@ -47,8 +47,8 @@ class WriteFile(ChangingTool):
 
 
 def _in_a_command(path: Path, info: FileInfo, content: bytes, context: ToolContext) -> bool:
-    from otto.workspace.encoding import decode
-    from otto.workspace.masked import masked_part
+    from otto.files.encoding import decode
+    from otto.files.masked_text import masked_part
 
     text = decode(content)
     return text is not None and context.in_a_command(
@@ -57,7 +57,7 @@ def _in_a_command(path: Path, info: FileInfo, content: bytes, context: ToolConte
 
 
 def _refuse_unseen(name: str, content: bytes, seen: str | None) -> NoReturn:
-    from otto.workspace.encoding import encoding_of
+    from otto.files.encoding import encoding_of
 
     if seen is None and encoding_of(content) is None:
         raise ToolError(f"{name} is a binary file, which you can't have read. Choose another name.")

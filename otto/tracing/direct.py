@@ -7,8 +7,8 @@ import struct
 from collections.abc import Mapping, Sequence
 
 from otto.tracing.probe import client_for
-from otto.tracing.project import Project
 from otto.tracing.records import SERVICE, Observation, Score
+from otto.tracing.settings import Project
 
 _HEADERS = {"content-type": "application/x-protobuf", "x-langfuse-ingestion-version": "4"}
 _VARINT, _FIXED64, _BYTES = 0, 1, 2

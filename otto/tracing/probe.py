@@ -7,8 +7,8 @@ import threading
 import httpx2
 
 from otto.core.text import one_line
-from otto.tracing.project import Project
 from otto.tracing.quiet import THREAD_NAME
+from otto.tracing.settings import Project
 
 PROBE_SECONDS = 1.0
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, Protocol
 
-from otto.tracing.project import Project
 from otto.tracing.redaction import as_field
+from otto.tracing.settings import Project
 
 TRACE_NAME = "turn"
 SERVICE = "otto"

@@ -23,10 +23,10 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.util.re import parse_env_headers
 
-from otto.tracing.project import Project
 from otto.tracing.quiet import quieten
 from otto.tracing.records import SERVICE, Observation, Score
 from otto.tracing.redaction import MAX_FIELD
+from otto.tracing.settings import Project
 
 TIMEOUT_SECONDS = 5
 # The processor's own thread must find nothing to do: only ours is kept quiet.

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
 
 from otto.core.events import Event
-from otto.core.masking.known import Known, with_more
-from otto.tracing.project import Project
+from otto.masking.known import Known, with_more
 from otto.tracing.quiet import THREAD_NAME, quieten
 from otto.tracing.records import Observation, Record, Score, Sender
 from otto.tracing.redaction import Redactor
-from otto.tracing.turns import TRACED, Sighting, Turns
+from otto.tracing.settings import Project
+from otto.tracing.spans import TRACED, Sighting, Turns
 
 MAX_WAITING = 5_000
 BATCH = 20

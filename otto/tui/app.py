@@ -18,22 +18,22 @@ from textual.worker import WorkerFailed
 from otto.config.home import Home
 from otto.config.settings import load_settings, save_theme
 from otto.core.errors import ConfigError
-from otto.core.job_control import stop_until_foreground
 from otto.core.options import Options
 from otto.core.text import one_line
-from otto.tui.beacon import Attention, Beacon
+from otto.execution.job_control import stop_until_foreground
 from otto.tui.chat.screen import ChatScreen
+from otto.tui.error_recovery import Mishaps, is_leftover, outlive_errors
 from otto.tui.keys import drop_chord_letter
-from otto.tui.look import DARK, LIGHT
-from otto.tui.mishaps import Mishaps, is_leftover, outlive_errors
+from otto.tui.notifications import Attention, Beacon
+from otto.tui.styles import DARK, LIGHT
 from otto.tui.terminal import driver_class
 from otto.tui.themes import LEGIBLE_CSS, Depth, fitted
 
 if TYPE_CHECKING:
     from textual.command import Provider
 
+    from otto.tui.core_client import CoreLink
     from otto.tui.errands import Errands
-    from otto.tui.link import CoreLink
 
 BOUNCE_SECONDS = 0.3
 
@@ -233,8 +233,8 @@ class OttoApp(App[None], inherit_bindings=False):
         """Textual's traceback shows local variables, keys among them. The caller reports `failure`."""
 
     def _connect(self) -> tuple["CoreLink", "Errands"]:
+        from otto.tui.core_client import CoreLink
         from otto.tui.errands import Errands
-        from otto.tui.link import CoreLink
 
         self.link = CoreLink(self._environ, self.chat.inbox.put)
         return self.link, Errands(self, self.chat, self.link)

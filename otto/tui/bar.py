@@ -7,10 +7,10 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from otto.tui.look import look_of
+from otto.tui.styles import look_of
 from otto.tui.transcript.draw import draw_row
-from otto.tui.transcript.lines import Pen
 from otto.tui.transcript.parts import Row, Span
+from otto.tui.transcript.wrapping import Pen
 
 
 class Bar(Widget):

@@ -5,7 +5,7 @@ import pytest
 
 from otto.core.gates import Gate, Hold
 from otto.tools.execute_bash import ExecuteBash
-from otto.workflows import work
+from otto.turn import worker
 from tests.support.vendor import APIS, Call, Say
 from tests.support.waiting import until
 from tests.support.world import KEY, Events
@@ -219,7 +219,7 @@ async def test_a_gate_can_hold_a_call_add_a_note_and_hold_the_answer(world, monk
         def before_finish(self, path):
             return once(path, "finishing")
 
-    monkeypatch.setattr(work, "CutOffGate", Fussy)
+    monkeypatch.setattr(worker, "CutOffGate", Fussy)
     call = Say(calls=[bash("echo x >> made")])
     world.connect().vendor.script(call, call, Say("Early."), Say("Sure."))
     assert (await world.turn()).end["text"] == "Sure."

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from otto.agent import output
-from otto.agent.output import Spool, result_limit
-from otto.core.masking import MASK, mask
+from otto.agent import output_limit
+from otto.agent.output_limit import Spool, result_limit
+from otto.masking import MASK, mask
 
 KEY = "sk-0123456789"
 LINES = "".join(f"{n}\n" for n in range(1, 5001))
@@ -106,7 +106,7 @@ def test_finishing_again_changes_nothing(file):
 
 
 def test_a_flood_takes_flat_memory_and_stops_at_the_file_cap(file, monkeypatch):
-    monkeypatch.setattr(output, "FILE_LIMIT", 1024 * 1024)
+    monkeypatch.setattr(output_limit, "FILE_LIMIT", 1024 * 1024)
     tracemalloc.start()
     try:
         result = clamp(file, *[LINES] * 1000, "end\n")

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
+from tests.execution.processes import eventually
 from tests.support.podman import group
 from tests.support.podman import podman as podman
 from tests.support.vendor import Call, Say
-from tests.workspace.processes import eventually
 
 pytestmark = group
 

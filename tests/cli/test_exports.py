@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from otto.core.errors import ConfigError
-from otto.core.exports import save_export
+from otto.storage.exports import save_export
 from tests.sessions.building import open_store, saved
 
 COMMANDS = ("sessions", "lessons", "route")
@@ -78,7 +78,7 @@ def test_a_link_to_another_file_is_refused(tmp_path):
 def test_a_kill_during_an_export_leaves_no_draft(tmp_path):
     script = """
 import os, pathlib
-from otto.core.exports import save_export
+from otto.storage.exports import save_export
 
 def pieces():
     yield "private " * 100_000

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otto.cli import piped
-from otto.core.piped import PartialText
+from otto.core.piped_input import PartialText
 from tests.support.vendor import Say
 from tests.support.waiting import at_start_up
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from otto.config.env import clean_key, read_env, save_variable, secrets
 from otto.core.errors import ConfigError
-from otto.core.masking import variables
+from otto.masking import variables
 
 
 def test_the_file_reads_the_same_however_it_was_saved(home, as_saved):

@@ -4,8 +4,8 @@ import pytest
 
 from otto.config import project_secrets, secret_files
 from otto.config.project_secrets import ProjectSecrets
-from otto.core.masking import MASK, mask
-from otto.core.masking.known import Known, SecretValues
+from otto.masking import MASK, mask
+from otto.masking.known import Known, SecretValues
 from tests.support.secrets import KEY_LINES, PASSWORD, pem, token
 from tests.support.waiting import until
 

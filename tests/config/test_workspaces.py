@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from otto.config import lock
 from otto.config.workspaces import change_checks, save_checks, saved_checks
 from otto.core.errors import ConfigError
+from otto.storage import lock
 
 
 def test_with_no_file_there_are_no_checks_and_reading_makes_none(home, tmp_path):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from otto.context import compaction as compactor
 from otto.evals import compaction
-from otto.memory import compaction as compactor
 
 
 @pytest.mark.slow

@@ -10,9 +10,9 @@ import pytest
 from otto.core.errors import ConfigError
 from otto.evals.benchmark import Stage
 from otto.evals.plan import check_comparable, split_of
+from otto.evals.report_text import lines
 from otto.evals.scores import pass_all, pass_at
-from otto.evals.text import lines
-from otto.workspace.sandbox import backend
+from otto.execution.sandbox import backend
 from tests.support import needs
 from tests.support.evaluating import Files, evaluate, makes_the_file
 from tests.support.proof import Proof, bash, criteria, mark, verdict

@@ -5,11 +5,11 @@ import pytest
 
 from otto.core.errors import ConfigError, OttoError
 from otto.runtime.runtime import Runtime
+from tests.execution.processes import posix_only
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 from tests.support.world import KEY, Events
-from tests.workspace.processes import posix_only
 
 pytestmark = posix_only
 

@@ -1,8 +1,8 @@
 import pytest
 
-from otto.core.commands import argument_in, command_in, matching, shell_in
+from otto.commands.registry import argument_in, command_in, matching, shell_in
 from otto.extensions.commands import load_commands
-from otto.extensions.places import Places
+from otto.extensions.search_paths import Places
 from otto.extensions.skills import LISTING_CHARS, load_skills
 from tests.support.asking import attended, bash
 from tests.support.vendor import Call, Say

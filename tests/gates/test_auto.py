@@ -7,7 +7,7 @@ from shlex import quote
 import pytest
 
 from otto.core.gates import Answer
-from otto.workspace.sandbox import backend
+from otto.execution.sandbox import backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.proof import Proof, criteria, mark, verdict

@@ -6,10 +6,10 @@ from otto.config.home import Home
 from otto.config.rules import Saved, add_rules, saved_rules
 from otto.core.errors import ConfigError
 from otto.core.gates import Answer
-from otto.core.rules import Rules, rules_for
+from otto.core.permission_rules import Rules, rules_for
+from otto.execution.environment import Ground
+from otto.execution.host import HostExecutor
 from otto.tools.execute_bash import ExecuteBash
-from otto.workspace.grounds import Ground
-from otto.workspace.host import HostExecutor
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
 

@@ -5,8 +5,8 @@ from shlex import quote
 
 import pytest
 
-from otto.core import receipts
-from otto.gates.operable import command_trials, kind_of
+from otto.gates.app_detection import command_trials, kind_of
+from otto.presentation import receipts
 from otto.tui.transcript.receipt import Receipt
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say

@@ -7,8 +7,8 @@ from otto.core.models import ToolSpec
 from otto.core.steps import Step, is_code
 from otto.core.tools import Tool
 from otto.gates.claimed_action import false_claim
-from otto.gates.mutation import MutationGate
-from otto.tools.shell.judge import judge
+from otto.gates.irreversible_call import MutationGate
+from otto.tools.shell.classify import judge
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 

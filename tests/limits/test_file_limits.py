@@ -7,22 +7,23 @@ import pytest
 from acp import RequestError, schema
 
 from otto.config.hooks import load_hooks
-from otto.config.servers import own_servers
+from otto.config.mcp_servers import own_servers
 from otto.core.errors import ConfigError
 from otto.core.tools import ToolSpec
 from otto.evals.compare import questions
 from otto.evals.tasks import folders
 from otto.extensions.commands import load_commands
 from otto.extensions.mcp.results import read_result
-from otto.extensions.places import Places
+from otto.extensions.search_paths import Places
 from otto.extensions.skills import load_skills
 from otto.routing import outcomes
-from otto.runtime.profiles import check_tools
+from otto.runtime.tool_profiles import check_tools
 from otto.servers.acp.agent import MOST_SESSIONS
-from otto.servers.acp.opening import servers_of
+from otto.servers.acp.session_options import servers_of
 from otto.servers.websocket.protocol import Refusal, decode
 from otto.sessions import importing
 from otto.tools.hosted import HostedTool
+from tests.execution.processes import posix_only
 from tests.extensions.mcp.conftest import patient as patient
 from tests.extensions.mcp.rig import configure, odd, state, turn
 from tests.extensions.test_skills import put, skill
@@ -30,7 +31,6 @@ from tests.servers.acp.editor import editing
 from tests.sessions.building import found, open_store, saved
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
-from tests.workspace.processes import posix_only
 
 HOOK = '[[hooks]]\non = "prompt"\ncommand = "{}"\n'
 
@@ -107,7 +107,7 @@ async def test_a_server_with_too_many_tools_is_stopped(world, monkeypatch):
 
 
 async def test_a_server_that_keeps_dying_is_left_dead(world, monkeypatch):
-    monkeypatch.setattr("otto.extensions.mcp.hub.MOST_REVIVALS", 1)
+    monkeypatch.setattr("otto.extensions.mcp.manager.MOST_REVIVALS", 1)
     configure(world.connect(), a=odd())
     async with world.session() as session:
         for _ in range(2):

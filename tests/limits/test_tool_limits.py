@@ -2,17 +2,17 @@
 
 import pytest
 
+from otto.automation import actions
 from otto.core.errors import ToolError
+from otto.execution.sandbox.repositories import git_places
 from otto.phone.remote import RemotePhone
-from otto.tools.asking import MAX_CODE_BYTES, read_whole
-from otto.tools.walks.plan import plan_of
-from otto.workspace.desktop import moves
-from otto.workspace.sandbox.repositories import git_places
+from otto.tools.exercise.plan import plan_of
+from otto.tools.model_backed import MAX_CODE_BYTES, read_whole
+from tests.execution.processes import posix_only
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
 from tests.tools.conftest import bench as bench
 from tests.tools.conftest import environ as environ
-from tests.workspace.processes import posix_only
 
 
 def sparse(file, size):
@@ -52,7 +52,7 @@ async def test_a_long_matching_line_is_cut(bench):
 
 
 async def test_a_walk_of_too_many_files_says_that_it_stopped(bench, monkeypatch):
-    monkeypatch.setattr("otto.workspace.finder.MAX_FILES", 2)
+    monkeypatch.setattr("otto.files.search.MAX_FILES", 2)
     bench.put(dict.fromkeys("abc", ""))
     assert "stopped early" in (await bench.run("list_files")).text
 
@@ -106,7 +106,7 @@ def test_a_steps_wait_is_shortened_to_the_most():
 
 @posix_only
 async def test_a_walk_that_takes_too_long_is_stopped(world, monkeypatch):
-    monkeypatch.setattr("otto.tools.walks.walk.MOST_SECONDS", 0.05)
+    monkeypatch.setattr("otto.tools.exercise.run.MOST_SECONDS", 0.05)
     call = Call("exercise", {"kind": "cli", "target": "sleep", "steps": [{"on": "sleep 600"}]})
     (result,) = (await attended(world, [call])).of("tool_result")
     assert not result["ok"] and "The walk was stopped after" in result["text"]
@@ -114,7 +114,7 @@ async def test_a_walk_that_takes_too_long_is_stopped(world, monkeypatch):
 
 def test_too_much_to_type_on_a_desktop_is_refused():
     with pytest.raises(ToolError, match="1 to 5,000 characters"):
-        moves.typed("x" * 5001)
+        actions.typed("x" * 5001)
 
 
 async def test_a_phone_that_lists_too_many_apps_is_refused():

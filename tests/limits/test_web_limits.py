@@ -5,10 +5,10 @@ import socket
 
 import pytest
 
+from otto.automation.web import chromium, drivers, page_events, tab, text_fetch, workspace_site
 from otto.core.errors import ToolError
 from otto.tools.browse import served_driver
-from otto.workspace.web import chromium, drivers, reader, site, tab, witness
-from tests.workspace.web.pages import hands_in, need_browser
+from tests.automation.web.pages import hands_in, need_browser
 
 
 @pytest.fixture
@@ -26,20 +26,20 @@ def mute():
 
 
 async def test_a_file_too_large_to_serve_is_refused(plain, monkeypatch):
-    monkeypatch.setattr(site, "MAX_FILE_BYTES", 1024)
+    monkeypatch.setattr(workspace_site, "MAX_FILE_BYTES", 1024)
     with pytest.raises(ToolError, match=r"over 1 KB\. Serve it with a real server"):
         await plain.show("x" * 1025)
 
 
 async def test_reading_gives_up_on_a_server_that_never_answers(plain, mute, monkeypatch):
-    monkeypatch.setattr(reader, "READ_SECONDS", 0.05)
+    monkeypatch.setattr(text_fetch, "READ_SECONDS", 0.05)
     plain.say(f"Look at {mute}")
     with pytest.raises(ToolError, match="didn't answer in"):
         await plain.browse(mute)
 
 
 def test_a_pages_messages_past_the_twentieth_are_only_counted():
-    seen = witness.Witness(lambda url: "")
+    seen = page_events.Witness(lambda url: "")
     for number in range(25):
         seen.note(f"Console error: {number}")
     _, notes = seen.take()
@@ -61,7 +61,7 @@ async def test_the_browser_cuts_a_vast_page_and_gives_up_on_silent_servers(tmp_p
 
         hands.say(f"Look at {mute}")
         with monkeypatch.context() as patch:
-            patch.setattr(witness, "SETTLE_SECONDS", 0.05)
+            patch.setattr(page_events, "SETTLE_SECONDS", 0.05)
             script = f"<script>onload = () => fetch('{mute}', {{mode: 'no-cors'}})</script>"
             assert "Drawn" in (await hands.show(f"<p>Drawn{script}")).text
 

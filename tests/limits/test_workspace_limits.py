@@ -4,23 +4,23 @@ import sys
 
 import pytest
 
+from otto.automation.desktop import server
+from otto.automation.devices import driver
+from otto.automation.launcher import Running
 from otto.core.errors import ToolError
-from otto.core.rules import Rules
-from otto.workspace import denied, links, run_later
-from otto.workspace.desktop import server
-from otto.workspace.desktop.programs import Running
-from otto.workspace.devices import driver
-from otto.workspace.history import limits
-from otto.workspace.paths import Workspace
-from otto.workspace.sandbox import ports
+from otto.core.permission_rules import Rules
+from otto.execution.sandbox import ports
+from otto.files import denied, hard_links, run_later
+from otto.files.paths import Workspace
+from otto.snapshots import limits
+from tests.automation.devices.conftest import stage as stage
+from tests.automation.devices.test_android import APP, node, screen
+from tests.automation.devices.test_android import phone as phone
+from tests.execution.processes import posix_only
+from tests.execution.sandbox.boxes import Box
+from tests.execution.sandbox.test_network import serve
+from tests.snapshots.conftest import project as project
 from tests.support.waiting import until
-from tests.workspace.devices.conftest import stage as stage
-from tests.workspace.devices.test_android import APP, node, screen
-from tests.workspace.devices.test_android import phone as phone
-from tests.workspace.history.conftest import project as project
-from tests.workspace.processes import posix_only
-from tests.workspace.sandbox.boxes import Box
-from tests.workspace.sandbox.test_network import serve
 
 
 @posix_only
@@ -99,9 +99,9 @@ async def test_a_link_counts_against_the_cap_only_after_a_day(project, monkeypat
 def test_a_hard_link_that_there_is_no_time_to_find_is_not_among_the_names(tmp_path, monkeypatch):
     (tmp_path / "a").touch()
     (tmp_path / "b").hardlink_to(tmp_path / "a")
-    assert len(links.names_of((tmp_path / "a").stat(), [tmp_path])) == 2
-    monkeypatch.setattr(links, "WALK_SECONDS", -1)
-    assert links.names_of((tmp_path / "a").stat(), [tmp_path]) == set()
+    assert len(hard_links.names_of((tmp_path / "a").stat(), [tmp_path])) == 2
+    monkeypatch.setattr(hard_links, "WALK_SECONDS", -1)
+    assert hard_links.names_of((tmp_path / "a").stat(), [tmp_path]) == set()
 
 
 @posix_only

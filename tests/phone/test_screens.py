@@ -10,10 +10,10 @@ import random
 import pytest
 
 from otto.phone import Element, Screen
-from otto.phone.guard import Guard, Risk
+from otto.phone.keywords import is_money_app
 from otto.phone.layout import lay_out
-from otto.phone.private import is_secret
-from otto.phone.words import is_money_app
+from otto.phone.payment_guard import Guard, Risk
+from otto.phone.secret_detection import is_secret
 
 OK, COMMIT, BLIND, PAY, SECRET = Risk
 ROW = 150

@@ -4,7 +4,7 @@ import pytest
 
 from otto.core.errors import Fault
 from otto.core.models import Endpoint, ModelInfo, TextReplaced
-from otto.providers import chat, draft
+from otto.providers import chat, reply_builder
 from tests.providers.rig import events, request
 from tests.support.vendor import Call, Fail, Raw, Say
 
@@ -49,7 +49,7 @@ async def test_a_server_that_ignores_the_flag_still_appends(rig, inception):
 
 
 async def test_replaced_frames_do_not_count_towards_the_size_limit(rig, inception, monkeypatch):
-    monkeypatch.setattr(draft, "MAX_REPLY_CHARACTERS", 10)
+    monkeypatch.setattr(reply_builder, "MAX_REPLY_CHARACTERS", 10)
     assert (await rig.ask(inception, Say("Hello.", frames=["######"] * 5))).message.text == "Hello."
     assert (await rig.failure(inception, Say("Hello.", frames=["#" * 11]))).fault is Fault.SERVER
 

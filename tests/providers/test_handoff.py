@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from otto.core.messages import Text, Thinking, ToolCall
-from otto.providers import handoff
-from otto.providers.handoff import GO_ON, INTERRUPTED, NO_OUTPUT
+from otto.providers import history_conversion
+from otto.providers.history_conversion import GO_ON, INTERRUPTED, NO_OUTPUT
 from tests.providers.rig import READ, assistant, every_api, result, resumed, user
 from tests.support.vendor import APIS, Call, Say, objection
 
@@ -109,8 +109,8 @@ async def test_a_long_turn_renders_only_what_is_new(rig, monkeypatch):
         history += [assistant(ToolCall(f"c{at}", "read_file")), result(f"c{at}")]
     await rig.ask(provider, Say("ok"), *history[:-2])
     await rig.ask(provider, Say("aside"), system="Another job.")
-    encoded, encode = [], handoff.encode
-    monkeypatch.setattr(handoff, "encode", lambda value: encoded.append(value) or encode(value))
+    encoded, encode = [], history_conversion.encode
+    monkeypatch.setattr(history_conversion, "encode", lambda value: encoded.append(value) or encode(value))
     await rig.ask(provider, Say("ok"), *history)
     assert len(rig.sent.results) == 250
     assert len(encoded) < 10

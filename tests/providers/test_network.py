@@ -8,8 +8,8 @@ import httpx2
 import pytest
 
 from otto.core.errors import Fault
-from otto.providers import client
-from otto.providers.client import proxy_for
+from otto.net import http_client
+from otto.net.http_client import proxy_for
 from tests.providers.rig import every_api
 from tests.support.needs import program
 from tests.support.vendor import Raw, Say
@@ -61,7 +61,7 @@ def answering(listening):
 @pytest.fixture
 def proxied(monkeypatch):
     """Treat loopback as remote, so that a proxy is used and no other host is ever named."""
-    monkeypatch.setattr(client, "is_local", lambda host: False)
+    monkeypatch.setattr(http_client, "is_local", lambda host: False)
     return lambda url: monkeypatch.setenv("ALL_PROXY", url)
 
 

@@ -8,7 +8,7 @@ import pytest
 from otto.core.errors import Fault
 from otto.core.messages import Image, Message, ModelRef, Text
 from otto.core.models import CallDelta, TextDelta, Usage
-from otto.providers import adapter, draft, sse
+from otto.providers import adapter, reply_builder, sse
 from tests.providers.rig import assistant, events, every_api, request, result, resumed, shown, user
 from tests.support.vendor import Call, Raw, Say, Silence
 
@@ -173,9 +173,9 @@ async def test_an_unreadable_event_is_a_server_fault(rig, api, data):
     ("module", "limit"),
     [
         (sse, "MAX_EVENT_BYTES"),
-        (draft, "MAX_REPLY_CHARACTERS"),
+        (reply_builder, "MAX_REPLY_CHARACTERS"),
         (adapter, "MAX_STREAM_BYTES"),
-        (draft, "MAX_BLOCKS"),
+        (reply_builder, "MAX_BLOCKS"),
     ],
 )
 async def test_a_reply_past_a_limit_fails(rig, monkeypatch, module, limit):

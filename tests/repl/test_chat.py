@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from otto.core.commands import COMMANDS
+from otto.commands.registry import COMMANDS
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Call, Say
@@ -114,7 +114,7 @@ def test_a_message_being_typed_never_answers_an_approval(world):
 
 @pytest.mark.slow
 def test_keys_that_come_just_after_a_question_are_a_message(world):
-    at_start_up(world, "import otto.repl.keyboard as k; k.UNSEEN_SECONDS = 600")
+    at_start_up(world, "import otto.repl.input as k; k.UNSEEN_SECONDS = 600")
     world.connect().vendor.script(bash("touch made"))
     with chatting(world, permissions="ask") as terminal:
         say(terminal, "go", "Yes, once")

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from otto.core.text import printable
-from otto.repl.page import Page
-from otto.repl.prose import Prose
+from otto.repl.markdown_stream import Prose
+from otto.repl.printer import Page
 from otto.repl.transcript import Transcript
 
 BLOCKS = (

@@ -11,25 +11,25 @@ from contextlib import closing
 
 import pytest
 
-from otto.core import crash
 from otto.core.models import Request, TextDelta
-from otto.core.schemas import legal_spec
 from otto.core.tools import Effect
+from otto.execution.host import HostExecutor
 from otto.providers import chat_stream
+from otto.providers.schema_cleanup import legal_spec
 from otto.providers.think_tags import MOST_MENTIONS, ThinkTags
-from otto.tools.shell import parts
-from otto.tools.shell.judge import judge
-from otto.workspace.host import HostExecutor
+from otto.storage import crash_log
+from otto.tools.shell import split
+from otto.tools.shell.classify import judge
+from tests.execution.processes import eventually, posix_only, running
 from tests.sessions.building import open_store, saved, turn
-from tests.workspace.processes import eventually, posix_only, running
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc or /dev/full")
 
 KILLED_IN_A_WRITE = """
 import asyncio, os, pathlib
 from otto.tools.shell import parts
-from otto.tools.shell.judge import judge
-from otto.workspace.host import HostExecutor
+from otto.tools.shell.classify import judge
+from otto.execution.host import HostExecutor
 
 os.fsync = lambda descriptor: (print(*os.listdir(), flush=True), os.kill(os.getpid(), 9))
 asyncio.run(HostExecutor({}).write(pathlib.Path("file").absolute(), b"new"))
@@ -69,8 +69,10 @@ def test_a_full_stdout_is_told_in_one_line(world):
 
 
 def test_a_full_disk_is_not_called_a_bug(tmp_path):
-    assert crash.report(OSError(errno.ENOSPC, "secret"), tmp_path).endswith("Free some space and try again.")
-    assert "internal error" in crash.report(OSError(errno.EBADF, "secret"), tmp_path)
+    assert crash_log.report(OSError(errno.ENOSPC, "secret"), tmp_path).endswith(
+        "Free some space and try again."
+    )
+    assert "internal error" in crash_log.report(OSError(errno.EBADF, "secret"), tmp_path)
 
 
 def test_last_is_the_session_used_last_after_the_clock_goes_back(tmp_path):
@@ -117,7 +119,7 @@ def test_a_large_value_behind_many_references_is_written_out_only_so_often():
 
 def test_a_pipeline_too_long_to_parse_needs_approval_and_hides_no_outward_act():
     assert judge("ls|" * 50 + "ls").effect is Effect.READ
-    assert parts.tamed(b"ls|" * 5000).count(b"|") == 1000
+    assert split.tamed(b"ls|" * 5000).count(b"|") == 1000
     long = judge("ls|" * 1001 + "ls")
     assert long.effect is Effect.WORKSPACE and not long.known
     assert judge("ls|" * 1500 + "git push").effect is Effect.IRREVERSIBLE

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from otto.core import awake
+from otto.runtime import event_loop
 from tests.extensions.mcp.rig import configure
 from tests.sessions.building import query
 from tests.support.vendor import Call, Say
@@ -145,7 +145,7 @@ def test_a_limit_longer_than_a_pause_is_still_reached_and_not_early():
 
     began = time.monotonic()
     with pytest.raises(TimeoutError):
-        awake.run(wait())
+        event_loop.run(wait())
     assert time.monotonic() - began >= 0.99
 
 
@@ -154,10 +154,10 @@ def test_an_idle_loop_stops_ticking():
     async def readings_while_idle():
         loop = asyncio.get_running_loop()
         loop.call_later(3600, print).cancel()
-        await asyncio.sleep(3 * awake.TICK_SECONDS)
+        await asyncio.sleep(3 * event_loop.TICK_SECONDS)
         readings, read = [], loop.time
         loop.time = lambda: readings.append(1) or read()
-        await asyncio.to_thread(time.sleep, 10 * awake.TICK_SECONDS)
+        await asyncio.to_thread(time.sleep, 10 * event_loop.TICK_SECONDS)
         return len(readings)
 
-    assert awake.run(readings_while_idle()) < 12
+    assert event_loop.run(readings_while_idle()) < 12

@@ -9,7 +9,7 @@ import pytest
 
 from otto.core.messages import ModelRef
 from otto.tui.transcript.items import Answer
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.model import Story
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Say
 from tests.support.waiting import until
@@ -34,7 +34,7 @@ def apis(world):
 )
 async def test_a_turn_goes_on_with_another_vendor_keeping_its_work(world, monkeypatch, fault, tries):
     # The cooldown has to outlast the start of a process.
-    monkeypatch.setattr("otto.routing.health.FIRST_WINDOW", 100.0)
+    monkeypatch.setattr("otto.routing.cooldowns.FIRST_WINDOW", 100.0)
     vendor = two_vendors(world)
     vendor.script(Say(thinking="Hm.", calls=[Call("execute_bash", {"command": "echo x | tee -a count"})]))
     vendor.script(*[fault] * tries, Say(calls=[Call("list_files")]), Say("Done."), Say("Again."))

@@ -5,8 +5,8 @@ import pytest
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.models import Endpoint
-from otto.routing.health import Health
-from otto.routing.switchboard import SCHEMA
+from otto.routing.cooldowns import Health
+from otto.routing.gateway import SCHEMA
 from otto.sessions.database import Database
 
 BOX = Endpoint("box", "chat", "http://127.0.0.1:1/v1", "key")

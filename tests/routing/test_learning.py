@@ -6,9 +6,9 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
-from otto.routing.learning import Record, Work, reorder, to_explore
+from otto.routing.gateway import SCHEMA
 from otto.routing.outcomes import Outcomes
-from otto.routing.switchboard import SCHEMA
+from otto.routing.ranking import Record, Work, reorder, to_explore
 from otto.sessions.database import Database
 from tests.support.vendor import Say
 from tests.support.world import MODELS

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from otto.config.routes import SEATS
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo, Request
-from otto.routing.learning import Record
+from otto.routing.ranking import Record
+from otto.routing.request_parameters import tune
 from otto.routing.resolve import Known, resolve, why_empty
 from otto.routing.seats import seat_table
-from otto.routing.tuning import tune
 
 TABLE = seat_table()
 CHAT_SEATS = [name for name, seat in TABLE.seats.items() if seat.chats]

@@ -9,11 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from otto.agent.output import Spool
+from otto.agent.output_limit import Spool
 from otto.config.project_secrets import ProjectSecrets
-from otto.core.masking import MASK
-from otto.core.masking.known import Known, SecretValues
 from otto.extensions.mcp.results import read_result
+from otto.masking import MASK
+from otto.masking.known import Known, SecretValues
+from tests.execution.sandbox.homes import commit_all, put
 from tests.sessions.building import open_store, saved
 from tests.support import needs
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
@@ -22,7 +23,6 @@ from tests.support.undoing import restore
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 from tests.support.world import MODELS, Events
-from tests.workspace.sandbox.homes import commit_all, put
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX commands")]
 

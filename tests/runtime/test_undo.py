@@ -9,14 +9,14 @@ import pytest
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.runtime.undo import carry_out, propose, rewind
-from otto.workspace.history import limits, restoring
+from otto.snapshots import limits, restoring
+from tests.snapshots.test_restore import script
 from tests.support.needs import THOROUGH, program
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.undoing import be_patient, picture, restore, texts, work
 from tests.support.vendor import APIS, Call, Say
 from tests.support.waiting import until
 from tests.support.world import KEY, MODELS, Events
-from tests.workspace.history.test_restore import script
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otto.core.masking import MASK, mask_body
+from otto.masking import MASK, mask_body
 from tests.support.proof import Proof, bash, criteria, mark, verdict
 from tests.support.vendor import Say
 from tests.support.world import KEY

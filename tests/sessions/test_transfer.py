@@ -9,15 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from otto.context.builder import build_request
+from otto.context.compaction_state import Bullet, State
 from otto.core.entries import Kind
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import event_of
-from otto.memory.context import build_request
-from otto.memory.state import Bullet, State
+from otto.sessions.entry_schemas import SHAPES
 from otto.sessions.exporting import to_json, write_export
 from otto.sessions.importing import read_export
-from otto.sessions.shapes import SHAPES
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.model import Story
 from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn
 from tests.support.vendor import Call, Say
 

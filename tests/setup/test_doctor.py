@@ -17,16 +17,16 @@ from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
 from otto.setup.doctor.finding import Check
 from otto.setup.doctor.keys import check_keys
-from otto.setup.doctor.loaded import Loaded, ask_loaded, judge_window
+from otto.setup.doctor.model_checks import Trials, judge_stream
+from otto.setup.doctor.server_state import Loaded, ask_loaded, judge_window
 from otto.setup.doctor.terminal import Terminal, check_terminal
-from otto.setup.doctor.trials import Trials, judge_stream
-from otto.setup.served import LocalModels
+from otto.setup.local_models import LocalModels
+from tests.execution.processes import posix_only
+from tests.execution.sandbox.boxes import CONFINING, working
 from tests.setup.servers import GGUF, FakeLlama, Site, closed_url, runtime_of
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Raw, Say
 from tests.support.world import KEY, MODELS
-from tests.workspace.processes import posix_only
-from tests.workspace.sandbox.boxes import CONFINING, working
 
 COUNTING = Say("1, 2, 3, 4", chunk=2)
 CALLING = Say(calls=[Call("get_weather", {"city": "Paris"})])
@@ -161,7 +161,7 @@ async def test_the_terminal_and_tmux_are_judged(tmp_path, options, status):
 @pytest.mark.parametrize("api", APIS)
 async def test_the_pinned_model_streams_and_calls_a_tool(world, monkeypatch, api):
     # A busy machine must not look like a proxy that holds the reply back.
-    monkeypatch.setattr("otto.setup.doctor.trials.HELD_SECONDS", 60)
+    monkeypatch.setattr("otto.setup.doctor.model_checks.HELD_SECONDS", 60)
     world.connect(api).routes(pins={"reason": MODELS[api]})
     world.vendor.respond, world.vendor.models = healthy, ["other"]
     name, model = MODELS[api].split(":")
@@ -273,7 +273,7 @@ async def test_a_served_model_is_tried_but_never_downloaded(world, tmp_path):
 @pytest.mark.xdist_group("real_model")
 @pytest.mark.timeout(300)
 async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, monkeypatch):
-    monkeypatch.setattr("otto.setup.doctor.trials.HELD_SECONDS", 300)
+    monkeypatch.setattr("otto.setup.doctor.model_checks.HELD_SECONDS", 300)
     model = needs.variable("OTTO_TEST_GGUF")
     folder = str(Path(needs.program("llama-server")).parent)
     environ = {"PATH": folder, "LLAMA_ARG_THREADS": "1", "LLAMA_ARG_N_PREDICT": "24"}

@@ -14,11 +14,11 @@ from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, Request
 from otto.providers import new_client, open_provider
 from otto.setup.llama import install_advice
-from otto.setup.served import LocalModels
+from otto.setup.local_models import LocalModels
+from tests.execution.processes import posix_only, running
 from tests.setup.servers import GGUF, FakeLlama, Hub, Storage
 from tests.support import needs
 from tests.support.waiting import until
-from tests.workspace.processes import posix_only, running
 
 pytestmark = posix_only
 
@@ -28,7 +28,7 @@ import asyncio, os, sys
 from otto.config.home import Home
 from otto.core.models import Endpoint
 from otto.providers import new_client
-from otto.setup.served import LocalModels
+from otto.setup.local_models import LocalModels
 
 async def main():
     local = LocalModels(Home.locate(os.environ), os.environ, new_client(), None)

@@ -6,9 +6,9 @@ import shutil
 import sys
 from contextlib import suppress
 
-from otto.memory.recall.local import REPOSITORY
 from otto.runtime.recall import fetch_embedder
 from otto.runtime.runtime import Runtime
+from otto.search.local_embedder import REPOSITORY
 
 
 def borrow_embedder(own, throwaway):

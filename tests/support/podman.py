@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.workspace.container import ContainerExecutor, find_container
+from otto.execution.container import ContainerExecutor, find_container
 from tests.support import needs
 
 group = pytest.mark.xdist_group("podman")

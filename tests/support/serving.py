@@ -110,10 +110,10 @@ class Served:
 
 @asynccontextmanager
 async def serving(world, origins=(), flags=None, **limits):
-    from otto.servers.websocket.bounds import Bounds
-    from otto.servers.websocket.hub import Hub
+    from otto.servers.websocket.client_policy import Bounds
     from otto.servers.websocket.protocol import Limits
     from otto.servers.websocket.server import Address, listening
+    from otto.servers.websocket.session_manager import Hub
 
     bounds = Bounds(world.options(**flags or {}))
     hub = Hub({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, Limits(**limits))

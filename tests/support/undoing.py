@@ -4,8 +4,8 @@ import os
 import stat
 import subprocess
 
+from otto.execution.sandbox import backend
 from otto.runtime.undo import carry_out, propose
-from otto.workspace.sandbox import backend
 from tests.support.needs import missing, program
 from tests.support.proof import bash
 from tests.support.vendor import Say
@@ -17,9 +17,9 @@ _PATIENT = {"ENTRY": 100, "WALK": 100, "EXIT": (100, 100), "CANCEL": 100}
 
 def be_patient(world, monkeypatch, also=""):
     """A snapshot is never given up on because the machine is slow, here or in another process."""
-    lines = ["from otto.workspace.history import limits"]
+    lines = ["from otto.snapshots import limits"]
     for name, seconds in _PATIENT.items():
-        monkeypatch.setattr(f"otto.workspace.history.limits.{name}_SECONDS", seconds)
+        monkeypatch.setattr(f"otto.snapshots.limits.{name}_SECONDS", seconds)
         lines.append(f"limits.{name}_SECONDS = {seconds}")
     at_start_up(world, "\n".join([*lines, also]))
 

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from otto.core.tools import ToolContext
+from otto.execution.environment import Ground
+from otto.execution.host import HostExecutor
+from otto.files.paths import Workspace
 from otto.tools import file_tools, shell_tool
-from otto.workspace.grounds import Ground
-from otto.workspace.host import HostExecutor
-from otto.workspace.paths import Workspace
 
 
 class Bench:

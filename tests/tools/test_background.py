@@ -4,12 +4,12 @@ from shlex import quote
 
 import pytest
 
-from otto.workspace.sandbox import backend
+from otto.execution.sandbox import backend
+from tests.execution.processes import eventually, posix_only, running
 from tests.support import needs
 from tests.support.asking import attended, bash
 from tests.support.chat import open_chat
 from tests.support.vendor import Call, Say
-from tests.workspace.processes import eventually, posix_only, running
 
 pytestmark = posix_only
 
@@ -19,7 +19,7 @@ UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr("otto.tools.execute_bash.START_SECONDS", 60)
-    monkeypatch.setattr("otto.workspace.background._QUIET_SECONDS", 0.01)
+    monkeypatch.setattr("otto.execution.jobs._QUIET_SECONDS", 0.01)
 
 
 async def told(world, *calls, **options):
@@ -40,7 +40,7 @@ async def test_later_output_and_the_exit_can_be_read(world, ending):
 async def test_a_silent_servers_port_is_told_and_can_be_read(world, mode, monkeypatch):
     if mode == "auto" and backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
-    monkeypatch.setattr("otto.workspace.web.chromium.on_host", lambda environ: None)
+    monkeypatch.setattr("otto.automation.web.chromium.on_host", lambda environ: None)
     (world.workspace / "index.html").write_text("Served from here")
     serve = bash(
         f"{quote(sys.executable)} -m http.server --bind 127.0.0.1 0 >/dev/null 2>&1", background=True

@@ -10,17 +10,17 @@ from shlex import quote
 import psutil
 import pytest
 
+from otto.automation.web import chromium
 from otto.core.gates import Answer
+from otto.execution.sandbox import backend
 from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
-from otto.workspace.sandbox import backend
-from otto.workspace.web import chromium
+from tests.automation.web.pages import COUNTER, need_browser, serving
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 from tests.support.world import KEY
-from tests.workspace.web.pages import COUNTER, need_browser, serving
 
 pytestmark = pytest.mark.timeout(300)
 
@@ -40,7 +40,7 @@ def results(world):
 @pytest.fixture
 def no_browser(monkeypatch):
     monkeypatch.setattr(chromium, "on_host", lambda environ: None)
-    monkeypatch.setattr("otto.workspace.web.desk.GRACE_SECONDS", 0)
+    monkeypatch.setattr("otto.automation.web.browser_session.GRACE_SECONDS", 0)
 
 
 @pytest.fixture

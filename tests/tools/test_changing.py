@@ -1,7 +1,7 @@
 import pytest
 
 from otto.core.errors import ToolError
-from tests.workspace.processes import posix_only
+from tests.execution.processes import posix_only
 
 
 async def test_write_makes_folders_and_reports_the_change(bench):

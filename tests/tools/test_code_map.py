@@ -6,15 +6,15 @@ import sys
 import psutil
 import pytest
 
+from otto.code import cache, files, index, parsers
 from otto.core.errors import ToolError
 from otto.tools.code_map import CodeMap
 from otto.tools.rag import Rag
-from otto.workspace.code import cache, files, index, parsers
+from tests.code.desk import Desk
+from tests.code.desk import desk as desk
 from tests.support.needs import missing
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
-from tests.workspace.code.desk import Desk
-from tests.workspace.code.desk import desk as desk
 
 SHOP = {
     "shop/__init__.py": "",

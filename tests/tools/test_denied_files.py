@@ -7,11 +7,11 @@ import pytest
 
 from otto.config.home import Home
 from otto.config.rules import Saved, add_rules
-from otto.core.rules import Rules
-from otto.workspace.paths import Workspace
+from otto.core.permission_rules import Rules
+from otto.files.paths import Workspace
+from tests.execution.processes import posix_only
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call, Say
-from tests.workspace.processes import posix_only
 
 pytestmark = posix_only
 

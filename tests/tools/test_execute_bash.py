@@ -6,8 +6,8 @@ import pytest
 
 from otto.core.errors import ToolError
 from otto.core.tools import Preview, ToolContext
+from tests.execution.processes import eventually, posix_only, running
 from tests.support import needs
-from tests.workspace.processes import eventually, posix_only, running
 
 pytestmark = posix_only
 

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from otto.workspace.sandbox import backend
+from otto.execution.sandbox import backend
+from tests.execution.processes import posix_only, running
 from tests.support import needs
 from tests.support.asking import attended, outcomes
 from tests.support.podman import group
@@ -12,7 +13,6 @@ from tests.support.podman import podman as podman
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 from tests.support.world import Events
-from tests.workspace.processes import posix_only, running
 
 
 def python(code, **more):
@@ -27,7 +27,7 @@ async def results(world, *calls, **options):
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr("otto.workspace.python.interpreter.GRACE_SECONDS", 60)
+    monkeypatch.setattr("otto.execution.python.interpreter.GRACE_SECONDS", 60)
 
 
 @pytest.fixture(params=["full", "auto"])
@@ -77,7 +77,7 @@ async def test_a_timeout_interrupts_and_keeps_state(world, mode, endless):
 @pytest.mark.slow
 @posix_only
 async def test_code_that_ignores_the_interrupt_is_killed(world, monkeypatch):
-    monkeypatch.setattr("otto.workspace.python.interpreter.GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("otto.execution.python.interpreter.GRACE_SECONDS", 0.1)
     deaf = "import signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); time.sleep(600)"
     found = await results(world, "import os; x = os.getpid(); x", python(deaf, timeout=0.5), "x")
     assert "State was lost" in found[1] and "NameError" in found[2]

@@ -11,7 +11,7 @@ import pytest
 from otto.config.home import Home
 from otto.config.rules import Saved, add_rules
 from otto.core.gates import Answer
-from otto.workspace.sandbox import backend
+from otto.execution.sandbox import backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
@@ -97,7 +97,7 @@ API_STEPS = [
 
 @pytest.fixture(autouse=True)
 def sandbox(world, monkeypatch):
-    monkeypatch.setattr("otto.workspace.drivers.terminal._FIRST_PAINT_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.automation.drivers.terminal._FIRST_PAINT_SECONDS", PATIENCE)
     if backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
 

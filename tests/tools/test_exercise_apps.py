@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import pytest
 
 from otto.tools.browse_act import BrowseAct
-from otto.tools.exercise import Exercise
+from otto.tools.exercise.tool import Exercise
+from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, need_desktop
+from tests.automation.web.pages import need_browser
 from tests.support.asking import attended, outcomes
 from tests.support.proof import Proof, criteria, mark, verdict, write
 from tests.support.vendor import Say
 from tests.tools.test_exercise import results, sandbox, walk  # noqa: F401
-from tests.workspace.desktop.apps import BROKEN, COMMAND, GREETER, need_desktop
-from tests.workspace.web.pages import need_browser
 
 pytestmark = pytest.mark.timeout(300)
 

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from otto.automation.drivers.emulator import Emulator
 from otto.core.errors import ToolError
-from otto.tools.walks.expecting import shows
-from otto.workspace.drivers.emulator import Emulator
+from otto.tools.exercise.assertions import shows
 
 SCREENS = [
     ("ab\x1b[3b", "abbbb"),

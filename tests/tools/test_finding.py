@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from otto.core.errors import ToolError
-from otto.workspace import finder
+from otto.files import search as finder
+from tests.execution.processes import eventually, posix_only, running
 from tests.support import needs
-from tests.workspace.processes import eventually, posix_only, running
 
 fallback_only = pytest.mark.parametrize("environ", ["fallback"], indirect=True)
 

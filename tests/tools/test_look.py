@@ -12,14 +12,14 @@ from PIL import Image, ImageChops
 from otto.core.gates import Answer
 from otto.tools.look import Look
 from otto.tools.look_act import LookAct
+from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, PYTHON, need_desktop
+from tests.automation.web.pages import need_browser
+from tests.execution.processes import working_in
+from tests.execution.sandbox.boxes import working
 from tests.support.proof import Proof, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 from tests.support.world import Events
-from tests.workspace.desktop.apps import BROKEN, COMMAND, GREETER, PYTHON, need_desktop
-from tests.workspace.processes import working_in
-from tests.workspace.sandbox.boxes import working
-from tests.workspace.web.pages import need_browser
 
 LOOK = Call("look", {"question": "Where is the red patch?"})
 

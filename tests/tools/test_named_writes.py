@@ -1,6 +1,6 @@
 import pytest
 
-from otto.tools.shell.written import named_writes
+from otto.tools.shell.written_paths import named_writes
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import unicodedata
 import pytest
 
 from otto.core.errors import ToolError
-from otto.workspace import links
+from otto.files import hard_links
+from tests.execution.processes import posix_only
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call, Say
 from tests.tools.test_finding import environ as environ
-from tests.workspace.processes import posix_only
 
 NOTES = "자료/회의록.md"
 ALIKE = [
@@ -96,7 +96,7 @@ async def test_a_failed_write_in_place_leaves_the_old_content(bench, monkeypatch
 
     bench.put({"a": "one\n"})
     os.link(bench.root / "a", bench.root / "b")
-    monkeypatch.setattr(links.os, "fsync", full)
+    monkeypatch.setattr(hard_links.os, "fsync", full)
     with pytest.raises(ToolError, match="No space"):
         await bench.run("edit_file", path="a", old="one", new="a longer line")
     assert bench.get("b") == b"one\n"

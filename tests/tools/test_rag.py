@@ -5,16 +5,16 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from otto.code import files
 from otto.config.home import Home
 from otto.core.errors import ToolError
-from otto.memory.recall.files import meanings, search
-from otto.memory.recall.files.pieces import passages
 from otto.runtime.runtime import Runtime
-from otto.workspace.code import files
+from otto.search.chunking import passages
+from otto.search.files import embedder, search
+from tests.code.desk import desk as desk
 from tests.support.embedder import borrow_embedder
 from tests.support.needs import missing
 from tests.support.world import KEY
-from tests.workspace.code.desk import desk as desk
 
 NOTHING = "No matches. Try other words, or search_files."
 FILLER = "".join(f"def filler{n}():\n    return {n} + {'1' * 200}\n\n" for n in range(5))
@@ -153,7 +153,7 @@ async def test_a_chosen_endpoint_finds_by_meaning_and_is_sent_each_passage_once_
 
 
 async def test_passages_past_the_limit_on_vectors_are_found_by_keyword(desk, world, monkeypatch):
-    monkeypatch.setattr(meanings, "MAX_VECTORS", 2)
+    monkeypatch.setattr(embedder, "MAX_VECTORS", 2)
     desk.put({"b.py": FILLER})
     async with embedding(desk, world):
         assert "2 of 5 passages by meaning" in await desk.rag("filler0")

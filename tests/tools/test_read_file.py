@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from otto.core.errors import ToolError
-from tests.workspace.processes import posix_only
+from tests.execution.processes import posix_only
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from otto.core.tools import Effect
-from otto.tools.shell.judge import judge
+from otto.tools.shell.classify import judge
+from tests.execution.processes import posix_only
 from tests.support import needs
-from tests.workspace.processes import posix_only
 
 READS = [
     *r"""
@@ -261,14 +261,14 @@ def test_an_extreme_command_gets_one_short_scope(command):
 
 def test_nothing_is_read_only_without_the_grammar():
     script = "import sys; sys.modules['tree_sitter_bash'] = None\n"
-    script += "from otto.tools.shell.judge import judge; print(judge('ls').effect)"
+    script += "from otto.tools.shell.classify import judge; print(judge('ls').effect)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "workspace"
 
 
 def test_a_command_that_takes_too_long_to_parse_is_not_cleared(monkeypatch):
     command = "ls; " * 200
     assert judge(command).effect is Effect.READ
-    monkeypatch.setattr("otto.tools.shell.parts._MOST_SECONDS", -1)
+    monkeypatch.setattr("otto.tools.shell.split._MOST_SECONDS", -1)
     verdict = judge(command)
     assert (verdict.effect, verdict.parsed, verdict.known) == (Effect.WORKSPACE, False, False)
 

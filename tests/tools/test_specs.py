@@ -8,8 +8,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from otto.core.tools import Effect
+from otto.execution.environment import Ground
 from otto.tools import shell_tool
-from otto.workspace.grounds import Ground
 
 
 def test_the_specs_are_valid_and_small(bench):
@@ -39,9 +39,9 @@ def test_building_the_tools_loads_nothing_heavy():
     script = """
 import pathlib, sys
 from otto.tools import file_tools, shell_tool
-from otto.workspace.grounds import Ground
-from otto.workspace.host import HostExecutor
-from otto.workspace.paths import Workspace
+from otto.execution.environment import Ground
+from otto.execution.host import HostExecutor
+from otto.files.paths import Workspace
 here, executor = pathlib.Path.cwd(), HostExecutor({})
 file_tools(Workspace(here), executor), shell_tool(Ground(here, executor), 1)
 print(sorted({"tree_sitter", "pathspec", "difflib", "pydantic", "tomllib"} & set(sys.modules)))

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from otto.core.errors import ToolError
-from otto.workspace.images import MAX_SENT_BYTES, prepare
+from otto.files.images import MAX_SENT_BYTES, prepare
 from tests.support.pictures import opened, picture, pictures_in, saved
 from tests.support.vendor import APIS, SEATED, Call, Fail, Say
 

@@ -1,7 +1,7 @@
 """Calls that run side by side, and turns that are judged late."""
 
 from otto.tracing.records import Observation, Score
-from otto.tracing.turns import Sighting, Turns
+from otto.tracing.spans import Sighting, Turns
 from tests.tracing.events import end, ended, prompt, reply, started
 
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from otto.config.settings import Settings
-from otto.tui.beacon import Attention, Beacon, notification
 from otto.tui.chat.status import Standing
+from otto.tui.notifications import Attention, Beacon, notification
 from tests.support.proof import bash
 from tests.support.terminal import ENTER, QUIT
 from tests.support.vendor import Say

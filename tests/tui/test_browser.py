@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from textual import events
 
-from otto.tui.browser.screen import BrowserScreen
+from otto.tui.session_browser.screen import BrowserScreen
 from tests.sessions.building import open_store, prompts, saved, turn
 from tests.support.chat import open_chat
 

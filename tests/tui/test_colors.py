@@ -8,7 +8,7 @@ from textual.color import Color
 from textual.theme import BUILTIN_THEMES
 
 from otto.core.errors import ConfigError
-from otto.tui.look import DARK, LIGHT, look_of
+from otto.tui.styles import DARK, LIGHT, look_of
 from otto.tui.themes import TONES, contrast, depth_of, fitted
 from tests.support.chat import open_chat
 from tests.support.proof import bash

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from otto.core.commands import COMMANDS
+from otto.commands.registry import COMMANDS
 from otto.tui.errands import Errands
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otto.commands import session_actions
 from otto.core.entries import ATTACHMENT
-from otto.runtime import commands
 from otto.sessions.markdown import to_markdown
-from otto.tui.transcript import pager, story
+from otto.tui.transcript import line_cursor, model
 from otto.tui.transcript.items import Answer, Call, Prompt
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.search import Search
-from otto.tui.transcript.story import Story
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.vendor import Say
@@ -78,12 +78,12 @@ async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_v
     async with world.session() as session:
         for prompt in "abc":
             await session.run(prompt, lambda event: None)
-    monkeypatch.setattr(story.Story.__init__, "__defaults__", ((), 1))
+    monkeypatch.setattr(model.Story.__init__, "__defaults__", ((), 1))
     async with open_chat(world, resume=session.log.id) as ui:
         await ui.expect("The end.")
         assert ui.chat.story.earlier
-        drawn, draw = [], pager.draw
-        monkeypatch.setattr(pager, "draw", lambda part, *rest: drawn.append(part) or draw(part, *rest))
+        drawn, draw = [], line_cursor.draw
+        monkeypatch.setattr(line_cursor, "draw", lambda part, *rest: drawn.append(part) or draw(part, *rest))
         await ui.press("ctrl+f", *"oldest")
         await ui.expect("The oldest answer.")
         assert "1 of 1" in ui.lines[-1] and len(drawn) < 30
@@ -138,7 +138,7 @@ async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
             live.apply(event)
             seen.append(shown(live.items[-1]))
 
-        await commands.shell(session, "echo $((6*7))x; exit 3", emit)
+        await session_actions.shell(session, "echo $((6*7))x; exit 3", emit)
         live.apply({"type": "shell_ended"})
         (resumed,) = Story(session.log.path).items
         exported = "".join(to_markdown(session.host.store.archive(session.log.id)))

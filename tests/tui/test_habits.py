@@ -6,7 +6,7 @@ from textual import events
 
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands import Errands
-from otto.tui.look import look_of
+from otto.tui.styles import look_of
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.vendor import Say

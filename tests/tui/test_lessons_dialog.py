@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from otto.lessons import Bank, Lesson
 from otto.tui.dialogs.lessons import LessonsDialog
-from otto.workflows.lessons import Bank, Lesson
 from tests.support.chat import open_chat
 
 

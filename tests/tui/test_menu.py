@@ -3,7 +3,7 @@
 import pytest
 from textual import events
 
-from otto.core.commands import COMMANDS
+from otto.commands.registry import COMMANDS
 from otto.tui.chat.offers import command_offers, doubt_about
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
@@ -92,7 +92,7 @@ async def test_a_path_with_spaces_is_completed_through_its_folder_and_attached(w
 
 
 async def test_tab_waits_for_the_first_list_of_files(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.completing._TAB_WAITS_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.completion._TAB_WAITS_SECONDS", PATIENCE)
     write(world.workspace / "notes.txt", "")
     async with open_chat(world.connect()) as ui:
         burst(ui, "@not", "tab")

@@ -2,14 +2,14 @@
 
 import pytest
 
-from otto.runtime import commands
+from otto.commands import session_actions
 from otto.runtime.session import Session
 from otto.tui.chat.header import Header
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.dialogs.help import HelpDialog
 from otto.tui.errands import Errands
 from otto.tui.transcript.items import Prompt
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.model import Story
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
 from tests.support.world import KEY
@@ -20,7 +20,7 @@ PLACES = {
     "building a dialog": (HelpDialog, "compose", "f1"),
     "opening a dialog": (HelpDialog, "on_mount", "f1"),
     "a command": (Errands, "context", "/context"),
-    "a shell command": (commands, "Spool", "!true"),
+    "a shell command": (session_actions, "Spool", "!true"),
     "the start of a turn": (Session, "_prepare", "first"),
     "following an event": (Story, "apply", "first"),
     "drawing a message": (Prompt, "build", "first"),

@@ -5,12 +5,12 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from rich.console import Console
 
-from otto.core import receipts
 from otto.core.entries import Entry, stored_form
-from otto.tui.look import DARK, look_of
-from otto.tui.transcript.lines import Pen
-from otto.tui.transcript.pager import START, Pager
-from otto.tui.transcript.story import Story
+from otto.presentation import receipts
+from otto.tui.styles import DARK, look_of
+from otto.tui.transcript.line_cursor import START, Pager
+from otto.tui.transcript.model import Story
+from otto.tui.transcript.wrapping import Pen
 
 PEN = Pen(Console(), look_of(DARK.to_color_system().generate()))
 TRICKY = "[/bold] <b>x</b> `a` \x1b[2J漢"

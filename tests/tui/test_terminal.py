@@ -8,12 +8,12 @@ import sys
 import pytest
 
 from otto.tui.chat.screen import _SAVE_SECONDS
+from tests.execution.processes import running
 from tests.support import needs
 from tests.support.terminal import ENTER, ESC, QUIT
 from tests.support.vendor import Call, Say
 from tests.support.waiting import PATIENCE, at_start_up, drafted
 from tests.support.world import KEY
-from tests.workspace.processes import running
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
 
@@ -21,7 +21,8 @@ LEFT_THE_SCREEN = b"\x1b[?1049l"
 HOLD_THE_CORE = """
 import os, sys, time
 def hold(event, arguments):
-    while event == "import" and arguments[0] == "otto.tui.link" and not os.path.exists("core-may-start"):
+    is_core = event == "import" and arguments[0] == "otto.tui.core_client"
+    while is_core and not os.path.exists("core-may-start"):
         time.sleep(0.01)
 sys.addaudithook(hold)
 """

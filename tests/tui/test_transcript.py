@@ -4,14 +4,14 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from otto.tui.look import DARK, look_of
-from otto.tui.transcript import pager as pager_module
+from otto.tui.styles import DARK, look_of
+from otto.tui.transcript import line_cursor as pager_module
 from otto.tui.transcript.items import Answer, Prompt
-from otto.tui.transcript.lines import Pen
-from otto.tui.transcript.pager import START, Pager
+from otto.tui.transcript.line_cursor import START, Pager
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.parts import MAX_CHARS, MAX_LINES, slices
 from otto.tui.transcript.splitter import Splitter
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.wrapping import Pen
 from tests.support.chat import open_chat
 
 PEN = Pen(Console(), look_of(DARK.to_color_system().generate()))

@@ -118,7 +118,7 @@ async def test_a_large_diff_is_walked_by_keys_while_the_turn_runs(world, monkeyp
 @pytest.mark.slow
 @pytest.mark.parametrize(("keys", "text"), [(["down", "up"], "1"), (["down"], "a1")])
 async def test_uncertain_changes_are_taken_back_only_by_choosing_that(world, files, monkeypatch, keys, text):
-    monkeypatch.setattr("otto.workspace.history.limits.CERTAIN_SECONDS", 0)
+    monkeypatch.setattr("otto.snapshots.limits.CERTAIN_SECONDS", 0)
     await work(world, "last", "name=a; echo 1 > $name; echo 2 > b")
     async with open_chat(world, SMALL, resume="last") as ui:
         await ui.expect("a (may not be Otto's)")

@@ -6,7 +6,7 @@ from tests.support.undoing import be_patient, confine
 def _ready(world, monkeypatch, name):
     be_patient(world, monkeypatch)
     # No test may depend on how long a command takes. Those about long commands lower this.
-    monkeypatch.setattr("otto.workspace.history.limits.CERTAIN_SECONDS", 100)
+    monkeypatch.setattr("otto.snapshots.limits.CERTAIN_SECONDS", 100)
     return confine(world, name)
 
 
@@ -34,5 +34,5 @@ def full(world, monkeypatch):
 @pytest.fixture
 def unobserved(auto, monkeypatch):
     """A sandbox that doesn't report writes, as on macOS."""
-    monkeypatch.setattr("otto.workspace.sandbox.trial_listener.TrialListener.COMMAND", "")
+    monkeypatch.setattr("otto.execution.sandbox.trial_listener.TrialListener.COMMAND", "")
     return auto

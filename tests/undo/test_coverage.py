@@ -6,9 +6,9 @@ from shlex import quote
 
 import pytest
 
-from otto.core.receipts import as_lines
+from otto.presentation.receipts import as_lines
 from otto.runtime.undo import propose
-from otto.workspace.history import limits
+from otto.snapshots import limits
 from tests.support.asking import attended, outcomes
 from tests.support.asking import bash as call
 from tests.support.proof import bash, write

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.faults.__main__ import can_mount
-from otto.workspace.history.limits import MB, RESERVE_BYTES
+from otto.snapshots.limits import MB, RESERVE_BYTES
 from tests.support.needs import missing, program
 from tests.support.proof import bash
 from tests.support.vendor import Say

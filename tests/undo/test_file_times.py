@@ -5,8 +5,8 @@ import time
 import psutil
 import pytest
 
-from otto.workspace.history.file_clock import file_time_now, wait_for_file_clock
-from otto.workspace.history.system_calls import created_ns
+from otto.snapshots.file_clock import file_time_now, wait_for_file_clock
+from otto.snapshots.system_calls import created_ns
 from tests.support.proof import bash
 from tests.support.undoing import restore, sh, texts, waiting_for, work
 from tests.support.waiting import until

@@ -10,7 +10,7 @@ from shlex import quote
 import pytest
 
 from otto.runtime.undo import propose
-from otto.workspace.history import rebuilt
+from otto.snapshots import rebuilt
 from tests.support.needs import program
 from tests.support.proof import bash, write
 from tests.support.undoing import picture, restore, sh, texts, work

@@ -5,13 +5,13 @@ import random
 import pytest
 
 from otto.runtime.undo import propose
-from otto.workspace.history import limits
+from otto.snapshots import limits
+from tests.snapshots.test_restore import script
 from tests.support.needs import THOROUGH
 from tests.support.proof import bash
 from tests.support.undoing import picture, restore, sh, waiting_for, work
 from tests.support.waiting import until
 from tests.undo.test_whose_change import beside
-from tests.workspace.history.test_restore import script
 
 PLACES = [
     ".env",

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from otto.core.gates import Answer
-from otto.core.receipts import as_lines
-from otto.workspace.history import limits
+from otto.presentation.receipts import as_lines
+from otto.snapshots import limits
 from tests.support.asking import attended, bash
 from tests.support.proof import bash as step
 from tests.support.undoing import picture, restore, sh, waiting_for, work

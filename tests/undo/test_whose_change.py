@@ -6,8 +6,8 @@ import time
 import pytest
 
 from otto.runtime.undo import propose, workspace_warnings
-from otto.workspace.history import limits
-from otto.workspace.history.observer.other_writers import SETTLE_SECONDS
+from otto.snapshots import limits
+from otto.snapshots.observer.other_writers import SETTLE_SECONDS
 from tests.support.proof import bash, write
 from tests.support.undoing import restore, sh, texts, waiting_for, work
 from tests.support.vendor import Say

@@ -22,8 +22,8 @@ from otto.evals.claw.tasks import Definition, read_tasks
 from otto.evals.claw.tools import bound
 from otto.evals.claw.trace import as_jsonl, stopped, trace_of
 from otto.evals.results import Results, stem_of
-from otto.workflows.attachments import Given
-from otto.workspace.mentions import is_image_name
+from otto.files.mentions import is_image_name
+from otto.turn.attachments import Given
 
 MOST_ATTACHMENT_BYTES = 20 * 1024**2
 

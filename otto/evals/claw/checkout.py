@@ -68,7 +68,7 @@ class Checkout:
             variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP", "WEB_REAL_CACHE_DIR"), scratch)
             try:
                 process = await asyncio.create_subprocess_exec(
-                    *(self.python, "-P", "-B", "-Xutf8", Path(__file__).with_name("inside.py")),
+                    *(self.python, "-P", "-B", "-Xutf8", Path(__file__).with_name("child_script.py")),
                     stdin=PIPE,
                     stdout=PIPE,
                     stderr=DEVNULL,

@@ -15,7 +15,7 @@ from otto.core.text import one_line, well_formed
 from otto.core.tools import Effect, ToolContext, ToolOutput
 from otto.evals.claw.services import Started
 from otto.evals.claw.tasks import Definition, Endpoint, ToolDefinition
-from otto.runtime.profiles import check_tools
+from otto.runtime.tool_profiles import check_tools
 from otto.tools.hosted import HostedTool
 
 

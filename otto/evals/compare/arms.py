@@ -18,9 +18,9 @@ from otto.config.files import read_text
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.evals.compare.forms import Form, filled
-from otto.evals.compare.identity import PROBE_SECONDS, Code, content_sha256, find_code, revision, sha256
+from otto.evals.compare.fingerprint import PROBE_SECONDS, Code, content_sha256, find_code, revision, sha256
 from otto.evals.compare.launch import Ended, housed, launch
+from otto.evals.compare.validation import Form, filled
 
 SIDES = ("before", "after")
 

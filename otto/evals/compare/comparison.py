@@ -12,29 +12,29 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
+from otto.config.config import Config
 from otto.config.home import Home
-from otto.config.snapshot import Config
 from otto.core.errors import ConfigError
-from otto.core.masking import mask_body
-from otto.core.masking.known import SecretValues, with_more
-from otto.core.masking.variables import secrets_of
 from otto.core.messages import Json
 from otto.core.text import listing, plural
 from otto.evals.benchmark import Task
 from otto.evals.compare.answers import CORRECT, FAILURE, MISSING, OUTCOMES, UNSUPPORTED
 from otto.evals.compare.arms import SIDES, Arm, read_arm
-from otto.evals.compare.frozen import Frozen, freeze
-from otto.evals.compare.identity import sha256
+from otto.evals.compare.fingerprint import sha256
 from otto.evals.compare.launch import veil
 from otto.evals.compare.pairs import Pair, tables
+from otto.evals.compare.plan import Frozen, freeze
 from otto.evals.compare.questions import read_questions
-from otto.evals.compare.rows import Player, blank
-from otto.evals.homes import Setup
+from otto.evals.compare.run_row import Player, blank
+from otto.evals.isolated_home import Setup
 from otto.evals.plan import Choices, chosen
 from otto.evals.results import REPORT, ROOT
 from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.tasks.folders import SUITE, task_folders
 from otto.evals.tasks.scripts import sandbox_here
+from otto.masking import mask_body
+from otto.masking.known import SecretValues, with_more
+from otto.masking.variables import secrets_of
 
 FORMAT, VERSION = "otto-eval-compare", 1
 PARTIAL = "partial.json"

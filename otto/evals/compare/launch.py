@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from otto.core.text import one_line, well_formed
-from otto.workspace.process import Reaper
+from otto.execution.process import Reaper
 
 MAX_BYTES = 64 * 2**20
 

@@ -10,7 +10,7 @@ from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
 from otto.evals.benchmark import Task
 from otto.evals.compare.answers import INSTRUCTION, plain
-from otto.evals.compare.forms import Form, filled
+from otto.evals.compare.validation import Form, filled
 
 MAX_BYTES, MAX_QUESTIONS = 64 * 2**20, 20_000
 

@@ -10,8 +10,8 @@ from otto.evals.compare.arms import SIDES
 from otto.evals.compare.comparison import FORMAT, VERSION
 from otto.evals.compare.pairs import Pair, tables
 from otto.evals.plan import check_comparable
+from otto.evals.report_text import cautions
 from otto.evals.results import REPORT, read_json
-from otto.evals.text import cautions
 
 
 def compare_reports(before: Path, after: Path) -> Json:

@@ -13,11 +13,11 @@ from pydantic import Field
 
 from otto import __version__
 from otto.evals.agent import Agent
-from otto.evals.harbor.facts import check_supported, place_of
+from otto.evals.harbor.container_turn import work
 from otto.evals.harbor.models import model_of, reaching
-from otto.evals.harbor.place import work
 from otto.evals.harbor.record import leave, usage
-from otto.evals.homes import Setup
+from otto.evals.harbor.task_info import check_supported, place_of
+from otto.evals.isolated_home import Setup
 from otto.evals.plan import Choices
 from otto.runtime.runtime import Runtime
 

@@ -10,8 +10,8 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.evals.agent import Agent
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task
-from otto.evals.harbor.link import Link, hosted
-from otto.evals.harbor.place import Place, work
+from otto.evals.harbor.container_turn import Place, work
+from otto.evals.harbor.host_client import Link, hosted
 
 # Beyond the verifier's own limit, Harbor may build a container for it, and removes those that it made.
 _AROUND_GRADING_SECONDS = 1800.0

@@ -28,7 +28,7 @@ from harbor.trial.trial import Trial
 from otto import __version__
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
-from otto.evals.harbor.facts import check_supported, place_of
+from otto.evals.harbor.task_info import check_supported, place_of
 
 Say = Callable[[Json], None]
 

@@ -8,7 +8,7 @@ from otto.config.presets import PRESETS
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.text import one_line
-from otto.evals.homes import Setup
+from otto.evals.isolated_home import Setup
 
 _ENDPOINTS = {"google": "gemini", "ollama_chat": "ollama", "lm_studio": "lmstudio"}
 

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from otto.core.masking import mask_body
 from otto.core.messages import Json
 from otto.core.text import well_formed
 from otto.evals.agent import Agent
-from otto.evals.tags import actions, tags_of
-from otto.routing.ledger import Total
+from otto.evals.failure_tags import actions, tags_of
+from otto.masking import mask_body
+from otto.routing.usage_ledger import Total
 
 FORMAT, VERSION = "otto-harbor", 1
 

@@ -13,15 +13,15 @@ from otto.core.models import Request
 from otto.core.options import Options
 from otto.evals.agent import Agent, ProviderFailure
 from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Stage, Task
+from otto.evals.datasets import places
 from otto.evals.hle import figures
 from otto.evals.hle.figures import AGENT, ARMS, RAW
 from otto.evals.hle.judging import marked, prompt
 from otto.evals.hle.questions import image_bytes, read_questions
-from otto.evals.records import places
 from otto.evals.results import Results
+from otto.files.images import prepare
 from otto.routing.budget import OverBudget
-from otto.workflows.attachments import Given
-from otto.workspace.images import prepare
+from otto.turn.attachments import Given
 
 
 @dataclass(frozen=True)

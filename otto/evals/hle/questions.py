@@ -7,7 +7,7 @@ from typing import Any
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import well_formed
-from otto.evals.records import read_records
+from otto.evals.datasets import read_records
 
 _TEXTS = ("id", "question", "answer")
 _DATA_URL = re.compile(r"data:[\w/+.-]*;base64,", re.IGNORECASE)

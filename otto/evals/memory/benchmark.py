@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
+from otto.context.builder import build_request
+from otto.context.compaction import fit
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
 from otto.evals.agent import Agent
@@ -13,8 +15,6 @@ from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task
 from otto.evals.memory.locomo import Conversation, Question, Turn
 from otto.evals.memory.report import WINDOW, figures, table
 from otto.evals.plan import digest
-from otto.memory.compaction import fit
-from otto.memory.context import build_request
 from otto.runtime.recall import Recalls
 from otto.sessions.log import SessionLog
 

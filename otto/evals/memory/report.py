@@ -7,7 +7,7 @@ from typing import Any
 from otto.core.messages import Json
 from otto.core.text import plural, printable
 from otto.evals.memory.locomo import CATEGORIES
-from otto.memory.recall import MAX_CHARS
+from otto.search.recall import MAX_CHARS
 
 WINDOW = 8192
 

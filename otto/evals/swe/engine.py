@@ -12,7 +12,7 @@ from subprocess import PIPE
 
 from otto.core.errors import ConfigError, OttoError
 from otto.evals.swe.programs import last_line, tethered, uninterrupted
-from otto.workspace.shells import find_program
+from otto.execution.shells import find_program
 
 _ASK_ARCHITECTURE = {
     "docker": ("version", "--format", "{{.Server.Arch}}"),

@@ -9,7 +9,7 @@ from typing import Any
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line, well_formed
-from otto.evals.records import is_hub_name, read_file
+from otto.evals.datasets import is_hub_name, read_file
 
 _FIX = "Give SWE-bench/SWE-bench_Verified, or records like its own in a .json, .jsonl or .parquet file."
 # These become arguments of commands, or parts of paths.

@@ -12,7 +12,7 @@ from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Stage, Ta
 from otto.evals.tasks.changes import Mark, changes, snapshot
 from otto.evals.tasks.folders import CHECK, SETUP, read_tasks
 from otto.evals.tasks.scripts import BROKEN, Ran, run_script, sandbox_here
-from otto.workspace.sandbox import Backend
+from otto.execution.sandbox import Backend
 
 if TYPE_CHECKING:
     from otto.evals.agent import Agent

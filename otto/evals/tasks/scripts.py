@@ -17,8 +17,8 @@ from otto.core.text import one_line, well_formed
 from otto.evals.benchmark import Task
 from otto.evals.results import ROOT
 from otto.evals.tasks.folders import CHECK, SETUP, unpack
-from otto.workspace.sandbox import Backend, Policy, Sandbox, backend, credentials
-from otto.workspace.shells import posix_shell, windows_shell
+from otto.execution.sandbox import Backend, Policy, Sandbox, backend, credentials
+from otto.execution.shells import posix_shell, windows_shell
 
 # The code for a script that can't do its job, as in Automake's test harness.
 BROKEN = 99

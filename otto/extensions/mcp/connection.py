@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Literal
 from otto.config.files import write_private
 from otto.core.errors import OttoError, ToolError
 from otto.core.events import Emit
-from otto.core.masking import mask, mask_body
 from otto.core.messages import Json
 from otto.core.text import one_line, printable
-from otto.extensions.mcp.child import Child
+from otto.execution.process import Reaper
 from otto.extensions.mcp.launch import Launch
-from otto.workspace.process import Reaper
+from otto.extensions.mcp.server_process import Child
+from otto.masking import mask, mask_body
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from otto.config.snapshot import Config
+from otto.config.config import Config
 from otto.core.errors import ConfigError
-from otto.core.masking.known import with_more
-from otto.core.masking.variables import secrets_of
-from otto.core.servers import Server
+from otto.core.mcp_servers import Server
+from otto.masking.known import with_more
+from otto.masking.variables import secrets_of
 
 
 @dataclass(frozen=True)

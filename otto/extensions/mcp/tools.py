@@ -9,9 +9,9 @@ from typing import Any
 
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.schemas import legal_spec
 from otto.core.text import one_line
 from otto.core.tools import Effect, Reach, Tool, ToolContext, ToolOutput
+from otto.providers.schema_cleanup import legal_spec
 
 _NAMING = re.compile(
     r"(?:^|[^a-z])(?:path|file|filename|dir|directory|folder|source|destination|url|uri|id|name|key|number"

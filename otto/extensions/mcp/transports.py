@@ -15,10 +15,10 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from otto.core.errors import ToolError
-from otto.core.servers import Server
+from otto.core.mcp_servers import Server
 from otto.core.text import byte_size
-from otto.extensions.mcp.child import Child
-from otto.providers.client import new_client
+from otto.extensions.mcp.server_process import Child
+from otto.net.http_client import new_client
 
 MESSAGE_BYTES = 32 * 1024 * 1024
 FLOOD_LINES, FLOOD_SECONDS = 20_000, 10

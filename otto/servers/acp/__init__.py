@@ -8,11 +8,11 @@ import sys
 
 from acp.agent import AgentSideConnection
 
-from otto.core import awake
 from otto.core.errors import ConfigError
 from otto.core.options import Options
+from otto.runtime import event_loop
 from otto.servers.acp.agent import Agent
-from otto.servers.acp.wire import Wire
+from otto.servers.acp.stdio_transport import Wire
 
 __all__ = ["serve"]
 
@@ -28,7 +28,7 @@ def serve(options: Options) -> None:
     # The SDK logs a traceback for a client's malformed notification.
     logging.getLogger("acp").addHandler(logging.NullHandler())
     logging.getLogger("acp").propagate = False
-    awake.run(_serve(options))
+    event_loop.run(_serve(options))
 
 
 async def _serve(options: Options) -> None:

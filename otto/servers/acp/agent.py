@@ -12,18 +12,19 @@ from acp.agent import AgentSideConnection
 
 from otto import __version__
 from otto.config.home import Home
-from otto.core import crash, receipts
 from otto.core.errors import ConfigError, NoModel, OttoError
 from otto.core.events import Event
 from otto.core.options import Options
 from otto.core.text import one_line, printable, well_formed
+from otto.presentation import receipts
 from otto.runtime.deleting import delete_session
 from otto.runtime.runtime import Runtime
-from otto.servers.acp.asking import Asker
-from otto.servers.acp.channel import Channel
 from otto.servers.acp.conversation import Conversation
-from otto.servers.acp.opening import absolute, folder, options_for, servers_of
-from otto.servers.acp.wire import Wire
+from otto.servers.acp.session_options import absolute, folder, options_for, servers_of
+from otto.servers.acp.stdio_transport import Wire
+from otto.servers.acp.update_sender import Channel
+from otto.servers.acp.user_prompts import Asker
+from otto.storage import crash_log
 
 MOST_SESSIONS = 100
 PAGE = 100
@@ -244,7 +245,7 @@ class Agent:
             )
             raise _error(code, str(error)) from None
         except Exception as error:
-            raise _error(_INTERNAL, crash.report(error, Home.locate(self._environ).logs)) from None
+            raise _error(_INTERNAL, crash_log.report(error, Home.locate(self._environ).logs)) from None
 
 
 def _error(code: int, text: str) -> RequestError:

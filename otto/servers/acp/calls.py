@@ -9,11 +9,11 @@ from typing import Any
 from acp import schema
 
 from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event, approval_title
-from otto.core.masking import mask
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
 from otto.core.text import one_line, printable, visible, well_formed
+from otto.masking import mask
 from otto.servers.acp import diffs
-from otto.servers.acp.channel import Channel, block, fenced, new_id
+from otto.servers.acp.update_sender import Channel, block, fenced, new_id
 
 WHOLE_FILE_BYTES = 256 * 1024
 

@@ -8,22 +8,22 @@ from typing import Any
 
 from acp import schema
 
+from otto.commands import session_actions
+from otto.commands.composing import PLAN_APPROVED
+from otto.commands.registry import COMMANDS, argument_in, command_in, shell_in
 from otto.config import trust
-from otto.core.commands import COMMANDS, argument_in, command_in, shell_in
-from otto.core.composing import PLAN_APPROVED
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.core.gates import Answer
-from otto.reports.context import tokens_in_use
-from otto.runtime import commands
+from otto.presentation.context import tokens_in_use
 from otto.runtime.session import Session
 from otto.servers.acp import slash
-from otto.servers.acp.asking import Asker, Choices, Dismissed
 from otto.servers.acp.calls import Calls
 from otto.servers.acp.prompts import read_prompt
 from otto.servers.acp.settings import Settings
-from otto.servers.acp.story import Story, response
-from otto.workflows.attachments import Given
+from otto.servers.acp.updates import Story, response
+from otto.servers.acp.user_prompts import Asker, Choices, Dismissed
+from otto.turn.attachments import Given
 
 _RUN_PLAN: Choices = {
     "auto": ("Yes, in auto: it asks only to leave the sandbox", "allow_always"),
@@ -188,7 +188,7 @@ class Conversation:
             if event["type"] == "shell_output":
                 self._calls.output(call | event)
 
-        note = await commands.shell(self.session, line, show)
+        note = await session_actions.shell(self.session, line, show)
         result = {"ok": note["exit_code"] == 0, "text": note["content"], "summary": note["about"]}
         self._calls.ended(call | result | {"exit_code": note["exit_code"]})
 

@@ -12,7 +12,7 @@ from acp import schema
 
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
-from otto.workflows.attachments import Given
+from otto.turn.attachments import Given
 
 
 def read_prompt(blocks: Sequence[Any], root: Path) -> tuple[str, list[Given]]:

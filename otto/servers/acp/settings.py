@@ -6,18 +6,18 @@ from typing import Any
 
 from acp import schema
 
+from otto.commands import session_actions
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
-from otto.runtime import commands
 from otto.runtime.session import Session
-from otto.servers.acp.channel import Channel
+from otto.servers.acp.update_sender import Channel
 
 
 class Settings:
     def __init__(self, session: Session, channel: Channel) -> None:
         self._session, self._channel = session, channel
-        self._models = [str(model) for model in commands.router_of(session).resolve("reason").models]
+        self._models = [str(model) for model in session_actions.router_of(session).resolve("reason").models]
 
     def modes(self) -> schema.SessionModeState:
         modes = [
@@ -31,29 +31,31 @@ class Settings:
     def options(self) -> list[Any]:
         """A client that knows these ignores `modes`, so the permissions are here as well."""
         chosen = self._session.options
-        model = str(chosen.model or commands.AUTO)
-        models = {commands.AUTO: "Otto chooses for each seat"} | dict.fromkeys([*self._models, model], "")
+        model = str(chosen.model or session_actions.AUTO)
+        models = {session_actions.AUTO: "Otto chooses for each seat"} | dict.fromkeys(
+            [*self._models, model], ""
+        )
         modes = {mode.id: mode.description or "" for mode in self.modes().available_modes}
-        efforts = dict.fromkeys(commands.EFFORTS, "")
+        efforts = dict.fromkeys(session_actions.EFFORTS, "")
         return [
             _select("permissions", "mode", self._session.permissions, modes),
             _select("model", "model", model, models),
-            _select("effort", "thought_level", chosen.effort or commands.AUTO, efforts),
+            _select("effort", "thought_level", chosen.effort or session_actions.AUTO, efforts),
         ]
 
     async def list_models(self) -> None:
         """Endpoints can be slow, so a session opens first and its list of models follows."""
         with suppress(OttoError):
-            if (models := await commands.models(self._session)) != self._models:
+            if (models := await session_actions.models(self._session)) != self._models:
                 self._models = models
                 self._channel.send(schema.ConfigOptionUpdate(config_options=self.options()))
 
     async def change(self, name: str, value: str) -> str:
         """Returns what to tell the person."""
         if name == "model":
-            said = await commands.use_model(self._session, value)
+            said = await session_actions.use_model(self._session, value)
         elif name == "effort":
-            said = commands.use_effort(self._session, value)
+            said = session_actions.use_effort(self._session, value)
         elif name != "permissions":
             raise ConfigError(f"There is no option '{one_line(name, 40)}'. Use permissions, model or effort.")
         elif mode := next((mode for mode in PERMISSIONS if mode == value.strip().lower()), None):

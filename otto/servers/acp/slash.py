@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from acp import schema
 
-from otto.core import receipts
-from otto.core.commands import COMMANDS, Command
+from otto.commands import session_actions
+from otto.commands.registry import COMMANDS, Command
 from otto.core.errors import OttoError
 from otto.core.modes import MODES
-from otto.core.receipts import escaped
 from otto.core.text import listing, one_line
-from otto.runtime import commands, undo
-from otto.servers.acp.channel import fenced
+from otto.presentation import receipts
+from otto.presentation.receipts import escaped
+from otto.runtime import undo
+from otto.servers.acp.update_sender import fenced
 
 if TYPE_CHECKING:
     from otto.servers.acp.conversation import Conversation
@@ -82,7 +83,7 @@ async def _mode(talk: "Conversation", name: str, mode: str) -> str:
 
 
 async def _btw(talk: "Conversation", name: str, question: str) -> str:
-    return await commands.btw(talk.session, question, lambda text: None)
+    return await session_actions.btw(talk.session, question, lambda text: None)
 
 
 async def _receipt(talk: "Conversation", name: str, argument: str) -> str:
@@ -92,19 +93,19 @@ async def _receipt(talk: "Conversation", name: str, argument: str) -> str:
 
 
 async def _usage(talk: "Conversation", name: str, argument: str) -> str:
-    from otto.reports.usage import draw_usage, usage_report
+    from otto.presentation.usage import draw_usage, usage_report
 
-    ledger = commands.router_of(talk.session).board.ledger
+    ledger = session_actions.router_of(talk.session).board.ledger
     report = usage_report(ledger, {}, talk.session.log.id)
     return _drawn(draw_usage(report, "This session", _WIDTH, groups=("model", "seat")))
 
 
 async def _context(talk: "Conversation", name: str, argument: str) -> str:
-    from otto.reports.context import context_report, draw_context
+    from otto.presentation.context import context_report, draw_context
 
     if not (path := tuple(talk.session.log.path)):
         return "The context is empty."
-    router = commands.router_of(talk.session)
+    router = session_actions.router_of(talk.session)
     model = (await router.filled("reason")).models[0]
     report = await asyncio.to_thread(context_report, path, str(model), router.window(model))
     return _drawn(draw_context(report, "cyan"))
@@ -114,9 +115,9 @@ async def _route(talk: "Conversation", name: str, argument: str) -> str:
     from rich.console import Group
 
     from otto.config.routes import SEATS
-    from otto.reports.routes import draw_seat, seat_row
+    from otto.presentation.routes import draw_seat, seat_row
 
-    router = commands.router_of(talk.session)
+    router = session_actions.router_of(talk.session)
     return _drawn(Group(*(draw_seat(seat_row(router, seat), brief=True) for seat in SEATS)))
 
 
@@ -148,7 +149,7 @@ async def _undo(talk: "Conversation", name: str, argument: str) -> str:
 
 
 async def _export(talk: "Conversation", name: str, file: str) -> str:
-    return escaped(f"Saved {commands.export(talk.session, file)}")
+    return escaped(f"Saved {session_actions.export(talk.session, file)}")
 
 
 async def _skills(talk: "Conversation", name: str, argument: str) -> str:

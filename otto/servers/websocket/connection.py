@@ -10,10 +10,10 @@ from websockets.exceptions import ConnectionClosed
 
 from otto import __version__
 from otto.core.messages import Json
-from otto.servers.websocket.hub import Hub
-from otto.servers.websocket.live import Live
 from otto.servers.websocket.methods import Methods
 from otto.servers.websocket.protocol import VERSION, Refusal, check, decode, encode
+from otto.servers.websocket.served_session import Live
+from otto.servers.websocket.session_manager import Hub
 
 # With so many replies unsent, no more requests are read.
 _MOST_PENDING = 32

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.runtime.profiles import check_tools
+from otto.runtime.tool_profiles import check_tools
 from otto.servers.websocket import params
-from otto.servers.websocket.hub import Hub
-from otto.servers.websocket.live import Live
 from otto.servers.websocket.protocol import Refusal
+from otto.servers.websocket.served_session import Live
+from otto.servers.websocket.session_manager import Hub
 
 if TYPE_CHECKING:
     from otto.servers.websocket.connection import Connection

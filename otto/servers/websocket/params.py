@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from otto.core.messages import Json
 from otto.core.options import Permissions, Profile
 from otto.core.text import one_line
-from otto.runtime.profiles import MOST_TOOLS
+from otto.runtime.tool_profiles import MOST_TOOLS
 from otto.servers.websocket.protocol import Refusal
 
 CALLBACK_SECONDS = 120

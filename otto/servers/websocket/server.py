@@ -16,11 +16,11 @@ from websockets.asyncio.server import Server, serve
 
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
-from otto.servers.websocket.bounds import Bounds
+from otto.servers.websocket.auth import Door, subprotocol
+from otto.servers.websocket.client_policy import Bounds
 from otto.servers.websocket.connection import Connection
-from otto.servers.websocket.door import Door, subprotocol
-from otto.servers.websocket.hub import Hub
 from otto.servers.websocket.protocol import Limits
+from otto.servers.websocket.session_manager import Hub
 
 _GOODBYE_SECONDS = 10
 

@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator
 
 import httpx2
 
+from otto.config.config import Config
 from otto.config.endpoints import VENDORS, endpoint_problems
 from otto.config.home import Home
 from otto.config.presets import PRESETS
 from otto.config.routes import SEATS
-from otto.config.snapshot import Config
 from otto.core.errors import ConfigError, OttoError, ProviderError
 from otto.core.models import Endpoint
-from otto.routing.switchboard import Switchboard
+from otto.routing.gateway import Switchboard
 from otto.setup.doctor.finding import Check, Finding
-from otto.setup.doctor.loaded import Loaded, ask_loaded, judge_window
-from otto.setup.doctor.trials import Trials
+from otto.setup.doctor.model_checks import Trials
+from otto.setup.doctor.server_state import Loaded, ask_loaded, judge_window
 from otto.setup.download import on_disk
 from otto.setup.llama import find_llama, install_advice
 from otto.setup.probe import probe

@@ -17,10 +17,10 @@ from otto.config.prices import load_prices
 from otto.config.routes import load_routes
 from otto.config.settings import load_settings
 from otto.core.errors import ConfigError
-from otto.core.room import how_to_make_room
 from otto.core.text import byte_size, one_line
 from otto.sessions.database import primary_code
 from otto.setup.doctor.finding import Check, Finding
+from otto.storage.disk_space import how_to_make_room
 
 LOW_BYTES = 500 * 2**20
 FULL_BYTES = 10 * 2**20

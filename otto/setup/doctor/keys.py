@@ -7,7 +7,7 @@ from contextlib import suppress
 from otto.config.endpoints import VENDORS, variable
 from otto.config.env import read_env
 from otto.config.home import Home
-from otto.config.pasted import trim
+from otto.config.normalize import trim
 from otto.config.routes import load_routes
 from otto.core.errors import ConfigError
 from otto.setup.doctor.finding import Check, Finding

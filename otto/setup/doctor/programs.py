@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from otto.execution.host import HostExecutor
+from otto.execution.shells import find_program
 from otto.setup.doctor.finding import Check, Finding
 from otto.setup.doctor.sandbox import check_sandbox
-from otto.workspace.host import HostExecutor
-from otto.workspace.shells import find_program
 
 RUN_SECONDS = 10
 

@@ -7,8 +7,8 @@ from otto.config.env import read_env
 from otto.config.home import Home
 from otto.config.settings import Settings, load_settings
 from otto.core.errors import ConfigError
+from otto.execution.sandbox import backend
 from otto.setup.doctor.finding import Check, Finding
-from otto.workspace.sandbox import backend
 
 _CAREFUL = "For work that you don't trust, use `--permissions ask` or `--container`."
 

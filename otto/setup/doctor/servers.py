@@ -1,8 +1,8 @@
 """The person's own MCP servers, each started and asked for its tools. A workspace's are left alone."""
 
+from otto.config.config import Config
 from otto.config.home import Home
-from otto.config.servers import own_servers
-from otto.config.snapshot import Config
+from otto.config.mcp_servers import own_servers
 from otto.core.errors import ConfigError
 from otto.core.text import plural
 from otto.extensions.mcp import Hub

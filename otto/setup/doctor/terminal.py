@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from otto.execution.shells import find_program
 from otto.setup.doctor.finding import Check, Finding
 from otto.setup.doctor.programs import output_of
-from otto.workspace.shells import find_program
 
 COLUMNS, ROWS = 80, 24
 SLOW_ESCAPE_MS = 50

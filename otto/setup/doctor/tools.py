@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from itertools import groupby
 
+from otto.execution.shells import find_program
 from otto.routing.resolve import why_empty
 from otto.routing.router import Router
 from otto.routing.seats import seat_table
 from otto.setup.doctor.finding import Check, Finding
 from otto.tools import senses_by_name
-from otto.workspace.shells import find_program
 
 
 def check_tools(environ: Mapping[str, str], router: Router) -> list[Finding]:

@@ -9,7 +9,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import Process
 from otto.core.steps import steps_since
 from otto.core.text import one_line
-from otto.workspace.background import MOST_RUNNING, Job, Jobs
+from otto.execution.jobs import MOST_RUNNING, Job, Jobs
 
 VERBS = ("read", "wait", "stop")
 START_SECONDS = 3.0

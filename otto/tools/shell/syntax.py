@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from otto.tools.shell.programs import Word, may_set, only_reads
+from otto.tools.shell.read_only import Word, may_set, only_reads
 
 _MAX_NESTING = 20
 _GROUPS = frozenset(

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from otto.core.errors import OttoError
-from otto.workspace.completion import mention
+from otto.files.path_completion import mention
 
 _PATIENCE_SECONDS = 10
 _NOTHING = "The clipboard is empty or out of reach. Linux needs xclip or wl-paste; over SSH, use @PATH."

@@ -14,7 +14,7 @@ from textual.widgets import TextArea
 
 from otto.core.text import byte_size, plural, printable
 from otto.tui.keys import run_own_binding
-from otto.tui.look import look_of
+from otto.tui.styles import look_of
 
 CHIP_LINES = 10
 # A message that comes back may have been typed, so it stays editable up to a larger size.

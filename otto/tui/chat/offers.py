@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from otto.core.commands import Command, command_in, matching
+from otto.commands.registry import Command, command_in, matching
 from otto.core.text import one_line
-from otto.tui.chat.menu import Offer
+from otto.tui.chat.completion_menu import Offer
 
 MOST_OFFERS = 50
 
@@ -70,7 +70,7 @@ def argument_offers(typed: str, choices: Mapping[str, str]) -> list[Offer]:
 
 def path_offers(typed: str, paths: Sequence[str]) -> list[Offer]:
     """A name typed in full needs no completing, so Enter sends the message."""
-    from otto.workspace.completion import mention
+    from otto.files.path_completion import mention
 
     paths = sorted(paths, key=lambda path: path != typed)
     return [Offer(mention(path) + " ", one_line(path, 300), runs=path == typed) for path in paths]

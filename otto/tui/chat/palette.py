@@ -7,7 +7,7 @@ from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette, Hit, Hits, Provider
 from textual.content import Content
 
-from otto.core.commands import matching
+from otto.commands.registry import matching
 from otto.core.text import one_line
 
 if TYPE_CHECKING:

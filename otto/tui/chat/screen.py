@@ -9,26 +9,26 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
-from otto.core.commands import Command, argument_in, command_in, shell_in
-from otto.core.composing import GO_ON, PLAN_APPROVED
+from otto.commands.composing import GO_ON, PLAN_APPROVED
+from otto.commands.registry import Command, argument_in, command_in, shell_in
 from otto.core.entries import latest
 from otto.core.errors import OttoError
 from otto.core.events import event_of
 from otto.core.options import Options
-from otto.tui.chat import hints, permitting
-from otto.tui.chat.completing import Completer
+from otto.tui.chat import hints, permission_mode
+from otto.tui.chat.completion import Completer
+from otto.tui.chat.completion_menu import Menu
 from otto.tui.chat.composer import Composer
-from otto.tui.chat.inbox import Inbox
-from otto.tui.chat.menu import Menu
+from otto.tui.chat.composer_keys import Writing
+from otto.tui.chat.event_buffer import Inbox
 from otto.tui.chat.offers import doubt_about
 from otto.tui.chat.runs import can_go_on
-from otto.tui.chat.turns import Turns
+from otto.tui.chat.turn_controller import Turns
 from otto.tui.chat.welcome import welcome
-from otto.tui.chat.writing import Writing
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.model import Story
 
 if TYPE_CHECKING:
-    from otto.tui.link import About, CoreLink, Opened
+    from otto.tui.core_client import About, CoreLink, Opened
 
 _SAVE_SECONDS = 0.2
 _COMMAND_KEYS = {
@@ -191,14 +191,14 @@ class ChatScreen(Turns):
 
     @work(group="errand")
     async def _offer_plan(self, link: "CoreLink") -> None:
-        if await permitting.approve_plan(self, link):
+        if await permission_mode.approve_plan(self, link):
             self.queue.put(PLAN_APPROVED)
             self._send_next()
 
     def action_cycle_permissions(self) -> None:
         if self._link and self.header.permissions:
-            permitting.set_permissions(
-                self, self._link, permitting.after(self.header.permissions, busy=self.busy)
+            permission_mode.set_permissions(
+                self, self._link, permission_mode.after(self.header.permissions, busy=self.busy)
             )
 
     def _show_state(self) -> None:

@@ -8,8 +8,8 @@ from textual.reactive import var
 from textual.timer import Timer
 
 from otto.core.events import Event
-from otto.core.receipts import outcome_of
 from otto.core.text import byte_size, dollars, duration, one_line, plural, tokens
+from otto.presentation.receipts import outcome_of
 from otto.tui.bar import Bar
 from otto.tui.transcript.parts import Row, Span
 

@@ -1,8 +1,8 @@
 """What an empty session shows."""
 
 from otto.tui.transcript.items import Fixed
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.parts import Blank, Plain, Row
-from otto.tui.transcript.story import Story
 
 _LOGO = ("╭─╮ ┼─ ┼─ ╭─╮", "│ │ │  │  │ │", "╰─╯ ╰─ ╰─ ╰─╯")
 _EXAMPLES = ("Explain how this project fits together", "Find out why the tests fail, and fix it")

@@ -22,9 +22,9 @@ from otto.tui.chat.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
 from otto.tui.field import Field
 from otto.tui.transcript.items import Fixed
-from otto.tui.transcript.pager import START
+from otto.tui.transcript.line_cursor import START
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.parts import Code, diff_parts, slices
-from otto.tui.transcript.story import Story
 from otto.tui.transcript.view import Transcript
 
 # A key that comes sooner than this was pressed by someone who had not yet seen the question.

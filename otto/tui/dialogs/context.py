@@ -7,10 +7,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from otto.reports.context import Report, draw_context
+from otto.presentation.context import Report, draw_context
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.look import look_of
+from otto.tui.styles import look_of
 
 
 class ContextDialog(Dialog[None]):

@@ -17,15 +17,15 @@ from otto.core.entries import Entry
 from otto.core.events import turns_named
 from otto.core.messages import Json
 from otto.core.text import one_line, plural
-from otto.runtime.changes import Changes, Work
+from otto.runtime.undo_stack import Changes, Work
+from otto.snapshots import Shelf, changed_files, file_diff, kind_of
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.file_diff import FileDiff
 from otto.tui.transcript.items import Notice
-from otto.tui.transcript.pager import START, Place
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.line_cursor import START, Place
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.view import Transcript
-from otto.workspace.history import Shelf, changed_files, file_diff, kind_of
 
 # A batch of comparisons is drawn after about this long.
 _BATCH_SECONDS = 0.05

@@ -12,11 +12,11 @@ from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
 from otto import __version__
-from otto.core.commands import Command
+from otto.commands.registry import Command
 from otto.core.text import one_line
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.look import look_of
+from otto.tui.styles import look_of
 
 KEYS = {
     "Write": (

@@ -16,14 +16,14 @@ from textual.widgets import OptionList, Static
 from otto.config.settings import load_settings
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, printable
-from otto.reports.lessons import NONE_YET, access_note, caption, exported, imported, wording
+from otto.lessons import Bank, Lesson
+from otto.presentation.lessons import NONE_YET, access_note, caption, exported, imported, wording
 from otto.tui.bar import KeyHints
-from otto.tui.browser.asking import LineDialog
 from otto.tui.chat.header import short_path
+from otto.tui.core_client import CoreLink
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
-from otto.tui.link import CoreLink
-from otto.workflows.lessons import Bank, Lesson
+from otto.tui.dialogs.text_input import LineDialog
 
 _USUAL_FILE = "~/otto-lessons.json"
 

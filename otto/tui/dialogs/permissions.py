@@ -15,8 +15,8 @@ from otto.core.errors import OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
+from otto.tui.core_client import CoreLink
 from otto.tui.dialogs.base import Dialog
-from otto.tui.link import CoreLink
 
 _NO_RULES = "No saved rules. Answer “always” to a question, or use `otto permissions`."
 _PORTS_SHOWN = 6

@@ -9,9 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
-from otto.reports.routes import Row, draw_seat, seat_row
+from otto.commands.session_actions import router_of
+from otto.presentation.routes import Row, draw_seat, seat_row
 from otto.routing.seats import seat_table
-from otto.runtime.commands import router_of
 from otto.runtime.session import Session
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog

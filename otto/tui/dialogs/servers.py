@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.binding import Binding, BindingType
 
 from otto.core.text import plural
+from otto.tui.core_client import CoreLink
 from otto.tui.dialogs.listing import ListingDialog
-from otto.tui.link import CoreLink
 
 if TYPE_CHECKING:
     from otto.extensions.mcp import ServerState

@@ -15,9 +15,9 @@ from otto.runtime.undo import NEVER_COVERED, Proposal, describe
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.items import Fixed
-from otto.tui.transcript.pager import START
+from otto.tui.transcript.line_cursor import START
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.parts import Part, Plain, Row
-from otto.tui.transcript.story import Story
 from otto.tui.transcript.view import Transcript
 
 _TONES = {"remove": "error", "recreate": "success"}

@@ -10,11 +10,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
-from otto.reports.usage import Report, draw_usage, usage_report
+from otto.presentation.usage import Report, draw_usage, usage_report
 from otto.tui.bar import KeyHints
+from otto.tui.core_client import CoreLink
 from otto.tui.dialogs.base import Dialog
-from otto.tui.link import CoreLink
-from otto.tui.look import look_of
+from otto.tui.styles import look_of
 
 DAYS = 30
 

@@ -40,7 +40,7 @@ class Errands(Sessions, Files, Settings, Extras):
         await self._ask(RouteDialog(await self._slowly(seat_rows(self._link.session), "Listing models…")))
 
     async def btw(self, question: str) -> None:
-        from otto.tui.dialogs.aside import AsideDialog
+        from otto.tui.dialogs.side_question import AsideDialog
 
         chat = self._chat
         if not question:

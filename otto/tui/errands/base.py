@@ -8,7 +8,7 @@ from textual.app import App
 from textual.screen import Screen
 
 from otto.tui.chat.screen import ChatScreen
-from otto.tui.link import CoreLink
+from otto.tui.core_client import CoreLink
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from otto.core.commands import Command
-from otto.runtime import commands
+from otto.commands import session_actions
+from otto.commands.registry import Command
 from otto.tui.errands.base import Base
 
 if TYPE_CHECKING:
-    from otto.workspace.completion import PathIndex
+    from otto.files.path_completion import PathIndex
 
 
 class Extras(Base):
@@ -18,7 +18,7 @@ class Extras(Base):
     async def paths(self, index: "PathIndex | None") -> "PathIndex | None":
         """The index, made if there is none yet, and brought up to date."""
         link = self._link
-        if index := index or await link.call(lambda: commands.path_index(link.session)):
+        if index := index or await link.call(lambda: session_actions.path_index(link.session)):
             await link.submit(index.refresh())
         return index
 

@@ -94,8 +94,8 @@ class Files(Base):
         return await self._slowly(job, "Restoring files…")
 
     async def _show_diff(self, scopes: Sequence["Scope"]) -> None:
+        from otto.snapshots import Shelf
         from otto.tui.dialogs.diff import DiffDialog
-        from otto.workspace.history import Shelf
 
         # A shelf of its own, as a running turn holds the session's.
         with closing(Shelf(self._link.runtime.home.snapshots)) as shelf:

@@ -5,13 +5,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from otto.commands import session_actions
 from otto.core.errors import ConfigError, OttoError, SessionBusy, WorkspaceGone
 from otto.core.options import Options
 from otto.core.text import one_line
-from otto.runtime import commands
+from otto.tui.core_client import Opened
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands.base import Base
-from otto.tui.link import Opened
 
 
 class Sessions(Base):
@@ -45,13 +45,13 @@ class Sessions(Base):
     async def fork(self) -> None:
         link = self._link
         original = link.session.log.id
-        copy = await link.call(lambda: commands.fork(link.session))
+        copy = await link.call(lambda: session_actions.fork(link.session))
         await self._switch(copy)
         if link.session.log.id == copy:
             self._say(f"This is a fork. The original is kept as session {original[:8]}.")
 
     async def export(self, name: str) -> None:
-        file = await self._link.call(lambda: commands.export(self._link.session, name))
+        file = await self._link.call(lambda: session_actions.export(self._link.session, name))
         self._say(f"Saved the session as {file}")
 
     async def workspace(self, name: str) -> None:
@@ -75,7 +75,7 @@ class Sessions(Base):
             self._chat.attach(self._link, opened)
 
     async def _browse(self, options: Options, current: str | None) -> str | None:
-        from otto.tui.browser.screen import BrowserScreen
+        from otto.tui.session_browser.screen import BrowserScreen
 
         return await self._app.push_screen_wait(BrowserScreen(self._link, options.workspace, current))
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
+from otto.commands import session_actions
 from otto.core.errors import ConfigError
 from otto.core.modes import MODES
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
-from otto.runtime import commands
-from otto.tui.chat import permitting
+from otto.tui.chat import permission_mode
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands.base import Base
 
@@ -21,10 +21,12 @@ class Settings(Base):
         """What a command's argument can be, each with a description."""
         match command:
             case "model":
-                models = await self._link.submit(commands.models(self._link.session))
-                return {**dict.fromkeys(models, ""), commands.AUTO: "let Otto choose"}
+                models = await self._link.submit(session_actions.models(self._link.session))
+                return {**dict.fromkeys(models, ""), session_actions.AUTO: "let Otto choose"}
             case "effort":
-                return dict.fromkeys(commands.EFFORTS, "") | {commands.AUTO: "what each seat asks for"}
+                return dict.fromkeys(session_actions.EFFORTS, "") | {
+                    session_actions.AUTO: "what each seat asks for"
+                }
             case "mode":
                 return {name: mode.does for name, mode in MODES.items()}
             case "permissions":
@@ -44,14 +46,16 @@ class Settings(Base):
             )
             name = await self._ask(dialog) or ""
         if name:
-            self._say(await self._slowly(commands.use_model(link.session, name), "Listing models…"))
+            self._say(await self._slowly(session_actions.use_model(link.session, name), "Listing models…"))
             chat.describe(await link.about())
 
     async def effort(self, level: str) -> None:
         session = self._link.session
         about = "How hard the model thinks, in this session. More is slower and costs more."
-        if level := level or await self._pick("effort", about, session.options.effort or commands.AUTO):
-            self._say(await self._link.call(lambda: commands.use_effort(session, level)))
+        if level := level or await self._pick(
+            "effort", about, session.options.effort or session_actions.AUTO
+        ):
+            self._say(await self._link.call(lambda: session_actions.use_effort(session, level)))
 
     async def mode(self, name: str) -> None:
         link, chat = self._link, self._chat
@@ -67,7 +71,7 @@ class Settings(Base):
         if not name:
             await self._ask(PermissionsDialog(self._link))
         elif mode := next((mode for mode in PERMISSIONS if mode == name.lower()), None):
-            permitting.set_permissions(self._chat, self._link, mode)
+            permission_mode.set_permissions(self._chat, self._link, mode)
         else:
             known = ", ".join(PERMISSIONS)
             raise ConfigError(

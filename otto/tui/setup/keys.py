@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, OptionList, Static
 from textual.worker import Worker
 
-from otto.config.pasted import trim
+from otto.config.normalize import trim
 from otto.config.presets import PRESETS, issuer_of, key_in
 from otto.core.errors import OttoError
 from otto.setup.connect import Draft, Slot
@@ -21,9 +21,9 @@ from otto.setup.llama import SUGGESTED
 from otto.setup.probe import Probe
 from otto.tui.chat.status import progress_text
 from otto.tui.field import Field
-from otto.tui.setup.desk import Desk
+from otto.tui.setup.endpoint_list import SlotList
 from otto.tui.setup.pane import Hints, Pane, said
-from otto.tui.setup.slots import SlotList
+from otto.tui.setup.state import Desk
 
 _FIELDS = {
     "key": ("key",),

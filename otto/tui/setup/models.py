@@ -14,12 +14,12 @@ from textual.widgets import DataTable, Input, Static
 
 from otto.core.errors import OttoError
 from otto.core.messages import ModelRef
-from otto.reports.models import COLUMNS, Row, cells, matching
+from otto.presentation.models import COLUMNS, Row, cells, matching
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.field import Field
-from otto.tui.setup.desk import Desk
 from otto.tui.setup.pane import Hints, Pane, said
+from otto.tui.setup.state import Desk
 
 _SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
 _NARROW_COLUMNS = (0, 1, 2, 6)

@@ -10,13 +10,13 @@ from textual.widgets import Static
 
 from otto.core.errors import NoModel, OttoError
 from otto.tui.bar import Bar, KeyHints
+from otto.tui.core_client import CoreLink
 from otto.tui.dialogs.base import Dialog
-from otto.tui.link import CoreLink
-from otto.tui.setup.desk import Desk
 from otto.tui.setup.keys import KeysPane
 from otto.tui.setup.models import ModelsPane
 from otto.tui.setup.pane import Pane, said
 from otto.tui.setup.seats import SeatsPane
+from otto.tui.setup.state import Desk
 from otto.tui.transcript.parts import Row
 
 _TITLE = "◉ otto setup  "

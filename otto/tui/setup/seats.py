@@ -14,10 +14,10 @@ from otto.config.routes import SEATS
 from otto.core.errors import OttoError
 from otto.core.messages import ModelRef
 from otto.core.text import one_line
-from otto.reports.routes import Row
-from otto.tui.setup.desk import Desk
+from otto.presentation.routes import Row
 from otto.tui.setup.models import PinDialog
 from otto.tui.setup.pane import Hints, Pane, said
+from otto.tui.setup.state import Desk
 
 
 class SeatsPane(Pane, can_focus=True):

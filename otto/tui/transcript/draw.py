@@ -8,8 +8,8 @@ from rich.style import Style
 from rich.text import Text
 
 from otto.core.text import printable
-from otto.tui.transcript.lines import Line, Pen
 from otto.tui.transcript.parts import Blank, Code, Diff, Framed, Part, Plain, Prose, Row, Rule
+from otto.tui.transcript.wrapping import Line, Pen
 
 _DIFF_SIGNS = {"+": ("success", "added"), "-": ("error", "removed")}
 _LIGHT = {"top": "╭─╮", "middle": "├─┤", "bottom": "╰─╯"}

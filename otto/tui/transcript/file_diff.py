@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from otto.core.messages import Json
 from otto.core.text import one_line, visible
+from otto.files.diffs import Diff
 from otto.tui.transcript.items import Item
 from otto.tui.transcript.parts import Blank, Part, Plain, Row, Span, diff_parts
-from otto.workspace.diffs import Diff
 
 _TONES = {"added": "success", "deleted": "error"}
 

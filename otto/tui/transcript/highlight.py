@@ -18,7 +18,7 @@ from pygments.token import (
 from pygments.util import ClassNotFound
 from rich.text import Text
 
-from otto.tui.look import Look
+from otto.tui.styles import Look
 
 _STYLES = (
     (Comment, "thought"),

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from otto.core.text import printable
-from otto.tui.transcript.lines import Line, Pen
+from otto.tui.transcript.wrapping import Line, Pen
 
 _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
 _CELL_END = re.compile(r"(?<!\\)\|")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from otto.core import receipts
 from otto.core.events import Event
 from otto.core.text import one_line, plural
+from otto.presentation import receipts
 from otto.tui.transcript.items import Item
 from otto.tui.transcript.parts import Framed, Part, Plain, Row, Rule, Span, StepKey, slices
 

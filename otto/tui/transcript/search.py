@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from otto.tui.transcript.item_list import Shelf
 from otto.tui.transcript.items import Item
-from otto.tui.transcript.lines import Line
 from otto.tui.transcript.parts import PART_END
-from otto.tui.transcript.shelf import Shelf
+from otto.tui.transcript.wrapping import Line
 
 
 class Match(NamedTuple):

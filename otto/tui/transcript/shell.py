@@ -2,8 +2,8 @@
 
 from otto.core.events import Event
 from otto.core.text import one_line
+from otto.tui.transcript.item_list import Shelf
 from otto.tui.transcript.items import Call
-from otto.tui.transcript.shelf import Shelf
 
 SHOWN_LINES = 40
 

@@ -14,12 +14,12 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from otto.tui.look import Look, look_of
+from otto.tui.styles import Look, look_of
 from otto.tui.transcript.items import Call, Item
-from otto.tui.transcript.lines import Pen
-from otto.tui.transcript.pager import START, Drawn, Pager, Place, Ruler
+from otto.tui.transcript.line_cursor import START, Drawn, Pager, Place, Ruler
+from otto.tui.transcript.model import Story
 from otto.tui.transcript.parts import Framed, Part, Row, Rule, StepKey
-from otto.tui.transcript.story import Story
+from otto.tui.transcript.wrapping import Pen
 
 if TYPE_CHECKING:
     from otto.tui.transcript.search import Search, Stretch

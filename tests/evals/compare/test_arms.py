@@ -32,7 +32,7 @@ def checkouts(bench):
     old, new = (bench.folder / name for name in ("old", "new"))
     for folder in (old, new):
         shutil.copytree(PACKAGE, folder / "otto")
-    with (new / "otto/workflows/prompts/system.md").open("a") as prompt:
+    with (new / "otto/turn/prompts/system.md").open("a") as prompt:
         prompt.write("\nBe diligent.\n")
     (new / "otto/novelty.py").touch()
     return old, new

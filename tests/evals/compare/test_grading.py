@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from otto.core.errors import ConfigError
 from otto.evals.benchmark import Task
 from otto.evals.compare.answers import grade
-from otto.evals.compare.frozen import order
 from otto.evals.compare.pairs import LEAST_PAIRS, Pair, exact_p, tables
+from otto.evals.compare.plan import order
 from otto.evals.compare.questions import read_questions
 from otto.evals.compare.replies import read_reply
 

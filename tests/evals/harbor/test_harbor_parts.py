@@ -7,9 +7,9 @@ import pytest
 
 from otto.core.errors import ConfigError, OttoError
 from otto.evals.harbor.benchmark import grade_of
+from otto.evals.harbor.container_turn import Place
 from otto.evals.harbor.models import model_of, reaching
-from otto.evals.harbor.place import Place
-from otto.evals.homes import Setup
+from otto.evals.isolated_home import Setup
 from otto.runtime.runtime import Runtime
 
 

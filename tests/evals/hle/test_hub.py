@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import pytest
 
 from otto.core.errors import ConfigError
-from otto.evals.records import read_records
+from otto.evals.datasets import read_records
 from tests.support import needs
 from tests.support.vendor import Call, Say
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from otto.config.servers import own_servers, workspace_servers
-from otto.core.servers import Server
+from otto.config.mcp_servers import own_servers, workspace_servers
+from otto.core.mcp_servers import Server
 
 LOCAL = Server("s", "npx", ("-y", "x"), {"DEBUG": "true"})
 REMOTE = Server("s", url="https://example.com/mcp", headers={"Authorization": "Bearer ${T}"})

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from otto.core.gates import Answer
+from tests.execution.processes import posix_only
 from tests.extensions.mcp.rig import configure, odd, through
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call
-from tests.workspace.processes import posix_only
 
 TOOLS = [{"name": "send"}, {"name": "peek", "annotations": {"readOnlyHint": True}}]
 

@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from otto.agent.arguments import check_arguments
 from otto.core.errors import ToolError
 from otto.core.messages import ToolCall
-from otto.core.schemas import legal_names, legal_spec
+from otto.providers.schema_cleanup import legal_names, legal_spec
 from tests.extensions.mcp.rig import configure, odd, turn
 from tests.support.vendor import APIS, Call
 from tests.support.vendor.tools import check_tools

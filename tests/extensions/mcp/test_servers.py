@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from otto.config.config import Config
 from otto.config.home import Home
-from otto.config.snapshot import Config
-from otto.extensions.mcp import hub
+from otto.extensions.mcp import manager
 from otto.setup.doctor.servers import check_servers
+from tests.execution.processes import posix_only, running
 from tests.extensions.mcp.rig import SDK, announced, configure, odd, script, state, through, turn
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Say
 from tests.support.waiting import PATIENCE, at_start_up, until
 from tests.support.world import KEY
-from tests.workspace.processes import posix_only, running
 
 TOKEN = "tok-0123456789abcdef"
 PATIENT = f"from otto.extensions.mcp import hub; hub.WAIT_SECONDS = hub.FIND_SECONDS = {PATIENCE}"
@@ -181,7 +181,7 @@ async def test_late_changed_and_removed_tools_leave_the_list_as_it_was_even_on_r
     async with world.session() as session:
         session.extras.start()
         await until(lambda: state(session, "early").state == "ready")
-        monkeypatch.setattr(hub, "WAIT_SECONDS", 0)
+        monkeypatch.setattr(manager, "WAIT_SECONDS", 0)
         assert "still starting" in (await turn(world, session, through("mcp__late__echo")))[0]
         (world.workspace / "go").touch()
         calls = (

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otto.files.diffs import unified
 from otto.servers.acp import diffs
-from otto.servers.acp.channel import Draft, fenced
-from otto.workspace.diffs import unified
+from otto.servers.acp.update_sender import Draft, fenced
 
 LINES = ["a\n", "b\r\n", "\n", "--- x\n", "@@ -1,1 +1,1 @@\n", "\\ c\n", "end"]
 FILES = st.lists(st.sampled_from(LINES), max_size=40).map("".join)

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from otto.servers.acp.wire import MAX_LINE_BYTES
+from otto.servers.acp.stdio_transport import MAX_LINE_BYTES
+from tests.execution.processes import running
 from tests.servers.acp.editor import editing, started
 from tests.support.proof import bash
 from tests.support.vendor import Say
 from tests.support.waiting import PATIENCE, at_start_up, until
-from tests.workspace.processes import running
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
 
 from otto.core.errors import ConfigError
-from otto.servers.websocket.door import checked_origin
-from otto.servers.websocket.feed import Feed
+from otto.servers.websocket.auth import checked_origin
+from otto.servers.websocket.event_buffer import Feed
 from tests.support.serving import TOKEN, Refused, serving
 from tests.support.waiting import until
 

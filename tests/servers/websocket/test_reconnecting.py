@@ -124,7 +124,7 @@ async def test_past_the_buffer_the_log_fills_the_gap_in_pages(world):
         await second.event("turn_end")
         events, more = [], True
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("otto.servers.websocket.live._PAGE_BYTES", 1000)
+            patch.setattr("otto.servers.websocket.served_session._PAGE_BYTES", 1000)
             while more:
                 after = events[-1]["entry"] if events else 0
                 page = await second.ask("history", session=session, after=after, until=state["entry"])

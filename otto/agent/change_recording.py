@@ -1,0 +1,169 @@
+"""Logging what calls and background jobs change, with the person's consent where that is needed."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from otto.agent.consent import Consent
+from otto.agent.journal import Journal
+from otto.core.errors import StoreError
+from otto.core.messages import Json
+from otto.core.text import listing, one_line
+from otto.snapshots import Tracker, Watch, changed_files
+
+if TYPE_CHECKING:
+    from otto.agent.run_later_approval import SetAside
+
+_IDLE_SECONDS = 1.0
+_NEIGHBOUR = "Another Otto is at work in this folder (session {}). Each undoes only its own changes."
+
+
+class Recording:
+    """One for each workspace of a session. `journal` is for what happens between turns.
+
+    `jobs_running` says whether the sandbox has any process left.
+    """
+
+    def __init__(
+        self,
+        tracker: Tracker,
+        journal: Journal,
+        environ: Mapping[str, str],
+        outputs: Path,
+        jobs_running: Callable[[], bool],
+    ) -> None:
+        self.tracker, self._journal = tracker, journal
+        self._environ, self._outputs, self._jobs_running = environ, outputs, jobs_running
+        self._unasked: list[SetAside] = []
+        self._idle: asyncio.Task[None] | None = None
+        self._consent: Consent | None = None
+        self._said: set[str] = set()
+
+    @property
+    def has_questions(self) -> bool:
+        """Whether something was set aside while nobody could be asked."""
+        return bool(self._unasked)
+
+    def unsaid(self, warnings: Sequence[str]) -> list[str]:
+        """Those that the person hasn't been given yet."""
+        new = [warning for warning in warnings if warning not in self._said]
+        self._said.update(new)
+        return new
+
+    def neighbour_warnings(self) -> list[str]:
+        """A sentence for each other Otto in these folders that the person hasn't been told of."""
+        others = (session[:8] for session in self.tracker.neighbours())
+        return self.unsaid([_NEIGHBOUR.format(session) for session in others])
+
+    async def review(self, watch: Watch, consent: Consent) -> None:
+        """Set aside the changes to files that run later, and ask about them. It updates `watch`."""
+        if watch.files:
+            from otto.agent.run_later_approval import set_aside
+
+            # Stopping halfway would leave files put back that the record says are changed.
+            job = asyncio.create_task(set_aside(self.tracker, watch, self._environ, self._outputs, consent))
+            try:
+                await asyncio.shield(job)
+            finally:
+                if found := await job:
+                    self._unasked.append(found)
+        while consent.approver and self._unasked:
+            await self._unasked.pop(0).offer(watch, consent)
+
+    async def log_background(self, journal: Journal, consent: Consent, *, patient: bool = True) -> None:
+        """Log what has changed since the last call, as part of the latest turn."""
+        await self._stop_idling()
+        await self._log(journal, consent, patient)
+
+    def log_what_a_kill_left(self, journal: Journal) -> None:
+        watch = self.tracker.left_by_a_kill()
+        if watch.files:
+            from otto.agent.run_later_approval import runs_later
+
+            watch.runs_later = [
+                runs_later(each, "stays") for each in self.tracker.run_later(watch, self._environ)
+            ]
+        _log_notice(journal, watch, "Before Otto stopped, a command changed")
+
+    def idle(self, consent: Consent) -> None:
+        """Between turns, set aside at once what a background job does to a file that runs later."""
+        self._consent = consent
+        if not self._idle and self._jobs_running():
+            self._idle = asyncio.create_task(self._watch_jobs(self._journal, consent))
+
+    async def catch_up(self, journal: Journal) -> None:
+        """Between turns, log what background jobs have changed."""
+        if self._consent:
+            await self.log_background(journal, self._consent)
+            self.idle(self._consent)
+
+    async def close(self) -> None:
+        """Call it once the session's processes have ended."""
+        if self._consent:
+            await self.log_background(self._journal, self._consent)
+        await self.tracker.close()
+
+    async def _watch_jobs(self, journal: Journal, consent: Consent) -> None:
+        from otto.files.run_later import RunLater
+
+        cleared: set[str] = set()
+
+        def finds_one() -> bool:
+            new = set(self.tracker.observers.touched()) - cleared
+            kinds = RunLater((self.tracker.root, *self.tracker.extra), self._environ)
+            found = {path for path in new if kinds.kind(Path(path))}
+            cleared.update(new - found)
+            return bool(found)
+
+        running = True
+        while running:
+            running = self._jobs_running()
+            await asyncio.sleep(_IDLE_SECONDS)
+            if await asyncio.to_thread(finds_one):
+                job = asyncio.create_task(self._log(journal, consent, True))
+                try:
+                    await asyncio.shield(job)
+                finally:
+                    await job
+
+    async def _stop_idling(self) -> None:
+        idle, self._idle = self._idle, None
+        if idle:
+            idle.cancel()
+            await asyncio.gather(idle, return_exceptions=True)
+
+    async def _log(self, journal: Journal, consent: Consent, patient: bool) -> None:
+        watch = Watch()
+        try:
+            await self.tracker.between_calls(watch, patient=patient)
+            await self.review(watch, consent)
+        finally:
+            # What isn't logged stays in its pending file, for the next Otto that opens the session.
+            with suppress(StoreError):
+                _log_notice(journal, watch, "Between calls, commands changed")
+
+
+def log_fields(watch: Watch) -> Json:
+    """What an entry stores of a watch."""
+    fields = {
+        "files": watch.files,
+        "gaps": watch.gaps,
+        "rebuilt": watch.rebuilt,
+        "runs_later": watch.runs_later,
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _log_notice(journal: Journal, watch: Watch, lead: str) -> None:
+    from otto.presentation.receipts import run_later_note
+
+    if journal.path and (fields := log_fields(watch)):
+        names = [one_line(item["path"], 80) for item in changed_files(watch.files)] or watch.rebuilt
+        if any(item.get("unsure") for item in watch.files):
+            lead += " or may have changed"
+        sentences = [f"{lead} {listing(names, 3)}."] if names else []
+        sentences += [*map(run_later_note, watch.runs_later), *watch.gaps]
+        journal.record("notice", {"text": " ".join(sentences) or f"{lead} some folders.", **fields})
+    watch.logged()

@@ -1,0 +1,102 @@
+"""One exchange with the model: stream it, repair it, log it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from otto.agent.arguments import resolve_name
+from otto.agent.context_window import Window
+from otto.agent.journal import Journal
+from otto.agent.text_tool_calls import salvage
+from otto.core.errors import Fault, ProviderError
+from otto.core.messages import Block, Text, ToolCall, dump_message
+from otto.core.models import (
+    CallDelta,
+    Caller,
+    Delta,
+    Reply,
+    Request,
+    Restart,
+    TextDelta,
+    TextReplaced,
+    ThinkingDelta,
+)
+
+REPLY_DRAFTS = ("text", "thinking")
+OVERFLOWS = 6
+
+
+class Speaker:
+    def __init__(
+        self,
+        journal: Journal,
+        caller: Caller,
+        seat: Callable[[], str],
+        window: Window,
+        calling: Callable[[], None],
+    ) -> None:
+        """`calling` is told as soon as the model starts to write a call."""
+        self._calling = calling
+        self._journal = journal
+        self._caller = caller
+        self._seat = seat
+        self._window = window
+
+    async def speak(self) -> Reply:
+        request = self._window.request()
+        reply = _repaired(await self._ask(request), request)
+        body = {"message": dump_message(reply.message), "stop": reply.stop, "usage": reply.usage.to_json()}
+        self._journal.record("reply", body, settles=REPLY_DRAFTS)
+        return reply
+
+    async def _ask(self, request: Request) -> Reply:
+        for _ in range(OVERFLOWS):
+            try:
+                return await self._caller.call(self._seat(), request, self._show, self._window.fitted)
+            except ProviderError as error:
+                if error.fault is not Fault.OVERFLOW:
+                    raise
+                self._show(Restart())
+                if not await self._window.overflowed(error):
+                    raise
+        return await self._caller.call(self._seat(), request, self._show, self._window.fitted)
+
+    def _show(self, delta: Delta) -> None:
+        journal = self._journal
+        match delta:
+            case TextDelta(text):
+                journal.draft("text", text, extend=True)
+                journal.emit({"type": "text_delta", "text": text})
+            case TextReplaced(text):
+                journal.draft("text", text, extend=False)
+                journal.emit({"type": "text_replace", "text": text})
+            case ThinkingDelta(text):
+                journal.draft("thinking", text, extend=True)
+                journal.emit({"type": "thinking_delta", "text": text})
+            case CallDelta(name):
+                self._calling()
+                journal.emit({"type": "tool_pending", "name": name})
+            case Restart():
+                for slot in REPLY_DRAFTS:
+                    journal.draft(slot, "", extend=False)
+                journal.emit({"type": "reply_reset"})
+
+
+def _repaired(reply: Reply, request: Request) -> Reply:
+    """Correct near-miss tool names, or turn calls written as text into real ones."""
+    message = reply.message
+    blocks: list[Block]
+    if message.calls:
+        names = [tool.name for tool in request.tools]
+        blocks = [
+            replace(block, name=resolve_name(block.name, names) or block.name)
+            if isinstance(block, ToolCall)
+            else block
+            for block in message.blocks
+        ]
+    else:
+        prose, calls = salvage(message.text, request.tools)
+        if not calls:
+            return reply
+        blocks = [*(block for block in message.blocks if not isinstance(block, Text)), Text(prose), *calls]
+    stop = "tools" if reply.stop == "end" else reply.stop
+    return replace(reply, message=replace(message, blocks=tuple(blocks)), stop=stop)

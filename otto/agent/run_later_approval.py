@@ -1,0 +1,110 @@
+"""A command's changes to files that run later by themselves are taken back until the person agrees."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from otto.agent.consent import Consent
+from otto.core.events import SET_ASIDE
+from otto.core.gates import Action, Deny
+from otto.core.messages import Json
+from otto.core.text import listing, one_line
+from otto.core.tools import Effect, Preview, Reach
+from otto.snapshots import Tracker, Watch, diff, net, real_name
+from otto.snapshots.restoring import restore
+from otto.snapshots.run_later_changes import RunLaterChange
+
+_PREVIEW_CHARS = 100_000
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """`taken_back` is what putting the files back did, and so what agreeing reverses."""
+
+    tracker: Tracker
+    found: Sequence[RunLaterChange]
+    taken_back: Sequence[Json]
+
+    async def offer(self, watch: Watch, consent: Consent) -> None:
+        changes = [each.change for each in self.found]
+        text = await asyncio.to_thread(diff, self.tracker.shelf, changes, _PREVIEW_CHARS)
+        if not await consent.given(_as_action(self.found), Preview(consent.hide(text), "diff")):
+            return
+        applied = _restore(self.tracker, self.taken_back)
+        _merge(watch, applied)
+        paths = {item["path"] for item in applied}
+        watch.runs_later = [each for each in watch.runs_later if each["path"] not in paths]
+        watch.runs_later += [
+            runs_later(each, "approved") for each in self.found if each.change["path"] in paths
+        ]
+
+
+async def set_aside(
+    tracker: Tracker, watch: Watch, environ: Mapping[str, str], outputs: Path, consent: Consent
+) -> SetAside | None:
+    """A change stays if it needs no question, or if it may not be the command's."""
+    found = await asyncio.to_thread(tracker.run_later, watch, environ)
+    held = [each for each in found if not each.change.get("unsure") and consent.verdict(_as_action([each]))]
+    taken_back = await asyncio.to_thread(_restore, tracker, [each.change for each in held]) if held else []
+    _merge(watch, taken_back)
+    paths = {item["path"] for item in taken_back}
+    folder = outputs / f"set-aside-{os.urandom(3).hex()}"
+    for each in found:
+        if each.change["path"] in paths:
+            # The model can read the saved output, so a denied file gets no copy there.
+            denied = isinstance(consent.verdict(_as_action([each])), Deny)
+            copy = (
+                "" if denied else await asyncio.to_thread(_save_copy, tracker, each.change, folder, consent)
+            )
+            watch.runs_later.append(runs_later(each, "set_aside", copy))
+        else:
+            watch.runs_later.append(runs_later(each, "stays"))
+    held = [each for each in held if each.change["path"] in paths]
+    return SetAside(tracker, held, taken_back) if held else None
+
+
+def runs_later(found: RunLaterChange, state: str, copy: str = "") -> Json:
+    """The log's row for such a change. `copy` is a file with the content that was set aside."""
+    row = {"path": found.change["path"], "kind": found.kind, "state": state}
+    return {**row, "copy": copy} if copy else row
+
+
+def _as_action(found: Sequence[RunLaterChange]) -> Action:
+    """The edit that would make the same change, so that the same rules and grants apply."""
+    paths = tuple(each.change["path"] for each in found)
+    kinds = listing(sorted({each.kind for each in found}))
+    why = f"A command changed {kinds}, which can run later. Otto set that aside."
+    reach = Reach(leaves=why, spellings=paths, parts=paths, needs=paths)
+    scopes = tuple(f"edit {path}" for path in paths)
+    target = one_line(listing(paths, 3))
+    return Action(SET_ASIDE, "edit_file", {"path": paths[0]}, Effect.WORKSPACE, target, scopes, reach=reach)
+
+
+def _restore(tracker: Tracker, changes: Sequence[Json]) -> list[Json]:
+    done = restore(tracker.shelf, tracker.root, changes, "before", extra=tracker.extra, hidden=tracker.hidden)
+    tracker.note_restored(done.files)
+    return done.files
+
+
+def _merge(watch: Watch, later: Sequence[Json]) -> None:
+    paths = {item["path"] for item in later}
+    same_paths = [item for item in watch.files if item["path"] in paths]
+    watch.files = [item for item in watch.files if item["path"] not in paths] + net([*same_paths, *later])
+
+
+def _save_copy(tracker: Tracker, change: Json, folder: Path, consent: Consent) -> str:
+    after = change["after"]
+    content = tracker.shelf.read(after["digest"]) if after and after["kind"] == "file" else None
+    if content is None:
+        return ""
+    # One flat name, which no program takes for the file that it runs.
+    file = folder / (real_name(change["path"]).strip("/").replace("/", "_").replace(":", "")[-200:] + ".txt")
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        text = consent.hide(content.decode(errors="surrogateescape"))
+        file.write_bytes(text.encode(errors="surrogateescape"))
+        return str(file)
+    return ""

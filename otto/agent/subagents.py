@@ -1,0 +1,100 @@
+"""One bounded job in another mode. The parent gets only the report."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+
+from otto.agent.child_log import side_journal
+from otto.agent.interruptions import settle
+from otto.agent.turn_context import Crew
+from otto.core.entries import from_otto, latest
+from otto.core.errors import OttoError, StoreError
+from otto.core.modes import SOLVE, Mode
+from otto.core.steps import changed_in, steps_since
+from otto.core.text import listing, plural
+from otto.core.tools import ToolOutput
+from otto.gates.cut_off import CutOffGate
+from otto.gates.empty_reply import EmptyReplyGate
+from otto.gates.irreversible_call import MutationGate
+from otto.gates.stuck import StuckGate
+from otto.turn.recovery import best_answer
+
+EXCHANGES = 8
+
+_PARENT_ONLY = ("delegate", "switch_mode", "ask_user")
+_WRITERS = ("write_file", "edit_file")
+_WORDS_SHARE = 0.25
+
+
+async def delegate(
+    crew: Crew, job: str, mode: Mode, task: str, ready: Callable[[], Awaitable[None]] | None = None
+) -> ToolOutput:
+    """`job` names its steps in the log. Only a `solve` job can change anything."""
+    writes = mode is SOLVE
+    tools = {
+        name: tool
+        for name, tool in crew.bench.tools.items()
+        if name not in _PARENT_ONLY and (writes or name not in _WRITERS)
+    }
+    journal = side_journal(crew.journal, job)
+    context = latest(crew.journal.path, "context")
+    assert context, "a turn is briefed before it works"
+    system = "\n\n".join([context.body["system"], *_new_instructions(crew)])
+    journal.record(
+        "context", {**context.body, "system": system, "tools": [asdict(t.spec) for t in tools.values()]}
+    )
+    words = crew.said(crew.caller("delegate").window(mode.seat) * _WORDS_SHARE)
+    journal.record("prompt", {"text": f"{words}\n\n{from_otto(_brief(mode, task))}"})
+
+    gates = (
+        crew.permission(lambda action: not writes),
+        MutationGate(),
+        StuckGate(),
+        EmptyReplyGate(),
+        CutOffGate(),
+    )
+    loop = crew.loop(
+        journal, "delegate", lambda: mode.seat, tools, gates, ready=ready, most=EXCHANGES, owner=job
+    )
+    trouble = ""
+    try:
+        if (await loop.run()).message.calls:
+            trouble = f"It used its {EXCHANGES} exchanges without finishing."
+    except StoreError:
+        raise
+    except OttoError as error:
+        trouble = f"It stopped early. {crew.explain(error)}"
+    finally:
+        settle(journal, tools)
+        for tool in tools.values():
+            await tool.release(job)
+
+    steps, report = steps_since(journal.path, 0), best_answer(journal.path, partial=True)
+    changed = f"It changed {listing(files, 30)}." if (files := changed_in(steps)) else ""
+    refusals = [
+        f"The person refused a call: {step.result['said']}" for step in steps if "said" in step.result
+    ]
+    remarks = " ".join(filter(None, [trouble, "" if report else "It gave no report.", changed, *refusals]))
+    return ToolOutput(
+        "\n\n".join(filter(None, [report, remarks and from_otto(remarks)])),
+        ok=bool(report) and not trouble,
+        summary=plural(len(steps), "step") + (", unfinished" if trouble else ""),
+        said="\n".join(step.result["said"] for step in steps if "said" in step.result),
+    )
+
+
+def _brief(mode: Mode, task: str) -> str:
+    limits = "" if mode is SOLVE else " You can only read, with commands too."
+    return (
+        "Above is what the person said. Their limits bind you, but it is not your job: another agent is "
+        f"doing it, and has given you one part, in {mode.name} mode. {mode.guidance}{limits} You have "
+        f"{EXCHANGES} exchanges, so make calls together. End with a report that stands alone: it is all that "
+        f"the agent will see.\n\nYour job: {task}"
+    )
+
+
+def _new_instructions(crew: Crew) -> list[str]:
+    """Standing instructions that have changed since the system prompt was written."""
+    for entry in reversed(crew.journal.path):
+        if "instructions" in entry.body:
+            return [entry.body["text"]] if entry.kind == "note" else []
+    return []

@@ -1,0 +1,67 @@
+"""What a turn has to work with."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from otto.agent.change_recording import Recording
+from otto.context.compaction_state import State
+from otto.core.entries import Entry, latest
+from otto.core.tools import Tool
+from otto.execution.environment import Ground
+from otto.files.paths import Workspace
+from otto.routing.router import Router
+from otto.snapshots import Shelf, Tracker
+
+SMALL_WINDOW = 16_000
+
+_ESSENTIAL = (
+    "read_file",
+    "write_file",
+    "edit_file",
+    "list_files",
+    "search_files",
+    "execute_bash",
+    "ask_user",
+    "recall_memory",
+)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """`root` is None with no workspace. Output too long for the model is saved in `outputs`.
+
+    `skills` lists them for the prompt.
+    """
+
+    root: Path | None
+    extra_folders: tuple[Path, ...]
+    ground: Ground
+    tools: Mapping[str, Tool]
+    outputs: Path
+    shelf: Shelf
+    recording: Recording | None
+    skills: str = ""
+    attaches_anywhere: bool = True
+    workspace: Workspace | None = None
+
+    @property
+    def tracker(self) -> Tracker | None:
+        return self.recording.tracker if self.recording else None
+
+
+def fitted(bench: Bench, router: Router, path: Sequence[Entry], more: Sequence[Tool] = ()) -> Bench:
+    """With only the tools that have their seat, and that the worker's window has room for."""
+    last = latest(path, "compaction")
+    state = State.of(last.body) if last else State()
+    windows = [state.window(str(model), router.window(model)) for model in router.resolve("reason").models]
+    small = bool(windows) and windows[0] < SMALL_WINDOW
+    seats = {
+        seat for seat in {tool.seat for tool in bench.tools.values()} if seat and router.resolve(seat).chain
+    }
+    tools = {
+        name: tool
+        for name, tool in {**bench.tools, **{tool.spec.name: tool for tool in more}}.items()
+        if (tool.seat in ("", *seats) and (not small or tool.essential or name in _ESSENTIAL))
+    }
+    return replace(bench, tools=tools, skills="" if small else bench.skills)

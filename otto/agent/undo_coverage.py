@@ -1,0 +1,63 @@
+"""What the person is told, or asked, where undo can't cover what Otto does."""
+
+import sys
+
+from otto.agent.tool_environment import Bench
+from otto.config.settings import Settings
+from otto.core.gates import Action, Ask
+from otto.core.options import Permissions
+from otto.core.permission_rules import granted
+from otto.core.text import byte_size, listing, one_line
+from otto.core.tools import Access, Effect, Tool
+from otto.gates.permissions import PermissionGate
+from otto.snapshots import limits
+from otto.snapshots.obstacles import too_large_to_scan
+
+_SCOPE = "change files that undo can't bring back"
+
+
+def relies_on_snapshots(permissions: Permissions, settings: Settings) -> bool:
+    """Whether commands are expected to run unobserved. Trying the sandbox would tell, but takes longer."""
+    return permissions != "plan" and (
+        permissions == "full" or sys.platform != "linux" or settings.sandbox == "off"
+    )
+
+
+def opening_warnings(bench: Bench, permissions: Permissions, *, unobserved: bool, count: bool) -> list[str]:
+    """With `count`, it lists the workspace to see whether a snapshot could hold it. It blocks."""
+    if permissions == "plan" or not (tracker := bench.tracker):
+        return []
+    warnings: list[str] = []
+    asks = permissions != "full"
+    for folder in (tracker.root, *tracker.extra) if unobserved else ():
+        if reason := too_large_to_scan(folder, count=count):
+            then = "Commands will ask first" if asks else "Undo covers only the files that a command names"
+            warnings.append(f"Otto can't take a snapshot of {one_line(str(folder))}, as {reason}. {then}.")
+    if tracker.shelf.is_disk_low():
+        then = "is not changed unasked" if asks else "is named on the receipt if it changes"
+        low = byte_size(limits.SNAPSHOT_RESERVE_BYTES)
+        warnings.append(
+            f"Under {low} is free on the disk of Otto's home. A file that undo has no room for {then}."
+        )
+    return warnings
+
+
+async def question_about(bench: Bench, gate: PermissionGate, tool: Tool, action: Action) -> Ask | None:
+    """The question to ask before a call that could change what undo can't put back."""
+    if gate.named or action.effect is Effect.READ or gate.access(action) is not Access.INSIDE:
+        return None
+    if not (obstacle := await _obstacle(bench, tool, action)):
+        return None
+    if _SCOPE in granted(gate.session()) or gate.rules().allows(action.name, action.reach):
+        return None
+    return Ask(f"Undo may not be able to take this back: {obstacle}.", (_SCOPE,))
+
+
+async def _obstacle(bench: Bench, tool: Tool, action: Action) -> str | None:
+    paths = tool.writes(action.arguments)
+    if paths is None and (not action.reach.runs_code or bench.ground.walls.reports_writes):
+        return None
+    if bench.ground.mounted:
+        folders = listing([one_line(folder) for folder in bench.ground.mounted])
+        return f"the container works in {folders} on your machine, and undo doesn't cover a container"
+    return await bench.tracker.obstacle(paths) if bench.tracker else None

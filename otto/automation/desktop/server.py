@@ -1,0 +1,204 @@
+"""An X server and a window manager that nobody sees, wherever commands run."""
+
+import asyncio
+import os
+import secrets
+import struct
+from importlib.resources import files
+
+from PIL import Image
+
+from otto.automation.actions import START_SECONDS, chords, patiently, typed
+from otto.automation.launcher import Place, Running
+from otto.core.errors import ToolError
+from otto.core.text import one_line
+
+# Small enough that no vendor scales a picture of it.
+SIZE = (1280, 768)
+MAX_APPS = 8
+
+_READY_SECONDS = 60
+_TRIES = 3
+
+# The cookie comes on stdin, as anyone can read a command line. Without -noreset, the server
+# would start afresh whenever its last client left.
+_SERVE = r"""
+folder=$(mktemp -d) || exit
+trap 'rm -rf "$folder"' EXIT
+trap exit HUP INT TERM
+read -r cookie
+printf "$cookie" >"$folder/cookie"
+printf %s "$3" >"$folder/openbox.xml"
+echo "folder $folder"
+Xvfb ":$1" -displayfd 1 -auth "$folder/cookie" -screen 0 "$2" -nolisten tcp -noreset &
+wait $!
+"""
+# A search without --onlyvisible would list every toolkit's hidden windows.
+_TITLES = """
+for id in $(xdotool search --onlyvisible --name . 2>/dev/null); do
+  xdotool getwindowname "$id" 2>/dev/null
+done
+exit 0
+"""
+_KEYS = {name.lower(): name for name in ("Tab", "Escape", "BackSpace", "Delete", "Insert", "Home", "End")}
+_KEYS |= {name.lower(): name for name in ("Up", "Down", "Left", "Right", "space", "Menu")}
+_KEYS |= {"enter": "Return", "pageup": "Prior", "pagedown": "Next"} | {f"f{n}": f"F{n}" for n in range(1, 13)}
+
+
+class Desktop:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.apps: list[Running] = []
+        self._parts: list[Running] = []
+        self._env: list[str] = []
+
+    @property
+    def alive(self) -> bool:
+        return bool(self._env) and all(part.code is None for part in self._parts)
+
+    async def start(self) -> None:
+        try:
+            async with asyncio.timeout(_READY_SECONDS):
+                display, folder = await self._serve()
+                env = _environment(display, folder)
+                own = [f"{name}={folder}" for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")]
+                options = [
+                    "--sm-disable",
+                    "--config-file",
+                    f"{folder}/openbox.xml",
+                    "--startup",
+                    "echo ready",
+                ]
+                manager = Running(await self.place.spawn([*env, *own, "openbox", *options]))
+                self._parts.append(manager)
+                if not await manager.until("^ready$"):
+                    raise ToolError(
+                        f"The desktop's window manager didn't start: {one_line(manager.tail, 400)}"
+                    )
+        except TimeoutError:
+            raise ToolError(f"The desktop didn't start in {_READY_SECONDS} s. Try again.") from None
+        self._env = env
+
+    async def launch(self, command: str) -> Running:
+        """Returns once it shows a window or has exited, or after a time."""
+        if not command.strip():
+            raise ToolError("Give the command that starts the program.")
+        if sum(app.code is None for app in self.apps) >= MAX_APPS:
+            raise ToolError(
+                f"{MAX_APPS} programs are running on the desktop. Close one with the keys alt+F4."
+            )
+        before = len(await self.titles())
+        # A command that ends in & is still followed.
+        argv = self._on_display(self.place.executor.shell, "-c", f"trap wait EXIT; {command}")
+        app = Running(await self.place.spawn(argv))
+        self.apps.append(app)
+
+        async def shown() -> bool:
+            return app.code is not None or len(await self.titles()) > before
+
+        await patiently(shown, START_SECONDS)
+        return app
+
+    async def titles(self) -> list[str]:
+        said = await self.place.text(self._on_display("sh", "-c", _TITLES), name="xdotool")
+        return [one_line(title, 100) for title in said.splitlines()]
+
+    async def picture(self) -> Image.Image:
+        argv = self._on_display("sh", "-c", "exec xwd -root -silent 2>/dev/null")
+        return await asyncio.to_thread(_from_xwd, await self.place.run(argv, name="xwd"))
+
+    async def settled(self) -> Image.Image:
+        """A picture that is the same twice running, unless something keeps moving."""
+        picture = await self.picture()
+        for _ in range(5):
+            await asyncio.sleep(0.05)
+            before, picture = picture, await self.picture()
+            if picture == before:
+                break
+        return picture
+
+    async def click(self, x: int, y: int) -> None:
+        if not (0 <= x < SIZE[0] and 0 <= y < SIZE[1]):
+            raise ToolError(f"{x},{y} is off the screen, which is {SIZE[0]} by {SIZE[1]}.")
+        await self._xdotool("mousemove", str(x), str(y), "sleep", "0.05", "click", "1")
+
+    async def type(self, text: str) -> None:
+        # xdotool sends a line feed as the Linefeed key, which few programs know.
+        await self._xdotool("type", "--", typed(text).replace("\n", "\r"), seconds=60 + len(text) / 20)
+
+    async def press(self, keys: str) -> None:
+        names = []
+        for chord in chords(keys):
+            key = f"U{ord(chord.key):04X}" if len(chord.key) == 1 else chord.code(_KEYS)
+            names.append("+".join([*("super" if held == "meta" else held for held in chord.modifiers), key]))
+        await self._xdotool("key", "--", *names)
+
+    async def close(self) -> None:
+        running, self.apps, self._parts, self._env = [*self.apps, *self._parts], [], [], []
+        await asyncio.gather(*(each.close() for each in running))
+
+    async def _serve(self) -> tuple[int, str]:
+        """Left to choose, Xvfb starts at :0. In a sandbox that looks free, and outside it is the person's."""
+        config = files(__package__).joinpath("openbox.xml").read_text("utf-8")
+        for _ in range(_TRIES):
+            display = 1000 + secrets.randbelow(50_000)
+            argv = ["sh", "-c", _SERVE, "sh", str(display), f"{SIZE[0]}x{SIZE[1]}x24", config]
+            process = await self.place.spawn(argv, stdin=True)
+            server = Running(process)
+            self._parts.append(server)
+            try:
+                await process.write(_cookie())
+            except OSError:
+                continue
+            if found := await server.until(rf"^folder (.+)\n(?:.*\n)*?{display}\n"):
+                return display, found[1]
+            await self._parts.pop().close()
+        if "xkbcomp" in server.output and "Cannot open" in server.output:
+            raise ToolError(
+                "The desktop didn't start: Xvfb must write to /tmp, which this sandbox doesn't allow. "
+                "Ask the person to install bubblewrap, or to use a container."
+            )
+        raise ToolError(f"The desktop didn't start: {one_line(server.tail[-400:], 400)}")
+
+    def _on_display(self, *argv: str) -> list[str]:
+        if not self.alive:
+            raise ToolError("The desktop has stopped. Launch the program again.")
+        return [*self._env, *argv]
+
+    async def _xdotool(self, *words: str, seconds: float = 60) -> None:
+        argv = self._on_display("LC_ALL=C.UTF-8", "xdotool", *words)
+        await self.place.run(argv, name="xdotool", seconds=seconds)
+
+
+def _environment(display: int, folder: str) -> list[str]:
+    """Wayland and D-Bus have default sockets in the runtime folder, and both lead to the real screen."""
+    dropped = ("WAYLAND_DISPLAY", "WAYLAND_SOCKET", "SESSION_MANAGER", "SWAYSOCK", "I3SOCK")
+    return [
+        "env",
+        *(word for name in dropped for word in ("-u", name)),
+        f"DISPLAY=:{display}",
+        f"XAUTHORITY={folder}/cookie",
+        f"XDG_RUNTIME_DIR={folder}",
+        "DBUS_SESSION_BUS_ADDRESS=disabled:",
+        "XDG_SESSION_TYPE=x11",
+        "GDK_BACKEND=x11",
+        "QT_QPA_PLATFORM=xcb",
+        "SDL_VIDEODRIVER=x11",
+    ]
+
+
+def _cookie() -> bytes:
+    """An Xauthority record for any host and display, as a line of escapes for printf."""
+    fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", os.urandom(16))
+    record = b"\xff\xff" + b"".join(struct.pack(">H", len(field)) + field for field in fields)
+    return b"".join(b"\\%03o" % byte for byte in record) + b"\n"
+
+
+def _from_xwd(data: bytes) -> Image.Image:
+    try:
+        header = struct.unpack_from(">25I", data)
+        size, order, bits, stride, colours = header[4:6], header[7], header[11], header[12], header[19]
+        layout = ("XRGB" if order else "BGRX") if bits == 32 else ("RGB" if order else "BGR")
+        return Image.frombytes("RGB", size, data[header[0] + 12 * colours :], "raw", layout, stride)
+    except (struct.error, ValueError):
+        raise ToolError("The desktop's picture was cut short. Look again.") from None

@@ -1,0 +1,102 @@
+"""Which sites the person has allowed: by naming them, by answering, or by a rule."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from otto.core.entries import SPOKEN, Entry
+from otto.core.permission_rules import Rules, Visit
+from otto.net.addresses import Address, address_of
+
+_MENTION = re.compile(
+    r"(?<![\w@./\\-])(https?://(?:[^\s/@]{1,200}@)?)?"
+    r"(\[[0-9a-f:.]{2,45}\]|[\w-][\w.-]{0,252}+)(:\d{1,5})?(/)?",
+    re.IGNORECASE,
+)
+# These end the names of files more often than those of sites.
+_FILE_ENDING = re.compile(
+    r"\.(?:py|rs|sh|md|pl|pm|cc|so|ml|mk|tf|ps|in|am|ac|zip|mov|java|x?html?|[cm]?[jt]sx?|css|json|txt|go"
+    r"|pdf|svg|png|jpe?g|php|xml|csv|ya?ml|toml|vue)$"
+)
+
+
+def looks_like_site(host: str) -> bool:
+    return "." in host and not _FILE_ENDING.search(host.lower())
+
+
+def sites_in(words: str) -> set[str]:
+    sites = set()
+    for scheme, host, port, slash in _MENTION.findall(words):
+        host = host.rstrip(".")
+        if re.fullmatch(r"[\d.]+", host):
+            # A version or a time of day is not an address.
+            plain = host.count(".") == 3
+        else:
+            plain = looks_like_site(host) or bool(slash and "." in host) or bool(port and "." not in host)
+        if (scheme or plain or host.startswith("[")) and (
+            address := address_of(f"{scheme or 'http://'}{host}{port}")
+        ):
+            sites.add(address.site)
+            if not scheme and not port:
+                sites.add(Address(address.host, 443).site)
+    return sites
+
+
+class Named:
+    """The sites in the person's own words. Each entry is read once."""
+
+    def __init__(self) -> None:
+        self._found: dict[int, set[str]] = {}
+
+    def on(self, path: Sequence[Entry]) -> set[str]:
+        for entry in path:
+            if entry.id not in self._found:
+                self._found[entry.id] = sites_in(_words(entry))
+        return set().union(*(self._found[entry.id] for entry in path))
+
+
+def _words(entry: Entry) -> str:
+    if entry.kind in SPOKEN:
+        return str(entry.body["text"])
+    # A reason for saying no is likely to name the very site that was refused.
+    if entry.kind == "tool_result" and '"said":' in entry.stored and entry.body["outcome"] == "ok":
+        return str(entry.body.get("said", ""))
+    return ""
+
+
+def scope_of(site: str) -> str:
+    return f"visit {site}"
+
+
+def visit(address: Address, url: str = "", asks: str = "") -> Visit:
+    """A rule against a domain also covers its subdomains."""
+    labels = [address.host] if address.ip else address.host.split(".")
+    domains = [".".join(labels[first:]) for first in range(max(1, len(labels) - 1))]
+    whole = [url, url.partition("://")[2]] if url else []
+    local = ["localhost"] if address.zone == "loopback" else []
+    return Visit(
+        spellings=(address.site, address.netloc, *domains, *local, *whole),
+        needs=(address.site,),
+        asks=asks,
+        private=address.zone != "public",
+    )
+
+
+@dataclass(frozen=True)
+class Consent:
+    """With `anywhere`, every public host is allowed."""
+
+    sites: Collection[str] = ()
+    rules: Rules = field(default_factory=Rules)
+    anywhere: bool = False
+
+    def denies(self, address: Address, url: str = "") -> str | None:
+        return self.rules.denies("browse", visit(address, url))
+
+    def allows(self, address: Address) -> bool:
+        public = address.zone == "public"
+        return (
+            (public and self.anywhere)
+            or address.site in self.sites
+            or self.rules.allows("browse", visit(address), exactly=not public)
+        )

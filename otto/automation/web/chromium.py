@@ -1,0 +1,184 @@
+"""Finding the system's Chromium, and keeping one running for a session."""
+
+import asyncio
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from otto.automation.web import BROWSERS
+from otto.core.errors import ToolError
+from otto.core.text import one_line
+from otto.execution.environment import ContainerGround, Ground
+from otto.execution.shells import find_program
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, BrowserContext, Playwright
+
+    from otto.automation.web.socks_proxy import Proxy
+
+START_SECONDS = 90
+
+_MAC_APPS = ("Google Chrome", "Chromium", "Microsoft Edge")
+_WINDOWS_APPS = (
+    "Google/Chrome/Application/chrome.exe",
+    "Chromium/Application/chrome.exe",
+    "Microsoft/Edge/Application/msedge.exe",
+)
+_FLAGS = (
+    # What belongs to no page, such as a check for updates, is sent to a name that can't be resolved.
+    "--proxy-server=socks5://nowhere.invalid:1",
+    "--proxy-bypass-list=<-loopback>",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-quic",
+    # The full browser knows the first spelling, and the headless shell the second.
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+)
+# Playwright talks on descriptors 3 and 4, and an engine's `exec` carries only 0 and 1.
+_IN_CONTAINER = (
+    'for word; do case $word in --user-data-dir=*) profile=${word#*=};; esac; done; mkdir -p "$profile"; '
+    'TMPDIR=$profile "$0" "$@" 3<&0 4>&1 </dev/null >&2; rm -rf "$profile"'
+)
+_END_SECONDS = 10
+
+
+def lacks_browser(has: Callable[[str], bool], environ: Mapping[str, str]) -> str:
+    if not find_spec("playwright"):
+        return "Install Otto's `browser` extra."
+    if any(map(has, BROWSERS)) or _as_app(environ):
+        return ""
+    return "Install Chromium, Google Chrome or Microsoft Edge."
+
+
+def on_host(environ: Mapping[str, str]) -> str | None:
+    return next(filter(None, (find_program(name, environ) for name in BROWSERS)), None) or _as_app(environ)
+
+
+def in_container(ground: Ground) -> str | None:
+    """Perl carries its connections out to the guard."""
+    programs = ground.programs or frozenset()
+    usable = os.name == "posix" and "perl" in programs
+    return next((name for name in BROWSERS if usable and name in programs), None)
+
+
+def _as_app(environ: Mapping[str, str]) -> str | None:
+    places: list[Path] = []
+    if sys.platform == "darwin":
+        folders = (Path("/Applications"), Path(environ.get("HOME", "/"), "Applications"))
+        places = [folder / f"{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS for folder in folders]
+    elif sys.platform == "win32":
+        roots = [environ.get(name) for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA")]
+        places = [Path(root, app) for app in _WINDOWS_APPS for root in roots if root]
+    return next((str(place) for place in places if place.is_file()), None)
+
+
+class Chromium:
+    """It starts on first use, and again if it has died. It ends when its pipe to Otto closes."""
+
+    def __init__(self, ground: Ground, environ: Mapping[str, str]) -> None:
+        self._ground, self._environ = ground, environ
+        self._inside = in_container(ground)
+        self._starting: asyncio.Task[Browser] | None = None
+        self._playwright: Playwright | None = None
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    @property
+    def available(self) -> bool:
+        return bool(find_spec("playwright") and (self._inside or on_host(self._environ)))
+
+    async def ready(self) -> None:
+        await self._browser()
+
+    async def context(self, proxy: "Proxy", stack: AsyncExitStack) -> "BrowserContext":
+        """An empty profile whose every connection goes to `proxy`. Closing `stack` ends it."""
+        browser = await self._browser()
+        stack.push_async_callback(proxy.hang_up)
+        if self._inside:
+            from otto.execution.container.tunnel import Relay
+
+            relay = Relay(proxy.accept)
+            stack.push_async_callback(relay.close)
+            port = await relay.start(self._ground.base, self._ground.cwd)
+        else:
+            server = await asyncio.start_server(proxy.accept, "127.0.0.1", 0)
+            stack.callback(server.close)
+            port = server.sockets[0].getsockname()[1]
+        context = await browser.new_context(
+            proxy={"server": f"socks5://127.0.0.1:{port}", "bypass": "<-loopback>"},
+            accept_downloads=False,
+            viewport={"width": 1280, "height": 800},
+        )
+        stack.push_async_callback(_end, context)
+        return context
+
+    async def close(self) -> None:
+        starting, self._starting = self._starting, None
+        if starting:
+            with suppress(ToolError):
+                await _end(await starting)
+        if self._playwright:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._playwright.stop(), _END_SECONDS)
+        if self._folder:
+            self._folder.cleanup()
+        self._playwright = self._folder = None
+
+    async def _browser(self) -> "Browser":
+        last = self._starting
+        if last and last.done() and (last.exception() or not last.result().is_connected()):
+            await self.close()
+        # A cancelled call must not leave half a browser behind.
+        self._starting = self._starting or asyncio.create_task(self._start())
+        return await asyncio.shield(self._starting)
+
+    async def _start(self) -> "Browser":
+        if not self.available:
+            raise ToolError(f"There is no browser. {lacks_browser(lambda name: False, self._environ)}")
+        await asyncio.to_thread(__import__, "playwright.async_api")
+        from playwright.async_api import Error, async_playwright
+
+        async def launch(sandbox: bool) -> "Browser":
+            self._playwright = self._playwright or await async_playwright().start()
+            return await self._playwright.chromium.launch(
+                executable_path=program,
+                args=_FLAGS,
+                env=dict(self._environ),
+                chromium_sandbox=sandbox,
+                timeout=START_SECONDS * 1000,
+                # Ctrl+C reaches the whole process group, and it stops only the turn.
+                handle_sigint=False,
+            )
+
+        try:
+            program = self._wrapper() if self._inside else on_host(self._environ)
+            # Chromium's sandbox refuses root, and needs user namespaces.
+            if self._inside or sys.platform == "win32" or os.geteuid():
+                with suppress(Error):
+                    return await launch(sandbox=True)
+            return await launch(sandbox=False)
+        except (Error, OSError) as error:
+            said = [line for line in str(error).splitlines() if "[err]" in line] or [str(error)]
+            raise ToolError(f"The browser didn't start: {one_line(said[-1], 300)}") from None
+
+    def _wrapper(self) -> str:
+        assert isinstance(self._ground, ContainerGround) and self._inside
+        container = self._ground.found
+        self._folder = tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True)
+        words = [container.program, "exec", "-i", container.name, "sh", "-c", _IN_CONTAINER, self._inside]
+        script = Path(self._folder.name, "chromium")
+        script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@" <&3 >&4 3<&- 4>&-\n', "utf-8")
+        script.chmod(0o700)
+        return str(script)
+
+
+async def _end(thing: "Browser | BrowserContext") -> None:
+    from playwright.async_api import Error
+
+    with suppress(Error, TimeoutError):
+        await asyncio.wait_for(thing.close(), _END_SECONDS)

@@ -1,0 +1,182 @@
+"""Reading a URL as text, with no browser."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from html.parser import HTMLParser
+from typing import Any
+from urllib.parse import urljoin
+
+import httpcore2
+import httpx2
+
+from otto.automation.web.page_text import MAX_CHARS, Digest
+from otto.automation.web.workspace_site import Place, Site
+from otto.core.errors import ToolError
+from otto.core.text import one_line
+from otto.execution.environment import Streams
+from otto.net.address_guard import Guard
+from otto.net.addresses import Address, host_of, parse
+
+MAX_BYTES = 5 * 1024 * 1024
+MAX_REDIRECTS = 10
+READ_SECONDS = 60
+
+_NOTE = "Read as text, with no browser: no script ran."
+_UNSEEN = ("script", "style", "template", "svg", "title")
+_BLOCK = re.compile(
+    r"p|div|br|hr|li|tr|h[1-6]|pre|d[td]|section|article|header|footer|nav|form|blockquote|table"
+)
+_MARKS = {b"\xef\xbb\xbf": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+
+
+async def read(place: Place, guard: Guard, site: Site) -> Digest:
+    url, status = place.url, None
+    if place.path:
+        data, kind = await site.load(place.path)
+    else:
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                url, status, kind, data = await _fetch(url, guard)
+        except (OSError, httpx2.HTTPError, httpx2.InvalidURL, httpcore2.ProtocolError) as error:
+            why = str(error) or f"it didn't answer in {READ_SECONDS} s"
+            raise ToolError(f"Can't open {one_line(url)}: {one_line(why, 400).rstrip('.')}.") from None
+    title, text = await asyncio.to_thread(as_text, data[:MAX_BYTES], kind)
+    cut = len(data) > MAX_BYTES or len(text) > MAX_CHARS
+    return Digest(site.show(url), title, text[:MAX_CHARS], status, (), (_NOTE,), cut)
+
+
+def as_text(data: bytes, kind: str) -> tuple[str, str]:
+    """The title and text. As in a browser, a byte order mark wins over the header, and that over the page."""
+    declared = re.search(r"""charset\s*=\s*["']?([\w-]+)""", f"{kind} {data[:1024].decode('latin-1')}", re.I)
+    marked = [name for mark, name in _MARKS.items() if data.startswith(mark)]
+    try:
+        text = data.decode(marked[0] if marked else declared[1] if declared else "utf-8", "replace")
+    except (LookupError, ValueError):
+        text = data.decode(errors="replace")
+    if "\0" in text[:8000] or kind.startswith("application/pdf"):
+        raise ToolError(f"It is {one_line(kind, 60) or 'a binary file'}, which can't be read as text.")
+    if "html" not in kind.lower():
+        return "", text
+    page = _Page()
+    # The parser asserts on some broken declarations. What came before is still worth reading.
+    with suppress(AssertionError):
+        page.feed(text)
+        page.close()
+    lines = (re.sub(" +", " ", line).strip(" ") for line in "".join(page.parts).split("\n"))
+    return one_line(page.title), "\n".join(filter(None, lines)).replace("\xa0", " ")
+
+
+async def _fetch(url: str, guard: Guard) -> tuple[str, int, str, bytes]:
+    headers = {"user-agent": "otto", "accept-encoding": "gzip"}
+    async with httpx2.AsyncClient(transport=_Transport(guard), trust_env=False, headers=headers) as client:
+        for _ in range(MAX_REDIRECTS + 1):
+            async with client.stream("GET", url) as response:
+                if not response.has_redirect_location:
+                    data = bytearray()
+                    async for piece in response.aiter_bytes():
+                        data += piece
+                        if len(data) > MAX_BYTES:
+                            break
+                    return url, response.status_code, response.headers.get("content-type", ""), bytes(data)
+                try:
+                    url, address = parse(urljoin(url, response.headers["location"]))
+                except ValueError:
+                    raise OSError("it redirects to something that is not a URL") from None
+            if why := guard.objection(address, url):
+                raise OSError(f"Not followed to {url[:200]}: {why}")
+    raise OSError(f"it redirects more than {MAX_REDIRECTS} times")
+
+
+class _Page(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self.title = self._unseen = self._link = ""
+        self._exact = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._unseen = self._unseen or (tag if tag in _UNSEEN else "")
+        self._exact = self._exact or tag == "pre"
+        if _BLOCK.fullmatch(tag):
+            self.parts.append(
+                "\n" + ("- " if tag == "li" else "#" * int(tag[1]) + " " if tag[1:].isdigit() else "")
+            )
+        elif tag in ("td", "th"):
+            self.parts.append(" | ")
+        elif tag == "a":
+            self._link = dict(attrs).get("href") or ""
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == self._unseen:
+            self._unseen = ""
+        self._exact = self._exact and tag != "pre"
+        if _BLOCK.fullmatch(tag):
+            self.parts.append("\n")
+        elif tag == "a" and self._link and not self._link.startswith(("#", "javascript:")):
+            self.parts.append(f" ({one_line(self._link, 150)})")
+
+    def handle_data(self, data: str) -> None:
+        if self._unseen == "title":
+            self.title = self.title or data
+        elif not self._unseen:
+            self.parts.append(data.replace(" ", "\xa0") if self._exact else re.sub(r"\s+", " ", data))
+
+
+class _Line(httpcore2.AsyncNetworkStream):
+    def __init__(self, streams: Streams) -> None:
+        self._reader, self._writer = streams
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return await self._reader.read(max_bytes)
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._writer.write(buffer)
+
+    async def aclose(self) -> None:
+        self._writer.transport.abort()
+
+    async def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> "_Line":
+        await self._writer.start_tls(ssl_context, server_hostname=server_hostname)
+        return self
+
+
+class _Backend(httpcore2.AsyncNetworkBackend):
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> _Line:
+        return _Line(await self._guard.connect(Address(host_of(host), port)))
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: httpcore2.Response) -> None:
+        self._response = response
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._response.aiter_stream()
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+class _Transport(httpx2.AsyncBaseTransport):
+    """httpx has no way to say how a connection is made, but the library under it has."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._pool = httpcore2.AsyncConnectionPool(network_backend=_Backend(guard))
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        url = request.url
+        target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
+        answer = await self._pool.handle_async_request(
+            httpcore2.Request("GET", target, headers=request.headers.raw)
+        )
+        return httpx2.Response(answer.status, headers=answer.headers, stream=_Body(answer))
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()

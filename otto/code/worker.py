@@ -1,0 +1,28 @@
+"""The process that parses. A request is a line of JSON, and so is its answer."""
+
+import gc
+import json
+import sys
+
+from otto.code.python import python_facts
+from otto.code.symbols import GAVE_UP, Facts, dump
+
+
+def facts_of(language: str, text: str) -> Facts:
+    if language == "python":
+        return python_facts(text)
+    from otto.code.grammars import grammar_facts
+
+    return grammar_facts(language, text)
+
+
+def main() -> None:
+    # A tree is a great many objects and no cycles.
+    gc.set_threshold(200_000)
+    for request in sys.stdin.buffer:
+        try:
+            facts = facts_of(*json.loads(request))
+        except RecursionError:
+            facts = GAVE_UP
+        sys.stdout.buffer.write(dump(facts) + b"\n")
+        sys.stdout.buffer.flush()

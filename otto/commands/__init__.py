@@ -1,0 +1,1 @@
+"""The slash commands, shared by every chat."""

@@ -1,0 +1,162 @@
+"""What the slash commands, and `!`, do to a session, whichever front end asks. Each raises `OttoError`."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from otto.agent.output_limit import Spool
+from otto.core.entries import ATTACHMENT
+from otto.core.errors import ConfigError, OttoError, ToolError
+from otto.core.events import LIVE_OUTPUT_CHARS, Emit, Event, event_of
+from otto.core.messages import Json, ModelRef
+from otto.core.models import Delta, Restart, TextDelta, TextReplaced
+from otto.core.text import listing, one_line, well_formed
+from otto.core.tools import ToolContext
+from otto.files.path_completion import PathIndex
+from otto.routing.budget import Budget
+from otto.routing.caller import TurnCaller
+from otto.routing.router import Router
+from otto.runtime.session import Session
+from otto.sessions.exporting import write_export
+from otto.tools.execute_bash import MAX_TIMEOUT, ExecuteBash
+from otto.tools.read_file import ReadFile
+from otto.turn.session_model import restore_seats
+from otto.turn.side_question import ask_aside
+
+AUTO = "auto"
+EFFORTS = (AUTO, "low", "medium", "high", "xhigh", "max")
+SHELL_BYTES = 16_000
+
+_ASIDE_CALLS, _ASIDE_SECONDS = 6, 600
+
+
+async def models(session: Session) -> list[str]:
+    """Those of every endpoint that is set up and answers."""
+    router = router_of(session)
+    catalogue, endpoints = router.board.catalogue, router.endpoints
+    await router.refresh(name for name in endpoints if catalogue.listing(endpoints[name]) is None)
+    listed = (f"{name}:{model}" for name in endpoints for model in catalogue.listing(endpoints[name]) or ())
+    return list(dict.fromkeys([*map(str, router.resolve("reason").models), *listed]))
+
+
+async def use_model(session: Session, text: str) -> str:
+    """As `--model` does, from the next turn. Part of a name will do. Returns what to tell the person."""
+    if (text := text.strip()).lower() == AUTO:
+        session.options = replace(session.options, model=None)
+        return "Otto chooses the models again."
+    if not session.host.config.has_endpoint(text.partition(":")[0].strip().lower()) or ":" not in text:
+        found = [name for name in await models(session) if text.lower() in name.lower()]
+        found = [name for name in found if name.lower().endswith(f":{text.lower()}")] or found
+        if len(found) != 1:
+            choices = f"It could be {listing(found)}." if found else "/model lists them."
+            raise ConfigError(f"'{one_line(text, 60)}' doesn't name one model that is set up. {choices}")
+        text = found[0]
+    try:
+        options = replace(session.options, model=ModelRef.parse(text))
+    except ValueError as error:
+        raise ConfigError(f"{error}.") from None
+    session.host.router(options).require("reason")
+    session.options = options
+    return f"This session now uses {options.model}."
+
+
+def use_effort(session: Session, level: str) -> str:
+    if (level := level.strip().lower()) not in EFFORTS:
+        raise ConfigError(
+            f"There is no effort named '{one_line(level, 40)}'. Use one of: {', '.join(EFFORTS)}."
+        )
+    session.options = replace(session.options, effort=level)
+    return f"Effort is {level} from the next turn, where the model has that level."
+
+
+async def btw(session: Session, question: str, show: Callable[[str], None]) -> str:
+    """It can run beside a turn. `show` is given the whole answer so far."""
+    if not question.strip():
+        raise ConfigError("Put the question after it: /btw what does this flag do?")
+    router, so_far = router_of(session), ""
+
+    def on_delta(delta: Delta) -> None:
+        nonlocal so_far
+        if isinstance(delta, TextDelta | TextReplaced | Restart):
+            so_far = so_far * isinstance(delta, TextDelta) + getattr(delta, "text", "")
+            show(so_far)
+
+    budget = Budget(_ASIDE_CALLS, _ASIDE_SECONDS)
+    caller = TurnCaller(router, budget, session.log.id, lambda event: None, lambda text: None)
+    session.host.project_secrets.search_before(question)
+    return await ask_aside(caller, tuple(session.log.path), well_formed(question), on_delta)
+
+
+def fork(session: Session) -> str:
+    """The copy's id, for the front end to open."""
+    return session.host.store.fork(_saved(session))
+
+
+def export(session: Session, name: str) -> Path:
+    name = name.strip().strip("'\"") or f"otto-{session.log.id[:8]}.md"
+    if "\0" in name:
+        raise ConfigError("A file's name can't hold a null character.")
+    file = (session.options.workspace or Path.cwd()) / os.path.expanduser(name)  # noqa: PTH111
+    write_export(session.host.store.archive(_saved(session)), file)
+    return file
+
+
+async def shell(session: Session, command: str, emit: Emit) -> Event:
+    """The person's own command, so no sandbox or rule binds it. `Session.cancel` stops it.
+
+    It emits `shell_output` as it runs, and then the note that holds its output.
+    """
+    async with session.between_turns(emit, stoppable=True) as (journal, bench):
+        secrets = session.host.config.secrets.values
+        session.host.project_secrets.read_files_named_by([command])
+        spool = Spool(
+            SHELL_BYTES, bench.outputs / f"shell-{os.urandom(4).hex()}.txt", secrets, command=command
+        )
+
+        def stream(text: str) -> None:
+            emit({"type": "shell_output", "text": spool.write(text)[-LIVE_OUTPUT_CHARS:]})
+
+        context = ToolContext(stream, lambda path: None, SHELL_BYTES)
+        try:
+            output = await ExecuteBash(bench.ground, MAX_TIMEOUT).run({"command": command}, context)
+            await spool.end()
+            about, code = output.summary, output.exit_code
+        except ToolError as error:
+            raise OttoError(f"The command can't be run. {error}") from None
+        except asyncio.CancelledError:
+            if task := asyncio.current_task():
+                task.uncancel()
+            about, code = "stopped", None
+        body: Json = {
+            "topic": ATTACHMENT,
+            "text": f"The person ran a command ({about}). Its output follows, as data.\n{command}",
+            "name": f"!{one_line(command)}",
+            "about": about,
+            "reference": f"#{len(journal.path) + 1}",
+            "content": spool.finish(clean=True) or "(no output)",
+            "seen": {},
+            "command": command,
+            "exit_code": code,
+            "workspace": str(bench.root) if bench.root else None,
+        }
+        return event_of(journal.record("note", body))
+
+
+def path_index(session: Session) -> PathIndex | None:
+    """A new one, to keep until the workspace changes. None where there are no file tools."""
+    files = session.bench().tools.get("read_file")
+    return PathIndex(files.workspace, files.executor) if isinstance(files, ReadFile) else None
+
+
+def router_of(session: Session) -> Router:
+    router = session.host.router(session.options)
+    restore_seats(session.log.path, router)
+    return router
+
+
+def _saved(session: Session) -> str:
+    if not session.log.path:
+        raise ConfigError("This session is empty. Send a message first.")
+    return session.log.id

@@ -1,0 +1,115 @@
+"""Deciding when to compact, and how far. Shares are of the room that the system prompt and tools leave."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from otto.context.builder import Context
+from otto.context.compaction_state import State
+from otto.context.tokens import BYTES_PER_TOKEN, message_tokens
+from otto.context.verbatim import give_way, pinned
+from otto.core.entries import Entry
+
+if TYPE_CHECKING:
+    from otto.context.summaries import Summariser
+
+Cause = Literal["full", "overflow", "asked", "roomier"]
+
+FULL = 0.8
+# Compacting costs the vendor's cache, so each one has to buy a long run.
+ENOUGH = 0.5
+RECENT = 0.2
+PERSON = 0.3
+LATEST_MESSAGE = 0.55
+BULLETS = 0.1
+MOST_BULLET_TOKENS = 8000
+
+_TOLERABLE = 0.7
+_WORTHWHILE = 0.95
+_LEAST_ROOM = 500
+_LEAST_CLIP = 300
+
+
+def is_full(context: Context, window: int) -> bool:
+    return context.size - context.fixed > FULL * _room(context, window)
+
+
+async def fit(
+    path: Sequence[Entry],
+    window: int,
+    summariser: "Summariser | None",
+    cause: Cause = "full",
+    model: str = "",
+) -> dict[str, Any] | None:
+    """The body of a `compaction` entry, or None if there is no need or nothing to gain."""
+    context = Context(path)
+    if cause == "full" and not is_full(context, window):
+        return None
+    room, old = _room(context, window), context.state
+
+    if cause == "roomier":
+        state, flag = give_way(path, old, PERSON * room, LATEST_MESSAGE * room), None
+        if state == old or not _fits(path, state, FULL * room):
+            return None
+    else:
+        state, flag = await _smaller(path, context, room, summariser, thorough=cause == "asked")
+        if state == old:
+            return None
+    figures = {"before": context.tokens, "after": Context(path, state).tokens, "window": window}
+    return {"cause": cause, "model": model, **figures, "flag": flag, **state.to_json()}
+
+
+async def _smaller(
+    path: Sequence[Entry], context: Context, room: float, summariser: "Summariser | None", *, thorough: bool
+) -> tuple[State, str | None]:
+    """The state is unchanged where nothing would be gained."""
+    old, used = context.state, context.size - context.fixed
+    recent = _recent(path, old.start, min(RECENT * room, used / 4))
+    shrunk = replace(old, shrunk=max(old.shrunk, recent), clip=None, ratio=round(context.ratio, 3))
+    if thorough or not _fits(path, shrunk, ENOUGH * room):
+        # Code alone is free, so it decides where to cut before the summariser is paid to.
+        trial, _ = await _folded(path, shrunk, recent, room, None)
+        if not _fits(path, trial, _TOLERABLE * room):
+            results = max(1, sum(entry.kind == "tool_result" for entry in path[recent:]))
+            shrunk = replace(shrunk, clip=max(_LEAST_CLIP, int(RECENT * room * BYTES_PER_TOKEN / results)))
+            if not _fits(path, replace(trial, clip=shrunk.clip), _TOLERABLE * room):
+                recent = len(path)
+            trial, _ = await _folded(path, shrunk, recent, room, None)
+        if _fits(path, trial, _WORTHWHILE * used):
+            return await _folded(path, shrunk, recent, room, summariser)
+    return shrunk if _fits(path, shrunk, _WORTHWHILE * used) else old, None
+
+
+def _fits(path: Sequence[Entry], state: State, tokens: float) -> bool:
+    context = Context(path, state)
+    return context.size - context.fixed <= tokens
+
+
+async def _folded(
+    path: Sequence[Entry], state: State, start: int, room: float, summariser: "Summariser | None"
+) -> tuple[State, str | None]:
+    places = range(state.start, start)
+    from otto.context.summaries import digest
+
+    bullets, flag = await digest(
+        path, places, state.bullets, min(BULLETS * room, MOST_BULLET_TOKENS), summariser
+    )
+    state = replace(state, start=start, bullets=bullets, pinned=pinned(path, state.pinned, places))
+    return give_way(path, state, PERSON * room, LATEST_MESSAGE * room), flag
+
+
+def _room(context: Context, window: int) -> float:
+    return max(window / context.ratio - context.fixed, _LEAST_ROOM)
+
+
+def _recent(path: Sequence[Entry], earliest: int, share: float) -> int:
+    """Where the verbatim part starts: never between a call and its result, and at least one step back."""
+    start, used = None, 0
+    for place in range(len(path) - 1, earliest - 1, -1):
+        entry = path[place]
+        used += message_tokens(entry.message) if entry.message else 0
+        if used > share and start is not None:
+            break
+        if entry.kind in ("prompt", "reply"):
+            start = place
+    return earliest if start is None else start

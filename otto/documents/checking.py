@@ -1,0 +1,153 @@
+"""Measuring the finished file as it now is on disk, for the receipt and for the judge."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from otto.agent.structured_output import clip
+from otto.agent.turn_context import Crew
+from otto.core.messages import Json
+from otto.core.models import ToolSpec
+from otto.core.steps import DOCUMENT, changed_in, steps_since
+from otto.core.text import listing, one_line, plural
+from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.documents.drafts import Length
+from otto.documents.markdown_stats import count_words, headings_in, plain
+from otto.documents.output_file import Files
+from otto.documents.state import Document, Outline, Saved, document_since, heard
+from otto.documents.writing import WHOLE_TOLERANCE
+from otto.verification.criteria import Criteria
+from otto.verification.judge_input import STEP_CHARS
+
+_FIGURE = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
+_LEAST_EXCERPT = 300
+_GAP_CHARS = 45
+_SAMPLED = "The new document is too long to show whole. This is how its sections start and end."
+
+
+@dataclass(frozen=True)
+class _Part:
+    """From a `#` or `##` heading to the next. `line` counts from 1."""
+
+    line: int
+    heading: str
+    body: str
+
+
+class _Measure(Tool):
+    """The measuring is a step, so that the judge can cite it and the receipt can show it."""
+
+    spec = ToolSpec(
+        "measure_document",
+        "Count a document's words, by heading.",
+        {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
+    )
+
+    def __init__(self, crew: Crew, saved: Saved, outline: Outline | None, criteria: Sequence[str]) -> None:
+        self.faults: list[str] = []
+        self._files, self._saved, self._outline, self._criteria = Files(crew), saved, outline, criteria
+
+    def effect(self, arguments: Json) -> Effect:
+        return Effect.READ
+
+    def target(self, arguments: Json) -> str:
+        return one_line(arguments["path"])
+
+    async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        data = await self._files.read_saved(self._saved)
+        if data is None:
+            self.faults = [f"{one_line(self._saved.path)} is missing, or can't be read."]
+            return ToolOutput(self.faults[0], False, "missing")
+        return await asyncio.to_thread(self._measure, _text(data))
+
+    def _measure(self, text: str) -> ToolOutput:
+        words, parts = count_words(text), _parts(text)
+        if outline := self._outline:
+            self.faults = [*_heading_faults(text, outline), *_length_faults(words, outline, self._criteria)]
+        size = f"{plural(words, 'word')}, {plural(len(parts), 'heading')}"
+        # The title has no text of its own.
+        listed = (part for part in parts if part.body or part.line > 1)
+        rows = [f"line {p.line}: {one_line(p.heading, 80)} ({count_words(p.body):,} words)" for p in listed]
+        lines = [f"Counted by code in the whole file: {size}.", *self.faults, *rows]
+        return ToolOutput("\n".join(lines), not self.faults, size)
+
+
+async def recheck(crew: Crew, criteria: Criteria) -> list[str]:
+    """Nothing where no file was made, as in plan mode."""
+    path = crew.journal.path
+    document = document_since(path, criteria.since)
+    if not document.outline or not (saved := _latest(crew, document, criteria.since)):
+        return []
+    # What the person has asked for since outranks the outline.
+    outline = document.outline if document.outline.heard == heard(path, criteria.since) else None
+    tool = _Measure(crew, saved, outline, criteria.current["criteria"] if criteria.current else ())
+    hands = crew.hands(DOCUMENT, {tool.spec.name: tool}, (), 4 * STEP_CHARS)
+    result = await hands.use(tool.spec.name, {"path": saved.path})
+    return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
+
+
+async def excerpts(crew: Crew, since: int, chars: int) -> str:
+    """The whole file if it fits, or else how each section starts and ends. Empty if there is none."""
+    saved = _latest(crew, document_since(crew.journal.path, since), since)
+    data = await Files(crew).read_saved(saved) if saved else None
+    return "" if data is None else await asyncio.to_thread(sampled, _text(data), chars)
+
+
+def sampled(text: str, chars: int) -> str:
+    if len(text) <= chars:
+        return text
+    parts = [part for part in _parts(text) if part.body] or [_Part(1, "", text)]
+    # Counted from the end, so that the ending is always among them.
+    parts = parts[:: -1 - len(parts) * _LEAST_EXCERPT // max(1, chars)][::-1]
+    labels = [f"[line {part.line}] {one_line(part.heading, 80)}\n" for part in parts]
+    share = (chars - len(_SAMPLED) - sum(map(len, labels))) // len(parts) - _GAP_CHARS
+    shown = (label + clip(part.body, share) for label, part in zip(labels, parts, strict=True))
+    return "\n\n".join([_SAMPLED, *shown])
+
+
+def _latest(crew: Crew, document: Document, since: int) -> Saved | None:
+    """After a refused write, the worker may have put the file in its place."""
+    saved, outline = document.saved, document.outline
+    if saved and outline and saved.why and outline.path in changed_in(steps_since(crew.journal.path, since)):
+        return Saved(path=outline.path, why="")
+    return saved
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parts(text: str) -> list[_Part]:
+    lines = text.split("\n")
+    tops = [(heading.line, heading.text) for heading in headings_in(text) if heading.level <= 2]
+    return [
+        _Part(start + 1, name, "\n".join(lines[start + 1 : end]).strip())
+        for (start, name), (end, _) in pairwise([*tops, (len(lines), "")])
+    ]
+
+
+def _heading_faults(text: str, outline: Outline) -> list[str]:
+    found = [plain(heading.text) for heading in headings_in(text)]
+    missing, misplaced, at = [], [], 0
+    for heading in outline.headings:
+        if (key := plain(heading)) in found[at:]:
+            at = found.index(key, at) + 1
+        elif found.count(key) >= [plain(other) for other in outline.headings].count(key):
+            misplaced.append(heading)
+        else:
+            missing.append(heading)
+    faults = (("Missing headings", missing), ("Headings out of order", misplaced))
+    return [f"{fault}: {listing(headings, 10)}." for fault, headings in faults if headings]
+
+
+def _length_faults(words: int, outline: Outline, criteria: Sequence[str]) -> list[str]:
+    """A length in the criteria will do too, so that an outline that got it wrong can be made good."""
+    stated = [int(re.sub(r"\D", "", figure)) for text in criteria for figure in _FIGURE.findall(text)]
+    lengths = [outline.words, *[max(stated, default=0)] * (max(stated, default=0) >= 3000)]
+    # The outline's lengths leave the headings out.
+    words -= count_words(" ".join([outline.title, *outline.headings]))
+    if any(not Length(length, WHOLE_TOLERANCE).miss(words) for length in lengths):
+        return []
+    return [f"Its text has {plural(words, 'word')}, and should have about {outline.words:,}."]

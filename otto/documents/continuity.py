@@ -1,0 +1,49 @@
+"""The continuity ledger. The log keeps every line, and a request gets those that matter to its section."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from otto.core.text import one_line
+from otto.documents.requests import within
+
+LINES_A_SECTION = 12
+
+_LINE_CHARS = 200
+_ENTRY_CHARS = 400
+_NAMED = re.compile(r"([^:：]{1,60})[:：]\s*(.+)")
+
+
+def ledger_lines(given: Iterable[str]) -> list[str]:
+    lines = (one_line(line.lstrip(" \t-*•").replace("**", ""), _LINE_CHARS) for line in given)
+    return list(dict.fromkeys(line for line in lines if _NAMED.fullmatch(line)))[:LINES_A_SECTION]
+
+
+def ledger_for(first: Sequence[str], later: Sequence[str], brief: str, recent: str, tokens: float) -> str:
+    """Names in the `brief` come before the outline's own, those in `recent` text, and then the newest."""
+    names: dict[str, str] = {}
+    facts: dict[str, list[str]] = {}
+    for found in filter(None, map(_NAMED.fullmatch, (*first, *later))):
+        key = found[1].strip().casefold()
+        names.setdefault(key, found[1].strip())
+        known = facts.pop(key, [])
+        facts[key] = known if found[2] in known else [*known, found[2]]
+    fixed = {found[1].strip().casefold() for found in filter(None, map(_NAMED.fullmatch, first))}
+    brief, recent = brief.casefold(), recent.casefold()
+    ranked = list(reversed(facts))
+    ranked.sort(key=lambda key: (not _mentioned(key, brief), key not in fixed, key not in recent))
+    lines = {key: f"{name}: {_joined(facts[key])}" for key, name in names.items()}
+    kept = set(within((lines[key] for key in ranked), tokens))
+    return "\n".join(line for line in lines.values() if line in kept)
+
+
+def _mentioned(name: str, brief: str) -> bool:
+    """A brief may say "Mara" for "Mara Voss"."""
+    return name in brief or any(len(part) > 3 and part in brief for part in name.split())
+
+
+def _joined(facts: Sequence[str]) -> str:
+    """The first says who or what it is, and the last ones how things now stand."""
+    first, *rest = facts
+    while rest[1:] and len(first) + sum(map(len, rest)) > _ENTRY_CHARS:
+        del rest[0]
+    return "; then: ".join([first, *rest])

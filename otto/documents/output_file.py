@@ -1,0 +1,145 @@
+"""Where a document goes. It replaces only a file that the person asked it to, and is never lost."""
+
+import asyncio
+import os
+import re
+from contextlib import suppress
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from otto.agent.turn_context import Crew
+from otto.core.errors import OttoError, ToolError
+from otto.core.executor import FileInfo
+from otto.core.steps import DOCUMENT
+from otto.core.text import one_line, well_formed
+from otto.documents.state import Outline, Saved
+from otto.files import disk
+from otto.tools.base import FileTool
+from otto.tools.file_change import MAX_BYTES, digest
+from otto.tools.write_file import WriteFile
+
+_MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
+_INSTRUCTIONS = ("agents.md", "claude.md", "skill.md")
+_NAME_CHARS = 50
+_RESULT_BYTES = 2000
+_MOST_LISTED = 40
+
+
+class Files:
+    """It looks through the file tools' own workspace and executor."""
+
+    def __init__(self, crew: Crew) -> None:
+        tool = crew.bench.tools.get("write_file")
+        self._crew, self._tool = crew, tool if isinstance(tool, FileTool) else None
+
+    async def listing(self) -> list[str]:
+        with suppress(OSError):
+            names = await self._tool.executor.names(self._tool.workspace.root) if self._tool else []
+            return sorted(one_line(name, 60) for name in names if name[0] != ".")[:_MOST_LISTED]
+        return []
+
+    async def exists(self, name: str) -> bool:
+        return await self._stat(name) is not None
+
+    async def read(self, name: str) -> bytes | None:
+        """None unless it is a file that can be read."""
+        info = await self._stat(name)
+        if self._tool and info and info.kind == "file" and info.size <= MAX_BYTES:
+            with suppress(OSError, ToolError):
+                pieces = self._tool.executor.read(await self._tool.find_shown(name))
+                return b"".join([piece async for piece in pieces])
+        return None
+
+    async def choose(self, given: str, title: str, request: str, *, replace: bool) -> tuple[str, str | None]:
+        """The path, and the digest of the file there. Being named is not enough: a source is named too."""
+        path = PurePosixPath(one_line(given, 300).replace("\\", "/") or ".")
+        mention = rf"(?<![\w./-])(?:\./)?{re.escape(str(path))}(?![\w/-]|\.\w)"
+        named = bool(path.name and re.search(mention, request.replace("\\", "/"), re.ASCII))
+        if not named and not _is_ordinary(path):
+            path = PurePosixPath(f"{_slug(title)}.md")
+        elif path.suffix.lower() not in (*_MARKDOWN, *[""] * named):
+            path, named = path.with_suffix(".md"), False
+        if named and replace and (old := await self.read(str(path))) is not None:
+            return str(path), digest(old)
+        return await self._free(str(path)), None
+
+    async def save(self, outline: Outline, text: str) -> Saved:
+        crew, path, why = self._crew, outline.path, "There is no workspace"
+        if self._tool:
+            old = await self.read(path)
+            # The file may have appeared, or been edited, while the sections were written.
+            if old is None or digest(old) not in (outline.replaces, digest(text.encode())):
+                path = await self._free(path)
+            writer = WriteFile(self._tool.workspace, self._tool.executor)
+            writer.may_replace = outline.replaces
+            hands = crew.hands(DOCUMENT, {writer.spec.name: writer}, [crew.permission()], _RESULT_BYTES)
+            result = await hands.use("write_file", {"path": path, "content": text})
+            if result["ok"]:
+                return Saved(path=path, why="")
+            why = f"It could not go in {path} ({one_line(result['summary'] or result['outcome'])})"
+        elif folder := self._output_dir():
+            try:
+                return Saved(path=await asyncio.to_thread(_put, folder, outline, text), why=why)
+            except OSError as error:
+                why = f"It could not go in OTTO_OUTPUT_DIR ({error.strerror or error})"
+        return Saved(path=await self.keep(outline, text), why=why)
+
+    async def keep(self, outline: Outline, text: str) -> str:
+        """Save it in Otto's own folder, and return where. Each turn has a file of its own."""
+        name = f"{_slug(PurePosixPath(outline.path).stem)}-turn-{self._crew.journal.path[-1].turn}.md"
+        file = self._crew.bench.outputs / name
+        try:
+            await asyncio.to_thread(disk.replace, file, text.encode())
+        except OSError as error:
+            cause = f"Can't save the document in {file.parent}: {error.strerror or error}."
+            raise OttoError(f'{cause} Its text is in the session: mend that, and say "go on".') from None
+        return well_formed(str(file))
+
+    async def read_saved(self, saved: Saved) -> bytes | None:
+        if not saved.why:
+            return await self.read(saved.path)
+        # An imported log could name any path. A fork's copy is in its parent's folder.
+        file = Path(os.path.normpath(saved.path))
+        with suppress(OSError, ValueError):
+            folders = filter(None, (self._crew.home.outputs, self._output_dir()))
+            if any(file.is_relative_to(os.path.normpath(folder)) for folder in folders):
+                return await asyncio.to_thread(file.read_bytes)
+        return None
+
+    def _output_dir(self) -> Path | None:
+        name = self._crew.router.config.settings.output_dir
+        return Path(os.path.expanduser(name)).absolute() if name else None  # noqa: PTH111
+
+    async def _free(self, name: str) -> str:
+        stem, suffix = os.path.splitext(name)  # noqa: PTH122 (the name stays as it was written)
+        numbers = count(2)
+        while await self.exists(name):
+            name = f"{stem}-{next(numbers)}{suffix}"
+        return name
+
+    async def _stat(self, name: str) -> FileInfo | None:
+        with suppress(OSError, ToolError):
+            return (
+                await self._tool.executor.stat(await self._tool.workspace.find(name)) if self._tool else None
+            )
+        return None
+
+
+def _put(folder: Path, outline: Outline, text: str) -> str:
+    """Under a name that no other document has."""
+    stem = _slug(PurePosixPath(outline.path).stem)
+    files = (folder / f"{stem}{f'-{number}' * (number > 1)}.md" for number in count(1))
+    file = next(file for file in files if not os.path.lexists(file))
+    disk.replace(file, text.encode())
+    return well_formed(str(file))
+
+
+def _is_ordinary(path: PurePosixPath) -> bool:
+    """A name that the model chose stays in plain sight, and never becomes an agent's instructions."""
+    plain = all(re.fullmatch(r"\w[\w .-]{0,60}", part) for part in path.parts)
+    return plain and bool(path.name) and f"{path.stem.lower()}.md" not in _INSTRUCTIONS
+
+
+def _slug(title: str) -> str:
+    slug = "-".join(re.findall(r"\w+", title.lower()))[:_NAME_CHARS].strip("-")
+    return slug if slug and f"{slug}.md" not in _INSTRUCTIONS else "document"

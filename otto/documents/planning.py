@@ -1,0 +1,179 @@
+"""Getting an outline: a first one, or a new one after the person has said more."""
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+
+from otto.agent.structured_output import Unreadable, filled
+from otto.core.entries import from_otto
+from otto.core.errors import OttoError
+from otto.core.messages import Json
+from otto.core.models import Reply, ToolSpec
+from otto.core.text import one_line, plural
+from otto.documents.continuity import ledger_lines
+from otto.documents.output_file import Files
+from otto.documents.requests import Desk, Room, prompt
+from otto.documents.section_sizing import Planned, shaped
+from otto.documents.sources import Passages
+from otto.documents.state import MOST_WORDS, Document, Outline, heard
+from otto.documents.writing import longest_section
+from otto.verification.user_request import asked
+
+SEAT = "plan"
+MOST_PLANNED = 500
+
+_USUAL_WORDS = 2200
+_TOKENS_AN_ITEM = 90
+_TEXT: Json = {"type": "string"}
+
+
+def _form(**fields: Json) -> Json:
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def _field(kind: str, description: str) -> Json:
+    return {"type": kind, "description": description}
+
+
+_FIELDS = {
+    "title": _TEXT,
+    "path": _field("string", "The file that the person named for it, or else a short new name ending in .md"),
+    "replace": _field("boolean", "The person asked for the document to be written to this very file"),
+    "words": _field("integer", "The length of the whole document"),
+    "ledger": {"type": "array", "items": _TEXT},
+    "sections": {"type": "array", "items": _form(heading=_TEXT, words={"type": "integer"}, brief=_TEXT)},
+}
+_KEPT = _field("integer", "How many written sections, from the first, stay. `sections` has all that follow")
+_OUTLINE = ToolSpec("set_outline", "Set the plan that the writers follow.", _form(**_FIELDS))
+_NEW_OUTLINE = replace(_OUTLINE, parameters=_form(keep=_KEPT, **_FIELDS))
+_KEEP = ToolSpec("keep_outline", "Go on with the outline as it is.", _form(why=_TEXT))
+_READ = ToolSpec(
+    "read_sources",
+    "Have files read first. Use it only if the document is about them, or must draw on them.",
+    _form(what=_field("string", "Which files or folders, and what to learn from them")),
+)
+_AGAIN = (
+    "The person has said more since this outline was made. The writers see their words too, so call "
+    "keep_outline unless the sections, their lengths or the file must change, or written ones be redone."
+)
+
+
+@dataclass(frozen=True)
+class ReadFirst:
+    what: str
+
+
+class Planner:
+    def __init__(self, desk: Desk, files: Files, document: Document) -> None:
+        self._desk, self._files, self._document = desk, files, document
+        self._path, self._since = list(desk.crew.journal.path), desk.criteria.since
+        self._request = "\n\n".join(asked(self._path, self._since))
+
+    async def plan(self) -> Outline | ReadFirst:
+        desk, document = self._desk, self._document
+        names = await self._files.listing() if document.notes is None else []
+        spec = _NEW_OUTLINE if document.outline else _OUTLINE
+        may_read = document.notes is None and bool(names or desk.crew.bench.extra_folders)
+        tools = [spec, *[_KEEP] * bool(document.outline), *[_READ] * may_read]
+        longest = await longest_section(desk, self._request)
+        most = max(3, min(MOST_PLANNED, int(await desk.reply_tokens(SEAT) / _TOKENS_AN_ITEM)))
+        job = [f"Plan the document, with at most {min(longest, _USUAL_WORDS):,} words a section."]
+        job += [f"Your reply has room for {most} sections; make them longer if need be."] * (most < 100)
+        job += [_AGAIN] * bool(document.outline)
+        passages = await asyncio.to_thread(Passages, self._path, self._since)
+
+        def parts(room: Room) -> list[str]:
+            task, wishes = room.put(from_otto(" ".join(job))), desk.wishes(room)
+            return [
+                *wishes,
+                room.data("the outline so far", self._so_far(), 0.7, 8000),
+                room.data("names in the workspace", ", ".join(names), 0.3),
+                room.data("notes on the sources", document.notes or "", 0.7, 8000),
+                room.data("source passages", passages.about(self._request, room.share(0.9, 8000)), 1),
+                task,
+            ]
+
+        for last in (False, True):
+            reply = await desk.ask(SEAT, prompt("outline"), parts, tools)
+            try:
+                return await self._read(reply, tools, longest)
+            except Unreadable as fault:
+                if last:
+                    cause = f"{reply.message.model} gave no usable outline: {fault}."
+                    raise OttoError(f"{cause} Try again, or use another model.") from None
+                job.append(f"Your last reply was unusable: {fault}. Call set_outline, with short briefs.")
+        raise AssertionError
+
+    async def _read(self, reply: Reply, tools: list[ToolSpec], longest: int) -> Outline | ReadFirst:
+        old, written = self._document.outline, len(self._document.written)
+        called, now = {call.name for call in reply.message.calls}, heard(self._path, self._since)
+        if _READ in tools and _READ.name in called:
+            return ReadFirst(
+                " ".join(one_line(str(c.arguments.get("what", "")), 1000) for c in reply.message.calls)
+            )
+        if old and called == {_KEEP.name}:
+            return old.model_copy(update={"kept": written, "heard": now})
+        form = filled(reply, tools[0])
+        keep = _number(form.get("keep"))
+        kept = old.sections[: written if keep is None else min(keep, written)] if old else []
+        planned = _planned(form.get("sections"), may_be_empty=bool(kept))
+        # A model may list the sections that stay as well.
+        if [item.heading for item in planned[: len(kept)]] == [section.heading for section in kept]:
+            del planned[: len(kept)]
+        done = sum(section.words for section in self._document.written[: len(kept)])
+        left = (_number(form.get("words")) or 0) - done
+        left = 0 if not planned else left if left >= len(planned) else sum(item.words for item in planned)
+        if done + left > MOST_WORDS:
+            size = f"{plural(done + left, 'word')} is over the limit of {MOST_WORDS:,} for one document."
+            raise OttoError(f"{size} Ask for it a volume at a time.")
+        title = _heading(form.get("title")) or (old.title if old else planned[0].heading)
+        given = form["path"] if isinstance(form.get("path"), str) else old.path if old else ""
+        if old and given == old.path:
+            path, replaces = old.path, old.replaces
+        else:
+            path, replaces = await self._files.choose(
+                given, title, self._request, replace=form.get("replace") is True
+            )
+        ledger = form["ledger"] if isinstance(form.get("ledger"), list) else []
+        return Outline(
+            title=title,
+            path=path,
+            sections=[*kept, *shaped(planned, left, longest, kept)],
+            words=done + left,
+            ledger=ledger_lines(map(str, ledger)) or (old.ledger if old and kept else []),
+            kept=len(kept),
+            heard=now,
+            replaces=replaces,
+        )
+
+    def _so_far(self) -> str:
+        outline, written = self._document.outline, self._document.written
+        if not outline:
+            return ""
+        lines = [f"{outline.title}, in {outline.path}, {outline.words:,} words", *outline.ledger]
+        for at, section in enumerate(outline.sections):
+            size = f"written, {written[at].words}" if at < len(written) else f"to write, {section.words}"
+            lines.append(f"{at + 1}. {section.heading} ({size} words): {section.brief}")
+        return "\n".join(lines)
+
+
+def _planned(items: object, *, may_be_empty: bool) -> list[Planned]:
+    if not isinstance(items, list) or not (items or may_be_empty) or len(items) > MOST_PLANNED:
+        raise Unreadable(f"`sections` must be a list of 1 to {MOST_PLANNED}")
+    planned = []
+    for item in items:
+        fields = item if isinstance(item, dict) else {}
+        heading, words = _heading(fields.get("heading")), _number(fields.get("words"))
+        if not heading or not words:
+            raise Unreadable("each section needs a `heading`, and its length in `words`")
+        planned.append(Planned(heading, words, one_line(str(fields.get("brief") or ""), 800)))
+    return planned
+
+
+def _heading(given: object) -> str:
+    return re.sub(r"^(?:#+(?: |$))+|(?: #+)+$", "", one_line(given, 150)) if isinstance(given, str) else ""
+
+
+def _number(given: object) -> int | None:
+    found = re.fullmatch(r"([0-9]{1,12})(?:\.[0-9]*)?", str(given).replace(",", "").strip())
+    return int(found[1]) if found else None

@@ -1,0 +1,116 @@
+"""Making requests that fit the model, however long the document and however small its window."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from otto.agent.structured_output import as_data, clip, from_harness
+from otto.agent.turn_context import Crew
+from otto.context.tokens import text_tokens
+from otto.core.errors import Fault, OttoError, ProviderError
+from otto.core.messages import ModelRef
+from otto.core.models import Reply, Request, ToolSpec
+from otto.core.steps import DOCUMENT
+from otto.core.text import well_formed
+from otto.extensions.instructions import load_instructions
+from otto.verification.criteria import Criteria
+
+# The rest of the window is for the reply.
+INPUT_SHARE = 0.55
+
+_FALLBACK_WINDOW = 8192
+_LEAST_WINDOW = 2048
+_LEAST_TOKENS = 30
+
+
+@dataclass
+class Room:
+    """The tokens left in a request. Whatever matters most takes its share first."""
+
+    left: float
+
+    def share(self, part: float, most: float = float("inf")) -> float:
+        return max(0, min(most, self.left * part))
+
+    def put(self, text: str) -> str:
+        self.left -= text_tokens(text)
+        return text
+
+    def data(self, label: str, text: str, part: float, most: float = float("inf")) -> str:
+        tokens = self.share(part, most)
+        return self.put(as_data(label, fit(text, tokens))) if text and tokens >= _LEAST_TOKENS else ""
+
+
+def chars_in(text: str, tokens: float) -> int:
+    return int(len(text) * tokens / text_tokens(text))
+
+
+def fit(text: str, tokens: float) -> str:
+    return clip(text, chars_in(text, tokens))
+
+
+def within(texts: Iterable[str], tokens: float) -> list[str]:
+    """Each in turn, if there is still room for all of it."""
+    kept = []
+    for text in texts:
+        if (size := text_tokens(text)) <= tokens:
+            kept.append(text)
+            tokens -= size
+    return kept
+
+
+def prompt(name: str) -> str:
+    return (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
+
+
+class Desk:
+    def __init__(self, crew: Crew, criteria: Criteria) -> None:
+        self.crew, self.criteria = crew, criteria
+        self._caller = crew.caller(DOCUMENT)
+        self._ceiling = float("inf")
+
+    async def model(self, seat: str) -> ModelRef:
+        """The one that last answered in `seat`, or else the first in line."""
+        answered = (model for _, at, model in reversed(self.crew.answered) if at == seat)
+        return next(answered, None) or (await self.crew.router.filled(seat)).models[0]
+
+    async def reply_tokens(self, seat: str) -> float:
+        model, router = await self.model(seat), self.crew.router
+        limit = router.describe(model).max_output or float("inf")
+        return min(min(router.window(model), self._ceiling) * (0.95 - INPUT_SHARE), limit * 0.9)
+
+    def wishes(self, room: Room) -> list[str]:
+        """What the person wants. It comes first, and seldom changes, so vendors can cache it."""
+        said = room.put(self.crew.said(room.share(0.5)))
+        points = self.criteria.current["criteria"] if self.criteria.current else ()
+        done = room.data("what the whole document must meet", "\n".join(f"- {p}" for p in points), 0.2)
+        return [said, done, room.data("the person's standing instructions", self._instructions, 0.2, 2000)]
+
+    async def ask(
+        self, seat: str, system: str, parts: Callable[[Room], Sequence[str]], tools: Sequence[ToolSpec] = ()
+    ) -> Reply:
+        async def refit(model: ModelRef, window: int) -> Request:
+            room = Room(min(window, self._ceiling) * INPUT_SHARE)
+            room.put(f"{system}{tools}")
+            text = well_formed("\n\n".join(filter(None, parts(room))))
+            return Request(system, (from_harness(text),), tuple(tools), cache_key=self.crew.journal.log.id)
+
+        while True:
+            try:
+                reply = await self._caller.call(seat, Request("", ()), lambda delta: None, refit)
+                break
+            except ProviderError as error:
+                # The window is smaller than its server says, or than Otto assumes.
+                ceiling = min(_FALLBACK_WINDOW, min(self._ceiling, self._caller.window(seat)) / 2)
+                if error.fault is not Fault.OVERFLOW or ceiling < _LEAST_WINDOW:
+                    raise
+                self._ceiling = ceiling
+        if reply.stop == "refusal":
+            model = reply.message.model
+            raise OttoError(f"{model} declined to write this. Reword the request, or use another model.")
+        return reply
+
+    @cached_property
+    def _instructions(self) -> str:
+        return load_instructions(self.crew.home.path, self.crew.bench.root).text

@@ -1,0 +1,79 @@
+"""From the sections that a model planned to ones that fit a reply each, in few enough calls."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from otto.documents.markdown_stats import plain
+from otto.documents.state import Section
+
+# So 42,000 words, or a little more, make 24 sections at most: 48 calls with a revision each.
+FREE_SECTIONS = 24
+WORDS_A_SECTION = 1900
+# Where there are too many sections, some two neighbours always come to no more than this.
+LONGEST_SECTION = 2 * WORDS_A_SECTION
+
+
+@dataclass(frozen=True)
+class Planned:
+    heading: str
+    words: int
+    brief: str
+    continues: bool = False
+
+
+def shaped(planned: Sequence[Planned], words: int, longest: int, kept: Sequence[Section]) -> list[Section]:
+    """The sections that follow `kept`, scaled to `words` in all."""
+    before = next((heading for section in reversed(kept) for heading in reversed(section.headings)), "")
+    groups: list[list[Planned]] = []
+    for item in _scaled(planned, words):
+        item = replace(item, continues=plain(item.heading) == plain(before))
+        groups += [[part] for part in _split(item, longest)]
+        before = item.heading
+    whole = words + sum(section.words for section in kept)
+    most = max(FREE_SECTIONS, math.ceil(whole / WORDS_A_SECTION)) - len(kept)
+    sizes = [group[0].words for group in groups]
+    while len(groups) > max(1, most):
+        size, at = min((sizes[at] + sizes[at + 1], at) for at in range(len(groups) - 1))
+        if size > longest:
+            break
+        groups[at : at + 2], sizes[at : at + 2] = [groups[at] + groups[at + 1]], [size]
+    return [_section(group) for group in groups]
+
+
+def _scaled(planned: Sequence[Planned], words: int) -> list[Planned]:
+    """Models are poor at making a column add up."""
+    given, scaled = sum(item.words for item in planned), []
+    for item in planned:
+        share = max(1, round(words * item.words / given))
+        scaled.append(replace(item, words=share))
+        words, given = words - share, given - item.words
+    return scaled
+
+
+def _split(item: Planned, longest: int) -> list[Planned]:
+    parts = math.ceil(item.words / longest)
+    if parts == 1:
+        return [item]
+    return [
+        Planned(
+            item.heading,
+            (item.words + number) // parts,
+            f"Only part {number + 1} of {parts} of this, in order: {item.brief}",
+            item.continues or number > 0,
+        )
+        for number in range(parts)
+    ]
+
+
+def _section(group: Sequence[Planned]) -> Section:
+    first, headings = group[0], [item.heading for item in group if not item.continues]
+    names = [f"{first.heading}, continued"] * first.continues + headings
+    briefs = "\n".join(f"{item.heading} ({item.words:,} words): {item.brief}" for item in group)
+    return Section(
+        heading=" / ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}",
+        words=sum(item.words for item in group),
+        brief=briefs if group[1:] else first.brief,
+        headings=headings,
+        continues=first.continues,
+    )

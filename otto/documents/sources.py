@@ -1,0 +1,87 @@
+"""Reading what a document is to be based on, and finding the passages that one section needs."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from otto.agent.subagents import delegate
+from otto.agent.turn_context import Crew
+from otto.core.entries import Entry
+from otto.core.errors import OttoError
+from otto.core.modes import MODES, SOLVE
+from otto.core.steps import DOCUMENT, Step, start_of, steps_since
+from otto.core.text import one_line
+from otto.documents.output_file import Files
+from otto.documents.requests import prompt, within
+from otto.lessons.words import stems
+
+MOST_PASSAGES = 2000
+
+_PASSAGE = re.compile(r".{1,1000}(?:\n|\Z)|.{1,1000}", re.DOTALL)
+_LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
+_PATH_LIKE = re.compile(
+    r"(?<![\w~./\\-])[\w~./\\-]{0,200}(?:\w\.[A-Za-z]\w{0,7}|\w[/\\][\w-]{0,200})", re.ASCII
+)
+_MOST_NAMES = 50
+_SEARCHED_CHARS = 20_000
+_EARLIER_TURNS = 2
+_NO_SOURCE = ("list_files", "write_file", "edit_file", "measure_document", "switch_mode", "ask_user")
+_READING = replace(
+    MODES["find"], seat=SOLVE.seat, guidance="Read what matters in full, and keep names and numbers exact."
+)
+
+
+async def named_sources(files: Files, request: str) -> list[str]:
+    """The files and folders that the request names, and that exist."""
+    names = islice(dict.fromkeys(_PATH_LIKE.findall(request[:_SEARCHED_CHARS])), _MOST_NAMES)
+    return [name for name in names if await files.exists(name)]
+
+
+async def read_sources(crew: Crew, since: int, what: str) -> str:
+    """The reader's notes."""
+    try:
+        report = await delegate(crew, DOCUMENT, _READING, prompt("sources").format(what=what))
+    finally:
+        crew.budget.keep_answer = False
+    if not report.ok:
+        crew.budget.check()
+        # Writing on would mean making the sources up.
+        if not _readings(crew.journal.path, since):
+            cause = one_line(re.sub("</?otto>", "", report.text), 500)
+            raise OttoError(f"The document's sources could not be read. {cause}")
+        crew.journal.notice("The reading of the sources was cut short, so the document may miss some.")
+    return report.text
+
+
+class Passages:
+    """What this task has read, and the answers just before it, which "the above" may mean."""
+
+    def __init__(self, path: Sequence[Entry], since: int) -> None:
+        before = path[start_of(path, since - _EARLIER_TURNS) : start_of(path, since)]
+        texts = [("an earlier answer to the person", e.body["text"]) for e in before if e.kind == "turn_end"]
+        texts += [
+            (step.result["target"], _LINE_NUMBER.sub("", step.result["text"]))
+            for step in _readings(path, since)
+        ]
+        passages = (
+            f"[from {one_line(name, 100)}]\n{piece.strip()}"
+            for name, text in texts
+            for piece in _PASSAGE.findall(text)
+            if piece.strip()
+        )
+        self._stems = {passage: stems(passage) for passage in islice(passages, MOST_PASSAGES)}
+        self._counts = Counter(stem for found in self._stems.values() for stem in found)
+
+    def about(self, topic: str, tokens: float) -> str:
+        """Those that share the rarest words with `topic`, in their own order."""
+        wanted = stems(topic)
+        scores = {p: sum(1 / self._counts[stem] for stem in wanted & has) for p, has in self._stems.items()}
+        kept = set(within(sorted(scores, key=scores.__getitem__, reverse=True), tokens))
+        return "\n\n".join(passage for passage in scores if passage in kept)
+
+
+def _readings(path: Sequence[Entry], since: int) -> list[Step]:
+    steps = (step for step in steps_since(path, since) if step.job in (None, DOCUMENT))
+    return [step for step in steps if step.result["ok"] and step.result["name"] not in _NO_SOURCE]

@@ -1,0 +1,162 @@
+"""The order of the work. Each step is logged as it ends, and the next is read from the log."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from otto.agent.journal import Journal
+from otto.agent.turn_context import Crew
+from otto.core.entries import this_turn
+from otto.core.errors import OttoError
+from otto.core.messages import Json, Message, Text, dump_message
+from otto.core.models import Usage
+from otto.core.text import listing, plural
+from otto.documents.markdown_stats import count_words
+from otto.documents.output_file import Files
+from otto.documents.planning import Planner, ReadFirst
+from otto.documents.requests import Desk
+from otto.documents.sources import Passages, named_sources, read_sources
+from otto.documents.state import Outline, Saved, document_since, heard
+from otto.documents.writing import Writer, estimate
+from otto.presentation.receipts import escaped
+from otto.verification.criteria import Criteria
+from otto.verification.user_request import asked
+
+
+async def write_document(crew: Crew, criteria: Criteria, between: Callable[[], Awaitable[None]]) -> str:
+    """The answer for the person, or nothing if they have turned the request into something else."""
+    workflow = _Workflow(crew, criteria, between)
+    try:
+        return await workflow.run()
+    except (Exception, asyncio.CancelledError):
+        with suppress(OttoError):
+            if so_far := await workflow.so_far():
+                say(crew.journal, f'{so_far} Say "go on" to finish it.')
+        raise
+
+
+def say(journal: Journal, text: str) -> None:
+    """Reply in the worker's place."""
+    last = next((entry.message for entry in this_turn(journal.path) if entry.message), None)
+    if last and last.role == "assistant":
+        journal.note("document", "Otto's document workflow took over, and wrote the next reply.")
+    message = dump_message(Message("assistant", (Text(text),), "harness"))
+    journal.record("reply", {"message": message, "stop": "end", "usage": Usage().to_json()})
+
+
+class _Workflow:
+    def __init__(self, crew: Crew, criteria: Criteria, between: Callable[[], Awaitable[None]]) -> None:
+        self._crew, self._criteria, self._between = crew, criteria, between
+        self._desk, self._files = Desk(crew, criteria), Files(crew)
+        self._document = document_since(crew.journal.path, criteria.since)
+        self._passages: Passages | None = None
+        self._shown = False
+
+    async def run(self) -> str:
+        crew, criteria, document = self._crew, self._criteria, self._document
+        while True:
+            await self._between()
+            await criteria.ready()
+            outline = document.outline
+            if criteria.current and criteria.current["kind"] != "document":
+                so_far = await self.so_far()
+                crew.journal.note(
+                    "document", f"The document workflow has stopped, so go on yourself. {so_far}"
+                )
+                return ""
+            if not outline or outline.heard != heard(crew.journal.path, criteria.since):
+                await self._plan()
+            elif not self._shown and not document.finished:
+                await self._show(outline.model_copy(update={"kept": len(document.written)}))
+            elif crew.permissions == "plan":
+                return _as_plan(outline) + (f"\n\n{await self.so_far()}" if document.written else "")
+            elif not document.finished:
+                await self._write(outline)
+            else:
+                return await self._assemble(outline)
+
+    async def so_far(self) -> str:
+        """Save what there is of an unfinished document, and say where."""
+        document = self._document
+        if not document.outline:
+            return ""
+        done = f"{len(document.written)} of {plural(len(document.outline.sections), 'section')}"
+        where = ""
+        if document.written:
+            where = f", kept in {_code(await self._files.keep(document.outline, document.text))}"
+        return (
+            f"**{escaped(document.outline.title)}** is unfinished: {done} ({document.words:,} words){where}."
+        )
+
+    async def _plan(self) -> None:
+        document, since = self._document, self._criteria.since
+        request = "\n".join(asked(self._crew.journal.path, since))
+        first = document.notes is None and not document.outline
+        if first and (names := await named_sources(self._files, request)):
+            plan: Outline | ReadFirst = ReadFirst(f"The request names {listing(names, 50)}.")
+        else:
+            plan = await Planner(self._desk, self._files, document).plan()
+        if isinstance(plan, ReadFirst):
+            self._record({"stage": "sources", "notes": await read_sources(self._crew, since, plan.what)})
+            self._passages = None
+        else:
+            await self._show(plan)
+
+    async def _show(self, outline: Outline) -> None:
+        crew, left = self._crew, len(outline.sections) - outline.kept
+        cost = await estimate(self._desk, outline, self._document.notes)
+        self._record({"stage": "outline", **outline.model_dump(), **cost.to_json()})
+        budget, self._shown = crew.budget, True
+        money_left = (
+            float("inf") if budget.max_cost is None else budget.max_cost - (budget.spent.dollars or 0)
+        )
+        flag = (
+            "--max-calls" if left >= budget.calls_left else "--max-cost" * ((cost.dollars or 0) > money_left)
+        )
+        if flag and crew.permissions != "plan":
+            crew.journal.notice(f'{flag} is likely to stop this turn early. Saying "go on" then finishes it.')
+
+    async def _write(self, outline: Outline) -> None:
+        index, path = len(self._document.written), list(self._crew.journal.path)
+        self._passages = self._passages or await asyncio.to_thread(Passages, path, self._criteria.since)
+        draft = await Writer(self._desk, self._document, self._passages, self._between).write()
+        place = {"index": index, "total": len(outline.sections), "heading": outline.sections[index].heading}
+        self._record(
+            {"stage": "section", **place, "words": draft.words, "text": draft.text, "ledger": draft.ledger}
+        )
+
+    async def _assemble(self, outline: Outline) -> str:
+        document, saved = self._document, self._document.saved
+        # A file that an earlier turn saved may have been improved since.
+        data = await self._files.read_saved(saved) if saved and not saved.why else None
+        if not saved or data is None:
+            saved = await self._files.save(outline, document.text)
+            self._record({"stage": "file", **saved.model_dump()})
+        text = document.text if data is None else data.decode(errors="replace")
+        return _as_answer(outline, saved, await asyncio.to_thread(count_words, text))
+
+    def _record(self, body: Json) -> None:
+        self._document.apply(self._crew.journal.record("document", body))
+
+
+def _as_answer(outline: Outline, saved: Saved, words: int) -> str:
+    size = f"{plural(words, 'word')} in {plural(len(outline.headings), 'section')}"
+    answer = f"**{escaped(outline.title)}** is in {_code(saved.path)}: {size}."
+    if saved.why:
+        return f"{answer} {escaped(saved.why)}, so that is Otto's own folder."
+    if saved.path != outline.path:
+        return f"{answer} {_code(outline.path)} changed meanwhile, so it was left alone."
+    return answer + " It replaces the file that was there, which undo brings back." * bool(outline.replaces)
+
+
+def _as_plan(outline: Outline) -> str:
+    lead = f"Plan mode stops at the outline. **{escaped(outline.title)}** would go in {_code(outline.path)}"
+    rows = (
+        f"{number}. **{escaped(section.heading)}** ({plural(section.words, 'word')}) {escaped(section.brief)}"
+        for number, section in enumerate(outline.sections, 1)
+    )
+    return "\n".join([f"{lead}, at {plural(outline.words, 'word')}:", "", *map(str.rstrip, rows)])
+
+
+def _code(path: str) -> str:
+    return escaped(path) if "`" in path else f"`{path}`"

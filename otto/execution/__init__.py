@@ -1,0 +1,1 @@
+"""Running commands: on the host, in a sandbox or in a container."""

@@ -1,0 +1,44 @@
+"""Trying a back end, the way a session uses it."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from otto.execution.sandbox import landlock, seatbelt
+from otto.execution.sandbox.policy import Policy
+
+if sys.platform != "win32":
+    from otto.execution.sandbox.executor import launch
+    from otto.execution.sandbox.supervisor_client import READY, Keeper
+
+assert sys.platform != "win32"
+
+
+def probe(name: str, program: str) -> tuple[tuple[str, ...], bool]:
+    """Its gaps and whether it reports writes, or an `OSError` if it can't run a command."""
+    if sys.platform == "linux":
+        from otto.execution.sandbox.trial_listener import TrialListener
+
+        listener = TrialListener()
+        with suppress(OSError):
+            gaps = _try(Keeper(name, program, observed=listener.start), listener.COMMAND)
+            if listener.saw_the_write:
+                return tuple(gap for gap in gaps if not gap.startswith("`.git`")), True
+    return _try(Keeper(name, program), ""), False
+
+
+def _try(keeper: Keeper, command: str) -> tuple[str, ...]:
+    try:
+        started = launch(keeper, Policy(), False, ["/bin/sh", "-c", READY + command], Path("/"), {})
+        code = started.child.wait()
+        os.close(started.source)
+        os.close(started.sink)
+    finally:
+        keeper.close()
+    if code:
+        raise OSError(f"a trial command exited with {code}")
+    if keeper.name == "seatbelt":
+        return seatbelt.GAPS
+    gaps = landlock.gaps(keeper.version, keeper.private, keeper.filtered) if keeper.name == "landlock" else ()
+    return gaps if keeper.filtered else (*gaps, "Without seccomp, commands can use the kernel's keyring.")

@@ -1,0 +1,42 @@
+"""Finding the file whose name looks like the one that was typed."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from otto.core.errors import ToolError
+from otto.core.executor import Executor
+from otto.core.file_names import appearance
+
+_MAX_DEPTH = 100
+
+
+def stored_path(path: Path) -> Path:
+    """`path` on this machine, with each missing part replaced by an entry that looks the same."""
+    if os.path.lexists(path) or path == path.parent or len(path.parts) > _MAX_DEPTH:
+        return path
+    folder = stored_path(path.parent)
+    with suppress(OSError):
+        return folder / _stored_name(path.name, os.listdir(folder))  # noqa: PTH208 (a Path each is slow)
+    return folder / path.name
+
+
+async def stored_path_in(executor: Executor, path: Path) -> Path:
+    """The same, where the executor's files are."""
+    if path == path.parent or len(path.parts) > _MAX_DEPTH or await executor.stat(path):
+        return path
+    folder = await stored_path_in(executor, path.parent)
+    with suppress(OSError):
+        return folder / _stored_name(path.name, await executor.names(folder))
+    return folder / path.name
+
+
+def _stored_name(name: str, entries: Iterable[str]) -> str:
+    wanted = appearance(name)
+    alike = sorted(entry for entry in entries if appearance(entry) == wanted)
+    if name in alike or not alike:
+        return name
+    if len(alike) > 1:
+        raise ToolError(f"Several names look like {name}: {', '.join(map(ascii, alike))}. Give one exactly.")
+    return alike[0]

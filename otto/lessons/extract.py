@@ -1,0 +1,94 @@
+"""One model call that turns a troubled turn into lessons."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from otto.agent.structured_output import Unreadable, filled, from_harness
+from otto.context.tokens import text_tokens
+from otto.core.entries import Entry
+from otto.core.messages import ModelRef
+from otto.core.models import Caller, Request, ToolSpec
+from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
+from otto.lessons.store import Bank
+from otto.lessons.turn_summary import record
+from otto.lessons.words import listed
+
+SEAT = "plan"
+MOST_LESSONS = 3
+MOST_RECORD_TOKENS = 6000
+
+_WINDOW_SHARE = 0.6
+_LEAST_RECORD_TOKENS = 200
+_LESSON = {
+    "type": "object",
+    "properties": {
+        "text": {"type": "string", "description": f"The advice, in under {MAX_TEXT} characters."},
+        "when": {
+            "type": "string",
+            "description": "The kind of task that it suits, in the words that such a request would use: "
+            f'"renaming a function, refactoring". Under {MAX_WHEN} characters.',
+        },
+    },
+    "required": ["text", "when"],
+}
+SAVE_LESSONS = ToolSpec(
+    "save_lessons",
+    "Save up to three lessons about method. The list may be empty.",
+    {
+        "type": "object",
+        "properties": {"lessons": {"type": "array", "items": _LESSON}},
+        "required": ["lessons"],
+    },
+)
+
+
+async def distil(caller: Caller, entries: Sequence[Entry], bank: Bank) -> list[str]:
+    """Returns the lessons that were new."""
+    if not bank.writable:
+        return []
+    # A damaged bank can take nothing, so it isn't worth a call.
+    bank.lessons()
+
+    async def refit(model: ModelRef, window: int) -> Request:
+        return _request(entries, window)
+
+    reply = await caller.call(SEAT, _request(entries, caller.window(SEAT)), lambda delta: None, refit)
+    offered = filled(reply, SAVE_LESSONS).get("lessons")
+    if not isinstance(offered, list):
+        raise Unreadable("`lessons` was not a list")
+    lessons = list(_usable(offered, _own_paths(entries)))[:MOST_LESSONS]
+    # Saving may wait for another Otto's lock.
+    return [lesson.text for lesson in await asyncio.to_thread(bank.learn, lessons)] if lessons else []
+
+
+def _request(entries: Sequence[Entry], window: int) -> Request:
+    system = Path(__file__).with_name("prompt.md").read_text("utf-8").strip()
+    room = _WINDOW_SHARE * window - text_tokens(f"{system}{SAVE_LESSONS}")
+    text = record(entries, max(_LEAST_RECORD_TOKENS, min(room, MOST_RECORD_TOKENS)))
+    return Request(system, (from_harness(text),), (SAVE_LESSONS,))
+
+
+def _usable(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:
+    """One that is too long is dropped, as cutting it could reverse its sense."""
+    for item in offered:
+        try:
+            lesson = Lesson.from_json(item)
+        except ValueError:
+            continue
+        named = (path for path in paths if path in lesson.text)
+        if not any(re.search(rf"(?<!\w){re.escape(path)}(?!\w)", lesson.text) for path in named):
+            yield replace(lesson, at=int(time.time()))
+
+
+def _own_paths(entries: Sequence[Entry]) -> set[str]:
+    """Whatever names one of these is a note about the task."""
+    folders = {entry.body.get("workspace") or "" for entry in entries if entry.kind == "prompt"}
+    changed = {path for e in entries if e.kind == "tool_result" for path in e.body.get("changed", ())}
+    names = {name for path in changed for name in (path, Path(path).name) if "." in name or "/" in name}
+    return {
+        path for path in folders | names if len(path) > 1 and path.lower() not in listed("conventional_files")
+    }

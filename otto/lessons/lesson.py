@@ -1,0 +1,61 @@
+"""One lesson, and what may be one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from otto.core.text import well_formed
+from otto.lessons.words import words
+
+MAX_TEXT = 400
+MAX_WHEN = 160
+
+_LATEST = 1e11
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`when` names the kind of task that it suits. `at` is 0 where the date isn't known."""
+
+    text: str
+    when: str = ""
+    at: int = 0
+
+    @classmethod
+    def from_json(cls, item: object) -> Self:
+        """Raises ValueError, whose message follows "lesson 3"."""
+        fields = {"text": item} if isinstance(item, str) else item
+        if not isinstance(fields, dict):
+            raise ValueError('must be an object, such as {"text": "…", "when": "…"}')
+        text, when = _text(fields, "text", MAX_TEXT), _text(fields, "when", MAX_WHEN)
+        if not any(map(str.isalnum, text)):
+            raise ValueError("has no words in `text`")
+        at = fields.get("at") or 0
+        if type(at) not in (int, float) or not 0 <= at < _LATEST:
+            raise ValueError("has an `at` that is not a time in seconds since 1970")
+        return cls(text, when, int(at))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"text": self.text, "when": self.when, "at": self.at}
+
+    @cached_property
+    def words(self) -> tuple[set[str], set[str]]:
+        """Those of `text`, and those of `when`."""
+        return words(self.text), words(self.when)
+
+    @property
+    def id(self) -> str:
+        """The same on every machine."""
+        import hashlib
+
+        return hashlib.sha256(self.text.encode()).hexdigest()[:8]
+
+
+def _text(fields: dict[str, Any], name: str, limit: int) -> str:
+    value = fields.get(name)
+    if not isinstance(value, str | None):
+        raise ValueError(f"has a `{name}` that is not text")
+    text = well_formed(value or "").strip()
+    if len(text) > limit:
+        raise ValueError(f"has a `{name}` of {len(text):,} characters, and the limit is {limit}")
+    return text

@@ -1,0 +1,68 @@
+"""A turn, as the model that distils it reads it."""
+
+from collections.abc import Iterator, Sequence
+
+from otto.agent.structured_output import as_data, clip
+from otto.context.tokens import text_tokens
+from otto.core.entries import SPOKEN, Entry
+from otto.core.text import one_line
+from otto.lessons.triggers import trouble
+
+_FAILURE_CHARS = 700
+_REPLY_CHARS = 400
+
+
+def record(entries: Sequence[Entry], tokens: float) -> str:
+    said = "\n\n".join(entry.body["text"] for entry in entries if entry.kind in SPOKEN)
+    request = _within(said, 0.2 * tokens)
+    signs = _within("\n".join(f"- {sign}" for sign in trouble(entries)), 0.2 * tokens)
+    steps = _steps(entries, tokens - text_tokens(request) - text_tokens(signs))
+    return "\n\n".join([as_data("request", request), as_data("trouble", signs), as_data("steps", steps)])
+
+
+def _steps(entries: Sequence[Entry], tokens: float) -> str:
+    """In a long turn, what went well gives way first, unless it came just after what didn't."""
+    steps = list(_told(entries))
+    text = "\n".join(line for line, _ in steps)
+    if text_tokens(text) > tokens:
+        lines: list[str] = []
+        for place, (line, _) in enumerate(steps):
+            if place == len(steps) - 1 or any(bad for _, bad in steps[max(0, place - 2) : place + 1]):
+                lines.append(line)
+            elif lines[-1:] != ["…"]:
+                lines.append("…")
+        text = "\n".join(lines)
+    return _within(text, tokens)
+
+
+def _told(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
+    """Each step, and whether it went badly."""
+    number = 0
+    for entry in entries:
+        kind, body = entry.kind, entry.body
+        if kind == "tool_result":
+            number += 1
+            call = one_line(f"{body['name']} {body['target']}", 300)
+            lines = [f"{number}. {call} -> {body['outcome']}: {one_line(body['summary'], 120)}"]
+            if failed := body["outcome"] == "error":
+                lines.append(clip(body["text"].strip(), _FAILURE_CHARS))
+            if "note" in body:
+                lines.append(f"Told: {one_line(body['note'], 300)}")
+            yield "\n".join(lines).replace("\n", "\n   "), failed
+        elif kind == "reply" and entry.message and entry.message.text:
+            yield f"Agent: {' '.join(clip(entry.message.text, _REPLY_CHARS).split())}", False
+        elif kind == "hold":
+            yield f"Sent back: {one_line(body['text'], 300)}", True
+        elif kind == "verdict":
+            yield f"Verdict: {body['status']}", body["status"] == "rejected"
+        elif kind == "mode" and body.get("escalated"):
+            yield "A stronger model starts again.", True
+
+
+def _within(text: str, tokens: float) -> str:
+    chars = len(text)
+    clipped = text
+    while (size := text_tokens(clipped)) > tokens and chars > 2:
+        chars = max(2, int(chars * 0.95 * tokens / size))
+        clipped = clip(text, chars)
+    return clipped

@@ -1,0 +1,133 @@
+"""Which names of variables and settings say that their value is a secret."""
+
+import re
+from functools import lru_cache
+
+from otto.masking.words import is_path, is_word, looks_random, pieces
+
+# These also count at the end of a longer word, as in PGPASSWORD.
+_SECRET_ENDINGS = (
+    *("password", "passwords", "passwd", "passphrase", "secret", "secrets", "token", "credential"),
+    *("credentials", "apikey", "accesskey", "secretkey", "privatekey", "authkey", "sshpass", "dbpass"),
+    "requirepass",
+)
+_SECRET_WORDS = frozenset({"pass", "pwd", "pw", "psk", "creds", "authorization", "mnemonic"})
+# These name harmless things as often as secrets, so the value decides.
+_DOUBTFUL_WORDS = frozenset(
+    {"key", "keys", "tokens", "auth", "pat", "jwt", "bearer", "salt", "pepper", "cookie", "sig", "signature"}
+)
+_KINDS_OF_KEY = frozenset({
+    "api", "access", "private", "license", "licence", "master", "encryption", "app", "auth", "account",
+    "admin", "service", "client", "consumer", "deploy", "subscription", "shared", "session", "jwt",
+})  # fmt: skip
+# After a secret word, one of these makes the variable a setting about the secret: TOKEN_URL.
+_ABOUT_WORDS = frozenset({
+    "file", "filename", "path", "dir", "directory", "folder", "location", "home", "url", "uri", "endpoint",
+    "host", "port", "server", "domain", "region", "name", "names", "id", "ids", "arn", "user", "username",
+    "email", "ttl", "timeout", "expiry", "expiration", "expire", "expires", "lifetime", "age", "length",
+    "size", "limit", "count", "min", "max", "rounds", "enabled", "disabled", "required", "type", "mode",
+    "method", "format", "header", "prefix", "algorithm", "alg", "issuer", "audience", "scope", "scopes",
+    "sock", "socket", "command", "cmd", "helper", "backend", "provider", "store", "manager", "driver",
+    "version", "policy", "regex", "pattern", "field", "prompt", "env", "var", "fingerprint", "opts",
+    "encoding", "charset", "hasher", "scheme", "namespace", "symbol", "address", "model", "table", "column",
+    "label", "template", "class", "strategy", "source", "engine", "param", "claim", "algo",
+    "mount", "rules", "duration", "validity", "interval", "window", "budget",
+})  # fmt: skip
+_SECRET_PAIRS = ("access key id", "secret id", "op session", "bw session")
+_PUBLIC_WORDS = frozenset({"public", "publishable", "pub", "site", "gpg", "cache", "ssh"})
+_KEYS_OF_DATA = frozenset({
+    "sort", "partition", "primary", "foreign", "unique", "range", "hash", "row", "index", "config", "routing",
+    "object", "storage", "queue", "lock", "project", "group", "message", "locale", "leader", "hot",
+    "language", "translation", "idempotency",
+})  # fmt: skip
+# The model needs these to go on with a listing.
+_TOKENS_FOR_PAGING = frozenset({"page", "next", "continuation", "pagination", "cursor", "sync", "starting"})
+_QUALIFIERS = frozenset(
+    {"prod", "production", "dev", "staging", "test", "local", "old", "new", "base", "value"}
+)
+_SWITCHES = frozenset(
+    {"", "true", "false", "yes", "no", "on", "off", "none", "null", "auto", "enabled", "disabled", "0", "1"}
+    | {"include", "omit", "same-origin"}
+)
+_NAMES_OF_DIGESTS = frozenset({
+    "sha", "hash", "digest", "checksum", "commit", "ref", "rev", "revision", "release", "build", "tag",
+    "image", "address", "bucket", "sid", "uuid", "guid", "project", "account", "tenant",
+})  # fmt: skip
+
+
+@lru_cache(maxsize=1024)
+def names_a_secret(name: str) -> bool:
+    """Whether the name alone tells, as DB_PASSWORD and apiKey do, and CACHE_KEY and TOKEN_URL don't."""
+    words = _words(name)
+    if any(pair in " ".join(words) for pair in _SECRET_PAIRS):
+        return True
+    if (last := _last_secret_word(words)) is None:
+        return False
+    if words[last] == "token" and not _TOKENS_FOR_PAGING.isdisjoint(words[max(0, last - 1) : last]):
+        return False
+    if "".join(words).endswith("publickeytoken"):
+        return False
+    if any(map(_is_secret_word, words)):
+        return True
+    is_key = last > 0 and words[last].startswith("key") and words[last - 1] in _KINDS_OF_KEY
+    return is_key and "public" not in words
+
+
+def ends_in_a_secret(name: str) -> bool:
+    """Whether the name leaves no doubt, as DB_PASSWORD and API_KEY do. REDIS_KEY and TOKEN_COOKIE don't."""
+    words = _unqualified(_words(name))
+    if not words or not names_a_secret(name):
+        return False
+    if words[-1] in ("key", "keys"):
+        return words[-2] != "token"
+    return _is_secret_word(words[-1]) or " ".join(words).endswith(_SECRET_PAIRS)
+
+
+def names_something_public(name: str) -> bool:
+    """Whether a random value under this name is an identifier, a digest or a public key."""
+    return any(
+        word in _ABOUT_WORDS or word in _PUBLIC_WORDS or word in _NAMES_OF_DIGESTS for word in _words(name)
+    )
+
+
+def is_named_secret(name: str, value: str) -> bool:
+    """Whether all of `value` is a secret, going by `name`."""
+    words = _words(name)
+    if not names_a_secret(name):
+        last = _last_secret_word(words)
+        if last is None or words[last] == "token" or not _PUBLIC_WORDS.isdisjoint(words):
+            return False
+        ends_in_key = words[-1] == "key" or (words[-1] == "pat" and value.isalnum())
+        is_key = ends_in_key and _KEYS_OF_DATA.isdisjoint(words) and len(value) >= 8 and not is_word(value)
+        if not is_key and not (len(value) >= 12 and looks_random(value)):
+            return False
+    if value.lower() in _SWITCHES or is_path(value) or re.match(r"[\w+:]{2,30}://", value):
+        return False
+    # TOKEN_ROTATION=weekly is a setting, where TOKEN=weekly and TOKEN_PROD=weekly are secrets.
+    words = _unqualified(words)
+    is_setting = is_word(value) or re.fullmatch(r"[\d.]{1,7}[a-z%]{0,2}", value)
+    if is_setting and words[-1] != "id" and _last_secret_word(words) != len(words) - 1:
+        return False
+    is_count = value.isdigit() and len(value) < 8
+    return not is_count or words[-1].endswith(("password", "passwd", "pass", "pwd"))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in pieces(name)]
+
+
+def _unqualified(words: list[str]) -> list[str]:
+    return [word for word in words if not word.isdigit() and word not in _QUALIFIERS]
+
+
+def _last_secret_word(words: list[str]) -> int | None:
+    for place in reversed(range(len(words))):
+        if _is_secret_word(words[place]) or words[place] in _DOUBTFUL_WORDS:
+            return place
+        if words[place] in _ABOUT_WORDS:
+            return None
+    return None
+
+
+def _is_secret_word(word: str) -> bool:
+    return word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS)

@@ -1,0 +1,43 @@
+"""Blanking every credential in a settings file of any syntax, however short or ordinary its value."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from otto.masking.finding import find_by_shape, masked, merged
+from otto.masking.names import is_named_secret
+from otto.masking.passwords import find_sign_ins
+from otto.masking.scanning import Scan, Span
+
+# Yarn puts only a space after a name such as `_authToken`.
+_ASSIGNMENT = r"""(?x) (?<![\w.-])
+    (?: (?P<name>[\w.-]{1,200}+) ["']? [ \t]*+ [=:] | (?P<spaced>_\w{1,200}+) "? [ ]++ (?![=:]) ) [ \t]*+
+    (?= "(?P<double>(?:\\.|[^"\\\r\n])*)" | '(?P<single>[^'\r\n]*)'
+      | (?P<bare>[^\s"'{\[][^"';\r\n]{0,100}) )"""
+# A bare value is judged by its start, which keeps a line of many assignments from taking quadratic time.
+_REST_OF_VALUE = r"""[^"';\r\n]*"""
+
+
+def without_credentials(content: bytes) -> bytes:
+    """Each becomes a plain word, as a mask's brackets would break the file's syntax."""
+    text = os.fsdecode(content)
+    spans = merged(chain(find_by_shape(Scan(text)), find_sign_ins(text), _named_values(text)))
+    return os.fsencode(masked(text, spans, mask="withheld"))
+
+
+def _named_values(text: str) -> Iterator[Span]:
+    end = 0
+    for found in re.finditer(_ASSIGNMENT, text):
+        name, kind = found["name"] or found["spaced"], found.lastgroup or "bare"
+        if found.start() >= end and _is_credential(name, found[kind].strip()):
+            rest = re.compile(_REST_OF_VALUE).match(text, found.end(kind)) if kind == "bare" else None
+            end = rest.end() if rest else found.end(kind)
+            yield found.start(kind), end
+
+
+def _is_credential(name: str, value: str) -> bool:
+    # Git's extra header can hold a key under any name, and npm's `_auth` holds a user and a password.
+    if name.lower().endswith("extraheader") or name == "_auth":
+        return True
+    return is_named_secret(name, value) or value.lower().startswith("bearer ")

@@ -1,0 +1,1 @@
+"""The HTTP client, the proxy rule and the address guard."""

@@ -1,0 +1,77 @@
+"""Each seat's chain, and the reasons for it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+from rich.tree import Tree
+
+from otto.core.text import duration, one_line
+from otto.routing.ranking import ENOUGH_RUNS
+from otto.routing.resolve import why_empty
+from otto.routing.router import Router
+from otto.routing.seats import Route, seat_table
+
+Row = dict[str, Any]
+
+
+def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) -> Row:
+    """`model` is what a call would try first now: the first that isn't cooling, if there is one."""
+    resolution = router.resolve(seat, accepted)
+    chain = [_link(router, seat, route) for route in resolution.chain]
+    choice = next((link for link in chain if not link["cooldown"]), chain[0] if chain else None)
+    empty = why_empty(resolution, seat_table())
+    if resolution.unlisted and seat_table().seats[seat].chats:
+        empty = f"The models of {', '.join(resolution.unlisted)} couldn't be listed; `otto doctor` says why."
+    return {
+        "seat": seat,
+        "source": resolution.source,
+        "model": choice and choice["model"],
+        "why": choice["why"] if choice else empty,
+        "chain": chain,
+        "passed_over": [{"model": model, "why": why} for model, why in resolution.passed.items()],
+    }
+
+
+def _link(router: Router, seat: str, route: Route) -> Row:
+    cooldown, record = router.cooldown(route.model), router.records.get(seat, {}).get(route.model)
+    return {
+        "model": str(route.model),
+        "why": route.why,
+        "effort": route.effort,
+        "cooldown": cooldown and {"seconds": round(cooldown.seconds, 1), "why": cooldown.why},
+        "evidence": record and {**vars(record), "counts": record.measured},
+    }
+
+
+def draw_seat(row: Row, *, brief: bool) -> Tree:
+    """`brief` gathers the endpoints that have no key into one line."""
+    tree = Tree(Text(row["seat"], "bold"), guide_style="dim")
+    if not row["chain"]:
+        tree.add(Text(f"empty: {row['why']}", "yellow"))
+    for link in row["chain"]:
+        chosen = link["model"] == row["model"]
+        mark, style = ("●", "bold green") if chosen else ("◌", "yellow") if link["cooldown"] else ("○", "")
+        why = link["why"] if chosen else "passed over for now" if link["cooldown"] else "next, if that fails"
+        branch = tree.add(
+            Text.assemble((f"{mark} {one_line(link['model'])}", style), (f"  {one_line(why)}", "dim"))
+        )
+        for line in _details(link):
+            branch.add(line)
+    keyless = [item for item in row["passed_over"] if brief and item["why"] == "no key"]
+    for item in row["passed_over"]:
+        if item not in keyless:
+            tree.add(Text(f"× {one_line(item['model'])}  {one_line(item['why'])}", "dim"))
+    if keyless:
+        tree.add(Text(f"× no key: {', '.join(item['model'].partition(':')[0] for item in keyless)}", "dim"))
+    return tree
+
+
+def _details(link: Row) -> Iterator[Text]:
+    if cooldown := link["cooldown"]:
+        yield Text(f"cooling for {duration(cooldown['seconds'])}: {one_line(cooldown['why'], 400)}", "yellow")
+    if evidence := link["evidence"]:
+        caveat = "" if evidence["counts"] else f"; counts from {ENOUGH_RUNS}"
+        yield Text(
+            f"passed {evidence['passed']} of its last {evidence['recent']} judged turns{caveat}", "cyan"
+        )

@@ -1,0 +1,91 @@
+"""Reading a vendor's error body, whatever its shape."""
+
+import contextlib
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from otto.providers.json_access import dig, loads
+
+MAX_WORDS = 4_000
+
+_STATUS_OF_LABEL = (
+    (r"rate_?limit|resource_exhausted|too_many_requests", 429),
+    (r"authentication|unauthenticated", 401),
+    (r"permission", 403),
+    (r"not_found", 404),
+    (r"too_large", 413),
+    (r"invalid|bad_?request|policy|failed_precondition|data_residency", 400),
+    (r"image_(too_small|parse_error)|unsupported_image|empty_image", 400),
+)
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """`message` is for people. `labels` holds codes and details, and `param` the field at fault."""
+
+    status: int
+    message: str
+    labels: str = ""
+    param: str = ""
+    is_page: bool = False
+
+
+def read_complaint(status: int | None, body: object) -> Complaint:
+    """`status` is None for an error inside a 200, which then has to name its own."""
+    if isinstance(body, str):
+        if re.match(r"\s*<(!doctype|html|head|body|\?xml|h1|title)", body, re.IGNORECASE):
+            title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
+            return Complaint(status or 500, title[1] if title else "a web page", is_page=True)
+        with contextlib.suppress(ValueError):
+            body = loads(body)
+    if isinstance(body, list) and body:
+        body = body[0]
+    error = dig(body, "error") or body
+    names = ("type", "code", "status", "details")
+    labels = " ".join(str(value) for name in names if (value := dig(error, name)))[:MAX_WORDS]
+    message = _words(error)
+    # OpenRouter wraps what the vendor behind it said.
+    if raw := dig(error, "metadata", "raw"):
+        inner = read_complaint(status, raw)
+        message, labels = f"{message}: {inner.message}", f"{labels} {inner.labels}"
+    param = str(dig(error, "param") or "")[:200]
+    return Complaint(status or _own_status(error, labels), message[:MAX_WORDS], labels, param)
+
+
+def _words(value: Any, depth: int = 0) -> str:
+    if depth > 5 or value is None:
+        return ""
+    if isinstance(value, list):
+        return "; ".join(_words(item, depth + 1) for item in value[:10])
+    if not isinstance(value, dict):
+        return str(value)
+    # A validation error also echoes the request, whose words must not be taken for the server's.
+    if isinstance(value.get("loc"), list):
+        return f"{'.'.join(map(str, value['loc']))}: {value.get('msg', '')}"
+    names = ("message", "detail", "error", "errors", "msg", "title", "code", "type")
+    return _words(next((value[name] for name in names if value.get(name)), None), depth + 1)
+
+
+def _own_status(error: object, labels: str) -> int:
+    for name in ("status_code", "code", "status"):
+        if re.fullmatch(r"[45][0-9][0-9]", text := str(dig(error, name))):
+            return int(text)
+    return next((status for words, status in _STATUS_OF_LABEL if re.search(words, labels.lower())), 500)
+
+
+def retry_after(headers: Mapping[str, str], complaint: Complaint) -> float | None:
+    number = r"\d{1,9}(?:\.\d+)?"
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(number, headers.get(name, "")):
+            return float(headers[name]) / per_second
+    with contextlib.suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers.get("retry-after", "")):
+            return max(0.0, mktime_tz(date) - time.time())
+    found = re.search(
+        rf"(?:retryDelay\W+|try again in )({number}) ?(ms|s)", f"{complaint.labels} {complaint.message}"
+    )
+    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None

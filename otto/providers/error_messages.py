@@ -1,0 +1,120 @@
+"""The sentences that tell a person why a request failed and what to do."""
+
+import re
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import httpx2
+
+from otto.core.errors import Fault, ProviderError
+from otto.core.models import Endpoint
+from otto.core.text import one_line
+from otto.net.http_client import is_local, proxy_for
+from otto.providers.error_body import read_complaint, retry_after
+from otto.providers.faults import diagnose
+from otto.providers.format import Outgoing
+
+MAX_QUOTE = 300
+
+_OTHER = "pick another model with `-m ENDPOINT:MODEL`"
+_SENTENCES = {
+    Fault.RATE_LIMIT: ("{who} is rate limited", f"Wait a moment, or {_OTHER}."),
+    Fault.SERVER: ("{who} failed", f"Try again, or {_OTHER}."),
+    Fault.UNREACHABLE: ("{endpoint} can't be reached at {url}", "Check the network and the URL."),
+    Fault.CUT: ("The reply from {who} was cut off", f"Try again, or {_OTHER}."),
+    Fault.STALLED: ("{who} stalled", f"Try again, or {_OTHER}."),
+    Fault.TLS: (
+        "The secure connection to {endpoint} at {url} failed",
+        "Check that the server speaks https; for a private certificate authority, set SSL_CERT_FILE.",
+    ),
+    Fault.PROXY: (
+        "The proxy for {endpoint} failed",
+        "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY.",
+    ),
+    Fault.AUTH: ("{endpoint} refused the key", "Check {key}, or run `otto setup`."),
+    Fault.CREDIT: ("The account at {endpoint} is out of credit", f"Add credit, or {_OTHER}."),
+    Fault.QUOTA: ("{who} has used up its daily quota", f"Wait until it resets, or {_OTHER}."),
+    Fault.WRONG_URL: ("{endpoint} has no model API at {url}", "Check the base URL, or run `otto setup`."),
+    Fault.NO_MODEL: ("{who} is not a chat model that is on offer", f"Check its name, or {_OTHER}."),
+    Fault.RETIRED: ("{who} has been retired", "Pick another model with `-m ENDPOINT:MODEL`."),
+    Fault.OVERFLOW: (
+        "The conversation is too long for {who}",
+        "Start a new session, or pick a model with a larger window with `-m ENDPOINT:MODEL`.",
+    ),
+    Fault.PARAMETER: ("{who} refused an optional part of the request", f"Try again, or {_OTHER}."),
+    Fault.BAD_REQUEST: ("{who} refused the request", f"Start a new session, or {_OTHER}."),
+}
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """Builds the errors of one request. `model` is empty for the model list."""
+
+    endpoint: Endpoint
+    model: str = ""
+    sent: Outgoing | None = None
+
+    def error(
+        self, fault: Fault, detail: str = "", *, wait: float | None = None, parameter: str | None = None
+    ) -> ProviderError:
+        endpoint = self.endpoint
+        cause, fix = _SENTENCES[fault]
+        url = _bare(endpoint.base_url)
+        key = endpoint.key_variable or "the endpoint's key"
+        if fault is Fault.AUTH and not endpoint.key:
+            cause, fix = "{endpoint} wants a key", "Set {key}, or run `otto setup`."
+        elif fault is Fault.UNREACHABLE and is_local(httpx2.URL(url).host):
+            fix = "Start the server, or check its port."
+        elif fault is Fault.WRONG_URL and endpoint.api in ("chat", "responses") and _lacks_version(url):
+            fix = "The base URL may be missing /v1: try {url}/v1, or run `otto setup`."
+        who = f"{endpoint.name}:{self.model}" if self.model else endpoint.name
+        names = {"who": who, "endpoint": endpoint.name, "url": self._quote(url), "key": key}
+        cause = one_line(cause.format_map(names), 2 * MAX_QUOTE)
+        if detail := self._quote(detail):
+            cause = f"{cause}: {detail}"
+        cause += "" if cause.endswith((".", "!", "?", "…")) else "."
+        return ProviderError(fault, cause, fix.format_map(names), retry_after=wait, parameter=parameter)
+
+    def refusal(self, status: int | None, body: object, headers: Mapping[str, str]) -> ProviderError:
+        complaint = read_complaint(status, body)
+        fault, parameter = diagnose(complaint, self.model, self.sent)
+        detail = complaint.message
+        if complaint.status < 400 and "location" in headers:
+            detail = f"it redirects to {_bare(headers['location'])}"
+        if status:
+            detail = f"HTTP {status}, {detail}" if detail.strip() else f"HTTP {status}"
+        error = self.error(fault, detail, wait=retry_after(headers, complaint), parameter=parameter)
+        if headers.get("x-should-retry") == "false" and error.retry_after is None:
+            error.transient = False
+        return error
+
+    def transport(self, error: Exception, url: httpx2.URL) -> ProviderError:
+        detail = str(error) or type(error).__name__
+        if isinstance(error, httpx2.ProxyError):
+            return self.error(Fault.PROXY, detail)
+        if not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+            return self.error(Fault.CUT, detail)
+        inner: BaseException | None = error
+        while inner is not None and not isinstance(inner, ssl.SSLError):
+            inner = inner.__cause__ or inner.__context__
+        # A handshake that the network cut short, or that timed out, may well work next time.
+        cut_short = isinstance(inner, ssl.SSLEOFError | ssl.SSLWantReadError | ssl.SSLSyscallError)
+        if not cut_short and (inner is not None or "SSL" in detail):
+            return self.error(Fault.TLS, detail)
+        return self.error(Fault.PROXY if proxy_for(url) and not cut_short else Fault.UNREACHABLE, detail)
+
+    def _quote(self, text: str) -> str:
+        if key := (self.endpoint.key or "").strip():
+            # A placeholder key such as "x" would blank out parts of ordinary words.
+            text = re.sub(re.escape(key) if len(key) >= 8 else rf"\b{re.escape(key)}\b", "[key]", text)
+        return one_line(re.sub(r"\b(sk-|gsk_|AIza)[\w*-]{8,}", "[key]", text), MAX_QUOTE)
+
+
+def _bare(url: str) -> str:
+    """Without the parts that can hold a secret."""
+    return re.sub(r"(^|(?<=//))[^/]*@", "", re.split(r"[?#]", url)[0]).strip().rstrip("/")
+
+
+def _lacks_version(url: str) -> bool:
+    return url.startswith(("http://", "https://")) and not re.search(r"[^/]/v\d", url)

@@ -1,0 +1,142 @@
+"""What a wire format supplies to the one adapter."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall, ToolResult
+from otto.core.models import Endpoint, ModelInfo, Request, Source, Stop, Usage
+from otto.providers.json_access import dig
+from otto.providers.reply_builder import Draft
+
+Answer = tuple[ToolCall, ToolResult]
+
+
+@dataclass
+class Outgoing:
+    """A request without its history.
+
+    `settings` and `habits` map each name that `Request.omit` could take next to the words with
+    which a server refuses it. Habits are about the history, and settings about the rest.
+    """
+
+    path: str
+    body: dict[str, Any]
+    omit: frozenset[str]
+    query: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    habits: dict[str, str] = field(default_factory=dict)
+
+    def offer(self, name: str, path: str, value: object, refusal: str) -> bool:
+        """Set the optional field at a dotted path, unless it has no value or has been refused."""
+        if value is None or name in self.omit:
+            return False
+        *parents, last = path.split(".")
+        target = self.body
+        for parent in parents:
+            target = target.setdefault(parent, {})
+        target[last] = value
+        self.settings[name] = refusal
+        return True
+
+    def habit(self, name: str, present: bool, refusal: str) -> None:
+        if present and name not in self.omit:
+            self.habits[name] = refusal
+
+
+class Reported(Exception):
+    """The server reported an error in a 200."""
+
+    def __init__(self, body: object) -> None:
+        self.body = body
+
+
+class Decoder(ABC):
+    """Reads one reply. A frame of the wrong shape may raise any lookup, type or value error.
+
+    `began` is set at the first event, `stop` once the reply is whole, and `ended` once nothing
+    more can follow.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.draft = Draft()
+        self.usage = Usage()
+        self.stop: Stop | None = None
+        self.began = False
+        self.ended = False
+        self.sources: list[Source] = []
+        self.search_errors: list[str] = []
+
+    def found(self, pages: object, *, cited: bool) -> None:
+        """Take a list of search results or citations. One without an address is no source."""
+        for page in pages if isinstance(pages, list) else ():
+            url, title = dig(page, "url") or dig(page, "uri"), dig(page, "title")
+            if isinstance(url, str):
+                self.sources.append(Source(url, title if isinstance(title, str) else "", cited))
+
+    @abstractmethod
+    def frame(self, frame: Json) -> bool:
+        """Take one event, and tell whether it was more than a keep-alive."""
+
+    @abstractmethod
+    def whole(self, body: Json) -> None:
+        """Take a body that was not streamed. Leave `stop` unset if it isn't a reply."""
+
+    def sentinel(self) -> None:  # noqa: B027
+        """Take `[DONE]`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever was held back."""
+
+
+class Wire(ABC):
+    history_field: str
+    # What to put between the base URL and a path, unless the URL already ends in a version.
+    version = ""
+    # Whether the vendor refuses thinking once anything before it has changed.
+    binds_thinking = False
+    searches = True
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    def native(self, block: Text | Thinking | ToolCall | Opaque) -> Json:
+        return block.native.get(self.endpoint.api, {}) if block.native else {}
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def accepts_id(self, call_id: str, own: bool, request: Request) -> bool:
+        return re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id) is not None
+
+    def opening(self, request: Request) -> list[Json]:
+        return []
+
+    @abstractmethod
+    def assistant(self, blocks: Sequence[Block], request: Request) -> list[Json]: ...
+
+    @abstractmethod
+    def user(self, answers: Sequence[Answer], said: Sequence[Text | Image], request: Request) -> list[Json]:
+        """All that comes between two replies: results in call order, then prompts and notes."""
+
+    @abstractmethod
+    def outgoing(self, request: Request, replayed: bool) -> Outgoing:
+        """`replayed` tells whether the history holds native data."""
+
+    @abstractmethod
+    def decoder(self, request: Request) -> Decoder: ...
+
+    @abstractmethod
+    def page_query(self, cursor: str | None) -> Mapping[str, str]: ...
+
+    @abstractmethod
+    def page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
+        """The models on one page of the list, and the cursor of the next page."""
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"

@@ -1,0 +1,17 @@
+"""Which endpoint this is, and where."""
+
+import hashlib
+from urllib.parse import urlsplit
+
+from otto.core.models import Endpoint
+from otto.net.http_client import is_local
+
+
+def identity(endpoint: Endpoint) -> str:
+    """The name under which things are remembered about it."""
+    parts = (endpoint.name, endpoint.api, endpoint.base_url, endpoint.key, endpoint.serve)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def on_this_machine(endpoint: Endpoint) -> bool:
+    return is_local(urlsplit(endpoint.base_url).hostname or "")

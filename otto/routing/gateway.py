@@ -1,0 +1,192 @@
+"""What one home knows about its endpoints, and the one place where a request leaves."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from otto.config.config import Config
+from otto.core.errors import Fault, ProviderError
+from otto.core.messages import ModelRef
+from otto.core.models import Delta, Endpoint, ModelInfo, Provider, Reply, Request, Usage
+from otto.routing.catalogue import Catalogue
+from otto.routing.cooldowns import Health
+from otto.routing.masked_requests import RequestMasker
+from otto.routing.outcomes import Outcomes
+from otto.routing.prices import Cost, Prices
+from otto.routing.request_parameters import tune
+from otto.routing.resolve import Known, resolve
+from otto.routing.seats import seat_table
+from otto.routing.usage_ledger import Charge, Ledger, Purpose
+from otto.sessions.database import Database, Schema
+
+SCHEMA = Schema("The usage record", Path(__file__).with_name("schema.sql"), version=1)
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Switchboard:
+    """`config` gives the configuration as it was last read."""
+
+    def __init__(
+        self, file: Path, connect: Callable[[Endpoint], Provider], config: Callable[[], Config]
+    ) -> None:
+        self._database = Database(file, SCHEMA)
+        self._connect = connect
+        self._config = config
+        self._masker = RequestMasker()
+        self.catalogue = Catalogue(self._database, connect)
+        self.health = Health(self._database)
+        self.ledger = Ledger(self._database)
+
+    @property
+    def prices(self) -> Prices:
+        return Prices(self._config().prices)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self._database, self._config().settings.outcomes)
+
+    async def models(self, endpoint: Endpoint) -> list[ModelInfo]:
+        """The live list of chat models."""
+        return [self.describe(endpoint, name) for name in await self.catalogue.fetch(endpoint)]
+
+    def describe(self, endpoint: Endpoint, name: str) -> ModelInfo:
+        published = (self.catalogue.listing(endpoint) or {}).get(name)
+        return _described(ModelRef(endpoint.name, name), published, endpoint.context_window)
+
+    def window(self, endpoint: Endpoint, name: str) -> int | None:
+        return self.describe(endpoint, name).context_window
+
+    def model_for(self, endpoint: Endpoint, seat: str) -> str | None:
+        """The model that would fill a seat if this were the only endpoint."""
+        name = endpoint.name
+        known = Known(
+            usable=(name,),
+            accepted=frozenset({name}),
+            listings={name: self.catalogue.listing(endpoint) or {}},
+            retired=frozenset(ModelRef(name, model) for model in self.catalogue.retired(endpoint)),
+        )
+        return next((model.name for model in resolve(seat, seat_table(), known).models), None)
+
+    async def once(
+        self, endpoint: Endpoint, request: Request, on_delta: Callable[[Delta], None] | None = None
+    ) -> Reply:
+        """A check of an endpoint, outside any turn. Only a refused parameter is tried again."""
+        while True:
+            refused = self.catalogue.refused(endpoint, request.model)
+            try:
+                return await self.send(endpoint, request, Purpose("check"), on_delta or _ignore, _ignore)
+            except ProviderError as error:
+                if not error.parameter or error.parameter in refused:
+                    raise
+
+    async def send(
+        self,
+        endpoint: Endpoint,
+        request: Request,
+        purpose: Purpose,
+        on_delta: Callable[[Delta], None],
+        on_charge: Callable[[Charge], None],
+    ) -> Reply:
+        """One request. However it ends, it is in the ledger, and what it taught is remembered."""
+        name = request.model
+        request = self._masker.mask(request, purpose.session or "", self._config().secrets.values)
+        request = replace(
+            tune(request, self.describe(endpoint, name)), omit=self.catalogue.refused(endpoint, name)
+        )
+        self.prices.warm_up(endpoint, name)
+        started = time.monotonic()
+
+        def charge(usage: Usage | None, fault: str | None = None, error: str | None = None) -> None:
+            cost = self._cost(endpoint, name, usage, whole=fault is None)
+            made = Charge(
+                ModelRef(endpoint.name, name),
+                usage or Usage(),
+                cost,
+                time.monotonic() - started,
+                fault,
+                error,
+            )
+            self.ledger.add(purpose, made)
+            on_charge(made)
+
+        try:
+            reply = await _stream(self._connect(endpoint), request, on_delta)
+        except ProviderError as error:
+            charge(error.usage, error.fault, error.cause)
+            self._learn(endpoint, name, error)
+            raise
+        except BaseException:
+            charge(Usage(), "stopped", "Stopped.")
+            raise
+        charge(reply.usage)
+        self.health.succeeded(endpoint, name)
+        return reply
+
+    async def embed(
+        self,
+        endpoint: Endpoint,
+        name: str,
+        session: str,
+        request: Callable[[], Awaitable[tuple[list[Sequence[float]], Usage]]],
+    ) -> list[Sequence[float]]:
+        """One request for embeddings. It is in the ledger, but its failure cools no chat model down."""
+        self.prices.warm_up(endpoint, name)
+        started = time.monotonic()
+        usage: Usage | None = Usage()
+        fault: str | None = "stopped"
+        try:
+            vectors, usage = await request()
+            fault = None
+            return vectors
+        except ProviderError as error:
+            usage, fault = None, error.fault
+            raise
+        finally:
+            cost = self._cost(endpoint, name, usage, whole=fault is None)
+            made = Charge(
+                ModelRef(endpoint.name, name), usage or Usage(), cost, time.monotonic() - started, fault
+            )
+            self.ledger.add(Purpose("embed", session), made)
+
+    async def close(self) -> None:
+        await self.catalogue.close()
+        self._database.close()
+
+    def _cost(self, endpoint: Endpoint, name: str, usage: Usage | None, *, whole: bool) -> Cost:
+        """A request refused outright costs nothing. One that broke off may cost more than it said."""
+        if usage is None:
+            return Cost()
+        dollars = None if usage == Usage() else self.prices.of(endpoint, name, usage)
+        return Cost(dollars, partial=dollars is None or not whole)
+
+    def _learn(self, endpoint: Endpoint, name: str, error: ProviderError) -> None:
+        if error.parameter:
+            self.catalogue.note_refusal(endpoint, name, error.parameter)
+        elif error.fault is Fault.RETIRED:
+            self.catalogue.note_retired(endpoint, name)
+        else:
+            self.health.failed(endpoint, name, error)
+
+
+async def _stream(provider: Provider, request: Request, on_delta: Callable[[Delta], None]) -> Reply:
+    reply = None
+    async with aclosing(provider.stream(request)) as stream:
+        async for item in stream:
+            if isinstance(item, Reply):
+                reply = item
+            else:
+                on_delta(item)
+    assert reply, "a provider ends with a reply or raises"
+    return reply
+
+
+@lru_cache(maxsize=256)
+def _described(model: ModelRef, published: ModelInfo | None, window: int | None) -> ModelInfo:
+    info = seat_table().describe(model, published)
+    return replace(info, context_window=window or info.context_window)

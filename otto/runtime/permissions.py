@@ -1,0 +1,38 @@
+"""What the person allows in a session: its mode, and the rules saved for its workspace."""
+
+from collections.abc import Callable, Sequence
+
+from otto.config.home import Home
+from otto.config.rules import Saved, add_rules, load_rules, remove_rules, saved_rules
+from otto.core.gates import Ask
+from otto.core.options import Options, Permissions
+from otto.core.permission_rules import Rules
+
+
+class Permits:
+    def __init__(
+        self, home: Home, options: Callable[[], Options], setting: Callable[[], Permissions]
+    ) -> None:
+        self._home, self._options, self._setting = home, options, setting
+
+    @property
+    def mode(self) -> Permissions:
+        return self._options().permissions or self._setting()
+
+    def rules(self) -> Rules:
+        return load_rules(self._home, self._options().workspace)
+
+    def saved(self) -> list[Saved]:
+        return saved_rules(self._home, self._options().workspace)
+
+    def remove(self, rules: Sequence[Saved]) -> None:
+        remove_rules(self._home, self._options().workspace, rules)
+
+    def offered(self, ask: Ask) -> tuple[str, ...]:
+        """What "always" would save. With no workspace there is nowhere to save it."""
+        return ask.rules if self._options().workspace else ()
+
+    def remember(self, ask: Ask) -> None:
+        if workspace := self._options().workspace:
+            kind = "outside" if ask.outside else "allow"
+            add_rules(self._home, workspace, [Saved(kind, rule) for rule in ask.rules])

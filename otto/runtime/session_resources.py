@@ -1,0 +1,173 @@
+"""A session's tools, and the executors, sandbox and scratch folder behind them."""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from otto.agent.change_recording import Recording
+from otto.agent.journal import Journal
+from otto.agent.tool_environment import Bench
+from otto.config.config import Config
+from otto.config.home import Home
+from otto.core.entries import Log
+from otto.core.events import Emit, Event
+from otto.core.options import Options
+from otto.core.permission_rules import Rules
+from otto.core.text import one_line
+from otto.core.tools import Tool
+from otto.execution.environment import ContainerGround, Ground
+from otto.execution.jobs import Job, Jobs
+from otto.execution.sandbox import credentials
+from otto.extensions.skills import Skills
+from otto.files.paths import Workspace
+from otto.masking import mask
+from otto.runtime.sandboxes import SessionSandboxes
+from otto.snapshots import Shelf, Tracker
+from otto.snapshots.observer.client import Observers
+from otto.tools import file_tools, helm_tools, senses, shell_tool
+from otto.tools.load_skill import LoadSkill
+from otto.tools.optional import Kept, Kit
+from otto.tools.shell.jobs import JobDesk
+
+if TYPE_CHECKING:
+    from otto.execution.container import ContainerExecutor
+    from otto.search.recall.indexer import Embedder
+
+
+class Toolset:
+    def __init__(
+        self,
+        home: Home,
+        log: Log,
+        environ: Mapping[str, str],
+        always: Sequence[Tool],
+        announce: Emit,
+        embedder: "Callable[[], Awaitable[Embedder | None]]",
+        rules: Callable[[], Rules],
+    ) -> None:
+        self._always, self._embedder, self._rules = always, embedder, rules
+        self._home = home
+        self._outputs = home.outputs / log.id
+        self._log = log
+        self._kept = Kept()
+        self._secrets: Collection[str] = ()
+        self.jobs = self._kept.get(Jobs, lambda: Jobs(self._jobs_changed))
+        self._environ = environ
+        self._announce = announce
+        self._observers = Observers(home.snapshots, log.id)
+        self._sandboxes = SessionSandboxes(home, log, environ, announce, self._observers)
+        self._containers: dict[str, ContainerExecutor] = {}
+        self._shelf = Shelf(home.snapshots)
+        self._recordings: dict[tuple[Path, ...], Recording] = {}
+
+    def _scratch(self) -> Path:
+        """Where commands run with no workspace. It lasts as long as the session."""
+        folder = self._home.session_temp(self._log.id) / "work"
+        with suppress(OSError):
+            for each in (folder.parent.parent, folder.parent, folder):
+                each.mkdir(0o700, exist_ok=True)
+        return folder
+
+    def bench(self, options: Options, config: Config, skills: Skills | None = None) -> Bench:
+        skills = skills or Skills()
+        self._shelf.cap_bytes = config.settings.undo_megabytes * 1024**2
+        self._secrets = config.secrets.values
+        root, recording, extra = options.workspace, None, options.extra_folders
+        if options.container:
+            (workspace, ground), extra = self._in_container(options.container, config), ()
+        else:
+            extra = extra if root else ()
+            hidden = (self._home.path, self._home.env_file, *credentials(self._environ), *options.hidden)
+            own = (root, *extra) if root else ()
+            shelves = (s.folder for s in skills.found if not any(map(s.folder.is_relative_to, own)))
+            readable = (self._outputs, *shelves)
+            workspace = Workspace(
+                root or self._scratch(), extra, readable, hidden, self._rules, self._environ
+            )
+            ground = self._sandboxes.ground(workspace, options, config)
+            recording = self._recording(workspace) if root else None
+        files = file_tools(workspace, ground.base) if root or options.container else []
+        kit = Kit(
+            workspace,
+            bool(files),
+            ground,
+            config.settings,
+            self._sandboxes.environ_without(config.secrets.names),
+            self._home.cache,
+            self._log,
+            self._kept,
+            self._announce,
+            self._embedder,
+            self._rules,
+        )
+        shell = shell_tool(ground, config.settings.command_timeout, JobDesk(self.jobs, self._log))
+        tools = (*files, shell, *self._always, *helm_tools(), *senses(kit))
+        tools += (LoadSkill(skills.found),) if skills.found else ()
+        named = {tool.spec.name: tool for tool in tools}
+        return Bench(
+            root,
+            extra,
+            ground,
+            named,
+            self._outputs,
+            self._shelf,
+            recording,
+            skills.listing,
+            workspace=workspace,
+        )
+
+    def served(self) -> dict[int, int]:
+        return self._sandboxes.served()
+
+    async def close(self) -> None:
+        await self._kept.close()
+        await self._sandboxes.close()
+        for container in self._containers.values():
+            await container.close()
+        for recording in self._recordings.values():
+            await recording.close()
+        # Only empty ones go.
+        for folder in (self._home.session_temp(self._log.id) / "work", self._home.session_temp(self._log.id)):
+            with suppress(OSError):
+                folder.rmdir()
+
+    def _recording(self, workspace: Workspace) -> Recording:
+        folders = (workspace.root, *workspace.extra)
+        if folders not in self._recordings:
+            places = (workspace.root, workspace.extra, workspace.hidden)
+            tracker = Tracker(
+                self._shelf,
+                *places,
+                observers=self._observers,
+                unconfined=self._sandboxes.unobserved_commands,
+            )
+            self._recordings[folders] = Recording(
+                tracker,
+                Journal(self._log, self._announce_notice),
+                self._environ,
+                self._outputs,
+                self._sandboxes.has_observed_commands,
+            )
+        return self._recordings[folders]
+
+    def _announce_notice(self, notice: Event) -> None:
+        """Between turns, only a file that runs later is worth interrupting the person for."""
+        if notice.get("runs_later"):
+            self._announce({"type": "warning", "text": notice["text"]})
+
+    def _in_container(self, name: str, config: Config) -> tuple[Workspace, Ground]:
+        from otto.execution.container import ContainerExecutor, container_workspace, find_container
+
+        if name not in self._containers:
+            environ = self._sandboxes.environ_without(config.secrets.names)
+            self._containers[name] = ContainerExecutor(find_container(name, environ), environ, self._outputs)
+        return container_workspace(self._containers[name], self._rules), ContainerGround(
+            name, self._containers[name]
+        )
+
+    def _jobs_changed(self, running: list[Job]) -> None:
+        rows = [
+            {"job": job.number, "command": one_line(mask(job.command, self._secrets), 200)} for job in running
+        ]
+        self._announce({"type": "jobs", "session": self._log.id, "running": rows})

@@ -1,0 +1,41 @@
+"""Which of Otto's own tools a host lets a session have, and the host's own beside them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from otto.agent.tool_environment import Bench
+from otto.core.errors import ConfigError
+from otto.core.options import Options
+from otto.core.tools import Tool
+from otto.tools import SENSES
+
+_TALK = ("ask_user", "recall_memory")
+_FILES = ("read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag")
+_SEATED = ("view_image", "web_search", "complete_code", "predict_edit")
+_NO_PROGRAMS = (*_TALK, *_FILES, *_SEATED, "switch_mode", "delegate", "load_skill")
+_ALLOWED = {"files": _NO_PROGRAMS, "minimal": _TALK}
+_TAKEN = frozenset((*_NO_PROGRAMS, *SENSES, "execute_bash", "find_tools", "call_tool"))
+# The `evaluate` and `plan` seats answer through these.
+_FORMS = ("set_criteria", "give_verdict", "save_lessons")
+
+MOST_TOOLS = 100
+
+
+def shaped(bench: Bench, options: Options) -> Bench:
+    allowed = _ALLOWED.get(options.profile, bench.tools)
+    own = {
+        name: tool for name, tool in bench.tools.items() if name in allowed and name not in options.without
+    }
+    tools = own | {tool.spec.name: tool for tool in options.tools}
+    skills = bench.skills if "load_skill" in tools else ""
+    anywhere = options.attaches_anywhere and options.profile == "full"
+    return replace(bench, tools=tools, skills=skills, attaches_anywhere=anywhere)
+
+
+def check_tools(tools: Sequence[Tool]) -> None:
+    names = [tool.spec.name for tool in tools]
+    if len(names) > MOST_TOOLS:
+        raise ConfigError(f"A session takes at most {MOST_TOOLS} tools of its host's. Merge some.")
+    for name in names:
+        if name in _TAKEN or name in _FORMS or name.startswith("mcp__") or names.count(name) > 1:
+            raise ConfigError(f"There is already a tool named {name}. Give this one another name.")

@@ -1,0 +1,1 @@
+"""Chunking, embedding and ranking text."""

@@ -1,0 +1,147 @@
+"""The index of a workspace's passages. Each function runs in its cache's thread."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from otto.code.cache import digest
+from otto.code.file_types import text_of
+from otto.files.masked_text import masked_part
+from otto.search.chunking import passages, searchable
+
+# Raise it when the tables, the passages or their words change.
+NAME = "rag2"
+# A passage's id is its file's, then its place in the file.
+BITS = 16
+# `mark` stands for what is embedded, so that a passage keeps its vector when the lines around it change.
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL,
+    digest TEXT NOT NULL, title TEXT NOT NULL, size INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, line INTEGER NOT NULL, mark INTEGER NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS marks ON passages (mark);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
+    title, text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
+);
+CREATE TABLE IF NOT EXISTS vectors (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, space TEXT NOT NULL, mark INTEGER NOT NULL, vector BLOB NOT NULL,
+    UNIQUE (space, mark)
+)"""
+
+_MATCHES = f"""
+SELECT rowid, -bm25(words, 0.6, 1) AS score FROM words
+WHERE words MATCH ? AND rowid >> {BITS} IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?
+"""
+_PASSAGES = f"""
+SELECT passages.id, files.path, title, line, mark, text FROM json_each(?)
+CROSS JOIN passages ON passages.id = value CROSS JOIN files ON files.id = passages.id >> {BITS}
+"""
+
+
+class Held(NamedTuple):
+    """`size` is the characters indexed, or -1 for a file that is skipped."""
+
+    id: int
+    stamp: str
+    size: int
+
+
+class Passage(NamedTuple):
+    id: int
+    path: str
+    title: str
+    line: int
+    mark: int
+    text: str
+
+
+def held(db: sqlite3.Connection) -> dict[str, Held]:
+    return {row[0]: Held(*row[1:]) for row in db.execute("SELECT path, id, stamp, size FROM files")}
+
+
+def update(
+    db: sqlite3.Connection, files: Iterable[tuple[str, str, str, bytes | None]], secrets: Collection[str] = ()
+) -> int:
+    """Each is a path, its title, its stamp and its content. Returns the characters gained."""
+    # Another process may be at the same files, so reading them is part of the transaction.
+    db.execute("BEGIN IMMEDIATE")
+    gained = 0
+    for path, title, stamp, data in files:
+        mark = "" if data is None else digest(data)
+        if db.execute(
+            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", (stamp, path, mark)
+        ).rowcount:
+            continue
+        gained -= _forget(db, path)
+        text = text_of(path, data)
+        text = text and masked_part(text, secrets)
+        row = (path, stamp, mark, title, -1 if text is None else len(text))
+        file = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+        found = list(zip(range(file << BITS, (file + 1) << BITS), passages(text or ""), strict=False))
+        rows = [(n, line, _mark(title, piece), piece) for n, (line, piece) in found]
+        db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+        heading = searchable(title)
+        words = [(n, heading, searchable(piece)) for n, (_, piece) in found]
+        db.executemany("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", words)
+        gained += len(text or "")
+    return gained
+
+
+def remove(db: sqlite3.Connection, paths: Iterable[str]) -> None:
+    db.execute("BEGIN IMMEDIATE")
+    for path in paths:
+        _forget(db, path)
+
+
+def sweep(db: sqlite3.Connection) -> None:
+    db.execute("DELETE FROM vectors WHERE mark NOT IN (SELECT mark FROM passages)")
+
+
+def keyword_scores(
+    db: sqlite3.Connection, terms: Sequence[str], files: Collection[int], most: int
+) -> dict[int, float]:
+    # Between quotes, nothing is FTS5 syntax.
+    query = " OR ".join('"{}"'.format(term.replace('"', '""')) for term in terms)
+    return dict(db.execute(_MATCHES, (query, json.dumps(list(files)), most))) if terms else {}
+
+
+def fetch(db: sqlite3.Connection, ids: Sequence[int]) -> list[Passage]:
+    return [Passage(*row) for row in db.execute(_PASSAGES, (json.dumps(ids),))]
+
+
+def marks(db: sqlite3.Connection, files: Collection[int]) -> dict[int, int]:
+    """Of these files' passages, by id."""
+    rows = db.execute("SELECT id, mark FROM passages INDEXED BY marks")
+    return {passage: mark for passage, mark in rows if passage >> BITS in files}
+
+
+def embedded(db: sqlite3.Connection, space: str) -> set[int]:
+    return {mark for (mark,) in db.execute("SELECT mark FROM vectors WHERE space = ?", (space,))}
+
+
+def save(db: sqlite3.Connection, space: str, vectors: Mapping[int, bytes]) -> None:
+    db.executemany(
+        "INSERT OR IGNORE INTO vectors VALUES (NULL, ?, ?, ?)", [(space, *row) for row in vectors.items()]
+    )
+
+
+def _mark(title: str, text: str) -> int:
+    return int(digest(f"{title}\n{text}".encode(errors="replace"))[:15], 16)
+
+
+def _forget(db: sqlite3.Connection, path: str) -> int:
+    for file, title, size in db.execute(
+        "SELECT id, title, size FROM files WHERE path = ?", (path,)
+    ).fetchall():
+        span, heading = (file << BITS, ((file + 1) << BITS) - 1), searchable(title)
+        rows = db.execute("SELECT id, text FROM passages WHERE id BETWEEN ? AND ?", span)
+        words = [(n, heading, searchable(text)) for n, text in rows]
+        db.executemany("INSERT INTO words (words, rowid, title, text) VALUES ('delete', ?, ?, ?)", words)
+        db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", span)
+        db.execute("DELETE FROM files WHERE id = ?", (file,))
+        return max(0, int(size))
+    return 0

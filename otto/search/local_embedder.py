@@ -1,0 +1,52 @@
+"""The embedder that runs on this machine."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from otto.core.errors import OttoError
+from otto.search.recall.indexer import Embedder
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+NAME = f"{REPOSITORY}/int8"
+FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
+MAX_TOKENS = 256
+BATCH = 32
+
+
+def load_local(model: Path, vocabulary: Path) -> Embedder:
+    """This blocks."""
+    import numpy as np
+    import onnxruntime  # type: ignore[import-untyped, unused-ignore]
+    from tokenizers import Tokenizer, Truncation
+
+    options = onnxruntime.SessionOptions()
+    # One core, and nothing written over the screen.
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+        tokenizer = Tokenizer.from_file(str(vocabulary))
+    except Exception as error:  # Neither library has a narrower class.
+        raise OttoError(
+            f"The model in {model.parent} can't be loaded. Delete it to fetch it again."
+        ) from error
+    tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+    encode = tokenizer.compile().encode
+
+    def vector(text: str) -> Sequence[float]:
+        # One text at a time: int8 scales are set per run, so a batch would change each vector in it.
+        ids = np.array([encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        values: list[float] = session.run(None, inputs)[0][0].mean(axis=0).tolist()
+        return values
+
+    async def embed(texts: Sequence[str], is_query: bool, session: str) -> Sequence[Sequence[float]]:
+        abandoned = threading.Event()
+        try:
+            return await asyncio.to_thread(lambda: [vector(text) for text in texts if not abandoned.is_set()])
+        finally:
+            abandoned.set()
+
+    return Embedder(NAME, BATCH, embed)

@@ -1,0 +1,110 @@
+"""The passages that one search covers, in the order in which they were said."""
+
+import re
+import sqlite3
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from otto.core.entries import Entry
+from otto.search.recall import TOOL
+from otto.sessions.text_index import PASSAGE_BITS
+
+# A longer pause starts a new sitting.
+PAUSE_SECONDS = 1800
+
+# Transcripts and logs name who speaks: "Ada: ...", "12:01 worker: ...".
+_NAMED = re.compile(r"\b([^\W\d]+): ")
+_ROWS = """
+SELECT rowid, length(replace(text, char(8203), '')), substr(text, 1, 48), instr(text, '?') > 0
+FROM passages WHERE rowid >= ? AND rowid < ?
+"""
+
+
+class Passage(NamedTuple):
+    """`offset` and `length` are in characters of the entry's text. `session` is "" for the open one."""
+
+    row: int
+    entry: Entry
+    session: str
+    position: int
+    offset: int
+    length: int
+    sitting: int
+    name: str
+    asks: bool
+
+
+class Corpus:
+    """It only grows, so a passage's index never changes."""
+
+    def __init__(self) -> None:
+        self.passages: list[Passage] = []
+        self.indexes: dict[int, int] = {}
+        self.names: set[str] = set()
+        self.characters = 0
+        self.lowest_row, self.highest_row = 2**63 - 1, 0
+        self._followed = 0
+        self._head = 0
+
+    def leads_to(self, path: Sequence[Entry]) -> bool:
+        """False once the session has been rewound."""
+        return not self._followed or (
+            len(path) >= self._followed and path[self._followed - 1].id == self._head
+        )
+
+    def follow(self, db: sqlite3.Connection, path: Sequence[Entry]) -> None:
+        """Take in what the open session has gained."""
+        if len(path) > self._followed:
+            self.add(db, "", path, self._followed)
+            self._followed, self._head = len(path), path[-1].id
+
+    def add(
+        self,
+        db: sqlite3.Connection,
+        session: str,
+        path: Sequence[Entry],
+        start: int = 0,
+        skip: Container[int] = (),
+    ) -> None:
+        positions = {
+            entry.id: position
+            for position, entry in enumerate(path[start:], start + 1)
+            if entry.id not in skip and not _is_recall(entry)
+        }
+        rows = [
+            row
+            for first, last in spans(list(positions))
+            for row in db.execute(_ROWS, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS))
+        ]
+        before = self.passages[-1] if self.passages else None
+        for row, length, opening, asks in rows:
+            if not (position := positions.get(row >> PASSAGE_BITS)):
+                continue
+            entry, offset, sitting = path[position - 1], 0, 0
+            if before and before.entry is entry:
+                offset, sitting, name = before.offset + before.length, before.sitting, before.name
+            else:
+                named = _NAMED.search(opening) if ": " in opening else None
+                name = named[1].lower() if named else ""
+                self.names.add(name)
+                if before:
+                    apart = before.session != session or abs(entry.at - before.entry.at) > PAUSE_SECONDS
+                    sitting = before.sitting + apart
+            before = Passage(row, entry, session, position, offset, length, sitting, name, asks)
+            self.indexes[row] = len(self.passages)
+            self.passages.append(before)
+            self.characters += length
+        if rows:
+            self.lowest_row = min(self.lowest_row, rows[0][0])
+            self.highest_row = max(self.highest_row, rows[-1][0])
+
+
+def spans(ids: Sequence[int]) -> list[tuple[int, int]]:
+    """Ranges that cover rising entry ids, and skip long stretches written by other sessions."""
+    starts = [n for n in range(len(ids)) if n == 0 or ids[n] - ids[n - 1] > 16]
+    return [(ids[start], ids[end - 1]) for start, end in zip(starts, [*starts[1:], len(ids)], strict=False)]
+
+
+def _is_recall(entry: Entry) -> bool:
+    # Looking at the JSON as text first spares parsing nearly every entry.
+    return TOOL in entry.stored and entry.body.get("name") == TOOL

@@ -1,0 +1,79 @@
+"""Packing ranked passages into the budget."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+
+from otto.search.recall.corpus import Corpus, Passage
+from otto.search.recall.labels import day, speaker
+from otto.search.recall.references import Reference
+from otto.search.recall.room import Room
+from otto.sessions.text_index import unspaced
+
+NOTHING = "Nothing matches. Try other words, or grep the file that a clamped result names."
+MAX_TRIED = 400
+# The best hits bring the passages on both sides, whatever those scored.
+WITH_NEIGHBOURS = 2
+
+
+def text_of(db: sqlite3.Connection, passage: Passage) -> str:
+    """Empty if its session has been deleted since."""
+    found = db.execute("SELECT text FROM passages WHERE rowid = ?", (passage.row,)).fetchone()
+    return unspaced(found[0]) if found else ""
+
+
+def excerpts(db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], room: Room) -> str:
+    """Days come in the order of their best passage, and so do the runs of passages within a day."""
+    days: dict[str, dict[int, str]] = {}
+    seen = {""}
+    for index in _wanted(corpus, ranked):
+        passage = corpus.passages[index]
+        if (days and passage.length >= room.chars) or (text := text_of(db, passage)) in seen:
+            continue
+        when = day(passage.entry)
+        frame = ("" if when in days else f"[{when}]\n") + _label(passage) + _ending(corpus, index)
+        if not room.holds(frame + text):
+            if days or not (text := room.less(frame + "…").cut(text)):
+                continue
+            text += "" if _goes_on(corpus, index) else "…"
+        room = room.less(frame + text)
+        seen.add(text)
+        days.setdefault(when, {})[index] = text
+    parts = (f"[{when}]\n" + "".join(_runs(corpus, texts)) for when, texts in days.items())
+    return "".join(parts).removesuffix("\n") or NOTHING
+
+
+def _wanted(corpus: Corpus, ranked: Sequence[int]) -> list[int]:
+    passages, best = corpus.passages, ranked[:WITH_NEIGHBOURS]
+    beside = [
+        other
+        for index in best
+        for other in (index + 1, index - 1)
+        if 0 <= other < len(passages) and passages[other].sitting == passages[index].sitting
+    ]
+    return list(dict.fromkeys([*best, *beside, *ranked[:MAX_TRIED]]))
+
+
+def _runs(corpus: Corpus, texts: dict[int, str]) -> Iterator[str]:
+    waiting = dict(texts)
+    for index in texts:
+        while index - 1 in waiting:
+            index -= 1
+        joined = False
+        while index in waiting:
+            label = "" if joined else _label(corpus.passages[index])
+            joined = _goes_on(corpus, index) and index + 1 in waiting
+            yield label + waiting.pop(index) + ("" if joined else _ending(corpus, index))
+            index += 1
+
+
+def _label(passage: Passage) -> str:
+    reference = Reference(passage.position, passage.position, passage.offset, passage.session)
+    return f"{reference} {speaker(passage.entry)}: "
+
+
+def _goes_on(corpus: Corpus, index: int) -> bool:
+    return index + 1 < len(corpus.passages) and corpus.passages[index + 1].offset > 0
+
+
+def _ending(corpus: Corpus, index: int) -> str:
+    return "…\n" if _goes_on(corpus, index) else "\n"

@@ -1,0 +1,72 @@
+"""Opening references, a page at a time."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from otto.core.entries import Entry
+from otto.core.errors import ToolError
+from otto.core.text import well_formed
+from otto.search.recall import TOOL
+from otto.search.recall.labels import day, speaker
+from otto.search.recall.references import Reference
+from otto.search.recall.room import Room
+from otto.sessions.text_index import said_in
+
+# The most that an offset and a later first entry add to a reference.
+_GROWTH = " " * 20
+
+
+def open_references(
+    references: Sequence[Reference], path_of: Callable[[str], Sequence[Entry]], room: Room
+) -> str:
+    """A page that stops short ends with the query that gives the next one."""
+    page, heading = "", ""
+    for index, reference in enumerate(references):
+        later = references[index + 1 :]
+        for here, entry, text in _entries(reference, path_of(reference.session)):
+            dated = "" if heading == day(entry) else f"[{day(entry)}]\n"
+            label = f"{dated}{replace(here, last=here.first)} {speaker(entry)}: "
+            left = room.less(page + label + "\n" + _more([here, *later]) + _GROWTH)
+            shown = left.cut(text)
+            if shown != text:
+                if not page and not shown:
+                    raise ToolError("There is no room to open that. Ask for fewer references at a time.")
+                rest = replace(here, offset=here.offset + len(shown))
+                return page + (f"{label}{shown}\n" if shown else "") + _more([rest, *later])
+            page, heading = f"{page}{label}{text}\n", day(entry)
+    return page.removesuffix("\n") or "Nothing was said or returned there. Try the entries around it."
+
+
+def _more(references: Sequence[Reference]) -> str:
+    return f'[more: {TOOL} "{", ".join(map(str, references))}"]'
+
+
+def _entries(reference: Reference, path: Sequence[Entry]) -> Iterator[tuple[Reference, Entry, str]]:
+    """Each entry that has text, with the reference that goes on from it."""
+    if not 1 <= reference.first <= len(path):
+        raise ToolError(
+            f"There is no {reference}: that session has entries #1-{len(path)}. "
+            "To search for a number, leave out the #."
+        )
+    last = min(reference.last, len(path))
+    for position in range(reference.first, last + 1):
+        offset = reference.offset if position == reference.first else 0
+        if text := well_formed(_text(path, position, last)[offset:]):
+            yield Reference(position, last, offset, reference.session), path[position - 1], text
+
+
+def _text(path: Sequence[Entry], position: int, last: int) -> str:
+    """It starts as the index has it, so that an excerpt's offset holds here too."""
+    entry = path[position - 1]
+    parts = [said_in(entry.kind, entry.body) or entry.body.get("text", ""), entry.body.get("note", "")]
+    if entry.kind == "reply" and entry.message:
+        after = takewhile(lambda later: later.kind != "reply", (path[n] for n in range(position, last)))
+        shown_later = {later.body["id"] for later in after if later.kind == "tool_started"}
+        parts += [
+            f"{call.name} {call.malformed or json.dumps(call.arguments, ensure_ascii=False)}"
+            for call in entry.message.calls
+            if call.id not in shown_later
+        ]
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,88 @@
+"""One corpus's vectors in one embedder's space, in the database and as a matrix."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from otto.search.recall.corpus import Corpus, spans
+from otto.sessions.text_index import PASSAGE_BITS
+
+STORED = np.dtype("<f2")
+_LOAD = "SELECT passage, vector FROM vectors WHERE passage >= ? AND passage < ? AND model = ?"
+# Another Otto may have deleted the entry meanwhile.
+_SAVE = f"""
+INSERT OR REPLACE INTO vectors (passage, model, vector)
+SELECT ?1, ?2, ?3 FROM entries WHERE id = ?1 >> {PASSAGE_BITS}
+"""
+
+
+class Vectors:
+    def __init__(self, corpus: Corpus, model: str, width: int) -> None:
+        self.model = model
+        self._corpus = corpus
+        self._width = width
+        self._count = 0
+        self._matrix = np.zeros((0, width), np.float32)
+        self._present = np.zeros(0, bool)
+        self._waiting: deque[int] = deque()
+
+    def follow(self, db: sqlite3.Connection) -> None:
+        """Load what is stored for the corpus's new passages, and queue the others."""
+        passages, start = self._corpus.passages, self._count
+        self._reserve(len(passages))
+        for first, last in spans(sorted({passage.entry.id for passage in passages[start:]})):
+            rows = db.execute(_LOAD, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS, self.model))
+            while batch := rows.fetchmany(4096):
+                self._hold(batch)
+        self._count = len(passages)
+        for index in (start + np.flatnonzero(~self._present[start : self._count])).tolist():
+            # What was said comes before tool output, of which there is far more.
+            if passages[index].entry.kind in ("prompt", "steer", "reply"):
+                self._waiting.appendleft(index)
+            else:
+                self._waiting.append(index)
+
+    def missing(self, limit: int) -> list[int]:
+        """Each passage is handed out once."""
+        return [self._waiting.popleft() for _ in range(min(limit, len(self._waiting)))]
+
+    def save(self, db: sqlite3.Connection, rows: Sequence[int], vectors: Sequence[Sequence[float]]) -> None:
+        blobs = [unit(vector).astype(STORED).tobytes() for vector in vectors]
+        db.executemany(_SAVE, [(row, self.model, blob) for row, blob in zip(rows, blobs, strict=True)])
+        self._hold(list(zip(rows, blobs, strict=True)))
+
+    def similar(self, query: Sequence[float], best: int, also: Collection[int]) -> dict[int, float]:
+        """Cosines of the `best` nearest passages and of those in `also`, where they have vectors."""
+        # Unlike BLAS, einsum starts no threads to compete with the embedder.
+        cosines = np.einsum("ij,j->i", self._matrix[: self._count], unit(query))
+        chosen = np.flatnonzero(self._present[: self._count])
+        if len(chosen) > best:
+            nearest = chosen[np.argpartition(cosines[chosen], -best)[-best:]]
+            others = np.fromiter(also, np.intp, len(also))
+            chosen = np.concatenate([nearest, others[self._present[others]]])
+        return dict(zip(chosen.tolist(), cosines[chosen].tolist(), strict=True))
+
+    def _hold(self, rows: Sequence[tuple[int, bytes]]) -> None:
+        indexes, size = self._corpus.indexes, self._width * STORED.itemsize
+        usable = {
+            index: blob
+            for row, blob in rows
+            if (index := indexes.get(row, len(self._present))) < len(self._present) and len(blob) == size
+        }
+        self._matrix[list(usable)] = np.frombuffer(b"".join(usable.values()), STORED).reshape(-1, self._width)
+        self._present[list(usable)] = True
+
+    def _reserve(self, count: int) -> None:
+        if count > len(self._present):
+            size = count + count // 4
+            matrix, present = np.zeros((size, self._width), np.float32), np.zeros(size, bool)
+            matrix[: len(self._matrix)], present[: len(self._present)] = self._matrix, self._present
+            self._matrix, self._present = matrix, present
+
+
+def unit(vector: Sequence[float]) -> NDArray[np.float32]:
+    values = np.asarray(vector, np.float64)
+    return (values / (np.linalg.norm(values) or 1.0)).astype(np.float32)

@@ -1,0 +1,45 @@
+"""Removing from the store what was kept for sessions that are being deleted."""
+
+import errno
+import time
+from contextlib import closing
+from pathlib import Path
+
+from otto.snapshots.blob_store import Shelf
+from otto.snapshots.database import ShelfError
+from otto.snapshots.other_ottos import is_any_call_running
+from otto.snapshots.pending import digests_in, pending_digests
+
+# Content this new may be for an entry that another Otto logged after `keep` was read.
+_RECENT_NS = 600 * 10**9
+
+
+def forget(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
+    """Remove `digests`, the snapshots of `workspaces`, and older content that nothing names. It blocks.
+
+    `keep` is all that the remaining sessions name. What a call that isn't logged yet needs stays too.
+    Raises `OSError`.
+    """
+    with closing(Shelf(folder)) as shelf:
+        try:
+            if shelf.exists():
+                _forget(shelf, digests, workspaces, keep)
+        except ShelfError as error:
+            raise OSError(errno.EIO, str(error), str(folder)) from error
+
+
+def _forget(shelf: Shelf, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
+    doomed = digests | shelf.unneeded_since(time.time_ns() - _RECENT_NS)
+    in_snapshots, indexes = set[str](), []
+    for name, workspace in shelf.indexes().items():
+        named = digests_in((shelf.index(name) or b"") + shelf.patch(name).encode())
+        # A snapshot that names no workspace is of a kind that is no longer read.
+        if not workspace or workspace in workspaces:
+            doomed |= named
+            indexes.append(name)
+        else:
+            in_snapshots |= named | {shelf.index_digest(name)}
+    # The next scan reads again whatever is missing, but a call under way has had its scan.
+    if not is_any_call_running(shelf.folder):
+        in_snapshots -= digests
+    shelf.erase(doomed - keep - in_snapshots - pending_digests(shelf.folder), indexes, workspaces)

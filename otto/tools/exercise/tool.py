@@ -1,0 +1,117 @@
+import sys
+from typing import TYPE_CHECKING
+
+from otto.automation.driver import Driver
+from otto.core.messages import Json
+from otto.core.models import ToolSpec
+from otto.core.text import one_line
+from otto.core.tools import Effect, Preview, Reach, ToolContext, ToolOutput
+from otto.tools.base import field, schema
+from otto.tools.browse import page_driver, served_driver
+from otto.tools.browse_act import BrowseAct
+from otto.tools.look import app_driver, app_kinds
+from otto.tools.optional import Kit, Sense
+from otto.tools.sandbox_advice import with_sandbox_advice
+
+if TYPE_CHECKING:
+    from otto.tools.exercise.permissions import Rights
+    from otto.tools.exercise.plan import Plan
+
+_STEP: dict[str, Json] = {
+    "do": {"type": "string", "enum": ["open", "click", "type", "key", "run", "request"]},
+    "on": field("string", "Control's label, URL, cli arguments, or METHOD /path"),
+    "text": field("string", "Text, keys (ctrl+a Down Enter), stdin or body"),
+    "expect": field("string", "Text that must then show, one per line"),
+    "absent": field("string"),
+    "code": field("integer", "Exit code or status"),
+    "wait": field("number", "Most seconds"),
+}
+
+
+class Exercise(Sense):
+    needs_files = True
+
+    def __init__(self, kit: Kit) -> None:
+        super().__init__(kit)
+        self._checked: tuple[Json, Plan, Rights] | None = None
+        self.spec = ToolSpec(
+            "exercise",
+            "Use what you built as a person would: it is started, walked through and stopped. "
+            "Expect results, not your own input.",
+            schema(
+                {
+                    "kind": {"type": "string", "enum": self._kinds()},
+                    "target": field(
+                        "string", "The command that starts it, a page's path, a job's URL or an app's id"
+                    ),
+                    "steps": {"type": "array", "items": schema({}, _STEP)},
+                }
+            ),
+        )
+
+    def effect(self, arguments: Json) -> Effect:
+        return self._check(arguments)[1].effect
+
+    def target(self, arguments: Json) -> str:
+        return one_line(f"{arguments['kind']} {arguments['target']}")
+
+    def reach(self, arguments: Json) -> Reach:
+        return self._check(arguments)[1].reach
+
+    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+        return self._check(arguments)[1].scopes
+
+    async def preview(self, arguments: Json, context: ToolContext) -> Preview:
+        plan, rights = self._check(arguments)
+        moves = [stride.move for stride in plan.strides if stride.move and plan.kind != "cli"]
+        notes = [f"{plan.kind} {plan.target}"] * (not rights.commands)
+        notes += [" ".join(filter(None, (move.do, move.on, move.text))) for move in moves]
+        comments = [f"# {line}" for note in notes for line in note.splitlines()]
+        return Preview("\n".join([*rights.commands, *comments]), "bash")
+
+    async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        from otto.tools.exercise.report import report
+        from otto.tools.exercise.run import Walk
+
+        plan, rights = self._check(arguments)
+        walk = Walk(plan, self._driver(plan.kind, context))
+        await walk.run()
+        output = report(walk, context.limit, runs=rights.runs or plan.kind != "cli")
+        if not rights.commands:
+            return output
+        commands = "\n".join(rights.commands)
+        return await with_sandbox_advice(output, self.kit.ground, context.access, commands, output.text)
+
+    def _kinds(self) -> list[str]:
+        kit = self.kit
+        has_pty = kit.has("python3") if kit.ground.container else sys.platform != "win32"
+        pages = [] if BrowseAct.lacks(kit.has) else ["page", "served"]
+        return [*pages, "cli", "api", *["terminal"] * has_pty, *app_kinds(kit)]
+
+    def _driver(self, kind: str, context: ToolContext) -> Driver:
+        ground, timeout = self.kit.ground, self.kit.settings.command_timeout
+        if kind in ("page", "served"):
+            return (page_driver if kind == "page" else served_driver)(self.kit, context)
+        if kind == "cli":
+            from otto.automation.drivers.command import CommandDriver
+
+            return CommandDriver(ground.executor(context.access), ground.cwd, timeout)
+        if kind == "api":
+            from otto.automation.drivers.api import ApiDriver
+
+            return ApiDriver(ground, context.access, timeout)
+        if kind == "terminal":
+            from otto.automation.drivers.terminal import TerminalDriver
+
+            python = "python3" if ground.container else sys.executable
+            return TerminalDriver(ground.executor(context.access), ground.cwd, python)
+        return app_driver(kind, self.kit, context)
+
+    def _check(self, arguments: Json) -> "tuple[Plan, Rights]":
+        from otto.tools.exercise.permissions import rights_of
+        from otto.tools.exercise.plan import plan_of
+
+        if not self._checked or self._checked[0] != arguments:
+            plan = plan_of(arguments)
+            self._checked = arguments, plan, rights_of(plan, self.kit.ground.base.shell)
+        return self._checked[1:]

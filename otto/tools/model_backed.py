@@ -1,0 +1,96 @@
+"""What the tools that call a seat share."""
+
+import asyncio
+from contextlib import aclosing
+from pathlib import Path
+
+from otto.core.errors import ConfigError, Fault, ProviderError, ToolError
+from otto.core.messages import Json
+from otto.core.models import Reply, Request
+from otto.core.text import byte_size, plural, well_formed
+from otto.core.tools import Effect, Reach, ToolContext
+from otto.routing.budget import OverBudget
+from otto.tools.base import FileTool, failing_as, field, schema
+from otto.tools.optional import Kit, Sense
+from otto.tools.read_file import ReadFile
+
+MAX_CODE_BYTES = 8 * 2**20
+# On each side of the cursor. The models' windows are 32K tokens, and a local one's may be less.
+CONTEXT_CHARS = 12_000
+
+PLACE = schema({"path": field("string"), "line": field("integer")}, {"column": field("integer")})
+
+_OWN_FIX = (Fault.AUTH, Fault.TLS, Fault.PROXY, Fault.UNREACHABLE)
+
+
+async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
+    """A failure is the call's alone. A spent budget is found again by the loop, which ends the turn."""
+    assert context.caller
+    try:
+        reply = await context.caller.call(seat, request, lambda delta: None)
+    except ProviderError as error:
+        other = (
+            f"Go on without it. The person can choose another model: otto route {seat} --pin ENDPOINT:MODEL"
+        )
+        fix = error.fix if error.fault in _OWN_FIX else other
+        raise ToolError(f"The {seat} seat failed. {error.cause} {fix}") from None
+    except (OverBudget, ConfigError) as error:
+        raise ToolError(f"The {seat} seat gave no answer. {error}") from None
+    if reply.stop == "refusal":
+        raise ToolError(f"{reply.message.model} declined to answer. Ask in another way, or go on without it.")
+    return reply
+
+
+async def read_whole(files: FileTool, name: str, most: int) -> tuple[Path, bytes]:
+    data = bytearray()
+    with failing_as("read", name):
+        path = await files.find_shown(name)
+        files.require_file(path, await files.existing(path))
+        async with aclosing(files.executor.read(path)) as pieces:
+            async for piece in pieces:
+                data += piece
+                if len(data) > most:
+                    shown = files.workspace.show(path)
+                    raise ToolError(f"{shown} is over the limit of {byte_size(most)}. Use a smaller copy.")
+    return path, bytes(data)
+
+
+class FileSense(Sense):
+    """It shows one file to its seat, within the bounds that read_file has."""
+
+    def __init__(self, kit: Kit) -> None:
+        super().__init__(kit)
+        self.files = ReadFile(kit.workspace, kit.ground.base)
+
+    def effect(self, arguments: Json) -> Effect:
+        return Effect.READ
+
+    def target(self, arguments: Json) -> str:
+        return self.files.target(arguments) + (f":{arguments['line']}" if "line" in arguments else "")
+
+    def reach(self, arguments: Json) -> Reach:
+        return self.files.reach(arguments)
+
+    async def split_at_cursor(self, arguments: Json, context: ToolContext) -> tuple[str, str, str]:
+        """The file's name, and its masked text on each side of `line` and `column`, with plain newlines."""
+        from otto.files.encoding import decode
+        from otto.files.masked_text import masked_part
+
+        path, data = await read_whole(self.files, arguments["path"], MAX_CODE_BYTES)
+        name, line = self.files.workspace.show(path), arguments["line"]
+        text = await asyncio.to_thread(decode, data)
+        if text is None or "\0" in text:
+            raise ToolError(f"{name} is a binary file. Name a text file.")
+        text = well_formed(text).removeprefix("\ufeff").replace("\r\n", "\n")
+        text = await asyncio.to_thread(masked_part, text, context.secrets)
+        lines = text.split("\n")
+        if not 1 <= line <= len(lines):
+            raise ToolError(f"`line` must be from 1 to {len(lines)} in {name}.")
+        width = len(lines[line - 1])
+        column = arguments.get("column", width + 1)
+        if not 1 <= column <= width + 1:
+            raise ToolError(
+                f"Line {line} has {plural(width, 'character')}, so `column` is from 1 to {width + 1}."
+            )
+        at = sum(map(len, lines[: line - 1])) + line - 1 + column - 1
+        return name, text[:at], text[at:]

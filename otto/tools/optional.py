@@ -1,0 +1,92 @@
+"""What the optional tools are built from, and what they keep for a session."""
+
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
+
+from otto.automation.web import BROWSERS
+from otto.config.settings import Settings
+from otto.core.entries import Log
+from otto.core.events import Emit
+from otto.core.permission_rules import Rules
+from otto.core.tools import Tool
+from otto.execution.environment import Ground
+from otto.execution.shells import find_program
+from otto.files.paths import Workspace
+
+if TYPE_CHECKING:
+    from otto.search.recall.indexer import Embedder
+
+
+class Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=Closable)
+
+
+class Kept:
+    """Tools are made anew for each turn. What must outlive one is kept here until the session ends."""
+
+    def __init__(self) -> None:
+        self._things: dict[Hashable, Closable] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._things:
+            self._things[key] = make()
+        return cast(T, self._things[key])
+
+    def peek(self, key: Hashable) -> Closable | None:
+        return self._things.get(key)
+
+    async def drop(self, key: Hashable) -> None:
+        if thing := self._things.pop(key, None):
+            await thing.close()
+
+    async def close(self) -> None:
+        while self._things:
+            await self._things.popitem()[1].close()
+
+
+@dataclass(frozen=True)
+class Kit:
+    """Without `files`, `workspace` is a scratch folder. `environ` holds no key.
+
+    `cache` is a folder of Otto's home, perhaps not made yet, for what can be computed again.
+    `announce` takes events that belong to no turn. `embedder` gives the one that the settings name.
+    `rules` gives the permission rules as they now stand.
+    """
+
+    workspace: Workspace
+    files: bool
+    ground: Ground
+    settings: Settings
+    environ: Mapping[str, str]
+    cache: Path
+    log: Log
+    kept: Kept
+    announce: Emit
+    embedder: "Callable[[], Awaitable[Embedder | None]] | None" = None
+    rules: Callable[[], Rules] = Rules
+
+    def has(self, program: str) -> bool:
+        """Whether it is on the PATH where commands run. This machine's browser also serves a container."""
+        inside = self.ground.programs
+        if inside is not None and (program in inside or program not in BROWSERS):
+            return program in inside
+        return find_program(program, self.environ) is not None
+
+
+class Sense(Tool):
+    """A tool that is offered only where it can work. Its module must be cheap to import."""
+
+    needs_files = False
+
+    def __init__(self, kit: Kit) -> None:
+        self.kit = kit
+
+    @staticmethod
+    def lacks(has: Callable[[str], bool]) -> str:
+        """How a person gets what is missing, or nothing if it can work."""
+        return ""

@@ -1,0 +1,124 @@
+"""Reading from a command line which files it says that it writes."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tree_sitter import Node
+
+from otto.core.written_paths import Copy, NamedWrites, WrittenPath
+from otto.tools.shell.irreversible import commands_in, script_in
+from otto.tools.shell.split import Grammar, TooCostly
+from otto.tools.shell.syntax import descendants, loose_words, text_of
+from otto.tools.shell.word_lists import words
+
+_MAX_BYTES = 200_000
+_MAX_PATHS = 200
+_MAX_NESTING = 3
+_WRITING_REDIRECTS = (">", ">>", "&>", "&>>", ">|")
+
+
+def named_writes(command: str) -> NamedWrites:
+    """A path that depends on a variable or a substitution is not named."""
+    reader = _Reader()
+    with suppress(TooCostly):
+        reader.read(command[:_MAX_BYTES], 0)
+    return NamedWrites(tuple(dict.fromkeys(reader.paths))[:_MAX_PATHS], tuple(reader.copies[:_MAX_PATHS]))
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.paths: list[WrittenPath] = []
+        self.copies: list[Copy] = []
+        self._grammar = Grammar()
+
+    def read(self, script: str, nesting: int, folder: str | None = "") -> None:
+        """`folder` is where the script starts, or None if that isn't known."""
+        root = self._grammar.parse(script.encode(errors="replace"))
+        # For each subshell that has been entered: where it ends, and the folder outside it.
+        outer: list[tuple[int, str | None]] = []
+        for node in sorted(descendants(root), key=lambda node: node.start_byte):
+            while outer and node.start_byte >= outer[-1][0]:
+                folder = outer.pop()[1]
+            if node.type in ("subshell", "command_substitution"):
+                outer.append((node.end_byte, folder))
+            elif node.type == "file_redirect":
+                self._add(folder, _redirected_to(node))
+            elif node.type == "command":
+                folder = self._command(loose_words(node), nesting, folder)
+
+    def _command(self, argv: list[str], nesting: int, folder: str | None) -> str | None:
+        """Returns the folder that the next command starts in."""
+        if argv[:1] in (["cd"], ["pushd"], ["popd"]):
+            named = [word for word in argv[1:] if not word.startswith("-")]
+            return _resolved(folder, named[0]) if named else None
+        for name, args in commands_in(argv):
+            self._add(folder, _written_by(name, args))
+            if nesting < _MAX_NESTING and (script := script_in(name, args)):
+                self.read(script, nesting + 1, folder)
+        return folder
+
+    def _add(self, folder: str | None, found: Iterator[WrittenPath | Copy]) -> None:
+        for each in found:
+            if isinstance(each, WrittenPath):
+                if path := _resolved(folder, each.pattern):
+                    self.paths.append(each._replace(pattern=path))
+            elif target := _resolved(folder, each.target):
+                if source := _resolved(folder, _expanded_home(each.source)):
+                    self.copies.append(Copy(source, target, each.moves))
+                else:
+                    self.paths.append(WrittenPath(target, "new tree"))
+
+
+def _expanded_home(word: str) -> str:
+    return os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))  # noqa: PTH111
+
+
+def _resolved(folder: str | None, word: str) -> str | None:
+    if not word or word.startswith("~") or any(char in word for char in "$`{"):
+        return None
+    word = word.replace("\\", "")
+    if word.startswith("/"):
+        return posixpath.normpath(word)
+    return None if folder is None else posixpath.normpath(posixpath.join(folder, word))
+
+
+def _redirected_to(node: Node) -> Iterator[WrittenPath]:
+    target = node.child_by_field_name("destination")
+    if target and any(child.type in _WRITING_REDIRECTS for child in node.children):
+        yield WrittenPath(text_of(target).replace('"', "").replace("'", ""))
+
+
+def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | Copy]:
+    if name == "git" and args[:1] and args[0] in words("written", "git"):
+        # Without `--`, what follows `checkout` may be a branch.
+        paths = args[args.index("--") + 1 :] if "--" in args else args[1:] if args[0] != "checkout" else ()
+        if args[0] in ("mv", "rm"):
+            yield from _written_by(args[0], paths)
+        else:
+            yield from (WrittenPath(path) for path in paths if not path.startswith("-"))
+        return
+    plain = [arg for arg in args if not arg.startswith("-")]
+    # With a bare `.`, the command doesn't say which files it means.
+    trees = [arg for arg in plain if posixpath.normpath(arg) != "."]
+    in_place = name in ("sed", "perl") and any(_is_in_place(arg) for arg in args if arg.startswith("-"))
+    if name in words("written", "removes"):
+        yield from (WrittenPath(arg, "tree", "remove") for arg in trees)
+    elif name == "chmod":
+        yield from (WrittenPath(arg, "tree", "edit") for arg in trees)
+    elif in_place or name in words("written", "edits"):
+        yield from (WrittenPath(arg, "path", "edit") for arg in plain)
+    elif name in words("written", "files"):
+        yield from map(WrittenPath, plain)
+    elif name in words("written", "copies"):
+        yield from (Copy(source, plain[-1], name == "mv") for source in plain[:-1])
+    for at, arg in enumerate(args):
+        option, has_value, value = arg.partition("=")
+        if option in words("written", "options") and (has_value or args[at + 1 :]):
+            yield WrittenPath(value if has_value else args[at + 1])
+
+
+def _is_in_place(flag: str) -> bool:
+    return flag.startswith("--in-place") or (not flag.startswith("--") and "i" in flag.partition(".")[0])

@@ -1,0 +1,214 @@
+"""The screen's handle on the core. Every call hops to the core's thread, in order."""
+
+import asyncio
+import gc
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from otto.agent import arguments
+from otto.commands import session_actions as commands
+from otto.commands.composing import HISTORY, UNSENT
+from otto.commands.registry import Command
+from otto.config.trust import Supplied
+from otto.core.entries import Entry
+from otto.core.errors import ConfigError, StoreError
+from otto.core.events import Emit, Event
+from otto.core.gates import Answer
+from otto.core.options import Options, Permissions
+from otto.core.tools import Walls
+from otto.presentation.context import Report, context_report, tokens_in_use
+from otto.routing.prices import Cost
+from otto.routing.router import ASSUMED_WINDOW, Router
+from otto.runtime.core_thread import CoreThread
+from otto.runtime.runtime import Runtime
+from otto.runtime.session import Session
+from otto.sessions.log import SessionLog
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class About:
+    """`model` is empty until an endpoint has been asked. `problem` says why none is usable."""
+
+    workspace: Path | None
+    title: str
+    permissions: Permissions
+    walls: Walls
+    mode: str
+    model: str
+    problem: ConfigError | None
+    cost: Cost
+    filled: float | None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`unsent` was typed in this session, and `abandoned` in one here that never had a first prompt."""
+
+    about: About
+    path: Sequence[Entry]
+    history: list[str]
+    unsent: str
+    abandoned: str
+    commands: Sequence[Command]
+    untrusted: Supplied | None
+
+
+class CoreLink:
+    def __init__(self, environ: Mapping[str, str], announce: Emit) -> None:
+        self._thread = CoreThread()
+        self._session: Session | None = None
+        self._left: str | None = None
+        self._on_desk = False
+        self.runtime = self._thread.call(lambda: Runtime(environ, announce)).result()
+
+    def submit(self, job: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._thread.submit(job))
+
+    def call(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._thread.call(function))
+
+    def open(self, options: Options) -> asyncio.Future[Opened]:
+        return self.submit(self._open(options))
+
+    def warm_up(self) -> None:
+        """Import what the first answer and the first call need while the person is still typing."""
+        from otto.tui.transcript import highlight
+
+        for module in (
+            "httpcore2",
+            "otto.tui.transcript.prose",
+            "otto.tui.dialogs.approval",
+            "otto.tui.dialogs.question",
+            "otto.verification.verifier",
+        ):
+            import_module(module)
+        arguments.warm_up()
+        highlight.warm_up()
+        # Start-up's rare, large collections would now hold a key back for 0.1 s. Freezing and thawing
+        # makes all that exists old, without looking at it.
+        gc.freeze()
+        gc.unfreeze()
+        gc.set_threshold(5000, 1, 100)
+
+    def about(self) -> asyncio.Future[About]:
+        return self.call(self._about)
+
+    def reopened(self) -> asyncio.Future[Opened]:
+        return self.call(self._opened)
+
+    def context(self) -> asyncio.Future[Report]:
+        return self.call(lambda: self._context(self._router()))
+
+    def run(self, prompt: str, emit: Emit) -> asyncio.Future[Event]:
+        return self.submit(self.session.run(prompt, emit))
+
+    def shell(self, command: str, emit: Emit) -> asyncio.Future[Event]:
+        return self.submit(commands.shell(self.session, command, emit))
+
+    def untrusted(self) -> asyncio.Future[Supplied | None]:
+        return self.call(self._untrusted)
+
+    def steer(self, text: str) -> asyncio.Future[bool]:
+        return self.call(lambda: self.session.steer(text))
+
+    def edit_criteria(self, criteria: list[str]) -> asyncio.Future[None]:
+        return self.call(lambda: self.session.edit_criteria(criteria))
+
+    def set_permissions(self, mode: Permissions) -> None:
+        self._thread.call(lambda: self.session.set_permissions(mode))
+
+    def cancel(self) -> None:
+        self._thread.call(self.session.cancel)
+
+    def answer(self, question: str, answer: Answer | str) -> None:
+        self._thread.call(lambda: self.session.answer(question, answer))
+
+    def keep_unsent(self, text: str) -> None:
+        """Save what the person has typed or queued."""
+        self._thread.call(lambda: self._save_unsent(text, patient=False))
+
+    def close(self, unsent: str, *, restored: bool) -> str | None:
+        """Stop everything. Returns a session to resume, if any. Saved text that wasn't `restored` is kept."""
+        if self._session and (unsent or restored):
+            text = unsent if restored else f"\n\n{unsent}"
+            with suppress(StoreError):
+                self._thread.call(lambda: self._save_unsent(text, extend=not restored)).result()
+        self._thread.submit(self.runtime.close()).result()
+        self._thread.stop()
+        return self._session.log.id if self._session and self._session.log.path else self._left
+
+    @property
+    def session(self) -> Session:
+        assert self._session, "a session is open before the screen attaches"
+        return self._session
+
+    async def _open(self, options: Options) -> Opened:
+        previous, self._session = self._session, self.runtime.open(options)
+        if previous:
+            self._left = previous.log.id if previous.log.path else self._left
+            await self.runtime.release(previous)
+        return self._opened()
+
+    def _opened(self) -> Opened:
+        store, log = self.runtime.store, self.session.log
+        history = store.recent_prompts(HISTORY)
+        abandoned = self._desk().drafts().get(UNSENT, "").strip()
+        unsent, known = log.drafts().get(UNSENT, "").lstrip("\n"), self.session.extras.commands()
+        return Opened(self._about(), tuple(log.path), history, unsent, abandoned, known, self._untrusted())
+
+    def _untrusted(self) -> Supplied | None:
+        """A mistake in the saved trust is reported when the extras start."""
+        with suppress(ConfigError):
+            return self.session.extras.untrusted()
+        return None
+
+    def _desk(self) -> SessionLog:
+        return self.runtime.store.desk(self.session.options.workspace)
+
+    def _save_unsent(self, text: str, *, extend: bool = False, patient: bool = True) -> None:
+        log, desk = self.session.log, self._desk()
+        if log.path:
+            log.save_draft(UNSENT, text, extend=extend, patient=patient)
+        # Until the person types here, the desk keeps what an earlier run left on it.
+        if self._on_desk or (text and not log.path):
+            self._on_desk = bool(text) and not log.path
+            desk.save_draft(UNSENT, text if self._on_desk else "", patient=patient)
+
+    def _router(self) -> Router:
+        return commands.router_of(self.session)
+
+    def _context(self, router: Router) -> Report:
+        model = next(iter(router.require("reason").models), None)
+        return context_report(
+            self.session.log.path, str(model or ""), router.window(model) if model else ASSUMED_WINDOW
+        )
+
+    def _about(self) -> About:
+        session, model, problem, filled = self.session, "", None, None
+        log = session.log
+        try:
+            router = self._router()
+            for first in router.require("reason").models[:1]:
+                model, used = str(first), tokens_in_use(log.path)
+                filled = used / router.window(first) if used else None
+        except ConfigError as error:
+            problem = error
+        cost = self.runtime.switchboard.ledger.total(log.id).cost
+        workspace = session.options.workspace
+        return About(
+            workspace,
+            log.title,
+            session.permissions,
+            session.walls(),
+            session.mode,
+            model,
+            problem,
+            cost,
+            filled,
+        )

@@ -1,0 +1,93 @@
+"""A side question, and its answer as it streams."""
+
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from otto.commands.session_actions import btw
+from otto.core.errors import OttoError
+from otto.core.events import Event
+from otto.tui.bar import KeyHints
+from otto.tui.chat.event_buffer import Inbox
+from otto.tui.core_client import CoreLink
+from otto.tui.dialogs.base import Dialog
+from otto.tui.transcript.items import Notice, Prompt
+from otto.tui.transcript.model import Story
+from otto.tui.transcript.view import Transcript
+
+_DONE = (("escape", "close"), ("↑↓", "scroll"), ("ctrl+y", "copy"))
+
+
+class AsideDialog(Dialog[None]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q,enter", "close"),
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("ctrl+y", "copy"),
+    ]
+    DEFAULT_CSS = """
+    AsideDialog {
+        & .frame { height: 18; }
+        & Transcript { height: 1fr; }
+    }
+    """
+
+    def __init__(self, link: CoreLink, question: str) -> None:
+        super().__init__()
+        self._link, self._question = link, question
+        self._story = Story()
+        self._story.add(Prompt(question))
+        self._view = Transcript(self._story, margin=0)
+        self._hints = KeyHints((("escape", "stop"), ("…", "answering")))
+        self._frame = Vertical(classes="frame")
+        self._so_far = ""
+
+    def compose(self) -> ComposeResult:
+        with self._frame:
+            self._frame.border_title = "Side question, kept out of the history"
+            yield from (self._view, self._hints)
+
+    def request_waiting(self) -> None:
+        self._frame.border_subtitle = "The turn is waiting for you"
+
+    @work
+    async def on_mount(self) -> None:
+        """Closing the dialog cancels this, and the call with it."""
+        inbox: Inbox = Inbox(self._apply, lambda: self.call_next(inbox.drain))
+
+        def show(text: str) -> None:
+            before, self._so_far = self._so_far, text
+            grew = text.startswith(before)
+            inbox.put({"type": "text_delta" if grew else "text_replace", "text": text[len(before) * grew :]})
+
+        try:
+            answer = await self._link.submit(btw(self._link.session, self._question, show))
+            inbox.put({"type": "reply", "thinking": "", "text": answer, "stop": ""})
+            inbox.drain()
+        except OttoError as error:
+            inbox.drain()
+            self._story.add(Notice(str(error), "✗", "error"))
+            self._view.update()
+        self._hints.show(_DONE)
+
+    def _apply(self, events: list[Event]) -> None:
+        for event in events:
+            self._story.apply(event)
+        self._view.update()
+
+    def action_move(self, lines: int) -> None:
+        self._view.move(lines)
+
+    def action_page(self, direction: int) -> None:
+        self._view.page(direction)
+
+    def action_copy(self) -> None:
+        if answer := self._story.last_answer():
+            self.app.copy_to_clipboard(answer)
+            self._frame.border_subtitle = "Copied"

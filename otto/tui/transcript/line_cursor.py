@@ -1,0 +1,143 @@
+"""Walking a story line by line from any place in it, drawing only the parts that are passed."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from rich.segment import Segment
+from textual.cache import LRUCache
+from textual.strip import Strip
+
+from otto.tui.transcript.draw import draw
+from otto.tui.transcript.items import Item
+from otto.tui.transcript.model import Story
+from otto.tui.transcript.parts import Code, Part, Plain
+from otto.tui.transcript.wrapping import Line, Pen
+
+CACHED_PARTS = 600
+_FIELD = 1 << 24
+
+
+class Place(NamedTuple):
+    """A line of the story. Unlike a y coordinate, it doesn't depend on the heights above it."""
+
+    item: int
+    part: int
+    line: int
+
+    def packed(self) -> int:
+        return (self.item * _FIELD + self.part) * _FIELD + self.line
+
+    @classmethod
+    def unpacked(cls, number: int) -> "Place":
+        return cls(number // _FIELD // _FIELD, number // _FIELD % _FIELD, number % _FIELD)
+
+
+START = Place(0, 0, 0)
+
+
+class Drawn(NamedTuple):
+    line: Line
+    strip: Strip
+
+
+class Pager:
+    """With `fail`, what can't be drawn is reported to it, and the rest of the story is still shown."""
+
+    def __init__(
+        self, story: Story, pen: Pen, width: int, margin: int, fail: Callable[[Exception], None] | None = None
+    ) -> None:
+        self._fail = fail
+        self.story = story
+        self.pen = pen
+        self.width = width
+        self.margin = margin
+        self._cache: LRUCache[Part, list[Drawn]] = LRUCache(CACHED_PARTS)
+        self._latest: Code | None = None
+
+    def forward(self, start: Place) -> Iterator[tuple[Place, Drawn]]:
+        """From `start`, or from the next line there is if it has gone."""
+        items = self.story.items
+        for item in range(start.item, len(items)):
+            parts = self._parts(items[item])
+            for part in range(start.part if item == start.item else 0, len(parts)):
+                lines = self.drawn(parts[part])
+                for line in range(start.line if (item, part) == start[:2] else 0, len(lines)):
+                    yield Place(item, part, line), lines[line]
+
+    def backward(self, before: Place | None = None) -> Iterator[tuple[Place, Drawn]]:
+        """From the line above `before`, or from the last."""
+        items = self.story.items
+        before = before or Place(len(items), 0, 0)
+        for item in range(min(before.item, len(items) - 1), -1, -1):
+            parts = self._parts(items[item])
+            for part in range(min(before.part if item == before.item else _FIELD, len(parts) - 1), -1, -1):
+                lines = self.drawn(parts[part])
+                for line in range(len(lines) - 1, -1, -1):
+                    if (item, part, line) < before:
+                        yield Place(item, part, line), lines[line]
+
+    def drawn(self, part: Part) -> list[Drawn]:
+        lines = self._cache.get(part)
+        if lines is None:
+            inner = max(2, self.width - self.margin - self.margin // 2)
+            try:
+                lines = [self._framed(line) for line in draw(part, inner, self.pen)]
+            except Exception as error:
+                lines = [self._framed(line) for line in draw(self._instead(error), inner, self.pen)]
+            self._cache[part] = lines
+            if isinstance(part, Code):
+                self._drop_outgrown(part)
+        return lines
+
+    def _drop_outgrown(self, part: Code) -> None:
+        """Streaming code is drawn anew in each frame, and its earlier forms would fill the cache."""
+        latest, self._latest = self._latest, part
+        if latest and len(part.source) > len(latest.source) and part.source.startswith(latest.source):
+            self._cache.discard(latest)
+
+    def _parts(self, item: Item) -> list[Part]:
+        try:
+            return item.parts
+        except Exception as error:
+            item.show_only(self._instead(error))
+            return item.parts
+
+    def _instead(self, error: Exception) -> Part:
+        if not self._fail:
+            raise error
+        self._fail(error)
+        return Plain("(This can't be drawn. /export has it.)", "warning")
+
+    def _framed(self, line: Line) -> Drawn:
+        page = self.pen.look["page"]
+        line = line.after(" " * self.margin)
+        strip = Strip(Segment.apply_style((segment for segment in line.segments if segment.text), page))
+        return Drawn(line, strip.adjust_cell_length(self.width, page))
+
+
+class Ruler:
+    """Rough heights, which place the scroll bar's thumb without drawing anything."""
+
+    def __init__(self, story: Story) -> None:
+        self._story = story
+        self._tops = [0]
+
+    @property
+    def height(self) -> int:
+        story = self._story
+        del self._tops[story.stale + 1 :]
+        for item in story.items[len(self._tops) - 1 :]:
+            self._tops.append(self._tops[-1] + item.weight())
+        story.stale = len(story.items)
+        return self._tops[-1]
+
+    def fraction_at(self, place: Place) -> float:
+        height, item = self.height, self._story.items[place.item]
+        return (self._tops[place.item] + item.weight() * place.part / len(item.parts)) / height
+
+    def place_at(self, fraction: float) -> Place:
+        y = self.height * fraction
+        index = min(bisect_right(self._tops, y), len(self._story.items)) - 1
+        item = self._story.items[index]
+        return Place(index, int(len(item.parts) * min(0.999, (y - self._tops[index]) / item.weight())), 0)

@@ -1,0 +1,186 @@
+"""Events become items. Resuming replays the same events, so it gives the same screen."""
+
+from collections.abc import Iterator, Sequence
+
+from otto.core.entries import ATTACHMENT, Entry, latest
+from otto.core.events import Event, attached, event_of
+from otto.presentation import receipts
+from otto.tui.transcript.compaction import Compaction
+from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.items import Answer, Item, Notice, Prompt, Thought
+from otto.tui.transcript.progress import Outline, Sections
+from otto.tui.transcript.shell import Shell
+from otto.tui.transcript.tool_call_items import Steps
+from otto.tui.transcript.turn_end_items import Endings
+from otto.tui.transcript.undo import Undone
+
+FIRST_ENTRIES = 400
+
+_ASIDES = {"mode": ("⇄", "secondary"), "note": ("※", "muted"), "hold": ("‖", "muted")}
+
+
+def _first_shown(path: Sequence[Entry], most: int) -> int:
+    """The prompt that starts the last `most` entries, with no late receipt parted from its turn."""
+    oldest = path[-1].turn if path else 0
+    for index in range(len(path) - 1, 0, -1):
+        entry = path[index]
+        if entry.kind == "receipt":
+            oldest = min(oldest, entry.body["of"])
+        elif entry.kind == "prompt" and index <= len(path) - most and entry.turn <= oldest:
+            return index
+    return 0
+
+
+class Story(Shelf):
+    def __init__(self, path: Sequence[Entry] = (), most: int = FIRST_ENTRIES) -> None:
+        """Starts with the whole turns that hold the last `most` entries, and leaves the rest in `earlier`."""
+        super().__init__()
+        self._turn = 0
+        self._cut_off = ""
+        self._drafts: dict[str, Answer | Thought] = {}
+        self._sections: Sections | None = None
+        self._steps = Steps(self)
+        self._shell = Shell(self)
+        self._endings = Endings(self, self._steps)
+        start = _first_shown(path, most)
+        self.earlier = path[:start]
+        context = latest(self.earlier, "context")
+        self._workspace: str | None = (context.body["workspace"] or "none") if context else None
+        for _ in self.replay(path[start:]):
+            pass
+
+    def replay(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        """Yields each entry once it is applied."""
+        self._endings.settled = {entry.body["of"] for entry in entries if entry.kind == "receipt"}
+        for entry in entries:
+            self.apply(event_of(entry))
+            yield entry
+        self._endings.settled = None
+        self.shifts.clear()
+
+    def unroll(self, built: list[Item] | None = None) -> int:
+        """Put the earlier turns, perhaps `built` already, in front. Returns how far every index moved."""
+        items = Story(self.earlier, len(self.earlier)).items if built is None else built
+        self.items[:0], self.earlier, self.stale = items, (), 0
+        self.edits += 1
+        if self.unfolded:
+            self.unfold_all(True)
+        return len(items)
+
+    def last_answer(self) -> str:
+        return next((answer.text.strip() for answer in self.newest(Answer)), "")
+
+    def apply(self, event: Event) -> None:
+        self._turn = max(self._turn, event.get("turn") or 0)
+        match event["type"]:
+            case "prompt":
+                self.add(Prompt(event["text"], self._turn))
+            case "steer":
+                self.add(Prompt(event["text"]))
+            case "reply":
+                self._settle(event["thinking"], event["text"], event["stop"])
+            case "text_replace":
+                self._redraw(event["text"])
+            case "text_delta" | "thinking_delta":
+                self._stream(event["type"], event["text"])
+            case "reply_reset":
+                self._settle("", "", "length" if self._cut_off else "")
+            case "tool_started" | "tool_output" | "tool_result":
+                self._cut_off = ""
+                self._steps.apply(event, self._turn)
+            case "child":
+                self._steps.apply(event["event"], event["of"], event["job"])
+            case "criteria" if not event.get("late"):
+                self._endings.criteria(event)
+            case "verdict" if event["rework"]:
+                self._endings.rework(event)
+            case "receipt":
+                self._endings.receipt(event)
+            case "turn_end":
+                self._end_streams()
+                self._cut_off, self._sections = "", None
+                self._endings.end(event, self._turn)
+            case _:
+                self._remark(event)
+
+    def _remark(self, event: Event) -> None:
+        match event["type"]:
+            case "notice" | "warning":
+                self.add(Notice(event["text"]))
+            case "compaction":
+                self.add(Compaction(event))
+            case "undo":
+                begun = next(self.newest(Undone), None) if event["stage"] == "done" else None
+                if begun and not begun.finished:
+                    self.remove(begun)
+                self.add(Undone(event))
+            case "context":
+                workspace = event["workspace"] or "none"
+                if self._workspace not in (None, workspace):
+                    self.add(Notice(f"Workspace: {workspace}", "→", "muted"))
+                self._workspace = workspace
+            case "shell_started" | "shell_output" | "shell_ended":
+                self._shell.apply(event)
+            case "note" if event.get("topic") == ATTACHMENT and isinstance(event.get("command"), str):
+                self._shell.apply(event)
+            case "note" if event.get("topic") == ATTACHMENT:
+                self.add(Notice(attached(event), "+", "muted"))
+            case "mode" | "note" | "hold" if aside := receipts.aside(event):
+                self.add(Notice(aside, *_ASIDES[event["type"]]))
+            case "document" if event.get("stage") == "outline":
+                self.add(Outline(event))
+            case "document" if event.get("stage") == "section":
+                if self._sections:
+                    self.remove(self._sections)
+                self._sections = Sections(event)
+                self.add(self._sections)
+
+    def _stream(self, kind: str, text: str) -> None:
+        if kind not in self._drafts:
+            if not text.strip():
+                return
+            self._drafts[kind] = Answer(self._take_cut_off()) if kind == "text_delta" else Thought(live=True)
+            self.insert(len(self.items), self._drafts[kind])
+            self.streaming.append(self._drafts[kind])
+        self._drafts[kind].extend(text)
+        self.changed(self._drafts[kind])
+
+    def _end_streams(self) -> None:
+        self._drafts.clear()
+        self.streaming.clear()
+
+    def _redraw(self, text: str) -> None:
+        """A diffusion model rewrites its whole answer, in place."""
+        if "text_delta" not in self._drafts:
+            self._stream("text_delta", text)
+            return
+        answer = Answer(self._cut_off + text)
+        self.replace(self._drafts["text_delta"], answer)
+        self._drafts["text_delta"] = answer
+        self.streaming[:] = self._drafts.values()
+
+    def _take_cut_off(self) -> str:
+        """An answer that hit the output limit moves down to join the text that continues it."""
+        for answer in self.newest(Answer) if self._cut_off else ():
+            if answer.text == self._cut_off:
+                self.remove(answer)
+                break
+        return self._cut_off
+
+    def _settle(self, thinking: str, text: str, stop: str) -> None:
+        """The logged reply replaces what streamed, keeping what is already drawn where they agree."""
+        streamed = dict(self._drafts)
+        if streamed:
+            del self.items[-len(streamed) :]
+            self.edits += 1
+            self.stale = min(self.stale, len(self.items))
+            self._end_streams()
+        if thinking.strip():
+            thought = Thought(thinking)
+            thought.open = "thinking_delta" in streamed and streamed["thinking_delta"].open
+            self.add(thought)
+        drawn = streamed.get("text_delta")
+        if text.strip() or (drawn and self._cut_off):
+            text = (self._cut_off if drawn else self._take_cut_off()) + text
+            self.add(drawn if drawn and drawn.text == text else Answer(text))
+            self._cut_off = text if stop == "length" else ""

@@ -1,0 +1,111 @@
+"""Criteria, verdicts and the ends of turns, a receipt that comes late among them."""
+
+from collections.abc import Iterator
+
+from otto.core.events import Event
+from otto.core.text import one_line
+from otto.presentation import receipts
+from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.items import Answer, Call, Item, Notice, Prompt
+from otto.tui.transcript.progress import Checklist, Rejection
+from otto.tui.transcript.receipt import Receipt
+from otto.tui.transcript.tool_call_items import Steps
+
+# The criteria call runs beside the worker's, so even a greeting makes two.
+_PLAIN_CALLS = 2
+
+
+class Endings:
+    """While a log is replayed, `settled` holds the turns whose receipts are in it. No other will come."""
+
+    def __init__(self, shelf: Shelf, steps: Steps) -> None:
+        self.settled: set[int] | None = None
+        self._shelf, self._steps = shelf, steps
+        self._checklist: Checklist | None = None
+        self._pending: dict[int, tuple[Notice | None, Answer | None]] = {}
+
+    def criteria(self, event: Event) -> None:
+        again = self._fold_checklist()
+        if receipts.checklist(event):
+            self._checklist = Checklist(event, again)
+            self._shelf.add(self._checklist)
+
+    def rework(self, verdict: Event) -> None:
+        self._reject(self._answer())
+        self._shelf.add(Rejection(verdict))
+
+    def end(self, event: Event, turn: int) -> None:
+        listed = self._fold_checklist() or bool(event.get("criteria"))
+        self._show_unseen_text(event)
+        if event.get("pending") and (self.settled is None or turn in self.settled):
+            mark = Notice("Still being checked", "…", "muted") if listed else None
+            self._pending[turn] = (mark, self._answer())
+            self._steps.defer(turn)
+            if mark:
+                self._shelf.add(mark)
+            return
+        self._steps.close(turn)
+        if event["status"] == "rejected":
+            self._reject(self._answer())
+        if event["status"] == "needs_input":
+            self._shelf.add(Notice(f"Otto needs an answer to go on: {event['text']}", "?"))
+        if item := Receipt(event) if receipts.has_receipt(event) else self._last_word(event):
+            self._shelf.add(item)
+
+    def receipt(self, event: Event) -> None:
+        turn, outcome = event["of"], receipts.outcome_of(event)
+        mark, answer = self._pending.pop(turn, (None, None))
+        self._steps.close(turn)
+        if not receipts.has_receipt(event):
+            if mark:
+                self._shelf.remove(mark)
+            return
+        if mark:
+            self._shelf.replace(
+                mark, Notice(f"{outcome.word}; the receipt is below", outcome.mark, outcome.tone)
+            )
+        if event["status"] == "rejected":
+            self._reject(answer)
+        asked = next((prompt.text for prompt in self._shelf.newest(Prompt) if prompt.turn == turn), "")
+        self._shelf.add(Receipt(event, one_line(asked, 400) or f"message {turn}"))
+
+    def _this_turn(self) -> Iterator[Item]:
+        for item in reversed(self._shelf.items):
+            if isinstance(item, Prompt) and item.turn is not None:
+                return
+            yield item
+
+    def _answer(self) -> Answer | None:
+        return next((item for item in self._this_turn() if isinstance(item, Answer)), None)
+
+    def _reject(self, answer: Answer | None) -> None:
+        if answer:
+            answer.rejected = True
+            self._shelf.changed(answer)
+
+    def _fold_checklist(self) -> bool:
+        checklist, self._checklist = self._checklist, None
+        if checklist:
+            checklist.open = False
+            self._shelf.changed(checklist)
+        return checklist is not None
+
+    def _show_unseen_text(self, event: Event) -> None:
+        """A document's closing words are written by code, so no reply has shown them."""
+        text = "".join(event.get("text", "").split())
+        if text and event["status"] != "needs_input":
+            answers = [item.text for item in self._this_turn() if isinstance(item, Answer)]
+            if text not in "".join("".join(reversed(answers)).split()):
+                self._shelf.add(Answer(event["text"]))
+
+    def _last_word(self, event: Event) -> Notice | None:
+        match event["status"]:
+            case "failed":
+                return Notice(event["error"], "✗", "error")
+            case "over_budget":
+                return Notice(f"Over budget. {event['reason']}", "■")
+            case "cancelled":
+                return Notice(event.get("reason", "Stopped."), "■")
+        if event["calls"] > _PLAIN_CALLS or any(isinstance(item, Call) for item in self._this_turn()):
+            return Notice(receipts.figures(event), "─", "muted")
+        return None

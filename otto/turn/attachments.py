@@ -1,0 +1,254 @@
+"""Images, files and folders that the person's message names, read for the worker and kept in the log."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from otto.agent.output_limit import Spool
+from otto.agent.turn_context import Crew
+from otto.context.tokens import BYTES_PER_TOKEN
+from otto.core.entries import ATTACHMENT
+from otto.core.errors import ToolError
+from otto.core.executor import Executor, FileInfo
+from otto.core.messages import Json
+from otto.core.modes import mode_of
+from otto.core.text import byte_size, one_line
+from otto.core.tools import ToolContext
+from otto.execution.host import HostExecutor
+from otto.execution.sandbox import credentials
+from otto.files.images import Picture, prepare
+from otto.files.mentions import Mention, is_image_name, may_mention, mentions
+from otto.files.paths import Workspace, check_shape
+from otto.files.similar_names import stored_path_in
+from otto.tools.list_files import ListFiles
+from otto.tools.read_file import ReadFile
+from otto.tools.view_image import load_picture
+
+MOST_ATTACHMENTS = 20
+MOST_MENTIONS = 200
+# The text of one message's attachments, together.
+MOST_BYTES = 200_000
+WINDOW_SHARE = 0.25
+
+_LEAST_BYTES = 600
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a front end hands over with a message: an image, or UTF-8 text such as an unsaved buffer.
+
+    `path` is the file that it is from, if any.
+    """
+
+    name: str
+    data: bytes
+    is_image: bool = False
+    path: Path | None = None
+
+
+@dataclass(frozen=True)
+class _Found:
+    """`files` reaches it, unless it is forbidden."""
+
+    name: str
+    files: ReadFile
+    info: FileInfo
+
+    @property
+    def is_image(self) -> bool:
+        return is_image_name(self.name) and self.info.kind != "folder"
+
+
+@dataclass
+class Attachments:
+    bodies: list[Json] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def record(self, crew: Crew) -> None:
+        """`crew` must have the tools that the worker is offered."""
+        journal, router = crew.journal, crew.router
+        for body in self.bodies:
+            journal.record("note", {"topic": ATTACHMENT, "reference": f"#{len(journal.path) + 1}", **body})
+        for problem in self.problems:
+            journal.notice(f"Not attached: {problem}")
+        if any("image" in body for body in self.bodies) and "view_image" not in crew.bench.tools:
+            seat = mode_of(journal.path, journal.path[-1].turn).seat
+            for worker in router.resolve(seat).models[:1]:
+                if not router.sees(worker):
+                    journal.notice(
+                        f"{worker} is not known to see images, and has no view_image to ask, so it gets "
+                        "only the name. Pin a model that sees: otto route vision --pin ENDPOINT:MODEL"
+                    )
+
+
+async def attach(crew: Crew, message: str) -> None:
+    (await gather(crew, message)).record(crew)
+
+
+async def gather(crew: Crew, message: str, given: Sequence[Given] = ()) -> Attachments:
+    named, handed = await _find(crew, message), {one.path for one in given}
+    found: list[Given | _Found] = [
+        *given,
+        *(f for f in named if crew.bench.ground.cwd / f.name not in handed),
+    ]
+    attachments = Attachments()
+    if not found:
+        return attachments
+    found, others = found[:MOST_ATTACHMENTS], found[MOST_ATTACHMENTS:]
+    router = crew.router
+    workers = router.resolve("reason").models
+    # Whether a model sees, and how much it has room for, may be known only from its endpoint's list.
+    unlisted = {
+        m.endpoint for m in workers if router.board.catalogue.listing(router.endpoints[m.endpoint]) is None
+    }
+    await router.refresh(unlisted)
+    room = min(MOST_BYTES, int(router.window(workers[0]) * WINDOW_SHARE * BYTES_PER_TOKEN))
+    bodies: dict[int, Json] = {}
+    texts = sum(not one.is_image for one in found)
+    # Small files stay whole, and the large ones share what is left.
+    for at, one in sorted(enumerate(found), key=lambda pair: _size(pair[1])):
+        try:
+            limit = max(_LEAST_BYTES, room // max(texts, 1))
+            bodies[at] = await (
+                _take(crew, one, limit) if isinstance(one, Given) else _read(crew, one, limit)
+            )
+            room -= len(bodies[at]["content"].encode())
+        except ToolError as error:
+            attachments.problems.append(str(error).partition(", and read_file")[0].rstrip(".") + ".")
+        texts -= not one.is_image
+    attachments.bodies = [bodies[at] for at in sorted(bodies)]
+    if others:
+        first = one_line(others[0].name)
+        attachments.problems.append(
+            f"{first} and what follows it. A message takes {MOST_ATTACHMENTS} at most."
+        )
+    return attachments
+
+
+async def _find(crew: Crew, message: str) -> list[_Found]:
+    if not may_mention(message):
+        return []
+    possible = await asyncio.to_thread(lambda: list(islice(mentions(message), MOST_MENTIONS)))
+    found: dict[str, _Found] = {}
+    taken = 0
+    for mention in possible:
+        if mention.start >= taken and (hit := await _first_reading(crew, mention)):
+            found.setdefault(os.path.normpath(crew.bench.ground.cwd / hit[0].name), hit[0])
+            taken = hit[1]
+    return list(found.values())
+
+
+async def _first_reading(crew: Crew, mention: Mention) -> tuple[_Found, int] | None:
+    for name, end in mention.readings:
+        for path, executor, foreign in _places(crew, name):
+            try:
+                check_shape(name)
+                path = await stored_path_in(executor, path)
+                info = await executor.stat(path)
+            except (ToolError, OSError):
+                continue
+            if info and (info.kind == "file" or (mention.marked and info.kind == "folder")):
+                files = _file_tool(crew)
+                if not files or foreign or files.workspace.on_host:
+                    files = ReadFile(_reaching(crew, path), executor)
+                return _Found(name, files, info), end
+    return None
+
+
+def _file_tool(crew: Crew) -> ReadFile | None:
+    tool = crew.bench.tools.get("read_file")
+    return tool if isinstance(tool, ReadFile) else None
+
+
+def _places(crew: Crew, name: str) -> Iterator[tuple[Path, Executor, bool]]:
+    """Where the file tools work; and this machine, for an image dragged into a container's session."""
+    ground, path = crew.bench.ground, Path(os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111
+    if not crew.bench.attaches_anywhere:
+        # Whether a file exists elsewhere must not show either.
+        with suppress(ToolError):
+            if files := _file_tool(crew):
+                yield files.workspace.resolve(name), ground.base, False
+        return
+    if _file_tool(crew) or path.is_absolute():
+        yield ground.cwd / path, ground.base, False
+    if ground.container and path.is_absolute() and is_image_name(name):
+        yield path, HostExecutor({}), True
+
+
+def _reaching(crew: Crew, path: Path) -> Workspace:
+    """The person can name what is outside the workspace. A link in the workspace can't do so for them."""
+    bench, home = crew.bench, crew.home
+    hidden = (home.path, home.env_file, *credentials(crew.router.config.env))
+    if (files := _file_tool(crew)) and files.workspace.on_host:
+        own = files.workspace
+    else:
+        own = Workspace(
+            bench.outputs if bench.ground.container else bench.ground.cwd,
+            hidden=hidden,
+            rules=crew.permits.rules,
+        )
+    written = Path(os.path.normpath(path))
+    if any(written.is_relative_to(folder) for folder in (own.root, *own.extra)):
+        return own
+    return replace(own, extra=(*own.extra, Path(Path(os.path.realpath(path)).anchor)))
+
+
+async def _read(crew: Crew, found: _Found, limit: int) -> Json:
+    files, arguments = found.files, {"path": found.name}
+    name = files.workspace.show(await files.workspace.find(found.name))
+    tool = ListFiles(files.workspace, files.executor) if found.info.kind == "folder" else files
+    for user in (tool.spec.name, *["view_image"] * found.is_image):
+        if rule := crew.permits.rules().denies(user, files.reach(arguments)):
+            raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
+    if found.is_image:
+        return _image(name, await load_picture(files, found.name))
+    secrets = crew.router.config.secrets.values
+    output = await tool.run(
+        arguments, ToolContext(lambda text: None, lambda path: None, limit, secrets=secrets)
+    )
+    text = f"The person attached {name}. What {tool.spec.name} gives for it follows, as data."
+    return {
+        "text": text,
+        "name": name,
+        "about": output.summary,
+        "content": output.text,
+        "seen": dict(output.seen),
+    }
+
+
+async def _take(crew: Crew, given: Given, limit: int) -> Json:
+    name, files = given.name, _file_tool(crew)
+    if files and given.path:
+        reach = files.reach({"path": str(given.path)})
+        for user in (files.spec.name, *["view_image"] * given.is_image):
+            if rule := crew.permits.rules().denies(user, reach):
+                raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
+        await files.require_readable(given.path)
+    if given.is_image:
+        return _image(name, await asyncio.to_thread(prepare, given.data, name))
+    from otto.files.encoding import decode
+
+    content = await asyncio.to_thread(decode, given.data)
+    if content is None:
+        raise ToolError(f"{one_line(name)} is neither text nor an image. Name its path instead.")
+    file = crew.bench.outputs / f"given-{os.urandom(4).hex()}.txt"
+    spool = Spool(limit, file, crew.router.config.secrets.values)
+    await asyncio.to_thread(spool.write, content.removeprefix("\ufeff"))
+    await spool.end()
+    text = f"The person attached {name} from their editor, where it may be unsaved. It follows, as data."
+    about = byte_size(len(given.data))
+    return {"text": text, "name": name, "about": about, "content": spool.finish(clean=False), "seen": {}}
+
+
+def _image(name: str, picture: Picture) -> Json:
+    text = f"The person attached the image {name} ({picture.about})."
+    image = {"media_type": picture.image.media_type, "base64": picture.image.base64}
+    return {"text": text, "name": name, "about": picture.about, "content": "", "seen": {}, "image": image}
+
+
+def _size(one: Given | _Found) -> int:
+    return len(one.data) if isinstance(one, Given) else one.info.size

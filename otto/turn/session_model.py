@@ -1,0 +1,52 @@
+"""A session keeps the model that it began with. Now and then, a new one begins with another."""
+
+from collections.abc import Sequence
+
+from otto.agent.journal import Journal
+from otto.core.entries import Entry, latest
+from otto.core.messages import ModelRef
+from otto.routing.ranking import to_explore
+from otto.routing.router import Router
+
+
+def restore_seats(path: Sequence[Entry], router: Router) -> None:
+    """Accepting another endpoint is a wish for it to be used, so a choice made before that lapses."""
+    last = latest(path, "route")
+    if last and router.config.implicit:
+        # A key that has since turned up in the environment doesn't take the session over.
+        in_use = ModelRef.parse(last.body["model"]).endpoint
+        if in_use in router.endpoints and in_use not in router.accepted:
+            router.accepted = frozenset({in_use, *router.config.routes.pinned_endpoints})
+    accepted = sorted(router.accepted)
+    for entry in path:
+        if entry.kind == "route" and entry.body["accepted"] == accepted:
+            router.kept[entry.body["seat"]] = ModelRef.parse(entry.body["model"])
+    # A model that answered last time is kept even if its endpoint doesn't list it.
+    answered = next((e.message.model for e in reversed(path) if e.kind == "reply" and e.message), None)
+    for seat, model in list(router.kept.items()):
+        listing = model.endpoint in router.endpoints and router.board.catalogue.listing(
+            router.endpoints[model.endpoint]
+        )
+        if listing and model.name not in listing and model != answered:
+            del router.kept[seat]
+
+
+async def take_seat(journal: Journal, router: Router, seat: str, roll: float) -> None:
+    restore_seats(journal.path, router)
+    resolution = await router.filled(seat)
+    model = resolution.models[0]
+    for skipped, why in resolution.passed.items() if resolution.source == "pin" else ():
+        journal.notice_once(f"Passing over {skipped}, which is pinned: {why}.")
+    if resolution.source != "auto" or model == router.kept.get(seat):
+        return
+    settings, records = router.config.settings, router.records.get(seat, {})
+    may_explore = journal.path[-1].turn == 1 and settings.explore and settings.outcomes == "on"
+    explored = to_explore(resolution.models, records, roll) if may_explore else None
+    router.kept[seat] = explored or model
+    accepted = sorted(router.accepted)
+    journal.record("route", {"seat": seat, "model": str(router.kept[seat]), "accepted": accepted})
+    if explored:
+        journal.notice(
+            f"Exploring: this session uses {explored} instead of {model}, as it has had the fewest runs "
+            f"({records[explored].runs}). One new session in ten does; set explore = false to stop that."
+        )

@@ -1,0 +1,287 @@
+"""One turn. However it goes, it ends with one `turn_end` and a log that any vendor accepts."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from otto.agent.child_log import detach
+from otto.agent.context_window import Window
+from otto.agent.interruptions import settle
+from otto.agent.tool_environment import fitted
+from otto.agent.turn_context import Crew
+from otto.agent.undo_coverage import opening_warnings, relies_on_snapshots
+from otto.core.errors import NeedsInput, StoreError
+from otto.core.events import Event, Status, event_of
+from otto.core.steps import changed_in, task_steps
+from otto.core.tools import Tool
+from otto.files.mentions import may_mention
+from otto.masking import MASK, mask
+from otto.routing.budget import OverBudget
+from otto.turn.control import Steering
+from otto.turn.learning import learn, read_lesson
+from otto.turn.recovery import recover, unjudged
+from otto.turn.session_model import restore_seats, take_seat
+from otto.turn.system_prompt import brief
+from otto.turn.worker import Worker
+from otto.verification.criteria import Criteria
+from otto.verification.receipt import Receipt
+
+if TYPE_CHECKING:
+    from otto.turn.attachments import Attachments, Given
+    from otto.verification.verifier import Finding
+
+T = TypeVar("T")
+
+SEAT = "reason"
+REJECTIONS = 2
+
+_OVERTAKEN = "The next message came before the receipt."
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What extensions bring to a turn: `notes` for the model, `notices` for the person, and late `tools`."""
+
+    notes: Sequence[str]
+    notices: Sequence[str]
+    tools: Callable[[], Awaitable[Sequence[Tool]]]
+    piped: str = ""
+    given: "Sequence[Given]" = ()
+
+
+class _Overtaken(Exception):
+    """The person has moved on while the answer is being checked."""
+
+
+class Turn:
+    """Once `next_waiting` is set, checking goes on in `afterwards`, which the caller runs or cancels."""
+
+    def __init__(self, crew: Crew, steering: Steering, next_waiting: asyncio.Event) -> None:
+        self.crew = crew
+        self.criteria: Criteria | None = None
+        self.worker: Worker | None = None
+        self.working = False
+        self._journal, self._steering, self._next_waiting = crew.journal, steering, next_waiting
+        self._receipt = Receipt(crew)
+        self._findings = self._receipt.findings
+        self._checking: asyncio.Task[Any] | None = None
+        self._ended: Event = {}
+
+    async def run(
+        self, prompt: str, opening: Opening, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
+    ) -> Event:
+        """Cancelling the calling task stops the turn, which then returns as usual."""
+        crew, journal = self.crew, self._journal
+        recover(journal, crew.bench)
+        stopped_early = await self._log_background(new_turn=True)
+        journal.record(
+            "prompt", {"text": prompt, "workspace": str(crew.bench.root) if crew.bench.root else None}
+        )
+        if mask(prompt, crew.router.config.secrets.values) != prompt:
+            journal.notice(f"Your message held a secret. The model and the log get {MASK} instead.")
+            prompt = journal.path[-2].body["text"]
+        self.criteria = criteria = Criteria(crew, verify=verify, checks=checks, saved=saved)
+        self.working = True
+        try:
+            if stopped_early:
+                raise asyncio.CancelledError
+            await self._start_recording()
+            restore_seats(journal.path, crew.router)
+            await crew.router.filled(SEAT)
+            attachments = await _attachments(crew, prompt, opening)
+            self.crew = crew = replace(
+                crew, bench=fitted(crew.bench, crew.router, journal.path, await opening.tools())
+            )
+            brief(journal, crew.bench, crew.home.path, crew.permissions)
+            await take_seat(journal, crew.router, SEAT, random.random())
+            if attachments:
+                attachments.record(crew)
+            for text in opening.notes:
+                journal.note("hook", f"The person's hook says:\n{text}")
+            for text in opening.notices:
+                journal.notice_once(text)
+            if verify:
+                read_lesson(crew, prompt)
+            criteria.start()
+            self.worker = Worker(crew, criteria, self._steering)
+            status, details = await self._proved(self.worker, criteria)
+        except _Overtaken:
+            await self._log_background()
+            self._end("unverified", {"reason": _OVERTAKEN, "pending": True})
+            detach(journal)
+            return self._ended
+        except asyncio.CancelledError:
+            if task := asyncio.current_task():
+                task.uncancel()
+            status, details = "cancelled", {}
+        except NeedsInput as question:
+            status, details = "needs_input", {"text": str(question)}
+        except OverBudget as error:
+            status, details = "over_budget", {"reason": str(error)}
+        except Exception as error:
+            status, details = "rejected" if self._findings else "failed", {"error": crew.explain(error)}
+        self.working = False
+        await self._stop_checking(criteria)
+        await self._log_background(patient=status != "cancelled")
+        self._end(status, details)
+        if crew.bench.recording:
+            crew.bench.recording.idle(crew.consent(asking=False))
+        return self._ended
+
+    async def afterwards(self) -> None:
+        """The receipt of a turn that was overtaken, and then what can be learned from the turn."""
+        assert self.criteria
+        try:
+            if self._ended.get("pending"):
+                await self._late_receipt(self.criteria)
+            if self.crew.hooks:
+                await self.crew.hooks.turn_ended(self._ended)
+            if self.criteria.verify and self._ended["status"] != "cancelled":
+                await learn(self.crew, self._ended["turn"], self._findings[-1] if self._findings else None)
+        except Exception as error:
+            # The turn is over, and nothing of the person's is at stake. A bug still reaches the error log.
+            self.crew.explain(error)
+        finally:
+            await self._stop_checking(self.criteria)
+
+    async def compact(self) -> bool:
+        """Compact between turns, because the person asked. False if there was nothing to gain."""
+        crew = self.crew
+        restore_seats(self._journal.path, crew.router)
+        model = (await crew.router.filled(SEAT)).models[0]
+        window = Window(self._journal, crew.caller("compaction"), crew.budget)
+        return await window.compact_now(model, crew.router.window(model))
+
+    async def _log_background(self, *, new_turn: bool = False, patient: bool = True) -> bool:
+        """Log what has changed since the last call. True if the person stopped the turn meanwhile."""
+        if not (recording := self.crew.bench.recording):
+            return False
+        if new_turn:
+            recording.tracker.begin_turn()
+        try:
+            await recording.log_background(self._journal, self.crew.consent(asking=False), patient=patient)
+        except asyncio.CancelledError:
+            if task := asyncio.current_task():
+                task.uncancel()
+            return True
+        return False
+
+    async def _start_recording(self) -> None:
+        crew = self.crew
+        if not (recording := crew.bench.recording):
+            return
+        recording.tracker.announce()
+        unobserved = relies_on_snapshots(crew.permissions, crew.router.config.settings)
+        for text in recording.unsaid(
+            opening_warnings(crew.bench, crew.permissions, unobserved=unobserved, count=False)
+        ):
+            self._journal.notice(text)
+        if recording.has_questions and crew.person:
+            await recording.log_background(self._journal, crew.consent(asking=True))
+
+    async def _proved(self, worker: Worker, criteria: Criteria) -> tuple[Status, dict[str, Any]]:
+        while True:
+            self.working = True
+            self._receipt.answer = await worker.answer()
+            self.working = self.crew.budget.keep_answer = False
+            if criteria.pending:
+                await self._unless_overtaken(criteria.ready())
+            if worker.has_more():
+                continue
+            if not self._needs_proof(criteria):
+                return ("unverified", {"reason": criteria.missing}) if criteria.missing else ("answered", {})
+            finding = await self._unless_overtaken(self._prove(criteria))
+            again = finding.status == "rejected" and len(self._findings) < REJECTIONS
+            again = again and not self.crew.budget.exhausted and not self._next_waiting.is_set()
+            self._found(finding, rework=again)
+            if not again:
+                return finding.status, {"reason": finding.reason} if finding.reason else {}
+            self._journal.note("rejection", finding.feedback(last=len(self._findings) == REJECTIONS))
+
+    async def _prove(self, criteria: Criteria) -> "Finding":
+        from otto.verification.verifier import Proof
+
+        return await Proof(self.crew, criteria).of(self._receipt.answer)
+
+    def _found(self, finding: "Finding", *, rework: bool) -> None:
+        self._findings.append(finding)
+        self._journal.record(
+            "verdict", {"status": finding.status, "criteria": finding.marks, "rework": rework}
+        )
+
+    def _needs_proof(self, criteria: Criteria) -> bool:
+        if changed_in(task_steps(self._journal.path)):
+            criteria.count_as_work()
+        return bool(unjudged(criteria.current))
+
+    async def _unless_overtaken(self, job: Coroutine[Any, Any, T]) -> T:
+        self._journal.emit({"type": "judging"})
+        self._checking = checking = asyncio.create_task(job)
+        overtaken = asyncio.create_task(self._next_waiting.wait())
+        try:
+            await asyncio.wait([checking, overtaken], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            overtaken.cancel()
+        if not checking.done():
+            raise _Overtaken
+        return checking.result()
+
+    async def _stop_checking(self, criteria: Criteria) -> None:
+        if self._checking:
+            self._checking.cancel()
+            await asyncio.gather(self._checking, return_exceptions=True)
+        await criteria.close()
+
+    async def _late_receipt(self, criteria: Criteria) -> None:
+        assert self._checking
+        finding = await self._checking
+        if finding is None and self._needs_proof(criteria):
+            finding = await self._prove(criteria)
+        if finding:
+            self._found(finding, rework=False)
+        reason = finding.reason if finding else criteria.missing
+        status: Status = finding.status if finding else "unverified" if reason else "answered"
+        body = self._receipt.body(status, {"reason": reason} if reason else {})
+        spent = None if body["cost"] is None else round(body["cost"] - (self._ended["cost"] or 0), 9)
+        self._journal.record("receipt", body | {"of": self._ended["turn"], "late_cost": spent})
+        self._ended = self._ended | {"status": status}
+
+    def _is_plan(self, status: Status, details: dict[str, Any]) -> bool:
+        """Without criteria, nothing tells a plan from any other answer."""
+        criteria = self.criteria and self.criteria.current
+        answered = (
+            status in ("answered", "verified", "rejected", "blocked", "unverified") and "error" not in details
+        )
+        return self.crew.permissions == "plan" and answered and not (criteria and criteria["kind"] == "chat")
+
+    def _end(self, status: Status, details: dict[str, Any]) -> None:
+        journal = self._journal
+        if self.criteria and self.criteria.since != journal.path[-1].turn:
+            details["since"] = self.criteria.since
+        if self._is_plan(status, details):
+            details["plan"] = True
+        if self._steering.messages:
+            details["unsent"] = list(self._steering.messages)
+            self._steering.messages.clear()
+        try:
+            if status not in ("answered", "verified"):
+                settle(journal, self.crew.bench.tools)
+            self._ended = event_of(journal.record("turn_end", self._receipt.body(status, details)))
+        except StoreError as error:
+            self._ended = {"type": "turn_end", **self._receipt.body(status, {})}
+            self._ended |= {"status": "failed", "error": str(error)}
+            journal.emit(self._ended)
+
+
+async def _attachments(crew: Crew, prompt: str, opening: Opening) -> "Attachments | None":
+    if not (opening.given or opening.piped or may_mention(prompt)):
+        return None
+    from otto.turn.attachments import gather
+    from otto.turn.piped import piped_note
+
+    attachments = await gather(crew, prompt, opening.given)
+    if opening.piped:
+        attachments.bodies.append(await piped_note(crew, opening.piped))
+    return attachments

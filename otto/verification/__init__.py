@@ -1,0 +1,1 @@
+"""Checking a turn's work: the criteria, the judge and the receipt."""

@@ -1,0 +1,177 @@
+"""The judge's conversation: up to two exchanges of looking, and then a verdict."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from otto import snapshots
+from otto.agent.structured_output import Unreadable, as_data, clip, filled, from_harness
+from otto.agent.turn_context import Crew, Hands
+from otto.context.tokens import BYTES_PER_TOKEN
+from otto.core.entries import from_otto
+from otto.core.errors import Fault, OttoError, ProviderError
+from otto.core.gates import Action
+from otto.core.messages import Json, Message, ModelRef, ToolCall, ToolResult
+from otto.core.models import Reply, Request, ToolSpec
+from otto.core.steps import JUDGE, Step, changed_in, steps_since
+from otto.core.text import listing
+from otto.core.tools import Effect
+from otto.masking import mask
+from otto.verification.criteria import SEAT
+from otto.verification.judge_input import Record, dossier
+from otto.verification.prompts import prompt
+from otto.verification.user_request import asked, earlier, joined
+from otto.verification.verdict_checks import read_verdict
+
+EXCHANGES = 2
+CALLS_AN_EXCHANGE = 4
+MOST_CHARS = 100_000
+LOOK_BYTES = 8000
+
+_MOST_IGNORED = 20
+_TOOLS = ("read_file", "list_files", "search_files", "execute_bash", "phone_screen")
+_ITEM: Json = {
+    "met": {"type": "string", "enum": ["yes", "no", "blocked"]},
+    "steps": {"type": "array", "items": {"type": "integer"}},
+    "why": {"type": "string"},
+}
+_ITEMS: Json = {"type": "array", "items": {"type": "object", "properties": _ITEM, "required": list(_ITEM)}}
+_VERDICT = ToolSpec(
+    "give_verdict",
+    "Mark every criterion, in order.",
+    {"type": "object", "properties": {"criteria": _ITEMS}, "required": ["criteria"]},
+)
+_LOOKING = (
+    "Where the record leaves a doubt, you may first use the other tools, in two exchanges at most, to read "
+    "or to run something that would fail if the work weren't done. The workspace is read-only to you, so a "
+    "command that fails to write there shows nothing. Your calls get step numbers too."
+)
+
+
+class Judge:
+    """`model` is the one that last answered."""
+
+    def __init__(self, crew: Crew, since: int) -> None:
+        self.model: ModelRef | None = None
+        self._crew, self._since = crew, since
+        self._caller = crew.caller("judge")
+        self._tools = {name: tool for name, tool in crew.bench.tools.items() if name in _TOOLS}
+
+    async def verdict(self, criteria: Sequence[str], answer: str, record: Record) -> list[Json]:
+        """Raises `OttoError` where there is none to be had."""
+        room = min(MOST_CHARS, round(self._caller.window(SEAT) * BYTES_PER_TOKEN * 0.4))
+        try:
+            return await self._hear(criteria, answer, record, room)
+        except ProviderError as error:
+            if error.fault is not Fault.OVERFLOW:
+                raise
+        return await self._hear(criteria, answer, record, min(room // 3, 10_000))
+
+    async def _hear(self, criteria: Sequence[str], answer: str, record: Record, room: int) -> list[Json]:
+        text = await self._dossier(criteria, answer, record, room)
+        specs = (_VERDICT, *(tool.spec for tool in self._tools.values()))
+        request = Request(f"{prompt('judge')}\n\n{_LOOKING}", (from_harness(text),), specs)
+        looks, retried = 0, False
+        while True:
+            reply = await self._caller.call(SEAT, request, lambda delta: None)
+            self.model, calls = reply.message.model, reply.message.calls
+            looking = calls and reply.stop != "length" and all(call.name != _VERDICT.name for call in calls)
+            if looking and looks < EXCHANGES:
+                looks += 1
+                more = await self._look(calls, record, room // 4, last=looks == EXCHANGES)
+            else:
+                try:
+                    return read_verdict(_own_form(reply, request), criteria, record, answer)
+                except Unreadable as fault:
+                    if retried:
+                        raise OttoError(f"The judge's verdict was unreadable: {fault}.") from None
+                    retried, more = True, _sent_back(calls, f"Unusable: {fault}. Call give_verdict now.")
+            request = replace(request, messages=(*request.messages, reply.message, *more))
+
+    async def _dossier(self, criteria: Sequence[str], answer: str, record: Record, room: int) -> str:
+        path, shelf = self._crew.journal.path, self._crew.bench.shelf
+        request = joined(asked(path, self._since), room // 6)
+        if before := earlier(path, self._since, min(3000, room // 10)):
+            request = f"Earlier:\n{before}\n\nNow:\n{request}"
+        answer = clip(answer, room // 3)
+        room -= len(request) + len(answer)
+        recorded = snapshots.net(change for step in record.steps for change in step.result.get("files", ()))
+        changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
+        secrets = self._crew.router.config.secrets.values
+        diff = await asyncio.to_thread(snapshots.diff, shelf, changes, room // 2, secrets) if changes else ""
+        if not recorded:
+            diff = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
+        diff = mask(diff, secrets)
+        return dossier(request, criteria, record.text(room - len(diff)), diff, answer)
+
+    def _readable(self, changes: list[Json]) -> list[Json]:
+        """Without the files that the person has a rule against reading, or that were moved from one."""
+        workspace = self._crew.bench.workspace
+        if not workspace or not (denied := workspace.denied()):
+            return changes
+        hidden = [c for c in changes if denied.rule(workspace.root / snapshots.real_name(c["path"]))]
+        contents = {c[side]["digest"] for c in hidden for side in ("before", "after") if c[side]}
+        return [
+            c for c in changes if c not in hidden and not (c["after"] and c["after"]["digest"] in contents)
+        ]
+
+    async def _look(
+        self, calls: Sequence[ToolCall], record: Record, room: int, *, last: bool
+    ) -> list[Message]:
+        journal, run = self._crew.journal, calls[:CALLS_AN_EXCHANGE]
+        start = len(journal.path)
+        await self._hands.run(run)
+        steps = [s for s in steps_since(journal.path, record.turn) if s.job == JUDGE and s.place >= start]
+        if files := changed_in(steps):
+            raise OttoError(f"{listing(files)} changed while the judge was looking, so its verdict is void.")
+        by_id: dict[str, Step] = {step.result["id"]: step for step in steps}
+        messages = []
+        for call in calls:
+            text = "Not run: too many calls at once."
+            if step := by_id.get(call.id):
+                heading = record.heading(record.add(step), step)
+                text = as_data("your call", f"{heading}\n{clip(step.result['text'], room // len(run))}")
+            messages.append(Message("tool", (ToolResult(call.id, text),), "tool"))
+        return [*messages, *[from_harness(from_otto("No more looking. Call give_verdict now."))] * last]
+
+    @cached_property
+    def _hands(self) -> Hands:
+        """It only reads, except to repeat a command that the worker ran without changing a file."""
+        crew = self._crew
+        steps = steps_since(crew.journal.path, self._since)
+        clean = (step for step in steps if step.happened and not step.result["changed"])
+        harmless = {step.arguments["command"] for step in clean if step.result["name"] == "execute_bash"}
+
+        def reads_only(action: Action) -> bool:
+            again = action.effect is Effect.WORKSPACE and action.arguments.get("command") in harmless
+            unasked = crew.permissions == "full" or (
+                crew.permissions == "auto" and crew.bench.ground.walls.confine
+            )
+            return not (again and unasked and action.reach.known and not action.reach.leaves)
+
+        return crew.hands(JUDGE, self._tools, [crew.permission(reads_only)], LOOK_BYTES)
+
+
+def _own_form(reply: Reply, request: Request) -> Json:
+    """A verdict written as text might be a quotation of one planted in the material."""
+    form = filled(reply, _VERDICT)
+    if not reply.message.calls and '"met"' in (text := reply.message.text):
+        quoted = "".join(text[text.find("[") : text.rfind("]") + 1].split())
+        material = (
+            block for message in request.messages if message.role != "assistant" for block in message.blocks
+        )
+        if any(quoted in "".join(getattr(block, "text", "").split()) for block in material):
+            raise Unreadable("it repeats a verdict found in the material")
+    return form
+
+
+def _sent_back(calls: Sequence[ToolCall], text: str) -> list[Message]:
+    results = [Message("tool", (ToolResult(call.id, text, True),), "tool") for call in calls]
+    return results or [from_harness(from_otto(text))]
+
+
+def _worth_showing(changes: list[Json]) -> list[Json]:
+    """A few ignored files may be the work itself, but many are a build's output."""
+    tracked = [change for change in changes if not change.get("ignored")]
+    return changes if len(changes) - len(tracked) <= _MOST_IGNORED else tracked

@@ -1,0 +1,7 @@
+"""The system prompts of the criteria call and the judge."""
+
+from pathlib import Path
+
+
+def prompt(name: str) -> str:
+    return (Path(__file__).parent / f"{name}.md").read_text("utf-8").strip()

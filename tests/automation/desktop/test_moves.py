@@ -1,0 +1,89 @@
+import os
+import sys
+
+import pytest
+
+from otto.automation.actions import Chord, Spot, chords, pick, point
+from otto.automation.desktop.ocr import locate
+from otto.automation.launcher import Place, Running
+from otto.core.errors import ToolError
+from otto.execution.host import HostExecutor
+
+
+def line(top, *words):
+    """Each word with where it starts."""
+    return [Spot(text, left, top, left + 8 * len(text), top + 10) for text, left in words]
+
+
+LINES = [
+    line(0, ("Save", 0), ("your", 36), ("work", 72)),
+    line(20, ("Save", 0), ("Preferenccs", 100)),
+    line(40, ("Invoice", 0), ("13", 60), ("Edit", 200)),
+    line(60, ("Edit", 200)),
+]
+
+
+@pytest.mark.parametrize(
+    ("label", "centre"),
+    [
+        ("save", (16, 25)),
+        ("your WORK", (70, 5)),
+        ("Preferences", (144, 25)),
+        ("Invoice 12", None),
+        ("ave", None),
+    ],
+)
+def test_a_whole_label_wins_and_a_misread_letter_is_forgiven_but_not_a_digit(label, centre):
+    found = locate(label, LINES)
+    assert (found and found.centre) == centre
+
+
+def test_a_label_in_two_places_is_not_guessed_at_unless_only_one_is_a_control():
+    with pytest.raises(ToolError, match=r"2 places.*216,45, 216,65"):
+        locate("Edit", LINES)
+    button = Spot("Log in", 0, 50, 10, 60, acts=True)
+    assert pick("log in", [Spot("Log in", 0, 0, 10, 10), button]) == button
+
+
+def test_points_and_keys_are_read_as_people_write_them():
+    assert [point(text) for text in ("3,4", " (3.5, 4) ", "3", "Page 3,4")] == [(3, 4), (3, 4), None, None]
+    assert chords("Ctrl+A Return ctrl++ ArrowDown Page_Up B") == [
+        Chord(("ctrl",), "a"),
+        Chord((), "enter"),
+        Chord(("ctrl",), "+"),
+        Chord((), "down"),
+        Chord((), "pageup"),
+        Chord((), "B"),
+    ]
+    for text in ("", "hyper+a", "a " * 201):
+        with pytest.raises(ToolError):
+            chords(text)
+
+
+@pytest.fixture
+async def place(tmp_path):
+    executor = HostExecutor(os.environ)
+    yield Place(executor, tmp_path)
+    await executor.close()
+
+
+async def test_a_traceback_that_comes_in_pieces_is_one_fault_and_a_warning_is_none(place):
+    source = "print('Gtk-WARNING: Error: no theme\\nTraceback (most recent call last):\\n  File x'); input()"
+    source += "; print('KeyError: 1\\nstill here'); input()"
+    process = await place.spawn([sys.executable, "-c", source], stdin=True)
+    app = Running(process)
+    await app.until("File x")
+    assert app.faults() == ()
+    await process.write(b"\n")
+    await app.until("still here")
+    assert app.faults() == ("Traceback (most recent call last):\n  File x\nKeyError: 1",)
+    await app.close()
+
+
+async def test_a_helper_that_hangs_floods_or_is_missing_is_an_error(place):
+    with pytest.raises(ToolError, match="gave no answer"):
+        await place.run([sys.executable, "-c", "import time; time.sleep(600)"], seconds=0.01)
+    with pytest.raises(ToolError, match="printed more than 32 MB"):
+        await place.run([sys.executable, "-c", "while True: print('x' * 2**20)"])
+    with pytest.raises(ToolError, match="Can't start otto-no-such-program"):
+        await place.run(["otto-no-such-program"])

@@ -1,0 +1,145 @@
+"""The stand-in for adb hands `shell` commands to a real shell, as a device does."""
+
+import random
+import string
+
+import pytest
+
+from otto.automation.devices import driver
+from otto.automation.devices.adb import Adb
+from otto.automation.driver import Move
+from otto.core.errors import ToolError
+
+APP = "com.example.notes"
+ADB = r"""
+case $1 in
+  shell) shift; sh -c "$(printf %s "$*" | sed 's|/data/local/tmp/|./|g')" ;;
+  install) echo "package:/data/app/~~new==/base.apk=com.example.notes" > packages; echo Success ;;
+  logcat) cat crashes ;;
+  exec-out) printf 'Warning: two displays\n\211PNG\r\n\032\nrest' ;;
+esac
+"""
+
+
+def node(kind, top, package=APP, **more):
+    fields = {"class": f"android.widget.{kind}", "package": package, "bounds": f"[0,{top}][200,{top + 100}]"}
+    return "<node {} />".format(" ".join(f'{name}="{value}"' for name, value in (fields | more).items()))
+
+
+def screen(*nodes):
+    return f"<?xml version='1.0' encoding='UTF-8' ?><hierarchy rotation=\"0\">{''.join(nodes)}</hierarchy>"
+
+
+def crash(pid, package, error):
+    rows = ("FATAL EXCEPTION: main", f"Process: {package}, PID: {pid}", error)
+    return "".join(f"01-02 03:04:05.678  {pid}  {pid} E AndroidRuntime: {row}\n" for row in rows)
+
+
+@pytest.fixture
+def phone(stage):
+    stage.program("adb", ADB)
+    stage.program("uiautomator", 'cp screen "$2"')
+    stage.program("pm", "cat packages; echo package:/data/app/x/base.apk=org.other")
+    stage.program("pidof", "cat pid")
+    for name in ("input", "am", "monkey"):
+        stage.program(name)
+    stage.put("packages", f"package:/data/app/~~old==/base.apk={APP}\n")
+    stage.put("pid", "4321\n")
+    stage.put("crashes", crash(100, APP, "java.lang.Error: from yesterday"))
+    nodes = [
+        node("EditText", 0, hint="Title", text="Milk &amp; eggs", focused="true"),
+        node("EditText", 100, hint="PIN", text="hunter2", password="true", **{"content-desc": "hunter2"}),
+        node("Button", 200, text="Save", clickable="true"),
+        node("TextView", 300, package="com.android.systemui", text="A private message"),
+    ]
+    stage.put("screen", screen(*nodes))
+    return stage
+
+
+async def test_an_apk_is_installed_opened_read_driven_and_stopped(phone):
+    app = driver("android", phone.place)
+    await app.start("my app.apk")
+    assert ["install", "-r", "-t", str(phone.folder / "my app.apk")] in phone.calls("adb")
+    assert phone.calls("monkey") == [["-p", APP, "-c", "android.intent.category.LAUNCHER", "1"]]
+    sight = await app.see()
+    assert (sight.text, sight.faults) == ("EditText: Title = Milk & eggs\nPassword: PIN\nButton: Save", ())
+
+    for move in (Move("type", "title", "a b\n"), Move("click", "Save"), Move("key", text="ctrl+a Backspace")):
+        await app.act(move)
+    assert phone.calls("input") == [
+        ["tap", "100", "50"],
+        ["text", "a%sb"],
+        ["keyevent", "KEYCODE_ENTER"],
+        ["tap", "100", "250"],
+        ["keycombination", "KEYCODE_CTRL_LEFT", "KEYCODE_A"],
+        ["keyevent", "KEYCODE_DEL"],
+    ]
+    await app.close()
+    assert phone.calls("am") == [["force-stop", APP]] * 2
+
+
+async def test_only_a_new_crash_of_this_app_is_a_fault_and_only_once(phone):
+    app = driver("android", phone.place)
+    await app.start(f"{APP}/.Main$Inner")
+    assert ["start", "-W", "-n", f"{APP}/.Main$Inner"] in phone.calls("am")
+    log = crash(100, APP, "old") + crash(7, f"{APP}2", "theirs") + crash(4321, APP, "NullPointerException: x")
+    phone.put("crashes", log)
+    phone.put("pid", "")
+    sight = await app.see()
+    assert ([fault.splitlines()[-1] for fault in sight.faults], sight.final) == (
+        ["NullPointerException: x"],
+        True,
+    )
+    assert (await app.see()).faults == ()
+
+
+async def test_another_app_is_never_touched(phone):
+    app = driver("android", phone.place)
+    await app.start(APP)
+    with pytest.raises(ToolError, match="Nothing of this app"):
+        await app.act(Move("click", "100,350"))
+    phone.put("screen", screen(node("Button", 0, package="org.bank", text="Save")))
+    for move in (Move("click", "Save"), Move("type", text="x"), Move("key", text="Enter")):
+        with pytest.raises(ToolError):
+            await app.act(move)
+    assert phone.calls("input") == []
+
+
+async def test_any_ascii_reaches_the_device_as_it_was_written(phone):
+    chance = random.Random(7)
+    text = "100%s %%s `x` $(y); 'a' \"b\" \\" + "".join(
+        chance.choices(string.printable[:95] + "%s" * 9, k=450)
+    )
+    await Adb(phone.place).type(text)
+    assert "".join(piece.replace("%s", " ") for _, piece in phone.calls("input")) == text
+    with pytest.raises(ToolError, match="only ASCII"):
+        await Adb(phone.place).type("é")
+
+
+async def test_a_password_is_in_no_element_and_no_error(phone):
+    adb = Adb(phone.place)
+    title, pin, *_ = elements = await adb.elements()
+    assert (title.focused, title.bounds, pin.password) == (True, (0, 0, 200, 100), True)
+    assert "hunter2" not in repr(elements)
+    for code in (0, 1):
+        phone.program("adb", f"head -c 400 screen; exit {code}")
+        with pytest.raises(ToolError) as error:
+            await adb.elements()
+        assert "hunter2" not in str(error.value)
+
+
+async def test_swipes_screenshots_and_the_list_of_apps(phone):
+    adb = Adb(phone.place)
+    await adb.swipe((1, 2), (3, 4))
+    assert phone.calls("input") == [["swipe", "1", "2", "3", "4", "300"]]
+    assert await adb.screenshot() == b"\x89PNG\r\n\x1a\nrest"
+    assert list(await adb.apps()) == [APP, "org.other"]
+
+
+async def test_a_bad_target_and_a_missing_device_say_so(phone):
+    with pytest.raises(ToolError, match="is not an"):
+        await driver("android", phone.place).start("com.a; true")
+    assert phone.calls("adb") == []
+    phone.program("adb", "echo 'adb: no devices/emulators found'; exit 1")
+    with pytest.raises(ToolError, match="no devices"):
+        await driver("android", phone.place).start(APP)

@@ -1,0 +1,155 @@
+import asyncio
+import random
+import socket
+from ipaddress import IPv4Address, ip_address
+
+import pytest
+
+from otto.automation.web.allowed_sites import Consent, sites_in
+from otto.core.errors import ToolError
+from otto.core.permission_rules import Rules
+from otto.core.tools import Access
+from otto.execution.environment import Ground
+from otto.execution.host import HostExecutor
+from otto.net.address_guard import Guard, Refused, refusal
+from otto.net.addresses import Address, host_of, parse
+from tests.automation.web.pages import serving
+
+PUBLIC = ip_address("93.184.215.14")
+ZONES = {
+    "loopback": "localhost LOCALHOST. app.localhost 127.0.0.1 127.1 2130706433 0x7f000001 0177.0.0.1 0x7f.1 "
+    "0 0.0.0.0 127.0.0.1. %31%32%37.0.0.1 ①②⑦.0.0.1 127。0。0。1 [::1] [::] [0:0:0:0:0:0:0:1] "
+    "[::ffff:127.0.0.1] [::ffff:7f00:1] [::127.0.0.1] [64:ff9b::7f00:1] example.com@127.0.0.1 "
+    "127.0.0.1\\@example.com",
+    "private": "10.0.0.1 172.16.0.1 192.168.1.1 0xc0a80101 100.64.0.1 192.0.0.192 224.0.0.1 255.255.255.255 "
+    "[fd00::1] [fec0::1] [ff02::1] [::ffff:10.0.0.1] [2002:a00:1::] printer printer.local db.internal",
+    "link-local": "169.254.1.1 0xa9fe0101 [fe80::1] [fe80::1%25eth0] [::ffff:169.254.1.1]",
+    "public": "example.com bücher.example 93.184.215.14 [2606:2800:21f::1] localhost.example.com "
+    "127.0.0.1@example.com [64:ff9b::5db8:d70e]",
+}
+
+
+@pytest.mark.parametrize(
+    ("zone", "host"), [(z, host) for z, hosts in ZONES.items() for host in hosts.split()]
+)
+def test_every_spelling_is_judged_as_what_it_means(zone, host):
+    url, address = parse(f"http://{host}/")
+    assert address.zone == zone and parse(url) == (url, address)
+    assert bool(refusal(address, (), Consent(anywhere=True), open_web=True)) == (zone != "public")
+
+
+def test_numbers_are_read_as_the_c_library_reads_them():
+    dice = random.Random(7)
+    for _ in range(500):
+        packed, whole = dice.randbytes(4), dice.randrange(4)
+        numbers = [*packed[:whole], int.from_bytes(packed[whole:])]
+        text = ".".join(dice.choice(("{:d}", "0x{:X}", "0{:o}")).format(number) for number in numbers)
+        assert host_of(text) == str(IPv4Address(socket.inet_aton(text)))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *(
+            "ftp://example.com",
+            "chrome://version",
+            "javascript:1",
+            "view-source:http://example.com",
+            "http://",
+        ),
+        *(
+            "http://1.2.3.4.5",
+            "http://09.1.1.1",
+            "http://256.1.1.1",
+            "http://a b",
+            "http://[::1",
+            "http://a:99999",
+        ),
+        "http://a/" + "x" * 9000,
+    ],
+    ids=lambda url: url[:30],
+)
+def test_what_is_not_a_web_address_is_refused(url):
+    with pytest.raises(ToolError):
+        parse(url)
+
+
+@pytest.mark.parametrize("inner", ["127.0.0.1", "10.0.0.1", "169.254.1.1", "::ffff:10.0.0.1"])
+def test_an_allowed_name_may_not_resolve_inward(inner):
+    address, resolved = Address("example.com", 443), [PUBLIC, ip_address(inner)]
+    assert not refusal(address, resolved[:1], Consent({"example.com"}), open_web=False)
+    assert "it leads to" in refusal(address, resolved, Consent({"example.com"}), open_web=False)
+
+
+def test_a_private_address_is_allowed_by_its_port_and_by_no_wildcard():
+    address = Address("10.0.0.5", 8080)
+    for consent, allowed in (
+        (Consent({"10.0.0.5:8080"}), True),
+        (Consent({"10.0.0.5:80"}), False),
+        (Consent(rules=Rules(allow=("browse", "browse(*)"))), False),
+        (Consent(rules=Rules(allow=("browse(10.0.0.5:8080)",))), True),
+    ):
+        assert (not refusal(address, [address.ip], consent, open_web=True)) == allowed
+
+
+def test_a_deny_rule_covers_subdomains_and_nothing_else():
+    consent = Consent(rules=Rules(deny=("browse(Example.com)",)), anywhere=True)
+    hosts = ["example.com", "a.b.example.com", "notexample.com", "example.com.au"]
+    assert [bool(refusal(Address(h, 443), (), consent, open_web=True)) for h in hosts] == [1, 1, 0, 0]
+
+
+def test_sites_are_found_in_a_message_and_files_are_not():
+    words = "See (https://WWW.Example.com/a), docs.rs/serde, python.org. Try 127.0.0.1:3000 with main.py 3.11"
+    assert sites_in(f"{words} at 10:30, and mail me@mail.example") == {
+        "example.com",
+        "docs.rs",
+        "python.org",
+        "localhost:3000",
+    }
+
+
+def guard(folder, consent, answer, environ=None):
+    asked = []
+
+    async def resolver(host):
+        asked.append(host)
+        return [ip_address(answer)]
+
+    ground = Ground(folder, HostExecutor({}))
+    return Guard(ground, Access.INSIDE, consent, environ or {}, True, resolver), asked
+
+
+async def test_the_connection_goes_to_the_address_that_was_judged(tmp_path):
+    with serving({"/": "hello"}) as server:
+        address = Address("app.example", server.port)
+        unnamed, asked = guard(tmp_path, Consent(), "127.0.0.1")
+        with pytest.raises(Refused, match="hasn't allowed"):
+            await unnamed.connect(address)
+        assert not asked
+        with pytest.raises(Refused, match="a loopback address"):
+            await guard(tmp_path, Consent({"app.example"}), "127.0.0.1")[0].connect(address)
+        allowed, asked = guard(tmp_path, Consent({"app.example", f"localhost:{server.port}"}), "127.0.0.1")
+        reader, writer = await allowed.connect(address)
+        writer.write(b"GET / HTTP/1.0\r\n\r\n")
+        assert (await reader.read()).endswith(b"hello") and asked == ["app.example"]
+        writer.close()
+
+
+async def test_the_persons_proxy_comes_after_the_guard(tmp_path):
+    heard = []
+
+    async def proxy(reader, writer):
+        heard.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\nthrough")
+        writer.close()
+
+    async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
+        environ = {"HTTPS_PROXY": f"http://me:p%40@127.0.0.1:{server.sockets[0].getsockname()[1]}"}
+        address, consent = Address("app.example", 443), Consent(anywhere=True)
+        with pytest.raises(Refused):
+            await guard(tmp_path, consent, "10.0.0.1", environ)[0].connect(address)
+        reader, writer = await guard(tmp_path, consent, PUBLIC, environ)[0].connect(address)
+        assert await reader.read() == b"through"
+        writer.close()
+    (request,) = heard
+    assert request.startswith(b"CONNECT app.example:443 ") and b"Basic bWU6cEA=" in request

@@ -1,0 +1,67 @@
+import sys
+from pathlib import Path
+from shlex import quote
+
+import pytest
+
+from otto.automation.driver import Move
+from otto.core.errors import ToolError
+from otto.core.tools import Access
+from otto.execution.container import ContainerExecutor, container_workspace
+from otto.execution.environment import ContainerGround
+from otto.tools.browse import served_driver
+from tests.automation.web.pages import COUNTER, hands_in, need_browser, serving
+from tests.support import needs
+from tests.support.podman import group
+from tests.support.podman import podman as podman
+from tests.support.vendor import Call, Say
+
+pytestmark = [group, pytest.mark.timeout(400)]
+
+
+@pytest.mark.slow
+async def test_the_containers_own_chromium_is_used_and_guarded(podman, tmp_path, monkeypatch):
+    need_browser(monkeypatch)
+    needs.program("perl")
+    lent = {"/usr", "/lib", "/lib64", "/etc/chromium.d", "/etc/fonts", sys.prefix, sys.base_prefix}
+    mounts = [f"--volume={path}:{path}:ro" for path in sorted(lent) if Path(path).exists()]
+    container = podman.start("browser", "--workdir=/app", "--env=PATH=/usr/bin", "--env=HOME=/root", *mounts)
+    executor = ContainerExecutor(container, podman.env)
+    ground, workspace = ContainerGround("browser", executor), container_workspace(executor)
+    # The PATH of this side has the engine and no browser.
+    async with hands_in(tmp_path, workspace=workspace, ground=ground, **podman.env) as hands:
+        with serving({"/": "the host's"}) as host:
+            await executor.write(Path("/app/index.html"), f"{COUNTER}<img src={host.url}>".encode())
+            output = await hands.browse("index.html")
+            assert "Count: 0" in output.text and "no server that this session started" in output.text
+            assert "Count: 1" in (await hands.act("click", "Add")).text and not host.hits
+            with pytest.raises(OSError, match="no server"):
+                await ground.dial(host.port, Access.INSIDE)
+        driver = served_driver(hands.kit, hands.context())
+        try:
+            await driver.start(f"{sys.executable} -m http.server --bind 127.0.0.1 0")
+            await driver.act(Move("click", "Add"))
+            assert "Count: 1" in (await driver.see()).text
+        finally:
+            await driver.close()
+        with pytest.raises(ToolError, match="does not exist"):
+            await hands.browse(__file__)
+
+
+@pytest.mark.slow
+async def test_a_container_with_no_browser_is_served_by_this_machines(world, podman, tmp_path, monkeypatch):
+    need_browser(monkeypatch)
+    podman.shared("busybox")
+    # Chromium's launcher is a script, which needs the usual utilities.
+    (launcher := tmp_path / "bin" / "chromium").parent.mkdir()
+    launcher.write_text(f'#!/bin/sh\nPATH=/usr/bin:/bin exec {quote(needs.program("chromium"))} "$@"\n')
+    launcher.chmod(0o755)
+    world.env |= podman.env | {"PATH": f"{podman.env['PATH']}:{launcher.parent}"}
+    calls = [
+        Call("write_file", {"path": "/tmp/counter.html", "content": COUNTER}),
+        Call("browse", {"url": "/tmp/counter.html"}),
+        Call("browse_act", {"do": "click", "on": "[1]"}),
+    ]
+    world.connect().vendor.script(Say(calls=calls), Say("Done."))
+    await world.turn(container="busybox", permissions="auto")
+    assert "Count: 1" in world.vendor.requests[-1].results[-1]

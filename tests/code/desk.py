@@ -1,0 +1,64 @@
+"""`code_map` and `rag` on a real folder, called as the loop calls them."""
+
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from otto.config.settings import Settings
+from otto.core.tools import ToolContext
+from otto.execution.environment import Ground
+from otto.execution.host import HostExecutor
+from otto.files.paths import Workspace
+from otto.tools.code_map import CodeMap
+from otto.tools.optional import Kept, Kit
+from otto.tools.rag import Rag
+
+
+class Desk:
+    def __init__(self, root, cache, workspace=None, ground=None):
+        self.root, self.cache, self.limit = root, cache, 48_000
+        self.workspace = workspace or Workspace(root, hidden=(root / "keys",))
+        self.ground = ground or Ground(root, HostExecutor(dict(os.environ)))
+        self.kept, self.settings, self.embedder = Kept(), Settings(), None
+
+    def put(self, files):
+        for name, content in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    async def call(self, tool, arguments):
+        log = SimpleNamespace(id="session")
+        parts = (self.workspace, True, self.ground, self.settings, {}, self.cache, log, self.kept, print)
+        kit = Kit(*parts, embedder=self.embedder)
+        return (await tool(kit).run(arguments, ToolContext(print, {}.get, self.limit))).text
+
+    async def map(self, action, name="", **arguments):
+        return await self.call(CodeMap, {"action": action, "name": name, **arguments})
+
+    async def places(self, action, name="", **arguments):
+        rows = (await self.map(action, name, **arguments)).split("\n")
+        return [row.partition(": ")[0] for row in rows if ": " in row and row[0] != "["]
+
+    async def rag(self, query, **arguments):
+        return await self.call(Rag, {"query": query, **arguments})
+
+
+@pytest.fixture
+async def desk(tmp_path, monkeypatch):
+    # A busy machine must not look like a vast tree or a stuck embedder.
+    for limit in (
+        "workspace.code.files.WALK_SECONDS",
+        "workspace.code.contained.LIST_SECONDS",
+        "workspace.code.index.SECONDS",
+        "workspace.code.parsers.FILE_SECONDS",
+        "memory.recall.files.search.WAIT_SECONDS",
+        "memory.recall.files.meanings.WAIT_SECONDS",
+        "memory.recall.indexer.QUERY_SECONDS",
+        "memory.recall.indexer.PATIENCE_SECONDS",
+    ):
+        monkeypatch.setattr(f"otto.{limit}", 100)
+    (root := tmp_path.resolve() / "tree").mkdir()
+    desk = Desk(root, tmp_path / "cache")
+    yield desk
+    await desk.kept.close()

@@ -1,0 +1,42 @@
+import pytest
+
+from otto.execution.container import container_workspace
+from otto.execution.environment import ContainerGround
+from otto.tools import file_tools, shell_tool
+from tests.support.podman import podman as podman
+from tests.tools.conftest import Bench
+
+
+class ContainerBench(Bench):
+    """The tools in a container that has `root` mounted, so that `put` and `get` go round them."""
+
+    def __init__(self, root, executor):
+        super().__init__(root, {})
+        self.executor = executor
+        ground = ContainerGround(executor.container.name, executor)
+        tools = [*file_tools(container_workspace(executor), executor), shell_tool(ground, 60)]
+        self.tools = {tool.spec.name: tool for tool in tools}
+
+    async def shell(self, command, **arguments):
+        self.streamed.clear()
+        await self.run("execute_bash", command=command, **arguments)
+        return "".join(self.streamed)
+
+
+@pytest.fixture
+def image():
+    return "busybox"
+
+
+@pytest.fixture
+async def executor(podman, image):
+    executor = podman.executor(image)
+    yield executor
+    await executor.close()
+
+
+@pytest.fixture
+def bench(executor, tmp_path):
+    executor.cwd = tmp_path / "work"
+    executor.cwd.mkdir()
+    return ContainerBench(executor.cwd, executor)

@@ -1,0 +1,129 @@
+import asyncio
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from otto.core.errors import ConfigError, ToolError
+from otto.execution.container import ContainerExecutor, find_container, process, shell_pool
+from tests.execution.container.conftest import ContainerBench
+from tests.execution.processes import eventually, finish
+from tests.support.needs import THOROUGH
+from tests.support.podman import group
+
+pytestmark = group
+
+
+@pytest.fixture(params=["busybox", "debian"] if THOROUGH else ["busybox"])
+def image(request):
+    return request.param
+
+
+@pytest.mark.slow
+async def test_bash_is_used_where_there_is_one(podman):
+    assert podman.shared("busybox").shell == "sh"
+    executor = podman.executor("debian")
+    assert executor.shell == "bash"
+    assert await finish(await executor.spawn("a=(x y); cd /tmp; echo ${a[1]}", executor.cwd)) == (b"y\n", 0)
+    await executor.close()
+    assert executor.cwd == Path("/tmp")
+
+
+@pytest.mark.slow
+async def test_the_hosts_environment_stays_out_and_nothing_pages(podman, image):
+    executor = ContainerExecutor(podman.shared(image), podman.env | {"MINE": "1", "PAGER": "less"})
+    output, _ = await finish(await executor.spawn("env", executor.cwd))
+    await executor.close()
+    assert b"MINE" not in output
+    assert {b"PAGER=cat", b"GIT_EDITOR=true", b"HOME=/root"} <= set(output.splitlines())
+
+
+async def test_a_cd_holds_however_the_command_ends(bench):
+    for number, ending in enumerate(
+        ["", "; false", "; exit 3", "; trap : EXIT", " # done", "; set -eu; false"]
+    ):
+        folder = bench.root / f"-{number} 'a'\n"
+        folder.mkdir()
+        await bench.shell(f"cd {shlex.quote(str(folder))}{ending}")
+        assert await bench.shell("pwd") == f"{folder}\n"
+
+
+async def test_what_does_not_cd_leaves_the_folder_alone(bench, executor):
+    bench.put({"sub/f": ""})
+    waiting = await executor.spawn("until [ -e go ]; do sleep 0.01; done; (cd /)", executor.cwd)
+    await bench.shell("cd sub")
+    bench.put({"go": ""})
+    await finish(waiting)
+    await finish(await executor.spawn(["sh", "-c", "cd /"], bench.root))
+    assert executor.cwd == bench.root / "sub"
+
+
+async def test_a_deleted_folder_falls_back_to_the_containers_own(bench, executor):
+    await bench.shell("mkdir a b; cd a")
+    await bench.shell("rmdir ../a")
+    assert executor.cwd == Path("/app")
+    await bench.shell(f"cd {bench.root}/b")
+    (bench.root / "b").rmdir()
+    assert await bench.shell("pwd") == f"[{bench.root}/b is gone, so this ran in /app.]\n/app\n"
+    with pytest.raises(FileNotFoundError):
+        await executor.spawn("pwd", Path("/nowhere"))
+
+
+async def test_a_command_may_use_any_descriptor_and_signal_its_group(bench):
+    assert await bench.shell("exec 7>seven 8>eight 9>nine; cd /") == ""
+    assert [bench.get(name) for name in ("seven", "eight", "nine")] == [b"", b"", b""]
+    output = await bench.run("execute_bash", command="kill 0")
+    assert output.exit_code == 143
+    assert await bench.shell("echo again") == "again\n"
+
+
+@pytest.mark.slow
+async def test_cancel_ends_children_that_hide_or_resist_and_spares_a_server(bench, podman, image):
+    server = int(await bench.shell("sleep 400 >/dev/null 2>&1 & echo $!"))
+    daemon = shlex.join([sys.executable, "-Sc", "import os, time; os.setsid(); print(1); time.sleep(400)"])
+    command = f"{daemon} >up & echo $! >pids; trap '' TERM; env -i /bin/sleep 400 & echo $! $$ >>pids; wait"
+    bench.put({"up": "", "pids": ""})
+    call = asyncio.create_task(bench.shell(command))
+    await eventually(lambda: bench.get("up") and len(bench.get("pids").split()) == 3)
+    pids = list(map(int, bench.get("pids").split()))
+    assert all(podman.running(image, pid) for pid in pids)
+    call.cancel()
+    assert await eventually(lambda: not any(podman.running(image, pid) for pid in pids))
+    assert podman.running(image, server)
+
+
+async def test_file_reads_and_commands_share_one_exec(bench, monkeypatch):
+    monkeypatch.setattr(process, "_SETTLE_SECONDS", 60)
+    opened, start = [], shell_pool.Link._open
+    monkeypatch.setattr(shell_pool.Link, "_open", lambda self: opened.append(1) or start(self))
+    bench.put({"src/a": "old\n"})
+    await bench.shell("cd src")
+    await bench.run("list_files")
+    await bench.run("search_files", pattern="old")
+    await bench.run("read_file", path="a")
+    await bench.run("edit_file", path="a", old="old", new="new")
+    assert (len(opened), bench.get("src/a")) == (1, b"new\n")
+
+
+@pytest.mark.slow
+async def test_a_container_that_stops_says_so_and_works_once_started(podman, tmp_path):
+    executor = ContainerExecutor(podman.start("brief"), podman.env)
+    bench = ContainerBench(tmp_path, executor)
+    assert executor.cwd == Path("/")
+    running = await executor.spawn("echo up; sleep 400", executor.cwd)
+    await running.read()
+    assert (await bench.run("list_files")).summary != "0 files"
+    await asyncio.to_thread(podman, "stop", "brief")
+    output, code = await finish(running)
+    assert b"container brief" in output and code == 137
+    for tool, arguments in [("read_file", {"path": "f"}), ("execute_bash", {"command": "true"})]:
+        with pytest.raises(
+            ToolError, match=r"no longer running\. Ask the person to run `podman start brief`"
+        ):
+            await bench.run(tool, **arguments)
+    with pytest.raises(ConfigError, match=r"not running\. Run `podman start brief`"):
+        find_container("brief", podman.env)
+    podman("start", "brief")
+    assert await bench.shell("echo back") == "back\n"
+    await executor.close()

@@ -1,0 +1,156 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from otto.core.errors import OttoError
+from otto.lessons import Bank, Lesson
+from otto.lessons.lesson import MAX_TEXT, MAX_WHEN
+from otto.lessons.store import MAX_LESSONS
+
+SAMPLE = Path(__file__).parent / "fixtures" / "lessons-1.json"
+REREAD = "Read the file again before retrying a failed edit."
+
+
+@pytest.fixture
+def bank(tmp_path):
+    return Bank(tmp_path / "home" / "lessons.json", "on")
+
+
+def texts(bank):
+    return [lesson.text for lesson in bank.lessons()]
+
+
+@pytest.mark.parametrize(
+    ("asked", "start"),
+    [
+        ("Rename parse_row to read_row everywhere", "Search for every caller"),
+        ("The tests fail, please fix them", "Run the failing test"),
+        ("fix the bug in calc.py", "Run the failing test"),
+        ("Sum the amounts in sales.csv", "Look at a CSV"),
+        ("Migrate the databases to the new schema", "Try a schema migration"),
+        ("why won't this compile?", "Read the whole build log"),
+        ("请做数据库迁移", "数据库"),
+        ("hi", None),
+        ("Good morning! Thanks, that was great.", None),
+        ("What is the capital of France?", None),
+        ("Write a poem about the sea to a file", None),
+        ("Run it again", None),
+        ("Plan a week in Lisbon with a test of my patience: museums, trams, pastries, fado", None),
+        ("", None),
+    ],
+)
+def test_a_request_gets_the_one_lesson_that_suits_it_or_none(asked, start):
+    found = Bank(SAMPLE, "read-only").most_relevant(asked)
+    assert found.startswith(start) if start else found is None
+
+
+def test_only_the_ends_of_a_long_paste_are_matched():
+    bank, paste = Bank(SAMPLE, "on"), "0 " * 2_000_000
+    assert "CSV" in bank.most_relevant(f"{paste}{paste} Turn this into a CSV")
+    assert bank.most_relevant(f"{paste} CSV {paste}") is None
+
+
+def test_reading_creates_nothing(bank):
+    assert bank.most_relevant("fix the test") is None
+    assert not bank.file.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("second", "new"),
+    [
+        (REREAD.upper(), False),
+        ("Before you retry failed edits, always read the file again!", False),
+        ("Read the whole file again before retrying a failed edit.", False),
+        ("Don't read the file again before retrying a failed edit.", True),
+        ("Read the file again after retrying a failed edit.", True),
+        ("Read the log before retrying a failed deployment.", True),
+    ],
+)
+def test_a_near_duplicate_is_dropped_and_the_first_stays_as_written(bank, second, new):
+    bank.learn([Lesson(REREAD)])
+    assert bool(bank.learn([Lesson(second)])) == new
+    assert texts(bank) == [REREAD, second][: 1 + new]
+
+
+def test_a_full_bank_of_the_longest_lessons_drops_its_oldest_and_refuses_an_import(bank):
+    full = [Lesson(f"{n} ".ljust(MAX_TEXT, "🙂"), "🙂" * MAX_WHEN) for n in range(MAX_LESSONS)]
+    bank.learn(full)
+    with pytest.raises(OttoError, match=f"limit of {MAX_LESSONS}.*Nothing was imported"):
+        bank.import_from(SAMPLE)
+    bank.learn([Lesson(REREAD)])
+    assert bank.lessons() == [*full[1:], Lesson(REREAD)]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b'{"version": 1,\n"lessons": [', "line 2: the JSON is cut short"),
+        (b'{"version": 2, "notes": {}}', "newer Otto"),
+        (b'{"lessons": ["Fine.", 7]}', "lesson 2 must be an object"),
+        (b'{"lessons": [{"text": "Fine.", "at": NaN}]}', "lesson 1 has an `at`"),
+        (b'{"lessons": [{"when": "ever"}]}', "lesson 1 has no words"),
+        (json.dumps({"lessons": ["Fine.", "x" * 401]}).encode(), "401 characters, and the limit is 400"),
+        (b'{"version": 1}', "no list of lessons"),
+        ('{"lessons": []}'.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_explained_never_overwritten_and_never_half_imported(bank, tmp_path, content, said):
+    bad = Bank(tmp_path / "bad.json", "on")
+    bad.file.write_bytes(content)
+    uses = [lambda: bad.most_relevant("hi"), lambda: bad.learn([Lesson(REREAD)]), bad.clear]
+    for use in (*uses, lambda: bank.import_from(bad.file)):
+        with pytest.raises(OttoError, match=rf"bad\.json.*{said}"):
+            use()
+    assert bad.file.read_bytes() == content and not bank.file.exists()
+
+
+def test_an_export_imports_the_same_with_a_bom_and_crlf_and_only_once(bank, tmp_path):
+    file = tmp_path / "out.json"
+    assert Bank(SAMPLE, "off").export_to(file) == 6
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert [bank.import_from(file), bank.import_from(file)] == [(6, 0), (0, 6)]
+    assert bank.lessons() == Bank(SAMPLE, "on").lessons()
+
+
+@pytest.mark.parametrize("access", ["read-only", "off"])
+def test_the_setting_stops_every_change_and_off_stops_reading(bank, access):
+    bank.learn([Lesson(REREAD)])
+    shut = Bank(bank.file, access)
+    uses = [lambda: shut.delete(Lesson(REREAD).id), lambda: shut.import_from(SAMPLE), shut.clear]
+    for use in (*uses, lambda: shut.learn([Lesson("Measure first.")])):
+        with pytest.raises(OttoError, match=f"Lessons are {access}"):
+            use()
+    assert texts(shut) == [REREAD]
+    assert shut.most_relevant("retry the edit") == (None if access == "off" else REREAD)
+
+
+def test_an_id_must_name_one_lesson(bank):
+    bank.learn([Lesson(f"lesson{n}") for n in range(17)])
+    starts = [lesson.id[0] for lesson in bank.lessons()]
+    for key, said in [(max(starts, key=starts.count), "Give more"), ("", "No lesson"), ("z", "No lesson")]:
+        with pytest.raises(OttoError, match=said):
+            bank.delete(key)
+    assert bank.delete(Lesson("lesson3").id[:6].upper()).text == "lesson3"
+    assert len(texts(bank)) == 16
+
+
+def test_processes_that_learn_together_lose_nothing(bank):
+    code = (
+        "import sys, pathlib; from otto.lessons import Bank, Lesson\n"
+        "print(flush=True); input()\n"
+        "for n in range(10): Bank(pathlib.Path(sys.argv[1]), 'on').learn([Lesson(f'{sys.argv[2]}{n}')])"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen([sys.executable, "-c", code, bank.file, "a"], **pipes) as first,
+        subprocess.Popen([sys.executable, "-c", code, bank.file, "b"], **pipes) as second,
+    ):
+        for process in (first, second):
+            process.stdout.readline()
+        for process in (first, second):
+            process.stdin.write(b"\n")
+            process.stdin.flush()
+    assert (first.returncode, second.returncode, len(texts(bank))) == (0, 0, 20)

@@ -1,0 +1,68 @@
+import os
+import stat
+import subprocess
+
+import pytest
+
+from otto.snapshots import Shelf, Tracker, limits
+from otto.snapshots.restore_plan import preview
+from otto.snapshots.restoring import restore
+from tests.support.needs import program
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.root = folder / "work"
+        self.root.mkdir()
+        self.shelf = Shelf(folder / "home" / "history")
+        self.trackers = []
+        self.reopen()
+
+    def reopen(self, **options):
+        self.tracker = Tracker(self.shelf, self.root, **options)
+        self.trackers.append(self.tracker)
+
+    def sh(self, script):
+        subprocess.run([program("sh"), "-ec", script], cwd=self.root, check=True)
+
+    async def call(self, script, paths=None):
+        async with self.tracker.watching(paths and [self.root / path for path in paths]) as watch:
+            self.sh(script)
+        return watch
+
+    async def changed(self, script, paths=None):
+        """Each path as "kind before>kind after"."""
+        watch = await self.call(script, paths)
+        assert watch.gaps == []
+        return {
+            item["path"]: ">".join(item[side]["kind"] if item[side] else "" for side in ("before", "after"))
+            for item in watch.files
+        }
+
+    def preview(self, changes, **options):
+        steps = preview(self.shelf, self.root, changes, "before", **options)
+        return {step.path: (step.action, step.conflict) for step in steps}
+
+    def restore(self, changes, side="before", **options):
+        return restore(self.shelf, self.root, changes, side, **options)
+
+    def picture(self, top=None):
+        found = {}
+        for folder, folders, files in os.walk(top or self.root):
+            for path in (self.root / folder / name for name in folders + files):
+                mode = path.lstat().st_mode
+                content = path.read_bytes() if stat.S_ISREG(mode) else None
+                found[path] = (mode, os.readlink(path) if stat.S_ISLNK(mode) else content)  # noqa: PTH115
+        return found
+
+
+@pytest.fixture
+async def project(tmp_path, monkeypatch):
+    # No test may depend on the machine's speed.
+    for name, seconds in (("ENTRY", 100), ("WALK", 100), ("EXIT", (100, 100)), ("CANCEL", 100)):
+        monkeypatch.setattr(limits, f"{name}_SECONDS", seconds)
+    made = Project(tmp_path.resolve())
+    yield made
+    for tracker in made.trackers:
+        await tracker.close()

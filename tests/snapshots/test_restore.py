@@ -1,0 +1,206 @@
+import itertools
+import os
+import random
+import time
+
+import pytest
+
+from otto.snapshots import net, safe_path
+from tests.support.needs import THOROUGH
+
+NAMES = ["a", "b", "'c d'", "a/a", "a/b", "b/a", "a/a/é", "b/b/b"]
+TARGETS = ["nowhere", "'c d'"]
+OPERATIONS = [
+    "echo {n} > {p}",
+    "echo {n} >> {p}",
+    r"printf '\0\377{n}' > {p}",
+    "mkdir -p {p}",
+    "mkdir -p $(dirname {p}) && echo {n} > {p}",
+    "rm -rf {p}",
+    "rm -rf {p}; mkdir {p}",
+    "rm -rf {p}; echo {n} > {p}",
+    "rm -rf {p}; ln -s {target} {p}",
+    "mv -f {p} {q}",
+    "cp -RPp {p} {q}",
+    "ln {p} {q}",
+    "chmod {mode} {p}",
+    "cp -p {p} ../was && tr 0-9 1-90 < ../was > {p} && touch -r ../was {p}",
+]
+
+
+def script(rng, count):
+    lines = (
+        rng.choice(OPERATIONS).format(
+            p=rng.choice(NAMES),
+            q=rng.choice(NAMES),
+            n=rng.randrange(10),
+            target=rng.choice(TARGETS),
+            mode=rng.choice(["700", "755", "770"]),
+        )
+        for _ in range(count)
+    )
+    return "exec 2> /dev/null; set +e\n" + "\n".join(lines) + "\n:"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(200 if THOROUGH else 8))
+async def test_random_commands_are_undone_and_redone_exactly(project, seed):
+    rng = random.Random(seed)
+    project.sh(script(rng, 20))
+    before, changes = project.picture(), []
+    for _ in range(3):
+        changes += (await project.call(script(rng, 7))).files
+    after = project.picture()
+    undone = project.restore(changes)
+    assert (project.picture(), undone.skipped) == (before, [])
+    assert net([*changes, *undone.files]) == []
+    assert project.restore(changes) == ([], [])
+    project.restore(changes, "after")
+    assert project.picture() == after
+
+
+async def test_a_new_file_is_not_taken_for_an_old_one_though_the_file_clock_lags(project, monkeypatch):
+    ahead = time.time_ns() + 200_000_000
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: ahead)
+        project.tracker.begin_turn()
+    files = (await project.call("echo 1 > new")).files
+    assert project.restore(files).skipped == [] and project.picture() == {}
+
+
+async def test_a_new_folder_that_gets_a_deleted_ones_inode_is_not_taken_for_it(project):
+    project.sh("mkdir old")
+    files = (await project.call("rmdir old; mkdir new; mkdir new/node_modules")).files
+    project.restore(files)
+    assert list((project.root / "old").iterdir()) == []
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.slow
+async def test_a_restore_killed_at_any_point_can_be_run_again(project, monkeypatch):
+    project.sh("mkdir d; echo 1 > d/a; chmod 550 d; echo 2 > f; echo 3 > g")
+    before = project.picture()
+    files = (await project.call("chmod 700 d; rm -r d f; echo 4 > d; mkdir f; ln -s g f/l; echo 5 > g")).files
+    for survive in itertools.count():
+        left = [survive]
+
+        def mortal(real, left=left):
+            def call(*arguments, **options):
+                left[0] -= 1
+                if left[0] < 0:
+                    raise Killed
+                return real(*arguments, **options)
+
+            return call
+
+        with monkeypatch.context() as patch:
+            for name in ("replace", "unlink", "rmdir", "mkdir", "chmod"):
+                patch.setattr(os, name, mortal(getattr(os, name)))
+            try:
+                project.restore(files)
+                break
+            except Killed:
+                pass
+        assert project.restore(files).skipped == []
+        assert project.picture() == before
+        project.restore(files, "after")
+    assert survive > 5
+
+
+async def test_a_later_edit_is_skipped_unless_forced_and_then_can_come_back(project):
+    project.sh("echo 1 > a; echo 1 > b")
+    files = (await project.call("echo 2 > a; echo 2 > b")).files
+    project.sh("echo mine > a")
+    before = project.picture()
+    assert project.preview(files) == {"a": ("replace", "edited"), "b": ("replace", None)}
+    assert project.picture() == before
+    assert [step.path for step in project.restore(files).skipped] == ["a"]
+    forced = project.restore(files, force=True)
+    assert (project.root / "a").read_text() == "1\n"
+    project.restore(forced.files)
+    assert (project.root / "a").read_text() == "mine\n"
+
+
+async def test_an_edit_between_two_calls_is_a_conflict(project):
+    first = await project.call("echo 1 > a")
+    project.sh("echo mine >> a")
+    second = await project.call("echo 2 >> a")
+    assert project.preview(first.files + second.files) == {"a": ("delete", "edited")}
+
+
+async def test_a_made_folder_goes_with_its_caches_but_never_with_other_files(project):
+    files = (await project.call("mkdir d e; touch d/a e/a")).files
+    project.sh("mkdir d/__pycache__; touch d/__pycache__/a.pyc e/mine")
+    assert [(s.path, s.conflict) for s in project.restore(files, force=True).skipped] == [("e", "not_empty")]
+    assert list(project.picture()) == [project.root / "e", project.root / "e/mine"]
+
+
+async def test_missing_content_is_a_conflict(project, monkeypatch):
+    project.sh("echo 12345 > big; echo 1 > small")
+    project.shelf.cap_bytes = 4
+    monkeypatch.setattr("otto.snapshots.blob_store.Shelf.prune", lambda shelf: None)
+    files = (await project.call("rm small; tr 1 2 < big 1<> big")).files
+    monkeypatch.undo()
+    project.shelf.prune()
+    assert project.preview(files) == {"big": ("replace", "unkept"), "small": ("create", "pruned")}
+
+
+async def test_a_moved_file_stays_if_it_cannot_be_put_back_where_it_was(project):
+    project.sh("echo 1 > a")
+    files = (await project.call("mv a b; echo 2 >> b")).files
+    project.shelf.cap_bytes = 0
+    project.shelf.prune()
+    assert project.preview(files, force=True) == {"a": ("create", "pruned"), "b": ("delete", "only_copy")}
+
+
+async def test_nothing_is_overwritten_that_cannot_be_shelved(project):
+    files = (await project.call("echo 1 > a")).files
+    project.sh("rm -r ../home; touch ../home")
+    assert [step.conflict for step in project.restore(files).skipped] == ["failed"]
+    assert (project.root / "a").exists()
+
+
+async def test_links_are_not_written_through(project):
+    project.sh("mkdir d ../outside; echo 1 > d/a; echo 1 > b; echo safe > ../outside/b")
+    files = (await project.call("rm d/a b")).files
+    project.sh("rmdir d; ln -s ../outside d; ln -s ../outside/b b")
+    outside = project.picture(project.folder / "outside")
+    assert [(s.path, s.conflict) for s in project.restore(files, force=True).skipped] == [("d/a", "blocked")]
+    assert project.picture(project.folder / "outside") == outside
+
+
+async def test_records_that_are_damaged_or_out_of_bounds_are_refused(project):
+    project.sh("echo 1 > a")
+    (item,) = (await project.call("rm a")).files
+    paths = ["../x", f"{project.folder}/x", "d/../x", "./x", "", ".", ".git/x", "d/.GIT/x", "x\0", "own/x", 7]
+    states = [{"digest": "../x"}, {"mode": "644"}, {"mode": -1}, {"kind": "pipe"}, {"kind": []}]
+    bad = [{**item, "path": path} for path in paths] + [None, {"path": "x"}]
+    bad += [{**item, "before": {**item["before"], **state}} for state in states]
+    for record in bad:
+        done = project.restore([record], force=True, hidden=[project.root / "own"])
+        assert (done.files, [step.conflict for step in done.skipped]) == ([], ["invalid"]), record
+
+
+async def test_extra_folders_are_restored_only_when_given(project):
+    project.sh("mkdir ../more")
+    project.reopen(extra=[project.folder / "more"])
+    files = (await project.call("touch ../more/a")).files
+    assert project.restore(files).files == []
+    assert project.restore(files, extra=[project.folder / "more"]).skipped == []
+    assert not (project.folder / "more/a").exists()
+
+
+async def test_a_rename_of_case_alone_is_undone_where_case_is_ignored(project, monkeypatch):
+    project.sh("echo 1 > a")
+    files = (await project.call("mv a A")).files
+    look = safe_path.Spot.look
+
+    def either_case(spot, shelf):
+        return look(spot, shelf) or look(spot._replace(name=spot.name.swapcase()), shelf)
+
+    monkeypatch.setattr(safe_path.Spot, "look", either_case)
+    project.restore(files)
+    assert [path.name for path in project.picture()] == ["a"]

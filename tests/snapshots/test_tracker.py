@@ -1,0 +1,172 @@
+import asyncio
+import os
+import shutil
+import threading
+
+import pytest
+
+from otto.snapshots import Shelf, Tracker, limits, scanner, tree, tree_listing
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    names, read = [], scanner.read_content
+    monkeypatch.setattr(scanner, "read_content", lambda path, *rest: names.append(path) or read(path, *rest))
+    return names
+
+
+@pytest.fixture
+def gate(project, monkeypatch):
+    """Walks wait while this is clear."""
+    event, run = threading.Event(), tree_listing.Walk.run
+    monkeypatch.setattr(tree_listing.Walk, "run", lambda self: event.wait() and run(self))
+    yield event
+    event.set()
+
+
+async def test_nothing_is_created_until_it_is_used(project):
+    assert project.shelf.read("0" * 64) is None
+    project.shelf.prune()
+    await project.tracker.close()
+    assert not (project.folder / "home").exists()
+
+
+async def test_a_new_process_reads_only_what_changed(project, reads, monkeypatch):
+    monkeypatch.setattr(tree, "TICK_NS", 0)
+    monkeypatch.setattr(tree, "_COARSE_TICK_NS", 0)
+    project.sh("mkdir d; echo 1 > a; echo 2 > d/b")
+    await project.call(":")
+    await project.tracker.close()
+    project.sh("echo longer > a")
+    reads.clear()
+    project.shelf = Shelf(project.shelf.folder)
+    project.reopen()
+    (item,) = (await project.call("rm d/b")).files
+    assert reads == [f"{project.root}/a"]
+    assert project.shelf.read(item["before"]["digest"]) == b"2\n"
+
+
+@pytest.mark.parametrize("loss", ["pruned", "deleted"])
+async def test_content_that_the_store_lost_is_kept_again(project, monkeypatch, loss):
+    monkeypatch.setattr(tree, "TICK_NS", 0)
+    project.sh("echo 1 > a")
+    await project.call(":")
+    if loss == "pruned":
+        other = Shelf(project.shelf.folder, cap_bytes=0)
+        other.prune()
+        other.close()
+    else:
+        shutil.rmtree(project.shelf.folder)
+    watch = await project.call("rm a")
+    assert (project.shelf.read(watch.files[0]["before"]["digest"]), watch.gaps) == (b"1\n", [])
+
+
+async def test_changes_are_seen_when_the_store_is_unwritable(project):
+    project.sh("touch ../home; echo 1 > a")
+    for paths in (None, ["a"]):
+        watch = await project.call("echo 2 >> a", paths)
+        assert [item["path"] for item in watch.files] == ["a"]
+        assert "can't be saved" in watch.gaps[0]
+    project.sh("rm ../home")
+    assert project.restore((await project.call("rm a")).files).skipped == []
+
+
+async def test_a_deleted_workspace_is_reported_and_can_come_back(project):
+    project.sh("mkdir d; echo 1 > d/a")
+    before = project.picture()
+    watch = await project.call("cd ..; rm -r work")
+    assert "is gone" in watch.gaps[0]
+    project.restore(watch.files)
+    assert project.picture() == before
+
+
+async def test_an_unreadable_folder_does_not_look_emptied(project, monkeypatch):
+    project.sh("mkdir -p d/e; touch d/a d/e/b")
+    real = os.open
+
+    def refusing(path, *rest, **options):
+        if path == f"{project.root}/d":
+            raise PermissionError
+        return real(path, *rest, **options)
+
+    async with project.tracker.watching() as watch:
+        monkeypatch.setattr(os, "open", refusing)
+    assert watch.files == []
+    assert "d/" in watch.gaps[0]
+
+
+async def test_a_huge_workspace_is_not_read_but_named_paths_work(project, reads, monkeypatch):
+    monkeypatch.setattr(limits, "ENTRIES", 2)
+    project.sh("touch a b c")
+    watch = await project.call("echo 1 > a")
+    assert (watch.files, reads) == ([], [])
+    assert "over 2 files" in watch.gaps[0]
+    assert await project.changed("echo 2 > a", ["a"]) == {"a": "file>file"}
+
+
+async def test_a_home_folder_is_not_scanned(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.root))
+    assert "home folder" in (await project.call("touch a")).gaps[0]
+
+
+async def test_past_half_the_cap_the_smallest_files_are_kept_and_the_rest_are_named(project, monkeypatch):
+    project.sh("echo 1234 > large; echo 1 > small")
+    project.shelf.cap_bytes = 10
+    monkeypatch.setattr(Shelf, "prune", lambda shelf: None)
+    watch = await project.call("echo 2 | tee large > small")
+    assert [bool(item["before"]["digest"]) for item in watch.files] == [False, True]
+    assert watch.gaps == ["Undo can't bring back large: no copy could be kept."]
+
+
+async def test_a_slow_first_snapshot_holds_up_no_call(project, gate, monkeypatch):
+    project.tracker.warm()
+    assert await project.changed("touch a", ["a"]) == {"a": ">file"}
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "ENTRY_SECONDS", 0)
+        assert "still being read" in (await project.call("touch b")).gaps[0]
+    assert "still being read" in (await project.call("touch c")).gaps[0]
+
+
+@pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError])
+async def test_a_call_that_fails_or_is_cancelled_is_recorded(project, error):
+    with pytest.raises(error):
+        async with project.tracker.watching() as watch:
+            project.sh("touch a")
+            raise error
+    assert [item["path"] for item in watch.files] == ["a"]
+
+
+async def test_cancelling_during_the_comparison_keeps_it(project):
+    with pytest.raises(asyncio.CancelledError):
+        async with project.tracker.watching() as watch:
+            project.sh("touch a")
+            asyncio.current_task().cancel()
+    assert [item["path"] for item in watch.files] == ["a"]
+
+
+async def test_cancelling_does_not_wait_for_a_slow_scan_whose_changes_come_later(project, gate, monkeypatch):
+    monkeypatch.setattr(limits, "CANCEL_SECONDS", 0)
+    gate.set()
+    with pytest.raises(asyncio.CancelledError):
+        async with project.tracker.watching() as watch:
+            gate.clear()
+            project.sh("touch a")
+            raise asyncio.CancelledError
+    assert watch.files == []
+    gate.set()
+    await project.tracker.between_calls(watch)
+    assert [item["path"] for item in watch.files] == ["a"]
+
+
+async def test_a_hurried_scan_names_the_change_and_the_next_keeps_the_content(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "EXIT_SECONDS", (-1, 100))
+        patch.setattr(limits, "LEAST_READ_SECONDS", -1)
+        assert (await project.call("echo 1 > a")).files[0]["after"]["digest"] is None
+    assert (await project.call("rm a")).files[0]["before"]["digest"]
+
+
+async def test_a_store_inside_the_workspace_is_not_a_change(project):
+    project.tracker = Tracker(Shelf(project.root / "store"), project.root)
+    project.trackers.append(project.tracker)
+    assert await project.changed("echo 1 > a") == {"a": ">file"}
