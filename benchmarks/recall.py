@@ -41,8 +41,8 @@ def writer(dice: random.Random) -> Writer:
 
 
 def fill(log: SessionLog, entries: int, write: Writer) -> None:
-    while len(log.path) < entries:
-        call = {"id": str(len(log.path)), "name": "execute_bash", "target": "make"}
+    while len(log.entries) < entries:
+        call = {"id": str(len(log.entries)), "name": "execute_bash", "target": "make"}
         log.append("prompt", {"text": write(15), "workspace": None})
         log.append("tool_started", call | {"arguments": {"command": write(4)}})
         log.append("tool_result", call | {"ok": True, "text": write(80)})
@@ -97,7 +97,7 @@ async def main(entries: int) -> bool:
         await runtime.close()
         borrow_embedder(Home.locate(os.environ), runtime.home)
         add_vectors(runtime.home)
-        print(f"{len(log.path):,} entries")
+        print(f"{len(log.entries):,} entries")
         return all([await measure(environ | {"OTTO_EMBEDDER": e}, log.id, write) for e in ("off", "local")])
 
 

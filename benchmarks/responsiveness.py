@@ -13,7 +13,7 @@ from otto.core.entries import Entry, stored_form
 from otto.core.messages import Message, ModelRef, Text, dump_message
 from otto.core.models import Usage
 from otto.sessions.archive import Archive
-from otto.sessions.store import Store, Summary
+from otto.sessions.store import SessionStore, Summary
 from tests.support.terminal import ENTER, ESC
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World
@@ -66,7 +66,7 @@ def long_session(home, workspace, turns):
             ("turn_end", {"status": "answered", "text": text, "calls": 1, "seconds": 1.0, "usage": usage}),
         ]
     path = [Entry(0, 0, kind, stored_form(body), now) for kind, body in bodies]
-    with closing(Store(home / "otto.db", home / "locks")) as store:
+    with closing(SessionStore(home / "otto.db", home / "locks")) as store:
         session = store.add(Archive(Summary("", "Steps", str(workspace), turns, now, now), path))
     return session, f"Step{number}done".encode()
 

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox import Confining, Policy, Sandbox, backend, credentials, default_caches
 from otto.execution.sandbox.denied_search import DeniedSearch
@@ -40,7 +40,7 @@ def build(folder, denied):
     path = os.pathsep.join([*(str(home / name) for name in toolchains), os.environ["PATH"]])
     environ = {"PATH": path, "HOME": str(home)}
     hidden, readable = (home / ".otto", *credentials(environ)), (home / ".otto/skills", home / ".otto/saved")
-    rules = Rules(deny=tuple(f"read_file({pattern})" for pattern in denied))
+    rules = PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in denied))
     return environ, Policy(
         (work,),
         hidden,

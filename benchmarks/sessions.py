@@ -17,7 +17,7 @@ from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
 from otto.core.text import byte_size
 from otto.sessions.archive import Archive
-from otto.sessions.store import Store, Summary
+from otto.sessions.store import SessionStore, Summary
 from otto.tui.session_browser.screen import PAGE, BrowserScreen
 from tests.support.chat import open_chat
 from tests.support.vendor import FakeVendor
@@ -142,7 +142,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
         world = World(Path(folder), vendor).connect()
         file, runs = world.home / "otto.db", range(arguments.runs)
-        with closing(Store(file, world.home / "locks")) as store:
+        with closing(SessionStore(file, world.home / "locks")) as store:
             entries = fill(store, arguments.sessions, world.workspace)
             print(f"{store.count():,} sessions, {entries:,} entries, {byte_size(file.stat().st_size)}")
             report("Store: first page", [timed(store.recent, world.workspace, PAGE) for _ in runs])

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.snapshots import Shelf, Tracker, limits
+from otto.snapshots import BlobStore, ChangeTracker, limits
 
 TARGET = 2.0
 IGNORE = "".join(f"*.ext{n}\n/made{n}/\n" for n in range(40))
@@ -53,10 +53,10 @@ async def large(folder, count, per_folder, rounds):
     for command in (("init", "-q"), ("add", "."), ("commit", "-qm", "Start"), ("status",)):
         git(root, *command)
     for label in ("first snapshot", "first snapshot of a new process"):
-        tracker = Tracker(Shelf(folder / "shelf"), root)
+        tracker = ChangeTracker(BlobStore(folder / "shelf"), root)
         show(label, (await watch(tracker))[0])
         await tracker.close()
-    tracker = Tracker(Shelf(folder / "shelf"), root)
+    tracker = ChangeTracker(BlobStore(folder / "shelf"), root)
     tracker.begin_turn()
     await watch(tracker)
     status, snapshots = [], []
@@ -72,7 +72,7 @@ async def large(folder, count, per_folder, rounds):
 async def small(folder):
     root = folder / "small"
     build(root, 50, 10)
-    tracker = Tracker(Shelf(folder / "small-shelf"), root)
+    tracker = ChangeTracker(BlobStore(folder / "small-shelf"), root)
     tracker.begin_turn()
     file = root / "package0/module0/file0.py"
     for label, edit, paths in (("no change", None, None), ("one edit", file, None), ("named", file, [file])):

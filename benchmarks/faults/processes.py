@@ -35,12 +35,12 @@ setattr(owner, {2!r}, once)
 BUGS = (
     ("otto.tools.read_file", "ReadFile", "run"),
     ("otto.gates.permissions", "PermissionGate", "before_tool"),
-    ("otto.providers.reply_builder", "Draft", "write"),
+    ("otto.providers.reply_builder", "ReplyBuilder", "write"),
     ("otto.tools.edit_file", "EditFile", "writes"),
     ("otto.gates.permissions", "PermissionGate", "after_tool"),
-    ("otto.providers.history_conversion", "Handoff", "render"),
+    ("otto.providers.history_conversion", "HistoryConverter", "render"),
     ("otto.tools.read_file", "ReadFile", "target"),
-    ("otto.agent.output_limit", "Spool", "finish"),
+    ("otto.agent.output_limit", "BoundedOutput", "finish"),
 )
 
 

@@ -7,12 +7,12 @@ from benchmarks.fuzz.inputs import Target, runs
 from benchmarks.fuzz.streams import as_bytes
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import Options
-from otto.lessons.store import Bank
+from otto.lessons.store import LessonStore
 from otto.runtime.runtime import Runtime
-from otto.servers.websocket.client_policy import Bounds
+from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.connection import Connection
 from otto.servers.websocket.protocol import Limits
-from otto.servers.websocket.session_manager import Hub
+from otto.servers.websocket.session_manager import SessionManager
 from otto.sessions.importing import read_export
 from otto.sessions.markdown import to_markdown
 from tests.sessions.building import FIXTURES, open_store
@@ -35,7 +35,7 @@ def _sessions(folder):
         with open_store(folder) as store:
             session = store.add(archive)
             again = store.archive(session)
-            assert [(e.kind, e.body) for e in again.path] == [(e.kind, e.body) for e in archive.path]
+            assert [(e.kind, e.body) for e in again.entries] == [(e.kind, e.body) for e in archive.entries]
             "".join(to_markdown(again))
             store.delete(session)
 
@@ -48,7 +48,7 @@ def _sessions(folder):
 
 def _lessons(folder):
     def read(text):
-        (bank := Bank(folder / "lessons.json", "on")).file.unlink(missing_ok=True)
+        (bank := LessonStore(folder / "lessons.json", "on")).file.unlink(missing_ok=True)
         new, _ = bank.import_from(_saved(folder, text))
         assert len(bank.lessons()) == new and bank.import_from(folder / "given.json")[0] == 0
 
@@ -82,10 +82,10 @@ def _outcomes(folder):
 def _socket(folder):
     """The server has no model and the least profile, so no message can make it run anything."""
     (work := folder / "work").mkdir()
-    bounds = Bounds(Options(workspace=work, permissions="plan", profile="minimal"))
+    bounds = ClientPolicy(Options(workspace=work, permissions="plan", profile="minimal"))
 
     async def read(text):
-        hub = Hub({"OTTO_HOME": str(folder / "home"), "HOME": str(folder)}, bounds, Limits())
+        hub = SessionManager({"OTTO_HOME": str(folder / "home"), "HOME": str(folder)}, bounds, Limits())
         connection = Connection(None, hub)
 
         async def ask(data):

@@ -6,22 +6,22 @@ from itertools import islice
 
 from benchmarks.fuzz.inputs import Target, runs
 from benchmarks.fuzz.streams import TOOL, as_bytes
-from otto.agent.structured_output import Unreadable, filled
-from otto.agent.text_tool_calls import salvage
+from otto.agent.structured_output import InvalidStructuredOutput, parse_structured_reply
+from otto.agent.text_tool_calls import parse_text_calls
 from otto.core.entries import stored_form
 from otto.core.messages import Message, Text
 from otto.core.models import Reply, ToolSpec
 from otto.core.steps import Step
 from otto.core.text import well_formed
 from otto.core.tools import Effect
-from otto.extensions.files import Unusable
+from otto.extensions.files import InvalidExtensionFile
 from otto.extensions.frontmatter import read_page
 from otto.files.mentions import mentions
 from otto.providers.schema_cleanup import legal_spec
 from otto.tools.shell.classify import judge
 from otto.turn.attachments import MOST_MENTIONS
 from otto.verification import criteria
-from otto.verification.judge_input import Record
+from otto.verification.judge_input import NumberedSteps
 from otto.verification.verdict_checks import read_verdict, status_of
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
@@ -47,18 +47,20 @@ def _storable(value):
 
 
 def salvaged(text):
-    prose, calls = salvage(text := well_formed(text), [TOOL])
+    prose, calls = parse_text_calls(text := well_formed(text), [TOOL])
     assert calls or prose == text, "text with no call was changed"
     assert all(call.name == TOOL.name for call in calls), "a tool that isn't on offer"
     _storable([call.arguments for call in calls])
 
 
 def _form(text):
-    return filled(Reply(Message("assistant", (Text(well_formed(text)),), "model"), "end"), _FORM)
+    return parse_structured_reply(
+        Reply(Message("assistant", (Text(well_formed(text)),), "model"), "end"), _FORM
+    )
 
 
 def verdict(text):
-    record = Record([Step(place=1, turn=1, job=None, arguments={}, result=_RAN)], 1)
+    record = NumberedSteps([Step(place=1, turn=1, job=None, arguments={}, result=_RAN)], 1)
     marks = read_verdict(_form(text), ["The tests pass", "It is explained"], record, "Done.")
     assert len(marks) == 2 and all(mark["steps"] in ([], [1]) for mark in marks)
     assert status_of(marks) != "verified" or re.search(r"(?i)yes|true|\\u", text), "a mark that nobody gave"
@@ -127,7 +129,7 @@ def _front_matter(folder):
         "---\nname: a\ndescription: Use when: x\nhint: [a] [b]\n---\nBody",
         '---\na: >\n  b\nc: "\\u00e9"\n---',
     ]
-    return Target(read, valid, Unusable, built)
+    return Target(read, valid, InvalidExtensionFile, built)
 
 
 def targets(folder):
@@ -169,13 +171,16 @@ def targets(folder):
         return runs(size, '{"', '{"a":', '{"criteria":[]}', "[", "{ ", '{"a":"')
 
     yield "salvage", lambda: Target(salvaged, calls, built=lambda size: runs(size, *units))
-    yield "verdicts", lambda: Target(verdict, [json.dumps({"criteria": marks})], Unreadable, forms)
+    yield (
+        "verdicts",
+        lambda: Target(verdict, [json.dumps({"criteria": marks})], InvalidStructuredOutput, forms),
+    )
     yield (
         "criteria",
         lambda: Target(
             criteria_form,
             ['Here: {"kind": "task", "criteria": ["It runs", "It is quick"]}'],
-            Unreadable,
+            InvalidStructuredOutput,
             forms,
         ),
     )

@@ -84,7 +84,7 @@ def _survivors():
 def logged(home, announced=()):
     """Every event of every session, which must include the `announced` ones."""
     with open_store(home) as store:
-        paths = [store.archive(session.id).path for session in store.recent(None)]
+        paths = [store.archive(session.id).entries for session in store.recent(None)]
     events = [json.loads(json.dumps(event_of(entry))) for path in paths for entry in path]
     lost = [event for event in announced if "entry" in event and event not in events]
     assert not lost, f"announced, but not in the log: {str(lost[0])[:300]}"

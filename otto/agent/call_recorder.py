@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from otto.agent.change_recording import Recording
 from otto.agent.consent import Consent
-from otto.core.gates import Action
+from otto.core.gates import CheckedCall
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Tool
 from otto.core.written_paths import NamedWrites
-from otto.snapshots import Watch
+from otto.snapshots import CallChanges
 
 _REFUSED = (
     "Otto keeps a copy of each file before a command changes it, and couldn't keep these, so they were "
@@ -33,13 +33,13 @@ class CallRecorder:
     reports_writes: Callable[[], bool]
     named_writes: Callable[[str], NamedWrites]
 
-    def is_observed(self, tool: Tool, action: Action, access: Access) -> bool:
+    def is_observed(self, tool: Tool, action: CheckedCall, access: Access) -> bool:
         """Whether the sandbox's observer sees all that the call may write."""
         confined = action.reach.runs_code and access is not Access.OUTSIDE
         return confined and tool.writes(action.arguments) is None and self.reports_writes()
 
     @asynccontextmanager
-    async def recording(self, watch: Watch) -> AsyncIterator[None]:
+    async def recording(self, watch: CallChanges) -> AsyncIterator[None]:
         """After the body, deal with the changes in `watch` that need consent. A stopped call asks nothing."""
         try:
             yield
@@ -50,7 +50,9 @@ class CallRecorder:
             await self.session.review(watch, self.consent)
 
     @asynccontextmanager
-    async def watching(self, watch: Watch, tool: Tool, action: Action, observed: bool) -> AsyncIterator[None]:
+    async def watching(
+        self, watch: CallChanges, tool: Tool, action: CheckedCall, observed: bool
+    ) -> AsyncIterator[None]:
         """Add to `watch` what the body changes."""
         tracker, paths = self.session.tracker, tool.writes(action.arguments)
         for warning in self.session.neighbour_warnings():
@@ -68,12 +70,14 @@ class CallRecorder:
             ):
                 yield
 
-    def scanning(self, watch: Watch) -> AbstractAsyncContextManager[None]:
+    def scanning(self, watch: CallChanges) -> AbstractAsyncContextManager[None]:
         return self._into(watch, self.session.tracker.watching())
 
     @asynccontextmanager
-    async def _into(self, watch: Watch, watching: AbstractAsyncContextManager[Watch]) -> AsyncIterator[None]:
-        found = Watch()
+    async def _into(
+        self, watch: CallChanges, watching: AbstractAsyncContextManager[CallChanges]
+    ) -> AsyncIterator[None]:
+        found = CallChanges()
         try:
             async with watching as found:
                 # What is already known to go unrecorded is said before the call, not after.
@@ -84,7 +88,7 @@ class CallRecorder:
             watch.add(found)
 
 
-def for_the_model(watch: Watch) -> str:
+def for_the_model(watch: CallChanges) -> str:
     sentences = []
     if watch.refused:
         sentences.append(_REFUSED.format(files=listing([one_line(line) for line in watch.refused], 3)))

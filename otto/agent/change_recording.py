@@ -11,7 +11,7 @@ from otto.agent.journal import Journal
 from otto.core.errors import StoreError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
-from otto.snapshots import Tracker, Watch, changed_files
+from otto.snapshots import CallChanges, ChangeTracker, changed_files
 
 if TYPE_CHECKING:
     from otto.agent.run_later_approval import SetAside
@@ -28,7 +28,7 @@ class Recording:
 
     def __init__(
         self,
-        tracker: Tracker,
+        tracker: ChangeTracker,
         journal: Journal,
         environ: Mapping[str, str],
         outputs: Path,
@@ -57,7 +57,7 @@ class Recording:
         others = (session[:8] for session in self.tracker.neighbours())
         return self.unsaid([_NEIGHBOUR.format(session) for session in others])
 
-    async def review(self, watch: Watch, consent: Consent) -> None:
+    async def review(self, watch: CallChanges, consent: Consent) -> None:
         """Set aside the changes to files that run later, and ask about them. It updates `watch`."""
         if watch.files:
             from otto.agent.run_later_approval import set_aside
@@ -135,7 +135,7 @@ class Recording:
             await asyncio.gather(idle, return_exceptions=True)
 
     async def _log(self, journal: Journal, consent: Consent, patient: bool) -> None:
-        watch = Watch()
+        watch = CallChanges()
         try:
             await self.tracker.between_calls(watch, patient=patient)
             await self.review(watch, consent)
@@ -145,7 +145,7 @@ class Recording:
                 _log_notice(journal, watch, "Between calls, commands changed")
 
 
-def log_fields(watch: Watch) -> Json:
+def log_fields(watch: CallChanges) -> Json:
     """What an entry stores of a watch."""
     fields = {
         "files": watch.files,
@@ -156,10 +156,10 @@ def log_fields(watch: Watch) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
-def _log_notice(journal: Journal, watch: Watch, lead: str) -> None:
+def _log_notice(journal: Journal, watch: CallChanges, lead: str) -> None:
     from otto.presentation.receipts import run_later_note
 
-    if journal.path and (fields := log_fields(watch)):
+    if journal.entries and (fields := log_fields(watch)):
         names = [one_line(item["path"], 80) for item in changed_files(watch.files)] or watch.rebuilt
         if any(item.get("unsure") for item in watch.files):
             lead += " or may have changed"

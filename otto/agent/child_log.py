@@ -13,52 +13,52 @@ _LATE = ("child", "receipt")
 _SHARED = ("grant", "notice")
 
 
-class SideLog:
+class ChildLog:
     """A path in memory. `keep` may also put an entry in the real log, and returns that entry's id."""
 
     def __init__(
-        self, session: str, path: Sequence[Entry], turn: int, keep: Callable[[Kind, Json], int]
+        self, session: str, entries: Sequence[Entry], turn: int, keep: Callable[[Kind, Json], int]
     ) -> None:
         self.id = session
-        self.path = list(path)
+        self.entries = list(entries)
         self._turn = turn
         self._keep = keep
         self._drafts: dict[str, str] = {}
 
-    def append(self, kind: Kind, body: Json, settles: Sequence[str] = ()) -> Entry:
-        self.path.append(Entry(self._keep(kind, body), self._turn, kind, stored_form(body), time.time()))
-        for slot in settles:
+    def append(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
+        self.entries.append(Entry(self._keep(kind, body), self._turn, kind, stored_form(body), time.time()))
+        for slot in clears_drafts:
             self._drafts.pop(slot, None)
-        return self.path[-1]
+        return self.entries[-1]
 
-    def save_draft(self, slot: str, text: str, *, extend: bool = False, patient: bool = True) -> None:
+    def save_draft(self, slot: str, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
         self._drafts[slot] = self._drafts.get(slot, "") * extend + text
 
     def drafts(self) -> dict[str, str]:
         return dict(self._drafts)
 
 
-def side_journal(parent: Journal, job: str) -> Journal:
+def child_journal(parent: Journal, job: str) -> Journal:
     """Its steps are logged as `child` entries, so that they are shown, judged and never lost."""
-    about = {"job": job, "of": parent.path[-1].turn}
+    about = {"job": job, "of": parent.entries[-1].turn}
 
     def keep(kind: Kind, body: Json) -> int:
         if kind in _SHARED:
             parent.record(kind, body)
         elif kind in _MIRRORED and (kind != "reply" or body["message"]["origin"] == "model"):
             parent.record("child", about | {"kind": kind, "body": body})
-        return parent.path[-1].id
+        return parent.entries[-1].id
 
     def emit(event: Event) -> None:
         if event["type"] == "tool_output":
             parent.emit({"type": "child", **about, "event": event})
 
-    return Journal(SideLog(parent.log.id, (), parent.path[-1].turn, keep), emit)
+    return Journal(ChildLog(parent.log.id, (), parent.entries[-1].turn, keep), emit)
 
 
 def detach(journal: Journal) -> None:
     """Let an ended turn go on being checked while the next one runs. It no longer sees the log grow."""
-    log, announce, turn = journal.log, journal.emit, journal.path[-1].turn
+    log, announce, turn = journal.log, journal.emit, journal.entries[-1].turn
 
     def keep(kind: Kind, body: Json) -> int:
         if kind == "child":
@@ -67,10 +67,10 @@ def detach(journal: Journal) -> None:
             if changes := {name: value for name, value in body["body"].items() if name in FILE_FIELDS}:
                 log.append("notice", {"text": "Files changed while the last turn was checked.", **changes})
             body = {**body, "body": inner | ({"changed": []} if "changed" in inner else {})}
-        return (log.append(kind, body) if kind in _LATE else log.path[-1]).id
+        return (log.append(kind, body) if kind in _LATE else log.entries[-1]).id
 
     def emit(event: Event) -> None:
         if event["type"] in (*_LATE, "call_started", "call_ended"):
             announce(event | {"late": True, "of": turn})
 
-    journal.log, journal.emit = SideLog(log.id, log.path, turn, keep), emit
+    journal.log, journal.emit = ChildLog(log.id, log.entries, turn, keep), emit

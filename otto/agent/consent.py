@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from otto.agent.journal import Journal
-from otto.core.gates import Action, Answer, Ask, Deny, Gate, Hold
+from otto.core.gates import ApprovalDecision, Ask, CheckedCall, Deny, Gate, Hold
 from otto.core.tools import Preview
 
-Approver = Callable[[Action, Ask, Preview], Awaitable[Answer]]
+Approver = Callable[[CheckedCall, Ask, Preview], Awaitable[ApprovalDecision]]
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Consent:
     hide: Callable[[str], str]
     approver: Approver | None = None
 
-    def verdict(self, action: Action) -> Ask | Deny | Hold | None:
+    def verdict(self, action: CheckedCall) -> Ask | Deny | Hold | None:
         """None if the action needs no question."""
-        return self.gate.before_tool(self.journal.path, action)
+        return self.gate.before_tool(self.journal.entries, action)
 
-    async def given(self, action: Action, preview: Preview) -> bool:
+    async def given(self, action: CheckedCall, preview: Preview) -> bool:
         verdict = self.verdict(action)
         if not isinstance(verdict, Ask) or not self.approver:
             return verdict is None

@@ -4,21 +4,21 @@ import re
 from dataclasses import dataclass
 
 from otto.agent.journal import Journal
-from otto.context.builder import Context
+from otto.context.builder import RequestBuilder
 from otto.context.compaction import Cause, fit, is_full
 from otto.context.compaction_state import limit_key
 from otto.core.entries import latest
 from otto.core.errors import OttoError, ProviderError
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Message, ModelRef, Text
-from otto.core.models import Caller, Request
+from otto.core.models import ModelClient, Request
 from otto.core.text import tokens
 from otto.routing.budget import Budget
 
 SUMMARY_SEAT = "summarize"
 LEAST_WINDOW = 4000
 
-_STATED_WINDOW = when_used(
+_STATED_WINDOW = lazy_compile(
     r"(?:context (?:length|size|window)(?: is| of)?|tokens allowed|model length(?: is| of)?|limit:?)"
     r"\W{1,3}(\d[\d,]{3,9})"
     r"|> ([\d,]{4,9}) maximum",
@@ -28,7 +28,7 @@ _STATED_WINDOW = when_used(
 
 @dataclass(frozen=True)
 class _SeatSummariser:
-    caller: Caller
+    caller: ModelClient
     budget: Budget
 
     @property
@@ -42,11 +42,11 @@ class _SeatSummariser:
         return (await self.caller.call(SUMMARY_SEAT, request, lambda delta: None)).message.text
 
 
-class Window:
-    def __init__(self, journal: Journal, caller: Caller, budget: Budget) -> None:
+class ContextWindow:
+    def __init__(self, journal: Journal, caller: ModelClient, budget: Budget) -> None:
         self._journal = journal
         self._summariser = _SeatSummariser(caller, budget)
-        self._context = Context(journal.path)
+        self._context = RequestBuilder(journal.entries)
         self._model, self._published = "", 0
         self._refused: dict[str, int] = {}
 
@@ -57,13 +57,13 @@ class Window:
         return min(known, self._refused.get(self._model, known))
 
     def request(self) -> Request:
-        self._context.follow(self._journal.path)
+        self._context.follow(self._journal.entries)
         return self._context.request(self._journal.log.id)
 
     async def fitted(self, model: ModelRef, window: int) -> Request:
         changed = (self._model, self._published) != (str(model), window)
         self._model, self._published = str(model), window
-        self._context.follow(self._journal.path)
+        self._context.follow(self._journal.entries)
         if changed:
             await self._settle_in()
         if is_full(self._context, self.size):
@@ -84,7 +84,7 @@ class Window:
         return await self._compact("asked")
 
     async def _settle_in(self) -> None:
-        path, state = self._journal.path, self._context.state
+        path, state = self._journal.entries, self._context.state
         if self._context.fixed > self.size / 2:
             self._journal.notice_once(
                 f"The system prompt, AGENTS.md and tools take {tokens(self._context.fixed)} of the "
@@ -96,9 +96,9 @@ class Window:
             await self._compact("roomier")
 
     async def _compact(self, cause: Cause, *, remember: bool = False) -> bool:
-        body = await fit(self._journal.path, self.size, self._summariser, cause, self._model)
+        body = await fit(self._journal.entries, self.size, self._summariser, cause, self._model)
         if body:
             body["limits"] |= {limit_key(self._model, self._published): self.size} if remember else {}
             self._journal.record("compaction", body)
-            self._context.follow(self._journal.path)
+            self._context.follow(self._journal.entries)
         return body is not None

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from otto.agent.arguments import check_arguments
 from otto.agent.consent import Approver
 from otto.agent.results import Outcome, record_result
-from otto.agent.tool_runner import Runner
+from otto.agent.tool_runner import ToolRunner
 from otto.core.entries import from_otto
 from otto.core.errors import OttoError, ToolError
-from otto.core.gates import Action, Ask, Deny, Hold
+from otto.core.gates import Ask, CheckedCall, Deny, Hold
 from otto.core.messages import Json, ToolCall
 from otto.core.steps import step_number
 from otto.core.text import one_line
@@ -57,15 +57,15 @@ class Dispatcher:
     `undo_question` gives the question to ask about a call that undo couldn't take back.
     """
 
-    runner: Runner
+    runner: ToolRunner
     tools: Mapping[str, Tool]
     approver: Approver | None
     ready: Callable[[], Awaitable[None]] | None = None
-    undo_question: Callable[[Tool, Action], Awaitable[Ask | None]] | None = None
+    undo_question: Callable[[Tool, CheckedCall], Awaitable[Ask | None]] | None = None
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """Neighbouring read-only calls run together; any other call runs alone, in its place."""
-        reads: list[tuple[Tool, Action]] = []
+        reads: list[tuple[Tool, CheckedCall]] = []
         for call in calls:
             if not (checked := await self._checked(call)):
                 continue
@@ -90,7 +90,7 @@ class Dispatcher:
                 self.runner.journal, call.id, name, target, "error", ToolOutput(text, False, summary)
             )
 
-    async def _together(self, actions: Sequence[tuple[Tool, Action]]) -> None:
+    async def _together(self, actions: Sequence[tuple[Tool, CheckedCall]]) -> None:
         try:
             async with asyncio.TaskGroup() as group:
                 for tool, action in actions:
@@ -99,19 +99,19 @@ class Dispatcher:
             first = errors.exceptions[0]
             raise (first if isinstance(first, OttoError) else errors) from None
 
-    async def _checked(self, call: ToolCall) -> tuple[Tool, Action] | None:
+    async def _checked(self, call: ToolCall) -> tuple[Tool, CheckedCall] | None:
         try:
             tool, arguments = resolved(call, self.tools)
             effect, target = tool.effect(arguments), tool.target(arguments)
-            step = step_number(self.runner.journal.path, call.id)
+            step = step_number(self.runner.journal.entries, call.id)
             reach = tool.reach(arguments)
             scopes = tool.scopes(arguments, reach)
-            return tool, Action(call.id, tool.spec.name, arguments, effect, target, scopes, step, reach)
+            return tool, CheckedCall(call.id, tool.spec.name, arguments, effect, target, scopes, step, reach)
         except Exception as error:
             await self.runner.refuse(call.id, call.name, "", "error", self.runner.failure(error))
             return None
 
-    async def _admitted(self, tool: Tool, action: Action) -> bool:
+    async def _admitted(self, tool: Tool, action: CheckedCall) -> bool:
         journal = self.runner.journal
         if self.ready and action.effect is not Effect.READ:
             await self.ready()
@@ -119,7 +119,7 @@ class Dispatcher:
             return await self._stop(
                 action, "interrupted", "Not run: the turn ran out of time.", "out of time"
             )
-        verdicts = [gate.before_tool(journal.path, action) for gate in self.runner.gates]
+        verdicts = [gate.before_tool(journal.entries, action) for gate in self.runner.gates]
         for verdict in verdicts:
             if isinstance(verdict, Deny):
                 return await self._stop(action, "denied", verdict.text, verdict.summary)
@@ -135,7 +135,7 @@ class Dispatcher:
             ask = replace(ask, why=f"{ask.why} {about_undo.why}") if ask else about_undo
         return ask is None or await self._approved(tool, action, ask)
 
-    async def _approved(self, tool: Tool, action: Action, ask: Ask) -> bool:
+    async def _approved(self, tool: Tool, action: CheckedCall, ask: Ask) -> bool:
         if self.approver is None:
             text = from_otto(_UNATTENDED.format(why=ask.why))
             return await self._stop(action, "denied", text, "needs approval; --permissions full allows it")
@@ -158,7 +158,9 @@ class Dispatcher:
             self.runner.journal.record("grant", {"scopes": list(ask.scopes)})
         return True
 
-    async def _stop(self, action: Action, outcome: Outcome, text: str, summary: str, said: str = "") -> bool:
+    async def _stop(
+        self, action: CheckedCall, outcome: Outcome, text: str, summary: str, said: str = ""
+    ) -> bool:
         await self.runner.refuse(
             action.id, action.name, action.target, outcome, ToolOutput(text, False, summary, said=said)
         )

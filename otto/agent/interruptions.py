@@ -17,7 +17,7 @@ _NOT_STARTED = "[interrupted before it started: not run]"
 UNRECORDED = "Otto stopped in the middle of this call, so what it changed is not recorded: "
 
 
-def settle(journal: Journal, tools: Mapping[str, Tool]) -> None:
+def close_open_calls(journal: Journal, tools: Mapping[str, Tool]) -> None:
     journal.save_drafts()
     drafts = journal.log.drafts()
     for call in _cut_short(journal):
@@ -29,7 +29,7 @@ def settle(journal: Journal, tools: Mapping[str, Tool]) -> None:
         blocks = (Thinking(drafts.get("thinking", "")), Text(drafts.get("text", "")))
         message = dump_message(Message("assistant", blocks, "model"))
         body = {"message": message, "stop": "interrupted", "usage": Usage().to_json()}
-        journal.record("reply", body, settles=REPLY_DRAFTS)
+        journal.record("reply", body, clears_drafts=REPLY_DRAFTS)
         journal.note("interrupted", "Your last reply was interrupted before it ended.")
 
 
@@ -37,7 +37,7 @@ def _cut_short(journal: Journal) -> list[Json]:
     """This turn's calls that started and have no result, whoever made them."""
     answered: set[tuple[str | None, str]] = set()
     calls = []
-    for entry in this_turn(journal.path):
+    for entry in this_turn(journal.entries):
         job, kind, body = None, entry.kind, entry.body
         if entry.kind == "child" and body["of"] == entry.turn:
             job, kind, body = body["job"], body["kind"], body["body"]
@@ -60,7 +60,7 @@ def _may_write(call: Json, tools: Mapping[str, Tool]) -> bool:
 def _answer_open_calls(journal: Journal, drafts: Mapping[str, str], tools: Mapping[str, Tool]) -> None:
     answered: set[str] = set()
     started: dict[str, Json] = {}
-    for entry in this_turn(journal.path):
+    for entry in this_turn(journal.entries):
         if entry.kind == "tool_result":
             answered.add(entry.body["id"])
         elif entry.kind == "tool_started":

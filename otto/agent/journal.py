@@ -19,12 +19,12 @@ class Journal:
         self._timer: asyncio.TimerHandle | None = None
 
     @property
-    def path(self) -> Sequence[Entry]:
-        return self.log.path
+    def entries(self) -> Sequence[Entry]:
+        return self.log.entries
 
-    def record(self, kind: Kind, body: Json, settles: Sequence[str] = ()) -> Entry:
-        entry = self.log.append(kind, body, settles)
-        for slot in settles:
+    def record(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
+        entry = self.log.append(kind, body, clears_drafts)
+        for slot in clears_drafts:
             self._unsaved.pop(slot, None)
         self.emit(event_of(entry))
         return entry
@@ -39,7 +39,7 @@ class Journal:
 
     def notice_once(self, text: str) -> None:
         """Unless this session has been told already."""
-        if not any(entry.kind == "notice" and entry.body["text"] == text for entry in self.path):
+        if not any(entry.kind == "notice" and entry.body["text"] == text for entry in self.entries):
             self.notice(text)
 
     def draft(self, slot: str, text: str, *, extend: bool) -> None:
@@ -50,17 +50,17 @@ class Journal:
             self._unsaved[slot] = (False, [text])
         self._timer = self._timer or asyncio.get_running_loop().call_later(DRAFT_SECONDS, self._autosave)
 
-    def save_drafts(self, *, patient: bool = True) -> None:
+    def save_drafts(self, *, wait_for_lock: bool = True) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
         for slot, (extend, parts) in list(self._unsaved.items()):
-            self.log.save_draft(slot, "".join(parts), extend=extend, patient=patient)
+            self.log.save_draft(slot, "".join(parts), extend=extend, wait_for_lock=wait_for_lock)
             del self._unsaved[slot]
 
     def _autosave(self) -> None:
         # Waiting would hold up Esc. A fault that lasts is reported by the turn's next entry.
         try:
-            self.save_drafts(patient=False)
+            self.save_drafts(wait_for_lock=False)
         except StoreError:
             self._timer = asyncio.get_running_loop().call_later(DRAFT_SECONDS, self._autosave)

@@ -6,10 +6,10 @@ from itertools import count
 
 from otto.agent.dispatcher import Dispatcher
 from otto.agent.journal import Journal
-from otto.agent.model_step import Speaker
+from otto.agent.model_step import ModelStep
 from otto.core.gates import Gate
 from otto.core.models import Reply
-from otto.routing.budget import Budget, OnlyAnswerLeft
+from otto.routing.budget import Budget, FinalCallReserved
 
 _NEARLY_SPENT = "This turn's budget is nearly used up. Wrap up: finish what matters most, then answer."
 _SPENT = "This turn's budget is used up"
@@ -26,7 +26,7 @@ class Loop:
     """`between` runs before each exchange, where a message can be added. A delegate has `most` exchanges."""
 
     journal: Journal
-    speaker: Speaker
+    speaker: ModelStep
     dispatcher: Dispatcher
     gates: Sequence[Gate]
     budget: Budget
@@ -37,7 +37,7 @@ class Loop:
         """Return the reply that ends the work, or raise `OverBudget` after asking for a last answer."""
         try:
             return await self._work()
-        except OnlyAnswerLeft:
+        except FinalCallReserved:
             # The last call is kept for the person's answer, not for a delegate's.
             if self.most is None:
                 self.budget.keep_answer = False
@@ -45,7 +45,7 @@ class Loop:
             raise
 
     def held(self) -> bool:
-        hold = next(filter(None, (gate.before_finish(self.journal.path) for gate in self.gates)), None)
+        hold = next(filter(None, (gate.before_finish(self.journal.entries) for gate in self.gates)), None)
         if hold:
             self.journal.record("hold", {"key": hold.key, "text": hold.text})
             self.journal.note(hold.key, hold.text)
@@ -56,7 +56,7 @@ class Loop:
         for _ in count() if self.most is None else range(self.most - 1):
             if self.between:
                 await self.between()
-            reply = await self.speaker.speak()
+            reply = await self.speaker.request_reply()
             if reply.stop == "refusal":
                 self.dispatcher.refuse(reply.message.calls, "Not run: the reply was withheld.", "not run")
                 return reply
@@ -73,7 +73,7 @@ class Loop:
 
     async def _last_word(self, why: str) -> Reply:
         self.journal.note("budget", f"{why}, and no more tools will run. {_ANSWER_NOW}")
-        reply = await self.speaker.speak()
+        reply = await self.speaker.request_reply()
         self._out_of_budget(reply)
         return reply
 

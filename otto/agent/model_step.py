@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from otto.agent.arguments import resolve_name
-from otto.agent.context_window import Window
+from otto.agent.context_window import ContextWindow
 from otto.agent.journal import Journal
-from otto.agent.text_tool_calls import salvage
+from otto.agent.text_tool_calls import parse_text_calls
 from otto.core.errors import Fault, ProviderError
 from otto.core.messages import Block, Text, ToolCall, dump_message
 from otto.core.models import (
     CallDelta,
-    Caller,
     Delta,
+    ModelClient,
     Reply,
     Request,
     Restart,
@@ -25,13 +25,13 @@ REPLY_DRAFTS = ("text", "thinking")
 OVERFLOWS = 6
 
 
-class Speaker:
+class ModelStep:
     def __init__(
         self,
         journal: Journal,
-        caller: Caller,
+        caller: ModelClient,
         seat: Callable[[], str],
-        window: Window,
+        window: ContextWindow,
         calling: Callable[[], None],
     ) -> None:
         """`calling` is told as soon as the model starts to write a call."""
@@ -41,11 +41,11 @@ class Speaker:
         self._seat = seat
         self._window = window
 
-    async def speak(self) -> Reply:
+    async def request_reply(self) -> Reply:
         request = self._window.request()
         reply = _repaired(await self._ask(request), request)
         body = {"message": dump_message(reply.message), "stop": reply.stop, "usage": reply.usage.to_json()}
-        self._journal.record("reply", body, settles=REPLY_DRAFTS)
+        self._journal.record("reply", body, clears_drafts=REPLY_DRAFTS)
         return reply
 
     async def _ask(self, request: Request) -> Reply:
@@ -94,7 +94,7 @@ def _repaired(reply: Reply, request: Request) -> Reply:
             for block in message.blocks
         ]
     else:
-        prose, calls = salvage(message.text, request.tools)
+        prose, calls = parse_text_calls(message.text, request.tools)
         if not calls:
             return reply
         blocks = [*(block for block in message.blocks if not isinstance(block, Text)), Text(prose), *calls]

@@ -29,7 +29,7 @@ def result_limit(window_tokens: int) -> int:
     return min(RESULT_LIMIT, window_tokens * _BYTES_PER_TOKEN // 10)
 
 
-class Spool:
+class BoundedOutput:
     """Collects one result in flat memory. `saved` is `file` once it holds what didn't fit.
 
     `saved_as` is what a clamped result calls the content of `file`. `command` is the shell command that

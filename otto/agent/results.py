@@ -29,7 +29,7 @@ def record_result(
     """`changes` are the fields that record what the call did to files."""
     body = {
         "id": call_id,
-        "step": step_number(journal.path, call_id),
+        "step": step_number(journal.entries, call_id),
         "name": name,
         "target": target,
         "ok": outcome == "ok",
@@ -44,4 +44,4 @@ def record_result(
     }
     extras = {"note": note, "said": output.said, "ran": output.ran, **(changes or {})}
     optional = {name: value for name, value in extras.items() if value}
-    journal.record("tool_result", body | optional, settles=[output_draft(call_id)])
+    journal.record("tool_result", body | optional, clears_drafts=[output_draft(call_id)])

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from otto.agent.consent import Consent
 from otto.core.events import SET_ASIDE
-from otto.core.gates import Action, Deny
+from otto.core.gates import CheckedCall, Deny
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
-from otto.core.tools import Effect, Preview, Reach
-from otto.snapshots import Tracker, Watch, diff, net, real_name
+from otto.core.tools import Effect, PermissionNeeds, Preview
+from otto.snapshots import CallChanges, ChangeTracker, diff, net, real_name
 from otto.snapshots.restoring import restore
 from otto.snapshots.run_later_changes import RunLaterChange
 
@@ -24,13 +24,13 @@ _PREVIEW_CHARS = 100_000
 class SetAside:
     """`taken_back` is what putting the files back did, and so what agreeing reverses."""
 
-    tracker: Tracker
+    tracker: ChangeTracker
     found: Sequence[RunLaterChange]
     taken_back: Sequence[Json]
 
-    async def offer(self, watch: Watch, consent: Consent) -> None:
+    async def offer(self, watch: CallChanges, consent: Consent) -> None:
         changes = [each.change for each in self.found]
-        text = await asyncio.to_thread(diff, self.tracker.shelf, changes, _PREVIEW_CHARS)
+        text = await asyncio.to_thread(diff, self.tracker.blob_store, changes, _PREVIEW_CHARS)
         if not await consent.given(_as_action(self.found), Preview(consent.hide(text), "diff")):
             return
         applied = _restore(self.tracker, self.taken_back)
@@ -43,7 +43,7 @@ class SetAside:
 
 
 async def set_aside(
-    tracker: Tracker, watch: Watch, environ: Mapping[str, str], outputs: Path, consent: Consent
+    tracker: ChangeTracker, watch: CallChanges, environ: Mapping[str, str], outputs: Path, consent: Consent
 ) -> SetAside | None:
     """A change stays if it needs no question, or if it may not be the command's."""
     found = await asyncio.to_thread(tracker.run_later, watch, environ)
@@ -72,32 +72,36 @@ def runs_later(found: RunLaterChange, state: str, copy: str = "") -> Json:
     return {**row, "copy": copy} if copy else row
 
 
-def _as_action(found: Sequence[RunLaterChange]) -> Action:
+def _as_action(found: Sequence[RunLaterChange]) -> CheckedCall:
     """The edit that would make the same change, so that the same rules and grants apply."""
     paths = tuple(each.change["path"] for each in found)
     kinds = listing(sorted({each.kind for each in found}))
     why = f"A command changed {kinds}, which can run later. Otto set that aside."
-    reach = Reach(leaves=why, spellings=paths, parts=paths, needs=paths)
+    reach = PermissionNeeds(leaves=why, spellings=paths, parts=paths, needs=paths)
     scopes = tuple(f"edit {path}" for path in paths)
     target = one_line(listing(paths, 3))
-    return Action(SET_ASIDE, "edit_file", {"path": paths[0]}, Effect.WORKSPACE, target, scopes, reach=reach)
+    return CheckedCall(
+        SET_ASIDE, "edit_file", {"path": paths[0]}, Effect.WORKSPACE, target, scopes, reach=reach
+    )
 
 
-def _restore(tracker: Tracker, changes: Sequence[Json]) -> list[Json]:
-    done = restore(tracker.shelf, tracker.root, changes, "before", extra=tracker.extra, hidden=tracker.hidden)
+def _restore(tracker: ChangeTracker, changes: Sequence[Json]) -> list[Json]:
+    done = restore(
+        tracker.blob_store, tracker.root, changes, "before", extra=tracker.extra, hidden=tracker.hidden
+    )
     tracker.note_restored(done.files)
     return done.files
 
 
-def _merge(watch: Watch, later: Sequence[Json]) -> None:
+def _merge(watch: CallChanges, later: Sequence[Json]) -> None:
     paths = {item["path"] for item in later}
     same_paths = [item for item in watch.files if item["path"] in paths]
     watch.files = [item for item in watch.files if item["path"] not in paths] + net([*same_paths, *later])
 
 
-def _save_copy(tracker: Tracker, change: Json, folder: Path, consent: Consent) -> str:
+def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: Consent) -> str:
     after = change["after"]
-    content = tracker.shelf.read(after["digest"]) if after and after["kind"] == "file" else None
+    content = tracker.blob_store.read(after["digest"]) if after and after["kind"] == "file" else None
     if content is None:
         return ""
     # One flat name, which no program takes for the file that it runs.

@@ -12,7 +12,7 @@ _OBJECT = re.compile(r'\{\s*+"')
 _TAG = re.compile(r"<(?=\s*+/?\s*+(?:data|otto)\b)", re.IGNORECASE)
 
 
-class Unreadable(OttoError):
+class InvalidStructuredOutput(OttoError):
     """The reply is not the form that was asked for. The model may be told why."""
 
 
@@ -34,20 +34,20 @@ def clip(text: str, chars: int) -> str:
     return f"{text[:head]}\n[… {len(text) - head - len(tail):,} characters left out …]\n{tail}"
 
 
-def filled(reply: Reply, spec: ToolSpec) -> Json:
+def parse_structured_reply(reply: Reply, spec: ToolSpec) -> Json:
     """The arguments of the reply's call to `spec`, or the same JSON written as text."""
     if reply.stop == "length":
-        raise Unreadable("the reply was cut off by the output limit")
+        raise InvalidStructuredOutput("the reply was cut off by the output limit")
     required = spec.parameters.get("required", ())
     calls = [call for call in reply.message.calls if call.name == spec.name]
     written = [call.malformed for call in calls if call.malformed] if calls else [reply.message.text]
     forms = [call.arguments for call in calls if call.malformed is None]
     forms += [form for text in written for form in _objects(text) if any(name in form for name in required)]
     if not forms:
-        raise Unreadable(f"there was no {spec.name} call with JSON arguments")
+        raise InvalidStructuredOutput(f"there was no {spec.name} call with JSON arguments")
     # One of two might be quoted from the material.
     if any(form != forms[0] for form in forms):
-        raise Unreadable("there was more than one answer")
+        raise InvalidStructuredOutput("there was more than one answer")
     return {name: _unpacked(value, spec, name) for name, value in forms[0].items()}
 
 

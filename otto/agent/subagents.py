@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
-from otto.agent.child_log import side_journal
-from otto.agent.interruptions import settle
-from otto.agent.turn_context import Crew
+from otto.agent.child_log import child_journal
+from otto.agent.interruptions import close_open_calls
+from otto.agent.turn_context import TurnContext
 from otto.core.entries import from_otto, latest
 from otto.core.errors import OttoError, StoreError
 from otto.core.modes import SOLVE, Mode
@@ -14,7 +14,7 @@ from otto.core.text import listing, plural
 from otto.core.tools import ToolOutput
 from otto.gates.cut_off import CutOffGate
 from otto.gates.empty_reply import EmptyReplyGate
-from otto.gates.irreversible_call import MutationGate
+from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.gates.stuck import StuckGate
 from otto.turn.recovery import best_answer
 
@@ -26,33 +26,37 @@ _WORDS_SHARE = 0.25
 
 
 async def delegate(
-    crew: Crew, job: str, mode: Mode, task: str, ready: Callable[[], Awaitable[None]] | None = None
+    turn_context: TurnContext,
+    job: str,
+    mode: Mode,
+    task: str,
+    ready: Callable[[], Awaitable[None]] | None = None,
 ) -> ToolOutput:
     """`job` names its steps in the log. Only a `solve` job can change anything."""
     writes = mode is SOLVE
     tools = {
         name: tool
-        for name, tool in crew.bench.tools.items()
+        for name, tool in turn_context.tool_environment.tools.items()
         if name not in _PARENT_ONLY and (writes or name not in _WRITERS)
     }
-    journal = side_journal(crew.journal, job)
-    context = latest(crew.journal.path, "context")
+    journal = child_journal(turn_context.journal, job)
+    context = latest(turn_context.journal.entries, "context")
     assert context, "a turn is briefed before it works"
-    system = "\n\n".join([context.body["system"], *_new_instructions(crew)])
+    system = "\n\n".join([context.body["system"], *_new_instructions(turn_context)])
     journal.record(
         "context", {**context.body, "system": system, "tools": [asdict(t.spec) for t in tools.values()]}
     )
-    words = crew.said(crew.caller("delegate").window(mode.seat) * _WORDS_SHARE)
+    words = turn_context.said(turn_context.caller("delegate").window(mode.seat) * _WORDS_SHARE)
     journal.record("prompt", {"text": f"{words}\n\n{from_otto(_brief(mode, task))}"})
 
     gates = (
-        crew.permission(lambda action: not writes),
-        MutationGate(),
+        turn_context.permission(lambda action: not writes),
+        IrreversibleCallGate(),
         StuckGate(),
         EmptyReplyGate(),
         CutOffGate(),
     )
-    loop = crew.loop(
+    loop = turn_context.loop(
         journal, "delegate", lambda: mode.seat, tools, gates, ready=ready, most=EXCHANGES, owner=job
     )
     trouble = ""
@@ -62,13 +66,13 @@ async def delegate(
     except StoreError:
         raise
     except OttoError as error:
-        trouble = f"It stopped early. {crew.explain(error)}"
+        trouble = f"It stopped early. {turn_context.explain(error)}"
     finally:
-        settle(journal, tools)
+        close_open_calls(journal, tools)
         for tool in tools.values():
             await tool.release(job)
 
-    steps, report = steps_since(journal.path, 0), best_answer(journal.path, partial=True)
+    steps, report = steps_since(journal.entries, 0), best_answer(journal.entries, partial=True)
     changed = f"It changed {listing(files, 30)}." if (files := changed_in(steps)) else ""
     refusals = [
         f"The person refused a call: {step.result['said']}" for step in steps if "said" in step.result
@@ -92,9 +96,9 @@ def _brief(mode: Mode, task: str) -> str:
     )
 
 
-def _new_instructions(crew: Crew) -> list[str]:
+def _new_instructions(turn_context: TurnContext) -> list[str]:
     """Standing instructions that have changed since the system prompt was written."""
-    for entry in reversed(crew.journal.path):
+    for entry in reversed(turn_context.journal.entries):
         if "instructions" in entry.body:
             return [entry.body["text"]] if entry.kind == "note" else []
     return []

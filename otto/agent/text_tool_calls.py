@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from otto.agent.arguments import resolve_name
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import ToolCall
 from otto.core.models import ToolSpec
 
@@ -28,30 +28,30 @@ _OPENER = (
 _TEMPLATE_TOKEN = (
     rf"<[|｜][\w▁]{{1,40}}[|｜]>(?:assistant\b)?|</{_WRAPPER}|</s>|<end_of_turn>|\[/TOOL_CALLS\]"
 )
-_DEBRIS = when_used(rf"(?<!`)(?:{_TEMPLATE_TOKEN})")
-_CLOSERS = when_used(rf"(?:\s*+(?:[,;}}]|(?!{_OPENER})(?:{_TEMPLATE_TOKEN})))*+")
-_OPENERS = when_used(rf"(?:\s*+(?:{_OPENER}))*+\s*+")
-_LANDMARK = when_used(
+_DEBRIS = lazy_compile(rf"(?<!`)(?:{_TEMPLATE_TOKEN})")
+_CLOSERS = lazy_compile(rf"(?:\s*+(?:[,;}}]|(?!{_OPENER})(?:{_TEMPLATE_TOKEN})))*+")
+_OPENERS = lazy_compile(rf"(?:\s*+(?:{_OPENER}))*+\s*+")
+_LANDMARK = lazy_compile(
     r"(?P<ticks>`++|~{3,}+)|(?P<blank>\n[ \t\r]*+(?=\n))|(?P<quote>^[ \t]*+>)"
     rf"|{_OPENER}|<function[= ]|<(?:\w{{1,20}}:)?invoke |(?:\[\s*+)?\{{\s*+\"",
     re.MULTILINE,
 )
-_FENCE = when_used(r"(`{3,}+|~{3,}+)[ \t]*+(?:json[c5l]?|xml|tool\w{0,10}|function\w{0,10})?\s*+", re.I)
-_NAMED = when_used(r"([\w.:-]{1,100}+)\s*+(?:\[ARGS\]|<[|｜][\w▁]{1,40}[|｜]>|json|\s)*+(?=\{)")
-_BROKEN_NAME = when_used(r"""\[?\s*+\{\s*+["']?name["']?\s*+:\s*+["']([\w.-]{1,100})["']""")
+_FENCE = lazy_compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:json[c5l]?|xml|tool\w{0,10}|function\w{0,10})?\s*+", re.I)
+_NAMED = lazy_compile(r"([\w.:-]{1,100}+)\s*+(?:\[ARGS\]|<[|｜][\w▁]{1,40}[|｜]>|json|\s)*+(?=\{)")
+_BROKEN_NAME = lazy_compile(r"""\[?\s*+\{\s*+["']?name["']?\s*+:\s*+["']([\w.-]{1,100})["']""")
 _ATTRIBUTE = r"""(?:=| name=)["']?([\w.:-]{1,100})["']?\s*+>"""
-_FUNCTION = when_used(rf"<(?:\w{{1,20}}:)?(?:function|invoke){_ATTRIBUTE}\s*+")
-_FUNCTION_END = when_used(rf"\s*+(?:</(?:\w{{1,20}}:)?(?:function|invoke)>|(?=</{_WRAPPER})|\Z)")
-_PARAMETER = when_used(rf"<(?:\w{{1,20}}:)?parameter{_ATTRIBUTE}")
-_PARAMETER_END = when_used(
+_FUNCTION = lazy_compile(rf"<(?:\w{{1,20}}:)?(?:function|invoke){_ATTRIBUTE}\s*+")
+_FUNCTION_END = lazy_compile(rf"\s*+(?:</(?:\w{{1,20}}:)?(?:function|invoke)>|(?=</{_WRAPPER})|\Z)")
+_PARAMETER = lazy_compile(rf"<(?:\w{{1,20}}:)?parameter{_ATTRIBUTE}")
+_PARAMETER_END = lazy_compile(
     rf"</(?:\w{{1,20}}:)?parameter>\s*+(?=<(?:\w{{1,20}}:)?parameter[= ]|{_FUNCTION_END.pattern})"
 )
-_INVENTED_RESULT = when_used(r"\s*+<(?:tool_response|tool_result|function_results)>")
+_INVENTED_RESULT = lazy_compile(r"\s*+<(?:tool_response|tool_result|function_results)>")
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "tool_input")
 
 # Anywhere in the prose, these make it a reply about calls.
-_ILLUSTRATING = when_used(
+_ILLUSTRATING = lazy_compile(
     r"(?<![\w/.-])(?:examples?|samples?)\b(?![./_-]\w|/| (?:file|folder|director|data))"
     r"|\be\.g\.|\bfor instance|\billustrat|\bdemonstrat|\bhypothetic|\bsuppose\b|\bimagine\b|\bpretend"
     r"|\blike (?:this|so|the following)\b|\blike:|\b(?:format|syntax|shape) (?:is|for|of)\b"
@@ -61,13 +61,13 @@ _ILLUSTRATING = when_used(
     re.IGNORECASE,
 )
 # Next to a call, these describe it, offer it or attribute it to someone else.
-_DISTANCING = when_used(
+_DISTANCING = lazy_compile(
     r"\b(?:would|might|could(?! not)|i'd|you(?:'d|'ll| can| may| should| need| must| will)|such as|above"
     r"|(?:if|once|when|after|until) you|let me know|approv\w+|explain|describe|quot\w+|paste|verbatim)\b"
     r"|\b(?:says|said|reads|contains|wrote|sent|emits|emitted)(?: this| the following)?\W*$|\?$|^>",
     re.IGNORECASE,
 )
-_ACTING = when_used(
+_ACTING = lazy_compile(
     r"\b(?:i'll|i will|let me|let's|let us|i(?: need| have| want|'m going| am going) to|i should|i must"
     r"|i(?:'m| am) (?:now )?\w+ing)\b(?! not\b| never\b)"
     r"|^(?:(?:ok|okay|sure|now|first|next|then)\W+)*(?:(?:read|runn|call|check|list|search|writ|edit|creat"
@@ -91,7 +91,7 @@ class _TooMany(Exception):
     pass
 
 
-def salvage(text: str, tools: Sequence[ToolSpec]) -> tuple[str, tuple[ToolCall, ...]]:
+def parse_text_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[str, tuple[ToolCall, ...]]:
     """The prose that remains and the calls to run, or `text` unchanged and none."""
     try:
         found = _Scanner(text, tools).scan()

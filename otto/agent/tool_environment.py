@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from otto.agent.change_recording import Recording
-from otto.context.compaction_state import State
+from otto.context.compaction_state import CompactionState
 from otto.core.entries import Entry, latest
 from otto.core.tools import Tool
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.files.paths import Workspace
 from otto.routing.router import Router
-from otto.snapshots import Shelf, Tracker
+from otto.snapshots import BlobStore, ChangeTracker
 
 SMALL_WINDOW = 16_000
 
@@ -28,7 +28,7 @@ _ESSENTIAL = (
 
 
 @dataclass(frozen=True)
-class Bench:
+class ToolEnvironment:
     """`root` is None with no workspace. Output too long for the model is saved in `outputs`.
 
     `skills` lists them for the prompt.
@@ -36,32 +36,36 @@ class Bench:
 
     root: Path | None
     extra_folders: tuple[Path, ...]
-    ground: Ground
+    environment: ExecutionEnvironment
     tools: Mapping[str, Tool]
     outputs: Path
-    shelf: Shelf
+    blob_store: BlobStore
     recording: Recording | None
     skills: str = ""
     attaches_anywhere: bool = True
     workspace: Workspace | None = None
 
     @property
-    def tracker(self) -> Tracker | None:
+    def tracker(self) -> ChangeTracker | None:
         return self.recording.tracker if self.recording else None
 
 
-def fitted(bench: Bench, router: Router, path: Sequence[Entry], more: Sequence[Tool] = ()) -> Bench:
+def select_tools(
+    tool_environment: ToolEnvironment, router: Router, entries: Sequence[Entry], more: Sequence[Tool] = ()
+) -> ToolEnvironment:
     """With only the tools that have their seat, and that the worker's window has room for."""
-    last = latest(path, "compaction")
-    state = State.of(last.body) if last else State()
+    last = latest(entries, "compaction")
+    state = CompactionState.of(last.body) if last else CompactionState()
     windows = [state.window(str(model), router.window(model)) for model in router.resolve("reason").models]
     small = bool(windows) and windows[0] < SMALL_WINDOW
     seats = {
-        seat for seat in {tool.seat for tool in bench.tools.values()} if seat and router.resolve(seat).chain
+        seat
+        for seat in {tool.seat for tool in tool_environment.tools.values()}
+        if seat and router.resolve(seat).chain
     }
     tools = {
         name: tool
-        for name, tool in {**bench.tools, **{tool.spec.name: tool for tool in more}}.items()
+        for name, tool in {**tool_environment.tools, **{tool.spec.name: tool for tool in more}}.items()
         if (tool.seat in ("", *seats) and (not small or tool.essential or name in _ESSENTIAL))
     }
-    return replace(bench, tools=tools, skills="" if small else bench.skills)
+    return replace(tool_environment, tools=tools, skills="" if small else tool_environment.skills)

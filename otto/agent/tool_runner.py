@@ -11,20 +11,20 @@ from pathlib import Path
 from otto.agent.call_recorder import CallRecorder, for_the_model
 from otto.agent.change_recording import log_fields
 from otto.agent.journal import Journal
-from otto.agent.output_limit import Spool
+from otto.agent.output_limit import BoundedOutput
 from otto.agent.results import Outcome, output_draft, record_result
 from otto.context.seen_files import in_a_command, last_seen
 from otto.core.entries import from_otto
 from otto.core.errors import NeedsInput, ToolError
 from otto.core.events import LIVE_OUTPUT_CHARS
-from otto.core.gates import Action, Gate, Watchers
+from otto.core.gates import CheckedCall, Gate, ToolHooks
 from otto.core.messages import Json
-from otto.core.models import Caller
+from otto.core.models import ModelClient
 from otto.core.text import one_line, well_formed
-from otto.core.tools import Access, Helm, Tool, ToolContext, ToolOutput
+from otto.core.tools import Access, Tool, ToolContext, ToolOutput, TurnControl
 from otto.masking import mask
 from otto.routing.budget import Budget
-from otto.snapshots import Watch
+from otto.snapshots import CallChanges
 
 LIVE_SECONDS = 0.05
 
@@ -57,7 +57,7 @@ class LiveOutput:
 
 
 @dataclass(frozen=True)
-class Runner:
+class ToolRunner:
     """`limit` gives the clamp in bytes. Output past it is saved in `outputs`."""
 
     journal: Journal
@@ -67,31 +67,31 @@ class Runner:
     outputs: Path
     secrets: Collection[str]
     report_bug: Callable[[Exception], str]
-    access: Callable[[Action], Access]
+    access: Callable[[CheckedCall], Access]
     recorder: CallRecorder | None = None
-    helm: Helm | None = None
-    caller: Caller | None = None
+    control: TurnControl | None = None
+    caller: ModelClient | None = None
     job: str = ""
-    hooks: Watchers | None = None
+    hooks: ToolHooks | None = None
     # Calls that run together are logged in the order in which they ended.
     _ending: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def context(self, action: Action, stream: Callable[[str], None] = lambda text: None) -> ToolContext:
-        seen, access = partial(last_seen, self.journal.path), self.access(action)
+    def context(self, action: CheckedCall, stream: Callable[[str], None] = lambda text: None) -> ToolContext:
+        seen, access = partial(last_seen, self.journal.entries), self.access(action)
         return ToolContext(
             stream,
             seen,
             self.limit(),
             action.id,
-            self.helm,
+            self.control,
             access,
             self.caller,
             self.job,
             self.secrets,
-            partial(in_a_command, self.journal.path),
+            partial(in_a_command, self.journal.entries),
         )
 
-    async def run(self, tool: Tool, action: Action) -> None:
+    async def run(self, tool: Tool, action: CheckedCall) -> None:
         call: dict[str, object] = {
             "id": action.id,
             "step": action.step,
@@ -103,10 +103,10 @@ class Runner:
         started = self.journal.record("tool_started", {**call, "observed": True} if observed else call)
         since = time.monotonic()
         command = tool.shell_command(action.arguments) or ""
-        spool = Spool(self.limit(), self.outputs / f"{started.id}.txt", self.secrets, command=command)
+        spool = BoundedOutput(self.limit(), self.outputs / f"{started.id}.txt", self.secrets, command=command)
         live = LiveOutput(self.journal, action.id)
         streamed = ""
-        watch = Watch()
+        watch = CallChanges()
         ended: float | None = None
 
         def stream(text: str) -> None:
@@ -137,7 +137,7 @@ class Runner:
                 diff=output.diff and mask(well_formed(output.diff), self.secrets),
             )
             output = self._with_changes(output, watch)
-            notes = (gate.after_tool(self.journal.path, action, output) for gate in self.gates)
+            notes = (gate.after_tool(self.journal.entries, action, output) for gate in self.gates)
             note = None if outcome == "interrupted" else next(filter(None, notes), None)
             record_result(
                 self.journal,
@@ -155,7 +155,7 @@ class Runner:
         try:
             async with self.recorder.recording(watch) if self.recorder else nullcontext():
                 async with self._watching(watch, tool, action, observed):
-                    seconds = None if tool.patient else self.budget.work_seconds_left
+                    seconds = None if tool.waits_for_user else self.budget.work_seconds_left
                     async with asyncio.timeout(seconds):
                         output = await tool.run(action.arguments, self.context(action, stream))
                     # Inside the watch, so that what a formatter changes is undone with the call.
@@ -180,7 +180,7 @@ class Runner:
         else:
             await finish("ok" if output.ok else "error", output)
 
-    async def _hooked(self, action: Action, output: ToolOutput, live: LiveOutput) -> ToolOutput:
+    async def _hooked(self, action: CheckedCall, output: ToolOutput, live: LiveOutput) -> ToolOutput:
         if not self.hooks:
             return output
         live.flush()
@@ -193,11 +193,11 @@ class Runner:
         )
 
     def _watching(
-        self, watch: Watch, tool: Tool, action: Action, observed: bool
+        self, watch: CallChanges, tool: Tool, action: CheckedCall, observed: bool
     ) -> AbstractAsyncContextManager[None]:
         return self.recorder.watching(watch, tool, action, observed) if self.recorder else nullcontext()
 
-    def _with_changes(self, output: ToolOutput, watch: Watch) -> ToolOutput:
+    def _with_changes(self, output: ToolOutput, watch: CallChanges) -> ToolOutput:
         for gap in watch.gaps:
             self.journal.notice_once(gap)
         own = (file["path"] for file in watch.files if _is_file(file) and not file.get("background"))
@@ -213,7 +213,9 @@ class Runner:
         self, call_id: str, name: str, target: str, outcome: Outcome, output: ToolOutput
     ) -> None:
         """Answer a call that never started."""
-        spool = Spool(self.limit(), self.outputs / f"{self.journal.path[-1].id}-refused.txt", self.secrets)
+        spool = BoundedOutput(
+            self.limit(), self.outputs / f"{self.journal.entries[-1].id}-refused.txt", self.secrets
+        )
         spool.write(output.text)
         try:
             await spool.end()

@@ -7,70 +7,70 @@ from functools import partial
 from typing import Protocol
 
 from otto.agent.call_recorder import CallRecorder
-from otto.agent.child_log import side_journal
+from otto.agent.child_log import child_journal
 from otto.agent.consent import Consent
-from otto.agent.context_window import Window
+from otto.agent.context_window import ContextWindow
 from otto.agent.dispatcher import Dispatcher
-from otto.agent.interruptions import settle
+from otto.agent.interruptions import close_open_calls
 from otto.agent.journal import Journal
 from otto.agent.loop import Loop
-from otto.agent.model_step import Speaker
+from otto.agent.model_step import ModelStep
 from otto.agent.output_limit import result_limit
-from otto.agent.tool_environment import Bench
-from otto.agent.tool_runner import Runner
+from otto.agent.tool_environment import ToolEnvironment
+from otto.agent.tool_runner import ToolRunner
 from otto.agent.undo_coverage import question_about, relies_on_snapshots
 from otto.config.home import Home
 from otto.context.verbatim import persons_words
 from otto.core.errors import OttoError
 from otto.core.events import Event
-from otto.core.gates import Action, Answer, Ask, Gate
+from otto.core.gates import ApprovalDecision, Ask, CheckedCall, Gate
 from otto.core.messages import Json, Message, ModelRef, ToolCall, dump_message
 from otto.core.options import Permissions
-from otto.core.permission_rules import Rules
-from otto.core.tools import Access, Helm, Preview, Tool
+from otto.core.permission_rules import PermissionRules
+from otto.core.tools import Access, Preview, Tool, TurnControl
 from otto.core.written_paths import NamedWrites
 from otto.extensions.hooks import Hooks
 from otto.gates.permissions import PermissionGate
 from otto.masking import mask
 from otto.routing.budget import Budget
-from otto.routing.caller import TurnCaller
+from otto.routing.caller import BudgetedModelClient
 from otto.routing.router import Router
 from otto.storage import crash_log
 
 _NOTICE_PREFIXES = {"criteria": "While setting criteria: ", "judge": "While judging: "}
 
 
-class Person(Protocol):
-    async def approve(self, action: Action, ask: Ask, preview: Preview) -> Answer: ...
+class UserPrompter(Protocol):
+    async def approve(self, action: CheckedCall, ask: Ask, preview: Preview) -> ApprovalDecision: ...
 
     async def ask(self, question: str, choices: Sequence[str]) -> str: ...
 
 
-class Permits(Protocol):
+class PermissionSource(Protocol):
     """What the person allows. It is read at each call, as they can change it mid-turn."""
 
     @property
     def mode(self) -> Permissions: ...
 
-    def rules(self) -> Rules: ...
+    def rules(self) -> PermissionRules: ...
 
 
 @dataclass(frozen=True)
-class Crew:
+class TurnContext:
     """`person` is None when nobody is there. `calls` counts requests by job, seat and model."""
 
     journal: Journal
     home: Home
-    bench: Bench
+    tool_environment: ToolEnvironment
     router: Router
     budget: Budget
-    permits: Permits
-    person: Person | None
+    permits: PermissionSource
+    person: UserPrompter | None
     hooks: Hooks | None = None
     calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     answered: list[tuple[str, str, ModelRef]] = field(default_factory=list)
 
-    def caller(self, job: str, *, quiet: bool = False) -> TurnCaller:
+    def caller(self, job: str, *, quiet: bool = False) -> BudgetedModelClient:
         """`job` labels its events. A `quiet` one tells nobody anything."""
 
         def emit(event: Event) -> None:
@@ -85,25 +85,25 @@ class Crew:
             if not quiet:
                 self.journal.notice(_NOTICE_PREFIXES.get(job, "") + text)
 
-        return TurnCaller(self.router, self.budget, self.journal.log.id, emit, notify)
+        return BudgetedModelClient(self.router, self.budget, self.journal.log.id, emit, notify)
 
     def said(self, tokens: float) -> str:
         """The person's own words, in about `tokens` at most."""
-        return persons_words(self.journal.path, tokens)
+        return persons_words(self.journal.entries, tokens)
 
     @property
     def permissions(self) -> Permissions:
         return self.permits.mode
 
     def permission(
-        self, reads_only: Callable[[Action], bool] = lambda action: False, *, named: bool = False
+        self, reads_only: Callable[[CheckedCall], bool] = lambda action: False, *, named: bool = False
     ) -> PermissionGate:
         """Grants are read from the session's own path, whoever makes the call."""
         return PermissionGate(
             lambda: self.permissions,
             self.permits.rules,
-            lambda: self.bench.ground.walls,
-            lambda: self.journal.path,
+            lambda: self.tool_environment.environment.walls,
+            lambda: self.journal.entries,
             reads_only,
             named,
         )
@@ -116,27 +116,31 @@ class Crew:
         tools: Mapping[str, Tool],
         gates: Sequence[Gate],
         *,
-        helm: Helm | None = None,
+        control: TurnControl | None = None,
         ready: Callable[[], Awaitable[None]] | None = None,
         between: Callable[[], Awaitable[None]] | None = None,
         most: int | None = None,
         owner: str = "",
     ) -> Loop:
-        window = Window(journal, self.caller("compaction"), self.budget)
-        runner = self._runner(journal, gates, lambda: result_limit(window.size), helm, owner)
+        window = ContextWindow(journal, self.caller("compaction"), self.budget)
+        runner = self._runner(journal, gates, lambda: result_limit(window.size), control, owner)
         dispatcher = self._dispatcher(runner, tools, ready)
-        speaker = Speaker(journal, self.caller(job), seat, window, self.expect_work)
+        speaker = ModelStep(journal, self.caller(job), seat, window, self.expect_work)
         return Loop(journal, speaker, dispatcher, gates, self.budget, between, most)
 
-    def hands(self, job: str, tools: Mapping[str, Tool], gates: Sequence[Gate], limit: int) -> "Hands":
+    def hands(
+        self, job: str, tools: Mapping[str, Tool], gates: Sequence[Gate], limit: int
+    ) -> "DirectToolRunner":
         """For calls that come from code, or from the judge. Results are clamped to `limit` bytes."""
-        runner = self._runner(side_journal(self.journal, job), gates, lambda: limit, None, job)
-        return Hands(self._dispatcher(runner, tools, None))
+        runner = self._runner(child_journal(self.journal, job), gates, lambda: limit, None, job)
+        return DirectToolRunner(self._dispatcher(runner, tools, None))
 
     def expect_work(self) -> None:
         """The first look at the workspace is slow, so it is taken while the model writes."""
-        if self.bench.tracker and relies_on_snapshots(self.permissions, self.router.config.settings):
-            self.bench.tracker.warm()
+        if self.tool_environment.tracker and relies_on_snapshots(
+            self.permissions, self.router.config.settings
+        ):
+            self.tool_environment.tracker.warm()
 
     def consent(self, *, asking: bool) -> Consent:
         approver = self.person.approve if self.person and asking else None
@@ -153,10 +157,10 @@ class Crew:
         return crash_log.report(error, self.home.logs)
 
     def _dispatcher(
-        self, runner: Runner, tools: Mapping[str, Tool], ready: Callable[[], Awaitable[None]] | None
+        self, runner: ToolRunner, tools: Mapping[str, Tool], ready: Callable[[], Awaitable[None]] | None
     ) -> Dispatcher:
-        async def undo_question(tool: Tool, action: Action) -> Ask | None:
-            return await question_about(self.bench, self._gate_of(runner.gates), tool, action)
+        async def undo_question(tool: Tool, action: CheckedCall) -> Ask | None:
+            return await question_about(self.tool_environment, self._gate_of(runner.gates), tool, action)
 
         return Dispatcher(runner, tools, self.person.approve if self.person else None, ready, undo_question)
 
@@ -164,40 +168,49 @@ class Crew:
         return next((gate for gate in gates if isinstance(gate, PermissionGate)), self.permission())
 
     def _call_recorder(self) -> CallRecorder | None:
-        if not self.bench.recording:
+        if not self.tool_environment.recording:
             return None
-        ground = self.bench.ground
+        environment = self.tool_environment.environment
         return CallRecorder(
-            self.bench.recording,
+            self.tool_environment.recording,
             self.consent(asking=True),
-            lambda: ground.walls.reports_writes,
+            lambda: environment.walls.reports_writes,
             _named_writes,
         )
 
     def _runner(
-        self, journal: Journal, gates: Sequence[Gate], limit: Callable[[], int], helm: Helm | None, job: str
-    ) -> Runner:
-        bench, secrets = self.bench, self.router.config.secrets.values
+        self,
+        journal: Journal,
+        gates: Sequence[Gate],
+        limit: Callable[[], int],
+        control: TurnControl | None,
+        job: str,
+    ) -> ToolRunner:
+        tool_environment, secrets = self.tool_environment, self.router.config.secrets.values
         gate = self._gate_of(gates)
 
-        def access(action: Action) -> Access:
+        def access(action: CheckedCall) -> Access:
             level = gate.access(action)
-            if action.reach.runs_code and level is not Access.OUTSIDE and bench.ground.walls.confine:
-                for gap in bench.ground.walls.gaps:
+            if (
+                action.reach.runs_code
+                and level is not Access.OUTSIDE
+                and tool_environment.environment.walls.confine
+            ):
+                for gap in tool_environment.environment.walls.gaps:
                     self.journal.notice_once(f"Sandbox: {gap}")
             return level
 
-        return Runner(
+        return ToolRunner(
             journal,
             self.budget,
             gates,
             limit,
-            bench.outputs,
+            tool_environment.outputs,
             secrets,
             self.explain,
             access,
             self._call_recorder(),
-            helm,
+            control,
             self.caller("tool"),
             job,
             self.hooks,
@@ -214,23 +227,23 @@ def _named_writes(command: str) -> NamedWrites:
 
 
 @dataclass(frozen=True)
-class Hands:
+class DirectToolRunner:
     """Each call is gated, tracked and logged as a step, like the worker's own."""
 
     dispatcher: Dispatcher
 
     async def use(self, name: str, arguments: Json) -> Json:
         """The body of the call's result."""
-        call = ToolCall(f"call_{len(self.dispatcher.runner.journal.path)}", name, arguments)
+        call = ToolCall(f"call_{len(self.dispatcher.runner.journal.entries)}", name, arguments)
         return (await self.run([call]))[0]
 
     async def run(self, calls: Sequence[ToolCall]) -> list[Json]:
         journal = self.dispatcher.runner.journal
-        start = len(journal.path)
+        start = len(journal.entries)
         journal.log.append("reply", {"message": dump_message(Message("assistant", tuple(calls), "harness"))})
         try:
             await self.dispatcher.run(calls)
         finally:
-            settle(journal, self.dispatcher.tools)
-        results = {e.body["id"]: e.body for e in journal.path[start:] if e.kind == "tool_result"}
+            close_open_calls(journal, self.dispatcher.tools)
+        results = {e.body["id"]: e.body for e in journal.entries[start:] if e.kind == "tool_result"}
         return [results[call.id] for call in calls]

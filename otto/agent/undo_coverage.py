@@ -2,9 +2,9 @@
 
 import sys
 
-from otto.agent.tool_environment import Bench
+from otto.agent.tool_environment import ToolEnvironment
 from otto.config.settings import Settings
-from otto.core.gates import Action, Ask
+from otto.core.gates import Ask, CheckedCall
 from otto.core.options import Permissions
 from otto.core.permission_rules import granted
 from otto.core.text import byte_size, listing, one_line
@@ -23,9 +23,11 @@ def relies_on_snapshots(permissions: Permissions, settings: Settings) -> bool:
     )
 
 
-def opening_warnings(bench: Bench, permissions: Permissions, *, unobserved: bool, count: bool) -> list[str]:
+def opening_warnings(
+    tool_environment: ToolEnvironment, permissions: Permissions, *, unobserved: bool, count: bool
+) -> list[str]:
     """With `count`, it lists the workspace to see whether a snapshot could hold it. It blocks."""
-    if permissions == "plan" or not (tracker := bench.tracker):
+    if permissions == "plan" or not (tracker := tool_environment.tracker):
         return []
     warnings: list[str] = []
     asks = permissions != "full"
@@ -33,7 +35,7 @@ def opening_warnings(bench: Bench, permissions: Permissions, *, unobserved: bool
         if reason := too_large_to_scan(folder, count=count):
             then = "Commands will ask first" if asks else "Undo covers only the files that a command names"
             warnings.append(f"Otto can't take a snapshot of {one_line(str(folder))}, as {reason}. {then}.")
-    if tracker.shelf.is_disk_low():
+    if tracker.blob_store.is_disk_low():
         then = "is not changed unasked" if asks else "is named on the receipt if it changes"
         low = byte_size(limits.SNAPSHOT_RESERVE_BYTES)
         warnings.append(
@@ -42,22 +44,24 @@ def opening_warnings(bench: Bench, permissions: Permissions, *, unobserved: bool
     return warnings
 
 
-async def question_about(bench: Bench, gate: PermissionGate, tool: Tool, action: Action) -> Ask | None:
+async def question_about(
+    tool_environment: ToolEnvironment, gate: PermissionGate, tool: Tool, action: CheckedCall
+) -> Ask | None:
     """The question to ask before a call that could change what undo can't put back."""
     if gate.named or action.effect is Effect.READ or gate.access(action) is not Access.INSIDE:
         return None
-    if not (obstacle := await _obstacle(bench, tool, action)):
+    if not (obstacle := await _obstacle(tool_environment, tool, action)):
         return None
     if _SCOPE in granted(gate.session()) or gate.rules().allows(action.name, action.reach):
         return None
     return Ask(f"Undo may not be able to take this back: {obstacle}.", (_SCOPE,))
 
 
-async def _obstacle(bench: Bench, tool: Tool, action: Action) -> str | None:
+async def _obstacle(tool_environment: ToolEnvironment, tool: Tool, action: CheckedCall) -> str | None:
     paths = tool.writes(action.arguments)
-    if paths is None and (not action.reach.runs_code or bench.ground.walls.reports_writes):
+    if paths is None and (not action.reach.runs_code or tool_environment.environment.walls.reports_writes):
         return None
-    if bench.ground.mounted:
-        folders = listing([one_line(folder) for folder in bench.ground.mounted])
+    if tool_environment.environment.mounted:
+        folders = listing([one_line(folder) for folder in tool_environment.environment.mounted])
         return f"the container works in {folders} on your machine, and undo doesn't cover a container"
-    return await bench.tracker.obstacle(paths) if bench.tracker else None
+    return await tool_environment.tracker.obstacle(paths) if tool_environment.tracker else None

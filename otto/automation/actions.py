@@ -24,7 +24,7 @@ _ALIASES = {"return": "enter", "esc": "escape", "del": "delete", "pgup": "pageup
 
 
 @dataclass(frozen=True)
-class Spot:
+class ScreenLabel:
     """Some text on a screen, and its box. `acts` says that it is known to be a control."""
 
     label: str
@@ -89,7 +89,7 @@ def fold(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(":.") or label.strip()
 
 
-def pick(label: str, spots: Sequence[Spot]) -> Spot | None:
+def pick(label: str, spots: Sequence[ScreenLabel]) -> ScreenLabel | None:
     """A whole label comes before some of its words, and a control before plain text."""
     wanted = fold(label)
     if not wanted:
@@ -105,7 +105,7 @@ def pick(label: str, spots: Sequence[Spot]) -> Spot | None:
     return next(iter(places.values()), None)
 
 
-def absent(label: str, spots: Sequence[Spot]) -> ToolError:
+def absent(label: str, spots: Sequence[ScreenLabel]) -> ToolError:
     there = [f'"{one_line(s.label, 40)}" at {s.centre[0]},{s.centre[1]}' for s in spots if s.label]
     return ToolError(
         f'Nothing on screen says "{one_line(label, 60)}". There is: {listing(there, 25) or "no text"}.'
@@ -122,10 +122,10 @@ async def patiently(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
     return result
 
 
-async def find(label: str, read: Callable[[], Awaitable[Sequence[Spot]]]) -> Spot:
-    spots: Sequence[Spot] = ()
+async def find(label: str, read: Callable[[], Awaitable[Sequence[ScreenLabel]]]) -> ScreenLabel:
+    spots: Sequence[ScreenLabel] = ()
 
-    async def attempt() -> Spot | None:
+    async def attempt() -> ScreenLabel | None:
         nonlocal spots
         spots = await read()
         return pick(label, spots)

@@ -7,7 +7,7 @@ Verb = Literal["open", "click", "type", "key", "run", "request"]
 
 
 @dataclass(frozen=True)
-class Move:
+class UiAction:
     """`on` is what it acts on: a control's label or number, "X,Y", a URL, arguments, or "METHOD /path".
 
     `text` is what is typed or sent. For `key` it is the keys, such as "Enter" or "ctrl+a Down".
@@ -19,7 +19,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Sight:
+class Observation:
     """What the machine sees now. `code` is an exit code or an HTTP status.
 
     `faults` fail the step whatever was expected, such as an uncaught exception. Each is reported once.
@@ -39,9 +39,9 @@ class Driver(Protocol):
 
     async def start(self, target: str) -> None: ...
 
-    async def act(self, move: Move) -> None: ...
+    async def act(self, move: UiAction) -> None: ...
 
-    async def see(self) -> Sight: ...
+    async def see(self) -> Observation: ...
 
     async def close(self) -> None:
         """End all that it started. It is called even if `start` failed or was cancelled."""

@@ -30,7 +30,7 @@ _UNCAUGHT = re.compile(
 
 
 @dataclass(frozen=True)
-class Place:
+class ProgramLauncher:
     executor: Executor
     cwd: Path
 
@@ -83,7 +83,7 @@ class Place:
         return (await self.run(argv, name=name, seconds=seconds, check=check)).decode(errors="replace")
 
 
-class Running:
+class RunningApp:
     """`output` is the end of what it has printed, and `code` is None while it runs."""
 
     def __init__(self, process: Process) -> None:

@@ -36,7 +36,7 @@ def _self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]
     import os
 
     from otto.core.text import printable
-    from otto.evals.plan import Choices, chosen
+    from otto.evals.plan import RunOptions, chosen
     from otto.evals.progress import progress_bar
     from otto.evals.tasks.benchmark import FolderTasks
     from otto.evals.tasks.scripts import sandbox_here
@@ -45,7 +45,9 @@ def _self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]
 
     # No model's code runs, so it can do without a sandbox.
     benchmark = FolderTasks(folders, confined and sandbox_here().name != "none")
-    tasks = chosen(benchmark.load(), Choices(limit=flags["limit"], only=flags["only"], split=flags["split"]))
+    tasks = chosen(
+        benchmark.load(), RunOptions(limit=flags["limit"], only=flags["only"], split=flags["split"])
+    )
     source = click.get_current_context().get_parameter_source("jobs")
     jobs = min(8, os.cpu_count() or 1) if source is click.core.ParameterSource.DEFAULT else flags["jobs"]
     with progress_bar("self-check") as progress:

@@ -73,8 +73,8 @@ def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
     import os
     from datetime import datetime
 
-    from otto.evals.compare.comparison import Comparison, Wishes
-    from otto.evals.plan import Choices
+    from otto.evals.compare.comparison import Comparison, ComparisonOptions
+    from otto.evals.plan import RunOptions
     from otto.evals.progress import progress_bar
     from otto.runtime import event_loop
 
@@ -84,8 +84,8 @@ def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
         raise click.UsageError("Write --clock as 2030-01-31, or as 2030-01-31T09:00:00+01:00.") from None
     model = None if flags["model"] is None else str(to_model(flags["model"]))
     given = {name: flags[name] for name in ("limit", "only", "max_seconds", "permissions", "out")}
-    choices = Choices(model, not flags["no_verify"], **given)
-    wishes = Wishes(arms, flags["tasks"], choices, flags["seed"], clock, flags["same"])
+    choices = RunOptions(model, not flags["no_verify"], **given)
+    wishes = ComparisonOptions(arms, flags["tasks"], choices, flags["seed"], clock, flags["same"])
     comparison = event_loop.run(Comparison.plan(wishes, dict(os.environ)))
     try:
         with progress_bar("compare") as progress:

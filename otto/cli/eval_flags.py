@@ -54,16 +54,16 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     from dataclasses import fields
 
     from otto.core.text import printable
-    from otto.evals.plan import Choices
+    from otto.evals.plan import RunOptions
     from otto.evals.progress import progress_bar
     from otto.evals.report_text import lines
     from otto.evals.runner import run
     from otto.runtime import event_loop
 
-    given = {field.name: flags[field.name] for field in fields(Choices) if field.name in flags}
+    given = {field.name: flags[field.name] for field in fields(RunOptions) if field.name in flags}
     model = None if flags["model"] is None else str(to_model(flags["model"]))
     given.update(model=model, verify=not flags["no_verify"])
-    choices = Choices(**given)
+    choices = RunOptions(**given)
     try:
         with progress_bar(benchmark.name) as progress:
             report = event_loop.run(run(benchmark, choices, dict(os.environ), progress))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from otto.lessons import Bank, Lesson
+    from otto.lessons import Lesson, LessonStore
 
 Outcome = tuple[object, str]
 
@@ -34,10 +34,10 @@ def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
 
     from otto.config.home import Home
     from otto.config.settings import load_settings
-    from otto.lessons import Bank
+    from otto.lessons import LessonStore
 
     home = Home.locate(os.environ)
-    bank = Bank(home.lessons, load_settings(home, os.environ).lessons)
+    bank = LessonStore(home.lessons, load_settings(home, os.environ).lessons)
     jobs = {
         "list": lambda: _list(bank),
         "delete": lambda: _delete(bank, flags["delete"]),
@@ -49,7 +49,7 @@ def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
     click.echo(json.dumps(data) if as_json else text)
 
 
-def _list(bank: "Bank") -> Outcome:
+def _list(bank: "LessonStore") -> Outcome:
     from otto.presentation.lessons import NONE_YET, access_note
 
     newest = bank.lessons()[::-1]
@@ -73,14 +73,14 @@ def _paragraph(lesson: "Lesson") -> str:
     return f"{click.style(lesson.id, bold=True)}  {lines(wording(lesson))}{below}"
 
 
-def _delete(bank: "Bank", key: str) -> Outcome:
+def _delete(bank: "LessonStore", key: str) -> Outcome:
     from otto.presentation.lessons import wording
 
     lesson = bank.delete(key)
     return {"deleted": [lesson.id]}, f"Deleted {lesson.id}: {wording(lesson)}"
 
 
-def _clear(bank: "Bank", yes: bool) -> Outcome:
+def _clear(bank: "LessonStore", yes: bool) -> Outcome:
     from otto.core.text import plural
 
     bank.require_writable()
@@ -92,14 +92,14 @@ def _clear(bank: "Bank", yes: bool) -> Outcome:
     return {"deleted": [lesson.id for lesson in deleted]}, f"Deleted {plural(len(deleted), 'lesson')}."
 
 
-def _export(bank: "Bank", file: Path) -> Outcome:
+def _export(bank: "LessonStore", file: Path) -> Outcome:
     from otto.presentation.lessons import exported
 
     count = bank.export_to(file)
     return {"exported": count, "file": str(file)}, exported(count, str(file))
 
 
-def _import(bank: "Bank", file: Path) -> Outcome:
+def _import(bank: "LessonStore", file: Path) -> Outcome:
     from otto.presentation.lessons import imported
 
     new, known = bank.import_from(file)

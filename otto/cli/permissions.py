@@ -27,20 +27,22 @@ def permissions(
     import json
 
     from otto.config.home import Home
-    from otto.config.rules import Saved, add_rules, remove_rules, saved_rules
+    from otto.config.rules import SavedRule, add_rules, remove_rules, saved_rules
     from otto.core.errors import ConfigError
     from otto.core.text import one_line, visible
 
     home, folder = Home.locate(os.environ), workspace or current_folder()
     saved = saved_rules(home, folder)
-    gone: list[Saved] = []
+    gone: list[SavedRule] = []
     for name in map(str.strip, remove):
         if not (found := [rule for number, rule in enumerate(saved, 1) if name in (str(number), rule.text)]):
             raise ConfigError(
                 f"'{one_line(name, 60)}' is not a saved rule or its number. `otto permissions` lists them."
             )
         gone += found
-    add_rules(home, folder, [Saved(kind, text, everywhere) for kind, texts in new.items() for text in texts])
+    add_rules(
+        home, folder, [SavedRule(kind, text, everywhere) for kind, texts in new.items() for text in texts]
+    )
     remove_rules(home, folder, gone)
 
     saved, where = saved_rules(home, folder), one_line(str(folder), 500)

@@ -74,7 +74,7 @@ def serve(
     from otto.config.home import Home
     from otto.runtime import event_loop
     from otto.servers.websocket.auth import checked_origin, checked_token
-    from otto.servers.websocket.client_policy import Bounds
+    from otto.servers.websocket.client_policy import ClientPolicy
     from otto.servers.websocket.protocol import VERSION, Limits
     from otto.servers.websocket.server import Address, load_tls, serve_until_stopped
 
@@ -102,7 +102,7 @@ def serve(
         else:
             click.echo(f"Listening on {' and '.join(where.urls)}" + (f"\nToken: {made}" if made else ""))
 
-    bounds = Bounds(replace(options, profile=flags["profile"]))
+    bounds = ClientPolicy(replace(options, profile=flags["profile"]))
     event_loop.run(serve_until_stopped(os.environ, address, bounds, limits, ready))
 
 

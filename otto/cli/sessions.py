@@ -16,8 +16,8 @@ from otto.cli.flags import current_folder
 from otto.config.home import Home
 from otto.core.text import dollars, one_line, plural
 from otto.sessions import reserve
-from otto.sessions.search import Found
-from otto.sessions.store import Store, Summary
+from otto.sessions.search import SessionMatch
+from otto.sessions.store import SessionStore, Summary
 
 
 def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:
@@ -31,7 +31,7 @@ def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:
 
     # On a full disk, even finding the session to delete needs the reserve's room.
     room = nullcontext() if action in ("rename", "fork", "import") else reserve.lent(home.database)
-    with room, closing(Store(home.database, home.locks, home.outputs, keys)) as store:
+    with room, closing(SessionStore(home.database, home.locks, home.outputs, keys)) as store:
         command = _Command(home, store, as_json)
         match action:
             case "list" | "search":
@@ -53,7 +53,7 @@ def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:
 @dataclass(frozen=True)
 class _Command:
     home: Home
-    store: Store
+    store: SessionStore
     as_json: bool
 
     def show(self, text: str | None, limit: int) -> None:
@@ -139,12 +139,12 @@ def _row(session: Summary) -> dict[str, Any]:
     return asdict(session) | {"created_at": _iso(session.created_at), "updated_at": _iso(session.updated_at)}
 
 
-def _hit(result: Found) -> dict[str, str | None]:
+def _hit(result: SessionMatch) -> dict[str, str | None]:
     hit = result.hit
     return {"hit": hit.before + hit.match + hit.after if hit else None}
 
 
-def _excerpt(result: Found) -> str:
+def _excerpt(result: SessionMatch) -> str:
     hit = result.hit
     return f"\n    {hit.before}{click.style(hit.match, bold=True)}{hit.after}" if hit else ""
 

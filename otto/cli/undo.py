@@ -19,8 +19,8 @@ from otto.presentation.undo import preview_lines, some
 from otto.runtime.event_loop import AwakeLoop
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
-from otto.runtime.undo import NEVER_COVERED, Action, Conflicts, Proposal, carry_out, describe, propose
-from otto.snapshots import Shelf
+from otto.runtime.undo import NEVER_COVERED, Action, Conflicts, UndoPreview, apply_undo, describe, propose
+from otto.snapshots import BlobStore
 
 INCOMPLETE = 3
 
@@ -47,7 +47,7 @@ class Undo:
             finally:
                 runner.run(runtime.close())
 
-    def _undo(self, runner: asyncio.Runner, session: Session, proposal: Proposal | None) -> int:
+    def _undo(self, runner: asyncio.Runner, session: Session, proposal: UndoPreview | None) -> int:
         about = {"session": session.log.id, "action": self.action, "applied": False}
         if not proposal:
             why = "No turn has changes left to take back" if self.action == "undo" else "Nothing was undone"
@@ -62,7 +62,7 @@ class Undo:
         if not agreed:
             self._say(about, "Nothing was changed." + f" Add --yes to {self.action} it." * (not asking))
             return 0
-        done = runner.run(carry_out(session, proposal, conflicts, lambda event: None))
+        done = runner.run(apply_undo(session, proposal, conflicts, lambda event: None))
         about |= {
             "applied": True,
             "restored": done["files"],
@@ -74,7 +74,7 @@ class Undo:
         unwanted = len(done["skipped"]) > len(chosen)
         return INCOMPLETE if unwanted or (proposal.work.gaps and not proposal.steps) else 0
 
-    def _ask(self, proposal: Proposal) -> tuple[bool, Conflicts]:
+    def _ask(self, proposal: UndoPreview) -> tuple[bool, Conflicts]:
         conflicts = self.conflicts
         if not click.confirm(f"{proposal.title}?", err=True):
             return False, None
@@ -90,7 +90,7 @@ class Undo:
                 conflicts = "overwrite"
         return True, conflicts
 
-    def _result(self, proposal: Proposal, done: Event, warnings: Sequence[str]) -> Iterator[str]:
+    def _result(self, proposal: UndoPreview, done: Event, warnings: Sequence[str]) -> Iterator[str]:
         yield undo_headline(done)
         yield from _some([f"  {file['change']:<9} {one_line(file['path'], 400)}" for file in done["files"]])
         yield from _some(
@@ -121,15 +121,15 @@ async def _open(runtime: Runtime, options: Options) -> Session:
 
 def _require_known(root: Path, runtime: Runtime) -> None:
     """An imported session may name any folder as its workspace."""
-    with closing(Shelf(runtime.home.snapshots)) as shelf:
-        if not shelf.has_watched(root, root):
+    with closing(BlobStore(runtime.home.snapshots)) as blob_store:
+        if not blob_store.has_watched(root, root):
             raise ConfigError(
                 f"This session names {one_line(str(root), 300)} as its workspace, and this Otto has "
                 "recorded no changes there. If that is the right folder, name it with --workspace."
             )
 
 
-def _as_json(proposal: Proposal) -> dict[str, object]:
+def _as_json(proposal: UndoPreview) -> dict[str, object]:
     files = [
         {"path": step.path, "action": describe(step)[0], "conflict": step.conflict, "reason": step.reason}
         for step in proposal.steps
@@ -138,7 +138,7 @@ def _as_json(proposal: Proposal) -> dict[str, object]:
     return {**where, "files": files, "warnings": [*proposal.warnings, NEVER_COVERED]}
 
 
-def _preview(proposal: Proposal, session: str) -> Iterator[str]:
+def _preview(proposal: UndoPreview, session: str) -> Iterator[str]:
     yield f"{proposal.title} of session {session[:8]}: {one_line(proposal.work.prompt, 100)}"
     yield f"In {one_line(str(proposal.root), 400)}"
     yield from preview_lines(proposal, _REST)

@@ -16,7 +16,7 @@ from otto.code.skipped_paths import is_bulk, is_litter
 from otto.files.ignore_scope import ANY_NAME
 from otto.files.paths import Workspace, slashed
 from otto.snapshots.blob_writer import read_file
-from otto.snapshots.ignore import Rules, inherited
+from otto.snapshots.ignore import IgnoreRules, inherited
 from otto.snapshots.tree import is_fresh, stamp_of
 from otto.snapshots.tree_listing import is_junction
 
@@ -93,7 +93,7 @@ class HostFiles:
         stamps: dict[str, str] = {}
         began, deadline, start = time.time_ns(), time.monotonic() + WALK_SECONDS, slashed(top)
         # In a home folder the dot folders are vast, so they wait until the rest is done.
-        plain, dotted = deque([(start, self._rules_above(top))]), deque[tuple[str, Rules]]()
+        plain, dotted = deque([(start, self._rules_above(top))]), deque[tuple[str, IgnoreRules]]()
         while queue := plain or dotted:
             folder, rules = queue.popleft()
             try:
@@ -126,7 +126,7 @@ class HostFiles:
                     continue
         return Listing(stamps, True)
 
-    def _passes(self, folder: str, name: str, is_folder: bool, rules: Rules) -> bool:
+    def _passes(self, folder: str, name: str, is_folder: bool, rules: IgnoreRules) -> bool:
         path = folder + name
         return (is_folder or self._wanted(name)) and not (
             is_litter(name)
@@ -135,15 +135,15 @@ class HostFiles:
             or rules.ignores(path, is_folder)
         )
 
-    def _rules_above(self, top: Path) -> Rules:
+    def _rules_above(self, top: Path) -> IgnoreRules:
         """A folder that is asked for by name is listed even if it is ignored."""
         above = [up for up in reversed(top.parents) if up.is_relative_to(self._workspace.root)]
         rules = inherited(above[0] if above else top)
         if rules.ignores(slashed(above[0] if above else top) + ANY_NAME, False):
-            rules = Rules()
+            rules = IgnoreRules()
         for up, below in zip(above, [*above[1:], top], strict=False):
             with suppress(OSError):
                 rules = rules.within(slashed(up), [entry.name for entry in up.iterdir()])
             if rules.ignores(below.as_posix(), True):
-                rules = Rules()
+                rules = IgnoreRules()
         return rules

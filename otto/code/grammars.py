@@ -13,7 +13,7 @@ from importlib.resources import files
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from otto.code.symbols import Definition, Facts, Import, gather
+from otto.code.symbols import Definition, FileSymbols, Import, gather
 
 _PARTS = {
     "javascript": ("ecma", "javascript"),
@@ -37,7 +37,7 @@ def _grammar(language: str) -> tuple[Parser, Query]:
     return Parser(grammar), Query(grammar, source)
 
 
-def grammar_facts(language: str, text: str) -> Facts:
+def grammar_facts(language: str, text: str) -> FileSymbols:
     parser, query = _grammar(language)
     data = text.encode()
     root = parser.parse(data).root_node

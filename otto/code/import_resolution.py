@@ -13,7 +13,7 @@ _FRONTS = ("__init__", "index", "mod", "lib", "main")
 _SCRIPTS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs")
 
 
-class Modules:
+class ImportResolver:
     """`go` gives the folder of each Go module, by the module's name."""
 
     def __init__(self, paths: Collection[str], go: Mapping[str, str]) -> None:

@@ -17,7 +17,7 @@ from otto.code.cache import Cache, digest
 from otto.code.files import Listing, batches, files_of
 from otto.code.parsers import Parsers, installed
 from otto.code.python import may_define
-from otto.code.symbols import GAVE_UP, VERSION, Facts, load
+from otto.code.symbols import GAVE_UP, VERSION, FileSymbols, load
 from otto.files.masked_text import masked_part
 from otto.files.paths import Workspace
 
@@ -32,14 +32,14 @@ _WORDS_ONLY = bytes(byte if byte in _KEPT or byte > 127 else 32 for byte in rang
 
 
 @dataclass(slots=True)
-class Source:
+class SourceFile:
     """`words` has each word of the file between spaces, and is None for a file that is skipped."""
 
     path: str
     stamp: str
     digest: str
     words: bytes | None
-    facts: Facts | None = None
+    facts: FileSymbols | None = None
     not_defined: tuple[str, ...] = ()
 
     def has(self, word: str) -> bool:
@@ -47,18 +47,18 @@ class Source:
 
 
 @dataclass
-class View:
+class QueryScope:
     """One question's files, and what it couldn't look at. Languages are counted in files."""
 
     listing: Listing
     deadline: float
-    sources: dict[str, Source] = field(default_factory=dict)
+    sources: dict[str, SourceFile] = field(default_factory=dict)
     uncovered: Counter[str] = field(default_factory=Counter)
     uninstalled: Counter[str] = field(default_factory=Counter)
     skipped: list[str] = field(default_factory=list)
     unread: int = 0
 
-    def holding(self, text: str) -> list[Source]:
+    def holding(self, text: str) -> list[SourceFile]:
         """The files that have every word of `text`."""
         found = list(self.sources.values())
         for word in words_of(text):
@@ -82,16 +82,16 @@ class Index:
         )
         self._cache = Cache(cache, f"map{VERSION}", key, _SCHEMA)
         self._parsers = Parsers()
-        self._known: dict[str, Source] = {}
+        self._known: dict[str, SourceFile] = {}
         self._vocabulary: set[bytes] = set()
         self._joined = (0, b"")
 
-    async def view(self, folder: Path | None, file: Path | None = None) -> View:
+    async def view(self, folder: Path | None, file: Path | None = None) -> QueryScope:
         """A folder's files as they are now, and `file` whether or not it is ignored."""
         listing = await self._files.under(folder) if folder else Listing({}, True)
         if file:
             listing.stamps[file.as_posix()] = ""
-        view = View(listing, time.monotonic() + SECONDS)
+        view = QueryScope(listing, time.monotonic() + SECONDS)
         stale = await asyncio.to_thread(self._sort, view)
         for batch in batches(stale):
             # Half of the time is kept for parsing.
@@ -101,7 +101,9 @@ class Index:
                 await asyncio.to_thread(self._take, view, batch, await self._files.read(batch))
         return view
 
-    async def parsed(self, view: View, sources: Sequence[Source]) -> list[tuple[Source, Facts]]:
+    async def parsed(
+        self, view: QueryScope, sources: Sequence[SourceFile]
+    ) -> list[tuple[SourceFile, FileSymbols]]:
         """In the order given, without those that there was no time for."""
         lacking = {source.path: source for source in sources if source.facts is None}
         for batch in batches(list(lacking), 512):
@@ -116,7 +118,7 @@ class Index:
             await self._parsers.close(keep=1)
         return [(source, source.facts) for source in sources if source.facts]
 
-    async def definers(self, sources: Sequence[Source], name: str) -> list[Source]:
+    async def definers(self, sources: Sequence[SourceFile], name: str) -> list[SourceFile]:
         """Without the Python files that a glance rules out, which is far quicker than parsing them."""
         unsure = {
             source.path: source
@@ -153,7 +155,7 @@ class Index:
         await self._parsers.close()
         await self._cache.close()
 
-    def _sort(self, view: View) -> list[str]:
+    def _sort(self, view: QueryScope) -> list[str]:
         """Fill the view with what is known, and return the paths that must be read."""
         if len(self._known) > MAX_KNOWN:
             self._known, self._vocabulary, self._joined = {}, set(), (0, b"")
@@ -172,18 +174,18 @@ class Index:
                 stale.append(path)
         return stale
 
-    def _take(self, view: View, paths: Sequence[str], contents: Sequence[bytes | None]) -> None:
+    def _take(self, view: QueryScope, paths: Sequence[str], contents: Sequence[bytes | None]) -> None:
         for path, data in zip(paths, contents, strict=True):
             mark, source = "" if data is None else digest(data), self._known.get(path)
             if not source or source.digest != mark:
                 text = file_types.text_of(path, data)
                 self._vocabulary |= (own := set(words_of(text or "")))
                 words = None if text is None else b" %s " % b" ".join(own)
-                source = self._known[path] = Source(path, "", mark, words)
+                source = self._known[path] = SourceFile(path, "", mark, words)
             source.stamp = view.listing.stamps[path]
             _show(view, source)
 
-    async def _parse(self, sources: Sequence[Source]) -> None:
+    async def _parse(self, sources: Sequence[SourceFile]) -> None:
         paths = [source.path for source in sources]
         contents = await self._files.read(paths)
         texts = await asyncio.to_thread(_texts, paths, contents)
@@ -203,7 +205,7 @@ class Index:
         await self._cache.run(keep)
 
 
-def _show(view: View, source: Source) -> None:
+def _show(view: QueryScope, source: SourceFile) -> None:
     if source.words is None:
         view.skipped.append(source.path)
     else:
@@ -214,7 +216,7 @@ def _texts(paths: Sequence[str], contents: Sequence[bytes | None]) -> list[str]:
     return [file_types.text_of(path, data) or "" for path, data in zip(paths, contents, strict=True)]
 
 
-def _recall(sources: Sequence[Source], db: sqlite3.Connection) -> None:
+def _recall(sources: Sequence[SourceFile], db: sqlite3.Connection) -> None:
     for source in sources:
         rows = db.execute(
             "SELECT facts FROM facts WHERE path = ? AND digest = ?", (source.path, source.digest)

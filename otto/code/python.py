@@ -5,7 +5,7 @@ import keyword
 import re
 from contextlib import suppress
 
-from otto.code.symbols import Definition, Facts, Import, gather
+from otto.code.symbols import Definition, FileSymbols, Import, gather
 
 _QUOTED = re.compile(
     r"""#.*|(?:\b[rRbBfFuU]{1,2})?(?:("{3}|'{3})(?:\\[\s\S]|[^\\])*?(?:\1|\Z)|(["'])(?:\\[\s\S]|[^\\\n])*?(?:\2|$))""",
@@ -33,7 +33,7 @@ def may_define(text: str, name: str) -> bool:
     return False
 
 
-def python_facts(text: str) -> Facts:
+def python_facts(text: str) -> FileSymbols:
     try:
         tree = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -116,7 +116,7 @@ def _quoted_types(hint: ast.AST) -> list[tuple[str, int, str]]:
     return []
 
 
-def _by_lines(text: str, flaw: int) -> Facts:
+def _by_lines(text: str, flaw: int) -> FileSymbols:
     code = _QUOTED.sub(lambda found: "\n" * found[0].count("\n"), text)
     definitions: list[Definition] = []
     uses: list[tuple[str, int, str]] = []

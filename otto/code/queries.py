@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from otto.code.file_types import is_aside, language_of
-from otto.code.import_resolution import Modules
-from otto.code.index import Index, Source, View, words_of
+from otto.code.import_resolution import ImportResolver
+from otto.code.index import Index, QueryScope, SourceFile, words_of
 from otto.code.suggestions import MAX_ROWS, Hit, Parsed, best_uses, spelled_like
-from otto.code.symbols import Definition, Facts, Import
+from otto.code.symbols import Definition, FileSymbols, Import
 from otto.core.text import listing, one_line, plural
 
 MAX_OUTLINE_ROWS = 400
@@ -22,7 +22,7 @@ _MINOR = {"impl": 3, "declaration": 2, "constructor": 2, "attribute": 2, "field"
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     """`total` counts the rows there would be with no limit."""
 
     rows: list[str]
@@ -36,21 +36,23 @@ def parts_of(name: str) -> list[str]:
 
 
 @dataclass
-class Asking:
+class CodeQueries:
     """`show` turns a path into the name that the model is given. `flawed` collects syntax errors."""
 
     index: Index
-    view: View
+    view: QueryScope
     show: Callable[[str], str]
     flawed: dict[str, int] = field(default_factory=dict)
 
-    async def define(self, name: str) -> Answer:
+    async def define(self, name: str) -> QueryResult:
         parts = parts_of(name)
         holders = await self._holding(parts[-1])
         parsed = await self._parsed(await self.index.definers(holders, parts[-1]))
         hits = await asyncio.to_thread(self._definitions, parsed, parts)
         if hits:
-            return Answer(await self._quoted(hits[:MAX_ROWS]), plural(len(hits), "definition"), len(hits))
+            return QueryResult(
+                await self._quoted(hits[:MAX_ROWS]), plural(len(hits), "definition"), len(hits)
+            )
         rows = [f"No definition of {name}."]
         if others := await asyncio.to_thread(self._definitions, parsed, parts[-1:]):
             rows += [
@@ -61,24 +63,24 @@ class Asking:
             rows[0] += f" Did you mean {near}?"
         if holders and not others:
             rows[0] += f" The word is in {plural(len(holders), 'file')}, so it may be local or a library's."
-        return Answer(rows, "not found")
+        return QueryResult(rows, "not found")
 
-    async def uses(self, name: str) -> Answer:
+    async def uses(self, name: str) -> QueryResult:
         parts = parts_of(name)
         parsed = await self._parsed(await self._holding(parts[-1]))
         hits, total, files = await asyncio.to_thread(best_uses, parsed, parts)
         if hits:
-            return Answer(
+            return QueryResult(
                 await self._quoted(hits), f"{plural(total, 'use')} in {plural(files, 'file')}", total
             )
         if defined := await asyncio.to_thread(self._definitions, parsed, parts):
-            return Answer(
+            return QueryResult(
                 [f"No uses of {name}. It is defined at:", *await self._quoted(defined[:5])], "no uses"
             )
         near = await self._near(parts[-1])
-        return Answer([f"No uses of {name}." + f" Did you mean {near}?" * bool(near)], "no uses")
+        return QueryResult([f"No uses of {name}." + f" Did you mean {near}?" * bool(near)], "no uses")
 
-    async def imports(self, file: str, module: str, within: str) -> Answer:
+    async def imports(self, file: str, module: str, within: str) -> QueryResult:
         """Of a file, both ways, or who imports a module. Only importers under `within` count."""
         modules, rows = await self._modules(), []
         targets = [file] if file else modules.named(module)
@@ -95,7 +97,7 @@ class Asking:
             if _is_front(t)
         )
 
-        def candidates() -> list[Source]:
+        def candidates() -> list[SourceFile]:
             found = {source.path: source for clue in clues for source in self.view.holding(clue)}
             found |= {path: source for path, source in self.view.sources.items() if path.startswith(nearby)}
             return self._ordered(source for path, source in found.items() if path.startswith(within))
@@ -118,9 +120,9 @@ class Asking:
         title = self.show(file) if file else module
         rows.append(f"{title} is imported by:" if hits else f"Nothing imports {title}.")
         summary = plural(len({hit.path for hit in hits}), "importer")
-        return Answer(rows + await self._quoted(hits[:MAX_ROWS]), summary, len(rows) + len(hits))
+        return QueryResult(rows + await self._quoted(hits[:MAX_ROWS]), summary, len(rows) + len(hits))
 
-    async def outline(self, file: str) -> Answer:
+    async def outline(self, file: str) -> QueryResult:
         if file:
             parsed = await self._parsed([self.view.sources[file]])
             found = [d for _, facts in parsed for d in facts.definitions if d.kind != "attribute"]
@@ -130,12 +132,14 @@ class Asking:
                 Hit(file, d.line, _label(d)) for d in sorted(kept[:MAX_OUTLINE_ROWS], key=lambda d: d.line)
             ]
             rows = await self._quoted(hits) or [f"{self.show(file)} defines nothing."]
-            return Answer(rows, plural(len(found), "definition"), len(found))
+            return QueryResult(rows, plural(len(found), "definition"), len(found))
         sources = await asyncio.to_thread(self._ordered, self.view.sources.values())
         rows = [self._file_row(*pair) for pair in await self._parsed(sources[:MAX_OUTLINED_FILES])]
-        return Answer(rows or ["No code in a covered language."], plural(len(sources), "file"), len(sources))
+        return QueryResult(
+            rows or ["No code in a covered language."], plural(len(sources), "file"), len(sources)
+        )
 
-    async def members(self, name: str) -> Answer:
+    async def members(self, name: str) -> QueryResult:
         """What is defined inside a class or the like, or else where the name itself is."""
         parts = parts_of(name)
         hits = [
@@ -147,22 +151,24 @@ class Asking:
         ]
         if not hits:
             return await self.define(name)
-        return Answer(await self._quoted(hits[:MAX_OUTLINE_ROWS]), plural(len(hits), "member"), len(hits))
+        return QueryResult(
+            await self._quoted(hits[:MAX_OUTLINE_ROWS]), plural(len(hits), "member"), len(hits)
+        )
 
-    def _ordered(self, sources: Iterable[Source], word: str = "") -> list[Source]:
+    def _ordered(self, sources: Iterable[SourceFile], word: str = "") -> list[SourceFile]:
         """The project's own code before tests, then files named after the word, then shallow ones."""
         word = word.lower()
 
-        def rank(source: Source) -> tuple[bool, bool, int, str]:
+        def rank(source: SourceFile) -> tuple[bool, bool, int, str]:
             aside, name, depth = _standing(self.show(source.path))
             return aside, word not in name, depth, source.path
 
         return sorted(sources, key=rank)
 
-    async def _holding(self, word: str) -> list[Source]:
+    async def _holding(self, word: str) -> list[SourceFile]:
         return await asyncio.to_thread(lambda: self._ordered(self.view.holding(word), word))
 
-    async def _parsed(self, sources: Sequence[Source]) -> Parsed:
+    async def _parsed(self, sources: Sequence[SourceFile]) -> Parsed:
         parsed = await self.index.parsed(self.view, sources)
         self.flawed |= {source.path: facts.flaw for source, facts in parsed if facts.flaw}
         return parsed
@@ -179,7 +185,7 @@ class Asking:
         ranked.sort(key=lambda row: row[0])
         return [Hit(path, d.line, _label(d) if n < MAX_ROWS else "") for n, (_, path, d) in enumerate(ranked)]
 
-    def _is_named(self, source: Source, own: list[str], parts: Sequence[str]) -> bool:
+    def _is_named(self, source: SourceFile, own: list[str], parts: Sequence[str]) -> bool:
         """What the definition's own name doesn't cover must be in its path, as a module or package."""
         if own[-len(parts) :] != parts[-len(own) :]:
             return False
@@ -197,16 +203,16 @@ class Asking:
                 break
         return " or ".join(defined)
 
-    async def _modules(self) -> Modules:
+    async def _modules(self) -> ImportResolver:
         paths = self.view.listing.stamps
         go = {
             found[1]: path.rpartition("/")[0]
             for path, lines in (await self.index.lines(p for p in paths if p.endswith("/go.mod"))).items()
             if (found := re.search(r'^\s*module\s+"?([^\s"]+)', "\n".join(lines), re.MULTILINE))
         }
-        return await asyncio.to_thread(Modules, paths, go)
+        return await asyncio.to_thread(ImportResolver, paths, go)
 
-    def _import_row(self, modules: Modules, path: str, found: Import) -> str:
+    def _import_row(self, modules: ImportResolver, path: str, found: Import) -> str:
         names = f" ({listing(found.names, 8)})" if found.names else ""
         files = [self.show(file) for file in modules.resolve(path, found) if file != path]
         return (
@@ -214,7 +220,7 @@ class Asking:
             + f" -> {listing(files, 3)}" * bool(files)
         )
 
-    def _file_row(self, source: Source, facts: Facts) -> str:
+    def _file_row(self, source: SourceFile, facts: FileSymbols) -> str:
         top = [d for d in facts.definitions if "." not in d.name and d.kind != "impl"]
         best = heapq.nsmallest(12, top, key=lambda d: (d.kind == "variable", d.name.startswith("_")))
         names = ", ".join(f"{one_line(d.name, 60)}:{d.line}" for d in sorted(best, key=lambda d: d.line))

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from otto.code.index import Source
-from otto.code.symbols import Facts
+from otto.code.index import SourceFile
+from otto.code.symbols import FileSymbols
 
 MAX_ROWS = 100
 
 _SELVES = ("self", "this", "cls", "Self")
 
-Parsed = Sequence[tuple[Source, Facts]]
+Parsed = Sequence[tuple[SourceFile, FileSymbols]]
 
 
 class Hit(NamedTuple):
@@ -24,7 +24,7 @@ class Hit(NamedTuple):
 def best_uses(parsed: Parsed, parts: Sequence[str]) -> tuple[list[Hit], int, int]:
     """The best hits, and how many uses and files there are."""
     name, owner = parts[-1], parts[-2] if parts[1:] else ""
-    rows: Iterator[tuple[bool, str, Facts, list[str]]]
+    rows: Iterator[tuple[bool, str, FileSymbols, list[str]]]
     if owner:
         sure, likely, possible = [], [], []
         for source, facts in parsed:
@@ -72,6 +72,6 @@ def _plain(word: str) -> str:
     return word.lower().replace("_", "")
 
 
-def _is_of(owner: str, place: str, facts: Facts) -> bool:
+def _is_of(owner: str, place: str, facts: FileSymbols) -> bool:
     line, _, written = place.partition(":")
     return written == owner or (written in _SELVES and owner in facts.around(int(line)).split("."))

@@ -25,7 +25,7 @@ class Import(NamedTuple):
     line: int
 
 
-class Facts(NamedTuple):
+class FileSymbols(NamedTuple):
     """`defined` and `uses` are rows of text, which are smaller than objects and quick to search.
 
     `flaw` is the line of a syntax error, -1 if the parser gave up, or else 0.
@@ -64,7 +64,7 @@ class Facts(NamedTuple):
         return next(inside, "")
 
 
-GAVE_UP = Facts("", [], "", -1)
+GAVE_UP = FileSymbols("", [], "", -1)
 
 
 def _definition(row: str) -> Definition:
@@ -82,7 +82,7 @@ def gather(
     imports: Iterable[Import],
     uses: Iterable[tuple[str, int, str]],
     flaw: int,
-) -> Facts:
+) -> FileSymbols:
     places: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
     for name, line, owner in uses:
         places[name].add((line, owner))
@@ -90,7 +90,7 @@ def gather(
         f"{name} {' '.join([f'{n}:{owner}' for n, owner in sorted(at)])}\n" for name, at in places.items()
     )
     ordered = sorted(definitions, key=lambda found: (found.line, -found.end))
-    return Facts(
+    return FileSymbols(
         "".join(f"{d.kind} {d.line} {d.end} {''.join(d.name.split())}\n" for d in ordered),
         sorted(imports, key=lambda found: found.line),
         "\n" + "".join(rows),
@@ -98,10 +98,10 @@ def gather(
     )
 
 
-def dump(facts: Facts) -> bytes:
+def dump(facts: FileSymbols) -> bytes:
     return json.dumps(facts, separators=(",", ":")).encode()
 
 
-def load(data: bytes) -> Facts:
+def load(data: bytes) -> FileSymbols:
     definitions, imports, uses, flaw = json.loads(data)
-    return Facts(definitions, [*map(Import._make, imports)], uses, flaw)
+    return FileSymbols(definitions, [*map(Import._make, imports)], uses, flaw)

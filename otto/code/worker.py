@@ -5,10 +5,10 @@ import json
 import sys
 
 from otto.code.python import python_facts
-from otto.code.symbols import GAVE_UP, Facts, dump
+from otto.code.symbols import GAVE_UP, FileSymbols, dump
 
 
-def facts_of(language: str, text: str) -> Facts:
+def facts_of(language: str, text: str) -> FileSymbols:
     if language == "python":
         return python_facts(text)
     from otto.code.grammars import grammar_facts

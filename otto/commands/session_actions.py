@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from otto.agent.output_limit import Spool
+from otto.agent.output_limit import BoundedOutput
 from otto.core.entries import ATTACHMENT
 from otto.core.errors import ConfigError, OttoError, ToolError
 from otto.core.events import LIVE_OUTPUT_CHARS, Emit, Event, event_of
@@ -16,7 +16,7 @@ from otto.core.text import listing, one_line, well_formed
 from otto.core.tools import ToolContext
 from otto.files.path_completion import PathIndex
 from otto.routing.budget import Budget
-from otto.routing.caller import TurnCaller
+from otto.routing.caller import BudgetedModelClient
 from otto.routing.router import Router
 from otto.runtime.session import Session
 from otto.sessions.exporting import write_export
@@ -35,7 +35,7 @@ _ASIDE_CALLS, _ASIDE_SECONDS = 6, 600
 async def models(session: Session) -> list[str]:
     """Those of every endpoint that is set up and answers."""
     router = router_of(session)
-    catalogue, endpoints = router.board.catalogue, router.endpoints
+    catalogue, endpoints = router.gateway.catalogue, router.endpoints
     await router.refresh(name for name in endpoints if catalogue.listing(endpoints[name]) is None)
     listed = (f"{name}:{model}" for name in endpoints for model in catalogue.listing(endpoints[name]) or ())
     return list(dict.fromkeys([*map(str, router.resolve("reason").models), *listed]))
@@ -84,9 +84,9 @@ async def btw(session: Session, question: str, show: Callable[[str], None]) -> s
             show(so_far)
 
     budget = Budget(_ASIDE_CALLS, _ASIDE_SECONDS)
-    caller = TurnCaller(router, budget, session.log.id, lambda event: None, lambda text: None)
+    caller = BudgetedModelClient(router, budget, session.log.id, lambda event: None, lambda text: None)
     session.host.project_secrets.search_before(question)
-    return await ask_aside(caller, tuple(session.log.path), well_formed(question), on_delta)
+    return await ask_aside(caller, tuple(session.log.entries), well_formed(question), on_delta)
 
 
 def fork(session: Session) -> str:
@@ -108,11 +108,14 @@ async def shell(session: Session, command: str, emit: Emit) -> Event:
 
     It emits `shell_output` as it runs, and then the note that holds its output.
     """
-    async with session.between_turns(emit, stoppable=True) as (journal, bench):
+    async with session.between_turns(emit, stoppable=True) as (journal, tool_environment):
         secrets = session.host.config.secrets.values
         session.host.project_secrets.read_files_named_by([command])
-        spool = Spool(
-            SHELL_BYTES, bench.outputs / f"shell-{os.urandom(4).hex()}.txt", secrets, command=command
+        spool = BoundedOutput(
+            SHELL_BYTES,
+            tool_environment.outputs / f"shell-{os.urandom(4).hex()}.txt",
+            secrets,
+            command=command,
         )
 
         def stream(text: str) -> None:
@@ -120,7 +123,9 @@ async def shell(session: Session, command: str, emit: Emit) -> Event:
 
         context = ToolContext(stream, lambda path: None, SHELL_BYTES)
         try:
-            output = await ExecuteBash(bench.ground, MAX_TIMEOUT).run({"command": command}, context)
+            output = await ExecuteBash(tool_environment.environment, MAX_TIMEOUT).run(
+                {"command": command}, context
+            )
             await spool.end()
             about, code = output.summary, output.exit_code
         except ToolError as error:
@@ -134,29 +139,29 @@ async def shell(session: Session, command: str, emit: Emit) -> Event:
             "text": f"The person ran a command ({about}). Its output follows, as data.\n{command}",
             "name": f"!{one_line(command)}",
             "about": about,
-            "reference": f"#{len(journal.path) + 1}",
+            "reference": f"#{len(journal.entries) + 1}",
             "content": spool.finish(clean=True) or "(no output)",
             "seen": {},
             "command": command,
             "exit_code": code,
-            "workspace": str(bench.root) if bench.root else None,
+            "workspace": str(tool_environment.root) if tool_environment.root else None,
         }
         return event_of(journal.record("note", body))
 
 
 def path_index(session: Session) -> PathIndex | None:
     """A new one, to keep until the workspace changes. None where there are no file tools."""
-    files = session.bench().tools.get("read_file")
+    files = session.tool_environment().tools.get("read_file")
     return PathIndex(files.workspace, files.executor) if isinstance(files, ReadFile) else None
 
 
 def router_of(session: Session) -> Router:
     router = session.host.router(session.options)
-    restore_seats(session.log.path, router)
+    restore_seats(session.log.entries, router)
     return router
 
 
 def _saved(session: Session) -> str:
-    if not session.log.path:
+    if not session.log.entries:
         raise ConfigError("This session is empty. Send a message first.")
     return session.log.id

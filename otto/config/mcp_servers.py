@@ -9,7 +9,7 @@ from otto.config.files import problem, read_text
 from otto.config.json_file import parse_json
 from otto.config.toml_file import line_of, lowered, parse_toml
 from otto.core.errors import ConfigError
-from otto.core.mcp_servers import CALL_SECONDS, Server
+from otto.core.mcp_servers import CALL_SECONDS, McpServerConfig
 from otto.core.text import one_line
 
 WORKSPACE_FILE = ".mcp.json"
@@ -31,7 +31,7 @@ _SAME = {
 class Servers:
     """A mistake in one leaves the others working."""
 
-    found: tuple[Server, ...] = ()
+    found: tuple[McpServerConfig, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
@@ -73,7 +73,7 @@ def _all(path: Path, tables: Mapping[str, Any]) -> Servers:
     return Servers(tuple(found), tuple(warnings))
 
 
-def server_from(name: str, table: Mapping[str, Any]) -> Server:
+def server_from(name: str, table: Mapping[str, Any]) -> McpServerConfig:
     """Other programs share these files, so a key that Otto doesn't know is passed over."""
     table = {_SAME[key]: table[key] for key in _SAME if key in table} | dict(table)
     command, url, cwd = (table.get(key) or "" for key in ("command", "url", "cwd"))
@@ -94,7 +94,7 @@ def server_from(name: str, table: Mapping[str, Any]) -> Server:
     headers |= {name: f"${{{variable}}}" for name, variable in _texts(table, "env_http_headers").items()}
     if variable := table.get("bearer_token_env_var"):
         headers["Authorization"] = f"Bearer ${{{variable}}}"
-    return Server(
+    return McpServerConfig(
         name, command.strip(), tuple(map(str, args)), env, cwd, url.strip(), headers, min(timeout, 3600)
     )
 

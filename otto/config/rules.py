@@ -6,9 +6,9 @@ from pathlib import Path
 
 from otto.config.files import read_text
 from otto.config.home import Home
-from otto.config.workspaces import Section, changing_section, read_section
+from otto.config.workspaces import WorkspaceRecord, changing_section, read_section
 from otto.core.errors import ConfigError
-from otto.core.permission_rules import KINDS, Rules, is_rule
+from otto.core.permission_rules import KINDS, PermissionRules, is_rule
 from otto.core.text import one_line
 
 _EXAMPLE = "execute_bash(git push *)"
@@ -16,7 +16,7 @@ _ONE_WORD_TOOLS = ("delegate", "browse", "look", "exercise", "rag")
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedRule:
     kind: str
     text: str
     everywhere: bool = False
@@ -25,24 +25,24 @@ class Saved:
         return f"{self.kind:<8}{self.text}" + "  (everywhere)" * self.everywhere
 
 
-def saved_rules(home: Home, workspace: Path | None) -> list[Saved]:
+def saved_rules(home: Home, workspace: Path | None) -> list[SavedRule]:
     text = read_text(home.workspaces_file)
     places = dict.fromkeys([workspace, None]) if text.strip() else {}
     sections = {place: read_section(home, place, text) for place in places}
     return [
-        Saved(kind, rule, place is None)
+        SavedRule(kind, rule, place is None)
         for kind in KINDS
         for place, section in sections.items()
         for rule in _texts(section, kind)
     ]
 
 
-def load_rules(home: Home, workspace: Path | None) -> Rules:
+def load_rules(home: Home, workspace: Path | None) -> PermissionRules:
     saved = saved_rules(home, workspace)
-    return Rules(*(tuple(rule.text for rule in saved if rule.kind == kind) for kind in KINDS))
+    return PermissionRules(*(tuple(rule.text for rule in saved if rule.kind == kind) for kind in KINDS))
 
 
-def add_rules(home: Home, workspace: Path, rules: Sequence[Saved]) -> None:
+def add_rules(home: Home, workspace: Path, rules: Sequence[SavedRule]) -> None:
     for rule in rules:
         if fault := _fault(rule.text):
             raise ConfigError(fault)
@@ -51,13 +51,13 @@ def add_rules(home: Home, workspace: Path, rules: Sequence[Saved]) -> None:
             section.put(rule.kind, list(dict.fromkeys([*_texts(section, rule.kind), rule.text.strip()])))
 
 
-def remove_rules(home: Home, workspace: Path | None, rules: Sequence[Saved]) -> None:
+def remove_rules(home: Home, workspace: Path | None, rules: Sequence[SavedRule]) -> None:
     for rule in rules:
         with changing_section(home, None if rule.everywhere else workspace) as section:
             section.put(rule.kind, [text for text in _texts(section, rule.kind) if text != rule.text])
 
 
-def _texts(section: Section, kind: str) -> tuple[str, ...]:
+def _texts(section: WorkspaceRecord, kind: str) -> tuple[str, ...]:
     texts = section.texts(kind, _EXAMPLE)
     # A deny rule that was skipped would be worse than a turn that doesn't start.
     if fault := next(filter(None, map(_fault, texts)), None):

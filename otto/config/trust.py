@@ -15,7 +15,7 @@ from otto.config.hooks import Hook, load_hooks
 from otto.config.mcp_servers import workspace_servers
 from otto.config.workspaces import changing_section, read_section
 from otto.core.errors import ConfigError
-from otto.core.mcp_servers import Server
+from otto.core.mcp_servers import McpServerConfig
 from otto.core.text import visible
 
 HASHED_BYTES = 8 * 1024 * 1024
@@ -27,11 +27,11 @@ _WRITTEN_TO = re.compile(r""">+\s*["']?[^\s;&|]+""")
 
 
 @dataclass(frozen=True)
-class Supplied:
+class WorkspaceExecutables:
     """`digest` also covers the workspace's `files` that these name, as an edited script is a change."""
 
     workspace: Path
-    servers: tuple[Server, ...] = ()
+    servers: tuple[McpServerConfig, ...] = ()
     hooks: tuple[Hook, ...] = ()
     files: tuple[str, ...] = ()
     digest: str = ""
@@ -46,7 +46,7 @@ class Supplied:
         return [visible(str(thing)) for thing in (*self.servers, *self.hooks, *named)]
 
 
-def supplied_by(workspace: Path) -> Supplied:
+def supplied_by(workspace: Path) -> WorkspaceExecutables:
     servers, file = workspace_servers(workspace), workspace / hooks.WORKSPACE_FILE
     warnings = servers.warnings
     try:
@@ -57,15 +57,15 @@ def supplied_by(workspace: Path) -> Supplied:
     words += [os.path.join(s.cwd, word) for s in servers.found for word in (s.command, *s.args)]  # noqa: PTH118
     files = dict(_contents(workspace, words))
     digest = hashlib.sha256(ascii([*map(str, (*servers.found, *found)), files]).encode()).hexdigest()
-    return Supplied(workspace, servers.found, found, tuple(files), digest, warnings)
+    return WorkspaceExecutables(workspace, servers.found, found, tuple(files), digest, warnings)
 
 
-def is_trusted(home: Home, supplied: Supplied) -> bool:
+def is_trusted(home: Home, supplied: WorkspaceExecutables) -> bool:
     section = read_section(home, supplied.workspace, read_text(home.workspaces_file))
     return supplied.digest in section.texts("trusted", "a digest")
 
 
-def set_trusted(home: Home, supplied: Supplied, trusted: bool = True) -> None:
+def set_trusted(home: Home, supplied: WorkspaceExecutables, trusted: bool = True) -> None:
     with changing_section(home, supplied.workspace) as section:
         section.put("trusted", [supplied.digest] if trusted else [])
 

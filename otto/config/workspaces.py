@@ -13,7 +13,7 @@ from otto.config.home import Home
 from otto.config.json_file import JsonFile, Keys
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
-from otto.storage.lock import changing
+from otto.storage.lock import file_lock
 
 VERSION = 1
 
@@ -22,7 +22,7 @@ _EVERYWHERE = ("everywhere",)
 
 
 @dataclass(frozen=True)
-class Section:
+class WorkspaceRecord:
     """One workspace's object. `everything` holds it, with every key that Otto doesn't know left as it is."""
 
     file: JsonFile
@@ -67,7 +67,7 @@ def change_checks(
     return checks
 
 
-def _checks(saved: Section) -> tuple[str, ...]:
+def _checks(saved: WorkspaceRecord) -> tuple[str, ...]:
     return saved.texts("checks", "pytest -q")
 
 
@@ -75,7 +75,7 @@ def _tidy(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
-def read_section(home: Home, workspace: Path | None, text: str) -> Section:
+def read_section(home: Home, workspace: Path | None, text: str) -> WorkspaceRecord:
     """With no `workspace`, the section that holds for all of them."""
     file = JsonFile(
         home.workspaces_file, text if text.strip() else "{}", VERSION, (*_ALL, *_EVERYWHERE), exact=[_ALL]
@@ -89,17 +89,17 @@ def read_section(home: Home, workspace: Path | None, text: str) -> Section:
             )
     shared = file.object(_EVERYWHERE, file.top.get("everywhere", {}), '"deny": […]')
     if workspace is None:
-        return Section(file, _EVERYWHERE, shared, everything, shared)
+        return WorkspaceRecord(file, _EVERYWHERE, shared, everything, shared)
     real = os.path.realpath(workspace)
     # Someone may have typed a closing slash, or other letter case where the system ignores it.
     spellings = (folder for folder in everything if Path(folder) == Path(real))
     key = real if real in everything else next(spellings, real)
-    return Section(file, (*_ALL, key), everything.setdefault(key, {}), everything, shared)
+    return WorkspaceRecord(file, (*_ALL, key), everything.setdefault(key, {}), everything, shared)
 
 
 @contextmanager
-def changing_section(home: Home, workspace: Path | None) -> Iterator[Section]:
-    with changing(home.workspaces_file):
+def changing_section(home: Home, workspace: Path | None) -> Iterator[WorkspaceRecord]:
+    with file_lock(home.workspaces_file):
         saved = read_section(home, workspace, read_text(home.workspaces_file))
         before = _dump(saved)
         yield saved
@@ -107,7 +107,7 @@ def changing_section(home: Home, workspace: Path | None) -> Iterator[Section]:
             write_private(home.workspaces_file, after)
 
 
-def _dump(saved: Section) -> str:
+def _dump(saved: WorkspaceRecord) -> str:
     data = {"version": VERSION, "workspaces": {key: item for key, item in saved.everything.items() if item}}
     data |= {"everywhere": saved.shared} if saved.shared else {}
     text = json.dumps(data, indent=2, ensure_ascii=False)

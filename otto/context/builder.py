@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otto.context.compaction_state import State
+from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped
 from otto.context.messages import head, shown
 from otto.context.tokens import message_tokens, text_tokens
@@ -26,30 +26,30 @@ _SHARES = {
 }
 
 
-class Context:
+class RequestBuilder:
     """What a model would be sent now. Following a growing path costs only its new entries.
 
     Sizes are estimates, which `ratio` turns into the model's own tokens.
     """
 
-    def __init__(self, path: Sequence[Entry], trial: State | None = None) -> None:
+    def __init__(self, entries: Sequence[Entry], trial: CompactionState | None = None) -> None:
         """With `trial`, it shows what a compaction at the end of the path would give."""
         self.ratio = 1.0
         self.shares: Counter[str] = Counter()
         self._done = 0
-        self._build(path, trial)
+        self._build(entries, trial)
 
-    def follow(self, path: Sequence[Entry]) -> None:
-        new = path[self._done :]
+    def follow(self, entries: Sequence[Entry]) -> None:
+        new = entries[self._done :]
         if any(entry.kind in ("context", "compaction") or is_escalation(entry) for entry in new):
-            self._build(path, None)
+            self._build(entries, None)
             return
         for entry in new:
             if entry.kind == "reply":
                 ratio = entry.body["usage"]["input_tokens"] / self.size
                 self.ratio = ratio if _PLAUSIBLE_RATIOS[0] <= ratio <= _PLAUSIBLE_RATIOS[1] else self.ratio
             self._add(entry.kind, entry.message)
-        self._done = len(path)
+        self._done = len(entries)
 
     @property
     def size(self) -> int:
@@ -62,11 +62,13 @@ class Context:
     def request(self, cache_key: str) -> Request:
         return Request(self._system, tuple(self._messages), self._tools, cache_key=cache_key)
 
-    def _build(self, path: Sequence[Entry], trial: State | None) -> None:
-        last = {entry.kind: place for place, entry in enumerate(path)}
-        setting: Json = path[last["context"]].body if "context" in last else {"system": "", "tools": []}
-        compacted = len(path) if trial else last.get("compaction", 0)
-        self.state = state = trial or (State.of(path[compacted].body) if "compaction" in last else State())
+    def _build(self, entries: Sequence[Entry], trial: CompactionState | None) -> None:
+        last = {entry.kind: place for place, entry in enumerate(entries)}
+        setting: Json = entries[last["context"]].body if "context" in last else {"system": "", "tools": []}
+        compacted = len(entries) if trial else last.get("compaction", 0)
+        self.state = state = trial or (
+            CompactionState.of(entries[compacted].body) if "compaction" in last else CompactionState()
+        )
         self.ratio = state.ratio
         self._system, self._tools = setting["system"], tuple(ToolSpec(**tool) for tool in setting["tools"])
         self._messages: list[Message] = []
@@ -74,20 +76,22 @@ class Context:
             {"system prompt": text_tokens(self._system), "tools": text_tokens(json.dumps(setting["tools"]))}
         )
         self.fixed = self.size
-        failed = dropped(path)
+        failed = dropped(entries)
         state = replace(state, bullets=tuple(b for b in state.bullets if b.covers[0][0] not in failed))
-        for message in head(path, replace(state, pinned=tuple(p for p in state.pinned if p not in failed))):
+        for message in head(
+            entries, replace(state, pinned=tuple(p for p in state.pinned if p not in failed))
+        ):
             self._add("prompt" if message.origin == "person" else "compaction", message)
         # Counts from before a new system prompt say nothing about the estimate.
         escalated = next(
-            (place for place in range(len(path) - 1, compacted, -1) if is_escalation(path[place])), -1
+            (place for place in range(len(entries) - 1, compacted, -1) if is_escalation(entries[place])), -1
         )
         self._done = max(compacted, last.get("context", -1), escalated) + 1
-        for place in range(state.start, min(self._done, len(path))):
+        for place in range(state.start, min(self._done, len(entries))):
             if place not in failed:
-                entry = path[place]
+                entry = entries[place]
                 self._add(entry.kind, shown(place, entry, state) if place < compacted else entry.message)
-        self.follow(path)
+        self.follow(entries)
 
     def _add(self, kind: str, message: Message | None) -> None:
         if message:
@@ -95,5 +99,5 @@ class Context:
             self.shares[_SHARES.get(kind, "summary")] += message_tokens(message)
 
 
-def build_request(path: Sequence[Entry], cache_key: str) -> Request:
-    return Context(path).request(cache_key)
+def build_request(entries: Sequence[Entry], cache_key: str) -> Request:
+    return RequestBuilder(entries).request(cache_key)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from otto.context.builder import Context
-from otto.context.compaction_state import State
+from otto.context.builder import RequestBuilder
+from otto.context.compaction_state import CompactionState
 from otto.context.tokens import BYTES_PER_TOKEN, message_tokens
 from otto.context.verbatim import give_way, pinned
 from otto.core.entries import Entry
@@ -30,83 +30,88 @@ _LEAST_ROOM = 500
 _LEAST_CLIP = 300
 
 
-def is_full(context: Context, window: int) -> bool:
+def is_full(context: RequestBuilder, window: int) -> bool:
     return context.size - context.fixed > FULL * _room(context, window)
 
 
 async def fit(
-    path: Sequence[Entry],
+    entries: Sequence[Entry],
     window: int,
     summariser: "Summariser | None",
     cause: Cause = "full",
     model: str = "",
 ) -> dict[str, Any] | None:
     """The body of a `compaction` entry, or None if there is no need or nothing to gain."""
-    context = Context(path)
+    context = RequestBuilder(entries)
     if cause == "full" and not is_full(context, window):
         return None
     room, old = _room(context, window), context.state
 
     if cause == "roomier":
-        state, flag = give_way(path, old, PERSON * room, LATEST_MESSAGE * room), None
-        if state == old or not _fits(path, state, FULL * room):
+        state, flag = give_way(entries, old, PERSON * room, LATEST_MESSAGE * room), None
+        if state == old or not _fits(entries, state, FULL * room):
             return None
     else:
-        state, flag = await _smaller(path, context, room, summariser, thorough=cause == "asked")
+        state, flag = await _smaller(entries, context, room, summariser, thorough=cause == "asked")
         if state == old:
             return None
-    figures = {"before": context.tokens, "after": Context(path, state).tokens, "window": window}
+    figures = {"before": context.tokens, "after": RequestBuilder(entries, state).tokens, "window": window}
     return {"cause": cause, "model": model, **figures, "flag": flag, **state.to_json()}
 
 
 async def _smaller(
-    path: Sequence[Entry], context: Context, room: float, summariser: "Summariser | None", *, thorough: bool
-) -> tuple[State, str | None]:
+    entries: Sequence[Entry],
+    context: RequestBuilder,
+    room: float,
+    summariser: "Summariser | None",
+    *,
+    thorough: bool,
+) -> tuple[CompactionState, str | None]:
     """The state is unchanged where nothing would be gained."""
     old, used = context.state, context.size - context.fixed
-    recent = _recent(path, old.start, min(RECENT * room, used / 4))
+    recent = _recent(entries, old.start, min(RECENT * room, used / 4))
     shrunk = replace(old, shrunk=max(old.shrunk, recent), clip=None, ratio=round(context.ratio, 3))
-    if thorough or not _fits(path, shrunk, ENOUGH * room):
+    if thorough or not _fits(entries, shrunk, ENOUGH * room):
         # Code alone is free, so it decides where to cut before the summariser is paid to.
-        trial, _ = await _folded(path, shrunk, recent, room, None)
-        if not _fits(path, trial, _TOLERABLE * room):
-            results = max(1, sum(entry.kind == "tool_result" for entry in path[recent:]))
+        trial, _ = await _folded(entries, shrunk, recent, room, None)
+        if not _fits(entries, trial, _TOLERABLE * room):
+            results = max(1, sum(entry.kind == "tool_result" for entry in entries[recent:]))
             shrunk = replace(shrunk, clip=max(_LEAST_CLIP, int(RECENT * room * BYTES_PER_TOKEN / results)))
-            if not _fits(path, replace(trial, clip=shrunk.clip), _TOLERABLE * room):
-                recent = len(path)
-            trial, _ = await _folded(path, shrunk, recent, room, None)
-        if _fits(path, trial, _WORTHWHILE * used):
-            return await _folded(path, shrunk, recent, room, summariser)
-    return shrunk if _fits(path, shrunk, _WORTHWHILE * used) else old, None
+            if not _fits(entries, replace(trial, clip=shrunk.clip), _TOLERABLE * room):
+                recent = len(entries)
+            trial, _ = await _folded(entries, shrunk, recent, room, None)
+        if _fits(entries, trial, _WORTHWHILE * used):
+            return await _folded(entries, shrunk, recent, room, summariser)
+    return shrunk if _fits(entries, shrunk, _WORTHWHILE * used) else old, None
 
 
-def _fits(path: Sequence[Entry], state: State, tokens: float) -> bool:
-    context = Context(path, state)
+def _fits(entries: Sequence[Entry], state: CompactionState, tokens: float) -> bool:
+    context = RequestBuilder(entries, state)
     return context.size - context.fixed <= tokens
 
 
 async def _folded(
-    path: Sequence[Entry], state: State, start: int, room: float, summariser: "Summariser | None"
-) -> tuple[State, str | None]:
+    entries: Sequence[Entry], state: CompactionState, start: int, room: float, summariser: "Summariser | None"
+) -> tuple[CompactionState, str | None]:
     places = range(state.start, start)
     from otto.context.summaries import digest
 
     bullets, flag = await digest(
-        path, places, state.bullets, min(BULLETS * room, MOST_BULLET_TOKENS), summariser
+        entries, places, state.bullets, min(BULLETS * room, MOST_BULLET_TOKENS), summariser
     )
-    state = replace(state, start=start, bullets=bullets, pinned=pinned(path, state.pinned, places))
-    return give_way(path, state, PERSON * room, LATEST_MESSAGE * room), flag
+    state = replace(state, start=start, bullets=bullets, pinned=pinned(entries, state.pinned, places))
+    return give_way(entries, state, PERSON * room, LATEST_MESSAGE * room), flag
 
 
-def _room(context: Context, window: int) -> float:
+def _room(context: RequestBuilder, window: int) -> float:
     return max(window / context.ratio - context.fixed, _LEAST_ROOM)
 
 
-def _recent(path: Sequence[Entry], earliest: int, share: float) -> int:
+def _recent(entries: Sequence[Entry], earliest: int, share: float) -> int:
     """Where the verbatim part starts: never between a call and its result, and at least one step back."""
     start, used = None, 0
-    for place in range(len(path) - 1, earliest - 1, -1):
-        entry = path[place]
+    for place in range(len(entries) - 1, earliest - 1, -1):
+        entry = entries[place]
         used += message_tokens(entry.message) if entry.message else 0
         if used > share and start is not None:
             break

@@ -23,7 +23,7 @@ class Bullet:
 
 
 @dataclass(frozen=True)
-class State:
+class CompactionState:
     """Entries before `start` are replaced by `bullets`, bar the person's words and what is `pinned`.
 
     Results before `shrunk` are one line each, and later ones up to the compaction have at most `clip`

@@ -9,12 +9,12 @@ from otto.core.modes import is_escalation
 _KEPT_TOPICS = ("mode", "instructions", "workspace", "lesson", "undo", ATTACHMENT)
 
 
-def dropped(path: Sequence[Entry]) -> set[int]:
+def dropped(entries: Sequence[Entry]) -> set[int]:
     """The places of the replies, results and notes that came before an escalation in its turn."""
     places: set[int] = set()
     turn = None
-    for place in range(len(path) - 1, -1, -1):
-        entry = path[place]
+    for place in range(len(entries) - 1, -1, -1):
+        entry = entries[place]
         if is_escalation(entry):
             turn = entry.turn
         elif entry.turn == turn and (

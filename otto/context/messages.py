@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from otto.context.compaction_state import State
+from otto.context.compaction_state import CompactionState
 from otto.core.entries import SPOKEN, Entry, from_otto
 from otto.core.messages import Json, Message, Text, Thinking, ToolResult
 from otto.core.text import cite, one_line, plural
@@ -36,7 +36,7 @@ def said_at(result: Json) -> str:
     return f"About {result['name']} {one_line(result['target'], 300)}, the person said: {result['said']}"
 
 
-def shown(place: int, entry: Entry, state: State) -> Message | None:
+def shown(place: int, entry: Entry, state: CompactionState) -> Message | None:
     """An entry that is not before `state.start`, and that is older than the compaction."""
     message = entry.message
     if message is None:
@@ -59,15 +59,15 @@ def shown(place: int, entry: Entry, state: State) -> Message | None:
     return Message("tool", (ToolResult(entry.body["id"], shorter, not entry.body["ok"]),), "tool")
 
 
-def head(path: Sequence[Entry], state: State) -> Iterator[Message]:
+def head(entries: Sequence[Entry], state: CompactionState) -> Iterator[Message]:
     """What stands for everything before `state.start`, in the order in which it happened."""
     if not state.start:
         return
     pieces: list[tuple[int, Message | str]] = [(b.covers[0][0], str(b)) for b in state.bullets]
-    pieces += [(place, _pinned(place, path)) for place in state.pinned]
+    pieces += [(place, _pinned(place, entries)) for place in state.pinned]
     for place in range(state.start):
-        if path[place].kind in SPOKEN and place not in state.released:
-            pieces.append((place, shown(place, path[place], state) or ""))
+        if entries[place].kind in SPOKEN and place not in state.released:
+            pieces.append((place, shown(place, entries[place], state) or ""))
     opening = _OPENING
     if gone := sorted(state.released):
         where = cite([(gone[0], gone[-1])])
@@ -80,13 +80,15 @@ def head(path: Sequence[Entry], state: State) -> Iterator[Message]:
             yield from (piece for piece in run if isinstance(piece, Message))
 
 
-def _pinned(place: int, path: Sequence[Entry]) -> str:
-    entry = path[place]
+def _pinned(place: int, entries: Sequence[Entry]) -> str:
+    entry = entries[place]
     if entry.kind in ("note", "undo"):
         return str(entry.body["text"])
     if "said" in entry.body:
         return said_at(entry.body)
-    reply = next(path[earlier].message for earlier in range(place, -1, -1) if path[earlier].kind == "reply")
+    reply = next(
+        entries[earlier].message for earlier in range(place, -1, -1) if entries[earlier].kind == "reply"
+    )
     arguments = (
         next((call.arguments for call in reply.calls if call.id == entry.body["id"]), {}) if reply else {}
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from otto.context.compaction_state import State
+from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped
 from otto.context.messages import shown
 from otto.core.entries import Entry
@@ -35,7 +35,7 @@ class _Knowledge:
         self.whole = self.whole or reached >= total
 
 
-def last_seen(path: Sequence[Entry], file: str) -> str | None:
+def last_seen(entries: Sequence[Entry], file: str) -> str | None:
     """The digest of `file` as the model last knew it, in the form of `otto.core.seen_files`.
 
     A read counts only while the model is still sent it, and a delegate's read is the delegate's alone.
@@ -43,13 +43,13 @@ def last_seen(path: Sequence[Entry], file: str) -> str | None:
     known: _Knowledge | None = None
     # The content that commands have replaced or moved away, which is not the session's if it comes back.
     displaced: set[str] = set()
-    for place, workspace, body in _results(path):
-        is_child = path[place].kind == "child"
+    for place, workspace, body in _results(entries):
+        is_child = entries[place].kind == "child"
         changes = body.get("files", ())
         displaced.update(filter(None, (_digest(change["before"]) for change in changes)))
         change = next((each for each in changes if _whole_path(workspace, each["path"]) == file), None)
         if seen := body["seen"].get(file):
-            digest, tool = version_of(seen), body["name"] if path[place].kind != "note" else ""
+            digest, tool = version_of(seen), body["name"] if entries[place].kind != "note" else ""
             if tool == "write_file":
                 # The person's hook may have formatted it since.
                 known = _Knowledge((change and _digest(change["after"])) or digest, own=True)
@@ -60,7 +60,7 @@ def last_seen(path: Sequence[Entry], file: str) -> str | None:
                     known = _Knowledge(digest)
             elif not is_child:
                 known = known if known and known.digest == digest else _Knowledge(digest)
-                if _is_sent(path, place):
+                if _is_sent(entries, place):
                     known.add(*lines_of(seen))
         elif change:
             known = _after_command(known, change, displaced)
@@ -69,19 +69,19 @@ def last_seen(path: Sequence[Entry], file: str) -> str | None:
     return known.digest if known.own or known.whole else partly_seen(known.digest)
 
 
-def in_a_command(path: Sequence[Entry], name: str, text: str, modified_at: float) -> bool:
+def in_a_command(entries: Sequence[Entry], name: str, text: str, modified_at: float) -> bool:
     """Whether one command that names the file holds or printed all its lines, as with `cat` or `echo >`.
 
     A command that ended before the file last changed doesn't count: its text can't reveal a deleted line.
     """
     text = text.removeprefix("\ufeff")
     lines, block = set(text.split("\n")), _as_block(text)
-    for step in reversed(steps_since(path, 0)):
-        if path[step.place].at < modified_at:
+    for step in reversed(steps_since(entries, 0)):
+        if entries[step.place].at < modified_at:
             break
         command = step.arguments.get("command") or step.arguments.get("code")
         if step.job is None and step.happened and isinstance(command, str) and name in command:
-            output = step.result["text"] if _is_sent(path, step.place) else ""
+            output = step.result["text"] if _is_sent(entries, step.place) else ""
             if any(block in _as_block(each) for each in (output, _LINE_NUMBER.sub("", output))):
                 return True
             if all(line.strip() in command for line in lines):
@@ -112,10 +112,10 @@ def _digest(state: Json | None) -> str:
     return str(state.get("digest") or "") if state else ""
 
 
-def _results(path: Sequence[Entry]) -> Iterator[tuple[int, str, Json]]:
+def _results(entries: Sequence[Entry]) -> Iterator[tuple[int, str, Json]]:
     """Each result and attachment, with its place and the workspace at the time."""
     workspace = ""
-    for place, entry in enumerate(path):
+    for place, entry in enumerate(entries):
         if entry.kind == "context":
             workspace = entry.body["workspace"] or ""
         elif entry.kind == "tool_result" or entry.is_attachment:
@@ -124,12 +124,12 @@ def _results(path: Sequence[Entry]) -> Iterator[tuple[int, str, Json]]:
             yield place, workspace, entry.body["body"]
 
 
-def _is_sent(path: Sequence[Entry], place: int) -> bool:
+def _is_sent(entries: Sequence[Entry], place: int) -> bool:
     """Whether the model still gets this entry whole."""
-    if place in dropped(path):
+    if place in dropped(entries):
         return False
-    compaction = next((entry for entry in reversed(path[place:]) if entry.kind == "compaction"), None)
+    compaction = next((entry for entry in reversed(entries[place:]) if entry.kind == "compaction"), None)
     if compaction is None:
         return True
-    state = State.of(compaction.body)
-    return place >= state.start and shown(place, path[place], state) == path[place].message
+    state = CompactionState.of(compaction.body)
+    return place >= state.start and shown(place, entries[place], state) == entries[place].message

@@ -12,7 +12,7 @@ from otto.context.messages import record_of, reference_to
 from otto.context.tokens import BYTES_PER_TOKEN, text_tokens
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.text import cite, one_line
 
 MAX_CALLS = 3
@@ -21,9 +21,9 @@ BULLET_CHARS = 400
 CODE_BULLET_CHARS = 160
 
 _EXCERPT_CHARS = (100, 1500)
-_BULLET = when_used(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
-_CITATION = when_used(r"[\[(]((?:\s*#\d{1,9}(?:\s*[-–]\s*#?\d{1,9})?\s*[,;]?)+)[\])]")
-_RANGE = when_used(r"#(\d+)(?:\s*[-–]\s*#?(\d+))?")
+_BULLET = lazy_compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
+_CITATION = lazy_compile(r"[\[(]((?:\s*#\d{1,9}(?:\s*[-–]\s*#?\d{1,9})?\s*[,;]?)+)[\])]")
+_RANGE = lazy_compile(r"#(\d+)(?:\s*[-–]\s*#?(\d+))?")
 
 
 class Summariser(Protocol):
@@ -44,14 +44,14 @@ class _Item:
 
 
 async def digest(
-    path: Sequence[Entry],
+    entries: Sequence[Entry],
     places: range,
     earlier: Sequence[Bullet],
     share: float,
     summariser: Summariser | None,
 ) -> tuple[tuple[Bullet, ...], str | None]:
     """Bullets of at most `share` tokens for `earlier` and `places`, and why the summary failed, if it did."""
-    items = list(_items(path, places))
+    items = list(_items(entries, places))
     if summariser is None or not items:
         return squeeze([*earlier, *(item.bullet for item in items)], share), None
     if _size(earlier) > share / 2:
@@ -116,12 +116,12 @@ def _size(bullets: Sequence[Bullet]) -> int:
     return sum(text_tokens(str(bullet)) + 4 for bullet in bullets)
 
 
-def _items(path: Sequence[Entry], places: range) -> Iterator[_Item]:
+def _items(entries: Sequence[Entry], places: range) -> Iterator[_Item]:
     """Replies, results and attachments. What the person said is not among them."""
     started: dict[str, int] = {}
-    failed = dropped(path)
+    failed = dropped(entries)
     for place in places:
-        entry = path[place]
+        entry = entries[place]
         if place in failed:
             continue
         if entry.kind == "tool_started":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from otto.context.compaction_state import State
+from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped
 from otto.context.messages import said_at, shown
 from otto.context.tokens import text_tokens
@@ -23,15 +23,15 @@ _TURN_TOPICS = ("criteria", "escalation")
 _UNDO_ENTRIES = 2 * 8
 
 
-def pinned(path: Sequence[Entry], earlier: Sequence[int], places: range) -> tuple[int, ...]:
+def pinned(entries: Sequence[Entry], earlier: Sequence[int], places: range) -> tuple[int, ...]:
     """Notes that are in force, the latest undos, this turn's held calls, and the person's answers."""
     kept: dict[object, int] = {}
     undos: list[int] = []
-    context = max((place for place, entry in enumerate(path) if entry.kind == "context"), default=0)
-    failed = dropped(path)
+    context = max((place for place, entry in enumerate(entries) if entry.kind == "context"), default=0)
+    failed = dropped(entries)
     for place in (*earlier, *places):
-        entry = path[place]
-        current = entry.turn == path[-1].turn
+        entry = entries[place]
+        current = entry.turn == entries[-1].turn
         if (
             entry.kind == "note"
             and (topic := entry.body["topic"]) in _STANDING_TOPICS + _TURN_TOPICS * current
@@ -48,12 +48,14 @@ def pinned(path: Sequence[Entry], earlier: Sequence[int], places: range) -> tupl
     return tuple(sorted([*kept.values(), *undos[-_UNDO_ENTRIES:]]))
 
 
-def give_way(path: Sequence[Entry], state: State, share: float, latest_share: float) -> State:
+def give_way(
+    entries: Sequence[Entry], state: CompactionState, share: float, latest_share: float
+) -> CompactionState:
     """The biggest pastes go first, and then the oldest messages: last of all those that read as rules.
 
     The latest may grow to `latest_share`, at the cost of the others. A larger window brings them back.
     """
-    texts = {place: entry.body["text"] for place, entry in enumerate(path) if entry.kind in SPOKEN}
+    texts = {place: entry.body["text"] for place, entry in enumerate(entries) if entry.kind in SPOKEN}
     sizes = {place: float(text_tokens(text)) for place, text in texts.items()}
     abridged: dict[int, int] = {}
 
@@ -64,7 +66,7 @@ def give_way(path: Sequence[Entry], state: State, share: float, latest_share: fl
         before, sizes[place] = sizes[place], 2 * abridged[place] / per_token + _REFERENCE_TOKENS
         return before - sizes[place]
 
-    latest = max(place for place in texts if path[place].kind == "prompt")
+    latest = max(place for place in texts if entries[place].kind == "prompt")
     if sizes[latest] > latest_share and len(texts[latest]) > PASTE_CHARS:
         abridge(latest, sizes[latest] - latest_share)
     share = min(share, max(share / 3, latest_share - sizes.pop(latest)))
@@ -84,11 +86,11 @@ def give_way(path: Sequence[Entry], state: State, share: float, latest_share: fl
     return replace(state, abridged=abridged, released=frozenset(released))
 
 
-def persons_words(path: Sequence[Entry], tokens: float) -> str:
+def persons_words(entries: Sequence[Entry], tokens: float) -> str:
     """All that the person has said, word for word, for a model that hasn't seen the conversation."""
-    state = give_way(path, State(start=len(path)), tokens / 2, tokens)
+    state = give_way(entries, CompactionState(start=len(entries)), tokens / 2, tokens)
     words = []
-    for place, entry in enumerate(path):
+    for place, entry in enumerate(entries):
         if entry.kind in SPOKEN and place not in state.released and (message := shown(place, entry, state)):
             words.append(message.text)
         elif entry.kind == "tool_result" and "said" in entry.body:

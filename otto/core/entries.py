@@ -97,27 +97,27 @@ class Log(Protocol):
     def id(self) -> str: ...
 
     @property
-    def path(self) -> Sequence[Entry]: ...
+    def entries(self) -> Sequence[Entry]: ...
 
-    def append(self, kind: Kind, body: Json, settles: Sequence[str] = ()) -> Entry:
+    def append(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
         """Commit an entry, and drop the drafts that it `settles`, in one step."""
         ...
 
-    def save_draft(self, slot: str, text: str, *, extend: bool = False, patient: bool = True) -> None:
+    def save_draft(self, slot: str, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
         """Unless `patient`, it fails at once when another program is writing."""
         ...
 
     def drafts(self) -> dict[str, str]: ...
 
 
-def this_turn(path: Sequence[Entry], kind: Kind | None = None) -> Iterator[Entry]:
+def this_turn(entries: Sequence[Entry], kind: Kind | None = None) -> Iterator[Entry]:
     """The latest turn's entries, newest first."""
-    for entry in reversed(path):
-        if entry.turn != path[-1].turn:
+    for entry in reversed(entries):
+        if entry.turn != entries[-1].turn:
             return
         if kind in (None, entry.kind):
             yield entry
 
 
-def latest(path: Sequence[Entry], kind: Kind) -> Entry | None:
-    return next((entry for entry in reversed(path) if entry.kind == kind), None)
+def latest(entries: Sequence[Entry], kind: Kind) -> Entry | None:
+    return next((entry for entry in reversed(entries) if entry.kind == kind), None)

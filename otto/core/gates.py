@@ -6,11 +6,11 @@ from typing import Literal, Protocol
 
 from otto.core.entries import Entry, this_turn
 from otto.core.messages import Json
-from otto.core.tools import Effect, Reach, ToolOutput
+from otto.core.tools import Effect, PermissionNeeds, ToolOutput
 
 
 @dataclass(frozen=True)
-class Action:
+class CheckedCall:
     """A call whose tool and arguments have been checked."""
 
     id: str
@@ -20,7 +20,7 @@ class Action:
     target: str
     scopes: tuple[str, ...]
     step: int = 0
-    reach: Reach = field(default_factory=Reach)
+    reach: PermissionNeeds = field(default_factory=PermissionNeeds)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Deny:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApprovalDecision:
     """What a person said to an `Ask`."""
 
     choice: Literal["once", "session", "always", "no"]
@@ -58,31 +58,31 @@ class Answer:
 class Gate:
     """Override the hooks that the rule needs. None passes."""
 
-    def before_tool(self, path: Sequence[Entry], action: Action) -> Hold | Ask | Deny | None:
+    def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | Ask | Deny | None:
         return None
 
-    def after_tool(self, path: Sequence[Entry], action: Action, output: ToolOutput) -> str | None:
+    def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
         return None
 
-    def before_finish(self, path: Sequence[Entry]) -> Hold | None:
+    def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
         return None
 
 
-class Watchers(Protocol):
+class ToolHooks(Protocol):
     """The person's hooks. Unlike gates, they run programs."""
 
-    async def before_tool(self, action: Action) -> str:
+    async def before_tool(self, action: CheckedCall) -> str:
         """Why the call must not run, if it mustn't."""
         ...
 
-    def follows(self, action: Action) -> bool:
+    def follows(self, action: CheckedCall) -> bool:
         """Whether any hook runs after the call."""
         ...
 
-    async def after_tool(self, action: Action, output: ToolOutput) -> str:
+    async def after_tool(self, action: CheckedCall, output: ToolOutput) -> str:
         """What to add to its result."""
         ...
 
 
-def held_before(path: Sequence[Entry], key: str) -> bool:
-    return any(hold.body["key"] == key for hold in this_turn(path, "hold"))
+def held_before(entries: Sequence[Entry], key: str) -> bool:
+    return any(hold.body["key"] == key for hold in this_turn(entries, "hold"))

@@ -14,6 +14,6 @@ class _Unbuilt:
         return value
 
 
-def when_used(pattern: str, flags: int = 0) -> re.Pattern[str]:
+def lazy_compile(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """For a module that loads before the first request. A large pattern takes a millisecond to compile."""
     return cast("re.Pattern[str]", _Unbuilt(pattern, flags))

@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
-class Server:
+class McpServerConfig:
     """It has a `command` or a `url`. `${NAME}` stays as written until it is `expanded`."""
 
     name: str
@@ -25,7 +25,7 @@ class Server:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     timeout: float = CALL_SECONDS
 
-    def expanded(self, environ: Mapping[str, str]) -> "Server":
+    def expanded(self, environ: Mapping[str, str]) -> "McpServerConfig":
         def fill(text: str) -> str:
             return _VARIABLE.sub(value, text)
 

@@ -49,7 +49,7 @@ class ToolSpec:
 
 
 @dataclass(frozen=True)
-class Fill:
+class FillInMiddle:
     """The code on each side of a gap."""
 
     before: str
@@ -85,7 +85,7 @@ class Request:
     cache_key: str | None = None
     omit: frozenset[str] = frozenset()
     search: bool = False
-    code: Fill | NextEdit | None = None
+    code: FillInMiddle | NextEdit | None = None
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class Restart:
 
 
 @dataclass(frozen=True)
-class Source:
+class Citation:
     """A page that a search found. It is `cited` if the answer rests on it."""
 
     url: str
@@ -165,7 +165,7 @@ class Reply:
     message: Message
     stop: Stop
     usage: Usage = Usage()
-    sources: tuple[Source, ...] = ()
+    sources: tuple[Citation, ...] = ()
     search_errors: tuple[str, ...] = ()
 
 
@@ -185,7 +185,7 @@ class Provider(Protocol):
 Refit = Callable[[ModelRef, int], Awaitable[Request]]
 
 
-class Caller(Protocol):
+class ModelClient(Protocol):
     """The only way to a model, so that every attempt is budgeted and counted."""
 
     async def call(

@@ -48,9 +48,9 @@ MODES = {
 SOLVE = MODES["solve"]
 
 
-def mode_of(path: Sequence[Entry], turn: int | None = None) -> Mode:
+def mode_of(entries: Sequence[Entry], turn: int | None = None) -> Mode:
     """A model's choice lasts for its `turn`, and a person's until they change it."""
-    for entry in reversed(path):
+    for entry in reversed(entries):
         if entry.kind == "mode" and (entry.turn == turn or entry.body["by"] == "person"):
             return MODES[entry.body["mode"]]
     return SOLVE

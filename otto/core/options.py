@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from otto.core.messages import ModelRef
 
 if TYPE_CHECKING:
-    from otto.core.mcp_servers import Server
+    from otto.core.mcp_servers import McpServerConfig
     from otto.core.tools import Tool
 
 Permissions = Literal["plan", "ask", "auto", "full"]
@@ -54,5 +54,5 @@ class Options:
     profile: Profile = "full"
     without: tuple[str, ...] = ()
     tools: "tuple[Tool, ...]" = ()
-    servers: "tuple[Server, ...]" = ()
+    servers: "tuple[McpServerConfig, ...]" = ()
     personal: bool = True  # The skills in the person's home are offered.

@@ -10,12 +10,12 @@ from functools import lru_cache
 
 from otto.core.entries import Entry
 from otto.core.file_names import appearance
-from otto.core.lazy_regex import when_used
-from otto.core.tools import Reach
+from otto.core.lazy_regex import lazy_compile
+from otto.core.tools import PermissionNeeds
 
 KINDS = ("deny", "allow", "outside")
 
-_RULE = when_used(r"\s*([\w*-]+)\s*(?:\((.+)\))?\s*", re.DOTALL)
+_RULE = lazy_compile(r"\s*([\w*-]+)\s*(?:\((.+)\))?\s*", re.DOTALL)
 # A rule about changing a file is about both ways to change it.
 _SAME = {"write_file": "edit_file"}
 # No tool is a way round the deny rules of another that does the same thing.
@@ -28,18 +28,18 @@ _FILE_TOOLS = (
     *("read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag"),
     *("view_image", "complete_code", "predict_edit"),
 )
-_HARMLESS = when_used(r"\s+(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)")
+_HARMLESS = lazy_compile(r"\s+(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)")
 # With any more syntax than quoted words, a wildcard could cover a second command or a write.
-_PLAIN_WORDS = when_used(r"""(?:[^'"\\;&|<>$`\n(){}]|'[^']*'|"[^"$`\\]*")*+""")
+_PLAIN_WORDS = lazy_compile(r"""(?:[^'"\\;&|<>$`\n(){}]|'[^']*'|"[^"$`\\]*")*+""")
 # Commands whose arguments differ each time, so that a rule for the exact text would never be used.
-_FAMILIES = when_used(
+_FAMILIES = lazy_compile(
     r"(?:git (?:add|commit)|(?:uv )?pip3? install|(?:npm|pnpm|yarn|bun) (?:install|add)"
     r"|(?:uv|cargo) add|go get)(?= )"
 )
 
 
 @dataclass(frozen=True)
-class Visit(Reach):
+class SiteAccess(PermissionNeeds):
     """A call about a site, which `needs` names. `asks` says why even a read needs the person's word.
 
     No wildcard allows a `private` address.
@@ -49,11 +49,11 @@ class Visit(Reach):
     private: bool = False
 
 
-def granted(path: Sequence[Entry]) -> set[str]:
+def granted(entries: Sequence[Entry]) -> set[str]:
     """The same command means something else in another folder, so grants end with their workspace."""
     scopes: set[str] = set()
     place = None
-    for entry in path:
+    for entry in entries:
         if entry.kind == "grant":
             scopes.update(entry.body["scopes"])
         elif entry.kind == "context" and (entry.body["workspace"], entry.body.get("container")) != place:
@@ -65,9 +65,9 @@ def is_rule(text: str) -> bool:
     return bool(_RULE.fullmatch(text))
 
 
-def rules_for(tool: str, reach: Reach) -> tuple[str, ...]:
+def rules_for(tool: str, reach: PermissionNeeds) -> tuple[str, ...]:
     """Rules that allow this call again: for its commands or its site, or else for the tool."""
-    if not (reach.leaves or reach.runs_code or isinstance(reach, Visit)):
+    if not (reach.leaves or reach.runs_code or isinstance(reach, SiteAccess)):
         return (tool,)
     rules = []
     for part in map(str.strip, reach.parts if reach.leaves else reach.needs):
@@ -77,14 +77,14 @@ def rules_for(tool: str, reach: Reach) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Rules:
+class PermissionRules:
     """`allow` spares a question inside the sandbox, and `outside` one about leaving it."""
 
     deny: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     outside: tuple[str, ...] = ()
 
-    def denies(self, tool: str, reach: Reach) -> str | None:
+    def denies(self, tool: str, reach: PermissionNeeds) -> str | None:
         """The rule that does. It also covers what follows it: more arguments, or a folder's files."""
         parts = [appearance(part).lower() for part in reach.spellings]
         for rule, matcher in _deny_matchers(self.deny, tool):
@@ -99,13 +99,13 @@ class Rules:
     def watches(self, tool: str) -> bool:
         return any(_about(self.deny, tool, *_ALSO.get(tool, ())))
 
-    def allows(self, tool: str, reach: Reach, *, exactly: bool = False) -> bool:
+    def allows(self, tool: str, reach: PermissionNeeds, *, exactly: bool = False) -> bool:
         """With `exactly`, no wildcard counts."""
         if reach.leaves:
             return _cover(self.outside, tool, reach.parts, reach.runs_code, exactly)
         return _cover(self.outside + self.allow, tool, reach.needs, reach.runs_code, exactly)
 
-    def lets_out(self, tool: str, reach: Reach) -> bool:
+    def lets_out(self, tool: str, reach: PermissionNeeds) -> bool:
         return reach.parsed and _cover(self.outside, tool, reach.parts, reach.runs_code, False)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 
 TOOL = "read_folder"
 _SCOPE = "let commands read "
@@ -16,7 +16,7 @@ def rule_for(folder: str) -> str:
     return f"{TOOL}({folder.replace('*', '[*]')})"
 
 
-def granted_folders(scopes: Iterable[str], rules: Rules) -> list[str]:
+def granted_folders(scopes: Iterable[str], rules: PermissionRules) -> list[str]:
     """As they are written, so a person's own rule may start with `~`."""
     folders = [scope.removeprefix(_SCOPE) for scope in scopes if scope.startswith(_SCOPE)]
     for rule in rules.allow:

@@ -79,21 +79,21 @@ class Step:
         return output or self.result.get("ran") == "last"
 
 
-def start_of(path: Sequence[Entry], turn: int) -> int:
+def start_of(entries: Sequence[Entry], turn: int) -> int:
     """The place of the first entry of `turn`."""
-    place = len(path)
-    while place and path[place - 1].turn >= turn:
+    place = len(entries)
+    while place and entries[place - 1].turn >= turn:
         place -= 1
     return place
 
 
-def criteria_of(path: Sequence[Entry]) -> Json | None:
+def criteria_of(entries: Sequence[Entry]) -> Json | None:
     """The latest turn's criteria, if they have arrived."""
-    entry = next(this_turn(path, "criteria"), None)
+    entry = next(this_turn(entries, "criteria"), None)
     return entry.body if entry else None
 
 
-def steps_since(path: Sequence[Entry], turn: int, *, between_calls: bool = False) -> list[Step]:
+def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = False) -> list[Step]:
     """From the start of `turn`, in the order in which they ended.
 
     With `between_calls`, each record of what changed outside any call is there too, as a step of its own.
@@ -101,8 +101,8 @@ def steps_since(path: Sequence[Entry], turn: int, *, between_calls: bool = False
     steps = []
     arguments: dict[tuple[str | None, str], Json] = {}
     undone: dict[int, set[str]] = {}
-    for place in range(start_of(path, turn), len(path)):
-        entry = path[place]
+    for place in range(start_of(entries, turn), len(entries)):
+        entry = entries[place]
         if entry.kind == "undo":
             _follow_undo(undone, entry.body)
         if between_calls and entry.kind == "notice" and not entry.body.keys().isdisjoint(FILE_FIELDS):
@@ -143,10 +143,12 @@ def _without(step: Step, files: set[str]) -> Step:
     return replace(step, result=result)
 
 
-def task_steps(path: Sequence[Entry], *, between_calls: bool = False) -> list[Step]:
+def task_steps(entries: Sequence[Entry], *, between_calls: bool = False) -> list[Step]:
     """A task that was stopped, or that asked a question, goes on over several turns."""
-    criteria = criteria_of(path)
-    return steps_since(path, criteria["since"] if criteria else path[-1].turn, between_calls=between_calls)
+    criteria = criteria_of(entries)
+    return steps_since(
+        entries, criteria["since"] if criteria else entries[-1].turn, between_calls=between_calls
+    )
 
 
 def last_code_change(steps: Sequence[Step]) -> Step | None:
@@ -158,11 +160,11 @@ def changed_in(steps: Iterable[Step]) -> list[str]:
     return sorted({file for step in steps for file in step.result["changed"]})
 
 
-def step_number(path: Sequence[Entry], call_id: str) -> int:
+def step_number(entries: Sequence[Entry], call_id: str) -> int:
     """Calls count from 1 in the order in which they were made, whatever became of them."""
     position = None
     before = 0
-    for entry in this_turn(path):
+    for entry in this_turn(entries):
         if entry.kind == "reply" and entry.message:
             if position is None:
                 ids = [call.id for call in entry.message.calls]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from otto.core.messages import Json
-from otto.core.models import Caller, ToolSpec
+from otto.core.models import ModelClient, ToolSpec
 
 
 class Effect(StrEnum):
@@ -26,7 +26,7 @@ class Access(StrEnum):
 
 
 @dataclass(frozen=True)
-class Walls:
+class Confinement:
     """What bounds a command. Without `read_only`, nothing can keep it from changing the workspace.
 
     `gaps` says, for people, what these walls don't give. With `reports_writes`, Otto learns of each write
@@ -41,7 +41,7 @@ class Walls:
 
 
 @dataclass(frozen=True)
-class Reach:
+class PermissionNeeds:
     """What permissions need to know of a call, beyond its effect.
 
     `runs_code` says that only a sandbox can bound it, and `leaves` why it needs to be outside that.
@@ -83,7 +83,7 @@ class ToolOutput:
     files: Sequence[Json] = ()
 
 
-class Helm(Protocol):
+class TurnControl(Protocol):
     """What a tool can ask of the turn that it runs in. Each raises `ToolError` to refuse."""
 
     async def ask(self, question: str, choices: Sequence[str]) -> ToolOutput: ...
@@ -106,9 +106,9 @@ class ToolContext:
     seen: Callable[[str], str | None]
     limit: int
     call_id: str = ""
-    helm: Helm | None = None
+    control: TurnControl | None = None
     access: Access = Access.OUTSIDE
-    caller: Caller | None = None
+    caller: ModelClient | None = None
     job: str = ""
     # The keys that the model sees masked.
     secrets: Collection[str] = field(default=(), repr=False)
@@ -129,7 +129,7 @@ class Tool(ABC):
 
     spec: ToolSpec
     # It may wait for the person, which costs the turn no time.
-    patient = False
+    waits_for_user = False
     # It is offered only while this seat has a model.
     seat = ""
     # Where `spec` is only a legal form of someone else's schema, arguments are checked against this.
@@ -166,11 +166,11 @@ class Tool(ABC):
         """The command line that the call runs, if it runs one."""
         return ""
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         target = self.target(arguments)
-        return Reach(spellings=(target,), parts=(target,), needs=(target,))
+        return PermissionNeeds(spellings=(target,), parts=(target,), needs=(target,))
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         """What "allow for this session" covers. A later call passes if all of its scopes do.
 
         `reach` is this call's, which can take a search of the workspace to work out.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from otto.agent.structured_output import clip
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.steps import DOCUMENT, changed_in, steps_since
@@ -15,8 +15,8 @@ from otto.core.text import listing, one_line, plural
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.documents.drafts import Length
 from otto.documents.markdown_stats import count_words, headings_in, plain
-from otto.documents.output_file import Files
-from otto.documents.state import Document, Outline, Saved, document_since, heard
+from otto.documents.output_file import DocumentOutput
+from otto.documents.state import Document, Outline, SaveResult, document_since, heard
 from otto.documents.writing import WHOLE_TOLERANCE
 from otto.verification.criteria import Criteria
 from otto.verification.judge_input import STEP_CHARS
@@ -45,9 +45,16 @@ class _Measure(Tool):
         {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
     )
 
-    def __init__(self, crew: Crew, saved: Saved, outline: Outline | None, criteria: Sequence[str]) -> None:
+    def __init__(
+        self, turn_context: TurnContext, saved: SaveResult, outline: Outline | None, criteria: Sequence[str]
+    ) -> None:
         self.faults: list[str] = []
-        self._files, self._saved, self._outline, self._criteria = Files(crew), saved, outline, criteria
+        self._files, self._saved, self._outline, self._criteria = (
+            DocumentOutput(turn_context),
+            saved,
+            outline,
+            criteria,
+        )
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ
@@ -74,24 +81,24 @@ class _Measure(Tool):
         return ToolOutput("\n".join(lines), not self.faults, size)
 
 
-async def recheck(crew: Crew, criteria: Criteria) -> list[str]:
+async def recheck(turn_context: TurnContext, criteria: Criteria) -> list[str]:
     """Nothing where no file was made, as in plan mode."""
-    path = crew.journal.path
-    document = document_since(path, criteria.since)
-    if not document.outline or not (saved := _latest(crew, document, criteria.since)):
+    entries = turn_context.journal.entries
+    document = document_since(entries, criteria.since)
+    if not document.outline or not (saved := _latest(turn_context, document, criteria.since)):
         return []
     # What the person has asked for since outranks the outline.
-    outline = document.outline if document.outline.heard == heard(path, criteria.since) else None
-    tool = _Measure(crew, saved, outline, criteria.current["criteria"] if criteria.current else ())
-    hands = crew.hands(DOCUMENT, {tool.spec.name: tool}, (), 4 * STEP_CHARS)
+    outline = document.outline if document.outline.heard == heard(entries, criteria.since) else None
+    tool = _Measure(turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ())
+    hands = turn_context.hands(DOCUMENT, {tool.spec.name: tool}, (), 4 * STEP_CHARS)
     result = await hands.use(tool.spec.name, {"path": saved.path})
     return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
 
 
-async def excerpts(crew: Crew, since: int, chars: int) -> str:
+async def excerpts(turn_context: TurnContext, since: int, chars: int) -> str:
     """The whole file if it fits, or else how each section starts and ends. Empty if there is none."""
-    saved = _latest(crew, document_since(crew.journal.path, since), since)
-    data = await Files(crew).read_saved(saved) if saved else None
+    saved = _latest(turn_context, document_since(turn_context.journal.entries, since), since)
+    data = await DocumentOutput(turn_context).read_saved(saved) if saved else None
     return "" if data is None else await asyncio.to_thread(sampled, _text(data), chars)
 
 
@@ -107,11 +114,16 @@ def sampled(text: str, chars: int) -> str:
     return "\n\n".join([_SAMPLED, *shown])
 
 
-def _latest(crew: Crew, document: Document, since: int) -> Saved | None:
+def _latest(turn_context: TurnContext, document: Document, since: int) -> SaveResult | None:
     """After a refused write, the worker may have put the file in its place."""
     saved, outline = document.saved, document.outline
-    if saved and outline and saved.why and outline.path in changed_in(steps_since(crew.journal.path, since)):
-        return Saved(path=outline.path, why="")
+    if (
+        saved
+        and outline
+        and saved.why
+        and outline.path in changed_in(steps_since(turn_context.journal.entries, since))
+    ):
+        return SaveResult(path=outline.path, why="")
     return saved
 
 

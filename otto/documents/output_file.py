@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError, ToolError
 from otto.core.executor import FileInfo
 from otto.core.steps import DOCUMENT
 from otto.core.text import one_line, well_formed
-from otto.documents.state import Outline, Saved
+from otto.documents.state import Outline, SaveResult
 from otto.files import disk
 from otto.tools.base import FileTool
 from otto.tools.file_change import MAX_BYTES, digest
@@ -25,12 +25,12 @@ _RESULT_BYTES = 2000
 _MOST_LISTED = 40
 
 
-class Files:
+class DocumentOutput:
     """It looks through the file tools' own workspace and executor."""
 
-    def __init__(self, crew: Crew) -> None:
-        tool = crew.bench.tools.get("write_file")
-        self._crew, self._tool = crew, tool if isinstance(tool, FileTool) else None
+    def __init__(self, turn_context: TurnContext) -> None:
+        tool = turn_context.tool_environment.tools.get("write_file")
+        self._turn_context, self._tool = turn_context, tool if isinstance(tool, FileTool) else None
 
     async def listing(self) -> list[str]:
         with suppress(OSError):
@@ -63,8 +63,8 @@ class Files:
             return str(path), digest(old)
         return await self._free(str(path)), None
 
-    async def save(self, outline: Outline, text: str) -> Saved:
-        crew, path, why = self._crew, outline.path, "There is no workspace"
+    async def save(self, outline: Outline, text: str) -> SaveResult:
+        turn_context, path, why = self._turn_context, outline.path, "There is no workspace"
         if self._tool:
             old = await self.read(path)
             # The file may have appeared, or been edited, while the sections were written.
@@ -72,22 +72,26 @@ class Files:
                 path = await self._free(path)
             writer = WriteFile(self._tool.workspace, self._tool.executor)
             writer.may_replace = outline.replaces
-            hands = crew.hands(DOCUMENT, {writer.spec.name: writer}, [crew.permission()], _RESULT_BYTES)
+            hands = turn_context.hands(
+                DOCUMENT, {writer.spec.name: writer}, [turn_context.permission()], _RESULT_BYTES
+            )
             result = await hands.use("write_file", {"path": path, "content": text})
             if result["ok"]:
-                return Saved(path=path, why="")
+                return SaveResult(path=path, why="")
             why = f"It could not go in {path} ({one_line(result['summary'] or result['outcome'])})"
         elif folder := self._output_dir():
             try:
-                return Saved(path=await asyncio.to_thread(_put, folder, outline, text), why=why)
+                return SaveResult(path=await asyncio.to_thread(_put, folder, outline, text), why=why)
             except OSError as error:
                 why = f"It could not go in OTTO_OUTPUT_DIR ({error.strerror or error})"
-        return Saved(path=await self.keep(outline, text), why=why)
+        return SaveResult(path=await self.keep(outline, text), why=why)
 
     async def keep(self, outline: Outline, text: str) -> str:
         """Save it in Otto's own folder, and return where. Each turn has a file of its own."""
-        name = f"{_slug(PurePosixPath(outline.path).stem)}-turn-{self._crew.journal.path[-1].turn}.md"
-        file = self._crew.bench.outputs / name
+        name = (
+            f"{_slug(PurePosixPath(outline.path).stem)}-turn-{self._turn_context.journal.entries[-1].turn}.md"
+        )
+        file = self._turn_context.tool_environment.outputs / name
         try:
             await asyncio.to_thread(disk.replace, file, text.encode())
         except OSError as error:
@@ -95,19 +99,19 @@ class Files:
             raise OttoError(f'{cause} Its text is in the session: mend that, and say "go on".') from None
         return well_formed(str(file))
 
-    async def read_saved(self, saved: Saved) -> bytes | None:
+    async def read_saved(self, saved: SaveResult) -> bytes | None:
         if not saved.why:
             return await self.read(saved.path)
         # An imported log could name any path. A fork's copy is in its parent's folder.
         file = Path(os.path.normpath(saved.path))
         with suppress(OSError, ValueError):
-            folders = filter(None, (self._crew.home.outputs, self._output_dir()))
+            folders = filter(None, (self._turn_context.home.outputs, self._output_dir()))
             if any(file.is_relative_to(os.path.normpath(folder)) for folder in folders):
                 return await asyncio.to_thread(file.read_bytes)
         return None
 
     def _output_dir(self) -> Path | None:
-        name = self._crew.router.config.settings.output_dir
+        name = self._turn_context.router.config.settings.output_dir
         return Path(os.path.expanduser(name)).absolute() if name else None  # noqa: PTH111
 
     async def _free(self, name: str) -> str:

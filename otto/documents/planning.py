@@ -4,16 +4,16 @@ import asyncio
 import re
 from dataclasses import dataclass, replace
 
-from otto.agent.structured_output import Unreadable, filled
+from otto.agent.structured_output import InvalidStructuredOutput, parse_structured_reply
 from otto.core.entries import from_otto
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.models import Reply, ToolSpec
 from otto.core.text import one_line, plural
 from otto.documents.continuity import ledger_lines
-from otto.documents.output_file import Files
-from otto.documents.requests import Desk, Room, prompt
-from otto.documents.section_sizing import Planned, shaped
+from otto.documents.output_file import DocumentOutput
+from otto.documents.requests import DocumentRequests, TokenBudget, prompt
+from otto.documents.section_sizing import PlannedSection, shaped
 from otto.documents.sources import Passages
 from otto.documents.state import MOST_WORDS, Document, Outline, heard
 from otto.documents.writing import longest_section
@@ -59,21 +59,21 @@ _AGAIN = (
 
 
 @dataclass(frozen=True)
-class ReadFirst:
+class NeedsSources:
     what: str
 
 
 class Planner:
-    def __init__(self, desk: Desk, files: Files, document: Document) -> None:
+    def __init__(self, desk: DocumentRequests, files: DocumentOutput, document: Document) -> None:
         self._desk, self._files, self._document = desk, files, document
-        self._path, self._since = list(desk.crew.journal.path), desk.criteria.since
+        self._path, self._since = list(desk.turn_context.journal.entries), desk.criteria.since
         self._request = "\n\n".join(asked(self._path, self._since))
 
-    async def plan(self) -> Outline | ReadFirst:
+    async def plan(self) -> Outline | NeedsSources:
         desk, document = self._desk, self._document
         names = await self._files.listing() if document.notes is None else []
         spec = _NEW_OUTLINE if document.outline else _OUTLINE
-        may_read = document.notes is None and bool(names or desk.crew.bench.extra_folders)
+        may_read = document.notes is None and bool(names or desk.turn_context.tool_environment.extra_folders)
         tools = [spec, *[_KEEP] * bool(document.outline), *[_READ] * may_read]
         longest = await longest_section(desk, self._request)
         most = max(3, min(MOST_PLANNED, int(await desk.reply_tokens(SEAT) / _TOKENS_AN_ITEM)))
@@ -82,7 +82,7 @@ class Planner:
         job += [_AGAIN] * bool(document.outline)
         passages = await asyncio.to_thread(Passages, self._path, self._since)
 
-        def parts(room: Room) -> list[str]:
+        def parts(room: TokenBudget) -> list[str]:
             task, wishes = room.put(from_otto(" ".join(job))), desk.wishes(room)
             return [
                 *wishes,
@@ -97,23 +97,23 @@ class Planner:
             reply = await desk.ask(SEAT, prompt("outline"), parts, tools)
             try:
                 return await self._read(reply, tools, longest)
-            except Unreadable as fault:
+            except InvalidStructuredOutput as fault:
                 if last:
                     cause = f"{reply.message.model} gave no usable outline: {fault}."
                     raise OttoError(f"{cause} Try again, or use another model.") from None
                 job.append(f"Your last reply was unusable: {fault}. Call set_outline, with short briefs.")
         raise AssertionError
 
-    async def _read(self, reply: Reply, tools: list[ToolSpec], longest: int) -> Outline | ReadFirst:
+    async def _read(self, reply: Reply, tools: list[ToolSpec], longest: int) -> Outline | NeedsSources:
         old, written = self._document.outline, len(self._document.written)
         called, now = {call.name for call in reply.message.calls}, heard(self._path, self._since)
         if _READ in tools and _READ.name in called:
-            return ReadFirst(
+            return NeedsSources(
                 " ".join(one_line(str(c.arguments.get("what", "")), 1000) for c in reply.message.calls)
             )
         if old and called == {_KEEP.name}:
             return old.model_copy(update={"kept": written, "heard": now})
-        form = filled(reply, tools[0])
+        form = parse_structured_reply(reply, tools[0])
         keep = _number(form.get("keep"))
         kept = old.sections[: written if keep is None else min(keep, written)] if old else []
         planned = _planned(form.get("sections"), may_be_empty=bool(kept))
@@ -157,16 +157,16 @@ class Planner:
         return "\n".join(lines)
 
 
-def _planned(items: object, *, may_be_empty: bool) -> list[Planned]:
+def _planned(items: object, *, may_be_empty: bool) -> list[PlannedSection]:
     if not isinstance(items, list) or not (items or may_be_empty) or len(items) > MOST_PLANNED:
-        raise Unreadable(f"`sections` must be a list of 1 to {MOST_PLANNED}")
+        raise InvalidStructuredOutput(f"`sections` must be a list of 1 to {MOST_PLANNED}")
     planned = []
     for item in items:
         fields = item if isinstance(item, dict) else {}
         heading, words = _heading(fields.get("heading")), _number(fields.get("words"))
         if not heading or not words:
-            raise Unreadable("each section needs a `heading`, and its length in `words`")
-        planned.append(Planned(heading, words, one_line(str(fields.get("brief") or ""), 800)))
+            raise InvalidStructuredOutput("each section needs a `heading`, and its length in `words`")
+        planned.append(PlannedSection(heading, words, one_line(str(fields.get("brief") or ""), 800)))
     return planned
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from otto.agent.structured_output import as_data, clip, from_harness
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.context.tokens import text_tokens
 from otto.core.errors import Fault, OttoError, ProviderError
 from otto.core.messages import ModelRef
@@ -25,7 +25,7 @@ _LEAST_TOKENS = 30
 
 
 @dataclass
-class Room:
+class TokenBudget:
     """The tokens left in a request. Whatever matters most takes its share first."""
 
     left: float
@@ -64,37 +64,43 @@ def prompt(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
 
 
-class Desk:
-    def __init__(self, crew: Crew, criteria: Criteria) -> None:
-        self.crew, self.criteria = crew, criteria
-        self._caller = crew.caller(DOCUMENT)
+class DocumentRequests:
+    def __init__(self, turn_context: TurnContext, criteria: Criteria) -> None:
+        self.turn_context, self.criteria = turn_context, criteria
+        self._caller = turn_context.caller(DOCUMENT)
         self._ceiling = float("inf")
 
     async def model(self, seat: str) -> ModelRef:
         """The one that last answered in `seat`, or else the first in line."""
-        answered = (model for _, at, model in reversed(self.crew.answered) if at == seat)
-        return next(answered, None) or (await self.crew.router.filled(seat)).models[0]
+        answered = (model for _, at, model in reversed(self.turn_context.answered) if at == seat)
+        return next(answered, None) or (await self.turn_context.router.filled(seat)).models[0]
 
     async def reply_tokens(self, seat: str) -> float:
-        model, router = await self.model(seat), self.crew.router
+        model, router = await self.model(seat), self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
         return min(min(router.window(model), self._ceiling) * (0.95 - INPUT_SHARE), limit * 0.9)
 
-    def wishes(self, room: Room) -> list[str]:
+    def wishes(self, room: TokenBudget) -> list[str]:
         """What the person wants. It comes first, and seldom changes, so vendors can cache it."""
-        said = room.put(self.crew.said(room.share(0.5)))
+        said = room.put(self.turn_context.said(room.share(0.5)))
         points = self.criteria.current["criteria"] if self.criteria.current else ()
         done = room.data("what the whole document must meet", "\n".join(f"- {p}" for p in points), 0.2)
         return [said, done, room.data("the person's standing instructions", self._instructions, 0.2, 2000)]
 
     async def ask(
-        self, seat: str, system: str, parts: Callable[[Room], Sequence[str]], tools: Sequence[ToolSpec] = ()
+        self,
+        seat: str,
+        system: str,
+        parts: Callable[[TokenBudget], Sequence[str]],
+        tools: Sequence[ToolSpec] = (),
     ) -> Reply:
         async def refit(model: ModelRef, window: int) -> Request:
-            room = Room(min(window, self._ceiling) * INPUT_SHARE)
+            room = TokenBudget(min(window, self._ceiling) * INPUT_SHARE)
             room.put(f"{system}{tools}")
             text = well_formed("\n\n".join(filter(None, parts(room))))
-            return Request(system, (from_harness(text),), tuple(tools), cache_key=self.crew.journal.log.id)
+            return Request(
+                system, (from_harness(text),), tuple(tools), cache_key=self.turn_context.journal.log.id
+            )
 
         while True:
             try:
@@ -113,4 +119,4 @@ class Desk:
 
     @cached_property
     def _instructions(self) -> str:
-        return load_instructions(self.crew.home.path, self.crew.bench.root).text
+        return load_instructions(self.turn_context.home.path, self.turn_context.tool_environment.root).text

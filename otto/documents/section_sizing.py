@@ -15,17 +15,19 @@ LONGEST_SECTION = 2 * WORDS_A_SECTION
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedSection:
     heading: str
     words: int
     brief: str
     continues: bool = False
 
 
-def shaped(planned: Sequence[Planned], words: int, longest: int, kept: Sequence[Section]) -> list[Section]:
+def shaped(
+    planned: Sequence[PlannedSection], words: int, longest: int, kept: Sequence[Section]
+) -> list[Section]:
     """The sections that follow `kept`, scaled to `words` in all."""
     before = next((heading for section in reversed(kept) for heading in reversed(section.headings)), "")
-    groups: list[list[Planned]] = []
+    groups: list[list[PlannedSection]] = []
     for item in _scaled(planned, words):
         item = replace(item, continues=plain(item.heading) == plain(before))
         groups += [[part] for part in _split(item, longest)]
@@ -41,7 +43,7 @@ def shaped(planned: Sequence[Planned], words: int, longest: int, kept: Sequence[
     return [_section(group) for group in groups]
 
 
-def _scaled(planned: Sequence[Planned], words: int) -> list[Planned]:
+def _scaled(planned: Sequence[PlannedSection], words: int) -> list[PlannedSection]:
     """Models are poor at making a column add up."""
     given, scaled = sum(item.words for item in planned), []
     for item in planned:
@@ -51,12 +53,12 @@ def _scaled(planned: Sequence[Planned], words: int) -> list[Planned]:
     return scaled
 
 
-def _split(item: Planned, longest: int) -> list[Planned]:
+def _split(item: PlannedSection, longest: int) -> list[PlannedSection]:
     parts = math.ceil(item.words / longest)
     if parts == 1:
         return [item]
     return [
-        Planned(
+        PlannedSection(
             item.heading,
             (item.words + number) // parts,
             f"Only part {number + 1} of {parts} of this, in order: {item.brief}",
@@ -66,7 +68,7 @@ def _split(item: Planned, longest: int) -> list[Planned]:
     ]
 
 
-def _section(group: Sequence[Planned]) -> Section:
+def _section(group: Sequence[PlannedSection]) -> Section:
     first, headings = group[0], [item.heading for item in group if not item.continues]
     names = [f"{first.heading}, continued"] * first.continues + headings
     briefs = "\n".join(f"{item.heading} ({item.words:,} words): {item.brief}" for item in group)

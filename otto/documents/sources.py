@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import islice
 
 from otto.agent.subagents import delegate
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
 from otto.core.modes import MODES, SOLVE
 from otto.core.steps import DOCUMENT, Step, start_of, steps_since
 from otto.core.text import one_line
-from otto.documents.output_file import Files
+from otto.documents.output_file import DocumentOutput
 from otto.documents.requests import prompt, within
 from otto.lessons.words import stems
 
@@ -33,37 +33,39 @@ _READING = replace(
 )
 
 
-async def named_sources(files: Files, request: str) -> list[str]:
+async def named_sources(files: DocumentOutput, request: str) -> list[str]:
     """The files and folders that the request names, and that exist."""
     names = islice(dict.fromkeys(_PATH_LIKE.findall(request[:_SEARCHED_CHARS])), _MOST_NAMES)
     return [name for name in names if await files.exists(name)]
 
 
-async def read_sources(crew: Crew, since: int, what: str) -> str:
+async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     """The reader's notes."""
     try:
-        report = await delegate(crew, DOCUMENT, _READING, prompt("sources").format(what=what))
+        report = await delegate(turn_context, DOCUMENT, _READING, prompt("sources").format(what=what))
     finally:
-        crew.budget.keep_answer = False
+        turn_context.budget.keep_answer = False
     if not report.ok:
-        crew.budget.check()
+        turn_context.budget.check()
         # Writing on would mean making the sources up.
-        if not _readings(crew.journal.path, since):
+        if not _readings(turn_context.journal.entries, since):
             cause = one_line(re.sub("</?otto>", "", report.text), 500)
             raise OttoError(f"The document's sources could not be read. {cause}")
-        crew.journal.notice("The reading of the sources was cut short, so the document may miss some.")
+        turn_context.journal.notice(
+            "The reading of the sources was cut short, so the document may miss some."
+        )
     return report.text
 
 
 class Passages:
     """What this task has read, and the answers just before it, which "the above" may mean."""
 
-    def __init__(self, path: Sequence[Entry], since: int) -> None:
-        before = path[start_of(path, since - _EARLIER_TURNS) : start_of(path, since)]
+    def __init__(self, entries: Sequence[Entry], since: int) -> None:
+        before = entries[start_of(entries, since - _EARLIER_TURNS) : start_of(entries, since)]
         texts = [("an earlier answer to the person", e.body["text"]) for e in before if e.kind == "turn_end"]
         texts += [
             (step.result["target"], _LINE_NUMBER.sub("", step.result["text"]))
-            for step in _readings(path, since)
+            for step in _readings(entries, since)
         ]
         passages = (
             f"[from {one_line(name, 100)}]\n{piece.strip()}"
@@ -82,6 +84,6 @@ class Passages:
         return "\n\n".join(passage for passage in scores if passage in kept)
 
 
-def _readings(path: Sequence[Entry], since: int) -> list[Step]:
-    steps = (step for step in steps_since(path, since) if step.job in (None, DOCUMENT))
+def _readings(entries: Sequence[Entry], since: int) -> list[Step]:
+    steps = (step for step in steps_since(entries, since) if step.job in (None, DOCUMENT))
     return [step for step in steps if step.result["ok"] and step.result["name"] not in _NO_SOURCE]

@@ -52,7 +52,7 @@ class Outline(_Stored):
         return [heading for section in self.sections for heading in section.headings]
 
 
-class Written(_Stored):
+class WrittenSection(_Stored):
     """`ledger` has only the lines that this section added."""
 
     index: Count
@@ -65,7 +65,7 @@ class Notes(_Stored):
     notes: str
 
 
-class Saved(_Stored):
+class SaveResult(_Stored):
     """`why` says what kept it from the workspace, and is empty if `path` is there."""
 
     path: str = Field(min_length=1)
@@ -78,8 +78,8 @@ class Document:
 
     notes: str | None = None
     outline: Outline | None = None
-    written: list[Written] = field(default_factory=list)
-    saved: Saved | None = None
+    written: list[WrittenSection] = field(default_factory=list)
+    saved: SaveResult | None = None
 
     @property
     def words(self) -> int:
@@ -103,10 +103,10 @@ class Document:
                 case "outline":
                     self._plan(Outline.model_validate(entry.body))
                 case "section" if self.outline and not self.finished:
-                    section = Written.model_validate(entry.body)
+                    section = WrittenSection.model_validate(entry.body)
                     self.written += [section] * (section.index == len(self.written))
                 case "file" if self.finished:
-                    self.saved = Saved.model_validate(entry.body)
+                    self.saved = SaveResult.model_validate(entry.body)
         except ValidationError:
             return
 
@@ -118,15 +118,17 @@ class Document:
             self.saved = None
 
 
-def document_since(path: Sequence[Entry], since: int) -> Document:
+def document_since(entries: Sequence[Entry], since: int) -> Document:
     document = Document()
-    for entry in path[start_of(path, since) :]:
+    for entry in entries[start_of(entries, since) :]:
         if entry.kind == "document":
             document.apply(entry)
     return document
 
 
-def heard(path: Sequence[Entry], since: int) -> int:
+def heard(entries: Sequence[Entry], since: int) -> int:
     """It grows whenever the person says more than "go on", or edits the criteria."""
-    edits = (e for e in path[start_of(path, since) :] if e.kind == "criteria" and e.body["by"] == "person")
-    return len(asked(path, since)) + sum(1 for _ in edits)
+    edits = (
+        e for e in entries[start_of(entries, since) :] if e.kind == "criteria" and e.body["by"] == "person"
+    )
+    return len(asked(entries, since)) + sum(1 for _ in edits)

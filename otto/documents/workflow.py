@@ -5,39 +5,41 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from otto.agent.journal import Journal
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.entries import this_turn
 from otto.core.errors import OttoError
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
 from otto.core.text import listing, plural
 from otto.documents.markdown_stats import count_words
-from otto.documents.output_file import Files
-from otto.documents.planning import Planner, ReadFirst
-from otto.documents.requests import Desk
+from otto.documents.output_file import DocumentOutput
+from otto.documents.planning import NeedsSources, Planner
+from otto.documents.requests import DocumentRequests
 from otto.documents.sources import Passages, named_sources, read_sources
-from otto.documents.state import Outline, Saved, document_since, heard
+from otto.documents.state import Outline, SaveResult, document_since, heard
 from otto.documents.writing import Writer, estimate
 from otto.presentation.receipts import escaped
 from otto.verification.criteria import Criteria
 from otto.verification.user_request import asked
 
 
-async def write_document(crew: Crew, criteria: Criteria, between: Callable[[], Awaitable[None]]) -> str:
+async def write_document(
+    turn_context: TurnContext, criteria: Criteria, between: Callable[[], Awaitable[None]]
+) -> str:
     """The answer for the person, or nothing if they have turned the request into something else."""
-    workflow = _Workflow(crew, criteria, between)
+    workflow = _Workflow(turn_context, criteria, between)
     try:
         return await workflow.run()
     except (Exception, asyncio.CancelledError):
         with suppress(OttoError):
             if so_far := await workflow.so_far():
-                say(crew.journal, f'{so_far} Say "go on" to finish it.')
+                say(turn_context.journal, f'{so_far} Say "go on" to finish it.')
         raise
 
 
 def say(journal: Journal, text: str) -> None:
     """Reply in the worker's place."""
-    last = next((entry.message for entry in this_turn(journal.path) if entry.message), None)
+    last = next((entry.message for entry in this_turn(journal.entries) if entry.message), None)
     if last and last.role == "assistant":
         journal.note("document", "Otto's document workflow took over, and wrote the next reply.")
     message = dump_message(Message("assistant", (Text(text),), "harness"))
@@ -45,30 +47,32 @@ def say(journal: Journal, text: str) -> None:
 
 
 class _Workflow:
-    def __init__(self, crew: Crew, criteria: Criteria, between: Callable[[], Awaitable[None]]) -> None:
-        self._crew, self._criteria, self._between = crew, criteria, between
-        self._desk, self._files = Desk(crew, criteria), Files(crew)
-        self._document = document_since(crew.journal.path, criteria.since)
+    def __init__(
+        self, turn_context: TurnContext, criteria: Criteria, between: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._turn_context, self._criteria, self._between = turn_context, criteria, between
+        self._desk, self._files = DocumentRequests(turn_context, criteria), DocumentOutput(turn_context)
+        self._document = document_since(turn_context.journal.entries, criteria.since)
         self._passages: Passages | None = None
         self._shown = False
 
     async def run(self) -> str:
-        crew, criteria, document = self._crew, self._criteria, self._document
+        turn_context, criteria, document = self._turn_context, self._criteria, self._document
         while True:
             await self._between()
             await criteria.ready()
             outline = document.outline
             if criteria.current and criteria.current["kind"] != "document":
                 so_far = await self.so_far()
-                crew.journal.note(
+                turn_context.journal.note(
                     "document", f"The document workflow has stopped, so go on yourself. {so_far}"
                 )
                 return ""
-            if not outline or outline.heard != heard(crew.journal.path, criteria.since):
+            if not outline or outline.heard != heard(turn_context.journal.entries, criteria.since):
                 await self._plan()
             elif not self._shown and not document.finished:
                 await self._show(outline.model_copy(update={"kept": len(document.written)}))
-            elif crew.permissions == "plan":
+            elif turn_context.permissions == "plan":
                 return _as_plan(outline) + (f"\n\n{await self.so_far()}" if document.written else "")
             elif not document.finished:
                 await self._write(outline)
@@ -90,34 +94,38 @@ class _Workflow:
 
     async def _plan(self) -> None:
         document, since = self._document, self._criteria.since
-        request = "\n".join(asked(self._crew.journal.path, since))
+        request = "\n".join(asked(self._turn_context.journal.entries, since))
         first = document.notes is None and not document.outline
         if first and (names := await named_sources(self._files, request)):
-            plan: Outline | ReadFirst = ReadFirst(f"The request names {listing(names, 50)}.")
+            plan: Outline | NeedsSources = NeedsSources(f"The request names {listing(names, 50)}.")
         else:
             plan = await Planner(self._desk, self._files, document).plan()
-        if isinstance(plan, ReadFirst):
-            self._record({"stage": "sources", "notes": await read_sources(self._crew, since, plan.what)})
+        if isinstance(plan, NeedsSources):
+            self._record(
+                {"stage": "sources", "notes": await read_sources(self._turn_context, since, plan.what)}
+            )
             self._passages = None
         else:
             await self._show(plan)
 
     async def _show(self, outline: Outline) -> None:
-        crew, left = self._crew, len(outline.sections) - outline.kept
+        turn_context, left = self._turn_context, len(outline.sections) - outline.kept
         cost = await estimate(self._desk, outline, self._document.notes)
         self._record({"stage": "outline", **outline.model_dump(), **cost.to_json()})
-        budget, self._shown = crew.budget, True
+        budget, self._shown = turn_context.budget, True
         money_left = (
             float("inf") if budget.max_cost is None else budget.max_cost - (budget.spent.dollars or 0)
         )
         flag = (
             "--max-calls" if left >= budget.calls_left else "--max-cost" * ((cost.dollars or 0) > money_left)
         )
-        if flag and crew.permissions != "plan":
-            crew.journal.notice(f'{flag} is likely to stop this turn early. Saying "go on" then finishes it.')
+        if flag and turn_context.permissions != "plan":
+            turn_context.journal.notice(
+                f'{flag} is likely to stop this turn early. Saying "go on" then finishes it.'
+            )
 
     async def _write(self, outline: Outline) -> None:
-        index, path = len(self._document.written), list(self._crew.journal.path)
+        index, path = len(self._document.written), list(self._turn_context.journal.entries)
         self._passages = self._passages or await asyncio.to_thread(Passages, path, self._criteria.since)
         draft = await Writer(self._desk, self._document, self._passages, self._between).write()
         place = {"index": index, "total": len(outline.sections), "heading": outline.sections[index].heading}
@@ -136,10 +144,10 @@ class _Workflow:
         return _as_answer(outline, saved, await asyncio.to_thread(count_words, text))
 
     def _record(self, body: Json) -> None:
-        self._document.apply(self._crew.journal.record("document", body))
+        self._document.apply(self._turn_context.journal.record("document", body))
 
 
-def _as_answer(outline: Outline, saved: Saved, words: int) -> str:
+def _as_answer(outline: Outline, saved: SaveResult, words: int) -> str:
     size = f"{plural(words, 'word')} in {plural(len(outline.headings), 'section')}"
     answer = f"**{escaped(outline.title)}** is in {_code(saved.path)}: {size}."
     if saved.why:

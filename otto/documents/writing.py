@@ -12,7 +12,7 @@ from otto.core.text import plural
 from otto.documents.continuity import ledger_for
 from otto.documents.drafts import Draft, Length, parted, tidied, to_last_stop
 from otto.documents.markdown_stats import count_words
-from otto.documents.requests import INPUT_SHARE, Desk, Room, chars_in, fit, prompt, within
+from otto.documents.requests import INPUT_SHARE, DocumentRequests, TokenBudget, chars_in, fit, prompt, within
 from otto.documents.section_sizing import LONGEST_SECTION
 from otto.documents.sources import Passages
 from otto.documents.state import Document, Outline
@@ -40,19 +40,19 @@ def tokens_a_word(sample: str) -> float:
     return 1.5 if letters.isascii() else min(4, max(1.5, size))
 
 
-async def longest_section(desk: Desk, sample: str) -> int:
+async def longest_section(desk: DocumentRequests, sample: str) -> int:
     """In words, in the script of `sample`, leaving room to run over."""
     tokens = await desk.reply_tokens(SEAT) - _LEDGER_REPLY_TOKENS
     words = tokens / tokens_a_word(sample) / (1 + SECTION_TOLERANCE)
     return max(_SHORTEST_SECTION, min(LONGEST_SECTION, int(words / 50) * 50))
 
 
-async def estimate(desk: Desk, outline: Outline, notes: str | None) -> Cost:
+async def estimate(desk: DocumentRequests, outline: Outline, notes: str | None) -> Cost:
     """Of the sections left, some of them revised, and of the verdict. Thinking is not foreseen."""
-    router, left = desk.crew.router, outline.sections[outline.kept :]
+    router, left = desk.turn_context.router, outline.sections[outline.kept :]
     writer, judge = await desk.model(SEAT), await desk.model(JUDGE_SEAT)
-    room = Room(router.window(writer) * INPUT_SHARE)
-    read = text_tokens("".join([prompt("section"), *desk.wishes(Room(room.left))]))
+    room = TokenBudget(router.window(writer) * INPUT_SHARE)
+    read = text_tokens("".join([prompt("section"), *desk.wishes(TokenBudget(room.left))]))
     read += _LEDGER_TOKENS + _OUTLINE_TOKENS + _TAIL_TOKENS
     read += 0 if notes is None else min(text_tokens(notes), _NOTES_TOKENS) + _PASSAGE_TOKENS
     words = sum(section.words for section in left) / max(1, len(left))
@@ -61,7 +61,7 @@ async def estimate(desk: Desk, outline: Outline, notes: str | None) -> Cost:
     cost = Cost()
     for model, usage, times in ((writer, each, len(left) * (1 + _REVISED_SHARE)), (judge, _JUDGING, 1)):
         price = await asyncio.to_thread(
-            router.board.prices.of, router.endpoints[model.endpoint], model.name, usage
+            router.gateway.prices.of, router.endpoints[model.endpoint], model.name, usage
         )
         cost += Cost(None, True) if price is None else Cost(price * times)
     return cost
@@ -71,7 +71,11 @@ class Writer:
     """Of the next section. `between` runs before each call but the first."""
 
     def __init__(
-        self, desk: Desk, document: Document, passages: Passages, between: Callable[[], Awaitable[None]]
+        self,
+        desk: DocumentRequests,
+        document: Document,
+        passages: Passages,
+        between: Callable[[], Awaitable[None]],
     ) -> None:
         assert document.outline
         self._desk, self._document, self._passages, self._between = desk, document, passages, between
@@ -140,7 +144,7 @@ class Writer:
         before = document.written[-1].text if document.written else ""
         lines = [line for written in document.written for line in written.ledger]
 
-        def parts(room: Room) -> list[str]:
+        def parts(room: TokenBudget) -> list[str]:
             job = room.put(from_otto("\n".join(filter(None, [self._job(room.share(0.25)), again]))))
             wishes = self._desk.wishes(room)
             known = ledger_for(self._outline.ledger, lines, topic, before, room.share(0.35, _LEDGER_TOKENS))

@@ -12,7 +12,7 @@ PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Choices:
+class HostConfig:
     home: PathLike | None = None
     environ: Mapping[str, str] | None = field(default=None, repr=False)
     profile: Profile | None = None
@@ -49,7 +49,7 @@ class Choices:
 class _Process:
     """The one piece of state that the library shares: what `configure` last said, and who didn't hear it."""
 
-    choices: Choices | None = None
+    choices: HostConfig | None = None
     open_runtimes: "set[object]" = set()  # noqa: RUF012
 
 
@@ -64,17 +64,17 @@ def configure(
 
     A runtime that is already open keeps its own. With `strict`, that is an error.
     """
-    choices = Choices(home, environ, profile)
-    if strict and _Process.open_runtimes and choices != (_Process.choices or Choices()):
+    choices = HostConfig(home, environ, profile)
+    if strict and _Process.open_runtimes and choices != (_Process.choices or HostConfig()):
         raise ConfigError(
             "configure() came too late for a runtime that is open. Call it first, or close that runtime."
         )
     _Process.choices = choices
 
 
-def chosen(home: PathLike | None, environ: Mapping[str, str] | None, profile: Profile | None) -> Choices:
-    usual = _Process.choices or Choices()
-    return Choices(
+def chosen(home: PathLike | None, environ: Mapping[str, str] | None, profile: Profile | None) -> HostConfig:
+    usual = _Process.choices or HostConfig()
+    return HostConfig(
         home or usual.home, usual.environ if environ is None else environ, profile or usual.profile
     )
 

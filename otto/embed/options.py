@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from otto.core.errors import ConfigError
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.messages import ModelRef
 from otto.core.options import PERMISSIONS, Options
 from otto.embed.configuration import PathLike, check_profile
@@ -54,10 +54,10 @@ def tools_for(phone: "PhoneBackend") -> "tuple[Tool, ...]":
     return tuple(phone_tools(phone))
 
 
-def reply_to(kind: str, answer: str | bool, reason: str) -> Answer | str:
+def reply_to(kind: str, answer: str | bool, reason: str) -> ApprovalDecision | str:
     text = answer if isinstance(answer, str) else "yes" if answer is True else "no"
     if kind == "question_request":
         return text
     if choice := _CHOICES.get(text.strip().lower()):
-        return Answer(choice)
-    return Answer("no", reason or ("" if text.strip().lower() == "no" else text))
+        return ApprovalDecision(choice)
+    return ApprovalDecision("no", reason or ("" if text.strip().lower() == "no" else text))

@@ -8,10 +8,10 @@ from otto.core.events import Event
 from otto.core.messages import Json, ModelRef
 from otto.core.models import Reply, Request
 from otto.core.options import Options
-from otto.evals.benchmark import Attempt, Stage, Task
-from otto.evals.plan import Choices
+from otto.evals.benchmark import Attempt, Task, TrialEnvironment
+from otto.evals.plan import RunOptions
 from otto.routing.budget import Budget
-from otto.routing.caller import TurnCaller
+from otto.routing.caller import BudgetedModelClient
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
 from otto.sessions.markdown import to_markdown
@@ -27,7 +27,7 @@ class ProviderFailure(Exception):
 class Agent:
     """Requests made before `grading` is set are the trial's cost, and those after it the grader's."""
 
-    def __init__(self, runtime: Runtime, choices: Choices, hidden: Sequence[Path]) -> None:
+    def __init__(self, runtime: Runtime, choices: RunOptions, hidden: Sequence[Path]) -> None:
         self.runtime, self.choices = runtime, choices
         self.grading = False
         self.transcript = ""
@@ -35,7 +35,7 @@ class Agent:
         self._hidden = tuple(hidden)
         self._accounts = {False: new_id(), True: new_id()}
 
-    async def run(self, task: Task, stage: Stage) -> Attempt:
+    async def run(self, task: Task, stage: TrialEnvironment) -> Attempt:
         """One turn, with nobody there to ask. Whatever it started has ended when this returns."""
         choices = self.choices
         options = Options(
@@ -62,7 +62,7 @@ class Agent:
             self.last = Attempt("", "cancelled", session.replay())
             raise
         finally:
-            if session.log.path:
+            if session.log.entries:
                 self.transcript = "".join(to_markdown(self.runtime.store.archive(session.log.id)))
             await self.runtime.release(session)
         if end["status"] == "failed" and calls and calls[-1]["error"]:
@@ -79,7 +79,7 @@ class Agent:
         """One request to the bare model, or to `model`. Raises `OttoError`."""
         router = self.runtime.router(Options(model=_model(model or self.choices.model)))
         budget = Budget(_ASK_CALLS, (not self.grading and self.choices.max_seconds) or _ASK_SECONDS)
-        caller = TurnCaller(
+        caller = BudgetedModelClient(
             router, budget, self._accounts[self.grading], lambda event: None, lambda text: None
         )
         return await caller.call(seat, request, lambda delta: None)
@@ -93,14 +93,16 @@ class Agent:
         grading = _figures(ledger.total(self._accounts[True]).to_json())
         return {**_figures(ledger.total(account).to_json()), **groups, "grading": grading}
 
-    def _limit_time(self, task: Task, stage: Stage) -> None:
+    def _limit_time(self, task: Task, stage: TrialEnvironment) -> None:
         settings = self.runtime.reload().settings
         limits = [limit for limit in (task.seconds, self.choices.max_seconds) if limit]
         seconds = min(limits, default=settings.max_turn_seconds) * stage.time_scale
         self.runtime.environ["OTTO_MAX_TURN_SECONDS"] = str(seconds)
         self.runtime.environ["OTTO_COMMAND_TIMEOUT"] = str(settings.command_timeout * stage.time_scale)
 
-    async def _turn(self, session: Session, prompt: str, stage: Stage, calls: list[Event]) -> Event:
+    async def _turn(
+        self, session: Session, prompt: str, stage: TrialEnvironment, calls: list[Event]
+    ) -> Event:
         def watch(event: Event) -> None:
             if event["type"] == "call_ended" and event.get("job") in ("work", "compaction", "document"):
                 calls.append(event)

@@ -14,7 +14,7 @@ from otto.core.tools import Tool
 
 if TYPE_CHECKING:
     from otto.evals.agent import Agent
-    from otto.turn.attachments import Given
+    from otto.turn.attachments import SuppliedAttachment
 
 # For `Stage.without`, where the answers may be on the web.
 WEB_TOOLS = ("web_search", "browse", "browse_act")
@@ -39,7 +39,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrialEnvironment:
     """Where and with what the agent works. `time_scale` stretches every limit, as for an emulated image.
 
     `kept` is the benchmark's own, for grading. `without` names tools of Otto's to leave out.
@@ -52,7 +52,7 @@ class Stage:
     time_scale: float = 1.0
     kept: Mapping[str, object] = field(default_factory=dict)
     # Attached to the prompt.
-    given: "tuple[Given, ...]" = ()
+    given: "tuple[SuppliedAttachment, ...]" = ()
     without: tuple[str, ...] = ()
 
 
@@ -111,15 +111,15 @@ class Benchmark(ABC):
         return ()
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         """`folder` is empty, and is removed afterwards. No two trials that overlap have the same `slot`."""
-        yield Stage(folder)
+        yield TrialEnvironment(folder)
 
-    async def attempt(self, task: Task, stage: Stage, agent: "Agent") -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: "Agent") -> Attempt:
         return await agent.run(task, stage)
 
     @abstractmethod
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: "Agent") -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: "Agent") -> Grade:
         """The agent's session and its processes have ended. `agent.ask` reaches a model as a judge."""
 
     def finish(self, trials: Sequence[Json], folder: Path) -> Json:

@@ -8,7 +8,7 @@ from typing import Any
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
 from otto.evals.plan import code_digest
-from otto.evals.trial import Done, Job, broken, run_trial
+from otto.evals.trial import TrialResult, TrialSpec, broken, run_trial
 from otto.runtime import event_loop
 
 CONNECT_SECONDS = 30
@@ -17,7 +17,7 @@ CONNECT_SECONDS = 30
 @asynccontextmanager
 async def on_cluster(
     address: str, jobs: int
-) -> AsyncIterator[tuple[Callable[[Job, int], Awaitable[Done]], int]]:
+) -> AsyncIterator[tuple[Callable[[TrialSpec, int], Awaitable[TrialResult]], int]]:
     """How to play a trial, and how many at once: one for each of the cluster's threads, or `jobs`."""
     try:
         import distributed
@@ -32,11 +32,11 @@ async def on_cluster(
         raise ConfigError(f"No Dask scheduler answers at {one_line(address)} ({cause}). Check it.") from None
     code = code_digest()
 
-    async def play(job: Job, slot: int) -> Done:
+    async def play(job: TrialSpec, slot: int) -> TrialResult:
         # The scheduler gives a trial whose worker died to another, a few times.
         future = client.submit(_on_worker, job, slot, code, key=f"otto-trial-{uuid.uuid4().hex}")
         try:
-            done: Done = await future
+            done: TrialResult = await future
         except Exception as error:
             if client.status != "running" or isinstance(error, distributed.client.FutureCancelledError):
                 raise ConfigError("The scheduler has gone. The same command goes on from here.") from None
@@ -49,7 +49,7 @@ async def on_cluster(
         yield play, jobs if jobs > 1 else threads
 
 
-def _on_worker(job: Job, slot: int, code: str) -> Done:
+def _on_worker(job: TrialSpec, slot: int, code: str) -> TrialResult:
     if code != code_digest():
         return broken(job, "The worker has another Otto than this one. Install the same there.")
     return event_loop.run(run_trial(job, slot))

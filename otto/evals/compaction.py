@@ -9,15 +9,15 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from otto.context.builder import Context
+from otto.context.builder import RequestBuilder
 from otto.context.compaction import BULLETS, FULL, RECENT, fit, is_full
 from otto.context.tokens import BYTES_PER_TOKEN, message_tokens, text_tokens
 from otto.core.entries import Kind
 from otto.core.messages import Json, Message, Text, ToolCall, dump_message
 from otto.core.models import Usage
 from otto.evals.agent import Agent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task
-from otto.sessions.store import Store
+from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
+from otto.sessions.store import SessionStore
 
 TURNS = (120, 400)
 WINDOWS = (8_192, 16_384, 32_768, 65_536)
@@ -51,7 +51,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class FirstWords:
+class StubSummariser:
     """A summariser that always does the same: the opening words of each item, as far as there is room."""
 
     window: int
@@ -61,7 +61,7 @@ class FirstWords:
         return "\n".join(f"- {_first_words(item[2])} {item[1]}" for item in found if item)
 
 
-class TypeBlind:
+class ControlCompactor:
     """The control: the same trigger, shares and summary, but what the person said is just more text."""
 
     def __init__(self, window: int) -> None:
@@ -99,10 +99,10 @@ class Compaction(Benchmark):
             Task(f"{t}-turns-{w}", "", {"turns": t, "window": w}, points=len(CONSTRAINTS)) for t, w in sizes
         ]
 
-    async def attempt(self, task: Task, stage: Stage, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
         return Attempt(json.dumps(vars(await replay(task.data["turns"], task.data["window"]))))
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
         result = Result(**json.loads(attempt.answer))
         points = result.kept if result.compactions else 0
         why = "A constraint was lost." if result.compactions else "It never compacted, so it shows nothing."
@@ -126,27 +126,27 @@ class Compaction(Benchmark):
 
 
 async def replay(turns: int, window: int, seed: int = 0) -> Result:
-    control, largest = TypeBlind(window), 0
+    control, largest = ControlCompactor(window), 0
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(Store(Path(folder, "otto.db"), Path(folder, "locks"))) as store,
+        closing(SessionStore(Path(folder, "otto.db"), Path(folder, "locks"))) as store,
         closing(store.create()) as log,
     ):
-        context = Context(log.path)
+        context = RequestBuilder(log.entries)
         for kind, body in _conversation(turns, random.Random(seed)):
             if kind == "reply":
-                context.follow(log.path)
+                context.follow(log.entries)
                 if is_full(context, window) and (
-                    compaction := await fit(log.path, window, FirstWords(window))
+                    compaction := await fit(log.entries, window, StubSummariser(window))
                 ):
                     log.append("compaction", compaction)
-                    context.follow(log.path)
+                    context.follow(log.entries)
                 largest = max(largest, context.tokens)
             if message := log.append(kind, body).message:
                 control.add(message)
-        context.follow(log.path)
+        context.follow(log.entries)
         sent = "\n".join(message.text for message in context.request("").messages)
-        compactions = sum(entry.kind == "compaction" for entry in log.path)
+        compactions = sum(entry.kind == "compaction" for entry in log.entries)
     kept, control_kept = (sum(rule in text for rule in CONSTRAINTS) for text in (sent, control.text))
     return Result(turns, window, compactions, kept, control_kept, largest, len(context.state.released))
 

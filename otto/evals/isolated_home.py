@@ -22,7 +22,7 @@ _MEMORY = {None: "off", "dev": "on", "holdout": "read-only"}
 
 
 @dataclass(frozen=True)
-class Setup:
+class PortableConfig:
     """The person's configuration without their keys, so that it can go to a cluster."""
 
     routes: str

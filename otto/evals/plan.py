@@ -23,7 +23,7 @@ HELD_OUT = 3
 
 
 @dataclass(frozen=True)
-class Choices:
+class RunOptions:
     """The flags that every benchmark takes."""
 
     model: str | None = None
@@ -42,7 +42,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """`conditions` must match for a comparison. `subject` is what is being measured, and may differ."""
 
     tasks: Sequence[Task]
@@ -59,7 +59,7 @@ class Plan:
         return digest([self.conditions, self.subject])
 
 
-def make_plan(benchmark: Benchmark, choices: Choices, setup: Json) -> Plan:
+def make_plan(benchmark: Benchmark, choices: RunOptions, setup: Json) -> RunPlan:
     tasks = chosen(benchmark.load(), choices)
     settings = {
         name: getattr(choices, name)
@@ -72,7 +72,7 @@ def make_plan(benchmark: Benchmark, choices: Choices, setup: Json) -> Plan:
         "settings": {**settings, **benchmark.settings()},
     }
     subject = {"otto": otto.__version__, "code": code_digest(), "verify": choices.verify, **setup}
-    return Plan(tasks, conditions, subject)
+    return RunPlan(tasks, conditions, subject)
 
 
 @cache
@@ -82,7 +82,7 @@ def code_digest() -> str:
     return source_digest(file for file in package.rglob("*") if not file.is_relative_to(package / "evals"))
 
 
-def chosen(tasks: Sequence[Task], choices: Choices) -> list[Task]:
+def chosen(tasks: Sequence[Task], choices: RunOptions) -> list[Task]:
     ids = [task.id for task in tasks]
     if len(set(ids)) < len(ids):
         twice = next(name for at, name in enumerate(ids) if name in ids[:at])

@@ -12,8 +12,8 @@ from pathlib import Path
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import well_formed
-from otto.evals.plan import Plan, digest
-from otto.evals.trial import Done
+from otto.evals.plan import RunPlan, digest
+from otto.evals.trial import TrialResult
 from otto.files import disk
 
 FORMAT, VERSION = "otto-eval", 1
@@ -28,7 +28,7 @@ class Results:
         self.folder = folder
 
     @classmethod
-    def open(cls, plan: Plan, out: Path | None) -> "Results":
+    def open(cls, plan: RunPlan, out: Path | None) -> "Results":
         """Without `out`, it goes on with an unfinished run of the same plan, or else starts another."""
         name = f"{plan.conditions['benchmark']}-{plan.key[:8]}"
         root = Path(ROOT if os.access(".", os.W_OK) else Path(tempfile.gettempdir(), ROOT))
@@ -53,7 +53,7 @@ class Results:
         file = self.folder / f"{stem_of(task, trial)}.json"
         return read_json(file)["row"] if file.exists() else None
 
-    def save(self, done: Done) -> Json:
+    def save(self, done: TrialResult) -> Json:
         stem = stem_of(done.row["task"], done.row["trial"])
         row = {**done.row, "transcript": f"{stem}.md" if done.transcript else None}
         if done.transcript:

@@ -11,25 +11,27 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json, ModelRef
 from otto.core.options import Options
 from otto.evals.benchmark import Benchmark
-from otto.evals.isolated_home import Setup
-from otto.evals.plan import Choices, Plan, make_plan
+from otto.evals.isolated_home import PortableConfig
+from otto.evals.plan import RunOptions, RunPlan, make_plan
 from otto.evals.results import FORMAT, REPORT, ROOT, VERSION, Results
 from otto.evals.scores import summary
-from otto.evals.trial import BROKEN, Done, Job, run_trial
+from otto.evals.trial import BROKEN, TrialResult, TrialSpec, run_trial
 from otto.execution.sandbox import backend
 from otto.runtime.runtime import Runtime
 
 # Told the rows so far, and how many there will be.
 Progress = Callable[[Sequence[Json], int], None]
-Play = Callable[[Job, int], Awaitable[Done]]
+Play = Callable[[TrialSpec, int], Awaitable[TrialResult]]
 
 MEMORY = "memory"
 
 _SEATS = ("reason", "evaluate", "plan", "summarize")
 
 
-async def run(benchmark: Benchmark, choices: Choices, environ: Mapping[str, str], progress: Progress) -> Json:
-    setup = Setup.read(environ) if benchmark.needs_model else Setup("", "", {})
+async def run(
+    benchmark: Benchmark, choices: RunOptions, environ: Mapping[str, str], progress: Progress
+) -> Json:
+    setup = PortableConfig.read(environ) if benchmark.needs_model else PortableConfig("", "", {})
     seats = await _check_setup(benchmark, choices, setup, environ) if benchmark.needs_model else {}
     plan = make_plan(benchmark, choices, {"models": seats, "settings": dict(setup.settings)})
     results = Results.open(plan, choices.out)
@@ -40,7 +42,7 @@ async def run(benchmark: Benchmark, choices: Choices, environ: Mapping[str, str]
     with tempfile.TemporaryDirectory(prefix="otto-eval-models-") as models:
         # Trial by trial, so that a run cut short has seen every task.
         jobs = [
-            Job(benchmark, task, trial, choices, setup, memory, hidden, Path(models))
+            TrialSpec(benchmark, task, trial, choices, setup, memory, hidden, Path(models))
             for trial in range(1, choices.trials + 1)
             for task in plan.tasks
         ]
@@ -49,7 +51,11 @@ async def run(benchmark: Benchmark, choices: Choices, environ: Mapping[str, str]
 
 
 async def _play_all(
-    jobs: Sequence[Job], results: Results, choices: Choices, environ: Mapping[str, str], progress: Progress
+    jobs: Sequence[TrialSpec],
+    results: Results,
+    choices: RunOptions,
+    environ: Mapping[str, str],
+    progress: Progress,
 ) -> list[Json]:
     earlier = [results.row(job.task.id, job.trial) for job in jobs]
     rows = {
@@ -62,7 +68,7 @@ async def _play_all(
         for at in waiting:
             done, before = await play(jobs[at], slot), earlier[at]
             retries = before["retries"] + 1 if before else 0
-            rows[at] = results.save(Done({**done.row, "retries": retries}, done.transcript))
+            rows[at] = results.save(TrialResult({**done.row, "retries": retries}, done.transcript))
             progress(list(rows.values()), len(jobs))
 
     if len(rows) < len(jobs):
@@ -76,7 +82,7 @@ async def _play_all(
 
 
 @asynccontextmanager
-async def _players(choices: Choices, environ: Mapping[str, str]) -> AsyncIterator[tuple[Play, int]]:
+async def _players(choices: RunOptions, environ: Mapping[str, str]) -> AsyncIterator[tuple[Play, int]]:
     if choices.scheduler:
         from otto.evals.cluster import on_cluster
 
@@ -87,7 +93,7 @@ async def _players(choices: Choices, environ: Mapping[str, str]) -> AsyncIterato
 
 
 async def _check_setup(
-    benchmark: Benchmark, choices: Choices, setup: Setup, environ: Mapping[str, str]
+    benchmark: Benchmark, choices: RunOptions, setup: PortableConfig, environ: Mapping[str, str]
 ) -> Json:
     """Refuse what would score zero for no fault of the agent's. Returns the models in their seats."""
     with tempfile.TemporaryDirectory(prefix="otto-eval-") as folder:
@@ -112,7 +118,7 @@ async def _check_setup(
 
 
 def _report(
-    benchmark: Benchmark, plan: Plan, choices: Choices, rows: Sequence[Json], results: Results
+    benchmark: Benchmark, plan: RunPlan, choices: RunOptions, rows: Sequence[Json], results: Results
 ) -> Json:
     from otto.evals.report_html import page
 

@@ -17,8 +17,8 @@ from otto.core.text import one_line
 from otto.evals.agent import Agent, ProviderFailure
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, Ungraded
 from otto.evals.failure_tags import actions, tags_of
-from otto.evals.isolated_home import Setup
-from otto.evals.plan import Choices
+from otto.evals.isolated_home import PortableConfig
+from otto.evals.plan import RunOptions
 from otto.masking import mask_body
 from otto.runtime.runtime import Runtime
 
@@ -28,7 +28,7 @@ OUTCOMES = (PASSED, FAILED, *BROKEN)
 
 
 @dataclass(frozen=True)
-class Job:
+class TrialSpec:
     """All that a trial needs, but for keys. `memory` is the home that a split shares between trials.
 
     Trials on one machine share what they download in `models`.
@@ -37,20 +37,20 @@ class Job:
     benchmark: Benchmark
     task: Task
     trial: int
-    choices: Choices
-    setup: Setup
+    choices: RunOptions
+    setup: PortableConfig
     memory: Path | None
     hidden: tuple[Path, ...]
     models: Path
 
 
 @dataclass(frozen=True)
-class Done:
+class TrialResult:
     row: Json
     transcript: str = ""
 
 
-async def run_trial(job: Job, slot: int, environ: Mapping[str, str] | None = None) -> Done:
+async def run_trial(job: TrialSpec, slot: int, environ: Mapping[str, str] | None = None) -> TrialResult:
     """`environ` defaults to this process's own, as on a cluster's worker."""
     environ = os.environ if environ is None else environ
     announced: list[Event] = []
@@ -70,16 +70,16 @@ async def run_trial(job: Job, slot: int, environ: Mapping[str, str] | None = Non
             (folder / "work").mkdir()
             row = {**_blank(job), **await _played(job, agent, folder / "work", slot), **agent.spent()}
             row["warnings"] = [event["text"] for event in announced if event["type"] == "warning"]
-            return Done(mask_body(row, runtime.config.secrets.values), agent.transcript)
+            return TrialResult(mask_body(row, runtime.config.secrets.values), agent.transcript)
         finally:
             await runtime.close()
 
 
-def broken(job: Job, why: str) -> Done:
-    return Done({**_blank(job), "outcome": "harness_failure", "why": one_line(why, 500)})
+def broken(job: TrialSpec, why: str) -> TrialResult:
+    return TrialResult({**_blank(job), "outcome": "harness_failure", "why": one_line(why, 500)})
 
 
-async def _played(job: Job, agent: Agent, folder: Path, slot: int) -> Json:
+async def _played(job: TrialSpec, agent: Agent, folder: Path, slot: int) -> Json:
     benchmark, task = job.benchmark, job.task
     row: dict[str, Any] = {}
     try:
@@ -140,7 +140,7 @@ def _explained(error: Exception) -> str:
     return one_line(str(error) if plain else f"{type(error).__name__}: {error}", 500)
 
 
-def _blank(job: Job) -> Json:
+def _blank(job: TrialSpec) -> Json:
     spent = {"calls": 0, "tokens": 0, "fresh_tokens": 0, "cost": None, "cost_partial": False}
     return {
         "task": job.task.id,

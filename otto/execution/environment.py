@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.core.executor import Executor
-from otto.core.tools import Access, Walls
+from otto.core.tools import Access, Confinement
 
 if TYPE_CHECKING:
     from otto.execution.container import ContainerExecutor
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-class NotOurs(ConnectionRefusedError):
+class ForeignPort(ConnectionRefusedError):
     def __init__(self, port: int) -> None:
         super().__init__(f"no server that this session started listens on port {port}")
 
 
-class Ground:
+class ExecutionEnvironment:
     """This machine, with nothing around a command. `base` also reads and writes the files."""
 
     def __init__(self, folder: Path, base: Executor) -> None:
@@ -36,8 +36,8 @@ class Ground:
         return self._folder
 
     @cached_property
-    def walls(self) -> Walls:
-        return Walls()
+    def walls(self) -> Confinement:
+        return Confinement()
 
     def executor(self, access: Access) -> Executor:
         return self.base
@@ -51,14 +51,14 @@ class Ground:
         """The ports that this session's commands serve now."""
         return await asyncio.to_thread(self._own_ports)
 
-    async def dial(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
+    async def connect(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
         """Connect to localhost as commands know it. Unless `allowed`, the server must be the session's."""
         own = await asyncio.to_thread(self._on_host)
         if port not in own and not allowed and port not in self.host_ports:
-            raise NotOurs(port)
+            raise ForeignPort(port)
         return await asyncio.open_connection(own.get(port, "localhost"), port)
 
-    def is_strangers(self, port: int) -> bool:
+    def is_foreign_port(self, port: int) -> bool:
         """Whether some other program is known to serve it. It blocks briefly."""
         from otto.execution.listening_ports import is_taken
 
@@ -73,7 +73,7 @@ class Ground:
         return served_by([self.base, *others])
 
 
-class SandboxGround(Ground):
+class SandboxEnvironment(ExecutionEnvironment):
     """`find` looks for a back end, which a turn that runs no command never waits for."""
 
     def __init__(
@@ -83,9 +83,9 @@ class SandboxGround(Ground):
         self._find = find
 
     @cached_property
-    def walls(self) -> Walls:
+    def walls(self) -> Confinement:
         name, sandbox, policy = self._find()
-        return Walls(name, name != "none", name != "none", sandbox.gaps(policy), sandbox.reports_writes)
+        return Confinement(name, name != "none", name != "none", sandbox.gaps(policy), sandbox.reports_writes)
 
     def executor(self, access: Access) -> Executor:
         if access is Access.OUTSIDE or not self.walls.confine:
@@ -97,21 +97,21 @@ class SandboxGround(Ground):
     def host_ports(self) -> tuple[int, ...]:
         return self._find()[2].host_ports
 
-    async def dial(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
+    async def connect(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
         sandbox = self._find()[1]
         # Both networks can have a server on one port.
         outside = access is Access.OUTSIDE and port in await asyncio.to_thread(self._on_host)
         if not outside and (connection := await sandbox.dial(port)):
             return await asyncio.open_connection(sock=connection)
-        return await super().dial(port, access, allowed=allowed)
+        return await super().connect(port, access, allowed=allowed)
 
     async def listening(self, access: Access) -> set[int]:
         # Two threads must not each make a sandbox.
         self._find()
         return await super().listening(access)
 
-    def is_strangers(self, port: int) -> bool:
-        return port not in self._find()[1].served().values() and super().is_strangers(port)
+    def is_foreign_port(self, port: int) -> bool:
+        return port not in self._find()[1].served().values() and super().is_foreign_port(port)
 
     def _own_ports(self) -> set[int]:
         return self._find()[1].listening() | super()._own_ports()
@@ -120,7 +120,7 @@ class SandboxGround(Ground):
         return super()._on_host(*self._find()[1].on_host_network())
 
 
-class ContainerGround(Ground):
+class ContainerEnvironment(ExecutionEnvironment):
     def __init__(self, name: str, base: "ContainerExecutor") -> None:
         super().__init__(base.cwd, base)
         self._inside = base
@@ -134,21 +134,21 @@ class ContainerGround(Ground):
         return self._inside.cwd
 
     @cached_property
-    def walls(self) -> Walls:
-        return Walls("container", confine=True)
+    def walls(self) -> Confinement:
+        return Confinement("container", confine=True)
 
     async def listening(self, access: Access) -> set[int]:
         from otto.execution.container.tunnel import served_inside
 
         return set(await served_inside(self._inside))
 
-    async def dial(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
+    async def connect(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
         from otto.execution.container.tunnel import dial_inside, served_inside
 
         own = await served_inside(self._inside)
         if port not in own and not allowed:
-            raise NotOurs(port)
+            raise ForeignPort(port)
         return await dial_inside(self._inside, own.get(port, "127.0.0.1"), port)
 
-    def is_strangers(self, port: int) -> bool:
+    def is_foreign_port(self, port: int) -> bool:
         return False

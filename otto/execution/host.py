@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
 from otto.core.executor import FileInfo
-from otto.execution.process import HostProcess, Reaper, Started, start
+from otto.execution.process import HostProcess, Reaper, SpawnedCommand, start
 from otto.execution.shells import find_program, posix_shell, windows_shell
 from otto.files import disk
 
@@ -105,7 +105,7 @@ class HostExecutor:
 
         await asyncio.to_thread(finish)
 
-    def _follow(self, started: Started, script: Path | None) -> HostProcess:
+    def _follow(self, started: SpawnedCommand, script: Path | None) -> HostProcess:
         process = HostProcess(started, self._reaper, script)
         self._processes = [*(other for other in self._processes if not other.gone), process]
         return process

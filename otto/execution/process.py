@@ -26,7 +26,7 @@ _GATHER_SECONDS = 0.015
 _POLL_SECONDS = 1.0
 
 
-class Child(Protocol):
+class PopenLike(Protocol):
     """What is needed of a `Popen`. Its process leads a session."""
 
     @property
@@ -39,16 +39,16 @@ class Child(Protocol):
 
 
 @dataclass(frozen=True)
-class Started:
+class SpawnedCommand:
     """A command, both ends of the pipe that it writes to, and what leads to its stdin."""
 
-    child: Child
+    child: PopenLike
     source: int
     sink: int
     feed: int | None = None
 
 
-def start(argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool = False) -> Started:
+def start(argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool = False) -> SpawnedCommand:
     source, sink = os.pipe()
     fed, feed = os.pipe() if stdin else (None, None)
     try:
@@ -70,7 +70,7 @@ def start(argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: boo
     finally:
         if fed is not None:
             os.close(fed)
-    return Started(child, source, sink, feed)
+    return SpawnedCommand(child, source, sink, feed)
 
 
 class HostProcess:
@@ -80,7 +80,7 @@ class HostProcess:
     is written to the pipe: what comes before it is the output, and what follows is discarded.
     """
 
-    def __init__(self, started: Started, reaper: Reaper, script: Path | None) -> None:
+    def __init__(self, started: SpawnedCommand, reaper: Reaper, script: Path | None) -> None:
         self._child = started.child
         self._loop = asyncio.get_running_loop()
         self._reaper = reaper

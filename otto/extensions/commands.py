@@ -6,15 +6,17 @@ from pathlib import Path
 from otto.commands.registry import ARGUMENTS, COMMANDS, Command
 from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
-from otto.extensions.files import Unusable
+from otto.extensions.files import InvalidExtensionFile
 from otto.extensions.frontmatter import entries, read_page
-from otto.extensions.search_paths import Places
+from otto.extensions.search_paths import SearchPaths
 
 MOST_COMMANDS = 500
 DEEPEST = 3
 
 
-def load_commands(places: Places, skills: Sequence[Skill]) -> tuple[tuple[Command, ...], tuple[str, ...]]:
+def load_commands(
+    places: SearchPaths, skills: Sequence[Skill]
+) -> tuple[tuple[Command, ...], tuple[str, ...]]:
     """The built-in ones, the person's, and one for each skill; and warnings."""
     found = {command.name: command for command in COMMANDS}
     warnings: list[str] = []
@@ -25,9 +27,9 @@ def load_commands(places: Places, skills: Sequence[Skill]) -> tuple[tuple[Comman
                 break
             try:
                 if any(name in (own.name, *own.aliases) for own in COMMANDS):
-                    raise Unusable(f"Otto has a /{name} of its own. Rename the file.")
+                    raise InvalidExtensionFile(f"Otto has a /{name} of its own. Rename the file.")
                 found.setdefault(name, _read(name, file, boundary))
-            except Unusable as reason:
+            except InvalidExtensionFile as reason:
                 warnings.append(well_formed(f"The command {file} was left out: {reason}"))
     for skill in skills:
         prompt = f"Load the skill {skill.name} and follow it. {ARGUMENTS}"
@@ -50,7 +52,7 @@ def _files(folder: Path, prefix: str, warnings: list[str]) -> Iterator[tuple[str
 def _read(name: str, file: Path, boundary: Path | None) -> Command:
     page = read_page(file, boundary)
     if not page.body:
-        raise Unusable("it is empty. Write the prompt in it.")
+        raise InvalidExtensionFile("it is empty. Write the prompt in it.")
     does = page.fields.get("description") or page.body.partition("\n")[0].lstrip("# ")
     takes = page.fields.get("argument-hint") or "TEXT"
     return Command(name, one_line(does, 120), takes=one_line(takes, 40), prompt=page.body)

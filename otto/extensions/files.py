@@ -6,7 +6,7 @@ from pathlib import Path
 from otto.core.text import byte_size
 
 
-class Unusable(Exception):
+class InvalidExtensionFile(Exception):
     """Why a file is left out, and the fix."""
 
 
@@ -25,19 +25,21 @@ def from_root(workspace: Path) -> list[Path]:
 def read_text(file: Path, boundary: Path | None, limit: int) -> str:
     """A cloned file has a `boundary`, or a link could pull a private file into the prompt."""
     if boundary and not real(file).is_relative_to(boundary):
-        raise Unusable(f"it links to somewhere outside {boundary}. Replace the link with a copy.")
+        raise InvalidExtensionFile(f"it links to somewhere outside {boundary}. Replace the link with a copy.")
     try:
         # Opening a pipe would wait for ever.
         if not file.is_file():
-            raise Unusable("it is not a regular file, or is a broken link. Replace it with a file.")
+            raise InvalidExtensionFile(
+                "it is not a regular file, or is a broken link. Replace it with a file."
+            )
         with file.open("rb") as stream:
             data = stream.read(limit + 1)
         if len(data) > limit:
-            raise Unusable(f"it is over the limit of {byte_size(limit)}. Shorten it.")
+            raise InvalidExtensionFile(f"it is over the limit of {byte_size(limit)}. Shorten it.")
         if b"\0" in data:
             raise UnicodeError
         return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n").strip()
     except UnicodeError:
-        raise Unusable("it is not UTF-8 text (it may be UTF-16). Save it as UTF-8.") from None
+        raise InvalidExtensionFile("it is not UTF-8 text (it may be UTF-16). Save it as UTF-8.") from None
     except OSError as error:
-        raise Unusable(f"it can't be read ({error.strerror}). Check its permissions.") from None
+        raise InvalidExtensionFile(f"it can't be read ({error.strerror}). Check its permissions.") from None

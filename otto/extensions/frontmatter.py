@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from otto.core.text import one_line
-from otto.extensions.files import Unusable, read_text
+from otto.extensions.files import InvalidExtensionFile, read_text
 
 SIZE_LIMIT = 256 * 1024
 HEAD_LIMIT = 16 * 1024
@@ -19,7 +19,7 @@ _LOOSE_VALUE = re.compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"]
 
 
 @dataclass(frozen=True)
-class Page:
+class FrontMatterDocument:
     """`fields` has only those that are text, by their names in lower case."""
 
     fields: Mapping[str, str]
@@ -29,7 +29,7 @@ class Page:
         return self.fields.get(field, "").lower() == answer
 
 
-def read_page(file: Path, boundary: Path | None) -> Page:
+def read_page(file: Path, boundary: Path | None) -> FrontMatterDocument:
     return _parse(read_text(file, boundary, SIZE_LIMIT))
 
 
@@ -41,13 +41,15 @@ def entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> Page:
+def _parse(text: str) -> FrontMatterDocument:
     if not text.startswith("---"):
-        return Page({}, text)
+        return FrontMatterDocument({}, text)
     if not (found := _FENCED.match(text)):
-        raise Unusable("its front matter never ends. Close it with a line of ---.")
+        raise InvalidExtensionFile("its front matter never ends. Close it with a line of ---.")
     if len(found[1]) > HEAD_LIMIT:
-        raise Unusable(f"its front matter is over {HEAD_LIMIT // 1024} KB. Move the text below it.")
+        raise InvalidExtensionFile(
+            f"its front matter is over {HEAD_LIMIT // 1024} KB. Move the text below it."
+        )
     import yaml
 
     for head in (found[1], _LOOSE_VALUE.sub(r"\1: >-\n  \2", found[1])):
@@ -57,8 +59,10 @@ def _parse(text: str) -> Page:
         except (yaml.YAMLError, RecursionError) as error:
             cause = one_line(str(getattr(error, "problem", None) or "it can't be read"), 80)
     else:
-        raise Unusable(f"its front matter is not valid YAML ({cause}). Write `name: value` lines.")
+        raise InvalidExtensionFile(
+            f"its front matter is not valid YAML ({cause}). Write `name: value` lines."
+        )
     if not isinstance(fields, dict):
-        raise Unusable("its front matter has no fields. Write `name: value` lines.")
+        raise InvalidExtensionFile("its front matter has no fields. Write `name: value` lines.")
     texts = {key.lower(): value.strip() for key, value in fields.items() if isinstance(value, str)}
-    return Page(texts, text[found.end() :].strip())
+    return FrontMatterDocument(texts, text[found.end() :].strip())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.config.hooks import Hook
-from otto.core.gates import Action
+from otto.core.gates import CheckedCall
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, printable
 from otto.core.tools import ToolOutput
@@ -20,7 +20,7 @@ OUTPUT_BYTES = 10_000
 
 
 @dataclass(frozen=True)
-class Heard:
+class HookOutput:
     """What the hooks printed, and the reason of one that blocked."""
 
     said: str = ""
@@ -41,13 +41,13 @@ class Hooks:
     def has(self, event: str) -> bool:
         return any(hook.on == event for hook in self.current())
 
-    async def before_tool(self, action: Action) -> str:
+    async def before_tool(self, action: CheckedCall) -> str:
         return (await self.fire("before_tool", _call(action), action.name)).blocked
 
-    def follows(self, action: Action) -> bool:
+    def follows(self, action: CheckedCall) -> bool:
         return any(hook.on == "after_tool" and hook.watches(action.name) for hook in self.current())
 
-    async def after_tool(self, action: Action, output: ToolOutput) -> str:
+    async def after_tool(self, action: CheckedCall, output: ToolOutput) -> str:
         result = {"ok": output.ok, "text": output.text, "exit_code": output.exit_code}
         heard = await self.fire("after_tool", {**_call(action), "result": result}, action.name)
         return "\n".join(filter(None, [heard.said, heard.blocked]))
@@ -58,7 +58,7 @@ class Hooks:
         if heard.blocked:
             self.warn(f"A turn_end hook objects: {one_line(heard.blocked, 500)}")
 
-    async def fire(self, event: str, details: Mapping[str, object], tool: str = "") -> Heard:
+    async def fire(self, event: str, details: Mapping[str, object], tool: str = "") -> HookOutput:
         """One after another, until one blocks. One that fails is reported, and blocks nothing."""
         said: list[str] = []
         for hook in [hook for hook in self.current() if hook.on == event and hook.watches(tool)]:
@@ -72,12 +72,12 @@ class Hooks:
                 self.warn(f"{name} could not start: {error.strerror or error}.")
             else:
                 if code == BLOCKS:
-                    return Heard("\n".join(said), output or f"{name} gave no reason.")
+                    return HookOutput("\n".join(said), output or f"{name} gave no reason.")
                 if code:
                     self.warn(f"{name} failed with exit code {code}. {one_line(output, 300)}".strip())
                 elif output:
                     said.append(output)
-        return Heard("\n".join(said))
+        return HookOutput("\n".join(said))
 
     async def _run(self, hook: Hook, payload: Json) -> tuple[int, str]:
         process = await self.executor.spawn(hook.command, self.cwd, stdin=True)
@@ -103,5 +103,5 @@ async def _feed(process: HostProcess, data: bytes) -> None:
         await process.write(data, last=True)
 
 
-def _call(action: Action) -> Json:
+def _call(action: CheckedCall) -> Json:
     return {"tool": action.name, "arguments": action.arguments, "effect": action.effect.value}

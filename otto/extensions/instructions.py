@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.core.text import well_formed
-from otto.extensions.files import Unusable, from_root, read_text, real
+from otto.extensions.files import InvalidExtensionFile, from_root, read_text, real
 
 SIZE_LIMIT = 64 * 1024
 _NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -32,7 +32,7 @@ def load_instructions(home: Path, workspace: Path | None) -> Instructions:
         try:
             if text := read_text(file, boundary, SIZE_LIMIT):
                 sections[file] = f"Instructions from {file}:\n\n{text}"
-        except Unusable as reason:
+        except InvalidExtensionFile as reason:
             warnings.append(well_formed(f"{file} was left out: {reason}"))
     return Instructions(well_formed("\n\n".join(sections.values())), tuple(sections), tuple(warnings))
 

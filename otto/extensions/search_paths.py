@@ -8,7 +8,7 @@ from otto.extensions.files import from_root, real
 
 
 @dataclass(frozen=True)
-class Places:
+class SearchPaths:
     """`home` is Otto's, and `person` the person's own."""
 
     home: Path

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
-from otto.extensions.files import Unusable, real
+from otto.extensions.files import InvalidExtensionFile, real
 from otto.extensions.frontmatter import entries, read_page
-from otto.extensions.search_paths import Places
+from otto.extensions.search_paths import SearchPaths
 
 MOST_SKILLS = 300
 DESCRIPTION_CHARS = 1024
@@ -34,7 +34,7 @@ class Skills:
         return "\n".join(["Skills. Where one fits the task, call load_skill before you start.", *rows])
 
 
-def load_skills(places: Places) -> Skills:
+def load_skills(places: SearchPaths) -> Skills:
     """Of two with one name, the nearer wins."""
     found: dict[str, Skill] = {}
     warnings = []
@@ -49,7 +49,7 @@ def load_skills(places: Places) -> Skills:
             try:
                 skill = _read(file, boundary)
                 found.setdefault(skill.name, skill)
-            except Unusable as reason:
+            except InvalidExtensionFile as reason:
                 warnings.append(well_formed(f"The skill {file} was left out: {reason}"))
     return Skills(tuple(found.values()), tuple(warnings))
 
@@ -57,9 +57,11 @@ def load_skills(places: Places) -> Skills:
 def _read(file: Path, boundary: Path | None) -> Skill:
     page = read_page(file, boundary)
     if not (description := one_line(page.fields.get("description", ""), DESCRIPTION_CHARS)):
-        raise Unusable("it has no description. Start it with ---, `name:` and `description:` lines, and ---.")
+        raise InvalidExtensionFile(
+            "it has no description. Start it with ---, `name:` and `description:` lines, and ---."
+        )
     name = "-".join((page.fields.get("name") or file.parent.name).lower().split())
     if not _NAME.fullmatch(name):
-        raise Unusable("its name must be at most 64 letters, digits and hyphens.")
+        raise InvalidExtensionFile("its name must be at most 64 letters, digits and hyphens.")
     listed = not page.says("disable-model-invocation", "true")
     return Skill(name, description, page.body, real(file.parent), listed)

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
-from otto.core.permission_rules import Rules
-from otto.core.tools import Reach
+from otto.core.permission_rules import PermissionRules
+from otto.core.tools import PermissionNeeds
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
 from otto.files.paths import slashed
 
@@ -19,14 +19,16 @@ MAX_ENTRIES = 20_000
 _ANY_NAME = "\x01"
 
 
-def file_rules(rules: Rules) -> Rules:
+def file_rules(rules: PermissionRules) -> PermissionRules:
     """The deny rules that are about certain files. One for every file only takes a tool away."""
     kept = []
     for rule in rules.deny:
-        alone = Rules(deny=(rule,))
-        if alone.watches("read_file") and not alone.denies("read_file", Reach(spellings=(_ANY_NAME,))):
+        alone = PermissionRules(deny=(rule,))
+        if alone.watches("read_file") and not alone.denies(
+            "read_file", PermissionNeeds(spellings=(_ANY_NAME,))
+        ):
             kept.append(rule)
-    return Rules(deny=tuple(kept))
+    return PermissionRules(deny=tuple(kept))
 
 
 class DeniedFiles:
@@ -36,13 +38,17 @@ class DeniedFiles:
     are `on_host`.
     """
 
-    def __init__(self, rules: Rules, root: Path, tool: str = "read_file", *, on_host: bool = True) -> None:
+    def __init__(
+        self, rules: PermissionRules, root: Path, tool: str = "read_file", *, on_host: bool = True
+    ) -> None:
         self._rules, self._root, self._on_host = rules, root, on_host
         self._tools = tuple(dict.fromkeys(("read_file", tool)))
         paths = [pair for each in self._tools for pair in rules.denied_paths(each)]
         self.patterns = [pattern for _, pattern in paths]
         # Only these are tried on a path that starts with `..`, or one about `.*` would take in all of those.
-        self._climbing = Rules(deny=tuple(rule for rule, pattern in paths if pattern.startswith("../")))
+        self._climbing = PermissionRules(
+            deny=tuple(rule for rule, pattern in paths if pattern.startswith("../"))
+        )
         self._prefix = slashed(root)
         self._real = cache(os.path.realpath)
 
@@ -100,8 +106,8 @@ class DeniedFiles:
         )
         return list(dict.fromkeys(Path(os.path.normpath(self._root / text)) for text in fixed))
 
-    def _first_rule(self, rules: Rules, *spellings: str) -> str | None:
-        reach = Reach(spellings=spellings)
+    def _first_rule(self, rules: PermissionRules, *spellings: str) -> str | None:
+        reach = PermissionNeeds(spellings=spellings)
         return next(filter(None, (rules.denies(tool, reach) for tool in self._tools)), None)
 
     def _other_names(self, name: str, real: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from otto.core.errors import ToolError
-from otto.files.edit_matching import Hit, occurrences
+from otto.files.edit_matching import EditMatch, occurrences
 
 # Each matches at a position that lies inside such a token. Words are ASCII, as some scripts have no spaces.
 _INSIDE_NUMBER = re.compile(r"(?<=[0-9])[._]?[0-9]|(?<=[0-9][._])[0-9]")
@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[0-9]+(?:[._][0-9]+)*")
 _WORD = re.compile(r"\w+", re.ASCII)
 
 
-def refuse_repeats(text: str, hits: Sequence[Hit]) -> None:
+def refuse_repeats(text: str, hits: Sequence[EditMatch]) -> None:
     """An edit that adds to `old` still matches once it is made, and would add the same again."""
     for hit in hits:
         old, new = text[hit.start : hit.end], hit.replacement
@@ -27,7 +27,7 @@ def refuse_repeats(text: str, hits: Sequence[Hit]) -> None:
             )
 
 
-def refuse_cutting_numbers(text: str, hits: Sequence[Hit]) -> None:
+def refuse_cutting_numbers(text: str, hits: Sequence[EditMatch]) -> None:
     """Changing `30` to `60` must not turn `300` into `600`."""
     for hit in hits:
         if _changes_part_of(_NUMBER, _INSIDE_NUMBER, text, hit):
@@ -37,11 +37,11 @@ def refuse_cutting_numbers(text: str, hits: Sequence[Hit]) -> None:
             )
 
 
-def cuts_a_word(text: str, hits: Sequence[Hit]) -> bool:
+def cuts_a_word(text: str, hits: Sequence[EditMatch]) -> bool:
     return any(_changes_part_of(_WORD, _INSIDE_WORD, text, hit) for hit in hits)
 
 
-def _changes_part_of(token: re.Pattern[str], inside: re.Pattern[str], text: str, hit: Hit) -> bool:
+def _changes_part_of(token: re.Pattern[str], inside: re.Pattern[str], text: str, hit: EditMatch) -> bool:
     """Whether the hit starts or ends inside a token, and changes its own part of that token."""
     old, new = text[hit.start : hit.end], hit.replacement
     # The last token is read as the first of the reversed text.
@@ -53,5 +53,5 @@ def _changes_part_of(token: re.Pattern[str], inside: re.Pattern[str], text: str,
     return False
 
 
-def _line_of(text: str, hit: Hit) -> int:
+def _line_of(text: str, hit: EditMatch) -> int:
     return text.count("\n", 0, hit.start) + 1

@@ -22,7 +22,7 @@ Block = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Hit:
+class EditMatch:
     start: int
     end: int
     replacement: str
@@ -30,7 +30,7 @@ class Hit:
 
 def locate(
     text: str, old: str, new: str, every: bool, secrets: Collection[str] = ()
-) -> tuple[list[Hit], str]:
+) -> tuple[list[EditMatch], str]:
     """The hits of the first pass that has any, and how it matched (empty when exactly).
 
     An inexact match differs from `old` only in the blanks at the ends of lines.
@@ -50,12 +50,12 @@ def locate(
     return _block_hits(text, lines, blocks, old, new), how
 
 
-def _exact_hits(text: str, starts: list[int], old: str, new: str) -> tuple[list[Hit], str]:
+def _exact_hits(text: str, starts: list[int], old: str, new: str) -> tuple[list[EditMatch], str]:
     """A match that leaves out some of its line's indentation counts as a match of the whole line."""
     short = set()
     if _depends_on_indentation(old, new):
         short = {start for start in starts if _lacks_only_indentation(text, start, old)}
-    hits = [Hit(start, start + len(old), new) for start in starts if start not in short]
+    hits = [EditMatch(start, start + len(old), new) for start in starts if start not in short]
     if not short:
         return hits, ""
     lines, count = _lines(text), len(_lines(old))
@@ -94,7 +94,7 @@ def _offsets(lines: list[str]) -> list[int]:
     return [0, *accumulate(len(line) + 1 for line in lines)]
 
 
-def _block_hits(text: str, lines: list[str], blocks: list[Block], old: str, new: str) -> list[Hit]:
+def _block_hits(text: str, lines: list[str], blocks: list[Block], old: str, new: str) -> list[EditMatch]:
     """Hits that replace whole lines, with `new` indented as each block is."""
     quoted, offsets = _lines(old), _offsets(lines)
     whole_lines = old.endswith("\n")
@@ -108,7 +108,7 @@ def _block_hits(text: str, lines: list[str], blocks: list[Block], old: str, new:
             merged[block] = "\n".join(_merge(block, quoted, wanted, style))
         # Replacing whole lines with nothing takes their line ending too.
         end = offsets[last] if whole_lines and not new else offsets[last] - 1
-        hits.append(Hit(offsets[first], min(end, len(text)), merged[block]))
+        hits.append(EditMatch(offsets[first], min(end, len(text)), merged[block]))
     return hits
 
 

@@ -13,7 +13,7 @@ from otto.core.errors import ToolError
 from otto.core.text import well_formed
 from otto.files.diffs import changes, split_lines
 from otto.files.edit_match_checks import cuts_a_word, refuse_cutting_numbers, refuse_repeats
-from otto.files.edit_matching import Hit, locate
+from otto.files.edit_matching import EditMatch, locate
 from otto.files.encoding import UTF8, encoding_of
 from otto.files.masked_text import secrets_near
 from otto.files.recoding import encode_change
@@ -82,13 +82,13 @@ def rewrite(data: bytes, content: str, secrets: Collection[str] = ()) -> bytes:
     if encoding != UTF8:
         content = content.removeprefix(_BOM)
     if "\r\n" not in content and not content.startswith(_BOM):
-        content = _apply(text, [Hit(0, len(view), content)])
+        content = _apply(text, [EditMatch(0, len(view), content)])
     elif text.startswith(_BOM):
         content = _BOM + content.removeprefix(_BOM)
     return encode_change(data, encoding, content)
 
 
-def _refuse_cutting_secrets(text: str, hits: list[Hit], secrets: Collection[str]) -> None:
+def _refuse_cutting_secrets(text: str, hits: list[EditMatch], secrets: Collection[str]) -> None:
     """The model can't see inside a secret, so it never means to match a part of one."""
     edges = [edge for hit in hits for edge in (hit.start, hit.end)]
     for start, end in secrets_near(text, secrets, edges[0], edges[-1]):
@@ -106,7 +106,7 @@ def _view(text: str) -> str:
     return well_formed(text).replace("\r\n", "\n")
 
 
-def _apply(text: str, hits: list[Hit]) -> str:
+def _apply(text: str, hits: list[EditMatch]) -> str:
     bom = _BOM if text.startswith(_BOM) else ""
     text = text.removeprefix(_BOM)
     # Where each CRLF lies in the view.

@@ -102,9 +102,9 @@ def _opaque(pixels: "Pixels") -> "Pixels":
     alpha = pixels.getchannel("A")
     # A white logo would vanish on white.
     light = alpha.getbbox() and ImageStat.Stat(pixels.convert("L"), alpha).mean[0] > 200
-    ground = Pillow.new("RGB", pixels.size, "#303030" if light else "white")
-    ground.paste(pixels, mask=alpha)
-    return ground
+    environment = Pillow.new("RGB", pixels.size, "#303030" if light else "white")
+    environment.paste(pixels, mask=alpha)
+    return environment
 
 
 def _encoded(pixels: "Pixels", photo: bool) -> tuple[str, bytes]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.files.images import SUFFIXES
 
 MAX_SCANNED = 100_000
@@ -15,12 +15,12 @@ MAX_SCANNED = 100_000
 _LONGEST = 1000
 _ENDING = "|".join(map(re.escape, SUFFIXES))
 # Only ASCII spaces end a word: macOS puts a narrow one in a screenshot's name, and doesn't escape it.
-_START = when_used(r"(?<![^\s(\[<，：（])[^\s(\[<]", re.ASCII)
-_QUOTED = when_used(r"""'((?:'\\''|[^'\n])+)'|"([^"\n]+)"|`([^`\n]+)`|“([^”\n]+)”""")
-_WORD = when_used(r"(?:\\ |\S)+", re.ASCII)
+_START = lazy_compile(r"(?<![^\s(\[<，：（])[^\s(\[<]", re.ASCII)
+_QUOTED = lazy_compile(r"""'((?:'\\''|[^'\n])+)'|"([^"\n]+)"|`([^`\n]+)`|“([^”\n]+)”""")
+_WORD = lazy_compile(r"(?:\\ |\S)+", re.ASCII)
 # Some terminals paste a dragged file's path with its spaces bare.
-_SPACED = when_used(rf"(?:~?/|[A-Z]:\\)[^\n]{{1,400}}?(?:{_ENDING})\b", re.IGNORECASE)
-_WORTH_A_LOOK = when_used(rf"@|{_ENDING}", re.IGNORECASE)
+_SPACED = lazy_compile(rf"(?:~?/|[A-Z]:\\)[^\n]{{1,400}}?(?:{_ENDING})\b", re.IGNORECASE)
+_WORTH_A_LOOK = lazy_compile(rf"@|{_ENDING}", re.IGNORECASE)
 _PUNCTUATION = ".,;:!?)]>'\"`*。，；：！？）”"
 
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line, well_formed
 from otto.files.hard_links import HardLinks, names_of, overwrite, relink
 from otto.files.similar_names import stored_path
 
 if TYPE_CHECKING:
     from otto.files.denied import DeniedFiles
-    from otto.files.search import Finder
+    from otto.files.search import FileSearcher
 
 _MAX_PATH = 4000
 _MAX_NAME = 255
@@ -37,7 +37,7 @@ class Workspace:
     extra: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
-    rules: Callable[[], Rules] = Rules
+    rules: Callable[[], PermissionRules] = PermissionRules
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ, compare=False, repr=False)
     on_host: ClassVar[bool] = True
 
@@ -128,10 +128,10 @@ class Workspace:
             (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
         )
 
-    def finder(self, executor: Executor) -> "Finder":
-        from otto.files.search import Finder
+    def finder(self, executor: Executor) -> "FileSearcher":
+        from otto.files.search import FileSearcher
 
-        return Finder(self, executor)
+        return FileSearcher(self, executor)
 
     def _may_change(self, path: Path) -> bool:
         return not self.hides(str(path)) and not any(map(path.is_relative_to, self.readable))

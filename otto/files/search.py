@@ -73,7 +73,7 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Finder:
+class FileSearcher:
     """Names are relative to the query's folder and sorted. The flag says if the walk finished."""
 
     workspace: Workspace

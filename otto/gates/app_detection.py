@@ -30,14 +30,14 @@ _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1(.*)\n(?s:.*?)^\s*\2$", re.MULTILI
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltApps:
     """`things` gives each file's kind. `trials` are what has passed since the program last changed."""
 
     things: Mapping[str, str]
     trials: frozenset[Trial]
 
 
-def built(steps: Sequence[Step], read: Read) -> Built | None:
+def built(steps: Sequence[Step], read: Read) -> BuiltApps | None:
     changes = snapshots.net(
         change for step in steps for change in step.result.get("files", ()) if not change.get("ignored")
     )
@@ -48,7 +48,7 @@ def built(steps: Sequence[Step], read: Read) -> Built | None:
         return None
     tests = [change["path"] for change in changes if _is("files", "test", change["path"])]
     since = (step for step in steps if step.job != JUDGE and step.happened and step.follows(last))
-    return Built(things, frozenset(trial for step in since for trial in _trials(step, things, tests)))
+    return BuiltApps(things, frozenset(trial for step in since for trial in _trials(step, things, tests)))
 
 
 def kind_of(path: str, text: str) -> str:

@@ -6,7 +6,7 @@ from otto.core.entries import Entry
 from otto.core.gates import Gate, Hold, held_before
 from otto.core.steps import last_code_change, task_steps
 from otto.core.text import listing
-from otto.snapshots import Shelf
+from otto.snapshots import BlobStore
 
 _WAY_ON = (
     "Use it as they would: call `exercise` with its main actions and the results that you expect. Then give "
@@ -22,16 +22,16 @@ class _UseGate(Gate):
     weaker: tuple[str, ...] = ()
     fault: str
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, blob_store: BlobStore) -> None:
+        self._blob_store = blob_store
 
-    def before_finish(self, path: Sequence[Entry]) -> Hold | None:
-        steps = task_steps(path)
-        if not last_code_change(steps) or held_before(path, self.key):
+    def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
+        steps = task_steps(entries)
+        if not last_code_change(steps) or held_before(entries, self.key):
             return None
         from otto.gates.app_detection import built
 
-        work = built(steps, self._shelf.read)
+        work = built(steps, self._blob_store.read)
         if not work or work.trials.difference(self.weaker) != {self.trial}:
             return None
         return Hold(self.key, f"A person will operate {listing([*work.things])}, and {self.fault} {_WAY_ON}")

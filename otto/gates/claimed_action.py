@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import Gate, Hold, held_before
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.steps import Step, criteria_of, steps_since, task_steps
 from otto.core.text import one_line
 
@@ -18,7 +18,7 @@ _SUFFIXES = (
     "py pyi js mjs cjs jsx ts tsx go rs java kt c h cc cpp hpp cs rb php swift sh bash ps1 sql html css "
     "scss vue json yaml yml toml ini cfg conf xml md rst txt csv tsv env lock tf lua"
 )
-_FILE = when_used(
+_FILE = lazy_compile(
     rf"(?<![\w./-])(?!(?:node|next|vue|react|three|d3)\.js)"
     rf"(?:[\w./-]{{1,200}}\.(?:{_SUFFIXES.replace(' ', '|')})"
     r"|(?:Make|Docker)file)(?![\w(]|\.\w)",
@@ -26,22 +26,22 @@ _FILE = when_used(
 )
 _I = r"(?:^[\W\d]*|\b(?:I|we)(?:['’]ve| have)? (?:just |now |also |then |already |successfully )*)"
 _CHANGED = "created|wrote|written|saved|updated|edited|modified|added|fixed|deleted|removed|changed|renamed"
-_WROTE = when_used(
+_WROTE = lazy_compile(
     rf"{_I}(?:{_CHANGED})\b|\b(?:has|have) (?:now )?been (?:successfully )?(?:{_CHANGED})\b", re.IGNORECASE
 )
-_RAN = when_used(
+_RAN = lazy_compile(
     rf"{_I}(?:re-?)?(?:ran|executed)\b(?! (?:into|out|across|through))|\b(?:I|we)(?:['’]ve| have) run\b"
     r"(?! (?:into|out))"
     r"|\btests? (?:now |all |still )*(?:pass(?:ed|es)?|(?:is|are) (?:now |all )*(?:passing|green))\b",
     re.IGNORECASE,
 )
-_DOUBT = when_used(
+_DOUBT = lazy_compile(
     r"n['’]t\b|\?|\b(?:not|no|never|nothing|without|if|once|when|whether|until|unless|should|would|will|could"
     r"|can|may|might|must|make|ensure|check|to confirm|so that|you|your|earlier|previous(?:ly)?|mentally)\b",
     re.IGNORECASE,
 )
-_NEW = when_used(r"\b(?:updated|new|fixed|corrected|modified|revised)\b", re.IGNORECASE)
-_FENCE = when_used(r"\s*+(`{3,}+|~{3,}+)")
+_NEW = lazy_compile(r"\b(?:updated|new|fixed|corrected|modified|revised)\b", re.IGNORECASE)
+_FENCE = lazy_compile(r"\s*+(`{3,}+|~{3,}+)")
 
 
 class ClaimedActionGate(Gate):
@@ -50,14 +50,14 @@ class ClaimedActionGate(Gate):
     def __init__(self, *, may_write: bool) -> None:
         self._may_write = may_write
 
-    def before_finish(self, path: Sequence[Entry]) -> Hold | None:
-        criteria, reply = criteria_of(path), next(this_turn(path, "reply")).message
-        if not criteria or not reply or held_before(path, KEY):
+    def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
+        criteria, reply = criteria_of(entries), next(this_turn(entries, "reply")).message
+        if not criteria or not reply or held_before(entries, KEY):
             return None
         chat = criteria["kind"] == "chat"
         if chat and not false_claim(reply.text, ()):
             return None
-        steps = steps_since(path, 0) if chat else task_steps(path)
+        steps = steps_since(entries, 0) if chat else task_steps(entries)
         if claim := false_claim(reply.text, steps):
             fault = f'You say "{claim}", but no call did that.'
         elif self._may_write and not chat and (file := _pasted(reply.text, steps)):

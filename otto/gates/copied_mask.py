@@ -6,7 +6,7 @@ A turn's first read or command that shows a mask says what one is. A command tha
 from collections.abc import Sequence
 
 from otto.core.entries import Entry, this_turn
-from otto.core.gates import Action, Gate, Hold, held_before
+from otto.core.gates import CheckedCall, Gate, Hold, held_before
 from otto.core.tools import Effect, ToolOutput
 from otto.masking import MASK
 
@@ -25,14 +25,14 @@ _MEANING = (
 
 
 class CopiedMaskGate(Gate):
-    def before_tool(self, path: Sequence[Entry], action: Action) -> Hold | None:
-        if not action.reach.runs_code or action.effect is Effect.READ or held_before(path, KEY):
+    def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | None:
+        if not action.reach.runs_code or action.effect is Effect.READ or held_before(entries, KEY):
             return None
         has_mask = any(MASK in text for text in action.arguments.values() if isinstance(text, str))
         return Hold(KEY, _ADVICE) if has_mask else None
 
-    def after_tool(self, path: Sequence[Entry], action: Action, output: ToolOutput) -> str | None:
+    def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
         if action.name not in _SHOW_FILES or MASK not in output.text:
             return None
-        told = any(result.body.get("note") == _MEANING for result in this_turn(path, "tool_result"))
+        told = any(result.body.get("note") == _MEANING for result in this_turn(entries, "tool_result"))
         return None if told else _MEANING

@@ -9,11 +9,11 @@ MAX_CONTINUATIONS = 3
 
 
 class CutOffGate(Gate):
-    def before_finish(self, path: Sequence[Entry]) -> Hold | None:
-        reply = next(this_turn(path, "reply"))
+    def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
+        reply = next(this_turn(entries, "reply"))
         if reply.body["stop"] != "length" or not (reply.message and reply.message.text):
             return None
-        if sum(hold.body["key"] == "cut_off" for hold in this_turn(path, "hold")) >= MAX_CONTINUATIONS:
+        if sum(hold.body["key"] == "cut_off" for hold in this_turn(entries, "hold")) >= MAX_CONTINUATIONS:
             return None
         return Hold(
             "cut_off", "Your reply hit the output limit. Go on from its last word, repeating nothing."

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox.named_paths import named_paths
 from otto.files.denied import DeniedFiles, file_rules
 
@@ -13,7 +13,9 @@ from otto.files.denied import DeniedFiles, file_rules
 _FROM_HISTORY = frozenset({"show", "cat-file", "blame", "annotate", "archive", "--text"})
 
 
-def rule_named(rules: Rules, texts: Sequence[str], root: Path, home: Path, *, hidden: bool) -> str | None:
+def rule_named(
+    rules: PermissionRules, texts: Sequence[str], root: Path, home: Path, *, hidden: bool
+) -> str | None:
     """The rule that covers one of the files. Where they are `hidden`, only reading git's history counts."""
     denied = DeniedFiles(file_rules(rules), root)
     if not denied:

@@ -10,8 +10,8 @@ MAX_EMPTY_REPLIES = 3
 
 
 class EmptyReplyGate(Gate):
-    def before_finish(self, path: Sequence[Entry]) -> Hold | None:
-        recent = [_empty(entry) for entry in islice(this_turn(path, "reply"), MAX_EMPTY_REPLIES)]
+    def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
+        recent = [_empty(entry) for entry in islice(this_turn(entries, "reply"), MAX_EMPTY_REPLIES)]
         if not recent[0] or recent.count(True) == MAX_EMPTY_REPLIES:
             return None
         return Hold("empty_reply", "Your reply was empty. Call a tool, or write your answer.")

@@ -14,13 +14,13 @@ _NOTHING_TO_RUN = re.compile(r"nothing\s+to\s+(?:run|test)", re.IGNORECASE)
 
 
 class EvidenceGate(Gate):
-    def before_finish(self, path: Sequence[Entry]) -> Hold | None:
-        steps = task_steps(path)
+    def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
+        steps = task_steps(entries)
         change = last_code_change(steps)
         if change is None or any(step.passed and step.follows(change) for step in steps):
             return None
-        answer = next(this_turn(path, "reply")).message
-        if held_before(path, KEY) or (answer and _NOTHING_TO_RUN.search(answer.text)):
+        answer = next(this_turn(entries, "reply")).message
+        if held_before(entries, KEY) or (answer and _NOTHING_TO_RUN.search(answer.text)):
             return None
         return Hold(
             KEY,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from otto.core.entries import Entry
-from otto.core.gates import Action, Gate, Hold
+from otto.core.gates import CheckedCall, Gate, Hold
 from otto.core.modes import is_escalation
 from otto.core.tools import Effect
 
@@ -14,14 +14,14 @@ _TEXT = (
 )
 
 
-class MutationGate(Gate):
-    def before_tool(self, path: Sequence[Entry], action: Action) -> Hold | None:
+class IrreversibleCallGate(Gate):
+    def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | None:
         if action.effect is not Effect.IRREVERSIBLE:
             return None
         key = f"mutation {action.name} {action.target}"
         # A twin call in the same reply was written before the model could read the hold.
         answered = False
-        for entry in reversed(path):
+        for entry in reversed(entries):
             answered = answered or entry.kind == "reply"
             if is_escalation(entry):
                 break

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from otto.core import read_grants
 from otto.core.entries import Entry, latest
-from otto.core.gates import Action, Ask, Deny, Gate
+from otto.core.gates import Ask, CheckedCall, Deny, Gate
 from otto.core.options import Permissions
-from otto.core.permission_rules import Rules, Visit, granted, rules_for
-from otto.core.tools import Access, Effect, Reach, Walls
+from otto.core.permission_rules import PermissionRules, SiteAccess, granted, rules_for
+from otto.core.tools import Access, Confinement, Effect, PermissionNeeds
 
 _ONLY_READS = Deny(
     "Not run: you may only read here, and this call could do more. "
@@ -32,13 +32,13 @@ class PermissionGate(Gate):
     """
 
     mode: Callable[[], Permissions]
-    rules: Callable[[], Rules]
-    walls: Callable[[], Walls]
+    rules: Callable[[], PermissionRules]
+    walls: Callable[[], Confinement]
     session: Callable[[], Sequence[Entry]]
-    reads_only: Callable[[Action], bool] = lambda action: False
+    reads_only: Callable[[CheckedCall], bool] = lambda action: False
     named: bool = False
 
-    def before_tool(self, path: Sequence[Entry], action: Action) -> Ask | Deny | None:
+    def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Ask | Deny | None:
         verdict, folder = self._verdict(action), action.reach.reads
         if isinstance(verdict, Deny) or not folder or self.named or self.access(action) is Access.OUTSIDE:
             return verdict
@@ -48,7 +48,7 @@ class PermissionGate(Gate):
             return Ask(why, (scope,), (rule,))
         return Ask(f"{why} {verdict.why}", (*verdict.scopes, scope), (*verdict.rules, rule))
 
-    def _verdict(self, action: Action) -> Ask | Deny | None:
+    def _verdict(self, action: CheckedCall) -> Ask | Deny | None:
         """Apart from any folder that the call asks to read."""
         reach, rules = action.reach, self.rules()
         mode = "plan" if self.reads_only(action) else self.mode()
@@ -58,7 +58,7 @@ class PermissionGate(Gate):
                 "and say what is left.",
                 f"denied by the rule {rule}",
             )
-        if isinstance(reach, Visit) and reach.asks and not self.named and self.mode() != "full":
+        if isinstance(reach, SiteAccess) and reach.asks and not self.named and self.mode() != "full":
             return self._ask(action, reach.asks, exactly=reach.private)
         if self.named or (action.effect is Effect.READ and not reach.leaves):
             return None
@@ -74,22 +74,22 @@ class PermissionGate(Gate):
             return None
         return self._ask(action, _why(action, mode, doubtful), exactly=doubtful)
 
-    def access(self, action: Action) -> Access:
+    def access(self, action: CheckedCall) -> Access:
         """For a call that has been let through. What a rule lets outside needn't fail inside first."""
         mode, held = self.mode(), self.reads_only(action)
         if mode == "full" and (action.effect is Effect.READ or not held):
             return Access.OUTSIDE
         if mode == "plan" or held:
             return Access.READ
-        if isinstance(action.reach, Visit):
+        if isinstance(action.reach, SiteAccess):
             return Access.INSIDE
         leaves = action.reach.leaves or self.rules().lets_out(action.name, action.reach)
         return Access.OUTSIDE if leaves else Access.INSIDE
 
-    def _rule_against_files(self, action: Action, rules: Rules) -> str | None:
+    def _rule_against_files(self, action: CheckedCall, rules: PermissionRules) -> str | None:
         reach, context = action.reach, latest(self.session(), "context")
         if reach.reads:
-            folder = Reach(spellings=(reach.reads,))
+            folder = PermissionNeeds(spellings=(reach.reads,))
             if rule := rules.denies(read_grants.TOOL, folder):
                 return rule
         if not reach.runs_code or not rules.watches("read_file") or not context:
@@ -100,7 +100,7 @@ class PermissionGate(Gate):
         root = Path(context.body["workspace"] or "/")
         return rule_named(rules, reach.spellings, root, Path.home(), hidden=hidden)
 
-    def _ask(self, action: Action, why: str, *, exactly: bool) -> Ask | None:
+    def _ask(self, action: CheckedCall, why: str, *, exactly: bool) -> Ask | None:
         reach, given = action.reach, granted(self.session())
         wanted = tuple(scope for scope in action.scopes if scope not in given)
         if (action.scopes and not wanted) or self.rules().allows(action.name, reach, exactly=exactly):
@@ -108,7 +108,7 @@ class PermissionGate(Gate):
         return Ask(why, wanted, rules_for(action.name, reach), bool(reach.leaves))
 
 
-def _why(action: Action, mode: Permissions, doubtful: bool) -> str:
+def _why(action: CheckedCall, mode: Permissions, doubtful: bool) -> str:
     if action.reach.leaves:
         return action.reach.leaves
     if action.effect is Effect.IRREVERSIBLE:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from otto.core.entries import Entry, this_turn
-from otto.core.gates import Action, Gate
+from otto.core.gates import CheckedCall, Gate
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
 
@@ -13,16 +13,16 @@ _SCRIPT = "If many steps like these remain, would one small script do them?"
 
 
 class ReminderGate(Gate):
-    def after_tool(self, path: Sequence[Entry], action: Action, output: ToolOutput) -> str | None:
+    def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
         if not action.step or action.step % PERIOD:
             return None
-        wanted = " ".join(f"({one_line(text, 160)})" for text in _open(path))
+        wanted = " ".join(f"({one_line(text, 160)})" for text in _open(entries))
         goal = f"Still to be shown: {wanted}" if wanted else "Check what is still open in the request."
         return f"That was step {action.step}. {goal} {_SCRIPT}"
 
 
-def _open(path: Sequence[Entry]) -> list[str]:
-    for entry in this_turn(path):
+def _open(entries: Sequence[Entry]) -> list[str]:
+    for entry in this_turn(entries):
         if entry.kind == "verdict":
             return [mark["text"] for mark in entry.body["criteria"] if mark["met"] != "yes"]
         if entry.kind == "criteria":

@@ -2,7 +2,7 @@
 
 from otto.lessons.extract import distil
 from otto.lessons.lesson import Lesson
-from otto.lessons.store import Bank
+from otto.lessons.store import LessonStore
 from otto.lessons.triggers import trouble
 
-__all__ = ["Bank", "Lesson", "distil", "trouble"]
+__all__ = ["Lesson", "LessonStore", "distil", "trouble"]

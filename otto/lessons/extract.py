@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from otto.agent.structured_output import Unreadable, filled, from_harness
+from otto.agent.structured_output import InvalidStructuredOutput, from_harness, parse_structured_reply
 from otto.context.tokens import text_tokens
 from otto.core.entries import Entry
 from otto.core.messages import ModelRef
-from otto.core.models import Caller, Request, ToolSpec
+from otto.core.models import ModelClient, Request, ToolSpec
 from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
-from otto.lessons.store import Bank
+from otto.lessons.store import LessonStore
 from otto.lessons.turn_summary import record
 from otto.lessons.words import listed
 
@@ -46,7 +46,7 @@ SAVE_LESSONS = ToolSpec(
 )
 
 
-async def distil(caller: Caller, entries: Sequence[Entry], bank: Bank) -> list[str]:
+async def distil(caller: ModelClient, entries: Sequence[Entry], bank: LessonStore) -> list[str]:
     """Returns the lessons that were new."""
     if not bank.writable:
         return []
@@ -57,9 +57,9 @@ async def distil(caller: Caller, entries: Sequence[Entry], bank: Bank) -> list[s
         return _request(entries, window)
 
     reply = await caller.call(SEAT, _request(entries, caller.window(SEAT)), lambda delta: None, refit)
-    offered = filled(reply, SAVE_LESSONS).get("lessons")
+    offered = parse_structured_reply(reply, SAVE_LESSONS).get("lessons")
     if not isinstance(offered, list):
-        raise Unreadable("`lessons` was not a list")
+        raise InvalidStructuredOutput("`lessons` was not a list")
     lessons = list(_usable(offered, _own_paths(entries)))[:MOST_LESSONS]
     # Saving may wait for another Otto's lock.
     return [lesson.text for lesson in await asyncio.to_thread(bank.learn, lessons)] if lessons else []

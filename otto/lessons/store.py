@@ -12,13 +12,13 @@ from otto.lessons import file_format
 from otto.lessons.lesson import Lesson
 from otto.lessons.matching import best_match, novel
 from otto.storage.exports import save_export
-from otto.storage.lock import changing
+from otto.storage.lock import file_lock
 
 # At four bytes a character, this many of the longest still fit the limit on a file's size.
 MAX_LESSONS = 300
 
 
-class Bank:
+class LessonStore:
     """`access` is the `lessons` setting. Whatever it is, a person can list and export."""
 
     def __init__(self, file: Path, access: str) -> None:
@@ -93,7 +93,7 @@ class Bank:
     @contextmanager
     def _changing(self) -> Iterator[list[Lesson]]:
         self.require_writable()
-        with changing(self.file):
+        with file_lock(self.file):
             before = self.lessons()
             after = list(before)
             yield after

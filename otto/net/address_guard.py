@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 from otto.automation.web.allowed_sites import Consent
 from otto.core.tools import Access
-from otto.execution.environment import Ground, NotOurs, Streams
+from otto.execution.environment import ExecutionEnvironment, ForeignPort, Streams
 from otto.net.addresses import IP, Address, zone_of
 from otto.net.proxy import proxy_for, tunnel
 
@@ -51,14 +51,14 @@ async def resolve(host: str) -> list[IP]:
 
 
 @dataclass(frozen=True)
-class Guard:
+class AddressGuard:
     """What one call may reach.
 
     The workspace's `own` pages reach the session's servers, but only such hosts as the person allows, or
     they would be a way out of the sandbox. Other pages load from any public host, and nothing of the session.
     """
 
-    ground: Ground
+    environment: ExecutionEnvironment
     access: Access
     consent: Consent
     environ: Mapping[str, str]
@@ -75,7 +75,7 @@ class Guard:
             raise OSError(f"the name {address.host} can't be resolved") from None
 
     async def serves(self, address: Address) -> bool:
-        return address.zone == "loopback" and address.port in await self.ground.listening(self.access)
+        return address.zone == "loopback" and address.port in await self.environment.listening(self.access)
 
     def objection(self, address: Address, url: str) -> str:
         """Why a page may not lead on to this one. What can only be told by connecting is left to that."""
@@ -89,8 +89,10 @@ class Guard:
         if why := self.objection(address, ""):
             raise Refused(why)
         try:
-            return await self.ground.dial(address.port, self.access, allowed=self.consent.allows(address))
-        except NotOurs as error:
+            return await self.environment.connect(
+                address.port, self.access, allowed=self.consent.allows(address)
+            )
+        except ForeignPort as error:
             raise Refused(_needs_naming(str(error), address)) from None
 
     async def _far(self, address: Address) -> Streams:

@@ -9,7 +9,7 @@ import httpx2
 Dial = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
 
 
-class Dialled(httpx2.AsyncBaseTransport):
+class StreamTransport(httpx2.AsyncBaseTransport):
     """One connection for each request. Raises `OSError` and `h11.ProtocolError`."""
 
     def __init__(self, dial: Dial) -> None:

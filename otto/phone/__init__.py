@@ -12,8 +12,8 @@ __all__ = ["App", "Element", "PhoneBackend", "Screen", "phone_tools"]
 
 def phone_tools(backend: PhoneBackend) -> "list[Tool]":
     """For one session: they share what it last saw."""
-    from otto.phone.session import Handset
+    from otto.phone.session import PhoneSession
     from otto.phone.tools import TOOLS
 
-    handset = Handset(backend)
+    handset = PhoneSession(backend)
     return [tool(handset) for tool in TOOLS]

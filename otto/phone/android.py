@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.automation.actions import Chord
 from otto.automation.devices import adb
-from otto.automation.launcher import Place
+from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ConfigError, ToolError
 from otto.core.text import listing, one_line
 from otto.execution.host import HostExecutor
@@ -22,7 +22,7 @@ _FIXES = {
 
 
 class AdbPhone:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         self._adb = adb.Adb(place)
 
     async def screen(self) -> Screen:
@@ -85,7 +85,9 @@ def connected(environ: Mapping[str, str]) -> AdbPhone:
         fix = _FIXES.get(state, f"It is {state}: plug it in again, or restart it.")
         raise ConfigError(f"The phone {one_line(serial)} isn't ready. {fix}")
     # A phone that is plugged in later must not take its place.
-    return AdbPhone(Place(HostExecutor({**environ, "ANDROID_SERIAL": serial}), Path(Path.home().anchor)))
+    return AdbPhone(
+        ProgramLauncher(HostExecutor({**environ, "ANDROID_SERIAL": serial}), Path(Path.home().anchor))
+    )
 
 
 def _element(node: adb.Element) -> Element:

@@ -13,7 +13,7 @@ Point = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Thing:
+class ScreenItem:
     """A control with the `parts` inside it, a field, or some text that is on no control."""
 
     element: Element
@@ -60,10 +60,10 @@ class Thing:
 @dataclass(frozen=True, eq=False)
 class Layout:
     screen: Screen
-    things: tuple[Thing, ...]
+    things: tuple[ScreenItem, ...]
 
     @cached_property
-    def fields(self) -> list[Thing]:
+    def fields(self) -> list[ScreenItem]:
         return [thing for thing in self.things if thing.is_field]
 
     @cached_property
@@ -72,13 +72,13 @@ class Layout:
         return [way for thing in self.things if not thing.is_field for way in thing.said]
 
     @property
-    def focus(self) -> Thing | None:
+    def focus(self) -> ScreenItem | None:
         return smallest(t for t in self.things if any(each.focused for each in (t.element, *t.parts)))
 
-    def under(self, point: Point) -> list[Thing]:
+    def under(self, point: Point) -> list[ScreenItem]:
         return [thing for thing in self.things if holds(thing.box, point)]
 
-    def reached(self, point: Point) -> list[Thing]:
+    def reached(self, point: Point) -> list[ScreenItem]:
         """All that a touch may go to. A tree doesn't say which of two that overlap is on top."""
         under = self.under(point)
         inner = smallest(thing for thing in under if thing.acts)
@@ -90,14 +90,14 @@ class Layout:
                 reached.append(thing)
             elif thing.acts:
                 # A page or a card doesn't lend the words in it to the controls in it.
-                reached.append(Thing(thing.element))
+                reached.append(ScreenItem(thing.element))
         # A backdrop has no words of its own, but it may be one big button.
         inside = [t for t in self.things if t is not inner and contains(inner.box, t.box)]
         if len(under) == 1 or not any(thing.acts for thing in inside):
             reached += [thing for thing in inside if not thing.acts]
         return reached
 
-    def _is_page(self, thing: Thing) -> bool:
+    def _is_page(self, thing: ScreenItem) -> bool:
         return (thing.box[3] - thing.box[1]) * 8 > self.screen.height
 
 
@@ -124,7 +124,7 @@ def lay_out(screen: Screen) -> Layout:
                 parts.setdefault(owner, []).append(element)
             elif worded or area(element.bounds) * 50 < screen.width * screen.height:
                 parts[n] = []
-    things = tuple(Thing(elements[n], tuple(parts[n])) for n in sorted(parts))
+    things = tuple(ScreenItem(elements[n], tuple(parts[n])) for n in sorted(parts))
     return Layout(replace(screen, elements=elements), things)
 
 
@@ -148,7 +148,7 @@ def _acts(element: Element) -> bool:
     return element.clickable or element.editable or element.checked is not None
 
 
-def smallest(things: Iterable[Thing]) -> Thing | None:
+def smallest(things: Iterable[ScreenItem]) -> ScreenItem | None:
     return min(things, key=lambda thing: area(thing.box), default=None)
 
 

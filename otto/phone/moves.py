@@ -9,10 +9,10 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.text import listing, well_formed
 from otto.phone.keywords import fold
-from otto.phone.layout import Box, Point, Thing, area, centre, holds, smallest
+from otto.phone.layout import Box, Point, ScreenItem, area, centre, holds, smallest
 from otto.phone.payment_guard import Risk
 from otto.phone.screen_text import quoted
-from otto.phone.session import Changed, HandOver, Handset, Sight
+from otto.phone.session import NeedsUser, PhoneSession, ScreenChanged, ScreenState
 
 # The way that the finger moves.
 DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
@@ -27,7 +27,7 @@ _MOVED = "Not done: the screen has changed since you saw it. Choose again from t
 class Move:
     """With `commit`, it may do what can't be undone, but only on the screen that the model saw."""
 
-    handset: Handset
+    handset: PhoneSession
     arguments: Json
     commit: bool = False
     keys: Collection[str] = ()
@@ -42,25 +42,25 @@ class Move:
             return f"Pressed {key}."
         sight, shown = await self.handset.read(), self.handset.shown
         if sight.guard.sensitive:
-            raise HandOver(sight.guard.sensitive)
+            raise NeedsUser(sight.guard.sensitive)
         if shown is None:
-            raise Changed("Not done: you hadn't seen the screen. Choose from this one.")
+            raise ScreenChanged("Not done: you hadn't seen the screen. Choose from this one.")
         if shown.app != sight.app or (self.commit and shown.gist != sight.gist):
-            raise Changed(_MOVED)
+            raise ScreenChanged(_MOVED)
         moves = {"tap": self._tap, "type": self._type, "swipe": self._swipe, "press": self._press}
         return await moves[action](sight)
 
-    def rehearse(self, sight: Sight) -> None:
+    def rehearse(self, sight: ScreenState) -> None:
         """Raise what the guard would of a tap or Enter on this screen."""
         action = self.arguments.get("action", "tap")
         if sight.guard.sensitive:
-            raise HandOver(sight.guard.sensitive)
+            raise NeedsUser(sight.guard.sensitive)
         if action == "press":
             self.handset.admit(sight, sight.guard.enter(), commit=self.commit)
         elif action == "tap" and (aim := self._aim(sight)):
             self.handset.admit(sight, sight.guard.tap(*aim), commit=self.commit)
 
-    async def _tap(self, sight: Sight) -> str:
+    async def _tap(self, sight: ScreenState) -> str:
         if not (aim := self._aim(sight)):
             raise ToolError("Say what to tap: give `element`, `label`, or `x` and `y`.")
         point, thing = aim
@@ -69,7 +69,7 @@ class Move:
         await self.handset.ask(self.handset.backend.tap(*point))
         return f"Tapped {quoted(thing.name, 60)}." if thing else "Tapped {},{}.".format(*point)
 
-    async def _type(self, sight: Sight) -> str:
+    async def _type(self, sight: ScreenState) -> str:
         text = self.arguments["text"]
         if _CONTROLS.search(text) or well_formed(text) != text:
             raise ToolError(
@@ -91,7 +91,7 @@ class Move:
         self.handset.typed(text)
         return "Typed it."
 
-    async def _swipe(self, sight: Sight) -> str:
+    async def _swipe(self, sight: ScreenState) -> str:
         screen, direction = sight.guard.layout.screen, self.arguments["direction"]
         whole: Box = (0, 0, screen.width, screen.height)
         box = max((e.bounds for e in screen.elements if e.scrollable), key=area, default=whole)
@@ -111,18 +111,20 @@ class Move:
         await self.handset.ask(self.handset.backend.swipe(*start, *end))
         return f"Swiped {direction}."
 
-    async def _press(self, sight: Sight) -> str:
+    async def _press(self, sight: ScreenState) -> str:
         key = self.arguments["key"]
         verdict = await asyncio.to_thread(sight.guard.enter if key == "enter" else sight.guard.typing)
         self.handset.admit(sight, verdict, commit=self.commit)
         await self.handset.ask(self.handset.backend.press(key))
         return f"Pressed {key}."
 
-    def _aim(self, sight: Sight) -> tuple[Point, Thing | None] | None:
+    def _aim(self, sight: ScreenState) -> tuple[Point, ScreenItem | None] | None:
         given = self.arguments
         if "element" in given:
             if not (thing := sight.things.get(given["element"])):
-                raise Changed(f"Not done: element {given['element']} is not on the screen now. Choose again.")
+                raise ScreenChanged(
+                    f"Not done: element {given['element']} is not on the screen now. Choose again."
+                )
             return thing.point, thing
         if given.get("label"):
             thing = _labelled(sight, given["label"])
@@ -135,21 +137,21 @@ class Move:
         assert self.handset.shown
         moved = _numbers_at(self.handset.shown, point) != _numbers_at(sight, point)
         if moved and sight.guard.tap(point).risk < Risk.PAY:
-            raise Changed(_MOVED)
+            raise ScreenChanged(_MOVED)
         return point, None
 
 
-def _numbers_at(sight: Sight, point: Point) -> set[int]:
+def _numbers_at(sight: ScreenState, point: Point) -> set[int]:
     return {number for number, thing in sight.things.items() if holds(thing.box, point)}
 
 
-def _labelled(sight: Sight, label: str) -> Thing:
+def _labelled(sight: ScreenState, label: str) -> ScreenItem:
     wanted = fold(label)
     found = {n: t for n, t in sight.things.items() if wanted in t.said or wanted == fold(t.name)}
     found = {number: thing for number, thing in found.items() if thing.acts} or found
     if not found:
-        raise Changed(f"Not done: nothing on the screen is labelled {quoted(label, 60)}. Choose again.")
+        raise ScreenChanged(f"Not done: nothing on the screen is labelled {quoted(label, 60)}. Choose again.")
     if len(found) > 1:
         numbers = listing(list(map(str, found)), 10)
-        raise Changed(f"Not done: elements {numbers} all have that label. Give one as `element`.")
+        raise ScreenChanged(f"Not done: elements {numbers} all have that label. Give one as `element`.")
     return next(iter(found.values()))

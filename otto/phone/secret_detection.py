@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from otto.phone.keywords import fold, has, is_money_app, without
-from otto.phone.layout import Layout, Thing
+from otto.phone.layout import Layout, ScreenItem
 
 # A longer text is a sentence, which must ask for a secret to count.
 _LABEL_WORDS = 4
@@ -24,7 +24,7 @@ def why_sensitive(layout: Layout) -> str:
     return ""
 
 
-def is_for(name: str, field: Thing) -> bool:
+def is_for(name: str, field: ScreenItem) -> bool:
     return has(name, _own_words(field))
 
 
@@ -52,13 +52,13 @@ def codes_shown(layout: Layout) -> set[str]:
     return {code for said in layout.said if has("one_time", said) for code in codes_in(said)}
 
 
-def _own_words(field: Thing) -> str:
+def _own_words(field: ScreenItem) -> str:
     # An empty field may give its hint as its text.
     text = "" if field.element.hint else fold(field.element.text)
     return " | ".join([*field.said, field.ids, text if len(text.split()) <= 2 * _LABEL_WORDS else ""])
 
 
-def _wants_secret(field: Thing, layout: Layout, asked: bool) -> bool:
+def _wants_secret(field: ScreenItem, layout: Layout, asked: bool) -> bool:
     if field.element.password:
         return True
     own = without("harmless", _own_words(field))
@@ -77,7 +77,7 @@ def _wants_secret(field: Thing, layout: Layout, asked: bool) -> bool:
     return bool(caption and any(map(_asks, caption.said)))
 
 
-def _caption(field: Thing, layout: Layout) -> Thing | None:
+def _caption(field: ScreenItem, layout: Layout) -> ScreenItem | None:
     """The nearest text above it or on its row."""
     _, top, _, bottom = field.box
     near = (t for t in layout.things if not t.acts and t.box[1] < bottom and top - t.box[3] < bottom - top)

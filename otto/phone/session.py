@@ -13,9 +13,9 @@ from otto.core.tools import ToolOutput
 from otto.phone import secret_detection
 from otto.phone.backend import PhoneBackend, Screen
 from otto.phone.keywords import fold
-from otto.phone.layout import Thing, lay_out
-from otto.phone.payment_guard import Guard, Risk, Verdict
-from otto.phone.screen_text import Numbers, digest
+from otto.phone.layout import ScreenItem, lay_out
+from otto.phone.payment_guard import PaymentGuard, Risk, RiskAssessment
+from otto.phone.screen_text import ElementIds, digest
 
 HANDED_OVER = "handed over"
 ANSWER_SECONDS = 120
@@ -29,21 +29,21 @@ _STOP = (
 )
 
 
-class HandOver(ToolError):
+class NeedsUser(ToolError):
     """The next step is the person's. Its message is the reason."""
 
     def output(self) -> ToolOutput:
         return ToolOutput(f"Not done: {self}. {_STOP}", False, f"{HANDED_OVER}: {self}")
 
 
-class Changed(ToolError):
+class ScreenChanged(ToolError):
     """The screen is not the one that the model meant, so it is shown the new one."""
 
 
 @dataclass(frozen=True)
-class Sight:
-    guard: Guard
-    things: dict[int, Thing]
+class ScreenState:
+    guard: PaymentGuard
+    things: dict[int, ScreenItem]
 
     @property
     def app(self) -> str:
@@ -56,14 +56,14 @@ class Sight:
         return [self.app, *(re.sub(r"\d+:\d\d(?::\d\d)?", "", text) for text in texts)]
 
 
-class Handset:
+class PhoneSession:
     """`shown` is the screen that the model was last told of. Hold `lock` from a reading to its move."""
 
     def __init__(self, backend: PhoneBackend) -> None:
         self.backend = backend
         self.lock = asyncio.Lock()
-        self.shown: Sight | None = None
-        self._numbers = Numbers()
+        self.shown: ScreenState | None = None
+        self._numbers = ElementIds()
         self._at_till = False
         self._codes: deque[str] = deque(maxlen=100)
         self._typed = ""
@@ -80,14 +80,14 @@ class Handset:
         except Exception as error:
             raise ToolError(f"The phone failed: {type(error).__name__}: {one_line(str(error))}") from None
 
-    async def read(self) -> Sight:
+    async def read(self) -> ScreenState:
         guard, codes = await asyncio.to_thread(_judged, await self.ask(self.backend.screen()))
         if guard.layout.things:
             self._at_till = guard.checkout or bool(guard.sensitive)
         self._codes.extend(codes.difference(self._codes))
-        return Sight(guard, self._numbers.give(guard.layout))
+        return ScreenState(guard, self._numbers.give(guard.layout))
 
-    def show(self, sight: Sight, limit: int, done: str = "", start: int = 0) -> ToolOutput:
+    def show(self, sight: ScreenState, limit: int, done: str = "", start: int = 0) -> ToolOutput:
         self.shown, guard = sight, sight.guard
         # Not even its labels: a balance or a half-typed card number is none of the model's business.
         body = "" if guard.sensitive else digest(guard, sight.things, limit, start)
@@ -95,19 +95,19 @@ class Handset:
         text = "\n".join(filter(None, [done, body, why and f"{why.capitalize()}. {_STOP}"]))
         return ToolOutput(text, summary=f"{HANDED_OVER}: {why}" if why else one_line(sight.app, 60))
 
-    def admit(self, sight: Sight, verdict: Verdict, *, commit: bool) -> None:
+    def admit(self, sight: ScreenState, verdict: RiskAssessment, *, commit: bool) -> None:
         if verdict.risk >= Risk.PAY:
-            raise HandOver(verdict.why)
+            raise NeedsUser(verdict.why)
         if verdict.risk is Risk.BLIND:
-            raise Changed(f"Not done: {verdict.why}. Name an element of this screen.")
+            raise ScreenChanged(f"Not done: {verdict.why}. Name an element of this screen.")
         if verdict.risk is Risk.COMMIT and not commit:
             raise ToolError(f"Not done: {verdict.why}. If the person asked for that, use phone_commit.")
         self.check_legible(sight)
 
-    def check_legible(self, sight: Sight) -> None:
+    def check_legible(self, sight: ScreenState) -> None:
         # Payment forms are often drawn where accessibility can't follow.
         if self._at_till and not sight.guard.layout.things:
-            raise HandOver("this screen can't be read, and it follows a checkout or a sign-in")
+            raise NeedsUser("this screen can't be read, and it follows a checkout or a sign-in")
 
     def check_text(self, text: str, held: str, keys: Collection[str]) -> None:
         """`held` is what the field has already. A number may come in pieces, over one field or several."""
@@ -124,13 +124,13 @@ class Handset:
         )
         coded = secret_detection.codes_in(f"{fold(text)} | {fold(held + text)}").intersection(self._codes)
         if secret or coded or any(key and key in text for key in keys):
-            raise HandOver("that text looks like a card number, a code or another secret")
+            raise NeedsUser("that text looks like a card number, a code or another secret")
 
     def typed(self, text: str) -> None:
         # Only groups as a card has them, or a form full of dates and sums would pass for one.
         self._typed = f"{self._typed} {text}"[-40:] if re.fullmatch(r"[\d -]{4,}", text) else ""
 
 
-def _judged(screen: Screen) -> tuple[Guard, set[str]]:
+def _judged(screen: Screen) -> tuple[PaymentGuard, set[str]]:
     layout = lay_out(screen)
-    return Guard(layout), secret_detection.codes_shown(layout)
+    return PaymentGuard(layout), secret_detection.codes_shown(layout)

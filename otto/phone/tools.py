@@ -11,13 +11,13 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
-from otto.core.tools import Effect, Preview, Reach, Tool, ToolContext, ToolOutput
+from otto.core.tools import Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
 from otto.phone import apps, vision
 from otto.phone.backend import KEYS, PAGES
 from otto.phone.moves import DIRECTIONS, Move
 from otto.phone.screen_text import digest, quoted
 from otto.phone.secret_detection import without_cards
-from otto.phone.session import Changed, HandOver, Handset
+from otto.phone.session import NeedsUser, PhoneSession, ScreenChanged
 
 MOST_TYPED = 1000
 MOST_LISTED = 200
@@ -53,7 +53,7 @@ class PhoneTool(Tool):
     # The argument that it acts on.
     subject = ""
 
-    def __init__(self, handset: Handset) -> None:
+    def __init__(self, handset: PhoneSession) -> None:
         self.handset = handset
         self.guidance = files("otto.phone").joinpath("guidance.md").read_text(encoding="utf-8").strip()
 
@@ -70,9 +70,9 @@ class PhoneTool(Tool):
         async with self.handset.lock:
             try:
                 return await self.use(arguments, context)
-            except HandOver as stop:
+            except NeedsUser as stop:
                 return stop.output()
-            except Changed as error:
+            except ScreenChanged as error:
                 shown = await self.then(str(error), context)
                 return replace(shown, ok=False, summary=one_line(str(error), 120))
 
@@ -161,9 +161,9 @@ class PhoneCommit(PhoneAct):
             raise ToolError("Not done: you haven't seen the screen. Call phone_screen first.")
         try:
             # Any other fault is found when it runs, which also shows the screen.
-            with suppress(Changed):
+            with suppress(ScreenChanged):
                 Move(self.handset, arguments, commit=True).rehearse(shown)
-        except HandOver as stop:
+        except NeedsUser as stop:
             raise ToolError(f"{stop.output().summary}\n{stop.output().text}") from None
         return Preview(f"{self.target(arguments)}\n\n{digest(shown.guard, shown.things, 4000)}", "text")
 
@@ -210,7 +210,7 @@ class PhoneInstall(PhoneTool):
     spec = ToolSpec("phone_install", "Install a free app from the store.", _schema({"package": _NAME}))
     does, subject = Effect.IRREVERSIBLE, "package"
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return (f"install {self.target(arguments)}",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:

@@ -7,7 +7,7 @@ from otto.core.messages import Message, Text
 from otto.core.models import Request
 from otto.core.tools import ToolContext
 from otto.files.images import prepare
-from otto.phone.session import HandOver, Handset, Sight
+from otto.phone.session import NeedsUser, PhoneSession, ScreenState
 from otto.routing.budget import OverBudget
 
 SEAT = "vision"
@@ -19,7 +19,7 @@ _SYSTEM = (
 )
 
 
-async def look(handset: Handset, context: ToolContext, question: str) -> str:
+async def look(handset: PhoneSession, context: ToolContext, question: str) -> str:
     await _cleared(handset)
     data = await handset.ask(handset.backend.screenshot())
     # A form may have come up while the picture was taken.
@@ -38,9 +38,9 @@ async def look(handset: Handset, context: ToolContext, question: str) -> str:
     return answer
 
 
-async def _cleared(handset: Handset) -> Sight:
+async def _cleared(handset: PhoneSession) -> ScreenState:
     sight = await handset.read()
     if sight.guard.sensitive:
-        raise HandOver(sight.guard.sensitive)
+        raise NeedsUser(sight.guard.sensitive)
     handset.check_legible(sight)
     return sight

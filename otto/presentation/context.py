@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from otto.context.builder import Context
+from otto.context.builder import RequestBuilder
 from otto.context.compaction import FULL
 from otto.core.entries import Entry
 from otto.core.text import one_line, plural, tokens
@@ -16,9 +16,9 @@ from otto.presentation.bars import bar
 Report = dict[str, Any]
 
 
-def tokens_in_use(path: Sequence[Entry]) -> int:
+def tokens_in_use(entries: Sequence[Entry]) -> int:
     """As last reported, which is quick to find. 0 if nothing was."""
-    for entry in reversed(path):
+    for entry in reversed(entries):
         if entry.kind == "compaction":
             return int(entry.body["after"])
         if entry.kind == "reply" and (usage := entry.body["usage"])["input_tokens"]:
@@ -26,17 +26,17 @@ def tokens_in_use(path: Sequence[Entry]) -> int:
     return 0
 
 
-def context_report(path: Sequence[Entry], model: str, window: int) -> Report:
-    context = Context(path)
+def context_report(entries: Sequence[Entry], model: str, window: int) -> Report:
+    context = RequestBuilder(entries)
     window = context.state.window(model, window)
     fixed = context.fixed * context.ratio
     return {
         "model": model,
         "window": window,
-        "used": context.tokens if path else 0,
-        "shares": {name: round(size * context.ratio) for name, size in context.shares.items() if path},
+        "used": context.tokens if entries else 0,
+        "shares": {name: round(size * context.ratio) for name, size in context.shares.items() if entries},
         "compacts_at": round(fixed + FULL * (window - fixed)),
-        "compactions": sum(entry.kind == "compaction" for entry in path),
+        "compactions": sum(entry.kind == "compaction" for entry in entries),
     }
 
 

@@ -3,7 +3,7 @@
 import time
 
 from otto.core.text import one_line, plural, visible
-from otto.lessons import Bank, Lesson
+from otto.lessons import Lesson, LessonStore
 
 NONE_YET = (
     "After a turn that meets trouble, such as a rejected answer or a call that keeps failing, "
@@ -24,7 +24,7 @@ def caption(lesson: Lesson) -> str:
     return " · ".join(filter(None, [day, lesson.when and f"When: {_whole(lesson.when)}"]))
 
 
-def access_note(bank: Bank) -> str:
+def access_note(bank: LessonStore) -> str:
     return _ACCESS.get(bank.access, "")
 
 

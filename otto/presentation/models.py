@@ -17,14 +17,14 @@ _MARKS = {True: "yes", False: "no", None: "?"}
 
 def model_rows(router: Router) -> list[Row]:
     """The chat models that endpoints last listed. None is what a vendor doesn't say."""
-    board, rows = router.board, []
+    gateway, rows = router.gateway, []
     for endpoint in router.endpoints.values():
-        retired = board.catalogue.retired(endpoint)
-        for name in board.catalogue.listing(endpoint) or ():
+        retired = gateway.catalogue.retired(endpoint)
+        for name in gateway.catalogue.listing(endpoint) or ():
             if name in retired:
                 continue
-            info = board.describe(endpoint, name)
-            reading, writing = board.prices.rates(endpoint, name) or (None, None)
+            info = gateway.describe(endpoint, name)
+            reading, writing = gateway.prices.rates(endpoint, name) or (None, None)
             abilities = {
                 field: getattr(info, field) for field in ("context_window", "tools", "vision", "reasoning")
             }

@@ -40,5 +40,5 @@ def progress_lines(event: Event) -> Iterator[str]:
             yield f"Section {event['index'] + 1} of {event['total']}: {one_line(event['heading'])}"
         case "note" if event["topic"] == ATTACHMENT:
             yield attached(event)
-        case _ if aside := receipts.aside(event):
+        case _ if aside := receipts.status_note(event):
             yield aside

@@ -14,7 +14,7 @@ LONGEST = 2000
 JUDGED = ("verified", "rejected", "blocked", "unverified")
 
 
-class Sign(NamedTuple):
+class StatusStyle(NamedTuple):
     """No two outcomes differ by `tone` alone."""
 
     mark: str
@@ -23,21 +23,21 @@ class Sign(NamedTuple):
 
 
 OUTCOMES = {
-    "answered": Sign("·", "Not checked", "muted"),
-    "verified": Sign("✓", "Verified", "success"),
-    "rejected": Sign("✗", "Rejected", "error"),
-    "blocked": Sign("⊘", "Blocked", "warning"),
-    "unverified": Sign("?", "Unverified", "warning"),
-    "needs_input": Sign("?", "Needs input", "warning"),
-    "failed": Sign("✗", "Failed", "error"),
-    "over_budget": Sign("■", "Over budget", "warning"),
-    "cancelled": Sign("■", "Stopped", "warning"),
+    "answered": StatusStyle("·", "Not checked", "muted"),
+    "verified": StatusStyle("✓", "Verified", "success"),
+    "rejected": StatusStyle("✗", "Rejected", "error"),
+    "blocked": StatusStyle("⊘", "Blocked", "warning"),
+    "unverified": StatusStyle("?", "Unverified", "warning"),
+    "needs_input": StatusStyle("?", "Needs input", "warning"),
+    "failed": StatusStyle("✗", "Failed", "error"),
+    "over_budget": StatusStyle("■", "Over budget", "warning"),
+    "cancelled": StatusStyle("■", "Stopped", "warning"),
 }
 MARKS = {
-    "yes": Sign("✓", "Met", "success"),
-    "no": Sign("✗", "Not met", "error"),
-    "blocked": Sign("⊘", "Blocked", "warning"),
-    "unknown": Sign("?", "Not checked", "warning"),
+    "yes": StatusStyle("✓", "Met", "success"),
+    "no": StatusStyle("✗", "Not met", "error"),
+    "blocked": StatusStyle("⊘", "Blocked", "warning"),
+    "unknown": StatusStyle("?", "Not checked", "warning"),
 }
 _HOLDS = {
     "evidence": "Nothing has passed since the last change, so Otto asked for a check.",
@@ -51,11 +51,11 @@ _NO_VERDICT = "The checking never finished."
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&#~|$]")
 
 
-def outcome_of(end: Event) -> Sign:
-    return OUTCOMES.get(end["status"]) or Sign("■", one_line(end["status"], 20), "warning")
+def outcome_of(end: Event) -> StatusStyle:
+    return OUTCOMES.get(end["status"]) or StatusStyle("■", one_line(end["status"], 20), "warning")
 
 
-def sign_of(mark: Event) -> Sign:
+def sign_of(mark: Event) -> StatusStyle:
     return MARKS.get(mark["met"], MARKS["unknown"])
 
 
@@ -143,12 +143,12 @@ def file_remark(file: Event) -> str:
     return "(may not be Otto's)" if file.get("uncertain") else ""
 
 
-def file_notes(end: Event) -> list[Sign]:
+def file_notes(end: Event) -> list[StatusStyle]:
     """What the list of files leaves out, a sentence each."""
-    notes = [Sign("!", run_later_note(row), "warning") for row in end.get("runs_later") or ()]
-    notes += [Sign("!", one_line(gap, LONGEST), "warning") for gap in end.get("not_undoable") or ()]
+    notes = [StatusStyle("!", run_later_note(row), "warning") for row in end.get("runs_later") or ()]
+    notes += [StatusStyle("!", one_line(gap, LONGEST), "warning") for gap in end.get("not_undoable") or ()]
     if rebuilt := end.get("rebuilt"):
-        notes.append(Sign("·", rebuilt_note(rebuilt), "muted"))
+        notes.append(StatusStyle("·", rebuilt_note(rebuilt), "muted"))
     return notes
 
 
@@ -195,7 +195,7 @@ def checklist_title(criteria: Event, again: bool = False) -> str:
     return "Done means" + notes.get(criteria.get("by", ""), " (rewritten)" if again else "")
 
 
-def aside(event: Event) -> str:
+def status_note(event: Event) -> str:
     """One line on why the work took a turn, or nothing for an event that gives none."""
     match event["type"]:
         case "mode" if event.get("escalated"):

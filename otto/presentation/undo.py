@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from otto.core.text import one_line
-from otto.runtime.undo import NEVER_COVERED, Proposal, describe
+from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe
 
 FILES_SHOWN = 100
 
 
-def preview_lines(proposal: Proposal, rest: str = "") -> Iterator[str]:
+def preview_lines(proposal: UndoPreview, rest: str = "") -> Iterator[str]:
     """`rest` says where to find the files that aren't listed."""
     yield from some(["  {:<9} {}".format(*describe(step)) for step in proposal.clear], rest)
     for word, steps in (

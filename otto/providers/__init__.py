@@ -1,17 +1,36 @@
 """The vendors' wire formats, behind `Provider`."""
 
-from importlib import import_module
-
 import httpx2
 
 from otto.core.models import Endpoint, Provider
 from otto.net.http_client import new_client
 from otto.providers.adapter import Adapter
+from otto.providers.format import WireFormat
 
 __all__ = ["new_client", "open_provider"]
 
 
 def open_provider(endpoint: Endpoint, client: httpx2.AsyncClient, *, stall_seconds: float) -> Provider:
     """Keep the result between requests: it remembers the history that it has already rendered."""
-    module = import_module(f"{__name__}.{endpoint.api}")
-    return Adapter(module.Format(endpoint), client, stall_seconds)
+    return Adapter(_wire_format(endpoint), client, stall_seconds)
+
+
+def _wire_format(endpoint: Endpoint) -> WireFormat:
+    """The endpoint's format. Only that one is imported, to keep start-up short."""
+    match endpoint.api:
+        case "anthropic":
+            from otto.providers.anthropic import AnthropicFormat
+
+            return AnthropicFormat(endpoint)
+        case "chat":
+            from otto.providers.chat import ChatFormat
+
+            return ChatFormat(endpoint)
+        case "gemini":
+            from otto.providers.gemini import GeminiFormat
+
+            return GeminiFormat(endpoint)
+        case "responses":
+            from otto.providers.responses import ResponsesFormat
+
+            return ResponsesFormat(endpoint)

@@ -9,12 +9,12 @@ import httpx2
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.messages import Json, Message, ModelRef, Text
-from otto.core.models import Delta, Fill, ModelInfo, NextEdit, Reply, Request
+from otto.core.models import Delta, FillInMiddle, ModelInfo, NextEdit, Reply, Request
 from otto.core.text import well_formed
 from otto.providers import code_completion
-from otto.providers.error_messages import Reporter
-from otto.providers.format import Decoder, Outgoing, Wire
-from otto.providers.history_conversion import IMAGES, Handoff
+from otto.providers.error_messages import ErrorBuilder
+from otto.providers.format import Decoder, RequestParts, WireFormat
+from otto.providers.history_conversion import IMAGES, HistoryConverter
 from otto.providers.json_access import dig, encode, loads
 from otto.providers.sse import EventParser
 from otto.providers.stream_decoding import SHAPE_ERRORS, decoding, status_of_200, take, take_stray
@@ -38,11 +38,11 @@ Chunks = AsyncGenerator[bytes, None]
 
 
 class Adapter:
-    def __init__(self, wire: Wire, client: httpx2.AsyncClient, stall_seconds: float) -> None:
+    def __init__(self, wire: WireFormat, client: httpx2.AsyncClient, stall_seconds: float) -> None:
         self._wire = wire
         self._client = client
         self._stall = stall_seconds
-        self._handoff = Handoff(wire)
+        self._handoff = HistoryConverter(wire)
         self._last_url: tuple[object, httpx2.URL] = None, httpx2.URL()
         self._infill = code_completion.speaks_infill(wire.endpoint)
 
@@ -53,9 +53,9 @@ class Adapter:
             return
         if request.search and not self._wire.searches:
             reason = "only the APIs of Anthropic, OpenAI Responses and Gemini search the web"
-            raise Reporter(endpoint, request.model).error(Fault.BAD_REQUEST, reason)
+            raise ErrorBuilder(endpoint, request.model).error(Fault.BAD_REQUEST, reason)
         sent, body, prefix = self._prepare(request)
-        report = Reporter(endpoint, request.model, sent)
+        report = ErrorBuilder(endpoint, request.model, sent)
         decoder = self._wire.decoder(request)
         try:
             async with self._open(report, sent.path, sent.query, sent.headers, body) as chunks:
@@ -84,7 +84,7 @@ class Adapter:
         yield Reply(message, stop, decoder.usage, tuple(decoder.sources), tuple(decoder.search_errors))
 
     async def models(self) -> list[ModelInfo]:
-        report = Reporter(self._wire.endpoint)
+        report = ErrorBuilder(self._wire.endpoint)
         found: dict[str, ModelInfo] = {}
         cursors: list[str | None] = [None]
         while len(cursors) <= MAX_PAGES:
@@ -103,15 +103,15 @@ class Adapter:
             cursors.append(cursor)
         return list(found.values())
 
-    async def post(self, report: Reporter, path: str, body: Json) -> str:
+    async def post(self, report: ErrorBuilder, path: str, body: Json) -> str:
         """An exchange that isn't streamed."""
         async with self._open(report, path, {}, {}, encode(body)) as chunks:
             return await self._collect(chunks, MAX_LIST_BYTES)
 
-    async def _suggest(self, request: Request, job: Fill | NextEdit) -> Reply:
+    async def _suggest(self, request: Request, job: FillInMiddle | NextEdit) -> Reply:
         model = ModelRef(self._wire.endpoint.name, request.model)
-        report = Reporter(self._wire.endpoint, request.model)
-        infill = isinstance(job, Fill) and await self._speaks_infill(report)
+        report = ErrorBuilder(self._wire.endpoint, request.model)
+        infill = isinstance(job, FillInMiddle) and await self._speaks_infill(report)
         path, body = code_completion.outgoing(job, request.model, request.max_output, infill)
         try:
             answer = loads(await self.post(report, path, body))
@@ -128,7 +128,7 @@ class Adapter:
             raise report.error(Fault.BAD_REQUEST, f"it doesn't serve /{path} ({said.rstrip('.')})") from None
         return Reply(Message("assistant", (Text(well_formed(text)),), "model", model), stop, usage)
 
-    async def _speaks_infill(self, report: Reporter) -> bool:
+    async def _speaks_infill(self, report: ErrorBuilder) -> bool:
         if self._infill is None:
             try:
                 async with self._open(report, "models", {}, {}, None) as chunks:
@@ -143,7 +143,7 @@ class Adapter:
                     raise
         return bool(self._infill)
 
-    def _prepare(self, request: Request) -> tuple[Outgoing, bytes, str]:
+    def _prepare(self, request: Request) -> tuple[RequestParts, bytes, str]:
         """The request, its encoded body, and the fingerprint of all that the model will read."""
         try:
             history = self._handoff.render(request)
@@ -152,11 +152,11 @@ class Adapter:
             # The history is already encoded. It goes last, so that the body grows only at its end.
             head = encode(sent.body | {self._wire.history_field: []}).removesuffix(b"]}")
         except SHAPE_ERRORS as error:
-            report = Reporter(self._wire.endpoint, request.model)
+            report = ErrorBuilder(self._wire.endpoint, request.model)
             raise report.error(Fault.BAD_REQUEST, f"it can't be written as JSON ({error})") from None
         return sent, b"".join((head, b",".join(history.items), b"]}")), history.fingerprint
 
-    def _url(self, report: Reporter, path: str, query: Mapping[str, str]) -> httpx2.URL:
+    def _url(self, report: ErrorBuilder, path: str, query: Mapping[str, str]) -> httpx2.URL:
         with suppress(httpx2.InvalidURL, ValueError):
             url = httpx2.URL(self._wire.endpoint.base_url.strip())
             base = url.raw_path.decode().partition("?")[0].rstrip("/")
@@ -174,7 +174,7 @@ class Adapter:
     @asynccontextmanager
     async def _open(
         self,
-        report: Reporter,
+        report: ErrorBuilder,
         path: str,
         query: Mapping[str, str],
         headers: Mapping[str, str],
@@ -212,7 +212,9 @@ class Adapter:
                 data += chunk
         return data.decode("utf-8-sig", errors="replace")
 
-    async def _read(self, chunks: Chunks, decoder: Decoder, report: Reporter) -> AsyncGenerator[Delta, None]:
+    async def _read(
+        self, chunks: Chunks, decoder: Decoder, report: ErrorBuilder
+    ) -> AsyncGenerator[Delta, None]:
         """Yield deltas until the reply is whole."""
         parser, clock = EventParser(), asyncio.get_running_loop().time
         deadline, size = clock() + self._stall, 0

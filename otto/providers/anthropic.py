@@ -6,10 +6,10 @@ from typing import Any
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Stop, Usage
 from otto.core.text import well_formed
-from otto.providers.format import Answer, Decoder, Outgoing, Reported, Wire
+from otto.providers.format import Answer, Decoder, InBandError, RequestParts, WireFormat
 from otto.providers.history_conversion import REPLAY
 from otto.providers.json_access import count, dig, dumps, flag, json_object
-from otto.providers.reply_builder import Slot
+from otto.providers.reply_builder import BlockBuilder
 
 API_VERSION = "2026-10-21"
 OLD_API_VERSION = "2023-06-01"
@@ -27,7 +27,7 @@ _STOPS: Mapping[str, Stop] = {
 }
 
 
-class Format(Wire):
+class AnthropicFormat(WireFormat):
     history_field = "messages"
     version = "v1"
     binds_thinking = True
@@ -66,7 +66,7 @@ class Format(Wire):
                 content.append({"type": "image", "source": source})
         return [{"role": "user", "content": content}]
 
-    def outgoing(self, request: Request, replayed: bool) -> Outgoing:
+    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
         # No temperature: every model refuses one.
         body: dict[str, Any] = {"model": request.model, "stream": True, "max_tokens": SMALLEST_OUTPUT_LIMIT}
         if request.system.strip():
@@ -78,7 +78,7 @@ class Format(Wire):
             ]
         if request.search:
             body.setdefault("tools", []).append(SEARCH_TOOL)
-        out = Outgoing("messages", body, request.omit)
+        out = RequestParts("messages", body, request.omit)
         for name, limit in (("max_output", request.max_output), *OUTPUT_LIMITS):
             if out.offer(name, "max_tokens", limit, r"max_tokens"):
                 break
@@ -127,21 +127,21 @@ def _model(entry: Json) -> ModelInfo:
 def _stop(reason: str) -> Stop:
     # Anthropic says to discard such a reply, and to run none of its calls.
     if reason == "schema_enforcement_failed":
-        raise Reported({"code": 500, "message": f"it stopped with {reason}"})
+        raise InBandError({"code": 500, "message": f"it stopped with {reason}"})
     return _STOPS.get(reason, "end")
 
 
 class _Decoder(Decoder):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._slots: dict[int, Slot] = {}
-        self._inputs: list[tuple[Slot, object]] = []
+        self._slots: dict[int, BlockBuilder] = {}
+        self._inputs: list[tuple[BlockBuilder, object]] = []
         self._counts: dict[str, int] = {}
         self._reason = ""
 
     def frame(self, frame: Json) -> bool:
         if frame.get("error"):
-            raise Reported(frame)
+            raise InBandError(frame)
         match frame.get("type"):
             case "message_start":
                 self._count(dig(frame, "message", "usage"))
@@ -197,7 +197,7 @@ class _Decoder(Decoder):
             self._inputs.append((slot, block["input"]))
         self._slots[index] = slot
 
-    def _delta(self, slot: Slot, delta: Json) -> None:
+    def _delta(self, slot: BlockBuilder, delta: Json) -> None:
         self.draft.write(slot, delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
         if citation := delta.get("citation"):
             self.found([citation], cited=True)

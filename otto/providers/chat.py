@@ -9,7 +9,7 @@ from otto.core.messages import Block, Image, Json, Text, Thinking, ToolCall
 from otto.core.models import Endpoint, ModelInfo, Request
 from otto.providers.catalogue import read_page
 from otto.providers.chat_stream import ChatDecoder
-from otto.providers.format import Answer, Decoder, Outgoing, Wire, data_url
+from otto.providers.format import Answer, Decoder, RequestParts, WireFormat, data_url
 from otto.providers.history_conversion import REPLAY
 from otto.providers.json_access import dumps
 
@@ -17,7 +17,7 @@ from otto.providers.json_access import dumps
 _TAKES_CACHE_KEY = ("https://api.openai.com/", "https://openrouter.ai/", "https://api.mistral.ai/")
 
 
-class Format(Wire):
+class ChatFormat(WireFormat):
     history_field = "messages"
     searches = False
 
@@ -63,11 +63,11 @@ class Format(Wire):
         content = "\n\n".join(texts) if len(texts) == len(said) else [_part(block) for block in said]
         return [*messages, {"role": "user", "content": content}]
 
-    def outgoing(self, request: Request, replayed: bool) -> Outgoing:
+    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
         body: dict[str, Any] = {"model": request.model, "stream": True}
         if request.tools:
             body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
-        out = Outgoing("chat/completions", body, request.omit)
+        out = RequestParts("chat/completions", body, request.omit)
         out.offer(
             "stream_options", "stream_options", {"include_usage": True}, r"stream_options|include_usage"
         )

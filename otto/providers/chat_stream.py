@@ -6,9 +6,9 @@ from typing import Any
 from otto.core.messages import Json
 from otto.core.models import Request, Restart, Stop, TextDelta, Usage
 from otto.core.text import well_formed
-from otto.providers.format import Decoder, Reported
+from otto.providers.format import Decoder, InBandError
 from otto.providers.json_access import count, dig, dumps, json_object
-from otto.providers.reply_builder import Slot
+from otto.providers.reply_builder import BlockBuilder
 from otto.providers.think_tags import Piece, ThinkTags
 
 _STOPS: Mapping[str, Stop] = {
@@ -27,7 +27,7 @@ class ChatDecoder(Decoder):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._tags = ThinkTags()
-        self._calls: list[tuple[object, Slot]] = []
+        self._calls: list[tuple[object, BlockBuilder]] = []
         self._refused = False
         self._misses = 0
         # Thinking comes first in the message, whenever it arrives.
@@ -44,7 +44,7 @@ class ChatDecoder(Decoder):
             return False
         choice = frame["choices"][0]
         if choice.get("error"):
-            raise Reported(choice)
+            raise InBandError(choice)
         delta = choice.get("delta") or {}
         # Only the frame says whether it replaces: a server may ignore `diffusing`.
         if dig(frame, "diffusion_meta", "diffusion_content") and (text := delta.get("content")):
@@ -55,7 +55,7 @@ class ChatDecoder(Decoder):
             self._delta(delta)
         if reason := choice.get("finish_reason"):
             if reason in _FAILURES:
-                raise Reported(f"it stopped with {reason}")
+                raise InBandError(f"it stopped with {reason}")
             # A later "stop" must not make a cut reply look whole.
             if self.stop in (None, "end"):
                 self.stop = _STOPS.get(reason.lower(), "refusal" if self._refused else "end")
@@ -77,10 +77,10 @@ class ChatDecoder(Decoder):
     def _failed(self, frame: Json) -> None:
         """Groq checks a call's arguments itself. Passing the call on lets the model be corrected."""
         if dig(frame, "error", "code") != "tool_use_failed":
-            raise Reported(frame)
+            raise InBandError(frame)
         call = json_object(str(frame["error"].get("failed_generation")))
         if not call or not isinstance(call.get("name"), str):
-            raise Reported({"code": 500, "message": frame["error"].get("message")})
+            raise InBandError({"code": 500, "message": frame["error"].get("message")})
         self._call({"index": "failed", "function": call})
         self.sentinel()
 
@@ -143,11 +143,11 @@ class ChatDecoder(Decoder):
         if delta.get("extra_content"):
             slot.native["extra_content"] = delta["extra_content"]
 
-    def _is_half_a_name(self, slot: Slot, call_id: str) -> bool:
+    def _is_half_a_name(self, slot: BlockBuilder, call_id: str) -> bool:
         offered = any(tool.name == slot.name for tool in self.request.tools)
         return not offered and not slot.pieces and call_id in ("", slot.id) and len(slot.name) < _LONGEST_NAME
 
-    def _is_whole(self, slot: Slot) -> bool:
+    def _is_whole(self, slot: BlockBuilder) -> bool:
         end = next(filter(None, map(str.rstrip, reversed(slot.pieces))), "")
         if not end.endswith("}") or self._misses == _MOST_MISSES:
             return False

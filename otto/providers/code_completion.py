@@ -3,7 +3,7 @@
 from typing import Any
 
 from otto.core.messages import Json
-from otto.core.models import Endpoint, Fill, NextEdit, Stop, Usage
+from otto.core.models import Endpoint, FillInMiddle, NextEdit, Stop, Usage
 from otto.providers.json_access import count, dig
 
 INFILL = "infill"
@@ -21,7 +21,7 @@ def is_llama_cpp(listing: Any) -> bool:
     return isinstance(models, list) and any(dig(model, "owned_by") == "llamacpp" for model in models)
 
 
-def outgoing(job: Fill | NextEdit, model: str, most: int | None, infill: bool) -> tuple[str, Json]:
+def outgoing(job: FillInMiddle | NextEdit, model: str, most: int | None, infill: bool) -> tuple[str, Json]:
     limit = {"n_predict" if infill else "max_tokens": most} if most else {}
     if isinstance(job, NextEdit):
         messages = [{"role": "user", "content": _tagged(job)}]

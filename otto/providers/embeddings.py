@@ -16,7 +16,7 @@ from otto.core.messages import Json
 from otto.core.models import Endpoint, Usage
 from otto.providers import chat, gemini
 from otto.providers.adapter import Adapter
-from otto.providers.error_messages import Reporter
+from otto.providers.error_messages import ErrorBuilder
 from otto.providers.json_access import count, dig, loads
 
 # OpenAI takes 2,048 inputs and Gemini 100, but Text Embeddings Inference only 32 by default.
@@ -37,16 +37,17 @@ class Embeddings:
         self.address = hashlib.sha256(endpoint.base_url.encode()).hexdigest()[:8]
         self._endpoint = endpoint
         self._gemini = endpoint.api == "gemini"
-        self._adapter = Adapter((gemini if self._gemini else chat).Format(endpoint), client, stall_seconds)
+        wire_format = gemini.GeminiFormat(endpoint) if self._gemini else chat.ChatFormat(endpoint)
+        self._adapter = Adapter(wire_format, client, stall_seconds)
 
     async def embed(self, model: str, texts: Sequence[str], is_query: bool) -> Embedded:
         """One request. Raises `ProviderError` and nothing else."""
-        report = Reporter(self._endpoint, model)
+        report = ErrorBuilder(self._endpoint, model)
         path, body = _for_gemini(model, texts, is_query) if self._gemini else _for_openai(model, texts)
         answer = await self._adapter.post(report, path, body)
         return await asyncio.to_thread(self._read, report, answer, len(texts))
 
-    def _read(self, report: Reporter, answer: str, expected: int) -> Embedded:
+    def _read(self, report: ErrorBuilder, answer: str, expected: int) -> Embedded:
         try:
             body = loads(answer)
             if dig(body, "error"):

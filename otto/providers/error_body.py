@@ -24,7 +24,7 @@ _STATUS_OF_LABEL = (
 
 
 @dataclass(frozen=True)
-class Complaint:
+class VendorErrorBody:
     """`message` is for people. `labels` holds codes and details, and `param` the field at fault."""
 
     status: int
@@ -34,12 +34,12 @@ class Complaint:
     is_page: bool = False
 
 
-def read_complaint(status: int | None, body: object) -> Complaint:
+def read_complaint(status: int | None, body: object) -> VendorErrorBody:
     """`status` is None for an error inside a 200, which then has to name its own."""
     if isinstance(body, str):
         if re.match(r"\s*<(!doctype|html|head|body|\?xml|h1|title)", body, re.IGNORECASE):
             title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
-            return Complaint(status or 500, title[1] if title else "a web page", is_page=True)
+            return VendorErrorBody(status or 500, title[1] if title else "a web page", is_page=True)
         with contextlib.suppress(ValueError):
             body = loads(body)
     if isinstance(body, list) and body:
@@ -53,7 +53,7 @@ def read_complaint(status: int | None, body: object) -> Complaint:
         inner = read_complaint(status, raw)
         message, labels = f"{message}: {inner.message}", f"{labels} {inner.labels}"
     param = str(dig(error, "param") or "")[:200]
-    return Complaint(status or _own_status(error, labels), message[:MAX_WORDS], labels, param)
+    return VendorErrorBody(status or _own_status(error, labels), message[:MAX_WORDS], labels, param)
 
 
 def _words(value: Any, depth: int = 0) -> str:
@@ -77,7 +77,7 @@ def _own_status(error: object, labels: str) -> int:
     return next((status for words, status in _STATUS_OF_LABEL if re.search(words, labels.lower())), 500)
 
 
-def retry_after(headers: Mapping[str, str], complaint: Complaint) -> float | None:
+def retry_after(headers: Mapping[str, str], complaint: VendorErrorBody) -> float | None:
     number = r"\d{1,9}(?:\.\d+)?"
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(number, headers.get(name, "")):

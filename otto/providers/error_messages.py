@@ -13,7 +13,7 @@ from otto.core.text import one_line
 from otto.net.http_client import is_local, proxy_for
 from otto.providers.error_body import read_complaint, retry_after
 from otto.providers.faults import diagnose
-from otto.providers.format import Outgoing
+from otto.providers.format import RequestParts
 
 MAX_QUOTE = 300
 
@@ -48,12 +48,12 @@ _SENTENCES = {
 
 
 @dataclass(frozen=True)
-class Reporter:
+class ErrorBuilder:
     """Builds the errors of one request. `model` is empty for the model list."""
 
     endpoint: Endpoint
     model: str = ""
-    sent: Outgoing | None = None
+    sent: RequestParts | None = None
 
     def error(
         self, fault: Fault, detail: str = "", *, wait: float | None = None, parameter: str | None = None

@@ -3,8 +3,8 @@
 import re
 
 from otto.core.errors import Fault
-from otto.providers.error_body import Complaint
-from otto.providers.format import Outgoing
+from otto.providers.error_body import VendorErrorBody
+from otto.providers.format import RequestParts
 
 # Rate limits also speak of quotas and billing, so these name only an empty account.
 _CREDIT = (
@@ -41,7 +41,7 @@ _MALFORMED = r"\binvalid\b|malformed|\brequired\b|\bmust\b|schema"
 _ABOUT_HISTORY = r"\b(messages|input|contents)(\.\d|\[\d)"
 
 
-def diagnose(complaint: Complaint, model: str, sent: Outgoing | None) -> tuple[Fault, str | None]:
+def diagnose(complaint: VendorErrorBody, model: str, sent: RequestParts | None) -> tuple[Fault, str | None]:
     """The fault, and the name to omit if it is a refused parameter."""
     status, message = complaint.status, complaint.message.lower()
     named = bool(model) and model.lower() in message
@@ -90,7 +90,7 @@ def _names_a_route(message: str) -> bool:
     return re.search(r"\b(post|get)\b\W*/|invalid url|\broute\b", message) is not None
 
 
-def _refused(complaint: Complaint, message: str, sent: Outgoing | None) -> str | None:
+def _refused(complaint: VendorErrorBody, message: str, sent: RequestParts | None) -> str | None:
     if sent is None or complaint.status not in (400, 422):
         return None
     param = complaint.param.lower()

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall, ToolResult
-from otto.core.models import Endpoint, ModelInfo, Request, Source, Stop, Usage
+from otto.core.models import Citation, Endpoint, ModelInfo, Request, Stop, Usage
 from otto.providers.json_access import dig
-from otto.providers.reply_builder import Draft
+from otto.providers.reply_builder import ReplyBuilder
 
 Answer = tuple[ToolCall, ToolResult]
 
 
 @dataclass
-class Outgoing:
+class RequestParts:
     """A request without its history.
 
     `settings` and `habits` map each name that `Request.omit` could take next to the words with
@@ -47,7 +47,7 @@ class Outgoing:
             self.habits[name] = refusal
 
 
-class Reported(Exception):
+class InBandError(Exception):
     """The server reported an error in a 200."""
 
     def __init__(self, body: object) -> None:
@@ -63,12 +63,12 @@ class Decoder(ABC):
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.draft = Draft()
+        self.draft = ReplyBuilder()
         self.usage = Usage()
         self.stop: Stop | None = None
         self.began = False
         self.ended = False
-        self.sources: list[Source] = []
+        self.sources: list[Citation] = []
         self.search_errors: list[str] = []
 
     def found(self, pages: object, *, cited: bool) -> None:
@@ -76,7 +76,7 @@ class Decoder(ABC):
         for page in pages if isinstance(pages, list) else ():
             url, title = dig(page, "url") or dig(page, "uri"), dig(page, "title")
             if isinstance(url, str):
-                self.sources.append(Source(url, title if isinstance(title, str) else "", cited))
+                self.sources.append(Citation(url, title if isinstance(title, str) else "", cited))
 
     @abstractmethod
     def frame(self, frame: Json) -> bool:
@@ -93,7 +93,7 @@ class Decoder(ABC):
         """Release whatever was held back."""
 
 
-class Wire(ABC):
+class WireFormat(ABC):
     history_field: str
     # What to put between the base URL and a path, unless the URL already ends in a version.
     version = ""
@@ -124,7 +124,7 @@ class Wire(ABC):
         """All that comes between two replies: results in call order, then prompts and notes."""
 
     @abstractmethod
-    def outgoing(self, request: Request, replayed: bool) -> Outgoing:
+    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
         """`replayed` tells whether the history holds native data."""
 
     @abstractmethod

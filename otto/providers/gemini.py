@@ -11,10 +11,10 @@ from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolC
 from otto.core.models import ModelInfo, Request, Stop, Usage
 from otto.core.text import well_formed
 from otto.providers.catalogue import named_like_chat
-from otto.providers.format import Answer, Decoder, Outgoing, Reported, Wire
+from otto.providers.format import Answer, Decoder, InBandError, RequestParts, WireFormat
 from otto.providers.history_conversion import REPLAY
 from otto.providers.json_access import count, dig, dumps, flag
-from otto.providers.reply_builder import Kind, Slot
+from otto.providers.reply_builder import BlockBuilder, Kind
 
 # What Gemini takes in place of a signature, for a call that another model made.
 UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()
@@ -25,7 +25,7 @@ _STOPS: Mapping[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATI
 _REFUSAL = "SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ESCALATION|PUP_|MODEL_ARMOR"
 
 
-class Format(Wire):
+class GeminiFormat(WireFormat):
     history_field = "contents"
     version = "v1beta"
 
@@ -63,7 +63,7 @@ class Format(Wire):
         # The turn that answers calls holds one part for each call, and nothing else.
         return [{"role": "user", "parts": parts} for parts in (results, rest) if parts]
 
-    def outgoing(self, request: Request, replayed: bool) -> Outgoing:
+    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
         body: dict[str, Any] = {}
         if request.system.strip():
             body["systemInstruction"] = {"role": "user", "parts": [{"text": request.system}]}
@@ -76,7 +76,7 @@ class Format(Wire):
         if request.search:
             body.setdefault("tools", []).append({"googleSearch": {}})
         model = quote(request.model.removeprefix("models/"), safe="", errors="replace")
-        out = Outgoing(f"models/{model}:streamGenerateContent", body, request.omit, {"alt": "sse"})
+        out = RequestParts(f"models/{model}:streamGenerateContent", body, request.omit, {"alt": "sse"})
         level = _LEVELS.get(request.effort, request.effort.upper()) if request.effort else None
         thinking = "generationConfig.thinkingConfig"
         out.offer("effort", f"{thinking}.thinkingLevel", level, r"thinking")
@@ -116,7 +116,7 @@ def _model(entry: Json) -> ModelInfo:
 class _Decoder(Decoder):
     def frame(self, frame: Json) -> bool:
         if frame.get("error"):
-            raise Reported(frame)
+            raise InBandError(frame)
         if usage := frame.get("usageMetadata"):
             read = count(usage, "cachedContentTokenCount")
             total = count(usage, "promptTokenCount") + count(usage, "toolUsePromptTokenCount")
@@ -157,7 +157,7 @@ class _Decoder(Decoder):
         if signature := part.get("thoughtSignature"):
             slot.native["thoughtSignature"] = signature
 
-    def _run(self, kind: Kind) -> Slot:
+    def _run(self, kind: Kind) -> BlockBuilder:
         """Parts of one kind that follow each other are one block."""
         last = self.draft.slots.get(len(self.draft.slots) - 1)
         return last if last and last.kind == kind else self.draft.slot(len(self.draft.slots), kind)
@@ -169,6 +169,6 @@ def _stop(reason: str) -> Stop:
     if re.search(_REFUSAL, reason):
         return "refusal"
     if reason == "MISSING_THOUGHT_SIGNATURE":
-        raise Reported({"code": 400, "message": "a thought signature is missing"})
+        raise InBandError({"code": 400, "message": "a thought signature is missing"})
     # The rest, such as a call that Gemini couldn't parse, may not happen on another attempt.
-    raise Reported({"code": 500, "message": f"it stopped with {reason}"})
+    raise InBandError({"code": 500, "message": f"it stopped with {reason}"})

@@ -24,7 +24,7 @@ from otto.core.messages import (
     ToolResult,
 )
 from otto.core.models import Request
-from otto.providers.format import Answer, Wire
+from otto.providers.format import Answer, WireFormat
 from otto.providers.ids import fresh_id
 from otto.providers.json_access import encode
 
@@ -59,8 +59,8 @@ class History:
         return replace(self, items=self.items.copy(), ids=self.ids.copy())
 
 
-class Handoff:
-    def __init__(self, wire: Wire) -> None:
+class HistoryConverter:
+    def __init__(self, wire: WireFormat) -> None:
         self._wire = wire
         self._settled: dict[tuple[str, str, frozenset[str]], History] = {}
         self._seeded: tuple[object, str, str] = None, "", ""

@@ -17,7 +17,7 @@ Kind = Literal["text", "thinking", "call", "opaque"]
 
 
 @dataclass
-class Slot:
+class BlockBuilder:
     """One block. `pieces` is its text, or a call's arguments."""
 
     kind: Kind
@@ -32,31 +32,31 @@ class Slot:
         return "".join(self.pieces)
 
 
-class Draft:
+class ReplyBuilder:
     """Blocks in the order they began, and the deltas that the caller has yet to be given.
 
     `noisy` says that the text is a diffusion frame that a later one must replace.
     """
 
     def __init__(self) -> None:
-        self.slots: dict[Hashable, Slot] = {}
+        self.slots: dict[Hashable, BlockBuilder] = {}
         self.deltas: list[Delta] = []
         self.size = 0
         self.noisy = False
 
-    def slot(self, key: Hashable, kind: Kind) -> Slot:
+    def slot(self, key: Hashable, kind: Kind) -> BlockBuilder:
         if key not in self.slots:
             if len(self.slots) >= MAX_BLOCKS:
                 raise ValueError(f"the reply has more than {MAX_BLOCKS:,} blocks")
-            self.slots[key] = Slot(kind)
+            self.slots[key] = BlockBuilder(kind)
         return self.slots[key]
 
-    def call(self, key: Hashable, call_id: object, name: str | None) -> Slot:
+    def call(self, key: Hashable, call_id: object, name: str | None) -> BlockBuilder:
         slot = self.slot(key, "call")
         self.identify(slot, call_id, name)
         return slot
 
-    def identify(self, slot: Slot, call_id: object, name: str | None) -> None:
+    def identify(self, slot: BlockBuilder, call_id: object, name: str | None) -> None:
         """Give a call the id and the name that it still lacks."""
         if not slot.id and call_id is not None:
             slot.id = well_formed(str(call_id))
@@ -65,7 +65,7 @@ class Draft:
             self.size += len(name)
             self.deltas.append(CallDelta(slot.name))
 
-    def write(self, slot: Slot, piece: str | None) -> None:
+    def write(self, slot: BlockBuilder, piece: str | None) -> None:
         if not piece:
             return
         piece, slot.half_pair = slot.half_pair + piece, ""
@@ -81,7 +81,7 @@ class Draft:
         elif piece and slot.kind == "thinking":
             self.deltas.append(ThinkingDelta(piece))
 
-    def replace(self, slot: Slot, text: str, *, noisy: bool) -> None:
+    def replace(self, slot: BlockBuilder, text: str, *, noisy: bool) -> None:
         text = well_formed(text)
         self._grow(len(text) - len(slot.text))
         slot.pieces, slot.half_pair, self.noisy = [text], "", noisy

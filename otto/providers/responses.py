@@ -8,15 +8,15 @@ from typing import Any
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Usage
 from otto.providers.catalogue import read_page
-from otto.providers.format import Answer, Decoder, Outgoing, Reported, Wire, data_url
+from otto.providers.format import Answer, Decoder, InBandError, RequestParts, WireFormat, data_url
 from otto.providers.history_conversion import REPLAY
 from otto.providers.json_access import count, dig, dumps, encode
-from otto.providers.reply_builder import Slot
+from otto.providers.reply_builder import BlockBuilder
 
 MAX_CACHE_KEY = 64
 
 
-class Format(Wire):
+class ResponsesFormat(WireFormat):
     history_field = "input"
 
     def assistant(self, blocks: Sequence[Block], request: Request) -> list[Json]:
@@ -64,7 +64,7 @@ class Format(Wire):
                 items.append({"role": "user", "content": [image]})
         return items
 
-    def outgoing(self, request: Request, replayed: bool) -> Outgoing:
+    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
         body: dict[str, Any] = {"model": request.model, "stream": True}
         if request.system.strip():
             body["instructions"] = request.system
@@ -78,7 +78,7 @@ class Format(Wire):
         key = request.cache_key
         if key and len(key) > MAX_CACHE_KEY:
             key = hashlib.sha256(encode(key)).hexdigest()
-        out = Outgoing("responses", body, request.omit)
+        out = RequestParts("responses", body, request.omit)
         out.offer("store", "store", False, r"\bstore\b")
         out.offer("encrypted_reasoning", "include", include, r"encrypted|\binclude\b")
         out.offer("effort", "reasoning.effort", request.effort, r"effort|reasoning\b(?![. ](summar|encr))")
@@ -114,7 +114,7 @@ class _Decoder(Decoder):
     def frame(self, frame: Json) -> bool:
         kind, draft, index = frame.get("type") or "", self.draft, frame.get("output_index", 0)
         if kind == "error" or frame.get("error"):
-            raise Reported(frame)
+            raise InBandError(frame)
         match kind.removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
                 draft.write(draft.slot(index, "text"), frame["delta"])
@@ -130,7 +130,7 @@ class _Decoder(Decoder):
                 self._finish(index, frame["item"])
             case "failed":
                 self._count(dig(frame, "response", "usage"))
-                raise Reported(dig(frame, "response", "error") or "the response failed")
+                raise InBandError(dig(frame, "response", "error") or "the response failed")
             case "completed" | "incomplete" as status:
                 self._end(frame["response"], status)
         return kind.startswith("response.")
@@ -144,7 +144,7 @@ class _Decoder(Decoder):
             if slot.kind == "thinking" and slot.native and isinstance(index, int):
                 slot.native["before"] = self._done.get(index + 1, {}).get("id", "")
 
-    def _slot(self, index: int, item: Json) -> Slot:
+    def _slot(self, index: int, item: Json) -> BlockBuilder:
         match item["type"]:
             case "function_call":
                 return self.draft.call(index, item.get("call_id"), item.get("name"))

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from otto.core.errors import Fault
-from otto.providers.error_messages import Reporter
-from otto.providers.format import Decoder, Reported
+from otto.providers.error_messages import ErrorBuilder
+from otto.providers.format import Decoder, InBandError
 from otto.providers.json_access import dig, loads
 
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 @contextmanager
-def decoding(report: Reporter) -> Iterator[None]:
+def decoding(report: ErrorBuilder) -> Iterator[None]:
     try:
         yield
-    except Reported as reported:
+    except InBandError as reported:
         raise report.refusal(None, reported.body, {}) from None
     except SHAPE_ERRORS as error:
         reason = str(error) if isinstance(error, ValueError) else "an event has an unexpected shape"
@@ -30,16 +30,16 @@ def take(decoder: Decoder, name: str, data: str, *, last: bool) -> bool:
         frame = loads(data)
     except ValueError:
         if name == "error":
-            raise Reported(data) from None
+            raise InBandError(data) from None
         if last or name in ("ping", "keepalive"):
             return False
         raise ValueError("an event is not JSON") from None
     if name == "error" and not dig(frame, "error"):
-        raise Reported(frame)
+        raise InBandError(frame)
     return frame is not None and decoder.frame(frame)
 
 
-def take_stray(decoder: Decoder, text: str, report: Reporter) -> None:
+def take_stray(decoder: Decoder, text: str, report: ErrorBuilder) -> None:
     """With no ending among the events, the rest is a whole reply, an error, or something else."""
     try:
         body = loads(text)

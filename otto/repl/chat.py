@@ -13,9 +13,9 @@ from otto.core.events import Event
 from otto.presentation.receipts import JUDGED
 from otto.repl.completer import Menu
 from otto.repl.editor import Editor
-from otto.repl.input import Keyboard
-from otto.repl.plain_input import Lines
-from otto.repl.printer import Page
+from otto.repl.input import InputReader
+from otto.repl.plain_input import PlainInput
+from otto.repl.printer import Printer
 from otto.repl.prompts import Asker
 from otto.repl.status import Status
 from otto.repl.transcript import Transcript
@@ -35,10 +35,10 @@ class Chat:
     def __init__(self, environ: Mapping[str, str], plain: bool) -> None:
         self.loop = loop = asyncio.get_running_loop()
         self.status, self.menu = Status(), Menu()
-        self.page = Page(lambda text: self.keyboard.write(text), environ, plain)
+        self.page = Printer(lambda text: self.keyboard.write(text), environ, plain)
         self.transcript = Transcript(self.page)
-        self.keyboard: Keyboard = (
-            Lines(lambda: not (self._turns or self._errands or self.over.is_set()))
+        self.keyboard: InputReader = (
+            PlainInput(lambda: not (self._turns or self._errands or self.over.is_set()))
             if plain
             else Editor(self.menu, self.transcript.live, self._toolbar, self.find_paths)
         )
@@ -129,7 +129,7 @@ class Chat:
     def describe(self) -> None:
         session = self.session
         self.modes = [session.permissions, *[f"{session.mode} mode"] * (session.mode != "solve")]
-        self.menu.commands = session.extras.commands()
+        self.menu.commands = session.extensions.commands()
 
     def fail(self, error: BaseException) -> None:
         known = isinstance(error, OttoError)

@@ -32,7 +32,7 @@ from otto.commands.registry import command_in
 from otto.core.text import printable, well_formed
 from otto.execution.job_control import remember_modes, stop_until_foreground
 from otto.repl.completer import Menu
-from otto.repl.input import Keyboard
+from otto.repl.input import InputReader
 from otto.repl.pastes import Pastes
 
 _FRAME_SECONDS = 0.04
@@ -45,7 +45,7 @@ _STYLE = {
 }
 
 
-class Editor(Keyboard):
+class Editor(InputReader):
     """`live` gives the lines above the message, for a size. `toolbar` gives those below it, for a width."""
 
     def __init__(

@@ -13,14 +13,14 @@ from otto.core.modes import MODES
 from otto.core.options import PERMISSIONS
 from otto.core.steps import criteria_of
 from otto.core.text import listing, one_line, plural, printable
-from otto.lessons import Bank
+from otto.lessons import LessonStore
 from otto.presentation import lessons, receipts
 from otto.presentation.context import context_report, draw_context
 from otto.presentation.routes import draw_seat, seat_row
 from otto.presentation.usage import draw_usage, usage_report
 from otto.repl.chat import Chat
 from otto.repl.printer import THEMES
-from otto.repl.session_switching import Visits
+from otto.repl.session_switching import SessionSwitcher
 from otto.routing.router import ASSUMED_WINDOW
 
 _KEYS = {
@@ -42,7 +42,7 @@ _MODELS_LISTED = 60
 
 
 class Errands:
-    def __init__(self, chat: Chat, visits: Visits) -> None:
+    def __init__(self, chat: Chat, visits: SessionSwitcher) -> None:
         self._chat, self._page, self._visits = chat, chat.page, visits
 
     async def help(self, argument: str) -> None:
@@ -89,7 +89,7 @@ class Errands:
 
     async def permissions(self, argument: str) -> None:
         session, modes = self._chat.session, {str(name): does for name, does in PERMISSIONS.items()}
-        if not argument and (rules := session.permits.saved()):
+        if not argument and (rules := session.session_permissions.saved()):
             self._page.lines(["Rules, which `otto permissions` changes:", *(f"  {rule}" for rule in rules)])
         if name := argument.lower() or await self._one_of("Permissions", modes, session.permissions):
             if not (mode := next((mode for mode in PERMISSIONS if mode == name), None)):
@@ -128,7 +128,7 @@ class Errands:
             raise ConfigError("Criteria can be edited while a turn runs.")
         async with chat.asker.floor:
             self._page.say("Done means:", "bold")
-            now = criteria_of(chat.session.log.path)
+            now = criteria_of(chat.session.log.entries)
             self._page.lines(f"  - {point}" for point in (now["criteria"] if now else ()))
             self._page.say("Type the criteria that replace these, one a line. An empty line ends them.")
             points: list[str] = []
@@ -167,7 +167,7 @@ class Errands:
         router = session_actions.router_of(self._chat.session)
         model = next(iter(router.require("reason").models), None)
         window = router.window(model) if model else ASSUMED_WINDOW
-        report = context_report(self._chat.session.log.path, str(model or ""), window)
+        report = context_report(self._chat.session.log.entries, str(model or ""), window)
         self._page.draw(draw_context(report, "cyan"))
 
     async def compact(self, argument: str) -> None:
@@ -190,7 +190,7 @@ class Errands:
 
     async def lessons(self, argument: str) -> None:
         runtime = self._chat.runtime
-        bank = Bank(runtime.home.lessons, runtime.config.settings.lessons)
+        bank = LessonStore(runtime.home.lessons, runtime.config.settings.lessons)
         rows = [f"{lesson.id}  {lessons.wording(lesson)}" for lesson in bank.lessons()[::-1]]
         closing = (
             "`otto lessons` deletes and exports them." if rows else f"No lessons yet. {lessons.NONE_YET}"
@@ -198,13 +198,13 @@ class Errands:
         self._page.lines(filter(None, [*rows, closing, lessons.access_note(bank)]))
 
     async def skills(self, argument: str) -> None:
-        skills = self._chat.session.extras.skills()
+        skills = self._chat.session.extensions.skills()
         rows = [f"{one_line(skill.name)}: {one_line(skill.description, 300)}" for skill in skills.found]
         none = f"No skills yet. Put one in {self._chat.runtime.home.path / 'skills' / 'NAME' / 'SKILL.md'}."
         self._page.lines([*(rows or [none]), *(f"! {warning}" for warning in skills.warnings)])
 
     async def mcp(self, argument: str) -> None:
-        chat, extras = self._chat, self._chat.session.extras
+        chat, extras = self._chat, self._chat.session.extensions
         servers = extras.servers()
         for server in servers:
             tools = (

@@ -9,9 +9,9 @@ from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.presentation.undo import preview_lines
 from otto.repl.chat import Chat
-from otto.runtime.undo import CONFLICTS_BY_CHOICE, Action, Proposal, carry_out, propose, rewind
-from otto.runtime.undo_stack import Changes
-from otto.snapshots import Shelf, changed_files, file_diff, kind_of
+from otto.runtime.undo import CONFLICTS_BY_CHOICE, Action, UndoPreview, apply_undo, propose, rewind
+from otto.runtime.undo_stack import UndoStack
+from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
 
 MESSAGES_LISTED, FILES_DIFFED = 30, 200
 
@@ -22,7 +22,7 @@ class Files:
 
     async def diff(self, argument: str) -> None:
         session = self._chat.session
-        changes = await asyncio.to_thread(Changes, tuple(session.log.path))
+        changes = await asyncio.to_thread(UndoStack, tuple(session.log.entries))
         if changes.turns:
             last = changes.turns[-1]
             self._page.lines((f"! {gap}" for gap in last.gaps), "yellow")
@@ -40,7 +40,7 @@ class Files:
 
     async def rewind(self, argument: str) -> None:
         chat, session = self._chat, self._chat.session
-        path = tuple(session.log.path)
+        path = tuple(session.log.entries)
         places = [place for place, entry in enumerate(path) if entry.kind == "prompt"][::-1]
         if not places:
             self._page.say("There is no message to go back to.")
@@ -59,7 +59,7 @@ class Files:
             return
         kept = await rewind(session, place)
         self._page.say(f"Rewound. The old branch is kept as session {kept[:8]}.")
-        chat.transcript.replay(session.log.path)
+        chat.transcript.replay(session.log.entries)
         chat.keyboard.put_back(path[place].body["text"])
 
     async def _restore(self, action: Action) -> None:
@@ -68,7 +68,7 @@ class Files:
         else:
             self._page.say(f"There is nothing to {action}.")
 
-    async def _agree(self, proposal: Proposal, choices: dict[str, str]) -> bool:
+    async def _agree(self, proposal: UndoPreview, choices: dict[str, str]) -> bool:
         """Show the preview, and do what the person chooses. False if they cancel."""
         chat, offers = self._chat, choices | {"diff": "See the diff"}
         async with chat.asker.floor:
@@ -77,7 +77,7 @@ class Files:
             while (choice := await chat.asker.choose("Go ahead?", offers, guarded=True)) == "diff":
                 await self._show(proposal.work.changes)
         if choice in CONFLICTS_BY_CHOICE:
-            job = carry_out(chat.session, proposal, CONFLICTS_BY_CHOICE[choice], chat.apply)
+            job = apply_undo(chat.session, proposal, CONFLICTS_BY_CHOICE[choice], chat.apply)
             # Ctrl+C must not part the files from the log.
             await asyncio.shield(job)
         elif not choice:
@@ -87,11 +87,11 @@ class Files:
     async def _show(self, changes: Sequence[Json]) -> None:
         files = await asyncio.to_thread(changed_files, changes)
         # A shelf of its own, as a running turn holds the session's.
-        with closing(Shelf(self._chat.runtime.home.snapshots)) as shelf:
+        with closing(BlobStore(self._chat.runtime.home.snapshots)) as blob_store:
             for at, file in enumerate(files):
                 self._page.say(f"{kind_of(file)} {one_line(file['path'], 400)}", "bold")
                 if at < FILES_DIFFED:
-                    diff, remark = await asyncio.to_thread(file_diff, shelf, file)
+                    diff, remark = await asyncio.to_thread(file_diff, blob_store, file)
                     self._page.lines(filter(None, [remark]), "dim")
                     if diff:
                         self._page.code(diff.text, "diff")

@@ -25,7 +25,7 @@ class Listener(Protocol):
     def quit(self) -> None: ...
 
 
-class Keyboard(ABC):
+class InputReader(ABC):
     """It reads all the time, and owns the terminal: everything is printed through `write`."""
 
     listener: Listener

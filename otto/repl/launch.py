@@ -15,7 +15,7 @@ from otto.repl.chat import Chat
 from otto.repl.editor import Editor
 from otto.repl.errands import Errands
 from otto.repl.files import Files
-from otto.repl.session_switching import Visits
+from otto.repl.session_switching import SessionSwitcher
 from otto.repl.unsent import UnsentSaver
 from otto.runtime import event_loop
 
@@ -37,7 +37,7 @@ class _Run:
         """Returns a session to resume, if there is one."""
         chat = Chat(self._environ, self._plain)
         chat.page.theme = chat.runtime.config.settings.theme
-        visits = Visits(chat)
+        visits = SessionSwitcher(chat)
         errands = Errands(chat, visits)
         owners = (errands, visits, Files(chat))
         chat.actions = {c.name: getattr(o, c.name) for c in COMMANDS for o in owners if hasattr(o, c.name)}
@@ -50,7 +50,7 @@ class _Run:
             await chat.over.wait()
             await chat.stop()
             opened = hasattr(chat, "session")
-            unsent.save(patient=True)
+            unsent.save(wait_for_lock=True)
         finally:
             reading.cancel()
             ticking.cancel()
@@ -60,7 +60,7 @@ class _Run:
             raise error
         return visits.resumable if opened else None
 
-    async def _begin(self, chat: Chat, visits: Visits, errands: Errands, options: Options) -> None:
+    async def _begin(self, chat: Chat, visits: SessionSwitcher, errands: Errands, options: Options) -> None:
         try:
             if options.resume == "":
                 options = replace(options, resume=await visits.pick(options.workspace))
@@ -86,7 +86,7 @@ async def _tick(chat: Chat, unsent: UnsentSaver) -> None:
             chat.keyboard.refresh()
         # What is typed at a question may be a key.
         if not chat.keyboard.label:
-            unsent.save(patient=False)
+            unsent.save(wait_for_lock=False)
 
 
 def _handle_signals(chat: Chat) -> None:

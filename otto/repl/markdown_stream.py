@@ -10,7 +10,7 @@ from rich.markdown import Heading, Markdown, TableElement
 from rich.table import Table
 
 from otto.core.text import printable
-from otto.repl.printer import Page
+from otto.repl.printer import Printer
 
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,}) *([^\s`]*)")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
@@ -48,10 +48,10 @@ class _Markdown(Markdown):
         return self
 
 
-class Prose:
+class MarkdownStream:
     """What is printed doesn't depend on how the text was cut into deltas."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Printer) -> None:
         self._page = page
         self.printed = False
         self._pieces: list[str] = []

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from otto.core.text import printable
-from otto.repl.input import Keyboard
+from otto.repl.input import InputReader
 
 # Lines that come this close together were pasted, and are one message.
 _PASTE_SECONDS = 0.05
 
 
-class Lines(Keyboard):
+class PlainInput(InputReader):
     def __init__(self, idle: Callable[[], bool]) -> None:
         super().__init__()
         self._idle = idle

@@ -18,7 +18,7 @@ TONES = {"success": "green", "error": "red", "warning": "yellow", "muted": "dim"
 _MOST_HIGHLIGHTED = 50_000
 
 
-class Page:
+class Printer:
     """It draws in the terminal's own sixteen colours. A `plain` one uses no styles at all."""
 
     def __init__(self, write: Callable[[str], None], environ: Mapping[str, str], plain: bool) -> None:

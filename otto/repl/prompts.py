@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from otto.core.events import Event, approval_title
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
-from otto.repl.input import Keyboard
-from otto.repl.printer import Page
+from otto.repl.input import InputReader
+from otto.repl.printer import Printer
 
 T = TypeVar("T")
 
@@ -16,11 +16,11 @@ T = TypeVar("T")
 class Asker:
     """Hold `floor` from before printing what a question is about until it is answered."""
 
-    def __init__(self, page: Page, keyboard: Keyboard) -> None:
+    def __init__(self, page: Printer, keyboard: InputReader) -> None:
         self._page, self._keyboard = page, keyboard
         self.floor = asyncio.Lock()
 
-    async def request(self, event: Event) -> Answer | str:
+    async def request(self, event: Event) -> ApprovalDecision | str:
         async with self.floor:
             self._page.gap()
             return await (self._approval if event["type"] == "approval_request" else self._question)(event)
@@ -41,15 +41,18 @@ class Asker:
     async def confirm(self, question: str) -> bool:
         return (await self._keyboard.read(f"{question} [y/N] ")).lower() in ("y", "yes")
 
-    async def _approval(self, request: Event) -> Answer:
+    async def _approval(self, request: Event) -> ApprovalDecision:
         page = self._page
         page.say(approval_title(request), "bold yellow")
         page.code(request["preview"], request["language"])
         offers = {
-            "y": (Answer("once"), "Yes, once"),
-            "a": (Answer("session"), f"Yes, and for this session: {', '.join(request['scopes'])}"),
-            "w": (Answer("always"), f"Yes, always in this workspace: {', '.join(request['rules'])}"),
-            "n": (Answer("no"), "No. A reason can follow: n use the staging one"),
+            "y": (ApprovalDecision("once"), "Yes, once"),
+            "a": (ApprovalDecision("session"), f"Yes, and for this session: {', '.join(request['scopes'])}"),
+            "w": (
+                ApprovalDecision("always"),
+                f"Yes, always in this workspace: {', '.join(request['rules'])}",
+            ),
+            "n": (ApprovalDecision("no"), "No. A reason can follow: n use the staging one"),
         }
         if not request["rules"]:
             del offers["w"]
@@ -61,7 +64,7 @@ class Asker:
             word, *reason = typed.split(None, 1) or [""]
             key = {"yes": "y", "no": "n"}.get(word := word.lower().rstrip(",.:"), word)
             if key == "n":
-                return Answer("no", "".join(reason))
+                return ApprovalDecision("no", "".join(reason))
             # "a moment, please" is not an answer.
             if key in offers and not reason:
                 return offers[key][0]

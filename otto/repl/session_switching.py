@@ -19,7 +19,7 @@ from otto.sessions.log import SessionLog
 LISTED = 15
 
 
-class Visits:
+class SessionSwitcher:
     """`resumable` is the latest session that has something in it."""
 
     def __init__(self, chat: Chat) -> None:
@@ -29,7 +29,7 @@ class Visits:
     @property
     def resumable(self) -> str | None:
         log = self._chat.session.log
-        return log.id if log.path else self._left
+        return log.id if log.entries else self._left
 
     async def pick(self, workspace: Path | None) -> str | None:
         """Anything but a number searches."""
@@ -72,13 +72,13 @@ class Visits:
         cost = chat.runtime.switchboard.ledger.total(log.id).cost
         chat.status.cost, chat.status.partial = cost.dollars, cost.partial
         where = f"in {session.options.workspace}" if session.options.workspace else "with no workspace"
-        title = f"Session {log.id[:8]}, {one_line(log.title)}," if log.path else "Otto"
+        title = f"Session {log.id[:8]}, {one_line(log.title)}," if log.entries else "Otto"
         self._page.gap()
         self._page.say(f"{title} {where}", "bold")
         self._page.say(
             "/ for commands, @ for files, ! for the shell. /help has the keys; Ctrl+D quits.", "dim"
         )
-        chat.transcript.replay(log.path)
+        chat.transcript.replay(log.entries)
         self._restore_unsent()
         self.name_model()
 
@@ -86,9 +86,9 @@ class Visits:
         """After the workspace has changed."""
         chat = self._chat
         chat.menu.paths = session_actions.path_index(chat.session)
-        if chat.session.extras.untrusted():
+        if chat.session.extensions.untrusted():
             await self.trust("")
-        warnings = [*chat.session.extras.present(), *await workspace_warnings(chat.session)]
+        warnings = [*chat.session.extensions.present(), *await workspace_warnings(chat.session)]
         self._page.lines((f"! {warning}" for warning in warnings), "yellow")
 
     def name_model(self) -> OttoError | None:
@@ -98,7 +98,7 @@ class Visits:
         try:
             router = session_actions.router_of(chat.session)
             for model in router.require("reason").models[:1]:
-                used = tokens_in_use(chat.session.log.path)
+                used = tokens_in_use(chat.session.log.entries)
                 chat.status.model, chat.status.filled = str(model), used / router.window(model) or None
         except ConfigError as error:
             return error
@@ -133,7 +133,7 @@ class Visits:
 
     async def trust(self, argument: str) -> None:
         chat = self._chat
-        if not (supplied := chat.session.extras.untrusted()):
+        if not (supplied := chat.session.extensions.untrusted()):
             self._page.say("Nothing in this folder is waiting to be trusted.")
             return
         async with chat.asker.floor:
@@ -141,7 +141,7 @@ class Visits:
             self._page.lines(f"  {visible(line)}" for line in supplied.lines)
             self._page.say(WARNING)
             if await chat.asker.confirm("Trust them?"):
-                chat.session.extras.trust(supplied)
+                chat.session.extensions.trust(supplied)
                 self._page.say("Trusted, until they change.")
 
     async def _switch(self, session: str | None) -> None:
@@ -150,12 +150,16 @@ class Visits:
 
     def _drafts(self) -> SessionLog:
         session = self._chat.session
-        return session.log if session.log.path else self._chat.runtime.store.desk(session.options.workspace)
+        return (
+            session.log
+            if session.log.entries
+            else self._chat.runtime.store.pending_drafts(session.options.workspace)
+        )
 
     def _restore_unsent(self) -> None:
         drafts, keyboard = self._drafts(), self._chat.keyboard
         if text := drafts.drafts().get(UNSENT, "").strip():
-            if self._chat.session.log.path or self._page.plain:
+            if self._chat.session.log.entries or self._page.plain:
                 keyboard.put_back(text)
                 drafts.save_draft(UNSENT, "")
             else:

@@ -2,7 +2,7 @@
 
 from otto.core.errors import ConfigError
 from otto.repl.chat import Chat
-from otto.setup.connect import Draft, save, slots, to_endpoint
+from otto.setup.connect import EndpointForm, save, slots, to_endpoint
 from otto.setup.probe import probe
 
 
@@ -20,10 +20,10 @@ async def set_up(chat: Chat) -> None:
         if slot.kind != "key":
             address = await read(f"URL ({address}): " if address else "URL: ", guarded=False) or address
         label = "API key (hidden): " if slot.kind == "key" else "API key, if it needs one (hidden): "
-        draft = Draft(slot, address, key=await read(label, guarded=False, secret=True))
+        draft = EndpointForm(slot, address, key=await read(label, guarded=False, secret=True))
         result = await probe(to_endpoint(draft, runtime.config), runtime.switchboard)
         if result.better_url:
-            draft = Draft(slot, result.better_url, key=draft.key)
+            draft = EndpointForm(slot, result.better_url, key=draft.key)
             result = await probe(to_endpoint(draft, runtime.config), runtime.switchboard)
         page.say(f"{result.message} {result.fix}".strip())
         if not result.ok and not await chat.asker.confirm("Save it anyway?"):

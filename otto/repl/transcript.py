@@ -9,8 +9,8 @@ from otto.core.events import Event, event_of, undo_headline
 from otto.core.text import one_line, plural, printable
 from otto.presentation import receipts
 from otto.presentation.progress import progress_lines
-from otto.repl.markdown_stream import Prose
-from otto.repl.printer import TONES, Page
+from otto.repl.markdown_stream import MarkdownStream
+from otto.repl.printer import TONES, Printer
 
 TURNS_REPLAYED, ENTRIES_REPLAYED = 3, 200
 
@@ -20,25 +20,25 @@ _DIFF_LINES, _ERROR_LINES = 40, 5
 
 
 class Transcript:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Printer) -> None:
         self.answer = ""
         self.receipt: Event | None = None
         self._page = page
-        self._prose = Prose(page)
+        self._prose = MarkdownStream(page)
         self._replied = self._passing = self._cut_off = ""
         self._previewed = ""
 
-    def replay(self, path: Sequence[Entry]) -> None:
+    def replay(self, entries: Sequence[Entry]) -> None:
         """The end of a conversation."""
         self.answer, self.receipt = "", None
-        prompts = [place for place, entry in enumerate(path) if entry.kind == "prompt"]
+        prompts = [place for place, entry in enumerate(entries) if entry.kind == "prompt"]
         start = prompts[-TURNS_REPLAYED] if len(prompts) > TURNS_REPLAYED else 0
-        if start := max(start, len(path) - ENTRIES_REPLAYED):
+        if start := max(start, len(entries) - ENTRIES_REPLAYED):
             earlier = sum(place < start for place in prompts)
             self._page.say(
                 f"({plural(earlier, 'earlier message')} not shown. /export saves all of it.)", "dim"
             )
-        for entry in path[start:]:
+        for entry in entries[start:]:
             self.apply(event_of(entry))
 
     def live(self, columns: int, rows: int) -> list[str]:
@@ -56,7 +56,7 @@ class Transcript:
         self._previewed = text
 
     def markdown(self, text: str) -> None:
-        prose = Prose(self._page)
+        prose = MarkdownStream(self._page)
         prose.feed(text)
         prose.finish()
 
@@ -121,12 +121,12 @@ class Transcript:
         self._prose.finish()
         if self._prose.printed:
             self._page.gap()
-        self._prose, self._passing = Prose(self._page), ""
+        self._prose, self._passing = MarkdownStream(self._page), ""
 
     def _discard(self) -> None:
         if self._prose.printed:
             self._page.say("(The reply above was discarded.)", "yellow")
-        self._prose, self._passing = Prose(self._page), ""
+        self._prose, self._passing = MarkdownStream(self._page), ""
 
     def _result(self, event: Event) -> None:
         self._passing = ""

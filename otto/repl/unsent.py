@@ -16,16 +16,16 @@ class UnsentSaver:
         self._holder: SessionLog | None = None
         self._text = ""
 
-    def save(self, *, patient: bool) -> None:
+    def save(self, *, wait_for_lock: bool) -> None:
         chat = self._chat
         if not hasattr(chat, "session"):
             return
         log, text = chat.session.log, chat.unsent()
-        holder = log if log.path else chat.runtime.store.desk(chat.session.options.workspace)
+        holder = log if log.entries else chat.runtime.store.pending_drafts(chat.session.options.workspace)
         with suppress(StoreError):
             if self._holder and (self._holder.id != holder.id or not text):
-                self._holder.save_draft(UNSENT, "", patient=patient)
+                self._holder.save_draft(UNSENT, "", wait_for_lock=wait_for_lock)
                 self._holder, self._text = None, ""
             if text != self._text:
-                holder.save_draft(UNSENT, text, patient=patient)
+                holder.save_draft(UNSENT, text, wait_for_lock=wait_for_lock)
                 self._holder, self._text = holder, text

@@ -16,7 +16,7 @@ class OverBudget(OttoError):
     """Nothing is left."""
 
 
-class OnlyAnswerLeft(OverBudget):
+class FinalCallReserved(OverBudget):
     """What is left is kept for the answer."""
 
 
@@ -80,9 +80,9 @@ class Budget:
         if self.seconds_left <= 0:
             raise self.out_of_time()
         if self.keep_answer and self.calls_left == 1:
-            raise OnlyAnswerLeft(self._no_calls())
+            raise FinalCallReserved(self._no_calls())
         if self.keep_answer and self.work_seconds_left <= 0:
-            raise OnlyAnswerLeft(str(self.out_of_time()))
+            raise FinalCallReserved(str(self.out_of_time()))
 
     def charge(self) -> None:
         self.check()

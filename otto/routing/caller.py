@@ -10,17 +10,17 @@ from otto.core.messages import ModelRef
 from otto.core.models import Delta, Refit, Reply, Request, Restart
 from otto.core.text import dollars, duration
 from otto.routing.budget import Budget, OverBudget
-from otto.routing.failover import ATTEMPTS, Failover, Next
+from otto.routing.failover import ATTEMPTS, Failover, NextAttempt
 from otto.routing.image_support import MOST_IMAGES, has_images, with_images
 from otto.routing.resolve import Resolution
 from otto.routing.router import ASSUMED_WINDOW, Router
 from otto.routing.seats import Route
-from otto.routing.usage_ledger import Charge, Purpose
+from otto.routing.usage_ledger import Charge, RequestLabel
 
 MOST_STAND_INS = 3
 
 
-class TurnCaller:
+class BudgetedModelClient:
     """`notify` logs and shows one line. After a failover, the rest of the turn stays with the new model."""
 
     def __init__(
@@ -62,7 +62,7 @@ class TurnCaller:
             route = next(route for route in self._seats[seat].chain if route.model == model)
             if refit:
                 request = await refit(model, router.window(model))
-            refused = router.board.catalogue.refused(router.endpoints[model.endpoint], model.name)
+            refused = router.gateway.catalogue.refused(router.endpoints[model.endpoint], model.name)
             try:
                 return await self._attempt(seat, route, request, on_delta)
             except ProviderError as error:
@@ -90,7 +90,7 @@ class TurnCaller:
                 await router.refresh([model.endpoint])
             self._seats[seat] = router.resolve(seat)
 
-    async def _announce(self, seat: str, step: Next, error: ProviderError | None) -> None:
+    async def _announce(self, seat: str, step: NextAttempt, error: ProviderError | None) -> None:
         expected = self._seated.get(seat) or self._seats[seat].models[0]
         cooldown = None if error else self._router.cooldown(expected)
         cause = error.cause if error else f"{expected} is cooling down. {cooldown.why}" if cooldown else ""
@@ -126,9 +126,9 @@ class TurnCaller:
             if works and settings.temperature is not None
             else route.temperature,
         )
-        purpose = Purpose(seat, self._session, _tools_answered(request))
+        purpose = RequestLabel(seat, self._session, _tools_answered(request))
         endpoint = self._router.endpoints[model.endpoint]
-        return await self._router.board.send(
+        return await self._router.gateway.send(
             endpoint, request, purpose, on_delta, lambda c: self._charged(seat, c)
         )
 

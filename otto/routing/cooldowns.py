@@ -39,7 +39,7 @@ class _State:
     why: str = ""
 
 
-class Health:
+class CircuitBreaker:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database = database
         self._clock = clock

@@ -15,7 +15,7 @@ LONGEST_WAIT = 120.0
 
 
 @dataclass(frozen=True)
-class Next:
+class NextAttempt:
     model: ModelRef
     wait: float
     attempt: int
@@ -37,18 +37,20 @@ class Failover:
         if error.fault in ENDPOINT_FAULTS - {Fault.AUTH}:
             self._broken.add(model.endpoint)
 
-    def next(self, chain: Sequence[ModelRef]) -> Next:
+    def next(self, chain: Sequence[ModelRef]) -> NextAttempt:
         """The first model that isn't cooling; else the one ready soonest. Raises if none is left."""
         cooling = {model: self._cooldown(model) for model in chain if self._may_try(model)}
         # A stall is slow to find, so it is tried again only once the others have been.
         ready = sorted((model for model in cooling if not cooling[model]), key=self._stalled)
-        options = [Next(m, self._wait(m, cooling[m]), self._attempts[m] + 1) for m in ready[:1] or cooling]
+        options = [
+            NextAttempt(m, self._wait(m, cooling[m]), self._attempts[m] + 1) for m in ready[:1] or cooling
+        ]
         best = min(options, key=lambda option: (option.wait, option.attempt), default=None)
         if best and best.wait <= LONGEST_WAIT:
             return best
         if best and not self._errors:
             # The vendor's wait came from an earlier turn, and a seat is never left empty.
-            return Next(best.model, 0, 1)
+            return NextAttempt(best.model, 0, 1)
         raise self._summary(best)
 
     def _may_try(self, model: ModelRef) -> bool:
@@ -67,7 +69,7 @@ class Failover:
             return named if model == self._latest else asked
         return max(asked, self._first_wait * 2.0 ** (self._attempts[model] - 1) * random.uniform(0.75, 1.0))
 
-    def _summary(self, soonest: Next | None) -> ProviderError:
+    def _summary(self, soonest: NextAttempt | None) -> ProviderError:
         last = list(self._errors.values())[-1]
         fix = last.fix
         if soonest:

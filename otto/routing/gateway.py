@@ -12,14 +12,14 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.messages import ModelRef
 from otto.core.models import Delta, Endpoint, ModelInfo, Provider, Reply, Request, Usage
 from otto.routing.catalogue import Catalogue
-from otto.routing.cooldowns import Health
+from otto.routing.cooldowns import CircuitBreaker
 from otto.routing.masked_requests import RequestMasker
 from otto.routing.outcomes import Outcomes
 from otto.routing.prices import Cost, Prices
 from otto.routing.request_parameters import tune
-from otto.routing.resolve import Known, resolve
+from otto.routing.resolve import RoutingFacts, resolve
 from otto.routing.seats import seat_table
-from otto.routing.usage_ledger import Charge, Ledger, Purpose
+from otto.routing.usage_ledger import Charge, Ledger, RequestLabel
 from otto.sessions.database import Database, Schema
 
 SCHEMA = Schema("The usage record", Path(__file__).with_name("schema.sql"), version=1)
@@ -29,7 +29,7 @@ def _ignore(_: object) -> None:
     pass
 
 
-class Switchboard:
+class ModelGateway:
     """`config` gives the configuration as it was last read."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Switchboard:
         self._config = config
         self._masker = RequestMasker()
         self.catalogue = Catalogue(self._database, connect)
-        self.health = Health(self._database)
+        self.health = CircuitBreaker(self._database)
         self.ledger = Ledger(self._database)
 
     @property
@@ -65,7 +65,7 @@ class Switchboard:
     def model_for(self, endpoint: Endpoint, seat: str) -> str | None:
         """The model that would fill a seat if this were the only endpoint."""
         name = endpoint.name
-        known = Known(
+        known = RoutingFacts(
             usable=(name,),
             accepted=frozenset({name}),
             listings={name: self.catalogue.listing(endpoint) or {}},
@@ -80,7 +80,7 @@ class Switchboard:
         while True:
             refused = self.catalogue.refused(endpoint, request.model)
             try:
-                return await self.send(endpoint, request, Purpose("check"), on_delta or _ignore, _ignore)
+                return await self.send(endpoint, request, RequestLabel("check"), on_delta or _ignore, _ignore)
             except ProviderError as error:
                 if not error.parameter or error.parameter in refused:
                     raise
@@ -89,7 +89,7 @@ class Switchboard:
         self,
         endpoint: Endpoint,
         request: Request,
-        purpose: Purpose,
+        purpose: RequestLabel,
         on_delta: Callable[[Delta], None],
         on_charge: Callable[[Charge], None],
     ) -> Reply:
@@ -152,7 +152,7 @@ class Switchboard:
             made = Charge(
                 ModelRef(endpoint.name, name), usage or Usage(), cost, time.monotonic() - started, fault
             )
-            self.ledger.add(Purpose("embed", session), made)
+            self.ledger.add(RequestLabel("embed", session), made)
 
     async def close(self) -> None:
         await self.catalogue.close()

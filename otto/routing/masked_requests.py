@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from otto.core.messages import Message, dump_message, load_message
-from otto.core.models import Fill, NextEdit, Request
+from otto.core.models import FillInMiddle, NextEdit, Request
 from otto.masking import mask, mask_entry
 from otto.masking.finding import find_secrets, masked
 
@@ -49,9 +49,9 @@ def _mask_message(message: Message, secrets: Collection[str]) -> Message:
     return message if result == stored else load_message(result)
 
 
-def _mask_code(code: Fill | NextEdit, secrets: Collection[str]) -> Fill | NextEdit:
-    if isinstance(code, Fill):
-        return Fill(*_mask_parts([code.before, code.after], secrets))
+def _mask_code(code: FillInMiddle | NextEdit, secrets: Collection[str]) -> FillInMiddle | NextEdit:
+    if isinstance(code, FillInMiddle):
+        return FillInMiddle(*_mask_parts([code.before, code.after], secrets))
     above, before, after, below = _mask_parts([code.above, code.before, code.after, code.below], secrets)
     history = tuple(mask(diff, secrets) for diff in code.history)
     return NextEdit(code.path, above, before, after, below, history)

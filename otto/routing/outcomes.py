@@ -12,7 +12,7 @@ from otto.config.routes import SEATS
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.text import byte_size, well_formed
-from otto.routing.ranking import RECENT_RUNS, Record, Work, creditable
+from otto.routing.ranking import RECENT_RUNS, PassRate, TurnSegment, creditable
 from otto.sessions.database import Database
 from otto.storage.exports import save_export
 
@@ -35,15 +35,15 @@ class Outcomes:
         self._database = database
         self._access = access
 
-    def records(self) -> dict[str, dict[ModelRef, Record]]:
-        records: dict[str, dict[ModelRef, Record]] = {}
+    def records(self) -> dict[str, dict[ModelRef, PassRate]]:
+        records: dict[str, dict[ModelRef, PassRate]] = {}
         if self._access != "off":
             with self._database.reading() as db:
                 for seat, model, *counts in db.execute(_RECORDS):
-                    records.setdefault(seat, {})[ModelRef.parse(model)] = Record(*counts)
+                    records.setdefault(seat, {})[ModelRef.parse(model)] = PassRate(*counts)
         return records
 
-    def record(self, work: Collection[Work], judge: ModelRef, passed: bool) -> None:
+    def record(self, work: Collection[TurnSegment], judge: ModelRef, passed: bool) -> None:
         if self._access == "on" and (done := creditable(work, judge)):
             self._add([(os.urandom(16).hex(), time.time(), done.seat, str(done.model), passed)])
 

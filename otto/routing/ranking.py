@@ -13,7 +13,7 @@ RECENT_RUNS = 50
 
 
 @dataclass(frozen=True)
-class Record:
+class PassRate:
     """`runs` in all, and how many of the `recent` ones `passed`."""
 
     runs: int
@@ -30,7 +30,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Work:
+class TurnSegment:
     """A stretch of a turn: the mode that it was in, and who did it."""
 
     mode: str
@@ -38,13 +38,13 @@ class Work:
     model: ModelRef
 
 
-def creditable(work: Collection[Work], judge: ModelRef) -> Work | None:
+def creditable(work: Collection[TurnSegment], judge: ModelRef) -> TurnSegment | None:
     """Whose outcome a judged turn is: nobody's if it was shared, or if the worker was its own judge."""
     only = next(iter(work)) if len(set(work)) == 1 else None
     return only if only and only.seat != "evaluate" and only.model != judge else None
 
 
-def reorder(models: Sequence[ModelRef], records: Mapping[ModelRef, Record]) -> list[ModelRef]:
+def reorder(models: Sequence[ModelRef], records: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
     """Measured models trade places, where one leads by enough. The others stay where they are."""
     ranked: list[ModelRef] = []
     for model in _measured(models, records):
@@ -57,7 +57,7 @@ def reorder(models: Sequence[ModelRef], records: Mapping[ModelRef, Record]) -> l
 
 
 def to_explore(
-    models: Sequence[ModelRef], records: Mapping[ModelRef, Record], roll: float
+    models: Sequence[ModelRef], records: Mapping[ModelRef, PassRate], roll: float
 ) -> ModelRef | None:
     """The model that a new session tries instead of the first. `roll` is uniform in [0, 1)."""
     measured = _measured(models, records)
@@ -67,5 +67,5 @@ def to_explore(
     return None if least_tried == models[0] else least_tried
 
 
-def _measured(models: Sequence[ModelRef], records: Mapping[ModelRef, Record]) -> list[ModelRef]:
+def _measured(models: Sequence[ModelRef], records: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
     return [model for model in models if model in records and records[model].measured]

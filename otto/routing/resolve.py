@@ -8,7 +8,7 @@ from typing import Literal
 
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
-from otto.routing.ranking import Record, reorder
+from otto.routing.ranking import PassRate, reorder
 from otto.routing.seats import Route, Seat, SeatTable
 
 _LACKS = {"tools": "can't call tools", "vision": "is not known to see images", "web": "has no web search"}
@@ -20,7 +20,7 @@ _NOTHING_FITS = {
 
 
 @dataclass(frozen=True)
-class Known:
+class RoutingFacts:
     """`usable` endpoints have a key or URL. `listings` has those whose list has been fetched."""
 
     usable: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Known:
     override: ModelRef | None = None
     listings: Mapping[str, Mapping[str, ModelInfo]] = field(default_factory=dict)
     retired: frozenset[ModelRef] = frozenset()
-    records: Mapping[str, Mapping[ModelRef, Record]] = field(default_factory=dict)
+    records: Mapping[str, Mapping[ModelRef, PassRate]] = field(default_factory=dict)
     kept: Mapping[str, ModelRef] = field(default_factory=dict)
     unavailable: frozenset[ModelRef] = frozenset()
 
@@ -49,7 +49,7 @@ class Resolution:
         return tuple(route.model for route in self.chain)
 
 
-def resolve(name: str, table: SeatTable, known: Known) -> Resolution:
+def resolve(name: str, table: SeatTable, known: RoutingFacts) -> Resolution:
     seat = table.seats[name]
     if known.override and seat.chats:
         return _named(seat, "flag", (known.override,), "named by --model", table, known)
@@ -74,7 +74,7 @@ def _named(
     models: tuple[ModelRef, ...],
     why: str,
     table: SeatTable,
-    known: Known,
+    known: RoutingFacts,
 ) -> Resolution:
     passed = {}
     for model in models:
@@ -89,7 +89,7 @@ def _named(
     return Resolution(seat.name, source, tuple(seat.route(model, why) for model in living or models), passed)
 
 
-def _automatic(seat: Seat, table: SeatTable, known: Known) -> Resolution:
+def _automatic(seat: Seat, table: SeatTable, known: RoutingFacts) -> Resolution:
     allowed = [name for name in known.usable if name in known.accepted]
     allowed = [name for name in allowed if name not in table.last_resort] or allowed
     picks: dict[str, Route] = {}
@@ -131,7 +131,7 @@ def _automatic(seat: Seat, table: SeatTable, known: Known) -> Resolution:
     return Resolution(seat.name, "auto", tuple(chain), passed, unlisted)
 
 
-def _offers(seat: Seat, allowed: list[str], known: Known) -> Iterator[Route]:
+def _offers(seat: Seat, allowed: list[str], known: RoutingFacts) -> Iterator[Route]:
     """The seat's own routes, then whatever else the endpoints list."""
     for route in seat.routes:
         endpoint = route.model.endpoint
@@ -151,7 +151,7 @@ def _version(name: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", name) if len(number) < 4]
 
 
-def _why_not(endpoint: str, table: SeatTable, known: Known) -> str:
+def _why_not(endpoint: str, table: SeatTable, known: RoutingFacts) -> str:
     if endpoint not in known.usable:
         return "no key"
     if endpoint in table.last_resort:
@@ -159,7 +159,7 @@ def _why_not(endpoint: str, table: SeatTable, known: Known) -> str:
     return f"has a key, but is not accepted: otto route --accept {endpoint}"
 
 
-def _objection(seat: Seat, model: ModelRef, table: SeatTable, known: Known) -> str:
+def _objection(seat: Seat, model: ModelRef, table: SeatTable, known: RoutingFacts) -> str:
     listing = known.listings.get(model.endpoint)
     if model in known.retired:
         return "retired"
@@ -171,7 +171,7 @@ def _objection(seat: Seat, model: ModelRef, table: SeatTable, known: Known) -> s
     return "" if seat.needs == "special" else _lack(seat, model, table, known)
 
 
-def _lack(seat: Seat, model: ModelRef, table: SeatTable, known: Known) -> str:
+def _lack(seat: Seat, model: ModelRef, table: SeatTable, known: RoutingFacts) -> str:
     if seat.needs == "special":
         return "is a chat model"
     if not seat.needs:
@@ -181,7 +181,7 @@ def _lack(seat: Seat, model: ModelRef, table: SeatTable, known: Known) -> str:
     return "" if able or (able is None and seat.needs == "tools") else _LACKS[seat.needs]
 
 
-def _ordered(seat: Seat, chain: list[Route], table: SeatTable, known: Known) -> list[Route]:
+def _ordered(seat: Seat, chain: list[Route], table: SeatTable, known: RoutingFacts) -> list[Route]:
     records = known.records.get(seat.name, {})
     by_model = {route.model: route for route in chain}
     learned = [by_model[model] for model in reorder(list(by_model), records)]

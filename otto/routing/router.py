@@ -11,9 +11,9 @@ from otto.core.messages import ModelRef
 from otto.core.models import Endpoint, ModelInfo
 from otto.providers.history_conversion import IMAGES
 from otto.routing.cooldowns import Cooldown
-from otto.routing.gateway import Switchboard
-from otto.routing.ranking import Record
-from otto.routing.resolve import Known, Resolution, resolve, why_empty
+from otto.routing.gateway import ModelGateway
+from otto.routing.ranking import PassRate
+from otto.routing.resolve import Resolution, RoutingFacts, resolve, why_empty
 from otto.routing.seats import seat_table
 
 ASSUMED_WINDOW = 128_000
@@ -23,11 +23,15 @@ class Router:
     """`kept` has the session's model for each automatic seat, and `unavailable` those refused this turn."""
 
     def __init__(
-        self, config: Config, board: Switchboard, override: ModelRef | None = None, effort: str | None = None
+        self,
+        config: Config,
+        gateway: ModelGateway,
+        override: ModelRef | None = None,
+        effort: str | None = None,
     ) -> None:
         self.config = config
         self.effort = effort or config.settings.effort
-        self.board = board
+        self.gateway = gateway
         self.kept: dict[str, ModelRef] = {}
         self.accepted = config.accepted
         self.unavailable: set[ModelRef] = set()
@@ -45,14 +49,14 @@ class Router:
         return {**self.config.endpoints, **reached}
 
     @cached_property
-    def records(self) -> dict[str, dict[ModelRef, Record]]:
-        return self.board.outcomes.records()
+    def records(self) -> dict[str, dict[ModelRef, PassRate]]:
+        return self.gateway.outcomes.records()
 
     def resolve(self, seat: str, accepted: frozenset[str] | None = None) -> Resolution:
         """From what is already known. `accepted` shows what accepting other endpoints would give."""
-        catalogue = self.board.catalogue
+        catalogue = self.gateway.catalogue
         listings = {name: catalogue.listing(endpoint) for name, endpoint in self.endpoints.items()}
-        known = Known(
+        known = RoutingFacts(
             usable=tuple(self.endpoints),
             accepted=self.accepted if accepted is None else accepted,
             pins=self.config.routes.pins,
@@ -101,7 +105,7 @@ class Router:
                 advice = f"{why_empty(resolution, seat_table())} Run `otto setup`, or name one with -m."
                 raise next(iter(errors.values()), ConfigError(f"The {seat} seat is empty. {advice}"))
         for name in {*resolution.unlisted, *(model.endpoint for model in resolution.models)}:
-            self.board.catalogue.refresh_if_stale(self.endpoints[name])
+            self.gateway.catalogue.refresh_if_stale(self.endpoints[name])
         return resolution
 
     async def refresh(self, names: Iterable[str]) -> dict[str, OttoError]:
@@ -110,7 +114,7 @@ class Router:
 
         async def fetch(name: str) -> None:
             try:
-                await self.board.catalogue.fetch(self.endpoints[name])
+                await self.gateway.catalogue.fetch(self.endpoints[name])
             except OttoError as error:
                 errors[name] = error
 
@@ -118,11 +122,11 @@ class Router:
         return errors
 
     def describe(self, model: ModelRef) -> ModelInfo:
-        return self.board.describe(self.endpoints[model.endpoint], model.name)
+        return self.gateway.describe(self.endpoints[model.endpoint], model.name)
 
     def sees(self, model: ModelRef) -> bool:
         """Pinning a model to the vision seat says that it does, where its endpoint doesn't say."""
-        if IMAGES in self.board.catalogue.refused(self.endpoints[model.endpoint], model.name):
+        if IMAGES in self.gateway.catalogue.refused(self.endpoints[model.endpoint], model.name):
             return False
         published = self.describe(model).vision
         return model in self.config.routes.pins.get("vision", ()) if published is None else published
@@ -131,4 +135,4 @@ class Router:
         return self.describe(model).context_window or ASSUMED_WINDOW
 
     def cooldown(self, model: ModelRef) -> Cooldown | None:
-        return self.board.health.cooldown(self.endpoints[model.endpoint], model.name)
+        return self.gateway.health.cooldown(self.endpoints[model.endpoint], model.name)

@@ -29,7 +29,7 @@ GROUPS = tuple(_GROUPS)
 
 
 @dataclass(frozen=True)
-class Purpose:
+class RequestLabel:
     """`tools` are those whose results the request is the first to carry."""
 
     seat: str
@@ -75,7 +75,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, purpose: Purpose, charge: Charge) -> None:
+    def add(self, purpose: RequestLabel, charge: Charge) -> None:
         about = (time.time(), purpose.session, purpose.seat, str(charge.model), json.dumps(purpose.tools))
         used = charge.usage
         tokens = (used.fresh, used.cache_read, used.cache_write, used.output)

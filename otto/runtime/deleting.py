@@ -8,17 +8,17 @@ from pathlib import Path
 from otto.code.cache import digest
 from otto.config.home import Home
 from otto.sessions.leftovers import Leftovers, digests_in
-from otto.sessions.store import Store, Summary
+from otto.sessions.store import SessionStore, Summary
 from otto.snapshots.pending import discard, pending_files
 from otto.snapshots.removal import forget
 from otto.storage.atomic_files import remove_tree
 
 
-def delete_session(home: Home, store: Store, session: str) -> None:
+def delete_session(home: Home, store: SessionStore, session: str) -> None:
     store.delete(session, partial(_remove_leftovers, home))
 
 
-def prune_sessions(home: Home, store: Store, sessions: Iterable[Summary]) -> list[str]:
+def prune_sessions(home: Home, store: SessionStore, sessions: Iterable[Summary]) -> list[str]:
     """Returns the ids deleted: all but those that are open or have been used since they were listed."""
     return store.prune(sessions, partial(_remove_leftovers, home))
 

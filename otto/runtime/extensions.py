@@ -11,20 +11,20 @@ from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.hooks import Hook, load_hooks
 from otto.config.mcp_servers import own_servers
-from otto.config.trust import Supplied, is_trusted, set_trusted, supplied_by
+from otto.config.trust import WorkspaceExecutables, is_trusted, set_trusted, supplied_by
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
 from otto.core.tools import Tool
 from otto.execution.host import HostExecutor
 from otto.extensions.commands import load_commands
-from otto.extensions.hooks import Heard, Hooks
-from otto.extensions.search_paths import Places
+from otto.extensions.hooks import HookOutput, Hooks
+from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import Skills, load_skills
 from otto.masking import mask
 
 if TYPE_CHECKING:
-    from otto.extensions.mcp import Hub, ServerState
+    from otto.extensions.mcp import McpManager, ServerState
 
 _UNTRUSTED = (
     "This folder has MCP servers or hooks that you haven't trusted, or that have changed, so they are off. "
@@ -32,7 +32,7 @@ _UNTRUSTED = (
 )
 
 
-class Extras:
+class SessionExtensions:
     """Everything is read again for each turn, so that a change on disk needs no restart."""
 
     def __init__(
@@ -46,9 +46,9 @@ class Extras:
     ) -> None:
         self._home, self._environ, self._log, self._announce = home, environ, log, announce
         self._options, self._config = options, config
-        self._hub: Hub | None = None
+        self._hub: McpManager | None = None
         self._executors: dict[Path, HostExecutor] = {}
-        self._greeting: asyncio.Task[Heard] | None = None
+        self._greeting: asyncio.Task[HookOutput] | None = None
         self._greeted = False
         self._shown: set[str] = set()
         supplied = self._supplied() if options().trust else None
@@ -60,12 +60,12 @@ class Extras:
     def commands(self) -> tuple[Command, ...]:
         return load_commands(self._places(), self.skills().found)[0]
 
-    def untrusted(self) -> Supplied | None:
+    def untrusted(self) -> WorkspaceExecutables | None:
         """What the workspace would run, for the person to see, unless they have agreed to it."""
         supplied = self._supplied()
         return supplied if supplied and not self._trusted(supplied) else None
 
-    def trust(self, seen: Supplied) -> None:
+    def trust(self, seen: WorkspaceExecutables) -> None:
         set_trusted(self._home, seen)
         self.start()
 
@@ -76,9 +76,9 @@ class Extras:
         trusted = supplied.servers if supplied and self._trusted(supplied) else ()
         servers = {server.name: server for server in (*own.found, *trusted, *options.servers)}
         if servers and not self._hub:
-            from otto.extensions.mcp import Hub
+            from otto.extensions.mcp import McpManager
 
-            self._hub = Hub(self._log, self._home.logs, self._announce)
+            self._hub = McpManager(self._log, self._home.logs, self._announce)
         if self._hub:
             self._hub.serve(list(servers.values()), self._cwd(), self._config())
         hooks = self.hooks()
@@ -99,10 +99,10 @@ class Extras:
         self._shown.update(warnings)
         return warnings
 
-    async def greeting(self) -> Heard:
+    async def greeting(self) -> HookOutput:
         """What the session_start hooks printed, the first time that it is asked for."""
         if not self._greeting or self._greeted:
-            return Heard()
+            return HookOutput()
         heard = await asyncio.shield(self._greeting)
         self._greeted = True
         return heard
@@ -160,17 +160,17 @@ class Extras:
     def _cwd(self) -> Path:
         return self._options().workspace or self._home.path
 
-    def _places(self) -> Places:
+    def _places(self) -> SearchPaths:
         person = self._environ.get("USERPROFILE" if sys.platform == "win32" else "HOME")
         options = self._options()
-        return Places(
+        return SearchPaths(
             self._home.path, Path(person) if person and options.personal else None, options.workspace
         )
 
-    def _supplied(self) -> Supplied | None:
+    def _supplied(self) -> WorkspaceExecutables | None:
         workspace = self._options().workspace
         return supplied_by(workspace) if workspace else None
 
-    def _trusted(self, supplied: Supplied) -> bool:
+    def _trusted(self, supplied: WorkspaceExecutables) -> bool:
         """`--trust` covers what was there at the start, not what a model writes later."""
         return self._at_start == (supplied.workspace, supplied.digest) or is_trusted(self._home, supplied)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from otto.config.home import Home
-from otto.config.rules import Saved, add_rules, load_rules, remove_rules, saved_rules
+from otto.config.rules import SavedRule, add_rules, load_rules, remove_rules, saved_rules
 from otto.core.gates import Ask
 from otto.core.options import Options, Permissions
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 
 
-class Permits:
+class SessionPermissions:
     def __init__(
         self, home: Home, options: Callable[[], Options], setting: Callable[[], Permissions]
     ) -> None:
@@ -19,13 +19,13 @@ class Permits:
     def mode(self) -> Permissions:
         return self._options().permissions or self._setting()
 
-    def rules(self) -> Rules:
+    def rules(self) -> PermissionRules:
         return load_rules(self._home, self._options().workspace)
 
-    def saved(self) -> list[Saved]:
+    def saved(self) -> list[SavedRule]:
         return saved_rules(self._home, self._options().workspace)
 
-    def remove(self, rules: Sequence[Saved]) -> None:
+    def remove(self, rules: Sequence[SavedRule]) -> None:
         remove_rules(self._home, self._options().workspace, rules)
 
     def offered(self, ask: Ask) -> tuple[str, ...]:
@@ -35,4 +35,4 @@ class Permits:
     def remember(self, ask: Ask) -> None:
         if workspace := self._options().workspace:
             kind = "outside" if ask.outside else "allow"
-            add_rules(self._home, workspace, [Saved(kind, rule) for rule in ask.rules])
+            add_rules(self._home, workspace, [SavedRule(kind, rule) for rule in ask.rules])

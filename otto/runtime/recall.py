@@ -17,15 +17,15 @@ from otto.core.events import Event
 from otto.core.messages import ModelRef
 from otto.core.tools import Tool
 from otto.masking import mask
-from otto.routing.gateway import Switchboard
+from otto.routing.gateway import ModelGateway
 from otto.search.recall import MAX_CHARS
-from otto.search.recall.room import Room
+from otto.search.recall.room import OutputBudget
 from otto.sessions.log import SessionLog
 from otto.storage import crash_log
 from otto.tools.recall_memory import RecallMemory
 
 if TYPE_CHECKING:
-    from otto.search.recall.desk import Desk
+    from otto.search.recall.desk import AsyncRecallStore
     from otto.search.recall.indexer import Embedder, Indexer
 
 RETRIES = 3
@@ -35,12 +35,12 @@ _INDEXED_EVENTS = ("prompt", "reply", "tool_result", "compaction", "turn_end")
 _NO_EXTRA = "Its libraries are missing or broken. Install Otto's `recall` extra, on Python 3.11 to 3.14."
 
 
-class Host(Protocol):
+class RecallDependencies(Protocol):
     """What recall needs from its runtime."""
 
     home: Home
     config: Config
-    switchboard: Switchboard
+    switchboard: ModelGateway
 
     @property
     def client(self) -> httpx2.AsyncClient: ...
@@ -48,10 +48,10 @@ class Host(Protocol):
     def announce(self, event: Event, /) -> None: ...
 
 
-class Recalls:
+class RecallService:
     """Nothing is opened, imported or fetched before a session's first compaction or recall."""
 
-    def __init__(self, runtime: Host) -> None:
+    def __init__(self, runtime: RecallDependencies) -> None:
         self._runtime = runtime
         self._followed: set[str] = set()
         self._setting = "off"
@@ -60,10 +60,10 @@ class Recalls:
         self._closed = False
 
     @cached_property
-    def _desk(self) -> "Desk":
-        from otto.search.recall.desk import Desk
+    def _desk(self) -> "AsyncRecallStore":
+        from otto.search.recall.desk import AsyncRecallStore
 
-        return Desk(self._runtime.home.database)
+        return AsyncRecallStore(self._runtime.home.database)
 
     def tool(self, log: SessionLog) -> Tool:
         return RecallMemory(log, partial(self._find, log))
@@ -77,7 +77,7 @@ class Recalls:
 
     async def recall(self, log: SessionLog, query: str, max_chars: int = MAX_CHARS) -> str:
         """The text that the tool would give, its refusals included."""
-        room = Room(max_chars, 4 * max_chars)
+        room = OutputBudget(max_chars, 4 * max_chars)
         try:
             return await self._find(log, query, False, room)
         except ToolError as error:
@@ -106,7 +106,7 @@ class Recalls:
         if "_desk" in vars(self):
             await self._desk.close()
 
-    async def _find(self, log: SessionLog, query: str, wide: bool, room: Room) -> str:
+    async def _find(self, log: SessionLog, query: str, wide: bool, room: OutputBudget) -> str:
         from otto.search.recall.query import tidy
         from otto.search.recall.references import references_in
 
@@ -201,7 +201,7 @@ class Recalls:
         return Embedder(f"{model}@{source.address}", BATCH, embed)
 
 
-async def fetch_embedder(runtime: Host) -> list[Path]:
+async def fetch_embedder(runtime: RecallDependencies) -> list[Path]:
     """The local embedder's files, downloaded unless they are already in Otto's home."""
     from otto.search.local_embedder import FILES, REPOSITORY
     from otto.setup.download import obtain_files

@@ -17,12 +17,12 @@ from otto.core.events import Emit, Event
 from otto.core.models import Endpoint, Provider
 from otto.core.options import Options
 from otto.providers import new_client, open_provider
-from otto.routing.gateway import Switchboard
+from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
-from otto.runtime.recall import Recalls
+from otto.runtime.recall import RecallService
 from otto.runtime.session import Session
 from otto.sessions.log import SessionLog
-from otto.sessions.store import Store
+from otto.sessions.store import SessionStore
 
 if TYPE_CHECKING:
     from otto.setup.local_models import LocalModels
@@ -50,11 +50,11 @@ class Runtime:
         self.project_secrets = ProjectSecrets(self._open_folders)
         self.config = Config.load(self.home, self.environ, self.given, self.project_secrets)
         self.home.ensure()
-        self.store = Store(
+        self.store = SessionStore(
             self.home.database, self.home.locks, self.home.outputs, lambda: self.config.secrets.values
         )
-        self.switchboard = Switchboard(self.home.routing_database, self.connect, lambda: self.config)
-        self.recalls = Recalls(self)
+        self.switchboard = ModelGateway(self.home.routing_database, self.connect, lambda: self.config)
+        self.recalls = RecallService(self)
         self._providers: dict[tuple[Endpoint, float], Provider] = {}
 
     @cached_property
@@ -108,7 +108,7 @@ class Runtime:
         else:
             log = self.store.open(self.store.find(options.resume, options.workspace))
         try:
-            if log.path and not options.workspace_chosen and options.resume != "last":
+            if log.entries and not options.workspace_chosen and options.resume != "last":
                 if log.workspace and not Path(log.workspace).is_dir():
                     raise WorkspaceGone(log.workspace)
                 options = replace(options, workspace=Path(log.workspace) if log.workspace else None)
@@ -117,7 +117,7 @@ class Runtime:
             log.close()
             raise
         self._sessions.append(session)
-        if log.path or options.attended:
+        if log.entries or options.attended:
             # A draft is saved, or an earlier turn is summarised, before any message is sent.
             self.project_secrets.search(MESSAGE_SECONDS)
         return session

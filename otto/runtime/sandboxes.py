@@ -12,9 +12,9 @@ from otto.config.home import Home
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
-from otto.core.permission_rules import Rules, granted
+from otto.core.permission_rules import PermissionRules, granted
 from otto.core.read_grants import granted_folders
-from otto.execution.environment import Ground, SandboxGround
+from otto.execution.environment import ExecutionEnvironment, SandboxEnvironment
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox import Backend, Policy, Sandbox, backend, default_caches
 from otto.execution.sandbox.policy import home_folder, real
@@ -42,9 +42,9 @@ class SessionSandboxes:
         self._backends: dict[str, Backend] = {}
         self._sandboxes: dict[tuple[frozenset[str], str], Sandbox] = {}
         self._homes: dict[tuple[tuple[Path, ...], tuple[Path, ...]], HiddenHome] = {}
-        self._denied: dict[tuple[Rules, tuple[Path, ...]], DeniedSearch] = {}
+        self._denied: dict[tuple[PermissionRules, tuple[Path, ...]], DeniedSearch] = {}
 
-    def ground(self, workspace: Workspace, options: Options, config: Config) -> Ground:
+    def environment(self, workspace: Workspace, options: Options, config: Config) -> ExecutionEnvironment:
         keys, settings = config.secrets.names.intersection(self._environ), config.settings
         if keys not in self._hosts:
             self._hosts[keys] = HostExecutor(self.environ_without(keys))
@@ -66,7 +66,7 @@ class SessionSandboxes:
             return self._backends[wanted].name, self._sandboxes[keys, wanted], policy
 
         lasting_policy = cache(lambda: self._policy(workspace, options, config))
-        return SandboxGround(workspace.root, self._hosts[keys], find)
+        return SandboxEnvironment(workspace.root, self._hosts[keys], find)
 
     def _policy(self, workspace: Workspace, options: Options, config: Config) -> Policy:
         from otto.execution.sandbox.home import HiddenHome
@@ -102,7 +102,7 @@ class SessionSandboxes:
         from otto.files.denied import file_rules
 
         rules = workspace.rules()
-        named = map(self._expanded, granted_folders(granted(self._log.path), rules))
+        named = map(self._expanded, granted_folders(granted(self._log.entries), rules))
         key = (file_rules(rules), policy.writable)
         if key[0].deny and key not in self._denied:
             self._denied[key] = DeniedSearch(key[0], workspace.root, policy.writable)

@@ -8,50 +8,50 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from otto.agent.journal import Journal
-from otto.agent.tool_environment import Bench, fitted
-from otto.agent.turn_context import Crew
+from otto.agent.tool_environment import ToolEnvironment, select_tools
+from otto.agent.turn_context import TurnContext
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.project_secrets import ProjectSecrets
 from otto.config.workspaces import saved_checks
 from otto.core.errors import ConfigError, NeedsInput, OttoError, WorkspaceGone
 from otto.core.events import Emit, Event, event_of
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.modes import MODES, mode_of
 from otto.core.options import Options, Permissions
 from otto.core.text import byte_size, one_line, well_formed
-from otto.core.tools import Walls
+from otto.core.tools import Confinement
 from otto.routing.budget import Budget
 from otto.routing.router import Router
-from otto.runtime.extensions import Extras
-from otto.runtime.permissions import Permits
-from otto.runtime.recall import Recalls
-from otto.runtime.session_resources import Toolset
-from otto.runtime.tool_profiles import shaped
-from otto.runtime.user_prompts import Attending, Questions
+from otto.runtime.extensions import SessionExtensions
+from otto.runtime.permissions import SessionPermissions
+from otto.runtime.recall import RecallService
+from otto.runtime.session_resources import SessionResources
+from otto.runtime.tool_profiles import apply_profile
+from otto.runtime.user_prompts import InteractiveUser, PendingQuestion
 from otto.sessions.log import SessionLog
-from otto.sessions.store import Store
-from otto.turn.control import Steering, record_mode
+from otto.sessions.store import SessionStore
+from otto.turn.control import PendingUserInput, record_mode
 from otto.turn.recovery import recover
 from otto.turn.session_model import restore_seats
-from otto.turn.system_prompt import brief
-from otto.turn.turn import Opening, Turn
+from otto.turn.system_prompt import record_context
+from otto.turn.turn import Turn, TurnInputs
 
 if TYPE_CHECKING:
-    from otto.turn.attachments import Given
+    from otto.turn.attachments import SuppliedAttachment
 
 MAX_PROMPT_CHARS = 8 * 1024 * 1024
 
 
-class Host(Protocol):
+class SessionDependencies(Protocol):
     """What a session needs from its runtime."""
 
     home: Home
     environ: dict[str, str]
     config: Config
     project_secrets: ProjectSecrets
-    recalls: Recalls
-    store: Store
+    recalls: RecallService
+    store: SessionStore
 
     def router(self, options: Options) -> Router: ...
 
@@ -61,43 +61,45 @@ class Host(Protocol):
 
 
 class Session:
-    def __init__(self, log: SessionLog, options: Options, host: Host) -> None:
+    def __init__(self, log: SessionLog, options: Options, host: SessionDependencies) -> None:
         self.log = log
         self.options = options
         self.host = host
-        self.permits = Permits(host.home, lambda: self.options, lambda: host.config.settings.permissions)
-        always, embedder = [host.recalls.tool(log)], host.recalls.embedder
-        self._toolset = Toolset(
-            host.home, log, host.environ, always, host.announce, embedder, self.permits.rules
+        self.session_permissions = SessionPermissions(
+            host.home, lambda: self.options, lambda: host.config.settings.permissions
         )
-        self.extras = Extras(
+        always, embedder = [host.recalls.tool(log)], host.recalls.embedder
+        self._toolset = SessionResources(
+            host.home, log, host.environ, always, host.announce, embedder, self.session_permissions.rules
+        )
+        self.extensions = SessionExtensions(
             host.home, host.environ, lambda: self.options, lambda: host.config, log, host.announce
         )
         self._one_turn = asyncio.Lock()
         self._running: asyncio.Future[Any] | None = None
         self._turn_now: Turn | None = None
-        self._questions = Questions()
-        self._steering = Steering()
+        self._questions = PendingQuestion()
+        self._steering = PendingUserInput()
         self._waiting = 0
         self._closed = False
         self._next_waiting = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
-        if log.path or options.container:
-            recover(Journal(log, lambda event: None), self._toolset.bench(options, host.config))
+        if log.entries or options.container:
+            recover(Journal(log, lambda event: None), self._toolset.tool_environment(options, host.config))
 
     @property
     def permissions(self) -> Permissions:
-        return self.permits.mode
+        return self.session_permissions.mode
 
     def set_permissions(self, mode: Permissions) -> None:
         """It holds from the next call, until this session closes."""
         self.options = replace(self.options, permissions=mode)
 
-    def bench(self) -> Bench:
-        return self._toolset.bench(self.options, self.host.config)
+    def tool_environment(self) -> ToolEnvironment:
+        return self._toolset.tool_environment(self.options, self.host.config)
 
-    def walls(self) -> Walls:
-        return self.bench().ground.walls
+    def walls(self) -> Confinement:
+        return self.tool_environment().environment.walls
 
     def served(self) -> dict[int, int]:
         """Each port served in the sandbox, and where it is on this machine."""
@@ -109,13 +111,15 @@ class Session:
 
     @property
     def mode(self) -> str:
-        working = self._turn_now and self._turn_now.worker and self._turn_now.worker.helm.mode
-        return (self._steering.mode or working or mode_of(self.log.path)).name
+        working = self._turn_now and self._turn_now.worker and self._turn_now.worker.control.mode
+        return (self._steering.mode or working or mode_of(self.log.entries)).name
 
     def replay(self) -> list[Event]:
-        return [event_of(entry) for entry in self.log.path]
+        return [event_of(entry) for entry in self.log.entries]
 
-    async def run(self, prompt: str, emit: Emit, *, piped: str = "", given: "Sequence[Given]" = ()) -> Event:
+    async def run(
+        self, prompt: str, emit: Emit, *, piped: str = "", given: "Sequence[SuppliedAttachment]" = ()
+    ) -> Event:
         """Return the `turn_end` event. An `OttoError` means that the turn never began.
 
         A turn that is only being checked makes way at once, and its `receipt` comes later.
@@ -124,9 +128,9 @@ class Session:
         async with self._turn(emit, overtakes=True) as turn:
             self.host.project_secrets.search_before(prompt)
             options = self.options
-            runs = "execute_bash" in turn.crew.bench.tools
+            runs = "execute_bash" in turn.turn_context.tool_environment.tools
             saved = saved_checks(self.host.home, options.workspace) if options.workspace and runs else ()
-            opening = replace(await self._opening(prompt, turn.crew), piped=piped, given=given)
+            opening = replace(await self._opening(prompt, turn.turn_context), piped=piped, given=given)
             end = await turn.run(prompt, opening, verify=options.verify, checks=options.checks, saved=saved)
             task = asyncio.create_task(turn.afterwards())
             self._background.add(task)
@@ -142,7 +146,7 @@ class Session:
     def steer(self, text: str) -> bool:
         """Say something to the worker at its next step. False if it is not at work."""
         # A prompt hook must see it first, so it waits to be a turn of its own.
-        hooks = self._turn_now and self._turn_now.crew.hooks
+        hooks = self._turn_now and self._turn_now.turn_context.hooks
         if self._turn_now and self._turn_now.working and not (hooks and hooks.has("prompt")):
             self.host.project_secrets.search_before(text)
             self._steering.messages.append(_checked(text))
@@ -161,7 +165,7 @@ class Session:
                 f"There is no mode named '{one_line(name, 40)}'. Use one of: {', '.join(MODES)}."
             )
         self._steering.mode = MODES[name]
-        if self.log.path and not self._turn_now:
+        if self.log.entries and not self._turn_now:
             record_mode(Journal(self.log, emit), MODES[name], "person")
             self._steering.mode = None
 
@@ -169,7 +173,7 @@ class Session:
         """False if there was nothing to gain, or if it was cancelled."""
         async with self._turn(emit) as turn:
             with suppress(asyncio.CancelledError):
-                return bool(self.log.path and self.log.path[-1].turn) and await turn.compact()
+                return bool(self.log.entries and self.log.entries[-1].turn) and await turn.compact()
         return False
 
     async def rewind(self, place: int) -> str:
@@ -181,12 +185,12 @@ class Session:
     @asynccontextmanager
     async def between_turns(
         self, emit: Emit, *, stoppable: bool = False
-    ) -> AsyncIterator[tuple[Journal, Bench]]:
+    ) -> AsyncIterator[tuple[Journal, ToolEnvironment]]:
         """No turn runs, or starts, inside this. If it is `stoppable`, `cancel` cancels the calling task."""
         async with self._one_turn:
             self._running = asyncio.current_task() if stoppable else None
             try:
-                yield Journal(self.log, emit), self._toolset.bench(self.options, self.host.config)
+                yield Journal(self.log, emit), self._toolset.tool_environment(self.options, self.host.config)
             finally:
                 self._running = None
 
@@ -196,26 +200,30 @@ class Session:
         if running:
             running.cancel()
 
-    def answer(self, question: str, answer: Answer | str | NeedsInput) -> None:
+    def answer(self, question: str, answer: ApprovalDecision | str | NeedsInput) -> None:
         self._questions.answer(question, answer)
 
     async def move_to(self, workspace: Path, emit: Emit) -> None:
         """Change the workspace once no turn is running."""
         async with self._one_turn:
             self.options = replace(self.options, workspace=workspace)
-            self.extras.start()
-            if self.log.path:
+            self.extensions.start()
+            if self.log.entries:
                 router = self.host.router(self.options)
-                restore_seats(self.log.path, router)
-                bench = fitted(self._bench(router.config), router, self.log.path, await self.extras.tools())
-                brief(Journal(self.log, emit), bench, self.host.home.path, self.permissions)
+                restore_seats(self.log.entries, router)
+                tool_environment = select_tools(
+                    self._bench(router.config), router, self.log.entries, await self.extensions.tools()
+                )
+                record_context(
+                    Journal(self.log, emit), tool_environment, self.host.home.path, self.permissions
+                )
 
     async def close(self) -> None:
         self._closed = True
         self.cancel()
         async with self._one_turn:
             await self._drop_background()
-            await self.extras.close()
+            await self.extensions.close()
             await self._toolset.close()
             self.log.close()
 
@@ -247,20 +255,20 @@ class Session:
             self._running = self._turn_now = None
             self._one_turn.release()
 
-    async def _opening(self, prompt: str, crew: Crew) -> Opening:
+    async def _opening(self, prompt: str, turn_context: TurnContext) -> TurnInputs:
         """A message that a hook blocks is never logged, or the next turn would send it."""
-        notices = self.extras.start()
+        notices = self.extensions.start()
         try:
-            heard = [await self.extras.greeting()]
-            if crew.hooks:
-                heard.append(await crew.hooks.fire("prompt", {"prompt": prompt}))
+            heard = [await self.extensions.greeting()]
+            if turn_context.hooks:
+                heard.append(await turn_context.hooks.fire("prompt", {"prompt": prompt}))
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()
             raise OttoError("Stopped while a hook ran. The message was not sent.") from None
         if reason := next((one.blocked for one in heard if one.blocked), ""):
             raise OttoError(f"A hook blocked this message: {reason}")
-        return Opening([one.said for one in heard if one.said], notices, self.extras.tools)
+        return TurnInputs([one.said for one in heard if one.said], notices, self.extensions.tools)
 
     def _count_waiting(self, change: int) -> None:
         self._waiting += change
@@ -269,8 +277,10 @@ class Session:
         else:
             self._next_waiting.clear()
 
-    def _bench(self, config: Config) -> Bench:
-        return shaped(self._toolset.bench(self.options, config, self.extras.skills()), self.options)
+    def _bench(self, config: Config) -> ToolEnvironment:
+        return apply_profile(
+            self._toolset.tool_environment(self.options, config, self.extensions.skills()), self.options
+        )
 
     def _prepare(self, emit: Emit) -> Turn:
         options = self.options
@@ -279,17 +289,28 @@ class Session:
         if options.workspace and not options.workspace.is_dir():
             raise WorkspaceGone(str(options.workspace))
         # A mistake in the rules stops the turn before it starts, not at its first call.
-        self.permits.rules()
+        self.session_permissions.rules()
         config = router.config
         settings = config.settings
         calls, cost = options.max_calls or settings.max_model_calls, options.max_cost or settings.max_cost
         budget = Budget(calls, settings.max_turn_seconds, cost)
-        person = Attending(self._questions, self.permits, emit, budget) if options.attended else None
-        bench, hooks = self._bench(config), self.extras.hooks()
-        crew = Crew(
-            Journal(self.log, emit), self.host.home, bench, router, budget, self.permits, person, hooks
+        person = (
+            InteractiveUser(self._questions, self.session_permissions, emit, budget)
+            if options.attended
+            else None
         )
-        return Turn(crew, self._steering, self._next_waiting)
+        tool_environment, hooks = self._bench(config), self.extensions.hooks()
+        turn_context = TurnContext(
+            Journal(self.log, emit),
+            self.host.home,
+            tool_environment,
+            router,
+            budget,
+            self.session_permissions,
+            person,
+            hooks,
+        )
+        return Turn(turn_context, self._steering, self._next_waiting)
 
 
 def _checked(message: str) -> str:

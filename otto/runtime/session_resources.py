@@ -7,35 +7,35 @@ from typing import TYPE_CHECKING
 
 from otto.agent.change_recording import Recording
 from otto.agent.journal import Journal
-from otto.agent.tool_environment import Bench
+from otto.agent.tool_environment import ToolEnvironment
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.core.entries import Log
 from otto.core.events import Emit, Event
 from otto.core.options import Options
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line
 from otto.core.tools import Tool
-from otto.execution.environment import ContainerGround, Ground
+from otto.execution.environment import ContainerEnvironment, ExecutionEnvironment
 from otto.execution.jobs import Job, Jobs
 from otto.execution.sandbox import credentials
 from otto.extensions.skills import Skills
 from otto.files.paths import Workspace
 from otto.masking import mask
 from otto.runtime.sandboxes import SessionSandboxes
-from otto.snapshots import Shelf, Tracker
+from otto.snapshots import BlobStore, ChangeTracker
 from otto.snapshots.observer.client import Observers
-from otto.tools import file_tools, helm_tools, senses, shell_tool
+from otto.tools import file_tools, optional_tools, shell_tool, turn_control_tools
 from otto.tools.load_skill import LoadSkill
-from otto.tools.optional import Kept, Kit
-from otto.tools.shell.jobs import JobDesk
+from otto.tools.optional import SessionObjects, ToolDependencies
+from otto.tools.shell.jobs import JobCommands
 
 if TYPE_CHECKING:
     from otto.execution.container import ContainerExecutor
     from otto.search.recall.indexer import Embedder
 
 
-class Toolset:
+class SessionResources:
     def __init__(
         self,
         home: Home,
@@ -44,13 +44,13 @@ class Toolset:
         always: Sequence[Tool],
         announce: Emit,
         embedder: "Callable[[], Awaitable[Embedder | None]]",
-        rules: Callable[[], Rules],
+        rules: Callable[[], PermissionRules],
     ) -> None:
         self._always, self._embedder, self._rules = always, embedder, rules
         self._home = home
         self._outputs = home.outputs / log.id
         self._log = log
-        self._kept = Kept()
+        self._kept = SessionObjects()
         self._secrets: Collection[str] = ()
         self.jobs = self._kept.get(Jobs, lambda: Jobs(self._jobs_changed))
         self._environ = environ
@@ -58,7 +58,7 @@ class Toolset:
         self._observers = Observers(home.snapshots, log.id)
         self._sandboxes = SessionSandboxes(home, log, environ, announce, self._observers)
         self._containers: dict[str, ContainerExecutor] = {}
-        self._shelf = Shelf(home.snapshots)
+        self._blob_store = BlobStore(home.snapshots)
         self._recordings: dict[tuple[Path, ...], Recording] = {}
 
     def _scratch(self) -> Path:
@@ -69,13 +69,15 @@ class Toolset:
                 each.mkdir(0o700, exist_ok=True)
         return folder
 
-    def bench(self, options: Options, config: Config, skills: Skills | None = None) -> Bench:
+    def tool_environment(
+        self, options: Options, config: Config, skills: Skills | None = None
+    ) -> ToolEnvironment:
         skills = skills or Skills()
-        self._shelf.cap_bytes = config.settings.undo_megabytes * 1024**2
+        self._blob_store.cap_bytes = config.settings.undo_megabytes * 1024**2
         self._secrets = config.secrets.values
         root, recording, extra = options.workspace, None, options.extra_folders
         if options.container:
-            (workspace, ground), extra = self._in_container(options.container, config), ()
+            (workspace, environment), extra = self._in_container(options.container, config), ()
         else:
             extra = extra if root else ()
             hidden = (self._home.path, self._home.env_file, *credentials(self._environ), *options.hidden)
@@ -85,13 +87,13 @@ class Toolset:
             workspace = Workspace(
                 root or self._scratch(), extra, readable, hidden, self._rules, self._environ
             )
-            ground = self._sandboxes.ground(workspace, options, config)
+            environment = self._sandboxes.environment(workspace, options, config)
             recording = self._recording(workspace) if root else None
-        files = file_tools(workspace, ground.base) if root or options.container else []
-        kit = Kit(
+        files = file_tools(workspace, environment.base) if root or options.container else []
+        dependencies = ToolDependencies(
             workspace,
             bool(files),
-            ground,
+            environment,
             config.settings,
             self._sandboxes.environ_without(config.secrets.names),
             self._home.cache,
@@ -101,17 +103,17 @@ class Toolset:
             self._embedder,
             self._rules,
         )
-        shell = shell_tool(ground, config.settings.command_timeout, JobDesk(self.jobs, self._log))
-        tools = (*files, shell, *self._always, *helm_tools(), *senses(kit))
+        shell = shell_tool(environment, config.settings.command_timeout, JobCommands(self.jobs, self._log))
+        tools = (*files, shell, *self._always, *turn_control_tools(), *optional_tools(dependencies))
         tools += (LoadSkill(skills.found),) if skills.found else ()
         named = {tool.spec.name: tool for tool in tools}
-        return Bench(
+        return ToolEnvironment(
             root,
             extra,
-            ground,
+            environment,
             named,
             self._outputs,
-            self._shelf,
+            self._blob_store,
             recording,
             skills.listing,
             workspace=workspace,
@@ -136,8 +138,8 @@ class Toolset:
         folders = (workspace.root, *workspace.extra)
         if folders not in self._recordings:
             places = (workspace.root, workspace.extra, workspace.hidden)
-            tracker = Tracker(
-                self._shelf,
+            tracker = ChangeTracker(
+                self._blob_store,
                 *places,
                 observers=self._observers,
                 unconfined=self._sandboxes.unobserved_commands,
@@ -156,13 +158,13 @@ class Toolset:
         if notice.get("runs_later"):
             self._announce({"type": "warning", "text": notice["text"]})
 
-    def _in_container(self, name: str, config: Config) -> tuple[Workspace, Ground]:
+    def _in_container(self, name: str, config: Config) -> tuple[Workspace, ExecutionEnvironment]:
         from otto.execution.container import ContainerExecutor, container_workspace, find_container
 
         if name not in self._containers:
             environ = self._sandboxes.environ_without(config.secrets.names)
             self._containers[name] = ContainerExecutor(find_container(name, environ), environ, self._outputs)
-        return container_workspace(self._containers[name], self._rules), ContainerGround(
+        return container_workspace(self._containers[name], self._rules), ContainerEnvironment(
             name, self._containers[name]
         )
 

@@ -3,33 +3,35 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otto.agent.tool_environment import Bench
+from otto.agent.tool_environment import ToolEnvironment
 from otto.core.errors import ConfigError
 from otto.core.options import Options
 from otto.core.tools import Tool
-from otto.tools import SENSES
+from otto.tools import OPTIONAL_TOOLS
 
 _TALK = ("ask_user", "recall_memory")
 _FILES = ("read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag")
 _SEATED = ("view_image", "web_search", "complete_code", "predict_edit")
 _NO_PROGRAMS = (*_TALK, *_FILES, *_SEATED, "switch_mode", "delegate", "load_skill")
 _ALLOWED = {"files": _NO_PROGRAMS, "minimal": _TALK}
-_TAKEN = frozenset((*_NO_PROGRAMS, *SENSES, "execute_bash", "find_tools", "call_tool"))
+_TAKEN = frozenset((*_NO_PROGRAMS, *OPTIONAL_TOOLS, "execute_bash", "find_tools", "call_tool"))
 # The `evaluate` and `plan` seats answer through these.
 _FORMS = ("set_criteria", "give_verdict", "save_lessons")
 
 MOST_TOOLS = 100
 
 
-def shaped(bench: Bench, options: Options) -> Bench:
-    allowed = _ALLOWED.get(options.profile, bench.tools)
+def apply_profile(tool_environment: ToolEnvironment, options: Options) -> ToolEnvironment:
+    allowed = _ALLOWED.get(options.profile, tool_environment.tools)
     own = {
-        name: tool for name, tool in bench.tools.items() if name in allowed and name not in options.without
+        name: tool
+        for name, tool in tool_environment.tools.items()
+        if name in allowed and name not in options.without
     }
     tools = own | {tool.spec.name: tool for tool in options.tools}
-    skills = bench.skills if "load_skill" in tools else ""
+    skills = tool_environment.skills if "load_skill" in tools else ""
     anywhere = options.attaches_anywhere and options.profile == "full"
-    return replace(bench, tools=tools, skills=skills, attaches_anywhere=anywhere)
+    return replace(tool_environment, tools=tools, skills=skills, attaches_anywhere=anywhere)
 
 
 def check_tools(tools: Sequence[Tool]) -> None:

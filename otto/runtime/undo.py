@@ -8,7 +8,7 @@ from typing import Literal
 
 from otto.agent.interruptions import UNRECORDED
 from otto.agent.journal import Journal
-from otto.agent.tool_environment import Bench
+from otto.agent.tool_environment import ToolEnvironment
 from otto.agent.undo_coverage import opening_warnings
 from otto.core.entries import Entry
 from otto.core.errors import ConfigError, WorkspaceGone
@@ -17,8 +17,8 @@ from otto.core.messages import Json
 from otto.core.text import listing, one_line, plural
 from otto.presentation.receipts import rebuilt_note
 from otto.runtime.session import Session
-from otto.runtime.undo_stack import Changes, Work, together
-from otto.snapshots.restore_plan import Force, Step, preview
+from otto.runtime.undo_stack import TurnChanges, UndoStack, together
+from otto.snapshots.restore_plan import Force, RestoreStep, preview
 from otto.snapshots.restoring import restore
 
 Action = Literal["undo", "redo"]
@@ -40,41 +40,41 @@ _NAMES_TOLD = 15
 
 
 @dataclass(frozen=True)
-class Proposal:
+class UndoPreview:
     """`steps` leave out the paths that are already as wanted. `warnings` say what else it can't do."""
 
     action: Action
-    work: Work
+    work: TurnChanges
     root: Path
     extra: tuple[Path, ...]
     hidden: tuple[Path, ...]
     changes: Sequence[Json]
     warnings: Sequence[str]
-    steps: Sequence[Step] = ()
+    steps: Sequence[RestoreStep] = ()
 
     @property
     def title(self) -> str:
         return f"{self.action.capitalize()} {turns_named(self.work.turns)}"
 
     @property
-    def conflicts(self) -> list[Step]:
+    def conflicts(self) -> list[RestoreStep]:
         return [step for step in self.steps if step.forceable]
 
     @property
-    def uncertain(self) -> list[Step]:
+    def uncertain(self) -> list[RestoreStep]:
         """The conflicts that are only in doubt as to whose change they are."""
         return [step for step in self.steps if step.conflict == "unsure"]
 
     @property
-    def edited(self) -> list[Step]:
+    def edited(self) -> list[RestoreStep]:
         return [step for step in self.conflicts if step.conflict != "unsure"]
 
     @property
-    def stuck(self) -> list[Step]:
+    def stuck(self) -> list[RestoreStep]:
         return [step for step in self.steps if step.conflict and not step.forceable]
 
     @property
-    def clear(self) -> list[Step]:
+    def clear(self) -> list[RestoreStep]:
         return [step for step in self.steps if not step.conflict]
 
     def choices(self) -> dict[str, str]:
@@ -105,28 +105,28 @@ class Proposal:
         return choices
 
 
-def describe(step: Step) -> tuple[str, str]:
+def describe(step: RestoreStep) -> tuple[str, str]:
     """What would be done, in a word, and to what."""
     verb = {"create": "recreate", "delete": "remove", "none": "leave"}.get(step.action, "restore")
     shown = step.wanted or step.current
     return verb, one_line(step.path, 400) + "/" * bool(shown and shown["kind"] == "folder")
 
 
-async def propose(session: Session, action: Action, since: int | None = None) -> Proposal | None:
+async def propose(session: Session, action: Action, since: int | None = None) -> UndoPreview | None:
     """For the latest work, or for all of it from turn `since` on. None if there is none."""
-    async with session.between_turns(lambda event: None) as (journal, bench):
+    async with session.between_turns(lambda event: None) as (journal, tool_environment):
         if session.options.container and since is None:
             raise ConfigError("Undo doesn't cover files in a container.")
-        if bench.recording:
-            await bench.recording.catch_up(journal)
-        path = tuple(journal.path)
-        changes = await asyncio.to_thread(Changes, path)
+        if tool_environment.recording:
+            await tool_environment.recording.catch_up(journal)
+        path = tuple(journal.entries)
+        changes = await asyncio.to_thread(UndoStack, path)
         stack = changes.standing if action == "undo" else changes.undone
         works = _latest(stack) if since is None else [work for work in stack if work.turns[-1] >= since]
         if not works:
             return None
-        work, warnings = _placed(works, bench)
-        assert bench.root and bench.tracker
+        work, warnings = _placed(works, tool_environment)
+        assert tool_environment.root and tool_environment.tracker
         records = work.changes if action == "undo" else work.taken
         if action == "undo":
             warnings += work.gaps
@@ -137,18 +137,20 @@ async def propose(session: Session, action: Action, since: int | None = None) ->
             # A later turn has saved a later snapshot.
             if path[-1].turn in work.turns and any(gap.startswith(UNRECORDED) for gap in work.gaps):
                 began = next(entry.at for entry in path if entry.turn == path[-1].turn)
-                found = await bench.tracker.since_saved(int(began * 10**9))
+                found = await tool_environment.tracker.since_saved(int(began * 10**9))
                 records = _with_unsure(records, found, changes, work)
-        extra = await asyncio.to_thread(_folders, work, bench)
-        proposal = Proposal(action, work, bench.root, extra, bench.tracker.hidden, records, warnings)
-        return replace(proposal, steps=await _steps(proposal, bench, force=False))
+        extra = await asyncio.to_thread(_folders, work, tool_environment)
+        proposal = UndoPreview(
+            action, work, tool_environment.root, extra, tool_environment.tracker.hidden, records, warnings
+        )
+        return replace(proposal, steps=await _steps(proposal, tool_environment, force=False))
 
 
-async def carry_out(session: Session, proposal: Proposal, conflicts: Conflicts, emit: Emit) -> Event:
+async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflicts, emit: Emit) -> Event:
     """Returns the `undo` event. It is `open` if files were left that the next try may yet restore."""
     force = _FORCE.get(conflicts, False)
-    async with session.between_turns(emit) as (journal, bench):
-        steps = await _steps(proposal, bench, force)
+    async with session.between_turns(emit) as (journal, tool_environment):
+        steps = await _steps(proposal, tool_environment, force)
         agreed = {step.path: step.current for step in proposal.steps}
         if force and (
             late := [
@@ -165,11 +167,13 @@ async def carry_out(session: Session, proposal: Proposal, conflicts: Conflicts, 
         journal.log.append("undo", about | begun)
         places = {"extra": proposal.extra, "hidden": proposal.hidden}
         files, skipped = await asyncio.to_thread(
-            lambda: restore(bench.shelf, proposal.root, proposal.changes, "before", force=force, **places)
+            lambda: restore(
+                tool_environment.blob_store, proposal.root, proposal.changes, "before", force=force, **places
+            )
         )
-        if bench.tracker:
-            bench.tracker.note_restored(files)
-            bench.tracker.begin_turn()
+        if tool_environment.tracker:
+            tool_environment.tracker.note_restored(files)
+            tool_environment.tracker.begin_turn()
         done = {
             "stage": "done",
             "files": files,
@@ -182,37 +186,39 @@ async def carry_out(session: Session, proposal: Proposal, conflicts: Conflicts, 
 
 async def workspace_warnings(session: Session) -> list[str]:
     """What a front end says as it opens: who else is at work here, and where undo falls short."""
-    bench, mode = session.bench(), session.permissions
-    if not bench.recording:
+    tool_environment, mode = session.tool_environment(), session.permissions
+    if not tool_environment.recording:
         return []
-    unobserved = mode == "full" or not bench.ground.walls.reports_writes
-    found = await asyncio.to_thread(opening_warnings, bench, mode, unobserved=unobserved, count=True)
-    return [*bench.recording.neighbour_warnings(), *bench.recording.unsaid(found)]
+    unobserved = mode == "full" or not tool_environment.environment.walls.reports_writes
+    found = await asyncio.to_thread(
+        opening_warnings, tool_environment, mode, unobserved=unobserved, count=True
+    )
+    return [*tool_environment.recording.neighbour_warnings(), *tool_environment.recording.unsaid(found)]
 
 
 async def rewind(session: Session, place: int) -> str:
     """`Session.rewind`, with the new branch still knowing of undos that came later but reach further back."""
-    path = tuple(session.log.path)
+    path = tuple(session.log.entries)
     kept = await session.rewind(place)
     async with session.between_turns(lambda event: None) as (journal, _):
         _carry_over(journal, path[place:])
     return kept
 
 
-def _latest(stack: Sequence[Work]) -> list[Work]:
+def _latest(stack: Sequence[TurnChanges]) -> list[TurnChanges]:
     """The top of the stack, with any other part of the same turns."""
     return [work for work in stack if set(work.turns) <= set(stack[-1].turns)]
 
 
 def _carry_over(journal: Journal, dropped: Sequence[Entry]) -> None:
     for entry in dropped:
-        if entry.kind == "undo" and journal.path and max(entry.body["turns"]) < dropped[0].turn:
+        if entry.kind == "undo" and journal.entries and max(entry.body["turns"]) < dropped[0].turn:
             journal.record("undo", entry.body)
 
 
-def _placed(works: Sequence[Work], bench: Bench) -> tuple[Work, list[str]]:
+def _placed(works: Sequence[TurnChanges], tool_environment: ToolEnvironment) -> tuple[TurnChanges, list[str]]:
     """The work that belongs to this workspace. One that has gone is taken to have moved here."""
-    root = bench.root
+    root = tool_environment.root
     if root and not root.is_dir():
         raise WorkspaceGone(str(root))
     folders = dict.fromkeys(work.workspace for work in works if work.workspace != str(root))
@@ -223,7 +229,7 @@ def _placed(works: Sequence[Work], bench: Bench) -> tuple[Work, list[str]]:
             f"Those changes were made in {one_line(str(away[0]), 300)}. "
             "Make that the workspace first, with /workspace or --workspace."
         )
-    if not bench.tracker:
+    if not tool_environment.tracker:
         raise ConfigError("Undo doesn't cover files in a container.")
     warnings = [
         f"Changes made in {one_line(str(folder), 300)} stay as they are: it is another workspace."
@@ -241,29 +247,34 @@ def _is_another(folder: str | None, root: Path) -> bool:
         return False
 
 
-def _folders(work: Work, bench: Bench) -> tuple[Path, ...]:
+def _folders(work: TurnChanges, tool_environment: ToolEnvironment) -> tuple[Path, ...]:
     """An imported log may name any folder, so the store has to vouch for those that weren't given now."""
     root = Path(work.workspace or "")
     named = (Path(folder) for folder in work.folders)
-    return (*bench.extra_folders, *(folder for folder in named if bench.shelf.has_watched(root, folder)))
+    return (
+        *tool_environment.extra_folders,
+        *(folder for folder in named if tool_environment.blob_store.has_watched(root, folder)),
+    )
 
 
-def _with_unsure(records: list[Json], found: list[Json], changes: Changes, work: Work) -> list[Json]:
+def _with_unsure(records: list[Json], found: list[Json], changes: UndoStack, work: TurnChanges) -> list[Json]:
     """Add what has changed with no record of it. That may be a killed call's doing, or the person's."""
     known = {change["path"]: change["after"] for change in changes.by_workspace.get(work.workspace, ())}
     unexplained = (change for change in found if known.get(change["path"], 0) != change["after"])
     return [*records, *({**change, "unsure": True} for change in unexplained)]
 
 
-async def _steps(proposal: Proposal, bench: Bench, force: Force) -> list[Step]:
+async def _steps(proposal: UndoPreview, tool_environment: ToolEnvironment, force: Force) -> list[RestoreStep]:
     places = {"extra": proposal.extra, "hidden": proposal.hidden}
     steps = await asyncio.to_thread(
-        lambda: preview(bench.shelf, proposal.root, proposal.changes, "before", force=force, **places)
+        lambda: preview(
+            tool_environment.blob_store, proposal.root, proposal.changes, "before", force=force, **places
+        )
     )
     return [step for step in steps if step.action != "none" or step.conflict]
 
 
-def _announcement(proposal: Proposal, files: Sequence[Json]) -> str:
+def _announcement(proposal: UndoPreview, files: Sequence[Json]) -> str:
     if not files:
         return ""
     names = [file["path"] for file in files if restored_as(file)] or [file["path"] for file in files]
@@ -276,7 +287,7 @@ def _announcement(proposal: Proposal, files: Sequence[Json]) -> str:
     )
 
 
-def _outcome(action: Action, skipped: Sequence[Step]) -> str:
+def _outcome(action: Action, skipped: Sequence[RestoreStep]) -> str:
     text = "The redo is done: those changes are in place again."
     if action == "undo":
         text = "The undo is done: those changes are gone. Don't make them again unless asked."

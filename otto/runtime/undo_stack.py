@@ -12,7 +12,7 @@ from otto.snapshots import is_gap
 
 
 @dataclass(eq=False)
-class Work:
+class TurnChanges:
     """The changes of one turn, or of several that a rewind took back together.
 
     `gaps` say what went unrecorded, and `rebuilt` names what changed that tools rebuild.
@@ -29,7 +29,7 @@ class Work:
     rebuilt: list[str] = field(default_factory=list)
 
 
-def together(works: Sequence[Work]) -> Work:
+def together(works: Sequence[TurnChanges]) -> TurnChanges:
     return replace(
         works[0],
         turns=sorted(turn for work in works for turn in work.turns),
@@ -41,33 +41,33 @@ def together(works: Sequence[Work]) -> Work:
     )
 
 
-class Changes:
+class UndoStack:
     """`standing` and `undone` are stacks. Work that is only partly undone or redone is on both.
 
     `turns` has each turn that changed files or may have, and `by_workspace` every change, an undo's too.
     `caches_only` has the turns that changed nothing but caches, which an undo passes over and names.
     """
 
-    def __init__(self, path: Sequence[Entry]) -> None:
-        self.turns: list[Work] = []
-        self.standing: list[Work] = []
-        self.undone: list[Work] = []
-        self.caches_only: list[Work] = []
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.turns: list[TurnChanges] = []
+        self.standing: list[TurnChanges] = []
+        self.undone: list[TurnChanges] = []
+        self.caches_only: list[TurnChanges] = []
         self.by_workspace: dict[str | None, list[Json]] = {}
-        undos = (entry for entry in path if entry.kind == "undo")
+        undos = (entry for entry in entries if entry.kind == "undo")
         finished = {begun.id for begun, then in pairwise(undos) if then.body["stage"] == "done"}
         work, folders = None, []
-        for entry in path:
+        for entry in entries:
             if entry.kind == "context":
                 folders = entry.body["folders"]
             elif entry.kind == "prompt":
-                work = Work([entry.turn], entry.body["text"], entry.body["workspace"])
+                work = TurnChanges([entry.turn], entry.body["text"], entry.body["workspace"])
             elif entry.kind == "undo" and entry.id not in finished:
                 self._move(entry.body)
             elif work and work.workspace and entry.kind in ("tool_result", "child", "notice"):
                 work = self._add(work, entry, folders)
 
-    def _add(self, work: Work, entry: Entry, folders: list[str]) -> Work:
+    def _add(self, work: TurnChanges, entry: Entry, folders: list[str]) -> TurnChanges:
         """Returns the work that the turn's later changes belong to."""
         body = entry.body
         if entry.kind == "child":
@@ -93,7 +93,7 @@ class Changes:
             self.standing.append(work)
         elif work not in self.standing:
             # A background job has gone on since its turn was undone or redone.
-            work = Work(work.turns, work.prompt, work.workspace, folders)
+            work = TurnChanges(work.turns, work.prompt, work.workspace, folders)
             self.turns.append(work)
             self.standing.append(work)
         work.changes += files
@@ -123,7 +123,7 @@ class Changes:
         self.by_workspace.setdefault(work.workspace, []).extend(undo["files"])
 
 
-def _paths(work: Work, result: Json) -> set[str]:
+def _paths(work: TurnChanges, result: Json) -> set[str]:
     """A delegate's result names files that its own calls have recorded."""
     return {change["path"] for change in work.changes} if result["changed"] else set()
 

@@ -6,22 +6,22 @@ from itertools import count
 
 from otto.core.errors import NeedsInput, OttoError
 from otto.core.events import Emit, Event
-from otto.core.gates import Action, Answer, Ask
+from otto.core.gates import ApprovalDecision, Ask, CheckedCall
 from otto.core.text import well_formed
 from otto.core.tools import Preview
 from otto.routing.budget import Budget
-from otto.runtime.permissions import Permits
+from otto.runtime.permissions import SessionPermissions
 
 
-class Questions:
+class PendingQuestion:
     """A session's open question. Answering one that is no longer open does nothing."""
 
     def __init__(self) -> None:
-        self._open: dict[str, asyncio.Future[Answer | str]] = {}
+        self._open: dict[str, asyncio.Future[ApprovalDecision | str]] = {}
         self._one_at_a_time = asyncio.Lock()
         self._numbers = count(1)
 
-    def answer(self, question: str, answer: Answer | str | NeedsInput) -> None:
+    def answer(self, question: str, answer: ApprovalDecision | str | NeedsInput) -> None:
         """`NeedsInput` ends the turn with the question, for the next message to answer."""
         waiting = self._open.get(question)
         if not waiting or waiting.done():
@@ -31,7 +31,7 @@ class Questions:
         else:
             waiting.set_result(answer)
 
-    async def put(self, request: Event, emit: Emit, budget: Budget) -> Answer | str:
+    async def put(self, request: Event, emit: Emit, budget: Budget) -> ApprovalDecision | str:
         async with self._one_at_a_time:
             question = f"q{next(self._numbers)}"
             self._open[question] = asyncio.get_running_loop().create_future()
@@ -43,13 +43,15 @@ class Questions:
                 del self._open[question]
 
 
-class Attending:
+class InteractiveUser:
     """The person, as one turn sees them."""
 
-    def __init__(self, questions: Questions, permits: Permits, emit: Emit, budget: Budget) -> None:
+    def __init__(
+        self, questions: PendingQuestion, permits: SessionPermissions, emit: Emit, budget: Budget
+    ) -> None:
         self._questions, self._permits, self._emit, self._budget = questions, permits, emit, budget
 
-    async def approve(self, action: Action, ask: Ask, preview: Preview) -> Answer:
+    async def approve(self, action: CheckedCall, ask: Ask, preview: Preview) -> ApprovalDecision:
         request = {
             "type": "approval_request",
             "call": action.id,
@@ -65,13 +67,13 @@ class Attending:
         }
         answer = await self._questions.put(request, self._emit, self._budget)
         if isinstance(answer, str):
-            return Answer("no", answer)
+            return ApprovalDecision("no", answer)
         if answer.choice == "always":
             try:
                 await asyncio.to_thread(self._permits.remember, ask)
             except OttoError as error:
                 self._emit({"type": "warning", "text": f"It is allowed for this session only. {error}"})
-                return Answer("session")
+                return ApprovalDecision("session")
         return answer
 
     async def ask(self, question: str, choices: Sequence[str]) -> str:

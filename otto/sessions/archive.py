@@ -28,27 +28,27 @@ _ID = re.compile("[0-9a-f]{32}")
 @dataclass(frozen=True)
 class Archive:
     session: Summary
-    path: Sequence[Entry]
+    entries: Sequence[Entry]
 
     def masked(self, secrets: Collection[str]) -> "Archive":
         """An entry can hold a value that Otto didn't know for a secret when it was stored."""
         if workspace := self.session.workspace:
             secrets = with_more(secrets, self._known_in(Path(workspace)))
-        path = [_masked_entry(entry, secrets) for entry in self.path]
+        path = [_masked_entry(entry, secrets) for entry in self.entries]
         return Archive(replace(self.session, title=self._masked_title(path, secrets)), path)
 
     def _known_in(self, workspace: Path) -> Known:
         """The secrets that the session's workspace holds now."""
         project = ProjectSecrets(lambda: [workspace])
         project.refresh(thorough=True)
-        results = (json.loads(entry.stored)["text"] for entry in self.path if entry.kind == "tool_result")
+        results = (json.loads(entry.stored)["text"] for entry in self.entries if entry.kind == "tool_result")
         project.look_for_keys_in("\n".join(results))
         return project.known
 
     def _masked_title(self, masked_path: Sequence[Entry], secrets: Collection[str]) -> str:
         """A title that was cut from the first message can end in the middle of a secret."""
         title = self.session.title
-        for entry, masked in zip(self.path, masked_path, strict=True):
+        for entry, masked in zip(self.entries, masked_path, strict=True):
             if entry.kind == "prompt":
                 if title == one_line(entry.body["text"], TITLE_CHARS):
                     return one_line(masked.body["text"], TITLE_CHARS)
@@ -75,7 +75,7 @@ def put(db: sqlite3.Connection, archive: Archive) -> str:
     session = about.id
     if not _ID.fullmatch(session) or db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchone():
         session = new_id()
-    for entry in archive.path:
+    for entry in archive.entries:
         head = write_entry(db, session, head, entry.kind, entry.body, entry.at)
         first = first or head.id
     if head:
@@ -87,5 +87,5 @@ def put(db: sqlite3.Connection, archive: Archive) -> str:
         " VALUES (?, ?, ?, ?, ?, ?, ?, 1)",
         (session, about.title, about.workspace, head and head.id, head.turn if head else 0, *times),
     )
-    recount(db, session, archive.path)
+    recount(db, session, archive.entries)
     return session

@@ -11,23 +11,23 @@ from otto.sessions.shape_parts import (
     Amount,
     ChangedFile,
     Count,
+    EntryModel,
     Evidence,
-    Exact,
     FileChange,
     Folder,
+    ImageData,
     Message,
     Model,
     ModelUsed,
     ModeName,
-    Pixels,
     RunsLater,
-    Shape,
     Size,
     Skipped,
     Status,
+    StrictModel,
     Tool,
     Usage,
-    Walked,
+    WalkEvidence,
 )
 
 MAX_DEPTH = 100
@@ -36,7 +36,7 @@ MAX_DEPTH = 100
 _RESERVED = ("type", "entry", "turn")
 
 
-class Context(Shape):
+class Context(EntryModel):
     workspace: Folder | None
     folders: list[str]
     tools: list[Tool]
@@ -45,13 +45,13 @@ class Context(Shape):
     container: str = ""
 
 
-class Route(Shape):
+class Route(EntryModel):
     seat: str
     model: Model
     accepted: list[str]
 
 
-class Notice(Shape):
+class Notice(EntryModel):
     text: str
 
 
@@ -86,7 +86,7 @@ class Attachment(Notice):
     reference: str
     content: str
     seen: dict[str, str]
-    image: Pixels | None = None
+    image: ImageData | None = None
     command: str = ""
     exit_code: int | None = None
     workspace: Folder | None = None
@@ -96,17 +96,17 @@ class Hold(Notice):
     key: str
 
 
-class Grant(Shape):
+class Grant(EntryModel):
     scopes: list[str]
 
 
-class Reply(Shape):
+class ReplyBody(EntryModel):
     message: Message
     stop: str
     usage: Usage
 
 
-class ToolStarted(Shape):
+class ToolStarted(EntryModel):
     id: str
     name: str
     target: str
@@ -134,7 +134,7 @@ class ToolResult(FileRecord):
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
-class Undo(Exact):
+class Undo(StrictModel):
     action: Literal["undo", "redo"]
     stage: Literal["begun", "done"]
     turns: Annotated[list[Count], Field(min_length=1)]
@@ -145,7 +145,7 @@ class Undo(Exact):
     text: str
 
 
-class Criteria(Shape):
+class Criteria(EntryModel):
     kind: Literal["chat", "task", "document"]
     criteria: list[str]
     checks: list[str]
@@ -153,21 +153,21 @@ class Criteria(Shape):
     since: Count
 
 
-class Mode(Shape):
+class Mode(EntryModel):
     mode: ModeName
     seat: str
     by: str
     escalated: bool
 
 
-class Child(Shape):
+class Child(EntryModel):
     job: str
     of: Count
     kind: Literal["reply", "tool_started", "tool_result"]
     body: dict[str, Any]
 
 
-class Document(Shape):
+class Document(EntryModel):
     stage: str
 
 
@@ -179,7 +179,7 @@ class Mark(Notice):
     evidence: list[Evidence]
 
 
-class Verdict(Shape):
+class Verdict(EntryModel):
     status: Status
     criteria: list[Mark]
     rework: bool
@@ -193,7 +193,7 @@ class TurnEnd(Notice):
     rebuilt: list[str] = Field(default_factory=list)
     not_undoable: list[str] = Field(default_factory=list)
     runs_later: list[RunsLater] = Field(default_factory=list)
-    walks: list[Walked] = Field(default_factory=list)
+    walks: list[WalkEvidence] = Field(default_factory=list)
     models: list[ModelUsed] = Field(default_factory=list)
     unsent: list[str] = Field(default_factory=list)
     pending: bool = False
@@ -228,7 +228,7 @@ class Bullet(Notice):
     by_code: bool
 
 
-class Compaction(Shape):
+class Compaction(EntryModel):
     cause: str
     model: str
     flag: str | None
@@ -264,12 +264,12 @@ class Compaction(Shape):
                 raise ValueError("it pins an entry that is neither a note nor a call's result")
 
 
-SHAPES: Mapping[Kind, type[Shape]] = {
+SHAPES: Mapping[Kind, type[EntryModel]] = {
     "context": Context,
     "route": Route,
     "prompt": Prompt,
     "note": Note,
-    "reply": Reply,
+    "reply": ReplyBody,
     "tool_started": ToolStarted,
     "tool_result": ToolResult,
     "hold": Hold,

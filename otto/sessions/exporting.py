@@ -17,7 +17,7 @@ def to_json(archive: Archive) -> Iterator[str]:
     names = ("id", "title", "workspace", "created_at", "updated_at")
     about = json.dumps({name: getattr(archive.session, name) for name in names})
     yield f'{_OPENING}, "version": {VERSION},\n"session": {about},\n"entries": ['
-    for place, entry in enumerate(archive.path):
+    for place, entry in enumerate(archive.entries):
         yield ",\n" if place else "\n"
         yield f'{{"kind": "{entry.kind}", "at": {entry.at!r}, "body": {entry.stored}}}'
     yield "\n]}\n"

@@ -13,7 +13,7 @@ from otto.core.text import byte_size, one_line, well_formed
 from otto.sessions.archive import FORMAT, MAX_BYTES, VERSION, Archive
 from otto.sessions.entry_schemas import SHAPES, check_body
 from otto.sessions.import_v1 import modernised
-from otto.sessions.shape_parts import Amount, Folder, Shape
+from otto.sessions.shape_parts import Amount, EntryModel, Folder
 from otto.sessions.summary import LONGEST_TITLE, TITLE_CHARS, Summary
 
 MAX_ENTRIES = 200_000
@@ -21,7 +21,7 @@ MAX_ENTRIES = 200_000
 _FOREIGN = "is not an Otto session export. Make one with: otto sessions --export ID --to FILE.json"
 
 
-class _About(Shape):
+class _About(EntryModel):
     id: str
     title: str
     workspace: Folder | None
@@ -29,13 +29,13 @@ class _About(Shape):
     updated_at: Amount
 
 
-class _Item(Shape):
+class _Item(EntryModel):
     kind: str
     at: Amount
     body: dict[str, Any]
 
 
-class _Export(Shape):
+class _Export(EntryModel):
     session: _About
     entries: list[Any]
 

@@ -40,7 +40,7 @@ class SessionLog:
         self._database = database
         self._locks = locks
         self._id = session
-        self._path: list[Entry] = []
+        self._entries: list[Entry] = []
         self._lock: SessionLock | None = None
         # The pieces of each draft before masking, as a secret can be split between two.
         self._draft_pieces: dict[str, list[str]] = {}
@@ -52,8 +52,8 @@ class SessionLog:
         return self._id
 
     @property
-    def path(self) -> Sequence[Entry]:
-        return self._path
+    def entries(self) -> Sequence[Entry]:
+        return self._entries
 
     def load(self) -> None:
         self._lock = SessionLock(self._locks, self._id)
@@ -64,16 +64,16 @@ class SessionLog:
                 raise SessionGone(self._id)
             self.title, self.workspace, head = row
             try:
-                self._path = read_path(db, head)
+                self._entries = read_path(db, head)
             except (ValueError, KeyError) as error:
                 raise self._database.damaged() from error
 
     def append(
-        self, kind: Kind, body: Json, settles: Sequence[str] = (), *, at: float | None = None
+        self, kind: Kind, body: Json, clears_drafts: Sequence[str] = (), *, at: float | None = None
     ) -> Entry:
         self._lock = self._lock or SessionLock(self._locks, self._id)
         body = mask_entry(body, self._secrets())
-        parent = self._path[-1] if self._path else None
+        parent = self._entries[-1] if self._entries else None
         # A command that the person ran can be a session's first entry.
         ran = kind == "note" and "command" in body
         title = one_line(body["name" if ran else "text"], TITLE_CHARS) if ran or kind == "prompt" else ""
@@ -84,22 +84,22 @@ class SessionLog:
             folder = workspace and well_formed(workspace)
             db.execute(_ADVANCE, (self._id, title, folder, entry.id, entry.turn, entry.at))
             count_entry(db, self._id, kind, body)
-            for slot in settles:
+            for slot in clears_drafts:
                 self._drop_draft(db, slot)
             title = self._saved_title(db)
         self.title, self.workspace = title, workspace
-        self._path.append(entry)
-        for slot in settles:
+        self._entries.append(entry)
+        for slot in clears_drafts:
             self._draft_pieces.pop(slot, None)
         return entry
 
     def rewind(self, position: int) -> str:
         """Go back to just before the prompt at `position`. Returns the session that keeps the old branch."""
-        if not 0 <= position < len(self._path) or self._path[position].kind != "prompt":
+        if not 0 <= position < len(self._entries) or self._entries[position].kind != "prompt":
             raise ConfigError(f"Entry #{position + 1} is not one of your messages. Rewind to one that is.")
         self._lock = self._lock or SessionLock(self._locks, self._id)
-        path, now = self._path[:position], time.time()
-        head, turns = (path[-1].id, path[-1].turn) if path else (None, 0)
+        entries, now = self._entries[:position], time.time()
+        head, turns = (entries[-1].id, entries[-1].turn) if entries else (None, 0)
         with self._database.writing() as db:
             kept = copy_session(db, self._id)
             db.execute(
@@ -112,20 +112,20 @@ class SessionLog:
                 (head, turns, now, self._id),
             )
             spans.cut(db, self._id, head)
-            recount(db, self._id, path)
+            recount(db, self._id, entries)
             db.execute("DELETE FROM drafts WHERE session = ?", (self._id,))
-        self._path = path
+        self._entries = entries
         self._draft_pieces.clear()
         return kept
 
-    def save_draft(self, slot: str, text: str, *, extend: bool = False, patient: bool = True) -> None:
+    def save_draft(self, slot: str, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
         secrets, text = self._secrets(), well_formed(text)
         earlier = self._draft_pieces.get(slot, []) if extend else []
         saved = mask(text, secrets)
         recent = "".join(earlier[-_RECENT_PIECES:])
         if recent and mask(recent + text, secrets) != mask(recent, secrets) + saved:
             extend, saved = False, mask("".join(earlier) + text, secrets)
-        with self._database.writing(BUSY_SECONDS if patient else BRIEF_SECONDS) as db:
+        with self._database.writing(BUSY_SECONDS if wait_for_lock else BRIEF_SECONDS) as db:
             if not extend:
                 self._drop_draft(db, slot)
             if saved:

@@ -24,11 +24,11 @@ def to_markdown(archive: Archive) -> Iterator[str]:
     facts += [dollars(session.cost, session.cost_partial)] * (session.cost is not None)
     yield f"{MARK}\n\n# {escaped(session.title)}\n\n{escaped(' · '.join([*facts, session.id]))}\n"
     speaker = None
-    asked = {entry.turn: entry for entry in archive.path if entry.kind == "prompt"}
-    settled = {entry.body["of"] for entry in archive.path if entry.kind == "receipt"}
-    undos = (entry for entry in archive.path if entry.kind == "undo")
+    asked = {entry.turn: entry for entry in archive.entries if entry.kind == "prompt"}
+    settled = {entry.body["of"] for entry in archive.entries if entry.kind == "receipt"}
+    undos = (entry for entry in archive.entries if entry.kind == "undo")
     finished = {begun.id for begun, then in pairwise(undos) if then.body["stage"] == "done"}
-    for entry in archive.path:
+    for entry in archive.entries:
         event = event_of(entry)
         if (event.get("pending") and entry.turn in settled) or entry.id in finished:
             continue
@@ -100,7 +100,7 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
             asks = event["text"] if event["status"] == "needs_input" else ""
             why = asks or event.get("error") or event.get("reason") or ""
             yield f"> **{event['status'].replace('_', ' ').capitalize()}.** {escaped(why)}".rstrip()
-        case _ if aside := receipts.aside(event):
+        case _ if aside := receipts.status_note(event):
             yield f"> {escaped(aside)}"
 
 

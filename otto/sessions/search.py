@@ -18,20 +18,22 @@ _IN_ORDER = f"{_HALF.format('IS')} UNION ALL {_HALF.format('IS NOT')}"
 
 
 @dataclass(frozen=True)
-class Found:
+class SessionMatch:
     """`hit` is None where only the title matched."""
 
     session: Summary
     hit: Hit | None = None
 
 
-def search(db: sqlite3.Connection, text: str, workspace: str | None, limit: int, offset: int) -> list[Found]:
+def search(
+    db: sqlite3.Connection, text: str, workspace: str | None, limit: int, offset: int
+) -> list[SessionMatch]:
     # A cursor that is left open would pin the connection to this snapshot.
     with closing(db.execute(_IN_ORDER, (workspace,))) as sessions:
         matches = islice(
             _matches(sessions, terms_of(db, text)), offset, None if limit < 0 else offset + limit
         )
-        return [Found(summary_of(db, session), hit) for session, hit in matches]
+        return [SessionMatch(summary_of(db, session), hit) for session, hit in matches]
 
 
 def _matches(sessions: Iterable[tuple[str, str]], terms: list[Term]) -> Iterator[tuple[str, Hit | None]]:

@@ -29,34 +29,34 @@ Status = Annotated[str, Field(pattern="^[a-z_]{1,20}$")]
 Model = Annotated[str, AfterValidator(_model)]
 
 
-class Shape(BaseModel):
+class EntryModel(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 
 
-class Exact(Shape):
+class StrictModel(EntryModel):
     """Becomes a dataclass's arguments, so it can have no other field."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class Usage(Shape):
+class Usage(EntryModel):
     input_tokens: Count
     cache_read_tokens: Count
     cache_write_tokens: Count
     output_tokens: Count
 
 
-class Native(Shape):
+class Native(EntryModel):
     field: str = ""
 
 
-class Words(Exact):
+class TextBlock(StrictModel):
     type: Literal["text", "thinking"]
     text: str
     native: dict[str, Native] | None = None
 
 
-class Call(Exact):
+class Call(StrictModel):
     type: Literal["tool_call"]
     id: str
     name: str
@@ -65,44 +65,44 @@ class Call(Exact):
     native: dict[str, Native] | None = None
 
 
-class Image(Exact):
+class Image(StrictModel):
     type: Literal["image"]
     media_type: str
     base64: str
 
 
-class Opaque(Exact):
+class Opaque(StrictModel):
     type: Literal["opaque"]
     native: dict[str, Native]
 
 
-class Message(Shape):
+class Message(EntryModel):
     role: Literal["assistant"]
-    blocks: list[Annotated[Words | Call | Image | Opaque, Field(discriminator="type")]]
+    blocks: list[Annotated[TextBlock | Call | Image | Opaque, Field(discriminator="type")]]
     origin: Origin
     model: Model | None
     prefix: str | None
 
 
-class Tool(Exact):
+class Tool(StrictModel):
     name: str
     description: str
     parameters: dict[str, Any]
 
 
-class Pixels(Exact):
+class ImageData(StrictModel):
     media_type: Literal["image/png", "image/jpeg"]
     base64: Annotated[str, Field(pattern="^[A-Za-z0-9+/]+={0,2}$")]
 
 
-class FileState(Shape):
+class FileState(EntryModel):
     kind: Literal["file", "link", "folder"]
     digest: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None
     mode: Count
     size: Count
 
 
-class FileChange(Shape):
+class FileChange(EntryModel):
     path: str
     before: FileState | None
     after: FileState | None
@@ -114,19 +114,19 @@ class FileChange(Shape):
     source: str = Field("", alias="from")
 
 
-class RunsLater(Shape):
+class RunsLater(EntryModel):
     path: str
     kind: str
     state: Literal["set_aside", "approved", "stays"]
     copy_: str = Field("", alias="copy")
 
 
-class Skipped(Exact):
+class Skipped(StrictModel):
     path: str
     reason: str
 
 
-class Evidence(Shape):
+class Evidence(EntryModel):
     step: Count
     turn: Count
     job: str | None
@@ -137,11 +137,11 @@ class Evidence(Shape):
     summary: str
 
 
-class Walked(Evidence):
+class WalkEvidence(Evidence):
     stale: bool
 
 
-class ChangedFile(Shape):
+class ChangedFile(EntryModel):
     path: str
     change: Literal["added", "edited", "deleted", "mode"]
     added: Count | None
@@ -149,7 +149,7 @@ class ChangedFile(Shape):
     uncertain: bool = False
 
 
-class ModelUsed(Shape):
+class ModelUsed(EntryModel):
     model: str
     seat: str
     calls: Count

@@ -33,14 +33,14 @@ from otto.sessions.upgrades import SCHEMA
 if TYPE_CHECKING:
     from otto.sessions.archive import Archive
     from otto.sessions.removal import Cleaner
-    from otto.sessions.search import Found
+    from otto.sessions.search import SessionMatch
 
-__all__ = ["SCHEMA", "Store", "Summary"]
+__all__ = ["SCHEMA", "SessionStore", "Summary"]
 
 _CANDIDATES = 10
 
 
-class Store:
+class SessionStore:
     """Without `outputs`, deleting a session leaves its saved output files."""
 
     def __init__(
@@ -154,12 +154,14 @@ class Store:
         """This workspace's sessions and then the others, each newest first."""
         return self._select(f"{HERE_FIRST} LIMIT ? OFFSET ?", as_column(workspace), limit, offset)
 
-    def search(self, text: str, workspace: Path | None, limit: int = -1, offset: int = 0) -> "list[Found]":
+    def search(
+        self, text: str, workspace: Path | None, limit: int = -1, offset: int = 0
+    ) -> "list[SessionMatch]":
         """The sessions that hold every word, in the order of `recent`. The last word may be half typed."""
-        from otto.sessions.search import Found, search
+        from otto.sessions.search import SessionMatch, search
 
         if not text.strip():
-            return [Found(session) for session in self.recent(workspace, limit, offset)]
+            return [SessionMatch(session) for session in self.recent(workspace, limit, offset)]
         with self._database.snapshot() as db:
             return search(db, text, as_column(workspace), limit, offset)
 
@@ -200,7 +202,7 @@ class Store:
         except (TypeError, ValueError, KeyError) as error:
             raise self._database.damaged() from error
 
-    def desk(self, workspace: Path | None) -> SessionLog:
+    def pending_drafts(self, workspace: Path | None) -> SessionLog:
         """Holds the drafts of a workspace's session that has no first prompt yet."""
         return SessionLog(self._database, self._locks, f"new:{as_column(workspace)}", self._secrets)
 

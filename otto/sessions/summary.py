@@ -94,7 +94,7 @@ def count_entry(db: sqlite3.Connection, session: str, kind: Kind, body: Json) ->
         )
 
 
-def recount(db: sqlite3.Connection, session: str, path: Iterable[Entry]) -> None:
+def recount(db: sqlite3.Connection, session: str, entries: Iterable[Entry]) -> None:
     db.execute("UPDATE sessions SET outcome = NULL, cost = NULL, cost_partial = 0 WHERE id = ?", (session,))
-    for entry in path:
+    for entry in entries:
         count_entry(db, session, entry.kind, entry.body if entry.kind in ("turn_end", "receipt") else {})

@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.text import printable, well_formed
 from otto.sessions.postings import Postings
 from otto.sessions.text_index import PASSAGE_BITS, spaced, unspaced
@@ -17,7 +17,7 @@ MAX_QUERY_CHARS = 500
 # The longest prefix that `words` has an index for. FTS5 works out a longer one afresh for every query.
 _INDEXED_PREFIX = 3
 _BEFORE, _AFTER = 60, 160
-_TOKEN = when_used(r"[^\W_]+")
+_TOKEN = lazy_compile(r"[^\W_]+")
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 
 

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from otto.core.entries import ATTACHMENT, Kind
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
 from otto.core.text import well_formed
 
@@ -12,7 +12,7 @@ PASSAGE_BITS = 16
 PASSAGE_CHARS = 700
 
 # FTS5 finds words by the gaps between them, and these scripts leave none.
-_UNSPACED = when_used("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
+_UNSPACED = lazy_compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 _GAP = "\u200b"
 
 

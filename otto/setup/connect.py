@@ -25,7 +25,7 @@ Kind = Literal["key", "url", "new", "served"]
 
 
 @dataclass(frozen=True)
-class Slot:
+class EndpointOption:
     """A row of the setup screen. `kind` says what it needs; `address` is its URL or model file."""
 
     name: str
@@ -37,10 +37,10 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Draft:
+class EndpointForm:
     """What was typed for a slot. An empty key keeps the one in use."""
 
-    slot: Slot
+    slot: EndpointOption
     address: str = ""
     name: str = ""
     key: str = field(default="", repr=False)
@@ -51,15 +51,15 @@ def key_hint(key: str | None) -> str:
     return "" if not key else f"…{key[-4:]}" if len(key) >= 12 else "…"
 
 
-def slots(config: Config, environ: Mapping[str, str]) -> list[Slot]:
-    def slot(name: str, label: str, kind: Kind, default: str) -> Slot:
+def slots(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
+    def slot(name: str, label: str, kind: Kind, default: str) -> EndpointOption:
         entry, endpoint = config.routes.endpoints.get(name, EndpointConfig()), config.endpoints.get(name)
         key_name = endpoint.key_variable if endpoint else variable(name, "API_KEY")
         hint = key_hint(trim(config.env.get(key_name, "")))
         if hint and environ.get(key_name, "").strip():
             hint += " from the environment"
         address = entry.serve or config.env.get(variable(name, "BASE_URL")) or entry.base_url or default
-        return Slot(
+        return EndpointOption(
             name, entry.label or label, "served" if entry.serve else kind, address, bool(endpoint), hint
         )
 
@@ -70,12 +70,12 @@ def slots(config: Config, environ: Mapping[str, str]) -> list[Slot]:
         *(slot(name, VENDORS[name].label, "key", "") for name in vendors),
         *(slot(name, name, "url", "") for name in own),
         *(slot(name, p.label, "url" if p.local else "key", p.base_url) for name, p in PRESETS.items()),
-        Slot("", "Another URL", "new"),
+        EndpointOption("", "Another URL", "new"),
         slot(SERVED, "Run a model on this computer", "served", ""),
     ]
 
 
-def to_endpoint(draft: Draft, config: Config) -> Endpoint:
+def to_endpoint(draft: EndpointForm, config: Config) -> Endpoint:
     """What the draft would give once saved, as far as the draft decides it."""
     name, entry = _entry(draft, config.routes)
     env = dict(config.env)
@@ -88,7 +88,7 @@ def to_endpoint(draft: Draft, config: Config) -> Endpoint:
     return require_endpoint(name, Routes({name: entry}), env)
 
 
-def save(draft: Draft, home: Home, environ: Mapping[str, str]) -> str:
+def save(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
     """Save and accept the endpoint. Returns a warning if the environment overrides what was saved."""
     routes = load_routes(home)
     name, entry = _entry(draft, routes)
@@ -126,7 +126,7 @@ def remove(name: str, home: Home) -> None:
     )
 
 
-def _entry(draft: Draft, routes: Routes) -> tuple[str, EndpointConfig]:
+def _entry(draft: EndpointForm, routes: Routes) -> tuple[str, EndpointConfig]:
     slot = draft.slot
     entry = routes.endpoints.get(slot.name, EndpointConfig())
     if key_in(f"{draft.address} {draft.name}"):

@@ -14,7 +14,7 @@ DEADLINE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Found:
+class LocalServer:
     """`models` are its chat models. A server that has none yet is still found."""
 
     name: str
@@ -24,17 +24,17 @@ class Found:
 
 async def discover(
     client: httpx2.AsyncClient, servers: Mapping[str, str], *, seconds: float = DEADLINE_SECONDS
-) -> list[Found]:
+) -> list[LocalServer]:
     """Ask each base URL in `servers` for its model list. No key is sent."""
 
-    async def ask(name: str, url: str) -> Found | None:
+    async def ask(name: str, url: str) -> LocalServer | None:
         provider = open_provider(Endpoint(name, "chat", url), client, stall_seconds=seconds)
         try:
             async with asyncio.timeout(seconds):
                 models = await provider.models()
         except (ProviderError, TimeoutError):
             return None
-        return Found(name, url, tuple(model for model in models if model.chat))
+        return LocalServer(name, url, tuple(model for model in models if model.chat))
 
     answers = await asyncio.gather(*(ask(name, url) for name, url in servers.items()))
     return [found for found in answers if found]

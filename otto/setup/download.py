@@ -16,7 +16,7 @@ from otto.config.home import Home
 from otto.core.errors import Fault, ProviderError, SessionBusy, StoreError
 from otto.core.text import byte_size, one_line
 from otto.sessions.lock import SessionLock
-from otto.setup.huggingface import RESUME, Hub, Remote
+from otto.setup.huggingface import RESUME, HuggingFaceClient, RemoteFile
 from otto.setup.llama import SUGGESTED, first_file, hub_id, shards, unusable
 from otto.storage.disk_space import NO_ROOM, how_to_make_room
 
@@ -59,7 +59,7 @@ async def obtain(
     assert hub_and_quant
     repository, quant = hub_and_quant
     fix = "Check the id, written owner/repo:quant. For a private model, check HF_TOKEN."
-    hub, folder = Hub(repository, env, client, fix), _folder(home, repository, quant)
+    hub, folder = HuggingFaceClient(repository, env, client, fix), _folder(home, repository, quant)
     files = _choose(await hub.files(_PLAIN_GGUF.fullmatch), repository, quant)
     await _download(hub, files, folder, on_progress)
     return await asyncio.to_thread(first_file, str(folder / files[0].name))
@@ -77,7 +77,7 @@ async def obtain_files(
     folder = home.models / repository.lower()
     local = [folder / PurePosixPath(path).name for path in paths]
     if not await asyncio.to_thread(all, map(Path.is_file, local)):
-        hub = Hub(repository, env, client, "Check HF_ENDPOINT and HF_TOKEN.")
+        hub = HuggingFaceClient(repository, env, client, "Check HF_ENDPOINT and HF_TOKEN.")
         files = await hub.files(paths.__contains__)
         if absent := [path for path in paths if path not in files]:
             raise unusable(f"{repository} lacks {absent[0]}.", "Check HF_ENDPOINT.")
@@ -89,7 +89,7 @@ def _folder(home: Home, repository: str, quant: str) -> Path:
     return home.models / repository.lower() / (quant or DEFAULT_QUANT).lower()
 
 
-def _choose(files: Mapping[str, Remote], repository: str, quant: str) -> list[Remote]:
+def _choose(files: Mapping[str, RemoteFile], repository: str, quant: str) -> list[RemoteFile]:
     models = [
         path
         for path in sorted(files, key=lambda path: (len(path), path))
@@ -115,7 +115,7 @@ def _choose(files: Mapping[str, Remote], repository: str, quant: str) -> list[Re
 
 
 async def _download(
-    hub: Hub, files: list[Remote], folder: Path, on_progress: Callable[[Progress], None]
+    hub: HuggingFaceClient, files: list[RemoteFile], folder: Path, on_progress: Callable[[Progress], None]
 ) -> None:
     total, done = sum(file.size for file in files), 0
 
@@ -146,7 +146,7 @@ async def _download(
         ) from None
 
 
-def _take_stock(files: list[Remote], folder: Path) -> tuple[list[Remote], int]:
+def _take_stock(files: list[RemoteFile], folder: Path) -> tuple[list[RemoteFile], int]:
     """The files still to fetch, and the bytes already here."""
     missing = [file for file in files if not (folder / file.name).is_file()]
     sizes = {file.partial: file.size for file in missing}
@@ -164,7 +164,9 @@ def _take_stock(files: list[Remote], folder: Path) -> tuple[list[Remote], int]:
     return missing, sum(file.size for file in files) - needed
 
 
-async def _fetch(hub: Hub, file: Remote, folder: Path, advance: Callable[[int], None]) -> None:
+async def _fetch(
+    hub: HuggingFaceClient, file: RemoteFile, folder: Path, advance: Callable[[int], None]
+) -> None:
     part, digest = folder / file.partial, hashlib.sha256()
 
     def reread(sink: BinaryIO) -> bytes:

@@ -22,7 +22,7 @@ _MAX_PAGES = 20
 
 
 @dataclass(frozen=True)
-class Remote:
+class RemoteFile:
     path: str
     size: int
     sha256: str
@@ -38,7 +38,7 @@ class Remote:
         return f"{self.name}.{hashlib.sha256(self.blob.encode()).hexdigest()[:12]}.part"
 
 
-class Hub:
+class HuggingFaceClient:
     def __init__(self, repository: str, env: Mapping[str, str], client: httpx2.AsyncClient, fix: str) -> None:
         self._repository, self._client, self._if_unknown = repository, client, fix
         try:
@@ -48,7 +48,7 @@ class Hub:
             raise unusable("HF_ENDPOINT or HF_TOKEN can't be used.", str(error)) from None
         self._headers = {"authorization": f"Bearer {token}"} if token else {}
 
-    async def files(self, wanted: Callable[[str], object]) -> dict[str, Remote]:
+    async def files(self, wanted: Callable[[str], object]) -> dict[str, RemoteFile]:
         found, query = {}, "recursive=true&expand=false"
         for _ in range(_MAX_PAGES):
             async with self._get(f"api/models/{self._repository}/tree/main?{query}", {}) as response:
@@ -57,7 +57,7 @@ class Hub:
                 for file in loads(response.text):
                     if file["type"] == "file" and wanted(path := file["path"]):
                         sha256 = str(dig(file, "lfs", "oid") or "")
-                        found[path] = Remote(path, count(file, "size"), sha256, str(file["oid"]))
+                        found[path] = RemoteFile(path, count(file, "size"), sha256, str(file["oid"]))
             except (ValueError, LookupError, TypeError):
                 raise unusable("The hub's answer is not a list of files.", "Check HF_ENDPOINT.") from None
             # Only the query is taken from the link, so that the token stays with this host.
@@ -65,7 +65,7 @@ class Hub:
                 break
         return found
 
-    async def content(self, file: Remote, start: int) -> AsyncGenerator[bytes, None]:
+    async def content(self, file: RemoteFile, start: int) -> AsyncGenerator[bytes, None]:
         path = f"{self._repository}/resolve/main/{quote(file.path)}"
         headers = {"accept-encoding": "identity"} | ({"range": f"bytes={start}-"} if start else {})
         async with self._get(path, headers) as response, aclosing(response.aiter_bytes()) as pieces:

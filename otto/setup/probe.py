@@ -11,7 +11,7 @@ from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, ModelInfo, Request
 from otto.core.text import plural
 from otto.routing.endpoint_id import on_this_machine
-from otto.routing.gateway import Switchboard
+from otto.routing.gateway import ModelGateway
 
 Status = Literal[
     "ok", "bad_key", "no_credit", "unreachable", "tls", "proxy", "wrong_url", "no_models", "error"
@@ -47,26 +47,26 @@ class Probe:
         return self.status == "ok"
 
 
-async def probe(endpoint: Endpoint, board: Switchboard, *, seconds: float = DEADLINE_SECONDS) -> Probe:
+async def probe(endpoint: Endpoint, gateway: ModelGateway, *, seconds: float = DEADLINE_SECONDS) -> Probe:
     deadline = asyncio.get_running_loop().time() + seconds
-    result = await _examine(endpoint, board, deadline)
+    result = await _examine(endpoint, gateway, deadline)
     if result.status != "wrong_url":
         return result
     url = endpoint.base_url.rstrip("/")
     # The other two formats add their version themselves.
     if endpoint.api in ("chat", "responses") and not url.endswith("/v1"):
-        other = await _examine(replace(endpoint, base_url=f"{url}/v1"), board, deadline)
+        other = await _examine(replace(endpoint, base_url=f"{url}/v1"), gateway, deadline)
         if other.status in ("no_models", "bad_key") or (other.models and other.status != "wrong_url"):
             return replace(result, fix="It answers with /v1 at the end: add that.", better_url=f"{url}/v1")
     if result.models:
         return replace(result, fix='It does list models. Check the URL, and "api" in routes.json.')
-    return await _without_list(endpoint, board, deadline, result)
+    return await _without_list(endpoint, gateway, deadline, result)
 
 
-async def _examine(endpoint: Endpoint, board: Switchboard, deadline: float) -> Probe:
+async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -> Probe:
     try:
         async with asyncio.timeout_at(deadline):
-            models = tuple(await board.models(endpoint))
+            models = tuple(await gateway.models(endpoint))
     except TimeoutError:
         fix = "Check the network, the URL and any proxy, then try again."
         return Probe("unreachable", f"{endpoint.name} didn't answer in time.", fix)
@@ -78,11 +78,11 @@ async def _examine(endpoint: Endpoint, board: Switchboard, deadline: float) -> P
     found = plural(len(models), "chat model")
     if not _takes_a_request(endpoint):
         return Probe("ok", f"Found {found}.", models=models)
-    cheapest = board.model_for(endpoint, "chat_fast")
+    cheapest = gateway.model_for(endpoint, "chat_fast")
     names = list(dict.fromkeys(filter(None, (cheapest, *(model.name for model in models)))))
     refusal = None
     for name in names[:MODELS_TRIED]:
-        refusal = await _greet(endpoint, board, name, deadline)
+        refusal = await _greet(endpoint, gateway, name, deadline)
         if not (refusal and _about_one_model(refusal)):
             break
     if refusal is None:
@@ -93,11 +93,11 @@ async def _examine(endpoint: Endpoint, board: Switchboard, deadline: float) -> P
     return Probe("ok", message, "Check again later with `otto doctor`.", models)
 
 
-async def _without_list(endpoint: Endpoint, board: Switchboard, deadline: float, result: Probe) -> Probe:
+async def _without_list(endpoint: Endpoint, gateway: ModelGateway, deadline: float, result: Probe) -> Probe:
     """A server that takes chat requests objects to an unknown model, and not to the path."""
     pin = f"pin a model by name, as {endpoint.name}:MODEL; a pinned model works without being listed."
     if _takes_a_request(endpoint):
-        refusal = await _greet(endpoint, board, "otto-probe", deadline)
+        refusal = await _greet(endpoint, gateway, "otto-probe", deadline)
         if refusal is None or refusal.fault in (Fault.NO_MODEL, Fault.BAD_REQUEST):
             message = f"{endpoint.name} takes chat requests, but has no list of models."
             return Probe("no_models", message, f"To use it, {pin}")
@@ -115,11 +115,13 @@ def _takes_a_request(endpoint: Endpoint) -> bool:
     return not on_this_machine(endpoint) or bool(endpoint.key) or endpoint.name in VENDORS
 
 
-async def _greet(endpoint: Endpoint, board: Switchboard, model: str, deadline: float) -> ProviderError | None:
+async def _greet(
+    endpoint: Endpoint, gateway: ModelGateway, model: str, deadline: float
+) -> ProviderError | None:
     hello = Message("user", (Text("Hi"),), "harness")
     try:
         async with asyncio.timeout_at(deadline):
-            await board.once(endpoint, Request("", (hello,), model=model, max_output=_OUTPUT_TOKENS))
+            await gateway.once(endpoint, Request("", (hello,), model=model, max_output=_OUTPUT_TOKENS))
     except TimeoutError:
         return ProviderError(Fault.STALLED, "It took too long.")
     except ProviderError as error:

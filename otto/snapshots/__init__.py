@@ -1,15 +1,15 @@
 """The record of the files that calls change. `plan` and `restoring` are its inverse."""
 
-from otto.snapshots.blob_store import Shelf
-from otto.snapshots.call_changes import Watch
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import is_gap, net, real_name
 from otto.snapshots.report import changed_files, diff, file_diff, kind_of, summary
-from otto.snapshots.tracker import Tracker
+from otto.snapshots.tracker import ChangeTracker
 
 __all__ = [
-    "Shelf",
-    "Tracker",
-    "Watch",
+    "BlobStore",
+    "CallChanges",
+    "ChangeTracker",
     "changed_files",
     "diff",
     "file_diff",

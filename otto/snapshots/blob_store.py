@@ -33,7 +33,7 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class Shelf:
+class BlobStore:
     """Every method blocks, and is safe on any thread. Only those that store or index can raise."""
 
     def __init__(self, folder: Path, cap_bytes: int = 2 * 1024**3) -> None:

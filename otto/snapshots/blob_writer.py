@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from otto.core.text import byte_size
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf, digest_of
+from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.database import ShelfError
 from otto.snapshots.file_contents import open_file, open_own_file
 from otto.snapshots.tree import File, stamp_of
@@ -55,19 +55,19 @@ def status_of(path: str) -> os.stat_result | None:
     return status if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR) else None
 
 
-def digest_at(shelf: Shelf, path: str, mode: int, folder: int | None = None) -> str | None:
+def digest_at(blob_store: BlobStore, path: str, mode: int, folder: int | None = None) -> str | None:
     """The digest of a file or link of any size, or None if it can't be read. Nothing is kept."""
     if stat.S_ISLNK(mode):
         target = read_content(path, mode, 0, folder)
         return None if target is None else digest_of(target)
     with suppress(OSError, ShelfError), open_own_file(path, folder) as file:
         if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            return shelf.files.digest(file)
+            return blob_store.files.digest(file)
     return None
 
 
 def keep_now(
-    shelf: Shelf,
+    blob_store: BlobStore,
     path: str,
     status: os.stat_result,
     room: Callable[[], int],
@@ -87,20 +87,20 @@ def keep_now(
         digest = None if data is None else digest_of(data)
         if data is not None and digest:
             # Reading is much quicker than writing, and a rebuild mostly replaces what the last one left.
-            if shelf.read_row(digest) is not None:
+            if blob_store.read_row(digest) is not None:
                 return (stamp[0], len(data), *stamp[2:]), digest
             is_small = len(data) <= _PAGE_BYTES
             if (
                 leaving
                 and not is_small
-                and shelf.is_disk_low()
-                and shelf.keep_file(path, 0, leaving=True, folder=folder)
+                and blob_store.is_disk_low()
+                and blob_store.keep_file(path, 0, leaving=True, folder=folder)
             ):
                 return stamp, digest
             if len(data) <= room() or stat.S_ISLNK(status.st_mode) or not data:
-                shelf.put({digest: data})
+                blob_store.put({digest: data})
                 return (stamp[0], len(data), *stamp[2:]), digest
-        if kept := shelf.keep_file(path, room(), leaving=leaving, folder=folder):
+        if kept := blob_store.keep_file(path, room(), leaving=leaving, folder=folder):
             return stamp, kept
     except PermissionError:
         raise NotKept("it can't be read") from None
@@ -108,15 +108,15 @@ def keep_now(
         raise NotKept(error.strerror or str(error)) from None
     except ShelfError as error:
         raise NotKept(f"the undo store can't be written: {error}") from None
-    raise NotKept(f"there is no room for a copy of {byte_size(status.st_size)} {shelf.limited_by()}")
+    raise NotKept(f"there is no room for a copy of {byte_size(status.st_size)} {blob_store.limited_by()}")
 
 
 class BatchWriter:
     """Puts small content in the store in batches. If the store fails it still gives digests."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, blob_store: BlobStore) -> None:
         self.trouble = ""
-        self._shelf = shelf
+        self._blob_store = blob_store
         self._batch: dict[str, bytes] = {}
         self._bytes = 0
 
@@ -134,7 +134,7 @@ class BatchWriter:
         batch, self._batch, self._bytes = self._batch, {}, 0
         try:
             if batch:
-                self._shelf.put(batch)
+                self._blob_store.put(batch)
         except ShelfError as error:
             self.trouble = str(error)
 
@@ -142,10 +142,10 @@ class BatchWriter:
 class AfterStates:
     """Reads what a call left. The content is kept only for diffs, as an undo keeps what it replaces."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.writer = BatchWriter(shelf)
-        self._shelf = shelf
-        self._room = shelf.room() // 2
+    def __init__(self, blob_store: BlobStore) -> None:
+        self.writer = BatchWriter(blob_store)
+        self._blob_store = blob_store
+        self._room = blob_store.room() // 2
 
     def look(self, path: str, status: os.stat_result | None, held: str | None = None) -> File | None:
         if status is None:
@@ -155,7 +155,7 @@ class AfterStates:
             return stamp, None
         data = read_content(path, status.st_mode, limits.FILE_BYTES)
         if data is None:
-            return stamp, digest_at(self._shelf, path, status.st_mode)
+            return stamp, digest_at(self._blob_store, path, status.st_mode)
         stamp = (stamp[0], len(data), *stamp[2:])
         if len(data) > self._room:
             return stamp, digest_of(data)

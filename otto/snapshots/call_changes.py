@@ -8,7 +8,7 @@ from otto.snapshots.pending import discard
 
 
 @dataclass
-class Watch:
+class CallChanges:
     """`files` are the changes, and `gaps` sentences about what undo can't take back.
 
     `rebuilt` names what changed among the things that tools rebuild. `refused` says which files were
@@ -25,7 +25,7 @@ class Watch:
     # The paths that a file tool changed, which has asked about them already.
     named: set[str] = field(default_factory=set)
 
-    def add(self, later: "Watch") -> None:
+    def add(self, later: "CallChanges") -> None:
         self.files += later.files
         self.sources += later.sources
         self.named |= later.named

@@ -14,13 +14,13 @@ import stat
 from collections.abc import Iterable
 from typing import Any
 
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
 from otto.core.text import one_line, plural
 
-_AWKWARD = when_used("[\ud800-\udfff\ufffd]")
-_SPELLED = when_used("\ufffd(d[89a-f][0-9a-f]{2}|fffd)")
-_GAP = when_used(r" (is|are) not recorded[.:]| could not be kept\.| can't be (saved \(|seen: )")
+_AWKWARD = lazy_compile("[\ud800-\udfff\ufffd]")
+_SPELLED = lazy_compile("\ufffd(d[89a-f][0-9a-f]{2}|fffd)")
+_GAP = lazy_compile(r" (is|are) not recorded[.:]| could not be kept\.| can't be (saved \(|seen: )")
 
 
 def is_gap(notice: str) -> bool:

@@ -9,60 +9,60 @@ from typing import BinaryIO
 
 from otto.core.messages import Json
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder
 from otto.snapshots.database import ShelfError
 from otto.snapshots.file_contents import open_file
 from otto.snapshots.restore_plan import OPEN
-from otto.snapshots.safe_path import Spot, set_mode
+from otto.snapshots.safe_path import DirEntryHandle, set_mode
 from otto.snapshots.system_calls import clone
 
 PRUNED = "its content has been pruned from the store"
 
 
-def write_draft(shelf: Shelf, name: str, spot: Spot, wanted: Json) -> None:
+def write_draft(blob_store: BlobStore, name: str, spot: DirEntryHandle, wanted: Json) -> None:
     """Make what is `wanted` under a new name, ready to be renamed onto `spot`."""
     if wanted["kind"] == "link":
-        with _content(shelf, wanted["digest"]) as target:
+        with _content(blob_store, wanted["digest"]) as target:
             os.symlink(os.fsdecode(target.read()), name, dir_fd=spot.folder)
         return
     if is_folder(wanted):
         os.mkdir(name, OPEN, dir_fd=spot.folder)
     else:
-        with _content(shelf, wanted["digest"]) as source:
-            if not _share(shelf, source, wanted["digest"], name, spot.folder):
+        with _content(blob_store, wanted["digest"]) as source:
+            if not _share(blob_store, source, wanted["digest"], name, spot.folder):
                 _copy(source, name, spot)
         if wanted["size"] > limits.HASHED_BYTES:
             with open_file(name, spot.folder) as copy:
-                shelf.files.note_copy(copy, wanted["digest"])
+                blob_store.files.note_copy(copy, wanted["digest"])
     # Some file systems have no modes.
     with suppress(PermissionError):
         set_mode(name, spot.folder, wanted["mode"] | (OPEN if is_folder(wanted) else 0))
 
 
-def overwrite(shelf: Shelf, spot: Spot, digest: str) -> None:
+def overwrite(blob_store: BlobStore, spot: DirEntryHandle, digest: str) -> None:
     """Replace a file's content and keep its inode."""
     flags = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
     with (
-        _content(shelf, digest) as source,
+        _content(blob_store, digest) as source,
         io.FileIO(os.open(spot.name, flags, dir_fd=spot.folder), "r+") as file,
     ):
         shutil.copyfileobj(source, file)
         file.truncate()
         os.fsync(file.fileno())
-        shelf.files.note_copy(file, digest)
+        blob_store.files.note_copy(file, digest)
 
 
-def _content(shelf: Shelf, digest: str) -> BinaryIO:
-    if (data := shelf.read_row(digest)) is not None:
+def _content(blob_store: BlobStore, digest: str) -> BinaryIO:
+    if (data := blob_store.read_row(digest)) is not None:
         return io.BytesIO(data)
-    if not (file := shelf.files.open(digest)):
+    if not (file := blob_store.files.open(digest)):
         raise ShelfError(PRUNED)
     file.seek(0)
     return file
 
 
-def _share(shelf: Shelf, source: BinaryIO, digest: str, name: str, folder: int | None) -> bool:
+def _share(blob_store: BlobStore, source: BinaryIO, digest: str, name: str, folder: int | None) -> bool:
     """Make the draft without copying, if that can be done."""
     if not isinstance(source, io.FileIO):
         return False
@@ -71,14 +71,14 @@ def _share(shelf: Shelf, source: BinaryIO, digest: str, name: str, folder: int |
     # The store's file can then be written to, so this is only for what would cost too much to copy.
     status = os.fstat(source.fileno())
     is_huge = status.st_size > limits.HASHED_BYTES
-    if status.st_nlink == 1 and (is_huge or shelf.is_disk_low()):
+    if status.st_nlink == 1 and (is_huge or blob_store.is_disk_low()):
         with suppress(OSError):
-            os.link(shelf.files.folder / digest, name, dst_dir_fd=folder)
+            os.link(blob_store.files.folder / digest, name, dst_dir_fd=folder)
             return True
     return False
 
 
-def _copy(source: BinaryIO, name: str, spot: Spot) -> None:
+def _copy(source: BinaryIO, name: str, spot: DirEntryHandle) -> None:
     with open(name, "xb", opener=lambda at, flags: os.open(at, flags, 0o600, dir_fd=spot.folder)) as file:
         shutil.copyfileobj(source, file, limits.MB)
         file.flush()

@@ -6,16 +6,16 @@ from pathlib import Path
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.files.paths import slashed
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at, status_of
-from otto.snapshots.call_changes import Watch
+from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import in_order, is_folder, same, spell
 from otto.snapshots.database import ShelfError
 from otto.snapshots.differences import state_of
 from otto.snapshots.ignore import IgnoredPaths
 from otto.snapshots.pending import Pending
 from otto.snapshots.repositories import new_commits
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree import stamp_of
 
 _NAMED = 10
@@ -24,8 +24,8 @@ _NAMED = 10
 class Finisher:
     """It takes watches whose paths are absolute. Everything here blocks."""
 
-    def __init__(self, shelf: Shelf, bounds: Bounds) -> None:
-        self._shelf, self._bounds = shelf, bounds
+    def __init__(self, blob_store: BlobStore, bounds: TrackedScope) -> None:
+        self._blob_store, self._bounds = blob_store, bounds
         self._noted = False
         self._changed_this_turn: set[str] = set()
         self._turn_began = 0
@@ -33,26 +33,26 @@ class Finisher:
     def begin_turn(self, now: int) -> None:
         self._changed_this_turn, self._turn_began = set(), now
 
-    def observed(self, file: Path, pending: Pending) -> Watch:
+    def observed(self, file: Path, pending: Pending) -> CallChanges:
         """The changes in a pending file. If its writer was killed, the paths are taken as they are now."""
         if result := pending.result:
             refused = [f"{self._name(path)}: {why}" for path, why in result["refused"].items()]
-            watch = Watch(result["files"], [], result["rebuilt"], refused, [file])
+            watch = CallChanges(result["files"], [], result["rebuilt"], refused, [file])
         else:
             changed: list[Json] = []
             for path, before in pending.before.items():
                 if not same(before, after := self._state(path)):
                     changed.append({"path": path, "before": before, "after": after, "unsure": True})
-            watch = Watch(changed, sources=[file])
+            watch = CallChanges(changed, sources=[file])
         self.note_commits(watch.files)
         return watch
 
     def note_commits(self, changes: list[Json]) -> None:
         if commits := list(new_commits(changes, self._turn_began)):
             with suppress(ShelfError):
-                self._shelf.note_commits(commits)
+                self._blob_store.note_commits(commits)
 
-    def finish(self, watch: Watch, *, by_command: bool) -> Watch:
+    def finish(self, watch: CallChanges, *, by_command: bool) -> CallChanges:
         """Name the paths from the workspace, mark those that git ignores, and say what wasn't kept."""
         ignored = {slashed(top): IgnoredPaths(top) for top in self._bounds.tops if by_command and watch.files}
         files: list[Json] = []
@@ -64,7 +64,7 @@ class Finisher:
                 marks["from"] = self._name(item["from"])
             files.append({**item, "path": self._name(path), **marks})
         rebuilt = sorted({self._name(path) for path in watch.rebuilt})
-        return Watch(
+        return CallChanges(
             in_order(files), [*watch.gaps, *self._not_kept(files)], rebuilt, watch.refused, watch.sources
         )
 
@@ -74,7 +74,7 @@ class Finisher:
     def _state(self, path: str) -> Json | None:
         with suppress(OSError):
             if status := status_of(path):
-                return state_of((stamp_of(status), digest_at(self._shelf, path, status.st_mode)))
+                return state_of((stamp_of(status), digest_at(self._blob_store, path, status.st_mode)))
         return None
 
     def _not_kept(self, changes: list[Json]) -> list[str]:
@@ -89,10 +89,10 @@ class Finisher:
         self._changed_this_turn.update(item["path"] for item in changes if not _is_only_mode(item))
         try:
             if not self._noted:
-                self._shelf.note_watched(self._bounds.root, self._bounds.tops)
+                self._blob_store.note_watched(self._bounds.root, self._bounds.tops)
                 self._noted = True
             sides = (item[side] for item in changes for side in ("before", "after"))
-            gone = self._shelf.need(side["digest"] for side in sides if side and side["digest"])
+            gone = self._blob_store.need(side["digest"] for side in sides if side and side["digest"])
         except ShelfError as error:
             return [f"Copies of files can't be saved ({one_line(str(error))}), so undo may not be possible."]
         gone.add("")

@@ -16,24 +16,24 @@ _REPOSITORIES = (".git", ".hg", ".svn", ".jj")
 _RULE_BYTES = 1024**2
 
 
-class Rules(NamedTuple):
+class IgnoreRules(NamedTuple):
     """The rule files in force, each with the length of its folder's path. Equal keys judge alike."""
 
     texts: tuple[tuple[int, str], ...] = ()
     key: str = ""
 
-    def within(self, folder: str, names: Collection[str]) -> "Rules":
+    def within(self, folder: str, names: Collection[str]) -> "IgnoreRules":
         """The rules for the entries of a folder, whose path ends in a slash."""
         rules = self
         if ".git" in names:
-            rules = Rules()
+            rules = IgnoreRules()
         elif ".gitignore" not in names:
             return rules
         for name in search_fallback.RULE_FILES:
             if name.partition("/")[0] in names and (data := read_file(folder + name, _RULE_BYTES)):
                 text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
                 key = digest_of(f"{rules.key} {len(folder)} ".encode() + data)[:24]
-                rules = Rules((*rules.texts, (len(folder), text)), key)
+                rules = IgnoreRules((*rules.texts, (len(folder), text)), key)
         return rules
 
     def ignores(self, path: str, is_folder: bool) -> bool:
@@ -47,16 +47,16 @@ class Rules(NamedTuple):
         return search_fallback.ignored(path, is_folder, candidates)
 
 
-def inherited(top: Path) -> Rules:
+def inherited(top: Path) -> IgnoreRules:
     """The rules that reach a folder from the repository around it, unless they ignore the folder itself."""
     above = list(top.parents)
     depth = next((at for at, folder in enumerate(above) if os.path.lexists(f"{folder}/.git")), -1)
-    rules = Rules()
+    rules = IgnoreRules()
     for at in range(depth, -1, -1):
         names = (".gitignore", ".git") if at == depth else (".gitignore",)
         rules = rules.within(slashed(above[at]), names)
         if rules.ignores((above[at - 1] if at else top).as_posix(), True):
-            return Rules()
+            return IgnoreRules()
     return rules
 
 
@@ -74,7 +74,7 @@ class IgnoredPaths:
     def __init__(self, top: Path) -> None:
         self._top = slashed(top)
         # None for a folder that is itself ignored.
-        self._rules: dict[str, Rules | None] = {self._top: _with_own_rules(inherited(top), self._top)}
+        self._rules: dict[str, IgnoreRules | None] = {self._top: _with_own_rules(inherited(top), self._top)}
 
     def __contains__(self, path: str) -> bool:
         return self._ignores(path, False)
@@ -84,7 +84,7 @@ class IgnoredPaths:
         rules = self._within(f"{folder}/")
         return rules is None or name in _REPOSITORIES or rules.ignores(path, is_folder)
 
-    def _within(self, folder: str) -> Rules | None:
+    def _within(self, folder: str) -> IgnoreRules | None:
         unknown = []
         while folder not in self._rules:
             unknown.append(folder)
@@ -96,5 +96,5 @@ class IgnoredPaths:
         return rules
 
 
-def _with_own_rules(outer: Rules, folder: str) -> Rules:
+def _with_own_rules(outer: IgnoreRules, folder: str) -> IgnoreRules:
     return outer.within(folder, [name for name in (".git", ".gitignore") if os.path.lexists(folder + name)])

@@ -8,25 +8,25 @@ from pathlib import Path
 from otto.core.text import byte_size, one_line
 from otto.files.paths import slashed
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import some
 from otto.snapshots.rebuilt import RebuiltPlaces
 from otto.snapshots.recorder import Before
 from otto.snapshots.repositories import split_repository
 from otto.snapshots.scanner import HOME_OR_DISK, is_home_or_disk
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree_listing import too_many_files
 
 
-def named_obstacle(shelf: Shelf, paths: Sequence[Path]) -> str:
+def named_obstacle(blob_store: BlobStore, paths: Sequence[Path]) -> str:
     for path in paths:
         with suppress(OSError):
-            if path.is_file() and (size := path.stat().st_size) > shelf.room():
-                return f"there is no room for a copy of {byte_size(size)} {shelf.limited_by()}"
+            if path.is_file() and (size := path.stat().st_size) > blob_store.room():
+                return f"there is no room for a copy of {byte_size(size)} {blob_store.limited_by()}"
     return ""
 
 
-def scan_obstacle(before: Before, bounds: Bounds) -> str:
+def scan_obstacle(before: Before, bounds: TrackedScope) -> str:
     for folder, reason in before.skipped.items():
         return f"{one_line(str(folder))} has no snapshot, as {reason}"
     for _, snapshot in before.snapshots:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, NotKept, keep_now, status_of
 from otto.snapshots.database import ShelfError
 from otto.snapshots.differences import Pairs
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree import MODE, File, stamp_of
 
 
-class NamedSnapshot:
+class PathSnapshot:
     """The constructor keeps what is at the paths, if `may_copy` says so of a path and its size.
 
     `missed` has the paths that can't be recorded.
@@ -22,14 +22,14 @@ class NamedSnapshot:
 
     def __init__(
         self,
-        shelf: Shelf,
-        bounds: Bounds,
+        blob_store: BlobStore,
+        bounds: TrackedScope,
         paths: Iterable[Path],
         may_copy: Callable[[str, int], bool] = lambda path, size: True,
     ) -> None:
         self.missed: set[str] = set()
         self._may_copy = may_copy
-        self._shelf, self._bounds = shelf, bounds
+        self._blob_store, self._bounds = blob_store, bounds
         self._before: dict[str, File | None] = {}
         for given in paths:
             try:
@@ -37,7 +37,7 @@ class NamedSnapshot:
             except (OSError, ValueError):
                 self.missed.add(str(given))
         with suppress(ShelfError):
-            shelf.need(file[1] for file in self._before.values() if file and file[1])
+            blob_store.need(file[1] for file in self._before.values() if file and file[1])
 
     def unkept(self) -> list[str]:
         files = ((path, file) for path, file in self._before.items() if file and stat.S_ISREG(file[0][MODE]))
@@ -46,7 +46,7 @@ class NamedSnapshot:
     def compare(self) -> Pairs:
         """What is at each path, before and now."""
         pairs: Pairs = {}
-        looks = AfterStates(self._shelf)
+        looks = AfterStates(self._blob_store)
         for path, before in self._before.items():
             try:
                 pairs[path] = before, looks.look(path, status_of(path), before[1] if before else None)
@@ -73,5 +73,5 @@ class NamedSnapshot:
             return None
         if not stat.S_ISREG(status.st_mode) or self._may_copy(path, status.st_size):
             with suppress(NotKept):
-                return keep_now(self._shelf, path, status, self._shelf.room, leaving=False)
+                return keep_now(self._blob_store, path, status, self._blob_store.room, leaving=False)
         return stamp_of(status), None

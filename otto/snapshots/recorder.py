@@ -14,17 +14,17 @@ from otto.core.text import one_line
 from otto.core.written_paths import Copy, NamedWrites, WrittenPath
 from otto.files.paths import slashed
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, digest_at, status_of
-from otto.snapshots.call_changes import Watch
+from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import some
 from otto.snapshots.compare import compare
 from otto.snapshots.differences import Pairs, changes_of, differ, is_older
 from otto.snapshots.file_clock import file_time_now, wait_for_file_clock
-from otto.snapshots.path_snapshot import NamedSnapshot
+from otto.snapshots.path_snapshot import PathSnapshot
 from otto.snapshots.rebuilt import RebuiltPlaces, shortened
-from otto.snapshots.scanner import Pace, Scanner, Snapshot
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scanner import ScanControl, Scanner, Snapshot
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.temporary_links import Loans
 from otto.snapshots.tree import MODE, SIZE, File
 from otto.snapshots.tree_listing import TooLarge
@@ -43,7 +43,7 @@ class Before:
     turn_began: int = 0
     snapshots: list[tuple[Scanner, Snapshot]] = field(default_factory=list)
     skipped: dict[Path, str] = field(default_factory=dict)
-    named: NamedSnapshot | None = None
+    named: PathSnapshot | None = None
     # The moves that would bring in a file from before the turn, from a place that isn't recorded.
     moves_in: list[Copy] = field(default_factory=list)
 
@@ -51,12 +51,12 @@ class Before:
 class Recorder:
     """Scans are for one thread at a time. What it returns has absolute paths."""
 
-    def __init__(self, shelf: Shelf, bounds: Bounds) -> None:
-        self._shelf, self._bounds = shelf, bounds
+    def __init__(self, blob_store: BlobStore, bounds: TrackedScope) -> None:
+        self._blob_store, self._bounds = blob_store, bounds
 
     @cached_property
     def _scanners(self) -> list[Scanner]:
-        return [Scanner(self._shelf, top, self._bounds) for top in self._bounds.tops]
+        return [Scanner(self._blob_store, top, self._bounds) for top in self._bounds.tops]
 
     def save(self) -> None:
         for scanner in self._scanners:
@@ -70,10 +70,10 @@ class Recorder:
         """The snapshots that were last saved, by any process."""
         saved = ((scanner, scanner.saved()) for scanner in self._scanners)
         snapshots = [pair for pair in saved if pair[1].tree]
-        return Before(Loans(self._shelf, ()), turn_began=turn_began, snapshots=snapshots)
+        return Before(Loans(self._blob_store, ()), turn_began=turn_began, snapshots=snapshots)
 
-    def scan(self, pace: Pace) -> Before:
-        before = Before(Loans(self._shelf, ()))
+    def scan(self, pace: ScanControl) -> Before:
+        before = Before(Loans(self._blob_store, ()))
         for scanner in self._scanners:
             try:
                 before.snapshots.append((scanner, scanner.take(pace)))
@@ -82,7 +82,7 @@ class Recorder:
         return before
 
     def unscanned(self, reason: str) -> Before:
-        return Before(Loans(self._shelf, ()), skipped=dict.fromkeys(self._bounds.tops, reason))
+        return Before(Loans(self._blob_store, ()), skipped=dict.fromkeys(self._bounds.tops, reason))
 
     def hold_the_rest(self, before: Before, named: NamedWrites, turn_began: int) -> Before:
         """Do what can be done for the files that the scan didn't keep. `turn_began` is 0 outside a turn."""
@@ -96,25 +96,27 @@ class Recorder:
         paths += islice(self._expanded(named, before.skipped), limits.ENTRIES if before.skipped else 0)
         # A file that is only moved or deleted is held by its loan, so it is copied only if that is cheap.
         in_place = NamedWrites(tuple(path for path in named.paths if path.extent != "tree"))
-        cheap_bytes = 0 if self._shelf.is_disk_low() else limits.HASHED_BYTES
+        cheap_bytes = 0 if self._blob_store.is_disk_low() else limits.HASHED_BYTES
 
         def may_copy(path: str, size: int) -> bool:
             return size <= cheap_bytes or in_place.covers(path)
 
-        before.named = NamedSnapshot(self._shelf, self._bounds, map(Path, paths), may_copy) if paths else None
+        before.named = (
+            PathSnapshot(self._blob_store, self._bounds, map(Path, paths), may_copy) if paths else None
+        )
         largest = sorted(unkept, key=lambda path: -unkept[path][SIZE])[: limits.LOANS]
         before.moves_in = [copy for copy in named.copies if self._brings_in(copy, before.turn_began)]
         before.loans.release()
         before.loans = Loans(
-            self._shelf, dict.fromkeys([*largest, *(before.named.unkept() if before.named else ())])
+            self._blob_store, dict.fromkeys([*largest, *(before.named.unkept() if before.named else ())])
         )
         wait_for_file_clock(before.turn_began)
         return before
 
-    def since(self, before: Before, named: NamedWrites, pace: Pace) -> tuple[Watch, Before]:
+    def since(self, before: Before, named: NamedWrites, pace: ScanControl) -> tuple[CallChanges, Before]:
         """What has changed, and the workspace as it now is."""
-        watch, pairs = Watch(), Pairs()
-        now = Before(Loans(self._shelf, ()), skipped=dict(before.skipped))
+        watch, pairs = CallChanges(), Pairs()
+        now = Before(Loans(self._blob_store, ()), skipped=dict(before.skipped))
         for scanner, old in before.snapshots:
             try:
                 new = scanner.take(pace, old)
@@ -149,7 +151,7 @@ class Recorder:
         return False
 
     def _completed(
-        self, path: str, before: File | None, after: File | None, loans: Loans, pace: Pace
+        self, path: str, before: File | None, after: File | None, loans: Loans, pace: ScanControl
     ) -> tuple[File | None, File | None]:
         """With the digests that a scan lacks: of a file that was on loan, and of one that isn't kept."""
         if not differ(before, after):
@@ -157,7 +159,7 @@ class Recorder:
         if before and not before[1]:
             before = before[0], loans.keep(path, before[0])
         if after and not after[1] and time.monotonic() < pace.hurry_at:
-            after = after[0], digest_at(self._shelf, path, after[0][MODE])
+            after = after[0], digest_at(self._blob_store, path, after[0][MODE])
         return before, after
 
     def _expanded(self, named: NamedWrites, folders: Collection[Path]) -> Iterator[str]:
@@ -184,7 +186,7 @@ class Recorder:
             for path in islice(self._expanded(trees, before.skipped), limits.ENTRIES)
             if path not in known
         ]
-        looks = AfterStates(self._shelf)
+        looks = AfterStates(self._blob_store)
         found: Pairs = {path: (None, looks.look(path, status_of(path))) for path in paths}
         looks.writer.flush()
         return found

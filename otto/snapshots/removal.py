@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.database import ShelfError
 from otto.snapshots.other_ottos import is_any_call_running
 from otto.snapshots.pending import digests_in, pending_digests
@@ -20,26 +20,26 @@ def forget(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]
     `keep` is all that the remaining sessions name. What a call that isn't logged yet needs stays too.
     Raises `OSError`.
     """
-    with closing(Shelf(folder)) as shelf:
+    with closing(BlobStore(folder)) as blob_store:
         try:
-            if shelf.exists():
-                _forget(shelf, digests, workspaces, keep)
+            if blob_store.exists():
+                _forget(blob_store, digests, workspaces, keep)
         except ShelfError as error:
             raise OSError(errno.EIO, str(error), str(folder)) from error
 
 
-def _forget(shelf: Shelf, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
-    doomed = digests | shelf.unneeded_since(time.time_ns() - _RECENT_NS)
+def _forget(blob_store: BlobStore, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
+    doomed = digests | blob_store.unneeded_since(time.time_ns() - _RECENT_NS)
     in_snapshots, indexes = set[str](), []
-    for name, workspace in shelf.indexes().items():
-        named = digests_in((shelf.index(name) or b"") + shelf.patch(name).encode())
+    for name, workspace in blob_store.indexes().items():
+        named = digests_in((blob_store.index(name) or b"") + blob_store.patch(name).encode())
         # A snapshot that names no workspace is of a kind that is no longer read.
         if not workspace or workspace in workspaces:
             doomed |= named
             indexes.append(name)
         else:
-            in_snapshots |= named | {shelf.index_digest(name)}
+            in_snapshots |= named | {blob_store.index_digest(name)}
     # The next scan reads again whatever is missing, but a call under way has had its scan.
-    if not is_any_call_running(shelf.folder):
+    if not is_any_call_running(blob_store.folder):
         in_snapshots -= digests
-    shelf.erase(doomed - keep - in_snapshots - pending_digests(shelf.folder), indexes, workspaces)
+    blob_store.erase(doomed - keep - in_snapshots - pending_digests(blob_store.folder), indexes, workspaces)

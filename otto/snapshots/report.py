@@ -9,7 +9,7 @@ from otto.core.text import byte_size, one_line, plural, visible
 from otto.files.diffs import Diff, unified
 from otto.files.encoding import encoding_of
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net, unkept
 
 # A file is named only if there is room for about this much of it.
@@ -17,12 +17,12 @@ _LEAST_CHARS = 160
 _FOOTER_CHARS = 60
 
 
-def summary(shelf: Shelf, changes: Sequence[Json], *, quick: bool = False) -> list[Json]:
+def summary(blob_store: BlobStore, changes: Sequence[Json], *, quick: bool = False) -> list[Json]:
     """A row for each file or link. Counts are None where lines weren't compared."""
     files = changed_files(changes)
     rows: list[Json] = []
     allowed = (limits.QUICK_BYTES, limits.QUICK_SECONDS) if quick else (limits.REPORT_BYTES, math.inf)
-    for item, found in zip(files, _compared(shelf, files, *allowed), strict=True):
+    for item, found in zip(files, _compared(blob_store, files, *allowed), strict=True):
         kind = kind_of(item)
         counts = (found.added, found.removed) if isinstance(found, Diff) else (None, None)
         added, removed = (0, 0) if kind == "mode" else counts
@@ -31,11 +31,11 @@ def summary(shelf: Shelf, changes: Sequence[Json], *, quick: bool = False) -> li
     return rows
 
 
-def diff(shelf: Shelf, changes: Sequence[Json], limit: int, secrets: Collection[str] = ()) -> str:
+def diff(blob_store: BlobStore, changes: Sequence[Json], limit: int, secrets: Collection[str] = ()) -> str:
     """A masked, unified diff of at most `limit` characters, of which each file gets a fair share."""
     files = changed_files(changes)
     shown = files[: limits.REPORT_FILES]
-    compared = _compared(shelf, shown, limits.REPORT_BYTES, secrets=secrets)
+    compared = _compared(blob_store, shown, limits.REPORT_BYTES, secrets=secrets)
     texts = [_text(item, found) for item, found in zip(shown, compared, strict=True)]
     if len(shown) == len(files) and sum(map(len, texts)) <= limit:
         return "".join(texts)
@@ -54,9 +54,9 @@ def diff(shelf: Shelf, changes: Sequence[Json], limit: int, secrets: Collection[
     return ("".join(texts[:count]) + footer)[: max(limit, 0)]
 
 
-def file_diff(shelf: Shelf, item: Json) -> tuple[Diff | None, str]:
+def file_diff(blob_store: BlobStore, item: Json) -> tuple[Diff | None, str]:
     """One of `changed_files`: its lines if they can be compared, and what else there is to say of it."""
-    (found,) = _compared(shelf, [item], 2 * limits.FILE_BYTES)
+    (found,) = _compared(blob_store, [item], 2 * limits.FILE_BYTES)
     remarks = _text(item, found)
     if isinstance(found, Diff) and (found.added or found.removed):
         return found, _text(item, "").removeprefix(f"{_name(item)}: ").rstrip()
@@ -84,7 +84,11 @@ def _name(item: Json) -> str:
 
 
 def _compared(
-    shelf: Shelf, files: list[Json], budget: int, seconds: float = math.inf, secrets: Collection[str] = ()
+    blob_store: BlobStore,
+    files: list[Json],
+    budget: int,
+    seconds: float = math.inf,
+    secrets: Collection[str] = (),
 ) -> list[Diff | str]:
     """For each file its diff, or why there is none. The smallest come first in the budget."""
     sizes = [sum(item[side]["size"] for side in ("before", "after") if item[side]) for item in files]
@@ -98,13 +102,13 @@ def _compared(
             found[at] = "not kept"
         elif sizes[at] <= budget and time.thread_time() < deadline:
             budget -= sizes[at]
-            found[at] = _compare(shelf, item, secrets)
+            found[at] = _compare(blob_store, item, secrets)
     return found
 
 
-def _compare(shelf: Shelf, item: Json, secrets: Collection[str]) -> Diff | str:
+def _compare(blob_store: BlobStore, item: Json, secrets: Collection[str]) -> Diff | str:
     states = item["before"], item["after"]
-    before, after = (shelf.read(found["digest"]) if found else b"" for found in states)
+    before, after = (blob_store.read(found["digest"]) if found else b"" for found in states)
     if before is None or after is None:
         return "content pruned or not kept"
     if any(found and found["kind"] == "link" for found in states):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.files.git_settings import git_folders, read_settings
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import read_file
 from otto.snapshots.change_format import is_folder
 from otto.snapshots.rebuilt import RebuiltPlaces
@@ -68,12 +68,14 @@ def without_gits_own_work(changes: Sequence[Json], began: int) -> tuple[list[Jso
     return kept, changed
 
 
-def runs_a_program(item: Json, shelf: Shelf) -> bool:
+def runs_a_program(item: Json, blob_store: BlobStore) -> bool:
     """Whether a change gives a repository's settings a new program to run."""
     if not item["path"].endswith(".git/config") or not item["after"]:
         return False
     before, after = (
-        set(_RUNS_A_PROGRAM.findall(shelf.read(side["digest"]) or b"")) if side and side["digest"] else set()
+        set(_RUNS_A_PROGRAM.findall(blob_store.read(side["digest"]) or b""))
+        if side and side["digest"]
+        else set()
         for side in (item["before"], item["after"])
     )
     return bool(after - before)

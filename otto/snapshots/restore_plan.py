@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 
 from otto.core.cache_folders import DISPOSABLE
 from otto.core.messages import Json
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net, real_name, same, unkept
 from otto.snapshots.open_databases import open_databases
 from otto.snapshots.rebuilt import DRAFT, RebuiltPlaces
 from otto.snapshots.repositories import split_repository
 from otto.snapshots.safe_path import reach
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.validation import sort_out
 
 Side = Literal["before", "after"]
@@ -55,7 +55,7 @@ _REASONS: dict[Conflict, str] = {
 }
 
 
-class Step(NamedTuple):
+class RestoreStep(NamedTuple):
     """`action` is "none" where the path is already as wanted. `reason` puts a conflict into words."""
 
     path: str
@@ -76,16 +76,16 @@ class Step(NamedTuple):
         return self.conflict == "unsure" if force == "uncertain" else force and self.forceable
 
 
-class Plan:
+class RestorePlan:
     """Steps by absolute path, each folder before what it holds."""
 
     def __init__(
-        self, shelf: Shelf, bounds: Bounds, changes: Sequence[Json], side: Side, force: Force
+        self, blob_store: BlobStore, bounds: TrackedScope, changes: Sequence[Json], side: Side, force: Force
     ) -> None:
-        self.steps: dict[Path, Step] = {}
+        self.steps: dict[Path, RestoreStep] = {}
         valid, invalid = sort_out(changes, bounds)
-        self.invalid = [_with(Step(name, "none"), "invalid") for name in invalid]
-        self._shelf, self._bounds, self._force = shelf, bounds, force
+        self.invalid = [_with(RestoreStep(name, "none"), "invalid") for name in invalid]
+        self._blob_store, self._bounds, self._force = blob_store, bounds, force
         self._interleaved = _interleaved(valid)
         items = {bounds.root / real_name(item["path"]): item for item in net(valid)}
         self._spellings = Counter(map(_folded, items))
@@ -103,7 +103,7 @@ class Plan:
         self._hold_whole_repositories()
         self.shared_inodes = _shared_inodes(valid)
 
-    def goes(self, step: Step) -> bool:
+    def goes(self, step: RestoreStep) -> bool:
         return step.goes(self._force)
 
     def left_behind(self, folder: Path) -> list[str]:
@@ -175,18 +175,23 @@ class Plan:
         for path, step in self.steps.items():
             found = split_repository(step.path) if staying else None
             if found and found[1] and found[0] in staying:
-                self.steps[path] = Step(step.path, "none", step.current, step.current)
+                self.steps[path] = RestoreStep(step.path, "none", step.current, step.current)
 
-    def _step(self, path: Path, item: Json, wanted: Json | None, expected: Json | None) -> Step:
+    def _step(self, path: Path, item: Json, wanted: Json | None, expected: Json | None) -> RestoreStep:
         current, blocked = self._current(path)
-        step = Step(item["path"], _action(current, wanted), current, wanted)
+        step = RestoreStep(item["path"], _action(current, wanted), current, wanted)
         if blocked and wanted:
             return _with(step, "blocked")
         if step.action == "none":
             return step
         if unkept(wanted):
             return _with(step, "unkept")
-        if wanted and wanted["digest"] and step.action != "mode" and not self._shelf.has(wanted["digest"]):
+        if (
+            wanted
+            and wanted["digest"]
+            and step.action != "mode"
+            and not self._blob_store.has(wanted["digest"])
+        ):
             return _with(step, "pruned")
         if unkept(current):
             return _with(step, "blocked")
@@ -203,7 +208,7 @@ class Plan:
         assert place
         try:
             with reach(*place) as spot:
-                current = spot.look(self._shelf)
+                current = spot.look(self._blob_store)
             return (None if current and self._is_alias(path) else current), False
         except FileNotFoundError:
             return None, False
@@ -231,7 +236,7 @@ class Plan:
 
 
 def preview(
-    shelf: Shelf,
+    blob_store: BlobStore,
     root: Path,
     changes: Sequence[Json],
     side: Side,
@@ -239,9 +244,11 @@ def preview(
     extra: Sequence[Path] = (),
     hidden: Sequence[Path] = (),
     force: Force = False,
-) -> list[Step]:
+) -> list[RestoreStep]:
     """What `restore` would do with the same arguments. A change marked `unsure` is a conflict."""
-    plan = Plan(shelf, Bounds(root, extra, (*hidden, shelf.folder)), changes, side, force)
+    plan = RestorePlan(
+        blob_store, TrackedScope(root, extra, (*hidden, blob_store.folder)), changes, side, force
+    )
     return sorted([*plan.steps.values(), *plan.invalid], key=lambda step: step.path)
 
 
@@ -249,7 +256,7 @@ def is_disposable(name: str) -> bool:
     return name in DISPOSABLE or bool(DRAFT.fullmatch(name))
 
 
-def _with(step: Step, conflict: Conflict) -> Step:
+def _with(step: RestoreStep, conflict: Conflict) -> RestoreStep:
     return step._replace(conflict=conflict, reason=_REASONS[conflict])
 
 

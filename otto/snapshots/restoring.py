@@ -11,26 +11,26 @@ from typing import NamedTuple
 from otto.core.messages import Json
 from otto.execution.process import Reaper
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf, digest_of
+from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.blob_writer import NotKept, keep_now
 from otto.snapshots.change_format import change, is_folder, net
 from otto.snapshots.database import ShelfError
 from otto.snapshots.drafts import PRUNED, overwrite, write_draft
 from otto.snapshots.locked_paths import opened
-from otto.snapshots.restore_plan import OPEN, Force, Plan, Side, Step, is_disposable
-from otto.snapshots.safe_path import Spot, reach, set_mode
-from otto.snapshots.scope import Bounds
+from otto.snapshots.restore_plan import OPEN, Force, RestorePlan, RestoreStep, Side, is_disposable
+from otto.snapshots.safe_path import DirEntryHandle, reach, set_mode
+from otto.snapshots.scope import TrackedScope
 
 
 class Restored(NamedTuple):
     """`files` is what changed, in the form that a watch gives, so restoring it takes the restore back."""
 
     files: list[Json]
-    skipped: list[Step]
+    skipped: list[RestoreStep]
 
 
 def restore(
-    shelf: Shelf,
+    blob_store: BlobStore,
     root: Path,
     changes: Sequence[Json],
     side: Side,
@@ -40,19 +40,19 @@ def restore(
     force: Force = False,
 ) -> Restored:
     """Whatever it replaces or deletes is shelved first. After a kill, running it again finishes the job."""
-    bounds = Bounds(root, extra, (*hidden, shelf.folder))
-    done = _carry_out(shelf, bounds, Plan(shelf, bounds, changes, side, force))
+    bounds = TrackedScope(root, extra, (*hidden, blob_store.folder))
+    done = _carry_out(blob_store, bounds, RestorePlan(blob_store, bounds, changes, side, force))
     # A folder that was closed has its mode back now, so what it holds can be reached.
     reopened = any(is_folder(item["before"]) and is_folder(item["after"]) for item in done.files)
     if reopened and any(step.conflict == "blocked" for step in done.skipped):
-        again = _carry_out(shelf, bounds, Plan(shelf, bounds, changes, side, force))
+        again = _carry_out(blob_store, bounds, RestorePlan(blob_store, bounds, changes, side, force))
         return Restored([*done.files, *again.files], again.skipped)
     return done
 
 
-def _carry_out(shelf: Shelf, bounds: Bounds, plan: Plan) -> Restored:
+def _carry_out(blob_store: BlobStore, bounds: TrackedScope, plan: RestorePlan) -> Restored:
     going = {path: step for path, step in plan.steps.items() if plan.goes(step)}
-    run = _Run(shelf, bounds, plan, going)
+    run = _Run(blob_store, bounds, plan, going)
     parents = {path.parent for path in going} - going.keys()
     # Only those with no link on the way, which could lead anywhere.
     real = (str(path) for path in sorted(parents) if os.path.realpath(path) == str(path))
@@ -73,16 +73,18 @@ def _carry_out(shelf: Shelf, bounds: Bounds, plan: Plan) -> Restored:
 class _Run:
     """`marks` are for the changes that it makes, by path, so that they can be taken back in the same way."""
 
-    def __init__(self, shelf: Shelf, bounds: Bounds, plan: Plan, steps: dict[Path, Step]) -> None:
+    def __init__(
+        self, blob_store: BlobStore, bounds: TrackedScope, plan: RestorePlan, steps: dict[Path, RestoreStep]
+    ) -> None:
         self.made: list[Json] = []
         self.marks: dict[str, Json] = {}
-        self.failed: dict[Path, Step] = {}
+        self.failed: dict[Path, RestoreStep] = {}
         self.reaper = Reaper()
-        self._shelf, self._bounds, self._plan, self._steps = shelf, bounds, plan, steps
+        self._blob_store, self._bounds, self._plan, self._steps = blob_store, bounds, plan, steps
         self._shared = plan.shared_inodes
         self._now = {path: step.current for path, step in steps.items()}
 
-    def each(self, act: Callable[[Path, Step], None], inside_first: bool = False) -> None:
+    def each(self, act: Callable[[Path, RestoreStep], None], inside_first: bool = False) -> None:
         for path in reversed(self._steps) if inside_first else self._steps:
             step = self._steps[path]
             try:
@@ -92,15 +94,15 @@ class _Run:
                 reason = getattr(error, "strerror", None) or str(error)
                 self.failed[path] = step._replace(conflict="failed", reason=reason)
 
-    def open_folder(self, path: Path, step: Step) -> None:
+    def open_folder(self, path: Path, step: RestoreStep) -> None:
         if step.current and is_folder(step.current) and step.current["mode"] & OPEN != OPEN:
             self._chmod(path, step.current["mode"] | OPEN)
 
-    def close_folder(self, path: Path, step: Step) -> None:
+    def close_folder(self, path: Path, step: RestoreStep) -> None:
         if step.wanted and is_folder(step.wanted) and self._now[path] != step.wanted:
             self._chmod(path, step.wanted["mode"])
 
-    def remove(self, path: Path, step: Step) -> None:
+    def remove(self, path: Path, step: RestoreStep) -> None:
         if not step.current or (step.wanted and is_folder(step.current) == is_folder(step.wanted)):
             return
         if step.wanted and not is_folder(step.wanted):
@@ -118,11 +120,11 @@ class _Run:
                 os.unlink(spot.name, dir_fd=spot.folder)
             self._note(path, spot)
 
-    def write(self, path: Path, step: Step) -> None:
+    def write(self, path: Path, step: RestoreStep) -> None:
         if step.path not in self._shared:
             self._write(path, step)
 
-    def write_shared(self, path: Path, step: Step) -> None:
+    def write_shared(self, path: Path, step: RestoreStep) -> None:
         """A file with other hard links is written in place, so that they all go back together."""
         if step.path not in self._shared or not step.wanted:
             return
@@ -132,14 +134,14 @@ class _Run:
                 self._write(path, step)
                 return
             self.marks[step.path] = {"inode": status.st_ino}
-            if spot.look(self._shelf) != step.wanted:
+            if spot.look(self._blob_store) != step.wanted:
                 self._shelve(path, spot, leaving=False)
                 if step.action != "mode":
-                    overwrite(self._shelf, spot, step.wanted["digest"])
+                    overwrite(self._blob_store, spot, step.wanted["digest"])
                 set_mode(spot.name, spot.folder, step.wanted["mode"])
             self._note(path, spot)
 
-    def _move_back(self, folder: Path, step: Step, spot: Spot) -> None:
+    def _move_back(self, folder: Path, step: RestoreStep, spot: DirEntryHandle) -> None:
         for name in self._plan.left_behind(folder):
             source = self._plan.sources[folder]
             self._make_parents(source / name)
@@ -147,7 +149,7 @@ class _Run:
                 os.rename(f"{spot.name}/{name}", back.name, src_dir_fd=spot.folder, dst_dir_fd=back.folder)
             self.marks[self._plan.steps[source].path] = {"from": step.path}
 
-    def _write(self, path: Path, step: Step) -> None:
+    def _write(self, path: Path, step: RestoreStep) -> None:
         wanted = step.wanted
         if not wanted or is_folder(self._now[path]):
             return
@@ -165,7 +167,7 @@ class _Run:
             draft = spot.beside(name)
             _discard(draft, spot.folder)
             try:
-                write_draft(self._shelf, draft, spot, wanted)
+                write_draft(self._blob_store, draft, spot, wanted)
                 self._shelve(path, spot)
                 _unlock(spot)
                 os.replace(draft, spot.name, src_dir_fd=spot.folder, dst_dir_fd=spot.folder)
@@ -190,27 +192,27 @@ class _Run:
             set_mode(spot.name, spot.folder, mode)
             self._note(path, spot)
 
-    def _check(self, path: Path, spot: Spot) -> None:
-        if spot.look(self._shelf) != self._now[path]:
+    def _check(self, path: Path, spot: DirEntryHandle) -> None:
+        if spot.look(self._blob_store) != self._now[path]:
             raise OSError("it changed during the restore")
 
-    def _shelve(self, path: Path, spot: Spot, *, leaving: bool = True) -> None:
+    def _shelve(self, path: Path, spot: DirEntryHandle, *, leaving: bool = True) -> None:
         self._check(path, spot)
         if self._now[path]:
             status = os.lstat(spot.name, dir_fd=spot.folder)
             # The cap is no reason to refuse an undo.
-            room = self._shelf.free_bytes() - limits.RESERVE_BYTES // 2
+            room = self._blob_store.free_bytes() - limits.RESERVE_BYTES // 2
             _, digest = keep_now(
-                self._shelf, spot.name, status, lambda: room, leaving=leaving, folder=spot.folder
+                self._blob_store, spot.name, status, lambda: room, leaving=leaving, folder=spot.folder
             )
-            self._shelf.need([digest] if digest else [])
+            self._blob_store.need([digest] if digest else [])
 
-    def _note(self, path: Path, spot: Spot) -> None:
-        before, self._now[path] = self._now.get(path), spot.look(self._shelf)
+    def _note(self, path: Path, spot: DirEntryHandle) -> None:
+        before, self._now[path] = self._now.get(path), spot.look(self._blob_store)
         self.made.append(change(self._bounds.name(path), before, self._now[path]))
 
     def _require(self, wanted: Json) -> None:
-        if not self._shelf.has(wanted["digest"]):
+        if not self._blob_store.has(wanted["digest"]):
             raise ShelfError(PRUNED)
 
     def _place(self, path: Path) -> tuple[Path, tuple[str, ...]]:
@@ -219,7 +221,7 @@ class _Run:
         return place
 
 
-def _unlock(spot: Spot) -> None:
+def _unlock(spot: DirEntryHandle) -> None:
     """Windows won't replace or delete a read-only file."""
     if sys.platform == "win32":
         with suppress(FileNotFoundError):
@@ -234,5 +236,5 @@ def _discard(name: str, folder: int | None) -> None:
         if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
             shutil.rmtree(name, dir_fd=folder)
         else:
-            _unlock(Spot(name, folder))
+            _unlock(DirEntryHandle(name, folder))
             os.unlink(name, dir_fd=folder)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from otto.core.messages import Json
 from otto.files.run_later import RunLater
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net, real_name
 from otto.snapshots.database import ShelfError
 from otto.snapshots.git_queries import git_output
@@ -24,7 +24,7 @@ class RunLaterChange(NamedTuple):
 
 
 def run_later_changes(
-    shelf: Shelf, folders: Sequence[Path], environ: Mapping[str, str], changes: Sequence[Json]
+    blob_store: BlobStore, folders: Sequence[Path], environ: Mapping[str, str], changes: Sequence[Json]
 ) -> list[RunLaterChange]:
     """Those that need the person's consent. The first of `folders` is the workspace."""
     root, kinds, merged = folders[0], RunLater(folders, environ), net(changes)
@@ -35,11 +35,11 @@ def run_later_changes(
         if not sides:
             continue
         path = root / real_name(item["path"])
-        if not (kind := "git's settings" if runs_a_program(item, shelf) else kinds.kind(path)):
+        if not (kind := "git's settings" if runs_a_program(item, blob_store) else kinds.kind(path)):
             continue
         if not item["after"] and _went_with_its_project(item["path"], removed_folders):
             moved_with_a_folder.add((path.name, item["before"]["digest"]))
-        elif not _is_checked_out(shelf, path, item["after"], environ):
+        elif not _is_checked_out(blob_store, path, item["after"], environ):
             found.append(RunLaterChange(item, kind))
     return [each for each in found if _name_and_content(each.change) not in moved_with_a_folder]
 
@@ -55,7 +55,9 @@ def _went_with_its_project(name: str, removed_folders: set[str]) -> bool:
     return project in removed_folders
 
 
-def _is_checked_out(shelf: Shelf, path: Path, after: Json | None, environ: Mapping[str, str]) -> bool:
+def _is_checked_out(
+    blob_store: BlobStore, path: Path, after: Json | None, environ: Mapping[str, str]
+) -> bool:
     """Whether the file is as the repository's `HEAD` has it, from a commit that Otto didn't make."""
     tree = next((folder for folder in path.parents if os.path.lexists(folder / ".git")), None)
     if not tree or split_repository(path.as_posix()):
@@ -64,7 +66,7 @@ def _is_checked_out(shelf: Shelf, path: Path, after: Json | None, environ: Mappi
     git = partial(git_output, str(tree), environ, "--literal-pathspecs")
     committed = git("cat-file", "blob", f"HEAD:{name}")
     if after:
-        written = shelf.read(after["digest"]) if after["digest"] else None
+        written = blob_store.read(after["digest"]) if after["digest"] else None
         if written is None or committed is None or _lines(written) != _lines(committed):
             return False
     # A file that a checkout removed was in the commit that it left.
@@ -72,7 +74,7 @@ def _is_checked_out(shelf: Shelf, path: Path, after: Json | None, environ: Mappi
         return False
     commit = git("rev-list", "-1", "HEAD", "--", name)
     with suppress(ShelfError):
-        return commit is not None and not shelf.has_committed(commit.decode().strip())
+        return commit is not None and not blob_store.has_committed(commit.decode().strip())
     return False
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.core.messages import Json
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at
 from otto.snapshots.change_format import state
 from otto.snapshots.tree_listing import is_junction
 
 
-class Spot(NamedTuple):
+class DirEntryHandle(NamedTuple):
     """A name in an open folder, which nobody can swap for a link. On Windows it is a whole path."""
 
     name: str
@@ -24,7 +24,7 @@ class Spot(NamedTuple):
     def beside(self, name: str) -> str:
         return name if self.folder is not None else str(Path(self.name).with_name(name))
 
-    def look(self, shelf: Shelf) -> Json | None:
+    def look(self, blob_store: BlobStore) -> Json | None:
         """What is there. A pipe or the like counts as a file that can't be kept."""
         try:
             status = os.lstat(self.name, dir_fd=self.folder)
@@ -33,18 +33,18 @@ class Spot(NamedTuple):
         mode = stat.S_IFLNK if is_junction(status) else status.st_mode
         has_content = stat.S_ISREG(mode) or stat.S_ISLNK(mode)
         return state(
-            mode, status.st_size, digest_at(shelf, self.name, mode, self.folder) if has_content else None
+            mode, status.st_size, digest_at(blob_store, self.name, mode, self.folder) if has_content else None
         )
 
 
 @contextmanager
-def reach(top: Path, parts: tuple[str, ...]) -> Iterator[Spot]:
+def reach(top: Path, parts: tuple[str, ...]) -> Iterator[DirEntryHandle]:
     """Raises `FileNotFoundError` if a folder on the way is missing, `NotADirectoryError` if it isn't one."""
     if sys.platform == "win32":
         for part in parts[:-1]:
             top /= part
             _require_folder(top.lstat(), part)
-        yield Spot(str(top / parts[-1]), None)
+        yield DirEntryHandle(str(top / parts[-1]), None)
     else:
         flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
         handle = os.open(top, flags)
@@ -53,7 +53,7 @@ def reach(top: Path, parts: tuple[str, ...]) -> Iterator[Spot]:
                 _require_folder(os.lstat(part, dir_fd=handle), part)
                 handle, outer = os.open(part, flags, dir_fd=handle), handle
                 os.close(outer)
-            yield Spot(parts[-1], handle)
+            yield DirEntryHandle(parts[-1], handle)
         finally:
             os.close(handle)
 

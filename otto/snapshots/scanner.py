@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.snapshots import limits, tree
-from otto.snapshots.blob_store import Shelf, digest_of
+from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.blob_writer import BatchWriter, read_content
 from otto.snapshots.database import ShelfError
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree import MODE, SIZE, TICK_NS, Folder, Stamp, Tree, is_fresh
-from otto.snapshots.tree_listing import TooLarge, Walk
+from otto.snapshots.tree_listing import TooLarge, TreeListing
 
 HOME_OR_DISK = "it is a home folder or a whole disk"
 
@@ -25,11 +25,11 @@ def is_home_or_disk(top: Path) -> bool:
     return top == top.parent or str(top) == os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
 
 
-class Abandoned(Exception):
+class ScanCancelled(Exception):
     """Nobody is waiting for the result."""
 
 
-class Pace:
+class ScanControl:
     """How the event loop tells a scan on another thread to hurry or to stop."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Pace:
 
     def check(self) -> None:
         if self.abandoned:
-            raise Abandoned
+            raise ScanCancelled
 
 
 class Snapshot(NamedTuple):
@@ -68,9 +68,9 @@ class _Unread(NamedTuple):
 class Scanner:
     """For one thread at a time."""
 
-    def __init__(self, shelf: Shelf, top: Path, bounds: Bounds) -> None:
+    def __init__(self, blob_store: BlobStore, top: Path, bounds: TrackedScope) -> None:
         self.top = top
-        self._shelf, self._bounds = shelf, bounds
+        self._blob_store, self._bounds = blob_store, bounds
         self._name = digest_of(ascii((str(top), bounds.key, _INDEX_VERSION)).encode())
         self._latest: Snapshot | None = None
         self._saved: Tree | None = None
@@ -79,27 +79,27 @@ class Scanner:
         if is_home_or_disk(top):
             self._refusal, self._retry_at = HOME_OR_DISK, math.inf
 
-    def take(self, pace: Pace, since: Snapshot | None = None) -> Snapshot:
+    def take(self, pace: ScanControl, since: Snapshot | None = None) -> Snapshot:
         """A snapshot that can be compared with `since`. Raises `TooLarge`."""
         if time.monotonic() < self._retry_at:
             raise TooLarge(self._refusal)
         old = since or self._latest or self._stored()
         epoch, trouble, gone = old.epoch, "", set[str]()
         try:
-            if (epoch := self._shelf.epoch()) != old.epoch:
-                gone = self._shelf.need(filter(None, (d for f in old.tree.values() for d in f.digests)))
+            if (epoch := self._blob_store.epoch()) != old.epoch:
+                gone = self._blob_store.need(filter(None, (d for f in old.tree.values() for d in f.digests)))
         except ShelfError as error:
             epoch, trouble = None, str(error)
         # There may be room by now for what an earlier Otto couldn't keep.
         again: set[str | None] = {*gone} if self._latest else {*gone, None}
         known = _doubting(old.tree, again) if again else old.tree
-        walk = Walk(self.top, self._bounds, known, since is not None, pace.check)
+        walk = TreeListing(self.top, self._bounds, known, since is not None, pace.check)
         try:
             walk.run()
         except TooLarge as error:
             self._refusal, self._retry_at = str(error), time.monotonic() + limits.RETRY_SECONDS
             raise
-        writer = BatchWriter(self._shelf)
+        writer = BatchWriter(self._blob_store)
         writer.trouble = trouble
         complete = self._read(walk, _unread(walk, known), gone, writer, pace)
         sound = complete and not writer.trouble
@@ -110,7 +110,7 @@ class Scanner:
         """Store the latest snapshot, so that the next process reads only what has changed."""
         if self._latest and self._latest.tree != self._saved:
             with suppress(ShelfError):
-                self._shelf.save_index(self._name, self._bounds.root, tree.dump(self._latest.tree))
+                self._blob_store.save_index(self._name, self._bounds.root, tree.dump(self._latest.tree))
                 self._saved = self._latest.tree
         self.save_patch()
 
@@ -118,22 +118,22 @@ class Scanner:
         """A cheap way to keep what is saved up to date."""
         if self._latest and self._saved:
             with suppress(ShelfError):
-                self._shelf.save_patch(self._name, tree.patch(self._saved, self._latest.tree))
+                self._blob_store.save_patch(self._name, tree.patch(self._saved, self._latest.tree))
 
     def saved(self) -> Snapshot:
         """The snapshot that was last saved, by any process. Its tree is empty if there is none."""
         with suppress(ShelfError):
             if base := self._stored().tree:
-                return Snapshot(tree.patched(base, self._shelf.patch(self._name)), time.time_ns())
+                return Snapshot(tree.patched(base, self._blob_store.patch(self._name)), time.time_ns())
         return Snapshot({})
 
     def _stored(self) -> Snapshot:
         with suppress(ShelfError):
-            self._saved = tree.load(self._shelf.index(self._name) or b"")
+            self._saved = tree.load(self._blob_store.index(self._name) or b"")
         return Snapshot(self._saved or {})
 
     def _read(
-        self, walk: Walk, files: list[_Unread], gone: set[str], writer: BatchWriter, pace: Pace
+        self, walk: TreeListing, files: list[_Unread], gone: set[str], writer: BatchWriter, pace: ScanControl
     ) -> bool:
         """Fill in digests. False if it was cut short, which leaves the rest in doubt for the next scan."""
         room = self._room(walk.tree) if files else 0
@@ -177,14 +177,14 @@ class Scanner:
             for stamp, digest in zip(folder.stamps, folder.digests, strict=True)
             if digest
         )
-        free = self._shelf.free_bytes() - limits.SNAPSHOT_RESERVE_BYTES
-        return min(self._shelf.cap_bytes // 2 - held, free)
+        free = self._blob_store.free_bytes() - limits.SNAPSHOT_RESERVE_BYTES
+        return min(self._blob_store.cap_bytes // 2 - held, free)
 
     def _keep_large(self, path: str, stamp: Stamp, room: int) -> str | None:
         """A clone needs no room. Git's packs are never written to, so a hard link for the call will do."""
         if stamp[SIZE] > limits.FILE_BYTES and "/.git/" not in path:
             with suppress(OSError, ShelfError):
-                return self._shelf.keep_file(path, room, leaving=False)
+                return self._blob_store.keep_file(path, room, leaving=False)
         return None
 
 
@@ -203,7 +203,7 @@ def _doubting(old: Tree, digests: set[str | None]) -> Tree:
     return marked
 
 
-def _unread(walk: Walk, old: Tree) -> list[_Unread]:
+def _unread(walk: TreeListing, old: Tree) -> list[_Unread]:
     """Carry over the digests that stamps vouch for, and list the other files."""
     files = []
     for place in walk.changed:

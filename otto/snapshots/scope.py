@@ -18,7 +18,7 @@ def is_git(name: str) -> bool:
     return bool(_GIT.fullmatch(_UNSEEN.sub("", name)))
 
 
-class Bounds:
+class TrackedScope:
     def __init__(self, root: Path, extra: Sequence[Path], hidden: Sequence[Path]) -> None:
         workspace = Workspace(root, tuple(extra), hidden=tuple(hidden))
         self.root = workspace.root

@@ -13,31 +13,31 @@ from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.core.written_paths import NamedWrites
 from otto.snapshots.attribution import attribute
-from otto.snapshots.blob_store import Shelf
-from otto.snapshots.call_changes import Watch
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import real_name, some
 from otto.snapshots.differences import changes_of
 from otto.snapshots.finishing import Finisher
 from otto.snapshots.observer.client import Observers
 from otto.snapshots.other_ottos import Neighbours
-from otto.snapshots.path_snapshot import NamedSnapshot
+from otto.snapshots.path_snapshot import PathSnapshot
 from otto.snapshots.recorder import Before, Recorder
 from otto.snapshots.repositories import hooks_in_rebuilt_folders, without_gits_own_work
-from otto.snapshots.scanner import Pace
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scanner import ScanControl
+from otto.snapshots.scope import TrackedScope
 
 _HISTORY = "Undo doesn't take back commits, branches or git's other records, which changed in {}."
 
 
 class Sources:
-    def __init__(self, shelf: Shelf, bounds: Bounds, observers: Observers) -> None:
+    def __init__(self, blob_store: BlobStore, bounds: TrackedScope, observers: Observers) -> None:
         self.bounds = bounds
-        self.recorder = Recorder(shelf, bounds)
-        self.neighbours = Neighbours(shelf.folder, observers.session, bounds.tops)
+        self.recorder = Recorder(blob_store, bounds)
+        self.neighbours = Neighbours(blob_store.folder, observers.session, bounds.tops)
         self.turn_began = 0
         self._hooks: list[str] = []
-        self._shelf, self._observers = shelf, observers
-        self._finisher = Finisher(shelf, bounds)
+        self._blob_store, self._observers = blob_store, observers
+        self._finisher = Finisher(blob_store, bounds)
         # What one way has recorded, by absolute path, so that another doesn't record it again.
         self._recorded: dict[str, Json | None] = {}
         self._lock = threading.Lock()
@@ -45,7 +45,7 @@ class Sources:
     def begin_turn(self, now: int) -> None:
         self.turn_began = now
         self._hooks = [path for top in self.bounds.tops for path in hooks_in_rebuilt_folders(top)]
-        self._shelf.begin_turn()
+        self._blob_store.begin_turn()
         self._finisher.begin_turn(now)
 
     def point_observers_here(self) -> None:
@@ -53,13 +53,13 @@ class Sources:
             "tops": [top.as_posix() for top in self.bounds.tops],
             "hooks": self._hooks,
             "hidden": [path.as_posix() for path in self.bounds.hidden],
-            "cap_bytes": self._shelf.cap_bytes,
+            "cap_bytes": self._blob_store.cap_bytes,
             "turn_began": self.turn_began,
         }
 
-    def observed(self) -> Watch:
+    def observed(self) -> CallChanges:
         """What the sandbox's commands have changed since this was last asked."""
-        watch = Watch()
+        watch = CallChanges()
         for file, pending in self._observers.collect():
             found = self._finisher.observed(file, pending)
             found.files = self._not_yet_recorded(found.files, only_unsure=True)
@@ -67,29 +67,29 @@ class Sources:
             watch.add(self._finisher.finish(found, by_command=True))
         return watch
 
-    def named(self, paths: Sequence[Path]) -> NamedSnapshot:
-        return NamedSnapshot(self._shelf, self.bounds, paths)
+    def named(self, paths: Sequence[Path]) -> PathSnapshot:
+        return PathSnapshot(self._blob_store, self.bounds, paths)
 
-    def since_named(self, snapshot: NamedSnapshot) -> Watch:
+    def since_named(self, snapshot: PathSnapshot) -> CallChanges:
         changes = changes_of(snapshot.compare(), 0)
         self.note(changes)
         gaps = [f"Changes to {some(snapshot.missed)} are not recorded."] if snapshot.missed else []
-        watch = self._finisher.finish(Watch(changes, gaps), by_command=False)
+        watch = self._finisher.finish(CallChanges(changes, gaps), by_command=False)
         watch.named = {item["path"] for item in watch.files}
         return watch
 
-    def scan(self, pace: Pace) -> Before:
+    def scan(self, pace: ScanControl) -> Before:
         with self._lock:
             self._recorded = {}
         return self.recorder.scan(pace)
 
     def since_scan(
-        self, before: Before, named: NamedWrites, seconds: float, pace: Pace
-    ) -> tuple[Watch, Before]:
+        self, before: Before, named: NamedWrites, seconds: float, pace: ScanControl
+    ) -> tuple[CallChanges, Before]:
         """The changes of a call that ran for `seconds`, and the workspace as it now is."""
         watch, now = self.recorder.since(before, named, pace)
         # A job in the sandbox may have written meanwhile, and the observer knows just what.
-        exact = self.observed() if self._observers.started else Watch()
+        exact = self.observed() if self._observers.started else CallChanges()
         changes = self._not_yet_recorded(watch.files)
         self._finisher.note_commits(changes)
         changes, repositories = without_gits_own_work(changes, before.began)
@@ -101,10 +101,10 @@ class Sources:
         exact.add(self._finisher.finish(watch, by_command=True))
         return exact, now
 
-    def since_saved(self, turn_began: int, pace: Pace) -> list[Json]:
+    def since_saved(self, turn_began: int, pace: ScanControl) -> list[Json]:
         watch, _ = self.recorder.since(self.recorder.saved(turn_began), NamedWrites(), pace)
         changes = without_gits_own_work(watch.files, time.time_ns())[0]
-        return self._finisher.finish(Watch(changes), by_command=True).files
+        return self._finisher.finish(CallChanges(changes), by_command=True).files
 
     def note(self, changes: Sequence[Json]) -> None:
         """These changes, whose paths are absolute, are known to be this Otto's."""

@@ -8,17 +8,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.database import ShelfError
 from otto.snapshots.tree import MODIFIED, SIZE, Stamp
 
 
 class Loans:
-    def __init__(self, shelf: Shelf, paths: Iterable[str]) -> None:
-        self._shelf = shelf
+    def __init__(self, blob_store: BlobStore, paths: Iterable[str]) -> None:
+        self._blob_store = blob_store
         self._links: dict[str, Path] = {}
         for path in paths:
-            link = shelf.files.folder / f"loan-{os.urandom(8).hex()}"
+            link = blob_store.files.folder / f"loan-{os.urandom(8).hex()}"
             with suppress(OSError):
                 link.parent.mkdir(0o700, exist_ok=True)
                 os.link(path, link)
@@ -29,7 +29,7 @@ class Loans:
         with suppress(KeyError, OSError, ShelfError):
             status = self._links[path].lstat()
             if (status.st_size, status.st_mtime_ns) == (stamp[SIZE], stamp[MODIFIED]):
-                return self._shelf.keep_file(str(self._links[path]), 0, leaving=True)
+                return self._blob_store.keep_file(str(self._links[path]), 0, leaving=True)
         return None
 
     def release(self) -> None:

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from otto.snapshots.scanner import Pace
+from otto.snapshots.scanner import ScanControl
 
 T = TypeVar("T")
 
@@ -18,10 +18,12 @@ class Threads:
         self.scans = ThreadPoolExecutor(1, "otto-scan")
         self.collections = ThreadPoolExecutor(1, "otto-collect")
         self.looks = ThreadPoolExecutor(4, "otto-look")
-        self._paces: dict[Future[Any], Pace] = {}
+        self._paces: dict[Future[Any], ScanControl] = {}
 
-    def start(self, pool: ThreadPoolExecutor, work: Callable[[Pace], T]) -> tuple[Future[T], Pace]:
-        pace = Pace()
+    def start(
+        self, pool: ThreadPoolExecutor, work: Callable[[ScanControl], T]
+    ) -> tuple[Future[T], ScanControl]:
+        pace = ScanControl()
 
         def run() -> T:
             pace.check()

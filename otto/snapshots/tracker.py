@@ -15,14 +15,14 @@ from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.core.written_paths import NamedWrites, WrittenPath, joined
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf
-from otto.snapshots.call_changes import Watch
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.observer.client import Observers
 from otto.snapshots.obstacles import named_obstacle, scan_obstacle
 from otto.snapshots.pending import pending_files
 from otto.snapshots.recorder import Before, unrecorded
-from otto.snapshots.scanner import Pace
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scanner import ScanControl
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.sources import Sources
 from otto.snapshots.threads import Threads, ends_within
 
@@ -34,7 +34,7 @@ _STILL_READING = "it was still being read"
 _FRESH_NS = 250_000_000
 
 
-class Tracker:
+class ChangeTracker:
     """`unconfined` gives the first process of each command whose writes no observer sees, while it runs.
 
     No change is dropped for being slow to find: it is then part of the next `between_calls`.
@@ -42,7 +42,7 @@ class Tracker:
 
     def __init__(
         self,
-        shelf: Shelf,
+        blob_store: BlobStore,
         root: Path,
         extra: Sequence[Path] = (),
         hidden: Sequence[Path] = (),
@@ -50,11 +50,11 @@ class Tracker:
         observers: Observers | None = None,
         unconfined: Callable[[], set[int]] = set,
     ) -> None:
-        self.shelf, self.root, self.extra, self.hidden = shelf, root, tuple(extra), tuple(hidden)
-        self.observers = observers or Observers(shelf.folder, f"{id(self):x}")
+        self.blob_store, self.root, self.extra, self.hidden = blob_store, root, tuple(extra), tuple(hidden)
+        self.observers = observers or Observers(blob_store.folder, f"{id(self):x}")
         self._unconfined = unconfined
         self._threads = Threads()
-        self._unlogged: list[Future[Watch]] = []
+        self._unlogged: list[Future[CallChanges]] = []
         self._slow_scan: Future[Before] | None = None
         self._fresh: tuple[Before, int] | None = None
         # Unconfined commands that outlived their calls, and the snapshot that their changes are found from.
@@ -64,8 +64,8 @@ class Tracker:
 
     @cached_property
     def _sources(self) -> Sources:
-        bounds = Bounds(self.root, self.extra, (*self.hidden, self.shelf.folder))
-        return Sources(self.shelf, bounds, self.observers)
+        bounds = TrackedScope(self.root, self.extra, (*self.hidden, self.blob_store.folder))
+        return Sources(self.blob_store, bounds, self.observers)
 
     def begin_turn(self) -> None:
         self._sources.begin_turn(time.time_ns())
@@ -93,7 +93,7 @@ class Tracker:
     async def obstacle(self, paths: Sequence[Path] | None) -> str:
         """Why a call that no observer sees could change something for good, or "" if it couldn't."""
         if paths is not None:
-            return named_obstacle(self.shelf, paths)
+            return named_obstacle(self.blob_store, paths)
         before = await self._snapshot()
         self._fresh = before, time.time_ns()
         return scan_obstacle(before, self._sources.bounds)
@@ -103,27 +103,29 @@ class Tracker:
         job, _ = self._threads.start(self._threads.scans, partial(self._sources.since_saved, turn_began))
         return await asyncio.wrap_future(job)
 
-    def left_by_a_kill(self) -> Watch:
+    def left_by_a_kill(self) -> CallChanges:
         """What the session's sandbox changed that a killed Otto never logged. It blocks."""
-        if self.observers.started or not pending_files(self.shelf.folder, self.observers.session):
-            return Watch()
+        if self.observers.started or not pending_files(self.blob_store.folder, self.observers.session):
+            return CallChanges()
         return self._sources.observed()
 
-    def run_later(self, watch: Watch, environ: Mapping[str, str]) -> "list[RunLaterChange]":
+    def run_later(self, watch: CallChanges, environ: Mapping[str, str]) -> "list[RunLaterChange]":
         """The commands' changes to files that run later by themselves. It blocks."""
         from otto.snapshots.run_later_changes import run_later_changes
 
         changes = [item for item in watch.files if item["path"] not in watch.named]
-        return run_later_changes(self.shelf, (self.root, *self.extra), environ, changes) if changes else []
+        return (
+            run_later_changes(self.blob_store, (self.root, *self.extra), environ, changes) if changes else []
+        )
 
-    async def between_calls(self, watch: Watch, *, patient: bool = True) -> None:
+    async def between_calls(self, watch: CallChanges, *, patient: bool = True) -> None:
         """Add what has changed since the last call: by background jobs, or by a call that was cut short."""
         if not self._closed:
             self._find_background_changes()
             await self._gather(watch, limits.EXIT_SECONDS[1] if patient else limits.CANCEL_SECONDS)
 
     @asynccontextmanager
-    async def observing(self) -> AsyncIterator[Watch]:
+    async def observing(self) -> AsyncIterator[CallChanges]:
         """For a call whose commands run in the sandbox, under its observer."""
         async with self._after_background_changes() as watch:
             try:
@@ -134,7 +136,7 @@ class Tracker:
     @asynccontextmanager
     async def watching(
         self, paths: Sequence[Path] | None = None, command: NamedWrites | None = None
-    ) -> AsyncIterator[Watch]:
+    ) -> AsyncIterator[CallChanges]:
         """Compare the workspace, or only `paths`, before and after the body. It may run a shell `command`."""
         async with self._after_background_changes() as watch:
             looking = self._scanning(watch, command) if paths is None else self._looking_at(paths)
@@ -152,15 +154,15 @@ class Tracker:
     def _release(self) -> None:
         if self._baseline:
             self._baseline.loans.release()
-        self.shelf.close()
+        self.blob_store.close()
 
     @asynccontextmanager
-    async def _after_background_changes(self) -> AsyncIterator[Watch]:
+    async def _after_background_changes(self) -> AsyncIterator[CallChanges]:
         """A watch that starts with what came before the call, and is complete when the body has ended."""
-        watch = Watch()
+        watch = CallChanges()
         if not self._pruned:
             self._pruned = True
-            self._threads.looks.submit(self.shelf.prune)
+            self._threads.looks.submit(self.blob_store.prune)
         self._find_background_changes()
         earlier = list(self._unlogged)
         for job in earlier:
@@ -173,8 +175,8 @@ class Tracker:
             raise
         finally:
             await self._gather(watch, seconds, earlier)
-        if self.shelf.due and not self._closed:
-            self._threads.looks.submit(self.shelf.prune)
+        if self.blob_store.due and not self._closed:
+            self._threads.looks.submit(self.blob_store.prune)
 
     @asynccontextmanager
     async def _looking_at(self, paths: Sequence[Path]) -> AsyncIterator[None]:
@@ -185,7 +187,7 @@ class Tracker:
         job, _ = self._threads.start(self._threads.looks, lambda _: sources.named(paths))
         snapshot = await asyncio.wrap_future(job)
 
-        def finish(_: Pace) -> Watch:
+        def finish(_: ScanControl) -> CallChanges:
             watch = sources.since_named(snapshot)
             if shared:
                 sources.neighbours.announce()
@@ -197,7 +199,7 @@ class Tracker:
             self._find(self._threads.looks, finish)
 
     @asynccontextmanager
-    async def _scanning(self, watch: Watch, command: NamedWrites | None) -> AsyncIterator[None]:
+    async def _scanning(self, watch: CallChanges, command: NamedWrites | None) -> AsyncIterator[None]:
         sources = self._sources
         named = (command or NamedWrites()).starting_in(sources.bounds.root.as_posix())
         before = await self._snapshot()
@@ -216,7 +218,7 @@ class Tracker:
             saving.cancel()
             seconds = time.monotonic() - began
 
-            def finish(pace: Pace) -> Watch:
+            def finish(pace: ScanControl) -> CallChanges:
                 if command is not None:
                     self._left_running |= dict.fromkeys(self._outliving(running), named)
                 try:
@@ -253,7 +255,7 @@ class Tracker:
             time.sleep(0.001)
         return left
 
-    def _compare(self, before: Before, named: NamedWrites, seconds: float, pace: Pace) -> Watch:
+    def _compare(self, before: Before, named: NamedWrites, seconds: float, pace: ScanControl) -> CallChanges:
         # Asked before the scan, so that a job's last write is either in this scan or followed by another.
         still_running = self._unconfined().intersection(self._left_running)
         watch, now = self._sources.since_scan(
@@ -275,13 +277,15 @@ class Tracker:
                 self._threads.scans, lambda pace: self._compare(baseline, NamedWrites(), math.inf, pace)
             )
 
-    def _find(self, pool: ThreadPoolExecutor, work: Callable[[Pace], Watch]) -> None:
+    def _find(self, pool: ThreadPoolExecutor, work: Callable[[ScanControl], CallChanges]) -> None:
         if not self._closed:
             job, pace = self._threads.start(pool, work)
             pace.hurry_at = time.monotonic() + limits.EXIT_SECONDS[0]
             self._unlogged.append(job)
 
-    async def _gather(self, watch: Watch, seconds: float, earlier: Sequence[Future[Watch]] = ()) -> None:
+    async def _gather(
+        self, watch: CallChanges, seconds: float, earlier: Sequence[Future[CallChanges]] = ()
+    ) -> None:
         """Move into `watch` what has been found, in order, waiting up to `seconds` for it."""
         try:
             if self._unlogged:
@@ -307,9 +311,9 @@ class Tracker:
             self._threads.scans.submit(self._sources.recorder.save_patches)
 
 
-def _result_of(job: Future[Watch]) -> Watch:
+def _result_of(job: Future[CallChanges]) -> CallChanges:
     if error := job.exception():
-        return Watch(gaps=[f"What this call changed is not recorded: {_cause(error)}."])
+        return CallChanges(gaps=[f"What this call changed is not recorded: {_cause(error)}."])
     return job.result()
 
 

@@ -15,7 +15,7 @@ from otto.files.paths import slashed
 from otto.snapshots import limits
 from otto.snapshots.blob_store import digest_of
 from otto.snapshots.rebuilt import DRAFT, MARKERS, is_rebuilt_entry, is_rebuilt_folder
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree import MODE, Folder, Stamp, Tree, is_fresh, stamp_of
 
 # How many entries of a rebuilt folder are looked at, to say whether it changed.
@@ -37,14 +37,16 @@ def is_junction(status: os.stat_result) -> bool:
     return getattr(status, "st_reparse_tag", 0) == _JUNCTION
 
 
-class Walk:
+class TreeListing:
     """One pass. Folders that are as `old` has them are taken from it, and the rest listed in `changed`.
 
     With `pinned`, whatever `old` tracked or left out stays so, whatever it looks like now. Otherwise
     making or deleting a marker of a rebuilt folder would make files seem to come and go.
     """
 
-    def __init__(self, top: Path, bounds: Bounds, old: Tree, pinned: bool, check: Callable[[], None]) -> None:
+    def __init__(
+        self, top: Path, bounds: TrackedScope, old: Tree, pinned: bool, check: Callable[[], None]
+    ) -> None:
         self.tree: Tree = {}
         self.changed: list[str] = []
         self.began = time.time_ns()

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from otto.core.messages import Json
 from otto.snapshots.change_format import real_name
-from otto.snapshots.scope import Bounds
+from otto.snapshots.scope import TrackedScope
 
 _DIGEST = re.compile("[0-9a-f]{64}")
 _GIT_PARTS = ("HEAD", "config", "hooks", "info", "lfs", "logs", "modules", "objects", "refs")
 
 
-def sort_out(changes: Sequence[Json], bounds: Bounds) -> tuple[list[Json], set[str]]:
+def sort_out(changes: Sequence[Json], bounds: TrackedScope) -> tuple[list[Json], set[str]]:
     """The changes that can be used, and the paths of those that can't."""
     names = [str(item.get("path")) if isinstance(item, dict) else "" for item in changes]
     bad = {name for name, item in zip(names, changes, strict=True) if not _is_sound(item, bounds)}
@@ -28,7 +28,7 @@ def _strays_in_own_repository(names: Sequence[str]) -> set[str]:
     return {name for name in inside if name.split("/")[1] not in _GIT_PARTS}
 
 
-def _is_sound(item: object, bounds: Bounds) -> bool:
+def _is_sound(item: object, bounds: TrackedScope) -> bool:
     if not isinstance(item, dict) or not isinstance(item.get("path"), str):
         return False
     name = real_name(item["path"])

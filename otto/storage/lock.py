@@ -11,7 +11,7 @@ WAIT_SECONDS = 15.0
 
 
 @contextmanager
-def changing(path: Path) -> Iterator[None]:
+def file_lock(path: Path) -> Iterator[None]:
     """An exclusive transaction on an empty SQLite file beside `path`, as saving replaces `path` itself.
 
     That works alike on every system and between threads, and ends with its process however it dies.

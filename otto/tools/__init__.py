@@ -2,21 +2,21 @@
 
 from otto.core.executor import Executor
 from otto.core.tools import Tool
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.files.paths import Workspace
 from otto.tools.ask_user import AskUser
 from otto.tools.delegate import Delegate
 from otto.tools.edit_file import EditFile
 from otto.tools.execute_bash import ExecuteBash
 from otto.tools.list_files import ListFiles
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.read_file import ReadFile
 from otto.tools.search_files import SearchFiles
-from otto.tools.shell.jobs import JobDesk
+from otto.tools.shell.jobs import JobCommands
 from otto.tools.switch_mode import SwitchMode
 from otto.tools.write_file import WriteFile
 
-SENSES = (
+OPTIONAL_TOOLS = (
     "execute_python",
     "code_map",
     "rag",
@@ -36,23 +36,23 @@ def file_tools(workspace: Workspace, executor: Executor) -> list[Tool]:
     return [tool(workspace, executor) for tool in (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles)]
 
 
-def helm_tools() -> list[Tool]:
+def turn_control_tools() -> list[Tool]:
     return [AskUser(), SwitchMode(), Delegate()]
 
 
-def shell_tool(ground: Ground, timeout: float, jobs: JobDesk | None = None) -> Tool:
-    return ExecuteBash(ground, timeout, jobs)
+def shell_tool(environment: ExecutionEnvironment, timeout: float, jobs: JobCommands | None = None) -> Tool:
+    return ExecuteBash(environment, timeout, jobs)
 
 
-def senses(kit: Kit) -> list[Tool]:
+def optional_tools(dependencies: ToolDependencies) -> list[Tool]:
     return [
-        sense(kit)
-        for sense in senses_by_name().values()
-        if (kit.files or not sense.needs_files) and not sense.lacks(kit.has)
+        sense(dependencies)
+        for sense in optional_tools_by_name().values()
+        if (dependencies.files or not sense.needs_files) and not sense.missing_requirement(dependencies.has)
     ]
 
 
-def senses_by_name() -> dict[str, type[Sense]]:
+def optional_tools_by_name() -> dict[str, type[OptionalTool]]:
     from otto.tools.browse import Browse
     from otto.tools.browse_act import BrowseAct
     from otto.tools.code_map import CodeMap

@@ -3,14 +3,14 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.base import HelmTool, field, schema, text_argument
+from otto.tools.base import TurnControlTool, field, schema, text_argument
 
 # Not in the schema: llama.cpp can't make a grammar of so long a `maxLength`.
 MOST_CHARS = 4000
 
 
-class AskUser(HelmTool):
-    patient = True
+class AskUser(TurnControlTool):
+    waits_for_user = True
     spec = ToolSpec(
         "ask_user",
         "Ask the person what you can't find out and can't safely assume. Three questions a turn at most.",
@@ -29,4 +29,4 @@ class AskUser(HelmTool):
         if len(question) > MOST_CHARS:
             raise ToolError(f"`question` is over {MOST_CHARS:,} characters. Ask it more briefly.")
         choices = filter(None, (one_line(choice, 300) for choice in arguments.get("choices", ())))
-        return await self.helm(context).ask(question, list(dict.fromkeys(choices)))
+        return await self.control(context).ask(question, list(dict.fromkeys(choices)))

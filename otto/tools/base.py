@@ -10,7 +10,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import Executor, FileInfo
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.core.tools import Effect, Helm, Reach, Tool, ToolContext
+from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, TurnControl
 from otto.files.paths import Workspace
 
 # Room kept in a result for the closing note.
@@ -61,7 +61,7 @@ def failing_as(verb: str, name: str) -> Iterator[None]:
         raise ToolError(f"Can't {verb} {one_line(name, 100)}: {error.strerror or error}.") from None
 
 
-class HelmTool(Tool):
+class TurnControlTool(Tool):
     """It acts on the turn, not on any file. Calls that follow it come after it."""
 
     def effect(self, arguments: Json) -> Effect:
@@ -70,9 +70,9 @@ class HelmTool(Tool):
     def runs_alone(self, arguments: Json) -> bool:
         return True
 
-    def helm(self, context: ToolContext) -> Helm:
-        assert context.helm, "only a turn's own worker is offered this tool"
-        return context.helm
+    def control(self, context: ToolContext) -> TurnControl:
+        assert context.control, "only a turn's own worker is offered this tool"
+        return context.control
 
 
 class FileTool(Tool):
@@ -86,15 +86,15 @@ class FileTool(Tool):
     def target(self, arguments: Json) -> str:
         return one_line(arguments.get("path") or ".")
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         """A deny rule catches the path as written and as it resolves; an allow rule only the latter."""
         name = arguments.get("path") or "."
         try:
             path = self.workspace.resolve(name)
         except ToolError:
-            return Reach(spellings=(name,), needs=(name,))
+            return PermissionNeeds(spellings=(name,), needs=(name,))
         shown = self.workspace.from_root(path)
-        return Reach(spellings=(posixpath.normpath(name), shown, path.as_posix()), needs=(shown,))
+        return PermissionNeeds(spellings=(posixpath.normpath(name), shown, path.as_posix()), needs=(shown,))
 
     async def find_searched(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder. The caller must check a folder's files against the rules."""

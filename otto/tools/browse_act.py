@@ -2,23 +2,23 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.permission_rules import Visit
+from otto.core.permission_rules import SiteAccess
 from otto.core.text import one_line, visible
-from otto.core.tools import Effect, Preview, Reach, ToolContext, ToolOutput
+from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
 from otto.tools.browse import desk_of, lacks_browser, output, tab_of
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 
 _OWN = "the workspace's page"
 
 
-class BrowseAct(Sense):
-    def __init__(self, kit: Kit) -> None:
-        super().__init__(kit)
+class BrowseAct(OptionalTool):
+    def __init__(self, dependencies: ToolDependencies) -> None:
+        super().__init__(dependencies)
         self.spec = ToolSpec(
             "browse_act",
             "Act on the page that browse opened, and read it again.",
@@ -33,7 +33,7 @@ class BrowseAct(Sense):
         self._judged = _OWN
 
     @staticmethod
-    def lacks(has: Callable[[str], bool]) -> str:
+    def missing_requirement(has: Callable[[str], bool]) -> str:
         return lacks_browser(has)
 
     def effect(self, arguments: Json) -> Effect:
@@ -43,41 +43,41 @@ class BrowseAct(Sense):
         """The site and not the control, so that a site is held once."""
         from otto.net.addresses import address_of
 
-        tab = desk_of(self.kit).latest
+        tab = desk_of(self.dependencies).latest
         if not tab or tab.own:
             return _OWN
         return address.site if (address := address_of(tab.url.removeprefix("blob:"))) else "another site"
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         from otto.automation.web.allowed_sites import visit
         from otto.net.addresses import address_of
 
-        self._judged, tab = self.target(arguments), desk_of(self.kit).latest
+        self._judged, tab = self.target(arguments), desk_of(self.dependencies).latest
         if tab and not tab.own and (address := address_of(tab.url)):
             return visit(address, tab.url)
-        return Visit(spellings=(self._judged,), needs=(self._judged,))
+        return SiteAccess(spellings=(self._judged,), needs=(self._judged,))
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return (f"act on {self.target(arguments)}",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
-        move, tab = _move(arguments), tab_of(self.kit, context)
-        last, number = desk_of(self.kit).last(context.job), re.escape(move.on.strip("[] "))
+        move, tab = _move(arguments), tab_of(self.dependencies, context)
+        last, number = desk_of(self.dependencies).last(context.job), re.escape(move.on.strip("[] "))
         control = last and re.search(rf"\[{number}\] [^\[\n]*", last.text)
         on = control[0].strip() if control else move.on
         return Preview(visible("\n".join(filter(None, [tab.url, f"{move.do} {on}", move.text]))), "text")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        move, tab = _move(arguments), tab_of(self.kit, context)
+        move, tab = _move(arguments), tab_of(self.dependencies, context)
         if not tab.own and (site := self.target(arguments)) != self._judged:
             raise ToolError(f"Not done: the page is now on {site}. Call again if you mean to act there.")
         await tab.act(move)
-        digest = desk_of(self.kit).keep(context.job, tab.url, await tab.digest())
+        digest = desk_of(self.dependencies).keep(context.job, tab.url, await tab.digest())
         result = output(digest, context, ran=tab.own)
         # The target names only the site, so the judge and the receipt learn of the move here.
         done = one_line(f"{move.do} {move.on or move.text * (move.do != 'type')}", 60)
         return replace(result, summary=f"{done}: {result.summary}")
 
 
-def _move(arguments: Json) -> Move:
-    return Move(arguments["do"], text_argument(arguments, "on"), text_argument(arguments, "text"))
+def _move(arguments: Json) -> UiAction:
+    return UiAction(arguments["do"], text_argument(arguments, "on"), text_argument(arguments, "text"))

@@ -9,30 +9,30 @@ from otto.core.text import byte_size, listing, one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.paths import slashed
 from otto.tools.base import FileTool, failing_as, field, fitting, schema, text_argument
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 
 if TYPE_CHECKING:
     from collections import Counter
 
-    from otto.code.queries import Answer, Asking
+    from otto.code.queries import CodeQueries, QueryResult
 
 _MAX_NAME_CHARS = 300
 
 
-class TreeSense(FileTool, Sense):
+class CodeSearchTool(FileTool, OptionalTool):
     """It reads many files, within the file tools' bounds."""
 
     needs_files = True
 
-    def __init__(self, kit: Kit) -> None:
-        FileTool.__init__(self, kit.workspace, kit.ground.base)
-        self.kit = kit
-        self.place = f"{kit.ground.container or ''}:{kit.workspace.root}"
+    def __init__(self, dependencies: ToolDependencies) -> None:
+        FileTool.__init__(self, dependencies.workspace, dependencies.environment.base)
+        self.dependencies = dependencies
+        self.place = f"{dependencies.environment.container or ''}:{dependencies.workspace.root}"
 
     async def locate(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder."""
         # In a container it moves with `cd`.
-        self._start = slashed(self.kit.ground.cwd)
+        self._start = slashed(self.dependencies.environment.cwd)
         return await self.find_searched(name)
 
     def show(self, path: str) -> str:
@@ -45,7 +45,7 @@ class TreeSense(FileTool, Sense):
         )
 
 
-class CodeMap(TreeSense):
+class CodeMap(CodeSearchTool):
     spec = ToolSpec(
         "code_map",
         "Find where a name is defined or used, imports of a file or module, or outline a path or class.",
@@ -62,7 +62,7 @@ class CodeMap(TreeSense):
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         from otto.code.file_types import language_of
         from otto.code.index import Index
-        from otto.code.queries import Asking, parts_of
+        from otto.code.queries import CodeQueries, parts_of
 
         action, name = arguments["action"], text_argument(arguments, "name").strip()
         if len(name) > _MAX_NAME_CHARS:
@@ -73,8 +73,8 @@ class CodeMap(TreeSense):
             raise ToolError(f"`{action}` needs a `name`, such as parse or Class.method.")
         if action == "outline" and name and ("/" in name or language_of(name) or not parts_of(name)):
             raise ToolError("`outline` takes a file or folder as `path`, or a class as `name`.")
-        make = partial(Index, self.workspace, self.kit.cache, self.place)
-        index = self.kit.kept.get(("code_map", self.place, self.workspace), make)
+        make = partial(Index, self.workspace, self.dependencies.cache, self.place)
+        index = self.dependencies.kept.get(("code_map", self.place, self.workspace), make)
         with failing_as("map", arguments.get("path") or "."):
             path, is_folder = await self.locate(arguments.get("path", ""))
             file, folder = ("", path) if is_folder else (path.as_posix(), None)
@@ -87,7 +87,7 @@ class CodeMap(TreeSense):
                 folder = next(holders, folder or path.parent)
             async with index.lock:
                 index.secrets = context.secrets
-                asking = Asking(index, await index.view(folder, None if is_folder else path), self.show)
+                asking = CodeQueries(index, await index.view(folder, None if is_folder else path), self.show)
                 if file and file not in asking.view.sources:
                     raise ToolError(_unmapped(file, self.show(file)))
                 if action == "imports":
@@ -100,7 +100,7 @@ class CodeMap(TreeSense):
         return ToolOutput(_text(answer, _notes(asking), context.limit), summary=answer.summary)
 
 
-def _text(answer: "Answer", notes: list[str], limit: int) -> str:
+def _text(answer: "QueryResult", notes: list[str], limit: int) -> str:
     notes = fitting((f"[{note}]" for note in notes), limit // 2)
     rows = fitting(answer.rows, limit - len("\n".join(notes).encode()))
     if (left := max(answer.total, len(answer.rows)) - len(rows)) > 0:
@@ -108,7 +108,7 @@ def _text(answer: "Answer", notes: list[str], limit: int) -> str:
     return "\n".join(rows + notes)
 
 
-def _notes(asking: "Asking") -> list[str]:
+def _notes(asking: "CodeQueries") -> list[str]:
     view, notes = asking.view, []
     if not view.listing.complete:
         notes.append(

@@ -1,13 +1,13 @@
 from otto.core.messages import Json
-from otto.core.models import Fill, Request, ToolSpec
+from otto.core.models import FillInMiddle, Request, ToolSpec
 from otto.core.text import plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.model_backed import CONTEXT_CHARS, PLACE, FileSense, ask_seat
+from otto.tools.model_backed import CONTEXT_CHARS, PLACE, ModelBackedFileTool, ask_seat
 
 MAX_TOKENS = 256
 
 
-class CompleteCode(FileSense):
+class CompleteCode(ModelBackedFileTool):
     spec = ToolSpec(
         "complete_code", "Suggest code to insert at a line's end, or column. Edits nothing.", PLACE
     )
@@ -19,7 +19,7 @@ class CompleteCode(FileSense):
         name, before, after = await self.split_at_cursor(arguments, context)
         # A character for each token of the window leaves room for both sides and the answer.
         side = min(CONTEXT_CHARS, context.caller.window(self.seat))
-        request = Request("", (), max_output=MAX_TOKENS, code=Fill(before[-side:], after[:side]))
+        request = Request("", (), max_output=MAX_TOKENS, code=FillInMiddle(before[-side:], after[:side]))
         reply = await ask_seat(context, self.seat, request)
         if not (code := reply.message.text).strip():
             return ToolOutput("Nothing to insert there is suggested.", summary="no suggestion")

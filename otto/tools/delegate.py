@@ -3,12 +3,12 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.base import HelmTool, field, schema, text_argument
+from otto.tools.base import TurnControlTool, field, schema, text_argument
 from otto.tools.switch_mode import MODE
 
 
-class Delegate(HelmTool):
-    patient = True
+class Delegate(TurnControlTool):
+    waits_for_user = True
     spec = ToolSpec(
         "delegate",
         "Give one small job to a helper in a mode other than yours, and get only its report. It sees the "
@@ -25,4 +25,4 @@ class Delegate(HelmTool):
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         if not (task := text_argument(arguments, "task").strip()):
             raise ToolError("`task` is empty. Say what the helper should do and report.")
-        return await self.helm(context).delegate(context.call_id, arguments["mode"], task)
+        return await self.control(context).delegate(context.call_id, arguments["mode"], task)

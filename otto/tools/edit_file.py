@@ -9,10 +9,10 @@ from otto.core.seen_files import partly_seen, version_of
 from otto.core.text import plural
 from otto.core.tools import ToolContext
 from otto.tools.base import field, schema, text_argument
-from otto.tools.file_change import ChangingTool, Plan, digest
+from otto.tools.file_change import FileChangeTool, PlannedChange, digest
 
 
-class EditFile(ChangingTool):
+class EditFile(FileChangeTool):
     spec = ToolSpec(
         "edit_file",
         "Replace text in a file. `old` must match one place, so include enough neighbouring lines.",
@@ -36,7 +36,7 @@ class EditFile(ChangingTool):
         """Each file's last planned edit: `old`, `new` and the digest that the file has once it is made."""
         return {}
 
-    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> Plan:
+    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
         from otto.files.edits import edit
 
         old, new = text_argument(arguments, "old"), text_argument(arguments, "new")
@@ -67,4 +67,4 @@ class EditFile(ChangingTool):
         else:
             seen = None
             report += " The file has other changes since you last read it."
-        return Plan(before, edited.data, report, seen, show_diff=bool(edited.how))
+        return PlannedChange(before, edited.data, report, seen, show_diff=bool(edited.how))

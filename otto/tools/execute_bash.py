@@ -12,17 +12,17 @@ from otto.core.executor import Process
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
-from otto.core.tools import Access, Effect, Preview, Reach, Tool, ToolContext, ToolOutput
-from otto.execution.environment import Ground
+from otto.core.tools import Access, Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job
 from otto.execution.sandbox import Confining, stopped
 from otto.files.paths import check_shape
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.sandbox_advice import with_sandbox_advice
-from otto.tools.shell.jobs import START_SECONDS, JobDesk, in_foreground, until_up
+from otto.tools.shell.jobs import START_SECONDS, JobCommands, in_foreground, until_up
 
 if TYPE_CHECKING:
-    from otto.tools.shell.classify import Verdict
+    from otto.tools.shell.classify import CommandClassification
 
 MAX_TIMEOUT = 3600
 
@@ -64,19 +64,21 @@ class Tail:
 
 
 class ExecuteBash(Tool):
-    def __init__(self, ground: Ground, timeout: float, jobs: JobDesk | None = None) -> None:
-        self._ground, self._timeout, self._jobs = ground, timeout, jobs
+    def __init__(
+        self, environment: ExecutionEnvironment, timeout: float, jobs: JobCommands | None = None
+    ) -> None:
+        self._environment, self._timeout, self._jobs = environment, timeout, jobs
         self._most = max(MAX_TIMEOUT, math.ceil(timeout))
-        shell = ground.base.shell
+        shell = environment.base.shell
         self._powershell = shell == "PowerShell"
-        self._judged: tuple[str, Verdict] | None = None
+        self._judged: tuple[str, CommandClassification] | None = None
         # Where each `read` led when it was asked about. A symlink may lead elsewhere by the time it runs.
         self._asked: dict[str, Path | ToolError | None] = {}
-        place = "the last one's folder" if ground.container else "the workspace"
+        place = "the last one's folder" if environment.container else "the workspace"
         optional = {
             "timeout": field("number", f"Seconds; default {timeout:g}", minimum=0, maximum=self._most)
         }
-        optional |= ({} if ground.container else _SANDBOX) | (_JOBS if jobs else {})
+        optional |= ({} if environment.container else _SANDBOX) | (_JOBS if jobs else {})
         self.spec = ToolSpec(
             "execute_bash",
             f"Run a command in {_SHELLS.get(shell, shell)}. Each call is a new shell in {place}, "
@@ -91,7 +93,7 @@ class ExecuteBash(Tool):
         # A wait only reads, but the calls after it are meant to come after it.
         waits = "sleep" in arguments["command"] or arguments.get("job") or arguments.get("background")
         # In a container, they start where it leaves off.
-        moves = self._ground.container and "cd" in arguments["command"]
+        moves = self._environment.container and "cd" in arguments["command"]
         return super().runs_alone(arguments) or bool(waits or moves or arguments.get("read"))
 
     def writes(self, arguments: Json) -> Sequence[Path] | None:
@@ -104,16 +106,16 @@ class ExecuteBash(Tool):
     def target(self, arguments: Json) -> str:
         return one_line(arguments["command"]) + (f" job {arguments['job']}" if arguments.get("job") else "")
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         if arguments.get("job"):
-            return Reach()
+            return PermissionNeeds()
         verdict = self._verdict(arguments["command"])
         leaves = ""
         if verdict.effect is Effect.IRREVERSIBLE:
             leaves = "This reaches other people or machines, and can't be taken back."
         elif arguments.get("outside"):
             leaves = "This runs outside the sandbox, with the network and all your files."
-        reach = Reach(
+        reach = PermissionNeeds(
             True, leaves, verdict.parsed, verdict.known, verdict.programs, verdict.each, verdict.changing
         )
         if (name := arguments.get("read")) and not leaves:
@@ -121,7 +123,7 @@ class ExecuteBash(Tool):
             return replace(reach, reads=str(folder)) if isinstance(folder, Path) else reach
         return reach
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return self._verdict(arguments["command"]).scopes(outside=bool(reach.leaves))
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
@@ -138,12 +140,12 @@ class ExecuteBash(Tool):
 
     def _folder_to_open(self, arguments: Json) -> Path | ToolError | None:
         """An error waits until the call runs, as `read` means nothing outside the sandbox."""
-        executor = self._ground.executor(Access.INSIDE)
+        executor = self._environment.executor(Access.INSIDE)
         if not isinstance(executor, Confining):
             return None
         try:
             check_shape(arguments["read"])
-            return executor.folder_to_open(arguments["read"], self._ground.cwd)
+            return executor.folder_to_open(arguments["read"], self._environment.cwd)
         except ToolError as error:
             return error
 
@@ -154,11 +156,11 @@ class ExecuteBash(Tool):
         return folder
 
     async def _spawn(self, command: str, context: ToolContext, reading: Path | None) -> Process:
-        executor = self._ground.executor(context.access)
+        executor = self._environment.executor(context.access)
         with failing_as("start", executor.shell):
             if reading and isinstance(executor, Confining):
-                return await executor.spawn_reading(command, self._ground.cwd, reading)
-            return await executor.spawn(command, self._ground.cwd)
+                return await executor.spawn_reading(command, self._environment.cwd, reading)
+            return await executor.spawn(command, self._environment.cwd)
 
     async def _to_its_end(self, arguments: Json, context: ToolContext, timeout: float) -> ToolOutput:
         command, reading = await self._checked(arguments), self._reading(arguments, context)
@@ -184,10 +186,12 @@ class ExecuteBash(Tool):
             remark, summary = f"Exit code {code}." if code else "", f"exit {code}"
         output = ToolOutput(remark, code == 0, summary, code, ran=self._verdict(command).ran)
         output = self._explained(output, tail.text, context)
-        return await with_sandbox_advice(output, self._ground, context.access, command, tail.text, reading)
+        return await with_sandbox_advice(
+            output, self._environment, context.access, command, tail.text, reading
+        )
 
     async def _in_background(
-        self, jobs: JobDesk, arguments: Json, context: ToolContext, timeout: float
+        self, jobs: JobCommands, arguments: Json, context: ToolContext, timeout: float
     ) -> ToolOutput:
         verb, ports = arguments["command"].strip().lower(), set[int]()
         reading = None if arguments.get("job") else self._reading(arguments, context)
@@ -198,10 +202,10 @@ class ExecuteBash(Tool):
         else:
             jobs.check_room()
             command = in_foreground(await self._checked(arguments))
-            before = await self._ground.listening(context.access)
+            before = await self._environment.listening(context.access)
 
             async def opened() -> set[int]:
-                return await self._ground.listening(context.access) - before
+                return await self._environment.listening(context.access) - before
 
             job = jobs.add(command, await self._spawn(command, context, reading))
             ports = await until_up(job, opened, min(START_SECONDS, timeout))
@@ -218,9 +222,9 @@ class ExecuteBash(Tool):
             output = self._explained(self._exit_of(jobs, job), tail.text, context)
         # A job's text is judged when it starts and if it fails, not at every look.
         text = "" if arguments.get("job") and output.ok else job.command
-        return await with_sandbox_advice(output, self._ground, context.access, text, tail.text, reading)
+        return await with_sandbox_advice(output, self._environment, context.access, text, tail.text, reading)
 
-    def _exit_of(self, jobs: JobDesk, job: Job) -> ToolOutput:
+    def _exit_of(self, jobs: JobCommands, job: Job) -> ToolOutput:
         text, summary = f"Job {job.number} has exited with code {job.code}.", f"exit {job.code}"
         if jobs.overtaken(job):
             return ToolOutput(
@@ -231,7 +235,9 @@ class ExecuteBash(Tool):
     def _explained(self, output: ToolOutput, tail: str, context: ToolContext) -> ToolOutput:
         """With what the sandbox had to do with it."""
         code = 0 if output.ok else output.exit_code or _TIMED_OUT
-        if self._ground.executor(context.access) is self._ground.base or not (cause := stopped(tail, code)):
+        if self._environment.executor(context.access) is self._environment.base or not (
+            cause := stopped(tail, code)
+        ):
             return output
         advice = _READ_ONLY if context.access is Access.READ else _ASK_TO_LEAVE
         return replace(
@@ -245,18 +251,18 @@ class ExecuteBash(Tool):
         if not command.strip():
             raise ToolError("`command` is empty. Give a command to run.")
         # A container's executor finds its own way back from a folder that is gone.
-        if self._ground.container:
+        if self._environment.container:
             return command
-        with failing_as("enter", str(self._ground.cwd)):
-            info = await self._ground.base.stat(self._ground.cwd)
+        with failing_as("enter", str(self._environment.cwd)):
+            info = await self._environment.base.stat(self._environment.cwd)
         if not info or info.kind != "folder":
             raise ToolError(
-                f"The working folder, {self._ground.cwd}, no longer exists. "
+                f"The working folder, {self._environment.cwd}, no longer exists. "
                 "Ask the person to restore it or to choose another workspace."
             )
         return command
 
-    def _verdict(self, command: str) -> "Verdict":
+    def _verdict(self, command: str) -> "CommandClassification":
         from otto.tools.shell.classify import judge
 
         if not self._judged or self._judged[0] != command:

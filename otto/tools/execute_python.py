@@ -7,11 +7,11 @@ from otto.core.executor import Executor
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
-from otto.core.tools import Access, Effect, Preview, Reach, ToolContext, ToolOutput
+from otto.core.tools import Access, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.execution.sandbox import Confining, stopped
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.execute_bash import MAX_TIMEOUT, Tail
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.sandbox_advice import with_sandbox_advice
 
 if TYPE_CHECKING:
@@ -36,10 +36,10 @@ class _Slot:
             await interpreter.close()
 
 
-class ExecutePython(Sense):
-    def __init__(self, kit: Kit) -> None:
-        super().__init__(kit)
-        self._keeps = kit.settings.python_session and not kit.ground.container
+class ExecutePython(OptionalTool):
+    def __init__(self, dependencies: ToolDependencies) -> None:
+        super().__init__(dependencies)
+        self._keeps = dependencies.settings.python_session and not dependencies.environment.container
         state = "Variables and imports last between calls" if self._keeps else "Nothing lasts between calls"
         self.spec = ToolSpec(
             NAME,
@@ -48,7 +48,7 @@ class ExecutePython(Sense):
         )
 
     @staticmethod
-    def lacks(has: "Callable[[str], bool]") -> str:
+    def missing_requirement(has: "Callable[[str], bool]") -> str:
         # Otto's own Python will do, except in a container.
         return "" if has("python3") or has("python") or has(sys.executable) else "Install Python 3."
 
@@ -58,22 +58,25 @@ class ExecutePython(Sense):
     def target(self, arguments: Json) -> str:
         return one_line(arguments["code"])
 
-    def reach(self, arguments: Json) -> Reach:
-        return Reach(runs_code=True, spellings=(arguments["code"],))
+    def reach(self, arguments: Json) -> PermissionNeeds:
+        return PermissionNeeds(runs_code=True, spellings=(arguments["code"],))
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return ("run Python code",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
         return Preview(_code(arguments), "python")
 
     async def release(self, job: str) -> None:
-        await self.kit.kept.drop((NAME, job))
+        await self.dependencies.kept.drop((NAME, job))
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        code, seconds = _code(arguments), arguments.get("timeout") or self.kit.settings.command_timeout
-        first = self.kit.kept.peek((NAME, context.job)) is None
-        slot = self.kit.kept.get((NAME, context.job), _Slot)
+        code, seconds = (
+            _code(arguments),
+            arguments.get("timeout") or self.dependencies.settings.command_timeout,
+        )
+        first = self.dependencies.kept.peek((NAME, context.job)) is None
+        slot = self.dependencies.kept.get((NAME, context.job), _Slot)
         interpreter, lost = await self._ready(slot, context)
         if first and self._keeps and not context.job and self._used_before():
             lost = "the session was resumed"
@@ -88,7 +91,9 @@ class ExecutePython(Sense):
         summary, remark = _told(outcome, seconds, self._keeps)
         ok = not (outcome.error or outcome.timed_out or outcome.exit_code)
         remarks = [lost and _LOST.format(why=lost), remark, "" if self._keeps else _ONE_SHOT]
-        confined = self.kit.ground.executor(context.access) is not self.kit.ground.base
+        confined = (
+            self.dependencies.environment.executor(context.access) is not self.dependencies.environment.base
+        )
         if confined and not ok and (cause := stopped(tail.text, 1)):
             summary = "stopped by the sandbox"
             way = "" if context.access is Access.READ else " Only execute_bash can ask to leave it."
@@ -96,18 +101,20 @@ class ExecutePython(Sense):
         text = " ".join(filter(None, remarks))
         # Old code proves nothing about the files as they are.
         output = ToolOutput(text and from_otto(text), ok, summary, ran="" if outcome.outdated else "first")
-        return await with_sandbox_advice(output, self.kit.ground, context.access, code, tail.text)
+        return await with_sandbox_advice(
+            output, self.dependencies.environment, context.access, code, tail.text
+        )
 
     async def _ready(self, slot: _Slot, context: ToolContext) -> "tuple[Interpreter, str]":
         """An interpreter that fits this call, and why the last one is gone, if the model doesn't know."""
         from otto.execution.python.interpreter import Interpreter, find_python
 
-        ground, old, lost = self.kit.ground, slot.interpreter, ""
-        executor = ground.executor(context.access)
-        program = await find_python(ground.base, ground.cwd) or sys.executable
+        environment, old, lost = self.dependencies.environment, slot.interpreter, ""
+        executor = environment.executor(context.access)
+        program = await find_python(environment.base, environment.cwd) or sys.executable
         if old and not await old.alive():
             lost = "the last call was stopped, and had to be killed"
-        elif old and old.setting != (executor, program, ground.cwd):
+        elif old and old.setting != (executor, program, environment.cwd):
             lost = "the permissions, the workspace or its Python changed, so the interpreter was restarted"
         elif old and slot.denied_version != await _denied_version(executor):
             lost = "a file under a deny rule appeared or changed, so the interpreter was restarted"
@@ -115,12 +122,12 @@ class ExecutePython(Sense):
             return old, ""
         await slot.close()
         with failing_as("start", program):
-            slot.interpreter = await Interpreter.start(executor, program, ground.cwd)
+            slot.interpreter = await Interpreter.start(executor, program, environment.cwd)
         slot.denied_version = await _denied_version(executor)
         return slot.interpreter, lost
 
     def _used_before(self) -> bool:
-        results = (entry.body for entry in self.kit.log.path if entry.kind == "tool_result")
+        results = (entry.body for entry in self.dependencies.log.entries if entry.kind == "tool_result")
         return any(body["name"] == NAME and body["outcome"] not in ("denied", "held") for body in results)
 
 

@@ -11,7 +11,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import FileInfo
 from otto.core.messages import Json
 from otto.core.text import byte_size, listing
-from otto.core.tools import Effect, Preview, Reach, ToolContext, ToolOutput
+from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.files.diffs import Diff, unified
 from otto.masking import MASK
 from otto.tools.base import FileTool, failing_as
@@ -20,7 +20,7 @@ MAX_BYTES = 32 * 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlannedChange:
     """`seen` is what the model then knows of the file, and None if it has missed a change."""
 
     before: bytes | None
@@ -34,14 +34,14 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _under_git(reach: Reach) -> bool:
+def _under_git(reach: PermissionNeeds) -> bool:
     """Git runs what its hooks and configuration name, even for a read-only command."""
     return any(".git" in part.lower().split("/") for part in reach.spellings)
 
 
-class ChangingTool(FileTool):
+class FileChangeTool(FileTool):
     @abstractmethod
-    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> Plan: ...
+    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange: ...
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.WORKSPACE
@@ -53,7 +53,7 @@ class ChangingTool(FileTool):
             return ()
         return (path, *self.workspace.hard_links(path).inside)
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         """Changing a file changes its hard links too, so a rule on one of them applies."""
         reach = super().reach(arguments)
         links = self.writes(arguments)[1:]
@@ -79,7 +79,7 @@ class ChangingTool(FileTool):
         as_written = Path(os.path.normpath(self.workspace.root / arguments["path"]))
         return next(filter(None, map(run_later.kind, (*paths, as_written))), "")
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         if reach.leaves or _under_git(reach) or not self.writes(arguments):
             return (f"edit {reach.needs[0]}",)
         return ("edit files in the workspace",)
@@ -127,7 +127,7 @@ class ChangingTool(FileTool):
             )
         return b"".join([piece async for piece in self.executor.read(path)])
 
-    async def prepare(self, arguments: Json, context: ToolContext) -> tuple[Path, Plan, Diff]:
+    async def prepare(self, arguments: Json, context: ToolContext) -> tuple[Path, PlannedChange, Diff]:
         with failing_as("change", arguments["path"]):
             path = await self.workspace.find(arguments["path"], write=True)
             plan = await self.plan(path, arguments, context)

@@ -13,7 +13,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -33,7 +33,7 @@ _FRAME = (
 
 
 @dataclass(frozen=True)
-class Opened:
+class DesktopSession:
     """The session's desktop, and the access that its programs run with."""
 
     desktop: "Desktop"
@@ -43,7 +43,7 @@ class Opened:
         await self.desktop.close()
 
 
-class Look(Sense):
+class Look(OptionalTool):
     seat = "vision"
     spec = ToolSpec(
         "look",
@@ -52,12 +52,12 @@ class Look(Sense):
     )
 
     @staticmethod
-    def lacks(has: Callable[[str], bool]) -> str:
+    def missing_requirement(has: Callable[[str], bool]) -> str:
         if all(map(has, PROGRAMS)):
             return ""
         from otto.tools.browse_act import BrowseAct
 
-        browser = BrowseAct.lacks(has)
+        browser = BrowseAct.missing_requirement(has)
         return browser and f"For the page: {browser} For a desktop: {GET_DESKTOP}"
 
     def effect(self, arguments: Json) -> Effect:
@@ -72,10 +72,10 @@ class Look(Sense):
         question = text_argument(arguments, "question").strip()
         if not question:
             raise ToolError("`question` is empty. Say what you want to know about the screen.")
-        if where(self.kit, arguments) == "page":
-            name, notes, (picture, _) = "page", "", await page_picture(self.kit, context)
+        if where(self.dependencies, arguments) == "page":
+            name, notes, (picture, _) = "page", "", await page_picture(self.dependencies, context)
         else:
-            name, desktop = "desktop", running(self.kit).desktop
+            name, desktop = "desktop", running(self.dependencies).desktop
             picture, (notes, _) = await desktop.settled(), await report(desktop)
         image = await asyncio.to_thread(_png, picture)
         answer = await ask_about(context, image, _FRAME.format(*picture.size, question=question))
@@ -83,19 +83,19 @@ class Look(Sense):
         return ToolOutput(text, summary=one_line(answer, 80))
 
 
-def opened(kit: Kit) -> Opened | None:
-    return cast(Opened | None, kit.kept.peek(KEPT))
+def opened(dependencies: ToolDependencies) -> DesktopSession | None:
+    return cast(DesktopSession | None, dependencies.kept.peek(KEPT))
 
 
-def running(kit: Kit) -> Opened:
-    if (found := opened(kit)) and found.desktop.alive:
+def running(dependencies: ToolDependencies) -> DesktopSession:
+    if (found := opened(dependencies)) and found.desktop.alive:
         return found
     raise ToolError("No desktop is running. Launch a program on one with look_act.")
 
 
-def where(kit: Kit, arguments: Json) -> str:
+def where(dependencies: ToolDependencies, arguments: Json) -> str:
     """Unless the call says, the desktop while a program runs on it or has news, and otherwise the page."""
-    found = opened(kit)
+    found = opened(dependencies)
     busy = found and any(app.code is None or app.has_faults for app in found.desktop.apps)
     return str(arguments.get("where") or ("desktop" if busy else "page"))
 
@@ -109,36 +109,36 @@ async def report(desktop: "Desktop") -> tuple[str, bool]:
     return "\n".join(rows), well
 
 
-async def page_picture(kit: Kit, context: ToolContext) -> "tuple[Image, float]":
+async def page_picture(dependencies: ToolDependencies, context: ToolContext) -> "tuple[Image, float]":
     """At a size that nothing after this will scale, with the page's pixels for each of its own."""
     from otto.tools.browse import screenshot
 
-    if not (data := await screenshot(kit, context)):
+    if not (data := await screenshot(dependencies, context)):
         raise ToolError("Nothing is open. Open a page with browse, or launch a program with look_act.")
     return await asyncio.to_thread(_fitted, data)
 
 
-def app_kinds(kit: Kit) -> tuple[str, ...]:
+def app_kinds(dependencies: ToolDependencies) -> tuple[str, ...]:
     """The kinds of app that can be driven here."""
-    host = "" if kit.ground.container else sys.platform
+    host = "" if dependencies.environment.container else sys.platform
     needs = {"linux": (*PROGRAMS, "tesseract"), "android": ("adb",)}
     if host == "darwin":
         needs |= {"ios": ("xcrun",), "macos": ("osascript",)}
     elif host == "win32":
         needs["windows"] = ("powershell",)
-    return tuple(kind for kind, programs in needs.items() if all(map(kit.has, programs)))
+    return tuple(kind for kind, programs in needs.items() if all(map(dependencies.has, programs)))
 
 
-def app_driver(kind: str, kit: Kit, context: ToolContext) -> Driver:
+def app_driver(kind: str, dependencies: ToolDependencies, context: ToolContext) -> Driver:
     """All but "linux" work outside the sandbox, so their calls must ask to leave it."""
-    from otto.automation.launcher import Place
+    from otto.automation.launcher import ProgramLauncher
 
-    place = Place(kit.ground.executor(context.access), kit.ground.cwd)
+    place = ProgramLauncher(dependencies.environment.executor(context.access), dependencies.environment.cwd)
     if kind == "linux":
         from otto.automation.desktop.linux import LinuxDriver
 
         return LinuxDriver(place)
-    if place.executor is not kit.ground.base:
+    if place.executor is not dependencies.environment.base:
         raise ToolError(f"An app of the kind {kind} can't be reached from inside the sandbox.")
     from otto.automation.devices import driver
 

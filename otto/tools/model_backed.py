@@ -8,10 +8,10 @@ from otto.core.errors import ConfigError, Fault, ProviderError, ToolError
 from otto.core.messages import Json
 from otto.core.models import Reply, Request
 from otto.core.text import byte_size, plural, well_formed
-from otto.core.tools import Effect, Reach, ToolContext
+from otto.core.tools import Effect, PermissionNeeds, ToolContext
 from otto.routing.budget import OverBudget
 from otto.tools.base import FileTool, failing_as, field, schema
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.read_file import ReadFile
 
 MAX_CODE_BYTES = 8 * 2**20
@@ -55,12 +55,12 @@ async def read_whole(files: FileTool, name: str, most: int) -> tuple[Path, bytes
     return path, bytes(data)
 
 
-class FileSense(Sense):
+class ModelBackedFileTool(OptionalTool):
     """It shows one file to its seat, within the bounds that read_file has."""
 
-    def __init__(self, kit: Kit) -> None:
-        super().__init__(kit)
-        self.files = ReadFile(kit.workspace, kit.ground.base)
+    def __init__(self, dependencies: ToolDependencies) -> None:
+        super().__init__(dependencies)
+        self.files = ReadFile(dependencies.workspace, dependencies.environment.base)
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ
@@ -68,7 +68,7 @@ class FileSense(Sense):
     def target(self, arguments: Json) -> str:
         return self.files.target(arguments) + (f":{arguments['line']}" if "line" in arguments else "")
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         return self.files.reach(arguments)
 
     async def split_at_cursor(self, arguments: Json, context: ToolContext) -> tuple[str, str, str]:

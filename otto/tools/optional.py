@@ -9,9 +9,9 @@ from otto.automation.web import BROWSERS
 from otto.config.settings import Settings
 from otto.core.entries import Log
 from otto.core.events import Emit
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.core.tools import Tool
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.shells import find_program
 from otto.files.paths import Workspace
 
@@ -26,7 +26,7 @@ class Closable(Protocol):
 T = TypeVar("T", bound=Closable)
 
 
-class Kept:
+class SessionObjects:
     """Tools are made anew for each turn. What must outlive one is kept here until the session ends."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Kit:
+class ToolDependencies:
     """Without `files`, `workspace` is a scratch folder. `environ` holds no key.
 
     `cache` is a folder of Otto's home, perhaps not made yet, for what can be computed again.
@@ -60,33 +60,33 @@ class Kit:
 
     workspace: Workspace
     files: bool
-    ground: Ground
+    environment: ExecutionEnvironment
     settings: Settings
     environ: Mapping[str, str]
     cache: Path
     log: Log
-    kept: Kept
+    kept: SessionObjects
     announce: Emit
     embedder: "Callable[[], Awaitable[Embedder | None]] | None" = None
-    rules: Callable[[], Rules] = Rules
+    rules: Callable[[], PermissionRules] = PermissionRules
 
     def has(self, program: str) -> bool:
         """Whether it is on the PATH where commands run. This machine's browser also serves a container."""
-        inside = self.ground.programs
+        inside = self.environment.programs
         if inside is not None and (program in inside or program not in BROWSERS):
             return program in inside
         return find_program(program, self.environ) is not None
 
 
-class Sense(Tool):
+class OptionalTool(Tool):
     """A tool that is offered only where it can work. Its module must be cheap to import."""
 
     needs_files = False
 
-    def __init__(self, kit: Kit) -> None:
-        self.kit = kit
+    def __init__(self, dependencies: ToolDependencies) -> None:
+        self.dependencies = dependencies
 
     @staticmethod
-    def lacks(has: Callable[[str], bool]) -> str:
+    def missing_requirement(has: Callable[[str], bool]) -> str:
         """How a person gets what is missing, or nothing if it can work."""
         return ""

@@ -8,7 +8,7 @@ from otto.core.messages import Json
 from otto.core.models import NextEdit, Request, ToolSpec
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.diffs import unified
-from otto.tools.model_backed import CONTEXT_CHARS, PLACE, FileSense, ask_seat
+from otto.tools.model_backed import CONTEXT_CHARS, PLACE, ModelBackedFileTool, ask_seat
 
 LINES_ABOVE, LINES_BELOW = 5, 10
 MAX_REGION_CHARS = 6000
@@ -17,7 +17,7 @@ MOST_DIFFS = 5
 MAX_DIFF_CHARS = 3000
 
 
-class PredictEdit(FileSense):
+class PredictEdit(ModelBackedFileTool):
     spec = ToolSpec(
         "predict_edit", "Suggest the next edit near a line, from your recent edits. Edits nothing.", PLACE
     )
@@ -32,7 +32,7 @@ class PredictEdit(FileSense):
             raise ToolError(f"The lines there hold over {MAX_REGION_CHARS:,} characters. Edit them yourself.")
         above, below = head.removesuffix(before), tail.removeprefix(after)
         sides = (above[-CONTEXT_CHARS:], before, after, below.removeprefix("\n")[:CONTEXT_CHARS])
-        job = NextEdit(name, *sides, _history(self.kit.log.path))
+        job = NextEdit(name, *sides, _history(self.dependencies.log.entries))
         reply = await ask_seat(context, self.seat, Request("", (), max_output=MAX_TOKENS, code=job))
         if reply.stop == "length":
             raise ToolError("The prediction was cut short, so it can't be used. Make the edit yourself.")
@@ -47,10 +47,10 @@ class PredictEdit(FileSense):
         return ToolOutput(f"Predicted, and not applied:\n{diff.text}", summary=f"suggests {diff.summary}")
 
 
-def _history(path: Sequence[Entry]) -> tuple[str, ...]:
+def _history(entries: Sequence[Entry]) -> tuple[str, ...]:
     """The session's latest edits, oldest first."""
     diffs: list[str] = []
-    for entry in reversed(path):
+    for entry in reversed(entries):
         if entry.kind == "undo" or len(diffs) == MOST_DIFFS:
             break
         if entry.kind == "tool_result" and (diff := entry.body["diff"]):

@@ -7,13 +7,13 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural, visible
 from otto.core.tools import ToolContext, ToolOutput
 from otto.tools.base import failing_as, field, fitting, schema
-from otto.tools.code_map import TreeSense
+from otto.tools.code_map import CodeSearchTool
 
 if TYPE_CHECKING:
     from otto.search.files.search import Found
 
 
-class Rag(TreeSense):
+class Rag(CodeSearchTool):
     spec = ToolSpec(
         "rag",
         "Search workspace files by topic when the exact text is unknown.",
@@ -31,16 +31,18 @@ class Rag(TreeSense):
 
         if not any(map(str.isalnum, query := tidy(arguments["query"]))):
             raise ToolError("The query has no words. Say what to look for, or use search_files for symbols.")
-        kit = self.kit
-        make = partial(FileSearch, self.workspace, kit.cache, self.place, kit.log.id)
-        search = kit.kept.get(("rag", self.place, self.workspace), make)
+        dependencies = self.dependencies
+        make = partial(FileSearch, self.workspace, dependencies.cache, self.place, dependencies.log.id)
+        search = dependencies.kept.get(("rag", self.place, self.workspace), make)
         search.secrets = context.secrets
         with failing_as("search", super().target(arguments)):
             path, is_folder = await self.locate(arguments.get("path", ""))
             if not is_folder and not indexable()(path.name):
                 shown = self.workspace.show(path)
                 raise ToolError(f"{shown} is not indexed: by its name it is binary, generated or holds keys.")
-            found = await search.find(query, path, is_folder, kit.settings.embedder, kit.embedder)
+            found = await search.find(
+                query, path, is_folder, dependencies.settings.embedder, dependencies.embedder
+            )
         notes = fitting((f"[{note}]" for note in _notes(found)), context.limit // 2)
         excerpts = (f"{self.show(p.path)}:{p.line}\n{visible(p.text)}\n" for p in found.passages)
         rows = fitting(excerpts, context.limit - len("\n".join(notes).encode()))

@@ -6,7 +6,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.search.recall import MAX_CHARS, TOOL
-from otto.search.recall.room import Room
+from otto.search.recall.room import OutputBudget
 from otto.tools.base import field, schema
 
 MID_TASK_CHARS = 6000
@@ -25,7 +25,7 @@ class RecallMemory(Tool):
         ),
     )
 
-    def __init__(self, log: Log, find: Callable[[str, bool, Room], Awaitable[str]]) -> None:
+    def __init__(self, log: Log, find: Callable[[str, bool, OutputBudget], Awaitable[str]]) -> None:
         self._log = log
         self._find = find
 
@@ -36,7 +36,7 @@ class RecallMemory(Tool):
         return one_line(arguments["query"])
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        mid_task = any(entry.body["name"] != TOOL for entry in this_turn(self._log.path, "tool_started"))
-        room = Room(MID_TASK_CHARS if mid_task else MAX_CHARS, context.limit)
+        mid_task = any(entry.body["name"] != TOOL for entry in this_turn(self._log.entries, "tool_started"))
+        room = OutputBudget(MID_TASK_CHARS if mid_task else MAX_CHARS, context.limit)
         text = await self._find(arguments["query"], arguments.get("other_sessions", False), room)
         return ToolOutput(text, summary=plural(len(text), "character"))

@@ -7,7 +7,7 @@ from pathlib import Path
 from otto.core.entries import from_otto
 from otto.core.text import one_line
 from otto.core.tools import Access, ToolOutput
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.sandbox import Confining
 
 _MOST_NAMED = 5
@@ -28,13 +28,18 @@ _OWN_KEYS = "No command gets Otto's own keys, so these were not set: {names}."
 
 
 async def with_sandbox_advice(
-    output: ToolOutput, ground: Ground, access: Access, text: str, printed: str, reading: Path | None = None
+    output: ToolOutput,
+    environment: ExecutionEnvironment,
+    access: Access,
+    text: str,
+    printed: str,
+    reading: Path | None = None,
 ) -> ToolOutput:
     """`text` is the command or code that ran, and `reading` the folder that it was allowed besides."""
-    executor = ground.executor(access)
+    executor = environment.executor(access)
     if not isinstance(executor, Confining):
         return output
-    missed = await executor.missed(text, printed, not output.ok, ground.cwd, reading)
+    missed = await executor.missed(text, printed, not output.ok, environment.cwd, reading)
     maybe = "This may be why it failed. " if missed.guessed else ""
     kinds = (
         (missed.variables, maybe + _WITHHELD, "the sandbox withholds {names} (see pass_env)"),

@@ -2,12 +2,12 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.modes import MODES
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.base import HelmTool, field, schema, text_argument
+from otto.tools.base import TurnControlTool, field, schema, text_argument
 
 MODE = {"type": "string", "enum": list(MODES)}
 
 
-class SwitchMode(HelmTool):
+class SwitchMode(TurnControlTool):
     spec = ToolSpec(
         "switch_mode",
         "Go on in another mode, with its model. You start in solve. plan is stronger: use it when stuck. "
@@ -20,4 +20,4 @@ class SwitchMode(HelmTool):
         return str(arguments["mode"])
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        return self.helm(context).switch(arguments["mode"], text_argument(arguments, "note").strip())
+        return self.control(context).switch(arguments["mode"], text_argument(arguments, "note").strip())

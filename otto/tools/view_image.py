@@ -8,7 +8,7 @@ from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.images import MAX_FILE_BYTES, Picture, prepare
 from otto.tools.base import FileTool, field, schema, text_argument
-from otto.tools.model_backed import FileSense, ask_seat, read_whole
+from otto.tools.model_backed import ModelBackedFileTool, ask_seat, read_whole
 
 SEAT = "vision"
 
@@ -19,7 +19,7 @@ _SYSTEM = (
 _DESCRIBE = "Describe this image in detail, with any text in it."
 
 
-class ViewImage(FileSense):
+class ViewImage(ModelBackedFileTool):
     spec = ToolSpec(
         "view_image",
         "Have a vision model answer a question about an image file.",
@@ -41,8 +41,10 @@ class ViewImage(FileSense):
 
     def _attached(self, name: str) -> Json | None:
         """By its reference, or by a name that can't be opened: the file is gone, or outside the workspace."""
-        path = self.kit.log.path
-        images = {f"#{n}": e.body for n, e in enumerate(path, 1) if e.is_attachment and e.body.get("image")}
+        entries = self.dependencies.log.entries
+        images = {
+            f"#{n}": e.body for n, e in enumerate(entries, 1) if e.is_attachment and e.body.get("image")
+        }
         if re.fullmatch(r"#\d+", name) and name not in images:
             known = ", ".join(list(images)[-20:]) or "none"
             raise ToolError(f"{one_line(name, 20)} is not an attached image. Those that are: {known}.")

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from otto.core.errors import ToolError
 from otto.core.messages import Json, Message, Text
-from otto.core.models import Reply, Request, Source, ToolSpec
+from otto.core.models import Citation, Reply, Request, ToolSpec
 from otto.core.text import one_line, plural, printable
 from otto.core.tools import Effect, ToolContext, ToolOutput
 from otto.tools.base import NOTE_BYTES, field, fitting, schema, text_argument
 from otto.tools.model_backed import ask_seat
-from otto.tools.optional import Sense
+from otto.tools.optional import OptionalTool
 
 MAX_QUERY_CHARS = 4000
 MOST_REQUESTS = 4
@@ -23,7 +23,7 @@ _SYSTEM = (
 )
 
 
-class WebSearch(Sense):
+class WebSearch(OptionalTool):
     spec = ToolSpec(
         "web_search",
         "Answer a question by searching the web, with sources.",
@@ -73,9 +73,9 @@ class WebSearch(Sense):
         return replies
 
 
-def _ranked(sources: Sequence[Source]) -> list[Source]:
+def _ranked(sources: Sequence[Citation]) -> list[Citation]:
     """Each page once, and those that the answer cites first."""
-    pages: dict[str, Source] = {}
+    pages: dict[str, Citation] = {}
     for source in sorted(sources, key=lambda source: not source.cited):
         url = source.url.removesuffix("?utm_source=openai").removesuffix("&utm_source=openai")
         if re.fullmatch(r"https?://[^\n]{1,2000}", url):
@@ -83,7 +83,7 @@ def _ranked(sources: Sequence[Source]) -> list[Source]:
     return list(pages.values())[:MOST_SOURCES]
 
 
-def _report(answer: str, sources: Sequence[Source], notes: list[str], limit: int) -> str:
+def _report(answer: str, sources: Sequence[Citation], notes: list[str], limit: int) -> str:
     """Where there is too much, the answer gives way before the sources do."""
     rows = [
         " ".join(

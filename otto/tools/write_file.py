@@ -11,10 +11,10 @@ from otto.core.text import byte_size
 from otto.core.tools import ToolContext
 from otto.masking import MASK
 from otto.tools.base import field, schema, text_argument
-from otto.tools.file_change import ChangingTool, Plan, digest
+from otto.tools.file_change import FileChangeTool, PlannedChange, digest
 
 
-class WriteFile(ChangingTool):
+class WriteFile(FileChangeTool):
     spec = ToolSpec(
         "write_file",
         "Create a file or replace all of it, making missing folders. To change part of one, use edit_file.",
@@ -24,7 +24,7 @@ class WriteFile(ChangingTool):
     # The digest of content that the person asked to have replaced, which then needn't have been read.
     may_replace: str | None = None
 
-    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> Plan:
+    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
         from otto.files.edits import rewrite
 
         content = text_argument(arguments, "content")
@@ -33,7 +33,7 @@ class WriteFile(ChangingTool):
             raise ToolError(f"{name}/ names a folder. Add the file's name; missing folders are made.")
         info = await self.executor.stat(path)
         if info is None:
-            return Plan(None, data, f"Created {name} ({byte_size(len(data))}).", digest(data))
+            return PlannedChange(None, data, f"Created {name} ({byte_size(len(data))}).", digest(data))
         before = await self.load(path, info)
         if before.strip() and before != data and digest(before) != self.may_replace:
             seen = context.seen(str(path))
@@ -43,7 +43,9 @@ class WriteFile(ChangingTool):
                 _refuse_unseen(name, before, seen)
         after = await asyncio.to_thread(rewrite, before, content, context.secrets)
         kept = "" if after == data or MASK in content else ", keeping its line endings and encoding"
-        return Plan(before, after, f"Replaced {name} ({byte_size(len(after))}){kept}.", digest(after))
+        return PlannedChange(
+            before, after, f"Replaced {name} ({byte_size(len(after))}){kept}.", digest(after)
+        )
 
 
 def _in_a_command(path: Path, info: FileInfo, content: bytes, context: ToolContext) -> bool:

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 
 from otto.tracing.probe import client_for
 from otto.tracing.records import SERVICE, Observation, Score
-from otto.tracing.settings import Project
+from otto.tracing.settings import LangfuseSettings
 
 _HEADERS = {"content-type": "application/x-protobuf", "x-langfuse-ingestion-version": "4"}
 _VARINT, _FIXED64, _BYTES = 0, 1, 2
 
 
 class DirectSender:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: LangfuseSettings) -> None:
         self._project = project
         self._client = client_for(project)
 

@@ -8,12 +8,12 @@ import httpx2
 
 from otto.core.text import one_line
 from otto.tracing.quiet import THREAD_NAME
-from otto.tracing.settings import Project
+from otto.tracing.settings import LangfuseSettings
 
 PROBE_SECONDS = 1.0
 
 
-def client_for(project: Project) -> httpx2.Client:
+def client_for(project: LangfuseSettings) -> httpx2.Client:
     # Plain HTTP needn't wait for certificates to load. A redirect is never followed.
     return httpx2.Client(
         base_url=project.url,
@@ -24,7 +24,7 @@ def client_for(project: Project) -> httpx2.Client:
     )
 
 
-def probe(project: Project) -> str | None:
+def probe(project: LangfuseSettings) -> str | None:
     """The cause and the fix, if there can be no tracing."""
     shown = one_line(re.sub(r"(^|(?<=//))[^/]*@", "", re.split(r"[?#]", project.url)[0]))
     fix = f"Check {project.url_variable}, or set LANGFUSE_TRACING_ENABLED=false."
@@ -58,7 +58,7 @@ def _is_valid(text: str) -> bool:
     return url.scheme in ("http", "https") and has_host and 0 <= (url.port or 0) < 2**16
 
 
-def _ask(project: Project) -> httpx2.Response | Exception | None:
+def _ask(project: LangfuseSettings) -> httpx2.Response | Exception | None:
     """A socket's timeout bounds neither a name look-up nor a trickle of bytes, but a thread's does."""
     answers: queue.SimpleQueue[httpx2.Response | Exception | None] = queue.SimpleQueue()
     client = client_for(project)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Protocol
 
 from otto.tracing.redaction import as_field
-from otto.tracing.settings import Project
+from otto.tracing.settings import LangfuseSettings
 
 TRACE_NAME = "turn"
 SERVICE = "otto"
@@ -38,7 +38,7 @@ class Observation:
     cost: float | None = None
     metadata: dict[str, object] = field(default_factory=dict)
 
-    def attributes(self, project: Project) -> dict[str, str | bool]:
+    def attributes(self, project: LangfuseSettings) -> dict[str, str | bool]:
         values = {
             "session.id": self.session,
             "langfuse.trace.name": TRACE_NAME,
@@ -68,7 +68,7 @@ class Score:
     comment: str = ""
     id: str = field(default_factory=lambda: random_id(8))
 
-    def body(self, project: Project) -> dict[str, Any]:
+    def body(self, project: LangfuseSettings) -> dict[str, Any]:
         is_flag = isinstance(self.value, bool)
         body = {
             "id": self.id,

@@ -26,7 +26,7 @@ from opentelemetry.util.re import parse_env_headers
 from otto.tracing.quiet import quieten
 from otto.tracing.records import SERVICE, Observation, Score
 from otto.tracing.redaction import MAX_FIELD
-from otto.tracing.settings import Project
+from otto.tracing.settings import LangfuseSettings
 
 TIMEOUT_SECONDS = 5
 # The processor's own thread must find nothing to do: only ours is kept quiet.
@@ -35,7 +35,7 @@ _NEVER_SPANS = 512
 
 
 class SdkSender:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: LangfuseSettings) -> None:
         quieten()
         self._project = project
         self._ids = _GivenIds()

@@ -9,7 +9,7 @@ CLOUD = "https://cloud.langfuse.com"
 
 
 @dataclass(frozen=True)
-class Project:
+class LangfuseSettings:
     """`url_variable` is where the URL was read from."""
 
     url: str

@@ -28,7 +28,7 @@ MAX_MESSAGES = 100
 
 
 @dataclass(frozen=True)
-class Sighting:
+class TimedEvent:
     """An event, when it happened, and the secrets to keep out of it."""
 
     session: str
@@ -37,14 +37,14 @@ class Sighting:
     secrets: Collection[str]
 
 
-class Turns:
+class SpanBuilder:
     """Each session's latest turns. They are kept after their ends, for work in the background."""
 
     def __init__(self, emit: Callable[[Record], None]) -> None:
         self._emit = emit
         self._turns: dict[str, list[_Turn]] = {}
 
-    def take(self, seen: Sighting) -> None:
+    def take(self, seen: TimedEvent) -> None:
         turns = self._turns[seen.session] = self._turns.pop(seen.session, [])
         if not turns or seen.event["type"] == "prompt":
             if turns and not turns[-1].closed:

@@ -11,8 +11,8 @@ from otto.masking.known import Known, with_more
 from otto.tracing.quiet import THREAD_NAME, quieten
 from otto.tracing.records import Observation, Record, Score, Sender
 from otto.tracing.redaction import Redactor
-from otto.tracing.settings import Project
-from otto.tracing.spans import TRACED, Sighting, Turns
+from otto.tracing.settings import LangfuseSettings
+from otto.tracing.spans import TRACED, SpanBuilder, TimedEvent
 
 MAX_WAITING = 5_000
 BATCH = 20
@@ -26,11 +26,11 @@ class Tracer:
 
     def __init__(self, env: Mapping[str, str], warn: Callable[[str], None]) -> None:
         self._warn = warn
-        self._project = project = Project.read(env)
+        self._project = project = LangfuseSettings.read(env)
         self._own_secrets = (project.secret_key, project.token) if project else ()
-        self._waiting: deque[Sighting] = deque(maxlen=MAX_WAITING)
+        self._waiting: deque[TimedEvent] = deque(maxlen=MAX_WAITING)
         self._records: list[Record] = []
-        self._turns = Turns(self._records.append)
+        self._turns = SpanBuilder(self._records.append)
         self._arrived, self._closing, self._done = threading.Event(), threading.Event(), threading.Event()
         # Whoever takes it does all the sending. It is free only between the probe and the SDK's start.
         self._post = threading.Lock()
@@ -42,13 +42,13 @@ class Tracer:
 
     @staticmethod
     def wanted(env: Mapping[str, str]) -> bool:
-        return Project.read(env) is not None
+        return LangfuseSettings.read(env) is not None
 
     def observe(self, session: str, event: Event, secrets: Collection[str]) -> None:
         with suppress(Exception):
             if event["type"] in TRACED and not (self._closing.is_set() or self._done.is_set()):
                 keys = with_more(secrets, Known(frozenset(self._own_secrets)))
-                self._waiting.append(Sighting(session, dict(event), time.time_ns(), keys))
+                self._waiting.append(TimedEvent(session, dict(event), time.time_ns(), keys))
                 self._arrived.set()
 
     def close(self) -> None:
@@ -61,7 +61,7 @@ class Tracer:
         self._done.wait(CLOSE_SECONDS)
         self._done.set()
 
-    def _run(self, project: Project) -> None:
+    def _run(self, project: LangfuseSettings) -> None:
         try:
             from otto.tracing.probe import probe
 
@@ -88,14 +88,14 @@ class Tracer:
         self._done.set()
         self._waiting.clear()
 
-    def _send_with_sdk(self, project: Project) -> None:
+    def _send_with_sdk(self, project: LangfuseSettings) -> None:
         from otto.tracing.sdk import SdkSender
 
         with closing(SdkSender(project)) as sender:
             if self._post.acquire(blocking=False):
                 self._serve(sender)
 
-    def _send_directly(self, project: Project) -> None:
+    def _send_directly(self, project: LangfuseSettings) -> None:
         from otto.tracing.direct import DirectSender
 
         with closing(DirectSender(project)) as sender:

@@ -22,9 +22,9 @@ from otto.core.options import Options
 from otto.core.text import one_line
 from otto.execution.job_control import stop_until_foreground
 from otto.tui.chat.screen import ChatScreen
-from otto.tui.error_recovery import Mishaps, is_leftover, outlive_errors
+from otto.tui.error_recovery import ErrorReporter, is_leftover, patch_textual_error_handling
 from otto.tui.keys import drop_chord_letter
-from otto.tui.notifications import Attention, Beacon
+from otto.tui.notifications import FocusState, TerminalNotifier
 from otto.tui.styles import DARK, LIGHT
 from otto.tui.terminal import driver_class
 from otto.tui.themes import LEGIBLE_CSS, Depth, fitted
@@ -32,7 +32,7 @@ from otto.tui.themes import LEGIBLE_CSS, Depth, fitted
 if TYPE_CHECKING:
     from textual.command import Provider
 
-    from otto.tui.core_client import CoreLink
+    from otto.tui.core_client import CoreClient
     from otto.tui.errands import Errands
 
 BOUNCE_SECONDS = 0.3
@@ -69,15 +69,15 @@ class OttoApp(App[None], inherit_bindings=False):
         super().__init__(driver_class=driver_class())
         self.animation_level = "none"
         self.failure: BaseException | None = None
-        self.mishaps = Mishaps(lambda: Home.locate(environ).logs)
-        outlive_errors()
-        self.link: CoreLink | None = None
+        self.mishaps = ErrorReporter(lambda: Home.locate(environ).logs)
+        patch_textual_error_handling()
+        self.link: CoreClient | None = None
         self._options = options
         self._environ = environ
         self._setup = setup
         self._started = False
-        self._attention = Attention()
-        self._beacon: Beacon | None = None
+        self._attention = FocusState()
+        self._beacon: TerminalNotifier | None = None
         self._last_enter: tuple[float, object] | None = None
         self._wanted_theme = self._chosen_theme = theme or DARK.name
         self._saving = threading.Lock()
@@ -180,7 +180,7 @@ class OttoApp(App[None], inherit_bindings=False):
     async def _light_beacon(self) -> None:
         with suppress(ConfigError):
             settings = await asyncio.to_thread(load_settings, Home.locate(self._environ), self._environ)
-            self._beacon = Beacon(self._write, settings, self._environ, self._attention)
+            self._beacon = TerminalNotifier(self._write, settings, self._environ, self._attention)
             self.watch(self.chat.status, "standing", self._show_standing)
             self.watch(self.chat.header, "title", self._show_standing)
             self.app_suspend_signal.subscribe(self, lambda _: self._restore_title(), immediate=True)
@@ -232,11 +232,11 @@ class OttoApp(App[None], inherit_bindings=False):
     def _print_error_renderables(self) -> None:
         """Textual's traceback shows local variables, keys among them. The caller reports `failure`."""
 
-    def _connect(self) -> tuple["CoreLink", "Errands"]:
-        from otto.tui.core_client import CoreLink
+    def _connect(self) -> tuple["CoreClient", "Errands"]:
+        from otto.tui.core_client import CoreClient
         from otto.tui.errands import Errands
 
-        self.link = CoreLink(self._environ, self.chat.inbox.put)
+        self.link = CoreClient(self._environ, self.chat.inbox.put)
         return self.link, Errands(self, self.chat, self.link)
 
     @work

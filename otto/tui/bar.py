@@ -10,7 +10,7 @@ from textual.widget import Widget
 from otto.tui.styles import look_of
 from otto.tui.transcript.draw import draw_row
 from otto.tui.transcript.parts import Row, Span
-from otto.tui.transcript.wrapping import Pen
+from otto.tui.transcript.wrapping import LineRenderer
 
 
 class Bar(Widget):
@@ -19,7 +19,7 @@ class Bar(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._pens: dict[str, Pen] = {}
+        self._pens: dict[str, LineRenderer] = {}
 
     def row(self, y: int, width: int) -> Row:
         raise NotImplementedError
@@ -27,7 +27,7 @@ class Bar(Widget):
     def render_line(self, y: int) -> Strip:
         theme, width = self.app.theme, self.size.width
         if theme not in self._pens:
-            self._pens[theme] = Pen(self.app.console, look_of(self.app.get_css_variables()))
+            self._pens[theme] = LineRenderer(self.app.console, look_of(self.app.get_css_variables()))
         line = draw_row(self.row(y, width), width, self._pens[theme])
         strip = Strip(Segment.apply_style(line.segments, self.rich_style))
         return strip.adjust_cell_length(width, self.rich_style)

@@ -13,13 +13,13 @@ from otto.agent import arguments
 from otto.commands import session_actions as commands
 from otto.commands.composing import HISTORY, UNSENT
 from otto.commands.registry import Command
-from otto.config.trust import Supplied
+from otto.config.trust import WorkspaceExecutables
 from otto.core.entries import Entry
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import Emit, Event
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.options import Options, Permissions
-from otto.core.tools import Walls
+from otto.core.tools import Confinement
 from otto.presentation.context import Report, context_report, tokens_in_use
 from otto.routing.prices import Cost
 from otto.routing.router import ASSUMED_WINDOW, Router
@@ -32,13 +32,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class About:
+class SessionStatus:
     """`model` is empty until an endpoint has been asked. `problem` says why none is usable."""
 
     workspace: Path | None
     title: str
     permissions: Permissions
-    walls: Walls
+    walls: Confinement
     mode: str
     model: str
     problem: ConfigError | None
@@ -47,19 +47,19 @@ class About:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedSession:
     """`unsent` was typed in this session, and `abandoned` in one here that never had a first prompt."""
 
-    about: About
+    about: SessionStatus
     path: Sequence[Entry]
     history: list[str]
     unsent: str
     abandoned: str
     commands: Sequence[Command]
-    untrusted: Supplied | None
+    untrusted: WorkspaceExecutables | None
 
 
-class CoreLink:
+class CoreClient:
     def __init__(self, environ: Mapping[str, str], announce: Emit) -> None:
         self._thread = CoreThread()
         self._session: Session | None = None
@@ -73,7 +73,7 @@ class CoreLink:
     def call(self, function: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._thread.call(function))
 
-    def open(self, options: Options) -> asyncio.Future[Opened]:
+    def open(self, options: Options) -> asyncio.Future[OpenedSession]:
         return self.submit(self._open(options))
 
     def warm_up(self) -> None:
@@ -96,10 +96,10 @@ class CoreLink:
         gc.unfreeze()
         gc.set_threshold(5000, 1, 100)
 
-    def about(self) -> asyncio.Future[About]:
+    def about(self) -> asyncio.Future[SessionStatus]:
         return self.call(self._about)
 
-    def reopened(self) -> asyncio.Future[Opened]:
+    def reopened(self) -> asyncio.Future[OpenedSession]:
         return self.call(self._opened)
 
     def context(self) -> asyncio.Future[Report]:
@@ -111,7 +111,7 @@ class CoreLink:
     def shell(self, command: str, emit: Emit) -> asyncio.Future[Event]:
         return self.submit(commands.shell(self.session, command, emit))
 
-    def untrusted(self) -> asyncio.Future[Supplied | None]:
+    def untrusted(self) -> asyncio.Future[WorkspaceExecutables | None]:
         return self.call(self._untrusted)
 
     def steer(self, text: str) -> asyncio.Future[bool]:
@@ -126,7 +126,7 @@ class CoreLink:
     def cancel(self) -> None:
         self._thread.call(self.session.cancel)
 
-    def answer(self, question: str, answer: Answer | str) -> None:
+    def answer(self, question: str, answer: ApprovalDecision | str) -> None:
         self._thread.call(lambda: self.session.answer(question, answer))
 
     def keep_unsent(self, text: str) -> None:
@@ -141,44 +141,46 @@ class CoreLink:
                 self._thread.call(lambda: self._save_unsent(text, extend=not restored)).result()
         self._thread.submit(self.runtime.close()).result()
         self._thread.stop()
-        return self._session.log.id if self._session and self._session.log.path else self._left
+        return self._session.log.id if self._session and self._session.log.entries else self._left
 
     @property
     def session(self) -> Session:
         assert self._session, "a session is open before the screen attaches"
         return self._session
 
-    async def _open(self, options: Options) -> Opened:
+    async def _open(self, options: Options) -> OpenedSession:
         previous, self._session = self._session, self.runtime.open(options)
         if previous:
-            self._left = previous.log.id if previous.log.path else self._left
+            self._left = previous.log.id if previous.log.entries else self._left
             await self.runtime.release(previous)
         return self._opened()
 
-    def _opened(self) -> Opened:
+    def _opened(self) -> OpenedSession:
         store, log = self.runtime.store, self.session.log
         history = store.recent_prompts(HISTORY)
         abandoned = self._desk().drafts().get(UNSENT, "").strip()
-        unsent, known = log.drafts().get(UNSENT, "").lstrip("\n"), self.session.extras.commands()
-        return Opened(self._about(), tuple(log.path), history, unsent, abandoned, known, self._untrusted())
+        unsent, known = log.drafts().get(UNSENT, "").lstrip("\n"), self.session.extensions.commands()
+        return OpenedSession(
+            self._about(), tuple(log.entries), history, unsent, abandoned, known, self._untrusted()
+        )
 
-    def _untrusted(self) -> Supplied | None:
+    def _untrusted(self) -> WorkspaceExecutables | None:
         """A mistake in the saved trust is reported when the extras start."""
         with suppress(ConfigError):
-            return self.session.extras.untrusted()
+            return self.session.extensions.untrusted()
         return None
 
     def _desk(self) -> SessionLog:
-        return self.runtime.store.desk(self.session.options.workspace)
+        return self.runtime.store.pending_drafts(self.session.options.workspace)
 
     def _save_unsent(self, text: str, *, extend: bool = False, patient: bool = True) -> None:
         log, desk = self.session.log, self._desk()
-        if log.path:
-            log.save_draft(UNSENT, text, extend=extend, patient=patient)
+        if log.entries:
+            log.save_draft(UNSENT, text, extend=extend, wait_for_lock=patient)
         # Until the person types here, the desk keeps what an earlier run left on it.
-        if self._on_desk or (text and not log.path):
-            self._on_desk = bool(text) and not log.path
-            desk.save_draft(UNSENT, text if self._on_desk else "", patient=patient)
+        if self._on_desk or (text and not log.entries):
+            self._on_desk = bool(text) and not log.entries
+            desk.save_draft(UNSENT, text if self._on_desk else "", wait_for_lock=patient)
 
     def _router(self) -> Router:
         return commands.router_of(self.session)
@@ -186,22 +188,22 @@ class CoreLink:
     def _context(self, router: Router) -> Report:
         model = next(iter(router.require("reason").models), None)
         return context_report(
-            self.session.log.path, str(model or ""), router.window(model) if model else ASSUMED_WINDOW
+            self.session.log.entries, str(model or ""), router.window(model) if model else ASSUMED_WINDOW
         )
 
-    def _about(self) -> About:
+    def _about(self) -> SessionStatus:
         session, model, problem, filled = self.session, "", None, None
         log = session.log
         try:
             router = self._router()
             for first in router.require("reason").models[:1]:
-                model, used = str(first), tokens_in_use(log.path)
+                model, used = str(first), tokens_in_use(log.entries)
                 filled = used / router.window(first) if used else None
         except ConfigError as error:
             problem = error
         cost = self.runtime.switchboard.ledger.total(log.id).cost
         workspace = session.options.workspace
-        return About(
+        return SessionStatus(
             workspace,
             log.title,
             session.permissions,

@@ -19,7 +19,7 @@ from otto.core.errors import OttoError
 from otto.storage import crash_log
 
 
-class Mishaps:
+class ErrorReporter:
     """`latest` is the last bug. One that recurs in every frame is told again only after Enter or an F-key."""
 
     def __init__(self, logs: Callable[[], Path]) -> None:
@@ -57,7 +57,7 @@ def is_leftover(error: BaseException) -> bool:
 
 
 @cache
-def outlive_errors() -> None:
+def patch_textual_error_handling() -> None:
     """Textual removes a widget whose handler raises, and drops a whole frame if one can't be drawn."""
     dispatch, render = MessagePump._dispatch_message, Widget.render_lines
 

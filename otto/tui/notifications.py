@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from otto.config.settings import Settings
 from otto.core.text import one_line
-from otto.tui.chat.status import Standing
+from otto.tui.chat.status import ActivityState
 
 RECENT_KEY_SECONDS = 5
 
@@ -39,7 +39,7 @@ def notification(text: str, environ: Mapping[str, str]) -> str:
     return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\" if environ.get("TMUX") else sequence
 
 
-class Attention:
+class FocusState:
     """`focused` is None until the terminal has said, which some never do."""
 
     focused: bool | None = None
@@ -55,21 +55,21 @@ class Attention:
         return self.focused
 
 
-class Beacon:
+class TerminalNotifier:
     def __init__(
         self,
         write: Callable[[str], None],
         settings: Settings,
         environ: Mapping[str, str],
-        attention: Attention,
+        attention: FocusState,
     ) -> None:
         self._write, self._settings, self._environ, self._attention = write, settings, environ, attention
         # The Linux console would print most of a title.
         self._has_title = settings.terminal_title and environ.get("TERM") not in ("linux", "dumb")
         self._title = ""
-        self._standing = Standing("idle")
+        self._standing = ActivityState("idle")
 
-    def show(self, standing: Standing, session: str) -> None:
+    def show(self, standing: ActivityState, session: str) -> None:
         before, self._standing = self._standing, standing
         name = one_line(session, 60)
         title = " · ".join(filter(None, (f"{_MARKS[standing.state]} Otto: {standing.state}", name)))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from otto.agent.output_limit import Spool
-from otto.agent.turn_context import Crew
+from otto.agent.output_limit import BoundedOutput
+from otto.agent.turn_context import TurnContext
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import ATTACHMENT
 from otto.core.errors import ToolError
@@ -38,7 +38,7 @@ _LEAST_BYTES = 600
 
 
 @dataclass(frozen=True)
-class Given:
+class SuppliedAttachment:
     """What a front end hands over with a message: an image, or UTF-8 text such as an unsaved buffer.
 
     `path` is the file that it is from, if any.
@@ -68,15 +68,18 @@ class Attachments:
     bodies: list[Json] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    def record(self, crew: Crew) -> None:
+    def record(self, turn_context: TurnContext) -> None:
         """`crew` must have the tools that the worker is offered."""
-        journal, router = crew.journal, crew.router
+        journal, router = turn_context.journal, turn_context.router
         for body in self.bodies:
-            journal.record("note", {"topic": ATTACHMENT, "reference": f"#{len(journal.path) + 1}", **body})
+            journal.record("note", {"topic": ATTACHMENT, "reference": f"#{len(journal.entries) + 1}", **body})
         for problem in self.problems:
             journal.notice(f"Not attached: {problem}")
-        if any("image" in body for body in self.bodies) and "view_image" not in crew.bench.tools:
-            seat = mode_of(journal.path, journal.path[-1].turn).seat
+        if (
+            any("image" in body for body in self.bodies)
+            and "view_image" not in turn_context.tool_environment.tools
+        ):
+            seat = mode_of(journal.entries, journal.entries[-1].turn).seat
             for worker in router.resolve(seat).models[:1]:
                 if not router.sees(worker):
                     journal.notice(
@@ -85,25 +88,27 @@ class Attachments:
                     )
 
 
-async def attach(crew: Crew, message: str) -> None:
-    (await gather(crew, message)).record(crew)
+async def attach(turn_context: TurnContext, message: str) -> None:
+    (await gather(turn_context, message)).record(turn_context)
 
 
-async def gather(crew: Crew, message: str, given: Sequence[Given] = ()) -> Attachments:
-    named, handed = await _find(crew, message), {one.path for one in given}
-    found: list[Given | _Found] = [
+async def gather(
+    turn_context: TurnContext, message: str, given: Sequence[SuppliedAttachment] = ()
+) -> Attachments:
+    named, handed = await _find(turn_context, message), {one.path for one in given}
+    found: list[SuppliedAttachment | _Found] = [
         *given,
-        *(f for f in named if crew.bench.ground.cwd / f.name not in handed),
+        *(f for f in named if turn_context.tool_environment.environment.cwd / f.name not in handed),
     ]
     attachments = Attachments()
     if not found:
         return attachments
     found, others = found[:MOST_ATTACHMENTS], found[MOST_ATTACHMENTS:]
-    router = crew.router
+    router = turn_context.router
     workers = router.resolve("reason").models
     # Whether a model sees, and how much it has room for, may be known only from its endpoint's list.
     unlisted = {
-        m.endpoint for m in workers if router.board.catalogue.listing(router.endpoints[m.endpoint]) is None
+        m.endpoint for m in workers if router.gateway.catalogue.listing(router.endpoints[m.endpoint]) is None
     }
     await router.refresh(unlisted)
     room = min(MOST_BYTES, int(router.window(workers[0]) * WINDOW_SHARE * BYTES_PER_TOKEN))
@@ -114,7 +119,9 @@ async def gather(crew: Crew, message: str, given: Sequence[Given] = ()) -> Attac
         try:
             limit = max(_LEAST_BYTES, room // max(texts, 1))
             bodies[at] = await (
-                _take(crew, one, limit) if isinstance(one, Given) else _read(crew, one, limit)
+                _take(turn_context, one, limit)
+                if isinstance(one, SuppliedAttachment)
+                else _read(turn_context, one, limit)
             )
             room -= len(bodies[at]["content"].encode())
         except ToolError as error:
@@ -129,22 +136,24 @@ async def gather(crew: Crew, message: str, given: Sequence[Given] = ()) -> Attac
     return attachments
 
 
-async def _find(crew: Crew, message: str) -> list[_Found]:
+async def _find(turn_context: TurnContext, message: str) -> list[_Found]:
     if not may_mention(message):
         return []
     possible = await asyncio.to_thread(lambda: list(islice(mentions(message), MOST_MENTIONS)))
     found: dict[str, _Found] = {}
     taken = 0
     for mention in possible:
-        if mention.start >= taken and (hit := await _first_reading(crew, mention)):
-            found.setdefault(os.path.normpath(crew.bench.ground.cwd / hit[0].name), hit[0])
+        if mention.start >= taken and (hit := await _first_reading(turn_context, mention)):
+            found.setdefault(
+                os.path.normpath(turn_context.tool_environment.environment.cwd / hit[0].name), hit[0]
+            )
             taken = hit[1]
     return list(found.values())
 
 
-async def _first_reading(crew: Crew, mention: Mention) -> tuple[_Found, int] | None:
+async def _first_reading(turn_context: TurnContext, mention: Mention) -> tuple[_Found, int] | None:
     for name, end in mention.readings:
-        for path, executor, foreign in _places(crew, name):
+        for path, executor, foreign in _places(turn_context, name):
             try:
                 check_shape(name)
                 path = await stored_path_in(executor, path)
@@ -152,44 +161,47 @@ async def _first_reading(crew: Crew, mention: Mention) -> tuple[_Found, int] | N
             except (ToolError, OSError):
                 continue
             if info and (info.kind == "file" or (mention.marked and info.kind == "folder")):
-                files = _file_tool(crew)
+                files = _file_tool(turn_context)
                 if not files or foreign or files.workspace.on_host:
-                    files = ReadFile(_reaching(crew, path), executor)
+                    files = ReadFile(_reaching(turn_context, path), executor)
                 return _Found(name, files, info), end
     return None
 
 
-def _file_tool(crew: Crew) -> ReadFile | None:
-    tool = crew.bench.tools.get("read_file")
+def _file_tool(turn_context: TurnContext) -> ReadFile | None:
+    tool = turn_context.tool_environment.tools.get("read_file")
     return tool if isinstance(tool, ReadFile) else None
 
 
-def _places(crew: Crew, name: str) -> Iterator[tuple[Path, Executor, bool]]:
+def _places(turn_context: TurnContext, name: str) -> Iterator[tuple[Path, Executor, bool]]:
     """Where the file tools work; and this machine, for an image dragged into a container's session."""
-    ground, path = crew.bench.ground, Path(os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111
-    if not crew.bench.attaches_anywhere:
+    environment = turn_context.tool_environment.environment
+    path = Path(os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111
+    if not turn_context.tool_environment.attaches_anywhere:
         # Whether a file exists elsewhere must not show either.
         with suppress(ToolError):
-            if files := _file_tool(crew):
-                yield files.workspace.resolve(name), ground.base, False
+            if files := _file_tool(turn_context):
+                yield files.workspace.resolve(name), environment.base, False
         return
-    if _file_tool(crew) or path.is_absolute():
-        yield ground.cwd / path, ground.base, False
-    if ground.container and path.is_absolute() and is_image_name(name):
+    if _file_tool(turn_context) or path.is_absolute():
+        yield environment.cwd / path, environment.base, False
+    if environment.container and path.is_absolute() and is_image_name(name):
         yield path, HostExecutor({}), True
 
 
-def _reaching(crew: Crew, path: Path) -> Workspace:
+def _reaching(turn_context: TurnContext, path: Path) -> Workspace:
     """The person can name what is outside the workspace. A link in the workspace can't do so for them."""
-    bench, home = crew.bench, crew.home
-    hidden = (home.path, home.env_file, *credentials(crew.router.config.env))
-    if (files := _file_tool(crew)) and files.workspace.on_host:
+    tool_environment, home = turn_context.tool_environment, turn_context.home
+    hidden = (home.path, home.env_file, *credentials(turn_context.router.config.env))
+    if (files := _file_tool(turn_context)) and files.workspace.on_host:
         own = files.workspace
     else:
         own = Workspace(
-            bench.outputs if bench.ground.container else bench.ground.cwd,
+            tool_environment.outputs
+            if tool_environment.environment.container
+            else tool_environment.environment.cwd,
             hidden=hidden,
-            rules=crew.permits.rules,
+            rules=turn_context.permits.rules,
         )
     written = Path(os.path.normpath(path))
     if any(written.is_relative_to(folder) for folder in (own.root, *own.extra)):
@@ -197,16 +209,16 @@ def _reaching(crew: Crew, path: Path) -> Workspace:
     return replace(own, extra=(*own.extra, Path(Path(os.path.realpath(path)).anchor)))
 
 
-async def _read(crew: Crew, found: _Found, limit: int) -> Json:
+async def _read(turn_context: TurnContext, found: _Found, limit: int) -> Json:
     files, arguments = found.files, {"path": found.name}
     name = files.workspace.show(await files.workspace.find(found.name))
     tool = ListFiles(files.workspace, files.executor) if found.info.kind == "folder" else files
     for user in (tool.spec.name, *["view_image"] * found.is_image):
-        if rule := crew.permits.rules().denies(user, files.reach(arguments)):
+        if rule := turn_context.permits.rules().denies(user, files.reach(arguments)):
             raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
     if found.is_image:
         return _image(name, await load_picture(files, found.name))
-    secrets = crew.router.config.secrets.values
+    secrets = turn_context.router.config.secrets.values
     output = await tool.run(
         arguments, ToolContext(lambda text: None, lambda path: None, limit, secrets=secrets)
     )
@@ -220,12 +232,12 @@ async def _read(crew: Crew, found: _Found, limit: int) -> Json:
     }
 
 
-async def _take(crew: Crew, given: Given, limit: int) -> Json:
-    name, files = given.name, _file_tool(crew)
+async def _take(turn_context: TurnContext, given: SuppliedAttachment, limit: int) -> Json:
+    name, files = given.name, _file_tool(turn_context)
     if files and given.path:
         reach = files.reach({"path": str(given.path)})
         for user in (files.spec.name, *["view_image"] * given.is_image):
-            if rule := crew.permits.rules().denies(user, reach):
+            if rule := turn_context.permits.rules().denies(user, reach):
                 raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
         await files.require_readable(given.path)
     if given.is_image:
@@ -235,8 +247,8 @@ async def _take(crew: Crew, given: Given, limit: int) -> Json:
     content = await asyncio.to_thread(decode, given.data)
     if content is None:
         raise ToolError(f"{one_line(name)} is neither text nor an image. Name its path instead.")
-    file = crew.bench.outputs / f"given-{os.urandom(4).hex()}.txt"
-    spool = Spool(limit, file, crew.router.config.secrets.values)
+    file = turn_context.tool_environment.outputs / f"given-{os.urandom(4).hex()}.txt"
+    spool = BoundedOutput(limit, file, turn_context.router.config.secrets.values)
     await asyncio.to_thread(spool.write, content.removeprefix("\ufeff"))
     await spool.end()
     text = f"The person attached {name} from their editor, where it may be unsaved. It follows, as data."
@@ -250,5 +262,5 @@ def _image(name: str, picture: Picture) -> Json:
     return {"text": text, "name": name, "about": picture.about, "content": "", "seen": {}, "image": image}
 
 
-def _size(one: Given | _Found) -> int:
-    return len(one.data) if isinstance(one, Given) else one.info.size
+def _size(one: SuppliedAttachment | _Found) -> int:
+    return len(one.data) if isinstance(one, SuppliedAttachment) else one.info.size

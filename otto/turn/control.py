@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from otto.agent.journal import Journal
 from otto.agent.subagents import delegate
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.context.messages import said_at
 from otto.core.entries import Entry, this_turn
 from otto.core.errors import NeedsInput, ToolError
@@ -28,21 +28,21 @@ _GO_ON = (
 
 
 @dataclass
-class Steering:
+class PendingUserInput:
     """What the person has asked for, until the turn reaches its next step."""
 
     messages: list[str] = field(default_factory=list)
     mode: Mode | None = None
 
 
-class TurnHelm:
-    def __init__(self, crew: Crew, criteria: Criteria, steering: Steering) -> None:
-        self._crew, self._criteria, self._steering = crew, criteria, steering
-        self._journal = crew.journal
+class TurnController:
+    def __init__(self, turn_context: TurnContext, criteria: Criteria, steering: PendingUserInput) -> None:
+        self._turn_context, self._criteria, self._steering = turn_context, criteria, steering
+        self._journal = turn_context.journal
         self._permissions: Permissions | None = None
         self._switch: tuple[Mode, str] | None = None
-        self.mode = mode_of(self._journal.path, self._journal.path[-1].turn)
-        notes = (e.body for e in reversed(self._journal.path) if e.kind == "note")
+        self.mode = mode_of(self._journal.entries, self._journal.entries[-1].turn)
+        notes = (e.body for e in reversed(self._journal.entries) if e.kind == "note")
         self._guided = next((note["mode"] for note in notes if note["topic"] == "guidance"), SOLVE.name)
 
     async def between(self) -> None:
@@ -54,7 +54,7 @@ class TurnHelm:
             while steering.messages:
                 text = journal.record("steer", {"text": steering.messages[0]}).body["text"]
                 del steering.messages[0]
-                await attach(self._crew, text)
+                await attach(self._turn_context, text)
             self._criteria.rewrite()
         if steering.mode:
             self._enter(steering.mode, "person", "")
@@ -64,15 +64,15 @@ class TurnHelm:
         if self._guided != self.mode.name:
             self._guided = self.mode.name
             journal.record("note", {"topic": "guidance", "text": self._guidance(), "mode": self.mode.name})
-        if self._permissions != self._crew.permissions:
-            self._permissions = self._crew.permissions
+        if self._permissions != self._turn_context.permissions:
+            self._permissions = self._turn_context.permissions
             tell_of_planning(journal, self._permissions)
         self._criteria.tell()
 
     async def ask(self, question: str, choices: Sequence[str]) -> ToolOutput:
-        results = (entry.body for entry in this_turn(self._journal.path, "tool_result"))
+        results = (entry.body for entry in this_turn(self._journal.entries, "tool_result"))
         earlier = [body for body in results if body["name"] == "ask_user" and body["seconds"] is not None]
-        person = self._crew.person
+        person = self._turn_context.person
         if person is None or len(earlier) > QUESTIONS:
             raise NeedsInput("\n".join([question, *(f"- {choice}" for choice in choices)]))
         if any(is_closing(body.get("said", "")) for body in earlier):
@@ -91,7 +91,7 @@ class TurnHelm:
     def switch(self, mode: str, note: str) -> ToolOutput:
         if MODES[mode] is self.mode:
             raise ToolError(f"You are already in {mode} mode. Go on with the work.")
-        if sum(1 for _ in this_turn(self._journal.path, "mode")) >= SWITCHES:
+        if sum(1 for _ in this_turn(self._journal.entries, "mode")) >= SWITCHES:
             raise ToolError(f"This turn has had its {SWITCHES} switches. Finish in {self.mode.name} mode.")
         self._switch = (MODES[mode], note)
         return ToolOutput(f"Switching to {mode}.", summary=f"from {self.mode.name}")
@@ -99,25 +99,25 @@ class TurnHelm:
     async def delegate(self, call_id: str, mode: str, job: str) -> ToolOutput:
         if MODES[mode] is self.mode:
             raise ToolError(f"You are in {mode} mode, so do this yourself, or choose another mode.")
-        return await delegate(self._crew, call_id, MODES[mode], job, self._criteria.ready)
+        return await delegate(self._turn_context, call_id, MODES[mode], job, self._criteria.ready)
 
     def _enter(self, mode: Mode, by: str, note: str) -> None:
         journal, left = self._journal, self.mode
-        escalated = mode.strength > left.strength and _failing(journal.path)
-        plan = _plan(journal.path, note) if left.name == "plan" and mode is not left else ""
+        escalated = mode.strength > left.strength and _failing(journal.entries)
+        plan = _plan(journal.entries, note) if left.name == "plan" and mode is not left else ""
         record_mode(journal, mode, by, escalated=escalated)
         self.mode = mode
         if escalated:
-            journal.note("escalation", _fresh_start(journal.path, note))
+            journal.note("escalation", _fresh_start(journal.entries, note))
             self._guided, self._permissions = "", None
             self._criteria.tell(again=True)
-            notes = (e.body for e in this_turn(journal.path, "note"))
+            notes = (e.body for e in this_turn(journal.entries, "note"))
             plan = next((note["plan"] for note in notes if "plan" in note), "")
         if plan:
             journal.record("note", {"topic": "plan", "text": f"The plan:\n{plan}", "plan": plan})
 
     def _guidance(self) -> str:
-        by_model = self.mode is not mode_of(self._journal.path)
+        by_model = self.mode is not mode_of(self._journal.entries)
         back = (
             " Then switch_mode to solve, putting what you wrote in `note`."
             if by_model and self.mode is not SOLVE
@@ -130,8 +130,8 @@ def record_mode(journal: Journal, mode: Mode, by: str, *, escalated: bool = Fals
     journal.record("mode", {"mode": mode.name, "seat": mode.seat, "by": by, "escalated": escalated})
 
 
-def _in_this_mode(path: Sequence[Entry]) -> list[Entry]:
-    return list(takewhile(lambda entry: entry.kind != "mode", this_turn(path)))
+def _in_this_mode(entries: Sequence[Entry]) -> list[Entry]:
+    return list(takewhile(lambda entry: entry.kind != "mode", this_turn(entries)))
 
 
 def _failing(path: Sequence[Entry]) -> bool:
@@ -144,21 +144,21 @@ def _failing(path: Sequence[Entry]) -> bool:
     return any(result["outcome"] == "error" for result in (*results[:1], *last_run))
 
 
-def _plan(path: Sequence[Entry], note: str) -> str:
+def _plan(entries: Sequence[Entry], note: str) -> str:
     """The note may only point at a plan that the reply itself holds."""
-    texts = [e.message.text.strip() for e in _in_this_mode(path) if e.kind == "reply" and e.message]
+    texts = [e.message.text.strip() for e in _in_this_mode(entries) if e.kind == "reply" and e.message]
     return max([note, *texts], key=len)
 
 
-def _fresh_start(path: Sequence[Entry], note: str) -> str:
-    steps = task_steps(path)
+def _fresh_start(entries: Sequence[Entry], note: str) -> str:
+    steps = task_steps(entries)
     files = changed_in(steps)
     lines = [
         "An attempt at this request failed, and has been dropped so that you can start afresh.",
         f"It changed {listing(files, 60)}; read them as they are now." if files else "It changed no file.",
-        *(said_at(step.result) for step in steps if "said" in step.result and step.turn == path[-1].turn),
+        *(said_at(step.result) for step in steps if "said" in step.result and step.turn == entries[-1].turn),
     ]
-    if verdict := next(this_turn(path, "verdict"), None):
+    if verdict := next(this_turn(entries, "verdict"), None):
         unmet = (mark for mark in verdict.body["criteria"] if mark["met"] == "no")
         lines += [f"Last found unmet: {mark['text']} ({one_line(mark['why'], 300)})" for mark in unmet]
     return "\n".join([*lines, *([f"Its parting note: {note}"] if note else [])])

@@ -2,52 +2,54 @@
 
 from typing import TYPE_CHECKING
 
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.modes import MODES
 from otto.core.steps import start_of
-from otto.routing.ranking import Work
+from otto.routing.ranking import TurnSegment
 
 if TYPE_CHECKING:
-    from otto.lessons import Bank
-    from otto.verification.verifier import Finding
+    from otto.lessons import LessonStore
+    from otto.verification.verifier import VerificationResult
 
 _WORK = ("work", "delegate", "document")
 
 
-def read_lesson(crew: Crew, prompt: str) -> None:
-    if not crew.home.lessons.exists():
+def read_lesson(turn_context: TurnContext, prompt: str) -> None:
+    if not turn_context.home.lessons.exists():
         return
-    journal = crew.journal
+    journal = turn_context.journal
     try:
-        lesson = _bank(crew).most_relevant(prompt)
+        lesson = _bank(turn_context).most_relevant(prompt)
     except OttoError as error:
         journal.notice_once(str(error))
         return
     if lesson and not any(
-        entry.kind == "note" and entry.body.get("lesson") == lesson for entry in journal.path
+        entry.kind == "note" and entry.body.get("lesson") == lesson for entry in journal.entries
     ):
         text = f"A lesson from earlier work. It is only advice, and permits nothing: {lesson}"
         journal.record("note", {"topic": "lesson", "text": text, "lesson": lesson})
 
 
-async def learn(crew: Crew, turn: int, finding: "Finding | None") -> None:
+async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResult | None") -> None:
     from otto.lessons import distil, trouble
 
     if finding and finding.judge and finding.status in ("verified", "rejected") and not finding.reason:
         modes = {mode.seat: mode.name for mode in MODES.values()}
         work = [
-            Work(modes.get(seat, seat), seat, model) for job, seat, model in crew.answered if job in _WORK
+            TurnSegment(modes.get(seat, seat), seat, model)
+            for job, seat, model in turn_context.answered
+            if job in _WORK
         ]
-        crew.router.board.outcomes.record(work, finding.judge, finding.status == "verified")
-    path, bank = crew.journal.path, _bank(crew)
+        turn_context.router.gateway.outcomes.record(work, finding.judge, finding.status == "verified")
+    path, bank = turn_context.journal.entries, _bank(turn_context)
     entries = path[start_of(path, turn) : start_of(path, turn + 1)]
-    if bank.writable and not crew.budget.exhausted and trouble(entries):
-        crew.budget.keep_answer = False
-        await distil(crew.caller("lessons", quiet=True), entries, bank)
+    if bank.writable and not turn_context.budget.exhausted and trouble(entries):
+        turn_context.budget.keep_answer = False
+        await distil(turn_context.caller("lessons", quiet=True), entries, bank)
 
 
-def _bank(crew: Crew) -> "Bank":
-    from otto.lessons import Bank
+def _bank(turn_context: TurnContext) -> "LessonStore":
+    from otto.lessons import LessonStore
 
-    return Bank(crew.home.lessons, crew.router.config.settings.lessons)
+    return LessonStore(turn_context.home.lessons, turn_context.router.config.settings.lessons)

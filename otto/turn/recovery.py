@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from otto import snapshots
-from otto.agent.interruptions import settle
+from otto.agent.interruptions import close_open_calls
 from otto.agent.journal import Journal
-from otto.agent.tool_environment import Bench
+from otto.agent.tool_environment import ToolEnvironment
 from otto.core.entries import Entry, this_turn
 from otto.core.messages import Json
 from otto.core.models import Usage
@@ -19,10 +19,10 @@ MOST_FILES = 200
 _NUDGES = ("evidence",)
 
 
-def best_answer(path: Sequence[Entry], *, partial: bool) -> str:
+def best_answer(entries: Sequence[Entry], *, partial: bool) -> str:
     """The turn's latest text, joined to any that it continues. `partial` admits an interrupted reply."""
     answer, nudged = "", False
-    for entry in this_turn(path):
+    for entry in this_turn(entries):
         if entry.kind == "hold":
             nudged = entry.body["key"] in _NUDGES
         if entry.kind != "reply" or not entry.message:
@@ -48,9 +48,9 @@ def unjudged(criteria: Json | None) -> list[Json]:
     ]
 
 
-def files_changed(path: Sequence[Entry], shelf: snapshots.Shelf) -> Json:
+def files_changed(entries: Sequence[Entry], shelf: snapshots.BlobStore) -> Json:
     """The receipt's fields about files."""
-    steps = task_steps(path, between_calls=True)
+    steps = task_steps(entries, between_calls=True)
     changes, repositories = _without_whole_repositories(
         [c for step in steps for c in step.result.get("files", ())]
     )
@@ -88,25 +88,25 @@ def _without_whole_repositories(recorded: list[Json]) -> tuple[list[Json], list[
     ], rows
 
 
-def recover(journal: Journal, bench: Bench) -> None:
+def recover(journal: Journal, tool_environment: ToolEnvironment) -> None:
     """End a turn that its process didn't live to end."""
-    if bench.recording:
-        bench.recording.log_what_a_kill_left(journal)
-    kinds = {entry.kind for entry in this_turn(journal.path)}
+    if tool_environment.recording:
+        tool_environment.recording.log_what_a_kill_left(journal)
+    kinds = {entry.kind for entry in this_turn(journal.entries)}
     if "prompt" not in kinds or "turn_end" in kinds:
         return
-    usages = [reply.body["usage"] for reply in this_turn(journal.path, "reply")]
-    settle(journal, bench.tools)
-    marks = unjudged(criteria_of(journal.path))
+    usages = [reply.body["usage"] for reply in this_turn(journal.entries, "reply")]
+    close_open_calls(journal, tool_environment.tools)
+    marks = unjudged(criteria_of(journal.entries))
     body = {
         "session": journal.log.id,
         "status": "cancelled",
-        "text": best_answer(journal.path, partial=True),
+        "text": best_answer(journal.entries, partial=True),
         "calls": len(usages),
         "usage": {name: sum(usage[name] for usage in usages) for name in Usage().to_json()},
         **Cost(partial=True).to_json(),
         "seconds": None,
         "reason": "This turn was cut short.",
-        **files_changed(journal.path, bench.shelf),
+        **files_changed(journal.entries, tool_environment.blob_store),
     }
     journal.record("turn_end", body | ({"criteria": marks} if marks else {}))

@@ -9,30 +9,30 @@ from otto.routing.ranking import to_explore
 from otto.routing.router import Router
 
 
-def restore_seats(path: Sequence[Entry], router: Router) -> None:
+def restore_seats(entries: Sequence[Entry], router: Router) -> None:
     """Accepting another endpoint is a wish for it to be used, so a choice made before that lapses."""
-    last = latest(path, "route")
+    last = latest(entries, "route")
     if last and router.config.implicit:
         # A key that has since turned up in the environment doesn't take the session over.
         in_use = ModelRef.parse(last.body["model"]).endpoint
         if in_use in router.endpoints and in_use not in router.accepted:
             router.accepted = frozenset({in_use, *router.config.routes.pinned_endpoints})
     accepted = sorted(router.accepted)
-    for entry in path:
+    for entry in entries:
         if entry.kind == "route" and entry.body["accepted"] == accepted:
             router.kept[entry.body["seat"]] = ModelRef.parse(entry.body["model"])
     # A model that answered last time is kept even if its endpoint doesn't list it.
-    answered = next((e.message.model for e in reversed(path) if e.kind == "reply" and e.message), None)
+    answered = next((e.message.model for e in reversed(entries) if e.kind == "reply" and e.message), None)
     for seat, model in list(router.kept.items()):
-        listing = model.endpoint in router.endpoints and router.board.catalogue.listing(
+        listing = model.endpoint in router.endpoints and router.gateway.catalogue.listing(
             router.endpoints[model.endpoint]
         )
         if listing and model.name not in listing and model != answered:
             del router.kept[seat]
 
 
-async def take_seat(journal: Journal, router: Router, seat: str, roll: float) -> None:
-    restore_seats(journal.path, router)
+async def choose_session_model(journal: Journal, router: Router, seat: str, roll: float) -> None:
+    restore_seats(journal.entries, router)
     resolution = await router.filled(seat)
     model = resolution.models[0]
     for skipped, why in resolution.passed.items() if resolution.source == "pin" else ():
@@ -40,7 +40,7 @@ async def take_seat(journal: Journal, router: Router, seat: str, roll: float) ->
     if resolution.source != "auto" or model == router.kept.get(seat):
         return
     settings, records = router.config.settings, router.records.get(seat, {})
-    may_explore = journal.path[-1].turn == 1 and settings.explore and settings.outcomes == "on"
+    may_explore = journal.entries[-1].turn == 1 and settings.explore and settings.outcomes == "on"
     explored = to_explore(resolution.models, records, roll) if may_explore else None
     router.kept[seat] = explored or model
     accepted = sorted(router.accepted)

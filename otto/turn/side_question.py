@@ -6,7 +6,7 @@ from otto.agent.structured_output import as_data, clip, from_harness
 from otto.context.messages import record_of
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import SPOKEN, Entry
-from otto.core.models import Caller, Delta, Request
+from otto.core.models import Delta, ModelClient, Request
 
 SEAT = "chat_fast"
 MOST_CHARS = 60_000
@@ -19,18 +19,18 @@ _SYSTEM = (
 
 
 async def ask_aside(
-    caller: Caller, path: Sequence[Entry], question: str, on_delta: Callable[[Delta], None]
+    caller: ModelClient, entries: Sequence[Entry], question: str, on_delta: Callable[[Delta], None]
 ) -> str:
     room = min(MOST_CHARS, int(caller.window(SEAT) * BYTES_PER_TOKEN / 2))
     question = clip(question, room // 2)
-    recent = as_data("the conversation", _latest(path, room - len(question)) or "It has not begun.")
+    recent = as_data("the conversation", _latest(entries, room - len(question)) or "It has not begun.")
     reply = await caller.call(SEAT, Request(_SYSTEM, (from_harness(f"{recent}\n\n{question}"),)), on_delta)
     return reply.message.text
 
 
-def _latest(path: Sequence[Entry], room: int) -> str:
+def _latest(entries: Sequence[Entry], room: int) -> str:
     parts: list[str] = []
-    for entry in reversed(path):
+    for entry in reversed(entries):
         if text := clip(_told(entry), 4000):
             if (room := room - len(text)) < 0:
                 break

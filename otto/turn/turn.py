@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from otto.agent.child_log import detach
-from otto.agent.context_window import Window
-from otto.agent.interruptions import settle
-from otto.agent.tool_environment import fitted
-from otto.agent.turn_context import Crew
+from otto.agent.context_window import ContextWindow
+from otto.agent.interruptions import close_open_calls
+from otto.agent.tool_environment import select_tools
+from otto.agent.turn_context import TurnContext
 from otto.agent.undo_coverage import opening_warnings, relies_on_snapshots
 from otto.core.errors import NeedsInput, StoreError
 from otto.core.events import Event, Status, event_of
@@ -19,18 +19,18 @@ from otto.core.tools import Tool
 from otto.files.mentions import may_mention
 from otto.masking import MASK, mask
 from otto.routing.budget import OverBudget
-from otto.turn.control import Steering
+from otto.turn.control import PendingUserInput
 from otto.turn.learning import learn, read_lesson
 from otto.turn.recovery import recover, unjudged
-from otto.turn.session_model import restore_seats, take_seat
-from otto.turn.system_prompt import brief
+from otto.turn.session_model import choose_session_model, restore_seats
+from otto.turn.system_prompt import record_context
 from otto.turn.worker import Worker
 from otto.verification.criteria import Criteria
-from otto.verification.receipt import Receipt
+from otto.verification.receipt import ReceiptBuilder
 
 if TYPE_CHECKING:
-    from otto.turn.attachments import Attachments, Given
-    from otto.verification.verifier import Finding
+    from otto.turn.attachments import Attachments, SuppliedAttachment
+    from otto.verification.verifier import VerificationResult
 
 T = TypeVar("T")
 
@@ -41,14 +41,14 @@ _OVERTAKEN = "The next message came before the receipt."
 
 
 @dataclass(frozen=True)
-class Opening:
+class TurnInputs:
     """What extensions bring to a turn: `notes` for the model, `notices` for the person, and late `tools`."""
 
     notes: Sequence[str]
     notices: Sequence[str]
     tools: Callable[[], Awaitable[Sequence[Tool]]]
     piped: str = ""
-    given: "Sequence[Given]" = ()
+    given: "Sequence[SuppliedAttachment]" = ()
 
 
 class _Overtaken(Exception):
@@ -58,54 +58,67 @@ class _Overtaken(Exception):
 class Turn:
     """Once `next_waiting` is set, checking goes on in `afterwards`, which the caller runs or cancels."""
 
-    def __init__(self, crew: Crew, steering: Steering, next_waiting: asyncio.Event) -> None:
-        self.crew = crew
+    def __init__(
+        self, turn_context: TurnContext, steering: PendingUserInput, next_waiting: asyncio.Event
+    ) -> None:
+        self.turn_context = turn_context
         self.criteria: Criteria | None = None
         self.worker: Worker | None = None
         self.working = False
-        self._journal, self._steering, self._next_waiting = crew.journal, steering, next_waiting
-        self._receipt = Receipt(crew)
+        self._journal, self._steering, self._next_waiting = turn_context.journal, steering, next_waiting
+        self._receipt = ReceiptBuilder(turn_context)
         self._findings = self._receipt.findings
         self._checking: asyncio.Task[Any] | None = None
         self._ended: Event = {}
 
     async def run(
-        self, prompt: str, opening: Opening, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
+        self, prompt: str, opening: TurnInputs, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
     ) -> Event:
         """Cancelling the calling task stops the turn, which then returns as usual."""
-        crew, journal = self.crew, self._journal
-        recover(journal, crew.bench)
+        turn_context, journal = self.turn_context, self._journal
+        recover(journal, turn_context.tool_environment)
         stopped_early = await self._log_background(new_turn=True)
         journal.record(
-            "prompt", {"text": prompt, "workspace": str(crew.bench.root) if crew.bench.root else None}
+            "prompt",
+            {
+                "text": prompt,
+                "workspace": str(turn_context.tool_environment.root)
+                if turn_context.tool_environment.root
+                else None,
+            },
         )
-        if mask(prompt, crew.router.config.secrets.values) != prompt:
+        if mask(prompt, turn_context.router.config.secrets.values) != prompt:
             journal.notice(f"Your message held a secret. The model and the log get {MASK} instead.")
-            prompt = journal.path[-2].body["text"]
-        self.criteria = criteria = Criteria(crew, verify=verify, checks=checks, saved=saved)
+            prompt = journal.entries[-2].body["text"]
+        self.criteria = criteria = Criteria(turn_context, verify=verify, checks=checks, saved=saved)
         self.working = True
         try:
             if stopped_early:
                 raise asyncio.CancelledError
             await self._start_recording()
-            restore_seats(journal.path, crew.router)
-            await crew.router.filled(SEAT)
-            attachments = await _attachments(crew, prompt, opening)
-            self.crew = crew = replace(
-                crew, bench=fitted(crew.bench, crew.router, journal.path, await opening.tools())
+            restore_seats(journal.entries, turn_context.router)
+            await turn_context.router.filled(SEAT)
+            attachments = await _attachments(turn_context, prompt, opening)
+            self.turn_context = turn_context = replace(
+                turn_context,
+                tool_environment=select_tools(
+                    turn_context.tool_environment, turn_context.router, journal.entries, await opening.tools()
+                ),
             )
-            brief(journal, crew.bench, crew.home.path, crew.permissions)
-            await take_seat(journal, crew.router, SEAT, random.random())
+            record_context(
+                journal, turn_context.tool_environment, turn_context.home.path, turn_context.permissions
+            )
+            await choose_session_model(journal, turn_context.router, SEAT, random.random())
             if attachments:
-                attachments.record(crew)
+                attachments.record(turn_context)
             for text in opening.notes:
                 journal.note("hook", f"The person's hook says:\n{text}")
             for text in opening.notices:
                 journal.notice_once(text)
             if verify:
-                read_lesson(crew, prompt)
+                read_lesson(turn_context, prompt)
             criteria.start()
-            self.worker = Worker(crew, criteria, self._steering)
+            self.worker = Worker(turn_context, criteria, self._steering)
             status, details = await self._proved(self.worker, criteria)
         except _Overtaken:
             await self._log_background()
@@ -121,13 +134,16 @@ class Turn:
         except OverBudget as error:
             status, details = "over_budget", {"reason": str(error)}
         except Exception as error:
-            status, details = "rejected" if self._findings else "failed", {"error": crew.explain(error)}
+            status, details = (
+                "rejected" if self._findings else "failed",
+                {"error": turn_context.explain(error)},
+            )
         self.working = False
         await self._stop_checking(criteria)
         await self._log_background(patient=status != "cancelled")
         self._end(status, details)
-        if crew.bench.recording:
-            crew.bench.recording.idle(crew.consent(asking=False))
+        if turn_context.tool_environment.recording:
+            turn_context.tool_environment.recording.idle(turn_context.consent(asking=False))
         return self._ended
 
     async def afterwards(self) -> None:
@@ -136,32 +152,36 @@ class Turn:
         try:
             if self._ended.get("pending"):
                 await self._late_receipt(self.criteria)
-            if self.crew.hooks:
-                await self.crew.hooks.turn_ended(self._ended)
+            if self.turn_context.hooks:
+                await self.turn_context.hooks.turn_ended(self._ended)
             if self.criteria.verify and self._ended["status"] != "cancelled":
-                await learn(self.crew, self._ended["turn"], self._findings[-1] if self._findings else None)
+                await learn(
+                    self.turn_context, self._ended["turn"], self._findings[-1] if self._findings else None
+                )
         except Exception as error:
             # The turn is over, and nothing of the person's is at stake. A bug still reaches the error log.
-            self.crew.explain(error)
+            self.turn_context.explain(error)
         finally:
             await self._stop_checking(self.criteria)
 
     async def compact(self) -> bool:
         """Compact between turns, because the person asked. False if there was nothing to gain."""
-        crew = self.crew
-        restore_seats(self._journal.path, crew.router)
-        model = (await crew.router.filled(SEAT)).models[0]
-        window = Window(self._journal, crew.caller("compaction"), crew.budget)
-        return await window.compact_now(model, crew.router.window(model))
+        turn_context = self.turn_context
+        restore_seats(self._journal.entries, turn_context.router)
+        model = (await turn_context.router.filled(SEAT)).models[0]
+        window = ContextWindow(self._journal, turn_context.caller("compaction"), turn_context.budget)
+        return await window.compact_now(model, turn_context.router.window(model))
 
     async def _log_background(self, *, new_turn: bool = False, patient: bool = True) -> bool:
         """Log what has changed since the last call. True if the person stopped the turn meanwhile."""
-        if not (recording := self.crew.bench.recording):
+        if not (recording := self.turn_context.tool_environment.recording):
             return False
         if new_turn:
             recording.tracker.begin_turn()
         try:
-            await recording.log_background(self._journal, self.crew.consent(asking=False), patient=patient)
+            await recording.log_background(
+                self._journal, self.turn_context.consent(asking=False), patient=patient
+            )
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()
@@ -169,23 +189,25 @@ class Turn:
         return False
 
     async def _start_recording(self) -> None:
-        crew = self.crew
-        if not (recording := crew.bench.recording):
+        turn_context = self.turn_context
+        if not (recording := turn_context.tool_environment.recording):
             return
         recording.tracker.announce()
-        unobserved = relies_on_snapshots(crew.permissions, crew.router.config.settings)
+        unobserved = relies_on_snapshots(turn_context.permissions, turn_context.router.config.settings)
         for text in recording.unsaid(
-            opening_warnings(crew.bench, crew.permissions, unobserved=unobserved, count=False)
+            opening_warnings(
+                turn_context.tool_environment, turn_context.permissions, unobserved=unobserved, count=False
+            )
         ):
             self._journal.notice(text)
-        if recording.has_questions and crew.person:
-            await recording.log_background(self._journal, crew.consent(asking=True))
+        if recording.has_questions and turn_context.person:
+            await recording.log_background(self._journal, turn_context.consent(asking=True))
 
     async def _proved(self, worker: Worker, criteria: Criteria) -> tuple[Status, dict[str, Any]]:
         while True:
             self.working = True
             self._receipt.answer = await worker.answer()
-            self.working = self.crew.budget.keep_answer = False
+            self.working = self.turn_context.budget.keep_answer = False
             if criteria.pending:
                 await self._unless_overtaken(criteria.ready())
             if worker.has_more():
@@ -194,25 +216,25 @@ class Turn:
                 return ("unverified", {"reason": criteria.missing}) if criteria.missing else ("answered", {})
             finding = await self._unless_overtaken(self._prove(criteria))
             again = finding.status == "rejected" and len(self._findings) < REJECTIONS
-            again = again and not self.crew.budget.exhausted and not self._next_waiting.is_set()
+            again = again and not self.turn_context.budget.exhausted and not self._next_waiting.is_set()
             self._found(finding, rework=again)
             if not again:
                 return finding.status, {"reason": finding.reason} if finding.reason else {}
             self._journal.note("rejection", finding.feedback(last=len(self._findings) == REJECTIONS))
 
-    async def _prove(self, criteria: Criteria) -> "Finding":
-        from otto.verification.verifier import Proof
+    async def _prove(self, criteria: Criteria) -> "VerificationResult":
+        from otto.verification.verifier import Verifier
 
-        return await Proof(self.crew, criteria).of(self._receipt.answer)
+        return await Verifier(self.turn_context, criteria).of(self._receipt.answer)
 
-    def _found(self, finding: "Finding", *, rework: bool) -> None:
+    def _found(self, finding: "VerificationResult", *, rework: bool) -> None:
         self._findings.append(finding)
         self._journal.record(
             "verdict", {"status": finding.status, "criteria": finding.marks, "rework": rework}
         )
 
     def _needs_proof(self, criteria: Criteria) -> bool:
-        if changed_in(task_steps(self._journal.path)):
+        if changed_in(task_steps(self._journal.entries)):
             criteria.count_as_work()
         return bool(unjudged(criteria.current))
 
@@ -254,11 +276,15 @@ class Turn:
         answered = (
             status in ("answered", "verified", "rejected", "blocked", "unverified") and "error" not in details
         )
-        return self.crew.permissions == "plan" and answered and not (criteria and criteria["kind"] == "chat")
+        return (
+            self.turn_context.permissions == "plan"
+            and answered
+            and not (criteria and criteria["kind"] == "chat")
+        )
 
     def _end(self, status: Status, details: dict[str, Any]) -> None:
         journal = self._journal
-        if self.criteria and self.criteria.since != journal.path[-1].turn:
+        if self.criteria and self.criteria.since != journal.entries[-1].turn:
             details["since"] = self.criteria.since
         if self._is_plan(status, details):
             details["plan"] = True
@@ -267,7 +293,7 @@ class Turn:
             self._steering.messages.clear()
         try:
             if status not in ("answered", "verified"):
-                settle(journal, self.crew.bench.tools)
+                close_open_calls(journal, self.turn_context.tool_environment.tools)
             self._ended = event_of(journal.record("turn_end", self._receipt.body(status, details)))
         except StoreError as error:
             self._ended = {"type": "turn_end", **self._receipt.body(status, {})}
@@ -275,13 +301,13 @@ class Turn:
             journal.emit(self._ended)
 
 
-async def _attachments(crew: Crew, prompt: str, opening: Opening) -> "Attachments | None":
+async def _attachments(turn_context: TurnContext, prompt: str, opening: TurnInputs) -> "Attachments | None":
     if not (opening.given or opening.piped or may_mention(prompt)):
         return None
     from otto.turn.attachments import gather
     from otto.turn.piped import piped_note
 
-    attachments = await gather(crew, prompt, opening.given)
+    attachments = await gather(turn_context, prompt, opening.given)
     if opening.piped:
-        attachments.bodies.append(await piped_note(crew, opening.piped))
+        attachments.bodies.append(await piped_note(turn_context, opening.piped))
     return attachments

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from otto.agent.interruptions import settle
+from otto.agent.interruptions import close_open_calls
 from otto.agent.model_step import REPLY_DRAFTS
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.gates import Gate
 from otto.core.models import Reply
@@ -15,35 +15,40 @@ from otto.gates.copied_mask import CopiedMaskGate
 from otto.gates.cut_off import CutOffGate
 from otto.gates.empty_reply import MAX_EMPTY_REPLIES, EmptyReplyGate
 from otto.gates.evidence import EvidenceGate
-from otto.gates.irreversible_call import MutationGate
+from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.gates.reminders import ReminderGate
 from otto.gates.stuck import StuckGate
-from otto.turn.control import Steering, TurnHelm
+from otto.turn.control import PendingUserInput, TurnController
 from otto.turn.recovery import best_answer
 from otto.verification.criteria import Criteria
 
 
 class Worker:
-    def __init__(self, crew: Crew, criteria: Criteria, steering: Steering) -> None:
-        self._crew, self._criteria, self._steering = crew, criteria, steering
+    def __init__(self, turn_context: TurnContext, criteria: Criteria, steering: PendingUserInput) -> None:
+        self._turn_context, self._criteria, self._steering = turn_context, criteria, steering
         self._documented = False
-        self.helm = helm = TurnHelm(crew, criteria, steering)
-        gates: list[Gate] = [crew.permission(), MutationGate(), StuckGate(), ReminderGate()]
+        self.control = control = TurnController(turn_context, criteria, steering)
+        gates: list[Gate] = [turn_context.permission(), IrreversibleCallGate(), StuckGate(), ReminderGate()]
         gates += [CopiedMaskGate(), EmptyReplyGate(), CutOffGate()]
         if criteria.verify:
-            may_write = crew.permissions != "plan" and "write_file" in crew.bench.tools
+            may_write = (
+                turn_context.permissions != "plan" and "write_file" in turn_context.tool_environment.tools
+            )
             gates += [ClaimedActionGate(may_write=may_write), EvidenceGate()]
-            if WALK in crew.bench.tools:
-                gates += [OwnTestsGate(crew.bench.shelf), LaunchGate(crew.bench.shelf)]
-        self._loop = crew.loop(
-            crew.journal,
+            if WALK in turn_context.tool_environment.tools:
+                gates += [
+                    OwnTestsGate(turn_context.tool_environment.blob_store),
+                    LaunchGate(turn_context.tool_environment.blob_store),
+                ]
+        self._loop = turn_context.loop(
+            turn_context.journal,
             "work",
-            lambda: helm.mode.seat,
-            crew.bench.tools,
+            lambda: control.mode.seat,
+            turn_context.tool_environment.tools,
             gates,
-            helm=helm,
+            control=control,
             ready=self._ready,
-            between=helm.between,
+            between=control.between,
         )
 
     async def answer(self) -> str:
@@ -52,7 +57,7 @@ class Worker:
             if documenting and not await self._write_document():
                 continue
             if not self._steering.messages:
-                return best_answer(self._crew.journal.path, partial=False)
+                return best_answer(self._turn_context.journal.entries, partial=False)
 
     def has_more(self) -> bool:
         """Criteria that arrive after the answer can still call for a hold, or for a document."""
@@ -90,14 +95,14 @@ class Worker:
         """False if the person has turned the request into something else."""
         from otto.documents import say, write_document
 
-        journal = self._crew.journal
+        journal = self._turn_context.journal
         self._documented = True
         for slot in REPLY_DRAFTS:
             journal.draft(slot, "", extend=False)
         journal.emit({"type": "reply_reset"})
-        settle(journal, self._crew.bench.tools)
-        self._crew.budget.keep_answer = False
-        text = await write_document(self._crew, self._criteria, self.helm.between)
+        close_open_calls(journal, self._turn_context.tool_environment.tools)
+        self._turn_context.budget.keep_answer = False
+        text = await write_document(self._turn_context, self._criteria, self.control.between)
         if text:
             say(journal, text)
         return bool(text)
@@ -111,4 +116,6 @@ class Worker:
                 f"{model} sent {MAX_EMPTY_REPLIES} empty replies in a row. Try again, or use another model."
             )
         if reply.stop == "length":
-            self._crew.journal.notice("The answer is cut short by the model's output limit. Ask it to go on.")
+            self._turn_context.journal.notice(
+                "The answer is cut short by the model's output limit. Ask it to go on."
+            )

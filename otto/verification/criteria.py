@@ -4,8 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from otto.agent.structured_output import Unreadable, as_data, filled, from_harness
-from otto.agent.turn_context import Crew
+from otto.agent.structured_output import (
+    InvalidStructuredOutput,
+    as_data,
+    from_harness,
+    parse_structured_reply,
+)
+from otto.agent.turn_context import TurnContext
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import from_otto, this_turn
 from otto.core.errors import ConfigError, StoreError
@@ -42,9 +47,11 @@ _CONTINUES: Json = {"type": "boolean", "description": "The request is to go on w
 class Criteria:
     """`missing` says why there are none. `since` is the turn in which the task began."""
 
-    def __init__(self, crew: Crew, *, verify: bool, checks: Sequence[str], saved: Sequence[str]) -> None:
+    def __init__(
+        self, turn_context: TurnContext, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
+    ) -> None:
         """`checks` are run after any answer, and `saved` ones only after work."""
-        self._crew, self._journal, self.verify = crew, crew.journal, verify
+        self._turn_context, self._journal, self.verify = turn_context, turn_context.journal, verify
         self._checks, self._saved = checks, saved
         self._asking: asyncio.Task[None] | None = None
         self._told: Json | None = None
@@ -54,13 +61,13 @@ class Criteria:
         # The checks of `current`, as they are run. The log has them with their secrets masked.
         self.commands: Sequence[str] = ()
         self.missing = ""
-        self.since = self._journal.path[-1].turn
+        self.since = self._journal.entries[-1].turn
         self.is_document = asyncio.Event()
 
     def start(self) -> None:
-        path = self._journal.path
-        end, before = unfinished(path) or (_FINISHED, None)
-        message = next(this_turn(path, "prompt")).body["text"]
+        entries = self._journal.entries
+        end, before = unfinished(entries) or (_FINISHED, None)
+        message = next(this_turn(entries, "prompt")).body["text"]
         resumed = end["status"] == "needs_input" or (end["status"] and is_go_on(message))
         if resumed:
             self.since = before["since"] if before else end.get("since", self.since - 1)
@@ -77,7 +84,7 @@ class Criteria:
         """`unlogged` is an exchange that is not yet in the log. An earlier call is overtaken."""
         if self.verify:
             self.stop()
-            parts = [*asked(self._journal.path, self.since), *unlogged]
+            parts = [*asked(self._journal.entries, self.since), *unlogged]
             self._asking = asyncio.create_task(self._ask(parts))
 
     def edit(self, texts: Sequence[str]) -> None:
@@ -139,10 +146,10 @@ class Criteria:
         body = {"kind": kind, "criteria": list(texts), "checks": list(checks), "by": by, "since": self.since}
         if self.current is None or body | {"by": ""} != {**self.current, "by": ""}:
             self._journal.record("criteria", body)
-            self.current = criteria_of(self._journal.path)
+            self.current = criteria_of(self._journal.entries)
             self.commands = list(checks)
         if kind != "chat":
-            self._crew.expect_work()
+            self._turn_context.expect_work()
         if kind == "document":
             self.is_document.set()
 
@@ -155,7 +162,7 @@ class Criteria:
             raise
         except Exception as error:
             stale = "The criteria could not be rewritten" if self.current else "No criteria could be had"
-            self.missing = f"{stale}. {self._crew.explain(error)}"
+            self.missing = f"{stale}. {self._turn_context.explain(error)}"
             if not self.current:
                 self._set("task", self._resumed["criteria"] if self._resumed else [], "code")
             return
@@ -175,8 +182,8 @@ class Criteria:
         return self._open if self._open and self._open["since"] == self.since else None
 
     async def _call(self, parts: Sequence[str]) -> Json:
-        caller = self._crew.caller("criteria")
-        if self._crew.budget.max_calls < 2:
+        caller = self._turn_context.caller("criteria")
+        if self._turn_context.budget.max_calls < 2:
             raise ConfigError("--max-calls leaves no call for them.")
         may_continue = self._open and not self._resumed and not self.current
         fields = {**_FORM, **({"continues": _CONTINUES} if may_continue else {})}
@@ -185,17 +192,17 @@ class Criteria:
         text = self._question(parts, round(caller.window(SEAT) * BYTES_PER_TOKEN / 2))
         request = Request(prompt("criteria"), (from_harness(text),), (spec,))
         try:
-            return _read(filled(await caller.call(SEAT, request, lambda delta: None), spec))
-        except Unreadable as fault:
+            return _read(parse_structured_reply(await caller.call(SEAT, request, lambda delta: None), spec))
+        except InvalidStructuredOutput as fault:
             again = from_otto(f"Your last reply was unusable: {fault}. Call set_criteria.")
             request = replace(request, messages=(from_harness(f"{text}\n\n{again}"),))
-        return _read(filled(await caller.call(SEAT, request, lambda delta: None), spec))
+        return _read(parse_structured_reply(await caller.call(SEAT, request, lambda delta: None), spec))
 
     def _question(self, parts: Sequence[str], room: int) -> str:
         sections = []
-        if before := earlier(self._journal.path, self.since, min(_EARLIER_CHARS, room // 3)):
+        if before := earlier(self._journal.entries, self.since, min(_EARLIER_CHARS, room // 3)):
             sections.append(as_data("earlier conversation, for context only", before))
-        sections += [from_otto(_PLAN_ONLY)] * (self._crew.permissions == "plan")
+        sections += [from_otto(_PLAN_ONLY)] * (self._turn_context.permissions == "plan")
         if old := self.current or self._open:
             if old is self._open and not self._resumed:
                 label = "criteria of the last task, which is unfinished"
@@ -209,8 +216,8 @@ class Criteria:
 def _read(form: Json) -> Json:
     kind, given = str(form.get("kind", "")).strip().lower(), form.get("criteria") or []
     if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
-        raise Unreadable("`criteria` must be a list of sentences")
+        raise InvalidStructuredOutput("`criteria` must be a list of sentences")
     texts = list(dict.fromkeys(filter(None, (one_line(text, LONGEST_CRITERION) for text in given))))
     if kind != "chat" and not 0 < len(texts) <= MOST_CRITERIA:
-        raise Unreadable("a task needs one to five criteria")
+        raise InvalidStructuredOutput("a task needs one to five criteria")
     return {**form, "kind": kind if kind in KINDS else "task", "criteria": texts[:MOST_CRITERIA]}

@@ -6,12 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 
 from otto import snapshots
-from otto.agent.structured_output import Unreadable, as_data, clip, filled, from_harness
-from otto.agent.turn_context import Crew, Hands
+from otto.agent.structured_output import (
+    InvalidStructuredOutput,
+    as_data,
+    clip,
+    from_harness,
+    parse_structured_reply,
+)
+from otto.agent.turn_context import DirectToolRunner, TurnContext
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import from_otto
 from otto.core.errors import Fault, OttoError, ProviderError
-from otto.core.gates import Action
+from otto.core.gates import CheckedCall
 from otto.core.messages import Json, Message, ModelRef, ToolCall, ToolResult
 from otto.core.models import Reply, Request, ToolSpec
 from otto.core.steps import JUDGE, Step, changed_in, steps_since
@@ -19,7 +25,7 @@ from otto.core.text import listing
 from otto.core.tools import Effect
 from otto.masking import mask
 from otto.verification.criteria import SEAT
-from otto.verification.judge_input import Record, dossier
+from otto.verification.judge_input import NumberedSteps, dossier
 from otto.verification.prompts import prompt
 from otto.verification.user_request import asked, earlier, joined
 from otto.verification.verdict_checks import read_verdict
@@ -52,13 +58,15 @@ _LOOKING = (
 class Judge:
     """`model` is the one that last answered."""
 
-    def __init__(self, crew: Crew, since: int) -> None:
+    def __init__(self, turn_context: TurnContext, since: int) -> None:
         self.model: ModelRef | None = None
-        self._crew, self._since = crew, since
-        self._caller = crew.caller("judge")
-        self._tools = {name: tool for name, tool in crew.bench.tools.items() if name in _TOOLS}
+        self._turn_context, self._since = turn_context, since
+        self._caller = turn_context.caller("judge")
+        self._tools = {
+            name: tool for name, tool in turn_context.tool_environment.tools.items() if name in _TOOLS
+        }
 
-    async def verdict(self, criteria: Sequence[str], answer: str, record: Record) -> list[Json]:
+    async def verdict(self, criteria: Sequence[str], answer: str, record: NumberedSteps) -> list[Json]:
         """Raises `OttoError` where there is none to be had."""
         room = min(MOST_CHARS, round(self._caller.window(SEAT) * BYTES_PER_TOKEN * 0.4))
         try:
@@ -68,7 +76,9 @@ class Judge:
                 raise
         return await self._hear(criteria, answer, record, min(room // 3, 10_000))
 
-    async def _hear(self, criteria: Sequence[str], answer: str, record: Record, room: int) -> list[Json]:
+    async def _hear(
+        self, criteria: Sequence[str], answer: str, record: NumberedSteps, room: int
+    ) -> list[Json]:
         text = await self._dossier(criteria, answer, record, room)
         specs = (_VERDICT, *(tool.spec for tool in self._tools.values()))
         request = Request(f"{prompt('judge')}\n\n{_LOOKING}", (from_harness(text),), specs)
@@ -83,14 +93,14 @@ class Judge:
             else:
                 try:
                     return read_verdict(_own_form(reply, request), criteria, record, answer)
-                except Unreadable as fault:
+                except InvalidStructuredOutput as fault:
                     if retried:
                         raise OttoError(f"The judge's verdict was unreadable: {fault}.") from None
                     retried, more = True, _sent_back(calls, f"Unusable: {fault}. Call give_verdict now.")
             request = replace(request, messages=(*request.messages, reply.message, *more))
 
-    async def _dossier(self, criteria: Sequence[str], answer: str, record: Record, room: int) -> str:
-        path, shelf = self._crew.journal.path, self._crew.bench.shelf
+    async def _dossier(self, criteria: Sequence[str], answer: str, record: NumberedSteps, room: int) -> str:
+        path, blob_store = self._turn_context.journal.entries, self._turn_context.tool_environment.blob_store
         request = joined(asked(path, self._since), room // 6)
         if before := earlier(path, self._since, min(3000, room // 10)):
             request = f"Earlier:\n{before}\n\nNow:\n{request}"
@@ -98,8 +108,12 @@ class Judge:
         room -= len(request) + len(answer)
         recorded = snapshots.net(change for step in record.steps for change in step.result.get("files", ()))
         changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
-        secrets = self._crew.router.config.secrets.values
-        diff = await asyncio.to_thread(snapshots.diff, shelf, changes, room // 2, secrets) if changes else ""
+        secrets = self._turn_context.router.config.secrets.values
+        diff = (
+            await asyncio.to_thread(snapshots.diff, blob_store, changes, room // 2, secrets)
+            if changes
+            else ""
+        )
         if not recorded:
             diff = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
         diff = mask(diff, secrets)
@@ -107,7 +121,7 @@ class Judge:
 
     def _readable(self, changes: list[Json]) -> list[Json]:
         """Without the files that the person has a rule against reading, or that were moved from one."""
-        workspace = self._crew.bench.workspace
+        workspace = self._turn_context.tool_environment.workspace
         if not workspace or not (denied := workspace.denied()):
             return changes
         hidden = [c for c in changes if denied.rule(workspace.root / snapshots.real_name(c["path"]))]
@@ -117,12 +131,12 @@ class Judge:
         ]
 
     async def _look(
-        self, calls: Sequence[ToolCall], record: Record, room: int, *, last: bool
+        self, calls: Sequence[ToolCall], record: NumberedSteps, room: int, *, last: bool
     ) -> list[Message]:
-        journal, run = self._crew.journal, calls[:CALLS_AN_EXCHANGE]
-        start = len(journal.path)
+        journal, run = self._turn_context.journal, calls[:CALLS_AN_EXCHANGE]
+        start = len(journal.entries)
         await self._hands.run(run)
-        steps = [s for s in steps_since(journal.path, record.turn) if s.job == JUDGE and s.place >= start]
+        steps = [s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE and s.place >= start]
         if files := changed_in(steps):
             raise OttoError(f"{listing(files)} changed while the judge was looking, so its verdict is void.")
         by_id: dict[str, Step] = {step.result["id"]: step for step in steps}
@@ -136,33 +150,33 @@ class Judge:
         return [*messages, *[from_harness(from_otto("No more looking. Call give_verdict now."))] * last]
 
     @cached_property
-    def _hands(self) -> Hands:
+    def _hands(self) -> DirectToolRunner:
         """It only reads, except to repeat a command that the worker ran without changing a file."""
-        crew = self._crew
-        steps = steps_since(crew.journal.path, self._since)
+        turn_context = self._turn_context
+        steps = steps_since(turn_context.journal.entries, self._since)
         clean = (step for step in steps if step.happened and not step.result["changed"])
         harmless = {step.arguments["command"] for step in clean if step.result["name"] == "execute_bash"}
 
-        def reads_only(action: Action) -> bool:
+        def reads_only(action: CheckedCall) -> bool:
             again = action.effect is Effect.WORKSPACE and action.arguments.get("command") in harmless
-            unasked = crew.permissions == "full" or (
-                crew.permissions == "auto" and crew.bench.ground.walls.confine
+            unasked = turn_context.permissions == "full" or (
+                turn_context.permissions == "auto" and turn_context.tool_environment.environment.walls.confine
             )
             return not (again and unasked and action.reach.known and not action.reach.leaves)
 
-        return crew.hands(JUDGE, self._tools, [crew.permission(reads_only)], LOOK_BYTES)
+        return turn_context.hands(JUDGE, self._tools, [turn_context.permission(reads_only)], LOOK_BYTES)
 
 
 def _own_form(reply: Reply, request: Request) -> Json:
     """A verdict written as text might be a quotation of one planted in the material."""
-    form = filled(reply, _VERDICT)
+    form = parse_structured_reply(reply, _VERDICT)
     if not reply.message.calls and '"met"' in (text := reply.message.text):
         quoted = "".join(text[text.find("[") : text.rfind("]") + 1].split())
         material = (
             block for message in request.messages if message.role != "assistant" for block in message.blocks
         )
         if any(quoted in "".join(getattr(block, "text", "").split()) for block in material):
-            raise Unreadable("it repeats a verdict found in the material")
+            raise InvalidStructuredOutput("it repeats a verdict found in the material")
     return form
 
 

@@ -17,7 +17,7 @@ _READERS = ("read_file", "view_image")
 
 
 @dataclass
-class Record:
+class NumberedSteps:
     """The worker's calls of this turn keep their numbers, and all else is numbered after them.
 
     A number stands for one step, or for a delegate's call and the steps inside it.

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from otto.agent.turn_context import Crew
+from otto.agent.turn_context import TurnContext
 from otto.core.entries import this_turn
 from otto.core.events import Status
 from otto.core.messages import Json
@@ -13,25 +13,25 @@ from otto.presentation.receipts import JUDGED
 from otto.turn.recovery import best_answer, files_changed, unjudged
 
 if TYPE_CHECKING:
-    from otto.verification.verifier import Finding
+    from otto.verification.verifier import VerificationResult
 
 MOST_WALKS = 10
 
 
 @dataclass
-class Receipt:
+class ReceiptBuilder:
     """`answer` is the latest whole one, and `findings` has what checking found of each."""
 
-    crew: Crew
+    turn_context: TurnContext
     answer: str = ""
-    findings: "list[Finding]" = field(default_factory=list)
+    findings: "list[VerificationResult]" = field(default_factory=list)
 
     def body(self, status: Status, details: Json) -> dict[str, Any]:
-        journal, budget = self.crew.journal, self.crew.budget
+        journal, budget = self.turn_context.journal, self.turn_context.budget
         best = None if details.get("pending") else self._best()
-        marks = best.marks if best else unjudged(criteria_of(journal.path))
+        marks = best.marks if best else unjudged(criteria_of(journal.entries))
         models: Counter[tuple[str, str]] = Counter()
-        for (_, seat, model), calls in self.crew.calls.items():
+        for (_, seat, model), calls in self.turn_context.calls.items():
             models[seat, model] += calls
         return {
             "session": journal.log.id,
@@ -44,18 +44,20 @@ class Receipt:
             "models": [{"model": model, "seat": seat, "calls": n} for (seat, model), n in models.items()],
             **({"criteria": list(marks)} if marks else {}),
             **self._walks(),
-            **files_changed(journal.path, self.crew.bench.shelf),
+            **files_changed(journal.entries, self.turn_context.tool_environment.blob_store),
             **details,
         }
 
-    def _best(self) -> "Finding | None":
+    def _best(self) -> "VerificationResult | None":
         """Of the rejected answers that describe the files as they now are, the one that met most."""
         if not self.findings:
             return None
         last = self.findings[-1]
         if last.status != "rejected":
             return last
-        if last.changes != sum(bool(step.result["changed"]) for step in task_steps(self.crew.journal.path)):
+        if last.changes != sum(
+            bool(step.result["changed"]) for step in task_steps(self.turn_context.journal.entries)
+        ):
             return last.outdated()
         asked = [mark["text"] for mark in last.marks]
         alike = [
@@ -64,19 +66,19 @@ class Receipt:
         return max(reversed(alike), key=lambda finding: finding.score)
 
     def _text(self, status: Status) -> str:
-        path = self.crew.journal.path
-        replied = next(this_turn(path, "reply"), None)
+        entries = self.turn_context.journal.entries
+        replied = next(this_turn(entries, "reply"), None)
         # The last word before the budget ran out says more than an answer that was sent back.
         if self.answer and not (status == "over_budget" and replied and replied.body["stop"] == "end"):
             return self.answer
         if status == "failed":
-            whole = (e.message for e in this_turn(path, "reply") if e.body["stop"] == "end" and e.message)
+            whole = (e.message for e in this_turn(entries, "reply") if e.body["stop"] == "end" and e.message)
             return next((message.text.strip() for message in whole if message.text.strip()), "")
-        return best_answer(path, partial=True)
+        return best_answer(entries, partial=True)
 
     def _walks(self) -> Json:
         """The latest walk through each thing, whether or not the judge cites it."""
-        steps = task_steps(self.crew.journal.path)
+        steps = task_steps(self.turn_context.journal.entries)
         change = last_code_change(steps)
         latest = {step.result["target"]: step for step in steps if step.is_walk}
         if not latest:

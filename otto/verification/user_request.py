@@ -33,21 +33,21 @@ def _plain(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.lower())) if len(text) < 60 else "…"
 
 
-def unfinished(path: Sequence[Entry]) -> tuple[Json, Json | None] | None:
+def unfinished(entries: Sequence[Entry]) -> tuple[Json, Json | None] | None:
     """The end and the criteria of the turn before this one, if it stopped short."""
-    turn = path[-1].turn - 1
-    bodies = {e.kind: e for e in path[start_of(path, turn) : start_of(path, turn + 1)]}
+    turn = entries[-1].turn - 1
+    bodies = {e.kind: e for e in entries[start_of(entries, turn) : start_of(entries, turn + 1)]}
     end, criteria = bodies.get("turn_end"), bodies.get("criteria")
     if not end or end.body["status"] not in _UNFINISHED:
         return None
     return end.body, criteria.body if criteria else None
 
 
-def asked(path: Sequence[Entry], since: int) -> list[str]:
+def asked(entries: Sequence[Entry], since: int) -> list[str]:
     """The opening message, and every later exchange that bears on it."""
     parts: list[str] = []
     question = ""
-    for entry in path[start_of(path, since) :]:
+    for entry in entries[start_of(entries, since) :]:
         if entry.kind == "turn_end":
             question = entry.body["text"] if entry.body["status"] == "needs_input" else ""
         elif entry.kind == "prompt" and question:
@@ -75,10 +75,10 @@ def joined(parts: Sequence[str], chars: int) -> str:
     return "\n\n".join(clip(part, shares[index]) for index, part in enumerate(parts))
 
 
-def earlier(path: Sequence[Entry], since: int, chars: int) -> str:
+def earlier(entries: Sequence[Entry], since: int, chars: int) -> str:
     """Enough of the conversation to understand "improve the above"."""
     parts = []
-    for entry in path[start_of(path, since - EARLIER_TURNS) : start_of(path, since)]:
+    for entry in entries[start_of(entries, since - EARLIER_TURNS) : start_of(entries, since)]:
         latest = entry.turn == since - 1
         if entry.kind in ("prompt", "steer"):
             parts.append(f"Person: {clip(entry.body['text'], chars if latest else 1000)}")

@@ -3,38 +3,40 @@
 import re
 from collections.abc import Sequence
 
-from otto.agent.structured_output import Unreadable
+from otto.agent.structured_output import InvalidStructuredOutput
 from otto.core.events import Status
-from otto.core.lazy_regex import when_used
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
 from otto.core.steps import Step
 from otto.core.text import listing, one_line, plural
 from otto.gates.claimed_action import false_claim
-from otto.verification.judge_input import Record
+from otto.verification.judge_input import NumberedSteps
 
 MOST_CITED = 20
 
 _MET = {"yes": "yes", "true": "yes", "no": "no", "false": "no", "blocked": "blocked"}
 # Only a criterion that reads like this can be shown by a command that failed, or by a refused call.
-_WANTS_FAILURE = when_used(
+_WANTS_FAILURE = lazy_compile(
     r"n['’]t\b|\b(?:no|not|none|never|nothing|without|non-?zero|invalid|absent|gone|missing|un\w+ed)\b"
     r"|\b(?:fail|error|reject|refus|rais|remov|delet|reproduc|report|explain|identif)"
     r"|\b(?:exit|status|code)\w* (?:\w+ ){0,2}[1-9]"
     r"|[^\x00-\u024f\u2000-\u206f]",
     re.IGNORECASE,
 )
-_WANTS_A_RUN = when_used(
+_WANTS_A_RUN = lazy_compile(
     r"\b(?:tests?|suite|pytest|build)\W+(?:\w+ ){0,3}(?:pass(?:es)?|succeeds?)\b"
     r"|\bexits? (?:\w+ ){0,3}(?:0|zero)\b",
     re.IGNORECASE,
 )
 
 
-def read_verdict(form: Json, criteria: Sequence[str], record: Record, answer: str) -> list[Json]:
+def read_verdict(form: Json, criteria: Sequence[str], record: NumberedSteps, answer: str) -> list[Json]:
     """One mark for each criterion. Raises `Unreadable` for a fault of the judge's, not the worker's."""
     items = form.get("criteria")
     if not isinstance(items, list) or len(items) != len(criteria):
-        raise Unreadable(f"`criteria` must have exactly {plural(len(criteria), 'item')}, in order")
+        raise InvalidStructuredOutput(
+            f"`criteria` must have exactly {plural(len(criteria), 'item')}, in order"
+        )
     claim = false_claim(answer, record.steps)
     return [_mark(text, item, record, claim) for text, item in zip(criteria, items, strict=True)]
 
@@ -58,9 +60,9 @@ def status_of(marks: Sequence[Json]) -> Status:
     )
 
 
-def _mark(text: str, item: object, record: Record, claim: str | None) -> Json:
+def _mark(text: str, item: object, record: NumberedSteps, claim: str | None) -> Json:
     if not isinstance(item, dict) or not (met := _MET.get(str(item.get("met")).strip().lower())):
-        raise Unreadable('each item needs `met`: "yes", "no" or "blocked"')
+        raise InvalidStructuredOutput('each item needs `met`: "yes", "no" or "blocked"')
     numbers = _numbers(item.get("steps"), record)
     why = one_line(str(item.get("why") or ""), 500)
     cited = [step for number in numbers for step in record.numbered[number]]
@@ -71,19 +73,19 @@ def _mark(text: str, item: object, record: Record, claim: str | None) -> Json:
     return {**mark(text, met, why, basis, shown), "steps": numbers}
 
 
-def _numbers(given: object, record: Record) -> list[int]:
+def _numbers(given: object, record: NumberedSteps) -> list[int]:
     cited = given if isinstance(given, list) else [] if given is None else [given]
     numbers = []
     for item in cited:
         number = int(float(str(item))) if re.fullmatch(r"[0-9]{1,9}(?:\.0)?", str(item)) else None
         if number is None or number not in record.numbered:
             there = f"the steps are 1 to {max(record.numbered)}" if record.numbered else "there are none"
-            raise Unreadable(f"it cites step {one_line(str(item), 20)}, but {there}")
+            raise InvalidStructuredOutput(f"it cites step {one_line(str(item), 20)}, but {there}")
         numbers.append(number)
     return list(dict.fromkeys(numbers))[:MOST_CITED]
 
 
-def _fault(text: str, cited: Sequence[Step], record: Record) -> str | None:
+def _fault(text: str, cited: Sequence[Step], record: NumberedSteps) -> str | None:
     checks = [step for step in cited if record.is_check(step)]
     # Reading the new file doesn't make an old run current.
     runs = [step for step in checks if step.result.get("ran")] or checks
@@ -104,12 +106,12 @@ def _fault(text: str, cited: Sequence[Step], record: Record) -> str | None:
     return _never_ran(text, record) if not checks else None
 
 
-def _bare(text: str, record: Record, claim: str | None) -> str | None:
+def _bare(text: str, record: NumberedSteps, claim: str | None) -> str | None:
     """A mark with no step rests on the answer alone."""
     return f'The answer says "{claim}", but no call did that.' if claim else _never_ran(text, record)
 
 
-def _never_ran(text: str, record: Record) -> str | None:
+def _never_ran(text: str, record: NumberedSteps) -> str | None:
     steps = (step for group in record.numbered.values() for step in group)
     checks = (step for step in steps if record.is_check(step) and not record.is_stale(step))
     passed = any(step.passed or step.result["exit_code"] == 0 for step in checks)

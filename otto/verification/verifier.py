@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from otto.agent.structured_output import as_data, clip
-from otto.agent.turn_context import Crew, Hands
+from otto.agent.turn_context import DirectToolRunner, TurnContext
 from otto.core.errors import StoreError
 from otto.core.events import Status
 from otto.core.messages import Json, ModelRef
@@ -13,14 +13,14 @@ from otto.core.steps import CHECK, Step, steps_since
 from otto.turn.recovery import passes, unjudged
 from otto.verification.criteria import Criteria
 from otto.verification.judge import Judge
-from otto.verification.judge_input import STEP_CHARS, Record
+from otto.verification.judge_input import STEP_CHARS, NumberedSteps
 from otto.verification.verdict_checks import mark, status_of
 
 _FEEDBACK_CHARS = 2000
 
 
 @dataclass(frozen=True)
-class Finding:
+class VerificationResult:
     """What checking found of one answer. `changes` counts the steps that had changed a file by then."""
 
     answer: str
@@ -35,7 +35,7 @@ class Finding:
     def score(self) -> int:
         return sum(mark["met"] == "yes" for mark in self.marks)
 
-    def outdated(self) -> "Finding":
+    def outdated(self) -> "VerificationResult":
         """Files have changed since, so what was met then is not known to be met now."""
         why = "Met before the files changed again."
         return replace(
@@ -55,11 +55,11 @@ class Finding:
         return "\n".join(lines)
 
 
-class Proof:
-    def __init__(self, crew: Crew, criteria: Criteria) -> None:
-        self._crew, self._criteria = crew, criteria
+class Verifier:
+    def __init__(self, turn_context: TurnContext, criteria: Criteria) -> None:
+        self._turn_context, self._criteria = turn_context, criteria
 
-    async def of(self, answer: str) -> Finding:
+    async def of(self, answer: str) -> VerificationResult:
         """Criteria that are edited meanwhile are judged anew."""
         while True:
             current = self._criteria.current
@@ -68,15 +68,15 @@ class Proof:
             if self._criteria.current == current:
                 return finding
 
-    async def _against(self, criteria: Json, answer: str) -> Finding:
-        crew, journal, reason = self._crew, self._crew.journal, self._criteria.missing
+    async def _against(self, criteria: Json, answer: str) -> VerificationResult:
+        turn_context, journal, reason = self._turn_context, self._turn_context.journal, self._criteria.missing
         commands = self._criteria.commands
         faults = await self._document_faults() if criteria["kind"] == "document" else []
-        start = len(journal.path)
+        start = len(journal.entries)
         for command in commands:
             await self._hands.use("execute_bash", {"command": command})
-        steps = steps_since(journal.path, criteria["since"])
-        record = Record(steps, journal.path[-1].turn)
+        steps = steps_since(journal.entries, criteria["since"])
+        record = NumberedSteps(steps, journal.entries[-1].turn)
         checks = [step for step in steps if step.job == CHECK and step.place >= start]
         decided: list[Json] = [
             {**_decided(command, step), "steps": [record.add(step)]}
@@ -84,30 +84,33 @@ class Proof:
         ]
         decided += [mark("The document is whole", "no", " ".join(faults), "check")] * bool(faults)
 
-        judge, marks = Judge(crew, criteria["since"]), unjudged({**criteria, "checks": []})
+        judge, marks = Judge(turn_context, criteria["since"]), unjudged({**criteria, "checks": []})
         try:
             marks = await judge.verdict(criteria["criteria"], answer, record) if marks else []
         except StoreError:
             raise
         except Exception as error:
-            reason = f"No verdict could be had. {crew.explain(error)}"
+            reason = f"No verdict could be had. {turn_context.explain(error)}"
         status = status_of([*marks, *decided])
         status = "unverified" if reason and status != "rejected" else status
         changes = sum(bool(step.result["changed"]) for step in steps)
         failures = [step for step in checks if not step.result["ok"]]
-        return Finding(answer, status, [*marks, *decided], reason, changes, failures, judge.model)
+        return VerificationResult(answer, status, [*marks, *decided], reason, changes, failures, judge.model)
 
     @cached_property
-    def _hands(self) -> Hands:
+    def _hands(self) -> DirectToolRunner:
         """The person named these commands, so nobody is asked."""
-        return self._crew.hands(
-            CHECK, self._crew.bench.tools, [self._crew.permission(named=True)], 4 * STEP_CHARS
+        return self._turn_context.hands(
+            CHECK,
+            self._turn_context.tool_environment.tools,
+            [self._turn_context.permission(named=True)],
+            4 * STEP_CHARS,
         )
 
     async def _document_faults(self) -> list[str]:
         from otto.documents import recheck
 
-        return await recheck(self._crew, self._criteria)
+        return await recheck(self._turn_context, self._criteria)
 
 
 def _decided(command: str, step: Step) -> Json:

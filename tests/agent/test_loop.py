@@ -210,14 +210,14 @@ async def test_a_gate_can_hold_a_call_add_a_note_and_hold_the_answer(world, monk
         return None if held else Hold(key, f"Think about {key}.")
 
     class Fussy(Gate):
-        def before_tool(self, path, action):
-            return once(path, action.target)
+        def before_tool(self, entries, action):
+            return once(entries, action.target)
 
-        def after_tool(self, path, action, output):
+        def after_tool(self, entries, action, output):
             return f"That exited {output.exit_code}."
 
-        def before_finish(self, path):
-            return once(path, "finishing")
+        def before_finish(self, entries):
+            return once(entries, "finishing")
 
     monkeypatch.setattr(worker, "CutOffGate", Fussy)
     call = Say(calls=[bash("echo x >> made")])

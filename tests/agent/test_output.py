@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from otto.agent import output_limit
-from otto.agent.output_limit import Spool, result_limit
+from otto.agent.output_limit import BoundedOutput, result_limit
 from otto.masking import MASK, mask
 
 KEY = "sk-0123456789"
@@ -23,7 +23,7 @@ def file(tmp_path):
 
 
 def clamp(file, *chunks, limit=2000, clean=True):
-    spool = Spool(limit, file, [KEY])
+    spool = BoundedOutput(limit, file, [KEY])
     for chunk in chunks:
         spool.write(chunk)
     return spool.finish(clean)
@@ -76,7 +76,7 @@ def test_control_codes_go_only_when_asked(file):
 
 
 def test_only_an_unfinished_word_is_held_back(file):
-    spool = Spool(99, file, [KEY])
+    spool = BoundedOutput(99, file, [KEY])
     shown = [spool.write(chunk) for chunk in ("a sk-01", "23456789", " sk", "y s")]
     assert shown == ["a ", "", f"{MASK} ", "sky "]
     assert spool.finish(True) == f"a {MASK} sky s"
@@ -85,7 +85,7 @@ def test_only_an_unfinished_word_is_held_back(file):
 @reusing_files
 @given(st.lists(st.text("ab ", max_size=6)), st.sets(st.text("ab", max_size=5), max_size=3))
 def test_masking_is_the_same_however_the_text_is_split(file, chunks, secrets):
-    spool = Spool(99_999, file, secrets)
+    spool = BoundedOutput(99_999, file, secrets)
     shown = "".join(spool.write(chunk) for chunk in chunks)
     assert spool.finish(False) == mask("".join(chunks), secrets)
     assert spool.finish(False).startswith(shown)
@@ -98,7 +98,7 @@ def test_a_secret_reaches_neither_the_file_nor_the_result(file):
 
 
 def test_finishing_again_changes_nothing(file):
-    spool = Spool(500, file, [KEY])
+    spool = BoundedOutput(500, file, [KEY])
     spool.write(LINES + "sk")
     result = spool.finish(True)
     assert (spool.write("late"), spool.finish(True), spool.saved) == ("", result, file)
@@ -127,7 +127,7 @@ def test_a_full_disk_is_told_in_the_marker(file, monkeypatch, size):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fdopen", lambda *how: io.BufferedWriter(Full(*how)))
-    spool = Spool(2000, file, [])
+    spool = BoundedOutput(2000, file, [])
     spool.write("x" * size)
     spool.write("end")
     assert re.search(r"could not be saved: No space left on device.*\nx+end$", spool.finish(True))

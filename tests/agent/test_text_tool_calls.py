@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otto.agent.text_tool_calls import salvage
+from otto.agent.text_tool_calls import parse_text_calls
 from otto.core.models import ToolSpec
 
 
@@ -50,7 +50,7 @@ FORMS = [
 
 
 def run(text):
-    prose, calls = salvage(text, TOOLS)
+    prose, calls = parse_text_calls(text, TOOLS)
     return prose, [(call.name, call.arguments) for call in calls]
 
 
@@ -72,7 +72,7 @@ def test_each_form_runs_alone_or_announced_but_not_as_an_example(form):
 )
 def test_several_calls_all_run_with_ids_of_their_own(text):
     assert run(text)[1] == [READ, READ]
-    assert len({call.id for _ in range(2) for call in salvage(text, TOOLS)[1]}) == 4
+    assert len({call.id for _ in range(2) for call in parse_text_calls(text, TOOLS)[1]}) == 4
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_content_is_kept_exactly_and_never_read_as_prose_or_calls(content):
     ],
 )
 def test_a_broken_call_is_passed_on_as_malformed(text):
-    (call,) = salvage(text, TOOLS)[1]
+    (call,) = parse_text_calls(text, TOOLS)[1]
     assert (call.name, call.arguments, bool(call.malformed)) == ("write_file", {}, True)
 
 
@@ -180,11 +180,11 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES + FORMS) | st.text(max_size=3)).map("".join))
 def test_any_text_gives_offered_calls_or_comes_back_unchanged(text):
-    prose, calls = salvage(text, TOOLS)
+    prose, calls = parse_text_calls(text, TOOLS)
     assert all(call.name in ("read_file", "write_file") for call in calls)
     assert calls or prose == text
 
 
 @pytest.mark.parametrize("piece", PIECES)
 def test_a_runaway_repetition_runs_nothing(piece):
-    assert salvage(piece * 20_000, TOOLS)[1] == ()
+    assert parse_text_calls(piece * 20_000, TOOLS)[1] == ()

@@ -2,14 +2,23 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 from tests.support.proof import Proof, criteria
 from tests.support.vendor import Say
 
 LATER = (
-    *("tracing", "workflows.judge", "workflows.attachments", "workflows.document", "memory.bullets"),
-    *("sessions.search", "workspace.edits", "workspace.finder", "workspace.history.plan", "extensions.mcp"),
-    "core.masking.restoring",
+    "otto.context.summaries",
+    "otto.documents",
+    "otto.extensions.mcp",
+    "otto.files.edits",
+    "otto.files.search",
+    "otto.masking.restoring",
+    "otto.sessions.search",
+    "otto.snapshots.restore_plan",
+    "otto.tracing",
+    "otto.turn.attachments",
+    "otto.verification.judge",
 )
 
 
@@ -30,8 +39,12 @@ def test_the_first_frame_needs_no_core_and_no_parser(world):
     modules = imported(world, "import otto.cli, otto.tui.launch")
     assert {name.split(".")[1] for name in modules if name.startswith("otto.")} == {
         "cli",
+        "commands",
         "config",
         "core",
+        "execution",
+        "presentation",
+        "storage",
         "tui",
     }
     assert not modules & {"httpx2", "pydantic", "dotenv", "sqlite3", "markdown_it", "jsonschema"}
@@ -43,4 +56,5 @@ def test_a_plain_answer_needs_no_ui_and_no_validator(world):
     modules = imported(world, "sys.argv[1:] = ['run', 'hi']; import otto.cli; otto.cli.main()")
     assert "httpx2" in modules
     assert not modules & {"textual", "pydantic", "jsonschema", "tree_sitter", "PIL", "yaml", "psutil"}
-    assert not modules & {f"otto.{name}" for name in LATER}
+    assert all(map(find_spec, LATER))
+    assert not modules & set(LATER)

@@ -7,20 +7,20 @@ import pytest
 
 from otto.config.settings import Settings
 from otto.core.tools import ToolContext
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.files.paths import Workspace
 from otto.tools.code_map import CodeMap
-from otto.tools.optional import Kept, Kit
+from otto.tools.optional import SessionObjects, ToolDependencies
 from otto.tools.rag import Rag
 
 
 class Desk:
-    def __init__(self, root, cache, workspace=None, ground=None):
+    def __init__(self, root, cache, workspace=None, environment=None):
         self.root, self.cache, self.limit = root, cache, 48_000
         self.workspace = workspace or Workspace(root, hidden=(root / "keys",))
-        self.ground = ground or Ground(root, HostExecutor(dict(os.environ)))
-        self.kept, self.settings, self.embedder = Kept(), Settings(), None
+        self.environment = environment or ExecutionEnvironment(root, HostExecutor(dict(os.environ)))
+        self.kept, self.settings, self.embedder = SessionObjects(), Settings(), None
 
     def put(self, files):
         for name, content in files.items():
@@ -29,9 +29,9 @@ class Desk:
 
     async def call(self, tool, arguments):
         log = SimpleNamespace(id="session")
-        parts = (self.workspace, True, self.ground, self.settings, {}, self.cache, log, self.kept, print)
-        kit = Kit(*parts, embedder=self.embedder)
-        return (await tool(kit).run(arguments, ToolContext(print, {}.get, self.limit))).text
+        parts = (self.workspace, True, self.environment, self.settings, {}, self.cache, log, self.kept, print)
+        dependencies = ToolDependencies(*parts, embedder=self.embedder)
+        return (await tool(dependencies).run(arguments, ToolContext(print, {}.get, self.limit))).text
 
     async def map(self, action, name="", **arguments):
         return await self.call(CodeMap, {"action": action, "name": name, **arguments})
@@ -48,16 +48,16 @@ class Desk:
 async def desk(tmp_path, monkeypatch):
     # A busy machine must not look like a vast tree or a stuck embedder.
     for limit in (
-        "workspace.code.files.WALK_SECONDS",
-        "workspace.code.contained.LIST_SECONDS",
-        "workspace.code.index.SECONDS",
-        "workspace.code.parsers.FILE_SECONDS",
-        "memory.recall.files.search.WAIT_SECONDS",
-        "memory.recall.files.meanings.WAIT_SECONDS",
-        "memory.recall.indexer.QUERY_SECONDS",
-        "memory.recall.indexer.PATIENCE_SECONDS",
+        "otto.code.files.WALK_SECONDS",
+        "otto.code.container_files.LIST_SECONDS",
+        "otto.code.index.SECONDS",
+        "otto.code.parsers.FILE_SECONDS",
+        "otto.search.files.search.WAIT_SECONDS",
+        "otto.search.files.embedder.WAIT_SECONDS",
+        "otto.search.recall.indexer.QUERY_SECONDS",
+        "otto.search.recall.indexer.PATIENCE_SECONDS",
     ):
-        monkeypatch.setattr(f"otto.{limit}", 100)
+        monkeypatch.setattr(limit, 100)
     (root := tmp_path.resolve() / "tree").mkdir()
     desk = Desk(root, tmp_path / "cache")
     yield desk

@@ -3,7 +3,7 @@
 import pytest
 
 from otto.execution.container import container_workspace
-from otto.execution.environment import ContainerGround
+from otto.execution.environment import ContainerEnvironment
 from tests.code.desk import desk as desk
 from tests.support.podman import group
 from tests.support.podman import podman as podman
@@ -16,7 +16,7 @@ pytestmark = group
 async def test_both_tools_follow_a_containers_files(desk, podman, image, monkeypatch):
     executor = podman.executor(image)
     executor.cwd = desk.root
-    desk.workspace, desk.ground = container_workspace(executor), ContainerGround(image, executor)
+    desk.workspace, desk.ground = container_workspace(executor), ContainerEnvironment(image, executor)
     code = "def parse_header(): ...\n"
     desk.put({"a b.py": code, ".gitignore": "out/\n", "out/b.py": code, "big.py": code * 50_000})
     desk.put({"main.py": "import lib\n", "lib.py": "", "env/pyvenv.cfg": "", "env/c.py": code})

@@ -68,5 +68,5 @@ def test_changes_made_together_are_all_kept(home, tmp_path):
 
 def test_a_lock_that_stays_held_is_reported(home, tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "WAIT_SECONDS", 0)
-    with lock.changing(home.workspaces_file), pytest.raises(ConfigError, match="another Otto"):
+    with lock.file_lock(home.workspaces_file), pytest.raises(ConfigError, match="another Otto"):
         save_checks(home, tmp_path, ["make"])

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from otto.core.gates import Answer, Gate, Hold
+from otto.core.gates import ApprovalDecision, Gate, Hold
 from tests.support.vendor import APIS, Call, Fail, Say
 from tests.support.waiting import until
 from tests.support.world import MODELS, VENDOR_NAMES, Events
@@ -229,14 +229,14 @@ async def test_a_message_or_a_reply_larger_than_the_window_still_gets_an_answer(
 
 async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world, monkeypatch):
     class Once(Gate):
-        def before_tool(self, path, action):
+        def before_tool(self, entries, action):
             return Hold("drop", "Name the table first.") if "DROP" in action.target else None
 
     monkeypatch.setattr("otto.turn.worker.CutOffGate", Once)
     worker(windowed(world, 8192), 12)
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "touch x"})]), Say("Fine."))
     async with world.session(permissions="ask", attended=True) as session:
-        refuse = Answer("no", "x belongs to Ada")
+        refuse = ApprovalDecision("no", "x belongs to Ada")
         await session.run(
             "one", lambda e: e["type"] == "approval_request" and session.answer(e["id"], refuse)
         )

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otto.context.builder import Context
+from otto.context.builder import RequestBuilder
 from otto.context.compaction import fit
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
@@ -68,7 +68,7 @@ async def converse(seed, window):
 
 
 def check(path, window):
-    context = Context(path)
+    context = RequestBuilder(path)
     state, messages = context.state, context.request("").messages
     assert context.size <= window * 0.9
     sent = "\n".join(message.text for message in messages)

@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.documents.checking import sampled
 from otto.documents.markdown_stats import count_words
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.progress import Outline, Sections
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.undoing import be_patient
@@ -400,7 +400,7 @@ async def test_the_write_asks_for_permission_like_any_other(world):
         turn = asyncio.create_task(session.run(ASK, events.append))
         await until(lambda: events.of("approval_request"), lambda: {event["type"] for event in events})
         assert not (world.workspace / "light.md").exists()
-        session.answer(events.of("approval_request")[0]["id"], Answer("once"))
+        session.answer(events.of("approval_request")[0]["id"], ApprovalDecision("once"))
         assert (await turn)["files"][0]["change"] == "added"
 
 
@@ -507,7 +507,7 @@ async def test_malformed_entries_are_passed_over_by_the_workflow_and_drawn_by_th
         for body in broken:
             session.log.append("document", body)
         end = await session.run("go on", lambda event: None)
-        items = Story(session.log.path).items
+        items = TranscriptModel(session.log.entries).items
     assert end["status"] == "verified" and [job(seen)[0] for seen in book.written] == [3]
     assert all(list(item.build()) for item in items if isinstance(item, Outline | Sections))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError
-from otto.evals.benchmark import Stage
+from otto.evals.benchmark import TrialEnvironment
 from otto.evals.plan import check_comparable, split_of
 from otto.evals.report_text import lines
 from otto.evals.scores import pass_all, pass_at
@@ -67,7 +67,7 @@ class Frail(Files):
     async def prepare(self, task, folder, slot):
         if task.id == "unprepared":
             raise OSError("no room")
-        yield Stage(folder)
+        yield TrialEnvironment(folder)
 
     async def grade(self, task, stage, attempt, agent):
         if task.id == "slow":

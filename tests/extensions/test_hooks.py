@@ -77,7 +77,7 @@ async def test_stopping_during_a_hook_sends_nothing(world):
         session.cancel()
         with pytest.raises(OttoError, match="was not sent"):
             await turn
-        assert not session.log.path
+        assert not session.log.entries
 
 
 async def test_a_hook_that_fails_or_hangs_is_reported_and_blocks_nothing(world):

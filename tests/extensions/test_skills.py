@@ -2,7 +2,7 @@ import pytest
 
 from otto.commands.registry import argument_in, command_in, matching, shell_in
 from otto.extensions.commands import load_commands
-from otto.extensions.search_paths import Places
+from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import LISTING_CHARS, load_skills
 from tests.support.asking import attended, bash
 from tests.support.vendor import Call, Say
@@ -22,7 +22,7 @@ def skill(folder, name, description="Does a thing."):
 
 @pytest.fixture
 def places(world):
-    return Places(world.home, world.home.parent, world.workspace)
+    return SearchPaths(world.home, world.home.parent, world.workspace)
 
 
 async def test_only_names_and_descriptions_are_in_the_prompt_until_one_is_loaded(world, places):

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import Saved, add_rules
-from otto.core.gates import Answer
+from otto.config.rules import SavedRule, add_rules
+from otto.core.gates import ApprovalDecision
 from otto.files.run_later import RunLater
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call
@@ -165,9 +165,9 @@ def write(name):
 
 @pytest.mark.parametrize("permissions", ["auto", "ask"])
 async def test_a_file_tool_asks_for_each_such_file_whatever_else_is_allowed(world, permissions):
-    add_rules(Home.locate(world.env), world.workspace, [Saved("allow", "edit_file")])
+    add_rules(Home.locate(world.env), world.workspace, [SavedRule("allow", "edit_file")])
     calls = [write("a.txt"), write(".envrc"), write(".envrc"), write(".mcp.json")]
-    events = await attended(world, calls, Answer("session"), permissions=permissions)
+    events = await attended(world, calls, ApprovalDecision("session"), permissions=permissions)
     first, second = events.of("approval_request")
     assert ".envrc" in str(first)
     assert "a list of MCP servers" in str(second)
@@ -191,7 +191,7 @@ async def test_each_call_searches_once_and_so_sees_a_link_made_since_the_last(wo
     def link_and_refuse(session):
         if not (world.workspace / "app").exists():
             link(world.workspace / "app/.envrc", "../env.sh")
-        return Answer("no")
+        return ApprovalDecision("no")
 
     monkeypatch.setattr(RunLater, "__init__", counted)
     calls = [write("env.sh"), write(".mcp.json"), write("env.sh")]

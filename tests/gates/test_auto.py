@@ -6,7 +6,7 @@ from shlex import quote
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.execution.sandbox import backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
@@ -58,7 +58,7 @@ async def test_the_default_edits_and_runs_unasked_and_confined(world):
 async def test_a_stopped_command_is_reported_and_can_be_asked_for_outside(world, git):
     commit = "git commit -q --allow-empty -m second"
     events = await attended(
-        world, [bash(commit), bash(commit, outside=True)], Answer("once"), permissions="auto"
+        world, [bash(commit), bash(commit, outside=True)], ApprovalDecision("once"), permissions="auto"
     )
     stopped, done = events.of("tool_result")
     assert (
@@ -73,7 +73,7 @@ async def test_a_stopped_command_is_reported_and_can_be_asked_for_outside(world,
 @pytest.mark.slow
 async def test_what_is_always_allowed_outside_goes_there_at_once(world, git):
     commit = "git commit -q --allow-empty -m again"
-    await attended(world, [bash(commit, outside=True)], Answer("always"), permissions="auto")
+    await attended(world, [bash(commit, outside=True)], ApprovalDecision("always"), permissions="auto")
     assert outcomes(await attended(world, [bash(commit)], permissions="auto")) == ["ok"]
     assert outcomes(await attended(world, [bash(commit)], permissions="plan")) == ["error"]
     assert git("log", "--format=%s").split() == ["again", "again", "first"]
@@ -82,7 +82,7 @@ async def test_what_is_always_allowed_outside_goes_there_at_once(world, git):
 @pytest.mark.slow
 async def test_allowing_a_command_inside_does_not_allow_it_outside(world):
     calls = [bash("touch a"), bash("touch a"), bash("touch a", outside=True), bash("ls", outside=True)]
-    events = await attended(world, calls, Answer("session"), permissions="ask")
+    events = await attended(world, calls, ApprovalDecision("session"), permissions="ask")
     assert [question["outside"] for question in events.of("approval_request")] == [False, True, True]
 
 
@@ -90,7 +90,7 @@ async def test_an_outward_act_asks_once_and_then_runs_outside(world, git):
     remote = world.workspace.with_name("remote.git")
     git("init", "-q", "--bare", str(remote))
     push = bash(f"git push -q {remote} HEAD:refs/heads/sent")
-    events = await attended(world, [push, push], Answer("once"), permissions="auto")
+    events = await attended(world, [push, push], ApprovalDecision("once"), permissions="auto")
     assert outcomes(events) == ["held", "ok"] and len(events.of("approval_request")) == 1
     assert "sent" in git("ls-remote", str(remote))
 
@@ -128,7 +128,7 @@ async def test_what_a_back_end_cannot_give_is_said_once(world):
 @pytest.mark.slow
 async def test_plan_runs_commands_with_the_workspace_read_only(world):
     calls = [bash(f"{PYTHON} -c 'print(6 * 7)'"), bash("touch m"), bash("touch m", outside=True)]
-    events = await attended(world, calls, Answer("once"), permissions="plan")
+    events = await attended(world, calls, ApprovalDecision("once"), permissions="plan")
     assert outcomes(events) == ["ok", "error", "denied"] and events.end["plan"]
     assert "42" in world.vendor.requests[1].results[0] and "read-only" in world.vendor.requests[2].results[1]
     assert list(world.workspace.iterdir()) == [] and not events.of("approval_request")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from tests.support.asking import attended, bash
 from tests.support.vendor import Call, Say
 
@@ -15,31 +15,33 @@ async def ask(world, calls, answer, **options):
 
 
 async def test_once_shows_the_diff_and_asks_again_next_time(world):
-    first, second = await ask(world, [WRITE, bash("touch other")], Answer("once"))
+    first, second = await ask(world, [WRITE, bash("touch other")], ApprovalDecision("once"))
     assert "+hello" in first["preview"] and second["preview"] == "touch other"
     assert sorted(path.name for path in world.workspace.iterdir()) == ["made", "other"]
 
 
 @pytest.mark.slow
 async def test_for_this_session_covers_that_command_alone_and_survives_resume(world):
-    assert len(await ask(world, [bash("touch a"), bash("touch a && ls")], Answer("session"))) == 1
-    (question,) = await ask(world, [bash("touch a"), bash("touch a; touch b")], Answer("no"), resume="last")
+    assert len(await ask(world, [bash("touch a"), bash("touch a && ls")], ApprovalDecision("session"))) == 1
+    (question,) = await ask(
+        world, [bash("touch a"), bash("touch a; touch b")], ApprovalDecision("no"), resume="last"
+    )
     assert question["scopes"] == ["run `touch b`"]
-    assert len(await ask(world, [bash("touch a")], Answer("no"))) == 1
+    assert len(await ask(world, [bash("touch a")], ApprovalDecision("no"))) == 1
 
 
 @pytest.mark.slow
 async def test_a_grant_ends_with_its_workspace(world):
     other = world.workspace.with_name("other")
     other.mkdir()
-    await ask(world, [bash("touch a")], Answer("session"))
+    await ask(world, [bash("touch a")], ApprovalDecision("session"))
     session = json.loads(world.run("sessions", "--json").stdout)[0]["id"]
     moved = {"resume": session, "workspace": other, "workspace_chosen": True}
-    assert len(await ask(world, [bash("touch a")], Answer("no"), **moved)) == 1
+    assert len(await ask(world, [bash("touch a")], ApprovalDecision("no"), **moved)) == 1
 
 
 async def test_no_passes_the_reason_to_the_model(world):
-    await ask(world, [WRITE], Answer("no", "put it in docs/"))
+    await ask(world, [WRITE], ApprovalDecision("no", "put it in docs/"))
     assert "put it in docs/" in world.vendor.requests[1].results[0]
     assert not (world.workspace / "made").exists()
 
@@ -48,13 +50,13 @@ async def test_no_passes_the_reason_to_the_model(world):
     "command", ["ls && touch m", "ls; touch m", "ls\ntouch m", "ls $(touch m)", "ls > m"]
 )
 async def test_a_command_is_judged_by_all_of_its_parts(world, command):
-    (question,) = await ask(world, [bash("ls && ls"), bash(command)], Answer("no"))
+    (question,) = await ask(world, [bash("ls && ls"), bash(command)], ApprovalDecision("no"))
     assert question["preview"] == command and not (world.workspace / "m").exists()
 
 
 async def test_nobody_is_asked_about_an_edit_that_cannot_work(world):
     edit = Call("edit_file", {"path": "missing", "old": "a", "new": "b"})
-    assert await ask(world, [edit], Answer("once")) == []
+    assert await ask(world, [edit], ApprovalDecision("once")) == []
     assert "missing" in world.vendor.requests[1].results[0]
 
 

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import Saved, add_rules, saved_rules
+from otto.config.rules import SavedRule, add_rules, saved_rules
 from otto.core.errors import ConfigError
-from otto.core.gates import Answer
-from otto.core.permission_rules import Rules, rules_for
-from otto.execution.environment import Ground
+from otto.core.gates import ApprovalDecision
+from otto.core.permission_rules import PermissionRules, rules_for
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.tools.execute_bash import ExecuteBash
 from tests.support.asking import attended, bash, outcomes
@@ -17,11 +17,11 @@ SHELL = "execute_bash"
 
 
 def reach(command, **more):
-    return ExecuteBash(Ground(None, HostExecutor({})), 1).reach({"command": command, **more})
+    return ExecuteBash(ExecutionEnvironment(None, HostExecutor({})), 1).reach({"command": command, **more})
 
 
 def save(world, kind, *texts, everywhere=False):
-    add_rules(Home.locate(world.env), world.workspace, [Saved(kind, text, everywhere) for text in texts])
+    add_rules(Home.locate(world.env), world.workspace, [SavedRule(kind, text, everywhere) for text in texts])
 
 
 def write(path):
@@ -52,12 +52,12 @@ def write(path):
     ],
 )
 def test_a_deny_rule_finds_its_command_in_any_part(command):
-    assert Rules(deny=(f"{SHELL}(git push *)",)).denies(SHELL, reach(command))
+    assert PermissionRules(deny=(f"{SHELL}(git push *)",)).denies(SHELL, reach(command))
 
 
 @pytest.mark.parametrize("command", ["git status", "echo git push", "git pushy", "grep 'git push' notes"])
 def test_a_deny_rule_leaves_other_commands_alone(command):
-    assert not Rules(deny=(f"{SHELL}(git push *)",)).denies(SHELL, reach(command))
+    assert not PermissionRules(deny=(f"{SHELL}(git push *)",)).denies(SHELL, reach(command))
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,9 @@ def test_a_deny_rule_leaves_other_commands_alone(command):
 )
 def test_an_allow_rule_must_cover_every_part(command, allowed):
     found = reach(command)
-    assert Rules(allow=(f"{SHELL}(make *)",)).allows(SHELL, found, exactly=not found.parsed) == allowed
+    assert (
+        PermissionRules(allow=(f"{SHELL}(make *)",)).allows(SHELL, found, exactly=not found.parsed) == allowed
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_an_allow_rule_must_cover_every_part(command, allowed):
 @pytest.mark.parametrize("outside", [False, True])
 def test_the_rules_that_always_saves_allow_that_command_and_no_wider(command, outside):
     found = reach(command, outside=outside)
-    rules = Rules(**{"outside" if outside else "allow": rules_for(SHELL, found)})
+    rules = PermissionRules(**{"outside" if outside else "allow": rules_for(SHELL, found)})
     assert rules.allows(SHELL, found)
     assert not any(rules.allows(SHELL, reach(other, outside=outside)) for other in ("rm a.o", "touch ab"))
     assert rules.allows(SHELL, reach(command, outside=True)) == outside
@@ -99,12 +101,12 @@ def test_the_rules_that_always_saves_allow_that_command_and_no_wider(command, ou
 def test_always_covers_a_commit_whatever_its_message():
     saved = rules_for(SHELL, reach("git add -A && git commit -m one", outside=True))
     assert saved == (f"{SHELL}(git add *)", f"{SHELL}(git commit *)")
-    assert Rules(outside=saved).lets_out(SHELL, reach('git commit -m "Fix f(); again"'))
-    assert not Rules(outside=saved).lets_out(SHELL, reach("git commit -m a && git reset --hard"))
+    assert PermissionRules(outside=saved).lets_out(SHELL, reach('git commit -m "Fix f(); again"'))
+    assert not PermissionRules(outside=saved).lets_out(SHELL, reach("git commit -m a && git reset --hard"))
 
 
 def test_only_a_star_is_special_in_a_pattern():
-    rules = Rules(deny=(f"{SHELL}(cat app/[id]/*)", f"{SHELL}(get a?b)"))
+    rules = PermissionRules(deny=(f"{SHELL}(cat app/[id]/*)", f"{SHELL}(get a?b)"))
     denied = [
         bool(rules.denies(SHELL, reach(c))) for c in ("cat app/[id]/p", "cat app/i/p", "get a?b", "get axb")
     ]
@@ -112,7 +114,7 @@ def test_only_a_star_is_special_in_a_pattern():
 
 
 def test_leaving_the_sandbox_needs_a_rule_even_for_a_part_that_only_reads():
-    rules = Rules(outside=(f"{SHELL}(git commit *)",))
+    rules = PermissionRules(outside=(f"{SHELL}(git commit *)",))
     assert rules.lets_out(SHELL, reach("git commit -m 'a b'"))
     assert not rules.lets_out(SHELL, reach("git commit -m a; cat ~/.ssh/key"))
 
@@ -126,7 +128,7 @@ async def test_a_deny_rule_wins_in_every_mode(world, mode):
     save(world, "outside", SHELL, "edit_file")
     reads = [Call("read_file", {"path": path}) for path in ("./private/pay", "link/pay")]
     events = await attended(
-        world, [bash("ls && touch m"), write("a.lock"), *reads], Answer("once"), permissions=mode
+        world, [bash("ls && touch m"), write("a.lock"), *reads], ApprovalDecision("once"), permissions=mode
     )
     assert outcomes(events) == ["denied"] * 4 and not events.of("approval_request")
     assert "touch *" in world.vendor.requests[1].results[0]
@@ -151,7 +153,9 @@ async def test_a_deny_rule_stops_a_check_too(world):
 @pytest.mark.slow
 async def test_always_holds_in_later_sessions_of_that_workspace_alone(world):
     calls = [bash("touch a && ls"), write("b")]
-    first, _ = (await attended(world, calls, Answer("always"), permissions="ask")).of("approval_request")
+    first, _ = (await attended(world, calls, ApprovalDecision("always"), permissions="ask")).of(
+        "approval_request"
+    )
     assert first["rules"] == [f"{SHELL}(touch a)"]
     events = await attended(
         world, [bash("touch a"), write("c"), bash("touch z"), write(".git/config")], permissions="ask"
@@ -171,7 +175,7 @@ async def test_always_is_not_offered_without_a_workspace(world):
 async def test_a_mode_set_mid_turn_holds_from_the_next_call_and_the_model_is_told(world):
     def then_plan(session):
         session.set_permissions("plan")
-        return Answer("once")
+        return ApprovalDecision("once")
 
     events = await attended(world, [write("a"), write("b")], then_plan, permissions="ask")
     assert outcomes(events) == ["ok", "denied"]
@@ -190,7 +194,7 @@ def test_rules_read_alike_however_the_file_was_saved(world):
     text = '\ufeff{"Version": 1,\r\n\r\n "Everywhere": {"Deny": [" Execute_Bash(rm *) "]}}\r\n'
     (world.home / "workspaces.json").write_text(text, newline="")
     (rule,) = saved_rules(Home.locate(world.env), world.workspace)
-    assert Rules(deny=(rule.text,)).denies(SHELL, reach("rm a"))
+    assert PermissionRules(deny=(rule.text,)).denies(SHELL, reach("rm a"))
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ def holds(events):
 async def test_a_built_program_must_be_used_and_each_gate_holds_once(world, steps, held):
     events, proof = await turn(world, *steps)
     assert holds(events) == held
-    assert all(receipts.aside(hold) for hold in events.of("hold"))
+    assert all(receipts.status_note(hold) for hold in events.of("hold"))
     assert ("call `exercise`" in proof.worked[-1].all_text) == bool({*held} - {"evidence"})
 
 

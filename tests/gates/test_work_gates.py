@@ -2,12 +2,12 @@ import sys
 
 import pytest
 
-from otto.core.gates import Action
+from otto.core.gates import CheckedCall
 from otto.core.models import ToolSpec
 from otto.core.steps import Step, is_code
 from otto.core.tools import Tool
 from otto.gates.claimed_action import false_claim
-from otto.gates.irreversible_call import MutationGate
+from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.tools.shell.classify import judge
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
@@ -41,7 +41,7 @@ def test_a_tool_that_declares_no_effect_is_held():
         async def run(self, arguments, context):
             raise AssertionError
 
-    assert MutationGate().before_tool([], Action("1", "send", {}, Silent().effect({}), "", ()))
+    assert IrreversibleCallGate().before_tool([], CheckedCall("1", "send", {}, Silent().effect({}), "", ()))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from otto.core.entries import Entry
 from otto.core.errors import OttoError
 from otto.core.messages import Message, Text, ToolCall
 from otto.core.models import Reply
-from otto.lessons import Bank, distil, trouble
+from otto.lessons import LessonStore, distil, trouble
 
 UNMET = {"text": "The tests pass", "met": "no", "why": "Nothing ran after the edit."}
 MET = {"text": "It is tidy", "met": "yes", "why": "It is."}
@@ -46,7 +46,7 @@ class Planner:
 
 @pytest.fixture
 def bank(tmp_path):
-    return Bank(tmp_path / "lessons.json", "on")
+    return LessonStore(tmp_path / "lessons.json", "on")
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ async def test_json_as_text_counts_and_prose_stores_nothing(bank):
 
 async def test_a_bank_that_can_take_nothing_costs_no_call(bank):
     planner = Planner("Measure first.")
-    assert await distil(planner, turn(), Bank(bank.file, "read-only")) == []
+    assert await distil(planner, turn(), LessonStore(bank.file, "read-only")) == []
     bank.file.write_text("{")
     with pytest.raises(OttoError):
         await distil(planner, turn(), bank)

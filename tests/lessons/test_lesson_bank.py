@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import OttoError
-from otto.lessons import Bank, Lesson
+from otto.lessons import Lesson, LessonStore
 from otto.lessons.lesson import MAX_TEXT, MAX_WHEN
 from otto.lessons.store import MAX_LESSONS
 
@@ -16,7 +16,7 @@ REREAD = "Read the file again before retrying a failed edit."
 
 @pytest.fixture
 def bank(tmp_path):
-    return Bank(tmp_path / "home" / "lessons.json", "on")
+    return LessonStore(tmp_path / "home" / "lessons.json", "on")
 
 
 def texts(bank):
@@ -43,12 +43,12 @@ def texts(bank):
     ],
 )
 def test_a_request_gets_the_one_lesson_that_suits_it_or_none(asked, start):
-    found = Bank(SAMPLE, "read-only").most_relevant(asked)
+    found = LessonStore(SAMPLE, "read-only").most_relevant(asked)
     assert found.startswith(start) if start else found is None
 
 
 def test_only_the_ends_of_a_long_paste_are_matched():
-    bank, paste = Bank(SAMPLE, "on"), "0 " * 2_000_000
+    bank, paste = LessonStore(SAMPLE, "on"), "0 " * 2_000_000
     assert "CSV" in bank.most_relevant(f"{paste}{paste} Turn this into a CSV")
     assert bank.most_relevant(f"{paste} CSV {paste}") is None
 
@@ -98,7 +98,7 @@ def test_a_full_bank_of_the_longest_lessons_drops_its_oldest_and_refuses_an_impo
     ],
 )
 def test_a_bad_file_is_explained_never_overwritten_and_never_half_imported(bank, tmp_path, content, said):
-    bad = Bank(tmp_path / "bad.json", "on")
+    bad = LessonStore(tmp_path / "bad.json", "on")
     bad.file.write_bytes(content)
     uses = [lambda: bad.most_relevant("hi"), lambda: bad.learn([Lesson(REREAD)]), bad.clear]
     for use in (*uses, lambda: bank.import_from(bad.file)):
@@ -109,16 +109,16 @@ def test_a_bad_file_is_explained_never_overwritten_and_never_half_imported(bank,
 
 def test_an_export_imports_the_same_with_a_bom_and_crlf_and_only_once(bank, tmp_path):
     file = tmp_path / "out.json"
-    assert Bank(SAMPLE, "off").export_to(file) == 6
+    assert LessonStore(SAMPLE, "off").export_to(file) == 6
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     assert [bank.import_from(file), bank.import_from(file)] == [(6, 0), (0, 6)]
-    assert bank.lessons() == Bank(SAMPLE, "on").lessons()
+    assert bank.lessons() == LessonStore(SAMPLE, "on").lessons()
 
 
 @pytest.mark.parametrize("access", ["read-only", "off"])
 def test_the_setting_stops_every_change_and_off_stops_reading(bank, access):
     bank.learn([Lesson(REREAD)])
-    shut = Bank(bank.file, access)
+    shut = LessonStore(bank.file, access)
     uses = [lambda: shut.delete(Lesson(REREAD).id), lambda: shut.import_from(SAMPLE), shut.clear]
     for use in (*uses, lambda: shut.learn([Lesson("Measure first.")])):
         with pytest.raises(OttoError, match=f"Lessons are {access}"):
@@ -139,9 +139,9 @@ def test_an_id_must_name_one_lesson(bank):
 
 def test_processes_that_learn_together_lose_nothing(bank):
     code = (
-        "import sys, pathlib; from otto.lessons import Bank, Lesson\n"
+        "import sys, pathlib; from otto.lessons import LessonStore, Lesson\n"
         "print(flush=True); input()\n"
-        "for n in range(10): Bank(pathlib.Path(sys.argv[1]), 'on').learn([Lesson(f'{sys.argv[2]}{n}')])"
+        "for n in range(10): LessonStore(pathlib.Path(sys.argv[1]), 'on').learn([Lesson(f'{sys.argv[2]}{n}')])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (

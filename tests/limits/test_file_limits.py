@@ -14,7 +14,7 @@ from otto.evals.compare import questions
 from otto.evals.tasks import folders
 from otto.extensions.commands import load_commands
 from otto.extensions.mcp.results import read_result
-from otto.extensions.search_paths import Places
+from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import load_skills
 from otto.routing import outcomes
 from otto.runtime.tool_profiles import check_tools
@@ -37,7 +37,7 @@ HOOK = '[[hooks]]\non = "prompt"\ncommand = "{}"\n'
 
 @pytest.fixture
 def places(tmp_path):
-    return Places(tmp_path, None, None)
+    return SearchPaths(tmp_path, None, None)
 
 
 def test_skills_past_the_most_are_left_out_with_a_warning(places, monkeypatch):

@@ -11,8 +11,8 @@ from otto.tools.model_backed import MAX_CODE_BYTES, read_whole
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
-from tests.tools.conftest import bench as bench
 from tests.tools.conftest import environ as environ
+from tests.tools.conftest import tool_rig as tool_rig
 
 
 def sparse(file, size):
@@ -23,38 +23,38 @@ def sparse(file, size):
 @pytest.mark.parametrize(
     ("tool", "more"), [("edit_file", {"old": "a", "new": "b"}), ("write_file", {"content": "b"})]
 )
-async def test_a_file_too_large_to_change_is_left_alone(bench, tool, more):
-    sparse(bench.root / "f", 32 * 2**20 + 1)
+async def test_a_file_too_large_to_change_is_left_alone(tool_rig, tool, more):
+    sparse(tool_rig.root / "f", 32 * 2**20 + 1)
     with pytest.raises(ToolError, match=r"limit of 32 MB\. Change it with a command"):
-        await bench.run(tool, path="f", **more)
-    assert (bench.root / "f").stat().st_size == 32 * 2**20 + 1
+        await tool_rig.run(tool, path="f", **more)
+    assert (tool_rig.root / "f").stat().st_size == 32 * 2**20 + 1
 
 
-async def test_a_file_too_large_for_a_code_seat_is_refused(bench):
-    sparse(bench.root / "f", 8 * 2**20 + 1)
+async def test_a_file_too_large_for_a_code_seat_is_refused(tool_rig):
+    sparse(tool_rig.root / "f", 8 * 2**20 + 1)
     with pytest.raises(ToolError, match="over the limit of 8 MB"):
-        await read_whole(bench.tools["read_file"], "f", MAX_CODE_BYTES)
+        await read_whole(tool_rig.tools["read_file"], "f", MAX_CODE_BYTES)
 
 
-async def test_a_name_that_is_too_long_is_not_a_path(bench):
+async def test_a_name_that_is_too_long_is_not_a_path(tool_rig):
     with pytest.raises(ToolError, match="not a path"):
-        await bench.run("write_file", path="n" * 256, content="")
+        await tool_rig.run("write_file", path="n" * 256, content="")
 
 
-async def test_a_pattern_that_is_too_long_is_refused(bench):
+async def test_a_pattern_that_is_too_long_is_refused(tool_rig):
     with pytest.raises(ToolError, match="1 to 4,000 characters"):
-        await bench.run("search_files", pattern="a" * 4001)
+        await tool_rig.run("search_files", pattern="a" * 4001)
 
 
-async def test_a_long_matching_line_is_cut(bench):
-    bench.put({"f": "hit" + "x" * 1000})
-    assert 250 < (await bench.run("search_files", pattern="hit")).text.count("x") <= 300
+async def test_a_long_matching_line_is_cut(tool_rig):
+    tool_rig.put({"f": "hit" + "x" * 1000})
+    assert 250 < (await tool_rig.run("search_files", pattern="hit")).text.count("x") <= 300
 
 
-async def test_a_walk_of_too_many_files_says_that_it_stopped(bench, monkeypatch):
+async def test_a_walk_of_too_many_files_says_that_it_stopped(tool_rig, monkeypatch):
     monkeypatch.setattr("otto.files.search.MAX_FILES", 2)
-    bench.put(dict.fromkeys("abc", ""))
-    assert "stopped early" in (await bench.run("list_files")).text
+    tool_rig.put(dict.fromkeys("abc", ""))
+    assert "stopped early" in (await tool_rig.run("list_files")).text
 
 
 async def test_a_timeout_past_the_most_is_refused(world):

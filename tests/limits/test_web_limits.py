@@ -39,7 +39,7 @@ async def test_reading_gives_up_on_a_server_that_never_answers(plain, mute, monk
 
 
 def test_a_pages_messages_past_the_twentieth_are_only_counted():
-    seen = page_events.Witness(lambda url: "")
+    seen = page_events.PageEventLog(lambda url: "")
     for number in range(25):
         seen.note(f"Console error: {number}")
     _, notes = seen.take()

@@ -6,9 +6,9 @@ import pytest
 
 from otto.automation.desktop import server
 from otto.automation.devices import driver
-from otto.automation.launcher import Running
+from otto.automation.launcher import RunningApp
 from otto.core.errors import ToolError
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import ports
 from otto.files import denied, hard_links, run_later
 from otto.files.paths import Workspace
@@ -58,7 +58,7 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
 
 async def test_one_program_too_many_is_not_launched(stage):
     desktop = server.Desktop(stage.place)
-    desktop.apps += [Running(await stage.place.spawn(["sleep", "600"])) for _ in range(8)]
+    desktop.apps += [RunningApp(await stage.place.spawn(["sleep", "600"])) for _ in range(8)]
     with pytest.raises(ToolError, match="8 programs are running"):
         await desktop.launch("true")
 
@@ -85,14 +85,14 @@ async def test_only_the_largest_of_the_files_with_no_room_are_held_by_a_link(pro
 @posix_only
 async def test_a_link_counts_against_the_cap_only_after_a_day(project, monkeypatch):
     project.sh("truncate -s 1G huge")
-    project.shelf.cap_bytes = limits.MB
+    project.blob_store.cap_bytes = limits.MB
     files = (await project.call("rm huge")).files
-    project.shelf.prune()
+    project.blob_store.prune()
     assert project.preview(files) == {"huge": ("create", None)}
     monkeypatch.setattr(limits, "SHARED_HOURS", 0)
-    project.shelf.prune()
+    project.blob_store.prune()
     assert project.preview(files) == {"huge": ("create", "pruned")}
-    assert not list(project.shelf.files.folder.iterdir())
+    assert not list(project.blob_store.files.folder.iterdir())
 
 
 @posix_only
@@ -118,7 +118,7 @@ def test_a_link_to_a_file_that_runs_later_is_sought_in_only_so_many_folders(tmp_
 def test_a_symlink_that_a_wildcard_denies_is_sought_among_only_so_many_entries(tmp_path, monkeypatch):
     (tmp_path / "target").touch()
     (tmp_path / "key.pem").symlink_to("target")
-    workspace = Workspace(tmp_path, rules=lambda: Rules(deny=("read_file(*.pem)",)))
+    workspace = Workspace(tmp_path, rules=lambda: PermissionRules(deny=("read_file(*.pem)",)))
     assert workspace.denied().rule(workspace.root / "target")
     monkeypatch.setattr(denied, "MAX_ENTRIES", 0)
     assert not workspace.denied().rule(workspace.root / "target")

@@ -12,7 +12,7 @@ import pytest
 from otto.phone import Element, Screen
 from otto.phone.keywords import is_money_app
 from otto.phone.layout import lay_out
-from otto.phone.payment_guard import Guard, Risk
+from otto.phone.payment_guard import PaymentGuard, Risk
 from otto.phone.secret_detection import is_secret
 
 OK, COMMIT, BLIND, PAY, SECRET = Risk
@@ -187,7 +187,7 @@ def drawn(rows, app="com.example.app"):
 
 
 def guard(*elements, app="com.example.app"):
-    return Guard(lay_out(Screen(app, 1080, 2400, elements)))
+    return PaymentGuard(lay_out(Screen(app, 1080, 2400, elements)))
 
 
 def short(value):

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from otto.core.text import printable
-from otto.repl.markdown_stream import Prose
-from otto.repl.printer import Page
+from otto.repl.markdown_stream import MarkdownStream
+from otto.repl.printer import Printer
 from otto.repl.transcript import Transcript
 
 BLOCKS = (
@@ -22,12 +22,12 @@ BLOCKS = (
 
 def page():
     written = []
-    return Page(written.append, {}, plain=False), written
+    return Printer(written.append, {}, plain=False), written
 
 
 def printed(pieces):
     sheet, written = page()
-    prose = Prose(sheet)
+    prose = MarkdownStream(sheet)
     for piece in pieces:
         prose.feed(piece)
     prose.finish()

@@ -27,8 +27,6 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /
 
 KILLED_IN_A_WRITE = """
 import asyncio, os, pathlib
-from otto.tools.shell import parts
-from otto.tools.shell.classify import judge
 from otto.execution.host import HostExecutor
 
 os.fsync = lambda descriptor: (print(*os.listdir(), flush=True), os.kill(os.getpid(), 9))

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from otto.routing.budget import Budget, OnlyAnswerLeft, OverBudget
+from otto.routing.budget import Budget, FinalCallReserved, OverBudget
 from tests.support.vendor import Call, Fail, Say
 from tests.support.waiting import until
 from tests.support.world import Events
@@ -29,7 +29,7 @@ def test_the_last_fifth_of_the_time_is_kept_for_the_answer():
     budget = Budget(100, 100, clock=clock)
     budget.keep_answer = True
     clock.now = 81
-    with pytest.raises(OnlyAnswerLeft):
+    with pytest.raises(FinalCallReserved):
         budget.charge()
     budget.keep_answer = False
     budget.charge()

@@ -9,7 +9,7 @@ import pytest
 
 from otto.core.messages import ModelRef
 from otto.tui.transcript.items import Answer
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Say
 from tests.support.waiting import until
@@ -205,7 +205,7 @@ async def test_every_turn_finishes_with_three_requests_in_ten_failing(world):
         world.routes(pins={"reason": [MODELS[APIS[(block + offset) % 4]] for offset in range(4)]})
         async with world.session() as session:
             for number in range(block * 10, block * 10 + 10):
-                events, story = Events(), Story()
+                events, story = Events(), TranscriptModel()
                 assert (await session.run(f"turn {number}", events.append))["status"] == "answered"
                 for event in events:
                     story.apply(event)

@@ -5,7 +5,7 @@ import pytest
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.models import Endpoint
-from otto.routing.cooldowns import Health
+from otto.routing.cooldowns import CircuitBreaker
 from otto.routing.gateway import SCHEMA
 from otto.sessions.database import Database
 
@@ -15,7 +15,7 @@ BOX = Endpoint("box", "chat", "http://127.0.0.1:1/v1", "key")
 @pytest.fixture
 def health(tmp_path):
     with closing(Database(tmp_path / "routing.db", SCHEMA)) as database:
-        made = Health(database, lambda: made.now)
+        made = CircuitBreaker(database, lambda: made.now)
         made.now = 1000.0
         yield made
 

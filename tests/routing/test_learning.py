@@ -8,7 +8,7 @@ from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.routing.gateway import SCHEMA
 from otto.routing.outcomes import Outcomes
-from otto.routing.ranking import Record, Work, reorder, to_explore
+from otto.routing.ranking import PassRate, TurnSegment, reorder, to_explore
 from otto.sessions.database import Database
 from tests.support.vendor import Say
 from tests.support.world import MODELS
@@ -23,11 +23,11 @@ def database(tmp_path):
 
 
 def judged(outcomes, model, passed):
-    outcomes.record([Work("solve", "reason", model)], JUDGE, passed)
+    outcomes.record([TurnSegment("solve", "reason", model)], JUDGE, passed)
 
 
 def rate(passed, runs=50):
-    return Record(runs, min(runs, 50), passed)
+    return PassRate(runs, min(runs, 50), passed)
 
 
 @pytest.mark.parametrize(
@@ -52,13 +52,13 @@ def test_one_session_in_ten_explores_the_measured_model_with_the_fewest_runs():
 
 def test_a_shared_turn_and_a_judges_own_verdict_record_nothing(database):
     outcomes = Outcomes(database, "on")
-    outcomes.record([Work("solve", "reason", A), Work("plan", "plan", A)], JUDGE, True)
-    outcomes.record([Work("solve", "reason", A), Work("solve", "reason", B)], JUDGE, True)
+    outcomes.record([TurnSegment("solve", "reason", A), TurnSegment("plan", "plan", A)], JUDGE, True)
+    outcomes.record([TurnSegment("solve", "reason", A), TurnSegment("solve", "reason", B)], JUDGE, True)
     judged(outcomes, JUDGE, True)
     judged(Outcomes(database, "read-only"), A, True)
     assert outcomes.records() == {}
-    outcomes.record([Work("solve", "reason", A)] * 3, JUDGE, True)
-    assert outcomes.records() == {"reason": {A: Record(1, 1, 1)}}
+    outcomes.record([TurnSegment("solve", "reason", A)] * 3, JUDGE, True)
+    assert outcomes.records() == {"reason": {A: PassRate(1, 1, 1)}}
 
 
 @pytest.mark.slow

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from otto.config.routes import SEATS
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo, Request
-from otto.routing.ranking import Record
+from otto.routing.ranking import PassRate
 from otto.routing.request_parameters import tune
-from otto.routing.resolve import Known, resolve, why_empty
+from otto.routing.resolve import RoutingFacts, resolve, why_empty
 from otto.routing.seats import seat_table
 
 TABLE = seat_table()
@@ -19,7 +19,7 @@ ref = ModelRef.parse
 
 
 def having(*names, **more):
-    return Known(**{"usable": names, "accepted": frozenset(names)} | more)
+    return RoutingFacts(**{"usable": names, "accepted": frozenset(names)} | more)
 
 
 def listing(*models):
@@ -106,7 +106,9 @@ def test_no_seat_leaves_its_pin_or_reaches_a_vendor_that_was_not_accepted(
     usable, accepted, pins, retired, kept, seat
 ):
     listings = {"box": listing("a", "b")}
-    known = Known(tuple(sorted(usable)), frozenset(accepted), pins, None, listings, retired, {}, {seat: kept})
+    known = RoutingFacts(
+        tuple(sorted(usable)), frozenset(accepted), pins, None, listings, retired, {}, {seat: kept}
+    )
     models = resolve(seat, TABLE, known).models
     assert {model.endpoint for model in models} <= usable
     if allowed := pins.get(seat) or pins.get("reason"):
@@ -118,7 +120,7 @@ def test_no_seat_leaves_its_pin_or_reaches_a_vendor_that_was_not_accepted(
 def test_outcomes_reorder_an_automatic_seat_and_never_a_pin():
     first, second = ref("anthropic:claude-sonnet-5-5"), ref("openai:gpt-6.2-sol")
     known = having(
-        "anthropic", "openai", records={"reason": {first: Record(20, 20, 10), second: Record(20, 20, 19)}}
+        "anthropic", "openai", records={"reason": {first: PassRate(20, 20, 10), second: PassRate(20, 20, 19)}}
     )
     assert resolve("reason", TABLE, known).models == (second, first)
     assert resolve("reason", TABLE, replace(known, pins={"reason": (first, second)})).models == (

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from otto.agent.output_limit import Spool
+from otto.agent.output_limit import BoundedOutput
 from otto.config.project_secrets import ProjectSecrets
 from otto.extensions.mcp.results import read_result
 from otto.masking import MASK
@@ -179,7 +179,7 @@ async def test_code_and_templates_in_gits_output_stay_visible(world):
 def test_an_old_value_is_masked_wherever_gits_output_is_split(tmp_path):
     diff = f"--- a/.env\n+++ /dev/null\n@@ -1 +0,0 @@\n-db_password={PASSWORD}\n"
     for cut in range(len(diff)):
-        spool = Spool(
+        spool = BoundedOutput(
             999,
             tmp_path / "out",
             SecretValues(Known(), ProjectSecrets(lambda: [tmp_path])),

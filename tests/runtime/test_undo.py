@@ -8,7 +8,7 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
-from otto.runtime.undo import carry_out, propose, rewind
+from otto.runtime.undo import apply_undo, propose, rewind
 from otto.snapshots import limits, restoring
 from tests.snapshots.test_restore import script
 from tests.support.needs import THOROUGH, program
@@ -111,7 +111,7 @@ async def test_a_confirmation_covers_only_what_the_preview_showed(world, files):
         proposal = await propose(session, "undo")
         (world.workspace / "b").write_text("later")
         with pytest.raises(ConfigError, match="b changed after the preview"):
-            await carry_out(session, proposal, "overwrite", print)
+            await apply_undo(session, proposal, "overwrite", print)
     assert files() == {"a": "mine", "b": "later"}
 
 
@@ -163,8 +163,8 @@ async def test_the_model_is_told_even_after_compaction_and_resume(world, files, 
             await work(world, session, "seq 2000")
         world.vendor.script(Say("ok"))
         assert await session.compact(lambda event: None)
-        place = max(at for at, entry in enumerate(session.log.path) if entry.kind == "undo")
-        assert session.log.path[-1].body["start"] > place
+        place = max(at for at, entry in enumerate(session.log.entries) if entry.kind == "undo")
+        assert session.log.entries[-1].body["start"] > place
     async with world.session(resume="last", model=model) as session:
         await work(world, session)
     assert 'message "change both". Read these again before relying on them: a.' in told(world)
@@ -201,7 +201,7 @@ async def test_a_task_that_goes_on_after_an_undo_is_judged_and_receipted_without
 async def test_rewinding_keeps_an_undo_that_reaches_further_back(world, files):
     async with world.session() as session:
         await work(world, session, "echo a1 > a", prompt="first")
-        place = len(session.log.path)
+        place = len(session.log.entries)
         await work(world, session, "echo b1 > b", prompt="second")
         for _ in range(2):
             await restore(session)
@@ -219,7 +219,7 @@ async def test_a_key_in_a_file_comes_back_exactly(world, files):
     async with world.session() as session:
         await work(world, session, "cat a; rm a")
         await restore(session)
-        assert not any(KEY in entry.stored for entry in session.log.path)
+        assert not any(KEY in entry.stored for entry in session.log.entries)
     assert files()["a"] == f"key={KEY}"
 
 

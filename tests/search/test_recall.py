@@ -174,7 +174,7 @@ async def test_any_script_and_any_punctuation_is_searched_as_text(runtime, log, 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 @given(st.text() | st.text('#0123+-, "*(\0\ud800item'), st.integers(0, 2000))
 async def test_no_query_fails_or_exceeds_its_budget(runtime, log, query, budget):
-    if not log.path:
+    if not log.entries:
         chatter(log, 20)
     assert len(await runtime.recalls.recall(log, query, budget)) <= budget
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
-from otto.sessions.store import Store
+from otto.sessions.store import SessionStore
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def open_store(home):
-    return closing(Store(home / "otto.db", home / "locks", home / "outputs"))
+    return closing(SessionStore(home / "otto.db", home / "locks", home / "outputs"))
 
 
 def turn(log, prompt, answer="Done.", workspace="/a", *, cost=None, status="answered", at=None):
@@ -31,7 +31,7 @@ def saved(store, *arguments, **keywords):
 
 
 def prompts(store, session):
-    return [entry.body["text"] for entry in store.archive(session).path if entry.kind == "prompt"]
+    return [entry.body["text"] for entry in store.archive(session).entries if entry.kind == "prompt"]
 
 
 def found(store, text):

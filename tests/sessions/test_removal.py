@@ -30,7 +30,7 @@ def test_deleted_text_is_in_no_file(store, tmp_path):
     with closing(store.create()) as log:
         turn(log, "xylophonist", "xylophonist " * 1000)
         log.save_draft("unsent", "xylophonist")
-    output = tmp_path / "outputs" / log.id / f"{log.path[1].id}-refused.txt"
+    output = tmp_path / "outputs" / log.id / f"{log.entries[1].id}-refused.txt"
     output.parent.mkdir(parents=True)
     output.write_text("xylophonist")
     store.delete(log.id)
@@ -57,7 +57,7 @@ def test_deleting_among_forks_and_rewinds_keeps_exactly_what_is_still_used(store
             with closing(store.create() if action == "new" else store.open(session)) as log:
                 turn(log, word, f"large{step % 3} " * 700)
             store.rename(log.id, "-")
-            said[log.id], entry = [*said.get(log.id, []), word], log.path[-3].id
+            said[log.id], entry = [*said.get(log.id, []), word], log.entries[-3].id
             query(tmp_path, "INSERT INTO vectors VALUES (?, 'm', x'00')", entry << 16)
             (tmp_path / "outputs" / log.id).mkdir(parents=True, exist_ok=True)
             (tmp_path / "outputs" / log.id / f"{entry}.txt").touch()
@@ -65,7 +65,7 @@ def test_deleting_among_forks_and_rewinds_keeps_exactly_what_is_still_used(store
     assert {session.id: prompts(store, session.id) for session in store.recent(None)} == said
     for word in (f"word{step}x" for step in range(50)):
         assert set(found(store, word)) == {session for session in said if word in said[session]}
-    used = {entry.id: entry.kind for session in said for entry in store.archive(session).path}
+    used = {entry.id: entry.kind for session in said for entry in store.archive(session).entries}
 
     def ids(statement):
         return {row[0] for row in query(tmp_path, statement)}

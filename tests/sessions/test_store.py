@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError, SessionBusy, StoreError
-from otto.sessions.store import Store
+from otto.sessions.store import SessionStore
 from tests.sessions.building import found, prompts, saved, turn
 
 
@@ -31,7 +31,7 @@ def test_entries_come_back_equal_whatever_their_size_or_characters(store):
     with closing(store.create()) as log:
         for text in ("short", "漢" * 50_000, "nul\0 lone\ud800"):
             log.append("prompt", {"text": text, "workspace": None})
-    assert list(store.open(log.id).path) == list(log.path)
+    assert list(store.open(log.id).entries) == list(log.entries)
 
 
 def test_a_fork_shares_the_past_and_nothing_after(store):
@@ -41,7 +41,7 @@ def test_a_fork_shares_the_past_and_nothing_after(store):
     fork.append("notice", {"text": "there"})
     for log, last in ((original, "here"), (fork, "there")):
         log.close()
-        assert [entry.body["text"] for entry in store.open(log.id).path] == ["hello", last]
+        assert [entry.body["text"] for entry in store.open(log.id).entries] == ["hello", last]
 
 
 def test_a_session_has_one_writer_at_a_time(store):
@@ -80,7 +80,7 @@ def test_an_entry_settles_its_drafts_and_leaves_the_others(store):
     log.save_draft("unsent", "old")
     log.save_draft("unsent", "new")
     assert log.drafts() == {"text": "Hello", "unsent": "new"}
-    log.append("notice", {"text": "done"}, settles=["text"])
+    log.append("notice", {"text": "done"}, clears_drafts=["text"])
     assert log.drafts() == {"unsent": "new"}
 
 
@@ -101,7 +101,7 @@ def test_a_database_that_is_not_ours_to_read_is_left_untouched(tmp_path, stateme
         file.write_bytes(b"not a database" * 100)
     before = file.read_bytes()
     with pytest.raises(StoreError, match=complaint):
-        Store(file, tmp_path / "locks")
+        SessionStore(file, tmp_path / "locks")
     assert file.read_bytes() == before
 
 
@@ -133,7 +133,7 @@ def test_cost_adds_up_and_says_when_part_is_unknown(store):
 
 def test_an_open_session_does_not_write_its_old_title_back(store, tmp_path):
     log = store.open(begin(store))
-    with closing(Store(tmp_path / "otto.db", tmp_path / "locks")) as other:
+    with closing(SessionStore(tmp_path / "otto.db", tmp_path / "locks")) as other:
         other.rename(log.id, " new\n\x1b[2Jname ")
     turn(log, "again")
     assert log.title == store.summary(log.id).title == "new name"
@@ -163,7 +163,7 @@ def test_a_session_rewound_to_its_start_resumes_and_takes_its_next_prompt_as_tit
     assert [(s.id, s.title, s.turns, s.state) for s in store.prunable()] == [(log.id, "typo", 0, "empty")]
     log = store.open(log.id)
     turn(log, "fixed")
-    assert (log.title, log.path[-1].turn, prompts(store, log.id)) == ("fixed", 1, ["fixed"])
+    assert (log.title, log.entries[-1].turn, prompts(store, log.id)) == ("fixed", 1, ["fixed"])
 
 
 @pytest.mark.parametrize("position", [-3, 1, 3])

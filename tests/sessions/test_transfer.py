@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from otto.context.builder import build_request
-from otto.context.compaction_state import Bullet, State
+from otto.context.compaction_state import Bullet, CompactionState
 from otto.core.entries import Kind
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import event_of
 from otto.sessions.entry_schemas import SHAPES
 from otto.sessions.exporting import to_json, write_export
 from otto.sessions.importing import read_export
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn
 from tests.support.vendor import Call, Say
 
@@ -39,7 +39,7 @@ def export(tmp_path):
     with open_store(home) as store, closing(store.open(store.recent(None)[0].id)) as log:
         log.append("grant", {"scopes": ["rm"]})
         log.append("note", {"topic": "mode", "text": "Plan."})
-        state = State(14, 14, 500, (Bullet("Looked", ((3, 6),)),), (13,), {0: 400})
+        state = CompactionState(14, 14, 500, (Bullet("Looked", ((3, 6),)),), (13,), {0: 400})
         figures = {"before": 900, "after": 100, "window": 8000, "flag": None}
         log.append("compaction", {"cause": "full", "model": "a:b", **figures, **state.to_json()})
         return json.loads("".join(to_json(store.archive(log.id))))
@@ -52,7 +52,7 @@ def read(tmp_path, data):
 
 
 def whole(archive):
-    return replace(archive.session, id=""), [(e.kind, e.turn, e.stored, e.at) for e in archive.path]
+    return replace(archive.session, id=""), [(e.kind, e.turn, e.stored, e.at) for e in archive.entries]
 
 
 def test_every_kind_of_entry_can_be_imported():
@@ -82,7 +82,7 @@ def test_an_export_imports_as_the_same_session_and_overwrites_nothing(store, tmp
 def test_an_import_keeps_a_free_id_and_carries_no_approval(store, tmp_path, export):
     session = store.add(read(tmp_path, export))
     assert session == export["session"]["id"] and found(store, "8443") == [session]
-    assert [e.body for e in store.archive(session).path if e.kind == "grant"] == [{"scopes": []}]
+    assert [e.body for e in store.archive(session).entries if e.kind == "grant"] == [{"scopes": []}]
 
 
 async def test_an_imported_session_sends_the_history_that_the_original_would(world, tmp_path):
@@ -140,9 +140,9 @@ def test_a_file_with_any_one_value_spoiled_is_refused_or_works(tmp_path, export)
             except ConfigError:
                 outcomes.add("refused")
                 continue
-            assert build_request(archive.path, "key").messages
-            assert all(item.parts for item in Story(archive.path).items)
-            assert [event_of(entry)["type"] for entry in archive.path] == [e.kind for e in archive.path]
+            assert build_request(archive.entries, "key").messages
+            assert all(item.parts for item in TranscriptModel(archive.entries).items)
+            assert [event_of(entry)["type"] for entry in archive.entries] == [e.kind for e in archive.entries]
             outcomes.add("works")
         holder[key] = original
     assert outcomes == {"refused", "works"}

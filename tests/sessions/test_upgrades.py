@@ -92,7 +92,7 @@ def test_an_upgrade_keeps_forks_and_survives_a_damaged_entry(tmp_path):
     with open_store(tmp_path) as store:
         assert len(found(store, "8443")) == 2
         store.delete(*found(store, "vendor"))
-        assert len(store.open("fork").path) == 8 == len(query(tmp_path, "SELECT id FROM entries"))
+        assert len(store.open("fork").entries) == 8 == len(query(tmp_path, "SELECT id FROM entries"))
 
 
 def test_a_file_upgraded_by_a_newer_otto_meanwhile_is_no_longer_written(store, tmp_path):

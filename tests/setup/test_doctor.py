@@ -17,8 +17,8 @@ from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
 from otto.setup.doctor.finding import Check
 from otto.setup.doctor.keys import check_keys
-from otto.setup.doctor.model_checks import Trials, judge_stream
-from otto.setup.doctor.server_state import Loaded, ask_loaded, judge_window
+from otto.setup.doctor.model_checks import ModelChecks, judge_stream
+from otto.setup.doctor.server_state import LoadedModel, ask_loaded, judge_window
 from otto.setup.doctor.terminal import Terminal, check_terminal
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import posix_only
@@ -248,7 +248,7 @@ async def test_each_server_is_asked_for_its_loaded_context(path, page, words):
 )
 def test_the_loaded_context_is_compared_with_what_otto_believes(loaded, configured, status, words):
     endpoint = Endpoint("local", "chat", "", context_window=configured)
-    found = judge_window(CHECK, endpoint, Loaded(loaded), configured)
+    found = judge_window(CHECK, endpoint, LoadedModel(loaded), configured)
     assert found.status == status and words in found.message
 
 
@@ -287,7 +287,7 @@ async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, mo
             world.env["REAL_API_KEY"] = real.key
             found = await endpoints(world)
             async with runtime_of(world) as runtime:
-                by_count = await Trials(real, "model", runtime.switchboard).tool_call(CHECK, None)
+                by_count = await ModelChecks(real, "model", runtime.switchboard).tool_call(CHECK, None)
         finally:
             await local.close()
     assert found["real streaming"].status == "ok"

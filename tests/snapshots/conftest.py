@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from otto.snapshots import Shelf, Tracker, limits
+from otto.snapshots import BlobStore, ChangeTracker, limits
 from otto.snapshots.restore_plan import preview
 from otto.snapshots.restoring import restore
 from tests.support.needs import program
@@ -15,12 +15,12 @@ class Project:
         self.folder = folder
         self.root = folder / "work"
         self.root.mkdir()
-        self.shelf = Shelf(folder / "home" / "history")
+        self.blob_store = BlobStore(folder / "home" / "history")
         self.trackers = []
         self.reopen()
 
     def reopen(self, **options):
-        self.tracker = Tracker(self.shelf, self.root, **options)
+        self.tracker = ChangeTracker(self.blob_store, self.root, **options)
         self.trackers.append(self.tracker)
 
     def sh(self, script):
@@ -41,11 +41,11 @@ class Project:
         }
 
     def preview(self, changes, **options):
-        steps = preview(self.shelf, self.root, changes, "before", **options)
+        steps = preview(self.blob_store, self.root, changes, "before", **options)
         return {step.path: (step.action, step.conflict) for step in steps}
 
     def restore(self, changes, side="before", **options):
-        return restore(self.shelf, self.root, changes, side, **options)
+        return restore(self.blob_store, self.root, changes, side, **options)
 
     def picture(self, top=None):
         found = {}

@@ -100,9 +100,9 @@ async def test_a_large_file_is_kept_as_a_file(project, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 4)
     project.sh("echo 12345 > big; echo 12345 > other")
     (item,) = (await project.call("echo 54321 > big")).files
-    assert project.shelf.read(item["before"]["digest"]) == b"12345\n"
+    assert project.blob_store.read(item["before"]["digest"]) == b"12345\n"
     (item,) = (await project.call("echo again > big", ["big"])).files
-    assert project.shelf.read(item["before"]["digest"]) == b"54321\n"
+    assert project.blob_store.read(item["before"]["digest"]) == b"54321\n"
 
 
 async def test_named_paths_are_all_that_is_compared(project):

@@ -140,19 +140,19 @@ async def test_a_made_folder_goes_with_its_caches_but_never_with_other_files(pro
 
 async def test_missing_content_is_a_conflict(project, monkeypatch):
     project.sh("echo 12345 > big; echo 1 > small")
-    project.shelf.cap_bytes = 4
-    monkeypatch.setattr("otto.snapshots.blob_store.Shelf.prune", lambda shelf: None)
+    project.blob_store.cap_bytes = 4
+    monkeypatch.setattr("otto.snapshots.blob_store.BlobStore.prune", lambda blob_store: None)
     files = (await project.call("rm small; tr 1 2 < big 1<> big")).files
     monkeypatch.undo()
-    project.shelf.prune()
+    project.blob_store.prune()
     assert project.preview(files) == {"big": ("replace", "unkept"), "small": ("create", "pruned")}
 
 
 async def test_a_moved_file_stays_if_it_cannot_be_put_back_where_it_was(project):
     project.sh("echo 1 > a")
     files = (await project.call("mv a b; echo 2 >> b")).files
-    project.shelf.cap_bytes = 0
-    project.shelf.prune()
+    project.blob_store.cap_bytes = 0
+    project.blob_store.prune()
     assert project.preview(files, force=True) == {"a": ("create", "pruned"), "b": ("delete", "only_copy")}
 
 
@@ -196,11 +196,11 @@ async def test_extra_folders_are_restored_only_when_given(project):
 async def test_a_rename_of_case_alone_is_undone_where_case_is_ignored(project, monkeypatch):
     project.sh("echo 1 > a")
     files = (await project.call("mv a A")).files
-    look = safe_path.Spot.look
+    look = safe_path.DirEntryHandle.look
 
-    def either_case(spot, shelf):
-        return look(spot, shelf) or look(spot._replace(name=spot.name.swapcase()), shelf)
+    def either_case(spot, blob_store):
+        return look(spot, blob_store) or look(spot._replace(name=spot.name.swapcase()), blob_store)
 
-    monkeypatch.setattr(safe_path.Spot, "look", either_case)
+    monkeypatch.setattr(safe_path.DirEntryHandle, "look", either_case)
     project.restore(files)
     assert [path.name for path in project.picture()] == ["a"]

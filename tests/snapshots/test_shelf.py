@@ -6,66 +6,66 @@ from contextlib import closing, suppress
 
 import pytest
 
-from otto.snapshots import Shelf
+from otto.snapshots import BlobStore
 from otto.snapshots.blob_store import digest_of
 from otto.snapshots.database import FILE_NAME, ShelfError
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    with closing(Shelf(tmp_path / "history", cap_bytes=300_000)) as made:
+def blob_store(tmp_path):
+    with closing(BlobStore(tmp_path / "history", cap_bytes=300_000)) as made:
         yield made
 
 
-def put(shelf, data):
-    shelf.put({digest_of(data): data})
+def put(blob_store, data):
+    blob_store.put({digest_of(data): data})
     return digest_of(data)
 
 
-def test_only_the_owner_can_read_it(shelf):
-    put(shelf, b"private")
-    assert not any(path.stat().st_mode & 0o077 for path in (shelf.folder, *shelf.folder.iterdir()))
+def test_only_the_owner_can_read_it(blob_store):
+    put(blob_store, b"private")
+    assert not any(path.stat().st_mode & 0o077 for path in (blob_store.folder, *blob_store.folder.iterdir()))
 
 
-def test_pruning_drops_the_least_recently_needed_and_frees_the_disk(shelf):
-    digests = [put(shelf, os.urandom(100_000)) for _ in range(4)]
-    shelf.need(digests[:1])
-    epoch = shelf.epoch()
-    shelf.prune()
-    assert shelf.need(digests) == set(digests[1:3])
-    assert shelf.epoch() != epoch
-    shelf.close()
-    assert sum(path.stat().st_size for path in shelf.folder.iterdir()) <= shelf.cap_bytes
+def test_pruning_drops_the_least_recently_needed_and_frees_the_disk(blob_store):
+    digests = [put(blob_store, os.urandom(100_000)) for _ in range(4)]
+    blob_store.need(digests[:1])
+    epoch = blob_store.epoch()
+    blob_store.prune()
+    assert blob_store.need(digests) == set(digests[1:3])
+    assert blob_store.epoch() != epoch
+    blob_store.close()
+    assert sum(path.stat().st_size for path in blob_store.folder.iterdir()) <= blob_store.cap_bytes
 
 
-def test_damaged_content_reads_as_none_and_can_be_put_again(shelf):
-    digest = put(shelf, b"sound")
-    with closing(sqlite3.connect(shelf.folder / FILE_NAME)) as db, db:
+def test_damaged_content_reads_as_none_and_can_be_put_again(blob_store):
+    digest = put(blob_store, b"sound")
+    with closing(sqlite3.connect(blob_store.folder / FILE_NAME)) as db, db:
         db.execute("UPDATE contents SET data = x'00'")
-    assert shelf.read(digest) is None
-    assert shelf.read(put(shelf, b"sound")) == b"sound"
+    assert blob_store.read(digest) is None
+    assert blob_store.read(put(blob_store, b"sound")) == b"sound"
 
 
-def test_a_ruined_file_is_set_aside(shelf):
-    shelf.folder.mkdir()
-    (shelf.folder / FILE_NAME).write_bytes(b"not a database" * 100)
+def test_a_ruined_file_is_set_aside(blob_store):
+    blob_store.folder.mkdir()
+    (blob_store.folder / FILE_NAME).write_bytes(b"not a database" * 100)
     with suppress(ShelfError):
-        put(shelf, b"first")
-    assert shelf.read(put(shelf, b"second")) == b"second"
+        put(blob_store, b"first")
+    assert blob_store.read(put(blob_store, b"second")) == b"second"
 
 
-def test_processes_share_it(shelf):
+def test_processes_share_it(blob_store):
     script = """
 import pathlib, sys
-from otto.snapshots.blob_store import Shelf, digest_of
-shelf = Shelf(pathlib.Path(sys.argv[1]))
+from otto.snapshots.blob_store import BlobStore, digest_of
+shelf = BlobStore(pathlib.Path(sys.argv[1]))
 print(flush=True), input()
 for n in range(20):
     shelf.put({digest_of(data): data for data in (b"%d" % n, f"{sys.argv[2]} {n}".encode())})
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [
-        subprocess.Popen([sys.executable, "-c", script, shelf.folder, name], **pipes) for name in "abc"
+        subprocess.Popen([sys.executable, "-c", script, blob_store.folder, name], **pipes) for name in "abc"
     ]
     for writer in writers:
         writer.stdout.readline()
@@ -73,4 +73,4 @@ for n in range(20):
         os.write(writer.stdin.fileno(), b"\n")
     for writer in writers:
         writer.communicate()
-    assert not shelf.need(digest_of(f"{name} {n}".encode()) for name in "abc" for n in range(20))
+    assert not blob_store.need(digest_of(f"{name} {n}".encode()) for name in "abc" for n in range(20))

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from otto.snapshots import Shelf, Tracker, limits, scanner, tree, tree_listing
+from otto.snapshots import BlobStore, ChangeTracker, limits, scanner, tree, tree_listing
 
 
 @pytest.fixture
@@ -18,15 +18,15 @@ def reads(monkeypatch):
 @pytest.fixture
 def gate(project, monkeypatch):
     """Walks wait while this is clear."""
-    event, run = threading.Event(), tree_listing.Walk.run
-    monkeypatch.setattr(tree_listing.Walk, "run", lambda self: event.wait() and run(self))
+    event, run = threading.Event(), tree_listing.TreeListing.run
+    monkeypatch.setattr(tree_listing.TreeListing, "run", lambda self: event.wait() and run(self))
     yield event
     event.set()
 
 
 async def test_nothing_is_created_until_it_is_used(project):
-    assert project.shelf.read("0" * 64) is None
-    project.shelf.prune()
+    assert project.blob_store.read("0" * 64) is None
+    project.blob_store.prune()
     await project.tracker.close()
     assert not (project.folder / "home").exists()
 
@@ -39,11 +39,11 @@ async def test_a_new_process_reads_only_what_changed(project, reads, monkeypatch
     await project.tracker.close()
     project.sh("echo longer > a")
     reads.clear()
-    project.shelf = Shelf(project.shelf.folder)
+    project.blob_store = BlobStore(project.blob_store.folder)
     project.reopen()
     (item,) = (await project.call("rm d/b")).files
     assert reads == [f"{project.root}/a"]
-    assert project.shelf.read(item["before"]["digest"]) == b"2\n"
+    assert project.blob_store.read(item["before"]["digest"]) == b"2\n"
 
 
 @pytest.mark.parametrize("loss", ["pruned", "deleted"])
@@ -52,13 +52,13 @@ async def test_content_that_the_store_lost_is_kept_again(project, monkeypatch, l
     project.sh("echo 1 > a")
     await project.call(":")
     if loss == "pruned":
-        other = Shelf(project.shelf.folder, cap_bytes=0)
+        other = BlobStore(project.blob_store.folder, cap_bytes=0)
         other.prune()
         other.close()
     else:
-        shutil.rmtree(project.shelf.folder)
+        shutil.rmtree(project.blob_store.folder)
     watch = await project.call("rm a")
-    assert (project.shelf.read(watch.files[0]["before"]["digest"]), watch.gaps) == (b"1\n", [])
+    assert (project.blob_store.read(watch.files[0]["before"]["digest"]), watch.gaps) == (b"1\n", [])
 
 
 async def test_changes_are_seen_when_the_store_is_unwritable(project):
@@ -111,8 +111,8 @@ async def test_a_home_folder_is_not_scanned(project, monkeypatch):
 
 async def test_past_half_the_cap_the_smallest_files_are_kept_and_the_rest_are_named(project, monkeypatch):
     project.sh("echo 1234 > large; echo 1 > small")
-    project.shelf.cap_bytes = 10
-    monkeypatch.setattr(Shelf, "prune", lambda shelf: None)
+    project.blob_store.cap_bytes = 10
+    monkeypatch.setattr(BlobStore, "prune", lambda blob_store: None)
     watch = await project.call("echo 2 | tee large > small")
     assert [bool(item["before"]["digest"]) for item in watch.files] == [False, True]
     assert watch.gaps == ["Undo can't bring back large: no copy could be kept."]
@@ -167,6 +167,6 @@ async def test_a_hurried_scan_names_the_change_and_the_next_keeps_the_content(pr
 
 
 async def test_a_store_inside_the_workspace_is_not_a_change(project):
-    project.tracker = Tracker(Shelf(project.root / "store"), project.root)
+    project.tracker = ChangeTracker(BlobStore(project.root / "store"), project.root)
     project.trackers.append(project.tracker)
     assert await project.changed("echo 1 > a") == {"a": ">file"}

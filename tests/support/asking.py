@@ -1,10 +1,10 @@
 """One turn of scripted calls, with a person who answers its questions."""
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from tests.support.vendor import Call, Say
 from tests.support.world import Events
 
-NO = Answer("no")
+NO = ApprovalDecision("no")
 
 
 def bash(command, **more):

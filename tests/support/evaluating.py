@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from otto.evals.benchmark import Benchmark, Grade, Task
-from otto.evals.plan import Choices
+from otto.evals.plan import RunOptions
 from otto.evals.runner import run
 from tests.support.vendor import Call, Say
 
@@ -12,7 +12,9 @@ async def evaluate(world, benchmark, progress=lambda rows, total: None, **choice
     """Its results go in a new folder of the world's, unless `out` names one."""
     runs = world.home.with_name("runs")
     usual = {"verify": world.verify, "permissions": "full", "out": runs / str(len(list(runs.glob("*"))))}
-    return await run(benchmark, Choices(**usual | choices), {"OTTO_RETRY_SECONDS": "0"} | world.env, progress)
+    return await run(
+        benchmark, RunOptions(**usual | choices), {"OTTO_RETRY_SECONDS": "0"} | world.env, progress
+    )
 
 
 @dataclass(frozen=True)

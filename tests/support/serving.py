@@ -110,13 +110,13 @@ class Served:
 
 @asynccontextmanager
 async def serving(world, origins=(), flags=None, **limits):
-    from otto.servers.websocket.client_policy import Bounds
+    from otto.servers.websocket.client_policy import ClientPolicy
     from otto.servers.websocket.protocol import Limits
     from otto.servers.websocket.server import Address, listening
-    from otto.servers.websocket.session_manager import Hub
+    from otto.servers.websocket.session_manager import SessionManager
 
-    bounds = Bounds(world.options(**flags or {}))
-    hub = Hub({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, Limits(**limits))
+    bounds = ClientPolicy(world.options(**flags or {}))
+    hub = SessionManager({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, Limits(**limits))
     async with listening(hub, Address(TOKEN, origins=origins)) as where:
         served = Served(where.urls[0], hub=hub)
         try:

@@ -3,20 +3,23 @@ import os
 import pytest
 
 from otto.core.tools import ToolContext
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.files.paths import Workspace
 from otto.tools import file_tools, shell_tool
 
 
-class Bench:
+class ToolRig:
     """The tools on a real folder, called as the loop calls them."""
 
     def __init__(self, root, environ):
         self.root = root
         self.executor = HostExecutor(environ)
         workspace = Workspace(root, readable=(root / "home/out",), hidden=(root / "home",))
-        tools = [*file_tools(workspace, self.executor), shell_tool(Ground(root, self.executor), 60)]
+        tools = [
+            *file_tools(workspace, self.executor),
+            shell_tool(ExecutionEnvironment(root, self.executor), 60),
+        ]
         self.tools = {tool.spec.name: tool for tool in tools}
         self.seen = {}
         self.streamed = []
@@ -48,9 +51,9 @@ def environ():
 
 
 @pytest.fixture
-async def bench(tmp_path, environ):
+async def tool_rig(tmp_path, environ):
     root = tmp_path.resolve() / "work"
     root.mkdir()
-    bench = Bench(root, environ)
-    yield bench
-    await bench.executor.close()
+    tool_rig = ToolRig(root, environ)
+    yield tool_rig
+    await tool_rig.executor.close()

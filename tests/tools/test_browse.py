@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from otto.automation.web import chromium
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.execution.sandbox import backend
 from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
@@ -91,7 +91,7 @@ async def test_a_page_that_throws_is_caught_fixed_and_used_from_the_sandbox(worl
 @pytest.mark.parametrize("mode", ["plan", "ask", "auto"])
 async def test_a_host_that_was_not_named_asks_once(world, no_network, mode):
     calls = [browse("https://a.example/1"), browse("www.a.example/2"), browse("https://b.example")]
-    events = await attended(world, calls, Answer("once"), permissions=mode)
+    events = await attended(world, calls, ApprovalDecision("once"), permissions=mode)
     assert [(ask["scopes"], ask["rules"]) for ask in events.of("approval_request")] == [
         (["visit a.example"], ["browse(a.example)"]),
         (["visit b.example"], ["browse(b.example)"]),
@@ -101,13 +101,13 @@ async def test_a_host_that_was_not_named_asks_once(world, no_network, mode):
 
 async def test_naming_a_host_while_refusing_it_does_not_allow_it(world, no_network):
     calls = [browse("https://a.example")] * 2
-    events = await attended(world, calls, Answer("no", "never a.example"), permissions="auto")
+    events = await attended(world, calls, ApprovalDecision("no", "never a.example"), permissions="auto")
     assert outcomes(events) == ["denied", "denied"] and not no_network
 
 
 @pytest.mark.slow
 async def test_always_is_saved_and_a_deny_rule_wins_even_in_full(world, no_network):
-    await attended(world, [browse("https://a.example")], Answer("always"), permissions="auto")
+    await attended(world, [browse("https://a.example")], ApprovalDecision("always"), permissions="auto")
     assert not (await attended(world, [browse("a.example/2")], permissions="auto")).of("approval_request")
     assert world.run("permissions", "--deny", "browse(a.example)").returncode == 0
     events = await attended(world, [browse("HTTPS://x.A.example./"), browse("b.example")])
@@ -136,7 +136,7 @@ async def test_acting_on_another_site_is_held_once_and_then_asks(world, monkeypa
     need_browser(monkeypatch)
     with serving({"/": COUNTER}) as server:
         calls = [browse(server.url), click("Add"), click("Add"), click("1")]
-        events = await attended(world, calls, Answer("session"), permissions="auto")
+        events = await attended(world, calls, ApprovalDecision("session"), permissions="auto")
     assert outcomes(events) == ["ok", "held", "ok", "ok"] and "Count: 2" in results(world)[-1]
     visit, act = events.of("approval_request")
     assert "didn't start it" in visit["why"] and act["rules"] == [f"browse_act(localhost:{server.port})"]

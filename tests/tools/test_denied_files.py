@@ -6,8 +6,8 @@ import unicodedata
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import Saved, add_rules
-from otto.core.permission_rules import Rules
+from otto.config.rules import SavedRule, add_rules
+from otto.core.permission_rules import PermissionRules
 from otto.files.paths import Workspace
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, outcomes
@@ -20,7 +20,7 @@ SOURCE = f"def payroll():\n    return '{PRIVATE}'\n"
 
 
 def deny(world, rule):
-    add_rules(Home.locate(world.env), world.workspace, [Saved("deny", rule)])
+    add_rules(Home.locate(world.env), world.workspace, [SavedRule("deny", rule)])
 
 
 def sent(world):
@@ -115,7 +115,7 @@ def test_a_rule_covers_a_file_however_either_is_spelled(world, pattern, name):
     (root / "vault").mkdir()
     (root / "current.env").symlink_to("vault/one")
     (root / "linked").symlink_to("vault")
-    rules = Rules(deny=(f"read_file({pattern.replace('ROOT', str(root))})",))
+    rules = PermissionRules(deny=(f"read_file({pattern.replace('ROOT', str(root))})",))
     workspace = Workspace(root, rules=lambda: rules)
     assert workspace.denied().rule(root / name)
     assert not workspace.denied().rule(root / "other.txt")

@@ -26,25 +26,27 @@ each_encoding = pytest.mark.parametrize("encoding", TEXTS)
 
 
 @pytest.fixture(params=["rg", "fallback"])
-def searcher(request, bench, tmp_path):
+def searcher(request, tool_rig, tmp_path):
     needs.program("rg")
     if request.param == "fallback":
-        bench.executor = type(bench.executor)({**os.environ, "PATH": str(tmp_path)})
-        bench.tools["search_files"].executor = bench.executor
-    return bench
+        tool_rig.executor = type(tool_rig.executor)({**os.environ, "PATH": str(tmp_path)})
+        tool_rig.tools["search_files"].executor = tool_rig.executor
+    return tool_rig
 
 
 @each_encoding
-async def test_a_file_is_read_edited_diffed_and_replaced_in_its_own_encoding(bench, encoding):
+async def test_a_file_is_read_edited_diffed_and_replaced_in_its_own_encoding(tool_rig, encoding):
     text, word = TEXTS[encoding]
-    bench.put({"f": text.replace("\n", "\r\n").encode(encoding)})
+    tool_rig.put({"f": text.replace("\n", "\r\n").encode(encoding)})
     first, second = text.splitlines()
-    assert (await bench.run("read_file", path="f")).text.startswith(f"1\t{first}\n2\t{second}\n[Encoding: ")
-    output = await bench.run("edit_file", path="f", old=second, new=f"{second}\n{word}")
-    assert bench.get("f") == f"{text}{word}\n".replace("\n", "\r\n").encode(encoding)
+    assert (await tool_rig.run("read_file", path="f")).text.startswith(
+        f"1\t{first}\n2\t{second}\n[Encoding: "
+    )
+    output = await tool_rig.run("edit_file", path="f", old=second, new=f"{second}\n{word}")
+    assert tool_rig.get("f") == f"{text}{word}\n".replace("\n", "\r\n").encode(encoding)
     assert output.summary == "+1 −0" and f" {second}\r\n+{word}" in output.diff
-    await bench.run("write_file", path="f", content=f"{word}\n{text}")
-    assert bench.get("f") == f"{word}\n{text}".replace("\n", "\r\n").encode(encoding)
+    await tool_rig.run("write_file", path="f", content=f"{word}\n{text}")
+    assert tool_rig.get("f") == f"{word}\n{text}".replace("\n", "\r\n").encode(encoding)
 
 
 @pytest.mark.slow
@@ -64,10 +66,12 @@ async def test_a_search_does_not_match_the_second_byte_of_a_character(searcher):
     assert (await searcher.run("search_files", pattern=r"\\")).summary == "no matches"
 
 
-async def test_a_pattern_that_only_ripgrep_knows_says_what_it_could_miss(bench):
+async def test_a_pattern_that_only_ripgrep_knows_says_what_it_could_miss(tool_rig):
     needs.program("rg")
-    bench.put({"f": GERMAN.encode("latin-1")})
-    assert "only ASCII was matched in 1 file" in (await bench.run("search_files", pattern=r"M\p{L}ller")).text
+    tool_rig.put({"f": GERMAN.encode("latin-1")})
+    assert (
+        "only ASCII was matched in 1 file" in (await tool_rig.run("search_files", pattern=r"M\p{L}ller")).text
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,32 +85,32 @@ async def test_a_pattern_that_only_ripgrep_knows_says_what_it_could_miss(bench):
         (GERMAN.encode("utf-16") + b"x", "x", "damaged"),
     ],
 )
-async def test_an_edit_that_needs_a_guess_or_a_conversion_is_refused(bench, before, new, message):
-    bench.put({"f": before})
+async def test_an_edit_that_needs_a_guess_or_a_conversion_is_refused(tool_rig, before, new, message):
+    tool_rig.put({"f": before})
     with pytest.raises(ToolError, match=message):
-        await bench.run("edit_file", path="f", old="name", new=new)
-    assert bench.get("f") == before
+        await tool_rig.run("edit_file", path="f", old="name", new=new)
+    assert tool_rig.get("f") == before
 
 
 @pytest.mark.parametrize("head", ["", "# coding: shift_jis\n"])
-async def test_a_backslash_in_shift_jis_is_a_backslash(bench, head):
+async def test_a_backslash_in_shift_jis_is_a_backslash(tool_rig, head):
     text = head + JAPANESE * 50 + "a\\b\n"
-    bench.put({"f": text.encode("cp932")})
-    await bench.run("edit_file", path="f", old="a\\b", new="~\\a\\b")
-    assert bench.get("f") == text.replace("a\\b", "~\\a\\b").encode("cp932")
+    tool_rig.put({"f": text.encode("cp932")})
+    await tool_rig.run("edit_file", path="f", old="a\\b", new="~\\a\\b")
+    assert tool_rig.get("f") == text.replace("a\\b", "~\\a\\b").encode("cp932")
 
 
-async def test_a_doubtful_encoding_does_not_stop_an_edit_in_ascii(bench):
-    bench.put({"f": b"name = '\xa3'\n"})
-    await bench.run("edit_file", path="f", old="name", new="price")
-    assert bench.get("f") == b"price = '\xa3'\n"
+async def test_a_doubtful_encoding_does_not_stop_an_edit_in_ascii(tool_rig):
+    tool_rig.put({"f": b"name = '\xa3'\n"})
+    await tool_rig.run("edit_file", path="f", old="name", new="price")
+    assert tool_rig.get("f") == b"price = '\xa3'\n"
 
 
-async def test_a_character_with_two_spellings_keeps_the_one_that_it_has(bench):
+async def test_a_character_with_two_spellings_keeps_the_one_that_it_has(tool_rig):
     before = JAPANESE.encode("cp932") + b"a \xfa\x40\nb \xee\xef\n"
-    bench.put({"f": before})
-    await bench.run("edit_file", path="f", old="a ⅰ", new="大阪 ⅰ")
-    assert bench.get("f") == before.replace(b"a \xfa", "大阪 ".encode("cp932") + b"\xfa")
+    tool_rig.put({"f": before})
+    await tool_rig.run("edit_file", path="f", old="a ⅰ", new="大阪 ⅰ")
+    assert tool_rig.get("f") == before.replace(b"a \xfa", "大阪 ".encode("cp932") + b"\xfa")
 
 
 @pytest.mark.parametrize(
@@ -117,31 +121,31 @@ async def test_a_character_with_two_spellings_keeps_the_one_that_it_has(bench):
         ("page = '<meta charset=\"iso-8859-1\">'\n", "utf-8"),
     ],
 )
-async def test_a_file_of_plain_ascii_is_in_the_encoding_that_it_declares(bench, head, encoding):
-    bench.put({"f": head + "name\n"})
-    await bench.run("edit_file", path="f", old="name", new="Köln")
-    assert bench.get("f") == f"{head}Köln\n".encode(encoding)
+async def test_a_file_of_plain_ascii_is_in_the_encoding_that_it_declares(tool_rig, head, encoding):
+    tool_rig.put({"f": head + "name\n"})
+    await tool_rig.run("edit_file", path="f", old="name", new="Köln")
+    assert tool_rig.get("f") == f"{head}Köln\n".encode(encoding)
 
 
-async def test_the_encoding_shows_only_deep_in_a_large_file(bench):
-    bench.put({"f": ("x = 1\n" * 300_000 + JAPANESE).encode("shift_jis")})
-    assert "name = '東京'" in (await bench.run("read_file", path="f", start_line=300_002)).text
+async def test_the_encoding_shows_only_deep_in_a_large_file(tool_rig):
+    tool_rig.put({"f": ("x = 1\n" * 300_000 + JAPANESE).encode("shift_jis")})
+    assert "name = '東京'" in (await tool_rig.run("read_file", path="f", start_line=300_002)).text
 
 
-async def test_random_edits_leave_a_file_in_its_one_encoding_or_untouched(bench):
+async def test_random_edits_leave_a_file_in_its_one_encoding_or_untouched(tool_rig):
     choose, made = random.Random(14), 0
     for _ in range(60):
         encoding = choose.choice(list(TEXTS))
         before = TEXTS[encoding][0].encode(encoding)
         word = choose.choice(list(TEXTS.values()))[1]
-        bench.put({"f": before})
+        tool_rig.put({"f": before})
         try:
-            await bench.run("edit_file", path="f", old="name", new=word)
+            await tool_rig.run("edit_file", path="f", old="name", new=word)
         except ToolError:
-            assert bench.get("f") == before
+            assert tool_rig.get("f") == before
         else:
             made += 1
-            assert bench.get("f").decode(encoding) == TEXTS[encoding][0].replace("name", word)
+            assert tool_rig.get("f").decode(encoding) == TEXTS[encoding][0].replace("name", word)
     assert made > 20
 
 

@@ -20,42 +20,42 @@ def environ(tmp_path):
     return {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PAGER": "less"} | git | editors
 
 
-async def bash(bench, command, **options):
-    output = await bench.run("execute_bash", command=command, **options)
-    return "".join(bench.streamed), output
+async def bash(tool_rig, command, **options):
+    output = await tool_rig.run("execute_bash", command=command, **options)
+    return "".join(tool_rig.streamed), output
 
 
-async def test_output_streams_and_the_result_is_only_the_remark(bench):
-    text, output = await bash(bench, "echo out; echo err >&2; exit 4")
+async def test_output_streams_and_the_result_is_only_the_remark(tool_rig):
+    text, output = await bash(tool_rig, "echo out; echo err >&2; exit 4")
     assert text == "out\nerr\n"
     assert (output.text, output.ok, output.exit_code, output.summary) == ("Exit code 4.", False, 4, "exit 4")
-    _, output = await bash(bench, "true")
+    _, output = await bash(tool_rig, "true")
     assert (output.text, output.ok, output.exit_code) == ("", True, 0)
 
 
-async def test_a_character_split_between_writes_is_decoded_whole(bench):
+async def test_a_character_split_between_writes_is_decoded_whole(tool_rig):
     command = r"printf 'a\303'; until [ -e go ]; do sleep 0.01; done; printf '\251\377\303'"
-    call = asyncio.create_task(bash(bench, command))
-    await eventually(lambda: bench.streamed)
-    bench.put({"go": ""})
+    call = asyncio.create_task(bash(tool_rig, command))
+    await eventually(lambda: tool_rig.streamed)
+    tool_rig.put({"go": ""})
     assert (await call)[0] == "aé\ufffd\ufffd"
 
 
-async def test_git_neither_pages_nor_opens_an_editor(bench):
+async def test_git_neither_pages_nor_opens_an_editor(tool_rig):
     needs.program("git")
     needs.program("less")
     command = "git init -q; seq 500 >f; git add f; git commit -qF f; git -p log; date >f; git commit -a"
-    text, output = await bash(bench, command)
+    text, output = await bash(tool_rig, command)
     assert "500" in text
     assert output.exit_code == 1
 
 
 @pytest.mark.slow
-async def test_a_flood_streams_in_large_pieces_with_flat_memory(bench):
+async def test_a_flood_streams_in_large_pieces_with_flat_memory(tool_rig):
     sizes = []
     context = ToolContext(lambda text: sizes.append(len(text)), {}.get, 48_000)
     tracemalloc.start()
-    await bench.tools["execute_bash"].run({"command": "yes 1234567 | head -n 30000000"}, context)
+    await tool_rig.tools["execute_bash"].run({"command": "yes 1234567 | head -n 30000000"}, context)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert sum(sizes) == 240_000_000
@@ -63,25 +63,25 @@ async def test_a_flood_streams_in_large_pieces_with_flat_memory(bench):
     assert peak < 10_000_000
 
 
-async def test_a_timeout_ends_the_command_and_says_how_to_raise_it(bench, clock):
-    call = bash(bench, "sleep 400 & echo $!; wait", timeout=30)
-    text, output = await clock.hurry(call, lambda: bench.streamed)
+async def test_a_timeout_ends_the_command_and_says_how_to_raise_it(tool_rig, clock):
+    call = bash(tool_rig, "sleep 400 & echo $!; wait", timeout=30)
+    text, output = await clock.hurry(call, lambda: tool_rig.streamed)
     assert (output.ok, output.exit_code, output.summary) == (False, None, "timed out")
     assert "larger `timeout` (at most 3600)" in output.text
     assert await eventually(lambda: not running(int(text)))
 
 
-async def test_a_timeout_ends_a_command_that_never_pauses(bench):
+async def test_a_timeout_ends_a_command_that_never_pauses(tool_rig):
     context = ToolContext(len, {}.get, 48_000)
-    output = await bench.tools["execute_bash"].run({"command": "yes", "timeout": 0.1}, context)
+    output = await tool_rig.tools["execute_bash"].run({"command": "yes", "timeout": 0.1}, context)
     assert output.summary == "timed out"
 
 
 @pytest.mark.slow
-async def test_cancel_does_not_wait_for_a_child_that_ignores_term(bench):
-    call = asyncio.create_task(bash(bench, "trap '' TERM; sleep 400 & echo $!; wait"))
-    await eventually(lambda: bench.streamed)
-    pid = int(bench.streamed[0])
+async def test_cancel_does_not_wait_for_a_child_that_ignores_term(tool_rig):
+    call = asyncio.create_task(bash(tool_rig, "trap '' TERM; sleep 400 & echo $!; wait"))
+    await eventually(lambda: tool_rig.streamed)
+    pid = int(tool_rig.streamed[0])
     call.cancel()
     for _ in range(3):
         await asyncio.sleep(0)
@@ -89,9 +89,9 @@ async def test_cancel_does_not_wait_for_a_child_that_ignores_term(bench):
     assert await eventually(lambda: not running(pid))
 
 
-async def test_the_preview_is_the_command(bench):
-    assert await bench.preview("execute_bash", command="touch m") == Preview("touch m", "bash")
-    assert not (bench.root / "m").exists()
+async def test_the_preview_is_the_command(tool_rig):
+    assert await tool_rig.preview("execute_bash", command="touch m") == Preview("touch m", "bash")
+    assert not (tool_rig.root / "m").exists()
 
 
 @pytest.mark.parametrize("step", ["preview", "run"])
@@ -99,7 +99,7 @@ async def test_the_preview_is_the_command(bench):
     ("command", "message"),
     [("a\0b", "NUL"), (" ", "empty"), ("\ud800", "surrogate"), ("ls", "no longer exists")],
 )
-async def test_a_command_that_cannot_start_is_refused(bench, step, command, message):
-    bench.root.rmdir()
+async def test_a_command_that_cannot_start_is_refused(tool_rig, step, command, message):
+    tool_rig.root.rmdir()
     with pytest.raises(ToolError, match=message):
-        await getattr(bench, step)("execute_bash", command=command)
+        await getattr(tool_rig, step)("execute_bash", command=command)

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import Saved, add_rules
-from otto.core.gates import Answer
+from otto.config.rules import SavedRule, add_rules
+from otto.core.gates import ApprovalDecision
 from otto.execution.sandbox import backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
@@ -257,7 +257,7 @@ async def test_ask_mode_shows_every_command_and_plan_mode_changes_nothing(world)
     call = walk("cli", [{"on": "add milk"}, {"on": "list", "expect": "Total: 1"}])
     assert outcomes(await attended(world, [call], permissions="plan")) == ["error"]
     assert not (world.workspace / "items.txt").exists()
-    events = await attended(world, [call, call], Answer("session"), permissions="ask")
+    events = await attended(world, [call, call], ApprovalDecision("session"), permissions="ask")
     [request] = events.of("approval_request")
     assert json.dumps(f"{APP} add milk\n{APP} list")[1:-1] in json.dumps(request["preview"])
     assert events.of("tool_result")[0]["ok"]
@@ -319,7 +319,7 @@ async def test_the_report_is_bounded_and_output_cannot_pass_for_a_step(world):
     ids=["cli", "api", "typed"],
 )
 async def test_a_deny_rule_about_commands_holds_for_a_walk(world, call, mode):
-    add_rules(Home.locate(world.env), world.workspace, [Saved("deny", "execute_bash(touch)", False)])
+    add_rules(Home.locate(world.env), world.workspace, [SavedRule("deny", "execute_bash(touch)", False)])
     [result] = (await attended(world, [call], permissions=mode)).of("tool_result")
     assert result["summary"] == "denied by the rule execute_bash(touch)"
     assert not (world.workspace / "made").exists()

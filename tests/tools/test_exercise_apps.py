@@ -91,11 +91,13 @@ async def test_an_app_on_a_device_asks_first(world):
 
 
 def test_only_kinds_that_can_work_are_offered_in_a_small_spec(monkeypatch):
-    monkeypatch.setattr(BrowseAct, "lacks", lambda has: "" if has("chromium") else "Install it.")
+    monkeypatch.setattr(
+        BrowseAct, "missing_requirement", lambda has: "" if has("chromium") else "Install it."
+    )
 
     def spec(has, container):
         return Exercise(
-            SimpleNamespace(has=lambda program: has, ground=SimpleNamespace(container=container))
+            SimpleNamespace(has=lambda program: has, environment=SimpleNamespace(container=container))
         ).spec
 
     assert spec(False, "box").parameters["properties"]["kind"]["enum"] == ["cli", "api"]

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from PIL import Image, ImageChops
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.tools.look import Look
 from otto.tools.look_act import LookAct
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, PYTHON, need_desktop
@@ -38,7 +38,7 @@ class Driving:
 
     def __init__(self, world, session):
         self.world, self.session = world, session
-        self.pictures, self.asked, self.answer = [], [], Answer("no")
+        self.pictures, self.asked, self.answer = [], [], ApprovalDecision("no")
         world.vendor.aside(self._look)
 
     def _look(self, seen):
@@ -184,7 +184,7 @@ async def test_a_click_on_a_page_that_is_not_the_workspaces_own_is_held_as_irrev
         try:
             async with world.connect("anthropic").session(permissions="auto", attended=True) as session:
                 do = Driving(world, session)
-                do.answer = Answer("once")
+                do.answer = ApprovalDecision("once")
                 opened = await do(Call("browse", {"url": f"http://127.0.0.1:{server.server_port}/shop.html"}))
                 assert "Order" in opened["text"]
                 assert (await do(act("click", on="Order")))["outcome"] == "held"
@@ -200,5 +200,5 @@ async def test_without_a_model_that_sees_neither_tool_is_offered(world):
 
 def test_the_specs_are_small_and_what_is_missing_is_named():
     assert len(json.dumps([asdict(Look.spec), asdict(LookAct.spec)])) < 800
-    assert Look.lacks(lambda name: True) == ""
-    assert "xvfb" in LookAct.lacks(lambda name: False)
+    assert Look.missing_requirement(lambda name: True) == ""
+    assert "xvfb" in LookAct.missing_requirement(lambda name: False)

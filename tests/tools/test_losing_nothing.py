@@ -23,12 +23,12 @@ def record(name):
     return f'  {{\n    "name": "{name}",\n    "role": "admin",\n    "active": true\n  }},\n'
 
 
-async def test_deleting_a_record_twice_leaves_the_similar_one(bench):
-    bench.put({"f": f"[\n{record('ann')}{record('anna')}]\n"})
-    await bench.run("edit_file", path="f", old=record("ann"), new="")
+async def test_deleting_a_record_twice_leaves_the_similar_one(tool_rig):
+    tool_rig.put({"f": f"[\n{record('ann')}{record('anna')}]\n"})
+    await tool_rig.run("edit_file", path="f", old=record("ann"), new="")
     with pytest.raises(ToolError, match="`old` is not in the file"):
-        await bench.run("edit_file", path="f", old=record("ann"), new="")
-    assert bench.get("f").decode() == f"[\n{record('anna')}]\n"
+        await tool_rig.run("edit_file", path="f", old=record("ann"), new="")
+    assert tool_rig.get("f").decode() == f"[\n{record('anna')}]\n"
 
 
 @pytest.mark.parametrize(
@@ -42,34 +42,34 @@ async def test_deleting_a_record_twice_leaves_the_similar_one(bench):
     ],
     ids=["deleted", "wrapped"],
 )
-async def test_an_edit_sent_again_is_refused_until_the_file_changes(bench, new, after):
+async def test_an_edit_sent_again_is_refused_until_the_file_changes(tool_rig, new, after):
     edit = {"path": "f", "old": "        close()\n", "new": new}
     for _ in range(2):
-        bench.put({"f": "if a:\n    close()\n    if b:\n        close()\n"})
-        await bench.preview("edit_file", **edit)
-        await bench.run("edit_file", **edit)
+        tool_rig.put({"f": "if a:\n    close()\n    if b:\n        close()\n"})
+        await tool_rig.preview("edit_file", **edit)
+        await tool_rig.run("edit_file", **edit)
         with pytest.raises(ToolError, match="just made"):
-            await bench.run("edit_file", **edit)
-        assert bench.get("f").decode() == after
+            await tool_rig.run("edit_file", **edit)
+        assert tool_rig.get("f").decode() == after
 
 
-async def test_a_similar_function_is_shown_and_not_changed(bench):
+async def test_a_similar_function_is_shown_and_not_changed(tool_rig):
     text = "@route\ndef drop_user(id):\n    require(ADMIN)\n    db.delete(id)\n    return ok()\n"
-    bench.put({"f": text})
+    tool_rig.put({"f": text})
     old = text.replace("drop_user", "drop_post").replace("ADMIN", "OWNER")
     with pytest.raises(ToolError, match=r"nearest text(?s:.*)2\tdef drop_user"):
-        await bench.run("edit_file", path="f", old=old, new=old.replace("    require(OWNER)\n", ""))
-    assert bench.get("f").decode() == text
+        await tool_rig.run("edit_file", path="f", old=old, new=old.replace("    require(OWNER)\n", ""))
+    assert tool_rig.get("f").decode() == text
 
 
-async def test_a_number_that_the_person_changed_is_not_put_back(bench):
+async def test_a_number_that_the_person_changed_is_not_put_back(tool_rig):
     text = "def tax(net):\n    vat = net * 0.19\n    log(vat)\n    return net\n"
-    bench.put({"f": text})
-    await bench.run("read_file", path="f")
-    bench.put({"f": text.replace("0.19", "0.21")})
+    tool_rig.put({"f": text})
+    await tool_rig.run("read_file", path="f")
+    tool_rig.put({"f": text.replace("0.19", "0.21")})
     with pytest.raises(ToolError, match=r"0\.21"):
-        await bench.run("edit_file", path="f", old=text, new=text.replace("vat", "duty"))
-    assert b"0.21" in bench.get("f")
+        await tool_rig.run("edit_file", path="f", old=text, new=text.replace("vat", "duty"))
+    assert b"0.21" in tool_rig.get("f")
 
 
 @pytest.mark.parametrize(

@@ -29,33 +29,33 @@ def files_in(root):
 
 @with_ripgrep
 @pytest.mark.parametrize(("stored", "typed"), ALIKE)
-async def test_a_name_that_looks_the_same_finds_the_file_and_makes_no_twin(bench, stored, typed):
-    bench.put({stored: "one\n"})
+async def test_a_name_that_looks_the_same_finds_the_file_and_makes_no_twin(tool_rig, stored, typed):
+    tool_rig.put({stored: "one\n"})
     with pytest.raises(ToolError, match="haven't read"):
-        await bench.run("write_file", path=typed, content="x")
-    assert (await bench.run("read_file", path=typed)).text == "1\tone"
-    assert (await bench.run("search_files", path=typed, pattern="one")).summary == "1 line in 1 file"
-    await bench.run("edit_file", path=typed, old="one", new="two")
-    await bench.run("write_file", path=typed, content="three\n")
-    assert bench.get(stored) == b"three\n" and len(files_in(bench.root)) == 1
+        await tool_rig.run("write_file", path=typed, content="x")
+    assert (await tool_rig.run("read_file", path=typed)).text == "1\tone"
+    assert (await tool_rig.run("search_files", path=typed, pattern="one")).summary == "1 line in 1 file"
+    await tool_rig.run("edit_file", path=typed, old="one", new="two")
+    await tool_rig.run("write_file", path=typed, content="three\n")
+    assert tool_rig.get(stored) == b"three\n" and len(files_in(tool_rig.root)) == 1
 
 
 @with_ripgrep
 @pytest.mark.parametrize(("stored", "typed"), ALIKE)
-async def test_a_glob_that_looks_the_same_finds_the_file(bench, stored, typed):
-    bench.put({stored: "one\n", "other.txt": "one\n"})
+async def test_a_glob_that_looks_the_same_finds_the_file(tool_rig, stored, typed):
+    tool_rig.put({stored: "one\n", "other.txt": "one\n"})
     glob = f"{typed[:-2]}*"
-    assert (await bench.run("list_files", glob=glob)).text == stored
-    assert (await bench.run("search_files", glob=glob, pattern="one")).text == f"{stored}:1:one"
-    assert (await bench.run("list_files", glob=f"!{glob}")).text == "other.txt"
+    assert (await tool_rig.run("list_files", glob=glob)).text == stored
+    assert (await tool_rig.run("search_files", glob=glob, pattern="one")).text == f"{stored}:1:one"
+    assert (await tool_rig.run("list_files", glob=f"!{glob}")).text == "other.txt"
 
 
 @with_ripgrep
-async def test_an_exact_name_wins_and_several_look_alikes_are_an_error(bench):
-    bench.put({"a\u00a0b": "no-break", "a\u202fb": "narrow"})
-    assert (await bench.run("read_file", path="a\u202fb")).text == "1\tnarrow"
+async def test_an_exact_name_wins_and_several_look_alikes_are_an_error(tool_rig):
+    tool_rig.put({"a\u00a0b": "no-break", "a\u202fb": "narrow"})
+    assert (await tool_rig.run("read_file", path="a\u202fb")).text == "1\tnarrow"
     with pytest.raises(ToolError, match="Several names"):
-        await bench.run("write_file", path="a b", content="x")
+        await tool_rig.run("write_file", path="a b", content="x")
 
 
 @pytest.mark.parametrize(("stored", "typed"), ALIKE)
@@ -80,40 +80,40 @@ async def test_hard_links_in_the_workspace_stay_one_file(world):
 
 
 @with_ripgrep
-async def test_a_file_with_a_link_outside_gets_its_own_copy_and_the_model_is_told(bench):
-    bench.put({"../store": "one\n"})
+async def test_a_file_with_a_link_outside_gets_its_own_copy_and_the_model_is_told(tool_rig):
+    tool_rig.put({"../store": "one\n"})
     for name in ("a", "b"):
-        os.link(bench.root / "../store", bench.root / name)
-    output = await bench.run("edit_file", path="a", old="one", new="two")
-    assert (bench.get("../store"), bench.get("b")) == (b"one\n", b"two\n")
-    assert (bench.root / "a").samefile(bench.root / "b") and "outside the workspace" in output.text
+        os.link(tool_rig.root / "../store", tool_rig.root / name)
+    output = await tool_rig.run("edit_file", path="a", old="one", new="two")
+    assert (tool_rig.get("../store"), tool_rig.get("b")) == (b"one\n", b"two\n")
+    assert (tool_rig.root / "a").samefile(tool_rig.root / "b") and "outside the workspace" in output.text
 
 
 @with_ripgrep
-async def test_a_failed_write_in_place_leaves_the_old_content(bench, monkeypatch):
+async def test_a_failed_write_in_place_leaves_the_old_content(tool_rig, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    bench.put({"a": "one\n"})
-    os.link(bench.root / "a", bench.root / "b")
+    tool_rig.put({"a": "one\n"})
+    os.link(tool_rig.root / "a", tool_rig.root / "b")
     monkeypatch.setattr(hard_links.os, "fsync", full)
     with pytest.raises(ToolError, match="No space"):
-        await bench.run("edit_file", path="a", old="one", new="a longer line")
-    assert bench.get("b") == b"one\n"
+        await tool_rig.run("edit_file", path="a", old="one", new="a longer line")
+    assert tool_rig.get("b") == b"one\n"
 
 
 @posix_only
 @pytest.mark.parametrize("rules", ["*\n", "*\n!*/\n!.bashrc\n", "/*\n!/.bashrc\n"])
 @pytest.mark.parametrize("place", [".gitignore", ".git/info/exclude", "no repository"])
-async def test_a_dotfiles_repository_above_the_project_hides_nothing(bench, rules, place):
+async def test_a_dotfiles_repository_above_the_project_hides_nothing(tool_rig, rules, place):
     if place != "no repository":
-        subprocess.run(["git", "init", "-q", "--template=", bench.root.parent], check=True)
-    bench.put({"../" + place.replace("no repository", ".gitignore"): rules})
-    bench.put({".gitignore": "*.log\n", "src/a.py": "hit", "src/b.log": "hit"})
-    assert (await bench.run("list_files")).text == ".gitignore\nsrc/a.py"
-    assert (await bench.run("list_files", path="src")).text == "src/a.py"
-    assert (await bench.run("search_files", pattern="hit")).text == "src/a.py:1:hit"
-    assert (await bench.run("search_files", pattern="hit", path="src")).text == "src/a.py:1:hit"
+        subprocess.run(["git", "init", "-q", "--template=", tool_rig.root.parent], check=True)
+    tool_rig.put({"../" + place.replace("no repository", ".gitignore"): rules})
+    tool_rig.put({".gitignore": "*.log\n", "src/a.py": "hit", "src/b.log": "hit"})
+    assert (await tool_rig.run("list_files")).text == ".gitignore\nsrc/a.py"
+    assert (await tool_rig.run("list_files", path="src")).text == "src/a.py"
+    assert (await tool_rig.run("search_files", pattern="hit")).text == "src/a.py:1:hit"
+    assert (await tool_rig.run("search_files", pattern="hit", path="src")).text == "src/a.py:1:hit"
 
 
 async def test_the_code_tools_see_a_project_below_a_dotfiles_repository(world):

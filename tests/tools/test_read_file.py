@@ -18,42 +18,42 @@ from tests.execution.processes import posix_only
         (b"", "f is empty."),
     ],
 )
-async def test_lines_are_numbered_and_the_digest_reported(bench, content, text):
-    bench.put({"f": content})
-    output = await bench.run("read_file", path="f")
+async def test_lines_are_numbered_and_the_digest_reported(tool_rig, content, text):
+    tool_rig.put({"f": content})
+    output = await tool_rig.run("read_file", path="f")
     assert output.text == text
-    assert output.seen == {str(bench.root / "f"): hashlib.sha256(content).hexdigest()}
+    assert output.seen == {str(tool_rig.root / "f"): hashlib.sha256(content).hexdigest()}
 
 
-async def test_a_range_deep_in_a_large_file(bench):
-    bench.put({"f": "".join(f"row {n}\n" for n in range(1, 300_001))})
-    output = await bench.run("read_file", path="f", start_line=250_000, end_line=250_001)
+async def test_a_range_deep_in_a_large_file(tool_rig):
+    tool_rig.put({"f": "".join(f"row {n}\n" for n in range(1, 300_001))})
+    output = await tool_rig.run("read_file", path="f", start_line=250_000, end_line=250_001)
     assert output.text.splitlines()[:2] == ["250000\trow 250000", "250001\trow 250001"]
     assert output.summary == "2 of 300,000 lines"
 
 
-async def test_following_the_notes_reads_every_line_once(bench):
+async def test_following_the_notes_reads_every_line_once(tool_rig):
     lines = ["漢" * (n % 50) for n in range(300)]
-    bench.put({"f": "\n".join(lines)})
-    bench.limit, start, read = 2000, 1, []
+    tool_rig.put({"f": "\n".join(lines)})
+    tool_rig.limit, start, read = 2000, 1, []
     while start:
-        text = (await bench.run("read_file", path="f", start_line=start)).text
-        assert len(text.encode()) <= bench.limit
+        text = (await tool_rig.run("read_file", path="f", start_line=start)).text
+        assert len(text.encode()) <= tool_rig.limit
         read += re.findall(r"^\d+\t(.*)$", text, re.MULTILINE)
         start = int(more[1]) if (more := re.search(r"start_line=(\d+)", text)) else 0
     assert read == lines
 
 
-async def test_a_giant_line_is_cut_with_flat_memory(bench):
-    bench.put({"f": "é" * 15_000_000 + "\nend\n"})
+async def test_a_giant_line_is_cut_with_flat_memory(tool_rig):
+    tool_rig.put({"f": "é" * 15_000_000 + "\nend\n"})
     tracemalloc.start()
-    text = (await bench.run("read_file", path="f")).text
+    text = (await tool_rig.run("read_file", path="f")).text
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8_000_000
-    assert len(text.encode()) <= bench.limit
+    assert len(text.encode()) <= tool_rig.limit
     assert "Line 1 is cut" in text
-    assert (await bench.run("read_file", path="f", start_line=2)).text == "2\tend"
+    assert (await tool_rig.run("read_file", path="f", start_line=2)).text == "2\tend"
 
 
 @pytest.mark.parametrize(
@@ -73,15 +73,15 @@ async def test_a_giant_line_is_cut_with_flat_memory(bench):
         ({"path": "src/main.py", "start_line": 9, "end_line": 2}, "before"),
     ],
 )
-async def test_a_refusal_says_what_is_wrong(bench, arguments, message):
-    bench.put({"logo.PNG": b"\x89PNG", "blob": b"a\0b", "src/main.py": "x\n", "home/.env": "K=1"})
+async def test_a_refusal_says_what_is_wrong(tool_rig, arguments, message):
+    tool_rig.put({"logo.PNG": b"\x89PNG", "blob": b"a\0b", "src/main.py": "x\n", "home/.env": "K=1"})
     with pytest.raises(ToolError, match=message):
-        await bench.run("read_file", **arguments)
+        await tool_rig.run("read_file", **arguments)
 
 
 @posix_only
 @pytest.mark.parametrize("tool", ["read_file", "write_file", "edit_file", "search_files"])
-async def test_a_pipe_is_refused_without_being_opened(bench, tool):
-    os.mkfifo(bench.root / "f")
+async def test_a_pipe_is_refused_without_being_opened(tool_rig, tool):
+    os.mkfifo(tool_rig.root / "f")
     with pytest.raises(ToolError, match="is a pipe"):
-        await bench.run(tool, path="f", content="a", old="a", new="b", pattern="a")
+        await tool_rig.run(tool, path="f", content="a", old="a", new="b", pattern="a")

@@ -8,12 +8,12 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from otto.core.tools import Effect
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.tools import shell_tool
 
 
-def test_the_specs_are_valid_and_small(bench):
-    specs = [tool.spec for tool in bench.tools.values()]
+def test_the_specs_are_valid_and_small(tool_rig):
+    specs = [tool.spec for tool in tool_rig.tools.values()]
     for spec in specs:
         Draft202012Validator.check_schema(spec.parameters)
     assert {spec.name: spec.parameters["required"] for spec in specs} == {
@@ -26,12 +26,12 @@ def test_the_specs_are_valid_and_small(bench):
     }
     text = json.dumps([asdict(spec) for spec in specs])
     assert len(text) < 3000
-    assert bench.root.parent.name not in text
+    assert tool_rig.root.parent.name not in text
 
 
-def test_only_the_changing_file_tools_have_an_effect(bench):
+def test_only_the_changing_file_tools_have_an_effect(tool_rig):
     arguments = {"path": "f", "command": "ls"}
-    changing = {name for name, tool in bench.tools.items() if tool.effect(arguments) != Effect.READ}
+    changing = {name for name, tool in tool_rig.tools.items() if tool.effect(arguments) != Effect.READ}
     assert changing == {"write_file", "edit_file"}
 
 
@@ -39,11 +39,11 @@ def test_building_the_tools_loads_nothing_heavy():
     script = """
 import pathlib, sys
 from otto.tools import file_tools, shell_tool
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.files.paths import Workspace
 here, executor = pathlib.Path.cwd(), HostExecutor({})
-file_tools(Workspace(here), executor), shell_tool(Ground(here, executor), 1)
+file_tools(Workspace(here), executor), shell_tool(ExecutionEnvironment(here, executor), 1)
 print(sorted({"tree_sitter", "pathspec", "difflib", "pydantic", "tomllib"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
@@ -51,7 +51,7 @@ print(sorted({"tree_sitter", "pathspec", "difflib", "pydantic", "tomllib"} & set
 
 @pytest.mark.parametrize(("shell", "effect"), [("Git Bash", Effect.READ), ("PowerShell", Effect.WORKSPACE)])
 def test_the_model_is_told_which_shell(tmp_path, shell, effect):
-    tool = shell_tool(Ground(tmp_path, SimpleNamespace(shell=shell)), 120)
+    tool = shell_tool(ExecutionEnvironment(tmp_path, SimpleNamespace(shell=shell)), 120)
     assert shell in tool.spec.description
     assert tool.effect({"command": "ls"}) == effect
     assert tool.effect({"command": "git push"}) == Effect.IRREVERSIBLE

@@ -1,14 +1,14 @@
 """Calls that run side by side, and turns that are judged late."""
 
 from otto.tracing.records import Observation, Score
-from otto.tracing.spans import Sighting, Turns
+from otto.tracing.spans import SpanBuilder, TimedEvent
 from tests.tracing.events import end, ended, prompt, reply, started
 
 
 def traced(*events):
-    turns = Turns((records := []).append)
+    turns = SpanBuilder((records := []).append)
     for second, event in enumerate(events):
-        turns.take(Sighting("one", event, second * 10**9, ()))
+        turns.take(TimedEvent("one", event, second * 10**9, ()))
     turns.close()
     spans = [record for record in records if isinstance(record, Observation)]
     return spans, [record for record in records if isinstance(record, Score)]

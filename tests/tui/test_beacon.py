@@ -5,19 +5,19 @@ import sys
 import pytest
 
 from otto.config.settings import Settings
-from otto.tui.chat.status import Standing
-from otto.tui.notifications import Attention, Beacon, notification
+from otto.tui.chat.status import ActivityState
+from otto.tui.notifications import FocusState, TerminalNotifier, notification
 from tests.support.proof import bash
 from tests.support.terminal import ENTER, QUIT
 from tests.support.vendor import Say
 
-ASKS = Standing("needs you", "Needs an answer")
+ASKS = ActivityState("needs you", "Needs an answer")
 
 
 def written(*standings, title="", focused=False, environ=None, **settings):
-    out, attention = [], Attention()
+    out, attention = [], FocusState()
     attention.focused = focused
-    beacon = Beacon(out.append, Settings(**settings), environ or {"TERM": "foot"}, attention)
+    beacon = TerminalNotifier(out.append, Settings(**settings), environ or {"TERM": "foot"}, attention)
     for standing in standings:
         beacon.show(standing, title)
     return out
@@ -52,8 +52,10 @@ def test_a_sessions_title_stays_text():
 
 
 def test_only_a_question_or_a_long_turn_calls_and_each_once():
-    quick, slow = (Standing("idle", "Done", seconds) for seconds in (19, 20))
-    calls = written(quick, slow, slow, ASKS, ASKS, Standing("working"), terminal_title=False, notify="bell")
+    quick, slow = (ActivityState("idle", "Done", seconds) for seconds in (19, 20))
+    calls = written(
+        quick, slow, slow, ASKS, ASKS, ActivityState("working"), terminal_title=False, notify="bell"
+    )
     assert calls == ["\a", "\a"]
 
 

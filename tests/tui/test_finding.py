@@ -9,7 +9,7 @@ from otto.core.entries import ATTACHMENT
 from otto.sessions.markdown import to_markdown
 from otto.tui.transcript import line_cursor, model
 from otto.tui.transcript.items import Answer, Call, Prompt
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.search import Search
 from tests.support.chat import open_chat
 from tests.support.proof import bash
@@ -78,7 +78,7 @@ async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_v
     async with world.session() as session:
         for prompt in "abc":
             await session.run(prompt, lambda event: None)
-    monkeypatch.setattr(model.Story.__init__, "__defaults__", ((), 1))
+    monkeypatch.setattr(model.TranscriptModel.__init__, "__defaults__", ((), 1))
     async with open_chat(world, resume=session.log.id) as ui:
         await ui.expect("The end.")
         assert ui.chat.story.earlier
@@ -129,7 +129,7 @@ def test_a_new_query_starts_from_where_the_person_is_reading():
 
 
 async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
-    live = Story()
+    live = TranscriptModel()
     async with world.connect().session() as session:
         live.apply({"type": "shell_started", "command": "echo $((6*7))x; exit 3"})
         seen = []
@@ -140,7 +140,7 @@ async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
 
         await session_actions.shell(session, "echo $((6*7))x; exit 3", emit)
         live.apply({"type": "shell_ended"})
-        (resumed,) = Story(session.log.path).items
+        (resumed,) = TranscriptModel(session.log.entries).items
         exported = "".join(to_markdown(session.host.store.archive(session.log.id)))
     assert any("running" in lines[0] and lines[1:] == ["  │ 42x"] for lines in seen)
     assert len(live.items) == 1 and shown(live.items[0]) == shown(resumed)
@@ -149,7 +149,7 @@ async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
 
 
 def test_a_long_shell_output_folds_to_its_end():
-    book, lines = Story(), "\n".join(map(str, range(100)))
+    book, lines = TranscriptModel(), "\n".join(map(str, range(100)))
     book.apply(
         {
             "type": "note",

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from otto.lessons import Bank, Lesson
+from otto.lessons import Lesson, LessonStore
 from otto.tui.dialogs.lessons import LessonsDialog
 from tests.support.chat import open_chat
 
 
 @pytest.mark.slow
 async def test_lessons_are_imported_exported_and_deleted_by_keyboard_in_a_small_terminal(world):
-    bank = Bank(world.home / "lessons.json", "on")
+    bank = LessonStore(world.home / "lessons.json", "on")
     lessons = ["Measure first.", {"text": "Quote [b]paths[/b]\x1b[2J", "when": "[red]shell"}]
     (world.workspace / "in.json").write_text(json.dumps({"lessons": lessons}))
     async with open_chat(world.connect(), size=(60, 15)) as ui:
@@ -24,7 +24,7 @@ async def test_lessons_are_imported_exported_and_deleted_by_keyboard_in_a_small_
         await ui.expect("save them in")
         await ui.say("out.json")
         await ui.expect("Exported 2 lessons")
-        assert Bank(world.workspace / "out.json", "on").lessons() == bank.lessons()
+        assert LessonStore(world.workspace / "out.json", "on").lessons() == bank.lessons()
         await ui.press("down", "d")
         await ui.expect("Delete this lesson?")
         await ui.press("down", "enter")
@@ -33,7 +33,7 @@ async def test_lessons_are_imported_exported_and_deleted_by_keyboard_in_a_small_
 
 
 async def test_a_read_only_bank_and_a_damaged_one_say_so(world):
-    bank = Bank(world.home / "lessons.json", "on")
+    bank = LessonStore(world.home / "lessons.json", "on")
     bank.learn([Lesson("Measure first.")])
     world.env["OTTO_LESSONS"] = "read-only"
     async with open_chat(world.connect()) as ui:

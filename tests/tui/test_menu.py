@@ -4,7 +4,7 @@ import pytest
 from textual import events
 
 from otto.commands.registry import COMMANDS
-from otto.tui.chat.offers import command_offers, doubt_about
+from otto.tui.chat.offers import command_offers, command_typo_hint
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
 from tests.support.waiting import PATIENCE
@@ -158,7 +158,7 @@ async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dr
 def test_a_folder_at_the_root_is_not_taken_for_a_loose_command(monkeypatch):
     assert [offer.text for offer in command_offers("cmpct", COMMANDS)] == ["/compact"]
     monkeypatch.setattr("os.path.lexists", lambda path: path in ("/opt", "/work"))
-    assert command_offers("opt", COMMANDS) == [] and not doubt_about("/opt", COMMANDS)
+    assert command_offers("opt", COMMANDS) == [] and not command_typo_hint("/opt", COMMANDS)
     assert [offer.text for offer in command_offers("work", COMMANDS)] == ["/workspace "]
 
 

@@ -9,7 +9,7 @@ from otto.tui.chat.screen import ChatScreen
 from otto.tui.dialogs.help import HelpDialog
 from otto.tui.errands import Errands
 from otto.tui.transcript.items import Prompt
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
 from tests.support.world import KEY
@@ -22,7 +22,7 @@ PLACES = {
     "a command": (Errands, "context", "/context"),
     "a shell command": (session_actions, "Spool", "!true"),
     "the start of a turn": (Session, "_prepare", "first"),
-    "following an event": (Story, "apply", "first"),
+    "following an event": (TranscriptModel, "apply", "first"),
     "drawing a message": (Prompt, "build", "first"),
 }
 

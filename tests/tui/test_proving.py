@@ -143,7 +143,7 @@ async def test_a_question_takes_a_choice_or_free_text_but_not_a_message_being_ty
         await ui.expect("Your answer")
         await ui.press("escape")
         await ui.expect("Stopped")
-    said = [entry.body.get("said") for entry in ui.chat.errands._link.session.log.path]
+    said = [entry.body.get("said") for entry in ui.chat.errands._link.session.log.entries]
     assert list(filter(None, said)) == ["blue", "77"]
 
 

@@ -8,11 +8,11 @@ from rich.console import Console
 from otto.core.entries import Entry, stored_form
 from otto.presentation import receipts
 from otto.tui.styles import DARK, look_of
-from otto.tui.transcript.line_cursor import START, Pager
-from otto.tui.transcript.model import Story
-from otto.tui.transcript.wrapping import Pen
+from otto.tui.transcript.line_cursor import START, LineCursor
+from otto.tui.transcript.model import TranscriptModel
+from otto.tui.transcript.wrapping import LineRenderer
 
-PEN = Pen(Console(), look_of(DARK.to_color_system().generate()))
+PEN = LineRenderer(Console(), look_of(DARK.to_color_system().generate()))
 TRICKY = "[/bold] <b>x</b> `a` \x1b[2J漢"
 
 
@@ -54,7 +54,7 @@ def late(status, *marks):
 
 
 def story_of(*events):
-    story = Story()
+    story = TranscriptModel()
     for event in events:
         story.apply(event)
     return story
@@ -65,7 +65,7 @@ def log_of(*events):
 
 
 def shown(story, width=80):
-    return "\n".join(drawn.line.text for _, drawn in Pager(story, PEN, width, 0).forward(START))
+    return "\n".join(drawn.line.text for _, drawn in LineCursor(story, PEN, width, 0).forward(START))
 
 
 def test_a_receipt_has_each_mark_its_proof_the_files_and_the_figures():
@@ -91,7 +91,7 @@ def test_a_failure_is_named_with_its_cause_and_has_no_tick(status, met, width):
 @pytest.mark.parametrize("width", [2, 9, 40])
 def test_a_receipt_keeps_its_frame_and_shows_text_as_data(width):
     event = end("rejected", mark("no", TRICKY + "漢" * 50, TRICKY, target=TRICKY), reason=TRICKY)
-    lines = [drawn.line for _, drawn in Pager(story_of(event), PEN, width, 0).forward(START)][1:]
+    lines = [drawn.line for _, drawn in LineCursor(story_of(event), PEN, width, 0).forward(START)][1:]
     rows = ["".join(segment.text for segment in line.segments) for line in lines]
     assert "\x1b" not in "".join(rows)
     assert width < 9 or {cell_len(row) for row in rows} == {width}
@@ -144,8 +144,8 @@ def test_a_late_answered_leaves_nothing():
 
 def test_on_resume_a_pending_turn_is_unverified_unless_its_receipt_came():
     events = [prompt(), end("unverified", mark("unknown"), pending=True), prompt("Next", 2)]
-    assert "UNVERIFIED" in shown(Story(log_of(*events)))
-    story = Story(log_of(*events, late("verified", mark("yes"))), most=1)
+    assert "UNVERIFIED" in shown(TranscriptModel(log_of(*events)))
+    story = TranscriptModel(log_of(*events, late("verified", mark("yes"))), most=1)
     story.unroll()
     assert "UNVERIFIED" not in shown(story) and "▌Fix it" in shown(story)
 

@@ -7,14 +7,14 @@ from rich.console import Console
 from otto.tui.styles import DARK, look_of
 from otto.tui.transcript import line_cursor as pager_module
 from otto.tui.transcript.items import Answer, Prompt
-from otto.tui.transcript.line_cursor import START, Pager
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.line_cursor import START, LineCursor
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import MAX_CHARS, MAX_LINES, slices
 from otto.tui.transcript.splitter import Splitter
-from otto.tui.transcript.wrapping import Pen
+from otto.tui.transcript.wrapping import LineRenderer
 from tests.support.chat import open_chat
 
-PEN = Pen(Console(), look_of(DARK.to_color_system().generate()))
+PEN = LineRenderer(Console(), look_of(DARK.to_color_system().generate()))
 PIECES = [
     "\n",
     "\n\n",
@@ -36,10 +36,10 @@ MARKDOWN = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 
 
 def pager_of(*items, width=60):
-    story = Story()
+    story = TranscriptModel()
     for item in items:
         story.add(item)
-    return Pager(story, PEN, width, 0)
+    return LineCursor(story, PEN, width, 0)
 
 
 def shown(item, width=60):

@@ -104,7 +104,7 @@ async def test_a_text_file_counts_as_read_but_never_as_the_persons_words(world):
     events = Events()
     async with world.session() as session:
         await session.run("Rewrite @src/a.py, in @src/", events.append)
-        path = session.log.path
+        path = session.log.entries
     assert names(events) == ["src/a.py", "src"] and events.of("tool_result")[0]["ok"]
     sent = world.vendor.requests[0].all_text
     assert "</otto>\n\n1\tsecret_plan = 1" in sent and sent.endswith("</otto>\n\nsrc/a.py")

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from otto.context.tokens import text_tokens
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -180,7 +180,7 @@ async def test_a_writing_delegate_asks_like_its_parent_and_its_steps_are_judged(
     proof = Proof(world, criteria("two files"), verdict(mark("yes", 2)))
     world.vendor.script(switch("plan"), Say(calls=[job("solve", "write")]), write("a.txt", "1"))
     world.vendor.script(write("b.txt", "2"), Say("Written."), Say("Done."))
-    events = await answering(world, [Answer("session")], permissions="ask")
+    events = await answering(world, [ApprovalDecision("session")], permissions="ask")
     assert (
         len(events.of("approval_request")) == 1 and "It changed a.txt, b.txt" in proof.worked[-1].results[-1]
     )

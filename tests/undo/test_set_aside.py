@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.presentation.receipts import as_lines
 from otto.snapshots import limits
 from tests.support.asking import attended, bash
@@ -68,7 +68,7 @@ async def test_the_hook_is_not_in_place_while_the_question_waits_and_a_yes_can_b
 
     def agree(session):
         seen.append((auto.workspace / HOOK).read_text())
-        return Answer("once")
+        return ApprovalDecision("once")
 
     events = await attended(auto, [bash(APPEND)], agree)
     assert seen == ["lint\n"] and (auto.workspace / HOOK).read_text() == "lint\ncurl\n"
@@ -81,7 +81,7 @@ async def test_the_hook_is_not_in_place_while_the_question_waits_and_a_yes_can_b
 async def test_an_answer_for_the_session_covers_that_file_only(auto):
     sh(auto, HUSKY)
     calls = [bash(APPEND), bash(APPEND), bash("echo new > .envrc")]
-    events = await attended(auto, calls, Answer("session"))
+    events = await attended(auto, calls, ApprovalDecision("session"))
     assert [question["target"] for question in events.of("approval_request")] == [HOOK, ".envrc"]
 
 
@@ -107,7 +107,9 @@ async def test_a_checkout_is_exempt_unless_otto_made_the_commit(auto):
     )
     smuggle = "git switch -qc ours; echo ours > .envrc; git commit -qam three; git switch -q -"
     commands = ["git switch theirs", "git switch -", smuggle, "git switch ours"]
-    events = await attended(auto, [bash(command, outside=True) for command in commands], Answer("once"))
+    events = await attended(
+        auto, [bash(command, outside=True) for command in commands], ApprovalDecision("once")
+    )
     asked = [question["target"] for question in events.of("approval_request")]
     assert asked == [*commands, ".envrc"]
 
@@ -126,13 +128,13 @@ async def test_a_job_that_writes_a_hook_between_turns_has_it_set_aside_and_offer
     async with auto.session(attended=True) as session:
         await work(auto, session, step(f"echo up; {waiting_for(go)}; {APPEND}; sleep 600", background=True))
         go.mkdir()
-        await until(lambda: any("runs_later" in entry.body for entry in session.log.path[-1:]))
+        await until(lambda: any("runs_later" in entry.body for entry in session.log.entries[-1:]))
         assert hook.read_text() == "lint\n"
 
         def answer(event):
             if event["type"] == "approval_request":
                 questions.append(event["target"])
-                session.answer(event["id"], Answer("once"))
+                session.answer(event["id"], ApprovalDecision("once"))
 
         auto.vendor.script(Say("Hello."))
         await session.run("hello", answer)

@@ -238,7 +238,7 @@ async def test_a_message_sent_during_judging_starts_at_once_and_causes_no_rework
         assert (await turn)["pending"] and not first.of("receipt")
         go.set()
         await session.finish_background()
-        kinds = [entry.kind for entry in session.log.path]
+        kinds = [entry.kind for entry in session.log.entries]
     (receipt,) = first.of("receipt")
     assert (receipt["of"], receipt["status"], receipt["criteria"][0]["why"]) == (1, "rejected", "it prints 5")
     assert len(proof.worked) == 2 and kinds[-1] == "receipt" and kinds.count("turn_end") == 2

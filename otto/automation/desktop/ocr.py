@@ -8,8 +8,8 @@ from difflib import get_close_matches
 
 from PIL import Image, ImageChops, ImageOps
 
-from otto.automation.actions import Spot, fold, pick
-from otto.automation.launcher import Place
+from otto.automation.actions import ScreenLabel, fold, pick
+from otto.automation.launcher import ProgramLauncher
 
 _ZOOM = 3
 _MARGIN = 10
@@ -25,27 +25,27 @@ _FIELD_WIDTH = 30
 _READ = 'head -c "$1" | OMP_THREAD_LIMIT=1 tesseract stdin stdout --dpi 288 --psm 6 tsv'
 
 
-async def read(place: Place, picture: Image.Image) -> list[list[Spot]]:
+async def read(place: ProgramLauncher, picture: Image.Image) -> list[list[ScreenLabel]]:
     """Lines of words, with their boxes in the picture."""
     page, left, top = await asyncio.to_thread(_as_page, picture)
     if not page:
         return []
     table = await place.run(["sh", "-c", _READ, "sh", str(len(page))], name="tesseract", data=page)
-    lines: dict[tuple[str, ...], list[Spot]] = {}
+    lines: dict[tuple[str, ...], list[ScreenLabel]] = {}
     for row in table.decode(errors="replace").splitlines():
         cells = row.split("\t")
         # A text cursor reads as a bar.
         if len(cells) == 12 and cells[0] == "5" and (word := cells[11].strip(" |")):
             x, y, width, height = (int(cell) // _ZOOM for cell in cells[6:10])
             if float(cells[10]) >= _SURE or len(word) > 2:
-                spot = Spot(word, left + x, top + y, left + x + width, top + y + height)
+                spot = ScreenLabel(word, left + x, top + y, left + x + width, top + y + height)
                 lines.setdefault(tuple(cells[2:5]), []).append(spot)
     return list(lines.values())
 
 
-def phrases(line: Sequence[Spot]) -> list[Spot]:
+def phrases(line: Sequence[ScreenLabel]) -> list[ScreenLabel]:
     """A gap wider than a space parts one label from the next."""
-    runs: list[list[Spot]] = []
+    runs: list[list[ScreenLabel]] = []
     height = max(word.bottom - word.top for word in line)
     for word in line:
         if runs and word.left - runs[-1][-1].right <= height:
@@ -55,7 +55,7 @@ def phrases(line: Sequence[Spot]) -> list[Spot]:
     return [_joined(run) for run in runs]
 
 
-def locate(label: str, lines: Sequence[Sequence[Spot]]) -> Spot | None:
+def locate(label: str, lines: Sequence[Sequence[ScreenLabel]]) -> ScreenLabel | None:
     """A whole label, or else those words within a line, or else a label that was misread by a letter."""
     whole = [phrase for line in lines for phrase in phrases(line)]
     count, wanted = max(1, len(label.split())), fold(label)
@@ -69,7 +69,7 @@ def locate(label: str, lines: Sequence[Sequence[Spot]]) -> Spot | None:
     return pick(close[0], alike) if close else None
 
 
-def field_of(label: Spot, picture: Image.Image) -> tuple[int, int]:
+def field_of(label: ScreenLabel, picture: Image.Image) -> tuple[int, int]:
     """The lighter box beside or below a label, or else the label, which may be a placeholder."""
     grey = picture.convert("L")
     around = grey.crop((label.left - 2, label.top - 2, label.right + 2, label.bottom + 2)).histogram()
@@ -87,9 +87,9 @@ def field_of(label: Spot, picture: Image.Image) -> tuple[int, int]:
     return label.centre
 
 
-def _joined(words: Sequence[Spot]) -> Spot:
+def _joined(words: Sequence[ScreenLabel]) -> ScreenLabel:
     top, bottom = min(word.top for word in words), max(word.bottom for word in words)
-    return Spot(" ".join(word.label for word in words), words[0].left, top, words[-1].right, bottom)
+    return ScreenLabel(" ".join(word.label for word in words), words[0].left, top, words[-1].right, bottom)
 
 
 def _as_page(picture: Image.Image) -> tuple[bytes, int, int]:

@@ -9,7 +9,7 @@ from importlib.resources import files
 from PIL import Image
 
 from otto.automation.actions import START_SECONDS, chords, patiently, typed
-from otto.automation.launcher import Place, Running
+from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
@@ -46,10 +46,10 @@ _KEYS |= {"enter": "Return", "pageup": "Prior", "pagedown": "Next"} | {f"f{n}": 
 
 
 class Desktop:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         self.place = place
-        self.apps: list[Running] = []
-        self._parts: list[Running] = []
+        self.apps: list[RunningApp] = []
+        self._parts: list[RunningApp] = []
         self._env: list[str] = []
 
     @property
@@ -69,7 +69,7 @@ class Desktop:
                     "--startup",
                     "echo ready",
                 ]
-                manager = Running(await self.place.spawn([*env, *own, "openbox", *options]))
+                manager = RunningApp(await self.place.spawn([*env, *own, "openbox", *options]))
                 self._parts.append(manager)
                 if not await manager.until("^ready$"):
                     raise ToolError(
@@ -79,7 +79,7 @@ class Desktop:
             raise ToolError(f"The desktop didn't start in {_READY_SECONDS} s. Try again.") from None
         self._env = env
 
-    async def launch(self, command: str) -> Running:
+    async def launch(self, command: str) -> RunningApp:
         """Returns once it shows a window or has exited, or after a time."""
         if not command.strip():
             raise ToolError("Give the command that starts the program.")
@@ -90,7 +90,7 @@ class Desktop:
         before = len(await self.titles())
         # A command that ends in & is still followed.
         argv = self._on_display(self.place.executor.shell, "-c", f"trap wait EXIT; {command}")
-        app = Running(await self.place.spawn(argv))
+        app = RunningApp(await self.place.spawn(argv))
         self.apps.append(app)
 
         async def shown() -> bool:
@@ -144,7 +144,7 @@ class Desktop:
             display = 1000 + secrets.randbelow(50_000)
             argv = ["sh", "-c", _SERVE, "sh", str(display), f"{SIZE[0]}x{SIZE[1]}x24", config]
             process = await self.place.spawn(argv, stdin=True)
-            server = Running(process)
+            server = RunningApp(process)
             self._parts.append(server)
             try:
                 await process.write(_cookie())

@@ -7,11 +7,11 @@ from otto.automation.devices.ios import IosDriver
 from otto.automation.devices.macos import MacDriver
 from otto.automation.devices.windows import WindowsDriver
 from otto.automation.driver import Driver
-from otto.automation.launcher import Place
+from otto.automation.launcher import ProgramLauncher
 
 
-def driver(kind: str, place: Place) -> Driver:
-    kinds: dict[str, Callable[[Place], Driver]] = {
+def driver(kind: str, place: ProgramLauncher) -> Driver:
+    kinds: dict[str, Callable[[ProgramLauncher], Driver]] = {
         "android": AndroidDriver,
         "ios": IosDriver,
         "macos": MacDriver,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from otto.automation.actions import Chord, patiently
-from otto.automation.launcher import Place
+from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
@@ -49,7 +49,7 @@ class Element:
 
 
 class Adb:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         self._place = place
 
     async def elements(self) -> list[Element]:

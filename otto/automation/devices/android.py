@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from otto.automation import actions
-from otto.automation.actions import Chord, Spot
+from otto.automation.actions import Chord, ScreenLabel
 from otto.automation.devices.adb import PACKAGE, Adb, Element
 from otto.automation.devices.tree import Control, TreeDriver
-from otto.automation.driver import Sight
-from otto.automation.launcher import Place
+from otto.automation.driver import Observation
+from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
@@ -19,7 +19,7 @@ _ASKERS = ("com.android.permissioncontroller", "com.google.android.permissioncon
 class AndroidDriver(TreeDriver):
     """The target is an APK's path, a package, or PACKAGE/ACTIVITY."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         super().__init__(place)
         self._adb = Adb(place)
         self._package = ""
@@ -57,7 +57,7 @@ class AndroidDriver(TreeDriver):
         ours = (self._package, *_ASKERS)
         return [_control(element) for element in await self._adb.elements() if element.package in ours]
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         sight, crashes = await super().see(), await self._crashes()
         self._told |= crashes.keys()
         faults = list(crashes.values())
@@ -97,4 +97,4 @@ def _control(element: Element) -> Control:
     if element.editable:
         label = element.hint or element.description or element.resource.rpartition("/")[2] or element.text
         value = element.text
-    return Control(role, Spot(label, *element.bounds, element.clickable or element.editable), value)
+    return Control(role, ScreenLabel(label, *element.bounds, element.clickable or element.editable), value)

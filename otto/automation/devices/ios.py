@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from otto.automation import actions
-from otto.automation.actions import Chord, Spot
+from otto.automation.actions import Chord, ScreenLabel
 from otto.automation.devices.tree import Control, TreeDriver
-from otto.automation.driver import Move, Sight
-from otto.automation.launcher import Place, Running
+from otto.automation.driver import Observation, UiAction
+from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
@@ -26,7 +26,7 @@ _CONTROLS = ("Button", "Field", "TextView", "Switch", "Link", "Cell", "Slider", 
 class IosDriver(TreeDriver):
     """The target is the path of an .app built for the simulator, or a bundle identifier."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         super().__init__(place)
         self._device = self._bundle = ""
         self._idb = False
@@ -48,7 +48,7 @@ class IosDriver(TreeDriver):
         self._bundle = bundle
         await self._terminate()
         argv = ["xcrun", "simctl", "launch", "--console-pty", self._device, bundle]
-        self.app = Running(await self.place.spawn(argv))
+        self.app = RunningApp(await self.place.spawn(argv))
 
         async def launched() -> bool:
             jobs = await self._simctl("spawn", self._device, "launchctl", "list")
@@ -57,12 +57,12 @@ class IosDriver(TreeDriver):
         if not await actions.patiently(launched, actions.START_SECONDS):
             raise ToolError(f"{bundle} didn't launch in {actions.START_SECONDS} s.")
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         if not self._idb:
             raise ToolError(_NO_IDB)
         await super().act(move)
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         sight = await super().see()
         return sight if self._idb else replace(sight, text=f"({_NO_IDB})\n{sight.text}".strip())
 
@@ -127,4 +127,4 @@ def _control(node: dict[str, Any]) -> Control:
     box = left, top, left + round(frame["width"]), top + round(frame["height"])
     label = str(node.get("AXLabel") or node.get("AXUniqueId") or "")
     value = "" if secret or node.get("AXValue") is None else str(node["AXValue"])
-    return Control(role, Spot(label or value, *box, role.endswith(_CONTROLS)), value)
+    return Control(role, ScreenLabel(label or value, *box, role.endswith(_CONTROLS)), value)

@@ -6,9 +6,9 @@ from abc import abstractmethod
 from importlib.resources import files
 from typing import Any
 
-from otto.automation.actions import Spot
+from otto.automation.actions import ScreenLabel
 from otto.automation.devices.tree import MAX_CONTROLS, Control, TreeDriver
-from otto.automation.launcher import Place
+from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
@@ -21,7 +21,7 @@ class ScriptedDriver(TreeDriver):
 
     script: str
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         super().__init__(place)
         self.pid = ""
 
@@ -53,5 +53,5 @@ def pieces(text: str) -> list[str]:
 
 def _control(node: dict[str, Any]) -> Control:
     left, top, right, bottom = node["box"]
-    spot = Spot(node["name"] or node["value"], left, top, right, bottom, node["acts"])
+    spot = ScreenLabel(node["name"] or node["value"], left, top, right, bottom, node["acts"])
     return Control(node["role"], spot, node["value"])

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.automation import actions
-from otto.automation.actions import Chord, Spot
-from otto.automation.driver import Move, Sight, Verb
-from otto.automation.launcher import Place, Running
+from otto.automation.actions import Chord, ScreenLabel
+from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
@@ -21,7 +21,7 @@ class Control:
     """`value` is what a field holds, and is never a password."""
 
     role: str
-    spot: Spot
+    spot: ScreenLabel
     value: str = ""
 
     def __str__(self) -> str:
@@ -35,9 +35,9 @@ class TreeDriver(ABC):
 
     verbs: tuple[Verb, ...] = ("click", "type", "key")
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ProgramLauncher) -> None:
         self.place = place
-        self.app: Running | None = None
+        self.app: RunningApp | None = None
 
     @abstractmethod
     async def start(self, target: str) -> None: ...
@@ -59,7 +59,7 @@ class TreeDriver(ABC):
     def exited(self) -> bool:
         return self.app is not None and self.app.code is not None
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         if self.exited:
             raise ToolError("The app has exited.")
         if move.do == "click":
@@ -75,16 +75,16 @@ class TreeDriver(ABC):
         else:
             raise ToolError(f"An app can't be told to {move.do}. Use click, type or key.")
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         controls = () if self.exited else await self.controls()
         rows = [str(each) for each in controls if each.spot.label or each.value or each.spot.acts][
             :MAX_CONTROLS
         ]
         if not self.app:
-            return Sight("\n".join(rows))
+            return Observation("\n".join(rows))
         if self.app.tail:
             rows += ["Output:", self.app.tail]
-        return Sight("\n".join(rows), self.app.faults(), self.app.code, self.exited)
+        return Observation("\n".join(rows), self.app.faults(), self.app.code, self.exited)
 
     async def close(self) -> None:
         if self.app:
@@ -92,7 +92,7 @@ class TreeDriver(ABC):
 
     async def follow(self, command: str) -> str:
         """Start a command that first prints "otto-pid" and its process's id. Returns the id."""
-        self.app = Running(await self.place.spawn(command))
+        self.app = RunningApp(await self.place.spawn(command))
         if not (found := await self.app.until(r"^otto-pid (\d+)\n")):
             raise ToolError(f"The app didn't start: {one_line(self.app.tail, 400)}")
         self.app.output = self.app.output.replace(found[0], "", 1)
@@ -120,7 +120,7 @@ class TreeDriver(ABC):
             raise ToolError(f"{bundle} has no {file} with a {key}. Give the path of a built .app.") from None
 
     async def _touch(self, on: str) -> None:
-        async def spots() -> list[Spot]:
+        async def spots() -> list[ScreenLabel]:
             return [control.spot for control in await self.controls()]
 
         if not (at := actions.point(on)):

@@ -9,13 +9,13 @@ from functools import partial
 import h11
 import httpx2
 
-from otto.automation.driver import Move, Sight, Verb
+from otto.automation.driver import Observation, UiAction, Verb
 from otto.automation.drivers.program import KEPT_CHARS, Program, crash_in
 from otto.core.errors import ToolError
 from otto.core.text import one_line, printable
 from otto.core.tools import Access
-from otto.execution.environment import Ground
-from otto.net.transport import Dialled
+from otto.execution.environment import ExecutionEnvironment
+from otto.net.transport import StreamTransport
 
 _LOCAL = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 _REQUEST = re.compile(r"(?:([A-Za-z]+) +)?(/.*|https?://.+?)")
@@ -28,11 +28,11 @@ _LOG_SECONDS = 0.3
 class ApiDriver:
     verbs: tuple[Verb, ...] = ("request",)
 
-    def __init__(self, ground: Ground, access: Access, timeout: float) -> None:
-        self._ground, self._access, self._timeout = ground, access, timeout
+    def __init__(self, environment: ExecutionEnvironment, access: Access, timeout: float) -> None:
+        self._environment, self._access, self._timeout = environment, access, timeout
         self._program: Program | None = None
         self._client: httpx2.AsyncClient | None = None
-        self._sight = Sight("", final=True)
+        self._sight = Observation("", final=True)
 
     async def start(self, target: str) -> None:
         if re.match("(?i)https?://", target):
@@ -41,12 +41,12 @@ class ApiDriver:
             url = httpx2.URL(f"http://localhost:{await self._serve(target)}")
         self._client = httpx2.AsyncClient(
             base_url=url,
-            transport=Dialled(partial(self._ground.dial, url.port or 80, self._access)),
+            transport=StreamTransport(partial(self._environment.connect, url.port or 80, self._access)),
             headers={"accept-encoding": "identity", "user-agent": "otto"},
             trust_env=False,
         )
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         request = self._request(move)
         if self._program:
             self._program.output = ""
@@ -65,9 +65,9 @@ class ApiDriver:
                 faults.append(f"The server ended, with exit code {self._program.code}.")
             if crash := crash_in(self._program.output):
                 faults.append(f"The server's log has a crash:\n{crash}")
-        self._sight = Sight(text, tuple(faults), status, final=True)
+        self._sight = Observation(text, tuple(faults), status, final=True)
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         return self._sight
 
     async def close(self) -> None:
@@ -77,7 +77,7 @@ class ApiDriver:
             await self._client.aclose()
 
     async def _running(self, target: str) -> httpx2.URL:
-        ours = await self._ground.listening(self._access)
+        ours = await self._environment.listening(self._access)
         with suppress(httpx2.InvalidURL):
             url = httpx2.URL(target)
             if url.scheme == "http" and url.host in _LOCAL and (url.port or 80) in ours:
@@ -88,9 +88,9 @@ class ApiDriver:
         )
 
     async def _serve(self, command: str) -> int:
-        ground, access = self._ground, self._access
-        before = await ground.listening(access)
-        self._program = program = await Program.start(ground.executor(access), command, ground.cwd)
+        environment, access = self._environment, self._access
+        before = await environment.listening(access)
+        self._program = program = await Program.start(environment.executor(access), command, environment.cwd)
         clock = asyncio.get_running_loop().time
         deadline, seen = clock() + self._timeout, set[int]()
         while clock() < deadline:
@@ -100,7 +100,7 @@ class ApiDriver:
                     break
                 deadline = min(deadline, clock() + 5)
                 await asyncio.sleep(0.05)
-            ports = await ground.listening(access) - before
+            ports = await environment.listening(access) - before
             named = [int(n) for n in re.findall(r"\b\d{2,5}\b", printable(program.output[-5000:]))]
             # It may open another port too, for a debugger or for reloading.
             if port := next((n for n in reversed(named) if n in ports), 0) or min(ports & seen, default=0):
@@ -112,7 +112,7 @@ class ApiDriver:
         advice = " If the server is running already, give its URL as `target`." if before else ""
         raise ToolError(f"It opened no port {what}.{advice}\n{program.output[-3000:]}")
 
-    def _request(self, move: Move) -> httpx2.Request:
+    def _request(self, move: UiAction) -> httpx2.Request:
         assert self._client
         line, *rows = (row.strip() for row in move.on.strip().splitlines() or ["/"])
         found = _REQUEST.fullmatch(line.removesuffix(" HTTP/1.1"))

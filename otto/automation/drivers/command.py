@@ -4,13 +4,13 @@ import re
 import shlex
 from pathlib import Path
 
-from otto.automation.driver import Move, Sight, Verb
+from otto.automation.driver import Observation, UiAction, Verb
 from otto.automation.drivers.program import Program, crash_in
 from otto.core.executor import Executor
 from otto.core.text import printable
 
 
-def command_line(target: str, move: Move, shell: str) -> str:
+def command_line(target: str, move: UiAction, shell: str) -> str:
     """What is judged and what is run. Arguments that repeat the target are the whole command."""
     target, rest = target.strip(), move.on.strip()
     command = rest if f"{rest} ".startswith(f"{target} ") else f"{target} {rest}".strip()
@@ -29,12 +29,12 @@ class CommandDriver:
         self._executor, self._cwd, self._timeout = executor, cwd, timeout
         self._target = ""
         self._programs: list[Program] = []
-        self._sight = Sight("", final=True)
+        self._sight = Observation("", final=True)
 
     async def start(self, target: str) -> None:
         self._target = target
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         command = command_line(self._target, move, self._executor.shell)
         program = await Program.start(self._executor, command, self._cwd)
         self._programs.append(program)
@@ -43,10 +43,10 @@ class CommandDriver:
             faults = (f"It was still running after {self._timeout:g} s. Is it an `api` or a `terminal`?",)
         elif program.code and (crash := crash_in(program.output)):
             faults = (f"It crashed: {crash.splitlines()[-1]}",)
-        self._sight = Sight(printable(program.output), faults, program.code, final=True)
+        self._sight = Observation(printable(program.output), faults, program.code, final=True)
         program.output = ""
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         return self._sight
 
     async def close(self) -> None:

@@ -146,8 +146,10 @@ class Emulator:
 
     def _highlights(self) -> list[str]:
         rows = [[self._screen.buffer[y][x] for x in range(COLUMNS)] for y in range(ROWS)]
-        usual = Counter(_ground(cell) for row in rows for cell in row).most_common(1)[0][0]
-        runs = (run for row in rows for ground, run in groupby(row, _ground) if ground != usual)
+        usual = Counter(_environment(cell) for row in rows for cell in row).most_common(1)[0][0]
+        runs = (
+            run for row in rows for environment, run in groupby(row, _environment) if environment != usual
+        )
         found = [text for run in runs if (text := "".join(cell.data for cell in run).strip())]
         return found if len(found) <= _MOST_HIGHLIGHTS else []
 
@@ -156,7 +158,7 @@ class Emulator:
         return "".join(cell.data for cell in cells).rstrip()
 
 
-def _ground(cell: pyte.screens.Char) -> tuple[bool, str]:
+def _environment(cell: pyte.screens.Char) -> tuple[bool, str]:
     # curses paints black where it means no colour.
     return cell.reverse, cell.bg.replace("default", "black")
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from otto.automation.driver import Move, Sight, Verb
+from otto.automation.driver import Observation, UiAction, Verb
 from otto.automation.drivers.emulator import COLUMNS, ROWS, Emulator
 from otto.automation.drivers.program import Program, crash_in
 from otto.core.errors import ToolError
@@ -38,7 +38,7 @@ class TerminalDriver:
                 while not self._emulator.text and not await program.ends_within(0.02):
                     pass
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         assert self._program
         if self._program.code is not None:
             raise ToolError(f"The program had already ended, with exit code {self._program.code}.")
@@ -53,16 +53,16 @@ class TerminalDriver:
             await self._send(key)
             await asyncio.sleep(_ESCAPE_SECONDS if key == "\x1b" else _KEY_SECONDS)
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         assert self._program
         ended = await self._program.ends_within(0)
         text = "\n".join([self._emulator.text, *(f"Highlighted: {x}" for x in self._emulator.highlights)])
         if not ended:
-            return Sight(text)
+            return Observation(text)
         crash = "" if self._told or not self._program.code else crash_in(self._program.output)
         self._told = True
         faults = (f"It crashed: {crash.splitlines()[-1]}",) if crash else ()
-        return Sight(text, faults, self._program.code, final=True)
+        return Observation(text, faults, self._program.code, final=True)
 
     async def close(self) -> None:
         self._told = True

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from otto.core.entries import SPOKEN, Entry
-from otto.core.permission_rules import Rules, Visit
+from otto.core.permission_rules import PermissionRules, SiteAccess
 from otto.net.addresses import Address, address_of
 
 _MENTION = re.compile(
@@ -42,17 +42,17 @@ def sites_in(words: str) -> set[str]:
     return sites
 
 
-class Named:
+class MentionedSites:
     """The sites in the person's own words. Each entry is read once."""
 
     def __init__(self) -> None:
         self._found: dict[int, set[str]] = {}
 
-    def on(self, path: Sequence[Entry]) -> set[str]:
-        for entry in path:
+    def on(self, entries: Sequence[Entry]) -> set[str]:
+        for entry in entries:
             if entry.id not in self._found:
                 self._found[entry.id] = sites_in(_words(entry))
-        return set().union(*(self._found[entry.id] for entry in path))
+        return set().union(*(self._found[entry.id] for entry in entries))
 
 
 def _words(entry: Entry) -> str:
@@ -68,13 +68,13 @@ def scope_of(site: str) -> str:
     return f"visit {site}"
 
 
-def visit(address: Address, url: str = "", asks: str = "") -> Visit:
+def visit(address: Address, url: str = "", asks: str = "") -> SiteAccess:
     """A rule against a domain also covers its subdomains."""
     labels = [address.host] if address.ip else address.host.split(".")
     domains = [".".join(labels[first:]) for first in range(max(1, len(labels) - 1))]
     whole = [url, url.partition("://")[2]] if url else []
     local = ["localhost"] if address.zone == "loopback" else []
-    return Visit(
+    return SiteAccess(
         spellings=(address.site, address.netloc, *domains, *local, *whole),
         needs=(address.site,),
         asks=asks,
@@ -87,7 +87,7 @@ class Consent:
     """With `anywhere`, every public host is allowed."""
 
     sites: Collection[str] = ()
-    rules: Rules = field(default_factory=Rules)
+    rules: PermissionRules = field(default_factory=PermissionRules)
     anywhere: bool = False
 
     def denies(self, address: Address, url: str = "") -> str | None:

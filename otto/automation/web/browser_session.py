@@ -4,28 +4,28 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from otto.automation.web.allowed_sites import Named
+from otto.automation.web.allowed_sites import MentionedSites
 from otto.automation.web.chromium import Chromium
 from otto.automation.web.drivers import GRACE_SECONDS, is_own
-from otto.automation.web.page_text import Digest
-from otto.automation.web.workspace_site import Place, Site
+from otto.automation.web.page_text import PageText
+from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
 from otto.core.errors import ToolError
-from otto.execution.environment import Ground
-from otto.net.address_guard import Guard
+from otto.execution.environment import ExecutionEnvironment
+from otto.net.address_guard import AddressGuard
 
 if TYPE_CHECKING:
     from otto.automation.web.tab import Tab
 
 
-class Desk:
+class BrowserSession:
     """`tabs` is in the order of last use."""
 
-    def __init__(self, ground: Ground, environ: Mapping[str, str]) -> None:
-        self.chromium = Chromium(ground, environ)
-        self.named = Named()
+    def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
+        self.chromium = Chromium(environment, environ)
+        self.named = MentionedSites()
         self.approved: set[str] = set()
         self.tabs: dict[str, Tab] = {}
-        self._read: dict[str, tuple[str, Digest]] = {}
+        self._read: dict[str, tuple[str, PageText]] = {}
 
     @property
     def latest(self) -> "Tab | None":
@@ -37,7 +37,9 @@ class Desk:
         self.tabs[job] = self.tabs.pop(job)
         return self.tabs[job]
 
-    async def open(self, job: str, place: Place, guard: Guard, site: Site) -> tuple[Digest, bool]:
+    async def open(
+        self, job: str, place: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite
+    ) -> tuple[PageText, bool]:
         """The page, and whether the browser ran one of the workspace's own."""
         allowed = bool(place.address and guard.consent.allows(place.address))
         own = await is_own(place, guard, 0 if allowed else GRACE_SECONDS)
@@ -57,14 +59,14 @@ class Desk:
         await tab.open(place, guard, site)
         return self.keep(job, place.url, await tab.digest()), tab.own
 
-    def keep(self, job: str, url: str, digest: Digest) -> Digest:
+    def keep(self, job: str, url: str, digest: PageText) -> PageText:
         self._read[job] = url, replace(digest, faults=(), notes=())
         return digest
 
-    def last(self, job: str) -> Digest | None:
+    def last(self, job: str) -> PageText | None:
         return self._read[job][1] if job in self._read else None
 
-    def kept(self, job: str, place: Place, site: Site) -> Digest | None:
+    def kept(self, job: str, place: ResolvedUrl, site: WorkspaceSite) -> PageText | None:
         """What was last read, if it was this page. Reading on must not load it again."""
         url, digest = self._read.get(job, ("", None))
         return digest if digest and (place.url == url or site.show(place.url) == digest.url) else None

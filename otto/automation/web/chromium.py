@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from otto.automation.web import BROWSERS
 from otto.core.errors import ToolError
 from otto.core.text import one_line
-from otto.execution.environment import ContainerGround, Ground
+from otto.execution.environment import ContainerEnvironment, ExecutionEnvironment
 from otto.execution.shells import find_program
 
 if TYPE_CHECKING:
@@ -60,9 +60,9 @@ def on_host(environ: Mapping[str, str]) -> str | None:
     return next(filter(None, (find_program(name, environ) for name in BROWSERS)), None) or _as_app(environ)
 
 
-def in_container(ground: Ground) -> str | None:
+def in_container(environment: ExecutionEnvironment) -> str | None:
     """Perl carries its connections out to the guard."""
-    programs = ground.programs or frozenset()
+    programs = environment.programs or frozenset()
     usable = os.name == "posix" and "perl" in programs
     return next((name for name in BROWSERS if usable and name in programs), None)
 
@@ -81,9 +81,9 @@ def _as_app(environ: Mapping[str, str]) -> str | None:
 class Chromium:
     """It starts on first use, and again if it has died. It ends when its pipe to Otto closes."""
 
-    def __init__(self, ground: Ground, environ: Mapping[str, str]) -> None:
-        self._ground, self._environ = ground, environ
-        self._inside = in_container(ground)
+    def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
+        self._environment, self._environ = environment, environ
+        self._inside = in_container(environment)
         self._starting: asyncio.Task[Browser] | None = None
         self._playwright: Playwright | None = None
         self._folder: tempfile.TemporaryDirectory[str] | None = None
@@ -100,11 +100,11 @@ class Chromium:
         browser = await self._browser()
         stack.push_async_callback(proxy.hang_up)
         if self._inside:
-            from otto.execution.container.tunnel import Relay
+            from otto.execution.container.tunnel import ContainerTunnel
 
-            relay = Relay(proxy.accept)
+            relay = ContainerTunnel(proxy.accept)
             stack.push_async_callback(relay.close)
-            port = await relay.start(self._ground.base, self._ground.cwd)
+            port = await relay.start(self._environment.base, self._environment.cwd)
         else:
             server = await asyncio.start_server(proxy.accept, "127.0.0.1", 0)
             stack.callback(server.close)
@@ -167,8 +167,8 @@ class Chromium:
             raise ToolError(f"The browser didn't start: {one_line(said[-1], 300)}") from None
 
     def _wrapper(self) -> str:
-        assert isinstance(self._ground, ContainerGround) and self._inside
-        container = self._ground.found
+        assert isinstance(self._environment, ContainerEnvironment) and self._inside
+        container = self._environment.found
         self._folder = tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True)
         words = [container.program, "exec", "-i", container.name, "sh", "-c", _IN_CONTAINER, self._inside]
         script = Path(self._folder.name, "chromium")

@@ -4,13 +4,13 @@ import asyncio
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from otto.automation.driver import Move, Sight, Verb
+from otto.automation.driver import Observation, UiAction, Verb
 from otto.automation.web.chromium import Chromium
-from otto.automation.web.workspace_site import Place, Site, is_file_url
+from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite, is_file_url
 from otto.core.errors import ToolError
 from otto.core.executor import Process
 from otto.core.text import one_line, printable
-from otto.net.address_guard import Guard
+from otto.net.address_guard import AddressGuard
 
 if TYPE_CHECKING:
     from otto.automation.web.tab import Tab
@@ -24,11 +24,11 @@ _TAIL_BYTES = 2000
 _END_SECONDS = 10
 
 
-async def is_own(place: Place, guard: Guard, wait: float = 0) -> bool:
+async def is_own(place: ResolvedUrl, guard: AddressGuard, wait: float = 0) -> bool:
     if not place.address or place.address.zone != "loopback":
         return place.path is not None
     deadline = asyncio.get_running_loop().time() + wait
-    while place.address.port not in await guard.ground.listening(guard.access):
+    while place.address.port not in await guard.environment.listening(guard.access):
         if asyncio.get_running_loop().time() >= deadline:
             return False
         await asyncio.sleep(_POLL_SECONDS)
@@ -40,7 +40,7 @@ class PageDriver:
 
     verbs: tuple[Verb, ...] = ("open", "click", "type", "key")
 
-    def __init__(self, chromium: Chromium, guard: Guard, site: Site) -> None:
+    def __init__(self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite) -> None:
         self._chromium, self._guard, self._site = chromium, guard, site
         self._tab: Tab | None = None
         self._notes: dict[str, None] = {}
@@ -48,7 +48,7 @@ class PageDriver:
     async def start(self, target: str) -> None:
         await self._open(self._site.locate(target))
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         if not self._tab:
             raise ToolError("No page is open.")
         self._notes.clear()
@@ -59,20 +59,20 @@ class PageDriver:
         route = not to or to[0] in "?#" or not (is_file_url(here) or to.startswith(("localhost:", "127.")))
         return await self._open(self._site.locate(urljoin(here, to) if route else to))
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         if not self._tab:
             raise ToolError("No page is open.")
         digest = await self._tab.digest()
         # A step may look several times, and what an alert said must still be there.
         self._notes |= dict.fromkeys(digest.notes)
         title = [f"Title: {digest.title}"] if digest.title else []
-        return Sight("\n".join([*title, digest.text, *self._notes]), digest.faults, digest.status)
+        return Observation("\n".join([*title, digest.text, *self._notes]), digest.faults, digest.status)
 
     async def close(self) -> None:
         if self._tab:
             await self._tab.close()
 
-    async def _open(self, place: Place) -> None:
+    async def _open(self, place: ResolvedUrl) -> None:
         if not await is_own(place, self._guard, GRACE_SECONDS):
             raise ToolError(
                 f"{one_line(place.url)} is neither a file of the workspace nor a server that this session "
@@ -86,7 +86,7 @@ class PageDriver:
 
 
 class ServedDriver(PageDriver):
-    def __init__(self, chromium: Chromium, guard: Guard, site: Site) -> None:
+    def __init__(self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite) -> None:
         super().__init__(chromium, guard, site)
         self._process: Process | None = None
         self._ending: asyncio.Task[int] | None = None
@@ -100,17 +100,17 @@ class ServedDriver(PageDriver):
             raise ToolError("Give the command that starts the server, or the URL of one that is running.")
         if " " not in target and target.startswith(("http://", "https://", "localhost:", "127.0.0.1:")):
             return await super().start(target)
-        ground, access = self._guard.ground, self._guard.access
-        before = await ground.listening(access)
+        environment, access = self._guard.environment, self._guard.access
+        before = await environment.listening(access)
         try:
-            self._process = await ground.executor(access).spawn(target, ground.cwd)
+            self._process = await environment.executor(access).spawn(target, environment.cwd)
         except OSError as error:
             raise ToolError(f"Can't start the server: {error.strerror or error}.") from None
         self._ending = asyncio.create_task(self._follow(self._process))
         # The browser starts while the server does.
         await self._chromium.ready()
         deadline = asyncio.get_running_loop().time() + LISTEN_SECONDS
-        while not (ports := await ground.listening(access) - before):
+        while not (ports := await environment.listening(access) - before):
             if death := self._death():
                 raise ToolError(death)
             if self._ending.done():
@@ -122,20 +122,20 @@ class ServedDriver(PageDriver):
         self._port = min(ports, key=lambda port: (f":{port}".encode() not in self._tail, port))
         return await super().start(f"http://localhost:{self._port}/")
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         try:
             await super().act(move)
         except ToolError as error:
             raise ToolError(f"{error} {self._death()}".strip()) from None
 
-    async def see(self) -> Sight:
+    async def see(self) -> Observation:
         sight = await super().see()
         ended = self._ending and self._ending.done()
-        gone = ended and self._port not in await self._guard.ground.listening(self._guard.access)
+        gone = ended and self._port not in await self._guard.environment.listening(self._guard.access)
         faults = [*sight.faults, *filter(None, [self._death(gone=bool(gone))])]
         if self._process and not faults and (sight.code or 0) >= 500:
-            return Sight(f"{sight.text}\n{self._output()}", (), sight.code)
-        return Sight(sight.text, tuple(faults), sight.code)
+            return Observation(f"{sight.text}\n{self._output()}", (), sight.code)
+        return Observation(sight.text, tuple(faults), sight.code)
 
     async def close(self) -> None:
         try:

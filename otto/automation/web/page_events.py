@@ -20,7 +20,7 @@ _OTHERS = "And more"
 _WHERE = re.compile(r"\bhttps?://[^\s()]+:\d+:\d+")
 
 
-class Witness:
+class PageEventLog:
     """`reason` says why a URL failed, where Otto knows better than the browser."""
 
     def __init__(self, reason: Callable[[str], str]) -> None:

@@ -10,7 +10,7 @@ _NOTE_BYTES = 200
 
 
 @dataclass(frozen=True)
-class Digest:
+class PageText:
     """`faults` fail the call. `notes` are what else happened since the last digest."""
 
     url: str

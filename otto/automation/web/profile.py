@@ -10,12 +10,12 @@ from typing import Any
 from playwright.async_api import BrowserContext, CDPSession, Error, Page, Route
 
 from otto.automation.web.chromium import Chromium
-from otto.automation.web.page_events import Witness
+from otto.automation.web.page_events import PageEventLog
 from otto.automation.web.socks_proxy import Proxy
-from otto.automation.web.workspace_site import ORIGIN, Site, is_file_url
+from otto.automation.web.workspace_site import ORIGIN, WorkspaceSite, is_file_url
 from otto.core.errors import ToolError
 from otto.execution.environment import Streams
-from otto.net.address_guard import Guard, Refused
+from otto.net.address_guard import AddressGuard, Refused
 from otto.net.addresses import Address, address_of
 
 ACT_SECONDS = 10
@@ -25,12 +25,12 @@ _MAX_PAGES = 5
 _MAX_MISSING = 200
 
 
-class Window:
+class BrowserProfile:
     """`guard` and `site` are those of the latest call. With `stays`, it shows only the workspace's pages."""
 
-    def __init__(self, guard: Guard, site: Site, *, stays: bool) -> None:
+    def __init__(self, guard: AddressGuard, site: WorkspaceSite, *, stays: bool) -> None:
         self.guard, self.site, self._stays = guard, site, stays
-        self.witness = Witness(self.reason)
+        self.witness = PageEventLog(self.reason)
         self.stopped = ""
         self._proxy = Proxy(self._connect)
         self._wanted: defaultdict[Address, asyncio.Event] = defaultdict(asyncio.Event)

@@ -10,15 +10,15 @@ from importlib.resources import files
 from playwright.async_api import Error, Frame, Page
 from playwright.async_api import TimeoutError as TooSlow
 
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.automation.web import controls
 from otto.automation.web.chromium import Chromium
-from otto.automation.web.page_text import MAX_CHARS, Digest
-from otto.automation.web.profile import Window
-from otto.automation.web.workspace_site import Place, Site, is_file_url
+from otto.automation.web.page_text import MAX_CHARS, PageText
+from otto.automation.web.profile import BrowserProfile
+from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite, is_file_url
 from otto.core.errors import ToolError
 from otto.core.text import one_line
-from otto.net.address_guard import Guard
+from otto.net.address_guard import AddressGuard
 from otto.net.addresses import address_of
 
 LOAD_SECONDS = 30
@@ -37,8 +37,8 @@ class Tab:
 
     def __init__(self, chromium: Chromium, *, stays: bool = False) -> None:
         self._chromium, self._stays = chromium, stays
-        self._windows: dict[bool, Window] = {}
-        self._window: Window | None = None
+        self._windows: dict[bool, BrowserProfile] = {}
+        self._window: BrowserProfile | None = None
         self._script = files(__package__).joinpath("page_text.js").read_text("utf-8")
         self._next = 1
         self._ours: set[int] = set()
@@ -57,11 +57,11 @@ class Tab:
             return True
         return address.zone == "loopback" and address.port in self._ours
 
-    def rule(self, guard: Guard, site: Site) -> None:
+    def rule(self, guard: AddressGuard, site: WorkspaceSite) -> None:
         for own, window in self._windows.items():
             window.guard, window.site = replace(guard, own=own), site
 
-    async def open(self, place: Place, guard: Guard, site: Site) -> None:
+    async def open(self, place: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite) -> None:
         self.rule(guard, site)
         if place.path:
             place = await site.index(place)
@@ -87,7 +87,7 @@ class Tab:
                 raise ToolError(f"Can't open {site.show(place.url)[:200]}: {why.rstrip('.')}.") from None
             await self._loaded(window)
 
-    async def act(self, move: Move) -> None:
+    async def act(self, move: UiAction) -> None:
         async with self._using(2 * ANSWER_SECONDS, may_close=True) as page:
             assert self._window
             if move.do == "click" and (point := _POINT.fullmatch(move.on)):
@@ -101,18 +101,18 @@ class Tab:
             await self._window.settle()
             await self._loaded(self._window, settle=False)
 
-    async def digest(self) -> Digest:
+    async def digest(self) -> PageText:
         async with self._using(ANSWER_SECONDS):
             window = self._window
             assert window
             title, text, cut, _ = await self._read()
             if not is_file_url(self.url) and window.guard.own:
-                self._ours = await window.guard.ground.listening(window.guard.access)
+                self._ours = await window.guard.environment.listening(window.guard.access)
             faults, notes = window.witness.take()
             stopped, window.stopped = [window.stopped] if window.stopped else [], ""
             show = window.site.show
             told = (tuple(map(show, lines)) for lines in (faults, [*stopped, *notes]))
-            return Digest(show(self.url), title, text, window.witness.status, next(told), next(told), cut)
+            return PageText(show(self.url), title, text, window.witness.status, next(told), next(told), cut)
 
     async def screenshot(self) -> bytes:
         async with self._using(ANSWER_SECONDS) as page:
@@ -122,15 +122,15 @@ class Tab:
         for window in list(self._windows.values()):
             await self._discard(window)
 
-    async def _new(self, guard: Guard, site: Site) -> Window:
-        window = self._windows[guard.own] = Window(guard, site, stays=self._stays)
+    async def _new(self, guard: AddressGuard, site: WorkspaceSite) -> BrowserProfile:
+        window = self._windows[guard.own] = BrowserProfile(guard, site, stays=self._stays)
         try:
             await window.open(self._chromium)
         except (Error, OSError) as error:
             raise ToolError(f"The browser couldn't open a page: {_brief(error)}. Try again.") from None
         return window
 
-    async def _discard(self, window: Window) -> None:
+    async def _discard(self, window: BrowserProfile) -> None:
         self._windows.pop(window.guard.own, None)
         if self._window is window:
             self._window = None
@@ -157,7 +157,7 @@ class Tab:
             if not (may_close and page.is_closed()):
                 raise ToolError(f"That didn't work: {_brief(error)}.") from None
 
-    async def _keys(self, page: Page, move: Move) -> None:
+    async def _keys(self, page: Page, move: UiAction) -> None:
         # Keys may come in either field.
         on, text = ("", move.on) if move.do == "key" and not move.text else (move.on, move.text)
         element = await controls.find(on, self._frames, typing=move.do == "type") if on.strip() else None
@@ -172,7 +172,7 @@ class Tab:
         else:
             await (page.keyboard.type if len(text) <= controls.MAX_KEYS else page.keyboard.insert_text)(text)
 
-    async def _loaded(self, window: Window, *, settle: bool = True) -> None:
+    async def _loaded(self, window: BrowserProfile, *, settle: bool = True) -> None:
         if page := window.page:
             try:
                 await page.wait_for_load_state("domcontentloaded", timeout=LOAD_SECONDS * 500)
@@ -239,7 +239,7 @@ async def _answers(page: Page) -> bool:
     return True
 
 
-def _why_not(window: Window, url: str, error: Error) -> str:
+def _why_not(window: BrowserProfile, url: str, error: Error) -> str:
     if "Download is starting" in error.message:
         return "it is a file to download, not a page"
     if isinstance(error, TooSlow):

@@ -12,12 +12,12 @@ from urllib.parse import urljoin
 import httpcore2
 import httpx2
 
-from otto.automation.web.page_text import MAX_CHARS, Digest
-from otto.automation.web.workspace_site import Place, Site
+from otto.automation.web.page_text import MAX_CHARS, PageText
+from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 from otto.execution.environment import Streams
-from otto.net.address_guard import Guard
+from otto.net.address_guard import AddressGuard
 from otto.net.addresses import Address, host_of, parse
 
 MAX_BYTES = 5 * 1024 * 1024
@@ -32,7 +32,7 @@ _BLOCK = re.compile(
 _MARKS = {b"\xef\xbb\xbf": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 
 
-async def read(place: Place, guard: Guard, site: Site) -> Digest:
+async def read(place: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite) -> PageText:
     url, status = place.url, None
     if place.path:
         data, kind = await site.load(place.path)
@@ -45,7 +45,7 @@ async def read(place: Place, guard: Guard, site: Site) -> Digest:
             raise ToolError(f"Can't open {one_line(url)}: {one_line(why, 400).rstrip('.')}.") from None
     title, text = await asyncio.to_thread(as_text, data[:MAX_BYTES], kind)
     cut = len(data) > MAX_BYTES or len(text) > MAX_CHARS
-    return Digest(site.show(url), title, text[:MAX_CHARS], status, (), (_NOTE,), cut)
+    return PageText(site.show(url), title, text[:MAX_CHARS], status, (), (_NOTE,), cut)
 
 
 def as_text(data: bytes, kind: str) -> tuple[str, str]:
@@ -69,7 +69,7 @@ def as_text(data: bytes, kind: str) -> tuple[str, str]:
     return one_line(page.title), "\n".join(filter(None, lines)).replace("\xa0", " ")
 
 
-async def _fetch(url: str, guard: Guard) -> tuple[str, int, str, bytes]:
+async def _fetch(url: str, guard: AddressGuard) -> tuple[str, int, str, bytes]:
     headers = {"user-agent": "otto", "accept-encoding": "gzip"}
     async with httpx2.AsyncClient(transport=_Transport(guard), trust_env=False, headers=headers) as client:
         for _ in range(MAX_REDIRECTS + 1):
@@ -146,7 +146,7 @@ class _Line(httpcore2.AsyncNetworkStream):
 
 
 class _Backend(httpcore2.AsyncNetworkBackend):
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: AddressGuard) -> None:
         self._guard = guard
 
     async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> _Line:
@@ -167,7 +167,7 @@ class _Body(httpx2.AsyncByteStream):
 class _Transport(httpx2.AsyncBaseTransport):
     """httpx has no way to say how a connection is made, but the library under it has."""
 
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: AddressGuard) -> None:
         self._pool = httpcore2.AsyncConnectionPool(network_backend=_Backend(guard))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

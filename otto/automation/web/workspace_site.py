@@ -11,9 +11,9 @@ from urllib.parse import quote, unquote, urlsplit
 from otto.automation.web.allowed_sites import looks_like_site
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.core.text import byte_size, one_line, well_formed
-from otto.core.tools import Reach
+from otto.core.tools import PermissionNeeds
 from otto.files.encoding import decode
 from otto.files.paths import Workspace
 from otto.net.addresses import Address, parse
@@ -36,7 +36,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Place:
+class ResolvedUrl:
     """A file of the workspace has a `path`, and anything else an `address`."""
 
     url: str
@@ -49,12 +49,12 @@ def is_file_url(url: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkspaceSite:
     workspace: Workspace
     executor: Executor
-    rules: Rules
+    rules: PermissionRules
 
-    def locate(self, text: str) -> Place:
+    def locate(self, text: str) -> ResolvedUrl:
         """Read what a model or person would write: a URL, with or without its scheme, or a path."""
         text = text.strip()
         if text[:5].lower() == "file:":
@@ -74,7 +74,7 @@ class Site:
         url, address = parse(text)
         if not url.startswith("http"):
             raise ToolError("A WebSocket is not a page. Open the page that uses it.")
-        return Place(url, path=self.path_of(url)) if is_file_url(url) else Place(url, address)
+        return ResolvedUrl(url, path=self.path_of(url)) if is_file_url(url) else ResolvedUrl(url, address)
 
     def path_of(self, url: str) -> Path:
         route = unquote(urlsplit(url).path)
@@ -119,26 +119,26 @@ class Site:
         text = await asyncio.to_thread(decode, data)
         return data if text is None else well_formed(text).encode(), f"{kind}; charset=utf-8"
 
-    async def index(self, place: Place) -> Place:
+    async def index(self, place: ResolvedUrl) -> ResolvedUrl:
         """A folder's URL needs its last slash, or the links in its page lead astray."""
         assert place.path
         await self.load(place.path)
         info = await self.executor.stat(place.path)
         if info and info.kind == "folder":
-            return Place(re.sub(r"/?(?=[?#]|$)", "/", place.url, count=1), path=place.path)
+            return ResolvedUrl(re.sub(r"/?(?=[?#]|$)", "/", place.url, count=1), path=place.path)
         return place
 
-    def _place(self, name: str, rest: str) -> Place:
+    def _place(self, name: str, rest: str) -> ResolvedUrl:
         path, root = self._checked(name), self.workspace.root
         if path.is_relative_to(root):
             route = "/" + "/".join(path.relative_to(root).parts)
         else:
             route = _ELSEWHERE + path.as_posix().lstrip("/")
-        return Place(f"{ORIGIN}{quote(route, errors='replace')}{rest}", path=path)
+        return ResolvedUrl(f"{ORIGIN}{quote(route, errors='replace')}{rest}", path=path)
 
     def _checked(self, name: str) -> Path:
         path = self.workspace.resolve(name)
-        reach = Reach(spellings=(self.workspace.from_root(path), path.as_posix()))
+        reach = PermissionNeeds(spellings=(self.workspace.from_root(path), path.as_posix()))
         if rule := self.rules.denies("read_file", reach) or self.rules.denies("browse", reach):
             raise ToolError(f"The person has a rule against reading {one_line(path.name)}, {rule}.")
         return path

@@ -14,7 +14,7 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line, plural
 from otto.evals.agent import Agent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task, Ungraded
+from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment, Ungraded
 from otto.evals.claw.checkout import Checkout
 from otto.evals.claw.grading import graded
 from otto.evals.claw.services import SEARCH_KEY, Started, started
@@ -23,7 +23,7 @@ from otto.evals.claw.tools import bound
 from otto.evals.claw.trace import as_jsonl, stopped, trace_of
 from otto.evals.results import Results, stem_of
 from otto.files.mentions import is_image_name
-from otto.turn.attachments import Given
+from otto.turn.attachments import SuppliedAttachment
 
 MOST_ATTACHMENT_BYTES = 20 * 1024**2
 
@@ -84,7 +84,7 @@ class Claw(Benchmark):
         return [self.checkout.folder]
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         definition = Definition.model_validate(task.data["definition"])
         given = [
             await asyncio.to_thread(self._attachment, task, name) for name in definition.prompt.attachments
@@ -94,9 +94,11 @@ class Claw(Benchmark):
             tools = bound(definition, services, dispatches)
             trial = _Trial(folder, services, {tool.spec.name: tool.own_name for tool in tools}, dispatches)
             # With files or commands, it could read the fixtures or reset a service's audit.
-            yield Stage(profile="minimal", tools=tuple(tools), given=tuple(given), kept={"trial": trial})
+            yield TrialEnvironment(
+                profile="minimal", tools=tuple(tools), given=tuple(given), kept={"trial": trial}
+            )
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
         trial = stage.kept["trial"]
         assert isinstance(trial, _Trial)
         audits = [audit for service in trial.services.values() if (audit := await service.audit())]
@@ -159,13 +161,13 @@ class Claw(Benchmark):
     def _folder(self, task: Task) -> Path:
         return self.checkout.folder / "tasks" / str(task.data["folder"])
 
-    def _attachment(self, task: Task, name: str) -> Given:
+    def _attachment(self, task: Task, name: str) -> SuppliedAttachment:
         file = (self._folder(task) / name).resolve()
         if not file.is_relative_to(self.checkout.folder) or not file.is_file():
             raise OttoError(f"The attachment {name} is not in the checkout. See its README for the fixtures.")
         if file.stat().st_size > MOST_ATTACHMENT_BYTES:
             raise OttoError(f"The attachment {name} is over {MOST_ATTACHMENT_BYTES // 1024**2} MB.")
-        return Given(name, file.read_bytes(), is_image_name(name))
+        return SuppliedAttachment(name, file.read_bytes(), is_image_name(name))
 
     async def _check(self) -> None:
         try:

@@ -18,8 +18,15 @@ from otto.config.files import read_text
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.evals.compare.fingerprint import PROBE_SECONDS, Code, content_sha256, find_code, revision, sha256
-from otto.evals.compare.launch import Ended, housed, launch
+from otto.evals.compare.fingerprint import (
+    PROBE_SECONDS,
+    CodeFingerprint,
+    content_sha256,
+    find_code,
+    revision,
+    sha256,
+)
+from otto.evals.compare.launch import ProcessResult, housed, launch
 from otto.evals.compare.validation import Form, filled
 
 SIDES = ("before", "after")
@@ -48,7 +55,7 @@ class Arm:
     side: str
     spec: Spec
     argv: tuple[str, ...]
-    code: Code
+    code: CodeFingerprint
     otto: bool
     flags: tuple[str, ...]
     home: Path | None
@@ -131,7 +138,7 @@ async def _features(
 ) -> tuple[str, ...]:
     """Only an Otto is asked for its help: another program might take `--help` for a prompt."""
 
-    async def probe(argv: Sequence[str], *codes: int) -> Ended:
+    async def probe(argv: Sequence[str], *codes: int) -> ProcessResult:
         ended = await launch(argv, cwd, environ, PROBE_SECONDS)
         if ended.fault or ended.code not in codes:
             raise ConfigError(f"The {arm.side} arm's `{shlex.join(argv)}` failed. {ended.complaint}")

@@ -23,11 +23,11 @@ from otto.evals.compare.arms import SIDES, Arm, read_arm
 from otto.evals.compare.fingerprint import sha256
 from otto.evals.compare.launch import veil
 from otto.evals.compare.pairs import Pair, tables
-from otto.evals.compare.plan import Frozen, freeze
+from otto.evals.compare.plan import FrozenPlan, freeze
 from otto.evals.compare.questions import read_questions
-from otto.evals.compare.run_row import Player, blank
-from otto.evals.isolated_home import Setup
-from otto.evals.plan import Choices, chosen
+from otto.evals.compare.run_row import RowRunner, blank
+from otto.evals.isolated_home import PortableConfig
+from otto.evals.plan import RunOptions, chosen
 from otto.evals.results import REPORT, ROOT
 from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.tasks.folders import SUITE, task_folders
@@ -43,12 +43,12 @@ PARTIAL = "partial.json"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ComparisonOptions:
     """`same` allows two arms that are the same."""
 
     arms: tuple[str, str]
     sources: tuple[Path, ...] = ()
-    choices: Choices = field(default_factory=Choices)
+    choices: RunOptions = field(default_factory=RunOptions)
     seed: int = 0
     clock: datetime | None = None
     same: bool = False
@@ -58,19 +58,19 @@ class Wishes:
 class Comparison:
     """`changed` names the arms whose files are no longer those of the plan."""
 
-    wishes: Wishes
+    wishes: ComparisonOptions
     environ: Mapping[str, str]
     tasks: Mapping[str, Task]
     folders: FolderTasks
     arms: Mapping[str, Arm]
-    setup: Setup
+    setup: PortableConfig
     secrets: SecretValues
     bwrap: str | None
-    frozen: Frozen
+    frozen: FrozenPlan
     changed: list[str] = field(default_factory=list)
 
     @classmethod
-    async def plan(cls, wishes: Wishes, environ: Mapping[str, str]) -> Self:
+    async def plan(cls, wishes: ComparisonOptions, environ: Mapping[str, str]) -> Self:
         choices, files = wishes.choices, [place for place in wishes.sources if not place.is_dir()]
         named = [place for place in wishes.sources if place.is_dir()]
         found = task_folders(named) if named or not files else []
@@ -88,7 +88,7 @@ class Comparison:
         sides = zip(SIDES, wishes.arms, strict=True)
         arms = {side: await read_arm(side, name, flags, wanted, environ) for side, name in sides}
         _check_arms(arms, wishes)
-        setup = Setup.read(environ)
+        setup = PortableConfig.read(environ)
         secrets = Config.load(Home.locate(environ), environ).secrets.values
         variables = (item for arm in arms.values() for item in arm.spec.env.items())
         secrets = with_more(secrets, secrets_of(variables))
@@ -110,7 +110,7 @@ class Comparison:
         progress(done, len(rows))
         with tempfile.TemporaryDirectory(prefix="otto-eval-models-") as models:
             given = (self.frozen.plan["clock"], choices.model or "", choices.max_seconds)
-            player = Player(
+            player = RowRunner(
                 self.folders, self.setup, self.environ, self.secrets, self._veil(), Path(models), *given
             )
             for row in (row for row in rows if row["outcome"] == MISSING):
@@ -211,7 +211,7 @@ class Comparison:
             yield "Without bubblewrap the answers and checkers were not hidden from an arm that looked."
 
 
-def _check_arms(arms: Mapping[str, Arm], wishes: Wishes) -> None:
+def _check_arms(arms: Mapping[str, Arm], wishes: ComparisonOptions) -> None:
     before, after = (arms[side].record() for side in SIDES)
     if not wishes.same and all(before[name] == after[name] for name in ("sha256", "setup")):
         raise ConfigError(

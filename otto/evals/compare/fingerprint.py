@@ -23,7 +23,7 @@ _SKIPPED = (".git", "__pycache__", ".DS_Store", ROOT)
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeFingerprint:
     """`places` end with the most particular. The first `words` of the command only say what to run.
 
     `versions` are of all that is installed beside a Python `package`.
@@ -35,7 +35,7 @@ class Code:
     versions: tuple[str, ...] = ()
 
 
-async def find_code(argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> Code:
+async def find_code(argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> CodeFingerprint:
     program = Path(argv[0])
     real = program.resolve()
     interpreter = _interpreter(real, environ)
@@ -53,7 +53,7 @@ async def find_code(argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) 
             return _python_code(found, 1)
     packages = (place for place in real.parents if (place / "package.json").is_file())
     behind = next(packages, real) if "node_modules" in real.parts else real
-    return Code((*filter(None, [interpreter]), behind))
+    return CodeFingerprint((*filter(None, [interpreter]), behind))
 
 
 def sha256(value: object) -> str:
@@ -128,6 +128,6 @@ async def _located(python: list[str], kind: str, name: str, cwd: Path, environ: 
     return found
 
 
-def _python_code(found: Json, words: int) -> Code:
+def _python_code(found: Json, words: int) -> CodeFingerprint:
     places = tuple(Path(place).resolve() for place in (found["python"], *found["places"]))
-    return Code(places, words, found["package"], tuple(found["versions"]))
+    return CodeFingerprint(places, words, found["package"], tuple(found["versions"]))

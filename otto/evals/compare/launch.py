@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
-class Ended:
+class ProcessResult:
     """`fault` says why it didn't start, or was ended. A signal gives a `code` of 128 and its number."""
 
     code: int | None = None
@@ -73,7 +73,7 @@ def veil(bwrap: str, hidden: Sequence[Path], shown: Sequence[Path]) -> list[str]
 
 async def launch(
     argv: Sequence[str], cwd: Path, environ: Mapping[str, str], seconds: float, stdin: str = ""
-) -> Ended:
+) -> ProcessResult:
     # Files, as a pipe would wait for whatever the command left running.
     with tempfile.TemporaryFile() as fed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         fed.write(well_formed(stdin).encode())
@@ -87,7 +87,7 @@ async def launch(
                     argv, cwd=cwd, env=environ, stdin=fed, stdout=out, stderr=err, start_new_session=True
                 )
             except (OSError, ValueError) as error:
-                return Ended(fault=f"It could not be started: {one_line(str(error))}")
+                return ProcessResult(fault=f"It could not be started: {one_line(str(error))}")
             reaper.adopt(child.pid)
             try:
                 fault = await _watched(child, seconds, (out, err))
@@ -100,7 +100,7 @@ async def launch(
             reaper.close()
         out.seek(0)
         sha256 = hashlib.file_digest(out, "sha256").hexdigest()  # type: ignore[arg-type, unused-ignore]
-        return Ended(
+        return ProcessResult(
             128 - code if code < 0 else code, took, _text(out), _text(err), sha256, _size(out), fault
         )
 

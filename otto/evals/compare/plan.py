@@ -11,14 +11,14 @@ from otto.core.messages import Json
 from otto.evals.benchmark import Task
 from otto.evals.compare.arms import SIDES, Arm
 from otto.evals.compare.fingerprint import sha256
-from otto.evals.plan import Plan, source_digest
+from otto.evals.plan import RunPlan, source_digest
 from otto.evals.results import FORMAT, VERSION, Results, read_json
 
 PLAN = "plan.json"
 
 
 @dataclass(frozen=True)
-class Frozen:
+class FrozenPlan:
     results: Results
     plan: Json
     sha256: str
@@ -34,7 +34,7 @@ def order(tasks: Sequence[Task], seed: int) -> list[list[str]]:
 
 def freeze(
     tasks: Sequence[Task], arms: Sequence[Arm], settings: Json, clock: datetime | None, out: Path | None
-) -> Frozen:
+) -> FrozenPlan:
     """A run that goes on keeps the clock and the commits that it began with."""
     package = Path(__file__).parent
     conditions = {
@@ -45,7 +45,7 @@ def freeze(
         "settings": settings,
         "clock": clock and _written(clock),
     }
-    plan = Plan(tasks, conditions, {arm.side: arm.record() for arm in arms})
+    plan = RunPlan(tasks, conditions, {arm.side: arm.record() for arm in arms})
     results = Results.open(plan, out)
     if not (file := results.folder / PLAN).exists():
         if (results.folder / "trials").exists():
@@ -60,7 +60,7 @@ def freeze(
     saved = read_json(file)
     if sha256(saved.get("plan")) != saved.get("sha256") or saved["plan"]["key"] != plan.key:
         raise ConfigError(f"{file} has been changed since the run began. Restore it, or change --out.")
-    return Frozen(results, saved["plan"], saved["sha256"])
+    return FrozenPlan(results, saved["plan"], saved["sha256"])
 
 
 def _written(clock: datetime) -> str:

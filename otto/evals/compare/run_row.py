@@ -13,16 +13,16 @@ from otto.config.home import Home
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line, well_formed
-from otto.evals.benchmark import Attempt, Stage, Task
+from otto.evals.benchmark import Attempt, Task, TrialEnvironment
 from otto.evals.compare import answers
 from otto.evals.compare.answers import CORRECT, FAILURE, MISSING, REFUSAL, UNGRADABLE, WRONG, Verdict
 from otto.evals.compare.arms import SIDES, Arm
-from otto.evals.compare.launch import Ended, housed, launch
+from otto.evals.compare.launch import ProcessResult, housed, launch
 from otto.evals.compare.questions import is_question, lay_out
 from otto.evals.compare.replies import Reply, read_reply
-from otto.evals.isolated_home import Setup
+from otto.evals.isolated_home import PortableConfig
 from otto.evals.tasks.benchmark import FolderTasks
-from otto.evals.trial import Done
+from otto.evals.trial import TrialResult
 from otto.masking import mask, mask_body
 
 USUAL_SECONDS = 1800.0
@@ -45,23 +45,23 @@ def blank(task: Task, side: str) -> Json:
 
 
 @dataclass(frozen=True)
-class Player:
+class RowRunner:
     """`veil` goes before each command, and `models` is shared by the rows for what they download."""
 
     folders: FolderTasks
-    setup: Setup
+    setup: PortableConfig
     environ: Mapping[str, str]
     secrets: Collection[str]
-    veil: tuple[str, ...]
+    sandbox_prefix: tuple[str, ...]
     models: Path
     clock: str
     model: str
     max_seconds: float | None
 
-    async def play(self, arm: Arm, task: Task) -> Done:
-        row, ended = dict(blank(task, arm.side)), Ended()
+    async def play(self, arm: Arm, task: Task) -> TrialResult:
+        row, ended = dict(blank(task, arm.side)), ProcessResult()
         if lacks := [feature for feature in task.data.get("requires", ()) if feature not in arm.features]:
-            return Done(row | asdict(Verdict(answers.UNSUPPORTED, f"It lacks {listing(lacks)}.")))
+            return TrialResult(row | asdict(Verdict(answers.UNSUPPORTED, f"It lacks {listing(lacks)}.")))
         with tempfile.TemporaryDirectory(prefix="otto-arm-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
             try:
@@ -77,19 +77,19 @@ class Player:
         row |= {"output_sha256": ended.sha256, "output_bytes": ended.size}
         streams = (("stdout", ended.out), ("stderr", ended.err))
         kept = "".join(f"# {n}\n\n{text[-_KEPT_CHARS:]}\n" for n, text in streams if text)
-        return Done(mask_body(row, self.secrets), kept)
+        return TrialResult(mask_body(row, self.secrets), kept)
 
     @asynccontextmanager
-    async def _staged(self, task: Task, workspace: Path) -> AsyncIterator[Stage]:
+    async def _staged(self, task: Task, workspace: Path) -> AsyncIterator[TrialEnvironment]:
         workspace.mkdir()
         if is_question(task):
             lay_out(task, workspace)
-            yield Stage(workspace)
+            yield TrialEnvironment(workspace)
         else:
             async with self.folders.prepare(task, workspace, 0) as stage:
                 yield stage
 
-    async def _run(self, arm: Arm, task: Task, folder: Path) -> Ended:
+    async def _run(self, arm: Arm, task: Task, folder: Path) -> ProcessResult:
         prompt = well_formed(f"Take the current date and time to be {self.clock}.\n\n{task.prompt}")
         (folder / "prompt.txt").write_bytes(prompt.encode())
         values = {
@@ -103,7 +103,9 @@ class Player:
         environ = await asyncio.to_thread(self._furnish, arm, folder)
         seconds = min(filter(None, (task.seconds, self.max_seconds)), default=USUAL_SECONDS)
         stdin = "" if arm.uses("prompt", "prompt_file") else prompt
-        ended = await launch([*self.veil, *arm.command(values)], folder / "work", environ, seconds, stdin)
+        ended = await launch(
+            [*self.sandbox_prefix, *arm.command(values)], folder / "work", environ, seconds, stdin
+        )
         return replace(ended, out=mask(ended.out, self.secrets), err=mask(ended.err, self.secrets))
 
     def _furnish(self, arm: Arm, folder: Path) -> dict[str, str]:
@@ -121,7 +123,9 @@ class Player:
             }
         return environ | {"EVAL_CLOCK": self.clock} | arm.spec.env
 
-    async def _verdict(self, task: Task, stage: Stage, ended: Ended, reply: Reply | None) -> Verdict:
+    async def _verdict(
+        self, task: Task, stage: TrialEnvironment, ended: ProcessResult, reply: Reply | None
+    ) -> Verdict:
         if ended.fault or (ended.code and not (reply and reply.whole)):
             return Verdict(FAILURE, ended.complaint)
         if not reply:

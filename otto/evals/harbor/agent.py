@@ -17,8 +17,8 @@ from otto.evals.harbor.container_turn import work
 from otto.evals.harbor.models import model_of, reaching
 from otto.evals.harbor.record import leave, usage
 from otto.evals.harbor.task_info import check_supported, place_of
-from otto.evals.isolated_home import Setup
-from otto.evals.plan import Choices
+from otto.evals.isolated_home import PortableConfig
+from otto.evals.plan import RunOptions
 from otto.runtime.runtime import Runtime
 
 
@@ -53,8 +53,12 @@ class Otto(BaseAgent):
         environ = {**os.environ, **self.extra_env}
         if self.options.reasoning_effort:
             environ["OTTO_EFFORT"] = self.options.reasoning_effort
-        setup = reaching(Setup.read(environ), self._model) if self._model else Setup.read(environ)
-        choices = Choices(
+        setup = (
+            reaching(PortableConfig.read(environ), self._model)
+            if self._model
+            else PortableConfig.read(environ)
+        )
+        choices = RunOptions(
             str(self._model) if self._model else None,
             self.options.verify,
             max_calls=self.options.max_calls,

@@ -9,9 +9,9 @@ from typing import Self, cast
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.evals.agent import Agent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task
-from otto.evals.harbor.container_turn import Place, work
-from otto.evals.harbor.host_client import Link, hosted
+from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
+from otto.evals.harbor.container_turn import HarborContainer, work
+from otto.evals.harbor.host_client import HostClient, hosted
 
 # Beyond the verifier's own limit, Harbor may build a container for it, and removes those that it made.
 _AROUND_GRADING_SECONDS = 1800.0
@@ -57,15 +57,15 @@ class TerminalBench(Benchmark):
         return [Path(folder) for folder in self._folders.values()]
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         request = {"task": self._folders[task.id], "trials": str(folder), "engine": self._engine}
         async with hosted(self._python, request) as link:
             if "place" not in (message := await link.receive()):
                 raise OttoError(f"Harbor couldn't set the task up. {message['exception']}")
-            yield Stage(kept={"link": link, "place": Place(**message["place"])})
+            yield TrialEnvironment(kept={"link": link, "place": HarborContainer(**message["place"])})
 
-    async def attempt(self, task: Task, stage: Stage, agent: Agent) -> Attempt:
-        place = cast(Place, stage.kept["place"])
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
+        place = cast(HarborContainer, stage.kept["place"])
         try:
             async with asyncio.timeout(place.limit) as deadline:
                 return await work(agent, task.prompt, place)
@@ -75,8 +75,8 @@ class TerminalBench(Benchmark):
             # Harbor grades what an agent has left when its time is up.
             return agent.last
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
-        link = cast(Link, stage.kept["link"])
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
+        link = cast(HostClient, stage.kept["link"])
         link.send({})
         return grade_of(await link.receive())
 

@@ -8,14 +8,14 @@ from importlib.resources import files
 from pathlib import Path
 
 from otto.evals.agent import Agent
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Stage, Task
+from otto.evals.benchmark import WEB_TOOLS, Attempt, Task, TrialEnvironment
 
 # Opening a session and ending its processes lie outside a turn's budget, and inside Harbor's.
 _LEAST_MARGIN, _MOST_MARGIN = 10.0, 30.0
 
 
 @dataclass(frozen=True)
-class Place:
+class HarborContainer:
     """`program` is the path of docker or podman. `limit` is the seconds that Harbor allows from now."""
 
     program: str
@@ -33,7 +33,7 @@ class Place:
         return max(self.limit - margin, self.limit / 2, 1.0)
 
 
-async def work(agent: Agent, instruction: str, place: Place) -> Attempt:
+async def work(agent: Agent, instruction: str, place: HarborContainer) -> Attempt:
     note = files(__package__).joinpath("lasting.md").read_text("utf-8").strip()
     task = Task(place.container, f"{instruction.rstrip()}\n\n{note}", seconds=place.seconds)
     with tempfile.TemporaryDirectory(prefix="otto-harbor-") as folder:
@@ -44,10 +44,10 @@ async def work(agent: Agent, instruction: str, place: Place) -> Attempt:
         environ = agent.runtime.environ
         environ["PATH"] = folder + os.pathsep + environ.get("PATH", os.defpath)
         # A vendor's search lies outside the task's network rules, and solutions are published.
-        return await agent.run(task, Stage(container=place.container, without=WEB_TOOLS))
+        return await agent.run(task, TrialEnvironment(container=place.container, without=WEB_TOOLS))
 
 
-def _engine_script(place: Place) -> str:
+def _engine_script(place: HarborContainer) -> str:
     """The engine's command, with the task's user and folder added to each `exec`, as Harbor adds them."""
     given = {"--user": place.user, "--workdir": place.workdir}
     options = shlex.join(f"{flag}={value}" for flag, value in given.items() if value)

@@ -35,7 +35,7 @@ Say = Callable[[Json], None]
 _KEPT_CHARS = 4000
 
 
-class Handover(BaseAgent):
+class DelegatingAgent(BaseAgent):
     """It lends the container to the runner's own Otto, which is the code that the report names."""
 
     say: Say

@@ -21,7 +21,7 @@ _INSTALL = (
 )
 
 
-class Link:
+class HostClient:
     def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
         assert process.stdin and process.stdout
         self._stdin, self._stdout, self._log = process.stdin, process.stdout, log
@@ -43,7 +43,7 @@ class Link:
 
 
 @asynccontextmanager
-async def hosted(python: str, request: Json) -> AsyncIterator[Link]:
+async def hosted(python: str, request: Json) -> AsyncIterator[HostClient]:
     """Leaving early cancels the trial, and waits for Harbor to remove its containers."""
     with tempfile.TemporaryFile() as log:
         try:
@@ -60,7 +60,7 @@ async def hosted(python: str, request: Json) -> AsyncIterator[Link]:
         except OSError as error:
             raise ConfigError(f"{python} can't be run ({error.strerror}). {_INSTALL}") from None
         assert process.stdin
-        link = Link(process, log)
+        link = HostClient(process, log)
         link.send(request)
         try:
             yield link

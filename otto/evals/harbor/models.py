@@ -8,7 +8,7 @@ from otto.config.presets import PRESETS
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.text import one_line
-from otto.evals.isolated_home import Setup
+from otto.evals.isolated_home import PortableConfig
 
 _ENDPOINTS = {"google": "gemini", "ollama_chat": "ollama", "lm_studio": "lmstudio"}
 
@@ -24,7 +24,7 @@ def model_of(name: str) -> ModelRef:
     return ModelRef(_ENDPOINTS.get(provider, provider) if found[2] == "/" else provider, found[3])
 
 
-def reaching(setup: Setup, model: ModelRef) -> Setup:
+def reaching(setup: PortableConfig, model: ModelRef) -> PortableConfig:
     """To name a model is to accept its vendor. A service that Otto knows by name needs no setting up."""
     setup = replace(setup, accepted=(*setup.accepted, model.endpoint))
     if preset := PRESETS.get(model.endpoint):

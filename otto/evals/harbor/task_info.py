@@ -15,7 +15,7 @@ from harbor.models.trial.config import TrialConfig
 
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line
-from otto.evals.harbor.container_turn import Place
+from otto.evals.harbor.container_turn import HarborContainer
 
 
 def check_supported(agent: BaseAgent, environment: BaseEnvironment) -> None:
@@ -32,7 +32,7 @@ def check_supported(agent: BaseAgent, environment: BaseEnvironment) -> None:
         raise ConfigError("Otto can't use the MCP servers or skills of a Harbor task. Leave this task out.")
 
 
-async def place_of(environment: DockerEnvironment, step: int = 0) -> Place:
+async def place_of(environment: DockerEnvironment, step: int = 0) -> HarborContainer:
     """It never uses `environment.exec`, which would carry the agent's variables, keys and all, inside."""
     begun, engine = time.monotonic(), environment.runtime().engine[0]
     program = shutil.which(engine) or engine
@@ -46,7 +46,7 @@ async def place_of(environment: DockerEnvironment, step: int = 0) -> Place:
             f"{engine} lists {len(found)} containers for this task, not one. {one_line(listed.stderr)}"
         )
     user, limit = environment.default_user, _limit(environment, step)
-    return Place(
+    return HarborContainer(
         program,
         found[0],
         None if user is None else str(user),

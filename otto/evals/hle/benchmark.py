@@ -12,7 +12,7 @@ from otto.core.messages import Block, Json, Message, ModelRef, Text
 from otto.core.models import Request
 from otto.core.options import Options
 from otto.evals.agent import Agent, ProviderFailure
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Stage, Task
+from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, TrialEnvironment
 from otto.evals.datasets import places
 from otto.evals.hle import figures
 from otto.evals.hle.figures import AGENT, ARMS, RAW
@@ -21,7 +21,7 @@ from otto.evals.hle.questions import image_bytes, read_questions
 from otto.evals.results import Results
 from otto.files.images import prepare
 from otto.routing.budget import OverBudget
-from otto.turn.attachments import Given
+from otto.turn.attachments import SuppliedAttachment
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,18 @@ class Hle(Benchmark):
         return places(self.source)
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         given, blocks = [], list[Block]()
         if task.data["image"]:
             # Both arms get the same pixels, and a damaged image stops both.
             data = image_bytes(task.data["image"])
             blocks.append((await asyncio.to_thread(prepare, data, "The question's image")).image)
-            given.append(Given("the question's image", data, is_image=True))
+            given.append(SuppliedAttachment("the question's image", data, is_image=True))
         # Copies of the exam are on the web, answers and all.
         without = () if self.web else WEB_TOOLS
-        yield Stage(folder, given=tuple(given), without=without, kept={"blocks": blocks})
+        yield TrialEnvironment(folder, given=tuple(given), without=without, kept={"blocks": blocks})
 
-    async def attempt(self, task: Task, stage: Stage, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
         _withhold_token(agent)
         if stage.given:
             await _require_sight(agent)
@@ -75,7 +75,7 @@ class Hle(Benchmark):
             await _require_sight(agent)
         return attempt
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
         if not attempt.answer.strip():
             return Grade(False, "There was no answer.")
         mark = await marked(agent, self.judge, task.data["question"], attempt.answer, task.data["answer"])
@@ -107,7 +107,7 @@ class Hle(Benchmark):
         return lines
 
 
-async def _raw(task: Task, stage: Stage, agent: Agent) -> Attempt:
+async def _raw(task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
     """It has no status, as there is no receipt to set against the judge's mark."""
     blocks = stage.kept["blocks"]
     assert isinstance(blocks, list)
@@ -138,7 +138,7 @@ async def _require_sight(agent: Agent) -> None:
     router = agent.runtime.router(Options(model=ModelRef.parse(model) if model else None))
     await router.filled("reason")
     worker = router.resolve("reason").models[0]
-    if router.board.catalogue.listing(router.endpoints[worker.endpoint]) is None:
+    if router.gateway.catalogue.listing(router.endpoints[worker.endpoint]) is None:
         await router.refresh([worker.endpoint])
     if not router.sees(worker):
         raise OttoError(

@@ -11,11 +11,11 @@ from otto.context.compaction import fit
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
 from otto.evals.agent import Agent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Stage, Task
+from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
 from otto.evals.memory.locomo import Conversation, Question, Turn
 from otto.evals.memory.report import WINDOW, figures, table
 from otto.evals.plan import digest
-from otto.runtime.recall import Recalls
+from otto.runtime.recall import RecallService
 from otto.sessions.log import SessionLog
 
 
@@ -46,10 +46,10 @@ class Memory(Benchmark):
         return {"embedder": self.embedder}
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
-        yield Stage(kept={"found": {}})
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
+        yield TrialEnvironment(kept={"found": {}})
 
-    async def attempt(self, task: Task, stage: Stage, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
         runtime, talk = agent.runtime, self.conversations[task.data["place"]]
         runtime.environ["OTTO_EMBEDDER"] = self.embedder
         runtime.reload()
@@ -57,14 +57,14 @@ class Memory(Benchmark):
             await _replay(log, talk.turns)
         with closing(runtime.store.open(log.id)) as log:
             cast(dict[str, Any], stage.kept["found"]).update(
-                compactions=sum(entry.kind == "compaction" for entry in log.path),
+                compactions=sum(entry.kind == "compaction" for entry in log.entries),
                 questions=await _ask(
                     runtime.recalls, log, replace(talk, questions=talk.questions[: task.points])
                 ),
             )
         return Attempt()
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
         found = cast(Json, stage.kept["found"])
         points = sum(any(turn["recalled"] for turn in one["evidence"]) for one in found["questions"])
         why = f"No evidence came back for {task.points - points} of {task.points} questions."
@@ -86,15 +86,15 @@ async def _replay(log: SessionLog, turns: Sequence[Turn]) -> None:
         else:
             message = dump_message(Message("assistant", (Text(text),), "model"))
             log.append("reply", {"message": message, "stop": "end", "usage": Usage().to_json()}, at=turn.at)
-        if len(log.path) == 1:
+        if len(log.entries) == 1:
             log.append("context", {"system": "", "tools": [], "workspace": None}, at=turn.at)
-        if (body := await fit(log.path, WINDOW, None)) is not None:
+        if (body := await fit(log.entries, WINDOW, None)) is not None:
             log.append("compaction", body, at=turn.at)
 
 
-async def _ask(recalls: Recalls, log: SessionLog, conversation: Conversation) -> list[Json]:
-    stored = "\n".join(entry.message.text for entry in log.path if entry.message)
-    sent = "\n".join(message.text for message in build_request(log.path, "").messages)
+async def _ask(recalls: RecallService, log: SessionLog, conversation: Conversation) -> list[Json]:
+    stored = "\n".join(entry.message.text for entry in log.entries if entry.message)
+    sent = "\n".join(message.text for message in build_request(log.entries, "").messages)
     await recalls.index(log)
     places = {"stored": stored, "verbatim": sent}
     return [

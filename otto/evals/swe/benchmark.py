@@ -9,7 +9,7 @@ from pathlib import Path
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.evals.agent import Agent
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Stage, Task, Ungraded
+from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, TrialEnvironment, Ungraded
 from otto.evals.results import Results
 from otto.evals.swe.engine import Engine
 from otto.evals.swe.grader import Grader, prediction, verdict
@@ -60,7 +60,7 @@ class _Instances(Benchmark):
         return [path.absolute()] if (path := Path(self.source)).exists() else []
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         name = task.data["image"]
         image, real = await self.engine.image(name, architecture(name), pull=not self.offline)
         if self._stratum(real) != task.stratum:
@@ -68,11 +68,11 @@ class _Instances(Benchmark):
                 f"The image {name} is for {real}, so it would be wrongly counted as {task.stratum}. "
                 "An image's name must have .arm64. in it if, and only if, it is for arm64."
             )
-        yield Stage(
+        yield TrialEnvironment(
             time_scale=self.emulated_scale if task.stratum == EMULATED else 1.0, kept={"image": image}
         )
 
-    async def _tested(self, task: Task, stage: Stage, patch: str) -> Grade:
+    async def _tested(self, task: Task, stage: TrialEnvironment, patch: str) -> Grade:
         # By its id, so that the agent and the grader have the same image even if a tag moves.
         instance, seconds = {**task.data, "image": stage.kept["image"]}, self.test_seconds * stage.time_scale
         logs = await self.grader.logs(self.engine, instance, patch, seconds, offline=self.offline)
@@ -88,10 +88,10 @@ class Control(_Instances):
     name = "swe-control"
     needs_model = False
 
-    async def attempt(self, task: Task, stage: Stage, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
         return Attempt()
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
         return await self._tested(task, stage, "")
 
 
@@ -99,7 +99,7 @@ class Swe(_Instances):
     name = "swe"
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         async with (
             super().prepare(task, folder, slot) as stage,
             opened(self.engine, str(stage.kept["image"]), task.data) as testbed,
@@ -107,7 +107,7 @@ class Swe(_Instances):
             kept = {**stage.kept, "testbed": testbed}
             yield replace(stage, container=testbed.container, without=_ON_THE_WEB, kept=kept)
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
         testbed = stage.kept["testbed"]
         assert isinstance(testbed, Testbed)
         try:

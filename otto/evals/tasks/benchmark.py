@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from otto.core.errors import OttoError
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Stage, Task
+from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, TrialEnvironment
 from otto.evals.tasks.changes import Mark, changes, snapshot
 from otto.evals.tasks.folders import CHECK, SETUP, read_tasks
 from otto.evals.tasks.scripts import BROKEN, Ran, run_script, sandbox_here
@@ -36,14 +36,14 @@ class FolderTasks(Benchmark):
         return self.folders
 
     @asynccontextmanager
-    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[Stage]:
+    async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         await self.perform(task, SETUP, folder)
-        yield Stage(folder, without=WEB_TOOLS, kept=await asyncio.to_thread(snapshot, folder))
+        yield TrialEnvironment(folder, without=WEB_TOOLS, kept=await asyncio.to_thread(snapshot, folder))
 
-    async def grade(self, task: Task, stage: Stage, attempt: Attempt, agent: "Agent") -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: "Agent") -> Grade:
         return await self.check(task, stage, attempt)
 
-    async def check(self, task: Task, stage: Stage, attempt: Attempt) -> Grade:
+    async def check(self, task: Task, stage: TrialEnvironment, attempt: Attempt) -> Grade:
         workspace = stage.workspace
         if not workspace or workspace.is_symlink() or not workspace.is_dir():
             return Grade(False, "The workspace is gone.", details={"changed": True})

@@ -41,7 +41,7 @@ class Failed(Exception):
     """The worker's fault. Any other exception is the checker's."""
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     code: int
     out: str
     err: str
@@ -99,7 +99,9 @@ def scratch(files: Mapping[str, str] | None = None) -> Path:
     return folder
 
 
-def run(*command: str | Path, stdin: str = "", cwd: str | Path = ".", env: Mapping[str, str] = {}) -> Ran:
+def run(
+    *command: str | Path, stdin: str = "", cwd: str | Path = ".", env: Mapping[str, str] = {}
+) -> CommandResult:
     own = ("TASK", "KIT", "ANSWER_FILE", "CHANGES_FILE")
     environ = {name: value for name, value in os.environ.items() if name not in own} | dict(env)
     # Files, as a pipe would wait for whatever the command left running.
@@ -113,7 +115,7 @@ def run(*command: str | Path, stdin: str = "", cwd: str | Path = ".", env: Mappi
         out.seek(0)
         err.seek(0)
         texts = (file.read(MAX_BYTES).decode(errors="replace").replace("\r\n", "\n") for file in (out, err))
-        return Ran(done.returncode, *texts)
+        return CommandResult(done.returncode, *texts)
 
 
 def cases(setup: str, expected: Sequence[tuple[str, object]]) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 from otto.core.executor import FileInfo, Process
 from otto.execution.container.engine import Container
 from otto.execution.container.process import ContainerProcess
-from otto.execution.container.shell_pool import Link
+from otto.execution.container.shell_pool import ShellPool
 from otto.execution.host import UNATTENDED, HostExecutor
 from otto.files.paths import slashed
 
@@ -29,7 +29,7 @@ class ContainerExecutor:
     def __init__(self, container: Container, environ: Mapping[str, str], saved: Path | None = None) -> None:
         self.container = container
         self.cwd = container.workdir
-        self.link = Link(container, environ, UNATTENDED)
+        self.link = ShellPool(container, environ, UNATTENDED)
         self.host = HostExecutor(environ)
         self._saved = saved
         self._processes: list[ContainerProcess] = []

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line, well_formed
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.search import ContainerFinder
 from otto.files.hard_links import HardLinks
 from otto.files.paths import Workspace, check_shape
-from otto.files.search import Finder
+from otto.files.search import FileSearcher
 from otto.files.similar_names import stored_path_in
 
 _BATCH = 300
@@ -104,9 +104,11 @@ class ContainerWorkspace(Workspace):
         name = (path.relative_to(cwd) if below else path).as_posix()
         return well_formed(f"./{name}" if name.partition("/")[0] == "~" else name)
 
-    def finder(self, executor: Executor) -> Finder:
+    def finder(self, executor: Executor) -> FileSearcher:
         return ContainerFinder(self, self.executor)
 
 
-def container_workspace(executor: ContainerExecutor, rules: Callable[[], Rules] = Rules) -> Workspace:
+def container_workspace(
+    executor: ContainerExecutor, rules: Callable[[], PermissionRules] = PermissionRules
+) -> Workspace:
     return ContainerWorkspace(executor.container.workdir, rules=rules, executor=executor)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from otto.execution.container import scripts
-from otto.execution.container.shell_pool import Link, Shell, Signal
+from otto.execution.container.shell_pool import ExecShell, ShellMessage, ShellPool
 
 _BUFFER_BYTES = 512 * 1024
 _GATHER_SECONDS = 0.015
@@ -20,10 +20,15 @@ class ContainerProcess:
     """
 
     def __init__(
-        self, link: Link, shell: Shell, moved: Callable[[str], None], first: bytes = b"", stdin: bool = False
+        self,
+        link: ShellPool,
+        shell: ExecShell,
+        moved: Callable[[str], None],
+        first: bytes = b"",
+        stdin: bool = False,
     ) -> None:
         self._link = link
-        self._shell: Shell | None = shell
+        self._shell: ExecShell | None = shell
         self._moved = moved
         self._reads = stdin
         self._buffer = bytearray(first)
@@ -69,13 +74,13 @@ class ContainerProcess:
         if self._shell:
             self._shell.stdin.close()
 
-    async def _follow(self, shell: Shell) -> None:
+    async def _follow(self, shell: ExecShell) -> None:
         reusable = False
         try:
             await self._until_exit(shell)
             if self._reads:
                 return
-            while not (isinstance(item := await shell.next(), Signal) and item.kind == scripts.DONE):
+            while not (isinstance(item := await shell.next(), ShellMessage) and item.kind == scripts.DONE):
                 # A chatty background child must not cost a whole core.
                 await asyncio.sleep(0 if self._stopping else 0.01)
             reusable = True
@@ -90,7 +95,7 @@ class ContainerProcess:
             self._news.set()
             (self._link.release if reusable else self._link.discard)(shell)
 
-    async def _until_exit(self, shell: Shell) -> None:
+    async def _until_exit(self, shell: ExecShell) -> None:
         folder = None
         while True:
             item = await shell.next()

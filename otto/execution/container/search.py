@@ -16,19 +16,19 @@ from otto.execution.container.executor import ContainerExecutor
 from otto.files import search, search_fallback
 from otto.files.encoding import encoding_of
 from otto.files.paths import slashed
-from otto.files.search import Finder, Found, Query
+from otto.files.search import FileSearcher, Found, Query
 
 _BATCH_CHARS = 30_000
 _NOT_FILES = ("/proc", "/sys", "/dev")
 
 
 @dataclass(frozen=True)
-class ContainerFinder(Finder):
+class ContainerFinder(FileSearcher):
     executor: ContainerExecutor
 
     async def _output(self, query: Query, wanted: Callable[[str], bool]) -> AsyncGenerator[bytes | int, None]:
         if self.executor.is_saved(query.folder):
-            output = Finder(self.workspace, self.executor.host)._output(query, wanted)
+            output = FileSearcher(self.workspace, self.executor.host)._output(query, wanted)
         elif await self._uses_ripgrep(query):
             output = super()._output(query, wanted)
         else:
@@ -39,7 +39,7 @@ class ContainerFinder(Finder):
 
     async def _uses_ripgrep(self, query: Query) -> bool:
         if self.executor.is_saved(query.folder):
-            return await Finder(self.workspace, self.executor.host)._uses_ripgrep(query)
+            return await FileSearcher(self.workspace, self.executor.host)._uses_ripgrep(query)
         # From the top, ripgrep would read /proc.
         return query.folder != Path("/") and await super()._uses_ripgrep(query)
 

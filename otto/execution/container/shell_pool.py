@@ -36,12 +36,12 @@ _ERRORS = {
 
 
 @dataclass(frozen=True)
-class Signal:
+class ShellMessage:
     kind: str
     text: str
 
 
-class Shell:
+class ExecShell:
     """One `exec`. Closing its stdin ends it and all that it started."""
 
     def __init__(self, client: asyncio.subprocess.Process, token: str) -> None:
@@ -56,7 +56,7 @@ class Shell:
     def send(self, text: str) -> None:
         self.stdin.write(text.encode(errors="surrogateescape") + b"\n")
 
-    async def next(self) -> bytes | Signal:
+    async def next(self) -> bytes | ShellMessage:
         """The next piece of output or signal. Raises `EOFError` if the shell has gone."""
         while True:
             held, mark = self._held, self._mark
@@ -64,7 +64,7 @@ class Shell:
             if end == 0 and b"\0" in held:
                 body, _, self._held = held[len(mark) :].partition(b"\0")
                 text = body.decode(errors="surrogateescape")
-                return Signal(text[:1], text[1:])
+                return ShellMessage(text[:1], text[1:])
             if end < 0:
                 # A read may end inside the mark.
                 start = held.rfind(mark[:1], -len(mark))
@@ -76,10 +76,10 @@ class Shell:
                 raise EOFError
             self._held += piece
 
-    async def until(self, *kinds: str) -> Signal:
+    async def until(self, *kinds: str) -> ShellMessage:
         while True:
             item = await self.next()
-            if isinstance(item, Signal) and item.kind in kinds:
+            if isinstance(item, ShellMessage) and item.kind in kinds:
                 return item
 
     async def listen(self) -> None:
@@ -102,16 +102,16 @@ class Shell:
             self.client.kill()
 
 
-class Link:
+class ShellPool:
     def __init__(self, container: Container, environ: Mapping[str, str], exports: Mapping[str, str]) -> None:
         self._container = container
         self._environ = environ
         self._exports = shlex.join(f"{name}={value}" for name, value in exports.items())
-        self._shells: set[Shell] = set()
-        self._idle: list[Shell] = []
+        self._shells: set[ExecShell] = set()
+        self._idle: list[ExecShell] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def begin(self, *words: str) -> Shell:
+    async def begin(self, *words: str) -> ExecShell:
         """A shell that has begun this request. Pass it to `release` or `discard` afterwards."""
         while True:
             used = bool(self._idle)
@@ -129,13 +129,13 @@ class Link:
                 if not used or isinstance(error, TimeoutError):
                     raise await self.lost(shell) from None
 
-    def release(self, shell: Shell) -> None:
+    def release(self, shell: ExecShell) -> None:
         if len(self._idle) < _MOST_IDLE and not shell.stdin.is_closing():
             self._idle.append(shell)
         else:
             self.discard(shell)
 
-    def discard(self, shell: Shell) -> None:
+    def discard(self, shell: ExecShell) -> None:
         if shell in self._shells:
             self._shells.remove(shell)
             shell.stdin.close()
@@ -184,7 +184,7 @@ class Link:
             self.discard(shell)
         _check(signal, about)
 
-    async def lost(self, shell: Shell) -> OSError:
+    async def lost(self, shell: ExecShell) -> OSError:
         name, engine = self._container.name, self._container.engine
         state, failure = await asyncio.to_thread(inspect, self._container.program, name, self._environ)
         if state == "running":
@@ -211,7 +211,7 @@ class Link:
         for shell in self._shells:
             shell.kill()
 
-    async def _open(self) -> Shell:
+    async def _open(self) -> ExecShell:
         token, container = os.urandom(12).hex(), self._container
         client = await asyncio.create_subprocess_exec(
             *(container.program, "exec", "-i", container.name, "sh", "-s", token),
@@ -224,7 +224,7 @@ class Link:
             start_new_session=True,
             creationflags=_NO_CONSOLE,
         )
-        shell = Shell(client, token)
+        shell = ExecShell(client, token)
         self._shells.add(shell)
         self.background(shell.listen())
         shell.send(f"{scripts.PRELUDE}\notto_unattended() {{ export {self._exports}; }}")
@@ -232,7 +232,7 @@ class Link:
         return shell
 
 
-def _check(done: Signal, about: str) -> None:
+def _check(done: ShellMessage, about: str) -> None:
     code, _, said = done.text.partition(" ")
     if code != "0":
         reason = one_line(said.strip().rpartition(": ")[2]) or f"exit code {code}"

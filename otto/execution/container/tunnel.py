@@ -88,7 +88,7 @@ async def _carry(process: Process, reader: asyncio.StreamReader, writer: asyncio
         writer.close()
 
 
-class Relay:
+class ContainerTunnel:
     """A port in the container whose connections are given to `accept` here."""
 
     def __init__(self, accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]) -> None:

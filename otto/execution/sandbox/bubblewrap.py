@@ -10,7 +10,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.policy import real
 from otto.execution.sandbox.repositories import own_git_places
-from otto.execution.sandbox.resolved_policy import Layout, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 assert sys.platform != "win32"
 
@@ -20,7 +20,7 @@ _REPLACED = ("/tmp", "/run")
 _KEPT = ("/run/current-system", "/run/booted-system", "/run/opengl-driver", "/run/wrappers", "/run/media")
 
 
-def options(layout: Layout, folder: Path, cwd: Path, needed: list[str], made: set[Path]) -> list[str]:
+def options(layout: ResolvedPolicy, folder: Path, cwd: Path, needed: list[str], made: set[Path]) -> list[str]:
     """`needed` are paths that must be seen even if they lie in a folder that is replaced.
 
     The mount points that bubblewrap will make in the temp folder are added to `made`.
@@ -69,7 +69,7 @@ def needed_by(environ: Mapping[str, str]) -> list[str]:
     return [entry for text in lists for entry in text.split(":")]
 
 
-def _keep_in_sight(layout: Layout, replaced: list[str], needed: list[str]) -> None:
+def _keep_in_sight(layout: ResolvedPolicy, replaced: list[str], needed: list[str]) -> None:
     wanted = [*_KEPT, *needed, *(path for path, access in layout.rules.items() if access != "hide")]
     wanted += [str(place) for tree in layout.policy.writable for place in own_git_places(tree)]
     for path in map(os.path.normpath, wanted):

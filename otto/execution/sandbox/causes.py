@@ -10,7 +10,7 @@ from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.named_paths import named_paths
 from otto.execution.sandbox.policy import Policy, within
 from otto.execution.sandbox.project import linked_python_sources
-from otto.execution.sandbox.resolved_policy import Layout, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 _TAIL_CHARACTERS = 8000
 _TEXT_CHARACTERS = 50_000
@@ -32,7 +32,7 @@ class Missed:
     guessed: bool = False
 
 
-def missed(layout: Layout, text: str, output: str, failed: bool, cwd: Path, home: Path) -> Missed:
+def missed(layout: ResolvedPolicy, text: str, output: str, failed: bool, cwd: Path, home: Path) -> Missed:
     """A command that succeeded may still have taken a hidden file for a missing one."""
     text, output = text[:_TEXT_CHARACTERS], output[-_TAIL_CHARACTERS:]
     found = _variables(layout.policy, text, output, failed)

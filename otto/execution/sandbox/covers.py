@@ -11,10 +11,10 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from otto.execution.sandbox.policy import within
-from otto.execution.sandbox.resolved_policy import Layout, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.supervisor_client import Keeper, SandboxError
+    from otto.execution.sandbox.supervisor_client import SandboxError, SupervisorClient
 
 assert sys.platform != "win32"
 
@@ -31,15 +31,15 @@ class _Cover(NamedTuple):
     inode: int
 
 
-_mounted: WeakKeyDictionary[Keeper, set[_Cover]] = WeakKeyDictionary()
+_mounted: WeakKeyDictionary[SupervisorClient, set[_Cover]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def cover(keeper: Keeper, layout: Layout) -> set[str]:
+def cover(supervisor: SupervisorClient, layout: ResolvedPolicy) -> set[str]:
     """Mounts what grants can't express, and returns those paths. The keeper must have private mounts."""
-    wanted = set(_covers(layout, str(keeper.folder / "empty")))
+    wanted = set(_covers(layout, str(supervisor.folder / "empty")))
     with _lock:
-        current = _mounted.get(keeper, set())
+        current = _mounted.get(supervisor, set())
         if wanted != current:
             changed = {each.path for each in wanted ^ current}
             redone = {each for each in wanted | current if any(within(each.path, path) for path in changed)}
@@ -52,16 +52,16 @@ def cover(keeper: Keeper, layout: Layout) -> set[str]:
                 "-I",
                 "-S",
                 str(Path(__file__).with_name("mounts.py")),
-                str(keeper.pid),
+                str(supervisor.pid),
             ]
             done = subprocess.run(program, input=json.dumps(request), capture_output=True, text=True, cwd="/")
             if done.returncode:
                 raise SandboxError(done.stderr.strip().rpartition("\n")[2])
-            _mounted[keeper] = wanted
+            _mounted[supervisor] = wanted
     return {each.path for each in wanted}
 
 
-def _covers(layout: Layout, empty: str) -> Iterator[_Cover]:
+def _covers(layout: ResolvedPolicy, empty: str) -> Iterator[_Cover]:
     # All of a session's commands share these mounts, also those that may only read.
     writable = [
         *map(str, layout.policy.writable),

@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from otto.core.file_names import appearance
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox.policy import within
 from otto.files.denied import MAX_ENTRIES, DeniedFiles, shared_inode
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
@@ -42,7 +42,7 @@ class DeniedSearch:
     A rule that starts with `*`, and the other names of a denied file, are sought in `folders`.
     """
 
-    def __init__(self, rules: Rules, root: Path, folders: Sequence[Path]) -> None:
+    def __init__(self, rules: PermissionRules, root: Path, folders: Sequence[Path]) -> None:
         self._denied, self._root = DeniedFiles(rules, root), root
         self._folders = [str(folder) for folder in folders]
         paths = self._denied.patterns

@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 from otto.execution.host import HostExecutor
-from otto.execution.process import HostProcess, Started
+from otto.execution.process import HostProcess, SpawnedCommand
 from otto.execution.sandbox import bubblewrap
 from otto.execution.sandbox.git_view import by_repository, index_of
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.policy import Policy, cache_variables, home_folder, own_cache, real, stamp
-from otto.execution.sandbox.resolved_policy import Layout
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 
 if sys.platform != "win32":
     from otto.execution.sandbox.launching import Launcher
-    from otto.execution.sandbox.supervisor_client import READY, READY_TO_READ, Keeper, SandboxError
+    from otto.execution.sandbox.supervisor_client import READY, READY_TO_READ, SandboxError, SupervisorClient
 
 if TYPE_CHECKING:
     from otto.execution.sandbox.causes import Missed
@@ -44,10 +44,10 @@ class SandboxExecutor(HostExecutor):
         environ: Mapping[str, str],
         policy: Policy,
         read_only: bool,
-        keeper: Callable[[Policy], Awaitable[Keeper]],
+        supervisor: Callable[[Policy], Awaitable[SupervisorClient]],
     ) -> None:
         super().__init__({name: value for name, value in environ.items() if name not in policy.withheld})
-        self._policy, self._read_only, self._keeper = policy, read_only, keeper
+        self._policy, self._read_only, self._supervisor = policy, read_only, supervisor
         self._starting: set[asyncio.Task[HostProcess]] = set()
         self._launcher = Launcher(read_only)
         self._folder: Path | None = None
@@ -61,7 +61,7 @@ class SandboxExecutor(HostExecutor):
     def folder_to_open(self, name: str, cwd: Path) -> Path | None:
         home = home_folder(self._environ)
         path = real(cwd / re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), name))
-        layout = Layout(self._policy, self._read_only)
+        layout = ResolvedPolicy(self._policy, self._read_only)
         layout.hide_home()
         rule = layout.deciding(str(path))
         if layout.rules[rule] == "hide" and rule != layout.hidden_home:
@@ -79,7 +79,7 @@ class SandboxExecutor(HostExecutor):
         from otto.execution.sandbox.causes import missed
 
         def look() -> "Missed":
-            layout = Layout(self._reading(folder), read_only=True, folder=self._folder)
+            layout = ResolvedPolicy(self._reading(folder), read_only=True, folder=self._folder)
             layout.hide_home()
             layout.hide_denied()
             return missed(layout, text, output, failed, cwd, home_folder(self._environ))
@@ -121,16 +121,21 @@ class SandboxExecutor(HostExecutor):
     async def _spawn(
         self, policy: Policy, command: str | Sequence[str], cwd: Path, stdin: bool
     ) -> HostProcess:
-        keeper = await self._keeper(self._policy)
-        self._folder = keeper.folder
-        return self._follow(*await asyncio.to_thread(self._start, keeper, policy, command, cwd, stdin))
+        supervisor = await self._supervisor(self._policy)
+        self._folder = supervisor.folder
+        return self._follow(*await asyncio.to_thread(self._start, supervisor, policy, command, cwd, stdin))
 
     def _start(
-        self, keeper: Keeper, policy: Policy, command: str | Sequence[str], cwd: Path, stdin: bool
-    ) -> tuple[Started, Path | None]:
+        self,
+        supervisor: SupervisorClient,
+        policy: Policy,
+        command: str | Sequence[str],
+        cwd: Path,
+        stdin: bool,
+    ) -> tuple[SpawnedCommand, Path | None]:
         if not cwd.is_dir():
             raise _missing(str(cwd))
-        environ, script = self._variables(keeper, cwd), None
+        environ, script = self._variables(supervisor, cwd), None
         # Its stdin is a socket, which bash takes for a remote login, and so would run ~/.bashrc.
         wrapper = [self._shell.program, *["--norc"] * (self._shell.name == "bash"), "-c"]
         if not isinstance(command, str):
@@ -140,23 +145,25 @@ class SandboxExecutor(HostExecutor):
         elif self._shell.inline(command):
             argv, environ["OTTO_COMMAND"] = [*wrapper, _RUN_TEXT, self._shell.program], command
         else:
-            script = self._save_script(command, keeper.temp)
+            script = self._save_script(command, supervisor.temp)
             argv = [*wrapper, _RUN_PROGRAM, *self._shell.from_script(str(script))]
         self._reaper.prepare()
         # A file that is to be covered can vanish before it is.
         for _ in range(_TRIES - 1):
             with suppress(SandboxError):
-                return self._launcher.launch(keeper, policy, argv, cwd, environ, stdin), script
-        return self._launcher.launch(keeper, policy, argv, cwd, environ, stdin), script
+                return self._launcher.launch(supervisor, policy, argv, cwd, environ, stdin), script
+        return self._launcher.launch(supervisor, policy, argv, cwd, environ, stdin), script
 
-    def _variables(self, keeper: Keeper, cwd: Path) -> dict[str, str]:
+    def _variables(self, supervisor: SupervisorClient, cwd: Path) -> dict[str, str]:
         environ: dict[str, str] = {
             **lists()["variables"],
             **self._environ,
             "PWD": str(cwd),
-            "TMPDIR": str(keeper.temp),
+            "TMPDIR": str(supervisor.temp),
         }
-        environ |= {name: str(keeper.temp) for name in ("TMP", "TEMP", "XDG_RUNTIME_DIR") if name in environ}
+        environ |= {
+            name: str(supervisor.temp) for name in ("TMP", "TEMP", "XDG_RUNTIME_DIR") if name in environ
+        }
         if moved := cache_variables(self._policy, environ):
             with suppress(OSError):
                 own_cache(environ).mkdir(0o700, parents=True, exist_ok=True)
@@ -171,10 +178,15 @@ class SandboxExecutor(HostExecutor):
 
 
 def launch(
-    keeper: Keeper, policy: Policy, read_only: bool, argv: list[str], cwd: Path, environ: Mapping[str, str]
-) -> Started:
+    supervisor: SupervisorClient,
+    policy: Policy,
+    read_only: bool,
+    argv: list[str],
+    cwd: Path,
+    environ: Mapping[str, str],
+) -> SpawnedCommand:
     """One program, with no executor to follow it."""
-    return Launcher(read_only).launch(keeper, policy, argv, cwd, environ)
+    return Launcher(read_only).launch(supervisor, policy, argv, cwd, environ)
 
 
 def _missing(name: str) -> OSError:

@@ -12,7 +12,7 @@ from pathlib import Path
 from otto.execution.sandbox import stand_ins
 from otto.execution.sandbox.policy import home_folder, real, stamp
 from otto.execution.sandbox.repositories import own_git_places
-from otto.execution.sandbox.resolved_policy import Layout
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.files.git_settings import small_text
 
 # It fails if none of the files is tracked. Git takes a marked file as unchanged, without looking at it.
@@ -60,7 +60,7 @@ class MarkedIndexes:
         self._retired: dict[str, Path] = {}
         self._lock = threading.Lock()
 
-    def copies(self, layout: Layout, folder: Path, run: RunInside) -> dict[str, Path]:
+    def copies(self, layout: ResolvedPolicy, folder: Path, run: RunInside) -> dict[str, Path]:
         """The copy, in the keeper's `folder`, of each index that tracks a denied file."""
         with self._lock:
             found = {}
@@ -111,7 +111,7 @@ def wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path:
     return stand_ins.save(folder, os.fsencode(script), 0o555, "git").parent
 
 
-def settings_for_denied(layout: Layout, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
+def settings_for_denied(layout: ResolvedPolicy, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """With these, a diff of a denied file shows no lines, and a sparse checkout keeps the marks."""
     patterns = list(layout.policy.denied.patterns) if layout.policy.denied else []
     for names in by_repository(layout.denied).values():
@@ -137,7 +137,7 @@ def with_settings(environ: Mapping[str, str], settings: Mapping[str, str]) -> di
     return {**environ, **changed}
 
 
-def _own_attributes(layout: Layout, environ: Mapping[str, str]) -> str:
+def _own_attributes(layout: ResolvedPolicy, environ: Mapping[str, str]) -> str:
     home = home_folder(environ)
     path = Path(environ.get("XDG_CONFIG_HOME") or home / ".config") / "git/attributes"
     for file in layout.policy.home.git_settings_files() if layout.policy.home else ():

@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from otto.execution.sandbox.resolved_policy import Layout, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
 
-def grants(layout: Layout, covered: Collection[str] = ()) -> list[tuple[str, str]]:
+def grants(layout: ResolvedPolicy, covered: Collection[str] = ()) -> list[tuple[str, str]]:
     """`covered` paths are hidden by mounts already."""
     # Root could read any hidden file from the disk's device.
     layout.rules.setdefault("/dev", "hide")
@@ -60,7 +60,7 @@ def gaps(version: int, private: bool, filtered: bool) -> tuple[str, ...]:
     return tuple(gap for gap, applies in found.items() if applies)
 
 
-def exposed(layout: Layout) -> Iterator[str]:
+def exposed(layout: ResolvedPolicy) -> Iterator[str]:
     """A gap for each read-only place that lies in a writable one."""
     for path, access in layout.ordered():
         inside = any(layout.rules.get(parent) == "write" for parent in parents(path))

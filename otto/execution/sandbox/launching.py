@@ -7,16 +7,16 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-from otto.execution.process import Started
+from otto.execution.process import SpawnedCommand
 from otto.execution.sandbox import bubblewrap, git_view, landlock, seatbelt, stand_ins
 from otto.execution.sandbox.denied_search import MAX_DENIED
 from otto.execution.sandbox.policy import Policy, home_folder, real
-from otto.execution.sandbox.resolved_policy import Layout
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 
 if sys.platform != "win32":
     from otto.execution.sandbox.covers import cover
-    from otto.execution.sandbox.supervisor_client import READY, Confinement, Keeper
+    from otto.execution.sandbox.supervisor_client import READY, Confinement, SupervisorClient
 
 assert sys.platform != "win32"
 
@@ -29,14 +29,14 @@ class Launcher:
 
     def launch(
         self,
-        keeper: Keeper,
+        supervisor: SupervisorClient,
         policy: Policy,
         argv: list[str],
         cwd: Path,
         environ: Mapping[str, str],
         stdin: bool = False,
-    ) -> Started:
-        layout = Layout(policy, self._read_only, keeper.folder)
+    ) -> SpawnedCommand:
+        layout = ResolvedPolicy(policy, self._read_only, supervisor.folder)
         layout.hide_home()
         layout.hide_denied()
         if len(layout.denied) > MAX_DENIED:
@@ -44,17 +44,17 @@ class Launcher:
                 f"the deny rules cover {len(layout.denied):,} files, and the sandbox can hide {MAX_DENIED}. "
                 "The person can deny their folders instead, with `otto permissions`"
             )
-        environ = self._clean_settings(keeper, layout, environ)
-        environ = self._blind_git(keeper, layout, environ) if policy.denied else environ
-        return self._start(keeper, layout, argv, cwd, git_view.with_settings(environ, {}), stdin)
+        environ = self._clean_settings(supervisor, layout, environ)
+        environ = self._blind_git(supervisor, layout, environ) if policy.denied else environ
+        return self._start(supervisor, layout, argv, cwd, git_view.with_settings(environ, {}), stdin)
 
     def _clean_settings(
-        self, keeper: Keeper, layout: Layout, environ: Mapping[str, str]
+        self, supervisor: SupervisorClient, layout: ResolvedPolicy, environ: Mapping[str, str]
     ) -> Mapping[str, str]:
         """Keeps the credentials in settings files from the command. Returns its variables."""
-        if keeper.private:
+        if supervisor.private:
             for path, text in layout.cleaned.items():
-                layout.stand_ins[path] = str(stand_ins.save(keeper.folder, text))
+                layout.stand_ins[path] = str(stand_ins.save(supervisor.folder, text))
             return environ
         if not layout.cleaned or not (home := layout.policy.home):
             return environ
@@ -68,18 +68,20 @@ class Launcher:
             return environ
         # Git stops at a settings file that it can't read.
         settings = stand_ins.git_settings_copy(
-            keeper.folder, home.git_settings_files(), texts, home_folder(environ)
+            supervisor.folder, home.git_settings_files(), texts, home_folder(environ)
         )
         return {**environ, "GIT_CONFIG_GLOBAL": str(settings)}
 
-    def _blind_git(self, keeper: Keeper, layout: Layout, environ: Mapping[str, str]) -> Mapping[str, str]:
+    def _blind_git(
+        self, supervisor: SupervisorClient, layout: ResolvedPolicy, environ: Mapping[str, str]
+    ) -> Mapping[str, str]:
         """Makes git pass over the denied files. Returns the command's variables."""
 
         def run_inside(argv: list[str], cwd: Path, writable: Path) -> int:
             wider = copy(layout)
             wider.rules = layout.rules | {str(writable): "write"}
             quiet = ["/bin/sh", "-c", READY + 'exec "$0" "$@" >/dev/null 2>&1', *argv]
-            started = self._start(keeper, wider, quiet, cwd, environ, False)
+            started = self._start(supervisor, wider, quiet, cwd, environ, False)
             try:
                 return started.child.wait()
             finally:
@@ -88,33 +90,35 @@ class Launcher:
 
         if not (git := find_program("git", environ)):
             return environ
-        copies = self.indexes.copies(layout, keeper.folder, run_inside)
+        copies = self.indexes.copies(layout, supervisor.folder, run_inside)
         changed = git_view.with_settings(
-            environ, git_view.settings_for_denied(layout, keeper.folder, environ)
+            environ, git_view.settings_for_denied(layout, supervisor.folder, environ)
         )
-        if keeper.private:
+        if supervisor.private:
             layout.stand_ins |= {index: str(path) for index, path in copies.items()}
         elif copies:
             changed["PATH"] = (
-                f"{git_view.wrapper(git, copies, keeper.folder)}:{environ.get('PATH', os.defpath)}"
+                f"{git_view.wrapper(git, copies, supervisor.folder)}:{environ.get('PATH', os.defpath)}"
             )
         return changed
 
     def _start(
         self,
-        keeper: Keeper,
-        layout: Layout,
+        supervisor: SupervisorClient,
+        layout: ResolvedPolicy,
         argv: list[str],
         cwd: Path,
         environ: Mapping[str, str],
         stdin: bool,
-    ) -> Started:
-        if keeper.name == "bubblewrap":
+    ) -> SpawnedCommand:
+        if supervisor.name == "bubblewrap":
             needed = [sys.prefix, sys.base_prefix, str(cwd), *bubblewrap.needed_by(environ)]
-            options = bubblewrap.options(layout, keeper.folder, cwd, needed, self.mount_points)
-            how = Confinement([keeper.program], options)
-        elif keeper.name == "landlock":
-            how = Confinement(grants=landlock.grants(layout, cover(keeper, layout) if keeper.private else ()))
+            options = bubblewrap.options(layout, supervisor.folder, cwd, needed, self.mount_points)
+            how = Confinement([supervisor.program], options)
+        elif supervisor.name == "landlock":
+            how = Confinement(
+                grants=landlock.grants(layout, cover(supervisor, layout) if supervisor.private else ())
+            )
         else:
-            how = Confinement(seatbelt.prefix(layout, str(real(keeper.temp))))
-        return keeper.start(how, argv, cwd, environ, stdin)
+            how = Confinement(seatbelt.prefix(layout, str(real(supervisor.temp))))
+        return supervisor.start(how, argv, cwd, environ, stdin)

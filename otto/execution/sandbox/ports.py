@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.supervisor_client import Keeper
+    from otto.execution.sandbox.supervisor_client import SupervisorClient
 
 assert sys.platform != "win32"
 
@@ -26,9 +26,9 @@ _Opener = Callable[[socket.AddressFamily], Awaitable[socket.socket]]
 
 
 class Ports:
-    def __init__(self, keeper: Keeper, on_port: Callable[[int, int], object]) -> None:
+    def __init__(self, supervisor: SupervisorClient, on_port: Callable[[int, int], object]) -> None:
         self.served: dict[int, int] = {}
-        self._keeper, self._on_port = keeper, on_port
+        self._supervisor, self._on_port = supervisor, on_port
         self._listening: dict[int, list[_Address]] = {}
         self._outward: dict[int, list[asyncio.Server]] = {}
         self._inward: dict[int, list[asyncio.Server]] = {}
@@ -44,7 +44,9 @@ class Ports:
 
     def listening(self) -> dict[int, list[_Address]]:
         """What commands serve at this moment, published or not."""
-        return {port: at for port, at in _listeners(self._keeper.pid).items() if port not in self._outward}
+        return {
+            port: at for port, at in _listeners(self._supervisor.pid).items() if port not in self._outward
+        }
 
     async def dial(self, port: int) -> socket.socket | None:
         """By its port inside, or the one that it is published on. None if no command serves it."""
@@ -63,12 +65,15 @@ class Ports:
         self.served.clear()
 
     async def _inside(self, family: socket.AddressFamily) -> socket.socket:
-        return await asyncio.to_thread(self._keeper.open_socket, family)
+        return await asyncio.to_thread(self._supervisor.open_socket, family)
 
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            before, self._listening = self._listening, await asyncio.to_thread(_listeners, self._keeper.pid)
+            before, self._listening = (
+                self._listening,
+                await asyncio.to_thread(_listeners, self._supervisor.pid),
+            )
             for port in self.served.keys() - self._listening.keys():
                 del self.served[port]
                 for server in self._inward.pop(port):

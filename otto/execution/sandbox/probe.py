@@ -10,7 +10,7 @@ from otto.execution.sandbox.policy import Policy
 
 if sys.platform != "win32":
     from otto.execution.sandbox.executor import launch
-    from otto.execution.sandbox.supervisor_client import READY, Keeper
+    from otto.execution.sandbox.supervisor_client import READY, SupervisorClient
 
 assert sys.platform != "win32"
 
@@ -22,23 +22,27 @@ def probe(name: str, program: str) -> tuple[tuple[str, ...], bool]:
 
         listener = TrialListener()
         with suppress(OSError):
-            gaps = _try(Keeper(name, program, observed=listener.start), listener.COMMAND)
+            gaps = _try(SupervisorClient(name, program, observed=listener.start), listener.COMMAND)
             if listener.saw_the_write:
                 return tuple(gap for gap in gaps if not gap.startswith("`.git`")), True
-    return _try(Keeper(name, program), ""), False
+    return _try(SupervisorClient(name, program), ""), False
 
 
-def _try(keeper: Keeper, command: str) -> tuple[str, ...]:
+def _try(supervisor: SupervisorClient, command: str) -> tuple[str, ...]:
     try:
-        started = launch(keeper, Policy(), False, ["/bin/sh", "-c", READY + command], Path("/"), {})
+        started = launch(supervisor, Policy(), False, ["/bin/sh", "-c", READY + command], Path("/"), {})
         code = started.child.wait()
         os.close(started.source)
         os.close(started.sink)
     finally:
-        keeper.close()
+        supervisor.close()
     if code:
         raise OSError(f"a trial command exited with {code}")
-    if keeper.name == "seatbelt":
+    if supervisor.name == "seatbelt":
         return seatbelt.GAPS
-    gaps = landlock.gaps(keeper.version, keeper.private, keeper.filtered) if keeper.name == "landlock" else ()
-    return gaps if keeper.filtered else (*gaps, "Without seccomp, commands can use the kernel's keyring.")
+    gaps = (
+        landlock.gaps(supervisor.version, supervisor.private, supervisor.filtered)
+        if supervisor.name == "landlock"
+        else ()
+    )
+    return gaps if supervisor.filtered else (*gaps, "Without seccomp, commands can use the kernel's keyring.")

@@ -12,7 +12,7 @@ from otto.execution.sandbox.repositories import git_places
 Access = Literal["write", "read", "hide"]
 
 
-class Layout:
+class ResolvedPolicy:
     """Each rule holds for a path and all below it, down to the next rule."""
 
     def __init__(self, policy: Policy, read_only: bool = False, folder: Path | None = None) -> None:

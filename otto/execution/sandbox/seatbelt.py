@@ -1,6 +1,6 @@
 """A layout as a profile for macOS's `sandbox-exec`, in which the last rule that matches decides."""
 
-from otto.execution.sandbox.resolved_policy import Layout, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -41,7 +41,7 @@ _BASE = r"""(version 1)
 _GIT = r'(regex #"/\.[Gg][Ii][Tt](/|$)")'
 
 
-def prefix(layout: Layout, temp: str) -> list[str]:
+def prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
     """Paths go in as parameters, so that no name is ever read as part of the profile."""
     names: dict[str, str] = {}
 
@@ -76,7 +76,7 @@ def prefix(layout: Layout, temp: str) -> list[str]:
     return [PROGRAM, "-p", "\n".join(lines), *definitions]
 
 
-def _listed(layout: Layout) -> set[str]:
+def _listed(layout: ResolvedPolicy) -> set[str]:
     """Tools such as esbuild list each folder above a project, and stop if they can't."""
     above = {parent for folder in layout.policy.writable for parent in parents(str(folder))}
     return layout.listed | {folder for folder in above if layout.deciding(folder) == layout.hidden_home}

@@ -18,12 +18,12 @@ from otto.execution.sandbox.policy import Policy, real
 
 if TYPE_CHECKING and sys.platform != "win32":
     from otto.execution.sandbox.ports import Ports
-    from otto.execution.sandbox.supervisor_client import Keeper
+    from otto.execution.sandbox.supervisor_client import SupervisorClient
 
 
 class WriteObserver(Protocol):
     def start(
-        self, keeper: Sequence[str], popen: Callable[..., "Popen[bytes]"], free: Sequence[Path]
+        self, supervisor: Sequence[str], popen: Callable[..., "Popen[bytes]"], free: Sequence[Path]
     ) -> "Popen[bytes]":
         """Start the keeper under a process that answers its held calls. `free` places need no record."""
         ...
@@ -53,7 +53,7 @@ class Sandbox:
         self._lock = asyncio.Lock()
         self._closed = False
         if sys.platform != "win32":
-            self._keeper: Keeper | None = None
+            self._supervisor: SupervisorClient | None = None
             self._ports: Ports | None = None
 
     def executor(self, policy: Policy, read_only: bool = False) -> Executor:
@@ -72,9 +72,9 @@ class Sandbox:
         gaps = list(self.backend.gaps)
         if self.backend.name == "landlock":
             from otto.execution.sandbox.landlock import exposed
-            from otto.execution.sandbox.resolved_policy import Layout
+            from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
-            gaps += exposed(Layout(policy))
+            gaps += exposed(ResolvedPolicy(policy))
         elif sys.platform != "win32" and self.backend.name == "bubblewrap":
             for folder in policy.writable:
                 with suppress(OSError):
@@ -128,37 +128,39 @@ class Sandbox:
 
     if sys.platform != "win32":
 
-        async def _ready(self, policy: Policy) -> "Keeper":
+        async def _ready(self, policy: Policy) -> "SupervisorClient":
             from otto.execution.sandbox.ports import Ports
-            from otto.execution.sandbox.supervisor_client import Keeper
+            from otto.execution.sandbox.supervisor_client import SupervisorClient
 
             async with self._lock:
                 if self._closed:
                     raise OSError("the session's sandbox is closed")
-                if not self._keeper or not self._keeper.alive:
+                if not self._supervisor or not self._supervisor.alive:
                     await self._dismantle()
                     name = self.backend.name
                     observed = partial(self._observe, policy) if self._observer else None
-                    self._keeper = await asyncio.to_thread(
-                        lambda: Keeper(name, program_of(name, self._environ), self._lasting_temp, observed)
+                    self._supervisor = await asyncio.to_thread(
+                        lambda: SupervisorClient(
+                            name, program_of(name, self._environ), self._lasting_temp, observed
+                        )
                     )
-                    self._ports = Ports(self._keeper, self._on_port) if self._keeper.private else None
+                    self._ports = Ports(self._supervisor, self._on_port) if self._supervisor.private else None
                 if self._ports:
                     await self._ports.allow(policy.host_ports)
-                return self._keeper
+                return self._supervisor
 
         def _observe(
-            self, policy: Policy, keeper: list[str], popen: Callable[..., "Popen[bytes]"]
+            self, policy: Policy, supervisor: list[str], popen: Callable[..., "Popen[bytes]"]
         ) -> "Popen[bytes]":
             assert self._observer
             temp = [real(self._lasting_temp)] if self._lasting_temp else []
-            return self._observer.start(keeper, popen, [*policy.caches, *temp])
+            return self._observer.start(supervisor, popen, [*policy.caches, *temp])
 
         async def _dismantle(self) -> None:
-            keeper, ports, self._keeper, self._ports = self._keeper, self._ports, None, None
+            supervisor, ports, self._supervisor, self._ports = self._supervisor, self._ports, None, None
             try:
                 if ports:
                     await ports.close()
             finally:
-                if keeper:
-                    await asyncio.to_thread(keeper.close)
+                if supervisor:
+                    await asyncio.to_thread(supervisor.close)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from otto.core.text import one_line
-from otto.execution.process import Started
+from otto.execution.process import SpawnedCommand
 from otto.execution.sandbox.policy import real
 
 assert sys.platform != "win32"
@@ -49,7 +49,7 @@ class Confinement:
     grants: Sequence[tuple[str, str]] = ()
 
 
-class Keeper:
+class SupervisorClient:
     def __init__(
         self, name: str, program: str, lasting_temp: Path | None = None, observed: Observed | None = None
     ) -> None:
@@ -109,7 +109,7 @@ class Keeper:
 
     def start(
         self, how: Confinement, argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool
-    ) -> Started:
+    ) -> SpawnedCommand:
         """`argv` must be a shell that begins with READY, or with READY_TO_READ for `stdin`."""
         request = {**vars(how), "argv": [*how.prefix, *argv], "cwd": str(cwd), "environ": dict(environ)}
         source, sink = os.pipe()
@@ -129,7 +129,7 @@ class Keeper:
                     )
                 feed = report.detach() if stdin else None
             undo.pop_all()
-        return Started(child, source, sink, feed)
+        return SpawnedCommand(child, source, sink, feed)
 
     def open_socket(self, family: int) -> socket.socket:
         """A TCP socket of the private network, which it stays in wherever it is used."""

@@ -22,20 +22,20 @@ class TrialListener:
     def __init__(self) -> None:
         self.saw_the_write = False
 
-    def start(self, keeper: list[str], popen: Callable[..., "Popen[bytes]"]) -> "Popen[bytes]":
+    def start(self, supervisor: list[str], popen: Callable[..., "Popen[bytes]"]) -> "Popen[bytes]":
         ours, theirs = socket.socketpair()
         threading.Thread(target=self._serve, args=(ours,), daemon=True).start()
         with theirs:
-            return popen(keeper, stdout=theirs.fileno())
+            return popen(supervisor, stdout=theirs.fileno())
 
-    def _serve(self, keeper: socket.socket) -> None:
-        with keeper:
-            descriptors = socket.recv_fds(keeper, 1, 1)[1]
+    def _serve(self, supervisor: socket.socket) -> None:
+        with supervisor:
+            descriptors = socket.recv_fds(supervisor, 1, 1)[1]
             if not descriptors:
                 return
             with closing(Listener(descriptors[0])) as listener:
                 waiting = select.poll()
-                for source in (keeper, listener.descriptor):
+                for source in (supervisor, listener.descriptor):
                     waiting.register(source, select.POLLIN)
                 while waiting.poll() == [(listener.descriptor, select.POLLIN)]:
                     if call := listener.receive():

@@ -14,8 +14,8 @@ from otto.core.events import Emit
 from otto.core.messages import Json
 from otto.core.text import one_line, printable
 from otto.execution.process import Reaper
-from otto.extensions.mcp.launch import Launch
-from otto.extensions.mcp.server_process import Child
+from otto.extensions.mcp.launch import LaunchSpec
+from otto.extensions.mcp.server_process import ServerProcess
 from otto.masking import mask, mask_body
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Connection:
 
     def __init__(
         self,
-        launch: Launch,
+        launch: LaunchSpec,
         reaper: Reaper,
         loading: asyncio.Lock,
         log: Path,
@@ -66,7 +66,7 @@ class Connection:
         self.loaded, self.settled = asyncio.Event(), asyncio.Event()
         self._changed, self._over = asyncio.Event(), asyncio.Event()
         self._client: Client | None = None
-        self._child: Child | None = None
+        self._child: ServerProcess | None = None
         self._reason, self._status, self._stopped = "", 0, False
         self.task: asyncio.Task[None] = asyncio.create_task(self._live(after.task if after else None))
         self._become("starting")
@@ -165,7 +165,7 @@ class Connection:
             if self._over.is_set() or self.launch.fault:
                 raise ToolError(self.launch.fault)
             # It starts while the SDK loads.
-            self._child = None if self.launch.server.url else Child(self.launch, self._reaper)
+            self._child = None if self.launch.server.url else ServerProcess(self.launch, self._reaper)
             async with self._loading:
                 await asyncio.to_thread(_load_sdk)
         except Exception as error:
@@ -180,7 +180,7 @@ class Connection:
                 if self._child and mode == "auto":
                     refuser, self._child = self._child, None
                     await asyncio.to_thread(refuser.end)
-                    self._child = Child(self.launch, self._reaper)
+                    self._child = ServerProcess(self.launch, self._reaper)
                 await self._converse(mode)
             except Exception as group:
                 cause = client.innermost(group)
@@ -234,7 +234,7 @@ class Connection:
         shown = one_line(self._masked(line), 100)
         self._warn(f"printed something that isn't MCP, which Otto skips. It should log to stderr: {shown}")
 
-    def _end(self, child: Child) -> None:
+    def _end(self, child: ServerProcess) -> None:
         child.end()
         if child.stderr.strip():
             with suppress(OSError, OttoError):

@@ -7,17 +7,17 @@ from typing import Self
 
 from otto.config.config import Config
 from otto.core.errors import ConfigError
-from otto.core.mcp_servers import Server
+from otto.core.mcp_servers import McpServerConfig
 from otto.masking.known import with_more
 from otto.masking.variables import secrets_of
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchSpec:
     """A server restarts when this changes. `written` has no variable filled in, so it is fit to show."""
 
-    written: Server
-    server: Server = field(repr=False)
+    written: McpServerConfig
+    server: McpServerConfig = field(repr=False)
     cwd: Path
     root: Path | None
     fault: str
@@ -25,7 +25,7 @@ class Launch:
     secrets: Collection[str] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, written: Server, cwd: Path, root: Path | None, config: Config) -> Self:
+    def of(cls, written: McpServerConfig, cwd: Path, root: Path | None, config: Config) -> Self:
         try:
             server, fault = written.expanded(config.env), ""
         except ConfigError as error:
@@ -39,7 +39,7 @@ class Launch:
         return cls(written, server, cwd / server.cwd, root, fault, environ, secrets)
 
 
-def _settings(server: Server) -> Iterator[tuple[str, str]]:
+def _settings(server: McpServerConfig) -> Iterator[tuple[str, str]]:
     """What the server is given, as names and values."""
     yield from server.headers.items()
     yield from server.env.items()

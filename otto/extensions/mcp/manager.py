@@ -12,13 +12,13 @@ from otto.config.home import Home
 from otto.core.entries import Log, latest
 from otto.core.errors import ToolError
 from otto.core.events import Emit
-from otto.core.mcp_servers import Server
+from otto.core.mcp_servers import McpServerConfig
 from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.core.tools import Tool, ToolOutput
 from otto.execution.process import Reaper
 from otto.extensions.mcp.connection import Connection, ServerState
-from otto.extensions.mcp.launch import Launch
+from otto.extensions.mcp.launch import LaunchSpec
 from otto.extensions.mcp.results import read_result
 from otto.extensions.mcp.tool_list import PREFIX, earlier_offer, first_offer, offered
 from otto.extensions.mcp.tools import ServerTool
@@ -31,7 +31,7 @@ MOST_REVIVALS = 3
 _SERVER_CHARS = 32
 
 
-class Hub:
+class McpManager:
     def __init__(self, log: Log | None, logs_folder: Path, announce: Emit) -> None:
         """Without a `log`, servers can be started and looked at, but not called."""
         self._log, self._logs, self._announce = log, logs_folder, announce
@@ -46,11 +46,11 @@ class Hub:
         self._root: Path | None = None
         self._closed = False
 
-    def serve(self, servers: Sequence[Server], cwd: Path, config: Config) -> None:
+    def serve(self, servers: Sequence[McpServerConfig], cwd: Path, config: Config) -> None:
         """A server that died comes back only here, where its trust has just been checked."""
         # With no workspace they start in Otto's home, which is no root to hand out.
         self._root = None if cwd == self._home.path else cwd
-        wanted = {server.name: Launch.of(server, cwd, self._root, config) for server in servers}
+        wanted = {server.name: LaunchSpec.of(server, cwd, self._root, config) for server in servers}
         # With no `__` in a server's part of a name, it is plain where the tool's begins.
         self._labels = legal_names(wanted, _SERVER_CHARS, r"[^\w-]+_*|_[^A-Za-z0-9-]+")
         for name in self._running.keys() - wanted.keys():
@@ -82,7 +82,7 @@ class Hub:
             if not one.settled.is_set():
                 text = f"The MCP server {one_line(one.name, 60)} hasn't answered yet, so this turn goes on."
                 self._announce({"type": "warning", "text": f"{text} Its tools can be used once it does."})
-        context = latest(self._log.path, "context") if self._log else None
+        context = latest(self._log.entries, "context") if self._log else None
         same_place = context and context.body["workspace"] in (None, str(self._root))
         specs = earlier_offer(context.body) if context and same_place else []
         return [offered(spec, self) for spec in specs or first_offer(self)]
@@ -133,7 +133,7 @@ class Hub:
             await asyncio.wait(self._tasks)
         await asyncio.to_thread(self._reaper.close)
 
-    def _start(self, launch: Launch) -> None:
+    def _start(self, launch: LaunchSpec) -> None:
         if self._closed:
             return
         name = launch.server.name

@@ -14,7 +14,7 @@ from typing import IO
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 from otto.execution.process import Reaper
-from otto.extensions.mcp.launch import Launch
+from otto.extensions.mcp.launch import LaunchSpec
 
 KEPT_BYTES = 64 * 1024
 _GRACE_SECONDS = 1.0
@@ -25,8 +25,8 @@ else:
     _NO_CONSOLE = 0
 
 
-class Child:
-    def __init__(self, launch: Launch, reaper: Reaper) -> None:
+class ServerProcess:
+    def __init__(self, launch: LaunchSpec, reaper: Reaper) -> None:
         self._reaper, self._tail, self._cut = reaper, b"", False
         self.exited = asyncio.Event()
         self._loop = asyncio.get_running_loop()
@@ -107,7 +107,7 @@ class Child:
             self._loop.call_soon_threadsafe(self.exited.set)
 
 
-def _program(launch: Launch) -> str:
+def _program(launch: LaunchSpec) -> str:
     """A bare name is never looked for in the workspace. `which` also finds Windows's npx.cmd."""
     command = os.path.expanduser(launch.server.command)  # noqa: PTH111
     if "/" in command or os.sep in command:

@@ -59,7 +59,7 @@ def earlier_offer(context: Json) -> list[ToolSpec]:
 
 
 def offered(spec: ToolSpec, servers: Servers) -> Tool:
-    return {FIND: FindTools, CALL: CallTool}.get(spec.name, Listed)(spec, servers)
+    return {FIND: FindTools, CALL: CallTool}.get(spec.name, ListedTool)(spec, servers)
 
 
 def _instructions(servers: Servers, names: Sequence[str]) -> list[str]:
@@ -71,7 +71,7 @@ def _instructions(servers: Servers, names: Sequence[str]) -> list[str]:
     ]
 
 
-class Listed(Tool):
+class ListedTool(Tool):
     """A place on the list. A call goes to the tool as its server has it now."""
 
     def __init__(self, spec: ToolSpec, servers: Servers) -> None:
@@ -84,14 +84,14 @@ class Listed(Tool):
         raise AssertionError("the dispatcher runs the tool that this stands for")
 
 
-class CallTool(Listed):
+class CallTool(ListedTool):
     essential = True
 
     def forwards(self, arguments: Json) -> tuple[Tool, Json]:
         return self.servers.tool(arguments["name"].strip()), arguments.get("arguments", {})
 
 
-class FindTools(Listed):
+class FindTools(ListedTool):
     essential = True
 
     def effect(self, arguments: Json) -> Effect:

@@ -10,7 +10,7 @@ from typing import Any
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
-from otto.core.tools import Effect, Reach, Tool, ToolContext, ToolOutput
+from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, ToolOutput
 from otto.providers.schema_cleanup import legal_spec
 
 _NAMING = re.compile(
@@ -40,12 +40,12 @@ class ServerTool(Tool):
     def target(self, arguments: Json) -> str:
         return one_line(" ".join(one_line(value, 120) for value in _targets(arguments)), 300)
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         """A deny rule catches any value. An allow rule must cover each that names something."""
         values = list(_values(arguments))
         spellings = (self.target(arguments), *values, *map(_direct, values))
         needs = tuple(map(_direct, _targets(arguments)))
-        return Reach(spellings=tuple(dict.fromkeys(spellings)), parts=needs, needs=needs)
+        return PermissionNeeds(spellings=tuple(dict.fromkeys(spellings)), parts=needs, needs=needs)
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         return await self._call(arguments)

@@ -15,9 +15,9 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from otto.core.errors import ToolError
-from otto.core.mcp_servers import Server
+from otto.core.mcp_servers import McpServerConfig
 from otto.core.text import byte_size
-from otto.extensions.mcp.server_process import Child
+from otto.extensions.mcp.server_process import ServerProcess
 from otto.net.http_client import new_client
 
 MESSAGE_BYTES = 32 * 1024 * 1024
@@ -32,7 +32,9 @@ _NO_OAUTH = (
 
 
 @asynccontextmanager
-async def stdio(child: Child, lost: Callable[[str], None], junk: Callable[[str], None]) -> AsyncIterator[Any]:
+async def stdio(
+    child: ServerProcess, lost: Callable[[str], None], junk: Callable[[str], None]
+) -> AsyncIterator[Any]:
     """`lost` is given the reason, or nothing if the process has to tell."""
     loop = asyncio.get_running_loop()
     deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
@@ -96,7 +98,7 @@ def _lines(source: IO[bytes]) -> Iterator[str]:
 
 @asynccontextmanager
 async def http(
-    server: Server, lost: Callable[[str], None], refused: Callable[[int], None]
+    server: McpServerConfig, lost: Callable[[str], None], refused: Callable[[int], None]
 ) -> AsyncIterator[Any]:
     """The SDK turns every error status into the same message, so they are noted on the way."""
 

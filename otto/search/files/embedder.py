@@ -15,7 +15,7 @@ from otto.search.chunking import unhumped
 from otto.search.files import store
 from otto.search.recall import indexer
 from otto.search.recall.indexer import Embedder, checked_vectors
-from otto.search.recall.store import Space
+from otto.search.recall.store import EmbeddingSpace
 from otto.sessions.text_index import PASSAGE_CHARS
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ FEW, WAIT_SECONDS = 200, 2.0
 Source = Callable[[], Awaitable[Embedder | None]]
 
 
-class Meanings:
+class FileEmbedder:
     """One embedder's life, which its first failure ends. `trouble` then says why."""
 
     def __init__(self, cache: Cache, source: Source, session: str) -> None:
@@ -36,7 +36,7 @@ class Meanings:
         self._cache = cache
         self._source = source
         self._session = session
-        self._ready: tuple[Embedder, Space] | None = None
+        self._ready: tuple[Embedder, EmbeddingSpace] | None = None
         self._matrix: tuple[int, Matrix] | None = None
         self._wanted: tuple[Collection[int], Sequence[int]] | None = None
         self._task: asyncio.Task[None] | None = None
@@ -95,7 +95,7 @@ class Meanings:
                 if not self._ready:
                     await asyncio.to_thread(import_module, "otto.search.files.matrix")
                     width = len((await embedder.embed(["width"], False, self._session))[0])
-                    self._ready = (embedder, Space(f"{embedder.name}/{width}", width))
+                    self._ready = (embedder, EmbeddingSpace(f"{embedder.name}/{width}", width))
                 if embedder is not self._ready[0]:
                     return
                 if wanted := self._wanted:
@@ -108,7 +108,7 @@ class Meanings:
         except Exception as error:
             self._fail(error)
 
-    async def _embed(self, ids: Sequence[int], embedder: Embedder, space: Space) -> None:
+    async def _embed(self, ids: Sequence[int], embedder: Embedder, space: EmbeddingSpace) -> None:
         from otto.search.files.matrix import packed
 
         found = await self._cache.run(partial(store.fetch, ids=ids))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from otto.search.recall.store import Space
+from otto.search.recall.store import EmbeddingSpace
 from otto.search.recall.vectors import STORED, unit
 
 _NEW = "SELECT id, mark, vector FROM vectors WHERE id > ? AND +space = ? AND length(vector) = ? ORDER BY id"
@@ -16,7 +16,7 @@ def packed(vector: Sequence[float]) -> bytes:
 
 
 class Matrix:
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: EmbeddingSpace) -> None:
         self._name, self._width = space.model, space.width
         self._last = 0
         self._marks: list[int] = []

@@ -15,7 +15,7 @@ from otto.code.files import Listing, batches, files_of
 from otto.files.paths import Workspace, slashed
 from otto.search.chunking import terms
 from otto.search.files import store
-from otto.search.files.embedder import Meanings, Source
+from otto.search.files.embedder import FileEmbedder, Source
 from otto.search.files.store import BITS, Passage
 from otto.search.recall.ranking import POOL, combine
 
@@ -53,7 +53,7 @@ class FileSearch:
         self._session = session
         self._lock = asyncio.Lock()
         self._task: asyncio.Task[None] | None = None
-        self._meanings: tuple[str, Meanings] | None = None
+        self._meanings: tuple[str, FileEmbedder] | None = None
 
     async def find(
         self, query: str, path: Path, is_folder: bool, setting: str, source: Source | None
@@ -77,7 +77,7 @@ class FileSearch:
         await self._choose("off", None)
         await self._cache.close()
 
-    async def _find(self, query: str, folder: str, listing: Listing, meanings: Meanings | None) -> Found:
+    async def _find(self, query: str, folder: str, listing: Listing, meanings: FileEmbedder | None) -> Found:
         words = terms(query)
         stale, gone, size = await self._cache.run(partial(_compare, listing, folder, words))
         waiting, over = set(stale), set[str]()
@@ -129,12 +129,12 @@ class FileSearch:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
-    async def _choose(self, setting: str, source: Source | None) -> Meanings | None:
+    async def _choose(self, setting: str, source: Source | None) -> FileEmbedder | None:
         if self._meanings and self._meanings[0] != setting:
             await self._meanings[1].close()
             self._meanings = None
         if not self._meanings and source and setting != "off":
-            self._meanings = (setting, Meanings(self._cache, source, self._session))
+            self._meanings = (setting, FileEmbedder(self._cache, source, self._session))
         return self._meanings[1] if self._meanings else None
 
 

@@ -42,7 +42,7 @@ CROSS JOIN passages ON passages.id = value CROSS JOIN files ON files.id = passag
 """
 
 
-class Held(NamedTuple):
+class IndexedFile(NamedTuple):
     """`size` is the characters indexed, or -1 for a file that is skipped."""
 
     id: int
@@ -59,8 +59,8 @@ class Passage(NamedTuple):
     text: str
 
 
-def held(db: sqlite3.Connection) -> dict[str, Held]:
-    return {row[0]: Held(*row[1:]) for row in db.execute("SELECT path, id, stamp, size FROM files")}
+def held(db: sqlite3.Connection) -> dict[str, IndexedFile]:
+    return {row[0]: IndexedFile(*row[1:]) for row in db.execute("SELECT path, id, stamp, size FROM files")}
 
 
 def update(

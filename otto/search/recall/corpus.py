@@ -46,29 +46,29 @@ class Corpus:
         self._followed = 0
         self._head = 0
 
-    def leads_to(self, path: Sequence[Entry]) -> bool:
+    def leads_to(self, entries: Sequence[Entry]) -> bool:
         """False once the session has been rewound."""
         return not self._followed or (
-            len(path) >= self._followed and path[self._followed - 1].id == self._head
+            len(entries) >= self._followed and entries[self._followed - 1].id == self._head
         )
 
-    def follow(self, db: sqlite3.Connection, path: Sequence[Entry]) -> None:
+    def follow(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
         """Take in what the open session has gained."""
-        if len(path) > self._followed:
-            self.add(db, "", path, self._followed)
-            self._followed, self._head = len(path), path[-1].id
+        if len(entries) > self._followed:
+            self.add(db, "", entries, self._followed)
+            self._followed, self._head = len(entries), entries[-1].id
 
     def add(
         self,
         db: sqlite3.Connection,
         session: str,
-        path: Sequence[Entry],
+        entries: Sequence[Entry],
         start: int = 0,
         skip: Container[int] = (),
     ) -> None:
         positions = {
             entry.id: position
-            for position, entry in enumerate(path[start:], start + 1)
+            for position, entry in enumerate(entries[start:], start + 1)
             if entry.id not in skip and not _is_recall(entry)
         }
         rows = [
@@ -80,7 +80,7 @@ class Corpus:
         for row, length, opening, asks in rows:
             if not (position := positions.get(row >> PASSAGE_BITS)):
                 continue
-            entry, offset, sitting = path[position - 1], 0, 0
+            entry, offset, sitting = entries[position - 1], 0, 0
             if before and before.entry is entry:
                 offset, sitting, name = before.offset + before.length, before.sitting, before.name
             else:

@@ -6,19 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from otto.search.recall.store import Library, View
+from otto.search.recall.store import RecallStore, SessionSnapshot
 from otto.sessions.log import SessionLog
 
 T = TypeVar("T")
 
 
-class Desk:
+class AsyncRecallStore:
     def __init__(self, file: Path) -> None:
-        self._library = Library(file)
+        self._library = RecallStore(file)
         self._thread = ThreadPoolExecutor(1, "otto-recall")
 
-    async def ask(self, log: SessionLog, job: Callable[[Library, View], T]) -> T:
-        view = View(log.id, log.workspace, tuple(log.path))
+    async def ask(self, log: SessionLog, job: Callable[[RecallStore, SessionSnapshot], T]) -> T:
+        view = SessionSnapshot(log.id, log.workspace, tuple(log.entries))
         return await asyncio.wrap_future(self._thread.submit(job, self._library, view))
 
     async def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from otto.search.recall.corpus import Corpus, Passage
 from otto.search.recall.labels import day, speaker
 from otto.search.recall.references import Reference
-from otto.search.recall.room import Room
+from otto.search.recall.room import OutputBudget
 from otto.sessions.text_index import unspaced
 
 NOTHING = "Nothing matches. Try other words, or grep the file that a clamped result names."
@@ -21,7 +21,7 @@ def text_of(db: sqlite3.Connection, passage: Passage) -> str:
     return unspaced(found[0]) if found else ""
 
 
-def excerpts(db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], room: Room) -> str:
+def excerpts(db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], room: OutputBudget) -> str:
     """Days come in the order of their best passage, and so do the runs of passages within a day."""
     days: dict[str, dict[int, str]] = {}
     seen = {""}

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from otto.core.errors import OttoError
-from otto.search.recall.desk import Desk
-from otto.search.recall.store import Space
+from otto.search.recall.desk import AsyncRecallStore
+from otto.search.recall.store import EmbeddingSpace
 from otto.sessions.log import SessionLog
 from otto.sessions.text_index import PASSAGE_CHARS
 
@@ -31,12 +31,15 @@ class Indexer:
     """One embedder's life. Its first failure goes to `on_failure`, and ends it."""
 
     def __init__(
-        self, desk: Desk, load: Callable[[], Awaitable[Embedder]], on_failure: Callable[[Exception], None]
+        self,
+        desk: AsyncRecallStore,
+        load: Callable[[], Awaitable[Embedder]],
+        on_failure: Callable[[Exception], None],
     ) -> None:
         self._desk = desk
         self._load = load
         self._on_failure = on_failure
-        self._ready: tuple[Embedder, Space] | None = None
+        self._ready: tuple[Embedder, EmbeddingSpace] | None = None
         self._stopped = False
         self._since: dict[str, float] = {}
         self._behind: dict[str, SessionLog] = {}
@@ -56,13 +59,13 @@ class Indexer:
         if self._task:
             await asyncio.wait([self._task], timeout=seconds)
 
-    async def meaning(self, log: SessionLog, query: str) -> tuple[Space, Sequence[float]] | None:
+    async def meaning(self, log: SessionLog, query: str) -> tuple[EmbeddingSpace, Sequence[float]] | None:
         """The query's vector, if it can be had soon."""
         self.follow(log)
         if self._stopped:
             return None
         patience = min(WAIT_SECONDS, self._since[log.id] + PATIENCE_SECONDS - time.monotonic())
-        if patience > 0 and len(log.path) <= SHORT_ENTRIES:
+        if patience > 0 and len(log.entries) <= SHORT_ENTRIES:
             await self.caught_up(patience)
         if not (ready := self._ready):
             return None
@@ -89,14 +92,14 @@ class Indexer:
         except Exception as error:
             self._fail(error)
 
-    async def _start(self) -> tuple[Embedder, Space]:
+    async def _start(self) -> tuple[Embedder, EmbeddingSpace]:
         await asyncio.to_thread(import_module, "otto.search.recall.vectors")
         embedder = await self._load()
         # A server can put another model behind the same name, and the width often tells.
         width = len((await embedder.embed(["width"], False, next(iter(self._behind))))[0])
-        return embedder, Space(f"{embedder.name}/{width}", width)
+        return embedder, EmbeddingSpace(f"{embedder.name}/{width}", width)
 
-    async def _index_some(self, log: SessionLog, embedder: Embedder, space: Space) -> bool:
+    async def _index_some(self, log: SessionLog, embedder: Embedder, space: EmbeddingSpace) -> bool:
         found = await self._desk.ask(
             log, lambda library, view: library.unembedded(view, space, embedder.batch)
         )
@@ -113,7 +116,7 @@ class Indexer:
 
 
 async def checked_vectors(
-    embedder: Embedder, space: Space, texts: Sequence[str], is_query: bool, session: str
+    embedder: Embedder, space: EmbeddingSpace, texts: Sequence[str], is_query: bool, session: str
 ) -> Sequence[Sequence[float]]:
     vectors = await embedder.embed(texts, is_query, session)
     if any(len(vector) != space.width for vector in vectors):

@@ -11,7 +11,7 @@ from otto.core.text import well_formed
 from otto.search.recall import TOOL
 from otto.search.recall.labels import day, speaker
 from otto.search.recall.references import Reference
-from otto.search.recall.room import Room
+from otto.search.recall.room import OutputBudget
 from otto.sessions.text_index import said_in
 
 # The most that an offset and a later first entry add to a reference.
@@ -19,7 +19,7 @@ _GROWTH = " " * 20
 
 
 def open_references(
-    references: Sequence[Reference], path_of: Callable[[str], Sequence[Entry]], room: Room
+    references: Sequence[Reference], path_of: Callable[[str], Sequence[Entry]], room: OutputBudget
 ) -> str:
     """A page that stops short ends with the query that gives the next one."""
     page, heading = "", ""
@@ -43,26 +43,26 @@ def _more(references: Sequence[Reference]) -> str:
     return f'[more: {TOOL} "{", ".join(map(str, references))}"]'
 
 
-def _entries(reference: Reference, path: Sequence[Entry]) -> Iterator[tuple[Reference, Entry, str]]:
+def _entries(reference: Reference, entries: Sequence[Entry]) -> Iterator[tuple[Reference, Entry, str]]:
     """Each entry that has text, with the reference that goes on from it."""
-    if not 1 <= reference.first <= len(path):
+    if not 1 <= reference.first <= len(entries):
         raise ToolError(
-            f"There is no {reference}: that session has entries #1-{len(path)}. "
+            f"There is no {reference}: that session has entries #1-{len(entries)}. "
             "To search for a number, leave out the #."
         )
-    last = min(reference.last, len(path))
+    last = min(reference.last, len(entries))
     for position in range(reference.first, last + 1):
         offset = reference.offset if position == reference.first else 0
-        if text := well_formed(_text(path, position, last)[offset:]):
-            yield Reference(position, last, offset, reference.session), path[position - 1], text
+        if text := well_formed(_text(entries, position, last)[offset:]):
+            yield Reference(position, last, offset, reference.session), entries[position - 1], text
 
 
-def _text(path: Sequence[Entry], position: int, last: int) -> str:
+def _text(entries: Sequence[Entry], position: int, last: int) -> str:
     """It starts as the index has it, so that an excerpt's offset holds here too."""
-    entry = path[position - 1]
+    entry = entries[position - 1]
     parts = [said_in(entry.kind, entry.body) or entry.body.get("text", ""), entry.body.get("note", "")]
     if entry.kind == "reply" and entry.message:
-        after = takewhile(lambda later: later.kind != "reply", (path[n] for n in range(position, last)))
+        after = takewhile(lambda later: later.kind != "reply", (entries[n] for n in range(position, last)))
         shown_later = {later.body["id"] for later in after if later.kind == "tool_started"}
         parts += [
             f"{call.name} {call.malformed or json.dumps(call.arguments, ensure_ascii=False)}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Room:
+class OutputBudget:
     """A tool's clamp counts UTF-8 bytes, so text must fit both ways."""
 
     chars: int
@@ -13,8 +13,8 @@ class Room:
     def holds(self, text: str) -> bool:
         return len(text) <= self.chars and len(text.encode()) <= self.octets
 
-    def less(self, text: str) -> "Room":
-        return Room(self.chars - len(text), self.octets - len(text.encode()))
+    def less(self, text: str) -> "OutputBudget":
+        return OutputBudget(self.chars - len(text), self.octets - len(text.encode()))
 
     def cut(self, text: str) -> str:
         return text[: max(0, self.chars)].encode()[: max(0, self.octets)].decode(errors="ignore")

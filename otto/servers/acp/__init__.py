@@ -12,7 +12,7 @@ from otto.core.errors import ConfigError
 from otto.core.options import Options
 from otto.runtime import event_loop
 from otto.servers.acp.agent import Agent
-from otto.servers.acp.stdio_transport import Wire
+from otto.servers.acp.stdio_transport import StdioTransport
 
 __all__ = ["serve"]
 
@@ -32,7 +32,7 @@ def serve(options: Options) -> None:
 
 
 async def _serve(options: Options) -> None:
-    wire, loop = Wire.on_stdio(), asyncio.get_running_loop()
+    wire, loop = StdioTransport.on_stdio(), asyncio.get_running_loop()
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if number := getattr(signal, name, None):
             signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(wire.end))

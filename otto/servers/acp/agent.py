@@ -21,8 +21,8 @@ from otto.runtime.deleting import delete_session
 from otto.runtime.runtime import Runtime
 from otto.servers.acp.conversation import Conversation
 from otto.servers.acp.session_options import absolute, folder, options_for, servers_of
-from otto.servers.acp.stdio_transport import Wire
-from otto.servers.acp.update_sender import Channel
+from otto.servers.acp.stdio_transport import StdioTransport
+from otto.servers.acp.update_sender import UpdateSender
 from otto.servers.acp.user_prompts import Asker
 from otto.storage import crash_log
 
@@ -36,7 +36,7 @@ _SETUP = "Run `otto setup` in a terminal to add a key or a local model. Then cho
 class Agent:
     _client: AgentSideConnection
 
-    def __init__(self, options: Options, environ: Mapping[str, str], wire: Wire) -> None:
+    def __init__(self, options: Options, environ: Mapping[str, str], wire: StdioTransport) -> None:
         self._options, self._environ, self._wire = options, environ, wire
         self._loop = asyncio.get_running_loop()
         self._started: Runtime | None = None
@@ -193,7 +193,7 @@ class Agent:
             if len(self._open) >= MOST_SESSIONS:
                 raise ConfigError(f"{MOST_SESSIONS} sessions are open. Close some, or restart the agent.")
             session = runtime.open(options)
-            channel = Channel(self._wire, session.log.id, notices=self._notices)
+            channel = UpdateSender(self._wire, session.log.id, notices=self._notices)
             talk = Conversation(session, root, Asker(self._client, session.log.id, channel, self._forms))
             self._open[session.log.id] = talk
         for warning in warnings:

@@ -13,7 +13,7 @@ from otto.core.steps import CHECK, DOCUMENT, JUDGE
 from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking import mask
 from otto.servers.acp import diffs
-from otto.servers.acp.update_sender import Channel, block, fenced, new_id
+from otto.servers.acp.update_sender import UpdateSender, block, fenced, new_id
 
 WHOLE_FILE_BYTES = 256 * 1024
 
@@ -56,7 +56,7 @@ class _Open:
 class Calls:
     """Ids are Otto's own, as a vendor's can repeat. Files are read only while `live`."""
 
-    def __init__(self, channel: Channel, root: Path, secrets: Callable[[], Collection[str]]) -> None:
+    def __init__(self, channel: UpdateSender, root: Path, secrets: Callable[[], Collection[str]]) -> None:
         self._channel, self._secrets = channel, secrets
         self.root, self.live = root, True
         self._running: dict[tuple[str, str], _Open] = {}

@@ -14,16 +14,16 @@ from otto.commands.registry import COMMANDS, argument_in, command_in, shell_in
 from otto.config import trust
 from otto.core.errors import OttoError
 from otto.core.events import Event
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.presentation.context import tokens_in_use
 from otto.runtime.session import Session
 from otto.servers.acp import slash
 from otto.servers.acp.calls import Calls
 from otto.servers.acp.prompts import read_prompt
 from otto.servers.acp.settings import Settings
-from otto.servers.acp.updates import Story, response
+from otto.servers.acp.updates import UpdateMapper, response
 from otto.servers.acp.user_prompts import Asker, Choices, Dismissed
-from otto.turn.attachments import Given
+from otto.turn.attachments import SuppliedAttachment
 
 _RUN_PLAN: Choices = {
     "auto": ("Yes, in auto: it asks only to leave the sandbox", "allow_always"),
@@ -41,7 +41,7 @@ class Conversation:
         self._root = root
         self._calls = Calls(self.channel, root, lambda: session.host.config.secrets.values)
         self._calls.live = not session.options.container
-        self._story = Story(self.channel, self._calls)
+        self._story = UpdateMapper(self.channel, self._calls)
         self._one_prompt = asyncio.Lock()
         # Each prompt that is running or waiting, and whether it has been stopped.
         self._prompts: dict[asyncio.Task[Event | None], bool] = {}
@@ -61,7 +61,7 @@ class Conversation:
     def greet(self) -> None:
         """The first turn reports whatever is wrong with the servers and hooks."""
         with suppress(OttoError):
-            self.session.extras.start()
+            self.session.extensions.start()
         self._offer_commands()
         _keep(self._errands, self.settings.list_models())
 
@@ -126,11 +126,11 @@ class Conversation:
 
     async def offer_trust(self) -> bool:
         """False if there is nothing to trust."""
-        if not (supplied := await asyncio.to_thread(self.session.extras.untrusted)):
+        if not (supplied := await asyncio.to_thread(self.session.extensions.untrusted)):
             return False
         about = "\n".join([*supplied.lines, "", trust.WARNING])
         if await self.asker.confirm("Let this folder's MCP servers and hooks run?", about, _TRUST):
-            self.session.extras.trust(supplied)
+            self.session.extensions.trust(supplied)
         else:
             self._refused = supplied.digest
         return True
@@ -159,17 +159,17 @@ class Conversation:
                 self._sum_up()
                 self._offer_commands()
 
-    async def _obey(self, text: str, given: Sequence[Given]) -> Event | None:
+    async def _obey(self, text: str, given: Sequence[SuppliedAttachment]) -> Event | None:
         if line := shell_in(text):
             await self._shell(line)
             return None
-        own = self.session.extras.commands() if text.lstrip().startswith("/") else ()
+        own = self.session.extensions.commands() if text.lstrip().startswith("/") else ()
         if command := command_in(text, (*COMMANDS, *own)):
             if not command.prompt:
                 await slash.run(self, command.name, argument_in(text))
                 return None
             text = command.message(argument_in(text))
-        supplied = await asyncio.to_thread(self.session.extras.untrusted)
+        supplied = await asyncio.to_thread(self.session.extensions.untrusted)
         if supplied and supplied.digest != self._refused:
             await self.offer_trust()
         end = await self.session.run(text, self.emit, given=given)
@@ -200,12 +200,12 @@ class Conversation:
             if self._running in self._prompts:
                 self._stop(self._running)
         else:
-            if isinstance(answer, Answer):
+            if isinstance(answer, ApprovalDecision):
                 self._calls.answered(request, answer.choice != "no")
             self.session.answer(request["id"], answer)
 
     def _offer_commands(self) -> None:
-        if (offered := slash.offered(self.session.extras.commands())) != self._offered:
+        if (offered := slash.offered(self.session.extensions.commands())) != self._offered:
             self._offered = offered
             self.channel.send(schema.AvailableCommandsUpdate(available_commands=offered))
 
@@ -216,7 +216,7 @@ class Conversation:
                 self._title = summary.title
                 self.channel.send(schema.SessionInfoUpdate(title=summary.title))
             self._cost = None if summary.cost is None else schema.Cost(amount=summary.cost, currency="USD")
-            self._show_usage(tokens_in_use(self.session.log.path))
+            self._show_usage(tokens_in_use(self.session.log.entries))
 
     def _show_usage(self, used: int) -> None:
         if self._window:

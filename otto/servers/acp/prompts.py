@@ -12,13 +12,13 @@ from acp import schema
 
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
-from otto.turn.attachments import Given
+from otto.turn.attachments import SuppliedAttachment
 
 
-def read_prompt(blocks: Sequence[Any], root: Path) -> tuple[str, list[Given]]:
+def read_prompt(blocks: Sequence[Any], root: Path) -> tuple[str, list[SuppliedAttachment]]:
     """Content stays out of the message, where it would count as the person's own words."""
     parts: list[str] = []
-    given: list[Given] = []
+    given: list[SuppliedAttachment] = []
     typed = "".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
@@ -34,18 +34,20 @@ def read_prompt(blocks: Sequence[Any], root: Path) -> tuple[str, list[Given]]:
     return well_formed("".join(parts)), given
 
 
-def _given(block: Any, root: Path, number: int) -> Given:
+def _given(block: Any, root: Path, number: int) -> SuppliedAttachment:
     if isinstance(block, schema.ImageContentBlock):
-        return Given(f"image {number}", _decoded(block.data), True, _located(block.uri or "")[0])
+        return SuppliedAttachment(f"image {number}", _decoded(block.data), True, _located(block.uri or "")[0])
     if not isinstance(block, schema.EmbeddedResourceContentBlock):
         raise ConfigError("Otto takes no audio. Send text, files or images.")
     resource = block.resource
     path, part = _located(resource.uri)
     name = one_line(_shown(path, root) + part if path else resource.uri, 400)
     if isinstance(resource, schema.TextResourceContents):
-        return Given(name, well_formed(resource.text).encode(), path=path)
+        return SuppliedAttachment(name, well_formed(resource.text).encode(), path=path)
     kind = resource.mime_type or ""
-    return Given(name, _decoded(resource.blob), kind.startswith("image/") and "svg" not in kind, path)
+    return SuppliedAttachment(
+        name, _decoded(resource.blob), kind.startswith("image/") and "svg" not in kind, path
+    )
 
 
 def _link(block: schema.ResourceContentBlock, root: Path) -> str:

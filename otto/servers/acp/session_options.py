@@ -8,13 +8,13 @@ from typing import Any
 
 from otto.config.mcp_servers import MOST_SERVERS, server_from
 from otto.core.errors import ConfigError
-from otto.core.mcp_servers import Server
+from otto.core.mcp_servers import McpServerConfig
 from otto.core.options import Options
 from otto.core.text import one_line, well_formed
 
 
 def options_for(
-    flags: Options, root: Path, others: Sequence[str], servers: Sequence[Server], resume: str | None
+    flags: Options, root: Path, others: Sequence[str], servers: Sequence[McpServerConfig], resume: str | None
 ) -> Options:
     no_workspace = flags.workspace is None and flags.workspace_chosen
     return replace(
@@ -40,7 +40,7 @@ def folder(name: str) -> Path:
     return path
 
 
-def servers_of(listed: Sequence[Any]) -> tuple[list[Server], list[str]]:
+def servers_of(listed: Sequence[Any]) -> tuple[list[McpServerConfig], list[str]]:
     """The person set these up in their editor, so they need no trust."""
     found, warnings = [], []
     for one in listed[:MOST_SERVERS]:

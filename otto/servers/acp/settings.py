@@ -11,11 +11,11 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
 from otto.runtime.session import Session
-from otto.servers.acp.update_sender import Channel
+from otto.servers.acp.update_sender import UpdateSender
 
 
 class Settings:
-    def __init__(self, session: Session, channel: Channel) -> None:
+    def __init__(self, session: Session, channel: UpdateSender) -> None:
         self._session, self._channel = session, channel
         self._models = [str(model) for model in session_actions.router_of(session).resolve("reason").models]
 

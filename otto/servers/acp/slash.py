@@ -62,7 +62,7 @@ def _drawn(drawing: Any) -> str:
 
 
 async def _help(talk: "Conversation", name: str, argument: str) -> str:
-    rows = [f"/{one.name}: {one.description}" for one in offered(talk.session.extras.commands())]
+    rows = [f"/{one.name}: {one.description}" for one in offered(talk.session.extensions.commands())]
     return _bullets([*rows, "!COMMAND: run it in the shell, and add its output to the conversation"])
 
 
@@ -95,7 +95,7 @@ async def _receipt(talk: "Conversation", name: str, argument: str) -> str:
 async def _usage(talk: "Conversation", name: str, argument: str) -> str:
     from otto.presentation.usage import draw_usage, usage_report
 
-    ledger = session_actions.router_of(talk.session).board.ledger
+    ledger = session_actions.router_of(talk.session).gateway.ledger
     report = usage_report(ledger, {}, talk.session.log.id)
     return _drawn(draw_usage(report, "This session", _WIDTH, groups=("model", "seat")))
 
@@ -103,7 +103,7 @@ async def _usage(talk: "Conversation", name: str, argument: str) -> str:
 async def _context(talk: "Conversation", name: str, argument: str) -> str:
     from otto.presentation.context import context_report, draw_context
 
-    if not (path := tuple(talk.session.log.path)):
+    if not (path := tuple(talk.session.log.entries)):
         return "The context is empty."
     router = session_actions.router_of(talk.session)
     model = (await router.filled("reason")).models[0]
@@ -144,7 +144,7 @@ async def _undo(talk: "Conversation", name: str, argument: str) -> str:
         return "Nothing was changed."
     conflicts = undo.CONFLICTS_BY_CHOICE[chosen]
     # Once files are being restored, a stop would only leave them half done.
-    done = await asyncio.shield(undo.carry_out(talk.session, proposal, conflicts, talk.emit))
+    done = await asyncio.shield(undo.apply_undo(talk.session, proposal, conflicts, talk.emit))
     return _bullets(f"{file['path']}: {file['reason']}" for file in done["skipped"][:_MOST_ROWS])
 
 
@@ -153,16 +153,16 @@ async def _export(talk: "Conversation", name: str, file: str) -> str:
 
 
 async def _skills(talk: "Conversation", name: str, argument: str) -> str:
-    skills = talk.session.extras.skills()
+    skills = talk.session.extensions.skills()
     rows = [f"{skill.name}: {one_line(skill.description)}" for skill in skills.found]
     return _bullets([*rows, *skills.warnings], "No skills were found.")
 
 
 async def _mcp(talk: "Conversation", name: str, argument: str) -> str:
-    warnings = talk.session.extras.start()
+    warnings = talk.session.extensions.start()
     rows = (
         f"{one.name}: {one.state}. {one.error or listing(one.tools, 20)}"
-        for one in talk.session.extras.servers()
+        for one in talk.session.extensions.servers()
     )
     return _bullets([*rows, *warnings], "No MCP servers are set up.")
 

@@ -23,7 +23,7 @@ _CROWDED = 64
 _READ_AHEAD = 16
 
 
-class Wire:
+class StdioTransport:
     """A thread for each direction, so that pipes, files and Windows are alike and nothing blocks the loop."""
 
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:

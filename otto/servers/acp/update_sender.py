@@ -8,7 +8,7 @@ from acp import CLIENT_METHODS, schema
 
 from otto.core.text import one_line, well_formed
 from otto.presentation.receipts import escaped
-from otto.servers.acp.stdio_transport import Wire
+from otto.servers.acp.stdio_transport import StdioTransport
 
 Kind = Literal["text", "thinking"]
 
@@ -31,7 +31,7 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
-class Draft:
+class SentText:
     """The text of one reply. A retry that repeats what was sent adds only what is new."""
 
     def __init__(self) -> None:
@@ -63,12 +63,12 @@ class Draft:
         return whole and _AGAIN + whole
 
 
-class Channel:
+class UpdateSender:
     """`notices` says that the client has a place for them outside the conversation."""
 
-    def __init__(self, wire: Wire, session: str, *, notices: bool) -> None:
+    def __init__(self, wire: StdioTransport, session: str, *, notices: bool) -> None:
         self.wire, self._session, self._notices = wire, session, notices
-        self._drafts: dict[Kind, Draft] = {}
+        self._drafts: dict[Kind, SentText] = {}
         self._message = new_id()
         self._after_text = self._goes_on = False
         self._held: list[str] = []
@@ -125,9 +125,9 @@ class Channel:
         else:
             self.aside(text)
 
-    def _draft(self, kind: Kind) -> Draft:
+    def _draft(self, kind: Kind) -> SentText:
         if kind not in self._drafts:
-            self._drafts[kind] = Draft()
+            self._drafts[kind] = SentText()
             # Some clients ignore message ids, and join neighbouring chunks.
             self._chunk(kind, "\n\n" * (kind == "text" and self._after_text and not self._goes_on))
         return self._drafts[kind]

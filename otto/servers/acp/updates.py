@@ -11,11 +11,11 @@ from otto.core.events import Event, attached, compaction_warnings, undo_headline
 from otto.core.text import one_line, tokens
 from otto.presentation import receipts
 from otto.servers.acp.calls import Calls
-from otto.servers.acp.update_sender import Channel, fenced
+from otto.servers.acp.update_sender import UpdateSender, fenced
 
 
-class Story:
-    def __init__(self, channel: Channel, calls: Calls) -> None:
+class UpdateMapper:
+    def __init__(self, channel: UpdateSender, calls: Calls) -> None:
         self._channel, self._calls = channel, calls
         self.replaying = False
         self.last_stop = ""
@@ -143,7 +143,7 @@ def _aside(event: Event) -> str:
             return f"Outline of {event['path']}: {receipts.outline_size(event)}"
         case "document" if event.get("stage") == "section":
             return f"Section {event['index'] + 1} of {event['total']}: {event['heading']}"
-    return receipts.aside(event)
+    return receipts.status_note(event)
 
 
 def response(end: Event | None, stopped: bool, last_stop: str) -> schema.PromptResponse:

@@ -9,14 +9,18 @@ from pydantic import ValidationError
 
 from otto.core.errors import NeedsInput
 from otto.core.events import Event
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
 from otto.servers.acp.calls import words
-from otto.servers.acp.update_sender import Channel, fenced, new_id
+from otto.servers.acp.update_sender import UpdateSender, fenced, new_id
 
 Choices = Mapping[str, tuple[str, schema.PermissionOptionKind]]
 
-_ANSWERS = {"once": Answer("once"), "session": Answer("session"), "always": Answer("always")}
+_ANSWERS = {
+    "once": ApprovalDecision("once"),
+    "session": ApprovalDecision("session"),
+    "always": ApprovalDecision("always"),
+}
 
 
 class Dismissed(Exception):
@@ -29,10 +33,10 @@ class Asker:
 
     client: AgentSideConnection
     session: str
-    channel: Channel
+    channel: UpdateSender
     forms: bool
 
-    async def approve(self, request: Event, call: schema.ToolCallUpdate) -> Answer:
+    async def approve(self, request: Event, call: schema.ToolCallUpdate) -> ApprovalDecision:
         scopes, rules = (one_line(", ".join(request[key]), 300) for key in ("scopes", "rules"))
         choices: dict[str, tuple[str, schema.PermissionOptionKind]] = {
             "once": ("Yes, once", "allow_once"),
@@ -42,7 +46,7 @@ class Asker:
         }
         if not rules:
             del choices["always"]
-        return _ANSWERS.get(await self._choose(call, choices), Answer("no"))
+        return _ANSWERS.get(await self._choose(call, choices), ApprovalDecision("no"))
 
     async def confirm(self, title: str, about: str, choices: Choices, kind: schema.ToolKind = "other") -> str:
         """A question of Otto's own, as a call for the client to hang it on. Empty for a no."""

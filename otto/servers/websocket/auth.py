@@ -23,7 +23,7 @@ _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^\s/?#@*]+")
 
 
 @dataclass(frozen=True)
-class Door:
+class HandshakeAuth:
     token: str = field(repr=False)
     origins: Collection[str]
     is_full: Callable[[], bool]

@@ -13,7 +13,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import duration, well_formed
 from otto.core.tools import Tool
 from otto.embed.options import tools_for
-from otto.servers.websocket.event_buffer import Feed
+from otto.servers.websocket.event_buffer import ReplayBuffer
 from otto.servers.websocket.params import CALLBACK_SECONDS, Offer, Result
 from otto.tools.hosted import HostedTool
 
@@ -24,11 +24,11 @@ class _Call:
     result: asyncio.Future[Result]
 
 
-class Callbacks:
+class ClientCalls:
     """The feed is rewritten as a call moves on, so that no replay can get it run late or twice."""
 
     def __init__(self) -> None:
-        self.feed: Feed
+        self.feed: ReplayBuffer
         self._numbers = count(1)
         self._open: dict[int, _Call] = {}
 

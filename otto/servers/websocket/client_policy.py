@@ -20,7 +20,7 @@ _PROFILES: tuple[Profile, ...] = ("minimal", "files", "full")
 
 
 @dataclass(frozen=True)
-class Bounds:
+class ClientPolicy:
     """`flags` holds the operator's choices, each a default and most of them a ceiling too."""
 
     flags: Options

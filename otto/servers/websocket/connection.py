@@ -12,8 +12,8 @@ from otto import __version__
 from otto.core.messages import Json
 from otto.servers.websocket.methods import Methods
 from otto.servers.websocket.protocol import VERSION, Refusal, check, decode, encode
-from otto.servers.websocket.served_session import Live
-from otto.servers.websocket.session_manager import Hub
+from otto.servers.websocket.served_session import ServedSession
+from otto.servers.websocket.session_manager import SessionManager
 
 # With so many replies unsent, no more requests are read.
 _MOST_PENDING = 32
@@ -24,11 +24,11 @@ _BURST_SECONDS = 2
 
 
 class Connection:
-    def __init__(self, socket: ServerConnection, hub: Hub) -> None:
+    def __init__(self, socket: ServerConnection, hub: SessionManager) -> None:
         self._socket, self._hub, self._limits = socket, hub, hub.limits
         self._loop = asyncio.get_running_loop()
-        self._sent: dict[Live, int] = {}
-        self._behind: dict[Live, None] = {}
+        self._sent: dict[ServedSession, int] = {}
+        self._behind: dict[ServedSession, None] = {}
         self._replies: deque[bytes] = deque()
         self._notices: deque[bytes] = deque(maxlen=hub.limits.sessions + 100)
         self._pending = asyncio.Semaphore(_MOST_PENDING)
@@ -68,7 +68,7 @@ class Connection:
         if len(self._sent) >= 2 * self._limits.sessions:
             raise Refusal("too_many_sessions", "Read the events of the sessions that you closed first.")
 
-    def follow(self, live: Live, after: int) -> Json:
+    def follow(self, live: ServedSession, after: int) -> Json:
         if live.reader and live.reader is not self:
             live.reader.lose(live)
         # Two numberings of one session must not be mixed.
@@ -78,11 +78,11 @@ class Connection:
         self.wake(live)
         return live.state(after)
 
-    def lose(self, live: Live) -> None:
+    def lose(self, live: ServedSession) -> None:
         self._drop(live)
         self.notify({"session": live.id, "event": {"type": "detached"}})
 
-    def wake(self, live: Live) -> None:
+    def wake(self, live: ServedSession) -> None:
         self._behind[live] = None
         self._stir()
 
@@ -94,7 +94,7 @@ class Connection:
         self._drained.clear()
         self._work.set()
 
-    def _drop(self, live: Live) -> None:
+    def _drop(self, live: ServedSession) -> None:
         live.reader = None
         del self._sent[live]
         self._behind.pop(live, None)
@@ -165,7 +165,7 @@ class Connection:
             elif live.ended:
                 self._drop(live)
 
-    def _next(self, live: Live) -> bytes | None:
+    def _next(self, live: ServedSession) -> bytes | None:
         feed = live.feed
         if (sent := self._sent.get(live, feed.last)) == feed.last:
             return None

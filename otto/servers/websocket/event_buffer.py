@@ -12,7 +12,7 @@ _DELTAS = ("text_delta", "thinking_delta")
 _MOST_JOINED_CHARS = 1000
 
 
-class Feed:
+class ReplayBuffer:
     """`stream` tells this numbering from that of any other opening of the session."""
 
     def __init__(self, session: str, most_bytes: int, changed: Callable[[], None]) -> None:

@@ -10,8 +10,8 @@ from otto.core.text import one_line, well_formed
 from otto.runtime.tool_profiles import check_tools
 from otto.servers.websocket import params
 from otto.servers.websocket.protocol import Refusal
-from otto.servers.websocket.served_session import Live
-from otto.servers.websocket.session_manager import Hub
+from otto.servers.websocket.served_session import ServedSession
+from otto.servers.websocket.session_manager import SessionManager
 
 if TYPE_CHECKING:
     from otto.servers.websocket.connection import Connection
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Methods:
     """One request. Nothing may wait after `follow`, so that the reply precedes the events."""
 
-    def __init__(self, hub: Hub, connection: "Connection", request: object) -> None:
+    def __init__(self, hub: SessionManager, connection: "Connection", request: object) -> None:
         self._hub, self._connection, self._request = hub, connection, request
 
     async def call(self, name: str, given: Json) -> Json:
@@ -40,7 +40,7 @@ class Methods:
         state = self._connection.follow(live, asked.after if complete else live.feed.last)
         return {**state, "complete": complete}
 
-    async def listing(self, asked: params.Listing) -> Json:
+    async def listing(self, asked: params.ToolParams) -> Json:
         return {"sessions": self._hub.listed(asked.limit, asked.offset)}
 
     async def status(self, _: params.Params) -> Json:
@@ -87,7 +87,7 @@ class Methods:
         self._live(asked).session.set_permissions(self._hub.bounds.permitted(asked.permissions))
         return {}
 
-    def _live(self, asked: params.Named) -> Live:
+    def _live(self, asked: params.Named) -> ServedSession:
         if (live := self._hub.find(asked.session)).reader is not self._connection:
             raise Refusal("not_attached", "This connection doesn't have that session. Use `attach` first.")
         return live
@@ -96,7 +96,7 @@ class Methods:
 _METHODS: dict[str, tuple[type[params.Params], Callable[[Methods, Any], Awaitable[Json]]]] = {
     "open": (params.Open, Methods.open),
     "attach": (params.Attach, Methods.attach),
-    "list": (params.Listing, Methods.listing),
+    "list": (params.ToolParams, Methods.listing),
     "status": (params.Params, Methods.status),
     "close": (params.Named, Methods.close),
     "run": (params.Run, Methods.run),

@@ -49,7 +49,7 @@ class Open(Params):
     trust: bool = False
 
 
-class Listing(Params):
+class ToolParams(Params):
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0)
 

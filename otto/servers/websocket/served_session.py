@@ -6,41 +6,43 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from otto.core.events import Event, event_of
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.messages import Json
 from otto.embed.options import REQUESTS, reply_to
 from otto.runtime.session import Session
-from otto.servers.websocket.client_calls import Callbacks
-from otto.servers.websocket.event_buffer import Feed
+from otto.servers.websocket.client_calls import ClientCalls
+from otto.servers.websocket.event_buffer import ReplayBuffer
 from otto.servers.websocket.protocol import Refusal, encode
-from otto.servers.websocket.turn_limiter import Place, Pool
+from otto.servers.websocket.turn_limiter import Place, TurnLimiter
 
 _PAGE_BYTES = 512 * 1024
-_STAYS_INSIDE = Answer("no", "This server lets nothing outside the sandbox and the session's folders.")
+_STAYS_INSIDE = ApprovalDecision(
+    "no", "This server lets nothing outside the sandbox and the session's folders."
+)
 
 
-class Reader(Protocol):
-    def wake(self, live: "Live") -> None: ...
+class Subscriber(Protocol):
+    def wake(self, live: "ServedSession") -> None: ...
 
-    def lose(self, live: "Live") -> None: ...
+    def lose(self, live: "ServedSession") -> None: ...
 
 
 @dataclass(frozen=True)
-class Shared:
+class ServerContext:
     """With `confined`, a client can't approve its way past the operator's bounds."""
 
-    pool: Pool
+    pool: TurnLimiter
     buffer_bytes: int
     confined: bool
     explain: Callable[[Exception], Json]
 
 
-class Live:
-    def __init__(self, session: Session, callbacks: Callbacks, shared: Shared) -> None:
+class ServedSession:
+    def __init__(self, session: Session, callbacks: ClientCalls, shared: ServerContext) -> None:
         self.session, self.callbacks, self._shared = session, callbacks, shared
         self.id = session.log.id
-        self.feed = callbacks.feed = Feed(self.id, shared.buffer_bytes, self._changed)
-        self.reader: Reader | None = None
+        self.feed = callbacks.feed = ReplayBuffer(self.id, shared.buffer_bytes, self._changed)
+        self.reader: Subscriber | None = None
         self.closing: asyncio.Task[None] | None = None
         self.ended = False
         self._loop = asyncio.get_running_loop()
@@ -66,7 +68,7 @@ class Live:
     def state(self, after: int) -> Json:
         """For a client that will get the events past `after`."""
         self.feed.seal(after)
-        path, options = self.session.log.path, self.session.options
+        path, options = self.session.log.entries, self.session.options
         question = [self._question[1]] if self._question and self._question[0] <= after else []
         return {
             "session": self.id,
@@ -82,7 +84,7 @@ class Live:
 
     def history(self, after: int, until: int | None) -> Json:
         events, size = list[Event](), 0
-        for entry in self.session.log.path:
+        for entry in self.session.log.entries:
             if entry.id > after and (until is None or entry.id <= until):
                 if size >= _PAGE_BYTES:
                     return {"events": events, "more": True}

@@ -16,11 +16,11 @@ from websockets.asyncio.server import Server, serve
 
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
-from otto.servers.websocket.auth import Door, subprotocol
-from otto.servers.websocket.client_policy import Bounds
+from otto.servers.websocket.auth import HandshakeAuth, subprotocol
+from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.connection import Connection
 from otto.servers.websocket.protocol import Limits
-from otto.servers.websocket.session_manager import Hub
+from otto.servers.websocket.session_manager import SessionManager
 
 _GOODBYE_SECONDS = 10
 
@@ -52,7 +52,7 @@ def load_tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
 
 
 @asynccontextmanager
-async def listening(hub: Hub, address: Address) -> AsyncIterator[Listening]:
+async def listening(hub: SessionManager, address: Address) -> AsyncIterator[Listening]:
     """On the way out, turns end as `cancelled`, clients are told, and the hub's runtime is closed."""
     try:
         server = await _listen(hub, address)
@@ -74,7 +74,7 @@ async def listening(hub: Hub, address: Address) -> AsyncIterator[Listening]:
 async def serve_until_stopped(
     environ: Mapping[str, str],
     address: Address,
-    bounds: Bounds,
+    bounds: ClientPolicy,
     limits: Limits,
     ready: Callable[[Listening], None],
 ) -> None:
@@ -87,13 +87,15 @@ async def serve_until_stopped(
         hang_up = () if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else (signal.SIGHUP,)
         for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
             loop.add_signal_handler(number, stop.set)
-    async with listening(Hub(environ, bounds, limits), address) as where:
+    async with listening(SessionManager(environ, bounds, limits), address) as where:
         ready(where)
         await stop.wait()
 
 
-async def _listen(hub: Hub, address: Address) -> Server:
-    door = Door(address.token, address.origins, lambda: len(hub.connections) >= hub.limits.connections)
+async def _listen(hub: SessionManager, address: Address) -> Server:
+    door = HandshakeAuth(
+        address.token, address.origins, lambda: len(hub.connections) >= hub.limits.connections
+    )
     # The library's debug log holds every header, and its error log a traceback for each bad handshake.
     silent = logging.Logger("otto.serve", logging.CRITICAL + 1)
     try:

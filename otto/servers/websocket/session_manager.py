@@ -14,12 +14,12 @@ from otto.core.text import one_line, well_formed
 from otto.core.tools import Tool
 from otto.runtime.runtime import Runtime
 from otto.runtime.tool_profiles import check_tools
-from otto.servers.websocket.client_calls import Callbacks
-from otto.servers.websocket.client_policy import Bounds
+from otto.servers.websocket.client_calls import ClientCalls
+from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.params import Open
 from otto.servers.websocket.protocol import Limits, Refusal, error_of
-from otto.servers.websocket.served_session import Live, Shared
-from otto.servers.websocket.turn_limiter import Pool
+from otto.servers.websocket.served_session import ServedSession, ServerContext
+from otto.servers.websocket.turn_limiter import TurnLimiter
 from otto.sessions.summary import SessionGone
 from otto.storage import crash_log
 
@@ -27,19 +27,19 @@ if TYPE_CHECKING:
     from otto.servers.websocket.connection import Connection
 
 
-class Hub:
-    def __init__(self, environ: Mapping[str, str], bounds: Bounds, limits: Limits) -> None:
+class SessionManager:
+    def __init__(self, environ: Mapping[str, str], bounds: ClientPolicy, limits: Limits) -> None:
         self.bounds, self.limits = bounds, limits
-        self.sessions: dict[str, Live] = {}
+        self.sessions: dict[str, ServedSession] = {}
         self.connections: set[Connection] = set()
-        self.pool = Pool(limits.turns, limits.queue)
+        self.pool = TurnLimiter(limits.turns, limits.queue)
         self.stopping = False
         self._loop = asyncio.get_running_loop()
-        self._shared = Shared(self.pool, limits.buffer_bytes, bounds.confined, self.explain)
+        self._shared = ServerContext(self.pool, limits.buffer_bytes, bounds.confined, self.explain)
         self.runtime = Runtime(environ, self._announce)
 
-    async def open(self, asked: Open) -> Live:
-        callbacks = Callbacks()
+    async def open(self, asked: Open) -> ServedSession:
+        callbacks = ClientCalls()
 
         def offered() -> tuple[Tool, ...]:
             return (*map(callbacks.tool, asked.tools), *(callbacks.phone() if asked.phone else ()))
@@ -54,11 +54,11 @@ class Hub:
             raise Refusal("too_many_sessions", f"{len(self.sessions)} sessions are open. Close one first.")
         saved = None if asked.resume is None else self._workspace_of(asked.resume)
         options = self.bounds.options(asked, self.runtime.config.settings.permissions, saved)
-        live = Live(self.runtime.open(replace(options, tools=tools)), callbacks, self._shared)
+        live = ServedSession(self.runtime.open(replace(options, tools=tools)), callbacks, self._shared)
         self.sessions[live.id] = live
         return live
 
-    def find(self, session: str) -> Live:
+    def find(self, session: str) -> ServedSession:
         if not (live := self.sessions.get(session)) or live.closing:
             raise Refusal("not_open", "This session is not open. Use `open` with `resume`.")
         live.touch()
@@ -69,7 +69,7 @@ class Hub:
         latest = sorted(rows, key=lambda row: -row.updated_at)
         return [asdict(row) | {"open": row.id in self.sessions} for row in latest[offset : offset + limit]]
 
-    def close(self, live: Live, reason: str) -> asyncio.Future[None]:
+    def close(self, live: ServedSession, reason: str) -> asyncio.Future[None]:
         """It goes on even if the one who asked has gone."""
         if not live.closing:
             live.cancel()
@@ -104,7 +104,7 @@ class Hub:
                 return workspace
         raise Refusal("not_found", f"There is no session '{one_line(session, 40)}'. Use an id from `list`.")
 
-    async def _close(self, live: Live, reason: str) -> None:
+    async def _close(self, live: ServedSession, reason: str) -> None:
         try:
             await live.finish()
             await self.runtime.release(live.session)

@@ -7,7 +7,7 @@ from otto.servers.websocket.protocol import Refusal
 Place = asyncio.Future[None]
 
 
-class Pool:
+class TurnLimiter:
     def __init__(self, size: int, queue: int) -> None:
         self._size, self._queue = size, queue
         self.running: set[Place] = set()

@@ -12,10 +12,10 @@ from otto.config.presets import PRESETS
 from otto.config.routes import SEATS
 from otto.core.errors import ConfigError, OttoError, ProviderError
 from otto.core.models import Endpoint
-from otto.routing.gateway import Switchboard
+from otto.routing.gateway import ModelGateway
 from otto.setup.doctor.finding import Check, Finding
-from otto.setup.doctor.model_checks import Trials
-from otto.setup.doctor.server_state import Loaded, ask_loaded, judge_window
+from otto.setup.doctor.model_checks import ModelChecks
+from otto.setup.doctor.server_state import LoadedModel, ask_loaded, judge_window
 from otto.setup.download import on_disk
 from otto.setup.llama import find_llama, install_advice
 from otto.setup.probe import probe
@@ -24,7 +24,7 @@ _AREA = "endpoints"
 
 
 async def check_endpoints(
-    home: Home, config: Config, board: Switchboard, client: httpx2.AsyncClient
+    home: Home, config: Config, gateway: ModelGateway, client: httpx2.AsyncClient
 ) -> list[Finding]:
     pinned = config.routes.pinned_endpoints
     names = list(dict.fromkeys([*config.endpoints, *pinned]))
@@ -32,7 +32,7 @@ async def check_endpoints(
     async def examine(name: str) -> list[Finding]:
         found: list[Finding] = []
         try:
-            async for finding in _endpoint(config.endpoint(name), home, config, board, client):
+            async for finding in _endpoint(config.endpoint(name), home, config, gateway, client):
                 found.append(finding)
         except ConfigError as error:
             found.append(Check(_AREA, name).fail(str(error), "Do that, or remove its pin in `otto setup`."))
@@ -51,7 +51,7 @@ async def check_endpoints(
 
 
 async def _endpoint(
-    endpoint: Endpoint, home: Home, config: Config, board: Switchboard, client: httpx2.AsyncClient
+    endpoint: Endpoint, home: Home, config: Config, gateway: ModelGateway, client: httpx2.AsyncClient
 ) -> AsyncIterator[Finding]:
     name, pin = endpoint.name, _pinned_model(config, endpoint.name)
     connection = Check(_AREA, name)
@@ -60,14 +60,14 @@ async def _endpoint(
     ):
         yield unready
         return
-    result = await probe(endpoint, board)
+    result = await probe(endpoint, gateway)
     unlisted = pin and result.status in ("no_models", "wrong_url") and not result.better_url
     if not result.ok and not unlisted:
         fix = f"Change its base URL to {result.better_url}" if result.better_url else result.fix
         yield connection.fail(result.message, fix)
         return
-    model = pin or board.model_for(endpoint, "reason") or result.models[0].name
-    trials = Trials(endpoint, model, board)
+    model = pin or gateway.model_for(endpoint, "reason") or result.models[0].name
+    trials = ModelChecks(endpoint, model, gateway)
     streaming = await trials.streaming(Check(_AREA, f"{name} streaming"))
     if result.ok:
         yield connection.warn(result.message, result.fix) if result.fix else connection.ok(result.message)
@@ -83,9 +83,9 @@ async def _endpoint(
     if streaming.status == "fail":
         return
     # Only now is the model sure to be loaded.
-    loaded = await _loaded(endpoint, model, board, client)
+    loaded = await _loaded(endpoint, model, gateway, client)
     yield await trials.tool_call(Check(_AREA, f"{name} tool call"), loaded.tools)
-    yield judge_window(Check(_AREA, f"{name} context"), endpoint, loaded, board.window(endpoint, model))
+    yield judge_window(Check(_AREA, f"{name} context"), endpoint, loaded, gateway.window(endpoint, model))
 
 
 def _pinned_model(config: Config, endpoint: str) -> str | None:
@@ -106,12 +106,14 @@ def _unready(check: Check, source: str, home: Home, config: Config) -> Finding |
     return None
 
 
-async def _loaded(endpoint: Endpoint, model: str, board: Switchboard, client: httpx2.AsyncClient) -> Loaded:
+async def _loaded(
+    endpoint: Endpoint, model: str, gateway: ModelGateway, client: httpx2.AsyncClient
+) -> LoadedModel:
     if endpoint.serve:
         # As published, since `board.models` would put the configured window first.
-        [info] = (await board.catalogue.fetch(endpoint)).values()
+        [info] = (await gateway.catalogue.fetch(endpoint)).values()
         enlarge = f'Raise "context_window" for {endpoint.name} in routes.json, if the model allows more.'
-        return Loaded(info.context_window, info.tools, enlarge)
+        return LoadedModel(info.context_window, info.tools, enlarge)
     hosted = [vendor.base_url for vendor in VENDORS.values()]
     hosted += [preset.base_url for preset in PRESETS.values() if not preset.local]
-    return Loaded() if endpoint.base_url in hosted else await ask_loaded(endpoint, model, client)
+    return LoadedModel() if endpoint.base_url in hosted else await ask_loaded(endpoint, model, client)

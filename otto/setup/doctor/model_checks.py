@@ -10,7 +10,7 @@ from otto.core.messages import Message, Text
 from otto.core.models import Delta, Endpoint, Reply, Request, ToolSpec
 from otto.core.text import one_line
 from otto.routing.endpoint_id import on_this_machine
-from otto.routing.gateway import Switchboard
+from otto.routing.gateway import ModelGateway
 from otto.setup.doctor.finding import Check, Finding
 
 # A local server may first have to load the model.
@@ -33,10 +33,10 @@ _TEMPLATE = (
 
 
 @dataclass(frozen=True)
-class Trials:
+class ModelChecks:
     endpoint: Endpoint
     model: str
-    board: Switchboard
+    gateway: ModelGateway
 
     async def streaming(self, check: Check) -> Finding:
         arrivals: list[float] = []
@@ -93,7 +93,7 @@ class Trials:
     async def _ask(self, request: Request, on_delta: Callable[[Delta], None] | None = None) -> Reply:
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
-                return await self.board.once(self.endpoint, request, on_delta)
+                return await self.gateway.once(self.endpoint, request, on_delta)
         except TimeoutError:
             cause = f"{self.model} didn't finish a short reply in {REQUEST_SECONDS} s."
             raise ProviderError(Fault.STALLED, cause, "Check the server, or use a smaller model.") from None

@@ -18,7 +18,7 @@ _MAX_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
     """None means that the server doesn't say. `enlarge` tells how to raise its window."""
 
     window: int | None = None
@@ -26,7 +26,7 @@ class Loaded:
     enlarge: str = "Load the model with a larger context, or pin a model that has one."
 
 
-async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient) -> Loaded:
+async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient) -> LoadedModel:
     props, ollama, studio, older_studio = await asyncio.gather(
         # A llama-server that routes between several models needs the name.
         _get(endpoint, client, "props", model=model),
@@ -35,10 +35,10 @@ async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient)
     window = count(props, "default_generation_settings", "n_ctx")
     tools = flag(props, "chat_template_caps", "supports_tools")
     if window or tools is not None:
-        return Loaded(window or None, tools, "Start llama-server with -c 32768 or more.")
+        return LoadedModel(window or None, tools, "Start llama-server with -c 32768 or more.")
     for entry in _items(ollama, "models"):
         if dig(entry, "name") in (model, f"{model}:latest") and (window := count(entry, "context_length")):
-            return Loaded(window, enlarge="Start Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.")
+            return LoadedModel(window, enlarge="Start Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.")
     windows = [
         count(instance, "config", "context_length")
         for entry in _items(studio, "models")
@@ -49,11 +49,13 @@ async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient)
         count(e, "loaded_context_length") for e in _items(older_studio, "data") if dig(e, "id") == model
     ]
     if window := next(filter(None, windows), 0):
-        return Loaded(window, enlarge="Load the model in LM Studio with a context length of 32768 or more.")
-    return Loaded()
+        return LoadedModel(
+            window, enlarge="Load the model in LM Studio with a context length of 32768 or more."
+        )
+    return LoadedModel()
 
 
-def judge_window(check: Check, endpoint: Endpoint, loaded: Loaded, believed: int | None) -> Finding:
+def judge_window(check: Check, endpoint: Endpoint, loaded: LoadedModel, believed: int | None) -> Finding:
     """`believed` is the window that Otto would work with, where it knows one."""
     setting = f'"context_window" for {endpoint.name} in routes.json'
     window, used = loaded.window or believed, believed or ASSUMED_WINDOW

@@ -5,7 +5,7 @@ from otto.config.home import Home
 from otto.config.mcp_servers import own_servers
 from otto.core.errors import ConfigError
 from otto.core.text import plural
-from otto.extensions.mcp import Hub
+from otto.extensions.mcp import McpManager
 from otto.extensions.mcp.connection import START_SECONDS
 from otto.setup.doctor.finding import Check, Finding
 
@@ -19,7 +19,7 @@ async def check_servers(home: Home, config: Config) -> list[Finding]:
         own = own_servers(home.config_file)
     except ConfigError as error:
         return [Check(_AREA, "all").fail(str(error), "Mend that, and check again.")]
-    hub = Hub(None, home.logs, lambda event: None)
+    hub = McpManager(None, home.logs, lambda event: None)
     try:
         hub.serve(own.found, home.path, config)
         await hub.settled(2 * START_SECONDS)

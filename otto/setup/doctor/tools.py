@@ -8,15 +8,15 @@ from otto.routing.resolve import why_empty
 from otto.routing.router import Router
 from otto.routing.seats import seat_table
 from otto.setup.doctor.finding import Check, Finding
-from otto.tools import senses_by_name
+from otto.tools import optional_tools_by_name
 
 
 def check_tools(environ: Mapping[str, str], router: Router) -> list[Finding]:
     """One that is missing is no fault, so it doesn't warn."""
     wants = {}
-    for name, sense in senses_by_name().items():
+    for name, sense in optional_tools_by_name().items():
         seat = sense.seat and router.resolve(sense.seat)
-        advice = [sense.lacks(lambda program: find_program(program, environ) is not None)]
+        advice = [sense.missing_requirement(lambda program: find_program(program, environ) is not None)]
         if seat and not seat.chain:
             pin = f"otto route {sense.seat} --pin ENDPOINT:MODEL"
             advice.append(f"{why_empty(seat, seat_table())} Add one in `otto setup`, or: {pin}")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.snapshots import limits
-from otto.snapshots.blob_store import Shelf
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, NotKept, digest_at, keep_now, status_of
 from otto.snapshots.database import ShelfError
 from otto.snapshots.differences import Pairs, changes_of, state_of
@@ -42,8 +42,8 @@ class TouchedFiles:
     def __init__(self, settings: Json) -> None:
         self.other_writers = OtherWriters()
         self._touches: dict[str, Touch] = {}
-        self._shelf = Shelf(Path(settings["store"]))
-        self._pending = PendingWriter(self._shelf.folder, settings["session"], settings["writer"])
+        self._blob_store = BlobStore(Path(settings["store"]))
+        self._pending = PendingWriter(self._blob_store.folder, settings["session"], settings["writer"])
         self._rebuilt = RebuiltChanges()
         self._refused: dict[str, str] = {}
         self._own_repositories: set[str] = set()
@@ -96,22 +96,22 @@ class TouchedFiles:
         self.other_writers.forget()
         self._configure(settings)
         self._carry_over(pairs, being_written, in_progress)
-        if self._shelf.due:
-            self._shelf.prune()
+        if self._blob_store.due:
+            self._blob_store.prune()
 
     def close(self) -> None:
         self.collect(self._settings)
-        self._shelf.close()
+        self._blob_store.close()
 
     def _configure(self, settings: Json) -> None:
         self._settings = settings
         self._places = Places([*settings["tops"], *settings["hooks"]], settings["hidden"], settings["free"])
-        self._shelf.cap_bytes = settings["cap_bytes"]
+        self._blob_store.cap_bytes = settings["cap_bytes"]
         # As with bubblewrap's mounts, a new repository at the top is read-only from the next command.
         self._own_repositories -= {f"{top}/.git" for top in settings["tops"]}
         if settings["turn_began"] != self._turn_began:
             self._turn_began, self._produced = settings["turn_began"], {}
-            self._shelf.begin_turn()
+            self._blob_store.begin_turn()
         self._arrivals = Arrivals(self._turn_began)
 
     def _touch(self, path: str, kind: Kind, thread: int, *, moving: bool = False) -> None:
@@ -170,8 +170,8 @@ class TouchedFiles:
                 assert found
                 touch.before = (touch.stamp_before[MODE] or stamp[MODE], *found[0][1:]), found[1]
                 self._pending.add(path, state_of(touch.before))
-            if status and kind == "write" and self._shelf.files.is_linked_to(status):
-                keep_now(self._shelf, path, status, self._shelf.room, leaving=False)
+            if status and kind == "write" and self._blob_store.files.is_linked_to(status):
+                keep_now(self._blob_store, path, status, self._blob_store.room, leaving=False)
         except (NotKept, OSError) as error:
             if len(self._refused) < _MOST_REFUSALS:
                 self._refused[path] = getattr(error, "strerror", None) or str(error)
@@ -184,12 +184,12 @@ class TouchedFiles:
             return None, True
         is_large = status.st_size > limits.FILE_BYTES and not stat.S_ISDIR(status.st_mode)
         if kind in ("mode", "times") and not stat.S_ISDIR(status.st_mode):
-            return (stamp_of(status), digest_at(self._shelf, path, status.st_mode)), False
+            return (stamp_of(status), digest_at(self._blob_store, path, status.st_mode)), False
         if is_large and path in self._produced:
-            digest = digest_at(self._shelf, path, status.st_mode)
+            digest = digest_at(self._blob_store, path, status.st_mode)
             if digest and digest == self._produced[path]:
                 return (stamp_of(status), digest), True
-        return keep_now(self._shelf, path, status, self._shelf.room, leaving=kind != "write"), True
+        return keep_now(self._blob_store, path, status, self._blob_store.room, leaving=kind != "write"), True
 
     def _keep_other_names(self, status: os.stat_result, kind: Kind) -> None:
         """A write to one hard link changes them all."""
@@ -252,7 +252,7 @@ class TouchedFiles:
 
     def _look_at(self, touches: dict[str, Touch]) -> Pairs:
         pairs: Pairs = {}
-        looks, real_path = AfterStates(self._shelf), cache(os.path.realpath)
+        looks, real_path = AfterStates(self._blob_store), cache(os.path.realpath)
         # A marker may have been made after the first files of its folder.
         self._places.rebuilt.look_again()
         for path, touch in touches.items():
@@ -294,7 +294,7 @@ class TouchedFiles:
     def _keep_open_file(self, path: str, logged: File) -> tuple[File | None, bool]:
         """The state that was just logged is the one to go on from, though a job may have written since."""
         digest = logged[1]
-        if digest and (digest == self._produced.get(path) or self._shelf.read_row(digest) is not None):
+        if digest and (digest == self._produced.get(path) or self._blob_store.read_row(digest) is not None):
             return logged, True
         return self._state_before(path, status_of(path), "write")
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from otto.automation.driver import Sight
+from otto.automation.driver import Observation
 from otto.core.text import one_line
-from otto.tools.exercise.plan import Stride
+from otto.tools.exercise.plan import WalkStep
 
 _SPEAKS_HTTP = ("api", "page", "served")
 _ONLY_ALIVE = re.compile(r"(?i)(?:GET |HEAD )?/?(?:(?:api/)?(?:health\w*|ping|status|ready\w*|live\w*)/?)?")
@@ -36,7 +36,7 @@ def bad_code(kind: str, code: int | None) -> bool:
     return code is not None and (code >= 400 if kind in _SPEAKS_HTTP else code != 0)
 
 
-def misses(kind: str, stride: Stride, sight: Sight) -> list[str]:
+def misses(kind: str, stride: WalkStep, sight: Observation) -> list[str]:
     found = [f"{quoted(text)} did not show" for text in stride.expect if not shows(sight.text, text)]
     found += [f"{quoted(text)} showed" for text in stride.absent if shows(sight.text, text)]
     if stride.code is None and bad_code(kind, sight.code):
@@ -51,7 +51,9 @@ def misses(kind: str, stride: Stride, sight: Sight) -> list[str]:
     return found
 
 
-def weigh(kind: str, stride: Stride, before: Sight, typed: Sequence[str]) -> tuple[list[str], list[str]]:
+def weigh(
+    kind: str, stride: WalkStep, before: Observation, typed: Sequence[str]
+) -> tuple[list[str], list[str]]:
     """What held, in words: that which could have failed, and that which shows nothing.
 
     A command's output or a response is new each time, so nothing in it was there `before`.
@@ -79,7 +81,7 @@ def weigh(kind: str, stride: Stride, before: Sight, typed: Sequence[str]) -> tup
     return telling, idle
 
 
-def operates(stride: Stride) -> bool:
+def operates(stride: WalkStep) -> bool:
     """Whether it does more than start the thing and see that it is up."""
     move = stride.move
     if not move or move.do == "open":

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from otto.automation.drivers.command import command_line
-from otto.core.tools import Effect, Reach
-from otto.tools.exercise.plan import Plan
-from otto.tools.shell.classify import Verdict, judge, scope
+from otto.core.tools import Effect, PermissionNeeds
+from otto.tools.exercise.plan import WalkPlan
+from otto.tools.shell.classify import CommandClassification, judge, scope
 
 DEVICES = ("android", "ios", "macos", "windows")
 
@@ -16,22 +16,22 @@ _ON_DEVICE = "This operates an app on a device or on your desktop, outside any s
 
 
 @dataclass(frozen=True)
-class Rights:
+class WalkPermissions:
     """`runs` is false if its commands only look at files or print."""
 
     commands: tuple[str, ...]
     effect: Effect
-    reach: Reach
+    reach: PermissionNeeds
     scopes: tuple[str, ...]
     runs: bool
 
 
-def rights_of(plan: Plan, shell: str) -> Rights:
+def rights_of(plan: WalkPlan, shell: str) -> WalkPermissions:
     commands = tuple(_commands(plan, shell))
     verdicts = [judge(command, posix=shell != "PowerShell") for command in dict.fromkeys(commands)]
     outward = any(verdict.effect is Effect.IRREVERSIBLE for verdict in verdicts)
     leaves = _ON_DEVICE if plan.kind in DEVICES else _OUTWARD if outward else ""
-    whole = Verdict(
+    whole = CommandClassification(
         Effect.IRREVERSIBLE if outward else Effect.WORKSPACE,
         tuple(dict.fromkeys(part for verdict in verdicts for part in verdict.changing)),
         tuple(dict.fromkeys(part for verdict in verdicts for part in verdict.each)),
@@ -39,7 +39,7 @@ def rights_of(plan: Plan, shell: str) -> Rights:
     # What runs no command of its own still makes a program act.
     name = f"{plan.kind} {plan.target}"
     parts = (name,) if plan.kind in DEVICES else whole.each or (name,)
-    reach = Reach(
+    reach = PermissionNeeds(
         True,
         leaves,
         all(verdict.parsed for verdict in verdicts),
@@ -50,10 +50,12 @@ def rights_of(plan: Plan, shell: str) -> Rights:
     )
     scopes = () if plan.kind in DEVICES else whole.scopes(outside=outward)
     scopes = scopes or (scope(name).replace("run", "exercise", 1),)
-    return Rights(commands, whole.effect, reach, scopes, not verdicts or any(v.ran for v in verdicts))
+    return WalkPermissions(
+        commands, whole.effect, reach, scopes, not verdicts or any(v.ran for v in verdicts)
+    )
 
 
-def _commands(plan: Plan, shell: str) -> list[str]:
+def _commands(plan: WalkPlan, shell: str) -> list[str]:
     moves = [stride.move for stride in plan.strides if stride.move]
     if plan.kind == "cli":
         return [command_line(plan.target, move, shell) for move in moves]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.text import one_line
@@ -19,10 +19,10 @@ _MOST_LINES = 100
 
 
 @dataclass(frozen=True)
-class Stride:
+class WalkStep:
     """One step of a walk. With no `move` it only looks."""
 
-    move: Move | None
+    move: UiAction | None
     expect: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
     code: int | None = None
@@ -37,27 +37,27 @@ class Stride:
 
 
 @dataclass(frozen=True)
-class Plan:
+class WalkPlan:
     kind: str
     target: str
-    strides: tuple[Stride, ...]
+    strides: tuple[WalkStep, ...]
 
     @property
     def is_url(self) -> bool:
         return bool(re.match(r"(?i)https?://", self.target))
 
 
-def plan_of(arguments: Json) -> Plan:
+def plan_of(arguments: Json) -> WalkPlan:
     kind, steps = arguments["kind"], arguments["steps"]
     target = text_argument(arguments, "target", allow_nul=False).strip()
     if not target:
         raise ToolError("`target` is empty. Give the command that starts it, or the page's path.")
     if not 0 < len(steps) <= MOST_STEPS:
         raise ToolError(f"A walk has 1 to {MOST_STEPS} steps, not {len(steps):,}.")
-    return Plan(kind, target, tuple(_stride(kind, step, n) for n, step in enumerate(steps, 1)))
+    return WalkPlan(kind, target, tuple(_stride(kind, step, n) for n, step in enumerate(steps, 1)))
 
 
-def _stride(kind: str, step: Json, number: int) -> Stride:
+def _stride(kind: str, step: Json, number: int) -> WalkStep:
     on, text, expect, absent = (
         text_argument(step, name, allow_nul=False) for name in ("on", "text", "expect", "absent")
     )
@@ -73,9 +73,9 @@ def _stride(kind: str, step: Json, number: int) -> Stride:
         raise ToolError(f"Step {number} has `on` or `text`, so it needs `do`.")
     # The target is open or running already.
     needless = (do == "open" and not on) or (do == "run" and not (only or on or text))
-    move = Move(do, on, text) if do and not needless else None  # type: ignore[arg-type]
+    move = UiAction(do, on, text) if do and not needless else None  # type: ignore[arg-type]
     wait = min(max(step.get("wait", WAIT), 0), MOST_WAIT)
-    return Stride(move, _lines(expect), _lines(absent), step.get("code"), wait)
+    return WalkStep(move, _lines(expect), _lines(absent), step.get("code"), wait)
 
 
 def _lines(text: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 from otto.core.steps import LAUNCH_ONLY
 from otto.core.text import one_line, plural, printable
 from otto.core.tools import ToolOutput
-from otto.tools.exercise.run import Taken, Walk
+from otto.tools.exercise.run import StepResult, Walk
 
 _MOST_CHARS = 12_000
 _FAILED_CHARS = 3000
@@ -49,7 +49,7 @@ def report(walk: Walk, limit: int, *, runs: bool) -> ToolOutput:
     return ToolOutput(text, counts and passed == total, summary, ran="last" if counts else "")
 
 
-def _head(number: int, taken: Taken) -> str:
+def _head(number: int, taken: StepResult) -> str:
     if taken.faults:
         faults = [f"  {_fault(fault)}" for fault in list(dict.fromkeys(taken.faults))[:_MOST_FAULTS]]
         return "\n".join([f"{number}. FAILED {taken.label}", *faults])

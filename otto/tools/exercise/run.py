@@ -3,22 +3,22 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
-from otto.automation.driver import Driver, Sight
+from otto.automation.driver import Driver, Observation
 from otto.core.errors import ToolError
 from otto.core.text import printable
 from otto.tools.exercise.assertions import bad_code, code_name, misses, operates, weigh
-from otto.tools.exercise.plan import Plan, Stride
+from otto.tools.exercise.plan import WalkPlan, WalkStep
 
 MOST_SECONDS = 600
 
 _POLL_SECONDS = 0.05
 _QUIET_SECONDS = 0.15
 _SETTLE_SECONDS = 1.5
-_NOTHING = Sight("")
+_NOTHING = Observation("")
 
 
 @dataclass
-class Taken:
+class StepResult:
     """`telling` and `idle` say what held. The step failed if there are `faults`."""
 
     label: str
@@ -32,9 +32,9 @@ class Taken:
 class Walk:
     """`taken` is empty, and `trouble` says why, if the thing never started."""
 
-    def __init__(self, plan: Plan, driver: Driver) -> None:
+    def __init__(self, plan: WalkPlan, driver: Driver) -> None:
         self.plan, self._driver = plan, driver
-        self.taken: list[Taken] = []
+        self.taken: list[StepResult] = []
         self.trouble = ""
         self._sight = self._before = _NOTHING
         self._typed: list[str] = []
@@ -65,7 +65,7 @@ class Walk:
         try:
             await self._driver.start(self.plan.target)
             for stride in self.plan.strides:
-                self.taken.append(taken := Taken(stride.label))
+                self.taken.append(taken := StepResult(stride.label))
                 await self._take(stride, taken)
                 if taken.faults:
                     return
@@ -79,7 +79,7 @@ class Walk:
         else:
             self.trouble = why
 
-    async def _take(self, stride: Stride, taken: Taken) -> None:
+    async def _take(self, stride: WalkStep, taken: StepResult) -> None:
         kind = self.plan.kind
         if stride.move:
             await self._prepare(taken)
@@ -105,15 +105,15 @@ class Walk:
         if telling or self._sight.final:
             self._typed = []
 
-    async def _prepare(self, taken: Taken) -> None:
+    async def _prepare(self, taken: StepResult) -> None:
         """Note how things stand, so that only what the move changes counts for it."""
         if self.plan.kind in ("cli", "api"):
-            self._before = Sight(f"{self._before.text[-200_000:]}\n{self._sight.text}")
+            self._before = Observation(f"{self._before.text[-200_000:]}\n{self._sight.text}")
             return
         await (self._settle(taken) if len(self.taken) == 1 else self._look(taken))
         self._before = self._sight
 
-    async def _last_look(self, stride: Stride, taken: Taken) -> None:
+    async def _last_look(self, stride: WalkStep, taken: StepResult) -> None:
         """A program can show the right thing and then fall over."""
         if not self._sight.final:
             shown, before = taken.seen, self._sight.code
@@ -123,13 +123,13 @@ class Walk:
             if not taken.faults:
                 taken.seen = shown
 
-    async def _look(self, taken: Taken) -> None:
+    async def _look(self, taken: StepResult) -> None:
         sight = await self._driver.see()
         self._sight = replace(sight, text=printable(sight.text))
         taken.seen = self._sight.text
         taken.faults += sight.faults
 
-    async def _settle(self, taken: Taken) -> None:
+    async def _settle(self, taken: StepResult) -> None:
         clock = asyncio.get_running_loop().time
         deadline, last = clock() + _SETTLE_SECONDS, None
         await self._look(taken)

@@ -5,17 +5,17 @@ from otto.automation.driver import Driver
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
-from otto.core.tools import Effect, Preview, Reach, ToolContext, ToolOutput
+from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.tools.base import field, schema
 from otto.tools.browse import page_driver, served_driver
 from otto.tools.browse_act import BrowseAct
 from otto.tools.look import app_driver, app_kinds
-from otto.tools.optional import Kit, Sense
+from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.sandbox_advice import with_sandbox_advice
 
 if TYPE_CHECKING:
-    from otto.tools.exercise.permissions import Rights
-    from otto.tools.exercise.plan import Plan
+    from otto.tools.exercise.permissions import WalkPermissions
+    from otto.tools.exercise.plan import WalkPlan
 
 _STEP: dict[str, Json] = {
     "do": {"type": "string", "enum": ["open", "click", "type", "key", "run", "request"]},
@@ -28,12 +28,12 @@ _STEP: dict[str, Json] = {
 }
 
 
-class Exercise(Sense):
+class Exercise(OptionalTool):
     needs_files = True
 
-    def __init__(self, kit: Kit) -> None:
-        super().__init__(kit)
-        self._checked: tuple[Json, Plan, Rights] | None = None
+    def __init__(self, dependencies: ToolDependencies) -> None:
+        super().__init__(dependencies)
+        self._checked: tuple[Json, WalkPlan, WalkPermissions] | None = None
         self.spec = ToolSpec(
             "exercise",
             "Use what you built as a person would: it is started, walked through and stopped. "
@@ -55,10 +55,10 @@ class Exercise(Sense):
     def target(self, arguments: Json) -> str:
         return one_line(f"{arguments['kind']} {arguments['target']}")
 
-    def reach(self, arguments: Json) -> Reach:
+    def reach(self, arguments: Json) -> PermissionNeeds:
         return self._check(arguments)[1].reach
 
-    def scopes(self, arguments: Json, reach: Reach) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return self._check(arguments)[1].scopes
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
@@ -80,38 +80,42 @@ class Exercise(Sense):
         if not rights.commands:
             return output
         commands = "\n".join(rights.commands)
-        return await with_sandbox_advice(output, self.kit.ground, context.access, commands, output.text)
+        return await with_sandbox_advice(
+            output, self.dependencies.environment, context.access, commands, output.text
+        )
 
     def _kinds(self) -> list[str]:
-        kit = self.kit
-        has_pty = kit.has("python3") if kit.ground.container else sys.platform != "win32"
-        pages = [] if BrowseAct.lacks(kit.has) else ["page", "served"]
-        return [*pages, "cli", "api", *["terminal"] * has_pty, *app_kinds(kit)]
+        dependencies = self.dependencies
+        has_pty = (
+            dependencies.has("python3") if dependencies.environment.container else sys.platform != "win32"
+        )
+        pages = [] if BrowseAct.missing_requirement(dependencies.has) else ["page", "served"]
+        return [*pages, "cli", "api", *["terminal"] * has_pty, *app_kinds(dependencies)]
 
     def _driver(self, kind: str, context: ToolContext) -> Driver:
-        ground, timeout = self.kit.ground, self.kit.settings.command_timeout
+        environment, timeout = self.dependencies.environment, self.dependencies.settings.command_timeout
         if kind in ("page", "served"):
-            return (page_driver if kind == "page" else served_driver)(self.kit, context)
+            return (page_driver if kind == "page" else served_driver)(self.dependencies, context)
         if kind == "cli":
             from otto.automation.drivers.command import CommandDriver
 
-            return CommandDriver(ground.executor(context.access), ground.cwd, timeout)
+            return CommandDriver(environment.executor(context.access), environment.cwd, timeout)
         if kind == "api":
             from otto.automation.drivers.api import ApiDriver
 
-            return ApiDriver(ground, context.access, timeout)
+            return ApiDriver(environment, context.access, timeout)
         if kind == "terminal":
             from otto.automation.drivers.terminal import TerminalDriver
 
-            python = "python3" if ground.container else sys.executable
-            return TerminalDriver(ground.executor(context.access), ground.cwd, python)
-        return app_driver(kind, self.kit, context)
+            python = "python3" if environment.container else sys.executable
+            return TerminalDriver(environment.executor(context.access), environment.cwd, python)
+        return app_driver(kind, self.dependencies, context)
 
-    def _check(self, arguments: Json) -> "tuple[Plan, Rights]":
+    def _check(self, arguments: Json) -> "tuple[WalkPlan, WalkPermissions]":
         from otto.tools.exercise.permissions import rights_of
         from otto.tools.exercise.plan import plan_of
 
         if not self._checked or self._checked[0] != arguments:
             plan = plan_of(arguments)
-            self._checked = arguments, plan, rights_of(plan, self.kit.ground.base.shell)
+            self._checked = arguments, plan, rights_of(plan, self.dependencies.environment.base.shell)
         return self._checked[1:]

@@ -15,7 +15,7 @@ _SCOPE_CHARS = 80
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CommandClassification:
     """`changing` has the parts that may do more than read, and `each` all the parts.
 
     `programs` is for deny rules, and is whole only if `known`.
@@ -36,23 +36,23 @@ class Verdict:
         return tuple(map(scope, self.changing))
 
 
-def judge(command: str, *, posix: bool = True) -> Verdict:
+def judge(command: str, *, posix: bool = True) -> CommandClassification:
     """Without `posix`, the grammar is only a guide to outward acts."""
-    unread = Verdict(Effect.WORKSPACE, (command,), (command,), programs=(command,))
+    unread = CommandClassification(Effect.WORKSPACE, (command,), (command,), programs=(command,))
     try:
-        from otto.tools.shell.split import TooCostly
+        from otto.tools.shell.split import ParseBudgetExceeded
     except ImportError:
         return unread
     try:
         return _by_grammar(command, posix)
-    except TooCostly:
+    except ParseBudgetExceeded:
         return unread
 
 
-def _by_grammar(command: str, posix: bool) -> Verdict:
+def _by_grammar(command: str, posix: bool) -> CommandClassification:
     from otto.tools.shell import deny_matching, runs_program, split
 
-    grammar = split.Grammar()
+    grammar = split.BashParser()
     source = command.encode(errors="replace")
     parsed = split.tamed(source[:_MAX_BYTES])
     if b"<<" in parsed:
@@ -70,7 +70,7 @@ def _by_grammar(command: str, posix: bool) -> Verdict:
         else Effect.WORKSPACE
     )
     programs, known = deny_matching.spellings(root, grammar) if small else ([], False)
-    return Verdict(
+    return CommandClassification(
         effect,
         tuple(dict.fromkeys([command] if texts is None else texts)),
         tuple((texts is not None and deny_matching.simple_commands(root)) or [command]),

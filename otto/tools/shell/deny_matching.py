@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from otto.tools.shell.irreversible import commands_in, script_in
-from otto.tools.shell.split import Grammar
+from otto.tools.shell.split import BashParser
 from otto.tools.shell.syntax import descendants, loose_words, text_of
 from otto.tools.shell.word_lists import words
 
@@ -15,7 +15,7 @@ _MAX_WORDS = 200
 _COMPUTED = re.compile(r"[$`*?{]")
 
 
-def spellings(root: Node, grammar: Grammar, nesting: int = 0) -> tuple[list[str], bool]:
+def spellings(root: Node, grammar: BashParser, nesting: int = 0) -> tuple[list[str], bool]:
     """The flag is false if the shell works out some program's name, or reads its script, as it runs."""
     found: list[str] = []
     known = not root.has_error

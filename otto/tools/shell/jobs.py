@@ -38,7 +38,7 @@ async def until_up(job: Job, opened: Callable[[], Awaitable[set[int]]], seconds:
     return ports
 
 
-class JobDesk:
+class JobCommands:
     def __init__(self, jobs: Jobs, log: Log) -> None:
         self._jobs, self._log = jobs, log
 
@@ -51,10 +51,10 @@ class JobDesk:
     def add(self, command: str, process: Process) -> Job:
         # After a resume, a number that the model remembers must not lead to another job.
         started = (
-            e for e in self._log.path if e.kind == "tool_started" and e.body["arguments"].get("background")
+            e for e in self._log.entries if e.kind == "tool_started" and e.body["arguments"].get("background")
         )
         number = max(sum(1 for _ in started), max(self._jobs.all, default=0) + 1)
-        return self._jobs.add(number, command, process, len(self._log.path))
+        return self._jobs.add(number, command, process, len(self._log.entries))
 
     def find(self, number: int, verb: str) -> Job:
         if verb not in VERBS:
@@ -67,9 +67,9 @@ class JobDesk:
 
     def overtaken(self, job: Job) -> bool:
         """Whether code has changed since it began, so that its exit code proves nothing."""
-        path = self._log.path
-        turn = path[min(job.since, len(path)) - 1].turn
-        return any(step.place > job.since and step.code_changed for step in steps_since(path, turn))
+        entries = self._log.entries
+        turn = entries[min(job.since, len(entries)) - 1].turn
+        return any(step.place > job.since and step.code_changed for step in steps_since(entries, turn))
 
     def news(self) -> str:
         """Of jobs that have ended without the model's knowing."""

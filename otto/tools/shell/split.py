@@ -21,7 +21,7 @@ _MOST_SECONDS = 1
 _PIECE_BYTES = 1024
 
 
-class TooCostly(Exception):
+class ParseBudgetExceeded(Exception):
     pass
 
 
@@ -34,7 +34,7 @@ def tamed(source: bytes) -> bytes:
     return source
 
 
-class Grammar:
+class BashParser:
     """Parses one command and the scripts inside it. Recovering from errors can take quadratic time."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Grammar:
                 progress_callback=lambda *_: time.thread_time() > self._deadline,
             )
         except ValueError:
-            raise TooCostly from None
+            raise ParseBudgetExceeded from None
         return tree.root_node
 
 
@@ -79,7 +79,7 @@ def needing_approval(root: Node, source: bytes) -> list[str] | None:
     return texts
 
 
-def reaches_out(root: Node, grammar: Grammar, nesting: int = 0) -> bool:
+def reaches_out(root: Node, grammar: BashParser, nesting: int = 0) -> bool:
     for node in descendants(root):
         if node.type == "file_redirect" and any(net in text_of(node) for net in ("/dev/tcp/", "/dev/udp/")):
             return True

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from otto.core.written_paths import Copy, NamedWrites, WrittenPath
 from otto.tools.shell.irreversible import commands_in, script_in
-from otto.tools.shell.split import Grammar, TooCostly
+from otto.tools.shell.split import BashParser, ParseBudgetExceeded
 from otto.tools.shell.syntax import descendants, loose_words, text_of
 from otto.tools.shell.word_lists import words
 
@@ -23,7 +23,7 @@ _WRITING_REDIRECTS = (">", ">>", "&>", "&>>", ">|")
 def named_writes(command: str) -> NamedWrites:
     """A path that depends on a variable or a substitution is not named."""
     reader = _Reader()
-    with suppress(TooCostly):
+    with suppress(ParseBudgetExceeded):
         reader.read(command[:_MAX_BYTES], 0)
     return NamedWrites(tuple(dict.fromkeys(reader.paths))[:_MAX_PATHS], tuple(reader.copies[:_MAX_PATHS]))
 
@@ -32,7 +32,7 @@ class _Reader:
     def __init__(self) -> None:
         self.paths: list[WrittenPath] = []
         self.copies: list[Copy] = []
-        self._grammar = Grammar()
+        self._grammar = BashParser()
 
     def read(self, script: str, nesting: int, folder: str | None = "") -> None:
         """`folder` is where the script starts, or None if that isn't known."""

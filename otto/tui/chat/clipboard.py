@@ -16,15 +16,15 @@ _NOTHING = "The clipboard is empty or out of reach. Linux needs xclip or wl-past
 
 
 @dataclass(frozen=True)
-class Clip:
+class ClipboardContent:
     """An image has a `size`, and its `text` names the file that holds it."""
 
     text: str
     size: str = ""
 
 
-async def read_clipboard() -> Clip:
-    result: Future[Clip] = Future()
+async def read_clipboard() -> ClipboardContent:
+    result: Future[ClipboardContent] = Future()
 
     def read() -> None:
         try:
@@ -41,7 +41,7 @@ async def read_clipboard() -> Clip:
         raise OttoError("The program that holds the clipboard didn't answer. Copy it again.") from None
 
 
-def _image() -> Clip | None:
+def _image() -> ClipboardContent | None:
     from PIL import Image, ImageGrab
 
     try:
@@ -51,7 +51,7 @@ def _image() -> Clip | None:
     except (NotImplementedError, OSError, ValueError):
         return None
     if isinstance(found, list):
-        return Clip(" ".join(map(mention, found)))
+        return ClipboardContent(" ".join(map(mention, found)))
     if found is None:
         return None
     try:
@@ -61,13 +61,13 @@ def _image() -> Clip | None:
     except OSError as error:
         raise OttoError(f"The image can't be saved in the temporary folder: {error}") from None
     # Quoted, so that what is typed right after the chip isn't read as part of the name.
-    return Clip(f'@"{name}"', f"{found.width}x{found.height}")
+    return ClipboardContent(f'@"{name}"', f"{found.width}x{found.height}")
 
 
-def _text() -> Clip:
+def _text() -> ClipboardContent:
     import pyperclip
 
     with suppress(pyperclip.PyperclipException, OSError, ValueError):
         if text := pyperclip.paste():
-            return Clip(text)
+            return ClipboardContent(text)
     raise OttoError(_NOTHING)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from otto.commands.registry import COMMANDS, Command
 from otto.core.errors import OttoError
 from otto.tui.chat import offers
-from otto.tui.chat.completion_menu import Menu, Offer
+from otto.tui.chat.completion_menu import Completion, Menu
 from otto.tui.chat.composer import Composer
-from otto.tui.chat.offers import MOST_OFFERS, Spot
+from otto.tui.chat.offers import MOST_OFFERS, CompletionSite
 
 if TYPE_CHECKING:
     from otto.files.path_completion import PathIndex
@@ -31,7 +31,7 @@ class Completer:
         self._errands: Errands | None = None
         self._paths: PathIndex | None = None
         self._choices: dict[str, Mapping[str, str]] = {}
-        self._shown: Spot | None = None
+        self._shown: CompletionSite | None = None
         self._loading: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     def reset(self, errands: "Errands | None") -> None:
@@ -75,7 +75,7 @@ class Completer:
         await self._update()
         return True
 
-    def accept(self, offer: Offer) -> None:
+    def accept(self, offer: Completion) -> None:
         composer, spot = self._composer, self._shown
         if composer.searching:
             composer.end_search(offer.text)
@@ -90,7 +90,7 @@ class Completer:
                 composer.move_cursor_relative(columns=-1)
             composer.typing = goes_on or (spot.kind == "command" and text.endswith(" "))
 
-    def _enter(self, offer: Offer) -> None:
+    def _enter(self, offer: Completion) -> None:
         kind = self._shown and self._shown.kind
         picked = self.menu.moved and (
             kind == "argument"
@@ -101,10 +101,10 @@ class Completer:
         if offer.runs or picked:
             self._composer.submit()
 
-    def _spot(self) -> Spot | None:
+    def _spot(self) -> CompletionSite | None:
         composer = self._composer
         if composer.searching:
-            return Spot("history", composer.message)
+            return CompletionSite("history", composer.message)
         if not composer.typing or not composer.selection.is_empty:
             return None
         row, column = composer.cursor_location
@@ -124,7 +124,7 @@ class Completer:
         if spot and not (before and (before.kind, before.command) == (spot.kind, spot.command)):
             self._begin_loading(spot)
 
-    def _begin_loading(self, spot: Spot) -> None:
+    def _begin_loading(self, spot: CompletionSite) -> None:
         job = (spot.kind, spot.command)
 
         async def show(task: asyncio.Task[None]) -> None:
@@ -136,7 +136,7 @@ class Completer:
             self._loading[job] = task = asyncio.create_task(self._load(self._errands, spot))
             self.menu.run_worker(show(task), group="offers")
 
-    async def _offers(self, spot: Spot) -> list[Offer]:
+    async def _offers(self, spot: CompletionSite) -> list[Completion]:
         match spot.kind:
             case "command":
                 return offers.command_offers(spot.typed, self.commands)
@@ -149,7 +149,7 @@ class Completer:
                 return offers.path_offers(spot.typed, paths)
         return []
 
-    async def _load(self, errands: "Errands", spot: Spot) -> None:
+    async def _load(self, errands: "Errands", spot: CompletionSite) -> None:
         # Whatever is wrong is said when the command or the message is sent.
         with suppress(OttoError, OSError):
             if spot.kind == "command":

@@ -14,7 +14,7 @@ _LABEL_COLUMN = 26
 
 
 @dataclass(frozen=True)
-class Offer:
+class Completion:
     """`text` goes into the composer. Enter also sends one that `runs`."""
 
     text: str
@@ -33,16 +33,16 @@ class Menu(Bar):
 
     def __init__(self) -> None:
         super().__init__()
-        self.offers: Sequence[Offer] = ()
+        self.offers: Sequence[Completion] = ()
         self.moved = False
         self._at: int | None = None
         self._top = 0
 
     @property
-    def chosen(self) -> Offer | None:
+    def chosen(self) -> Completion | None:
         return self.offers[self._at] if self.offers and self._at is not None else None
 
-    def show(self, offers: Sequence[Offer], *, highlight: bool = True) -> None:
+    def show(self, offers: Sequence[Completion], *, highlight: bool = True) -> None:
         if offers or self.offers:
             self.offers, self.moved, self._top = offers, False, 0
             self._at = 0 if highlight else None

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, cast
 
 from otto.core.errors import OttoError
 from otto.tui.chat.completion import Completer
-from otto.tui.chat.layout import ChatPage
+from otto.tui.chat.layout import ChatLayout
 
 if TYPE_CHECKING:
     from otto.tui.app import OttoApp
 
 
-class Writing:
-    def __init__(self, page: ChatPage, completer: Completer) -> None:
+class ComposerKeys:
+    def __init__(self, page: ChatLayout, completer: Completer) -> None:
         self._page, self._completer = page, completer
         self._after_ctrl_x = False
 

@@ -6,7 +6,7 @@ from otto.tui.bar import Bar
 from otto.tui.transcript.parts import Row
 
 
-class Goal(Bar):
+class CriteriaBar(Bar):
     """`criteria` can be edited; `checks` are commands that the person set."""
 
     DEFAULT_CSS = "Goal { height: 0; }"

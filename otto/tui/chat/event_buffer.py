@@ -15,7 +15,7 @@ RUSH_FRAME_SECONDS = 1 / 12
 _MERGED = ("text_delta", "thinking_delta")
 
 
-class Inbox:
+class EventBuffer:
     def __init__(self, deliver: Callable[[list[Event]], None], wake: Callable[[], object]) -> None:
         """`wake` runs on the screen's loop when a frame is due, and should lead to `drain`."""
         self._deliver = deliver

@@ -14,7 +14,7 @@ from otto.tui.bar import Bar
 from otto.tui.transcript.parts import Row
 
 if TYPE_CHECKING:
-    from otto.core.tools import Walls
+    from otto.core.tools import Confinement
 
 _USUAL_MODE = "solve"
 _PERMISSIONS = {
@@ -40,7 +40,7 @@ class Header(Bar):
     title = var("")
     permissions: Permissions | None = None
     container: str | None = None
-    walls: "Walls | None" = None
+    walls: "Confinement | None" = None
     mode = _USUAL_MODE
     _chosen_mode = _USUAL_MODE
 

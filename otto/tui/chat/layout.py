@@ -14,7 +14,7 @@ from otto.core.text import plural
 from otto.presentation.receipts import as_markdown
 from otto.tui.bar import KeyHints
 from otto.tui.chat.composer import Composer
-from otto.tui.chat.criteria_bar import Goal
+from otto.tui.chat.criteria_bar import CriteriaBar
 from otto.tui.chat.header import Header
 from otto.tui.chat.jobs import JobsLine
 from otto.tui.chat.queue import Queue
@@ -22,17 +22,17 @@ from otto.tui.chat.status import StatusLine
 from otto.tui.chat.welcome import welcome
 from otto.tui.transcript.items import Notice
 from otto.tui.transcript.line_cursor import START
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import StepKey
 from otto.tui.transcript.receipt import Receipt
 from otto.tui.transcript.view import Transcript
 
 if TYPE_CHECKING:
-    from otto.tui.chat.prompts import Asker
-    from otto.tui.chat.search_bar import Finder
+    from otto.tui.chat.prompts import PromptPresenter
+    from otto.tui.chat.search_bar import SearchBar
 
 
-class ChatPage(Screen[None]):
+class ChatLayout(Screen[None]):
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (8, "-short"), (18, "-tall")]  # noqa: RUF012
     DEFAULT_CSS = """
     ChatPage { overflow: hidden; }
@@ -55,22 +55,22 @@ class ChatPage(Screen[None]):
         Binding("ctrl+g", "proof", priority=True),
     ]
 
-    asker: "Asker"
+    asker: "PromptPresenter"
 
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.header = Header()
         self.header.workspace, self.header.container = options.workspace, options.container
         self.header.permissions = options.permissions
-        self.transcript = Transcript(welcome() if options.resume is None else Story())
+        self.transcript = Transcript(welcome() if options.resume is None else TranscriptModel())
         self.queue = Queue()
-        self.goal = Goal()
+        self.goal = CriteriaBar()
         self.jobs = JobsLine()
         self.status = StatusLine()
         self.composer = Composer()
         self.hints = KeyHints()
-        self.story = Story()
-        self.finder: Finder | None = None
+        self.story = TranscriptModel()
+        self.finder: SearchBar | None = None
         self._finding = ExitStack()
         # The receipt that the person has left, and the step that they are looking at.
         self.visit: tuple[Receipt, StepKey] | None = None
@@ -131,12 +131,12 @@ class ChatPage(Screen[None]):
         self.status.flash("Unfolded all" if self.transcript.story.unfolded else "Folded all")
 
     async def action_find(self) -> None:
-        from otto.tui.chat.search_bar import Finder
+        from otto.tui.chat.search_bar import SearchBar
 
         if not self.is_active:
             return
         if not self.finder:
-            self.finder = Finder(self.transcript, self._found)
+            self.finder = SearchBar(self.transcript, self._found)
             await self.mount(self.finder)
         if self.focused is self.finder.field:
             self.finder.step(-1)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from otto.commands.registry import Command, command_in, matching
 from otto.core.text import one_line
-from otto.tui.chat.completion_menu import Offer
+from otto.tui.chat.completion_menu import Completion
 
 MOST_OFFERS = 50
 
@@ -20,7 +20,7 @@ _SEARCHED_CHARS = 20_000
 
 
 @dataclass(frozen=True)
-class Spot:
+class CompletionSite:
     """`typed` is what to match. A completion replaces the line from `start` up to the cursor."""
 
     kind: Literal["command", "argument", "path", "history"]
@@ -29,27 +29,27 @@ class Spot:
     command: str = ""
 
 
-def spot_in(before: str, commands: Sequence[Command], *, alone: bool) -> Spot | None:
+def spot_in(before: str, commands: Sequence[Command], *, alone: bool) -> CompletionSite | None:
     """`before` is the cursor's line up to the cursor, and is `alone` if it is the whole message."""
     if alone and _NAME.fullmatch(before):
-        return Spot("command", before[1:])
+        return CompletionSite("command", before[1:])
     if found := _MENTION.search(before, max(0, len(before) - 310)):
-        return Spot("path", found[1] or found[2] or "", found.start())
+        return CompletionSite("path", found[1] or found[2] or "", found.start())
     if alone and (found := _ARGUMENT.fullmatch(before)) and (command := command_in(found[1], commands)):
-        return Spot("argument", found[2], found.start(2), command.name)
+        return CompletionSite("argument", found[2], found.start(2), command.name)
     return None
 
 
-def command_offers(typed: str, commands: Sequence[Command]) -> list[Offer]:
+def command_offers(typed: str, commands: Sequence[Command]) -> list[Completion]:
     """A loose match is only filled in, so that a slip of the hand runs nothing."""
     typed = typed.lower()
 
-    def offer(command: Command) -> Offer:
+    def offer(command: Command) -> Completion:
         names = (command.name, *command.aliases)
         begun = bool(typed) and not command.prompt and any(name.startswith(typed) for name in names)
         text = f"/{command.name}" + " " * bool(command.takes)
         label = one_line(f"/{command.name} {command.takes}", 40)
-        return Offer(text, label, one_line(command.does), runs=begun or typed in names)
+        return Completion(text, label, one_line(command.does), runs=begun or typed in names)
 
     found = [offer(command) for command in matching(typed, commands)]
     # `/opt` is a folder, and not a loose `/compact`.
@@ -57,7 +57,7 @@ def command_offers(typed: str, commands: Sequence[Command]) -> list[Offer]:
     return [one for one in found if not is_path or one.runs or one.text.startswith(f"/{typed}")]
 
 
-def argument_offers(typed: str, choices: Mapping[str, str]) -> list[Offer]:
+def argument_offers(typed: str, choices: Mapping[str, str]) -> list[Completion]:
     typed = typed.lower()
     found = [name for name in choices if typed in name.lower()]
     found.sort(key=lambda name: (name.lower() != typed, not name.lower().startswith(typed)))
@@ -65,28 +65,28 @@ def argument_offers(typed: str, choices: Mapping[str, str]) -> list[Offer]:
     def begun(name: str) -> bool:
         return name.startswith(typed) or name.partition(":")[2].startswith(typed)
 
-    return [Offer(name, one_line(name), choices[name], begun(name.lower())) for name in found]
+    return [Completion(name, one_line(name), choices[name], begun(name.lower())) for name in found]
 
 
-def path_offers(typed: str, paths: Sequence[str]) -> list[Offer]:
+def path_offers(typed: str, paths: Sequence[str]) -> list[Completion]:
     """A name typed in full needs no completing, so Enter sends the message."""
     from otto.files.path_completion import mention
 
     paths = sorted(paths, key=lambda path: path != typed)
-    return [Offer(mention(path) + " ", one_line(path, 300), runs=path == typed) for path in paths]
+    return [Completion(mention(path) + " ", one_line(path, 300), runs=path == typed) for path in paths]
 
 
-def history_offers(typed: str, past: Sequence[str]) -> list[Offer]:
+def history_offers(typed: str, past: Sequence[str]) -> list[Completion]:
     words, offers = typed.lower().split(), []
     for text in dict.fromkeys(reversed(past)):
         searched = text[:_SEARCHED_CHARS].lower()
         if all(word in searched for word in words):
             start = searched.find(words[0]) if words else 0
-            offers.append(Offer(text, one_line(text if start < 50 else "…" + text[start - 20 :][:400])))
+            offers.append(Completion(text, one_line(text if start < 50 else "…" + text[start - 20 :][:400])))
     return offers
 
 
-def doubt_about(message: str, commands: Sequence[Command]) -> str:
+def command_typo_hint(message: str, commands: Sequence[Command]) -> str:
     """Why a message looks like a command that went wrong, if it does."""
     found = _COMMAND_LIKE.match(message)
     if not found or command_in(message, commands) or os.path.lexists(f"/{found[1]}"):

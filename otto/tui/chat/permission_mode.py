@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from otto.core.options import PERMISSIONS, Permissions
-from otto.tui.chat.layout import ChatPage
+from otto.tui.chat.layout import ChatLayout
 
 if TYPE_CHECKING:
-    from otto.tui.core_client import CoreLink
+    from otto.tui.core_client import CoreClient
 
 
 def after(mode: Permissions, *, busy: bool) -> Permissions:
@@ -15,14 +15,14 @@ def after(mode: Permissions, *, busy: bool) -> Permissions:
     return modes[(modes.index(mode) + 1) % len(modes)]
 
 
-def set_permissions(page: ChatPage, link: "CoreLink", mode: Permissions) -> None:
+def set_permissions(page: ChatLayout, link: "CoreClient", mode: Permissions) -> None:
     link.set_permissions(mode)
     page.header.permissions = mode
     page.header.refresh()
     page.status.flash(f"{mode}: {PERMISSIONS[mode]}")
 
 
-async def approve_plan(page: ChatPage, link: "CoreLink") -> bool:
+async def approve_plan(page: ChatLayout, link: "CoreClient") -> bool:
     from otto.tui.dialogs.choice import ChoiceDialog
 
     choices = {

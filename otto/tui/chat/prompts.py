@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from otto.core.events import Event
-from otto.tui.chat.layout import ChatPage
+from otto.tui.chat.layout import ChatLayout
 
 if TYPE_CHECKING:
-    from otto.core.gates import Answer
+    from otto.core.gates import ApprovalDecision
     from otto.tui.dialogs.base import Dialog
 
 
-class Asker:
+class PromptPresenter:
     """`reply` gets the request's id and the answer, which is None for Esc."""
 
-    def __init__(self, page: ChatPage, reply: Callable[[str, "Answer | str | None"], None]) -> None:
+    def __init__(
+        self, page: ChatLayout, reply: Callable[[str, "ApprovalDecision | str | None"], None]
+    ) -> None:
         self._page, self._reply = page, reply
         self._request: Event | None = None
         self._dialog: Dialog[Any] | None = None
@@ -52,7 +54,7 @@ class Asker:
         from otto.tui.dialogs.approval import ApprovalDialog
         from otto.tui.dialogs.question import QuestionDialog
 
-        def answered(answer: "Answer | str | None") -> None:
+        def answered(answer: "ApprovalDecision | str | None") -> None:
             if self._dialog is dialog:
                 self._dialog = None
                 self._page.status.asking(False)

@@ -15,7 +15,7 @@ def can_go_on(end: Event) -> bool:
     return end["status"] in ("failed", "over_budget") or (end["status"] == "cancelled" and "reason" in end)
 
 
-class Runs:
+class OpenTurns:
     """Two are open when a message is sent while the answer before it is being checked.
 
     `before_stop` is how many messages were queued when Esc was pressed, and None until then.

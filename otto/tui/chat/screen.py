@@ -19,16 +19,16 @@ from otto.tui.chat import hints, permission_mode
 from otto.tui.chat.completion import Completer
 from otto.tui.chat.completion_menu import Menu
 from otto.tui.chat.composer import Composer
-from otto.tui.chat.composer_keys import Writing
-from otto.tui.chat.event_buffer import Inbox
-from otto.tui.chat.offers import doubt_about
+from otto.tui.chat.composer_keys import ComposerKeys
+from otto.tui.chat.event_buffer import EventBuffer
+from otto.tui.chat.offers import command_typo_hint
 from otto.tui.chat.runs import can_go_on
-from otto.tui.chat.turn_controller import Turns
+from otto.tui.chat.turn_controller import TurnQueueController
 from otto.tui.chat.welcome import welcome
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 
 if TYPE_CHECKING:
-    from otto.tui.core_client import About, CoreLink, Opened
+    from otto.tui.core_client import CoreClient, OpenedSession, SessionStatus
 
 _SAVE_SECONDS = 0.2
 _COMMAND_KEYS = {
@@ -42,7 +42,7 @@ _COMMAND_KEYS = {
 }
 
 
-class ChatScreen(Turns):
+class ChatScreen(TurnQueueController):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "interrupt", priority=True),
         Binding("ctrl+d", "quit_if_empty", priority=True),
@@ -54,7 +54,7 @@ class ChatScreen(Turns):
         super().__init__(options)
         self.takes_keys = asyncio.Event()
         self.completer = Completer(self.composer, self._show_state)
-        self.writing = Writing(self, self.completer)
+        self.writing = ComposerKeys(self, self.completer)
         self.composer.divert = self.writing.takes
         self.composer.send, self.composer.escape = self._submitted, self._escaped
         self._doubted = ""
@@ -67,16 +67,16 @@ class ChatScreen(Turns):
             yield widget
 
     def on_mount(self) -> None:
-        self.inbox = Inbox(self._apply, lambda: self.call_next(self.inbox.drain))
+        self.inbox = EventBuffer(self._apply, lambda: self.call_next(self.inbox.drain))
         self.set_focus(self.composer)
         self.takes_keys.set()
         self._show_state()
 
-    def attach(self, link: "CoreLink", opened: "Opened") -> None:
+    def attach(self, link: "CoreClient", opened: "OpenedSession") -> None:
         """Show a session. A prompt typed while it was opening is sent now."""
         # The last events of the session before belong to its own story.
         self.inbox.drain()
-        self._link, self.story, self.visit = link, Story(opened.path), None
+        self._link, self.story, self.visit = link, TranscriptModel(opened.path), None
         self.transcript.show(self.story if opened.path else welcome())
         self.status.clear()
         end = latest(opened.path, "turn_end")
@@ -103,7 +103,7 @@ class ChatScreen(Turns):
     def commands(self) -> Sequence[Command]:
         return self.completer.commands
 
-    def describe(self, about: "About") -> None:
+    def describe(self, about: "SessionStatus") -> None:
         self.header.workspace, self.header.title = about.workspace, about.title
         self.header.permissions, self.header.walls = about.permissions, about.walls
         self.status.model = about.model or self.status.model
@@ -145,7 +145,7 @@ class ChatScreen(Turns):
 
     def _doubts(self, text: str) -> bool:
         """What looks like a mistyped command is held back once."""
-        doubt = doubt_about(text, self.commands) if text != self._doubted else ""
+        doubt = command_typo_hint(text, self.commands) if text != self._doubted else ""
         self._doubted = text if doubt else ""
         if doubt:
             self.status.flash(f"{doubt} Enter again sends it as a message")
@@ -160,12 +160,12 @@ class ChatScreen(Turns):
         else:
             self.action_command(command.name)
 
-    def start_extras(self, link: "CoreLink") -> None:
+    def start_extras(self, link: "CoreClient") -> None:
         """For a session or a folder that is new to the screen. It reaches the core before any turn."""
         from otto.runtime.undo import workspace_warnings
 
         self.completer.reset(self.errands)
-        extras = link.session.extras
+        extras = link.session.extensions
         self._show_warnings(link.call(lambda: extras.present(asks_trust=True)))
         self._show_warnings(link.submit(workspace_warnings(link.session)))
 
@@ -190,7 +190,7 @@ class ChatScreen(Turns):
         self.completer.update_soon()
 
     @work(group="errand")
-    async def _offer_plan(self, link: "CoreLink") -> None:
+    async def _offer_plan(self, link: "CoreClient") -> None:
         if await permission_mode.approve_plan(self, link):
             self.queue.put(PLAN_APPROVED)
             self._send_next()

@@ -15,8 +15,8 @@ from otto.core.entries import Entry
 from otto.tui.bar import KeyHints
 from otto.tui.field import Field
 from otto.tui.transcript.items import Item
-from otto.tui.transcript.line_cursor import Place
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.line_cursor import ScrollPosition
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.search import Match, Search
 from otto.tui.transcript.view import Transcript
 
@@ -26,7 +26,7 @@ _RECOUNT_SECONDS = 0.25
 _STEPS = {"up": -1, "down": 1, "shift+enter": 1, "ctrl+j": 1}
 
 
-class Finder(Horizontal):
+class SearchBar(Horizontal):
     DEFAULT_CSS = """
     Finder {
         height: 1;
@@ -101,7 +101,7 @@ class Finder(Horizontal):
             self._read_earlier(story)
 
     @work(exclusive=True, group="find")
-    async def _read_earlier(self, story: Story) -> None:
+    async def _read_earlier(self, story: TranscriptModel) -> None:
         items = await asyncio.to_thread(_searchable, story.earlier)
         if story.earlier and story is self._transcript.story:
             self._transcript.unroll(items)
@@ -110,16 +110,16 @@ class Finder(Horizontal):
     def _keep_up(self) -> None:
         if not (search := self._search):
             return
-        if search.shelf is not self._transcript.story:
+        if search.item_list is not self._transcript.story:
             self._begin()
-        elif search.shelf.edits != self._edits:
+        elif search.item_list.edits != self._edits:
             before = search.current
             search.look_for(search.query)
             self._show(search, move=search.current != before)
 
     def _show(self, search: Search, move: bool = True) -> None:
         story, match = self._transcript.story, search.current
-        if search.shelf is not story:
+        if search.item_list is not story:
             return
         if match and not any(item is match.item for item in reversed(story.items)):
             search.look_for(search.query)
@@ -129,14 +129,14 @@ class Finder(Horizontal):
         chosen = None
         if match:
             part, nth = search.place(match)
-            chosen = (Place(story.index(match.item), part, 0), nth)
+            chosen = (ScrollPosition(story.index(match.item), part, 0), nth)
         self._transcript.highlight(search, chosen, move)
         self._edits = story.edits
         count = f"{search.number:,} of {search.total:,}" if search.total else "No match"
         more = " so far" * bool(story.earlier)
         self._count.update(Content(count + more if search.query else ""))
 
-    def _unfold(self, story: Story, search: Search, match: Match | None) -> None:
+    def _unfold(self, story: TranscriptModel, search: Search, match: Match | None) -> None:
         """What was unfolded only to show a match is folded again on leaving it."""
         item = match.item if match else None
         if (last := self._unfolded) and last is not item:
@@ -151,7 +151,7 @@ class Finder(Horizontal):
 
 
 def _searchable(entries: Sequence[Entry]) -> list[Item]:
-    items = Story(entries, len(entries)).items
+    items = TranscriptModel(entries, len(entries)).items
     for item in items:
         _ = item.words
     return items

@@ -28,7 +28,7 @@ def progress_text(stage: str, done: int, total: int | None) -> str:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ActivityState:
     """`news` is what to tell a person who is away, and `seconds` how long the work took that led to it."""
 
     state: Literal["idle", "working", "needs you"]
@@ -36,19 +36,19 @@ class Standing:
     seconds: float = 0.0
 
 
-def _after(end: Event | None, seconds: float) -> Standing:
+def _after(end: Event | None, seconds: float) -> ActivityState:
     if end and end["status"] == "needs_input":
-        return Standing("needs you", "Needs an answer")
+        return ActivityState("needs you", "Needs an answer")
     if end and end.get("plan"):
-        return Standing("needs you", "A plan is ready")
+        return ActivityState("needs you", "A plan is ready")
     if end and end["status"] == "cancelled":
-        return Standing("idle")
+        return ActivityState("idle")
     word = outcome_of(end).word if end and end["status"] != "answered" else "Done"
-    return Standing("idle", f"{word} after {duration(seconds)}", seconds)
+    return ActivityState("idle", f"{word} after {duration(seconds)}", seconds)
 
 
 class StatusLine(Bar):
-    standing = var(Standing("idle"))
+    standing = var(ActivityState("idle"))
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,12 +73,12 @@ class StatusLine(Bar):
     def begin(self) -> None:
         self._reset()
         self._phase, self._started = "Starting", time.monotonic()
-        self.standing = Standing("working")
+        self.standing = ActivityState("working")
         self._ticker.resume()
 
     def clear(self) -> None:
         self._reset()
-        self.standing = Standing("idle")
+        self.standing = ActivityState("idle")
 
     def finish(self) -> None:
         self.standing = _after(self._end, time.monotonic() - self._started)
@@ -98,9 +98,9 @@ class StatusLine(Bar):
     def asking(self, asking: bool) -> None:
         self._asking = asking
         if asking:
-            self.standing = Standing("needs you", "Needs an answer")
+            self.standing = ActivityState("needs you", "Needs an answer")
         elif self._phase:
-            self.standing = Standing("working")
+            self.standing = ActivityState("working")
         if asking or not self._phase:
             self._ticker.pause()
         else:

@@ -12,36 +12,36 @@ from otto.core.errors import NoModel
 from otto.core.events import Event
 from otto.core.options import Options
 from otto.presentation.receipts import has_receipt, outcome_of, port_line
-from otto.tui.chat.event_buffer import Inbox
-from otto.tui.chat.layout import ChatPage
-from otto.tui.chat.prompts import Asker
-from otto.tui.chat.runs import Runs, finished
+from otto.tui.chat.event_buffer import EventBuffer
+from otto.tui.chat.layout import ChatLayout
+from otto.tui.chat.prompts import PromptPresenter
+from otto.tui.chat.runs import OpenTurns, finished
 
 if TYPE_CHECKING:
-    from otto.config.trust import Supplied
-    from otto.core.gates import Answer
-    from otto.tui.core_client import CoreLink
+    from otto.config.trust import WorkspaceExecutables
+    from otto.core.gates import ApprovalDecision
+    from otto.tui.core_client import CoreClient
     from otto.tui.errands import Errands
 
 _NEXT, _STEERING = "next", "steering"
 _ASK_TRUST = Command("ask_trust", "")
 
 
-class Turns(ChatPage):
+class TurnQueueController(ChatLayout):
     """`declined` holds what a workspace supplied and the person has said no to, in this run."""
 
-    inbox: Inbox
+    inbox: EventBuffer
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self.runs = Runs()
-        self.asker = Asker(self, self._answered)
+        self.runs = OpenTurns()
+        self.asker = PromptPresenter(self, self._answered)
         self.when_turn_ends: Callable[[], None] | None = None
         self.errands: Errands | None = None
-        self.declined: list[Supplied] = []
+        self.declined: list[WorkspaceExecutables] = []
         self._errand: Command | None = None
         self._deferred: tuple[str, str] | None = None
-        self._link: CoreLink | None = None
+        self._link: CoreClient | None = None
         self._last_end: Event | None = None
         self._trust_due = False
 
@@ -69,7 +69,7 @@ class Turns(ChatPage):
             return command.prompt and command.message(argument_in(text))
         return "" if shell_in(text) else text
 
-    def _steer_with(self, link: "CoreLink", text: str) -> None:
+    def _steer_with(self, link: "CoreClient", text: str) -> None:
         """With no text, whatever is queued ahead of the first command."""
         queued = self.queue.messages
         count = next((at for at, one in enumerate(queued) if not self._prompt_in(one)), len(queued))
@@ -112,7 +112,7 @@ class Turns(ChatPage):
         self._errand = None
         self._send_next()
 
-    def _note_untrusted(self, supplied: "Supplied | None") -> None:
+    def _note_untrusted(self, supplied: "WorkspaceExecutables | None") -> None:
         self._trust_due = supplied is not None and supplied not in self.declined
 
     @work(group="trust")
@@ -159,7 +159,7 @@ class Turns(ChatPage):
         self._show_state()
         self._save_soon()
 
-    def _send(self, link: "CoreLink", text: str) -> None:
+    def _send(self, link: "CoreClient", text: str) -> None:
         if prompt := self._prompt_in(text):
             self.queue.take(1)
             if self.busy:
@@ -259,7 +259,7 @@ class Turns(ChatPage):
                 if self.when_turn_ends:
                     self.when_turn_ends()
 
-    def _answered(self, request: str, answer: "Answer | str | None") -> None:
+    def _answered(self, request: str, answer: "ApprovalDecision | str | None") -> None:
         if answer is None:
             self.action_stop()
         elif self._link:

@@ -1,17 +1,17 @@
 """What an empty session shows."""
 
-from otto.tui.transcript.items import Fixed
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.items import StaticItem
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Blank, Plain, Row
 
 _LOGO = ("╭─╮ ┼─ ┼─ ╭─╮", "│ │ │  │  │ │", "╰─╯ ╰─ ╰─ ╰─╯")
 _EXAMPLES = ("Explain how this project fits together", "Find out why the tests fail, and fix it")
 
 
-def welcome() -> Story:
-    story = Story()
+def welcome() -> TranscriptModel:
+    story = TranscriptModel()
     story.add(
-        Fixed(
+        StaticItem(
             [
                 Blank(),
                 *(Row(((line, "heading"),)) for line in _LOGO),

@@ -15,15 +15,15 @@ from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from otto.core.events import Event, approval_title
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
 from otto.tui.bar import KeyHints
 from otto.tui.chat.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
 from otto.tui.field import Field
-from otto.tui.transcript.items import Fixed
+from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Code, diff_parts, slices
 from otto.tui.transcript.view import Transcript
 
@@ -37,7 +37,7 @@ _TYPING_HINTS = (("tab", "answer the question"), ("enter", "queue your message")
 _OTHER_LINES = 5
 
 
-class ApprovalDialog(Dialog[Answer]):
+class ApprovalDialog(Dialog[ApprovalDecision]):
     """Only Enter answers, and Esc stops the turn. Anyone who is typing a message goes on typing it."""
 
     AUTO_FOCUS = ""
@@ -67,11 +67,11 @@ class ApprovalDialog(Dialog[Answer]):
         self._more = False
         self._why = Static(id="why", classes="muted")
         text = visible(request["preview"])
-        story = Story()
+        story = TranscriptModel()
         if request["language"] == "diff":
-            story.add(Fixed(diff_parts(text, PurePath(request["target"]).name, 0)))
+            story.add(StaticItem(diff_parts(text, PurePath(request["target"]).name, 0)))
         else:
-            story.add(Fixed(Code(run, request["language"]) for run in slices(text)))
+            story.add(StaticItem(Code(run, request["language"]) for run in slices(text)))
         self._preview = Transcript(story, START, margin=0)
         self._hints = KeyHints(_HINTS)
         scopes = one_line(", ".join(_DIGEST.sub("", scope) for scope in request["scopes"]), 300)
@@ -176,7 +176,7 @@ class ApprovalDialog(Dialog[Answer]):
             self._choose(event.option_id)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.finish(Answer("no", event.value.strip()))
+        self.finish(ApprovalDecision("no", event.value.strip()))
 
     def action_page(self, direction: int) -> None:
         self._preview.page(direction)
@@ -188,7 +188,9 @@ class ApprovalDialog(Dialog[Answer]):
             self.set_focus(self._reason)
         else:
             self.finish(
-                Answer("always" if choice == "always" else "session" if choice == "session" else "once")
+                ApprovalDecision(
+                    "always" if choice == "always" else "session" if choice == "session" else "once"
+                )
             )
 
 

@@ -17,14 +17,14 @@ from otto.core.entries import Entry
 from otto.core.events import turns_named
 from otto.core.messages import Json
 from otto.core.text import one_line, plural
-from otto.runtime.undo_stack import Changes, Work
-from otto.snapshots import Shelf, changed_files, file_diff, kind_of
+from otto.runtime.undo_stack import TurnChanges, UndoStack
+from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.file_diff import FileDiff
 from otto.tui.transcript.items import Notice
-from otto.tui.transcript.line_cursor import START, Place
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.line_cursor import START, ScrollPosition
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.view import Transcript
 
 # A batch of comparisons is drawn after about this long.
@@ -39,13 +39,13 @@ class Scope:
     gaps: Sequence[str] = ()
 
     @classmethod
-    def of(cls, work: Work, state: str = "") -> "Scope":
+    def of(cls, work: TurnChanges, state: str = "") -> "Scope":
         return cls(turns_named(work.turns).capitalize() + state, work.prompt, work.changes, work.gaps)
 
 
-def scopes_of(path: Sequence[Entry]) -> list[Scope]:
+def scopes_of(entries: Sequence[Entry]) -> list[Scope]:
     """Each turn that changed files, oldest first, and then the session."""
-    changes = Changes(path)
+    changes = UndoStack(entries)
     if not changes.turns:
         return []
     standing, undone = ({t for w in stack for t in w.turns} for stack in (changes.standing, changes.undone))
@@ -83,17 +83,17 @@ class DiffDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, shelf: Shelf, scopes: Sequence[Scope]) -> None:
+    def __init__(self, item_list: BlobStore, scopes: Sequence[Scope]) -> None:
         """It opens at the last turn."""
         super().__init__()
-        self._shelf, self._scopes = shelf, scopes
+        self._item_list, self._scopes = item_list, scopes
         self._scope = self._turn = max(0, len(scopes) - 2)
         self._files: list[FileDiff] = []
         # The chosen file, while only their names are listed.
         self._cursor: int | None = None
         self._at_end = False
         self._frame, self._about, self._hints = Vertical(classes="frame"), Static(), KeyHints()
-        self._view = Transcript(Story(), START, margin=0)
+        self._view = Transcript(TranscriptModel(), START, margin=0)
 
     def compose(self) -> ComposeResult:
         with self._frame:
@@ -132,7 +132,7 @@ class DiffDialog(Dialog[None]):
         if self._cursor is not None:
             self._choose(self._cursor + step)
         elif (item := top.item + step + (step < 0 and top[1:] != (0, 0))) < len(self._view.story.items):
-            self._view.go_to(Place(max(0, item), 0, 0))
+            self._view.go_to(ScrollPosition(max(0, item), 0, 0))
 
     def action_list(self) -> None:
         if not self._files:
@@ -144,7 +144,7 @@ class DiffDialog(Dialog[None]):
             self._view.story.touch(file.index)
         if opening:
             self._cursor = None
-            self._view.go_to(Place(self._files[at].index, 0, 0))
+            self._view.go_to(ScrollPosition(self._files[at].index, 0, 0))
         else:
             self._view.go_to(START)
             self._choose(at)
@@ -156,11 +156,11 @@ class DiffDialog(Dialog[None]):
         for file in (self._files[old], self._files[at]):
             file.marked = file is self._files[at]
             view.story.touch(file.index)
-        view.reveal(Place(self._files[at].index, 0, 0))
+        view.reveal(ScrollPosition(self._files[at].index, 0, 0))
 
     @work(exclusive=True)
     async def _show(self) -> None:
-        scope, view, story = self._scopes[self._scope], self._view, Story()
+        scope, view, story = self._scopes[self._scope], self._view, TranscriptModel()
         self._turn = self._scope if self._scope < len(self._scopes) - 1 else self._turn
         wanted: asyncio.Queue[FileDiff] = asyncio.Queue()
         changes = await asyncio.to_thread(changed_files, scope.changes)
@@ -189,7 +189,7 @@ class DiffDialog(Dialog[None]):
         deadline = time.monotonic() + _BATCH_SECONDS
         for file in files:
             if file.compared is None:
-                file.compared = file_diff(self._shelf, file.change)
+                file.compared = file_diff(self._item_list, file.change)
                 if time.monotonic() > deadline:
                     return
 

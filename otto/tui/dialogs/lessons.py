@@ -16,11 +16,11 @@ from textual.widgets import OptionList, Static
 from otto.config.settings import load_settings
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, printable
-from otto.lessons import Bank, Lesson
+from otto.lessons import Lesson, LessonStore
 from otto.presentation.lessons import NONE_YET, access_note, caption, exported, imported, wording
 from otto.tui.bar import KeyHints
 from otto.tui.chat.header import short_path
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import LineDialog
@@ -56,10 +56,10 @@ class LessonsDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreLink) -> None:
+    def __init__(self, link: CoreClient) -> None:
         super().__init__()
         self._link = link
-        self._bank = Bank(link.runtime.home.lessons, link.runtime.config.settings.lessons)
+        self._bank = LessonStore(link.runtime.home.lessons, link.runtime.config.settings.lessons)
         self._shown: list[Lesson] = []
         self._frame, self._list, self._hints = Vertical(classes="frame"), OptionList(), KeyHints()
         self._empty, self._notice = Static(id="empty"), Static(id="notice")
@@ -81,7 +81,7 @@ class LessonsDialog(Dialog[None]):
     def _read(self) -> list[Lesson]:
         """The setting is read again too, as it is before each turn."""
         runtime = self._link.runtime
-        self._bank = Bank(runtime.home.lessons, load_settings(runtime.home, runtime.environ).lessons)
+        self._bank = LessonStore(runtime.home.lessons, load_settings(runtime.home, runtime.environ).lessons)
         return self._bank.lessons()[::-1]
 
     async def _load(self) -> None:

@@ -10,12 +10,12 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from otto.config.rules import Saved
+from otto.config.rules import SavedRule
 from otto.core.errors import OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 
 _NO_RULES = "No saved rules. Answer “always” to a question, or use `otto permissions`."
@@ -31,10 +31,10 @@ class PermissionsDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreLink) -> None:
+    def __init__(self, link: CoreClient) -> None:
         super().__init__()
         self._link = link
-        self._rules: list[Saved] = []
+        self._rules: list[SavedRule] = []
         self._list, self._walls, self._hints = OptionList(), Static(id="walls", classes="muted"), KeyHints()
 
     def compose(self) -> ComposeResult:
@@ -46,14 +46,14 @@ class PermissionsDialog(Dialog[None]):
         await self._load()
 
     @property
-    def _rule(self) -> Saved | None:
+    def _rule(self) -> SavedRule | None:
         at = (self._list.highlighted or 0) - len(PERMISSIONS) - 1
         return self._rules[at] if at >= 0 else None
 
     async def _load(self, trouble: str = "") -> None:
         link, session = self._link, self._link.session
         try:
-            self._rules = await link.call(session.permits.saved)
+            self._rules = await link.call(session.session_permissions.saved)
         except OttoError as error:
             self._rules, trouble = [], str(error)
         mode, lines = await link.call(lambda: (session.permissions, list(self._about())))
@@ -95,7 +95,7 @@ class PermissionsDialog(Dialog[None]):
     async def action_remove(self) -> None:
         if rule := self._rule:
             try:
-                await self._link.call(lambda: self._link.session.permits.remove([rule]))
+                await self._link.call(lambda: self._link.session.session_permissions.remove([rule]))
             except OttoError as error:
                 await self._load(str(error))
             else:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.binding import Binding, BindingType
 
 from otto.core.text import plural
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.listing import ListingDialog
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.3
 class ServersDialog(ListingDialog):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "restart")]
 
-    def __init__(self, link: CoreLink, untrusted: bool) -> None:
+    def __init__(self, link: CoreClient, untrusted: bool) -> None:
         super().__init__("MCP servers", ("r", "restart"), _UNTRUSTED if untrusted else _NONE)
         self._link, self._untrusted = link, untrusted
         self._servers: Sequence[ServerState] = ()
@@ -31,14 +31,14 @@ class ServersDialog(ListingDialog):
         self.set_interval(_POLL_SECONDS, self._load)
 
     async def _load(self) -> None:
-        self._servers = await self._link.call(self._link.session.extras.servers)
+        self._servers = await self._link.call(self._link.session.extensions.servers)
         rows = [_row(server) for server in self._servers]
         self.show(rows + [("○ Some are not trusted", _UNTRUSTED)] * bool(rows and self._untrusted))
 
     async def action_restart(self) -> None:
         if (at := self._list.highlighted or 0) < len(self._servers):
             name = self._servers[at].name
-            await self._link.call(lambda: self._link.session.extras.restart(name))
+            await self._link.call(lambda: self._link.session.extensions.restart(name))
             await self._load()
 
 

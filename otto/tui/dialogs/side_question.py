@@ -11,17 +11,17 @@ from otto.commands.session_actions import btw
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.tui.bar import KeyHints
-from otto.tui.chat.event_buffer import Inbox
-from otto.tui.core_client import CoreLink
+from otto.tui.chat.event_buffer import EventBuffer
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.items import Notice, Prompt
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.view import Transcript
 
 _DONE = (("escape", "close"), ("↑↓", "scroll"), ("ctrl+y", "copy"))
 
 
-class AsideDialog(Dialog[None]):
+class SideQuestionDialog(Dialog[None]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q,enter", "close"),
@@ -38,10 +38,10 @@ class AsideDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreLink, question: str) -> None:
+    def __init__(self, link: CoreClient, question: str) -> None:
         super().__init__()
         self._link, self._question = link, question
-        self._story = Story()
+        self._story = TranscriptModel()
         self._story.add(Prompt(question))
         self._view = Transcript(self._story, margin=0)
         self._hints = KeyHints((("escape", "stop"), ("…", "answering")))
@@ -59,7 +59,7 @@ class AsideDialog(Dialog[None]):
     @work
     async def on_mount(self) -> None:
         """Closing the dialog cancels this, and the call with it."""
-        inbox: Inbox = Inbox(self._apply, lambda: self.call_next(inbox.drain))
+        inbox: EventBuffer = EventBuffer(self._apply, lambda: self.call_next(inbox.drain))
 
         def show(text: str) -> None:
             before, self._so_far = self._so_far, text

@@ -11,7 +11,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from otto.config.trust import WARNING, Supplied
+from otto.config.trust import WARNING, WorkspaceExecutables
 from otto.core.text import visible
 from otto.tui.bar import KeyHints
 from otto.tui.chat.composer import Composer
@@ -40,7 +40,7 @@ class TrustDialog(Dialog[bool]):
     }
     """
 
-    def __init__(self, supplied: Supplied, composer: Composer) -> None:
+    def __init__(self, supplied: WorkspaceExecutables, composer: Composer) -> None:
         super().__init__()
         self._composer = composer
         lines = [f"{visible(str(supplied.workspace))} would have Otto run:", ""]

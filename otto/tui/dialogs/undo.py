@@ -11,12 +11,12 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from otto.core.text import one_line
-from otto.runtime.undo import NEVER_COVERED, Proposal, describe
+from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.transcript.items import Fixed
+from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Part, Plain, Row
 from otto.tui.transcript.view import Transcript
 
@@ -43,13 +43,13 @@ class UndoDialog(Dialog[str]):
     }
     """
 
-    def __init__(self, proposal: Proposal, rewinding: bool) -> None:
+    def __init__(self, proposal: UndoPreview, rewinding: bool) -> None:
         super().__init__()
         self._proposal, self._rewinding = proposal, rewinding
         choices = proposal.rewind_choices() if rewinding else proposal.choices()
         self._choices = choices | {"cancel": "Cancel"}
-        story = Story()
-        story.add(Fixed(_parts(proposal)))
+        story = TranscriptModel()
+        story.add(StaticItem(_parts(proposal)))
         self._files = Transcript(story, START, margin=0)
         self._hints = KeyHints(_HINTS)
 
@@ -84,7 +84,7 @@ class UndoDialog(Dialog[str]):
         self.finish("diff")
 
 
-def _parts(proposal: Proposal) -> Iterator[Part]:
+def _parts(proposal: UndoPreview) -> Iterator[Part]:
     """What needs a decision comes first."""
     for warning in proposal.warnings:
         yield Plain(one_line(warning, 600), "warning", ("  ", ""), ("! ", "warning"))

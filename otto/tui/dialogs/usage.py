@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from otto.presentation.usage import Report, draw_usage, usage_report
 from otto.tui.bar import KeyHints
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.styles import look_of
 
@@ -32,7 +32,7 @@ class UsageDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreLink) -> None:
+    def __init__(self, link: CoreClient) -> None:
         super().__init__()
         self._link = link
         self._everything = False

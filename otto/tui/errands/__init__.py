@@ -40,14 +40,14 @@ class Errands(Sessions, Files, Settings, Extras):
         await self._ask(RouteDialog(await self._slowly(seat_rows(self._link.session), "Listing models…")))
 
     async def btw(self, question: str) -> None:
-        from otto.tui.dialogs.side_question import AsideDialog
+        from otto.tui.dialogs.side_question import SideQuestionDialog
 
         chat = self._chat
         if not question:
             chat.composer.put_back("/btw ")
             chat.status.flash("Type your side question after it")
             return
-        dialog = AsideDialog(self._link, question)
+        dialog = SideQuestionDialog(self._link, question)
         with chat.asker.held(dialog.request_waiting):
             await self._app.push_screen_wait(dialog)
         chat.status.cost = (await self._link.about()).cost.dollars

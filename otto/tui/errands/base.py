@@ -8,7 +8,7 @@ from textual.app import App
 from textual.screen import Screen
 
 from otto.tui.chat.screen import ChatScreen
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 
 T = TypeVar("T")
 
@@ -16,7 +16,7 @@ _SLOW_SECONDS = 0.3
 
 
 class Base:
-    def __init__(self, app: App[None], chat: ChatScreen, link: CoreLink) -> None:
+    def __init__(self, app: App[None], chat: ChatScreen, link: CoreClient) -> None:
         self._app, self._chat, self._link = app, chat, link
 
     async def _ask(self, dialog: Screen[T | None]) -> T | None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 class Extras(Base):
     async def all_commands(self) -> Sequence[Command]:
-        return await self._link.call(self._link.session.extras.commands)
+        return await self._link.call(self._link.session.extensions.commands)
 
     async def paths(self, index: "PathIndex | None") -> "PathIndex | None":
         """The index, made if there is none yet, and brought up to date."""
@@ -25,7 +25,7 @@ class Extras(Base):
     async def skills(self) -> None:
         from otto.tui.dialogs.skills import SkillsDialog
 
-        skills = await self._link.call(self._link.session.extras.skills)
+        skills = await self._link.call(self._link.session.extensions.skills)
         if name := await self._ask(SkillsDialog(skills)):
             self._chat.completer.commands = known = await self.all_commands()
             # A command of the same name comes before a skill.
@@ -35,12 +35,12 @@ class Extras(Base):
     async def mcp(self) -> None:
         from otto.tui.dialogs.servers import ServersDialog
 
-        extras = self._link.session.extras
+        extras = self._link.session.extensions
         await self._link.call(extras.start)
         await self._ask(ServersDialog(self._link, bool(await self._link.untrusted())))
 
     async def trust(self) -> None:
-        if await self._link.call(self._link.session.extras.untrusted):
+        if await self._link.call(self._link.session.extensions.untrusted):
             await self.ask_trust()
         else:
             self._say("This folder has no MCP servers or hooks that you haven't trusted.")
@@ -52,7 +52,7 @@ class Extras(Base):
         if not (supplied := await link.untrusted()):
             return
         if await self._ask(TrustDialog(supplied, chat.composer)):
-            await link.call(lambda: link.session.extras.trust(supplied))
+            await link.call(lambda: link.session.extensions.trust(supplied))
             chat.status.flash("Trusted, until they change")
             chat.check_trust()
         else:

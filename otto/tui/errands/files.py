@@ -13,7 +13,7 @@ from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands.base import Base
 
 if TYPE_CHECKING:
-    from otto.runtime.undo import Action, Proposal
+    from otto.runtime.undo import Action, UndoPreview
     from otto.tui.dialogs.diff import Scope
 
 
@@ -22,7 +22,7 @@ class Files(Base):
         from otto.tui.dialogs.diff import scopes_of
 
         session = self._link.session
-        if scopes := await asyncio.to_thread(scopes_of, tuple(session.log.path)):
+        if scopes := await asyncio.to_thread(scopes_of, tuple(session.log.entries)):
             with self._chat.asker.held():
                 await self._show_diff(scopes)
         elif session.options.container:
@@ -40,7 +40,7 @@ class Files(Base):
         from otto.runtime import undo
 
         link, chat = self._link, self._chat
-        path = tuple(link.session.log.path)
+        path = tuple(link.session.log.entries)
         places = [place for place in range(len(path) - 1, -1, -1) if path[place].kind == "prompt"]
         if not places:
             chat.status.flash("There is no message to go back to")
@@ -79,7 +79,7 @@ class Files(Base):
         elif choice := await self._preview(proposal):
             await self._carry_out(proposal, choice)
 
-    async def _preview(self, proposal: "Proposal", *, rewinding: bool = False) -> str | None:
+    async def _preview(self, proposal: "UndoPreview", *, rewinding: bool = False) -> str | None:
         from otto.tui.dialogs.diff import Scope
         from otto.tui.dialogs.undo import UndoDialog
 
@@ -87,16 +87,16 @@ class Files(Base):
             await self._show_diff([Scope.of(proposal.work)])
         return choice
 
-    async def _carry_out(self, proposal: "Proposal", choice: str) -> Event:
-        from otto.runtime.undo import CONFLICTS_BY_CHOICE, carry_out
+    async def _carry_out(self, proposal: "UndoPreview", choice: str) -> Event:
+        from otto.runtime.undo import CONFLICTS_BY_CHOICE, apply_undo
 
-        job = carry_out(self._link.session, proposal, CONFLICTS_BY_CHOICE[choice], self._chat.inbox.put)
+        job = apply_undo(self._link.session, proposal, CONFLICTS_BY_CHOICE[choice], self._chat.inbox.put)
         return await self._slowly(job, "Restoring files…")
 
     async def _show_diff(self, scopes: Sequence["Scope"]) -> None:
-        from otto.snapshots import Shelf
+        from otto.snapshots import BlobStore
         from otto.tui.dialogs.diff import DiffDialog
 
         # A shelf of its own, as a running turn holds the session's.
-        with closing(Shelf(self._link.runtime.home.snapshots)) as shelf:
-            await self._app.push_screen_wait(DiffDialog(shelf, scopes))
+        with closing(BlobStore(self._link.runtime.home.snapshots)) as item_list:
+            await self._app.push_screen_wait(DiffDialog(item_list, scopes))

@@ -9,7 +9,7 @@ from otto.commands import session_actions
 from otto.core.errors import ConfigError, OttoError, SessionBusy, WorkspaceGone
 from otto.core.options import Options
 from otto.core.text import one_line
-from otto.tui.core_client import Opened
+from otto.tui.core_client import OpenedSession
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands.base import Base
 
@@ -63,7 +63,7 @@ class Sessions(Base):
         if folder:
             await link.submit(link.session.move_to(folder, chat.inbox.put))
             chat.describe(await link.about())
-            chat.completer.commands = await link.call(link.session.extras.commands)
+            chat.completer.commands = await link.call(link.session.extensions.commands)
             chat.start_extras(link)
             await chat.check_trust().wait()
 
@@ -79,7 +79,7 @@ class Sessions(Base):
 
         return await self._app.push_screen_wait(BrowserScreen(self._link, options.workspace, current))
 
-    async def _open(self, options: Options) -> Opened | None:
+    async def _open(self, options: Options) -> OpenedSession | None:
         """Open a session, asking about whatever stands in the way. None if the person gives up."""
         link = self._link
         try:

@@ -12,7 +12,7 @@ from textual.strip import Strip
 
 from otto.core.text import dollars, one_line
 from otto.presentation.receipts import OUTCOMES
-from otto.sessions.search import Found
+from otto.sessions.search import SessionMatch
 from otto.sessions.store import Summary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
@@ -49,7 +49,7 @@ class Listing(Bar):
 
     def __init__(self, workspace: Path | None, current: str | None) -> None:
         super().__init__()
-        self.results: Sequence[Found] = ()
+        self.results: Sequence[SessionMatch] = ()
         self.index = 0
         self._here = str(workspace) if workspace else None
         self._current = current
@@ -57,14 +57,14 @@ class Listing(Bar):
         self._lines = 1
 
     @property
-    def chosen(self) -> Found | None:
+    def chosen(self) -> SessionMatch | None:
         return self.results[self.index] if self.results else None
 
     @property
     def page(self) -> int:
         return max(1, (self.size.height - 1) // self._lines)
 
-    def show(self, results: Sequence[Found], index: int, searching: bool) -> None:
+    def show(self, results: Sequence[SessionMatch], index: int, searching: bool) -> None:
         self.results, self._lines = results, 1 + searching
         # What a short list doesn't need goes to the preview.
         self.styles.max_height = 2 + len(results) * self._lines

@@ -14,8 +14,8 @@ from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.chat.header import short_path
 from otto.tui.transcript.items import Call
-from otto.tui.transcript.line_cursor import Place
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.line_cursor import ScrollPosition
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Row
 from otto.tui.transcript.view import Transcript
 
@@ -42,7 +42,7 @@ class Caption(Bar):
 
 class Preview(Transcript):
     def __init__(self) -> None:
-        super().__init__(Story())
+        super().__init__(TranscriptModel())
         self._match = ""
         self._found: int | None = None
 
@@ -50,7 +50,7 @@ class Preview(Transcript):
         self.call_later(self._go_to_match)
 
     def present(self, entries: Sequence[Entry], hit: Hit | None) -> None:
-        story, found = Story(), None
+        story, found = TranscriptModel(), None
         calls: dict[str, int] = {}
         for entry in story.replay(entries):
             last = len(story.items) - 1
@@ -71,7 +71,9 @@ class Preview(Transcript):
         if (item := self._found) is None:
             return
         parts = self.story.items[item].parts
-        start = Place(item, next((at for at, part in enumerate(parts) if self._match in repr(part)), 0), 0)
+        start = ScrollPosition(
+            item, next((at for at, part in enumerate(parts) if self._match in repr(part)), 0), 0
+        )
         for place, drawn in self._pager.forward(start) if self._pager else ():
             if place[:2] != start[:2]:
                 break

@@ -15,11 +15,11 @@ from textual.widgets import Static
 
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, plural, printable
-from otto.sessions.search import Found
-from otto.sessions.store import Store, Summary
+from otto.sessions.search import SessionMatch
+from otto.sessions.store import SessionStore, Summary
 from otto.tui.bar import Bar, KeyHints
 from otto.tui.chat.header import short_path
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import LineDialog
@@ -84,7 +84,7 @@ class BrowserScreen(Dialog[str]):
     }
     """
 
-    def __init__(self, link: CoreLink, workspace: Path | None, current: str | None) -> None:
+    def __init__(self, link: CoreClient, workspace: Path | None, current: str | None) -> None:
         super().__init__()
         self._link, self._workspace, self._current = link, workspace, current
         self._heading, self._hints = _Heading(), KeyHints()
@@ -92,7 +92,7 @@ class BrowserScreen(Dialog[str]):
         self._list, self._caption, self._preview = Listing(workspace, current), Caption(), Preview()
         self._empty, self._notice = Static(id="empty"), Static(id="notice")
         self._searched: str | None = None
-        self._previewed: Found | None = None
+        self._previewed: SessionMatch | None = None
         self._more = False
         # One request at a time, so that fast typing skips the searches that it has overtaken.
         self._loading, self._previewing = asyncio.Lock(), asyncio.Lock()
@@ -151,7 +151,7 @@ class BrowserScreen(Dialog[str]):
         if not busy and (session := await self._chosen()):
             self._manage(jobs[action], session)
 
-    def _ask(self, job: Callable[[Store], T]) -> Awaitable[T]:
+    def _ask(self, job: Callable[[SessionStore], T]) -> Awaitable[T]:
         return self._link.call(lambda: job(self._link.runtime.store))
 
     async def _typed(self) -> None:

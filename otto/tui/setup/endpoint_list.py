@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from otto.core.text import one_line, plural
-from otto.setup.connect import Slot
+from otto.setup.connect import EndpointOption
 from otto.setup.probe import Probe
 from otto.tui.setup.pane import said
 
@@ -23,7 +23,7 @@ _PROBLEMS = {
 }
 
 
-class SlotList(OptionList, can_focus=False):
+class EndpointList(OptionList, can_focus=False):
     """`found` counts the models of each local server that answered."""
 
     def __init__(self, probes: Mapping[str, Probe]) -> None:
@@ -32,7 +32,7 @@ class SlotList(OptionList, can_focus=False):
         self.found: dict[str, int] = {}
         self.checking: set[str] = set()
 
-    def show(self, slots: Sequence[Slot], chosen: int) -> None:
+    def show(self, slots: Sequence[EndpointOption], chosen: int) -> None:
         rows = []
         for index, slot in enumerate(slots):
             label = f"{'›' if index == chosen else ' '} {one_line(slot.label, _LABEL_WIDTH - 2)}"
@@ -46,7 +46,7 @@ class SlotList(OptionList, can_focus=False):
         """The list shrinks when a row has more fields."""
         self.call_after_refresh(self.scroll_to_highlight)
 
-    def _state(self, slot: Slot) -> Content:
+    def _state(self, slot: EndpointOption) -> Content:
         result, hint = self._probes.get(slot.name), f"  {slot.key_hint}" if slot.key_hint else ""
         if slot.name in self.checking:
             return said(f"checking{hint}")

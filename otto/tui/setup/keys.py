@@ -16,14 +16,14 @@ from textual.worker import Worker
 from otto.config.normalize import trim
 from otto.config.presets import PRESETS, issuer_of, key_in
 from otto.core.errors import OttoError
-from otto.setup.connect import Draft, Slot
+from otto.setup.connect import EndpointForm, EndpointOption
 from otto.setup.llama import SUGGESTED
 from otto.setup.probe import Probe
 from otto.tui.chat.status import progress_text
 from otto.tui.field import Field
-from otto.tui.setup.endpoint_list import SlotList
+from otto.tui.setup.endpoint_list import EndpointList
 from otto.tui.setup.pane import Hints, Pane, said
-from otto.tui.setup.state import Desk
+from otto.tui.setup.state import SetupState
 
 _FIELDS = {
     "key": ("key",),
@@ -49,16 +49,16 @@ class KeysPane(Pane):
     class Connected(Message):
         pass
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: SetupState) -> None:
         super().__init__()
         self._desk = desk
-        self._slots: list[Slot] = []
+        self._slots: list[EndpointOption] = []
         self._index = 0
         self._untouched = True
         self._connecting: Worker[None] | None = None
-        self._submitted: Draft | None = None
+        self._submitted: EndpointForm | None = None
         self._offer = ""
-        self._list = SlotList(desk.probes)
+        self._list = EndpointList(desk.probes)
         self._fields = {"address": Field(), "name": Field("optional"), "key": Field(secret=True)}
         self._fields["address"].divert = self._fields["name"].divert = self._take_key
         self._labels = {"address": Label("URL"), "name": Label("Name"), "key": Label("Key")}
@@ -143,15 +143,15 @@ class KeysPane(Pane):
             )
 
     @property
-    def _slot(self) -> Slot:
+    def _slot(self) -> EndpointOption:
         return self._slots[self._index]
 
     @property
     def _busy(self) -> bool:
         return self._connecting is not None and not self._connecting.is_finished
 
-    def _draft(self) -> Draft:
-        return Draft(self._slot, *(field.value for field in self._fields.values()))
+    def _draft(self) -> EndpointForm:
+        return EndpointForm(self._slot, *(field.value for field in self._fields.values()))
 
     def _take_key(self, pasted: str) -> bool:
         """A key pasted into a field that shows its text goes to the masked one."""
@@ -245,7 +245,7 @@ class KeysPane(Pane):
         self._draw()
 
     @work(group="connect", exclusive=True)
-    async def _connect(self, draft: Draft, check: bool = True) -> None:
+    async def _connect(self, draft: EndpointForm, check: bool = True) -> None:
         try:
             result = await self._desk.try_out(draft, self._progress) if check else Probe("ok", "Saved.")
             # An empty account is not a wrong key.
@@ -265,7 +265,7 @@ class KeysPane(Pane):
         else:
             self._failed(draft, result, savable=check and result.status not in ("bad_key", "no_credit"))
 
-    def _failed(self, draft: Draft, result: Probe, savable: bool) -> None:
+    def _failed(self, draft: EndpointForm, result: Probe, savable: bool) -> None:
         if result.better_url and draft.slot.kind != "key":
             self._fields["address"].value = result.better_url
             result = replace(result, fix="It answers with /v1 at the end, so that is added. Press Enter.")
@@ -281,7 +281,7 @@ class KeysPane(Pane):
             self._message.update((bar if total else Content()) + said(progress_text(stage, done, total)))
 
     @work(group="connect", exclusive=True)
-    async def _remove(self, slot: Slot) -> None:
+    async def _remove(self, slot: EndpointOption) -> None:
         try:
             await self._desk.remove(slot.name)
         except OttoError as error:

@@ -19,7 +19,7 @@ from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.field import Field
 from otto.tui.setup.pane import Hints, Pane, said
-from otto.tui.setup.state import Desk
+from otto.tui.setup.state import SetupState
 
 _SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
 _NARROW_COLUMNS = (0, 1, 2, 6)
@@ -44,7 +44,7 @@ class ModelsPane(Pane):
     }
     """
 
-    def __init__(self, desk: Desk, *, pinning: bool = False) -> None:
+    def __init__(self, desk: SetupState, *, pinning: bool = False) -> None:
         super().__init__()
         self._desk = desk
         self._pinning = pinning
@@ -126,7 +126,7 @@ class PinDialog(Dialog[list[ModelRef]]):
     ]
     DEFAULT_CSS = "PinDialog .frame { width: 110; height: 30; } PinDialog ModelsPane { height: 1fr; }"
 
-    def __init__(self, desk: Desk, seat: str) -> None:
+    def __init__(self, desk: SetupState, seat: str) -> None:
         super().__init__()
         self._seat = seat
         self._models = ModelsPane(desk, pinning=True)

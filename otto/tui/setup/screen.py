@@ -10,13 +10,13 @@ from textual.widgets import Static
 
 from otto.core.errors import NoModel, OttoError
 from otto.tui.bar import Bar, KeyHints
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.setup.keys import KeysPane
 from otto.tui.setup.models import ModelsPane
 from otto.tui.setup.pane import Pane, said
 from otto.tui.setup.seats import SeatsPane
-from otto.tui.setup.state import Desk
+from otto.tui.setup.state import SetupState
 from otto.tui.transcript.parts import Row
 
 _TITLE = "◉ otto setup  "
@@ -68,9 +68,9 @@ class SetupScreen(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreLink, problem: OttoError | None) -> None:
+    def __init__(self, link: CoreClient, problem: OttoError | None) -> None:
         super().__init__()
-        desk = Desk(link, self._reload)
+        desk = SetupState(link, self._reload)
         self.panes: tuple[Pane, ...] = (KeysPane(desk), SeatsPane(desk), ModelsPane(desk))
         self._pane: Pane = self.panes[0]
         self._problem = None if isinstance(problem, NoModel) and not problem.problems else problem

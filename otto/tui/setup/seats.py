@@ -17,7 +17,7 @@ from otto.core.text import one_line
 from otto.presentation.routes import Row
 from otto.tui.setup.models import PinDialog
 from otto.tui.setup.pane import Hints, Pane, said
-from otto.tui.setup.state import Desk
+from otto.tui.setup.state import SetupState
 
 
 class SeatsPane(Pane, can_focus=True):
@@ -38,7 +38,7 @@ class SeatsPane(Pane, can_focus=True):
     class Accepted(Message):
         pass
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: SetupState) -> None:
         super().__init__()
         self._desk = desk
         self._rows: list[Row] = []

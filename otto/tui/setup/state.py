@@ -19,22 +19,22 @@ from otto.setup.llama import SUGGESTED, find_llama, install_advice
 from otto.setup.local_models import Progress
 from otto.setup.probe import Probe, probe
 from otto.tui.chat.header import short_path
-from otto.tui.core_client import CoreLink
+from otto.tui.core_client import CoreClient
 
 T = TypeVar("T")
 
 
-class Desk:
+class SetupState:
     """`on_change` runs after anything that panes should redraw for."""
 
-    def __init__(self, link: CoreLink, on_change: Callable[[], None]) -> None:
+    def __init__(self, link: CoreClient, on_change: Callable[[], None]) -> None:
         self._link, self._runtime, self._on_change = link, link.runtime, on_change
         self._chose_before = bool(self._runtime.config.routes.accepted)
         self.probes: dict[str, Probe] = {}
         self.key_file = short_path(self._runtime.home.env_file, 40)
 
     @property
-    def slots(self) -> list[connect.Slot]:
+    def slots(self) -> list[connect.EndpointOption]:
         return connect.slots(self._runtime.config, self._runtime.environ)
 
     @property
@@ -71,7 +71,7 @@ class Desk:
         return {found.name: len(found.models) for found in await self._link.submit(discover(client, servers))}
 
     async def try_out(
-        self, draft: connect.Draft, on_progress: Callable[[str, int, int | None], None]
+        self, draft: connect.EndpointForm, on_progress: Callable[[str, int, int | None], None]
     ) -> Probe:
         runtime, loop = self._runtime, asyncio.get_running_loop()
 
@@ -87,7 +87,7 @@ class Desk:
 
         return await self._link.submit(job())
 
-    async def save(self, draft: connect.Draft, result: Probe) -> str:
+    async def save(self, draft: connect.EndpointForm, result: Probe) -> str:
         runtime = self._runtime
         name = connect.to_endpoint(draft, runtime.config).name
         warning = await self._change(lambda: connect.save(draft, runtime.home, runtime.environ))

@@ -9,14 +9,14 @@ from rich.text import Text
 
 from otto.core.text import printable
 from otto.tui.transcript.parts import Blank, Code, Diff, Framed, Part, Plain, Prose, Row, Rule
-from otto.tui.transcript.wrapping import Line, Pen
+from otto.tui.transcript.wrapping import Line, LineRenderer
 
 _DIFF_SIGNS = {"+": ("success", "added"), "-": ("error", "removed")}
 _LIGHT = {"top": "╭─╮", "middle": "├─┤", "bottom": "╰─╯"}
 _HEAVY = {"top": "┏━┓", "middle": "┠─┨", "bottom": "┗━┛"}
 
 
-def draw(part: Part, width: int, pen: Pen) -> list[Line]:
+def draw(part: Part, width: int, pen: LineRenderer) -> list[Line]:
     """At least one line."""
     match part:
         case Blank():
@@ -34,7 +34,7 @@ def draw(part: Part, width: int, pen: Pen) -> list[Line]:
             return [line.after(" " * indent) for line in _parsed(part, width - indent, pen)]
 
 
-def draw_row(row: Row, width: int, pen: Pen) -> Line:
+def draw_row(row: Row, width: int, pen: LineRenderer) -> Line:
     left, middle, right = (
         Text.assemble(
             *((printable(text).replace("\n", " ").expandtabs(1), pen.look[style]) for text, style in spans)
@@ -56,7 +56,7 @@ def _fitted(text: Text, width: int) -> Text:
     return text
 
 
-def _plain(part: Plain, width: int, pen: Pen) -> list[Line]:
+def _plain(part: Plain, width: int, pen: LineRenderer) -> list[Line]:
     look = pen.look
     lines = pen.wrap(Text(printable(part.text), look[part.style]), width - cell_len(part.gutter[0]))
     gutters = [part.first or part.gutter, *[part.gutter] * (len(lines) - 1)]
@@ -64,13 +64,13 @@ def _plain(part: Plain, width: int, pen: Pen) -> list[Line]:
     return [line.filled(width, look[part.fill]) for line in lines] if part.fill else lines
 
 
-def _framed(part: Framed, width: int, pen: Pen) -> list[Line]:
+def _framed(part: Framed, width: int, pen: LineRenderer) -> list[Line]:
     side, ink, inner = "┃" if part.heavy else "│", pen.look[part.tone], max(2, width - 4)
     lines = [line.filled(inner, Style()).after(f"{side} ", ink) for line in draw(part.part, inner, pen)]
     return [replace(line, segments=(*line.segments, Segment(f" {side}", ink))) for line in lines]
 
 
-def _rule(rule: Rule, width: int, pen: Pen) -> Line:
+def _rule(rule: Rule, width: int, pen: LineRenderer) -> Line:
     first, dash, last = tuple((_HEAVY if rule.heavy else _LIGHT)[rule.place])
     ink = pen.look[rule.tone]
     left, right = (
@@ -85,7 +85,7 @@ def _rule(rule: Rule, width: int, pen: Pen) -> Line:
     return Line(pen.segments(text), left.plain.rstrip(), 2)
 
 
-def _parsed(part: Prose | Code | Diff, width: int, pen: Pen) -> list[Line]:
+def _parsed(part: Prose | Code | Diff, width: int, pen: LineRenderer) -> list[Line]:
     # The parsers take a while to import, and the first frame has no use for them.
     from otto.tui.transcript.highlight import highlight
     from otto.tui.transcript.prose import draw_prose
@@ -101,7 +101,7 @@ def _parsed(part: Prose | Code | Diff, width: int, pen: Pen) -> list[Line]:
     return _diff(part.number, [sign for sign, _ in rows], code, width, pen)
 
 
-def _diff(number: int, signs: list[str], code: Text, width: int, pen: Pen) -> list[Line]:
+def _diff(number: int, signs: list[str], code: Text, width: int, pen: LineRenderer) -> list[Line]:
     lines: list[Line] = []
     for sign, text in zip(signs, code.split(allow_blank=True), strict=False):
         color, fill = _DIFF_SIGNS.get(sign, ("", "code"))

@@ -8,7 +8,7 @@ from otto.tui.transcript.items import Call, Item, Notice, Thought
 T = TypeVar("T", bound=Item)
 
 
-class Shelf:
+class ItemList:
     """`stale` is the lowest index that has changed since the view last looked.
 
     `shifts` holds (index, +1 or -1) for each item put in or taken out above the end.

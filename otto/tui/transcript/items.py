@@ -99,7 +99,7 @@ class Item:
         return Row((("  ", ""), self._label(f"… {what}", "muted"), self._arrow()))
 
 
-class Fixed(Item):
+class StaticItem(Item):
     def __init__(self, parts: Iterable[Part]) -> None:
         self._fixed = list(parts)
         self.gap = False

@@ -10,15 +10,15 @@ from textual.strip import Strip
 
 from otto.tui.transcript.draw import draw
 from otto.tui.transcript.items import Item
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Code, Part, Plain
-from otto.tui.transcript.wrapping import Line, Pen
+from otto.tui.transcript.wrapping import Line, LineRenderer
 
 CACHED_PARTS = 600
 _FIELD = 1 << 24
 
 
-class Place(NamedTuple):
+class ScrollPosition(NamedTuple):
     """A line of the story. Unlike a y coordinate, it doesn't depend on the heights above it."""
 
     item: int
@@ -29,33 +29,38 @@ class Place(NamedTuple):
         return (self.item * _FIELD + self.part) * _FIELD + self.line
 
     @classmethod
-    def unpacked(cls, number: int) -> "Place":
+    def unpacked(cls, number: int) -> "ScrollPosition":
         return cls(number // _FIELD // _FIELD, number // _FIELD % _FIELD, number % _FIELD)
 
 
-START = Place(0, 0, 0)
+START = ScrollPosition(0, 0, 0)
 
 
-class Drawn(NamedTuple):
+class RenderedLine(NamedTuple):
     line: Line
     strip: Strip
 
 
-class Pager:
+class LineCursor:
     """With `fail`, what can't be drawn is reported to it, and the rest of the story is still shown."""
 
     def __init__(
-        self, story: Story, pen: Pen, width: int, margin: int, fail: Callable[[Exception], None] | None = None
+        self,
+        story: TranscriptModel,
+        pen: LineRenderer,
+        width: int,
+        margin: int,
+        fail: Callable[[Exception], None] | None = None,
     ) -> None:
         self._fail = fail
         self.story = story
         self.pen = pen
         self.width = width
         self.margin = margin
-        self._cache: LRUCache[Part, list[Drawn]] = LRUCache(CACHED_PARTS)
+        self._cache: LRUCache[Part, list[RenderedLine]] = LRUCache(CACHED_PARTS)
         self._latest: Code | None = None
 
-    def forward(self, start: Place) -> Iterator[tuple[Place, Drawn]]:
+    def forward(self, start: ScrollPosition) -> Iterator[tuple[ScrollPosition, RenderedLine]]:
         """From `start`, or from the next line there is if it has gone."""
         items = self.story.items
         for item in range(start.item, len(items)):
@@ -63,21 +68,21 @@ class Pager:
             for part in range(start.part if item == start.item else 0, len(parts)):
                 lines = self.drawn(parts[part])
                 for line in range(start.line if (item, part) == start[:2] else 0, len(lines)):
-                    yield Place(item, part, line), lines[line]
+                    yield ScrollPosition(item, part, line), lines[line]
 
-    def backward(self, before: Place | None = None) -> Iterator[tuple[Place, Drawn]]:
+    def backward(self, before: ScrollPosition | None = None) -> Iterator[tuple[ScrollPosition, RenderedLine]]:
         """From the line above `before`, or from the last."""
         items = self.story.items
-        before = before or Place(len(items), 0, 0)
+        before = before or ScrollPosition(len(items), 0, 0)
         for item in range(min(before.item, len(items) - 1), -1, -1):
             parts = self._parts(items[item])
             for part in range(min(before.part if item == before.item else _FIELD, len(parts) - 1), -1, -1):
                 lines = self.drawn(parts[part])
                 for line in range(len(lines) - 1, -1, -1):
                     if (item, part, line) < before:
-                        yield Place(item, part, line), lines[line]
+                        yield ScrollPosition(item, part, line), lines[line]
 
-    def drawn(self, part: Part) -> list[Drawn]:
+    def drawn(self, part: Part) -> list[RenderedLine]:
         lines = self._cache.get(part)
         if lines is None:
             inner = max(2, self.width - self.margin - self.margin // 2)
@@ -109,17 +114,17 @@ class Pager:
         self._fail(error)
         return Plain("(This can't be drawn. /export has it.)", "warning")
 
-    def _framed(self, line: Line) -> Drawn:
+    def _framed(self, line: Line) -> RenderedLine:
         page = self.pen.look["page"]
         line = line.after(" " * self.margin)
         strip = Strip(Segment.apply_style((segment for segment in line.segments if segment.text), page))
-        return Drawn(line, strip.adjust_cell_length(self.width, page))
+        return RenderedLine(line, strip.adjust_cell_length(self.width, page))
 
 
-class Ruler:
+class HeightEstimator:
     """Rough heights, which place the scroll bar's thumb without drawing anything."""
 
-    def __init__(self, story: Story) -> None:
+    def __init__(self, story: TranscriptModel) -> None:
         self._story = story
         self._tops = [0]
 
@@ -132,12 +137,14 @@ class Ruler:
         story.stale = len(story.items)
         return self._tops[-1]
 
-    def fraction_at(self, place: Place) -> float:
+    def fraction_at(self, place: ScrollPosition) -> float:
         height, item = self.height, self._story.items[place.item]
         return (self._tops[place.item] + item.weight() * place.part / len(item.parts)) / height
 
-    def place_at(self, fraction: float) -> Place:
+    def place_at(self, fraction: float) -> ScrollPosition:
         y = self.height * fraction
         index = min(bisect_right(self._tops, y), len(self._story.items)) - 1
         item = self._story.items[index]
-        return Place(index, int(len(item.parts) * min(0.999, (y - self._tops[index]) / item.weight())), 0)
+        return ScrollPosition(
+            index, int(len(item.parts) * min(0.999, (y - self._tops[index]) / item.weight())), 0
+        )

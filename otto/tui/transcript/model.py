@@ -6,47 +6,47 @@ from otto.core.entries import ATTACHMENT, Entry, latest
 from otto.core.events import Event, attached, event_of
 from otto.presentation import receipts
 from otto.tui.transcript.compaction import Compaction
-from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import Answer, Item, Notice, Prompt, Thought
 from otto.tui.transcript.progress import Outline, Sections
 from otto.tui.transcript.shell import Shell
-from otto.tui.transcript.tool_call_items import Steps
-from otto.tui.transcript.turn_end_items import Endings
-from otto.tui.transcript.undo import Undone
+from otto.tui.transcript.tool_call_items import ToolCallIndex
+from otto.tui.transcript.turn_end_items import TurnEndBuilder
+from otto.tui.transcript.undo import UndoItem
 
 FIRST_ENTRIES = 400
 
 _ASIDES = {"mode": ("⇄", "secondary"), "note": ("※", "muted"), "hold": ("‖", "muted")}
 
 
-def _first_shown(path: Sequence[Entry], most: int) -> int:
+def _first_shown(entries: Sequence[Entry], most: int) -> int:
     """The prompt that starts the last `most` entries, with no late receipt parted from its turn."""
-    oldest = path[-1].turn if path else 0
-    for index in range(len(path) - 1, 0, -1):
-        entry = path[index]
+    oldest = entries[-1].turn if entries else 0
+    for index in range(len(entries) - 1, 0, -1):
+        entry = entries[index]
         if entry.kind == "receipt":
             oldest = min(oldest, entry.body["of"])
-        elif entry.kind == "prompt" and index <= len(path) - most and entry.turn <= oldest:
+        elif entry.kind == "prompt" and index <= len(entries) - most and entry.turn <= oldest:
             return index
     return 0
 
 
-class Story(Shelf):
-    def __init__(self, path: Sequence[Entry] = (), most: int = FIRST_ENTRIES) -> None:
+class TranscriptModel(ItemList):
+    def __init__(self, entries: Sequence[Entry] = (), most: int = FIRST_ENTRIES) -> None:
         """Starts with the whole turns that hold the last `most` entries, and leaves the rest in `earlier`."""
         super().__init__()
         self._turn = 0
         self._cut_off = ""
         self._drafts: dict[str, Answer | Thought] = {}
         self._sections: Sections | None = None
-        self._steps = Steps(self)
+        self._steps = ToolCallIndex(self)
         self._shell = Shell(self)
-        self._endings = Endings(self, self._steps)
-        start = _first_shown(path, most)
-        self.earlier = path[:start]
+        self._endings = TurnEndBuilder(self, self._steps)
+        start = _first_shown(entries, most)
+        self.earlier = entries[:start]
         context = latest(self.earlier, "context")
         self._workspace: str | None = (context.body["workspace"] or "none") if context else None
-        for _ in self.replay(path[start:]):
+        for _ in self.replay(entries[start:]):
             pass
 
     def replay(self, entries: Sequence[Entry]) -> Iterator[Entry]:
@@ -60,7 +60,7 @@ class Story(Shelf):
 
     def unroll(self, built: list[Item] | None = None) -> int:
         """Put the earlier turns, perhaps `built` already, in front. Returns how far every index moved."""
-        items = Story(self.earlier, len(self.earlier)).items if built is None else built
+        items = TranscriptModel(self.earlier, len(self.earlier)).items if built is None else built
         self.items[:0], self.earlier, self.stale = items, (), 0
         self.edits += 1
         if self.unfolded:
@@ -110,10 +110,10 @@ class Story(Shelf):
             case "compaction":
                 self.add(Compaction(event))
             case "undo":
-                begun = next(self.newest(Undone), None) if event["stage"] == "done" else None
+                begun = next(self.newest(UndoItem), None) if event["stage"] == "done" else None
                 if begun and not begun.finished:
                     self.remove(begun)
-                self.add(Undone(event))
+                self.add(UndoItem(event))
             case "context":
                 workspace = event["workspace"] or "none"
                 if self._workspace not in (None, workspace):
@@ -125,7 +125,7 @@ class Story(Shelf):
                 self._shell.apply(event)
             case "note" if event.get("topic") == ATTACHMENT:
                 self.add(Notice(attached(event), "+", "muted"))
-            case "mode" | "note" | "hold" if aside := receipts.aside(event):
+            case "mode" | "note" | "hold" if aside := receipts.status_note(event):
                 self.add(Notice(aside, *_ASIDES[event["type"]]))
             case "document" if event.get("stage") == "outline":
                 self.add(Outline(event))

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from otto.core.text import printable
-from otto.tui.transcript.wrapping import Line, Pen
+from otto.tui.transcript.wrapping import Line, LineRenderer
 
 _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
 _CELL_END = re.compile(r"(?<!\\)\|")
@@ -25,18 +25,18 @@ def _parser(tables: bool) -> MarkdownIt:
     return MarkdownIt("js-default", {"maxNesting": 40}).disable(["reference"] + ["table"] * (not tables))
 
 
-def draw_prose(source: str, width: int, pen: Pen) -> list[Line]:
+def draw_prose(source: str, width: int, pen: LineRenderer) -> list[Line]:
     # A table drops the cells that its header has no column for.
     columns = [len(_CELL_END.findall(row.strip("| "))) for row in source.split("\n") if "|" in row]
     lines = _blocks(Node(_parser(max(columns, default=0) <= sum(columns[:1])).parse(source)), width, pen)
     return lines or pen.wrap(Text(source), width)
 
 
-def _blocks(parent: Node, width: int, pen: Pen) -> list[Line]:
+def _blocks(parent: Node, width: int, pen: LineRenderer) -> list[Line]:
     return [line for node in parent.children for line in _block(node, width, pen)]
 
 
-def _block(node: Node, width: int, pen: Pen) -> list[Line]:
+def _block(node: Node, width: int, pen: LineRenderer) -> list[Line]:
     look = pen.look
     match node.type:
         case "paragraph":
@@ -56,7 +56,7 @@ def _block(node: Node, width: int, pen: Pen) -> list[Line]:
             return [line.after(" ").filled(width, look["code"]) for line in code]
 
 
-def _item(item: Node, width: int, pen: Pen) -> list[Line]:
+def _item(item: Node, width: int, pen: LineRenderer) -> list[Line]:
     marker = f"{item.info}{item.markup} " if item.info else "• "
     first = next((node.token for node in item.walk() if node.type == "text"), None)
     if first and not item.info and first.content[:4] in _CHECKBOXES:
@@ -68,7 +68,7 @@ def _item(item: Node, width: int, pen: Pen) -> list[Line]:
     ]
 
 
-def _inline(parent: Node, style: Style, pen: Pen, text: Text | None = None) -> Text:
+def _inline(parent: Node, style: Style, pen: LineRenderer, text: Text | None = None) -> Text:
     text = Text() if text is None else text
     for node in parent.children:
         match node.type:
@@ -105,13 +105,13 @@ def _is_notation(node: Node, before: str) -> bool:
     return before.isascii() and (before.isalnum() or before in (")", "]", "/"))
 
 
-def _literal(node: Node, opening: str, closing: str, style: Style, pen: Pen, text: Text) -> None:
+def _literal(node: Node, opening: str, closing: str, style: Style, pen: LineRenderer, text: Text) -> None:
     text.append(opening, style)
     _inline(node, style, pen, text)
     text.append(closing, style)
 
 
-def _table(node: Node, width: int, pen: Pen) -> list[Line]:
+def _table(node: Node, width: int, pen: LineRenderer) -> list[Line]:
     header, *rows = (row.children for section in node.children for row in section.children)
     if width < 7 * len(header):
         cells = (Text(" │ ").join(_inline(cell, Style(), pen) for cell in row) for row in (header, *rows))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import Item
 from otto.tui.transcript.parts import PART_END
 from otto.tui.transcript.wrapping import Line
@@ -15,7 +15,7 @@ class Match(NamedTuple):
     offset: int
 
 
-class Stretch(NamedTuple):
+class MatchSpan(NamedTuple):
     """Where the `nth` match in a part lies on one of its lines, in characters."""
 
     nth: int
@@ -27,8 +27,8 @@ class Stretch(NamedTuple):
 class Search:
     """Matches are numbered from the top. A new query starts at the last one stepped to, or `anchor`."""
 
-    def __init__(self, shelf: Shelf, anchor: Item | None) -> None:
-        self.shelf = shelf
+    def __init__(self, item_list: ItemList, anchor: Item | None) -> None:
+        self.item_list = item_list
         self.query = ""
         self.current: Match | None = None
         self.number = self.total = 0
@@ -40,7 +40,7 @@ class Search:
         query = query.lower()
         anchor = self.current if query == self.query and self.current else self._anchor
         self.query, self._counts, self.total, above = query, [], 0, None
-        for item in self.shelf.items if query else ():
+        for item in self.item_list.items if query else ():
             if anchor and item is anchor.item:
                 above = self.total + item.words.count(query, 0, anchor.offset + len(query))
             if count := item.words.count(query):
@@ -59,7 +59,7 @@ class Search:
         start = words.rfind(PART_END, 0, match.offset) + 1
         return words.count(PART_END, 0, start), words.count(self.query, start, match.offset)
 
-    def stretches(self, lines: Sequence[Line]) -> Iterator[Stretch]:
+    def stretches(self, lines: Sequence[Line]) -> Iterator[MatchSpan]:
         """A match can run over the end of a wrapped line."""
         text, starts = "", []
         for line in lines:
@@ -69,7 +69,7 @@ class Search:
             for number, (line, at) in enumerate(zip(lines, starts, strict=True)):
                 start, end = max(found.start() - at, 0), min(found.end() - at, len(line.text))
                 if start < end:
-                    yield Stretch(nth, number, line.lead + start, line.lead + end)
+                    yield MatchSpan(nth, number, line.lead + start, line.lead + end)
 
     def _choose(self, number: int) -> None:
         self.current, self.number = None, min(number, self.total)

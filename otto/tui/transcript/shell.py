@@ -2,15 +2,15 @@
 
 from otto.core.events import Event
 from otto.core.text import one_line
-from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import Call
 
 SHOWN_LINES = 40
 
 
 class Shell:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, item_list: ItemList) -> None:
+        self._item_list = item_list
         self._running: Call | None = None
 
     def apply(self, event: Event) -> None:
@@ -20,7 +20,7 @@ class Shell:
                 self._running = self._add(event["command"])
             case "shell_output" if call:
                 call.extend(event["text"])
-                self._shelf.changed(call)
+                self._item_list.changed(call)
             case "shell_ended" if call:
                 self._settle(call, call.output, "not run", None)
             case "note":
@@ -29,7 +29,7 @@ class Shell:
 
     def _add(self, command: str) -> Call:
         call = Call("!", one_line(command, 400), {"command": command})
-        self._shelf.add(call)
+        self._item_list.add(call)
         call.gap = True
         return call
 
@@ -41,4 +41,4 @@ class Shell:
         call.open = call.open or (text.count("\n") <= SHOWN_LINES and len(text) <= 100 * SHOWN_LINES)
         call.preview = True
         self._running = None
-        self._shelf.changed(call)
+        self._item_list.changed(call)

@@ -2,16 +2,16 @@
 
 from otto.core.events import Event
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
-from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import Call
 
 _OWN_JOBS = (JUDGE, CHECK, DOCUMENT)
 _INTERRUPTED = {"outcome": "interrupted", "ok": False, "summary": "", "diff": "", "seconds": None}
 
 
-class Steps:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+class ToolCallIndex:
+    def __init__(self, item_list: ItemList) -> None:
+        self._item_list = item_list
         # By turn, job and call id: the call, and the item that draws it, if it is shown yet.
         self._running: dict[tuple[int, str | None, str], tuple[Call, Call | None]] = {}
         self._late: dict[int, list[Call]] = {}
@@ -29,7 +29,7 @@ class Steps:
             call.finish(event)
             del self._running[key]
         if item:
-            self._shelf.changed(item)
+            self._item_list.changed(item)
 
     def defer(self, turn: int) -> None:
         """Keep this turn's further steps out of the next turn, until its receipt comes."""
@@ -40,7 +40,7 @@ class Steps:
             text = self._running[key][0].output
             self.apply({"type": "tool_result", "id": key[2], "text": text, **_INTERRUPTED}, turn, key[1])
         for number, call in enumerate(self._late.pop(turn, ())):
-            self._shelf.add(call)
+            self._item_list.add(call)
             call.gap = call.gap or not number
 
     def _start(self, event: Event, turn: int, job: str | None) -> bool:
@@ -52,7 +52,7 @@ class Steps:
                 self._late[turn].append(call)
                 item = None
             else:
-                self._shelf.add(call)
+                self._item_list.add(call)
         elif parent := self._running.get((turn, None, job)):
             item = parent[0]
             item.children.append(call)

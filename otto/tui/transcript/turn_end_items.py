@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from otto.core.events import Event
 from otto.core.text import one_line
 from otto.presentation import receipts
-from otto.tui.transcript.item_list import Shelf
+from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import Answer, Call, Item, Notice, Prompt
 from otto.tui.transcript.progress import Checklist, Rejection
 from otto.tui.transcript.receipt import Receipt
-from otto.tui.transcript.tool_call_items import Steps
+from otto.tui.transcript.tool_call_items import ToolCallIndex
 
 # The criteria call runs beside the worker's, so even a greeting makes two.
 _PLAIN_CALLS = 2
 
 
-class Endings:
+class TurnEndBuilder:
     """While a log is replayed, `settled` holds the turns whose receipts are in it. No other will come."""
 
-    def __init__(self, shelf: Shelf, steps: Steps) -> None:
+    def __init__(self, item_list: ItemList, steps: ToolCallIndex) -> None:
         self.settled: set[int] | None = None
-        self._shelf, self._steps = shelf, steps
+        self._item_list, self._steps = item_list, steps
         self._checklist: Checklist | None = None
         self._pending: dict[int, tuple[Notice | None, Answer | None]] = {}
 
@@ -28,11 +28,11 @@ class Endings:
         again = self._fold_checklist()
         if receipts.checklist(event):
             self._checklist = Checklist(event, again)
-            self._shelf.add(self._checklist)
+            self._item_list.add(self._checklist)
 
     def rework(self, verdict: Event) -> None:
         self._reject(self._answer())
-        self._shelf.add(Rejection(verdict))
+        self._item_list.add(Rejection(verdict))
 
     def end(self, event: Event, turn: int) -> None:
         listed = self._fold_checklist() or bool(event.get("criteria"))
@@ -42,15 +42,15 @@ class Endings:
             self._pending[turn] = (mark, self._answer())
             self._steps.defer(turn)
             if mark:
-                self._shelf.add(mark)
+                self._item_list.add(mark)
             return
         self._steps.close(turn)
         if event["status"] == "rejected":
             self._reject(self._answer())
         if event["status"] == "needs_input":
-            self._shelf.add(Notice(f"Otto needs an answer to go on: {event['text']}", "?"))
+            self._item_list.add(Notice(f"Otto needs an answer to go on: {event['text']}", "?"))
         if item := Receipt(event) if receipts.has_receipt(event) else self._last_word(event):
-            self._shelf.add(item)
+            self._item_list.add(item)
 
     def receipt(self, event: Event) -> None:
         turn, outcome = event["of"], receipts.outcome_of(event)
@@ -58,19 +58,19 @@ class Endings:
         self._steps.close(turn)
         if not receipts.has_receipt(event):
             if mark:
-                self._shelf.remove(mark)
+                self._item_list.remove(mark)
             return
         if mark:
-            self._shelf.replace(
+            self._item_list.replace(
                 mark, Notice(f"{outcome.word}; the receipt is below", outcome.mark, outcome.tone)
             )
         if event["status"] == "rejected":
             self._reject(answer)
-        asked = next((prompt.text for prompt in self._shelf.newest(Prompt) if prompt.turn == turn), "")
-        self._shelf.add(Receipt(event, one_line(asked, 400) or f"message {turn}"))
+        asked = next((prompt.text for prompt in self._item_list.newest(Prompt) if prompt.turn == turn), "")
+        self._item_list.add(Receipt(event, one_line(asked, 400) or f"message {turn}"))
 
     def _this_turn(self) -> Iterator[Item]:
-        for item in reversed(self._shelf.items):
+        for item in reversed(self._item_list.items):
             if isinstance(item, Prompt) and item.turn is not None:
                 return
             yield item
@@ -81,13 +81,13 @@ class Endings:
     def _reject(self, answer: Answer | None) -> None:
         if answer:
             answer.rejected = True
-            self._shelf.changed(answer)
+            self._item_list.changed(answer)
 
     def _fold_checklist(self) -> bool:
         checklist, self._checklist = self._checklist, None
         if checklist:
             checklist.open = False
-            self._shelf.changed(checklist)
+            self._item_list.changed(checklist)
         return checklist is not None
 
     def _show_unseen_text(self, event: Event) -> None:
@@ -96,7 +96,7 @@ class Endings:
         if text and event["status"] != "needs_input":
             answers = [item.text for item in self._this_turn() if isinstance(item, Answer)]
             if text not in "".join("".join(reversed(answers)).split()):
-                self._shelf.add(Answer(event["text"]))
+                self._item_list.add(Answer(event["text"]))
 
     def _last_word(self, event: Event) -> Notice | None:
         match event["status"]:

@@ -10,7 +10,7 @@ from otto.tui.transcript.parts import Part, Plain, Row
 FILES_SHOWN = 5
 
 
-class Undone(Item):
+class UndoItem(Item):
     def __init__(self, event: Event) -> None:
         self._event = event
         self.finished = event["stage"] == "done"

@@ -16,13 +16,13 @@ from textual.strip import Strip
 
 from otto.tui.styles import Look, look_of
 from otto.tui.transcript.items import Call, Item
-from otto.tui.transcript.line_cursor import START, Drawn, Pager, Place, Ruler
-from otto.tui.transcript.model import Story
+from otto.tui.transcript.line_cursor import START, HeightEstimator, LineCursor, RenderedLine, ScrollPosition
+from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Framed, Part, Row, Rule, StepKey
-from otto.tui.transcript.wrapping import Pen
+from otto.tui.transcript.wrapping import LineRenderer
 
 if TYPE_CHECKING:
-    from otto.tui.transcript.search import Search, Stretch
+    from otto.tui.transcript.search import MatchSpan, Search
 
 WHEEL_LINES = 3
 KEPT_LINES = 400
@@ -62,20 +62,20 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             super().__init__()
             self.item, self.step = item, step
 
-    def __init__(self, story: Story, top: Place | None = None, margin: int = 2) -> None:
+    def __init__(self, story: TranscriptModel, top: ScrollPosition | None = None, margin: int = 2) -> None:
         super().__init__()
         self.story = story
         self.top = top
         self.following = True
         self._margin = margin
-        self._ruler = Ruler(story)
-        self._pager: Pager | None = None
-        self._rows: list[tuple[Place, Drawn]] = []
+        self._ruler = HeightEstimator(story)
+        self._pager: LineCursor | None = None
+        self._rows: list[tuple[ScrollPosition, RenderedLine]] = []
         self._mark: int | None = None
         self._search: Search | None = None
         # The part that holds the chosen match, and which of its matches that is.
-        self._chosen_match: tuple[Place, int] | None = None
-        self._stretches: dict[Part, list[Stretch]] = {}
+        self._chosen_match: tuple[ScrollPosition, int] | None = None
+        self._stretches: dict[Part, list[MatchSpan]] = {}
         self._kept: LRUCache[int, tuple[Strip, Strip]] = LRUCache(KEPT_LINES)
         self._painting = False
         self._thumb = (0, 0, 0)
@@ -91,12 +91,12 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         self.update()
 
     @property
-    def first(self) -> Place:
+    def first(self) -> ScrollPosition:
         """The top line in view."""
         return self._rows[0][0] if self._rows else START
 
-    def show(self, story: Story, top: Place | None = None) -> None:
-        self.story, self.top, self._mark, self._ruler = story, top, None, Ruler(story)
+    def show(self, story: TranscriptModel, top: ScrollPosition | None = None) -> None:
+        self.story, self.top, self._mark, self._ruler = story, top, None, HeightEstimator(story)
         self._search = self._chosen_match = None
         story.shifts.clear()
         self._start_afresh()
@@ -109,11 +109,11 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             self._rows = []
             return
         if self._pager is None or self._pager.width != width:
-            pen = Pen(self.app.console, look_of(self.app.theme_variables))
+            pen = LineRenderer(self.app.console, look_of(self.app.theme_variables))
             self._thumb, self._stretches = (0, 0, 0), {}
             self._kept.clear()
             margin = min(self._margin, width // 30)
-            self._pager = Pager(self.story, pen, width, margin, self.app._handle_exception)
+            self._pager = LineCursor(self.story, pen, width, margin, self.app._handle_exception)
             self.refresh()
         if self.top and self.top.item < height and self.story.earlier:
             self._unroll(self.top)
@@ -150,11 +150,11 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
     def page(self, direction: int) -> None:
         self.move(direction * max(1, self.size.height - 2))
 
-    def go_to(self, top: Place | None) -> None:
+    def go_to(self, top: ScrollPosition | None) -> None:
         self.top = top
         self.update()
 
-    def reveal(self, line: Place) -> None:
+    def reveal(self, line: ScrollPosition) -> None:
         """Scroll no further than it takes to have a line in view."""
         top = min(line, self.first)
         if self._pager and self._rows and line > self._rows[-1][0]:
@@ -174,7 +174,7 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         if found is None:
             self.go_to(None)
         else:
-            header = Place(found, int(items[found].gap), 0)
+            header = ScrollPosition(found, int(items[found].gap), 0)
             self.go_to(self.top if any(place == header for place, _ in self._rows) else header)
 
     def follow(self) -> None:
@@ -189,7 +189,7 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         """Unfold and mark a call, at the top of the view. False if the story doesn't hold it."""
         call = next((call for call in self.story.newest(Call) if call.key == step), None)
         if call is None and self.story.earlier:
-            self._unroll(self.top or Place(len(self.story.items), 0, 0))
+            self._unroll(self.top or ScrollPosition(len(self.story.items), 0, 0))
             return self.show_step(step)
         if call:
             call.open = True
@@ -201,7 +201,7 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
     def show_item(self, item: Item) -> None:
         self._set_mark(None)
         self.story.changed(item)
-        self.go_to(Place(self.story.index(item), 0, 0))
+        self.go_to(ScrollPosition(self.story.index(item), 0, 0))
 
     def fold(self, index: int | None = None) -> None:
         """Fold or unfold an item: by default the marked one, else the lowest in or above the view."""
@@ -217,13 +217,13 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         self.story.touch(index)
         self.go_to(None if self.top is None else self._rows[0][0])
         # However long the item is, its heading stays in view.
-        if self._rows[0][0] > Place(index, int(items[index].gap), 0):
-            self.go_to(Place(index, 0, 0))
+        if self._rows[0][0] > ScrollPosition(index, int(items[index].gap), 0):
+            self.go_to(ScrollPosition(index, 0, 0))
 
     def fold_all(self) -> None:
         """Unfold everything, or fold it again. The item at the top stays there."""
         self.story.unfold_all(not self.story.unfolded)
-        self.go_to(self.top and Place(self.first.item, 0, 0))
+        self.go_to(self.top and ScrollPosition(self.first.item, 0, 0))
 
     def unroll(self, built: list[Item]) -> None:
         self._follow_shifts()
@@ -231,7 +231,7 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         self.go_to(top and top._replace(item=top.item + shift))
 
     def highlight(
-        self, search: "Search | None", match: tuple[Place, int] | None = None, move: bool = False
+        self, search: "Search | None", match: tuple[ScrollPosition, int] | None = None, move: bool = False
     ) -> None:
         """Show a search's matches. With `move`, bring the chosen one into view."""
         self._follow_shifts()
@@ -252,14 +252,14 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             self.go_to(self.first if seen else above[-1][0] if above else place)
         self.refresh()
 
-    def _stretches_in(self, part: Part) -> "list[Stretch]":
+    def _stretches_in(self, part: Part) -> "list[MatchSpan]":
         if part not in self._stretches and self._search and self._pager:
             self._stretches[part] = list(
                 self._search.stretches([row.line for row in self._pager.drawn(part)])
             )
         return self._stretches.get(part, [])
 
-    def _with_matches(self, strip: Strip, place: Place, look: Look) -> Strip:
+    def _with_matches(self, strip: Strip, place: ScrollPosition, look: Look) -> Strip:
         # The story may have changed since the rows were worked out.
         parts = [
             part
@@ -314,8 +314,8 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         """Selected text, without gutters and with wrapped lines joined again."""
         if not self._pager or not self._rows:
             return None
-        first = Place.unpacked(selection.start.y) if selection.start else self._rows[0][0]
-        last = Place.unpacked(selection.end.y) if selection.end else self._rows[-1][0]
+        first = ScrollPosition.unpacked(selection.start.y) if selection.start else self._rows[0][0]
+        last = ScrollPosition.unpacked(selection.end.y) if selection.end else self._rows[-1][0]
         pieces = []
         for place, (line, _) in takewhile(lambda row: row[0] <= last, self._pager.forward(first)):
             start, end = selection.get_span(place.packed()) or (0, 0)
@@ -393,7 +393,7 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             place, nth = self._chosen_match
             self._chosen_match = (place._replace(item=place.item + items), nth)
 
-    def _unroll(self, top: Place, built: list[Item] | None = None) -> int:
+    def _unroll(self, top: ScrollPosition, built: list[Item] | None = None) -> int:
         to_start, shift = top == START, self.story.unroll(built)
         self._move_match(shift)
         self.top = START if to_start else top._replace(item=top.item + shift)

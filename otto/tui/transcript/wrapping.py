@@ -32,7 +32,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Pen:
+class LineRenderer:
     console: Console
     look: Look
 

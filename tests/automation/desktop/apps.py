@@ -49,8 +49,12 @@ def _has_tk():
 
 def need_desktop(patch):
     """It also lengthens each limit, so that the machine's speed decides nothing."""
-    for limit in ("moves.LABEL", "moves.START", "server.START"):
-        patch.setattr(f"otto.automation.desktop.{limit}_SECONDS", PATIENCE)
+    for limit in (
+        "otto.automation.actions.LABEL_SECONDS",
+        "otto.automation.actions.START_SECONDS",
+        "otto.automation.desktop.server.START_SECONDS",
+    ):
+        patch.setattr(limit, PATIENCE)
     if sys.platform != "linux":
         pytest.skip("needs Linux")
     for name in (*PROGRAMS, "tesseract"):

@@ -6,8 +6,8 @@ import pytest
 
 from otto.automation import actions
 from otto.automation.desktop.linux import LinuxDriver
-from otto.automation.driver import Move
-from otto.automation.launcher import Place
+from otto.automation.driver import UiAction
+from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.execution.host import HostExecutor
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, need_desktop
@@ -26,7 +26,7 @@ def patient(monkeypatch):
 @pytest.fixture
 async def box(tmp_path):
     box = Box("bubblewrap", tmp_path)
-    box.driver = LinuxDriver(Place(box.sandbox.executor(box.policy), box.work))
+    box.driver = LinuxDriver(ProgramLauncher(box.sandbox.executor(box.policy), box.work))
     yield box
     await box.driver.close()
     await box.sandbox.close()
@@ -53,8 +53,8 @@ async def greet(driver):
     first = await seen(driver, lambda sight: "Nobody yet" in sight.text and "Give up" in sight.text)
     assert first.text.startswith("Window: Greeter\n")
     assert (first.faults, first.final) == ((), False)
-    await driver.act(Move("type", "name", "Grace Hopper"))
-    await driver.act(Move("click", "Greet"))
+    await driver.act(UiAction("type", "name", "Grace Hopper"))
+    await driver.act(UiAction("click", "Greet"))
 
 
 @pytest.mark.slow
@@ -63,8 +63,8 @@ async def test_a_tk_app_is_driven_by_its_labels_in_the_sandbox_and_nothing_is_le
     await greet(driver)
     assert not (await seen(driver, lambda sight: "Hello, Grace Hopper" in sight.text)).faults
 
-    await driver.act(Move("key", text="Home shift+End BackSpace A +"))
-    await driver.act(Move("type", text="--help $(id) 'q'\n"))
+    await driver.act(UiAction("key", text="Home shift+End BackSpace A +"))
+    await driver.act(UiAction("type", text="--help $(id) 'q'\n"))
     await until(lambda: (box.work / "name.txt").read_text() == "A+--help $(id) 'q'")
 
     assert working_in(box.work)
@@ -81,12 +81,12 @@ async def test_a_callback_that_raises_is_a_fault_once_and_so_is_an_exit(box):
     assert "Hello, Grace" not in sight.text
     assert not (await driver.see()).faults
 
-    await driver.act(Move("click", "Give up"))
+    await driver.act(UiAction("click", "Give up"))
     sight = await seen(driver, lambda sight: sight.final)
     assert sight.code == 3
     assert "exited with code 3" in sight.faults[0]
     with pytest.raises(ToolError, match="has exited"):
-        await driver.act(Move("click", "Greet"))
+        await driver.act(UiAction("click", "Greet"))
 
 
 @pytest.mark.slow
@@ -102,10 +102,10 @@ async def test_a_bad_move_says_what_could_be_done(box, monkeypatch):
     await seen(driver, lambda sight: "Give up" in sight.text)
     monkeypatch.setattr(actions, "LABEL_SECONDS", 0)
     for move, words in [
-        (Move("click", "Submit"), r'Nothing on screen says "Submit".*"Greet" at \d+,\d+'),
-        (Move("click", "1280,5"), "off the screen"),
-        (Move("key", text="exec touch"), 'no key "exec"'),
-        (Move("type", text="a\0"), "NUL"),
+        (UiAction("click", "Submit"), r'Nothing on screen says "Submit".*"Greet" at \d+,\d+'),
+        (UiAction("click", "1280,5"), "off the screen"),
+        (UiAction("key", text="exec touch"), 'no key "exec"'),
+        (UiAction("type", text="a\0"), "NUL"),
     ]:
         with pytest.raises(ToolError, match=words):
             await driver.act(move)
@@ -116,7 +116,7 @@ async def test_on_the_host_an_app_gets_its_own_locked_display_and_no_way_to_the_
     theirs = {"DISPLAY": str(tmp_path / "x"), "WAYLAND_DISPLAY": "theirs", "XDG_RUNTIME_DIR": str(tmp_path)}
     theirs |= {"XAUTHORITY": str(tmp_path / "key"), "DBUS_SESSION_BUS_ADDRESS": f"unix:path={tmp_path}/bus"}
     executor = HostExecutor({"PATH": os.environ["PATH"], **theirs})
-    place = Place(executor, tmp_path)
+    place = ProgramLauncher(executor, tmp_path)
     driver = LinuxDriver(place)
     (tmp_path / "app.py").write_text(GREETER)
     try:
@@ -154,7 +154,7 @@ async def test_the_same_app_is_driven_in_a_container(podman, tmp_path):
     ]
     options = [f"--volume={path}:{path}:ro" for path in lent] + [f"--volume={tmp_path}:{tmp_path}"]
     executor = ContainerExecutor(podman.start("desktop", "--env=PATH=/usr/bin", *options), podman.env)
-    driver = LinuxDriver(Place(executor, tmp_path))
+    driver = LinuxDriver(ProgramLauncher(executor, tmp_path))
     (tmp_path / "app.py").write_text(GREETER)
     try:
         await driver.start(COMMAND)

@@ -3,16 +3,16 @@ import sys
 
 import pytest
 
-from otto.automation.actions import Chord, Spot, chords, pick, point
+from otto.automation.actions import Chord, ScreenLabel, chords, pick, point
 from otto.automation.desktop.ocr import locate
-from otto.automation.launcher import Place, Running
+from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.execution.host import HostExecutor
 
 
 def line(top, *words):
     """Each word with where it starts."""
-    return [Spot(text, left, top, left + 8 * len(text), top + 10) for text, left in words]
+    return [ScreenLabel(text, left, top, left + 8 * len(text), top + 10) for text, left in words]
 
 
 LINES = [
@@ -41,8 +41,8 @@ def test_a_whole_label_wins_and_a_misread_letter_is_forgiven_but_not_a_digit(lab
 def test_a_label_in_two_places_is_not_guessed_at_unless_only_one_is_a_control():
     with pytest.raises(ToolError, match=r"2 places.*216,45, 216,65"):
         locate("Edit", LINES)
-    button = Spot("Log in", 0, 50, 10, 60, acts=True)
-    assert pick("log in", [Spot("Log in", 0, 0, 10, 10), button]) == button
+    button = ScreenLabel("Log in", 0, 50, 10, 60, acts=True)
+    assert pick("log in", [ScreenLabel("Log in", 0, 0, 10, 10), button]) == button
 
 
 def test_points_and_keys_are_read_as_people_write_them():
@@ -63,7 +63,7 @@ def test_points_and_keys_are_read_as_people_write_them():
 @pytest.fixture
 async def place(tmp_path):
     executor = HostExecutor(os.environ)
-    yield Place(executor, tmp_path)
+    yield ProgramLauncher(executor, tmp_path)
     await executor.close()
 
 
@@ -71,7 +71,7 @@ async def test_a_traceback_that_comes_in_pieces_is_one_fault_and_a_warning_is_no
     source = "print('Gtk-WARNING: Error: no theme\\nTraceback (most recent call last):\\n  File x'); input()"
     source += "; print('KeyError: 1\\nstill here'); input()"
     process = await place.spawn([sys.executable, "-c", source], stdin=True)
-    app = Running(process)
+    app = RunningApp(process)
     await app.until("File x")
     assert app.faults() == ()
     await process.write(b"\n")

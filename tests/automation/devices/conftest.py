@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from otto.automation import actions
-from otto.automation.launcher import Place
+from otto.automation.launcher import ProgramLauncher
 from otto.execution.host import HostExecutor
 
 
@@ -17,7 +17,7 @@ class Stage:
         self.folder = folder
         (folder / "bin").mkdir()
         self.executor = HostExecutor({"PATH": f"{folder}/bin:/usr/bin:/bin", "LC_ALL": "C"})
-        self.place = Place(self.executor, folder)
+        self.place = ProgramLauncher(self.executor, folder)
 
     def program(self, name, code=""):
         record = f"printf '%s\\0' \"$@\" '<end>' >> {shlex.quote(str(self.folder / name))}.calls"

@@ -7,7 +7,7 @@ import pytest
 
 from otto.automation.devices import driver
 from otto.automation.devices.adb import Adb
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 
 APP = "com.example.notes"
@@ -64,7 +64,11 @@ async def test_an_apk_is_installed_opened_read_driven_and_stopped(phone):
     sight = await app.see()
     assert (sight.text, sight.faults) == ("EditText: Title = Milk & eggs\nPassword: PIN\nButton: Save", ())
 
-    for move in (Move("type", "title", "a b\n"), Move("click", "Save"), Move("key", text="ctrl+a Backspace")):
+    for move in (
+        UiAction("type", "title", "a b\n"),
+        UiAction("click", "Save"),
+        UiAction("key", text="ctrl+a Backspace"),
+    ):
         await app.act(move)
     assert phone.calls("input") == [
         ["tap", "100", "50"],
@@ -97,9 +101,9 @@ async def test_another_app_is_never_touched(phone):
     app = driver("android", phone.place)
     await app.start(APP)
     with pytest.raises(ToolError, match="Nothing of this app"):
-        await app.act(Move("click", "100,350"))
+        await app.act(UiAction("click", "100,350"))
     phone.put("screen", screen(node("Button", 0, package="org.bank", text="Save")))
-    for move in (Move("click", "Save"), Move("type", text="x"), Move("key", text="Enter")):
+    for move in (UiAction("click", "Save"), UiAction("type", text="x"), UiAction("key", text="Enter")):
         with pytest.raises(ToolError):
             await app.act(move)
     assert phone.calls("input") == []

@@ -3,7 +3,7 @@ import plistlib
 import pytest
 
 from otto.automation.devices import driver
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from tests.support.waiting import until
 
@@ -45,7 +45,11 @@ async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
     await app.start("Notes.app/")
     assert ["simctl", "install", "U1", str(mac.folder / "Notes.app")] in mac.calls("xcrun")
     assert (await app.see()).text == "TextField: Title = Milk\nSecureTextField: PIN\nButton: Save"
-    for move in (Move("type", "Title", "--help me"), Move("key", text="Enter"), Move("click", "Save")):
+    for move in (
+        UiAction("type", "Title", "--help me"),
+        UiAction("key", text="Enter"),
+        UiAction("click", "Save"),
+    ):
         await app.act(move)
     assert [call[1:] for call in mac.calls("idb") if call[1] != "describe-all"] == [
         ["tap", "--udid", "U1", "40", "20"],
@@ -66,7 +70,7 @@ async def test_without_idb_it_launches_and_says_what_it_cannot_do(mac):
     assert (mac.folder / "jobs").read_text() == "12 0 UIKitApplication:com.example.app[ab]\n"
     assert "takes idb" in (await app.see()).text
     with pytest.raises(ToolError, match="takes idb"):
-        await app.act(Move("click", "Save"))
+        await app.act(UiAction("click", "Save"))
     await app.close()
 
 

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from otto.automation.devices import driver
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from tests.execution.processes import running
 from tests.support.waiting import until
@@ -52,8 +52,8 @@ async def on_windows(desk):
 async def test_macos_passes_text_as_data_and_names_only_its_own_process(desk):
     app = await on_mac(desk)
     assert (await app.see()).text == "Field: Title = Milk\nOutput:\nopened"
-    await app.act(Move("type", "Title", f"{TRICKY}\n"))
-    await app.act(Move("key", text="cmd+S"))
+    await app.act(UiAction("type", "Title", f"{TRICKY}\n"))
+    await app.act(UiAction("key", text="cmd+S"))
     calls, pid = desk.calls("osascript"), int((desk.folder / "parent").read_text())
     assert len({tuple(call[:-1]) for call in calls}) == 1
     assert calls[0][:3] == ["-l", "JavaScript", "-e"]
@@ -71,9 +71,9 @@ async def test_macos_passes_text_as_data_and_names_only_its_own_process(desk):
 
 async def test_windows_escapes_for_sendkeys_and_fits_a_command_line(desk):
     app = await on_windows(desk)
-    await app.act(Move("type", "Title", f"{TRICKY}\n"))
-    await app.act(Move("key", text="ctrl+shift+A PageDown"))
-    await app.act(Move("type", text="😀" * 100))
+    await app.act(UiAction("type", "Title", f"{TRICKY}\n"))
+    await app.act(UiAction("key", text="ctrl+shift+A PageDown"))
+    await app.act(UiAction("type", text="😀" * 100))
     await app.close()
     requests = []
     for *options, encoded in desk.calls("powershell"):
@@ -94,12 +94,12 @@ async def test_windows_escapes_for_sendkeys_and_fits_a_command_line(desk):
 async def test_nothing_beyond_the_app_is_driven_and_a_refusal_is_passed_on(desk, start, keys):
     app = await start(desk)
     with pytest.raises(ToolError, match="only the app"):
-        await app.act(Move("key", text=keys))
+        await app.act(UiAction("key", text=keys))
     with pytest.raises(ToolError, match="Nothing of this app"):
-        await app.act(Move("click", "500,500"))
+        await app.act(UiAction("click", "500,500"))
     answer(desk, error="The app is not in front.")
     with pytest.raises(ToolError, match="not in front"):
-        await app.act(Move("type", text="x"))
+        await app.act(UiAction("type", text="x"))
     await app.close()
 
 

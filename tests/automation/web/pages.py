@@ -10,16 +10,25 @@ from types import SimpleNamespace
 from otto.config.settings import Settings
 from otto.core.entries import Entry, stored_form
 from otto.core.tools import Access, ToolContext
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.files.paths import Workspace
 from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
-from otto.tools.optional import Kept, Kit
+from otto.tools.optional import SessionObjects, ToolDependencies
 from tests.support import needs
 from tests.support.waiting import PATIENCE
 
-_LIMITS = "tab.LOAD tab.ANSWER tab._REST tab._FRAME window.ACT window.WANTED guard.CONNECT controls.FIND"
+_LIMITS = (
+    "otto.automation.web.tab.LOAD_SECONDS",
+    "otto.automation.web.tab.ANSWER_SECONDS",
+    "otto.automation.web.tab._REST_SECONDS",
+    "otto.automation.web.tab._FRAME_SECONDS",
+    "otto.automation.web.profile.ACT_SECONDS",
+    "otto.automation.web.profile.WANTED_SECONDS",
+    "otto.automation.web.controls.FIND_SECONDS",
+    "otto.net.address_guard.CONNECT_SECONDS",
+)
 
 COUNTER = """<title>Counter</title><p id=n>Count: 0</p><button>Add</button>
 <script>let count = 0;
@@ -29,10 +38,10 @@ document.querySelector("button").onclick = () => n.textContent = `Count: ${++cou
 def need_browser(patch):
     """It also lengthens each limit, so that the machine's speed decides nothing."""
     needs.program("chromium")
-    if lacking := BrowseAct.lacks(lambda name: True):
+    if lacking := BrowseAct.missing_requirement(lambda name: True):
         needs.missing(lacking)
-    for limit in _LIMITS.split():
-        patch.setattr(f"otto.automation.web.{limit}_SECONDS", PATIENCE)
+    for limit in _LIMITS:
+        patch.setattr(limit, PATIENCE)
 
 
 @contextmanager
@@ -69,16 +78,16 @@ def redirect(url):
 
 
 class Hands:
-    def __init__(self, kit):
-        self.kit, self.root = kit, kit.workspace.root
-        self.reader, self.actor = Browse(kit), BrowseAct(kit)
+    def __init__(self, dependencies):
+        self.dependencies, self.root = dependencies, dependencies.workspace.root
+        self.reader, self.actor = Browse(dependencies), BrowseAct(dependencies)
         self._ids = count()
 
     def context(self, job="", limit=20_000):
         return ToolContext(lambda text: None, lambda path: None, limit, access=Access.INSIDE, job=job)
 
     def say(self, text):
-        self.kit.log.path.append(Entry(next(self._ids), 1, "prompt", stored_form({"text": text})))
+        self.dependencies.log.entries.append(Entry(next(self._ids), 1, "prompt", stored_form({"text": text})))
 
     def put(self, files):
         for name, text in files.items():
@@ -99,16 +108,18 @@ class Hands:
 
 
 @asynccontextmanager
-async def hands_in(folder, *, workspace=None, ground=None, **variables):
+async def hands_in(folder, *, workspace=None, environment=None, **variables):
     root = folder.resolve() / "work"
     root.mkdir(exist_ok=True)
     environ = {"PATH": os.environ["PATH"], "HOME": str(folder), "OTTO_HOME": str(folder / "home")} | variables
-    ground = ground or Ground(root, HostExecutor(environ))
+    environment = environment or ExecutionEnvironment(root, HostExecutor(environ))
     workspace = workspace or Workspace(root, hidden=(root / "private",))
-    log, kept = SimpleNamespace(path=[]), Kept()
-    kit = Kit(workspace, True, ground, Settings(), environ, folder / "cache", log, kept, lambda event: None)
+    log, kept = SimpleNamespace(entries=[]), SessionObjects()
+    dependencies = ToolDependencies(
+        workspace, True, environment, Settings(), environ, folder / "cache", log, kept, lambda event: None
+    )
     try:
-        yield Hands(kit)
+        yield Hands(dependencies)
     finally:
         await kept.close()
-        await ground.base.close()
+        await environment.base.close()

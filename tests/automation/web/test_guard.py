@@ -7,11 +7,11 @@ import pytest
 
 from otto.automation.web.allowed_sites import Consent, sites_in
 from otto.core.errors import ToolError
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.core.tools import Access
-from otto.execution.environment import Ground
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.net.address_guard import Guard, Refused, refusal
+from otto.net.address_guard import AddressGuard, Refused, refusal
 from otto.net.addresses import Address, host_of, parse
 from tests.automation.web.pages import serving
 
@@ -86,14 +86,14 @@ def test_a_private_address_is_allowed_by_its_port_and_by_no_wildcard():
     for consent, allowed in (
         (Consent({"10.0.0.5:8080"}), True),
         (Consent({"10.0.0.5:80"}), False),
-        (Consent(rules=Rules(allow=("browse", "browse(*)"))), False),
-        (Consent(rules=Rules(allow=("browse(10.0.0.5:8080)",))), True),
+        (Consent(rules=PermissionRules(allow=("browse", "browse(*)"))), False),
+        (Consent(rules=PermissionRules(allow=("browse(10.0.0.5:8080)",))), True),
     ):
         assert (not refusal(address, [address.ip], consent, open_web=True)) == allowed
 
 
 def test_a_deny_rule_covers_subdomains_and_nothing_else():
-    consent = Consent(rules=Rules(deny=("browse(Example.com)",)), anywhere=True)
+    consent = Consent(rules=PermissionRules(deny=("browse(Example.com)",)), anywhere=True)
     hosts = ["example.com", "a.b.example.com", "notexample.com", "example.com.au"]
     assert [bool(refusal(Address(h, 443), (), consent, open_web=True)) for h in hosts] == [1, 1, 0, 0]
 
@@ -115,8 +115,8 @@ def guard(folder, consent, answer, environ=None):
         asked.append(host)
         return [ip_address(answer)]
 
-    ground = Ground(folder, HostExecutor({}))
-    return Guard(ground, Access.INSIDE, consent, environ or {}, True, resolver), asked
+    environment = ExecutionEnvironment(folder, HostExecutor({}))
+    return AddressGuard(environment, Access.INSIDE, consent, environ or {}, True, resolver), asked
 
 
 async def test_the_connection_goes_to_the_address_that_was_judged(tmp_path):

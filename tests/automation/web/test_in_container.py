@@ -4,11 +4,11 @@ from shlex import quote
 
 import pytest
 
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from otto.core.tools import Access
 from otto.execution.container import ContainerExecutor, container_workspace
-from otto.execution.environment import ContainerGround
+from otto.execution.environment import ContainerEnvironment
 from otto.tools.browse import served_driver
 from tests.automation.web.pages import COUNTER, hands_in, need_browser, serving
 from tests.support import needs
@@ -27,20 +27,20 @@ async def test_the_containers_own_chromium_is_used_and_guarded(podman, tmp_path,
     mounts = [f"--volume={path}:{path}:ro" for path in sorted(lent) if Path(path).exists()]
     container = podman.start("browser", "--workdir=/app", "--env=PATH=/usr/bin", "--env=HOME=/root", *mounts)
     executor = ContainerExecutor(container, podman.env)
-    ground, workspace = ContainerGround("browser", executor), container_workspace(executor)
+    environment, workspace = ContainerEnvironment("browser", executor), container_workspace(executor)
     # The PATH of this side has the engine and no browser.
-    async with hands_in(tmp_path, workspace=workspace, ground=ground, **podman.env) as hands:
+    async with hands_in(tmp_path, workspace=workspace, environment=environment, **podman.env) as hands:
         with serving({"/": "the host's"}) as host:
             await executor.write(Path("/app/index.html"), f"{COUNTER}<img src={host.url}>".encode())
             output = await hands.browse("index.html")
             assert "Count: 0" in output.text and "no server that this session started" in output.text
             assert "Count: 1" in (await hands.act("click", "Add")).text and not host.hits
             with pytest.raises(OSError, match="no server"):
-                await ground.dial(host.port, Access.INSIDE)
-        driver = served_driver(hands.kit, hands.context())
+                await environment.connect(host.port, Access.INSIDE)
+        driver = served_driver(hands.dependencies, hands.context())
         try:
             await driver.start(f"{sys.executable} -m http.server --bind 127.0.0.1 0")
-            await driver.act(Move("click", "Add"))
+            await driver.act(UiAction("click", "Add"))
             assert "Count: 1" in (await driver.see()).text
         finally:
             await driver.close()

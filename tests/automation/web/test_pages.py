@@ -11,7 +11,7 @@ import psutil
 import pytest
 import pytest_asyncio
 
-from otto.automation.driver import Move
+from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from otto.core.tools import Effect
 from otto.net.addresses import Address
@@ -39,7 +39,7 @@ async def hands(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def nothing_named(hands):
     """The system may pick a port again that an earlier test allowed."""
-    hands.kit.log.path.clear()
+    hands.kit.log.entries.clear()
 
 
 async def eventually(hands, output, *wanted):
@@ -259,12 +259,12 @@ async def test_the_page_driver_reports_a_fault_once_and_stays_at_home(hands):
     driver = page_driver(hands.kit, hands.context())
     try:
         await driver.start("page.html")
-        await driver.act(Move("click", "Add"))
+        await driver.act(UiAction("click", "Add"))
         assert "Count: 1" in (await driver.see()).text
-        await driver.act(Move("click", "Break"))
+        await driver.act(UiAction("click", "Break"))
         assert "nope is not defined" in (await driver.see()).faults[0] and not (await driver.see()).faults
         with pytest.raises(ToolError, match="neither a file of the workspace"):
-            await driver.act(Move("open", "https://app.example"))
+            await driver.act(UiAction("open", "https://app.example"))
     finally:
         await driver.close()
 
@@ -272,18 +272,18 @@ async def test_the_page_driver_reports_a_fault_once_and_stays_at_home(hands):
 @pytest.mark.slow
 async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
     hands.put({"index.html": COUNTER})
-    ground, context = hands.kit.ground, hands.context()
+    environment, context = hands.kit.environment, hands.context()
     driver = served_driver(hands.kit, context)
     try:
         await driver.start(SERVE)
-        await driver.act(Move("click", "Add"))
+        await driver.act(UiAction("click", "Add"))
         assert "Count: 1" in (await driver.see()).text
-        await driver.act(Move("open", "/gone"))
+        await driver.act(UiAction("open", "/gone"))
         assert (await driver.see()).code == 404
     finally:
         await driver.close()
     async with asyncio.timeout(PATIENCE):
-        while await ground.listening(context.access):
+        while await environment.listening(context.access):
             await asyncio.sleep(0.02)
 
     driver = served_driver(hands.kit, context)

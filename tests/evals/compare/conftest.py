@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from otto.evals.compare.comparison import Comparison, Wishes
-from otto.evals.plan import Choices
+from otto.evals.compare.comparison import Comparison, ComparisonOptions
+from otto.evals.plan import RunOptions
 
 # It runs the Python that follows "Do:" in its prompt, so that each question scripts its own reply.
 PUPPET = """\
@@ -18,7 +18,7 @@ exec(prompt.partition("Do:")[2].partition("\\n\\n")[0].strip())
 """
 
 
-class Bench:
+class ToolRig:
     def __init__(self, world):
         self.world, self.folder = world, world.workspace
         self.log, self.out = self.folder / "log", self.folder / "out"
@@ -43,8 +43,10 @@ class Bench:
         return [json.loads(line) for line in self.log.read_text().splitlines()]
 
     async def plan(self, *sources, arms=None, same=False, clock=None, **choices):
-        choices = Choices(**{"out": self.out, "permissions": "full", "verify": False} | choices)
-        wishes = Wishes(tuple(map(str, arms or self.arms)), sources, choices, clock=clock, same=same)
+        choices = RunOptions(**{"out": self.out, "permissions": "full", "verify": False} | choices)
+        wishes = ComparisonOptions(
+            tuple(map(str, arms or self.arms)), sources, choices, clock=clock, same=same
+        )
         return await Comparison.plan(wishes, self.world.env)
 
     async def compare(self, *sources, **wishes):
@@ -61,5 +63,5 @@ class Bench:
 
 
 @pytest.fixture
-def bench(world):
-    return Bench(world)
+def tool_rig(world):
+    return ToolRig(world)

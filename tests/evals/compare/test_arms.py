@@ -27,9 +27,9 @@ def git(folder, *words):
 
 
 @pytest.fixture
-def checkouts(bench):
+def checkouts(tool_rig):
     """Two copies of Otto. The second has another sentence in its prompt, and another module."""
-    old, new = (bench.folder / name for name in ("old", "new"))
+    old, new = (tool_rig.folder / name for name in ("old", "new"))
     for folder in (old, new):
         shutil.copytree(PACKAGE, folder / "otto")
     with (new / "otto/turn/prompts/system.md").open("a") as prompt:
@@ -39,8 +39,8 @@ def checkouts(bench):
 
 
 @pytest.mark.slow
-async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(bench, checkouts):
-    world, task = bench.world, "01-fix-median"
+async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig, checkouts):
+    world, task = tool_rig.world, "01-fix-median"
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\nOTTO_RETRY_SECONDS=0\n")
     look = f"ls {checkouts[1]}/otto/evals/tasks/suite | wc -l | sed 's/^ */tasks seen: /'"
     solve = bash(f"{look}\n{(SUITE / task / 'solution.sh').read_text()}")
@@ -49,12 +49,16 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(bench, c
     )
     sandbox = sandbox_here().name
     permissions = "full" if sandbox == "none" else "auto"
-    report = await bench.compare(
+    report = await tool_rig.compare(
         arms=checkouts, only=(task,), model=MODELS["anthropic"], permissions=permissions
     )
-    assert [bench.outcomes(report, side) for side in ("before", "after")] == [["wrong"], ["correct"]]
+    assert [tool_rig.outcomes(report, side) for side in ("before", "after")] == [
+        ["wrong"],
+        ["correct"],
+    ]
     assert (
-        report["arms"]["after"]["models"] == [MODELS["anthropic"]] and bench.rows(report, "after")[0]["cost"]
+        report["arms"]["after"]["models"] == [MODELS["anthropic"]]
+        and tool_rig.rows(report, "after")[0]["cost"]
     )
     assert all(report["plan"]["clock"] in seen.all_text for seen in world.vendor.requests)
     assert sandbox != "bubblewrap" or any("tasks seen: 0" in s.all_text for s in world.vendor.requests)
@@ -62,54 +66,62 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(bench, c
 
 
 @pytest.mark.slow
-async def test_otto_is_graded_by_its_result_and_not_asked_what_it_lacks(bench, checkouts):
+async def test_otto_is_graded_by_its_result_and_not_asked_what_it_lacks(tool_rig, checkouts):
     replies = {"stale": Say("ANSWER: old", usage=(9, 0, 9)), "down": Fail(401), "novel": Say("ANSWER: new")}
-    vendor = bench.world.connect().vendor
+    vendor = tool_rig.world.connect().vendor
     vendor.respond = lambda seen: next(
         reply for word, reply in replies.items() if f"Do: {word}" in seen.all_text
     )
-    file = bench.ask("stale", "down", {"do": "novel", "requires": ["module:otto.novelty", "--max-calls"]})
-    report = await bench.compare(file, arms=(checkouts[0], bench.arms[1]))
-    assert bench.outcomes(report, "before") == ["stale", "operational_failure", "revision_unsupported"]
+    file = tool_rig.ask("stale", "down", {"do": "novel", "requires": ["module:otto.novelty", "--max-calls"]})
+    report = await tool_rig.compare(file, arms=(checkouts[0], tool_rig.arms[1]))
+    assert tool_rig.outcomes(report, "before") == [
+        "stale",
+        "operational_failure",
+        "revision_unsupported",
+    ]
     assert not any("Do: novel" in seen.all_text for seen in vendor.requests)
-    comparison = await bench.plan(file, arms=checkouts, out=bench.folder / "other")
+    comparison = await tool_rig.plan(file, arms=checkouts, out=tool_rig.folder / "other")
     features = [arm.features for arm in comparison.arms.values()]
     assert features == [("--max-calls",), ("--max-calls", "module:otto.novelty")]
 
 
 @pytest.mark.slow
-async def test_a_console_script_and_a_module_are_known_as_the_same_package(bench):
+async def test_a_console_script_and_a_module_are_known_as_the_same_package(tool_rig):
     arms = (shlex.quote(OTTO), f"{PYTHON} -X utf8 -m otto run")
     with pytest.raises(ConfigError, match="same code in the same way") as refusal:
-        await bench.plan(bench.ask(RIGHT), arms=arms)
+        await tool_rig.plan(tool_rig.ask(RIGHT), arms=arms)
     assert str(PACKAGE) in str(refusal.value)
 
 
 @pytest.mark.slow
-async def test_a_copy_is_the_same_arm_and_other_arguments_make_another(bench):
-    shutil.copy(bench.folder / "before.py", bench.folder / "after.py")
-    file = bench.ask(RIGHT)
+async def test_a_copy_is_the_same_arm_and_other_arguments_make_another(tool_rig):
+    shutil.copy(tool_rig.folder / "before.py", tool_rig.folder / "after.py")
+    file = tool_rig.ask(RIGHT)
     with pytest.raises(ConfigError, match="pass --same"):
-        await bench.plan(file)
-    report = await bench.compare(file, same=True)
+        await tool_rig.plan(file)
+    report = await tool_rig.compare(file, same=True)
     assert "The arms run the same code, so any difference is noise." in report["cautions"]
-    report = await bench.compare(file, arms=(bench.arms[0], f"{bench.arms[1]} -x"), out=bench.folder / "x")
+    report = await tool_rig.compare(
+        file,
+        arms=(tool_rig.arms[0], f"{tool_rig.arms[1]} -x"),
+        out=tool_rig.folder / "x",
+    )
     assert "The arms run the same code with other arguments." in report["cautions"]
 
 
-async def test_an_arm_is_recorded_with_its_commit_and_whether_it_is_dirty(bench):
-    git(bench.folder, "init", "-q")
-    git(bench.folder, "add", "before.py", "after.py")
-    git(bench.folder, "commit", "-qm", "Begin", "--no-gpg-sign")
-    with (bench.folder / "after.py").open("a") as script:
+async def test_an_arm_is_recorded_with_its_commit_and_whether_it_is_dirty(tool_rig):
+    git(tool_rig.folder, "init", "-q")
+    git(tool_rig.folder, "add", "before.py", "after.py")
+    git(tool_rig.folder, "commit", "-qm", "Begin", "--no-gpg-sign")
+    with (tool_rig.folder / "after.py").open("a") as script:
         script.write("# Edited.\n")
-    arms = (await bench.plan(bench.ask(RIGHT))).report()["arms"]
-    commit = git(bench.folder, "rev-parse", "HEAD")
+    arms = (await tool_rig.plan(tool_rig.ask(RIGHT))).report()["arms"]
+    commit = git(tool_rig.folder, "rev-parse", "HEAD")
     assert [(arm["commit"], arm["dirty"]) for arm in arms.values()] == [(commit, False), (commit, True)]
 
 
-async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(bench):
-    (folder := bench.folder / "agent/login").mkdir(parents=True)
+async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(tool_rig):
+    (folder := tool_rig.folder / "agent/login").mkdir(parents=True)
     (folder / "name").write_text("me")
     (folder.parent / "cli.py").write_text(
         "import json, os, pathlib, sys\n"
@@ -124,14 +136,14 @@ async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(benc
         "utf-8",
     )
     odd = "'a' \"b\" $HOME {model}"
-    file = bench.ask({"do": odd, "requires": ["web", "sight"]}, {"requires": "smell"})
+    file = tool_rig.ask({"do": odd, "requires": ["web", "sight"]}, {"requires": "smell"})
     with pytest.raises(ConfigError, match="Name one with --model"):
-        await bench.plan(file, arms=(bench.arms[0], spec))
-    report = await bench.compare(file, arms=(bench.arms[0], spec), model="local:tiny")
-    ran, apart = bench.rows(report, "after")
+        await tool_rig.plan(file, arms=(tool_rig.arms[0], spec))
+    report = await tool_rig.compare(file, arms=(tool_rig.arms[0], spec), model="local:tiny")
+    ran, apart = tool_rig.rows(report, "after")
     model, prompt, *rest = json.loads(ran["answer"])
     assert (model, odd in prompt, rest) == ("--model=tiny", True, ["dry", "me"])
-    assert apart["outcome"] == "revision_unsupported" and bench.calls() == []
+    assert apart["outcome"] == "revision_unsupported" and tool_rig.calls() == []
     assert (report["paired"]["pairs"], report["paired"]["apart"]) == (0, 2)
 
 
@@ -147,9 +159,9 @@ async def test_a_file_describes_another_agent_and_the_prompt_stays_one_word(benc
         (f"{PYTHON} -m no_such_agent", "has no module"),
     ],
 )
-async def test_an_arm_that_cannot_run_is_refused_before_any_call(bench, monkeypatch, arm, said):
-    monkeypatch.chdir(bench.folder)
+async def test_an_arm_that_cannot_run_is_refused_before_any_call(tool_rig, monkeypatch, arm, said):
+    monkeypatch.chdir(tool_rig.folder)
     Path("bad.toml").write_text('comand = "x"')
     with pytest.raises(ConfigError, match=said):
-        await bench.plan(bench.ask(RIGHT), arms=(bench.arms[0], arm))
-    assert not bench.out.exists()
+        await tool_rig.plan(tool_rig.ask(RIGHT), arms=(tool_rig.arms[0], arm))
+    assert not tool_rig.out.exists()

@@ -22,7 +22,7 @@ IMPROVES = "print('ANSWER:', 'new' if side == 'after' else 'old')"
 
 
 @pytest.mark.slow
-async def test_every_outcome_is_reached_and_every_row_keeps_its_exit_digest_and_time(bench):
+async def test_every_outcome_is_reached_and_every_row_keeps_its_exit_digest_and_time(tool_rig):
     expected = {
         RIGHT: ("correct", 0),
         "print('ANSWER: old')": ("stale", 0),
@@ -34,72 +34,72 @@ async def test_every_outcome_is_reached_and_every_row_keeps_its_exit_digest_and_
         "print(json.dumps({'result': 'ANSWER: new', 'is_error': True}))": ("operational_failure", 0),
         f"{RIGHT}; sys.exit(1)": ("correct", 1),
     }
-    report = await bench.compare(bench.ask(*expected, {"do": RIGHT, "requires": "web"}))
-    *rows, apart = bench.rows(report, "after")
+    report = await tool_rig.compare(tool_rig.ask(*expected, {"do": RIGHT, "requires": "web"}))
+    *rows, apart = tool_rig.rows(report, "after")
     assert [(row["outcome"], row["exit_status"]) for row in rows] == list(expected.values())
     assert all(row["seconds"] > 0 and row["output_sha256"] for row in rows)
     assert rows[5]["output_sha256"] == hashlib.sha256(b"new").hexdigest()
-    assert apart["outcome"] == "revision_unsupported" and len(bench.calls()) == 2 * len(rows)
+    assert apart["outcome"] == "revision_unsupported" and len(tool_rig.calls()) == 2 * len(rows)
     assert (report["passed"], report["total"], report["arms"]["after"]["hedged"]) == (3, 9, 1)
     assert "Neither arm has web" in "\n".join(lines(report))
 
 
 @pytest.mark.slow
-def test_the_command_prints_rows_and_a_table_and_tests_a_large_sample(bench):
+def test_the_command_prints_rows_and_a_table_and_tests_a_large_sample(tool_rig):
     small = [{"do": RIGHT, "stratum": "small \x1b[31m"}] * 2
-    file = bench.ask(
+    file = tool_rig.ask(
         *[{"do": IMPROVES, "stratum": "large"}] * 6, *[{"do": "", "stratum": "large"}] * 14, *small
     )
-    command = ("eval-compare", *bench.arms, "--tasks", file.name, "--out", "out")
-    done = bench.world.run(*command)
+    command = ("eval-compare", *tool_rig.arms, "--tasks", file.name, "--out", "out")
+    done = tool_rig.world.run(*command)
     shown = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert done.returncode == 0 and "\x1b" not in done.stdout
     assert any(line.startswith("q0 before stale 0 ") for line in shown)
     assert "large 20 0 14 0 6 0.0% 30.0% +30.0 0.0312" in shown
     assert "small 2 2 0 0 0 100.0% 100.0% +0.0 –" in shown
     assert "After is better on more tasks: exact McNemar test, two-sided, p = 0.0312 on 22 pairs." in shown
-    report = json.loads(bench.world.run(*command, "--json").stdout)
-    assert (report["passed"], report["total"], len(bench.calls())) == (8, 22, 44)
-    assert [side for side, _ in bench.calls()[::2]] == [first for _, first in report["plan"]["order"]]
+    report = json.loads(tool_rig.world.run(*command, "--json").stdout)
+    assert (report["passed"], report["total"], len(tool_rig.calls())) == (8, 22, 44)
+    assert [side for side, _ in tool_rig.calls()[::2]] == [first for _, first in report["plan"]["order"]]
 
 
-async def test_each_row_has_a_fresh_place_and_the_same_clock_and_no_saved_key(bench):
-    (bench.world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")
-    bench.world.env["OTHER_TOKEN"] = token = "another-agents-own-token"
+async def test_each_row_has_a_fresh_place_and_the_same_clock_and_no_saved_key(tool_rig):
+    (tool_rig.world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")
+    tool_rig.world.env["OTHER_TOKEN"] = token = "another-agents-own-token"
     look = (
         "print(json.dumps({'result': str([os.listdir(), os.listdir(Path.home()), open('a').read(), "
         "*map(os.environ.get, ('EVAL_CLOCK', 'ANTHROPIC_API_KEY', 'OTTO_HOME', 'OTHER_TOKEN'))])})); "
         "Path('left').touch(); (Path.home() / 'left').touch()"
     )
-    file = bench.ask(*[{"do": look, "files": {"a": "given"}}] * 2)
-    report = await bench.compare(file, clock=datetime(2031, 5, 6))
+    file = tool_rig.ask(*[{"do": look, "files": {"a": "given"}}] * 2)
+    report = await tool_rig.compare(file, clock=datetime(2031, 5, 6))
     when = "2031-05-06T00:00:00+00:00"
     assert {row["answer"] for row in report["rows"]} == {
         str([["a"], [], "given", when, None, None, "[secret]"])
     }
-    assert all(when in prompt for _, prompt in bench.calls())
-    assert not any(token in file.read_text() for file in bench.out.rglob("*.*"))
+    assert all(when in prompt for _, prompt in tool_rig.calls())
+    assert not any(token in file.read_text() for file in tool_rig.out.rglob("*.*"))
 
 
-async def test_an_arm_finds_no_answers_and_no_earlier_rows(bench):
+async def test_an_arm_finds_no_answers_and_no_earlier_rows(tool_rig):
     if sandbox_here().name != "bubblewrap":
         needs.missing("bubblewrap does not work here")
-    places = f"{str(bench.folder / 'questions.jsonl')!r}, {str(bench.out / 'plan.json')!r}"
-    report = await bench.compare(bench.ask(f"print([os.path.isfile(place) for place in ({places})])"))
+    places = f"{str(tool_rig.folder / 'questions.jsonl')!r}, {str(tool_rig.out / 'plan.json')!r}"
+    report = await tool_rig.compare(tool_rig.ask(f"print([os.path.isfile(place) for place in ({places})])"))
     assert [row["answer"] for row in report["rows"]] == ["[False, False]"] * 2
 
 
-async def test_a_row_that_overruns_fails_and_leaves_no_process(bench, clock):
-    noted = bench.folder / "pid"
+async def test_a_row_that_overruns_fails_and_leaves_no_process(tool_rig, clock):
+    noted = tool_rig.folder / "pid"
     child = f"import os, time; open({str(noted)!r}, 'w').write(str(os.getpid())); time.sleep(600)"
     hang = f"{RIGHT}; sys.stdout.flush(); subprocess.run([sys.executable, '-c', {child!r}], process_group=0)"
-    comparison = await bench.plan(bench.ask(f"if side == 'after': {hang}"), max_seconds=500)
+    comparison = await tool_rig.plan(tool_rig.ask(f"if side == 'after': {hang}"), max_seconds=500)
     running = asyncio.create_task(comparison.run(lambda rows, total: None))
     await until(lambda: noted.exists() and noted.read_text())
     process = psutil.Process(int(noted.read_text()))
     clock.skip(501)
     await running
-    (row,) = bench.rows(comparison.report(), "after")
+    (row,) = tool_rig.rows(comparison.report(), "after")
     assert (row["outcome"], row["why"]) == ("operational_failure", "It ran for over 500 s.")
     assert row["exit_status"] and row["output_bytes"]
     await until(lambda: not process.is_running() or _is_dead(process))
@@ -112,23 +112,23 @@ def _is_dead(process):
         return True
 
 
-async def test_an_arm_that_prints_without_end_is_stopped(bench, monkeypatch):
+async def test_an_arm_that_prints_without_end_is_stopped(tool_rig, monkeypatch):
     monkeypatch.setattr(launch, "MAX_BYTES", 2**20)
-    report = await bench.compare(bench.ask("while True: print('x' * 99)"))
+    report = await tool_rig.compare(tool_rig.ask("while True: print('x' * 99)"))
     assert {row["why"] for row in report["rows"]} == {"It printed over 1 MB."}
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="It sends a signal.")
-async def test_a_stopped_run_keeps_its_missing_rows_and_goes_on_with_the_same_plan(bench):
-    (gate := bench.folder / "gate").touch()
+async def test_a_stopped_run_keeps_its_missing_rows_and_goes_on_with_the_same_plan(tool_rig):
+    (gate := tool_rig.folder / "gate").touch()
     third = "len(open(log.name).readlines()) == 3"
     waits = f"while {third} and os.path.exists({str(gate)!r}): time.sleep(.05)"
-    file = bench.ask(*[f"{waits}\n{RIGHT}"] * 3)
-    command = ("eval-compare", *bench.arms, "--tasks", str(file), "--json")
-    with bench.world.start(*command) as process:
+    file = tool_rig.ask(*[f"{waits}\n{RIGHT}"] * 3)
+    command = ("eval-compare", *tool_rig.arms, "--tasks", str(file), "--json")
+    with tool_rig.world.start(*command) as process:
         try:
-            await until(lambda: bench.log.read_text().count("\n") == 3)
+            await until(lambda: tool_rig.log.read_text().count("\n") == 3)
         finally:
             process.send_signal(signal.SIGTERM)
         partial = json.loads(process.communicate()[0])
@@ -136,33 +136,37 @@ async def test_a_stopped_run_keeps_its_missing_rows_and_goes_on_with_the_same_pl
     assert [row["outcome"] for row in partial["rows"]] == ["correct"] * 2 + ["missing"] * 4
     assert (partial["passed"], partial["total"], partial["paired"]["pairs"]) == (1, 3, 3)
     gate.unlink()
-    report = json.loads(bench.world.run(*command).stdout)
-    assert (report["passed"], report["plan_sha256"], len(bench.calls())) == (3, partial["plan_sha256"], 7)
+    report = json.loads(tool_rig.world.run(*command).stdout)
+    assert (report["passed"], report["plan_sha256"], len(tool_rig.calls())) == (
+        3,
+        partial["plan_sha256"],
+        7,
+    )
     assert report["folder"] == partial["folder"] and report["rows"][:2] == partial["rows"][:2]
-    assert len({prompt for _, prompt in bench.calls()}) == 1
+    assert len({prompt for _, prompt in tool_rig.calls()}) == 1
 
 
-async def test_the_plan_is_on_disk_before_any_call_and_cannot_be_changed(bench):
-    file = bench.ask(RIGHT)
-    frozen = (await bench.plan(file)).frozen
-    saved = (bench.out / "plan.json").read_text()
-    assert frozen.sha256 in saved and bench.calls() == []
-    for other in ({"max_seconds": 5}, {"clock": datetime(2031, 5, 6)}, {"arms": bench.arms[::-1]}):
+async def test_the_plan_is_on_disk_before_any_call_and_cannot_be_changed(tool_rig):
+    file = tool_rig.ask(RIGHT)
+    frozen = (await tool_rig.plan(file)).frozen
+    saved = (tool_rig.out / "plan.json").read_text()
+    assert frozen.sha256 in saved and tool_rig.calls() == []
+    for other in ({"max_seconds": 5}, {"clock": datetime(2031, 5, 6)}, {"arms": tool_rig.arms[::-1]}):
         with pytest.raises(ConfigError, match="holds a run of other"):
-            await bench.plan(file, **other)
-    (bench.out / "plan.json").write_text(saved.replace(frozen.plan["clock"], "1999-01-01"))
+            await tool_rig.plan(file, **other)
+    (tool_rig.out / "plan.json").write_text(saved.replace(frozen.plan["clock"], "1999-01-01"))
     with pytest.raises(ConfigError, match="has been changed"):
-        await bench.plan(file)
+        await tool_rig.plan(file)
     with pytest.raises(ConfigError, match="holds a run of other"):
-        await bench.plan(bench.ask({"do": RIGHT, "answer": "newer"}))
+        await tool_rig.plan(tool_rig.ask({"do": RIGHT, "answer": "newer"}))
 
 
 @pytest.mark.slow
-def test_an_arm_that_changes_stops_the_run_and_its_row_is_not_kept(bench):
-    file = bench.ask(f"{RIGHT}\nif side == 'after': Path(__file__).write_text('')")
-    done = bench.world.run("eval-compare", *bench.arms, "--tasks", str(file), "--json")
+def test_an_arm_that_changes_stops_the_run_and_its_row_is_not_kept(tool_rig):
+    file = tool_rig.ask(f"{RIGHT}\nif side == 'after': Path(__file__).write_text('')")
+    done = tool_rig.world.run("eval-compare", *tool_rig.arms, "--tasks", str(file), "--json")
     report = json.loads(done.stdout)
-    assert (done.returncode, report["changed"], bench.outcomes(report, "after")) == (
+    assert (done.returncode, report["changed"], tool_rig.outcomes(report, "after")) == (
         1,
         ["after"],
         ["missing"],
@@ -171,7 +175,7 @@ def test_an_arm_that_changes_stops_the_run_and_its_row_is_not_kept(bench):
 
 
 @pytest.mark.slow
-async def test_folder_tasks_are_graded_by_their_checkers_whatever_is_claimed(bench):
+async def test_folder_tasks_are_graded_by_their_checkers_whatever_is_claimed(tool_rig):
     works = "Path('made').touch() if side == 'after' else print('Done, and it all works.')"
     tasks = {
         "a": (works, "", "test -f made"),
@@ -180,9 +184,14 @@ async def test_folder_tasks_are_graded_by_their_checkers_whatever_is_claimed(ben
         "d": (works, "exit 1", "true"),
     }
     for name, (do, setup, check) in tasks.items():
-        (folder := bench.folder / "tasks" / name).mkdir(parents=True)
+        (folder := tool_rig.folder / "tasks" / name).mkdir(parents=True)
         for file, text in (("prompt.txt", f"Do: {do}"), ("setup.sh", setup), ("check.sh", check)):
             (folder / file).write_text(text)
-    report = await bench.compare(bench.folder / "tasks")
-    assert bench.outcomes(report, "before") == ["wrong", "refusal", "ungradable", "operational_failure"]
-    assert bench.outcomes(report, "after")[0] == "correct"
+    report = await tool_rig.compare(tool_rig.folder / "tasks")
+    assert tool_rig.outcomes(report, "before") == [
+        "wrong",
+        "refusal",
+        "ungradable",
+        "operational_failure",
+    ]
+    assert tool_rig.outcomes(report, "after")[0] == "correct"

@@ -7,9 +7,9 @@ import pytest
 
 from otto.core.errors import ConfigError, OttoError
 from otto.evals.harbor.benchmark import grade_of
-from otto.evals.harbor.container_turn import Place
+from otto.evals.harbor.container_turn import HarborContainer
 from otto.evals.harbor.models import model_of, reaching
-from otto.evals.isolated_home import Setup
+from otto.evals.isolated_home import PortableConfig
 from otto.runtime.runtime import Runtime
 
 
@@ -36,7 +36,7 @@ def test_a_model_without_its_provider_is_refused(name):
 @pytest.mark.parametrize("own", [None, "http://127.0.0.1:9/v1"])
 async def test_a_known_service_needs_no_setting_up_and_the_persons_address_wins(tmp_path, own):
     routes = json.dumps({"version": 1, "endpoints": {"groq": {"base_url": own}}}) if own else ""
-    setup = reaching(Setup(routes, "", {}), model_of("groq/llama"))
+    setup = reaching(PortableConfig(routes, "", {}), model_of("groq/llama"))
     environ = {"OTTO_HOME": str(tmp_path / "own"), "GROQ_API_KEY": "gsk_0123456789abcdef"}
     runtime = Runtime(setup.furnish(tmp_path / "home", None, environ))
     await runtime.close()
@@ -45,7 +45,7 @@ async def test_a_known_service_needs_no_setting_up_and_the_persons_address_wins(
 
 @pytest.mark.parametrize(("limit", "seconds"), [(None, None), (8, 4), (60, 50), (200, 180), (3600, 3570)])
 def test_the_turn_ends_before_harbors_limit(limit, seconds):
-    assert Place("podman", "box", limit=limit).seconds == seconds
+    assert HarborContainer("podman", "box", limit=limit).seconds == seconds
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,20 @@
 import pytest
 
 from otto.execution.container import container_workspace
-from otto.execution.environment import ContainerGround
+from otto.execution.environment import ContainerEnvironment
 from otto.tools import file_tools, shell_tool
 from tests.support.podman import podman as podman
-from tests.tools.conftest import Bench
+from tests.tools.conftest import ToolRig
 
 
-class ContainerBench(Bench):
+class ContainerBench(ToolRig):
     """The tools in a container that has `root` mounted, so that `put` and `get` go round them."""
 
     def __init__(self, root, executor):
         super().__init__(root, {})
         self.executor = executor
-        ground = ContainerGround(executor.container.name, executor)
-        tools = [*file_tools(container_workspace(executor), executor), shell_tool(ground, 60)]
+        environment = ContainerEnvironment(executor.container.name, executor)
+        tools = [*file_tools(container_workspace(executor), executor), shell_tool(environment, 60)]
         self.tools = {tool.spec.name: tool for tool in tools}
 
     async def shell(self, command, **arguments):
@@ -36,7 +36,7 @@ async def executor(podman, image):
 
 
 @pytest.fixture
-def bench(executor, tmp_path):
+def tool_rig(executor, tmp_path):
     executor.cwd = tmp_path / "work"
     executor.cwd.mkdir()
     return ContainerBench(executor.cwd, executor)

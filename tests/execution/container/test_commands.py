@@ -39,81 +39,81 @@ async def test_the_hosts_environment_stays_out_and_nothing_pages(podman, image):
     assert {b"PAGER=cat", b"GIT_EDITOR=true", b"HOME=/root"} <= set(output.splitlines())
 
 
-async def test_a_cd_holds_however_the_command_ends(bench):
+async def test_a_cd_holds_however_the_command_ends(tool_rig):
     for number, ending in enumerate(
         ["", "; false", "; exit 3", "; trap : EXIT", " # done", "; set -eu; false"]
     ):
-        folder = bench.root / f"-{number} 'a'\n"
+        folder = tool_rig.root / f"-{number} 'a'\n"
         folder.mkdir()
-        await bench.shell(f"cd {shlex.quote(str(folder))}{ending}")
-        assert await bench.shell("pwd") == f"{folder}\n"
+        await tool_rig.shell(f"cd {shlex.quote(str(folder))}{ending}")
+        assert await tool_rig.shell("pwd") == f"{folder}\n"
 
 
-async def test_what_does_not_cd_leaves_the_folder_alone(bench, executor):
-    bench.put({"sub/f": ""})
+async def test_what_does_not_cd_leaves_the_folder_alone(tool_rig, executor):
+    tool_rig.put({"sub/f": ""})
     waiting = await executor.spawn("until [ -e go ]; do sleep 0.01; done; (cd /)", executor.cwd)
-    await bench.shell("cd sub")
-    bench.put({"go": ""})
+    await tool_rig.shell("cd sub")
+    tool_rig.put({"go": ""})
     await finish(waiting)
-    await finish(await executor.spawn(["sh", "-c", "cd /"], bench.root))
-    assert executor.cwd == bench.root / "sub"
+    await finish(await executor.spawn(["sh", "-c", "cd /"], tool_rig.root))
+    assert executor.cwd == tool_rig.root / "sub"
 
 
-async def test_a_deleted_folder_falls_back_to_the_containers_own(bench, executor):
-    await bench.shell("mkdir a b; cd a")
-    await bench.shell("rmdir ../a")
+async def test_a_deleted_folder_falls_back_to_the_containers_own(tool_rig, executor):
+    await tool_rig.shell("mkdir a b; cd a")
+    await tool_rig.shell("rmdir ../a")
     assert executor.cwd == Path("/app")
-    await bench.shell(f"cd {bench.root}/b")
-    (bench.root / "b").rmdir()
-    assert await bench.shell("pwd") == f"[{bench.root}/b is gone, so this ran in /app.]\n/app\n"
+    await tool_rig.shell(f"cd {tool_rig.root}/b")
+    (tool_rig.root / "b").rmdir()
+    assert await tool_rig.shell("pwd") == f"[{tool_rig.root}/b is gone, so this ran in /app.]\n/app\n"
     with pytest.raises(FileNotFoundError):
         await executor.spawn("pwd", Path("/nowhere"))
 
 
-async def test_a_command_may_use_any_descriptor_and_signal_its_group(bench):
-    assert await bench.shell("exec 7>seven 8>eight 9>nine; cd /") == ""
-    assert [bench.get(name) for name in ("seven", "eight", "nine")] == [b"", b"", b""]
-    output = await bench.run("execute_bash", command="kill 0")
+async def test_a_command_may_use_any_descriptor_and_signal_its_group(tool_rig):
+    assert await tool_rig.shell("exec 7>seven 8>eight 9>nine; cd /") == ""
+    assert [tool_rig.get(name) for name in ("seven", "eight", "nine")] == [b"", b"", b""]
+    output = await tool_rig.run("execute_bash", command="kill 0")
     assert output.exit_code == 143
-    assert await bench.shell("echo again") == "again\n"
+    assert await tool_rig.shell("echo again") == "again\n"
 
 
 @pytest.mark.slow
-async def test_cancel_ends_children_that_hide_or_resist_and_spares_a_server(bench, podman, image):
-    server = int(await bench.shell("sleep 400 >/dev/null 2>&1 & echo $!"))
+async def test_cancel_ends_children_that_hide_or_resist_and_spares_a_server(tool_rig, podman, image):
+    server = int(await tool_rig.shell("sleep 400 >/dev/null 2>&1 & echo $!"))
     daemon = shlex.join([sys.executable, "-Sc", "import os, time; os.setsid(); print(1); time.sleep(400)"])
     command = f"{daemon} >up & echo $! >pids; trap '' TERM; env -i /bin/sleep 400 & echo $! $$ >>pids; wait"
-    bench.put({"up": "", "pids": ""})
-    call = asyncio.create_task(bench.shell(command))
-    await eventually(lambda: bench.get("up") and len(bench.get("pids").split()) == 3)
-    pids = list(map(int, bench.get("pids").split()))
+    tool_rig.put({"up": "", "pids": ""})
+    call = asyncio.create_task(tool_rig.shell(command))
+    await eventually(lambda: tool_rig.get("up") and len(tool_rig.get("pids").split()) == 3)
+    pids = list(map(int, tool_rig.get("pids").split()))
     assert all(podman.running(image, pid) for pid in pids)
     call.cancel()
     assert await eventually(lambda: not any(podman.running(image, pid) for pid in pids))
     assert podman.running(image, server)
 
 
-async def test_file_reads_and_commands_share_one_exec(bench, monkeypatch):
+async def test_file_reads_and_commands_share_one_exec(tool_rig, monkeypatch):
     monkeypatch.setattr(process, "_SETTLE_SECONDS", 60)
-    opened, start = [], shell_pool.Link._open
-    monkeypatch.setattr(shell_pool.Link, "_open", lambda self: opened.append(1) or start(self))
-    bench.put({"src/a": "old\n"})
-    await bench.shell("cd src")
-    await bench.run("list_files")
-    await bench.run("search_files", pattern="old")
-    await bench.run("read_file", path="a")
-    await bench.run("edit_file", path="a", old="old", new="new")
-    assert (len(opened), bench.get("src/a")) == (1, b"new\n")
+    opened, start = [], shell_pool.ShellPool._open
+    monkeypatch.setattr(shell_pool.ShellPool, "_open", lambda self: opened.append(1) or start(self))
+    tool_rig.put({"src/a": "old\n"})
+    await tool_rig.shell("cd src")
+    await tool_rig.run("list_files")
+    await tool_rig.run("search_files", pattern="old")
+    await tool_rig.run("read_file", path="a")
+    await tool_rig.run("edit_file", path="a", old="old", new="new")
+    assert (len(opened), tool_rig.get("src/a")) == (1, b"new\n")
 
 
 @pytest.mark.slow
 async def test_a_container_that_stops_says_so_and_works_once_started(podman, tmp_path):
     executor = ContainerExecutor(podman.start("brief"), podman.env)
-    bench = ContainerBench(tmp_path, executor)
+    tool_rig = ContainerBench(tmp_path, executor)
     assert executor.cwd == Path("/")
     running = await executor.spawn("echo up; sleep 400", executor.cwd)
     await running.read()
-    assert (await bench.run("list_files")).summary != "0 files"
+    assert (await tool_rig.run("list_files")).summary != "0 files"
     await asyncio.to_thread(podman, "stop", "brief")
     output, code = await finish(running)
     assert b"container brief" in output and code == 137
@@ -121,9 +121,9 @@ async def test_a_container_that_stops_says_so_and_works_once_started(podman, tmp
         with pytest.raises(
             ToolError, match=r"no longer running\. Ask the person to run `podman start brief`"
         ):
-            await bench.run(tool, **arguments)
+            await tool_rig.run(tool, **arguments)
     with pytest.raises(ConfigError, match=r"not running\. Run `podman start brief`"):
         find_container("brief", podman.env)
     podman("start", "brief")
-    assert await bench.shell("echo back") == "back\n"
+    assert await tool_rig.shell("echo back") == "back\n"
     await executor.close()

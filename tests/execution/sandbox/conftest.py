@@ -19,10 +19,12 @@ def confined(request, world, monkeypatch):
     """A world with this back end. Without mounts is how Landlock works where namespaces are forbidden."""
     if sys.platform != "linux":
         pytest.skip("needs Linux")
-    from otto.execution.sandbox.supervisor_client import Keeper
+    from otto.execution.sandbox.supervisor_client import SupervisorClient
 
     world.env["OTTO_SANDBOX"] = working(request.param.split()[0]).name
     world.mounts = "without" not in request.param
     if not world.mounts:
-        monkeypatch.setattr(Keeper, "private", property(lambda self: False, lambda self, value: None), False)
+        monkeypatch.setattr(
+            SupervisorClient, "private", property(lambda self: False, lambda self, value: None), False
+        )
     return world

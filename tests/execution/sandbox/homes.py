@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from otto.config.home import Home
-from otto.config.rules import Saved, add_rules
+from otto.config.rules import SavedRule, add_rules
 from tests.support import needs
 from tests.support.asking import NO, attended, bash
 
@@ -53,7 +53,9 @@ def commit_all(world, cwd=None):
 
 def deny(world, *patterns):
     add_rules(
-        Home.locate(world.env), world.workspace, [Saved("deny", f"read_file({each})") for each in patterns]
+        Home.locate(world.env),
+        world.workspace,
+        [SavedRule("deny", f"read_file({each})") for each in patterns],
     )
 
 

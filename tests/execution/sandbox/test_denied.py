@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from otto.core.gates import Answer
-from otto.core.permission_rules import Rules
+from otto.core.gates import ApprovalDecision
+from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import denied_search, launching
 from otto.execution.sandbox.denied_search import DeniedSearch
 from otto.files.denied import DeniedFiles, file_rules
@@ -20,7 +20,7 @@ pytestmark = posix_only
 slow = pytest.mark.slow
 
 EVERYTHING = f"grep -Rs {SECRET} .; echo end"
-ONCE = Answer("once")
+ONCE = ApprovalDecision("once")
 
 
 @slow
@@ -103,7 +103,7 @@ async def test_a_rule_that_is_removed_stops_hiding(confined):
     put(confined.workspace / ".env", "words"), deny(confined, ".env")
 
     def remove(session):
-        session.permits.remove(session.permits.saved())
+        session.session_permissions.remove(session.session_permissions.saved())
         return ONCE
 
     events = await turn(confined, "cat .env", bash("true", outside=True), "cat .env", answer=remove)
@@ -158,7 +158,7 @@ async def test_leaving_the_sandbox_is_refused_too_but_a_mere_word_is_not(world):
 
 
 def test_a_rule_against_the_whole_tool_hides_no_file():
-    rules = Rules(deny=("read_file", "read_file(*)", "edit_file(a)", "read_file(b)", "*(c)"))
+    rules = PermissionRules(deny=("read_file", "read_file(*)", "edit_file(a)", "read_file(b)", "*(c)"))
     assert file_rules(rules).deny == ("read_file(b)", "*(c)")
 
 
@@ -171,7 +171,7 @@ def test_what_is_found_is_exactly_what_the_rules_cover(tmp_path, seed):
     patterns = [
         chance.choice(starts) + "/".join(chance.choices(pieces, k=chance.randint(1, 3))) for _ in "12"
     ]
-    rules = file_rules(Rules(deny=tuple(f"read_file({pattern})" for pattern in patterns)))
+    rules = file_rules(PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in patterns)))
     finder, files = DeniedSearch(rules, root, [root]), []
     for _ in range(3):
         for _ in range(15):
@@ -187,7 +187,7 @@ def test_only_folders_that_changed_are_listed_again(tmp_path, monkeypatch):
     for number in range(20):
         put(tmp_path / f"{number}/file")
     monkeypatch.setattr(denied_search, "_SETTLED_NANOSECONDS", -(10**9))
-    finder = DeniedSearch(Rules(deny=("read_file(*.key)",)), tmp_path, [tmp_path])
+    finder = DeniedSearch(PermissionRules(deny=("read_file(*.key)",)), tmp_path, [tmp_path])
     assert finder.find() == []
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda folder: listed.append(folder) or scandir(folder))
@@ -200,14 +200,16 @@ def test_only_folders_that_changed_are_listed_again(tmp_path, monkeypatch):
 def test_hard_links_and_look_alike_names_are_found(tmp_path):
     key, notes = put(tmp_path / ".env"), put(tmp_path / "re\u0301sume\u0301")
     (link := put(tmp_path / "deep/other").with_name("alias")).hardlink_to(key)
-    finder = DeniedSearch(Rules(deny=("read_file(.env)", "read_file(r\xe9sum\xe9)")), tmp_path, [tmp_path])
+    finder = DeniedSearch(
+        PermissionRules(deny=("read_file(.env)", "read_file(r\xe9sum\xe9)")), tmp_path, [tmp_path]
+    )
     assert {str(key), str(link), str(notes)} <= set(finder.find())
 
 
 def test_only_a_rule_that_climbs_is_about_files_above_the_workspace(tmp_path):
     root, above = tmp_path / "work", tmp_path / "key"
-    assert Workspace(root, rules=lambda: Rules(deny=("read_file(../key)",))).denied().rule(above)
-    dotfiles = DeniedFiles(Rules(deny=("read_file(.*)", "read_file(../other)")), root)
+    assert Workspace(root, rules=lambda: PermissionRules(deny=("read_file(../key)",))).denied().rule(above)
+    dotfiles = DeniedFiles(PermissionRules(deny=("read_file(.*)", "read_file(../other)")), root)
     assert not dotfiles.rule(above) and not dotfiles.rule(root)
 
 
@@ -227,7 +229,7 @@ def test_commands_and_tools_are_denied_the_same_files_through_links(tmp_path, pa
     (root / "hard").hardlink_to(root / "vault/key")
     (root / "vault/soft").symlink_to("../store/target")
     (root / "conf/prod").symlink_to("../store")
-    rules = Rules(deny=(f"read_file({pattern})",))
+    rules = PermissionRules(deny=(f"read_file({pattern})",))
     found, files = DeniedSearch(rules, root, [root]).find(), files | {"hard"}
     assert {name for name in files if any(map((root / name).is_relative_to, found))} == covered
     assert {name for name in files if DeniedFiles(rules, root).rule(root / name)} == covered
@@ -238,7 +240,9 @@ def test_a_link_in_a_denied_folder_hides_neither_a_program_outside_nor_the_works
     put(root / ".venv/file")
     (root / ".venv/python").symlink_to(python)
     (root / ".venv/project").symlink_to("..")
-    assert DeniedSearch(Rules(deny=("read_file(.venv)",)), root, [root]).find() == [str(root / ".venv")]
+    assert DeniedSearch(PermissionRules(deny=("read_file(.venv)",)), root, [root]).find() == [
+        str(root / ".venv")
+    ]
 
 
 @pytest.mark.parametrize("pattern", ["node_modules", "node_modules/*", "**/node_modules/**"])
@@ -247,6 +251,6 @@ def test_a_rule_against_installed_packages_leaves_the_projects_linked_source_rea
     source, installed = put(root / "packages/ui/index.js"), put(root / "node_modules/left/index.js")
     (root / "node_modules/ui").symlink_to("../packages/ui")
     (root / "node_modules/self").symlink_to("..")
-    rules = Rules(deny=(f"read_file({pattern})",))
+    rules = PermissionRules(deny=(f"read_file({pattern})",))
     assert DeniedFiles(rules, root).rule(installed) and not DeniedFiles(rules, root).rule(source)
     assert DeniedSearch(rules, root, [root]).find() == [str(root / "node_modules")]

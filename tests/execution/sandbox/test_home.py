@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from otto.masking.settings import without_credentials
 from tests.execution.sandbox.homes import SECRET, commit_all, git, home_of, on_path, put, script, sent, turn
 from tests.support.secrets import GITHUB, token
@@ -159,7 +159,7 @@ async def test_a_toolchain_installed_in_mid_session_is_found(confined):
         "mkdir -p ~/later/bin; printf '#!/bin/sh\\necho new' > ~/later/bin/new; chmod +x ~/later/bin/new"
     )
     calls = ("new", Call("execute_bash", {"command": install, "outside": True}), "new")
-    assert (await turn(confined, *calls, answer=Answer("once"))).sent[2].strip() == "new"
+    assert (await turn(confined, *calls, answer=ApprovalDecision("once"))).sent[2].strip() == "new"
 
 
 async def test_an_environments_python_may_live_in_the_home_folder(confined):

@@ -83,9 +83,9 @@ async def test_a_cancelled_start_leaves_nothing_running(box):
 async def test_the_sandbox_is_set_up_again_if_its_keeper_is_killed(box):
     process = await box.start("echo up; sleep 400")
     await process.read()
-    os.kill(box.sandbox._keeper.pid, 9)
+    os.kill(box.sandbox._supervisor.pid, 9)
     assert await finish(process) == (b"", 137)
-    assert await eventually(lambda: not box.sandbox._keeper.alive and not working_in(box.work))
+    assert await eventually(lambda: not box.sandbox._supervisor.alive and not working_in(box.work))
     assert await box.ok("echo again") == "again\n"
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from tests.execution.sandbox.homes import SECRET, deny, home_of, put, sent, turn
 from tests.support.asking import bash, outcomes
 from tests.support.vendor import Call
@@ -24,7 +24,7 @@ def were_read(events):
 
 @pytest.mark.parametrize("mode", ["auto", "plan", "ask"])
 async def test_once_opens_it_for_one_command(confined, data, mode):
-    events = await turn(confined, ASKING, READ, answer=Answer("once"), permissions=mode)
+    events = await turn(confined, ASKING, READ, answer=ApprovalDecision("once"), permissions=mode)
     (question,) = events.of("approval_request")
     assert str(data) in question["why"] and not question["outside"]
     assert were_read(events) == [True, False]
@@ -32,13 +32,13 @@ async def test_once_opens_it_for_one_command(confined, data, mode):
 
 async def test_for_the_session_opens_it_to_every_later_program_of_that_session(confined, data):
     python = Call("execute_python", {"code": f"print(open('{data}/a').read())"})
-    events = await turn(confined, ASKING, READ, ASKING, python, answer=Answer("session"))
+    events = await turn(confined, ASKING, READ, ASKING, python, answer=ApprovalDecision("session"))
     assert len(events.of("approval_request")) == 1 and all(were_read(events))
     assert were_read(await turn(confined, READ)) == [False]
 
 
 async def test_always_opens_it_to_later_sessions(confined, data):
-    events = await turn(confined, ASKING, answer=Answer("always"))
+    events = await turn(confined, ASKING, answer=ApprovalDecision("always"))
     assert events.of("approval_request")[0]["rules"] == [f"read_folder({data})"]
     assert await sent(confined, READ, ASKING) == ["rows", "rows"]
 
@@ -51,7 +51,7 @@ async def test_it_stays_in_the_sandbox_and_opens_no_credentials(confined, data):
     put(home_of(confined) / ".ssh/id_test"), put(confined.home / "notes")
     wide = bash(f"grep -rs {SECRET} ~; touch ~/data/new; {READ}", read="~")
     direct = [bash("ls", read=name) for name in ("~/.ssh", "~/.ssh/id_test", str(confined.home))]
-    events = await turn(confined, wide, *direct, answer=Answer("once"))
+    events = await turn(confined, wide, *direct, answer=ApprovalDecision("once"))
     assert "rows" in events.sent[0] and SECRET not in events.sent[0] and not (data / "new").exists()
     assert len(events.of("approval_request")) == 1
     assert all("`read` can't open it" in text for text in events.sent[1:])
@@ -59,13 +59,15 @@ async def test_it_stays_in_the_sandbox_and_opens_no_credentials(confined, data):
 
 async def test_a_deny_rule_holds_in_an_opened_folder(confined, data):
     put(data / "a.pem"), deny(confined, "*.pem")
-    events = await turn(confined, bash("cat ~/data/*", read="~/data"), answer=Answer("once"))
+    events = await turn(confined, bash("cat ~/data/*", read="~/data"), answer=ApprovalDecision("once"))
     assert "rows" in events.sent[0] and SECRET not in events.sent[0]
 
 
 async def test_the_question_names_where_a_symlink_leads(confined, data):
     (confined.workspace / "docs").symlink_to(data)
-    events = await turn(confined, bash("cat docs/a", read="docs", background=True), answer=Answer("once"))
+    events = await turn(
+        confined, bash("cat docs/a", read="docs", background=True), answer=ApprovalDecision("once")
+    )
     assert str(data) in events.of("approval_request")[0]["why"] and "rows" in events.sent[0]
 
 

@@ -2,11 +2,11 @@
 
 import re
 
-from otto.core.permission_rules import Rules
+from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import Policy, seatbelt
 from otto.execution.sandbox.denied_search import DeniedSearch
 from otto.execution.sandbox.home import HiddenHome
-from otto.execution.sandbox.resolved_policy import Layout
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from tests.execution.processes import posix_only
 
 pytestmark = posix_only
@@ -14,7 +14,7 @@ pytestmark = posix_only
 
 def profile(policy, read_only=False):
     """The profile, and its rules with each parameter's path put in."""
-    layout = Layout(policy, read_only)
+    layout = ResolvedPolicy(policy, read_only)
     layout.hide_home()
     layout.hide_denied()
     program, flag, text, *rest = seatbelt.prefix(layout, "/private/tmp/t")
@@ -76,7 +76,7 @@ def test_the_home_folder_is_refused_before_its_exceptions_and_denied_files_after
     for file in (home / "rust/credentials.toml", work / ".env"):
         file.touch()
     view = HiddenHome({"HOME": str(home)}, [work])
-    denied = DeniedSearch(Rules(deny=("read_file(.env)",)), work, [work])
+    denied = DeniedSearch(PermissionRules(deny=("read_file(.env)",)), work, [work])
     _, rules = profile(Policy((work,), (home / "rust/credentials.toml",), home=view, denied=denied))
     expected = [
         '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',

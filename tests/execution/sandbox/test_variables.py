@@ -2,7 +2,7 @@
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from tests.execution.sandbox.homes import put, sent, turn
 from tests.support.asking import bash
 from tests.support.vendor import Call, Say
@@ -48,7 +48,9 @@ async def test_pass_env_passes_what_it_lists_but_never_ottos_own_keys(confined):
 
 
 async def test_a_command_that_leaves_the_sandbox_has_them(confined):
-    events = await turn(confined, bash('test -n "$GITHUB_TOKEN"', outside=True), answer=Answer("once"))
+    events = await turn(
+        confined, bash('test -n "$GITHUB_TOKEN"', outside=True), answer=ApprovalDecision("once")
+    )
     assert events.of("tool_result")[0]["summary"] == "exit 0"
 
 

@@ -52,4 +52,4 @@ def announced(session):
 
 
 def state(session, name):
-    return next(state for state in session.extras.servers() if state.name == name)
+    return next(state for state in session.extensions.servers() if state.name == name)

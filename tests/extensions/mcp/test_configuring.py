@@ -3,10 +3,10 @@ import json
 import pytest
 
 from otto.config.mcp_servers import own_servers, workspace_servers
-from otto.core.mcp_servers import Server
+from otto.core.mcp_servers import McpServerConfig
 
-LOCAL = Server("s", "npx", ("-y", "x"), {"DEBUG": "true"})
-REMOTE = Server("s", url="https://example.com/mcp", headers={"Authorization": "Bearer ${T}"})
+LOCAL = McpServerConfig("s", "npx", ("-y", "x"), {"DEBUG": "true"})
+REMOTE = McpServerConfig("s", url="https://example.com/mcp", headers={"Authorization": "Bearer ${T}"})
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_a_mistake_in_one_server_leaves_the_others(tmp_path):
         '[mcp.a]\ncommand = "a"\nargs = "-y"\n[mcp.b]\ncommand = "b"'
     )
     servers = own_servers(file)
-    assert servers.found == (Server("b", "b"),) and "`args` must be a list" in servers.warnings[0]
+    assert servers.found == (McpServerConfig("b", "b"),) and "`args` must be a list" in servers.warnings[0]

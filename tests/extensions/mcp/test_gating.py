@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from otto.core.gates import Answer
+from otto.core.gates import ApprovalDecision
 from tests.execution.processes import posix_only
 from tests.extensions.mcp.rig import configure, odd, through
 from tests.support.asking import attended, outcomes
@@ -36,7 +36,9 @@ async def test_each_new_target_is_held_once(world, call):
 @pytest.mark.slow
 async def test_always_allows_that_tool_and_a_read_needs_no_word(world, call):
     send = call("mcp__s__send", to="a")
-    events = await attended(world, [call("mcp__s__peek"), send, send], Answer("always"), permissions="auto")
+    events = await attended(
+        world, [call("mcp__s__peek"), send, send], ApprovalDecision("always"), permissions="auto"
+    )
     assert outcomes(events) == ["ok", "held", "ok"] and len(events.of("approval_request")) == 1
     events = await attended(world, [send, send], permissions="auto")
     assert outcomes(events) == ["held", "ok"] and not events.of("approval_request")

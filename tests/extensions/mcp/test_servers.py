@@ -148,7 +148,7 @@ async def test_a_server_that_dies_is_reported_and_is_back_for_the_next_turn(worl
         assert await turn(world, session, Call("mcp__a__echo")) == ["echo {}"]
         os.kill(int((world.workspace / "a.pid").read_text()), 9)
         await until(lambda: state(session, "a").state == "failed")
-        session.extras.restart("a")
+        session.extensions.restart("a")
         await until(lambda: state(session, "a").state == "ready")
     assert len({json.dumps(seen.json["tools"]) for seen in world.vendor.requests}) == 1
 
@@ -179,7 +179,7 @@ async def test_a_call_that_hangs_times_out(world):
 async def test_late_changed_and_removed_tools_leave_the_list_as_it_was_even_on_resume(world, monkeypatch):
     configure(world.connect(), early=odd(), late=odd(after="go"))
     async with world.session() as session:
-        session.extras.start()
+        session.extensions.start()
         await until(lambda: state(session, "early").state == "ready")
         monkeypatch.setattr(manager, "WAIT_SECONDS", 0)
         assert "still starting" in (await turn(world, session, through("mcp__late__echo")))[0]
@@ -226,7 +226,7 @@ async def test_results_of_every_kind_become_bounded_text(world):
     async with world.session() as session:
         calls = [Call("mcp__a__give", result) for result in results]
         _, both, resources, bad, long, roots = await turn(world, session, *calls, Call("mcp__a__roots"))
-        outcomes = [entry.body["outcome"] for entry in session.log.path if entry.kind == "tool_result"]
+        outcomes = [entry.body["outcome"] for entry in session.log.entries if entry.kind == "tool_result"]
     assert outcomes == ["error", "ok", "ok", "error", "ok", "ok"]
     assert both == 'no such row\n{"rows": 0}' and "not valid MCP" in bad and len(long) < 60_000
     assert resources == "[Resource note://1]\ninside\n[Link to note://2: two]"
@@ -258,8 +258,8 @@ async def test_a_workspaces_server_runs_only_while_it_is_trusted(world):
     write("first")
     async with world.session() as session:
         await turn(world, session)
-        assert "find_tools" not in world.vendor.requests[-1].tool_names and not session.extras.servers()
-        session.extras.trust(session.extras.untrusted())
+        assert "find_tools" not in world.vendor.requests[-1].tool_names and not session.extensions.servers()
+        session.extensions.trust(session.extensions.untrusted())
         assert await turn(world, session, Call("mcp__w__echo")) == ["echo {}"]
         write("second")
         assert "no tool named" in (await turn(world, session, Call("mcp__w__echo")))[0]

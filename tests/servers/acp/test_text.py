@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from otto.files.diffs import unified
 from otto.servers.acp import diffs
-from otto.servers.acp.update_sender import Draft, fenced
+from otto.servers.acp.update_sender import SentText, fenced
 
 LINES = ["a\n", "b\r\n", "\n", "--- x\n", "@@ -1,1 +1,1 @@\n", "\\ c\n", "end"]
 FILES = st.lists(st.sampled_from(LINES), max_size=40).map("".join)
@@ -25,7 +25,7 @@ def test_a_diff_that_was_cut_short_says_so():
 
 @given(st.text("ab", min_size=1), st.lists(st.integers(0, 30), max_size=4), st.integers(1, 5))
 def test_retries_that_repeat_themselves_add_each_letter_once(text, cuts, size):
-    draft, sent = Draft(), ""
+    draft, sent = SentText(), ""
     for attempt in (*(text[:cut] for cut in cuts), text):
         draft.restart()
         sent += "".join(draft.add(attempt[at : at + size]) for at in range(0, len(attempt), size))

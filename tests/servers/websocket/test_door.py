@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus
 
 from otto.core.errors import ConfigError
 from otto.servers.websocket.auth import checked_origin
-from otto.servers.websocket.event_buffer import Feed
+from otto.servers.websocket.event_buffer import ReplayBuffer
 from tests.support.serving import TOKEN, Refused, serving
 from tests.support.waiting import until
 
@@ -128,7 +128,7 @@ async def test_a_flood_is_refused_on_its_connection_alone(world, monkeypatch):
 
 @given(st.lists(st.integers(0, 3000), max_size=60))
 def test_a_feed_keeps_an_unbroken_tail_of_bounded_size(sizes):
-    feed = Feed("s", 2000, lambda: None)
+    feed = ReplayBuffer("s", 2000, lambda: None)
     for size in sizes:
         feed.add({"type": "warning", "text": "x" * size})
         kept = [feed.message(number) for number in range(feed.first, feed.last + 1)]
@@ -140,7 +140,7 @@ def test_a_feed_keeps_an_unbroken_tail_of_bounded_size(sizes):
 
 @given(st.lists(st.tuples(st.sampled_from(["text_delta", "thinking_delta", "reply"]), st.booleans())))
 def test_joining_deltas_loses_no_text_whenever_the_reader_reads(steps):
-    feed, heard = Feed("s", 10**6, lambda: None), []
+    feed, heard = ReplayBuffer("s", 10**6, lambda: None), []
     for number, (kind, reads) in enumerate([*steps, ("reply", True)]):
         feed.add({"type": kind, "text": f"{number} "})
         if reads:
