@@ -8,13 +8,13 @@ from benchmarks.fuzz.streams import as_bytes
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import Options
 from otto.lessons.store import LessonStore
+from otto.presentation.session_markdown import to_markdown
 from otto.runtime.runtime import Runtime
 from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.connection import Connection
 from otto.servers.websocket.protocol import Limits
 from otto.servers.websocket.session_manager import SessionManager
 from otto.sessions.importing import read_export
-from otto.sessions.markdown import to_markdown
 from tests.sessions.building import FIXTURES, open_store
 
 

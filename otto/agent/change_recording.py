@@ -157,7 +157,7 @@ def log_fields(watch: CallChanges) -> Json:
 
 
 def _log_notice(journal: Journal, watch: CallChanges, lead: str) -> None:
-    from otto.presentation.receipts import run_later_note
+    from otto.core.change_notes import run_later_note
 
     if journal.entries and (fields := log_fields(watch)):
         names = [one_line(item["path"], 80) for item in changed_files(watch.files)] or watch.rebuilt

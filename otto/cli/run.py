@@ -16,6 +16,7 @@ from otto.core.options import Options
 from otto.core.text import printable
 from otto.presentation import receipts
 from otto.presentation.progress import progress_lines
+from otto.presentation.wording import port_line
 from otto.runtime import event_loop
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import MAX_PROMPT_CHARS
@@ -89,7 +90,7 @@ def _print_aside(event: Event) -> None:
     if event["type"] == "warning":
         _write(sys.stderr, f"otto: {printable(event['text'])}")
     elif event["type"] == "port_opened":
-        _write(sys.stderr, receipts.port_line(event))
+        _write(sys.stderr, port_line(event))
     elif event["type"] == "model_progress" and event["done"] == 0:
         _write(sys.stderr, f"{event['stage'].capitalize()} the model.")
 

@@ -76,7 +76,8 @@ class _Command:
         self._say({"id": fork}, fork)
 
     def export(self, reference: str, to: str) -> None:
-        from otto.sessions.exporting import to_json, write_export
+        from otto.presentation.session_export import write_export
+        from otto.sessions.exporting import to_json
 
         archive = self.store.archive(self._find(reference))
         if to == "-":

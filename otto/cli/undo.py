@@ -12,10 +12,11 @@ from pathlib import Path
 import click
 
 from otto.core.errors import ConfigError, SessionBusy
-from otto.core.events import Event, undo_headline
+from otto.core.events import Event
 from otto.core.options import Options
 from otto.core.text import one_line, plural
 from otto.presentation.undo import preview_lines, some
+from otto.presentation.wording import undo_headline
 from otto.runtime.event_loop import AwakeLoop
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session

@@ -15,11 +15,11 @@ from otto.core.models import Delta, Restart, TextDelta, TextReplaced
 from otto.core.text import listing, one_line, well_formed
 from otto.core.tools import ToolContext
 from otto.files.path_completion import PathIndex
+from otto.presentation.session_export import write_export
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.routing.router import Router
 from otto.runtime.session import Session
-from otto.sessions.exporting import write_export
 from otto.tools.execute_bash import MAX_TIMEOUT, ExecuteBash
 from otto.tools.read_file import ReadFile
 from otto.turn.session_model import restore_seats

@@ -12,6 +12,7 @@ _ESCAPES = re.compile(
 # Bidirectional overrides can make a command read as something else.
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>&#~|$]")
 
 
 def well_formed(text: str) -> str:
@@ -36,6 +37,16 @@ def visible(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(visible(_ESCAPES.sub("", text.lstrip()[: limit * 8])).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def escape_markdown(text: str) -> str:
+    """Return `text` as one line of Markdown that displays literally, cut to 2,000 characters."""
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text, 2000))
+
+
+def turn_range(turns: Sequence[int]) -> str:
+    """Name some turns, as "turn 3" or "turns 3 to 5"."""
+    return f"turn {turns[0]}" if len(turns) == 1 else f"turns {min(turns)} to {max(turns)}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -10,7 +10,7 @@ from otto.core.entries import this_turn
 from otto.core.errors import OttoError
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
-from otto.core.text import listing, plural
+from otto.core.text import escape_markdown, listing, plural
 from otto.documents.markdown_stats import count_words
 from otto.documents.output_file import DocumentOutput
 from otto.documents.planning import NeedsSources, Planner
@@ -18,7 +18,6 @@ from otto.documents.requests import DocumentRequests
 from otto.documents.sources import Passages, named_sources, read_sources
 from otto.documents.state import Outline, SaveResult, document_since, heard
 from otto.documents.writing import Writer, estimate
-from otto.presentation.receipts import escaped
 from otto.verification.criteria import Criteria
 from otto.verification.user_request import asked
 
@@ -88,9 +87,8 @@ class _Workflow:
         where = ""
         if document.written:
             where = f", kept in {_code(await self._files.keep(document.outline, document.text))}"
-        return (
-            f"**{escaped(document.outline.title)}** is unfinished: {done} ({document.words:,} words){where}."
-        )
+        title = escape_markdown(document.outline.title)
+        return f"**{title}** is unfinished: {done} ({document.words:,} words){where}."
 
     async def _plan(self) -> None:
         document, since = self._document, self._criteria.since
@@ -149,22 +147,24 @@ class _Workflow:
 
 def _as_answer(outline: Outline, saved: SaveResult, words: int) -> str:
     size = f"{plural(words, 'word')} in {plural(len(outline.headings), 'section')}"
-    answer = f"**{escaped(outline.title)}** is in {_code(saved.path)}: {size}."
+    answer = f"**{escape_markdown(outline.title)}** is in {_code(saved.path)}: {size}."
     if saved.why:
-        return f"{answer} {escaped(saved.why)}, so that is Otto's own folder."
+        return f"{answer} {escape_markdown(saved.why)}, so that is Otto's own folder."
     if saved.path != outline.path:
         return f"{answer} {_code(outline.path)} changed meanwhile, so it was left alone."
     return answer + " It replaces the file that was there, which undo brings back." * bool(outline.replaces)
 
 
 def _as_plan(outline: Outline) -> str:
-    lead = f"Plan mode stops at the outline. **{escaped(outline.title)}** would go in {_code(outline.path)}"
+    title = escape_markdown(outline.title)
+    lead = f"Plan mode stops at the outline. **{title}** would go in {_code(outline.path)}"
     rows = (
-        f"{number}. **{escaped(section.heading)}** ({plural(section.words, 'word')}) {escaped(section.brief)}"
+        f"{number}. **{escape_markdown(section.heading)}** ({plural(section.words, 'word')}) "
+        f"{escape_markdown(section.brief)}"
         for number, section in enumerate(outline.sections, 1)
     )
     return "\n".join([f"{lead}, at {plural(outline.words, 'word')}:", "", *map(str.rstrip, rows)])
 
 
 def _code(path: str) -> str:
-    return escaped(path) if "`" in path else f"`{path}`"
+    return escape_markdown(path) if "`" in path else f"`{path}`"

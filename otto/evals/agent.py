@@ -10,11 +10,11 @@ from otto.core.models import Reply, Request
 from otto.core.options import Options
 from otto.evals.benchmark import Attempt, Task, TrialEnvironment
 from otto.evals.plan import RunOptions
+from otto.presentation.session_markdown import to_markdown
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
-from otto.sessions.markdown import to_markdown
 from otto.sessions.summary import new_id
 
 _ASK_CALLS, _ASK_SECONDS = 8, 3600.0

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from otto.core.entries import ATTACHMENT
-from otto.core.events import Event, attached, compaction_warnings
+from otto.core.events import Event
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
 from otto.core.text import duration, one_line, tokens
 from otto.presentation import receipts
+from otto.presentation.wording import attachment_line, compaction_warnings
 
 
 def progress_lines(event: Event) -> Iterator[str]:
@@ -39,6 +40,6 @@ def progress_lines(event: Event) -> Iterator[str]:
         case "document" if event.get("stage") == "section":
             yield f"Section {event['index'] + 1} of {event['total']}: {one_line(event['heading'])}"
         case "note" if event["topic"] == ATTACHMENT:
-            yield attached(event)
+            yield attachment_line(event)
         case _ if aside := receipts.status_note(event):
             yield aside

@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from otto.core.cache_folders import is_cache
-from otto.core.events import Event
-from otto.core.messages import Json
-from otto.core.text import dollars, duration, listing, one_line, plural
+from otto.core.change_notes import rebuilt_note, run_later_note
+from otto.core.events import JUDGED_STATUSES, Event
+from otto.core.text import dollars, duration, escape_markdown, one_line, plural
 
 LONGEST = 2000
-JUDGED = ("verified", "rejected", "blocked", "unverified")
 
 
 class StatusStyle(NamedTuple):
@@ -48,7 +47,6 @@ _HOLDS = {
 
 _BASES = {"answer": "Rests on the answer's own text", "check": "Decided by code, not by the judge"}
 _NO_VERDICT = "The checking never finished."
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&#~|$]")
 
 
 def outcome_of(end: Event) -> StatusStyle:
@@ -65,7 +63,7 @@ def has_receipt(end: Event) -> bool:
         return False
     shown = ("criteria", "files", "not_undoable", "runs_later")
     beyond_caches = any(not is_cache(name) for name in end.get("rebuilt") or ())
-    return end["status"] in JUDGED or any(map(end.get, shown)) or beyond_caches
+    return end["status"] in JUDGED_STATUSES or any(map(end.get, shown)) or beyond_caches
 
 
 def tally(end: Event) -> str:
@@ -150,22 +148,6 @@ def file_notes(end: Event) -> list[StatusStyle]:
     if rebuilt := end.get("rebuilt"):
         notes.append(StatusStyle("·", rebuilt_note(rebuilt), "muted"))
     return notes
-
-
-def rebuilt_note(names: Sequence[str]) -> str:
-    shown = [one_line(name, 80) for name in sorted(names, key=is_cache)]
-    return f"Also changed, and not kept for undo as tools rebuild it: {listing(shown, 4)}."
-
-
-def run_later_note(row: Json) -> str:
-    about = f"{one_line(row['path'], 200)} ({one_line(row['kind'], 60)})"
-    if row["state"] == "set_aside":
-        copy = f" Its content is in {one_line(row['copy'], 400)}." if row.get("copy") else ""
-        return (
-            f"A command's change to {about} was set aside, as it would run later outside the sandbox.{copy}"
-        )
-    agreed = " You agreed to that." if row["state"] == "approved" else ""
-    return f"{about} changed, and can run later outside the sandbox.{agreed}"
 
 
 def models(end: Event) -> str:
@@ -263,13 +245,8 @@ def as_markdown(end: Event) -> str:
         rows += [f"and {more:,} more"] if (more := files_changed(end) - len(files)) else []
         blocks += [f"**{plural(files_changed(end), 'file')} changed**", "\n".join(f"- {row}" for row in rows)]
     blocks += [_sentence(note.word) for note in file_notes(end)]
-    blocks.append(f"Otto · {escaped(_footer(end))}")
+    blocks.append(f"Otto · {escape_markdown(_footer(end))}")
     return "\n\n".join(filter(None, blocks))
-
-
-def escaped(text: str) -> str:
-    """One line of Markdown that reads as the text itself."""
-    return _SPECIAL.sub(r"\\\g<0>", one_line(text, LONGEST))
 
 
 def _footer(end: Event) -> str:
@@ -278,26 +255,23 @@ def _footer(end: Event) -> str:
 
 def _bullets(mark: Event, end: Event) -> Iterator[str]:
     met = mark["met"] == "yes"
-    yield f"- [{'x' if met else ' '}] {'' if met else f'**{sign_of(mark).word}:** '}{escaped(mark['text'])}"
+    checkbox = "[x]" if met else f"[ ] **{sign_of(mark).word}:**"
+    yield f"- {checkbox} {escape_markdown(mark['text'])}"
     yield from (f"  - {_sentence(note)}" for note in (mark.get("why"), basis(mark)) if note)
     yield from (f"  - {_step_bullet(step, end)}" for step in mark.get("evidence") or ())
 
 
 def _step_bullet(step: Event, end: Event) -> str:
-    name = escaped(step_name(step, turn_of(end)))
-    return f"{_code(step_action(step))} → {escaped(step_result(step))} ({name})"
+    name = escape_markdown(step_name(step, turn_of(end)))
+    return f"{_code(step_action(step))} → {escape_markdown(step_result(step))} ({name})"
 
 
 def _sentence(text: str) -> str:
     """At the start of a block, a dash or a number would open a list."""
-    return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", escaped(text))
+    return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", escape_markdown(text))
 
 
 def _code(text: str) -> str:
     text = one_line(text, 400)
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
-
-
-def port_line(event: Event) -> str:
-    return f"Port {event['port']} of the sandbox is open at {event['url']}"

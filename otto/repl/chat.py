@@ -9,8 +9,7 @@ from otto.commands import session_actions
 from otto.commands.composing import GO_ON, PLAN_APPROVED
 from otto.commands.registry import Command, argument_in, command_in, shell_in
 from otto.core.errors import NoModel, OttoError
-from otto.core.events import Event
-from otto.presentation.receipts import JUDGED
+from otto.core.events import JUDGED_STATUSES, Event
 from otto.repl.completer import Menu
 from otto.repl.editor import Editor
 from otto.repl.input import InputReader
@@ -212,7 +211,7 @@ class Chat:
                 raise OttoError(f"{error} Here, /setup connects one.") from None
             raise
         # What was queued assumed that the turn would finish; what came after Ctrl+C didn't.
-        finished = end["status"] in ("answered", "needs_input", *JUDGED) and not end.get("error")
+        finished = end["status"] in ("answered", "needs_input", *JUDGED_STATUSES) and not end.get("error")
         stale = 0 if finished else len(self.queue) if self._before_stop is None else self._before_stop
         self._return_queue(stale, *end.get("unsent", ()))
         self._plan = bool(end.get("plan")) and len(self._turns) == 1

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Mapping
 from typing import TypeVar
 
-from otto.core.events import Event, approval_title
+from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
+from otto.presentation.wording import approval_title
 from otto.repl.input import InputReader
 from otto.repl.printer import Printer
 

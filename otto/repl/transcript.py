@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from rich.cells import chop_cells
 
 from otto.core.entries import Entry
-from otto.core.events import Event, event_of, undo_headline
+from otto.core.events import Event, event_of
 from otto.core.text import one_line, plural, printable
 from otto.presentation import receipts
 from otto.presentation.progress import progress_lines
+from otto.presentation.wording import port_line, undo_headline
 from otto.repl.markdown_stream import MarkdownStream
 from otto.repl.printer import TONES, Printer
 
@@ -92,7 +93,7 @@ class Transcript:
             case "warning":
                 page.say(f"! {event['text']}", "yellow")
             case "port_opened":
-                page.say(receipts.port_line(event))
+                page.say(port_line(event))
             case "turn_end":
                 self._end(event)
             case "receipt" if receipts.has_receipt(event):

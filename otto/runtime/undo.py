@@ -10,12 +10,12 @@ from otto.agent.interruptions import UNRECORDED
 from otto.agent.journal import Journal
 from otto.agent.tool_environment import ToolEnvironment
 from otto.agent.undo_coverage import opening_warnings
+from otto.core.change_notes import rebuilt_note
 from otto.core.entries import Entry
 from otto.core.errors import ConfigError, WorkspaceGone
-from otto.core.events import Emit, Event, event_of, restored_as, turns_named
+from otto.core.events import Emit, Event, event_of, restored_as
 from otto.core.messages import Json
-from otto.core.text import listing, one_line, plural
-from otto.presentation.receipts import rebuilt_note
+from otto.core.text import listing, one_line, plural, turn_range
 from otto.runtime.session import Session
 from otto.runtime.undo_stack import TurnChanges, UndoStack, together
 from otto.snapshots.restore_plan import Force, RestoreStep, preview
@@ -54,7 +54,7 @@ class UndoPreview:
 
     @property
     def title(self) -> str:
-        return f"{self.action.capitalize()} {turns_named(self.work.turns)}"
+        return f"{self.action.capitalize()} {turn_range(self.work.turns)}"
 
     @property
     def conflicts(self) -> list[RestoreStep]:
@@ -133,7 +133,7 @@ async def propose(session: Session, action: Action, since: int | None = None) ->
             if work.rebuilt:
                 warnings.append(rebuilt_note(work.rebuilt))
             if passed := [other.turns[0] for other in changes.caches_only if other.turns[0] > work.turns[-1]]:
-                warnings.append(f"Only caches changed in {turns_named(passed)}, and they stay as they are.")
+                warnings.append(f"Only caches changed in {turn_range(passed)}, and they stay as they are.")
             # A later turn has saved a later snapshot.
             if path[-1].turn in work.turns and any(gap.startswith(UNRECORDED) for gap in work.gaps):
                 began = next(entry.at for entry in path if entry.turn == path[-1].turn)

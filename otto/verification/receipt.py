@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from otto.agent.turn_context import TurnContext
 from otto.core.entries import this_turn
-from otto.core.events import Status
+from otto.core.events import JUDGED_STATUSES, Status
 from otto.core.messages import Json
 from otto.core.steps import criteria_of, last_code_change, task_steps
-from otto.presentation.receipts import JUDGED
 from otto.turn.recovery import best_answer, files_changed, unjudged
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class ReceiptBuilder:
         return {
             "session": journal.log.id,
             "status": status,
-            "text": best.answer if best and status in JUDGED else self._text(status),
+            "text": best.answer if best and status in JUDGED_STATUSES else self._text(status),
             "calls": budget.calls,
             "usage": budget.usage.to_json(),
             **budget.spent.to_json(),

@@ -14,8 +14,9 @@ from otto.context.compaction_state import Bullet, CompactionState
 from otto.core.entries import Kind
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import event_of
+from otto.presentation.session_export import write_export
 from otto.sessions.entry_schemas import SHAPES
-from otto.sessions.exporting import to_json, write_export
+from otto.sessions.exporting import to_json
 from otto.sessions.importing import read_export
 from otto.tui.transcript.model import TranscriptModel
 from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn

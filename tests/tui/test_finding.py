@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from otto.commands import session_actions
 from otto.core.entries import ATTACHMENT
-from otto.sessions.markdown import to_markdown
+from otto.presentation.session_markdown import to_markdown
 from otto.tui.transcript import line_cursor, model
 from otto.tui.transcript.items import Answer, Call, Prompt
 from otto.tui.transcript.model import TranscriptModel

@@ -16,7 +16,7 @@ from otto.core.errors import ConfigError, NoModel, OttoError
 from otto.core.events import Event
 from otto.core.options import Options
 from otto.core.text import one_line, printable, well_formed
-from otto.presentation import receipts
+from otto.presentation.wording import port_line
 from otto.runtime.deleting import delete_session
 from otto.runtime.runtime import Runtime
 from otto.servers.acp.conversation import Conversation
@@ -219,7 +219,7 @@ class Agent:
 
     def _announce(self, event: Event) -> None:
         if event["type"] in ("warning", "port_opened"):
-            text = event["text"] if event["type"] == "warning" else receipts.port_line(event)
+            text = event["text"] if event["type"] == "warning" else port_line(event)
             with suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(self._spread, text, event.get("session"))
 

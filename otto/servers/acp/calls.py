@@ -8,10 +8,11 @@ from typing import Any
 
 from acp import schema
 
-from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event, approval_title
+from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
 from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking import mask
+from otto.presentation.wording import approval_title
 from otto.servers.acp import diffs
 from otto.servers.acp.update_sender import UpdateSender, block, fenced, new_id
 

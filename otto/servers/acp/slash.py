@@ -11,9 +11,8 @@ from otto.commands import session_actions
 from otto.commands.registry import COMMANDS, Command
 from otto.core.errors import OttoError
 from otto.core.modes import MODES
-from otto.core.text import listing, one_line
+from otto.core.text import escape_markdown, listing, one_line
 from otto.presentation import receipts
-from otto.presentation.receipts import escaped
 from otto.runtime import undo
 from otto.servers.acp.update_sender import fenced
 
@@ -47,11 +46,11 @@ async def run(talk: "Conversation", name: str, argument: str) -> None:
             )
         talk.channel.say(await _ACTIONS[name](talk, name, argument))
     except OttoError as error:
-        talk.channel.say(escaped(str(error)))
+        talk.channel.say(escape_markdown(str(error)))
 
 
 def _bullets(rows: Iterable[str], otherwise: str = "") -> str:
-    return "\n".join(f"- {escaped(row)}" for row in rows) or otherwise
+    return "\n".join(f"- {escape_markdown(row)}" for row in rows) or otherwise
 
 
 def _drawn(drawing: Any) -> str:
@@ -68,7 +67,7 @@ async def _help(talk: "Conversation", name: str, argument: str) -> str:
 
 async def _setting(talk: "Conversation", name: str, value: str) -> str:
     if value:
-        return escaped(await talk.settings.change(name, value))
+        return escape_markdown(await talk.settings.change(name, value))
     if name == "model":
         await talk.settings.list_models()
     option = next(option for option in talk.settings.options() if option.id == name)
@@ -149,7 +148,7 @@ async def _undo(talk: "Conversation", name: str, argument: str) -> str:
 
 
 async def _export(talk: "Conversation", name: str, file: str) -> str:
-    return escaped(f"Saved {session_actions.export(talk.session, file)}")
+    return escape_markdown(f"Saved {session_actions.export(talk.session, file)}")
 
 
 async def _skills(talk: "Conversation", name: str, argument: str) -> str:

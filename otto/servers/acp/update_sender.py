@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from acp import CLIENT_METHODS, schema
 
-from otto.core.text import one_line, well_formed
-from otto.presentation.receipts import escaped
+from otto.core.text import escape_markdown, one_line, well_formed
 from otto.servers.acp.stdio_transport import StdioTransport
 
 Kind = Literal["text", "thinking"]
@@ -117,7 +116,7 @@ class UpdateSender:
             self._after_text = True
 
     def aside(self, text: str) -> None:
-        self.say(f"> {escaped(text)}")
+        self.say(f"> {escape_markdown(text)}")
 
     def notice(self, text: str) -> None:
         if self._notices:

@@ -7,9 +7,10 @@ from acp import schema
 
 from otto.core.entries import ATTACHMENT
 from otto.core.errors import OttoError
-from otto.core.events import Event, attached, compaction_warnings, undo_headline
-from otto.core.text import one_line, tokens
+from otto.core.events import Event
+from otto.core.text import escape_markdown, one_line, tokens
 from otto.presentation import receipts
+from otto.presentation.wording import attachment_line, compaction_warnings, undo_headline
 from otto.servers.acp.calls import Calls
 from otto.servers.acp.update_sender import UpdateSender, fenced
 
@@ -76,7 +77,7 @@ class UpdateMapper:
     def _attachment(self, event: Event) -> None:
         if "command" not in event:
             if self.replaying:
-                self._channel.aside(attached(event))
+                self._channel.aside(attachment_line(event))
         elif self.replaying:
             self._channel.user(f"!{event['command']}")
             self._channel.say(fenced(event["content"]))
@@ -126,7 +127,7 @@ def _squeezed(text: str) -> str:
 
 def _rework(marks: Sequence[Event]) -> str:
     unmet = (f"{mark['text']} ({receipts.finding(mark)})" for mark in marks if mark["met"] != "yes")
-    rows = "\n".join(f"- {receipts.escaped(row)}" for row in unmet)
+    rows = "\n".join(f"- {escape_markdown(row)}" for row in unmet)
     return f"**✗ That answer was rejected, and goes back for rework.**\n\n{rows}"
 
 

@@ -11,7 +11,8 @@ from otto.commands.registry import COMMANDS, Command, argument_in, command_in, s
 from otto.core.errors import NoModel
 from otto.core.events import Event
 from otto.core.options import Options
-from otto.presentation.receipts import has_receipt, outcome_of, port_line
+from otto.presentation.receipts import has_receipt, outcome_of
+from otto.presentation.wording import port_line
 from otto.tui.chat.event_buffer import EventBuffer
 from otto.tui.chat.layout import ChatLayout
 from otto.tui.chat.prompts import PromptPresenter

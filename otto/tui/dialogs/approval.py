@@ -14,9 +14,10 @@ from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
-from otto.core.events import Event, approval_title
+from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
+from otto.presentation.wording import approval_title
 from otto.tui.bar import KeyHints
 from otto.tui.chat.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog

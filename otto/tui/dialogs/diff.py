@@ -14,9 +14,8 @@ from textual.content import Content
 from textual.widgets import Static
 
 from otto.core.entries import Entry
-from otto.core.events import turns_named
 from otto.core.messages import Json
-from otto.core.text import one_line, plural
+from otto.core.text import one_line, plural, turn_range
 from otto.runtime.undo_stack import TurnChanges, UndoStack
 from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
 from otto.tui.bar import KeyHints
@@ -40,7 +39,7 @@ class Scope:
 
     @classmethod
     def of(cls, work: TurnChanges, state: str = "") -> "Scope":
-        return cls(turns_named(work.turns).capitalize() + state, work.prompt, work.changes, work.gaps)
+        return cls(turn_range(work.turns).capitalize() + state, work.prompt, work.changes, work.gaps)
 
 
 def scopes_of(entries: Sequence[Entry]) -> list[Scope]:

@@ -249,7 +249,7 @@ class BrowserScreen(Dialog[str]):
         self.finish(await self._ask(lambda store: store.fork(session.id)))
 
     async def _export(self, session: Summary) -> str | None:
-        from otto.sessions.exporting import write_export
+        from otto.presentation.session_export import write_export
 
         async def save(name: str) -> str:
             if not name.strip():

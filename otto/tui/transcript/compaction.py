@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from otto.core.events import Event, compaction_warnings
+from otto.core.events import Event
 from otto.core.text import cite, tokens
+from otto.presentation.wording import compaction_warnings
 from otto.tui.transcript.items import Item
 from otto.tui.transcript.parts import Part, Plain, Row
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from otto.core.entries import ATTACHMENT, Entry, latest
-from otto.core.events import Event, attached, event_of
+from otto.core.events import Event, event_of
 from otto.presentation import receipts
+from otto.presentation.wording import attachment_line
 from otto.tui.transcript.compaction import Compaction
 from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import Answer, Item, Notice, Prompt, Thought
@@ -124,7 +125,7 @@ class TranscriptModel(ItemList):
             case "note" if event.get("topic") == ATTACHMENT and isinstance(event.get("command"), str):
                 self._shell.apply(event)
             case "note" if event.get("topic") == ATTACHMENT:
-                self.add(Notice(attached(event), "+", "muted"))
+                self.add(Notice(attachment_line(event), "+", "muted"))
             case "mode" | "note" | "hold" if aside := receipts.status_note(event):
                 self.add(Notice(aside, *_ASIDES[event["type"]]))
             case "document" if event.get("stage") == "outline":

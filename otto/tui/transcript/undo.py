@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from otto.core.events import Event, undo_headline
+from otto.core.events import Event
 from otto.core.text import one_line, plural
+from otto.presentation.wording import undo_headline
 from otto.tui.transcript.items import Item
 from otto.tui.transcript.parts import Part, Plain, Row
 

@@ -8,11 +8,11 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 
 from otto.core.entries import ATTACHMENT, SPOKEN
-from otto.core.events import Event, attached, event_of, undo_headline
+from otto.core.events import Event, event_of
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
-from otto.core.text import dollars, plural, printable, tokens
+from otto.core.text import dollars, escape_markdown, plural, printable, tokens
 from otto.presentation import receipts
-from otto.presentation.receipts import escaped
+from otto.presentation.wording import attachment_line, undo_headline
 from otto.sessions.archive import FORMAT, Archive
 
 MARK = f"<!-- {FORMAT} -->"
@@ -22,7 +22,8 @@ def to_markdown(archive: Archive) -> Iterator[str]:
     session, parser = archive.session, MarkdownIt()
     facts = [session.workspace or "no workspace", _when(session.created_at), plural(session.turns, "turn")]
     facts += [dollars(session.cost, session.cost_partial)] * (session.cost is not None)
-    yield f"{MARK}\n\n# {escaped(session.title)}\n\n{escaped(' · '.join([*facts, session.id]))}\n"
+    yield f"{MARK}\n\n# {escape_markdown(session.title)}\n\n"
+    yield f"{escape_markdown(' · '.join([*facts, session.id]))}\n"
     speaker = None
     asked = {entry.turn: entry for entry in archive.entries if entry.kind == "prompt"}
     settled = {entry.body["of"] for entry in archive.entries if entry.kind == "receipt"}
@@ -34,7 +35,7 @@ def to_markdown(archive: Archive) -> Iterator[str]:
             continue
         blocks = list(_blocks(event, parser))
         if blocks and entry.kind == "receipt" and (prompt := asked.get(event["of"])):
-            blocks.insert(0, f"For the earlier message: {escaped(prompt.body['text'][:200])}")
+            blocks.insert(0, f"For the earlier message: {escape_markdown(prompt.body['text'][:200])}")
         if entry.kind in SPOKEN:
             speaker = "person"
             yield f"\n## You{', during the turn' * (entry.kind == 'steer')} · {_when(entry.at)}\n"
@@ -60,22 +61,23 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
         case "tool_started" if event["name"] == "execute_python":
             yield _fenced(str(event["arguments"].get("code", "")), "python")
         case "note" if event["topic"] == ATTACHMENT and isinstance(event.get("command"), str):
-            yield f"**You ran a command** · {escaped(event['about'])}"
+            yield f"**You ran a command** · {escape_markdown(event['about'])}"
             yield _fenced(event["command"], "sh")
             yield _fenced(event["content"])
         case "tool_result":
-            outcome = escaped(event["summary"] or event["outcome"])
-            yield f"**{escaped(event['name'])}** {escaped(event['target'])} · {outcome}"
+            outcome = escape_markdown(event["summary"] or event["outcome"])
+            yield f"**{escape_markdown(event['name'])}** {escape_markdown(event['target'])} · {outcome}"
             yield _fenced(event["diff"], "diff") if event["diff"] else _fenced(event["text"])
         case "note" if event["topic"] == ATTACHMENT:
-            yield f"> {escaped(attached(event))}"
+            yield f"> {escape_markdown(attachment_line(event))}"
         case "notice":
-            yield f"> {escaped(event['text'])}"
+            yield f"> {escape_markdown(event['text'])}"
         case "undo":
             yield f"> **{undo_headline(event)}**"
-            lines = [f"- {file['change']} {escaped(file['path'])}" for file in event["files"]]
+            lines = [f"- {file['change']} {escape_markdown(file['path'])}" for file in event["files"]]
             lines += [
-                f"- left {escaped(file['path'])}: {escaped(file['reason'])}" for file in event["skipped"]
+                f"- left {escape_markdown(file['path'])}: {escape_markdown(file['reason'])}"
+                for file in event["skipped"]
             ]
             if lines and event["stage"] == "done":
                 yield "\n".join(lines)
@@ -87,21 +89,21 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
             yield from _blocks(step | {"name": f"{job}: {step['name']}"}, parser)
         case "criteria" if points := receipts.checklist(event):
             yield f"**{receipts.checklist_title(event)}:**"
-            yield "\n".join(f"- [ ] {escaped(point)}" for point in points)
+            yield "\n".join(f"- [ ] {escape_markdown(point)}" for point in points)
         case "verdict" if event["rework"]:
             yield "> **Rejected.** The answer above went back for rework."
             for mark in (mark for mark in event["criteria"] if mark["met"] != "yes"):
-                yield f"> **{escaped(mark['text'])}** · {escaped(receipts.finding(mark))}"
+                yield f"> **{escape_markdown(mark['text'])}** · {escape_markdown(receipts.finding(mark))}"
         case "turn_end" | "receipt" if receipts.has_receipt(event):
             if event["status"] == "needs_input":
-                yield f"> **Needs input.** {escaped(event['text'])}"
+                yield f"> **Needs input.** {escape_markdown(event['text'])}"
             yield receipts.as_markdown(event)
         case "turn_end" if event["status"] != "answered":
             asks = event["text"] if event["status"] == "needs_input" else ""
             why = asks or event.get("error") or event.get("reason") or ""
-            yield f"> **{event['status'].replace('_', ' ').capitalize()}.** {escaped(why)}".rstrip()
+            yield f"> **{event['status'].replace('_', ' ').capitalize()}.** {escape_markdown(why)}".rstrip()
         case _ if aside := receipts.status_note(event):
-            yield f"> {escaped(aside)}"
+            yield f"> {escape_markdown(aside)}"
 
 
 def _fenced(text: str, language: str = "text") -> str:

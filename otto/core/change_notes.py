@@ -1,0 +1,23 @@
+"""Sentences about changed files that need a remark. Receipts, notices and undo previews share them."""
+
+from collections.abc import Sequence
+
+from otto.core.cache_folders import is_cache
+from otto.core.messages import Json
+from otto.core.text import listing, one_line
+
+
+def rebuilt_note(names: Sequence[str]) -> str:
+    shown = [one_line(name, 80) for name in sorted(names, key=is_cache)]
+    return f"Also changed, and not kept for undo as tools rebuild it: {listing(shown, 4)}."
+
+
+def run_later_note(row: Json) -> str:
+    about = f"{one_line(row['path'], 200)} ({one_line(row['kind'], 60)})"
+    if row["state"] == "set_aside":
+        copy = f" Its content is in {one_line(row['copy'], 400)}." if row.get("copy") else ""
+        return (
+            f"A command's change to {about} was set aside, as it would run later outside the sandbox.{copy}"
+        )
+    agreed = " You agreed to that." if row["state"] == "approved" else ""
+    return f"{about} changed, and can run later outside the sandbox.{agreed}"
