@@ -24,7 +24,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-class Cache:
+class CacheDatabase:
     """`name` carries the format's version, and `key` says whose it is. `resets` counts fresh starts."""
 
     def __init__(self, folder: Path, name: str, key: str, schema: str) -> None:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from otto.code import file_types
-from otto.code.cache import Cache, digest
+from otto.code.cache import CacheDatabase, digest
 from otto.code.files import Listing, batches, files_of
 from otto.code.parsers import Parsers, installed
 from otto.code.python import may_define
@@ -80,7 +80,7 @@ class Index:
         self._files = files_of(
             workspace, lambda name: file_types.is_code(name) or name == "go.mod", "code_map"
         )
-        self._cache = Cache(cache, f"map{VERSION}", key, _SCHEMA)
+        self._cache = CacheDatabase(cache, f"map{VERSION}", key, _SCHEMA)
         self._parsers = Parsers()
         self._known: dict[str, SourceFile] = {}
         self._vocabulary: set[bytes] = set()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from otto.core.errors import ConfigError
 from otto.core.text import byte_size, one_line
-from otto.storage.atomic_files import replace_private
-from otto.storage.disk_space import NO_ROOM, how_to_make_room
+from otto.storage.atomic_files import write_private_text
+from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice
 
 SIZE_LIMIT = 1024 * 1024
 BOM = "\ufeff"
@@ -74,8 +74,8 @@ def write_private(path: Path, text: str) -> None:
         if target.exists() and not target.is_file():
             raise ConfigError(f"{path}: not a regular file, so Otto can't save to it. Use a regular file.")
         target.parent.mkdir(0o700, parents=True, exist_ok=True)
-        replace_private(target, [text])
+        write_private_text(target, [text])
     except OSError as error:
-        full = error.errno in NO_ROOM
-        fix = how_to_make_room(target.parent) if full else "Check the folder's permissions and free space."
+        full = error.errno in DISK_FULL_ERRNOS
+        fix = disk_space_advice(target.parent) if full else "Check the folder's permissions and free space."
         raise ConfigError(f"{path}: can't be saved ({error.strerror}). {fix}") from None

@@ -93,7 +93,7 @@ class DocumentOutput:
         )
         file = self._turn_context.tool_environment.outputs / name
         try:
-            await asyncio.to_thread(disk.replace, file, text.encode())
+            await asyncio.to_thread(disk.write_file, file, text.encode())
         except OSError as error:
             cause = f"Can't save the document in {file.parent}: {error.strerror or error}."
             raise OttoError(f'{cause} Its text is in the session: mend that, and say "go on".') from None
@@ -134,7 +134,7 @@ def _put(folder: Path, outline: Outline, text: str) -> str:
     stem = _slug(PurePosixPath(outline.path).stem)
     files = (folder / f"{stem}{f'-{number}' * (number > 1)}.md" for number in count(1))
     file = next(file for file in files if not os.path.lexists(file))
-    disk.replace(file, text.encode())
+    disk.write_file(file, text.encode())
     return well_formed(str(file))
 
 

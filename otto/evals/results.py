@@ -63,7 +63,7 @@ class Results:
 
     def write(self, name: str, text: str) -> None:
         with _failing_as("written", self.folder / name):
-            disk.replace(self.folder / name, well_formed(text).encode())
+            disk.write_file(self.folder / name, well_formed(text).encode())
 
 
 def read_json(file: Path) -> Json:

@@ -79,7 +79,7 @@ class HostExecutor:
         return await asyncio.to_thread(find_program, program, self._environ)
 
     async def stat(self, path: Path) -> FileInfo | None:
-        return await asyncio.to_thread(disk.describe, path)
+        return await asyncio.to_thread(disk.file_info, path)
 
     async def names(self, folder: Path) -> list[str]:
         return await asyncio.to_thread(lambda: sorted(entry.name for entry in folder.iterdir()))
@@ -91,7 +91,7 @@ class HostExecutor:
             yield piece
 
     async def write(self, path: Path, data: bytes) -> None:
-        await asyncio.to_thread(disk.replace, path, data, self._reaper.clearing)
+        await asyncio.to_thread(disk.write_file, path, data, self._reaper.clearing)
 
     async def close(self) -> None:
         processes = list(self._processes)

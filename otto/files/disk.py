@@ -12,7 +12,7 @@ from pathlib import Path
 from otto.core.executor import FileInfo
 
 
-def describe(path: Path) -> FileInfo | None:
+def file_info(path: Path) -> FileInfo | None:
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -37,12 +37,12 @@ def read_at(path: Path, offset: int, size: int) -> bytes:
         return file.read(size) or b""
 
 
-def replace(
+def write_file(
     path: Path, data: bytes, clearing: Callable[[Path], AbstractContextManager[object]] = nullcontext
 ) -> None:
     """The draft exists only inside `clearing(draft)`."""
     path = Path(os.path.realpath(path))
-    existing = describe(path)
+    existing = file_info(path)
     if existing and not existing.writable:
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from otto.core.errors import StoreError
-from otto.storage.disk_space import NO_ROOM, how_to_make_room
+from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice
 
 
 @contextmanager
@@ -69,7 +69,11 @@ def _copy(file: Path, backup: Path) -> None:
             source.backup(target)
         partial.replace(backup)
     except OSError as error:
-        fix = how_to_make_room(file.parent) if error.errno in NO_ROOM else "Check its folder's permissions."
+        fix = (
+            disk_space_advice(file.parent)
+            if error.errno in DISK_FULL_ERRNOS
+            else "Check its folder's permissions."
+        )
         raise StoreError(
             f"{file} needs upgrading, and can't be backed up first ({error.strerror}). "
             f"It was left as it is. {fix}"

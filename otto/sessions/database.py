@@ -9,7 +9,7 @@ from pathlib import Path
 
 from otto.core.errors import StoreError
 from otto.sessions.backup import backed_up
-from otto.storage.disk_space import how_to_make_room, is_full
+from otto.storage.disk_space import disk_space_advice, is_full
 
 APPLICATION_ID = int.from_bytes(b"Otto")
 BUSY_SECONDS = 10.0
@@ -123,7 +123,7 @@ class Database:
             # With no room for its WAL or shared memory, SQLite gives one of the vaguer codes.
             vague = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
             if code == sqlite3.SQLITE_FULL or (vague and is_full(home)):
-                explanation = f"can't grow because the disk is full. {how_to_make_room(home)}"
+                explanation = f"can't grow because the disk is full. {disk_space_advice(home)}"
             raise StoreError(f"{self._schema.what} {self.file} {explanation}") from error
 
     def _prepare(self) -> None:

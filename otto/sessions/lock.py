@@ -6,7 +6,7 @@ from pathlib import Path
 
 from otto.core.errors import SessionBusy, StoreError
 from otto.sessions.database import primary_code
-from otto.storage.disk_space import how_to_make_room, is_full
+from otto.storage.disk_space import disk_space_advice, is_full
 
 
 class SessionLock:
@@ -43,6 +43,6 @@ class SessionLock:
 def _unusable(folder: Path) -> StoreError:
     if is_full(folder.parent):
         return StoreError(
-            f"Otto can't write in {folder}: the disk is full. {how_to_make_room(folder.parent)}"
+            f"Otto can't write in {folder}: the disk is full. {disk_space_advice(folder.parent)}"
         )
     return StoreError(f"Otto can't write in {folder}. Check its permissions and the disk's free space.")

@@ -18,7 +18,7 @@ from otto.core.text import byte_size, one_line
 from otto.sessions.lock import SessionLock
 from otto.setup.huggingface import RESUME, HuggingFaceClient, RemoteFile
 from otto.setup.llama import SUGGESTED, first_file, hub_id, shards, unusable
-from otto.storage.disk_space import NO_ROOM, how_to_make_room
+from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice
 
 DEFAULT_QUANT = "Q4_K_M"
 _PIECE_BYTES = 2**20
@@ -139,10 +139,10 @@ async def _download(
     except StoreError as error:
         raise unusable("The model can't be saved.", str(error)) from None
     except OSError as error:
-        full = error.errno in NO_ROOM
+        full = error.errno in DISK_FULL_ERRNOS
         raise unusable(
             f"The model can't be saved in {folder}: {'the disk is full' if full else error.strerror}.",
-            f"{RESUME} {how_to_make_room(folder)}" if full else f"Check that folder. {RESUME}",
+            f"{RESUME} {disk_space_advice(folder)}" if full else f"Check that folder. {RESUME}",
         ) from None
 
 
@@ -159,7 +159,7 @@ def _take_stock(files: list[RemoteFile], folder: Path) -> tuple[list[RemoteFile]
     if needed > (free := shutil.disk_usage(folder).free):
         raise unusable(
             f"The model needs {byte_size(needed)} more in {folder}, and the disk has {byte_size(free)} free.",
-            f"Choose a smaller model, or make room. {how_to_make_room(folder)}",
+            f"Choose a smaller model, or make room. {disk_space_advice(folder)}",
         )
     return missing, sum(file.size for file in files) - needed
 

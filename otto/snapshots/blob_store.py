@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from otto.snapshots import limits
-from otto.snapshots.database import NEEDED_NOW, Database, ShelfError
+from otto.snapshots.database import NEEDED_NOW, BlobDatabase, BlobStoreError
 from otto.snapshots.file_contents import FileContents
 from otto.snapshots.pending import pending_digests
 
@@ -39,7 +39,7 @@ class BlobStore:
     def __init__(self, folder: Path, cap_bytes: int = 2 * 1024**3) -> None:
         self.folder = folder
         self.cap_bytes = cap_bytes
-        self._db = Database(folder)
+        self._db = BlobDatabase(folder)
         self.files = FileContents(folder, self._db)
         self._grown = 0
         self._turn_bytes = 0
@@ -74,7 +74,7 @@ class BlobStore:
 
     def read(self, digest: str) -> bytes | None:
         """None when the content is pruned or damaged."""
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             if (data := self.read_row(digest)) is not None:
                 return data
             if file := self.files.open(digest):
@@ -87,7 +87,7 @@ class BlobStore:
         """As `read`, for content that is in the database."""
         if not self._db.exists():
             return None
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             with self._db.open() as db:
                 row = db.execute(_SMALL_CONTENT, (digest,)).fetchone()
             if row and isinstance(row[0], bytes) and digest_of(row[0]) == digest:
@@ -100,7 +100,7 @@ class BlobStore:
         """Whether the content is there, and sound."""
         if self.read_row(digest) is not None:
             return True
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             if file := self.files.open(digest):
                 file.close()
                 return True
@@ -182,7 +182,7 @@ class BlobStore:
 
     def has_watched(self, root: Path, folder: Path) -> bool:
         """Whether a session in `root` has really recorded changes here, with `folder` among its own."""
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             return self._db.exists() and bool(self._label(_watched(root, folder)))
         return False
 
@@ -196,7 +196,7 @@ class BlobStore:
         self._grown = 0
         if not self._db.exists():
             return
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             expiry = time.time_ns() - limits.KEPT_DAYS * _DAY_SECONDS * 10**9
             # An observer relies on content that is already here without marking it as needed.
             old = list(self.unneeded_since(expiry))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from otto.core.text import byte_size
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore, digest_of
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.file_contents import open_file, open_own_file
 from otto.snapshots.tree import File, stamp_of
 
@@ -60,7 +60,7 @@ def digest_at(blob_store: BlobStore, path: str, mode: int, folder: int | None = 
     if stat.S_ISLNK(mode):
         target = read_content(path, mode, 0, folder)
         return None if target is None else digest_of(target)
-    with suppress(OSError, ShelfError), open_own_file(path, folder) as file:
+    with suppress(OSError, BlobStoreError), open_own_file(path, folder) as file:
         if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             return blob_store.files.digest(file)
     return None
@@ -106,7 +106,7 @@ def keep_now(
         raise NotKept("it can't be read") from None
     except OSError as error:
         raise NotKept(error.strerror or str(error)) from None
-    except ShelfError as error:
+    except BlobStoreError as error:
         raise NotKept(f"the undo store can't be written: {error}") from None
     raise NotKept(f"there is no room for a copy of {byte_size(status.st_size)} {blob_store.limited_by()}")
 
@@ -135,7 +135,7 @@ class BatchWriter:
         try:
             if batch:
                 self._blob_store.put(batch)
-        except ShelfError as error:
+        except BlobStoreError as error:
             self.trouble = str(error)
 
 

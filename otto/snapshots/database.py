@@ -29,11 +29,11 @@ COMMIT;
 """
 
 
-class ShelfError(Exception):
+class BlobStoreError(Exception):
     """The store can't be used just now."""
 
 
-class Database:
+class BlobDatabase:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._file = folder / FILE_NAME
@@ -67,7 +67,7 @@ class Database:
             try:
                 yield self._connection()
             except OSError as error:
-                raise ShelfError(error.strerror or str(error)) from error
+                raise BlobStoreError(error.strerror or str(error)) from error
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                     self.close()
@@ -75,7 +75,7 @@ class Database:
                         self._file.replace(self._file.with_suffix(".damaged"))
                         for suffix in (".db-wal", ".db-shm"):
                             self._file.with_suffix(suffix).unlink(missing_ok=True)
-                raise ShelfError(str(error)) from error
+                raise BlobStoreError(str(error)) from error
 
     def _connection(self) -> sqlite3.Connection:
         # An open connection would go on writing to a file that the person has deleted.

@@ -11,7 +11,7 @@ from otto.core.messages import Json
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.file_contents import open_file
 from otto.snapshots.restore_plan import OPEN
 from otto.snapshots.safe_path import DirEntryHandle, set_mode
@@ -57,7 +57,7 @@ def _content(blob_store: BlobStore, digest: str) -> BinaryIO:
     if (data := blob_store.read_row(digest)) is not None:
         return io.BytesIO(data)
     if not (file := blob_store.files.open(digest)):
-        raise ShelfError(PRUNED)
+        raise BlobStoreError(PRUNED)
     file.seek(0)
     return file
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.snapshots import limits
-from otto.snapshots.database import NEEDED_NOW, Database
+from otto.snapshots.database import NEEDED_NOW, BlobDatabase
 from otto.snapshots.locked_paths import opened
 from otto.snapshots.system_calls import clone
 
@@ -58,7 +58,7 @@ class FileContents:
     and a link becomes a copy before Otto lets anything write to its file.
     """
 
-    def __init__(self, store: Path, db: Database) -> None:
+    def __init__(self, store: Path, db: BlobDatabase) -> None:
         self.folder = store / FOLDER_NAME
         self._db = db
 

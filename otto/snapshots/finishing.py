@@ -10,7 +10,7 @@ from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at, status_of
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import in_order, is_folder, same, spell
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.differences import state_of
 from otto.snapshots.ignore import IgnoredPaths
 from otto.snapshots.pending import Pending
@@ -49,7 +49,7 @@ class Finisher:
 
     def note_commits(self, changes: list[Json]) -> None:
         if commits := list(new_commits(changes, self._turn_began)):
-            with suppress(ShelfError):
+            with suppress(BlobStoreError):
                 self._blob_store.note_commits(commits)
 
     def finish(self, watch: CallChanges, *, by_command: bool) -> CallChanges:
@@ -93,7 +93,7 @@ class Finisher:
                 self._noted = True
             sides = (item[side] for item in changes for side in ("before", "after"))
             gone = self._blob_store.need(side["digest"] for side in sides if side and side["digest"])
-        except ShelfError as error:
+        except BlobStoreError as error:
             return [f"Copies of files can't be saved ({one_line(str(error))}), so undo may not be possible."]
         gone.add("")
         if not (names := [item["path"] for item in lost if (item["before"]["digest"] or "") in gone]):

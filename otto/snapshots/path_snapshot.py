@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, NotKept, keep_now, status_of
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.differences import Pairs
 from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree import MODE, File, stamp_of
@@ -36,7 +36,7 @@ class PathSnapshot:
                 self._add(bounds.root / given)
             except (OSError, ValueError):
                 self.missed.add(str(given))
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             blob_store.need(file[1] for file in self._before.values() if file and file[1])
 
     def unkept(self) -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.other_ottos import is_any_call_running
 from otto.snapshots.pending import digests_in, pending_digests
 
@@ -24,7 +24,7 @@ def forget(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]
         try:
             if blob_store.exists():
                 _forget(blob_store, digests, workspaces, keep)
-        except ShelfError as error:
+        except BlobStoreError as error:
             raise OSError(errno.EIO, str(error), str(folder)) from error
 
 

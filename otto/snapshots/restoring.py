@@ -14,7 +14,7 @@ from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.blob_writer import NotKept, keep_now
 from otto.snapshots.change_format import change, is_folder, net
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.drafts import PRUNED, overwrite, write_draft
 from otto.snapshots.locked_paths import opened
 from otto.snapshots.restore_plan import OPEN, Force, RestorePlan, RestoreStep, Side, is_disposable
@@ -90,7 +90,7 @@ class _Run:
             try:
                 if path not in self.failed:
                     act(path, step)
-            except (OSError, NotKept, ShelfError, ValueError) as error:
+            except (OSError, NotKept, BlobStoreError, ValueError) as error:
                 reason = getattr(error, "strerror", None) or str(error)
                 self.failed[path] = step._replace(conflict="failed", reason=reason)
 
@@ -213,7 +213,7 @@ class _Run:
 
     def _require(self, wanted: Json) -> None:
         if not self._blob_store.has(wanted["digest"]):
-            raise ShelfError(PRUNED)
+            raise BlobStoreError(PRUNED)
 
     def _place(self, path: Path) -> tuple[Path, tuple[str, ...]]:
         place = self._bounds.split(path)

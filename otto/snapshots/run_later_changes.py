@@ -11,7 +11,7 @@ from otto.core.messages import Json
 from otto.files.run_later import RunLater
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net, real_name
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.git_queries import git_output
 from otto.snapshots.repositories import runs_a_program, split_repository
 
@@ -73,7 +73,7 @@ def _is_checked_out(
     elif committed is not None or git("cat-file", "-e", f"HEAD@{{1}}:{name}") is None:
         return False
     commit = git("rev-list", "-1", "HEAD", "--", name)
-    with suppress(ShelfError):
+    with suppress(BlobStoreError):
         return commit is not None and not blob_store.has_committed(commit.decode().strip())
     return False
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from otto.snapshots import limits, tree
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.blob_writer import BatchWriter, read_content
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.scope import TrackedScope
 from otto.snapshots.tree import MODE, SIZE, TICK_NS, Folder, Stamp, Tree, is_fresh
 from otto.snapshots.tree_listing import TooLarge, TreeListing
@@ -88,7 +88,7 @@ class Scanner:
         try:
             if (epoch := self._blob_store.epoch()) != old.epoch:
                 gone = self._blob_store.need(filter(None, (d for f in old.tree.values() for d in f.digests)))
-        except ShelfError as error:
+        except BlobStoreError as error:
             epoch, trouble = None, str(error)
         # There may be room by now for what an earlier Otto couldn't keep.
         again: set[str | None] = {*gone} if self._latest else {*gone, None}
@@ -109,7 +109,7 @@ class Scanner:
     def save(self) -> None:
         """Store the latest snapshot, so that the next process reads only what has changed."""
         if self._latest and self._latest.tree != self._saved:
-            with suppress(ShelfError):
+            with suppress(BlobStoreError):
                 self._blob_store.save_index(self._name, self._bounds.root, tree.dump(self._latest.tree))
                 self._saved = self._latest.tree
         self.save_patch()
@@ -117,18 +117,18 @@ class Scanner:
     def save_patch(self) -> None:
         """A cheap way to keep what is saved up to date."""
         if self._latest and self._saved:
-            with suppress(ShelfError):
+            with suppress(BlobStoreError):
                 self._blob_store.save_patch(self._name, tree.patch(self._saved, self._latest.tree))
 
     def saved(self) -> Snapshot:
         """The snapshot that was last saved, by any process. Its tree is empty if there is none."""
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             if base := self._stored().tree:
                 return Snapshot(tree.patched(base, self._blob_store.patch(self._name)), time.time_ns())
         return Snapshot({})
 
     def _stored(self) -> Snapshot:
-        with suppress(ShelfError):
+        with suppress(BlobStoreError):
             self._saved = tree.load(self._blob_store.index(self._name) or b"")
         return Snapshot(self._saved or {})
 
@@ -183,7 +183,7 @@ class Scanner:
     def _keep_large(self, path: str, stamp: Stamp, room: int) -> str | None:
         """A clone needs no room. Git's packs are never written to, so a hard link for the call will do."""
         if stamp[SIZE] > limits.FILE_BYTES and "/.git/" not in path:
-            with suppress(OSError, ShelfError):
+            with suppress(OSError, BlobStoreError):
                 return self._blob_store.keep_file(path, room, leaving=False)
         return None
 

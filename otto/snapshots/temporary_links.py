@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.tree import MODIFIED, SIZE, Stamp
 
 
@@ -26,7 +26,7 @@ class Loans:
 
     def keep(self, path: str, stamp: Stamp) -> str | None:
         """Keep for good the file that was at a path, if it is still as `stamp` says. Returns its digest."""
-        with suppress(KeyError, OSError, ShelfError):
+        with suppress(KeyError, OSError, BlobStoreError):
             status = self._links[path].lstat()
             if (status.st_size, status.st_mtime_ns) == (stamp[SIZE], stamp[MODIFIED]):
                 return self._blob_store.keep_file(str(self._links[path]), 0, leaving=True)

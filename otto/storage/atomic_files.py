@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def replace_private(target: Path, pieces: Iterable[str]) -> None:
+def write_private_text(target: Path, pieces: Iterable[str]) -> None:
     """The file appears whole or not at all, readable by its owner alone. Raises `OSError`."""
     draft = target.with_name(f".otto-{os.urandom(6).hex()}")
     unnamed = _open_unnamed(target.parent)

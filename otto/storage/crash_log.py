@@ -6,7 +6,7 @@ import time
 import traceback
 from pathlib import Path
 
-from otto.storage.disk_space import NO_ROOM, how_to_make_room, is_full
+from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice, is_full
 
 # These come from the machine, wherever they are met, and are no bug to report.
 _DISK = {
@@ -21,7 +21,11 @@ def report(error: BaseException, folder: Path) -> str:
     """Exception messages and locals can hold keys, so only types and frames are written."""
     if isinstance(error, OSError) and error.errno in _DISK:
         home = folder.parent
-        fix = how_to_make_room(home) if error.errno in NO_ROOM and is_full(home) else _DISK[error.errno]
+        fix = (
+            disk_space_advice(home)
+            if error.errno in DISK_FULL_ERRNOS and is_full(home)
+            else _DISK[error.errno]
+        )
         return f"A file can't be written ({os.strerror(error.errno)}). {fix}"
     lines = [time.strftime("%Y-%m-%d %H:%M:%S\n")]
     chain: list[BaseException] = [error]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from otto.core.text import byte_size
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
 _FULL_BYTES = 1024 * 1024
 _WORTH_FREEING_BYTES = 100 * 1024 * 1024
@@ -41,7 +41,7 @@ def is_full(folder: Path) -> bool:
         return False
 
 
-def how_to_make_room(folder: Path) -> str:
+def disk_space_advice(folder: Path) -> str:
     """The largest things in the Otto home that holds `folder` and how to free each, in whole sentences."""
     home = next((one for one in (folder, *folder.parents) if os.path.lexists(one / "otto.db")), None)
     if home is None:

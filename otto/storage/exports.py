@@ -7,7 +7,7 @@ from pathlib import Path
 
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
-from otto.storage.atomic_files import replace_private
+from otto.storage.atomic_files import write_private_text
 
 _OPENING_BYTES = 200
 
@@ -24,7 +24,7 @@ def save_export(file: Path, format_name: str, what: str, pieces: Iterable[str]) 
         target = Path(os.path.realpath(file))
         if target.exists() and not _is_replaceable(target, format_name):
             raise ConfigError(f"{name} exists and is not {what}. Choose another name, or remove it.")
-        replace_private(target, pieces)
+        write_private_text(target, pieces)
     except OSError as error:
         raise ConfigError(
             f"{name} can't be written ({error.strerror}). Check its folder, permissions and free space."

@@ -8,7 +8,7 @@ import pytest
 
 from otto.snapshots import BlobStore
 from otto.snapshots.blob_store import digest_of
-from otto.snapshots.database import FILE_NAME, ShelfError
+from otto.snapshots.database import FILE_NAME, BlobStoreError
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_damaged_content_reads_as_none_and_can_be_put_again(blob_store):
 def test_a_ruined_file_is_set_aside(blob_store):
     blob_store.folder.mkdir()
     (blob_store.folder / FILE_NAME).write_bytes(b"not a database" * 100)
-    with suppress(ShelfError):
+    with suppress(BlobStoreError):
         put(blob_store, b"first")
     assert blob_store.read(put(blob_store, b"second")) == b"second"
 

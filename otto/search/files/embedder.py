@@ -9,7 +9,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from otto.code.cache import Cache
+from otto.code.cache import CacheDatabase
 from otto.core.errors import OttoError
 from otto.search.chunking import unhumped
 from otto.search.files import store
@@ -31,7 +31,7 @@ Source = Callable[[], Awaitable[Embedder | None]]
 class FileEmbedder:
     """One embedder's life, which its first failure ends. `trouble` then says why."""
 
-    def __init__(self, cache: Cache, source: Source, session: str) -> None:
+    def __init__(self, cache: CacheDatabase, source: Source, session: str) -> None:
         self.trouble = ""
         self._cache = cache
         self._source = source

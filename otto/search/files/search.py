@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from otto.code.cache import Cache
+from otto.code.cache import CacheDatabase
 from otto.code.file_types import indexable, is_aside
 from otto.code.files import Listing, batches, files_of
 from otto.files.paths import Workspace, slashed
@@ -49,7 +49,7 @@ class FileSearch:
         self.secrets: Collection[str] = ()
         self._root = slashed(workspace.root)
         self._files = files_of(workspace, indexable(), "rag")
-        self._cache = Cache(cache, store.NAME, key, store.SCHEMA)
+        self._cache = CacheDatabase(cache, store.NAME, key, store.SCHEMA)
         self._session = session
         self._lock = asyncio.Lock()
         self._task: asyncio.Task[None] | None = None

@@ -20,7 +20,7 @@ from otto.core.errors import ConfigError
 from otto.core.text import byte_size, one_line
 from otto.sessions.database import primary_code
 from otto.setup.doctor.finding import Check, Finding
-from otto.storage.disk_space import how_to_make_room
+from otto.storage.disk_space import disk_space_advice
 
 LOW_BYTES = 500 * 2**20
 FULL_BYTES = 10 * 2**20
@@ -112,4 +112,4 @@ def _space(folder: Path) -> Finding:
     if free >= LOW_BYTES:
         return check.ok(byte_size(free))
     report = check.fail if free < FULL_BYTES else check.warn
-    return report(f"Only {byte_size(free)} is left.", how_to_make_room(folder))
+    return report(f"Only {byte_size(free)} is left.", disk_space_advice(folder))

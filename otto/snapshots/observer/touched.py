@@ -12,7 +12,7 @@ from otto.core.messages import Json
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, NotKept, digest_at, keep_now, status_of
-from otto.snapshots.database import ShelfError
+from otto.snapshots.database import BlobStoreError
 from otto.snapshots.differences import Pairs, changes_of, state_of
 from otto.snapshots.file_clock import wait_for_file_clock
 from otto.snapshots.locked_paths import opened
@@ -281,7 +281,7 @@ class TouchedFiles:
             if not (is_open or path in in_progress):
                 continue
             kept = after is None
-            with suppress(NotKept, OSError, ShelfError):
+            with suppress(NotKept, OSError, BlobStoreError):
                 if after and is_open:
                     after, kept = self._keep_open_file(path, after)
             with suppress(OSError):
