@@ -1,4 +1,4 @@
-"""A SQLite file for what can be computed again. Damage costs time, and never an answer."""
+"""A SQLite file for data that can be computed again. A damaged file is deleted and rebuilt."""
 
 import asyncio
 import hashlib
@@ -11,11 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from otto.storage.sqlite import enable_wal, is_busy, open_database, remove_wal_files
+
 FILE_BYTES = 512 * 1024**2
 FOLDER_BYTES = 1024**3
 KEPT_DAYS = 30
 
 _BUSY_SECONDS = 5.0
+_ATTEMPTS_ON_DISK = 2
 
 T = TypeVar("T")
 
@@ -25,7 +28,11 @@ def digest(data: bytes) -> str:
 
 
 class CacheDatabase:
-    """`name` carries the format's version, and `key` says whose it is. `resets` counts fresh starts."""
+    """One cache file, used on a thread of its own.
+
+    `name` includes the version of the format, and `key` identifies the workspace. `resets` counts the
+    errors after which the cache was opened again, so a caller can tell that it may have been emptied.
+    """
 
     def __init__(self, folder: Path, name: str, key: str, schema: str) -> None:
         self.resets = 0
@@ -35,7 +42,7 @@ class CacheDatabase:
         self._thread = ThreadPoolExecutor(1, "otto-code")
 
     async def run(self, job: Callable[[sqlite3.Connection], T]) -> T:
-        """The job may be run again, on an empty database."""
+        """Run `job` in a transaction. After an error it is run again, possibly on an empty database."""
         return await asyncio.wrap_future(self._thread.submit(self._run, job))
 
     async def close(self) -> None:
@@ -44,33 +51,35 @@ class CacheDatabase:
         await asyncio.wrap_future(closed)
 
     def _run(self, job: Callable[[sqlite3.Connection], T]) -> T:
-        for _ in range(2):
+        for _ in range(_ATTEMPTS_ON_DISK):
             try:
                 with self._db or self._open() as db:
                     return job(db)
             except (sqlite3.Error, OSError) as error:
                 self._close()
                 self.resets += 1
-                # A file that another process holds is sound.
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                # A file that another process has locked is not damaged.
+                if not is_busy(error):
                     _remove(self._file)
         with self._connect(":memory:") as db:
             return job(db)
 
     def _open(self) -> sqlite3.Connection:
         self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        _prune(self._file)
+        _prune_folder(self._file)
         db = self._connect(self._file)
         os.utime(self._file)
         return db
 
     def _connect(self, file: Path | str) -> sqlite3.Connection:
-        self._db = sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level="IMMEDIATE")
-        # SQLite doesn't wait for another process that is changing the mode too, and either will do.
-        with suppress(sqlite3.OperationalError):
-            self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.executescript(f"PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE; {self._schema}; COMMIT")
+        self._db = open_database(file, self._prepare, busy_seconds=_BUSY_SECONDS, isolation_level="IMMEDIATE")
         return self._db
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        # A cache works in either journal mode, so it doesn't wait for another process that is switching.
+        with suppress(sqlite3.OperationalError):
+            enable_wal(db, wait_seconds=0)
+        db.executescript(f"PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE; {self._schema}; COMMIT")
 
     def _close(self) -> None:
         if self._db:
@@ -78,23 +87,27 @@ class CacheDatabase:
             self._db = None
 
 
-def _prune(own: Path) -> None:
-    """The files used longest ago go first."""
-    found = []
-    for file in own.parent.glob("*.db"):
+def _prune_folder(current: Path) -> None:
+    """Delete the caches beside `current` that are too old or don't fit, least recently used first.
+
+    `current` itself is deleted only if it is over the limit for one file.
+    """
+    statuses: dict[Path, os.stat_result] = {}
+    for file in current.parent.glob("*.db"):
         with suppress(OSError):
-            status = file.stat()
-            found.append((file == own, status.st_mtime, status.st_size, file))
+            statuses[file] = file.stat()
     total = 0
-    for is_own, used, size, file in sorted(found, reverse=True):
-        spare = total + size > FOLDER_BYTES or time.time() - used > KEPT_DAYS * 86400
-        if size > FILE_BYTES or (spare and not is_own):
+    for file in sorted(statuses, key=lambda file: (file == current, statuses[file].st_mtime), reverse=True):
+        size = statuses[file].st_size
+        is_expired = time.time() - statuses[file].st_mtime > KEPT_DAYS * 86400
+        is_surplus = file != current and (is_expired or total + size > FOLDER_BYTES)
+        if size > FILE_BYTES or is_surplus:
             _remove(file)
         else:
             total += size
 
 
 def _remove(file: Path) -> None:
-    for end in ("", "-wal", "-shm"):
-        with suppress(OSError):
-            file.with_name(file.name + end).unlink()
+    with suppress(OSError):
+        file.unlink()
+    remove_wal_files(file)

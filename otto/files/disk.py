@@ -1,4 +1,4 @@
-"""Blocking file operations on the host."""
+"""Reading and writing the user's files on this machine. Every function blocks."""
 
 import errno
 import os
@@ -6,13 +6,16 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from io import FileIO
 from pathlib import Path
 
 from otto.core.executor import FileInfo
+from otto.storage.atomic_files import write_atomically
 
 
 def file_info(path: Path) -> FileInfo | None:
+    """The kind, size and permissions of what is at `path`, or None if nothing is there."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -30,7 +33,8 @@ def file_info(path: Path) -> FileInfo | None:
 
 
 def read_at(path: Path, offset: int, size: int) -> bytes:
-    # A pipe put in the file's place must not hang the thread.
+    """Read at most `size` bytes, starting at `offset`."""
+    # If the file has been replaced by a pipe, opening it must not block the thread.
     flag = getattr(os, "O_NONBLOCK", 0)
     with FileIO(path, opener=lambda name, flags: os.open(name, flags | flag)) as file:
         file.seek(offset)
@@ -38,29 +42,24 @@ def read_at(path: Path, offset: int, size: int) -> bytes:
 
 
 def write_file(
-    path: Path, data: bytes, clearing: Callable[[Path], AbstractContextManager[object]] = nullcontext
+    path: Path, data: bytes, cleanup_on_kill: Callable[[Path], AbstractContextManager[object]] = nullcontext
 ) -> None:
-    """The draft exists only inside `clearing(draft)`."""
+    """Replace or create a file atomically. An existing file keeps its mode and its owner.
+
+    The temporary file exists only inside `cleanup_on_kill(temporary)`, which can arrange for it to be
+    deleted if Otto is killed.
+    """
     path = Path(os.path.realpath(path))
     existing = file_info(path)
     if existing and not existing.writable:
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".otto-{os.urandom(6).hex()}.tmp")
-    mode = 0o600 if existing else 0o666
-    with clearing(draft):
-        try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if existing:
-                _copy_attributes(path, draft)
-            draft.replace(path)
-        except BaseException:
-            with suppress(OSError):
-                draft.unlink()
-            raise
+    temporary = path.with_name(f".otto-{os.urandom(6).hex()}.tmp")
+    with cleanup_on_kill(temporary):
+        if existing:
+            write_atomically(path, [data], temporary=temporary, before_rename=partial(_copy_attributes, path))
+        else:
+            write_atomically(path, [data], temporary=temporary, mode=0o666)
 
 
 def _copy_attributes(source: Path, target: Path) -> None:

@@ -11,7 +11,7 @@ from otto.sessions.leftovers import Leftovers, digests_in
 from otto.sessions.store import SessionStore, Summary
 from otto.snapshots.pending import discard, pending_files
 from otto.snapshots.removal import forget
-from otto.storage.atomic_files import remove_tree
+from otto.storage.folders import remove_tree
 
 
 def delete_session(home: Home, store: SessionStore, session: str) -> None:

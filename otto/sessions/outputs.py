@@ -9,7 +9,7 @@ from pathlib import Path
 
 from otto.sessions.rows import BODY
 from otto.sessions.spans import Unheld
-from otto.storage.atomic_files import remove_tree
+from otto.storage.folders import remove_tree
 
 
 def remove_outputs(

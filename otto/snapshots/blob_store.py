@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from otto.snapshots import limits
-from otto.snapshots.database import NEEDED_NOW, BlobDatabase, BlobStoreError
+from otto.snapshots.database import UPSERT_ITEM, BlobDatabase, BlobStoreError
 from otto.snapshots.file_contents import FileContents
 from otto.snapshots.pending import pending_digests
 
@@ -110,7 +110,7 @@ class BlobStore:
         with self._db.writing() as db:
             now = time.time_ns()
             for digest, data in contents.items():
-                db.execute(NEEDED_NOW, (digest, len(data), now))
+                db.execute(UPSERT_ITEM, (digest, len(data), now))
                 added = "INSERT OR IGNORE INTO contents SELECT id, ? FROM items WHERE digest = ?"
                 if db.execute(added, (data, digest)).rowcount:
                     self._count(len(data) + _OVERHEAD)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.snapshots import limits
-from otto.snapshots.database import NEEDED_NOW, BlobDatabase
+from otto.snapshots.database import UPSERT_ITEM, BlobDatabase
 from otto.snapshots.locked_paths import opened
 from otto.snapshots.system_calls import clone
 
@@ -164,7 +164,7 @@ class FileContents:
     def _mark(self, digest: str, size: int, shared: bool | None) -> None:
         """Write the content's rows. With None, a row that is there keeps its `shared`."""
         with self._db.writing() as db:
-            db.execute(NEEDED_NOW, (digest, size, time.time_ns()))
+            db.execute(UPSERT_ITEM, (digest, size, time.time_ns()))
             verb = "INSERT OR IGNORE" if shared is None else "INSERT OR REPLACE"
             db.execute(f"{verb} INTO files SELECT id, ? FROM items WHERE digest = ?", (bool(shared), digest))
 

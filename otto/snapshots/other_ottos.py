@@ -15,6 +15,7 @@ from typing import NamedTuple
 from otto.core.messages import Json
 from otto.core.written_paths import NamedWrites, WrittenPath, joined
 from otto.snapshots.pending import pending_files, read_pending
+from otto.storage.atomic_files import write_atomically
 
 VERSION = 1
 
@@ -56,9 +57,9 @@ class Neighbours:
                 self._store.mkdir(0o700, exist_ok=True)
                 self._folder.mkdir(0o700, exist_ok=True)
                 self._remove_old_lists()
-            draft = self._folder / f"{self._name}.draft"
-            draft.write_text(json.dumps(about), "ascii")
-            draft.replace(self._folder / f"{self._name}.json")
+            write_atomically(
+                self._folder / f"{self._name}.json", [json.dumps(about).encode()], mode=0o666, sync=False
+            )
             self._announced = True
 
     def leave(self) -> None:

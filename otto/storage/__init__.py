@@ -1,1 +1,1 @@
-"""SQLite files, locks and atomic writes."""
+"""Low-level storage that the other packages share: SQLite files, locks and atomic writes."""

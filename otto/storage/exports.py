@@ -1,4 +1,4 @@
-"""The one rule for a file that the person names for Otto to write: only an earlier export is replaced."""
+"""Saving an export to a path that the user names, without overwriting a file of another kind."""
 
 import os
 import re
@@ -9,13 +9,14 @@ from otto.core.errors import ConfigError
 from otto.core.text import one_line
 from otto.storage.atomic_files import write_private_text
 
-_OPENING_BYTES = 200
+_HEADER_BYTES = 200
 
 
-def save_export(file: Path, format_name: str, what: str, pieces: Iterable[str]) -> None:
-    """Write a new file, or replace an empty one or an export that opens with the same `format_name`.
+def save_export(file: Path, format_name: str, description: str, pieces: Iterable[str]) -> None:
+    """Write `file` atomically, so that only its owner can read it. Raises `ConfigError`.
 
-    `what` names such an export in an error. The file appears whole or not at all, for its owner alone.
+    An existing file is replaced only if it is empty, or is an earlier export with the same `format_name`.
+    `description` is a noun phrase for this kind of export, and is used in the error.
     """
     name = one_line(str(file), 500)
     if "\0" in str(file):
@@ -23,7 +24,7 @@ def save_export(file: Path, format_name: str, what: str, pieces: Iterable[str]) 
     try:
         target = Path(os.path.realpath(file))
         if target.exists() and not _is_replaceable(target, format_name):
-            raise ConfigError(f"{name} exists and is not {what}. Choose another name, or remove it.")
+            raise ConfigError(f"{name} exists and is not {description}. Choose another name, or remove it.")
         write_private_text(target, pieces)
     except OSError as error:
         raise ConfigError(
@@ -35,7 +36,8 @@ def _is_replaceable(file: Path, format_name: str) -> bool:
     if not file.is_file():
         return False
     with file.open("rb") as stream:
-        opening = stream.read(_OPENING_BYTES).decode("utf-8-sig", "replace")
+        header = stream.read(_HEADER_BYTES).decode("utf-8-sig", "replace")
     name = re.escape(format_name)
-    as_json, as_markdown = rf'\s*\{{\s*"format"\s*:\s*"{name}"', f"<!-- {name} -->"
-    return not opening or bool(re.match(f"{as_json}|{as_markdown}", opening))
+    json_header = rf'\s*\{{\s*"format"\s*:\s*"{name}"'
+    markdown_header = f"<!-- {name} -->"
+    return not header or bool(re.match(f"{json_header}|{markdown_header}", header))

@@ -18,9 +18,9 @@ from otto.config.routes import load_routes
 from otto.config.settings import load_settings
 from otto.core.errors import ConfigError
 from otto.core.text import byte_size, one_line
-from otto.sessions.database import primary_code
 from otto.setup.doctor.finding import Check, Finding
 from otto.storage.disk_space import disk_space_advice
+from otto.storage.sqlite import primary_code
 
 LOW_BYTES = 500 * 2**20
 FULL_BYTES = 10 * 2**20
