@@ -18,7 +18,7 @@ from otto.core.models import Usage
 from otto.core.text import byte_size
 from otto.sessions.archive import Archive
 from otto.sessions.store import SessionStore, Summary
-from otto.tui.session_browser.screen import PAGE, BrowserScreen
+from otto.tui.session_browser.screen import MIN_BATCH_SIZE, SessionBrowserScreen
 from tests.support.chat import open_chat
 from tests.support.vendor import FakeVendor
 from tests.support.world import World
@@ -109,7 +109,7 @@ async def drawn(app, act, ready):
 
 
 async def browse(chat, workspace):
-    app, browser = chat.app, BrowserScreen(chat.app.link, workspace, None)
+    app, browser = chat.app, SessionBrowserScreen(chat.app.link, workspace, None)
     times = {"opens": await drawn(app, lambda: app.push_screen(browser), lambda: browser._list.results)}
     for name, text in SEARCHES.items():
         await asyncio.sleep(0.3)
@@ -145,9 +145,12 @@ def main():
         with closing(SessionStore(file, world.home / "locks")) as store:
             entries = fill(store, arguments.sessions, world.workspace)
             print(f"{store.count():,} sessions, {entries:,} entries, {byte_size(file.stat().st_size)}")
-            report("Store: first page", [timed(store.recent, world.workspace, PAGE) for _ in runs])
+            report("Store: first page", [timed(store.recent, world.workspace, MIN_BATCH_SIZE) for _ in runs])
             for name, text in SEARCHES.items():
-                report(f"Store: {name}", [timed(store.search, text, world.workspace, PAGE) for _ in runs])
+                report(
+                    f"Store: {name}",
+                    [timed(store.search, text, world.workspace, MIN_BATCH_SIZE) for _ in runs],
+                )
             asyncio.run(on_screen(world, arguments.runs))
             print(f"Deleting one session: {timed(store.delete, store.recent(None, 1)[0].id):.1f} s")
 

@@ -12,8 +12,8 @@ from typing import Any
 import click
 
 from otto import __version__
-from otto.cli.completion import completion, seats, session_ids
-from otto.cli.flags import FOLDER, current_folder, session_flags, to_model, to_options
+from otto.cli.completion import complete_seat, complete_session_id, completion
+from otto.cli.flags import FOLDER, build_options, current_folder, parse_model, session_flags
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _EDITOR_FLAGS = ("model", "permissions", "no_verify", "trust", "max_calls", "max_cost")
@@ -71,7 +71,7 @@ def tui(**flags: Any) -> None:
     """Open the full-screen chat."""
     from otto.cli.tui import open_chat
 
-    open_chat(to_options(flags, attended=True))
+    open_chat(build_options(flags, attended=True))
 
 
 @otto.command()
@@ -81,7 +81,7 @@ def chat(plain: bool, **flags: Any) -> None:
     """Chat at a plain prompt, in the terminal's own scrollback."""
     from otto.cli.tui import open_plain_chat
 
-    open_plain_chat(to_options(flags, attended=True), plain=plain)
+    open_plain_chat(build_options(flags, attended=True), plain=plain)
 
 
 @otto.command()
@@ -93,7 +93,7 @@ def acp(context: click.Context, /, **flags: Any) -> None:
 
     # The editor names the folder and the session. Every other flag has the value that `otto` gave it.
     assert context.parent
-    serve(to_options(context.parent.params | flags, attended=True))
+    serve(build_options(context.parent.params | flags, attended=True))
 
 
 acp.params = [parameter for parameter in acp.params if parameter.name in _EDITOR_FLAGS]
@@ -105,7 +105,7 @@ def setup(**flags: Any) -> None:
     """Set up keys, local models and seats, then chat."""
     from otto.cli.tui import open_chat
 
-    open_chat(to_options(flags, attended=True), setup=True)
+    open_chat(build_options(flags, attended=True), setup=True)
 
 
 @otto.command()
@@ -124,7 +124,7 @@ def run(prompt: str, as_json: bool, stdin: bool | None, **flags: Any) -> None:
     """
     from otto.cli.run import run_turn
 
-    sys.exit(run_turn(prompt, to_options(flags, attended=False), as_json, stdin))
+    sys.exit(run_turn(prompt, build_options(flags, attended=False), as_json, stdin))
 
 
 @otto.command()
@@ -137,7 +137,7 @@ def doctor(as_json: bool) -> None:
 
 
 @otto.command()
-@click.argument("seat", required=False, shell_complete=seats)
+@click.argument("seat", required=False, shell_complete=complete_seat)
 @click.option("--pin", multiple=True, metavar="ENDPOINT:MODEL", help="Pin SEAT. Repeat for an ordered list.")
 @click.option("--unpin", is_flag=True, help="Let Otto fill SEAT again.")
 @click.option("--accept", multiple=True, metavar="ENDPOINT", help="Let this vendor see conversations.")
@@ -154,8 +154,8 @@ def route(seat: str | None, pin: tuple[str, ...], unpin: bool, as_json: bool, **
     if flags["export_to"] or flags["import_from"]:
         reports.move_outcomes(flags["export_to"], flags["import_from"], as_json)
     else:
-        pins = [to_model(model) for model in pin] if pin or unpin else None
-        reports.route(seat, pins, flags["accept"], flags["model"] and to_model(flags["model"]), as_json)
+        pins = [parse_model(model) for model in pin] if pin or unpin else None
+        reports.route(seat, pins, flags["accept"], flags["model"] and parse_model(flags["model"]), as_json)
 
 
 @otto.command()
@@ -171,7 +171,9 @@ def models(search: tuple[str, ...], refresh: bool, as_json: bool) -> None:
 
 @otto.command()
 @click.option("--days", type=click.IntRange(1, 36500), metavar="N", help="Only the last N days.")
-@click.option("--session", metavar="ID|PREFIX|last", shell_complete=session_ids, help="Only this session.")
+@click.option(
+    "--session", metavar="ID|PREFIX|last", shell_complete=complete_session_id, help="Only this session."
+)
 @_json
 def usage(days: int | None, session: str | None, as_json: bool) -> None:
     """Chart tokens and cost by model, seat, tool, session and day."""
@@ -181,7 +183,7 @@ def usage(days: int | None, session: str | None, as_json: bool) -> None:
 
 
 @otto.command()
-@click.argument("session", metavar="[ID]", default="last", shell_complete=session_ids)
+@click.argument("session", metavar="[ID]", default="last", shell_complete=complete_session_id)
 @click.option("--redo", is_flag=True, help="Bring back what the last undo took.")
 @click.option("-y", "--yes", is_flag=True, help="Skip the preview. Files edited since are still left alone.")
 @click.option("--force", is_flag=True, help="Overwrite files that were edited since.")
@@ -201,14 +203,14 @@ def undo(
     if force and keep:
         raise click.UsageError("Give --force or --keep, not both.")
 
-    from otto.cli.undo import Undo
+    from otto.cli.undo import UndoCommand
     from otto.core.options import Options
     from otto.runtime.undo import Conflicts
 
     chosen = flags["workspace"]
     options = Options(chosen or current_folder(), bool(chosen), flags["add_dir"], resume=session)
     conflicts: Conflicts = "overwrite" if force else "uncertain" if uncertain else "keep" if keep else None
-    command = Undo("redo" if redo else "undo", yes, conflicts, as_json)
+    command = UndoCommand("redo" if redo else "undo", yes, conflicts, as_json)
     sys.exit(command.run(options))
 
 

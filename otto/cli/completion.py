@@ -26,7 +26,9 @@ def completion(context: click.Context, /, shell: str) -> None:
     click.echo(script(context.find_root().command, {}, "otto", "_OTTO_COMPLETE").source())
 
 
-def session_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+def complete_session_id(
+    context: click.Context, parameter: click.Parameter, typed: str
+) -> list[CompletionItem]:
     """This folder's first. The database is only read, so that Tab never makes, upgrades or waits for one."""
     import sqlite3
     from pathlib import Path
@@ -51,7 +53,7 @@ def session_ids(context: click.Context, parameter: click.Parameter, typed: str) 
     ]
 
 
-def seats(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+def complete_seat(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from otto.config.routes import SEATS
 
     return _starting(SEATS, typed)

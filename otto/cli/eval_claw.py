@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from otto.cli.eval_flags import eval_flags, run_benchmark
-from otto.cli.flags import to_model
+from otto.cli.flags import parse_model
 
 
 # The agent has no files or commands here, so `full` only spares the question that nobody could answer.
@@ -29,4 +29,6 @@ def eval_claw(checkout: Path, judge: str, python: Path | None, live_web: bool, *
     from otto.evals.claw.benchmark import Claw
     from otto.evals.claw.checkout import Checkout
 
-    run_benchmark(Claw(Checkout.at(checkout, python), str(to_model(judge)), live_web, flags["only"]), flags)
+    run_benchmark(
+        Claw(Checkout.at(checkout, python), str(parse_model(judge)), live_web, flags["only"]), flags
+    )

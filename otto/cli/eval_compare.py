@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from otto.cli.flags import to_model
+from otto.cli.flags import parse_model
 
 if TYPE_CHECKING:
     from otto.core.messages import Json
@@ -82,7 +82,7 @@ def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
         clock = None if flags["clock"] is None else datetime.fromisoformat(flags["clock"])
     except ValueError:
         raise click.UsageError("Write --clock as 2030-01-31, or as 2030-01-31T09:00:00+01:00.") from None
-    model = None if flags["model"] is None else str(to_model(flags["model"]))
+    model = None if flags["model"] is None else str(parse_model(flags["model"]))
     given = {name: flags[name] for name in ("limit", "only", "max_seconds", "permissions", "out")}
     choices = RunOptions(model, not flags["no_verify"], **given)
     wishes = ComparisonOptions(arms, flags["tasks"], choices, flags["seed"], clock, flags["same"])

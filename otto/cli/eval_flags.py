@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from otto.cli.flags import to_model
+from otto.cli.flags import parse_model
 
 if TYPE_CHECKING:
     from otto.core.messages import Json
@@ -61,7 +61,7 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     from otto.runtime import event_loop
 
     given = {field.name: flags[field.name] for field in fields(RunOptions) if field.name in flags}
-    model = None if flags["model"] is None else str(to_model(flags["model"]))
+    model = None if flags["model"] is None else str(parse_model(flags["model"]))
     given.update(model=model, verify=not flags["no_verify"])
     choices = RunOptions(**given)
     try:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from otto.cli.eval_flags import eval_flags, run_benchmark
-from otto.cli.flags import to_model
+from otto.cli.flags import parse_model
 
 
 @click.command("eval-hle")
@@ -22,4 +22,4 @@ def eval_hle(dataset: str, judge: str, text_only: bool, web: bool, **flags: Any)
     """
     from otto.evals.hle.benchmark import Hle
 
-    run_benchmark(Hle(dataset, str(to_model(judge)), text_only, web), flags)
+    run_benchmark(Hle(dataset, str(parse_model(judge)), text_only, web), flags)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from otto.cli.completion import session_ids
+from otto.cli.completion import complete_session_id
 
 if TYPE_CHECKING:
     from otto.core.messages import ModelRef
@@ -47,7 +47,7 @@ def _flags() -> list[Callable[[Any], Any]]:
             is_flag=False,
             flag_value="",
             metavar="[ID|PREFIX|last]",
-            shell_complete=session_ids,
+            shell_complete=complete_session_id,
             help="Go on with a session; `last` is the latest in this workspace.",
         ),
         click.option("-m", "--model", metavar="ENDPOINT:MODEL", help="Use this model for this run."),
@@ -90,7 +90,7 @@ def current_folder() -> Path:
         raise ConfigError("The current folder no longer exists. Change to one that does.") from None
 
 
-def to_model(text: str) -> "ModelRef":
+def parse_model(text: str) -> "ModelRef":
     from otto.core.messages import ModelRef
 
     try:
@@ -99,10 +99,10 @@ def to_model(text: str) -> "ModelRef":
         raise click.BadParameter(f"{error}.") from None
 
 
-def to_options(flags: dict[str, Any], *, attended: bool) -> "Options":
+def build_options(flags: dict[str, Any], *, attended: bool) -> "Options":
     from otto.core.options import Options
 
-    model = None if flags["model"] is None else to_model(flags["model"])
+    model = None if flags["model"] is None else parse_model(flags["model"])
     if not all(command.strip() for command in flags["check"]):
         raise click.BadParameter(
             "it is empty. Give a command, such as --check 'pytest -q'.", param_hint="--check"

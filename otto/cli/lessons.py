@@ -50,10 +50,10 @@ def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
 
 
 def _list(bank: "LessonStore") -> Outcome:
-    from otto.presentation.lessons import NONE_YET, access_note
+    from otto.presentation.lessons import NO_LESSONS_HINT, access_note
 
     newest = bank.lessons()[::-1]
-    parts = [_paragraph(lesson) for lesson in newest] or [f"No lessons yet. {NONE_YET}"]
+    parts = [_paragraph(lesson) for lesson in newest] or [f"No lessons yet. {NO_LESSONS_HINT}"]
     rows = [{"id": lesson.id, **lesson.to_json()} for lesson in newest]
     return rows, "\n\n".join(filter(None, [*parts, access_note(bank)]))
 
@@ -63,21 +63,21 @@ def _paragraph(lesson: "Lesson") -> str:
     import shutil
     import textwrap
 
-    from otto.presentation.lessons import caption, wording
+    from otto.presentation.lessons import lesson_caption, lesson_text
 
     def lines(text: str) -> str:
         width = min(_WIDEST, max(40, shutil.get_terminal_size().columns)) - len(_INDENT)
         return f"\n{_INDENT}".join(textwrap.wrap(text, width)) if sys.stdout.isatty() else text
 
-    below = f"\n{_INDENT}{click.style(lines(about), dim=True)}" if (about := caption(lesson)) else ""
-    return f"{click.style(lesson.id, bold=True)}  {lines(wording(lesson))}{below}"
+    below = f"\n{_INDENT}{click.style(lines(about), dim=True)}" if (about := lesson_caption(lesson)) else ""
+    return f"{click.style(lesson.id, bold=True)}  {lines(lesson_text(lesson))}{below}"
 
 
 def _delete(bank: "LessonStore", key: str) -> Outcome:
-    from otto.presentation.lessons import wording
+    from otto.presentation.lessons import lesson_text
 
     lesson = bank.delete(key)
-    return {"deleted": [lesson.id]}, f"Deleted {lesson.id}: {wording(lesson)}"
+    return {"deleted": [lesson.id]}, f"Deleted {lesson.id}: {lesson_text(lesson)}"
 
 
 def _clear(bank: "LessonStore", yes: bool) -> Outcome:
@@ -93,14 +93,14 @@ def _clear(bank: "LessonStore", yes: bool) -> Outcome:
 
 
 def _export(bank: "LessonStore", file: Path) -> Outcome:
-    from otto.presentation.lessons import exported
+    from otto.presentation.lessons import export_message
 
     count = bank.export_to(file)
-    return {"exported": count, "file": str(file)}, exported(count, str(file))
+    return {"exported": count, "file": str(file)}, export_message(count, str(file))
 
 
 def _import(bank: "LessonStore", file: Path) -> Outcome:
-    from otto.presentation.lessons import imported
+    from otto.presentation.lessons import import_message
 
     new, known = bank.import_from(file)
-    return {"imported": new, "known": known}, imported(new, known)
+    return {"imported": new, "known": known}, import_message(new, known)

@@ -12,9 +12,9 @@ from otto.core.piped_input import PartialText
 from otto.core.text import byte_size, well_formed
 from otto.files.encoding import Encoding, encoding_of
 
-MOST_BYTES = 8 * 1024 * 1024
-ENDLESS_BYTES = 4096 * 1024 * 1024
-FIRST_SECONDS = 2.0
+MAX_KEPT_BYTES = 8 * 1024 * 1024
+MAX_READ_BYTES = 4096 * 1024 * 1024
+FIRST_BYTE_SECONDS = 2.0
 
 _NOTICE_SECONDS = 2.0
 _LONGEST_LINE = 64 * 1024
@@ -34,10 +34,10 @@ class _Ends:
         self._tail = bytearray()
 
     def add(self, piece: bytes) -> None:
-        room = MOST_BYTES // 2 - len(self.head)
+        room = MAX_KEPT_BYTES // 2 - len(self.head)
         self.head += piece[:room]
         self._tail += piece[room:]
-        del self._tail[: -MOST_BYTES // 2]
+        del self._tail[: -MAX_KEPT_BYTES // 2]
         self.size += len(piece)
 
     def text(self) -> str | None:
@@ -45,7 +45,7 @@ class _Ends:
         head, tail = bytes(self.head), bytes(self._tail)
         if not (encoding := _encoding(head + tail)):
             return None
-        if self.size <= MOST_BYTES:
+        if self.size <= MAX_KEPT_BYTES:
             text = _decoded(head + tail, encoding)
             return PartialText(text, self.size, 0, ended=False) if self.stopped else text
         # Whole lines, so that the cut leaves no half of a secret, which masking would miss.
@@ -60,7 +60,7 @@ class _Ends:
         return PartialText(text, self.size, dropped, ended=not self.stopped)
 
 
-def read_piped(patient: bool, warn: Warn) -> str:
+def read_piped_input(patient: bool, warn: Warn) -> str:
     """All of stdin, or both ends of it. Unless `patient`, a stdin that isn't meant for Otto gives nothing."""
     ends = _Ends()
     try:
@@ -76,9 +76,9 @@ def read_piped(patient: bool, warn: Warn) -> str:
     if (text := ends.text()) is None:
         warn("The input on stdin is not text, so it was left out. Name it as a file instead.")
         return ""
-    if ends.size > MOST_BYTES:
+    if ends.size > MAX_KEPT_BYTES:
         warn(
-            f"stdin gave {byte_size(ends.size)}, of which the first and last {byte_size(MOST_BYTES // 2)} "
+            f"stdin gave {byte_size(ends.size)}, of which the first and last {byte_size(MAX_KEPT_BYTES // 2)} "
             "are kept. Put it in a file for Otto to search all of it."
         )
     return text if text.strip() else ""
@@ -106,7 +106,7 @@ def _is_input() -> bool:
 
 def _collect(ends: _Ends, patient: bool, warn: Warn) -> None:
     notice_at: float | None = time.monotonic() + _NOTICE_SECONDS
-    if not patient and not _ready(FIRST_SECONDS):
+    if not patient and not _ready(FIRST_BYTE_SECONDS):
         from otto.cli.pipeline import in_pipeline
 
         # The writer may have written and ended while Otto looked for it.
@@ -124,9 +124,9 @@ def _collect(ends: _Ends, patient: bool, warn: Warn) -> None:
         if not (piece := os.read(0, 1 << 20)):
             return
         ends.add(piece)
-        if may_be_endless and ends.size > ENDLESS_BYTES:
+        if may_be_endless and ends.size > MAX_READ_BYTES:
             ends.stopped = True
-            warn(f"stdin hasn't ended after {byte_size(ENDLESS_BYTES)}. To read it all, add --stdin.")
+            warn(f"stdin hasn't ended after {byte_size(MAX_READ_BYTES)}. To read it all, add --stdin.")
             return
 
 

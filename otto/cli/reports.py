@@ -19,7 +19,7 @@ from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.options import Options
 from otto.core.text import one_line, plural, printable
-from otto.presentation.models import draw_models, matching, model_rows
+from otto.presentation.models import draw_models, filter_models, model_rows
 from otto.presentation.routes import draw_seat, seat_row
 from otto.presentation.usage import draw_usage, usage_report
 from otto.routing.router import Router
@@ -118,7 +118,7 @@ async def models(runtime: Runtime, search: str, refresh: bool, as_json: bool) ->
         catalogue.forget_refusals()
     listed = await _fetch(router, [n for n, e in router.endpoints.items() if refresh or catalogue.stale(e)])
     everything = model_rows(router)
-    rows = matching(everything, search)
+    rows = filter_models(everything, search)
     nothing = (
         f"No model matches '{one_line(search)}'." if everything else "No endpoint has listed a chat model."
     )

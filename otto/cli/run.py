@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TextIO
 
-from otto.cli.piped import read_piped
+from otto.cli.piped import read_piped_input
 from otto.core.errors import ConfigError
 from otto.core.events import Emit, Event
 from otto.core.options import Options
@@ -53,7 +53,7 @@ def run_turn(prompt: str, options: Options, as_json: bool, stdin: bool | None = 
     if prompt == "-":
         prompt = _read_stdin()
     elif stdin is not False:
-        piped = read_piped(bool(stdin), lambda text: _write(sys.stderr, f"otto: {text}"))
+        piped = read_piped_input(bool(stdin), lambda text: _write(sys.stderr, f"otto: {text}"))
     end = event_loop.run(_run(prompt, piped, options, emit))
     return 1 if False in written else EXIT_CODES[end["status"]]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from otto.cli.flags import F, session_flags, to_options
+from otto.cli.flags import F, build_options, session_flags
 
 if TYPE_CHECKING:
     from otto.servers.websocket.server import Listening
@@ -91,7 +91,7 @@ def serve(
         del os.environ[name]
     tls = load_tls(tls_cert, tls_key) if tls_cert else None
     address = Address(token, host, port, tuple(map(checked_origin, allow_origin)), tls)
-    options = to_options(flags | {"resume": None, "check": ()}, attended=True)
+    options = build_options(flags | {"resume": None, "check": ()}, attended=True)
     limits = Limits(**{f.name: flags[f.name] for f in fields(Limits) if flags.get(f.name) is not None})
 
     def ready(where: "Listening") -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from otto.cli.completion import session_ids
+from otto.cli.completion import complete_session_id
 
 _ACTIONS = ("search", "delete", "rename", "export", "import", "fork", "prune")
 _BELONGS_TO = {
@@ -32,18 +32,24 @@ def _age(context: click.Context, parameter: click.Parameter, text: str | None) -
 @click.option("--search", metavar="TEXT", help="List those that hold every word.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="List at most N.")
 @click.option(
-    "--rename", metavar="ID", shell_complete=session_ids, help="Give a session the title in --title."
+    "--rename", metavar="ID", shell_complete=complete_session_id, help="Give a session the title in --title."
 )
 @click.option("--title", metavar="TEXT", help="The new title.")
 @click.option(
-    "--fork", metavar="ID", shell_complete=session_ids, help="Copy a session, and print the copy's id."
+    "--fork",
+    metavar="ID",
+    shell_complete=complete_session_id,
+    help="Copy a session, and print the copy's id.",
 )
 @click.option(
-    "--export", metavar="ID", shell_complete=session_ids, help="Save a session in the file that --to names."
+    "--export",
+    metavar="ID",
+    shell_complete=complete_session_id,
+    help="Save a session in the file that --to names.",
 )
 @click.option("--to", metavar="FILE", help="Markdown if it ends in .md, else JSON; - is stdout.")
 @click.option("--import", metavar="FILE", help="Add an exported session, and print its id.")
-@click.option("--delete", metavar="ID", shell_complete=session_ids, help="Delete a session.")
+@click.option("--delete", metavar="ID", shell_complete=complete_session_id, help="Delete a session.")
 @click.option("--prune", is_flag=True, help="Delete the empty sessions, after a preview.")
 @click.option("--older-than", metavar="AGE", callback=_age, help="Prune those unused for AGE instead: 30d.")
 @click.option("-y", "--yes", is_flag=True, help="Delete without asking.")

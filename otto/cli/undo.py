@@ -15,7 +15,7 @@ from otto.core.errors import ConfigError, SessionBusy
 from otto.core.events import Event
 from otto.core.options import Options
 from otto.core.text import one_line, plural
-from otto.presentation.undo import preview_lines, some
+from otto.presentation.undo import limit_lines, preview_lines
 from otto.presentation.wording import undo_headline
 from otto.runtime.event_loop import AwakeLoop
 from otto.runtime.runtime import Runtime
@@ -29,7 +29,7 @@ _REST = "; --json lists them all"
 
 
 @dataclass(frozen=True)
-class Undo:
+class UndoCommand:
     action: Action
     yes: bool
     conflicts: Conflicts
@@ -146,4 +146,4 @@ def _preview(proposal: UndoPreview, session: str) -> Iterator[str]:
 
 
 def _some(lines: list[str]) -> list[str]:
-    return some(lines, _REST)
+    return limit_lines(lines, _REST)

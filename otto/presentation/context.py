@@ -11,9 +11,9 @@ from otto.context.builder import RequestBuilder
 from otto.context.compaction import FULL
 from otto.core.entries import Entry
 from otto.core.text import one_line, plural, tokens
-from otto.presentation.bars import bar
+from otto.presentation.bars import chart_bar
 
-Report = dict[str, Any]
+ContextReport = dict[str, Any]
 
 
 def tokens_in_use(entries: Sequence[Entry]) -> int:
@@ -26,7 +26,7 @@ def tokens_in_use(entries: Sequence[Entry]) -> int:
     return 0
 
 
-def context_report(entries: Sequence[Entry], model: str, window: int) -> Report:
+def context_report(entries: Sequence[Entry], model: str, window: int) -> ContextReport:
     context = RequestBuilder(entries)
     window = context.state.window(model, window)
     fixed = context.fixed * context.ratio
@@ -40,7 +40,7 @@ def context_report(entries: Sequence[Entry], model: str, window: int) -> Report:
     }
 
 
-def draw_context(report: Report, color: str) -> Group:
+def draw_context(report: ContextReport, color: str) -> Group:
     window, used = report["window"], report["used"]
     table = Table(box=None, pad_edge=False, show_header=False, expand=True)
     table.add_column(no_wrap=True)
@@ -50,7 +50,7 @@ def draw_context(report: Report, color: str) -> Group:
     # The bars lie end to end across the window.
     begin = 0
     for name, size in {**report["shares"], "free": max(0, window - used)}.items():
-        share = bar(max(window, used), begin, begin + size, "bright_black" if name == "free" else color)
+        share = chart_bar(max(window, used), begin, begin + size, "bright_black" if name == "free" else color)
         table.add_row(Text(name), share, Text(tokens(size)), Text(f"{size / window:.0%}"))
         begin += size
     heading = Text.assemble(

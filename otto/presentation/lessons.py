@@ -5,7 +5,7 @@ import time
 from otto.core.text import one_line, plural, visible
 from otto.lessons import Lesson, LessonStore
 
-NONE_YET = (
+NO_LESSONS_HINT = (
     "After a turn that meets trouble, such as a rejected answer or a call that keeps failing, "
     "Otto writes down what to do next time."
 )
@@ -15,11 +15,11 @@ _ACCESS = {
 }
 
 
-def wording(lesson: Lesson) -> str:
+def lesson_text(lesson: Lesson) -> str:
     return _whole(lesson.text)
 
 
-def caption(lesson: Lesson) -> str:
+def lesson_caption(lesson: Lesson) -> str:
     day = time.strftime("%Y-%m-%d", time.localtime(lesson.at)) if lesson.at else ""
     return " · ".join(filter(None, [day, lesson.when and f"When: {_whole(lesson.when)}"]))
 
@@ -28,11 +28,11 @@ def access_note(bank: LessonStore) -> str:
     return _ACCESS.get(bank.access, "")
 
 
-def exported(count: int, file: str) -> str:
+def export_message(count: int, file: str) -> str:
     return f"Exported {plural(count, 'lesson')} to {one_line(file, 500)}"
 
 
-def imported(new: int, known: int) -> str:
+def import_message(new: int, known: int) -> str:
     return f"Imported {plural(new, 'lesson')}." + f" Skipped {known:,} that you already have." * bool(known)
 
 

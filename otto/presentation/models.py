@@ -9,13 +9,13 @@ from rich.text import Text
 from otto.core.text import one_line, tokens
 from otto.routing.router import Router
 
-Row = dict[str, Any]
+ModelRow = dict[str, Any]
 
 COLUMNS = ("model", "context", "tools", "vision", "reasoning", "$/M in", "$/M out")
 _MARKS = {True: "yes", False: "no", None: "?"}
 
 
-def model_rows(router: Router) -> list[Row]:
+def model_rows(router: Router) -> list[ModelRow]:
     """The chat models that endpoints last listed. None is what a vendor doesn't say."""
     gateway, rows = router.gateway, []
     for endpoint in router.endpoints.values():
@@ -39,7 +39,7 @@ def model_rows(router: Router) -> list[Row]:
     return rows
 
 
-def matching(rows: Sequence[Row], search: str) -> list[Row]:
+def filter_models(rows: Sequence[ModelRow], search: str) -> list[ModelRow]:
     """Each word is part of the name, or is an ability that the model has."""
     words = search.lower().split()
     return [
@@ -47,7 +47,7 @@ def matching(rows: Sequence[Row], search: str) -> list[Row]:
     ]
 
 
-def cells(row: Row, width: int = 200) -> list[Text]:
+def model_cells(row: ModelRow, width: int = 200) -> list[Text]:
     window = (
         tokens(row["context_window"]).replace(".00", "").replace(".0k", "k") if row["context_window"] else "?"
     )
@@ -56,11 +56,11 @@ def cells(row: Row, width: int = 200) -> list[Text]:
     return [Text(one_line(row["model"], width)), *(Text(figure, justify="right") for figure in figures)]
 
 
-def draw_models(rows: Sequence[Row]) -> Table:
+def draw_models(rows: Sequence[ModelRow]) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column(COLUMNS[0], overflow="fold")
     for column in COLUMNS[1:]:
         table.add_column(column, justify="right", no_wrap=True)
     for row in rows:
-        table.add_row(*cells(row))
+        table.add_row(*model_cells(row))
     return table

@@ -33,7 +33,9 @@ def progress_lines(event: Event) -> Iterator[str]:
         case "verdict" if event["rework"]:
             yield "The answer was rejected, and goes back for rework:"
             unmet = (mark for mark in event["criteria"] if mark["met"] != "yes")
-            yield from (f"  - {one_line(mark['text'])} ({receipts.finding(mark)})" for mark in unmet)
+            yield from (
+                f"  - {one_line(mark['text'])} ({receipts.criterion_finding(mark)})" for mark in unmet
+            )
         case "document" if event.get("stage") == "outline":
             yield f"Outline of {one_line(event['path'])}: {receipts.outline_size(event)}"
             yield from (f"  - {one_line(part['heading'])} ({part['words']:,})" for part in event["sections"])

@@ -10,18 +10,18 @@ from otto.core.change_notes import rebuilt_note, run_later_note
 from otto.core.events import JUDGED_STATUSES, Event
 from otto.core.text import dollars, duration, escape_markdown, one_line, plural
 
-LONGEST = 2000
+MAX_TEXT_CHARS = 2000
 
 
 class StatusStyle(NamedTuple):
     """No two outcomes differ by `tone` alone."""
 
-    mark: str
+    symbol: str
     word: str
     tone: str
 
 
-OUTCOMES = {
+OUTCOME_STYLES = {
     "answered": StatusStyle("·", "Not checked", "muted"),
     "verified": StatusStyle("✓", "Verified", "success"),
     "rejected": StatusStyle("✗", "Rejected", "error"),
@@ -32,7 +32,7 @@ OUTCOMES = {
     "over_budget": StatusStyle("■", "Over budget", "warning"),
     "cancelled": StatusStyle("■", "Stopped", "warning"),
 }
-MARKS = {
+CRITERION_STYLES = {
     "yes": StatusStyle("✓", "Met", "success"),
     "no": StatusStyle("✗", "Not met", "error"),
     "blocked": StatusStyle("⊘", "Blocked", "warning"),
@@ -49,12 +49,12 @@ _BASES = {"answer": "Rests on the answer's own text", "check": "Decided by code,
 _NO_VERDICT = "The checking never finished."
 
 
-def outcome_of(end: Event) -> StatusStyle:
-    return OUTCOMES.get(end["status"]) or StatusStyle("■", one_line(end["status"], 20), "warning")
+def outcome_style(end: Event) -> StatusStyle:
+    return OUTCOME_STYLES.get(end["status"]) or StatusStyle("■", one_line(end["status"], 20), "warning")
 
 
-def sign_of(mark: Event) -> StatusStyle:
-    return MARKS.get(mark["met"], MARKS["unknown"])
+def criterion_style(mark: Event) -> StatusStyle:
+    return CRITERION_STYLES.get(mark["met"], CRITERION_STYLES["unknown"])
 
 
 def has_receipt(end: Event) -> bool:
@@ -66,7 +66,7 @@ def has_receipt(end: Event) -> bool:
     return end["status"] in JUDGED_STATUSES or any(map(end.get, shown)) or beyond_caches
 
 
-def tally(end: Event) -> str:
+def criteria_tally(end: Event) -> str:
     marks = end.get("criteria") or ()
     if all(mark["met"] == "unknown" for mark in marks):
         return ""
@@ -74,7 +74,7 @@ def tally(end: Event) -> str:
     return f"{met} of {len(marks)} met"
 
 
-def causes(end: Event) -> list[str]:
+def end_reasons(end: Event) -> list[str]:
     """Why the turn ended as it did, apart from its marks."""
     if end.get("pending"):
         return [_NO_VERDICT]
@@ -83,15 +83,15 @@ def causes(end: Event) -> list[str]:
     return list(dict.fromkeys(filter(None, (end.get("reason"), end.get("error")))))
 
 
-def finding(mark: Event) -> str:
+def criterion_finding(mark: Event) -> str:
     """Anything short of met is spelled out, so that it doesn't hang on one symbol."""
-    why = one_line(mark.get("why") or "", LONGEST)
+    why = one_line(mark.get("why") or "", MAX_TEXT_CHARS)
     if mark["met"] == "yes":
         return why
-    return f"{sign_of(mark).word}: {why}" if why else sign_of(mark).word
+    return f"{criterion_style(mark).word}: {why}" if why else criterion_style(mark).word
 
 
-def basis(mark: Event) -> str:
+def basis_note(mark: Event) -> str:
     return _BASES.get(mark.get("basis", ""), "")
 
 
@@ -112,14 +112,14 @@ def step_result(step: Event) -> str:
     return one_line(step.get("summary") or step["outcome"], 80) + " · stale" * bool(step.get("stale"))
 
 
-def other_walks(end: Event) -> list[Event]:
+def uncited_walks(end: Event) -> list[Event]:
     """Those that no mark shows already."""
     shown = [step for mark in end.get("criteria") or () for step in mark.get("evidence") or ()]
     keys = {(step.get("turn"), step.get("job"), step["step"]) for step in shown}
     return [walk for walk in end.get("walks") or () if (walk["turn"], walk["job"], walk["step"]) not in keys]
 
 
-def turn_of(end: Event) -> int | None:
+def receipt_turn(end: Event) -> int | None:
     turn: int | None = end.get("of", end.get("turn"))
     return turn
 
@@ -133,7 +133,7 @@ def line_counts(file: Event) -> tuple[str, str]:
     return f"+{added:,}" if added else "", f"-{removed:,}" if removed else ""
 
 
-def files_changed(end: Event) -> int:
+def changed_file_count(end: Event) -> int:
     return max(end.get("files_changed") or 0, len(end.get("files") or ()))
 
 
@@ -144,20 +144,22 @@ def file_remark(file: Event) -> str:
 def file_notes(end: Event) -> list[StatusStyle]:
     """What the list of files leaves out, a sentence each."""
     notes = [StatusStyle("!", run_later_note(row), "warning") for row in end.get("runs_later") or ()]
-    notes += [StatusStyle("!", one_line(gap, LONGEST), "warning") for gap in end.get("not_undoable") or ()]
+    notes += [
+        StatusStyle("!", one_line(gap, MAX_TEXT_CHARS), "warning") for gap in end.get("not_undoable") or ()
+    ]
     if rebuilt := end.get("rebuilt"):
         notes.append(StatusStyle("·", rebuilt_note(rebuilt), "muted"))
     return notes
 
 
-def models(end: Event) -> str:
+def models_used(end: Event) -> str:
     calls: Counter[str] = Counter()
     for used in end.get("models") or ():
         calls[one_line(used["model"], 100)] += used["calls"]
     return ", ".join(f"{model} ×{count}" if len(calls) > 1 else model for model, count in calls.items())
 
 
-def figures(end: Event) -> str:
+def turn_figures(end: Event) -> str:
     found = [plural(end["calls"], "call")]
     if end.get("seconds") is not None:
         found.append(duration(end["seconds"]))
@@ -169,7 +171,7 @@ def figures(end: Event) -> str:
 def checklist(criteria: Event) -> list[str]:
     """The points of a `criteria` event."""
     checks = [f"`{command}` exits 0" for command in criteria.get("checks") or ()]
-    return [one_line(text, LONGEST) for text in (*criteria["criteria"], *checks)]
+    return [one_line(text, MAX_TEXT_CHARS) for text in (*criteria["criteria"], *checks)]
 
 
 def checklist_title(criteria: Event, again: bool = False) -> str:
@@ -187,7 +189,7 @@ def status_note(event: Event) -> str:
                 "" if event["by"] == "person" else ", for this turn"
             )
         case "note" if event.get("lesson"):
-            return f"Lesson: {one_line(event['lesson'], LONGEST)}"
+            return f"Lesson: {one_line(event['lesson'], MAX_TEXT_CHARS)}"
         case "hold":
             return _HOLDS.get(event["key"], "")
     return ""
@@ -200,16 +202,16 @@ def outline_size(outline: Event) -> str:
 
 
 def as_lines(end: Event) -> Iterator[str]:
-    outcome = outcome_of(end)
-    yield ": ".join(filter(None, (f"{outcome.mark} {outcome.word.upper()}", tally(end))))
-    yield from (f"  {one_line(cause, LONGEST)}" for cause in causes(end))
+    outcome = outcome_style(end)
+    yield ": ".join(filter(None, (f"{outcome.symbol} {outcome.word.upper()}", criteria_tally(end))))
+    yield from (f"  {one_line(cause, MAX_TEXT_CHARS)}" for cause in end_reasons(end))
     for mark in end.get("criteria") or ():
-        yield f"  {sign_of(mark).mark} {one_line(mark['text'], LONGEST)}"
-        yield from (f"      {note}" for note in (finding(mark), basis(mark)) if note)
+        yield f"  {criterion_style(mark).symbol} {one_line(mark['text'], MAX_TEXT_CHARS)}"
+        yield from (f"      {note}" for note in (criterion_finding(mark), basis_note(mark)) if note)
         for step in mark.get("evidence") or ():
-            yield f"      {step_name(step, turn_of(end))}: {step_action(step)} ({step_result(step)})"
-    for walk in other_walks(end):
-        yield f"  {step_name(walk, turn_of(end))}: {step_action(walk)} ({step_result(walk)})"
+            yield f"      {step_name(step, receipt_turn(end))}: {step_action(step)} ({step_result(step)})"
+    for walk in uncited_walks(end):
+        yield f"  {step_name(walk, receipt_turn(end))}: {step_action(walk)} ({step_result(walk)})"
     files = end.get("files") or ()
     for file in files:
         yield " ".join(
@@ -223,46 +225,49 @@ def as_lines(end: Event) -> Iterator[str]:
                 ),
             )
         )
-    if more := files_changed(end) - len(files):
+    if more := changed_file_count(end) - len(files):
         yield f"  and {plural(more, 'more file')}"
-    yield from (f"  {note.mark} {note.word}" for note in file_notes(end))
+    yield from (f"  {note.symbol} {note.word}" for note in file_notes(end))
     yield f"  {_footer(end)}"
 
 
 def as_markdown(end: Event) -> str:
     """For a pull request. Whatever a model or a file name holds is shown, never interpreted."""
-    outcome = outcome_of(end)
-    blocks = ["### " + ": ".join(filter(None, (f"{outcome.mark} {outcome.word}", tally(end))))]
-    blocks += [f"> {_sentence(cause)}" for cause in causes(end)]
+    outcome = outcome_style(end)
+    blocks = ["### " + ": ".join(filter(None, (f"{outcome.symbol} {outcome.word}", criteria_tally(end))))]
+    blocks += [f"> {_sentence(cause)}" for cause in end_reasons(end)]
     blocks.append("\n".join(line for mark in end.get("criteria") or () for line in _bullets(mark, end)))
-    if walks := other_walks(end):
+    if walks := uncited_walks(end):
         blocks += ["**Walked through**", "\n".join(f"- {_step_bullet(walk, end)}" for walk in walks)]
     if files := end.get("files"):
         rows = [
             " ".join(filter(None, (_code(f["path"]), file_change(f), *line_counts(f), file_remark(f))))
             for f in files
         ]
-        rows += [f"and {more:,} more"] if (more := files_changed(end) - len(files)) else []
-        blocks += [f"**{plural(files_changed(end), 'file')} changed**", "\n".join(f"- {row}" for row in rows)]
+        rows += [f"and {more:,} more"] if (more := changed_file_count(end) - len(files)) else []
+        blocks += [
+            f"**{plural(changed_file_count(end), 'file')} changed**",
+            "\n".join(f"- {row}" for row in rows),
+        ]
     blocks += [_sentence(note.word) for note in file_notes(end)]
     blocks.append(f"Otto · {escape_markdown(_footer(end))}")
     return "\n\n".join(filter(None, blocks))
 
 
 def _footer(end: Event) -> str:
-    return " · ".join(filter(None, (models(end), figures(end))))
+    return " · ".join(filter(None, (models_used(end), turn_figures(end))))
 
 
 def _bullets(mark: Event, end: Event) -> Iterator[str]:
     met = mark["met"] == "yes"
-    checkbox = "[x]" if met else f"[ ] **{sign_of(mark).word}:**"
+    checkbox = "[x]" if met else f"[ ] **{criterion_style(mark).word}:**"
     yield f"- {checkbox} {escape_markdown(mark['text'])}"
-    yield from (f"  - {_sentence(note)}" for note in (mark.get("why"), basis(mark)) if note)
+    yield from (f"  - {_sentence(note)}" for note in (mark.get("why"), basis_note(mark)) if note)
     yield from (f"  - {_step_bullet(step, end)}" for step in mark.get("evidence") or ())
 
 
 def _step_bullet(step: Event, end: Event) -> str:
-    name = escape_markdown(step_name(step, turn_of(end)))
+    name = escape_markdown(step_name(step, receipt_turn(end)))
     return f"{_code(step_action(step))} → {escape_markdown(step_result(step))} ({name})"
 
 

@@ -12,10 +12,10 @@ from otto.routing.resolve import why_empty
 from otto.routing.router import Router
 from otto.routing.seats import Route, seat_table
 
-Row = dict[str, Any]
+SeatRow = dict[str, Any]
 
 
-def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) -> Row:
+def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) -> SeatRow:
     """`model` is what a call would try first now: the first that isn't cooling, if there is one."""
     resolution = router.resolve(seat, accepted)
     chain = [_link(router, seat, route) for route in resolution.chain]
@@ -33,7 +33,7 @@ def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) 
     }
 
 
-def _link(router: Router, seat: str, route: Route) -> Row:
+def _link(router: Router, seat: str, route: Route) -> SeatRow:
     cooldown, record = router.cooldown(route.model), router.records.get(seat, {}).get(route.model)
     return {
         "model": str(route.model),
@@ -44,7 +44,7 @@ def _link(router: Router, seat: str, route: Route) -> Row:
     }
 
 
-def draw_seat(row: Row, *, brief: bool) -> Tree:
+def draw_seat(row: SeatRow, *, brief: bool) -> Tree:
     """`brief` gathers the endpoints that have no key into one line."""
     tree = Tree(Text(row["seat"], "bold"), guide_style="dim")
     if not row["chain"]:
@@ -67,7 +67,7 @@ def draw_seat(row: Row, *, brief: bool) -> Tree:
     return tree
 
 
-def _details(link: Row) -> Iterator[Text]:
+def _details(link: SeatRow) -> Iterator[Text]:
     if cooldown := link["cooldown"]:
         yield Text(f"cooling for {duration(cooldown['seconds'])}: {one_line(cooldown['why'], 400)}", "yellow")
     if evidence := link["evidence"]:

@@ -15,14 +15,14 @@ from otto.presentation import receipts
 from otto.presentation.wording import attachment_line, undo_headline
 from otto.sessions.archive import FORMAT, Archive
 
-MARK = f"<!-- {FORMAT} -->"
+FORMAT_COMMENT = f"<!-- {FORMAT} -->"
 
 
 def to_markdown(archive: Archive) -> Iterator[str]:
     session, parser = archive.session, MarkdownIt()
     facts = [session.workspace or "no workspace", _when(session.created_at), plural(session.turns, "turn")]
     facts += [dollars(session.cost, session.cost_partial)] * (session.cost is not None)
-    yield f"{MARK}\n\n# {escape_markdown(session.title)}\n\n"
+    yield f"{FORMAT_COMMENT}\n\n# {escape_markdown(session.title)}\n\n"
     yield f"{escape_markdown(' · '.join([*facts, session.id]))}\n"
     speaker = None
     asked = {entry.turn: entry for entry in archive.entries if entry.kind == "prompt"}
@@ -93,7 +93,7 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
         case "verdict" if event["rework"]:
             yield "> **Rejected.** The answer above went back for rework."
             for mark in (mark for mark in event["criteria"] if mark["met"] != "yes"):
-                yield f"> **{escape_markdown(mark['text'])}** · {escape_markdown(receipts.finding(mark))}"
+                yield f"> **{escape_markdown(mark['text'])}** · {escape_markdown(receipts.criterion_finding(mark))}"
         case "turn_end" | "receipt" if receipts.has_receipt(event):
             if event["status"] == "needs_input":
                 yield f"> **Needs input.** {escape_markdown(event['text'])}"

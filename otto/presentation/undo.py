@@ -5,24 +5,24 @@ from collections.abc import Iterator
 from otto.core.text import one_line
 from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe
 
-FILES_SHOWN = 100
+MAX_FILES_SHOWN = 100
 
 
 def preview_lines(proposal: UndoPreview, rest: str = "") -> Iterator[str]:
     """`rest` says where to find the files that aren't listed."""
-    yield from some(["  {:<9} {}".format(*describe(step)) for step in proposal.clear], rest)
+    yield from limit_lines(["  {:<9} {}".format(*describe(step)) for step in proposal.clear], rest)
     for word, steps in (
         ("uncertain", proposal.uncertain),
         ("conflict", proposal.edited),
         ("can't", proposal.stuck),
     ):
-        yield from some([f"  {word:<9} {describe(step)[1]}: {step.reason}" for step in steps], rest)
+        yield from limit_lines([f"  {word:<9} {describe(step)[1]}: {step.reason}" for step in steps], rest)
     if not proposal.steps:
         yield "  No file would change."
     yield from (f"! {one_line(warning, 600)}" for warning in proposal.warnings)
     yield NEVER_COVERED
 
 
-def some(lines: list[str], rest: str = "") -> list[str]:
-    more = len(lines) - FILES_SHOWN
-    return lines[:FILES_SHOWN] + [f"  and {more:,} more{rest}"] * (more > 0)
+def limit_lines(lines: list[str], rest: str = "") -> list[str]:
+    more = len(lines) - MAX_FILES_SHOWN
+    return lines[:MAX_FILES_SHOWN] + [f"  and {more:,} more{rest}"] * (more > 0)

@@ -8,19 +8,19 @@ from rich.table import Table
 from rich.text import Text
 
 from otto.core.text import dollars, one_line, plural, tokens
-from otto.presentation.bars import bar
+from otto.presentation.bars import chart_bar
 from otto.routing.usage_ledger import GROUPS, Ledger
 
-Report = dict[str, Any]
+UsageReport = dict[str, Any]
 
-ROWS = 10
+MAX_ROWS = 10
 _COUNTS = ("fresh_tokens", "cached_tokens", "output_tokens")
 
 
 def usage_report(
     ledger: Ledger, titles: Mapping[str, str], session: str | None = None, since: float = 0
-) -> Report:
-    report: Report = {"total": ledger.total(session, since).to_json()}
+) -> UsageReport:
+    report: UsageReport = {"total": ledger.total(session, since).to_json()}
     for group in GROUPS:
         report[f"by_{group}"] = [total.to_json() for total in ledger.by(group, session, since)]
     for row in report["by_session"]:
@@ -29,13 +29,13 @@ def usage_report(
 
 
 def draw_usage(
-    report: Report, heading: str, width: int, color: str = "cyan", groups: Sequence[str] = GROUPS
+    report: UsageReport, heading: str, width: int, color: str = "cyan", groups: Sequence[str] = GROUPS
 ) -> Group:
     return Group(*_sections(report, heading, width, color, groups))
 
 
 def _sections(
-    report: Report, heading: str, width: int, color: str, groups: Sequence[str]
+    report: UsageReport, heading: str, width: int, color: str, groups: Sequence[str]
 ) -> Iterator[RenderableType]:
     total = report["total"]
     if not total["requests"]:
@@ -56,22 +56,22 @@ def _sections(
         table.add_column(justify="right", no_wrap=True)
     for group in groups:
         rows = report[f"by_{group}"]
-        shown = rows[-ROWS * 3 :] if group == "day" else rows[:ROWS]
+        shown = rows[-MAX_ROWS * 3 :] if group == "day" else rows[:MAX_ROWS]
         sizes = [row["cost"] or 0 if by_cost else sum(row[count] for count in _COUNTS) for row in shown]
         labels = ("cost" if by_cost else "tokens", "calls", "fresh", "cached", "out", "cost")
         table.add_row()
         table.add_row(Text(f"By {group}", "bold"), *(Text(label, "dim") for label in labels))
         for row, size in zip(shown, sizes, strict=True):
             figures = (f"{row['requests']:,.0f}", *(tokens(row[count]) for count in _COUNTS), _cost(row))
-            table.add_row(Text(_name(group, row)), bar(max(sizes), 0, size, color), *map(Text, figures))
+            table.add_row(Text(_name(group, row)), chart_bar(max(sizes), 0, size, color), *map(Text, figures))
         if len(shown) < len(rows):
             table.add_row(Text(f"and {len(rows) - len(shown):,} more", "dim"))
     yield table
 
 
-def _cost(row: Report) -> str:
+def _cost(row: UsageReport) -> str:
     return dollars(row["cost"], row["cost_partial"])
 
 
-def _name(group: str, row: Report) -> str:
+def _name(group: str, row: UsageReport) -> str:
     return one_line(f"{row['name'][:8]} {row['title'] or ''}" if group == "session" else row["name"])

@@ -17,7 +17,7 @@ from otto.repl.plain_input import PlainInput
 from otto.repl.printer import Printer
 from otto.repl.prompts import Asker
 from otto.repl.status import Status
-from otto.repl.transcript import Transcript
+from otto.repl.transcript import ScrollbackTranscript
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
 from otto.storage import crash_log
@@ -35,11 +35,11 @@ class Chat:
         self.loop = loop = asyncio.get_running_loop()
         self.status, self.menu = Status(), Menu()
         self.page = Printer(lambda text: self.keyboard.write(text), environ, plain)
-        self.transcript = Transcript(self.page)
+        self.transcript = ScrollbackTranscript(self.page)
         self.keyboard: InputReader = (
             PlainInput(lambda: not (self._turns or self._errands or self.over.is_set()))
             if plain
-            else Editor(self.menu, self.transcript.live, self._toolbar, self.find_paths)
+            else Editor(self.menu, self.transcript.live_lines, self._toolbar, self.find_paths)
         )
         self.keyboard.listener = self
         self.asker = Asker(self.page, self.keyboard)
@@ -76,11 +76,11 @@ class Chat:
                     plain = not (command_in(said, self.menu.commands) or shell_in(said))
                     if plain and self.session.steer(said):
                         self.queue.remove(said)
-                        self.page.say("The model gets that at its next step.", "dim")
+                        self.page.print_text("The model gets that at its next step.", "dim")
         elif text or (self._can_go_on and not self.busy):
             self.queue.append(text or GO_ON)
             if self.page.plain and self.busy and not self._judging:
-                self.page.say("Queued.")
+                self.page.print_text("Queued.")
         self._next()
 
     def interrupt(self) -> bool:
@@ -132,7 +132,9 @@ class Chat:
 
     def fail(self, error: BaseException) -> None:
         known = isinstance(error, OttoError)
-        self.page.say(f"! {error if known else crash_log.report(error, self.runtime.home.logs)}", "red")
+        self.page.print_text(
+            f"! {error if known else crash_log.report(error, self.runtime.home.logs)}", "red"
+        )
 
     async def stop(self) -> None:
         self.over.set()
@@ -151,7 +153,7 @@ class Chat:
     def _follow(self, event: Event) -> None:
         match event["type"]:
             case "approval_request" | "question_request":
-                self.transcript.previewed(event.get("preview", ""))
+                self.transcript.mark_previewed(event.get("preview", ""))
                 self._request = self._spawn(self._ask(event), self._others)
             case "judging":
                 self._judging = True
@@ -194,7 +196,7 @@ class Chat:
     def _do(self, command: Command, text: str) -> None:
         async def do() -> None:
             if not self.page.plain:
-                self.page.say(f"> {text}", "dim")
+                self.page.print_text(f"> {text}", "dim")
             await self.actions[command.name](argument_in(text))
 
         self.errand(do())
@@ -217,7 +219,7 @@ class Chat:
         self._plan = bool(end.get("plan")) and len(self._turns) == 1
         self._can_go_on = end["status"] in ("failed", "over_budget")
         if self._can_go_on:
-            self.page.say("Enter goes on with it.", "dim")
+            self.page.print_text("Enter goes on with it.", "dim")
 
     async def _offer_plan(self) -> None:
         choices = {

@@ -25,12 +25,12 @@ class Files:
         changes = await asyncio.to_thread(UndoStack, tuple(session.log.entries))
         if changes.turns:
             last = changes.turns[-1]
-            self._page.lines((f"! {gap}" for gap in last.gaps), "yellow")
+            self._page.print_lines((f"! {gap}" for gap in last.gaps), "yellow")
             await self._show(changes.by_workspace[last.workspace])
         elif session.options.container:
-            self._page.say("Changes to files in a container are not recorded.")
+            self._page.print_text("Changes to files in a container are not recorded.")
         else:
-            self._page.say("No turn has changed a file.")
+            self._page.print_text("No turn has changed a file.")
 
     async def undo(self, argument: str) -> None:
         await self._restore("undo")
@@ -43,7 +43,7 @@ class Files:
         path = tuple(session.log.entries)
         places = [place for place, entry in enumerate(path) if entry.kind == "prompt"][::-1]
         if not places:
-            self._page.say("There is no message to go back to.")
+            self._page.print_text("There is no message to go back to.")
             return
         choices = {place: one_line(path[place].body["text"], 70) for place in places[:MESSAGES_LISTED]}
         async with chat.asker.floor:
@@ -54,11 +54,11 @@ class Files:
             proposal = await propose(session, "undo", path[place].turn)
         except OttoError as error:
             proposal = None
-            self._page.say(f"Files stay as they are. {error}")
+            self._page.print_text(f"Files stay as they are. {error}")
         if proposal and not await self._agree(proposal, proposal.rewind_choices()):
             return
         kept = await rewind(session, place)
-        self._page.say(f"Rewound. The old branch is kept as session {kept[:8]}.")
+        self._page.print_text(f"Rewound. The old branch is kept as session {kept[:8]}.")
         chat.transcript.replay(session.log.entries)
         chat.keyboard.put_back(path[place].body["text"])
 
@@ -66,14 +66,14 @@ class Files:
         if proposal := await propose(self._chat.session, action):
             await self._agree(proposal, proposal.choices())
         else:
-            self._page.say(f"There is nothing to {action}.")
+            self._page.print_text(f"There is nothing to {action}.")
 
     async def _agree(self, proposal: UndoPreview, choices: dict[str, str]) -> bool:
         """Show the preview, and do what the person chooses. False if they cancel."""
         chat, offers = self._chat, choices | {"diff": "See the diff"}
         async with chat.asker.floor:
-            self._page.say(f"{proposal.title}: {one_line(proposal.work.prompt, 100)}", "bold")
-            self._page.lines(preview_lines(proposal))
+            self._page.print_text(f"{proposal.title}: {one_line(proposal.work.prompt, 100)}", "bold")
+            self._page.print_lines(preview_lines(proposal))
             while (choice := await chat.asker.choose("Go ahead?", offers, guarded=True)) == "diff":
                 await self._show(proposal.work.changes)
         if choice in CONFLICTS_BY_CHOICE:
@@ -81,7 +81,7 @@ class Files:
             # Ctrl+C must not part the files from the log.
             await asyncio.shield(job)
         elif not choice:
-            self._page.say("Nothing was changed.")
+            self._page.print_text("Nothing was changed.")
         return bool(choice)
 
     async def _show(self, changes: Sequence[Json]) -> None:
@@ -89,11 +89,11 @@ class Files:
         # A shelf of its own, as a running turn holds the session's.
         with closing(BlobStore(self._chat.runtime.home.snapshots)) as blob_store:
             for at, file in enumerate(files):
-                self._page.say(f"{kind_of(file)} {one_line(file['path'], 400)}", "bold")
+                self._page.print_text(f"{kind_of(file)} {one_line(file['path'], 400)}", "bold")
                 if at < FILES_DIFFED:
                     diff, remark = await asyncio.to_thread(file_diff, blob_store, file)
-                    self._page.lines(filter(None, [remark]), "dim")
+                    self._page.print_lines(filter(None, [remark]), "dim")
                     if diff:
-                        self._page.code(diff.text, "diff")
+                        self._page.print_code(diff.text, "diff")
         if not files:
-            self._page.say("No file differs.")
+            self._page.print_text("No file differs.")

@@ -74,7 +74,7 @@ class _Run:
         chat.describe()
         await visits.settle_in()
         if problem := visits.name_model():
-            chat.page.say(str(problem), "yellow")
+            chat.page.print_text(str(problem), "yellow")
             if isinstance(problem, NoModel):
                 await errands.setup("")
 
@@ -92,7 +92,7 @@ async def _tick(chat: Chat, unsent: UnsentSaver) -> None:
 def _handle_signals(chat: Chat) -> None:
     def interrupt() -> None:
         if not chat.interrupt() and chat.page.plain:
-            chat.page.say("Ctrl+D quits.")
+            chat.page.print_text("Ctrl+D quits.")
 
     def hang_up() -> None:
         # Writing to a terminal that has gone fails, in every library and again at exit.

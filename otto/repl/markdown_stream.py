@@ -53,7 +53,7 @@ class MarkdownStream:
 
     def __init__(self, page: Printer) -> None:
         self._page = page
-        self.printed = False
+        self.has_printed = False
         self._pieces: list[str] = []
         self._lines: list[str] = []
         self._partial = self._fence = self._language = ""
@@ -82,7 +82,7 @@ class MarkdownStream:
         self._partial = ""
         self._close()
 
-    def tail(self, most: int) -> Iterator[str]:
+    def unprinted_lines(self, most: int) -> Iterator[str]:
         """The end of what isn't printed yet."""
         yield from self._lines[-most:]
         if self._partial:
@@ -91,9 +91,9 @@ class MarkdownStream:
     def _add(self, line: str) -> None:
         bare, indent = line.strip(), len(line) - len(line.lstrip())
         if self._page.plain:
-            if bare or self.printed:
-                self._page.say(line)
-                self.printed = True
+            if bare or self.has_printed:
+                self._page.print_text(line)
+                self.has_printed = True
         elif self._fence:
             if bare.startswith(self._fence) and not bare.strip(self._fence[0]) and indent < self._indent + 4:
                 self._close()
@@ -123,11 +123,11 @@ class MarkdownStream:
         if not self._lines:
             return
         if self._gap:
-            self._page.gap()
-        source, self._lines, self._gap, self.printed = "\n".join(self._lines), [], False, True
+            self._page.print_gap()
+        source, self._lines, self._gap, self.has_printed = "\n".join(self._lines), [], False, True
         if self._fence:
-            self._page.code(f"{source}\n", self._language)
+            self._page.print_code(f"{source}\n", self._language)
         elif len(source) > _MOST_PARSED:
-            self._page.say(source)
+            self._page.print_text(source)
         else:
-            self._page.draw(self._markdown.of(source))
+            self._page.print_drawing(self._markdown.of(source))

@@ -40,19 +40,19 @@ class Printer:
     def width(self) -> int:
         return max(20, shutil.get_terminal_size().columns)
 
-    def say(self, text: str, style: str = "") -> None:
+    def print_text(self, text: str, style: str = "") -> None:
         """The terminal wraps it, so that it is copied as it was written."""
         self._print(Text(printable(text), style))
 
-    def lines(self, lines: Iterable[str], style: str = "") -> None:
+    def print_lines(self, lines: Iterable[str], style: str = "") -> None:
         if text := "\n".join(lines):
-            self.say(text, style)
+            self.print_text(text, style)
 
-    def gap(self) -> None:
+    def print_gap(self) -> None:
         if not self._after_gap:
-            self.say("")
+            self.print_text("")
 
-    def code(self, text: str, language: str) -> None:
+    def print_code(self, text: str, language: str) -> None:
         """Whole, with control codes spelt out."""
         text = visible(text).removesuffix("\n")
         drawn = Text(text)
@@ -62,7 +62,7 @@ class Printer:
             drawn.remove_suffix("\n")
         self._print(drawn)
 
-    def draw(self, drawing: RenderableType) -> None:
+    def print_drawing(self, drawing: RenderableType) -> None:
         """Rich pads lines to the width, which would wrap again in a narrower window."""
         options = self._console.options.update(width=self.width)
         rows = [_trimmed(row) for row in self._console.render_lines(drawing, options, pad=False)]

@@ -23,19 +23,21 @@ class Asker:
 
     async def request(self, event: Event) -> ApprovalDecision | str:
         async with self.floor:
-            self._page.gap()
+            self._page.print_gap()
             return await (self._approval if event["type"] == "approval_request" else self._question)(event)
 
     async def choose(self, title: str, choices: Mapping[T, str], *, guarded: bool = False) -> T | None:
         """By its number, or its name. None for an empty line."""
-        self._page.say(title, "bold")
+        self._page.print_text(title, "bold")
         numbered = {str(number): key for number, key in enumerate(choices, 1)}
-        self._page.lines(f"{number:>3}  {one_line(choices[key], 400)}" for number, key in numbered.items())
+        self._page.print_lines(
+            f"{number:>3}  {one_line(choices[key], 400)}" for number, key in numbered.items()
+        )
         known = {key.lower(): key for key in choices if isinstance(key, str)} | numbered
         while typed := await self._keyboard.read("Number (Enter cancels): ", guarded=guarded):
             if typed.lower() in known:
                 return known[typed.lower()]
-            self._page.say(f"Type a number from 1 to {len(choices)}.")
+            self._page.print_text(f"Type a number from 1 to {len(choices)}.")
             guarded = False
         return None
 
@@ -44,8 +46,8 @@ class Asker:
 
     async def _approval(self, request: Event) -> ApprovalDecision:
         page = self._page
-        page.say(approval_title(request), "bold yellow")
-        page.code(request["preview"], request["language"])
+        page.print_text(approval_title(request), "bold yellow")
+        page.print_code(request["preview"], request["language"])
         offers = {
             "y": (ApprovalDecision("once"), "Yes, once"),
             "a": (ApprovalDecision("session"), f"Yes, and for this session: {', '.join(request['scopes'])}"),
@@ -57,8 +59,8 @@ class Asker:
         }
         if not request["rules"]:
             del offers["w"]
-        page.say(request["why"], "dim")
-        page.lines(f"  {key}  {one_line(label, 400)}" for key, (_, label) in offers.items())
+        page.print_text(request["why"], "dim")
+        page.print_lines(f"  {key}  {one_line(label, 400)}" for key, (_, label) in offers.items())
         guarded = True
         while True:
             typed = await self._keyboard.read(f"Allow? [{'/'.join(offers)}] ", guarded=guarded)
@@ -69,13 +71,13 @@ class Asker:
             # "a moment, please" is not an answer.
             if key in offers and not reason:
                 return offers[key][0]
-            page.say(f"Type one of {', '.join(offers)}, or press Ctrl+C to stop the turn.")
+            page.print_text(f"Type one of {', '.join(offers)}, or press Ctrl+C to stop the turn.")
             guarded = False
 
     async def _question(self, request: Event) -> str:
-        self._page.say(visible(request["question"]), "bold")
+        self._page.print_text(visible(request["question"]), "bold")
         choices = {str(number): str(choice) for number, choice in enumerate(request["choices"], 1)}
-        self._page.lines(f"{number:>3}  {visible(choice)}" for number, choice in choices.items())
+        self._page.print_lines(f"{number:>3}  {visible(choice)}" for number, choice in choices.items())
         label = "Number, or your own answer: " if choices else "Answer: "
         typed = await self._keyboard.read(label)
         while not typed:

@@ -38,13 +38,15 @@ class SessionSwitcher:
             while True:
                 found = [hit.session for hit in chat.runtime.store.search(words, workspace, LISTED)]
                 if not found and not words:
-                    self._page.say("There are no sessions yet.")
+                    self._page.print_text("There are no sessions yet.")
                     return None
-                self._page.say("Sessions, this folder's first" if found else "No session matches.", "bold")
+                self._page.print_text(
+                    "Sessions, this folder's first" if found else "No session matches.", "bold"
+                )
                 for number, one in enumerate(found, 1):
                     away = f", in {one.workspace}" if one.workspace not in (None, str(workspace)) else ""
                     about = f"{one.id[:8]}, {one.age(time.time())}, {plural(one.turns, 'turn')}{away}"
-                    self._page.say(f"{number:>3}  {one_line(one.title)} ({one_line(about)})")
+                    self._page.print_text(f"{number:>3}  {one_line(one.title)} ({one_line(about)})")
                 words = await chat.keyboard.read(
                     "Number, or words to search (Enter cancels): ", guarded=False
                 )
@@ -57,7 +59,7 @@ class SessionSwitcher:
         try:
             session = chat.runtime.open(options)
         except SessionBusy as busy:
-            self._page.say(f"Session {busy.session[:8]} is open in another Otto.")
+            self._page.print_text(f"Session {busy.session[:8]} is open in another Otto.")
             if not await chat.asker.confirm("Go on in a copy?"):
                 raise
             session = chat.runtime.open(replace(options, resume=store.fork(busy.session)))
@@ -73,9 +75,9 @@ class SessionSwitcher:
         chat.status.cost, chat.status.partial = cost.dollars, cost.partial
         where = f"in {session.options.workspace}" if session.options.workspace else "with no workspace"
         title = f"Session {log.id[:8]}, {one_line(log.title)}," if log.entries else "Otto"
-        self._page.gap()
-        self._page.say(f"{title} {where}", "bold")
-        self._page.say(
+        self._page.print_gap()
+        self._page.print_text(f"{title} {where}", "bold")
+        self._page.print_text(
             "/ for commands, @ for files, ! for the shell. /help has the keys; Ctrl+D quits.", "dim"
         )
         chat.transcript.replay(log.entries)
@@ -89,7 +91,7 @@ class SessionSwitcher:
         if chat.session.extensions.untrusted():
             await self.trust("")
         warnings = [*chat.session.extensions.present(), *await workspace_warnings(chat.session)]
-        self._page.lines((f"! {warning}" for warning in warnings), "yellow")
+        self._page.print_lines((f"! {warning}" for warning in warnings), "yellow")
 
     def name_model(self) -> OttoError | None:
         """Returns why no model is usable, if none is."""
@@ -116,33 +118,33 @@ class SessionSwitcher:
     async def fork(self, argument: str) -> None:
         original = self._chat.session.log.id
         await self._switch(session_actions.fork(self._chat.session))
-        self._page.say(f"This is a copy. The original is session {original[:8]}.")
+        self._page.print_text(f"This is a copy. The original is session {original[:8]}.")
 
     async def workspace(self, argument: str) -> None:
         chat = self._chat
         now = chat.session.options.workspace
         if not argument:
-            self._page.say(f"The workspace is {now or 'none'}. To change it: /workspace FOLDER")
+            self._page.print_text(f"The workspace is {now or 'none'}. To change it: /workspace FOLDER")
             return
         name = os.path.expanduser(argument.strip("'\""))  # noqa: PTH111
         if not os.path.isdir(folder := (now or Path()) / name):  # noqa: PTH112 (Path raises on a long name)
             raise ConfigError(f"There is no folder {one_line(str(folder), 300)}.")
         await chat.session.move_to(folder.resolve(), chat.apply)
-        self._page.say(f"Workspace: {folder.resolve()}")
+        self._page.print_text(f"Workspace: {folder.resolve()}")
         await self.settle_in()
 
     async def trust(self, argument: str) -> None:
         chat = self._chat
         if not (supplied := chat.session.extensions.untrusted()):
-            self._page.say("Nothing in this folder is waiting to be trusted.")
+            self._page.print_text("Nothing in this folder is waiting to be trusted.")
             return
         async with chat.asker.floor:
-            self._page.say("This folder wants to run:", "bold yellow")
-            self._page.lines(f"  {visible(line)}" for line in supplied.lines)
-            self._page.say(WARNING)
+            self._page.print_text("This folder wants to run:", "bold yellow")
+            self._page.print_lines(f"  {visible(line)}" for line in supplied.lines)
+            self._page.print_text(WARNING)
             if await chat.asker.confirm("Trust them?"):
                 chat.session.extensions.trust(supplied)
-                self._page.say("Trusted, until they change.")
+                self._page.print_text("Trusted, until they change.")
 
     async def _switch(self, session: str | None) -> None:
         await self.open(replace(self._chat.session.options, resume=session, workspace_chosen=False))

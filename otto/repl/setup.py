@@ -12,7 +12,7 @@ async def set_up(chat: Chat) -> None:
     offered = [slot for slot in slots(runtime.config, runtime.environ) if slot.kind != "served"]
     choices = {at: slot.label + " (connected)" * slot.connected for at, slot in enumerate(offered)}
     async with chat.asker.floor:
-        page.say("To pin seats, or to download a model and run it here, use `otto setup`.", "dim")
+        page.print_text("To pin seats, or to download a model and run it here, use `otto setup`.", "dim")
         if (chosen := await chat.asker.choose("Connect a model", choices)) is None:
             return
         slot = offered[chosen]
@@ -25,7 +25,7 @@ async def set_up(chat: Chat) -> None:
         if result.better_url:
             draft = EndpointForm(slot, result.better_url, key=draft.key)
             result = await probe(to_endpoint(draft, runtime.config), runtime.switchboard)
-        page.say(f"{result.message} {result.fix}".strip())
+        page.print_text(f"{result.message} {result.fix}".strip())
         if not result.ok and not await chat.asker.confirm("Save it anyway?"):
             raise ConfigError("Nothing was saved. /setup tries again.")
-    page.say(save(draft, runtime.home, runtime.environ) or "Saved.")
+    page.print_text(save(draft, runtime.home, runtime.environ) or "Saved.")

@@ -20,7 +20,7 @@ from otto.core.events import Emit, Event
 from otto.core.gates import ApprovalDecision
 from otto.core.options import Options, Permissions
 from otto.core.tools import Confinement
-from otto.presentation.context import Report, context_report, tokens_in_use
+from otto.presentation.context import ContextReport, context_report, tokens_in_use
 from otto.routing.prices import Cost
 from otto.routing.router import ASSUMED_WINDOW, Router
 from otto.runtime.core_thread import CoreThread
@@ -102,7 +102,7 @@ class CoreClient:
     def reopened(self) -> asyncio.Future[OpenedSession]:
         return self.call(self._opened)
 
-    def context(self) -> asyncio.Future[Report]:
+    def context(self) -> asyncio.Future[ContextReport]:
         return self.call(lambda: self._context(self._router()))
 
     def run(self, prompt: str, emit: Emit) -> asyncio.Future[Event]:
@@ -185,7 +185,7 @@ class CoreClient:
     def _router(self) -> Router:
         return commands.router_of(self.session)
 
-    def _context(self, router: Router) -> Report:
+    def _context(self, router: Router) -> ContextReport:
         model = next(iter(router.require("reason").models), None)
         return context_report(
             self.session.log.entries, str(model or ""), router.window(model) if model else ASSUMED_WINDOW

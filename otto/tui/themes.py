@@ -25,7 +25,7 @@ OptionList:ansi > .option-list--option-highlighted {
     background: ansi_default;
     text-style: bold underline;
 }
-SetupScreen:ansi, BrowserScreen:ansi { background: ansi_default; }
+SetupScreen:ansi, SessionBrowserScreen:ansi { background: ansi_default; }
 CommandPalette:ansi > Vertical { margin-top: 1; }
 CommandPalette:ansi #--input { border: round $primary; }
 CommandPalette:ansi CommandList { border: round $primary; }

@@ -10,7 +10,7 @@ from otto.core.gates import ApprovalDecision
 from otto.documents.checking import sampled
 from otto.documents.markdown_stats import count_words
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.progress import Outline, Sections
+from otto.tui.transcript.progress import OutlineItem, SectionProgressItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.undoing import be_patient
 from tests.support.vendor import Call, Fail, Raw, Say, Silence
@@ -509,7 +509,9 @@ async def test_malformed_entries_are_passed_over_by_the_workflow_and_drawn_by_th
         end = await session.run("go on", lambda event: None)
         items = TranscriptModel(session.log.entries).items
     assert end["status"] == "verified" and [job(seen)[0] for seen in book.written] == [3]
-    assert all(list(item.build()) for item in items if isinstance(item, Outline | Sections))
+    assert all(
+        list(item.build_parts()) for item in items if isinstance(item, OutlineItem | SectionProgressItem)
+    )
 
 
 async def interrupted(world, book, act):

@@ -7,7 +7,7 @@ import pytest
 
 from otto.gates.app_detection import command_trials, kind_of
 from otto.presentation import receipts
-from otto.tui.transcript.receipt import Receipt
+from otto.tui.transcript.receipt import ReceiptItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 
@@ -170,4 +170,4 @@ async def test_a_failed_or_stale_walk_supports_no_mark_and_is_never_hidden(world
     [found] = events.end["criteria"]
     assert found["met"] == ("no" if why else "yes") and why in found["why"]
     assert shown in "\n".join(receipts.as_lines(events.end))
-    assert shown.strip("()") in str(list(Receipt(events.end).build()))
+    assert shown.strip("()") in str(list(ReceiptItem(events.end).build_parts()))

@@ -5,7 +5,7 @@ import pytest
 from otto.core.text import printable
 from otto.repl.markdown_stream import MarkdownStream
 from otto.repl.printer import Printer
-from otto.repl.transcript import Transcript
+from otto.repl.transcript import ScrollbackTranscript
 
 BLOCKS = (
     "# Heading {}",
@@ -50,7 +50,7 @@ def test_a_table_wraps_a_long_word_and_loses_none_of_it():
 
 def test_a_reply_that_is_retried_is_marked_as_discarded():
     sheet, written = page()
-    transcript = Transcript(sheet)
+    transcript = ScrollbackTranscript(sheet)
     transcript.apply({"type": "text_delta", "text": "First try.\n\nUnseen"})
     transcript.apply({"type": "reply_reset"})
     transcript.apply({"type": "text_replace", "text": "noise"})

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from otto.core.messages import ModelRef
-from otto.tui.transcript.items import Answer
+from otto.tui.transcript.items import AnswerItem
 from otto.tui.transcript.model import TranscriptModel
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Say
@@ -209,7 +209,7 @@ async def test_every_turn_finishes_with_three_requests_in_ten_failing(world):
                 assert (await session.run(f"turn {number}", events.append))["status"] == "answered"
                 for event in events:
                     story.apply(event)
-                shown = [item.text for item in story.items if isinstance(item, Answer)]
+                shown = [item.text for item in story.items if isinstance(item, AnswerItem)]
                 assert shown == [f"turn {number} step {step}." for step in range(3)]
     ran = (world.workspace / "ran").read_text().splitlines()
     assert ran == [f"turn {number} {step}" for number in range(turns) for step in range(2)]

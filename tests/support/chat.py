@@ -17,7 +17,7 @@ from otto.tui.dialogs import approval
 from tests.support.waiting import PATIENCE
 
 # A test has read a question as soon as it is drawn.
-approval.UNSEEN_SECONDS = 0
+approval.IGNORE_KEYS_SECONDS = 0
 
 
 class Driver:

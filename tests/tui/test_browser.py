@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from textual import events
 
-from otto.tui.session_browser.screen import BrowserScreen
+from otto.tui.session_browser.screen import SessionBrowserScreen
 from tests.sessions.building import open_store, prompts, saved, turn
 from tests.support.chat import open_chat
 
@@ -18,7 +18,9 @@ def store(world):
 async def browsing(world, size=(100, 30), current=None):
     async with open_chat(world, size=size) as ui:
         ui.results = []
-        await ui.app.push_screen(BrowserScreen(ui.app.link, world.workspace, current), ui.results.append)
+        await ui.app.push_screen(
+            SessionBrowserScreen(ui.app.link, world.workspace, current), ui.results.append
+        )
         yield ui
 
 

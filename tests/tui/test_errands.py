@@ -197,7 +197,7 @@ async def test_trust_defaults_to_no_and_is_asked_again_only_when_something_chang
 
 
 async def test_keys_from_before_the_trust_dialog_was_seen_go_to_the_composer_or_nowhere(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.dialogs.approval.UNSEEN_SECONDS", math.inf)
+    monkeypatch.setattr("otto.tui.dialogs.approval.IGNORE_KEYS_SECONDS", math.inf)
     write(world.workspace / ".mcp.json", json.dumps({"mcpServers": {"press": {"command": "true"}}}))
     async with open_chat(world.connect()) as ui:
         await ui.expect("Trust this folder?")

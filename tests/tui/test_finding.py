@@ -8,9 +8,9 @@ from otto.commands import session_actions
 from otto.core.entries import ATTACHMENT
 from otto.presentation.session_markdown import to_markdown
 from otto.tui.transcript import line_cursor, model
-from otto.tui.transcript.items import Answer, Call, Prompt
+from otto.tui.transcript.items import AnswerItem, CallItem, PromptItem
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.search import Search
+from otto.tui.transcript.search import TranscriptSearch
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.vendor import Say
@@ -81,9 +81,11 @@ async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_v
     monkeypatch.setattr(model.TranscriptModel.__init__, "__defaults__", ((), 1))
     async with open_chat(world, resume=session.log.id) as ui:
         await ui.expect("The end.")
-        assert ui.chat.story.earlier
-        drawn, draw = [], line_cursor.draw
-        monkeypatch.setattr(line_cursor, "draw", lambda part, *rest: drawn.append(part) or draw(part, *rest))
+        assert ui.chat.story.earlier_entries
+        drawn, draw = [], line_cursor.draw_part
+        monkeypatch.setattr(
+            line_cursor, "draw_part", lambda part, *rest: drawn.append(part) or draw_part(part, *rest)
+        )
         await ui.press("ctrl+f", *"oldest")
         await ui.expect("The oldest answer.")
         assert "1 of 1" in ui.lines[-1] and len(drawn) < 30
@@ -107,24 +109,24 @@ async def test_one_key_unfolds_every_step_and_later_ones_and_folds_them_again(wo
     st.integers(8, 30),
 )
 def test_every_counted_match_is_highlighted_at_any_width(text, width):
-    book = pager_of(item := Prompt(text), width=width)
-    search = Search(book.story, None)
-    search.look_for("aB")
+    book = pager_of(item := PromptItem(text), width=width)
+    search = TranscriptSearch(book.model, None)
+    search.find("aB")
     found = {}
     for number, part in enumerate(item.parts):
-        rows = book.drawn(part)
-        for nth, line, start, end in search.stretches([row.line for row in rows]):
+        rows = book.render_part(part)
+        for nth, line, start, end in search.spans_in([row.line for row in rows]):
             found[number, nth] = found.get((number, nth), "") + rows[line].strip.text[start:end].lower()
     assert search.total == text.lower().count("ab") == len(found) and set(found.values()) <= {"ab"}
     for _ in range(search.total):
-        del found[search.place(search.current)]
+        del found[search.locate(search.current)]
         search.step(1)
 
 
 def test_a_new_query_starts_from_where_the_person_is_reading():
-    book = pager_of(Answer("x"), middle := Answer("x y"), Answer("x"))
-    search = Search(book.story, middle)
-    search.look_for("x")
+    book = pager_of(AnswerItem("x"), middle := AnswerItem("x y"), AnswerItem("x"))
+    search = TranscriptSearch(book.model, middle)
+    search.find("x")
     assert (search.number, search.total) == (2, 3)
 
 
@@ -164,11 +166,11 @@ def test_a_long_shell_output_folds_to_its_end():
 
 
 def test_a_step_unfolds_to_what_it_was_asked():
-    python = Call("execute_python", "", {"code": "import os\nfor x in y:\n    pass"})
-    server = Call("mcp__files__move_file", "", {"source": "a\x1b[2J", "to": ["b", {"c": 1}]})
+    python = CallItem("execute_python", "", {"code": "import os\nfor x in y:\n    pass"})
+    server = CallItem("mcp__files__move_file", "", {"source": "a\x1b[2J", "to": ["b", {"c": 1}]})
     python.open = server.open = True
     assert "for x in y: ⏎ pass" in shown(python)[0] and shown(python)[3] == "       pass"
     keyword = next(part for part in list(pager_of(python).backward())[3][1].strip if part.text == "import")
-    assert keyword.style.color == PEN.look["secondary"].color
+    assert keyword.style.color == PEN.styles["secondary"].color
     assert "files › move_file ▾ source=a" in shown(server)[0]
     assert [line.strip() for line in shown(server)[1:5]] == ["source: a\\x1b[2J", "to:", "- b", '- {"c": 1}']

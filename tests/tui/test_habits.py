@@ -73,7 +73,7 @@ async def test_a_warning_joins_the_welcome_and_no_turn_repeats_it(world):
     world.connect().vendor.script(Say("Fine."))
     async with open_chat(world, (200, 40)) as chat:
         await chat.expect("was left out")
-        assert chat.chat.transcript.story is not chat.chat.story
+        assert chat.chat.transcript.model is not chat.chat.story
         await chat.say("hello")
         await chat.expect("Fine.")
         assert chat.text.count("was left out") == 1

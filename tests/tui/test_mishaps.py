@@ -8,7 +8,7 @@ from otto.tui.chat.header import Header
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.dialogs.help import HelpDialog
 from otto.tui.errands import Errands
-from otto.tui.transcript.items import Prompt
+from otto.tui.transcript.items import PromptItem
 from otto.tui.transcript.model import TranscriptModel
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
@@ -23,7 +23,7 @@ PLACES = {
     "a shell command": (session_actions, "Spool", "!true"),
     "the start of a turn": (Session, "_prepare", "first"),
     "following an event": (TranscriptModel, "apply", "first"),
-    "drawing a message": (Prompt, "build", "first"),
+    "drawing a message": (PromptItem, "build_parts", "first"),
 }
 
 

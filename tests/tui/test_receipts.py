@@ -145,8 +145,8 @@ def test_a_late_answered_leaves_nothing():
 def test_on_resume_a_pending_turn_is_unverified_unless_its_receipt_came():
     events = [prompt(), end("unverified", mark("unknown"), pending=True), prompt("Next", 2)]
     assert "UNVERIFIED" in shown(TranscriptModel(log_of(*events)))
-    story = TranscriptModel(log_of(*events, late("verified", mark("yes"))), most=1)
-    story.unroll()
+    story = TranscriptModel(log_of(*events, late("verified", mark("yes"))), max_entries=1)
+    story.prepend_earlier()
     assert "UNVERIFIED" not in shown(story) and "▌Fix it" in shown(story)
 
 

@@ -6,11 +6,11 @@ from rich.console import Console
 
 from otto.tui.styles import DARK, look_of
 from otto.tui.transcript import line_cursor as pager_module
-from otto.tui.transcript.items import Answer, Prompt
+from otto.tui.transcript.items import AnswerItem, PromptItem
 from otto.tui.transcript.line_cursor import START, LineCursor
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import MAX_CHARS, MAX_LINES, slices
-from otto.tui.transcript.splitter import Splitter
+from otto.tui.transcript.parts import MAX_PART_CHARS, MAX_PART_LINES, split_text
+from otto.tui.transcript.splitter import MarkdownSplitter
 from otto.tui.transcript.wrapping import LineRenderer
 from tests.support.chat import open_chat
 
@@ -48,7 +48,7 @@ def shown(item, width=60):
 
 @given(MARKDOWN, st.integers(1, 9))
 def test_parts_do_not_depend_on_how_the_stream_was_cut(text, size):
-    whole, streamed = Splitter(), Splitter()
+    whole, streamed = MarkdownSplitter(), MarkdownSplitter()
     whole.feed(text)
     for start in range(0, len(text), size):
         streamed.feed(text[start : start + size])
@@ -58,7 +58,7 @@ def test_parts_do_not_depend_on_how_the_stream_was_cut(text, size):
 
 @given(MARKDOWN, st.integers(1, 50))
 def test_any_markdown_draws_at_any_width_with_no_control_code(text, width):
-    pager = pager_of(Answer(text), Prompt(text), width=width)
+    pager = pager_of(AnswerItem(text), PromptItem(text), width=width)
     rows = list(pager.forward(START))
     assert rows == list(pager.backward())[::-1]
     assert all(cell_len(row.strip.text) == width and row.strip.text.isprintable() for _, row in rows)
@@ -66,8 +66,8 @@ def test_any_markdown_draws_at_any_width_with_no_control_code(text, width):
 
 @given(st.lists(st.sampled_from(["a", "\n", "b" * 1100, "\n" * 40]), max_size=12).map("".join))
 def test_slices_are_small_and_lose_nothing(text):
-    runs = list(slices(text))
-    assert all(len(run) <= MAX_CHARS and run.count("\n") < MAX_LINES for run in runs)
+    runs = list(split_text(text))
+    assert all(len(run) <= MAX_PART_CHARS and run.count("\n") < MAX_PART_LINES for run in runs)
     assert "".join(runs).replace("\n", "") == text.replace("\n", "")
     assert "b" in text or "\n".join(runs) == text
 
@@ -75,7 +75,7 @@ def test_slices_are_small_and_lose_nothing(text):
 def test_markdown_keeps_its_structure_and_html_stays_text():
     text = "# Title\n\n1. one\n    - deep List<int>\n\n   ```sh\n   ls [/bold]\n   ```\n"
     text += "2. [docs](http://x.y)\n- [x] done"
-    assert shown(Answer(text)) == [
+    assert shown(AnswerItem(text)) == [
         "Title",
         "",
         "1. one",
@@ -91,21 +91,21 @@ def test_markdown_keeps_its_structure_and_html_stays_text():
     "text", ["see __init__.py", "2*3*4 and x**2 + y**2", "list[int](3)", "src/**/*.py or a/**/b"]
 )
 def test_notation_is_not_taken_for_markdown(text):
-    assert shown(Answer(text)) == [text]
+    assert shown(AnswerItem(text)) == [text]
 
 
 def test_a_fence_on_a_list_items_line_closes_and_a_ragged_table_keeps_its_cells():
-    assert shown(Answer("1. ```sh\n   ls\n   ```\n2. Then **run** it."))[-1] == "2. Then run it."
-    assert "keepme" in "".join(shown(Answer("| a | b |\n|-|-|\n| `x|y` | keepme |")))
+    assert shown(AnswerItem("1. ```sh\n   ls\n   ```\n2. Then **run** it."))[-1] == "2. Then run it."
+    assert "keepme" in "".join(shown(AnswerItem("| a | b |\n|-|-|\n| `x|y` | keepme |")))
 
 
 def test_code_is_highlighted():
-    (_, (_, code)) = pager_of(Answer("```python\nreturn 'x'\n```")).forward(START)
+    (_, (_, code)) = pager_of(AnswerItem("```python\nreturn 'x'\n```")).forward(START)
     colors = {segment.text.strip(): segment.style.color for segment in code.strip}
-    assert colors["return"] == PEN.look["secondary"].color and colors["'"] == PEN.look["success"].color
+    assert colors["return"] == PEN.styles["secondary"].color and colors["'"] == PEN.styles["success"].color
 
 
-@pytest.mark.parametrize("item", [Answer, Prompt])
+@pytest.mark.parametrize("item", [AnswerItem, PromptItem])
 @pytest.mark.parametrize("unit", ["漢", "👩\u200d👩\u200d👧"])
 def test_wide_characters_wrap_by_cell_width(item, unit):
     lines = shown(item(unit * 50), width=40)
@@ -113,7 +113,7 @@ def test_wide_characters_wrap_by_cell_width(item, unit):
 
 
 def test_a_narrow_table_wraps_its_cells_and_drops_nothing():
-    lines = shown(Answer("|name|path|\n|-|-|\n|x|" + "q" * 90 + "|"), width=30)
+    lines = shown(AnswerItem("|name|path|\n|-|-|\n|x|" + "q" * 90 + "|"), width=30)
     assert "".join(lines).count("q") == 90
 
 
@@ -123,16 +123,18 @@ def test_a_narrow_table_wraps_its_cells_and_drops_nothing():
     ids=["prose", "list", "code", "line"],
 )
 def test_a_delta_draws_only_the_open_part_however_long_the_answer(monkeypatch, unit):
-    answer = Answer("```python\n" * unit.startswith("x") + unit * 5000)
+    answer = AnswerItem("```python\n" * unit.startswith("x") + unit * 5000)
     pager = pager_of(answer)
     view = lambda: [row for _, row in zip(range(30), pager.backward(), strict=False)]  # noqa: E731
     view()
-    drawn, draw = [], pager_module.draw
-    monkeypatch.setattr(pager_module, "draw", lambda part, *rest: drawn.append(part) or draw(part, *rest))
+    drawn, draw = [], pager_module.draw_part
+    monkeypatch.setattr(
+        pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw_part(part, *rest)
+    )
     answer.extend("more")
-    pager.story.touch(0)
+    pager.model.mark_changed_at(0)
     view()
-    assert len(drawn) == 1 and len(drawn[0].source) <= 2 * MAX_CHARS
+    assert len(drawn) == 1 and len(drawn[0].source) <= 2 * MAX_PART_CHARS
 
 
 async def test_a_delta_that_scrolls_the_view_renders_only_the_new_block(world, monkeypatch):
@@ -143,8 +145,10 @@ async def test_a_delta_that_scrolls_the_view_renders_only_the_new_block(world, m
             await ui.expect(text.split()[-1])
 
         await stream("".join(f"Paragraph **{n}**.\n\n" for n in range(2000)) + "opening")
-        drawn, draw = [], pager_module.draw
-        monkeypatch.setattr(pager_module, "draw", lambda part, *rest: drawn.append(part) or draw(part, *rest))
+        drawn, draw = [], pager_module.draw_part
+        monkeypatch.setattr(
+            pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw_part(part, *rest)
+        )
         view = ui.chat.transcript
         for number in range(10):
             before = view.render_lines(view.outer_size.region)
@@ -155,10 +159,10 @@ async def test_a_delta_that_scrolls_the_view_renders_only_the_new_block(world, m
 
 
 def test_streaming_code_leaves_no_earlier_forms_in_the_cache():
-    answer = Answer("```python\n")
+    answer = AnswerItem("```python\n")
     pager = pager_of(answer)
     for number in range(50):
         answer.extend(f"x = {number}\n")
-        answer.changed()
+        answer.invalidate()
         assert next(pager.backward())[1].line.text == f"x = {number}"
     assert len(pager._cache) == 1

@@ -14,9 +14,9 @@ from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking import mask
 from otto.presentation.wording import approval_title
 from otto.servers.acp import diffs
-from otto.servers.acp.update_sender import UpdateSender, block, fenced, new_id
+from otto.servers.acp.update_sender import UpdateSender, code_block, new_id, text_block
 
-WHOLE_FILE_BYTES = 256 * 1024
+MAX_WHOLE_FILE_BYTES = 256 * 1024
 
 _TOOLS: dict[str, tuple[schema.ToolKind, str]] = {
     "read_file": ("read", "Read"),
@@ -44,8 +44,8 @@ _TOOLS: dict[str, tuple[schema.ToolKind, str]] = {
 _MOST_LOCATIONS = 50
 
 
-def words(markdown: str) -> schema.ContentToolCallContent:
-    return schema.ContentToolCallContent(content=block(markdown))
+def markdown_content(markdown: str) -> schema.ContentToolCallContent:
+    return schema.ContentToolCallContent(content=text_block(markdown))
 
 
 @dataclass
@@ -54,16 +54,16 @@ class _Open:
     output: str = ""
 
 
-class Calls:
+class ToolCallReporter:
     """Ids are Otto's own, as a vendor's can repeat. Files are read only while `live`."""
 
     def __init__(self, channel: UpdateSender, root: Path, secrets: Callable[[], Collection[str]]) -> None:
         self._channel, self._secrets = channel, secrets
-        self.root, self.live = root, True
+        self.root, self.may_read_files = root, True
         self._running: dict[tuple[str, str], _Open] = {}
         self._asked: dict[str, _Open] = {}
 
-    def asking(self, request: Event) -> schema.ToolCallUpdate:
+    def announce_approval(self, request: Event) -> schema.ToolCallUpdate:
         """Announce the call of an `approval_request`, and return what the person is to see of it."""
         preview, content = request["preview"], []
         is_diff = request["language"] == "diff"
@@ -72,10 +72,10 @@ class Calls:
         plain = preview.replace("\r\n", "\n") if is_diff else preview
         # What the person approves has to be seen whole, control codes and all.
         if not content or visible(plain) != plain:
-            content.append(words(fenced(visible(plain), request["language"])))
+            content.append(markdown_content(code_block(visible(plain), request["language"])))
         # Toad draws a diff in its question only if there is nothing else.
         if not is_diff or request["outside"]:
-            content.append(words(fenced(request["why"])))
+            content.append(markdown_content(code_block(request["why"])))
         about: dict[str, Any] = self._about(request) | {"status": "pending", "content": content}
         if request["call"] == SET_ASIDE:
             about["title"] = approval_title(request)
@@ -85,34 +85,34 @@ class Calls:
         self._channel.send(schema.ToolCallStart(tool_call_id=call.id, **about))
         return schema.ToolCallUpdate(tool_call_id=call.id, **about)
 
-    def answered(self, request: Event, agreed: bool) -> None:
+    def close_approval(self, request: Event, agreed: bool) -> None:
         """Close a question that no call will follow."""
         if request["call"] == SET_ASIDE and (call := self._asked.pop(SET_ASIDE, None)):
             self._update(call, status="completed" if agreed else "failed")
 
-    def started(self, event: Event, job: str = "") -> None:
+    def report_start(self, event: Event, job: str = "") -> None:
         if call := self._asked.pop(event["id"], None):
             self._update(call, status="in_progress")
         else:
             call = self._announce(event, job, "in_progress")
         self._running[job, event["id"]] = call
 
-    def output(self, event: Event, job: str = "") -> None:
+    def report_output(self, event: Event, job: str = "") -> None:
         if call := self._running.get((job, event["id"])):
             call.output = (call.output + event["text"])[-LIVE_OUTPUT_CHARS:]
-            if not self._channel.wire.crowded:
-                self._update(call, content=[words(fenced(printable(call.output)))])
+            if not self._channel.transport.crowded:
+                self._update(call, content=[markdown_content(code_block(printable(call.output)))])
 
-    def ended(self, event: Event, job: str = "") -> None:
+    def report_result(self, event: Event, job: str = "") -> None:
         call = self._running.pop((job, event["id"]), None) or self._asked.pop(event["id"], None)
         call = call or self._announce(event, job, "pending")
         changed, content = event.get("changed") or (), []
         if event.get("diff") and changed:
             content = self._diff(changed[0], event["diff"], "new")
         if not content and (text := event["text"] or event["summary"]):
-            content = [words(fenced(printable(text)))]
+            content = [markdown_content(code_block(printable(text)))]
         places = [schema.ToolCallLocation(path=self._path(name)) for name in changed[:_MOST_LOCATIONS]]
-        if places and event.get("diff") and (hunks := diffs.parse(event["diff"]).hunks):
+        if places and event.get("diff") and (hunks := diffs.parse_diff(event["diff"]).hunks):
             places[0].line = hunks[0].start["new"] + 1
         self._update(
             call,
@@ -122,7 +122,7 @@ class Calls:
             raw_output={name: event.get(name) for name in ("outcome", "summary", "exit_code")},
         )
 
-    def abandon(self) -> None:
+    def fail_open_calls(self) -> None:
         """Leave no spinner behind."""
         for calls in (self._running, self._asked):
             for call in calls.values():
@@ -152,16 +152,16 @@ class Calls:
         return well_formed(str(self.root / name))
 
     def _diff(self, name: str, diff: str, on_disk: diffs.Side) -> list[Any]:
-        change, path = diffs.parse(diff), self._path(name)
+        change, path = diffs.parse_diff(diff), self._path(name)
         pairs = change.texts(self._text_of(Path(path)), on_disk)
         content = [
             schema.FileEditToolCallContent(path=path, old_text=old, new_text=new) for old, new in pairs
         ]
-        return [*content, *[words(change.left_out)] * bool(change.left_out)]
+        return [*content, *[markdown_content(change.left_out)] * bool(change.left_out)]
 
     def _text_of(self, file: Path) -> str | None:
         """It is read at once, before the next call can change it, and so only if it is small."""
         with suppress(OSError, ValueError):
-            if self.live and file.is_file() and file.stat().st_size <= WHOLE_FILE_BYTES:
+            if self.may_read_files and file.is_file() and file.stat().st_size <= MAX_WHOLE_FILE_BYTES:
                 return mask(file.read_bytes().decode(), self._secrets())
         return None

@@ -18,10 +18,10 @@ from otto.core.gates import ApprovalDecision
 from otto.presentation.context import tokens_in_use
 from otto.runtime.session import Session
 from otto.servers.acp import slash
-from otto.servers.acp.calls import Calls
+from otto.servers.acp.calls import ToolCallReporter
 from otto.servers.acp.prompts import read_prompt
 from otto.servers.acp.settings import Settings
-from otto.servers.acp.updates import UpdateMapper, response
+from otto.servers.acp.updates import UpdateMapper, prompt_response
 from otto.servers.acp.user_prompts import Asker, Choices, Dismissed
 from otto.turn.attachments import SuppliedAttachment
 
@@ -39,8 +39,8 @@ class Conversation:
         self.session, self.asker, self.channel = session, asker, asker.channel
         self.settings = Settings(session, self.channel)
         self._root = root
-        self._calls = Calls(self.channel, root, lambda: session.host.config.secrets.values)
-        self._calls.live = not session.options.container
+        self._calls = ToolCallReporter(self.channel, root, lambda: session.host.config.secrets.values)
+        self._calls.may_read_files = not session.options.container
         self._story = UpdateMapper(self.channel, self._calls)
         self._one_prompt = asyncio.Lock()
         # Each prompt that is running or waiting, and whether it has been stopped.
@@ -67,21 +67,21 @@ class Conversation:
 
     async def replay(self) -> None:
         async with self._one_prompt:
-            live, self._calls.live, self._story.replaying = self._calls.live, False, True
+            live, self._calls.may_read_files, self._story.replaying = self._calls.may_read_files, False, True
             try:
                 for count, event in enumerate(self.session.replay(), 1):
-                    self._story.tell(event)
+                    self._story.apply(event)
                     if count % 100 == 0:
                         await asyncio.sleep(0)
-                self._calls.abandon()
+                self._calls.fail_open_calls()
             finally:
-                self._calls.live, self._calls.root, self._story.replaying = live, self._root, False
+                self._calls.may_read_files, self._calls.root, self._story.replaying = live, self._root, False
             self._sum_up()
 
     def hear(self, text: str) -> None:
         """News from outside any turn waits for one, as clients may drop what comes between them."""
         if self.busy:
-            self.channel.notice(text)
+            self.channel.send_notice(text)
         elif text not in self._news:
             self._news = [*self._news, text][-_MOST_NEWS:]
 
@@ -97,7 +97,7 @@ class Conversation:
         finally:
             stopped = self._prompts.pop(task)
         end = None if task.cancelled() or (task.exception() and stopped) else task.result()
-        return response(end, stopped or task.cancelled(), self._story.last_stop)
+        return prompt_response(end, stopped or task.cancelled(), self._story.last_stop)
 
     def cancel(self) -> None:
         for task in self._prompts:
@@ -112,7 +112,7 @@ class Conversation:
     def emit(self, event: Event) -> None:
         match event["type"]:
             case "approval_request":
-                _keep(self._questions, self._put(event, self._calls.asking(event)))
+                _keep(self._questions, self._put(event, self._calls.announce_approval(event)))
             case "question_request":
                 _keep(self._questions, self._put(event, None))
             case "call_ended" if event["job"] == "work" and event["window"] and event["usage"]:
@@ -122,7 +122,7 @@ class Conversation:
             case "notice" | "warning":
                 self.hear(event["text"])
             case _:
-                self._story.tell(event)
+                self._story.apply(event)
 
     async def offer_trust(self) -> bool:
         """False if there is nothing to trust."""
@@ -147,7 +147,7 @@ class Conversation:
             try:
                 text, given = await asyncio.to_thread(read_prompt, blocks, self._root)
                 while self._news:
-                    self.channel.notice(self._news.pop(0))
+                    self.channel.send_notice(self._news.pop(0))
                 return await self._obey(text, given)
             except (Dismissed, ConnectionError):
                 raise asyncio.CancelledError from None
@@ -155,7 +155,7 @@ class Conversation:
                 for question in self._questions:
                     question.cancel()
                 self.channel.finish()
-                self._calls.abandon()
+                self._calls.fail_open_calls()
                 self._sum_up()
                 self._offer_commands()
 
@@ -182,15 +182,15 @@ class Conversation:
 
     async def _shell(self, line: str) -> None:
         call = {"id": "!", "name": "execute_bash", "target": line}
-        self._calls.started(call)
+        self._calls.report_start(call)
 
         def show(event: Event) -> None:
             if event["type"] == "shell_output":
-                self._calls.output(call | event)
+                self._calls.report_output(call | event)
 
         note = await session_actions.shell(self.session, line, show)
         result = {"ok": note["exit_code"] == 0, "text": note["content"], "summary": note["about"]}
-        self._calls.ended(call | result | {"exit_code": note["exit_code"]})
+        self._calls.report_result(call | result | {"exit_code": note["exit_code"]})
 
     async def _put(self, request: Event, call: schema.ToolCallUpdate | None) -> None:
         try:
@@ -201,7 +201,7 @@ class Conversation:
                 self._stop(self._running)
         else:
             if isinstance(answer, ApprovalDecision):
-                self._calls.answered(request, answer.choice != "no")
+                self._calls.close_approval(request, answer.choice != "no")
             self.session.answer(request["id"], answer)
 
     def _offer_commands(self) -> None:

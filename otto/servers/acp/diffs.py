@@ -14,7 +14,7 @@ _SIDES: dict[str, tuple[Side, ...]] = {" ": ("old", "new"), "-": ("old",), "+": 
 
 
 @dataclass(frozen=True)
-class Hunk:
+class DiffHunk:
     """`start` counts lines from 0."""
 
     start: dict[Side, int]
@@ -22,10 +22,10 @@ class Hunk:
 
 
 @dataclass(frozen=True)
-class Change:
+class ParsedDiff:
     """`left_out` says what a diff that was cut short doesn't show."""
 
-    hunks: Sequence[Hunk]
+    hunks: Sequence[DiffHunk]
     created: bool
     left_out: str
 
@@ -49,14 +49,14 @@ class Change:
         return "".join(other + lines[at:])
 
 
-def parse(diff: str) -> Change:
-    hunks: list[Hunk] = []
+def parse_diff(diff: str) -> ParsedDiff:
+    hunks: list[DiffHunk] = []
     sides: tuple[Side, ...] = ()
     left_out = ""
     for line in split_lines(diff):
         if header := _HEADER.match(line):
             old, olds, new, news = map(int, header.groups())
-            hunks.append(Hunk({"old": old - bool(olds), "new": new - bool(news)}))
+            hunks.append(DiffHunk({"old": old - bool(olds), "new": new - bool(news)}))
         elif hunks and line[0] == "\\":
             for side in sides:
                 hunks[-1].lines[side][-1] = hunks[-1].lines[side][-1].removesuffix("\n")
@@ -66,4 +66,4 @@ def parse(diff: str) -> Change:
                 hunks[-1].lines[side].append(line[1:])
         elif hunks:
             left_out = line.strip()
-    return Change(hunks, diff.startswith("--- /dev/null\n"), left_out)
+    return ParsedDiff(hunks, diff.startswith("--- /dev/null\n"), left_out)

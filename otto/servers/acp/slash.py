@@ -14,7 +14,7 @@ from otto.core.modes import MODES
 from otto.core.text import escape_markdown, listing, one_line
 from otto.presentation import receipts
 from otto.runtime import undo
-from otto.servers.acp.update_sender import fenced
+from otto.servers.acp.update_sender import code_block
 
 if TYPE_CHECKING:
     from otto.servers.acp.conversation import Conversation
@@ -44,9 +44,9 @@ async def run(talk: "Conversation", name: str, argument: str) -> None:
             raise OttoError(
                 f"/{name} works only in Otto's own chat: run `otto`. /help lists what works here."
             )
-        talk.channel.say(await _ACTIONS[name](talk, name, argument))
+        talk.channel.send_message(await _ACTIONS[name](talk, name, argument))
     except OttoError as error:
-        talk.channel.say(escape_markdown(str(error)))
+        talk.channel.send_message(escape_markdown(str(error)))
 
 
 def _bullets(rows: Iterable[str], otherwise: str = "") -> str:
@@ -57,7 +57,7 @@ def _drawn(drawing: Any) -> str:
     from rich.console import Console
 
     Console(file=(out := io.StringIO()), width=_WIDTH, color_system=None).print(drawing)
-    return fenced(out.getvalue())
+    return code_block(out.getvalue())
 
 
 async def _help(talk: "Conversation", name: str, argument: str) -> str:
@@ -88,7 +88,7 @@ async def _btw(talk: "Conversation", name: str, question: str) -> str:
 async def _receipt(talk: "Conversation", name: str, argument: str) -> str:
     ends = (event for event in reversed(talk.session.replay()) if event["type"] in ("turn_end", "receipt"))
     end = next(filter(receipts.has_receipt, ends), None)
-    return fenced(receipts.as_markdown(end), "markdown") if end else "No turn here has a receipt yet."
+    return code_block(receipts.as_markdown(end), "markdown") if end else "No turn here has a receipt yet."
 
 
 async def _usage(talk: "Conversation", name: str, argument: str) -> str:

@@ -15,12 +15,12 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _AGAIN = "\n\n*(That was cut off. It starts again.)*\n\n"
 
 
-def block(text: str) -> schema.TextContentBlock:
+def text_block(text: str) -> schema.TextContentBlock:
     """Without control codes, as the client may be a terminal."""
     return schema.TextContentBlock(type="text", text=_CONTROLS.sub("", well_formed(text)))
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_block(text: str, language: str = "") -> str:
     """Clients draw text as Markdown, and output has to stay as it is."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
@@ -66,7 +66,7 @@ class UpdateSender:
     """`notices` says that the client has a place for them outside the conversation."""
 
     def __init__(self, wire: StdioTransport, session: str, *, notices: bool) -> None:
-        self.wire, self._session, self._notices = wire, session, notices
+        self.transport, self._session, self._notices = wire, session, notices
         self._drafts: dict[Kind, SentText] = {}
         self._message = new_id()
         self._after_text = self._goes_on = False
@@ -77,10 +77,10 @@ class UpdateSender:
             self._after_text = False
         note = schema.SessionNotification(session_id=self._session, update=update)
         params = note.model_dump(mode="json", by_alias=True, exclude_none=True)
-        self.wire.notify(CLIENT_METHODS["session_update"], params)
+        self.transport.notify(CLIENT_METHODS["session_update"], params)
 
-    def user(self, text: str) -> None:
-        self.send(schema.UserMessageChunk(content=block(text), message_id=new_id()))
+    def send_user_message(self, text: str) -> None:
+        self.send(schema.UserMessageChunk(content=text_block(text), message_id=new_id()))
 
     def stream(self, kind: Kind, text: str) -> None:
         if text:
@@ -104,25 +104,25 @@ class UpdateSender:
         self._message = new_id()
         held, self._held = self._held, []
         for markdown in held:
-            self.say(markdown)
+            self.send_message(markdown)
 
-    def say(self, markdown: str) -> None:
+    def send_message(self, markdown: str) -> None:
         """A message of Otto's own. It waits for the end of a reply that has begun."""
         if "text" in self._drafts:
             self._held.append(markdown)
         elif markdown:
-            content = block("\n\n" * self._after_text + markdown)
+            content = text_block("\n\n" * self._after_text + markdown)
             self.send(schema.AgentMessageChunk(content=content, message_id=new_id()))
             self._after_text = True
 
-    def aside(self, text: str) -> None:
-        self.say(f"> {escape_markdown(text)}")
+    def send_remark(self, text: str) -> None:
+        self.send_message(f"> {escape_markdown(text)}")
 
-    def notice(self, text: str) -> None:
+    def send_notice(self, text: str) -> None:
         if self._notices:
             self.send(schema.SessionUpdateNotice(severity="warning", title=one_line(text, 2000)))
         else:
-            self.aside(text)
+            self.send_remark(text)
 
     def _draft(self, kind: Kind) -> SentText:
         if kind not in self._drafts:
@@ -133,7 +133,7 @@ class UpdateSender:
 
     def _chunk(self, kind: Kind, text: str) -> None:
         if text and kind == "text":
-            self.send(schema.AgentMessageChunk(content=block(text), message_id=self._message))
+            self.send(schema.AgentMessageChunk(content=text_block(text), message_id=self._message))
             self._after_text = True
         elif text:
-            self.send(schema.AgentThoughtChunk(content=block(text), message_id=self._message))
+            self.send(schema.AgentThoughtChunk(content=text_block(text), message_id=self._message))

@@ -11,31 +11,31 @@ from otto.core.events import Event
 from otto.core.text import escape_markdown, one_line, tokens
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line, compaction_warnings, undo_headline
-from otto.servers.acp.calls import Calls
-from otto.servers.acp.update_sender import UpdateSender, fenced
+from otto.servers.acp.calls import ToolCallReporter
+from otto.servers.acp.update_sender import UpdateSender, code_block
 
 
 class UpdateMapper:
-    def __init__(self, channel: UpdateSender, calls: Calls) -> None:
+    def __init__(self, channel: UpdateSender, calls: ToolCallReporter) -> None:
         self._channel, self._calls = channel, calls
         self.replaying = False
         self.last_stop = ""
         self._replies: list[str] = []
         self._plan: list[schema.PlanEntry] = []
 
-    def tell(self, event: Event, job: str = "") -> None:
+    def apply(self, event: Event, job: str = "") -> None:
         channel, calls = self._channel, self._calls
         match event["type"]:
             case "tool_started":
-                calls.started(event, job)
+                calls.report_start(event, job)
             case "tool_output":
-                calls.output(event, job)
+                calls.report_output(event, job)
             case "tool_result":
-                calls.ended(event, job)
+                calls.report_result(event, job)
             case _ if job:
                 pass
             case "child":
-                self.tell(event["event"], event["job"])
+                self.apply(event["event"], event["job"])
             case "text_delta":
                 channel.stream("text", event["text"])
             case "thinking_delta":
@@ -53,61 +53,66 @@ class UpdateMapper:
                 self._replies, self.last_stop = [], ""
                 if self.replaying:
                     calls.root = Path(event["workspace"] or calls.root)
-                    channel.user(event["text"])
+                    channel.send_user_message(event["text"])
             case "steer":
-                channel.user(event["text"])
+                channel.send_user_message(event["text"])
             case "criteria":
                 self._show_plan([_entry(point, "in_progress") for point in receipts.checklist(event)])
             case "verdict":
                 self._mark_plan(event["criteria"], again=event["rework"])
                 if event["rework"]:
-                    channel.say(_rework(event["criteria"]))
+                    channel.send_message(_rework(event["criteria"]))
             case "turn_end":
                 self._end(event)
             case "receipt" if receipts.has_receipt(event):
-                channel.say(f"The receipt of turn {event['of']}:\n\n{receipts.as_markdown(event)}")
+                channel.send_message(f"The receipt of turn {event['of']}:\n\n{receipts.as_markdown(event)}")
             case "note" if event["topic"] == ATTACHMENT:
                 self._attachment(event)
             case "notice" | "warning" if not self.replaying:
-                channel.notice(event["text"])
+                channel.send_notice(event["text"])
             case _:
                 if aside := _aside(event):
-                    channel.aside(aside)
+                    channel.send_remark(aside)
 
     def _attachment(self, event: Event) -> None:
         if "command" not in event:
             if self.replaying:
-                self._channel.aside(attachment_line(event))
+                self._channel.send_remark(attachment_line(event))
         elif self.replaying:
-            self._channel.user(f"!{event['command']}")
-            self._channel.say(fenced(event["content"]))
+            self._channel.send_user_message(f"!{event['command']}")
+            self._channel.send_message(code_block(event["content"]))
 
     def _end(self, end: Event) -> None:
         channel = self._channel
         channel.finish()
-        self._calls.abandon()
+        self._calls.fail_open_calls()
         self._mark_plan(end.get("criteria") or (), again=False)
         # A question, or a document's summary, was in no reply.
         if _squeezed(end["text"]) not in _squeezed("".join(self._replies)):
-            channel.say(end["text"])
+            channel.send_message(end["text"])
         if end["status"] == "needs_input":
             return
         if receipts.has_receipt(end):
-            channel.say(receipts.as_markdown(end))
+            channel.send_message(receipts.as_markdown(end))
         # A live failure is the error of the prompt's request.
         elif end["status"] != "answered" and (self.replaying or end["status"] not in ("failed", "cancelled")):
-            channel.aside(" ".join([f"{receipts.outcome_of(end).word}:", *receipts.causes(end)]))
+            channel.send_remark(
+                " ".join([f"{receipts.outcome_style(end).word}:", *receipts.end_reasons(end)])
+            )
 
     def _mark_plan(self, marks: Sequence[Event], *, again: bool) -> None:
         """The protocol has no failed entry, so its words say so."""
         entries = []
         for mark in marks:
-            text = one_line(mark["text"], receipts.LONGEST)
+            text = one_line(mark["text"], receipts.MAX_TEXT_CHARS)
             if mark["met"] == "yes":
                 entries.append(_entry(text, "completed"))
             else:
                 entries.append(
-                    _entry(f"{receipts.sign_of(mark).word}: {text}", "in_progress" if again else "pending")
+                    _entry(
+                        f"{receipts.criterion_style(mark).word}: {text}",
+                        "in_progress" if again else "pending",
+                    )
                 )
         self._show_plan(entries)
 
@@ -126,7 +131,7 @@ def _squeezed(text: str) -> str:
 
 
 def _rework(marks: Sequence[Event]) -> str:
-    unmet = (f"{mark['text']} ({receipts.finding(mark)})" for mark in marks if mark["met"] != "yes")
+    unmet = (f"{mark['text']} ({receipts.criterion_finding(mark)})" for mark in marks if mark["met"] != "yes")
     rows = "\n".join(f"- {escape_markdown(row)}" for row in unmet)
     return f"**✗ That answer was rejected, and goes back for rework.**\n\n{rows}"
 
@@ -147,7 +152,7 @@ def _aside(event: Event) -> str:
     return receipts.status_note(event)
 
 
-def response(end: Event | None, stopped: bool, last_stop: str) -> schema.PromptResponse:
+def prompt_response(end: Event | None, stopped: bool, last_stop: str) -> schema.PromptResponse:
     """Never `refusal`, which says that the prompt has left the history. Otto keeps it."""
     if end is None:
         return schema.PromptResponse(stop_reason="cancelled" if stopped else "end_turn")
@@ -156,7 +161,7 @@ def response(end: Event | None, stopped: bool, last_stop: str) -> schema.PromptR
     if stopped or status == "cancelled":
         reason = "cancelled"
     elif status == "failed":
-        raise OttoError(" ".join(receipts.causes(end)))
+        raise OttoError(" ".join(receipts.end_reasons(end)))
     elif status == "over_budget":
         reason = "max_turn_requests"
     return schema.PromptResponse(

@@ -11,8 +11,8 @@ from otto.core.errors import NeedsInput
 from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
-from otto.servers.acp.calls import words
-from otto.servers.acp.update_sender import UpdateSender, fenced, new_id
+from otto.servers.acp.calls import markdown_content
+from otto.servers.acp.update_sender import UpdateSender, code_block, new_id
 
 Choices = Mapping[str, tuple[str, schema.PermissionOptionKind]]
 
@@ -51,7 +51,7 @@ class Asker:
     async def confirm(self, title: str, about: str, choices: Choices, kind: schema.ToolKind = "other") -> str:
         """A question of Otto's own, as a call for the client to hang it on. Empty for a no."""
         name, chosen = new_id(), ""
-        content = [words(fenced(visible(about)))]
+        content = [markdown_content(code_block(visible(about)))]
         self.channel.send(
             schema.ToolCallStart(
                 tool_call_id=name, title=title, kind=kind, status="pending", content=[*content]
@@ -96,7 +96,9 @@ class Asker:
         try:
             outcome = (await self.client.request_permission(self.session, call, options)).outcome
         except (RequestError, ValidationError):
-            self.channel.notice("The editor gave no answer to a permission request, so that counts as a no.")
+            self.channel.send_notice(
+                "The editor gave no answer to a permission request, so that counts as a no."
+            )
             return ""
         if not isinstance(outcome, schema.AllowedOutcome):
             raise Dismissed

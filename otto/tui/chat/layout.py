@@ -20,12 +20,12 @@ from otto.tui.chat.jobs import JobsLine
 from otto.tui.chat.queue import Queue
 from otto.tui.chat.status import StatusLine
 from otto.tui.chat.welcome import welcome
-from otto.tui.transcript.items import Notice
+from otto.tui.transcript.items import NoticeItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import StepKey
-from otto.tui.transcript.receipt import Receipt
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.receipt import ReceiptItem
+from otto.tui.transcript.view import TranscriptView
 
 if TYPE_CHECKING:
     from otto.tui.chat.prompts import PromptPresenter
@@ -35,10 +35,10 @@ if TYPE_CHECKING:
 class ChatLayout(Screen[None]):
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (8, "-short"), (18, "-tall")]  # noqa: RUF012
     DEFAULT_CSS = """
-    ChatPage { overflow: hidden; }
-    ChatPage.-tall Transcript { margin-bottom: 1; }
-    ChatPage.-tiny Header, ChatPage.-tiny > KeyHints { display: none; }
-    ChatPage.-tiny Composer, ChatPage.-tiny Composer:focus { max-height: 3; }
+    ChatLayout { overflow: hidden; }
+    ChatLayout.-tall TranscriptView { margin-bottom: 1; }
+    ChatLayout.-tiny Header, ChatPage.-tiny > KeyHints { display: none; }
+    ChatLayout.-tiny Composer, ChatPage.-tiny Composer:focus { max-height: 3; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "fold", priority=True),
@@ -62,7 +62,7 @@ class ChatLayout(Screen[None]):
         self.header = Header()
         self.header.workspace, self.header.container = options.workspace, options.container
         self.header.permissions = options.permissions
-        self.transcript = Transcript(welcome() if options.resume is None else TranscriptModel())
+        self.transcript = TranscriptView(welcome() if options.resume is None else TranscriptModel())
         self.queue = Queue()
         self.goal = CriteriaBar()
         self.jobs = JobsLine()
@@ -73,7 +73,7 @@ class ChatLayout(Screen[None]):
         self.finder: SearchBar | None = None
         self._finding = ExitStack()
         # The receipt that the person has left, and the step that they are looking at.
-        self.visit: tuple[Receipt, StepKey] | None = None
+        self.visit: tuple[ReceiptItem, StepKey] | None = None
 
     def compose(self) -> ComposeResult:
         yield from (
@@ -89,13 +89,13 @@ class ChatLayout(Screen[None]):
 
     def tell(self, text: str, mark: str = "✗", style: str = "error") -> None:
         """Show something that belongs to no turn."""
-        self.story.add(Notice(text, mark, style))
+        self.story.add(NoticeItem(text, mark, style))
         self._redraw()
 
     def warn(self, text: str) -> None:
         """It goes below the welcome, if that is shown, and stays when the conversation begins."""
-        for story in {self.story, self.transcript.story}:
-            story.add(Notice(text, "!", "warning"))
+        for story in {self.story, self.transcript.model}:
+            story.add(NoticeItem(text, "!", "warning"))
         self.transcript.update()
 
     def fail(self, error: Exception) -> None:
@@ -109,12 +109,12 @@ class ChatLayout(Screen[None]):
         raise NotImplementedError
 
     def _redraw(self) -> None:
-        if self.transcript.story is self.story:
+        if self.transcript.model is self.story:
             self.transcript.update()
         elif self.story.items:
             self.transcript.show(self.story)
 
-    @on(Transcript.FollowingChanged)
+    @on(TranscriptView.FollowingChanged)
     def _show_following(self) -> None:
         self.status.scrolled = not self.transcript.following
         self.status.refresh()
@@ -124,11 +124,11 @@ class ChatLayout(Screen[None]):
             self._copy(text)
 
     def action_fold(self) -> None:
-        self.transcript.fold()
+        self.transcript.toggle_fold()
 
     def action_fold_all(self) -> None:
-        self.transcript.fold_all()
-        self.status.flash("Unfolded all" if self.transcript.story.unfolded else "Folded all")
+        self.transcript.toggle_fold_all()
+        self.status.flash("Unfolded all" if self.transcript.model.all_unfolded else "Folded all")
 
     async def action_find(self) -> None:
         from otto.tui.chat.search_bar import SearchBar
@@ -162,22 +162,22 @@ class ChatLayout(Screen[None]):
             self.finder.action_close()
 
     def action_mark(self, step: int) -> None:
-        self.transcript.mark(step)
+        self.transcript.move_mark(step)
 
     def action_page(self, direction: int) -> None:
-        self.transcript.page(direction)
+        self.transcript.scroll_pages(direction)
 
     def action_top(self) -> None:
         self.transcript.go_to(START)
 
     def action_follow(self) -> None:
         self._set_visit(None)
-        self.transcript.follow()
+        self.transcript.follow_end()
 
     def action_proof(self) -> None:
         """Go to the next step that the receipt cites, and back to the receipt after the last."""
         receipt = self.visit[0] if self.visit else self._receipt()
-        steps = receipt.cited if receipt else []
+        steps = receipt.cited_steps if receipt else []
         place = steps.index(self.visit[1]) + 1 if self.visit else 0
         if receipt and place < len(steps):
             self._visit(receipt, steps[place])
@@ -191,28 +191,28 @@ class ChatLayout(Screen[None]):
         self.transcript.show_item(visit[0])
         return True
 
-    @on(Transcript.StepChosen)
-    def _step_chosen(self, message: Transcript.StepChosen) -> None:
-        if isinstance(message.item, Receipt):
+    @on(TranscriptView.StepChosen)
+    def _step_chosen(self, message: TranscriptView.StepChosen) -> None:
+        if isinstance(message.item, ReceiptItem):
             self._visit(message.item, message.step)
 
-    def _visit(self, receipt: Receipt, step: StepKey) -> None:
+    def _visit(self, receipt: ReceiptItem, step: StepKey) -> None:
         self._set_visit((receipt, step))
-        found, place = self.transcript.show_step(step), receipt.cited.index(step) + 1
+        found, place = self.transcript.show_step(step), receipt.cited_steps.index(step) + 1
         self.status.flash(
-            f"Proof {place} of {len(receipt.cited)}" if found else "That step isn't in this session"
+            f"Proof {place} of {len(receipt.cited_steps)}" if found else "That step isn't in this session"
         )
 
-    def _set_visit(self, visit: tuple[Receipt, StepKey] | None) -> None:
+    def _set_visit(self, visit: tuple[ReceiptItem, StepKey] | None) -> None:
         if self.visit:
             self.status.flash("")
         self.visit = visit
         self.show_hints()
 
-    def _receipt(self) -> Receipt | None:
+    def _receipt(self) -> ReceiptItem | None:
         """The lowest in or above the view, or else the latest."""
-        items = (*self.transcript.upwards(), *self.story.newest(Receipt))
-        return next((item for item in items if isinstance(item, Receipt)), None)
+        items = (*self.transcript.items_upwards(), *self.story.newest_first(ReceiptItem))
+        return next((item for item in items if isinstance(item, ReceiptItem)), None)
 
     def action_copy_receipt(self) -> None:
         if receipt := self.visit[0] if self.visit else self._receipt():

@@ -14,11 +14,11 @@ from textual.widgets import Static
 from otto.core.entries import Entry
 from otto.tui.bar import KeyHints
 from otto.tui.field import Field
-from otto.tui.transcript.items import Item
+from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.line_cursor import ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.search import Match, Search
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.search import TranscriptMatch, TranscriptSearch
+from otto.tui.transcript.view import TranscriptView
 
 MAX_QUERY = 500
 
@@ -38,13 +38,13 @@ class SearchBar(Horizontal):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", priority=True)]
 
-    def __init__(self, transcript: Transcript, closed: Callable[[], None]) -> None:
+    def __init__(self, transcript: TranscriptView, closed: Callable[[], None]) -> None:
         super().__init__()
         self.field = Field("in the transcript")
         self._transcript, self._after = transcript, closed
         self._count = Static(markup=False)
-        self._search: Search | None = None
-        self._unfolded: Item | None = None
+        self._search: TranscriptSearch | None = None
+        self._unfolded: TranscriptItem | None = None
         self._edits = 0
 
     def compose(self) -> ComposeResult:
@@ -66,7 +66,7 @@ class SearchBar(Horizontal):
         self._timer.pause()
         self.display = False
         self._search = self._unfolded = None
-        self._transcript.highlight(None)
+        self._transcript.highlight_matches(None)
         self._after()
 
     def step(self, direction: int) -> None:
@@ -88,70 +88,74 @@ class SearchBar(Horizontal):
     def _typed(self) -> None:
         query = self.field.value[:MAX_QUERY]
         if self._search and query.lower() != self._search.query:
-            self._search.look_for(query)
+            self._search.find(query)
             self._show(self._search)
 
     def _begin(self) -> None:
-        story = self._transcript.story
-        self._search = Search(story, None if self._transcript.following else self._transcript.upwards()[0])
+        story = self._transcript.model
+        self._search = TranscriptSearch(
+            story, None if self._transcript.following else self._transcript.items_upwards()[0]
+        )
         self._unfolded = None
-        self._search.look_for(self.field.value[:MAX_QUERY])
+        self._search.find(self.field.value[:MAX_QUERY])
         self._show(self._search, move=False)
-        if story.earlier:
+        if story.earlier_entries:
             self._read_earlier(story)
 
     @work(exclusive=True, group="find")
     async def _read_earlier(self, story: TranscriptModel) -> None:
-        items = await asyncio.to_thread(_searchable, story.earlier)
-        if story.earlier and story is self._transcript.story:
-            self._transcript.unroll(items)
+        items = await asyncio.to_thread(_searchable, story.earlier_entries)
+        if story.earlier_entries and story is self._transcript.model:
+            self._transcript.prepend_earlier(items)
         self._keep_up()
 
     def _keep_up(self) -> None:
         if not (search := self._search):
             return
-        if search.item_list is not self._transcript.story:
+        if search.item_list is not self._transcript.model:
             self._begin()
-        elif search.item_list.edits != self._edits:
+        elif search.item_list.change_count != self._edits:
             before = search.current
-            search.look_for(search.query)
+            search.find(search.query)
             self._show(search, move=search.current != before)
 
-    def _show(self, search: Search, move: bool = True) -> None:
-        story, match = self._transcript.story, search.current
+    def _show(self, search: TranscriptSearch, move: bool = True) -> None:
+        story, match = self._transcript.model, search.current
         if search.item_list is not story:
             return
         if match and not any(item is match.item for item in reversed(story.items)):
-            search.look_for(search.query)
+            search.find(search.query)
             match = search.current
         if move:
             self._unfold(story, search, match)
         chosen = None
         if match:
-            part, nth = search.place(match)
-            chosen = (ScrollPosition(story.index(match.item), part, 0), nth)
-        self._transcript.highlight(search, chosen, move)
-        self._edits = story.edits
+            part, nth = search.locate(match)
+            chosen = (ScrollPosition(story.index_of(match.item), part, 0), nth)
+        self._transcript.highlight_matches(search, chosen, move)
+        self._edits = story.change_count
         count = f"{search.number:,} of {search.total:,}" if search.total else "No match"
-        more = " so far" * bool(story.earlier)
+        more = " so far" * bool(story.earlier_entries)
         self._count.update(Content(count + more if search.query else ""))
 
-    def _unfold(self, story: TranscriptModel, search: Search, match: Match | None) -> None:
+    def _unfold(
+        self, story: TranscriptModel, search: TranscriptSearch, match: TranscriptMatch | None
+    ) -> None:
         """What was unfolded only to show a match is folded again on leaving it."""
         item = match.item if match else None
         if (last := self._unfolded) and last is not item:
             self._unfolded, last.open = None, False
             if any(last is other for other in reversed(story.items)):
-                story.changed(last)
+                story.mark_changed(last)
         if match and item and item.foldable and not item.open:
-            part = search.place(match)[0]
-            if part > item.gap or search.query not in item.heading:
+            part = search.locate(match)[0]
+            if part > item.gap_above or search.query not in item.heading:
                 self._unfolded, item.open = item, True
-                story.changed(item)
+                story.mark_changed(item)
 
 
-def _searchable(entries: Sequence[Entry]) -> list[Item]:
+def _searchable(entries: Sequence[Entry]) -> list[TranscriptItem]:
     items = TranscriptModel(entries, len(entries)).items
     for item in items:
-        _ = item.words
+        _ = item.search_text
     return items

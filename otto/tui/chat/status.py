@@ -9,7 +9,7 @@ from textual.timer import Timer
 
 from otto.core.events import Event
 from otto.core.text import byte_size, dollars, duration, one_line, plural, tokens
-from otto.presentation.receipts import outcome_of
+from otto.presentation.receipts import outcome_style
 from otto.tui.bar import Bar
 from otto.tui.transcript.parts import Row, Span
 
@@ -43,7 +43,7 @@ def _after(end: Event | None, seconds: float) -> ActivityState:
         return ActivityState("needs you", "A plan is ready")
     if end and end["status"] == "cancelled":
         return ActivityState("idle")
-    word = outcome_of(end).word if end and end["status"] != "answered" else "Done"
+    word = outcome_style(end).word if end and end["status"] != "answered" else "Done"
     return ActivityState("idle", f"{word} after {duration(seconds)}", seconds)
 
 

@@ -11,7 +11,7 @@ from otto.commands.registry import COMMANDS, Command, argument_in, command_in, s
 from otto.core.errors import NoModel
 from otto.core.events import Event
 from otto.core.options import Options
-from otto.presentation.receipts import has_receipt, outcome_of
+from otto.presentation.receipts import has_receipt, outcome_style
 from otto.presentation.wording import port_line
 from otto.tui.chat.event_buffer import EventBuffer
 from otto.tui.chat.layout import ChatLayout
@@ -230,7 +230,7 @@ class TurnQueueController(ChatLayout):
             except Exception as error:
                 self.fail(error)
             if event["type"] == "receipt" and has_receipt(event):
-                mark, word, _ = outcome_of(event)
+                mark, word, _ = outcome_style(event)
                 self.status.flash(f"Earlier answer: {mark} {word}")
             elif not event.get("late"):
                 self._follow(event)

@@ -2,7 +2,7 @@
 
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import Blank, Plain, Row
+from otto.tui.transcript.parts import Blank, PlainText, Row
 
 _LOGO = ("╭─╮ ┼─ ┼─ ╭─╮", "│ │ │  │  │ │", "╰─╯ ╰─ ╰─ ╰─╯")
 _EXAMPLES = ("Explain how this project fits together", "Find out why the tests fail, and fix it")
@@ -16,14 +16,16 @@ def welcome() -> TranscriptModel:
                 Blank(),
                 *(Row(((line, "heading"),)) for line in _LOGO),
                 Blank(),
-                Plain("Say what you want done. Otto reads, edits and runs things in this folder."),
-                Plain(
+                PlainText("Say what you want done. Otto reads, edits and runs things in this folder."),
+                PlainText(
                     "It writes down what done means first, and ends with a receipt that proves each point."
                 ),
                 Blank(),
-                *(Plain(example, "muted", ("  ", ""), ("› ", "primary")) for example in _EXAMPLES),
+                *(PlainText(example, "muted", ("  ", ""), ("› ", "primary")) for example in _EXAMPLES),
                 Blank(),
-                Plain("Every step is saved as it happens: otto --resume last picks it up again.", "muted"),
+                PlainText(
+                    "Every step is saved as it happens: otto --resume last picks it up again.", "muted"
+                ),
             ]
         )
     )

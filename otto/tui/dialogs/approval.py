@@ -25,11 +25,11 @@ from otto.tui.field import Field
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import Code, diff_parts, slices
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.parts import CodeBlock, diff_parts, split_text
+from otto.tui.transcript.view import TranscriptView
 
 # A key that comes sooner than this was pressed by someone who had not yet seen the question.
-UNSEEN_SECONDS = 0.3
+IGNORE_KEYS_SECONDS = 0.3
 # A shortened scope ends in a digest that keeps it distinct.
 _DIGEST = re.compile(r"(?<=`)( \([0-9a-f]{16}\))?( outside the sandbox)?$")
 _HINTS = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "stop the turn"))
@@ -52,7 +52,7 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         align: center bottom;
         background: $background 0%;
         & .frame { width: 100%; border: round $warning; }
-        & Transcript { height: 1; }
+        & TranscriptView { height: 1; }
         & #why { margin-top: 1; height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
         & Input { display: none; }
     }
@@ -72,8 +72,8 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         if request["language"] == "diff":
             story.add(StaticItem(diff_parts(text, PurePath(request["target"]).name, 0)))
         else:
-            story.add(StaticItem(Code(run, request["language"]) for run in slices(text)))
-        self._preview = Transcript(story, START, margin=0)
+            story.add(StaticItem(CodeBlock(run, request["language"]) for run in split_text(text)))
+        self._preview = TranscriptView(story, START, margin=0)
         self._hints = KeyHints(_HINTS)
         scopes = one_line(", ".join(_DIGEST.sub("", scope) for scope in request["scopes"]), 300)
         labels = {
@@ -108,7 +108,7 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
     def _fit(self) -> None:
         others = _OTHER_LINES + self._choices.option_count
         room = max(1, self.size.height - others - 3)
-        lines = self._preview.lines(room + 1)
+        lines = self._preview.count_lines(room + 1)
         self._preview.styles.height = min(lines, room)
         self._preview.top = START
         self._make_room(self.size.height - min(lines, room) - others)
@@ -118,8 +118,8 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
     def on_mount(self) -> None:
         self._set_typing(self._typing)
         self.watch(self._composer, "selection", self._show_state)
-        if UNSEEN_SECONDS:
-            self.set_timer(UNSEEN_SECONDS, self._seen)
+        if IGNORE_KEYS_SECONDS:
+            self.set_timer(IGNORE_KEYS_SECONDS, self._seen)
         else:
             self._seen()
 
@@ -180,7 +180,7 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         self.finish(ApprovalDecision("no", event.value.strip()))
 
     def action_page(self, direction: int) -> None:
-        self._preview.page(direction)
+        self._preview.scroll_pages(direction)
 
     def _choose(self, choice: str | None) -> None:
         if choice == "no":

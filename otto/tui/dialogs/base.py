@@ -12,7 +12,7 @@ T = TypeVar("T")
 EDIT_CRITERIA = Binding("ctrl+l", "app.command('criteria')", priority=True)
 
 
-def still_listed(event: OptionList.OptionMessage) -> bool:
+def is_still_listed(event: OptionList.OptionMessage) -> bool:
     """A list may have been filled again between a click and its message."""
     return event.option_list.options[event.option_index : event.option_index + 1] == [event.option]
 

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from otto.presentation.context import Report, draw_context
+from otto.presentation.context import ContextReport, draw_context
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.styles import look_of
@@ -17,7 +17,7 @@ class ContextDialog(Dialog[None]):
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter", "close")]
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: ContextReport) -> None:
         super().__init__()
         self._report = report
 

@@ -81,10 +81,10 @@ class CriteriaDialog(Dialog[list[str]]):
     def on_mount(self) -> None:
         self._editor.move_cursor(self._editor.document.end)
 
-    def request_waiting(self) -> None:
+    def show_request_waiting(self) -> None:
         self._say("Otto has a question for you. It opens when you close this.")
 
-    def turn_ended(self) -> None:
+    def show_turn_ended(self) -> None:
         self._ended = True
         self._say("The turn has ended. Closing this puts your changes in the composer.")
         self._hints.show((("escape", "close"),))

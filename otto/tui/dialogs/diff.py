@@ -20,29 +20,29 @@ from otto.runtime.undo_stack import TurnChanges, UndoStack
 from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.transcript.file_diff import FileDiff
-from otto.tui.transcript.items import Notice
+from otto.tui.transcript.file_diff import FileDiffItem
+from otto.tui.transcript.items import NoticeItem
 from otto.tui.transcript.line_cursor import START, ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.view import TranscriptView
 
 # A batch of comparisons is drawn after about this long.
 _BATCH_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Scope:
+class DiffScope:
     title: str
     about: str
     changes: Sequence[Json]
     gaps: Sequence[str] = ()
 
     @classmethod
-    def of(cls, work: TurnChanges, state: str = "") -> "Scope":
+    def of_turn(cls, work: TurnChanges, state: str = "") -> "DiffScope":
         return cls(turn_range(work.turns).capitalize() + state, work.prompt, work.changes, work.gaps)
 
 
-def scopes_of(entries: Sequence[Entry]) -> list[Scope]:
+def diff_scopes(entries: Sequence[Entry]) -> list[DiffScope]:
     """Each turn that changed files, oldest first, and then the session."""
     changes = UndoStack(entries)
     if not changes.turns:
@@ -51,10 +51,10 @@ def scopes_of(entries: Sequence[Entry]) -> list[Scope]:
     states = {turn: " (partly undone)" if turn in standing else " (undone)" for turn in undone}
     workspace = changes.turns[-1].workspace
     gaps = dict.fromkeys(gap for work in changes.turns if work.workspace == workspace for gap in work.gaps)
-    whole = Scope(
+    whole = DiffScope(
         "Whole session", f"As things stand in {workspace}", changes.by_workspace[workspace], [*gaps]
     )
-    return [*(Scope.of(work, states.get(work.turns[0], "")) for work in changes.turns), whole]
+    return [*(DiffScope.of_turn(work, states.get(work.turns[0], "")) for work in changes.turns), whole]
 
 
 class DiffDialog(Dialog[None]):
@@ -78,21 +78,21 @@ class DiffDialog(Dialog[None]):
     DiffDialog {
         & .frame { width: 100%; height: 100%; }
         & Static { height: 1; margin-bottom: 1; text-wrap: nowrap; text-overflow: ellipsis; }
-        & Transcript { height: 1fr; }
+        & TranscriptView { height: 1fr; }
     }
     """
 
-    def __init__(self, item_list: BlobStore, scopes: Sequence[Scope]) -> None:
+    def __init__(self, item_list: BlobStore, scopes: Sequence[DiffScope]) -> None:
         """It opens at the last turn."""
         super().__init__()
         self._item_list, self._scopes = item_list, scopes
         self._scope = self._turn = max(0, len(scopes) - 2)
-        self._files: list[FileDiff] = []
+        self._files: list[FileDiffItem] = []
         # The chosen file, while only their names are listed.
         self._cursor: int | None = None
         self._at_end = False
         self._frame, self._about, self._hints = Vertical(classes="frame"), Static(), KeyHints()
-        self._view = Transcript(TranscriptModel(), START, margin=0)
+        self._view = TranscriptView(TranscriptModel(), START, margin=0)
 
     def compose(self) -> ComposeResult:
         with self._frame:
@@ -113,7 +113,7 @@ class DiffDialog(Dialog[None]):
     def action_line(self, step: int) -> None:
         self._at_end = False
         if self._cursor is None:
-            self._view.move(step)
+            self._view.scroll_lines(step)
         else:
             self._choose(self._cursor + step)
 
@@ -127,20 +127,20 @@ class DiffDialog(Dialog[None]):
             self._choose(len(self._files) * end)
 
     def action_file(self, step: int) -> None:
-        top, self._at_end = self._view.first, False
+        top, self._at_end = self._view.first_visible, False
         if self._cursor is not None:
             self._choose(self._cursor + step)
-        elif (item := top.item + step + (step < 0 and top[1:] != (0, 0))) < len(self._view.story.items):
+        elif (item := top.item + step + (step < 0 and top[1:] != (0, 0))) < len(self._view.model.items):
             self._view.go_to(ScrollPosition(max(0, item), 0, 0))
 
     def action_list(self) -> None:
         if not self._files:
             return
         opening, self._at_end = self._cursor is not None, False
-        at = self._view.first.item - self._files[0].index if self._cursor is None else self._cursor
+        at = self._view.first_visible.item - self._files[0].index if self._cursor is None else self._cursor
         for file in self._files:
             file.open, file.marked = opening, False
-            self._view.story.touch(file.index)
+            self._view.model.mark_changed_at(file.index)
         if opening:
             self._cursor = None
             self._view.go_to(ScrollPosition(self._files[at].index, 0, 0))
@@ -154,20 +154,22 @@ class DiffDialog(Dialog[None]):
         self._cursor = at = max(0, min(at, len(self._files) - 1))
         for file in (self._files[old], self._files[at]):
             file.marked = file is self._files[at]
-            view.story.touch(file.index)
+            view.model.mark_changed_at(file.index)
         view.reveal(ScrollPosition(self._files[at].index, 0, 0))
 
     @work(exclusive=True)
     async def _show(self) -> None:
         scope, view, story = self._scopes[self._scope], self._view, TranscriptModel()
         self._turn = self._scope if self._scope < len(self._scopes) - 1 else self._turn
-        wanted: asyncio.Queue[FileDiff] = asyncio.Queue()
+        wanted: asyncio.Queue[FileDiffItem] = asyncio.Queue()
         changes = await asyncio.to_thread(changed_files, scope.changes)
         for gap in scope.gaps[:10] if changes else scope.gaps[:10] or ["No file differs."]:
-            story.add(Notice(gap) if scope.gaps else Notice(gap, " ", "muted"))
-            story.items[-1].gap = False
+            story.add(NoticeItem(gap) if scope.gaps else NoticeItem(gap, " ", "muted"))
+            story.items[-1].gap_above = False
         first = len(story.items)
-        self._files = [FileDiff(at, c, kind_of(c), wanted.put_nowait) for at, c in enumerate(changes, first)]
+        self._files = [
+            FileDiffItem(at, c, kind_of(c), wanted.put_nowait) for at, c in enumerate(changes, first)
+        ]
         story.items += self._files
         listed, self._cursor, self._at_end = self._cursor is not None, None, False
         self._frame.border_title = Content(f"{scope.title} · {plural(len(changes), 'file')}")
@@ -181,10 +183,10 @@ class DiffDialog(Dialog[None]):
             await asyncio.to_thread(self._compare, batch)
             # Those that weren't reached ask again, if they are still in view.
             for file in batch:
-                story.touch(file.index)
-            view.go_to(None if self._at_end else view.first)
+                story.mark_changed_at(file.index)
+            view.go_to(None if self._at_end else view.first_visible)
 
-    def _compare(self, files: Sequence[FileDiff]) -> None:
+    def _compare(self, files: Sequence[FileDiffItem]) -> None:
         deadline = time.monotonic() + _BATCH_SECONDS
         for file in files:
             if file.compared is None:

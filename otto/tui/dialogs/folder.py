@@ -13,7 +13,7 @@ from textual.widgets import Input, OptionList, Static
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.chat.header import short_path
-from otto.tui.dialogs.base import Dialog, still_listed
+from otto.tui.dialogs.base import Dialog, is_still_listed
 from otto.tui.field import Field
 
 MAX_FOLDERS = 2000
@@ -62,7 +62,7 @@ class FolderDialog(Dialog[Path]):
         self._use(self._typed_path())
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if still_listed(event):
+        if is_still_listed(event):
             self._use(self._folders[event.option_index])
 
     def on_key(self, event: events.Key) -> None:

@@ -17,13 +17,20 @@ from otto.config.settings import load_settings
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, printable
 from otto.lessons import Lesson, LessonStore
-from otto.presentation.lessons import NONE_YET, access_note, caption, exported, imported, wording
+from otto.presentation.lessons import (
+    NO_LESSONS_HINT,
+    access_note,
+    export_message,
+    import_message,
+    lesson_caption,
+    lesson_text,
+)
 from otto.tui.bar import KeyHints
 from otto.tui.chat.header import short_path
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
-from otto.tui.dialogs.text_input import LineDialog
+from otto.tui.dialogs.text_input import TextInputDialog
 
 _USUAL_FILE = "~/otto-lessons.json"
 
@@ -87,7 +94,7 @@ class LessonsDialog(Dialog[None]):
     async def _load(self) -> None:
         try:
             self._shown = await asyncio.to_thread(self._read)
-            title, advice, usable = ("No lessons yet", "bold $primary"), NONE_YET, True
+            title, advice, usable = ("No lessons yet", "bold $primary"), NO_LESSONS_HINT, True
         except OttoError as error:
             self._shown = []
             title, advice, usable = ("Lessons can't be read", "bold $error"), printable(str(error)), False
@@ -128,7 +135,7 @@ class LessonsDialog(Dialog[None]):
         self._bank.require_writable()
         lesson = self._shown[self._list.highlighted or 0]
         choices = {"keep": "Keep it", "delete": "Delete it"}
-        question = ChoiceDialog("Delete this lesson?", one_line(wording(lesson), 160), choices)
+        question = ChoiceDialog("Delete this lesson?", one_line(lesson_text(lesson), 160), choices)
         if await self.app.push_screen_wait(question) != "delete":
             return None
         await asyncio.to_thread(self._bank.delete, lesson.id)
@@ -136,14 +143,16 @@ class LessonsDialog(Dialog[None]):
 
     async def _export(self) -> str | None:
         def save(file: Path) -> str:
-            return exported(self._bank.export_to(file), short_path(file, 200))
+            return export_message(self._bank.export_to(file), short_path(file, 200))
 
         return await self._with_file("export", "Name a file to save them in, as JSON.", save)
 
     async def _import(self) -> str | None:
         self._bank.require_writable()
         advice = "Name an exported file. Those that you already have are skipped."
-        done = await self._with_file("import", advice, lambda file: imported(*self._bank.import_from(file)))
+        done = await self._with_file(
+            "import", advice, lambda file: import_message(*self._bank.import_from(file))
+        )
         if done:
             self._list.highlighted = None
         return done
@@ -155,9 +164,9 @@ class LessonsDialog(Dialog[None]):
             folder = self._link.session.options.workspace or Path.home()
             return await asyncio.to_thread(job, folder / os.path.expanduser(name.strip()))  # noqa: PTH111
 
-        return await self.app.push_screen_wait(LineDialog(verb, advice, _USUAL_FILE, use))
+        return await self.app.push_screen_wait(TextInputDialog(verb, advice, _USUAL_FILE, use))
 
 
 def _drawn(lesson: Lesson) -> Content:
-    about = caption(lesson)
-    return Content.assemble(wording(lesson), (about and f"\n{about}", "$foreground 68%"))
+    about = lesson_caption(lesson)
+    return Content.assemble(lesson_text(lesson), (about and f"\n{about}", "$foreground 68%"))

@@ -13,7 +13,7 @@ from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 
 
-class ListingDialog(Dialog[str]):
+class ListDetailDialog(Dialog[str]):
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "close"),
@@ -21,7 +21,7 @@ class ListingDialog(Dialog[str]):
         Binding("pagedown", "page(1)", priority=True),
     ]
     DEFAULT_CSS = """
-    ListingDialog {
+    ListDetailDialog {
         & .frame { height: 22; }
         & .frame OptionList, & .frame OptionList:focus { max-height: 35vh; margin-bottom: 1; }
         & VerticalScroll { height: 1fr; scrollbar-size-vertical: 1; }

@@ -13,7 +13,7 @@ from textual.widgets import OptionList, Static
 from otto.core.errors import OttoError
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
-from otto.tui.dialogs.base import Dialog, still_listed
+from otto.tui.dialogs.base import Dialog, is_still_listed
 from otto.tui.field import Field
 
 
@@ -39,12 +39,12 @@ class PickerDialog(Dialog[str]):
         loading: Coroutine[Any, Any, Mapping[str, str]],
         current: str,
         *,
-        free: bool = False,
-        preview: Callable[[str], None] = lambda name: None,
+        allow_unlisted: bool = False,
+        on_highlight: Callable[[str], None] = lambda name: None,
     ) -> None:
         super().__init__()
         self._title, self._source, self._current = title, loading, current
-        self._free, self._preview = free, preview
+        self._free, self._preview = allow_unlisted, on_highlight
         self._choices: Mapping[str, str] | None = None
         self._found: list[str] = []
         self._listed_for = ""
@@ -97,7 +97,7 @@ class PickerDialog(Dialog[str]):
             self._preview(self._found[self._list.highlighted or 0])
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if still_listed(event):
+        if is_still_listed(event):
             self.finish(self._found[event.option_index])
 
     def on_input_submitted(self) -> None:

@@ -10,14 +10,14 @@ from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
 from otto.commands.session_actions import router_of
-from otto.presentation.routes import Row, draw_seat, seat_row
+from otto.presentation.routes import SeatRow, draw_seat, seat_row
 from otto.routing.seats import seat_table
 from otto.runtime.session import Session
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 
 
-async def seat_rows(session: Session) -> list[Row]:
+async def seat_rows(session: Session) -> list[SeatRow]:
     router = router_of(session)
     await router.refresh(router.require("reason").unlisted)
     return [seat_row(router, seat) for seat in seat_table().seats]
@@ -33,7 +33,7 @@ class RouteDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[SeatRow]) -> None:
         super().__init__()
         self._rows = rows
 

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from otto.core.text import plural
 from otto.tui.core_client import CoreClient
-from otto.tui.dialogs.listing import ListingDialog
+from otto.tui.dialogs.listing import ListDetailDialog
 
 if TYPE_CHECKING:
     from otto.extensions.mcp import ServerState
@@ -18,7 +18,7 @@ _MARKS = {"ready": "✓", "starting": "…"}
 _POLL_SECONDS = 0.3
 
 
-class ServersDialog(ListingDialog):
+class McpServersDialog(ListDetailDialog):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "restart")]
 
     def __init__(self, link: CoreClient, untrusted: bool) -> None:

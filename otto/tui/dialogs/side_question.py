@@ -14,9 +14,9 @@ from otto.tui.bar import KeyHints
 from otto.tui.chat.event_buffer import EventBuffer
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
-from otto.tui.transcript.items import Notice, Prompt
+from otto.tui.transcript.items import NoticeItem, PromptItem
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.view import TranscriptView
 
 _DONE = (("escape", "close"), ("↑↓", "scroll"), ("ctrl+y", "copy"))
 
@@ -32,9 +32,9 @@ class SideQuestionDialog(Dialog[None]):
         Binding("ctrl+y", "copy"),
     ]
     DEFAULT_CSS = """
-    AsideDialog {
+    SideQuestionDialog {
         & .frame { height: 18; }
-        & Transcript { height: 1fr; }
+        & TranscriptView { height: 1fr; }
     }
     """
 
@@ -42,8 +42,8 @@ class SideQuestionDialog(Dialog[None]):
         super().__init__()
         self._link, self._question = link, question
         self._story = TranscriptModel()
-        self._story.add(Prompt(question))
-        self._view = Transcript(self._story, margin=0)
+        self._story.add(PromptItem(question))
+        self._view = TranscriptView(self._story, margin=0)
         self._hints = KeyHints((("escape", "stop"), ("…", "answering")))
         self._frame = Vertical(classes="frame")
         self._so_far = ""
@@ -53,7 +53,7 @@ class SideQuestionDialog(Dialog[None]):
             self._frame.border_title = "Side question, kept out of the history"
             yield from (self._view, self._hints)
 
-    def request_waiting(self) -> None:
+    def show_request_waiting(self) -> None:
         self._frame.border_subtitle = "The turn is waiting for you"
 
     @work
@@ -72,7 +72,7 @@ class SideQuestionDialog(Dialog[None]):
             inbox.drain()
         except OttoError as error:
             inbox.drain()
-            self._story.add(Notice(str(error), "✗", "error"))
+            self._story.add(NoticeItem(str(error), "✗", "error"))
             self._view.update()
         self._hints.show(_DONE)
 
@@ -82,10 +82,10 @@ class SideQuestionDialog(Dialog[None]):
         self._view.update()
 
     def action_move(self, lines: int) -> None:
-        self._view.move(lines)
+        self._view.scroll_lines(lines)
 
     def action_page(self, direction: int) -> None:
-        self._view.page(direction)
+        self._view.scroll_pages(direction)
 
     def action_copy(self) -> None:
         if answer := self._story.last_answer():

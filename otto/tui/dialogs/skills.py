@@ -3,7 +3,7 @@
 from textual.widgets import OptionList
 
 from otto.extensions.skills import Skills
-from otto.tui.dialogs.listing import ListingDialog
+from otto.tui.dialogs.listing import ListDetailDialog
 
 _NONE = (
     "No skills were found. A skill is a folder with a SKILL.md, in .agents/skills or .claude/skills "
@@ -11,7 +11,7 @@ _NONE = (
 )
 
 
-class SkillsDialog(ListingDialog):
+class SkillsDialog(ListDetailDialog):
     """It closes with the name of the one to use."""
 
     def __init__(self, skills: Skills) -> None:

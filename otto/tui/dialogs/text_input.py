@@ -14,12 +14,12 @@ from otto.tui.dialogs.base import Dialog
 from otto.tui.field import Field
 
 
-class LineDialog(Dialog[str]):
+class TextInputDialog(Dialog[str]):
     """Closes with what `use` returns. If that fails, it stays open with the reason and what was typed."""
 
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = """
-    LineDialog {
+    TextInputDialog {
         & .frame { width: 72; }
         & Input { margin-top: 1; }
         & #problem { color: $error; }

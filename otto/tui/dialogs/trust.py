@@ -66,7 +66,7 @@ class TrustDialog(Dialog[bool]):
         self.call_after_refresh(self._drawn)
 
     def _drawn(self) -> None:
-        self._seen_at = min(self._seen_at, time.monotonic() + approval.UNSEEN_SECONDS)
+        self._seen_at = min(self._seen_at, time.monotonic() + approval.IGNORE_KEYS_SECONDS)
         self._frame.border_subtitle = "PgDn: there is more" if self._more else None
 
     @property

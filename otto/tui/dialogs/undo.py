@@ -17,8 +17,8 @@ from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import Part, Plain, Row
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.parts import Part, PlainText, Row
+from otto.tui.transcript.view import TranscriptView
 
 _TONES = {"remove": "error", "recreate": "success"}
 _HINTS = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "cancel"), ("d", "see the diff"))
@@ -38,7 +38,7 @@ class UndoDialog(Dialog[str]):
     DEFAULT_CSS = """
     UndoDialog {
         & #message { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
-        & Transcript { height: 1; margin: 1 0; }
+        & TranscriptView { height: 1; margin: 1 0; }
         & OptionList, & OptionList:focus { margin: 1 0; }
     }
     """
@@ -50,7 +50,7 @@ class UndoDialog(Dialog[str]):
         self._choices = choices | {"cancel": "Cancel"}
         story = TranscriptModel()
         story.add(StaticItem(_parts(proposal)))
-        self._files = Transcript(story, START, margin=0)
+        self._files = TranscriptView(story, START, margin=0)
         self._hints = KeyHints(_HINTS)
 
     def compose(self) -> ComposeResult:
@@ -69,7 +69,7 @@ class UndoDialog(Dialog[str]):
 
     def _fit(self) -> None:
         room = max(1, self.size.height - _OTHER_LINES - len(self._choices))
-        lines = self._files.lines(room + 1)
+        lines = self._files.count_lines(room + 1)
         self._files.styles.height = min(lines, room)
         self._files.top = START
         self._hints.show((("pagedown", "more"), *_HINTS) if lines > room else _HINTS)
@@ -78,7 +78,7 @@ class UndoDialog(Dialog[str]):
         self.finish(None if event.option_id == "cancel" else event.option_id)
 
     def action_page(self, direction: int) -> None:
-        self._files.page(direction)
+        self._files.scroll_pages(direction)
 
     def action_diff(self) -> None:
         self.finish("diff")
@@ -87,15 +87,17 @@ class UndoDialog(Dialog[str]):
 def _parts(proposal: UndoPreview) -> Iterator[Part]:
     """What needs a decision comes first."""
     for warning in proposal.warnings:
-        yield Plain(one_line(warning, 600), "warning", ("  ", ""), ("! ", "warning"))
+        yield PlainText(one_line(warning, 600), "warning", ("  ", ""), ("! ", "warning"))
     for word, tone, steps in (
         ("uncertain", "warning", proposal.uncertain),
         ("conflict", "warning", proposal.edited),
         ("can't", "error", proposal.stuck),
     ):
         for step in steps:
-            yield Plain(f"{describe(step)[1]}: {step.reason}", tone, (" " * 10, ""), (f"{word:<10}", tone))
+            yield PlainText(
+                f"{describe(step)[1]}: {step.reason}", tone, (" " * 10, ""), (f"{word:<10}", tone)
+            )
     for verb, name in map(describe, proposal.clear):
         yield Row(((f"{verb:<10}", _TONES.get(verb, "primary")),), (name, ""))
     if not proposal.steps:
-        yield Plain("No file would change.")
+        yield PlainText("No file would change.")

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
-from otto.presentation.usage import Report, draw_usage, usage_report
+from otto.presentation.usage import UsageReport, draw_usage, usage_report
 from otto.tui.bar import KeyHints
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
@@ -66,7 +66,7 @@ class UsageDialog(Dialog[None]):
         other = "this session" if self._everything else f"the last {DAYS} days"
         self._hints.show((("tab", other), ("↑↓", "scroll"), ("escape", "close")))
 
-    def _report(self) -> Report:
+    def _report(self) -> UsageReport:
         runtime = self._link.runtime
         if not self._everything:
             return usage_report(runtime.switchboard.ledger, {}, self._link.session.log.id)

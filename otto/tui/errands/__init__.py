@@ -48,7 +48,7 @@ class Errands(Sessions, Files, Settings, Extras):
             chat.status.flash("Type your side question after it")
             return
         dialog = SideQuestionDialog(self._link, question)
-        with chat.asker.held(dialog.request_waiting):
+        with chat.asker.held(dialog.show_request_waiting):
             await self._app.push_screen_wait(dialog)
         chat.status.cost = (await self._link.about()).cost.dollars
 
@@ -60,8 +60,8 @@ class Errands(Sessions, Files, Settings, Extras):
             chat.status.flash("Criteria can be edited while a turn runs")
             return
         dialog = CriteriaDialog(chat.goal.criteria, chat.goal.checks, self._link.edit_criteria)
-        chat.when_turn_ends = dialog.turn_ended
-        with chat.asker.held(dialog.request_waiting):
+        chat.when_turn_ends = dialog.show_turn_ended
+        with chat.asker.held(dialog.show_request_waiting):
             unsaved = await self._app.push_screen_wait(dialog)
         chat.when_turn_ends = None
         if unsaved:

@@ -33,11 +33,11 @@ class Extras(Base):
             self._chat.composer.put_back(f"/{name} " if own else f"Load the skill {name} and follow it. ")
 
     async def mcp(self) -> None:
-        from otto.tui.dialogs.servers import ServersDialog
+        from otto.tui.dialogs.servers import McpServersDialog
 
         extras = self._link.session.extensions
         await self._link.call(extras.start)
-        await self._ask(ServersDialog(self._link, bool(await self._link.untrusted())))
+        await self._ask(McpServersDialog(self._link, bool(await self._link.untrusted())))
 
     async def trust(self) -> None:
         if await self._link.call(self._link.session.extensions.untrusted):

@@ -14,15 +14,15 @@ from otto.tui.errands.base import Base
 
 if TYPE_CHECKING:
     from otto.runtime.undo import Action, UndoPreview
-    from otto.tui.dialogs.diff import Scope
+    from otto.tui.dialogs.diff import DiffScope
 
 
 class Files(Base):
     async def diff(self) -> None:
-        from otto.tui.dialogs.diff import scopes_of
+        from otto.tui.dialogs.diff import diff_scopes
 
         session = self._link.session
-        if scopes := await asyncio.to_thread(scopes_of, tuple(session.log.entries)):
+        if scopes := await asyncio.to_thread(diff_scopes, tuple(session.log.entries)):
             with self._chat.asker.held():
                 await self._show_diff(scopes)
         elif session.options.container:
@@ -80,11 +80,11 @@ class Files(Base):
             await self._carry_out(proposal, choice)
 
     async def _preview(self, proposal: "UndoPreview", *, rewinding: bool = False) -> str | None:
-        from otto.tui.dialogs.diff import Scope
+        from otto.tui.dialogs.diff import DiffScope
         from otto.tui.dialogs.undo import UndoDialog
 
         while (choice := await self._app.push_screen_wait(UndoDialog(proposal, rewinding))) == "diff":
-            await self._show_diff([Scope.of(proposal.work)])
+            await self._show_diff([DiffScope.of_turn(proposal.work)])
         return choice
 
     async def _carry_out(self, proposal: "UndoPreview", choice: str) -> Event:
@@ -93,7 +93,7 @@ class Files(Base):
         job = apply_undo(self._link.session, proposal, CONFLICTS_BY_CHOICE[choice], self._chat.inbox.put)
         return await self._slowly(job, "Restoring files…")
 
-    async def _show_diff(self, scopes: Sequence["Scope"]) -> None:
+    async def _show_diff(self, scopes: Sequence["DiffScope"]) -> None:
         from otto.snapshots import BlobStore
         from otto.tui.dialogs.diff import DiffDialog
 

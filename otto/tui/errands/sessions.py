@@ -75,9 +75,9 @@ class Sessions(Base):
             self._chat.attach(self._link, opened)
 
     async def _browse(self, options: Options, current: str | None) -> str | None:
-        from otto.tui.session_browser.screen import BrowserScreen
+        from otto.tui.session_browser.screen import SessionBrowserScreen
 
-        return await self._app.push_screen_wait(BrowserScreen(self._link, options.workspace, current))
+        return await self._app.push_screen_wait(SessionBrowserScreen(self._link, options.workspace, current))
 
     async def _open(self, options: Options) -> OpenedSession | None:
         """Open a session, asking about whatever stands in the way. None if the person gives up."""

@@ -42,7 +42,7 @@ class Settings(Base):
         link, chat = self._link, self._chat
         if not name:
             dialog = PickerDialog(
-                "Model for this session", self.choices("model"), chat.status.model, free=True
+                "Model for this session", self.choices("model"), chat.status.model, allow_unlisted=True
             )
             name = await self._ask(dialog) or ""
         if name:
@@ -88,7 +88,10 @@ class Settings(Base):
             app.theme = theme
 
         if not name:
-            name = await self._ask(PickerDialog("Theme", self.choices("theme"), before, preview=try_on)) or ""
+            name = (
+                await self._ask(PickerDialog("Theme", self.choices("theme"), before, on_highlight=try_on))
+                or ""
+            )
         if name:
             app.use_theme(name)
         else:

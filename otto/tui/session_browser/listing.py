@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from otto.core.text import dollars, one_line
-from otto.presentation.receipts import OUTCOMES
+from otto.presentation.receipts import OUTCOME_STYLES
 from otto.sessions.search import SessionMatch
 from otto.sessions.store import Summary
 from otto.sessions.terms import Hit
@@ -20,7 +20,7 @@ from otto.tui.chat.header import short_path
 from otto.tui.transcript.parts import Row, Span
 
 _OUTCOMES = {
-    **{status.replace("_", " "): (sign.mark, sign.tone) for status, sign in OUTCOMES.items()},
+    **{status.replace("_", " "): (sign.symbol, sign.tone) for status, sign in OUTCOME_STYLES.items()},
     "unfinished": ("…", "muted"),
     "empty": ("·", "muted"),
 }
@@ -28,7 +28,7 @@ _STOPPED = ("■", "warning")
 _WORDY = 96
 
 
-def outcome_mark(session: Summary) -> Span:
+def outcome_symbol(session: Summary) -> Span:
     return _OUTCOMES.get(session.state, _STOPPED)
 
 
@@ -36,10 +36,10 @@ def _cell(text: str, width: int) -> str:
     return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
-class Listing(Bar):
+class SessionList(Bar):
     """A heading, then a line for each session, or two while searching."""
 
-    DEFAULT_CSS = "Listing { height: 1fr; padding: 0 1; }"
+    DEFAULT_CSS = "SessionList { height: 1fr; padding: 0 1; }"
 
     class Moved(Message):
         pass
@@ -57,11 +57,11 @@ class Listing(Bar):
         self._lines = 1
 
     @property
-    def chosen(self) -> SessionMatch | None:
+    def highlighted(self) -> SessionMatch | None:
         return self.results[self.index] if self.results else None
 
     @property
-    def page(self) -> int:
+    def rows_per_page(self) -> int:
         return max(1, (self.size.height - 1) // self._lines)
 
     def show(self, results: Sequence[SessionMatch], index: int, searching: bool) -> None:
@@ -72,8 +72,8 @@ class Listing(Bar):
 
     def go_to(self, index: int) -> None:
         self.index = max(0, min(index, len(self.results) - 1))
-        lowest = min(self.index, len(self.results) - self.page)
-        self._top = max(0, min(self._top, lowest), self.index - self.page + 1)
+        lowest = min(self.index, len(self.results) - self.rows_per_page)
+        self._top = max(0, min(self._top, lowest), self.index - self.rows_per_page + 1)
         self.refresh()
         self.post_message(self.Moved())
 
@@ -99,7 +99,7 @@ class Listing(Bar):
         strip = super().render_line(y)
         if index != self.index:
             return strip
-        return Strip(Segment.apply_style(strip, post_style=self._pens[self.app.theme].look["prompt"]))
+        return Strip(Segment.apply_style(strip, post_style=self._pens[self.app.theme].styles["prompt"]))
 
     def row(self, y: int, width: int) -> Row:
         wordy = width >= _WORDY
@@ -114,7 +114,7 @@ class Listing(Bar):
         if (y - 1) % self._lines:
             return Row((edge, *_excerpt(result.hit, width - 4)))
         session = result.session
-        mark, color = outcome_mark(session)
+        mark, color = outcome_symbol(session)
         flag = "● " * (session.id == self._current)
         cost = dollars(session.cost, session.cost_partial)
         return Row(
@@ -134,7 +134,9 @@ class Listing(Bar):
 
     def _index_at(self, y: int) -> int | None:
         place = (y - 1) // self._lines
-        return self._top + place if 0 <= place < min(self.page, len(self.results) - self._top) else None
+        return (
+            self._top + place if 0 <= place < min(self.rows_per_page, len(self.results) - self._top) else None
+        )
 
 
 def _folder(session: Summary, width: int) -> str:

@@ -13,18 +13,18 @@ from otto.sessions.store import Summary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.chat.header import short_path
-from otto.tui.transcript.items import Call
+from otto.tui.transcript.items import CallItem
 from otto.tui.transcript.line_cursor import ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Row
-from otto.tui.transcript.view import Transcript
+from otto.tui.transcript.view import TranscriptView
 
-ENTRIES = 60
+PREVIEW_ENTRIES = 60
 _LEAD_LINES = 2
 _DATED = 70
 
 
-class Caption(Bar):
+class PreviewCaption(Bar):
     """The rule above the preview, which says what the list has no room for."""
 
     session: Summary | None = None
@@ -40,7 +40,7 @@ class Caption(Bar):
         return Row((("── ", "faint"), (facts, "muted"), ("─" * (width - 3 - cell_len(facts)), "faint")))
 
 
-class Preview(Transcript):
+class SessionPreview(TranscriptView):
     def __init__(self) -> None:
         super().__init__(TranscriptModel())
         self._match = ""
@@ -49,7 +49,7 @@ class Preview(Transcript):
     def on_resize(self) -> None:
         self.call_later(self._go_to_match)
 
-    def present(self, entries: Sequence[Entry], hit: Hit | None) -> None:
+    def show_session(self, entries: Sequence[Entry], hit: Hit | None) -> None:
         story, found = TranscriptModel(), None
         calls: dict[str, int] = {}
         for entry in story.replay(entries):
@@ -63,18 +63,18 @@ class Preview(Transcript):
         if found is not None:
             item = story.items[found]
             # A call's own line already shows a hit in its target.
-            item.open = item.open or not (isinstance(item, Call) and self._match in item.target)
+            item.open = item.open or not (isinstance(item, CallItem) and self._match in item.target)
         self.show(story)
         self._go_to_match()
 
     def _go_to_match(self) -> None:
         if (item := self._found) is None:
             return
-        parts = self.story.items[item].parts
+        parts = self.model.items[item].parts
         start = ScrollPosition(
             item, next((at for at, part in enumerate(parts) if self._match in repr(part)), 0), 0
         )
-        for place, drawn in self._pager.forward(start) if self._pager else ():
+        for place, drawn in self._cursor.forward(start) if self._cursor else ():
             if place[:2] != start[:2]:
                 break
             if self._match in drawn.line.text:
@@ -82,14 +82,14 @@ class Preview(Transcript):
                 break
         self.go_to(start)
         if self.top:
-            self.move(-min(_LEAD_LINES, self.size.height // 3))
+            self.scroll_lines(-min(_LEAD_LINES, self.size.height // 3))
 
     def render_line(self, y: int) -> Strip:
         strip = super().render_line(y)
         at = strip.text.find(self._match) if self._match else -1
-        if at < 0 or not self._pager:
+        if at < 0 or not self._cursor:
             return strip
         start = cell_len(strip.text[:at])
         end = start + cell_len(self._match)
-        marked = Segment.apply_style(strip.crop(start, end), post_style=self._pager.pen.look["key"])
+        marked = Segment.apply_style(strip.crop(start, end), post_style=self._cursor.renderer.styles["key"])
         return Strip.join([strip.crop(0, start), Strip(marked), strip.crop(end)])

@@ -22,15 +22,15 @@ from otto.tui.chat.header import short_path
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
-from otto.tui.dialogs.text_input import LineDialog
+from otto.tui.dialogs.text_input import TextInputDialog
 from otto.tui.field import Field
-from otto.tui.session_browser.listing import Listing
-from otto.tui.session_browser.preview import ENTRIES, Caption, Preview
+from otto.tui.session_browser.listing import SessionList
+from otto.tui.session_browser.preview import PREVIEW_ENTRIES, PreviewCaption, SessionPreview
 from otto.tui.transcript.parts import Row
 
 T = TypeVar("T")
 
-PAGE = 40
+MIN_BATCH_SIZE = 40
 
 _ACTIONS = (("ctrl+r", "rename"), ("ctrl+f", "fork"), ("ctrl+e", "export"), ("ctrl+d", "delete"))
 _NO_SESSIONS = (
@@ -50,7 +50,7 @@ class _Heading(Bar):
         return Row((("◉ otto  ", "heading"), ("Sessions", "")), right=((self.count, "muted"),))
 
 
-class BrowserScreen(Dialog[str]):
+class SessionBrowserScreen(Dialog[str]):
     """Closes with the session to resume. `current` is the one that this Otto has open."""
 
     AUTO_FOCUS = "Input"
@@ -66,7 +66,7 @@ class BrowserScreen(Dialog[str]):
         *(Binding(key, f"manage('{action}')", priority=True) for key, action in _ACTIONS),
     ]
     DEFAULT_CSS = """
-    BrowserScreen {
+    SessionBrowserScreen {
         align: left top;
         background: $background;
         overflow: hidden hidden;
@@ -74,11 +74,11 @@ class BrowserScreen(Dialog[str]):
         & #search Static { width: 2; color: $primary; text-style: bold; }
         & #search Input { width: 1fr; background: $background; background-tint: $background 0%; }
         &.short #search { height: 1; margin: 0; padding: 0 1; border: none; }
-        &.short Listing { height: 2fr; }
-        & Preview { height: 1fr; }
+        &.short SessionList { height: 2fr; }
+        & SessionPreview { height: 1fr; }
         & #empty { display: none; height: 1fr; content-align: center middle; text-align: center; }
         &.empty #empty { display: block; }
-        &.empty Listing, &.empty Caption, &.empty Preview { display: none; }
+        &.empty SessionList, &.empty PreviewCaption, &.empty SessionPreview { display: none; }
         & #notice { display: none; max-height: 3; padding: 0 2; }
         & KeyHints { padding: 0 1; background: $surface; }
     }
@@ -89,7 +89,11 @@ class BrowserScreen(Dialog[str]):
         self._link, self._workspace, self._current = link, workspace, current
         self._heading, self._hints = _Heading(), KeyHints()
         self._field = Field("Search titles and everything said")
-        self._list, self._caption, self._preview = Listing(workspace, current), Caption(), Preview()
+        self._list, self._caption, self._preview = (
+            SessionList(workspace, current),
+            PreviewCaption(),
+            SessionPreview(),
+        )
         self._empty, self._notice = Static(id="empty"), Static(id="notice")
         self._searched: str | None = None
         self._previewed: SessionMatch | None = None
@@ -113,12 +117,12 @@ class BrowserScreen(Dialog[str]):
     def on_input_changed(self) -> None:
         self.run_worker(self._catch_up())
 
-    def on_listing_moved(self) -> None:
+    def on_session_list_moved(self) -> None:
         self.call_after_refresh(self._follow_choice)
         if self._more:
             self.run_worker(self._catch_up())
 
-    def on_listing_chosen(self) -> None:
+    def on_session_list_chosen(self) -> None:
         self.run_worker(self.action_resume())
 
     async def action_back(self) -> None:
@@ -140,10 +144,10 @@ class BrowserScreen(Dialog[str]):
         self._list.go_to(self._list.index + rows)
 
     async def action_page(self, direction: int) -> None:
-        await self.action_move(direction * self._list.page)
+        await self.action_move(direction * self._list.rows_per_page)
 
     def action_peek(self, direction: int) -> None:
-        self._preview.page(direction)
+        self._preview.scroll_pages(direction)
 
     async def action_manage(self, action: str) -> None:
         jobs = {"rename": self._rename, "fork": self._fork, "export": self._export, "delete": self._delete}
@@ -163,7 +167,7 @@ class BrowserScreen(Dialog[str]):
     async def _chosen(self) -> Summary | None:
         await self._typed()
         await self._catch_up()
-        return self._list.chosen.session if self._list.chosen else None
+        return self._list.highlighted.session if self._list.highlighted else None
 
     async def _catch_up(self, reload: bool = False) -> None:
         """Make the list match the search, and reach a page past the choice."""
@@ -174,9 +178,9 @@ class BrowserScreen(Dialog[str]):
                 shown, index = [], 0
             elif reload:
                 shown = []
-            elif not self._more or index + self._list.page < len(shown):
+            elif not self._more or index + self._list.rows_per_page < len(shown):
                 return
-            offset, limit = len(shown), max(PAGE, index + 2 * self._list.page - len(shown))
+            offset, limit = len(shown), max(MIN_BATCH_SIZE, index + 2 * self._list.rows_per_page - len(shown))
             try:
                 found, total = await self._ask(
                     lambda store: (store.search(text, self._workspace, limit, offset), store.count())
@@ -213,20 +217,20 @@ class BrowserScreen(Dialog[str]):
     @work
     async def _follow_choice(self) -> None:
         async with self._previewing:
-            found = self._list.chosen
+            found = self._list.highlighted
             if found is None or found == self._previewed:
                 return
             self._previewed, session, hit = found, found.session, found.hit
             try:
                 entries = await self._ask(
-                    lambda s: s.glimpse(session.id, ENTRIES, hit.entry if hit else None)
+                    lambda s: s.glimpse(session.id, PREVIEW_ENTRIES, hit.entry if hit else None)
                 )
             except OttoError as error:
                 entries = []
                 self._tell(str(error), "$error")
             self._caption.session = session
             self._caption.refresh()
-            self._preview.present(entries, hit)
+            self._preview.show_session(entries, hit)
 
     @work(group="manage")
     async def _manage(self, job: Callable[[Summary], Awaitable[str | None]], session: Summary) -> None:
@@ -243,7 +247,9 @@ class BrowserScreen(Dialog[str]):
             await self._ask(lambda store: store.rename(session.id, title))
             return "Renamed."
 
-        return await self.app.push_screen_wait(LineDialog("rename", "Type a new title.", session.title, save))
+        return await self.app.push_screen_wait(
+            TextInputDialog("rename", "Type a new title.", session.title, save)
+        )
 
     async def _fork(self, session: Summary) -> None:
         self.finish(await self._ask(lambda store: store.fork(session.id)))
@@ -261,7 +267,7 @@ class BrowserScreen(Dialog[str]):
 
         advice = "A .json file holds all of it, and can be imported. A .md file is for reading."
         return await self.app.push_screen_wait(
-            LineDialog("export", advice, f"~/otto-{session.id[:8]}.json", save)
+            TextInputDialog("export", advice, f"~/otto-{session.id[:8]}.json", save)
         )
 
     async def _delete(self, session: Summary) -> str | None:

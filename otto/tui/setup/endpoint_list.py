@@ -8,7 +8,7 @@ from textual.widgets import OptionList
 from otto.core.text import one_line, plural
 from otto.setup.connect import EndpointOption
 from otto.setup.probe import Probe
-from otto.tui.setup.pane import said
+from otto.tui.setup.pane import styled
 
 _LABEL_WIDTH = 30
 _PROBLEMS = {
@@ -49,11 +49,11 @@ class EndpointList(OptionList, can_focus=False):
     def _state(self, slot: EndpointOption) -> Content:
         result, hint = self._probes.get(slot.name), f"  {slot.key_hint}" if slot.key_hint else ""
         if slot.name in self.checking:
-            return said(f"checking{hint}")
+            return styled(f"checking{hint}")
         if result and result.ok:
-            return said(f"✓ {plural(len(result.models), 'model')}", "$success") + said(hint)
+            return styled(f"✓ {plural(len(result.models), 'model')}", "$success") + styled(hint)
         if result:
-            return said(f"✗ {_PROBLEMS[result.status]}", "$error") + said(hint)
+            return styled(f"✗ {_PROBLEMS[result.status]}", "$error") + styled(hint)
         if slot.name in self.found:
-            return said(f"● running here, {plural(self.found[slot.name], 'model')}", "$success")
-        return said(hint.strip())
+            return styled(f"● running here, {plural(self.found[slot.name], 'model')}", "$success")
+        return styled(hint.strip())

@@ -22,7 +22,7 @@ from otto.setup.probe import Probe
 from otto.tui.chat.status import progress_text
 from otto.tui.field import Field
 from otto.tui.setup.endpoint_list import EndpointList
-from otto.tui.setup.pane import Hints, Pane, said
+from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 
 _FIELDS = {
@@ -33,7 +33,7 @@ _FIELDS = {
 }
 
 
-class KeysPane(Pane):
+class KeysPane(SetupPane):
     title = "Keys"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save_anyway"), Binding("ctrl+r", "remove")]
     DEFAULT_CSS = """
@@ -70,7 +70,7 @@ class KeysPane(Pane):
         yield from (self._list, *self._rows.values(), self._message)
 
     def on_mount(self) -> None:
-        self._slots = self._desk.slots
+        self._slots = self._desk.endpoint_options
         self._select(next((index for index, slot in enumerate(self._slots) if slot.connected), 0))
         for slot in self._slots:
             if slot.connected:
@@ -84,15 +84,15 @@ class KeysPane(Pane):
         removal = (("ctrl+r", "remove"),) if self._slot.connected else ()
         return (("↑↓", "choose"), ("enter", "check"), *offer, ("tab", "next"), ("escape", "close"), *removal)
 
-    def stops(self) -> list[Widget]:
+    def tab_stops(self) -> list[Widget]:
         return [self._fields[name] for name in _FIELDS[self._slot.kind]]
 
     def reload(self) -> None:
-        name, self._slots = self._slot.name, self._desk.slots
+        name, self._slots = self._slot.name, self._desk.endpoint_options
         self._index = next((index for index, slot in enumerate(self._slots) if slot.name == name), 0)
         self._draw()
 
-    def step(self, lines: int) -> None:
+    def move_highlight(self, lines: int) -> None:
         self._untouched = False
         asking = self._offer == "whose"
         self._select(
@@ -105,11 +105,11 @@ class KeysPane(Pane):
         if self._connecting and busy:
             self._connecting.cancel()
             self._connecting = None
-            self._say(said("Cancelled. Nothing was saved."))
+            self._say(styled("Cancelled. Nothing was saved."))
         return busy
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.step(event.option_index - self._index)
+        self.move_highlight(event.option_index - self._index)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self._fields["key"] and event.value:
@@ -123,11 +123,11 @@ class KeysPane(Pane):
         if self._untouched and key and self._slot.kind == "key" and issuer_of(key) != self._slot.name:
             self._untouched = False
             ask = f"Whose key is this? Choose with ↑↓ (now {self._slot.label}), and press Enter."
-            self._say(said(ask, "$warning"), "whose")
+            self._say(styled(ask, "$warning"), "whose")
             return
         self._untouched, self._submitted = False, self._draft()
         self._connecting = self._connect(self._submitted)
-        self._say(said("Starting…" if self._slot.kind == "served" else "Checking…"))
+        self._say(styled("Starting…" if self._slot.kind == "served" else "Checking…"))
 
     def action_save_anyway(self) -> None:
         if self._offer == "save":
@@ -138,7 +138,7 @@ class KeysPane(Pane):
             self._remove(self._slot)
         elif self._slot.connected:
             self._say(
-                said(f"Press Ctrl+R again to remove {self._slot.label} and its saved key.", "$warning"),
+                styled(f"Press Ctrl+R again to remove {self._slot.label} and its saved key.", "$warning"),
                 "remove",
             )
 
@@ -190,7 +190,7 @@ class KeysPane(Pane):
         wanted = "Paste your key" if slot.kind == "key" else "if it needs one"
         fields["key"].placeholder = f"Enter keeps {slot.key_hint}" if slot.key_hint else wanted
         if self.display:
-            self.screen.set_focus(self.stops()[0])
+            self.screen.set_focus(self.tab_stops()[0])
         self._explain()
 
     def _explain(self) -> None:
@@ -199,13 +199,13 @@ class KeysPane(Pane):
         if result and not result.ok:
             self._say(_fault(result))
         elif slot.kind == "served":
-            self._say(said(self._desk.serving_advice))
+            self._say(styled(self._desk.serving_advice))
         elif slot.name in self._list.found and not slot.connected:
-            self._say(said(f"{slot.label} is running on this computer. Press Enter to use it.", "$success"))
+            self._say(styled(f"{slot.label} is running on this computer. Press Enter to use it.", "$success"))
         elif slot.kind == "key":
-            self._say(said(f"Keys are saved in {self._desk.key_file}, which only you can read."))
+            self._say(styled(f"Keys are saved in {self._desk.key_file}, which only you can read."))
         else:
-            self._say(said("Any OpenAI-compatible server will do."))
+            self._say(styled("Any OpenAI-compatible server will do."))
 
     def _say(self, message: Content, offer: str = "") -> None:
         self._offer = offer
@@ -247,7 +247,9 @@ class KeysPane(Pane):
     @work(group="connect", exclusive=True)
     async def _connect(self, draft: EndpointForm, check: bool = True) -> None:
         try:
-            result = await self._desk.try_out(draft, self._progress) if check else Probe("ok", "Saved.")
+            result = (
+                await self._desk.test_connection(draft, self._progress) if check else Probe("ok", "Saved.")
+            )
             # An empty account is not a wrong key.
             warning = await self._desk.save(draft, result) if result.status in ("ok", "no_credit") else ""
         except OttoError as error:
@@ -256,9 +258,9 @@ class KeysPane(Pane):
         if result.ok:
             self._select(self._index)
             self._say(
-                said(f"! {warning}", "$warning")
+                styled(f"! {warning}", "$warning")
                 if warning
-                else said(f"✓ {result.message} {result.fix}", "$success")
+                else styled(f"✓ {result.message} {result.fix}", "$success")
             )
             if not warning:
                 self.post_message(self.Connected())
@@ -277,22 +279,22 @@ class KeysPane(Pane):
     def _progress(self, stage: str, done: int, total: int | None) -> None:
         if self._busy:
             filled = round(24 * done / total) if total else 0
-            bar = said("━" * filled, "$primary") + said("━" * (24 - filled) + " ", "$foreground 25%")
-            self._message.update((bar if total else Content()) + said(progress_text(stage, done, total)))
+            bar = styled("━" * filled, "$primary") + styled("━" * (24 - filled) + " ", "$foreground 25%")
+            self._message.update((bar if total else Content()) + styled(progress_text(stage, done, total)))
 
     @work(group="connect", exclusive=True)
     async def _remove(self, slot: EndpointOption) -> None:
         try:
             await self._desk.remove(slot.name)
         except OttoError as error:
-            self._say(said(f"✗ {error}", "$error"))
+            self._say(styled(f"✗ {error}", "$error"))
             return
         self._select(self._index)
         kept = self._slot.name == slot.name and self._slot.connected
-        self._say(said("Its key is still in the environment." if kept else f"{slot.label} is removed."))
+        self._say(styled("Its key is still in the environment." if kept else f"{slot.label} is removed."))
 
 
 def _fault(result: Probe) -> Content:
     """A probe's own advice would send the person to this screen."""
     fix = "Paste the right key, and press Enter." if result.status == "bad_key" else result.fix
-    return said(f"✗ {result.message} {fix}", "$error")
+    return styled(f"✗ {result.message} {fix}", "$error")

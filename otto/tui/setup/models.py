@@ -14,28 +14,28 @@ from textual.widgets import DataTable, Input, Static
 
 from otto.core.errors import OttoError
 from otto.core.messages import ModelRef
-from otto.presentation.models import COLUMNS, Row, cells, matching
+from otto.presentation.models import COLUMNS, ModelRow, filter_models, model_cells
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.field import Field
-from otto.tui.setup.pane import Hints, Pane, said
+from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 
 _SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
 _NARROW_COLUMNS = (0, 1, 2, 6)
 
 
-def _with_first(typed: str, rows: list[Row]) -> list[Row]:
+def _with_first(typed: str, rows: list[ModelRow]) -> list[ModelRow]:
     """A whole name means that model, listed or not, and never one whose name merely holds it."""
     exact = [row for row in rows if row["model"].lower() == typed.lower()]
     known_endpoint = not rows or any(
         row["model"].startswith(typed.partition(":")[0].lower() + ":") for row in rows
     )
-    unlisted: list[Row] = [defaultdict(lambda: None, model=typed)] if known_endpoint else []
+    unlisted: list[ModelRow] = [defaultdict(lambda: None, model=typed)] if known_endpoint else []
     return (exact or unlisted) + [row for row in rows if row not in exact]
 
 
-class ModelsPane(Pane):
+class ModelsPane(SetupPane):
     title = "Models"
     DEFAULT_CSS = """
     ModelsPane {
@@ -48,8 +48,8 @@ class ModelsPane(Pane):
         super().__init__()
         self._desk = desk
         self._pinning = pinning
-        self._all: list[Row] | None = None
-        self._shown: list[Row] = []
+        self._all: list[ModelRow] | None = None
+        self._shown: list[ModelRow] = []
         self._drawn_for = ""
         self.search = Field("Search by name, or for tools, vision or reasoning")
         self._table: DataTable[object] = DataTable(cursor_type="row")
@@ -67,13 +67,13 @@ class ModelsPane(Pane):
     def hints(self) -> Hints:
         return (("↑↓", "scroll"), ("tab", "next"), ("escape", "close"))
 
-    def stops(self) -> list[Widget]:
+    def tab_stops(self) -> list[Widget]:
         return [self.search]
 
     def reload(self) -> None:
         self._load()
 
-    def step(self, lines: int) -> None:
+    def move_highlight(self, lines: int) -> None:
         self._table.move_cursor(row=max(0, self._table.cursor_row + lines))
 
     def on_resize(self) -> None:
@@ -89,7 +89,7 @@ class ModelsPane(Pane):
         try:
             self._all = await self._desk.models()
         except OttoError as error:
-            self._count.update(said(f"✗ {error}", "$error"))
+            self._count.update(styled(f"✗ {error}", "$error"))
         else:
             self._draw()
 
@@ -101,18 +101,18 @@ class ModelsPane(Pane):
         headings = [(COLUMNS if self.size.width >= 90 else _SHORT_HEADINGS)[column] for column in wanted]
         room = max(12, self.size.width - sum(max(len(heading), 5) + 2 for heading in headings[1:]) - 3)
         self._drawn_for = self.search.value
-        self._shown = matching(self._all, self.search.value)
+        self._shown = filter_models(self._all, self.search.value)
         typed = self.search.value.strip()
         if self._pinning and re.fullmatch(r"[^\s:]+:\S+", typed):
             self._shown = _with_first(typed, self._shown)
-        rows = [[cells(row, room)[column] for column in wanted] for row in self._shown]
+        rows = [[model_cells(row, room)[column] for column in wanted] for row in self._shown]
         self._table.clear(columns=True)
         # The table measures itself only when idle, and keeps any cell that it drew before that.
         for heading, *column in zip(headings, *rows, strict=True):
             self._table.add_column(heading, width=max([len(heading), *(cell.cell_len for cell in column)]))
         self._table.add_rows(rows)
         count = f"{len(self._shown):,} of {len(self._all):,}. ? is not published; – has no price."
-        self._count.update(said(count if self._all else "No endpoint has listed a model yet."))
+        self._count.update(styled(count if self._all else "No endpoint has listed a model yet."))
 
 
 class PinDialog(Dialog[list[ModelRef]]):
@@ -131,7 +131,7 @@ class PinDialog(Dialog[list[ModelRef]]):
         self._seat = seat
         self._models = ModelsPane(desk, pinning=True)
         self._chosen: list[ModelRef] = []
-        self._order = Static(said("One that isn't listed can be typed as ENDPOINT:MODEL."))
+        self._order = Static(styled("One that isn't listed can be typed as ENDPOINT:MODEL."))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
@@ -143,14 +143,14 @@ class PinDialog(Dialog[list[ModelRef]]):
         self._models.reload()
 
     def action_step(self, lines: int) -> None:
-        self._models.step(lines)
+        self._models.move_highlight(lines)
 
     def action_add(self) -> None:
         if model := self._current():
             self._chosen = (
                 [m for m in self._chosen if m != model] if model in self._chosen else [*self._chosen, model]
             )
-            self._order.update(said(" → ".join(map(str, self._chosen)), "$primary"))
+            self._order.update(styled(" → ".join(map(str, self._chosen)), "$primary"))
             self._models.search.select_all()
 
     def on_input_submitted(self) -> None:

@@ -12,11 +12,11 @@ from otto.core.text import printable
 Hints = Sequence[tuple[str, str]]
 
 
-def said(text: str, style: str = "$foreground 68%") -> Content:
+def styled(text: str, style: str = "$foreground 68%") -> Content:
     return Content.styled(printable(text), style)
 
 
-class Pane(Vertical):
+class SetupPane(Vertical):
     title = ""
 
     class Changed(Message):
@@ -25,14 +25,14 @@ class Pane(Vertical):
     def hints(self) -> Hints:
         raise NotImplementedError
 
-    def stops(self) -> list[Widget]:
+    def tab_stops(self) -> list[Widget]:
         """What Tab visits, in order."""
         raise NotImplementedError
 
     def reload(self) -> None:
         """Read the configuration again."""
 
-    def step(self, lines: int) -> None:
+    def move_highlight(self, lines: int) -> None:
         """Move the highlight."""
 
     def cancel(self) -> bool:

@@ -14,7 +14,7 @@ from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.setup.keys import KeysPane
 from otto.tui.setup.models import ModelsPane
-from otto.tui.setup.pane import Pane, said
+from otto.tui.setup.pane import SetupPane, styled
 from otto.tui.setup.seats import SeatsPane
 from otto.tui.setup.state import SetupState
 from otto.tui.transcript.parts import Row
@@ -23,8 +23,8 @@ _TITLE = "◉ otto setup  "
 _TAB_WIDTH = 10
 
 
-class Tabs(Bar):
-    DEFAULT_CSS = "Tabs { background: $surface; }"
+class SetupTabs(Bar):
+    DEFAULT_CSS = "SetupTabs { background: $surface; }"
 
     def __init__(self, setup: "SetupScreen") -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class Tabs(Bar):
     def on_click(self, event: events.Click) -> None:
         index = (event.x - self.gutter.left - len(_TITLE)) // _TAB_WIDTH
         if 0 <= index < len(self._setup.panes):
-            self._setup.show(self._setup.panes[index])
+            self._setup.show_pane(self._setup.panes[index])
 
 
 class SetupScreen(Dialog[None]):
@@ -71,38 +71,38 @@ class SetupScreen(Dialog[None]):
     def __init__(self, link: CoreClient, problem: OttoError | None) -> None:
         super().__init__()
         desk = SetupState(link, self._reload)
-        self.panes: tuple[Pane, ...] = (KeysPane(desk), SeatsPane(desk), ModelsPane(desk))
-        self._pane: Pane = self.panes[0]
+        self.panes: tuple[SetupPane, ...] = (KeysPane(desk), SeatsPane(desk), ModelsPane(desk))
+        self._pane: SetupPane = self.panes[0]
         self._problem = None if isinstance(problem, NoModel) and not problem.problems else problem
-        self._tabs, self._hints = Tabs(self), KeyHints()
+        self._tabs, self._hints = SetupTabs(self), KeyHints()
         for pane in self.panes[1:]:
             pane.display = False
 
     def compose(self) -> ComposeResult:
         yield self._tabs
-        problem = [Static(said(f"✗ {self._problem}", "$error"))] if self._problem else []
+        problem = [Static(styled(f"✗ {self._problem}", "$error"))] if self._problem else []
         yield Vertical(*problem, *self.panes, id="body")
         yield self._hints
 
-    def show(self, pane: Pane, stop: int = 0) -> None:
+    def show_pane(self, pane: SetupPane, stop: int = 0) -> None:
         self._pane = pane
         for other in self.panes:
             other.display = other is pane
         pane.reload()
-        self.set_focus(pane.stops()[stop])
+        self.set_focus(pane.tab_stops()[stop])
         self._tabs.refresh()
         self._show_hints()
 
     def action_step(self, lines: int) -> None:
-        self._pane.step(lines)
+        self._pane.move_highlight(lines)
 
     def action_next(self, direction: int) -> None:
-        stops = self._pane.stops()
+        stops = self._pane.tab_stops()
         index = (stops.index(self.focused) if self.focused in stops else 0) + direction
         if 0 <= index < len(stops):
             self.set_focus(stops[index])
         else:
-            self.show(
+            self.show_pane(
                 self.panes[(self.panes.index(self._pane) + direction) % len(self.panes)], min(0, direction)
             )
 
@@ -111,12 +111,12 @@ class SetupScreen(Dialog[None]):
             self.finish(None)
 
     def on_keys_pane_connected(self) -> None:
-        self.show(self.panes[1])
+        self.show_pane(self.panes[1])
 
     def on_seats_pane_accepted(self) -> None:
         self.finish(None)
 
-    @on(Pane.Changed)
+    @on(SetupPane.Changed)
     def _show_hints(self) -> None:
         self._hints.show(self._pane.hints())
 

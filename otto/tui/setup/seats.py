@@ -14,13 +14,13 @@ from otto.config.routes import SEATS
 from otto.core.errors import OttoError
 from otto.core.messages import ModelRef
 from otto.core.text import one_line
-from otto.presentation.routes import Row
+from otto.presentation.routes import SeatRow
 from otto.tui.setup.models import PinDialog
-from otto.tui.setup.pane import Hints, Pane, said
+from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 
 
-class SeatsPane(Pane, can_focus=True):
+class SeatsPane(SetupPane, can_focus=True):
     title = "Seats"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "accept"),
@@ -41,7 +41,7 @@ class SeatsPane(Pane, can_focus=True):
     def __init__(self, desk: SetupState) -> None:
         super().__init__()
         self._desk = desk
-        self._rows: list[Row] = []
+        self._rows: list[SeatRow] = []
         self._with_strangers: bool | None = None
         self._proposed: list[str] = []
         self._list = OptionList()
@@ -61,13 +61,13 @@ class SeatsPane(Pane, can_focus=True):
             ("tab", "next"),
         )
 
-    def stops(self) -> list[Widget]:
+    def tab_stops(self) -> list[Widget]:
         return [self]
 
     def reload(self) -> None:
         self._load()
 
-    def step(self, lines: int) -> None:
+    def move_highlight(self, lines: int) -> None:
         self._list.highlighted = min(max(0, (self._list.highlighted or 0) + lines), len(self._rows) - 1)
 
     def on_resize(self) -> None:
@@ -79,7 +79,7 @@ class SeatsPane(Pane, can_focus=True):
         row = self._rows[event.option_index]
         others = [link["model"] for link in row["chain"] if link["model"] != row["model"]]
         then = f" If it fails: {', '.join(others)}." if others else ""
-        self._detail.update(said(f"{row['seat']}: {row['why'].rstrip('.')}.{then}"))
+        self._detail.update(styled(f"{row['seat']}: {row['why'].rstrip('.')}.{then}"))
 
     def action_toggle_strangers(self) -> None:
         self._with_strangers = not self._proposed
@@ -91,7 +91,7 @@ class SeatsPane(Pane, can_focus=True):
             # Only what was on screen is accepted, even if another check has just finished.
             await self._desk.accept(self._proposed)
         except OttoError as error:
-            self._note.update(said(f"✗ {error}", "$error"))
+            self._note.update(styled(f"✗ {error}", "$error"))
         else:
             self.post_message(self.Accepted())
 
@@ -111,23 +111,25 @@ class SeatsPane(Pane, can_focus=True):
         try:
             await self._desk.pin(SEATS[self._list.highlighted or 0], models)
         except OttoError as error:
-            self._note.update(said(f"✗ {error}", "$error"))
+            self._note.update(styled(f"✗ {error}", "$error"))
 
     @work(exclusive=True)
     async def _load(self) -> None:
-        strangers = self._desk.strangers
-        wanted = self._desk.propose_strangers if self._with_strangers is None else self._with_strangers
+        strangers = self._desk.unaccepted_vendors
+        wanted = (
+            self._desk.should_propose_unaccepted if self._with_strangers is None else self._with_strangers
+        )
         try:
-            self._rows = await self._desk.proposal(strangers if wanted else [])
+            self._rows = await self._desk.proposed_seats(strangers if wanted else [])
         except OttoError as error:
-            self._note.update(said(f"✗ {error}", "$error"))
+            self._note.update(styled(f"✗ {error}", "$error"))
             return
         self._proposed, names = strangers if wanted else [], " and ".join(strangers)
         if self._proposed:
             note = f"! Accepting lets {names} (a key in your environment) see conversations. x leaves it out."
         else:
             note = f"The key in your environment for {names} is not used. x adds it." if strangers else ""
-        self._note.update(said(note, "$warning"))
+        self._note.update(styled(note, "$warning"))
         self._draw()
 
     def _draw(self) -> None:
@@ -143,7 +145,9 @@ class SeatsPane(Pane, can_focus=True):
             )
             lines.append(
                 Content.assemble(
-                    (f" {row['seat']:<14}", "bold"), model if row["model"] else said(model), said(f"  {why}")
+                    (f" {row['seat']:<14}", "bold"),
+                    model if row["model"] else styled(model),
+                    styled(f"  {why}"),
                 )
             )
         self._list.set_options(lines)

@@ -9,7 +9,7 @@ from otto.config.routes import SEATS
 from otto.core.messages import ModelRef
 from otto.core.options import Options
 from otto.core.text import byte_size
-from otto.presentation.models import Row, model_rows
+from otto.presentation.models import ModelRow, model_rows
 from otto.presentation.routes import seat_row
 from otto.routing.endpoint_id import on_this_machine
 from otto.routing.router import Router
@@ -34,7 +34,7 @@ class SetupState:
         self.key_file = short_path(self._runtime.home.env_file, 40)
 
     @property
-    def slots(self) -> list[connect.EndpointOption]:
+    def endpoint_options(self) -> list[connect.EndpointOption]:
         return connect.slots(self._runtime.config, self._runtime.environ)
 
     @property
@@ -45,14 +45,14 @@ class SetupState:
         return f"A GGUF file, or a Hugging Face id to download. {SUGGESTED.source} ({size}) calls tools well."
 
     @property
-    def strangers(self) -> list[str]:
+    def unaccepted_vendors(self) -> list[str]:
         """Working vendors whose keys are only in the environment, and that haven't been accepted."""
         config = self._runtime.config
         working = (name for name in config.endpoints if name in self.probes and self.probes[name].ok)
         return [name for name in working if name not in config.accepted and name != "inception"]
 
     @property
-    def propose_strangers(self) -> bool:
+    def should_propose_unaccepted(self) -> bool:
         """Not to someone who has left them out before, or who has chosen only local models."""
         config = self._runtime.config
         used = [endpoint for name, endpoint in config.endpoints.items() if name in config.accepted]
@@ -70,7 +70,7 @@ class SetupState:
         client = await self._link.call(lambda: self._runtime.client)
         return {found.name: len(found.models) for found in await self._link.submit(discover(client, servers))}
 
-    async def try_out(
+    async def test_connection(
         self, draft: connect.EndpointForm, on_progress: Callable[[str, int, int | None], None]
     ) -> Probe:
         runtime, loop = self._runtime, asyncio.get_running_loop()
@@ -108,14 +108,14 @@ class SetupState:
     async def accept(self, names: Sequence[str]) -> None:
         await self._change(lambda: seats.accept(self._runtime.home, self._runtime.config, names))
 
-    async def proposal(self, extra: Sequence[str]) -> list[Row]:
-        def job() -> list[Row]:
+    async def proposed_seats(self, extra: Sequence[str]) -> list[ModelRow]:
+        def job() -> list[ModelRow]:
             router = self._router()
             return [seat_row(router, seat, router.config.accepted | set(extra)) for seat in SEATS]
 
         return await self._link.call(job)
 
-    async def models(self) -> list[Row]:
+    async def models(self) -> list[ModelRow]:
         return await self._link.call(lambda: model_rows(self._router()))
 
     def _router(self) -> Router:

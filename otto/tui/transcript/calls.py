@@ -16,11 +16,11 @@ _WORDY = ("exercise", "browse_act", "look_act", "delegate", "call_tool")
 _ACTS = ("do", "on", "text")
 
 
-def shown_name(name: str) -> str:
+def display_name(name: str) -> str:
     return name.removeprefix("mcp__").replace("__", " › ", 1) if name.startswith("mcp__") else name
 
 
-def shown_target(name: str, target: str, arguments: Mapping[str, Any]) -> str:
+def display_target(name: str, target: str, arguments: Mapping[str, Any]) -> str:
     if name == "execute_bash" and arguments.get("background"):
         return f"(in the background) {target}"
     if name == "execute_python" and isinstance(code := arguments.get("code"), str):
@@ -35,7 +35,7 @@ def shown_target(name: str, target: str, arguments: Mapping[str, Any]) -> str:
     return target or " ".join(f"{key}={str(value)[:200]}" for key, value in list(arguments.items())[:8])
 
 
-def source_of(name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
+def input_to_show(name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
     """The text and its language. Empty where the heading has shown it all."""
     if name in _SOURCES:
         key, language = _SOURCES[name]

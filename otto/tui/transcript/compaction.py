@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from otto.core.events import Event
 from otto.core.text import cite, tokens
 from otto.presentation.wording import compaction_warnings
-from otto.tui.transcript.items import Item
-from otto.tui.transcript.parts import Part, Plain, Row
+from otto.tui.transcript.items import TranscriptItem
+from otto.tui.transcript.parts import Part, PlainText, Row
 
 _CAUSES = {"overflow": ", after the model refused it as too long", "roomier": ", bringing your words back"}
 _BAR = ("  │ ", "faint")
 
 
-class Compaction(Item):
+class CompactionItem(TranscriptItem):
     """A failed summary, and any of the person's words that had to go, show even when it is folded."""
 
     foldable = True
@@ -20,30 +20,32 @@ class Compaction(Item):
     def __init__(self, event: Event) -> None:
         self._event = event
 
-    def build(self) -> Iterable[Part]:
+    def build_parts(self) -> Iterable[Part]:
         event = self._event
         change = f"{tokens(event['before'])} → {tokens(event['after'])} tokens of {tokens(event['window'])}"
-        left = (("≡ ", "secondary"), self._label("Compacted", "bold"), self._arrow(), (" ", ""))
+        left = (("≡ ", "secondary"), self._fold_label("Compacted", "bold"), self._fold_arrow(), (" ", ""))
         yield Row(left, (change + _CAUSES.get(event["cause"], ""), "muted"))
         for warning in compaction_warnings(event):
-            yield Plain(warning, "warning", ("    ", ""), ("  ! ", "warning"))
+            yield PlainText(warning, "warning", ("    ", ""), ("  ! ", "warning"))
         if not self.open:
             return
         lost = event["abridged"] or event["released"]
         kept = ["the rest of your messages" if lost else "all of your messages", "the latest steps"]
         kept += ["the mode, criteria, held calls and your answers"] * bool(event["pinned"])
-        yield Plain(f"Kept word for word: {'; '.join(kept)}.", "", _BAR)
+        yield PlainText(f"Kept word for word: {'; '.join(kept)}.", "", _BAR)
         if event["shrunk"] > event["start"]:
-            yield Plain(
+            yield PlainText(
                 f"Moved: tool results in #{event['start'] + 1}-{event['shrunk']}, each now one line.",
                 "",
                 _BAR,
             )
         if event["clip"]:
-            yield Plain("Moved: the middle of the latest tool results.", "", _BAR)
+            yield PlainText("Moved: the middle of the latest tool results.", "", _BAR)
         if event["start"]:
-            yield Plain(f"Moved: replies and tool calls in #1-{event['start']}, now these notes:", "", _BAR)
+            yield PlainText(
+                f"Moved: replies and tool calls in #1-{event['start']}, now these notes:", "", _BAR
+            )
         for bullet in event["bullets"]:
             text = f"{bullet['text']} [{cite(bullet['covers'])}]"
-            yield Plain(text, "muted", ("  │   ", "faint"), ("  │ • ", "faint"))
-        yield Plain("Nothing is deleted: the model can recall any of it.", "muted", _BAR)
+            yield PlainText(text, "muted", ("  │   ", "faint"), ("  │ • ", "faint"))
+        yield PlainText("Nothing is deleted: the model can recall any of it.", "muted", _BAR)

@@ -6,25 +6,25 @@ from pathlib import PurePosixPath
 from otto.core.messages import Json
 from otto.core.text import one_line, visible
 from otto.files.diffs import Diff
-from otto.tui.transcript.items import Item
-from otto.tui.transcript.parts import Blank, Part, Plain, Row, Span, diff_parts
+from otto.tui.transcript.items import TranscriptItem
+from otto.tui.transcript.parts import Blank, Part, PlainText, Row, Span, diff_parts
 
 _TONES = {"added": "success", "deleted": "error"}
 
 
-class FileDiff(Item):
+class FileDiffItem(TranscriptItem):
     """`want` asks for `compared` to be filled in."""
 
     foldable = True
     open = True
-    gap = False
+    gap_above = False
 
-    def __init__(self, index: int, change: Json, kind: str, want: Callable[["FileDiff"], None]) -> None:
+    def __init__(self, index: int, change: Json, kind: str, want: Callable[["FileDiffItem"], None]) -> None:
         self.index, self.change = index, change
         self.compared: tuple[Diff | None, str] | None = None
         self._kind, self._want = kind, want
 
-    def build(self) -> Iterable[Part]:
+    def build_parts(self) -> Iterable[Part]:
         if self.compared is None:
             self._want(self)
         diff, remark = self.compared or (None, "")
@@ -39,11 +39,11 @@ class FileDiff(Item):
         if not self.open:
             return
         if remark := remark.removeprefix(f"{self._kind}, "):
-            yield Plain(remark, "muted", (" " * 10, ""))
+            yield PlainText(remark, "muted", (" " * 10, ""))
         if diff:
             yield from diff_parts(visible(diff.text), PurePosixPath(name).name, 0)
         yield Blank()
 
-    def weight(self) -> int:
+    def estimated_height(self) -> int:
         diff = self.compared and self.compared[0]
         return 1 if not self.open else diff.text.count("\n") if diff else 3

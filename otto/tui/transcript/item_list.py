@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
-from otto.tui.transcript.items import Call, Item, Notice, Thought
+from otto.tui.transcript.items import CallItem, NoticeItem, ThoughtItem, TranscriptItem
 
-T = TypeVar("T", bound=Item)
+T = TypeVar("T", bound=TranscriptItem)
 
 
 class ItemList:
@@ -16,58 +16,58 @@ class ItemList:
     """
 
     def __init__(self) -> None:
-        self.items: list[Item] = []
-        self.stale = self.edits = 0
-        self.unfolded = False
+        self.items: list[TranscriptItem] = []
+        self.first_changed_index = self.change_count = 0
+        self.all_unfolded = False
         self.shifts: list[tuple[int, int]] = []
-        self.streaming: list[Item] = []
+        self.streaming: list[TranscriptItem] = []
 
-    def add(self, item: Item) -> None:
+    def add(self, item: TranscriptItem) -> None:
         """A reply is logged once it is whole, so whatever arrives while it streams belongs above it."""
-        self.insert(min(map(self.index, self.streaming), default=len(self.items)), item)
+        self.insert(min(map(self.index_of, self.streaming), default=len(self.items)), item)
 
-    def insert(self, index: int, item: Item) -> None:
+    def insert(self, index: int, item: TranscriptItem) -> None:
         above = self.items[index - 1] if index else None
-        if isinstance(item, Call | Thought) and isinstance(above, Call | Thought):
-            item.gap = isinstance(above, Call) and bool(above.result and above.result["diff"])
-        elif isinstance(item, Notice) and isinstance(above, Notice):
-            item.gap = False
-        item.open = item.open or (self.unfolded and item.foldable)
+        if isinstance(item, CallItem | ThoughtItem) and isinstance(above, CallItem | ThoughtItem):
+            item.gap_above = isinstance(above, CallItem) and bool(above.result and above.result["diff"])
+        elif isinstance(item, NoticeItem) and isinstance(above, NoticeItem):
+            item.gap_above = False
+        item.open = item.open or (self.all_unfolded and item.foldable)
         if index < len(self.items):
             self.shifts.append((index, 1))
         self.items.insert(index, item)
-        self.touch(index)
+        self.mark_changed_at(index)
 
-    def remove(self, item: Item) -> None:
-        index = self.index(item)
+    def remove(self, item: TranscriptItem) -> None:
+        index = self.index_of(item)
         del self.items[index]
         self.shifts.append((index, -1))
-        self.edits += 1
-        self.stale = min(self.stale, index)
+        self.change_count += 1
+        self.first_changed_index = min(self.first_changed_index, index)
 
-    def replace(self, old: Item, new: Item) -> None:
-        index = self.index(old)
-        self.items[index], new.gap = new, old.gap
-        self.touch(index)
+    def replace(self, old: TranscriptItem, new: TranscriptItem) -> None:
+        index = self.index_of(old)
+        self.items[index], new.gap_above = new, old.gap_above
+        self.mark_changed_at(index)
 
-    def unfold_all(self, unfolded: bool) -> None:
-        self.unfolded = unfolded
+    def set_all_unfolded(self, unfolded: bool) -> None:
+        self.all_unfolded = unfolded
         for index, item in enumerate(self.items):
             if item.foldable and item.open != unfolded:
                 item.open = unfolded
-                self.touch(index)
+                self.mark_changed_at(index)
 
-    def index(self, item: Item) -> int:
+    def index_of(self, item: TranscriptItem) -> int:
         """Searches from the end, where nearly all changes are."""
         return next(index for index in range(len(self.items) - 1, -1, -1) if self.items[index] is item)
 
-    def newest(self, kind: type[T]) -> Iterator[T]:
+    def newest_first(self, kind: type[T]) -> Iterator[T]:
         return (item for item in reversed(self.items) if isinstance(item, kind))
 
-    def touch(self, index: int) -> None:
-        self.items[index].changed()
-        self.edits += 1
-        self.stale = min(self.stale, index)
+    def mark_changed_at(self, index: int) -> None:
+        self.items[index].invalidate()
+        self.change_count += 1
+        self.first_changed_index = min(self.first_changed_index, index)
 
-    def changed(self, item: Item) -> None:
-        self.touch(self.index(item))
+    def mark_changed(self, item: TranscriptItem) -> None:
+        self.mark_changed_at(self.index_of(item))

@@ -8,11 +8,11 @@ from rich.segment import Segment
 from textual.cache import LRUCache
 from textual.strip import Strip
 
-from otto.tui.transcript.draw import draw
-from otto.tui.transcript.items import Item
+from otto.tui.transcript.draw import draw_part
+from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import Code, Part, Plain
-from otto.tui.transcript.wrapping import Line, LineRenderer
+from otto.tui.transcript.parts import CodeBlock, Part, PlainText
+from otto.tui.transcript.wrapping import LineRenderer, ScreenLine
 
 CACHED_PARTS = 600
 _FIELD = 1 << 24
@@ -37,7 +37,7 @@ START = ScrollPosition(0, 0, 0)
 
 
 class RenderedLine(NamedTuple):
-    line: Line
+    line: ScreenLine
     strip: Strip
 
 
@@ -53,55 +53,55 @@ class LineCursor:
         fail: Callable[[Exception], None] | None = None,
     ) -> None:
         self._fail = fail
-        self.story = story
-        self.pen = pen
+        self.model = story
+        self.renderer = pen
         self.width = width
         self.margin = margin
         self._cache: LRUCache[Part, list[RenderedLine]] = LRUCache(CACHED_PARTS)
-        self._latest: Code | None = None
+        self._latest: CodeBlock | None = None
 
     def forward(self, start: ScrollPosition) -> Iterator[tuple[ScrollPosition, RenderedLine]]:
         """From `start`, or from the next line there is if it has gone."""
-        items = self.story.items
+        items = self.model.items
         for item in range(start.item, len(items)):
             parts = self._parts(items[item])
             for part in range(start.part if item == start.item else 0, len(parts)):
-                lines = self.drawn(parts[part])
+                lines = self.render_part(parts[part])
                 for line in range(start.line if (item, part) == start[:2] else 0, len(lines)):
                     yield ScrollPosition(item, part, line), lines[line]
 
     def backward(self, before: ScrollPosition | None = None) -> Iterator[tuple[ScrollPosition, RenderedLine]]:
         """From the line above `before`, or from the last."""
-        items = self.story.items
+        items = self.model.items
         before = before or ScrollPosition(len(items), 0, 0)
         for item in range(min(before.item, len(items) - 1), -1, -1):
             parts = self._parts(items[item])
             for part in range(min(before.part if item == before.item else _FIELD, len(parts) - 1), -1, -1):
-                lines = self.drawn(parts[part])
+                lines = self.render_part(parts[part])
                 for line in range(len(lines) - 1, -1, -1):
                     if (item, part, line) < before:
                         yield ScrollPosition(item, part, line), lines[line]
 
-    def drawn(self, part: Part) -> list[RenderedLine]:
+    def render_part(self, part: Part) -> list[RenderedLine]:
         lines = self._cache.get(part)
         if lines is None:
             inner = max(2, self.width - self.margin - self.margin // 2)
             try:
-                lines = [self._framed(line) for line in draw(part, inner, self.pen)]
+                lines = [self._framed(line) for line in draw_part(part, inner, self.renderer)]
             except Exception as error:
-                lines = [self._framed(line) for line in draw(self._instead(error), inner, self.pen)]
+                lines = [self._framed(line) for line in draw_part(self._instead(error), inner, self.renderer)]
             self._cache[part] = lines
-            if isinstance(part, Code):
+            if isinstance(part, CodeBlock):
                 self._drop_outgrown(part)
         return lines
 
-    def _drop_outgrown(self, part: Code) -> None:
+    def _drop_outgrown(self, part: CodeBlock) -> None:
         """Streaming code is drawn anew in each frame, and its earlier forms would fill the cache."""
         latest, self._latest = self._latest, part
         if latest and len(part.source) > len(latest.source) and part.source.startswith(latest.source):
             self._cache.discard(latest)
 
-    def _parts(self, item: Item) -> list[Part]:
+    def _parts(self, item: TranscriptItem) -> list[Part]:
         try:
             return item.parts
         except Exception as error:
@@ -112,11 +112,11 @@ class LineCursor:
         if not self._fail:
             raise error
         self._fail(error)
-        return Plain("(This can't be drawn. /export has it.)", "warning")
+        return PlainText("(This can't be drawn. /export has it.)", "warning")
 
-    def _framed(self, line: Line) -> RenderedLine:
-        page = self.pen.look["page"]
-        line = line.after(" " * self.margin)
+    def _framed(self, line: ScreenLine) -> RenderedLine:
+        page = self.renderer.styles["page"]
+        line = line.with_prefix(" " * self.margin)
         strip = Strip(Segment.apply_style((segment for segment in line.segments if segment.text), page))
         return RenderedLine(line, strip.adjust_cell_length(self.width, page))
 
@@ -131,20 +131,20 @@ class HeightEstimator:
     @property
     def height(self) -> int:
         story = self._story
-        del self._tops[story.stale + 1 :]
+        del self._tops[story.first_changed_index + 1 :]
         for item in story.items[len(self._tops) - 1 :]:
-            self._tops.append(self._tops[-1] + item.weight())
-        story.stale = len(story.items)
+            self._tops.append(self._tops[-1] + item.estimated_height())
+        story.first_changed_index = len(story.items)
         return self._tops[-1]
 
     def fraction_at(self, place: ScrollPosition) -> float:
         height, item = self.height, self._story.items[place.item]
-        return (self._tops[place.item] + item.weight() * place.part / len(item.parts)) / height
+        return (self._tops[place.item] + item.estimated_height() * place.part / len(item.parts)) / height
 
-    def place_at(self, fraction: float) -> ScrollPosition:
+    def position_at(self, fraction: float) -> ScrollPosition:
         y = self.height * fraction
         index = min(bisect_right(self._tops, y), len(self._story.items)) - 1
         item = self._story.items[index]
         return ScrollPosition(
-            index, int(len(item.parts) * min(0.999, (y - self._tops[index]) / item.weight())), 0
+            index, int(len(item.parts) * min(0.999, (y - self._tops[index]) / item.estimated_height())), 0
         )

@@ -6,16 +6,16 @@ from otto.core.entries import ATTACHMENT, Entry, latest
 from otto.core.events import Event, event_of
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line
-from otto.tui.transcript.compaction import Compaction
+from otto.tui.transcript.compaction import CompactionItem
 from otto.tui.transcript.item_list import ItemList
-from otto.tui.transcript.items import Answer, Item, Notice, Prompt, Thought
-from otto.tui.transcript.progress import Outline, Sections
-from otto.tui.transcript.shell import Shell
+from otto.tui.transcript.items import AnswerItem, NoticeItem, PromptItem, ThoughtItem, TranscriptItem
+from otto.tui.transcript.progress import OutlineItem, SectionProgressItem
+from otto.tui.transcript.shell import ShellCallTracker
 from otto.tui.transcript.tool_call_items import ToolCallIndex
 from otto.tui.transcript.turn_end_items import TurnEndBuilder
 from otto.tui.transcript.undo import UndoItem
 
-FIRST_ENTRIES = 400
+INITIAL_ENTRIES = 400
 
 _ASIDES = {"mode": ("⇄", "secondary"), "note": ("※", "muted"), "hold": ("‖", "muted")}
 
@@ -33,19 +33,19 @@ def _first_shown(entries: Sequence[Entry], most: int) -> int:
 
 
 class TranscriptModel(ItemList):
-    def __init__(self, entries: Sequence[Entry] = (), most: int = FIRST_ENTRIES) -> None:
+    def __init__(self, entries: Sequence[Entry] = (), max_entries: int = INITIAL_ENTRIES) -> None:
         """Starts with the whole turns that hold the last `most` entries, and leaves the rest in `earlier`."""
         super().__init__()
         self._turn = 0
         self._cut_off = ""
-        self._drafts: dict[str, Answer | Thought] = {}
-        self._sections: Sections | None = None
+        self._drafts: dict[str, AnswerItem | ThoughtItem] = {}
+        self._sections: SectionProgressItem | None = None
         self._steps = ToolCallIndex(self)
-        self._shell = Shell(self)
+        self._shell = ShellCallTracker(self)
         self._endings = TurnEndBuilder(self, self._steps)
-        start = _first_shown(entries, most)
-        self.earlier = entries[:start]
-        context = latest(self.earlier, "context")
+        start = _first_shown(entries, max_entries)
+        self.earlier_entries = entries[:start]
+        context = latest(self.earlier_entries, "context")
         self._workspace: str | None = (context.body["workspace"] or "none") if context else None
         for _ in self.replay(entries[start:]):
             pass
@@ -59,25 +59,27 @@ class TranscriptModel(ItemList):
         self._endings.settled = None
         self.shifts.clear()
 
-    def unroll(self, built: list[Item] | None = None) -> int:
+    def prepend_earlier(self, built: list[TranscriptItem] | None = None) -> int:
         """Put the earlier turns, perhaps `built` already, in front. Returns how far every index moved."""
-        items = TranscriptModel(self.earlier, len(self.earlier)).items if built is None else built
-        self.items[:0], self.earlier, self.stale = items, (), 0
-        self.edits += 1
-        if self.unfolded:
-            self.unfold_all(True)
+        items = (
+            TranscriptModel(self.earlier_entries, len(self.earlier_entries)).items if built is None else built
+        )
+        self.items[:0], self.earlier_entries, self.first_changed_index = items, (), 0
+        self.change_count += 1
+        if self.all_unfolded:
+            self.set_all_unfolded(True)
         return len(items)
 
     def last_answer(self) -> str:
-        return next((answer.text.strip() for answer in self.newest(Answer)), "")
+        return next((answer.text.strip() for answer in self.newest_first(AnswerItem)), "")
 
     def apply(self, event: Event) -> None:
         self._turn = max(self._turn, event.get("turn") or 0)
         match event["type"]:
             case "prompt":
-                self.add(Prompt(event["text"], self._turn))
+                self.add(PromptItem(event["text"], self._turn))
             case "steer":
-                self.add(Prompt(event["text"]))
+                self.add(PromptItem(event["text"]))
             case "reply":
                 self._settle(event["thinking"], event["text"], event["stop"])
             case "text_replace":
@@ -107,44 +109,46 @@ class TranscriptModel(ItemList):
     def _remark(self, event: Event) -> None:
         match event["type"]:
             case "notice" | "warning":
-                self.add(Notice(event["text"]))
+                self.add(NoticeItem(event["text"]))
             case "compaction":
-                self.add(Compaction(event))
+                self.add(CompactionItem(event))
             case "undo":
-                begun = next(self.newest(UndoItem), None) if event["stage"] == "done" else None
+                begun = next(self.newest_first(UndoItem), None) if event["stage"] == "done" else None
                 if begun and not begun.finished:
                     self.remove(begun)
                 self.add(UndoItem(event))
             case "context":
                 workspace = event["workspace"] or "none"
                 if self._workspace not in (None, workspace):
-                    self.add(Notice(f"Workspace: {workspace}", "→", "muted"))
+                    self.add(NoticeItem(f"Workspace: {workspace}", "→", "muted"))
                 self._workspace = workspace
             case "shell_started" | "shell_output" | "shell_ended":
                 self._shell.apply(event)
             case "note" if event.get("topic") == ATTACHMENT and isinstance(event.get("command"), str):
                 self._shell.apply(event)
             case "note" if event.get("topic") == ATTACHMENT:
-                self.add(Notice(attachment_line(event), "+", "muted"))
+                self.add(NoticeItem(attachment_line(event), "+", "muted"))
             case "mode" | "note" | "hold" if aside := receipts.status_note(event):
-                self.add(Notice(aside, *_ASIDES[event["type"]]))
+                self.add(NoticeItem(aside, *_ASIDES[event["type"]]))
             case "document" if event.get("stage") == "outline":
-                self.add(Outline(event))
+                self.add(OutlineItem(event))
             case "document" if event.get("stage") == "section":
                 if self._sections:
                     self.remove(self._sections)
-                self._sections = Sections(event)
+                self._sections = SectionProgressItem(event)
                 self.add(self._sections)
 
     def _stream(self, kind: str, text: str) -> None:
         if kind not in self._drafts:
             if not text.strip():
                 return
-            self._drafts[kind] = Answer(self._take_cut_off()) if kind == "text_delta" else Thought(live=True)
+            self._drafts[kind] = (
+                AnswerItem(self._take_cut_off()) if kind == "text_delta" else ThoughtItem(live=True)
+            )
             self.insert(len(self.items), self._drafts[kind])
             self.streaming.append(self._drafts[kind])
         self._drafts[kind].extend(text)
-        self.changed(self._drafts[kind])
+        self.mark_changed(self._drafts[kind])
 
     def _end_streams(self) -> None:
         self._drafts.clear()
@@ -155,14 +159,14 @@ class TranscriptModel(ItemList):
         if "text_delta" not in self._drafts:
             self._stream("text_delta", text)
             return
-        answer = Answer(self._cut_off + text)
+        answer = AnswerItem(self._cut_off + text)
         self.replace(self._drafts["text_delta"], answer)
         self._drafts["text_delta"] = answer
         self.streaming[:] = self._drafts.values()
 
     def _take_cut_off(self) -> str:
         """An answer that hit the output limit moves down to join the text that continues it."""
-        for answer in self.newest(Answer) if self._cut_off else ():
+        for answer in self.newest_first(AnswerItem) if self._cut_off else ():
             if answer.text == self._cut_off:
                 self.remove(answer)
                 break
@@ -173,15 +177,15 @@ class TranscriptModel(ItemList):
         streamed = dict(self._drafts)
         if streamed:
             del self.items[-len(streamed) :]
-            self.edits += 1
-            self.stale = min(self.stale, len(self.items))
+            self.change_count += 1
+            self.first_changed_index = min(self.first_changed_index, len(self.items))
             self._end_streams()
         if thinking.strip():
-            thought = Thought(thinking)
+            thought = ThoughtItem(thinking)
             thought.open = "thinking_delta" in streamed and streamed["thinking_delta"].open
             self.add(thought)
         drawn = streamed.get("text_delta")
         if text.strip() or (drawn and self._cut_off):
             text = (self._cut_off if drawn else self._take_cut_off()) + text
-            self.add(drawn if drawn and drawn.text == text else Answer(text))
+            self.add(drawn if drawn and drawn.text == text else AnswerItem(text))
             self._cut_off = text if stop == "length" else ""

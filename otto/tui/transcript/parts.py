@@ -7,8 +7,8 @@ from typing import Literal
 
 from otto.core.text import printable
 
-MAX_CHARS = 3000
-MAX_LINES = 60
+MAX_PART_CHARS = 3000
+MAX_PART_LINES = 60
 PART_END = "\0"
 
 Span = tuple[str, str]
@@ -22,7 +22,7 @@ class Blank:
 
 
 @dataclass(frozen=True)
-class Prose:
+class MarkdownBlock:
     """Markdown with no blank line or fence in it."""
 
     source: str
@@ -30,30 +30,30 @@ class Prose:
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeBlock:
     source: str
     language: str
     indent: int = 0
 
 
 @dataclass(frozen=True)
-class Diff:
+class DiffBlock:
     """Lines of a unified diff. `number` is the first one's line in the new file."""
 
     source: str
-    number: int
+    first_line_number: int
     language: str
     indent: int = 0
 
 
 @dataclass(frozen=True)
-class Plain:
+class PlainText:
     """Text as it is. `first` opens its first line, and `gutter` the others. `fill` is the background."""
 
     text: str
     style: str = ""
     gutter: Span = ("", "")
-    first: Span | None = None
+    first_gutter: Span | None = None
     fill: str = ""
 
 
@@ -67,57 +67,57 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Framed:
+class BoxedPart:
     """A part between the sides of a box. A click on it goes to the step `link`."""
 
-    part: Plain | Row
+    part: PlainText | Row
     tone: str
     heavy: bool = False
     link: StepKey | None = None
 
 
 @dataclass(frozen=True)
-class Rule:
+class BoxEdge:
     """An edge of a box, or a line across it. `right` is dropped where it doesn't fit."""
 
-    place: Literal["top", "middle", "bottom"]
+    position: Literal["top", "middle", "bottom"]
     tone: str
     heavy: bool = False
     left: tuple[Span, ...] = ()
     right: tuple[Span, ...] = ()
 
 
-Part = Blank | Prose | Code | Diff | Plain | Row | Framed | Rule
+Part = Blank | MarkdownBlock | CodeBlock | DiffBlock | PlainText | Row | BoxedPart | BoxEdge
 
 
-def words_of(part: Part) -> str:
+def searchable_text(part: Part) -> str:
     """What a part reads as, near enough to search it without parsing or drawing it."""
     match part:
-        case Prose():
+        case MarkdownBlock():
             text = re.sub(r"(?m)^#+ |(?<![\w/])\*\*(?=[\w`])|(?<=[^\s/])\*\*(?![\w/])|`", "", part.source)
-        case Code():
+        case CodeBlock():
             text = part.source
-        case Diff():
+        case DiffBlock():
             text = re.sub(r"(?m)^[-+ ]", "", part.source)
-        case Plain():
+        case PlainText():
             text = part.text
         case Row():
             text = "".join(text for text, _ in (*part.left, part.middle, ("  ", ""), *part.right))
-        case Rule():
+        case BoxEdge():
             text = "".join(text for text, _ in part.left)
-        case Framed():
-            return words_of(part.part)
+        case BoxedPart():
+            return searchable_text(part.part)
         case _:
             return ""
     return printable(text).lower()
 
 
-def slices(text: str) -> Iterator[str]:
+def split_text(text: str) -> Iterator[str]:
     """Cut text into part-sized runs of whole lines. Only a giant line is cut in the middle."""
     start = 0
     while True:
-        lines = text[start : start + MAX_CHARS].split("\n", MAX_LINES)
-        if len(lines) <= MAX_LINES and start + MAX_CHARS >= len(text):
+        lines = text[start : start + MAX_PART_CHARS].split("\n", MAX_PART_LINES)
+        if len(lines) <= MAX_PART_LINES and start + MAX_PART_CHARS >= len(text):
             yield text[start:]
             return
         run = "\n".join(lines[:-1]) if len(lines) > 1 else lines[0]
@@ -135,7 +135,7 @@ def diff_parts(diff: str, language: str, indent: int) -> list[Part]:
         number = int(start[0]) if start and start[0].isdecimal() else 1
         if parts:
             parts.append(Row(((" " * indent + "    ⋮", "faint"),)))
-        for run in slices(body):
-            parts.append(Diff(run, number, language, indent))
+        for run in split_text(body):
+            parts.append(DiffBlock(run, number, language, indent))
             number += sum(line[:1] in (" ", "+") for line in run.split("\n"))
-    return parts or [Code(run, "", indent) for run in slices(diff.rstrip("\n"))]
+    return parts or [CodeBlock(run, "", indent) for run in split_text(diff.rstrip("\n"))]

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from otto.core.events import Event
 from otto.core.text import one_line, plural
 from otto.presentation import receipts
-from otto.tui.transcript.items import Item
-from otto.tui.transcript.parts import Part, Plain, Row
+from otto.tui.transcript.items import TranscriptItem
+from otto.tui.transcript.parts import Part, PlainText, Row
 
 _BAR_CELLS = 16
 _HUGE = 10**12
 
 
-class Checklist(Item):
+class ChecklistItem(TranscriptItem):
     """Open until it is replaced, by new criteria or by the receipt."""
 
     foldable = True
@@ -22,41 +22,44 @@ class Checklist(Item):
         self._title = receipts.checklist_title(event, again)
         self._points = receipts.checklist(event)
 
-    def build(self) -> Iterable[Part]:
-        left = (("◇ ", "secondary"), self._label(self._title, "bold"), self._arrow(), (" ", ""))
+    def build_parts(self) -> Iterable[Part]:
+        left = (("◇ ", "secondary"), self._fold_label(self._title, "bold"), self._fold_arrow(), (" ", ""))
         yield Row(left, ("" if self.open else "; ".join(self._points), "muted"))
         for point in self._points if self.open else ():
-            yield Plain(point, "", ("    ", ""), ("  ○ ", "secondary"))
+            yield PlainText(point, "", ("    ", ""), ("  ○ ", "secondary"))
 
-    def weight(self) -> int:
+    def estimated_height(self) -> int:
         return 2 + len(self._points) * self.open
 
 
-class Rejection(Item):
+class RejectionItem(TranscriptItem):
     def __init__(self, verdict: Event) -> None:
         self._marks = [mark for mark in verdict["criteria"] if mark["met"] != "yes"]
 
-    def build(self) -> Iterable[Part]:
+    def build_parts(self) -> Iterable[Part]:
         edge = ("┃ ", "error")
         yield Row((edge, (" ✗ REJECTED ", "error badge"), (" ", "")), ("Sent back for rework", "error"))
         for mark in self._marks:
-            text, first = one_line(mark["text"], receipts.LONGEST), f"┃ {receipts.sign_of(mark).mark} "
-            yield Plain(text, "bold", ("┃   ", "error"), (first, "error"))
-            yield Plain(receipts.finding(mark), "error", ("┃   ", "error"))
+            text, first = (
+                one_line(mark["text"], receipts.MAX_TEXT_CHARS),
+                f"┃ {receipts.criterion_style(mark).symbol} ",
+            )
+            yield PlainText(text, "bold", ("┃   ", "error"), (first, "error"))
+            yield PlainText(receipts.criterion_finding(mark), "error", ("┃   ", "error"))
 
-    def weight(self) -> int:
+    def estimated_height(self) -> int:
         return 2 + 2 * len(self._marks)
 
 
-class Outline(Item):
+class OutlineItem(TranscriptItem):
     """Shown again on resuming, with the sections that are written ticked and the cost of the rest."""
 
     def __init__(self, event: Event) -> None:
         self._event, self._sections = event, _planned(event)
 
-    def build(self) -> Iterable[Part]:
+    def build_parts(self) -> Iterable[Part]:
         event, kept = self._event, _count(self._event, "kept")
-        yield Plain(_line(event, "title"), "bold", ("  ", ""), ("§ ", "secondary"))
+        yield PlainText(_line(event, "title"), "bold", ("  ", ""), ("§ ", "secondary"))
         for number, section in enumerate(self._sections, 1):
             left = (f"{'✓':>4} ", "success") if number <= kept else (f"{number:>4} ", "muted")
             words = ((plural(_count(section, "words"), "word"), "muted"),)
@@ -66,13 +69,13 @@ class Outline(Item):
         figures = {"sections": self._sections, "words": _count(event, "words"), "cost": cost}
         size = receipts.outline_size(figures | {"cost_partial": event.get("cost_partial") is True})
         rest = " for the rest" * bool(kept and cost is not None)
-        yield Plain(f"{_line(event, 'path')} · {size}{rest}", "muted", ("  ", ""))
+        yield PlainText(f"{_line(event, 'path')} · {size}{rest}", "muted", ("  ", ""))
 
-    def weight(self) -> int:
+    def estimated_height(self) -> int:
         return 3 + len(self._sections)
 
 
-class Sections(Item):
+class SectionProgressItem(TranscriptItem):
     """The bar after a section, or after an outline, where it starts."""
 
     def __init__(self, event: Event) -> None:
@@ -82,7 +85,7 @@ class Sections(Item):
         else:
             self._done, self._total = _count(event, "index") + 1, _count(event, "total")
 
-    def build(self) -> Iterable[Part]:
+    def build_parts(self) -> Iterable[Part]:
         done, total = self._done, max(1, self._total)
         cells = min(_BAR_CELLS, _BAR_CELLS * done // total)
         bar = (("█" * cells, "secondary"), ("░" * (_BAR_CELLS - cells), "faint"))

@@ -2,7 +2,7 @@
 
 import re
 
-from otto.tui.transcript.parts import MAX_CHARS, MAX_LINES, Blank, Code, Part, Prose
+from otto.tui.transcript.parts import MAX_PART_CHARS, MAX_PART_LINES, Blank, CodeBlock, MarkdownBlock, Part
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}) *([^\s`]*)")
 _LIST_ITEM = re.compile(r" *(?:[-*+]|\d{1,9}[.)])(?: |$)")
@@ -10,7 +10,7 @@ _TABLE_RULE = re.compile(r"[ |:-]*\|[ |:-]*")
 _CODE_LINES = 20
 
 
-class Splitter:
+class MarkdownSplitter:
     """The parts depend only on the text, not on how it was cut into deltas."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Splitter:
 
     def parts(self) -> list[Part]:
         """What it would give if the text ended here."""
-        tail = Splitter()
+        tail = MarkdownSplitter()
         vars(tail).update(vars(self), _done=self._done[-1:], _lines=list(self._lines))
         # A closing fence that is still arriving would flicker as a line of code.
         if self._partial.strip(" " + self._fence[:1]):
@@ -42,8 +42,8 @@ class Splitter:
 
     def _shortened(self, line: str) -> str:
         start = 0
-        while len(line) - start > MAX_CHARS:
-            end = line.rfind(" ", start + 1, start + MAX_CHARS) + 1 or start + MAX_CHARS
+        while len(line) - start > MAX_PART_CHARS:
+            end = line.rfind(" ", start + 1, start + MAX_PART_CHARS) + 1 or start + MAX_PART_CHARS
             self._add(line[start:end])
             start = end
         return line[start:]
@@ -70,7 +70,7 @@ class Splitter:
         item = bool(_LIST_ITEM.match(line)) and (self._in_list or indent < 4)
         if item:
             self._close()
-        elif len(self._lines) >= MAX_LINES or self._size >= MAX_CHARS:
+        elif len(self._lines) >= MAX_PART_LINES or self._size >= MAX_PART_CHARS:
             header = self._lines[:2]
             self._close()
             if header[1:] and _TABLE_RULE.fullmatch(header[1]):
@@ -91,7 +91,7 @@ class Splitter:
             self._fence, self._gap = "", not self._indent
             return
         self._keep(line, indent)
-        full = len(self._lines) >= MAX_LINES or self._size >= MAX_CHARS
+        full = len(self._lines) >= MAX_PART_LINES or self._size >= MAX_PART_CHARS
         if full or (len(self._lines) >= _CODE_LINES and not stripped and self._between_strings()):
             self._close()
 
@@ -112,6 +112,8 @@ class Splitter:
             self._done.append(Blank())
         source = "\n".join(self._lines)
         self._done.append(
-            Code(source, self._language, self._indent) if self._fence else Prose(source, self._indent)
+            CodeBlock(source, self._language, self._indent)
+            if self._fence
+            else MarkdownBlock(source, self._indent)
         )
         self._lines, self._size, self._gap = [], 0, False

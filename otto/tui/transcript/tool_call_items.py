@@ -3,7 +3,7 @@
 from otto.core.events import Event
 from otto.core.steps import CHECK, DOCUMENT, JUDGE
 from otto.tui.transcript.item_list import ItemList
-from otto.tui.transcript.items import Call
+from otto.tui.transcript.items import CallItem
 
 _OWN_JOBS = (JUDGE, CHECK, DOCUMENT)
 _INTERRUPTED = {"outcome": "interrupted", "ok": False, "summary": "", "diff": "", "seconds": None}
@@ -13,8 +13,8 @@ class ToolCallIndex:
     def __init__(self, item_list: ItemList) -> None:
         self._item_list = item_list
         # By turn, job and call id: the call, and the item that draws it, if it is shown yet.
-        self._running: dict[tuple[int, str | None, str], tuple[Call, Call | None]] = {}
-        self._late: dict[int, list[Call]] = {}
+        self._running: dict[tuple[int, str | None, str], tuple[CallItem, CallItem | None]] = {}
+        self._late: dict[int, list[CallItem]] = {}
 
     def apply(self, event: Event, turn: int, job: str | None = None) -> None:
         if event["type"] not in ("tool_started", "tool_output", "tool_result"):
@@ -29,7 +29,7 @@ class ToolCallIndex:
             call.finish(event)
             del self._running[key]
         if item:
-            self._item_list.changed(item)
+            self._item_list.mark_changed(item)
 
     def defer(self, turn: int) -> None:
         """Keep this turn's further steps out of the next turn, until its receipt comes."""
@@ -41,13 +41,13 @@ class ToolCallIndex:
             self.apply({"type": "tool_result", "id": key[2], "text": text, **_INTERRUPTED}, turn, key[1])
         for number, call in enumerate(self._late.pop(turn, ())):
             self._item_list.add(call)
-            call.gap = call.gap or not number
+            call.gap_above = call.gap_above or not number
 
     def _start(self, event: Event, turn: int, job: str | None) -> bool:
-        call = Call(event["name"], event["target"], event.get("arguments"))
-        item: Call | None = call
+        call = CallItem(event["name"], event["target"], event.get("arguments"))
+        item: CallItem | None = call
         if job is None or job in _OWN_JOBS:
-            call.job, call.key = job, (turn, job, event["step"]) if event.get("step") else None
+            call.job, call.step_key = job, (turn, job, event["step"]) if event.get("step") else None
             if turn in self._late:
                 self._late[turn].append(call)
                 item = None

@@ -15,14 +15,14 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from otto.tui.styles import Look, look_of
-from otto.tui.transcript.items import Call, Item
+from otto.tui.transcript.items import CallItem, TranscriptItem
 from otto.tui.transcript.line_cursor import START, HeightEstimator, LineCursor, RenderedLine, ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.parts import Framed, Part, Row, Rule, StepKey
+from otto.tui.transcript.parts import BoxEdge, BoxedPart, Part, Row, StepKey
 from otto.tui.transcript.wrapping import LineRenderer
 
 if TYPE_CHECKING:
-    from otto.tui.transcript.search import MatchSpan, Search
+    from otto.tui.transcript.search import MatchSpan, TranscriptSearch
 
 WHEEL_LINES = 3
 KEPT_LINES = 400
@@ -35,11 +35,11 @@ def _restyled(strip: Strip, start: int, end: int, style: Style) -> Strip:
     return Strip.join([strip.crop(0, start), Strip(chosen), strip.crop(end)])
 
 
-class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
+class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
     """The position is `top`, or None while following the end. `scroll_y` only moves the thumb."""
 
     DEFAULT_CSS = """
-    Transcript {
+    TranscriptView {
         overflow: hidden scroll;
         scrollbar-size-vertical: 1;
         scrollbar-background: $background;
@@ -58,21 +58,21 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
     class StepChosen(Message):
         """A click on a line of `item` that cites a step."""
 
-        def __init__(self, item: Item, step: StepKey) -> None:
+        def __init__(self, item: TranscriptItem, step: StepKey) -> None:
             super().__init__()
             self.item, self.step = item, step
 
     def __init__(self, story: TranscriptModel, top: ScrollPosition | None = None, margin: int = 2) -> None:
         super().__init__()
-        self.story = story
+        self.model = story
         self.top = top
         self.following = True
         self._margin = margin
-        self._ruler = HeightEstimator(story)
-        self._pager: LineCursor | None = None
+        self._heights = HeightEstimator(story)
+        self._cursor: LineCursor | None = None
         self._rows: list[tuple[ScrollPosition, RenderedLine]] = []
-        self._mark: int | None = None
-        self._search: Search | None = None
+        self._marked_index: int | None = None
+        self._search: TranscriptSearch | None = None
         # The part that holds the chosen match, and which of its matches that is.
         self._chosen_match: tuple[ScrollPosition, int] | None = None
         self._stretches: dict[Part, list[MatchSpan]] = {}
@@ -91,12 +91,12 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         self.update()
 
     @property
-    def first(self) -> ScrollPosition:
+    def first_visible(self) -> ScrollPosition:
         """The top line in view."""
         return self._rows[0][0] if self._rows else START
 
     def show(self, story: TranscriptModel, top: ScrollPosition | None = None) -> None:
-        self.story, self.top, self._mark, self._ruler = story, top, None, HeightEstimator(story)
+        self.model, self.top, self._marked_index, self._heights = story, top, None, HeightEstimator(story)
         self._search = self._chosen_match = None
         story.shifts.clear()
         self._start_afresh()
@@ -108,18 +108,18 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         if width <= 0 or height <= 0:
             self._rows = []
             return
-        if self._pager is None or self._pager.width != width:
+        if self._cursor is None or self._cursor.width != width:
             pen = LineRenderer(self.app.console, look_of(self.app.theme_variables))
             self._thumb, self._stretches = (0, 0, 0), {}
             self._kept.clear()
             margin = min(self._margin, width // 30)
-            self._pager = LineCursor(self.story, pen, width, margin, self.app._handle_exception)
+            self._cursor = LineCursor(self.model, pen, width, margin, self.app._handle_exception)
             self.refresh()
-        if self.top and self.top.item < height and self.story.earlier:
+        if self.top and self.top.item < height and self.model.earlier_entries:
             self._unroll(self.top)
-        rows = list(islice(self._pager.forward(self.top), height + 1)) if self.top else []
+        rows = list(islice(self._cursor.forward(self.top), height + 1)) if self.top else []
         if len(rows) <= height:
-            rows = list(islice(self._pager.backward(), height))[::-1]
+            rows = list(islice(self._cursor.backward(), height))[::-1]
             # A stream must not carry the chosen match out of view.
             self.top = rows[0][0] if self._chosen_match and self.top and rows else None
         old, self._rows = self._rows, rows[:height]
@@ -135,20 +135,20 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             self.following = self.top is None
             self.post_message(self.FollowingChanged())
 
-    def move(self, lines: int) -> None:
-        if not self._pager or not self._rows:
+    def scroll_lines(self, lines: int) -> None:
+        if not self._cursor or not self._rows:
             return
         top = self._rows[0][0]
-        walk = self._pager.backward(top) if lines < 0 else self._pager.forward(top)
+        walk = self._cursor.backward(top) if lines < 0 else self._cursor.forward(top)
         passed = list(islice(walk, -lines if lines < 0 else lines + 1))
         self.go_to(passed[-1][0] if passed else top)
 
-    def lines(self, most: int) -> int:
+    def count_lines(self, most: int) -> int:
         """The exact height of the content, counted up to `most`."""
-        return sum(1 for _ in islice(self._pager.forward(START), most)) if self._pager else 1
+        return sum(1 for _ in islice(self._cursor.forward(START), most)) if self._cursor else 1
 
-    def page(self, direction: int) -> None:
-        self.move(direction * max(1, self.size.height - 2))
+    def scroll_pages(self, direction: int) -> None:
+        self.scroll_lines(direction * max(1, self.size.height - 2))
 
     def go_to(self, top: ScrollPosition | None) -> None:
         self.top = top
@@ -156,16 +156,20 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
 
     def reveal(self, line: ScrollPosition) -> None:
         """Scroll no further than it takes to have a line in view."""
-        top = min(line, self.first)
-        if self._pager and self._rows and line > self._rows[-1][0]:
-            above = list(islice(self._pager.backward(line), self.size.height - 1))
+        top = min(line, self.first_visible)
+        if self._cursor and self._rows and line > self._rows[-1][0]:
+            above = list(islice(self._cursor.backward(line), self.size.height - 1))
             top = above[-1][0] if above else line
         self.go_to(top)
 
-    def mark(self, step: int) -> None:
+    def move_mark(self, step: int) -> None:
         """Move the mark to the next foldable item up or down, or off the end."""
-        items = self.story.items
-        start = self._mark if self._mark is not None else (self._rows[-1][0].item + 1 if self._rows else 0)
+        items = self.model.items
+        start = (
+            self._marked_index
+            if self._marked_index is not None
+            else (self._rows[-1][0].item + 1 if self._rows else 0)
+        )
         onward = range(min(start, len(items)) - 1, -1, -1) if step < 0 else range(start + 1, len(items))
         found = next((index for index in onward if items[index].foldable), None)
         if found is None and step < 0:
@@ -174,64 +178,67 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         if found is None:
             self.go_to(None)
         else:
-            header = ScrollPosition(found, int(items[found].gap), 0)
+            header = ScrollPosition(found, int(items[found].gap_above), 0)
             self.go_to(self.top if any(place == header for place, _ in self._rows) else header)
 
-    def follow(self) -> None:
+    def follow_end(self) -> None:
         self._set_mark(None)
         self.go_to(None)
 
-    def upwards(self) -> list[Item]:
+    def items_upwards(self) -> list[TranscriptItem]:
         """The items in or above the view, lowest first."""
-        return self.story.items[self._rows[-1][0].item :: -1] if self._rows else []
+        return self.model.items[self._rows[-1][0].item :: -1] if self._rows else []
 
     def show_step(self, step: StepKey) -> bool:
         """Unfold and mark a call, at the top of the view. False if the story doesn't hold it."""
-        call = next((call for call in self.story.newest(Call) if call.key == step), None)
-        if call is None and self.story.earlier:
-            self._unroll(self.top or ScrollPosition(len(self.story.items), 0, 0))
+        call = next((call for call in self.model.newest_first(CallItem) if call.step_key == step), None)
+        if call is None and self.model.earlier_entries:
+            self._unroll(self.top or ScrollPosition(len(self.model.items), 0, 0))
             return self.show_step(step)
         if call:
             call.open = True
             self.show_item(call)
-            self._set_mark(self.story.index(call))
+            self._set_mark(self.model.index_of(call))
         self.update()
         return call is not None
 
-    def show_item(self, item: Item) -> None:
+    def show_item(self, item: TranscriptItem) -> None:
         self._set_mark(None)
-        self.story.changed(item)
-        self.go_to(ScrollPosition(self.story.index(item), 0, 0))
+        self.model.mark_changed(item)
+        self.go_to(ScrollPosition(self.model.index_of(item), 0, 0))
 
-    def fold(self, index: int | None = None) -> None:
+    def toggle_fold(self, index: int | None = None) -> None:
         """Fold or unfold an item: by default the marked one, else the lowest in or above the view."""
-        items = self.story.items
+        items = self.model.items
         if index is None:
-            index = self._mark
+            index = self._marked_index
         if index is None or index >= len(items):
             lowest = min(self._rows[-1][0].item, len(items) - 1) if self._rows else -1
             index = next((index for index in range(lowest, -1, -1) if items[index].foldable), None)
         if index is None:
             return
         items[index].open = not items[index].open
-        self.story.touch(index)
+        self.model.mark_changed_at(index)
         self.go_to(None if self.top is None else self._rows[0][0])
         # However long the item is, its heading stays in view.
-        if self._rows[0][0] > ScrollPosition(index, int(items[index].gap), 0):
+        if self._rows[0][0] > ScrollPosition(index, int(items[index].gap_above), 0):
             self.go_to(ScrollPosition(index, 0, 0))
 
-    def fold_all(self) -> None:
+    def toggle_fold_all(self) -> None:
         """Unfold everything, or fold it again. The item at the top stays there."""
-        self.story.unfold_all(not self.story.unfolded)
-        self.go_to(self.top and ScrollPosition(self.first.item, 0, 0))
+        self.model.set_all_unfolded(not self.model.all_unfolded)
+        self.go_to(self.top and ScrollPosition(self.first_visible.item, 0, 0))
 
-    def unroll(self, built: list[Item]) -> None:
+    def prepend_earlier(self, built: list[TranscriptItem]) -> None:
         self._follow_shifts()
         top, shift = self.top, self._unroll(self.top or START, built)
         self.go_to(top and top._replace(item=top.item + shift))
 
-    def highlight(
-        self, search: "Search | None", match: tuple[ScrollPosition, int] | None = None, move: bool = False
+    def highlight_matches(
+        self,
+        search: "TranscriptSearch | None",
+        match: tuple[ScrollPosition, int] | None = None,
+        move: bool = False,
     ) -> None:
         """Show a search's matches. With `move`, bring the chosen one into view."""
         self._follow_shifts()
@@ -241,21 +248,21 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             {},
         )
         self.update()
-        if move and match and self._chosen_match and self._pager:
+        if move and match and self._chosen_match and self._cursor:
             place, nth = self._chosen_match
-            parts = self.story.items[place.item].parts
+            parts = self.model.items[place.item].parts
             found = self._stretches_in(parts[min(place.part, len(parts) - 1)])
             lines = [stretch.line for stretch in found if stretch.nth <= nth]
             place = place._replace(line=lines[-1] if lines else 0)
-            above = list(islice(self._pager.backward(place), self.size.height // 2))
+            above = list(islice(self._cursor.backward(place), self.size.height // 2))
             seen = any(place == row[0] for row in self._rows)
-            self.go_to(self.first if seen else above[-1][0] if above else place)
+            self.go_to(self.first_visible if seen else above[-1][0] if above else place)
         self.refresh()
 
     def _stretches_in(self, part: Part) -> "list[MatchSpan]":
-        if part not in self._stretches and self._search and self._pager:
+        if part not in self._stretches and self._search and self._cursor:
             self._stretches[part] = list(
-                self._search.stretches([row.line for row in self._pager.drawn(part)])
+                self._search.spans_in([row.line for row in self._cursor.render_part(part)])
             )
         return self._stretches.get(part, [])
 
@@ -263,7 +270,7 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         # The story may have changed since the rows were worked out.
         parts = [
             part
-            for item in self.story.items[place.item : place.item + 1]
+            for item in self.model.items[place.item : place.item + 1]
             for part in item.parts[place.part : place.part + 1]
         ]
         for stretch in self._stretches_in(parts[0]) if parts else ():
@@ -300,27 +307,31 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         if not self._painting:
             # Offsets are costly, and only the mouse's hit test reads them.
             return strip.apply_offsets(0, place.packed() + (y >= len(self._rows)))
-        if self._search and self._pager:
-            strip = self._with_matches(strip, place, self._pager.pen.look)
+        if self._search and self._cursor:
+            strip = self._with_matches(strip, place, self._cursor.renderer.styles)
         selection = self.text_selection
         span = selection and selection.get_span(place.packed())
-        if not span or not self._pager:
+        if not span or not self._cursor:
             return strip
-        last = line.lead + len(line.text)
-        start, end = (min(max(x, line.lead), last) for x in (span[0], last if span[1] < 0 else span[1]))
-        return _restyled(strip, start, end, self._pager.pen.look["selection"])
+        last = line.prefix_length + len(line.text)
+        start, end = (
+            min(max(x, line.prefix_length), last) for x in (span[0], last if span[1] < 0 else span[1])
+        )
+        return _restyled(strip, start, end, self._cursor.renderer.styles["selection"])
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         """Selected text, without gutters and with wrapped lines joined again."""
-        if not self._pager or not self._rows:
+        if not self._cursor or not self._rows:
             return None
         first = ScrollPosition.unpacked(selection.start.y) if selection.start else self._rows[0][0]
         last = ScrollPosition.unpacked(selection.end.y) if selection.end else self._rows[-1][0]
         pieces = []
-        for place, (line, _) in takewhile(lambda row: row[0] <= last, self._pager.forward(first)):
+        for place, (line, _) in takewhile(lambda row: row[0] <= last, self._cursor.forward(first)):
             start, end = selection.get_span(place.packed()) or (0, 0)
-            text = line.text[max(0, start - line.lead) : None if end < 0 else max(0, end - line.lead)]
-            pieces += [line.glue, text]
+            text = line.text[
+                max(0, start - line.prefix_length) : None if end < 0 else max(0, end - line.prefix_length)
+            ]
+            pieces += [line.separator, text]
         return "".join(pieces[1:]), "\n"
 
     def on_click(self, event: events.Click) -> None:
@@ -331,20 +342,20 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
         if self.text_selection or not 0 <= event.y < len(self._rows):
             return
         place = self._rows[event.y][0]
-        item = self.story.items[place.item]
+        item = self.model.items[place.item]
         part = item.parts[place.part]
-        if isinstance(part, Framed) and part.link:
+        if isinstance(part, BoxedPart) and part.link:
             self.post_message(self.StepChosen(item, part.link))
-        elif item.foldable and isinstance(part, Row | Rule):
-            self.fold(place.item)
+        elif item.foldable and isinstance(part, Row | BoxEdge):
+            self.toggle_fold(place.item)
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.prevent_default().stop()
-        self.move(-WHEEL_LINES)
+        self.scroll_lines(-WHEEL_LINES)
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         event.prevent_default().stop()
-        self.move(WHEEL_LINES)
+        self.scroll_lines(WHEEL_LINES)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         """Reached through the scroll bar, and by dragging a selection past an edge."""
@@ -352,19 +363,19 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
             # Textual is fitting the position to a new size: nobody has scrolled.
             return
         if not self.is_vertical_scrollbar_grabbed:
-            self.move(round(new_value) - round(old_value))
+            self.scroll_lines(round(new_value) - round(old_value))
         elif new_value >= self.max_scroll_y:
             self.go_to(None)
         else:
-            self.go_to(self._ruler.place_at(new_value / self.virtual_size.height))
+            self.go_to(self._heights.position_at(new_value / self.virtual_size.height))
 
     def _place_thumb(self, width: int, height: int) -> None:
         at_start = not self._rows or self._rows[0][0] == START
-        total = height if at_start and self.top is None else max(self._ruler.height, height + 2)
+        total = height if at_start and self.top is None else max(self._heights.height, height + 2)
         if self.top is None or at_start:
             y = 0 if at_start else total - height
         else:
-            y = min(max(1, round(self._ruler.fraction_at(self._rows[0][0]) * total)), total - height - 1)
+            y = min(max(1, round(self._heights.fraction_at(self._rows[0][0]) * total)), total - height - 1)
         # Plain assignment would lay the whole screen out again for every streamed line.
         self.set_reactive(ScrollView.virtual_size, Size(width, total))
         self.set_reactive(ScrollView.scroll_y, y)
@@ -378,36 +389,36 @@ class Transcript(ScrollView, can_focus=False, inherit_bindings=False):
 
     def _follow_shifts(self) -> None:
         """Stay on the same items when others come or go above them."""
-        for index, step in self.story.shifts:
+        for index, step in self.model.shifts:
             first = index + (step < 0)
             if self.top and self.top.item >= first:
                 self.top = self.top._replace(item=self.top.item + step)
-            if self._mark is not None and self._mark >= first:
-                self._mark += step
+            if self._marked_index is not None and self._marked_index >= first:
+                self._marked_index += step
             if self._chosen_match and self._chosen_match[0].item >= first:
                 self._move_match(step)
-        self.story.shifts.clear()
+        self.model.shifts.clear()
 
     def _move_match(self, items: int) -> None:
         if self._chosen_match:
             place, nth = self._chosen_match
             self._chosen_match = (place._replace(item=place.item + items), nth)
 
-    def _unroll(self, top: ScrollPosition, built: list[Item] | None = None) -> int:
-        to_start, shift = top == START, self.story.unroll(built)
+    def _unroll(self, top: ScrollPosition, built: list[TranscriptItem] | None = None) -> int:
+        to_start, shift = top == START, self.model.prepend_earlier(built)
         self._move_match(shift)
         self.top = START if to_start else top._replace(item=top.item + shift)
-        self._mark = None if self._mark is None else self._mark + shift
+        self._marked_index = None if self._marked_index is None else self._marked_index + shift
         self.screen.clear_selection()
         return shift
 
     def _set_mark(self, index: int | None) -> None:
-        for changed, marked in ((self._mark, False), (index, True)):
-            if changed is not None and changed < len(self.story.items):
-                self.story.items[changed].marked = marked
-                self.story.touch(changed)
-        self._mark = index
+        for changed, marked in ((self._marked_index, False), (index, True)):
+            if changed is not None and changed < len(self.model.items):
+                self.model.items[changed].marked = marked
+                self.model.mark_changed_at(changed)
+        self._marked_index = index
 
     def _start_afresh(self) -> None:
-        self._pager = None
+        self._cursor = None
         self.update()

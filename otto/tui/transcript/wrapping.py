@@ -12,21 +12,21 @@ from otto.tui.styles import Look
 
 
 @dataclass(frozen=True)
-class Line:
+class ScreenLine:
     """`text` starts after `lead` characters of decoration. `glue` joins it to the line above."""
 
     segments: tuple[Segment, ...] = ()
     text: str = ""
-    lead: int = 0
-    glue: str = "\n"
+    prefix_length: int = 0
+    separator: str = "\n"
 
-    def after(self, prefix: str, style: Style | None = None, *, copied: bool = False) -> "Line":
+    def with_prefix(self, prefix: str, style: Style | None = None, *, copied: bool = False) -> "ScreenLine":
         segments = (Segment(prefix, style), *self.segments)
-        if copied and not self.lead:
+        if copied and not self.prefix_length:
             return replace(self, segments=segments, text=prefix + self.text)
-        return replace(self, segments=segments, lead=self.lead + len(prefix))
+        return replace(self, segments=segments, prefix_length=self.prefix_length + len(prefix))
 
-    def filled(self, width: int, fill: Style) -> "Line":
+    def padded(self, width: int, fill: Style) -> "ScreenLine":
         padding = Segment(" " * (width - Segment.get_line_length(list(self.segments))))
         return replace(self, segments=tuple(Segment.apply_style([*self.segments, padding], fill)))
 
@@ -34,9 +34,9 @@ class Line:
 @dataclass(frozen=True)
 class LineRenderer:
     console: Console
-    look: Look
+    styles: Look
 
-    def wrap(self, text: Text, width: int) -> list[Line]:
+    def wrap(self, text: Text, width: int) -> list[ScreenLine]:
         """Wrap by cell width. Nothing is ever cut off."""
         lines = []
         width = max(width, 2)
@@ -48,7 +48,9 @@ class LineRenderer:
             )
             for number, piece in enumerate(pieces):
                 start = max(end, plain.find(piece.plain, end))
-                lines.append(Line(self.segments(piece), piece.plain, 0, plain[end:start] if number else "\n"))
+                lines.append(
+                    ScreenLine(self.segments(piece), piece.plain, 0, plain[end:start] if number else "\n")
+                )
                 end = start + len(piece.plain)
         return lines
 
