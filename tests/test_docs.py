@@ -11,7 +11,7 @@ from textual.app import App
 from textual.binding import Binding
 from textual.widgets import TextArea
 
-from otto.cli.commands import otto
+from otto.cli.root import otto
 from otto.commands.registry import COMMANDS
 from otto.config.settings import Settings
 

@@ -1,5 +1,5 @@
 """The command line. Each command imports what it needs only once it is chosen."""
 
-from otto.cli.commands import main
+from otto.cli.root import main
 
 __all__ = ["main"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from otto.cli.completion import complete_session_id
+from otto.cli.shell_completion import complete_session_id
 
 if TYPE_CHECKING:
     from otto.core.messages import ModelRef

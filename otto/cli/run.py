@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TextIO
 
-from otto.cli.piped import read_piped_input
+from otto.cli.stdin_reader import read_piped_input
 from otto.core.errors import ConfigError
 from otto.core.events import Emit, Event
 from otto.core.options import Options
 from otto.core.text import printable
 from otto.presentation import receipts
-from otto.presentation.progress import progress_lines
+from otto.presentation.plain_progress import progress_lines
 from otto.presentation.wording import port_line
 from otto.runtime import event_loop
 from otto.runtime.runtime import Runtime

@@ -8,7 +8,7 @@ from otto.core.entries import Entry
 from otto.core.events import Event, event_of
 from otto.core.text import one_line, plural, printable
 from otto.presentation import receipts
-from otto.presentation.progress import progress_lines
+from otto.presentation.plain_progress import progress_lines
 from otto.presentation.wording import port_line, undo_headline
 from otto.repl.markdown_stream import MarkdownStream
 from otto.repl.printer import TONES, Printer

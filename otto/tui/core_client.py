@@ -82,7 +82,7 @@ class CoreClient:
 
         for module in (
             "httpcore2",
-            "otto.tui.transcript.prose",
+            "otto.tui.transcript.markdown",
             "otto.tui.dialogs.approval",
             "otto.tui.dialogs.question",
             "otto.verification.verifier",

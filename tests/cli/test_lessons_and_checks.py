@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from otto.cli.commands import otto
+from otto.cli.root import otto
 from otto.core.errors import ConfigError
 
 HOSTILE = "Quote [b]paths[/b]\x1b[2J\x1b]0;title\x07 with\rspaces."

@@ -5,7 +5,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from otto.cli.sessions_command import sessions
+from otto.cli.sessions import sessions
 from otto.core.errors import ConfigError
 from tests.sessions.building import open_store, prompts, saved
 from tests.support.terminal import ENTER
@@ -98,5 +98,5 @@ def test_flags_that_do_not_go_together_are_a_usage_error(run, flags, complaint):
 
 
 def test_help_loads_no_store():
-    script = "import sys, otto.cli.sessions_command; sys.exit('sqlite3' in sys.modules)"
+    script = "import sys, otto.cli.sessions; sys.exit('sqlite3' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

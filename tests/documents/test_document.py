@@ -10,7 +10,7 @@ from otto.core.gates import ApprovalDecision
 from otto.documents.checking import sampled
 from otto.documents.markdown_stats import count_words
 from otto.tui.transcript.model import TranscriptModel
-from otto.tui.transcript.progress import OutlineItem, SectionProgressItem
+from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.undoing import be_patient
 from tests.support.vendor import Call, Fail, Raw, Say, Silence

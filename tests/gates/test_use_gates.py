@@ -7,7 +7,7 @@ import pytest
 
 from otto.gates.app_detection import command_trials, kind_of
 from otto.presentation import receipts
-from otto.tui.transcript.receipt import ReceiptItem
+from otto.tui.transcript.receipt_item import ReceiptItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 

@@ -21,7 +21,7 @@ from tests.servers.acp.editor import editing
 from tests.sessions.building import open_store, prompts, query, restore, saved, turn
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
-from tests.tui.test_browser import browsing, burst
+from tests.tui.test_session_browser import browsing, burst
 
 MARK = "xylophonist"
 # What the stemmed index makes of it is no longer the whole word.

@@ -8,9 +8,9 @@ from otto.tui.styles import DARK, look_of
 from otto.tui.transcript import line_cursor as pager_module
 from otto.tui.transcript.items import AnswerItem, PromptItem
 from otto.tui.transcript.line_cursor import START, LineCursor
+from otto.tui.transcript.markdown_splitter import MarkdownSplitter
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import MAX_PART_CHARS, MAX_PART_LINES, split_text
-from otto.tui.transcript.splitter import MarkdownSplitter
 from otto.tui.transcript.wrapping import LineRenderer
 from tests.support.chat import open_chat
 
@@ -129,7 +129,7 @@ def test_a_delta_draws_only_the_open_part_however_long_the_answer(monkeypatch, u
     view()
     drawn, draw = [], pager_module.draw_part
     monkeypatch.setattr(
-        pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw_part(part, *rest)
+        pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw(part, *rest)
     )
     answer.extend("more")
     pager.model.mark_changed_at(0)
@@ -147,7 +147,7 @@ async def test_a_delta_that_scrolls_the_view_renders_only_the_new_block(world, m
         await stream("".join(f"Paragraph **{n}**.\n\n" for n in range(2000)) + "opening")
         drawn, draw = [], pager_module.draw_part
         monkeypatch.setattr(
-            pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw_part(part, *rest)
+            pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw(part, *rest)
         )
         view = ui.chat.transcript
         for number in range(10):

@@ -18,9 +18,9 @@ from otto.core.gates import ApprovalDecision
 from otto.presentation.context import tokens_in_use
 from otto.runtime.session import Session
 from otto.servers.acp import slash
-from otto.servers.acp.calls import ToolCallReporter
 from otto.servers.acp.prompts import read_prompt
 from otto.servers.acp.settings import Settings
+from otto.servers.acp.tool_calls import ToolCallReporter
 from otto.servers.acp.updates import UpdateMapper, prompt_response
 from otto.servers.acp.user_prompts import Asker, Choices, Dismissed
 from otto.turn.attachments import SuppliedAttachment

@@ -11,7 +11,7 @@ from otto.core.events import Event
 from otto.core.text import escape_markdown, one_line, tokens
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line, compaction_warnings, undo_headline
-from otto.servers.acp.calls import ToolCallReporter
+from otto.servers.acp.tool_calls import ToolCallReporter
 from otto.servers.acp.update_sender import UpdateSender, code_block
 
 

@@ -11,7 +11,7 @@ from otto.core.errors import NeedsInput
 from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
-from otto.servers.acp.calls import markdown_content
+from otto.servers.acp.tool_calls import markdown_content
 from otto.servers.acp.update_sender import UpdateSender, code_block, new_id
 
 Choices = Mapping[str, tuple[str, schema.PermissionOptionKind]]

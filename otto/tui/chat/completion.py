@@ -10,8 +10,8 @@ from otto.commands.registry import COMMANDS, Command
 from otto.core.errors import OttoError
 from otto.tui.chat import offers
 from otto.tui.chat.completion_menu import Completion, Menu
-from otto.tui.chat.composer import Composer
 from otto.tui.chat.offers import MOST_OFFERS, CompletionSite
+from otto.tui.composer import Composer
 
 if TYPE_CHECKING:
     from otto.files.path_completion import PathIndex

@@ -13,18 +13,18 @@ from otto.core.options import Options
 from otto.core.text import plural
 from otto.presentation.receipts import as_markdown
 from otto.tui.bar import KeyHints
-from otto.tui.chat.composer import Composer
 from otto.tui.chat.criteria_bar import CriteriaBar
 from otto.tui.chat.header import Header
 from otto.tui.chat.jobs import JobsLine
 from otto.tui.chat.queue import Queue
 from otto.tui.chat.status import StatusLine
 from otto.tui.chat.welcome import welcome
+from otto.tui.composer import Composer
 from otto.tui.transcript.items import NoticeItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import StepKey
-from otto.tui.transcript.receipt import ReceiptItem
+from otto.tui.transcript.receipt_item import ReceiptItem
 from otto.tui.transcript.view import TranscriptView
 
 if TYPE_CHECKING:

@@ -18,13 +18,13 @@ from otto.core.options import Options
 from otto.tui.chat import hints, permission_mode
 from otto.tui.chat.completion import Completer
 from otto.tui.chat.completion_menu import Menu
-from otto.tui.chat.composer import Composer
 from otto.tui.chat.composer_keys import ComposerKeys
-from otto.tui.chat.event_buffer import EventBuffer
 from otto.tui.chat.offers import command_typo_hint
 from otto.tui.chat.runs import can_go_on
 from otto.tui.chat.turn_controller import TurnQueueController
 from otto.tui.chat.welcome import welcome
+from otto.tui.composer import Composer
+from otto.tui.event_buffer import EventBuffer
 from otto.tui.transcript.model import TranscriptModel
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from otto.core.events import Event
 from otto.core.options import Options
 from otto.presentation.receipts import has_receipt, outcome_style
 from otto.presentation.wording import port_line
-from otto.tui.chat.event_buffer import EventBuffer
 from otto.tui.chat.layout import ChatLayout
 from otto.tui.chat.prompts import PromptPresenter
 from otto.tui.chat.runs import OpenTurns, finished
+from otto.tui.event_buffer import EventBuffer
 
 if TYPE_CHECKING:
     from otto.config.trust import WorkspaceExecutables

@@ -19,7 +19,7 @@ from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
 from otto.presentation.wording import approval_title
 from otto.tui.bar import KeyHints
-from otto.tui.chat.composer import Composer
+from otto.tui.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
 from otto.tui.field import Field
 from otto.tui.transcript.items import StaticItem

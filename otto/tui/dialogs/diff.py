@@ -20,7 +20,7 @@ from otto.runtime.undo_stack import TurnChanges, UndoStack
 from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.transcript.file_diff import FileDiffItem
+from otto.tui.transcript.file_diff_item import FileDiffItem
 from otto.tui.transcript.items import NoticeItem
 from otto.tui.transcript.line_cursor import START, ScrollPosition
 from otto.tui.transcript.model import TranscriptModel

@@ -14,7 +14,7 @@ from textual.widgets.option_list import Option
 from otto.core.events import Event
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
-from otto.tui.chat.composer import Composer
+from otto.tui.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
 from otto.tui.field import Field
 

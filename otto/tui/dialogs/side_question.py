@@ -11,9 +11,9 @@ from otto.commands.session_actions import btw
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.tui.bar import KeyHints
-from otto.tui.chat.event_buffer import EventBuffer
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
+from otto.tui.event_buffer import EventBuffer
 from otto.tui.transcript.items import NoticeItem, PromptItem
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.view import TranscriptView

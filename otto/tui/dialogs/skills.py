@@ -3,7 +3,7 @@
 from textual.widgets import OptionList
 
 from otto.extensions.skills import Skills
-from otto.tui.dialogs.listing import ListDetailDialog
+from otto.tui.dialogs.list_detail import ListDetailDialog
 
 _NONE = (
     "No skills were found. A skill is a folder with a SKILL.md, in .agents/skills or .claude/skills "

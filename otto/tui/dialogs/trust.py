@@ -14,7 +14,7 @@ from textual.widgets import OptionList, Static
 from otto.config.trust import WARNING, WorkspaceExecutables
 from otto.core.text import visible
 from otto.tui.bar import KeyHints
-from otto.tui.chat.composer import Composer
+from otto.tui.composer import Composer
 from otto.tui.dialogs import approval
 from otto.tui.dialogs.base import Dialog
 

@@ -33,7 +33,7 @@ class Extras(Base):
             self._chat.composer.put_back(f"/{name} " if own else f"Load the skill {name} and follow it. ")
 
     async def mcp(self) -> None:
-        from otto.tui.dialogs.servers import McpServersDialog
+        from otto.tui.dialogs.mcp_servers import McpServersDialog
 
         extras = self._link.session.extensions
         await self._link.call(extras.start)

@@ -24,8 +24,8 @@ from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import TextInputDialog
 from otto.tui.field import Field
-from otto.tui.session_browser.listing import SessionList
 from otto.tui.session_browser.preview import PREVIEW_ENTRIES, PreviewCaption, SessionPreview
+from otto.tui.session_browser.session_list import SessionList
 from otto.tui.transcript.parts import Row
 
 T = TypeVar("T")

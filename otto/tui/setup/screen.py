@@ -12,10 +12,10 @@ from otto.core.errors import NoModel, OttoError
 from otto.tui.bar import Bar, KeyHints
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
-from otto.tui.setup.keys import KeysPane
-from otto.tui.setup.models import ModelsPane
+from otto.tui.setup.keys_pane import KeysPane
+from otto.tui.setup.models_pane import ModelsPane
 from otto.tui.setup.pane import SetupPane, styled
-from otto.tui.setup.seats import SeatsPane
+from otto.tui.setup.seats_pane import SeatsPane
 from otto.tui.setup.state import SetupState
 from otto.tui.transcript.parts import Row
 

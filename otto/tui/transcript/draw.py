@@ -100,7 +100,7 @@ def _rule(rule: BoxEdge, width: int, pen: LineRenderer) -> ScreenLine:
 def _parsed(part: MarkdownBlock | CodeBlock | DiffBlock, width: int, pen: LineRenderer) -> list[ScreenLine]:
     # The parsers take a while to import, and the first frame has no use for them.
     from otto.tui.transcript.highlight import highlight
-    from otto.tui.transcript.prose import draw_markdown
+    from otto.tui.transcript.markdown import draw_markdown
 
     source = printable(part.source)
     if isinstance(part, MarkdownBlock):

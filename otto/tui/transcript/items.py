@@ -6,7 +6,8 @@ from typing import Any
 
 from otto.core.events import LIVE_OUTPUT_CHARS, Event
 from otto.core.text import duration, one_line, plural, visible
-from otto.tui.transcript.calls import display_name, display_target, input_to_show
+from otto.tui.transcript.call_text import display_name, display_target, input_to_show
+from otto.tui.transcript.markdown_splitter import MarkdownSplitter
 from otto.tui.transcript.parts import (
     PART_END,
     Blank,
@@ -20,7 +21,6 @@ from otto.tui.transcript.parts import (
     searchable_text,
     split_text,
 )
-from otto.tui.transcript.splitter import MarkdownSplitter
 
 PROMPT_LINES = 12
 DIFF_LINES = 24

@@ -6,14 +6,14 @@ from otto.core.entries import ATTACHMENT, Entry, latest
 from otto.core.events import Event, event_of
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line
-from otto.tui.transcript.compaction import CompactionItem
+from otto.tui.transcript.compaction_item import CompactionItem
 from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import AnswerItem, NoticeItem, PromptItem, ThoughtItem, TranscriptItem
-from otto.tui.transcript.progress import OutlineItem, SectionProgressItem
-from otto.tui.transcript.shell import ShellCallTracker
+from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
+from otto.tui.transcript.shell_calls import ShellCallTracker
 from otto.tui.transcript.tool_call_items import ToolCallIndex
 from otto.tui.transcript.turn_end_items import TurnEndBuilder
-from otto.tui.transcript.undo import UndoItem
+from otto.tui.transcript.undo_item import UndoItem
 
 INITIAL_ENTRIES = 400
 

@@ -7,8 +7,8 @@ from otto.core.text import one_line
 from otto.presentation import receipts
 from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import AnswerItem, CallItem, NoticeItem, PromptItem, TranscriptItem
-from otto.tui.transcript.progress import ChecklistItem, RejectionItem
-from otto.tui.transcript.receipt import ReceiptItem
+from otto.tui.transcript.progress_items import ChecklistItem, RejectionItem
+from otto.tui.transcript.receipt_item import ReceiptItem
 from otto.tui.transcript.tool_call_items import ToolCallIndex
 
 # The criteria call runs beside the worker's, so even a greeting makes two.

@@ -12,8 +12,8 @@ from typing import Any
 import click
 
 from otto import __version__
-from otto.cli.completion import complete_seat, complete_session_id, completion
 from otto.cli.flags import FOLDER, build_options, current_folder, parse_model, session_flags
+from otto.cli.shell_completion import complete_seat, complete_session_id, completion
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _EDITOR_FLAGS = ("model", "permissions", "no_verify", "trust", "max_calls", "max_cost")
@@ -31,7 +31,7 @@ _ELSEWHERE = {
     "lessons": "lessons.lessons",
     "permissions": "permissions.permissions",
     "serve": "serve.serve",
-    "sessions": "sessions_command.sessions",
+    "sessions": "sessions.sessions",
     "trust": "trust.trust",
 }
 
@@ -69,7 +69,7 @@ def otto(context: click.Context, /, **flags: Any) -> None:
 @session_flags
 def tui(**flags: Any) -> None:
     """Open the full-screen chat."""
-    from otto.cli.tui import open_chat
+    from otto.cli.open_chat import open_chat
 
     open_chat(build_options(flags, attended=True))
 
@@ -79,7 +79,7 @@ def tui(**flags: Any) -> None:
 @click.option("--plain", is_flag=True, help="Whole lines only, with nothing redrawn: for screen readers.")
 def chat(plain: bool, **flags: Any) -> None:
     """Chat at a plain prompt, in the terminal's own scrollback."""
-    from otto.cli.tui import open_plain_chat
+    from otto.cli.open_chat import open_plain_chat
 
     open_plain_chat(build_options(flags, attended=True), plain=plain)
 
@@ -103,7 +103,7 @@ acp.params = [parameter for parameter in acp.params if parameter.name in _EDITOR
 @session_flags
 def setup(**flags: Any) -> None:
     """Set up keys, local models and seats, then chat."""
-    from otto.cli.tui import open_chat
+    from otto.cli.open_chat import open_chat
 
     open_chat(build_options(flags, attended=True), setup=True)
 

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from otto.core.text import plural
 from otto.tui.core_client import CoreClient
-from otto.tui.dialogs.listing import ListDetailDialog
+from otto.tui.dialogs.list_detail import ListDetailDialog
 
 if TYPE_CHECKING:
     from otto.extensions.mcp import ServerState

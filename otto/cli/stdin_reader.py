@@ -107,7 +107,7 @@ def _is_input() -> bool:
 def _collect(ends: _Ends, patient: bool, warn: Warn) -> None:
     notice_at: float | None = time.monotonic() + _NOTICE_SECONDS
     if not patient and not _ready(FIRST_BYTE_SECONDS):
-        from otto.cli.pipeline import in_pipeline
+        from otto.cli.stdin_writer_check import in_pipeline
 
         # The writer may have written and ended while Otto looked for it.
         if not in_pipeline() and not _ready(0):

@@ -15,7 +15,7 @@ from otto.core.errors import OttoError
 from otto.core.messages import ModelRef
 from otto.core.text import one_line
 from otto.presentation.routes import SeatRow
-from otto.tui.setup.models import PinDialog
+from otto.tui.setup.models_pane import PinDialog
 from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 

@@ -84,7 +84,7 @@ async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_v
         assert ui.chat.story.earlier_entries
         drawn, draw = [], line_cursor.draw_part
         monkeypatch.setattr(
-            line_cursor, "draw_part", lambda part, *rest: drawn.append(part) or draw_part(part, *rest)
+            line_cursor, "draw_part", lambda part, *rest: drawn.append(part) or draw(part, *rest)
         )
         await ui.press("ctrl+f", *"oldest")
         await ui.expect("The oldest answer.")
