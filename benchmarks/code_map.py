@@ -11,7 +11,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from tests.code.desk import Desk
+from tests.code.code_tools import Desk
 
 TARGET_SECONDS = 0.2
 QUESTIONS = [

@@ -14,7 +14,7 @@ from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.core.tools import Effect, PermissionNeeds, Preview
 from otto.snapshots import CallChanges, ChangeTracker, diff, net, real_name
-from otto.snapshots.restoring import restore
+from otto.snapshots.restore.apply import restore
 from otto.snapshots.run_later_changes import RunLaterChange
 
 _PREVIEW_CHARS = 100_000

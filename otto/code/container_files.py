@@ -6,9 +6,9 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from otto.code import files
+from otto.code import host_files
 from otto.code.file_types import MAX_BYTES
-from otto.code.files import Listing, batches
+from otto.code.host_files import Listing, batches
 from otto.code.skipped_paths import is_bulk, is_litter
 from otto.execution.container.paths import ContainerWorkspace
 from otto.execution.container.search import ContainerFinder
@@ -30,7 +30,7 @@ class ContainerFiles:
     async def under(self, folder: Path) -> Listing:
         names, complete = await replace(self._finder, seconds=LIST_SECONDS).files(folder, "")
         paths = await asyncio.to_thread(self._sift, slashed(folder), names)
-        stamps = dict.fromkeys(paths[: files.MAX_FILES], "")
+        stamps = dict.fromkeys(paths[: host_files.MAX_FILES], "")
         if {"stat", "date"} <= self._executor.container.programs:
             ask = self._executor.link.ask
             # The container's clock needn't be this machine's.

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from otto.code import file_types
 from otto.code.cache import CacheDatabase, digest
-from otto.code.files import Listing, batches, files_of
+from otto.code.host_files import Listing, batches, files_of
 from otto.code.parsers import Parsers, installed
-from otto.code.python import may_define
+from otto.code.python_symbols import may_define
 from otto.code.symbols import GAVE_UP, VERSION, FileSymbols, load
 from otto.files.masked_text import masked_part
 from otto.files.paths import Workspace

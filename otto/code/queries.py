@@ -10,7 +10,7 @@ from functools import lru_cache
 from otto.code.file_types import is_aside, language_of
 from otto.code.import_resolution import ImportResolver
 from otto.code.index import Index, QueryScope, SourceFile, words_of
-from otto.code.suggestions import MAX_ROWS, Hit, Parsed, best_uses, spelled_like
+from otto.code.ranking import MAX_ROWS, Hit, Parsed, best_uses, spelled_like
 from otto.code.symbols import Definition, FileSymbols, Import
 from otto.core.text import listing, one_line, plural
 

@@ -4,14 +4,14 @@ import gc
 import json
 import sys
 
-from otto.code.python import python_facts
+from otto.code.python_symbols import python_facts
 from otto.code.symbols import GAVE_UP, FileSymbols, dump
 
 
 def facts_of(language: str, text: str) -> FileSymbols:
     if language == "python":
         return python_facts(text)
-    from otto.code.grammars import grammar_facts
+    from otto.code.tree_sitter_symbols import grammar_facts
 
     return grammar_facts(language, text)
 

@@ -9,8 +9,8 @@ from otto.code.cache import digest
 from otto.config.home import Home
 from otto.sessions.leftovers import Leftovers, digests_in
 from otto.sessions.store import SessionStore, Summary
+from otto.snapshots.blob_removal import forget
 from otto.snapshots.pending import discard, pending_files
-from otto.snapshots.removal import forget
 from otto.storage.folders import remove_tree
 
 

@@ -18,8 +18,8 @@ from otto.core.messages import Json
 from otto.core.text import listing, one_line, plural, turn_range
 from otto.runtime.session import Session
 from otto.runtime.undo_stack import TurnChanges, UndoStack, together
-from otto.snapshots.restore_plan import Force, RestoreStep, preview
-from otto.snapshots.restoring import restore
+from otto.snapshots.restore.apply import restore
+from otto.snapshots.restore.plan import Force, RestoreStep, preview
 
 Action = Literal["undo", "redo"]
 # What to do with conflicts: "uncertain" takes back only the changes that may not be Otto's, and keeps the

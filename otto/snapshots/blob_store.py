@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from otto.snapshots import limits
-from otto.snapshots.database import UPSERT_ITEM, BlobDatabase, BlobStoreError
-from otto.snapshots.file_contents import FileContents
+from otto.snapshots.blob_database import UPSERT_ITEM, BlobDatabase, BlobStoreError
+from otto.snapshots.blob_files import FileContents
 from otto.snapshots.pending import pending_digests
 
 T = TypeVar("T")

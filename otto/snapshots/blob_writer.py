@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from otto.core.text import byte_size
 from otto.snapshots import limits
+from otto.snapshots.blob_database import BlobStoreError
+from otto.snapshots.blob_files import open_file, open_own_file
 from otto.snapshots.blob_store import BlobStore, digest_of
-from otto.snapshots.database import BlobStoreError
-from otto.snapshots.file_contents import open_file, open_own_file
-from otto.snapshots.tree import File, stamp_of
+from otto.snapshots.scan.tree import File, stamp_of
 
 # Short transactions let other watches and other processes in between them.
 _BATCH_BYTES = 4 * 1024**2

@@ -8,8 +8,8 @@ from typing import Any
 
 from otto.core.messages import Json
 from otto.snapshots.change_format import state
+from otto.snapshots.scan.tree import INODE, MODE, MODIFIED, SIZE, File
 from otto.snapshots.system_calls import created_ns
-from otto.snapshots.tree import INODE, MODE, MODIFIED, SIZE, File
 
 # By absolute path.
 Pairs = dict[str, tuple[File | None, File | None]]

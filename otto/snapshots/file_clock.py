@@ -3,7 +3,7 @@
 import sys
 import time
 
-from otto.snapshots.tree import TICK_NS
+from otto.snapshots.scan.tree import TICK_NS
 
 # From Linux's `linux/time.h`.
 _CLOCK_REALTIME_COARSE = 5

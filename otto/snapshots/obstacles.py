@@ -11,11 +11,11 @@ from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import some
 from otto.snapshots.rebuilt import RebuiltPlaces
-from otto.snapshots.recorder import Before
 from otto.snapshots.repositories import split_repository
-from otto.snapshots.scanner import HOME_OR_DISK, is_home_or_disk
+from otto.snapshots.scan.listing import too_many_files
+from otto.snapshots.scan.recorder import Before
+from otto.snapshots.scan.scanner import HOME_OR_DISK, is_home_or_disk
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.tree_listing import too_many_files
 
 
 def named_obstacle(blob_store: BlobStore, paths: Sequence[Path]) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, NotKept, keep_now, status_of
-from otto.snapshots.database import BlobStoreError
 from otto.snapshots.differences import Pairs
+from otto.snapshots.scan.tree import MODE, File, stamp_of
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.tree import MODE, File, stamp_of
 
 
 class PathSnapshot:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from otto.core.messages import Json
 from otto.files.run_later import RunLater
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net, real_name
-from otto.snapshots.database import BlobStoreError
 from otto.snapshots.git_queries import git_output
 from otto.snapshots.repositories import runs_a_program, split_repository
 

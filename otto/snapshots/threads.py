@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from otto.snapshots.scanner import ScanControl
+from otto.snapshots.scan.scanner import ScanControl
 
 T = TypeVar("T")
 

@@ -17,13 +17,13 @@ from otto.core.written_paths import NamedWrites, WrittenPath, joined
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
+from otto.snapshots.change_finder import Sources
 from otto.snapshots.observer.client import Observers
 from otto.snapshots.obstacles import named_obstacle, scan_obstacle
 from otto.snapshots.pending import pending_files
-from otto.snapshots.recorder import Before, unrecorded
-from otto.snapshots.scanner import ScanControl
+from otto.snapshots.scan.recorder import Before, unrecorded
+from otto.snapshots.scan.scanner import ScanControl
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.sources import Sources
 from otto.snapshots.threads import Threads, ends_within
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ LATER = (
     "otto.files.search",
     "otto.masking.restoring",
     "otto.sessions.search",
-    "otto.snapshots.restore_plan",
+    "otto.snapshots.restore.plan",
     "otto.tracing",
     "otto.turn.attachments",
     "otto.verification.judge",

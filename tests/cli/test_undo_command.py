@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from otto.snapshots import tree
+from otto.snapshots.scan import tree
 from tests.support.proof import bash
 from tests.support.undoing import be_patient, texts, work
 from tests.support.vendor import Say

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from otto.code.parsers import installed
-from otto.code.python import may_define
+from otto.code.python_symbols import may_define
 from otto.code.symbols import dump, load
 from otto.code.worker import facts_of
 from tests.support.needs import missing

@@ -9,7 +9,8 @@ import pytest
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.runtime.undo import apply_undo, propose, rewind
-from otto.snapshots import limits, restoring
+from otto.snapshots import limits
+from otto.snapshots.restore import apply
 from tests.snapshots.test_restore import script
 from tests.support.needs import THOROUGH, program
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
@@ -131,7 +132,7 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
     class Killed(Exception):
         pass
 
-    def mortal(run, path, step, write=restoring._Run.write):
+    def mortal(run, path, step, write=apply._Run.write):
         write(run, path, step)
         raise Killed
 
@@ -139,7 +140,7 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
         await work(world, session, "echo a1 > a; echo b1 > b")
         (world.workspace / "a").write_text("mine")
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(restoring._Run, "write", mortal)
+            patch.setattr(apply._Run, "write", mortal)
             await restore(session, conflicts="overwrite")
     assert files() == {"a": "a0", "b": "b1"}
     async with world.session(resume="last") as session:

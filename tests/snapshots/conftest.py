@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from otto.snapshots import BlobStore, ChangeTracker, limits
-from otto.snapshots.restore_plan import preview
-from otto.snapshots.restoring import restore
+from otto.snapshots.restore.apply import restore
+from otto.snapshots.restore.plan import preview
 from tests.support.needs import program
 
 

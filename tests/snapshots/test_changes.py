@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from otto.snapshots import limits, net, real_name, tree, tree_listing
+from otto.snapshots import limits, net, real_name
+from otto.snapshots.scan import listing, tree
 from tests.support.needs import program
 
 CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55"
@@ -36,7 +37,7 @@ async def test_a_command_is_seen(project, script, expected):
 
 async def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(project, monkeypatch):
     project.sh(START)
-    monkeypatch.setattr(tree_listing, "stamp_of", lambda s: (s.st_mode, s.st_size, 2**62, 2**62, s.st_ino))
+    monkeypatch.setattr(listing, "stamp_of", lambda s: (s.st_mode, s.st_size, 2**62, 2**62, s.st_ino))
     assert await project.changed("echo ONE > a") == {"a": "file>file"}
 
 

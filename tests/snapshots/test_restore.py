@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from otto.snapshots import net, safe_path
+from otto.snapshots import net
+from otto.snapshots.restore import safe_path
 from tests.support.needs import THOROUGH
 
 NAMES = ["a", "b", "'c d'", "a/a", "a/b", "b/a", "a/a/é", "b/b/b"]

@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from otto.snapshots import BlobStore, ChangeTracker, limits, scanner, tree, tree_listing
+from otto.snapshots import BlobStore, ChangeTracker, limits
+from otto.snapshots.scan import listing, scanner, tree
 
 
 @pytest.fixture
@@ -18,8 +19,8 @@ def reads(monkeypatch):
 @pytest.fixture
 def gate(project, monkeypatch):
     """Walks wait while this is clear."""
-    event, run = threading.Event(), tree_listing.TreeListing.run
-    monkeypatch.setattr(tree_listing.TreeListing, "run", lambda self: event.wait() and run(self))
+    event, run = threading.Event(), listing.TreeListing.run
+    monkeypatch.setattr(listing.TreeListing, "run", lambda self: event.wait() and run(self))
     yield event
     event.set()
 

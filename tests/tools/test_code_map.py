@@ -6,12 +6,12 @@ import sys
 import psutil
 import pytest
 
-from otto.code import cache, files, index, parsers
+from otto.code import cache, host_files, index, parsers
 from otto.core.errors import ToolError
 from otto.tools.code_map import CodeMap
 from otto.tools.rag import Rag
-from tests.code.desk import Desk
-from tests.code.desk import desk as desk
+from tests.code.code_tools import Desk
+from tests.code.code_tools import desk as desk
 from tests.support.needs import missing
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -213,7 +213,7 @@ async def test_hidden_ignored_and_linked_files_stay_out(desk, tmp_path):
 
 
 async def test_an_edit_shows_even_if_the_clock_has_not_moved(desk, monkeypatch):
-    monkeypatch.setattr(files, "stamp_of", lambda status: (0, status.st_size, 2**62, 2**62, 1))
+    monkeypatch.setattr(host_files, "stamp_of", lambda status: (0, status.st_size, 2**62, 2**62, 1))
     for n in range(3):
         desk.put({"a.py": f"def f{n}(): ...\n"})
         assert await desk.places("define", f"f{n}") == ["a.py:1"]
@@ -273,8 +273,8 @@ async def test_results_are_bounded_and_no_file_crowds_out_the_rest(desk):
 
 async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(desk, monkeypatch):
     desk.put({f"m{n}.py": "def f(): ...\n" for n in range(70)} | {".dot/a.py": "", "src/deep/a.py": "g = 1"})
-    monkeypatch.setattr(files, "MAX_FILES", 71)
-    monkeypatch.setattr(files, "is_fresh", lambda stamp, now: False)
+    monkeypatch.setattr(host_files, "MAX_FILES", 71)
+    monkeypatch.setattr(host_files, "is_fresh", lambda stamp, now: False)
     monkeypatch.setattr(index, "SECONDS", -1)
     assert "Time ran out with 7 files to go" in await desk.map("define", "f")
     text = await desk.map("define", "g")

@@ -5,13 +5,13 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from otto.code import files
+from otto.code import host_files
 from otto.config.home import Home
 from otto.core.errors import ToolError
 from otto.runtime.runtime import Runtime
 from otto.search.chunking import passages
 from otto.search.files import embedder, search
-from tests.code.desk import desk as desk
+from tests.code.code_tools import desk as desk
 from tests.support.embedder import borrow_embedder
 from tests.support.needs import missing
 from tests.support.world import KEY
@@ -61,13 +61,13 @@ async def test_edits_removals_and_new_ignore_rules_show_at_once(desk):
 
 
 async def test_a_new_session_reads_only_what_changed(desk, monkeypatch):
-    monkeypatch.setattr(files, "is_fresh", lambda stamp, now: False)
+    monkeypatch.setattr(host_files, "is_fresh", lambda stamp, now: False)
     desk.put({"a.md": "apple", "b.md": "berry"})
     await desk.rag("apple")
     await desk.kept.close()
     desk.put({"b.md": "blackberry"})
-    opened, read = [], files.read_file
-    monkeypatch.setattr(files, "read_file", lambda path, limit: opened.append(path) or read(path, limit))
+    opened, read = [], host_files.read_file
+    monkeypatch.setattr(host_files, "read_file", lambda path, limit: opened.append(path) or read(path, limit))
     assert await desk.rag("apple") == "a.md:1\napple"
     assert opened == [(desk.root / "b.md").as_posix()]
 
@@ -103,7 +103,7 @@ async def test_it_answers_before_indexing_ends_and_shows_nothing_stale(desk, mon
     desk.put({"a.md": "lemon", "b.md": "apple"})
     with monkeypatch.context() as patch:
         patch.setattr(search, "WAIT_SECONDS", 0)
-        patch.setattr(files.HostFiles, "read", lambda self, paths: asyncio.Event().wait())
+        patch.setattr(host_files.HostFiles, "read", lambda self, paths: asyncio.Event().wait())
         assert (await desk.rag("apple")).startswith(f"{NOTHING}\n[Not indexed yet: 2 of 2 files.")
     assert await desk.rag("apple") == "b.md:1\napple"
 
@@ -118,7 +118,7 @@ async def test_a_full_index_says_so_and_results_fit_their_limit(desk, monkeypatc
 
 @pytest.mark.parametrize("start", [0, 4096, 5 * 4096, 9 * 4096])
 async def test_a_damaged_index_is_built_again(desk, monkeypatch, start):
-    monkeypatch.setattr(files, "is_fresh", lambda stamp, now: False)
+    monkeypatch.setattr(host_files, "is_fresh", lambda stamp, now: False)
     desk.put({"a.md": "apple"})
     await desk.rag("apple")
     await desk.kept.close()

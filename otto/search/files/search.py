@@ -11,7 +11,7 @@ from pathlib import Path
 
 from otto.code.cache import CacheDatabase
 from otto.code.file_types import indexable, is_aside
-from otto.code.files import Listing, batches, files_of
+from otto.code.host_files import Listing, batches, files_of
 from otto.files.paths import Workspace, slashed
 from otto.search.chunking import terms
 from otto.search.files import store

@@ -23,6 +23,6 @@ if __name__ == "__main__":
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     sys.path += search_path.split(os.pathsep)
-    from otto.snapshots.observer.serving import serve
+    from otto.snapshots.observer.main_loop import serve
 
     serve(socket.socket(fileno=int(control)), ours)

@@ -12,11 +12,11 @@ from functools import cache
 from typing import NamedTuple
 
 from otto.snapshots.observer.stamps import NOTHING, stamp_at, status_in_place
-from otto.snapshots.observer.touch import Touch
-from otto.snapshots.tree import INODE, stamp_of
+from otto.snapshots.observer.touched_path import Touch
+from otto.snapshots.scan.tree import INODE, stamp_of
 
 if sys.platform == "linux":
-    from otto.snapshots.observer.closings import Closings
+    from otto.snapshots.observer.close_events import Closings
     from otto.snapshots.observer.processes import SandboxProcesses, may_be_in_held_call
 
 assert sys.platform == "linux"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from otto.snapshots.observer.stamps import NOTHING, stamp_at
 from otto.snapshots.rebuilt import shortened
-from otto.snapshots.tree import Stamp
+from otto.snapshots.scan.tree import Stamp
 
 _SAMPLES = 200
 

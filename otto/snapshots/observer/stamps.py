@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from otto.snapshots.blob_writer import status_of
-from otto.snapshots.tree import CHANGED, INODE, MODE, Stamp, stamp_of
+from otto.snapshots.scan.tree import CHANGED, INODE, MODE, Stamp, stamp_of
 
 # The stamp of a path with nothing at it.
 NOTHING: Stamp = (0, 0, 0, 0, 0)

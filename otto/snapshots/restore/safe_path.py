@@ -12,7 +12,7 @@ from otto.core.messages import Json
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at
 from otto.snapshots.change_format import state
-from otto.snapshots.tree_listing import is_junction
+from otto.snapshots.scan.listing import is_junction
 
 
 class DirEntryHandle(NamedTuple):

@@ -10,20 +10,20 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.snapshots import limits
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, NotKept, digest_at, keep_now, status_of
-from otto.snapshots.database import BlobStoreError
 from otto.snapshots.differences import Pairs, changes_of, state_of
 from otto.snapshots.file_clock import wait_for_file_clock
-from otto.snapshots.locked_paths import opened
-from otto.snapshots.observer.arrivals import Arrivals
-from otto.snapshots.observer.places import Places
+from otto.snapshots.observer.moved_in import Arrivals
+from otto.snapshots.observer.path_policy import Places
 from otto.snapshots.observer.rebuilt_changes import RebuiltChanges
 from otto.snapshots.observer.stamps import NOTHING, is_untouched, status_in_place
-from otto.snapshots.observer.touch import Touch
+from otto.snapshots.observer.touched_path import Touch
+from otto.snapshots.owner_access import opened
 from otto.snapshots.pending import PendingWriter
 from otto.snapshots.rebuilt import MARKERS
-from otto.snapshots.tree import INODE, MODE, File, stamp_of
+from otto.snapshots.scan.tree import INODE, MODE, File, stamp_of
 
 if sys.platform == "linux":
     from otto.execution.sandbox.held_calls import HeldCall, Kind

@@ -18,16 +18,16 @@ from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, digest_at, status_of
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import some
-from otto.snapshots.compare import compare
 from otto.snapshots.differences import Pairs, changes_of, differ, is_older
 from otto.snapshots.file_clock import file_time_now, wait_for_file_clock
 from otto.snapshots.path_snapshot import PathSnapshot
 from otto.snapshots.rebuilt import RebuiltPlaces, shortened
-from otto.snapshots.scanner import ScanControl, Scanner, Snapshot
+from otto.snapshots.scan.compare import compare
+from otto.snapshots.scan.listing import TooLarge
+from otto.snapshots.scan.scanner import ScanControl, Scanner, Snapshot
+from otto.snapshots.scan.temporary_links import Loans
+from otto.snapshots.scan.tree import MODE, SIZE, File
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.temporary_links import Loans
-from otto.snapshots.tree import MODE, SIZE, File
-from otto.snapshots.tree_listing import TooLarge
 
 
 @dataclass

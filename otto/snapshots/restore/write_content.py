@@ -9,12 +9,12 @@ from typing import BinaryIO
 
 from otto.core.messages import Json
 from otto.snapshots import limits
+from otto.snapshots.blob_database import BlobStoreError
+from otto.snapshots.blob_files import open_file
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder
-from otto.snapshots.database import BlobStoreError
-from otto.snapshots.file_contents import open_file
-from otto.snapshots.restore_plan import OPEN
-from otto.snapshots.safe_path import DirEntryHandle, set_mode
+from otto.snapshots.restore.plan import OPEN
+from otto.snapshots.restore.safe_path import DirEntryHandle, set_mode
 from otto.snapshots.system_calls import clone
 
 PRUNED = "its content has been pruned from the store"

@@ -48,7 +48,7 @@ class Desk:
 async def desk(tmp_path, monkeypatch):
     # A busy machine must not look like a vast tree or a stuck embedder.
     for limit in (
-        "otto.code.files.WALK_SECONDS",
+        "otto.code.host_files.WALK_SECONDS",
         "otto.code.container_files.LIST_SECONDS",
         "otto.code.index.SECONDS",
         "otto.code.parsers.FILE_SECONDS",

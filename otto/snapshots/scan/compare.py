@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from otto.snapshots.differences import Pairs, differ, is_replaced
 from otto.snapshots.rebuilt import shortened
-from otto.snapshots.tree import Tree
+from otto.snapshots.scan.tree import Tree
 
 
 class Comparison(NamedTuple):

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.database import BlobStoreError
-from otto.snapshots.tree import MODIFIED, SIZE, Stamp
+from otto.snapshots.scan.tree import MODIFIED, SIZE, Stamp
 
 
 class Loans:

@@ -5,9 +5,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.database import BlobStoreError
-from otto.snapshots.other_ottos import is_any_call_running
+from otto.snapshots.other_sessions import is_any_call_running
 from otto.snapshots.pending import digests_in, pending_digests
 
 # Content this new may be for an entry that another Otto logged after `keep` was read.

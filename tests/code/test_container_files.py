@@ -4,7 +4,7 @@ import pytest
 
 from otto.execution.container import container_workspace
 from otto.execution.environment import ContainerEnvironment
-from tests.code.desk import desk as desk
+from tests.code.code_tools import desk as desk
 from tests.support.podman import group
 from tests.support.podman import podman as podman
 

@@ -6,7 +6,7 @@ from otto.core.messages import Json
 from otto.core.written_paths import Change, NamedWrites
 from otto.snapshots import limits
 from otto.snapshots.change_format import net
-from otto.snapshots.other_ottos import OthersWork
+from otto.snapshots.other_sessions import OthersWork
 
 
 def attribute(

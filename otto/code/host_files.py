@@ -13,12 +13,12 @@ from typing import Protocol
 
 from otto.code.file_types import MAX_BYTES
 from otto.code.skipped_paths import is_bulk, is_litter
+from otto.files.gitignore import IgnoreRules, inherited
 from otto.files.ignore_scope import ANY_NAME
 from otto.files.paths import Workspace, slashed
 from otto.snapshots.blob_writer import read_file
-from otto.snapshots.ignore import IgnoreRules, inherited
-from otto.snapshots.tree import is_fresh, stamp_of
-from otto.snapshots.tree_listing import is_junction
+from otto.snapshots.scan.listing import is_junction
+from otto.snapshots.scan.tree import is_fresh, stamp_of
 
 MAX_FILES = 50_000
 WALK_SECONDS = 4.0

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
+from otto.files.gitignore import IgnoredPaths
 from otto.files.paths import slashed
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at, status_of
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import in_order, is_folder, same, spell
-from otto.snapshots.database import BlobStoreError
 from otto.snapshots.differences import state_of
-from otto.snapshots.ignore import IgnoredPaths
 from otto.snapshots.pending import Pending
 from otto.snapshots.repositories import new_commits
+from otto.snapshots.scan.tree import stamp_of
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.tree import stamp_of
 
 _NAMED = 10
 

@@ -20,7 +20,7 @@ from otto.snapshots import limits
 if sys.platform == "linux":
     from otto.execution.sandbox.held_calls import Listener
     from otto.snapshots.observer.other_writers import SETTLE_SECONDS
-    from otto.snapshots.observer.touched import TouchedFiles
+    from otto.snapshots.observer.write_recorder import TouchedFiles
 
 assert sys.platform == "linux"
 

@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from otto.snapshots import limits, tree
+from otto.snapshots import limits
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.blob_writer import BatchWriter, read_content
-from otto.snapshots.database import BlobStoreError
+from otto.snapshots.scan import tree
+from otto.snapshots.scan.listing import TooLarge, TreeListing
+from otto.snapshots.scan.tree import MODE, SIZE, TICK_NS, Folder, Stamp, Tree, is_fresh
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.tree import MODE, SIZE, TICK_NS, Folder, Stamp, Tree, is_fresh
-from otto.snapshots.tree_listing import TooLarge, TreeListing
 
 HOME_OR_DISK = "it is a home folder or a whole disk"
 

@@ -12,18 +12,18 @@ from pathlib import Path
 from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.core.written_paths import NamedWrites
-from otto.snapshots.attribution import attribute
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import real_name, some
 from otto.snapshots.differences import changes_of
-from otto.snapshots.finishing import Finisher
+from otto.snapshots.log_preparation import Finisher
 from otto.snapshots.observer.client import Observers
-from otto.snapshots.other_ottos import Neighbours
+from otto.snapshots.other_sessions import Neighbours
 from otto.snapshots.path_snapshot import PathSnapshot
-from otto.snapshots.recorder import Before, Recorder
 from otto.snapshots.repositories import hooks_in_rebuilt_folders, without_gits_own_work
-from otto.snapshots.scanner import ScanControl
+from otto.snapshots.scan.attribution import attribute
+from otto.snapshots.scan.recorder import Before, Recorder
+from otto.snapshots.scan.scanner import ScanControl
 from otto.snapshots.scope import TrackedScope
 
 _HISTORY = "Undo doesn't take back commits, branches or git's other records, which changed in {}."

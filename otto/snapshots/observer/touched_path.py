@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from otto.snapshots.observer.stamps import NOTHING
-from otto.snapshots.tree import File, Stamp
+from otto.snapshots.scan.tree import File, Stamp
 
 
 @dataclass(slots=True)

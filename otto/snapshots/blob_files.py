@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.snapshots import limits
-from otto.snapshots.database import UPSERT_ITEM, BlobDatabase
-from otto.snapshots.locked_paths import opened
+from otto.snapshots.blob_database import UPSERT_ITEM, BlobDatabase
+from otto.snapshots.owner_access import opened
 from otto.snapshots.system_calls import clone
 
 FOLDER_NAME = "files-1"

@@ -13,12 +13,12 @@ from otto.core.cache_folders import DISPOSABLE
 from otto.core.messages import Json
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net, real_name, same, unkept
-from otto.snapshots.open_databases import open_databases
 from otto.snapshots.rebuilt import DRAFT, RebuiltPlaces
 from otto.snapshots.repositories import split_repository
-from otto.snapshots.safe_path import reach
+from otto.snapshots.restore.open_databases import open_databases
+from otto.snapshots.restore.safe_path import reach
+from otto.snapshots.restore.validation import sort_out
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.validation import sort_out
 
 Side = Literal["before", "after"]
 Action = Literal["create", "replace", "delete", "mode", "none"]

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from otto.core.messages import Json
 from otto.execution.process import Reaper
 from otto.snapshots import limits
+from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore, digest_of
 from otto.snapshots.blob_writer import NotKept, keep_now
 from otto.snapshots.change_format import change, is_folder, net
-from otto.snapshots.database import BlobStoreError
-from otto.snapshots.drafts import PRUNED, overwrite, write_draft
-from otto.snapshots.locked_paths import opened
-from otto.snapshots.restore_plan import OPEN, Force, RestorePlan, RestoreStep, Side, is_disposable
-from otto.snapshots.safe_path import DirEntryHandle, reach, set_mode
+from otto.snapshots.owner_access import opened
+from otto.snapshots.restore.plan import OPEN, Force, RestorePlan, RestoreStep, Side, is_disposable
+from otto.snapshots.restore.safe_path import DirEntryHandle, reach, set_mode
+from otto.snapshots.restore.write_content import PRUNED, overwrite, write_draft
 from otto.snapshots.scope import TrackedScope
 
 

@@ -15,8 +15,8 @@ from otto.files.paths import slashed
 from otto.snapshots import limits
 from otto.snapshots.blob_store import digest_of
 from otto.snapshots.rebuilt import DRAFT, MARKERS, is_rebuilt_entry, is_rebuilt_folder
+from otto.snapshots.scan.tree import MODE, Folder, Stamp, Tree, is_fresh, stamp_of
 from otto.snapshots.scope import TrackedScope
-from otto.snapshots.tree import MODE, Folder, Stamp, Tree, is_fresh, stamp_of
 
 # How many entries of a rebuilt folder are looked at, to say whether it changed.
 _REBUILT_SAMPLES = 150

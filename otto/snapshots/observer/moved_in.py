@@ -8,7 +8,7 @@ from contextlib import suppress
 from otto.snapshots import limits
 from otto.snapshots.differences import is_older
 from otto.snapshots.observer.stamps import stamp_at
-from otto.snapshots.tree import MODE, MODIFIED, SIZE
+from otto.snapshots.scan.tree import MODE, MODIFIED, SIZE
 
 
 class Arrivals:

@@ -1,0 +1,1 @@
+"""Finding changes by scanning the workspace before and after a call, where no observer sees the writes."""
