@@ -8,7 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.snapshots import BlobStore, ChangeTracker, limits
+from otto.snapshots import limits
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.tracker import ChangeTracker
 
 TARGET = 2.0
 IGNORE = "".join(f"*.ext{n}\n/made{n}/\n" for n in range(40))

@@ -11,7 +11,7 @@ from otto.core.gates import CheckedCall
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Tool
 from otto.core.written_paths import NamedWrites
-from otto.snapshots import CallChanges
+from otto.snapshots.call_changes import CallChanges
 
 _REFUSED = (
     "Otto keeps a copy of each file before a command changes it, and couldn't keep these, so they were "

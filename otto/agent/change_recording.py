@@ -11,7 +11,9 @@ from otto.agent.journal import Journal
 from otto.core.errors import StoreError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
-from otto.snapshots import CallChanges, ChangeTracker, changed_files
+from otto.snapshots.call_changes import CallChanges
+from otto.snapshots.change_format import changed_files
+from otto.snapshots.tracker import ChangeTracker
 
 if TYPE_CHECKING:
     from otto.agent.run_later_approval import SetAside

@@ -13,9 +13,12 @@ from otto.core.gates import CheckedCall, Deny
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.core.tools import Effect, PermissionNeeds, Preview
-from otto.snapshots import CallChanges, ChangeTracker, diff, net, real_name
+from otto.snapshots.call_changes import CallChanges
+from otto.snapshots.change_format import net, real_name
+from otto.snapshots.report import diff
 from otto.snapshots.restore.apply import restore
 from otto.snapshots.run_later_changes import RunLaterChange
+from otto.snapshots.tracker import ChangeTracker
 
 _PREVIEW_CHARS = 100_000
 

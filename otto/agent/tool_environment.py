@@ -11,7 +11,8 @@ from otto.core.tools import Tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.files.paths import Workspace
 from otto.routing.router import Router
-from otto.snapshots import BlobStore, ChangeTracker
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.tracker import ChangeTracker
 
 SMALL_WINDOW = 16_000
 

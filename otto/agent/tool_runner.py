@@ -24,7 +24,7 @@ from otto.core.text import one_line, well_formed
 from otto.core.tools import Access, Tool, ToolContext, ToolOutput, TurnControl
 from otto.masking import mask
 from otto.routing.budget import Budget
-from otto.snapshots import CallChanges
+from otto.snapshots.call_changes import CallChanges
 
 LIVE_SECONDS = 0.05
 

@@ -21,7 +21,7 @@ from otto.runtime.event_loop import AwakeLoop
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session
 from otto.runtime.undo import NEVER_COVERED, Action, Conflicts, UndoPreview, apply_undo, describe, propose
-from otto.snapshots import BlobStore
+from otto.snapshots.blob_store import BlobStore
 
 INCOMPLETE = 3
 

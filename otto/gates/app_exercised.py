@@ -6,7 +6,7 @@ from otto.core.entries import Entry
 from otto.core.gates import Gate, Hold, held_before
 from otto.core.steps import last_code_change, task_steps
 from otto.core.text import listing
-from otto.snapshots import BlobStore
+from otto.snapshots.blob_store import BlobStore
 
 _WAY_ON = (
     "Use it as they would: call `exercise` with its main actions and the results that you expect. Then give "

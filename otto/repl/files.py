@@ -11,7 +11,9 @@ from otto.presentation.undo import preview_lines
 from otto.repl.chat import Chat
 from otto.runtime.undo import CONFLICTS_BY_CHOICE, Action, UndoPreview, apply_undo, propose, rewind
 from otto.runtime.undo_stack import UndoStack
-from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.change_format import changed_files, kind_of
+from otto.snapshots.report import file_diff
 
 MESSAGES_LISTED, FILES_DIFFED = 30, 200
 

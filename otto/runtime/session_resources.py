@@ -23,8 +23,9 @@ from otto.extensions.skills import Skills
 from otto.files.paths import Workspace
 from otto.masking import mask
 from otto.runtime.sandboxes import SessionSandboxes
-from otto.snapshots import BlobStore, ChangeTracker
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.observer.client import Observers
+from otto.snapshots.tracker import ChangeTracker
 from otto.tools import file_tools, optional_tools, shell_tool, turn_control_tools
 from otto.tools.load_skill import LoadSkill
 from otto.tools.optional import SessionObjects, ToolDependencies

@@ -8,7 +8,7 @@ from otto.core.cache_folders import is_cache
 from otto.core.entries import Entry
 from otto.core.messages import Json
 from otto.core.text import listing
-from otto.snapshots import is_gap
+from otto.snapshots.change_format import is_gap
 
 
 @dataclass(eq=False)

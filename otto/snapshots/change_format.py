@@ -11,7 +11,7 @@ A change may also have these marks:
 """
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from otto.core.lazy_regex import lazy_compile
@@ -86,3 +86,19 @@ def some(names: Iterable[str]) -> str:
     """The first of the names and a count of the rest, for a sentence."""
     first, *rest = sorted(names)
     return one_line(first, 80) + (f" and {plural(len(rest), 'other')}" if rest else "")
+
+
+def changed_files(changes: Sequence[Json]) -> list[Json]:
+    """Those that git ignores come last. A file that took a folder's place is simply added."""
+    sides = ("before", "after")
+    items = ({**item, **{side: None for side in sides if is_folder(item[side])}} for item in net(changes))
+    files = (item for item in items if item["before"] or item["after"])
+    return sorted(files, key=lambda item: bool(item.get("ignored")))
+
+
+def kind_of(item: Json) -> str:
+    before, after = item["before"], item["after"]
+    if not before or not after:
+        return "deleted" if before else "added"
+    alike = before["digest"] and (before["kind"], before["digest"]) == (after["kind"], after["digest"])
+    return "mode" if alike else "edited"

@@ -10,7 +10,7 @@ from otto.files.diffs import Diff, unified
 from otto.files.encoding import encoding_of
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import is_folder, net, unkept
+from otto.snapshots.change_format import changed_files, kind_of, unkept
 
 # A file is named only if there is room for about this much of it.
 _LEAST_CHARS = 160
@@ -61,22 +61,6 @@ def file_diff(blob_store: BlobStore, item: Json) -> tuple[Diff | None, str]:
     if isinstance(found, Diff) and (found.added or found.removed):
         return found, _text(item, "").removeprefix(f"{_name(item)}: ").rstrip()
     return None, "; ".join(line.removeprefix(f"{_name(item)}: ") for line in remarks.splitlines())
-
-
-def changed_files(changes: Sequence[Json]) -> list[Json]:
-    """Those that git ignores come last. A file that took a folder's place is simply added."""
-    sides = ("before", "after")
-    items = ({**item, **{side: None for side in sides if is_folder(item[side])}} for item in net(changes))
-    files = (item for item in items if item["before"] or item["after"])
-    return sorted(files, key=lambda item: bool(item.get("ignored")))
-
-
-def kind_of(item: Json) -> str:
-    before, after = item["before"], item["after"]
-    if not before or not after:
-        return "deleted" if before else "added"
-    alike = before["digest"] and (before["kind"], before["digest"]) == (after["kind"], after["digest"])
-    return "mode" if alike else "edited"
 
 
 def _name(item: Json) -> str:

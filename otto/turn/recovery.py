@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from otto import snapshots
 from otto.agent.interruptions import close_open_calls
 from otto.agent.journal import Journal
 from otto.agent.tool_environment import ToolEnvironment
@@ -12,6 +11,9 @@ from otto.core.models import Usage
 from otto.core.steps import criteria_of, task_steps
 from otto.core.text import one_line
 from otto.routing.prices import Cost
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.change_format import changed_files, kind_of, net
+from otto.snapshots.report import summary
 
 MOST_FILES = 200
 
@@ -48,13 +50,13 @@ def unjudged(criteria: Json | None) -> list[Json]:
     ]
 
 
-def files_changed(entries: Sequence[Entry], shelf: snapshots.BlobStore) -> Json:
+def files_changed(entries: Sequence[Entry], shelf: BlobStore) -> Json:
     """The receipt's fields about files."""
     steps = task_steps(entries, between_calls=True)
     changes, repositories = _without_whole_repositories(
         [c for step in steps for c in step.result.get("files", ())]
     )
-    files = snapshots.summary(shelf, changes[:MOST_FILES], quick=True) + repositories
+    files = summary(shelf, changes[:MOST_FILES], quick=True) + repositories
     # Where nothing compares the workspace, a file tool still says what it wrote.
     untracked = {file for step in steps if "files" not in step.result for file in step.result["changed"]}
     untracked -= {change["path"] for change in changes}
@@ -74,18 +76,14 @@ def files_changed(entries: Sequence[Entry], shelf: snapshots.BlobStore) -> Json:
 
 def _without_whole_repositories(recorded: list[Json]) -> tuple[list[Json], list[Json]]:
     """The changed files, and one row for each `.git` that was made or deleted, in place of all its files."""
-    whole = {
-        item["path"]: item for item in snapshots.net(recorded) if item["path"].rpartition("/")[2] == ".git"
-    }
+    whole = {item["path"]: item for item in net(recorded) if item["path"].rpartition("/")[2] == ".git"}
     whole = {path: item for path, item in whole.items() if not (item["before"] and item["after"])}
     inside = tuple(f"{path}/" for path in whole)
     rows: list[Json] = [
-        {"path": path, "change": snapshots.kind_of(item), "added": None, "removed": None}
+        {"path": path, "change": kind_of(item), "added": None, "removed": None}
         for path, item in whole.items()
     ]
-    return [
-        item for item in snapshots.changed_files(recorded) if not f"{item['path']}/".startswith(inside)
-    ], rows
+    return [item for item in changed_files(recorded) if not f"{item['path']}/".startswith(inside)], rows
 
 
 def recover(journal: Journal, tool_environment: ToolEnvironment) -> None:

@@ -4,9 +4,11 @@ import subprocess
 
 import pytest
 
-from otto.snapshots import BlobStore, ChangeTracker, limits
+from otto.snapshots import limits
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.restore.apply import restore
 from otto.snapshots.restore.plan import preview
+from otto.snapshots.tracker import ChangeTracker
 from tests.support.needs import program
 
 

@@ -6,9 +6,8 @@ from contextlib import closing, suppress
 
 import pytest
 
-from otto.snapshots import BlobStore
 from otto.snapshots.blob_database import FILE_NAME, BlobStoreError
-from otto.snapshots.blob_store import digest_of
+from otto.snapshots.blob_store import BlobStore, digest_of
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from otto.snapshots import limits, net, real_name
+from otto.snapshots import limits
+from otto.snapshots.change_format import net, real_name
 from otto.snapshots.scan import listing, tree
 from tests.support.needs import program
 

@@ -1,4 +1,5 @@
-from otto.snapshots import diff, limits, summary
+from otto.snapshots import limits
+from otto.snapshots.report import diff, summary
 
 
 async def test_every_kind_of_change_is_summed_up_and_shown(project, monkeypatch):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from otto.snapshots import net
+from otto.snapshots.change_format import net
 from otto.snapshots.restore import safe_path
 from tests.support.needs import THOROUGH
 

@@ -5,8 +5,10 @@ import threading
 
 import pytest
 
-from otto.snapshots import BlobStore, ChangeTracker, limits
+from otto.snapshots import limits
+from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.scan import listing, scanner, tree
+from otto.snapshots.tracker import ChangeTracker
 
 
 @pytest.fixture

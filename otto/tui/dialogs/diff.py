@@ -17,7 +17,9 @@ from otto.core.entries import Entry
 from otto.core.messages import Json
 from otto.core.text import one_line, plural, turn_range
 from otto.runtime.undo_stack import TurnChanges, UndoStack
-from otto.snapshots import BlobStore, changed_files, file_diff, kind_of
+from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.change_format import changed_files, kind_of
+from otto.snapshots.report import file_diff
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.file_diff_item import FileDiffItem

@@ -94,7 +94,7 @@ class Files(Base):
         return await self._slowly(job, "Restoring files…")
 
     async def _show_diff(self, scopes: Sequence["DiffScope"]) -> None:
-        from otto.snapshots import BlobStore
+        from otto.snapshots.blob_store import BlobStore
         from otto.tui.dialogs.diff import DiffDialog
 
         # A shelf of its own, as a running turn holds the session's.
