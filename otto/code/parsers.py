@@ -3,13 +3,12 @@
 import asyncio
 import json
 import os
-import subprocess
 import sys
-from asyncio.subprocess import Process
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+
+from otto.execution.child_process import ChildProcess
 
 FILE_SECONDS = 20.0
 MOST = 4
@@ -19,11 +18,6 @@ _ANSWER_BYTES = 64 * 1024**2
 _HOMES = ("otto", "tree_sitter")
 _START = "import sys; sys.path += sys.argv[1:]; from otto.code.worker import main; main()"
 
-if sys.platform == "win32":
-    _NO_CONSOLE = subprocess.CREATE_NO_WINDOW
-else:
-    _NO_CONSOLE = 0
-
 
 def installed(language: str) -> bool:
     grammar = "typescript" if language == "tsx" else language
@@ -32,7 +26,7 @@ def installed(language: str) -> bool:
 
 class Parsers:
     def __init__(self) -> None:
-        self._idle: list[Process] = []
+        self._idle: list[ChildProcess] = []
 
     async def parse(self, jobs: Sequence[tuple[str, str]]) -> list[bytes | None]:
         """Dumped facts for each language and text. None where the parser died or took too long."""
@@ -51,49 +45,31 @@ class Parsers:
 
     async def close(self, keep: int = 0) -> None:
         while len(self._idle) > keep:
-            await _end(self._idle.pop())
+            await self._idle.pop().end()
 
     async def _ask(self, request: bytes) -> bytes | None:
         used = bool(self._idle)
-        process = self._idle.pop() if used else await _start()
-        assert process.stdin and process.stdout
+        process = self._idle.pop() if used else _start()
         answer = b""
         try:
             async with asyncio.timeout(FILE_SECONDS):
-                process.stdin.write(request)
-                answer = await process.stdout.readline()
+                process.send(request)
+                answer = await process.read_line()
         except (TimeoutError, ValueError):
             return None
         finally:
             if answer.endswith(b"\n"):
                 self._idle.append(process)
             else:
-                await _end(process)
+                await process.end()
         if answer.endswith(b"\n"):
             return answer
         # It may have been killed while it was idle.
         return await self._ask(request) if used else None
 
 
-async def _start() -> Process:
+def _start() -> ChildProcess:
     # With -I nothing is imported from the current folder, which is often the workspace.
     homes = [Path(spec.origin).parents[1] for spec in map(find_spec, _HOMES) if spec and spec.origin]
-    return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-Wignore", "-c", _START, *map(str, homes)),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        limit=_ANSWER_BYTES,
-        start_new_session=True,
-        creationflags=_NO_CONSOLE,
-    )
-
-
-async def _end(process: Process) -> None:
-    assert process.stdin and process.stdout
-    if not process.stdout.at_eof():
-        with suppress(ProcessLookupError):
-            process.kill()
-    process.stdin.close()
-    await process.stdout.read()
-    await process.wait()
+    argv = [sys.executable, "-I", "-Wignore", "-c", _START, *map(str, homes)]
+    return ChildProcess(argv, max_line_bytes=_ANSWER_BYTES)

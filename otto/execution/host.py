@@ -7,7 +7,8 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
 from otto.core.executor import FileInfo
-from otto.execution.process import HostProcess, Reaper, SpawnedCommand, start
+from otto.execution.process import HostProcess, SpawnedCommand, start
+from otto.execution.reaper import Reaper
 from otto.execution.shells import find_program, posix_shell, windows_shell
 from otto.files import disk
 

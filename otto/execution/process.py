@@ -12,14 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from otto.execution.reaper import Reaper
+
 if sys.platform == "win32":
-    from otto.execution.reaper_windows import Reaper as Reaper
-
-    _NO_CONSOLE = subprocess.CREATE_NO_WINDOW
+    NO_CONSOLE_WINDOW = subprocess.CREATE_NO_WINDOW
 else:
-    from otto.execution.reaper_posix import Reaper as Reaper
-
-    _NO_CONSOLE = 0
+    NO_CONSOLE_WINDOW = 0
 
 _BUFFER_BYTES = 512 * 1024
 _GATHER_SECONDS = 0.015
@@ -60,7 +58,7 @@ def start(argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: boo
             stdout=sink,
             stderr=sink,
             start_new_session=True,
-            creationflags=_NO_CONSOLE,
+            creationflags=NO_CONSOLE_WINDOW,
         )
     except BaseException:
         for descriptor in (source, sink, feed):

@@ -22,7 +22,7 @@ assert sys.platform != "win32"
 _GRACE_SECONDS = 1.0
 
 
-class Reaper:
+class PosixReaper:
     """Its watchdog reads a pipe that closes when Otto dies, however that happens."""
 
     def __init__(self) -> None:

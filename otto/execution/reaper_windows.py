@@ -20,7 +20,7 @@ _ACCOUNTING_WORDS = 12
 _ACTIVE_PROCESSES = 10
 
 
-class Reaper:
+class WindowsReaper:
     def __init__(self) -> None:
         self._kernel = ctypes.WinDLL("kernel32")
         self._kernel.CreateJobObjectW.restype = HANDLE

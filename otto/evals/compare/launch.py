@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import os
 import site
-import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from otto.core.text import one_line, well_formed
-from otto.execution.process import Reaper
+from otto.execution.child_process import ChildProcess
+from otto.execution.reaper import Reaper
 
 MAX_BYTES = 64 * 2**20
 
@@ -80,22 +80,21 @@ async def launch(
         fed.seek(0)
         reaper, environ = Reaper(), {**environ, "PWD": str(cwd)}
         try:
+            # Starting the reaper's watchdog must not count towards the arm's time.
             reaper.prepare()
             begun = time.monotonic()
             try:
-                child = subprocess.Popen(
-                    argv, cwd=cwd, env=environ, stdin=fed, stdout=out, stderr=err, start_new_session=True
+                child = ChildProcess(
+                    argv, cwd=cwd, environ=environ, stdin=fed, stdout=out, stderr=err, reaper=reaper
                 )
             except (OSError, ValueError) as error:
                 return ProcessResult(fault=f"It could not be started: {one_line(str(error))}")
-            reaper.adopt(child.pid)
             try:
                 fault = await _watched(child, seconds, (out, err))
                 took = round(time.monotonic() - begun, 3)
             finally:
-                await asyncio.to_thread(reaper.end, child.pid)
-                code = child.wait()
-                reaper.release(child.pid)
+                await child.end()
+            code = await child.wait()
         finally:
             reaper.close()
         out.seek(0)
@@ -105,11 +104,11 @@ async def launch(
         )
 
 
-async def _watched(child: "subprocess.Popen[bytes]", seconds: float, files: Sequence[IO[bytes]]) -> str:
+async def _watched(child: ChildProcess, seconds: float, files: Sequence[IO[bytes]]) -> str:
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds
     while True:
-        running = child.poll() is None
+        running = child.returncode is None
         if max(map(_size, files)) > MAX_BYTES:
             return f"It printed over {MAX_BYTES >> 20} MB."
         if not running:

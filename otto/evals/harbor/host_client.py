@@ -1,17 +1,16 @@
 """The runner's side of the process that `host` runs."""
 
-import asyncio
 import json
 import os
-import subprocess
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import IO
 
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line
+from otto.execution.child_process import ChildProcess
 
 _LINE_BYTES = 256 * 1024 * 1024
 _TIDY_SECONDS = 120.0
@@ -22,15 +21,15 @@ _INSTALL = (
 
 
 class HostClient:
-    def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
-        assert process.stdin and process.stdout
-        self._stdin, self._stdout, self._log = process.stdin, process.stdout, log
+    def __init__(self, process: ChildProcess, log: IO[bytes]) -> None:
+        self._process = process
+        self._log = log
 
     def send(self, message: Json) -> None:
-        self._stdin.write(json.dumps(message).encode() + b"\n")
+        self._process.send(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Json:
-        if not (line := await self._stdout.readline()):
+        if not (line := await self._process.read_line()):
             self._log.seek(0)
             said = one_line(self._log.read().decode(errors="replace").strip().rpartition("\n")[2], 300)
             raise ConfigError(
@@ -47,30 +46,18 @@ async def hosted(python: str, request: Json) -> AsyncIterator[HostClient]:
     """Leaving early cancels the trial, and waits for Harbor to remove its containers."""
     with tempfile.TemporaryFile() as log:
         try:
-            process = await asyncio.create_subprocess_exec(
-                *(python, "-P", "-m", "otto.evals.harbor.host"),
-                env={**os.environ, "HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+            process = ChildProcess(
+                [python, "-P", "-m", "otto.evals.harbor.host"],
+                environ={**os.environ, "HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
                 stderr=log,
-                limit=_LINE_BYTES,
-                # Ctrl-C must reach the runner alone, which stops Otto first.
-                start_new_session=True,
+                max_line_bytes=_LINE_BYTES,
             )
         except OSError as error:
             raise ConfigError(f"{python} can't be run ({error.strerror}). {_INSTALL}") from None
-        assert process.stdin
         link = HostClient(process, log)
         link.send(request)
         try:
             yield link
         finally:
-            process.stdin.close()
-            try:
-                # Only a trial has anything to tidy.
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(process.wait(), _TIDY_SECONDS if "task" in request else 1)
-            finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
-            await process.wait()
+            # Only a trial has anything to tidy.
+            await process.end(_TIDY_SECONDS if "task" in request else 1)

@@ -95,8 +95,7 @@ class Engine:
         with tempfile.TemporaryFile() as errors:
             try:
                 async with tethered([self.program, *run, *options, *shell], errors) as process:
-                    assert process.stdout
-                    if not await asyncio.wait_for(process.stdout.readline(), _SECONDS):
+                    if not await asyncio.wait_for(process.read_line(), _SECONDS):
                         await process.wait()
                         errors.seek(0)
                         raise OttoError(f"The container didn't start: {last_line(errors.read())}")

@@ -67,8 +67,8 @@ class Grader:
             argv = self._command(folder, {**job, "seconds": seconds, "offline": offline})
             try:
                 async with tethered(argv, errors, {**os.environ, **_SETTINGS}) as process:
-                    assert process.stdout
-                    await process.stdout.read()
+                    process.discard_output()
+                    await process.wait()
             finally:
                 await uninterrupted(engine.remove(name))
             errors.seek(0)

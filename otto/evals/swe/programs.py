@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from subprocess import PIPE
+from contextlib import asynccontextmanager
 from typing import IO
 
 from otto.core.text import one_line
+from otto.execution.child_process import ChildProcess
 
 _GRACE_SECONDS = 60
 
@@ -14,15 +14,12 @@ _GRACE_SECONDS = 60
 @asynccontextmanager
 async def tethered(
     argv: Sequence[str], errors: IO[bytes], env: Mapping[str, str] | None = None
-) -> AsyncIterator[asyncio.subprocess.Process]:
-    # In a session of its own, Ctrl+C doesn't cut its cleaning short.
-    process = await asyncio.create_subprocess_exec(
-        *argv, stdin=PIPE, stdout=PIPE, stderr=errors, env=env, start_new_session=True
-    )
+) -> AsyncIterator[ChildProcess]:
+    process = ChildProcess(argv, environ=env, stderr=errors)
     try:
         yield process
     finally:
-        await uninterrupted(_let_go(process))
+        await uninterrupted(process.end(_GRACE_SECONDS))
 
 
 async def uninterrupted(work: Awaitable[object]) -> None:
@@ -37,14 +34,3 @@ async def uninterrupted(work: Awaitable[object]) -> None:
 
 def last_line(output: bytes) -> str:
     return one_line(output.decode(errors="replace").strip().rpartition("\n")[2], 300) or "no reason was given"
-
-
-async def _let_go(process: asyncio.subprocess.Process) -> None:
-    assert process.stdin
-    process.stdin.close()
-    try:
-        await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-    except TimeoutError:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()

@@ -13,7 +13,7 @@ from otto.core.errors import OttoError, ToolError
 from otto.core.events import Emit
 from otto.core.messages import Json
 from otto.core.text import one_line, printable
-from otto.execution.process import Reaper
+from otto.execution.reaper import Reaper
 from otto.extensions.mcp.launch import LaunchSpec
 from otto.extensions.mcp.server_process import ServerProcess
 from otto.masking import mask, mask_body
@@ -152,7 +152,8 @@ class Connection:
                 talk.cancel()
                 await asyncio.wait([talk], timeout=CLOSE_SECONDS)
             if self._child:
-                await asyncio.to_thread(self._end, self._child)
+                await self._child.end()
+                await asyncio.to_thread(self._save_stderr, self._child)
             if not self._stopped and self._over.is_set():
                 self.error = self._masked(self._cause())
                 self._become("failed")
@@ -179,7 +180,7 @@ class Connection:
             try:
                 if self._child and mode == "auto":
                     refuser, self._child = self._child, None
-                    await asyncio.to_thread(refuser.end)
+                    await refuser.end()
                     self._child = ServerProcess(self.launch, self._reaper)
                 await self._converse(mode)
             except Exception as group:
@@ -234,8 +235,7 @@ class Connection:
         shown = one_line(self._masked(line), 100)
         self._warn(f"printed something that isn't MCP, which Otto skips. It should log to stderr: {shown}")
 
-    def _end(self, child: ServerProcess) -> None:
-        child.end()
+    def _save_stderr(self, child: ServerProcess) -> None:
         if child.stderr.strip():
             with suppress(OSError, OttoError):
                 write_private(self._log, self._masked(child.stderr))
@@ -243,7 +243,7 @@ class Connection:
     def _cause(self) -> str:
         if not self._child:
             return self._reason or "The connection was lost. Check that it is running."
-        code = self._child.process.poll()
+        code = self._child.process.returncode
         how = f"exited with status {code}" if code is not None and code >= 0 else "stopped"
         cause = self._reason or f"It {how}. Run its command yourself to see why, then restart it with /mcp."
         last = " ".join(printable(self._masked(self._child.stderr)).split())[-400:]

@@ -16,7 +16,7 @@ from otto.core.mcp_servers import McpServerConfig
 from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.core.tools import Tool, ToolOutput
-from otto.execution.process import Reaper
+from otto.execution.reaper import Reaper
 from otto.extensions.mcp.connection import Connection, ServerState
 from otto.extensions.mcp.launch import LaunchSpec
 from otto.extensions.mcp.results import read_result

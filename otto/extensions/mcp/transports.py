@@ -64,17 +64,17 @@ async def stdio(
         try:
             async for one in to_send:
                 text = one.message.model_dump_json(by_alias=True, exclude_unset=True)
-                await asyncio.to_thread(child.write, f"{text}\n".encode())
+                await child.process.write(f"{text}\n".encode())
         except (OSError, ValueError):
             lost("")
 
     async def watch() -> None:
-        await child.exited.wait()
+        await child.process.wait()
         # Its last answer may still be in the pipe, which a child of its own can hold open for ever.
         await asyncio.sleep(2)
         lost("")
 
-    threading.Thread(target=read, args=(child.take_output(),), daemon=True).start()
+    threading.Thread(target=read, args=(child.process.take_stdout(),), daemon=True).start()
     tasks = [asyncio.create_task(write()), asyncio.create_task(watch())]
     with deliver, incoming, outgoing, to_send:
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.core.messages import Json
-from otto.execution.process import Reaper
+from otto.execution.reaper import Reaper
 from otto.snapshots import limits
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore, digest_of
