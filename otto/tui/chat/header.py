@@ -1,6 +1,5 @@
 """The top line: where Otto is working, on what, and what it may do."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from otto.core.events import Event
 from otto.core.options import Permissions
 from otto.core.text import one_line
 from otto.tui.bar import Bar
+from otto.tui.labels import short_path
 from otto.tui.transcript.parts import Row
 
 if TYPE_CHECKING:
@@ -23,14 +23,6 @@ _PERMISSIONS = {
     "ask": ("asks before changes", "muted"),
     "full": ("full: never asks", "warning"),
 }
-
-
-def short_path(path: Path, width: int) -> str:
-    """A path with `~` for the home folder, shortened from the left."""
-    with suppress(ValueError, RuntimeError):
-        path = "~" / path.relative_to(Path.home())
-    text = one_line(str(path), 5000)
-    return text if len(text) <= width else "…" + text[-max(1, width - 1) :]
 
 
 class Header(Bar):

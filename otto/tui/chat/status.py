@@ -8,9 +8,10 @@ from textual.reactive import var
 from textual.timer import Timer
 
 from otto.core.events import Event
-from otto.core.text import byte_size, dollars, duration, one_line, plural, tokens
+from otto.core.text import dollars, duration, one_line, plural, tokens
 from otto.presentation.receipts import outcome_style
 from otto.tui.bar import Bar
+from otto.tui.labels import progress_text
 from otto.tui.transcript.parts import Row, Span
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -19,12 +20,6 @@ _CHECKING = "Checking"
 _JOBS = {"compaction": "Compacting", "document": "Writing the document"}
 _TICK_SECONDS = 0.2
 _FLASH_SECONDS = 2.5
-
-
-def progress_text(stage: str, done: int, total: int | None) -> str:
-    if stage == "loading":
-        return "Loading the model"
-    return f"Downloading {byte_size(done)}" + (f" of {byte_size(total)}" if total else "")
 
 
 @dataclass(frozen=True)

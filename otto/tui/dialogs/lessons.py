@@ -26,11 +26,11 @@ from otto.presentation.lessons import (
     lesson_text,
 )
 from otto.tui.bar import KeyHints
-from otto.tui.chat.header import short_path
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import TextInputDialog
+from otto.tui.labels import short_path
 
 _USUAL_FILE = "~/otto-lessons.json"
 

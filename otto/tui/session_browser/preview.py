@@ -12,7 +12,7 @@ from otto.core.entries import Entry
 from otto.sessions.store import Summary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
-from otto.tui.chat.header import short_path
+from otto.tui.labels import short_path
 from otto.tui.transcript.items import CallItem
 from otto.tui.transcript.line_cursor import ScrollPosition
 from otto.tui.transcript.model import TranscriptModel

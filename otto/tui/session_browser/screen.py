@@ -18,12 +18,12 @@ from otto.core.text import one_line, plural, printable
 from otto.sessions.search import SessionMatch
 from otto.sessions.store import SessionStore, Summary
 from otto.tui.bar import Bar, KeyHints
-from otto.tui.chat.header import short_path
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import TextInputDialog
 from otto.tui.field import Field
+from otto.tui.labels import short_path
 from otto.tui.session_browser.preview import PREVIEW_ENTRIES, PreviewCaption, SessionPreview
 from otto.tui.session_browser.session_list import SessionList
 from otto.tui.transcript.parts import Row

@@ -16,7 +16,7 @@ from otto.sessions.search import SessionMatch
 from otto.sessions.store import Summary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
-from otto.tui.chat.header import short_path
+from otto.tui.labels import short_path
 from otto.tui.transcript.parts import Row, Span
 
 _OUTCOMES = {

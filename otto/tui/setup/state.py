@@ -18,8 +18,8 @@ from otto.setup.discover import discover
 from otto.setup.llama import SUGGESTED, find_llama, install_advice
 from otto.setup.local_models import Progress
 from otto.setup.probe import Probe, probe
-from otto.tui.chat.header import short_path
 from otto.tui.core_client import CoreClient
+from otto.tui.labels import short_path
 
 T = TypeVar("T")
 
