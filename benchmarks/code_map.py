@@ -11,7 +11,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from tests.code.code_tools import Desk
+from tests.code.code_tools import CodeTools
 
 TARGET_SECONDS = 0.2
 QUESTIONS = [
@@ -71,7 +71,7 @@ async def measure(desk, label, ask, unfinished, base):
 
 
 async def main(folder, count, rag):
-    desk = Desk(folder / "work", folder / "cache")
+    desk = CodeTools(folder / "work", folder / "cache")
     size = build(desk.root, count)
     command = ["rg", "--count", "--word-regexp", "namedtuple", "."]
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from otto.execution.host import HostExecutor
-from otto.files.path_completion import LONGEST_FUZZY, PathIndex
+from otto.files.path_completion import MAX_FUZZY_BYTES, PathIndex
 from otto.files.paths import Workspace
 
 FILES, ROUNDS, SHOWN = 100_000, 7, 50
@@ -17,8 +17,8 @@ WORDS = "core test util model view server client parser widget config index rout
 USUAL = ("", "c", "parser", "widget_cache", "srvcli", "core/ut/mod", "zzz", "qqqqqq", "eeeeeeeeeeeeeeee")
 # Every path follows these to the last letter, and then fails or matches only as scattered letters.
 WORST = (
-    "a" * (LONGEST_FUZZY - 1) + "d",
-    "a" * (LONGEST_FUZZY - 2) + "ba",
+    "a" * (MAX_FUZZY_BYTES - 1) + "d",
+    "a" * (MAX_FUZZY_BYTES - 2) + "ba",
     "a" * 300 + "b",
     "aaaaad",
     "aaaaab",
@@ -70,7 +70,7 @@ async def main():
         assert index.match(files[-1], 1) == files[-1:]
         report("A project", index, files, USUAL)
     alike = [f"d/{'a' * 10}/d{'a' * 40}{number}b" for number in range(FILES)]
-    index.fill(alike)
+    index.set_files(alike)
     report("Paths that all nearly match", index, alike, WORST)
 
 

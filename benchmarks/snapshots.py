@@ -36,7 +36,7 @@ def git(root, *arguments):
 async def watch(tracker, edit=None, paths=None):
     """The seconds that the first and the second snapshot take."""
     began = time.perf_counter()
-    async with tracker.watching(paths) as seen:
+    async with tracker.comparing(paths) as seen:
         entered = time.perf_counter()
         if edit:
             edit.write_text(f"{time.time_ns()}\n")
@@ -91,7 +91,7 @@ async def main():
     parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()
     # The first snapshot is to be timed, not given up on.
-    limits.ENTRY_SECONDS = 600
+    limits.WAIT_BEFORE_CALL_SECONDS = 600
     with tempfile.TemporaryDirectory() as folder:
         await small(Path(folder))
         ratio = await large(Path(folder), arguments.files, arguments.per_folder, arguments.rounds)

@@ -16,7 +16,7 @@ from otto.core.text import well_formed
 from otto.core.tools import Effect
 from otto.extensions.files import InvalidExtensionFile
 from otto.extensions.frontmatter import read_page
-from otto.files.mentions import mentions
+from otto.files.mentions import find_mentions
 from otto.providers.schema_cleanup import legal_spec
 from otto.tools.shell.classify import judge
 from otto.turn.attachments import MOST_MENTIONS
@@ -75,8 +75,8 @@ def criteria_form(text):
 
 
 def mentioned(text):
-    for mention in islice(mentions(text), MOST_MENTIONS):
-        assert all(name and mention.start < end <= len(text) for name, end in mention.readings)
+    for mention in islice(find_mentions(text), MOST_MENTIONS):
+        assert all(name and mention.start < end <= len(text) for name, end in mention.candidates)
 
 
 def shell(text):

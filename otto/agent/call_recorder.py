@@ -66,12 +66,12 @@ class CallRecorder:
         else:
             command = tool.shell_command(action.arguments)
             async with self._into(
-                watch, tracker.watching(paths, self.named_writes(command) if command else None)
+                watch, tracker.comparing(paths, self.named_writes(command) if command else None)
             ):
                 yield
 
     def scanning(self, watch: CallChanges) -> AbstractAsyncContextManager[None]:
-        return self._into(watch, self.session.tracker.watching())
+        return self._into(watch, self.session.tracker.comparing())
 
     @asynccontextmanager
     async def _into(
@@ -85,7 +85,7 @@ class CallRecorder:
                     self.consent.journal.notice_once(gap)
                 yield
         finally:
-            watch.add(found)
+            watch.extend(found)
 
 
 def for_the_model(watch: CallChanges) -> str:

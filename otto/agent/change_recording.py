@@ -56,7 +56,7 @@ class Recording:
 
     def neighbour_warnings(self) -> list[str]:
         """A sentence for each other Otto in these folders that the person hasn't been told of."""
-        others = (session[:8] for session in self.tracker.neighbours())
+        others = (session[:8] for session in self.tracker.other_sessions())
         return self.unsaid([_NEIGHBOUR.format(session) for session in others])
 
     async def review(self, watch: CallChanges, consent: Consent) -> None:
@@ -80,12 +80,13 @@ class Recording:
         await self._log(journal, consent, patient)
 
     def log_what_a_kill_left(self, journal: Journal) -> None:
-        watch = self.tracker.left_by_a_kill()
+        watch = self.tracker.changes_left_by_a_kill()
         if watch.files:
             from otto.agent.run_later_approval import runs_later
 
             watch.runs_later = [
-                runs_later(each, "stays") for each in self.tracker.run_later(watch, self._environ)
+                runs_later(each, "stays")
+                for each in self.tracker.find_run_later_changes(watch, self._environ)
             ]
         _log_notice(journal, watch, "Before Otto stopped, a command changed")
 
@@ -108,14 +109,14 @@ class Recording:
         await self.tracker.close()
 
     async def _watch_jobs(self, journal: Journal, consent: Consent) -> None:
-        from otto.files.run_later import RunLater
+        from otto.files.run_later import RunLaterClassifier
 
         cleared: set[str] = set()
 
         def finds_one() -> bool:
-            new = set(self.tracker.observers.touched()) - cleared
-            kinds = RunLater((self.tracker.root, *self.tracker.extra), self._environ)
-            found = {path for path in new if kinds.kind(Path(path))}
+            new = set(self.tracker.observers.touched_paths()) - cleared
+            kinds = RunLaterClassifier((self.tracker.root, *self.tracker.extra), self._environ)
+            found = {path for path in new if kinds.kind_of(Path(path))}
             cleared.update(new - found)
             return bool(found)
 
@@ -139,7 +140,7 @@ class Recording:
     async def _log(self, journal: Journal, consent: Consent, patient: bool) -> None:
         watch = CallChanges()
         try:
-            await self.tracker.between_calls(watch, patient=patient)
+            await self.tracker.add_background_changes(watch, wait=patient)
             await self.review(watch, consent)
         finally:
             # What isn't logged stays in its pending file, for the next Otto that opens the session.
@@ -168,4 +169,4 @@ def _log_notice(journal: Journal, watch: CallChanges, lead: str) -> None:
         sentences = [f"{lead} {listing(names, 3)}."] if names else []
         sentences += [*map(run_later_note, watch.runs_later), *watch.gaps]
         journal.record("notice", {"text": " ".join(sentences) or f"{lead} some folders.", **fields})
-    watch.logged()
+    watch.mark_logged()

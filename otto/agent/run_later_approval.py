@@ -14,9 +14,9 @@ from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.core.tools import Effect, PermissionNeeds, Preview
 from otto.snapshots.call_changes import CallChanges
-from otto.snapshots.change_format import net, real_name
-from otto.snapshots.report import diff
-from otto.snapshots.restore.apply import restore
+from otto.snapshots.change_format import net_changes, unescape_name
+from otto.snapshots.report import diff_text
+from otto.snapshots.restore.apply import restore_files
 from otto.snapshots.run_later_changes import RunLaterChange
 from otto.snapshots.tracker import ChangeTracker
 
@@ -33,7 +33,7 @@ class SetAside:
 
     async def offer(self, watch: CallChanges, consent: Consent) -> None:
         changes = [each.change for each in self.found]
-        text = await asyncio.to_thread(diff, self.tracker.blob_store, changes, _PREVIEW_CHARS)
+        text = await asyncio.to_thread(diff_text, self.tracker.blob_store, changes, _PREVIEW_CHARS)
         if not await consent.given(_as_action(self.found), Preview(consent.hide(text), "diff")):
             return
         applied = _restore(self.tracker, self.taken_back)
@@ -49,7 +49,7 @@ async def set_aside(
     tracker: ChangeTracker, watch: CallChanges, environ: Mapping[str, str], outputs: Path, consent: Consent
 ) -> SetAside | None:
     """A change stays if it needs no question, or if it may not be the command's."""
-    found = await asyncio.to_thread(tracker.run_later, watch, environ)
+    found = await asyncio.to_thread(tracker.find_run_later_changes, watch, environ)
     held = [each for each in found if not each.change.get("unsure") and consent.verdict(_as_action([each]))]
     taken_back = await asyncio.to_thread(_restore, tracker, [each.change for each in held]) if held else []
     _merge(watch, taken_back)
@@ -89,7 +89,7 @@ def _as_action(found: Sequence[RunLaterChange]) -> CheckedCall:
 
 
 def _restore(tracker: ChangeTracker, changes: Sequence[Json]) -> list[Json]:
-    done = restore(
+    done = restore_files(
         tracker.blob_store, tracker.root, changes, "before", extra=tracker.extra, hidden=tracker.hidden
     )
     tracker.note_restored(done.files)
@@ -99,7 +99,9 @@ def _restore(tracker: ChangeTracker, changes: Sequence[Json]) -> list[Json]:
 def _merge(watch: CallChanges, later: Sequence[Json]) -> None:
     paths = {item["path"] for item in later}
     same_paths = [item for item in watch.files if item["path"] in paths]
-    watch.files = [item for item in watch.files if item["path"] not in paths] + net([*same_paths, *later])
+    watch.files = [item for item in watch.files if item["path"] not in paths] + net_changes(
+        [*same_paths, *later]
+    )
 
 
 def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: Consent) -> str:
@@ -108,7 +110,9 @@ def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: Cons
     if content is None:
         return ""
     # One flat name, which no program takes for the file that it runs.
-    file = folder / (real_name(change["path"]).strip("/").replace("/", "_").replace(":", "")[-200:] + ".txt")
+    file = folder / (
+        unescape_name(change["path"]).strip("/").replace("/", "_").replace(":", "")[-200:] + ".txt"
+    )
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         text = consent.hide(content.decode(errors="surrogateescape"))

@@ -150,7 +150,7 @@ class ToolRunner:
                 note=note,
                 changes=log_fields(watch),
             )
-            watch.logged()
+            watch.mark_logged()
 
         try:
             async with self.recorder.recording(watch) if self.recorder else nullcontext():

@@ -140,7 +140,7 @@ class TurnContext:
         if self.tool_environment.tracker and relies_on_snapshots(
             self.permissions, self.router.config.settings
         ):
-            self.tool_environment.tracker.warm()
+            self.tool_environment.tracker.start_first_snapshot()
 
     def consent(self, *, asking: bool) -> Consent:
         approver = self.person.approve if self.person and asking else None

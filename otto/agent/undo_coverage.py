@@ -11,7 +11,7 @@ from otto.core.text import byte_size, listing, one_line
 from otto.core.tools import Access, Effect, Tool
 from otto.gates.permissions import PermissionGate
 from otto.snapshots import limits
-from otto.snapshots.obstacles import too_large_to_scan
+from otto.snapshots.obstacles import why_not_scannable
 
 _SCOPE = "change files that undo can't bring back"
 
@@ -32,7 +32,7 @@ def opening_warnings(
     warnings: list[str] = []
     asks = permissions != "full"
     for folder in (tracker.root, *tracker.extra) if unobserved else ():
-        if reason := too_large_to_scan(folder, count=count):
+        if reason := why_not_scannable(folder, count=count):
             then = "Commands will ask first" if asks else "Undo covers only the files that a command names"
             warnings.append(f"Otto can't take a snapshot of {one_line(str(folder))}, as {reason}. {then}.")
     if tracker.blob_store.is_disk_low():
@@ -64,4 +64,4 @@ async def _obstacle(tool_environment: ToolEnvironment, tool: Tool, action: Check
     if tool_environment.environment.mounted:
         folders = listing([one_line(folder) for folder in tool_environment.environment.mounted])
         return f"the container works in {folders} on your machine, and undo doesn't cover a container"
-    return await tool_environment.tracker.obstacle(paths) if tool_environment.tracker else None
+    return await tool_environment.tracker.undo_obstacle(paths) if tool_environment.tracker else None

@@ -123,7 +123,7 @@ async def _open(runtime: Runtime, options: Options) -> Session:
 def _require_known(root: Path, runtime: Runtime) -> None:
     """An imported session may name any folder as its workspace."""
     with closing(BlobStore(runtime.home.snapshots)) as blob_store:
-        if not blob_store.has_watched(root, root):
+        if not blob_store.has_tracked(root, root):
             raise ConfigError(
                 f"This session names {one_line(str(root), 300)} as its workspace, and this Otto has "
                 "recorded no changes there. If that is the right folder, name it with --workspace."

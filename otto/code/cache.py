@@ -13,9 +13,9 @@ from typing import TypeVar
 
 from otto.storage.sqlite import enable_wal, is_busy, open_database, remove_wal_files
 
-FILE_BYTES = 512 * 1024**2
-FOLDER_BYTES = 1024**3
-KEPT_DAYS = 30
+MAX_FILE_BYTES = 512 * 1024**2
+MAX_FOLDER_BYTES = 1024**3
+MAX_AGE_DAYS = 30
 
 _BUSY_SECONDS = 5.0
 _ATTEMPTS_ON_DISK = 2
@@ -23,7 +23,7 @@ _ATTEMPTS_ON_DISK = 2
 T = TypeVar("T")
 
 
-def digest(data: bytes) -> str:
+def short_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -36,7 +36,7 @@ class CacheDatabase:
 
     def __init__(self, folder: Path, name: str, key: str, schema: str) -> None:
         self.resets = 0
-        self._file = folder / "code" / f"{name}-{digest(key.encode(errors='surrogatepass'))}.db"
+        self._file = folder / "code" / f"{name}-{short_digest(key.encode(errors='surrogatepass'))}.db"
         self._schema = schema
         self._db: sqlite3.Connection | None = None
         self._thread = ThreadPoolExecutor(1, "otto-code")
@@ -99,9 +99,9 @@ def _prune_folder(current: Path) -> None:
     total = 0
     for file in sorted(statuses, key=lambda file: (file == current, statuses[file].st_mtime), reverse=True):
         size = statuses[file].st_size
-        is_expired = time.time() - statuses[file].st_mtime > KEPT_DAYS * 86400
-        is_surplus = file != current and (is_expired or total + size > FOLDER_BYTES)
-        if size > FILE_BYTES or is_surplus:
+        is_expired = time.time() - statuses[file].st_mtime > MAX_AGE_DAYS * 86400
+        is_surplus = file != current and (is_expired or total + size > MAX_FOLDER_BYTES)
+        if size > MAX_FILE_BYTES or is_surplus:
             _remove(file)
         else:
             total += size

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from otto.code import host_files
 from otto.code.file_types import MAX_BYTES
-from otto.code.host_files import Listing, batches
+from otto.code.host_files import FileListing, batches
 from otto.code.skipped_paths import is_bulk, is_litter
 from otto.execution.container.paths import ContainerWorkspace
 from otto.execution.container.search import ContainerFinder
-from otto.files.paths import Workspace, slashed
+from otto.files.paths import Workspace, folder_prefix
 
-LIST_SECONDS = 10.0
+MAX_LIST_SECONDS = 10.0
 
 _SETTLED_SECONDS = 3
 _STAT_BATCH = 500
@@ -27,9 +27,9 @@ class ContainerFiles:
         self._finder = ContainerFinder(workspace, workspace.executor)
         self._wanted = wanted
 
-    async def under(self, folder: Path) -> Listing:
-        names, complete = await replace(self._finder, seconds=LIST_SECONDS).files(folder, "")
-        paths = await asyncio.to_thread(self._sift, slashed(folder), names)
+    async def list_files(self, folder: Path) -> FileListing:
+        names, complete = await replace(self._finder, seconds=MAX_LIST_SECONDS).list_files(folder, "")
+        paths = await asyncio.to_thread(self._sift, folder_prefix(folder), names)
         stamps = dict.fromkeys(paths[: host_files.MAX_FILES], "")
         if {"stat", "date"} <= self._executor.container.programs:
             ask = self._executor.link.ask
@@ -41,7 +41,7 @@ class ContainerFiles:
                     lines = (await ask("stat", "-c", "%Z %Y %s %i", *batch)).decode().splitlines()
                     pairs = list(zip(batch, lines, strict=True))
                     stamps.update(pair for pair in pairs if int(pair[1].split()[0]) < settled)
-        return Listing(stamps, complete and len(stamps) == len(paths))
+        return FileListing(stamps, complete and len(stamps) == len(paths))
 
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         if not paths:

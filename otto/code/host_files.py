@@ -13,36 +13,36 @@ from typing import Protocol
 
 from otto.code.file_types import MAX_BYTES
 from otto.code.skipped_paths import is_bulk, is_litter
-from otto.files.gitignore import IgnoreRules, inherited
+from otto.files.gitignore import IgnoreRules, inherited_rules
 from otto.files.ignore_scope import ANY_NAME
-from otto.files.paths import Workspace, slashed
+from otto.files.paths import Workspace, folder_prefix
 from otto.snapshots.blob_writer import read_file
 from otto.snapshots.scan.listing import is_junction
 from otto.snapshots.scan.tree import is_fresh, stamp_of
 
 MAX_FILES = 50_000
-WALK_SECONDS = 4.0
+MAX_WALK_SECONDS = 4.0
 
 _BATCH = 64
 
 
 @dataclass(frozen=True)
-class Listing:
+class FileListing:
     """Stamps by absolute path, shallow files first. An empty stamp vouches for nothing: read the file."""
 
     stamps: dict[str, str]
     complete: bool
 
 
-class Files(Protocol):
-    async def under(self, folder: Path) -> Listing: ...
+class FileSource(Protocol):
+    async def list_files(self, folder: Path) -> FileListing: ...
 
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         """None for one that is too large or can't be read."""
         ...
 
 
-def files_of(workspace: Workspace, wanted: Callable[[str], bool], tool: str = "read_file") -> Files:
+def file_source(workspace: Workspace, wanted: Callable[[str], bool], tool: str = "read_file") -> FileSource:
     """`wanted` is asked about a file's name, without its folder. `tool` is the one that shows the files."""
     if workspace.on_host:
         return AllowedFiles(HostFiles(workspace, wanted), workspace, tool)
@@ -55,14 +55,16 @@ def files_of(workspace: Workspace, wanted: Callable[[str], bool], tool: str = "r
 class AllowedFiles:
     """Leaves out the files that a deny rule covers. Rules change, so they are applied to every listing."""
 
-    files: Files
+    files: FileSource
     workspace: Workspace
     tool: str
 
-    async def under(self, folder: Path) -> Listing:
-        listing = await self.files.under(folder)
+    async def list_files(self, folder: Path) -> FileListing:
+        listing = await self.files.list_files(folder)
         denied = await self.workspace.denied_among(listing.stamps, self.tool)
-        return Listing({p: stamp for p, stamp in listing.stamps.items() if p not in denied}, listing.complete)
+        return FileListing(
+            {p: stamp for p, stamp in listing.stamps.items() if p not in denied}, listing.complete
+        )
 
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         return await self.files.read(paths)
@@ -79,7 +81,7 @@ class HostFiles:
         # For each folder: the key of its rules, and whether they let each entry through.
         self._verdicts: dict[str, tuple[str, dict[tuple[str, bool], bool]]] = {}
 
-    async def under(self, folder: Path) -> Listing:
+    async def list_files(self, folder: Path) -> FileListing:
         abandoned = threading.Event()
         try:
             return await asyncio.to_thread(self._walk, folder, abandoned)
@@ -89,9 +91,9 @@ class HostFiles:
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         return await asyncio.to_thread(lambda: [read_file(path, MAX_BYTES) for path in paths])
 
-    def _walk(self, top: Path, abandoned: threading.Event) -> Listing:
+    def _walk(self, top: Path, abandoned: threading.Event) -> FileListing:
         stamps: dict[str, str] = {}
-        began, deadline, start = time.time_ns(), time.monotonic() + WALK_SECONDS, slashed(top)
+        began, deadline, start = time.time_ns(), time.monotonic() + MAX_WALK_SECONDS, folder_prefix(top)
         # In a home folder the dot folders are vast, so they wait until the rest is done.
         plain, dotted = deque([(start, self._rules_above(top))]), deque[tuple[str, IgnoreRules]]()
         while queue := plain or dotted:
@@ -109,7 +111,7 @@ class HostFiles:
                 self._verdicts[folder] = (rules.key, verdicts := {})
             for name, entry in entries.items():
                 if len(stamps) >= MAX_FILES or time.monotonic() > deadline or abandoned.is_set():
-                    return Listing(stamps, False)
+                    return FileListing(stamps, False)
                 try:
                     is_folder = entry.is_dir(follow_symlinks=False)
                     if (passes := verdicts.get((name, is_folder))) is None:
@@ -124,26 +126,26 @@ class HostFiles:
                         stamps[folder + name] = "" if is_fresh(stamp, began) else str(stamp)
                 except OSError:
                     continue
-        return Listing(stamps, True)
+        return FileListing(stamps, True)
 
     def _passes(self, folder: str, name: str, is_folder: bool, rules: IgnoreRules) -> bool:
         path = folder + name
         return (is_folder or self._wanted(name)) and not (
             is_litter(name)
             or not name.isprintable()
-            or self._workspace.hides(path)
+            or self._workspace.is_hidden(path)
             or rules.ignores(path, is_folder)
         )
 
     def _rules_above(self, top: Path) -> IgnoreRules:
         """A folder that is asked for by name is listed even if it is ignored."""
         above = [up for up in reversed(top.parents) if up.is_relative_to(self._workspace.root)]
-        rules = inherited(above[0] if above else top)
-        if rules.ignores(slashed(above[0] if above else top) + ANY_NAME, False):
+        rules = inherited_rules(above[0] if above else top)
+        if rules.ignores(folder_prefix(above[0] if above else top) + ANY_NAME, False):
             rules = IgnoreRules()
         for up, below in zip(above, [*above[1:], top], strict=False):
             with suppress(OSError):
-                rules = rules.within(slashed(up), [entry.name for entry in up.iterdir()])
+                rules = rules.within(folder_prefix(up), [entry.name for entry in up.iterdir()])
             if rules.ignores(below.as_posix(), True):
                 rules = IgnoreRules()
         return rules

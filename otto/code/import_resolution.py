@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from otto.code.file_types import ending, language_of
+from otto.code.file_types import extension_of, language_of
 from otto.code.symbols import Import
 
 # A file with such a name stands for its folder.
@@ -88,7 +88,7 @@ class ImportResolver:
             case "c":
                 beside = self._first(iter([f"{folder}/{module}"]))
                 return beside or _nearest(folder, self._ending_in(module))
-        stem = module.removesuffix(ending(module)) if ending(module) in _SCRIPTS else module
+        stem = module.removesuffix(extension_of(module)) if extension_of(module) in _SCRIPTS else module
         options = [module, *(stem + middle + end for middle in ("", "/index") for end in _SCRIPTS)]
         if module.startswith("."):
             return self._first(f"{folder}/{option}" for option in options)

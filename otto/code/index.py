@@ -13,16 +13,16 @@ from functools import partial
 from pathlib import Path
 
 from otto.code import file_types
-from otto.code.cache import CacheDatabase, digest
-from otto.code.host_files import Listing, batches, files_of
+from otto.code.cache import CacheDatabase, short_digest
+from otto.code.host_files import FileListing, batches, file_source
 from otto.code.parsers import Parsers, installed
 from otto.code.python_symbols import may_define
-from otto.code.symbols import GAVE_UP, VERSION, FileSymbols, load
+from otto.code.symbols import GAVE_UP, VERSION, FileSymbols, load_symbols
 from otto.files.masked_text import masked_part
 from otto.files.paths import Workspace
 
-SECONDS = 15.0
-MAX_KNOWN = 100_000
+MAX_QUERY_SECONDS = 15.0
+MAX_KNOWN_FILES = 100_000
 
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS facts (path TEXT PRIMARY KEY, digest TEXT NOT NULL, facts BLOB NOT NULL)"
@@ -39,7 +39,7 @@ class SourceFile:
     stamp: str
     digest: str
     words: bytes | None
-    facts: FileSymbols | None = None
+    symbols: FileSymbols | None = None
     not_defined: tuple[str, ...] = ()
 
     def has(self, word: str) -> bool:
@@ -50,7 +50,7 @@ class SourceFile:
 class QueryScope:
     """One question's files, and what it couldn't look at. Languages are counted in files."""
 
-    listing: Listing
+    listing: FileListing
     deadline: float
     sources: dict[str, SourceFile] = field(default_factory=dict)
     uncovered: Counter[str] = field(default_factory=Counter)
@@ -71,13 +71,13 @@ def words_of(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_WORDS_ONLY).split()
 
 
-class Index:
+class CodeIndex:
     """Hold `lock` for a whole question. `secrets` are masked in the lines that it quotes."""
 
     def __init__(self, workspace: Workspace, cache: Path, key: str) -> None:
         self.lock = asyncio.Lock()
         self.secrets: Collection[str] = ()
-        self._files = files_of(
+        self._files = file_source(
             workspace, lambda name: file_types.is_code(name) or name == "go.mod", "code_map"
         )
         self._cache = CacheDatabase(cache, f"map{VERSION}", key, _SCHEMA)
@@ -86,16 +86,16 @@ class Index:
         self._vocabulary: set[bytes] = set()
         self._joined = (0, b"")
 
-    async def view(self, folder: Path | None, file: Path | None = None) -> QueryScope:
+    async def scan(self, folder: Path | None, file: Path | None = None) -> QueryScope:
         """A folder's files as they are now, and `file` whether or not it is ignored."""
-        listing = await self._files.under(folder) if folder else Listing({}, True)
+        listing = await self._files.list_files(folder) if folder else FileListing({}, True)
         if file:
             listing.stamps[file.as_posix()] = ""
-        view = QueryScope(listing, time.monotonic() + SECONDS)
+        view = QueryScope(listing, time.monotonic() + MAX_QUERY_SECONDS)
         stale = await asyncio.to_thread(self._sort, view)
         for batch in batches(stale):
             # Half of the time is kept for parsing.
-            if time.monotonic() > view.deadline - SECONDS / 2 and batch[0] != stale[0]:
+            if time.monotonic() > view.deadline - MAX_QUERY_SECONDS / 2 and batch[0] != stale[0]:
                 view.unread += len(batch)
             else:
                 await asyncio.to_thread(self._take, view, batch, await self._files.read(batch))
@@ -105,25 +105,27 @@ class Index:
         self, view: QueryScope, sources: Sequence[SourceFile]
     ) -> list[tuple[SourceFile, FileSymbols]]:
         """In the order given, without those that there was no time for."""
-        lacking = {source.path: source for source in sources if source.facts is None}
+        lacking = {source.path: source for source in sources if source.symbols is None}
         for batch in batches(list(lacking), 512):
             await self._cache.run(partial(_recall, [lacking[path] for path in batch]))
         try:
-            for count, batch in enumerate(batches([path for path, s in lacking.items() if s.facts is None])):
+            for count, batch in enumerate(
+                batches([path for path, s in lacking.items() if s.symbols is None])
+            ):
                 if count and time.monotonic() > view.deadline:
                     view.unread += len(batch)
                 else:
                     await self._parse([lacking[path] for path in batch])
         finally:
             await self._parsers.close(keep=1)
-        return [(source, source.facts) for source in sources if source.facts]
+        return [(source, source.symbols) for source in sources if source.symbols]
 
     async def definers(self, sources: Sequence[SourceFile], name: str) -> list[SourceFile]:
         """Without the Python files that a glance rules out, which is far quicker than parsing them."""
         unsure = {
             source.path: source
             for source in sources
-            if not source.facts
+            if not source.symbols
             and name not in source.not_defined
             and file_types.language_of(source.path) == "python"
         }
@@ -157,26 +159,29 @@ class Index:
 
     def _sort(self, view: QueryScope) -> list[str]:
         """Fill the view with what is known, and return the paths that must be read."""
-        if len(self._known) > MAX_KNOWN:
+        if len(self._known) > MAX_KNOWN_FILES:
             self._known, self._vocabulary, self._joined = {}, set(), (0, b"")
-        covered, uncovered = file_types.languages("covered"), file_types.languages("uncovered")
+        covered, uncovered = (
+            file_types.languages_by_extension("covered"),
+            file_types.languages_by_extension("uncovered"),
+        )
         usable = {language: installed(language) for language in set(covered.values())}
         stale = []
         for path, stamp in view.listing.stamps.items():
             if stamp and (known := self._known.get(path)) and known.stamp == stamp:
                 _show(view, known)
-            elif not (language := covered.get(ending := file_types.ending(path))):
+            elif not (language := covered.get(ending := file_types.extension_of(path))):
                 if ending in uncovered:
                     view.uncovered[uncovered[ending]] += 1
             elif not usable[language]:
-                view.uninstalled[file_types.TITLES.get(language, language.title())] += 1
+                view.uninstalled[file_types.LANGUAGE_TITLES.get(language, language.title())] += 1
             else:
                 stale.append(path)
         return stale
 
     def _take(self, view: QueryScope, paths: Sequence[str], contents: Sequence[bytes | None]) -> None:
         for path, data in zip(paths, contents, strict=True):
-            mark, source = "" if data is None else digest(data), self._known.get(path)
+            mark, source = "" if data is None else short_digest(data), self._known.get(path)
             if not source or source.digest != mark:
                 text = file_types.text_of(path, data)
                 self._vocabulary |= (own := set(words_of(text or "")))
@@ -194,8 +199,8 @@ class Index:
         def keep(db: sqlite3.Connection) -> None:
             rows = []
             for source, data, answer in zip(sources, contents, answers, strict=True):
-                source.facts = load(answer) if answer else GAVE_UP
-                if digest(data or b"") != source.digest:
+                source.symbols = load_symbols(answer) if answer else GAVE_UP
+                if short_digest(data or b"") != source.digest:
                     # It changed between the two readings.
                     source.stamp = source.digest = "?"
                 elif answer:
@@ -223,4 +228,4 @@ def _recall(sources: Sequence[SourceFile], db: sqlite3.Connection) -> None:
         )
         for (blob,) in rows.fetchall():
             with suppress(zlib.error, TypeError):
-                source.facts = load(zlib.decompress(blob))
+                source.symbols = load_symbols(zlib.decompress(blob))

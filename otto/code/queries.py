@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from otto.code.file_types import is_aside, language_of
+from otto.code.file_types import is_secondary, language_of
 from otto.code.import_resolution import ImportResolver
-from otto.code.index import Index, QueryScope, SourceFile, words_of
+from otto.code.index import CodeIndex, QueryScope, SourceFile, words_of
 from otto.code.ranking import MAX_ROWS, Hit, Parsed, best_uses, spelled_like
 from otto.code.symbols import Definition, FileSymbols, Import
 from otto.core.text import listing, one_line, plural
@@ -30,7 +30,7 @@ class QueryResult:
     total: int = 0
 
 
-def parts_of(name: str) -> list[str]:
+def name_parts(name: str) -> list[str]:
     """`A.b`, `A::b`, `A#b` and `A->b()` are the same name."""
     return [word.decode() for word in words_of(re.sub(r"(?<=\w)[(<].*", "", name))]
 
@@ -39,13 +39,13 @@ def parts_of(name: str) -> list[str]:
 class CodeQueries:
     """`show` turns a path into the name that the model is given. `flawed` collects syntax errors."""
 
-    index: Index
-    view: QueryScope
-    show: Callable[[str], str]
-    flawed: dict[str, int] = field(default_factory=dict)
+    index: CodeIndex
+    scope: QueryScope
+    display_name: Callable[[str], str]
+    syntax_errors: dict[str, int] = field(default_factory=dict)
 
     async def define(self, name: str) -> QueryResult:
-        parts = parts_of(name)
+        parts = name_parts(name)
         holders = await self._holding(parts[-1])
         parsed = await self._parsed(await self.index.definers(holders, parts[-1]))
         hits = await asyncio.to_thread(self._definitions, parsed, parts)
@@ -66,7 +66,7 @@ class CodeQueries:
         return QueryResult(rows, "not found")
 
     async def uses(self, name: str) -> QueryResult:
-        parts = parts_of(name)
+        parts = name_parts(name)
         parsed = await self._parsed(await self._holding(parts[-1]))
         hits, total, files = await asyncio.to_thread(best_uses, parsed, parts)
         if hits:
@@ -84,9 +84,9 @@ class CodeQueries:
         """Of a file, both ways, or who imports a module. Only importers under `within` count."""
         modules, rows = await self._modules(), []
         targets = [file] if file else modules.named(module)
-        if len(targets) == 1 and (source := self.view.sources.get(targets[0])):
+        if len(targets) == 1 and (source := self.scope.sources.get(targets[0])):
             own = _merged(found for _, facts in await self._parsed([source]) for found in facts.imports)
-            rows.append(f"{self.show(source.path)} imports{':' if own else ' nothing.'}")
+            rows.append(f"{self.display_name(source.path)} imports{':' if own else ' nothing.'}")
             rows += [self._import_row(modules, source.path, found) for found in own[:MAX_ROWS]]
             rows += [f"[and {len(own) - MAX_ROWS:,} more]"] * (len(own) > MAX_ROWS)
         clues = {clue for target in targets for clue in modules.clues(target)} | ({module} - {""})
@@ -98,8 +98,8 @@ class CodeQueries:
         )
 
         def candidates() -> list[SourceFile]:
-            found = {source.path: source for clue in clues for source in self.view.holding(clue)}
-            found |= {path: source for path, source in self.view.sources.items() if path.startswith(nearby)}
+            found = {source.path: source for clue in clues for source in self.scope.holding(clue)}
+            found |= {path: source for path, source in self.scope.sources.items() if path.startswith(nearby)}
             return self._ordered(source for path, source in found.items() if path.startswith(within))
 
         def importers(parsed: Parsed) -> list[Hit]:
@@ -117,23 +117,23 @@ class CodeQueries:
             return list(dict.fromkeys(hits))
 
         hits = await asyncio.to_thread(importers, await self._parsed(await asyncio.to_thread(candidates)))
-        title = self.show(file) if file else module
+        title = self.display_name(file) if file else module
         rows.append(f"{title} is imported by:" if hits else f"Nothing imports {title}.")
         summary = plural(len({hit.path for hit in hits}), "importer")
         return QueryResult(rows + await self._quoted(hits[:MAX_ROWS]), summary, len(rows) + len(hits))
 
     async def outline(self, file: str) -> QueryResult:
         if file:
-            parsed = await self._parsed([self.view.sources[file]])
+            parsed = await self._parsed([self.scope.sources[file]])
             found = [d for _, facts in parsed for d in facts.definitions if d.kind != "attribute"]
             # The deepest levels go first, so that the end of a long file still shows.
             kept = sorted(found, key=lambda d: (d.kind in ("field", "variable"), d.name.count(".")))
             hits = [
                 Hit(file, d.line, _label(d)) for d in sorted(kept[:MAX_OUTLINE_ROWS], key=lambda d: d.line)
             ]
-            rows = await self._quoted(hits) or [f"{self.show(file)} defines nothing."]
+            rows = await self._quoted(hits) or [f"{self.display_name(file)} defines nothing."]
             return QueryResult(rows, plural(len(found), "definition"), len(found))
-        sources = await asyncio.to_thread(self._ordered, self.view.sources.values())
+        sources = await asyncio.to_thread(self._ordered, self.scope.sources.values())
         rows = [self._file_row(*pair) for pair in await self._parsed(sources[:MAX_OUTLINED_FILES])]
         return QueryResult(
             rows or ["No code in a covered language."], plural(len(sources), "file"), len(sources)
@@ -141,7 +141,7 @@ class CodeQueries:
 
     async def members(self, name: str) -> QueryResult:
         """What is defined inside a class or the like, or else where the name itself is."""
-        parts = parts_of(name)
+        parts = name_parts(name)
         hits = [
             Hit(source.path, found.line, _label(found))
             for source, facts in await self._parsed(await self._holding(parts[-1]))
@@ -160,17 +160,17 @@ class CodeQueries:
         word = word.lower()
 
         def rank(source: SourceFile) -> tuple[bool, bool, int, str]:
-            aside, name, depth = _standing(self.show(source.path))
+            aside, name, depth = _standing(self.display_name(source.path))
             return aside, word not in name, depth, source.path
 
         return sorted(sources, key=rank)
 
     async def _holding(self, word: str) -> list[SourceFile]:
-        return await asyncio.to_thread(lambda: self._ordered(self.view.holding(word), word))
+        return await asyncio.to_thread(lambda: self._ordered(self.scope.holding(word), word))
 
     async def _parsed(self, sources: Sequence[SourceFile]) -> Parsed:
-        parsed = await self.index.parsed(self.view, sources)
-        self.flawed |= {source.path: facts.flaw for source, facts in parsed if facts.flaw}
+        parsed = await self.index.parsed(self.scope, sources)
+        self.syntax_errors |= {source.path: facts.error_line for source, facts in parsed if facts.error_line}
         return parsed
 
     def _definitions(self, parsed: Parsed, parts: Sequence[str]) -> list[Hit]:
@@ -178,7 +178,7 @@ class CodeQueries:
         for source, facts in parsed:
             for found in facts.named(last):
                 if self._is_named(source, found.name.split("."), parts):
-                    aside = _standing(self.show(source.path))[0]
+                    aside = _standing(self.display_name(source.path))[0]
                     ranked.append(
                         ((aside, _MINOR.get(found.kind, 0), found.name.count(".")), source.path, found)
                     )
@@ -196,7 +196,7 @@ class CodeQueries:
         defined = []
         for word in await asyncio.to_thread(lambda: spelled_like(name, self.index.vocabulary())):
             sources = await self.index.definers(await self._holding(word), word)
-            parsed = await self.index.parsed(self.view, sources[:20])
+            parsed = await self.index.parsed(self.scope, sources[:20])
             if any(found.name.split(".")[-1] == word for _, facts in parsed for found in facts.named(word)):
                 defined.append(word)
             if len(defined) == 3:
@@ -204,7 +204,7 @@ class CodeQueries:
         return " or ".join(defined)
 
     async def _modules(self) -> ImportResolver:
-        paths = self.view.listing.stamps
+        paths = self.scope.listing.stamps
         go = {
             found[1]: path.rpartition("/")[0]
             for path, lines in (await self.index.lines(p for p in paths if p.endswith("/go.mod"))).items()
@@ -214,9 +214,9 @@ class CodeQueries:
 
     def _import_row(self, modules: ImportResolver, path: str, found: Import) -> str:
         names = f" ({listing(found.names, 8)})" if found.names else ""
-        files = [self.show(file) for file in modules.resolve(path, found) if file != path]
+        files = [self.display_name(file) for file in modules.resolve(path, found) if file != path]
         return (
-            f"{self.show(path)}:{found.line}: {one_line(found.module)}{names}"
+            f"{self.display_name(path)}:{found.line}: {one_line(found.module)}{names}"
             + f" -> {listing(files, 3)}" * bool(files)
         )
 
@@ -225,12 +225,12 @@ class CodeQueries:
         best = heapq.nsmallest(12, top, key=lambda d: (d.kind == "variable", d.name.startswith("_")))
         names = ", ".join(f"{one_line(d.name, 60)}:{d.line}" for d in sorted(best, key=lambda d: d.line))
         more = f" and {len(top) - len(best):,} more" * (len(top) > len(best))
-        return f"{self.show(source.path)}: {names}{more}" if top else self.show(source.path)
+        return f"{self.display_name(source.path)}: {names}{more}" if top else self.display_name(source.path)
 
     async def _quoted(self, hits: Sequence[Hit]) -> list[str]:
         lines = await self.index.lines(hit.path for hit in hits)
         return [
-            f"{self.show(path)}:{line}: {one_line(''.join(lines[path][line - 1 : line]), _LINE_CHARS)}"
+            f"{self.display_name(path)}:{line}: {one_line(''.join(lines[path][line - 1 : line]), _LINE_CHARS)}"
             + f"  [{one_line(label)}]" * bool(label)
             for path, line, label in hits
         ]
@@ -238,7 +238,7 @@ class CodeQueries:
 
 @lru_cache(maxsize=50_000)
 def _standing(name: str) -> tuple[bool, str, int]:
-    return is_aside(name), name.rpartition("/")[2].lower().replace("_", ""), name.count("/")
+    return is_secondary(name), name.rpartition("/")[2].lower().replace("_", ""), name.count("/")
 
 
 def _merged(imports: Iterable[Import]) -> list[Import]:

@@ -34,7 +34,7 @@ class FileSymbols(NamedTuple):
     defined: str
     imports: list[Import]
     uses: str
-    flaw: int
+    error_line: int
 
     @property
     def definitions(self) -> list[Definition]:
@@ -98,10 +98,10 @@ def gather(
     )
 
 
-def dump(facts: FileSymbols) -> bytes:
+def dump_symbols(facts: FileSymbols) -> bytes:
     return json.dumps(facts, separators=(",", ":")).encode()
 
 
-def load(data: bytes) -> FileSymbols:
+def load_symbols(data: bytes) -> FileSymbols:
     definitions, imports, uses, flaw = json.loads(data)
     return FileSymbols(definitions, [*map(Import._make, imports)], uses, flaw)

@@ -5,10 +5,10 @@ import json
 import sys
 
 from otto.code.python_symbols import python_facts
-from otto.code.symbols import GAVE_UP, FileSymbols, dump
+from otto.code.symbols import GAVE_UP, FileSymbols, dump_symbols
 
 
-def facts_of(language: str, text: str) -> FileSymbols:
+def parse_symbols(language: str, text: str) -> FileSymbols:
     if language == "python":
         return python_facts(text)
     from otto.code.tree_sitter_symbols import grammar_facts
@@ -21,8 +21,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     for request in sys.stdin.buffer:
         try:
-            facts = facts_of(*json.loads(request))
+            facts = parse_symbols(*json.loads(request))
         except RecursionError:
             facts = GAVE_UP
-        sys.stdout.buffer.write(dump(facts) + b"\n")
+        sys.stdout.buffer.write(dump_symbols(facts) + b"\n")
         sys.stdout.buffer.flush()

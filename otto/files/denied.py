@@ -11,7 +11,7 @@ from pathlib import Path
 from otto.core.permission_rules import PermissionRules
 from otto.core.tools import PermissionNeeds
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 
 # Links that only a wildcard or a folder's rule covers are sought among so many entries.
 MAX_ENTRIES = 20_000
@@ -19,7 +19,7 @@ MAX_ENTRIES = 20_000
 _ANY_NAME = "\x01"
 
 
-def file_rules(rules: PermissionRules) -> PermissionRules:
+def file_deny_rules(rules: PermissionRules) -> PermissionRules:
     """The deny rules that are about certain files. One for every file only takes a tool away."""
     kept = []
     for rule in rules.deny:
@@ -49,18 +49,18 @@ class DeniedFiles:
         self._climbing = PermissionRules(
             deny=tuple(rule for rule, pattern in paths if pattern.startswith("../"))
         )
-        self._prefix = slashed(root)
+        self._prefix = folder_prefix(root)
         self._real = cache(os.path.realpath)
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
-    def rule(self, path: Path | str) -> str | None:
+    def denying_rule(self, path: Path | str) -> str | None:
         """The rule against showing a file. `path` is absolute, and need not exist."""
         if not self.patterns:
             return None
         name = os.fspath(path)
-        rule = self.rule_by_name(name)
+        rule = self.rule_for_name(name)
         if rule or not self._on_host:
             return rule
         folder, last = os.path.split(name)
@@ -68,12 +68,12 @@ class DeniedFiles:
         if os.path.islink(real):  # noqa: PTH114
             real = os.path.realpath(real)
         for other in self._other_names(name, real):
-            if rule := self.rule_by_name(other):
+            if rule := self.rule_for_name(other):
                 return rule
         inode = shared_inode(real)
         return self._hard_links.get(inode) if inode else None
 
-    def rule_by_name(self, path: str) -> str | None:
+    def rule_for_name(self, path: str) -> str | None:
         """The rule that covers an absolute path, by that name or by its name from the workspace."""
         whole = path.replace(os.sep, "/")
         rule = self._first_rule(self._rules, whole.removeprefix(self._prefix), whole)
@@ -82,24 +82,26 @@ class DeniedFiles:
         return self._first_rule(self._climbing, os.path.relpath(path, self._root).replace(os.sep, "/"))
 
     def covers_all_in(self, folder: str) -> bool:
-        return bool(self.rule_by_name(os.path.join(folder, _ANY_NAME)))  # noqa: PTH118
+        return bool(self.rule_for_name(os.path.join(folder, _ANY_NAME)))  # noqa: PTH118
 
     def symlinks_among(self, names: Iterable[str]) -> list[tuple[str, str]]:
         """Each name that may give a denied name to a file elsewhere, after the place where it leads."""
         pairs = [(target, name) for name in names if (target := os.path.realpath(name)) != name]
-        pairs = [pair for pair in pairs if Path(pair[1]) in self.starts or not _leads_to_the_project(*pair)]
-        return [(target, name) for target, name in pairs if self.rule_by_name(name) or os.path.isdir(target)]  # noqa: PTH112
+        pairs = [
+            pair for pair in pairs if Path(pair[1]) in self.fixed_prefixes or not _leads_to_the_project(*pair)
+        ]
+        return [(target, name) for target, name in pairs if self.rule_for_name(name) or os.path.isdir(target)]  # noqa: PTH112
 
     def hard_links_among(self, names: Iterable[str]) -> dict[tuple[int, int], str]:
         """The rule for each of the denied files that has several links, by its device and inode."""
         return {
             inode: rule
             for name in names
-            if (inode := shared_inode(name)) and (rule := self.rule_by_name(name))
+            if (inode := shared_inode(name)) and (rule := self.rule_for_name(name))
         }
 
     @cached_property
-    def starts(self) -> list[Path]:
+    def fixed_prefixes(self) -> list[Path]:
         """For each rule, the path that it names, or the folder before its first wildcard."""
         fixed = (
             text if "*" not in text else text.partition("*")[0].rpartition("/")[0] for text in self.patterns
@@ -119,12 +121,16 @@ class DeniedFiles:
 
     @cached_property
     def _symlinks(self) -> list[tuple[str, str]]:
-        entries = islice(entries_under(self.starts), MAX_ENTRIES)
-        return self.symlinks_among([*map(str, self.starts), *(e.path for e in entries if e.is_symlink())])
+        entries = islice(entries_under(self.fixed_prefixes), MAX_ENTRIES)
+        return self.symlinks_among(
+            [*map(str, self.fixed_prefixes), *(e.path for e in entries if e.is_symlink())]
+        )
 
     @cached_property
     def _hard_links(self) -> dict[tuple[int, int], str]:
-        return self.hard_links_among([*map(str, self.starts), *(e.path for e in entries_under(self.starts))])
+        return self.hard_links_among(
+            [*map(str, self.fixed_prefixes), *(e.path for e in entries_under(self.fixed_prefixes))]
+        )
 
 
 def _leads_to_the_project(target: str, link: str) -> bool:

@@ -9,7 +9,7 @@ from itertools import chain, groupby
 from otto.core.text import plural, well_formed
 
 # Lines a[i1:i2] became b[j1:j2].
-Change = tuple[int, int, int, int]
+LineChange = tuple[int, int, int, int]
 
 _CONTEXT = 3
 _MAX_LINES = 2000
@@ -37,10 +37,10 @@ def split_lines(text: str) -> list[str]:
     return [line + "\n" for line in lines] + ([last] if last else [])
 
 
-def changes(a: Sequence[str], b: Sequence[str]) -> list[Change]:
+def line_changes(a: Sequence[str], b: Sequence[str]) -> list[LineChange]:
     from difflib import SequenceMatcher
 
-    found: list[Change] = []
+    found: list[LineChange] = []
     budget = _TOTAL_CELLS
     for gap in _gaps(a, b):
         i1, i2, j1, j2 = gap = _trim(a, b, gap)
@@ -61,7 +61,7 @@ def changes(a: Sequence[str], b: Sequence[str]) -> list[Change]:
     return found
 
 
-def _trim(a: Sequence[str], b: Sequence[str], gap: Change) -> Change:
+def _trim(a: Sequence[str], b: Sequence[str], gap: LineChange) -> LineChange:
     i1, i2, j1, j2 = gap
     while i1 < i2 and j1 < j2 and a[i1] == b[j1]:
         i1, j1 = i1 + 1, j1 + 1
@@ -70,7 +70,7 @@ def _trim(a: Sequence[str], b: Sequence[str], gap: Change) -> Change:
     return i1, i2, j1, j2
 
 
-def _gaps(a: Sequence[str], b: Sequence[str]) -> Iterator[Change]:
+def _gaps(a: Sequence[str], b: Sequence[str]) -> Iterator[LineChange]:
     """Split a large comparison at lines that occur once on each side, in the same order."""
     i1, i2, j1, j2 = _trim(a, b, (0, len(a), 0, len(b)))
     if (i2 - i1) * (j2 - j1) > _GAP_CELLS:
@@ -97,18 +97,18 @@ def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return rising[::-1]
 
 
-def unified(name: str, before: bytes | None, after: bytes, secrets: Collection[str] = ()) -> Diff:
+def unified_diff(name: str, before: bytes | None, after: bytes, secrets: Collection[str] = ()) -> Diff:
     """A masked diff of bounded size. The counts cover the whole change. `before` is None for a new file."""
     from otto.files.encoding import UTF8, encoding_of
     from otto.files.masked_text import masked_lines
 
     sides = (before or b"", after)
     encodings = [encoding_of(data) or UTF8 for data in sides]
-    if encodings[0].name in encodings[1].rivals or encodings[1].name in encodings[0].rivals:
+    if encodings[0].name in encodings[1].alternatives or encodings[1].name in encodings[0].alternatives:
         # Two guesses that differ would show lines as changed that are not.
         encodings[1] = encodings[0]
     a, b = (split_lines(encoding.decode(data)) for encoding, data in zip(encodings, sides, strict=True))
-    if found := changes(a, b):
+    if found := line_changes(a, b):
         a = masked_lines(a, secrets, max(0, found[0][0] - _CONTEXT), found[-1][1] + _CONTEXT)
         b = masked_lines(b, secrets, found[0][2], found[-1][3])
     added = sum(j2 - j1 for _, _, j1, j2 in found)
@@ -128,8 +128,8 @@ def unified(name: str, before: bytes | None, after: bytes, secrets: Collection[s
     return Diff(well_formed("".join(rows)), added, removed)
 
 
-def _groups(found: list[Change]) -> Iterator[list[Change]]:
-    group: list[Change] = []
+def _groups(found: list[LineChange]) -> Iterator[list[LineChange]]:
+    group: list[LineChange] = []
     for change in found:
         if group and change[0] - group[-1][1] > 2 * _CONTEXT:
             yield group
@@ -139,7 +139,7 @@ def _groups(found: list[Change]) -> Iterator[list[Change]]:
         yield group
 
 
-def _hunk(a: list[str], b: list[str], group: list[Change]) -> Iterator[tuple[str, str]]:
+def _hunk(a: list[str], b: list[str], group: list[LineChange]) -> Iterator[tuple[str, str]]:
     first, last = group[0], group[-1]
     lead, trail = min(_CONTEXT, first[0]), min(_CONTEXT, len(a) - last[1])
     at, end = first[0] - lead, last[1] + trail

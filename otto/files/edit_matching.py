@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 
 from otto.core.errors import ToolError
-from otto.files.diffs import changes
+from otto.files.diffs import line_changes
 from otto.files.indentation import Reindenter, Style, style_of
 from otto.files.masked_text import masked_part
 
@@ -151,7 +151,7 @@ def _merge(block: Sequence[str], quoted: list[str], wanted: list[str], style: St
     reindenter = Reindenter(pairs, wanted, style)
     merged: list[str] = []
     at = 0
-    for i1, i2, j1, j2 in changes(quoted, wanted):
+    for i1, i2, j1, j2 in line_changes(quoted, wanted):
         merged += block[at:i1]
         for row, line in enumerate(wanted[j1:j2], i1):
             nearby = min(row, i2 - 1)

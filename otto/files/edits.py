@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from otto.core.errors import ToolError
 from otto.core.text import well_formed
-from otto.files.diffs import changes, split_lines
+from otto.files.diffs import line_changes, split_lines
 from otto.files.edit_match_checks import cuts_a_word, refuse_cutting_numbers, refuse_repeats
 from otto.files.edit_matching import EditMatch, locate
 from otto.files.encoding import UTF8, encoding_of
@@ -24,7 +24,7 @@ _BOM = "\ufeff"
 
 
 @dataclass(frozen=True)
-class Edited:
+class EditResult:
     """The result of an edit. `how` says why the match needs a look, and is empty if it doesn't.
 
     `replaced` is the real text of an `old` that had masks in it, and is otherwise empty.
@@ -32,13 +32,19 @@ class Edited:
 
     data: bytes
     count: int
-    how: str
-    replaced: str = field(repr=False)
+    match_note: str
+    unmasked_old: str = field(repr=False)
 
 
-def edit(
-    data: bytes, old: str, new: str, *, every: bool = False, secrets: Collection[str] = (), earlier: str = ""
-) -> Edited:
+def apply_edit(
+    data: bytes,
+    old: str,
+    new: str,
+    *,
+    replace_all: bool = False,
+    secrets: Collection[str] = (),
+    earlier_lines: str = "",
+) -> EditResult:
     """`old` and `new` have the file's secrets masked, as the model saw them.
 
     `earlier` has lines that the file had before, which `new` may put back.
@@ -59,17 +65,19 @@ def edit(
         old, new = old.replace("\n", "\r"), new.replace("\n", "\r")
     has_masks = MASK in old
     old = unmask_quote(old, view, secrets)
-    new = unmask_copies(unmask(new, old, secrets), f"{view}\n{earlier}", secrets)
-    hits, how = locate(view, old, new, every, secrets)
+    new = unmask_copies(unmask(new, old, secrets), f"{view}\n{earlier_lines}", secrets)
+    hits, how = locate(view, old, new, replace_all, secrets)
     _refuse_cutting_secrets(view, hits, secrets)
     refuse_repeats(view, hits)
     refuse_cutting_numbers(view, hits)
     if not how and cuts_a_word(view, hits):
         how = "as part of a longer word"
-    return Edited(encode_change(data, encoding, _apply(text, hits)), len(hits), how, old if has_masks else "")
+    return EditResult(
+        encode_change(data, encoding, _apply(text, hits)), len(hits), how, old if has_masks else ""
+    )
 
 
-def rewrite(data: bytes, content: str, secrets: Collection[str] = ()) -> bytes:
+def rewrite_content(data: bytes, content: str, secrets: Collection[str] = ()) -> bytes:
     """`content` in the encoding of `data`, and with its BOM and line endings unless it brings its own."""
     encoding = encoding_of(data)
     if encoding is None or not content:
@@ -131,7 +139,7 @@ def _restore(original: str, replacement: str, ending: str) -> str:
     raw, wanted = split_lines(original), split_lines(replacement)
     pieces: list[str] = []
     at = 0
-    for i1, i2, j1, j2 in changes([_view(line) for line in raw], wanted):
+    for i1, i2, j1, j2 in line_changes([_view(line) for line in raw], wanted):
         pieces += raw[at:i1]
         lines = []
         for k, line in enumerate(wanted[j1:j2]):

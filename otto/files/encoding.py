@@ -42,7 +42,7 @@ class Encoding:
     """
 
     name: str = "utf-8"
-    rivals: tuple[str, ...] = ()
+    alternatives: tuple[str, ...] = ()
 
     @property
     def is_wide(self) -> bool:
@@ -63,7 +63,7 @@ class Encoding:
 UTF8 = Encoding()
 
 
-class Detector:
+class EncodingDetector:
     """Takes a file in pieces, with flat memory, and keeps what is needed to tell its encoding."""
 
     def __init__(self) -> None:
@@ -108,7 +108,7 @@ class Detector:
         found = _detect(declared[: declared.rfind(b"\n") + 1 or None] + self._sample) or UTF8
         if found != UTF8 and self._good and 2 * self._good >= self._bad:
             # So much well-formed UTF-8 seldom comes about by chance: the file may be in two encodings.
-            return Encoding(found.name, (*found.rivals, UTF8.name))
+            return Encoding(found.name, (*found.alternatives, UTF8.name))
         return found
 
     def _count(self, text: str) -> None:
@@ -128,12 +128,12 @@ class Detector:
 
 def encoding_of(data: bytes) -> Encoding | None:
     """None for a binary file."""
-    detector = Detector()
+    detector = EncodingDetector()
     detector.feed(data)
     return detector.finish()
 
 
-def decode(data: bytes) -> str | None:
+def decode_text(data: bytes) -> str | None:
     """None for a binary file."""
     encoding = encoding_of(data)
     return None if encoding is None else encoding.decode(data)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from otto.core.executor import Executor
 from otto.core.text import well_formed
-from otto.files.encoding import UTF8, Detector, Encoding
+from otto.files.encoding import UTF8, Encoding, EncodingDetector
 from otto.files.masked_text import MARGIN_CHARS, masked_part
 
 
@@ -21,8 +21,8 @@ class Excerpt:
     """
 
     lines: dict[int, str]
-    cut: set[int]
-    total: int
+    truncated: set[int]
+    total_lines: int
     digest: str
     encoding: Encoding
 
@@ -37,7 +37,7 @@ async def read_excerpt(
     stop_early: bool = False,
 ) -> Excerpt | None:
     """`size` characters from the start of each of the lines `starts`, which rise. None for a binary file."""
-    detector, encoding = Detector(), UTF8
+    detector, encoding = EncodingDetector(), UTF8
     # Nearly every file is UTF-8, so it is read as that while its encoding is being found.
     for detecting in (True, False):
         collector, digest, decoder = _Collector(starts, size, secrets), hashlib.sha256(), encoding.decoder()

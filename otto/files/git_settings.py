@@ -28,7 +28,7 @@ class GitSettings:
     included: list[Path] = field(default_factory=list)
 
 
-def personal_settings(home: Path, environ: Mapping[str, str]) -> GitSettings:
+def user_settings(home: Path, environ: Mapping[str, str]) -> GitSettings:
     """The settings that apply to every repository."""
     files = [
         Path(environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig"),
@@ -47,9 +47,9 @@ def personal_settings(home: Path, environ: Mapping[str, str]) -> GitSettings:
 def git_folders(tree: Path) -> list[Path]:
     """A work tree's git folder and, for a linked work tree, the one that it shares."""
     folders = [tree / ".git"]
-    if named := re.match(r"gitdir: (.+)", small_text(folders[0])):
+    if named := re.match(r"gitdir: (.+)", read_small_text(folders[0])):
         folders = [tree / named[1].strip()]
-    if common := small_text(folders[0] / "commondir").strip():
+    if common := read_small_text(folders[0] / "commondir").strip():
         folders.append(folders[0] / common)
     return folders
 
@@ -60,7 +60,7 @@ def read_settings(files: list[Path], home: Path) -> GitSettings:
         if not waiting:
             break
         file = waiting.pop()
-        for name, value in _items(small_text(file)):
+        for name, value in _items(read_small_text(file)):
             if name == "core.hookspath":
                 settings.hooks_paths.append(expand_home(value, home))
             elif name in ("include.path", "includeif.path"):
@@ -83,7 +83,7 @@ def _items(text: str) -> Iterator[tuple[str, str]]:
             yield f"{section}.{found['key']}".lower(), value
 
 
-def small_text(path: Path) -> str:
+def read_small_text(path: Path) -> str:
     """The start of a regular file, or nothing."""
     with suppress(OSError):
         if path.is_file():

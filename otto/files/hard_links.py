@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-WALK_SECONDS = 5.0
+MAX_WALK_SECONDS = 5.0
 PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages"})
 
 
@@ -22,7 +22,7 @@ class HardLinks:
 
 def entries_under(folders: Sequence[Path]) -> Iterator[os.DirEntry[str]]:
     """Shallow ones first, and dependencies last, for so long. It enters no symlink and no `.git`."""
-    deadline = time.monotonic() + WALK_SECONDS
+    deadline = time.monotonic() + MAX_WALK_SECONDS
     soon, late = deque(map(str, folders)), deque[str]()
     while (queue := soon or late) and time.monotonic() < deadline:
         with suppress(OSError), os.scandir(queue.popleft()) as listing:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.core.executor import Executor
 from otto.files import search_fallback
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 
 # Only a rule that ignores everything matches this name.
 ANY_NAME = "otto-any-name"
@@ -33,10 +33,10 @@ async def ignore_scope(executor: Executor, folder: Path, projects: Sequence[Path
     for first, up in enumerate(above):
         inherited = [rule for own in rules[first:] for rule in own]
         # A project's own list of what to keep starts with `*` too, and still applies in the folders it keeps.
-        is_foreign = not up.is_relative_to(project) or search_fallback.ignored(
+        is_foreign = not up.is_relative_to(project) or search_fallback.is_ignored(
             folder.as_posix(), True, inherited
         )
-        if not (is_foreign and search_fallback.ignored(any_file, False, inherited)):
+        if not (is_foreign and search_fallback.is_ignored(any_file, False, inherited)):
             if not any(rules[first:]):
                 break
             return IgnoreScope(up, in_repository, suits_ripgrep=first == 0)
@@ -53,12 +53,14 @@ async def _highest(executor: Executor, folder: Path, projects: Sequence[Path]) -
     return folder, False
 
 
-async def _rules_of(executor: Executor, folder: Path) -> search_fallback.Rules:
-    rules: search_fallback.Rules = []
-    for name in search_fallback.RULE_FILES:
+async def _rules_of(executor: Executor, folder: Path) -> search_fallback.IgnorePatterns:
+    rules: search_fallback.IgnorePatterns = []
+    for name in search_fallback.IGNORE_FILES:
         with suppress(OSError):
             async with aclosing(executor.read(folder / name)) as pieces:
                 text = b"".join([piece async for piece in pieces]).decode("utf-8-sig", "surrogateescape")
-            prefix = len(slashed(folder))
-            rules += await asyncio.to_thread(search_fallback.parse_rules, text.replace("\r\n", "\n"), prefix)
+            prefix = len(folder_prefix(folder))
+            rules += await asyncio.to_thread(
+                search_fallback.parse_patterns, text.replace("\r\n", "\n"), prefix
+            )
     return rules

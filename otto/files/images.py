@@ -12,12 +12,12 @@ from otto.core.messages import Image
 if TYPE_CHECKING:
     from PIL.Image import Image as Pixels
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".ico", ".tif", ".tiff", ".avif", ".heic")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".ico", ".tif", ".tiff", ".avif", ".heic")
 MAX_FILE_BYTES = 50 * 2**20
 # Below the size at which Pillow itself begins to warn.
 MAX_PIXELS = 80_000_000
 # Anthropic's limit in a request with many images, and the lowest of any vendor.
-LONGEST_SIDE = 2000
+MAX_SIDE_PIXELS = 2000
 # So that `MOST_IMAGES` of them, in base64, fit in Gemini's 20 MB.
 MAX_SENT_BYTES = 700_000
 
@@ -27,21 +27,21 @@ _CONVERT = "Convert it to PNG or JPEG."
 
 
 @dataclass(frozen=True)
-class Picture:
+class PreparedImage:
     """`size` is the upright original's, and `sent` that of `image`."""
 
     image: Image
     size: tuple[int, int]
-    sent: tuple[int, int]
+    sent_size: tuple[int, int]
     animated: bool
 
     @property
-    def about(self) -> str:
-        scaled = ", scaled to {}x{}".format(*self.sent) * (self.sent != self.size)
+    def description(self) -> str:
+        scaled = ", scaled to {}x{}".format(*self.sent_size) * (self.sent_size != self.size)
         return "{}x{}".format(*self.size) + scaled + ", first frame only" * self.animated
 
 
-def prepare(data: bytes, name: str) -> Picture:
+def prepare_image(data: bytes, name: str) -> PreparedImage:
     """Upright, opaque, small enough, and without metadata such as where a photo was taken."""
     from PIL import ExifTags, ImageOps, UnidentifiedImageError
     from PIL import Image as Pillow
@@ -56,14 +56,14 @@ def prepare(data: bytes, name: str) -> Picture:
                 raise too_many
             photo = opened.format in ("JPEG", "MPO")
             animated = not photo and getattr(opened, "is_animated", False)
-            opened.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
+            opened.draft(None, (MAX_SIDE_PIXELS, MAX_SIDE_PIXELS))
             sideways = opened.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             # Pillow turns a TIFF by itself, and its size says so from the start.
             size = (height, width) if sideways and opened.format != "TIFF" else (width, height)
             opened.load()
             if opened.mode in ("RGB", "RGBA", "L"):
                 # Before any copy is made of it.
-                opened.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Pillow.Resampling.LANCZOS)
+                opened.thumbnail((MAX_SIDE_PIXELS, MAX_SIDE_PIXELS), Pillow.Resampling.LANCZOS)
             pixels = _opaque(ImageOps.exif_transpose(opened))
     except Pillow.DecompressionBombError:
         raise too_many from None
@@ -71,9 +71,9 @@ def prepare(data: bytes, name: str) -> Picture:
         raise ToolError(f"{name} {_what_instead(data)}") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError) as error:
         raise ToolError(f"{name} is a damaged image ({error}). Save it again.") from None
-    pixels.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Pillow.Resampling.LANCZOS)
+    pixels.thumbnail((MAX_SIDE_PIXELS, MAX_SIDE_PIXELS), Pillow.Resampling.LANCZOS)
     kind, sent = _encoded(pixels, photo)
-    return Picture(Image(f"image/{kind}", base64.b64encode(sent).decode()), size, pixels.size, animated)
+    return PreparedImage(Image(f"image/{kind}", base64.b64encode(sent).decode()), size, pixels.size, animated)
 
 
 def _what_instead(data: bytes) -> str:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from otto.core.lazy_regex import lazy_compile
-from otto.files.images import SUFFIXES
+from otto.files.images import IMAGE_SUFFIXES
 
-MAX_SCANNED = 100_000
+MAX_SCANNED_CHARS = 100_000
 
 _LONGEST = 1000
-_ENDING = "|".join(map(re.escape, SUFFIXES))
+_ENDING = "|".join(map(re.escape, IMAGE_SUFFIXES))
 # Only ASCII spaces end a word: macOS puts a narrow one in a screenshot's name, and doesn't escape it.
 _START = lazy_compile(r"(?<![^\s(\[<，：（])[^\s(\[<]", re.ASCII)
 _QUOTED = lazy_compile(r"""'((?:'\\''|[^'\n])+)'|"([^"\n]+)"|`([^`\n]+)`|“([^”\n]+)”""")
@@ -29,20 +29,20 @@ class Mention:
     """`readings` pairs each name that it may be with where that ends. A `marked` one came after an @."""
 
     start: int
-    marked: bool
-    readings: tuple[tuple[str, int], ...]
+    has_at_sign: bool
+    candidates: tuple[tuple[str, int], ...]
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def may_mention(message: str) -> bool:
-    return _WORTH_A_LOOK.search(message, 0, MAX_SCANNED) is not None
+    return _WORTH_A_LOOK.search(message, 0, MAX_SCANNED_CHARS) is not None
 
 
-def mentions(message: str) -> Iterator[Mention]:
-    text = message[:MAX_SCANNED]
+def find_mentions(message: str) -> Iterator[Mention]:
+    text = message[:MAX_SCANNED_CHARS]
     # Reading a place is slow, so it takes a sign nearby: an image's ending or, after an @, any name.
     signs = [[found.start() for found in re.finditer(sign, text)] for sign in (f"(?i){_ENDING}", r"\w|\./")]
     for start in (found.start() for found in _START.finditer(text)):

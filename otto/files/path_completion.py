@@ -12,16 +12,16 @@ from otto.core.errors import OttoError
 from otto.core.executor import Executor
 from otto.files.paths import Workspace
 
-WALK_SECONDS = 5.0
+MAX_WALK_SECONDS = 5.0
 # Each letter costs a pass over every path, so anything longer has to match as it stands.
-LONGEST_FUZZY = 32
+MAX_FUZZY_BYTES = 32
 
 _PAGE_PATHS = 2000
 _SLOW_SECONDS, _REST = 0.5, 10
 _BARE = re.compile(r"[\w./@+=~-]+")
 
 
-def mention(path: str) -> str:
+def format_mention(path: str) -> str:
     """How a message names `path`, for `mentions` to read back."""
     path = f"./{path}" if path.startswith("~") else path
     if _BARE.fullmatch(path):
@@ -46,13 +46,13 @@ class PathIndex:
             if (shared and self._files) or (began := time.monotonic()) < self._rests_until:
                 return
             with suppress(OttoError, OSError):
-                finder = replace(self._workspace.finder(self._executor), seconds=WALK_SECONDS)
-                files, _ = await finder.files(self._workspace.root, "")
-                await asyncio.to_thread(self.fill, files)
+                finder = replace(self._workspace.searcher(self._executor), seconds=MAX_WALK_SECONDS)
+                files, _ = await finder.list_files(self._workspace.root, "")
+                await asyncio.to_thread(self.set_files, files)
             if (took := time.monotonic() - began) > _SLOW_SECONDS:
                 self._rests_until = time.monotonic() + _REST * took
 
-    def fill(self, files: list[str]) -> None:
+    def set_files(self, files: list[str]) -> None:
         """It blocks. A name with a control code can't be mentioned, so it is left out."""
         if files == self._files:
             return
@@ -82,10 +82,10 @@ class PathIndex:
             return []
         wanted = typed.casefold().encode()
         letters = wanted.replace(b" ", b"")
-        fuzzy = 0 < len(letters) <= LONGEST_FUZZY
+        fuzzy = 0 < len(letters) <= MAX_FUZZY_BYTES
         ends = {page: found for page in pages if fuzzy and (found := page.in_path(letters))}
         # Searching repetitive text is slow, so the bits rule pages out first.
-        exact = [page for page in (ends if fuzzy else pages) if page.has_run(wanted[-LONGEST_FUZZY:])]
+        exact = [page for page in (ends if fuzzy else pages) if page.has_run(wanted[-MAX_FUZZY_BYTES:])]
         ranked = chain(
             (path for page in exact for path in page.containing(page.names, b"\n" + wanted)),
             (path for page in exact for path in page.containing(page.names, wanted)),

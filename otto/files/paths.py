@@ -15,7 +15,7 @@ from otto.core.executor import Executor
 from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line, well_formed
 from otto.files.hard_links import HardLinks, names_of, overwrite, relink
-from otto.files.similar_names import stored_path
+from otto.files.similar_names import existing_spelling
 
 if TYPE_CHECKING:
     from otto.files.denied import DeniedFiles
@@ -44,18 +44,18 @@ class Workspace:
     def __post_init__(self) -> None:
         object.__setattr__(self, "root", _real(self.root))
         for name in ("extra", "readable", "hidden"):
-            object.__setattr__(self, name, all_real(getattr(self, name)))
+            object.__setattr__(self, name, real_paths(getattr(self, name)))
 
     def resolve(self, name: str, *, write: bool = False) -> Path:
         """The real, absolute path for `name`, or a `ToolError` if it is out of bounds."""
-        check_shape(name)
+        check_path_text(name)
         written = self.root / os.path.expanduser(name)  # noqa: PTH111 (Path raises on "~draft")
-        path = _real(stored_path(written))
+        path = _real(existing_spelling(written))
         shown = one_line(name)
         if any(path.is_relative_to(folder) for folder in self.readable):
             if write:
                 raise ToolError(f"{shown} is read-only. Write inside the workspace, {self.root}.")
-        elif self.hides(str(path)):
+        elif self.is_hidden(str(path)):
             raise ToolError(
                 f"{shown} is private to Otto or holds credentials, so the file tools can't use it."
             )
@@ -71,7 +71,7 @@ class Workspace:
         """As `resolve`, but it finds a look-alike name in a container too."""
         return self.resolve(name, write=write)
 
-    def denied(self, tool: str = "read_file") -> "DeniedFiles":
+    def denied_files(self, tool: str = "read_file") -> "DeniedFiles":
         """The files that the deny rules, as they now stand, keep `tool` from showing."""
         from otto.files.denied import DeniedFiles
 
@@ -81,8 +81,8 @@ class Workspace:
         """Those of these absolute paths that `tool` may not show, each with the deny rule against it."""
 
         def judge() -> dict[str, str]:
-            denied = self.denied(tool)
-            return {path: rule for path in paths if (rule := denied.rule(path))} if denied else {}
+            denied = self.denied_files(tool)
+            return {path: rule for path in paths if (rule := denied.denying_rule(path))} if denied else {}
 
         return await asyncio.to_thread(judge)
 
@@ -113,28 +113,28 @@ class Workspace:
             await asyncio.to_thread(relink, path, links.inside)
         return links
 
-    def hides(self, path: str) -> bool:
+    def is_hidden(self, path: str) -> bool:
         """Whether a resolved path is hidden. It takes text, as listings ask for every file."""
         key = _key(path)
         return any(key.startswith(hidden) and not key.startswith(bar) for hidden, bar in self._hidden_keys)
 
-    def show(self, path: Path) -> str:
+    def display_name(self, path: Path) -> str:
         """A name that `resolve` turns back into `path`."""
-        return self.from_root(path)
+        return self.relative_name(path)
 
-    def from_root(self, path: Path) -> str:
+    def relative_name(self, path: Path) -> str:
         """Relative to the root where it can be, else absolute."""
         return well_formed(
             (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
         )
 
-    def finder(self, executor: Executor) -> "FileSearcher":
+    def searcher(self, executor: Executor) -> "FileSearcher":
         from otto.files.search import FileSearcher
 
         return FileSearcher(self, executor)
 
     def _may_change(self, path: Path) -> bool:
-        return not self.hides(str(path)) and not any(map(path.is_relative_to, self.readable))
+        return not self.is_hidden(str(path)) and not any(map(path.is_relative_to, self.readable))
 
     @cached_property
     def _hard_links(self) -> dict[tuple[Path, int, int, int], HardLinks]:
@@ -161,7 +161,7 @@ def _real(path: Path) -> Path:
     raise ToolError(f"{one_line(str(path))} leads round a loop of symlinks. Use the file's real path.")
 
 
-def all_real(paths: Iterable[Path]) -> tuple[Path, ...]:
+def real_paths(paths: Iterable[Path]) -> tuple[Path, ...]:
     """Scores of them share a few folders, each of which is resolved once."""
     folder = cache(_real)
 
@@ -179,7 +179,7 @@ def _key(path: str | Path) -> str:
     return key.casefold() if sys.platform == "darwin" else key
 
 
-def check_shape(name: str) -> None:
+def check_path_text(name: str) -> None:
     if not name.strip():
         raise ToolError("The path is empty. Give one such as src/main.py.")
     if (
@@ -191,5 +191,5 @@ def check_shape(name: str) -> None:
         raise ToolError(f'"{one_line(name, 60)}" is not a path. Give only the path, such as src/main.py.')
 
 
-def slashed(folder: Path) -> str:
+def folder_prefix(folder: Path) -> str:
     return folder.as_posix().rstrip("/") + "/"

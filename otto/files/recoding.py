@@ -5,7 +5,7 @@ from collections import Counter
 
 from otto.core.errors import ToolError
 from otto.core.text import listing
-from otto.files.diffs import changes, split_lines
+from otto.files.diffs import line_changes, split_lines
 from otto.files.encoding import UTF8, Encoding, encoding_of
 
 _ASCII_RUN = re.compile(r"[\x00-\x7f]+")
@@ -31,9 +31,9 @@ def encode_change(before: bytes, encoding: Encoding, text: str) -> bytes:
         ) from None
     if encoding.decode(after) != text:
         raise ToolError(f"The file reads as {encoding.name}, which can't hold that text exactly. {_ADVICE}")
-    removed, written = _changed_lines(before, after) if encoding.rivals else (b"", b"")
+    removed, written = _changed_lines(before, after) if encoding.alternatives else (b"", b"")
     added = _added(encoding.decode(removed), encoding.decode(written))
-    for rival in map(Encoding, encoding.rivals):
+    for rival in map(Encoding, encoding.alternatives):
         if _added(rival.decode(removed), rival.decode(written)) != added:
             what = listing(sorted(added)) or "this change"
             raise ToolError(
@@ -65,7 +65,7 @@ def _keeping_spellings(before: bytes, encoding: Encoding, old: str, text: str) -
     wanted = split_lines(text)
     pieces: list[bytes] = []
     at = 0
-    for i1, i2, j1, j2 in changes(split_lines(old), wanted):
+    for i1, i2, j1, j2 in line_changes(split_lines(old), wanted):
         spellings = _spellings(b"".join(raw[i1:i2]), encoding)
         pieces += raw[at:i1]
         if encoding.name.startswith("iso2022"):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from otto.execution.sandbox.policy import home_folder, real
-from otto.files.git_settings import git_folders, personal_settings, read_settings
+from otto.files.git_settings import git_folders, read_settings, user_settings
 
 # The search for links and repositories away from a path's own folders is made for every call of a tool.
 MAX_FOLDERS = 500
@@ -26,7 +26,7 @@ _OTHER_GIT_HOOKS = re.compile(r"\.git/(modules/((?!refs/|logs/)[^/]+/)+)?hooks/"
 Parts = tuple[str, ...]
 
 
-class RunLater:
+class RunLaterClassifier:
     """Says what kind of self-running file a path is. It blocks, and remembers what it has looked at."""
 
     def __init__(self, folders: Sequence[Path], environ: Mapping[str, str]) -> None:
@@ -42,7 +42,7 @@ class RunLater:
         self._hard_links: dict[tuple[int, int], Parts] = {}
         self._started = False
 
-    def kind(self, path: Path) -> str:
+    def kind_of(self, path: Path) -> str:
         """A short noun phrase such as "a git hook", or "". `path` is absolute, and need not exist."""
         if not self._started:
             self._start()
@@ -87,7 +87,7 @@ class RunLater:
 
     def _start(self) -> None:
         self._started = True
-        settings = personal_settings(self._home, self._environ)
+        settings = user_settings(self._home, self._environ)
         self._personal_hooks = settings.hooks_paths
         self._add_settings(settings.included)
         for value in filter(os.path.isabs, settings.hooks_paths):

@@ -17,10 +17,10 @@ from otto.core.errors import ToolError
 from otto.core.executor import Executor
 from otto.core.file_names import appearance
 from otto.files.ignore_scope import IgnoreScope, ignore_scope
-from otto.files.paths import Workspace, slashed
+from otto.files.paths import Workspace, folder_prefix
 
 MAX_FILES = 200_000
-TIME_LIMIT = 30.0
+MAX_SEARCH_SECONDS = 30.0
 
 # Only the numbers of matching lines are wanted.
 _COLUMNS = 1
@@ -37,13 +37,13 @@ _NAMES_CHARS = 20_000
 _NAME = re.compile(rb"([^\0]+)\0()")
 _NAME_AND_LINE = re.compile(rb"([^\0]+)\0([^\n]*)\n")
 
-Record = tuple[str, str]
+SearchRecord = tuple[str, str]
 # The records, and whether the search got to its end.
-Found = tuple[list[Record], bool]
+SearchOutput = tuple[list[SearchRecord], bool]
 
 
 @dataclass(frozen=True)
-class Query:
+class SearchQuery:
     """With no pattern it asks for names; with one, for counts, or for up to `lines` lines a file.
 
     `in_python` keeps it from ripgrep. `skips_binaries` is for `files` that nobody asked for by name.
@@ -60,7 +60,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Counts:
+class MatchCounts:
     """How many lines match in each file. `decoded` are the files that ripgrep couldn't read rightly.
 
     `undecoded` counts those that were searched as UTF-8 all the same, as only ripgrep knows the pattern.
@@ -80,48 +80,52 @@ class FileSearcher:
     executor: Executor
     seconds: float | None = None
 
-    async def files(self, folder: Path, glob: str) -> tuple[list[str], bool]:
-        records, complete = await self._run(Query(folder), glob)
+    async def list_files(self, folder: Path, glob: str) -> tuple[list[str], bool]:
+        records, complete = await self._run(SearchQuery(folder), glob)
         return [name for name, _ in records], complete
 
-    async def counts(self, query: Query, glob: str) -> Counts:
+    async def count_matches(self, query: SearchQuery, glob: str) -> MatchCounts:
         """Files that a deny rule covers are left out."""
         counts = await self._counts(query, glob)
-        prefix = slashed(query.folder)
+        prefix = folder_prefix(query.folder)
         denied = await self.workspace.denied_among((prefix + name for name in counts.lines), "search_files")
         return replace(
             counts, lines={n: count for n, count in counts.lines.items() if prefix + n not in denied}
         )
 
-    async def line_numbers(self, query: Query, counts: Counts, most: int) -> dict[str, list[int]]:
+    async def line_numbers(self, query: SearchQuery, counts: MatchCounts, limit: int) -> dict[str, list[int]]:
         """Of the first matching lines. Counting first means that only their files are read again."""
         found: dict[str, list[int]] = {}
         total = size = 0
         for name, count in counts.lines.items():
-            if total >= most or size >= _NAMES_CHARS:
+            if total >= limit or size >= _NAMES_CHARS:
                 break
             found[name] = []
             total, size = total + count, size + len(name) + 8
         for in_python in (False, True):
             if names := tuple(name for name in found if (name in counts.decoded) == in_python):
-                records, _ = await self._run(replace(query, files=names, lines=most, in_python=in_python), "")
+                records, _ = await self._run(
+                    replace(query, files=names, lines=limit, in_python=in_python), ""
+                )
                 for name, line in records:
                     found[name].append(int(line.partition(":")[0]))
         for name, numbers in found.items():
-            found[name], most = numbers[:most], max(0, most - len(numbers))
+            found[name], limit = numbers[:limit], max(0, limit - len(numbers))
         return found
 
-    async def _counts(self, query: Query, glob: str) -> Counts:
+    async def _counts(self, query: SearchQuery, glob: str) -> MatchCounts:
         """ripgrep reads only UTF-8 and marked UTF-16, so it lists the other files for `scan` to search."""
         if not await self._uses_ripgrep(query):
             records, complete = await self._run(query, glob)
-            return Counts({name: int(count) for name, count in records}, complete, frozenset(dict(records)))
+            return MatchCounts(
+                {name: int(count) for name, count in records}, complete, frozenset(dict(records))
+            )
         not_utf8 = replace(query, pattern=None, seeks_other_encodings=True)
         (records, complete), (listed, finished) = await self._run_both(query, not_utf8, glob)
         lines, complete = {name: int(count) for name, count in records}, complete and finished
         others = [name for name, _ in listed if not is_binary_name(name)]
         if others and not _python_knows(query.pattern or ""):
-            return Counts(lines, complete, undecoded=len(others))
+            return MatchCounts(lines, complete, undecoded=len(others))
         deadline = self._deadline()
         for batch in _name_batches(others):
             again = replace(query, files=batch, in_python=True, skips_binaries=not query.files)
@@ -130,14 +134,18 @@ class FileSearcher:
             for name in batch:
                 lines.pop(name, None)
             lines.update((name, int(count)) for name, count in records)
-        return Counts({name: lines[name] for name in sorted(lines, key=_order)}, complete, frozenset(others))
+        return MatchCounts(
+            {name: lines[name] for name in sorted(lines, key=_order)}, complete, frozenset(others)
+        )
 
-    async def _uses_ripgrep(self, query: Query) -> bool:
+    async def _uses_ripgrep(self, query: SearchQuery) -> bool:
         if query.in_python or not await self.executor.which("rg"):
             return False
-        return (await self._scope(query)).suits_ripgrep
+        return (await self._ignore_scope(query)).suits_ripgrep
 
-    async def _run_both(self, first: Query, second: Query, glob: str) -> tuple[Found, Found]:
+    async def _run_both(
+        self, first: SearchQuery, second: SearchQuery, glob: str
+    ) -> tuple[SearchOutput, SearchOutput]:
         other = asyncio.create_task(self._run(second, glob))
         try:
             return await self._run(first, glob), await other
@@ -146,17 +154,17 @@ class FileSearcher:
             await asyncio.gather(other, return_exceptions=True)
 
     def _deadline(self) -> float:
-        return asyncio.get_running_loop().time() + (self.seconds or TIME_LIMIT)
+        return asyncio.get_running_loop().time() + (self.seconds or MAX_SEARCH_SECONDS)
 
-    async def _run_until(self, deadline: float, query: Query, glob: str) -> Found:
+    async def _run_until(self, deadline: float, query: SearchQuery, glob: str) -> SearchOutput:
         left = deadline - asyncio.get_running_loop().time()
         return await replace(self, seconds=left)._run(query, glob) if left > 0 else ([], False)
 
-    async def _run(self, query: Query, glob: str) -> Found:
+    async def _run(self, query: SearchQuery, glob: str) -> SearchOutput:
         wanted = await asyncio.to_thread(_glob_filter, glob)
         shape = _NAME if query.pattern is None else _NAME_AND_LINE
         prefix = str(query.folder).rstrip(os.sep) + os.sep
-        records: list[Record] = []
+        records: list[SearchRecord] = []
 
         def take(data: bytes) -> bytes:
             at = 0
@@ -164,7 +172,7 @@ class FileSearcher:
                 at = found.end()
                 name, rest = (part.decode(errors="surrogateescape") for part in found.groups())
                 name = name.replace(os.sep, "/").removeprefix("./")
-                if wanted(name) and not self.workspace.hides(prefix + name):
+                if wanted(name) and not self.workspace.is_hidden(prefix + name):
                     records.append((name, rest))
             return data[at:]
 
@@ -186,13 +194,15 @@ class FileSearcher:
         await asyncio.to_thread(records.sort, key=lambda record: _order(record[0]))
         return records, code is not None
 
-    async def _output(self, query: Query, wanted: Callable[[str], bool]) -> AsyncGenerator[bytes | int, None]:
+    async def _output(
+        self, query: SearchQuery, wanted: Callable[[str], bool]
+    ) -> AsyncGenerator[bytes | int, None]:
         """Records as ripgrep prints them, then an exit code. Names not `wanted` may be left out."""
-        scope = await self._scope(query)
+        scope = await self._ignore_scope(query)
         if scope.suits_ripgrep and not query.in_python and (rg := await self.executor.which("rg")):
             command = [rg, *_rg_arguments(query, scope)]
         else:
-            command = scan_command(query, top=scope.top, in_repository=scope.in_repository)
+            command = fallback_command(query, top=scope.top, in_repository=scope.in_repository)
         process, code = await self.executor.spawn(command, query.folder), None
         try:
             while data := await process.read():
@@ -203,7 +213,7 @@ class FileSearcher:
                 process.stop()
         yield code
 
-    async def _scope(self, query: Query) -> IgnoreScope:
+    async def _ignore_scope(self, query: SearchQuery) -> IgnoreScope:
         if query.files:
             return IgnoreScope(query.folder, False)
         return await ignore_scope(self.executor, query.folder, (self.workspace.root, *self.workspace.extra))
@@ -234,7 +244,7 @@ def _name_batches(names: list[str]) -> Iterator[tuple[str, ...]]:
             start, size = end, 0
 
 
-def scan_command(query: Query, **settings: object) -> list[str]:
+def fallback_command(query: SearchQuery, **settings: object) -> list[str]:
     packages = filter(None, map(find_spec, ("pathspec", "chardet")))
     libraries = [Path(package.origin or "").parents[1] for package in packages]
     job = vars(query) | settings | {"libraries": libraries, "otto": Path(__file__).parents[2]}
@@ -242,7 +252,7 @@ def scan_command(query: Query, **settings: object) -> list[str]:
     return [sys.executable, "-I", "-Wignore", str(script), json.dumps(job, default=str)]
 
 
-def _rg_arguments(query: Query, scope: IgnoreScope) -> list[str]:
+def _rg_arguments(query: SearchQuery, scope: IgnoreScope) -> list[str]:
     arguments = ["--no-config", "--no-messages", "--no-ignore-messages", "--null", "--hidden"]
     arguments += ["--no-ignore-dot", "--no-ignore-global", "--glob=!.git"]
     if not scope.in_repository:

@@ -18,17 +18,17 @@ if TYPE_CHECKING:
     from pathspec import RegexPattern
 
 # Each rule has the length of the path prefix that it ignores. The last rule that matches wins.
-Rules = list[tuple[int, "RegexPattern"]]
+IgnorePatterns = list[tuple[int, "RegexPattern"]]
 
-RULE_FILES = (".git/info/exclude", ".gitignore")
+IGNORE_FILES = (".git/info/exclude", ".gitignore")
 
 _MEMORY_BYTES = 32 * 1024 * 1024
 
 
-def parse_rules(text: str, prefix: int) -> Rules:
+def parse_patterns(text: str, prefix: int) -> IgnorePatterns:
     from pathspec import GitIgnoreSpec
 
-    rules: Rules = []
+    rules: IgnorePatterns = []
     for line in text.split("\n"):
         try:
             patterns = GitIgnoreSpec.from_lines([line], backend="simple").patterns
@@ -38,18 +38,18 @@ def parse_rules(text: str, prefix: int) -> Rules:
     return rules
 
 
-def _load(folder: Path) -> Rules:
-    rules: Rules = []
-    for name in RULE_FILES:
+def _load(folder: Path) -> IgnorePatterns:
+    rules: IgnorePatterns = []
+    for name in IGNORE_FILES:
         try:
             text = (folder / name).read_text("utf-8-sig", "surrogateescape")
         except OSError:
             continue
-        rules += parse_rules(text, len(folder.as_posix().rstrip("/")) + 1)
+        rules += parse_patterns(text, len(folder.as_posix().rstrip("/")) + 1)
     return rules
 
 
-def ignored(path: str, is_folder: bool, rules: Rules) -> bool:
+def is_ignored(path: str, is_folder: bool, rules: IgnorePatterns) -> bool:
     for prefix, rule in reversed(rules):
         if rule.regex is None:
             continue
@@ -77,7 +77,7 @@ def _walk(top: Path, in_repository: bool) -> Iterator[str]:
         rules = ([] if nested else rules) + _load(folder)
         for entry in entries:
             path, is_folder = folder / entry.name, entry.is_dir(follow_symlinks=False)
-            if entry.name == ".git" or ignored(path.as_posix(), is_folder, rules):
+            if entry.name == ".git" or is_ignored(path.as_posix(), is_folder, rules):
                 continue
             if is_folder:
                 pending.append((path, f"{prefix}{entry.name}/", rules))
@@ -111,9 +111,9 @@ def _received(seconds: float) -> Iterator[tuple[str, IO[bytes]]]:
 
 def _matches(source: IO[bytes], pattern: re.Pattern[str], skip_binary: bool) -> Iterator[int]:
     """The numbers of the matching lines."""
-    from otto.files.encoding import UTF8, Detector
+    from otto.files.encoding import UTF8, EncodingDetector
 
-    detector, has_nul = Detector(), False
+    detector, has_nul = EncodingDetector(), False
     while not detector.has_nul and (piece := source.read(1 << 16)):
         detector.feed(piece)
         has_nul = has_nul or b"\0" in piece

@@ -12,21 +12,21 @@ from otto.core.file_names import appearance
 _MAX_DEPTH = 100
 
 
-def stored_path(path: Path) -> Path:
+def existing_spelling(path: Path) -> Path:
     """`path` on this machine, with each missing part replaced by an entry that looks the same."""
     if os.path.lexists(path) or path == path.parent or len(path.parts) > _MAX_DEPTH:
         return path
-    folder = stored_path(path.parent)
+    folder = existing_spelling(path.parent)
     with suppress(OSError):
         return folder / _stored_name(path.name, os.listdir(folder))  # noqa: PTH208 (a Path each is slow)
     return folder / path.name
 
 
-async def stored_path_in(executor: Executor, path: Path) -> Path:
+async def existing_spelling_in(executor: Executor, path: Path) -> Path:
     """The same, where the executor's files are."""
     if path == path.parent or len(path.parts) > _MAX_DEPTH or await executor.stat(path):
         return path
-    folder = await stored_path_in(executor, path.parent)
+    folder = await existing_spelling_in(executor, path.parent)
     with suppress(OSError):
         return folder / _stored_name(path.name, await executor.names(folder))
     return folder / path.name

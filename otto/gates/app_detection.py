@@ -13,7 +13,7 @@ from typing import Literal
 
 from otto.core.messages import Json
 from otto.core.steps import JUDGE, LAUNCH_ONLY, WALK, Step
-from otto.snapshots.change_format import net
+from otto.snapshots.change_format import net_changes
 
 Read = Callable[[str], bytes | None]
 # "tests" are those that were there before the task.
@@ -38,7 +38,7 @@ class BuiltApps:
 
 
 def built(steps: Sequence[Step], read: Read) -> BuiltApps | None:
-    changes = net(
+    changes = net_changes(
         change for step in steps for change in step.result.get("files", ()) if not change.get("ignored")
     )
     sources = sorted((c for c in changes if _is_program(c["path"])), key=lambda c: c["path"].count("/"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox.named_paths import named_paths
-from otto.files.denied import DeniedFiles, file_rules
+from otto.files.denied import DeniedFiles, file_deny_rules
 
 # Git's commands that print a file from the history, where the sandbox can't hide it.
 _FROM_HISTORY = frozenset({"show", "cat-file", "blame", "annotate", "archive", "--text"})
@@ -17,7 +17,7 @@ def rule_named(
     rules: PermissionRules, texts: Sequence[str], root: Path, home: Path, *, hidden: bool
 ) -> str | None:
     """The rule that covers one of the files. Where they are `hidden`, only reading git's history counts."""
-    denied = DeniedFiles(file_rules(rules), root)
+    denied = DeniedFiles(file_deny_rules(rules), root)
     if not denied:
         return None
     for text in dict.fromkeys(texts):
@@ -28,7 +28,7 @@ def rule_named(
             paths += filter(os.path.lexists, named_paths(text, root, home, every_folder=True))
         for path in paths:
             for spelling in {path, os.path.realpath(path)}:
-                if rule := denied.rule_by_name(spelling):
+                if rule := denied.rule_for_name(spelling):
                     return rule
     return None
 

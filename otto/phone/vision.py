@@ -6,7 +6,7 @@ from otto.core.errors import ConfigError, ProviderError, ToolError
 from otto.core.messages import Message, Text
 from otto.core.models import Request
 from otto.core.tools import ToolContext
-from otto.files.images import prepare
+from otto.files.images import prepare_image
 from otto.phone.session import NeedsUser, PhoneSession, ScreenState
 from otto.routing.budget import OverBudget
 
@@ -25,7 +25,7 @@ async def look(handset: PhoneSession, context: ToolContext, question: str) -> st
     # A form may have come up while the picture was taken.
     handset.shown = await _cleared(handset)
     screen = handset.shown.guard.layout.screen
-    picture = await asyncio.to_thread(prepare, data, "The screenshot")
+    picture = await asyncio.to_thread(prepare_image, data, "The screenshot")
     message = Message("user", (picture.image, Text(question)), "harness")
     request = Request(_SYSTEM.format(screen.width, screen.height), (message,))
     assert context.caller

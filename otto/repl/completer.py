@@ -11,7 +11,7 @@ from otto.commands.session_actions import EFFORTS
 from otto.core.modes import MODES
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
-from otto.files.path_completion import PathIndex, mention
+from otto.files.path_completion import PathIndex, format_mention
 from otto.repl.printer import THEMES
 
 _SHOWN = 50
@@ -31,7 +31,7 @@ class Menu(Completer):
                 yield Completion(f"/{command.name}", -len(before), shown, one_line(command.does))
         elif self.paths and (found := _MENTION.search(before[-1000:])):
             for path in self.paths.match("".join(filter(None, found.groups())), _SHOWN):
-                yield Completion(mention(path), -len(found[0]), path)
+                yield Completion(format_mention(path), -len(found[0]), path)
         elif (found := re.fullmatch(r"/\S+ +(\S*)", before)) and (named := command_in(before, self.commands)):
             values: dict[str, Iterable[str]] = {
                 "mode": MODES,

@@ -12,7 +12,7 @@ from otto.repl.chat import Chat
 from otto.runtime.undo import CONFLICTS_BY_CHOICE, Action, UndoPreview, apply_undo, propose, rewind
 from otto.runtime.undo_stack import UndoStack
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import changed_files, kind_of
+from otto.snapshots.change_format import change_kind, changed_files
 from otto.snapshots.report import file_diff
 
 MESSAGES_LISTED, FILES_DIFFED = 30, 200
@@ -91,7 +91,7 @@ class Files:
         # A shelf of its own, as a running turn holds the session's.
         with closing(BlobStore(self._chat.runtime.home.snapshots)) as blob_store:
             for at, file in enumerate(files):
-                self._page.print_text(f"{kind_of(file)} {one_line(file['path'], 400)}", "bold")
+                self._page.print_text(f"{change_kind(file)} {one_line(file['path'], 400)}", "bold")
                 if at < FILES_DIFFED:
                     diff, remark = await asyncio.to_thread(file_diff, blob_store, file)
                     self._page.print_lines(filter(None, [remark]), "dim")

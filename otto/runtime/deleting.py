@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from otto.code.cache import digest
+from otto.code.cache import short_digest
 from otto.config.home import Home
 from otto.sessions.leftovers import Leftovers, digests_in
 from otto.sessions.store import SessionStore, Summary
-from otto.snapshots.blob_removal import forget
-from otto.snapshots.pending import discard, pending_files
+from otto.snapshots.blob_removal import remove_blobs
+from otto.snapshots.pending import delete_pending, pending_files
 from otto.storage.folders import remove_tree
 
 
@@ -45,11 +45,11 @@ def _forget_copies(store: Path, leftovers: Leftovers) -> None:
     """Undo's copies of files, with those of a command that was killed before the log had its changes."""
     unlogged = [file for session in leftovers.sessions for file in pending_files(store, session)]
     digests = leftovers.digests.union(*(digests_in(file.read_text("ascii", "replace")) for file in unlogged))
-    discard(unlogged)
-    forget(store, digests, leftovers.workspaces, leftovers.kept_digests)
+    delete_pending(unlogged)
+    remove_blobs(store, digests, leftovers.workspaces, leftovers.kept_digests)
 
 
 def _indexes_of(home: Home, workspace: str) -> Iterable[Path]:
     """The files of `code_map` and `rag`, which hold the workspace's text."""
-    key = digest(f":{workspace}".encode(errors="surrogatepass"))
+    key = short_digest(f":{workspace}".encode(errors="surrogatepass"))
     return (home.cache / "code").glob(f"*-{key}.db*")

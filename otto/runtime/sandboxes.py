@@ -99,11 +99,11 @@ class SessionSandboxes:
     def _with_rules(self, policy: Policy, workspace: Workspace) -> Policy:
         """With what the person allows and denies, which can change between two calls."""
         from otto.execution.sandbox.denied_search import DeniedSearch
-        from otto.files.denied import file_rules
+        from otto.files.denied import file_deny_rules
 
         rules = workspace.rules()
         named = map(self._expanded, granted_folders(granted(self._log.entries), rules))
-        key = (file_rules(rules), policy.writable)
+        key = (file_deny_rules(rules), policy.writable)
         if key[0].deny and key not in self._denied:
             self._denied[key] = DeniedSearch(key[0], workspace.root, policy.writable)
         folders = tuple(folder for folder in named if folder.is_absolute())

@@ -24,7 +24,7 @@ from otto.files.paths import Workspace
 from otto.masking import mask
 from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.observer.client import Observers
+from otto.snapshots.observer.client import ObserverClient
 from otto.snapshots.tracker import ChangeTracker
 from otto.tools import file_tools, optional_tools, shell_tool, turn_control_tools
 from otto.tools.load_skill import LoadSkill
@@ -56,7 +56,7 @@ class SessionResources:
         self.jobs = self._kept.get(Jobs, lambda: Jobs(self._jobs_changed))
         self._environ = environ
         self._announce = announce
-        self._observers = Observers(home.snapshots, log.id)
+        self._observers = ObserverClient(home.snapshots, log.id)
         self._sandboxes = SessionSandboxes(home, log, environ, announce, self._observers)
         self._containers: dict[str, ContainerExecutor] = {}
         self._blob_store = BlobStore(home.snapshots)

@@ -18,8 +18,8 @@ from otto.core.messages import Json
 from otto.core.text import listing, one_line, plural, turn_range
 from otto.runtime.session import Session
 from otto.runtime.undo_stack import TurnChanges, UndoStack, together
-from otto.snapshots.restore.apply import restore
-from otto.snapshots.restore.plan import Force, RestoreStep, preview
+from otto.snapshots.restore.apply import restore_files
+from otto.snapshots.restore.plan import Force, RestoreStep, preview_restore
 
 Action = Literal["undo", "redo"]
 # What to do with conflicts: "uncertain" takes back only the changes that may not be Otto's, and keeps the
@@ -58,7 +58,7 @@ class UndoPreview:
 
     @property
     def conflicts(self) -> list[RestoreStep]:
-        return [step for step in self.steps if step.forceable]
+        return [step for step in self.steps if step.can_force]
 
     @property
     def uncertain(self) -> list[RestoreStep]:
@@ -71,7 +71,7 @@ class UndoPreview:
 
     @property
     def stuck(self) -> list[RestoreStep]:
-        return [step for step in self.steps if step.conflict and not step.forceable]
+        return [step for step in self.steps if step.conflict and not step.can_force]
 
     @property
     def clear(self) -> list[RestoreStep]:
@@ -137,7 +137,7 @@ async def propose(session: Session, action: Action, since: int | None = None) ->
             # A later turn has saved a later snapshot.
             if path[-1].turn in work.turns and any(gap.startswith(UNRECORDED) for gap in work.gaps):
                 began = next(entry.at for entry in path if entry.turn == path[-1].turn)
-                found = await tool_environment.tracker.since_saved(int(began * 10**9))
+                found = await tool_environment.tracker.changes_since_saved_snapshot(int(began * 10**9))
                 records = _with_unsure(records, found, changes, work)
         extra = await asyncio.to_thread(_folders, work, tool_environment)
         proposal = UndoPreview(
@@ -154,11 +154,13 @@ async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflic
         agreed = {step.path: step.current for step in proposal.steps}
         if force and (
             late := [
-                s.path for s in steps if s.conflict and s.goes(force) and agreed.get(s.path, 0) != s.current
+                s.path
+                for s in steps
+                if s.conflict and s.is_applied(force) and agreed.get(s.path, 0) != s.current
             ]
         ):
             raise ConfigError(f"Nothing was done: {listing(late)} changed after the preview. Try again.")
-        going = [step for step in steps if step.goes(force)]
+        going = [step for step in steps if step.is_applied(force)]
         planned = [{"path": step.path, "before": step.current, "after": step.wanted} for step in going]
         about = {"action": proposal.action, "turns": proposal.work.turns, "workspace": str(proposal.root)}
         # Logged first, so that after a crash both undo and redo know what was there.
@@ -167,7 +169,7 @@ async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflic
         journal.log.append("undo", about | begun)
         places = {"extra": proposal.extra, "hidden": proposal.hidden}
         files, skipped = await asyncio.to_thread(
-            lambda: restore(
+            lambda: restore_files(
                 tool_environment.blob_store, proposal.root, proposal.changes, "before", force=force, **places
             )
         )
@@ -178,7 +180,7 @@ async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflic
             "stage": "done",
             "files": files,
             "skipped": [{"path": step.path, "reason": step.reason} for step in skipped],
-            "open": conflicts is None and any(s.forceable or s.conflict == "failed" for s in skipped),
+            "open": conflicts is None and any(s.can_force or s.conflict == "failed" for s in skipped),
             "text": _outcome(proposal.action, skipped) if text else "",
         }
         return event_of(journal.record("undo", about | done))
@@ -253,7 +255,7 @@ def _folders(work: TurnChanges, tool_environment: ToolEnvironment) -> tuple[Path
     named = (Path(folder) for folder in work.folders)
     return (
         *tool_environment.extra_folders,
-        *(folder for folder in named if tool_environment.blob_store.has_watched(root, folder)),
+        *(folder for folder in named if tool_environment.blob_store.has_tracked(root, folder)),
     )
 
 
@@ -267,7 +269,7 @@ def _with_unsure(records: list[Json], found: list[Json], changes: UndoStack, wor
 async def _steps(proposal: UndoPreview, tool_environment: ToolEnvironment, force: Force) -> list[RestoreStep]:
     places = {"extra": proposal.extra, "hidden": proposal.hidden}
     steps = await asyncio.to_thread(
-        lambda: preview(
+        lambda: preview_restore(
             tool_environment.blob_store, proposal.root, proposal.changes, "before", force=force, **places
         )
     )

@@ -8,7 +8,7 @@ from otto.core.cache_folders import is_cache
 from otto.core.entries import Entry
 from otto.core.messages import Json
 from otto.core.text import listing
-from otto.snapshots.change_format import is_gap
+from otto.snapshots.change_format import is_gap_notice
 
 
 @dataclass(eq=False)
@@ -76,7 +76,7 @@ class UndoStack:
             body = body["body"]
         files, gaps, rebuilt = (body.get(name, []) for name in ("files", "gaps", "rebuilt"))
         if entry.kind == "notice":
-            if not files and not gaps and is_gap(body["text"]):
+            if not files and not gaps and is_gap_notice(body["text"]):
                 gaps = [body["text"]]
         elif not files and not gaps and (unseen := set(body["changed"]) - _paths(work, body)):
             gaps = [f"The change to {listing(sorted(unseen), 3)} is not recorded."]

@@ -64,7 +64,7 @@ class FileContents:
 
     def digest(self, file: FileIO) -> str:
         """The SHA-256 of the content or, for a huge file, of what tells that file from all others."""
-        if os.fstat(file.fileno()).st_size <= limits.HASHED_BYTES:
+        if os.fstat(file.fileno()).st_size <= limits.MAX_HASHED_BYTES:
             file.seek(0)
             return hashlib.file_digest(file, "sha256").hexdigest()
         identity = _identity(file)
@@ -74,7 +74,7 @@ class FileContents:
 
     def note_copy(self, copy: FileIO, digest: str) -> None:
         """Give a copy of a huge file the digest of its original."""
-        if os.fstat(copy.fileno()).st_size > limits.HASHED_BYTES:
+        if os.fstat(copy.fileno()).st_size > limits.MAX_HASHED_BYTES:
             with self._db.writing() as db:
                 db.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (_identity(copy), digest))
 
@@ -105,7 +105,9 @@ class FileContents:
                 fits = status.st_size <= room
                 # A small copy is quick, and is safe from a program that still has the file open.
                 has_other_names = status.st_nlink > (2 if self.is_linked_to(status) else 1)
-                copies = fits and (not leaving or has_other_names or status.st_size <= limits.HASHED_BYTES)
+                copies = fits and (
+                    not leaving or has_other_names or status.st_size <= limits.MAX_HASHED_BYTES
+                )
                 linked = not cloned and not copies and leaving and _link(path, folder, draft)
                 if not (cloned or linked or fits or self._may_hold(status)):
                     return None

@@ -14,7 +14,7 @@ from otto.snapshots.pending import digests_in, pending_digests
 _RECENT_NS = 600 * 10**9
 
 
-def forget(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
+def remove_blobs(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
     """Remove `digests`, the snapshots of `workspaces`, and older content that nothing names. It blocks.
 
     `keep` is all that the remaining sessions name. What a call that isn't logged yet needs stays too.

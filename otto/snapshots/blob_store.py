@@ -52,7 +52,7 @@ class BlobStore:
         """A turn may add up to the cap, and nothing that it needs is pruned while it runs."""
         self._turn_bytes, self._turn_began = 0, time.time_ns()
 
-    def room(self) -> int:
+    def bytes_available(self) -> int:
         """How many more bytes this turn may copy."""
         return max(0, min(self.cap_bytes - self._turn_bytes, self.free_bytes() - limits.RESERVE_BYTES))
 
@@ -122,7 +122,7 @@ class BlobStore:
         self._count(kept.copied)
         return kept.digest
 
-    def need(self, digests: Iterable[str]) -> set[str]:
+    def mark_needed(self, digests: Iterable[str]) -> set[str]:
         """Put these last in line for pruning, and return those that are already gone."""
         wanted = sorted(set(digests))
         epoch = self.epoch() if wanted else ""
@@ -180,7 +180,7 @@ class BlobStore:
             rows = [(_watched(root, folder),) for folder in folders]
             db.executemany("INSERT OR IGNORE INTO labels VALUES (?, 'yes')", rows)
 
-    def has_watched(self, root: Path, folder: Path) -> bool:
+    def has_tracked(self, root: Path, folder: Path) -> bool:
         """Whether a session in `root` has really recorded changes here, with `folder` among its own."""
         with suppress(BlobStoreError):
             return self._db.exists() and bool(self._label(_watched(root, folder)))
@@ -197,7 +197,7 @@ class BlobStore:
         if not self._db.exists():
             return
         with suppress(BlobStoreError):
-            expiry = time.time_ns() - limits.KEPT_DAYS * _DAY_SECONDS * 10**9
+            expiry = time.time_ns() - limits.MAX_AGE_DAYS * _DAY_SECONDS * 10**9
             # An observer relies on content that is already here without marking it as needed.
             old = list(self.unneeded_since(expiry))
             if old:

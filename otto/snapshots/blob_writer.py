@@ -66,7 +66,7 @@ def digest_at(blob_store: BlobStore, path: str, mode: int, folder: int | None = 
     return None
 
 
-def keep_now(
+def save_version(
     blob_store: BlobStore,
     path: str,
     status: os.stat_result,
@@ -83,7 +83,7 @@ def keep_now(
     if stat.S_ISDIR(status.st_mode):
         return stamp, None
     try:
-        data = read_content(path, status.st_mode, limits.FILE_BYTES, folder)
+        data = read_content(path, status.st_mode, limits.MAX_ROW_BYTES, folder)
         digest = None if data is None else digest_of(data)
         if data is not None and digest:
             # Reading is much quicker than writing, and a rebuild mostly replaces what the last one left.
@@ -145,7 +145,7 @@ class AfterStates:
     def __init__(self, blob_store: BlobStore) -> None:
         self.writer = BatchWriter(blob_store)
         self._blob_store = blob_store
-        self._room = blob_store.room() // 2
+        self._room = blob_store.bytes_available() // 2
 
     def look(self, path: str, status: os.stat_result | None, held: str | None = None) -> File | None:
         if status is None:
@@ -153,7 +153,7 @@ class AfterStates:
         stamp = stamp_of(status)
         if stat.S_ISDIR(status.st_mode):
             return stamp, None
-        data = read_content(path, status.st_mode, limits.FILE_BYTES)
+        data = read_content(path, status.st_mode, limits.MAX_ROW_BYTES)
         if data is None:
             return stamp, digest_at(self._blob_store, path, status.st_mode)
         stamp = (stamp[0], len(data), *stamp[2:])

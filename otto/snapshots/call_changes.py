@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from otto.core.messages import Json
-from otto.snapshots.pending import discard
+from otto.snapshots.pending import delete_pending
 
 
 @dataclass
@@ -20,18 +20,18 @@ class CallChanges:
     gaps: list[str] = field(default_factory=list)
     rebuilt: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
-    sources: list[Path] = field(default_factory=list)
+    pending_files: list[Path] = field(default_factory=list)
     runs_later: list[Json] = field(default_factory=list)
     # The paths that a file tool changed, which has asked about them already.
-    named: set[str] = field(default_factory=set)
+    file_tool_paths: set[str] = field(default_factory=set)
 
-    def add(self, later: "CallChanges") -> None:
+    def extend(self, later: "CallChanges") -> None:
         self.files += later.files
-        self.sources += later.sources
-        self.named |= later.named
+        self.pending_files += later.pending_files
+        self.file_tool_paths |= later.file_tool_paths
         self.gaps = list(dict.fromkeys([*self.gaps, *later.gaps]))
         self.rebuilt = list(dict.fromkeys([*self.rebuilt, *later.rebuilt]))
         self.refused = list(dict.fromkeys([*self.refused, *later.refused]))
 
-    def logged(self) -> None:
-        discard(self.sources)
+    def mark_logged(self) -> None:
+        delete_pending(self.pending_files)

@@ -14,10 +14,10 @@ from otto.core.text import one_line
 from otto.core.written_paths import NamedWrites
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
-from otto.snapshots.change_format import real_name, some
+from otto.snapshots.change_format import some, unescape_name
 from otto.snapshots.differences import changes_of
 from otto.snapshots.log_preparation import Finisher
-from otto.snapshots.observer.client import Observers
+from otto.snapshots.observer.client import ObserverClient
 from otto.snapshots.other_sessions import Neighbours
 from otto.snapshots.path_snapshot import PathSnapshot
 from otto.snapshots.repositories import hooks_in_rebuilt_folders, without_gits_own_work
@@ -30,7 +30,7 @@ _HISTORY = "Undo doesn't take back commits, branches or git's other records, whi
 
 
 class Sources:
-    def __init__(self, blob_store: BlobStore, bounds: TrackedScope, observers: Observers) -> None:
+    def __init__(self, blob_store: BlobStore, bounds: TrackedScope, observers: ObserverClient) -> None:
         self.bounds = bounds
         self.recorder = Recorder(blob_store, bounds)
         self.neighbours = Neighbours(blob_store.folder, observers.session, bounds.tops)
@@ -64,7 +64,7 @@ class Sources:
             found = self._finisher.observed(file, pending)
             found.files = self._not_yet_recorded(found.files, only_unsure=True)
             self.note([item for item in found.files if not item.get("unsure")])
-            watch.add(self._finisher.finish(found, by_command=True))
+            watch.extend(self._finisher.finish(found, by_command=True))
         return watch
 
     def named(self, paths: Sequence[Path]) -> PathSnapshot:
@@ -75,7 +75,7 @@ class Sources:
         self.note(changes)
         gaps = [f"Changes to {some(snapshot.missed)} are not recorded."] if snapshot.missed else []
         watch = self._finisher.finish(CallChanges(changes, gaps), by_command=False)
-        watch.named = {item["path"] for item in watch.files}
+        watch.file_tool_paths = {item["path"] for item in watch.files}
         return watch
 
     def scan(self, pace: ScanControl) -> Before:
@@ -98,7 +98,7 @@ class Sources:
         self.neighbours.publish(claimed)
         if repositories and seconds < math.inf:
             watch.gaps.append(_HISTORY.format(one_line(some(map(self.bounds.short, repositories)))))
-        exact.add(self._finisher.finish(watch, by_command=True))
+        exact.extend(self._finisher.finish(watch, by_command=True))
         return exact, now
 
     def since_saved(self, turn_began: int, pace: ScanControl) -> list[Json]:
@@ -113,7 +113,7 @@ class Sources:
         self.neighbours.publish(changes)
 
     def note_restored(self, changes: Sequence[Json]) -> None:
-        self.note([{**item, "path": self.bounds.whole(real_name(item["path"]))} for item in changes])
+        self.note([{**item, "path": self.bounds.whole(unescape_name(item["path"]))} for item in changes])
 
     def _not_yet_recorded(self, changes: list[Json], *, only_unsure: bool = False) -> list[Json]:
         """A change that began with a recorded one is left with only what came after that."""

@@ -23,7 +23,7 @@ _SPELLED = lazy_compile("\ufffd(d[89a-f][0-9a-f]{2}|fffd)")
 _GAP = lazy_compile(r" (is|are) not recorded[.:]| could not be kept\.| can't be (saved \(|seen: )")
 
 
-def is_gap(notice: str) -> bool:
+def is_gap_notice(notice: str) -> bool:
     """Whether a sentence is one by which a log without `gaps` says what went unrecorded."""
     return bool(_GAP.search(notice))
 
@@ -33,7 +33,7 @@ def spell(name: str) -> str:
     return name if name.isascii() else _AWKWARD.sub(lambda found: f"\ufffd{ord(found[0]):04x}", name)
 
 
-def real_name(path: str) -> str:
+def unescape_name(path: str) -> str:
     """The name on disk for a record's path."""
     return _SPELLED.sub(lambda found: chr(int(found[1], 16)), path)
 
@@ -68,7 +68,7 @@ def in_order(changes: Iterable[Json]) -> list[Json]:
     return sorted(changes, key=lambda item: item["path"])
 
 
-def net(changes: Iterable[Json]) -> list[Json]:
+def net_changes(changes: Iterable[Json]) -> list[Json]:
     """Each path's first state and its last, without the paths that ended as they began."""
     merged: dict[str, dict[str, Any]] = {}
     for item in changes:
@@ -91,12 +91,14 @@ def some(names: Iterable[str]) -> str:
 def changed_files(changes: Sequence[Json]) -> list[Json]:
     """Those that git ignores come last. A file that took a folder's place is simply added."""
     sides = ("before", "after")
-    items = ({**item, **{side: None for side in sides if is_folder(item[side])}} for item in net(changes))
+    items = (
+        {**item, **{side: None for side in sides if is_folder(item[side])}} for item in net_changes(changes)
+    )
     files = (item for item in items if item["before"] or item["after"])
     return sorted(files, key=lambda item: bool(item.get("ignored")))
 
 
-def kind_of(item: Json) -> str:
+def change_kind(item: Json) -> str:
     before, after = item["before"], item["after"]
     if not before or not after:
         return "deleted" if before else "added"

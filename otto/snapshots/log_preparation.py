@@ -6,7 +6,7 @@ from pathlib import Path
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.files.gitignore import IgnoredPaths
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at, status_of
@@ -43,7 +43,7 @@ class Finisher:
             for path, before in pending.before.items():
                 if not same(before, after := self._state(path)):
                     changed.append({"path": path, "before": before, "after": after, "unsure": True})
-            watch = CallChanges(changed, sources=[file])
+            watch = CallChanges(changed, pending_files=[file])
         self.note_commits(watch.files)
         return watch
 
@@ -54,7 +54,9 @@ class Finisher:
 
     def finish(self, watch: CallChanges, *, by_command: bool) -> CallChanges:
         """Name the paths from the workspace, mark those that git ignores, and say what wasn't kept."""
-        ignored = {slashed(top): IgnoredPaths(top) for top in self._bounds.tops if by_command and watch.files}
+        ignored = {
+            folder_prefix(top): IgnoredPaths(top) for top in self._bounds.tops if by_command and watch.files
+        }
         files: list[Json] = []
         for item in watch.files:
             path = item["path"]
@@ -65,7 +67,11 @@ class Finisher:
             files.append({**item, "path": self._name(path), **marks})
         rebuilt = sorted({self._name(path) for path in watch.rebuilt})
         return CallChanges(
-            in_order(files), [*watch.gaps, *self._not_kept(files)], rebuilt, watch.refused, watch.sources
+            in_order(files),
+            [*watch.gaps, *self._not_kept(files)],
+            rebuilt,
+            watch.refused,
+            watch.pending_files,
         )
 
     def _name(self, path: str) -> str:
@@ -92,7 +98,7 @@ class Finisher:
                 self._blob_store.note_watched(self._bounds.root, self._bounds.tops)
                 self._noted = True
             sides = (item[side] for item in changes for side in ("before", "after"))
-            gone = self._blob_store.need(side["digest"] for side in sides if side and side["digest"])
+            gone = self._blob_store.mark_needed(side["digest"] for side in sides if side and side["digest"])
         except BlobStoreError as error:
             return [f"Copies of files can't be saved ({one_line(str(error))}), so undo may not be possible."]
         gone.add("")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.blob_writer import AfterStates, NotKept, keep_now, status_of
+from otto.snapshots.blob_writer import AfterStates, NotKept, save_version, status_of
 from otto.snapshots.differences import Pairs
 from otto.snapshots.scan.tree import MODE, File, stamp_of
 from otto.snapshots.scope import TrackedScope
@@ -37,7 +37,7 @@ class PathSnapshot:
             except (OSError, ValueError):
                 self.missed.add(str(given))
         with suppress(BlobStoreError):
-            blob_store.need(file[1] for file in self._before.values() if file and file[1])
+            blob_store.mark_needed(file[1] for file in self._before.values() if file and file[1])
 
     def unkept(self) -> list[str]:
         files = ((path, file) for path, file in self._before.items() if file and stat.S_ISREG(file[0][MODE]))
@@ -73,5 +73,7 @@ class PathSnapshot:
             return None
         if not stat.S_ISREG(status.st_mode) or self._may_copy(path, status.st_size):
             with suppress(NotKept):
-                return keep_now(self._blob_store, path, status, self._blob_store.room, leaving=False)
+                return save_version(
+                    self._blob_store, path, status, self._blob_store.bytes_available, leaving=False
+                )
         return stamp_of(status), None

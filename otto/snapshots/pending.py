@@ -52,7 +52,7 @@ def writer_of(file: Path) -> str:
     return file.stem.rpartition("-")[2]
 
 
-def discard(files: Iterable[Path]) -> None:
+def delete_pending(files: Iterable[Path]) -> None:
     for file in files:
         with suppress(OSError):
             file.unlink()

@@ -12,8 +12,8 @@ from otto.core.cache_folders import CACHES, is_cache
 from otto.snapshots.git_queries import holds_tracked_files
 from otto.snapshots.system_calls import created_ns
 
-DRAFT = re.compile(r"\.otto-[0-9a-f]{12}\.tmp")
-MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+TEMPORARY_FILE = re.compile(r"\.otto-[0-9a-f]{12}\.tmp")
+REBUILT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 
 _NAMES = (
     CACHES
@@ -37,7 +37,7 @@ _NAMED_IN_A_FOLDER = 2
 
 
 def is_rebuilt_name(name: str) -> bool:
-    return name in _NAMES or name.endswith(_ENDINGS) or bool(DRAFT.fullmatch(name))
+    return name in _NAMES or name.endswith(_ENDINGS) or bool(TEMPORARY_FILE.fullmatch(name))
 
 
 def is_rebuilt_entry(folder: str, name: str, beside: Callable[[str], bool]) -> bool:
@@ -118,6 +118,6 @@ class RebuiltPlaces:
 
 def _is_marked(folder: str) -> bool:
     with suppress(OSError):
-        if any(os.access(f"{folder}/{marker}", os.F_OK) for marker in MARKERS):
+        if any(os.access(f"{folder}/{marker}", os.F_OK) for marker in REBUILT_MARKERS):
             return is_rebuilt_folder(f"{folder}/", os.listdir(folder))  # noqa: PTH208
     return False

@@ -6,24 +6,28 @@ from collections.abc import Collection, Sequence
 
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, plural, visible
-from otto.files.diffs import Diff, unified
+from otto.files.diffs import Diff, unified_diff
 from otto.files.encoding import encoding_of
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import changed_files, kind_of, unkept
+from otto.snapshots.change_format import change_kind, changed_files, unkept
 
 # A file is named only if there is room for about this much of it.
 _LEAST_CHARS = 160
 _FOOTER_CHARS = 60
 
 
-def summary(blob_store: BlobStore, changes: Sequence[Json], *, quick: bool = False) -> list[Json]:
+def summary_rows(blob_store: BlobStore, changes: Sequence[Json], *, quick: bool = False) -> list[Json]:
     """A row for each file or link. Counts are None where lines weren't compared."""
     files = changed_files(changes)
     rows: list[Json] = []
-    allowed = (limits.QUICK_BYTES, limits.QUICK_SECONDS) if quick else (limits.REPORT_BYTES, math.inf)
+    allowed = (
+        (limits.MAX_QUICK_REPORT_BYTES, limits.MAX_QUICK_REPORT_SECONDS)
+        if quick
+        else (limits.MAX_REPORT_BYTES, math.inf)
+    )
     for item, found in zip(files, _compared(blob_store, files, *allowed), strict=True):
-        kind = kind_of(item)
+        kind = change_kind(item)
         counts = (found.added, found.removed) if isinstance(found, Diff) else (None, None)
         added, removed = (0, 0) if kind == "mode" else counts
         row = {"path": item["path"], "change": kind, "added": added, "removed": removed}
@@ -31,15 +35,17 @@ def summary(blob_store: BlobStore, changes: Sequence[Json], *, quick: bool = Fal
     return rows
 
 
-def diff(blob_store: BlobStore, changes: Sequence[Json], limit: int, secrets: Collection[str] = ()) -> str:
+def diff_text(
+    blob_store: BlobStore, changes: Sequence[Json], limit: int, secrets: Collection[str] = ()
+) -> str:
     """A masked, unified diff of at most `limit` characters, of which each file gets a fair share."""
     files = changed_files(changes)
-    shown = files[: limits.REPORT_FILES]
-    compared = _compared(blob_store, shown, limits.REPORT_BYTES, secrets=secrets)
+    shown = files[: limits.MAX_REPORT_FILES]
+    compared = _compared(blob_store, shown, limits.MAX_REPORT_BYTES, secrets=secrets)
     texts = [_text(item, found) for item, found in zip(shown, compared, strict=True)]
     if len(shown) == len(files) and sum(map(len, texts)) <= limit:
         return "".join(texts)
-    briefs = [f"{_name(item)}: {kind_of(item)}, not shown\n" for item in shown]
+    briefs = [f"{_name(item)}: {change_kind(item)}, not shown\n" for item in shown]
     room, count = limit - _FOOTER_CHARS, 0
     floors = [min(len(text), len(brief)) for text, brief in zip(texts, briefs, strict=True)]
     while count < len(shown) and floors[count] <= room:
@@ -56,7 +62,7 @@ def diff(blob_store: BlobStore, changes: Sequence[Json], limit: int, secrets: Co
 
 def file_diff(blob_store: BlobStore, item: Json) -> tuple[Diff | None, str]:
     """One of `changed_files`: its lines if they can be compared, and what else there is to say of it."""
-    (found,) = _compared(blob_store, [item], 2 * limits.FILE_BYTES)
+    (found,) = _compared(blob_store, [item], 2 * limits.MAX_ROW_BYTES)
     remarks = _text(item, found)
     if isinstance(found, Diff) and (found.added or found.removed):
         return found, _text(item, "").removeprefix(f"{_name(item)}: ").rstrip()
@@ -78,9 +84,9 @@ def _compared(
     sizes = [sum(item[side]["size"] for side in ("before", "after") if item[side]) for item in files]
     found: list[Diff | str] = ["too large to compare"] * len(files)
     deadline = time.thread_time() + seconds
-    for at in sorted(range(len(files)), key=sizes.__getitem__)[: limits.REPORT_FILES]:
+    for at in sorted(range(len(files)), key=sizes.__getitem__)[: limits.MAX_REPORT_FILES]:
         item = files[at]
-        if kind_of(item) == "mode":
+        if change_kind(item) == "mode":
             found[at] = ""
         elif unkept(item["before"]) or unkept(item["after"]):
             found[at] = "not kept"
@@ -103,7 +109,7 @@ def _compare(blob_store: BlobStore, item: Json, secrets: Collection[str]) -> Dif
         )
     if any(b"\0" in data and encoding_of(data) is None for data in (before, after)):
         return "binary"
-    return unified(_name(item), before if item["before"] else None, after, secrets)
+    return unified_diff(_name(item), before if item["before"] else None, after, secrets)
 
 
 def _text(item: Json, found: Diff | str) -> str:
@@ -113,14 +119,14 @@ def _text(item: Json, found: Diff | str) -> str:
         text = f"{name}: mode {before['mode']:o} → {after['mode']:o}\n"
     if isinstance(found, Diff):
         if not found.added and not found.removed:
-            return f"{text}{name}: {kind_of(item)}, empty\n"
+            return f"{text}{name}: {change_kind(item)}, empty\n"
         old, new, body = found.text.split("\n", 2)
         return f"{text}{old}\n{new if after else '+++ /dev/null'}\n{body}"
     if found:
         sizes = " → ".join(
             byte_size(side["size"]) for side in (before, after) if side and side["kind"] == "file"
         )
-        text += f"{name}: {kind_of(item)}, {found}{f' ({sizes})' if sizes else ''}\n"
+        text += f"{name}: {change_kind(item)}, {found}{f' ({sizes})' if sizes else ''}\n"
     return text
 
 

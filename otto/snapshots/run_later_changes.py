@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.core.messages import Json
-from otto.files.run_later import RunLater
+from otto.files.run_later import RunLaterClassifier
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import is_folder, net, real_name
+from otto.snapshots.change_format import is_folder, net_changes, unescape_name
 from otto.snapshots.git_queries import git_output
 from otto.snapshots.repositories import runs_a_program, split_repository
 
@@ -27,15 +27,15 @@ def run_later_changes(
     blob_store: BlobStore, folders: Sequence[Path], environ: Mapping[str, str], changes: Sequence[Json]
 ) -> list[RunLaterChange]:
     """Those that need the person's consent. The first of `folders` is the workspace."""
-    root, kinds, merged = folders[0], RunLater(folders, environ), net(changes)
+    root, kinds, merged = folders[0], RunLaterClassifier(folders, environ), net_changes(changes)
     removed_folders = {item["path"] for item in merged if is_folder(item["before"]) and not item["after"]}
     found, moved_with_a_folder = [], set()
     for item in merged:
         sides = [side for side in (item["before"], item["after"]) if side and not is_folder(side)]
         if not sides:
             continue
-        path = root / real_name(item["path"])
-        if not (kind := "git's settings" if runs_a_program(item, blob_store) else kinds.kind(path)):
+        path = root / unescape_name(item["path"])
+        if not (kind := "git's settings" if runs_a_program(item, blob_store) else kinds.kind_of(path)):
             continue
         if not item["after"] and _went_with_its_project(item["path"], removed_folders):
             moved_with_a_folder.add((path.name, item["before"]["digest"]))
@@ -46,7 +46,7 @@ def run_later_changes(
 
 def _name_and_content(item: Json) -> tuple[str, str | None] | None:
     is_new = item["after"] and not item["before"]
-    return (Path(real_name(item["path"])).name, item["after"]["digest"]) if is_new else None
+    return (Path(unescape_name(item["path"])).name, item["after"]["digest"]) if is_new else None
 
 
 def _went_with_its_project(name: str, removed_folders: set[str]) -> bool:

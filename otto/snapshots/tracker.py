@@ -18,7 +18,7 @@ from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_finder import Sources
-from otto.snapshots.observer.client import Observers
+from otto.snapshots.observer.client import ObserverClient
 from otto.snapshots.obstacles import named_obstacle, scan_obstacle
 from otto.snapshots.pending import pending_files
 from otto.snapshots.scan.recorder import Before, unrecorded
@@ -47,11 +47,11 @@ class ChangeTracker:
         extra: Sequence[Path] = (),
         hidden: Sequence[Path] = (),
         *,
-        observers: Observers | None = None,
+        observers: ObserverClient | None = None,
         unconfined: Callable[[], set[int]] = set,
     ) -> None:
         self.blob_store, self.root, self.extra, self.hidden = blob_store, root, tuple(extra), tuple(hidden)
-        self.observers = observers or Observers(blob_store.folder, f"{id(self):x}")
+        self.observers = observers or ObserverClient(blob_store.folder, f"{id(self):x}")
         self._unconfined = unconfined
         self._threads = Threads()
         self._unlogged: list[Future[CallChanges]] = []
@@ -74,7 +74,7 @@ class ChangeTracker:
         """Let other Ottos know that this one is at work here."""
         self._sources.neighbours.announce()
 
-    def neighbours(self) -> list[str]:
+    def other_sessions(self) -> list[str]:
         """The other sessions that are at work in these folders."""
         return self._sources.neighbours.sessions()
 
@@ -82,7 +82,7 @@ class ChangeTracker:
         """Otto has itself put these files back, which is not a background job's doing or a neighbour's."""
         self._sources.note_restored(changes)
 
-    def warm(self) -> None:
+    def start_first_snapshot(self) -> None:
         """Start the first snapshot in the background."""
         if not self._warmed and not self._closed:
             self._warmed = True
@@ -90,7 +90,7 @@ class ChangeTracker:
             # Closing doesn't stop this, so a run too short for the whole snapshot still saves its part.
             self._threads.scans.submit(self._sources.recorder.save)
 
-    async def obstacle(self, paths: Sequence[Path] | None) -> str:
+    async def undo_obstacle(self, paths: Sequence[Path] | None) -> str:
         """Why a call that no observer sees could change something for good, or "" if it couldn't."""
         if paths is not None:
             return named_obstacle(self.blob_store, paths)
@@ -98,31 +98,33 @@ class ChangeTracker:
         self._fresh = before, time.time_ns()
         return scan_obstacle(before, self._sources.bounds)
 
-    async def since_saved(self, turn_began: int) -> list[Json]:
+    async def changes_since_saved_snapshot(self, turn_began: int) -> list[Json]:
         """What differs from the last saved snapshot. After a kill, that is the one from before the call."""
         job, _ = self._threads.start(self._threads.scans, partial(self._sources.since_saved, turn_began))
         return await asyncio.wrap_future(job)
 
-    def left_by_a_kill(self) -> CallChanges:
+    def changes_left_by_a_kill(self) -> CallChanges:
         """What the session's sandbox changed that a killed Otto never logged. It blocks."""
         if self.observers.started or not pending_files(self.blob_store.folder, self.observers.session):
             return CallChanges()
         return self._sources.observed()
 
-    def run_later(self, watch: CallChanges, environ: Mapping[str, str]) -> "list[RunLaterChange]":
+    def find_run_later_changes(
+        self, watch: CallChanges, environ: Mapping[str, str]
+    ) -> "list[RunLaterChange]":
         """The commands' changes to files that run later by themselves. It blocks."""
         from otto.snapshots.run_later_changes import run_later_changes
 
-        changes = [item for item in watch.files if item["path"] not in watch.named]
+        changes = [item for item in watch.files if item["path"] not in watch.file_tool_paths]
         return (
             run_later_changes(self.blob_store, (self.root, *self.extra), environ, changes) if changes else []
         )
 
-    async def between_calls(self, watch: CallChanges, *, patient: bool = True) -> None:
+    async def add_background_changes(self, watch: CallChanges, *, wait: bool = True) -> None:
         """Add what has changed since the last call: by background jobs, or by a call that was cut short."""
         if not self._closed:
             self._find_background_changes()
-            await self._gather(watch, limits.EXIT_SECONDS[1] if patient else limits.CANCEL_SECONDS)
+            await self._gather(watch, limits.EXIT_SECONDS[1] if wait else limits.WAIT_AFTER_CANCEL_SECONDS)
 
     @asynccontextmanager
     async def observing(self) -> AsyncIterator[CallChanges]:
@@ -134,7 +136,7 @@ class ChangeTracker:
                 self._find_background_changes()
 
     @asynccontextmanager
-    async def watching(
+    async def comparing(
         self, paths: Sequence[Path] | None = None, command: NamedWrites | None = None
     ) -> AsyncIterator[CallChanges]:
         """Compare the workspace, or only `paths`, before and after the body. It may run a shell `command`."""
@@ -149,7 +151,7 @@ class ChangeTracker:
         self._closed = True
         if "_sources" in vars(self):
             self._sources.neighbours.leave()
-        await ends_within(self._threads.close(self._release), limits.CLOSE_SECONDS)
+        await ends_within(self._threads.close(self._release), limits.WAIT_AT_CLOSE_SECONDS)
 
     def _release(self) -> None:
         if self._baseline:
@@ -166,12 +168,12 @@ class ChangeTracker:
         self._find_background_changes()
         earlier = list(self._unlogged)
         for job in earlier:
-            await ends_within(job, limits.ENTRY_SECONDS)
+            await ends_within(job, limits.WAIT_BEFORE_CALL_SECONDS)
         seconds = limits.EXIT_SECONDS[1]
         try:
             yield watch
         except BaseException as error:
-            seconds = seconds if isinstance(error, Exception) else limits.CANCEL_SECONDS
+            seconds = seconds if isinstance(error, Exception) else limits.WAIT_AFTER_CANCEL_SECONDS
             raise
         finally:
             await self._gather(watch, seconds, earlier)
@@ -236,11 +238,11 @@ class ChangeTracker:
             return self._baseline
         if fresh and time.time_ns() - fresh[1] < _FRESH_NS:
             return fresh[0]
-        self.warm()
+        self.start_first_snapshot()
         # Once a call has waited in vain, later ones don't.
         if not self._slow_scan or self._slow_scan.done():
             job, _ = self._threads.start(self._threads.scans, self._sources.scan)
-            if not await ends_within(job, limits.ENTRY_SECONDS):
+            if not await ends_within(job, limits.WAIT_BEFORE_CALL_SECONDS):
                 self._slow_scan = job
             elif error := job.exception():
                 return self._sources.recorder.unscanned(_cause(error))
@@ -291,7 +293,7 @@ class ChangeTracker:
             if self._unlogged:
                 await self._wait_for_all(seconds)
         except asyncio.CancelledError:
-            await self._wait_for_all(limits.CANCEL_SECONDS)
+            await self._wait_for_all(limits.WAIT_AFTER_CANCEL_SECONDS)
             raise
         finally:
             while self._unlogged and self._unlogged[0].done():
@@ -299,7 +301,7 @@ class ChangeTracker:
                 found = _result_of(job)
                 if job in earlier:
                     found.files = [{**item, "background": True} for item in found.files]
-                watch.add(found)
+                watch.extend(found)
 
     async def _wait_for_all(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

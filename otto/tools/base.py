@@ -93,7 +93,7 @@ class FileTool(Tool):
             path = self.workspace.resolve(name)
         except ToolError:
             return PermissionNeeds(spellings=(name,), needs=(name,))
-        shown = self.workspace.from_root(path)
+        shown = self.workspace.relative_name(path)
         return PermissionNeeds(spellings=(posixpath.normpath(name), shown, path.as_posix()), needs=(shown,))
 
     async def find_searched(self, name: str) -> tuple[Path, bool]:
@@ -113,7 +113,7 @@ class FileTool(Tool):
     async def require_readable(self, path: Path) -> None:
         for rule in (await self.workspace.denied_among([path.as_posix()], self.spec.name)).values():
             raise ToolError(
-                f"The person has a rule against reading {one_line(self.workspace.show(path))}, {rule}. "
+                f"The person has a rule against reading {one_line(self.workspace.display_name(path))}, {rule}. "
                 "Don't work around it."
             )
 
@@ -122,12 +122,14 @@ class FileTool(Tool):
             return info
         near = await self._near(path)
         advice = f"Did you mean {' or '.join(near)}?" if near else "Use list_files to see what is there."
-        raise ToolError(f"{one_line(self.workspace.show(path), 120)} does not exist. {advice}")
+        raise ToolError(f"{one_line(self.workspace.display_name(path), 120)} does not exist. {advice}")
 
     def require_file(self, path: Path, info: FileInfo) -> None:
         if info.kind != "file":
             advice = " Name a file in it; list_files shows them." if info.kind == "folder" else ""
-            raise ToolError(f"{self.workspace.show(path)} is a {info.kind}, not a regular file.{advice}")
+            raise ToolError(
+                f"{self.workspace.display_name(path)} is a {info.kind}, not a regular file.{advice}"
+            )
 
     async def _near(self, path: Path) -> list[str]:
         """Paths that differ from `path` in its first missing part."""
@@ -145,10 +147,12 @@ class FileTool(Tool):
         options = [missing.with_name(names[name]) for name in close]
         found = []
         for option in options:
-            if not self.workspace.hides(str(option)):
+            if not self.workspace.is_hidden(str(option)):
                 whole = option / path.relative_to(missing)
                 try:
-                    found.append(self.workspace.show(whole if await self.executor.stat(whole) else option))
+                    found.append(
+                        self.workspace.display_name(whole if await self.executor.stat(whole) else option)
+                    )
                 except OSError:
                     continue
         return found

@@ -52,7 +52,7 @@ class Browse(OptionalTool):
         place = self._place(arguments)
         if not (address := place.address):
             assert place.path
-            shown = self.dependencies.workspace.from_root(place.path)
+            shown = self.dependencies.workspace.relative_name(place.path)
             return SiteAccess(spellings=(shown, place.path.as_posix()), needs=(shown,))
         asks = ""
         # A link-local address is where a cloud keeps its credentials: too much for one key press.

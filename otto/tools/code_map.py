@@ -7,7 +7,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import byte_size, listing, one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 from otto.tools.base import FileTool, failing_as, field, fitting, schema, text_argument
 from otto.tools.optional import OptionalTool, ToolDependencies
 
@@ -32,7 +32,7 @@ class CodeSearchTool(FileTool, OptionalTool):
     async def locate(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder."""
         # In a container it moves with `cd`.
-        self._start = slashed(self.dependencies.environment.cwd)
+        self._start = folder_prefix(self.dependencies.environment.cwd)
         return await self.find_searched(name)
 
     def show(self, path: str) -> str:
@@ -41,7 +41,7 @@ class CodeSearchTool(FileTool, OptionalTool):
         return (
             path[len(start) :]
             if path.startswith(start) and "~" not in path
-            else self.workspace.show(Path(path))
+            else self.workspace.display_name(Path(path))
         )
 
 
@@ -61,19 +61,19 @@ class CodeMap(CodeSearchTool):
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         from otto.code.file_types import language_of
-        from otto.code.index import Index
-        from otto.code.queries import CodeQueries, parts_of
+        from otto.code.index import CodeIndex
+        from otto.code.queries import CodeQueries, name_parts
 
         action, name = arguments["action"], text_argument(arguments, "name").strip()
         if len(name) > _MAX_NAME_CHARS:
             raise ToolError(
                 f"`name` is over {_MAX_NAME_CHARS} characters. Give one name, such as Class.method."
             )
-        if action in ("define", "uses") and not parts_of(name):
+        if action in ("define", "uses") and not name_parts(name):
             raise ToolError(f"`{action}` needs a `name`, such as parse or Class.method.")
-        if action == "outline" and name and ("/" in name or language_of(name) or not parts_of(name)):
+        if action == "outline" and name and ("/" in name or language_of(name) or not name_parts(name)):
             raise ToolError("`outline` takes a file or folder as `path`, or a class as `name`.")
-        make = partial(Index, self.workspace, self.dependencies.cache, self.place)
+        make = partial(CodeIndex, self.workspace, self.dependencies.cache, self.place)
         index = self.dependencies.kept.get(("code_map", self.place, self.workspace), make)
         with failing_as("map", arguments.get("path") or "."):
             path, is_folder = await self.locate(arguments.get("path", ""))
@@ -87,11 +87,11 @@ class CodeMap(CodeSearchTool):
                 folder = next(holders, folder or path.parent)
             async with index.lock:
                 index.secrets = context.secrets
-                asking = CodeQueries(index, await index.view(folder, None if is_folder else path), self.show)
-                if file and file not in asking.view.sources:
+                asking = CodeQueries(index, await index.scan(folder, None if is_folder else path), self.show)
+                if file and file not in asking.scope.sources:
                     raise ToolError(_unmapped(file, self.show(file)))
                 if action == "imports":
-                    within = slashed(path) if is_folder else ""
+                    within = folder_prefix(path) if is_folder else ""
                     answer = await asking.imports(file, "" if file else name, within)
                 elif action == "outline":
                     answer = await (asking.members(name) if name else asking.outline(file))
@@ -109,7 +109,7 @@ def _text(answer: "QueryResult", notes: list[str], limit: int) -> str:
 
 
 def _notes(asking: "CodeQueries") -> list[str]:
-    view, notes = asking.view, []
+    view, notes = asking.scope, []
     if not view.listing.complete:
         notes.append(
             f"The listing stopped early, after {len(view.listing.stamps):,} files. Give a narrower path."
@@ -124,11 +124,13 @@ def _notes(asking: "CodeQueries") -> list[str]:
         )
     if view.uncovered:
         notes.append(f"Not covered: {_counted(view.uncovered)}. Use search_files for those.")
-    if names := listing(sorted(map(asking.show, view.skipped)), 3):
+    if names := listing(sorted(map(asking.display_name, view.skipped)), 3):
         notes.append(f"Skipped as binary, minified, unreadable or too large: {names}.")
-    if flawed := [f"{asking.show(path)}:{line}" for path, line in asking.flawed.items() if line > 0]:
+    if flawed := [
+        f"{asking.display_name(path)}:{line}" for path, line in asking.syntax_errors.items() if line > 0
+    ]:
         notes.append(f"Read loosely, for a syntax error or unknown syntax: {listing(flawed, 3)}.")
-    if failed := [asking.show(path) for path, line in asking.flawed.items() if line < 0]:
+    if failed := [asking.display_name(path) for path, line in asking.syntax_errors.items() if line < 0]:
         notes.append(f"The parser failed on {listing(failed, 3)}. Use search_files there.")
     return notes
 
@@ -142,7 +144,9 @@ def _unmapped(file: str, shown: str) -> str:
     from otto.code.parsers import installed
 
     if not (language := file_types.language_of(file)):
-        kind = file_types.languages("uncovered").get(file_types.ending(file), "that kind of file")
+        kind = file_types.languages_by_extension("uncovered").get(
+            file_types.extension_of(file), "that kind of file"
+        )
         why = f"code_map doesn't cover {kind}, only Python, JavaScript, TypeScript, Go, Rust, Java and C"
     elif not installed(language):
         why = "its language needs Otto's `code` extra, which the person can install"

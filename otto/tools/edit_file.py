@@ -37,15 +37,15 @@ class EditFile(FileChangeTool):
         return {}
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
-        from otto.files.edits import edit
+        from otto.files.edits import apply_edit
 
         old, new = text_argument(arguments, "old"), text_argument(arguments, "new")
-        name = self.workspace.show(path)
+        name = self.workspace.display_name(path)
         before = await self.load(path, await self.existing(path))
         every = arguments.get("replace_all", False)
         earlier = self._replaced.get(path, "")
         edited = await asyncio.to_thread(
-            edit, before, old, new, every=every, secrets=context.secrets, earlier=earlier
+            apply_edit, before, old, new, every=every, secrets=context.secrets, earlier=earlier
         )
         # Sent again, an edit can match its own result, or the same text at another depth.
         if not every and self._last_edits.get(path) == (old, new, digest(before)):
@@ -54,11 +54,11 @@ class EditFile(FileChangeTool):
                 "To change another place, quote that place with its neighbouring lines."
             )
         self._last_edits[path] = (old, new, digest(edited.data))
-        if edited.replaced:
-            self._replaced[path] = f"{earlier}\n{edited.replaced}"
+        if edited.unmasked_old:
+            self._replaced[path] = f"{earlier}\n{edited.unmasked_old}"
         report = f"Edited {name}: {plural(edited.count, 'replacement')}."
-        if edited.how:
-            report += f" `old` matched only {edited.how}, so check the result."
+        if edited.match_note:
+            report += f" `old` matched only {edited.match_note}, so check the result."
         known = context.seen(str(path))
         if known == digest(before):
             seen = digest(edited.data)
@@ -67,4 +67,4 @@ class EditFile(FileChangeTool):
         else:
             seen = None
             report += " The file has other changes since you last read it."
-        return PlannedChange(before, edited.data, report, seen, show_diff=bool(edited.how))
+        return PlannedChange(before, edited.data, report, seen, show_diff=bool(edited.match_note))

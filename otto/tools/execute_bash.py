@@ -16,7 +16,7 @@ from otto.core.tools import Access, Effect, PermissionNeeds, Preview, Tool, Tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job
 from otto.execution.sandbox import Confining, stopped
-from otto.files.paths import check_shape
+from otto.files.paths import check_path_text
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.sandbox_advice import with_sandbox_advice
 from otto.tools.shell.jobs import START_SECONDS, JobCommands, in_foreground, until_up
@@ -144,7 +144,7 @@ class ExecuteBash(Tool):
         if not isinstance(executor, Confining):
             return None
         try:
-            check_shape(arguments["read"])
+            check_path_text(arguments["read"])
             return executor.folder_to_open(arguments["read"], self._environment.cwd)
         except ToolError as error:
             return error

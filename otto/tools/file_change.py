@@ -12,7 +12,7 @@ from otto.core.executor import FileInfo
 from otto.core.messages import Json
 from otto.core.text import byte_size, listing
 from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
-from otto.files.diffs import Diff, unified
+from otto.files.diffs import Diff, unified_diff
 from otto.masking import MASK
 from otto.tools.base import FileTool, failing_as
 
@@ -57,7 +57,7 @@ class FileChangeTool(FileTool):
         """Changing a file changes its hard links too, so a rule on one of them applies."""
         reach = super().reach(arguments)
         links = self.writes(arguments)[1:]
-        names = (*map(self.workspace.from_root, links), *(link.as_posix() for link in links))
+        names = (*map(self.workspace.relative_name, links), *(link.as_posix() for link in links))
         reach = replace(reach, spellings=reach.spellings + names)
         if not self.workspace.on_host:
             return reach
@@ -70,14 +70,14 @@ class FileChangeTool(FileTool):
         return replace(reach, leaves=why, parts=reach.needs)
 
     def _runs_later(self, arguments: Json) -> str:
-        from otto.files.run_later import RunLater
+        from otto.files.run_later import RunLaterClassifier
 
         paths = self.writes(arguments)
         if not paths:
             return ""
-        run_later = RunLater((self.workspace.root, *self.workspace.extra), self.workspace.environ)
+        run_later = RunLaterClassifier((self.workspace.root, *self.workspace.extra), self.workspace.environ)
         as_written = Path(os.path.normpath(self.workspace.root / arguments["path"]))
-        return next(filter(None, map(run_later.kind, (*paths, as_written))), "")
+        return next(filter(None, map(run_later.kind_of, (*paths, as_written))), "")
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         if reach.leaves or _under_git(reach) or not self.writes(arguments):
@@ -90,13 +90,13 @@ class FileChangeTool(FileTool):
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         path, plan, diff = await self.prepare(arguments, context)
-        name = self.workspace.show(path)
+        name = self.workspace.display_name(path)
         seen = {str(path): plan.seen} if plan.seen else {}
         if plan.after == plan.before:
             return ToolOutput(f"{name} already has this content.", summary="unchanged", seen=seen)
         with failing_as("write", name):
             links = await self.workspace.write(self.executor, path, plan.after)
-        linked = [self.workspace.show(link) for link in links.inside]
+        linked = [self.workspace.display_name(link) for link in links.inside]
         lines = [plan.report]
         if linked:
             lines.append(f"Its hard links changed with it: {listing(linked)}.")
@@ -117,7 +117,7 @@ class FileChangeTool(FileTool):
     async def load(self, path: Path, info: FileInfo) -> bytes:
         self.require_file(path, info)
         await self.require_readable(path)
-        name = self.workspace.show(path)
+        name = self.workspace.display_name(path)
         if not info.writable:
             raise ToolError(f"{name} is read-only. Ask the person before changing its permissions.")
         if info.size > MAX_BYTES:
@@ -131,5 +131,9 @@ class FileChangeTool(FileTool):
         with failing_as("change", arguments["path"]):
             path = await self.workspace.find(arguments["path"], write=True)
             plan = await self.plan(path, arguments, context)
-        name = self.workspace.show(path)
-        return path, plan, await asyncio.to_thread(unified, name, plan.before, plan.after, context.secrets)
+        name = self.workspace.display_name(path)
+        return (
+            path,
+            plan,
+            await asyncio.to_thread(unified_diff, name, plan.before, plan.after, context.secrets),
+        )

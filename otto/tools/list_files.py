@@ -32,11 +32,11 @@ class ListFiles(FileTool):
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         with failing_as("list", self.target(arguments)):
             folder = await self.workspace.find(arguments.get("path") or ".")
-            shown = self.workspace.show(folder)
+            shown = self.workspace.display_name(folder)
             if (await self.existing(folder)).kind != "folder":
                 raise ToolError(f"{shown} is not a folder. Use read_file to read it.")
-            finder = self.workspace.finder(self.executor)
-            names, complete = await finder.files(folder, arguments.get("glob", ""))
+            finder = self.workspace.searcher(self.executor)
+            names, complete = await finder.list_files(folder, arguments.get("glob", ""))
         prefix = "" if shown == "." else shown.rstrip("/") + "/"
         rows, note = await asyncio.to_thread(_listing, names, prefix, context.limit)
         if not complete:

@@ -50,7 +50,7 @@ async def read_whole(files: FileTool, name: str, most: int) -> tuple[Path, bytes
             async for piece in pieces:
                 data += piece
                 if len(data) > most:
-                    shown = files.workspace.show(path)
+                    shown = files.workspace.display_name(path)
                     raise ToolError(f"{shown} is over the limit of {byte_size(most)}. Use a smaller copy.")
     return path, bytes(data)
 
@@ -73,12 +73,12 @@ class ModelBackedFileTool(OptionalTool):
 
     async def split_at_cursor(self, arguments: Json, context: ToolContext) -> tuple[str, str, str]:
         """The file's name, and its masked text on each side of `line` and `column`, with plain newlines."""
-        from otto.files.encoding import decode
+        from otto.files.encoding import decode_text
         from otto.files.masked_text import masked_part
 
         path, data = await read_whole(self.files, arguments["path"], MAX_CODE_BYTES)
-        name, line = self.files.workspace.show(path), arguments["line"]
-        text = await asyncio.to_thread(decode, data)
+        name, line = self.files.workspace.display_name(path), arguments["line"]
+        text = await asyncio.to_thread(decode_text, data)
         if text is None or "\0" in text:
             raise ToolError(f"{name} is a binary file. Name a text file.")
         text = well_formed(text).removeprefix("\ufeff").replace("\r\n", "\n")

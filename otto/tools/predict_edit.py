@@ -7,7 +7,7 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import NextEdit, Request, ToolSpec
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.diffs import unified
+from otto.files.diffs import unified_diff
 from otto.tools.model_backed import CONTEXT_CHARS, PLACE, ModelBackedFileTool, ask_seat
 
 LINES_ABOVE, LINES_BELOW = 5, 10
@@ -42,7 +42,7 @@ class PredictEdit(ModelBackedFileTool):
         # The model's answer doesn't show whether the region ended in blank lines.
         region += "\n" * (len(before + after) - len((before + after).rstrip("\n")))
         diff = await asyncio.to_thread(
-            unified, name, (head + tail).encode(), (above + region + below).encode()
+            unified_diff, name, (head + tail).encode(), (above + region + below).encode()
         )
         return ToolOutput(f"Predicted, and not applied:\n{diff.text}", summary=f"suggests {diff.summary}")
 

@@ -25,7 +25,7 @@ class Rag(CodeSearchTool):
         return f"{query} in {super().target(arguments)}" if arguments.get("path") else query
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.code.file_types import indexable
+        from otto.code.file_types import indexable_filter
         from otto.search.files.search import FileSearch
         from otto.search.recall.query import tidy
 
@@ -37,8 +37,8 @@ class Rag(CodeSearchTool):
         search.secrets = context.secrets
         with failing_as("search", super().target(arguments)):
             path, is_folder = await self.locate(arguments.get("path", ""))
-            if not is_folder and not indexable()(path.name):
-                shown = self.workspace.show(path)
+            if not is_folder and not indexable_filter()(path.name):
+                shown = self.workspace.display_name(path)
                 raise ToolError(f"{shown} is not indexed: by its name it is binary, generated or holds keys.")
             found = await search.find(
                 query, path, is_folder, dependencies.settings.embedder, dependencies.embedder

@@ -6,7 +6,7 @@ from otto.core.models import ToolSpec
 from otto.core.seen_files import partly_seen
 from otto.core.text import byte_size, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.images import SUFFIXES
+from otto.files.images import IMAGE_SUFFIXES
 from otto.tools.base import NOTE_BYTES, FileTool, failing_as, field, fitting, schema
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _IMAGE = "an image"
 _KINDS = {
-    _IMAGE: " ".join(SUFFIXES),
+    _IMAGE: " ".join(IMAGE_SUFFIXES),
     "a PDF document": ".pdf",
     "an office document": ".docx .xlsx .pptx .odt .ods",
     "an archive": ".zip .gz .tgz .bz2 .xz .zst .7z .tar .jar .whl",
@@ -49,7 +49,7 @@ class ReadFile(FileTool):
             raise ToolError(f"end_line ({end}) is before start_line ({start}). Both are line numbers.")
         with failing_as("read", arguments["path"]):
             path = await self.find_shown(arguments["path"])
-            info, name = await self.existing(path), self.workspace.show(path)
+            info, name = await self.existing(path), self.workspace.display_name(path)
             self.require_file(path, info)
             for kind, suffixes in _KINDS.items():
                 if path.suffix.lower() in suffixes.split():
@@ -57,7 +57,7 @@ class ReadFile(FileTool):
             excerpt = await read_excerpt(self.executor, path, [start], context.limit, context.secrets)
         if excerpt is None:
             raise _not_text(name, "a binary file", info.size)
-        total = excerpt.total
+        total = excerpt.total_lines
         if not total:
             return ToolOutput(f"{name} is empty.", summary="empty", seen={str(path): excerpt.digest})
         if start > total:
@@ -73,7 +73,7 @@ class ReadFile(FileTool):
 
 def _page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[str, int]:
     """The text for the model, and how many lines are in it whole."""
-    lines = (f"{n}\t{line}" for n, line in excerpt.lines.items() if n <= end and n not in excerpt.cut)
+    lines = (f"{n}\t{line}" for n, line in excerpt.lines.items() if n <= end and n not in excerpt.truncated)
     rows = fitting(lines, limit)
     whole_lines, notes = len(rows), []
     if not rows:
@@ -81,10 +81,12 @@ def _page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[str, in
         rows = [f"{start}\t{head}"]
         notes.append(f"Line {start} is cut after {len(head):,} characters; a command can show the rest.")
     last = start + len(rows) - 1
-    if last < excerpt.total:
-        notes.append(f"Lines {start}-{last} of {excerpt.total}. Go on with start_line={last + 1}.")
+    if last < excerpt.total_lines:
+        notes.append(f"Lines {start}-{last} of {excerpt.total_lines}. Go on with start_line={last + 1}.")
     if (encoding := excerpt.encoding).name != "utf-8":
-        notes.append(f"Encoding: {'probably ' if encoding.rivals else ''}{encoding.name}. Edits keep it.")
+        notes.append(
+            f"Encoding: {'probably ' if encoding.alternatives else ''}{encoding.name}. Edits keep it."
+        )
     return "\n".join(rows + [f"[{note}]" for note in notes]), whole_lines
 
 

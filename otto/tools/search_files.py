@@ -33,19 +33,19 @@ class SearchFiles(FileTool):
         return f"{pattern} in {super().target(arguments)}" if arguments.get("path") else pattern
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.files.search import Query
+        from otto.files.search import SearchQuery
 
         pattern = text_argument(arguments, "pattern", allow_nul=False)
         if not pattern or "\n" in pattern or len(pattern) > _MAX_PATTERN_CHARS:
             raise ToolError(f"`pattern` must be one line of 1 to {_MAX_PATTERN_CHARS:,} characters.")
-        finder, ignore_case = self.workspace.finder(self.executor), arguments.get("ignore_case", False)
+        finder, ignore_case = self.workspace.searcher(self.executor), arguments.get("ignore_case", False)
         with failing_as("search", super().target(arguments)):
             path, is_folder = await self.find_searched(arguments.get("path", ""))
             if is_folder:
-                query = Query(path, pattern, ignore_case)
+                query = SearchQuery(path, pattern, ignore_case)
             else:
-                query = Query(path.parent, pattern, ignore_case, (path.name,))
-            counts = await finder.counts(query, arguments.get("glob", ""))
+                query = SearchQuery(path.parent, pattern, ignore_case, (path.name,))
+            counts = await finder.count_matches(query, arguments.get("glob", ""))
             found = await finder.line_numbers(query, counts, MAX_MATCHES)
         rows = []
         for name, numbers in found.items():
@@ -75,7 +75,7 @@ class SearchFiles(FileTool):
 
         if not numbers:
             return []
-        name = self.workspace.show(path)
+        name = self.workspace.display_name(path)
         try:
             excerpt = await read_excerpt(
                 self.executor, path, numbers, _READ_CHARS, context.secrets, stop_early=True
@@ -85,7 +85,9 @@ class SearchFiles(FileTool):
         if excerpt is None:
             return [f"{name}:{number}:[binary]" for number in numbers]
         return [
-            f"{name}:{n}:{_cut(excerpt.lines[n], n in excerpt.cut)}" for n in numbers if n in excerpt.lines
+            f"{name}:{n}:{_cut(excerpt.lines[n], n in excerpt.truncated)}"
+            for n in numbers
+            if n in excerpt.lines
         ]
 
 

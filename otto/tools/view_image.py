@@ -6,7 +6,7 @@ from otto.core.messages import Image, Json, Message, Text
 from otto.core.models import Request, ToolSpec
 from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.images import MAX_FILE_BYTES, Picture, prepare
+from otto.files.images import MAX_FILE_BYTES, PreparedImage, prepare_image
 from otto.tools.base import FileTool, field, schema, text_argument
 from otto.tools.model_backed import ModelBackedFileTool, ask_seat, read_whole
 
@@ -31,7 +31,7 @@ class ViewImage(ModelBackedFileTool):
         name, question = arguments["path"], text_argument(arguments, "question").strip() or _DESCRIBE
         try:
             picture = await load_picture(self.files, name)
-            image, about = picture.image, picture.about
+            image, about = picture.image, picture.description
         except ToolError:
             if not (attached := self._attached(name)):
                 raise
@@ -52,14 +52,14 @@ class ViewImage(ModelBackedFileTool):
         return images.get(name) or next(named, None)
 
 
-async def load_picture(files: FileTool, name: str) -> Picture:
+async def load_picture(files: FileTool, name: str) -> PreparedImage:
     path, data = await read_whole(files, name, MAX_FILE_BYTES)
-    return await asyncio.to_thread(prepare, data, files.workspace.show(path))
+    return await asyncio.to_thread(prepare_image, data, files.workspace.display_name(path))
 
 
 async def ask_about(context: ToolContext, image: bytes, question: str) -> str:
     """The vision seat's answer. An image is scaled only if it is over 2,000 pixels a side, or very noisy."""
-    picture = await asyncio.to_thread(prepare, image, "The picture")
+    picture = await asyncio.to_thread(prepare_image, image, "The picture")
     return await _ask(context, picture.image, question.strip() or _DESCRIBE)
 
 

@@ -25,10 +25,10 @@ class WriteFile(FileChangeTool):
     may_replace: str | None = None
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
-        from otto.files.edits import rewrite
+        from otto.files.edits import rewrite_content
 
         content = text_argument(arguments, "content")
-        data, name = content.encode(), self.workspace.show(path)
+        data, name = content.encode(), self.workspace.display_name(path)
         if arguments["path"].endswith("/"):
             raise ToolError(f"{name}/ names a folder. Add the file's name; missing folders are made.")
         info = await self.executor.stat(path)
@@ -41,7 +41,7 @@ class WriteFile(FileChangeTool):
                 _in_a_command, path, info, before, context
             ):
                 _refuse_unseen(name, before, seen)
-        after = await asyncio.to_thread(rewrite, before, content, context.secrets)
+        after = await asyncio.to_thread(rewrite_content, before, content, context.secrets)
         kept = "" if after == data or MASK in content else ", keeping its line endings and encoding"
         return PlannedChange(
             before, after, f"Replaced {name} ({byte_size(len(after))}){kept}.", digest(after)
@@ -49,10 +49,10 @@ class WriteFile(FileChangeTool):
 
 
 def _in_a_command(path: Path, info: FileInfo, content: bytes, context: ToolContext) -> bool:
-    from otto.files.encoding import decode
+    from otto.files.encoding import decode_text
     from otto.files.masked_text import masked_part
 
-    text = decode(content)
+    text = decode_text(content)
     return text is not None and context.in_a_command(
         path.name, masked_part(text, context.secrets), info.modified_at
     )

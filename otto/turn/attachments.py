@@ -20,10 +20,10 @@ from otto.core.text import byte_size, one_line
 from otto.core.tools import ToolContext
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox import credentials
-from otto.files.images import Picture, prepare
-from otto.files.mentions import Mention, is_image_name, may_mention, mentions
-from otto.files.paths import Workspace, check_shape
-from otto.files.similar_names import stored_path_in
+from otto.files.images import PreparedImage, prepare_image
+from otto.files.mentions import Mention, find_mentions, is_image_name, may_mention
+from otto.files.paths import Workspace, check_path_text
+from otto.files.similar_names import existing_spelling_in
 from otto.tools.list_files import ListFiles
 from otto.tools.read_file import ReadFile
 from otto.tools.view_image import load_picture
@@ -139,7 +139,7 @@ async def gather(
 async def _find(turn_context: TurnContext, message: str) -> list[_Found]:
     if not may_mention(message):
         return []
-    possible = await asyncio.to_thread(lambda: list(islice(mentions(message), MOST_MENTIONS)))
+    possible = await asyncio.to_thread(lambda: list(islice(find_mentions(message), MOST_MENTIONS)))
     found: dict[str, _Found] = {}
     taken = 0
     for mention in possible:
@@ -152,15 +152,15 @@ async def _find(turn_context: TurnContext, message: str) -> list[_Found]:
 
 
 async def _first_reading(turn_context: TurnContext, mention: Mention) -> tuple[_Found, int] | None:
-    for name, end in mention.readings:
+    for name, end in mention.candidates:
         for path, executor, foreign in _places(turn_context, name):
             try:
-                check_shape(name)
-                path = await stored_path_in(executor, path)
+                check_path_text(name)
+                path = await existing_spelling_in(executor, path)
                 info = await executor.stat(path)
             except (ToolError, OSError):
                 continue
-            if info and (info.kind == "file" or (mention.marked and info.kind == "folder")):
+            if info and (info.kind == "file" or (mention.has_at_sign and info.kind == "folder")):
                 files = _file_tool(turn_context)
                 if not files or foreign or files.workspace.on_host:
                     files = ReadFile(_reaching(turn_context, path), executor)
@@ -211,7 +211,7 @@ def _reaching(turn_context: TurnContext, path: Path) -> Workspace:
 
 async def _read(turn_context: TurnContext, found: _Found, limit: int) -> Json:
     files, arguments = found.files, {"path": found.name}
-    name = files.workspace.show(await files.workspace.find(found.name))
+    name = files.workspace.display_name(await files.workspace.find(found.name))
     tool = ListFiles(files.workspace, files.executor) if found.info.kind == "folder" else files
     for user in (tool.spec.name, *["view_image"] * found.is_image):
         if rule := turn_context.permits.rules().denies(user, files.reach(arguments)):
@@ -241,10 +241,10 @@ async def _take(turn_context: TurnContext, given: SuppliedAttachment, limit: int
                 raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
         await files.require_readable(given.path)
     if given.is_image:
-        return _image(name, await asyncio.to_thread(prepare, given.data, name))
-    from otto.files.encoding import decode
+        return _image(name, await asyncio.to_thread(prepare_image, given.data, name))
+    from otto.files.encoding import decode_text
 
-    content = await asyncio.to_thread(decode, given.data)
+    content = await asyncio.to_thread(decode_text, given.data)
     if content is None:
         raise ToolError(f"{one_line(name)} is neither text nor an image. Name its path instead.")
     file = turn_context.tool_environment.outputs / f"given-{os.urandom(4).hex()}.txt"
@@ -256,10 +256,17 @@ async def _take(turn_context: TurnContext, given: SuppliedAttachment, limit: int
     return {"text": text, "name": name, "about": about, "content": spool.finish(clean=False), "seen": {}}
 
 
-def _image(name: str, picture: Picture) -> Json:
-    text = f"The person attached the image {name} ({picture.about})."
+def _image(name: str, picture: PreparedImage) -> Json:
+    text = f"The person attached the image {name} ({picture.description})."
     image = {"media_type": picture.image.media_type, "base64": picture.image.base64}
-    return {"text": text, "name": name, "about": picture.about, "content": "", "seen": {}, "image": image}
+    return {
+        "text": text,
+        "name": name,
+        "about": picture.description,
+        "content": "",
+        "seen": {},
+        "image": image,
+    }
 
 
 def _size(one: SuppliedAttachment | _Found) -> int:

@@ -12,8 +12,8 @@ from otto.core.steps import criteria_of, task_steps
 from otto.core.text import one_line
 from otto.routing.prices import Cost
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import changed_files, kind_of, net
-from otto.snapshots.report import summary
+from otto.snapshots.change_format import change_kind, changed_files, net_changes
+from otto.snapshots.report import summary_rows
 
 MOST_FILES = 200
 
@@ -56,7 +56,7 @@ def files_changed(entries: Sequence[Entry], shelf: BlobStore) -> Json:
     changes, repositories = _without_whole_repositories(
         [c for step in steps for c in step.result.get("files", ())]
     )
-    files = summary(shelf, changes[:MOST_FILES], quick=True) + repositories
+    files = summary_rows(shelf, changes[:MOST_FILES], quick=True) + repositories
     # Where nothing compares the workspace, a file tool still says what it wrote.
     untracked = {file for step in steps if "files" not in step.result for file in step.result["changed"]}
     untracked -= {change["path"] for change in changes}
@@ -76,11 +76,13 @@ def files_changed(entries: Sequence[Entry], shelf: BlobStore) -> Json:
 
 def _without_whole_repositories(recorded: list[Json]) -> tuple[list[Json], list[Json]]:
     """The changed files, and one row for each `.git` that was made or deleted, in place of all its files."""
-    whole = {item["path"]: item for item in net(recorded) if item["path"].rpartition("/")[2] == ".git"}
+    whole = {
+        item["path"]: item for item in net_changes(recorded) if item["path"].rpartition("/")[2] == ".git"
+    }
     whole = {path: item for path, item in whole.items() if not (item["before"] and item["after"])}
     inside = tuple(f"{path}/" for path in whole)
     rows: list[Json] = [
-        {"path": path, "change": kind_of(item), "added": None, "removed": None}
+        {"path": path, "change": change_kind(item), "added": None, "removed": None}
         for path, item in whole.items()
     ]
     return [item for item in changed_files(recorded) if not f"{item['path']}/".startswith(inside)], rows

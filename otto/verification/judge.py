@@ -23,8 +23,8 @@ from otto.core.steps import JUDGE, Step, changed_in, steps_since
 from otto.core.text import listing
 from otto.core.tools import Effect
 from otto.masking import mask
-from otto.snapshots.change_format import net, real_name
-from otto.snapshots.report import diff
+from otto.snapshots.change_format import net_changes, unescape_name
+from otto.snapshots.report import diff_text
 from otto.verification.criteria import SEAT
 from otto.verification.judge_input import NumberedSteps, dossier
 from otto.verification.prompts import prompt
@@ -107,10 +107,10 @@ class Judge:
             request = f"Earlier:\n{before}\n\nNow:\n{request}"
         answer = clip(answer, room // 3)
         room -= len(request) + len(answer)
-        recorded = net(change for step in record.steps for change in step.result.get("files", ()))
+        recorded = net_changes(change for step in record.steps for change in step.result.get("files", ()))
         changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
         secrets = self._turn_context.router.config.secrets.values
-        diff = await asyncio.to_thread(diff, blob_store, changes, room // 2, secrets) if changes else ""
+        diff = await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
         if not recorded:
             diff = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
         diff = mask(diff, secrets)
@@ -119,9 +119,9 @@ class Judge:
     def _readable(self, changes: list[Json]) -> list[Json]:
         """Without the files that the person has a rule against reading, or that were moved from one."""
         workspace = self._turn_context.tool_environment.workspace
-        if not workspace or not (denied := workspace.denied()):
+        if not workspace or not (denied := workspace.denied_files()):
             return changes
-        hidden = [c for c in changes if denied.rule(workspace.root / real_name(c["path"]))]
+        hidden = [c for c in changes if denied.denying_rule(workspace.root / unescape_name(c["path"]))]
         contents = {c[side]["digest"] for c in hidden for side in ("before", "after") if c[side]}
         return [
             c for c in changes if c not in hidden and not (c["after"] and c["after"]["digest"] in contents)

@@ -15,7 +15,7 @@ from otto.tools.optional import SessionObjects, ToolDependencies
 from otto.tools.rag import Rag
 
 
-class Desk:
+class CodeTools:
     def __init__(self, root, cache, workspace=None, environment=None):
         self.root, self.cache, self.limit = root, cache, 48_000
         self.workspace = workspace or Workspace(root, hidden=(root / "keys",))
@@ -36,7 +36,7 @@ class Desk:
     async def map(self, action, name="", **arguments):
         return await self.call(CodeMap, {"action": action, "name": name, **arguments})
 
-    async def places(self, action, name="", **arguments):
+    async def locations(self, action, name="", **arguments):
         rows = (await self.map(action, name, **arguments)).split("\n")
         return [row.partition(": ")[0] for row in rows if ": " in row and row[0] != "["]
 
@@ -48,9 +48,9 @@ class Desk:
 async def desk(tmp_path, monkeypatch):
     # A busy machine must not look like a vast tree or a stuck embedder.
     for limit in (
-        "otto.code.host_files.WALK_SECONDS",
-        "otto.code.container_files.LIST_SECONDS",
-        "otto.code.index.SECONDS",
+        "otto.code.host_files.MAX_WALK_SECONDS",
+        "otto.code.container_files.MAX_LIST_SECONDS",
+        "otto.code.index.MAX_QUERY_SECONDS",
         "otto.code.parsers.FILE_SECONDS",
         "otto.search.files.search.WAIT_SECONDS",
         "otto.search.files.embedder.WAIT_SECONDS",
@@ -59,6 +59,6 @@ async def desk(tmp_path, monkeypatch):
     ):
         monkeypatch.setattr(limit, 100)
     (root := tmp_path.resolve() / "tree").mkdir()
-    desk = Desk(root, tmp_path / "cache")
+    desk = CodeTools(root, tmp_path / "cache")
     yield desk
     await desk.kept.close()

@@ -21,11 +21,11 @@ async def test_both_tools_follow_a_containers_files(desk, podman, image, monkeyp
     desk.put({"a b.py": code, ".gitignore": "out/\n", "out/b.py": code, "big.py": code * 50_000})
     desk.put({"main.py": "import lib\n", "lib.py": "", "env/pyvenv.cfg": "", "env/c.py": code})
     try:
-        assert await desk.places("define", "parse_header") == ["a b.py:1"]
-        assert await desk.places("imports", path="lib.py") == ["main.py:1"]
+        assert await desk.locations("define", "parse_header") == ["a b.py:1"]
+        assert await desk.locations("imports", path="lib.py") == ["main.py:1"]
         assert (await desk.rag("parse header")).startswith("a b.py:1\n")
         desk.put({"a b.py": code.replace("header", "footer")})
-        assert await desk.places("define", "parse_footer") == ["a b.py:1"]
+        assert await desk.locations("define", "parse_footer") == ["a b.py:1"]
         # From here on stamps are trusted, where the image has `stat`.
         monkeypatch.setattr("otto.code.container_files._SETTLED_SECONDS", -100)
         assert "parse_footer" in await desk.rag("footer")

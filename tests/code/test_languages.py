@@ -8,8 +8,8 @@ import pytest
 
 from otto.code.parsers import installed
 from otto.code.python_symbols import may_define
-from otto.code.symbols import dump, load
-from otto.code.worker import facts_of
+from otto.code.symbols import dump_symbols, load_symbols
+from otto.code.worker import parse_symbols
 from tests.support.needs import missing
 
 SCRIPT = """import a from "./a";
@@ -83,7 +83,7 @@ CASES = {
 def parsed(language, text):
     if not installed(language):
         missing("the `code` extra is not installed")
-    return load(dump(facts_of(language, text)))
+    return load_symbols(dump_symbols(parse_symbols(language, text)))
 
 
 @pytest.mark.parametrize("language", CASES)
@@ -93,7 +93,7 @@ def test_definitions_imports_and_uses_are_found_but_not_comments_strings_or_loca
     assert sorted(f"{d.name}:{d.kind}" for d in facts.definitions) == sorted(definitions.split())
     assert [found.module for found in facts.imports] == imports.split()
     assert [int(place.partition(":")[0]) for place in facts.uses_of("target")] == lines
-    assert not facts.flaw
+    assert not facts.error_line
 
 
 @pytest.mark.parametrize("language", CASES)

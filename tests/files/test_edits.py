@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otto.core.errors import ToolError
-from otto.files.edits import edit, rewrite
+from otto.files.edits import apply_edit, rewrite_content
 
 BOM = b"\xef\xbb\xbf"
 BODY = b"def f():\n    total = price * count  # net\n    log(total)\n    return total\n"
@@ -62,7 +62,7 @@ EDITS = {
 
 @pytest.mark.parametrize(("before", "old", "new", "after"), EDITS.values(), ids=EDITS)
 def test_an_edit_changes_only_what_it_names(before, old, new, after):
-    assert edit(before, old, new).data == after
+    assert apply_edit(before, old, new).data == after
 
 
 @pytest.mark.parametrize(
@@ -90,12 +90,12 @@ def test_an_edit_changes_only_what_it_names(before, old, new, after):
 )
 def test_an_unclear_edit_is_refused_with_the_reason(before, old, message):
     with pytest.raises(ToolError, match=message):
-        edit(before, old, "new")
+        apply_edit(before, old, "new")
 
 
 def test_an_edit_that_would_guess_at_undecodable_bytes_is_refused():
     with pytest.raises(ToolError, match="valid text"):
-        edit(BOM + b"\xf1 \xe9\n", "\ufffd \ufffd", "\ufffd")
+        apply_edit(BOM + b"\xf1 \xe9\n", "\ufffd \ufffd", "\ufffd")
 
 
 @pytest.mark.parametrize(
@@ -109,9 +109,9 @@ def test_an_edit_that_would_guess_at_undecodable_bytes_is_refused():
     ],
 )
 def test_an_edit_that_is_sent_twice_is_made_once(before, old, new):
-    once = edit(before, old, new).data
+    once = apply_edit(before, old, new).data
     with pytest.raises(ToolError, match="already reads as `new`"):
-        edit(once, old, new)
+        apply_edit(once, old, new)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_an_edit_that_is_sent_twice_is_made_once(before, old, new):
 )
 def test_an_edit_never_changes_part_of_a_number(before, old, new):
     with pytest.raises(ToolError, match="part of a longer number, at line 2"):
-        edit(before, old, new, every=True)
+        apply_edit(before, old, new, replace_all=True)
 
 
 @pytest.mark.parametrize(
@@ -138,30 +138,30 @@ def test_an_edit_never_changes_part_of_a_number(before, old, new):
     ],
 )
 def test_a_change_to_part_of_a_word_is_pointed_out(before, old, how):
-    assert edit(before.encode(), old, "x", every=True).how == how
+    assert apply_edit(before.encode(), old, "x", replace_all=True).match_note == how
 
 
 def test_deleting_a_line_at_every_depth_leaves_the_next_lines_where_they_are():
     before = b"    log()\n    if x:\n        log()\n        go()\n"
-    assert edit(before, "    log()\n", "", every=True).data == b"    if x:\n        go()\n"
+    assert apply_edit(before, "    log()\n", "", replace_all=True).data == b"    if x:\n        go()\n"
 
 
 def test_a_file_whose_lines_end_in_cr_keeps_that_when_it_is_rewritten():
-    assert rewrite(b"a\rb\r", "a\nc\n") == b"a\rc\r"
+    assert rewrite_content(b"a\rb\r", "a\nc\n") == b"a\rc\r"
 
 
 def test_replace_all_indents_each_hit_its_own_way():
-    edited = edit(b"\tx\r\n  x\n", "    x", "    x\n    y", every=True)
+    edited = apply_edit(b"\tx\r\n  x\n", "    x", "    x\n    y", replace_all=True)
     assert (edited.data, edited.count) == (b"\tx\r\n\ty\r\n  x\n  y\n", 2)
 
 
 @pytest.mark.slow
 def test_every_pass_copes_with_a_large_repetitive_file():
     before = b"  }\r\n" * 50_000
-    assert edit(before, "}", "]", every=True).data == before.replace(b"}", b"]")
-    assert edit(before, "\t}", "\t]", every=True).data == before.replace(b"}", b"]")
+    assert apply_edit(before, "}", "]", replace_all=True).data == before.replace(b"}", b"]")
+    assert apply_edit(before, "\t}", "\t]", replace_all=True).data == before.replace(b"}", b"]")
     with pytest.raises(ToolError, match="not in the file"):
-        edit(before, "}\n" * 2000 + "x\n}", "y")
+        apply_edit(before, "}\n" * 2000 + "x\n}", "y")
 
 
 endings = st.sampled_from([b"\n", b"\r\n"])
@@ -199,7 +199,7 @@ def test_changing_one_line_of_a_loosely_quoted_block_keeps_every_other_byte(file
     lines[row] = (*lines[row][:2], b"", lines[row][3])
     before = bom + b"".join(map(b"".join, lines))
     old = "\n".join(unit * len(indent) + as_read(text) for indent, text, _, _ in lines[first : last + 1])
-    after = edit(before, old, old.replace(f"<{row}>", "<new>")).data
+    after = apply_edit(before, old, old.replace(f"<{row}>", "<new>")).data
     assert after == before.replace(b"<%d>" % row, b"<new>")
 
 
@@ -209,7 +209,7 @@ noise = st.binary().map(lambda data: data.replace(b"\0", b""))
 @given(noise, noise, st.text("xyé "))
 def test_an_exact_edit_is_a_byte_replacement(head, tail, new):
     head = BOM + head
-    assert edit(head + b"<<old>>" + tail, "<<old>>", new).data == head + new.encode() + tail
+    assert apply_edit(head + b"<<old>>" + tail, "<<old>>", new).data == head + new.encode() + tail
 
 
 @given(
@@ -219,7 +219,7 @@ def test_an_exact_edit_is_a_byte_replacement(head, tail, new):
 def test_an_edit_never_matches_other_words_than_it_quotes(lines, data):
     quoted = data.draw(st.lists(st.sampled_from(["a = 1", "\ta = 2 ", "b('x y')"]), min_size=1, max_size=4))
     try:
-        after = edit("\n".join(lines).encode(), "\n".join(quoted), "NEW").data.decode()
+        after = apply_edit("\n".join(lines).encode(), "\n".join(quoted), "NEW").data.decode()
     except ToolError:
         return
     restored = after.replace("NEW", "\n".join(quoted)).split("\n")
@@ -229,14 +229,14 @@ def test_an_edit_never_matches_other_words_than_it_quotes(lines, data):
 @given(st.text("ab\n"), st.text("ab\n", min_size=1), st.text("abc\n"), endings)
 def test_replace_all_agrees_with_str_replace_in_either_line_ending(text, old, new, ending):
     text, new = f"\n{text}{old}", new + "!"
-    after = edit(text.encode().replace(b"\n", ending), old, new, every=True).data
+    after = apply_edit(text.encode().replace(b"\n", ending), old, new, replace_all=True).data
     assert after == text.replace(old, new).encode().replace(b"\n", ending)
 
 
 @given(st.text("ab \t\n"), st.text("ab \t\n"), st.text("ab \t\n"), st.booleans())
 def test_any_edit_applies_or_is_refused(text, old, new, every):
     try:
-        assert edit(f"<\n{text}\n>".encode(), old, new, every=every).data.startswith(b"<")
+        assert apply_edit(f"<\n{text}\n>".encode(), old, new, replace_all=every).data.startswith(b"<")
     except ToolError as refusal:
         assert "`old`" in str(refusal)
 
@@ -245,4 +245,6 @@ def test_any_edit_applies_or_is_refused(text, old, new, every):
 def test_writing_back_what_was_read_changes_nothing(file):
     bom, lines = file
     body = b"".join(map(b"".join, lines))
-    assert rewrite(bom + body, as_read(bom.removeprefix(BOM) + body).replace("\r\n", "\n")) == bom + body
+    assert (
+        rewrite_content(bom + body, as_read(bom.removeprefix(BOM) + body).replace("\r\n", "\n")) == bom + body
+    )

@@ -5,14 +5,14 @@ import pytest
 
 from otto.commands.session_actions import path_index
 from otto.execution.host import HostExecutor
-from otto.files.mentions import mentions
-from otto.files.path_completion import PathIndex, mention
+from otto.files.mentions import find_mentions
+from otto.files.path_completion import PathIndex, format_mention
 from otto.files.paths import Workspace
 
 
 def index_of(tmp_path, files):
     index = PathIndex(Workspace(tmp_path), HostExecutor(os.environ))
-    index.fill(files)
+    index.set_files(files)
     return index
 
 
@@ -43,7 +43,7 @@ def test_it_finds_exactly_the_paths_that_hold_the_letters_in_order(tmp_path, see
 
 @pytest.mark.parametrize("path", ["a/b.py", "a b/", "it's.md", 'say "hi", it\'s', "end.", "(x).txt", "漢 字"])
 def test_a_mention_reads_back_as_its_path(path):
-    assert next(mentions(f"see {mention(path)} now")).readings[0][0] == path
+    assert next(find_mentions(f"see {format_mention(path)} now")).candidates[0][0] == path
 
 
 async def test_a_session_offers_new_files_but_not_ignored_or_private_ones(world):

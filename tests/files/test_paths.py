@@ -49,7 +49,7 @@ def test_a_readable_folder_wins_over_hidden_but_is_not_writable(workspace):
 
 def test_a_workspace_inside_a_hidden_folder_works(tmp_path):
     workspace = Workspace(tmp_path / "scratch", hidden=(tmp_path, tmp_path / "scratch/keys"))
-    assert workspace.show(workspace.resolve("a/b", write=True)) == "a/b"
+    assert workspace.display_name(workspace.resolve("a/b", write=True)) == "a/b"
     for name in ("../.env", "keys"):
         with pytest.raises(ToolError, match="private"):
             workspace.resolve(name)

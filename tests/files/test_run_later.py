@@ -6,7 +6,7 @@ import pytest
 from otto.config.home import Home
 from otto.config.rules import SavedRule, add_rules
 from otto.core.gates import ApprovalDecision
-from otto.files.run_later import RunLater
+from otto.files.run_later import RunLaterClassifier
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call
 
@@ -27,7 +27,7 @@ def root(home):
 @pytest.fixture
 def kind(home, root):
     environ = {"HOME": str(home), "USERPROFILE": str(home)}
-    return lambda name, **more: RunLater([root], environ | more).kind(root / name)
+    return lambda name, **more: RunLaterClassifier([root], environ | more).kind_of(root / name)
 
 
 def git(folder, *words):
@@ -182,7 +182,7 @@ async def test_such_a_file_is_written_unasked_only_in_full(world, permissions, o
 
 @pytest.mark.skipif(os.name == "nt", reason="symlinks need a privilege")
 async def test_each_call_searches_once_and_so_sees_a_link_made_since_the_last(world, monkeypatch):
-    searches, build = [], RunLater.__init__
+    searches, build = [], RunLaterClassifier.__init__
 
     def counted(self, *arguments):
         searches.append(self)
@@ -193,7 +193,7 @@ async def test_each_call_searches_once_and_so_sees_a_link_made_since_the_last(wo
             link(world.workspace / "app/.envrc", "../env.sh")
         return ApprovalDecision("no")
 
-    monkeypatch.setattr(RunLater, "__init__", counted)
+    monkeypatch.setattr(RunLaterClassifier, "__init__", counted)
     calls = [write("env.sh"), write(".mcp.json"), write("env.sh")]
     events = await attended(world, calls, link_and_refuse, permissions="auto")
     assert outcomes(events) == ["ok", "denied", "denied"]

@@ -25,7 +25,7 @@ from tests.support.waiting import until
 
 @posix_only
 async def test_a_workspace_too_slow_to_list_is_not_recorded(project, monkeypatch):
-    monkeypatch.setattr(limits, "WALK_SECONDS", -1)
+    monkeypatch.setattr(limits, "MAX_LISTING_SECONDS", -1)
     project.sh("mkdir d; touch a d/b")
     watch = await project.call("echo 1 > a")
     assert watch.files == [] and "listing it takes over" in watch.gaps[0]
@@ -74,7 +74,7 @@ async def test_controls_past_the_most_are_left_out(phone):
 
 @posix_only
 async def test_only_the_largest_of_the_files_with_no_room_are_held_by_a_link(project, monkeypatch):
-    monkeypatch.setattr(limits, "LOANS", 1)
+    monkeypatch.setattr(limits, "MAX_TEMPORARY_LINKS", 1)
     monkeypatch.setattr(limits, "SNAPSHOT_RESERVE_BYTES", 2**62)
     project.sh("echo 1234 > large; echo 1 > small")
     watch = await project.call("rm large small")
@@ -100,7 +100,7 @@ def test_a_hard_link_that_there_is_no_time_to_find_is_not_among_the_names(tmp_pa
     (tmp_path / "a").touch()
     (tmp_path / "b").hardlink_to(tmp_path / "a")
     assert len(hard_links.names_of((tmp_path / "a").stat(), [tmp_path])) == 2
-    monkeypatch.setattr(hard_links, "WALK_SECONDS", -1)
+    monkeypatch.setattr(hard_links, "MAX_WALK_SECONDS", -1)
     assert hard_links.names_of((tmp_path / "a").stat(), [tmp_path]) == set()
 
 
@@ -109,9 +109,9 @@ def test_a_link_to_a_file_that_runs_later_is_sought_in_only_so_many_folders(tmp_
     (tmp_path / "far").mkdir()
     (tmp_path / "far/.envrc").symlink_to("../script")
     environ = {"HOME": str(tmp_path / "home")}
-    assert run_later.RunLater([tmp_path], environ).kind(tmp_path / "script")
+    assert run_later.RunLaterClassifier([tmp_path], environ).kind_of(tmp_path / "script")
     monkeypatch.setattr(run_later, "MAX_FOLDERS", 1)
-    assert not run_later.RunLater([tmp_path], environ).kind(tmp_path / "script")
+    assert not run_later.RunLaterClassifier([tmp_path], environ).kind_of(tmp_path / "script")
 
 
 @posix_only
@@ -119,6 +119,6 @@ def test_a_symlink_that_a_wildcard_denies_is_sought_among_only_so_many_entries(t
     (tmp_path / "target").touch()
     (tmp_path / "key.pem").symlink_to("target")
     workspace = Workspace(tmp_path, rules=lambda: PermissionRules(deny=("read_file(*.pem)",)))
-    assert workspace.denied().rule(workspace.root / "target")
+    assert workspace.denied_files().denying_rule(workspace.root / "target")
     monkeypatch.setattr(denied, "MAX_ENTRIES", 0)
-    assert not workspace.denied().rule(workspace.root / "target")
+    assert not workspace.denied_files().denying_rule(workspace.root / "target")

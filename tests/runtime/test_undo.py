@@ -132,7 +132,7 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
     class Killed(Exception):
         pass
 
-    def mortal(run, path, step, write=apply._Run.write):
+    def mortal(run, path, step, write=apply._RestoreRun.write):
         write(run, path, step)
         raise Killed
 
@@ -140,7 +140,7 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
         await work(world, session, "echo a1 > a; echo b1 > b")
         (world.workspace / "a").write_text("mine")
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(apply._Run, "write", mortal)
+            patch.setattr(apply._RestoreRun, "write", mortal)
             await restore(session, conflicts="overwrite")
     assert files() == {"a": "a0", "b": "b1"}
     async with world.session(resume="last") as session:
@@ -232,7 +232,7 @@ async def test_a_huge_workspace_is_warned_about_and_its_turn_is_not_skipped_over
         for name in ("HOME", "USERPROFILE"):
             monkeypatch.setenv(name, str(world.workspace))
     else:
-        monkeypatch.setattr(limits, "ENTRIES", 1)
+        monkeypatch.setattr(limits, "MAX_ENTRIES", 1)
     async with world.session() as session:
         await work(world, session, Say(calls=[Call("read_file", {"path": "a"})]), write("a", "a1"))
         events = await work(world, session, "name=b; echo b1 > $name")

@@ -6,8 +6,8 @@ import pytest
 
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.restore.apply import restore
-from otto.snapshots.restore.plan import preview
+from otto.snapshots.restore.apply import restore_files
+from otto.snapshots.restore.plan import preview_restore
 from otto.snapshots.tracker import ChangeTracker
 from tests.support.needs import program
 
@@ -29,7 +29,7 @@ class Project:
         subprocess.run([program("sh"), "-ec", script], cwd=self.root, check=True)
 
     async def call(self, script, paths=None):
-        async with self.tracker.watching(paths and [self.root / path for path in paths]) as watch:
+        async with self.tracker.comparing(paths and [self.root / path for path in paths]) as watch:
             self.sh(script)
         return watch
 
@@ -43,11 +43,11 @@ class Project:
         }
 
     def preview(self, changes, **options):
-        steps = preview(self.blob_store, self.root, changes, "before", **options)
+        steps = preview_restore(self.blob_store, self.root, changes, "before", **options)
         return {step.path: (step.action, step.conflict) for step in steps}
 
     def restore(self, changes, side="before", **options):
-        return restore(self.blob_store, self.root, changes, side, **options)
+        return restore_files(self.blob_store, self.root, changes, side, **options)
 
     def picture(self, top=None):
         found = {}
@@ -62,7 +62,12 @@ class Project:
 @pytest.fixture
 async def project(tmp_path, monkeypatch):
     # No test may depend on the machine's speed.
-    for name, seconds in (("ENTRY", 100), ("WALK", 100), ("EXIT", (100, 100)), ("CANCEL", 100)):
+    for name, seconds in (
+        ("WAIT_BEFORE_CALL", 100),
+        ("MAX_LISTING", 100),
+        ("EXIT", (100, 100)),
+        ("WAIT_AFTER_CANCEL", 100),
+    ):
         monkeypatch.setattr(limits, f"{name}_SECONDS", seconds)
     made = Project(tmp_path.resolve())
     yield made

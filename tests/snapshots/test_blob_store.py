@@ -28,10 +28,10 @@ def test_only_the_owner_can_read_it(blob_store):
 
 def test_pruning_drops_the_least_recently_needed_and_frees_the_disk(blob_store):
     digests = [put(blob_store, os.urandom(100_000)) for _ in range(4)]
-    blob_store.need(digests[:1])
+    blob_store.mark_needed(digests[:1])
     epoch = blob_store.epoch()
     blob_store.prune()
-    assert blob_store.need(digests) == set(digests[1:3])
+    assert blob_store.mark_needed(digests) == set(digests[1:3])
     assert blob_store.epoch() != epoch
     blob_store.close()
     assert sum(path.stat().st_size for path in blob_store.folder.iterdir()) <= blob_store.cap_bytes
@@ -72,4 +72,4 @@ for n in range(20):
         os.write(writer.stdin.fileno(), b"\n")
     for writer in writers:
         writer.communicate()
-    assert not blob_store.need(digest_of(f"{name} {n}".encode()) for name in "abc" for n in range(20))
+    assert not blob_store.mark_needed(digest_of(f"{name} {n}".encode()) for name in "abc" for n in range(20))

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from otto.snapshots import limits
-from otto.snapshots.change_format import net, real_name
+from otto.snapshots.change_format import net_changes, unescape_name
 from otto.snapshots.scan import listing, tree
 from tests.support.needs import program
 
@@ -56,7 +56,7 @@ async def test_what_the_person_saves_between_calls_is_theirs(project):
 
 
 async def test_watches_overlap(project):
-    async with project.tracker.watching() as outer:
+    async with project.tracker.comparing() as outer:
         project.sh("touch a")
         assert await project.changed("touch b") == {"b": ">file"}
     assert [item["path"] for item in outer.files] == ["a", "b"]
@@ -99,7 +99,7 @@ async def test_a_marker_among_other_files_does_not_make_them_rebuilt(project, se
 
 
 async def test_a_large_file_is_kept_as_a_file(project, monkeypatch):
-    monkeypatch.setattr(limits, "FILE_BYTES", 4)
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 4)
     project.sh("echo 12345 > big; echo 12345 > other")
     (item,) = (await project.call("echo 54321 > big")).files
     assert project.blob_store.read(item["before"]["digest"]) == b"12345\n"
@@ -126,11 +126,11 @@ async def test_extra_folders_are_absolute_and_hidden_ones_unread(project):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 async def test_names_that_are_not_utf8_survive_json(project):
     names = [os.fsdecode(b"caf\xe9"), "caf\ufffddce9", "line\nbreak"]
-    async with project.tracker.watching() as watch:
+    async with project.tracker.comparing() as watch:
         for name in names:
             (project.root / name).touch()
     files = json.loads(json.dumps(watch.files, ensure_ascii=False).encode())
-    assert {real_name(item["path"]) for item in files} == set(names)
+    assert {unescape_name(item["path"]) for item in files} == set(names)
     project.restore(files)
     assert project.picture() == {}
 
@@ -147,4 +147,4 @@ async def test_net_drops_what_ended_as_it_began(project):
     first = await project.call("echo 2 > a; echo 2 > b; touch c")
     second = await project.call("echo 1 > a; echo 3 > b; rm c")
     expected = {"path": "b", "before": first.files[1]["before"], "after": second.files[1]["after"]}
-    assert net(first.files + second.files) == [expected]
+    assert net_changes(first.files + second.files) == [expected]

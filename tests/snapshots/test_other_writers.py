@@ -29,7 +29,7 @@ class Observed:
         self.settings = {"store": str(self.store), "session": "s", "writer": "w", "cap_bytes": 2**30}
         self.settings |= {"tops": [str(self.log.parent)], "hooks": [], "hidden": [], "free": []}
         self.settings |= {"turn_began": time.time_ns()}
-        self.files = write_recorder.TouchedFiles(self.settings)
+        self.files = write_recorder.WriteRecorder(self.settings)
         self.job = None
 
     def start_job(self):
@@ -110,7 +110,7 @@ async def test_a_file_is_not_stamped_while_the_call_that_opens_it_is_still_waiti
 
 def test_a_call_that_was_held_for_long_still_gets_its_time_to_finish(tmp_path, monkeypatch):
     observed, now = Observed(tmp_path.resolve()), [0]
-    folder, keep = observed.log.parent / "folder", write_recorder.keep_now
+    folder, keep = observed.log.parent / "folder", write_recorder.save_version
     folder.mkdir()
     for name in "abc":
         (folder / name).write_text(name)
@@ -119,7 +119,7 @@ def test_a_call_that_was_held_for_long_still_gets_its_time_to_finish(tmp_path, m
         now[0] += 10
         return keep(*arguments, **options)
 
-    monkeypatch.setattr(write_recorder, "keep_now", keep_slowly)
+    monkeypatch.setattr(write_recorder, "save_version", keep_slowly)
     monkeypatch.setattr(other_writers, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(other_writers, "may_be_in_held_call", lambda thread: True)
     assert observed.files.allows(HeldCall(1, os.getpid(), "rename", [str(folder), f"{folder}2"]))

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from otto.snapshots.change_format import net
+from otto.snapshots.change_format import net_changes
 from otto.snapshots.restore import safe_path
 from tests.support.needs import THOROUGH
 
@@ -54,7 +54,7 @@ async def test_random_commands_are_undone_and_redone_exactly(project, seed):
     after = project.picture()
     undone = project.restore(changes)
     assert (project.picture(), undone.skipped) == (before, [])
-    assert net([*changes, *undone.files]) == []
+    assert net_changes([*changes, *undone.files]) == []
     assert project.restore(changes) == ([], [])
     project.restore(changes, "after")
     assert project.picture() == after
@@ -197,11 +197,13 @@ async def test_extra_folders_are_restored_only_when_given(project):
 async def test_a_rename_of_case_alone_is_undone_where_case_is_ignored(project, monkeypatch):
     project.sh("echo 1 > a")
     files = (await project.call("mv a A")).files
-    look = safe_path.DirEntryHandle.look
+    current_state = safe_path.DirEntryHandle.current_state
 
     def either_case(spot, blob_store):
-        return look(spot, blob_store) or look(spot._replace(name=spot.name.swapcase()), blob_store)
+        return current_state(spot, blob_store) or current_state(
+            spot._replace(name=spot.name.swapcase()), blob_store
+        )
 
-    monkeypatch.setattr(safe_path.DirEntryHandle, "look", either_case)
+    monkeypatch.setattr(safe_path.DirEntryHandle, "current_state", either_case)
     project.restore(files)
     assert [path.name for path in project.picture()] == ["a"]

@@ -92,14 +92,14 @@ async def test_an_unreadable_folder_does_not_look_emptied(project, monkeypatch):
             raise PermissionError
         return real(path, *rest, **options)
 
-    async with project.tracker.watching() as watch:
+    async with project.tracker.comparing() as watch:
         monkeypatch.setattr(os, "open", refusing)
     assert watch.files == []
     assert "d/" in watch.gaps[0]
 
 
 async def test_a_huge_workspace_is_not_read_but_named_paths_work(project, reads, monkeypatch):
-    monkeypatch.setattr(limits, "ENTRIES", 2)
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 2)
     project.sh("touch a b c")
     watch = await project.call("echo 1 > a")
     assert (watch.files, reads) == ([], [])
@@ -122,10 +122,10 @@ async def test_past_half_the_cap_the_smallest_files_are_kept_and_the_rest_are_na
 
 
 async def test_a_slow_first_snapshot_holds_up_no_call(project, gate, monkeypatch):
-    project.tracker.warm()
+    project.tracker.start_first_snapshot()
     assert await project.changed("touch a", ["a"]) == {"a": ">file"}
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "ENTRY_SECONDS", 0)
+        patch.setattr(limits, "WAIT_BEFORE_CALL_SECONDS", 0)
         assert "still being read" in (await project.call("touch b")).gaps[0]
     assert "still being read" in (await project.call("touch c")).gaps[0]
 
@@ -133,7 +133,7 @@ async def test_a_slow_first_snapshot_holds_up_no_call(project, gate, monkeypatch
 @pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError])
 async def test_a_call_that_fails_or_is_cancelled_is_recorded(project, error):
     with pytest.raises(error):
-        async with project.tracker.watching() as watch:
+        async with project.tracker.comparing() as watch:
             project.sh("touch a")
             raise error
     assert [item["path"] for item in watch.files] == ["a"]
@@ -141,30 +141,30 @@ async def test_a_call_that_fails_or_is_cancelled_is_recorded(project, error):
 
 async def test_cancelling_during_the_comparison_keeps_it(project):
     with pytest.raises(asyncio.CancelledError):
-        async with project.tracker.watching() as watch:
+        async with project.tracker.comparing() as watch:
             project.sh("touch a")
             asyncio.current_task().cancel()
     assert [item["path"] for item in watch.files] == ["a"]
 
 
 async def test_cancelling_does_not_wait_for_a_slow_scan_whose_changes_come_later(project, gate, monkeypatch):
-    monkeypatch.setattr(limits, "CANCEL_SECONDS", 0)
+    monkeypatch.setattr(limits, "WAIT_AFTER_CANCEL_SECONDS", 0)
     gate.set()
     with pytest.raises(asyncio.CancelledError):
-        async with project.tracker.watching() as watch:
+        async with project.tracker.comparing() as watch:
             gate.clear()
             project.sh("touch a")
             raise asyncio.CancelledError
     assert watch.files == []
     gate.set()
-    await project.tracker.between_calls(watch)
+    await project.tracker.add_background_changes(watch)
     assert [item["path"] for item in watch.files] == ["a"]
 
 
 async def test_a_hurried_scan_names_the_change_and_the_next_keeps_the_content(project, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(limits, "EXIT_SECONDS", (-1, 100))
-        patch.setattr(limits, "LEAST_READ_SECONDS", -1)
+        patch.setattr(limits, "MIN_READ_SECONDS", -1)
         assert (await project.call("echo 1 > a")).files[0]["after"]["digest"] is None
     assert (await project.call("rm a")).files[0]["before"]["digest"]
 

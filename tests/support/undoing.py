@@ -12,7 +12,7 @@ from tests.support.vendor import Say
 from tests.support.waiting import at_start_up
 from tests.support.world import Events
 
-_PATIENT = {"ENTRY": 100, "WALK": 100, "EXIT": (100, 100), "CANCEL": 100}
+_PATIENT = {"WAIT_BEFORE_CALL": 100, "MAX_LISTING": 100, "EXIT": (100, 100), "WAIT_AFTER_CANCEL": 100}
 
 
 def be_patient(world, monkeypatch, also=""):

@@ -10,7 +10,7 @@ from otto.code import cache, host_files, index, parsers
 from otto.core.errors import ToolError
 from otto.tools.code_map import CodeMap
 from otto.tools.rag import Rag
-from tests.code.code_tools import Desk
+from tests.code.code_tools import CodeTools
 from tests.code.code_tools import desk as desk
 from tests.support.needs import missing
 from tests.support.vendor import Call, Say
@@ -58,7 +58,7 @@ def test_the_two_specs_are_small():
 
 async def test_define_ranks_the_projects_own_code_first_and_takes_qualified_names(desk):
     desk.put(SHOP)
-    assert await desk.places("define", "total") == [
+    assert await desk.locations("define", "total") == [
         "shop/bill.py:3",
         "shop/cart.py:2",
         "tests/test_cart.py:2",
@@ -68,7 +68,7 @@ async def test_define_ranks_the_projects_own_code_first_and_takes_qualified_name
             await desk.map("define", name)
             == "shop/cart.py:2: def total(self):  [method Cart.total, to line 3]"
         )
-    assert await desk.places("define", "total", path="tests") == ["tests/test_cart.py:2"]
+    assert await desk.locations("define", "total", path="tests") == ["tests/test_cart.py:2"]
     assert "may be inherited" in await desk.map("define", "Basket.total")
 
 
@@ -91,11 +91,11 @@ async def test_a_near_miss_is_suggested_only_if_it_is_defined(desk):
 async def test_imports_go_both_ways(desk):
     desk.put(SHOP)
     importers = ["main.py:1", "shop/till.py:1", "tests/test_cart.py:1"]
-    assert await desk.places("imports", path="shop/cart.py") == importers
-    assert await desk.places("imports", "shop.cart") == importers
+    assert await desk.locations("imports", path="shop/cart.py") == importers
+    assert await desk.locations("imports", "shop.cart") == importers
     assert "shop/till.py:1: .cart (Cart) -> shop/cart.py\n" in await desk.map("imports", path="shop/till.py")
-    assert await desk.places("imports", "json") == ["shop/bill.py:1"]
-    assert await desk.places("imports", path="shop/json.py") == []
+    assert await desk.locations("imports", "json") == ["shop/bill.py:1"]
+    assert await desk.locations("imports", path="shop/json.py") == []
 
 
 @pytest.mark.parametrize(
@@ -121,19 +121,19 @@ async def test_an_import_leads_to_its_file(desk, target, importer, text):
     if not parsers.installed("go"):
         missing("the `code` extra is not installed")
     desk.put({target: "", importer: text, "go.mod": "module example.com/m\n"})
-    assert await desk.places("imports", path=target) == [f"{importer}:1"]
+    assert await desk.locations("imports", path=target) == [f"{importer}:1"]
 
 
 async def test_an_outline_is_of_a_file_or_a_folder(desk):
     desk.put(SHOP)
-    assert await desk.places("outline", path="shop/cart.py") == [f"shop/cart.py:{n}" for n in (1, 2, 4)]
+    assert await desk.locations("outline", path="shop/cart.py") == [f"shop/cart.py:{n}" for n in (1, 2, 4)]
     assert "shop/bill.py: Bill:2\nshop/cart.py: Cart:1\n" in await desk.map("outline", path="shop")
 
 
 async def test_an_outline_by_name_is_of_a_class(desk):
     desk.put(SHOP)
-    assert await desk.places("outline", "Cart") == ["shop/cart.py:2", "shop/cart.py:4"]
-    assert await desk.places("outline", "Cart.pay") == ["shop/cart.py:4"]
+    assert await desk.locations("outline", "Cart") == ["shop/cart.py:2", "shop/cart.py:4"]
+    assert await desk.locations("outline", "Cart.pay") == ["shop/cart.py:4"]
 
 
 async def test_names_imported_line_by_line_from_one_module_share_a_row(desk):
@@ -205,26 +205,26 @@ async def test_hidden_ignored_and_linked_files_stay_out(desk, tmp_path):
     (desk.root / "link.py").symlink_to(tmp_path / "far/a.py")
     (desk.root / "linked").symlink_to(tmp_path / "far")
     os.mkfifo(desk.root / "pipe.py")
-    assert await desk.places("define", "f") == ["a.py:1"]
-    assert await desk.places("define", "f", path="src") == []
-    assert await desk.places("define", "f", path="out") == ["out/a.py:1"]
+    assert await desk.locations("define", "f") == ["a.py:1"]
+    assert await desk.locations("define", "f", path="src") == []
+    assert await desk.locations("define", "f", path="out") == ["out/a.py:1"]
     desk.put({".gitignore": "/a.py\nout\n"})
-    assert await desk.places("define", "f") == ["src/made.py:1"]
+    assert await desk.locations("define", "f") == ["src/made.py:1"]
 
 
 async def test_an_edit_shows_even_if_the_clock_has_not_moved(desk, monkeypatch):
     monkeypatch.setattr(host_files, "stamp_of", lambda status: (0, status.st_size, 2**62, 2**62, 1))
     for n in range(3):
         desk.put({"a.py": f"def f{n}(): ...\n"})
-        assert await desk.places("define", f"f{n}") == ["a.py:1"]
+        assert await desk.locations("define", f"f{n}") == ["a.py:1"]
     (desk.root / "a.py").rename(desk.root / "b.py")
-    assert await desk.places("define", "f2") == ["b.py:1"]
+    assert await desk.locations("define", "f2") == ["b.py:1"]
 
 
 async def test_only_what_can_match_is_parsed_and_only_once_across_sessions(desk, parsed):
     desk.put(SHOP)
     for _ in range(2):
-        assert await desk.places("define", "Bill") == ["shop/bill.py:2"]
+        assert await desk.locations("define", "Bill") == ["shop/bill.py:2"]
         await desk.kept.close()
     assert parsed == [SHOP["shop/bill.py"]]
     assert not workers()
@@ -245,7 +245,7 @@ async def test_a_damaged_or_unwritable_cache_changes_no_answer(desk):
 async def test_old_caches_are_removed(desk):
     (old := desk.cache / "code/map0-x.db").parent.mkdir(parents=True)
     old.touch()
-    os.utime(old, (0, old.stat().st_mtime - (cache.KEPT_DAYS + 1) * 86400))
+    os.utime(old, (0, old.stat().st_mtime - (cache.MAX_AGE_DAYS + 1) * 86400))
     desk.put(SHOP)
     await desk.map("outline")
     assert not old.exists()
@@ -253,7 +253,7 @@ async def test_old_caches_are_removed(desk):
 
 async def test_two_sessions_share_a_cache_at_once(desk):
     desk.put({f"m{n}.py": f"def f(): return word{n}\n" for n in range(70)})
-    other = Desk(desk.root, desk.cache)
+    other = CodeTools(desk.root, desk.cache)
     try:
         maps = await asyncio.gather(desk.map("define", "f"), other.map("define", "f"))
         found = await asyncio.gather(desk.rag("word7"), other.rag("word7"))
@@ -275,7 +275,7 @@ async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(desk, monkeypat
     desk.put({f"m{n}.py": "def f(): ...\n" for n in range(70)} | {".dot/a.py": "", "src/deep/a.py": "g = 1"})
     monkeypatch.setattr(host_files, "MAX_FILES", 71)
     monkeypatch.setattr(host_files, "is_fresh", lambda stamp, now: False)
-    monkeypatch.setattr(index, "SECONDS", -1)
+    monkeypatch.setattr(index, "MAX_QUERY_SECONDS", -1)
     assert "Time ran out with 7 files to go" in await desk.map("define", "f")
     text = await desk.map("define", "g")
     assert text.startswith("src/deep/a.py:1") and "stopped early, after 71 files" in text
@@ -286,7 +286,7 @@ async def test_a_parser_that_was_killed_is_replaced(desk):
     await desk.map("define", "Bill")
     (worker,) = workers()
     worker.kill()
-    assert await desk.places("define", "Cart") == ["shop/cart.py:1"]
+    assert await desk.locations("define", "Cart") == ["shop/cart.py:1"]
 
 
 async def test_a_stuck_parser_is_ended_by_a_cancel_or_its_time_limit(desk, monkeypatch):
@@ -300,7 +300,7 @@ async def test_a_stuck_parser_is_ended_by_a_cancel_or_its_time_limit(desk, monke
         await until(lambda: not workers())
         patch.setattr(parsers, "FILE_SECONDS", 0)
         assert "The parser failed on shop/json.py" in await desk.map("outline", path="shop/json.py")
-    assert await desk.places("define", "Bill") == ["shop/bill.py:2"]
+    assert await desk.locations("define", "Bill") == ["shop/bill.py:2"]
 
 
 async def test_a_model_is_sent_both_answers_in_plan_mode_and_nothing_is_left_behind(world, desk):

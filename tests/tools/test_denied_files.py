@@ -117,8 +117,8 @@ def test_a_rule_covers_a_file_however_either_is_spelled(world, pattern, name):
     (root / "linked").symlink_to("vault")
     rules = PermissionRules(deny=(f"read_file({pattern.replace('ROOT', str(root))})",))
     workspace = Workspace(root, rules=lambda: rules)
-    assert workspace.denied().rule(root / name)
-    assert not workspace.denied().rule(root / "other.txt")
+    assert workspace.denied_files().denying_rule(root / name)
+    assert not workspace.denied_files().denying_rule(root / "other.txt")
 
 
 async def test_a_rule_on_changing_a_file_covers_its_hard_link(project):

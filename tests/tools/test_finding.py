@@ -147,7 +147,7 @@ async def test_a_runaway_pattern_can_be_cancelled(tool_rig):
 
 @fallback_only
 async def test_a_runaway_pattern_times_out(tool_rig, monkeypatch):
-    monkeypatch.setattr(finder, "TIME_LIMIT", 0.1)
+    monkeypatch.setattr(finder, "MAX_SEARCH_SECONDS", 0.1)
     tool_rig.put({"f": "a" * 100 + "!"})
     with pytest.raises(ToolError, match="too long"):
         await tool_rig.run("search_files", pattern="(a+)+$")

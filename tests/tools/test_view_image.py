@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from otto.core.errors import ToolError
-from otto.files.images import MAX_SENT_BYTES, prepare
+from otto.files.images import MAX_SENT_BYTES, prepare_image
 from tests.support.pictures import opened, picture, pictures_in, saved
 from tests.support.vendor import APIS, SEATED, Call, Fail, Say
 
@@ -18,7 +18,7 @@ def world(world):
 
 
 def sent(data):
-    return opened(prepare(data, "a").image.base64)
+    return opened(prepare_image(data, "a").image.base64)
 
 
 def look(path="a.png", **more):
@@ -34,16 +34,20 @@ def test_every_format_is_sent_as_one_that_all_vendors_take(kind):
 
 @pytest.mark.slow
 def test_an_oversized_image_is_scaled_and_a_thin_one_keeps_a_row():
-    made = prepare(picture((6000, 3000), kind="JPEG"), "a")
-    assert opened(made.image.base64).size == (2000, 1000) and made.about == "6000x3000, scaled to 2000x1000"
+    made = prepare_image(picture((6000, 3000), kind="JPEG"), "a")
+    assert (
+        opened(made.image.base64).size == (2000, 1000)
+        and made.description == "6000x3000, scaled to 2000x1000"
+    )
     assert sent(picture((9000, 1))).size == (2000, 1)
 
 
 def test_noise_is_squeezed_into_the_byte_limit():
     noise = Image.frombytes("RGB", (1400, 1400), random.Random(1).randbytes(1400 * 1400 * 3))
-    made = prepare(saved(noise, "BMP"), "a")
+    made = prepare_image(saved(noise, "BMP"), "a")
     assert (
-        len(made.image.base64) * 3 / 4 <= MAX_SENT_BYTES + 2 and opened(made.image.base64).size == made.sent
+        len(made.image.base64) * 3 / 4 <= MAX_SENT_BYTES + 2
+        and opened(made.image.base64).size == made.sent_size
     )
 
 
@@ -52,7 +56,7 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
     exif, image = Image.Exif(), Image.new("RGB", (80, 40), "white")
     exif[0x0112], exif[0x010F] = 6, "Maker"
     image.paste("black", (0, 0, 40, 40))
-    made = prepare(saved(image, kind, exif=exif), "a")
+    made = prepare_image(saved(image, kind, exif=exif), "a")
     upright = opened(made.image.base64)
     assert upright.size == made.size == (40, 80) and not upright.getexif()
     assert upright.getpixel((20, 10))[0] < 30 and upright.getpixel((20, 70))[0] > 220
@@ -75,10 +79,10 @@ def test_sixteen_bits_cmyk_and_a_wholly_clear_image_are_read():
 
 
 def test_an_animation_gives_its_first_frame_and_says_so():
-    made = prepare(
+    made = prepare_image(
         picture(kind="GIF", save_all=True, append_images=[Image.new("RGB", (40, 30), "blue")]), "a"
     )
-    assert opened(made.image.base64).getpixel((0, 0)) == (255, 0, 0) and "first frame" in made.about
+    assert opened(made.image.base64).getpixel((0, 0)) == (255, 0, 0) and "first frame" in made.description
 
 
 def claiming(side):
@@ -104,7 +108,7 @@ def claiming(side):
 )
 def test_what_is_no_usable_image_is_refused_with_the_reason(data, words):
     with pytest.raises(ToolError, match=words):
-        prepare(data, "a.png")
+        prepare_image(data, "a.png")
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP", "BMP", "ICO", "QOI"])
@@ -114,7 +118,7 @@ def test_a_corrupted_file_is_read_or_refused_and_never_crashes(kind):
         data = bytearray(picture((32, 32), kind=kind))
         data[rng.randrange(30, len(data))] = rng.randrange(256)
         try:
-            outcomes.add(prepare(bytes(data[: rng.choice([None, rng.randrange(len(data))])]), "a").size)
+            outcomes.add(prepare_image(bytes(data[: rng.choice([None, rng.randrange(len(data))])]), "a").size)
         except ToolError:
             outcomes.add("refused")
     assert "refused" in outcomes

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from otto.context.verbatim import persons_words
-from otto.files.mentions import mentions
+from otto.files.mentions import find_mentions
 from otto.verification.user_request import asked
 from tests.support.chat import open_chat
 from tests.support.pictures import picture, pictures_in
@@ -94,7 +94,7 @@ async def test_words_that_name_no_file_stay_text(world):
 
 
 def test_scanning_a_huge_message_stops_at_its_limit():
-    assert len(list(mentions("@a.png ".ljust(1000) * 5000))) == 100
+    assert len(list(find_mentions("@a.png ".ljust(1000) * 5000))) == 100
 
 
 async def test_a_text_file_counts_as_read_but_never_as_the_persons_words(world):

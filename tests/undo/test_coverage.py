@@ -133,7 +133,7 @@ async def test_a_commit_in_full_is_named_and_is_not_taken_apart(full):
 async def test_in_a_home_folder_or_a_huge_tree_a_command_is_undoable(anywhere, monkeypatch):
     sh(anywhere, "mkdir -p Documents/old; echo cv > Documents/cv; echo tax > Documents/old/tax")
     sh(anywhere, "touch $(seq 20)")
-    monkeypatch.setattr(limits, "ENTRIES", 20)
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 20)
     await undone_and_redone(anywhere, "rm -rf Documents")
     anywhere.env["HOME"] = str(anywhere.workspace)
     monkeypatch.setenv("HOME", str(anywhere.workspace))

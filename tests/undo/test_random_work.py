@@ -68,7 +68,7 @@ async def test_every_byte_comes_back_and_the_second_writers_stay(anywhere, seed)
     rng, world = random.Random(seed), anywhere
     sh(world, START)
     for name in ("big.bin", "data/big.db"):
-        (world.workspace / name).write_bytes(rng.randbytes(64) * (limits.FILE_BYTES // 64 + 1))
+        (world.workspace / name).write_bytes(rng.randbytes(64) * (limits.MAX_ROW_BYTES // 64 + 1))
     sh(world, script(rng, 10))
     pictures, saved = [ottos(world)], {}
 

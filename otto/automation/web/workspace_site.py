@@ -14,7 +14,7 @@ from otto.core.executor import Executor
 from otto.core.permission_rules import PermissionRules
 from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import PermissionNeeds
-from otto.files.encoding import decode
+from otto.files.encoding import decode_text
 from otto.files.paths import Workspace
 from otto.net.addresses import Address, parse
 
@@ -96,7 +96,7 @@ class WorkspaceSite:
             if info and info.kind == "folder":
                 path = self._checked(str(path / "index.html"))
                 info = await self.executor.stat(path)
-            shown = one_line(self.workspace.show(path))
+            shown = one_line(self.workspace.display_name(path))
             for rule in (await self.workspace.denied_among([path.as_posix()], "read_file")).values():
                 raise ToolError(f"The person has a rule against reading {shown}, {rule}.")
             if not info or info.kind != "file":
@@ -116,7 +116,7 @@ class WorkspaceSite:
         if declared or not kind.startswith("text/"):
             return data, kind
         # Browsers know encodings by other names than Python does, so the text is sent as UTF-8.
-        text = await asyncio.to_thread(decode, data)
+        text = await asyncio.to_thread(decode_text, data)
         return data if text is None else well_formed(text).encode(), f"{kind}; charset=utf-8"
 
     async def index(self, place: ResolvedUrl) -> ResolvedUrl:
@@ -138,7 +138,7 @@ class WorkspaceSite:
 
     def _checked(self, name: str) -> Path:
         path = self.workspace.resolve(name)
-        reach = PermissionNeeds(spellings=(self.workspace.from_root(path), path.as_posix()))
+        reach = PermissionNeeds(spellings=(self.workspace.relative_name(path), path.as_posix()))
         if rule := self.rules.denies("read_file", reach) or self.rules.denies("browse", reach):
             raise ToolError(f"The person has a rule against reading {one_line(path.name)}, {rule}.")
         return path

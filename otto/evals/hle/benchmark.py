@@ -19,7 +19,7 @@ from otto.evals.hle.figures import AGENT, ARMS, RAW
 from otto.evals.hle.judging import marked, prompt
 from otto.evals.hle.questions import image_bytes, read_questions
 from otto.evals.results import Results
-from otto.files.images import prepare
+from otto.files.images import prepare_image
 from otto.routing.budget import OverBudget
 from otto.turn.attachments import SuppliedAttachment
 
@@ -59,7 +59,7 @@ class Hle(Benchmark):
         if task.data["image"]:
             # Both arms get the same pixels, and a damaged image stops both.
             data = image_bytes(task.data["image"])
-            blocks.append((await asyncio.to_thread(prepare, data, "The question's image")).image)
+            blocks.append((await asyncio.to_thread(prepare_image, data, "The question's image")).image)
             given.append(SuppliedAttachment("the question's image", data, is_image=True))
         # Copies of the exam are on the web, answers and all.
         without = () if self.web else WEB_TOOLS

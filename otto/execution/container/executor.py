@@ -10,7 +10,7 @@ from otto.execution.container.engine import Container
 from otto.execution.container.process import ContainerProcess
 from otto.execution.container.shell_pool import ShellPool
 from otto.execution.host import UNATTENDED, HostExecutor
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 
 _KINDS: dict[bytes, Literal["file", "folder", "pipe", "socket"]] = {
     b"-": "file",
@@ -79,7 +79,7 @@ class ContainerExecutor:
     async def names(self, folder: Path) -> list[str]:
         if self.is_saved(folder):
             return await self.host.names(folder)
-        prefix = slashed(folder)
+        prefix = folder_prefix(folder)
         entries = await self.link.ask("otto_names", prefix, about=folder.as_posix())
         return sorted(
             entry[1 + len(prefix) :] for entry in entries.decode(errors="surrogateescape").split("\0")[:-1]

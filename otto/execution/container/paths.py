@@ -12,9 +12,9 @@ from otto.core.text import one_line, well_formed
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.search import ContainerFinder
 from otto.files.hard_links import HardLinks
-from otto.files.paths import Workspace, check_shape
+from otto.files.paths import Workspace, check_path_text
 from otto.files.search import FileSearcher
-from otto.files.similar_names import stored_path_in
+from otto.files.similar_names import existing_spelling_in
 
 _BATCH = 300
 
@@ -30,7 +30,7 @@ class ContainerWorkspace(Workspace):
         pass
 
     def resolve(self, name: str, *, write: bool = False) -> Path:
-        check_shape(name)
+        check_path_text(name)
         if name == "~" or name.startswith("~/"):
             name = self.executor.container.home.as_posix() + name[1:]
         whole = posixpath.join(self.executor.cwd.as_posix(), name)
@@ -40,14 +40,14 @@ class ContainerWorkspace(Workspace):
         return path
 
     async def find(self, name: str, *, write: bool = False) -> Path:
-        return await stored_path_in(self.executor, self.resolve(name, write=write))
+        return await existing_spelling_in(self.executor, self.resolve(name, write=write))
 
     async def denied_among(self, paths: Iterable[str], tool: str) -> dict[str, str]:
-        if not (denied := self.denied(tool)):
+        if not (denied := self.denied_files(tool)):
             return {}
         paths = list(paths)
         # A rule may name a symlink, which hides what that leads to.
-        targets = {start: real for start in denied.starts for real in (await self._names(start))[:1]}
+        targets = {start: real for start in denied.fixed_prefixes for real in (await self._names(start))[:1]}
         # A walk follows no symlink, so among its files only a hard link can have another name.
         linked = await self._hard_linked(paths) if len(paths) > 1 else set()
         found = {}
@@ -61,7 +61,7 @@ class ContainerWorkspace(Workspace):
                 for name in names
                 if name.is_relative_to(real)
             ]
-            if rule := next(filter(None, map(denied.rule, names)), None):
+            if rule := next(filter(None, map(denied.denying_rule, names)), None):
                 found[path] = rule
         return found
 
@@ -97,14 +97,14 @@ class ContainerWorkspace(Workspace):
         said = await self.executor.link.ask("otto_links", path.as_posix(), self.root.as_posix())
         return list(dict.fromkeys(said.decode(errors="surrogateescape").split("\0")[:-1])) or ["1"]
 
-    def show(self, path: Path) -> str:
+    def display_name(self, path: Path) -> str:
         """Relative to the working directory where it can be, so that the name can be passed back."""
         cwd = self.executor.cwd
         below = path.is_relative_to(cwd) and not self.executor.is_saved(path)
         name = (path.relative_to(cwd) if below else path).as_posix()
         return well_formed(f"./{name}" if name.partition("/")[0] == "~" else name)
 
-    def finder(self, executor: Executor) -> FileSearcher:
+    def searcher(self, executor: Executor) -> FileSearcher:
         return ContainerFinder(self, self.executor)
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from otto.execution.container.executor import ContainerExecutor
 from otto.files import search, search_fallback
 from otto.files.encoding import encoding_of
-from otto.files.paths import slashed
-from otto.files.search import FileSearcher, Found, Query
+from otto.files.paths import folder_prefix
+from otto.files.search import FileSearcher, SearchOutput, SearchQuery
 
 _BATCH_CHARS = 30_000
 _NOT_FILES = ("/proc", "/sys", "/dev")
@@ -26,7 +26,9 @@ _NOT_FILES = ("/proc", "/sys", "/dev")
 class ContainerFinder(FileSearcher):
     executor: ContainerExecutor
 
-    async def _output(self, query: Query, wanted: Callable[[str], bool]) -> AsyncGenerator[bytes | int, None]:
+    async def _output(
+        self, query: SearchQuery, wanted: Callable[[str], bool]
+    ) -> AsyncGenerator[bytes | int, None]:
         if self.executor.is_saved(query.folder):
             output = FileSearcher(self.workspace, self.executor.host)._output(query, wanted)
         elif await self._uses_ripgrep(query):
@@ -37,26 +39,30 @@ class ContainerFinder(FileSearcher):
             async for item in output:
                 yield item
 
-    async def _uses_ripgrep(self, query: Query) -> bool:
+    async def _uses_ripgrep(self, query: SearchQuery) -> bool:
         if self.executor.is_saved(query.folder):
             return await FileSearcher(self.workspace, self.executor.host)._uses_ripgrep(query)
         # From the top, ripgrep would read /proc.
         return query.folder != Path("/") and await super()._uses_ripgrep(query)
 
-    async def _run_both(self, first: Query, second: Query, glob: str) -> tuple[Found, Found]:
+    async def _run_both(
+        self, first: SearchQuery, second: SearchQuery, glob: str
+    ) -> tuple[SearchOutput, SearchOutput]:
         """In turn, as running them together would open another shell, which is slow."""
         deadline = self._deadline()
         return await self._run(first, glob), await self._run_until(deadline, second, glob)
 
-    async def _listing(self, query: Query) -> AsyncGenerator[bytes | int, None]:
+    async def _listing(self, query: SearchQuery) -> AsyncGenerator[bytes | int, None]:
         async with aclosing(self._walk(query)) as batches:
             async for names in batches:
                 yield "".join(f"{name}\0" for name in names).encode(errors="surrogateescape")
         yield 0
 
-    async def _search(self, query: Query, wanted: Callable[[str], bool]) -> AsyncGenerator[bytes | int, None]:
+    async def _search(
+        self, query: SearchQuery, wanted: Callable[[str], bool]
+    ) -> AsyncGenerator[bytes | int, None]:
         scanner = await asyncio.create_subprocess_exec(
-            *search.scan_command(query, piped_seconds=2 * search.TIME_LIMIT),
+            *search.fallback_command(query, piped_seconds=2 * search.MAX_SEARCH_SECONDS),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -76,8 +82,10 @@ class ContainerFinder(FileSearcher):
                     scanner.kill()
             await asyncio.gather(feeder, scanner.stdout.read(), scanner.wait(), return_exceptions=True)
 
-    async def _feed(self, sink: asyncio.StreamWriter, query: Query, wanted: Callable[[str], bool]) -> None:
-        prefix = slashed(query.folder)
+    async def _feed(
+        self, sink: asyncio.StreamWriter, query: SearchQuery, wanted: Callable[[str], bool]
+    ) -> None:
+        prefix = folder_prefix(query.folder)
         with closing(sink):
             async with aclosing(self._walk(query)) as batches:
                 async for names in batches:
@@ -89,15 +97,15 @@ class ContainerFinder(FileSearcher):
                             sink.write(pickle.dumps(item[len(prefix) :] if isinstance(item, str) else item))
                             await sink.drain()
 
-    async def _walk(self, query: Query) -> AsyncGenerator[Sequence[str], None]:
+    async def _walk(self, query: SearchQuery) -> AsyncGenerator[Sequence[str], None]:
         """Many folders to a request, and never into an ignored one."""
         if query.files:
             yield query.files
             return
-        start = slashed(query.folder)
-        scope = await self._scope(query)
+        start = folder_prefix(query.folder)
+        scope = await self._ignore_scope(query)
         top, in_repository = scope.top, scope.in_repository
-        above = [slashed(up) for up in reversed(query.folder.parents) if up.is_relative_to(top)]
+        above = [folder_prefix(up) for up in reversed(query.folder.parents) if up.is_relative_to(top)]
         pending = {start: [rule for rules in (await self._rules(above)).values() for rule in rules]}
         while pending:
             folders = {folder: pending.pop(folder) for folder in next(_batches(list(pending)))}
@@ -111,9 +119,9 @@ class ContainerFinder(FileSearcher):
             pending |= deeper
             yield [path[len(start) :] for path in files]
 
-    async def _rules(self, folders: list[str]) -> dict[str, search_fallback.Rules]:
-        owners = {folder + name: folder for folder in folders for name in search_fallback.RULE_FILES}
-        rules: dict[str, search_fallback.Rules] = {folder: [] for folder in folders}
+    async def _rules(self, folders: list[str]) -> dict[str, search_fallback.IgnorePatterns]:
+        owners = {folder + name: folder for folder in folders for name in search_fallback.IGNORE_FILES}
+        rules: dict[str, search_fallback.IgnorePatterns] = {folder: [] for folder in folders}
         data = b""
         async with aclosing(self.contents(list(owners))) as items:
             async for item in items:
@@ -121,7 +129,9 @@ class ContainerFinder(FileSearcher):
                     data += item
                 elif data:
                     text, data, folder = data.decode("utf-8-sig", "surrogateescape"), b"", owners[item]
-                    rules[folder] += await asyncio.to_thread(search_fallback.parse_rules, text, len(folder))
+                    rules[folder] += await asyncio.to_thread(
+                        search_fallback.parse_patterns, text, len(folder)
+                    )
         return rules
 
     async def _without_large_binaries(self, paths: list[str]) -> list[str]:
@@ -156,8 +166,8 @@ class ContainerFinder(FileSearcher):
 
 
 def _sift(
-    entries: list[str], rules: dict[str, search_fallback.Rules]
-) -> tuple[list[str], dict[str, search_fallback.Rules]]:
+    entries: list[str], rules: dict[str, search_fallback.IgnorePatterns]
+) -> tuple[list[str], dict[str, search_fallback.IgnorePatterns]]:
     """The files to keep, and the folders to enter with the rules that they inherit."""
     files, folders = [], {}
     for entry in entries:
@@ -168,7 +178,7 @@ def _sift(
             kind == "o"
             or name == ".git"
             or path in _NOT_FILES
-            or search_fallback.ignored(path, kind == "d", inherited)
+            or search_fallback.is_ignored(path, kind == "d", inherited)
         ):
             continue
         if kind == "d":

@@ -156,7 +156,7 @@ class DeniedSearch:
         )
 
     def _covers(self, path: str) -> bool:
-        return bool(self._denied.rule_by_name(path))
+        return bool(self._denied.rule_for_name(path))
 
 
 def _names_like(folder: str, name: str) -> set[str]:

@@ -13,7 +13,7 @@ from otto.execution.sandbox import stand_ins
 from otto.execution.sandbox.policy import home_folder, real, stamp
 from otto.execution.sandbox.repositories import own_git_places
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
-from otto.files.git_settings import small_text
+from otto.files.git_settings import read_small_text
 
 # It fails if none of the files is tracked. Git takes a marked file as unchanged, without looking at it.
 _MARK = """
@@ -141,9 +141,11 @@ def _own_attributes(layout: ResolvedPolicy, environ: Mapping[str, str]) -> str:
     home = home_folder(environ)
     path = Path(environ.get("XDG_CONFIG_HOME") or home / ".config") / "git/attributes"
     for file in layout.policy.home.git_settings_files() if layout.policy.home else ():
-        for named in re.findall(r'(?mi)^\s*attributesfile\s*=\s*"?([^"#;\r\n]*[^"#;\s])', small_text(file)):
+        for named in re.findall(
+            r'(?mi)^\s*attributesfile\s*=\s*"?([^"#;\r\n]*[^"#;\s])', read_small_text(file)
+        ):
             path = home / named.removeprefix("~/")
-    return small_text(path) if layout.access(str(real(path))) != "hide" else ""
+    return read_small_text(path) if layout.access(str(real(path))) != "hide" else ""
 
 
 def _marked_copy(index: str, tree: Path, names: list[str], folder: Path, run: RunInside) -> Path | None:

@@ -16,7 +16,7 @@ from otto.execution.sandbox.openings import Openings
 from otto.execution.sandbox.policy import cache_home, home_folder, real, within
 from otto.execution.sandbox.programs import Programs
 from otto.execution.sandbox.project import ProjectLinks, environments, project_links
-from otto.files.git_settings import expand_home, personal_settings, small_text
+from otto.files.git_settings import expand_home, read_small_text, user_settings
 
 _MOVED = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME", ".local/state/": "XDG_STATE_HOME"}
 # An include opens nothing but a file of settings.
@@ -66,7 +66,7 @@ class HiddenHome:
 
     def git_files(self) -> list[str]:
         """The real paths of those, and of all that they include."""
-        included = personal_settings(self._named, self._environ).included
+        included = user_settings(self._named, self._environ).included
         return [str(real(file)) for file in (*self.git_settings_files(), *included)]
 
     @cached_property
@@ -127,10 +127,10 @@ class HiddenHome:
             programs.add_editable_installs(prefix)
 
     def _add_git_settings(self, openings: Openings) -> None:
-        settings = personal_settings(self._named, self._environ)
+        settings = user_settings(self._named, self._environ)
         included = [*settings.included, *(Path(path) for links in self._links for path in links.git_settings)]
         files = [*self.git_settings_files(), self._named / ".gitconfig", *included]
-        texts = {str(file.absolute()): small_text(file) for file in files}
+        texts = {str(file.absolute()): read_small_text(file) for file in files}
         for name, text in texts.items():
             openings.watch(openings.resolve(name)[0])
             if _GIT_SETTINGS_START.match(text):

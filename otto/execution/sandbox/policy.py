@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.execution.sandbox.lists import lists
-from otto.files.paths import all_real
+from otto.files.paths import real_paths
 
 if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedSearch
@@ -43,7 +43,7 @@ def credentials(environ: Mapping[str, str]) -> tuple[Path, ...]:
     for variable, names in listed["moved"].items():
         if (folder := Path(environ.get(variable, ""))).is_absolute():
             places += [folder / name for name in names]
-    return tuple(dict.fromkeys(all_real(places)))
+    return tuple(dict.fromkeys(real_paths(places)))
 
 
 def default_caches(environ: Mapping[str, str]) -> tuple[Path, ...]:

@@ -14,7 +14,7 @@ from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.openings import Openings
 from otto.execution.sandbox.policy import stamp, within
 from otto.execution.sandbox.resolved_policy import parents
-from otto.files.git_settings import small_text
+from otto.files.git_settings import read_small_text
 
 _SCRIPT_BYTES = 2048
 _PROGRAM_FOLDERS = ("bin", "sbin", "libexec", "condabin")
@@ -118,7 +118,7 @@ class Programs:
             trusted = trusted and not openings.can_be_forged(prefix)
             openings.watch(f"{prefix}/pyvenv.cfg")
             self.add_program(f"{folder}/python", trusted)
-            if base := re.search(r"(?m)^home\s*=\s*(/.*?)\s*$", small_text(Path(prefix, "pyvenv.cfg"))):
+            if base := re.search(r"(?m)^home\s*=\s*(/.*?)\s*$", read_small_text(Path(prefix, "pyvenv.cfg"))):
                 base_folder, trusted_base = openings.resolve(base[1])
                 self._add_installation(base_folder, trusted and trusted_base)
         if trusted and name == "bin" and not openings.can_be_forged(prefix):
@@ -138,10 +138,10 @@ def editable_sources(packages: str) -> list[str]:
     """The folders and modules that a site-packages folder takes from elsewhere."""
     sources = []
     for name in glob.glob("*.pth", root_dir=packages) + glob.glob("*.egg-link", root_dir=packages):
-        lines = map(str.strip, small_text(Path(packages, name)).splitlines())
+        lines = map(str.strip, read_small_text(Path(packages, name)).splitlines())
         sources += [os.path.join(packages, line) for line in lines if line.startswith(("/", "../"))]
     for name in glob.glob("_*editable*.py", root_dir=packages):
-        for path in re.findall(r"""['"](/[^'"\n]+)['"]""", small_text(Path(packages, name))):
+        for path in re.findall(r"""['"](/[^'"\n]+)['"]""", read_small_text(Path(packages, name))):
             sources += [path.removesuffix("/__init__.py"), f"{path}.py"]
     return [source for source in sources if os.path.exists(source)]
 

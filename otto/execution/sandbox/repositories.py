@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from otto.execution.sandbox.policy import real
-from otto.files.git_settings import git_folders, small_text
+from otto.files.git_settings import git_folders, read_small_text
 
 # The search is made before every command, so it has about two milliseconds.
 MAX_FOLDERS = 200
@@ -49,6 +49,6 @@ def _nested(root: str) -> Iterator[Path]:
 def _submodules(root: Path) -> list[Path]:
     trees = [root]
     for tree in islice(trees, MAX_FOLDERS):
-        names = re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', small_text(tree / ".gitmodules"))
+        names = re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', read_small_text(tree / ".gitmodules"))
         trees += [tree / name for name in names]
     return trees[1:MAX_FOLDERS]

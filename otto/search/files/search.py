@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from otto.code.cache import CacheDatabase
-from otto.code.file_types import indexable, is_aside
-from otto.code.host_files import Listing, batches, files_of
-from otto.files.paths import Workspace, slashed
+from otto.code.file_types import indexable_filter, is_secondary
+from otto.code.host_files import FileListing, batches, file_source
+from otto.files.paths import Workspace, folder_prefix
 from otto.search.chunking import terms
 from otto.search.files import store
 from otto.search.files.embedder import FileEmbedder, Source
@@ -33,7 +33,7 @@ class Found:
     """`waiting`, `over` the size limit and `skipped` count files that weren't searched."""
 
     passages: list[Passage]
-    listing: Listing
+    listing: FileListing
     waiting: int
     over: int
     skipped: int
@@ -47,8 +47,8 @@ class FileSearch:
 
     def __init__(self, workspace: Workspace, cache: Path, key: str, session: str) -> None:
         self.secrets: Collection[str] = ()
-        self._root = slashed(workspace.root)
-        self._files = files_of(workspace, indexable(), "rag")
+        self._root = folder_prefix(workspace.root)
+        self._files = file_source(workspace, indexable_filter(), "rag")
         self._cache = CacheDatabase(cache, store.NAME, key, store.SCHEMA)
         self._session = session
         self._lock = asyncio.Lock()
@@ -62,13 +62,15 @@ class FileSearch:
         async with self._lock:
             await self._stop()
             meanings = await self._choose(setting, source)
-            listing = await self._files.under(path) if is_folder else Listing({path.as_posix(): ""}, True)
+            listing = (
+                await self._files.list_files(path) if is_folder else FileListing({path.as_posix(): ""}, True)
+            )
             found, resets = None, -1
             # A damaged cache may show only once it is searched.
             for _ in range(2):
                 if resets != (resets := self._cache.resets):
                     await self._stop()
-                    found = await self._find(query, slashed(path), listing, meanings)
+                    found = await self._find(query, folder_prefix(path), listing, meanings)
             assert found
             return found
 
@@ -77,7 +79,9 @@ class FileSearch:
         await self._choose("off", None)
         await self._cache.close()
 
-    async def _find(self, query: str, folder: str, listing: Listing, meanings: FileEmbedder | None) -> Found:
+    async def _find(
+        self, query: str, folder: str, listing: FileListing, meanings: FileEmbedder | None
+    ) -> Found:
         words = terms(query)
         stale, gone, size = await self._cache.run(partial(_compare, listing, folder, words))
         waiting, over = set(stale), set[str]()
@@ -101,7 +105,7 @@ class FileSearch:
 
     async def _catch_up(
         self,
-        listing: Listing,
+        listing: FileListing,
         stale: list[str],
         gone: list[str],
         size: int,
@@ -139,7 +143,7 @@ class FileSearch:
 
 
 def _compare(
-    listing: Listing, folder: str, words: Sequence[str], db: sqlite3.Connection
+    listing: FileListing, folder: str, words: Sequence[str], db: sqlite3.Connection
 ) -> tuple[list[str], list[str], int]:
     """The files to read and those to forget, and the characters held of the unchanged ones."""
     held, stamps = store.held(db), listing.stamps
@@ -157,7 +161,7 @@ def _compare(
     return stale, gone, sum(held[path].size for path in stamps.keys() & held.keys() - set(stale))
 
 
-def _current(listing: Listing, behind: set[str], db: sqlite3.Connection) -> tuple[set[int], int]:
+def _current(listing: FileListing, behind: set[str], db: sqlite3.Connection) -> tuple[set[int], int]:
     """The ids of the files to search, and how many were skipped."""
     files = [file for path, file in store.held(db).items() if path in listing.stamps and path not in behind]
     return {file.id for file in files}, sum(file.size < 0 for file in files)
@@ -172,7 +176,7 @@ def _best(
     seen: Counter[int] = Counter()
     ranked: dict[str, tuple[float, Passage]] = {}
     for passage in found:
-        worth = scores[passage.id] - ASIDE * is_aside(passage.title) - REPEAT * seen[passage.id >> BITS]
+        worth = scores[passage.id] - ASIDE * is_secondary(passage.title) - REPEAT * seen[passage.id >> BITS]
         seen[passage.id >> BITS] += 1
         # The same text is shown once.
         ranked[passage.text] = max((worth, passage), ranked.get(passage.text, (worth, passage)))

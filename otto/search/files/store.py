@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from otto.code.cache import digest
+from otto.code.cache import short_digest
 from otto.code.file_types import text_of
 from otto.files.masked_text import masked_part
 from otto.search.chunking import passages, searchable
@@ -71,7 +71,7 @@ def update(
     db.execute("BEGIN IMMEDIATE")
     gained = 0
     for path, title, stamp, data in files:
-        mark = "" if data is None else digest(data)
+        mark = "" if data is None else short_digest(data)
         if db.execute(
             "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", (stamp, path, mark)
         ).rowcount:
@@ -130,7 +130,7 @@ def save(db: sqlite3.Connection, space: str, vectors: Mapping[int, bytes]) -> No
 
 
 def _mark(title: str, text: str) -> int:
-    return int(digest(f"{title}\n{text}".encode(errors="replace"))[:15], 16)
+    return int(short_digest(f"{title}\n{text}".encode(errors="replace"))[:15], 16)
 
 
 def _forget(db: sqlite3.Connection, path: str) -> int:

@@ -22,7 +22,7 @@ class _Observer(NamedTuple):
     process: "subprocess.Popen[bytes]"
 
 
-class Observers:
+class ObserverClient:
     """There is one for each sandbox that the session has started. `settings` say what they record."""
 
     def __init__(self, store: Path, session: str) -> None:
@@ -68,7 +68,7 @@ class Observers:
             self._handed_out = self._handed_out.intersection(files).union(file for file, _ in found)
             return found
 
-    def touched(self) -> list[str]:
+    def touched_paths(self) -> list[str]:
         """The paths that commands have begun to change since the last collection."""
         files = (file for file in pending_files(self.store, self.session) if file not in self._handed_out)
         return [path for file in files for path in read_pending(file).before]

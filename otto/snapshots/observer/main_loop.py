@@ -20,7 +20,7 @@ from otto.snapshots import limits
 if sys.platform == "linux":
     from otto.execution.sandbox.held_calls import Listener
     from otto.snapshots.observer.other_writers import SETTLE_SECONDS
-    from otto.snapshots.observer.write_recorder import TouchedFiles
+    from otto.snapshots.observer.write_recorder import WriteRecorder
 
 assert sys.platform == "linux"
 
@@ -35,7 +35,7 @@ def serve(control: socket.socket, keeper: socket.socket) -> None:
     sys.setrecursionlimit(10_000)
     # Otto waits for each answer, so a buffer never holds the start of the next request.
     requests = control.makefile("rb")
-    touched = TouchedFiles(json.loads(requests.readline()))
+    touched = WriteRecorder(json.loads(requests.readline()))
     closings, unsettled = touched.other_writers.closings, touched.other_writers.unsettled
     control.sendall(b"\n")
     listener = None
@@ -73,12 +73,12 @@ def serve(control: socket.socket, keeper: socket.socket) -> None:
         after_call = after_call and bool(events)
 
 
-def _decide(listener: Listener, touched: TouchedFiles) -> None:
+def _decide(listener: Listener, touched: WriteRecorder) -> None:
     if call := listener.receive():
         listener.answer(call.id, 0 if touched.allows(call) else errno.EROFS)
 
 
-def _answer(read_line: Callable[[], bytes], control: socket.socket, touched: TouchedFiles) -> bool:
+def _answer(read_line: Callable[[], bytes], control: socket.socket, touched: WriteRecorder) -> bool:
     """False once Otto has gone."""
     with suppress(ConnectionError):
         if line := read_line():

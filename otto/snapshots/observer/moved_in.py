@@ -39,5 +39,5 @@ class Arrivals:
             self._by_size[stamp_at(copy)[SIZE]].add(copy)
         for copy in self._by_size.get(stamp[SIZE], set()) - self.paths:
             with suppress(OSError):
-                if stamp[SIZE] > limits.HASHED_BYTES or filecmp.cmp(path, copy, shallow=False):
+                if stamp[SIZE] > limits.MAX_HASHED_BYTES or filecmp.cmp(path, copy, shallow=False):
                     self.paths.add(copy)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from otto.snapshots import limits
 from otto.snapshots.rebuilt import RebuiltPlaces
-from otto.snapshots.scope import is_git
+from otto.snapshots.scope import is_git_name
 
 Treatment = Literal["keep", "rebuilt", "refuse", "ignore"]
 
@@ -56,7 +56,7 @@ class Places:
         if self._names is None:
             self._names = defaultdict(list)
             for top in self._tops:
-                for _, entry in zip(range(limits.ENTRIES), self.below(top), strict=False):
+                for _, entry in zip(range(limits.MAX_ENTRIES), self.below(top), strict=False):
                     self._names[entry.inode()].append(entry.path)
         return self._names.get(inode, [])
 
@@ -75,7 +75,7 @@ class Places:
     def _rule(self, path: str) -> Place | None:
         """A name that another system takes for `.git` is never restored."""
         name = path.rpartition("/")[2]
-        return self._rules.get(path) or (_REFUSE if name != ".git" and is_git(name) else None)
+        return self._rules.get(path) or (_REFUSE if name != ".git" and is_git_name(name) else None)
 
     def _deciding(self, folder: str) -> tuple[Place, str]:
         """The treatment of a folder's entries, and the top that holds it."""

@@ -12,7 +12,7 @@ from otto.core.messages import Json
 from otto.snapshots import limits
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.blob_writer import AfterStates, NotKept, digest_at, keep_now, status_of
+from otto.snapshots.blob_writer import AfterStates, NotKept, digest_at, save_version, status_of
 from otto.snapshots.differences import Pairs, changes_of, state_of
 from otto.snapshots.file_clock import wait_for_file_clock
 from otto.snapshots.observer.moved_in import Arrivals
@@ -22,7 +22,7 @@ from otto.snapshots.observer.stamps import NOTHING, is_untouched, status_in_plac
 from otto.snapshots.observer.touched_path import Touch
 from otto.snapshots.owner_access import opened
 from otto.snapshots.pending import PendingWriter
-from otto.snapshots.rebuilt import MARKERS
+from otto.snapshots.rebuilt import REBUILT_MARKERS
 from otto.snapshots.scan.tree import INODE, MODE, File, stamp_of
 
 if sys.platform == "linux":
@@ -38,7 +38,7 @@ class _ReadOnly(Exception):
     """The call is about something that undo never covers."""
 
 
-class TouchedFiles:
+class WriteRecorder:
     def __init__(self, settings: Json) -> None:
         self.other_writers = OtherWriters()
         self._touches: dict[str, Touch] = {}
@@ -143,7 +143,7 @@ class TouchedFiles:
             return
         if place.treatment == "refuse" or not (moving or self._may_change_repository(path)):
             raise _ReadOnly
-        if not status and path.rpartition("/")[2] in MARKERS:
+        if not status and path.rpartition("/")[2] in REBUILT_MARKERS:
             self._places.rebuilt.look_again()
         self._keep(path, status, kind)
         if kind == "write":
@@ -171,7 +171,7 @@ class TouchedFiles:
                 touch.before = (touch.stamp_before[MODE] or stamp[MODE], *found[0][1:]), found[1]
                 self._pending.add(path, state_of(touch.before))
             if status and kind == "write" and self._blob_store.files.is_linked_to(status):
-                keep_now(self._blob_store, path, status, self._blob_store.room, leaving=False)
+                save_version(self._blob_store, path, status, self._blob_store.bytes_available, leaving=False)
         except (NotKept, OSError) as error:
             if len(self._refused) < _MOST_REFUSALS:
                 self._refused[path] = getattr(error, "strerror", None) or str(error)
@@ -182,14 +182,16 @@ class TouchedFiles:
         """What is at the path, and whether all that undo needs of it is in the store."""
         if not status:
             return None, True
-        is_large = status.st_size > limits.FILE_BYTES and not stat.S_ISDIR(status.st_mode)
+        is_large = status.st_size > limits.MAX_ROW_BYTES and not stat.S_ISDIR(status.st_mode)
         if kind in ("mode", "times") and not stat.S_ISDIR(status.st_mode):
             return (stamp_of(status), digest_at(self._blob_store, path, status.st_mode)), False
         if is_large and path in self._produced:
             digest = digest_at(self._blob_store, path, status.st_mode)
             if digest and digest == self._produced[path]:
                 return (stamp_of(status), digest), True
-        return keep_now(self._blob_store, path, status, self._blob_store.room, leaving=kind != "write"), True
+        return save_version(
+            self._blob_store, path, status, self._blob_store.bytes_available, leaving=kind != "write"
+        ), True
 
     def _keep_other_names(self, status: os.stat_result, kind: Kind) -> None:
         """A write to one hard link changes them all."""

@@ -13,8 +13,8 @@ from otto.execution.reaper import Reaper
 from otto.snapshots import limits
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore, digest_of
-from otto.snapshots.blob_writer import NotKept, keep_now
-from otto.snapshots.change_format import change, is_folder, net
+from otto.snapshots.blob_writer import NotKept, save_version
+from otto.snapshots.change_format import change, is_folder, net_changes
 from otto.snapshots.owner_access import opened
 from otto.snapshots.restore.plan import OPEN, Force, RestorePlan, RestoreStep, Side, is_disposable
 from otto.snapshots.restore.safe_path import DirEntryHandle, reach, set_mode
@@ -22,14 +22,14 @@ from otto.snapshots.restore.write_content import PRUNED, overwrite, write_draft
 from otto.snapshots.scope import TrackedScope
 
 
-class Restored(NamedTuple):
+class RestoreResult(NamedTuple):
     """`files` is what changed, in the form that a watch gives, so restoring it takes the restore back."""
 
     files: list[Json]
     skipped: list[RestoreStep]
 
 
-def restore(
+def restore_files(
     blob_store: BlobStore,
     root: Path,
     changes: Sequence[Json],
@@ -38,7 +38,7 @@ def restore(
     extra: Sequence[Path] = (),
     hidden: Sequence[Path] = (),
     force: Force = False,
-) -> Restored:
+) -> RestoreResult:
     """Whatever it replaces or deletes is shelved first. After a kill, running it again finishes the job."""
     bounds = TrackedScope(root, extra, (*hidden, blob_store.folder))
     done = _carry_out(blob_store, bounds, RestorePlan(blob_store, bounds, changes, side, force))
@@ -46,13 +46,13 @@ def restore(
     reopened = any(is_folder(item["before"]) and is_folder(item["after"]) for item in done.files)
     if reopened and any(step.conflict == "blocked" for step in done.skipped):
         again = _carry_out(blob_store, bounds, RestorePlan(blob_store, bounds, changes, side, force))
-        return Restored([*done.files, *again.files], again.skipped)
+        return RestoreResult([*done.files, *again.files], again.skipped)
     return done
 
 
-def _carry_out(blob_store: BlobStore, bounds: TrackedScope, plan: RestorePlan) -> Restored:
+def _carry_out(blob_store: BlobStore, bounds: TrackedScope, plan: RestorePlan) -> RestoreResult:
     going = {path: step for path, step in plan.steps.items() if plan.goes(step)}
-    run = _Run(blob_store, bounds, plan, going)
+    run = _RestoreRun(blob_store, bounds, plan, going)
     parents = {path.parent for path in going} - going.keys()
     # Only those with no link on the way, which could lead anywhere.
     real = (str(path) for path in sorted(parents) if os.path.realpath(path) == str(path))
@@ -66,11 +66,11 @@ def _carry_out(blob_store: BlobStore, bounds: TrackedScope, plan: RestorePlan) -
         run.each(run.write_shared)
         run.each(run.close_folder, inside_first=True)
     held = [step for step in plan.steps.values() if step.conflict and not plan.goes(step)]
-    made: list[Json] = [{**item, **run.marks.get(item["path"], {})} for item in net(run.made)]
-    return Restored(made, sorted([*plan.invalid, *held, *run.failed.values()], key=lambda s: s.path))
+    made: list[Json] = [{**item, **run.marks.get(item["path"], {})} for item in net_changes(run.made)]
+    return RestoreResult(made, sorted([*plan.invalid, *held, *run.failed.values()], key=lambda s: s.path))
 
 
-class _Run:
+class _RestoreRun:
     """`marks` are for the changes that it makes, by path, so that they can be taken back in the same way."""
 
     def __init__(
@@ -112,7 +112,7 @@ class _Run:
             if is_folder(step.current):
                 self._move_back(path, step, spot)
                 for name in filter(is_disposable, os.listdir(path)):  # noqa: PTH208
-                    if not self._bounds.hides(str(path / name)):
+                    if not self._bounds.is_hidden(str(path / name)):
                         _discard(f"{spot.name}/{name}", spot.folder)
                 os.rmdir(spot.name, dir_fd=spot.folder)
             else:
@@ -134,7 +134,7 @@ class _Run:
                 self._write(path, step)
                 return
             self.marks[step.path] = {"inode": status.st_ino}
-            if spot.look(self._blob_store) != step.wanted:
+            if spot.current_state(self._blob_store) != step.wanted:
                 self._shelve(path, spot, leaving=False)
                 if step.action != "mode":
                     overwrite(self._blob_store, spot, step.wanted["digest"])
@@ -193,7 +193,7 @@ class _Run:
             self._note(path, spot)
 
     def _check(self, path: Path, spot: DirEntryHandle) -> None:
-        if spot.look(self._blob_store) != self._now[path]:
+        if spot.current_state(self._blob_store) != self._now[path]:
             raise OSError("it changed during the restore")
 
     def _shelve(self, path: Path, spot: DirEntryHandle, *, leaving: bool = True) -> None:
@@ -202,13 +202,13 @@ class _Run:
             status = os.lstat(spot.name, dir_fd=spot.folder)
             # The cap is no reason to refuse an undo.
             room = self._blob_store.free_bytes() - limits.RESERVE_BYTES // 2
-            _, digest = keep_now(
+            _, digest = save_version(
                 self._blob_store, spot.name, status, lambda: room, leaving=leaving, folder=spot.folder
             )
-            self._blob_store.need([digest] if digest else [])
+            self._blob_store.mark_needed([digest] if digest else [])
 
     def _note(self, path: Path, spot: DirEntryHandle) -> None:
-        before, self._now[path] = self._now.get(path), spot.look(self._blob_store)
+        before, self._now[path] = self._now.get(path), spot.current_state(self._blob_store)
         self.made.append(change(self._bounds.name(path), before, self._now[path]))
 
     def _require(self, wanted: Json) -> None:

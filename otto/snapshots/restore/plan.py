@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 from otto.core.cache_folders import DISPOSABLE
 from otto.core.messages import Json
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import is_folder, net, real_name, same, unkept
-from otto.snapshots.rebuilt import DRAFT, RebuiltPlaces
+from otto.snapshots.change_format import is_folder, net_changes, same, unescape_name, unkept
+from otto.snapshots.rebuilt import TEMPORARY_FILE, RebuiltPlaces
 from otto.snapshots.repositories import split_repository
 from otto.snapshots.restore.open_databases import open_databases
 from otto.snapshots.restore.safe_path import reach
@@ -66,14 +66,14 @@ class RestoreStep(NamedTuple):
     reason: str = ""
 
     @property
-    def forceable(self) -> bool:
+    def can_force(self) -> bool:
         return self.conflict in ("edited", "unverified", "unsure", "in_use")
 
-    def goes(self, force: Force) -> bool:
+    def is_applied(self, force: Force) -> bool:
         """Whether a restore carries it out."""
         if self.action == "none" or not self.conflict:
             return self.action != "none"
-        return self.conflict == "unsure" if force == "uncertain" else force and self.forceable
+        return self.conflict == "unsure" if force == "uncertain" else force and self.can_force
 
 
 class RestorePlan:
@@ -87,7 +87,7 @@ class RestorePlan:
         self.invalid = [_with(RestoreStep(name, "none"), "invalid") for name in invalid]
         self._blob_store, self._bounds, self._force = blob_store, bounds, force
         self._interleaved = _interleaved(valid)
-        items = {bounds.root / real_name(item["path"]): item for item in net(valid)}
+        items = {bounds.root / unescape_name(item["path"]): item for item in net_changes(valid)}
         self._spellings = Counter(map(_folded, items))
         for path in sorted(items, key=lambda path: path.parts):
             item = items[path]
@@ -104,7 +104,7 @@ class RestorePlan:
         self.shared_inodes = _shared_inodes(valid)
 
     def goes(self, step: RestoreStep) -> bool:
-        return step.goes(self._force)
+        return step.is_applied(self._force)
 
     def left_behind(self, folder: Path) -> list[str]:
         """What tools rebuilt in a renamed folder. It was never kept, and goes back by being renamed."""
@@ -122,8 +122,8 @@ class RestorePlan:
         sources: dict[Path, Path] = {}
         for item in changes:
             if isinstance(item.get("from"), str):
-                source = self._bounds.root / real_name(item["from"])
-                sources[self._bounds.root / real_name(item["path"])] = sources.get(source, source)
+                source = self._bounds.root / unescape_name(item["from"])
+                sources[self._bounds.root / unescape_name(item["path"])] = sources.get(source, source)
         restored = {path for path, step in self.steps.items() if step.action == "none" or self.goes(step)}
         return {
             folder: source
@@ -208,7 +208,7 @@ class RestorePlan:
         assert place
         try:
             with reach(*place) as spot:
-                current = spot.look(self._blob_store)
+                current = spot.current_state(self._blob_store)
             return (None if current and self._is_alias(path) else current), False
         except FileNotFoundError:
             return None, False
@@ -235,7 +235,7 @@ class RestorePlan:
         return all(step and step.action == "delete" and self.goes(step) for step in steps)
 
 
-def preview(
+def preview_restore(
     blob_store: BlobStore,
     root: Path,
     changes: Sequence[Json],
@@ -253,7 +253,7 @@ def preview(
 
 
 def is_disposable(name: str) -> bool:
-    return name in DISPOSABLE or bool(DRAFT.fullmatch(name))
+    return name in DISPOSABLE or bool(TEMPORARY_FILE.fullmatch(name))
 
 
 def _with(step: RestoreStep, conflict: Conflict) -> RestoreStep:

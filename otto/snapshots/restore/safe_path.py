@@ -24,7 +24,7 @@ class DirEntryHandle(NamedTuple):
     def beside(self, name: str) -> str:
         return name if self.folder is not None else str(Path(self.name).with_name(name))
 
-    def look(self, blob_store: BlobStore) -> Json | None:
+    def current_state(self, blob_store: BlobStore) -> Json | None:
         """What is there. A pipe or the like counts as a file that can't be kept."""
         try:
             status = os.lstat(self.name, dir_fd=self.folder)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from otto.core.messages import Json
-from otto.snapshots.change_format import real_name
+from otto.snapshots.change_format import unescape_name
 from otto.snapshots.scope import TrackedScope
 
 _DIGEST = re.compile("[0-9a-f]{64}")
@@ -31,7 +31,7 @@ def _strays_in_own_repository(names: Sequence[str]) -> set[str]:
 def _is_sound(item: object, bounds: TrackedScope) -> bool:
     if not isinstance(item, dict) or not isinstance(item.get("path"), str):
         return False
-    name = real_name(item["path"])
+    name = unescape_name(item["path"])
     path = bounds.root / name
     try:
         os.fsencode(name)

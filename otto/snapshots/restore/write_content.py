@@ -32,7 +32,7 @@ def write_draft(blob_store: BlobStore, name: str, spot: DirEntryHandle, wanted: 
         with _content(blob_store, wanted["digest"]) as source:
             if not _share(blob_store, source, wanted["digest"], name, spot.folder):
                 _copy(source, name, spot)
-        if wanted["size"] > limits.HASHED_BYTES:
+        if wanted["size"] > limits.MAX_HASHED_BYTES:
             with open_file(name, spot.folder) as copy:
                 blob_store.files.note_copy(copy, wanted["digest"])
     # Some file systems have no modes.
@@ -70,7 +70,7 @@ def _share(blob_store: BlobStore, source: BinaryIO, digest: str, name: str, fold
         return True
     # The store's file can then be written to, so this is only for what would cost too much to copy.
     status = os.fstat(source.fileno())
-    is_huge = status.st_size > limits.HASHED_BYTES
+    is_huge = status.st_size > limits.MAX_HASHED_BYTES
     if status.st_nlink == 1 and (is_huge or blob_store.is_disk_low()):
         with suppress(OSError):
             os.link(blob_store.files.folder / digest, name, dst_dir_fd=folder)

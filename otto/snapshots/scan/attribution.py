@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from otto.core.messages import Json
 from otto.core.written_paths import Change, NamedWrites
 from otto.snapshots import limits
-from otto.snapshots.change_format import net
+from otto.snapshots.change_format import net_changes
 from otto.snapshots.other_sessions import OthersWork
 
 
@@ -17,7 +17,7 @@ def attribute(
     Paths are absolute.
     """
     created = {item["path"] for item in changes if not item["before"]}
-    theirs = {item["path"]: item for item in net(others.changes)}
+    theirs = {item["path"]: item for item in net_changes(others.changes)}
     own, claimed = [], []
     for found in changes:
         path = found["path"]

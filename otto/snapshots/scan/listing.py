@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 
 from otto.core.cache_folders import is_cache
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import digest_of
-from otto.snapshots.rebuilt import DRAFT, MARKERS, is_rebuilt_entry, is_rebuilt_folder
+from otto.snapshots.rebuilt import REBUILT_MARKERS, TEMPORARY_FILE, is_rebuilt_entry, is_rebuilt_folder
 from otto.snapshots.scan.tree import MODE, Folder, Stamp, Tree, is_fresh, stamp_of
 from otto.snapshots.scope import TrackedScope
 
@@ -29,7 +29,7 @@ class TooLarge(Exception):
 
 
 def too_many_files() -> str:
-    return f"it holds over {limits.ENTRIES:,} files"
+    return f"it holds over {limits.MAX_ENTRIES:,} files"
 
 
 def is_junction(status: os.stat_result) -> bool:
@@ -50,11 +50,11 @@ class TreeListing:
         self.tree: Tree = {}
         self.changed: list[str] = []
         self.began = time.time_ns()
-        self.base = slashed(top)
+        self.base = folder_prefix(top)
         self._top, self._bounds, self._old, self._pinned, self._check = top, bounds, old, pinned, check
         self._inner = {other.as_posix() for other in bounds.tops}
         self._entries = 0
-        self._deadline = time.monotonic() + limits.WALK_SECONDS
+        self._deadline = time.monotonic() + limits.MAX_LISTING_SECONDS
 
     def run(self) -> None:
         pending = [""]
@@ -99,7 +99,7 @@ class TreeListing:
         lead = path if handle is None else ""
         listing = digest_of("/".join(names).encode(errors="surrogatepass"))[:24]
         old = self._old.get(at)
-        rebuilt = bool(at) and not MARKERS.isdisjoint(names) and is_rebuilt_folder(path, names)
+        rebuilt = bool(at) and not REBUILT_MARKERS.isdisjoint(names) and is_rebuilt_folder(path, names)
         # The names are compared too, as not every file system stamps a folder when they change.
         if (
             old
@@ -151,17 +151,17 @@ class TreeListing:
         return unpinned
 
     def _is_out_of_bounds(self, path: str, name: str) -> bool:
-        if path in self._inner or DRAFT.fullmatch(name):
+        if path in self._inner or TEMPORARY_FILE.fullmatch(name):
             return True
-        return name.casefold() in self._bounds.hidden_names and self._bounds.hides(path)
+        return name.casefold() in self._bounds.hidden_names and self._bounds.is_hidden(path)
 
     def _pace(self, entries: int) -> None:
         self._check()
         self._entries += entries
-        if self._entries > limits.ENTRIES:
+        if self._entries > limits.MAX_ENTRIES:
             raise TooLarge(too_many_files())
         if time.monotonic() > self._deadline:
-            raise TooLarge(f"listing it takes over {limits.WALK_SECONDS:.0f} seconds")
+            raise TooLarge(f"listing it takes over {limits.MAX_LISTING_SECONDS:.0f} seconds")
 
 
 def _first_times(folder: str, name: str) -> dict[str, int]:

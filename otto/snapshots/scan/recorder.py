@@ -12,7 +12,7 @@ from pathlib import Path
 
 from otto.core.text import one_line
 from otto.core.written_paths import Copy, NamedWrites, WrittenPath
-from otto.files.paths import slashed
+from otto.files.paths import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, digest_at, status_of
@@ -88,15 +88,15 @@ class Recorder:
         """Do what can be done for the files that the scan didn't keep. `turn_began` is 0 outside a turn."""
         before.turn_began = turn_began or time.time_ns()
         unkept = {
-            slashed(scanner.top) + name: stamp
+            folder_prefix(scanner.top) + name: stamp
             for scanner, snapshot in before.snapshots
             for name, stamp in snapshot.unkept()
         }
         paths = [path for path in unkept if named.covers(path)]
-        paths += islice(self._expanded(named, before.skipped), limits.ENTRIES if before.skipped else 0)
+        paths += islice(self._expanded(named, before.skipped), limits.MAX_ENTRIES if before.skipped else 0)
         # A file that is only moved or deleted is held by its loan, so it is copied only if that is cheap.
         in_place = NamedWrites(tuple(path for path in named.paths if path.extent != "tree"))
-        cheap_bytes = 0 if self._blob_store.is_disk_low() else limits.HASHED_BYTES
+        cheap_bytes = 0 if self._blob_store.is_disk_low() else limits.MAX_HASHED_BYTES
 
         def may_copy(path: str, size: int) -> bool:
             return size <= cheap_bytes or in_place.covers(path)
@@ -104,7 +104,7 @@ class Recorder:
         before.named = (
             PathSnapshot(self._blob_store, self._bounds, map(Path, paths), may_copy) if paths else None
         )
-        largest = sorted(unkept, key=lambda path: -unkept[path][SIZE])[: limits.LOANS]
+        largest = sorted(unkept, key=lambda path: -unkept[path][SIZE])[: limits.MAX_TEMPORARY_LINKS]
         before.moves_in = [copy for copy in named.copies if self._brings_in(copy, before.turn_began)]
         before.loans.release()
         before.loans = Loans(
@@ -124,7 +124,7 @@ class Recorder:
                 now.skipped[scanner.top] = str(error)
                 continue
             now.snapshots.append((scanner, new))
-            found = compare(old.tree, new.tree, slashed(scanner.top))
+            found = compare(old.tree, new.tree, folder_prefix(scanner.top))
             pairs |= found.pairs
             watch.rebuilt += found.rebuilt
             if found.unreadable:
@@ -183,7 +183,7 @@ class Recorder:
         trees = NamedWrites(tuple(WrittenPath(glob.escape(path), "tree") for path in made))
         paths = [
             path
-            for path in islice(self._expanded(trees, before.skipped), limits.ENTRIES)
+            for path in islice(self._expanded(trees, before.skipped), limits.MAX_ENTRIES)
             if path not in known
         ]
         looks = AfterStates(self._blob_store)
@@ -196,7 +196,7 @@ class Recorder:
         rebuilt = RebuiltPlaces()
         for pattern, _, _ in named.paths:
             for top in self._bounds.tops:
-                if pattern.startswith(slashed(top)) and (root := rebuilt.root(top.as_posix(), pattern)):
+                if pattern.startswith(folder_prefix(top)) and (root := rebuilt.root(top.as_posix(), pattern)):
                     with suppress(OSError):
                         if os.lstat(pattern).st_ctime_ns >= began:
                             yield from shortened(root, [pattern])

@@ -88,7 +88,9 @@ class Scanner:
         epoch, trouble, gone = old.epoch, "", set[str]()
         try:
             if (epoch := self._blob_store.epoch()) != old.epoch:
-                gone = self._blob_store.need(filter(None, (d for f in old.tree.values() for d in f.digests)))
+                gone = self._blob_store.mark_needed(
+                    filter(None, (d for f in old.tree.values() for d in f.digests))
+                )
         except BlobStoreError as error:
             epoch, trouble = None, str(error)
         # There may be room by now for what an earlier Otto couldn't keep.
@@ -140,7 +142,7 @@ class Scanner:
         room = self._room(walk.tree) if files else 0
         complete, outwait = True, False
         # However long the walk took, a few edits are worth keeping.
-        least = time.monotonic() + limits.LEAST_READ_SECONDS
+        least = time.monotonic() + limits.MIN_READ_SECONDS
         try:
             for path, folder, at, old_stamp, old_digest in sorted(files, key=_priority):
                 stamp, name = folder.stamps[at], folder.names[at]
@@ -151,11 +153,11 @@ class Scanner:
                 if pace.abandoned or time.monotonic() > max(pace.hurry_at, least):
                     complete = False
                     folder.doubts.add(name)
-                elif stamp[SIZE] > limits.FILE_BYTES or (stamp[SIZE] > room and not held):
+                elif stamp[SIZE] > limits.MAX_ROW_BYTES or (stamp[SIZE] > room and not held):
                     folder.digests[at] = self._keep_large(path, stamp, room)
                     outwait |= fresh
                 elif not (writer.trouble and stamp == old_stamp and old_digest in gone):
-                    data = read_content(path, stamp[MODE], limits.FILE_BYTES)
+                    data = read_content(path, stamp[MODE], limits.MAX_ROW_BYTES)
                     folder.digests[at] = None if data is None else writer.keep(data, held)
                     if data is not None and len(data) != stamp[SIZE]:
                         folder.stamps[at], fresh = (stamp[MODE], len(data), *stamp[2:]), True
@@ -183,7 +185,7 @@ class Scanner:
 
     def _keep_large(self, path: str, stamp: Stamp, room: int) -> str | None:
         """A clone needs no room. Git's packs are never written to, so a hard link for the call will do."""
-        if stamp[SIZE] > limits.FILE_BYTES and "/.git/" not in path:
+        if stamp[SIZE] > limits.MAX_ROW_BYTES and "/.git/" not in path:
             with suppress(OSError, BlobStoreError):
                 return self._blob_store.keep_file(path, room, leaving=False)
         return None

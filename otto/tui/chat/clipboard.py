@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from otto.core.errors import OttoError
-from otto.files.path_completion import mention
+from otto.files.path_completion import format_mention
 
 _PATIENCE_SECONDS = 10
 _NOTHING = "The clipboard is empty or out of reach. Linux needs xclip or wl-paste; over SSH, use @PATH."
@@ -51,7 +51,7 @@ def _image() -> ClipboardContent | None:
     except (NotImplementedError, OSError, ValueError):
         return None
     if isinstance(found, list):
-        return ClipboardContent(" ".join(map(mention, found)))
+        return ClipboardContent(" ".join(map(format_mention, found)))
     if found is None:
         return None
     try:

@@ -70,10 +70,10 @@ def argument_offers(typed: str, choices: Mapping[str, str]) -> list[Completion]:
 
 def path_offers(typed: str, paths: Sequence[str]) -> list[Completion]:
     """A name typed in full needs no completing, so Enter sends the message."""
-    from otto.files.path_completion import mention
+    from otto.files.path_completion import format_mention
 
     paths = sorted(paths, key=lambda path: path != typed)
-    return [Completion(mention(path) + " ", one_line(path, 300), runs=path == typed) for path in paths]
+    return [Completion(format_mention(path) + " ", one_line(path, 300), runs=path == typed) for path in paths]
 
 
 def history_offers(typed: str, past: Sequence[str]) -> list[Completion]:

@@ -18,7 +18,7 @@ from otto.core.messages import Json
 from otto.core.text import one_line, plural, turn_range
 from otto.runtime.undo_stack import TurnChanges, UndoStack
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import changed_files, kind_of
+from otto.snapshots.change_format import change_kind, changed_files
 from otto.snapshots.report import file_diff
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
@@ -170,7 +170,7 @@ class DiffDialog(Dialog[None]):
             story.items[-1].gap_above = False
         first = len(story.items)
         self._files = [
-            FileDiffItem(at, c, kind_of(c), wanted.put_nowait) for at, c in enumerate(changes, first)
+            FileDiffItem(at, c, change_kind(c), wanted.put_nowait) for at, c in enumerate(changes, first)
         ]
         story.items += self._files
         listed, self._cursor, self._at_end = self._cursor is not None, None, False

@@ -108,7 +108,7 @@ async def test_a_bad_or_runaway_pattern_is_explained(tool_rig, monkeypatch):
     tool_rig.put({"f": "a" * 100 + "!"})
     with pytest.raises(ToolError, match="regex parse"):
         await tool_rig.run("search_files", pattern="f(")
-    monkeypatch.setattr(search, "TIME_LIMIT", 0.3)
+    monkeypatch.setattr(search, "MAX_SEARCH_SECONDS", 0.3)
     with pytest.raises(ToolError, match="too long"):
         await tool_rig.run("search_files", pattern="(a+)+$")
 

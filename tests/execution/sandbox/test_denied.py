@@ -9,7 +9,7 @@ from otto.core.gates import ApprovalDecision
 from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import denied_search, launching
 from otto.execution.sandbox.denied_search import DeniedSearch
-from otto.files.denied import DeniedFiles, file_rules
+from otto.files.denied import DeniedFiles, file_deny_rules
 from otto.files.paths import Workspace
 from tests.execution.processes import posix_only
 from tests.execution.sandbox.homes import SECRET, commit_all, deny, git, home_of, put, sent, turn
@@ -159,7 +159,7 @@ async def test_leaving_the_sandbox_is_refused_too_but_a_mere_word_is_not(world):
 
 def test_a_rule_against_the_whole_tool_hides_no_file():
     rules = PermissionRules(deny=("read_file", "read_file(*)", "edit_file(a)", "read_file(b)", "*(c)"))
-    assert file_rules(rules).deny == ("read_file(b)", "*(c)")
+    assert file_deny_rules(rules).deny == ("read_file(b)", "*(c)")
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -171,7 +171,7 @@ def test_what_is_found_is_exactly_what_the_rules_cover(tmp_path, seed):
     patterns = [
         chance.choice(starts) + "/".join(chance.choices(pieces, k=chance.randint(1, 3))) for _ in "12"
     ]
-    rules = file_rules(PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in patterns)))
+    rules = file_deny_rules(PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in patterns)))
     finder, files = DeniedSearch(rules, root, [root]), []
     for _ in range(3):
         for _ in range(15):
@@ -180,7 +180,7 @@ def test_what_is_found_is_exactly_what_the_rules_cover(tmp_path, seed):
         found = finder.find()
         for file in files:
             hidden = any(file.is_relative_to(path) for path in found)
-            assert hidden == bool(DeniedFiles(rules, root).rule(file)), (patterns, file)
+            assert hidden == bool(DeniedFiles(rules, root).denying_rule(file)), (patterns, file)
 
 
 def test_only_folders_that_changed_are_listed_again(tmp_path, monkeypatch):
@@ -208,9 +208,13 @@ def test_hard_links_and_look_alike_names_are_found(tmp_path):
 
 def test_only_a_rule_that_climbs_is_about_files_above_the_workspace(tmp_path):
     root, above = tmp_path / "work", tmp_path / "key"
-    assert Workspace(root, rules=lambda: PermissionRules(deny=("read_file(../key)",))).denied().rule(above)
+    assert (
+        Workspace(root, rules=lambda: PermissionRules(deny=("read_file(../key)",)))
+        .denied_files()
+        .denying_rule(above)
+    )
     dotfiles = DeniedFiles(PermissionRules(deny=("read_file(.*)", "read_file(../other)")), root)
-    assert not dotfiles.rule(above) and not dotfiles.rule(root)
+    assert not dotfiles.denying_rule(above) and not dotfiles.denying_rule(root)
 
 
 @pytest.mark.parametrize(
@@ -232,7 +236,7 @@ def test_commands_and_tools_are_denied_the_same_files_through_links(tmp_path, pa
     rules = PermissionRules(deny=(f"read_file({pattern})",))
     found, files = DeniedSearch(rules, root, [root]).find(), files | {"hard"}
     assert {name for name in files if any(map((root / name).is_relative_to, found))} == covered
-    assert {name for name in files if DeniedFiles(rules, root).rule(root / name)} == covered
+    assert {name for name in files if DeniedFiles(rules, root).denying_rule(root / name)} == covered
 
 
 def test_a_link_in_a_denied_folder_hides_neither_a_program_outside_nor_the_workspace(tmp_path):
@@ -252,5 +256,7 @@ def test_a_rule_against_installed_packages_leaves_the_projects_linked_source_rea
     (root / "node_modules/ui").symlink_to("../packages/ui")
     (root / "node_modules/self").symlink_to("..")
     rules = PermissionRules(deny=(f"read_file({pattern})",))
-    assert DeniedFiles(rules, root).rule(installed) and not DeniedFiles(rules, root).rule(source)
+    assert DeniedFiles(rules, root).denying_rule(installed) and not DeniedFiles(rules, root).denying_rule(
+        source
+    )
     assert DeniedSearch(rules, root, [root]).find() == [str(root / "node_modules")]

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otto.files.diffs import unified
+from otto.files.diffs import unified_diff
 from otto.servers.acp import diffs
 from otto.servers.acp.update_sender import SentText, code_block
 
@@ -11,16 +11,16 @@ FILES = st.lists(st.sampled_from(LINES), max_size=40).map("".join)
 
 @given(FILES, FILES)
 def test_either_side_of_a_diff_gives_back_the_other(old, new):
-    change = diffs.parse_diff(unified("f", old.encode(), new.encode()).text)
+    change = diffs.parse_diff(unified_diff("f", old.encode(), new.encode()).text)
     assert change.texts(old, "old") == change.texts(new, "new") == [(old, new)]
 
 
 def test_a_file_that_has_changed_since_is_shown_by_its_hunks():
-    assert diffs.parse_diff(unified("f", b"a\n", b"b\n").text).texts("c\n", "new") == [("a\n", "b\n")]
+    assert diffs.parse_diff(unified_diff("f", b"a\n", b"b\n").text).texts("c\n", "new") == [("a\n", "b\n")]
 
 
 def test_a_diff_that_was_cut_short_says_so():
-    assert "more changed lines" in diffs.parse_diff(unified("f", None, b"x\n" * 5000).text).left_out
+    assert "more changed lines" in diffs.parse_diff(unified_diff("f", None, b"x\n" * 5000).text).left_out
 
 
 @given(st.text("ab", min_size=1), st.lists(st.integers(0, 30), max_size=4), st.integers(1, 5))
