@@ -16,7 +16,7 @@ from otto.repl.input import InputReader
 from otto.repl.plain_input import PlainInput
 from otto.repl.printer import Printer
 from otto.repl.prompts import Asker
-from otto.repl.status import Status
+from otto.repl.toolbar import Status
 from otto.repl.transcript import ScrollbackTranscript
 from otto.runtime.runtime import Runtime
 from otto.runtime.session import Session

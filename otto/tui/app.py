@@ -181,7 +181,7 @@ class OttoApp(App[None], inherit_bindings=False):
         with suppress(ConfigError):
             settings = await asyncio.to_thread(load_settings, Home.locate(self._environ), self._environ)
             self._beacon = TerminalNotifier(self._write, settings, self._environ, self._attention)
-            self.watch(self.chat.status, "standing", self._show_standing)
+            self.watch(self.chat.status, "activity", self._show_standing)
             self.watch(self.chat.header, "title", self._show_standing)
             self.app_suspend_signal.subscribe(self, lambda _: self._restore_title(), immediate=True)
             self.app_resume_signal.subscribe(self, lambda _: self._show_standing())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from otto.config.settings import Settings
 from otto.core.text import one_line
-from otto.tui.chat.status import ActivityState
+from otto.tui.chat.status_line import ActivityState
 
 RECENT_KEY_SECONDS = 5
 

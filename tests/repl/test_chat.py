@@ -114,7 +114,7 @@ def test_a_message_being_typed_never_answers_an_approval(world):
 
 @pytest.mark.slow
 def test_keys_that_come_just_after_a_question_are_a_message(world):
-    at_start_up(world, "import otto.repl.input as k; k.UNSEEN_SECONDS = 600")
+    at_start_up(world, "import otto.repl.input as k; k.IGNORE_KEYS_SECONDS = 600")
     world.connect().vendor.script(bash("touch made"))
     with chatting(world, permissions="ask") as terminal:
         say(terminal, "go", "Yes, once")

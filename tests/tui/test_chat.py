@@ -243,7 +243,7 @@ async def test_an_answer_continued_past_the_output_limit_is_one_answer(world):
 
 
 async def test_a_long_message_comes_back_editable_and_one_never_sent_is_in_the_history(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
     async with open_chat(world.connect()) as ui:
         await ui.paste("line\n" * 30 + "last")
     async with open_chat(world) as ui:

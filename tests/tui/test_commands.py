@@ -51,7 +51,7 @@ async def test_a_failed_summary_is_on_screen_without_unfolding(world):
 
 
 async def test_commands_on_an_empty_session_say_so_and_a_path_is_a_message(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
     world.connect().vendor.script(Say("A folder."))
     async with open_chat(world) as ui:
         await ui.say("/compact")

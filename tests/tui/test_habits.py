@@ -22,7 +22,7 @@ async def test_a_typed_backslash_continues_the_line_and_a_pasted_one_is_sent(wor
 
 
 async def test_escape_twice_at_rest_offers_to_edit_an_earlier_message(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status._FLASH_SECONDS", 600)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", 600)
     world.connect().vendor.script(Say("Fine."))
     async with open_chat(world) as chat:
         await chat.say("hello")

@@ -12,7 +12,7 @@ from tests.support.waiting import PATIENCE
 
 @pytest.fixture(autouse=True)
 def lasting_flashes(monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
 
 
 def burst(ui, text, *keys):

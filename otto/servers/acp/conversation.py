@@ -18,7 +18,7 @@ from otto.core.gates import ApprovalDecision
 from otto.presentation.context import tokens_in_use
 from otto.runtime.session import Session
 from otto.servers.acp import slash
-from otto.servers.acp.prompts import read_prompt
+from otto.servers.acp.prompt_blocks import read_prompt
 from otto.servers.acp.settings import Settings
 from otto.servers.acp.tool_calls import ToolCallReporter
 from otto.servers.acp.updates import UpdateMapper, prompt_response

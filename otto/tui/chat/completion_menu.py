@@ -26,7 +26,7 @@ class Completion:
 class Menu(Bar):
     """`moved` says that the person chose the highlighted row, and not the ranking."""
 
-    DEFAULT_CSS = "Menu { height: 0; }"
+    DEFAULT_CSS = "CompletionMenu { height: 0; }"
 
     class Clicked(Message):
         pass

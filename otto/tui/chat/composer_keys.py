@@ -30,7 +30,7 @@ class ComposerKeys:
         return True
 
     def open_editor(self) -> None:
-        from otto.tui.chat.editor import edited
+        from otto.tui.chat.external_editor import edited
 
         page = self._page
         app, composer = cast("OttoApp", page.app), page.composer

@@ -9,7 +9,7 @@ from otto.tui.transcript.parts import Row
 class CriteriaBar(Bar):
     """`criteria` can be edited; `checks` are commands that the person set."""
 
-    DEFAULT_CSS = "Goal { height: 0; }"
+    DEFAULT_CSS = "CriteriaBar { height: 0; }"
 
     def __init__(self) -> None:
         super().__init__()

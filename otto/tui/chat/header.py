@@ -26,7 +26,7 @@ _PERMISSIONS = {
 
 
 class Header(Bar):
-    DEFAULT_CSS = "Header { background: $surface; }"
+    DEFAULT_CSS = "ChatHeader { background: $surface; }"
 
     workspace: Path | None = None
     title = var("")

@@ -15,9 +15,9 @@ from otto.presentation.receipts import as_markdown
 from otto.tui.bar import KeyHints
 from otto.tui.chat.criteria_bar import CriteriaBar
 from otto.tui.chat.header import Header
-from otto.tui.chat.jobs import JobsLine
-from otto.tui.chat.queue import Queue
-from otto.tui.chat.status import StatusLine
+from otto.tui.chat.jobs_line import JobsLine
+from otto.tui.chat.message_queue import Queue
+from otto.tui.chat.status_line import StatusLine
 from otto.tui.chat.welcome import welcome
 from otto.tui.composer import Composer
 from otto.tui.transcript.items import NoticeItem
@@ -37,7 +37,7 @@ class ChatLayout(Screen[None]):
     DEFAULT_CSS = """
     ChatLayout { overflow: hidden; }
     ChatLayout.-tall TranscriptView { margin-bottom: 1; }
-    ChatLayout.-tiny Header, ChatPage.-tiny > KeyHints { display: none; }
+    ChatLayout.-tiny ChatHeader, ChatPage.-tiny > KeyHints { display: none; }
     ChatLayout.-tiny Composer, ChatPage.-tiny Composer:focus { max-height: 3; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from otto.core.entries import Entry
 from otto.tui.bar import KeyHints
-from otto.tui.field import Field
+from otto.tui.text_field import Field
 from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.line_cursor import ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
@@ -28,7 +28,7 @@ _STEPS = {"up": -1, "down": 1, "shift+enter": 1, "ctrl+j": 1}
 
 class SearchBar(Horizontal):
     DEFAULT_CSS = """
-    Finder {
+    SearchBar {
         height: 1;
         padding: 0 0 0 2;
         & Static { width: auto; padding: 0 1 0 0; text-style: bold; }

@@ -21,7 +21,7 @@ from otto.presentation.wording import approval_title
 from otto.tui.bar import KeyHints
 from otto.tui.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
-from otto.tui.field import Field
+from otto.tui.text_field import Field
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel

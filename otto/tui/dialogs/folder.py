@@ -13,8 +13,8 @@ from textual.widgets import Input, OptionList, Static
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog, is_still_listed
-from otto.tui.field import Field
 from otto.tui.labels import short_path
+from otto.tui.text_field import Field
 
 MAX_FOLDERS = 2000
 

@@ -14,7 +14,7 @@ from otto.core.errors import OttoError
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog, is_still_listed
-from otto.tui.field import Field
+from otto.tui.text_field import Field
 
 
 class PickerDialog(Dialog[str]):

@@ -16,7 +16,7 @@ from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
-from otto.tui.field import Field
+from otto.tui.text_field import Field
 
 _STOP = ("escape", "stop the turn")
 _TYPING_HINTS = (("tab", "answer the question"), ("enter", "queue your message"), _STOP)

@@ -11,7 +11,7 @@ from otto.core.errors import OttoError
 from otto.core.text import printable
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.field import Field
+from otto.tui.text_field import Field
 
 
 class TextInputDialog(Dialog[str]):

@@ -22,10 +22,10 @@ from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import TextInputDialog
-from otto.tui.field import Field
 from otto.tui.labels import short_path
 from otto.tui.session_browser.preview import PREVIEW_ENTRIES, PreviewCaption, SessionPreview
 from otto.tui.session_browser.session_list import SessionList
+from otto.tui.text_field import Field
 from otto.tui.transcript.parts import Row
 
 T = TypeVar("T")

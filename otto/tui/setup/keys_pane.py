@@ -19,11 +19,11 @@ from otto.core.errors import OttoError
 from otto.setup.connect import EndpointForm, EndpointOption
 from otto.setup.llama import SUGGESTED
 from otto.setup.probe import Probe
-from otto.tui.field import Field
 from otto.tui.labels import progress_text
 from otto.tui.setup.endpoint_list import EndpointList
 from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
+from otto.tui.text_field import Field
 
 _FIELDS = {
     "key": ("key",),

@@ -17,9 +17,9 @@ from otto.core.messages import ModelRef
 from otto.presentation.models import COLUMNS, ModelRow, filter_models, model_cells
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.field import Field
 from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
+from otto.tui.text_field import Field
 
 _SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
 _NARROW_COLUMNS = (0, 1, 2, 6)

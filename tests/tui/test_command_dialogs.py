@@ -23,7 +23,7 @@ server.run()
 
 @pytest.fixture(autouse=True)
 def lasting_flashes(monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
 
 
 async def run(ui, command, shown):

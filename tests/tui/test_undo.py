@@ -10,7 +10,7 @@ SMALL = (80, 24)
 
 @pytest.fixture(autouse=True)
 def lasting_flashes(monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status._FLASH_SECONDS", 3600)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", 3600)
 
 
 @pytest.fixture

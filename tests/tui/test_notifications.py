@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from otto.config.settings import Settings
-from otto.tui.chat.status import ActivityState
+from otto.tui.chat.status_line import ActivityState
 from otto.tui.notifications import FocusState, TerminalNotifier, notification
 from tests.support.proof import bash
 from tests.support.terminal import ENTER, QUIT

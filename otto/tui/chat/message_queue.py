@@ -13,7 +13,7 @@ class Queue(Bar):
     `editing` is the place of one that is out in the composer. Those behind it wait for it.
     """
 
-    DEFAULT_CSS = "Queue { height: 0; }"
+    DEFAULT_CSS = "MessageQueue { height: 0; }"
 
     def __init__(self) -> None:
         super().__init__()
