@@ -45,7 +45,7 @@ class EditFile(FileChangeTool):
         every = arguments.get("replace_all", False)
         earlier = self._replaced.get(path, "")
         edited = await asyncio.to_thread(
-            apply_edit, before, old, new, every=every, secrets=context.secrets, earlier=earlier
+            apply_edit, before, old, new, replace_all=every, secrets=context.secrets, earlier_lines=earlier
         )
         # Sent again, an edit can match its own result, or the same text at another depth.
         if not every and self._last_edits.get(path) == (old, new, digest(before)):

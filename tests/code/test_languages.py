@@ -116,7 +116,7 @@ def test_python_with_a_syntax_error_gives_the_same_functions_and_imports(module)
     def outline(facts):
         return [d[:3] for d in facts.definitions if d.kind in ("class", "function", "method")]
 
-    assert broken.flaw == text.count("\n") + 2
+    assert broken.error_line == text.count("\n") + 2
     assert outline(broken) == outline(whole) != []
     assert broken.imports == whole.imports
 
