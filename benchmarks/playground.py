@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from otto.commands import session_actions
 from otto.core.errors import ConfigError, OttoError
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.setup import connect
 from otto.tui.dialogs import folder
 from tests.support.proof import bash, criteria, mark, verdict, write
@@ -107,7 +107,7 @@ class Fence:
 
     def stand_ins(self):
         """For each way in which typed text becomes a command, a path or an address."""
-        shell, export, move_to = session_actions.shell, session_actions.write_export, Session.move_to
+        shell, export, move_to = session_actions.shell, session_actions.write_export, AgentSession.move_to
         to_endpoint, is_folder = connect.to_endpoint, folder._is_folder
 
         def inside(path):
@@ -136,7 +136,7 @@ class Fence:
             patch.object(
                 session_actions, "write_export", lambda archive, file: export(archive, inside(file))
             ),
-            patch.object(Session, "move_to", lambda s, path, emit: move_to(s, inside(path), emit)),
+            patch.object(AgentSession, "move_to", lambda s, path, emit: move_to(s, inside(path), emit)),
             patch.object(connect, "to_endpoint", endpoint),
             patch.object(folder, "_is_folder", lambda path: is_folder(path) and self.holds(path)),
             patch.object(folder, "_subfolders", subfolders),

@@ -21,7 +21,7 @@ import numpy as np
 from otto.config.home import Home
 from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import NAME
 from otto.sessions.log import SessionLog
 from tests.support.embedder import borrow_embedder
@@ -65,15 +65,15 @@ async def measure(environ: dict[str, str], session: str, write: Writer) -> bool:
 
     async def timed() -> float:
         query, started = write(6), time.perf_counter()
-        await runtime.recalls.recall(log, query)
+        await runtime.recall_service.recall(log, query)
         return 1000 * (time.perf_counter() - started)
 
     warnings: list[object] = []
-    runtime = Runtime(environ, announce)
+    runtime = AgentRuntime(environ, announce)
     with closing(runtime.store.open(session)) as log:
         started = time.perf_counter()
         cold = await timed()
-        await runtime.recalls.index(log)
+        await runtime.recall_service.index(log)
         ready = time.perf_counter() - started
         times = [await timed() for _ in range(QUERIES)]
     await runtime.close()
@@ -91,7 +91,7 @@ async def main(entries: int) -> bool:
     write = writer(random.Random(0))
     with tempfile.TemporaryDirectory(prefix="otto-benchmark-") as folder:
         environ = {k: v for k, v in os.environ.items() if k.startswith("HF_")} | {"OTTO_HOME": folder}
-        runtime = Runtime(environ)
+        runtime = AgentRuntime(environ)
         with closing(runtime.store.create()) as log:
             fill(log, entries, write)
         await runtime.close()

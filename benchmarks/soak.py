@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.monkey import SIZES
 from benchmarks.playground import Fence, playground
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from tests.support.chat import open_chat
 from tests.support.waiting import PATIENCE
 
@@ -33,7 +33,7 @@ def measure():
         "allocations": sys.getallocatedblocks(),
         "objects": len(gc.get_objects()),
         "tasks": sum(not one.done() for one in gc.get_objects() if type(one) is asyncio.Task),
-        "sessions": sum(type(one) is Session for one in gc.get_objects()),
+        "sessions": sum(type(one) is AgentSession for one in gc.get_objects()),
         "threads": sum("_serve" not in thread.name for thread in threading.enumerate()),
         "files": process.num_fds(),
         "children": len(process.children(recursive=True)),

@@ -9,7 +9,7 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.options import Options
 from otto.lessons.store import LessonStore
 from otto.presentation.session_markdown import to_markdown
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.connection import Connection
 from otto.servers.websocket.protocol import Limits
@@ -64,11 +64,11 @@ def _lessons(folder):
 
 def _outcomes(folder):
     async def read(text):
-        runtime = Runtime({"OTTO_HOME": str(folder)})
+        runtime = AgentRuntime({"OTTO_HOME": str(folder)})
         try:
-            outcomes = runtime.switchboard.outcomes
+            outcomes = runtime.gateway.outcomes
             outcomes.import_from(_saved(folder, text))
-            outcomes.records()
+            outcomes.pass_rates()
             outcomes.export_to(folder / "again.json")
             assert outcomes.import_from(folder / "again.json") == 0
         finally:

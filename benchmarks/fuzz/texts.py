@@ -19,10 +19,10 @@ from otto.extensions.frontmatter import read_page
 from otto.files.mentions import find_mentions
 from otto.providers.schema_cleanup import legal_spec
 from otto.tools.shell.classify import judge
-from otto.turn.attachments import MOST_MENTIONS
+from otto.turn.attachments import MAX_MENTIONS
 from otto.verification import criteria
 from otto.verification.judge_input import NumberedSteps
-from otto.verification.verdict_checks import read_verdict, status_of
+from otto.verification.verdict_checks import parse_verdict, status_of
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
 _FORM = ToolSpec("form", "", {"properties": {"criteria": {"type": "array"}}, "required": ["criteria"]})
@@ -61,21 +61,21 @@ def _form(text):
 
 def verdict(text):
     record = NumberedSteps([Step(place=1, turn=1, job=None, arguments={}, result=_RAN)], 1)
-    marks = read_verdict(_form(text), ["The tests pass", "It is explained"], record, "Done.")
+    marks = parse_verdict(_form(text), ["The tests pass", "It is explained"], record, "Done.")
     assert len(marks) == 2 and all(mark["steps"] in ([], [1]) for mark in marks)
     assert status_of(marks) != "verified" or re.search(r"(?i)yes|true|\\u", text), "a mark that nobody gave"
     _storable(marks)
 
 
 def criteria_form(text):
-    form = criteria._read(_form(text))
+    form = criteria._parse_criteria_form(_form(text))
     assert form["kind"] in criteria.KINDS and (form["criteria"] or form["kind"] == "chat")
-    assert all(0 < len(one) <= criteria.LONGEST_CRITERION for one in form["criteria"])
+    assert all(0 < len(one) <= criteria.MAX_CRITERION_CHARS for one in form["criteria"])
     _storable(form["criteria"])
 
 
 def mentioned(text):
-    for mention in islice(find_mentions(text), MOST_MENTIONS):
+    for mention in islice(find_mentions(text), MAX_MENTIONS):
         assert all(name and mention.start < end <= len(text) for name, end in mention.candidates)
 
 

@@ -60,7 +60,7 @@ _DEMANDS: Mapping[str, str] = {
 }
 
 
-def resolve_name(name: str, offered: Sequence[str], *, guess: bool = True) -> str | None:
+def resolve_tool_name(name: str, offered: Sequence[str], *, guess: bool = True) -> str | None:
     """The one offered tool that `name` can mean. Without `guess`, aliases and typos don't count."""
     if name in offered:
         return name
@@ -89,7 +89,7 @@ def _misspelt(plain: str, offered: Sequence[str]) -> list[str]:
     return [tools[match] for match in close]
 
 
-def warm_up() -> None:
+def preload_jsonschema() -> None:
     """Import jsonschema, which takes over 0.1 s. Meant for a thread, while the model thinks."""
     importlib.import_module("jsonschema")
 

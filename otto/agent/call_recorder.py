@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 
-from otto.agent.change_recording import Recording
-from otto.agent.consent import Consent
+from otto.agent.change_recording import ChangeRecorder
+from otto.agent.consent import ChangeConsent
 from otto.core.gates import CheckedCall
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Tool
@@ -28,8 +28,8 @@ _SET_ASIDE = (
 class CallRecorder:
     """`reports_writes` says whether the sandbox has an observer. `named_writes` reads a command line."""
 
-    session: Recording
-    consent: Consent
+    session: ChangeRecorder
+    consent: ChangeConsent
     reports_writes: Callable[[], bool]
     named_writes: Callable[[str], NamedWrites]
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otto.agent.consent import Consent
+from otto.agent.consent import ChangeConsent
 from otto.agent.journal import Journal
 from otto.core.errors import StoreError
 from otto.core.messages import Json
@@ -22,7 +22,7 @@ _IDLE_SECONDS = 1.0
 _NEIGHBOUR = "Another Otto is at work in this folder (session {}). Each undoes only its own changes."
 
 
-class Recording:
+class ChangeRecorder:
     """One for each workspace of a session. `journal` is for what happens between turns.
 
     `jobs_running` says whether the sandbox has any process left.
@@ -40,15 +40,15 @@ class Recording:
         self._environ, self._outputs, self._jobs_running = environ, outputs, jobs_running
         self._unasked: list[SetAside] = []
         self._idle: asyncio.Task[None] | None = None
-        self._consent: Consent | None = None
+        self._consent: ChangeConsent | None = None
         self._said: set[str] = set()
 
     @property
-    def has_questions(self) -> bool:
+    def has_pending_approvals(self) -> bool:
         """Whether something was set aside while nobody could be asked."""
         return bool(self._unasked)
 
-    def unsaid(self, warnings: Sequence[str]) -> list[str]:
+    def take_new_warnings(self, warnings: Sequence[str]) -> list[str]:
         """Those that the person hasn't been given yet."""
         new = [warning for warning in warnings if warning not in self._said]
         self._said.update(new)
@@ -57,9 +57,9 @@ class Recording:
     def neighbour_warnings(self) -> list[str]:
         """A sentence for each other Otto in these folders that the person hasn't been told of."""
         others = (session[:8] for session in self.tracker.other_sessions())
-        return self.unsaid([_NEIGHBOUR.format(session) for session in others])
+        return self.take_new_warnings([_NEIGHBOUR.format(session) for session in others])
 
-    async def review(self, watch: CallChanges, consent: Consent) -> None:
+    async def review(self, watch: CallChanges, consent: ChangeConsent) -> None:
         """Set aside the changes to files that run later, and ask about them. It updates `watch`."""
         if watch.files:
             from otto.agent.run_later_approval import set_aside
@@ -74,12 +74,14 @@ class Recording:
         while consent.approver and self._unasked:
             await self._unasked.pop(0).offer(watch, consent)
 
-    async def log_background(self, journal: Journal, consent: Consent, *, patient: bool = True) -> None:
+    async def log_background_changes(
+        self, journal: Journal, consent: ChangeConsent, *, patient: bool = True
+    ) -> None:
         """Log what has changed since the last call, as part of the latest turn."""
         await self._stop_idling()
         await self._log(journal, consent, patient)
 
-    def log_what_a_kill_left(self, journal: Journal) -> None:
+    def log_changes_after_crash(self, journal: Journal) -> None:
         watch = self.tracker.changes_left_by_a_kill()
         if watch.files:
             from otto.agent.run_later_approval import runs_later
@@ -90,7 +92,7 @@ class Recording:
             ]
         _log_notice(journal, watch, "Before Otto stopped, a command changed")
 
-    def idle(self, consent: Consent) -> None:
+    def watch_between_turns(self, consent: ChangeConsent) -> None:
         """Between turns, set aside at once what a background job does to a file that runs later."""
         self._consent = consent
         if not self._idle and self._jobs_running():
@@ -99,16 +101,16 @@ class Recording:
     async def catch_up(self, journal: Journal) -> None:
         """Between turns, log what background jobs have changed."""
         if self._consent:
-            await self.log_background(journal, self._consent)
-            self.idle(self._consent)
+            await self.log_background_changes(journal, self._consent)
+            self.watch_between_turns(self._consent)
 
     async def close(self) -> None:
         """Call it once the session's processes have ended."""
         if self._consent:
-            await self.log_background(self._journal, self._consent)
+            await self.log_background_changes(self._journal, self._consent)
         await self.tracker.close()
 
-    async def _watch_jobs(self, journal: Journal, consent: Consent) -> None:
+    async def _watch_jobs(self, journal: Journal, consent: ChangeConsent) -> None:
         from otto.files.run_later import RunLaterClassifier
 
         cleared: set[str] = set()
@@ -137,7 +139,7 @@ class Recording:
             idle.cancel()
             await asyncio.gather(idle, return_exceptions=True)
 
-    async def _log(self, journal: Journal, consent: Consent, patient: bool) -> None:
+    async def _log(self, journal: Journal, consent: ChangeConsent, patient: bool) -> None:
         watch = CallChanges()
         try:
             await self.tracker.add_background_changes(watch, wait=patient)
@@ -148,7 +150,7 @@ class Recording:
                 _log_notice(journal, watch, "Between calls, commands changed")
 
 
-def log_fields(watch: CallChanges) -> Json:
+def change_fields(watch: CallChanges) -> Json:
     """What an entry stores of a watch."""
     fields = {
         "files": watch.files,
@@ -162,7 +164,7 @@ def log_fields(watch: CallChanges) -> Json:
 def _log_notice(journal: Journal, watch: CallChanges, lead: str) -> None:
     from otto.core.change_notes import run_later_note
 
-    if journal.entries and (fields := log_fields(watch)):
+    if journal.entries and (fields := change_fields(watch)):
         names = [one_line(item["path"], 80) for item in changed_files(watch.files)] or watch.rebuilt
         if any(item.get("unsure") for item in watch.files):
             lead += " or may have changed"

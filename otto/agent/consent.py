@@ -11,7 +11,7 @@ Approver = Callable[[CheckedCall, Ask, Preview], Awaitable[ApprovalDecision]]
 
 
 @dataclass(frozen=True)
-class Consent:
+class ChangeConsent:
     """`gate` knows the mode, the rules and the session's grants. `approver` is None if nobody can be asked.
 
     `hide` masks the secrets in a text.

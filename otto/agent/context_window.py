@@ -16,7 +16,7 @@ from otto.core.text import tokens
 from otto.routing.budget import Budget
 
 SUMMARY_SEAT = "summarize"
-LEAST_WINDOW = 4000
+MIN_WINDOW = 4000
 
 _STATED_WINDOW = lazy_compile(
     r"(?:context (?:length|size|window)(?: is| of)?|tokens allowed|model length(?: is| of)?|limit:?)"
@@ -36,7 +36,7 @@ class _SeatSummariser:
         return self.caller.window(SUMMARY_SEAT)
 
     async def write(self, system: str, items: str) -> str:
-        if self.budget.nearly_spent:
+        if self.budget.is_nearly_spent:
             raise OttoError("The turn's budget is nearly used up.")
         request = Request(system, (Message("user", (Text(items),), "harness"),))
         return (await self.caller.call(SUMMARY_SEAT, request, lambda delta: None)).message.text
@@ -60,7 +60,7 @@ class ContextWindow:
         self._context.follow(self._journal.entries)
         return self._context.request(self._journal.log.id)
 
-    async def fitted(self, model: ModelRef, window: int) -> Request:
+    async def fit_request(self, model: ModelRef, window: int) -> Request:
         changed = (self._model, self._published) != (str(model), window)
         self._model, self._published = str(model), window
         self._context.follow(self._journal.entries)
@@ -70,14 +70,14 @@ class ContextWindow:
             await self._compact("full")
         return self.request()
 
-    async def overflowed(self, error: ProviderError) -> bool:
+    async def recover_from_overflow(self, error: ProviderError) -> bool:
         """Make room after a vendor's refusal. False if there is none to make."""
         found, sent = _STATED_WINDOW.search(error.cause), self._context.tokens
         stated = int((found[1] or found[2]).replace(",", "")) if found else sent * 2 // 3
         # Whatever the window is, this request didn't fit in it.
         self._refused[self._model] = min(stated, sent)
         # A request far below the stated window, or any window, was refused for some other reason.
-        return await self._compact("overflow", remember=self.size >= max(stated / 2, LEAST_WINDOW))
+        return await self._compact("overflow", remember=self.size >= max(stated / 2, MIN_WINDOW))
 
     async def compact_now(self, model: ModelRef, window: int) -> bool:
         self._model, self._published = str(model), window

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from otto.agent.arguments import check_arguments
 from otto.agent.consent import Approver
-from otto.agent.results import Outcome, record_result
+from otto.agent.results import CallOutcome, record_result
 from otto.agent.tool_runner import ToolRunner
 from otto.core.entries import from_otto
 from otto.core.errors import OttoError, ToolError
@@ -17,7 +17,7 @@ from otto.core.steps import step_number
 from otto.core.text import one_line
 from otto.core.tools import Effect, Preview, Tool, ToolOutput
 
-MAX_TOGETHER = 8
+MAX_PARALLEL_CALLS = 8
 
 _UNATTENDED = (
     "Not run: this needs approval, and nobody is here to give it. {why} Don't work around that. Do what you "
@@ -26,7 +26,7 @@ _UNATTENDED = (
 )
 
 
-def resolved(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Tool, Json]:
+def resolve_call(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Tool, Json]:
     """The tool that a call really means, and its checked arguments."""
     named = tools.get(call.name)
     meant = (tool.stands_for(call.name) for tool in ([named] if named else tools.values()))
@@ -44,7 +44,7 @@ def resolved(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Tool, Json]:
 def name_and_target(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[str, str]:
     """For a call that will not run. It has a target only if its arguments name one."""
     try:
-        tool, arguments = resolved(call, tools)
+        tool, arguments = resolve_call(call, tools)
         return tool.spec.name, tool.target(arguments)
     except ToolError:
         return call.name, ""
@@ -71,7 +71,7 @@ class Dispatcher:
                 continue
             tool, action = checked
             alone = tool.runs_alone(action.arguments)
-            if alone or len(reads) == MAX_TOGETHER:
+            if alone or len(reads) == MAX_PARALLEL_CALLS:
                 await self._together(reads)
                 reads = []
             if not await self._admitted(tool, action):
@@ -101,7 +101,7 @@ class Dispatcher:
 
     async def _checked(self, call: ToolCall) -> tuple[Tool, CheckedCall] | None:
         try:
-            tool, arguments = resolved(call, self.tools)
+            tool, arguments = resolve_call(call, self.tools)
             effect, target = tool.effect(arguments), tool.target(arguments)
             step = step_number(self.runner.journal.entries, call.id)
             reach = tool.reach(arguments)
@@ -159,7 +159,7 @@ class Dispatcher:
         return True
 
     async def _stop(
-        self, action: CheckedCall, outcome: Outcome, text: str, summary: str, said: str = ""
+        self, action: CheckedCall, outcome: CallOutcome, text: str, summary: str, said: str = ""
     ) -> bool:
         await self.runner.refuse(
             action.id, action.name, action.target, outcome, ToolOutput(text, False, summary, said=said)

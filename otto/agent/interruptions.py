@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from otto.agent.dispatcher import name_and_target
 from otto.agent.journal import Journal
 from otto.agent.model_step import REPLY_DRAFTS
-from otto.agent.results import output_draft, record_result
+from otto.agent.results import output_draft_slot, record_result
 from otto.core.entries import this_turn
 from otto.core.messages import Json, Message, Text, Thinking, dump_message
 from otto.core.models import Usage
@@ -14,7 +14,7 @@ from otto.core.tools import Tool, ToolOutput
 
 _UNKNOWN = "[interrupted, outcome unknown: Otto stopped while this ran. Check its effect before repeating it]"
 _NOT_STARTED = "[interrupted before it started: not run]"
-UNRECORDED = "Otto stopped in the middle of this call, so what it changed is not recorded: "
+UNRECORDED_NOTICE = "Otto stopped in the middle of this call, so what it changed is not recorded: "
 
 
 def close_open_calls(journal: Journal, tools: Mapping[str, Tool]) -> None:
@@ -23,7 +23,7 @@ def close_open_calls(journal: Journal, tools: Mapping[str, Tool]) -> None:
     for call in _cut_short(journal):
         # The observer's own file has what such a call changed.
         if not call.get("observed") and _may_write(call, tools):
-            journal.notice(UNRECORDED + one_line(call["target"] or call["name"], 100))
+            journal.notice(UNRECORDED_NOTICE + one_line(call["target"] or call["name"], 100))
     _answer_open_calls(journal, drafts, tools)
     if any(drafts.get(slot) for slot in REPLY_DRAFTS):
         blocks = (Thinking(drafts.get("thinking", "")), Text(drafts.get("text", "")))
@@ -74,7 +74,7 @@ def _answer_open_calls(journal: Journal, drafts: Mapping[str, str], tools: Mappi
         if call.id in answered:
             continue
         if call.id in started:
-            shown = printable(drafts.get(output_draft(call.id), "")).rstrip("\n")
+            shown = printable(drafts.get(output_draft_slot(call.id), "")).rstrip("\n")
             output = ToolOutput(f"{shown}\n{_UNKNOWN}".lstrip("\n"), False, "interrupted, outcome unknown")
             name, target = started[call.id]["name"], started[call.id]["target"]
         else:

@@ -66,7 +66,7 @@ class Loop:
                 return reply
             self.budget.keep_answer = True
             self.budget.check()
-            if self.budget.nearly_spent and not warned:
+            if self.budget.is_nearly_spent and not warned:
                 warned = True
                 self.journal.note("budget", _NEARLY_SPENT)
         return await self._last_word(_LAST_EXCHANGE)
@@ -80,7 +80,7 @@ class Loop:
     async def _act(self, reply: Reply) -> None:
         if reply.stop == "length":
             self.dispatcher.refuse(reply.message.calls, _CUT_OFF, "cut off by the output limit")
-        elif self.budget.exhausted:
+        elif self.budget.is_exhausted:
             self._out_of_budget(reply)
         else:
             await self.dispatcher.run(reply.message.calls)

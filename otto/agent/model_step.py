@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from otto.agent.arguments import resolve_name
+from otto.agent.arguments import resolve_tool_name
 from otto.agent.context_window import ContextWindow
 from otto.agent.journal import Journal
 from otto.agent.text_tool_calls import parse_text_calls
@@ -22,7 +22,7 @@ from otto.core.models import (
 )
 
 REPLY_DRAFTS = ("text", "thinking")
-OVERFLOWS = 6
+MAX_OVERFLOW_RETRIES = 6
 
 
 class ModelStep:
@@ -49,16 +49,16 @@ class ModelStep:
         return reply
 
     async def _ask(self, request: Request) -> Reply:
-        for _ in range(OVERFLOWS):
+        for _ in range(MAX_OVERFLOW_RETRIES):
             try:
-                return await self._caller.call(self._seat(), request, self._show, self._window.fitted)
+                return await self._caller.call(self._seat(), request, self._show, self._window.fit_request)
             except ProviderError as error:
                 if error.fault is not Fault.OVERFLOW:
                     raise
                 self._show(Restart())
-                if not await self._window.overflowed(error):
+                if not await self._window.recover_from_overflow(error):
                     raise
-        return await self._caller.call(self._seat(), request, self._show, self._window.fitted)
+        return await self._caller.call(self._seat(), request, self._show, self._window.fit_request)
 
     def _show(self, delta: Delta) -> None:
         journal = self._journal
@@ -88,7 +88,7 @@ def _repaired(reply: Reply, request: Request) -> Reply:
     if message.calls:
         names = [tool.name for tool in request.tools]
         blocks = [
-            replace(block, name=resolve_name(block.name, names) or block.name)
+            replace(block, name=resolve_tool_name(block.name, names) or block.name)
             if isinstance(block, ToolCall)
             else block
             for block in message.blocks

@@ -15,8 +15,8 @@ from otto.masking import mask
 from otto.masking.known import Known, Source, known_in, source_of
 from otto.masking.stream import MaskingStream
 
-RESULT_LIMIT = 48 * 1024
-FILE_LIMIT = 100 * 1024 * 1024
+MAX_RESULT_BYTES = 48 * 1024
+MAX_FILE_BYTES = 100 * 1024 * 1024
 WHOLE_OUTPUT = "The whole output"
 _BYTES_PER_TOKEN = 4
 _PIECE_CHARS = 1024 * 1024
@@ -26,7 +26,7 @@ _SEARCH_SHARE = 0.05
 
 def result_limit(window_tokens: int) -> int:
     """The most bytes that one result may take."""
-    return min(RESULT_LIMIT, window_tokens * _BYTES_PER_TOKEN // 10)
+    return min(MAX_RESULT_BYTES, window_tokens * _BYTES_PER_TOKEN // 10)
 
 
 class BoundedOutput:
@@ -44,7 +44,7 @@ class BoundedOutput:
         saved_as: str = WHOLE_OUTPUT,
         command: str = "",
     ) -> None:
-        self.saved: Path | None = None
+        self.saved_file: Path | None = None
         self._limit = limit
         self._path = file
         self._saved_as = saved_as
@@ -134,9 +134,9 @@ class BoundedOutput:
             self._size = len(self._head)
             self._save(b"")
             self._close()
-        elif self.saved:
+        elif self.saved_file:
             try:
-                _mask_file(self.saved, self._secrets)
+                _mask_file(self.saved_file, self._secrets)
             except OSError as error:
                 self._give_up(error)
 
@@ -159,15 +159,15 @@ class BoundedOutput:
                 self._path.unlink(missing_ok=True)
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
                 self._file = os.fdopen(os.open(self._path, flags, 0o600), "wb")
-                self.saved = self._path
+                self.saved_file = self._path
                 self._file.write(self._head)
-            self._file.write(data[: max(0, FILE_LIMIT - self._size)])
+            self._file.write(data[: max(0, MAX_FILE_BYTES - self._size)])
         except OSError as error:
             self._give_up(error)
 
     def _give_up(self, error: OSError) -> None:
         self._failure = error.strerror or type(error).__name__
-        self.saved = None
+        self.saved_file = None
         if self._file:
             with suppress(OSError):
                 self._file.close()
@@ -190,8 +190,8 @@ class BoundedOutput:
     def _marker(self, lines: str, size: str) -> str:
         if self._failure:
             where = f"It could not be saved: {self._failure}."
-        elif self._size > FILE_LIMIT:
-            where = f"Only the first {byte_size(FILE_LIMIT)} of the output is kept, in {self._path}"
+        elif self._size > MAX_FILE_BYTES:
+            where = f"Only the first {byte_size(MAX_FILE_BYTES)} of the output is kept, in {self._path}"
         else:
             where = f"{self._saved_as} is in {self._path}"
         return well_formed(f"[… {size} left out, from line{'s' if '–' in lines else ''} {lines}. {where} …]")

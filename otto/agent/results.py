@@ -7,10 +7,10 @@ from otto.core.messages import Json
 from otto.core.steps import step_number
 from otto.core.tools import ToolOutput
 
-Outcome = Literal["ok", "error", "denied", "held", "interrupted"]
+CallOutcome = Literal["ok", "error", "denied", "held", "interrupted"]
 
 
-def output_draft(call_id: str) -> str:
+def output_draft_slot(call_id: str) -> str:
     return f"output:{call_id}"
 
 
@@ -19,7 +19,7 @@ def record_result(
     call_id: str,
     name: str,
     target: str,
-    outcome: Outcome,
+    outcome: CallOutcome,
     output: ToolOutput,
     *,
     seconds: float | None = None,
@@ -44,4 +44,4 @@ def record_result(
     }
     extras = {"note": note, "said": output.said, "ran": output.ran, **(changes or {})}
     optional = {name: value for name, value in extras.items() if value}
-    journal.record("tool_result", body | optional, clears_drafts=[output_draft(call_id)])
+    journal.record("tool_result", body | optional, clears_drafts=[output_draft_slot(call_id)])

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from otto.agent.consent import Consent
+from otto.agent.consent import ChangeConsent
 from otto.core.events import SET_ASIDE
 from otto.core.gates import CheckedCall, Deny
 from otto.core.messages import Json
@@ -31,7 +31,7 @@ class SetAside:
     found: Sequence[RunLaterChange]
     taken_back: Sequence[Json]
 
-    async def offer(self, watch: CallChanges, consent: Consent) -> None:
+    async def offer(self, watch: CallChanges, consent: ChangeConsent) -> None:
         changes = [each.change for each in self.found]
         text = await asyncio.to_thread(diff_text, self.tracker.blob_store, changes, _PREVIEW_CHARS)
         if not await consent.given(_as_action(self.found), Preview(consent.hide(text), "diff")):
@@ -46,7 +46,11 @@ class SetAside:
 
 
 async def set_aside(
-    tracker: ChangeTracker, watch: CallChanges, environ: Mapping[str, str], outputs: Path, consent: Consent
+    tracker: ChangeTracker,
+    watch: CallChanges,
+    environ: Mapping[str, str],
+    outputs: Path,
+    consent: ChangeConsent,
 ) -> SetAside | None:
     """A change stays if it needs no question, or if it may not be the command's."""
     found = await asyncio.to_thread(tracker.find_run_later_changes, watch, environ)
@@ -104,7 +108,7 @@ def _merge(watch: CallChanges, later: Sequence[Json]) -> None:
     )
 
 
-def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: Consent) -> str:
+def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: ChangeConsent) -> str:
     after = change["after"]
     content = tracker.blob_store.read(after["digest"]) if after and after["kind"] == "file" else None
     if content is None:

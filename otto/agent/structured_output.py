@@ -16,7 +16,7 @@ class InvalidStructuredOutput(OttoError):
     """The reply is not the form that was asked for. The model may be told why."""
 
 
-def from_harness(text: str) -> Message:
+def harness_message(text: str) -> Message:
     return Message("user", (Text(text),), "harness")
 
 

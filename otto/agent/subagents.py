@@ -18,15 +18,15 @@ from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.gates.stuck import StuckGate
 from otto.turn.recovery import best_answer
 
-EXCHANGES = 8
+MAX_EXCHANGES = 8
 
 _PARENT_ONLY = ("delegate", "switch_mode", "ask_user")
 _WRITERS = ("write_file", "edit_file")
 _WORDS_SHARE = 0.25
 
 
-async def delegate(
-    turn_context: TurnContext,
+async def run_subagent(
+    context: TurnContext,
     job: str,
     mode: Mode,
     task: str,
@@ -36,37 +36,37 @@ async def delegate(
     writes = mode is SOLVE
     tools = {
         name: tool
-        for name, tool in turn_context.tool_environment.tools.items()
+        for name, tool in context.environment.tools.items()
         if name not in _PARENT_ONLY and (writes or name not in _WRITERS)
     }
-    journal = child_journal(turn_context.journal, job)
-    context = latest(turn_context.journal.entries, "context")
-    assert context, "a turn is briefed before it works"
-    system = "\n\n".join([context.body["system"], *_new_instructions(turn_context)])
+    journal = child_journal(context.journal, job)
+    context_entry = latest(context.journal.entries, "context")
+    assert context_entry, "a turn is briefed before it works"
+    system = "\n\n".join([context_entry.body["system"], *_new_instructions(context)])
     journal.record(
-        "context", {**context.body, "system": system, "tools": [asdict(t.spec) for t in tools.values()]}
+        "context", {**context_entry.body, "system": system, "tools": [asdict(t.spec) for t in tools.values()]}
     )
-    words = turn_context.said(turn_context.caller("delegate").window(mode.seat) * _WORDS_SHARE)
+    words = context.user_messages(context.caller("delegate").window(mode.seat) * _WORDS_SHARE)
     journal.record("prompt", {"text": f"{words}\n\n{from_otto(_brief(mode, task))}"})
 
     gates = (
-        turn_context.permission(lambda action: not writes),
+        context.permission(lambda action: not writes),
         IrreversibleCallGate(),
         StuckGate(),
         EmptyReplyGate(),
         CutOffGate(),
     )
-    loop = turn_context.loop(
-        journal, "delegate", lambda: mode.seat, tools, gates, ready=ready, most=EXCHANGES, owner=job
+    loop = context.loop(
+        journal, "delegate", lambda: mode.seat, tools, gates, ready=ready, most=MAX_EXCHANGES, owner=job
     )
     trouble = ""
     try:
         if (await loop.run()).message.calls:
-            trouble = f"It used its {EXCHANGES} exchanges without finishing."
+            trouble = f"It used its {MAX_EXCHANGES} exchanges without finishing."
     except StoreError:
         raise
     except OttoError as error:
-        trouble = f"It stopped early. {turn_context.explain(error)}"
+        trouble = f"It stopped early. {context.explain_error(error)}"
     finally:
         close_open_calls(journal, tools)
         for tool in tools.values():
@@ -91,14 +91,14 @@ def _brief(mode: Mode, task: str) -> str:
     return (
         "Above is what the person said. Their limits bind you, but it is not your job: another agent is "
         f"doing it, and has given you one part, in {mode.name} mode. {mode.guidance}{limits} You have "
-        f"{EXCHANGES} exchanges, so make calls together. End with a report that stands alone: it is all that "
+        f"{MAX_EXCHANGES} exchanges, so make calls together. End with a report that stands alone: it is all that "
         f"the agent will see.\n\nYour job: {task}"
     )
 
 
-def _new_instructions(turn_context: TurnContext) -> list[str]:
+def _new_instructions(context: TurnContext) -> list[str]:
     """Standing instructions that have changed since the system prompt was written."""
-    for entry in reversed(turn_context.journal.entries):
+    for entry in reversed(context.journal.entries):
         if "instructions" in entry.body:
             return [entry.body["text"]] if entry.kind == "note" else []
     return []

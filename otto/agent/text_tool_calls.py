@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from otto.agent.arguments import resolve_name
+from otto.agent.arguments import resolve_tool_name
 from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import ToolCall
 from otto.core.models import ToolSpec
@@ -256,7 +256,7 @@ class _Scanner:
 
     def _call(self, name: str, arguments: Any, tagged: bool) -> ToolCall:
         # Untagged JSON that names "search" or "run" is as likely to be about another program.
-        name = resolve_name(name, list(self._tools), guess=tagged) or name
+        name = resolve_tool_name(name, list(self._tools), guess=tagged) or name
         call = ToolCall(f"call_{uuid.uuid4().hex[:24]}", name)
         if isinstance(arguments, str) and (whole := _whole(arguments.strip() or "{}")) is not None:
             arguments = whole

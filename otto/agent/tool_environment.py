@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from otto.agent.change_recording import Recording
+from otto.agent.change_recording import ChangeRecorder
 from otto.context.compaction_state import CompactionState
 from otto.core.entries import Entry, latest
 from otto.core.tools import Tool
@@ -37,22 +37,22 @@ class ToolEnvironment:
 
     root: Path | None
     extra_folders: tuple[Path, ...]
-    environment: ExecutionEnvironment
+    execution: ExecutionEnvironment
     tools: Mapping[str, Tool]
-    outputs: Path
+    output_folder: Path
     blob_store: BlobStore
-    recording: Recording | None
-    skills: str = ""
+    recorder: ChangeRecorder | None
+    skills_listing: str = ""
     attaches_anywhere: bool = True
     workspace: Workspace | None = None
 
     @property
     def tracker(self) -> ChangeTracker | None:
-        return self.recording.tracker if self.recording else None
+        return self.recorder.tracker if self.recorder else None
 
 
 def select_tools(
-    tool_environment: ToolEnvironment, router: Router, entries: Sequence[Entry], more: Sequence[Tool] = ()
+    environment: ToolEnvironment, router: Router, entries: Sequence[Entry], more: Sequence[Tool] = ()
 ) -> ToolEnvironment:
     """With only the tools that have their seat, and that the worker's window has room for."""
     last = latest(entries, "compaction")
@@ -61,12 +61,12 @@ def select_tools(
     small = bool(windows) and windows[0] < SMALL_WINDOW
     seats = {
         seat
-        for seat in {tool.seat for tool in tool_environment.tools.values()}
+        for seat in {tool.seat for tool in environment.tools.values()}
         if seat and router.resolve(seat).chain
     }
     tools = {
         name: tool
-        for name, tool in {**tool_environment.tools, **{tool.spec.name: tool for tool in more}}.items()
+        for name, tool in {**environment.tools, **{tool.spec.name: tool for tool in more}}.items()
         if (tool.seat in ("", *seats) and (not small or tool.essential or name in _ESSENTIAL))
     }
-    return replace(tool_environment, tools=tools, skills="" if small else tool_environment.skills)
+    return replace(environment, tools=tools, skills_listing="" if small else environment.skills_listing)

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from otto.agent.call_recorder import CallRecorder, for_the_model
-from otto.agent.change_recording import log_fields
+from otto.agent.change_recording import change_fields
 from otto.agent.journal import Journal
 from otto.agent.output_limit import BoundedOutput
-from otto.agent.results import Outcome, output_draft, record_result
+from otto.agent.results import CallOutcome, output_draft_slot, record_result
 from otto.context.seen_files import in_a_command, last_seen
 from otto.core.entries import from_otto
 from otto.core.errors import NeedsInput, ToolError
@@ -52,7 +52,7 @@ class LiveOutput:
         self._timer.cancel()
         text, self._unsent, self._timer = self._unsent, "", None
         self.tail = (self.tail + text)[-LIVE_OUTPUT_CHARS:]
-        self._journal.draft(output_draft(self._id), self.tail, extend=False)
+        self._journal.draft(output_draft_slot(self._id), self.tail, extend=False)
         self._journal.emit({"type": "tool_output", "id": self._id, "text": text})
 
 
@@ -114,7 +114,7 @@ class ToolRunner:
             streamed = text[-1:] or streamed
             live.add(spool.write(text))
 
-        async def finish(outcome: Outcome, output: ToolOutput) -> None:
+        async def finish(outcome: CallOutcome, output: ToolOutput) -> None:
             seconds = (ended or time.monotonic()) - since
             live.flush()
             if said := for_the_model(watch):
@@ -128,7 +128,7 @@ class ToolRunner:
                 # A call that has ended keeps its result, even if the turn is stopped now.
                 record(outcome, output, seconds)
 
-        def record(outcome: Outcome, output: ToolOutput, seconds: float) -> None:
+        def record(outcome: CallOutcome, output: ToolOutput, seconds: float) -> None:
             output = replace(
                 output,
                 # A file's own control characters stay, or the model couldn't edit around them.
@@ -148,7 +148,7 @@ class ToolRunner:
                 output,
                 seconds=seconds,
                 note=note,
-                changes=log_fields(watch),
+                changes=change_fields(watch),
             )
             watch.mark_logged()
 
@@ -210,7 +210,7 @@ class ToolRunner:
         return ToolOutput(text, ok=False, summary=one_line(text.partition("\n")[0], 120))
 
     async def refuse(
-        self, call_id: str, name: str, target: str, outcome: Outcome, output: ToolOutput
+        self, call_id: str, name: str, target: str, outcome: CallOutcome, output: ToolOutput
     ) -> None:
         """Answer a call that never started."""
         spool = BoundedOutput(

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from otto.agent.call_recorder import CallRecorder
 from otto.agent.child_log import child_journal
-from otto.agent.consent import Consent
+from otto.agent.consent import ChangeConsent
 from otto.agent.context_window import ContextWindow
 from otto.agent.dispatcher import Dispatcher
 from otto.agent.interruptions import close_open_calls
@@ -61,11 +61,11 @@ class TurnContext:
 
     journal: Journal
     home: Home
-    tool_environment: ToolEnvironment
+    environment: ToolEnvironment
     router: Router
     budget: Budget
-    permits: PermissionSource
-    person: UserPrompter | None
+    permissions: PermissionSource
+    user: UserPrompter | None
     hooks: Hooks | None = None
     calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     answered: list[tuple[str, str, ModelRef]] = field(default_factory=list)
@@ -87,22 +87,22 @@ class TurnContext:
 
         return BudgetedModelClient(self.router, self.budget, self.journal.log.id, emit, notify)
 
-    def said(self, tokens: float) -> str:
+    def user_messages(self, tokens: float) -> str:
         """The person's own words, in about `tokens` at most."""
         return persons_words(self.journal.entries, tokens)
 
     @property
-    def permissions(self) -> Permissions:
-        return self.permits.mode
+    def permission_mode(self) -> Permissions:
+        return self.permissions.mode
 
     def permission(
         self, reads_only: Callable[[CheckedCall], bool] = lambda action: False, *, named: bool = False
     ) -> PermissionGate:
         """Grants are read from the session's own path, whoever makes the call."""
         return PermissionGate(
-            lambda: self.permissions,
-            self.permits.rules,
-            lambda: self.tool_environment.environment.walls,
+            lambda: self.permission_mode,
+            self.permissions.rules,
+            lambda: self.environment.execution.walls,
             lambda: self.journal.entries,
             reads_only,
             named,
@@ -137,21 +137,21 @@ class TurnContext:
 
     def expect_work(self) -> None:
         """The first look at the workspace is slow, so it is taken while the model writes."""
-        if self.tool_environment.tracker and relies_on_snapshots(
-            self.permissions, self.router.config.settings
+        if self.environment.tracker and relies_on_snapshots(
+            self.permission_mode, self.router.config.settings
         ):
-            self.tool_environment.tracker.start_first_snapshot()
+            self.environment.tracker.start_first_snapshot()
 
-    def consent(self, *, asking: bool) -> Consent:
-        approver = self.person.approve if self.person and asking else None
-        return Consent(
+    def consent(self, *, asking: bool) -> ChangeConsent:
+        approver = self.user.approve if self.user and asking else None
+        return ChangeConsent(
             self.journal,
             self.permission(),
             partial(mask, secrets=self.router.config.secrets.values),
             approver,
         )
 
-    def explain(self, error: Exception) -> str:
+    def explain_error(self, error: Exception) -> str:
         if isinstance(error, OttoError):
             return mask(str(error), self.router.config.secrets.values)
         return crash_log.report(error, self.home.logs)
@@ -160,19 +160,19 @@ class TurnContext:
         self, runner: ToolRunner, tools: Mapping[str, Tool], ready: Callable[[], Awaitable[None]] | None
     ) -> Dispatcher:
         async def undo_question(tool: Tool, action: CheckedCall) -> Ask | None:
-            return await question_about(self.tool_environment, self._gate_of(runner.gates), tool, action)
+            return await question_about(self.environment, self._gate_of(runner.gates), tool, action)
 
-        return Dispatcher(runner, tools, self.person.approve if self.person else None, ready, undo_question)
+        return Dispatcher(runner, tools, self.user.approve if self.user else None, ready, undo_question)
 
     def _gate_of(self, gates: Sequence[Gate]) -> PermissionGate:
         return next((gate for gate in gates if isinstance(gate, PermissionGate)), self.permission())
 
     def _call_recorder(self) -> CallRecorder | None:
-        if not self.tool_environment.recording:
+        if not self.environment.recorder:
             return None
-        environment = self.tool_environment.environment
+        environment = self.environment.execution
         return CallRecorder(
-            self.tool_environment.recording,
+            self.environment.recorder,
             self.consent(asking=True),
             lambda: environment.walls.reports_writes,
             _named_writes,
@@ -186,17 +186,13 @@ class TurnContext:
         control: TurnControl | None,
         job: str,
     ) -> ToolRunner:
-        tool_environment, secrets = self.tool_environment, self.router.config.secrets.values
+        environment, secrets = self.environment, self.router.config.secrets.values
         gate = self._gate_of(gates)
 
         def access(action: CheckedCall) -> Access:
             level = gate.access(action)
-            if (
-                action.reach.runs_code
-                and level is not Access.OUTSIDE
-                and tool_environment.environment.walls.confine
-            ):
-                for gap in tool_environment.environment.walls.gaps:
+            if action.reach.runs_code and level is not Access.OUTSIDE and environment.execution.walls.confine:
+                for gap in environment.execution.walls.gaps:
                     self.journal.notice_once(f"Sandbox: {gap}")
             return level
 
@@ -205,9 +201,9 @@ class TurnContext:
             self.budget,
             gates,
             limit,
-            tool_environment.outputs,
+            environment.output_folder,
             secrets,
-            self.explain,
+            self.explain_error,
             access,
             self._call_recorder(),
             control,
@@ -232,7 +228,7 @@ class DirectToolRunner:
 
     dispatcher: Dispatcher
 
-    async def use(self, name: str, arguments: Json) -> Json:
+    async def call(self, name: str, arguments: Json) -> Json:
         """The body of the call's result."""
         call = ToolCall(f"call_{len(self.dispatcher.runner.journal.entries)}", name, arguments)
         return (await self.run([call]))[0]

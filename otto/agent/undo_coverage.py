@@ -24,10 +24,10 @@ def relies_on_snapshots(permissions: Permissions, settings: Settings) -> bool:
 
 
 def opening_warnings(
-    tool_environment: ToolEnvironment, permissions: Permissions, *, unobserved: bool, count: bool
+    environment: ToolEnvironment, permissions: Permissions, *, unobserved: bool, count: bool
 ) -> list[str]:
     """With `count`, it lists the workspace to see whether a snapshot could hold it. It blocks."""
-    if permissions == "plan" or not (tracker := tool_environment.tracker):
+    if permissions == "plan" or not (tracker := environment.tracker):
         return []
     warnings: list[str] = []
     asks = permissions != "full"
@@ -45,23 +45,23 @@ def opening_warnings(
 
 
 async def question_about(
-    tool_environment: ToolEnvironment, gate: PermissionGate, tool: Tool, action: CheckedCall
+    environment: ToolEnvironment, gate: PermissionGate, tool: Tool, action: CheckedCall
 ) -> Ask | None:
     """The question to ask before a call that could change what undo can't put back."""
-    if gate.named or action.effect is Effect.READ or gate.access(action) is not Access.INSIDE:
+    if gate.preapproved or action.effect is Effect.READ or gate.access(action) is not Access.INSIDE:
         return None
-    if not (obstacle := await _obstacle(tool_environment, tool, action)):
+    if not (obstacle := await _obstacle(environment, tool, action)):
         return None
-    if _SCOPE in granted(gate.session()) or gate.rules().allows(action.name, action.reach):
+    if _SCOPE in granted(gate.session_entries()) or gate.rules().allows(action.name, action.reach):
         return None
     return Ask(f"Undo may not be able to take this back: {obstacle}.", (_SCOPE,))
 
 
-async def _obstacle(tool_environment: ToolEnvironment, tool: Tool, action: CheckedCall) -> str | None:
+async def _obstacle(environment: ToolEnvironment, tool: Tool, action: CheckedCall) -> str | None:
     paths = tool.writes(action.arguments)
-    if paths is None and (not action.reach.runs_code or tool_environment.environment.walls.reports_writes):
+    if paths is None and (not action.reach.runs_code or environment.execution.walls.reports_writes):
         return None
-    if tool_environment.environment.mounted:
-        folders = listing([one_line(folder) for folder in tool_environment.environment.mounted])
+    if environment.execution.mounted:
+        folders = listing([one_line(folder) for folder in environment.execution.mounted])
         return f"the container works in {folders} on your machine, and undo doesn't cover a container"
-    return await tool_environment.tracker.undo_obstacle(paths) if tool_environment.tracker else None
+    return await environment.tracker.undo_obstacle(paths) if environment.tracker else None

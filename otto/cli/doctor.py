@@ -18,7 +18,7 @@ from otto.core.errors import OttoError
 from otto.core.text import one_line, plural
 from otto.routing.router import Router
 from otto.runtime import event_loop
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
 from otto.setup.doctor.finding import Check, Finding
@@ -68,16 +68,16 @@ async def _examine(environ: Mapping[str, str], terminal: Terminal, console: Cons
 
 async def _endpoints(environ: Mapping[str, str], earlier: Sequence[Finding]) -> list[Finding]:
     try:
-        runtime = Runtime(environ)
+        runtime = AgentRuntime(environ)
     except OttoError as error:
         check = Check("endpoints", "all")
         if any(finding.area == "files" and finding.status == "fail" for finding in earlier):
             return [check.warn("Not checked, as Otto can't start.", "Mend the files above, and check again.")]
         return [check.fail(f"Otto can't start. {error}", "Mend that, and check again.")]
     try:
-        found = await check_endpoints(runtime.home, runtime.config, runtime.switchboard, runtime.client)
+        found = await check_endpoints(runtime.home, runtime.config, runtime.gateway, runtime.http_client)
         found += await check_servers(runtime.home, runtime.config)
-        return found + check_tools(environ, Router(runtime.config, runtime.switchboard))
+        return found + check_tools(environ, Router(runtime.config, runtime.gateway))
     finally:
         await runtime.close()
 

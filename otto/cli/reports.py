@@ -24,7 +24,7 @@ from otto.presentation.routes import draw_seat, seat_row
 from otto.presentation.usage import draw_usage, usage_report
 from otto.routing.router import Router
 from otto.runtime import event_loop
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.setup import seats
 
 P = ParamSpec("P")
@@ -34,11 +34,11 @@ LIST_SECONDS = 10.0
 _WIDTH_IN_A_PIPE = 160
 
 
-def _command(job: Callable[Concatenate[Runtime, P], Awaitable[T]]) -> Callable[P, T]:
+def _command(job: Callable[Concatenate[AgentRuntime, P], Awaitable[T]]) -> Callable[P, T]:
     """Run `job` to its end, with a runtime of its own."""
 
     async def within_runtime(*args: P.args, **kwargs: P.kwargs) -> T:
-        runtime = Runtime(os.environ)
+        runtime = AgentRuntime(os.environ)
         try:
             return await job(runtime, *args, **kwargs)
         finally:
@@ -62,7 +62,7 @@ async def _fetch(router: Router, names: Iterable[str]) -> bool:
     """Says on stderr what couldn't be listed. Returns whether all could."""
     problems = ["An endpoint didn't list its models in time. `otto doctor` says which."]
     with suppress(TimeoutError):
-        errors = await asyncio.wait_for(router.refresh(names), LIST_SECONDS)
+        errors = await asyncio.wait_for(router.refresh_listings(names), LIST_SECONDS)
         problems = [str(error) for error in errors.values()]
     for problem in problems:
         click.echo(f"otto: {printable(problem)}", err=True)
@@ -71,7 +71,7 @@ async def _fetch(router: Router, names: Iterable[str]) -> bool:
 
 @_command
 async def route(
-    runtime: Runtime,
+    runtime: AgentRuntime,
     seat: str | None,
     pins: Sequence[ModelRef] | None,
     accept: Sequence[str],
@@ -88,17 +88,17 @@ async def route(
         if not seat:
             raise ConfigError("Name the seat too: otto route reason --pin ENDPOINT:MODEL")
         seats.pin(runtime.home, runtime.config, seat, pins)
-    router = runtime.router(Options(model=model))
-    await _fetch(router, router.require("reason").unlisted)
+    router = runtime.new_router(Options(model=model))
+    await _fetch(router, router.require_endpoint("reason").unlisted)
     rows = [seat_row(router, name) for name in ([seat] if seat else SEATS)]
     _show(rows, as_json, lambda width: (draw_seat(row, brief=not seat) for row in rows))
 
 
 @_command
 async def move_outcomes(
-    runtime: Runtime, export_to: Path | None, import_from: Path | None, as_json: bool
+    runtime: AgentRuntime, export_to: Path | None, import_from: Path | None, as_json: bool
 ) -> None:
-    outcomes, counts = runtime.switchboard.outcomes, {}
+    outcomes, counts = runtime.gateway.outcomes, {}
     if import_from:
         counts["imported"] = outcomes.import_from(import_from)
     if export_to:
@@ -111,12 +111,14 @@ async def move_outcomes(
 
 
 @_command
-async def models(runtime: Runtime, search: str, refresh: bool, as_json: bool) -> int:
-    router, catalogue = runtime.router(Options()), runtime.switchboard.catalogue
-    router.require("reason")
+async def models(runtime: AgentRuntime, search: str, refresh: bool, as_json: bool) -> int:
+    router, catalogue = runtime.new_router(Options()), runtime.gateway.catalogue
+    router.require_endpoint("reason")
     if refresh:
         catalogue.forget_refusals()
-    listed = await _fetch(router, [n for n, e in router.endpoints.items() if refresh or catalogue.stale(e)])
+    listed = await _fetch(
+        router, [n for n, e in router.endpoints.items() if refresh or catalogue.is_stale(e)]
+    )
     everything = model_rows(router)
     rows = filter_models(everything, search)
     nothing = (
@@ -127,12 +129,12 @@ async def models(runtime: Runtime, search: str, refresh: bool, as_json: bool) ->
 
 
 @_command
-async def usage(runtime: Runtime, days: int | None, session: str | None, as_json: bool) -> None:
+async def usage(runtime: AgentRuntime, days: int | None, session: str | None, as_json: bool) -> None:
     store = runtime.store
     session = session and store.find(session, current_folder())
     since = time.time() - days * 86400 if days else 0
     titles = {summary.id: summary.title for summary in store.recent(None)}
-    report = usage_report(runtime.switchboard.ledger, titles, session, since)
+    report = usage_report(runtime.gateway.ledger, titles, session, since)
     heading = (
         f"Session {session[:8]}" if session else f"The last {plural(days, 'day')}" if days else "All time"
     )

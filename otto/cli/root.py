@@ -205,11 +205,13 @@ def undo(
 
     from otto.cli.undo import UndoCommand
     from otto.core.options import Options
-    from otto.runtime.undo import Conflicts
+    from otto.runtime.undo import ConflictPolicy
 
     chosen = flags["workspace"]
     options = Options(chosen or current_folder(), bool(chosen), flags["add_dir"], resume=session)
-    conflicts: Conflicts = "overwrite" if force else "uncertain" if uncertain else "keep" if keep else None
+    conflicts: ConflictPolicy = (
+        "overwrite" if force else "uncertain" if uncertain else "keep" if keep else None
+    )
     command = UndoCommand("redo" if redo else "undo", yes, conflicts, as_json)
     sys.exit(command.run(options))
 

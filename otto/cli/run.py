@@ -18,7 +18,7 @@ from otto.presentation import receipts
 from otto.presentation.plain_progress import progress_lines
 from otto.presentation.wording import port_line
 from otto.runtime import event_loop
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.runtime.session import MAX_PROMPT_CHARS
 
 EXIT_CODES = {
@@ -59,9 +59,9 @@ def run_turn(prompt: str, options: Options, as_json: bool, stdin: bool | None = 
 
 
 async def _run(prompt: str, piped: str, options: Options, emit: Emit) -> Event:
-    runtime = Runtime(os.environ, _print_aside)
+    runtime = AgentRuntime(os.environ, _print_aside)
     try:
-        session = runtime.open(options)
+        session = runtime.open_session(options)
         loop = asyncio.get_running_loop()
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)

@@ -18,9 +18,17 @@ from otto.core.text import one_line, plural
 from otto.presentation.undo import limit_lines, preview_lines
 from otto.presentation.wording import undo_headline
 from otto.runtime.event_loop import AwakeLoop
-from otto.runtime.runtime import Runtime
-from otto.runtime.session import Session
-from otto.runtime.undo import NEVER_COVERED, Action, Conflicts, UndoPreview, apply_undo, describe, propose
+from otto.runtime.runtime import AgentRuntime
+from otto.runtime.session import AgentSession
+from otto.runtime.undo import (
+    NEVER_COVERED,
+    ConflictPolicy,
+    UndoAction,
+    UndoPreview,
+    apply_undo,
+    describe_step,
+    preview_undo,
+)
 from otto.snapshots.blob_store import BlobStore
 
 INCOMPLETE = 3
@@ -30,9 +38,9 @@ _REST = "; --json lists them all"
 
 @dataclass(frozen=True)
 class UndoCommand:
-    action: Action
+    action: UndoAction
     yes: bool
-    conflicts: Conflicts
+    conflicts: ConflictPolicy
     as_json: bool
 
     def run(self, options: Options) -> int:
@@ -41,14 +49,14 @@ class UndoCommand:
             runtime = runner.run(_start())
             try:
                 session = runner.run(_open(runtime, options))
-                proposal = runner.run(propose(session, self.action))
+                proposal = runner.run(preview_undo(session, self.action))
                 if proposal and proposal.root != options.workspace:
                     _require_known(proposal.root, runtime)
                 return self._undo(runner, session, proposal)
             finally:
                 runner.run(runtime.close())
 
-    def _undo(self, runner: asyncio.Runner, session: Session, proposal: UndoPreview | None) -> int:
+    def _undo(self, runner: asyncio.Runner, session: AgentSession, proposal: UndoPreview | None) -> int:
         about = {"session": session.log.id, "action": self.action, "applied": False}
         if not proposal:
             why = "No turn has changes left to take back" if self.action == "undo" else "Nothing was undone"
@@ -73,9 +81,9 @@ class UndoCommand:
         self._say(about, "\n".join(self._result(proposal, done, () if asking else proposal.warnings)))
         chosen = {"keep": proposal.conflicts, "uncertain": proposal.edited}.get(conflicts or "", [])
         unwanted = len(done["skipped"]) > len(chosen)
-        return INCOMPLETE if unwanted or (proposal.work.gaps and not proposal.steps) else 0
+        return INCOMPLETE if unwanted or (proposal.turn_changes.gaps and not proposal.steps) else 0
 
-    def _ask(self, proposal: UndoPreview) -> tuple[bool, Conflicts]:
+    def _ask(self, proposal: UndoPreview) -> tuple[bool, ConflictPolicy]:
         conflicts = self.conflicts
         if not click.confirm(f"{proposal.title}?", err=True):
             return False, None
@@ -107,20 +115,20 @@ class UndoCommand:
         click.echo(json.dumps(data) if self.as_json else text)
 
 
-async def _start() -> Runtime:
-    return Runtime(os.environ)
+async def _start() -> AgentRuntime:
+    return AgentRuntime(os.environ)
 
 
-async def _open(runtime: Runtime, options: Options) -> Session:
+async def _open(runtime: AgentRuntime, options: Options) -> AgentSession:
     try:
-        return runtime.open(options)
+        return runtime.open_session(options)
     except SessionBusy as busy:
         raise ConfigError(
             f"Session {busy.session[:8]} is open in another Otto. Use /undo there, or close it first."
         ) from None
 
 
-def _require_known(root: Path, runtime: Runtime) -> None:
+def _require_known(root: Path, runtime: AgentRuntime) -> None:
     """An imported session may name any folder as its workspace."""
     with closing(BlobStore(runtime.home.snapshots)) as blob_store:
         if not blob_store.has_tracked(root, root):
@@ -132,15 +140,20 @@ def _require_known(root: Path, runtime: Runtime) -> None:
 
 def _as_json(proposal: UndoPreview) -> dict[str, object]:
     files = [
-        {"path": step.path, "action": describe(step)[0], "conflict": step.conflict, "reason": step.reason}
+        {
+            "path": step.path,
+            "action": describe_step(step)[0],
+            "conflict": step.conflict,
+            "reason": step.reason,
+        }
         for step in proposal.steps
     ]
-    where = {"turns": proposal.work.turns, "workspace": str(proposal.root)}
+    where = {"turns": proposal.turn_changes.turns, "workspace": str(proposal.root)}
     return {**where, "files": files, "warnings": [*proposal.warnings, NEVER_COVERED]}
 
 
 def _preview(proposal: UndoPreview, session: str) -> Iterator[str]:
-    yield f"{proposal.title} of session {session[:8]}: {one_line(proposal.work.prompt, 100)}"
+    yield f"{proposal.title} of session {session[:8]}: {one_line(proposal.turn_changes.prompt, 100)}"
     yield f"In {one_line(str(proposal.root), 400)}"
     yield from preview_lines(proposal, _REST)
 

@@ -19,11 +19,11 @@ from otto.presentation.session_export import write_export
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.routing.router import Router
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.tools.execute_bash import MAX_TIMEOUT, ExecuteBash
 from otto.tools.read_file import ReadFile
-from otto.turn.session_model import restore_seats
-from otto.turn.side_question import ask_aside
+from otto.turn.session_model import restore_session_models
+from otto.turn.side_question import answer_side_question
 
 AUTO = "auto"
 EFFORTS = (AUTO, "low", "medium", "high", "xhigh", "max")
@@ -32,21 +32,21 @@ SHELL_BYTES = 16_000
 _ASIDE_CALLS, _ASIDE_SECONDS = 6, 600
 
 
-async def models(session: Session) -> list[str]:
+async def models(session: AgentSession) -> list[str]:
     """Those of every endpoint that is set up and answers."""
     router = router_of(session)
     catalogue, endpoints = router.gateway.catalogue, router.endpoints
-    await router.refresh(name for name in endpoints if catalogue.listing(endpoints[name]) is None)
+    await router.refresh_listings(name for name in endpoints if catalogue.listing(endpoints[name]) is None)
     listed = (f"{name}:{model}" for name in endpoints for model in catalogue.listing(endpoints[name]) or ())
     return list(dict.fromkeys([*map(str, router.resolve("reason").models), *listed]))
 
 
-async def use_model(session: Session, text: str) -> str:
+async def use_model(session: AgentSession, text: str) -> str:
     """As `--model` does, from the next turn. Part of a name will do. Returns what to tell the person."""
     if (text := text.strip()).lower() == AUTO:
         session.options = replace(session.options, model=None)
         return "Otto chooses the models again."
-    if not session.host.config.has_endpoint(text.partition(":")[0].strip().lower()) or ":" not in text:
+    if not session.runtime.config.has_endpoint(text.partition(":")[0].strip().lower()) or ":" not in text:
         found = [name for name in await models(session) if text.lower() in name.lower()]
         found = [name for name in found if name.lower().endswith(f":{text.lower()}")] or found
         if len(found) != 1:
@@ -57,12 +57,12 @@ async def use_model(session: Session, text: str) -> str:
         options = replace(session.options, model=ModelRef.parse(text))
     except ValueError as error:
         raise ConfigError(f"{error}.") from None
-    session.host.router(options).require("reason")
+    session.runtime.new_router(options).require_endpoint("reason")
     session.options = options
     return f"This session now uses {options.model}."
 
 
-def use_effort(session: Session, level: str) -> str:
+def use_effort(session: AgentSession, level: str) -> str:
     if (level := level.strip().lower()) not in EFFORTS:
         raise ConfigError(
             f"There is no effort named '{one_line(level, 40)}'. Use one of: {', '.join(EFFORTS)}."
@@ -71,7 +71,7 @@ def use_effort(session: Session, level: str) -> str:
     return f"Effort is {level} from the next turn, where the model has that level."
 
 
-async def btw(session: Session, question: str, show: Callable[[str], None]) -> str:
+async def btw(session: AgentSession, question: str, show: Callable[[str], None]) -> str:
     """It can run beside a turn. `show` is given the whole answer so far."""
     if not question.strip():
         raise ConfigError("Put the question after it: /btw what does this flag do?")
@@ -85,35 +85,35 @@ async def btw(session: Session, question: str, show: Callable[[str], None]) -> s
 
     budget = Budget(_ASIDE_CALLS, _ASIDE_SECONDS)
     caller = BudgetedModelClient(router, budget, session.log.id, lambda event: None, lambda text: None)
-    session.host.project_secrets.search_before(question)
-    return await ask_aside(caller, tuple(session.log.entries), well_formed(question), on_delta)
+    session.runtime.project_secrets.search_before(question)
+    return await answer_side_question(caller, tuple(session.log.entries), well_formed(question), on_delta)
 
 
-def fork(session: Session) -> str:
+def fork(session: AgentSession) -> str:
     """The copy's id, for the front end to open."""
-    return session.host.store.fork(_saved(session))
+    return session.runtime.store.fork(_saved(session))
 
 
-def export(session: Session, name: str) -> Path:
+def export(session: AgentSession, name: str) -> Path:
     name = name.strip().strip("'\"") or f"otto-{session.log.id[:8]}.md"
     if "\0" in name:
         raise ConfigError("A file's name can't hold a null character.")
     file = (session.options.workspace or Path.cwd()) / os.path.expanduser(name)  # noqa: PTH111
-    write_export(session.host.store.archive(_saved(session)), file)
+    write_export(session.runtime.store.archive(_saved(session)), file)
     return file
 
 
-async def shell(session: Session, command: str, emit: Emit) -> Event:
+async def shell(session: AgentSession, command: str, emit: Emit) -> Event:
     """The person's own command, so no sandbox or rule binds it. `Session.cancel` stops it.
 
     It emits `shell_output` as it runs, and then the note that holds its output.
     """
     async with session.between_turns(emit, stoppable=True) as (journal, tool_environment):
-        secrets = session.host.config.secrets.values
-        session.host.project_secrets.read_files_named_by([command])
+        secrets = session.runtime.config.secrets.values
+        session.runtime.project_secrets.read_files_named_by([command])
         spool = BoundedOutput(
             SHELL_BYTES,
-            tool_environment.outputs / f"shell-{os.urandom(4).hex()}.txt",
+            tool_environment.output_folder / f"shell-{os.urandom(4).hex()}.txt",
             secrets,
             command=command,
         )
@@ -123,7 +123,7 @@ async def shell(session: Session, command: str, emit: Emit) -> Event:
 
         context = ToolContext(stream, lambda path: None, SHELL_BYTES)
         try:
-            output = await ExecuteBash(tool_environment.environment, MAX_TIMEOUT).run(
+            output = await ExecuteBash(tool_environment.execution, MAX_TIMEOUT).run(
                 {"command": command}, context
             )
             await spool.end()
@@ -149,19 +149,19 @@ async def shell(session: Session, command: str, emit: Emit) -> Event:
         return event_of(journal.record("note", body))
 
 
-def path_index(session: Session) -> PathIndex | None:
+def path_index(session: AgentSession) -> PathIndex | None:
     """A new one, to keep until the workspace changes. None where there are no file tools."""
     files = session.tool_environment().tools.get("read_file")
     return PathIndex(files.workspace, files.executor) if isinstance(files, ReadFile) else None
 
 
-def router_of(session: Session) -> Router:
-    router = session.host.router(session.options)
-    restore_seats(session.log.entries, router)
+def router_of(session: AgentSession) -> Router:
+    router = session.runtime.new_router(session.options)
+    restore_session_models(session.log.entries, router)
     return router
 
 
-def _saved(session: Session) -> str:
+def _saved(session: AgentSession) -> str:
     if not session.log.entries:
         raise ConfigError("This session is empty. Send a message first.")
     return session.log.id

@@ -18,8 +18,8 @@ from otto.documents.markdown_stats import count_words, headings_in, plain
 from otto.documents.output_file import DocumentOutput
 from otto.documents.state import Document, Outline, SaveResult, document_since, heard
 from otto.documents.writing import WHOLE_TOLERANCE
-from otto.verification.criteria import Criteria
-from otto.verification.judge_input import STEP_CHARS
+from otto.verification.criteria import CriteriaTracker
+from otto.verification.judge_input import MAX_STEP_CHARS
 
 _FIGURE = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
 _LEAST_EXCERPT = 300
@@ -81,7 +81,7 @@ class _Measure(Tool):
         return ToolOutput("\n".join(lines), not self.faults, size)
 
 
-async def recheck(turn_context: TurnContext, criteria: Criteria) -> list[str]:
+async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[str]:
     """Nothing where no file was made, as in plan mode."""
     entries = turn_context.journal.entries
     document = document_since(entries, criteria.since)
@@ -90,8 +90,8 @@ async def recheck(turn_context: TurnContext, criteria: Criteria) -> list[str]:
     # What the person has asked for since outranks the outline.
     outline = document.outline if document.outline.heard == heard(entries, criteria.since) else None
     tool = _Measure(turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ())
-    hands = turn_context.hands(DOCUMENT, {tool.spec.name: tool}, (), 4 * STEP_CHARS)
-    result = await hands.use(tool.spec.name, {"path": saved.path})
+    hands = turn_context.hands(DOCUMENT, {tool.spec.name: tool}, (), 4 * MAX_STEP_CHARS)
+    result = await hands.call(tool.spec.name, {"path": saved.path})
     return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
 
 

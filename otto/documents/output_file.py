@@ -29,7 +29,7 @@ class DocumentOutput:
     """It looks through the file tools' own workspace and executor."""
 
     def __init__(self, turn_context: TurnContext) -> None:
-        tool = turn_context.tool_environment.tools.get("write_file")
+        tool = turn_context.environment.tools.get("write_file")
         self._turn_context, self._tool = turn_context, tool if isinstance(tool, FileTool) else None
 
     async def listing(self) -> list[str]:
@@ -75,7 +75,7 @@ class DocumentOutput:
             hands = turn_context.hands(
                 DOCUMENT, {writer.spec.name: writer}, [turn_context.permission()], _RESULT_BYTES
             )
-            result = await hands.use("write_file", {"path": path, "content": text})
+            result = await hands.call("write_file", {"path": path, "content": text})
             if result["ok"]:
                 return SaveResult(path=path, why="")
             why = f"It could not go in {path} ({one_line(result['summary'] or result['outcome'])})"
@@ -91,7 +91,7 @@ class DocumentOutput:
         name = (
             f"{_slug(PurePosixPath(outline.path).stem)}-turn-{self._turn_context.journal.entries[-1].turn}.md"
         )
-        file = self._turn_context.tool_environment.outputs / name
+        file = self._turn_context.environment.output_folder / name
         try:
             await asyncio.to_thread(disk.write_file, file, text.encode())
         except OSError as error:

@@ -17,7 +17,7 @@ from otto.documents.section_sizing import PlannedSection, shaped
 from otto.documents.sources import Passages
 from otto.documents.state import MOST_WORDS, Document, Outline, heard
 from otto.documents.writing import longest_section
-from otto.verification.user_request import asked
+from otto.verification.user_request import request_parts
 
 SEAT = "plan"
 MOST_PLANNED = 500
@@ -67,13 +67,13 @@ class Planner:
     def __init__(self, desk: DocumentRequests, files: DocumentOutput, document: Document) -> None:
         self._desk, self._files, self._document = desk, files, document
         self._path, self._since = list(desk.turn_context.journal.entries), desk.criteria.since
-        self._request = "\n\n".join(asked(self._path, self._since))
+        self._request = "\n\n".join(request_parts(self._path, self._since))
 
     async def plan(self) -> Outline | NeedsSources:
         desk, document = self._desk, self._document
         names = await self._files.listing() if document.notes is None else []
         spec = _NEW_OUTLINE if document.outline else _OUTLINE
-        may_read = document.notes is None and bool(names or desk.turn_context.tool_environment.extra_folders)
+        may_read = document.notes is None and bool(names or desk.turn_context.environment.extra_folders)
         tools = [spec, *[_KEEP] * bool(document.outline), *[_READ] * may_read]
         longest = await longest_section(desk, self._request)
         most = max(3, min(MOST_PLANNED, int(await desk.reply_tokens(SEAT) / _TOKENS_AN_ITEM)))

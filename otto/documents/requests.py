@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from otto.agent.structured_output import as_data, clip, from_harness
+from otto.agent.structured_output import as_data, clip, harness_message
 from otto.agent.turn_context import TurnContext
 from otto.context.tokens import text_tokens
 from otto.core.errors import Fault, OttoError, ProviderError
@@ -14,7 +14,7 @@ from otto.core.models import Reply, Request, ToolSpec
 from otto.core.steps import DOCUMENT
 from otto.core.text import well_formed
 from otto.extensions.instructions import load_instructions
-from otto.verification.criteria import Criteria
+from otto.verification.criteria import CriteriaTracker
 
 # The rest of the window is for the reply.
 INPUT_SHARE = 0.55
@@ -65,7 +65,7 @@ def prompt(name: str) -> str:
 
 
 class DocumentRequests:
-    def __init__(self, turn_context: TurnContext, criteria: Criteria) -> None:
+    def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
         self.turn_context, self.criteria = turn_context, criteria
         self._caller = turn_context.caller(DOCUMENT)
         self._ceiling = float("inf")
@@ -73,7 +73,7 @@ class DocumentRequests:
     async def model(self, seat: str) -> ModelRef:
         """The one that last answered in `seat`, or else the first in line."""
         answered = (model for _, at, model in reversed(self.turn_context.answered) if at == seat)
-        return next(answered, None) or (await self.turn_context.router.filled(seat)).models[0]
+        return next(answered, None) or (await self.turn_context.router.fill_seat(seat)).models[0]
 
     async def reply_tokens(self, seat: str) -> float:
         model, router = await self.model(seat), self.turn_context.router
@@ -82,7 +82,7 @@ class DocumentRequests:
 
     def wishes(self, room: TokenBudget) -> list[str]:
         """What the person wants. It comes first, and seldom changes, so vendors can cache it."""
-        said = room.put(self.turn_context.said(room.share(0.5)))
+        said = room.put(self.turn_context.user_messages(room.share(0.5)))
         points = self.criteria.current["criteria"] if self.criteria.current else ()
         done = room.data("what the whole document must meet", "\n".join(f"- {p}" for p in points), 0.2)
         return [said, done, room.data("the person's standing instructions", self._instructions, 0.2, 2000)]
@@ -99,7 +99,7 @@ class DocumentRequests:
             room.put(f"{system}{tools}")
             text = well_formed("\n\n".join(filter(None, parts(room))))
             return Request(
-                system, (from_harness(text),), tuple(tools), cache_key=self.turn_context.journal.log.id
+                system, (harness_message(text),), tuple(tools), cache_key=self.turn_context.journal.log.id
             )
 
         while True:
@@ -119,4 +119,4 @@ class DocumentRequests:
 
     @cached_property
     def _instructions(self) -> str:
-        return load_instructions(self.turn_context.home.path, self.turn_context.tool_environment.root).text
+        return load_instructions(self.turn_context.home.path, self.turn_context.environment.root).text

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from otto.agent.subagents import delegate
+from otto.agent.subagents import run_subagent
 from otto.agent.turn_context import TurnContext
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
@@ -42,7 +42,7 @@ async def named_sources(files: DocumentOutput, request: str) -> list[str]:
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     """The reader's notes."""
     try:
-        report = await delegate(turn_context, DOCUMENT, _READING, prompt("sources").format(what=what))
+        report = await run_subagent(turn_context, DOCUMENT, _READING, prompt("sources").format(what=what))
     finally:
         turn_context.budget.keep_answer = False
     if not report.ok:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from otto.core.entries import Entry
 from otto.core.steps import start_of
-from otto.verification.user_request import asked
+from otto.verification.user_request import request_parts
 
 MOST_WORDS = 500_000
 
@@ -131,4 +131,4 @@ def heard(entries: Sequence[Entry], since: int) -> int:
     edits = (
         e for e in entries[start_of(entries, since) :] if e.kind == "criteria" and e.body["by"] == "person"
     )
-    return len(asked(entries, since)) + sum(1 for _ in edits)
+    return len(request_parts(entries, since)) + sum(1 for _ in edits)

@@ -18,12 +18,12 @@ from otto.documents.requests import DocumentRequests
 from otto.documents.sources import Passages, named_sources, read_sources
 from otto.documents.state import Outline, SaveResult, document_since, heard
 from otto.documents.writing import Writer, estimate
-from otto.verification.criteria import Criteria
-from otto.verification.user_request import asked
+from otto.verification.criteria import CriteriaTracker
+from otto.verification.user_request import request_parts
 
 
 async def write_document(
-    turn_context: TurnContext, criteria: Criteria, between: Callable[[], Awaitable[None]]
+    turn_context: TurnContext, criteria: CriteriaTracker, between: Callable[[], Awaitable[None]]
 ) -> str:
     """The answer for the person, or nothing if they have turned the request into something else."""
     workflow = _Workflow(turn_context, criteria, between)
@@ -47,7 +47,7 @@ def say(journal: Journal, text: str) -> None:
 
 class _Workflow:
     def __init__(
-        self, turn_context: TurnContext, criteria: Criteria, between: Callable[[], Awaitable[None]]
+        self, turn_context: TurnContext, criteria: CriteriaTracker, between: Callable[[], Awaitable[None]]
     ) -> None:
         self._turn_context, self._criteria, self._between = turn_context, criteria, between
         self._desk, self._files = DocumentRequests(turn_context, criteria), DocumentOutput(turn_context)
@@ -59,7 +59,7 @@ class _Workflow:
         turn_context, criteria, document = self._turn_context, self._criteria, self._document
         while True:
             await self._between()
-            await criteria.ready()
+            await criteria.wait_until_ready()
             outline = document.outline
             if criteria.current and criteria.current["kind"] != "document":
                 so_far = await self.so_far()
@@ -71,7 +71,7 @@ class _Workflow:
                 await self._plan()
             elif not self._shown and not document.finished:
                 await self._show(outline.model_copy(update={"kept": len(document.written)}))
-            elif turn_context.permissions == "plan":
+            elif turn_context.permission_mode == "plan":
                 return _as_plan(outline) + (f"\n\n{await self.so_far()}" if document.written else "")
             elif not document.finished:
                 await self._write(outline)
@@ -92,7 +92,7 @@ class _Workflow:
 
     async def _plan(self) -> None:
         document, since = self._document, self._criteria.since
-        request = "\n".join(asked(self._turn_context.journal.entries, since))
+        request = "\n".join(request_parts(self._turn_context.journal.entries, since))
         first = document.notes is None and not document.outline
         if first and (names := await named_sources(self._files, request)):
             plan: Outline | NeedsSources = NeedsSources(f"The request names {listing(names, 50)}.")
@@ -111,13 +111,11 @@ class _Workflow:
         cost = await estimate(self._desk, outline, self._document.notes)
         self._record({"stage": "outline", **outline.model_dump(), **cost.to_json()})
         budget, self._shown = turn_context.budget, True
-        money_left = (
-            float("inf") if budget.max_cost is None else budget.max_cost - (budget.spent.dollars or 0)
-        )
+        money_left = float("inf") if budget.max_cost is None else budget.max_cost - (budget.cost.dollars or 0)
         flag = (
             "--max-calls" if left >= budget.calls_left else "--max-cost" * ((cost.dollars or 0) > money_left)
         )
-        if flag and turn_context.permissions != "plan":
+        if flag and turn_context.permission_mode != "plan":
             turn_context.journal.notice(
                 f'{flag} is likely to stop this turn early. Saying "go on" then finishes it.'
             )

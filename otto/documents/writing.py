@@ -17,7 +17,7 @@ from otto.documents.section_sizing import LONGEST_SECTION
 from otto.documents.sources import Passages
 from otto.documents.state import Document, Outline
 from otto.routing.prices import Cost
-from otto.verification.criteria import SEAT as JUDGE_SEAT
+from otto.verification.criteria import JUDGE_SEAT as JUDGE_SEAT
 
 SEAT = "reason"
 SECTION_TOLERANCE = 0.2
@@ -61,7 +61,7 @@ async def estimate(desk: DocumentRequests, outline: Outline, notes: str | None) 
     cost = Cost()
     for model, usage, times in ((writer, each, len(left) * (1 + _REVISED_SHARE)), (judge, _JUDGING, 1)):
         price = await asyncio.to_thread(
-            router.gateway.prices.of, router.endpoints[model.endpoint], model.name, usage
+            router.gateway.prices.cost_of, router.endpoints[model.endpoint], model.name, usage
         )
         cost += Cost(None, True) if price is None else Cost(price * times)
     return cost

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from otto.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from otto.runtime.runtime import Runtime
+    from otto.runtime.runtime import AgentRuntime
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,19 @@ class Probe:
     models: tuple[str, ...]
 
 
-def list_keys(core: "Runtime") -> list[Key]:
+def list_keys(core: "AgentRuntime") -> list[Key]:
     from otto.setup.connect import key_hint
 
-    endpoints = core.reload().endpoints.values()
+    endpoints = core.reload_config().endpoints.values()
     return [Key(one.name, one.key_variable, key_hint(one.key)) for one in endpoints if one.key]
 
 
-def set_key(core: "Runtime", endpoint: str, key: str | None, *, in_memory: bool) -> None:
+def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: bool) -> None:
     from otto.config.endpoints import VENDORS, variable
     from otto.config.env import save_variable
     from otto.config.normalize import clean_key
 
-    name, config = endpoint.strip().lower(), core.reload()
+    name, config = endpoint.strip().lower(), core.reload_config()
     if name not in VENDORS:
         config.endpoint(name)
     value = "" if key is None else clean_key(key)
@@ -50,19 +50,19 @@ def set_key(core: "Runtime", endpoint: str, key: str | None, *, in_memory: bool)
     first, *others = VENDORS[name].key_variables if name in VENDORS else (variable(name, "API_KEY"),)
     for each, text in ((first, value), *((other, "") for other in others if config.env.get(other))):
         if in_memory:
-            core.given[each] = core.environ[each] = text
+            core.host_environ[each] = core.environ[each] = text
         else:
             save_variable(core.home, each, text)
             # The environment would win over the file.
             core.environ.pop(each, None)
-    core.reload()
+    core.reload_config()
 
 
-async def probe_key(core: "Runtime", endpoint: str) -> Probe:
+async def probe_key(core: "AgentRuntime", endpoint: str) -> Probe:
     from otto.masking import mask
     from otto.setup.probe import probe
 
-    config = core.reload()
-    found = await probe(config.endpoint(endpoint.strip().lower()), core.switchboard)
+    config = core.reload_config()
+    found = await probe(config.endpoint(endpoint.strip().lower()), core.gateway)
     message = mask(found.message, config.secrets.values)
     return Probe(found.ok, found.status, message, found.fix, tuple(model.name for model in found.models))

@@ -36,7 +36,7 @@ class Runtime:
         profile: Profile | None = None,
         on_event: Listener | None = None,
     ) -> None:
-        from otto.runtime.runtime import Runtime as Core
+        from otto.runtime.runtime import AgentRuntime as Core
 
         self._choices = choices = configuration.chosen(home, environ, profile)
         self._on_event = on_event
@@ -94,7 +94,7 @@ class Runtime:
         )
         check_options(options)
         session = Session(
-            self._bridge, self._core, self._bridge.call(lambda: self._core.open(options)), attended
+            self._bridge, self._core, self._bridge.call(lambda: self._core.open_session(options)), attended
         )
         try:
             for tool in tools:

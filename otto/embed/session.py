@@ -18,8 +18,8 @@ from otto.embed.options import REQUESTS, reply_to
 from otto.embed.tools import Tool, hosted
 
 if TYPE_CHECKING:
-    from otto.runtime.runtime import Runtime as Core
-    from otto.runtime.session import Session as Open
+    from otto.runtime.runtime import AgentRuntime as Core
+    from otto.runtime.session import AgentSession as Open
 
 
 class Session:
@@ -105,12 +105,12 @@ class Session:
 
     def add_tool(self, tool: Tool | Callable[..., Any]) -> None:
         """It is offered from the next turn, until this session closes."""
-        from otto.runtime.tool_profiles import check_tools
+        from otto.runtime.tool_profiles import check_host_tools
 
         made, session = hosted(tool, lambda: self._host_loop), self._session
 
         def add() -> None:
-            check_tools(tools := (*session.options.tools, made))
+            check_host_tools(tools := (*session.options.tools, made))
             session.options = replace(session.options, tools=tools)
 
         self._bridge.call(add)
@@ -120,7 +120,7 @@ class Session:
         if max_chars < 1:
             raise ConfigError("`max_chars` must be at least 1.")
         self._check_open()
-        return self._bridge.wait(self._core.recalls.recall(self._session.log, query, max_chars))
+        return self._bridge.wait(self._core.recall_service.recall(self._session.log, query, max_chars))
 
     def history(self) -> list[Event]:
         """The durable events so far."""
@@ -136,7 +136,7 @@ class Session:
         """Stop its turn and its processes. It can be resumed."""
         self._closed = True
         if not self._bridge.closed:
-            self._bridge.wait(self._core.release(self._session))
+            self._bridge.wait(self._core.close_session(self._session))
 
     def __enter__(self) -> Self:
         return self

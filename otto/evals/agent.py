@@ -13,8 +13,8 @@ from otto.evals.plan import RunOptions
 from otto.presentation.session_markdown import to_markdown
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
-from otto.runtime.runtime import Runtime
-from otto.runtime.session import Session
+from otto.runtime.runtime import AgentRuntime
+from otto.runtime.session import AgentSession
 from otto.sessions.summary import new_id
 
 _ASK_CALLS, _ASK_SECONDS = 8, 3600.0
@@ -27,7 +27,7 @@ class ProviderFailure(Exception):
 class Agent:
     """Requests made before `grading` is set are the trial's cost, and those after it the grader's."""
 
-    def __init__(self, runtime: Runtime, choices: RunOptions, hidden: Sequence[Path]) -> None:
+    def __init__(self, runtime: AgentRuntime, choices: RunOptions, hidden: Sequence[Path]) -> None:
         self.runtime, self.choices = runtime, choices
         self.grading = False
         self.transcript = ""
@@ -52,7 +52,7 @@ class Agent:
             without=stage.without,
         )
         self._limit_time(task, stage)
-        session = self.runtime.open(options)
+        session = self.runtime.open_session(options)
         self._accounts[False] = session.log.id
         calls: list[Event] = []
         try:
@@ -64,7 +64,7 @@ class Agent:
         finally:
             if session.log.entries:
                 self.transcript = "".join(to_markdown(self.runtime.store.archive(session.log.id)))
-            await self.runtime.release(session)
+            await self.runtime.close_session(session)
         if end["status"] == "failed" and calls and calls[-1]["error"]:
             raise ProviderFailure(end["error"])
         # Retries are charged, so an outage can use up a small budget before the turn fails.
@@ -77,7 +77,7 @@ class Agent:
 
     async def ask(self, seat: str, request: Request, model: str | None = None) -> Reply:
         """One request to the bare model, or to `model`. Raises `OttoError`."""
-        router = self.runtime.router(Options(model=_model(model or self.choices.model)))
+        router = self.runtime.new_router(Options(model=_model(model or self.choices.model)))
         budget = Budget(_ASK_CALLS, (not self.grading and self.choices.max_seconds) or _ASK_SECONDS)
         caller = BudgetedModelClient(
             router, budget, self._accounts[self.grading], lambda event: None, lambda text: None
@@ -85,30 +85,32 @@ class Agent:
         return await caller.call(seat, request, lambda delta: None)
 
     def spent(self) -> Json:
-        ledger, account = self.runtime.switchboard.ledger, self._accounts[False]
+        ledger, account = self.runtime.gateway.ledger, self._accounts[False]
         groups = {
-            f"by_{group}": {total.name: _figures(total.to_json()) for total in ledger.by(group, account)}
+            f"by_{group}": {
+                total.name: _figures(total.to_json()) for total in ledger.totals_by(group, account)
+            }
             for group in ("seat", "tool", "model")
         }
         grading = _figures(ledger.total(self._accounts[True]).to_json())
         return {**_figures(ledger.total(account).to_json()), **groups, "grading": grading}
 
     def _limit_time(self, task: Task, stage: TrialEnvironment) -> None:
-        settings = self.runtime.reload().settings
+        settings = self.runtime.reload_config().settings
         limits = [limit for limit in (task.seconds, self.choices.max_seconds) if limit]
         seconds = min(limits, default=settings.max_turn_seconds) * stage.time_scale
         self.runtime.environ["OTTO_MAX_TURN_SECONDS"] = str(seconds)
         self.runtime.environ["OTTO_COMMAND_TIMEOUT"] = str(settings.command_timeout * stage.time_scale)
 
     async def _turn(
-        self, session: Session, prompt: str, stage: TrialEnvironment, calls: list[Event]
+        self, session: AgentSession, prompt: str, stage: TrialEnvironment, calls: list[Event]
     ) -> Event:
         def watch(event: Event) -> None:
             if event["type"] == "call_ended" and event.get("job") in ("work", "compaction", "document"):
                 calls.append(event)
 
         async def whole() -> Event:
-            end = await session.run(prompt, watch, given=stage.given)
+            end = await session.run(prompt, watch, attachments=stage.given)
             await session.finish_background()
             return end
 

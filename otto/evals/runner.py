@@ -17,7 +17,7 @@ from otto.evals.results import FORMAT, REPORT, ROOT, VERSION, Results
 from otto.evals.scores import summary
 from otto.evals.trial import BROKEN, TrialResult, TrialSpec, run_trial
 from otto.execution.sandbox import backend
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 
 # Told the rows so far, and how many there will be.
 Progress = Callable[[Sequence[Json], int], None]
@@ -98,13 +98,15 @@ async def _check_setup(
     """Refuse what would score zero for no fault of the agent's. Returns the models in their seats."""
     with tempfile.TemporaryDirectory(prefix="otto-eval-") as folder:
         variables = setup.furnish(Path(folder), None, environ)
-        runtime = Runtime(variables, given=setup.handed(variables))
+        runtime = AgentRuntime(variables, host_environ=setup.handed(variables))
         try:
-            router = runtime.router(Options(model=ModelRef.parse(choices.model) if choices.model else None))
-            await router.filled("reason")
+            router = runtime.new_router(
+                Options(model=ModelRef.parse(choices.model) if choices.model else None)
+            )
+            await router.fill_seat("reason")
             seats = {seat: [str(model) for model in router.resolve(seat).models] for seat in _SEATS}
             for judge in benchmark.judges():
-                await runtime.router(Options(model=ModelRef.parse(judge))).filled("evaluate")
+                await runtime.new_router(Options(model=ModelRef.parse(judge))).fill_seat("evaluate")
             wanted = runtime.config.settings.sandbox
         finally:
             await runtime.close()

@@ -20,7 +20,7 @@ from otto.evals.failure_tags import actions, tags_of
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.plan import RunOptions
 from otto.masking import mask_body
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 
 PASSED, FAILED = "passed", "failed"
 BROKEN = ("provider_failure", "harness_failure", "grader_failure")
@@ -62,7 +62,7 @@ async def run_trial(job: TrialSpec, slot: int, environ: Mapping[str, str] | None
             variables = job.setup.furnish(
                 job.memory or folder / "home", job.choices.split, environ, job.models
             )
-            runtime = Runtime(variables, announced.append, job.setup.handed(variables))
+            runtime = AgentRuntime(variables, announced.append, job.setup.handed(variables))
         except OttoError as error:
             return broken(job, str(error))
         try:

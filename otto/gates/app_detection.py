@@ -20,7 +20,7 @@ Read = Callable[[str], bytes | None]
 Trial = Literal["use", "launch", "own tests", "tests"]
 
 # Fewer new lines than this, in what could be operated already, are a fix.
-LEAST_LINES = 25
+MIN_NEW_LINES = 25
 
 _KINDS = ("server", "app", "terminal", "page", "cli")
 _MOST_FILES = 40
@@ -33,11 +33,11 @@ _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1(.*)\n(?s:.*?)^\s*\2$", re.MULTILI
 class BuiltApps:
     """`things` gives each file's kind. `trials` are what has passed since the program last changed."""
 
-    things: Mapping[str, str]
+    kind_by_file: Mapping[str, str]
     trials: frozenset[Trial]
 
 
-def built(steps: Sequence[Step], read: Read) -> BuiltApps | None:
+def find_built_apps(steps: Sequence[Step], read: Read) -> BuiltApps | None:
     changes = net_changes(
         change for step in steps for change in step.result.get("files", ()) if not change.get("ignored")
     )
@@ -51,7 +51,7 @@ def built(steps: Sequence[Step], read: Read) -> BuiltApps | None:
     return BuiltApps(things, frozenset(trial for step in since for trial in _trials(step, things, tests)))
 
 
-def kind_of(path: str, text: str) -> str:
+def app_kind(path: str, text: str) -> str:
     kinds = (kind for kind in _KINDS if kind != "page" or _is("kinds", "page_files", path))
     return next((kind for kind in kinds if _is("kinds", kind, text)), "")
 
@@ -62,10 +62,10 @@ def _is_program(path: str) -> bool:
 
 def _made(change: Json, read: Read) -> str:
     before, after = (_text(change[side], read) for side in ("before", "after"))
-    if not after or before is None or not (kind := kind_of(change["path"], after)):
+    if not after or before is None or not (kind := app_kind(change["path"], after)):
         return ""
     old, new = (Counter(filter(None, map(str.strip, text.splitlines()))) for text in (before, after))
-    return kind if kind != kind_of(change["path"], before) or (new - old).total() >= LEAST_LINES else ""
+    return kind if kind != app_kind(change["path"], before) or (new - old).total() >= MIN_NEW_LINES else ""
 
 
 def _text(state: Json | None, read: Read) -> str | None:

@@ -29,12 +29,14 @@ class _UseGate(Gate):
         steps = task_steps(entries)
         if not last_code_change(steps) or held_before(entries, self.key):
             return None
-        from otto.gates.app_detection import built
+        from otto.gates.app_detection import find_built_apps
 
-        work = built(steps, self._blob_store.read)
+        work = find_built_apps(steps, self._blob_store.read)
         if not work or work.trials.difference(self.weaker) != {self.trial}:
             return None
-        return Hold(self.key, f"A person will operate {listing([*work.things])}, and {self.fault} {_WAY_ON}")
+        return Hold(
+            self.key, f"A person will operate {listing([*work.kind_by_file])}, and {self.fault} {_WAY_ON}"
+        )
 
 
 class OwnTestsGate(_UseGate):

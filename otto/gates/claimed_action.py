@@ -55,10 +55,10 @@ class ClaimedActionGate(Gate):
         if not criteria or not reply or held_before(entries, KEY):
             return None
         chat = criteria["kind"] == "chat"
-        if chat and not false_claim(reply.text, ()):
+        if chat and not find_false_claim(reply.text, ()):
             return None
         steps = steps_since(entries, 0) if chat else task_steps(entries)
-        if claim := false_claim(reply.text, steps):
+        if claim := find_false_claim(reply.text, steps):
             fault = f'You say "{claim}", but no call did that.'
         elif self._may_write and not chat and (file := _pasted(reply.text, steps)):
             fault = f"You show {file}, but no call wrote it."
@@ -70,7 +70,7 @@ class ClaimedActionGate(Gate):
         )
 
 
-def false_claim(answer: str, steps: Sequence[Step]) -> str | None:
+def find_false_claim(answer: str, steps: Sequence[Step]) -> str | None:
     """The first sentence that says something was run or written when nothing was. It knows only English."""
     done = [step for step in steps if step.happened]
     executed = any(step.result["exit_code"] is not None or step.result.get("ran") for step in done)

@@ -13,7 +13,7 @@ from otto.files.denied import DeniedFiles, file_deny_rules
 _FROM_HISTORY = frozenset({"show", "cat-file", "blame", "annotate", "archive", "--text"})
 
 
-def rule_named(
+def find_deny_rule(
     rules: PermissionRules, texts: Sequence[str], root: Path, home: Path, *, hidden: bool
 ) -> str | None:
     """The rule that covers one of the files. Where they are `hidden`, only reading git's history counts."""

@@ -33,14 +33,19 @@ class PermissionGate(Gate):
 
     mode: Callable[[], Permissions]
     rules: Callable[[], PermissionRules]
-    walls: Callable[[], Confinement]
-    session: Callable[[], Sequence[Entry]]
-    reads_only: Callable[[CheckedCall], bool] = lambda action: False
-    named: bool = False
+    confinement: Callable[[], Confinement]
+    session_entries: Callable[[], Sequence[Entry]]
+    is_read_only: Callable[[CheckedCall], bool] = lambda action: False
+    preapproved: bool = False
 
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Ask | Deny | None:
         verdict, folder = self._verdict(action), action.reach.reads
-        if isinstance(verdict, Deny) or not folder or self.named or self.access(action) is Access.OUTSIDE:
+        if (
+            isinstance(verdict, Deny)
+            or not folder
+            or self.preapproved
+            or self.access(action) is Access.OUTSIDE
+        ):
             return verdict
         why = f"This reads {folder}, which the sandbox hides. It stays in the sandbox."
         scope, rule = read_grants.scope_for(folder), read_grants.rule_for(folder)
@@ -51,16 +56,16 @@ class PermissionGate(Gate):
     def _verdict(self, action: CheckedCall) -> Ask | Deny | None:
         """Apart from any folder that the call asks to read."""
         reach, rules = action.reach, self.rules()
-        mode = "plan" if self.reads_only(action) else self.mode()
+        mode = "plan" if self.is_read_only(action) else self.mode()
         if rule := rules.denies(action.name, reach) or self._rule_against_files(action, rules):
             return Deny(
                 f"Not run: the person has a rule against this, {rule}. Don't work around it. Do the rest, "
                 "and say what is left.",
                 f"denied by the rule {rule}",
             )
-        if isinstance(reach, SiteAccess) and reach.asks and not self.named and self.mode() != "full":
+        if isinstance(reach, SiteAccess) and reach.asks and not self.preapproved and self.mode() != "full":
             return self._ask(action, reach.asks, exactly=reach.private)
-        if self.named or (action.effect is Effect.READ and not reach.leaves):
+        if self.preapproved or (action.effect is Effect.READ and not reach.leaves):
             return None
         doubtful = not reach.parsed or (not reach.known and rules.watches(action.name))
         if doubtful and mode in ("full", "plan") and rules.watches(action.name):
@@ -69,14 +74,14 @@ class PermissionGate(Gate):
             return None
         contained = not (reach.leaves or doubtful) and action.effect is not Effect.IRREVERSIBLE
         if mode == "plan":
-            return None if contained and reach.runs_code and self.walls().read_only else _ONLY_READS
-        if mode == "auto" and contained and (not reach.runs_code or self.walls().confine):
+            return None if contained and reach.runs_code and self.confinement().read_only else _ONLY_READS
+        if mode == "auto" and contained and (not reach.runs_code or self.confinement().confine):
             return None
         return self._ask(action, _why(action, mode, doubtful), exactly=doubtful)
 
     def access(self, action: CheckedCall) -> Access:
         """For a call that has been let through. What a rule lets outside needn't fail inside first."""
-        mode, held = self.mode(), self.reads_only(action)
+        mode, held = self.mode(), self.is_read_only(action)
         if mode == "full" and (action.effect is Effect.READ or not held):
             return Access.OUTSIDE
         if mode == "plan" or held:
@@ -87,21 +92,21 @@ class PermissionGate(Gate):
         return Access.OUTSIDE if leaves else Access.INSIDE
 
     def _rule_against_files(self, action: CheckedCall, rules: PermissionRules) -> str | None:
-        reach, context = action.reach, latest(self.session(), "context")
+        reach, context = action.reach, latest(self.session_entries(), "context")
         if reach.reads:
             folder = PermissionNeeds(spellings=(reach.reads,))
             if rule := rules.denies(read_grants.TOOL, folder):
                 return rule
         if not reach.runs_code or not rules.watches("read_file") or not context:
             return None
-        from otto.gates.denied_files import rule_named
+        from otto.gates.denied_files import find_deny_rule
 
-        hidden = self.access(action) is not Access.OUTSIDE and self.walls().read_only
+        hidden = self.access(action) is not Access.OUTSIDE and self.confinement().read_only
         root = Path(context.body["workspace"] or "/")
-        return rule_named(rules, reach.spellings, root, Path.home(), hidden=hidden)
+        return find_deny_rule(rules, reach.spellings, root, Path.home(), hidden=hidden)
 
     def _ask(self, action: CheckedCall, why: str, *, exactly: bool) -> Ask | None:
-        reach, given = action.reach, granted(self.session())
+        reach, given = action.reach, granted(self.session_entries())
         wanted = tuple(scope for scope in action.scopes if scope not in given)
         if (action.scopes and not wanted) or self.rules().allows(action.name, reach, exactly=exactly):
             return None

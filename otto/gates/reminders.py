@@ -7,14 +7,14 @@ from otto.core.gates import CheckedCall, Gate
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
 
-PERIOD = 10
+REMINDER_PERIOD = 10
 
 _SCRIPT = "If many steps like these remain, would one small script do them?"
 
 
 class ReminderGate(Gate):
     def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
-        if not action.step or action.step % PERIOD:
+        if not action.step or action.step % REMINDER_PERIOD:
             return None
         wanted = " ".join(f"({one_line(text, 160)})" for text in _open(entries))
         goal = f"Still to be shown: {wanted}" if wanted else "Check what is still open in the request."

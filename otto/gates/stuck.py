@@ -12,7 +12,7 @@ from otto.core.steps import is_code
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
 
-WRITES = 3
+STUCK_WRITES = 3
 
 _LOOK_BACK = 40
 _VARYING = re.compile(r"\d++\.\d++ ?m?s\b|\b\d++ ?ms\b|0x[0-9a-f]++|\d\d:\d\d:\d\d")
@@ -26,7 +26,7 @@ class StuckGate(Gate):
                 "Read the error, test what you assume, and take another route, or switch_mode to plan."
             )
         for file in output.changed[:20] if not output.ran else ():
-            if _writes(entries, file) == WRITES:
+            if _writes(entries, file) == STUCK_WRITES:
                 check = "Run it" if is_code(file) else "Read it through"
                 return (
                     f"Stuck: you have written {one_line(file)} three times with nothing run between. "

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from otto.agent.structured_output import InvalidStructuredOutput, from_harness, parse_structured_reply
+from otto.agent.structured_output import InvalidStructuredOutput, harness_message, parse_structured_reply
 from otto.context.tokens import text_tokens
 from otto.core.entries import Entry
 from otto.core.messages import ModelRef
@@ -69,7 +69,7 @@ def _request(entries: Sequence[Entry], window: int) -> Request:
     system = Path(__file__).with_name("prompt.md").read_text("utf-8").strip()
     room = _WINDOW_SHARE * window - text_tokens(f"{system}{SAVE_LESSONS}")
     text = record(entries, max(_LEAST_RECORD_TOKENS, min(room, MOST_RECORD_TOKENS)))
-    return Request(system, (from_harness(text),), (SAVE_LESSONS,))
+    return Request(system, (harness_message(text),), (SAVE_LESSONS,))
 
 
 def _usable(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:

@@ -19,12 +19,12 @@ def model_rows(router: Router) -> list[ModelRow]:
     """The chat models that endpoints last listed. None is what a vendor doesn't say."""
     gateway, rows = router.gateway, []
     for endpoint in router.endpoints.values():
-        retired = gateway.catalogue.retired(endpoint)
+        retired = gateway.catalogue.retired_models(endpoint)
         for name in gateway.catalogue.listing(endpoint) or ():
             if name in retired:
                 continue
             info = gateway.describe(endpoint, name)
-            reading, writing = gateway.prices.rates(endpoint, name) or (None, None)
+            reading, writing = gateway.prices.rates_per_million(endpoint, name) or (None, None)
             abilities = {
                 field: getattr(info, field) for field in ("context_window", "tools", "vision", "reasoning")
             }

@@ -7,10 +7,10 @@ from rich.text import Text
 from rich.tree import Tree
 
 from otto.core.text import duration, one_line
-from otto.routing.ranking import ENOUGH_RUNS
-from otto.routing.resolve import why_empty
+from otto.routing.ranking import MIN_RUNS
+from otto.routing.resolve import explain_empty_seat
 from otto.routing.router import Router
-from otto.routing.seats import Route, seat_table
+from otto.routing.seats import ModelRoute, seat_table
 
 SeatRow = dict[str, Any]
 
@@ -20,8 +20,8 @@ def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) 
     resolution = router.resolve(seat, accepted)
     chain = [_link(router, seat, route) for route in resolution.chain]
     choice = next((link for link in chain if not link["cooldown"]), chain[0] if chain else None)
-    empty = why_empty(resolution, seat_table())
-    if resolution.unlisted and seat_table().seats[seat].chats:
+    empty = explain_empty_seat(resolution, seat_table())
+    if resolution.unlisted and seat_table().seats[seat].is_chat_seat:
         empty = f"The models of {', '.join(resolution.unlisted)} couldn't be listed; `otto doctor` says why."
     return {
         "seat": seat,
@@ -29,18 +29,18 @@ def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) 
         "model": choice and choice["model"],
         "why": choice["why"] if choice else empty,
         "chain": chain,
-        "passed_over": [{"model": model, "why": why} for model, why in resolution.passed.items()],
+        "passed_over": [{"model": model, "why": why} for model, why in resolution.skipped.items()],
     }
 
 
-def _link(router: Router, seat: str, route: Route) -> SeatRow:
-    cooldown, record = router.cooldown(route.model), router.records.get(seat, {}).get(route.model)
+def _link(router: Router, seat: str, route: ModelRoute) -> SeatRow:
+    cooldown, record = router.cooldown(route.model), router.pass_rates.get(seat, {}).get(route.model)
     return {
         "model": str(route.model),
         "why": route.why,
         "effort": route.effort,
-        "cooldown": cooldown and {"seconds": round(cooldown.seconds, 1), "why": cooldown.why},
-        "evidence": record and {**vars(record), "counts": record.measured},
+        "cooldown": cooldown and {"seconds": round(cooldown.seconds, 1), "why": cooldown.cause},
+        "evidence": record and {**vars(record), "counts": record.has_enough_runs},
     }
 
 
@@ -71,7 +71,7 @@ def _details(link: SeatRow) -> Iterator[Text]:
     if cooldown := link["cooldown"]:
         yield Text(f"cooling for {duration(cooldown['seconds'])}: {one_line(cooldown['why'], 400)}", "yellow")
     if evidence := link["evidence"]:
-        caveat = "" if evidence["counts"] else f"; counts from {ENOUGH_RUNS}"
+        caveat = "" if evidence["counts"] else f"; counts from {MIN_RUNS}"
         yield Text(
             f"passed {evidence['passed']} of its last {evidence['recent']} judged turns{caveat}", "cyan"
         )

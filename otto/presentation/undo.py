@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 
 from otto.core.text import one_line
-from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe
+from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe_step
 
 MAX_FILES_SHOWN = 100
 
 
 def preview_lines(proposal: UndoPreview, rest: str = "") -> Iterator[str]:
     """`rest` says where to find the files that aren't listed."""
-    yield from limit_lines(["  {:<9} {}".format(*describe(step)) for step in proposal.clear], rest)
+    yield from limit_lines(["  {:<9} {}".format(*describe_step(step)) for step in proposal.restorable], rest)
     for word, steps in (
         ("uncertain", proposal.uncertain),
         ("conflict", proposal.edited),
-        ("can't", proposal.stuck),
+        ("can't", proposal.unrestorable),
     ):
-        yield from limit_lines([f"  {word:<9} {describe(step)[1]}: {step.reason}" for step in steps], rest)
+        yield from limit_lines(
+            [f"  {word:<9} {describe_step(step)[1]}: {step.reason}" for step in steps], rest
+        )
     if not proposal.steps:
         yield "  No file would change."
     yield from (f"! {one_line(warning, 600)}" for warning in proposal.warnings)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from otto.core.text import dollars, one_line, plural, tokens
 from otto.presentation.bars import chart_bar
-from otto.routing.usage_ledger import GROUPS, Ledger
+from otto.routing.usage_ledger import GROUPS, UsageLedger
 
 UsageReport = dict[str, Any]
 
@@ -18,11 +18,11 @@ _COUNTS = ("fresh_tokens", "cached_tokens", "output_tokens")
 
 
 def usage_report(
-    ledger: Ledger, titles: Mapping[str, str], session: str | None = None, since: float = 0
+    ledger: UsageLedger, titles: Mapping[str, str], session: str | None = None, since: float = 0
 ) -> UsageReport:
     report: UsageReport = {"total": ledger.total(session, since).to_json()}
     for group in GROUPS:
-        report[f"by_{group}"] = [total.to_json() for total in ledger.by(group, session, since)]
+        report[f"by_{group}"] = [total.to_json() for total in ledger.totals_by(group, session, since)]
     for row in report["by_session"]:
         row["title"] = titles.get(row["name"])
     return report

@@ -18,8 +18,8 @@ from otto.repl.printer import Printer
 from otto.repl.prompts import Asker
 from otto.repl.toolbar import Status
 from otto.repl.transcript import ScrollbackTranscript
-from otto.runtime.runtime import Runtime
-from otto.runtime.session import Session
+from otto.runtime.runtime import AgentRuntime
+from otto.runtime.session import AgentSession
 from otto.storage import crash_log
 
 Task = asyncio.Task[None]
@@ -29,7 +29,7 @@ Action = Callable[[str], Awaitable[None]]
 class Chat:
     """`_turns` is the work that `Session.cancel` stops, and `_errands` are the commands."""
 
-    session: Session
+    session: AgentSession
 
     def __init__(self, environ: Mapping[str, str], plain: bool) -> None:
         self.loop = loop = asyncio.get_running_loop()
@@ -58,7 +58,7 @@ class Chat:
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(self.apply, event)
 
-        self.runtime = Runtime(environ, announce)
+        self.runtime = AgentRuntime(environ, announce)
 
     @property
     def busy(self) -> bool:
@@ -127,7 +127,7 @@ class Chat:
 
     def describe(self) -> None:
         session = self.session
-        self.modes = [session.permissions, *[f"{session.mode} mode"] * (session.mode != "solve")]
+        self.modes = [session.permission_mode, *[f"{session.mode} mode"] * (session.mode != "solve")]
         self.menu.commands = session.extensions.commands()
 
     def fail(self, error: BaseException) -> None:
@@ -229,7 +229,7 @@ class Chat:
         async with self.asker.floor:
             chosen = await self.asker.choose("Run the plan?", choices, guarded=True)
         if chosen:
-            self.session.set_permissions("auto" if chosen == "auto" else "ask")
+            self.session.set_permission_mode("auto" if chosen == "auto" else "ask")
             self.queue.insert(0, PLAN_APPROVED)
 
     def _return_queue(self, count: int, *first: str) -> None:

@@ -89,14 +89,14 @@ class Errands:
 
     async def permissions(self, argument: str) -> None:
         session, modes = self._chat.session, {str(name): does for name, does in PERMISSIONS.items()}
-        if not argument and (rules := session.session_permissions.saved()):
+        if not argument and (rules := session.permissions.saved_rules()):
             self._page.print_lines(
                 ["Rules, which `otto permissions` changes:", *(f"  {rule}" for rule in rules)]
             )
-        if name := argument.lower() or await self._one_of("Permissions", modes, session.permissions):
+        if name := argument.lower() or await self._one_of("Permissions", modes, session.permission_mode):
             if not (mode := next((mode for mode in PERMISSIONS if mode == name), None)):
                 raise ConfigError(f"There is no mode '{one_line(name, 40)}'. Use one of: {', '.join(modes)}.")
-            session.set_permissions(mode)
+            session.set_permission_mode(mode)
             self._page.print_text(f"{mode}: {PERMISSIONS[mode]}")
 
     async def theme(self, argument: str) -> None:
@@ -158,18 +158,18 @@ class Errands:
 
     async def route(self, argument: str) -> None:
         router = session_actions.router_of(self._chat.session)
-        await router.refresh(router.require("reason").unlisted)
+        await router.refresh_listings(router.require_endpoint("reason").unlisted)
         for seat in SEATS:
             self._page.print_drawing(draw_seat(seat_row(router, seat), brief=True))
 
     async def usage(self, argument: str) -> None:
         log = self._chat.session.log
-        report = usage_report(self._chat.runtime.switchboard.ledger, {log.id: log.title}, log.id)
+        report = usage_report(self._chat.runtime.gateway.ledger, {log.id: log.title}, log.id)
         self._page.print_drawing(draw_usage(report, "This session", min(self._page.width, 110)))
 
     async def context(self, argument: str) -> None:
         router = session_actions.router_of(self._chat.session)
-        model = next(iter(router.require("reason").models), None)
+        model = next(iter(router.require_endpoint("reason").models), None)
         window = router.window(model) if model else ASSUMED_WINDOW
         report = context_report(self._chat.session.log.entries, str(model or ""), window)
         self._page.print_drawing(draw_context(report, "cyan"))
@@ -211,20 +211,20 @@ class Errands:
 
     async def mcp(self, argument: str) -> None:
         chat, extras = self._chat, self._chat.session.extensions
-        servers = extras.servers()
+        servers = extras.server_states()
         for server in servers:
             tools = (
                 f"{plural(len(server.tools), 'tool')}: {listing(server.tools, 50)}" if server.tools else ""
             )
             self._page.print_text(f"{one_line(server.name)} ({server.state}) {server.error or tools}".strip())
-        if extras.untrusted():
+        if extras.untrusted_executables():
             self._page.print_text("This folder's servers and hooks are off until you /trust them.")
         elif not servers:
             self._page.print_text(f"No MCP servers. Add [mcp.NAME] to {chat.runtime.home.config_file}.")
         if failed := {server.name: server.name for server in servers if server.state == "failed"}:
             async with chat.asker.floor:
                 if name := await chat.asker.choose("Start one again?", failed):
-                    extras.restart(name)
+                    extras.restart_server(name)
 
     async def _one_of(self, title: str, choices: Mapping[str, str], now: str) -> str:
         labels = {

@@ -9,7 +9,7 @@ from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.presentation.undo import preview_lines
 from otto.repl.chat import Chat
-from otto.runtime.undo import CONFLICTS_BY_CHOICE, Action, UndoPreview, apply_undo, propose, rewind
+from otto.runtime.undo import CONFLICTS_BY_CHOICE, UndoAction, UndoPreview, apply_undo, preview_undo, rewind
 from otto.runtime.undo_stack import UndoStack
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import change_kind, changed_files
@@ -28,7 +28,7 @@ class Files:
         if changes.turns:
             last = changes.turns[-1]
             self._page.print_lines((f"! {gap}" for gap in last.gaps), "yellow")
-            await self._show(changes.by_workspace[last.workspace])
+            await self._show(changes.changes_by_workspace[last.workspace])
         elif session.options.container:
             self._page.print_text("Changes to files in a container are not recorded.")
         else:
@@ -53,7 +53,7 @@ class Files:
         if place is None:
             return
         try:
-            proposal = await propose(session, "undo", path[place].turn)
+            proposal = await preview_undo(session, "undo", path[place].turn)
         except OttoError as error:
             proposal = None
             self._page.print_text(f"Files stay as they are. {error}")
@@ -64,8 +64,8 @@ class Files:
         chat.transcript.replay(session.log.entries)
         chat.keyboard.put_back(path[place].body["text"])
 
-    async def _restore(self, action: Action) -> None:
-        if proposal := await propose(self._chat.session, action):
+    async def _restore(self, action: UndoAction) -> None:
+        if proposal := await preview_undo(self._chat.session, action):
             await self._agree(proposal, proposal.choices())
         else:
             self._page.print_text(f"There is nothing to {action}.")
@@ -74,10 +74,10 @@ class Files:
         """Show the preview, and do what the person chooses. False if they cancel."""
         chat, offers = self._chat, choices | {"diff": "See the diff"}
         async with chat.asker.floor:
-            self._page.print_text(f"{proposal.title}: {one_line(proposal.work.prompt, 100)}", "bold")
+            self._page.print_text(f"{proposal.title}: {one_line(proposal.turn_changes.prompt, 100)}", "bold")
             self._page.print_lines(preview_lines(proposal))
             while (choice := await chat.asker.choose("Go ahead?", offers, guarded=True)) == "diff":
-                await self._show(proposal.work.changes)
+                await self._show(proposal.turn_changes.changes)
         if choice in CONFLICTS_BY_CHOICE:
             job = apply_undo(chat.session, proposal, CONFLICTS_BY_CHOICE[choice], chat.apply)
             # Ctrl+C must not part the files from the log.

@@ -57,21 +57,21 @@ class SessionSwitcher:
     async def open(self, options: Options) -> None:
         chat, store = self._chat, self._chat.runtime.store
         try:
-            session = chat.runtime.open(options)
+            session = chat.runtime.open_session(options)
         except SessionBusy as busy:
             self._page.print_text(f"Session {busy.session[:8]} is open in another Otto.")
             if not await chat.asker.confirm("Go on in a copy?"):
                 raise
-            session = chat.runtime.open(replace(options, resume=store.fork(busy.session)))
+            session = chat.runtime.open_session(replace(options, resume=store.fork(busy.session)))
         previous = getattr(chat, "session", None)
         self._left = self.resumable if previous else None
         chat.session = session
         if previous:
-            await chat.runtime.release(previous)
+            await chat.runtime.close_session(previous)
         else:
             chat.keyboard.remember(store.recent_prompts(HISTORY))
         log = session.log
-        cost = chat.runtime.switchboard.ledger.total(log.id).cost
+        cost = chat.runtime.gateway.ledger.total(log.id).cost
         chat.status.cost, chat.status.partial = cost.dollars, cost.partial
         where = f"in {session.options.workspace}" if session.options.workspace else "with no workspace"
         title = f"Session {log.id[:8]}, {one_line(log.title)}," if log.entries else "Otto"
@@ -88,9 +88,9 @@ class SessionSwitcher:
         """After the workspace has changed."""
         chat = self._chat
         chat.menu.paths = session_actions.path_index(chat.session)
-        if chat.session.extensions.untrusted():
+        if chat.session.extensions.untrusted_executables():
             await self.trust("")
-        warnings = [*chat.session.extensions.present(), *await workspace_warnings(chat.session)]
+        warnings = [*chat.session.extensions.start_and_mark_shown(), *await workspace_warnings(chat.session)]
         self._page.print_lines((f"! {warning}" for warning in warnings), "yellow")
 
     def name_model(self) -> OttoError | None:
@@ -99,7 +99,7 @@ class SessionSwitcher:
         chat.status.model, chat.status.filled = "", None
         try:
             router = session_actions.router_of(chat.session)
-            for model in router.require("reason").models[:1]:
+            for model in router.require_endpoint("reason").models[:1]:
                 used = tokens_in_use(chat.session.log.entries)
                 chat.status.model, chat.status.filled = str(model), used / router.window(model) or None
         except ConfigError as error:
@@ -135,7 +135,7 @@ class SessionSwitcher:
 
     async def trust(self, argument: str) -> None:
         chat = self._chat
-        if not (supplied := chat.session.extensions.untrusted()):
+        if not (supplied := chat.session.extensions.untrusted_executables()):
             self._page.print_text("Nothing in this folder is waiting to be trusted.")
             return
         async with chat.asker.floor:

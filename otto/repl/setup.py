@@ -21,10 +21,10 @@ async def set_up(chat: Chat) -> None:
             address = await read(f"URL ({address}): " if address else "URL: ", guarded=False) or address
         label = "API key (hidden): " if slot.kind == "key" else "API key, if it needs one (hidden): "
         draft = EndpointForm(slot, address, key=await read(label, guarded=False, secret=True))
-        result = await probe(to_endpoint(draft, runtime.config), runtime.switchboard)
+        result = await probe(to_endpoint(draft, runtime.config), runtime.gateway)
         if result.better_url:
             draft = EndpointForm(slot, result.better_url, key=draft.key)
-            result = await probe(to_endpoint(draft, runtime.config), runtime.switchboard)
+            result = await probe(to_endpoint(draft, runtime.config), runtime.gateway)
         page.print_text(f"{result.message} {result.fix}".strip())
         if not result.ok and not await chat.asker.confirm("Save it anyway?"):
             raise ConfigError("Nothing was saved. /setup tries again.")

@@ -9,7 +9,7 @@ from otto.core.models import Usage
 from otto.core.text import dollars, duration, plural
 from otto.routing.prices import Cost
 
-WARN_AT = 0.8
+COST_WARNING_SHARE = 0.8
 
 
 class OverBudget(OttoError):
@@ -33,7 +33,7 @@ class Budget:
         self.max_calls = max_calls
         self.max_seconds = max_seconds
         self.max_cost = max_cost
-        self.spent = Cost()
+        self.cost = Cost()
         self.calls = 0
         self.usage = Usage()
         self.keep_answer = False
@@ -58,16 +58,16 @@ class Budget:
         return self.seconds_left - self._answer_seconds
 
     @property
-    def nearly_spent(self) -> bool:
+    def is_nearly_spent(self) -> bool:
         few_calls = self.calls_left <= max(2, min(6, self.max_calls // 4))
-        return few_calls or self.work_seconds_left <= self._answer_seconds or self.money_low
+        return few_calls or self.work_seconds_left <= self._answer_seconds or self.is_money_low
 
     @property
-    def money_low(self) -> bool:
-        return self._has_spent(WARN_AT)
+    def is_money_low(self) -> bool:
+        return self._has_spent(COST_WARNING_SHARE)
 
     @property
-    def exhausted(self) -> bool:
+    def is_exhausted(self) -> bool:
         return self.calls_left <= 0 or self._has_spent(1)
 
     def check(self) -> None:
@@ -75,20 +75,20 @@ class Budget:
         if self.calls_left <= 0:
             raise OverBudget(self._no_calls())
         if self._has_spent(1):
-            spent = dollars(self.spent.dollars)
+            spent = dollars(self.cost.dollars)
             raise OverBudget(f"The turn has cost {spent} of its {dollars(self.max_cost)} (--max-cost).")
         if self.seconds_left <= 0:
-            raise self.out_of_time()
+            raise self.out_of_time_error()
         if self.keep_answer and self.calls_left == 1:
             raise FinalCallReserved(self._no_calls())
         if self.keep_answer and self.work_seconds_left <= 0:
-            raise FinalCallReserved(str(self.out_of_time()))
+            raise FinalCallReserved(str(self.out_of_time_error()))
 
-    def charge(self) -> None:
+    def charge_call(self) -> None:
         self.check()
         self.calls += 1
 
-    def out_of_time(self) -> OverBudget:
+    def out_of_time_error(self) -> OverBudget:
         return OverBudget(f"The turn used its {duration(self.max_seconds)} (max_turn_seconds).")
 
     @contextmanager
@@ -100,7 +100,7 @@ class Budget:
             self._started += self._clock() - since
 
     def _has_spent(self, share: float) -> bool:
-        return self.max_cost is not None and round((self.spent.dollars or 0) / self.max_cost, 9) >= share
+        return self.max_cost is not None and round((self.cost.dollars or 0) / self.max_cost, 9) >= share
 
     def _no_calls(self) -> str:
         return f"The turn used its {plural(self.max_calls, 'model call')} (--max-calls)."

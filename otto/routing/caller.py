@@ -10,14 +10,14 @@ from otto.core.messages import ModelRef
 from otto.core.models import Delta, Refit, Reply, Request, Restart
 from otto.core.text import dollars, duration
 from otto.routing.budget import Budget, OverBudget
-from otto.routing.failover import ATTEMPTS, Failover, NextAttempt
-from otto.routing.image_support import MOST_IMAGES, has_images, with_images
+from otto.routing.failover import MAX_ATTEMPTS, Failover, NextAttempt
+from otto.routing.image_support import MAX_IMAGES, has_images, limit_images
 from otto.routing.resolve import Resolution
 from otto.routing.router import ASSUMED_WINDOW, Router
-from otto.routing.seats import Route
-from otto.routing.usage_ledger import Charge, RequestLabel
+from otto.routing.seats import ModelRoute
+from otto.routing.usage_ledger import RequestCharge, RequestLabel
 
-MOST_STAND_INS = 3
+MAX_REPLACED_MODELS = 3
 
 
 class BudgetedModelClient:
@@ -46,23 +46,25 @@ class BudgetedModelClient:
             async with asyncio.timeout(self._budget.seconds_left):
                 return await self._call(seat, request, on_delta, refit)
         except TimeoutError:
-            raise self._budget.out_of_time() from None
+            raise self._budget.out_of_time_error() from None
 
     async def _call(
         self, seat: str, request: Request, on_delta: Callable[[Delta], None], refit: Refit | None
     ) -> Reply:
         router = self._router
         if seat not in self._seats:
-            self._seats[seat] = await router.filled(seat)
+            self._seats[seat] = await router.fill_seat(seat)
         failover = Failover(router.cooldown, router.config.settings.retry_seconds)
-        step = failover.next(self._chain(seat))
+        step = failover.next_attempt(self._chain(seat))
         await self._announce(seat, step, None)
         while True:
             self._seated[seat] = model = step.model
             route = next(route for route in self._seats[seat].chain if route.model == model)
             if refit:
                 request = await refit(model, router.window(model))
-            refused = router.gateway.catalogue.refused(router.endpoints[model.endpoint], model.name)
+            refused = router.gateway.catalogue.refused_parameters(
+                router.endpoints[model.endpoint], model.name
+            )
             try:
                 return await self._attempt(seat, route, request, on_delta)
             except ProviderError as error:
@@ -71,9 +73,9 @@ class BudgetedModelClient:
                     continue
                 if error.fault is Fault.OVERFLOW:
                     raise
-                failover.failed(model, error)
+                failover.record_failure(model, error)
                 await self._look_again(seat, model, error)
-                step = failover.next(self._chain(seat))
+                step = failover.next_attempt(self._chain(seat))
                 on_delta(Restart())
                 await self._announce(seat, step, error)
 
@@ -84,16 +86,16 @@ class BudgetedModelClient:
         """Where one model can't be had, its endpoint may have another for the seat."""
         router = self._router
         gone = error.fault in (Fault.NO_MODEL, Fault.RETIRED, Fault.QUOTA)
-        if gone and self._seats[seat].source == "auto" and len(router.unavailable) < MOST_STAND_INS:
+        if gone and self._seats[seat].source == "auto" and len(router.unavailable) < MAX_REPLACED_MODELS:
             router.unavailable.add(model)
             if error.fault is Fault.NO_MODEL:
-                await router.refresh([model.endpoint])
+                await router.refresh_listings([model.endpoint])
             self._seats[seat] = router.resolve(seat)
 
     async def _announce(self, seat: str, step: NextAttempt, error: ProviderError | None) -> None:
         expected = self._seated.get(seat) or self._seats[seat].models[0]
         cooldown = None if error else self._router.cooldown(expected)
-        cause = error.cause if error else f"{expected} is cooling down. {cooldown.why}" if cooldown else ""
+        cause = error.cause if error else f"{expected} is cooling down. {cooldown.cause}" if cooldown else ""
         try:
             self._budget.check()
         except OverBudget:
@@ -101,23 +103,27 @@ class BudgetedModelClient:
                 self._notify(cause)
             raise
         if step.model != expected:
-            wait = f" in {duration(step.wait)}" if step.wait else ""
+            wait = f" in {duration(step.wait_seconds)}" if step.wait_seconds else ""
             self._notify(f"{cause} Going on with {step.model}{wait}.".lstrip())
-        elif error or step.wait:
-            self._notify(f"{cause} Trying again in {duration(step.wait)} ({step.attempt} of {ATTEMPTS}).")
-        if step.wait:
-            self._emit({"type": "retry_wait", "seconds": step.wait, "attempt": step.attempt})
-            await asyncio.sleep(step.wait)
+        elif error or step.wait_seconds:
+            self._notify(
+                f"{cause} Trying again in {duration(step.wait_seconds)} ({step.number} of {MAX_ATTEMPTS})."
+            )
+        if step.wait_seconds:
+            self._emit({"type": "retry_wait", "seconds": step.wait_seconds, "attempt": step.number})
+            await asyncio.sleep(step.wait_seconds)
 
     async def _attempt(
-        self, seat: str, route: Route, request: Request, on_delta: Callable[[Delta], None]
+        self, seat: str, route: ModelRoute, request: Request, on_delta: Callable[[Delta], None]
     ) -> Reply:
-        self._budget.charge()
+        self._budget.charge_call()
         model, settings = route.model, self._router.config.settings
         self._emit({"type": "call_started", "seat": seat, "model": str(model), "calls": self._budget.calls})
         works = seat == "reason"
         if has_images(request):
-            request = with_images(request, MOST_IMAGES if seat == "vision" or self._router.sees(model) else 0)
+            request = limit_images(
+                request, MAX_IMAGES if seat == "vision" or self._router.sees_images(model) else 0
+            )
         request = replace(
             request,
             model=model.name,
@@ -132,10 +138,10 @@ class BudgetedModelClient:
             endpoint, request, purpose, on_delta, lambda c: self._charged(seat, c)
         )
 
-    def _charged(self, seat: str, charge: Charge) -> None:
+    def _charged(self, seat: str, charge: RequestCharge) -> None:
         budget = self._budget
         budget.usage += charge.usage
-        budget.spent += charge.cost
+        budget.cost += charge.cost
         self._emit(
             {
                 "type": "call_ended",
@@ -157,8 +163,8 @@ class BudgetedModelClient:
                 else "reports no token counts"
             )
             self._once(str(charge.model), f"--max-cost can't count {charge.model}: it {why}.")
-        if budget.money_low:
-            spent = dollars(budget.spent.dollars)
+        if budget.is_money_low:
+            spent = dollars(budget.cost.dollars)
             self._once("money", f"This turn has cost {spent} of its {dollars(budget.max_cost)} (--max-cost).")
 
     def _once(self, key: str, text: str) -> None:

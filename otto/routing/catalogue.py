@@ -10,8 +10,8 @@ from dataclasses import asdict
 
 from otto.core.errors import OttoError
 from otto.core.models import Endpoint, ModelInfo, Provider
-from otto.routing.endpoint_id import identity, on_this_machine
-from otto.routing.seats import model_info
+from otto.routing.endpoint_id import endpoint_id, is_on_this_machine
+from otto.routing.seats import parse_model_info
 from otto.sessions.database import Database
 
 FRESH_SECONDS = 24 * 3600
@@ -27,7 +27,7 @@ _PASSING = frozenset({"reasoning_replay"})
 Listing = Mapping[str, ModelInfo]
 
 
-class Catalogue:
+class ModelCatalogue:
     def __init__(self, database: Database, connect: Callable[[Endpoint], Provider]) -> None:
         self._database = database
         self._connect = connect
@@ -39,7 +39,7 @@ class Catalogue:
 
     def listing(self, endpoint: Endpoint) -> Listing | None:
         """The chat models that it last listed, if it ever has. Never waits."""
-        key = identity(endpoint)
+        key = endpoint_id(endpoint)
         with self._database.reading() as db:
             known_at = self._listings[key][0] if key in self._listings else None
             row = db.execute(
@@ -50,18 +50,18 @@ class Catalogue:
             if row:
                 self._listings[key] = (
                     row[0],
-                    {model["name"]: model_info(model) for model in json.loads(row[1])},
+                    {model["name"]: parse_model_info(model) for model in json.loads(row[1])},
                 )
         return self._listings[key][1] if key in self._listings else None
 
-    def stale(self, endpoint: Endpoint) -> bool:
+    def is_stale(self, endpoint: Endpoint) -> bool:
         if self.listing(endpoint) is None:
             return True
-        return not 0 <= time.time() - self._listings[identity(endpoint)][0] < _fresh_seconds(endpoint)
+        return not 0 <= time.time() - self._listings[endpoint_id(endpoint)][0] < _fresh_seconds(endpoint)
 
     def refresh_if_stale(self, endpoint: Endpoint) -> None:
-        since_tried = time.time() - self._tried.get(identity(endpoint), 0)
-        if self.stale(endpoint) and not 0 <= since_tried < min(_fresh_seconds(endpoint), RETRY_SECONDS):
+        since_tried = time.time() - self._tried.get(endpoint_id(endpoint), 0)
+        if self.is_stale(endpoint) and not 0 <= since_tried < min(_fresh_seconds(endpoint), RETRY_SECONDS):
             self._start(endpoint)
 
     async def fetch(self, endpoint: Endpoint) -> Listing:
@@ -76,23 +76,23 @@ class Catalogue:
                 del self._waiting[task]
                 task.cancel()
 
-    def refused(self, endpoint: Endpoint, model: str) -> frozenset[str]:
+    def refused_parameters(self, endpoint: Endpoint, model: str) -> frozenset[str]:
         stored = {what for name, what in self._refusals(endpoint) if name == model and what != _RETIRED}
-        return self._passing.get((identity(endpoint), model), frozenset()) | stored
+        return self._passing.get((endpoint_id(endpoint), model), frozenset()) | stored
 
-    def retired(self, endpoint: Endpoint) -> set[str]:
+    def retired_models(self, endpoint: Endpoint) -> set[str]:
         return {name for name, what in self._refusals(endpoint) if what == _RETIRED}
 
-    def note_refusal(self, endpoint: Endpoint, model: str, parameter: str) -> None:
-        key = (identity(endpoint), model)
+    def record_refusal(self, endpoint: Endpoint, model: str, parameter: str) -> None:
+        key = (endpoint_id(endpoint), model)
         if parameter in _PASSING:
             self._passing[key] = self._passing.get(key, frozenset()) | {parameter}
             return
         with self._database.writing() as db:
             db.execute("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?, ?)", (*key, parameter, time.time()))
 
-    def note_retired(self, endpoint: Endpoint, model: str) -> None:
-        self.note_refusal(endpoint, model, _RETIRED)
+    def record_retired(self, endpoint: Endpoint, model: str) -> None:
+        self.record_refusal(endpoint, model, _RETIRED)
 
     def forget_refusals(self) -> None:
         with self._database.writing() as db:
@@ -107,10 +107,10 @@ class Catalogue:
     def _refusals(self, endpoint: Endpoint) -> list[tuple[str, str]]:
         with self._database.reading() as db:
             query = "SELECT model, what FROM refusals WHERE endpoint = ? AND at > ?"
-            return db.execute(query, (identity(endpoint), time.time() - REFUSAL_SECONDS)).fetchall()
+            return db.execute(query, (endpoint_id(endpoint), time.time() - REFUSAL_SECONDS)).fetchall()
 
     def _start(self, endpoint: Endpoint) -> asyncio.Task[Listing]:
-        key = identity(endpoint)
+        key = endpoint_id(endpoint)
         if key not in self._fetches or self._fetches[key].done() or self._fetches[key].cancelling():
             self._tried[key] = time.time()
             self._fetches[key] = asyncio.create_task(self._download(endpoint))
@@ -120,7 +120,7 @@ class Catalogue:
 
     async def _download(self, endpoint: Endpoint) -> Listing:
         models = [model for model in await self._connect(endpoint).models() if model.chat]
-        key, now = identity(endpoint), time.time()
+        key, now = endpoint_id(endpoint), time.time()
         self._listings[key] = (now, {model.name: model for model in models})
         with suppress(OttoError), self._database.writing() as db:
             stored = json.dumps([asdict(model) for model in models])
@@ -129,4 +129,4 @@ class Catalogue:
 
 
 def _fresh_seconds(endpoint: Endpoint) -> float:
-    return LOCAL_FRESH_SECONDS if on_this_machine(endpoint) else FRESH_SECONDS
+    return LOCAL_FRESH_SECONDS if is_on_this_machine(endpoint) else FRESH_SECONDS

@@ -7,11 +7,11 @@ from otto.core.models import Endpoint
 from otto.net.http_client import is_local
 
 
-def identity(endpoint: Endpoint) -> str:
+def endpoint_id(endpoint: Endpoint) -> str:
     """The name under which things are remembered about it."""
     parts = (endpoint.name, endpoint.api, endpoint.base_url, endpoint.key, endpoint.serve)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def on_this_machine(endpoint: Endpoint) -> bool:
+def is_on_this_machine(endpoint: Endpoint) -> bool:
     return is_local(urlsplit(endpoint.base_url).hostname or "")

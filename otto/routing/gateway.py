@@ -11,15 +11,15 @@ from otto.config.config import Config
 from otto.core.errors import Fault, ProviderError
 from otto.core.messages import ModelRef
 from otto.core.models import Delta, Endpoint, ModelInfo, Provider, Reply, Request, Usage
-from otto.routing.catalogue import Catalogue
+from otto.routing.catalogue import ModelCatalogue
 from otto.routing.cooldowns import CircuitBreaker
 from otto.routing.masked_requests import RequestMasker
-from otto.routing.outcomes import Outcomes
+from otto.routing.outcomes import OutcomeStore
 from otto.routing.prices import Cost, Prices
-from otto.routing.request_parameters import tune
-from otto.routing.resolve import RoutingFacts, resolve
+from otto.routing.request_parameters import fit_parameters
+from otto.routing.resolve import RoutingFacts, resolve_seat
 from otto.routing.seats import seat_table
-from otto.routing.usage_ledger import Charge, Ledger, RequestLabel
+from otto.routing.usage_ledger import RequestCharge, RequestLabel, UsageLedger
 from otto.sessions.database import Database, Schema
 
 SCHEMA = Schema("The usage record", Path(__file__).with_name("schema.sql"), version=1)
@@ -39,19 +39,19 @@ class ModelGateway:
         self._connect = connect
         self._config = config
         self._masker = RequestMasker()
-        self.catalogue = Catalogue(self._database, connect)
-        self.health = CircuitBreaker(self._database)
-        self.ledger = Ledger(self._database)
+        self.catalogue = ModelCatalogue(self._database, connect)
+        self.circuit_breaker = CircuitBreaker(self._database)
+        self.ledger = UsageLedger(self._database)
 
     @property
     def prices(self) -> Prices:
         return Prices(self._config().prices)
 
     @property
-    def outcomes(self) -> Outcomes:
-        return Outcomes(self._database, self._config().settings.outcomes)
+    def outcomes(self) -> OutcomeStore:
+        return OutcomeStore(self._database, self._config().settings.outcomes)
 
-    async def models(self, endpoint: Endpoint) -> list[ModelInfo]:
+    async def fetch_models(self, endpoint: Endpoint) -> list[ModelInfo]:
         """The live list of chat models."""
         return [self.describe(endpoint, name) for name in await self.catalogue.fetch(endpoint)]
 
@@ -62,23 +62,23 @@ class ModelGateway:
     def window(self, endpoint: Endpoint, name: str) -> int | None:
         return self.describe(endpoint, name).context_window
 
-    def model_for(self, endpoint: Endpoint, seat: str) -> str | None:
+    def model_for_seat(self, endpoint: Endpoint, seat: str) -> str | None:
         """The model that would fill a seat if this were the only endpoint."""
         name = endpoint.name
         known = RoutingFacts(
             usable=(name,),
             accepted=frozenset({name}),
             listings={name: self.catalogue.listing(endpoint) or {}},
-            retired=frozenset(ModelRef(name, model) for model in self.catalogue.retired(endpoint)),
+            retired=frozenset(ModelRef(name, model) for model in self.catalogue.retired_models(endpoint)),
         )
-        return next((model.name for model in resolve(seat, seat_table(), known).models), None)
+        return next((model.name for model in resolve_seat(seat, seat_table(), known).models), None)
 
-    async def once(
+    async def send_check(
         self, endpoint: Endpoint, request: Request, on_delta: Callable[[Delta], None] | None = None
     ) -> Reply:
         """A check of an endpoint, outside any turn. Only a refused parameter is tried again."""
         while True:
-            refused = self.catalogue.refused(endpoint, request.model)
+            refused = self.catalogue.refused_parameters(endpoint, request.model)
             try:
                 return await self.send(endpoint, request, RequestLabel("check"), on_delta or _ignore, _ignore)
             except ProviderError as error:
@@ -89,22 +89,23 @@ class ModelGateway:
         self,
         endpoint: Endpoint,
         request: Request,
-        purpose: RequestLabel,
+        label: RequestLabel,
         on_delta: Callable[[Delta], None],
-        on_charge: Callable[[Charge], None],
+        on_charge: Callable[[RequestCharge], None],
     ) -> Reply:
         """One request. However it ends, it is in the ledger, and what it taught is remembered."""
         name = request.model
-        request = self._masker.mask(request, purpose.session or "", self._config().secrets.values)
+        request = self._masker.mask(request, label.session or "", self._config().secrets.values)
         request = replace(
-            tune(request, self.describe(endpoint, name)), omit=self.catalogue.refused(endpoint, name)
+            fit_parameters(request, self.describe(endpoint, name)),
+            omit=self.catalogue.refused_parameters(endpoint, name),
         )
         self.prices.warm_up(endpoint, name)
         started = time.monotonic()
 
         def charge(usage: Usage | None, fault: str | None = None, error: str | None = None) -> None:
             cost = self._cost(endpoint, name, usage, whole=fault is None)
-            made = Charge(
+            made = RequestCharge(
                 ModelRef(endpoint.name, name),
                 usage or Usage(),
                 cost,
@@ -112,7 +113,7 @@ class ModelGateway:
                 fault,
                 error,
             )
-            self.ledger.add(purpose, made)
+            self.ledger.add(label, made)
             on_charge(made)
 
         try:
@@ -125,7 +126,7 @@ class ModelGateway:
             charge(Usage(), "stopped", "Stopped.")
             raise
         charge(reply.usage)
-        self.health.succeeded(endpoint, name)
+        self.circuit_breaker.record_success(endpoint, name)
         return reply
 
     async def embed(
@@ -149,7 +150,7 @@ class ModelGateway:
             raise
         finally:
             cost = self._cost(endpoint, name, usage, whole=fault is None)
-            made = Charge(
+            made = RequestCharge(
                 ModelRef(endpoint.name, name), usage or Usage(), cost, time.monotonic() - started, fault
             )
             self.ledger.add(RequestLabel("embed", session), made)
@@ -162,16 +163,16 @@ class ModelGateway:
         """A request refused outright costs nothing. One that broke off may cost more than it said."""
         if usage is None:
             return Cost()
-        dollars = None if usage == Usage() else self.prices.of(endpoint, name, usage)
+        dollars = None if usage == Usage() else self.prices.cost_of(endpoint, name, usage)
         return Cost(dollars, partial=dollars is None or not whole)
 
     def _learn(self, endpoint: Endpoint, name: str, error: ProviderError) -> None:
         if error.parameter:
-            self.catalogue.note_refusal(endpoint, name, error.parameter)
+            self.catalogue.record_refusal(endpoint, name, error.parameter)
         elif error.fault is Fault.RETIRED:
-            self.catalogue.note_retired(endpoint, name)
+            self.catalogue.record_retired(endpoint, name)
         else:
-            self.health.failed(endpoint, name, error)
+            self.circuit_breaker.record_failure(endpoint, name, error)
 
 
 async def _stream(provider: Provider, request: Request, on_delta: Callable[[Delta], None]) -> Reply:

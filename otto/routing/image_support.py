@@ -7,7 +7,7 @@ from otto.core.messages import Block, Image, Text
 from otto.core.models import Request
 
 # Past this many, Anthropic takes only smaller ones, and a request could outgrow Gemini's 20 MB.
-MOST_IMAGES = 20
+MAX_IMAGES = 20
 
 
 def has_images(request: Request) -> bool:
@@ -15,7 +15,7 @@ def has_images(request: Request) -> bool:
     return any(isinstance(block, Image) for message in said for block in message.blocks)
 
 
-def with_images(request: Request, most: int) -> Request:
+def limit_images(request: Request, most: int) -> Request:
     """All but the newest `most` give way to a line that says how to learn what they show."""
     can_ask = any(tool.name == "view_image" for tool in request.tools)
     extra = sum(isinstance(b, Image) for message in request.messages for b in message.blocks) - most

@@ -10,7 +10,7 @@ from otto.core.models import FillInMiddle, NextEdit, Request
 from otto.masking import mask, mask_entry
 from otto.masking.finding import find_secrets, masked
 
-CONVERSATIONS_KEPT = 8
+MAX_CONVERSATIONS = 8
 
 
 class _Sent(NamedTuple):
@@ -37,7 +37,7 @@ class RequestMasker:
             for place, message in enumerate(request.messages)
         ]
         self._last[key] = _Sent(request.messages, messages, last.system)
-        if len(self._last) > CONVERSATIONS_KEPT:
+        if len(self._last) > MAX_CONVERSATIONS:
             del self._last[next(iter(self._last))]
         code = request.code and _mask_code(request.code, secrets)
         return replace(request, system=last.system, messages=tuple(messages), code=code)

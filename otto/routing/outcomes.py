@@ -12,7 +12,7 @@ from otto.config.routes import SEATS
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.core.text import byte_size, well_formed
-from otto.routing.ranking import RECENT_RUNS, PassRate, TurnSegment, creditable
+from otto.routing.ranking import RECENT_RUNS, PassRate, TurnSegment, segment_to_credit
 from otto.sessions.database import Database
 from otto.storage.exports import save_export
 
@@ -28,14 +28,14 @@ SELECT seat, model, count(*), sum(age <= {RECENT_RUNS}), sum(passed AND age <= {
 """
 
 
-class Outcomes:
+class OutcomeStore:
     """`access` is the `outcomes` setting."""
 
     def __init__(self, database: Database, access: str) -> None:
         self._database = database
         self._access = access
 
-    def records(self) -> dict[str, dict[ModelRef, PassRate]]:
+    def pass_rates(self) -> dict[str, dict[ModelRef, PassRate]]:
         records: dict[str, dict[ModelRef, PassRate]] = {}
         if self._access != "off":
             with self._database.reading() as db:
@@ -44,7 +44,7 @@ class Outcomes:
         return records
 
     def record(self, work: Collection[TurnSegment], judge: ModelRef, passed: bool) -> None:
-        if self._access == "on" and (done := creditable(work, judge)):
+        if self._access == "on" and (done := segment_to_credit(work, judge)):
             self._add([(os.urandom(16).hex(), time.time(), done.seat, str(done.model), passed)])
 
     def export_to(self, file: Path) -> int:

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from otto.config.prices import Price
 from otto.core.models import Endpoint, Usage
-from otto.routing.endpoint_id import on_this_machine
+from otto.routing.endpoint_id import is_on_this_machine
 
 _PROVIDERS = {"gemini": "google"} | {
     name: name for name in ("anthropic", "openai", "openrouter", "deepseek", "groq", "mistral")
@@ -44,7 +44,7 @@ class Prices:
         if "genai_prices" not in sys.modules and _may_be_listed(endpoint) and not self._own(endpoint, model):
             threading.Thread(target=import_module, args=("genai_prices",)).start()
 
-    def of(self, endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+    def cost_of(self, endpoint: Endpoint, model: str, usage: Usage) -> float | None:
         if own := self._own(endpoint, model):
             read, write = (own.input if rate is None else rate for rate in (own.cache_read, own.cache_write))
             cached = usage.cache_read * read + usage.cache_write * write
@@ -52,10 +52,10 @@ class Prices:
             return (usage.fresh * own.input + cached + usage.output * own.output) / 1e6 + (searched or 0)
         return _listed(endpoint, model, usage) if _may_be_listed(endpoint) else None
 
-    def rates(self, endpoint: Endpoint, model: str) -> tuple[float, float] | None:
+    def rates_per_million(self, endpoint: Endpoint, model: str) -> tuple[float, float] | None:
         """Dollars for a million tokens in and out, in a short request."""
         reading, writing = (
-            self.of(endpoint, model, usage) for usage in (Usage(_SAMPLE), Usage(output=_SAMPLE))
+            self.cost_of(endpoint, model, usage) for usage in (Usage(_SAMPLE), Usage(output=_SAMPLE))
         )
         if reading is None or writing is None:
             return None
@@ -68,7 +68,7 @@ class Prices:
 
 
 def _may_be_listed(endpoint: Endpoint) -> bool:
-    return endpoint.name in _PROVIDERS or not on_this_machine(endpoint)
+    return endpoint.name in _PROVIDERS or not is_on_this_machine(endpoint)
 
 
 def _listed(endpoint: Endpoint, model: str, usage: Usage) -> float | None:

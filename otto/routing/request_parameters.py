@@ -7,7 +7,7 @@ from otto.core.models import ModelInfo, Request
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
-def tune(request: Request, info: ModelInfo) -> Request:
+def fit_parameters(request: Request, info: ModelInfo) -> Request:
     limit = request.max_output
     return replace(
         request,

@@ -8,8 +8,8 @@ from typing import Literal
 
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
-from otto.routing.ranking import PassRate, reorder
-from otto.routing.seats import Route, Seat, SeatTable
+from otto.routing.ranking import PassRate, order_by_pass_rate
+from otto.routing.seats import ModelRoute, Seat, SeatTable
 
 _LACKS = {"tools": "can't call tools", "vision": "is not known to see images", "web": "has no web search"}
 _NOTHING_FITS = {
@@ -29,8 +29,8 @@ class RoutingFacts:
     override: ModelRef | None = None
     listings: Mapping[str, Mapping[str, ModelInfo]] = field(default_factory=dict)
     retired: frozenset[ModelRef] = frozenset()
-    records: Mapping[str, Mapping[ModelRef, PassRate]] = field(default_factory=dict)
-    kept: Mapping[str, ModelRef] = field(default_factory=dict)
+    pass_rates: Mapping[str, Mapping[ModelRef, PassRate]] = field(default_factory=dict)
+    session_models: Mapping[str, ModelRef] = field(default_factory=dict)
     unavailable: frozenset[ModelRef] = frozenset()
 
 
@@ -40,8 +40,8 @@ class Resolution:
 
     seat: str
     source: Literal["flag", "pin", "follows", "auto"]
-    chain: tuple[Route, ...]
-    passed: Mapping[str, str]
+    chain: tuple[ModelRoute, ...]
+    skipped: Mapping[str, str]
     unlisted: tuple[str, ...] = ()
 
     @property
@@ -49,9 +49,9 @@ class Resolution:
         return tuple(route.model for route in self.chain)
 
 
-def resolve(name: str, table: SeatTable, known: RoutingFacts) -> Resolution:
+def resolve_seat(name: str, table: SeatTable, known: RoutingFacts) -> Resolution:
     seat = table.seats[name]
-    if known.override and seat.chats:
+    if known.override and seat.is_chat_seat:
         return _named(seat, "flag", (known.override,), "named by --model", table, known)
     if name in known.pins:
         return _named(seat, "pin", known.pins[name], "pinned", table, known)
@@ -60,7 +60,7 @@ def resolve(name: str, table: SeatTable, known: RoutingFacts) -> Resolution:
     return _automatic(seat, table, known)
 
 
-def why_empty(resolution: Resolution, table: SeatTable) -> str:
+def explain_empty_seat(resolution: Resolution, table: SeatTable) -> str:
     if resolution.source == "pin":
         return "Nothing that it is pinned to is set up."
     return _NOTHING_FITS.get(
@@ -80,19 +80,21 @@ def _named(
     for model in models:
         if model.endpoint not in known.usable:
             passed[str(model)] = "no key or URL"
-        elif source == "follows" and not seat.chats and (lack := _lack(seat, model, table, known)):
+        elif source == "follows" and not seat.is_chat_seat and (lack := _lack(seat, model, table, known)):
             passed[str(model)] = lack
     models = tuple(model for model in models if str(model) not in passed)
     # With no other choice a retired model is still asked, and the vendor's own words are shown.
     if living := tuple(model for model in models if model not in known.retired):
         passed |= {str(model): "retired" for model in models if model not in living}
-    return Resolution(seat.name, source, tuple(seat.route(model, why) for model in living or models), passed)
+    return Resolution(
+        seat.name, source, tuple(seat.route_for(model, why) for model in living or models), passed
+    )
 
 
 def _automatic(seat: Seat, table: SeatTable, known: RoutingFacts) -> Resolution:
     allowed = [name for name in known.usable if name in known.accepted]
     allowed = [name for name in allowed if name not in table.last_resort] or allowed
-    picks: dict[str, Route] = {}
+    picks: dict[str, ModelRoute] = {}
     passed: dict[str, str] = {}
     for route in _offers(seat, allowed, known):
         model, endpoint = route.model, route.model.endpoint
@@ -110,7 +112,7 @@ def _automatic(seat: Seat, table: SeatTable, known: RoutingFacts) -> Resolution:
             picks[endpoint] = route
     for endpoint in known.usable:
         if (
-            seat.chats
+            seat.is_chat_seat
             and endpoint not in allowed
             and not any(name.startswith(f"{endpoint}:") for name in passed)
         ):
@@ -119,19 +121,19 @@ def _automatic(seat: Seat, table: SeatTable, known: RoutingFacts) -> Resolution:
         # A model that can only talk is better than none.
         return _automatic(replace(seat, needs=""), table, known)
     chain = _ordered(seat, list(picks.values()), table, known)
-    kept = known.kept.get(seat.name)
-    worker = known.kept.get("reason")
+    kept = known.session_models.get(seat.name)
+    worker = known.session_models.get("reason")
     # The worker's model answers even if its endpoint doesn't list it, so it can stand in.
-    if worker and not chain and not seat.chats and not _lack(seat, worker, table, known):
+    if worker and not chain and not seat.is_chat_seat and not _lack(seat, worker, table, known):
         kept = worker
     if kept and kept.endpoint in allowed and kept not in known.retired | known.unavailable:
         others = (route for route in chain if route.model.endpoint != kept.endpoint)
-        chain = [seat.route(kept, "this session's model"), *others]
+        chain = [seat.route_for(kept, "this session's model"), *others]
     unlisted = tuple(name for name in allowed if name not in picks and name not in known.listings)
     return Resolution(seat.name, "auto", tuple(chain), passed, unlisted)
 
 
-def _offers(seat: Seat, allowed: list[str], known: RoutingFacts) -> Iterator[Route]:
+def _offers(seat: Seat, allowed: list[str], known: RoutingFacts) -> Iterator[ModelRoute]:
     """The seat's own routes, then whatever else the endpoints list."""
     for route in seat.routes:
         endpoint = route.model.endpoint
@@ -144,7 +146,7 @@ def _offers(seat: Seat, allowed: list[str], known: RoutingFacts) -> Iterator[Rou
     if seat.needs != "special":
         for endpoint in allowed:
             for name in known.listings.get(endpoint, ()):
-                yield seat.route(ModelRef(endpoint, name), f"the first that fits on {endpoint}")
+                yield seat.route_for(ModelRef(endpoint, name), f"the first that fits on {endpoint}")
 
 
 def _version(name: str) -> list[int]:
@@ -181,13 +183,13 @@ def _lack(seat: Seat, model: ModelRef, table: SeatTable, known: RoutingFacts) ->
     return "" if able or (able is None and seat.needs == "tools") else _LACKS[seat.needs]
 
 
-def _ordered(seat: Seat, chain: list[Route], table: SeatTable, known: RoutingFacts) -> list[Route]:
-    records = known.records.get(seat.name, {})
+def _ordered(seat: Seat, chain: list[ModelRoute], table: SeatTable, known: RoutingFacts) -> list[ModelRoute]:
+    records = known.pass_rates.get(seat.name, {})
     by_model = {route.model: route for route in chain}
-    learned = [by_model[model] for model in reorder(list(by_model), records)]
+    learned = [by_model[model] for model in order_by_pass_rate(list(by_model), records)]
     if learned and learned[0] != chain[0]:
         learned[0] = replace(learned[0], why=f"does better here than {chain[0].model}")
-    if seat.name != "evaluate" or not (workers := resolve("reason", table, known).models):
+    if seat.name != "evaluate" or not (workers := resolve_seat("reason", table, known).models):
         return learned
     others = [route for route in learned if route.model.endpoint != workers[0].endpoint]
     outsiders = [replace(route, why=f"{route.why}, from another vendor than the worker") for route in others]

@@ -13,7 +13,7 @@ from otto.providers.history_conversion import IMAGES
 from otto.routing.cooldowns import Cooldown
 from otto.routing.gateway import ModelGateway
 from otto.routing.ranking import PassRate
-from otto.routing.resolve import Resolution, RoutingFacts, resolve, why_empty
+from otto.routing.resolve import Resolution, RoutingFacts, explain_empty_seat, resolve_seat
 from otto.routing.seats import seat_table
 
 ASSUMED_WINDOW = 128_000
@@ -32,7 +32,7 @@ class Router:
         self.config = config
         self.effort = effort or config.settings.effort
         self.gateway = gateway
-        self.kept: dict[str, ModelRef] = {}
+        self.session_models: dict[str, ModelRef] = {}
         self.accepted = config.accepted
         self.unavailable: set[ModelRef] = set()
         self._override = override
@@ -49,8 +49,8 @@ class Router:
         return {**self.config.endpoints, **reached}
 
     @cached_property
-    def records(self) -> dict[str, dict[ModelRef, PassRate]]:
-        return self.gateway.outcomes.records()
+    def pass_rates(self) -> dict[str, dict[ModelRef, PassRate]]:
+        return self.gateway.outcomes.pass_rates()
 
     def resolve(self, seat: str, accepted: frozenset[str] | None = None) -> Resolution:
         """From what is already known. `accepted` shows what accepting other endpoints would give."""
@@ -63,20 +63,22 @@ class Router:
             override=self._override,
             listings={name: listing for name, listing in listings.items() if listing is not None},
             retired=frozenset(
-                ModelRef(name, model) for name, e in self.endpoints.items() for model in catalogue.retired(e)
+                ModelRef(name, model)
+                for name, e in self.endpoints.items()
+                for model in catalogue.retired_models(e)
             ),
-            records=self.records,
-            kept=self.kept,
+            pass_rates=self.pass_rates,
+            session_models=self.session_models,
             unavailable=frozenset(self.unavailable),
         )
-        return resolve(seat, seat_table(), known)
+        return resolve_seat(seat, seat_table(), known)
 
-    def require(self, seat: str) -> Resolution:
+    def require_endpoint(self, seat: str) -> Resolution:
         """Raise, saying what to set, unless the seat has an endpoint."""
         resolution = self.resolve(seat)
         config = self.config
         for name in (
-            ModelRef.parse(model).endpoint for model in resolution.passed if resolution.source != "auto"
+            ModelRef.parse(model).endpoint for model in resolution.skipped if resolution.source != "auto"
         ):
             # A vendor with no key can be skipped. A name that nothing has is a mistake.
             if not resolution.chain or name not in (*VENDORS, *config.routes.endpoints):
@@ -95,20 +97,24 @@ class Router:
         others = [f"To use {name} instead: otto route --accept {name}" for name in list(self.endpoints)[:1]]
         return " ".join(dict.fromkeys([*problems, *others]))
 
-    async def filled(self, seat: str) -> Resolution:
+    async def fill_seat(self, seat: str) -> Resolution:
         """Waits for a list only where no model's name is known without one."""
-        resolution = self.require(seat)
+        resolution = self.require_endpoint(seat)
         if not resolution.chain:
-            errors = await self.refresh(resolution.unlisted or sorted(self.accepted & set(self.endpoints)))
+            errors = await self.refresh_listings(
+                resolution.unlisted or sorted(self.accepted & set(self.endpoints))
+            )
             resolution = self.resolve(seat)
             if not resolution.chain:
-                advice = f"{why_empty(resolution, seat_table())} Run `otto setup`, or name one with -m."
+                advice = (
+                    f"{explain_empty_seat(resolution, seat_table())} Run `otto setup`, or name one with -m."
+                )
                 raise next(iter(errors.values()), ConfigError(f"The {seat} seat is empty. {advice}"))
         for name in {*resolution.unlisted, *(model.endpoint for model in resolution.models)}:
             self.gateway.catalogue.refresh_if_stale(self.endpoints[name])
         return resolution
 
-    async def refresh(self, names: Iterable[str]) -> dict[str, OttoError]:
+    async def refresh_listings(self, names: Iterable[str]) -> dict[str, OttoError]:
         """Fetch these endpoints' lists together. Returns why any couldn't be had."""
         errors = {}
 
@@ -124,9 +130,9 @@ class Router:
     def describe(self, model: ModelRef) -> ModelInfo:
         return self.gateway.describe(self.endpoints[model.endpoint], model.name)
 
-    def sees(self, model: ModelRef) -> bool:
+    def sees_images(self, model: ModelRef) -> bool:
         """Pinning a model to the vision seat says that it does, where its endpoint doesn't say."""
-        if IMAGES in self.gateway.catalogue.refused(self.endpoints[model.endpoint], model.name):
+        if IMAGES in self.gateway.catalogue.refused_parameters(self.endpoints[model.endpoint], model.name):
             return False
         published = self.describe(model).vision
         return model in self.config.routes.pins.get("vision", ()) if published is None else published
@@ -135,4 +141,4 @@ class Router:
         return self.describe(model).context_window or ASSUMED_WINDOW
 
     def cooldown(self, model: ModelRef) -> Cooldown | None:
-        return self.gateway.health.cooldown(self.endpoints[model.endpoint], model.name)
+        return self.gateway.circuit_breaker.cooldown(self.endpoints[model.endpoint], model.name)

@@ -13,7 +13,7 @@ from otto.core.models import ModelInfo
 
 
 @dataclass(frozen=True)
-class Route:
+class ModelRoute:
     """A model, how to ask it, and why it is in the chain."""
 
     model: ModelRef
@@ -27,18 +27,18 @@ class Seat:
     """`special` seats take models that don't chat."""
 
     name: str
-    routes: tuple[Route, ...]
+    routes: tuple[ModelRoute, ...]
     needs: Literal["tools", "vision", "web", "special", ""]
     effort: str | None
     temperature: float | None
 
     @property
-    def chats(self) -> bool:
+    def is_chat_seat(self) -> bool:
         return self.needs in ("tools", "")
 
-    def route(self, model: ModelRef, why: str) -> Route:
+    def route_for(self, model: ModelRef, why: str) -> ModelRoute:
         listed = next((route for route in self.routes if route.model == model), None)
-        return replace(listed, why=why) if listed else Route(model, self.effort, self.temperature, why)
+        return replace(listed, why=why) if listed else ModelRoute(model, self.effort, self.temperature, why)
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ class SeatTable:
         for pattern, facts in self.facts.items():
             if fnmatchcase(str(model), pattern):
                 known = {**facts, **known}
-        return model_info({**known, "name": model.name})
+        return parse_model_info({**known, "name": model.name})
 
 
-def model_info(fields: Mapping[str, Any]) -> ModelInfo:
+def parse_model_info(fields: Mapping[str, Any]) -> ModelInfo:
     """From JSON or TOML, which have lists for tuples."""
     frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
     return ModelInfo(**frozen)
@@ -70,7 +70,7 @@ def seat_table() -> SeatTable:
     for name, seat in data["seats"].items():
         effort, temperature = seat.get("effort"), seat.get("temperature")
         routes = tuple(
-            Route(
+            ModelRoute(
                 ModelRef.parse(route["model"]),
                 # A tier's effort is for doing the work; a seat that sets its own means it.
                 effort or route.get("effort"),

@@ -38,7 +38,7 @@ class RequestLabel:
 
 
 @dataclass(frozen=True)
-class Charge:
+class RequestCharge:
     model: ModelRef
     usage: Usage
     cost: Cost
@@ -48,7 +48,7 @@ class Charge:
 
 
 @dataclass(frozen=True)
-class Total:
+class UsageTotal:
     """`fresh` input includes what was written to a cache."""
 
     name: str = ""
@@ -71,29 +71,31 @@ class Total:
         }
 
 
-class Ledger:
+class UsageLedger:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, purpose: RequestLabel, charge: Charge) -> None:
-        about = (time.time(), purpose.session, purpose.seat, str(charge.model), json.dumps(purpose.tools))
+    def add(self, label: RequestLabel, charge: RequestCharge) -> None:
+        about = (time.time(), label.session, label.seat, str(charge.model), json.dumps(label.tools))
         used = charge.usage
         tokens = (used.fresh, used.cache_read, used.cache_write, used.output)
         row = (*about, charge.fault, *tokens, *astuple(charge.cost), charge.seconds)
         with self._database.writing() as db:
             db.execute(f"INSERT INTO requests VALUES ({', '.join('?' * len(row))})", row)
 
-    def total(self, session: str | None = None, since: float = 0) -> Total:
-        return next(iter(self._totals("''", "1", "", session, since)), Total())
+    def total(self, session: str | None = None, since: float = 0) -> UsageTotal:
+        return next(iter(self._totals("''", "1", "", session, since)), UsageTotal())
 
-    def by(self, group: str, session: str | None = None, since: float = 0) -> list[Total]:
+    def totals_by(self, group: str, session: str | None = None, since: float = 0) -> list[UsageTotal]:
         """Days in order; anything else dearest first."""
         totals = self._totals(*_GROUPS[group], session, since)
         if group == "day":
             return sorted(totals, key=lambda total: total.name)
         return sorted(totals, key=lambda total: (-(total.cost.dollars or 0), -total.fresh - total.output))
 
-    def _totals(self, name: str, share: str, join: str, session: str | None, since: float) -> list[Total]:
+    def _totals(
+        self, name: str, share: str, join: str, session: str | None, since: float
+    ) -> list[UsageTotal]:
         columns = ("1", "(fault IS NOT NULL)", "(fresh + cache_write)", "cache_read", "output", "cost")
         sums = ", ".join(f"sum({column} * {share})" for column in columns)
         where, values = ("session = ? AND +at >= ?", (session, since)) if session else ("at >= ?", (since,))
@@ -101,4 +103,4 @@ class Ledger:
             rows = db.execute(
                 f"SELECT {name}, {sums}, max(partial) FROM requests {join} WHERE {where} GROUP BY 1", values
             )
-            return [Total(r[0], r[1], r[2], r[3], r[4], r[5], Cost(r[6], bool(r[7]))) for r in rows]
+            return [UsageTotal(r[0], r[1], r[2], r[3], r[4], r[5], Cost(r[6], bool(r[7]))) for r in rows]

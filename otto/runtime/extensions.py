@@ -60,7 +60,7 @@ class SessionExtensions:
     def commands(self) -> tuple[Command, ...]:
         return load_commands(self._places(), self.skills().found)[0]
 
-    def untrusted(self) -> WorkspaceExecutables | None:
+    def untrusted_executables(self) -> WorkspaceExecutables | None:
         """What the workspace would run, for the person to see, unless they have agreed to it."""
         supplied = self._supplied()
         return supplied if supplied and not self._trusted(supplied) else None
@@ -88,10 +88,10 @@ class SessionExtensions:
             )
         skills = self.skills()
         warnings += [*skills.warnings, *load_commands(self._places(), skills.found)[1]]
-        warnings += [_UNTRUSTED] * bool(self.untrusted())
+        warnings += [_UNTRUSTED] * bool(self.untrusted_executables())
         return [warning for warning in warnings if warning not in self._shown]
 
-    def present(self, *, asks_trust: bool = False) -> list[str]:
+    def start_and_mark_shown(self, *, asks_trust: bool = False) -> list[str]:
         """As `start`, for a front end that shows the warnings at once, so that no turn repeats them."""
         if asks_trust:
             self._shown.add(_UNTRUSTED)
@@ -99,7 +99,7 @@ class SessionExtensions:
         self._shown.update(warnings)
         return warnings
 
-    async def greeting(self) -> HookOutput:
+    async def session_start_output(self) -> HookOutput:
         """What the session_start hooks printed, the first time that it is asked for."""
         if not self._greeting or self._greeted:
             return HookOutput()
@@ -136,10 +136,10 @@ class SessionExtensions:
     async def tools(self) -> Sequence[Tool]:
         return await self._hub.tools() if self._hub else ()
 
-    def servers(self) -> "Sequence[ServerState]":
+    def server_states(self) -> "Sequence[ServerState]":
         return self._hub.states() if self._hub else ()
 
-    def restart(self, server: str) -> None:
+    def restart_server(self, server: str) -> None:
         # A workspace's server may have lost its trust since it last started.
         self.start()
         if self._hub:

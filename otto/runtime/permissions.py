@@ -22,17 +22,17 @@ class SessionPermissions:
     def rules(self) -> PermissionRules:
         return load_rules(self._home, self._options().workspace)
 
-    def saved(self) -> list[SavedRule]:
+    def saved_rules(self) -> list[SavedRule]:
         return saved_rules(self._home, self._options().workspace)
 
-    def remove(self, rules: Sequence[SavedRule]) -> None:
+    def remove_rules(self, rules: Sequence[SavedRule]) -> None:
         remove_rules(self._home, self._options().workspace, rules)
 
-    def offered(self, ask: Ask) -> tuple[str, ...]:
+    def rules_to_offer(self, ask: Ask) -> tuple[str, ...]:
         """What "always" would save. With no workspace there is nowhere to save it."""
         return ask.rules if self._options().workspace else ()
 
-    def remember(self, ask: Ask) -> None:
+    def save_rules(self, ask: Ask) -> None:
         if workspace := self._options().workspace:
             kind = "outside" if ask.outside else "allow"
             add_rules(self._home, workspace, [SavedRule(kind, rule) for rule in ask.rules])

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from otto.search.recall.desk import AsyncRecallStore
     from otto.search.recall.indexer import Embedder, Indexer
 
-RETRIES = 3
+MAX_RETRIES = 3
 MAX_RETRY_SECONDS = 60
 
 _INDEXED_EVENTS = ("prompt", "reply", "tool_result", "compaction", "turn_end")
@@ -40,10 +40,10 @@ class RecallDependencies(Protocol):
 
     home: Home
     config: Config
-    switchboard: ModelGateway
+    gateway: ModelGateway
 
     @property
-    def client(self) -> httpx2.AsyncClient: ...
+    def http_client(self) -> httpx2.AsyncClient: ...
 
     def announce(self, event: Event, /) -> None: ...
 
@@ -181,13 +181,13 @@ class RecallService:
 
         runtime, model = self._runtime, ModelRef.parse(setting)
         endpoint, settings = runtime.config.endpoint(model.endpoint), runtime.config.settings
-        source = Embeddings(endpoint, runtime.client, settings.stall_seconds)
+        source = Embeddings(endpoint, runtime.http_client, settings.stall_seconds)
 
         async def embed(texts: Sequence[str], is_query: bool, session: str) -> Sequence[Sequence[float]]:
             masked = [mask(text, runtime.config.secrets.values) for text in texts]
             request = partial(source.embed, model.name, masked, is_query)
-            send = partial(runtime.switchboard.embed, endpoint, model.name, session, request)
-            for attempt in range(RETRIES):
+            send = partial(runtime.gateway.embed, endpoint, model.name, session, request)
+            for attempt in range(MAX_RETRIES):
                 try:
                     return await send()
                 except ProviderError as error:
@@ -211,6 +211,6 @@ async def fetch_embedder(runtime: RecallDependencies) -> list[Path]:
         REPOSITORY,
         FILES,
         runtime.config.env,
-        runtime.client,
+        runtime.http_client,
         lambda progress: runtime.announce({"type": "model_progress", **vars(progress)}),
     )

@@ -20,7 +20,7 @@ from otto.providers import new_client, open_provider
 from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
 from otto.runtime.recall import RecallService
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.sessions.log import SessionLog
 from otto.sessions.store import SessionStore
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from otto.tracing import Tracer
 
 
-class Runtime:
+class AgentRuntime:
     """`announce` gets the events that belong to no turn, from any thread.
 
     `given` is the part of `environ` that a host handed over.
@@ -39,33 +39,33 @@ class Runtime:
         self,
         environ: Mapping[str, str],
         announce: Emit = lambda event: None,
-        given: Mapping[str, str] | None = None,
+        host_environ: Mapping[str, str] | None = None,
     ) -> None:
-        self.given = dict(given or {})
+        self.host_environ = dict(host_environ or {})
         self._announce = announce
         self._tracer: Tracer | None = None
         self.environ = dict(environ)
         self.home = Home.locate(environ)
-        self._sessions: list[Session] = []
+        self._sessions: list[AgentSession] = []
         self.project_secrets = ProjectSecrets(self._open_folders)
-        self.config = Config.load(self.home, self.environ, self.given, self.project_secrets)
+        self.config = Config.load(self.home, self.environ, self.host_environ, self.project_secrets)
         self.home.ensure()
         self.store = SessionStore(
             self.home.database, self.home.locks, self.home.outputs, lambda: self.config.secrets.values
         )
-        self.switchboard = ModelGateway(self.home.routing_database, self.connect, lambda: self.config)
-        self.recalls = RecallService(self)
+        self.gateway = ModelGateway(self.home.routing_database, self.connect, lambda: self.config)
+        self.recall_service = RecallService(self)
         self._providers: dict[tuple[Endpoint, float], Provider] = {}
 
     @cached_property
-    def client(self) -> httpx2.AsyncClient:
+    def http_client(self) -> httpx2.AsyncClient:
         return new_client()
 
     @cached_property
-    def local(self) -> "LocalModels":
+    def local_models(self) -> "LocalModels":
         from otto.setup.local_models import LocalModels
 
-        return LocalModels(self.home, self.environ, self.client, self.connect)
+        return LocalModels(self.home, self.environ, self.http_client, self.connect)
 
     def announce(self, event: Event) -> None:
         self._announce(event)
@@ -74,23 +74,23 @@ class Runtime:
         """Providers are kept, as each remembers the history that it has already rendered."""
         key = (endpoint, self.config.settings.stall_seconds)
         if key not in self._providers and endpoint.serve:
-            self._providers[key] = self.local.provider(
+            self._providers[key] = self.local_models.provider(
                 endpoint, lambda progress: self.announce({"type": "model_progress", **vars(progress)})
             )
         elif key not in self._providers:
-            self._providers[key] = open_provider(endpoint, self.client, stall_seconds=key[1])
+            self._providers[key] = open_provider(endpoint, self.http_client, stall_seconds=key[1])
         return self._providers[key]
 
-    def reload(self) -> Config:
-        self.config = Config.load(self.home, self.environ, self.given, self.project_secrets)
+    def reload_config(self) -> Config:
+        self.config = Config.load(self.home, self.environ, self.host_environ, self.project_secrets)
         return self.config
 
-    def router(self, options: Options) -> Router:
+    def new_router(self, options: Options) -> Router:
         """Reads the configuration again, so that a change on disk takes effect with the next turn."""
-        return Router(self.reload(), self.switchboard, options.model, options.effort)
+        return Router(self.reload_config(), self.gateway, options.model, options.effort)
 
     def observe(self, log: SessionLog, event: Event) -> None:
-        self.recalls.observe(log, event)
+        self.recall_service.observe(log, event)
         step = event["event"] if event["type"] == "child" else event
         if step["type"] == "tool_started":
             self.project_secrets.read_files_named_by(step["arguments"].values())
@@ -102,7 +102,7 @@ class Runtime:
         if self._tracer:
             self._tracer.observe(log.id, event, self.config.secrets.values)
 
-    def open(self, options: Options) -> Session:
+    def open_session(self, options: Options) -> AgentSession:
         if options.resume is None:
             log = self.store.create()
         else:
@@ -112,7 +112,7 @@ class Runtime:
                 if log.workspace and not Path(log.workspace).is_dir():
                     raise WorkspaceGone(log.workspace)
                 options = replace(options, workspace=Path(log.workspace) if log.workspace else None)
-            session = Session(log, options, self)
+            session = AgentSession(log, options, self)
         except BaseException:
             log.close()
             raise
@@ -122,22 +122,22 @@ class Runtime:
             self.project_secrets.search(MESSAGE_SECONDS)
         return session
 
-    async def release(self, session: Session) -> None:
+    async def close_session(self, session: AgentSession) -> None:
         if session in self._sessions:
             self._sessions.remove(session)
             await session.close()
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self.release, list(self._sessions)))
+        await asyncio.gather(*map(self.close_session, list(self._sessions)))
         self.project_secrets.close()
-        await self.recalls.close()
-        await self.switchboard.close()
+        await self.recall_service.close()
+        await self.gateway.close()
         if "local" in vars(self):
-            await self.local.close()
+            await self.local_models.close()
         if self._tracer:
             await asyncio.to_thread(self._tracer.close)
         if "client" in vars(self):
-            await self.client.aclose()
+            await self.http_client.aclose()
         self.store.close()
 
     def _open_folders(self) -> list[Path]:

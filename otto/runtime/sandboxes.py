@@ -117,7 +117,7 @@ class SessionSandboxes:
     def environ_without(self, names: frozenset[str]) -> dict[str, str]:
         return {name: value for name, value in self._environ.items() if name not in names}
 
-    def served(self) -> dict[int, int]:
+    def served_ports(self) -> dict[int, int]:
         return {port: host for sandbox in self._sandboxes.values() for port, host in sandbox.served().items()}
 
     def unobserved_commands(self) -> set[int]:

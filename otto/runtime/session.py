@@ -33,7 +33,7 @@ from otto.sessions.log import SessionLog
 from otto.sessions.store import SessionStore
 from otto.turn.control import PendingUserInput, record_mode
 from otto.turn.recovery import recover
-from otto.turn.session_model import restore_seats
+from otto.turn.session_model import restore_session_models
 from otto.turn.system_prompt import record_context
 from otto.turn.turn import Turn, TurnInputs
 
@@ -50,30 +50,30 @@ class SessionDependencies(Protocol):
     environ: dict[str, str]
     config: Config
     project_secrets: ProjectSecrets
-    recalls: RecallService
+    recall_service: RecallService
     store: SessionStore
 
-    def router(self, options: Options) -> Router: ...
+    def new_router(self, options: Options) -> Router: ...
 
     def announce(self, event: Event) -> None: ...
 
     def observe(self, log: SessionLog, event: Event) -> None: ...
 
 
-class Session:
-    def __init__(self, log: SessionLog, options: Options, host: SessionDependencies) -> None:
+class AgentSession:
+    def __init__(self, log: SessionLog, options: Options, runtime: SessionDependencies) -> None:
         self.log = log
         self.options = options
-        self.host = host
-        self.session_permissions = SessionPermissions(
-            host.home, lambda: self.options, lambda: host.config.settings.permissions
+        self.runtime = runtime
+        self.permissions = SessionPermissions(
+            runtime.home, lambda: self.options, lambda: runtime.config.settings.permissions
         )
-        always, embedder = [host.recalls.tool(log)], host.recalls.embedder
-        self._toolset = SessionResources(
-            host.home, log, host.environ, always, host.announce, embedder, self.session_permissions.rules
+        always, embedder = [runtime.recall_service.tool(log)], runtime.recall_service.embedder
+        self._resources = SessionResources(
+            runtime.home, log, runtime.environ, always, runtime.announce, embedder, self.permissions.rules
         )
         self.extensions = SessionExtensions(
-            host.home, host.environ, lambda: self.options, lambda: host.config, log, host.announce
+            runtime.home, runtime.environ, lambda: self.options, lambda: runtime.config, log, runtime.announce
         )
         self._one_turn = asyncio.Lock()
         self._running: asyncio.Future[Any] | None = None
@@ -85,28 +85,30 @@ class Session:
         self._next_waiting = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
         if log.entries or options.container:
-            recover(Journal(log, lambda event: None), self._toolset.tool_environment(options, host.config))
+            recover(
+                Journal(log, lambda event: None), self._resources.tool_environment(options, runtime.config)
+            )
 
     @property
-    def permissions(self) -> Permissions:
-        return self.session_permissions.mode
+    def permission_mode(self) -> Permissions:
+        return self.permissions.mode
 
-    def set_permissions(self, mode: Permissions) -> None:
+    def set_permission_mode(self, mode: Permissions) -> None:
         """It holds from the next call, until this session closes."""
         self.options = replace(self.options, permissions=mode)
 
     def tool_environment(self) -> ToolEnvironment:
-        return self._toolset.tool_environment(self.options, self.host.config)
+        return self._resources.tool_environment(self.options, self.runtime.config)
 
-    def walls(self) -> Confinement:
-        return self.tool_environment().environment.walls
+    def confinement(self) -> Confinement:
+        return self.tool_environment().execution.walls
 
-    def served(self) -> dict[int, int]:
+    def served_ports(self) -> dict[int, int]:
         """Each port served in the sandbox, and where it is on this machine."""
-        return self._toolset.served()
+        return self._resources.served_ports()
 
     async def stop_job(self, number: int) -> None:
-        if job := self._toolset.jobs.all.get(number):
+        if job := self._resources.jobs.all.get(number):
             await job.stop()
 
     @property
@@ -118,7 +120,7 @@ class Session:
         return [event_of(entry) for entry in self.log.entries]
 
     async def run(
-        self, prompt: str, emit: Emit, *, piped: str = "", given: "Sequence[SuppliedAttachment]" = ()
+        self, prompt: str, emit: Emit, *, piped: str = "", attachments: "Sequence[SuppliedAttachment]" = ()
     ) -> Event:
         """Return the `turn_end` event. An `OttoError` means that the turn never began.
 
@@ -126,11 +128,11 @@ class Session:
         """
         prompt = _checked(prompt)
         async with self._turn(emit, overtakes=True) as turn:
-            self.host.project_secrets.search_before(prompt)
+            self.runtime.project_secrets.search_before(prompt)
             options = self.options
-            runs = "execute_bash" in turn.turn_context.tool_environment.tools
-            saved = saved_checks(self.host.home, options.workspace) if options.workspace and runs else ()
-            opening = replace(await self._opening(prompt, turn.turn_context), piped=piped, given=given)
+            runs = "execute_bash" in turn.turn_context.environment.tools
+            saved = saved_checks(self.runtime.home, options.workspace) if options.workspace and runs else ()
+            opening = replace(await self._opening(prompt, turn.turn_context), piped=piped, given=attachments)
             end = await turn.run(prompt, opening, verify=options.verify, checks=options.checks, saved=saved)
             task = asyncio.create_task(turn.afterwards())
             self._background.add(task)
@@ -148,7 +150,7 @@ class Session:
         # A prompt hook must see it first, so it waits to be a turn of its own.
         hooks = self._turn_now and self._turn_now.turn_context.hooks
         if self._turn_now and self._turn_now.working and not (hooks and hooks.has("prompt")):
-            self.host.project_secrets.search_before(text)
+            self.runtime.project_secrets.search_before(text)
             self._steering.messages.append(_checked(text))
             return True
         return False
@@ -176,11 +178,11 @@ class Session:
                 return bool(self.log.entries and self.log.entries[-1].turn) and await turn.compact()
         return False
 
-    async def rewind(self, place: int) -> str:
+    async def rewind(self, index: int) -> str:
         """Go back to just before the prompt at `place`. Returns the session that keeps the old branch."""
         async with self._one_turn:
             await self._drop_background()
-            return self.log.rewind(place)
+            return self.log.rewind(index)
 
     @asynccontextmanager
     async def between_turns(
@@ -190,7 +192,10 @@ class Session:
         async with self._one_turn:
             self._running = asyncio.current_task() if stoppable else None
             try:
-                yield Journal(self.log, emit), self._toolset.tool_environment(self.options, self.host.config)
+                yield (
+                    Journal(self.log, emit),
+                    self._resources.tool_environment(self.options, self.runtime.config),
+                )
             finally:
                 self._running = None
 
@@ -209,13 +214,13 @@ class Session:
             self.options = replace(self.options, workspace=workspace)
             self.extensions.start()
             if self.log.entries:
-                router = self.host.router(self.options)
-                restore_seats(self.log.entries, router)
+                router = self.runtime.new_router(self.options)
+                restore_session_models(self.log.entries, router)
                 tool_environment = select_tools(
                     self._bench(router.config), router, self.log.entries, await self.extensions.tools()
                 )
                 record_context(
-                    Journal(self.log, emit), tool_environment, self.host.home.path, self.permissions
+                    Journal(self.log, emit), tool_environment, self.runtime.home.path, self.permission_mode
                 )
 
     async def close(self) -> None:
@@ -224,7 +229,7 @@ class Session:
         async with self._one_turn:
             await self._drop_background()
             await self.extensions.close()
-            await self._toolset.close()
+            await self._resources.close()
             self.log.close()
 
     async def _drop_background(self) -> None:
@@ -238,7 +243,7 @@ class Session:
     async def _turn(self, emit: Emit, *, overtakes: bool = False) -> AsyncIterator[Turn]:
         def watched(event: Event) -> None:
             emit(event)
-            self.host.observe(self.log, event)
+            self.runtime.observe(self.log, event)
 
         self._count_waiting(overtakes)
         try:
@@ -259,7 +264,7 @@ class Session:
         """A message that a hook blocks is never logged, or the next turn would send it."""
         notices = self.extensions.start()
         try:
-            heard = [await self.extensions.greeting()]
+            heard = [await self.extensions.session_start_output()]
             if turn_context.hooks:
                 heard.append(await turn_context.hooks.fire("prompt", {"prompt": prompt}))
         except asyncio.CancelledError:
@@ -279,34 +284,32 @@ class Session:
 
     def _bench(self, config: Config) -> ToolEnvironment:
         return apply_profile(
-            self._toolset.tool_environment(self.options, config, self.extensions.skills()), self.options
+            self._resources.tool_environment(self.options, config, self.extensions.skills()), self.options
         )
 
     def _prepare(self, emit: Emit) -> Turn:
         options = self.options
-        router = self.host.router(options)
-        router.require("reason")
+        router = self.runtime.new_router(options)
+        router.require_endpoint("reason")
         if options.workspace and not options.workspace.is_dir():
             raise WorkspaceGone(str(options.workspace))
         # A mistake in the rules stops the turn before it starts, not at its first call.
-        self.session_permissions.rules()
+        self.permissions.rules()
         config = router.config
         settings = config.settings
         calls, cost = options.max_calls or settings.max_model_calls, options.max_cost or settings.max_cost
         budget = Budget(calls, settings.max_turn_seconds, cost)
         person = (
-            InteractiveUser(self._questions, self.session_permissions, emit, budget)
-            if options.attended
-            else None
+            InteractiveUser(self._questions, self.permissions, emit, budget) if options.attended else None
         )
         tool_environment, hooks = self._bench(config), self.extensions.hooks()
         turn_context = TurnContext(
             Journal(self.log, emit),
-            self.host.home,
+            self.runtime.home,
             tool_environment,
             router,
             budget,
-            self.session_permissions,
+            self.permissions,
             person,
             hooks,
         )

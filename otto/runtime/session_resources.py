@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otto.agent.change_recording import Recording
+from otto.agent.change_recording import ChangeRecorder
 from otto.agent.journal import Journal
 from otto.agent.tool_environment import ToolEnvironment
 from otto.config.config import Config
@@ -60,7 +60,7 @@ class SessionResources:
         self._sandboxes = SessionSandboxes(home, log, environ, announce, self._observers)
         self._containers: dict[str, ContainerExecutor] = {}
         self._blob_store = BlobStore(home.snapshots)
-        self._recordings: dict[tuple[Path, ...], Recording] = {}
+        self._recordings: dict[tuple[Path, ...], ChangeRecorder] = {}
 
     def _scratch(self) -> Path:
         """Where commands run with no workspace. It lasts as long as the session."""
@@ -120,8 +120,8 @@ class SessionResources:
             workspace=workspace,
         )
 
-    def served(self) -> dict[int, int]:
-        return self._sandboxes.served()
+    def served_ports(self) -> dict[int, int]:
+        return self._sandboxes.served_ports()
 
     async def close(self) -> None:
         await self._kept.close()
@@ -135,7 +135,7 @@ class SessionResources:
             with suppress(OSError):
                 folder.rmdir()
 
-    def _recording(self, workspace: Workspace) -> Recording:
+    def _recording(self, workspace: Workspace) -> ChangeRecorder:
         folders = (workspace.root, *workspace.extra)
         if folders not in self._recordings:
             places = (workspace.root, workspace.extra, workspace.hidden)
@@ -145,7 +145,7 @@ class SessionResources:
                 observers=self._observers,
                 unconfined=self._sandboxes.unobserved_commands,
             )
-            self._recordings[folders] = Recording(
+            self._recordings[folders] = ChangeRecorder(
                 tracker,
                 Journal(self._log, self._announce_notice),
                 self._environ,

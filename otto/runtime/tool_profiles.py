@@ -18,7 +18,7 @@ _TAKEN = frozenset((*_NO_PROGRAMS, *OPTIONAL_TOOLS, "execute_bash", "find_tools"
 # The `evaluate` and `plan` seats answer through these.
 _FORMS = ("set_criteria", "give_verdict", "save_lessons")
 
-MOST_TOOLS = 100
+MAX_HOST_TOOLS = 100
 
 
 def apply_profile(tool_environment: ToolEnvironment, options: Options) -> ToolEnvironment:
@@ -29,15 +29,15 @@ def apply_profile(tool_environment: ToolEnvironment, options: Options) -> ToolEn
         if name in allowed and name not in options.without
     }
     tools = own | {tool.spec.name: tool for tool in options.tools}
-    skills = tool_environment.skills if "load_skill" in tools else ""
+    skills = tool_environment.skills_listing if "load_skill" in tools else ""
     anywhere = options.attaches_anywhere and options.profile == "full"
-    return replace(tool_environment, tools=tools, skills=skills, attaches_anywhere=anywhere)
+    return replace(tool_environment, tools=tools, skills_listing=skills, attaches_anywhere=anywhere)
 
 
-def check_tools(tools: Sequence[Tool]) -> None:
+def check_host_tools(tools: Sequence[Tool]) -> None:
     names = [tool.spec.name for tool in tools]
-    if len(names) > MOST_TOOLS:
-        raise ConfigError(f"A session takes at most {MOST_TOOLS} tools of its host's. Merge some.")
+    if len(names) > MAX_HOST_TOOLS:
+        raise ConfigError(f"A session takes at most {MAX_HOST_TOOLS} tools of its host's. Merge some.")
     for name in names:
         if name in _TAKEN or name in _FORMS or name.startswith("mcp__") or names.count(name) > 1:
             raise ConfigError(f"There is already a tool named {name}. Give this one another name.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from otto.agent.interruptions import UNRECORDED
+from otto.agent.interruptions import UNRECORDED_NOTICE
 from otto.agent.journal import Journal
 from otto.agent.tool_environment import ToolEnvironment
 from otto.agent.undo_coverage import opening_warnings
@@ -16,17 +16,17 @@ from otto.core.errors import ConfigError, WorkspaceGone
 from otto.core.events import Emit, Event, event_of, restored_as
 from otto.core.messages import Json
 from otto.core.text import listing, one_line, plural, turn_range
-from otto.runtime.session import Session
-from otto.runtime.undo_stack import TurnChanges, UndoStack, together
+from otto.runtime.session import AgentSession
+from otto.runtime.undo_stack import TurnChanges, UndoStack, merge_turn_changes
 from otto.snapshots.restore.apply import restore_files
 from otto.snapshots.restore.plan import Force, RestoreStep, preview_restore
 
-Action = Literal["undo", "redo"]
+UndoAction = Literal["undo", "redo"]
 # What to do with conflicts: "uncertain" takes back only the changes that may not be Otto's, and keeps the
 # other conflicts. With None, nobody has said.
-Conflicts = Literal["keep", "uncertain", "overwrite"] | None
+ConflictPolicy = Literal["keep", "uncertain", "overwrite"] | None
 # The keys of `Proposal.choices` that restore files, each with what `carry_out` is then given.
-CONFLICTS_BY_CHOICE: dict[str, Conflicts] = {
+CONFLICTS_BY_CHOICE: dict[str, ConflictPolicy] = {
     "go": None,
     "keep": "keep",
     "uncertain": "uncertain",
@@ -35,7 +35,7 @@ CONFLICTS_BY_CHOICE: dict[str, Conflicts] = {
 
 NEVER_COVERED = "Not covered: commits and branches, anything outside the workspace, and what tools rebuild."
 
-_FORCE: dict[Conflicts, Force] = {"overwrite": True, "uncertain": "uncertain"}
+_FORCE: dict[ConflictPolicy, Force] = {"overwrite": True, "uncertain": "uncertain"}
 _NAMES_TOLD = 15
 
 
@@ -43,10 +43,10 @@ _NAMES_TOLD = 15
 class UndoPreview:
     """`steps` leave out the paths that are already as wanted. `warnings` say what else it can't do."""
 
-    action: Action
-    work: TurnChanges
+    action: UndoAction
+    turn_changes: TurnChanges
     root: Path
-    extra: tuple[Path, ...]
+    extra_folders: tuple[Path, ...]
     hidden: tuple[Path, ...]
     changes: Sequence[Json]
     warnings: Sequence[str]
@@ -54,7 +54,7 @@ class UndoPreview:
 
     @property
     def title(self) -> str:
-        return f"{self.action.capitalize()} {turn_range(self.work.turns)}"
+        return f"{self.action.capitalize()} {turn_range(self.turn_changes.turns)}"
 
     @property
     def conflicts(self) -> list[RestoreStep]:
@@ -70,11 +70,11 @@ class UndoPreview:
         return [step for step in self.conflicts if step.conflict != "unsure"]
 
     @property
-    def stuck(self) -> list[RestoreStep]:
+    def unrestorable(self) -> list[RestoreStep]:
         return [step for step in self.steps if step.conflict and not step.can_force]
 
     @property
-    def clear(self) -> list[RestoreStep]:
+    def restorable(self) -> list[RestoreStep]:
         return [step for step in self.steps if not step.conflict]
 
     def choices(self) -> dict[str, str]:
@@ -86,17 +86,17 @@ class UndoPreview:
         """The same for a rewind, where "leave" restores no file."""
         choices = self._choices("Rewind, and undo", "")
         leave = {"leave": "Rewind, and leave the files as they are"}
-        if self.clear:
+        if self.restorable:
             return choices | leave
         return leave | {key: label for key, label in choices.items() if key not in ("go", "keep")}
 
     def _choices(self, verb: str, way_back: str) -> dict[str, str]:
-        restore_clear = f"{verb} {plural(len(self.clear), 'change')}"
+        restore_clear = f"{verb} {plural(len(self.restorable), 'change')}"
         if not self.conflicts:
-            return {"go": restore_clear if self.clear else "Pass over it, changing no file"}
+            return {"go": restore_clear if self.restorable else "Pass over it, changing no file"}
         uncertain = plural(len(self.uncertain), "uncertain change")
         left = plural(len(self.conflicts), "conflict") if self.edited else uncertain
-        leave = f"{restore_clear}, and leave" if self.clear else "Leave"
+        leave = f"{restore_clear}, and leave" if self.restorable else "Leave"
         choices = {"keep": f"{leave} the {left} alone"}
         if self.uncertain:
             choices["uncertain"] = f"{verb} the {uncertain} too{way_back}"
@@ -105,29 +105,31 @@ class UndoPreview:
         return choices
 
 
-def describe(step: RestoreStep) -> tuple[str, str]:
+def describe_step(step: RestoreStep) -> tuple[str, str]:
     """What would be done, in a word, and to what."""
     verb = {"create": "recreate", "delete": "remove", "none": "leave"}.get(step.action, "restore")
     shown = step.wanted or step.current
     return verb, one_line(step.path, 400) + "/" * bool(shown and shown["kind"] == "folder")
 
 
-async def propose(session: Session, action: Action, since: int | None = None) -> UndoPreview | None:
+async def preview_undo(
+    session: AgentSession, action: UndoAction, since: int | None = None
+) -> UndoPreview | None:
     """For the latest work, or for all of it from turn `since` on. None if there is none."""
     async with session.between_turns(lambda event: None) as (journal, tool_environment):
         if session.options.container and since is None:
             raise ConfigError("Undo doesn't cover files in a container.")
-        if tool_environment.recording:
-            await tool_environment.recording.catch_up(journal)
+        if tool_environment.recorder:
+            await tool_environment.recorder.catch_up(journal)
         path = tuple(journal.entries)
         changes = await asyncio.to_thread(UndoStack, path)
-        stack = changes.standing if action == "undo" else changes.undone
+        stack = changes.applied if action == "undo" else changes.undone
         works = _latest(stack) if since is None else [work for work in stack if work.turns[-1] >= since]
         if not works:
             return None
         work, warnings = _placed(works, tool_environment)
         assert tool_environment.root and tool_environment.tracker
-        records = work.changes if action == "undo" else work.taken
+        records = work.changes if action == "undo" else work.undo_changes
         if action == "undo":
             warnings += work.gaps
             if work.rebuilt:
@@ -135,7 +137,7 @@ async def propose(session: Session, action: Action, since: int | None = None) ->
             if passed := [other.turns[0] for other in changes.caches_only if other.turns[0] > work.turns[-1]]:
                 warnings.append(f"Only caches changed in {turn_range(passed)}, and they stay as they are.")
             # A later turn has saved a later snapshot.
-            if path[-1].turn in work.turns and any(gap.startswith(UNRECORDED) for gap in work.gaps):
+            if path[-1].turn in work.turns and any(gap.startswith(UNRECORDED_NOTICE) for gap in work.gaps):
                 began = next(entry.at for entry in path if entry.turn == path[-1].turn)
                 found = await tool_environment.tracker.changes_since_saved_snapshot(int(began * 10**9))
                 records = _with_unsure(records, found, changes, work)
@@ -146,7 +148,9 @@ async def propose(session: Session, action: Action, since: int | None = None) ->
         return replace(proposal, steps=await _steps(proposal, tool_environment, force=False))
 
 
-async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflicts, emit: Emit) -> Event:
+async def apply_undo(
+    session: AgentSession, proposal: UndoPreview, conflicts: ConflictPolicy, emit: Emit
+) -> Event:
     """Returns the `undo` event. It is `open` if files were left that the next try may yet restore."""
     force = _FORCE.get(conflicts, False)
     async with session.between_turns(emit) as (journal, tool_environment):
@@ -162,12 +166,16 @@ async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflic
             raise ConfigError(f"Nothing was done: {listing(late)} changed after the preview. Try again.")
         going = [step for step in steps if step.is_applied(force)]
         planned = [{"path": step.path, "before": step.current, "after": step.wanted} for step in going]
-        about = {"action": proposal.action, "turns": proposal.work.turns, "workspace": str(proposal.root)}
+        about = {
+            "action": proposal.action,
+            "turns": proposal.turn_changes.turns,
+            "workspace": str(proposal.root),
+        }
         # Logged first, so that after a crash both undo and redo know what was there.
         text = _announcement(proposal, planned)
         begun = {"stage": "begun", "files": planned, "skipped": [], "open": True, "text": text}
         journal.log.append("undo", about | begun)
-        places = {"extra": proposal.extra, "hidden": proposal.hidden}
+        places = {"extra": proposal.extra_folders, "hidden": proposal.hidden}
         files, skipped = await asyncio.to_thread(
             lambda: restore_files(
                 tool_environment.blob_store, proposal.root, proposal.changes, "before", force=force, **places
@@ -186,24 +194,27 @@ async def apply_undo(session: Session, proposal: UndoPreview, conflicts: Conflic
         return event_of(journal.record("undo", about | done))
 
 
-async def workspace_warnings(session: Session) -> list[str]:
+async def workspace_warnings(session: AgentSession) -> list[str]:
     """What a front end says as it opens: who else is at work here, and where undo falls short."""
-    tool_environment, mode = session.tool_environment(), session.permissions
-    if not tool_environment.recording:
+    tool_environment, mode = session.tool_environment(), session.permission_mode
+    if not tool_environment.recorder:
         return []
-    unobserved = mode == "full" or not tool_environment.environment.walls.reports_writes
+    unobserved = mode == "full" or not tool_environment.execution.walls.reports_writes
     found = await asyncio.to_thread(
         opening_warnings, tool_environment, mode, unobserved=unobserved, count=True
     )
-    return [*tool_environment.recording.neighbour_warnings(), *tool_environment.recording.unsaid(found)]
+    return [
+        *tool_environment.recorder.neighbour_warnings(),
+        *tool_environment.recorder.take_new_warnings(found),
+    ]
 
 
-async def rewind(session: Session, place: int) -> str:
+async def rewind(session: AgentSession, index: int) -> str:
     """`Session.rewind`, with the new branch still knowing of undos that came later but reach further back."""
     path = tuple(session.log.entries)
-    kept = await session.rewind(place)
+    kept = await session.rewind(index)
     async with session.between_turns(lambda event: None) as (journal, _):
-        _carry_over(journal, path[place:])
+        _carry_over(journal, path[index:])
     return kept
 
 
@@ -239,7 +250,7 @@ def _placed(works: Sequence[TurnChanges], tool_environment: ToolEnvironment) -> 
         else f"These changes were made in {one_line(str(folder), 300)}, which is taken to have moved here."
         for folder in folders
     ]
-    return together(here), warnings
+    return merge_turn_changes(here), warnings
 
 
 def _is_another(folder: str | None, root: Path) -> bool:
@@ -261,13 +272,15 @@ def _folders(work: TurnChanges, tool_environment: ToolEnvironment) -> tuple[Path
 
 def _with_unsure(records: list[Json], found: list[Json], changes: UndoStack, work: TurnChanges) -> list[Json]:
     """Add what has changed with no record of it. That may be a killed call's doing, or the person's."""
-    known = {change["path"]: change["after"] for change in changes.by_workspace.get(work.workspace, ())}
+    known = {
+        change["path"]: change["after"] for change in changes.changes_by_workspace.get(work.workspace, ())
+    }
     unexplained = (change for change in found if known.get(change["path"], 0) != change["after"])
     return [*records, *({**change, "unsure": True} for change in unexplained)]
 
 
 async def _steps(proposal: UndoPreview, tool_environment: ToolEnvironment, force: Force) -> list[RestoreStep]:
-    places = {"extra": proposal.extra, "hidden": proposal.hidden}
+    places = {"extra": proposal.extra_folders, "hidden": proposal.hidden}
     steps = await asyncio.to_thread(
         lambda: preview_restore(
             tool_environment.blob_store, proposal.root, proposal.changes, "before", force=force, **places
@@ -281,15 +294,15 @@ def _announcement(proposal: UndoPreview, files: Sequence[Json]) -> str:
         return ""
     names = [file["path"] for file in files if restored_as(file)] or [file["path"] for file in files]
     doing = "undoing" if proposal.action == "undo" else "redoing"
-    onwards = " and after it" * (len(proposal.work.turns) > 1)
-    message = one_line(proposal.work.prompt, 80)
+    onwards = " and after it" * (len(proposal.turn_changes.turns) > 1)
+    message = one_line(proposal.turn_changes.prompt, 80)
     return (
         f'The person is {doing} the file changes made for their message "{message}"{onwards}. '
         f"Read these again before relying on them: {listing(names, _NAMES_TOLD)}."
     )
 
 
-def _outcome(action: Action, skipped: Sequence[RestoreStep]) -> str:
+def _outcome(action: UndoAction, skipped: Sequence[RestoreStep]) -> str:
     text = "The redo is done: those changes are in place again."
     if action == "undo":
         text = "The undo is done: those changes are gone. Don't make them again unless asked."

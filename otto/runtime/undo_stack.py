@@ -25,18 +25,18 @@ class TurnChanges:
     folders: list[str] = field(default_factory=list)
     changes: list[Json] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
-    taken: list[Json] = field(default_factory=list)
+    undo_changes: list[Json] = field(default_factory=list)
     rebuilt: list[str] = field(default_factory=list)
 
 
-def together(works: Sequence[TurnChanges]) -> TurnChanges:
+def merge_turn_changes(works: Sequence[TurnChanges]) -> TurnChanges:
     return replace(
         works[0],
         turns=sorted(turn for work in works for turn in work.turns),
         folders=list(dict.fromkeys(folder for work in works for folder in work.folders)),
         changes=[change for work in works for change in work.changes],
         gaps=list(dict.fromkeys(gap for work in works for gap in work.gaps)),
-        taken=[change for work in works for change in work.taken],
+        undo_changes=[change for work in works for change in work.undo_changes],
         rebuilt=list(dict.fromkeys(name for work in works for name in work.rebuilt)),
     )
 
@@ -50,10 +50,10 @@ class UndoStack:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.turns: list[TurnChanges] = []
-        self.standing: list[TurnChanges] = []
+        self.applied: list[TurnChanges] = []
         self.undone: list[TurnChanges] = []
         self.caches_only: list[TurnChanges] = []
-        self.by_workspace: dict[str | None, list[Json]] = {}
+        self.changes_by_workspace: dict[str | None, list[Json]] = {}
         undos = (entry for entry in entries if entry.kind == "undo")
         finished = {begun.id for begun, then in pairwise(undos) if then.body["stage"] == "done"}
         work, folders = None, []
@@ -90,37 +90,37 @@ class UndoStack:
         if self.turns[-1:] != [work]:
             work.folders = folders
             self.turns.append(work)
-            self.standing.append(work)
-        elif work not in self.standing:
+            self.applied.append(work)
+        elif work not in self.applied:
             # A background job has gone on since its turn was undone or redone.
             work = TurnChanges(work.turns, work.prompt, work.workspace, folders)
             self.turns.append(work)
-            self.standing.append(work)
+            self.applied.append(work)
         work.changes += files
         work.gaps += [gap for gap in gaps if gap not in work.gaps]
         work.rebuilt += rebuilt
-        self.by_workspace.setdefault(work.workspace, []).extend(files)
+        self.changes_by_workspace.setdefault(work.workspace, []).extend(files)
         return work
 
     def _move(self, undo: Json) -> None:
         undoing = undo["action"] == "undo"
-        source, target = (self.standing, self.undone) if undoing else (self.undone, self.standing)
+        source, target = (self.applied, self.undone) if undoing else (self.undone, self.applied)
         if not (works := [work for work in source if set(work.turns) <= set(undo["turns"])]):
             return
         for stack in (source, target):
             stack[:] = [work for work in stack if work not in works]
-        work = together(works)
+        work = merge_turn_changes(works)
         if undoing:
-            work.taken += undo["files"]
+            work.undo_changes += undo["files"]
         else:
             work.changes = _on_top_of(undo["files"], work.changes)
-            work.taken *= undo["open"]
+            work.undo_changes *= undo["open"]
         # Where nothing was taken back there is nothing to redo.
-        if work.taken or not undoing:
+        if work.undo_changes or not undoing:
             target.append(work)
         if undo["open"]:
             source.append(work)
-        self.by_workspace.setdefault(work.workspace, []).extend(undo["files"])
+        self.changes_by_workspace.setdefault(work.workspace, []).extend(undo["files"])
 
 
 def _paths(work: TurnChanges, result: Json) -> set[str]:

@@ -31,7 +31,7 @@ class PendingQuestion:
         else:
             waiting.set_result(answer)
 
-    async def put(self, request: Event, emit: Emit, budget: Budget) -> ApprovalDecision | str:
+    async def ask(self, request: Event, emit: Emit, budget: Budget) -> ApprovalDecision | str:
         async with self._one_at_a_time:
             question = f"q{next(self._numbers)}"
             self._open[question] = asyncio.get_running_loop().create_future()
@@ -60,17 +60,17 @@ class InteractiveUser:
             "target": action.target,
             "why": ask.why,
             "scopes": list(ask.scopes),
-            "rules": list(self._permits.offered(ask)),
+            "rules": list(self._permits.rules_to_offer(ask)),
             "outside": ask.outside,
             "preview": preview.text,
             "language": preview.language,
         }
-        answer = await self._questions.put(request, self._emit, self._budget)
+        answer = await self._questions.ask(request, self._emit, self._budget)
         if isinstance(answer, str):
             return ApprovalDecision("no", answer)
         if answer.choice == "always":
             try:
-                await asyncio.to_thread(self._permits.remember, ask)
+                await asyncio.to_thread(self._permits.save_rules, ask)
             except OttoError as error:
                 self._emit({"type": "warning", "text": f"It is allowed for this session only. {error}"})
                 return ApprovalDecision("session")
@@ -78,5 +78,5 @@ class InteractiveUser:
 
     async def ask(self, question: str, choices: Sequence[str]) -> str:
         request = {"type": "question_request", "question": question, "choices": list(choices)}
-        answer = await self._questions.put(request, self._emit, self._budget)
+        answer = await self._questions.ask(request, self._emit, self._budget)
         return well_formed(answer if isinstance(answer, str) else answer.reason).strip()

@@ -10,7 +10,7 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, ModelInfo, Request
 from otto.core.text import plural
-from otto.routing.endpoint_id import on_this_machine
+from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.gateway import ModelGateway
 
 Status = Literal[
@@ -66,7 +66,7 @@ async def probe(endpoint: Endpoint, gateway: ModelGateway, *, seconds: float = D
 async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -> Probe:
     try:
         async with asyncio.timeout_at(deadline):
-            models = tuple(await gateway.models(endpoint))
+            models = tuple(await gateway.fetch_models(endpoint))
     except TimeoutError:
         fix = "Check the network, the URL and any proxy, then try again."
         return Probe("unreachable", f"{endpoint.name} didn't answer in time.", fix)
@@ -78,7 +78,7 @@ async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -
     found = plural(len(models), "chat model")
     if not _takes_a_request(endpoint):
         return Probe("ok", f"Found {found}.", models=models)
-    cheapest = gateway.model_for(endpoint, "chat_fast")
+    cheapest = gateway.model_for_seat(endpoint, "chat_fast")
     names = list(dict.fromkeys(filter(None, (cheapest, *(model.name for model in models)))))
     refusal = None
     for name in names[:MODELS_TRIED]:
@@ -112,7 +112,7 @@ def _takes_a_request(endpoint: Endpoint) -> bool:
     """On this computer, a request could load a huge model, and there is no key or credit to prove."""
     if endpoint.serve:
         return False
-    return not on_this_machine(endpoint) or bool(endpoint.key) or endpoint.name in VENDORS
+    return not is_on_this_machine(endpoint) or bool(endpoint.key) or endpoint.name in VENDORS
 
 
 async def _greet(
@@ -121,7 +121,7 @@ async def _greet(
     hello = Message("user", (Text("Hi"),), "harness")
     try:
         async with asyncio.timeout_at(deadline):
-            await gateway.once(endpoint, Request("", (hello,), model=model, max_output=_OUTPUT_TOKENS))
+            await gateway.send_check(endpoint, Request("", (hello,), model=model, max_output=_OUTPUT_TOKENS))
     except TimeoutError:
         return ProviderError(Fault.STALLED, "It took too long.")
     except ProviderError as error:

@@ -24,8 +24,8 @@ from otto.presentation.context import ContextReport, context_report, tokens_in_u
 from otto.routing.prices import Cost
 from otto.routing.router import ASSUMED_WINDOW, Router
 from otto.runtime.core_thread import CoreThread
-from otto.runtime.runtime import Runtime
-from otto.runtime.session import Session
+from otto.runtime.runtime import AgentRuntime
+from otto.runtime.session import AgentSession
 from otto.sessions.log import SessionLog
 
 T = TypeVar("T")
@@ -62,10 +62,10 @@ class OpenedSession:
 class CoreClient:
     def __init__(self, environ: Mapping[str, str], announce: Emit) -> None:
         self._thread = CoreThread()
-        self._session: Session | None = None
+        self._session: AgentSession | None = None
         self._left: str | None = None
         self._on_desk = False
-        self.runtime = self._thread.call(lambda: Runtime(environ, announce)).result()
+        self.runtime = self._thread.call(lambda: AgentRuntime(environ, announce)).result()
 
     def submit(self, job: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._thread.submit(job))
@@ -88,7 +88,7 @@ class CoreClient:
             "otto.verification.verifier",
         ):
             import_module(module)
-        arguments.warm_up()
+        arguments.preload_jsonschema()
         highlight.warm_up()
         # Start-up's rare, large collections would now hold a key back for 0.1 s. Freezing and thawing
         # makes all that exists old, without looking at it.
@@ -121,7 +121,7 @@ class CoreClient:
         return self.call(lambda: self.session.edit_criteria(criteria))
 
     def set_permissions(self, mode: Permissions) -> None:
-        self._thread.call(lambda: self.session.set_permissions(mode))
+        self._thread.call(lambda: self.session.set_permission_mode(mode))
 
     def cancel(self) -> None:
         self._thread.call(self.session.cancel)
@@ -144,15 +144,15 @@ class CoreClient:
         return self._session.log.id if self._session and self._session.log.entries else self._left
 
     @property
-    def session(self) -> Session:
+    def session(self) -> AgentSession:
         assert self._session, "a session is open before the screen attaches"
         return self._session
 
     async def _open(self, options: Options) -> OpenedSession:
-        previous, self._session = self._session, self.runtime.open(options)
+        previous, self._session = self._session, self.runtime.open_session(options)
         if previous:
             self._left = previous.log.id if previous.log.entries else self._left
-            await self.runtime.release(previous)
+            await self.runtime.close_session(previous)
         return self._opened()
 
     def _opened(self) -> OpenedSession:
@@ -167,7 +167,7 @@ class CoreClient:
     def _untrusted(self) -> WorkspaceExecutables | None:
         """A mistake in the saved trust is reported when the extras start."""
         with suppress(ConfigError):
-            return self.session.extensions.untrusted()
+            return self.session.extensions.untrusted_executables()
         return None
 
     def _desk(self) -> SessionLog:
@@ -186,7 +186,7 @@ class CoreClient:
         return commands.router_of(self.session)
 
     def _context(self, router: Router) -> ContextReport:
-        model = next(iter(router.require("reason").models), None)
+        model = next(iter(router.require_endpoint("reason").models), None)
         return context_report(
             self.session.log.entries, str(model or ""), router.window(model) if model else ASSUMED_WINDOW
         )
@@ -196,18 +196,18 @@ class CoreClient:
         log = session.log
         try:
             router = self._router()
-            for first in router.require("reason").models[:1]:
+            for first in router.require_endpoint("reason").models[:1]:
                 model, used = str(first), tokens_in_use(log.entries)
                 filled = used / router.window(first) if used else None
         except ConfigError as error:
             problem = error
-        cost = self.runtime.switchboard.ledger.total(log.id).cost
+        cost = self.runtime.gateway.ledger.total(log.id).cost
         workspace = session.options.workspace
         return SessionStatus(
             workspace,
             log.title,
-            session.permissions,
-            session.walls(),
+            session.permission_mode,
+            session.confinement(),
             session.mode,
             model,
             problem,

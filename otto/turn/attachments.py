@@ -28,10 +28,10 @@ from otto.tools.list_files import ListFiles
 from otto.tools.read_file import ReadFile
 from otto.tools.view_image import load_picture
 
-MOST_ATTACHMENTS = 20
-MOST_MENTIONS = 200
+MAX_ATTACHMENTS = 20
+MAX_MENTIONS = 200
 # The text of one message's attachments, together.
-MOST_BYTES = 200_000
+MAX_TEXT_BYTES = 200_000
 WINDOW_SHARE = 0.25
 
 _LEAST_BYTES = 600
@@ -77,11 +77,11 @@ class Attachments:
             journal.notice(f"Not attached: {problem}")
         if (
             any("image" in body for body in self.bodies)
-            and "view_image" not in turn_context.tool_environment.tools
+            and "view_image" not in turn_context.environment.tools
         ):
             seat = mode_of(journal.entries, journal.entries[-1].turn).seat
             for worker in router.resolve(seat).models[:1]:
-                if not router.sees(worker):
+                if not router.sees_images(worker):
                     journal.notice(
                         f"{worker} is not known to see images, and has no view_image to ask, so it gets "
                         "only the name. Pin a model that sees: otto route vision --pin ENDPOINT:MODEL"
@@ -98,20 +98,20 @@ async def gather(
     named, handed = await _find(turn_context, message), {one.path for one in given}
     found: list[SuppliedAttachment | _Found] = [
         *given,
-        *(f for f in named if turn_context.tool_environment.environment.cwd / f.name not in handed),
+        *(f for f in named if turn_context.environment.execution.cwd / f.name not in handed),
     ]
     attachments = Attachments()
     if not found:
         return attachments
-    found, others = found[:MOST_ATTACHMENTS], found[MOST_ATTACHMENTS:]
+    found, others = found[:MAX_ATTACHMENTS], found[MAX_ATTACHMENTS:]
     router = turn_context.router
     workers = router.resolve("reason").models
     # Whether a model sees, and how much it has room for, may be known only from its endpoint's list.
     unlisted = {
         m.endpoint for m in workers if router.gateway.catalogue.listing(router.endpoints[m.endpoint]) is None
     }
-    await router.refresh(unlisted)
-    room = min(MOST_BYTES, int(router.window(workers[0]) * WINDOW_SHARE * BYTES_PER_TOKEN))
+    await router.refresh_listings(unlisted)
+    room = min(MAX_TEXT_BYTES, int(router.window(workers[0]) * WINDOW_SHARE * BYTES_PER_TOKEN))
     bodies: dict[int, Json] = {}
     texts = sum(not one.is_image for one in found)
     # Small files stay whole, and the large ones share what is left.
@@ -131,7 +131,7 @@ async def gather(
     if others:
         first = one_line(others[0].name)
         attachments.problems.append(
-            f"{first} and what follows it. A message takes {MOST_ATTACHMENTS} at most."
+            f"{first} and what follows it. A message takes {MAX_ATTACHMENTS} at most."
         )
     return attachments
 
@@ -139,14 +139,12 @@ async def gather(
 async def _find(turn_context: TurnContext, message: str) -> list[_Found]:
     if not may_mention(message):
         return []
-    possible = await asyncio.to_thread(lambda: list(islice(find_mentions(message), MOST_MENTIONS)))
+    possible = await asyncio.to_thread(lambda: list(islice(find_mentions(message), MAX_MENTIONS)))
     found: dict[str, _Found] = {}
     taken = 0
     for mention in possible:
         if mention.start >= taken and (hit := await _first_reading(turn_context, mention)):
-            found.setdefault(
-                os.path.normpath(turn_context.tool_environment.environment.cwd / hit[0].name), hit[0]
-            )
+            found.setdefault(os.path.normpath(turn_context.environment.execution.cwd / hit[0].name), hit[0])
             taken = hit[1]
     return list(found.values())
 
@@ -169,15 +167,15 @@ async def _first_reading(turn_context: TurnContext, mention: Mention) -> tuple[_
 
 
 def _file_tool(turn_context: TurnContext) -> ReadFile | None:
-    tool = turn_context.tool_environment.tools.get("read_file")
+    tool = turn_context.environment.tools.get("read_file")
     return tool if isinstance(tool, ReadFile) else None
 
 
 def _places(turn_context: TurnContext, name: str) -> Iterator[tuple[Path, Executor, bool]]:
     """Where the file tools work; and this machine, for an image dragged into a container's session."""
-    environment = turn_context.tool_environment.environment
+    environment = turn_context.environment.execution
     path = Path(os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111
-    if not turn_context.tool_environment.attaches_anywhere:
+    if not turn_context.environment.attaches_anywhere:
         # Whether a file exists elsewhere must not show either.
         with suppress(ToolError):
             if files := _file_tool(turn_context):
@@ -191,17 +189,17 @@ def _places(turn_context: TurnContext, name: str) -> Iterator[tuple[Path, Execut
 
 def _reaching(turn_context: TurnContext, path: Path) -> Workspace:
     """The person can name what is outside the workspace. A link in the workspace can't do so for them."""
-    tool_environment, home = turn_context.tool_environment, turn_context.home
+    tool_environment, home = turn_context.environment, turn_context.home
     hidden = (home.path, home.env_file, *credentials(turn_context.router.config.env))
     if (files := _file_tool(turn_context)) and files.workspace.on_host:
         own = files.workspace
     else:
         own = Workspace(
-            tool_environment.outputs
-            if tool_environment.environment.container
-            else tool_environment.environment.cwd,
+            tool_environment.output_folder
+            if tool_environment.execution.container
+            else tool_environment.execution.cwd,
             hidden=hidden,
-            rules=turn_context.permits.rules,
+            rules=turn_context.permissions.rules,
         )
     written = Path(os.path.normpath(path))
     if any(written.is_relative_to(folder) for folder in (own.root, *own.extra)):
@@ -214,7 +212,7 @@ async def _read(turn_context: TurnContext, found: _Found, limit: int) -> Json:
     name = files.workspace.display_name(await files.workspace.find(found.name))
     tool = ListFiles(files.workspace, files.executor) if found.info.kind == "folder" else files
     for user in (tool.spec.name, *["view_image"] * found.is_image):
-        if rule := turn_context.permits.rules().denies(user, files.reach(arguments)):
+        if rule := turn_context.permissions.rules().denies(user, files.reach(arguments)):
             raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
     if found.is_image:
         return _image(name, await load_picture(files, found.name))
@@ -237,7 +235,7 @@ async def _take(turn_context: TurnContext, given: SuppliedAttachment, limit: int
     if files and given.path:
         reach = files.reach({"path": str(given.path)})
         for user in (files.spec.name, *["view_image"] * given.is_image):
-            if rule := turn_context.permits.rules().denies(user, reach):
+            if rule := turn_context.permissions.rules().denies(user, reach):
                 raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
         await files.require_readable(given.path)
     if given.is_image:
@@ -247,7 +245,7 @@ async def _take(turn_context: TurnContext, given: SuppliedAttachment, limit: int
     content = await asyncio.to_thread(decode_text, given.data)
     if content is None:
         raise ToolError(f"{one_line(name)} is neither text nor an image. Name its path instead.")
-    file = turn_context.tool_environment.outputs / f"given-{os.urandom(4).hex()}.txt"
+    file = turn_context.environment.output_folder / f"given-{os.urandom(4).hex()}.txt"
     spool = BoundedOutput(limit, file, turn_context.router.config.secrets.values)
     await asyncio.to_thread(spool.write, content.removeprefix("\ufeff"))
     await spool.end()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from otto.agent.journal import Journal
-from otto.agent.subagents import delegate
+from otto.agent.subagents import run_subagent
 from otto.agent.turn_context import TurnContext
 from otto.context.messages import said_at
 from otto.core.entries import Entry, this_turn
@@ -16,11 +16,11 @@ from otto.core.steps import changed_in, task_steps
 from otto.core.text import listing, one_line
 from otto.core.tools import ToolOutput
 from otto.turn.system_prompt import tell_of_planning
-from otto.verification.criteria import Criteria
+from otto.verification.criteria import CriteriaTracker
 from otto.verification.user_request import is_closing
 
-QUESTIONS = 3
-SWITCHES = 8
+MAX_QUESTIONS = 3
+MAX_MODE_SWITCHES = 8
 
 _GO_ON = (
     "Take the most reasonable course, avoid what can't be undone, and state your assumption in the answer."
@@ -36,7 +36,9 @@ class PendingUserInput:
 
 
 class TurnController:
-    def __init__(self, turn_context: TurnContext, criteria: Criteria, steering: PendingUserInput) -> None:
+    def __init__(
+        self, turn_context: TurnContext, criteria: CriteriaTracker, steering: PendingUserInput
+    ) -> None:
         self._turn_context, self._criteria, self._steering = turn_context, criteria, steering
         self._journal = turn_context.journal
         self._permissions: Permissions | None = None
@@ -64,20 +66,20 @@ class TurnController:
         if self._guided != self.mode.name:
             self._guided = self.mode.name
             journal.record("note", {"topic": "guidance", "text": self._guidance(), "mode": self.mode.name})
-        if self._permissions != self._turn_context.permissions:
-            self._permissions = self._turn_context.permissions
+        if self._permissions != self._turn_context.permission_mode:
+            self._permissions = self._turn_context.permission_mode
             tell_of_planning(journal, self._permissions)
-        self._criteria.tell()
+        self._criteria.tell_worker()
 
     async def ask(self, question: str, choices: Sequence[str]) -> ToolOutput:
         results = (entry.body for entry in this_turn(self._journal.entries, "tool_result"))
         earlier = [body for body in results if body["name"] == "ask_user" and body["seconds"] is not None]
-        person = self._turn_context.person
-        if person is None or len(earlier) > QUESTIONS:
+        person = self._turn_context.user
+        if person is None or len(earlier) > MAX_QUESTIONS:
             raise NeedsInput("\n".join([question, *(f"- {choice}" for choice in choices)]))
         if any(is_closing(body.get("said", "")) for body in earlier):
             raise ToolError(f"Not asked: the person has said that they have no more to add. {_GO_ON}")
-        if len(earlier) == QUESTIONS:
+        if len(earlier) == MAX_QUESTIONS:
             raise ToolError(
                 f"Not asked: you have had your three questions. {_GO_ON} Asking again ends the turn."
             )
@@ -91,15 +93,19 @@ class TurnController:
     def switch(self, mode: str, note: str) -> ToolOutput:
         if MODES[mode] is self.mode:
             raise ToolError(f"You are already in {mode} mode. Go on with the work.")
-        if sum(1 for _ in this_turn(self._journal.entries, "mode")) >= SWITCHES:
-            raise ToolError(f"This turn has had its {SWITCHES} switches. Finish in {self.mode.name} mode.")
+        if sum(1 for _ in this_turn(self._journal.entries, "mode")) >= MAX_MODE_SWITCHES:
+            raise ToolError(
+                f"This turn has had its {MAX_MODE_SWITCHES} switches. Finish in {self.mode.name} mode."
+            )
         self._switch = (MODES[mode], note)
         return ToolOutput(f"Switching to {mode}.", summary=f"from {self.mode.name}")
 
     async def delegate(self, call_id: str, mode: str, job: str) -> ToolOutput:
         if MODES[mode] is self.mode:
             raise ToolError(f"You are in {mode} mode, so do this yourself, or choose another mode.")
-        return await delegate(self._turn_context, call_id, MODES[mode], job, self._criteria.ready)
+        return await run_subagent(
+            self._turn_context, call_id, MODES[mode], job, self._criteria.wait_until_ready
+        )
 
     def _enter(self, mode: Mode, by: str, note: str) -> None:
         journal, left = self._journal, self.mode
@@ -110,7 +116,7 @@ class TurnController:
         if escalated:
             journal.note("escalation", _fresh_start(journal.entries, note))
             self._guided, self._permissions = "", None
-            self._criteria.tell(again=True)
+            self._criteria.tell_worker(again=True)
             notes = (e.body for e in this_turn(journal.entries, "note"))
             plan = next((note["plan"] for note in notes if "plan" in note), "")
         if plan:

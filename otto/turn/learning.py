@@ -44,7 +44,7 @@ async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResu
         turn_context.router.gateway.outcomes.record(work, finding.judge, finding.status == "verified")
     path, bank = turn_context.journal.entries, _bank(turn_context)
     entries = path[start_of(path, turn) : start_of(path, turn + 1)]
-    if bank.writable and not turn_context.budget.exhausted and trouble(entries):
+    if bank.writable and not turn_context.budget.is_exhausted and trouble(entries):
         turn_context.budget.keep_answer = False
         await distil(turn_context.caller("lessons", quiet=True), entries, bank)
 

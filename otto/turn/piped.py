@@ -9,16 +9,16 @@ from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.messages import Json
 from otto.core.piped_input import PartialText
 from otto.core.text import byte_size, plural
-from otto.turn.attachments import MOST_BYTES, WINDOW_SHARE
+from otto.turn.attachments import MAX_TEXT_BYTES, WINDOW_SHARE
 
 
 async def piped_note(turn_context: TurnContext, text: str) -> Json:
     """What doesn't fit the worker's window is saved in a file that it can read."""
     router = turn_context.router
     shares = (router.window(m) * WINDOW_SHARE * BYTES_PER_TOKEN for m in router.resolve("reason").models[:1])
-    file = turn_context.tool_environment.outputs / f"stdin-{os.urandom(4).hex()}.txt"
+    file = turn_context.environment.output_folder / f"stdin-{os.urandom(4).hex()}.txt"
     saved_as = "What was kept of it" if isinstance(text, PartialText) else WHOLE_OUTPUT
-    spool = BoundedOutput(int(min([MOST_BYTES, *shares])), file, router.config.secrets.values, saved_as)
+    spool = BoundedOutput(int(min([MAX_TEXT_BYTES, *shares])), file, router.config.secrets.values, saved_as)
     await asyncio.to_thread(spool.write, text)
     content = await asyncio.to_thread(spool.finish, clean=True)
     about = plural(text.rstrip("\n").count("\n") + 1, "line")

@@ -90,8 +90,8 @@ def _without_whole_repositories(recorded: list[Json]) -> tuple[list[Json], list[
 
 def recover(journal: Journal, tool_environment: ToolEnvironment) -> None:
     """End a turn that its process didn't live to end."""
-    if tool_environment.recording:
-        tool_environment.recording.log_what_a_kill_left(journal)
+    if tool_environment.recorder:
+        tool_environment.recorder.log_changes_after_crash(journal)
     kinds = {entry.kind for entry in this_turn(journal.entries)}
     if "prompt" not in kinds or "turn_end" in kinds:
         return

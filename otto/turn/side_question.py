@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from otto.agent.structured_output import as_data, clip, from_harness
+from otto.agent.structured_output import as_data, clip, harness_message
 from otto.context.messages import record_of
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import SPOKEN, Entry
 from otto.core.models import Delta, ModelClient, Request
 
 SEAT = "chat_fast"
-MOST_CHARS = 60_000
+MAX_CHARS = 60_000
 
 _SYSTEM = (
     "A person who is working with an AI agent has a side question. Answer it briefly, in Markdown, from the "
@@ -18,13 +18,13 @@ _SYSTEM = (
 )
 
 
-async def ask_aside(
+async def answer_side_question(
     caller: ModelClient, entries: Sequence[Entry], question: str, on_delta: Callable[[Delta], None]
 ) -> str:
-    room = min(MOST_CHARS, int(caller.window(SEAT) * BYTES_PER_TOKEN / 2))
+    room = min(MAX_CHARS, int(caller.window(SEAT) * BYTES_PER_TOKEN / 2))
     question = clip(question, room // 2)
     recent = as_data("the conversation", _latest(entries, room - len(question)) or "It has not begun.")
-    reply = await caller.call(SEAT, Request(_SYSTEM, (from_harness(f"{recent}\n\n{question}"),)), on_delta)
+    reply = await caller.call(SEAT, Request(_SYSTEM, (harness_message(f"{recent}\n\n{question}"),)), on_delta)
     return reply.message.text
 
 

@@ -27,7 +27,8 @@ def record_context(
     guidance = dict.fromkeys(tool.guidance for tool in tool_environment.tools.values())
     instructions = load_instructions(home, tool_environment.root)
     instructions = replace(
-        instructions, text="\n\n".join(filter(None, [instructions.text, tool_environment.skills, *guidance]))
+        instructions,
+        text="\n\n".join(filter(None, [instructions.text, tool_environment.skills_listing, *guidance])),
     )
     digest = hashlib.sha256(well_formed(instructions.text).encode()).hexdigest()
     setting = {
@@ -35,7 +36,7 @@ def record_context(
         "folders": [str(folder) for folder in tool_environment.extra_folders],
         "tools": [asdict(tool.spec) for tool in tool_environment.tools.values()],
     }
-    context, container = latest(journal.entries, "context"), tool_environment.environment.container
+    context, container = latest(journal.entries, "context"), tool_environment.execution.container
     setting |= {"container": container} if container else {}
     if context is None or any(context.body.get(key) != setting.get(key) for key in (*setting, "container")):
         system = "\n\n".join(
@@ -75,7 +76,7 @@ def _base_prompt() -> str:
 
 
 def _surroundings(tool_environment: ToolEnvironment) -> str:
-    environment = tool_environment.environment
+    environment = tool_environment.execution
     system = "a container" if environment.container else platform.system().replace("Darwin", "macOS")
     lines = [f"System: {system}, {environment.base.shell}. Date at the start: {datetime.date.today()}."]
     if environment.container:

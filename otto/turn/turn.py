@@ -22,10 +22,10 @@ from otto.routing.budget import OverBudget
 from otto.turn.control import PendingUserInput
 from otto.turn.learning import learn, read_lesson
 from otto.turn.recovery import recover, unjudged
-from otto.turn.session_model import choose_session_model, restore_seats
+from otto.turn.session_model import choose_session_model, restore_session_models
 from otto.turn.system_prompt import record_context
 from otto.turn.worker import Worker
-from otto.verification.criteria import Criteria
+from otto.verification.criteria import CriteriaTracker
 from otto.verification.receipt import ReceiptBuilder
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SEAT = "reason"
-REJECTIONS = 2
+MAX_REWORKS = 2
 
 _OVERTAKEN = "The next message came before the receipt."
 
@@ -62,7 +62,7 @@ class Turn:
         self, turn_context: TurnContext, steering: PendingUserInput, next_waiting: asyncio.Event
     ) -> None:
         self.turn_context = turn_context
-        self.criteria: Criteria | None = None
+        self.criteria: CriteriaTracker | None = None
         self.worker: Worker | None = None
         self.working = False
         self._journal, self._steering, self._next_waiting = turn_context.journal, steering, next_waiting
@@ -76,37 +76,35 @@ class Turn:
     ) -> Event:
         """Cancelling the calling task stops the turn, which then returns as usual."""
         turn_context, journal = self.turn_context, self._journal
-        recover(journal, turn_context.tool_environment)
+        recover(journal, turn_context.environment)
         stopped_early = await self._log_background(new_turn=True)
         journal.record(
             "prompt",
             {
                 "text": prompt,
-                "workspace": str(turn_context.tool_environment.root)
-                if turn_context.tool_environment.root
-                else None,
+                "workspace": str(turn_context.environment.root) if turn_context.environment.root else None,
             },
         )
         if mask(prompt, turn_context.router.config.secrets.values) != prompt:
             journal.notice(f"Your message held a secret. The model and the log get {MASK} instead.")
             prompt = journal.entries[-2].body["text"]
-        self.criteria = criteria = Criteria(turn_context, verify=verify, checks=checks, saved=saved)
+        self.criteria = criteria = CriteriaTracker(turn_context, verify=verify, checks=checks, saved=saved)
         self.working = True
         try:
             if stopped_early:
                 raise asyncio.CancelledError
             await self._start_recording()
-            restore_seats(journal.entries, turn_context.router)
-            await turn_context.router.filled(SEAT)
+            restore_session_models(journal.entries, turn_context.router)
+            await turn_context.router.fill_seat(SEAT)
             attachments = await _attachments(turn_context, prompt, opening)
             self.turn_context = turn_context = replace(
                 turn_context,
-                tool_environment=select_tools(
-                    turn_context.tool_environment, turn_context.router, journal.entries, await opening.tools()
+                environment=select_tools(
+                    turn_context.environment, turn_context.router, journal.entries, await opening.tools()
                 ),
             )
             record_context(
-                journal, turn_context.tool_environment, turn_context.home.path, turn_context.permissions
+                journal, turn_context.environment, turn_context.home.path, turn_context.permission_mode
             )
             await choose_session_model(journal, turn_context.router, SEAT, random.random())
             if attachments:
@@ -136,14 +134,14 @@ class Turn:
         except Exception as error:
             status, details = (
                 "rejected" if self._findings else "failed",
-                {"error": turn_context.explain(error)},
+                {"error": turn_context.explain_error(error)},
             )
         self.working = False
         await self._stop_checking(criteria)
         await self._log_background(patient=status != "cancelled")
         self._end(status, details)
-        if turn_context.tool_environment.recording:
-            turn_context.tool_environment.recording.idle(turn_context.consent(asking=False))
+        if turn_context.environment.recorder:
+            turn_context.environment.recorder.watch_between_turns(turn_context.consent(asking=False))
         return self._ended
 
     async def afterwards(self) -> None:
@@ -160,26 +158,26 @@ class Turn:
                 )
         except Exception as error:
             # The turn is over, and nothing of the person's is at stake. A bug still reaches the error log.
-            self.turn_context.explain(error)
+            self.turn_context.explain_error(error)
         finally:
             await self._stop_checking(self.criteria)
 
     async def compact(self) -> bool:
         """Compact between turns, because the person asked. False if there was nothing to gain."""
         turn_context = self.turn_context
-        restore_seats(self._journal.entries, turn_context.router)
-        model = (await turn_context.router.filled(SEAT)).models[0]
+        restore_session_models(self._journal.entries, turn_context.router)
+        model = (await turn_context.router.fill_seat(SEAT)).models[0]
         window = ContextWindow(self._journal, turn_context.caller("compaction"), turn_context.budget)
         return await window.compact_now(model, turn_context.router.window(model))
 
     async def _log_background(self, *, new_turn: bool = False, patient: bool = True) -> bool:
         """Log what has changed since the last call. True if the person stopped the turn meanwhile."""
-        if not (recording := self.turn_context.tool_environment.recording):
+        if not (recording := self.turn_context.environment.recorder):
             return False
         if new_turn:
             recording.tracker.begin_turn()
         try:
-            await recording.log_background(
+            await recording.log_background_changes(
                 self._journal, self.turn_context.consent(asking=False), patient=patient
             )
         except asyncio.CancelledError:
@@ -190,39 +188,43 @@ class Turn:
 
     async def _start_recording(self) -> None:
         turn_context = self.turn_context
-        if not (recording := turn_context.tool_environment.recording):
+        if not (recording := turn_context.environment.recorder):
             return
         recording.tracker.announce()
-        unobserved = relies_on_snapshots(turn_context.permissions, turn_context.router.config.settings)
-        for text in recording.unsaid(
+        unobserved = relies_on_snapshots(turn_context.permission_mode, turn_context.router.config.settings)
+        for text in recording.take_new_warnings(
             opening_warnings(
-                turn_context.tool_environment, turn_context.permissions, unobserved=unobserved, count=False
+                turn_context.environment, turn_context.permission_mode, unobserved=unobserved, count=False
             )
         ):
             self._journal.notice(text)
-        if recording.has_questions and turn_context.person:
-            await recording.log_background(self._journal, turn_context.consent(asking=True))
+        if recording.has_pending_approvals and turn_context.user:
+            await recording.log_background_changes(self._journal, turn_context.consent(asking=True))
 
-    async def _proved(self, worker: Worker, criteria: Criteria) -> tuple[Status, dict[str, Any]]:
+    async def _proved(self, worker: Worker, criteria: CriteriaTracker) -> tuple[Status, dict[str, Any]]:
         while True:
             self.working = True
             self._receipt.answer = await worker.answer()
             self.working = self.turn_context.budget.keep_answer = False
-            if criteria.pending:
-                await self._unless_overtaken(criteria.ready())
+            if criteria.is_pending:
+                await self._unless_overtaken(criteria.wait_until_ready())
             if worker.has_more():
                 continue
             if not self._needs_proof(criteria):
-                return ("unverified", {"reason": criteria.missing}) if criteria.missing else ("answered", {})
+                return (
+                    ("unverified", {"reason": criteria.missing_reason})
+                    if criteria.missing_reason
+                    else ("answered", {})
+                )
             finding = await self._unless_overtaken(self._prove(criteria))
-            again = finding.status == "rejected" and len(self._findings) < REJECTIONS
-            again = again and not self.turn_context.budget.exhausted and not self._next_waiting.is_set()
+            again = finding.status == "rejected" and len(self._findings) < MAX_REWORKS
+            again = again and not self.turn_context.budget.is_exhausted and not self._next_waiting.is_set()
             self._found(finding, rework=again)
             if not again:
                 return finding.status, {"reason": finding.reason} if finding.reason else {}
-            self._journal.note("rejection", finding.feedback(last=len(self._findings) == REJECTIONS))
+            self._journal.note("rejection", finding.feedback(last=len(self._findings) == MAX_REWORKS))
 
-    async def _prove(self, criteria: Criteria) -> "VerificationResult":
+    async def _prove(self, criteria: CriteriaTracker) -> "VerificationResult":
         from otto.verification.verifier import Verifier
 
         return await Verifier(self.turn_context, criteria).of(self._receipt.answer)
@@ -233,7 +235,7 @@ class Turn:
             "verdict", {"status": finding.status, "criteria": finding.marks, "rework": rework}
         )
 
-    def _needs_proof(self, criteria: Criteria) -> bool:
+    def _needs_proof(self, criteria: CriteriaTracker) -> bool:
         if changed_in(task_steps(self._journal.entries)):
             criteria.count_as_work()
         return bool(unjudged(criteria.current))
@@ -250,20 +252,20 @@ class Turn:
             raise _Overtaken
         return checking.result()
 
-    async def _stop_checking(self, criteria: Criteria) -> None:
+    async def _stop_checking(self, criteria: CriteriaTracker) -> None:
         if self._checking:
             self._checking.cancel()
             await asyncio.gather(self._checking, return_exceptions=True)
         await criteria.close()
 
-    async def _late_receipt(self, criteria: Criteria) -> None:
+    async def _late_receipt(self, criteria: CriteriaTracker) -> None:
         assert self._checking
         finding = await self._checking
         if finding is None and self._needs_proof(criteria):
             finding = await self._prove(criteria)
         if finding:
             self._found(finding, rework=False)
-        reason = finding.reason if finding else criteria.missing
+        reason = finding.reason if finding else criteria.missing_reason
         status: Status = finding.status if finding else "unverified" if reason else "answered"
         body = self._receipt.body(status, {"reason": reason} if reason else {})
         spent = None if body["cost"] is None else round(body["cost"] - (self._ended["cost"] or 0), 9)
@@ -277,7 +279,7 @@ class Turn:
             status in ("answered", "verified", "rejected", "blocked", "unverified") and "error" not in details
         )
         return (
-            self.turn_context.permissions == "plan"
+            self.turn_context.permission_mode == "plan"
             and answered
             and not (criteria and criteria["kind"] == "chat")
         )
@@ -293,7 +295,7 @@ class Turn:
             self._steering.messages.clear()
         try:
             if status not in ("answered", "verified"):
-                close_open_calls(journal, self.turn_context.tool_environment.tools)
+                close_open_calls(journal, self.turn_context.environment.tools)
             self._ended = event_of(journal.record("turn_end", self._receipt.body(status, details)))
         except StoreError as error:
             self._ended = {"type": "turn_end", **self._receipt.body(status, {})}

@@ -20,11 +20,13 @@ from otto.gates.reminders import ReminderGate
 from otto.gates.stuck import StuckGate
 from otto.turn.control import PendingUserInput, TurnController
 from otto.turn.recovery import best_answer
-from otto.verification.criteria import Criteria
+from otto.verification.criteria import CriteriaTracker
 
 
 class Worker:
-    def __init__(self, turn_context: TurnContext, criteria: Criteria, steering: PendingUserInput) -> None:
+    def __init__(
+        self, turn_context: TurnContext, criteria: CriteriaTracker, steering: PendingUserInput
+    ) -> None:
         self._turn_context, self._criteria, self._steering = turn_context, criteria, steering
         self._documented = False
         self.control = control = TurnController(turn_context, criteria, steering)
@@ -32,19 +34,19 @@ class Worker:
         gates += [CopiedMaskGate(), EmptyReplyGate(), CutOffGate()]
         if criteria.verify:
             may_write = (
-                turn_context.permissions != "plan" and "write_file" in turn_context.tool_environment.tools
+                turn_context.permission_mode != "plan" and "write_file" in turn_context.environment.tools
             )
             gates += [ClaimedActionGate(may_write=may_write), EvidenceGate()]
-            if WALK in turn_context.tool_environment.tools:
+            if WALK in turn_context.environment.tools:
                 gates += [
-                    OwnTestsGate(turn_context.tool_environment.blob_store),
-                    LaunchGate(turn_context.tool_environment.blob_store),
+                    OwnTestsGate(turn_context.environment.blob_store),
+                    LaunchGate(turn_context.environment.blob_store),
                 ]
         self._loop = turn_context.loop(
             turn_context.journal,
             "work",
             lambda: control.mode.seat,
-            turn_context.tool_environment.tools,
+            turn_context.environment.tools,
             gates,
             control=control,
             ready=self._ready,
@@ -68,7 +70,7 @@ class Worker:
         return self._criteria.is_document.is_set() and not self._documented
 
     async def _ready(self) -> None:
-        await self._criteria.ready()
+        await self._criteria.wait_until_ready()
         if self._wants_document:
             # The loop is about to be cancelled, and must not start this call first.
             await asyncio.Future()
@@ -100,7 +102,7 @@ class Worker:
         for slot in REPLY_DRAFTS:
             journal.draft(slot, "", extend=False)
         journal.emit({"type": "reply_reset"})
-        close_open_calls(journal, self._turn_context.tool_environment.tools)
+        close_open_calls(journal, self._turn_context.environment.tools)
         self._turn_context.budget.keep_answer = False
         text = await write_document(self._turn_context, self._criteria, self.control.between)
         if text:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from otto.agent.structured_output import (
     InvalidStructuredOutput,
     as_data,
-    from_harness,
+    harness_message,
     parse_structured_reply,
 )
 from otto.agent.turn_context import TurnContext
@@ -18,12 +18,18 @@ from otto.core.messages import Json
 from otto.core.models import Request, ToolSpec
 from otto.core.steps import criteria_of
 from otto.core.text import one_line, well_formed
-from otto.verification.prompts import prompt
-from otto.verification.user_request import asked, earlier, is_go_on, joined, unfinished
+from otto.verification.prompts import load_prompt
+from otto.verification.user_request import (
+    earlier_conversation,
+    is_go_on,
+    join_within,
+    request_parts,
+    unfinished,
+)
 
-SEAT = "evaluate"
-MOST_CRITERIA = 20
-LONGEST_CRITERION = 600
+JUDGE_SEAT = "evaluate"
+MAX_CRITERIA = 20
+MAX_CRITERION_CHARS = 600
 KINDS = ("chat", "task", "document")
 
 _REQUEST_CHARS = 40_000
@@ -44,14 +50,14 @@ _FORM: Json = {
 _CONTINUES: Json = {"type": "boolean", "description": "The request is to go on with the unfinished task"}
 
 
-class Criteria:
+class CriteriaTracker:
     """`missing` says why there are none. `since` is the turn in which the task began."""
 
     def __init__(
-        self, turn_context: TurnContext, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
+        self, context: TurnContext, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
     ) -> None:
         """`checks` are run after any answer, and `saved` ones only after work."""
-        self._turn_context, self._journal, self.verify = turn_context, turn_context.journal, verify
+        self._context, self._journal, self.verify = context, context.journal, verify
         self._checks, self._saved = checks, saved
         self._asking: asyncio.Task[None] | None = None
         self._told: Json | None = None
@@ -60,7 +66,7 @@ class Criteria:
         self.current: Json | None = None
         # The checks of `current`, as they are run. The log has them with their secrets masked.
         self.commands: Sequence[str] = ()
-        self.missing = ""
+        self.missing_reason = ""
         self.since = self._journal.entries[-1].turn
         self.is_document = asyncio.Event()
 
@@ -84,19 +90,19 @@ class Criteria:
         """`unlogged` is an exchange that is not yet in the log. An earlier call is overtaken."""
         if self.verify:
             self.stop()
-            parts = [*asked(self._journal.entries, self.since), *unlogged]
+            parts = [*request_parts(self._journal.entries, self.since), *unlogged]
             self._asking = asyncio.create_task(self._ask(parts))
 
     def edit(self, texts: Sequence[str]) -> None:
         if not self.verify:
             raise ConfigError("This session runs with --no-verify, so it has no criteria.")
         texts = [" ".join(well_formed(text).split()) for text in texts if text.strip()]
-        if not 0 < len(texts) <= MOST_CRITERIA or max(map(len, texts)) > LONGEST_CRITERION:
+        if not 0 < len(texts) <= MAX_CRITERIA or max(map(len, texts)) > MAX_CRITERION_CHARS:
             raise ConfigError(
-                f"Give 1 to {MOST_CRITERIA} criteria, each of {LONGEST_CRITERION} characters at most."
+                f"Give 1 to {MAX_CRITERIA} criteria, each of {MAX_CRITERION_CHARS} characters at most."
             )
         self.stop()
-        self.missing = ""
+        self.missing_reason = ""
         self._set("document" if self.is_document.is_set() else "task", texts, "person")
 
     def count_as_work(self) -> None:
@@ -107,12 +113,12 @@ class Criteria:
             self._set("task", [], "code")
 
     @property
-    def pending(self) -> bool:
+    def is_pending(self) -> bool:
         return self._asking is not None and not self._asking.done()
 
-    async def ready(self) -> None:
+    async def wait_until_ready(self) -> None:
         """Return once the criteria are logged, or can't be had."""
-        while self._asking and self.pending:
+        while self._asking and self.is_pending:
             await asyncio.wait([self._asking])
         if self._asking and not self._asking.cancelled():
             self._asking.result()
@@ -126,7 +132,7 @@ class Criteria:
         if self._asking:
             await asyncio.gather(self._asking, return_exceptions=True)
 
-    def tell(self, *, again: bool = False) -> None:
+    def tell_worker(self, *, again: bool = False) -> None:
         """Pass any new criteria to the worker."""
         now = self.current
         if not now or (now == self._told and not again) or not (now["criteria"] or now["checks"]):
@@ -149,7 +155,7 @@ class Criteria:
             self.current = criteria_of(self._journal.entries)
             self.commands = list(checks)
         if kind != "chat":
-            self._turn_context.expect_work()
+            self._context.expect_work()
         if kind == "document":
             self.is_document.set()
 
@@ -162,7 +168,7 @@ class Criteria:
             raise
         except Exception as error:
             stale = "The criteria could not be rewritten" if self.current else "No criteria could be had"
-            self.missing = f"{stale}. {self._turn_context.explain(error)}"
+            self.missing_reason = f"{stale}. {self._context.explain_error(error)}"
             if not self.current:
                 self._set("task", self._resumed["criteria"] if self._resumed else [], "code")
             return
@@ -174,7 +180,7 @@ class Criteria:
         if kind == "chat" and work:
             # "Thanks", said to work that is under way, doesn't take its criteria away.
             kind, texts = work["kind"], work["criteria"]
-        self._spare, self.missing = texts, ""
+        self._spare, self.missing_reason = texts, ""
         self._set(kind, [] if kind == "chat" else texts, "judge")
 
     @property
@@ -182,27 +188,31 @@ class Criteria:
         return self._open if self._open and self._open["since"] == self.since else None
 
     async def _call(self, parts: Sequence[str]) -> Json:
-        caller = self._turn_context.caller("criteria")
-        if self._turn_context.budget.max_calls < 2:
+        caller = self._context.caller("criteria")
+        if self._context.budget.max_calls < 2:
             raise ConfigError("--max-calls leaves no call for them.")
         may_continue = self._open and not self._resumed and not self.current
         fields = {**_FORM, **({"continues": _CONTINUES} if may_continue else {})}
         schema = {"type": "object", "properties": fields, "required": list(fields)}
         spec = ToolSpec("set_criteria", "Say what kind of request this is, and what done means.", schema)
-        text = self._question(parts, round(caller.window(SEAT) * BYTES_PER_TOKEN / 2))
-        request = Request(prompt("criteria"), (from_harness(text),), (spec,))
+        text = self._question(parts, round(caller.window(JUDGE_SEAT) * BYTES_PER_TOKEN / 2))
+        request = Request(load_prompt("criteria"), (harness_message(text),), (spec,))
         try:
-            return _read(parse_structured_reply(await caller.call(SEAT, request, lambda delta: None), spec))
+            return _parse_criteria_form(
+                parse_structured_reply(await caller.call(JUDGE_SEAT, request, lambda delta: None), spec)
+            )
         except InvalidStructuredOutput as fault:
             again = from_otto(f"Your last reply was unusable: {fault}. Call set_criteria.")
-            request = replace(request, messages=(from_harness(f"{text}\n\n{again}"),))
-        return _read(parse_structured_reply(await caller.call(SEAT, request, lambda delta: None), spec))
+            request = replace(request, messages=(harness_message(f"{text}\n\n{again}"),))
+        return _parse_criteria_form(
+            parse_structured_reply(await caller.call(JUDGE_SEAT, request, lambda delta: None), spec)
+        )
 
     def _question(self, parts: Sequence[str], room: int) -> str:
         sections = []
-        if before := earlier(self._journal.entries, self.since, min(_EARLIER_CHARS, room // 3)):
+        if before := earlier_conversation(self._journal.entries, self.since, min(_EARLIER_CHARS, room // 3)):
             sections.append(as_data("earlier conversation, for context only", before))
-        sections += [from_otto(_PLAN_ONLY)] * (self._turn_context.permissions == "plan")
+        sections += [from_otto(_PLAN_ONLY)] * (self._context.permission_mode == "plan")
         if old := self.current or self._open:
             if old is self._open and not self._resumed:
                 label = "criteria of the last task, which is unfinished"
@@ -210,14 +220,16 @@ class Criteria:
                 whose = ", set by the person" * (old["by"] == "person")
                 label = f"criteria so far{whose}; keep each as it is unless the request now differs"
             sections += [as_data(label, "\n".join(f"- {t}" for t in old["criteria"]))] * bool(old["criteria"])
-        return "\n\n".join([*sections, as_data("the request", joined(parts, min(_REQUEST_CHARS, room // 2)))])
+        return "\n\n".join(
+            [*sections, as_data("the request", join_within(parts, min(_REQUEST_CHARS, room // 2)))]
+        )
 
 
-def _read(form: Json) -> Json:
+def _parse_criteria_form(form: Json) -> Json:
     kind, given = str(form.get("kind", "")).strip().lower(), form.get("criteria") or []
     if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
         raise InvalidStructuredOutput("`criteria` must be a list of sentences")
-    texts = list(dict.fromkeys(filter(None, (one_line(text, LONGEST_CRITERION) for text in given))))
-    if kind != "chat" and not 0 < len(texts) <= MOST_CRITERIA:
+    texts = list(dict.fromkeys(filter(None, (one_line(text, MAX_CRITERION_CHARS) for text in given))))
+    if kind != "chat" and not 0 < len(texts) <= MAX_CRITERIA:
         raise InvalidStructuredOutput("a task needs one to five criteria")
-    return {**form, "kind": kind if kind in KINDS else "task", "criteria": texts[:MOST_CRITERIA]}
+    return {**form, "kind": kind if kind in KINDS else "task", "criteria": texts[:MAX_CRITERIA]}

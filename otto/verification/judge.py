@@ -9,7 +9,7 @@ from otto.agent.structured_output import (
     InvalidStructuredOutput,
     as_data,
     clip,
-    from_harness,
+    harness_message,
     parse_structured_reply,
 )
 from otto.agent.turn_context import DirectToolRunner, TurnContext
@@ -25,16 +25,16 @@ from otto.core.tools import Effect
 from otto.masking import mask
 from otto.snapshots.change_format import net_changes, unescape_name
 from otto.snapshots.report import diff_text
-from otto.verification.criteria import SEAT
-from otto.verification.judge_input import NumberedSteps, dossier
-from otto.verification.prompts import prompt
-from otto.verification.user_request import asked, earlier, joined
-from otto.verification.verdict_checks import read_verdict
+from otto.verification.criteria import JUDGE_SEAT
+from otto.verification.judge_input import NumberedSteps, format_judge_input
+from otto.verification.prompts import load_prompt
+from otto.verification.user_request import earlier_conversation, join_within, request_parts
+from otto.verification.verdict_checks import parse_verdict
 
-EXCHANGES = 2
-CALLS_AN_EXCHANGE = 4
-MOST_CHARS = 100_000
-LOOK_BYTES = 8000
+MAX_EXCHANGES = 2
+MAX_CALLS_PER_EXCHANGE = 4
+MAX_INPUT_CHARS = 100_000
+MAX_RESULT_BYTES = 8000
 
 _MOST_IGNORED = 20
 _TOOLS = ("read_file", "list_files", "search_files", "execute_bash", "phone_screen")
@@ -59,17 +59,15 @@ _LOOKING = (
 class Judge:
     """`model` is the one that last answered."""
 
-    def __init__(self, turn_context: TurnContext, since: int) -> None:
+    def __init__(self, context: TurnContext, since: int) -> None:
         self.model: ModelRef | None = None
-        self._turn_context, self._since = turn_context, since
-        self._caller = turn_context.caller("judge")
-        self._tools = {
-            name: tool for name, tool in turn_context.tool_environment.tools.items() if name in _TOOLS
-        }
+        self._context, self._since = context, since
+        self._caller = context.caller("judge")
+        self._tools = {name: tool for name, tool in context.environment.tools.items() if name in _TOOLS}
 
     async def verdict(self, criteria: Sequence[str], answer: str, record: NumberedSteps) -> list[Json]:
         """Raises `OttoError` where there is none to be had."""
-        room = min(MOST_CHARS, round(self._caller.window(SEAT) * BYTES_PER_TOKEN * 0.4))
+        room = min(MAX_INPUT_CHARS, round(self._caller.window(JUDGE_SEAT) * BYTES_PER_TOKEN * 0.4))
         try:
             return await self._hear(criteria, answer, record, room)
         except ProviderError as error:
@@ -82,18 +80,18 @@ class Judge:
     ) -> list[Json]:
         text = await self._dossier(criteria, answer, record, room)
         specs = (_VERDICT, *(tool.spec for tool in self._tools.values()))
-        request = Request(f"{prompt('judge')}\n\n{_LOOKING}", (from_harness(text),), specs)
+        request = Request(f"{load_prompt('judge')}\n\n{_LOOKING}", (harness_message(text),), specs)
         looks, retried = 0, False
         while True:
-            reply = await self._caller.call(SEAT, request, lambda delta: None)
+            reply = await self._caller.call(JUDGE_SEAT, request, lambda delta: None)
             self.model, calls = reply.message.model, reply.message.calls
             looking = calls and reply.stop != "length" and all(call.name != _VERDICT.name for call in calls)
-            if looking and looks < EXCHANGES:
+            if looking and looks < MAX_EXCHANGES:
                 looks += 1
-                more = await self._look(calls, record, room // 4, last=looks == EXCHANGES)
+                more = await self._look(calls, record, room // 4, last=looks == MAX_EXCHANGES)
             else:
                 try:
-                    return read_verdict(_own_form(reply, request), criteria, record, answer)
+                    return parse_verdict(_own_form(reply, request), criteria, record, answer)
                 except InvalidStructuredOutput as fault:
                     if retried:
                         raise OttoError(f"The judge's verdict was unreadable: {fault}.") from None
@@ -101,24 +99,24 @@ class Judge:
             request = replace(request, messages=(*request.messages, reply.message, *more))
 
     async def _dossier(self, criteria: Sequence[str], answer: str, record: NumberedSteps, room: int) -> str:
-        path, blob_store = self._turn_context.journal.entries, self._turn_context.tool_environment.blob_store
-        request = joined(asked(path, self._since), room // 6)
-        if before := earlier(path, self._since, min(3000, room // 10)):
+        path, blob_store = self._context.journal.entries, self._context.environment.blob_store
+        request = join_within(request_parts(path, self._since), room // 6)
+        if before := earlier_conversation(path, self._since, min(3000, room // 10)):
             request = f"Earlier:\n{before}\n\nNow:\n{request}"
         answer = clip(answer, room // 3)
         room -= len(request) + len(answer)
         recorded = net_changes(change for step in record.steps for change in step.result.get("files", ()))
         changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
-        secrets = self._turn_context.router.config.secrets.values
-        diff = await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
+        secrets = self._context.router.config.secrets.values
+        diff_text = await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
         if not recorded:
-            diff = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
-        diff = mask(diff, secrets)
-        return dossier(request, criteria, record.text(room - len(diff)), diff, answer)
+            diff_text = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
+        diff_text = mask(diff_text, secrets)
+        return format_judge_input(request, criteria, record.text(room - len(diff_text)), diff_text, answer)
 
     def _readable(self, changes: list[Json]) -> list[Json]:
         """Without the files that the person has a rule against reading, or that were moved from one."""
-        workspace = self._turn_context.tool_environment.workspace
+        workspace = self._context.environment.workspace
         if not workspace or not (denied := workspace.denied_files()):
             return changes
         hidden = [c for c in changes if denied.denying_rule(workspace.root / unescape_name(c["path"]))]
@@ -130,7 +128,7 @@ class Judge:
     async def _look(
         self, calls: Sequence[ToolCall], record: NumberedSteps, room: int, *, last: bool
     ) -> list[Message]:
-        journal, run = self._turn_context.journal, calls[:CALLS_AN_EXCHANGE]
+        journal, run = self._context.journal, calls[:MAX_CALLS_PER_EXCHANGE]
         start = len(journal.entries)
         await self._hands.run(run)
         steps = [s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE and s.place >= start]
@@ -144,24 +142,24 @@ class Judge:
                 heading = record.heading(record.add(step), step)
                 text = as_data("your call", f"{heading}\n{clip(step.result['text'], room // len(run))}")
             messages.append(Message("tool", (ToolResult(call.id, text),), "tool"))
-        return [*messages, *[from_harness(from_otto("No more looking. Call give_verdict now."))] * last]
+        return [*messages, *[harness_message(from_otto("No more looking. Call give_verdict now."))] * last]
 
     @cached_property
     def _hands(self) -> DirectToolRunner:
         """It only reads, except to repeat a command that the worker ran without changing a file."""
-        turn_context = self._turn_context
-        steps = steps_since(turn_context.journal.entries, self._since)
+        context = self._context
+        steps = steps_since(context.journal.entries, self._since)
         clean = (step for step in steps if step.happened and not step.result["changed"])
         harmless = {step.arguments["command"] for step in clean if step.result["name"] == "execute_bash"}
 
         def reads_only(action: CheckedCall) -> bool:
             again = action.effect is Effect.WORKSPACE and action.arguments.get("command") in harmless
-            unasked = turn_context.permissions == "full" or (
-                turn_context.permissions == "auto" and turn_context.tool_environment.environment.walls.confine
+            unasked = context.permission_mode == "full" or (
+                context.permission_mode == "auto" and context.environment.execution.walls.confine
             )
             return not (again and unasked and action.reach.known and not action.reach.leaves)
 
-        return turn_context.hands(JUDGE, self._tools, [turn_context.permission(reads_only)], LOOK_BYTES)
+        return context.hands(JUDGE, self._tools, [context.permission(reads_only)], MAX_RESULT_BYTES)
 
 
 def _own_form(reply: Reply, request: Request) -> Json:
@@ -179,7 +177,7 @@ def _own_form(reply: Reply, request: Request) -> Json:
 
 def _sent_back(calls: Sequence[ToolCall], text: str) -> list[Message]:
     results = [Message("tool", (ToolResult(call.id, text, True),), "tool") for call in calls]
-    return results or [from_harness(from_otto(text))]
+    return results or [harness_message(from_otto(text))]
 
 
 def _worth_showing(changes: list[Json]) -> list[Json]:

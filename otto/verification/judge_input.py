@@ -8,8 +8,8 @@ from otto.agent.structured_output import as_data, clip
 from otto.core.steps import CHECK, DOCUMENT, JUDGE, Step, last_code_change
 from otto.core.text import listing, one_line
 
-STEP_CHARS = 4000
-WALK_CHARS = 16_000
+MAX_STEP_CHARS = 4000
+MAX_WALK_CHARS = 16_000
 
 _LEAST_OUTPUT = 120
 _HEADING_CHARS = 150
@@ -71,9 +71,9 @@ class NumberedSteps:
         lines = {step.place: self.heading(number, step) for number, step in shown}
         room = chars - sum(map(len, lines.values()))
         for _, step in shown:
-            share = min(STEP_CHARS if self._matters(step) else STEP_CHARS // 4, room // 3)
+            share = min(MAX_STEP_CHARS if self._matters(step) else MAX_STEP_CHARS // 4, room // 3)
             if step.is_walk and self._matters(step):
-                share = min(WALK_CHARS, room * 2 // 3)
+                share = min(MAX_WALK_CHARS, room * 2 // 3)
             if share >= _LEAST_OUTPUT and (output := _output(step, share)):
                 lines[step.place] += f"\n{output}"
                 room -= len(output)
@@ -113,7 +113,7 @@ def _output(step: Step, chars: int) -> str:
     return "\n".join(f"  | {line}" for line in text.splitlines())
 
 
-def dossier(request: str, criteria: Sequence[str], steps: str, diff: str, answer: str) -> str:
+def format_judge_input(request: str, criteria: Sequence[str], steps: str, diff: str, answer: str) -> str:
     numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(criteria, 1))
     return "\n\n".join(
         [

@@ -14,23 +14,23 @@ from otto.turn.recovery import best_answer, files_changed, unjudged
 if TYPE_CHECKING:
     from otto.verification.verifier import VerificationResult
 
-MOST_WALKS = 10
+MAX_WALKS = 10
 
 
 @dataclass
 class ReceiptBuilder:
     """`answer` is the latest whole one, and `findings` has what checking found of each."""
 
-    turn_context: TurnContext
+    context: TurnContext
     answer: str = ""
     findings: "list[VerificationResult]" = field(default_factory=list)
 
     def body(self, status: Status, details: Json) -> dict[str, Any]:
-        journal, budget = self.turn_context.journal, self.turn_context.budget
+        journal, budget = self.context.journal, self.context.budget
         best = None if details.get("pending") else self._best()
         marks = best.marks if best else unjudged(criteria_of(journal.entries))
         models: Counter[tuple[str, str]] = Counter()
-        for (_, seat, model), calls in self.turn_context.calls.items():
+        for (_, seat, model), calls in self.context.calls.items():
             models[seat, model] += calls
         return {
             "session": journal.log.id,
@@ -38,12 +38,12 @@ class ReceiptBuilder:
             "text": best.answer if best and status in JUDGED_STATUSES else self._text(status),
             "calls": budget.calls,
             "usage": budget.usage.to_json(),
-            **budget.spent.to_json(),
+            **budget.cost.to_json(),
             "seconds": round(budget.seconds, 3),
             "models": [{"model": model, "seat": seat, "calls": n} for (seat, model), n in models.items()],
             **({"criteria": list(marks)} if marks else {}),
             **self._walks(),
-            **files_changed(journal.entries, self.turn_context.tool_environment.blob_store),
+            **files_changed(journal.entries, self.context.environment.blob_store),
             **details,
         }
 
@@ -55,7 +55,7 @@ class ReceiptBuilder:
         if last.status != "rejected":
             return last
         if last.changes != sum(
-            bool(step.result["changed"]) for step in task_steps(self.turn_context.journal.entries)
+            bool(step.result["changed"]) for step in task_steps(self.context.journal.entries)
         ):
             return last.outdated()
         asked = [mark["text"] for mark in last.marks]
@@ -65,7 +65,7 @@ class ReceiptBuilder:
         return max(reversed(alike), key=lambda finding: finding.score)
 
     def _text(self, status: Status) -> str:
-        entries = self.turn_context.journal.entries
+        entries = self.context.journal.entries
         replied = next(this_turn(entries, "reply"), None)
         # The last word before the budget ran out says more than an answer that was sent back.
         if self.answer and not (status == "over_budget" and replied and replied.body["stop"] == "end"):
@@ -77,7 +77,7 @@ class ReceiptBuilder:
 
     def _walks(self) -> Json:
         """The latest walk through each thing, whether or not the judge cites it."""
-        steps = task_steps(self.turn_context.journal.entries)
+        steps = task_steps(self.context.journal.entries)
         change = last_code_change(steps)
         latest = {step.result["target"]: step for step in steps if step.is_walk}
         if not latest:
@@ -86,6 +86,6 @@ class ReceiptBuilder:
 
         walks = [
             {**evidence_of(step), "stale": change is not None and step.place < change.place}
-            for step in sorted(latest.values(), key=lambda step: step.place)[-MOST_WALKS:]
+            for step in sorted(latest.values(), key=lambda step: step.place)[-MAX_WALKS:]
         ]
         return {"walks": walks}

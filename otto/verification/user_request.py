@@ -9,7 +9,7 @@ from otto.core.entries import Entry
 from otto.core.messages import Json
 from otto.core.steps import start_of
 
-EARLIER_TURNS = 6
+MAX_EARLIER_TURNS = 6
 
 _UNFINISHED = ("cancelled", "failed", "over_budget", "needs_input")
 _CLOSING = (
@@ -43,7 +43,7 @@ def unfinished(entries: Sequence[Entry]) -> tuple[Json, Json | None] | None:
     return end.body, criteria.body if criteria else None
 
 
-def asked(entries: Sequence[Entry], since: int) -> list[str]:
+def request_parts(entries: Sequence[Entry], since: int) -> list[str]:
     """The opening message, and every later exchange that bears on it."""
     parts: list[str] = []
     question = ""
@@ -66,7 +66,7 @@ def asked(entries: Sequence[Entry], since: int) -> list[str]:
     return parts
 
 
-def joined(parts: Sequence[str], chars: int) -> str:
+def join_within(parts: Sequence[str], chars: int) -> str:
     """Short parts stay whole, and the long ones share what is left."""
     shares: dict[int, int] = {}
     for index in sorted(range(len(parts)), key=lambda index: len(parts[index])):
@@ -75,10 +75,10 @@ def joined(parts: Sequence[str], chars: int) -> str:
     return "\n\n".join(clip(part, shares[index]) for index, part in enumerate(parts))
 
 
-def earlier(entries: Sequence[Entry], since: int, chars: int) -> str:
+def earlier_conversation(entries: Sequence[Entry], since: int, chars: int) -> str:
     """Enough of the conversation to understand "improve the above"."""
     parts = []
-    for entry in entries[start_of(entries, since - EARLIER_TURNS) : start_of(entries, since)]:
+    for entry in entries[start_of(entries, since - MAX_EARLIER_TURNS) : start_of(entries, since)]:
         latest = entry.turn == since - 1
         if entry.kind in ("prompt", "steer"):
             parts.append(f"Person: {clip(entry.body['text'], chars if latest else 1000)}")
@@ -88,4 +88,4 @@ def earlier(entries: Sequence[Entry], since: int, chars: int) -> str:
             files = ", ".join(file["path"] for file in entry.body.get("files", ())[:10])
             answer = clip(entry.body["text"], chars if latest else 500)
             parts.append(f"Agent: {answer}" + (f"\n(changed {files})" if files else ""))
-    return joined(parts, chars)
+    return join_within(parts, chars)

@@ -9,10 +9,10 @@ from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
 from otto.core.steps import Step
 from otto.core.text import listing, one_line, plural
-from otto.gates.claimed_action import false_claim
+from otto.gates.claimed_action import find_false_claim
 from otto.verification.judge_input import NumberedSteps
 
-MOST_CITED = 20
+MAX_CITED_STEPS = 20
 
 _MET = {"yes": "yes", "true": "yes", "no": "no", "false": "no", "blocked": "blocked"}
 # Only a criterion that reads like this can be shown by a command that failed, or by a refused call.
@@ -30,14 +30,14 @@ _WANTS_A_RUN = lazy_compile(
 )
 
 
-def read_verdict(form: Json, criteria: Sequence[str], record: NumberedSteps, answer: str) -> list[Json]:
+def parse_verdict(form: Json, criteria: Sequence[str], record: NumberedSteps, answer: str) -> list[Json]:
     """One mark for each criterion. Raises `Unreadable` for a fault of the judge's, not the worker's."""
     items = form.get("criteria")
     if not isinstance(items, list) or len(items) != len(criteria):
         raise InvalidStructuredOutput(
             f"`criteria` must have exactly {plural(len(criteria), 'item')}, in order"
         )
-    claim = false_claim(answer, record.steps)
+    claim = find_false_claim(answer, record.steps)
     return [_mark(text, item, record, claim) for text, item in zip(criteria, items, strict=True)]
 
 
@@ -82,7 +82,7 @@ def _numbers(given: object, record: NumberedSteps) -> list[int]:
             there = f"the steps are 1 to {max(record.numbered)}" if record.numbered else "there are none"
             raise InvalidStructuredOutput(f"it cites step {one_line(str(item), 20)}, but {there}")
         numbers.append(number)
-    return list(dict.fromkeys(numbers))[:MOST_CITED]
+    return list(dict.fromkeys(numbers))[:MAX_CITED_STEPS]
 
 
 def _fault(text: str, cited: Sequence[Step], record: NumberedSteps) -> str | None:

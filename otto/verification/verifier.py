@@ -11,9 +11,9 @@ from otto.core.events import Status
 from otto.core.messages import Json, ModelRef
 from otto.core.steps import CHECK, Step, steps_since
 from otto.turn.recovery import passes, unjudged
-from otto.verification.criteria import Criteria
+from otto.verification.criteria import CriteriaTracker
 from otto.verification.judge import Judge
-from otto.verification.judge_input import STEP_CHARS, NumberedSteps
+from otto.verification.judge_input import MAX_STEP_CHARS, NumberedSteps
 from otto.verification.verdict_checks import mark, status_of
 
 _FEEDBACK_CHARS = 2000
@@ -56,8 +56,8 @@ class VerificationResult:
 
 
 class Verifier:
-    def __init__(self, turn_context: TurnContext, criteria: Criteria) -> None:
-        self._turn_context, self._criteria = turn_context, criteria
+    def __init__(self, context: TurnContext, criteria: CriteriaTracker) -> None:
+        self._context, self._criteria = context, criteria
 
     async def of(self, answer: str) -> VerificationResult:
         """Criteria that are edited meanwhile are judged anew."""
@@ -69,12 +69,12 @@ class Verifier:
                 return finding
 
     async def _against(self, criteria: Json, answer: str) -> VerificationResult:
-        turn_context, journal, reason = self._turn_context, self._turn_context.journal, self._criteria.missing
+        context, journal, reason = self._context, self._context.journal, self._criteria.missing_reason
         commands = self._criteria.commands
         faults = await self._document_faults() if criteria["kind"] == "document" else []
         start = len(journal.entries)
         for command in commands:
-            await self._hands.use("execute_bash", {"command": command})
+            await self._hands.call("execute_bash", {"command": command})
         steps = steps_since(journal.entries, criteria["since"])
         record = NumberedSteps(steps, journal.entries[-1].turn)
         checks = [step for step in steps if step.job == CHECK and step.place >= start]
@@ -84,13 +84,13 @@ class Verifier:
         ]
         decided += [mark("The document is whole", "no", " ".join(faults), "check")] * bool(faults)
 
-        judge, marks = Judge(turn_context, criteria["since"]), unjudged({**criteria, "checks": []})
+        judge, marks = Judge(context, criteria["since"]), unjudged({**criteria, "checks": []})
         try:
             marks = await judge.verdict(criteria["criteria"], answer, record) if marks else []
         except StoreError:
             raise
         except Exception as error:
-            reason = f"No verdict could be had. {turn_context.explain(error)}"
+            reason = f"No verdict could be had. {context.explain_error(error)}"
         status = status_of([*marks, *decided])
         status = "unverified" if reason and status != "rejected" else status
         changes = sum(bool(step.result["changed"]) for step in steps)
@@ -100,17 +100,17 @@ class Verifier:
     @cached_property
     def _hands(self) -> DirectToolRunner:
         """The person named these commands, so nobody is asked."""
-        return self._turn_context.hands(
+        return self._context.hands(
             CHECK,
-            self._turn_context.tool_environment.tools,
-            [self._turn_context.permission(named=True)],
-            4 * STEP_CHARS,
+            self._context.environment.tools,
+            [self._context.permission(named=True)],
+            4 * MAX_STEP_CHARS,
         )
 
     async def _document_faults(self) -> list[str]:
         from otto.documents import recheck
 
-        return await recheck(self._turn_context, self._criteria)
+        return await recheck(self._context, self._criteria)
 
 
 def _decided(command: str, step: Step) -> Json:

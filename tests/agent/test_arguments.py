@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otto.agent.arguments import check_arguments, resolve_name
+from otto.agent.arguments import check_arguments, resolve_tool_name
 from otto.core.errors import ToolError
 from otto.core.messages import ToolCall
 from otto.core.models import ToolSpec
@@ -33,7 +33,7 @@ def check(arguments, malformed=None, spec=SPEC):
     ],
 )
 def test_a_near_miss_resolves(name):
-    assert resolve_name(name, OFFERED) == "read_file"
+    assert resolve_tool_name(name, OFFERED) == "read_file"
 
 
 @pytest.mark.parametrize(
@@ -46,8 +46,8 @@ def test_a_near_miss_resolves(name):
     ],
 )
 def test_a_common_alias_resolves_only_when_guessing(name, tool):
-    assert resolve_name(name, OFFERED) == tool
-    assert resolve_name(name, OFFERED, guess=False) is None
+    assert resolve_tool_name(name, OFFERED) == tool
+    assert resolve_tool_name(name, OFFERED, guess=False) is None
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_common_alias_resolves_only_when_guessing(name, tool):
     ],
 )
 def test_a_doubtful_name_does_not_resolve(name, offered):
-    assert resolve_name(name, offered) is None
+    assert resolve_tool_name(name, offered) is None
 
 
 def test_whole_floats_become_integers_and_optional_nulls_go():

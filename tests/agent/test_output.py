@@ -101,12 +101,12 @@ def test_finishing_again_changes_nothing(file):
     spool = BoundedOutput(500, file, [KEY])
     spool.write(LINES + "sk")
     result = spool.finish(True)
-    assert (spool.write("late"), spool.finish(True), spool.saved) == ("", result, file)
+    assert (spool.write("late"), spool.finish(True), spool.saved_file) == ("", result, file)
     assert file.read_text() == LINES + "sk"
 
 
 def test_a_flood_takes_flat_memory_and_stops_at_the_file_cap(file, monkeypatch):
-    monkeypatch.setattr(output_limit, "FILE_LIMIT", 1024 * 1024)
+    monkeypatch.setattr(output_limit, "MAX_FILE_BYTES", 1024 * 1024)
     tracemalloc.start()
     try:
         result = clamp(file, *[LINES] * 1000, "end\n")
@@ -131,4 +131,4 @@ def test_a_full_disk_is_told_in_the_marker(file, monkeypatch, size):
     spool.write("x" * size)
     spool.write("end")
     assert re.search(r"could not be saved: No space left on device.*\nx+end$", spool.finish(True))
-    assert (spool.saved, file.exists()) == (None, False)
+    assert (spool.saved_file, file.exists()) == (None, False)

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from otto.core.errors import ConfigError, OttoError
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
@@ -88,8 +88,8 @@ async def test_a_hook_that_fails_or_hangs_is_reported_and_blocks_nothing(world):
     )
     world.connect().vendor.script(Say(calls=[bash("true")]), Say("Done."))
     events, warnings = Events(), []
-    runtime = Runtime(world.env, warnings.append)
-    await runtime.open(world.options()).run("go", events.append)
+    runtime = AgentRuntime(world.env, warnings.append)
+    await runtime.open_session(world.options()).run("go", events.append)
     await runtime.close()
     assert outcomes(events) == ["ok"]
     assert "stopped after 0.1 s" in warnings[0]["text"] and "exit code 1. no" in warnings[1]["text"]

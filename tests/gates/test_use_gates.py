@@ -5,7 +5,7 @@ from shlex import quote
 
 import pytest
 
-from otto.gates.app_detection import command_trials, kind_of
+from otto.gates.app_detection import app_kind, command_trials
 from otto.presentation import receipts
 from otto.tui.transcript.receipt_item import ReceiptItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
@@ -106,7 +106,7 @@ async def test_nothing_is_held_without_checking_or_without_the_tool(world, off):
     ],
 )
 def test_what_a_person_operates_is_told_by_its_content(path, text, kind):
-    assert kind_of(path, text) == kind
+    assert app_kind(path, text) == kind
 
 
 @pytest.mark.parametrize(

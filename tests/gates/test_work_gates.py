@@ -6,7 +6,7 @@ from otto.core.gates import CheckedCall
 from otto.core.models import ToolSpec
 from otto.core.steps import Step, is_code
 from otto.core.tools import Tool
-from otto.gates.claimed_action import false_claim
+from otto.gates.claimed_action import find_false_claim
 from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.tools.shell.classify import judge
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
@@ -124,7 +124,7 @@ WROTE = [done("write_file", "src/a.py", ["src/a.py"])]
     ],
 )
 def test_what_counts_as_a_false_claim(answer, steps, false):
-    assert bool(false_claim(answer, steps)) == false
+    assert bool(find_false_claim(answer, steps)) == false
 
 
 async def notes(world, *steps):

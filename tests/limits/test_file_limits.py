@@ -17,7 +17,7 @@ from otto.extensions.mcp.results import read_result
 from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import load_skills
 from otto.routing import outcomes
-from otto.runtime.tool_profiles import check_tools
+from otto.runtime.tool_profiles import check_host_tools
 from otto.servers.acp.agent import MOST_SESSIONS
 from otto.servers.acp.session_options import servers_of
 from otto.servers.websocket.protocol import Refusal, decode
@@ -128,7 +128,7 @@ def hosted(name="a", description="Does it.", about=""):
 @pytest.mark.parametrize(
     ("give", "words"),
     [
-        (lambda: check_tools([hosted(f"t{number}") for number in range(101)]), "at most 100 tools"),
+        (lambda: check_host_tools([hosted(f"t{number}") for number in range(101)]), "at most 100 tools"),
         (lambda: hosted(about="x" * 32 * 1024), "over 32 KB"),
         (lambda: hosted(description="x" * 8001), "8,000 characters at most"),
     ],

@@ -30,12 +30,12 @@ def test_the_last_fifth_of_the_time_is_kept_for_the_answer():
     budget.keep_answer = True
     clock.now = 81
     with pytest.raises(FinalCallReserved):
-        budget.charge()
+        budget.charge_call()
     budget.keep_answer = False
-    budget.charge()
+    budget.charge_call()
     clock.now = 100
     with pytest.raises(OverBudget, match="max_turn_seconds"):
-        budget.charge()
+        budget.charge_call()
 
 
 def endless(seen):

@@ -34,7 +34,7 @@ def apis(world):
 )
 async def test_a_turn_goes_on_with_another_vendor_keeping_its_work(world, monkeypatch, fault, tries):
     # The cooldown has to outlast the start of a process.
-    monkeypatch.setattr("otto.routing.cooldowns.FIRST_WINDOW", 100.0)
+    monkeypatch.setattr("otto.routing.cooldowns.FIRST_COOLDOWN_SECONDS", 100.0)
     vendor = two_vendors(world)
     vendor.script(Say(thinking="Hm.", calls=[Call("execute_bash", {"command": "echo x | tee -a count"})]))
     vendor.script(*[fault] * tries, Say(calls=[Call("list_files")]), Say("Done."), Say("Again."))
@@ -145,8 +145,8 @@ async def test_a_turn_never_waits_for_the_catalogue_which_is_fetched_once_and_ca
     async with world.session() as session:
         for _ in range(2):
             assert (await session.run("go", lambda event: None))["text"] == "Hello."
-        runtime = session.host
-        callers = [runtime.switchboard.models(runtime.config.endpoints["anthropic"]) for _ in range(5)]
+        runtime = session.runtime
+        callers = [runtime.gateway.fetch_models(runtime.config.endpoints["anthropic"]) for _ in range(5)]
         waiting = asyncio.gather(*callers)
         await until(lambda: listed)
         release.set()

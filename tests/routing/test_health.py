@@ -33,7 +33,7 @@ def test_a_rate_limit_cools_one_model_and_windows_double_up_to_five_minutes(heal
         health.now += windows[-1]
         assert health.cooldown(BOX, "a") is None
     assert windows == [15, 30, 60, 120, 240, 300, 300]
-    health.succeeded(BOX, "a")
+    health.record_success(BOX, "a")
     fail(health, Fault.RATE_LIMIT)
     assert health.cooldown(BOX, "a").seconds == 15
 

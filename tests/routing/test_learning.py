@@ -7,8 +7,8 @@ import pytest
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
 from otto.routing.gateway import SCHEMA
-from otto.routing.outcomes import Outcomes
-from otto.routing.ranking import PassRate, TurnSegment, reorder, to_explore
+from otto.routing.outcomes import OutcomeStore
+from otto.routing.ranking import PassRate, TurnSegment, model_to_explore, order_by_pass_rate
 from otto.sessions.database import Database
 from tests.support.vendor import Say
 from tests.support.world import MODELS
@@ -42,39 +42,39 @@ def rate(passed, runs=50):
     ],
 )
 def test_only_measured_models_trade_places_and_only_by_ten_points(records, order):
-    assert reorder([A, B, C], records) == order
+    assert order_by_pass_rate([A, B, C], records) == order
 
 
 def test_one_session_in_ten_explores_the_measured_model_with_the_fewest_runs():
     records = {A: rate(40, 90), B: rate(3, 3), C: rate(5, 20)}
-    assert [to_explore([A, B, C], records, roll / 20) for roll in range(20)] == [C, C] + [None] * 18
+    assert [model_to_explore([A, B, C], records, roll / 20) for roll in range(20)] == [C, C] + [None] * 18
 
 
 def test_a_shared_turn_and_a_judges_own_verdict_record_nothing(database):
-    outcomes = Outcomes(database, "on")
+    outcomes = OutcomeStore(database, "on")
     outcomes.record([TurnSegment("solve", "reason", A), TurnSegment("plan", "plan", A)], JUDGE, True)
     outcomes.record([TurnSegment("solve", "reason", A), TurnSegment("solve", "reason", B)], JUDGE, True)
     judged(outcomes, JUDGE, True)
-    judged(Outcomes(database, "read-only"), A, True)
-    assert outcomes.records() == {}
+    judged(OutcomeStore(database, "read-only"), A, True)
+    assert outcomes.pass_rates() == {}
     outcomes.record([TurnSegment("solve", "reason", A)] * 3, JUDGE, True)
-    assert outcomes.records() == {"reason": {A: PassRate(1, 1, 1)}}
+    assert outcomes.pass_rates() == {"reason": {A: PassRate(1, 1, 1)}}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("exploring", [True, False])
 def test_a_demoted_model_recovers_because_of_exploring(database, seed, exploring):
-    outcomes, dice = Outcomes(database, "on"), random.Random(seed)
+    outcomes, dice = OutcomeStore(database, "on"), random.Random(seed)
     for run in range(12):
         judged(outcomes, A, run < 2)
         judged(outcomes, B, run < 9)
     leaders = []
     for _ in range(600):
-        records = outcomes.records()["reason"]
-        order = reorder([A, B], records)
+        records = outcomes.pass_rates()["reason"]
+        order = order_by_pass_rate([A, B], records)
         leaders.append(order[0])
-        model = (exploring and to_explore(order, records, dice.random())) or order[0]
+        model = (exploring and model_to_explore(order, records, dice.random())) or order[0]
         judged(outcomes, model, dice.random() < {A: 0.95, B: 0.7}[model])
     assert (leaders[0], leaders[-1]) == (B, A if exploring else B)
 
@@ -82,9 +82,9 @@ def test_a_demoted_model_recovers_because_of_exploring(database, seed, exploring
 @pytest.mark.slow
 def test_outcomes_export_and_import_whole_and_only_once(database, world):
     for passed in (True, False):
-        judged(Outcomes(database, "on"), A, passed)
+        judged(OutcomeStore(database, "on"), A, passed)
     file = world.workspace / "outcomes.json"
-    Outcomes(database, "on").export_to(file)
+    OutcomeStore(database, "on").export_to(file)
     counts = [
         world.run("route", "--import", str(file), "--export", "again.json", "--json").stdout for _ in "12"
     ]
@@ -101,14 +101,14 @@ def test_outcomes_export_and_import_whole_and_only_once(database, world):
     ],
 )
 def test_a_bad_file_imports_nothing(database, tmp_path, old, new, complaint):
-    outcomes, file = Outcomes(database, "on"), tmp_path / "outcomes.json"
+    outcomes, file = OutcomeStore(database, "on"), tmp_path / "outcomes.json"
     for passed in (True, False):
         judged(outcomes, A, passed)
     outcomes.export_to(file)
     file.write_text(file.read_text().replace(old, new).replace('"id": "', '"id": "other'))
     with pytest.raises(ConfigError, match=complaint):
         outcomes.import_from(file)
-    assert outcomes.records()["reason"][A].runs == 2
+    assert outcomes.pass_rates()["reason"][A].runs == 2
 
 
 def teach(world, **results):
@@ -118,7 +118,7 @@ def teach(world, **results):
     with closing(Database(world.home / "routing.db", SCHEMA)) as database:
         for api, passes in results.items():
             for passed in passes:
-                judged(Outcomes(database, "on"), ModelRef.parse(MODELS[api]), passed)
+                judged(OutcomeStore(database, "on"), ModelRef.parse(MODELS[api]), passed)
 
 
 @pytest.mark.parametrize(

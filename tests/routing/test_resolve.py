@@ -8,12 +8,12 @@ from otto.config.routes import SEATS
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo, Request
 from otto.routing.ranking import PassRate
-from otto.routing.request_parameters import tune
-from otto.routing.resolve import RoutingFacts, resolve, why_empty
+from otto.routing.request_parameters import fit_parameters
+from otto.routing.resolve import RoutingFacts, explain_empty_seat, resolve_seat
 from otto.routing.seats import seat_table
 
 TABLE = seat_table()
-CHAT_SEATS = [name for name, seat in TABLE.seats.items() if seat.chats]
+CHAT_SEATS = [name for name, seat in TABLE.seats.items() if seat.is_chat_seat]
 VENDORS = ("anthropic", "openai", "gemini")
 ref = ModelRef.parse
 
@@ -27,7 +27,7 @@ def listing(*models):
 
 
 def chain(seat, known):
-    return [str(model) for model in resolve(seat, TABLE, known).models]
+    return [str(model) for model in resolve_seat(seat, TABLE, known).models]
 
 
 def test_the_table_has_every_public_seat():
@@ -67,9 +67,9 @@ def test_inception_is_used_only_by_a_pin_or_when_there_is_nothing_else():
 def test_a_model_that_is_unlisted_or_retired_gives_way_to_the_newest_of_its_line():
     listed = listing("claude-sonnet-4-6", "claude-sonnet-5-10", "claude-sonnet-5-6", "claude-haiku-5-5")
     known = having("anthropic", listings={"anthropic": listed})
-    resolution = resolve("reason", TABLE, known)
+    resolution = resolve_seat("reason", TABLE, known)
     assert resolution.models == (ref("anthropic:claude-sonnet-5-10"),)
-    assert "not on anthropic's list" in resolution.passed["anthropic:claude-sonnet-5-5"]
+    assert "not on anthropic's list" in resolution.skipped["anthropic:claude-sonnet-5-5"]
     assert chain("reason", replace(known, retired=frozenset(resolution.models))) == [
         "anthropic:claude-sonnet-5-6"
     ]
@@ -78,7 +78,7 @@ def test_a_model_that_is_unlisted_or_retired_gives_way_to_the_newest_of_its_line
 def test_vision_and_web_fall_back_by_capability_only():
     blind = having("box", listings={"box": listing(ModelInfo("talker", tools=False), "coder")})
     assert (chain("reason", blind), chain("vision", blind), chain("web", blind)) == (["box:coder"], [], [])
-    assert "see images" in why_empty(resolve("vision", TABLE, blind), TABLE)
+    assert "see images" in explain_empty_seat(resolve_seat("vision", TABLE, blind), TABLE)
     sighted = having("box", listings={"box": listing("coder", ModelInfo("seer", vision=True))})
     assert chain("vision", sighted) == ["box:seer"]
 
@@ -109,7 +109,7 @@ def test_no_seat_leaves_its_pin_or_reaches_a_vendor_that_was_not_accepted(
     known = RoutingFacts(
         tuple(sorted(usable)), frozenset(accepted), pins, None, listings, retired, {}, {seat: kept}
     )
-    models = resolve(seat, TABLE, known).models
+    models = resolve_seat(seat, TABLE, known).models
     assert {model.endpoint for model in models} <= usable
     if allowed := pins.get(seat) or pins.get("reason"):
         assert set(models) <= set(allowed)
@@ -122,8 +122,8 @@ def test_outcomes_reorder_an_automatic_seat_and_never_a_pin():
     known = having(
         "anthropic", "openai", records={"reason": {first: PassRate(20, 20, 10), second: PassRate(20, 20, 19)}}
     )
-    assert resolve("reason", TABLE, known).models == (second, first)
-    assert resolve("reason", TABLE, replace(known, pins={"reason": (first, second)})).models == (
+    assert resolve_seat("reason", TABLE, known).models == (second, first)
+    assert resolve_seat("reason", TABLE, replace(known, pins={"reason": (first, second)})).models == (
         first,
         second,
     )
@@ -141,5 +141,5 @@ def test_outcomes_reorder_an_automatic_seat_and_never_a_pin():
     ],
 )
 def test_parameters_are_omitted_clamped_or_sent(published, effort, temperature):
-    tuned = tune(Request("", (), effort="xhigh", temperature=1.5), ModelInfo("m", **published))
+    tuned = fit_parameters(Request("", (), effort="xhigh", temperature=1.5), ModelInfo("m", **published))
     assert (tuned.effort, tuned.temperature) == (effort, temperature)

@@ -8,7 +8,7 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
-from otto.runtime.undo import apply_undo, propose, rewind
+from otto.runtime.undo import apply_undo, preview_undo, rewind
 from otto.snapshots import limits
 from otto.snapshots.restore import apply
 from tests.snapshots.test_restore import script
@@ -62,7 +62,7 @@ async def test_random_turns_are_undone_and_redone_exactly(world, files, seed, gi
                 for state in wanted:
                     assert (await restore(session, action))["skipped"] == []
                     assert picture(world.workspace) == state
-                assert await propose(session, action) is None
+                assert await preview_undo(session, action) is None
     assert repository() == untouched and bool(untouched) == git
 
 
@@ -109,7 +109,7 @@ async def test_a_confirmation_covers_only_what_the_preview_showed(world, files):
     async with world.session() as session:
         await work(world, session, "echo a1 > a; echo b1 > b")
         (world.workspace / "a").write_text("mine")
-        proposal = await propose(session, "undo")
+        proposal = await preview_undo(session, "undo")
         (world.workspace / "b").write_text("later")
         with pytest.raises(ConfigError, match="b changed after the preview"):
             await apply_undo(session, proposal, "overwrite", print)
@@ -209,7 +209,7 @@ async def test_rewinding_keeps_an_undo_that_reaches_further_back(world, files):
         await rewind(session, place)
         await work(world, session)
         assert 'message "first"' in told(world) and "second" not in told(world)
-        assert await propose(session, "undo") is None
+        assert await preview_undo(session, "undo") is None
         await restore(session, "redo")
     assert files() == {"a": "a1", "b": "b0"}
 
@@ -239,8 +239,11 @@ async def test_a_huge_workspace_is_warned_about_and_its_turn_is_not_skipped_over
         kinds = [event["type"] for event in events if event["type"] in ("notice", "tool_result")]
         assert "is not recorded" in events.of("notice")[0]["text"] and kinds == ["notice", "tool_result"]
         assert "is not recorded" in events.end["not_undoable"][0]
-        proposal = await propose(session, "undo")
-        assert (proposal.work.turns, proposal.steps) == ([2], []) and "not recorded" in proposal.warnings[0]
+        proposal = await preview_undo(session, "undo")
+        assert (proposal.turn_changes.turns, proposal.steps) == (
+            [2],
+            [],
+        ) and "not recorded" in proposal.warnings[0]
         for _ in range(2):
             await restore(session)
     assert files() == {"a": "a0", "b": "b1"}
@@ -260,7 +263,7 @@ async def test_the_cap_prunes_old_content_and_the_preview_says_so(world, files):
                 return db.execute("SELECT sum(size) FROM items").fetchone()[0]
 
         await until(lambda: held() < 16 * 1024**2)
-        steps = (await propose(session, "undo", since=1)).steps
+        steps = (await preview_undo(session, "undo", since=1)).steps
     assert [(step.path, step.conflict) for step in steps] == [("a", "pruned"), ("b", "pruned")]
 
 
@@ -290,15 +293,15 @@ async def test_the_receipt_of_a_big_change_counts_every_file_but_not_every_line(
 async def test_the_first_choice_never_overwrites_what_the_person_changed(world, files):
     async with world.session() as session:
         await work(world, session, "echo a1 > a; echo b1 > b")
-        assert (await propose(session, "undo")).choices() == {"go": "Undo 2 changes"}
+        assert (await preview_undo(session, "undo")).choices() == {"go": "Undo 2 changes"}
         (world.workspace / "a").write_text("mine")
-        proposal = await propose(session, "undo")
+        proposal = await preview_undo(session, "undo")
         assert list(proposal.choices().items()) == [
             ("keep", "Undo 1 change, and leave the 1 conflict alone"),
             ("overwrite", "Undo it all, overwriting (/redo reverses it)"),
         ]
         assert list(proposal.rewind_choices()) == ["keep", "overwrite", "leave"]
         (world.workspace / "b").write_text("mine")
-        proposal = await propose(session, "undo")
+        proposal = await preview_undo(session, "undo")
         assert proposal.choices()["keep"] == "Leave the 2 conflicts alone"
         assert list(proposal.rewind_choices()) == ["leave", "overwrite"]

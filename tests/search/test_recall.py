@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from otto.core.errors import ToolError
 from otto.core.messages import Message, Text, ToolCall, dump_message
 from otto.core.tools import ToolContext
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.search.recall.references import references_in
 from otto.sessions.importing import read_export
 from tests.support.vendor import Call, Say
@@ -22,7 +22,7 @@ NOTHING = "Nothing matches. Try other words, or grep the file that a clamped res
 
 @pytest.fixture
 async def runtime(world):
-    runtime = Runtime(world.env | {"OTTO_EMBEDDER": "off"})
+    runtime = AgentRuntime(world.env | {"OTTO_EMBEDDER": "off"})
     yield runtime
     await runtime.close()
 
@@ -54,14 +54,14 @@ def chatter(log, count=60, **keywords):
 
 async def use(runtime, log, query, limit=48_000, **arguments):
     context = ToolContext(print, lambda file: None, limit)
-    return (await runtime.recalls.tool(log).run({"query": query, **arguments}, context)).text
+    return (await runtime.recall_service.tool(log).run({"query": query, **arguments}, context)).text
 
 
 async def test_a_hit_comes_first_with_its_neighbours_speakers_and_date(runtime, log):
     chatter(log, at=datetime(2025, 3, 1, 12).timestamp())
     say(log, "Hello.", "Which ports are open?", at=datetime(2025, 3, 4, 12).timestamp())
     say(log, "8443", at=datetime(2025, 3, 4, 12).timestamp())
-    text = await runtime.recalls.recall(log, "port")
+    text = await runtime.recall_service.recall(log, "port")
     assert text == "[2025-03-04]\n#61 user: Hello.\n#62 user: Which ports are open?\n#63 user: 8443"
 
 
@@ -69,39 +69,44 @@ async def test_replies_calls_and_results_are_all_found(runtime, log):
     say(log, "Go.")
     reply(log, Text("I chose the walrus."))
     ran(log, "execute_bash", "feed narwhal", "one pelican fed")
-    assert "#2 you: I chose the walrus." in await runtime.recalls.recall(log, "walrus")
-    assert "#3 call: execute_bash\nfeed narwhal" in await runtime.recalls.recall(log, "narwhal")
-    assert "#4 execute_bash feed narwhal: one pelican fed" in await runtime.recalls.recall(log, "pelican")
+    assert "#2 you: I chose the walrus." in await runtime.recall_service.recall(log, "walrus")
+    assert "#3 call: execute_bash\nfeed narwhal" in await runtime.recall_service.recall(log, "narwhal")
+    assert "#4 execute_bash feed narwhal: one pelican fed" in await runtime.recall_service.recall(
+        log, "pelican"
+    )
 
 
 async def test_a_month_that_the_query_names_wins_a_tie(runtime, log):
     for month in (4, 5, 6):
         say(log, f"We deployed build {month}.", at=datetime(2025, month, 9).timestamp())
     for query in ("what was deployed in May?", "deployed 2025-05"):
-        assert await runtime.recalls.recall(log, query, 50) == "[2025-05-09]\n#2 user: We deployed build 5."
+        assert (
+            await runtime.recall_service.recall(log, query, 50)
+            == "[2025-05-09]\n#2 user: We deployed build 5."
+        )
 
 
 async def test_an_excerpt_from_deep_in_a_result_opens_at_that_place(runtime, log):
     say(log, "Go.")
     lines = [f"行 line {n}: {'pelican' if n == 3000 else 'fine'}" for n in range(5000)]
     ran(log, "read_file", "big.log", "\n".join(lines))
-    text = await runtime.recalls.recall(log, "pelican", 900)
+    text = await runtime.recall_service.recall(log, "pelican", 900)
     reference, excerpt = re.search(r"(#3\+\d+) read_file big.log: (.*)…", text, re.DOTALL).groups()
     assert "行 line 3000: pelican" in excerpt
-    assert f"big.log: {excerpt}" in await runtime.recalls.recall(log, reference)
+    assert f"big.log: {excerpt}" in await runtime.recall_service.recall(log, reference)
 
 
 async def test_recalls_own_calls_and_results_are_not_searched(runtime, log):
     say(log, "Go.")
     ran(log, "recall_memory", "pelican", "the pelican again")
-    assert await runtime.recalls.recall(log, "pelican") == NOTHING
+    assert await runtime.recall_service.recall(log, "pelican") == NOTHING
 
 
 async def test_repeated_output_is_shown_once(runtime, log):
     say(log, "Go.")
     for _ in range(5):
         ran(log, "read_file", "a.txt", "the pelican is here")
-    assert (await runtime.recalls.recall(log, "pelican")).count("pelican") == 1
+    assert (await runtime.recall_service.recall(log, "pelican")).count("pelican") == 1
 
 
 async def test_a_fork_finds_what_it_inherited_and_not_what_came_after(runtime, log):
@@ -109,17 +114,17 @@ async def test_a_fork_finds_what_it_inherited_and_not_what_came_after(runtime, l
     with closing(runtime.store.open(runtime.store.fork(log.id))) as fork:
         say(log, "narwhal")
         say(fork, "pelican")
-        text = await runtime.recalls.recall(fork, "walrus narwhal pelican")
+        text = await runtime.recall_service.recall(fork, "walrus narwhal pelican")
     assert text.splitlines()[1:] == ["#1 user: walrus", "#2 user: pelican"]
 
 
 async def test_a_rewound_branch_is_forgotten(runtime, log):
     say(log, "walrus", "narwhal")
-    assert "narwhal" in await runtime.recalls.recall(log, "narwhal")
+    assert "narwhal" in await runtime.recall_service.recall(log, "narwhal")
     log.rewind(1)
     say(log, "pelican")
-    assert await runtime.recalls.recall(log, "narwhal") == NOTHING
-    assert "#2 user: pelican" in await runtime.recalls.recall(log, "pelican")
+    assert await runtime.recall_service.recall(log, "narwhal") == NOTHING
+    assert "#2 user: pelican" in await runtime.recall_service.recall(log, "pelican")
 
 
 async def test_imported_turns_are_found_with_their_date(runtime, tmp_path):
@@ -127,7 +132,7 @@ async def test_imported_turns_are_found_with_their_date(runtime, tmp_path):
     turns = ["you: Name a bird.", "otto: The pelican."]
     (file := tmp_path / "old.json").write_text(json.dumps({"version": 1, "session": about, "pending": turns}))
     with closing(runtime.store.open(runtime.store.add(read_export(file)))) as log:
-        text = await runtime.recalls.recall(log, "pelican")
+        text = await runtime.recall_service.recall(log, "pelican")
     assert text == "[2025-03-04]\n#1 user: Name a bird.\n#2 you: The pelican."
 
 
@@ -168,7 +173,7 @@ async def test_the_budget_shrinks_mid_task_and_on_a_small_window(runtime, log):
 )
 async def test_any_script_and_any_punctuation_is_searched_as_text(runtime, log, said, query):
     say(log, said)
-    assert (await runtime.recalls.recall(log, query)).endswith(said)
+    assert (await runtime.recall_service.recall(log, query)).endswith(said)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
@@ -176,7 +181,7 @@ async def test_any_script_and_any_punctuation_is_searched_as_text(runtime, log, 
 async def test_no_query_fails_or_exceeds_its_budget(runtime, log, query, budget):
     if not log.entries:
         chatter(log, 20)
-    assert len(await runtime.recalls.recall(log, query, budget)) <= budget
+    assert len(await runtime.recall_service.recall(log, query, budget)) <= budget
 
 
 @pytest.mark.parametrize(
@@ -213,7 +218,7 @@ async def test_following_the_pages_of_a_range_gives_all_of_it(runtime, log):
 async def test_a_call_that_never_ran_can_still_be_opened(runtime, log):
     say(log, "Go.")
     reply(log, ToolCall("7", "write_file", {"content": "pelican"}))
-    assert 'write_file {"content": "pelican"}' in await runtime.recalls.recall(log, "#2")
+    assert 'write_file {"content": "pelican"}' in await runtime.recall_service.recall(log, "#2")
 
 
 @pytest.mark.parametrize(("query", "advice"), [("#2", "has entries #1-1"), ("#0", "#1-1"), (" ", "is empty")])

@@ -10,7 +10,7 @@ import pytest
 
 from otto.config.home import Home
 from otto.core.errors import ConfigError
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import FILES, REPOSITORY
 from otto.search.recall import indexer
 from tests.search.test_recall import NOTHING, chatter, say
@@ -41,7 +41,7 @@ def _patient(monkeypatch):
 async def opened(world, embedder="openai:small", session=None):
     events = Events()
     environ = world.connect("responses").env | {"OTTO_EMBEDDER": embedder, "OTTO_RETRY_SECONDS": "0"}
-    runtime = Runtime(environ, events.append)
+    runtime = AgentRuntime(environ, events.append)
     try:
         with closing(runtime.store.open(session) if session else runtime.store.create()) as log:
             yield runtime, log, events
@@ -69,9 +69,9 @@ async def test_an_endpoint_finds_by_meaning_and_is_in_the_ledger(world, embedder
     async with opened(world, embedder) as (runtime, log, events):
         say(log, "Rex is my dog.", " ")
         chatter(log)
-        await runtime.recalls.index(log)
-        assert "Rex is my dog." in await runtime.recalls.recall(log, "pet", 100)
-        (total,) = runtime.switchboard.ledger.by("seat", log.id)
+        await runtime.recall_service.index(log)
+        assert "Rex is my dog." in await runtime.recall_service.recall(log, "pet", 100)
+        (total,) = runtime.gateway.ledger.totals_by("seat", log.id)
     assert (total.name, total.requests) == ("embed", len(world.vendor.embeddings))
     assert events == []
 
@@ -79,26 +79,26 @@ async def test_an_endpoint_finds_by_meaning_and_is_in_the_ledger(world, embedder
 async def test_indexing_starts_at_the_first_compaction_and_keeps_up(world):
     async with opened(world) as (runtime, log, _):
         say(log, "first")
-        runtime.recalls.observe(log, {"type": "prompt"})
+        runtime.recall_service.observe(log, {"type": "prompt"})
         assert asyncio.all_tasks() == {asyncio.current_task()}
-        runtime.recalls.observe(log, COMPACTED)
+        runtime.recall_service.observe(log, COMPACTED)
         await until(lambda: "first" in embedded(world))
         say(log, "second")
-        runtime.recalls.observe(log, {"type": "prompt"})
+        runtime.recall_service.observe(log, {"type": "prompt"})
         await until(lambda: list(spaces(world).values()) == [2])
 
 
 async def test_vectors_are_reused_by_their_own_model_and_by_no_other(world):
     async with opened(world) as (runtime, log, _):
         say(log, "Rex is my dog.", "It rains.")
-        await runtime.recalls.index(log)
+        await runtime.recall_service.index(log)
     async with opened(world, session=log.id) as (runtime, log, _):
-        await runtime.recalls.index(log)
+        await runtime.recall_service.index(log)
     assert embedded(world).count("It rains.") == 1
     world.vendor.vector = lambda text: [0.0, 1.0] if "pet" in text or "dog" in text else [1.0, 0.0]
     async with opened(world, "openai:mirrored", log.id) as (runtime, log, _):
-        await runtime.recalls.index(log)
-        assert (await runtime.recalls.recall(log, "pet", 40)).endswith("Rex is my dog.")
+        await runtime.recall_service.index(log)
+        assert (await runtime.recall_service.recall(log, "pet", 40)).endswith("Rex is my dog.")
     assert {name.partition("@")[0]: n for name, n in spaces(world).items()} == {
         "openai:small": 2,
         "openai:mirrored": 2,
@@ -112,10 +112,10 @@ async def test_a_half_built_index_serves_both_kinds_of_hit_and_closes_mid_batch(
         say(log, "The pelican left.")
         chatter(log)
         say(log, "Rex is my dog.")
-        runtime.recalls.observe(log, COMPACTED)
+        runtime.recall_service.observe(log, COMPACTED)
         await until(lambda: "The pelican left." in embedded(world))
-        assert "The pelican left." in await runtime.recalls.recall(log, "pelican", 100)
-        assert "Rex is my dog." in await runtime.recalls.recall(log, "pet", 100)
+        assert "The pelican left." in await runtime.recall_service.recall(log, "pelican", 100)
+        assert "Rex is my dog." in await runtime.recall_service.recall(log, "pet", 100)
     assert events == []
 
 
@@ -124,17 +124,17 @@ async def test_a_passing_failure_is_tried_again(world):
     world.vendor.embed = lambda seen: failures.pop() if failures else None
     async with opened(world) as (runtime, log, events):
         say(log, "Rex is my dog.")
-        await runtime.recalls.index(log)
-        assert "Rex" in await runtime.recalls.recall(log, "pet")
-        assert runtime.switchboard.ledger.total().failed == 2
+        await runtime.recall_service.index(log)
+        assert "Rex" in await runtime.recall_service.recall(log, "pet")
+        assert runtime.gateway.ledger.total().failed == 2
     assert events == []
 
 
 async def test_keys_never_reach_the_embedder_or_the_result(world):
     async with opened(world) as (runtime, log, _):
         say(log, f"My key is {KEY}")
-        await runtime.recalls.index(log)
-        assert (await runtime.recalls.recall(log, f"key {KEY}")).endswith("My key is [secret]")
+        await runtime.recall_service.index(log)
+        assert (await runtime.recall_service.recall(log, f"key {KEY}")).endswith("My key is [secret]")
     assert "My key is [secret]" in embedded(world)
     assert KEY not in "".join(embedded(world))
 
@@ -143,10 +143,10 @@ async def only_notice(world, embedder):
     async with opened(world, embedder) as (runtime, log, events):
         say(log, "Rex is my dog.")
         for _ in range(2):
-            runtime.recalls.observe(log, COMPACTED)
-            await runtime.recalls.index(log)
-            assert "Rex" in await runtime.recalls.recall(log, "dog")
-            assert await runtime.recalls.recall(log, "pet") == NOTHING
+            runtime.recall_service.observe(log, COMPACTED)
+            await runtime.recall_service.index(log)
+            assert "Rex" in await runtime.recall_service.recall(log, "dog")
+            assert await runtime.recall_service.recall(log, "pet") == NOTHING
     (warning,) = events.of("warning")
     return warning["text"], events
 
@@ -193,9 +193,9 @@ async def test_a_stuck_download_holds_up_neither_recall_nor_closing(world, monke
         world.env["HF_ENDPOINT"] = site.url
         async with opened(world, "local") as (runtime, log, events):
             say(log, "Rex is my dog.")
-            runtime.recalls.observe(log, COMPACTED)
+            runtime.recall_service.observe(log, COMPACTED)
             await until(lambda: site.seen)
-            assert "Rex" in await runtime.recalls.recall(log, "dog")
+            assert "Rex" in await runtime.recall_service.recall(log, "dog")
     assert events == []
 
 
@@ -207,8 +207,8 @@ async def test_the_real_embedder_finds_a_paraphrase(world):
     async with opened(world, "local") as (runtime, log, events):
         say(log, "I am allergic to peanuts.", "The build is green.", "word " * 2000)
         chatter(log, 10)
-        await runtime.recalls.index(log)
-        assert "peanuts" in await runtime.recalls.recall(log, "Which food must be avoided?", 100)
+        await runtime.recall_service.index(log)
+        assert "peanuts" in await runtime.recall_service.recall(log, "Which food must be avoided?", 100)
     assert events == []
 
 
@@ -227,4 +227,4 @@ def test_a_plain_run_loads_and_fetches_nothing_for_recall(world):
 @pytest.mark.parametrize("value", ["minilm", "openai:", ":small"])
 def test_an_embedder_that_names_no_model_is_refused(world, value):
     with pytest.raises(ConfigError, match="OTTO_EMBEDDER must be local, off or ENDPOINT:MODEL"):
-        Runtime(world.env | {"OTTO_EMBEDDER": value})
+        AgentRuntime(world.env | {"OTTO_EMBEDDER": value})

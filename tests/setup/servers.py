@@ -15,9 +15,9 @@ GGUF = b"GGUF" + bytes(range(256)) * 40
 
 @asynccontextmanager
 async def runtime_of(world):
-    from otto.runtime.runtime import Runtime
+    from otto.runtime.runtime import AgentRuntime
 
-    runtime = Runtime(world.env)
+    runtime = AgentRuntime(world.env)
     try:
         yield runtime
     finally:

@@ -44,7 +44,7 @@ def by_subject(findings):
 
 async def endpoints(world):
     async with runtime_of(world) as runtime:
-        parts = runtime.home, runtime.config, runtime.switchboard, runtime.client
+        parts = runtime.home, runtime.config, runtime.gateway, runtime.http_client
         return by_subject(await check_endpoints(*parts))
 
 
@@ -287,7 +287,7 @@ async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, mo
             world.env["REAL_API_KEY"] = real.key
             found = await endpoints(world)
             async with runtime_of(world) as runtime:
-                by_count = await ModelChecks(real, "model", runtime.switchboard).tool_call(CHECK, None)
+                by_count = await ModelChecks(real, "model", runtime.gateway).tool_call(CHECK, None)
         finally:
             await local.close()
     assert found["real streaming"].status == "ok"

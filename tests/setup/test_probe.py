@@ -22,7 +22,7 @@ async def ask(world):
 
         async def ask(url=None, api="chat", key=KEY, name="box", serve=None, **options):
             endpoint = Endpoint(name, api, url or world.vendor.base_url(api), key, "BOX_API_KEY", serve=serve)
-            return await probe(endpoint, runtime.switchboard, **options)
+            return await probe(endpoint, runtime.gateway, **options)
 
         yield ask
 

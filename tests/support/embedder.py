@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from otto.runtime.recall import fetch_embedder
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import REPOSITORY
 
 
@@ -17,7 +17,7 @@ def borrow_embedder(own, throwaway):
 
 
 async def main(folder):
-    runtime = Runtime({**os.environ, "OTTO_HOME": folder})
+    runtime = AgentRuntime({**os.environ, "OTTO_HOME": folder})
     try:
         await fetch_embedder(runtime)
     finally:

@@ -5,7 +5,7 @@ import stat
 import subprocess
 
 from otto.execution.sandbox import backend
-from otto.runtime.undo import apply_undo, propose
+from otto.runtime.undo import apply_undo, preview_undo
 from tests.support.needs import missing, program
 from tests.support.proof import bash
 from tests.support.vendor import Say
@@ -35,7 +35,7 @@ async def work(world, session, *steps, prompt="go"):
 
 
 async def restore(session, action="undo", conflicts=None):
-    return await apply_undo(session, await propose(session, action), conflicts, lambda event: None)
+    return await apply_undo(session, await preview_undo(session, action), conflicts, lambda event: None)
 
 
 def texts(folder):

@@ -64,11 +64,11 @@ class World:
 
     @asynccontextmanager
     async def session(self, **options):
-        from otto.runtime.runtime import Runtime
+        from otto.runtime.runtime import AgentRuntime
 
-        runtime = Runtime({"OTTO_RETRY_SECONDS": "0"} | self.env)
+        runtime = AgentRuntime({"OTTO_RETRY_SECONDS": "0"} | self.env)
         try:
-            yield runtime.open(self.options(**options))
+            yield runtime.open_session(self.options(**options))
         finally:
             await runtime.close()
 

@@ -132,7 +132,7 @@ async def test_a_delegate_has_its_own_interpreter_which_ends_with_it(world):
         needs.missing("there is no sandbox")
     async with world.session() as session:
         await session.run("go", events.append)
-        assert session._toolset._kept.peek(("execute_python", events.of("tool_result")[1]["id"])) is None
+        assert session._resources._kept.peek(("execute_python", events.of("tool_result")[1]["id"])) is None
     assert world.vendor.requests[3].results[-1].startswith("False ")
     assert events.of("tool_result")[-1]["text"] == "1\n"
 
@@ -158,7 +158,7 @@ async def test_the_sandbox_holds_it_and_plan_mode_takes_its_pen_away(world):
     events = Events()
     async with world.session(permissions="auto") as session:
         await session.run("go", events.append)
-        session.set_permissions("plan")
+        session.set_permission_mode("plan")
         await session.run("go", events.append)
     assert outcomes(events) == ["error", "ok", "error"]
     assert events.of("tool_result")[1]["changed"] == ["a"]

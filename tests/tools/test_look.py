@@ -134,12 +134,12 @@ async def test_a_narrower_mode_cannot_act_through_a_program_that_a_wider_one_lau
     async with desk.session(permissions="full", attended=True) as session:
         do = Driving(desk, session)
         await do(act("launch", text=COMMAND))
-        session.set_permissions("auto")
+        session.set_permission_mode("auto")
         await do(act("key", text="Enter"))
         assert "outside the sandbox" in json.dumps(do.asked[0])
 
         assert "earlier desktop" in (await do(act("launch", text=COMMAND)))["text"]
-        session.set_permissions("plan")
+        session.set_permission_mode("plan")
         assert "more than is allowed now" in (await do(act("key", text="Enter")))["text"]
     assert not (desk.workspace / "name.txt").exists()
 

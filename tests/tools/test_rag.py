@@ -8,7 +8,7 @@ import pytest
 from otto.code import host_files
 from otto.config.home import Home
 from otto.core.errors import ToolError
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.search.chunking import passages
 from otto.search.files import embedder, search
 from tests.code.code_tools import desk as desk
@@ -23,8 +23,10 @@ FILLER = "".join(f"def filler{n}():\n    return {n} + {'1' * 200}\n\n" for n in 
 @asynccontextmanager
 async def embedding(desk, world, setting="openai:small"):
     world.vendor.vector = lambda text: [1.0, 0.0] if "pet" in text or "dog" in text else [0.0, 1.0]
-    runtime = Runtime(world.connect("responses").env | {"OTTO_EMBEDDER": setting, "OTTO_RETRY_SECONDS": "0"})
-    desk.settings, desk.embedder = runtime.config.settings, runtime.recalls.embedder
+    runtime = AgentRuntime(
+        world.connect("responses").env | {"OTTO_EMBEDDER": setting, "OTTO_RETRY_SECONDS": "0"}
+    )
+    desk.settings, desk.embedder = runtime.config.settings, runtime.recall_service.embedder
     try:
         yield
     finally:

@@ -68,7 +68,7 @@ async def test_arguments_set_things_and_a_wrong_one_names_the_choices(world):
         await run(ui, "/fork", "This session is empty")
         await run(ui, "/trust", "no MCP servers or hooks")
         session = ui.app.link.session
-        assert (session.options.effort, session.mode, session.permissions) == ("high", "plan", "ask")
+        assert (session.options.effort, session.mode, session.permission_mode) == ("high", "plan", "ask")
         assert session.options.workspace == world.workspace / "sub dir"
 
 

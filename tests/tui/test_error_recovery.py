@@ -3,7 +3,7 @@
 import pytest
 
 from otto.commands import session_actions
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.tui.chat.header import Header
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.dialogs.help import HelpDialog
@@ -21,7 +21,7 @@ PLACES = {
     "opening a dialog": (HelpDialog, "on_mount", "f1"),
     "a command": (Errands, "context", "/context"),
     "a shell command": (session_actions, "Spool", "!true"),
-    "the start of a turn": (Session, "_prepare", "first"),
+    "the start of a turn": (AgentSession, "_prepare", "first"),
     "following an event": (TranscriptModel, "apply", "first"),
     "drawing a message": (PromptItem, "build_parts", "first"),
 }

@@ -19,8 +19,8 @@ pytestmark = [
 ]
 
 BUG_AT_START = """
-from otto.runtime.runtime import Runtime
-Runtime.open = lambda *_: 1 / 0
+from otto.runtime.runtime import AgentRuntime
+AgentRuntime.open_session = lambda *_: 1 / 0
 """
 # Wrapping and the cursor.
 ON_BY_DEFAULT = {b"7", b"25"}

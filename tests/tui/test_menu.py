@@ -37,7 +37,7 @@ async def test_the_menu_completes_a_command_and_its_argument_however_fast_they_a
         await ui.expect("works unasked in the sandbox")
         assert ui.chat.composer.text == "/permissions "
         burst(ui, "pl", "enter")
-        await ui.until(lambda: ui.app.link.session.permissions == "plan")
+        await ui.until(lambda: ui.app.link.session.permission_mode == "plan")
         await ui.idle()
         burst(ui, "/he", "enter")
         await ui.expect("Steer: say it")

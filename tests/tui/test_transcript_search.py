@@ -143,7 +143,7 @@ async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
         await session_actions.shell(session, "echo $((6*7))x; exit 3", emit)
         live.apply({"type": "shell_ended"})
         (resumed,) = TranscriptModel(session.log.entries).items
-        exported = "".join(to_markdown(session.host.store.archive(session.log.id)))
+        exported = "".join(to_markdown(session.runtime.store.archive(session.log.id)))
     assert any("running" in lines[0] and lines[1:] == ["  │ 42x"] for lines in seen)
     assert len(live.items) == 1 and shown(live.items[0]) == shown(resumed)
     assert shown(resumed)[0].startswith("✗ ! ▾ echo") and shown(resumed)[1] == "  │ 42x"

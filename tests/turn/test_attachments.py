@@ -5,7 +5,7 @@ import pytest
 
 from otto.context.verbatim import persons_words
 from otto.files.mentions import find_mentions
-from otto.verification.user_request import asked
+from otto.verification.user_request import request_parts
 from tests.support.chat import open_chat
 from tests.support.pictures import picture, pictures_in
 from tests.support.vendor import APIS, SEATED, Call, Fail, Raw, Say
@@ -109,7 +109,9 @@ async def test_a_text_file_counts_as_read_but_never_as_the_persons_words(world):
     sent = world.vendor.requests[0].all_text
     assert "</otto>\n\n1\tsecret_plan = 1" in sent and sent.endswith("</otto>\n\nsrc/a.py")
     assert persons_words(path, 1000) == "Rewrite @src/a.py, in @src/"
-    assert "was given src/a.py" in asked(path, 1)[0] and "secret_plan" not in asked(path, 1)[0]
+    assert (
+        "was given src/a.py" in request_parts(path, 1)[0] and "secret_plan" not in request_parts(path, 1)[0]
+    )
 
 
 async def test_long_files_share_a_quarter_of_the_window(world):

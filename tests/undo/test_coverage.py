@@ -7,7 +7,7 @@ from shlex import quote
 import pytest
 
 from otto.presentation.receipts import as_lines
-from otto.runtime.undo import propose
+from otto.runtime.undo import preview_undo
 from otto.snapshots import limits
 from tests.support.asking import attended, outcomes
 from tests.support.asking import bash as call
@@ -214,19 +214,19 @@ async def test_what_tools_rebuild_is_not_kept_but_is_on_the_receipt_and_stops_an
     async with anywhere.session() as session:
         await work(anywhere, session, write("notes", "kept"))
         end = (await work(anywhere, session, "echo x >> .venv/bin/activate; rm -rf node_modules")).end
-        proposal = await propose(session, "undo")
+        proposal = await preview_undo(session, "undo")
     assert end["rebuilt"] == [".venv/bin/activate", "node_modules/"] and "files" not in end
     assert any(".venv/bin/activate" in line for line in as_lines(end))
-    assert proposal.work.turns == [2] and "node_modules/" in proposal.warnings[0]
+    assert proposal.turn_changes.turns == [2] and "node_modules/" in proposal.warnings[0]
 
 
 async def test_a_turn_that_changed_only_caches_is_passed_over_aloud(anywhere):
     async with anywhere.session() as session:
         await work(anywhere, session, write("m.py", "x = 1"))
         end = (await work(anywhere, session, f"{PYTHON} -c 'import m'")).end
-        proposal = await propose(session, "undo")
+        proposal = await preview_undo(session, "undo")
     assert end["rebuilt"] == ["__pycache__/"]
-    assert proposal.work.turns == [1] and "Only caches changed in turn 2" in proposal.warnings[0]
+    assert proposal.turn_changes.turns == [1] and "Only caches changed in turn 2" in proposal.warnings[0]
 
 
 async def test_making_and_removing_an_environment_records_none_of_its_files(anywhere):

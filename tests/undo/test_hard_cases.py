@@ -9,7 +9,7 @@ from shlex import quote
 
 import pytest
 
-from otto.runtime.undo import propose
+from otto.runtime.undo import preview_undo
 from otto.snapshots import rebuilt
 from tests.support.needs import program
 from tests.support.proof import bash, write
@@ -235,7 +235,7 @@ async def test_a_first_test_run_changes_only_caches(auto):
     async with auto.session() as session:
         await work(auto, session, write("test_a.py", "def test_a(): pass"))
         end = (await work(auto, session, f"{PYTHON} -m pytest -q -p no:asyncio -p no:hypothesispytest")).end
-        assert (await propose(session, "undo")).work.turns == [1]
+        assert (await preview_undo(session, "undo")).turn_changes.turns == [1]
     assert end["rebuilt"] == [".pytest_cache/", "__pycache__/"]
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from otto.runtime.undo import propose
+from otto.runtime.undo import preview_undo
 from otto.snapshots import limits
 from tests.snapshots.test_restore import script
 from tests.support.needs import THOROUGH
@@ -97,7 +97,7 @@ async def test_every_byte_comes_back_and_the_second_writers_stay(anywhere, seed)
             for state in wanted:
                 done = await restore(session, action)
                 assert done["skipped"] == [] and ottos(world) == state
-        assert await propose(session, "undo") is None
+        assert await preview_undo(session, "undo") is None
     assert {name: (world.workspace / name).read_text() for name in saved} == saved
 
 

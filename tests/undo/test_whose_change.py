@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from otto.runtime.undo import propose, workspace_warnings
+from otto.runtime.undo import preview_undo, workspace_warnings
 from otto.snapshots import limits
 from otto.snapshots.observer.other_writers import SETTLE_SECONDS
 from tests.support.proof import bash, write
@@ -79,7 +79,7 @@ async def test_unnamed_changes_of_a_long_command_are_listed_and_are_one_choice(f
             "edited",
             "mine",
         ]
-        assert [step.path for step in (await propose(session, "undo")).uncertain] == ["b", "c", "mine"]
+        assert [step.path for step in (await preview_undo(session, "undo")).uncertain] == ["b", "c", "mine"]
         assert (await restore(session))["open"]
         assert texts(full.workspace) == {"a": "0", "d/e": "0", "b": "1", "c": "1", "mine": "1", "edited": "2"}
     assert full.run("undo", "--yes", "--uncertain").returncode == 0
@@ -153,6 +153,6 @@ async def test_an_uncertain_move_and_its_new_folder_are_taken_back_together(full
     sh(full, "echo 1 > a; echo 'mkdir d; mv a d/b' > move.sh")
     async with full.session() as session:
         await work(full, session, "sh move.sh")
-        assert [step.path for step in (await propose(session, "undo")).uncertain] == ["a", "d", "d/b"]
+        assert [step.path for step in (await preview_undo(session, "undo")).uncertain] == ["a", "d", "d/b"]
         assert (await restore(session, conflicts="uncertain"))["skipped"] == []
     assert {path.name for path in full.workspace.iterdir()} == {"a", "move.sh"}

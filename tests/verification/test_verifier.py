@@ -349,7 +349,7 @@ async def test_a_verdict_counts_for_the_worker_and_only_trouble_costs_a_lesson(w
         for _ in range(2):
             await session.run("convert this number to another unit, a conversion", events.append)
             await session.finish_background()
-        records = session.host.switchboard.outcomes.records()
+        records = session.runtime.gateway.outcomes.pass_rates()
     assert len(proof.distilled) == 1 and [n["lesson"] for n in events.of("note") if "lesson" in n] == [lesson]
     assert lesson in proof.worked[-1].all_text and lesson not in proof.judged[-1].all_text
     assert [(str(model), record.passed) for model, record in records["reason"].items()] == [

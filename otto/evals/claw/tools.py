@@ -15,7 +15,7 @@ from otto.core.text import one_line, well_formed
 from otto.core.tools import Effect, ToolContext, ToolOutput
 from otto.evals.claw.services import Started
 from otto.evals.claw.tasks import Definition, Endpoint, ToolDefinition
-from otto.runtime.tool_profiles import check_tools
+from otto.runtime.tool_profiles import check_host_tools
 from otto.tools.hosted import HostedTool
 
 
@@ -30,7 +30,7 @@ class ServiceTool(HostedTool):
         )
         super().__init__(spec, self._send, effect_of(tool.name))
         try:
-            check_tools([self])
+            check_host_tools([self])
         except ConfigError:
             # Otto has a tool of that name, such as web_search.
             self.spec = replace(self.spec, name=f"task_{tool.name}")

@@ -19,7 +19,7 @@ from otto.evals.harbor.record import leave, usage
 from otto.evals.harbor.task_info import check_supported, place_of
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.plan import RunOptions
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 
 
 class OttoOptions(AgentOptions):
@@ -67,7 +67,7 @@ class Otto(BaseAgent):
         place = await place_of(environment, step)
         with tempfile.TemporaryDirectory(prefix="otto-eval-", ignore_cleanup_errors=True) as home:
             variables = setup.furnish(Path(home), None, environ)
-            agent = Agent(Runtime(variables, given=setup.handed(variables)), choices, ())
+            agent = Agent(AgentRuntime(variables, host_environ=setup.handed(variables)), choices, ())
             try:
                 await work(agent, instruction, place)
             finally:

@@ -8,15 +8,15 @@ from otto.core.text import well_formed
 from otto.evals.agent import Agent
 from otto.evals.failure_tags import actions, tags_of
 from otto.masking import mask_body
-from otto.routing.usage_ledger import Total
+from otto.routing.usage_ledger import UsageTotal
 
 FORMAT, VERSION = "otto-harbor", 1
 
 
 def usage(agent: Agent) -> Json:
     """The fields of Harbor's `AgentContext`. The home is this turn's alone, so its whole ledger counts."""
-    ledger = agent.runtime.switchboard.ledger
-    by_model = {total.name: _figures(total) for total in ledger.by("model")}
+    ledger = agent.runtime.gateway.ledger
+    by_model = {total.name: _figures(total) for total in ledger.totals_by("model")}
     return {**_figures(ledger.total()), "model_usage": by_model}
 
 
@@ -44,7 +44,7 @@ def leave(agent: Agent, folder: Path, seconds: float | None) -> Json:
     return masked
 
 
-def _figures(total: Total) -> Json:
+def _figures(total: UsageTotal) -> Json:
     """Harbor has no mark for a cost that is only partly known, so that counts as unknown."""
     figures = total.to_json()
     return {

@@ -126,7 +126,7 @@ def _withhold_token(agent: Agent) -> None:
     """With it, a command could download the answers. An endpoint's key is kept from commands already."""
     runtime = agent.runtime
     keys = {
-        endpoint.key_variable for endpoint in runtime.router(Options()).endpoints.values() if endpoint.key
+        endpoint.key_variable for endpoint in runtime.new_router(Options()).endpoints.values() if endpoint.key
     }
     for name in {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} - keys:
         runtime.environ.pop(name, None)
@@ -135,12 +135,12 @@ def _withhold_token(agent: Agent) -> None:
 async def _require_sight(agent: Agent) -> None:
     """Otto would quietly send the question without its image."""
     model = agent.choices.model
-    router = agent.runtime.router(Options(model=ModelRef.parse(model) if model else None))
-    await router.filled("reason")
+    router = agent.runtime.new_router(Options(model=ModelRef.parse(model) if model else None))
+    await router.fill_seat("reason")
     worker = router.resolve("reason").models[0]
     if router.gateway.catalogue.listing(router.endpoints[worker.endpoint]) is None:
-        await router.refresh([worker.endpoint])
-    if not router.sees(worker):
+        await router.refresh_listings([worker.endpoint])
+    if not router.sees_images(worker):
         raise OttoError(
             f"This question has an image, and {worker} is not known to see images. Pass --text-only; "
             f"or, if it does see, run: otto route vision --pin {worker}"

@@ -52,14 +52,14 @@ class Memory(Benchmark):
     async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
         runtime, talk = agent.runtime, self.conversations[task.data["place"]]
         runtime.environ["OTTO_EMBEDDER"] = self.embedder
-        runtime.reload()
+        runtime.reload_config()
         with closing(runtime.store.create()) as log:
             await _replay(log, talk.turns)
         with closing(runtime.store.open(log.id)) as log:
             cast(dict[str, Any], stage.kept["found"]).update(
                 compactions=sum(entry.kind == "compaction" for entry in log.entries),
                 questions=await _ask(
-                    runtime.recalls, log, replace(talk, questions=talk.questions[: task.points])
+                    runtime.recall_service, log, replace(talk, questions=talk.questions[: task.points])
                 ),
             )
         return Attempt()

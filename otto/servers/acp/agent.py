@@ -18,7 +18,7 @@ from otto.core.options import Options
 from otto.core.text import one_line, printable, well_formed
 from otto.presentation.wording import port_line
 from otto.runtime.deleting import delete_session
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 from otto.servers.acp.conversation import Conversation
 from otto.servers.acp.session_options import absolute, folder, options_for, servers_of
 from otto.servers.acp.stdio_transport import StdioTransport
@@ -39,15 +39,15 @@ class Agent:
     def __init__(self, options: Options, environ: Mapping[str, str], wire: StdioTransport) -> None:
         self._options, self._environ, self._wire = options, environ, wire
         self._loop = asyncio.get_running_loop()
-        self._started: Runtime | None = None
+        self._started: AgentRuntime | None = None
         self._open: dict[str, Conversation] = {}
         self._changing = asyncio.Lock()
         self._forms = self._notices = False
 
     @property
-    def _runtime(self) -> Runtime:
+    def _runtime(self) -> AgentRuntime:
         """Made at first use, so that a mistake in the configuration reaches the editor as an error."""
-        self._started = self._started or Runtime(self._environ, self._announce)
+        self._started = self._started or AgentRuntime(self._environ, self._announce)
         return self._started
 
     def on_connect(self, client: AgentSideConnection) -> None:
@@ -77,7 +77,7 @@ class Agent:
 
     async def authenticate(self, **_: Any) -> None:
         with self._explained():
-            self._runtime.router(self._options).require("reason")
+            self._runtime.new_router(self._options).require_endpoint("reason")
 
     async def new_session(self, **params: Any) -> schema.NewSessionResponse:
         with self._explained():
@@ -183,7 +183,7 @@ class Agent:
         servers, warnings = servers_of(mcp_servers or ())
         options = options_for(self._options, root, additional_directories or (), servers, session_id)
         runtime = self._runtime
-        runtime.router(options).require("reason")
+        runtime.new_router(options).require_endpoint("reason")
         async with self._changing:
             if session_id is not None:
                 if not self._is_saved(session_id):
@@ -192,7 +192,7 @@ class Agent:
                 await self._release(session_id)
             if len(self._open) >= MOST_SESSIONS:
                 raise ConfigError(f"{MOST_SESSIONS} sessions are open. Close some, or restart the agent.")
-            session = runtime.open(options)
+            session = runtime.open_session(options)
             channel = UpdateSender(self._wire, session.log.id, notices=self._notices)
             talk = Conversation(session, root, Asker(self._client, session.log.id, channel, self._forms))
             self._open[session.log.id] = talk
@@ -203,7 +203,7 @@ class Agent:
     async def _release(self, session: str) -> None:
         if talk := self._open.pop(session, None):
             await talk.close()
-            await self._runtime.release(talk.session)
+            await self._runtime.close_session(talk.session)
 
     def _is_saved(self, session: str) -> bool:
         with suppress(ConfigError):

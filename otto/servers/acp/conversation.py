@@ -16,7 +16,7 @@ from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.presentation.context import tokens_in_use
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.servers.acp import slash
 from otto.servers.acp.prompt_blocks import read_prompt
 from otto.servers.acp.settings import Settings
@@ -35,11 +35,11 @@ _MOST_NEWS = 20
 
 
 class Conversation:
-    def __init__(self, session: Session, root: Path, asker: Asker) -> None:
+    def __init__(self, session: AgentSession, root: Path, asker: Asker) -> None:
         self.session, self.asker, self.channel = session, asker, asker.channel
         self.settings = Settings(session, self.channel)
         self._root = root
-        self._calls = ToolCallReporter(self.channel, root, lambda: session.host.config.secrets.values)
+        self._calls = ToolCallReporter(self.channel, root, lambda: session.runtime.config.secrets.values)
         self._calls.may_read_files = not session.options.container
         self._story = UpdateMapper(self.channel, self._calls)
         self._one_prompt = asyncio.Lock()
@@ -126,7 +126,7 @@ class Conversation:
 
     async def offer_trust(self) -> bool:
         """False if there is nothing to trust."""
-        if not (supplied := await asyncio.to_thread(self.session.extensions.untrusted)):
+        if not (supplied := await asyncio.to_thread(self.session.extensions.untrusted_executables)):
             return False
         about = "\n".join([*supplied.lines, "", trust.WARNING])
         if await self.asker.confirm("Let this folder's MCP servers and hooks run?", about, _TRUST):
@@ -169,10 +169,10 @@ class Conversation:
                 await slash.run(self, command.name, argument_in(text))
                 return None
             text = command.message(argument_in(text))
-        supplied = await asyncio.to_thread(self.session.extensions.untrusted)
+        supplied = await asyncio.to_thread(self.session.extensions.untrusted_executables)
         if supplied and supplied.digest != self._refused:
             await self.offer_trust()
-        end = await self.session.run(text, self.emit, given=given)
+        end = await self.session.run(text, self.emit, attachments=given)
         if end.get("plan"):
             about = "Otto leaves plan mode and carries the plan out."
             if mode := await self.asker.confirm("Run the plan?", about, _RUN_PLAN, "switch_mode"):
@@ -211,7 +211,7 @@ class Conversation:
 
     def _sum_up(self) -> None:
         with suppress(OttoError):
-            summary = self.session.host.store.summary(self.session.log.id)
+            summary = self.session.runtime.store.summary(self.session.log.id)
             if summary.title != self._title:
                 self._title = summary.title
                 self.channel.send(schema.SessionInfoUpdate(title=summary.title))

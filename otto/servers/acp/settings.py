@@ -10,12 +10,12 @@ from otto.commands import session_actions
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.servers.acp.update_sender import UpdateSender
 
 
 class Settings:
-    def __init__(self, session: Session, channel: UpdateSender) -> None:
+    def __init__(self, session: AgentSession, channel: UpdateSender) -> None:
         self._session, self._channel = session, channel
         self._models = [str(model) for model in session_actions.router_of(session).resolve("reason").models]
 
@@ -26,7 +26,7 @@ class Settings:
             else schema.SessionMode(id=name, name="Full", description=does.capitalize())
             for name, does in PERMISSIONS.items()
         ]
-        return schema.SessionModeState(current_mode_id=self._session.permissions, available_modes=modes)
+        return schema.SessionModeState(current_mode_id=self._session.permission_mode, available_modes=modes)
 
     def options(self) -> list[Any]:
         """A client that knows these ignores `modes`, so the permissions are here as well."""
@@ -38,7 +38,7 @@ class Settings:
         modes = {mode.id: mode.description or "" for mode in self.modes().available_modes}
         efforts = dict.fromkeys(session_actions.EFFORTS, "")
         return [
-            _select("permissions", "mode", self._session.permissions, modes),
+            _select("permissions", "mode", self._session.permission_mode, modes),
             _select("model", "model", model, models),
             _select("effort", "thought_level", chosen.effort or session_actions.AUTO, efforts),
         ]
@@ -59,7 +59,7 @@ class Settings:
         elif name != "permissions":
             raise ConfigError(f"There is no option '{one_line(name, 40)}'. Use permissions, model or effort.")
         elif mode := next((mode for mode in PERMISSIONS if mode == value.strip().lower()), None):
-            self._session.set_permissions(mode)
+            self._session.set_permission_mode(mode)
             self._channel.send(schema.CurrentModeUpdate(current_mode_id=mode))
             said = f"{mode}: {PERMISSIONS[mode]}"
         else:

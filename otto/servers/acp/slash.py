@@ -105,7 +105,7 @@ async def _context(talk: "Conversation", name: str, argument: str) -> str:
     if not (path := tuple(talk.session.log.entries)):
         return "The context is empty."
     router = session_actions.router_of(talk.session)
-    model = (await router.filled("reason")).models[0]
+    model = (await router.fill_seat("reason")).models[0]
     report = await asyncio.to_thread(context_report, path, str(model), router.window(model))
     return _drawn(draw_context(report, "cyan"))
 
@@ -125,11 +125,12 @@ async def _compact(talk: "Conversation", name: str, argument: str) -> str:
 
 
 async def _undo(talk: "Conversation", name: str, argument: str) -> str:
-    proposal = await undo.propose(talk.session, "undo" if name == "undo" else "redo")
+    proposal = await undo.preview_undo(talk.session, "undo" if name == "undo" else "redo")
     if not proposal:
         return f"There is nothing to {name}."
     rows = [
-        " ".join(undo.describe(step)) + f" ({step.reason})" * bool(step.conflict) for step in proposal.steps
+        " ".join(undo.describe_step(step)) + f" ({step.reason})" * bool(step.conflict)
+        for step in proposal.steps
     ]
     # What the person must not overlook comes first.
     rows = [row for _, row in sorted(zip(proposal.steps, rows, strict=True), key=lambda p: not p[0].conflict)]
@@ -161,7 +162,7 @@ async def _mcp(talk: "Conversation", name: str, argument: str) -> str:
     warnings = talk.session.extensions.start()
     rows = (
         f"{one.name}: {one.state}. {one.error or listing(one.tools, 20)}"
-        for one in talk.session.extensions.servers()
+        for one in talk.session.extensions.server_states()
     )
     return _bullets([*rows, *warnings], "No MCP servers are set up.")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.runtime.tool_profiles import check_tools
+from otto.runtime.tool_profiles import check_host_tools
 from otto.servers.websocket import params
 from otto.servers.websocket.protocol import Refusal
 from otto.servers.websocket.served_session import ServedSession
@@ -70,7 +70,9 @@ class Methods:
     async def recall(self, asked: params.Recall) -> Json:
         log = self._live(asked).session.log
         return {
-            "text": await self._hub.runtime.recalls.recall(log, well_formed(asked.query), asked.max_chars)
+            "text": await self._hub.runtime.recall_service.recall(
+                log, well_formed(asked.query), asked.max_chars
+            )
         }
 
     async def history(self, asked: params.History) -> Json:
@@ -79,12 +81,12 @@ class Methods:
     async def add_tool(self, asked: params.AddTool) -> Json:
         live = self._live(asked)
         tool = await asyncio.to_thread(live.callbacks.tool, asked.tool)
-        check_tools(tools := (*live.session.options.tools, tool))
+        check_host_tools(tools := (*live.session.options.tools, tool))
         live.session.options = replace(live.session.options, tools=tools)
         return {}
 
     async def set_permissions(self, asked: params.SetPermissions) -> Json:
-        self._live(asked).session.set_permissions(self._hub.bounds.permitted(asked.permissions))
+        self._live(asked).session.set_permission_mode(self._hub.bounds.permitted(asked.permissions))
         return {}
 
     def _live(self, asked: params.Named) -> ServedSession:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from otto.core.messages import Json
 from otto.core.options import Permissions, Profile
 from otto.core.text import one_line
-from otto.runtime.tool_profiles import MOST_TOOLS
+from otto.runtime.tool_profiles import MAX_HOST_TOOLS
 from otto.servers.websocket.protocol import Refusal
 
 CALLBACK_SECONDS = 120
@@ -38,7 +38,7 @@ class Open(Params):
     permissions: Permissions | None = None
     verify: bool | None = None
     profile: Profile | None = None
-    tools: list[Offer] = Field([], max_length=MOST_TOOLS)
+    tools: list[Offer] = Field([], max_length=MAX_HOST_TOOLS)
     phone: bool = False
     attended: bool = True
     add_dirs: list[str] = Field([], max_length=100)

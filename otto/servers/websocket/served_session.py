@@ -9,7 +9,7 @@ from otto.core.events import Event, event_of
 from otto.core.gates import ApprovalDecision
 from otto.core.messages import Json
 from otto.embed.options import REQUESTS, reply_to
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.servers.websocket.client_calls import ClientCalls
 from otto.servers.websocket.event_buffer import ReplayBuffer
 from otto.servers.websocket.protocol import Refusal, encode
@@ -38,7 +38,7 @@ class ServerContext:
 
 
 class ServedSession:
-    def __init__(self, session: Session, callbacks: ClientCalls, shared: ServerContext) -> None:
+    def __init__(self, session: AgentSession, callbacks: ClientCalls, shared: ServerContext) -> None:
         self.session, self.callbacks, self._shared = session, callbacks, shared
         self.id = session.log.id
         self.feed = callbacks.feed = ReplayBuffer(self.id, shared.buffer_bytes, self._changed)
@@ -78,7 +78,7 @@ class ServedSession:
             "turn": self.turn,
             "open": [*question, *self.callbacks.open_up_to(after)],
             "workspace": options.workspace and str(options.workspace),
-            "permissions": self.session.permissions,
+            "permissions": self.session.permission_mode,
             "profile": options.profile,
         }
 

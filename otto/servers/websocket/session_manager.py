@@ -12,8 +12,8 @@ from otto.core.events import Event
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Tool
-from otto.runtime.runtime import Runtime
-from otto.runtime.tool_profiles import check_tools
+from otto.runtime.runtime import AgentRuntime
+from otto.runtime.tool_profiles import check_host_tools
 from otto.servers.websocket.client_calls import ClientCalls
 from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.params import Open
@@ -36,7 +36,7 @@ class SessionManager:
         self.stopping = False
         self._loop = asyncio.get_running_loop()
         self._shared = ServerContext(self.pool, limits.buffer_bytes, bounds.confined, self.explain)
-        self.runtime = Runtime(environ, self._announce)
+        self.runtime = AgentRuntime(environ, self._announce)
 
     async def open(self, asked: Open) -> ServedSession:
         callbacks = ClientCalls()
@@ -46,7 +46,7 @@ class SessionManager:
 
         # Checking schemas takes time. Nothing below waits, so no two requests can take the last place.
         tools = await asyncio.to_thread(offered) if asked.tools or asked.phone else ()
-        check_tools(tools)
+        check_host_tools(tools)
         self.check_running()
         if asked.resume in self.sessions:
             raise Refusal("already_open", "This session is open here. Use `attach`.")
@@ -54,7 +54,9 @@ class SessionManager:
             raise Refusal("too_many_sessions", f"{len(self.sessions)} sessions are open. Close one first.")
         saved = None if asked.resume is None else self._workspace_of(asked.resume)
         options = self.bounds.options(asked, self.runtime.config.settings.permissions, saved)
-        live = ServedSession(self.runtime.open(replace(options, tools=tools)), callbacks, self._shared)
+        live = ServedSession(
+            self.runtime.open_session(replace(options, tools=tools)), callbacks, self._shared
+        )
         self.sessions[live.id] = live
         return live
 
@@ -107,7 +109,7 @@ class SessionManager:
     async def _close(self, live: ServedSession, reason: str) -> None:
         try:
             await live.finish()
-            await self.runtime.release(live.session)
+            await self.runtime.close_session(live.session)
         except Exception as error:
             live.feed.add({"type": "warning", "text": self.explain(error)["message"]})
         del self.sessions[live.id]

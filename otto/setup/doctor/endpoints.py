@@ -66,7 +66,7 @@ async def _endpoint(
         fix = f"Change its base URL to {result.better_url}" if result.better_url else result.fix
         yield connection.fail(result.message, fix)
         return
-    model = pin or gateway.model_for(endpoint, "reason") or result.models[0].name
+    model = pin or gateway.model_for_seat(endpoint, "reason") or result.models[0].name
     trials = ModelChecks(endpoint, model, gateway)
     streaming = await trials.streaming(Check(_AREA, f"{name} streaming"))
     if result.ok:

@@ -9,7 +9,7 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.messages import Message, Text
 from otto.core.models import Delta, Endpoint, Reply, Request, ToolSpec
 from otto.core.text import one_line
-from otto.routing.endpoint_id import on_this_machine
+from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.gateway import ModelGateway
 from otto.setup.doctor.finding import Check, Finding
 
@@ -80,7 +80,7 @@ class ModelChecks:
 
     def _request(self, prompt: str, local_limit: int) -> Request:
         # A hosted model may think unseen before it writes, and a local one writes slowly.
-        limit = local_limit if on_this_machine(self.endpoint) else 2048
+        limit = local_limit if is_on_this_machine(self.endpoint) else 2048
         message = Message("user", (Text(prompt),), "harness")
         return Request("", (message,), model=self.model, max_output=limit, effort="low")
 
@@ -93,7 +93,7 @@ class ModelChecks:
     async def _ask(self, request: Request, on_delta: Callable[[Delta], None] | None = None) -> Reply:
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
-                return await self.gateway.once(self.endpoint, request, on_delta)
+                return await self.gateway.send_check(self.endpoint, request, on_delta)
         except TimeoutError:
             cause = f"{self.model} didn't finish a short reply in {REQUEST_SECONDS} s."
             raise ProviderError(Fault.STALLED, cause, "Check the server, or use a smaller model.") from None

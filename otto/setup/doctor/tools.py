@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import groupby
 
 from otto.execution.shells import find_program
-from otto.routing.resolve import why_empty
+from otto.routing.resolve import explain_empty_seat
 from otto.routing.router import Router
 from otto.routing.seats import seat_table
 from otto.setup.doctor.finding import Check, Finding
@@ -19,7 +19,7 @@ def check_tools(environ: Mapping[str, str], router: Router) -> list[Finding]:
         advice = [sense.missing_requirement(lambda program: find_program(program, environ) is not None)]
         if seat and not seat.chain:
             pin = f"otto route {sense.seat} --pin ENDPOINT:MODEL"
-            advice.append(f"{why_empty(seat, seat_table())} Add one in `otto setup`, or: {pin}")
+            advice.append(f"{explain_empty_seat(seat, seat_table())} Add one in `otto setup`, or: {pin}")
         wants[name] = " ".join(filter(None, advice))
     findings = []
     for advice_given, names in groupby(sorted(wants, key=wants.__getitem__), wants.__getitem__):

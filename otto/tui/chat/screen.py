@@ -166,7 +166,7 @@ class ChatScreen(TurnQueueController):
 
         self.completer.reset(self.errands)
         extras = link.session.extensions
-        self._show_warnings(link.call(lambda: extras.present(asks_trust=True)))
+        self._show_warnings(link.call(lambda: extras.start_and_mark_shown(asks_trust=True)))
         self._show_warnings(link.submit(workspace_warnings(link.session)))
 
     @work(group="extras")

@@ -49,12 +49,12 @@ def diff_scopes(entries: Sequence[Entry]) -> list[DiffScope]:
     changes = UndoStack(entries)
     if not changes.turns:
         return []
-    standing, undone = ({t for w in stack for t in w.turns} for stack in (changes.standing, changes.undone))
+    standing, undone = ({t for w in stack for t in w.turns} for stack in (changes.applied, changes.undone))
     states = {turn: " (partly undone)" if turn in standing else " (undone)" for turn in undone}
     workspace = changes.turns[-1].workspace
     gaps = dict.fromkeys(gap for work in changes.turns if work.workspace == workspace for gap in work.gaps)
     whole = DiffScope(
-        "Whole session", f"As things stand in {workspace}", changes.by_workspace[workspace], [*gaps]
+        "Whole session", f"As things stand in {workspace}", changes.changes_by_workspace[workspace], [*gaps]
     )
     return [*(DiffScope.of_turn(work, states.get(work.turns[0], "")) for work in changes.turns), whole]
 

@@ -31,14 +31,14 @@ class McpServersDialog(ListDetailDialog):
         self.set_interval(_POLL_SECONDS, self._load)
 
     async def _load(self) -> None:
-        self._servers = await self._link.call(self._link.session.extensions.servers)
+        self._servers = await self._link.call(self._link.session.extensions.server_states)
         rows = [_row(server) for server in self._servers]
         self.show(rows + [("○ Some are not trusted", _UNTRUSTED)] * bool(rows and self._untrusted))
 
     async def action_restart(self) -> None:
         if (at := self._list.highlighted or 0) < len(self._servers):
             name = self._servers[at].name
-            await self._link.call(lambda: self._link.session.extensions.restart(name))
+            await self._link.call(lambda: self._link.session.extensions.restart_server(name))
             await self._load()
 
 

@@ -53,10 +53,10 @@ class PermissionsDialog(Dialog[None]):
     async def _load(self, trouble: str = "") -> None:
         link, session = self._link, self._link.session
         try:
-            self._rules = await link.call(session.session_permissions.saved)
+            self._rules = await link.call(session.permissions.saved_rules)
         except OttoError as error:
             self._rules, trouble = [], str(error)
-        mode, lines = await link.call(lambda: (session.permissions, list(self._about())))
+        mode, lines = await link.call(lambda: (session.permission_mode, list(self._about())))
         place = self._list.highlighted
         modes = [
             Option(Content(f"{'●' if name == mode else ' '} {name:<6}{does}"))
@@ -74,13 +74,13 @@ class PermissionsDialog(Dialog[None]):
 
     def _about(self) -> Iterator[str]:
         session = self._link.session
-        walls = session.walls()
+        walls = session.confinement()
         if walls.name == "container":
             yield f"Commands run in the container {session.options.container}. Undo doesn't cover it."
         else:
             yield f"Sandbox: {walls.name}." + " auto asks before commands." * (not walls.confine)
         yield from walls.gaps
-        if ports := sorted(session.served().values())[:_PORTS_SHOWN]:
+        if ports := sorted(session.served_ports().values())[:_PORTS_SHOWN]:
             yield "Serving " + ", ".join(f"http://localhost:{port}" for port in ports)
 
     def on_option_list_option_highlighted(self) -> None:
@@ -95,7 +95,7 @@ class PermissionsDialog(Dialog[None]):
     async def action_remove(self) -> None:
         if rule := self._rule:
             try:
-                await self._link.call(lambda: self._link.session.session_permissions.remove([rule]))
+                await self._link.call(lambda: self._link.session.permissions.remove_rules([rule]))
             except OttoError as error:
                 await self._load(str(error))
             else:

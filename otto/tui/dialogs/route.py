@@ -12,14 +12,14 @@ from textual.widgets import Static
 from otto.commands.session_actions import router_of
 from otto.presentation.routes import SeatRow, draw_seat, seat_row
 from otto.routing.seats import seat_table
-from otto.runtime.session import Session
+from otto.runtime.session import AgentSession
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 
 
-async def seat_rows(session: Session) -> list[SeatRow]:
+async def seat_rows(session: AgentSession) -> list[SeatRow]:
     router = router_of(session)
-    await router.refresh(router.require("reason").unlisted)
+    await router.refresh_listings(router.require_endpoint("reason").unlisted)
     return [seat_row(router, seat) for seat in seat_table().seats]
 
 

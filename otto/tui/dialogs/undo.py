@@ -11,7 +11,7 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from otto.core.text import one_line
-from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe
+from otto.runtime.undo import NEVER_COVERED, UndoPreview, describe_step
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.transcript.items import StaticItem
@@ -57,7 +57,7 @@ class UndoDialog(Dialog[str]):
         with Vertical(classes="frame") as frame:
             title = "Rewind: take the files back too?" if self._rewinding else f"{self._proposal.title}?"
             frame.border_title = Content(title)
-            message = one_line(self._proposal.work.prompt, 400)
+            message = one_line(self._proposal.turn_changes.prompt, 400)
             yield Static(Content.assemble(("▌ ", "$primary"), message), id="message")
             yield self._files
             yield Static(Content(NEVER_COVERED), classes="muted")
@@ -91,13 +91,13 @@ def _parts(proposal: UndoPreview) -> Iterator[Part]:
     for word, tone, steps in (
         ("uncertain", "warning", proposal.uncertain),
         ("conflict", "warning", proposal.edited),
-        ("can't", "error", proposal.stuck),
+        ("can't", "error", proposal.unrestorable),
     ):
         for step in steps:
             yield PlainText(
-                f"{describe(step)[1]}: {step.reason}", tone, (" " * 10, ""), (f"{word:<10}", tone)
+                f"{describe_step(step)[1]}: {step.reason}", tone, (" " * 10, ""), (f"{word:<10}", tone)
             )
-    for verb, name in map(describe, proposal.clear):
+    for verb, name in map(describe_step, proposal.restorable):
         yield Row(((f"{verb:<10}", _TONES.get(verb, "primary")),), (name, ""))
     if not proposal.steps:
         yield PlainText("No file would change.")

@@ -69,6 +69,6 @@ class UsageDialog(Dialog[None]):
     def _report(self) -> UsageReport:
         runtime = self._link.runtime
         if not self._everything:
-            return usage_report(runtime.switchboard.ledger, {}, self._link.session.log.id)
+            return usage_report(runtime.gateway.ledger, {}, self._link.session.log.id)
         titles = {session.id: session.title for session in runtime.store.recent(None)}
-        return usage_report(runtime.switchboard.ledger, titles, since=time.time() - DAYS * 86400)
+        return usage_report(runtime.gateway.ledger, titles, since=time.time() - DAYS * 86400)

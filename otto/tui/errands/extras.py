@@ -40,7 +40,7 @@ class Extras(Base):
         await self._ask(McpServersDialog(self._link, bool(await self._link.untrusted())))
 
     async def trust(self) -> None:
-        if await self._link.call(self._link.session.extensions.untrusted):
+        if await self._link.call(self._link.session.extensions.untrusted_executables):
             await self.ask_trust()
         else:
             self._say("This folder has no MCP servers or hooks that you haven't trusted.")

@@ -13,7 +13,7 @@ from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands.base import Base
 
 if TYPE_CHECKING:
-    from otto.runtime.undo import Action, UndoPreview
+    from otto.runtime.undo import UndoAction, UndoPreview
     from otto.tui.dialogs.diff import DiffScope
 
 
@@ -54,7 +54,7 @@ class Files(Base):
         message, done, files = path[int(chosen)], None, ""
         try:
             proposal = await self._slowly(
-                undo.propose(link.session, "undo", message.turn), "Comparing files…"
+                undo.preview_undo(link.session, "undo", message.turn), "Comparing files…"
             )
         except OttoError as error:
             proposal, files = None, f" Files stay as they are. {error}"
@@ -71,10 +71,10 @@ class Files(Base):
             files = f" To have the files back again: otto undo --redo {kept[:8]}" * bool(done["files"])
         chat.tell(f"Rewound. The old branch is kept as session {kept[:8]}.{files}", "↶", "muted")
 
-    async def _restore(self, action: "Action") -> None:
-        from otto.runtime.undo import propose
+    async def _restore(self, action: "UndoAction") -> None:
+        from otto.runtime.undo import preview_undo
 
-        if not (proposal := await self._slowly(propose(self._link.session, action), "Comparing files…")):
+        if not (proposal := await self._slowly(preview_undo(self._link.session, action), "Comparing files…")):
             self._chat.status.flash(f"There is nothing to {action}")
         elif choice := await self._preview(proposal):
             await self._carry_out(proposal, choice)
@@ -84,7 +84,7 @@ class Files(Base):
         from otto.tui.dialogs.undo import UndoDialog
 
         while (choice := await self._app.push_screen_wait(UndoDialog(proposal, rewinding))) == "diff":
-            await self._show_diff([DiffScope.of_turn(proposal.work)])
+            await self._show_diff([DiffScope.of_turn(proposal.turn_changes)])
         return choice
 
     async def _carry_out(self, proposal: "UndoPreview", choice: str) -> Event:

@@ -11,7 +11,7 @@ from otto.core.options import Options
 from otto.core.text import byte_size
 from otto.presentation.models import ModelRow, model_rows
 from otto.presentation.routes import seat_row
-from otto.routing.endpoint_id import on_this_machine
+from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.router import Router
 from otto.setup import connect, seats
 from otto.setup.discover import discover
@@ -56,18 +56,18 @@ class SetupState:
         """Not to someone who has left them out before, or who has chosen only local models."""
         config = self._runtime.config
         used = [endpoint for name, endpoint in config.endpoints.items() if name in config.accepted]
-        return not self._chose_before and not all(e.key is None and on_this_machine(e) for e in used)
+        return not self._chose_before and not all(e.key is None and is_on_this_machine(e) for e in used)
 
     async def check(self, name: str) -> None:
         endpoint = self._runtime.config.endpoints[name]
-        result = await self._link.submit(probe(endpoint, self._runtime.switchboard))
+        result = await self._link.submit(probe(endpoint, self._runtime.gateway))
         # A key that was saved meanwhile has a newer result.
         if self._runtime.config.endpoints.get(name) == endpoint:
             self.probes[name] = result
             self._on_change()
 
     async def discover(self, servers: Mapping[str, str]) -> dict[str, int]:
-        client = await self._link.call(lambda: self._runtime.client)
+        client = await self._link.call(lambda: self._runtime.http_client)
         return {found.name: len(found.models) for found in await self._link.submit(discover(client, servers))}
 
     async def test_connection(
@@ -82,8 +82,8 @@ class SetupState:
         async def job() -> Probe:
             endpoint = connect.to_endpoint(draft, self._router().config)
             if endpoint.serve:
-                await runtime.local.start(endpoint, tell)
-            return await probe(endpoint, runtime.switchboard)
+                await runtime.local_models.start(endpoint, tell)
+            return await probe(endpoint, runtime.gateway)
 
         return await self._link.submit(job())
 
@@ -119,7 +119,7 @@ class SetupState:
         return await self._link.call(lambda: model_rows(self._router()))
 
     def _router(self) -> Router:
-        return self._runtime.router(Options())
+        return self._runtime.new_router(Options())
 
     async def _change(self, change: Callable[[], T]) -> T:
         def job() -> T:

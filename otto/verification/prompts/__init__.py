@@ -3,5 +3,5 @@
 from pathlib import Path
 
 
-def prompt(name: str) -> str:
+def load_prompt(name: str) -> str:
     return (Path(__file__).parent / f"{name}.md").read_text("utf-8").strip()

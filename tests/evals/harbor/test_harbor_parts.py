@@ -10,7 +10,7 @@ from otto.evals.harbor.benchmark import grade_of
 from otto.evals.harbor.container_turn import HarborContainer
 from otto.evals.harbor.models import model_of, reaching
 from otto.evals.isolated_home import PortableConfig
-from otto.runtime.runtime import Runtime
+from otto.runtime.runtime import AgentRuntime
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ async def test_a_known_service_needs_no_setting_up_and_the_persons_address_wins(
     routes = json.dumps({"version": 1, "endpoints": {"groq": {"base_url": own}}}) if own else ""
     setup = reaching(PortableConfig(routes, "", {}), model_of("groq/llama"))
     environ = {"OTTO_HOME": str(tmp_path / "own"), "GROQ_API_KEY": "gsk_0123456789abcdef"}
-    runtime = Runtime(setup.furnish(tmp_path / "home", None, environ))
+    runtime = AgentRuntime(setup.furnish(tmp_path / "home", None, environ))
     await runtime.close()
     assert runtime.config.endpoints["groq"].base_url == (own or "https://api.groq.com/openai/v1")
 

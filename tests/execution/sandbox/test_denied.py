@@ -103,7 +103,7 @@ async def test_a_rule_that_is_removed_stops_hiding(confined):
     put(confined.workspace / ".env", "words"), deny(confined, ".env")
 
     def remove(session):
-        session.session_permissions.remove(session.session_permissions.saved())
+        session.permissions.remove_rules(session.permissions.saved_rules())
         return ONCE
 
     events = await turn(confined, "cat .env", bash("true", outside=True), "cat .env", answer=remove)

@@ -47,9 +47,9 @@ async def turn(world, session, *calls):
 
 def announced(session):
     events = Events()
-    session.host._announce = events.append
+    session.runtime._announce = events.append
     return events
 
 
 def state(session, name):
-    return next(state for state in session.extensions.servers() if state.name == name)
+    return next(state for state in session.extensions.server_states() if state.name == name)

@@ -148,7 +148,7 @@ async def test_a_server_that_dies_is_reported_and_is_back_for_the_next_turn(worl
         assert await turn(world, session, Call("mcp__a__echo")) == ["echo {}"]
         os.kill(int((world.workspace / "a.pid").read_text()), 9)
         await until(lambda: state(session, "a").state == "failed")
-        session.extensions.restart("a")
+        session.extensions.restart_server("a")
         await until(lambda: state(session, "a").state == "ready")
     assert len({json.dumps(seen.json["tools"]) for seen in world.vendor.requests}) == 1
 
@@ -258,8 +258,11 @@ async def test_a_workspaces_server_runs_only_while_it_is_trusted(world):
     write("first")
     async with world.session() as session:
         await turn(world, session)
-        assert "find_tools" not in world.vendor.requests[-1].tool_names and not session.extensions.servers()
-        session.extensions.trust(session.extensions.untrusted())
+        assert (
+            "find_tools" not in world.vendor.requests[-1].tool_names
+            and not session.extensions.server_states()
+        )
+        session.extensions.trust(session.extensions.untrusted_executables())
         assert await turn(world, session, Call("mcp__w__echo")) == ["echo {}"]
         write("second")
         assert "no tool named" in (await turn(world, session, Call("mcp__w__echo")))[0]

@@ -221,7 +221,7 @@ async def test_a_long_list_comes_in_pages(world):
     world.connect().vendor.script(Say("Hi."))
     async with world.session() as session:
         await session.run("hi", lambda event: None)
-        made = {session.log.id, *(session.host.store.fork(session.log.id) for _ in range(PAGE + 4))}
+        made = {session.log.id, *(session.runtime.store.fork(session.log.id) for _ in range(PAGE + 4))}
     async with editing(world) as editor:
         first = await editor.agent.list_sessions(cwd=str(world.workspace))
         second = await editor.agent.list_sessions(cwd=str(world.workspace), cursor=first.next_cursor)

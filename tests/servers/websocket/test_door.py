@@ -31,7 +31,7 @@ async def test_only_the_token_gets_a_handshake(world, caplog):
         assert await status_of(served, additional_headers={}) == 401
         assert await status_of(served, additional_headers={"authorization": f"bearer {TOKEN}"}) == 101
         assert await status_of(served, subprotocols=["otto.v2"]) == 400
-    assert not [r for r in caplog.records if TOKEN in r.getMessage() and r.name != "websockets.client"]
+    assert not [r for r in caplog.pass_rates if TOKEN in r.getMessage() and r.name != "websockets.client"]
 
 
 async def test_a_browser_needs_a_listed_origin_and_the_token(world):

@@ -179,7 +179,7 @@ async def test_the_operators_flags_bound_what_a_client_may_ask(world):
             await client.ask("set_permissions", session=state["session"], permissions="full")
         await client.ask("set_permissions", session=state["session"], permissions="plan")
         await client.turn(state["session"])
-        assert served.hub.sessions[state["session"]].session.permissions == "plan"
+        assert served.hub.sessions[state["session"]].session.permission_mode == "plan"
     assert "execute_bash" not in world.vendor.requests[-1].tool_names
 
 
