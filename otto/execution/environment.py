@@ -8,17 +8,11 @@ from typing import TYPE_CHECKING
 
 from otto.core.executor import Executor
 from otto.core.tools import Access, Confinement
+from otto.net.streams import ForeignPort, Streams
 
 if TYPE_CHECKING:
     from otto.execution.container import ContainerExecutor
     from otto.execution.sandbox import Policy, Sandbox
-
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-
-
-class ForeignPort(ConnectionRefusedError):
-    def __init__(self, port: int) -> None:
-        super().__init__(f"no server that this session started listens on port {port}")
 
 
 class ExecutionEnvironment:

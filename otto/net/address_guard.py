@@ -5,12 +5,13 @@ import socket
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
+from typing import Protocol
 
-from otto.automation.web.allowed_sites import Consent
 from otto.core.tools import Access
-from otto.execution.environment import ExecutionEnvironment, ForeignPort, Streams
 from otto.net.addresses import IP, Address, zone_of
-from otto.net.proxy import proxy_for, tunnel
+from otto.net.proxy import proxy_for
+from otto.net.proxy_tunnel import open_tunnel
+from otto.net.streams import ForeignPort, Streams
 
 CONNECT_SECONDS = 15
 
@@ -19,11 +20,33 @@ _EACH_SECONDS = 5
 Resolver = Callable[[str], Awaitable[Sequence[IP]]]
 
 
+class SitePolicy(Protocol):
+    """The user's decisions about which sites may be reached."""
+
+    def denies(self, address: Address, url: str = "") -> str | None:
+        """The deny rule that matches this address or URL, if any."""
+        ...
+
+    def allows(self, address: Address) -> bool: ...
+
+
+class LocalServers(Protocol):
+    """The servers on localhost as the session's commands see it, which may be in a sandbox or a container."""
+
+    async def listening(self, access: Access) -> set[int]:
+        """The ports that the session's commands serve now."""
+        ...
+
+    async def connect(self, port: int, access: Access, *, allowed: bool = False) -> Streams:
+        """Connect to a port. Raises `ForeignPort` if the session doesn't serve it, unless it is `allowed`."""
+        ...
+
+
 class Refused(OSError):
     """The guard said no. Its text is for the model."""
 
 
-def refusal(address: Address, resolved: Sequence[IP], consent: Consent, *, open_web: bool) -> str:
+def refusal(address: Address, resolved: Sequence[IP], consent: SitePolicy, *, open_web: bool) -> str:
     """Why this may not be reached, or nothing. With `open_web`, a public host needs no consent."""
     if rule := consent.denies(address):
         return f"the person has a rule against it, {rule}"
@@ -58,9 +81,9 @@ class AddressGuard:
     they would be a way out of the sandbox. Other pages load from any public host, and nothing of the session.
     """
 
-    environment: ExecutionEnvironment
+    environment: LocalServers
     access: Access
-    consent: Consent
+    consent: SitePolicy
     environ: Mapping[str, str]
     own: bool = True
     resolver: Resolver = resolve
@@ -98,7 +121,9 @@ class AddressGuard:
     async def _far(self, address: Address) -> Streams:
         # Even a look-up carries data out, so the name is judged first.
         self._check(address, ())
-        proxy = proxy_for(address, self.environ)
+        # A SOCKS connection doesn't say which protocol it will carry, so the port stands in for the scheme.
+        scheme = "http" if address.port == 80 else "https"
+        proxy = proxy_for(scheme, address.host, address.port, self.environ)
         try:
             resolved = [ip] if (ip := address.ip) else await self.resolver(address.host)
         except socket.gaierror:
@@ -108,7 +133,7 @@ class AddressGuard:
             resolved = []
         self._check(address, resolved)
         if proxy:
-            return await tunnel(proxy, address)
+            return await open_tunnel(proxy, address)
         for ip in resolved[:-1]:
             try:
                 return await asyncio.wait_for(asyncio.open_connection(str(ip), address.port), _EACH_SECONDS)

@@ -1,21 +1,24 @@
-"""The HTTP client that all endpoints share."""
-
-import ipaddress
-import urllib.request
+"""The HTTP client that Otto uses for model endpoints, MCP servers and downloads."""
 
 import httpx2
+
+from otto.net.proxy import proxy_for
 
 CONNECT_SECONDS = 15
 # Long enough for a connection to outlast most tool calls.
 KEEPALIVE_SECONDS = 60
 
+# A URL's scheme, and its host with any port.
 _Origin = tuple[str, bytes]
 
 
 def new_client() -> httpx2.AsyncClient:
-    # A redirect would carry the key to another host.
+    """A client that follows the proxy rule.
+
+    It follows no redirect, because that could carry a key to another host.
+    """
     return httpx2.AsyncClient(
-        transport=_Routes(),
+        transport=_PerOriginTransport(),
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
         follow_redirects=False,
         trust_env=False,
@@ -23,74 +26,50 @@ def new_client() -> httpx2.AsyncClient:
     )
 
 
-def is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
+class _PerOriginTransport(httpx2.AsyncBaseTransport):
+    """A transport that makes a connection pool for each origin on first use.
 
-
-def proxy_for(url: httpx2.URL) -> str | None:
-    if is_local(url.host):
-        return None
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or _exempt(url, proxies.get("no", "")):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _exempt(url: httpx2.URL, no_proxy: str) -> bool:
-    """The standard library knows names and the system's settings, but not `*.name` or networks."""
-    for entry in map(str.strip, no_proxy.split(",")):
-        try:
-            if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry, strict=False):
-                return True
-        except ValueError:
-            if entry.startswith("*") and url.host.endswith(entry[1:]):
-                return True
-    return bool(urllib.request.proxy_bypass(url.netloc.decode()))
-
-
-class _Routes(httpx2.AsyncBaseTransport):
-    """Pools are made for each origin on first use, so plain HTTP never loads certificates."""
+    Loading certificates is slow, and this way a session that uses only plain HTTP never does it.
+    """
 
     def __init__(self) -> None:
+        # Keyed by the origin, and by whether the pool keeps connections open.
         self._pools: dict[tuple[_Origin, bool], httpx2.AsyncHTTPTransport] = {}
-        self._hanging_up: set[_Origin] = set()
+        self._origins_without_keepalive: set[_Origin] = set()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         try:
             return await self._send(request)
         except (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
-            # A server may close an idle connection just as it is used. A POST may have been paid for,
-            # so it is left to the caller, who counts requests.
+            # A server may close an idle connection just as it is used, so a GET is sent again. A POST may
+            # already have been paid for. Retrying it is left to the caller, which counts requests.
             if request.method != "GET":
                 raise
             return await self._send(request)
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         origin = (request.url.scheme, request.url.netloc)
-        reuse = origin not in self._hanging_up
-        if (origin, reuse) not in self._pools:
-            self._pools[origin, reuse] = _pool(request.url, reuse)
-        response = await self._pools[origin, reuse].handle_async_request(request)
-        # llama-server offers keep-alive, then hangs up after a streamed reply, racing the next request.
+        keepalive = origin not in self._origins_without_keepalive
+        if (origin, keepalive) not in self._pools:
+            self._pools[origin, keepalive] = _new_pool(request.url, keepalive)
+        response = await self._pools[origin, keepalive].handle_async_request(request)
+        # llama-server offers keep-alive, but closes the connection after a streamed reply. The next request
+        # could be sent just as it closes.
         if response.headers.get("server") == "llama.cpp":
-            self._hanging_up.add(origin)
+            self._origins_without_keepalive.add(origin)
         return response
 
     async def aclose(self) -> None:
         while self._pools:
-            await self._pools.popitem()[1].aclose()
+            _, pool = self._pools.popitem()
+            await pool.aclose()
 
 
-def _pool(url: httpx2.URL, reuse: bool) -> httpx2.AsyncHTTPTransport:
-    proxy = proxy_for(url)
+def _new_pool(url: httpx2.URL, keepalive: bool) -> httpx2.AsyncHTTPTransport:
+    proxy = proxy_for(url.scheme, url.host, url.port)
     limits = httpx2.Limits(
         max_connections=None,
-        max_keepalive_connections=None if reuse else 0,
+        max_keepalive_connections=None if keepalive else 0,
         keepalive_expiry=KEEPALIVE_SECONDS,
     )
     try:

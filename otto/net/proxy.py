@@ -1,49 +1,79 @@
-"""The person's own proxy, which comes after the guard."""
+"""The one rule that decides whether a connection goes through the user's proxy.
 
-import asyncio
-import base64
+It reads HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. If none of them is set, it uses the system's
+settings on macOS and Windows. A connection to this machine is always direct.
+"""
+
+import ipaddress
+import os
+import urllib.request
 from collections.abc import Mapping
-from urllib.parse import unquote, urlsplit
 
-from otto.execution.environment import Streams
-from otto.net.addresses import Address
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-def proxy_for(address: Address, environ: Mapping[str, str]) -> str:
-    def setting(name: str) -> str:
-        return environ.get(f"{name}_proxy") or environ.get(f"{name.upper()}_PROXY", "")
+def proxy_for(
+    scheme: str, host: str, port: int | None, environ: Mapping[str, str] = os.environ
+) -> str | None:
+    """The URL of the proxy to use, or None to connect directly.
 
-    exempt = [name.strip().lstrip("*.").lower() for name in setting("no").split(",") if name.strip()]
-    if address.zone != "public" or any(
-        not name or name == address.netloc or f".{address.host}".endswith(f".{name}") for name in exempt
-    ):
-        return ""
-    return setting("http" if address.port == 80 else "https") or setting("all")
+    `host` has no brackets around an IPv6 address. A `port` of None is the scheme's default.
+    """
+    if is_local(host):
+        return None
+    settings = _settings_in(environ)
+    # The standard library reads the system's settings only if this process has no proxy variable.
+    from_system = not settings and not urllib.request.getproxies_environment()
+    if from_system:
+        settings = urllib.request.getproxies()
+    proxy = settings.get(scheme) or settings.get("all")
+    if not proxy:
+        return None
+    port = port or _DEFAULT_PORTS.get(scheme)
+    if any(_is_exempted_by(entry, host.lower(), port) for entry in settings.get("no", "").split(",")):
+        return None
+    if from_system and urllib.request.proxy_bypass(host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
-async def tunnel(proxy: str, address: Address) -> Streams:
+def is_local(host: str) -> bool:
+    """Whether a host name or IP address means this machine. No name is looked up."""
     try:
-        parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+        address = ipaddress.ip_address(host)
     except ValueError:
-        # The library's own message could show the proxy's password.
-        raise OSError("the proxy's URL in the environment is not valid") from None
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise OSError("the proxy in the environment is not an HTTP proxy, the only kind that browse can use")
-    lines = [f"CONNECT {address.netloc} HTTP/1.1", f"Host: {address.netloc}"]
-    if parts.username:
-        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-        lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login).decode()}")
-    reader, writer = await asyncio.open_connection(parts.hostname, port, ssl=parts.scheme == "https")
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _settings_in(environ: Mapping[str, str]) -> dict[str, str]:
+    """The proxy variables that are set, keyed by "http", "https", "all" and "no"."""
+    settings = {}
+    for key in ("http", "https", "all", "no"):
+        upper_case = environ.get(f"{key.upper()}_PROXY", "")
+        # Under CGI, a client can set HTTP_PROXY by sending a Proxy header.
+        if key == "http" and "REQUEST_METHOD" in environ:
+            upper_case = ""
+        # The lower-case variable wins, even if it is empty.
+        if value := environ.get(f"{key}_proxy", upper_case):
+            settings[key] = value
+    return settings
+
+
+def _is_exempted_by(entry: str, host: str, port: int | None) -> bool:
+    """Whether one entry of NO_PROXY covers a host.
+
+    An entry is an IP address, a network such as 10.0.0.0/8, a domain with its subdomains, or `*`. An address
+    or a domain may end in a port.
+    """
+    entry = entry.strip().lower()
     try:
-        writer.write("\r\n".join([*lines, "", ""]).encode())
-        try:
-            status = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")[0].decode("latin-1")
-        except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-            raise OSError("the person's proxy hung up") from None
-        if not status.partition(" ")[2].startswith("2"):
-            raise OSError(f"the person's proxy answered {status[:80]}")
-    except BaseException:
-        writer.close()
-        raise
-    return reader, writer
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+    except ValueError:
+        pass
+    name = f"[{host}]" if ":" in host else host
+    spellings = (name, f"{name}:{port}")
+    if entry.startswith("*") and not entry.startswith("*."):
+        return any(spelling.endswith(entry[1:]) for spelling in spellings)
+    domain = entry.lstrip("*.")
+    return bool(domain) and any(f".{spelling}".endswith(f".{domain}") for spelling in spellings)

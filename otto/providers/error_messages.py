@@ -10,7 +10,7 @@ import httpx2
 from otto.core.errors import Fault, ProviderError
 from otto.core.models import Endpoint
 from otto.core.text import one_line
-from otto.net.http_client import is_local, proxy_for
+from otto.net.proxy import is_local, proxy_for
 from otto.providers.error_body import read_complaint, retry_after
 from otto.providers.faults import diagnose
 from otto.providers.format import RequestParts
@@ -102,7 +102,8 @@ class ErrorBuilder:
         cut_short = isinstance(inner, ssl.SSLEOFError | ssl.SSLWantReadError | ssl.SSLSyscallError)
         if not cut_short and (inner is not None or "SSL" in detail):
             return self.error(Fault.TLS, detail)
-        return self.error(Fault.PROXY if proxy_for(url) and not cut_short else Fault.UNREACHABLE, detail)
+        proxy = proxy_for(url.scheme, url.host, url.port)
+        return self.error(Fault.PROXY if proxy and not cut_short else Fault.UNREACHABLE, detail)
 
     def _quote(self, text: str) -> str:
         if key := (self.endpoint.key or "").strip():

@@ -4,7 +4,7 @@ import hashlib
 from urllib.parse import urlsplit
 
 from otto.core.models import Endpoint
-from otto.net.http_client import is_local
+from otto.net.proxy import is_local
 
 
 def endpoint_id(endpoint: Endpoint) -> str:

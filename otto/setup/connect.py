@@ -16,7 +16,7 @@ from otto.config.presets import PRESETS, key_in
 from otto.config.routes import ENDPOINT_NAME, EndpointConfig, Routes, load_routes, save_routes
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
-from otto.net.http_client import is_local
+from otto.net.proxy import is_local
 from otto.setup.llama import hub_id
 
 SERVED = "this-computer"

@@ -137,7 +137,9 @@ def page_driver(dependencies: ToolDependencies, context: ToolContext) -> Driver:
 def served_driver(dependencies: ToolDependencies, context: ToolContext) -> Driver:
     from otto.automation.web.drivers import ServedDriver
 
-    return ServedDriver(desk_of(dependencies).chromium, *_bounds(dependencies, context))
+    return ServedDriver(
+        desk_of(dependencies).chromium, *_bounds(dependencies, context), dependencies.environment
+    )
 
 
 async def screenshot(dependencies: ToolDependencies, context: ToolContext) -> bytes | None:

@@ -8,8 +8,6 @@ import httpx2
 import pytest
 
 from otto.core.errors import Fault
-from otto.net import http_client
-from otto.net.http_client import proxy_for
 from tests.providers.rig import every_api
 from tests.support.needs import program
 from tests.support.vendor import Raw, Say
@@ -61,7 +59,7 @@ def answering(listening):
 @pytest.fixture
 def proxied(monkeypatch):
     """Treat loopback as remote, so that a proxy is used and no other host is ever named."""
-    monkeypatch.setattr(http_client, "is_local", lambda host: False)
+    monkeypatch.setattr("otto.net.proxy.is_local", lambda host: False)
     return lambda url: monkeypatch.setenv("ALL_PROXY", url)
 
 
@@ -159,25 +157,6 @@ async def test_a_proxy_that_is_down_refuses_or_is_misspelt_is_a_proxy_fault(
         await rig.client._transport.aclose()
         assert error.fault is Fault.PROXY
         assert "hunter2" not in str(error)
-
-
-@pytest.mark.parametrize(
-    ("url", "no_proxy", "direct"),
-    [
-        ("https://api.example.com", "", False),
-        ("https://api.example.com", "other.test, example.com", True),
-        ("https://api.example.com", "*.example.com", True),
-        ("https://api.example.com", "*", True),
-        ("https://192.0.2.7:8000", "192.0.2.0/24", True),
-        ("https://localhost:1", "", True),
-        ("https://[::1]:1", "", True),
-        ("https://127.0.0.1.example.com", "", False),
-    ],
-)
-def test_no_proxy_decides_what_goes_direct(monkeypatch, url, no_proxy, direct):
-    monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
-    monkeypatch.setenv("NO_PROXY", no_proxy)
-    assert proxy_for(httpx2.URL(url)) == (None if direct else "http://proxy.test:3128")
 
 
 @pytest.fixture

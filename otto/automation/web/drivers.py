@@ -10,6 +10,7 @@ from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite, is_fi
 from otto.core.errors import ToolError
 from otto.core.executor import Process
 from otto.core.text import one_line, printable
+from otto.execution.environment import ExecutionEnvironment
 from otto.net.address_guard import AddressGuard
 
 if TYPE_CHECKING:
@@ -86,8 +87,11 @@ class PageDriver:
 
 
 class ServedDriver(PageDriver):
-    def __init__(self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite) -> None:
+    def __init__(
+        self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite, environment: ExecutionEnvironment
+    ) -> None:
         super().__init__(chromium, guard, site)
+        self._environment = environment
         self._process: Process | None = None
         self._ending: asyncio.Task[int] | None = None
         self._tail = b""
@@ -100,7 +104,8 @@ class ServedDriver(PageDriver):
             raise ToolError("Give the command that starts the server, or the URL of one that is running.")
         if " " not in target and target.startswith(("http://", "https://", "localhost:", "127.0.0.1:")):
             return await super().start(target)
-        environment, access = self._guard.environment, self._guard.access
+        environment = self._environment
+        access = self._guard.access
         before = await environment.listening(access)
         try:
             self._process = await environment.executor(access).spawn(target, environment.cwd)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
 
-from otto.execution.environment import Streams
+from otto.net.streams import Streams
 from otto.net.addresses import Address, host_of
 
 _PIECE_BYTES = 256 * 1024

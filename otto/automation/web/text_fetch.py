@@ -16,7 +16,7 @@ from otto.automation.web.page_text import MAX_CHARS, PageText
 from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
 from otto.core.errors import ToolError
 from otto.core.text import one_line
-from otto.execution.environment import Streams
+from otto.net.streams import Streams
 from otto.net.address_guard import AddressGuard
 from otto.net.addresses import Address, host_of, parse
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from otto.core.executor import Executor, Process
 from otto.core.text import one_line
 from otto.execution.container import ContainerExecutor
-from otto.execution.environment import Streams
+from otto.net.streams import Streams
 
 _PIECE_BYTES = 256 * 1024
 _HEAD = struct.Struct(">II")
