@@ -4,9 +4,7 @@ import asyncio
 import json
 import re
 from contextlib import suppress
-from functools import partial
 
-import h11
 import httpx2
 
 from otto.automation.driver import Observation, UiAction, Verb
@@ -41,7 +39,9 @@ class ApiDriver:
             url = httpx2.URL(f"http://localhost:{await self._serve(target)}")
         self._client = httpx2.AsyncClient(
             base_url=url,
-            transport=StreamTransport(partial(self._environment.connect, url.port or 80, self._access)),
+            transport=StreamTransport(
+                lambda _host, _port: self._environment.connect(url.port or 80, self._access)
+            ),
             headers={"accept-encoding": "identity", "user-agent": "otto"},
             trust_env=False,
         )
@@ -56,10 +56,11 @@ class ApiDriver:
                 text, status = await self._exchange(request)
         except TimeoutError:
             faults.append(f"There was no whole response in {self._timeout:g} s.")
-        except h11.LocalProtocolError as error:
+        except httpx2.LocalProtocolError as error:
             raise ToolError(f"That request can't be sent: {one_line(str(error))}.") from None
-        except (OSError, h11.ProtocolError, httpx2.HTTPError) as error:
-            faults.append(f"There was no whole response: {one_line(str(error)) or type(error).__name__}.")
+        except (OSError, httpx2.HTTPError) as error:
+            cause = one_line(str(error)).rstrip(".") or type(error).__name__
+            faults.append(f"There was no whole response: {cause}.")
         if self._program and (faults or (status or 0) >= 500):
             if await self._program.ends_within(_LOG_SECONDS):
                 faults.append(f"The server ended, with exit code {self._program.code}.")

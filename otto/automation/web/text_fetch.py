@@ -2,23 +2,19 @@
 
 import asyncio
 import re
-import ssl
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from html.parser import HTMLParser
-from typing import Any
 from urllib.parse import urljoin
 
-import httpcore2
 import httpx2
 
 from otto.automation.web.page_text import MAX_CHARS, PageText
 from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
 from otto.core.errors import ToolError
 from otto.core.text import one_line
-from otto.net.streams import Streams
 from otto.net.address_guard import AddressGuard
 from otto.net.addresses import Address, host_of, parse
+from otto.net.transport import StreamTransport
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_REDIRECTS = 10
@@ -40,7 +36,7 @@ async def read(place: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite) -> 
         try:
             async with asyncio.timeout(READ_SECONDS):
                 url, status, kind, data = await _fetch(url, guard)
-        except (OSError, httpx2.HTTPError, httpx2.InvalidURL, httpcore2.ProtocolError) as error:
+        except (OSError, httpx2.HTTPError, httpx2.InvalidURL) as error:
             why = str(error) or f"it didn't answer in {READ_SECONDS} s"
             raise ToolError(f"Can't open {one_line(url)}: {one_line(why, 400).rstrip('.')}.") from None
     title, text = await asyncio.to_thread(as_text, data[:MAX_BYTES], kind)
@@ -71,7 +67,8 @@ def as_text(data: bytes, kind: str) -> tuple[str, str]:
 
 async def _fetch(url: str, guard: AddressGuard) -> tuple[str, int, str, bytes]:
     headers = {"user-agent": "otto", "accept-encoding": "gzip"}
-    async with httpx2.AsyncClient(transport=_Transport(guard), trust_env=False, headers=headers) as client:
+    transport = StreamTransport(lambda host, port: guard.connect(Address(host_of(host), port)))
+    async with httpx2.AsyncClient(transport=transport, trust_env=False, headers=headers) as client:
         for _ in range(MAX_REDIRECTS + 1):
             async with client.stream("GET", url) as response:
                 if not response.has_redirect_location:
@@ -123,60 +120,3 @@ class _Page(HTMLParser):
             self.title = self.title or data
         elif not self._unseen:
             self.parts.append(data.replace(" ", "\xa0") if self._exact else re.sub(r"\s+", " ", data))
-
-
-class _Line(httpcore2.AsyncNetworkStream):
-    def __init__(self, streams: Streams) -> None:
-        self._reader, self._writer = streams
-
-    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        return await self._reader.read(max_bytes)
-
-    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._writer.write(buffer)
-
-    async def aclose(self) -> None:
-        self._writer.transport.abort()
-
-    async def start_tls(
-        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
-    ) -> "_Line":
-        await self._writer.start_tls(ssl_context, server_hostname=server_hostname)
-        return self
-
-
-class _Backend(httpcore2.AsyncNetworkBackend):
-    def __init__(self, guard: AddressGuard) -> None:
-        self._guard = guard
-
-    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> _Line:
-        return _Line(await self._guard.connect(Address(host_of(host), port)))
-
-
-class _Body(httpx2.AsyncByteStream):
-    def __init__(self, response: httpcore2.Response) -> None:
-        self._response = response
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._response.aiter_stream()
-
-    async def aclose(self) -> None:
-        await self._response.aclose()
-
-
-class _Transport(httpx2.AsyncBaseTransport):
-    """httpx has no way to say how a connection is made, but the library under it has."""
-
-    def __init__(self, guard: AddressGuard) -> None:
-        self._pool = httpcore2.AsyncConnectionPool(network_backend=_Backend(guard))
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        url = request.url
-        target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
-        answer = await self._pool.handle_async_request(
-            httpcore2.Request("GET", target, headers=request.headers.raw)
-        )
-        return httpx2.Response(answer.status, headers=answer.headers, stream=_Body(answer))
-
-    async def aclose(self) -> None:
-        await self._pool.aclose()
