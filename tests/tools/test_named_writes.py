@@ -1,5 +1,6 @@
 import pytest
 
+from otto.tools.shell.classify import judge
 from otto.tools.shell.written_paths import named_writes
 
 
@@ -26,3 +27,22 @@ def test_a_command_names_only_what_it_says_that_it_writes(command, named, not_na
         if writes.covers(f"/work/{name}", "any", {"/work/new"}.__contains__)
     ]
     assert covered == named
+
+
+@pytest.mark.parametrize(
+    ("command", "in_place"),
+    [
+        ("sed -i s/a/b/", True),
+        ("sed -Ei.bak s/a/b/", True),
+        ("sed --in-place=.bak s/a/b/", True),
+        ("perl -pi -e s/a/b/", True),
+        ("perl -0777pi -e s/a/b/", True),
+        ("sed -n -es/i/j/p", False),
+        ("perl -Ilib", False),
+        ("perl -Mstrict", False),
+    ],
+)
+def test_an_in_place_edit_both_names_its_file_and_makes_an_earlier_check_stale(command, in_place):
+    writes = named_writes(f"{command} file").starting_in("/work")
+    assert writes.covers("/work/file", "any", set().__contains__) == in_place
+    assert judge(f"make && {command} file").ran == ("first" if in_place else "last")

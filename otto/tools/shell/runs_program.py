@@ -4,6 +4,7 @@ from typing import Literal
 
 from tree_sitter import Node
 
+from otto.tools.shell.in_place import edits_in_place
 from otto.tools.shell.syntax import descendants, loose_words, text_of
 from otto.tools.shell.word_lists import words
 
@@ -15,7 +16,7 @@ def runs(root: Node) -> Literal["", "first", "last"]:
     for command in commands:
         argv = loose_words(command)
         name = argv[0].rpartition("/")[2] if argv else ""
-        in_place = name in ("sed", "perl") and any(arg.startswith(("-i", "-pi")) for arg in argv[1:])
+        in_place = edits_in_place(name, argv[1:])
         inert = name in words("inert", "looks")
         if in_place or name in words("inert", "writes") or (inert and _redirected(command)):
             ran = "first" if ran else ""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from tree_sitter import Node
 
 from otto.core.written_paths import Copy, NamedWrites, WrittenPath
+from otto.tools.shell.in_place import edits_in_place
 from otto.tools.shell.irreversible import commands_in, script_in
 from otto.tools.shell.split import BashParser, ParseBudgetExceeded
 from otto.tools.shell.syntax import descendants, loose_words, text_of
@@ -103,7 +104,7 @@ def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | Copy]:
     plain = [arg for arg in args if not arg.startswith("-")]
     # With a bare `.`, the command doesn't say which files it means.
     trees = [arg for arg in plain if posixpath.normpath(arg) != "."]
-    in_place = name in ("sed", "perl") and any(_is_in_place(arg) for arg in args if arg.startswith("-"))
+    in_place = edits_in_place(name, args)
     if name in words("written", "removes"):
         yield from (WrittenPath(arg, "tree", "remove") for arg in trees)
     elif name == "chmod":
@@ -118,7 +119,3 @@ def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | Copy]:
         option, has_value, value = arg.partition("=")
         if option in words("written", "options") and (has_value or args[at + 1 :]):
             yield WrittenPath(value if has_value else args[at + 1])
-
-
-def _is_in_place(flag: str) -> bool:
-    return flag.startswith("--in-place") or (not flag.startswith("--") and "i" in flag.partition(".")[0])
