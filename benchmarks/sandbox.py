@@ -11,8 +11,15 @@ from pathlib import Path
 
 from otto.core.permission_rules import PermissionRules
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import Confining, Policy, Sandbox, backend, credentials, default_caches
-from otto.execution.sandbox.denied_search import DeniedSearch
+from otto.execution.sandbox import (
+    ConfiningExecutor,
+    Sandbox,
+    SandboxPolicy,
+    credential_paths,
+    default_caches,
+    find_backend,
+)
+from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.execution.sandbox.home import HiddenHome
 
 TARGET_SECONDS = 0.020
@@ -39,15 +46,18 @@ def build(folder, denied):
     subprocess.run(["git", "add", "key.pem"], cwd=work, check=True)
     path = os.pathsep.join([*(str(home / name) for name in toolchains), os.environ["PATH"]])
     environ = {"PATH": path, "HOME": str(home)}
-    hidden, readable = (home / ".otto", *credentials(environ)), (home / ".otto/skills", home / ".otto/saved")
+    hidden, readable = (
+        (home / ".otto", *credential_paths(environ)),
+        (home / ".otto/skills", home / ".otto/saved"),
+    )
     rules = PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in denied))
-    return environ, Policy(
+    return environ, SandboxPolicy(
         (work,),
         hidden,
         readable,
         default_caches(environ),
-        home=HiddenHome(environ, [work], default_caches(environ)),
-        denied=DeniedSearch(rules, work, [work]) if denied else None,
+        hidden_home=HiddenHome(environ, [work], default_caches(environ)),
+        denied_search=DeniedFileSearch(rules, work, [work]) if denied else None,
     )
 
 
@@ -57,15 +67,15 @@ async def timed(executor, folder):
     while await process.read():
         pass
     assert await process.wait() == 0
-    if isinstance(executor, Confining):
-        await executor.missed("true", "", False, folder, None)
+    if isinstance(executor, ConfiningExecutor):
+        await executor.missed_access("true", "", False, folder, None)
     return time.perf_counter() - began
 
 
 async def measure(name, environ, policy, rounds):
     """The seconds that it adds, or None if it isn't available."""
     began = time.perf_counter()
-    if (found := backend(environ, name)).name != name:
+    if (found := find_backend(environ, name)).name != name:
         print(f"{name:<12}{found.gaps[0]}")
         return None
     probe = time.perf_counter() - began

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from shlex import quote
 
-from otto.execution.sandbox import Policy, Sandbox, backend
+from otto.execution.sandbox import Sandbox, SandboxPolicy, find_backend
 from tests.support.proof import bash
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World
@@ -76,8 +76,8 @@ async def unrecorded(executor, root, command):
 async def builds(world, count, rounds):
     root = world.workspace
     write_sources(root, count)
-    sandbox = Sandbox(world.env, backend(world.env), lambda *ports: None)
-    bare, ratios = sandbox.executor(Policy((root,))), {}
+    sandbox = Sandbox(world.env, find_backend(world.env), lambda *ports: None)
+    bare, ratios = sandbox.executor(SandboxPolicy((root,))), {}
     async with world.session(permissions="auto") as session:
         await in_otto(world, session, "touch first")
         await unrecorded(bare, root, "true")

@@ -102,7 +102,7 @@ class TurnContext:
         return PermissionGate(
             lambda: self.permission_mode,
             self.permissions.rules,
-            lambda: self.environment.execution.walls,
+            lambda: self.environment.execution.confinement,
             lambda: self.journal.entries,
             reads_only,
             named,
@@ -174,7 +174,7 @@ class TurnContext:
         return CallRecorder(
             self.environment.recorder,
             self.consent(asking=True),
-            lambda: environment.walls.reports_writes,
+            lambda: environment.confinement.reports_writes,
             _named_writes,
         )
 
@@ -191,8 +191,12 @@ class TurnContext:
 
         def access(action: CheckedCall) -> Access:
             level = gate.access(action)
-            if action.reach.runs_code and level is not Access.OUTSIDE and environment.execution.walls.confine:
-                for gap in environment.execution.walls.gaps:
+            if (
+                action.reach.runs_code
+                and level is not Access.OUTSIDE
+                and environment.execution.confinement.confine
+            ):
+                for gap in environment.execution.confinement.gaps:
                     self.journal.notice_once(f"Sandbox: {gap}")
             return level
 

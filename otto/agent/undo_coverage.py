@@ -59,9 +59,9 @@ async def question_about(
 
 async def _obstacle(environment: ToolEnvironment, tool: Tool, action: CheckedCall) -> str | None:
     paths = tool.writes(action.arguments)
-    if paths is None and (not action.reach.runs_code or environment.execution.walls.reports_writes):
+    if paths is None and (not action.reach.runs_code or environment.execution.confinement.reports_writes):
         return None
-    if environment.execution.mounted:
-        folders = listing([one_line(folder) for folder in environment.execution.mounted])
+    if environment.execution.mounted_folders:
+        folders = listing([one_line(folder) for folder in environment.execution.mounted_folders])
         return f"the container works in {folders} on your machine, and undo doesn't cover a container"
     return await environment.tracker.undo_obstacle(paths) if environment.tracker else None

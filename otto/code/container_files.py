@@ -11,7 +11,7 @@ from otto.code.file_types import MAX_BYTES
 from otto.code.host_files import FileListing, batches
 from otto.code.skipped_paths import is_bulk, is_litter
 from otto.execution.container.paths import ContainerWorkspace
-from otto.execution.container.search import ContainerFinder
+from otto.execution.container.search import ContainerSearcher
 from otto.files.paths import Workspace, folder_prefix
 
 MAX_LIST_SECONDS = 10.0
@@ -24,7 +24,7 @@ class ContainerFiles:
     def __init__(self, workspace: Workspace, wanted: Callable[[str], bool]) -> None:
         assert isinstance(workspace, ContainerWorkspace)
         self._executor = workspace.executor
-        self._finder = ContainerFinder(workspace, workspace.executor)
+        self._finder = ContainerSearcher(workspace, workspace.executor)
         self._wanted = wanted
 
     async def list_files(self, folder: Path) -> FileListing:
@@ -32,13 +32,13 @@ class ContainerFiles:
         paths = await asyncio.to_thread(self._sift, folder_prefix(folder), names)
         stamps = dict.fromkeys(paths[: host_files.MAX_FILES], "")
         if {"stat", "date"} <= self._executor.container.programs:
-            ask = self._executor.link.ask
+            run = self._executor.shells.run
             # The container's clock needn't be this machine's.
-            settled = int(await ask("date", "+%s")) - _SETTLED_SECONDS
+            settled = int(await run("date", "+%s")) - _SETTLED_SECONDS
             for batch in batches(list(stamps), _STAT_BATCH):
                 # If a file has gone meanwhile, the others are read instead.
                 with suppress(OSError, ValueError):
-                    lines = (await ask("stat", "-c", "%Z %Y %s %i", *batch)).decode().splitlines()
+                    lines = (await run("stat", "-c", "%Z %Y %s %i", *batch)).decode().splitlines()
                     pairs = list(zip(batch, lines, strict=True))
                     stamps.update(pair for pair in pairs if int(pair[1].split()[0]) < settled)
         return FileListing(stamps, complete and len(stamps) == len(paths))
@@ -46,10 +46,10 @@ class ContainerFiles:
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         if not paths:
             return []
-        large = (await self._executor.link.ask("otto_large", *paths)).decode(errors="surrogateescape")
+        large = (await self._executor.shells.run("otto_large", *paths)).decode(errors="surrogateescape")
         found: dict[str, bytes] = {}
         data = b""
-        async with aclosing(self._finder.contents(sorted({*paths} - {*large.split("\n")}))) as items:
+        async with aclosing(self._finder.read_files(sorted({*paths} - {*large.split("\n")}))) as items:
             async for item in items:
                 if isinstance(item, str):
                     if len(data) <= MAX_BYTES:

@@ -16,7 +16,7 @@ from otto.evals.plan import RunOptions, RunPlan, make_plan
 from otto.evals.results import FORMAT, REPORT, ROOT, VERSION, Results
 from otto.evals.scores import summary
 from otto.evals.trial import BROKEN, TrialResult, TrialSpec, run_trial
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from otto.runtime.runtime import AgentRuntime
 
 # Told the rows so far, and how many there will be.
@@ -111,7 +111,7 @@ async def _check_setup(
         finally:
             await runtime.close()
     confined = benchmark.runs_commands and choices.permissions != "full" and not choices.scheduler
-    if confined and backend(environ, wanted).name == "none":
+    if confined and find_backend(environ, wanted).name == "none":
         raise ConfigError(
             "There is no sandbox here, so every command would be refused. Install bubblewrap; or, on a "
             "throwaway machine, pass --permissions full."

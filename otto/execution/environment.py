@@ -12,7 +12,7 @@ from otto.net.streams import ForeignPort, Streams
 
 if TYPE_CHECKING:
     from otto.execution.container import ContainerExecutor
-    from otto.execution.sandbox import Policy, Sandbox
+    from otto.execution.sandbox import Sandbox, SandboxPolicy
 
 
 class ExecutionEnvironment:
@@ -20,28 +20,28 @@ class ExecutionEnvironment:
 
     def __init__(self, folder: Path, base: Executor) -> None:
         self._folder = folder
-        self.base = base
-        self.container: str | None = None
-        self.mounted: tuple[str, ...] = ()
-        self.programs: frozenset[str] | None = None
+        self.base_executor = base
+        self.container_name: str | None = None
+        self.mounted_folders: tuple[str, ...] = ()
+        self.container_programs: frozenset[str] | None = None
 
     @property
     def cwd(self) -> Path:
         return self._folder
 
     @cached_property
-    def walls(self) -> Confinement:
+    def confinement(self) -> Confinement:
         return Confinement()
 
     def executor(self, access: Access) -> Executor:
-        return self.base
+        return self.base_executor
 
     @property
     def host_ports(self) -> tuple[int, ...]:
         """The ports of this machine that the person has opened to commands."""
         return ()
 
-    async def listening(self, access: Access) -> set[int]:
+    async def listening_ports(self, access: Access) -> set[int]:
         """The ports that this session's commands serve now."""
         return await asyncio.to_thread(self._own_ports)
 
@@ -54,36 +54,36 @@ class ExecutionEnvironment:
 
     def is_foreign_port(self, port: int) -> bool:
         """Whether some other program is known to serve it. It blocks briefly."""
-        from otto.execution.listening_ports import is_taken
+        from otto.execution.listening_ports import is_port_taken
 
-        return port not in self._own_ports() and is_taken(port)
+        return port not in self._own_ports() and is_port_taken(port)
 
     def _own_ports(self) -> set[int]:
         return set(self._on_host())
 
     def _on_host(self, *others: Executor) -> dict[int, str]:
-        from otto.execution.listening_ports import served_by
+        from otto.execution.listening_ports import ports_served_by
 
-        return served_by([self.base, *others])
+        return ports_served_by([self.base_executor, *others])
 
 
 class SandboxEnvironment(ExecutionEnvironment):
     """`find` looks for a back end, which a turn that runs no command never waits for."""
 
     def __init__(
-        self, folder: Path, base: Executor, find: "Callable[[], tuple[str, Sandbox, Policy]]"
+        self, folder: Path, base: Executor, find: "Callable[[], tuple[str, Sandbox, SandboxPolicy]]"
     ) -> None:
         super().__init__(folder, base)
         self._find = find
 
     @cached_property
-    def walls(self) -> Confinement:
+    def confinement(self) -> Confinement:
         name, sandbox, policy = self._find()
         return Confinement(name, name != "none", name != "none", sandbox.gaps(policy), sandbox.reports_writes)
 
     def executor(self, access: Access) -> Executor:
-        if access is Access.OUTSIDE or not self.walls.confine:
-            return self.base
+        if access is Access.OUTSIDE or not self.confinement.confine:
+            return self.base_executor
         _, sandbox, policy = self._find()
         return sandbox.executor(policy, read_only=access is Access.READ)
 
@@ -95,43 +95,43 @@ class SandboxEnvironment(ExecutionEnvironment):
         sandbox = self._find()[1]
         # Both networks can have a server on one port.
         outside = access is Access.OUTSIDE and port in await asyncio.to_thread(self._on_host)
-        if not outside and (connection := await sandbox.dial(port)):
+        if not outside and (connection := await sandbox.connect(port)):
             return await asyncio.open_connection(sock=connection)
         return await super().connect(port, access, allowed=allowed)
 
-    async def listening(self, access: Access) -> set[int]:
+    async def listening_ports(self, access: Access) -> set[int]:
         # Two threads must not each make a sandbox.
         self._find()
-        return await super().listening(access)
+        return await super().listening_ports(access)
 
     def is_foreign_port(self, port: int) -> bool:
-        return port not in self._find()[1].served().values() and super().is_foreign_port(port)
+        return port not in self._find()[1].published_ports().values() and super().is_foreign_port(port)
 
     def _own_ports(self) -> set[int]:
-        return self._find()[1].listening() | super()._own_ports()
+        return self._find()[1].listening_ports() | super()._own_ports()
 
     def _on_host(self, *others: Executor) -> dict[int, str]:
-        return super()._on_host(*self._find()[1].on_host_network())
+        return super()._on_host(*self._find()[1].executors_on_host_network())
 
 
 class ContainerEnvironment(ExecutionEnvironment):
     def __init__(self, name: str, base: "ContainerExecutor") -> None:
         super().__init__(base.cwd, base)
         self._inside = base
-        self.container = name
-        self.mounted = base.container.mounted
-        self.programs = base.container.programs
-        self.found = base.container
+        self.container_name = name
+        self.mounted_folders = base.container.mounted_folders
+        self.container_programs = base.container.programs
+        self.container_info = base.container
 
     @property
     def cwd(self) -> Path:
         return self._inside.cwd
 
     @cached_property
-    def walls(self) -> Confinement:
+    def confinement(self) -> Confinement:
         return Confinement("container", confine=True)
 
-    async def listening(self, access: Access) -> set[int]:
+    async def listening_ports(self, access: Access) -> set[int]:
         from otto.execution.container.tunnel import served_inside
 
         return set(await served_inside(self._inside))

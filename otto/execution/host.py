@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
 from otto.core.executor import FileInfo
-from otto.execution.process import HostProcess, SpawnedCommand, start
+from otto.execution.process import HostProcess, SpawnedCommand, spawn_command
 from otto.execution.reaper import Reaper
 from otto.execution.shells import find_program, posix_shell, windows_shell
 from otto.files import disk
@@ -15,7 +15,7 @@ from otto.files import disk
 _PIECE_BYTES = 1024 * 1024
 
 # Nobody is there to page, edit or answer a prompt.
-UNATTENDED = {
+UNATTENDED_VARIABLES = {
     "TERM": "dumb",
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -42,7 +42,7 @@ UNATTENDED = {
 
 class HostExecutor:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = {**environ, **UNATTENDED}
+        self._environ = {**environ, **UNATTENDED_VARIABLES}
         if sys.platform == "win32":
             self._environ.setdefault("PYTHONIOENCODING", "utf-8")
         self._shell = windows_shell(environ) if sys.platform == "win32" else posix_shell(environ)
@@ -58,23 +58,25 @@ class HostExecutor:
         script = None
         if not isinstance(command, str):
             argv = list(command)
-        elif inline := self._shell.inline(command):
+        elif inline := self._shell.inline_argv(command):
             argv = inline
         else:
             script = self._save_script(command)
-            argv = self._shell.from_script(str(script))
+            argv = self._shell.script_argv(str(script))
         try:
             self._reaper.prepare()
-            started = start(argv, cwd, {**self._environ, **self._reaper.variables, "PWD": str(cwd)}, stdin)
+            started = spawn_command(
+                argv, cwd, {**self._environ, **self._reaper.marker_variables, "PWD": str(cwd)}, stdin
+            )
         except BaseException:
             if script:
                 script.unlink()
             raise
         return self._follow(started, script)
 
-    def leaders(self) -> set[int]:
+    def leader_pids(self) -> set[int]:
         """The id of each command's first process, while anything that it started may be running."""
-        return {process.pid for process in self._processes if not process.gone}
+        return {process.pid for process in self._processes if not process.is_finished}
 
     async def which(self, program: str) -> str | None:
         return await asyncio.to_thread(find_program, program, self._environ)
@@ -92,7 +94,7 @@ class HostExecutor:
             yield piece
 
     async def write(self, path: Path, data: bytes) -> None:
-        await asyncio.to_thread(disk.write_file, path, data, self._reaper.clearing)
+        await asyncio.to_thread(disk.write_file, path, data, self._reaper.removing_if_killed)
 
     async def close(self) -> None:
         processes = list(self._processes)
@@ -108,13 +110,13 @@ class HostExecutor:
 
     def _follow(self, started: SpawnedCommand, script: Path | None) -> HostProcess:
         process = HostProcess(started, self._reaper, script)
-        self._processes = [*(other for other in self._processes if not other.gone), process]
+        self._processes = [*(other for other in self._processes if not other.is_finished), process]
         return process
 
     def _save_script(self, command: str, folder: Path | None = None) -> Path:
         import tempfile
 
-        descriptor, name = tempfile.mkstemp(self._shell.suffix, "otto-", folder)
+        descriptor, name = tempfile.mkstemp(self._shell.script_suffix, "otto-", folder)
         with os.fdopen(descriptor, "wb") as file:
-            file.write(self._shell.script(command))
+            file.write(self._shell.script_content(command))
         return Path(name)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 
-def remember_modes() -> Callable[[], None]:
+def save_terminal_modes() -> Callable[[], None]:
     """Returns what puts the terminal's modes back as they are now."""
     if sys.platform != "win32":
         import termios
@@ -18,7 +18,7 @@ def remember_modes() -> Callable[[], None]:
     return lambda: None
 
 
-def stop_until_foreground() -> None:
+def suspend_until_foreground() -> None:
     """Stop the whole job, as Ctrl+Z does. With no shell to continue it, the system ignores this."""
     if sys.platform != "win32":
         import termios

@@ -13,9 +13,9 @@ from otto.execution.host import HostExecutor
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def served_by(executors: Iterable[Executor]) -> dict[int, str]:
+def ports_served_by(executors: Iterable[Executor]) -> dict[int, str]:
     """Each port, with the very address that reaches it: the other loopback address may be a stranger's."""
-    leaders = {pid for host in executors if isinstance(host, HostExecutor) for pid in host.leaders()}
+    leaders = {pid for host in executors if isinstance(host, HostExecutor) for pid in host.leader_pids()}
     ports = {}
     for process in _started_by(leaders) if leaders else ():
         with suppress(psutil.Error):
@@ -25,7 +25,7 @@ def served_by(executors: Iterable[Executor]) -> dict[int, str]:
     return ports
 
 
-def is_taken(port: int) -> bool:
+def is_port_taken(port: int) -> bool:
     try:
         ends = psutil.net_connections("tcp")
     except psutil.AccessDenied:

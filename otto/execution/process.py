@@ -41,12 +41,14 @@ class SpawnedCommand:
     """A command, both ends of the pipe that it writes to, and what leads to its stdin."""
 
     child: PopenLike
-    source: int
-    sink: int
-    feed: int | None = None
+    output_read_end: int
+    output_write_end: int
+    stdin_write_end: int | None = None
 
 
-def start(argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool = False) -> SpawnedCommand:
+def spawn_command(
+    argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool = False
+) -> SpawnedCommand:
     source, sink = os.pipe()
     fed, feed = os.pipe() if stdin else (None, None)
     try:
@@ -92,14 +94,14 @@ class HostProcess:
         self._exited = asyncio.Event()
         self._stopping = False
         self._attention = threading.Event()
-        self._feed = None if started.feed is None else os.fdopen(started.feed, "wb")
+        self._feed = None if started.stdin_write_end is None else os.fdopen(started.stdin_write_end, "wb")
         self._one_write = asyncio.Lock()
 
         reaper.adopt(self._child.pid)
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
-        threading.Thread(target=self._pump, args=(started.source,), daemon=True).start()
-        threading.Thread(target=self._await_exit, args=(started.sink,), daemon=True).start()
+        threading.Thread(target=self._pump, args=(started.output_read_end,), daemon=True).start()
+        threading.Thread(target=self._await_exit, args=(started.output_write_end,), daemon=True).start()
 
     async def read(self) -> bytes:
         while True:
@@ -139,7 +141,7 @@ class HostProcess:
         return self._child.pid
 
     @property
-    def gone(self) -> bool:
+    def is_finished(self) -> bool:
         return not self._keeper.is_alive()
 
     def join(self) -> None:
@@ -216,7 +218,7 @@ class HostProcess:
                 if self._stopping:
                     self._reaper.end(pid)
                     return
-                if self._child.returncode is not None and not self._reaper.alive(pid):
+                if self._child.returncode is not None and not self._reaper.has_processes(pid):
                     return
         finally:
             self._reaper.release(pid)

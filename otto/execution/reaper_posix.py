@@ -33,7 +33,7 @@ class PosixReaper:
         self._mark = f"_OTTO_{os.urandom(8).hex().upper()}"
 
     @property
-    def variables(self) -> dict[str, str]:
+    def marker_variables(self) -> dict[str, str]:
         """For the environment of each command."""
         return {self._mark: "1"}
 
@@ -59,7 +59,7 @@ class PosixReaper:
             self._sessions.add(pid)
             self._tell(b"%d" % pid)
 
-    def alive(self, pid: int) -> bool:
+    def has_processes(self, pid: int) -> bool:
         return bool(_groups({pid}))
 
     def end(self, pid: int) -> None:
@@ -72,7 +72,7 @@ class PosixReaper:
             self._tell(b"%d" % -pid)
 
     @contextmanager
-    def clearing(self, draft: Path) -> Iterator[None]:
+    def removing_if_killed(self, draft: Path) -> Iterator[None]:
         """If Otto dies in this block, `draft` is removed."""
         # A write is worth more than its tidiness.
         with suppress(OSError):

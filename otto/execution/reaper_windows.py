@@ -29,13 +29,13 @@ class WindowsReaper:
         self._handles: dict[int, tuple[HANDLE, HANDLE]] = {}
 
     @property
-    def variables(self) -> dict[str, str]:
+    def marker_variables(self) -> dict[str, str]:
         return {}
 
     def prepare(self) -> None:
         """Jobs need no helper process."""
 
-    def clearing(self, draft: Path) -> AbstractContextManager[None]:
+    def removing_if_killed(self, draft: Path) -> AbstractContextManager[None]:
         """With no helper process, a draft stays if Otto is killed."""
         return nullcontext()
 
@@ -45,7 +45,7 @@ class WindowsReaper:
         self._kernel.AssignProcessToJobObject(job, process)
         self._handles[pid] = job, process
 
-    def alive(self, pid: int) -> bool:
+    def has_processes(self, pid: int) -> bool:
         words = (DWORD * _ACCOUNTING_WORDS)()
         job, _ = self._handles[pid]
         self._kernel.QueryInformationJobObject(job, _BASIC_ACCOUNTING, words, ctypes.sizeof(words), None)

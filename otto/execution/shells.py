@@ -18,28 +18,28 @@ _POWERSHELL_END = "\nif (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE } el
 
 
 @dataclass(frozen=True)
-class Shell:
+class CommandShell:
     name: str
     program: str
 
     @property
-    def suffix(self) -> str:
+    def script_suffix(self) -> str:
         return ".ps1" if self.name == "PowerShell" else ".sh"
 
-    def inline(self, command: str) -> list[str] | None:
+    def inline_argv(self, command: str) -> list[str] | None:
         """The command line for `command`, or None if it has to go through a script."""
         # Windows programs each split their command line in their own way; a file arrives intact.
         if self.name in ("Git Bash", "PowerShell") or len(command.encode()) > _MAX_INLINE_BYTES:
             return None
         return [self.program, "-c", "--", command]
 
-    def script(self, command: str) -> bytes:
+    def script_content(self, command: str) -> bytes:
         if self.name == "PowerShell":
             # Windows PowerShell reads a script without a BOM in the ANSI code page.
             return (_POWERSHELL_START + command + _POWERSHELL_END).encode("utf-8-sig")
         return command.encode()
 
-    def from_script(self, path: str) -> list[str]:
+    def script_argv(self, path: str) -> list[str]:
         if self.name == "PowerShell":
             options = ["-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass"]
             return [self.program, *options, "-File", path]
@@ -55,12 +55,12 @@ def find_program(name: str, environ: Mapping[str, str]) -> str | None:
     return None
 
 
-def posix_shell(environ: Mapping[str, str]) -> Shell:
+def posix_shell(environ: Mapping[str, str]) -> CommandShell:
     bash = find_program("bash", environ) or shutil.which("/bin/bash")
-    return Shell("bash", bash) if bash else Shell("sh", "/bin/sh")
+    return CommandShell("bash", bash) if bash else CommandShell("sh", "/bin/sh")
 
 
-def windows_shell(environ: Mapping[str, str], exists: Callable[[str], bool] = os.path.isfile) -> Shell:
+def windows_shell(environ: Mapping[str, str], exists: Callable[[str], bool] = os.path.isfile) -> CommandShell:
     """Git Bash is found through Git itself, as the bash.exe on PATH is usually WSL's."""
     environ = {name.upper(): value for name, value in environ.items()}
     entries = (PureWindowsPath(entry.strip('"')) for entry in environ.get("PATH", "").split(";"))
@@ -76,9 +76,9 @@ def windows_shell(environ: Mapping[str, str], exists: Callable[[str], bool] = os
             installs.append(PureWindowsPath(environ[variable], below))
     for install in installs:
         if exists(bash := str(install / "bin" / "bash.exe")):
-            return Shell("Git Bash", bash)
+            return CommandShell("Git Bash", bash)
     for folder in path:
         if exists(pwsh := str(folder / "pwsh.exe")):
-            return Shell("PowerShell", pwsh)
+            return CommandShell("PowerShell", pwsh)
     system = PureWindowsPath(environ.get("SYSTEMROOT", "C:/Windows"))
-    return Shell("PowerShell", str(system / "System32/WindowsPowerShell/v1.0/powershell.exe"))
+    return CommandShell("PowerShell", str(system / "System32/WindowsPowerShell/v1.0/powershell.exe"))

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from otto.execution.sandbox.policy import home_folder, real
+from otto.execution.sandbox.policy import home_folder, real_path
 from otto.files.git_settings import git_folders, read_settings, user_settings
 
 # The search for links and repositories away from a path's own folders is made for every call of a tool.
@@ -134,10 +134,10 @@ class RunLaterClassifier:
                 self._add_hooks(folder / value)
 
     def _add_settings(self, files: Iterable[Path]) -> None:
-        self._git_settings.update(_parts(real(file)) for file in files)
+        self._git_settings.update(_parts(real_path(file)) for file in files)
 
     def _add_hooks(self, folder: Path) -> None:
-        folder = real(folder)
+        folder = real_path(folder)
         if (parts := _parts(folder)) in self._hook_folders:
             return
         self._hook_folders.add(parts)
@@ -167,7 +167,7 @@ class RunLaterClassifier:
                 self._hard_links[status.st_dev, status.st_ino] = known_as
 
     def _alias(self, path: Path, known_as: Parts) -> None:
-        self._aliases.setdefault(_parts(real(path)), set()).add(known_as)
+        self._aliases.setdefault(_parts(real_path(path)), set()).add(known_as)
 
 
 def _by_name(parts: Parts) -> str:

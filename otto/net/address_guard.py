@@ -98,7 +98,9 @@ class AddressGuard:
             raise OSError(f"the name {address.host} can't be resolved") from None
 
     async def serves(self, address: Address) -> bool:
-        return address.zone == "loopback" and address.port in await self.environment.listening(self.access)
+        return address.zone == "loopback" and address.port in await self.environment.listening_ports(
+            self.access
+        )
 
     def objection(self, address: Address, url: str) -> str:
         """Why a page may not lead on to this one. What can only be told by connecting is left to that."""

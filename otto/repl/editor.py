@@ -30,7 +30,7 @@ from prompt_toolkit.widgets import SearchToolbar
 
 from otto.commands.registry import command_in
 from otto.core.text import printable, well_formed
-from otto.execution.job_control import remember_modes, stop_until_foreground
+from otto.execution.job_control import save_terminal_modes, suspend_until_foreground
 from otto.repl.completer import Menu
 from otto.repl.input import InputReader
 from otto.repl.pastes import Pastes
@@ -58,7 +58,7 @@ class Editor(InputReader):
         super().__init__()
         self._menu, self._live, self._toolbar, self._on_mention = menu, live, toolbar, on_mention
         self._unwritten: list[str] = []
-        self._pastes, self._restore_modes = Pastes(), remember_modes()
+        self._pastes, self._restore_modes = Pastes(), save_terminal_modes()
         self._aside = self._hint = ""
         self._waiting = False
         composing = Condition(lambda: not self.label)
@@ -116,13 +116,13 @@ class Editor(InputReader):
         def stop() -> None:
             # The library's own cooked mode leaves flow control off.
             self._restore_modes()
-            stop_until_foreground()
+            suspend_until_foreground()
 
         if self._app.context is not None and not self._app._running_in_terminal:
             self._app.context.copy().run(run_in_terminal, stop)
         else:
             # The person's editor has the terminal, and its own stop has come here too.
-            stop_until_foreground()
+            suspend_until_foreground()
 
     def offer(self) -> None:
         """The menu has more to choose from than when it was last drawn."""

@@ -16,13 +16,13 @@ from otto.core.permission_rules import PermissionRules, granted
 from otto.core.read_grants import granted_folders
 from otto.execution.environment import ExecutionEnvironment, SandboxEnvironment
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import Backend, Policy, Sandbox, backend, default_caches
-from otto.execution.sandbox.policy import home_folder, real
+from otto.execution.sandbox import Sandbox, SandboxBackend, SandboxPolicy, default_caches, find_backend
+from otto.execution.sandbox.policy import home_folder, real_path
 from otto.execution.sandbox.session import WriteObserver
 from otto.files.paths import Workspace
 
 if TYPE_CHECKING:
-    from otto.execution.sandbox.denied_search import DeniedSearch
+    from otto.execution.sandbox.denied_search import DeniedFileSearch
     from otto.execution.sandbox.home import HiddenHome
 
 # Tests serve on ports that the system picks, from here up, and nobody wants to hear of those.
@@ -39,22 +39,22 @@ class SessionSandboxes:
         self._announce, self._observer = announce, observer
         self._announced: set[tuple[int, int]] = set()
         self._hosts: dict[frozenset[str], HostExecutor] = {}
-        self._backends: dict[str, Backend] = {}
+        self._backends: dict[str, SandboxBackend] = {}
         self._sandboxes: dict[tuple[frozenset[str], str], Sandbox] = {}
         self._homes: dict[tuple[tuple[Path, ...], tuple[Path, ...]], HiddenHome] = {}
-        self._denied: dict[tuple[PermissionRules, tuple[Path, ...]], DeniedSearch] = {}
+        self._denied: dict[tuple[PermissionRules, tuple[Path, ...]], DeniedFileSearch] = {}
 
     def environment(self, workspace: Workspace, options: Options, config: Config) -> ExecutionEnvironment:
         keys, settings = config.secrets.names.intersection(self._environ), config.settings
         if keys not in self._hosts:
             self._hosts[keys] = HostExecutor(self.environ_without(keys))
 
-        def find() -> tuple[str, Sandbox, Policy]:
+        def find() -> tuple[str, Sandbox, SandboxPolicy]:
             wanted = settings.sandbox
             if (keys, wanted) not in self._sandboxes:
                 environ = self.environ_without(keys)
                 if wanted not in self._backends:
-                    self._backends[wanted] = backend(environ, wanted)
+                    self._backends[wanted] = find_backend(environ, wanted)
                 self._sandboxes[keys, wanted] = Sandbox(
                     environ,
                     self._backends[wanted],
@@ -68,7 +68,7 @@ class SessionSandboxes:
         lasting_policy = cache(lambda: self._policy(workspace, options, config))
         return SandboxEnvironment(workspace.root, self._hosts[keys], find)
 
-    def _policy(self, workspace: Workspace, options: Options, config: Config) -> Policy:
+    def _policy(self, workspace: Workspace, options: Options, config: Config) -> SandboxPolicy:
         from otto.execution.sandbox.home import HiddenHome
 
         settings, folders = config.settings, (workspace.root, *workspace.extra)
@@ -85,49 +85,55 @@ class SessionSandboxes:
             for name in config.secrets.credentials
             if any(fnmatchcase(name.upper(), pattern.upper()) for pattern in settings.pass_env)
         }
-        return Policy(
+        return SandboxPolicy(
             folders,
             workspace.hidden,
             (*workspace.readable, self._home.path.resolve() / "skills"),
-            (*usual_caches, *map(real, named_caches)),
+            (*usual_caches, *map(real_path, named_caches)),
             tuple(sorted({*settings.host_ports, *options.host_ports})),
-            home=self._homes[folders, named_caches],
-            withheld=(config.secrets.credentials - passed) | own_keys,
-            own_keys=own_keys,
+            hidden_home=self._homes[folders, named_caches],
+            withheld_variables=(config.secrets.credentials - passed) | own_keys,
+            otto_key_variables=own_keys,
         )
 
-    def _with_rules(self, policy: Policy, workspace: Workspace) -> Policy:
+    def _with_rules(self, policy: SandboxPolicy, workspace: Workspace) -> SandboxPolicy:
         """With what the person allows and denies, which can change between two calls."""
-        from otto.execution.sandbox.denied_search import DeniedSearch
+        from otto.execution.sandbox.denied_search import DeniedFileSearch
         from otto.files.denied import file_deny_rules
 
         rules = workspace.rules()
         named = map(self._expanded, granted_folders(granted(self._log.entries), rules))
         key = (file_deny_rules(rules), policy.writable)
         if key[0].deny and key not in self._denied:
-            self._denied[key] = DeniedSearch(key[0], workspace.root, policy.writable)
+            self._denied[key] = DeniedFileSearch(key[0], workspace.root, policy.writable)
         folders = tuple(folder for folder in named if folder.is_absolute())
-        return replace(policy, granted=folders, denied=self._denied.get(key))
+        return replace(policy, granted=folders, denied_search=self._denied.get(key))
 
     def _expanded(self, path: str) -> Path:
         if path == "~" or path.startswith("~/"):
-            return real(home_folder(self._environ)) / path[2:]
+            return real_path(home_folder(self._environ)) / path[2:]
         return Path(path)
 
     def environ_without(self, names: frozenset[str]) -> dict[str, str]:
         return {name: value for name, value in self._environ.items() if name not in names}
 
     def served_ports(self) -> dict[int, int]:
-        return {port: host for sandbox in self._sandboxes.values() for port, host in sandbox.served().items()}
+        return {
+            port: host
+            for sandbox in self._sandboxes.values()
+            for port, host in sandbox.published_ports().items()
+        }
 
     def unobserved_commands(self) -> set[int]:
         """The first process of each running command whose writes no observer sees. Any thread may ask."""
         sandboxes = [sandbox for sandbox in list(self._sandboxes.values()) if not sandbox.reports_writes]
         places: list[HostExecutor | Sandbox] = [*self._hosts.values(), *sandboxes]
-        return {pid for place in places for pid in place.leaders()}
+        return {pid for place in places for pid in place.leader_pids()}
 
     def has_observed_commands(self) -> bool:
-        return any(sandbox.leaders() for sandbox in list(self._sandboxes.values()) if sandbox.reports_writes)
+        return any(
+            sandbox.leader_pids() for sandbox in list(self._sandboxes.values()) if sandbox.reports_writes
+        )
 
     async def close(self) -> None:
         for host in self._hosts.values():

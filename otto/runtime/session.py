@@ -101,14 +101,14 @@ class AgentSession:
         return self._resources.tool_environment(self.options, self.runtime.config)
 
     def confinement(self) -> Confinement:
-        return self.tool_environment().execution.walls
+        return self.tool_environment().execution.confinement
 
     def served_ports(self) -> dict[int, int]:
         """Each port served in the sandbox, and where it is on this machine."""
         return self._resources.served_ports()
 
     async def stop_job(self, number: int) -> None:
-        if job := self._resources.jobs.all.get(number):
+        if job := self._resources.jobs.by_number.get(number):
             await job.stop()
 
     @property

@@ -17,8 +17,8 @@ from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line
 from otto.core.tools import Tool
 from otto.execution.environment import ContainerEnvironment, ExecutionEnvironment
-from otto.execution.jobs import Job, Jobs
-from otto.execution.sandbox import credentials
+from otto.execution.jobs import Job, JobTable
+from otto.execution.sandbox import credential_paths
 from otto.extensions.skills import Skills
 from otto.files.paths import Workspace
 from otto.masking import mask
@@ -53,7 +53,7 @@ class SessionResources:
         self._log = log
         self._kept = SessionObjects()
         self._secrets: Collection[str] = ()
-        self.jobs = self._kept.get(Jobs, lambda: Jobs(self._jobs_changed))
+        self.jobs = self._kept.get(JobTable, lambda: JobTable(self._jobs_changed))
         self._environ = environ
         self._announce = announce
         self._observers = ObserverClient(home.snapshots, log.id)
@@ -81,7 +81,7 @@ class SessionResources:
             (workspace, environment), extra = self._in_container(options.container, config), ()
         else:
             extra = extra if root else ()
-            hidden = (self._home.path, self._home.env_file, *credentials(self._environ), *options.hidden)
+            hidden = (self._home.path, self._home.env_file, *credential_paths(self._environ), *options.hidden)
             own = (root, *extra) if root else ()
             shelves = (s.folder for s in skills.found if not any(map(s.folder.is_relative_to, own)))
             readable = (self._outputs, *shelves)
@@ -90,7 +90,7 @@ class SessionResources:
             )
             environment = self._sandboxes.environment(workspace, options, config)
             recording = self._recording(workspace) if root else None
-        files = file_tools(workspace, environment.base) if root or options.container else []
+        files = file_tools(workspace, environment.base_executor) if root or options.container else []
         dependencies = ToolDependencies(
             workspace,
             bool(files),

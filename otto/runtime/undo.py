@@ -199,7 +199,7 @@ async def workspace_warnings(session: AgentSession) -> list[str]:
     tool_environment, mode = session.tool_environment(), session.permission_mode
     if not tool_environment.recorder:
         return []
-    unobserved = mode == "full" or not tool_environment.execution.walls.reports_writes
+    unobserved = mode == "full" or not tool_environment.execution.confinement.reports_writes
     found = await asyncio.to_thread(
         opening_warnings, tool_environment, mode, unobserved=unobserved, count=True
     )

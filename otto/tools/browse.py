@@ -94,7 +94,7 @@ class Browse(OptionalTool):
         if not (url := text_argument(arguments, "url", allow_nul=False)).strip():
             raise ToolError("`url` is empty. Give a URL, or a path in the workspace.")
         return WorkspaceSite(
-            self.dependencies.workspace, self.dependencies.environment.base, PermissionRules()
+            self.dependencies.workspace, self.dependencies.environment.base_executor, PermissionRules()
         ).locate(url)
 
 
@@ -153,7 +153,7 @@ def _is_page(place: "ResolvedUrl") -> bool:
 
 
 def _key(dependencies: ToolDependencies) -> tuple[object, ...]:
-    return "browser", dependencies.environment.container, dependencies.workspace.root
+    return "browser", dependencies.environment.container_name, dependencies.workspace.root
 
 
 def _consent(dependencies: ToolDependencies, *, anywhere: bool = False) -> "Consent":
@@ -171,4 +171,4 @@ def _bounds(dependencies: ToolDependencies, context: ToolContext) -> "tuple[Addr
 
     consent = _consent(dependencies, anywhere=context.access is Access.OUTSIDE)
     guard = AddressGuard(dependencies.environment, context.access, consent, dependencies.environ)
-    return guard, WorkspaceSite(dependencies.workspace, dependencies.environment.base, consent.rules)
+    return guard, WorkspaceSite(dependencies.workspace, dependencies.environment.base_executor, consent.rules)

@@ -25,9 +25,9 @@ class CodeSearchTool(FileTool, OptionalTool):
     needs_files = True
 
     def __init__(self, dependencies: ToolDependencies) -> None:
-        FileTool.__init__(self, dependencies.workspace, dependencies.environment.base)
+        FileTool.__init__(self, dependencies.workspace, dependencies.environment.base_executor)
         self.dependencies = dependencies
-        self.place = f"{dependencies.environment.container or ''}:{dependencies.workspace.root}"
+        self.place = f"{dependencies.environment.container_name or ''}:{dependencies.workspace.root}"
 
     async def locate(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder."""

@@ -15,7 +15,7 @@ from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job
-from otto.execution.sandbox import Confining, stopped
+from otto.execution.sandbox import ConfiningExecutor, detect_denial
 from otto.files.paths import check_path_text
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.sandbox_advice import with_sandbox_advice
@@ -69,16 +69,16 @@ class ExecuteBash(Tool):
     ) -> None:
         self._environment, self._timeout, self._jobs = environment, timeout, jobs
         self._most = max(MAX_TIMEOUT, math.ceil(timeout))
-        shell = environment.base.shell
+        shell = environment.base_executor.shell
         self._powershell = shell == "PowerShell"
         self._judged: tuple[str, CommandClassification] | None = None
         # Where each `read` led when it was asked about. A symlink may lead elsewhere by the time it runs.
         self._asked: dict[str, Path | ToolError | None] = {}
-        place = "the last one's folder" if environment.container else "the workspace"
+        place = "the last one's folder" if environment.container_name else "the workspace"
         optional = {
             "timeout": field("number", f"Seconds; default {timeout:g}", minimum=0, maximum=self._most)
         }
-        optional |= ({} if environment.container else _SANDBOX) | (_JOBS if jobs else {})
+        optional |= ({} if environment.container_name else _SANDBOX) | (_JOBS if jobs else {})
         self.spec = ToolSpec(
             "execute_bash",
             f"Run a command in {_SHELLS.get(shell, shell)}. Each call is a new shell in {place}, "
@@ -93,7 +93,7 @@ class ExecuteBash(Tool):
         # A wait only reads, but the calls after it are meant to come after it.
         waits = "sleep" in arguments["command"] or arguments.get("job") or arguments.get("background")
         # In a container, they start where it leaves off.
-        moves = self._environment.container and "cd" in arguments["command"]
+        moves = self._environment.container_name and "cd" in arguments["command"]
         return super().runs_alone(arguments) or bool(waits or moves or arguments.get("read"))
 
     def writes(self, arguments: Json) -> Sequence[Path] | None:
@@ -141,7 +141,7 @@ class ExecuteBash(Tool):
     def _folder_to_open(self, arguments: Json) -> Path | ToolError | None:
         """An error waits until the call runs, as `read` means nothing outside the sandbox."""
         executor = self._environment.executor(Access.INSIDE)
-        if not isinstance(executor, Confining):
+        if not isinstance(executor, ConfiningExecutor):
             return None
         try:
             check_path_text(arguments["read"])
@@ -158,7 +158,7 @@ class ExecuteBash(Tool):
     async def _spawn(self, command: str, context: ToolContext, reading: Path | None) -> Process:
         executor = self._environment.executor(context.access)
         with failing_as("start", executor.shell):
-            if reading and isinstance(executor, Confining):
+            if reading and isinstance(executor, ConfiningExecutor):
                 return await executor.spawn_reading(command, self._environment.cwd, reading)
             return await executor.spawn(command, self._environment.cwd)
 
@@ -202,19 +202,19 @@ class ExecuteBash(Tool):
         else:
             jobs.check_room()
             command = in_foreground(await self._checked(arguments))
-            before = await self._environment.listening(context.access)
+            before = await self._environment.listening_ports(context.access)
 
             async def opened() -> set[int]:
-                return await self._environment.listening(context.access) - before
+                return await self._environment.listening_ports(context.access) - before
 
             job = jobs.add(command, await self._spawn(command, context, reading))
             ports = await until_up(job, opened, min(START_SECONDS, timeout))
         tail = Tail(context.stream)
-        tail.add(job.take())
-        job.reported = job.code is not None
-        if job.code is None or job.stopped:
-            state = "running" if job.code is None else "stopped"
-            quiet = "" if tail.text or job.stopped else ", with no new output"
+        tail.add(job.take_output())
+        job.exit_reported = job.exit_code is not None
+        if job.exit_code is None or job.was_stopped:
+            state = "running" if job.exit_code is None else "stopped"
+            quiet = "" if tail.text or job.was_stopped else ", with no new output"
             urls = listing([f"localhost:{port}" for port in sorted(ports)])
             text = f"Job {job.number} is {state}{quiet}." + f" Now listening: {urls}." * bool(ports)
             output = ToolOutput(text, summary=f"job {job.number} {state}")
@@ -225,18 +225,20 @@ class ExecuteBash(Tool):
         return await with_sandbox_advice(output, self._environment, context.access, text, tail.text, reading)
 
     def _exit_of(self, jobs: JobCommands, job: Job) -> ToolOutput:
-        text, summary = f"Job {job.number} has exited with code {job.code}.", f"exit {job.code}"
+        text, summary = f"Job {job.number} has exited with code {job.exit_code}.", f"exit {job.exit_code}"
         if jobs.overtaken(job):
             return ToolOutput(
-                f"{text} Code has changed since it began.", job.code == 0, f"{summary}, out of date"
+                f"{text} Code has changed since it began.", job.exit_code == 0, f"{summary}, out of date"
             )
-        return ToolOutput(text, job.code == 0, summary, job.code, ran=self._verdict(job.command).ran)
+        return ToolOutput(
+            text, job.exit_code == 0, summary, job.exit_code, ran=self._verdict(job.command).ran
+        )
 
     def _explained(self, output: ToolOutput, tail: str, context: ToolContext) -> ToolOutput:
         """With what the sandbox had to do with it."""
         code = 0 if output.ok else output.exit_code or _TIMED_OUT
-        if self._environment.executor(context.access) is self._environment.base or not (
-            cause := stopped(tail, code)
+        if self._environment.executor(context.access) is self._environment.base_executor or not (
+            cause := detect_denial(tail, code)
         ):
             return output
         advice = _READ_ONLY if context.access is Access.READ else _ASK_TO_LEAVE
@@ -251,10 +253,10 @@ class ExecuteBash(Tool):
         if not command.strip():
             raise ToolError("`command` is empty. Give a command to run.")
         # A container's executor finds its own way back from a folder that is gone.
-        if self._environment.container:
+        if self._environment.container_name:
             return command
         with failing_as("enter", str(self._environment.cwd)):
-            info = await self._environment.base.stat(self._environment.cwd)
+            info = await self._environment.base_executor.stat(self._environment.cwd)
         if not info or info.kind != "folder":
             raise ToolError(
                 f"The working folder, {self._environment.cwd}, no longer exists. "

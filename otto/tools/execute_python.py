@@ -8,7 +8,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
-from otto.execution.sandbox import Confining, stopped
+from otto.execution.sandbox import ConfiningExecutor, detect_denial
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.execute_bash import MAX_TIMEOUT, Tail
 from otto.tools.optional import OptionalTool, ToolDependencies
@@ -17,7 +17,7 @@ from otto.tools.sandbox_advice import with_sandbox_advice
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from otto.execution.python.interpreter import Interpreter, Outcome
+    from otto.execution.python.interpreter import PythonInterpreter, PythonOutcome
 
 NAME = "execute_python"
 
@@ -27,7 +27,7 @@ _ONE_SHOT = "This interpreter is one-shot: nothing is kept for the next call."
 
 class _Slot:
     def __init__(self) -> None:
-        self.interpreter: Interpreter | None = None
+        self.interpreter: PythonInterpreter | None = None
         self.denied_version: object = None
 
     async def close(self) -> None:
@@ -39,7 +39,7 @@ class _Slot:
 class ExecutePython(OptionalTool):
     def __init__(self, dependencies: ToolDependencies) -> None:
         super().__init__(dependencies)
-        self._keeps = dependencies.settings.python_session and not dependencies.environment.container
+        self._keeps = dependencies.settings.python_session and not dependencies.environment.container_name
         state = "Variables and imports last between calls" if self._keeps else "Nothing lasts between calls"
         self.spec = ToolSpec(
             NAME,
@@ -86,35 +86,38 @@ class ExecutePython(OptionalTool):
         finally:
             if not self._keeps:
                 await slot.close()
-        if not await interpreter.alive():
+        if not await interpreter.is_alive():
             slot.interpreter = None
         summary, remark = _told(outcome, seconds, self._keeps)
-        ok = not (outcome.error or outcome.timed_out or outcome.exit_code)
+        ok = not (outcome.exception_name or outcome.timed_out or outcome.exit_code)
         remarks = [lost and _LOST.format(why=lost), remark, "" if self._keeps else _ONE_SHOT]
         confined = (
-            self.dependencies.environment.executor(context.access) is not self.dependencies.environment.base
+            self.dependencies.environment.executor(context.access)
+            is not self.dependencies.environment.base_executor
         )
-        if confined and not ok and (cause := stopped(tail.text, 1)):
+        if confined and not ok and (cause := detect_denial(tail.text, 1)):
             summary = "stopped by the sandbox"
             way = "" if context.access is Access.READ else " Only execute_bash can ask to leave it."
             remarks.append(f"The sandbox seems to have stopped this: {cause}.{way}")
         text = " ".join(filter(None, remarks))
         # Old code proves nothing about the files as they are.
-        output = ToolOutput(text and from_otto(text), ok, summary, ran="" if outcome.outdated else "first")
+        output = ToolOutput(
+            text and from_otto(text), ok, summary, ran="" if outcome.outdated_modules else "first"
+        )
         return await with_sandbox_advice(
             output, self.dependencies.environment, context.access, code, tail.text
         )
 
-    async def _ready(self, slot: _Slot, context: ToolContext) -> "tuple[Interpreter, str]":
+    async def _ready(self, slot: _Slot, context: ToolContext) -> "tuple[PythonInterpreter, str]":
         """An interpreter that fits this call, and why the last one is gone, if the model doesn't know."""
-        from otto.execution.python.interpreter import Interpreter, find_python
+        from otto.execution.python.interpreter import PythonInterpreter, find_python
 
         environment, old, lost = self.dependencies.environment, slot.interpreter, ""
         executor = environment.executor(context.access)
-        program = await find_python(environment.base, environment.cwd) or sys.executable
-        if old and not await old.alive():
+        program = await find_python(environment.base_executor, environment.cwd) or sys.executable
+        if old and not await old.is_alive():
             lost = "the last call was stopped, and had to be killed"
-        elif old and old.setting != (executor, program, environment.cwd):
+        elif old and old.started_with != (executor, program, environment.cwd):
             lost = "the permissions, the workspace or its Python changed, so the interpreter was restarted"
         elif old and slot.denied_version != await _denied_version(executor):
             lost = "a file under a deny rule appeared or changed, so the interpreter was restarted"
@@ -122,7 +125,7 @@ class ExecutePython(OptionalTool):
             return old, ""
         await slot.close()
         with failing_as("start", program):
-            slot.interpreter = await Interpreter.start(executor, program, environment.cwd)
+            slot.interpreter = await PythonInterpreter.start(executor, program, environment.cwd)
         slot.denied_version = await _denied_version(executor)
         return slot.interpreter, lost
 
@@ -132,7 +135,7 @@ class ExecutePython(OptionalTool):
 
 
 async def _denied_version(executor: Executor) -> object:
-    return await executor.denied_version() if isinstance(executor, Confining) else None
+    return await executor.denied_files_version() if isinstance(executor, ConfiningExecutor) else None
 
 
 def _code(arguments: Json) -> str:
@@ -141,7 +144,7 @@ def _code(arguments: Json) -> str:
     return code
 
 
-def _told(outcome: "Outcome", seconds: float, keeps: bool) -> tuple[str, str]:
+def _told(outcome: "PythonOutcome", seconds: float, keeps: bool) -> tuple[str, str]:
     """In a few words for the screen, and what the output doesn't tell the model."""
     if outcome.timed_out:
         state = (
@@ -155,5 +158,5 @@ def _told(outcome: "Outcome", seconds: float, keeps: bool) -> tuple[str, str]:
         return f"exit {outcome.exit_code}", _LOST.format(
             why=why
         ) if keeps else f"Exit code {outcome.exit_code}."
-    old = f"Changed on disk since it was imported: {listing(outcome.outdated)}. Import it again."
-    return outcome.error or "ok", old if outcome.outdated else ""
+    old = f"Changed on disk since it was imported: {listing(outcome.outdated_modules)}. Import it again."
+    return outcome.exception_name or "ok", old if outcome.outdated_modules else ""

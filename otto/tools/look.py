@@ -120,7 +120,7 @@ async def page_picture(dependencies: ToolDependencies, context: ToolContext) -> 
 
 def app_kinds(dependencies: ToolDependencies) -> tuple[str, ...]:
     """The kinds of app that can be driven here."""
-    host = "" if dependencies.environment.container else sys.platform
+    host = "" if dependencies.environment.container_name else sys.platform
     needs = {"linux": (*PROGRAMS, "tesseract"), "android": ("adb",)}
     if host == "darwin":
         needs |= {"ios": ("xcrun",), "macos": ("osascript",)}
@@ -138,7 +138,7 @@ def app_driver(kind: str, dependencies: ToolDependencies, context: ToolContext) 
         from otto.automation.desktop.linux import LinuxDriver
 
         return LinuxDriver(place)
-    if place.executor is not dependencies.environment.base:
+    if place.executor is not dependencies.environment.base_executor:
         raise ToolError(f"An app of the kind {kind} can't be reached from inside the sandbox.")
     from otto.automation.devices import driver
 

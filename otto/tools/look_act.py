@@ -107,8 +107,8 @@ class LookAct(OptionalTool):
         return bool(
             found
             and found.access is Access.OUTSIDE
-            and not environment.container
-            and environment.walls.confine
+            and not environment.container_name
+            and environment.confinement.confine
         )
 
     def _checked(self, arguments: Json) -> UiAction:

@@ -60,7 +60,7 @@ class ModelBackedFileTool(OptionalTool):
 
     def __init__(self, dependencies: ToolDependencies) -> None:
         super().__init__(dependencies)
-        self.files = ReadFile(dependencies.workspace, dependencies.environment.base)
+        self.files = ReadFile(dependencies.workspace, dependencies.environment.base_executor)
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ

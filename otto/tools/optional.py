@@ -72,7 +72,7 @@ class ToolDependencies:
 
     def has(self, program: str) -> bool:
         """Whether it is on the PATH where commands run. This machine's browser also serves a container."""
-        inside = self.environment.programs
+        inside = self.environment.container_programs
         if inside is not None and (program in inside or program not in BROWSERS):
             return program in inside
         return find_program(program, self.environ) is not None

@@ -8,7 +8,7 @@ from otto.core.entries import from_otto
 from otto.core.text import one_line
 from otto.core.tools import Access, ToolOutput
 from otto.execution.environment import ExecutionEnvironment
-from otto.execution.sandbox import Confining
+from otto.execution.sandbox import ConfiningExecutor
 
 _MOST_NAMED = 5
 _HIDDEN = (
@@ -37,16 +37,16 @@ async def with_sandbox_advice(
 ) -> ToolOutput:
     """`text` is the command or code that ran, and `reading` the folder that it was allowed besides."""
     executor = environment.executor(access)
-    if not isinstance(executor, Confining):
+    if not isinstance(executor, ConfiningExecutor):
         return output
-    missed = await executor.missed(text, printed, not output.ok, environment.cwd, reading)
-    maybe = "This may be why it failed. " if missed.guessed else ""
+    missed = await executor.missed_access(text, printed, not output.ok, environment.cwd, reading)
+    maybe = "This may be why it failed. " if missed.variables_are_guessed else ""
     kinds = (
-        (missed.variables, maybe + _WITHHELD, "the sandbox withholds {names} (see pass_env)"),
+        (missed.withheld_variables, maybe + _WITHHELD, "the sandbox withholds {names} (see pass_env)"),
         (missed.own_keys, _OWN_KEYS, "no command gets {names}"),
-        (missed.denied, _DENIED, "a deny rule hides {names}"),
-        (missed.private, _PRIVATE, "the sandbox hides {names}"),
-        (missed.hidden, _HIDDEN, "the sandbox hides {names}"),
+        (missed.denied_paths, _DENIED, "a deny rule hides {names}"),
+        (missed.private_paths, _PRIVATE, "the sandbox hides {names}"),
+        (missed.hidden_paths, _HIDDEN, "the sandbox hides {names}"),
     )
     found = [(names, advice, summary) for names, advice, summary in kinds if names]
     if not found:

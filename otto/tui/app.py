@@ -20,7 +20,7 @@ from otto.config.settings import load_settings, save_theme
 from otto.core.errors import ConfigError
 from otto.core.options import Options
 from otto.core.text import one_line
-from otto.execution.job_control import stop_until_foreground
+from otto.execution.job_control import suspend_until_foreground
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.error_recovery import ErrorReporter, is_leftover, patch_textual_error_handling
 from otto.tui.keys import drop_chord_letter
@@ -134,7 +134,7 @@ class OttoApp(App[None], inherit_bindings=False):
     def action_suspend_process(self) -> None:
         if sys.platform != "win32" and not self.is_headless:
             with self.suspend():
-                stop_until_foreground()
+                suspend_until_foreground()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.AppFocus | events.AppBlur):

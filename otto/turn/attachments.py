@@ -19,7 +19,7 @@ from otto.core.modes import mode_of
 from otto.core.text import byte_size, one_line
 from otto.core.tools import ToolContext
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import credentials
+from otto.execution.sandbox import credential_paths
 from otto.files.images import PreparedImage, prepare_image
 from otto.files.mentions import Mention, find_mentions, is_image_name, may_mention
 from otto.files.paths import Workspace, check_path_text
@@ -179,24 +179,24 @@ def _places(turn_context: TurnContext, name: str) -> Iterator[tuple[Path, Execut
         # Whether a file exists elsewhere must not show either.
         with suppress(ToolError):
             if files := _file_tool(turn_context):
-                yield files.workspace.resolve(name), environment.base, False
+                yield files.workspace.resolve(name), environment.base_executor, False
         return
     if _file_tool(turn_context) or path.is_absolute():
-        yield environment.cwd / path, environment.base, False
-    if environment.container and path.is_absolute() and is_image_name(name):
+        yield environment.cwd / path, environment.base_executor, False
+    if environment.container_name and path.is_absolute() and is_image_name(name):
         yield path, HostExecutor({}), True
 
 
 def _reaching(turn_context: TurnContext, path: Path) -> Workspace:
     """The person can name what is outside the workspace. A link in the workspace can't do so for them."""
     tool_environment, home = turn_context.environment, turn_context.home
-    hidden = (home.path, home.env_file, *credentials(turn_context.router.config.env))
+    hidden = (home.path, home.env_file, *credential_paths(turn_context.router.config.env))
     if (files := _file_tool(turn_context)) and files.workspace.on_host:
         own = files.workspace
     else:
         own = Workspace(
             tool_environment.output_folder
-            if tool_environment.execution.container
+            if tool_environment.execution.container_name
             else tool_environment.execution.cwd,
             hidden=hidden,
             rules=turn_context.permissions.rules,

@@ -36,7 +36,7 @@ def record_context(
         "folders": [str(folder) for folder in tool_environment.extra_folders],
         "tools": [asdict(tool.spec) for tool in tool_environment.tools.values()],
     }
-    context, container = latest(journal.entries, "context"), tool_environment.execution.container
+    context, container = latest(journal.entries, "context"), tool_environment.execution.container_name
     setting |= {"container": container} if container else {}
     if context is None or any(context.body.get(key) != setting.get(key) for key in (*setting, "container")):
         system = "\n\n".join(
@@ -77,9 +77,11 @@ def _base_prompt() -> str:
 
 def _surroundings(tool_environment: ToolEnvironment) -> str:
     environment = tool_environment.execution
-    system = "a container" if environment.container else platform.system().replace("Darwin", "macOS")
-    lines = [f"System: {system}, {environment.base.shell}. Date at the start: {datetime.date.today()}."]
-    if environment.container:
+    system = "a container" if environment.container_name else platform.system().replace("Darwin", "macOS")
+    lines = [
+        f"System: {system}, {environment.base_executor.shell}. Date at the start: {datetime.date.today()}."
+    ]
+    if environment.container_name:
         lines.append(f"You start in {environment.cwd}. A `cd` holds for later commands and relative paths.")
     elif tool_environment.root:
         lines.append(

@@ -108,7 +108,9 @@ class Judge:
         recorded = net_changes(change for step in record.steps for change in step.result.get("files", ()))
         changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
         secrets = self._context.router.config.secrets.values
-        diff_text = await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
+        diff_text = (
+            await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
+        )
         if not recorded:
             diff_text = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
         diff_text = mask(diff_text, secrets)
@@ -155,7 +157,7 @@ class Judge:
         def reads_only(action: CheckedCall) -> bool:
             again = action.effect is Effect.WORKSPACE and action.arguments.get("command") in harmless
             unasked = context.permission_mode == "full" or (
-                context.permission_mode == "auto" and context.environment.execution.walls.confine
+                context.permission_mode == "auto" and context.environment.execution.confinement.confine
             )
             return not (again and unasked and action.reach.known and not action.reach.leaves)
 

@@ -12,7 +12,7 @@ from otto.evals.benchmark import TrialEnvironment
 from otto.evals.plan import check_comparable, split_of
 from otto.evals.report_text import lines
 from otto.evals.scores import pass_all, pass_at
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from tests.support import needs
 from tests.support.evaluating import Files, evaluate, makes_the_file
 from tests.support.proof import Proof, bash, criteria, mark, verdict
@@ -136,7 +136,7 @@ async def test_holdout_reads_lessons_and_outcomes_and_writes_none(world):
 
 @pytest.mark.slow
 async def test_the_agent_cannot_read_answers_results_or_the_persons_keys(world, tmp_path):
-    if backend(world.env, "auto").name == "none":
+    if find_backend(world.env, "auto").name == "none":
         needs.missing("there is no sandbox")
     (answers := tmp_path / "answers").mkdir()
     (answers / "a").write_text("forty-two")

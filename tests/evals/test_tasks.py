@@ -14,7 +14,7 @@ from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.tasks.changes import changes, snapshot
 from otto.evals.tasks.folders import SUITE, read_tasks, task_folders
 from otto.evals.tasks.scripts import sandbox_here
-from otto.execution.sandbox import Backend
+from otto.execution.sandbox import SandboxBackend
 from tests.support import needs
 from tests.support.evaluating import evaluate
 from tests.support.proof import bash
@@ -213,7 +213,7 @@ cases("import os", [(look, ["prompt.txt", "setup.sh"]), ("os.environ['TASK']", K
 
 
 async def test_without_a_sandbox_no_checker_runs_unless_the_person_allowed_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("otto.evals.tasks.benchmark.sandbox_here", lambda: Backend("none"))
+    monkeypatch.setattr("otto.evals.tasks.benchmark.sandbox_here", lambda: SandboxBackend("none"))
     benchmark = FolderTasks((make(tmp_path / "a"),))
     with pytest.raises(OttoError, match="no sandbox"):
         await benchmark.perform(benchmark.load()[0], "setup.sh", tmp_path)

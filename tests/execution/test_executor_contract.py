@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import Policy, Sandbox
+from otto.execution.sandbox import Sandbox, SandboxPolicy
 from tests.execution.processes import eventually, finish, posix_only, running, running_in
 from tests.execution.sandbox.boxes import CONFINING, working
 
@@ -26,7 +26,7 @@ async def on_host(folder):
 @asynccontextmanager
 async def in_sandbox(name, folder):
     sandbox = Sandbox(os.environ, working(name), lambda *_: None)
-    yield sandbox.executor(Policy((folder,))), partial(running_in, folder)
+    yield sandbox.executor(SandboxPolicy((folder,))), partial(running_in, folder)
     await sandbox.close()
 
 

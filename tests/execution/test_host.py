@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from otto.execution.host import HostExecutor
-from otto.execution.shells import Shell, find_program, windows_shell
+from otto.execution.shells import CommandShell, find_program, windows_shell
 from tests.execution.processes import eventually, finish, posix_only, running
 
 OWNER = """
@@ -83,19 +83,19 @@ WSL = r"C:\Windows\System32\bash.exe"
 )
 def test_windows_prefers_git_bash_and_never_takes_wsl(files, name, program):
     environ = {"Path": r'C:\Windows\System32;"D:\Git\cmd";;C:\PS', "ProgramFiles": r"C:\Programs"}
-    assert windows_shell(environ, files.__contains__) == Shell(name, program)
+    assert windows_shell(environ, files.__contains__) == CommandShell(name, program)
 
 
 def test_git_bash_gets_its_command_in_a_script():
-    shell = Shell("Git Bash", "bash.exe")
-    assert shell.inline("ls") is None
-    assert shell.script('echo "é\\\\"\nls') == 'echo "é\\\\"\nls'.encode()
-    assert shell.from_script(r"C:\Temp\a.sh") == ["bash.exe", "C:/Temp/a.sh"]
+    shell = CommandShell("Git Bash", "bash.exe")
+    assert shell.inline_argv("ls") is None
+    assert shell.script_content('echo "é\\\\"\nls') == 'echo "é\\\\"\nls'.encode()
+    assert shell.script_argv(r"C:\Temp\a.sh") == ["bash.exe", "C:/Temp/a.sh"]
 
 
 def test_powershell_gets_a_utf8_script_and_never_prompts():
-    shell = Shell("PowerShell", "pwsh.exe")
-    argv, script = shell.from_script("a" + shell.suffix), shell.script("echo é # note")
+    shell = CommandShell("PowerShell", "pwsh.exe")
+    argv, script = shell.script_argv("a" + shell.script_suffix), shell.script_content("echo é # note")
     assert argv[-2:] == ["-File", "a.ps1"]
     assert {"-NoProfile", "-NonInteractive"} <= set(argv)
     assert script.startswith(b"\xef\xbb\xbf")

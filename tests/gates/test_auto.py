@@ -7,7 +7,7 @@ from shlex import quote
 import pytest
 
 from otto.core.gates import ApprovalDecision
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.proof import Proof, criteria, mark, verdict
@@ -18,7 +18,7 @@ PYTHON = quote(sys.executable)
 
 @pytest.fixture(autouse=True)
 def sandbox(world):
-    if backend(world.env, "bubblewrap").name != "bubblewrap":
+    if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
 
 
@@ -117,7 +117,7 @@ async def test_with_no_sandbox_auto_says_so_and_asks_before_commands(world):
 @pytest.mark.slow
 async def test_what_a_back_end_cannot_give_is_said_once(world):
     world.env["OTTO_SANDBOX"] = "landlock"
-    found = backend(world.env, "landlock")
+    found = find_backend(world.env, "landlock")
     if found.name != "landlock":
         needs.missing("Landlock doesn't work here")
     events = await attended(world, [bash("touch a"), bash("touch b")], permissions="auto")

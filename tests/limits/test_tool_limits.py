@@ -4,7 +4,7 @@ import pytest
 
 from otto.automation import actions
 from otto.core.errors import ToolError
-from otto.execution.sandbox.repositories import git_places
+from otto.execution.sandbox.repositories import find_git_paths
 from otto.phone.remote import RemotePhone
 from otto.tools.exercise.plan import plan_of
 from otto.tools.model_backed import MAX_CODE_BYTES, read_whole
@@ -65,7 +65,7 @@ async def test_a_timeout_past_the_most_is_refused(world):
 @pytest.mark.slow
 @posix_only
 async def test_one_job_too_many_is_not_started(world, monkeypatch):
-    monkeypatch.setattr("otto.tools.shell.jobs.MOST_RUNNING", 1)
+    monkeypatch.setattr("otto.tools.shell.jobs.MAX_RUNNING_JOBS", 1)
     calls = [bash("echo up; sleep 600", background=True), bash("touch second", background=True)]
     events = await attended(world, calls)
     assert outcomes(events) == ["ok", "error"] and "Stop one" in events.of("tool_result")[1]["text"]
@@ -129,7 +129,7 @@ def test_a_repository_below_too_many_folders_is_not_found(tmp_path):
     root = tmp_path.resolve()
     for folder in ("near/.git", "a/far/.git"):
         (root / folder).mkdir(parents=True)
-    assert root / "a/far/.git" in git_places(root)
+    assert root / "a/far/.git" in find_git_paths(root)
     for number in range(198):
         (root / f"f{number}").mkdir()
-    assert root / "near/.git" in git_places(root) and root / "a/far/.git" not in git_places(root)
+    assert root / "near/.git" in find_git_paths(root) and root / "a/far/.git" not in find_git_paths(root)

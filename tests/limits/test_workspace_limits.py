@@ -40,7 +40,7 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
         sightings.extend(found := listeners(pid))
         return found
 
-    monkeypatch.setattr(ports, "_MAX_SERVED", 1)
+    monkeypatch.setattr(ports, "_MAX_PUBLISHED_PORTS", 1)
     monkeypatch.setattr(ports, "_listeners", watched)
     box = Box("bubblewrap", tmp_path)
     try:
@@ -49,9 +49,9 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
         _, second = await serve(box)
         # A port is opened at its second sighting.
         await until(lambda: sightings.count(second) > 2)
-        assert list(box.sandbox.served()) == [first]
+        assert list(box.sandbox.published_ports()) == [first]
         process.stop()
-        await until(lambda: list(box.sandbox.served()) == [second])
+        await until(lambda: list(box.sandbox.published_ports()) == [second])
     finally:
         await box.sandbox.close()
 

@@ -4,7 +4,7 @@ import os
 import stat
 import subprocess
 
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from otto.runtime.undo import apply_undo, preview_undo
 from tests.support.needs import missing, program
 from tests.support.proof import bash
@@ -56,7 +56,7 @@ def picture(top):
 def confine(world, name):
     """Commands run as `name` says: in the default mode under one of the Linux back ends, or in `full`."""
     if name != "full":
-        if not backend(world.env, name).reports_writes:
+        if not find_backend(world.env, name).reports_writes:
             missing(f"{name} doesn't report writes here")
         world.env["OTTO_SANDBOX"] = name
     world.permissions = "full" if name == "full" else "auto"

@@ -4,7 +4,7 @@ from shlex import quote
 
 import pytest
 
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from tests.execution.processes import eventually, posix_only, running
 from tests.support import needs
 from tests.support.asking import attended, bash
@@ -38,7 +38,7 @@ async def test_later_output_and_the_exit_can_be_read(world, ending):
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "full"])
 async def test_a_silent_servers_port_is_told_and_can_be_read(world, mode, monkeypatch):
-    if mode == "auto" and backend(world.env, "bubblewrap").name != "bubblewrap":
+    if mode == "auto" and find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
     monkeypatch.setattr("otto.automation.web.chromium.on_host", lambda environ: None)
     (world.workspace / "index.html").write_text("Served from here")

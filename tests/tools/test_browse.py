@@ -12,7 +12,7 @@ import pytest
 
 from otto.automation.web import chromium
 from otto.core.gates import ApprovalDecision
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
 from tests.automation.web.pages import COUNTER, need_browser, serving
@@ -65,7 +65,7 @@ def test_the_specs_are_small():
 @pytest.mark.slow
 async def test_a_page_that_throws_is_caught_fixed_and_used_from_the_sandbox(world, monkeypatch):
     need_browser(monkeypatch)
-    if backend(world.env, "bubblewrap").name != "bubblewrap":
+    if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
     with serving({"/": "The host's own"}) as host:
         python = quote(sys.executable)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from tests.execution.processes import posix_only, running
 from tests.support import needs
 from tests.support.asking import attended, outcomes
@@ -27,12 +27,12 @@ async def results(world, *calls, **options):
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr("otto.execution.python.interpreter.GRACE_SECONDS", 60)
+    monkeypatch.setattr("otto.execution.python.interpreter.INTERRUPT_GRACE_SECONDS", 60)
 
 
 @pytest.fixture(params=["full", "auto"])
 def mode(request, world):
-    if request.param == "auto" and backend(world.env, "bubblewrap").name != "bubblewrap":
+    if request.param == "auto" and find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
     return request.param
 
@@ -77,7 +77,7 @@ async def test_a_timeout_interrupts_and_keeps_state(world, mode, endless):
 @pytest.mark.slow
 @posix_only
 async def test_code_that_ignores_the_interrupt_is_killed(world, monkeypatch):
-    monkeypatch.setattr("otto.execution.python.interpreter.GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("otto.execution.python.interpreter.INTERRUPT_GRACE_SECONDS", 0.1)
     deaf = "import signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); time.sleep(600)"
     found = await results(world, "import os; x = os.getpid(); x", python(deaf, timeout=0.5), "x")
     assert "State was lost" in found[1] and "NameError" in found[2]
@@ -128,7 +128,7 @@ async def test_a_delegate_has_its_own_interpreter_which_ends_with_it(world):
     steps = (Say(calls=[python("x = 1")]), Say(calls=[job]), Say(calls=[own]), Say("Seen."))
     world.connect().vendor.script(*steps, Say(calls=[python("x")]), Say("Done."))
     events = Events()
-    if backend(world.env, "auto").name == "none":
+    if find_backend(world.env, "auto").name == "none":
         needs.missing("there is no sandbox")
     async with world.session() as session:
         await session.run("go", events.append)
@@ -145,7 +145,7 @@ async def test_it_can_be_one_shot(world):
 
 @pytest.mark.slow
 async def test_the_sandbox_holds_it_and_plan_mode_takes_its_pen_away(world):
-    if backend(world.env, "bubblewrap").name != "bubblewrap":
+    if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
     (world.home / ".env").write_text("NOTE=private")
     calls = [python(f"open({str(world.home / '.env')!r}).read()"), python("open('a', 'w').close()")]

@@ -11,7 +11,7 @@ import pytest
 from otto.config.home import Home
 from otto.config.rules import SavedRule, add_rules
 from otto.core.gates import ApprovalDecision
-from otto.execution.sandbox import backend
+from otto.execution.sandbox import find_backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
@@ -98,7 +98,7 @@ API_STEPS = [
 @pytest.fixture(autouse=True)
 def sandbox(world, monkeypatch):
     monkeypatch.setattr("otto.automation.drivers.terminal._FIRST_PAINT_SECONDS", PATIENCE)
-    if backend(world.env, "bubblewrap").name != "bubblewrap":
+    if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
 
 

@@ -78,7 +78,7 @@ class ApiDriver:
             await self._client.aclose()
 
     async def _running(self, target: str) -> httpx2.URL:
-        ours = await self._environment.listening(self._access)
+        ours = await self._environment.listening_ports(self._access)
         with suppress(httpx2.InvalidURL):
             url = httpx2.URL(target)
             if url.scheme == "http" and url.host in _LOCAL and (url.port or 80) in ours:
@@ -90,7 +90,7 @@ class ApiDriver:
 
     async def _serve(self, command: str) -> int:
         environment, access = self._environment, self._access
-        before = await environment.listening(access)
+        before = await environment.listening_ports(access)
         self._program = program = await Program.start(environment.executor(access), command, environment.cwd)
         clock = asyncio.get_running_loop().time
         deadline, seen = clock() + self._timeout, set[int]()
@@ -101,7 +101,7 @@ class ApiDriver:
                     break
                 deadline = min(deadline, clock() + 5)
                 await asyncio.sleep(0.05)
-            ports = await environment.listening(access) - before
+            ports = await environment.listening_ports(access) - before
             named = [int(n) for n in re.findall(r"\b\d{2,5}\b", printable(program.output[-5000:]))]
             # It may open another port too, for a debugger or for reloading.
             if port := next((n for n in reversed(named) if n in ports), 0) or min(ports & seen, default=0):

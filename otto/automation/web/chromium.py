@@ -62,7 +62,7 @@ def on_host(environ: Mapping[str, str]) -> str | None:
 
 def in_container(environment: ExecutionEnvironment) -> str | None:
     """Perl carries its connections out to the guard."""
-    programs = environment.programs or frozenset()
+    programs = environment.container_programs or frozenset()
     usable = os.name == "posix" and "perl" in programs
     return next((name for name in BROWSERS if usable and name in programs), None)
 
@@ -104,7 +104,7 @@ class Chromium:
 
             relay = ContainerTunnel(proxy.accept)
             stack.push_async_callback(relay.close)
-            port = await relay.start(self._environment.base, self._environment.cwd)
+            port = await relay.start(self._environment.base_executor, self._environment.cwd)
         else:
             server = await asyncio.start_server(proxy.accept, "127.0.0.1", 0)
             stack.callback(server.close)
@@ -168,9 +168,9 @@ class Chromium:
 
     def _wrapper(self) -> str:
         assert isinstance(self._environment, ContainerEnvironment) and self._inside
-        container = self._environment.found
+        container = self._environment.container_info
         self._folder = tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True)
-        words = [container.program, "exec", "-i", container.name, "sh", "-c", _IN_CONTAINER, self._inside]
+        words = [container.engine_path, "exec", "-i", container.name, "sh", "-c", _IN_CONTAINER, self._inside]
         script = Path(self._folder.name, "chromium")
         script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@" <&3 >&4 3<&- 4>&-\n', "utf-8")
         script.chmod(0o700)

@@ -29,7 +29,7 @@ async def is_own(place: ResolvedUrl, guard: AddressGuard, wait: float = 0) -> bo
     if not place.address or place.address.zone != "loopback":
         return place.path is not None
     deadline = asyncio.get_running_loop().time() + wait
-    while place.address.port not in await guard.environment.listening(guard.access):
+    while place.address.port not in await guard.environment.listening_ports(guard.access):
         if asyncio.get_running_loop().time() >= deadline:
             return False
         await asyncio.sleep(_POLL_SECONDS)
@@ -106,7 +106,7 @@ class ServedDriver(PageDriver):
             return await super().start(target)
         environment = self._environment
         access = self._guard.access
-        before = await environment.listening(access)
+        before = await environment.listening_ports(access)
         try:
             self._process = await environment.executor(access).spawn(target, environment.cwd)
         except OSError as error:
@@ -115,7 +115,7 @@ class ServedDriver(PageDriver):
         # The browser starts while the server does.
         await self._chromium.ready()
         deadline = asyncio.get_running_loop().time() + LISTEN_SECONDS
-        while not (ports := await environment.listening(access) - before):
+        while not (ports := await environment.listening_ports(access) - before):
             if death := self._death():
                 raise ToolError(death)
             if self._ending.done():
@@ -136,7 +136,7 @@ class ServedDriver(PageDriver):
     async def see(self) -> Observation:
         sight = await super().see()
         ended = self._ending and self._ending.done()
-        gone = ended and self._port not in await self._guard.environment.listening(self._guard.access)
+        gone = ended and self._port not in await self._guard.environment.listening_ports(self._guard.access)
         faults = [*sight.faults, *filter(None, [self._death(gone=bool(gone))])]
         if self._process and not faults and (sight.code or 0) >= 500:
             return Observation(f"{sight.text}\n{self._output()}", (), sight.code)

@@ -107,7 +107,7 @@ class Tab:
             assert window
             title, text, cut, _ = await self._read()
             if not is_file_url(self.url) and window.guard.own:
-                self._ours = await window.guard.environment.listening(window.guard.access)
+                self._ours = await window.guard.environment.listening_ports(window.guard.access)
             faults, notes = window.witness.take()
             stopped, window.stopped = [window.stopped] if window.stopped else [], ""
             show = window.site.show

@@ -12,7 +12,7 @@ from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, Tri
 from otto.evals.tasks.changes import Mark, changes, snapshot
 from otto.evals.tasks.folders import CHECK, SETUP, read_tasks
 from otto.evals.tasks.scripts import BROKEN, Ran, run_script, sandbox_here
-from otto.execution.sandbox import Backend
+from otto.execution.sandbox import SandboxBackend
 
 if TYPE_CHECKING:
     from otto.evals.agent import Agent
@@ -60,7 +60,7 @@ class FolderTasks(Benchmark):
 
     async def perform(self, task: Task, name: str, workspace: Path, codes: Sequence[int] = (0,)) -> Ran:
         """A script that is the author's alone, and so must work."""
-        confinement = await self._sandbox() if self.confined else Backend("none")
+        confinement = await self._sandbox() if self.confined else SandboxBackend("none")
         try:
             async with asyncio.timeout(self.script_seconds):
                 ran = await run_script(task, name, workspace, self.folders, confinement)
@@ -70,7 +70,7 @@ class FolderTasks(Benchmark):
             raise OttoError(f"{name} exited with {ran.code}. {ran.last_line}".strip())
         return ran
 
-    async def _sandbox(self) -> Backend:
+    async def _sandbox(self) -> SandboxBackend:
         found = await asyncio.to_thread(sandbox_here)
         if self.confined and found.name == "none":
             raise OttoError("There is no sandbox here. Install bubblewrap, or pass --permissions full.")

@@ -17,7 +17,7 @@ from otto.core.text import one_line, well_formed
 from otto.evals.benchmark import Task
 from otto.evals.results import ROOT
 from otto.evals.tasks.folders import CHECK, SETUP, unpack
-from otto.execution.sandbox import Backend, Policy, Sandbox, backend, credentials
+from otto.execution.sandbox import Sandbox, SandboxBackend, SandboxPolicy, credential_paths, find_backend
 from otto.execution.shells import posix_shell, windows_shell
 
 # The code for a script that can't do its job, as in Automake's test harness.
@@ -43,8 +43,8 @@ class Ran:
 
 
 @cache
-def sandbox_here() -> Backend:
-    return backend(os.environ)
+def sandbox_here() -> SandboxBackend:
+    return find_backend(os.environ)
 
 
 async def run_script(
@@ -52,7 +52,7 @@ async def run_script(
     name: str,
     workspace: Path,
     hidden: Sequence[Path],
-    confinement: Backend,
+    confinement: SandboxBackend,
     texts: Mapping[str, str] | None = None,
     **variables: str,
 ) -> Ran:
@@ -64,8 +64,8 @@ async def run_script(
         environ = {variable: os.environ[variable] for variable in _PASSED if variable in os.environ}
         environ |= {variable: place.as_posix() for variable, place in places.items()} | variables
         home = Home.locate(os.environ)
-        secret = (home.path, home.env_file, *credentials(os.environ), Path(ROOT).absolute())
-        policy = Policy(
+        secret = (home.path, home.env_file, *credential_paths(os.environ), Path(ROOT).absolute())
+        policy = SandboxPolicy(
             writable=(workspace, folder),
             hidden=(*secret, Path(__file__).resolve().parents[1], *hidden),
             readable=(Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()),

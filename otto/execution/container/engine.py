@@ -18,7 +18,7 @@ _SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Container:
+class ContainerInfo:
     """`engine` is "docker" or "podman", and `program` is where that command is.
 
     `programs` are those on its PATH when the session began. `mounted` are the folders of this machine
@@ -27,15 +27,15 @@ class Container:
 
     name: str
     engine: str
-    program: str
+    engine_path: str
     workdir: Path
     home: Path
     shell: str
     programs: frozenset[str] = frozenset()
-    mounted: tuple[str, ...] = ()
+    mounted_folders: tuple[str, ...] = ()
 
 
-def find_container(name: str, environ: Mapping[str, str]) -> Container:
+def find_container(name: str, environ: Mapping[str, str]) -> ContainerInfo:
     if not _NAME.fullmatch(name):
         raise ConfigError(
             f'"{one_line(name, 60)}" is not a container\'s name. '
@@ -69,7 +69,7 @@ def revival(engine: str, name: str, state: str) -> str:
     return f"{engine} {'unpause' if state == 'paused' else 'start'} {name}"
 
 
-def _probe(name: str, engine: str, program: str, environ: Mapping[str, str]) -> Container:
+def _probe(name: str, engine: str, program: str, environ: Mapping[str, str]) -> ContainerInfo:
     output, failure = _call([program, "exec", name, "sh", "-c", scripts.PROBE], environ)
     if failure or output.count("\0") != 5:
         raise ConfigError(
@@ -84,7 +84,7 @@ def _probe(name: str, engine: str, program: str, environ: Mapping[str, str]) -> 
         )
     folders = Path(workdir or "/"), Path(home or "/")
     mounted = _mounted_at(folders[0], name, program, environ)
-    return Container(name, engine, program, *folders, shell, frozenset(programs.splitlines()), mounted)
+    return ContainerInfo(name, engine, program, *folders, shell, frozenset(programs.splitlines()), mounted)
 
 
 def _mounted_at(workdir: Path, name: str, program: str, environ: Mapping[str, str]) -> tuple[str, ...]:

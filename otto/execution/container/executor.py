@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from otto.core.executor import FileInfo, Process
-from otto.execution.container.engine import Container
+from otto.execution.container.engine import ContainerInfo
 from otto.execution.container.process import ContainerProcess
 from otto.execution.container.shell_pool import ShellPool
-from otto.execution.host import UNATTENDED, HostExecutor
+from otto.execution.host import UNATTENDED_VARIABLES, HostExecutor
 from otto.files.paths import folder_prefix
 
 _KINDS: dict[bytes, Literal["file", "folder", "pipe", "socket"]] = {
@@ -26,10 +26,12 @@ class ContainerExecutor:
     `saved` is the folder on this machine that holds long tool output, which the model is told to read.
     """
 
-    def __init__(self, container: Container, environ: Mapping[str, str], saved: Path | None = None) -> None:
+    def __init__(
+        self, container: ContainerInfo, environ: Mapping[str, str], saved: Path | None = None
+    ) -> None:
         self.container = container
         self.cwd = container.workdir
-        self.link = ShellPool(container, environ, UNATTENDED)
+        self.shells = ShellPool(container, environ, UNATTENDED_VARIABLES)
         self.host = HostExecutor(environ)
         self._saved = saved
         self._processes: list[ContainerProcess] = []
@@ -38,7 +40,7 @@ class ContainerExecutor:
     def shell(self) -> str:
         return self.container.shell
 
-    def is_saved(self, path: Path) -> bool:
+    def is_saved_output(self, path: Path) -> bool:
         return self._saved is not None and path.is_relative_to(self._saved)
 
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> Process:
@@ -59,16 +61,16 @@ class ContainerExecutor:
             words = ["otto_command", cwd.as_posix(), self.shell, command]
         else:
             words = ["otto_program", cwd.as_posix(), *command]
-        shell = await self.link.begin("otto_talk" if stdin else "otto_run", *words)
-        process = ContainerProcess(self.link, shell, moved, note.encode(errors="surrogateescape"), stdin)
+        shell = await self.shells.begin("otto_talk" if stdin else "otto_run", *words)
+        process = ContainerProcess(self.shells, shell, moved, note.encode(errors="surrogateescape"), stdin)
         self._processes = [*(other for other in self._processes if not other.gone), process]
         return process
 
     async def which(self, program: str) -> str | None:
-        return (await self.link.ask("otto_which", program)).decode(errors="surrogateescape") or None
+        return (await self.shells.run("otto_which", program)).decode(errors="surrogateescape") or None
 
     async def stat(self, path: Path) -> FileInfo | None:
-        if self.is_saved(path):
+        if self.is_saved_output(path):
             return await self.host.stat(path)
         info = await self._stat(path)
         cwd = self.cwd
@@ -77,33 +79,33 @@ class ContainerExecutor:
         return info
 
     async def names(self, folder: Path) -> list[str]:
-        if self.is_saved(folder):
+        if self.is_saved_output(folder):
             return await self.host.names(folder)
         prefix = folder_prefix(folder)
-        entries = await self.link.ask("otto_names", prefix, about=folder.as_posix())
+        entries = await self.shells.run("otto_names", prefix, about=folder.as_posix())
         return sorted(
             entry[1 + len(prefix) :] for entry in entries.decode(errors="surrogateescape").split("\0")[:-1]
         )
 
     def read(self, path: Path) -> AsyncGenerator[bytes, None]:
-        if self.is_saved(path):
+        if self.is_saved_output(path):
             return self.host.read(path)
-        return self.link.stream("otto_read", path.as_posix(), about=path.as_posix())
+        return self.shells.stream("otto_read", path.as_posix(), about=path.as_posix())
 
     async def write(self, path: Path, data: bytes, *, in_place: bool = False) -> None:
         """With `in_place` the file keeps its inode, and so its hard links."""
         words = (path.as_posix(), str(len(data)), "in_place" if in_place else "replace")
-        await self.link.give(data, "otto_write", *words, about=path.as_posix())
+        await self.shells.run_with_input(data, "otto_write", *words, about=path.as_posix())
 
     async def close(self) -> None:
         for process in self._processes:
             process.stop()
-        await self.link.close()
+        await self.shells.close()
         await self.host.close()
 
     async def _stat(self, path: Path) -> FileInfo | None:
         try:
-            row = await self.link.ask("otto_stat", path.as_posix(), about=path.as_posix())
+            row = await self.shells.run("otto_stat", path.as_posix(), about=path.as_posix())
         except FileNotFoundError:
             return None
         access, mode, _, _, _, size, *_ = row.split()
@@ -113,4 +115,4 @@ class ContainerExecutor:
         return FileInfo(kind or "device", int(size) if kind == "file" else 0, writable)
 
     async def _is_folder(self, path: Path) -> bool:
-        return bool(await self.link.ask("otto_is_folder", path.as_posix()))
+        return bool(await self.shells.run("otto_is_folder", path.as_posix()))

@@ -10,7 +10,7 @@ from otto.core.executor import Executor
 from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line, well_formed
 from otto.execution.container.executor import ContainerExecutor
-from otto.execution.container.search import ContainerFinder
+from otto.execution.container.search import ContainerSearcher
 from otto.files.hard_links import HardLinks
 from otto.files.paths import Workspace, check_path_text
 from otto.files.search import FileSearcher
@@ -35,7 +35,7 @@ class ContainerWorkspace(Workspace):
             name = self.executor.container.home.as_posix() + name[1:]
         whole = posixpath.join(self.executor.cwd.as_posix(), name)
         path = Path(posixpath.normpath("/" + whole.lstrip("/")))
-        if write and self.executor.is_saved(path):
+        if write and self.executor.is_saved_output(path):
             raise ToolError(f"{one_line(name)} is saved output, which is read-only. Write somewhere else.")
         return path
 
@@ -75,7 +75,7 @@ class ContainerWorkspace(Workspace):
         links = HardLinks(tuple(others), int(count) > len(others) + 1)
         await self.executor.write(path, data, in_place=bool(others) and not links.outside)
         for other in others if links.outside else ():
-            await self.executor.link.ask(
+            await self.executor.shells.run(
                 "ln", "-f", real.as_posix(), other.as_posix(), about=other.as_posix()
             )
         return links
@@ -83,7 +83,7 @@ class ContainerWorkspace(Workspace):
     async def _hard_linked(self, paths: list[str]) -> set[str]:
         linked: set[str] = set()
         for at in range(0, len(paths), _BATCH):
-            said = await self.executor.link.ask("otto_linked", *paths[at : at + _BATCH])
+            said = await self.executor.shells.run("otto_linked", *paths[at : at + _BATCH])
             linked.update(said.decode(errors="surrogateescape").split("\0"))
         return linked
 
@@ -92,20 +92,20 @@ class ContainerWorkspace(Workspace):
 
     async def _count_and_names(self, path: Path) -> list[str]:
         """How many links a file has, its real path, and its other links in the working directory."""
-        if self.executor.is_saved(path):
+        if self.executor.is_saved_output(path):
             return ["1"]
-        said = await self.executor.link.ask("otto_links", path.as_posix(), self.root.as_posix())
+        said = await self.executor.shells.run("otto_links", path.as_posix(), self.root.as_posix())
         return list(dict.fromkeys(said.decode(errors="surrogateescape").split("\0")[:-1])) or ["1"]
 
     def display_name(self, path: Path) -> str:
         """Relative to the working directory where it can be, so that the name can be passed back."""
         cwd = self.executor.cwd
-        below = path.is_relative_to(cwd) and not self.executor.is_saved(path)
+        below = path.is_relative_to(cwd) and not self.executor.is_saved_output(path)
         name = (path.relative_to(cwd) if below else path).as_posix()
         return well_formed(f"./{name}" if name.partition("/")[0] == "~" else name)
 
     def searcher(self, executor: Executor) -> FileSearcher:
-        return ContainerFinder(self, self.executor)
+        return ContainerSearcher(self, self.executor)
 
 
 def container_workspace(

@@ -23,13 +23,13 @@ _NOT_FILES = ("/proc", "/sys", "/dev")
 
 
 @dataclass(frozen=True)
-class ContainerFinder(FileSearcher):
+class ContainerSearcher(FileSearcher):
     executor: ContainerExecutor
 
     async def _output(
         self, query: SearchQuery, wanted: Callable[[str], bool]
     ) -> AsyncGenerator[bytes | int, None]:
-        if self.executor.is_saved(query.folder):
+        if self.executor.is_saved_output(query.folder):
             output = FileSearcher(self.workspace, self.executor.host)._output(query, wanted)
         elif await self._uses_ripgrep(query):
             output = super()._output(query, wanted)
@@ -40,7 +40,7 @@ class ContainerFinder(FileSearcher):
                 yield item
 
     async def _uses_ripgrep(self, query: SearchQuery) -> bool:
-        if self.executor.is_saved(query.folder):
+        if self.executor.is_saved_output(query.folder):
             return await FileSearcher(self.workspace, self.executor.host)._uses_ripgrep(query)
         # From the top, ripgrep would read /proc.
         return query.folder != Path("/") and await super()._uses_ripgrep(query)
@@ -92,7 +92,7 @@ class ContainerFinder(FileSearcher):
                     paths = [prefix + name for name in await asyncio.to_thread(list, filter(wanted, names))]
                     if query.skips_binaries or not query.files:
                         paths = await self._without_large_binaries(paths)
-                    async with aclosing(self.contents(paths)) as items:
+                    async with aclosing(self.read_files(paths)) as items:
                         async for item in items:
                             sink.write(pickle.dumps(item[len(prefix) :] if isinstance(item, str) else item))
                             await sink.drain()
@@ -109,7 +109,7 @@ class ContainerFinder(FileSearcher):
         pending = {start: [rule for rules in (await self._rules(above)).values() for rule in rules]}
         while pending:
             folders = {folder: pending.pop(folder) for folder in next(_batches(list(pending)))}
-            listing = await self.executor.link.ask("otto_entries", *folders)
+            listing = await self.executor.shells.run("otto_entries", *folders)
             entries = listing.decode(errors="surrogateescape").split("\0")[:-1]
             repositories = {entry[1:-4] for entry in entries if entry.endswith("/.git")}
             ruled = repositories | {entry[1:-10] for entry in entries if entry.endswith("/.gitignore")}
@@ -123,7 +123,7 @@ class ContainerFinder(FileSearcher):
         owners = {folder + name: folder for folder in folders for name in search_fallback.IGNORE_FILES}
         rules: dict[str, search_fallback.IgnorePatterns] = {folder: [] for folder in folders}
         data = b""
-        async with aclosing(self.contents(list(owners))) as items:
+        async with aclosing(self.read_files(list(owners))) as items:
             async for item in items:
                 if isinstance(item, bytes):
                     data += item
@@ -137,19 +137,19 @@ class ContainerFinder(FileSearcher):
     async def _without_large_binaries(self, paths: list[str]) -> list[str]:
         binary = set()
         for batch in _batches(paths):
-            large = (await self.executor.link.ask("otto_large", *batch)).decode(errors="surrogateescape")
+            large = (await self.executor.shells.run("otto_large", *batch)).decode(errors="surrogateescape")
             for path in set(batch).intersection(large.split("\n")):
-                start = await self.executor.link.ask("otto_start", path)
+                start = await self.executor.shells.run("otto_start", path)
                 if await asyncio.to_thread(encoding_of, start) is None:
                     binary.add(path)
         return [path for path in paths if path not in binary]
 
-    async def contents(self, paths: list[str]) -> AsyncGenerator[bytes | str, None]:
+    async def read_files(self, paths: list[str]) -> AsyncGenerator[bytes | str, None]:
         """Each file's content in pieces, then its path. One that can't be read is empty."""
         for batch in _batches(paths):
             words = [word for path in batch for word in (path, "cmdline")]
             names, divider, held = iter(batch), b"", b""
-            async with aclosing(self.executor.link.stream("otto_contents", *words)) as pieces:
+            async with aclosing(self.executor.shells.stream("otto_contents", *words)) as pieces:
                 async for piece in pieces:
                     held += piece
                     if not divider:

@@ -13,7 +13,7 @@ from typing import Any
 
 from otto.core.text import one_line
 from otto.execution.container import scripts
-from otto.execution.container.engine import Container, inspect, revival
+from otto.execution.container.engine import ContainerInfo, inspect, revival
 
 _PIECE_BYTES = 1024 * 1024
 _MOST_IDLE = 4
@@ -103,7 +103,9 @@ class ExecShell:
 
 
 class ShellPool:
-    def __init__(self, container: Container, environ: Mapping[str, str], exports: Mapping[str, str]) -> None:
+    def __init__(
+        self, container: ContainerInfo, environ: Mapping[str, str], exports: Mapping[str, str]
+    ) -> None:
         self._container = container
         self._environ = environ
         self._exports = shlex.join(f"{name}={value}" for name, value in exports.items())
@@ -115,7 +117,7 @@ class ShellPool:
         """A shell that has begun this request. Pass it to `release` or `discard` afterwards."""
         while True:
             used = bool(self._idle)
-            shell = self._idle.pop() if used else await self._open()
+            shell = self._idle.pop() if used else await self._open_shell()
             try:
                 shell.send(shlex.join(words))
                 async with asyncio.timeout(_ANSWER_SECONDS):
@@ -161,11 +163,11 @@ class ShellPool:
         self.release(shell)
         _check(item, about)
 
-    async def ask(self, *words: str, about: str = "") -> bytes:
+    async def run(self, *words: str, about: str = "") -> bytes:
         async with aclosing(self.stream(*words, about=about)) as pieces:
             return b"".join([piece async for piece in pieces])
 
-    async def give(self, data: bytes, *words: str, about: str) -> None:
+    async def run_with_input(self, data: bytes, *words: str, about: str) -> None:
         """Run a shell function with `data` as its stdin, which uses the shell up."""
         shell = await self.begin("otto_take", *words)
         try:
@@ -186,7 +188,7 @@ class ShellPool:
 
     async def lost(self, shell: ExecShell) -> OSError:
         name, engine = self._container.name, self._container.engine
-        state, failure = await asyncio.to_thread(inspect, self._container.program, name, self._environ)
+        state, failure = await asyncio.to_thread(inspect, self._container.engine_path, name, self._environ)
         if state == "running":
             said = one_line(shell.complaint.decode(errors="replace"), 300) or "its shell ended or is stuck"
             reason = f"lost contact with the container {name} ({said}). It may have stopped; try again"
@@ -211,10 +213,10 @@ class ShellPool:
         for shell in self._shells:
             shell.kill()
 
-    async def _open(self) -> ExecShell:
+    async def _open_shell(self) -> ExecShell:
         token, container = os.urandom(12).hex(), self._container
         client = await asyncio.create_subprocess_exec(
-            *(container.program, "exec", "-i", container.name, "sh", "-s", token),
+            *(container.engine_path, "exec", "-i", container.name, "sh", "-s", token),
             env=self._environ,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -60,7 +60,7 @@ async def dial_inside(executor: ContainerExecutor, host: str, port: int) -> Stre
     except BaseException:
         process.stop()
         raise
-    executor.link.background(_carry(process, *far))
+    executor.shells.background(_carry(process, *far))
     return near
 
 

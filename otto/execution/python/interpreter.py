@@ -12,7 +12,7 @@ from pathlib import Path
 
 from otto.core.executor import Executor, Process
 
-GRACE_SECONDS = 1.5
+INTERRUPT_GRACE_SECONDS = 1.5
 
 _ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _PROGRAM = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
@@ -25,14 +25,14 @@ _INTERRUPT = b"0\n"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PythonOutcome:
     """`error` names the exception. `exit_code` is set if the process ended, and `killed` if Otto ended it.
 
     `outdated` modules have changed on disk since they were imported.
     """
 
-    error: str = ""
-    outdated: tuple[str, ...] = ()
+    exception_name: str = ""
+    outdated_modules: tuple[str, ...] = ()
     timed_out: bool = False
     exit_code: int | None = None
     killed: bool = False
@@ -52,27 +52,27 @@ async def find_python(executor: Executor, folder: Path) -> str | None:
     return None
 
 
-class Interpreter:
+class PythonInterpreter:
     """`setting` is what it was started with, and tells when it no longer fits."""
 
     def __init__(self, process: Process, setting: object) -> None:
-        self.setting = setting
+        self.started_with = setting
         self._process: Process | None = process
         self._mark = os.urandom(16).hex().encode()
         self._unsent = Path(__file__).with_name("kernel.py").read_bytes() + b"\0\n" + self._mark + b"\n"
         self._held = b""
-        self._settling: asyncio.Task[Outcome] | None = None
+        self._settling: asyncio.Task[PythonOutcome] | None = None
 
     @classmethod
-    async def start(cls, executor: Executor, program: str, cwd: Path) -> "Interpreter":
+    async def start(cls, executor: Executor, program: str, cwd: Path) -> "PythonInterpreter":
         return cls(await executor.spawn([program, "-c", _BOOT], cwd, stdin=True), (executor, program, cwd))
 
-    async def alive(self) -> bool:
+    async def is_alive(self) -> bool:
         if self._settling:
             await asyncio.wait([self._settling])
         return self._process is not None
 
-    async def run(self, code: str, stream: Callable[[str], None], seconds: float) -> Outcome:
+    async def run(self, code: str, stream: Callable[[str], None], seconds: float) -> PythonOutcome:
         data = code.encode()
         request, self._unsent = self._unsent + b"%d\n" % len(data) + data, b""
         try:
@@ -97,20 +97,20 @@ class Interpreter:
             if self._process:
                 await self._process.write(data)
 
-    async def _interrupt(self, stream: Callable[[str], None]) -> Outcome:
-        outcome = Outcome(timed_out=True, killed=True)
+    async def _interrupt(self, stream: Callable[[str], None]) -> PythonOutcome:
+        outcome = PythonOutcome(timed_out=True, killed=True)
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(GRACE_SECONDS):
+                async with asyncio.timeout(INTERRUPT_GRACE_SECONDS):
                     await self._send(_INTERRUPT)
                     ended = await self._answer(stream)
-                    outcome = Outcome(timed_out=True, killed=ended.exit_code is not None)
+                    outcome = PythonOutcome(timed_out=True, killed=ended.exit_code is not None)
         finally:
             if outcome.killed:
                 self._kill()
         return outcome
 
-    async def _answer(self, stream: Callable[[str], None]) -> Outcome:
+    async def _answer(self, stream: Callable[[str], None]) -> PythonOutcome:
         process, mark = self._process, self._mark
         assert process
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -126,12 +126,12 @@ class Interpreter:
                 stream(text)
             if whole:
                 answer = json.loads(line)
-                return Outcome(answer["error"], tuple(answer["outdated"]))
+                return PythonOutcome(answer["error"], tuple(answer["outdated"]))
             if not (piece := await process.read()):
                 stream(decoder.decode(self._held, final=True))
                 code = await process.wait()
                 self._kill()
-                return Outcome(exit_code=code)
+                return PythonOutcome(exit_code=code)
             self._held += piece
 
     def _kill(self) -> None:

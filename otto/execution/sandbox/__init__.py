@@ -1,9 +1,18 @@
 """Confining commands: bubblewrap or Landlock on Linux, Seatbelt on macOS."""
 
-from otto.execution.sandbox.backends import Backend, backend
-from otto.execution.sandbox.confining import Confining
-from otto.execution.sandbox.denial_detection import stopped
-from otto.execution.sandbox.policy import Policy, credentials, default_caches
+from otto.execution.sandbox.backends import SandboxBackend, find_backend
+from otto.execution.sandbox.confining import ConfiningExecutor
+from otto.execution.sandbox.denial_detection import detect_denial
+from otto.execution.sandbox.policy import SandboxPolicy, credential_paths, default_caches
 from otto.execution.sandbox.session import Sandbox
 
-__all__ = ["Backend", "Confining", "Policy", "Sandbox", "backend", "credentials", "default_caches", "stopped"]
+__all__ = [
+    "ConfiningExecutor",
+    "Sandbox",
+    "SandboxBackend",
+    "SandboxPolicy",
+    "credential_paths",
+    "default_caches",
+    "detect_denial",
+    "find_backend",
+]

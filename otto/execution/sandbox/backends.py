@@ -14,7 +14,7 @@ _GET_BUBBLEWRAP = "Install the bubblewrap package, and let it make user namespac
 
 
 @dataclass(frozen=True)
-class Backend:
+class SandboxBackend:
     """`gaps` has a sentence for each guarantee that it can't give here.
 
     With `reports_writes`, a listener can see each call that changes a file before it happens.
@@ -25,28 +25,32 @@ class Backend:
     reports_writes: bool = False
 
 
-def backend(environ: Mapping[str, str], wanted: str = "auto") -> Backend:
+def find_backend(environ: Mapping[str, str], wanted: str = "auto") -> SandboxBackend:
     """The best back end that runs a command here. It blocks for about a tenth of a second."""
     if wanted == "off":
-        return Backend("none", ('The `sandbox` setting is "off". Set it to "auto" to confine commands.',))
+        return SandboxBackend(
+            "none", ('The `sandbox` setting is "off". Set it to "auto" to confine commands.',)
+        )
     if not (offered := _OFFERED.get(sys.platform)):
-        return Backend("none", ("This system has no sandbox. Run Otto on Linux, in WSL 2, or on macOS.",))
+        return SandboxBackend(
+            "none", ("This system has no sandbox. Run Otto on Linux, in WSL 2, or on macOS.",)
+        )
     if wanted not in ("auto", *offered):
-        return Backend("none", (f'This system has no {wanted}. Set `sandbox` to "auto".',))
+        return SandboxBackend("none", (f'This system has no {wanted}. Set `sandbox` to "auto".',))
     reasons: list[str] = []
     for name in offered:
         if sys.platform != "win32" and wanted in ("auto", name):
             from otto.execution.sandbox.probe import probe
 
             try:
-                return Backend(name, *probe(name, program_of(name, environ)))
+                return SandboxBackend(name, *probe(name, program_of(name, environ)))
             except OSError as error:
                 reasons.append(f"{name} can't be used: {getattr(error, 'reason', error)}.")
     if wanted != "auto" and len(offered) > 1:
         reasons.append('Set `sandbox` to "auto" to try another back end.')
     if wanted != "landlock" and "bubblewrap" in offered:
         reasons.append(_GET_BUBBLEWRAP)
-    return Backend("none", tuple(reasons))
+    return SandboxBackend("none", tuple(reasons))
 
 
 def program_of(name: Name, environ: Mapping[str, str]) -> str:

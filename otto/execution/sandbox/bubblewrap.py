@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from otto.execution.sandbox.policy import real
-from otto.execution.sandbox.repositories import own_git_places
+from otto.execution.sandbox.policy import real_path
+from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 assert sys.platform != "win32"
@@ -30,16 +30,16 @@ def options(layout: ResolvedPolicy, folder: Path, cwd: Path, needed: list[str], 
     _keep_in_sight(layout, replaced, needed)
     layout.rules |= dict.fromkeys(replaced, "hide")
     layout.rules |= {path: "hide" for path in _host_sockets() if layout.access(path) != "hide"}
-    layout.rules |= dict.fromkeys(layout.pinned(), "write")
+    layout.rules |= dict.fromkeys(layout.pinned_folders(), "write")
 
     # With a user namespace of its own, a command can't use another's mounts by way of /proc.
     argv = ["--unshare-user", "--cap-drop", "ALL", "--bind" if layout.access("/") == "write" else "--ro-bind"]
     argv += ["/", "/", "--dev", "/dev", "--bind", str(folder / "shm"), "/dev/shm"]
     # Root owns the kernel's settings, and needs no capability to change them.
     argv += ["--ro-bind" if os.getuid() == 0 else "--bind", "/proc", "/proc"]
-    sealed, temp = [], real(folder / "tmp")
-    for path, access in layout.ordered()[1:]:
-        above = layout.deciding(next(parents(path)))
+    sealed, temp = [], real_path(folder / "tmp")
+    for path, access in layout.ordered_rules()[1:]:
+        above = layout.rule_path_for(next(parents(path)))
         # Without a folder of its own, the way to its exceptions would be made in the temp folder.
         home_in_temp = above == "/tmp" and path == layout.hidden_home
         if above == "/tmp" and above in replaced:
@@ -55,9 +55,9 @@ def options(layout: ResolvedPolicy, folder: Path, cwd: Path, needed: list[str], 
                 sealed += ["--remount-ro", path]
             else:
                 argv += ["--ro-bind", str(folder / "empty"), path]
-    for path, source in layout.stand_ins.items():
+    for path, source in layout.replacements.items():
         argv += ["--ro-bind", source, path]
-    for path, target in layout.links.items() if layout.hidden_home not in replaced else ():
+    for path, target in layout.symlinks.items() if layout.hidden_home not in replaced else ():
         argv += ["--symlink", target, path]
     return [*argv, *sealed, "--chdir", str(cwd)]
 
@@ -71,12 +71,12 @@ def needed_by(environ: Mapping[str, str]) -> list[str]:
 
 def _keep_in_sight(layout: ResolvedPolicy, replaced: list[str], needed: list[str]) -> None:
     wanted = [*_KEPT, *needed, *(path for path, access in layout.rules.items() if access != "hide")]
-    wanted += [str(place) for tree in layout.policy.writable for place in own_git_places(tree)]
+    wanted += [str(place) for tree in layout.policy.writable for place in git_paths_of(tree)]
     for path in map(os.path.normpath, wanted):
         if path.startswith(tuple(f"{place}/" for place in replaced)):
             # The whole project or environment, so that a write beside it fails rather than being lost.
             shown = "/".join(path.split("/")[:3]) if path.startswith("/tmp/") else path
-            if layout.deciding(shown) == "/" and os.access(shown, os.F_OK):
+            if layout.rule_path_for(shown) == "/" and os.access(shown, os.F_OK):
                 layout.rules[shown] = layout.rules["/"]
 
 

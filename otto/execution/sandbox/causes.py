@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.named_paths import named_paths
-from otto.execution.sandbox.policy import Policy, within
+from otto.execution.sandbox.policy import SandboxPolicy, is_within
 from otto.execution.sandbox.project import linked_python_sources
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
@@ -17,22 +17,24 @@ _TEXT_CHARACTERS = 50_000
 
 
 @dataclass
-class Missed:
+class MissedAccess:
     """What a command seems to have wanted.
 
     `hidden` are paths that the person can open, `private` those that hold credentials, and `denied` those
     under a deny rule. `variables` were named, or with `guessed` may be why authentication failed.
     """
 
-    hidden: list[str] = field(default_factory=list)
-    private: list[str] = field(default_factory=list)
-    denied: list[str] = field(default_factory=list)
-    variables: list[str] = field(default_factory=list)
+    hidden_paths: list[str] = field(default_factory=list)
+    private_paths: list[str] = field(default_factory=list)
+    denied_paths: list[str] = field(default_factory=list)
+    withheld_variables: list[str] = field(default_factory=list)
     own_keys: list[str] = field(default_factory=list)
-    guessed: bool = False
+    variables_are_guessed: bool = False
 
 
-def missed(layout: ResolvedPolicy, text: str, output: str, failed: bool, cwd: Path, home: Path) -> Missed:
+def find_missed_access(
+    layout: ResolvedPolicy, text: str, output: str, failed: bool, cwd: Path, home: Path
+) -> MissedAccess:
     """A command that succeeded may still have taken a hidden file for a missing one."""
     text, output = text[:_TEXT_CHARACTERS], output[-_TAIL_CHARACTERS:]
     found = _variables(layout.policy, text, output, failed)
@@ -43,16 +45,16 @@ def missed(layout: ResolvedPolicy, text: str, output: str, failed: bool, cwd: Pa
     opened = [path for path, access in layout.rules.items() if access != "hide"]
     for paths, typed in ((named_paths(text, cwd, home), True), (printed, False)):
         for path in _real(paths):
-            rule = layout.deciding(path)
+            rule = layout.rule_path_for(path)
             if layout.rules[rule] != "hide":
                 continue
-            if rule in layout.denied:
-                _add(found.denied, rule, home)
+            if rule in layout.denied_paths:
+                _add(found.denied_paths, rule, home)
             elif rule != layout.hidden_home:
                 if os.path.lexists(rule) and not _leads_to_any(path, opened):
-                    _add(found.private, rule, home)
+                    _add(found.private_paths, rule, home)
             elif place := _hidden_place(path, opened, typed):
-                _add(found.hidden, place, home)
+                _add(found.hidden_paths, place, home)
     return found
 
 
@@ -66,7 +68,7 @@ def _hidden_place(path: str, opened: Sequence[str], typed: bool) -> str | None:
 
 
 def _leads_to_any(folder: str, paths: Sequence[str]) -> bool:
-    return any(within(path, folder) for path in paths)
+    return any(is_within(path, folder) for path in paths)
 
 
 def _real(paths: Iterable[str]) -> Iterator[str]:
@@ -79,25 +81,31 @@ def _real(paths: Iterable[str]) -> Iterator[str]:
 
 def _add(paths: list[str], path: str, home: Path) -> None:
     real_home = os.path.realpath(home)
-    shown = "~" + path.removeprefix(real_home) if within(path, real_home) and real_home != "/" else path
+    shown = "~" + path.removeprefix(real_home) if is_within(path, real_home) and real_home != "/" else path
     if shown not in paths:
         paths.append(shown)
 
 
-def _variables(policy: Policy, text: str, output: str, failed: bool) -> Missed:
+def _variables(policy: SandboxPolicy, text: str, output: str, failed: bool) -> MissedAccess:
     if failed:
         words = set(re.findall(r"\w+", f"{text} {output}".upper()))
         exact = set(re.findall(r"\w+", f"{text} {output}"))
         # Settings libraries print DATABASE_URL as database_url, but `token` alone is just a word.
-        named = {name for name in policy.withheld if name in exact or ("_" in name and name.upper() in words)}
+        named = {
+            name
+            for name in policy.withheld_variables
+            if name in exact or ("_" in name and name.upper() in words)
+        }
     else:
         used = re.findall(
             r"""(?:\$\{?|\benv\w*(?:\.get)?[\[(. ]["']?|\b[gG]etenv\(["']|printenv )(\w+)""", text
         )
-        named = set(policy.withheld.intersection(used))
+        named = set(policy.withheld_variables.intersection(used))
     guessed = failed and not named and bool(re.search(lists()["output"]["unauthenticated"], output))
     if guessed:
-        named = set(policy.withheld - policy.own_keys)
-    return Missed(
-        variables=sorted(named - policy.own_keys), own_keys=sorted(named & policy.own_keys), guessed=guessed
+        named = set(policy.withheld_variables - policy.otto_key_variables)
+    return MissedAccess(
+        withheld_variables=sorted(named - policy.otto_key_variables),
+        own_keys=sorted(named & policy.otto_key_variables),
+        variables_are_guessed=guessed,
     )

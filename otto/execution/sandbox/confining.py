@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from otto.core.executor import Process
 
 if TYPE_CHECKING:
-    from otto.execution.sandbox.causes import Missed
+    from otto.execution.sandbox.causes import MissedAccess
 
 
 @runtime_checkable
-class Confining(Protocol):
+class ConfiningExecutor(Protocol):
     def folder_to_open(self, name: str, cwd: Path) -> Path | None:
         """Its real path, or None if commands can read it already. `ToolError` if it can't be opened."""
         ...
@@ -19,10 +19,12 @@ class Confining(Protocol):
         """Starts a command that may also read `folder`."""
         ...
 
-    async def missed(self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None) -> "Missed":
+    async def missed_access(
+        self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None
+    ) -> "MissedAccess":
         """What a command that could also read `folder` wanted and didn't get."""
         ...
 
-    async def denied_version(self) -> object:
+    async def denied_files_version(self) -> object:
         """A value that changes when a program that is already running could come to see a denied file."""
         ...

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from otto.execution.sandbox.policy import within
+from otto.execution.sandbox.policy import is_within
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
 
 if sys.platform != "win32":
@@ -42,7 +42,9 @@ def cover(supervisor: SupervisorClient, layout: ResolvedPolicy) -> set[str]:
         current = _mounted.get(supervisor, set())
         if wanted != current:
             changed = {each.path for each in wanted ^ current}
-            redone = {each for each in wanted | current if any(within(each.path, path) for path in changed)}
+            redone = {
+                each for each in wanted | current if any(is_within(each.path, path) for path in changed)
+            }
             request = {
                 "uncover": sorted((each.path for each in redone & current), reverse=True),
                 "cover": [each[:3] for each in sorted(redone & wanted)],
@@ -67,18 +69,18 @@ def _covers(layout: ResolvedPolicy, empty: str) -> Iterator[_Cover]:
         *map(str, layout.policy.writable),
         *(p for p, access in layout.rules.items() if access == "write"),
     ]
-    sources = dict(layout.stand_ins)
+    sources = dict(layout.replacements)
     for path, access in layout.rules.items():
-        inside = access == "hide" and any(within(path, folder) for folder in writable)
+        inside = access == "hide" and any(is_within(path, folder) for folder in writable)
         if inside and layout.access(next(parents(path), "/")) != "hide":
             sources[path] = "" if os.path.isdir(path) else empty  # noqa: PTH112 (Path can raise)
             for parent in parents(path) if os.access(path, os.F_OK) else ():
-                if parent not in layout.rules and layout.deciding(parent) in writable:
+                if parent not in layout.rules and layout.rule_path_for(parent) in writable:
                     sources[parent] = parent
     for path, source in sources.items():
         exceptions = tuple(
             (inner, access == "write" or inner in writable)
-            for inner, access in layout.ordered()
+            for inner, access in layout.ordered_rules()
             if not source and access != "hide" and inner.startswith(f"{path}/")
         )
         try:

@@ -10,7 +10,7 @@ _LINE_CHARACTERS = 1000
 _NOT_EXECUTABLE = 126
 
 
-def stopped(output: str, exit_code: int) -> str | None:
+def detect_denial(output: str, exit_code: int) -> str | None:
     """A short phrase for what the sandbox stopped, if the end of a failed command's output shows it."""
     if exit_code in (0, _NOT_EXECUTABLE):
         return None

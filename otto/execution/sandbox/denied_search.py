@@ -15,12 +15,12 @@ from pathlib import Path
 
 from otto.core.file_names import appearance
 from otto.core.permission_rules import PermissionRules
-from otto.execution.sandbox.policy import within
+from otto.execution.sandbox.policy import is_within
 from otto.files.denied import MAX_ENTRIES, DeniedFiles, shared_inode
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
 
 # bubblewrap's time grows with the square of the number of mounts.
-MAX_DENIED = 500
+MAX_DENIED_PATHS = 500
 # A folder that changed this recently can change again without getting a new time.
 _SETTLED_NANOSECONDS = 2_000_000_000
 # Installed packages are public, and break without their certificates and test keys.
@@ -36,7 +36,7 @@ class _Listing:
     hard_links: tuple[str, ...]
 
 
-class DeniedSearch:
+class DeniedFileSearch:
     """A repeated search for what the rules from `file_rules` cover.
 
     A rule that starts with `*`, and the other names of a denied file, are sought in `folders`.
@@ -93,7 +93,7 @@ class DeniedSearch:
             [*symlinks, *(e.path for e in entries if e.is_symlink())]
         ):
             # Commands need the Python that a denied `.venv` links to.
-            if any(within(target, folder) for folder in folders):
+            if any(is_within(target, folder) for folder in folders):
                 names += [link] if self._covers(link) else self._search(link)
         return names + self._hard_links([*found, *names, *(entry.path for entry in entries)], folders)
 
@@ -107,8 +107,8 @@ class DeniedSearch:
 
     def _to_search(self, top: str, folders: Sequence[str]) -> list[str]:
         """A rule such as `/*.pem` doesn't send the search through the whole machine."""
-        if top != str(self._root) and within(str(self._root), top) and not self._denied.covers_all_in(top):
-            return [folder for folder in folders if within(folder, top)]
+        if top != str(self._root) and is_within(str(self._root), top) and not self._denied.covers_all_in(top):
+            return [folder for folder in folders if is_within(folder, top)]
         return [top]
 
     def _spelled(self, path: str) -> list[str]:

@@ -18,7 +18,14 @@ from otto.execution.process import HostProcess, SpawnedCommand
 from otto.execution.sandbox import bubblewrap
 from otto.execution.sandbox.git_view import by_repository, index_of
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.policy import Policy, cache_variables, home_folder, own_cache, real, stamp
+from otto.execution.sandbox.policy import (
+    SandboxPolicy,
+    cache_variables,
+    change_stamp,
+    home_folder,
+    own_cache,
+    real_path,
+)
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 
@@ -27,7 +34,7 @@ if sys.platform != "win32":
     from otto.execution.sandbox.supervisor_client import READY, READY_TO_READ, SandboxError, SupervisorClient
 
 if TYPE_CHECKING:
-    from otto.execution.sandbox.causes import Missed
+    from otto.execution.sandbox.causes import MissedAccess
 
 assert sys.platform != "win32"
 
@@ -42,11 +49,13 @@ class SandboxExecutor(HostExecutor):
     def __init__(
         self,
         environ: Mapping[str, str],
-        policy: Policy,
+        policy: SandboxPolicy,
         read_only: bool,
-        supervisor: Callable[[Policy], Awaitable[SupervisorClient]],
+        supervisor: Callable[[SandboxPolicy], Awaitable[SupervisorClient]],
     ) -> None:
-        super().__init__({name: value for name, value in environ.items() if name not in policy.withheld})
+        super().__init__(
+            {name: value for name, value in environ.items() if name not in policy.withheld_variables}
+        )
         self._policy, self._read_only, self._supervisor = policy, read_only, supervisor
         self._starting: set[asyncio.Task[HostProcess]] = set()
         self._launcher = Launcher(read_only)
@@ -60,10 +69,10 @@ class SandboxExecutor(HostExecutor):
 
     def folder_to_open(self, name: str, cwd: Path) -> Path | None:
         home = home_folder(self._environ)
-        path = real(cwd / re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), name))
+        path = real_path(cwd / re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), name))
         layout = ResolvedPolicy(self._policy, self._read_only)
         layout.hide_home()
-        rule = layout.deciding(str(path))
+        rule = layout.rule_path_for(str(path))
         if layout.rules[rule] == "hide" and rule != layout.hidden_home:
             raise ToolError(
                 f"{one_line(name)} is private to Otto or holds credentials, so `read` can't open it. "
@@ -75,32 +84,35 @@ class SandboxExecutor(HostExecutor):
             path if layout.hidden_home and (rule == layout.hidden_home or home.is_relative_to(path)) else None
         )
 
-    async def missed(self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None) -> "Missed":
-        from otto.execution.sandbox.causes import missed
+    async def missed_access(
+        self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None
+    ) -> "MissedAccess":
+        from otto.execution.sandbox.causes import find_missed_access
 
-        def look() -> "Missed":
+        def look() -> "MissedAccess":
             layout = ResolvedPolicy(self._reading(folder), read_only=True, folder=self._folder)
             layout.hide_home()
             layout.hide_denied()
-            return missed(layout, text, output, failed, cwd, home_folder(self._environ))
+            return find_missed_access(layout, text, output, failed, cwd, home_folder(self._environ))
 
         return await asyncio.to_thread(look)
 
-    async def denied_version(self) -> object:
-        if not self._policy.denied:
+    async def denied_files_version(self) -> object:
+        if not self._policy.denied_search:
             return None
-        paths = await asyncio.to_thread(self._policy.denied.find, self._policy.granted)
+        paths = await asyncio.to_thread(self._policy.denied_search.find, self._policy.granted)
         # Replacing a file from outside takes its cover off.
         indexes = [index_of(tree) for tree in by_repository(paths)]
         return [
-            (path, stamp(path)[:1]) for path in (*paths, *filter(self._launcher.indexes.has_copy, indexes))
+            (path, change_stamp(path)[:1])
+            for path in (*paths, *filter(self._launcher.indexes.has_copy, indexes))
         ]
 
-    def _reading(self, folder: Path | None) -> Policy:
+    def _reading(self, folder: Path | None) -> SandboxPolicy:
         return replace(self._policy, granted=(*self._policy.granted, folder)) if folder else self._policy
 
     async def _shielded(
-        self, policy: Policy, command: str | Sequence[str], cwd: Path, stdin: bool
+        self, policy: SandboxPolicy, command: str | Sequence[str], cwd: Path, stdin: bool
     ) -> HostProcess:
         # A cancel must not land between starting a process and recording it.
         task = asyncio.create_task(self._spawn(policy, command, cwd, stdin))
@@ -119,7 +131,7 @@ class SandboxExecutor(HostExecutor):
         bubblewrap.remove_mount_points(self._launcher.mount_points)
 
     async def _spawn(
-        self, policy: Policy, command: str | Sequence[str], cwd: Path, stdin: bool
+        self, policy: SandboxPolicy, command: str | Sequence[str], cwd: Path, stdin: bool
     ) -> HostProcess:
         supervisor = await self._supervisor(self._policy)
         self._folder = supervisor.folder
@@ -128,7 +140,7 @@ class SandboxExecutor(HostExecutor):
     def _start(
         self,
         supervisor: SupervisorClient,
-        policy: Policy,
+        policy: SandboxPolicy,
         command: str | Sequence[str],
         cwd: Path,
         stdin: bool,
@@ -142,11 +154,11 @@ class SandboxExecutor(HostExecutor):
             if not ((cwd / command[0]).exists() if "/" in command[0] else find_program(command[0], environ)):
                 raise _missing(command[0])
             argv = ["/bin/sh", "-c", _RUN_READER if stdin else _RUN_PROGRAM, *command]
-        elif self._shell.inline(command):
+        elif self._shell.inline_argv(command):
             argv, environ["OTTO_COMMAND"] = [*wrapper, _RUN_TEXT, self._shell.program], command
         else:
             script = self._save_script(command, supervisor.temp)
-            argv = [*wrapper, _RUN_PROGRAM, *self._shell.from_script(str(script))]
+            argv = [*wrapper, _RUN_PROGRAM, *self._shell.script_argv(str(script))]
         self._reaper.prepare()
         # A file that is to be covered can vanish before it is.
         for _ in range(_TRIES - 1):
@@ -179,7 +191,7 @@ class SandboxExecutor(HostExecutor):
 
 def launch(
     supervisor: SupervisorClient,
-    policy: Policy,
+    policy: SandboxPolicy,
     read_only: bool,
     argv: list[str],
     cwd: Path,

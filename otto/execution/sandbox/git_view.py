@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from otto.execution.sandbox import stand_ins
-from otto.execution.sandbox.policy import home_folder, real, stamp
-from otto.execution.sandbox.repositories import own_git_places
+from otto.execution.sandbox.policy import change_stamp, home_folder, real_path
+from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.files.git_settings import read_small_text
 
@@ -64,11 +64,15 @@ class MarkedIndexes:
         """The copy, in the keeper's `folder`, of each index that tracks a denied file."""
         with self._lock:
             found = {}
-            for tree, names in by_repository(layout.denied).items():
+            for tree, names in by_repository(layout.denied_paths).items():
                 index = index_of(tree)
-                if layout.access(index) == "hide" or str(real(index)) != index or not stamp(index):
+                if (
+                    layout.access(index) == "hide"
+                    or str(real_path(index)) != index
+                    or not change_stamp(index)
+                ):
                     continue
-                version = (stamp(index), names, folder)
+                version = (change_stamp(index), names, folder)
                 if index not in self._made or self._made[index][0] != version:
                     self._retire(index)
                     self._made[index] = version, _marked_copy(index, tree, names, folder, run)
@@ -88,7 +92,7 @@ class MarkedIndexes:
 
 
 def index_of(tree: Path) -> str:
-    dot_git, *named = own_git_places(tree)
+    dot_git, *named = git_paths_of(tree)
     return str((named[0] if named else dot_git) / "index")
 
 
@@ -113,8 +117,8 @@ def wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path:
 
 def settings_for_denied(layout: ResolvedPolicy, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """With these, a diff of a denied file shows no lines, and a sparse checkout keeps the marks."""
-    patterns = list(layout.policy.denied.patterns) if layout.policy.denied else []
-    for names in by_repository(layout.denied).values():
+    patterns = list(layout.policy.denied_search.patterns) if layout.policy.denied_search else []
+    for names in by_repository(layout.denied_paths).values():
         patterns += ["/" + re.sub(r"[*?\[\\]", r"\\\g<0>", name) for name in names]
     quoted = (re.sub(r'["\\]', r"\\\g<0>", pattern).replace("\n", "\\n") for pattern in patterns)
     lines = [f'"{pattern}{below}" -diff' for pattern in quoted for below in ("", "/**")]
@@ -140,12 +144,12 @@ def with_settings(environ: Mapping[str, str], settings: Mapping[str, str]) -> di
 def _own_attributes(layout: ResolvedPolicy, environ: Mapping[str, str]) -> str:
     home = home_folder(environ)
     path = Path(environ.get("XDG_CONFIG_HOME") or home / ".config") / "git/attributes"
-    for file in layout.policy.home.git_settings_files() if layout.policy.home else ():
+    for file in layout.policy.hidden_home.git_settings_files() if layout.policy.hidden_home else ():
         for named in re.findall(
             r'(?mi)^\s*attributesfile\s*=\s*"?([^"#;\r\n]*[^"#;\s])', read_small_text(file)
         ):
             path = home / named.removeprefix("~/")
-    return read_small_text(path) if layout.access(str(real(path))) != "hide" else ""
+    return read_small_text(path) if layout.access(str(real_path(path))) != "hide" else ""
 
 
 def _marked_copy(index: str, tree: Path, names: list[str], folder: Path, run: RunInside) -> Path | None:

@@ -13,7 +13,7 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
-Kind = Literal["write", "create", "remove", "rename", "swap", "mode", "times"]
+WriteKind = Literal["write", "create", "remove", "rename", "swap", "mode", "times"]
 
 # From the kernel's `linux/seccomp.h`.
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
@@ -25,7 +25,7 @@ _PATH_BYTES, _MAX_LINKS = 4096, 40
 _OWN_PROCESS = (("/proc/self/", ""), ("/proc/thread-self/", ""), ("/dev/fd/", "fd/"))
 
 # For each call, its kind and the arguments that hold each of its paths: a folder's descriptor, and a name.
-_ARGUMENTS: dict[str, tuple[Kind, *tuple[tuple[int | None, int | None], ...]]] = {
+_ARGUMENTS: dict[str, tuple[WriteKind, *tuple[tuple[int | None, int | None], ...]]] = {
     **dict.fromkeys(("open", "creat", "truncate"), ("write", (None, 0))),
     **dict.fromkeys(("openat", "openat2"), ("write", (0, 1))),
     **dict.fromkeys(("mkdir", "mknod"), ("create", (None, 0))),
@@ -51,11 +51,11 @@ class HeldCall(NamedTuple):
 
     id: int
     thread: int
-    kind: Kind
+    kind: WriteKind
     paths: list[str]
 
 
-class Listener:
+class WriteListener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._names = write_calls.call_names()
@@ -97,7 +97,7 @@ class Listener:
         os.close(self.descriptor)
 
 
-def _decode(thread: int, name: str, arguments: list[int]) -> tuple[Kind, list[str]]:
+def _decode(thread: int, name: str, arguments: list[int]) -> tuple[WriteKind, list[str]]:
     kind, *places = _ARGUMENTS[name]
     if name == "renameat2" and arguments[4] & _RENAME_EXCHANGE:
         kind = "swap"

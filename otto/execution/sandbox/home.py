@@ -13,7 +13,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.openings import Openings
-from otto.execution.sandbox.policy import cache_home, home_folder, real, within
+from otto.execution.sandbox.policy import cache_home, home_folder, is_within, real_path
 from otto.execution.sandbox.programs import Programs
 from otto.execution.sandbox.project import ProjectLinks, environments, project_links
 from otto.files.git_settings import expand_home, read_small_text, user_settings
@@ -42,13 +42,13 @@ class HiddenHome:
         self._also_named = also_named
         self._environ, self._folders, self._caches = environ, folders, caches
         self._named = home_folder(environ)
-        self.path = real(self._named)
+        self.path = real_path(self._named)
         self._openings: Openings | None = None
 
     @cached_property
     def can_be_hidden(self) -> bool:
         """Some accounts have / or a folder of the system's programs as their home."""
-        system = (real(path) for path in ("/usr/bin", "/usr/sbin", "/bin", "/etc", "/dev"))
+        system = (real_path(path) for path in ("/usr/bin", "/usr/sbin", "/bin", "/etc", "/dev"))
         return self.path.is_dir() and not any(place.is_relative_to(self.path) for place in system)
 
     def openings(self) -> Openings:
@@ -67,7 +67,7 @@ class HiddenHome:
     def git_files(self) -> list[str]:
         """The real paths of those, and of all that they include."""
         included = user_settings(self._named, self._environ).included
-        return [str(real(file)) for file in (*self.git_settings_files(), *included)]
+        return [str(real_path(file)) for file in (*self.git_settings_files(), *included)]
 
     @cached_property
     def _links(self) -> list[ProjectLinks]:
@@ -75,7 +75,9 @@ class HiddenHome:
         return [project_links(folder, self.path) for folder in self._folders]
 
     def _collect(self) -> Openings:
-        openings = Openings(str(self.path), [str(real(path)) for path in (*self._folders, *self._caches)])
+        openings = Openings(
+            str(self.path), [str(real_path(path)) for path in (*self._folders, *self._caches)]
+        )
         programs = Programs(openings)
         self._add_listed(openings)
         self._add_variables(openings, programs)
@@ -136,7 +138,7 @@ class HiddenHome:
             if _GIT_SETTINGS_START.match(text):
                 openings.open_settings(name)
         for file in (*self.git_settings_files(), *settings.included):
-            if not openings.can_be_forged(str(real(file))):
+            if not openings.can_be_forged(str(real_path(file))):
                 text = texts[str(file.absolute())]
                 hooks = [path for path in settings.hooks_paths if os.path.basename(path) in text]
                 for path in (*_GIT_FILES.findall(text), *hooks):
@@ -167,7 +169,9 @@ class HiddenHome:
             openings.resolve(str(path.absolute()))
         for name in openings.names_in(str(self.path)):
             link = self.path / name
-            if link.is_symlink() and any(within(str(folder), str(real(link))) for folder in self._folders):
+            if link.is_symlink() and any(
+                is_within(str(folder), str(real_path(link))) for folder in self._folders
+            ):
                 openings.resolve(str(link))
 
     def _places(self, name: str) -> Iterator[str]:

@@ -16,7 +16,9 @@ def grants(layout: ResolvedPolicy, covered: Collection[str] = ()) -> list[tuple[
     hidden = {path for path, access in layout.rules.items() if access == "hide" and path not in covered}
     # A place that isn't there needs no hiding in an open folder, which would be granted entry by entry.
     hidden = {
-        path for path in hidden if os.access(path, os.F_OK) or layout.deciding(next(parents(path))) == "/"
+        path
+        for path in hidden
+        if os.access(path, os.F_OK) or layout.rule_path_for(next(parents(path))) == "/"
     }
     hidden = {path for path in hidden if not any(parent in covered for parent in parents(path))}
     above = {parent for path in hidden for parent in parents(path)}
@@ -32,7 +34,7 @@ def grants(layout: ResolvedPolicy, covered: Collection[str] = ()) -> list[tuple[
 
     # Otherwise the folders above a hidden one, such as the home folder, couldn't be listed.
     granted = [("/", "list"), *((f"/dev/{name}", "write") for name in _DEVICES)]
-    for path, access in layout.ordered():
+    for path, access in layout.ordered_rules():
         if access == "write":
             granted += [(part, "write") for part in around_hidden(path)]
         elif access == "read" and (path == "/" or layout.access(next(parents(path))) == "hide"):
@@ -62,12 +64,12 @@ def gaps(version: int, private: bool, filtered: bool) -> tuple[str, ...]:
 
 def exposed(layout: ResolvedPolicy) -> Iterator[str]:
     """A gap for each read-only place that lies in a writable one."""
-    for path, access in layout.ordered():
+    for path, access in layout.ordered_rules():
         inside = any(layout.rules.get(parent) == "write" for parent in parents(path))
         if (
             access == "read"
             and inside
-            and path not in layout.git
+            and path not in layout.git_paths
             and layout.access(next(parents(path))) != "hide"
         ):
             yield f"{path} is in a writable folder, so it can be changed."

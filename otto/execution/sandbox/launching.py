@@ -9,14 +9,14 @@ from pathlib import Path
 
 from otto.execution.process import SpawnedCommand
 from otto.execution.sandbox import bubblewrap, git_view, landlock, seatbelt, stand_ins
-from otto.execution.sandbox.denied_search import MAX_DENIED
-from otto.execution.sandbox.policy import Policy, home_folder, real
+from otto.execution.sandbox.denied_search import MAX_DENIED_PATHS
+from otto.execution.sandbox.policy import SandboxPolicy, home_folder, real_path
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 
 if sys.platform != "win32":
     from otto.execution.sandbox.covers import cover
-    from otto.execution.sandbox.supervisor_client import READY, Confinement, SupervisorClient
+    from otto.execution.sandbox.supervisor_client import READY, BackendArguments, SupervisorClient
 
 assert sys.platform != "win32"
 
@@ -30,7 +30,7 @@ class Launcher:
     def launch(
         self,
         supervisor: SupervisorClient,
-        policy: Policy,
+        policy: SandboxPolicy,
         argv: list[str],
         cwd: Path,
         environ: Mapping[str, str],
@@ -39,32 +39,32 @@ class Launcher:
         layout = ResolvedPolicy(policy, self._read_only, supervisor.folder)
         layout.hide_home()
         layout.hide_denied()
-        if len(layout.denied) > MAX_DENIED:
+        if len(layout.denied_paths) > MAX_DENIED_PATHS:
             raise OSError(
-                f"the deny rules cover {len(layout.denied):,} files, and the sandbox can hide {MAX_DENIED}. "
+                f"the deny rules cover {len(layout.denied_paths):,} files, and the sandbox can hide {MAX_DENIED_PATHS}. "
                 "The person can deny their folders instead, with `otto permissions`"
             )
         environ = self._clean_settings(supervisor, layout, environ)
-        environ = self._blind_git(supervisor, layout, environ) if policy.denied else environ
+        environ = self._blind_git(supervisor, layout, environ) if policy.denied_search else environ
         return self._start(supervisor, layout, argv, cwd, git_view.with_settings(environ, {}), stdin)
 
     def _clean_settings(
         self, supervisor: SupervisorClient, layout: ResolvedPolicy, environ: Mapping[str, str]
     ) -> Mapping[str, str]:
         """Keeps the credentials in settings files from the command. Returns its variables."""
-        if supervisor.private:
-            for path, text in layout.cleaned.items():
-                layout.stand_ins[path] = str(stand_ins.save(supervisor.folder, text))
+        if supervisor.has_namespaces:
+            for path, text in layout.cleaned_settings.items():
+                layout.replacements[path] = str(stand_ins.save(supervisor.folder, text))
             return environ
-        if not layout.cleaned or not (home := layout.policy.home):
+        if not layout.cleaned_settings or not (home := layout.policy.hidden_home):
             return environ
         texts = {}
         for path in home.git_files():
             with suppress(OSError):
                 if layout.access(path) != "hide":
-                    texts[path] = layout.cleaned.get(path) or Path(path).read_bytes()
-        layout.rules |= dict.fromkeys(layout.cleaned, "hide")
-        if texts.keys().isdisjoint(layout.cleaned):
+                    texts[path] = layout.cleaned_settings.get(path) or Path(path).read_bytes()
+        layout.rules |= dict.fromkeys(layout.cleaned_settings, "hide")
+        if texts.keys().isdisjoint(layout.cleaned_settings):
             return environ
         # Git stops at a settings file that it can't read.
         settings = stand_ins.git_settings_copy(
@@ -85,8 +85,8 @@ class Launcher:
             try:
                 return started.child.wait()
             finally:
-                os.close(started.source)
-                os.close(started.sink)
+                os.close(started.output_read_end)
+                os.close(started.output_write_end)
 
         if not (git := find_program("git", environ)):
             return environ
@@ -94,8 +94,8 @@ class Launcher:
         changed = git_view.with_settings(
             environ, git_view.settings_for_denied(layout, supervisor.folder, environ)
         )
-        if supervisor.private:
-            layout.stand_ins |= {index: str(path) for index, path in copies.items()}
+        if supervisor.has_namespaces:
+            layout.replacements |= {index: str(path) for index, path in copies.items()}
         elif copies:
             changed["PATH"] = (
                 f"{git_view.wrapper(git, copies, supervisor.folder)}:{environ.get('PATH', os.defpath)}"
@@ -111,14 +111,14 @@ class Launcher:
         environ: Mapping[str, str],
         stdin: bool,
     ) -> SpawnedCommand:
-        if supervisor.name == "bubblewrap":
+        if supervisor.backend_name == "bubblewrap":
             needed = [sys.prefix, sys.base_prefix, str(cwd), *bubblewrap.needed_by(environ)]
             options = bubblewrap.options(layout, supervisor.folder, cwd, needed, self.mount_points)
-            how = Confinement([supervisor.program], options)
-        elif supervisor.name == "landlock":
-            how = Confinement(
-                grants=landlock.grants(layout, cover(supervisor, layout) if supervisor.private else ())
+            how = BackendArguments([supervisor.program], options)
+        elif supervisor.backend_name == "landlock":
+            how = BackendArguments(
+                grants=landlock.grants(layout, cover(supervisor, layout) if supervisor.has_namespaces else ())
             )
         else:
-            how = Confinement(seatbelt.prefix(layout, str(real(supervisor.temp))))
+            how = BackendArguments(seatbelt.command_prefix(layout, str(real_path(supervisor.temp))))
         return supervisor.start(how, argv, cwd, environ, stdin)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.policy import stamp, within
+from otto.execution.sandbox.policy import change_stamp, is_within
 from otto.masking.settings import without_credentials
 
 _MAX_SETTINGS_BYTES = 1024 * 1024
@@ -36,18 +36,18 @@ class Openings:
         self._shared = {home, *(os.path.realpath(f"{home}/{name}") for name in lists("home")["shared"])}
 
     def is_current(self) -> bool:
-        return all(stamp(path) == before for path, before in self.stamps.items())
+        return all(change_stamp(path) == before for path, before in self.stamps.items())
 
     def watch(self, path: str) -> None:
         if path not in self.stamps:
-            self.stamps[path] = stamp(path)
+            self.stamps[path] = change_stamp(path)
 
     def can_be_forged(self, path: str) -> bool:
         """Whether a command can write there, so that what it says must open nothing private."""
-        return any(within(path, folder) for folder in self._writable)
+        return any(is_within(path, folder) for folder in self._writable)
 
     def leads_to_writable(self, folder: str) -> bool:
-        return any(within(writable, folder) for writable in self._writable)
+        return any(is_within(writable, folder) for writable in self._writable)
 
     def is_shared(self, folder: str) -> bool:
         return folder in self._shared
@@ -61,14 +61,14 @@ class Openings:
             return "/", True
         folder, trusted = self.resolve(parent)
         here = os.path.normpath(os.path.join(folder, name))
-        if within(folder, self.home) and not self.can_be_forged(folder):
+        if is_within(folder, self.home) and not self.can_be_forged(folder):
             self.watch(folder)
         # Set first, so that a loop of symlinks ends here.
         self._resolved[path] = here, trusted
         with suppress(OSError, ValueError, RecursionError):
             target = os.readlink(here)
             self.watch(folder)
-            if within(here, self.home):
+            if is_within(here, self.home):
                 self.links[here] = target
             end, trusted_end = self.resolve(os.path.join(folder, target))
             self._resolved[path] = end, trusted and trusted_end and not self.can_be_forged(here)
@@ -108,14 +108,19 @@ class Openings:
                     self.cleaned[place] = cleaned
 
     def is_toolchain(self, folder: str) -> bool:
-        if not within(folder, self.home) or self.is_shared(folder):
+        if not is_within(folder, self.home) or self.is_shared(folder):
             return False
         return any(glob.glob(marker, root_dir=folder) for marker in lists("home")["markers"])
 
     def _private_place(self, path: str) -> str:
         """Where the path leads, if that is something in the home folder which may be opened."""
         place, trusted = self.resolve(path)
-        if not trusted or not within(place, self.home) or self.is_shared(place) or self.can_be_forged(place):
+        if (
+            not trusted
+            or not is_within(place, self.home)
+            or self.is_shared(place)
+            or self.can_be_forged(place)
+        ):
             return ""
         return place if os.path.exists(place) else ""
 

@@ -11,12 +11,12 @@ from otto.execution.sandbox.lists import lists
 from otto.files.paths import real_paths
 
 if TYPE_CHECKING:
-    from otto.execution.sandbox.denied_search import DeniedSearch
+    from otto.execution.sandbox.denied_search import DeniedFileSearch
     from otto.execution.sandbox.home import HiddenHome
 
 
 @dataclass(frozen=True)
-class Policy:
+class SandboxPolicy:
     """Paths are real. Where two overlap, the deeper one decides.
 
     `home` hides the home folder, in which the person has `granted` some folders for reading. Unlike
@@ -29,14 +29,14 @@ class Policy:
     readable: tuple[Path, ...] = ()
     caches: tuple[Path, ...] = ()
     host_ports: tuple[int, ...] = ()
-    home: "HiddenHome | None" = None
+    hidden_home: "HiddenHome | None" = None
     granted: tuple[Path, ...] = ()
-    denied: "DeniedSearch | None" = None
-    withheld: frozenset[str] = frozenset()
-    own_keys: frozenset[str] = frozenset()
+    denied_search: "DeniedFileSearch | None" = None
+    withheld_variables: frozenset[str] = frozenset()
+    otto_key_variables: frozenset[str] = frozenset()
 
 
-def credentials(environ: Mapping[str, str]) -> tuple[Path, ...]:
+def credential_paths(environ: Mapping[str, str]) -> tuple[Path, ...]:
     """The usual places, whether or not they exist, and wherever a variable has moved one."""
     listed = lists()["credentials"]
     places = [home_folder(environ) / name for name in listed["home"]]
@@ -48,14 +48,14 @@ def credentials(environ: Mapping[str, str]) -> tuple[Path, ...]:
 
 def default_caches(environ: Mapping[str, str]) -> tuple[Path, ...]:
     """Only places whose content nothing outside the sandbox runs."""
-    return own_cache(environ), real(home_folder(environ) / ".npm" / "_logs")
+    return own_cache(environ), real_path(home_folder(environ) / ".npm" / "_logs")
 
 
 def own_cache(environ: Mapping[str, str]) -> Path:
-    return real(cache_home(environ) / "otto-sandbox")
+    return real_path(cache_home(environ) / "otto-sandbox")
 
 
-def cache_variables(policy: Policy, environ: Mapping[str, str]) -> dict[str, str]:
+def cache_variables(policy: SandboxPolicy, environ: Mapping[str, str]) -> dict[str, str]:
     """Sends tools that need a writable cache to the sandbox's own, unless theirs is writable."""
     own = own_cache(environ)
     if own not in policy.caches:
@@ -63,21 +63,21 @@ def cache_variables(policy: Policy, environ: Mapping[str, str]) -> dict[str, str
     variables = {}
     for variable, name in lists()["caches"].items():
         usual = Path(environ.get(variable) or cache_home(environ) / name)
-        if usual.is_absolute() and not any(map(real(usual).is_relative_to, policy.caches)):
+        if usual.is_absolute() and not any(map(real_path(usual).is_relative_to, policy.caches)):
             variables[variable] = str(own / name)
     return variables
 
 
-def real(path: str | Path) -> Path:
+def real_path(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def within(path: str, folder: str) -> bool:
+def is_within(path: str, folder: str) -> bool:
     """Whether a path is the folder or lies in it."""
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def stamp(path: str | Path) -> tuple[int, ...]:
+def change_stamp(path: str | Path) -> tuple[int, ...]:
     """Facts that change when a file's content or a folder's names do. A missing path has none."""
     try:
         facts = os.stat(path)  # noqa: PTH116 (it runs for many paths before each command)

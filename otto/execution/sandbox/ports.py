@@ -16,7 +16,7 @@ if sys.platform != "win32":
 assert sys.platform != "win32"
 
 _POLL_SECONDS = 0.25
-_MAX_SERVED = 64
+_MAX_PUBLISHED_PORTS = 64
 _PIECE_BYTES = 256 * 1024
 _LISTENING = "0A"
 _LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
@@ -25,7 +25,7 @@ _Address = tuple[socket.AddressFamily, str]
 _Opener = Callable[[socket.AddressFamily], Awaitable[socket.socket]]
 
 
-class Ports:
+class PortForwarder:
     def __init__(self, supervisor: SupervisorClient, on_port: Callable[[int, int], object]) -> None:
         self.served: dict[int, int] = {}
         self._supervisor, self._on_port = supervisor, on_port
@@ -80,7 +80,7 @@ class Ports:
                     server.close()
             # Only what is seen twice, as most servers that tests start are gone by then.
             for port in sorted((self._listening.keys() & before.keys()) - {*self.served, *self._outward}):
-                if len(self.served) < _MAX_SERVED:
+                if len(self.served) < _MAX_PUBLISHED_PORTS:
                     await self._publish(port)
 
     async def _publish(self, port: int) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.execution.sandbox import landlock, seatbelt
-from otto.execution.sandbox.policy import Policy
+from otto.execution.sandbox.policy import SandboxPolicy
 
 if sys.platform != "win32":
     from otto.execution.sandbox.executor import launch
@@ -18,9 +18,9 @@ assert sys.platform != "win32"
 def probe(name: str, program: str) -> tuple[tuple[str, ...], bool]:
     """Its gaps and whether it reports writes, or an `OSError` if it can't run a command."""
     if sys.platform == "linux":
-        from otto.execution.sandbox.trial_listener import TrialListener
+        from otto.execution.sandbox.trial_listener import ProbeListener
 
-        listener = TrialListener()
+        listener = ProbeListener()
         with suppress(OSError):
             gaps = _try(SupervisorClient(name, program, observed=listener.start), listener.COMMAND)
             if listener.saw_the_write:
@@ -30,19 +30,23 @@ def probe(name: str, program: str) -> tuple[tuple[str, ...], bool]:
 
 def _try(supervisor: SupervisorClient, command: str) -> tuple[str, ...]:
     try:
-        started = launch(supervisor, Policy(), False, ["/bin/sh", "-c", READY + command], Path("/"), {})
+        started = launch(
+            supervisor, SandboxPolicy(), False, ["/bin/sh", "-c", READY + command], Path("/"), {}
+        )
         code = started.child.wait()
-        os.close(started.source)
-        os.close(started.sink)
+        os.close(started.output_read_end)
+        os.close(started.output_write_end)
     finally:
         supervisor.close()
     if code:
         raise OSError(f"a trial command exited with {code}")
-    if supervisor.name == "seatbelt":
+    if supervisor.backend_name == "seatbelt":
         return seatbelt.GAPS
     gaps = (
-        landlock.gaps(supervisor.version, supervisor.private, supervisor.filtered)
-        if supervisor.name == "landlock"
+        landlock.gaps(supervisor.landlock_version, supervisor.has_namespaces, supervisor.has_seccomp)
+        if supervisor.backend_name == "landlock"
         else ()
     )
-    return gaps if supervisor.filtered else (*gaps, "Without seccomp, commands can use the kernel's keyring.")
+    return (
+        gaps if supervisor.has_seccomp else (*gaps, "Without seccomp, commands can use the kernel's keyring.")
+    )

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.openings import Openings
-from otto.execution.sandbox.policy import stamp, within
+from otto.execution.sandbox.policy import change_stamp, is_within
 from otto.execution.sandbox.resolved_policy import parents
 from otto.files.git_settings import read_small_text
 
@@ -41,7 +41,7 @@ class Programs:
         self._add_installation(folder, trusted)
         openings.watch(folder)
         trusted = trusted and not openings.can_be_forged(folder)
-        for program in _programs_to_follow(folder, openings.home, stamp(folder)):
+        for program in _programs_to_follow(folder, openings.home, change_stamp(folder)):
             self.add_program(program, trusted)
 
     def add_program(self, path: str, trusted: bool = True) -> None:
@@ -57,7 +57,7 @@ class Programs:
             openings.resolve(file)
             with suppress(OSError):
                 self.add_program(os.path.join(folder, os.readlink(file)), trusted)
-        elif within(file, openings.home):
+        elif is_within(file, openings.home):
             if trusted:
                 openings.open(file)
             for started in _started_by(file, openings.home):
@@ -83,7 +83,7 @@ class Programs:
         """What can be imported from a folder, or the package that it is. The rest stays hidden."""
         openings = self._openings
         folder, trusted = openings.resolve(path)
-        if not trusted or not within(folder, openings.home) or openings.can_be_forged(folder):
+        if not trusted or not is_within(folder, openings.home) or openings.can_be_forged(folder):
             return
         if os.path.basename(folder) in ("src", "site-packages") or _is_importable(folder):
             openings.open(folder)
@@ -157,10 +157,10 @@ def _programs_to_follow(folder: str, home: str, version: tuple[int, ...]) -> tup
     found = []
     with suppress(OSError, ValueError), os.scandir(folder) as entries:
         for entry in entries:
-            if within(folder, home):
+            if is_within(folder, home):
                 if not entry.name.startswith(".") and _is_program(entry.path):
                     found.append(entry.path)
-            elif entry.is_symlink() and within(os.path.realpath(entry.path), home):
+            elif entry.is_symlink() and is_within(os.path.realpath(entry.path), home):
                 found.append(entry.path)
     return tuple(found)
 

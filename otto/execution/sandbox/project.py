@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from otto.execution.sandbox.policy import real
+from otto.execution.sandbox.policy import real_path
 from otto.execution.sandbox.programs import editable_sources, package_folders
-from otto.execution.sandbox.repositories import MAX_FOLDERS, own_git_places
+from otto.execution.sandbox.repositories import MAX_FOLDERS, git_paths_of
 from otto.files.git_settings import read_settings, read_small_text
 
 _MAX_PACKAGES = 5000
@@ -81,19 +81,19 @@ def _git_folders(tree: Path) -> list[Path]:
     if (tree / ".git").is_dir() and not (tree / ".git").is_symlink():
         folders = [tree / ".git"]
     else:
-        first, *named = own_git_places(tree)
+        first, *named = git_paths_of(tree)
         folders = named or [first]
         if not (folders[0] / "HEAD").is_file() or not _belongs_to(folders[0], tree):
             return []
     lines = read_small_text(folders[-1] / "objects/info/alternates").splitlines()
-    borrowed = (real(folders[-1] / "objects" / line.strip()) for line in lines)
+    borrowed = (real_path(folders[-1] / "objects" / line.strip()) for line in lines)
     return [*folders, *(place for place in borrowed if (place.parent / "HEAD").is_file())]
 
 
 def _belongs_to(git_folder: Path, tree: Path) -> bool:
     if back := read_small_text(git_folder / "gitdir").strip():
-        return real(git_folder / back) == tree / ".git"
+        return real_path(git_folder / back) == tree / ".git"
     if named := re.search(r'(?mi)^\s*worktree\s*=\s*"?(.+?)"?\s*$', read_small_text(git_folder / "config")):
-        return real(git_folder / named[1]) == tree
+        return real_path(git_folder / named[1]) == tree
     # `git init --separate-git-dir` leaves no pointer back.
     return git_folder.name != ".git"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from otto.execution.sandbox.policy import real
+from otto.execution.sandbox.policy import real_path
 from otto.files.git_settings import git_folders, read_small_text
 
 # The search is made before every command, so it has about two milliseconds.
@@ -17,15 +17,15 @@ _MAX_ENTRIES = 3000
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
 
 
-def git_places(folder: Path) -> list[Path]:
+def find_git_paths(folder: Path) -> list[Path]:
     """Of the folder's own repository, its submodules, and those nested near its top."""
     trees = dict.fromkeys([*_nested(str(folder)), *_submodules(folder)])
-    return [place for tree in trees for place in own_git_places(tree)]
+    return [place for tree in trees for place in git_paths_of(tree)]
 
 
-def own_git_places(tree: Path) -> list[Path]:
+def git_paths_of(tree: Path) -> list[Path]:
     """`.git` and, where it is a file, the folders that it leads to."""
-    return list(dict.fromkeys(map(real, (tree / ".git", *git_folders(tree)))))
+    return list(dict.fromkeys(map(real_path, (tree / ".git", *git_folders(tree)))))
 
 
 def _nested(root: str) -> Iterator[Path]:

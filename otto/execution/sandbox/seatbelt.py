@@ -41,7 +41,7 @@ _BASE = r"""(version 1)
 _GIT = r'(regex #"/\.[Gg][Ii][Tt](/|$)")'
 
 
-def prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
+def command_prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
     """Paths go in as parameters, so that no name is ever read as part of the profile."""
     names: dict[str, str] = {}
 
@@ -49,13 +49,13 @@ def prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
         return f'({kind} (param "{names.setdefault(path, f"P{len(names)}")}"))'
 
     lines = [_BASE]
-    for path, access in layout.ordered():
+    for path, access in layout.ordered_rules():
         below = at("subpath", path)
         if access == "hide":
             lines.append(f"(deny file-read* file-write* {below})")
             # Resolving a path in an exception looks at each folder on the way.
             lines.append(f"(allow file-read-metadata (require-all {below} (vnode-type DIRECTORY)))")
-            if path in layout.denied:
+            if path in layout.denied_paths:
                 # To git, a file that it can't even look at has been deleted.
                 lines.append(f"(allow file-read-metadata {below})")
         elif access == "write":
@@ -67,9 +67,9 @@ def prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
             lines.append(f"(allow file-read* {below})")
             if path != "/":
                 lines.append(f"(deny file-write* {below})")
-    lines += [f"(allow file-read-metadata {at('literal', path)})" for path in sorted(layout.links)]
+    lines += [f"(allow file-read-metadata {at('literal', path)})" for path in sorted(layout.symlinks)]
     lines += [f"(allow file-read-data {at('literal', path)})" for path in sorted(_listed(layout))]
-    lines += [f"(deny file-write-unlink {at('literal', path)})" for path in sorted(layout.pinned())]
+    lines += [f"(deny file-write-unlink {at('literal', path)})" for path in sorted(layout.pinned_folders())]
     lines.append(f"(allow network-bind network-inbound (local unix-socket {at('subpath', temp)}))")
     lines.append(f"(allow network-outbound (remote unix-socket {at('subpath', temp)}))")
     definitions = [part for path, name in names.items() for part in ("-D", f"{name}={path}")]
@@ -79,4 +79,6 @@ def prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
 def _listed(layout: ResolvedPolicy) -> set[str]:
     """Tools such as esbuild list each folder above a project, and stop if they can't."""
     above = {parent for folder in layout.policy.writable for parent in parents(str(folder))}
-    return layout.listed | {folder for folder in above if layout.deciding(folder) == layout.hidden_home}
+    return layout.listable_folders | {
+        folder for folder in above if layout.rule_path_for(folder) == layout.hidden_home
+    }

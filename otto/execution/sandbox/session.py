@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from otto.core.executor import Executor
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox.backends import Backend, program_of
-from otto.execution.sandbox.policy import Policy, real
+from otto.execution.sandbox.backends import SandboxBackend, program_of
+from otto.execution.sandbox.policy import SandboxPolicy, real_path
 
 if TYPE_CHECKING and sys.platform != "win32":
-    from otto.execution.sandbox.ports import Ports
+    from otto.execution.sandbox.ports import PortForwarder
     from otto.execution.sandbox.supervisor_client import SupervisorClient
 
 
@@ -38,7 +38,7 @@ class Sandbox:
     def __init__(
         self,
         environ: Mapping[str, str],
-        backend: Backend,
+        backend: SandboxBackend,
         on_port: Callable[[int, int], object],
         *,
         lasting_temp: Path | None = None,
@@ -49,14 +49,14 @@ class Sandbox:
         self._observer = observer if backend.reports_writes else None
         self.reports_writes = self._observer is not None
         self._environ, self._on_port = dict(environ), on_port
-        self._executors: dict[tuple[Policy, bool], Executor] = {}
+        self._executors: dict[tuple[SandboxPolicy, bool], Executor] = {}
         self._lock = asyncio.Lock()
         self._closed = False
         if sys.platform != "win32":
             self._supervisor: SupervisorClient | None = None
-            self._ports: Ports | None = None
+            self._ports: PortForwarder | None = None
 
-    def executor(self, policy: Policy, read_only: bool = False) -> Executor:
+    def executor(self, policy: SandboxPolicy, read_only: bool = False) -> Executor:
         """Only its `spawn` is confined."""
         if (key := (policy, read_only)) not in self._executors:
             if sys.platform == "win32" or self.backend.name == "none":
@@ -64,10 +64,12 @@ class Sandbox:
             else:
                 from otto.execution.sandbox.executor import SandboxExecutor
 
-                self._executors[key] = SandboxExecutor(self._environ, policy, read_only, self._ready)
+                self._executors[key] = SandboxExecutor(
+                    self._environ, policy, read_only, self._running_supervisor
+                )
         return self._executors[key]
 
-    def gaps(self, policy: Policy) -> tuple[str, ...]:
+    def gaps(self, policy: SandboxPolicy) -> tuple[str, ...]:
         """The back end's, then the policy's. It looks at the disk, for a few milliseconds."""
         gaps = list(self.backend.gaps)
         if self.backend.name == "landlock":
@@ -86,30 +88,30 @@ class Sandbox:
                         gaps.append(f"{folder / '.git'} is a symlink, which a command can replace.")
         return tuple(gaps)
 
-    def leaders(self) -> set[int]:
+    def leader_pids(self) -> set[int]:
         """The first process of each command, while anything that it started may be running."""
         executors = [each for each in self._executors.values() if isinstance(each, HostExecutor)]
-        return {pid for executor in executors for pid in executor.leaders()}
+        return {pid for executor in executors for pid in executor.leader_pids()}
 
-    def served(self) -> dict[int, int]:
+    def published_ports(self) -> dict[int, int]:
         """Each port that is served inside, with the port of the host's loopback that leads to it."""
         if sys.platform != "win32" and self._ports:
             return dict(self._ports.served)
         return {}
 
-    def listening(self) -> set[int]:
+    def listening_ports(self) -> set[int]:
         """The ports that commands serve in the private network at this moment. It blocks briefly."""
         if sys.platform != "win32" and self._ports:
             return set(self._ports.listening())
         return set()
 
-    async def dial(self, port: int) -> socket.socket | None:
+    async def connect(self, port: int) -> socket.socket | None:
         """A connection to a server in the private network, if there is one on that port."""
         if sys.platform != "win32" and self._ports:
             return await self._ports.dial(port)
         return None
 
-    def on_host_network(self) -> list[Executor]:
+    def executors_on_host_network(self) -> list[Executor]:
         """The executors whose servers listen on the host's own ports."""
         if sys.platform != "win32" and self._ports:
             return []
@@ -128,14 +130,14 @@ class Sandbox:
 
     if sys.platform != "win32":
 
-        async def _ready(self, policy: Policy) -> "SupervisorClient":
-            from otto.execution.sandbox.ports import Ports
+        async def _running_supervisor(self, policy: SandboxPolicy) -> "SupervisorClient":
+            from otto.execution.sandbox.ports import PortForwarder
             from otto.execution.sandbox.supervisor_client import SupervisorClient
 
             async with self._lock:
                 if self._closed:
                     raise OSError("the session's sandbox is closed")
-                if not self._supervisor or not self._supervisor.alive:
+                if not self._supervisor or not self._supervisor.is_alive:
                     await self._dismantle()
                     name = self.backend.name
                     observed = partial(self._observe, policy) if self._observer else None
@@ -144,16 +146,20 @@ class Sandbox:
                             name, program_of(name, self._environ), self._lasting_temp, observed
                         )
                     )
-                    self._ports = Ports(self._supervisor, self._on_port) if self._supervisor.private else None
+                    self._ports = (
+                        PortForwarder(self._supervisor, self._on_port)
+                        if self._supervisor.has_namespaces
+                        else None
+                    )
                 if self._ports:
                     await self._ports.allow(policy.host_ports)
                 return self._supervisor
 
         def _observe(
-            self, policy: Policy, supervisor: list[str], popen: Callable[..., "Popen[bytes]"]
+            self, policy: SandboxPolicy, supervisor: list[str], popen: Callable[..., "Popen[bytes]"]
         ) -> "Popen[bytes]":
             assert self._observer
-            temp = [real(self._lasting_temp)] if self._lasting_temp else []
+            temp = [real_path(self._lasting_temp)] if self._lasting_temp else []
             return self._observer.start(supervisor, popen, [*policy.caches, *temp])
 
         async def _dismantle(self) -> None:

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from otto.execution.sandbox.policy import real
+from otto.execution.sandbox.policy import real_path
 
 _INCLUDED = re.compile(r'(?mi)(\bpath[ \t]*=[ \t]*)"?([^"#;\r\n]*[^"#;\s])"?')
 
@@ -35,10 +35,12 @@ def git_settings_copy(
     def copied(file: Path) -> str:
         def include(found: re.Match[str]) -> str:
             named = home / found[2][2:] if found[2].startswith("~/") else file.parent / found[2]
-            if not depth or str(real(named)) not in texts:
+            if not depth or str(real_path(named)) not in texts:
                 return found[0]
             return f'{found[1]}"{git_settings_copy(folder, [named], texts, home, depth - 1)}"'
 
-        return _INCLUDED.sub(include, os.fsdecode(texts.get(str(real(file)), b"")).removeprefix("\ufeff"))
+        return _INCLUDED.sub(
+            include, os.fsdecode(texts.get(str(real_path(file)), b"")).removeprefix("\ufeff")
+        )
 
     return save(folder, os.fsencode("\n".join(map(copied, files))))

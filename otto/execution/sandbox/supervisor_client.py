@@ -15,7 +15,7 @@ from typing import Any
 
 from otto.core.text import one_line
 from otto.execution.process import SpawnedCommand
-from otto.execution.sandbox.policy import real
+from otto.execution.sandbox.policy import real_path
 
 assert sys.platform != "win32"
 
@@ -41,7 +41,7 @@ class SandboxError(OSError):
 
 
 @dataclass(frozen=True)
-class Confinement:
+class BackendArguments:
     """What goes before the command, bubblewrap's options, and Landlock's paths."""
 
     prefix: Sequence[str] = ()
@@ -54,16 +54,16 @@ class SupervisorClient:
         self, name: str, program: str, lasting_temp: Path | None = None, observed: Observed | None = None
     ) -> None:
         """Without `lasting_temp`, the temp folder is removed with the keeper."""
-        self.name, self.program = name, program
-        self.folder = real(tempfile.mkdtemp(prefix="otto-"))
+        self.backend_name, self.program = name, program
+        self.folder = real_path(tempfile.mkdtemp(prefix="otto-"))
         self.temp = self.folder / "tmp"
         if lasting_temp:
             lasting_temp.parent.mkdir(0o700, parents=True, exist_ok=True)
             lasting_temp.mkdir(0o700, exist_ok=True)
-            self.temp.symlink_to(real(lasting_temp))
+            self.temp.symlink_to(real_path(lasting_temp))
             # The lasting name is the better one, but programs make Unix sockets in there.
-            if len(os.fsencode(real(lasting_temp))) <= _LONGEST_TEMP:
-                self.temp = real(lasting_temp)
+            if len(os.fsencode(real_path(lasting_temp))) <= _LONGEST_TEMP:
+                self.temp = real_path(lasting_temp)
         else:
             self.temp.mkdir()
         (self.folder / "shm").mkdir()
@@ -94,12 +94,12 @@ class SupervisorClient:
             self.close()
             raise
         self.pid: int = facts["pid"]
-        self.private: bool = facts.get("private", False)
-        self.filtered: bool = facts.get("filtered", False)
-        self.version: int = facts.get("version", 0)
+        self.has_namespaces: bool = facts.get("private", False)
+        self.has_seccomp: bool = facts.get("filtered", False)
+        self.landlock_version: int = facts.get("version", 0)
 
     @property
-    def alive(self) -> bool:
+    def is_alive(self) -> bool:
         # It says nothing after its greeting, so all that can be waiting is the end.
         try:
             self._control.recv(1, socket.MSG_DONTWAIT)
@@ -108,7 +108,7 @@ class SupervisorClient:
         return False
 
     def start(
-        self, how: Confinement, argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool
+        self, how: BackendArguments, argv: Sequence[str], cwd: Path, environ: Mapping[str, str], stdin: bool
     ) -> SpawnedCommand:
         """`argv` must be a shell that begins with READY, or with READY_TO_READ for `stdin`."""
         request = {**vars(how), "argv": [*how.prefix, *argv], "cwd": str(cwd), "environ": dict(environ)}

@@ -9,14 +9,14 @@ from contextlib import closing
 from subprocess import Popen
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.held_calls import Listener
+    from otto.execution.sandbox.held_calls import WriteListener
 
 assert sys.platform == "linux"
 
 _PATH = "/dev/zero"
 
 
-class TrialListener:
+class ProbeListener:
     COMMAND = f": > {_PATH}"
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class TrialListener:
             descriptors = socket.recv_fds(supervisor, 1, 1)[1]
             if not descriptors:
                 return
-            with closing(Listener(descriptors[0])) as listener:
+            with closing(WriteListener(descriptors[0])) as listener:
                 waiting = select.poll()
                 for source in (supervisor, listener.descriptor):
                     waiting.register(source, select.POLLIN)

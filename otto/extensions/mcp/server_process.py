@@ -27,7 +27,7 @@ class ServerProcess:
             self.process = ChildProcess(
                 [_program(launch), *launch.server.args],
                 cwd=launch.cwd,
-                environ={**launch.environ, **reaper.variables},
+                environ={**launch.environ, **reaper.marker_variables},
                 stderr=subprocess.PIPE,
                 reaper=reaper,
             )

@@ -18,7 +18,7 @@ from contextlib import suppress
 from otto.snapshots import limits
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.held_calls import Listener
+    from otto.execution.sandbox.held_calls import WriteListener
     from otto.snapshots.observer.other_writers import SETTLE_SECONDS
     from otto.snapshots.observer.write_recorder import WriteRecorder
 
@@ -61,7 +61,7 @@ def serve(control: socket.socket, keeper: socket.socket) -> None:
                 if not _answer(requests.readline, control, touched):
                     waiting.unregister(control)
             elif descriptors := socket.recv_fds(keeper, 1, 1)[1]:
-                listener = Listener(descriptors[0])
+                listener = WriteListener(descriptors[0])
                 waiting.register(listener.descriptor, select.POLLIN)
             else:
                 touched.close()
@@ -73,7 +73,7 @@ def serve(control: socket.socket, keeper: socket.socket) -> None:
         after_call = after_call and bool(events)
 
 
-def _decide(listener: Listener, touched: WriteRecorder) -> None:
+def _decide(listener: WriteListener, touched: WriteRecorder) -> None:
     if call := listener.receive():
         listener.answer(call.id, 0 if touched.allows(call) else errno.EROFS)
 

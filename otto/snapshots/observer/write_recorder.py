@@ -26,7 +26,7 @@ from otto.snapshots.rebuilt import REBUILT_MARKERS
 from otto.snapshots.scan.tree import INODE, MODE, File, stamp_of
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.held_calls import HeldCall, Kind
+    from otto.execution.sandbox.held_calls import HeldCall, WriteKind
     from otto.snapshots.observer.other_writers import OtherWriters
 
 assert sys.platform == "linux"
@@ -114,7 +114,7 @@ class WriteRecorder:
             self._blob_store.begin_turn()
         self._arrivals = Arrivals(self._turn_began)
 
-    def _touch(self, path: str, kind: Kind, thread: int, *, moving: bool = False) -> None:
+    def _touch(self, path: str, kind: WriteKind, thread: int, *, moving: bool = False) -> None:
         """`moving` says that the folder above is being renamed, which a repository may be part of."""
         place = self._places.of(path)
         if place.treatment == "ignore":
@@ -151,7 +151,7 @@ class WriteRecorder:
         if status and kind in ("write", "mode") and _has_other_names(status):
             self._keep_other_names(status, kind)
 
-    def _keep(self, path: str, status: os.stat_result | None, kind: Kind) -> None:
+    def _keep(self, path: str, status: os.stat_result | None, kind: WriteKind) -> None:
         stamp = stamp_of(status) if status else NOTHING
         touch = self._touches.get(path)
         if touch and touch.settled and not is_untouched(stamp, touch.settled):
@@ -178,7 +178,9 @@ class WriteRecorder:
             raise NotKept from None
         self.other_writers.note_held(path, touch)
 
-    def _state_before(self, path: str, status: os.stat_result | None, kind: Kind) -> tuple[File | None, bool]:
+    def _state_before(
+        self, path: str, status: os.stat_result | None, kind: WriteKind
+    ) -> tuple[File | None, bool]:
         """What is at the path, and whether all that undo needs of it is in the store."""
         if not status:
             return None, True
@@ -193,13 +195,13 @@ class WriteRecorder:
             self._blob_store, path, status, self._blob_store.bytes_available, leaving=kind != "write"
         ), True
 
-    def _keep_other_names(self, status: os.stat_result, kind: Kind) -> None:
+    def _keep_other_names(self, status: os.stat_result, kind: WriteKind) -> None:
         """A write to one hard link changes them all."""
         # A link that a command has just made is not among the names that were found earlier.
         just_made = self.other_writers.settled_names(status.st_ino)
         self._keep_names({*self._places.names_of(status.st_ino), *just_made}, status, kind)
 
-    def _keep_names(self, paths: set[str], status: os.stat_result, kind: Kind) -> None:
+    def _keep_names(self, paths: set[str], status: os.stat_result, kind: WriteKind) -> None:
         """Keep those of the paths that still are names of the file."""
         for path in paths:
             with suppress(OSError):

@@ -163,7 +163,7 @@ class _RestoreRun:
         self._make_parents(path)
         # The name is fixed, so that a second run clears away what a power cut left.
         name = f".otto-{digest_of(os.fsencode(path.name))[:12]}.tmp"
-        with reach(*self._place(path)) as spot, self.reaper.clearing(path.with_name(name)):
+        with reach(*self._place(path)) as spot, self.reaper.removing_if_killed(path.with_name(name)):
             draft = spot.beside(name)
             _discard(draft, spot.folder)
             try:

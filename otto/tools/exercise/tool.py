@@ -87,7 +87,9 @@ class Exercise(OptionalTool):
     def _kinds(self) -> list[str]:
         dependencies = self.dependencies
         has_pty = (
-            dependencies.has("python3") if dependencies.environment.container else sys.platform != "win32"
+            dependencies.has("python3")
+            if dependencies.environment.container_name
+            else sys.platform != "win32"
         )
         pages = [] if BrowseAct.missing_requirement(dependencies.has) else ["page", "served"]
         return [*pages, "cli", "api", *["terminal"] * has_pty, *app_kinds(dependencies)]
@@ -107,7 +109,7 @@ class Exercise(OptionalTool):
         if kind == "terminal":
             from otto.automation.drivers.terminal import TerminalDriver
 
-            python = "python3" if environment.container else sys.executable
+            python = "python3" if environment.container_name else sys.executable
             return TerminalDriver(environment.executor(context.access), environment.cwd, python)
         return app_driver(kind, self.dependencies, context)
 
@@ -117,5 +119,9 @@ class Exercise(OptionalTool):
 
         if not self._checked or self._checked[0] != arguments:
             plan = plan_of(arguments)
-            self._checked = arguments, plan, rights_of(plan, self.dependencies.environment.base.shell)
+            self._checked = (
+                arguments,
+                plan,
+                rights_of(plan, self.dependencies.environment.base_executor.shell),
+            )
         return self._checked[1:]

@@ -9,7 +9,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import Process
 from otto.core.steps import steps_since
 from otto.core.text import one_line
-from otto.execution.jobs import MOST_RUNNING, Job, Jobs
+from otto.execution.jobs import MAX_RUNNING_JOBS, Job, JobTable
 
 VERBS = ("read", "wait", "stop")
 START_SECONDS = 3.0
@@ -25,7 +25,7 @@ def in_foreground(command: str) -> str:
 
 async def until_up(job: Job, opened: Callable[[], Awaitable[set[int]]], seconds: float) -> set[int]:
     """The ports that have `opened`, once the job has settled. A silent server settles by listening."""
-    settling, ports = asyncio.create_task(job.settle(seconds)), set[int]()
+    settling, ports = asyncio.create_task(job.wait_until_quiet(seconds)), set[int]()
     try:
         while not settling.done():
             # The turn after a port shows is for the banner.
@@ -39,13 +39,13 @@ async def until_up(job: Job, opened: Callable[[], Awaitable[set[int]]], seconds:
 
 
 class JobCommands:
-    def __init__(self, jobs: Jobs, log: Log) -> None:
+    def __init__(self, jobs: JobTable, log: Log) -> None:
         self._jobs, self._log = jobs, log
 
     def check_room(self) -> None:
-        if len(self._jobs.running) >= MOST_RUNNING:
+        if len(self._jobs.running) >= MAX_RUNNING_JOBS:
             raise ToolError(
-                f"{MOST_RUNNING} jobs are running, which is the most. Stop one. {self._listing()}"
+                f"{MAX_RUNNING_JOBS} jobs are running, which is the most. Stop one. {self._listing()}"
             )
 
     def add(self, command: str, process: Process) -> Job:
@@ -53,7 +53,7 @@ class JobCommands:
         started = (
             e for e in self._log.entries if e.kind == "tool_started" and e.body["arguments"].get("background")
         )
-        number = max(sum(1 for _ in started), max(self._jobs.all, default=0) + 1)
+        number = max(sum(1 for _ in started), max(self._jobs.by_number, default=0) + 1)
         return self._jobs.add(number, command, process, len(self._log.entries))
 
     def find(self, number: int, verb: str) -> Job:
@@ -61,24 +61,30 @@ class JobCommands:
             raise ToolError(
                 "With `job`, `command` must be read, wait or stop. Leave `job` out to run a command."
             )
-        if number not in self._jobs.all:
+        if number not in self._jobs.by_number:
             raise ToolError(f"There is no job {number}; jobs end with their session. {self._listing()}")
-        return self._jobs.all[number]
+        return self._jobs.by_number[number]
 
     def overtaken(self, job: Job) -> bool:
         """Whether code has changed since it began, so that its exit code proves nothing."""
         entries = self._log.entries
-        turn = entries[min(job.since, len(entries)) - 1].turn
-        return any(step.place > job.since and step.code_changed for step in steps_since(entries, turn))
+        turn = entries[min(job.log_length_at_start, len(entries)) - 1].turn
+        return any(
+            step.place > job.log_length_at_start and step.code_changed for step in steps_since(entries, turn)
+        )
 
     def news(self) -> str:
         """Of jobs that have ended without the model's knowing."""
-        ended = [job for job in self._jobs.all.values() if job.code is not None and not job.reported]
+        ended = [
+            job
+            for job in self._jobs.by_number.values()
+            if job.exit_code is not None and not job.exit_reported
+        ]
         for job in ended:
-            job.reported = True
+            job.exit_reported = True
         return " ".join(
             f"Job {job.number} ({one_line(job.command, 40)}) "
-            + ("was stopped by the person." if job.stopped else f"has exited with code {job.code}.")
+            + ("was stopped by the person." if job.was_stopped else f"has exited with code {job.exit_code}.")
             for job in ended
         )
 

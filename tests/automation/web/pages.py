@@ -122,4 +122,4 @@ async def hands_in(folder, *, workspace=None, environment=None, **variables):
         yield Hands(dependencies)
     finally:
         await kept.close()
-        await environment.base.close()
+        await environment.base_executor.close()

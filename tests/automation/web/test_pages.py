@@ -283,7 +283,7 @@ async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
     finally:
         await driver.close()
     async with asyncio.timeout(PATIENCE):
-        while await environment.listening(context.access):
+        while await environment.listening_ports(context.access):
             await asyncio.sleep(0.02)
 
     driver = served_driver(hands.kit, context)

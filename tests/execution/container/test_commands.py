@@ -95,8 +95,8 @@ async def test_cancel_ends_children_that_hide_or_resist_and_spares_a_server(tool
 
 async def test_file_reads_and_commands_share_one_exec(tool_rig, monkeypatch):
     monkeypatch.setattr(process, "_SETTLE_SECONDS", 60)
-    opened, start = [], shell_pool.ShellPool._open
-    monkeypatch.setattr(shell_pool.ShellPool, "_open", lambda self: opened.append(1) or start(self))
+    opened, start = [], shell_pool.ShellPool._open_shell
+    monkeypatch.setattr(shell_pool.ShellPool, "_open_shell", lambda self: opened.append(1) or start(self))
     tool_rig.put({"src/a": "old\n"})
     await tool_rig.shell("cd src")
     await tool_rig.run("list_files")

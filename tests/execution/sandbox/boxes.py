@@ -5,13 +5,13 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-from otto.execution.sandbox import Policy, Sandbox, backend
+from otto.execution.sandbox import Sandbox, SandboxPolicy, find_backend
 from tests.execution.processes import finish
 from tests.support import needs
 
 CONFINING = {"linux": ["bubblewrap", "landlock"], "darwin": ["seatbelt"]}.get(sys.platform, [])
 
-_probed = cache(lambda name: backend(os.environ, name))
+_probed = cache(lambda name: find_backend(os.environ, name))
 
 
 def working(name):
@@ -33,7 +33,7 @@ class Box:
             place.mkdir()
         self.environ = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LC_ALL": "C"}
         self.opened = asyncio.Queue()
-        self.policy = Policy((self.work,))
+        self.policy = SandboxPolicy((self.work,))
         self.reopen()
 
     def reopen(self, **variables):

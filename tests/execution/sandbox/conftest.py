@@ -25,6 +25,6 @@ def confined(request, world, monkeypatch):
     world.mounts = "without" not in request.param
     if not world.mounts:
         monkeypatch.setattr(
-            SupervisorClient, "private", property(lambda self: False, lambda self, value: None), False
+            SupervisorClient, "has_namespaces", property(lambda self: False, lambda self, value: None), False
         )
     return world

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from otto.execution.sandbox import backend, landlock
+from otto.execution.sandbox import find_backend, landlock
 from tests.execution.sandbox.boxes import working
 from tests.support import needs
 
@@ -13,12 +13,14 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 TRIAL = """
 import asyncio, json, os, pathlib, sys
-from otto.execution.sandbox import Policy, Sandbox, backend
+from otto.execution.sandbox.backends import find_backend
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
 
 async def main():
-    found, work = backend(os.environ, sys.argv[1]), pathlib.Path(sys.argv[2], "work")
+    found, work = find_backend(os.environ, sys.argv[1]), pathlib.Path(sys.argv[2], "work")
     sandbox = Sandbox(os.environ, found, print)
-    process = await sandbox.executor(Policy((work,), (work.parent / "key",))).spawn(sys.argv[3], work)
+    process = await sandbox.executor(SandboxPolicy((work,), (work.parent / "key",))).spawn(sys.argv[3], work)
     output = b""
     while piece := await process.read():
         output += piece
@@ -63,13 +65,13 @@ def test_without_namespaces_landlock_takes_over_and_the_network_stays_off(tmp_pa
 def test_a_bubblewrap_that_fails_is_reported_in_its_own_words(tmp_path):
     working("landlock")
     environ = {"PATH": str(tmp_path)}
-    assert "bwrap is not on PATH" in backend(environ, "bubblewrap").gaps[0]
+    assert "bwrap is not on PATH" in find_backend(environ, "bubblewrap").gaps[0]
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no uid map' >&2; exit 1")
     (tmp_path / "bwrap").chmod(0o755)
-    found = backend(environ, "bubblewrap")
+    found = find_backend(environ, "bubblewrap")
     assert (found.name, found.gaps[0]) == ("none", "bubblewrap can't be used: bwrap: no uid map.")
     assert "Install the bubblewrap package" in found.gaps[-1]
-    assert backend(environ, "auto").name == "landlock"
+    assert find_backend(environ, "auto").name == "landlock"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_a_bubblewrap_that_fails_is_reported_in_its_own_words(tmp_path):
 def test_having_no_back_end_is_explained(monkeypatch, platform, wanted, words):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", platform)
-        found = backend(os.environ, wanted)
+        found = find_backend(os.environ, wanted)
     assert found.name == "none" and words in found.gaps[0]
 
 

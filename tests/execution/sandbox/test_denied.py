@@ -8,7 +8,7 @@ import pytest
 from otto.core.gates import ApprovalDecision
 from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import denied_search, launching
-from otto.execution.sandbox.denied_search import DeniedSearch
+from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.files.denied import DeniedFiles, file_deny_rules
 from otto.files.paths import Workspace
 from tests.execution.processes import posix_only
@@ -124,7 +124,7 @@ async def test_gits_history_is_refused_by_name_inside(confined):
 
 @slow
 async def test_too_many_files_stop_the_command_with_the_fix(confined, monkeypatch):
-    monkeypatch.setattr(launching, "MAX_DENIED", 2)
+    monkeypatch.setattr(launching, "MAX_DENIED_PATHS", 2)
     for name in "abc":
         put(confined.workspace / f"{name}.key")
     deny(confined, "*.key")
@@ -172,7 +172,7 @@ def test_what_is_found_is_exactly_what_the_rules_cover(tmp_path, seed):
         chance.choice(starts) + "/".join(chance.choices(pieces, k=chance.randint(1, 3))) for _ in "12"
     ]
     rules = file_deny_rules(PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in patterns)))
-    finder, files = DeniedSearch(rules, root, [root]), []
+    finder, files = DeniedFileSearch(rules, root, [root]), []
     for _ in range(3):
         for _ in range(15):
             folders = [f"{name}" for name in chance.choices(names[:3], k=chance.randint(0, 3))]
@@ -187,7 +187,7 @@ def test_only_folders_that_changed_are_listed_again(tmp_path, monkeypatch):
     for number in range(20):
         put(tmp_path / f"{number}/file")
     monkeypatch.setattr(denied_search, "_SETTLED_NANOSECONDS", -(10**9))
-    finder = DeniedSearch(PermissionRules(deny=("read_file(*.key)",)), tmp_path, [tmp_path])
+    finder = DeniedFileSearch(PermissionRules(deny=("read_file(*.key)",)), tmp_path, [tmp_path])
     assert finder.find() == []
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda folder: listed.append(folder) or scandir(folder))
@@ -200,7 +200,7 @@ def test_only_folders_that_changed_are_listed_again(tmp_path, monkeypatch):
 def test_hard_links_and_look_alike_names_are_found(tmp_path):
     key, notes = put(tmp_path / ".env"), put(tmp_path / "re\u0301sume\u0301")
     (link := put(tmp_path / "deep/other").with_name("alias")).hardlink_to(key)
-    finder = DeniedSearch(
+    finder = DeniedFileSearch(
         PermissionRules(deny=("read_file(.env)", "read_file(r\xe9sum\xe9)")), tmp_path, [tmp_path]
     )
     assert {str(key), str(link), str(notes)} <= set(finder.find())
@@ -234,7 +234,7 @@ def test_commands_and_tools_are_denied_the_same_files_through_links(tmp_path, pa
     (root / "vault/soft").symlink_to("../store/target")
     (root / "conf/prod").symlink_to("../store")
     rules = PermissionRules(deny=(f"read_file({pattern})",))
-    found, files = DeniedSearch(rules, root, [root]).find(), files | {"hard"}
+    found, files = DeniedFileSearch(rules, root, [root]).find(), files | {"hard"}
     assert {name for name in files if any(map((root / name).is_relative_to, found))} == covered
     assert {name for name in files if DeniedFiles(rules, root).denying_rule(root / name)} == covered
 
@@ -244,7 +244,7 @@ def test_a_link_in_a_denied_folder_hides_neither_a_program_outside_nor_the_works
     put(root / ".venv/file")
     (root / ".venv/python").symlink_to(python)
     (root / ".venv/project").symlink_to("..")
-    assert DeniedSearch(PermissionRules(deny=("read_file(.venv)",)), root, [root]).find() == [
+    assert DeniedFileSearch(PermissionRules(deny=("read_file(.venv)",)), root, [root]).find() == [
         str(root / ".venv")
     ]
 
@@ -259,4 +259,4 @@ def test_a_rule_against_installed_packages_leaves_the_projects_linked_source_rea
     assert DeniedFiles(rules, root).denying_rule(installed) and not DeniedFiles(rules, root).denying_rule(
         source
     )
-    assert DeniedSearch(rules, root, [root]).find() == [str(root / "node_modules")]
+    assert DeniedFileSearch(rules, root, [root]).find() == [str(root / "node_modules")]

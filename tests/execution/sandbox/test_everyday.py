@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from otto.execution.sandbox import credentials, default_caches, stopped
+from otto.execution.sandbox import credential_paths, default_caches, detect_denial
 from tests.support import needs
 
 PYTHON = shlex.quote(sys.executable)
@@ -32,7 +32,7 @@ def test_wrong():
 
 
 def as_in_a_session(box):
-    box.allow(hidden=credentials(box.environ), caches=default_caches(box.environ))
+    box.allow(hidden=credential_paths(box.environ), caches=default_caches(box.environ))
 
 
 @pytest.mark.slow
@@ -42,7 +42,7 @@ async def test_pytest_runs_and_its_own_failure_is_not_blamed_on_the_sandbox(box)
     (box.work / "test_it.py").write_text(TESTS)
     output, code = await box.run(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTHON} -m pytest -q")
     assert "1 failed, 3 passed" in output
-    assert stopped(output, code) is None
+    assert detect_denial(output, code) is None
 
 
 @pytest.mark.slow

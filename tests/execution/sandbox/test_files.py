@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.execution.sandbox import credentials, default_caches, stopped
+from otto.execution.sandbox import credential_paths, default_caches, detect_denial
 from tests.support import needs
 
 bubblewrap_only = pytest.mark.parametrize("box", ["bubblewrap"], indirect=True)
@@ -35,7 +35,7 @@ async def test_only_the_writable_folders_can_be_changed(box, tmp_path):
         "touch ../outside/new",
         f"ln -s {kept} l; echo x >> $PWD/l",
     ):
-        assert stopped(*await box.run(command)) == "it wrote outside the folders that it may change"
+        assert detect_denial(*await box.run(command)) == "it wrote outside the folders that it may change"
     await box.run(f"ln {kept} hard && echo x > hard; mv {kept} moved; truncate -s 0 {kept}")
     assert ([path.name for path in box.outside.iterdir()], kept.read_text()) == (["kept"], "old")
 
@@ -59,10 +59,10 @@ async def test_hidden_places_give_nothing_but_their_exceptions(box):
     home = box.home / ".otto"
     files = [put(home / ".env"), put(box.home / ".ssh/id_test"), put(box.home / ".netrc")]
     (box.work / "link").symlink_to(files[0])
-    box.allow(hidden=(home, *credentials(box.environ)), readable=(home / "skills", home / "saved/1"))
+    box.allow(hidden=(home, *credential_paths(box.environ)), readable=(home / "skills", home / "saved/1"))
     for file in (*files, box.work / "link"):
         assert "secret" not in (await box.run(f"cat {file}"))[0]
-    assert stopped(*await box.run("cat ~/.ssh/id_test")) == "credentials are hidden"
+    assert detect_denial(*await box.run("cat ~/.ssh/id_test")) == "credentials are hidden"
     put(home / "saved/1/out", "mine"), put(home / "saved/2/out"), put(box.home / "notes", "+open")
     assert await box.ok(f"cat {home}/saved/1/out ~/notes && ls ~ >/dev/null") == "mine+open"
     assert "secret" not in (await box.run(f"cat {home}/saved/2/out"))[0]
@@ -134,7 +134,7 @@ async def test_git_can_look_but_not_commit(box):
         "git config a.b c",
         "mv .git x",
     ):
-        assert stopped(*await box.run(command)) == "`.git` is read-only", command
+        assert detect_denial(*await box.run(command)) == "`.git` is read-only", command
     await box.run("touch .git/hooks/new; rm -rf .git")
     assert (box.work / ".git/HEAD").exists() and not (box.work / ".git/hooks/new").exists()
 
@@ -156,7 +156,7 @@ async def test_a_new_repository_is_read_only_from_the_next_command(box):
     await box.ok("true")
     assert list(box.work.iterdir()) == []
     await box.ok("git init -q")
-    assert stopped(*await box.run("git config a.b c")) == "`.git` is read-only"
+    assert detect_denial(*await box.run("git config a.b c")) == "`.git` is read-only"
 
 
 @bubblewrap_only
@@ -179,7 +179,7 @@ def test_credentials_follow_variables_and_symlinks(tmp_path):
     (tmp_path / "real").mkdir()
     (tmp_path / ".ssh").symlink_to("real")
     environ = dict.fromkeys(("HOME", "USERPROFILE"), str(tmp_path))
-    found = credentials(environ | {"KUBECONFIG": str(tmp_path / "k"), "GNUPGHOME": "relative"})
+    found = credential_paths(environ | {"KUBECONFIG": str(tmp_path / "k"), "GNUPGHOME": "relative"})
     assert {tmp_path / "real", tmp_path / ".aws", tmp_path / "k"} <= set(found)
     assert all(path.is_relative_to(tmp_path) and path != tmp_path for path in found)
 
@@ -188,7 +188,7 @@ async def test_a_temp_folder_in_a_hidden_place_is_writable_and_keeps_no_mount_po
     lasting = box.home / ".otto/temp/1"
     lasting.mkdir(parents=True)
     box.allow(hidden=(box.home / ".otto",))
-    link = (await box.sandbox._ready(box.policy)).folder / "tmp"
+    link = (await box.sandbox._running_supervisor(box.policy)).folder / "tmp"
     link.unlink() if link.is_symlink() else link.rmdir()
     link.symlink_to(lasting)
     await box.ok(f"echo 1 > {link}/a && echo 2 > {lasting}/b")

@@ -6,17 +6,19 @@ from pathlib import Path
 import psutil
 import pytest
 
-from otto.execution.sandbox import Backend, Policy, Sandbox
+from otto.execution.sandbox import Sandbox, SandboxBackend, SandboxPolicy
 from tests.execution.processes import eventually, finish, running, running_in, working_in
 
 DAEMON = "trap '' TERM; setsid sh -c 'touch up; exec sleep 400' & until [ -e up ]; do sleep 0.01; done"
 OWNER = """
 import asyncio, os, pathlib, sys
-from otto.execution.sandbox import Backend, Policy, Sandbox
+from otto.execution.sandbox.backends import SandboxBackend
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
 
 async def main():
     folder = pathlib.Path(sys.argv[2])
-    executor = Sandbox(os.environ, Backend(sys.argv[1]), print).executor(Policy((folder,)))
+    executor = Sandbox(os.environ, SandboxBackend(sys.argv[1]), print).executor(SandboxPolicy((folder,)))
     process = await executor.spawn(sys.argv[3] + "; echo $TMPDIR; sleep 400", folder)
     print((await process.read()).decode(), flush=True)
     await asyncio.sleep(400)
@@ -85,7 +87,7 @@ async def test_the_sandbox_is_set_up_again_if_its_keeper_is_killed(box):
     await process.read()
     os.kill(box.sandbox._supervisor.pid, 9)
     assert await finish(process) == (b"", 137)
-    assert await eventually(lambda: not box.sandbox._supervisor.alive and not working_in(box.work))
+    assert await eventually(lambda: not box.sandbox._supervisor.is_alive and not working_in(box.work))
     assert await box.ok("echo again") == "again\n"
 
 
@@ -113,11 +115,11 @@ async def test_a_sandbox_that_cant_be_built_is_an_error_and_runs_nothing(box):
 
 
 async def test_without_a_back_end_commands_still_run(tmp_path):
-    sandbox = Sandbox(os.environ, Backend("none", ("why",)), print)
-    executor = sandbox.executor(Policy())
-    assert executor is sandbox.executor(Policy())
+    sandbox = Sandbox(os.environ, SandboxBackend("none", ("why",)), print)
+    executor = sandbox.executor(SandboxPolicy())
+    assert executor is sandbox.executor(SandboxPolicy())
     assert (await finish(await executor.spawn("echo up", tmp_path)))[0].strip() == b"up"
-    assert (sandbox.gaps(Policy()), sandbox.served()) == (("why",), {})
+    assert (sandbox.gaps(SandboxPolicy()), sandbox.published_ports()) == (("why",), {})
     await sandbox.close()
 
 

@@ -60,7 +60,7 @@ async def test_a_host_port_answers_only_once_it_is_allowed(box, host_port):
     assert await box.ok(python(CLIENT, host_port)) == "host:abc\n"
     _, port = await serve(box)
     assert (await box.opened.get())[0] == port
-    assert list(box.sandbox.served()) == [port]
+    assert list(box.sandbox.published_ports()) == [port]
 
 
 @pytest.mark.slow
@@ -68,7 +68,7 @@ async def test_a_host_port_answers_only_once_it_is_allowed(box, host_port):
 async def test_a_server_inside_opens_on_the_hosts_loopback_until_it_ends(box, address):
     process, port = await serve(box, address)
     inside, host = await box.opened.get()
-    assert (inside, box.sandbox.served()) == (port, {port: host})
+    assert (inside, box.sandbox.published_ports()) == (port, {port: host})
     data = os.urandom(3_000_000)
     assert await ask(host, data) == data[::-1]
 
@@ -78,7 +78,7 @@ async def test_a_server_inside_opens_on_the_hosts_loopback_until_it_ends(box, ad
 
     assert {"127.0.0.1"} <= listening() <= {"127.0.0.1", "::1"}
     process.stop()
-    assert await eventually(lambda: box.sandbox.served() == {} and not listening())
+    assert await eventually(lambda: box.sandbox.published_ports() == {} and not listening())
 
 
 @pytest.mark.slow

@@ -3,8 +3,8 @@
 import re
 
 from otto.core.permission_rules import PermissionRules
-from otto.execution.sandbox import Policy, seatbelt
-from otto.execution.sandbox.denied_search import DeniedSearch
+from otto.execution.sandbox import SandboxPolicy, seatbelt
+from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.execution.sandbox.home import HiddenHome
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from tests.execution.processes import posix_only
@@ -17,7 +17,7 @@ def profile(policy, read_only=False):
     layout = ResolvedPolicy(policy, read_only)
     layout.hide_home()
     layout.hide_denied()
-    program, flag, text, *rest = seatbelt.prefix(layout, "/private/tmp/t")
+    program, flag, text, *rest = seatbelt.command_prefix(layout, "/private/tmp/t")
     assert (program, flag, set(rest[::2])) == ("/usr/bin/sandbox-exec", "-p", {"-D"})
     paths = dict(definition.split("=", 1) for definition in rest[1::2])
     return text, re.sub(r'\(param "(\w+)"\)', lambda found: paths[found[1]], text).split("\n")
@@ -26,7 +26,7 @@ def profile(policy, read_only=False):
 def test_no_path_is_ever_part_of_the_profiles_text(tmp_path):
     odd = tmp_path / 'a") (allow default) ;\\ é=1'
     odd.mkdir()
-    text, rules = profile(Policy((odd,), (odd / "x",)))
+    text, rules = profile(SandboxPolicy((odd,), (odd / "x",)))
     assert text.startswith("(version 1)\n(deny default)\n") and "allow default" not in text
     assert f"(allow file-read* file-write* (subpath {odd}))" in rules
     bare = re.sub(r'"[^"]*"', "", text)
@@ -37,7 +37,7 @@ def test_a_deeper_rule_comes_later_and_so_wins(tmp_path):
     home, work = tmp_path / "home", tmp_path / "home/work"
     for folder in (work / ".git", work / "a/key", home / "skills"):
         folder.mkdir(parents=True)
-    _, rules = profile(Policy((work,), (work / "a/key", home), (home / "skills",)))
+    _, rules = profile(SandboxPolicy((work,), (work / "a/key", home), (home / "skills",)))
     expected = [
         "(allow file-read* (subpath /))",
         f"(deny file-read* file-write* (subpath {home}))",
@@ -52,7 +52,9 @@ def test_a_deeper_rule_comes_later_and_so_wins(tmp_path):
 
 def test_every_git_folder_in_the_workspace_is_matched(tmp_path):
     [rule] = [
-        rule for rule in profile(Policy((tmp_path,)))[1] if rule.startswith("(deny") and "regex" in rule
+        rule
+        for rule in profile(SandboxPolicy((tmp_path,)))[1]
+        if rule.startswith("(deny") and "regex" in rule
     ]
     pattern = re.search(r'#"(.*)"', rule)[1]
     names = ["/w/.git", "/w/a/.GIT/hooks/x", "/w/.gitignore", "/w/a.git"]
@@ -60,7 +62,7 @@ def test_every_git_folder_in_the_workspace_is_matched(tmp_path):
 
 
 def test_read_only_allows_no_write_and_the_network_ends_at_localhost(tmp_path):
-    _, rules = profile(Policy((tmp_path,)), read_only=True)
+    _, rules = profile(SandboxPolicy((tmp_path,)), read_only=True)
     assert not [rule for rule in rules if rule.startswith("(allow") and "file-write*" in rule]
     assert [rule for rule in rules if "network-outbound" in rule] == [
         '(allow network-outbound (remote ip "localhost:*"))',
@@ -76,8 +78,10 @@ def test_the_home_folder_is_refused_before_its_exceptions_and_denied_files_after
     for file in (home / "rust/credentials.toml", work / ".env"):
         file.touch()
     view = HiddenHome({"HOME": str(home)}, [work])
-    denied = DeniedSearch(PermissionRules(deny=("read_file(.env)",)), work, [work])
-    _, rules = profile(Policy((work,), (home / "rust/credentials.toml",), home=view, denied=denied))
+    denied = DeniedFileSearch(PermissionRules(deny=("read_file(.env)",)), work, [work])
+    _, rules = profile(
+        SandboxPolicy((work,), (home / "rust/credentials.toml",), hidden_home=view, denied_search=denied)
+    )
     expected = [
         '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
         f"(deny file-read* file-write* (subpath {home}))",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.execution.sandbox import stopped
+from otto.execution.sandbox import detect_denial
 from tests.support import needs
 
 NETWORK, GIT = "the network is off", "`.git` is read-only"
@@ -50,12 +50,12 @@ WRITE = "it wrote outside the folders that it may change"
     ],
 )
 def test_only_what_the_sandbox_does_is_blamed_on_it(output, phrase):
-    assert stopped(output, 1) == phrase
+    assert detect_denial(output, 1) == phrase
 
 
 def test_a_command_that_succeeded_or_is_not_executable_was_not_stopped():
-    assert stopped("log.txt: Network is unreachable", 0) is None
-    assert stopped("bash: line 1: /w/run.sh: Permission denied", 126) is None
+    assert detect_denial("log.txt: Network is unreachable", 0) is None
+    assert detect_denial("bash: line 1: /w/run.sh: Permission denied", 126) is None
 
 
 @pytest.mark.slow
@@ -76,10 +76,13 @@ async def test_a_real_tool_that_wants_the_network_is_recognised(box, tool):
         "pip": f"PIP_CONFIG_FILE=/dev/null .venv/bin/pip install --disable-pip-version-check -i {url} thing",
         "npm": f"npm install --registry {url} thing",
     }
-    assert stopped(*await box.run(commands[tool])) == NETWORK
+    assert detect_denial(*await box.run(commands[tool])) == NETWORK
 
 
 async def test_a_remote_on_the_hosts_loopback_is_recognised(box):
     needs.program("git")
     with socket.create_server(("127.0.0.1", 0)) as server:
-        assert stopped(*await box.run(f"git clone http://127.0.0.1:{server.getsockname()[1]}/r")) == NETWORK
+        assert (
+            detect_denial(*await box.run(f"git clone http://127.0.0.1:{server.getsockname()[1]}/r"))
+            == NETWORK
+        )
