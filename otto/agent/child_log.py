@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from otto.agent.journal import Journal
-from otto.core.entries import FILE_FIELDS, Entry, Kind, stored_form
+from otto.core.entries import FILE_FIELDS, Entry, Kind, entry_writer, make_entry, stored_form
 from otto.core.events import Event
 from otto.core.messages import Json
 
@@ -25,8 +25,11 @@ class ChildLog:
         self._keep = keep
         self._drafts: dict[str, str] = {}
 
+    @entry_writer
     def append(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
-        self.entries.append(Entry(self._keep(kind, body), self._turn, kind, stored_form(body), time.time()))
+        self.entries.append(
+            make_entry(self._keep(kind, body), self._turn, kind, stored_form(body), time.time())
+        )
         for slot in clears_drafts:
             self._drafts.pop(slot, None)
         return self.entries[-1]

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 from otto.agent.arguments import check_arguments
 from otto.agent.consent import Approver
-from otto.agent.results import CallOutcome, record_result
+from otto.agent.results import record_result
 from otto.agent.tool_runner import ToolRunner
 from otto.core.entries import from_otto
 from otto.core.errors import OttoError, ToolError
 from otto.core.gates import Ask, CheckedCall, Deny, Hold
 from otto.core.messages import Json, ToolCall
+from otto.core.statuses import CallOutcome
 from otto.core.steps import step_number
 from otto.core.text import one_line
 from otto.core.tools import Effect, Preview, Tool, ToolOutput

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
-from otto.core.entries import Entry, Kind, Log
+from otto.core.entries import Entry, Log, entry_writer
 from otto.core.errors import StoreError
 from otto.core.events import Emit, event_of
-from otto.core.messages import Json
 
 DRAFT_SECONDS = 0.2
 
@@ -22,8 +22,10 @@ class Journal:
     def entries(self) -> Sequence[Entry]:
         return self.log.entries
 
-    def record(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
-        entry = self.log.append(kind, body, clears_drafts)
+    @entry_writer
+    def record(self, kind: Any, body: Any, clears_drafts: Sequence[str] = ()) -> Entry:
+        """Log an entry, then emit its event. `EntryWriter` has the types of `kind` and `body`."""
+        entry: Entry = self.log.append(kind, body, clears_drafts)
         for slot in clears_drafts:
             self._unsaved.pop(slot, None)
         self.emit(event_of(entry))

@@ -1,13 +1,10 @@
 """Every call gets exactly one logged result, whatever becomes of it."""
 
-from typing import Literal
-
 from otto.agent.journal import Journal
 from otto.core.messages import Json
+from otto.core.statuses import CallOutcome
 from otto.core.steps import step_number
 from otto.core.tools import ToolOutput
-
-CallOutcome = Literal["ok", "error", "denied", "held", "interrupted"]
 
 
 def output_draft_slot(call_id: str) -> str:

@@ -12,7 +12,7 @@ from otto.agent.call_recorder import CallRecorder, for_the_model
 from otto.agent.change_recording import change_fields
 from otto.agent.journal import Journal
 from otto.agent.output_limit import BoundedOutput
-from otto.agent.results import CallOutcome, output_draft_slot, record_result
+from otto.agent.results import output_draft_slot, record_result
 from otto.context.seen_files import in_a_command, last_seen
 from otto.core.entries import from_otto
 from otto.core.errors import NeedsInput, ToolError
@@ -20,6 +20,7 @@ from otto.core.events import LIVE_OUTPUT_CHARS
 from otto.core.gates import CheckedCall, Gate, ToolHooks
 from otto.core.messages import Json
 from otto.core.models import ModelClient
+from otto.core.statuses import CallOutcome
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Access, Tool, ToolContext, ToolOutput, TurnControl
 from otto.masking import mask

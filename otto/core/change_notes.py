@@ -1,10 +1,15 @@
 """Sentences about changed files that need a remark. Receipts, notices and undo previews share them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from otto.core.cache_folders import is_cache
-from otto.core.messages import Json
 from otto.core.text import listing, one_line
+
+if TYPE_CHECKING:
+    from otto.core.json_types import RunsLaterFile
 
 
 def rebuilt_note(names: Sequence[str]) -> str:
@@ -12,7 +17,7 @@ def rebuilt_note(names: Sequence[str]) -> str:
     return f"Also changed, and not kept for undo as tools rebuild it: {listing(shown, 4)}."
 
 
-def run_later_note(row: Json) -> str:
+def run_later_note(row: RunsLaterFile) -> str:
     about = f"{one_line(row['path'], 200)} ({one_line(row['kind'], 60)})"
     if row["state"] == "set_aside":
         copy = f" Its content is in {one_line(row['copy'], 400)}." if row.get("copy") else ""

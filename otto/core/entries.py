@@ -1,17 +1,27 @@
-"""The log of a session. Model, screen and gates all read the same path of entries."""
+"""The entries of a session's log. The model's request, the screen and the gates are all built from them.
+
+`Entry` is a union with one member for each kind, so checking `entry.kind` tells mypy what `entry.body` holds.
+A new kind needs a body in `otto.core.entry_bodies`, and a line in each list of kinds in this file.
+"""
+
+from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar, cast, overload
 
-from otto.core.messages import Image, Json, Message, Text, ToolResult, load_message
+from otto.core.messages import Image, Message, Text, ToolResult, load_message
+
+if TYPE_CHECKING:
+    from otto.core import entry_bodies as bodies
 
 Kind = Literal[
     "context",
     "route",
     "prompt",
+    "steer",
     "note",
     "reply",
     "tool_started",
@@ -21,7 +31,6 @@ Kind = Literal[
     "notice",
     "compaction",
     "criteria",
-    "steer",
     "mode",
     "child",
     "document",
@@ -30,68 +39,195 @@ Kind = Literal[
     "receipt",
     "undo",
 ]
-# What the person typed: a turn's first message, or one that steers it.
+# The kinds that hold what the user typed: a turn's first message, or one that steers it.
 SPOKEN = ("prompt", "steer")
-# The topic of a note that holds an image, a file or a listing that the person's message named.
+# The topic of a note that holds an image, a file or a listing that the user's message named.
 ATTACHMENT = "attachment"
-# The fields in which a `tool_result`, or a `notice` about the time between calls, records changes to files.
+# The names of the fields of `FileChangeFields`.
 FILE_FIELDS = ("files", "gaps", "rebuilt", "runs_later")
+
+_KindT = TypeVar("_KindT", bound=Kind, covariant=True)
+_BodyT = TypeVar("_BodyT", covariant=True)
 
 
 @dataclass(frozen=True)
-class Entry:
-    """`stored` is the body as JSON. It is parsed on first use, so that a long session opens at once."""
+class LogEntry(Generic[_KindT, _BodyT]):
+    """One entry of a log. In annotations use `Entry`, or one of its members such as `ReplyEntry`."""
 
     id: int
     turn: int
-    kind: Kind
+    kind: _KindT
+    # The body as JSON text.
     stored: str
+    # When it was logged, in seconds since 1970.
     at: float = 0.0
 
     @cached_property
-    def body(self) -> Json:
-        body: Json = json.loads(self.stored)
+    def body(self) -> _BodyT:
+        """The parsed body. It is parsed on first use, so that a long session opens quickly."""
+        body: _BodyT = json.loads(self.stored)
         return body
 
     @property
     def is_attachment(self) -> bool:
-        return self.kind == "note" and self.body["topic"] == ATTACHMENT
+        entry = cast("Entry", self)
+        return entry.kind == "note" and entry.body["topic"] == ATTACHMENT
 
     @cached_property
     def message(self) -> Message | None:
-        """This entry as the model reads it, if it does."""
-        body = self.body
-        match self.kind:
-            case "prompt" | "steer":
-                return Message("user", (Text(body["text"]),), "person")
-            case "note" if self.is_attachment:
-                # A file's content is neither Otto's words nor the person's, so it stands apart.
-                image = body.get("image")
-                held = Image(image["media_type"], image["base64"], body["reference"]) if image else None
-                return Message(
-                    "user", (Text(from_otto(body["text"])), held or Text(body["content"])), "harness"
-                )
-            case "note" | "undo" if body["text"]:
-                return Message("user", (Text(from_otto(body["text"])),), "harness")
-            case "reply":
-                return load_message(body["message"])
-            case "tool_result":
-                text = body["text"] + (f"\n\n{from_otto(body['note'])}" if "note" in body else "")
-                return Message("tool", (ToolResult(body["id"], text, not body["ok"]),), "tool")
-            case _:
-                return None
+        """This entry as a message to the model, or None if the model doesn't read this kind."""
+        return _message_of(cast("Entry", self))
 
 
-def stored_form(body: Json) -> str:
+if TYPE_CHECKING:
+    ContextEntry = LogEntry[Literal["context"], bodies.ContextBody]
+    RouteEntry = LogEntry[Literal["route"], bodies.RouteBody]
+    PromptEntry = LogEntry[Literal["prompt"], bodies.PromptBody]
+    SteerEntry = LogEntry[Literal["steer"], bodies.SteerBody]
+    NoteEntry = LogEntry[Literal["note"], bodies.NoteBody]
+    ReplyEntry = LogEntry[Literal["reply"], bodies.ReplyBody]
+    ToolStartedEntry = LogEntry[Literal["tool_started"], bodies.ToolStartedBody]
+    ToolResultEntry = LogEntry[Literal["tool_result"], bodies.ToolResultBody]
+    HoldEntry = LogEntry[Literal["hold"], bodies.HoldBody]
+    GrantEntry = LogEntry[Literal["grant"], bodies.GrantBody]
+    NoticeEntry = LogEntry[Literal["notice"], bodies.NoticeBody]
+    CompactionEntry = LogEntry[Literal["compaction"], bodies.CompactionBody]
+    CriteriaEntry = LogEntry[Literal["criteria"], bodies.CriteriaBody]
+    ModeEntry = LogEntry[Literal["mode"], bodies.ModeBody]
+    ChildEntry = LogEntry[Literal["child"], bodies.ChildBody]
+    DocumentEntry = LogEntry[Literal["document"], bodies.DocumentBody]
+    VerdictEntry = LogEntry[Literal["verdict"], bodies.VerdictBody]
+    TurnEndEntry = LogEntry[Literal["turn_end"], bodies.TurnEndBody]
+    ReceiptEntry = LogEntry[Literal["receipt"], bodies.ReceiptBody]
+    UndoEntry = LogEntry[Literal["undo"], bodies.UndoBody]
+    Entry = (
+        ContextEntry
+        | RouteEntry
+        | PromptEntry
+        | SteerEntry
+        | NoteEntry
+        | ReplyEntry
+        | ToolStartedEntry
+        | ToolResultEntry
+        | HoldEntry
+        | GrantEntry
+        | NoticeEntry
+        | CompactionEntry
+        | CriteriaEntry
+        | ModeEntry
+        | ChildEntry
+        | DocumentEntry
+        | VerdictEntry
+        | TurnEndEntry
+        | ReceiptEntry
+        | UndoEntry
+    )
+else:
+    Entry = LogEntry
+
+
+def make_entry(entry_id: int, turn: int, kind: Kind, stored: str, at: float = 0.0) -> Entry:
+    """An entry whose kind is known only at run time. `stored` must be the JSON of that kind's body."""
+    return cast("Entry", LogEntry(entry_id, turn, kind, stored, at))
+
+
+def stored_form(body: Mapping[str, object]) -> str:
+    """A body as the JSON text that the log stores."""
     return json.dumps(body, separators=(",", ":"), allow_nan=False)
 
 
 def from_otto(text: str) -> str:
+    """Wrap text in the tag that tells the model that Otto wrote it, and the user did not."""
     return f"<otto>{text}</otto>"
 
 
+def _message_of(entry: Entry) -> Message | None:
+    if entry.kind == "prompt" or entry.kind == "steer":
+        return Message("user", (Text(entry.body["text"]),), "person")
+    if entry.kind == "note" and entry.is_attachment:
+        return _attachment_message(entry.body)
+    if (entry.kind == "note" or entry.kind == "undo") and entry.body["text"]:
+        return Message("user", (Text(from_otto(entry.body["text"])),), "harness")
+    if entry.kind == "reply":
+        return load_message(entry.body["message"])
+    if entry.kind == "tool_result":
+        result = entry.body
+        text = result["text"]
+        if "note" in result:
+            text += f"\n\n{from_otto(result['note'])}"
+        return Message("tool", (ToolResult(result["id"], text, is_error=not result["ok"]),), "tool")
+    return None
+
+
+def _attachment_message(note: bodies.NoteBody) -> Message:
+    """An attachment's content is neither Otto's words nor the user's, so it gets a block of its own."""
+    content: Image | Text
+    if image := note.get("image"):
+        content = Image(image["media_type"], image["base64"], note["reference"])
+    else:
+        content = Text(note["content"])
+    return Message("user", (Text(from_otto(note["text"])), content), "harness")
+
+
+class EntryWriter(Protocol):
+    """A function that logs an entry, and accepts only the body that belongs to the kind.
+
+    `clears_drafts` names the drafts that the entry replaces. They are dropped in the same transaction.
+    """
+
+    @overload
+    def __call__(self, kind: Literal["context"], body: bodies.ContextBody) -> ContextEntry: ...
+    @overload
+    def __call__(self, kind: Literal["route"], body: bodies.RouteBody) -> RouteEntry: ...
+    @overload
+    def __call__(self, kind: Literal["prompt"], body: bodies.PromptBody) -> PromptEntry: ...
+    @overload
+    def __call__(self, kind: Literal["steer"], body: bodies.SteerBody) -> SteerEntry: ...
+    @overload
+    def __call__(self, kind: Literal["note"], body: bodies.NoteBody) -> NoteEntry: ...
+    @overload
+    def __call__(
+        self, kind: Literal["reply"], body: bodies.ReplyBody, clears_drafts: Sequence[str] = ()
+    ) -> ReplyEntry: ...
+    @overload
+    def __call__(self, kind: Literal["tool_started"], body: bodies.ToolStartedBody) -> ToolStartedEntry: ...
+    @overload
+    def __call__(
+        self, kind: Literal["tool_result"], body: bodies.ToolResultBody, clears_drafts: Sequence[str] = ()
+    ) -> ToolResultEntry: ...
+    @overload
+    def __call__(self, kind: Literal["hold"], body: bodies.HoldBody) -> HoldEntry: ...
+    @overload
+    def __call__(self, kind: Literal["grant"], body: bodies.GrantBody) -> GrantEntry: ...
+    @overload
+    def __call__(self, kind: Literal["notice"], body: bodies.NoticeBody) -> NoticeEntry: ...
+    @overload
+    def __call__(self, kind: Literal["compaction"], body: bodies.CompactionBody) -> CompactionEntry: ...
+    @overload
+    def __call__(self, kind: Literal["criteria"], body: bodies.CriteriaBody) -> CriteriaEntry: ...
+    @overload
+    def __call__(self, kind: Literal["mode"], body: bodies.ModeBody) -> ModeEntry: ...
+    @overload
+    def __call__(self, kind: Literal["child"], body: bodies.ChildBody) -> ChildEntry: ...
+    @overload
+    def __call__(self, kind: Literal["document"], body: bodies.DocumentBody) -> DocumentEntry: ...
+    @overload
+    def __call__(self, kind: Literal["verdict"], body: bodies.VerdictBody) -> VerdictEntry: ...
+    @overload
+    def __call__(self, kind: Literal["turn_end"], body: bodies.TurnEndBody) -> TurnEndEntry: ...
+    @overload
+    def __call__(self, kind: Literal["receipt"], body: bodies.ReceiptBody) -> ReceiptEntry: ...
+    @overload
+    def __call__(self, kind: Literal["undo"], body: bodies.UndoBody) -> UndoEntry: ...
+
+
+def entry_writer(method: Callable[..., Entry]) -> EntryWriter:
+    """Give a method the signatures of `EntryWriter`. The method itself is unchanged."""
+    return cast(EntryWriter, method)
+
+
 class Log(Protocol):
-    """One session's path from root to head, and its drafts: text shown but not yet an entry."""
+    """One session's entries, oldest first, and its drafts. A draft is text shown but not yet logged."""
 
     @property
     def id(self) -> str: ...
@@ -99,25 +235,114 @@ class Log(Protocol):
     @property
     def entries(self) -> Sequence[Entry]: ...
 
-    def append(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
-        """Commit an entry, and drop the drafts that it `settles`, in one step."""
+    @property
+    def append(self) -> EntryWriter:
+        """Commit an entry: `log.append(kind, body)`."""
         ...
 
     def save_draft(self, slot: str, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
-        """Unless `patient`, it fails at once when another program is writing."""
+        """Replace or extend a draft.
+
+        With `wait_for_lock=False`, raise `StoreError` at once if another process holds the write lock.
+        """
         ...
 
-    def drafts(self) -> dict[str, str]: ...
+    def drafts(self) -> dict[str, str]:
+        """The text of each draft, by slot."""
+        ...
 
 
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["context"]) -> Iterator[ContextEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["route"]) -> Iterator[RouteEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["prompt"]) -> Iterator[PromptEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["steer"]) -> Iterator[SteerEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["note"]) -> Iterator[NoteEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["reply"]) -> Iterator[ReplyEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["tool_started"]) -> Iterator[ToolStartedEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["tool_result"]) -> Iterator[ToolResultEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["hold"]) -> Iterator[HoldEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["grant"]) -> Iterator[GrantEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["notice"]) -> Iterator[NoticeEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["compaction"]) -> Iterator[CompactionEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["criteria"]) -> Iterator[CriteriaEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["mode"]) -> Iterator[ModeEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["child"]) -> Iterator[ChildEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["document"]) -> Iterator[DocumentEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["verdict"]) -> Iterator[VerdictEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["turn_end"]) -> Iterator[TurnEndEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["receipt"]) -> Iterator[ReceiptEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Literal["undo"]) -> Iterator[UndoEntry]: ...
+@overload
+def this_turn(entries: Sequence[Entry], kind: Kind | None = None) -> Iterator[Entry]: ...
 def this_turn(entries: Sequence[Entry], kind: Kind | None = None) -> Iterator[Entry]:
-    """The latest turn's entries, newest first."""
+    """The latest turn's entries, newest first. With `kind`, only those of that kind."""
     for entry in reversed(entries):
         if entry.turn != entries[-1].turn:
             return
-        if kind in (None, entry.kind):
+        if kind is None or entry.kind == kind:
             yield entry
 
 
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["context"]) -> ContextEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["route"]) -> RouteEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["prompt"]) -> PromptEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["steer"]) -> SteerEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["note"]) -> NoteEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["reply"]) -> ReplyEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["tool_started"]) -> ToolStartedEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["tool_result"]) -> ToolResultEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["hold"]) -> HoldEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["grant"]) -> GrantEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["notice"]) -> NoticeEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["compaction"]) -> CompactionEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["criteria"]) -> CriteriaEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["mode"]) -> ModeEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["child"]) -> ChildEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["document"]) -> DocumentEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["verdict"]) -> VerdictEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["turn_end"]) -> TurnEndEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["receipt"]) -> ReceiptEntry | None: ...
+@overload
+def latest(entries: Sequence[Entry], kind: Literal["undo"]) -> UndoEntry | None: ...
 def latest(entries: Sequence[Entry], kind: Kind) -> Entry | None:
+    """The newest entry of this kind, in any turn."""
     return next((entry for entry in reversed(entries) if entry.kind == kind), None)

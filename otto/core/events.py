@@ -1,63 +1,110 @@
-"""Events: the one JSON form that every front end reads. docs/scripting.md lists the types."""
+"""Events: the one JSON form that every front end reads. `otto.core.event_types` has each type's fields."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, cast, overload
 
-from otto.core.entries import Entry, stored_form
-from otto.core.messages import Json
+from otto.core.entries import Entry, make_entry, stored_form
 
-Event = dict[str, Any]
+if TYPE_CHECKING:
+    from otto.core.entries import CompactionEntry, NoteEntry, ReceiptEntry, TurnEndEntry, UndoEntry
+    from otto.core.event_types import (
+        CompactionEvent,
+        DurableEvent,
+        NoteEvent,
+        ReceiptEvent,
+        TransientEvent,
+        TurnEndEvent,
+        UndoEvent,
+    )
+    from otto.core.json_types import FileChange, FileState, RestoredFile, StoredMessage
+
+    # Checking `event["type"]` tells mypy which fields the event has.
+    Event = DurableEvent | TransientEvent
+else:
+    Event = dict
+
 Emit = Callable[[Event], None]
-Status = Literal[
-    "answered",
-    "verified",
-    "rejected",
-    "blocked",
-    "unverified",
-    "needs_input",
-    "failed",
-    "over_budget",
-    "cancelled",
-]
-# The statuses of a turn whose work was checked against its criteria.
-JUDGED_STATUSES = ("verified", "rejected", "blocked", "unverified")
 
 # How much of a running command's output is kept for the screen and for crash recovery.
 LIVE_OUTPUT_CHARS = 16_000
-# The `call` of a question about a change that was set aside. No call starts or ends under it.
+# The `call` of an approval request about a change that was set aside. No tool call has this id.
 SET_ASIDE = "set-aside"
 
 
-def event_of(entry: Entry) -> Event:
-    """The durable event that announces an entry, live or on resume."""
-    body = entry.body
-    if entry.kind == "child":
-        inner = Entry(entry.id, body["of"], body["kind"], stored_form(body["body"]))
-        body = {"job": body["job"], "of": body["of"], "event": event_of(inner)}
-    elif entry.kind == "context":
-        body = {"workspace": body["workspace"], "tools": [tool["name"] for tool in body["tools"]]}
-    event: Event = {"type": entry.kind, "entry": entry.id, "turn": entry.turn, **body}
-    if entry.kind == "reply":
-        message = event.pop("message")
-        event["model"] = message["model"]
-        for kind in ("text", "thinking"):
-            parts = [block["text"] for block in message["blocks"] if block["type"] == kind]
-            event[kind] = "\n\n".join(filter(None, parts))
-    elif entry.kind == "tool_result":
-        del event["seen"]
-        event.pop("files", None)
-    elif entry.kind == "notice":
-        event.pop("files", None)
-    elif entry.is_attachment:
-        for bulky in ("image", "seen") if "command" in body else ("image", "content", "seen"):
-            event.pop(bulky, None)
-    elif entry.kind == "undo":
-        rows = ({"path": file["path"], "change": restored_as(file)} for file in body["files"])
-        event["files"] = [row for row in rows if row["change"]]
-    return event
+@overload
+def event_of(entry: TurnEndEntry) -> TurnEndEvent: ...
+@overload
+def event_of(entry: ReceiptEntry) -> ReceiptEvent: ...
+@overload
+def event_of(entry: UndoEntry) -> UndoEvent: ...
+@overload
+def event_of(entry: NoteEntry) -> NoteEvent: ...
+@overload
+def event_of(entry: CompactionEntry) -> CompactionEvent: ...
+@overload
+def event_of(entry: Entry) -> DurableEvent: ...
+def event_of(entry: Entry) -> DurableEvent:
+    """The durable event that announces an entry, both live and when a session is resumed."""
+    event = {"type": entry.kind, "entry": entry.id, "turn": entry.turn, **_event_fields(entry)}
+    return cast("DurableEvent", event)
 
 
-def restored_as(file: Json) -> str:
-    """What an undo or a redo does to a file, in a word. Nothing, for a folder."""
-    was, now = (side and side["kind"] != "folder" for side in (file["before"], file["after"]))
-    return "restored" if was and now else "removed" if was else "recreated" if now else ""
+def _event_fields(entry: Entry) -> dict[str, object]:
+    """The entry's body, without the large fields that only the model or undo needs."""
+    match entry.kind:
+        case "child":
+            child = entry.body
+            inner = make_entry(entry.id, child["of"], child["kind"], stored_form(child["body"]))
+            return {"job": child["job"], "of": child["of"], "event": event_of(inner)}
+        case "context":
+            tool_names = [tool["name"] for tool in entry.body["tools"]]
+            return {"workspace": entry.body["workspace"], "tools": tool_names}
+        case "reply":
+            message = entry.body["message"]
+            return {
+                **_body_without(entry, "message"),
+                "model": message["model"],
+                "text": _joined_text(message, "text"),
+                "thinking": _joined_text(message, "thinking"),
+            }
+        case "tool_result":
+            return _body_without(entry, "seen", "files")
+        case "notice":
+            return _body_without(entry, "files")
+        case "note" if entry.is_attachment and "command" in entry.body:
+            return _body_without(entry, "image", "seen")
+        case "note" if entry.is_attachment:
+            return _body_without(entry, "image", "seen", "content")
+        case "undo":
+            return {**entry.body, "files": _restored_files(entry.body["files"])}
+        case _:
+            return dict(entry.body)
+
+
+def _body_without(entry: Entry, *names: str) -> dict[str, object]:
+    return {name: value for name, value in entry.body.items() if name not in names}
+
+
+def _joined_text(message: StoredMessage, block_type: Literal["text", "thinking"]) -> str:
+    texts = [block["text"] for block in message["blocks"] if block["type"] == block_type]
+    return "\n\n".join(text for text in texts if text)
+
+
+def _restored_files(changes: list[FileChange]) -> list[RestoredFile]:
+    return [{"path": change["path"], "change": word} for change in changes if (word := restored_as(change))]
+
+
+def restored_as(change: FileChange) -> Literal["restored", "removed", "recreated", ""]:
+    """What an undo or a redo does to a file, in one word. It is empty for a folder."""
+    existed, exists = _is_file_or_link(change["before"]), _is_file_or_link(change["after"])
+    if existed and exists:
+        return "restored"
+    if existed:
+        return "removed"
+    return "recreated" if exists else ""
+
+
+def _is_file_or_link(state: FileState | None) -> bool:
+    return state is not None and state["kind"] != "folder"

@@ -4,9 +4,14 @@
 reasoning, item ids. It is replayed only to the endpoint that its message names.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
+
+if TYPE_CHECKING:
+    from otto.core.json_types import StoredMessage
 
 Json = Mapping[str, Any]
 Role = Literal["user", "assistant", "tool"]
@@ -118,24 +123,28 @@ _BLOCKS: Mapping[str, type[Block]] = {
 _NAMES = {kind: name for name, kind in _BLOCKS.items()}
 
 
-def dump_message(message: Message) -> dict[str, Any]:
+def dump_message(message: Message) -> StoredMessage:
     """The stored form of a message. Field names are part of the log's format."""
     blocks = [
         {"type": _NAMES[type(block)]} | {k: v for k, v in vars(block).items() if v is not None}
         for block in message.blocks
     ]
-    return {
+    stored = {
         "role": message.role,
         "blocks": blocks,
         "origin": message.origin,
         "model": str(message.model) if message.model else None,
         "prefix": message.prefix,
     }
+    return cast("StoredMessage", stored)
 
 
-def load_message(data: Json) -> Message:
-    blocks = tuple(
-        _BLOCKS[block["type"]](**{k: v for k, v in block.items() if k != "type"}) for block in data["blocks"]
-    )
+def load_message(data: StoredMessage) -> Message:
+    blocks = tuple(_load_block(block) for block in data["blocks"])
     model = ModelRef.parse(data["model"]) if data["model"] else None
     return Message(data["role"], blocks, data["origin"], model, data["prefix"])
+
+
+def _load_block(block: Json) -> Block:
+    fields = {name: value for name, value in block.items() if name != "type"}
+    return _BLOCKS[block["type"]](**fields)

@@ -1,12 +1,17 @@
 """What goes to a model and what comes back."""
 
+from __future__ import annotations
+
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from otto.core.messages import Json, Message, ModelRef
 
 Api = Literal["anthropic", "responses", "gemini", "chat"]
+if TYPE_CHECKING:
+    from otto.core.json_types import UsageJson
+
 Stop = Literal["end", "tools", "length", "refusal", "pause"]
 
 
@@ -102,7 +107,7 @@ class Usage:
     def input(self) -> int:
         return self.fresh + self.cache_read + self.cache_write
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.fresh + other.fresh,
             self.cache_read + other.cache_read,
@@ -111,7 +116,7 @@ class Usage:
             self.searches + other.searches,
         )
 
-    def to_json(self) -> dict[str, int]:
+    def to_json(self) -> UsageJson:
         return {
             "input_tokens": self.input,
             "cache_read_tokens": self.cache_read,

@@ -1,11 +1,17 @@
 """The record of what was done: every call with its result, whoever made it. Gates and the judge share it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from otto.core.entries import FILE_FIELDS, Entry, this_turn
 from otto.core.messages import Json
+
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import CriteriaBody, NoticeBody, ToolResultBody, UndoBody
 
 # Jobs whose calls Otto makes itself. Any other job is a delegate's, and is named by its call's id.
 JUDGE, CHECK, DOCUMENT = "judge", "check", "document"
@@ -46,7 +52,7 @@ class Step:
     turn: int
     job: str | None
     arguments: Json
-    result: Json
+    result: ToolResultBody
 
     @property
     def happened(self) -> bool:
@@ -67,7 +73,7 @@ class Step:
         ignored = {file["path"] for file in self.result.get("files", ()) if file.get("ignored")}
         return [file for file in self.result["changed"] if is_code(file) and file not in ignored]
 
-    def follows(self, change: "Step | None") -> bool:
+    def follows(self, change: Step | None) -> bool:
         """Whether it saw the files as `change` left them."""
         if change is None or self.place > change.place:
             return True
@@ -87,7 +93,7 @@ def start_of(entries: Sequence[Entry], turn: int) -> int:
     return place
 
 
-def criteria_of(entries: Sequence[Entry]) -> Json | None:
+def criteria_of(entries: Sequence[Entry]) -> CriteriaBody | None:
     """The latest turn's criteria, if they have arrived."""
     entry = next(this_turn(entries, "criteria"), None)
     return entry.body if entry else None
@@ -106,24 +112,52 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
         if entry.kind == "undo":
             _follow_undo(undone, entry.body)
         if between_calls and entry.kind == "notice" and not entry.body.keys().isdisjoint(FILE_FIELDS):
-            steps.append(Step(place, entry.turn, None, {}, {**entry.body, "changed": [], "summary": ""}))
-        if entry.kind not in ("child", "tool_started", "tool_result"):
-            continue
-        job, kind, body = None, entry.kind, entry.body
-        if entry.kind == "child":
-            # An earlier turn's judge can still be at work.
-            if body["of"] != entry.turn:
-                continue
-            job, kind, body = body["job"], body["kind"], body["body"]
-        if kind == "tool_started":
-            arguments[job, body["id"]] = body["arguments"]
-        elif kind == "tool_result":
-            steps.append(Step(place, entry.turn, job, arguments.pop((job, body["id"]), {}), body))
+            steps.append(Step(place, entry.turn, None, {}, _notice_as_result(entry.body)))
+        job, started, result = None, None, None
+        if entry.kind == "tool_started":
+            started = entry.body
+        elif entry.kind == "tool_result":
+            result = entry.body
+        # A child entry can belong to an earlier turn, whose judge is still at work.
+        elif entry.kind == "child" and entry.body["of"] == entry.turn:
+            child = entry.body
+            job = child["job"]
+            if child["kind"] == "tool_started":
+                started = child["body"]
+            elif child["kind"] == "tool_result":
+                result = child["body"]
+        if started:
+            arguments[job, started["id"]] = started["arguments"]
+        elif result:
+            steps.append(Step(place, entry.turn, job, arguments.pop((job, result["id"]), {}), result))
     return [_without(step, undone[step.turn]) if undone.get(step.turn) else step for step in steps]
 
 
-def _follow_undo(undone: dict[int, set[str]], undo: Json) -> None:
-    moved, left = ({file["path"] for file in undo[name]} for name in ("files", "skipped"))
+def _notice_as_result(notice: NoticeBody) -> ToolResultBody:
+    """A notice's file changes, as the result of a call that has no name and never ran."""
+    return {
+        "id": "",
+        "name": "",
+        "target": "",
+        "ok": True,
+        "outcome": "ok",
+        "summary": "",
+        "seconds": None,
+        "exit_code": None,
+        "diff": None,
+        "changed": [],
+        "seen": {},
+        "text": notice["text"],
+        "files": notice.get("files", []),
+        "gaps": notice.get("gaps", []),
+        "rebuilt": notice.get("rebuilt", []),
+        "runs_later": notice.get("runs_later", []),
+    }
+
+
+def _follow_undo(undone: dict[int, set[str]], undo: UndoBody) -> None:
+    moved = {file["path"] for file in undo["files"]}
+    left = {file["path"] for file in undo["skipped"]}
     for turn in undo["turns"]:
         earlier = undone.get(turn, set())
         undone[turn] = (earlier | moved) - left if undo["action"] == "undo" else earlier - moved
@@ -131,7 +165,7 @@ def _follow_undo(undone: dict[int, set[str]], undo: Json) -> None:
 
 def _without(step: Step, files: set[str]) -> Step:
     """A step of a turn that was taken back changed nothing in those files, and proves nothing about them."""
-    result = {
+    result: ToolResultBody = {
         **step.result,
         "files": [file for file in step.result.get("files", ()) if file["path"] not in files],
         "changed": [file for file in step.result["changed"] if file not in files],

@@ -1,14 +1,19 @@
 """What a tool is."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from otto.core.messages import Json
 from otto.core.models import ModelClient, ToolSpec
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
 
 
 class Effect(StrEnum):
@@ -80,7 +85,7 @@ class ToolOutput:
     seen: Mapping[str, str] = field(default_factory=dict)
     said: str = ""
     ran: Literal["", "first", "last"] = ""
-    files: Sequence[Json] = ()
+    files: Sequence[FileChange] = ()
 
 
 class TurnControl(Protocol):
@@ -139,11 +144,11 @@ class Tool(ABC):
     # What the system prompt says while it is on offer.
     guidance = ""
 
-    def stands_for(self, name: str) -> "Tool | None":
+    def stands_for(self, name: str) -> Tool | None:
         """The tool that a call to `name` really means. All are asked about a name that isn't offered."""
         return None
 
-    def forwards(self, arguments: Json) -> "tuple[Tool, Json] | None":
+    def forwards(self, arguments: Json) -> tuple[Tool, Json] | None:
         """Another tool and its arguments, to be checked, gated, shown and run in this call's place."""
         return None
 

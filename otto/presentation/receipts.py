@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from otto.core.cache_folders import is_cache
 from otto.core.change_notes import rebuilt_note, run_later_note
-from otto.core.events import JUDGED_STATUSES, Event
+from otto.core.events import Event
+from otto.core.statuses import JUDGED_STATUSES
 from otto.core.text import dollars, duration, escape_markdown, one_line, plural
 
 MAX_TEXT_CHARS = 2000

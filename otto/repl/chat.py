@@ -9,7 +9,8 @@ from otto.commands import session_actions
 from otto.commands.composing import GO_ON, PLAN_APPROVED
 from otto.commands.registry import Command, argument_in, command_in, shell_in
 from otto.core.errors import NoModel, OttoError
-from otto.core.events import JUDGED_STATUSES, Event
+from otto.core.events import Event
+from otto.core.statuses import JUDGED_STATUSES
 from otto.repl.completer import Menu
 from otto.repl.editor import Editor
 from otto.repl.input import InputReader

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from otto.core.entries import Entry, Kind, stored_form
+from otto.core.entries import Entry, Kind, make_entry, stored_form
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, well_formed
@@ -121,7 +121,7 @@ def _entry(item: _Item, earlier: list[Entry]) -> Entry:
     # An approval was given by someone else, somewhere else. The entry stays, as others count on its place.
     body = {"scopes": []} if kind == "grant" else item.body
     turn = (earlier[-1].turn if earlier else 0) + (kind == "prompt")
-    return Entry(len(earlier) + 1, turn, kind, stored_form(body), item.at)
+    return make_entry(len(earlier) + 1, turn, kind, stored_form(body), item.at)
 
 
 def _damaged(where: str, why: object) -> _Refusal:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from otto.core.entries import Entry, Kind
+from otto.core.entries import Entry, Kind, entry_writer
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
@@ -68,6 +68,7 @@ class SessionLog:
             except (ValueError, KeyError) as error:
                 raise self._database.damaged() from error
 
+    @entry_writer
     def append(
         self, kind: Kind, body: Json, clears_drafts: Sequence[str] = (), *, at: float | None = None
     ) -> Entry:

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
-from otto.core.entries import Entry, Kind, stored_form
+from otto.core.entries import Entry, Kind, make_entry, stored_form
 from otto.core.messages import Json
 from otto.sessions.text_index import PASSAGE_BITS, index_entry
 
@@ -40,7 +40,7 @@ def write_entry(
     assert entry is not None
     index_entry(db, entry, kind, body)
     index_words(db, entry, entry)
-    return Entry(entry, turn, kind, stored, at)
+    return make_entry(entry, turn, kind, stored, at)
 
 
 def index_words(db: sqlite3.Connection, first: int, last: int) -> None:
@@ -68,7 +68,7 @@ def read_path(db: sqlite3.Connection, head: int | None) -> list[Entry]:
         entry_id, head, turn, kind, stored, at = unvisited.pop(head)
         if stored is None or (head is not None and head >= entry_id):
             raise ValueError("an entry has no body, or is older than its parent")
-        path.append(Entry(entry_id, turn, kind, stored, at))
+        path.append(make_entry(entry_id, turn, kind, stored, at))
     return path[::-1]
 
 
@@ -76,7 +76,7 @@ def read_entries(db: sqlite3.Connection, ids: Sequence[int]) -> list[Entry]:
     rows = db.execute(_CHOSEN_ROWS, (json.dumps(ids),)).fetchall()
     if any(row[4] is None for row in rows):
         raise ValueError("an entry has no body")
-    return [Entry(entry, turn, kind, stored, at) for entry, _, turn, kind, stored, at in rows]
+    return [make_entry(entry, turn, kind, stored, at) for entry, _, turn, kind, stored, at in rows]
 
 
 def _inline_or_blob(db: sqlite3.Connection, text: str) -> tuple[str | None, str | None]:

@@ -13,7 +13,8 @@ from otto.agent.tool_environment import select_tools
 from otto.agent.turn_context import TurnContext
 from otto.agent.undo_coverage import opening_warnings, relies_on_snapshots
 from otto.core.errors import NeedsInput, StoreError
-from otto.core.events import Event, Status, event_of
+from otto.core.events import Event, event_of
+from otto.core.statuses import Status
 from otto.core.steps import changed_in, task_steps
 from otto.core.tools import Tool
 from otto.files.mentions import may_mention

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from otto.agent.turn_context import TurnContext
 from otto.core.entries import this_turn
-from otto.core.events import JUDGED_STATUSES, Status
 from otto.core.messages import Json
+from otto.core.statuses import JUDGED_STATUSES, Status
 from otto.core.steps import criteria_of, last_code_change, task_steps
 from otto.turn.recovery import best_answer, files_changed, unjudged
 

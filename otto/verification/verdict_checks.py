@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from otto.agent.structured_output import InvalidStructuredOutput
-from otto.core.events import Status
 from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
+from otto.core.statuses import Status
 from otto.core.steps import Step
 from otto.core.text import listing, one_line, plural
 from otto.gates.claimed_action import find_false_claim

@@ -7,8 +7,8 @@ from functools import cached_property
 from otto.agent.structured_output import as_data, clip
 from otto.agent.turn_context import DirectToolRunner, TurnContext
 from otto.core.errors import StoreError
-from otto.core.events import Status
 from otto.core.messages import Json, ModelRef
+from otto.core.statuses import Status
 from otto.core.steps import CHECK, Step, steps_since
 from otto.turn.recovery import passes, unjudged
 from otto.verification.criteria import CriteriaTracker

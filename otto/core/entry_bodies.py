@@ -1,0 +1,428 @@
+"""The body of each kind of log entry. Field names are part of the stored format, so never rename one.
+
+Building these classes takes time, so import this module only under `TYPE_CHECKING`.
+A class named `...Fields` holds the fields that several bodies or events share.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from otto.core.json_types import (
+    Amount,
+    AttachedImage,
+    ChangedFile,
+    CostJson,
+    Count,
+    CountPair,
+    CriterionMark,
+    FileChange,
+    FileChangeFields,
+    FolderPath,
+    ModelCallCount,
+    ModelName,
+    OutlineSectionJson,
+    PositiveCount,
+    RunsLaterFile,
+    SkippedFile,
+    StoredBullet,
+    StoredMessage,
+    ToolSpecJson,
+    UsageJson,
+    WalkStepEvidence,
+)
+from otto.core.statuses import CallOutcome, Status
+
+ModeName = Annotated[str, "mode name"]
+ReplyStop = Literal["end", "tools", "length", "refusal", "pause", "interrupted"]
+CriteriaKind = Literal["chat", "task", "document"]
+CriteriaAuthor = Literal["judge", "person", "code", "earlier"]
+CompactionCause = Literal["full", "overflow", "asked", "roomier"]
+
+
+class ContextBody(TypedDict):
+    """The system prompt and the tools that every later request carries."""
+
+    workspace: FolderPath | None
+    # Other folders that the tools may change.
+    folders: list[str]
+    tools: list[ToolSpecJson]
+    container: NotRequired[str]
+    system: str
+    # A digest of the standing instructions in `system`, to notice when they change.
+    instructions: str
+
+
+class RouteBody(TypedDict):
+    """The model that the session keeps for a seat."""
+
+    seat: str
+    model: ModelName
+    # The endpoints that could be used at the time. The choice lapses when they change.
+    accepted: list[str]
+
+
+class PromptBody(TypedDict):
+    """The user's message that starts a turn."""
+
+    text: str
+    workspace: FolderPath | None
+
+
+class SteerBody(TypedDict):
+    """A message that the user sent in the middle of a turn."""
+
+    text: str
+
+
+class NoteFields(TypedDict):
+    """What a note's body and its event share. Its topic decides which of the optional fields it has."""
+
+    topic: str
+    text: str
+    # Topic "guidance": the mode that the guidance is for.
+    mode: NotRequired[ModeName]
+    # Topic "mode": whether Otto may now only plan.
+    planning: NotRequired[bool]
+    # Topic "plan": the plan itself.
+    plan: NotRequired[str]
+    # Topic "lesson": the lesson's id.
+    lesson: NotRequired[str]
+    # Topic "instructions": a digest of the new standing instructions.
+    instructions: NotRequired[str]
+    # Topic "attachment": its name, a few words about it, its entry as `#N`, and its text.
+    name: NotRequired[str]
+    about: NotRequired[str]
+    reference: NotRequired[str]
+    content: NotRequired[str]
+    # An attachment that is the output of the user's `!command`. `exit_code` is None if it was stopped.
+    command: NotRequired[str]
+    exit_code: NotRequired[int | None]
+    workspace: NotRequired[FolderPath | None]
+
+
+class NoteBody(NoteFields):
+    """Something that Otto tells the model, or something that the user attached."""
+
+    # The SHA-256 of each file whose content an attachment shows, by absolute path.
+    seen: NotRequired[dict[str, str]]
+    image: NotRequired[AttachedImage | None]
+
+
+class ReplyBody(TypedDict):
+    """A model's whole reply."""
+
+    message: StoredMessage
+    stop: ReplyStop
+    usage: UsageJson
+
+
+class ToolStartedBody(TypedDict):
+    """A tool call that is about to run. A call that is refused has only a `tool_result`."""
+
+    id: str
+    # The call's number in its turn. Only sessions from version 1 exports can lack it.
+    step: NotRequired[Count]
+    name: str
+    # What the call acts on, as the user would name it.
+    target: str
+    arguments: Mapping[str, Any]
+    # The sandbox reports each file that the call writes.
+    observed: NotRequired[bool]
+
+
+class ToolResultFields(TypedDict):
+    """What a tool result's body and its event share."""
+
+    id: str
+    # The call's number in its turn. Only sessions from version 1 exports can lack it.
+    step: NotRequired[Count]
+    name: str
+    target: str
+    ok: bool
+    outcome: CallOutcome
+    # The outcome in a few words, for the screen.
+    summary: str
+    # The result that the model reads.
+    text: str
+    # It is None if the call never ran, or didn't finish.
+    seconds: Amount | None
+    exit_code: int | None
+    diff: str | None
+    # The paths that the call changed, relative to the workspace.
+    changed: list[str]
+    # What a gate or a hook added for the model.
+    note: NotRequired[str]
+    # Any of the user's own words that are in `text`. Compaction keeps them.
+    said: NotRequired[str]
+    # The call ran a program. It is "last" if the call wrote nothing after that, and otherwise "first".
+    ran: NotRequired[Literal["", "first", "last"]]
+
+
+class ToolResultBody(ToolResultFields, FileChangeFields):
+    """How a tool call ended. Every call gets exactly one."""
+
+    # The SHA-256 of each file whose content the model now knows, by absolute path.
+    seen: dict[str, str]
+
+
+class HoldBody(TypedDict):
+    """A gate sent the model back. `key` lets the gate find this hold again."""
+
+    key: str
+    text: str
+
+
+class GrantBody(TypedDict):
+    """What the user allowed for the rest of the session."""
+
+    scopes: list[str]
+
+
+class NoticeBody(FileChangeFields):
+    """Something that Otto tells the user. It can also record files that changed between tool calls."""
+
+    text: str
+
+
+class CompactionStateFields(TypedDict):
+    """What a compaction decided. `otto.context.compaction_state` explains each field."""
+
+    start: Count
+    shrunk: Count
+    clip: Count | None
+    bullets: list[StoredBullet]
+    pinned: list[Count]
+    abridged: list[CountPair]
+    released: list[Count]
+    ratio: Annotated[float, "token ratio"]
+    limits: dict[str, PositiveCount]
+
+
+class CompactionBody(CompactionStateFields):
+    """The conversation was shortened to fit the model's window. Sizes are in tokens."""
+
+    cause: CompactionCause
+    model: str
+    before: Count
+    after: Count
+    window: Count
+    # A warning for the user, if the summary could not be written by a model.
+    flag: str | None
+
+
+class CriteriaBody(TypedDict):
+    """What the turn's work must meet. The latest one in a turn applies."""
+
+    kind: CriteriaKind
+    criteria: list[str]
+    # Commands that must exit 0.
+    checks: list[str]
+    by: CriteriaAuthor
+    # The turn in which the task began.
+    since: Count
+
+
+class ModeBody(TypedDict):
+    """The turn moved to another mode."""
+
+    mode: ModeName
+    seat: str
+    by: Literal["person", "model"]
+    # It moved to a stronger mode after a failure.
+    escalated: bool
+
+
+class ChildFields(TypedDict):
+    """Which work beside the conversation a `child` entry or event belongs to."""
+
+    # It is "judge", "check", "document", or the id of a `delegate` call.
+    job: str
+    # The turn that the work is for.
+    of: Count
+
+
+class ChildReplyBody(ChildFields):
+    """A reply in work beside the conversation."""
+
+    kind: Literal["reply"]
+    body: ReplyBody
+
+
+class ChildToolStartedBody(ChildFields):
+    """The start of a tool call in work beside the conversation."""
+
+    kind: Literal["tool_started"]
+    body: ToolStartedBody
+
+
+class ChildToolResultBody(ChildFields):
+    """The result of a tool call in work beside the conversation."""
+
+    kind: Literal["tool_result"]
+    body: ToolResultBody
+
+
+ChildBody = ChildReplyBody | ChildToolStartedBody | ChildToolResultBody
+
+
+class DocumentSourcesBody(TypedDict):
+    """The document workflow read its sources and took these notes."""
+
+    stage: Literal["sources"]
+    notes: str
+
+
+class DocumentOutlineBody(CostJson):
+    """The document workflow planned the document. The cost is its estimate for the writing."""
+
+    stage: Literal["outline"]
+    title: str
+    path: str
+    sections: list[OutlineSectionJson]
+    words: int
+    # Facts and terms that every section must agree on.
+    ledger: list[str]
+    # How many of the first sections are already written.
+    kept: int
+    # How many messages and edits the user had made when the outline was planned.
+    heard: int
+    # The digest of an existing file that the document may replace.
+    replaces: str | None
+
+
+class DocumentSectionBody(TypedDict):
+    """The document workflow wrote one section."""
+
+    stage: Literal["section"]
+    index: int
+    total: int
+    heading: str
+    words: int
+    text: str
+    # Only the lines that this section added to the outline's `ledger`.
+    ledger: list[str]
+
+
+class DocumentFileBody(TypedDict):
+    """The document workflow saved the document."""
+
+    stage: Literal["file"]
+    path: str
+    # Why the file is not in the workspace. It is empty if the file is there.
+    why: str
+
+
+DocumentBody = DocumentSourcesBody | DocumentOutlineBody | DocumentSectionBody | DocumentFileBody
+
+
+class VerdictBody(TypedDict):
+    """What checking found of one answer."""
+
+    status: Status
+    criteria: list[CriterionMark]
+    # The answer goes back to the model for more work.
+    rework: bool
+
+
+class TurnFileFields(TypedDict, total=False):
+    """The fields of a turn's end that are about files. Empty ones are left out."""
+
+    # The first 200 changed files. `files_changed` counts them all.
+    files: list[ChangedFile]
+    files_changed: Count
+    # What changed among the things that tools rebuild, such as `node_modules`.
+    rebuilt: list[str]
+    # A sentence for anything else that undo can't take back.
+    not_undoable: list[str]
+    runs_later: list[RunsLaterFile]
+
+
+class TurnDetailFields(TypedDict, total=False):
+    """The fields that a turn's end has only in some cases."""
+
+    # What went wrong. A failed turn always has it.
+    error: str
+    # Why the turn was cut short, or is unverified.
+    reason: str
+    # The turn is still being checked, and a `receipt` entry will follow.
+    pending: bool
+    # The earlier turn in which the task began.
+    since: Count
+    # The answer is a plan that the user can approve.
+    plan: bool
+    # Steering messages that came too late for the model to read.
+    unsent: list[str]
+
+
+class TurnEndBody(TurnFileFields, TurnDetailFields):
+    """How a turn ended: its answer, whether it met its criteria, and what it changed and cost."""
+
+    # Otto always writes `session`, `cost` and `cost_partial`, but an imported session can lack them.
+    session: NotRequired[str]
+    status: Status
+    # The best answer, or the question of a turn that needs input.
+    text: str
+    # How many model calls the turn made.
+    calls: Count
+    usage: UsageJson
+    cost: NotRequired[Amount | None]
+    cost_partial: NotRequired[bool]
+    # It is None for a turn that was ended after a crash.
+    seconds: Amount | None
+    models: NotRequired[list[ModelCallCount]]
+    criteria: NotRequired[list[CriterionMark]]
+    # The latest walk through each app.
+    walks: NotRequired[list[WalkStepEvidence]]
+
+
+class ReceiptBody(TurnEndBody):
+    """The final result of the earlier turn `of`, which ended while it was still being checked."""
+
+    of: Count
+    # What the checking cost after that turn's end.
+    late_cost: Amount | None
+
+
+class UndoFields(TypedDict):
+    """What an undo's body and its event share."""
+
+    action: Literal["undo", "redo"]
+    turns: Annotated[list[Count], "not empty"]
+    workspace: FolderPath
+    # "begun" is logged before any file is touched, and "done" afterwards.
+    stage: Literal["begun", "done"]
+    skipped: list[SkippedFile]
+    # Another try may restore more files.
+    open: bool
+    # What the model is told. It may be empty.
+    text: str
+
+
+class UndoBody(UndoFields):
+    """The user took back some turns' file changes, or made them again."""
+
+    files: list[FileChange]
+
+
+EntryBody = (
+    ContextBody
+    | RouteBody
+    | PromptBody
+    | SteerBody
+    | NoteBody
+    | ReplyBody
+    | ToolStartedBody
+    | ToolResultBody
+    | HoldBody
+    | GrantBody
+    | NoticeBody
+    | CompactionBody
+    | CriteriaBody
+    | ModeBody
+    | ChildBody
+    | DocumentBody
+    | VerdictBody
+    | TurnEndBody
+    | ReceiptBody
+    | UndoBody
+)

@@ -1,0 +1,256 @@
+"""The JSON values that entries and events are made of: messages, file changes, marks and so on.
+
+Building these classes takes time, so import this module only under `TYPE_CHECKING`.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from otto.core.statuses import CallOutcome
+
+# To mypy these are plain values. Each label names the check that an imported session's value must pass,
+# in `otto.sessions.entry_validation`.
+Count = Annotated[int, "count"]
+PositiveCount = Annotated[int, "positive count"]
+Amount = Annotated[float, "amount"]
+CountPair = Annotated[list[Count], "pair"]
+FolderPath = Annotated[str, "folder path"]
+ModelName = Annotated[str, "model name"]
+
+
+class UsageJson(TypedDict):
+    """Token counts. `input_tokens` includes both cache counts, and `output_tokens` includes thinking."""
+
+    input_tokens: Count
+    cache_read_tokens: Count
+    cache_write_tokens: Count
+    output_tokens: Count
+
+
+class CostJson(TypedDict):
+    """A cost in dollars, or None if it isn't known."""
+
+    cost: Amount | None
+    # Whether the true cost may be higher.
+    cost_partial: bool
+
+
+class ToolSpecJson(TypedDict):
+    """A tool as it is described to the model. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+# What a vendor sent with a block and wants back unchanged, such as a signature.
+NativeJson = Annotated[Mapping[str, Any], "native"]
+
+
+class StoredText(TypedDict):
+    """A block of a model's answer or of its reasoning."""
+
+    type: Literal["text", "thinking"]
+    text: str
+    native: NotRequired[NativeJson | None]
+
+
+class StoredToolCall(TypedDict):
+    """A block in which the model calls a tool."""
+
+    type: Literal["tool_call"]
+    id: str
+    name: str
+    arguments: NotRequired[Mapping[str, Any]]
+    # The arguments as the model wrote them, if they were not a JSON object.
+    malformed: NotRequired[str | None]
+    native: NotRequired[NativeJson | None]
+
+
+class StoredImage(TypedDict):
+    """A block that holds an image which the model made."""
+
+    type: Literal["image"]
+    media_type: str
+    base64: str
+
+
+class StoredOpaque(TypedDict):
+    """A block that only its own vendor understands."""
+
+    type: Literal["opaque"]
+    native: NativeJson
+
+
+StoredBlock = Annotated[StoredText | StoredToolCall | StoredImage | StoredOpaque, "tagged by type"]
+
+
+class StoredMessage(TypedDict):
+    """A reply's `Message` as the log stores it."""
+
+    role: Literal["assistant"]
+    blocks: list[StoredBlock]
+    origin: Literal["person", "model", "tool", "harness"]
+    model: ModelName | None
+    # A fingerprint of everything that the model had been sent when it wrote this message.
+    prefix: str | None
+
+
+class AttachedImage(TypedDict):
+    """An image that the user attached to a message."""
+
+    media_type: Annotated[str, "image type"]
+    base64: Annotated[str, "base64"]
+
+
+class FileState(TypedDict):
+    """What is at a path at one moment."""
+
+    kind: Literal["file", "link", "folder"]
+    # The SHA-256 of the content. It is None for a folder, and for content that was not saved.
+    digest: Annotated[str, "sha256"] | None
+    mode: Count
+    size: Count
+
+
+# `from` is a Python keyword, so it can't be declared in a class body.
+_MovedFrom = TypedDict("_MovedFrom", {"from": NotRequired[str]})
+
+
+class FileChange(_MovedFrom):
+    """How one path changed. A side is None if nothing was there. `from` is a moved file's old path."""
+
+    path: str
+    before: FileState | None
+    after: FileState | None
+    # Otto can't tell whether its command made the change, or someone else did.
+    unsure: NotRequired[bool]
+    # Git ignores the path.
+    ignored: NotRequired[bool]
+    # A background job made the change, rather than the call that it is recorded with.
+    background: NotRequired[bool]
+    # The file was moved here, from inside or from outside the recorded folders.
+    moved: NotRequired[Literal["", "inside", "outside"]]
+    inode: NotRequired[int]
+
+
+class RunsLaterFile(TypedDict):
+    """A changed file that another program may run later, such as a git hook."""
+
+    path: str
+    # What sort of file it is, in words for the user.
+    kind: str
+    state: Literal["set_aside", "approved", "stays"]
+    # The file that holds the content which was set aside.
+    copy: NotRequired[str]
+
+
+class FileChangeFields(TypedDict, total=False):
+    """The fields in which a `tool_result` or a `notice` records changes to files. Empty ones are left out."""
+
+    files: list[FileChange]
+    # A sentence for each thing that was not recorded, and so can't be undone.
+    gaps: list[str]
+    # What changed among the things that tools rebuild, such as `node_modules`.
+    rebuilt: list[str]
+    runs_later: list[RunsLaterFile]
+
+
+class ChangedFile(TypedDict):
+    """A row of a receipt's list of files. `added` and `removed` count lines, where Otto could count them."""
+
+    path: str
+    change: Literal["added", "edited", "deleted", "mode"]
+    added: Count | None
+    removed: Count | None
+    # The change may not be Otto's.
+    uncertain: NotRequired[bool]
+
+
+class RestoredFile(TypedDict):
+    """A file that an undo or a redo changed, as its event reports it."""
+
+    path: str
+    change: Literal["restored", "removed", "recreated"]
+
+
+class SkippedFile(TypedDict):
+    """A file that an undo or a redo left alone."""
+
+    path: str
+    reason: str
+
+
+class StepEvidence(TypedDict):
+    """A tool call that the judge cites."""
+
+    step: Count
+    turn: Count
+    # The delegate, judge or check that made the call. It is None for the main conversation.
+    job: str | None
+    name: str
+    target: str
+    outcome: CallOutcome
+    exit_code: int | None
+    summary: str
+
+
+class WalkStepEvidence(StepEvidence):
+    """A walk through an app. It is `stale` if the code changed afterwards."""
+
+    stale: bool
+
+
+Met = Literal["yes", "no", "blocked", "unknown"]
+Basis = Literal["steps", "answer", "check", "none"]
+
+
+class CriterionMark(TypedDict):
+    """Whether one criterion was met, and why."""
+
+    text: str
+    met: Met
+    why: str
+    # The numbers of the steps that the judge cited.
+    steps: list[Count]
+    # What the mark rests on.
+    basis: Basis
+    evidence: list[StepEvidence]
+
+
+class ModelCallCount(TypedDict):
+    """How many calls a turn made to one model in one seat."""
+
+    model: str
+    seat: str
+    calls: Count
+
+
+class StoredBullet(TypedDict):
+    """One line of a compaction's summary."""
+
+    text: str
+    # The first and last index of each run of entries that the line stands for.
+    covers: Annotated[list[CountPair], "not empty"]
+    # Otto's own code wrote the line, not a model.
+    by_code: bool
+
+
+class OutlineSectionJson(TypedDict):
+    """A planned section of a long document. One model call writes it."""
+
+    # The section's name on screen.
+    heading: str
+    words: int
+    brief: str
+    # The headings that the section has in the document.
+    headings: list[str]
+    # It starts under the last heading of the section before it.
+    continues: bool
+
+
+class RunningJobJson(TypedDict):
+    """A background job that is still running."""
+
+    job: int
+    command: str
