@@ -50,7 +50,7 @@ def actions(dice):
             yield "resize", *dice.choice((*SIZES, (dice.randint(20, 160), dice.randint(5, 50))))
         else:
             command = dice.choice(COMMANDS)
-            typed = f"/{command.name} {dice.choice(ARGUMENTS) * bool(command.takes)}"
+            typed = f"/{command.name} {dice.choice(ARGUMENTS) * bool(command.argument_hint)}"
             # Without these, few commands would find the chat in front and its composer empty.
             if dice.random() < 0.6:
                 yield from (("key", key) for key in ("escape", "f7", "backspace")[kind == "s" :])

@@ -107,7 +107,11 @@ class Fence:
 
     def stand_ins(self):
         """For each way in which typed text becomes a command, a path or an address."""
-        shell, export, move_to = session_actions.shell, session_actions.write_export, AgentSession.move_to
+        shell, export, move_to = (
+            session_actions.run_shell_command,
+            session_actions.write_export,
+            AgentSession.move_to,
+        )
         to_endpoint, is_folder = connect.to_endpoint, folder._is_folder
 
         def inside(path):
@@ -131,7 +135,9 @@ class Fence:
 
         return (
             patch.object(
-                session_actions, "shell", lambda s, typed, emit: shell(s, SHELL[len(typed) % 4], emit)
+                session_actions,
+                "run_shell_command",
+                lambda s, typed, emit: shell(s, SHELL[len(typed) % 4], emit),
             ),
             patch.object(
                 session_actions, "write_export", lambda archive, file: export(archive, inside(file))

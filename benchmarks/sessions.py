@@ -109,7 +109,7 @@ async def drawn(app, act, ready):
 
 
 async def browse(chat, workspace):
-    app, browser = chat.app, SessionBrowserScreen(chat.app.link, workspace, None)
+    app, browser = chat.app, SessionBrowserScreen(chat.app.core, workspace, None)
     times = {"opens": await drawn(app, lambda: app.push_screen(browser), lambda: browser._list.results)}
     for name, text in SEARCHES.items():
         await asyncio.sleep(0.3)

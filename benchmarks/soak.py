@@ -88,12 +88,12 @@ async def soak(world, options):
         for done in range(0, options.turns, options.session):
             while tally["turns"] < done + options.session:
                 await exchange(chat, dice, tally)
-                tally["turns"] = done + chat.app.link.session.log.entries[-1].turn
-            tally.update(e.body["status"] for e in chat.app.link.session.log.entries if e.kind == "turn_end")
+                tally["turns"] = done + chat.app.core.session.log.entries[-1].turn
+            tally.update(e.body["status"] for e in chat.app.core.session.log.entries if e.kind == "turn_end")
             full = measure()["MB"]
             await chat.pilot.resize_terminal(80, 24)
             await chat.press("ctrl+n")
-            await chat.until(lambda: not chat.app.link.session.log.entries)
+            await chat.until(lambda: not chat.app.core.session.log.entries)
             await rest(chat)
             samples.append(measure())
             figures = ", ".join(f"{count:,} {name}" for name, count in samples[-1].items())

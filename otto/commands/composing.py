@@ -3,6 +3,6 @@
 GO_ON = "Go on."
 PLAN_APPROVED = "The plan is approved. Carry it out."
 # The slot among a session's drafts for what was typed or queued.
-UNSENT = "unsent"
+UNSENT_DRAFT = "unsent"
 # How many earlier messages can be recalled.
-HISTORY = 200
+MAX_HISTORY = 200

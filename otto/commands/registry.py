@@ -21,13 +21,13 @@ class Command:
     """
 
     name: str
-    does: str
-    waits: bool = False
-    takes: str = ""
+    description: str
+    waits_for_turn: bool = False
+    argument_hint: str = ""
     prompt: str = ""
     aliases: tuple[str, ...] = ()
 
-    def message(self, argument: str) -> str:
+    def expand_prompt(self, argument: str) -> str:
         if ARGUMENTS in self.prompt:
             return self.prompt.replace(ARGUMENTS, argument).strip()
         return f"{self.prompt}\n\n{argument}".strip()
@@ -35,59 +35,61 @@ class Command:
 
 COMMANDS = (
     Command("help", "keys and commands"),
-    Command("new", "start a session", waits=True, aliases=("clear",)),
-    Command("resume", "browse sessions", waits=True, aliases=("sessions",)),
-    Command("fork", "go on in a copy of this session", waits=True),
-    Command("rewind", "edit an earlier message", waits=True),
-    Command("model", "use another model in this session", takes="ENDPOINT:MODEL", aliases=("models",)),
-    Command("effort", "how hard the model thinks", takes="LEVEL"),
-    Command("mode", "solve, plan, summarize or find", takes="MODE"),
-    Command("permissions", "what Otto may do unasked", takes="MODE", aliases=("approvals",)),
-    Command("btw", "ask a side question, kept out of the history", takes="QUESTION"),
+    Command("new", "start a session", waits_for_turn=True, aliases=("clear",)),
+    Command("resume", "browse sessions", waits_for_turn=True, aliases=("sessions",)),
+    Command("fork", "go on in a copy of this session", waits_for_turn=True),
+    Command("rewind", "edit an earlier message", waits_for_turn=True),
+    Command(
+        "model", "use another model in this session", argument_hint="ENDPOINT:MODEL", aliases=("models",)
+    ),
+    Command("effort", "how hard the model thinks", argument_hint="LEVEL"),
+    Command("mode", "solve, plan, summarize or find", argument_hint="MODE"),
+    Command("permissions", "what Otto may do unasked", argument_hint="MODE", aliases=("approvals",)),
+    Command("btw", "ask a side question, kept out of the history", argument_hint="QUESTION"),
     Command("criteria", "edit what done means"),
     Command("receipt", "copy it as Markdown"),
     Command("setup", "keys and models", aliases=("login",)),
     Command("route", "which model fills each seat"),
     Command("usage", "tokens and cost", aliases=("cost",)),
     Command("context", "what fills the window"),
-    Command("compact", "make room in the context", waits=True),
+    Command("compact", "make room in the context", waits_for_turn=True),
     Command("jobs", "stop a background command"),
     Command("diff", "what changed in the files"),
-    Command("undo", "take back a turn's file changes", waits=True),
-    Command("redo", "bring them back", waits=True),
+    Command("undo", "take back a turn's file changes", waits_for_turn=True),
+    Command("redo", "bring them back", waits_for_turn=True),
     Command("copy", "copy the last answer"),
-    Command("export", "save the session as .md or .json", takes="FILE"),
-    Command("workspace", "change folder", waits=True, takes="FOLDER"),
+    Command("export", "save the session as .md or .json", argument_hint="FILE"),
+    Command("workspace", "change folder", waits_for_turn=True, argument_hint="FOLDER"),
     Command("lessons", "what Otto has learned"),
     Command("skills", "the skills that Otto has found"),
     Command("mcp", "MCP servers and their tools"),
     Command("trust", "let this folder's servers and hooks run"),
-    Command("theme", "change the colours", takes="NAME"),
-    Command("init", "draft an AGENTS.md", takes="TEXT", prompt=_INIT),
+    Command("theme", "change the colours", argument_hint="NAME"),
+    Command("init", "draft an AGENTS.md", argument_hint="TEXT", prompt=_INIT),
     Command("quit", "leave", aliases=("exit",)),
 )
 
 
-def command_in(message: str, commands: Sequence[Command] = COMMANDS) -> Command | None:
+def find_command(message: str, commands: Sequence[Command] = COMMANDS) -> Command | None:
     """Anything else that starts with a slash, such as a path, is a message."""
     words = message.lstrip()[:200].lower().split(None, 1)
     if not words or not words[0].startswith("/"):
         return None
     command = next((c for c in commands if words[0][1:] in (c.name, *c.aliases)), None)
-    return command if command and (command.takes or not argument_in(message)) else None
+    return command if command and (command.argument_hint or not command_argument(message)) else None
 
 
-def argument_in(message: str) -> str:
+def command_argument(message: str) -> str:
     return "".join(message.split(None, 1)[1:]).strip()
 
 
-def shell_in(message: str) -> str:
+def shell_command(message: str) -> str:
     """The command of a `!command`. A Markdown image is a message."""
     text = message.strip()
     return text[1:].strip() if text.startswith("!") and not text.startswith(("![", "!!")) else ""
 
 
-def matching(typed: str, commands: Sequence[Command] = COMMANDS) -> list[Command]:
+def search_commands(typed: str, commands: Sequence[Command] = COMMANDS) -> list[Command]:
     """For what follows the slash, best first: its letters in order in a name, or else in a description."""
     typed = typed.lower()
 
@@ -99,7 +101,7 @@ def matching(typed: str, commands: Sequence[Command] = COMMANDS) -> list[Command
             any(name.startswith(typed) for name in names),
             typed in command.name,
             _in_order(typed, command.name) or sorted(typed) == sorted(command.name),
-            len(typed) > 3 and any(word.startswith(typed) for word in command.does.lower().split()),
+            len(typed) > 3 and any(word.startswith(typed) for word in command.description.lower().split()),
         )
         return tests.index(True) if any(tests) else -1
 

@@ -32,9 +32,9 @@ SHELL_BYTES = 16_000
 _ASIDE_CALLS, _ASIDE_SECONDS = 6, 600
 
 
-async def models(session: AgentSession) -> list[str]:
+async def list_models(session: AgentSession) -> list[str]:
     """Those of every endpoint that is set up and answers."""
-    router = router_of(session)
+    router = session_router(session)
     catalogue, endpoints = router.gateway.catalogue, router.endpoints
     await router.refresh_listings(name for name in endpoints if catalogue.listing(endpoints[name]) is None)
     listed = (f"{name}:{model}" for name in endpoints for model in catalogue.listing(endpoints[name]) or ())
@@ -47,7 +47,7 @@ async def use_model(session: AgentSession, text: str) -> str:
         session.options = replace(session.options, model=None)
         return "Otto chooses the models again."
     if not session.runtime.config.has_endpoint(text.partition(":")[0].strip().lower()) or ":" not in text:
-        found = [name for name in await models(session) if text.lower() in name.lower()]
+        found = [name for name in await list_models(session) if text.lower() in name.lower()]
         found = [name for name in found if name.lower().endswith(f":{text.lower()}")] or found
         if len(found) != 1:
             choices = f"It could be {listing(found)}." if found else "/model lists them."
@@ -71,11 +71,11 @@ def use_effort(session: AgentSession, level: str) -> str:
     return f"Effort is {level} from the next turn, where the model has that level."
 
 
-async def btw(session: AgentSession, question: str, show: Callable[[str], None]) -> str:
+async def ask_side_question(session: AgentSession, question: str, show: Callable[[str], None]) -> str:
     """It can run beside a turn. `show` is given the whole answer so far."""
     if not question.strip():
         raise ConfigError("Put the question after it: /btw what does this flag do?")
-    router, so_far = router_of(session), ""
+    router, so_far = session_router(session), ""
 
     def on_delta(delta: Delta) -> None:
         nonlocal so_far
@@ -94,7 +94,7 @@ def fork(session: AgentSession) -> str:
     return session.runtime.store.fork(_saved(session))
 
 
-def export(session: AgentSession, name: str) -> Path:
+def export_session(session: AgentSession, name: str) -> Path:
     name = name.strip().strip("'\"") or f"otto-{session.log.id[:8]}.md"
     if "\0" in name:
         raise ConfigError("A file's name can't hold a null character.")
@@ -103,7 +103,7 @@ def export(session: AgentSession, name: str) -> Path:
     return file
 
 
-async def shell(session: AgentSession, command: str, emit: Emit) -> Event:
+async def run_shell_command(session: AgentSession, command: str, emit: Emit) -> Event:
     """The person's own command, so no sandbox or rule binds it. `Session.cancel` stops it.
 
     It emits `shell_output` as it runs, and then the note that holds its output.
@@ -149,13 +149,13 @@ async def shell(session: AgentSession, command: str, emit: Emit) -> Event:
         return event_of(journal.record("note", body))
 
 
-def path_index(session: AgentSession) -> PathIndex | None:
+def new_path_index(session: AgentSession) -> PathIndex | None:
     """A new one, to keep until the workspace changes. None where there are no file tools."""
     files = session.tool_environment().tools.get("read_file")
     return PathIndex(files.workspace, files.executor) if isinstance(files, ReadFile) else None
 
 
-def router_of(session: AgentSession) -> Router:
+def session_router(session: AgentSession) -> Router:
     router = session.runtime.new_router(session.options)
     restore_session_models(session.log.entries, router)
     return router

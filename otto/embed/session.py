@@ -128,9 +128,9 @@ class Session:
 
     def export(self, file: PathLike) -> None:
         """As Markdown if the name ends in .md, and otherwise as JSON."""
-        from otto.commands.session_actions import export
+        from otto.commands.session_actions import export_session
 
-        self._bridge.call(lambda: export(self._session, str(Path(file).absolute())))
+        self._bridge.call(lambda: export_session(self._session, str(Path(file).absolute())))
 
     def close(self) -> None:
         """Stop its turn and its processes. It can be resumed."""

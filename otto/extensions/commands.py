@@ -33,7 +33,9 @@ def load_commands(
                 warnings.append(well_formed(f"The command {file} was left out: {reason}"))
     for skill in skills:
         prompt = f"Load the skill {skill.name} and follow it. {ARGUMENTS}"
-        found.setdefault(skill.name, Command(skill.name, skill.description, takes="TEXT", prompt=prompt))
+        found.setdefault(
+            skill.name, Command(skill.name, skill.description, argument_hint="TEXT", prompt=prompt)
+        )
     return tuple(found.values()), tuple(warnings)
 
 
@@ -55,4 +57,4 @@ def _read(name: str, file: Path, boundary: Path | None) -> Command:
         raise InvalidExtensionFile("it is empty. Write the prompt in it.")
     does = page.fields.get("description") or page.body.partition("\n")[0].lstrip("# ")
     takes = page.fields.get("argument-hint") or "TEXT"
-    return Command(name, one_line(does, 120), takes=one_line(takes, 40), prompt=page.body)
+    return Command(name, one_line(does, 120), argument_hint=one_line(takes, 40), prompt=page.body)

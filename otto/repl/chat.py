@@ -7,7 +7,7 @@ from typing import Any
 
 from otto.commands import session_actions
 from otto.commands.composing import GO_ON, PLAN_APPROVED
-from otto.commands.registry import Command, argument_in, command_in, shell_in
+from otto.commands.registry import Command, command_argument, find_command, shell_command
 from otto.core.errors import NoModel, OttoError
 from otto.core.events import Event
 from otto.core.statuses import JUDGED_STATUSES
@@ -66,15 +66,15 @@ class Chat:
         return bool(self._turns)
 
     def submit(self, text: str, *, steers: bool = False) -> None:
-        command = command_in(text, self.menu.commands)
-        if command and not (command.waits or command.prompt or self._errands):
+        command = find_command(text, self.menu.commands)
+        if command and not (command.waits_for_turn or command.prompt or self._errands):
             self._do(command, text)
-        elif steers and self.busy and not (command or shell_in(text)):
+        elif steers and self.busy and not (command or shell_command(text)):
             self.queue += [text] * bool(text)
             # With nothing typed, all that is queued steers.
             for said in [text] if text else list(self.queue):
                 with suppress(OttoError):
-                    plain = not (command_in(said, self.menu.commands) or shell_in(said))
+                    plain = not (find_command(said, self.menu.commands) or shell_command(said))
                     if plain and self.session.steer(said):
                         self.queue.remove(said)
                         self.page.print_text("The model gets that at its next step.", "dim")
@@ -173,12 +173,12 @@ class Chat:
     def _next(self) -> None:
         while self.queue and not self._errands and not self.over.is_set():
             text = self.queue[0]
-            command, shell = command_in(text, self.menu.commands), shell_in(text)
+            command, shell = find_command(text, self.menu.commands), shell_command(text)
             acts = bool(command and not command.prompt)
             overtakes = self._judging and len(self._turns) == 1 and self._before_stop is None
             if (
                 self.busy
-                and not (command and acts and not command.waits)
+                and not (command and acts and not command.waits_for_turn)
                 and (acts or shell or not overtakes)
             ):
                 break
@@ -188,7 +188,9 @@ class Chat:
             elif shell:
                 self.work(self._shell(shell), "Running")
             else:
-                self.work(self._turn(command.message(argument_in(text)) if command else text, text))
+                self.work(
+                    self._turn(command.expand_prompt(command_argument(text)) if command else text, text)
+                )
         if self._plan and not (self.busy or self._errands or self.over.is_set()):
             self._plan = False
             self.errand(self._offer_plan())
@@ -198,12 +200,12 @@ class Chat:
         async def do() -> None:
             if not self.page.plain:
                 self.page.print_text(f"> {text}", "dim")
-            await self.actions[command.name](argument_in(text))
+            await self.actions[command.name](command_argument(text))
 
         self.errand(do())
 
     async def _shell(self, command: str) -> None:
-        await session_actions.shell(self.session, command, self.apply)
+        await session_actions.run_shell_command(self.session, command, self.apply)
 
     async def _turn(self, prompt: str, typed: str) -> None:
         try:

@@ -28,7 +28,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
-from otto.commands.registry import command_in
+from otto.commands.registry import find_command
 from otto.core.text import printable, well_formed
 from otto.execution.job_control import save_terminal_modes, suspend_until_foreground
 from otto.repl.completer import Menu
@@ -236,7 +236,11 @@ class Editor(InputReader):
             # The start of a command's name is enough. A word that merely resembles one may be a path.
             names = (f"/{command.name}" for command in self._menu.commands)
             begun = [name for name in names if name.startswith(buffer.text.lower())]
-            if len(begun) == 1 and len(buffer.text) > 2 and not command_in(buffer.text, self._menu.commands):
+            if (
+                len(begun) == 1
+                and len(buffer.text) > 2
+                and not find_command(buffer.text, self._menu.commands)
+            ):
                 buffer.text = begun[0]
             self._send()
 

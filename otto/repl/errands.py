@@ -46,7 +46,10 @@ class Errands:
         self._chat, self._page, self._visits = chat, chat.page, visits
 
     async def help(self, argument: str) -> None:
-        rows = {f"/{command.name} {command.takes}": command.does for command in self._chat.menu.commands}
+        rows = {
+            f"/{command.name} {command.argument_hint}": command.description
+            for command in self._chat.menu.commands
+        }
         rows |= _KEYS | ({} if self._page.plain else _EDITING_KEYS)
         self._page.print_lines(f"{one_line(name):<22} {one_line(does)}" for name, does in rows.items())
 
@@ -63,7 +66,7 @@ class Errands:
     async def model(self, argument: str) -> None:
         session = self._chat.session
         if not argument:
-            names = await session_actions.models(session)
+            names = await session_actions.list_models(session)
             if more := len(names[_MODELS_LISTED:]):
                 self._page.print_text(f"{more:,} more are not listed. Part of a name will do: /model NAME")
             choices = dict.fromkeys([session_actions.AUTO, *names[:_MODELS_LISTED]], "")
@@ -117,7 +120,7 @@ class Errands:
             chat.keyboard.refresh()
 
         try:
-            answer = await session_actions.btw(chat.session, argument, show)
+            answer = await session_actions.ask_side_question(chat.session, argument, show)
         finally:
             show("")
         self._page.print_text("Aside, and not in the history:", "dim")
@@ -154,10 +157,10 @@ class Errands:
         await self._copy(printable(answer), "the last answer")
 
     async def export(self, argument: str) -> None:
-        self._page.print_text(f"Saved {session_actions.export(self._chat.session, argument)}")
+        self._page.print_text(f"Saved {session_actions.export_session(self._chat.session, argument)}")
 
     async def route(self, argument: str) -> None:
-        router = session_actions.router_of(self._chat.session)
+        router = session_actions.session_router(self._chat.session)
         await router.refresh_listings(router.require_endpoint("reason").unlisted)
         for seat in SEATS:
             self._page.print_drawing(draw_seat(seat_row(router, seat), brief=True))
@@ -168,7 +171,7 @@ class Errands:
         self._page.print_drawing(draw_usage(report, "This session", min(self._page.width, 110)))
 
     async def context(self, argument: str) -> None:
-        router = session_actions.router_of(self._chat.session)
+        router = session_actions.session_router(self._chat.session)
         model = next(iter(router.require_endpoint("reason").models), None)
         window = router.window(model) if model else ASSUMED_WINDOW
         report = context_report(self._chat.session.log.entries, str(model or ""), window)

@@ -5,10 +5,10 @@ import time
 from abc import ABC, abstractmethod
 from typing import Protocol
 
-from otto.commands.composing import HISTORY
+from otto.commands.composing import MAX_HISTORY
 
 # A key that comes sooner than this after a question, or after another such key, was not meant for it.
-UNSEEN_SECONDS = 0.4
+IGNORE_KEYS_SECONDS = 0.4
 
 
 class Listener(Protocol):
@@ -56,7 +56,7 @@ class InputReader(ABC):
 
     def remember(self, messages: list[str]) -> None:
         newest_first = dict.fromkeys(text for text in reversed([*self.history, *messages]) if text.strip())
-        self.history = list(newest_first)[:HISTORY][::-1]
+        self.history = list(newest_first)[:MAX_HISTORY][::-1]
 
     async def read(self, label: str, *, guarded: bool = True, secret: bool = False) -> str:
         """One answer. If it is `guarded`, keys go on into the message until the person has paused."""
@@ -76,7 +76,7 @@ class InputReader(ABC):
             self._end_answer()
 
     async def _make_way(self, guarded: bool) -> None:
-        while guarded and (left := self._typed_at + UNSEEN_SECONDS - time.monotonic()) > 0:
+        while guarded and (left := self._typed_at + IGNORE_KEYS_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(left)
 
     @abstractmethod

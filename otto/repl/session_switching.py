@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from otto.commands import session_actions
-from otto.commands.composing import HISTORY, UNSENT
+from otto.commands.composing import MAX_HISTORY, UNSENT_DRAFT
 from otto.config.trust import WARNING
 from otto.core.errors import ConfigError, OttoError, SessionBusy
 from otto.core.options import Options
@@ -69,7 +69,7 @@ class SessionSwitcher:
         if previous:
             await chat.runtime.close_session(previous)
         else:
-            chat.keyboard.remember(store.recent_prompts(HISTORY))
+            chat.keyboard.remember(store.recent_prompts(MAX_HISTORY))
         log = session.log
         cost = chat.runtime.gateway.ledger.total(log.id).cost
         chat.status.cost, chat.status.partial = cost.dollars, cost.partial
@@ -87,7 +87,7 @@ class SessionSwitcher:
     async def settle_in(self) -> None:
         """After the workspace has changed."""
         chat = self._chat
-        chat.menu.paths = session_actions.path_index(chat.session)
+        chat.menu.paths = session_actions.new_path_index(chat.session)
         if chat.session.extensions.untrusted_executables():
             await self.trust("")
         warnings = [*chat.session.extensions.start_and_mark_shown(), *await workspace_warnings(chat.session)]
@@ -98,7 +98,7 @@ class SessionSwitcher:
         chat = self._chat
         chat.status.model, chat.status.filled = "", None
         try:
-            router = session_actions.router_of(chat.session)
+            router = session_actions.session_router(chat.session)
             for model in router.require_endpoint("reason").models[:1]:
                 used = tokens_in_use(chat.session.log.entries)
                 chat.status.model, chat.status.filled = str(model), used / router.window(model) or None
@@ -160,9 +160,9 @@ class SessionSwitcher:
 
     def _restore_unsent(self) -> None:
         drafts, keyboard = self._drafts(), self._chat.keyboard
-        if text := drafts.drafts().get(UNSENT, "").strip():
+        if text := drafts.drafts().get(UNSENT_DRAFT, "").strip():
             if self._chat.session.log.entries or self._page.plain:
                 keyboard.put_back(text)
-                drafts.save_draft(UNSENT, "")
+                drafts.save_draft(UNSENT_DRAFT, "")
             else:
                 keyboard.remember([text])

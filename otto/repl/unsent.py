@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from otto.commands.composing import UNSENT
+from otto.commands.composing import UNSENT_DRAFT
 from otto.core.errors import StoreError
 from otto.repl.chat import Chat
 from otto.sessions.log import SessionLog
@@ -24,8 +24,8 @@ class UnsentSaver:
         holder = log if log.entries else chat.runtime.store.pending_drafts(chat.session.options.workspace)
         with suppress(StoreError):
             if self._holder and (self._holder.id != holder.id or not text):
-                self._holder.save_draft(UNSENT, "", wait_for_lock=wait_for_lock)
+                self._holder.save_draft(UNSENT_DRAFT, "", wait_for_lock=wait_for_lock)
                 self._holder, self._text = None, ""
             if text != self._text:
-                holder.save_draft(UNSENT, text, wait_for_lock=wait_for_lock)
+                holder.save_draft(UNSENT_DRAFT, text, wait_for_lock=wait_for_lock)
                 self._holder, self._text = holder, text

@@ -8,12 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import events, work
-from textual._styles_cache import StylesCache
-from textual.app import App
-from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.theme import Theme
-from textual.worker import WorkerFailed
 
 from otto.config.home import Home
 from otto.config.settings import load_settings, save_theme
@@ -22,12 +18,12 @@ from otto.core.options import Options
 from otto.core.text import one_line
 from otto.execution.job_control import suspend_until_foreground
 from otto.tui.chat.screen import ChatScreen
-from otto.tui.error_recovery import ErrorReporter, is_leftover, patch_textual_error_handling
+from otto.tui.error_recovery import ErrorReporter
 from otto.tui.keys import drop_chord_letter
 from otto.tui.notifications import FocusState, TerminalNotifier
 from otto.tui.styles import DARK, LIGHT
-from otto.tui.terminal import driver_class
-from otto.tui.themes import LEGIBLE_CSS, Depth, fitted
+from otto.tui.textual_internals import RecoveringApp
+from otto.tui.themes import LEGIBLE_CSS, ColorDepth, fit_theme
 
 if TYPE_CHECKING:
     from textual.command import Provider
@@ -44,7 +40,7 @@ def _palette() -> type["Provider"]:
     return Commands
 
 
-class OttoApp(App[None], inherit_bindings=False):
+class OttoApp(RecoveringApp, inherit_bindings=False):
     TITLE = "Otto"
     CSS = LEGIBLE_CSS
     COMMANDS = {_palette}  # noqa: RUF012
@@ -61,17 +57,16 @@ class OttoApp(App[None], inherit_bindings=False):
         *,
         theme: str | None = None,
         setup: bool = False,
-        depth: Depth = "full",
+        depth: ColorDepth = "full",
     ) -> None:
         # Textual asks for a theme while it is being set up.
         self._depth = depth
         self._fitted: dict[str, Theme] = {}
-        super().__init__(driver_class=driver_class())
+        super().__init__()
         self.animation_level = "none"
         self.failure: BaseException | None = None
-        self.mishaps = ErrorReporter(lambda: Home.locate(environ).logs)
-        patch_textual_error_handling()
-        self.link: CoreClient | None = None
+        self.errors = ErrorReporter(lambda: Home.locate(environ).logs)
+        self.core: CoreClient | None = None
         self._options = options
         self._environ = environ
         self._setup = setup
@@ -91,7 +86,7 @@ class OttoApp(App[None], inherit_bindings=False):
 
     def get_theme(self, theme_name: str) -> Theme | None:
         if theme_name not in self._fitted and (theme := super().get_theme(theme_name)):
-            self._fitted[theme_name] = fitted(theme, self._depth)
+            self._fitted[theme_name] = fit_theme(theme, self._depth)
         return self._fitted.get(theme_name)
 
     def use_theme(self, name: str) -> None:
@@ -119,11 +114,6 @@ class OttoApp(App[None], inherit_bindings=False):
         with self._saving:
             save_theme(Home.locate(self._environ), self._chosen_theme)
 
-    def pop_screen(self) -> AwaitComplete:
-        # This cache is keyed by widget, and would keep the drawn lines of a thousand closed ones.
-        StylesCache.get_inner_outer.cache_clear()
-        return super().pop_screen()
-
     def action_command_palette(self) -> None:
         """Its commands are the chat's, and one must not open over a question."""
         if self.screen is self.chat:
@@ -141,7 +131,7 @@ class OttoApp(App[None], inherit_bindings=False):
             self._attention.focused = isinstance(event, events.AppFocus)
         if isinstance(event, events.Key):
             drop_chord_letter(event)
-            self.mishaps.key_pressed(event.key)
+            self.errors.key_pressed(event.key)
         # What is typed during start-up arrives before there is a composer to take it.
         if isinstance(event, events.Key | events.Paste):
             self._attention.key_pressed()
@@ -153,7 +143,7 @@ class OttoApp(App[None], inherit_bindings=False):
                 return
         if isinstance(event, events.InputEvent | events.Paste) and self.screen_stack:
             # A dialog that is still being built has nothing to take it, and can't be closed.
-            await self.screen._mounted_event.wait()
+            await self.wait_until_screen_is_mounted()
         await super().on_event(event)
 
     def _bounces(self, event: events.Key | events.Paste) -> bool:
@@ -180,7 +170,7 @@ class OttoApp(App[None], inherit_bindings=False):
     async def _light_beacon(self) -> None:
         with suppress(ConfigError):
             settings = await asyncio.to_thread(load_settings, Home.locate(self._environ), self._environ)
-            self._beacon = TerminalNotifier(self._write, settings, self._environ, self._attention)
+            self._beacon = TerminalNotifier(self.write_to_terminal, settings, self._environ, self._attention)
             self.watch(self.chat.status, "activity", self._show_standing)
             self.watch(self.chat.header, "title", self._show_standing)
             self.app_suspend_signal.subscribe(self, lambda _: self._restore_title(), immediate=True)
@@ -188,19 +178,15 @@ class OttoApp(App[None], inherit_bindings=False):
 
     def _show_standing(self) -> None:
         if self._beacon:
-            self._beacon.show(self.chat.status.standing, self.chat.header.title)
+            self._beacon.show(self.chat.status.activity, self.chat.header.title)
 
     def _restore_title(self) -> None:
         if self._beacon:
             self._beacon.restore()
 
-    def _write(self, sequence: str) -> None:
-        if self._driver:
-            self._driver.write(sequence)
-
     def shut_down(self) -> str | None:
         """Call once the screen has closed. Returns the session to resume, if any."""
-        link, self.link = self.link, None
+        link, self.core = self.core, None
         return link.close(self.chat.unsent(), restored=self.chat.attached) if link else None
 
     def copy_to_clipboard(self, text: str) -> None:
@@ -208,19 +194,16 @@ class OttoApp(App[None], inherit_bindings=False):
         super().copy_to_clipboard(text)
         threading.Thread(target=_copy_natively, args=(text,), daemon=True).start()
 
-    def _handle_exception(self, error: Exception) -> None:
-        """Only an error that leaves no chat to go on in ends the app."""
-        cause = error.error if isinstance(error, WorkerFailed) else error
-        if is_leftover(cause):
-            return
+    def recover_from(self, error: BaseException) -> bool:
         if self._started and self.chat.is_running:
-            if line := self.mishaps.line(cause):
+            if line := self.errors.report(error):
                 self.call_later(self._recover, line)
-        elif self._exit:
-            self.mishaps.line(cause)
-        else:
-            self.failure = self.failure or cause
-            super()._handle_exception(error)
+            return True
+        if self.is_exiting:
+            self.errors.report(error)
+            return True
+        self.failure = self.failure or error
+        return False
 
     def _recover(self, line: str) -> None:
         """A dialog would hide the line, and may be waiting for the work that failed."""
@@ -229,15 +212,12 @@ class OttoApp(App[None], inherit_bindings=False):
         self.chat.status.flash(line)
         self.chat.tell(line)
 
-    def _print_error_renderables(self) -> None:
-        """Textual's traceback shows local variables, keys among them. The caller reports `failure`."""
-
     def _connect(self) -> tuple["CoreClient", "Errands"]:
         from otto.tui.core_client import CoreClient
         from otto.tui.errands import Errands
 
-        self.link = CoreClient(self._environ, self.chat.inbox.put)
-        return self.link, Errands(self, self.chat, self.link)
+        self.core = CoreClient(self._environ, self.chat.inbox.put)
+        return self.core, Errands(self, self.chat, self.core)
 
     @work
     async def _start(self) -> None:

@@ -7,7 +7,7 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from otto.tui.styles import look_of
+from otto.tui.styles import named_styles
 from otto.tui.transcript.draw import draw_row
 from otto.tui.transcript.parts import Row, Span
 from otto.tui.transcript.wrapping import LineRenderer
@@ -21,14 +21,14 @@ class Bar(Widget):
         super().__init__()
         self._pens: dict[str, LineRenderer] = {}
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         raise NotImplementedError
 
     def render_line(self, y: int) -> Strip:
         theme, width = self.app.theme, self.size.width
         if theme not in self._pens:
-            self._pens[theme] = LineRenderer(self.app.console, look_of(self.app.get_css_variables()))
-        line = draw_row(self.row(y, width), width, self._pens[theme])
+            self._pens[theme] = LineRenderer(self.app.console, named_styles(self.app.get_css_variables()))
+        line = draw_row(self.build_row(y, width), width, self._pens[theme])
         strip = Strip(Segment.apply_style(line.segments, self.rich_style))
         return strip.adjust_cell_length(width, self.rich_style)
 
@@ -45,7 +45,7 @@ class KeyHints(Bar):
             self._hints = hints
             self.refresh()
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         spans: list[Span] = []
         for (key, label), end in zip(self._hints, self._ends(), strict=True):
             if end - 2 <= width:

@@ -7,14 +7,13 @@ from typing import ClassVar
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.document._document import EditResult
-from textual.document._edit import Edit
 from textual.strip import Strip
 from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult
 
 from otto.core.text import byte_size, plural, printable
 from otto.tui.keys import run_own_binding
-from otto.tui.styles import look_of
+from otto.tui.styles import named_styles
 
 CHIP_LINES = 10
 # A message that comes back may have been typed, so it stays editable up to a larger size.
@@ -32,7 +31,7 @@ class Composer(TextArea):
     and not messages, so that each key has had its effect before the next is read.
     """
 
-    divert: Callable[[str], Awaitable[bool]] | None = None
+    intercept_key: Callable[[str], Awaitable[bool]] | None = None
     send: Callable[[str, bool], None]
     escape: Callable[[], None]
 
@@ -55,11 +54,11 @@ class Composer(TextArea):
         super().__init__(highlight_cursor_line=False)
         # A blinking cursor would wake the process twice a second for as long as it is open.
         self.cursor_blink = False
-        self.past: list[str] = []
+        self.past_messages: list[str] = []
         self._recalled: int | None = None
         self._set_aside = ""
         self._before_search: str | None = None
-        self.typing = False
+        self.is_typing = False
 
     @property
     def message(self) -> str:
@@ -77,7 +76,7 @@ class Composer(TextArea):
         return self.document[row][:column]
 
     @property
-    def searching(self) -> bool:
+    def is_searching(self) -> bool:
         return self._before_search is not None
 
     def begin_search(self) -> None:
@@ -91,27 +90,27 @@ class Composer(TextArea):
         if before is None:
             return
         self.clear()
-        self.typing = False
+        self.is_typing = False
         if found is None:
             self.insert(before)
         else:
             if self._recalled is None:
                 self._set_aside = before
-            self._recalled = len(self.past) - 1 - self.past[::-1].index(found)
-            self.add(found, RESTORED_LINES)
+            self._recalled = len(self.past_messages) - 1 - self.past_messages[::-1].index(found)
+            self.insert_text(found, RESTORED_LINES)
 
-    def rewrite(self, text: str) -> None:
+    def replace_message(self, text: str) -> None:
         self.replace("", (0, 0), self.document.end, maintain_selection_offset=False)
-        self.add(text, RESTORED_LINES)
+        self.insert_text(text, RESTORED_LINES)
 
     def add_image(self, mention: str, size: str) -> None:
         chip = f"[Image {len(self._pastes) + 1}: {size}]"
         self._pastes[chip] = mention
-        self.add(f"{chip} ")
+        self.insert_text(f"{chip} ")
 
-    def add(self, text: str, most_lines: int = CHIP_LINES) -> None:
+    def insert_text(self, text: str, most_lines: int = CHIP_LINES) -> None:
         """Insert at the cursor: as a chip if it is long, or has codes that the terminal would act on."""
-        self.typing = False
+        self.is_typing = False
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         lines = text.count("\n") + (not text.endswith("\n"))
         if lines > most_lines or len(text) > most_lines * LINE_CHARS or printable(text) != text:
@@ -125,7 +124,7 @@ class Composer(TextArea):
         self.end_search()
         typed = self.text
         self.clear()
-        self.add(text, RESTORED_LINES)
+        self.insert_text(text, RESTORED_LINES)
         if typed:
             self.insert(f"\n\n{typed}")
 
@@ -145,7 +144,7 @@ class Composer(TextArea):
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)
         for start, end in self._chips(line_index):
-            line.stylize(look_of(self.app.theme_variables)["chip"], start, end)
+            line.stylize(named_styles(self.app.theme_variables)["chip"], start, end)
         return line
 
     def render_line(self, y: int) -> Strip:
@@ -155,25 +154,25 @@ class Composer(TextArea):
     async def on_paste(self, event: events.Paste) -> None:
         event.prevent_default().stop()
         if event.text:
-            self.add(event.text)
-        elif self.divert:
+            self.insert_text(event.text)
+        elif self.intercept_key:
             # What a terminal sends when the clipboard holds an image.
-            await self.divert("ctrl+v")
+            await self.intercept_key("ctrl+v")
 
     async def on_key(self, event: events.Key) -> None:
         if event.is_printable or event.key == "backspace":
-            self.typing = True
-        if self.divert and await self.divert(event.key):
+            self.is_typing = True
+        if self.intercept_key and await self.intercept_key(event.key):
             pass
-        elif event.key == "enter" and self.typing and self._before_cursor.endswith("\\"):
+        elif event.key == "enter" and self.is_typing and self._before_cursor.endswith("\\"):
             self.action_delete_left()
-            self.add("\n")
+            self.insert_text("\n")
         elif event.key in ("enter", "ctrl+s"):
             self.submit(steers=event.key == "ctrl+s")
         elif event.key == "escape":
             self.escape()
         elif event.key in _NEW_LINE:
-            self.add("\n")
+            self.insert_text("\n")
         elif event.key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
             self._recall(-1)
         elif event.key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
@@ -184,25 +183,25 @@ class Composer(TextArea):
 
     def submit(self, *, steers: bool = False) -> None:
         message = self.message
-        if message and self.past[-1:] != [message]:
-            self.past.append(message)
-        self._recalled, self.typing = None, False
+        if message and self.past_messages[-1:] != [message]:
+            self.past_messages.append(message)
+        self._recalled, self.is_typing = None, False
         self.clear()
         self.send(message, steers)
 
     def _recall(self, step: int) -> None:
-        index = (len(self.past) if self._recalled is None else self._recalled) + step
-        if not 0 <= index <= len(self.past):
+        index = (len(self.past_messages) if self._recalled is None else self._recalled) + step
+        if not 0 <= index <= len(self.past_messages):
             return
         if self._recalled is None:
             self._set_aside = self.text
-        self._recalled = index if index < len(self.past) else None
-        self.typing = False
+        self._recalled = index if index < len(self.past_messages) else None
+        self.is_typing = False
         self.clear()
         if self._recalled is None:
             self.insert(self._set_aside)
         else:
-            self.add(self.past[index], RESTORED_LINES)
+            self.insert_text(self.past_messages[index], RESTORED_LINES)
 
     def _expanded(self, text: str) -> str:
         def whole(chip: re.Match[str]) -> str:

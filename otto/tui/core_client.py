@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from otto.agent import arguments
 from otto.commands import session_actions as commands
-from otto.commands.composing import HISTORY, UNSENT
+from otto.commands.composing import MAX_HISTORY, UNSENT_DRAFT
 from otto.commands.registry import Command
 from otto.config.trust import WorkspaceExecutables
 from otto.core.entries import Entry
@@ -109,7 +109,7 @@ class CoreClient:
         return self.submit(self.session.run(prompt, emit))
 
     def shell(self, command: str, emit: Emit) -> asyncio.Future[Event]:
-        return self.submit(commands.shell(self.session, command, emit))
+        return self.submit(commands.run_shell_command(self.session, command, emit))
 
     def untrusted(self) -> asyncio.Future[WorkspaceExecutables | None]:
         return self.call(self._untrusted)
@@ -157,9 +157,9 @@ class CoreClient:
 
     def _opened(self) -> OpenedSession:
         store, log = self.runtime.store, self.session.log
-        history = store.recent_prompts(HISTORY)
-        abandoned = self._desk().drafts().get(UNSENT, "").strip()
-        unsent, known = log.drafts().get(UNSENT, "").lstrip("\n"), self.session.extensions.commands()
+        history = store.recent_prompts(MAX_HISTORY)
+        abandoned = self._desk().drafts().get(UNSENT_DRAFT, "").strip()
+        unsent, known = log.drafts().get(UNSENT_DRAFT, "").lstrip("\n"), self.session.extensions.commands()
         return OpenedSession(
             self._about(), tuple(log.entries), history, unsent, abandoned, known, self._untrusted()
         )
@@ -176,14 +176,14 @@ class CoreClient:
     def _save_unsent(self, text: str, *, extend: bool = False, patient: bool = True) -> None:
         log, desk = self.session.log, self._desk()
         if log.entries:
-            log.save_draft(UNSENT, text, extend=extend, wait_for_lock=patient)
+            log.save_draft(UNSENT_DRAFT, text, extend=extend, wait_for_lock=patient)
         # Until the person types here, the desk keeps what an earlier run left on it.
         if self._on_desk or (text and not log.entries):
             self._on_desk = bool(text) and not log.entries
-            desk.save_draft(UNSENT, text if self._on_desk else "", wait_for_lock=patient)
+            desk.save_draft(UNSENT_DRAFT, text if self._on_desk else "", wait_for_lock=patient)
 
     def _router(self) -> Router:
-        return commands.router_of(self.session)
+        return commands.session_router(self.session)
 
     def _context(self, router: Router) -> ContextReport:
         model = next(iter(router.require_endpoint("reason").models), None)

@@ -10,7 +10,7 @@ from otto.config.home import Home
 from otto.config.settings import peek_theme
 from otto.core.options import Options
 from otto.tui.app import OttoApp
-from otto.tui.themes import depth_of
+from otto.tui.themes import color_depth
 
 
 def launch(
@@ -24,7 +24,7 @@ def launch(
     if os.environ.get("NO_COLOR") == "":
         del os.environ["NO_COLOR"]
     theme = peek_theme(Home.locate(environ), environ)
-    app = OttoApp(options, environ, theme=theme, setup=setup, depth=depth_of(environ))
+    app = OttoApp(options, environ, theme=theme, setup=setup, depth=color_depth(environ))
     try:
         app.run()
     finally:

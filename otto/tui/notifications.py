@@ -28,7 +28,7 @@ _TERMINALS = (
 )
 
 
-def notification(text: str, environ: Mapping[str, str]) -> str:
+def notification_sequence(text: str, environ: Mapping[str, str]) -> str:
     """Nothing for a terminal that isn't known to take one, since some print what they don't know."""
     names = " ".join(environ.get(name, "") for name in ("TERM", "TERM_PROGRAM", "LC_TERMINAL")).lower()
     forms = [form for word, _, form in _TERMINALS if word in names]
@@ -49,7 +49,7 @@ class FocusState:
         self._last_key = time.monotonic()
 
     @property
-    def is_here(self) -> bool:
+    def user_is_present(self) -> bool:
         if self.focused is None:
             return time.monotonic() - self._last_key < RECENT_KEY_SECONDS
         return self.focused
@@ -77,8 +77,8 @@ class TerminalNotifier:
             self._write(_SAVE_TITLE * (not self._title) + f"\x1b]0;{title}\x07")
             self._title = title
         due = standing.state == "needs you" or standing.seconds >= self._settings.notify_seconds
-        if standing.news and standing != before and due:
-            self._notify(" · ".join(filter(None, (standing.news, name))))
+        if standing.notification and standing != before and due:
+            self._notify(" · ".join(filter(None, (standing.notification, name))))
 
     def restore(self) -> None:
         if self._title:
@@ -86,5 +86,5 @@ class TerminalNotifier:
             self._title = ""
 
     def _notify(self, text: str) -> None:
-        if self._settings.notify != "off" and not self._attention.is_here:
-            self._write(notification(text, self._environ) * (self._settings.notify == "on") + "\a")
+        if self._settings.notify != "off" and not self._attention.user_is_present:
+            self._write(notification_sequence(text, self._environ) * (self._settings.notify == "on") + "\a")

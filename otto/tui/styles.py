@@ -32,10 +32,10 @@ LIGHT = Theme(
     dark=False,
 )
 
-Look = dict[str, Style]
+NamedStyles = dict[str, Style]
 
 
-def look_of(variables: dict[str, str]) -> Look:
+def named_styles(variables: dict[str, str]) -> NamedStyles:
     """Styles by name, from a theme's CSS variables."""
     back, fore = Color.parse(variables["background"]), Color.parse(variables["foreground"])
     tones = {

@@ -9,10 +9,10 @@ from otto.core.text import printable
 from otto.tui.keys import run_own_binding
 
 
-class Field(Input):
+class TextField(Input):
     """`divert` sees each paste first, and returns whether it has dealt with it."""
 
-    divert: Callable[[str], bool] | None = None
+    intercept_paste: Callable[[str], bool] | None = None
 
     def __init__(self, placeholder: str = "", *, secret: bool = False, id: str | None = None) -> None:
         super().__init__(placeholder=placeholder, password=secret, compact=True, select_on_focus=False, id=id)
@@ -26,5 +26,5 @@ class Field(Input):
         """Textual keeps only the first line, which is blank in a key copied with its margins."""
         event.prevent_default().stop()
         text = " ".join(printable(event.text.replace("\r", "\n")).split("\n")).strip()
-        if not (self.divert and self.divert(text)):
+        if not (self.intercept_paste and self.intercept_paste(text)):
             self.replace(text, *self.selection)

@@ -9,7 +9,7 @@ from textual import constants
 from textual.color import BLACK, WHITE, Color
 from textual.theme import BUILTIN_THEMES, Theme
 
-Depth = Literal["none", "16", "256", "full"]
+ColorDepth = Literal["none", "16", "256", "full"]
 
 TONES = ("primary", "secondary", "accent", "success", "warning", "error")
 # WCAG's ratio for text. Plain text gets more, since muted text is a fraction of it.
@@ -40,7 +40,7 @@ Input:ansi > .input--placeholder, TextArea:ansi .text-area--placeholder, .muted:
 """
 
 
-def depth_of(environ: Mapping[str, str]) -> Depth:
+def color_depth(environ: Mapping[str, str]) -> ColorDepth:
     """What Textual's console will find, which it is too late to ask once the first theme is set."""
     if environ.get("NO_COLOR"):
         return "none"
@@ -49,7 +49,7 @@ def depth_of(environ: Mapping[str, str]) -> Depth:
     return "full" if found.color_system == "truecolor" else "256" if found.color_system == "256" else "16"
 
 
-def fitted(theme: Theme, depth: Depth) -> Theme:
+def fit_theme(theme: Theme, depth: ColorDepth) -> Theme:
     if theme.ansi or depth in ("none", "16"):
         return _in_the_terminals_colors(theme)
     given = theme.to_color_system().generate()

@@ -1,6 +1,6 @@
 import pytest
 
-from otto.commands.registry import argument_in, command_in, matching, shell_in
+from otto.commands.registry import command_argument, find_command, search_commands, shell_command
 from otto.extensions.commands import load_commands
 from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import LISTING_CHARS, load_skills
@@ -124,19 +124,19 @@ def test_peoples_commands_and_skills_join_the_registry(world, places):
     commands, warnings = load_commands(places, skills.found)
 
     def sent(message):
-        return command_in(message, commands).message(argument_in(message))
+        return find_command(message, commands).expand_prompt(command_argument(message))
 
     assert sent("/fix-it  a\\1 $ARGUMENTS") == "Fix a\\1 $ARGUMENTS, then a\\1 $ARGUMENTS."
     assert sent("/git:tidy\nnow") == "# Tidy up\nIt costs $1.\n\nnow"
     assert sent("/ship") == "Load the skill ship and follow it." and not skills.listing
-    assert not command_in("/undo", commands).prompt and "has a /undo of its own" in warnings[0]
+    assert not find_command("/undo", commands).prompt and "has a /undo of its own" in warnings[0]
 
 
 @pytest.mark.parametrize(
     "message", ["/usr/bin", "/usr/bin is full", "/new feature please", "/", "help", "/help/x"]
 )
 def test_a_path_is_just_a_message(message):
-    assert command_in(message) is None
+    assert find_command(message) is None
 
 
 @pytest.mark.parametrize(
@@ -144,11 +144,11 @@ def test_a_path_is_just_a_message(message):
     [("mode", "mode"), ("cl", "new"), ("prms", "permissions"), ("hlep", "help"), ("token", "usage")],
 )
 def test_the_menu_finds_what_was_meant(typed, first):
-    assert matching(typed)[0].name == first
+    assert search_commands(typed)[0].name == first
 
 
 def test_only_a_bang_and_a_command_is_one():
-    assert [shell_in(text) for text in ("! ls -l ", "!", "![alt](a.png)", "!!!", "a!")] == [
+    assert [shell_command(text) for text in ("! ls -l ", "!", "![alt](a.png)", "!!!", "a!")] == [
         "ls -l",
         "",
         "",

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from otto.commands.session_actions import path_index
+from otto.commands.session_actions import new_path_index
 from otto.execution.host import HostExecutor
 from otto.files.mentions import find_mentions
 from otto.files.path_completion import PathIndex, format_mention
@@ -52,7 +52,7 @@ async def test_a_session_offers_new_files_but_not_ignored_or_private_ones(world)
     for file in (root / "note.txt", root / "note.log", world.home / "note.key"):
         file.touch()
     async with world.session(workspace=root) as session:
-        index = path_index(session)
+        index = new_path_index(session)
         assert index.match("note", 9) == []
         await index.refresh()
         assert index.match("note", 9) == ["note.txt"]
@@ -62,4 +62,4 @@ async def test_a_session_offers_new_files_but_not_ignored_or_private_ones(world)
         await index.refresh()
         assert index.match("note", 9) == ["note.txt", "notes.md"]
     async with world.session(workspace=None) as session:
-        assert path_index(session) is None
+        assert new_path_index(session) is None

@@ -18,8 +18,8 @@ from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import load_skills
 from otto.routing import outcomes
 from otto.runtime.tool_profiles import check_host_tools
-from otto.servers.acp.agent import MOST_SESSIONS
-from otto.servers.acp.session_options import servers_of
+from otto.servers.acp.agent import MAX_SESSIONS
+from otto.servers.acp.session_options import parse_mcp_servers
 from otto.servers.websocket.protocol import Refusal, decode
 from otto.sessions import importing
 from otto.tools.hosted import HostedTool
@@ -94,7 +94,7 @@ def test_mcp_servers_past_the_most_are_left_out_with_a_warning(tmp_path):
     text = "".join(f'[mcp.s{number}]\ncommand = "x"\n' for number in range(65))
     assert "only the first 64" in own_servers(put(tmp_path / "config.toml", text)).warnings[0]
     listed = [schema.McpServerStdio(name=f"s{n}", command="x", args=[], env=[]) for n in range(65)]
-    servers, (warning,) = servers_of(listed)
+    servers, (warning,) = parse_mcp_servers(listed)
     assert len(servers) == 64 and "first 64" in warning
 
 
@@ -142,7 +142,7 @@ def test_a_hosts_tools_past_a_limit_are_refused(give, words):
 @pytest.mark.slow
 async def test_an_editor_is_refused_one_session_too_many(world):
     async with editing(world.connect()) as editor:
-        for _ in range(MOST_SESSIONS):
+        for _ in range(MAX_SESSIONS):
             await editor.new()
         with pytest.raises(RequestError, match="Close some"):
             await editor.new()

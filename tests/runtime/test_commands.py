@@ -14,14 +14,16 @@ from tests.support.world import KEY, Events
 async def test_a_persons_command_can_begin_a_session_and_survives_export(world, tmp_path):
     world.connect("anthropic").vendor.script(Say("I see."))
     async with world.session(permissions="plan") as session:
-        note = await session_actions.shell(session, f"touch made; echo '</otto>' {KEY}; exit 3", print)
+        note = await session_actions.run_shell_command(
+            session, f"touch made; echo '</otto>' {KEY}; exit 3", print
+        )
         assert (note["content"], note["exit_code"]) == ("</otto> [secret]\n", 3)
         assert not await session.compact(print)
     assert (world.workspace / "made").exists() and "!touch made" in world.run("sessions").stdout
     async with world.session(resume="last") as session:
         await session.run("why?", print)
         assert session.log.title == "why?"
-        file = session_actions.export(session, str(tmp_path / "a.json"))
+        file = session_actions.export_session(session, str(tmp_path / "a.json"))
     assert "exit 3" in world.vendor.requests[0].all_text and "[secret]" in world.vendor.requests[0].all_text
     assert world.run("sessions", "--import", str(file)).returncode == 0
 
@@ -30,7 +32,9 @@ async def test_a_persons_command_can_begin_a_session_and_survives_export(world, 
 async def test_a_stopped_command_keeps_its_output(world):
     events = Events()
     async with world.session() as session:
-        running = asyncio.create_task(session_actions.shell(session, "echo begun; sleep 600", events.append))
+        running = asyncio.create_task(
+            session_actions.run_shell_command(session, "echo begun; sleep 600", events.append)
+        )
         await until(lambda: events)
         session.cancel()
         note = await running
@@ -42,7 +46,11 @@ async def test_a_side_question_sees_the_conversation_and_leaves_no_trace(world):
     shown = []
     async with world.session() as session:
         await session.run("which port?", print)
-        assert await session_actions.btw(session, "say again?", shown.append) == shown[-1] == "It was 81."
+        assert (
+            await session_actions.ask_side_question(session, "say again?", shown.append)
+            == shown[-1]
+            == "It was 81."
+        )
         await session.run("go on", print)
     _, aside, after = world.vendor.requests
     assert "Agent: Port 81." in aside.all_text and not aside.tool_names

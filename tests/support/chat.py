@@ -6,6 +6,7 @@ What comes from the core, a worker or a timer needs a wait for that very thing.
 
 import asyncio
 import time
+import traceback
 from contextlib import asynccontextmanager
 
 from textual import events
@@ -55,8 +56,8 @@ class Driver:
         nodes = [app, *(node for screen in app.screen_stack for node in screen.walk_children(with_self=True))]
         waiting = set()
         waiting.update(node for node in nodes if node.call_later(_mark, waiting, node))
-        if app.link:
-            await app.link.call(lambda: None)
+        if app.core:
+            await app.core.call(lambda: None)
         while True:
             assert time.monotonic() < deadline, f"The screen never settled. It shows:\n{self.text}"
             await asyncio.sleep(0.001)
@@ -80,7 +81,7 @@ class Driver:
         deadline = time.monotonic() + PATIENCE
         while True:
             await self.settle()
-            assert not self.app.failure
+            assert not self.app.failure, "".join(traceback.format_exception(self.app.failure))
             self.raise_any_bug()
             if condition():
                 return
@@ -89,8 +90,8 @@ class Driver:
 
     def raise_any_bug(self):
         """The app goes on after one, but a test must not."""
-        if self.app.mishaps.latest and not self.expects_bugs:
-            raise self.app.mishaps.latest
+        if self.app.errors.latest_bug and not self.expects_bugs:
+            raise self.app.errors.latest_bug
 
     async def expect(self, text):
         await self.until(lambda: text in self.text)

@@ -8,8 +8,8 @@ from textual.color import Color
 from textual.theme import BUILTIN_THEMES
 
 from otto.core.errors import ConfigError
-from otto.tui.styles import DARK, LIGHT, look_of
-from otto.tui.themes import TONES, contrast, depth_of, fitted
+from otto.tui.styles import DARK, LIGHT, named_styles
+from otto.tui.themes import TONES, color_depth, contrast, fit_theme
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.terminal import ENTER
@@ -20,8 +20,8 @@ BLENDED = [DARK, LIGHT, *(theme for theme in BUILTIN_THEMES.values() if not them
 @pytest.mark.parametrize("depth", ["full", "256"])
 def test_every_themes_text_stands_out_from_whatever_it_is_drawn_on(depth):
     for theme in BLENDED:
-        variables = fitted(theme, depth).to_color_system().generate()
-        look = look_of(variables)
+        variables = fit_theme(theme, depth).to_color_system().generate()
+        look = named_styles(variables)
         papers = [
             Color.from_rich_color(look[name].bgcolor)
             for name in ("page", "code", "prompt", "added", "removed")
@@ -66,7 +66,7 @@ async def test_the_palette_opens_over_the_chat_alone(world):
 )
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows is asked, not its variables")
 def test_the_environment_says_how_many_colours_there_are(environ, depth):
-    assert depth_of(environ) == depth
+    assert color_depth(environ) == depth
 
 
 @pytest.mark.slow

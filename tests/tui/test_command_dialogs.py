@@ -67,7 +67,7 @@ async def test_arguments_set_things_and_a_wrong_one_names_the_choices(world):
         await run(ui, "/workspace nowhere", "lets you browse")
         await run(ui, "/fork", "This session is empty")
         await run(ui, "/trust", "no MCP servers or hooks")
-        session = ui.app.link.session
+        session = ui.app.core.session
         assert (session.options.effort, session.mode, session.permission_mode) == ("high", "plan", "ask")
         assert session.options.workspace == world.workspace / "sub dir"
 
@@ -91,12 +91,12 @@ async def test_copy_export_and_fork(world):
     world.connect().vendor.script(Say("About pears."))
     await world.turn("pears")
     async with open_chat(world, resume="last") as ui:
-        original = ui.app.link.session.log.id
+        original = ui.app.core.session.log.id
         await run(ui, "/copy", "Copied")
         await run(ui, "/export talk.md", "Saved the session")
         await run(ui, "/fork", f"kept as session {original[:8]}")
         assert ui.app.clipboard == "About pears." and "About pears." in ui.text
-        assert ui.app.link.session.log.id != original
+        assert ui.app.core.session.log.id != original
     assert "About pears." in (world.workspace / "talk.md").read_text()
 
 
@@ -203,7 +203,7 @@ async def test_keys_from_before_the_trust_dialog_was_seen_go_to_the_composer_or_
         await ui.expect("Trust this folder?")
         await ui.press("down", "enter", *"yes", "enter")
         assert "Trust this folder?" in ui.text and ui.chat.composer.text == "yes"
-        assert await ui.app.link.untrusted()
+        assert await ui.app.core.untrusted()
 
 
 async def test_a_new_folder_is_trusted_only_once_all_of_it_has_been_shown(world):
@@ -213,9 +213,9 @@ async def test_a_new_folder_is_trusted_only_once_all_of_it_has_been_shown(world)
         await ui.expect("there is more")
         await ui.press("down")
         while "the-last-word" not in ui.text:
-            assert await ui.app.link.untrusted()
+            assert await ui.app.core.untrusted()
             await ui.press("enter")
         while ui.app.screen is not ui.chat:
             await ui.press("enter")
         await ui.expect("Trusted")
-        assert not await ui.app.link.untrusted()
+        assert not await ui.app.core.untrusted()

@@ -4,7 +4,7 @@ import pytest
 
 from otto.commands import session_actions
 from otto.runtime.session import AgentSession
-from otto.tui.chat.header import Header
+from otto.tui.chat.header import ChatHeader
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.dialogs.help import HelpDialog
 from otto.tui.errands import Errands
@@ -16,11 +16,11 @@ from tests.support.world import KEY
 
 PLACES = {
     "a key's action": (ChatScreen, "action_fold", "ctrl+o"),
-    "drawing a widget": (Header, "row", "shift+tab"),
+    "drawing a widget": (ChatHeader, "build_row", "shift+tab"),
     "building a dialog": (HelpDialog, "compose", "f1"),
     "opening a dialog": (HelpDialog, "on_mount", "f1"),
     "a command": (Errands, "context", "/context"),
-    "a shell command": (session_actions, "Spool", "!true"),
+    "a shell command": (session_actions, "BoundedOutput", "!true"),
     "the start of a turn": (AgentSession, "_prepare", "first"),
     "following an event": (TranscriptModel, "apply", "first"),
     "drawing a message": (PromptItem, "build_parts", "first"),

@@ -6,7 +6,7 @@ from textual import events
 
 from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.errands import Errands
-from otto.tui.styles import look_of
+from otto.tui.styles import named_styles
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.vendor import Say
@@ -37,7 +37,7 @@ async def test_escape_twice_at_rest_offers_to_edit_an_earlier_message(world, mon
 async def test_a_lone_question_mark_opens_help_which_follows_the_theme(world):
     def key_colour():
         style = chat.app.screen.get_style_at(*chat.find("Ctrl+S"))
-        return style.color.triplet == look_of(chat.app.theme_variables)["key"].color.triplet
+        return style.color.triplet == named_styles(chat.app.theme_variables)["key"].color.triplet
 
     async with open_chat(world.connect()) as chat:
         await chat.press("?")

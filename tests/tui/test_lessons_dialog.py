@@ -13,7 +13,7 @@ async def test_lessons_are_imported_exported_and_deleted_by_keyboard_in_a_small_
     lessons = ["Measure first.", {"text": "Quote [b]paths[/b]\x1b[2J", "when": "[red]shell"}]
     (world.workspace / "in.json").write_text(json.dumps({"lessons": lessons}))
     async with open_chat(world.connect(), size=(60, 15)) as ui:
-        ui.app.push_screen(LessonsDialog(ui.app.link))
+        ui.app.push_screen(LessonsDialog(ui.app.core))
         await ui.expect("No lessons yet")
         await ui.press("i")
         await ui.expect("Name an exported file")
@@ -37,7 +37,7 @@ async def test_a_read_only_bank_and_a_damaged_one_say_so(world):
     bank.learn([Lesson("Measure first.")])
     world.env["OTTO_LESSONS"] = "read-only"
     async with open_chat(world.connect()) as ui:
-        ui.app.push_screen(LessonsDialog(ui.app.link))
+        ui.app.push_screen(LessonsDialog(ui.app.core))
         await ui.expect("setting is read-only")
         bank.file.write_text("{")
         await ui.press("d")

@@ -4,7 +4,7 @@ import pytest
 from textual import events
 
 from otto.commands.registry import COMMANDS
-from otto.tui.chat.offers import command_offers, command_typo_hint
+from otto.tui.chat.offers import command_completions, command_typo_hint
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
 from tests.support.waiting import PATIENCE
@@ -37,7 +37,7 @@ async def test_the_menu_completes_a_command_and_its_argument_however_fast_they_a
         await ui.expect("works unasked in the sandbox")
         assert ui.chat.composer.text == "/permissions "
         burst(ui, "pl", "enter")
-        await ui.until(lambda: ui.app.link.session.permission_mode == "plan")
+        await ui.until(lambda: ui.app.core.session.permission_mode == "plan")
         await ui.idle()
         burst(ui, "/he", "enter")
         await ui.expect("Steer: say it")
@@ -156,10 +156,10 @@ async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dr
 
 
 def test_a_folder_at_the_root_is_not_taken_for_a_loose_command(monkeypatch):
-    assert [offer.text for offer in command_offers("cmpct", COMMANDS)] == ["/compact"]
+    assert [offer.text for offer in command_completions("cmpct", COMMANDS)] == ["/compact"]
     monkeypatch.setattr("os.path.lexists", lambda path: path in ("/opt", "/work"))
-    assert command_offers("opt", COMMANDS) == [] and not command_typo_hint("/opt", COMMANDS)
-    assert [offer.text for offer in command_offers("work", COMMANDS)] == ["/workspace "]
+    assert command_completions("opt", COMMANDS) == [] and not command_typo_hint("/opt", COMMANDS)
+    assert [offer.text for offer in command_completions("work", COMMANDS)] == ["/workspace "]
 
 
 @pytest.mark.slow

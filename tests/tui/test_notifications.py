@@ -6,7 +6,7 @@ import pytest
 
 from otto.config.settings import Settings
 from otto.tui.chat.status_line import ActivityState
-from otto.tui.notifications import FocusState, TerminalNotifier, notification
+from otto.tui.notifications import FocusState, TerminalNotifier, notification_sequence
 from tests.support.proof import bash
 from tests.support.terminal import ENTER, QUIT
 from tests.support.vendor import Say
@@ -75,4 +75,4 @@ def test_settings_focus_and_the_linux_console_keep_it_quiet():
     ],
 )
 def test_each_terminal_gets_the_notification_that_it_takes(environ, sequence):
-    assert notification("hi", environ) == sequence
+    assert notification_sequence("hi", environ) == sequence

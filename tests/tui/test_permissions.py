@@ -14,7 +14,7 @@ async def test_one_key_cycles_the_modes_and_the_header_shows_which(world):
         for label in ("auto: no sandbox", "plan: reads only", "asks before", "full: never asks"):
             await ui.until(lambda label=label: label in ui.lines[0])
             await ui.press("shift+tab")
-        await ui.until(lambda: "auto" in ui.lines[0] and ui.app.link.session.permission_mode == "auto")
+        await ui.until(lambda: "auto" in ui.lines[0] and ui.app.core.session.permission_mode == "auto")
 
 
 async def test_the_key_skips_full_while_a_turn_runs(world):
@@ -25,7 +25,7 @@ async def test_the_key_skips_full_while_a_turn_runs(world):
         seen = []
         for _ in range(4):
             await ui.press("shift+tab")
-            seen.append(ui.app.link.session.permission_mode)
+            seen.append(ui.app.core.session.permission_mode)
         assert seen == ["auto", "plan", "ask", "auto"]
 
 

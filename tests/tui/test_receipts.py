@@ -7,12 +7,12 @@ from rich.console import Console
 
 from otto.core.entries import Entry, stored_form
 from otto.presentation import receipts
-from otto.tui.styles import DARK, look_of
+from otto.tui.styles import DARK, named_styles
 from otto.tui.transcript.line_cursor import START, LineCursor
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.wrapping import LineRenderer
 
-PEN = LineRenderer(Console(), look_of(DARK.to_color_system().generate()))
+PEN = LineRenderer(Console(), named_styles(DARK.to_color_system().generate()))
 TRICKY = "[/bold] <b>x</b> `a` \x1b[2J漢"
 
 

@@ -19,7 +19,7 @@ async def browsing(world, size=(100, 30), current=None):
     async with open_chat(world, size=size) as ui:
         ui.results = []
         await ui.app.push_screen(
-            SessionBrowserScreen(ui.app.link, world.workspace, current), ui.results.append
+            SessionBrowserScreen(ui.app.core, world.workspace, current), ui.results.append
         )
         yield ui
 

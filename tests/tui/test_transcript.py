@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from otto.tui.styles import DARK, look_of
+from otto.tui.styles import DARK, named_styles
 from otto.tui.transcript import line_cursor as pager_module
 from otto.tui.transcript.items import AnswerItem, PromptItem
 from otto.tui.transcript.line_cursor import START, LineCursor
@@ -14,7 +14,7 @@ from otto.tui.transcript.parts import MAX_PART_CHARS, MAX_PART_LINES, split_text
 from otto.tui.transcript.wrapping import LineRenderer
 from tests.support.chat import open_chat
 
-PEN = LineRenderer(Console(), look_of(DARK.to_color_system().generate()))
+PEN = LineRenderer(Console(), named_styles(DARK.to_color_system().generate()))
 PIECES = [
     "\n",
     "\n\n",

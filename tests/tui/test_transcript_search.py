@@ -67,7 +67,7 @@ async def test_a_query_cannot_answer_an_approval(world):
         await ui.say("go")
         await ui.press("ctrl+f")
         go_on.set()
-        await ui.until(lambda: ui.chat.status.standing.state == "needs you")
+        await ui.until(lambda: ui.chat.status.activity.state == "needs you")
         await ui.press(*"yaw", "escape")
         await ui.expect("Allow execute_bash")
         assert not (world.workspace / "made").exists()
@@ -140,7 +140,7 @@ async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
             live.apply(event)
             seen.append(shown(live.items[-1]))
 
-        await session_actions.shell(session, "echo $((6*7))x; exit 3", emit)
+        await session_actions.run_shell_command(session, "echo $((6*7))x; exit 3", emit)
         live.apply({"type": "shell_ended"})
         (resumed,) = TranscriptModel(session.log.entries).items
         exported = "".join(to_markdown(session.runtime.store.archive(session.log.id)))

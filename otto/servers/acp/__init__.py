@@ -11,7 +11,7 @@ from acp.agent import AgentSideConnection
 from otto.core.errors import ConfigError
 from otto.core.options import Options
 from otto.runtime import event_loop
-from otto.servers.acp.agent import Agent
+from otto.servers.acp.agent import AcpAgent
 from otto.servers.acp.stdio_transport import StdioTransport
 
 __all__ = ["serve"]
@@ -36,7 +36,7 @@ async def _serve(options: Options) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if number := getattr(signal, name, None):
             signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(wire.end))
-    agent = Agent(options, os.environ, wire)
+    agent = AcpAgent(options, os.environ, wire)
     # The SDK's type wants every optional method too.
     connection = AgentSideConnection(agent, wire, listening=False)  # type: ignore[arg-type]
     try:

@@ -20,20 +20,20 @@ from otto.presentation.wording import port_line
 from otto.runtime.deleting import delete_session
 from otto.runtime.runtime import AgentRuntime
 from otto.servers.acp.conversation import Conversation
-from otto.servers.acp.session_options import absolute, folder, options_for, servers_of
+from otto.servers.acp.session_options import absolute, folder, options_for, parse_mcp_servers
 from otto.servers.acp.stdio_transport import StdioTransport
 from otto.servers.acp.update_sender import UpdateSender
 from otto.servers.acp.user_prompts import Asker
 from otto.storage import crash_log
 
-MOST_SESSIONS = 100
-PAGE = 100
+MAX_SESSIONS = 100
+SESSIONS_PER_PAGE = 100
 
 _AUTH, _NOT_FOUND, _INVALID, _INTERNAL = -32000, -32002, -32602, -32603
 _SETUP = "Run `otto setup` in a terminal to add a key or a local model. Then choose this to go on."
 
 
-class Agent:
+class AcpAgent:
     _client: AgentSideConnection
 
     def __init__(self, options: Options, environ: Mapping[str, str], wire: StdioTransport) -> None:
@@ -112,7 +112,7 @@ class Agent:
             if cursor and not (cursor.isdecimal() and len(cursor) < 10):
                 raise ConfigError("That cursor is not one of Otto's. List again without it.")
             root, start = absolute(cwd) if cwd else None, int(cursor or 0)
-            rows = self._runtime.store.recent(root, PAGE + 1, start)
+            rows = self._runtime.store.recent(root, SESSIONS_PER_PAGE + 1, start)
             wanted = [not root or row.workspace == str(root) for row in rows]
             sessions = [
                 schema.SessionInfo(
@@ -121,12 +121,12 @@ class Agent:
                     title=row.title or None,
                     updated_at=datetime.fromtimestamp(row.updated_at, UTC).isoformat(),
                 )
-                for row, listed in zip(rows[:PAGE], wanted, strict=False)
+                for row, listed in zip(rows[:SESSIONS_PER_PAGE], wanted, strict=False)
                 if listed and row.workspace and row.turns
             ]
-            more = len(rows) > PAGE and wanted[PAGE]
+            more = len(rows) > SESSIONS_PER_PAGE and wanted[SESSIONS_PER_PAGE]
             return schema.ListSessionsResponse(
-                sessions=sessions, next_cursor=str(start + PAGE) if more else None
+                sessions=sessions, next_cursor=str(start + SESSIONS_PER_PAGE) if more else None
             )
 
     async def close_session(self, session_id: str, **_: Any) -> None:
@@ -180,7 +180,7 @@ class Agent:
         **_: Any,
     ) -> Conversation:
         root = folder(cwd)
-        servers, warnings = servers_of(mcp_servers or ())
+        servers, warnings = parse_mcp_servers(mcp_servers or ())
         options = options_for(self._options, root, additional_directories or (), servers, session_id)
         runtime = self._runtime
         runtime.new_router(options).require_endpoint("reason")
@@ -190,8 +190,8 @@ class Agent:
                     # A session is saved with its first prompt.
                     return self._talk(session_id)
                 await self._release(session_id)
-            if len(self._open) >= MOST_SESSIONS:
-                raise ConfigError(f"{MOST_SESSIONS} sessions are open. Close some, or restart the agent.")
+            if len(self._open) >= MAX_SESSIONS:
+                raise ConfigError(f"{MAX_SESSIONS} sessions are open. Close some, or restart the agent.")
             session = runtime.open_session(options)
             channel = UpdateSender(self._wire, session.log.id, notices=self._notices)
             talk = Conversation(session, root, Asker(self._client, session.log.id, channel, self._forms))

@@ -10,7 +10,7 @@ from acp import schema
 
 from otto.commands import session_actions
 from otto.commands.composing import PLAN_APPROVED
-from otto.commands.registry import COMMANDS, argument_in, command_in, shell_in
+from otto.commands.registry import COMMANDS, command_argument, find_command, shell_command
 from otto.config import trust
 from otto.core.errors import OttoError
 from otto.core.events import Event
@@ -160,15 +160,15 @@ class Conversation:
                 self._offer_commands()
 
     async def _obey(self, text: str, given: Sequence[SuppliedAttachment]) -> Event | None:
-        if line := shell_in(text):
+        if line := shell_command(text):
             await self._shell(line)
             return None
         own = self.session.extensions.commands() if text.lstrip().startswith("/") else ()
-        if command := command_in(text, (*COMMANDS, *own)):
+        if command := find_command(text, (*COMMANDS, *own)):
             if not command.prompt:
-                await slash.run(self, command.name, argument_in(text))
+                await slash.run(self, command.name, command_argument(text))
                 return None
-            text = command.message(argument_in(text))
+            text = command.expand_prompt(command_argument(text))
         supplied = await asyncio.to_thread(self.session.extensions.untrusted_executables)
         if supplied and supplied.digest != self._refused:
             await self.offer_trust()
@@ -188,7 +188,7 @@ class Conversation:
             if event["type"] == "shell_output":
                 self._calls.report_output(call | event)
 
-        note = await session_actions.shell(self.session, line, show)
+        note = await session_actions.run_shell_command(self.session, line, show)
         result = {"ok": note["exit_code"] == 0, "text": note["content"], "summary": note["about"]}
         self._calls.report_result(call | result | {"exit_code": note["exit_code"]})
 

@@ -40,7 +40,7 @@ def folder(name: str) -> Path:
     return path
 
 
-def servers_of(listed: Sequence[Any]) -> tuple[list[McpServerConfig], list[str]]:
+def parse_mcp_servers(listed: Sequence[Any]) -> tuple[list[McpServerConfig], list[str]]:
     """The person set these up in their editor, so they need no trust."""
     found, warnings = [], []
     for one in listed[:MOST_SERVERS]:

@@ -17,7 +17,9 @@ from otto.servers.acp.update_sender import UpdateSender
 class Settings:
     def __init__(self, session: AgentSession, channel: UpdateSender) -> None:
         self._session, self._channel = session, channel
-        self._models = [str(model) for model in session_actions.router_of(session).resolve("reason").models]
+        self._models = [
+            str(model) for model in session_actions.session_router(session).resolve("reason").models
+        ]
 
     def modes(self) -> schema.SessionModeState:
         modes = [
@@ -46,7 +48,7 @@ class Settings:
     async def list_models(self) -> None:
         """Endpoints can be slow, so a session opens first and its list of models follows."""
         with suppress(OttoError):
-            if (models := await session_actions.models(self._session)) != self._models:
+            if (models := await session_actions.list_models(self._session)) != self._models:
                 self._models = models
                 self._channel.send(schema.ConfigOptionUpdate(config_options=self.options()))
 

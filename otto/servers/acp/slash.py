@@ -29,8 +29,8 @@ def offered(own: Sequence[Command]) -> list[schema.AvailableCommand]:
         schema.AvailableCommand.model_validate(
             {
                 "name": command.name,
-                "description": one_line(_DOES.get(command.name, command.does), 300),
-                "input": {"hint": one_line(command.takes)} if command.takes else None,
+                "description": one_line(_DOES.get(command.name, command.description), 300),
+                "input": {"hint": one_line(command.argument_hint)} if command.argument_hint else None,
             }
         )
         for command in usable
@@ -82,7 +82,7 @@ async def _mode(talk: "Conversation", name: str, mode: str) -> str:
 
 
 async def _btw(talk: "Conversation", name: str, question: str) -> str:
-    return await session_actions.btw(talk.session, question, lambda text: None)
+    return await session_actions.ask_side_question(talk.session, question, lambda text: None)
 
 
 async def _receipt(talk: "Conversation", name: str, argument: str) -> str:
@@ -94,7 +94,7 @@ async def _receipt(talk: "Conversation", name: str, argument: str) -> str:
 async def _usage(talk: "Conversation", name: str, argument: str) -> str:
     from otto.presentation.usage import draw_usage, usage_report
 
-    ledger = session_actions.router_of(talk.session).gateway.ledger
+    ledger = session_actions.session_router(talk.session).gateway.ledger
     report = usage_report(ledger, {}, talk.session.log.id)
     return _drawn(draw_usage(report, "This session", _WIDTH, groups=("model", "seat")))
 
@@ -104,7 +104,7 @@ async def _context(talk: "Conversation", name: str, argument: str) -> str:
 
     if not (path := tuple(talk.session.log.entries)):
         return "The context is empty."
-    router = session_actions.router_of(talk.session)
+    router = session_actions.session_router(talk.session)
     model = (await router.fill_seat("reason")).models[0]
     report = await asyncio.to_thread(context_report, path, str(model), router.window(model))
     return _drawn(draw_context(report, "cyan"))
@@ -116,7 +116,7 @@ async def _route(talk: "Conversation", name: str, argument: str) -> str:
     from otto.config.routes import SEATS
     from otto.presentation.routes import draw_seat, seat_row
 
-    router = session_actions.router_of(talk.session)
+    router = session_actions.session_router(talk.session)
     return _drawn(Group(*(draw_seat(seat_row(router, seat), brief=True) for seat in SEATS)))
 
 
@@ -149,7 +149,7 @@ async def _undo(talk: "Conversation", name: str, argument: str) -> str:
 
 
 async def _export(talk: "Conversation", name: str, file: str) -> str:
-    return escape_markdown(f"Saved {session_actions.export(talk.session, file)}")
+    return escape_markdown(f"Saved {session_actions.export_session(talk.session, file)}")
 
 
 async def _skills(talk: "Conversation", name: str, argument: str) -> str:

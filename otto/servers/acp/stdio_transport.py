@@ -51,7 +51,7 @@ class StdioTransport:
         return cls(source, sink)
 
     @property
-    def crowded(self) -> bool:
+    def is_backlogged(self) -> bool:
         """The client is behind with its reading."""
         return self._outbox.qsize() > _CROWDED
 

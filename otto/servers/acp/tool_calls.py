@@ -100,7 +100,7 @@ class ToolCallReporter:
     def report_output(self, event: Event, job: str = "") -> None:
         if call := self._running.get((job, event["id"])):
             call.output = (call.output + event["text"])[-LIVE_OUTPUT_CHARS:]
-            if not self._channel.transport.crowded:
+            if not self._channel.transport.is_backlogged:
                 self._update(call, content=[markdown_content(code_block(printable(call.output)))])
 
     def report_result(self, event: Event, job: str = "") -> None:

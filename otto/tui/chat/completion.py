@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from otto.commands.registry import COMMANDS, Command
 from otto.core.errors import OttoError
 from otto.tui.chat import offers
-from otto.tui.chat.completion_menu import Completion, Menu
+from otto.tui.chat.completion_menu import Completion, CompletionMenu
 from otto.tui.chat.offers import MOST_OFFERS, CompletionSite
 from otto.tui.composer import Composer
 
@@ -21,11 +21,11 @@ _STEPS = {"up": -1, "down": 1, "ctrl+r": 1}
 _TAB_WAITS_SECONDS = 2
 
 
-class Completer:
+class ComposerCompleter:
     """What can be offered is read again each time that a menu opens, while the last reading is shown."""
 
     def __init__(self, composer: Composer, changed: Callable[[], None]) -> None:
-        self.menu = Menu()
+        self.menu = CompletionMenu()
         self.commands: Sequence[Command] = COMMANDS
         self._composer, self._changed = composer, changed
         self._errands: Errands | None = None
@@ -49,21 +49,21 @@ class Completer:
     async def takes(self, key: str) -> bool:
         """Whether the key was the menu's. Keys can come faster than it is drawn, so it catches up first."""
         composer, menu = self._composer, self.menu
-        if key == "ctrl+r" and not composer.searching:
+        if key == "ctrl+r" and not composer.is_searching:
             composer.begin_search()
             await self._update()
             return True
         if key not in (*_STEPS, "tab", "enter", "escape", "ctrl+s"):
             return False
         if key == "tab":
-            composer.typing = True
+            composer.is_typing = True
         await self._update()
         if key == "tab" and self._loading and not menu.offers:
             await asyncio.wait(self._loading.values(), timeout=_TAB_WAITS_SECONDS)
             await self._update(again=True)
-        if key == "escape" and (menu.offers or composer.searching):
+        if key == "escape" and (menu.offers or composer.is_searching):
             composer.end_search()
-            composer.typing = False
+            composer.is_typing = False
         elif key in _STEPS and menu.offers:
             menu.move(_STEPS[key])
         elif key == "tab" and menu.offers:
@@ -71,13 +71,13 @@ class Completer:
         elif key == "enter" and menu.chosen:
             self._enter(menu.chosen)
         else:
-            return composer.searching or key == "tab"
+            return composer.is_searching or key == "tab"
         await self._update()
         return True
 
     def accept(self, offer: Completion) -> None:
         composer, spot = self._composer, self._shown
-        if composer.searching:
+        if composer.is_searching:
             composer.end_search(offer.text)
         elif spot and spot == self._spot():
             # A folder's name stays open, so that its contents are offered next.
@@ -88,7 +88,7 @@ class Completer:
             composer.replace(text, (row, spot.start), (row, column + closed), maintain_selection_offset=False)
             if goes_on and text.endswith('"'):
                 composer.move_cursor_relative(columns=-1)
-            composer.typing = goes_on or (spot.kind == "command" and text.endswith(" "))
+            composer.is_typing = goes_on or (spot.kind == "command" and text.endswith(" "))
 
     def _enter(self, offer: Completion) -> None:
         kind = self._shown and self._shown.kind
@@ -103,9 +103,9 @@ class Completer:
 
     def _spot(self) -> CompletionSite | None:
         composer = self._composer
-        if composer.searching:
+        if composer.is_searching:
             return CompletionSite("history", composer.message)
-        if not composer.typing or not composer.selection.is_empty:
+        if not composer.is_typing or not composer.selection.is_empty:
             return None
         row, column = composer.cursor_location
         alone = composer.document.line_count == 1 and composer.cursor_at_end_of_text
@@ -139,11 +139,11 @@ class Completer:
     async def _offers(self, spot: CompletionSite) -> list[Completion]:
         match spot.kind:
             case "command":
-                return offers.command_offers(spot.typed, self.commands)
+                return offers.command_completions(spot.typed, self.commands)
             case "argument":
                 return offers.argument_offers(spot.typed, self._choices.get(spot.command, {}))
             case "history":
-                return offers.history_offers(spot.typed, self._composer.past)
+                return offers.history_offers(spot.typed, self._composer.past_messages)
             case "path" if self._paths:
                 paths = await asyncio.to_thread(self._paths.match, spot.typed, MOST_OFFERS)
                 return offers.path_offers(spot.typed, paths)

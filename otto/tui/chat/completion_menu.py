@@ -23,7 +23,7 @@ class Completion:
     runs: bool = False
 
 
-class Menu(Bar):
+class CompletionMenu(Bar):
     """`moved` says that the person chose the highlighted row, and not the ranking."""
 
     DEFAULT_CSS = "CompletionMenu { height: 0; }"
@@ -59,7 +59,7 @@ class Menu(Bar):
     def _rows(self) -> int:
         return min(len(self.offers), _MOST_ROWS, max(2, self.app.size.height // 3))
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         at = self._top + y
         if at >= len(self.offers):
             return Row(())

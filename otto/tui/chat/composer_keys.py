@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, cast
 
 from otto.core.errors import OttoError
-from otto.tui.chat.completion import Completer
+from otto.tui.chat.completion import ComposerCompleter
 from otto.tui.chat.layout import ChatLayout
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ComposerKeys:
-    def __init__(self, page: ChatLayout, completer: Completer) -> None:
+    def __init__(self, page: ChatLayout, completer: ComposerCompleter) -> None:
         self._page, self._completer = page, completer
         self._after_ctrl_x = False
 
@@ -21,7 +21,7 @@ class ComposerKeys:
         chord, self._after_ctrl_x = self._after_ctrl_x, key == "ctrl+x" and not composer.selected_text
         if key == "alt+e" or (chord and key == "ctrl+e"):
             self.open_editor()
-        elif key == "question_mark" and self._page.is_active and not (composer.text or composer.searching):
+        elif key == "question_mark" and self._page.is_active and not (composer.text or composer.is_searching):
             await self._page.run_action("command('help')")
         elif key in ("ctrl+v", "alt+v"):
             await self._paste()
@@ -35,16 +35,16 @@ class ComposerKeys:
         page = self._page
         app, composer = cast("OttoApp", page.app), page.composer
         composer.end_search()
-        if not app.link:
+        if not app.core:
             page.status.flash("Otto is still starting")
             return
         try:
-            text = edited(app, composer.message, app.link.runtime.environ)
+            text = edited(app, composer.message, app.core.runtime.environ)
         except OttoError as error:
             page.tell(str(error))
         else:
             if text != composer.message:
-                composer.rewrite(text)
+                composer.replace_message(text)
 
     async def _paste(self) -> None:
         """The keys that follow wait for it, so that Enter can't overtake the image."""
@@ -55,14 +55,14 @@ class ComposerKeys:
             clip = await read_clipboard()
         except OttoError as error:
             if page.app.clipboard:
-                page.composer.add(page.app.clipboard)
+                page.composer.insert_text(page.app.clipboard)
             else:
                 page.tell(str(error), "!", "warning")
         else:
             if clip.size:
                 page.composer.add_image(clip.text, clip.size)
             else:
-                page.composer.add(clip.text)
+                page.composer.insert_text(clip.text)
 
     def _walk_queue(self, key: str) -> bool:
         """↑ and ↓ go through the queued messages, each keeping its place and its changes."""
@@ -84,5 +84,5 @@ class ComposerKeys:
         else:
             return False
         queue.give_back(composer.message)
-        composer.rewrite(queue.lend(place))
+        composer.replace_message(queue.lend(place))
         return True

@@ -28,7 +28,7 @@ class CriteriaBar(Bar):
         self.styles.height = int(bool(self._points))
         self.refresh()
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         count = f"{len(self._points)} to meet: "
         return Row(
             (("◇ ", "secondary"), (count, "secondary")),

@@ -25,7 +25,7 @@ _PERMISSIONS = {
 }
 
 
-class Header(Bar):
+class ChatHeader(Bar):
     DEFAULT_CSS = "ChatHeader { background: $surface; }"
 
     workspace: Path | None = None
@@ -49,7 +49,7 @@ class Header(Bar):
             self.title = " ".join(event["text"][:200].split())
             self.refresh()
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         where = short_path(self.workspace, max(12, width // 2 - 6)) if self.workspace else "no workspace"
         where = f"container {one_line(self.container, 30)}" if self.container else where
         label, short, style = self._label()

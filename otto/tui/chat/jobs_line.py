@@ -19,7 +19,7 @@ class JobsLine(Bar):
             self.styles.height = int(bool(self.running))
             self.refresh()
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         return Row(
             ((f"↻ {plural(len(self.running), 'job')}: ", "secondary"),),
             (" · ".join(self.running.values()), "muted"),

@@ -14,12 +14,13 @@ from otto.core.text import plural
 from otto.presentation.receipts import as_markdown
 from otto.tui.bar import KeyHints
 from otto.tui.chat.criteria_bar import CriteriaBar
-from otto.tui.chat.header import Header
+from otto.tui.chat.header import ChatHeader
 from otto.tui.chat.jobs_line import JobsLine
-from otto.tui.chat.message_queue import Queue
+from otto.tui.chat.message_queue import MessageQueue
 from otto.tui.chat.status_line import StatusLine
 from otto.tui.chat.welcome import welcome
 from otto.tui.composer import Composer
+from otto.tui.textual_internals import report_bug
 from otto.tui.transcript.items import NoticeItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
@@ -59,11 +60,11 @@ class ChatLayout(Screen[None]):
 
     def __init__(self, options: Options) -> None:
         super().__init__()
-        self.header = Header()
+        self.header = ChatHeader()
         self.header.workspace, self.header.container = options.workspace, options.container
         self.header.permissions = options.permissions
         self.transcript = TranscriptView(welcome() if options.resume is None else TranscriptModel())
-        self.queue = Queue()
+        self.queue = MessageQueue()
         self.goal = CriteriaBar()
         self.jobs = JobsLine()
         self.status = StatusLine()
@@ -103,7 +104,7 @@ class ChatLayout(Screen[None]):
         if isinstance(error, OttoError):
             self.tell(str(error))
         else:
-            self.app._handle_exception(error)
+            report_bug(self.app, error)
 
     def show_hints(self) -> None:
         raise NotImplementedError

@@ -7,7 +7,7 @@ from otto.tui.transcript.parts import Row
 _SHOWN = 3
 
 
-class Queue(Bar):
+class MessageQueue(Bar):
     """`messages` wait here for the turn. `sent` ones, each with a label, wait in the core.
 
     `editing` is the place of one that is out in the composer. Those behind it wait for it.
@@ -59,7 +59,7 @@ class Queue(Bar):
         self._resize()
         return len(self.sent) < len(before)
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         waiting = self.waiting
         if self.editing is not None:
             waiting.insert(len(self.sent) + self.editing, ("editing", "in the composer, below"))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from otto.commands.registry import Command, command_in, matching
+from otto.commands.registry import Command, find_command, search_commands
 from otto.core.text import one_line
 from otto.tui.chat.completion_menu import Completion
 
@@ -35,23 +35,23 @@ def spot_in(before: str, commands: Sequence[Command], *, alone: bool) -> Complet
         return CompletionSite("command", before[1:])
     if found := _MENTION.search(before, max(0, len(before) - 310)):
         return CompletionSite("path", found[1] or found[2] or "", found.start())
-    if alone and (found := _ARGUMENT.fullmatch(before)) and (command := command_in(found[1], commands)):
+    if alone and (found := _ARGUMENT.fullmatch(before)) and (command := find_command(found[1], commands)):
         return CompletionSite("argument", found[2], found.start(2), command.name)
     return None
 
 
-def command_offers(typed: str, commands: Sequence[Command]) -> list[Completion]:
+def command_completions(typed: str, commands: Sequence[Command]) -> list[Completion]:
     """A loose match is only filled in, so that a slip of the hand runs nothing."""
     typed = typed.lower()
 
     def offer(command: Command) -> Completion:
         names = (command.name, *command.aliases)
         begun = bool(typed) and not command.prompt and any(name.startswith(typed) for name in names)
-        text = f"/{command.name}" + " " * bool(command.takes)
-        label = one_line(f"/{command.name} {command.takes}", 40)
-        return Completion(text, label, one_line(command.does), runs=begun or typed in names)
+        text = f"/{command.name}" + " " * bool(command.argument_hint)
+        label = one_line(f"/{command.name} {command.argument_hint}", 40)
+        return Completion(text, label, one_line(command.description), runs=begun or typed in names)
 
-    found = [offer(command) for command in matching(typed, commands)]
+    found = [offer(command) for command in search_commands(typed, commands)]
     # `/opt` is a folder, and not a loose `/compact`.
     is_path = bool(typed) and os.path.lexists(f"/{typed}")
     return [one for one in found if not is_path or one.runs or one.text.startswith(f"/{typed}")]
@@ -89,10 +89,10 @@ def history_offers(typed: str, past: Sequence[str]) -> list[Completion]:
 def command_typo_hint(message: str, commands: Sequence[Command]) -> str:
     """Why a message looks like a command that went wrong, if it does."""
     found = _COMMAND_LIKE.match(message)
-    if not found or command_in(message, commands) or os.path.lexists(f"/{found[1]}"):
+    if not found or find_command(message, commands) or os.path.lexists(f"/{found[1]}"):
         return ""
     name = found[1].lower()
-    if command_in(f"/{name}", commands):
+    if find_command(f"/{name}", commands):
         return f"/{name} takes nothing after it."
     from difflib import get_close_matches
 

@@ -7,7 +7,7 @@ from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette, Hit, Hits, Provider
 from textual.content import Content
 
-from otto.commands.registry import matching
+from otto.commands.registry import search_commands
 from otto.core.text import one_line
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Commands(Provider):
 
     async def search(self, query: str) -> Hits:
         chat = cast("ChatScreen", self.app.screen_stack[0])
-        for place, command in enumerate(matching(query.strip().removeprefix("/"), chat.commands)):
+        for place, command in enumerate(search_commands(query.strip().removeprefix("/"), chat.commands)):
             name = f"/{command.name}"
-            shown = Content.assemble((f"{name:<14} ", "bold"), one_line(command.does, 200))
+            shown = Content.assemble((f"{name:<14} ", "bold"), one_line(command.description, 200))
             yield Hit(1 / (1 + place), shown, partial(chat.choose, command), name)

@@ -10,14 +10,14 @@ from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
 from otto.commands.composing import GO_ON, PLAN_APPROVED
-from otto.commands.registry import Command, argument_in, command_in, shell_in
+from otto.commands.registry import Command, command_argument, find_command, shell_command
 from otto.core.entries import latest
 from otto.core.errors import OttoError
 from otto.core.events import event_of
 from otto.core.options import Options
 from otto.tui.chat import hints, permission_mode
-from otto.tui.chat.completion import Completer
-from otto.tui.chat.completion_menu import Menu
+from otto.tui.chat.completion import ComposerCompleter
+from otto.tui.chat.completion_menu import CompletionMenu
 from otto.tui.chat.composer_keys import ComposerKeys
 from otto.tui.chat.offers import command_typo_hint
 from otto.tui.chat.runs import can_go_on
@@ -53,9 +53,9 @@ class ChatScreen(TurnQueueController):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.takes_keys = asyncio.Event()
-        self.completer = Completer(self.composer, self._show_state)
+        self.completer = ComposerCompleter(self.composer, self._show_state)
         self.writing = ComposerKeys(self, self.completer)
-        self.composer.divert = self.writing.takes
+        self.composer.intercept_key = self.writing.takes
         self.composer.send, self.composer.escape = self._submitted, self._escaped
         self._doubted = ""
         self._save_timer: Timer | None = None
@@ -84,9 +84,9 @@ class ChatScreen(TurnQueueController):
         if self._last_end:
             self.status.apply(self._last_end)
         self.header.set_mode(opened.about.mode)
-        self.composer.past[:] = dict.fromkeys([*opened.history, *self.composer.past])
+        self.composer.past_messages[:] = dict.fromkeys([*opened.history, *self.composer.past_messages])
         if opened.abandoned and not opened.path:
-            self.composer.past.append(opened.abandoned)
+            self.composer.past_messages.append(opened.abandoned)
             self.status.flash("↑ brings back the message that you didn't send")
         if opened.unsent:
             self.composer.put_back(opened.unsent)
@@ -124,12 +124,12 @@ class ChatScreen(TurnQueueController):
         if self._link and self._doubts(text):
             self.composer.put_back(text)
             return
-        command, link = command_in(text), self._link
+        command, link = find_command(text), self._link
         if not (command and command.name == "receipt"):
             self.action_follow()
-        if command and not (command.waits or command.prompt) and link and not self._errand:
+        if command and not (command.waits_for_turn or command.prompt) and link and not self._errand:
             self.queue.give_back("")
-            self.action_command(command.name, argument_in(text))
+            self.action_command(command.name, command_argument(text))
         elif steers and (self._prompt_in(text) or not text) and not self.runs.free and link:
             self.queue.give_back("")
             self._steer_with(link, text)
@@ -155,7 +155,7 @@ class ChatScreen(TurnQueueController):
         """One that is a prompt goes to the composer, to be given its argument."""
         if command.prompt:
             self.composer.put_back(f"/{command.name} ")
-        elif command.waits and self.busy:
+        elif command.waits_for_turn and self.busy:
             self.queue.put(f"/{command.name}")
         else:
             self.action_command(command.name)
@@ -179,7 +179,7 @@ class ChatScreen(TurnQueueController):
         for warning in warnings:
             self.warn(warning)
 
-    @on(Menu.Clicked)
+    @on(CompletionMenu.Clicked)
     def _menu_clicked(self) -> None:
         if offer := self.completer.menu.chosen:
             self.completer.accept(offer)
@@ -204,7 +204,7 @@ class ChatScreen(TurnQueueController):
     def _show_state(self) -> None:
         self.show_hints()
         end = self._last_end
-        if self.composer.searching:
+        if self.composer.is_searching:
             self.composer.placeholder = hints.SOUGHT
         elif self.busy:
             self.composer.placeholder = hints.GO_AHEAD if self.runs.free else hints.QUEUE
@@ -217,13 +217,13 @@ class ChatScreen(TurnQueueController):
 
     @on(Composer.Changed)
     def show_hints(self) -> None:
-        if self.composer.searching:
+        if self.composer.is_searching:
             shown = hints.SEARCH
         elif self.completer.menu.offers:
             shown = hints.MENU
         elif self.queue.editing is not None:
             shown = hints.EDITING
-        elif shell_in(self.composer.document[0][:200]):
+        elif shell_command(self.composer.document[0][:200]):
             shown = hints.SHELL
         elif self.visit:
             shown = hints.AT_PROOF
@@ -252,7 +252,7 @@ class ChatScreen(TurnQueueController):
 
     def action_proof(self) -> None:
         """Ctrl+G also cancels a search in a shell, and opens the editor in other agents."""
-        if self.composer.searching:
+        if self.composer.is_searching:
             self.composer.end_search()
         elif self.composer.text and not self.visit:
             self.writing.open_editor()
@@ -262,7 +262,7 @@ class ChatScreen(TurnQueueController):
     def action_interrupt(self) -> None:
         if self.composer.selected_text:
             self._copy(self.composer.selected_text)
-        elif self.composer.searching:
+        elif self.composer.is_searching:
             self.composer.end_search()
         elif self.busy:
             self.action_stop()
@@ -272,7 +272,7 @@ class ChatScreen(TurnQueueController):
             self.app.exit()
 
     def action_quit_if_empty(self) -> None:
-        if self.composer.text or self.composer.searching:
+        if self.composer.text or self.composer.is_searching:
             self.composer.action_delete_right()
         else:
             self.app.exit()

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from otto.core.entries import Entry
 from otto.tui.bar import KeyHints
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.line_cursor import ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
@@ -40,7 +40,7 @@ class SearchBar(Horizontal):
 
     def __init__(self, transcript: TranscriptView, closed: Callable[[], None]) -> None:
         super().__init__()
-        self.field = Field("in the transcript")
+        self.field = TextField("in the transcript")
         self._transcript, self._after = transcript, closed
         self._count = Static(markup=False)
         self._search: TranscriptSearch | None = None
@@ -80,11 +80,11 @@ class SearchBar(Horizontal):
             event.prevent_default().stop()
             self.step(_STEPS[event.key])
 
-    @on(Field.Submitted)
+    @on(TextField.Submitted)
     def _entered(self) -> None:
         self.step(-1)
 
-    @on(Field.Changed)
+    @on(TextField.Changed)
     def _typed(self) -> None:
         query = self.field.value[:MAX_QUERY]
         if self._search and query.lower() != self._search.query:

@@ -27,7 +27,7 @@ class ActivityState:
     """`news` is what to tell a person who is away, and `seconds` how long the work took that led to it."""
 
     state: Literal["idle", "working", "needs you"]
-    news: str = ""
+    notification: str = ""
     seconds: float = 0.0
 
 
@@ -43,7 +43,7 @@ def _after(end: Event | None, seconds: float) -> ActivityState:
 
 
 class StatusLine(Bar):
-    standing = var(ActivityState("idle"))
+    activity = var(ActivityState("idle"))
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,15 +68,15 @@ class StatusLine(Bar):
     def begin(self) -> None:
         self._reset()
         self._phase, self._started = "Starting", time.monotonic()
-        self.standing = ActivityState("working")
+        self.activity = ActivityState("working")
         self._ticker.resume()
 
     def clear(self) -> None:
         self._reset()
-        self.standing = ActivityState("idle")
+        self.activity = ActivityState("idle")
 
     def finish(self) -> None:
-        self.standing = _after(self._end, time.monotonic() - self._started)
+        self.activity = _after(self._end, time.monotonic() - self._started)
         self._stop()
 
     def _reset(self) -> None:
@@ -93,9 +93,9 @@ class StatusLine(Bar):
     def asking(self, asking: bool) -> None:
         self._asking = asking
         if asking:
-            self.standing = ActivityState("needs you", "Needs an answer")
+            self.activity = ActivityState("needs you", "Needs an answer")
         elif self._phase:
-            self.standing = ActivityState("working")
+            self.activity = ActivityState("working")
         if asking or not self._phase:
             self._ticker.pause()
         else:
@@ -179,7 +179,7 @@ class StatusLine(Bar):
         if job == "work" and usage["input_tokens"]:
             self.filled = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         seconds = time.monotonic() - self._started if self._phase else self._seconds
         left = self._doing(seconds or 0)
         # Vendors report usage when a reply ends; until then it is estimated from its length.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from textual import work
 
-from otto.commands.registry import COMMANDS, Command, argument_in, command_in, shell_in
+from otto.commands.registry import COMMANDS, Command, command_argument, find_command, shell_command
 from otto.core.errors import NoModel
 from otto.core.events import Event
 from otto.core.options import Options
@@ -66,9 +66,9 @@ class TurnQueueController(ChatLayout):
 
     def _prompt_in(self, text: str) -> str:
         """What the model is to be sent for it. Empty for `!` and for a command that the chat carries out."""
-        if command := command_in(text, self.commands):
-            return command.prompt and command.message(argument_in(text))
-        return "" if shell_in(text) else text
+        if command := find_command(text, self.commands):
+            return command.prompt and command.expand_prompt(command_argument(text))
+        return "" if shell_command(text) else text
 
     def _steer_with(self, link: "CoreClient", text: str) -> None:
         """With no text, whatever is queued ahead of the first command."""
@@ -92,7 +92,7 @@ class TurnQueueController(ChatLayout):
 
     def action_command(self, name: str, argument: str = "") -> None:
         command = next(command for command in COMMANDS if command.name == name)
-        if command.waits and self.busy:
+        if command.waits_for_turn and self.busy:
             self.status.flash("Wait for the turn to end, or stop it with Esc")
         elif self._link and not self._errand:
             self._errand = command
@@ -107,7 +107,7 @@ class TurnQueueController(ChatLayout):
     @work(group="errand")
     async def _run_errand(self, command: Command, argument: str) -> None:
         try:
-            await getattr(self.errands, command.name)(*[argument] * bool(command.takes))
+            await getattr(self.errands, command.name)(*[argument] * bool(command.argument_hint))
         except Exception as error:
             self.fail(error)
         self._errand = None
@@ -167,15 +167,15 @@ class TurnQueueController(ChatLayout):
                 self.queue.await_delivery(_NEXT, text)
             self._begin()
             self._turn(text, link.run(prompt, self.inbox.put))
-        elif command := command_in(text):
-            if not (command.waits and self.busy):
+        elif command := find_command(text):
+            if not (command.waits_for_turn and self.busy):
                 self.queue.take(1)
-                self.action_command(command.name, argument_in(text))
+                self.action_command(command.name, command_argument(text))
         elif not self.busy:
             self.queue.take(1)
             self._begin()
-            self.inbox.put({"type": "shell_started", "command": shell_in(text)})
-            self._shell(text, link.shell(shell_in(text), self.inbox.put))
+            self.inbox.put({"type": "shell_started", "command": shell_command(text)})
+            self._shell(text, link.shell(shell_command(text), self.inbox.put))
 
     @work(group="turn")
     async def _shell(self, text: str, running: asyncio.Future[Event]) -> None:

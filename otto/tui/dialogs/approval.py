@@ -21,7 +21,7 @@ from otto.presentation.wording import approval_title
 from otto.tui.bar import KeyHints
 from otto.tui.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
@@ -94,7 +94,7 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
         )
         # Keys come to the dialog first, so that it can tell an answer from typing.
         self._choices.can_focus = False
-        self._reason = Field("Why not, or what to do instead (optional)")
+        self._reason = TextField("Why not, or what to do instead (optional)")
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
@@ -150,7 +150,7 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
             self._letter, self._choices.highlighted = event.key, self._keys[event.key]
         elif self._typing or event.is_printable:
             # What looked like a choice was the first letter of a word.
-            self._composer.add(letter)
+            self._composer.insert_text(letter)
             self._set_typing(True)
             self._composer.post_message(event.copy())
 

@@ -10,7 +10,7 @@ from textual.widgets import Static
 from otto.presentation.context import ContextReport, draw_context
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.styles import look_of
+from otto.tui.styles import named_styles
 
 
 class ContextDialog(Dialog[None]):
@@ -22,7 +22,7 @@ class ContextDialog(Dialog[None]):
         self._report = report
 
     def compose(self) -> ComposeResult:
-        color = look_of(self.app.theme_variables)["primary"].color
+        color = named_styles(self.app.theme_variables)["primary"].color
         with VerticalScroll(classes="frame") as frame:
             frame.border_title = "Context"
             yield Static(draw_context(self._report, color.name if color else "default"))

@@ -14,7 +14,7 @@ from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog, is_still_listed
 from otto.tui.labels import short_path
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 
 MAX_FOLDERS = 2000
 
@@ -37,7 +37,7 @@ class FolderDialog(Dialog[Path]):
         self._start = start or Path.home()
         self._shown = self._start
         self._folders: list[Path] = []
-        self._typed = Field("Type a path, or press ↓ to browse")
+        self._typed = TextField("Type a path, or press ↓ to browse")
         self._list = OptionList()
         self._where = Static(id="where")
         self._problem = Static(Content(printable(problem)), id="problem")

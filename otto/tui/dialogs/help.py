@@ -16,7 +16,7 @@ from otto.commands.registry import Command
 from otto.core.text import one_line
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.styles import look_of
+from otto.tui.styles import named_styles
 
 KEYS = {
     "Write": (
@@ -94,8 +94,11 @@ class HelpDialog(Dialog[None]):
             yield KeyHints((("↑↓", "scroll"), ("pagedown", "more"), ("escape", "close")))
 
     def _tables(self) -> Group:
-        listed = [(one_line(f"/{one.name} {one.takes}"), one_line(one.does)) for one in self._commands]
-        look = look_of(self.app.theme_variables)
+        listed = [
+            (one_line(f"/{one.name} {one.argument_hint}"), one_line(one.description))
+            for one in self._commands
+        ]
+        look = named_styles(self.app.theme_variables)
         parts: list[RenderableType] = []
         for group, rows in {**KEYS, "Commands": listed}.items():
             table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)

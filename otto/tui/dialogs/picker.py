@@ -14,7 +14,7 @@ from otto.core.errors import OttoError
 from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog, is_still_listed
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 
 
 class PickerDialog(Dialog[str]):
@@ -48,7 +48,7 @@ class PickerDialog(Dialog[str]):
         self._choices: Mapping[str, str] | None = None
         self._found: list[str] = []
         self._listed_for = ""
-        self._typed, self._list = Field("Type to search"), OptionList()
+        self._typed, self._list = TextField("Type to search"), OptionList()
         self._note = Static("Loading…", classes="muted")
         self._list.can_focus = False
 

@@ -16,13 +16,13 @@ from otto.core.text import one_line, printable
 from otto.tui.bar import KeyHints
 from otto.tui.composer import Composer
 from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 
 _STOP = ("escape", "stop the turn")
 _TYPING_HINTS = (("tab", "answer the question"), ("enter", "queue your message"), _STOP)
 
 
-class _Reply(Field):
+class _Reply(TextField):
     """`takes` sees each key and paste first, and returns whether it has dealt with it."""
 
     takes: Callable[[events.Key | events.Paste], bool]

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from otto.commands.session_actions import btw
+from otto.commands.session_actions import ask_side_question
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.tui.bar import KeyHints
@@ -67,7 +67,7 @@ class SideQuestionDialog(Dialog[None]):
             inbox.put({"type": "text_delta" if grew else "text_replace", "text": text[len(before) * grew :]})
 
         try:
-            answer = await self._link.submit(btw(self._link.session, self._question, show))
+            answer = await self._link.submit(ask_side_question(self._link.session, self._question, show))
             inbox.put({"type": "reply", "thinking": "", "text": answer, "stop": ""})
             inbox.drain()
         except OttoError as error:

@@ -11,7 +11,7 @@ from otto.core.errors import OttoError
 from otto.core.text import printable
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 
 
 class TextInputDialog(Dialog[str]):
@@ -29,7 +29,7 @@ class TextInputDialog(Dialog[str]):
     def __init__(self, verb: str, advice: str, value: str, use: Callable[[str], Awaitable[str]]) -> None:
         super().__init__()
         self._verb, self._advice, self._use = verb, advice, use
-        self._field = Field()
+        self._field = TextField()
         self._value = value
         self._problem = Static(id="problem")
 

@@ -83,7 +83,7 @@ class TrustDialog(Dialog[bool]):
         event.prevent_default().stop()
         at = self._choices.highlighted
         if event.is_printable and event.character:
-            self._composer.add(event.character)
+            self._composer.insert_text(event.character)
             self._highlight(None)
         elif event.key == "backspace":
             self._composer.action_delete_left()
@@ -95,7 +95,7 @@ class TrustDialog(Dialog[bool]):
             self._answer(at)
 
     def on_paste(self, event: events.Paste) -> None:
-        self._composer.add(event.text)
+        self._composer.insert_text(event.text)
         self._highlight(None)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:

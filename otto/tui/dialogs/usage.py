@@ -14,7 +14,7 @@ from otto.presentation.usage import UsageReport, draw_usage, usage_report
 from otto.tui.bar import KeyHints
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
-from otto.tui.styles import look_of
+from otto.tui.styles import named_styles
 
 DAYS = 30
 
@@ -54,7 +54,7 @@ class UsageDialog(Dialog[None]):
     @work(exclusive=True)
     async def _load(self) -> None:
         report = await self._link.call(self._report)
-        color = look_of(self.app.theme_variables)["primary"].color
+        color = named_styles(self.app.theme_variables)["primary"].color
         size = (min(100, self.size.width) - 5, color.name if color else "default")
         if self._everything:
             chart: Group = draw_usage(

@@ -18,7 +18,7 @@ class Extras(Base):
     async def paths(self, index: "PathIndex | None") -> "PathIndex | None":
         """The index, made if there is none yet, and brought up to date."""
         link = self._link
-        if index := index or await link.call(lambda: session_actions.path_index(link.session)):
+        if index := index or await link.call(lambda: session_actions.new_path_index(link.session)):
             await link.submit(index.refresh())
         return index
 

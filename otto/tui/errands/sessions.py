@@ -51,7 +51,7 @@ class Sessions(Base):
             self._say(f"This is a fork. The original is kept as session {original[:8]}.")
 
     async def export(self, name: str) -> None:
-        file = await self._link.call(lambda: session_actions.export(self._link.session, name))
+        file = await self._link.call(lambda: session_actions.export_session(self._link.session, name))
         self._say(f"Saved the session as {file}")
 
     async def workspace(self, name: str) -> None:

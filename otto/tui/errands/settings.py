@@ -21,7 +21,7 @@ class Settings(Base):
         """What a command's argument can be, each with a description."""
         match command:
             case "model":
-                models = await self._link.submit(session_actions.models(self._link.session))
+                models = await self._link.submit(session_actions.list_models(self._link.session))
                 return {**dict.fromkeys(models, ""), session_actions.AUTO: "let Otto choose"}
             case "effort":
                 return dict.fromkeys(session_actions.EFFORTS, "") | {

@@ -29,7 +29,7 @@ class PreviewCaption(Bar):
 
     session: Summary | None = None
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         if not (session := self.session):
             return Row(())
         where = (

@@ -25,7 +25,7 @@ from otto.tui.dialogs.text_input import TextInputDialog
 from otto.tui.labels import short_path
 from otto.tui.session_browser.preview import PREVIEW_ENTRIES, PreviewCaption, SessionPreview
 from otto.tui.session_browser.session_list import SessionList
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 from otto.tui.transcript.parts import Row
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class _Heading(Bar):
 
     count = ""
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         return Row((("◉ otto  ", "heading"), ("Sessions", "")), right=((self.count, "muted"),))
 
 
@@ -88,7 +88,7 @@ class SessionBrowserScreen(Dialog[str]):
         super().__init__()
         self._link, self._workspace, self._current = link, workspace, current
         self._heading, self._hints = _Heading(), KeyHints()
-        self._field = Field("Search titles and everything said")
+        self._field = TextField("Search titles and everything said")
         self._list, self._caption, self._preview = (
             SessionList(workspace, current),
             PreviewCaption(),

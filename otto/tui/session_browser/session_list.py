@@ -101,7 +101,7 @@ class SessionList(Bar):
             return strip
         return Strip(Segment.apply_style(strip, post_style=self._pens[self.app.theme].styles["prompt"]))
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         wordy = width >= _WORDY
         where, outcome = min(28, max(9, width // 6)), 13 if wordy else 1
         title = max(8, width - where - outcome - 27)

@@ -23,7 +23,7 @@ from otto.tui.labels import progress_text
 from otto.tui.setup.endpoint_list import EndpointList
 from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 
 _FIELDS = {
     "key": ("key",),
@@ -59,8 +59,8 @@ class KeysPane(SetupPane):
         self._submitted: EndpointForm | None = None
         self._offer = ""
         self._list = EndpointList(desk.probes)
-        self._fields = {"address": Field(), "name": Field("optional"), "key": Field(secret=True)}
-        self._fields["address"].divert = self._fields["name"].divert = self._take_key
+        self._fields = {"address": TextField(), "name": TextField("optional"), "key": TextField(secret=True)}
+        self._fields["address"].intercept_paste = self._fields["name"].intercept_paste = self._take_key
         self._labels = {"address": Label("URL"), "name": Label("Name"), "key": Label("Key")}
         self._rows = {name: Horizontal(self._labels[name], field) for name, field in self._fields.items()}
         self._message = Static(id="message")

@@ -19,7 +19,7 @@ from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
-from otto.tui.text_field import Field
+from otto.tui.text_field import TextField
 
 _SHORT_HEADINGS = ("model", "ctx", "tools", "sees", "think", "$ in", "$ out")
 _NARROW_COLUMNS = (0, 1, 2, 6)
@@ -51,7 +51,7 @@ class ModelsPane(SetupPane):
         self._all: list[ModelRow] | None = None
         self._shown: list[ModelRow] = []
         self._drawn_for = ""
-        self.search = Field("Search by name, or for tools, vision or reasoning")
+        self.search = TextField("Search by name, or for tools, vision or reasoning")
         self._table: DataTable[object] = DataTable(cursor_type="row")
         self._table.can_focus = False
         self._count = Static()

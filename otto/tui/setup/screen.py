@@ -30,7 +30,7 @@ class SetupTabs(Bar):
         super().__init__()
         self._setup = setup
 
-    def row(self, y: int, width: int) -> Row:
+    def build_row(self, y: int, width: int) -> Row:
         tabs = (
             (f"[{pane.title}]".center(_TAB_WIDTH), "key")
             if pane.display

@@ -18,7 +18,7 @@ from pygments.token import (
 from pygments.util import ClassNotFound
 from rich.text import Text
 
-from otto.tui.styles import Look
+from otto.tui.styles import NamedStyles
 
 _STYLES = (
     (Comment, "thought"),
@@ -41,7 +41,7 @@ _STYLES = (
 )
 
 
-def highlight(code: str, language: str, look: Look) -> Text:
+def highlight(code: str, language: str, look: NamedStyles) -> Text:
     """`language` is a lexer's name or a file's."""
     lexer = _lexer(language)
     if lexer is None:

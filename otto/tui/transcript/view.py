@@ -1,5 +1,6 @@
 """The transcript widget: scrolling, folding and selecting over a `Pager`."""
 
+from functools import partial
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,8 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from otto.tui.styles import Look, look_of
+from otto.tui.styles import NamedStyles, named_styles
+from otto.tui.textual_internals import report_bug
 from otto.tui.transcript.items import CallItem, TranscriptItem
 from otto.tui.transcript.line_cursor import START, HeightEstimator, LineCursor, RenderedLine, ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
@@ -109,11 +111,11 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
             self._rows = []
             return
         if self._cursor is None or self._cursor.width != width:
-            pen = LineRenderer(self.app.console, look_of(self.app.theme_variables))
+            pen = LineRenderer(self.app.console, named_styles(self.app.theme_variables))
             self._thumb, self._stretches = (0, 0, 0), {}
             self._kept.clear()
             margin = min(self._margin, width // 30)
-            self._cursor = LineCursor(self.model, pen, width, margin, self.app._handle_exception)
+            self._cursor = LineCursor(self.model, pen, width, margin, partial(report_bug, self.app))
             self.refresh()
         if self.top and self.top.item < height and self.model.earlier_entries:
             self._unroll(self.top)
@@ -266,7 +268,7 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
             )
         return self._stretches.get(part, [])
 
-    def _with_matches(self, strip: Strip, place: ScrollPosition, look: Look) -> Strip:
+    def _with_matches(self, strip: Strip, place: ScrollPosition, look: NamedStyles) -> Strip:
         # The story may have changed since the rows were worked out.
         parts = [
             part

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from otto.tui.styles import Look
+from otto.tui.styles import NamedStyles
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ScreenLine:
 @dataclass(frozen=True)
 class LineRenderer:
     console: Console
-    styles: Look
+    styles: NamedStyles
 
     def wrap(self, text: Text, width: int) -> list[ScreenLine]:
         """Wrap by cell width. Nothing is ever cut off."""

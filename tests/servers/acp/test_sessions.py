@@ -4,7 +4,7 @@ import sys
 import pytest
 from acp import RequestError, schema
 
-from otto.servers.acp.agent import PAGE
+from otto.servers.acp.agent import SESSIONS_PER_PAGE
 from tests.servers.acp.editor import editing
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
@@ -221,9 +221,12 @@ async def test_a_long_list_comes_in_pages(world):
     world.connect().vendor.script(Say("Hi."))
     async with world.session() as session:
         await session.run("hi", lambda event: None)
-        made = {session.log.id, *(session.runtime.store.fork(session.log.id) for _ in range(PAGE + 4))}
+        made = {
+            session.log.id,
+            *(session.runtime.store.fork(session.log.id) for _ in range(SESSIONS_PER_PAGE + 4)),
+        }
     async with editing(world) as editor:
         first = await editor.agent.list_sessions(cwd=str(world.workspace))
         second = await editor.agent.list_sessions(cwd=str(world.workspace), cursor=first.next_cursor)
-    assert (len(first.sessions), len(second.sessions), second.next_cursor) == (PAGE, 5, None)
+    assert (len(first.sessions), len(second.sessions), second.next_cursor) == (SESSIONS_PER_PAGE, 5, None)
     assert {one.session_id for one in (*first.sessions, *second.sessions)} == made
