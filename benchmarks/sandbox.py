@@ -11,16 +11,12 @@ from pathlib import Path
 
 from otto.core.permission_rules import PermissionRules
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import (
-    ConfiningExecutor,
-    Sandbox,
-    SandboxPolicy,
-    credential_paths,
-    default_caches,
-    find_backend,
-)
+from otto.execution.sandbox.backends import find_backend
+from otto.execution.sandbox.confining import ConfiningExecutor
 from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.execution.sandbox.home import HiddenHome
+from otto.execution.sandbox.policy import SandboxPolicy, credential_paths, default_caches
+from otto.execution.sandbox.session import Sandbox
 
 TARGET_SECONDS = 0.020
 

@@ -13,7 +13,9 @@ import time
 from pathlib import Path
 from shlex import quote
 
-from otto.execution.sandbox import Sandbox, SandboxPolicy, find_backend
+from otto.execution.sandbox.backends import find_backend
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
 from tests.support.proof import bash
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World

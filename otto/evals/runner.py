@@ -16,7 +16,7 @@ from otto.evals.plan import RunOptions, RunPlan, make_plan
 from otto.evals.results import FORMAT, REPORT, ROOT, VERSION, Results
 from otto.evals.scores import summary
 from otto.evals.trial import BROKEN, TrialResult, TrialSpec, run_trial
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from otto.runtime.runtime import AgentRuntime
 
 # Told the rows so far, and how many there will be.

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from otto.execution.sandbox.policy import home_folder, real_path
+from otto.execution.sandbox.paths import home_folder, real_path
 from otto.files.git_settings import git_folders, read_settings, user_settings
 
 # The search for links and repositories away from a path's own folders is made for every call of a tool.

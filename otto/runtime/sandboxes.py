@@ -14,11 +14,13 @@ from otto.core.events import Emit
 from otto.core.options import Options
 from otto.core.permission_rules import PermissionRules, granted
 from otto.core.read_grants import granted_folders
-from otto.execution.environment import ExecutionEnvironment, SandboxEnvironment
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import Sandbox, SandboxBackend, SandboxPolicy, default_caches, find_backend
-from otto.execution.sandbox.policy import home_folder, real_path
-from otto.execution.sandbox.session import WriteObserver
+from otto.execution.sandbox.backends import SandboxBackend, find_backend
+from otto.execution.sandbox.environment import SandboxEnvironment
+from otto.execution.sandbox.paths import home_folder, real_path
+from otto.execution.sandbox.policy import SandboxPolicy, default_caches
+from otto.execution.sandbox.session import Sandbox, WriteObserver
 from otto.files.paths import Workspace
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ class SessionSandboxes:
         if keys not in self._hosts:
             self._hosts[keys] = HostExecutor(self.environ_without(keys))
 
-        def find() -> tuple[str, Sandbox, SandboxPolicy]:
+        def get_sandbox() -> Sandbox:
             wanted = settings.sandbox
             if (keys, wanted) not in self._sandboxes:
                 environ = self.environ_without(keys)
@@ -62,11 +64,13 @@ class SessionSandboxes:
                     lasting_temp=self._home.session_temp(self._log.id),
                     observer=self._observer,
                 )
-            policy = self._with_rules(lasting_policy(), workspace)
-            return self._backends[wanted].name, self._sandboxes[keys, wanted], policy
+            return self._sandboxes[keys, wanted]
+
+        def get_policy() -> SandboxPolicy:
+            return self._with_rules(lasting_policy(), workspace)
 
         lasting_policy = cache(lambda: self._policy(workspace, options, config))
-        return SandboxEnvironment(workspace.root, self._hosts[keys], find)
+        return SandboxEnvironment(workspace.root, self._hosts[keys], get_sandbox, get_policy)
 
     def _policy(self, workspace: Workspace, options: Options, config: Config) -> SandboxPolicy:
         from otto.execution.sandbox.home import HiddenHome

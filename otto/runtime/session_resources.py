@@ -16,9 +16,10 @@ from otto.core.options import Options
 from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line
 from otto.core.tools import Tool
-from otto.execution.environment import ContainerEnvironment, ExecutionEnvironment
+from otto.execution.container.environment import ContainerEnvironment
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job, JobTable
-from otto.execution.sandbox import credential_paths
+from otto.execution.sandbox.policy import credential_paths
 from otto.extensions.skills import Skills
 from otto.files.paths import Workspace
 from otto.masking import mask
@@ -32,7 +33,7 @@ from otto.tools.optional import SessionObjects, ToolDependencies
 from otto.tools.shell.jobs import JobCommands
 
 if TYPE_CHECKING:
-    from otto.execution.container import ContainerExecutor
+    from otto.execution.container.executor import ContainerExecutor
     from otto.search.recall.indexer import Embedder
 
 
@@ -160,7 +161,9 @@ class SessionResources:
             self._announce({"type": "warning", "text": notice["text"]})
 
     def _in_container(self, name: str, config: Config) -> tuple[Workspace, ExecutionEnvironment]:
-        from otto.execution.container import ContainerExecutor, container_workspace, find_container
+        from otto.execution.container.engine import find_container
+        from otto.execution.container.executor import ContainerExecutor
+        from otto.execution.container.paths import container_workspace
 
         if name not in self._containers:
             environ = self._sandboxes.environ_without(config.secrets.names)

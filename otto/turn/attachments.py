@@ -19,7 +19,7 @@ from otto.core.modes import mode_of
 from otto.core.text import byte_size, one_line
 from otto.core.tools import ToolContext
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import credential_paths
+from otto.execution.sandbox.policy import credential_paths
 from otto.files.images import PreparedImage, prepare_image
 from otto.files.mentions import Mention, find_mentions, is_image_name, may_mention
 from otto.files.paths import Workspace, check_path_text

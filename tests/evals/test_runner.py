@@ -12,7 +12,7 @@ from otto.evals.benchmark import TrialEnvironment
 from otto.evals.plan import check_comparable, split_of
 from otto.evals.report_text import lines
 from otto.evals.scores import pass_all, pass_at
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.evaluating import Files, evaluate, makes_the_file
 from tests.support.proof import Proof, bash, criteria, mark, verdict

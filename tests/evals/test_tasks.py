@@ -14,7 +14,7 @@ from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.tasks.changes import changes, snapshot
 from otto.evals.tasks.folders import SUITE, read_tasks, task_folders
 from otto.evals.tasks.scripts import sandbox_here
-from otto.execution.sandbox import SandboxBackend
+from otto.execution.sandbox.backends import SandboxBackend
 from tests.support import needs
 from tests.support.evaluating import evaluate
 from tests.support.proof import bash

@@ -9,7 +9,8 @@ from functools import partial
 import pytest
 
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox import Sandbox, SandboxPolicy
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
 from tests.execution.processes import eventually, finish, posix_only, running, running_in
 from tests.execution.sandbox.boxes import CONFINING, working
 

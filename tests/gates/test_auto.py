@@ -7,7 +7,7 @@ from shlex import quote
 import pytest
 
 from otto.core.gates import ApprovalDecision
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.proof import Proof, criteria, mark, verdict

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from otto.execution.container import ContainerExecutor, find_container
+from otto.execution.container.engine import find_container
+from otto.execution.container.executor import ContainerExecutor
 from tests.support import needs
 
 group = pytest.mark.xdist_group("podman")

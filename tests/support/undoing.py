@@ -4,7 +4,7 @@ import os
 import stat
 import subprocess
 
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from otto.runtime.undo import apply_undo, preview_undo
 from tests.support.needs import missing, program
 from tests.support.proof import bash

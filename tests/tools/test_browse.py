@@ -12,7 +12,7 @@ import pytest
 
 from otto.automation.web import chromium
 from otto.core.gates import ApprovalDecision
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
 from tests.automation.web.pages import COUNTER, need_browser, serving

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from tests.execution.processes import posix_only, running
 from tests.support import needs
 from tests.support.asking import attended, outcomes

@@ -11,7 +11,7 @@ import pytest
 from otto.config.home import Home
 from otto.config.rules import SavedRule, add_rules
 from otto.core.gates import ApprovalDecision
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say

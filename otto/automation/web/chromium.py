@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from otto.automation.web import BROWSERS
 from otto.core.errors import ToolError
 from otto.core.text import one_line
-from otto.execution.environment import ContainerEnvironment, ExecutionEnvironment
+from otto.execution.container.environment import ContainerEnvironment
+from otto.execution.environment import ExecutionEnvironment
 from otto.execution.shells import find_program
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, Tri
 from otto.evals.tasks.changes import Mark, changes, snapshot
 from otto.evals.tasks.folders import CHECK, SETUP, read_tasks
 from otto.evals.tasks.scripts import BROKEN, Ran, run_script, sandbox_here
-from otto.execution.sandbox import SandboxBackend
+from otto.execution.sandbox.backends import SandboxBackend
 
 if TYPE_CHECKING:
     from otto.evals.agent import Agent

@@ -17,7 +17,9 @@ from otto.core.text import one_line, well_formed
 from otto.evals.benchmark import Task
 from otto.evals.results import ROOT
 from otto.evals.tasks.folders import CHECK, SETUP, unpack
-from otto.execution.sandbox import Sandbox, SandboxBackend, SandboxPolicy, credential_paths, find_backend
+from otto.execution.sandbox.backends import SandboxBackend, find_backend
+from otto.execution.sandbox.policy import SandboxPolicy, credential_paths
+from otto.execution.sandbox.session import Sandbox
 from otto.execution.shells import posix_shell, windows_shell
 
 # The code for a script that can't do its job, as in Automake's test harness.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from otto.core.executor import Executor, Process
 from otto.core.text import one_line
-from otto.execution.container import ContainerExecutor
+from otto.execution.container.executor import ContainerExecutor
 from otto.net.streams import Streams
 
 _PIECE_BYTES = 256 * 1024
@@ -34,7 +34,7 @@ _DIALLERS = {
 }
 
 
-async def served_inside(executor: ContainerExecutor) -> dict[int, str]:
+async def ports_served_in_container(executor: ContainerExecutor) -> dict[int, str]:
     """The ports that Otto's commands serve there, each with an address that reaches it."""
     process = await executor.spawn(["sh", "-c", _SOCKETS], Path("/"))
     output = b""
@@ -50,7 +50,7 @@ async def served_inside(executor: ContainerExecutor) -> dict[int, str]:
     return ports
 
 
-async def dial_inside(executor: ContainerExecutor, host: str, port: int) -> Streams:
+async def connect_in_container(executor: ContainerExecutor, host: str, port: int) -> Streams:
     usable = [words for name, words in _DIALLERS.items() if name in executor.container.programs]
     if not usable:
         raise OSError("reaching a server in the container needs bash or nc there")

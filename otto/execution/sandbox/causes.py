@@ -8,9 +8,10 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.named_paths import named_paths
-from otto.execution.sandbox.policy import SandboxPolicy, is_within
+from otto.execution.sandbox.paths import is_within, parents
+from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.project import linked_python_sources
-from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 _TAIL_CHARACTERS = 8000
 _TEXT_CHARACTERS = 50_000

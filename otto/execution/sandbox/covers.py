@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from otto.execution.sandbox.policy import is_within
-from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
+from otto.execution.sandbox.paths import is_within, parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 if sys.platform != "win32":
     from otto.execution.sandbox.supervisor_client import SandboxError, SupervisorClient

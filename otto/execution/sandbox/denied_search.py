@@ -15,7 +15,7 @@ from pathlib import Path
 
 from otto.core.file_names import appearance
 from otto.core.permission_rules import PermissionRules
-from otto.execution.sandbox.policy import is_within
+from otto.execution.sandbox.paths import is_within
 from otto.files.denied import MAX_ENTRIES, DeniedFiles, shared_inode
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
 

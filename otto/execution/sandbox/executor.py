@@ -18,14 +18,8 @@ from otto.execution.process import HostProcess, SpawnedCommand
 from otto.execution.sandbox import bubblewrap
 from otto.execution.sandbox.git_view import by_repository, index_of
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.policy import (
-    SandboxPolicy,
-    cache_variables,
-    change_stamp,
-    home_folder,
-    own_cache,
-    real_path,
-)
+from otto.execution.sandbox.paths import change_stamp, home_folder, real_path
+from otto.execution.sandbox.policy import SandboxPolicy, cache_variables, own_cache
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 

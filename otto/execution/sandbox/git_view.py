@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from otto.execution.sandbox import stand_ins
-from otto.execution.sandbox.policy import change_stamp, home_folder, real_path
+from otto.execution.sandbox.paths import change_stamp, home_folder, real_path
 from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.files.git_settings import read_small_text

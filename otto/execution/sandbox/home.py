@@ -13,7 +13,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.openings import Openings
-from otto.execution.sandbox.policy import cache_home, home_folder, is_within, real_path
+from otto.execution.sandbox.paths import cache_home, home_folder, is_within, real_path
 from otto.execution.sandbox.programs import Programs
 from otto.execution.sandbox.project import ProjectLinks, environments, project_links
 from otto.files.git_settings import expand_home, read_small_text, user_settings

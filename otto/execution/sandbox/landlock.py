@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
+from otto.execution.sandbox.paths import parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from otto.execution.process import SpawnedCommand
 from otto.execution.sandbox import bubblewrap, git_view, landlock, seatbelt, stand_ins
 from otto.execution.sandbox.denied_search import MAX_DENIED_PATHS
-from otto.execution.sandbox.policy import SandboxPolicy, home_folder, real_path
+from otto.execution.sandbox.paths import home_folder, real_path
+from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 

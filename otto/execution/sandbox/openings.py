@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.policy import change_stamp, is_within
+from otto.execution.sandbox.paths import change_stamp, is_within
 from otto.masking.settings import without_credentials
 
 _MAX_SETTINGS_BYTES = 1024 * 1024

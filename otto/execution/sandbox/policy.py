@@ -1,13 +1,12 @@
 """What a command may touch."""
 
-import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.execution.sandbox.lists import lists
+from otto.execution.sandbox.paths import cache_home, home_folder, real_path
 from otto.files.paths import real_paths
 
 if TYPE_CHECKING:
@@ -66,31 +65,3 @@ def cache_variables(policy: SandboxPolicy, environ: Mapping[str, str]) -> dict[s
         if usual.is_absolute() and not any(map(real_path(usual).is_relative_to, policy.caches)):
             variables[variable] = str(own / name)
     return variables
-
-
-def real_path(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def is_within(path: str, folder: str) -> bool:
-    """Whether a path is the folder or lies in it."""
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
-
-
-def change_stamp(path: str | Path) -> tuple[int, ...]:
-    """Facts that change when a file's content or a folder's names do. A missing path has none."""
-    try:
-        facts = os.stat(path)  # noqa: PTH116 (it runs for many paths before each command)
-    except (OSError, ValueError):
-        return ()
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
-
-
-def home_folder(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("USERPROFILE" if sys.platform == "win32" else "HOME") or Path.home())
-
-
-def cache_home(environ: Mapping[str, str]) -> Path:
-    if (folder := Path(environ.get("XDG_CACHE_HOME", ""))).is_absolute():
-        return folder
-    return home_folder(environ) / ("Library/Caches" if sys.platform == "darwin" else ".cache")

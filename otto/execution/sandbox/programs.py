@@ -12,8 +12,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.openings import Openings
-from otto.execution.sandbox.policy import change_stamp, is_within
-from otto.execution.sandbox.resolved_policy import parents
+from otto.execution.sandbox.paths import change_stamp, is_within, parents
 from otto.files.git_settings import read_small_text
 
 _SCRIPT_BYTES = 2048

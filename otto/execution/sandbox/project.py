@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from otto.execution.sandbox.policy import real_path
+from otto.execution.sandbox.paths import real_path
 from otto.execution.sandbox.programs import editable_sources, package_folders
 from otto.execution.sandbox.repositories import MAX_FOLDERS, git_paths_of
 from otto.files.git_settings import read_settings, read_small_text

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from otto.execution.sandbox.policy import real_path
+from otto.execution.sandbox.paths import real_path
 from otto.files.git_settings import git_folders, read_small_text
 
 # The search is made before every command, so it has about two milliseconds.

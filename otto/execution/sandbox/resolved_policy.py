@@ -1,12 +1,12 @@
 """A policy, as it applies to the files that are there now."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from otto.execution.sandbox.policy import SandboxPolicy, is_within, real_path
+from otto.execution.sandbox.paths import is_within, parents, real_path
+from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.repositories import find_git_paths
 
 PathAccess = Literal["write", "read", "hide"]
@@ -120,9 +120,3 @@ class ResolvedPolicy:
             with suppress(OSError):
                 if os.path.realpath(path, strict=True) == str(path):
                     self.rules[str(path)] = access
-
-
-def parents(path: str) -> Iterator[str]:
-    while len(path) > 1:
-        path = path.rpartition("/")[0] or "/"
-        yield path

@@ -1,6 +1,7 @@
 """A layout as a profile for macOS's `sandbox-exec`, in which the last rule that matches decides."""
 
-from otto.execution.sandbox.resolved_policy import ResolvedPolicy, parents
+from otto.execution.sandbox.paths import parents
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 PROGRAM = "/usr/bin/sandbox-exec"
 

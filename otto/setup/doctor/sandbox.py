@@ -7,7 +7,7 @@ from otto.config.env import read_env
 from otto.config.home import Home
 from otto.config.settings import Settings, load_settings
 from otto.core.errors import ConfigError
-from otto.execution.sandbox import find_backend
+from otto.execution.sandbox.backends import find_backend
 from otto.setup.doctor.finding import Check, Finding
 
 _CAREFUL = "For work that you don't trust, use `--permissions ask` or `--container`."

@@ -147,7 +147,7 @@ async def test_a_start_that_is_cancelled_leaves_nothing(box):
 @pytest.mark.slow
 @group
 async def test_the_same_app_is_driven_in_a_container(podman, tmp_path):
-    from otto.execution.container import ContainerExecutor
+    from otto.execution.container.executor import ContainerExecutor
 
     lent = [
         path for path in ("/usr", "/lib", "/lib64", "/etc/fonts", "/etc/alternatives") if os.access(path, 0)

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError, ToolError
-from otto.execution.container import ContainerExecutor, find_container, process, shell_pool
+from otto.execution.container import process, shell_pool
+from otto.execution.container.engine import find_container
+from otto.execution.container.executor import ContainerExecutor
 from tests.execution.container.conftest import ContainerBench
 from tests.execution.processes import eventually, finish
 from tests.support.needs import THOROUGH

@@ -1,7 +1,7 @@
 import pytest
 
 from otto.core.errors import ConfigError
-from otto.execution.container import find_container
+from otto.execution.container.engine import find_container
 from tests.support.podman import group
 
 pytestmark = group

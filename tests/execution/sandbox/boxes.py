@@ -5,7 +5,9 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-from otto.execution.sandbox import Sandbox, SandboxPolicy, find_backend
+from otto.execution.sandbox.backends import find_backend
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
 from tests.execution.processes import finish
 from tests.support import needs
 

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from otto.execution.sandbox import find_backend, landlock
+from otto.execution.sandbox import landlock
+from otto.execution.sandbox.backends import find_backend
 from tests.execution.sandbox.boxes import working
 from tests.support import needs
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from otto.execution.sandbox import credential_paths, default_caches, detect_denial
+from otto.execution.sandbox.denial_detection import detect_denial
+from otto.execution.sandbox.policy import credential_paths, default_caches
 from tests.support import needs
 
 bubblewrap_only = pytest.mark.parametrize("box", ["bubblewrap"], indirect=True)

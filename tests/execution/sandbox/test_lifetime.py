@@ -6,7 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from otto.execution.sandbox import Sandbox, SandboxBackend, SandboxPolicy
+from otto.execution.sandbox.backends import SandboxBackend
+from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.session import Sandbox
 from tests.execution.processes import eventually, finish, running, running_in, working_in
 
 DAEMON = "trap '' TERM; setsid sh -c 'touch up; exec sleep 400' & until [ -e up ]; do sleep 0.01; done"

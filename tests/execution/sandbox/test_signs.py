@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.execution.sandbox import detect_denial
+from otto.execution.sandbox.denial_detection import detect_denial
 from tests.support import needs
 
 NETWORK, GIT = "the network is off", "`.git` is read-only"
