@@ -108,13 +108,13 @@ class Judge:
         recorded = net_changes(change for step in record.steps for change in step.result.get("files", ()))
         changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
         secrets = self._context.router.config.secrets.values
-        diff_text = (
+        diff = (
             await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
         )
         if not recorded:
-            diff_text = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
-        diff_text = mask(diff_text, secrets)
-        return format_judge_input(request, criteria, record.text(room - len(diff_text)), diff_text, answer)
+            diff = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
+        diff = mask(diff, secrets)
+        return format_judge_input(request, criteria, record.text(room - len(diff)), diff, answer)
 
     def _readable(self, changes: list[Json]) -> list[Json]:
         """Without the files that the person has a rule against reading, or that were moved from one."""
