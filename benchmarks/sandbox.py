@@ -12,9 +12,9 @@ from pathlib import Path
 from otto.core.permission_rules import PermissionRules
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox.backends import find_backend
-from otto.execution.sandbox.confining import ConfiningExecutor
+from otto.execution.sandbox.confining_executor import ConfiningExecutor
 from otto.execution.sandbox.denied_search import DeniedFileSearch
-from otto.execution.sandbox.home import HiddenHome
+from otto.execution.sandbox.hidden_home import HiddenHome
 from otto.execution.sandbox.policy import SandboxPolicy, credential_paths, default_caches
 from otto.execution.sandbox.session import Sandbox
 

@@ -10,8 +10,8 @@ from otto.code import host_files
 from otto.code.file_types import MAX_BYTES
 from otto.code.host_files import FileListing, batches
 from otto.code.skipped_paths import is_bulk, is_litter
-from otto.execution.container.paths import ContainerWorkspace
 from otto.execution.container.search import ContainerSearcher
+from otto.execution.container.workspace import ContainerWorkspace
 from otto.files.paths import Workspace, folder_prefix
 
 MAX_LIST_SECONDS = 10.0

@@ -30,7 +30,7 @@ from prompt_toolkit.widgets import SearchToolbar
 
 from otto.commands.registry import find_command
 from otto.core.text import printable, well_formed
-from otto.execution.job_control import save_terminal_modes, suspend_until_foreground
+from otto.execution.terminal_suspend import save_terminal_modes, suspend_until_foreground
 from otto.repl.completer import Menu
 from otto.repl.input import InputReader
 from otto.repl.pastes import Pastes

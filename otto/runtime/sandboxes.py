@@ -25,7 +25,7 @@ from otto.files.paths import Workspace
 
 if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedFileSearch
-    from otto.execution.sandbox.home import HiddenHome
+    from otto.execution.sandbox.hidden_home import HiddenHome
 
 # Tests serve on ports that the system picks, from here up, and nobody wants to hear of those.
 _FIRST_PICKED_PORT = 32768
@@ -73,7 +73,7 @@ class SessionSandboxes:
         return SandboxEnvironment(workspace.root, self._hosts[keys], get_sandbox, get_policy)
 
     def _policy(self, workspace: Workspace, options: Options, config: Config) -> SandboxPolicy:
-        from otto.execution.sandbox.home import HiddenHome
+        from otto.execution.sandbox.hidden_home import HiddenHome
 
         settings, folders = config.settings, (workspace.root, *workspace.extra)
         named_caches = tuple(map(self._expanded, settings.sandbox_caches))

@@ -163,7 +163,7 @@ class SessionResources:
     def _in_container(self, name: str, config: Config) -> tuple[Workspace, ExecutionEnvironment]:
         from otto.execution.container.engine import find_container
         from otto.execution.container.executor import ContainerExecutor
-        from otto.execution.container.paths import container_workspace
+        from otto.execution.container.workspace import container_workspace
 
         if name not in self._containers:
             environ = self._sandboxes.environ_without(config.secrets.names)

@@ -15,7 +15,7 @@ from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job
-from otto.execution.sandbox.confining import ConfiningExecutor
+from otto.execution.sandbox.confining_executor import ConfiningExecutor
 from otto.execution.sandbox.denial_detection import detect_denial
 from otto.files.paths import check_path_text
 from otto.tools.base import failing_as, field, schema, text_argument

@@ -8,7 +8,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
-from otto.execution.sandbox.confining import ConfiningExecutor
+from otto.execution.sandbox.confining_executor import ConfiningExecutor
 from otto.execution.sandbox.denial_detection import detect_denial
 from otto.tools.base import failing_as, field, schema, text_argument
 from otto.tools.execute_bash import MAX_TIMEOUT, Tail

@@ -8,7 +8,7 @@ from otto.core.entries import from_otto
 from otto.core.text import one_line
 from otto.core.tools import Access, ToolOutput
 from otto.execution.environment import ExecutionEnvironment
-from otto.execution.sandbox.confining import ConfiningExecutor
+from otto.execution.sandbox.confining_executor import ConfiningExecutor
 
 _MOST_NAMED = 5
 _HIDDEN = (

@@ -16,7 +16,7 @@ from otto.config.settings import load_settings, save_theme
 from otto.core.errors import ConfigError
 from otto.core.options import Options
 from otto.core.text import one_line
-from otto.execution.job_control import suspend_until_foreground
+from otto.execution.terminal_suspend import suspend_until_foreground
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.error_recovery import ErrorReporter
 from otto.tui.keys import drop_chord_letter

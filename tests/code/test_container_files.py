@@ -3,7 +3,7 @@
 import pytest
 
 from otto.execution.container.environment import ContainerEnvironment
-from otto.execution.container.paths import container_workspace
+from otto.execution.container.workspace import container_workspace
 from tests.code.code_tools import desk as desk
 from tests.support.podman import group
 from tests.support.podman import podman as podman

@@ -12,7 +12,7 @@ from otto.execution.host import HostExecutor
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.session import Sandbox
 from tests.execution.processes import eventually, finish, posix_only, running, running_in
-from tests.execution.sandbox.boxes import CONFINING, working
+from tests.execution.sandbox.sandbox_rig import CONFINING, working
 
 pytestmark = posix_only
 

@@ -9,7 +9,7 @@ from otto.automation.devices import driver
 from otto.automation.launcher import RunningApp
 from otto.core.errors import ToolError
 from otto.core.permission_rules import PermissionRules
-from otto.execution.sandbox import ports
+from otto.execution.sandbox import port_forwarding
 from otto.files import denied, hard_links, run_later
 from otto.files.paths import Workspace
 from otto.snapshots import limits
@@ -17,7 +17,7 @@ from tests.automation.devices.conftest import stage as stage
 from tests.automation.devices.test_android import APP, node, screen
 from tests.automation.devices.test_android import phone as phone
 from tests.execution.processes import posix_only
-from tests.execution.sandbox.boxes import Box
+from tests.execution.sandbox.sandbox_rig import Box
 from tests.execution.sandbox.test_network import serve
 from tests.snapshots.conftest import project as project
 from tests.support.waiting import until
@@ -34,14 +34,14 @@ async def test_a_workspace_too_slow_to_list_is_not_recorded(project, monkeypatch
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, monkeypatch):
-    sightings, listeners = [], ports._listeners
+    sightings, listeners = [], port_forwarding._listeners
 
     def watched(pid):
         sightings.extend(found := listeners(pid))
         return found
 
-    monkeypatch.setattr(ports, "_MAX_PUBLISHED_PORTS", 1)
-    monkeypatch.setattr(ports, "_listeners", watched)
+    monkeypatch.setattr(port_forwarding, "_MAX_PUBLISHED_PORTS", 1)
+    monkeypatch.setattr(port_forwarding, "_listeners", watched)
     box = Box("bubblewrap", tmp_path)
     try:
         process, first = await serve(box)

@@ -14,7 +14,7 @@ from otto.config.project_secrets import ProjectSecrets
 from otto.extensions.mcp.results import read_result
 from otto.masking import MASK
 from otto.masking.known import Known, SecretValues
-from tests.execution.sandbox.homes import commit_all, put
+from tests.execution.sandbox.home_helpers import commit_all, put
 from tests.sessions.building import open_store, saved
 from tests.support import needs
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write

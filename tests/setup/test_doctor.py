@@ -22,7 +22,7 @@ from otto.setup.doctor.server_state import LoadedModel, ask_loaded, judge_window
 from otto.setup.doctor.terminal import Terminal, check_terminal
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import posix_only
-from tests.execution.sandbox.boxes import CONFINING, working
+from tests.execution.sandbox.sandbox_rig import CONFINING, working
 from tests.setup.servers import GGUF, FakeLlama, Site, closed_url, runtime_of
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Raw, Say

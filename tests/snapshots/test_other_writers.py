@@ -17,7 +17,7 @@ from tests.support.waiting import until
 if sys.platform != "linux":
     pytest.skip("the observer needs Linux", allow_module_level=True)
 
-from otto.execution.sandbox.held_calls import HeldCall
+from otto.execution.sandbox.write_listener import HeldCall
 from otto.snapshots.observer import other_writers, write_recorder
 from otto.snapshots.observer.processes import SandboxProcesses
 

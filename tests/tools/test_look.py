@@ -15,7 +15,7 @@ from otto.tools.look_act import LookAct
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, PYTHON, need_desktop
 from tests.automation.web.pages import need_browser
 from tests.execution.processes import working_in
-from tests.execution.sandbox.boxes import working
+from tests.execution.sandbox.sandbox_rig import working
 from tests.support.proof import Proof, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until

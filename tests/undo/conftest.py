@@ -34,5 +34,5 @@ def full(world, monkeypatch):
 @pytest.fixture
 def unobserved(auto, monkeypatch):
     """A sandbox that doesn't report writes, as on macOS."""
-    monkeypatch.setattr("otto.execution.sandbox.trial_listener.ProbeListener.COMMAND", "")
+    monkeypatch.setattr("otto.execution.sandbox.probe_listener.ProbeListener.COMMAND", "")
     return auto

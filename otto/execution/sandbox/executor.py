@@ -16,7 +16,7 @@ from otto.core.text import one_line
 from otto.execution.host import HostExecutor
 from otto.execution.process import HostProcess, SpawnedCommand
 from otto.execution.sandbox import bubblewrap
-from otto.execution.sandbox.git_view import by_repository, index_of
+from otto.execution.sandbox.git_denied_files import by_repository, index_of
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.paths import change_stamp, home_folder, real_path
 from otto.execution.sandbox.policy import SandboxPolicy, cache_variables, own_cache
@@ -24,11 +24,11 @@ from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.launching import Launcher
+    from otto.execution.sandbox.launcher import Launcher
     from otto.execution.sandbox.supervisor_client import READY, READY_TO_READ, SandboxError, SupervisorClient
 
 if TYPE_CHECKING:
-    from otto.execution.sandbox.causes import MissedAccess
+    from otto.execution.sandbox.missed_access import MissedAccess
 
 assert sys.platform != "win32"
 
@@ -81,7 +81,7 @@ class SandboxExecutor(HostExecutor):
     async def missed_access(
         self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None
     ) -> "MissedAccess":
-        from otto.execution.sandbox.causes import find_missed_access
+        from otto.execution.sandbox.missed_access import find_missed_access
 
         def look() -> "MissedAccess":
             layout = ResolvedPolicy(self._reading(folder), read_only=True, folder=self._folder)

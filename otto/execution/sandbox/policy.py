@@ -11,7 +11,7 @@ from otto.files.paths import real_paths
 
 if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedFileSearch
-    from otto.execution.sandbox.home import HiddenHome
+    from otto.execution.sandbox.hidden_home import HiddenHome
 
 
 @dataclass(frozen=True)

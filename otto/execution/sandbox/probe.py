@@ -18,7 +18,7 @@ assert sys.platform != "win32"
 def probe(name: str, program: str) -> tuple[tuple[str, ...], bool]:
     """Its gaps and whether it reports writes, or an `OSError` if it can't run a command."""
     if sys.platform == "linux":
-        from otto.execution.sandbox.trial_listener import ProbeListener
+        from otto.execution.sandbox.probe_listener import ProbeListener
 
         listener = ProbeListener()
         with suppress(OSError):

@@ -18,7 +18,7 @@ from otto.execution.sandbox.paths import real_path
 from otto.execution.sandbox.policy import SandboxPolicy
 
 if TYPE_CHECKING and sys.platform != "win32":
-    from otto.execution.sandbox.ports import PortForwarder
+    from otto.execution.sandbox.port_forwarding import PortForwarder
     from otto.execution.sandbox.supervisor_client import SupervisorClient
 
 
@@ -132,7 +132,7 @@ class Sandbox:
     if sys.platform != "win32":
 
         async def _running_supervisor(self, policy: SandboxPolicy) -> "SupervisorClient":
-            from otto.execution.sandbox.ports import PortForwarder
+            from otto.execution.sandbox.port_forwarding import PortForwarder
             from otto.execution.sandbox.supervisor_client import SupervisorClient
 
             async with self._lock:

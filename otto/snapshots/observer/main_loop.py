@@ -18,7 +18,7 @@ from contextlib import suppress
 from otto.snapshots import limits
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.held_calls import WriteListener
+    from otto.execution.sandbox.write_listener import WriteListener
     from otto.snapshots.observer.other_writers import SETTLE_SECONDS
     from otto.snapshots.observer.write_recorder import WriteRecorder
 

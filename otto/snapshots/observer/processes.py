@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.supervisor.write_calls import call_names
+    from otto.execution.sandbox.supervisor.write_filter import call_names
 
 assert sys.platform == "linux"
 

@@ -26,7 +26,7 @@ from otto.snapshots.rebuilt import REBUILT_MARKERS
 from otto.snapshots.scan.tree import INODE, MODE, File, stamp_of
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.held_calls import HeldCall, WriteKind
+    from otto.execution.sandbox.write_listener import HeldCall, WriteKind
     from otto.snapshots.observer.other_writers import OtherWriters
 
 assert sys.platform == "linux"

@@ -12,7 +12,7 @@ from otto.core.errors import ToolError
 from otto.execution.host import HostExecutor
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, need_desktop
 from tests.execution.processes import working_in
-from tests.execution.sandbox.boxes import Box
+from tests.execution.sandbox.sandbox_rig import Box
 from tests.support.podman import group
 from tests.support.podman import podman as podman
 from tests.support.waiting import PATIENCE, until

@@ -9,7 +9,7 @@ from otto.core.errors import ToolError
 from otto.core.tools import Access
 from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.container.executor import ContainerExecutor
-from otto.execution.container.paths import container_workspace
+from otto.execution.container.workspace import container_workspace
 from otto.tools.browse import served_driver
 from tests.automation.web.pages import COUNTER, hands_in, need_browser, serving
 from tests.support import needs

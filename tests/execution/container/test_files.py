@@ -9,7 +9,7 @@ import pytest
 from otto.core.errors import ToolError
 from otto.core.permission_rules import PermissionRules
 from otto.execution.container.executor import ContainerExecutor
-from otto.execution.container.paths import ContainerWorkspace
+from otto.execution.container.workspace import ContainerWorkspace
 from otto.files import search
 from otto.tools import file_tools
 from otto.tools.edit_file import EditFile

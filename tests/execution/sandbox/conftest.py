@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.execution.sandbox.boxes import Box, working
+from tests.execution.sandbox.sandbox_rig import Box, working
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])

@@ -7,7 +7,7 @@ import pytest
 
 from otto.execution.sandbox import landlock
 from otto.execution.sandbox.backends import find_backend
-from tests.execution.sandbox.boxes import working
+from tests.execution.sandbox.sandbox_rig import working
 from tests.support import needs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

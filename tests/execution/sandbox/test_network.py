@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.execution.processes import eventually
-from tests.execution.sandbox.boxes import python
+from tests.execution.sandbox.sandbox_rig import python
 
 SERVER = """
 import socket, sys

@@ -5,7 +5,7 @@ import re
 from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import seatbelt
 from otto.execution.sandbox.denied_search import DeniedFileSearch
-from otto.execution.sandbox.home import HiddenHome
+from otto.execution.sandbox.hidden_home import HiddenHome
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from tests.execution.processes import posix_only

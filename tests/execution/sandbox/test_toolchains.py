@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.execution.sandbox.homes import SECRET, commit_all, home_of, on_path, put, script, turn
+from tests.execution.sandbox.home_helpers import SECRET, commit_all, home_of, on_path, put, script, turn
 from tests.support import needs
 
 pytestmark = [

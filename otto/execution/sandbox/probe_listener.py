@@ -9,7 +9,7 @@ from contextlib import closing
 from subprocess import Popen
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.held_calls import WriteListener
+    from otto.execution.sandbox.write_listener import WriteListener
 
 assert sys.platform == "linux"
 

@@ -7,12 +7,12 @@ import pytest
 
 from otto.core.gates import ApprovalDecision
 from otto.core.permission_rules import PermissionRules
-from otto.execution.sandbox import denied_search, launching
+from otto.execution.sandbox import denied_search, launcher
 from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.files.denied import DeniedFiles, file_deny_rules
 from otto.files.paths import Workspace
 from tests.execution.processes import posix_only
-from tests.execution.sandbox.homes import SECRET, commit_all, deny, git, home_of, put, sent, turn
+from tests.execution.sandbox.home_helpers import SECRET, commit_all, deny, git, home_of, put, sent, turn
 from tests.support.asking import bash, outcomes
 from tests.support.vendor import Call
 
@@ -124,7 +124,7 @@ async def test_gits_history_is_refused_by_name_inside(confined):
 
 @slow
 async def test_too_many_files_stop_the_command_with_the_fix(confined, monkeypatch):
-    monkeypatch.setattr(launching, "MAX_DENIED_PATHS", 2)
+    monkeypatch.setattr(launcher, "MAX_DENIED_PATHS", 2)
     for name in "abc":
         put(confined.workspace / f"{name}.key")
     deny(confined, "*.key")

@@ -3,7 +3,7 @@
 import pytest
 
 from otto.core.gates import ApprovalDecision
-from tests.execution.sandbox.homes import SECRET, deny, home_of, put, sent, turn
+from tests.execution.sandbox.home_helpers import SECRET, deny, home_of, put, sent, turn
 from tests.support.asking import bash, outcomes
 from tests.support.vendor import Call
 

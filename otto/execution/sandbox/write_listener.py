@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 if sys.platform == "linux":
-    from otto.execution.sandbox.supervisor import write_calls
+    from otto.execution.sandbox.supervisor import write_filter
 
 assert sys.platform == "linux"
 
@@ -58,7 +58,7 @@ class HeldCall(NamedTuple):
 class WriteListener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self._names = write_calls.call_names()
+        self._names = write_filter.call_names()
         # From Linux 6.6, caller and listener then hand one processor back and forth, which is much quicker.
         with suppress(OSError):
             fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
@@ -106,7 +106,7 @@ def _decode(thread: int, name: str, arguments: list[int]) -> tuple[WriteKind, li
     try:
         if name == "openat2":
             flags = int.from_bytes(os.pread(memory, 8, arguments[2]), sys.byteorder)
-            if not flags & write_calls.WRITE_FLAGS:
+            if not flags & write_filter.WRITE_FLAGS:
                 return kind, []
         for folder_at, name_at in places:
             address = 0 if name_at is None else arguments[name_at]

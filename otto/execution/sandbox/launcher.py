@@ -8,7 +8,7 @@ from copy import copy
 from pathlib import Path
 
 from otto.execution.process import SpawnedCommand
-from otto.execution.sandbox import bubblewrap, git_view, landlock, seatbelt, stand_ins
+from otto.execution.sandbox import bubblewrap, git_denied_files, landlock, replacement_files, seatbelt
 from otto.execution.sandbox.denied_search import MAX_DENIED_PATHS
 from otto.execution.sandbox.paths import home_folder, real_path
 from otto.execution.sandbox.policy import SandboxPolicy
@@ -16,7 +16,7 @@ from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.covers import cover
+    from otto.execution.sandbox.landlock_mounts import cover
     from otto.execution.sandbox.supervisor_client import READY, BackendArguments, SupervisorClient
 
 assert sys.platform != "win32"
@@ -25,7 +25,7 @@ assert sys.platform != "win32"
 class Launcher:
     def __init__(self, read_only: bool) -> None:
         self._read_only = read_only
-        self.indexes = git_view.MarkedIndexes()
+        self.indexes = git_denied_files.MarkedIndexes()
         self.mount_points: set[Path] = set()
 
     def launch(
@@ -47,7 +47,7 @@ class Launcher:
             )
         environ = self._clean_settings(supervisor, layout, environ)
         environ = self._blind_git(supervisor, layout, environ) if policy.denied_search else environ
-        return self._start(supervisor, layout, argv, cwd, git_view.with_settings(environ, {}), stdin)
+        return self._start(supervisor, layout, argv, cwd, git_denied_files.with_settings(environ, {}), stdin)
 
     def _clean_settings(
         self, supervisor: SupervisorClient, layout: ResolvedPolicy, environ: Mapping[str, str]
@@ -55,7 +55,7 @@ class Launcher:
         """Keeps the credentials in settings files from the command. Returns its variables."""
         if supervisor.has_namespaces:
             for path, text in layout.cleaned_settings.items():
-                layout.replacements[path] = str(stand_ins.save(supervisor.folder, text))
+                layout.replacements[path] = str(replacement_files.save(supervisor.folder, text))
             return environ
         if not layout.cleaned_settings or not (home := layout.policy.hidden_home):
             return environ
@@ -68,7 +68,7 @@ class Launcher:
         if texts.keys().isdisjoint(layout.cleaned_settings):
             return environ
         # Git stops at a settings file that it can't read.
-        settings = stand_ins.git_settings_copy(
+        settings = replacement_files.git_settings_copy(
             supervisor.folder, home.git_settings_files(), texts, home_folder(environ)
         )
         return {**environ, "GIT_CONFIG_GLOBAL": str(settings)}
@@ -92,14 +92,14 @@ class Launcher:
         if not (git := find_program("git", environ)):
             return environ
         copies = self.indexes.copies(layout, supervisor.folder, run_inside)
-        changed = git_view.with_settings(
-            environ, git_view.settings_for_denied(layout, supervisor.folder, environ)
+        changed = git_denied_files.with_settings(
+            environ, git_denied_files.settings_for_denied(layout, supervisor.folder, environ)
         )
         if supervisor.has_namespaces:
             layout.replacements |= {index: str(path) for index, path in copies.items()}
         elif copies:
             changed["PATH"] = (
-                f"{git_view.wrapper(git, copies, supervisor.folder)}:{environ.get('PATH', os.defpath)}"
+                f"{git_denied_files.wrapper(git, copies, supervisor.folder)}:{environ.get('PATH', os.defpath)}"
             )
         return changed
 

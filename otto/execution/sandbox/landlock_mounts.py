@@ -53,7 +53,7 @@ def cover(supervisor: SupervisorClient, layout: ResolvedPolicy) -> set[str]:
                 sys.executable,
                 "-I",
                 "-S",
-                str(Path(__file__).with_name("mounts.py")),
+                str(Path(__file__).with_name("landlock_mount_script.py")),
                 str(supervisor.pid),
             ]
             done = subprocess.run(program, input=json.dumps(request), capture_output=True, text=True, cwd="/")

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from otto.execution.sandbox import stand_ins
+from otto.execution.sandbox import replacement_files
 from otto.execution.sandbox.paths import change_stamp, home_folder, real_path
 from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
@@ -112,7 +112,7 @@ def wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path:
         for index, copy in copies.items()
     )
     script = _WRAPPER.format(git=shlex.quote(git), cases="\n".join(cases))
-    return stand_ins.save(folder, os.fsencode(script), 0o555, "git").parent
+    return replacement_files.save(folder, os.fsencode(script), 0o555, "git").parent
 
 
 def settings_for_denied(layout: ResolvedPolicy, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
@@ -124,7 +124,7 @@ def settings_for_denied(layout: ResolvedPolicy, folder: Path, environ: Mapping[s
     lines = [f'"{pattern}{below}" -diff' for pattern in quoted for below in ("", "/**")]
     text = "\n".join([_own_attributes(layout, environ), *lines, ""])
     return {
-        "core.attributesFile": str(stand_ins.save(folder, os.fsencode(text))),
+        "core.attributesFile": str(replacement_files.save(folder, os.fsencode(text))),
         "sparse.expectFilesOutsideOfPatterns": "true",
     }
 

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from otto.execution.sandbox.home_exceptions import Openings
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.openings import Openings
 from otto.execution.sandbox.paths import cache_home, home_folder, is_within, real_path
-from otto.execution.sandbox.programs import Programs
-from otto.execution.sandbox.project import ProjectLinks, environments, project_links
+from otto.execution.sandbox.program_needs import Programs
+from otto.execution.sandbox.project_links import ProjectLinks, environments, project_links
 from otto.files.git_settings import expand_home, read_small_text, user_settings
 
 _MOVED = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME", ".local/state/": "XDG_STATE_HOME"}

@@ -7,7 +7,17 @@ import pytest
 
 from otto.core.gates import ApprovalDecision
 from otto.masking.settings import without_credentials
-from tests.execution.sandbox.homes import SECRET, commit_all, git, home_of, on_path, put, script, sent, turn
+from tests.execution.sandbox.home_helpers import (
+    SECRET,
+    commit_all,
+    git,
+    home_of,
+    on_path,
+    put,
+    script,
+    sent,
+    turn,
+)
 from tests.support.secrets import GITHUB, token
 from tests.support.vendor import Call
 

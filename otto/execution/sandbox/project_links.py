@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from otto.execution.sandbox.paths import real_path
-from otto.execution.sandbox.programs import editable_sources, package_folders
+from otto.execution.sandbox.program_needs import editable_sources, package_folders
 from otto.execution.sandbox.repositories import MAX_FOLDERS, git_paths_of
 from otto.files.git_settings import read_settings, read_small_text
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from otto.execution.sandbox.home_exceptions import Openings
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.openings import Openings
 from otto.execution.sandbox.paths import change_stamp, is_within, parents
 from otto.files.git_settings import read_small_text
 

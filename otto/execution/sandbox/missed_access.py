@@ -10,7 +10,7 @@ from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.named_paths import named_paths
 from otto.execution.sandbox.paths import is_within, parents
 from otto.execution.sandbox.policy import SandboxPolicy
-from otto.execution.sandbox.project import linked_python_sources
+from otto.execution.sandbox.project_links import linked_python_sources
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
 _TAIL_CHARACTERS = 8000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from otto.core.executor import Process
 
 if TYPE_CHECKING:
-    from otto.execution.sandbox.causes import MissedAccess
+    from otto.execution.sandbox.missed_access import MissedAccess
 
 
 @runtime_checkable
