@@ -1,4 +1,4 @@
-"""What some tests need from outside. On a person's machine they skip; in CI they fail."""
+"""Programs and data that some tests need. Where one is missing the test skips, but in CI it fails."""
 
 import os
 import shutil
@@ -25,7 +25,10 @@ def variable(name):
 
 
 def shared_data(name):
+    """Other people's data, which is not in the repository. Without it these tests skip, in CI too."""
     folder = os.environ.get("OTTO_TEST_DATA")
-    if not folder or not (Path(folder) / name).exists():
+    if not folder:
+        pytest.skip("OTTO_TEST_DATA is not set")
+    if not (Path(folder) / name).exists():
         missing(f"OTTO_TEST_DATA does not name a folder that holds {name}")
     return Path(folder) / name
