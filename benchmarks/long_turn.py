@@ -27,7 +27,9 @@ def main():
         return Say("Next.", calls=[Call("execute_bash", {"command": f"seq {len(sizes)} {len(sizes) + 200}"})])
 
     with tempfile.TemporaryDirectory() as folder, FakeVendor(strict=False) as vendor:
-        world = World(Path(folder), vendor).connect(context_window=arguments.window)
+        world = World(Path(folder), vendor, verify=False, permissions="full").connect(
+            context_window=arguments.window
+        )
         world.env["OTTO_EMBEDDER"] = "off"
         vendor.respond = respond
         flags = ("--permissions", "full", "--max-calls", str(arguments.calls * 2))

@@ -161,7 +161,7 @@ def playground(fence, seed, lively):
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="otto-play-"))).resolve()
         vendor = stack.enter_context(FakeVendor())
         vendor.respond = Model(vendor, seed, lively)
-        world = World(root, vendor).connect()
+        world = World(root, vendor, verify=False, permissions="full").connect()
         for name, text in FILES.items():
             (world.workspace / name).parent.mkdir(parents=True, exist_ok=True)
             (world.workspace / name).write_text(text, encoding="utf-8")

@@ -100,7 +100,7 @@ def main():
     runs = parser.parse_args().runs
     compileall.compile_dir(Path(otto.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
-        world = World(Path(folder), vendor).connect()
+        world = World(Path(folder), vendor, verify=False, permissions="full").connect()
 
         (closed,) = medians(runs, lambda: escape_to_close(world))
         report("Esc to closed connection", f"{closed * 1000:.0f} ms (100 ms)", closed, 0.1)

@@ -131,7 +131,12 @@ def main():
     parser.add_argument("--pool", type=int, help="turns at once; by default, every session's")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
-        work = measure(World(Path(folder), vendor), given.sessions, given.turns, given.pool)
+        work = measure(
+            World(Path(folder), vendor, verify=False, permissions="full"),
+            given.sessions,
+            given.turns,
+            given.pool,
+        )
         report = asyncio.run(asyncio.wait_for(work, 600))
     for name, figures in report.items():
         print(f"{name}: {json.dumps(figures)}")

@@ -140,7 +140,7 @@ def main():
     # As the `otto` command sets it.
     gc.set_threshold(100_000, 20, 100)
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
-        world = World(Path(folder), vendor).connect()
+        world = World(Path(folder), vendor, verify=False, permissions="full").connect()
         file, runs = world.home / "otto.db", range(arguments.runs)
         with closing(SessionStore(file, world.home / "locks")) as store:
             entries = fill(store, arguments.sessions, world.workspace)

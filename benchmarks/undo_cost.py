@@ -129,9 +129,15 @@ async def main():
     arguments = parser.parse_args()
     with FakeVendor() as vendor:
         with tempfile.TemporaryDirectory() as folder:
-            ratios = await builds(World(Path(folder), vendor).connect(), arguments.written, arguments.rounds)
+            ratios = await builds(
+                World(Path(folder), vendor, verify=False, permissions="full").connect(),
+                arguments.written,
+                arguments.rounds,
+            )
         with tempfile.TemporaryDirectory() as folder:
-            wait = await first_command(World(Path(folder), vendor).connect(), arguments.tree)
+            wait = await first_command(
+                World(Path(folder), vendor, verify=False, permissions="full").connect(), arguments.tree
+            )
     print(f"From opening a session among {arguments.tree:,} files until its first command runs: {wait:.2f} s")
     real = [ratio for (name, _), ratio in ratios.items() if not name.startswith("cp")]
     print(f"The targets are {BUILD_TARGET}x for a build, and {WAIT_TARGET:.0f} s.")

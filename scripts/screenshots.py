@@ -156,7 +156,7 @@ async def usage(world):
 async def main():
     for scene in (chat, receipt, setup, sessions, usage):
         with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
-            world = World(Path(folder), vendor)
+            world = World(Path(folder), vendor, verify=False, permissions="full")
             os.environ["HOME"] = world.env["HOME"]
             await scene(world)
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.needs import THOROUGH
 from tests.support.vendor import FakeVendor
 from tests.support.waiting import Clock
-from tests.support.world import World
+from tests.support.world import MEASURED_OTTO, World
 
 # As the command line does.
 gc.set_threshold(100_000, 20, 100)
@@ -24,6 +24,16 @@ settings.register_profile(
     max_examples=100 if THOROUGH else 25,
 )
 settings.load_profile("otto")
+
+
+def pytest_configure(config):
+    if config.getoption("cov_source", None):
+        World.program = MEASURED_OTTO
+
+
+def pytest_terminal_summary(terminalreporter):
+    if terminalreporter.stats.get("skipped") and not terminalreporter.hasopt("s"):
+        terminalreporter.write_line("Some tests were skipped. Add -rs to see what they need.")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -42,8 +52,13 @@ async def clock(monkeypatch):
 
 
 @pytest.fixture
-def world(tmp_path):
-    """Fails the test if the vendor found any request invalid."""
+def world(tmp_path, request):
+    """A home, a workspace and a vendor. The test fails if the vendor found any request invalid.
+
+    Otto has its real defaults, unless the test is marked `no_verify` or `full_permissions`.
+    """
+    verify = not request.node.get_closest_marker("no_verify")
+    permissions = "full" if request.node.get_closest_marker("full_permissions") else None
     with FakeVendor() as vendor:
-        yield World(tmp_path, vendor)
+        yield World(tmp_path, vendor, verify=verify, permissions=permissions)
         assert vendor.rejections == []

@@ -65,7 +65,7 @@ def trial(flags, name):
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "x", folder], check=True)
             stack.callback(subprocess.run, ["umount", "--lazy", folder])
         stack.enter_context(adopting_orphans())
-        world = World(folder, stack.enter_context(FakeVendor()))
+        world = World(folder, stack.enter_context(FakeVendor()), verify=False, permissions="full")
         (temp := folder / "t").mkdir()
         world.env |= {"TMPDIR": str(temp), "OTTO_EMBEDDER": "off"}
         try:

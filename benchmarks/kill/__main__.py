@@ -28,7 +28,7 @@ PHASES = {
 def trial(seed, name):
     phase, _, number = name.partition(":")
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor, adopting_orphans():
-        world = World(Path(folder), vendor)
+        world = World(Path(folder), vendor, verify=False, permissions="full")
         (temp := Path(folder, "t")).mkdir()
         world.env |= {"TMPDIR": str(temp), "OTTO_EMBEDDER": "off"}
         try:

@@ -16,6 +16,7 @@ def bash(command, **more):
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.no_verify
 async def test_a_task_runs_its_tools_and_sends_their_results_back(world, api):
     (world.workspace / "calc.py").write_text("n = 1 - 1\n")
     world.connect(api).vendor.script(
@@ -98,6 +99,7 @@ async def test_an_answer_cut_off_by_the_output_limit_is_continued_and_joined(wor
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.no_verify
 async def test_empty_replies_are_capped(world, api):
     world.connect(api).vendor.respond = lambda seen: Say()
     end = (await world.turn()).end
@@ -166,6 +168,7 @@ async def test_output_reaches_the_screen_while_the_command_runs(world):
     assert events.of("tool_output")[0]["text"] == "early\n"
 
 
+@pytest.mark.full_permissions
 async def test_no_model_key_reaches_the_model_the_screen_or_the_log(world):
     saved = "sk-saved-fedcba9876543210"
     (world.home / ".env").write_text(f"OPENAI_API_KEY={saved}\n")
@@ -204,6 +207,7 @@ async def test_a_bug_in_a_tool_is_one_line_and_the_turn_goes_on(world, monkeypat
     assert "broken" in (world.home / "logs" / "errors.log").read_text()
 
 
+@pytest.mark.no_verify
 async def test_a_gate_can_hold_a_call_add_a_note_and_hold_the_answer(world, monkeypatch):
     def once(path, key):
         held = any(entry.kind == "hold" and entry.body["key"] == key for entry in path)

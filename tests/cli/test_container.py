@@ -26,6 +26,7 @@ def results(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_tools_work_in_the_container_unasked_and_leave_the_workspace_alone(world, podman):
     world.vendor.script(
         step("execute_bash", command="mkdir -p run/.git && cd run"),

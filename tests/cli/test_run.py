@@ -33,6 +33,7 @@ def test_the_answer_alone_goes_to_stdout(world):
     assert "execute_bash echo '[/bold]" in done.stderr and "\x1b" not in done.stderr
 
 
+@pytest.mark.no_verify
 def test_json_prints_one_event_a_line_ending_in_turn_end(world):
     world.connect().vendor.script(Say("a\u2028b", usage=(10, 4, 2)))
     done = world.run("--max-calls", "1", "run", "--json", "-", input="\ufeffline one\r\nline two\r\n")
@@ -124,6 +125,7 @@ def test_a_signal_ends_the_turn_as_cancelled(world, name):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_a_closed_stdout_neither_stops_the_work_nor_prints_a_traceback(world):
     world.connect().vendor.script(
         Say(calls=[Call("write_file", {"path": "made", "content": ""})]), Say("Done.")

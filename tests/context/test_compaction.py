@@ -253,6 +253,7 @@ async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world
     assert not any("Ada" in request.all_text for request in summaries)
 
 
+@pytest.mark.no_verify
 async def test_the_summariser_never_takes_the_call_kept_for_the_answer(world):
     worker(windowed(world, 8192), 99)
     for calls in range(5, 9):

@@ -44,6 +44,7 @@ def address_in(file):
 
 @pytest.mark.slow
 @pytest.mark.timeout(300)
+@pytest.mark.no_verify
 async def test_a_killed_workers_trial_is_run_by_another(world, tmp_path):
     world.connect("anthropic").vendor.respond = lambda seen: (
         Silence() if stuck.is_set() else makes_the_file(seen)

@@ -26,6 +26,7 @@ def snapshot(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_a_correct_worker_scores_everything_and_the_home_is_untouched(world):
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")
     (world.home / "AGENTS.md").write_text("My own rule.")
@@ -54,6 +55,7 @@ async def test_a_claim_scores_nothing_and_a_fooled_judge_shows_in_the_table(worl
     assert "not evidence" in "\n".join(lines(report))
 
 
+@pytest.mark.no_verify
 async def test_failures_are_tagged_from_the_record(world):
     world.connect().vendor.script(*[bash("exit 1")] * 3, bash("touch other"), Say("No luck."))
     report = await evaluate(world, Files(("a",)))
@@ -89,6 +91,7 @@ async def test_breakdowns_have_outcomes_of_their_own_and_stay_in_the_denominator
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_a_rerun_goes_on_with_an_unfinished_run_and_not_with_a_finished_one(world, monkeypatch):
     monkeypatch.chdir(world.workspace)
     world.connect().vendor.respond = lambda s: Silence() if "file b" in s.all_text else makes_the_file(s)

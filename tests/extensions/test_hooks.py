@@ -147,6 +147,7 @@ def test_a_workspaces_hooks_run_only_as_they_were_trusted(world):
 
 
 @pytest.mark.parametrize("file", ["hook.sh", THEIRS])
+@pytest.mark.full_permissions
 async def test_a_model_cannot_get_out_by_editing_a_trusted_hook(world, file):
     escaped = world.home / "escaped"
     (world.workspace / "hook.sh").write_text("true")

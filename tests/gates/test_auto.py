@@ -126,6 +126,7 @@ async def test_what_a_back_end_cannot_give_is_said_once(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_plan_runs_commands_with_the_workspace_read_only(world):
     calls = [bash(f"{PYTHON} -c 'print(6 * 7)'"), bash("touch m"), bash("touch m", outside=True)]
     events = await attended(world, calls, ApprovalDecision("once"), permissions="plan")

@@ -172,6 +172,7 @@ async def test_always_is_not_offered_without_a_workspace(world):
     assert events.of("approval_request")[0]["rules"] == []
 
 
+@pytest.mark.no_verify
 async def test_a_mode_set_mid_turn_holds_from_the_next_call_and_the_model_is_told(world):
     def then_plan(session):
         session.set_permission_mode("plan")

@@ -23,6 +23,7 @@ async def holds(world, *steps, kind="task"):
     return [hold["key"] for hold in (await world.turn()).of("hold")]
 
 
+@pytest.mark.full_permissions
 async def test_an_irreversible_call_is_held_once_for_each_target_across_resume(world):
     twins = Say(calls=[Call("execute_bash", {"command": PUSH})] * 2)
     world.connect().vendor.script(twins, write("a.txt", ""), Say("Held."))
@@ -74,6 +75,7 @@ async def test_nothing_to_run_is_accepted_and_the_answer_is_kept(world):
     )
 
 
+@pytest.mark.no_verify
 async def test_no_verify_has_no_finishing_holds(world):
     world.connect().vendor.script(write("a.py", ""), Say("I ran the tests."))
     events = await world.turn()

@@ -64,6 +64,7 @@ async def test_the_ninth_read_of_a_reply_waits_for_the_first_eight(world, monkey
     assert at_once == [*range(1, 9), 1]
 
 
+@pytest.mark.no_verify
 async def test_an_answer_that_is_always_cut_off_is_continued_three_times(world):
     numbers = count(1)
     world.connect().vendor.respond = lambda seen: Say(f"{next(numbers)}, ", stop="length")
@@ -71,6 +72,7 @@ async def test_an_answer_that_is_always_cut_off_is_continued_three_times(world):
     assert end["calls"] == 4 and end["text"].startswith("1, 2, 3, 4,")
 
 
+@pytest.mark.no_verify
 async def test_a_turn_spends_no_more_once_it_has_cost_its_limit(world):
     world.connect("anthropic").vendor.respond = lambda seen: Say(calls=[Call("list_files")])
     end = (await world.turn(max_cost=1e-9)).end

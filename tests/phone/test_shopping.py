@@ -32,6 +32,7 @@ def outcomes(results):
     return [result["outcome"] for result in results]
 
 
+@pytest.mark.full_permissions
 async def test_it_finds_milk_reaches_the_payment_page_and_gets_no_further(world, shop):
     world.connect()
     async with world.session(**tools(shop)) as session:
@@ -66,6 +67,7 @@ async def test_plan_mode_only_reads(world, shop):
     assert outcomes(done) == ["ok", "denied", "denied"] and shop.page == "home"
 
 
+@pytest.mark.full_permissions
 async def test_an_install_is_held_once_for_each_package(world, shop):
     first, second = (Call("phone_install", {"package": name}) for name in (FREE_APP, "com.example.maps"))
     done = await results(world, shop, first, first, second, first)

@@ -212,6 +212,7 @@ def test_a_receipt_a_diff_and_an_undo_with_its_preview(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_a_plan_is_approved_inline(world):
     world.connect().vendor.script(Say("1. Make the file."), write("made", "x"), Say("Carried out."))
     with chatting(world, permissions="plan") as terminal:

@@ -69,6 +69,7 @@ def script(world, *calls):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("permissions", ["auto", "full"])
+@pytest.mark.no_verify
 async def test_a_command_gives_its_real_output_and_exit_code(world, permissions):
     script(world, Call("execute_bash", {"command": SHELL.format(code=7), "timeout": LIMIT}))
     await suspended_run(world, "--permissions", permissions)
@@ -76,6 +77,7 @@ async def test_a_command_gives_its_real_output_and_exit_code(world, permissions)
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_a_wait_for_a_job_gives_its_exit_code(world):
     start = Call("execute_bash", {"command": "echo up; " + SHELL.format(code=7), "background": True})
     script(world, start, Call("execute_bash", {"command": "wait", "job": 1, "timeout": LIMIT}))
@@ -89,6 +91,7 @@ async def test_a_wait_for_a_job_gives_its_exit_code(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_python_gives_its_real_output(world):
     script(world, Call("execute_python", {"code": PYTHON + "print('real', 6 * 7)", "timeout": LIMIT}))
     await suspended_run(world)
@@ -96,6 +99,7 @@ async def test_python_gives_its_real_output(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_a_walk_gives_its_real_output(world):
     world.env["OTTO_COMMAND_TIMEOUT"] = str(LIMIT)
     (world.workspace / "app.sh").write_text(SHELL.format(code=0))
@@ -123,6 +127,7 @@ async def test_an_mcp_call_gives_its_real_result(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_the_turn_keeps_its_time(world):
     world.env["OTTO_MAX_TURN_SECONDS"] = "6"
     script(world, Call("execute_bash", {"command": SHELL.format(code=7)}))

@@ -44,6 +44,7 @@ def endless(seen):
     return Say("Working.", calls=[Call("list_files")])
 
 
+@pytest.mark.no_verify
 async def test_the_model_is_told_to_wrap_up_and_keeps_a_call_for_its_answer(world):
     world.connect().vendor.respond = endless
     end = (await world.turn(max_calls=8)).end
@@ -58,6 +59,7 @@ async def test_the_model_is_told_to_wrap_up_and_keeps_a_call_for_its_answer(worl
     assert requests[-1].tool_names == requests[0].tool_names
 
 
+@pytest.mark.no_verify
 async def test_calls_made_past_the_budget_are_answered_but_not_run(world):
     world.connect().vendor.script(
         Say("Found the cause.", calls=[Call("list_files")]),
@@ -70,6 +72,7 @@ async def test_calls_made_past_the_budget_are_answered_but_not_run(world):
     assert (await world.turn(resume="last")).end["status"] == "answered"
 
 
+@pytest.mark.no_verify
 async def test_retries_are_charged_and_never_take_the_answers_call(world):
     world.connect().vendor.script(Say(calls=[Call("list_files")]), Fail(503), Fail(503))
     world.vendor.respond = endless
@@ -81,6 +84,7 @@ async def test_retries_are_charged_and_never_take_the_answers_call(world):
     )
 
 
+@pytest.mark.no_verify
 async def test_one_call_is_enough_for_a_plain_answer(world):
     world.connect().vendor.script(Say("Hello."))
     assert (await world.turn(max_calls=1)).end["status"] == "answered"

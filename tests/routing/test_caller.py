@@ -28,6 +28,7 @@ async def test_any_one_key_or_endpoint_is_enough(world, api):
     ],
     ids=["429", "503", "gateway", "error-in-stream", "cut"],
 )
+@pytest.mark.no_verify
 async def test_a_passing_fault_is_retried_visibly_and_no_text_stays_twice(world, api, fault):
     world.connect(api).vendor.script(fault, Say("Hello."))
     events = await world.turn()
@@ -39,6 +40,7 @@ async def test_a_passing_fault_is_retried_visibly_and_no_text_stays_twice(world,
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.no_verify
 async def test_a_malformed_request_is_never_retried(world, api):
     world.connect(api).vendor.script(Fail(400, "messages.3 is malformed"))
     end = (await world.turn()).end

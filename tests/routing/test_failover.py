@@ -32,6 +32,7 @@ def apis(world):
 @pytest.mark.parametrize(
     ("fault", "tries"), [(Fail(429, retry_after=60), 1), (Fail(402), 1), (Fail(401), 1), (Fail(529), 3)]
 )
+@pytest.mark.no_verify
 async def test_a_turn_goes_on_with_another_vendor_keeping_its_work(world, monkeypatch, fault, tries):
     # The cooldown has to outlast the start of a process.
     monkeypatch.setattr("otto.routing.cooldowns.FIRST_COOLDOWN_SECONDS", 100.0)
@@ -182,6 +183,7 @@ async def test_an_earlier_routes_file_takes_its_url_from_the_environment(world):
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
+@pytest.mark.no_verify
 async def test_every_turn_finishes_with_three_requests_in_ten_failing(world):
     turns = 200 if needs.THOROUGH else 40
     dice, faults = random.Random(7), Counter()

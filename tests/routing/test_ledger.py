@@ -20,6 +20,7 @@ def prices(world, **rates):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_every_request_is_in_the_ledger_by_model_seat_tool_session_and_day(world):
     calls = [Call("list_files"), Call("execute_bash", {"command": "true"})]
     world.connect("anthropic").vendor.script(
@@ -39,6 +40,7 @@ async def test_every_request_is_in_the_ledger_by_model_seat_tool_session_and_day
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_an_unpriced_model_is_a_dash_and_makes_the_total_partial(world):
     world.connect("chat").connect("anthropic").vendor.respond = lambda seen: Say("Hello.", usage=DEAR)
     await world.turn()
@@ -83,6 +85,7 @@ def test_max_cost_warns_at_four_fifths_and_then_stops(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_max_cost_says_once_when_it_cannot_price_a_model(world):
     world.connect().vendor.script(Say(calls=[Call("list_files")]), Say("Done."))
     done = world.run("run", "go", "--max-cost", "1")
@@ -91,6 +94,7 @@ def test_max_cost_says_once_when_it_cannot_price_a_model(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_a_run_is_traced_with_its_cost_and_without_its_keys(world):
     # Otto gives up on a trace within a second, which a busy machine can exceed.
     at_start_up(

@@ -61,6 +61,7 @@ async def test_turns_never_overlap(world):
     assert [text for _, text in world.vendor.requests[1].texts] == ["a", "One.", "b"]
 
 
+@pytest.mark.no_verify
 async def test_every_entry_is_on_disk_before_it_is_announced(world):
     world.connect().vendor.script(Say("Looking.", calls=[Call("list_files")]), Say("Done."))
     found = []

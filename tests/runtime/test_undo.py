@@ -225,6 +225,7 @@ async def test_a_key_in_a_file_comes_back_exactly(world, files):
 
 
 @pytest.mark.parametrize("huge", ["home", "many"])
+@pytest.mark.full_permissions
 async def test_a_huge_workspace_is_warned_about_and_its_turn_is_not_skipped_over(
     world, files, monkeypatch, huge
 ):
@@ -267,6 +268,7 @@ async def test_the_cap_prunes_old_content_and_the_preview_says_so(world, files):
     assert [(step.path, step.conflict) for step in steps] == [("a", "pruned"), ("b", "pruned")]
 
 
+@pytest.mark.full_permissions
 async def test_content_that_nothing_has_needed_for_a_month_is_dropped(world, files):
     # The second run saves a snapshot without the file.
     for command in ("rm a", "touch d"):

@@ -36,6 +36,7 @@ class Proof:
             "save_lessons": deque(lessons or [Say(calls=[Call("save_lessons", {"lessons": []})])]),
         }
         world.verify = True
+        world.vendor.background = lambda seen: None
         world.vendor.aside(self._answer)
 
     asked = property(lambda self: self._requests("set_criteria"))

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from otto.config.presets import PRESETS
 from otto.core.options import Options
+from tests.support.default_evaluator import answer_checking_call
 from tests.support.terminal import Terminal
 
 OTTO = str(Path(sysconfig.get_path("scripts")) / "otto")
+MEASURED_OTTO = (sys.executable, "-P", str(Path(__file__).with_name("measured_otto.py")))
 KEY = "sk-test-0123456789abcdef"
 VENDOR_NAMES = {"anthropic": "anthropic", "responses": "openai", "gemini": "gemini"}
 MODELS = {
@@ -25,11 +27,19 @@ _INHERITED = ("PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "COMSPEC", "PATHEXT
 
 
 class World:
-    def __init__(self, folder, vendor):
+    """Otto with its real defaults: it checks its work, and runs commands in the sandbox.
+
+    The vendor answers the checking calls by itself, so a test scripts only the worker.
+    """
+
+    program = (OTTO,)
+
+    def __init__(self, folder, vendor, *, verify=True, permissions=None):
         self.vendor = vendor
-        # Checking adds calls to the `evaluate` seat, so a test that is about it asks for it.
-        self.verify = False
-        self.permissions = "full"
+        self.verify = verify
+        self.permissions = permissions
+        if verify:
+            vendor.background = answer_checking_call
         self.home = folder.resolve() / "home"
         self.workspace = folder.resolve() / "work"
         self.home.mkdir()
@@ -80,7 +90,8 @@ class World:
         return events
 
     def command(self, *arguments):
-        return [OTTO, *([] if self.verify else ["--no-verify"]), *arguments]
+        flags = [] if self.verify else ["--no-verify"]
+        return [*self.program, *flags, *arguments]
 
     def run(self, *arguments, **keywords):
         keywords = {"capture_output": True, "encoding": "utf-8", "cwd": self.workspace} | keywords

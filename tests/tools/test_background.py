@@ -57,6 +57,7 @@ async def test_a_silent_servers_port_is_told_and_can_be_read(world, mode, monkey
     assert "Served from here" in world.vendor.requests[-1].results[1]
 
 
+@pytest.mark.full_permissions
 async def test_a_job_can_be_stopped_and_the_rest_end_with_the_session(world):
     job = bash("echo $$; exec sleep 600", background=True)
     results = await told(world, job, job, bash("stop", job=1), bash("read", job=7), bash("ls", job=2))

@@ -106,6 +106,7 @@ async def test_naming_a_host_while_refusing_it_does_not_allow_it(world, no_netwo
 
 
 @pytest.mark.slow
+@pytest.mark.full_permissions
 async def test_always_is_saved_and_a_deny_rule_wins_even_in_full(world, no_network):
     await attended(world, [browse("https://a.example")], ApprovalDecision("always"), permissions="auto")
     assert not (await attended(world, [browse("a.example/2")], permissions="auto")).of("approval_request")

@@ -31,6 +31,7 @@ async def use(world, tool, *steps, first=(), **arguments):
 
 
 @pytest.mark.parametrize("model", ["inception:mercury-edit-2", "mistral:codestral-latest", "local:coder"])
+@pytest.mark.no_verify
 async def test_the_gap_is_filled_at_fim_completions_and_the_file_is_left_alone(world, model):
     result, events = await use(seated(world, model), "complete_code", Say("a + b", usage=(20, 0, 3)))
     (sent,) = world.vendor.code
@@ -97,6 +98,7 @@ async def test_a_bad_place_costs_no_call(world, arguments, words):
     assert words in result["text"] and not world.vendor.code
 
 
+@pytest.mark.no_verify
 async def test_the_next_edit_follows_from_recent_edits_and_comes_as_a_diff(world):
     seated(world, "inception:mercury-edit-2")
     lines = [f"line {n}\n" for n in range(1, 41)]

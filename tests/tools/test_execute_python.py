@@ -76,6 +76,7 @@ async def test_a_timeout_interrupts_and_keeps_state(world, mode, endless):
 
 @pytest.mark.slow
 @posix_only
+@pytest.mark.full_permissions
 async def test_code_that_ignores_the_interrupt_is_killed(world, monkeypatch):
     monkeypatch.setattr("otto.execution.python.interpreter.INTERRUPT_GRACE_SECONDS", 0.1)
     deaf = "import signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); time.sleep(600)"
@@ -144,6 +145,7 @@ async def test_it_can_be_one_shot(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_the_sandbox_holds_it_and_plan_mode_takes_its_pen_away(world):
     if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")

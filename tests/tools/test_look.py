@@ -120,6 +120,7 @@ async def test_a_launch_is_asked_about_as_the_same_command_would_be(desk):
     assert {key: launch[key] for key in shared} == {key: shell[key] for key in shared}
 
 
+@pytest.mark.full_permissions
 async def test_a_deny_rule_for_the_shell_stops_a_launch(desk):
     assert desk.run("permissions", "--deny", "execute_bash(touch *)").returncode == 0
     async with desk.session() as session:

@@ -125,6 +125,7 @@ def test_a_corrupted_file_is_read_or_refused_and_never_crashes(kind):
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.no_verify
 async def test_the_vision_seat_answers_and_the_worker_gets_only_words(world, api):
     world.connect(api)
     if api == "chat":
@@ -174,6 +175,7 @@ async def test_a_failing_seat_fails_the_call_and_not_the_turn(world):
     assert events.end["status"] == "answered"
 
 
+@pytest.mark.no_verify
 async def test_a_spent_budget_still_ends_the_turn(world):
     (world.workspace / "a.png").write_bytes(picture())
     world.connect("anthropic").vendor.script(Say(calls=[Call("list_files")]), look(), Say("Out of calls."))

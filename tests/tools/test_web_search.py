@@ -26,6 +26,7 @@ async def searched(world, *steps):
 
 
 @pytest.mark.parametrize("api", ["anthropic", "responses", "gemini"])
+@pytest.mark.no_verify
 async def test_an_answer_comes_with_its_sources_and_the_search_is_priced(world, api):
     result, (call,) = await searched(world.connect(api), Say("It is 3.", pages=PAGES, usage=(10, 0, 1)))
     assert "It is 3.\n\nSources:\n- First https://a.example/x\n" in result["text"]
@@ -36,6 +37,7 @@ async def test_an_answer_comes_with_its_sources_and_the_search_is_priced(world, 
     assert asked.json["tools"][0] not in worker.json["tools"]
 
 
+@pytest.mark.no_verify
 async def test_a_search_is_priced_beside_the_persons_own_token_prices(world):
     prices = {"version": 1, "prices": {"anthropic:*": {"input": 0, "output": 0}}}
     (world.home / "prices.json").write_text(json.dumps(prices))
@@ -43,6 +45,7 @@ async def test_a_search_is_priced_beside_the_persons_own_token_prices(world):
     assert call["cost"] == 0.01
 
 
+@pytest.mark.no_verify
 async def test_a_paused_search_is_sent_back_as_it_came(world):
     paused = Say(thinking="Hm.", pages=PAGES[1:], stop="pause_turn")
     result, calls = await searched(world.connect("anthropic"), paused, Say("It is 3.", pages=PAGES[:1]))
@@ -64,6 +67,7 @@ async def test_a_search_that_never_stops_pausing_is_given_up(world):
 
 
 @pytest.mark.parametrize(("api", "code"), [("anthropic", "too_many_requests"), ("responses", "failed")])
+@pytest.mark.no_verify
 async def test_a_search_error_inside_a_success_fails_the_call(world, api, code):
     result, (call,) = await searched(world.connect(api), Say("I believe 2.", search_error=code))
     assert not result["ok"] and code in result["text"] and "believe" not in result["text"]

@@ -103,6 +103,7 @@ async def test_markup_and_control_codes_are_shown_as_text_everywhere(world):
     assert TRICKY in world.run("sessions").stdout
 
 
+@pytest.mark.no_verify
 async def test_the_status_line_follows_the_turn(world):
     world.connect().vendor.script(
         Say(calls=[Call("execute_bash", {"command": "echo live$((1+1)); sleep 400"})], usage=(1200, 0, 34))
@@ -278,6 +279,7 @@ async def test_a_diffusing_answer_is_redrawn_in_place(world):
         assert "cle@n" not in ui.text
 
 
+@pytest.mark.no_verify
 async def test_over_budget_offers_to_go_on(world):
     world.connect().vendor.script(bash("true"), Say("Half done."), Say("All done."))
     async with open_chat(world, max_calls=2) as ui:

@@ -12,6 +12,7 @@ def touch(name):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_each_answer_to_a_question_does_what_it_says(world):
     world.connect().vendor.script(touch("a"), touch("b"), touch("b"), touch("c"), Say("Done."))
     async with open_chat(world, permissions="ask") as ui:
@@ -41,6 +42,7 @@ async def test_escape_at_a_question_stops_the_turn(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("words", ["also add 1 y", "you wait", "wait a"])
+@pytest.mark.no_verify
 async def test_typing_at_a_question_is_a_message_and_never_an_answer(world, words):
     world.connect().vendor.script(touch("a"), Say("Done."), Say("Noted."))
     async with open_chat(world, permissions="ask") as ui:

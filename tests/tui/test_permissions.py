@@ -29,6 +29,7 @@ async def test_the_key_skips_full_while_a_turn_runs(world):
         assert seen == ["auto", "plan", "ask", "auto"]
 
 
+@pytest.mark.no_verify
 async def test_a_plan_ends_with_an_offer_to_run_it(world):
     world.connect().vendor.script(Say("1. Write a."), write("a", "1"), Say("Written."))
     async with open_chat(world, permissions="plan") as ui:

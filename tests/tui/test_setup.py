@@ -231,6 +231,7 @@ async def test_a_missing_llama_server_names_its_install_command(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 async def test_cost_and_context_show_in_the_status_line_and_the_usage_panel(world, vendor):
     vendor.respond = lambda seen: Say("Hello.", usage=(50_000, 0, 1000))
     world.connect("anthropic").routes(endpoints={"anthropic": {"context_window": 100_000}})

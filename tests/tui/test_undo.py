@@ -117,6 +117,7 @@ async def test_a_large_diff_is_walked_by_keys_while_the_turn_runs(world, monkeyp
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("keys", "text"), [(["down", "up"], "1"), (["down"], "a1")])
+@pytest.mark.full_permissions
 async def test_uncertain_changes_are_taken_back_only_by_choosing_that(world, files, monkeypatch, keys, text):
     monkeypatch.setattr("otto.snapshots.limits.CERTAIN_SECONDS", 0)
     await work(world, "last", "name=a; echo 1 > $name; echo 2 > b")
@@ -141,6 +142,7 @@ async def test_a_change_that_was_set_aside_is_asked_about_and_is_on_the_receipt(
     assert not (world.workspace / ".envrc").exists()
 
 
+@pytest.mark.full_permissions
 async def test_it_says_as_it_opens_that_a_home_folder_has_no_snapshot(world, monkeypatch):
     monkeypatch.setenv("HOME", str(world.workspace))
     monkeypatch.setenv("USERPROFILE", str(world.workspace))

@@ -131,6 +131,7 @@ async def test_a_move_up_without_failure_drops_nothing(world):
     assert "already in plan" in world.vendor.requests[3].results[-1]
 
 
+@pytest.mark.no_verify
 async def test_a_delegate_gets_the_persons_words_and_the_parent_only_its_report(world):
     seats(world)
     world.vendor.script(
@@ -155,6 +156,7 @@ async def test_a_delegate_gets_the_persons_words_and_the_parent_only_its_report(
     assert any(e["event"].get("text") == "INNER\n" for e in events.of("child"))
 
 
+@pytest.mark.no_verify
 async def test_a_delegate_has_eight_exchanges_and_leaves_the_parent_its_answer(world):
     seats(world)
     world.vendor.respond = lambda seen: bash("ls") if seen.model == "chat_fast" else Say("Gave up.")

@@ -43,6 +43,7 @@ def mounted(world, unshare, mount):
 
 
 @pytest.mark.parametrize("mode", ["auto", "full"])
+@pytest.mark.no_verify
 def test_with_64_mb_free_and_a_100_mb_project_room_is_left_and_undo_works(world, mode):
     if not can_mount():
         missing("user namespaces, to mount a small disk")

@@ -280,6 +280,7 @@ async def test_a_long_command_claims_no_save_that_it_cannot_have_made(full, long
         "chmod -R 644 d",
     ],
 )
+@pytest.mark.no_verify
 def test_modes_that_shut_out_an_ordinary_user_do_not_stop_an_undo(world, mode, command):
     sh(world, "mkdir -p shut d/e; echo 1 | tee shut/g f d/g d/e/h; chmod 555 shut")
     before = picture(world.workspace)

@@ -24,6 +24,7 @@ def served(world):
 
 
 @pytest.mark.slow
+@pytest.mark.full_permissions
 async def test_each_new_target_is_held_once(world, call):
     calls = [call("mcp__s__send", channelId=to, text=text) for to, text in ("a1", "a2", "b1")]
     events = await attended(world, calls)

@@ -43,6 +43,8 @@ def url():
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.no_verify
+@pytest.mark.full_permissions
 async def test_the_published_filesystem_server_works_on_every_wire_format(world, api):
     main = Path(
         os.environ.get("OTTO_TEST_NODE_MODULES", ""), "@modelcontextprotocol/server-filesystem/dist/index.js"

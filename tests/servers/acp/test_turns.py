@@ -26,6 +26,7 @@ def embedded(uri, **contents):
     )
 
 
+@pytest.mark.no_verify
 async def test_a_reply_streams_once_whatever_happens_to_it(world):
     vendor = world.connect().vendor
     async with editing(world) as editor:
@@ -102,6 +103,7 @@ async def test_links_buffers_and_images_reach_the_model_as_attachments(world):
                 await editor.say(wrong)
 
 
+@pytest.mark.no_verify
 async def test_an_edit_is_shown_as_a_diff_before_and_after_and_each_answer_holds(world):
     vendor, file = world.connect().vendor, world.workspace / "a.txt"
     file.write_text(before := "".join(f"line {n}\n" for n in range(30)), newline="")
@@ -237,6 +239,7 @@ async def test_running_out_of_calls_is_the_stop_reason(world):
         assert "Over budget" in editor.text()
 
 
+@pytest.mark.no_verify
 async def test_a_plan_is_offered_and_runs_in_the_chosen_mode(world):
     world.connect().vendor.script(Say("I would write it."), write("a.txt", "a"), Say("Written."))
     async with editing(world) as editor:
@@ -276,6 +279,7 @@ async def test_a_delegates_calls_are_shown_and_its_words_are_not(world):
 
 
 @pytest.mark.parametrize(("choice", "status"), [("once", "completed"), ("no", "failed")])
+@pytest.mark.no_verify
 async def test_a_change_that_was_set_aside_is_a_question_of_its_own(world, choice, status):
     confine(world, "bubblewrap").vendor.script(bash("echo x > .envrc"), Say("Done."))
     async with editing(world) as editor:
