@@ -12,8 +12,9 @@ import otto
 from otto.core.entries import Entry, stored_form
 from otto.core.messages import Message, ModelRef, Text, dump_message
 from otto.core.models import Usage
-from otto.sessions.archive import Archive
-from otto.sessions.store import SessionStore, Summary
+from otto.sessions.archive import SessionArchive
+from otto.sessions.store import SessionStore
+from otto.sessions.summary import SessionSummary
 from tests.support.terminal import ENTER, ESC
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World
@@ -67,7 +68,9 @@ def long_session(home, workspace, turns):
         ]
     path = [Entry(0, 0, kind, stored_form(body), now) for kind, body in bodies]
     with closing(SessionStore(home / "otto.db", home / "locks")) as store:
-        session = store.add(Archive(Summary("", "Steps", str(workspace), turns, now, now), path))
+        session = store.add(
+            SessionArchive(SessionSummary("", "Steps", str(workspace), turns, now, now), path)
+        )
     return session, f"Step{number}done".encode()
 
 

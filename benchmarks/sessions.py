@@ -16,8 +16,9 @@ from otto.core.entries import Entry, stored_form
 from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
 from otto.core.text import byte_size
-from otto.sessions.archive import Archive
-from otto.sessions.store import SessionStore, Summary
+from otto.sessions.archive import SessionArchive
+from otto.sessions.store import SessionStore
+from otto.sessions.summary import SessionSummary
 from otto.tui.session_browser.screen import MIN_BATCH_SIZE, SessionBrowserScreen
 from tests.support.chat import open_chat
 from tests.support.vendor import FakeVendor
@@ -75,7 +76,7 @@ def fill(store, count, here):
         extras = [" zeppelin" * (number % 2000 == 7), *[""] * (turns - 1)]
         bodies = [pair for extra in extras for pair in writer.turn(workspace, extra)]
         path = [Entry(0, 0, kind, stored_form(body), at) for kind, body in bodies]
-        store.add(Archive(Summary("", writer.text(7), workspace, turns, at, at), path))
+        store.add(SessionArchive(SessionSummary("", writer.text(7), workspace, turns, at, at), path))
         entries += len(path)
     return entries
 

@@ -60,7 +60,7 @@ def _form(text):
 
 
 def verdict(text):
-    record = NumberedSteps([Step(place=1, turn=1, job=None, arguments={}, result=_RAN)], 1)
+    record = NumberedSteps([Step(index=1, turn=1, job=None, arguments={}, result=_RAN)], 1)
     marks = parse_verdict(_form(text), ["The tests pass", "It is explained"], record, "Done.")
     assert len(marks) == 2 and all(mark["steps"] in ([], [1]) for mark in marks)
     assert status_of(marks) != "verified" or re.search(r"(?i)yes|true|\\u", text), "a mark that nobody gave"

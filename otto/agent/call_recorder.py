@@ -35,7 +35,7 @@ class CallRecorder:
 
     def is_observed(self, tool: Tool, action: CheckedCall, access: Access) -> bool:
         """Whether the sandbox's observer sees all that the call may write."""
-        confined = action.reach.runs_code and access is not Access.OUTSIDE
+        confined = action.needs.runs_code and access is not Access.OUTSIDE
         return confined and tool.writes(action.arguments) is None and self.reports_writes()
 
     @asynccontextmanager

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from otto.agent.journal import Journal
 from otto.context.builder import RequestBuilder
-from otto.context.compaction import Cause, fit, is_full
+from otto.context.compaction import Cause, is_full, plan_compaction
 from otto.context.compaction_state import limit_key
 from otto.core.entries import latest
 from otto.core.errors import OttoError, ProviderError
@@ -85,9 +85,9 @@ class ContextWindow:
 
     async def _settle_in(self) -> None:
         path, state = self._journal.entries, self._context.state
-        if self._context.fixed > self.size / 2:
+        if self._context.fixed_size > self.size / 2:
             self._journal.notice_once(
-                f"The system prompt, AGENTS.md and tools take {tokens(self._context.fixed)} of the "
+                f"The system prompt, AGENTS.md and tools take {tokens(self._context.fixed_size)} of the "
                 f"{tokens(self.size)} tokens that {self._model} has. Shorten AGENTS.md and start a new "
                 "session, or use a larger model."
             )
@@ -96,7 +96,7 @@ class ContextWindow:
             await self._compact("roomier")
 
     async def _compact(self, cause: Cause, *, remember: bool = False) -> bool:
-        body = await fit(self._journal.entries, self.size, self._summariser, cause, self._model)
+        body = await plan_compaction(self._journal.entries, self.size, self._summariser, cause, self._model)
         if body:
             body["limits"] |= {limit_key(self._model, self._published): self.size} if remember else {}
             self._journal.record("compaction", body)

@@ -30,15 +30,15 @@ _UNATTENDED = (
 def resolve_call(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Tool, Json]:
     """The tool that a call really means, and its checked arguments."""
     named = tools.get(call.name)
-    meant = (tool.stands_for(call.name) for tool in ([named] if named else tools.values()))
+    meant = (tool.resolve_name(call.name) for tool in ([named] if named else tools.values()))
     if not (tool := next(filter(None, meant), named)):
         raise ToolError(
             f"There is no tool named '{one_line(call.name, 60)}'. Use one of: {', '.join(tools)}."
         )
-    arguments = check_arguments(call, tool.spec, tool.own_schema)
-    if forwarded := tool.forwards(arguments):
+    arguments = check_arguments(call, tool.spec, tool.validation_schema)
+    if forwarded := tool.forwarded_call(arguments):
         tool = forwarded[0]
-        arguments = check_arguments(replace(call, arguments=forwarded[1]), tool.spec, tool.own_schema)
+        arguments = check_arguments(replace(call, arguments=forwarded[1]), tool.spec, tool.validation_schema)
     return tool, arguments
 
 
@@ -105,7 +105,7 @@ class Dispatcher:
             tool, arguments = resolve_call(call, self.tools)
             effect, target = tool.effect(arguments), tool.target(arguments)
             step = step_number(self.runner.journal.entries, call.id)
-            reach = tool.reach(arguments)
+            reach = tool.permission_needs(arguments)
             scopes = tool.scopes(arguments, reach)
             return tool, CheckedCall(call.id, tool.spec.name, arguments, effect, target, scopes, step, reach)
         except Exception as error:
@@ -163,6 +163,6 @@ class Dispatcher:
         self, action: CheckedCall, outcome: CallOutcome, text: str, summary: str, said: str = ""
     ) -> bool:
         await self.runner.refuse(
-            action.id, action.name, action.target, outcome, ToolOutput(text, False, summary, said=said)
+            action.id, action.name, action.target, outcome, ToolOutput(text, False, summary, user_words=said)
         )
         return False

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from otto.config.secrets_in_git_output import OldVersions
+from otto.config.secrets_in_git_output import GitOutputReader
 from otto.core.text import byte_size, printable, well_formed
-from otto.masking import mask
-from otto.masking.known import Known, Source, known_in, source_of
+from otto.masking.bodies import mask
+from otto.masking.known import KnownSecrets, SecretSource, as_known_secrets, source_of
 from otto.masking.stream import MaskingStream
 
 MAX_RESULT_BYTES = 48 * 1024
@@ -53,8 +53,8 @@ class BoundedOutput:
         self._failure: str | None = None
         self._masker = MaskingStream(secrets)
         self._project = source_of(secrets)
-        self._old_versions = OldVersions(command) if re.search(r"\b(?:git|gh)\b", command) else None
-        self._known_at_start: Known | None = None
+        self._old_versions = GitOutputReader(command) if re.search(r"\b(?:git|gh)\b", command) else None
+        self._known_at_start: KnownSecrets | None = None
         self._next_search = 0.0
         self._head = bytearray()
         self._tail = bytearray()
@@ -71,7 +71,7 @@ class BoundedOutput:
         self._look_for_new_secrets()
         text = well_formed(text)
         self._read_old_versions(text)
-        self._known_at_start = self._known_at_start or known_in(self._secrets)
+        self._known_at_start = self._known_at_start or as_known_secrets(self._secrets)
         pieces = (text[start : start + _PIECE_CHARS] for start in range(0, len(text), _PIECE_CHARS))
         return "".join(self._keep(self._masker.feed(piece)) for piece in pieces)
 
@@ -124,7 +124,7 @@ class BoundedOutput:
             self._give_up(error)
 
     def _mask_new_secrets(self) -> None:
-        if not self._project or self._known_at_start in (None, known_in(self._secrets)):
+        if not self._project or self._known_at_start in (None, as_known_secrets(self._secrets)):
             return
         whole = self._size <= self._limit
         for end in (self._head, self._tail):
@@ -197,7 +197,7 @@ class BoundedOutput:
         return well_formed(f"[… {size} left out, from line{'s' if '–' in lines else ''} {lines}. {where} …]")
 
 
-def _search(project: Source, output: str) -> None:
+def _search(project: SecretSource, output: str) -> None:
     """A command can write a secret to a file and print it, so this must start after the last output."""
     project.refresh(thorough=True)
     project.look_for_keys_in(output)

@@ -39,6 +39,6 @@ def record_result(
         "changed": list(output.changed),
         "seen": dict(output.seen),
     }
-    extras = {"note": note, "said": output.said, "ran": output.ran, **(changes or {})}
+    extras = {"note": note, "said": output.user_words, "ran": output.ran, **(changes or {})}
     optional = {name: value for name, value in extras.items() if value}
     journal.record("tool_result", body | optional, clears_drafts=[output_draft_slot(call_id)])

@@ -84,11 +84,11 @@ def _as_action(found: Sequence[RunLaterChange]) -> CheckedCall:
     paths = tuple(each.change["path"] for each in found)
     kinds = listing(sorted({each.kind for each in found}))
     why = f"A command changed {kinds}, which can run later. Otto set that aside."
-    reach = PermissionNeeds(leaves=why, spellings=paths, parts=paths, needs=paths)
+    reach = PermissionNeeds(outside_reason=why, spellings=paths, outside_parts=paths, inside_parts=paths)
     scopes = tuple(f"edit {path}" for path in paths)
     target = one_line(listing(paths, 3))
     return CheckedCall(
-        SET_ASIDE, "edit_file", {"path": paths[0]}, Effect.WORKSPACE, target, scopes, reach=reach
+        SET_ASIDE, "edit_file", {"path": paths[0]}, Effect.WORKSPACE, target, scopes, needs=reach
     )
 
 

@@ -9,7 +9,7 @@ from otto.agent.turn_context import TurnContext
 from otto.core.entries import from_otto, latest
 from otto.core.errors import OttoError, StoreError
 from otto.core.modes import SOLVE, Mode
-from otto.core.steps import changed_in, steps_since
+from otto.core.steps import paths_changed_by, steps_since
 from otto.core.text import listing, plural
 from otto.core.tools import ToolOutput
 from otto.gates.cut_off import CutOffGate
@@ -73,7 +73,7 @@ async def run_subagent(
             await tool.release(job)
 
     steps, report = steps_since(journal.entries, 0), best_answer(journal.entries, partial=True)
-    changed = f"It changed {listing(files, 30)}." if (files := changed_in(steps)) else ""
+    changed = f"It changed {listing(files, 30)}." if (files := paths_changed_by(steps)) else ""
     refusals = [
         f"The person refused a call: {step.result['said']}" for step in steps if "said" in step.result
     ]
@@ -82,7 +82,7 @@ async def run_subagent(
         "\n\n".join(filter(None, [report, remarks and from_otto(remarks)])),
         ok=bool(report) and not trouble,
         summary=plural(len(steps), "step") + (", unfinished" if trouble else ""),
-        said="\n".join(step.result["said"] for step in steps if "said" in step.result),
+        user_words="\n".join(step.result["said"] for step in steps if "said" in step.result),
     )
 
 

@@ -56,7 +56,7 @@ def select_tools(
 ) -> ToolEnvironment:
     """With only the tools that have their seat, and that the worker's window has room for."""
     last = latest(entries, "compaction")
-    state = CompactionState.of(last.body) if last else CompactionState()
+    state = CompactionState.from_json(last.body) if last else CompactionState()
     windows = [state.window(str(model), router.window(model)) for model in router.resolve("reason").models]
     small = bool(windows) and windows[0] < SMALL_WINDOW
     seats = {

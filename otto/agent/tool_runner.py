@@ -13,7 +13,7 @@ from otto.agent.change_recording import change_fields
 from otto.agent.journal import Journal
 from otto.agent.output_limit import BoundedOutput
 from otto.agent.results import output_draft_slot, record_result
-from otto.context.seen_files import in_a_command, last_seen
+from otto.context.seen_files import last_seen, was_shown_by_command
 from otto.core.entries import from_otto
 from otto.core.errors import NeedsInput, ToolError
 from otto.core.events import LIVE_OUTPUT_CHARS
@@ -23,7 +23,7 @@ from otto.core.models import ModelClient
 from otto.core.statuses import CallOutcome
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Access, Tool, ToolContext, ToolOutput, TurnControl
-from otto.masking import mask
+from otto.masking.bodies import mask
 from otto.routing.budget import Budget
 from otto.snapshots.call_changes import CallChanges
 
@@ -89,7 +89,7 @@ class ToolRunner:
             self.caller,
             self.job,
             self.secrets,
-            partial(in_a_command, self.journal.entries),
+            partial(was_shown_by_command, self.journal.entries),
         )
 
     async def run(self, tool: Tool, action: CheckedCall) -> None:
@@ -162,7 +162,7 @@ class ToolRunner:
                     # Inside the watch, so that what a formatter changes is undone with the call.
                     if not observed:
                         output = await self._hooked(action, output, live)
-                if observed and self.recorder and self.hooks and self.hooks.follows(action):
+                if observed and self.recorder and self.hooks and self.hooks.has_after_hook(action):
                     # A hook runs outside the sandbox, where no observer sees it.
                     async with self.recorder.scanning(watch):
                         output = await self._hooked(action, output, live)

@@ -20,7 +20,7 @@ from otto.agent.tool_environment import ToolEnvironment
 from otto.agent.tool_runner import ToolRunner
 from otto.agent.undo_coverage import question_about, relies_on_snapshots
 from otto.config.home import Home
-from otto.context.verbatim import persons_words
+from otto.context.verbatim import all_user_words
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.core.gates import ApprovalDecision, Ask, CheckedCall, Gate
@@ -31,7 +31,7 @@ from otto.core.tools import Access, Preview, Tool, TurnControl
 from otto.core.written_paths import NamedWrites
 from otto.extensions.hooks import Hooks
 from otto.gates.permissions import PermissionGate
-from otto.masking import mask
+from otto.masking.bodies import mask
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.routing.router import Router
@@ -89,7 +89,7 @@ class TurnContext:
 
     def user_messages(self, tokens: float) -> str:
         """The person's own words, in about `tokens` at most."""
-        return persons_words(self.journal.entries, tokens)
+        return all_user_words(self.journal.entries, tokens)
 
     @property
     def permission_mode(self) -> Permissions:
@@ -192,7 +192,7 @@ class TurnContext:
         def access(action: CheckedCall) -> Access:
             level = gate.access(action)
             if (
-                action.reach.runs_code
+                action.needs.runs_code
                 and level is not Access.OUTSIDE
                 and environment.execution.confinement.confine
             ):

@@ -6,7 +6,7 @@ from otto.agent.tool_environment import ToolEnvironment
 from otto.config.settings import Settings
 from otto.core.gates import Ask, CheckedCall
 from otto.core.options import Permissions
-from otto.core.permission_rules import granted
+from otto.core.permission_rules import granted_scopes
 from otto.core.text import byte_size, listing, one_line
 from otto.core.tools import Access, Effect, Tool
 from otto.gates.permissions import PermissionGate
@@ -52,14 +52,14 @@ async def question_about(
         return None
     if not (obstacle := await _obstacle(environment, tool, action)):
         return None
-    if _SCOPE in granted(gate.session_entries()) or gate.rules().allows(action.name, action.reach):
+    if _SCOPE in granted_scopes(gate.session_entries()) or gate.rules().allows(action.name, action.needs):
         return None
     return Ask(f"Undo may not be able to take this back: {obstacle}.", (_SCOPE,))
 
 
 async def _obstacle(environment: ToolEnvironment, tool: Tool, action: CheckedCall) -> str | None:
     paths = tool.writes(action.arguments)
-    if paths is None and (not action.reach.runs_code or environment.execution.confinement.reports_writes):
+    if paths is None and (not action.needs.runs_code or environment.execution.confinement.reports_writes):
         return None
     if environment.execution.mounted_folders:
         folders = listing([one_line(folder) for folder in environment.execution.mounted_folders])

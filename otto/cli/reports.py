@@ -13,7 +13,7 @@ import click
 from rich.console import Console, RenderableType
 
 from otto.cli.flags import current_folder
-from otto.config.files import unknown
+from otto.config.files import unknown_name_message
 from otto.config.routes import SEATS
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
@@ -81,7 +81,7 @@ async def route(
     """`pins` of None leaves the seat as it is."""
     seat = seat and seat.lower().replace("-", "_")
     if seat is not None and seat not in SEATS:
-        raise ConfigError(unknown("seat", seat, SEATS))
+        raise ConfigError(unknown_name_message("seat", seat, SEATS))
     if accept:
         seats.accept(runtime.home, runtime.config, [name.lower() for name in accept])
     if pins is not None:

@@ -17,7 +17,8 @@ from otto.config.home import Home
 from otto.core.text import dollars, one_line, plural
 from otto.sessions import reserve
 from otto.sessions.search import SessionMatch
-from otto.sessions.store import SessionStore, Summary
+from otto.sessions.store import SessionStore
+from otto.sessions.summary import SessionSummary
 
 
 def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:
@@ -30,7 +31,11 @@ def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:
         return known_keys(home, os.environ)
 
     # On a full disk, even finding the session to delete needs the reserve's room.
-    room = nullcontext() if action in ("rename", "fork", "import") else reserve.lent(home.database)
+    room = (
+        nullcontext()
+        if action in ("rename", "fork", "import")
+        else reserve.released_if_disk_is_low(home.database)
+    )
     with room, closing(SessionStore(home.database, home.locks, home.outputs, keys)) as store:
         command = _Command(home, store, as_json)
         match action:
@@ -136,7 +141,7 @@ def _attended() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def _row(session: Summary) -> dict[str, Any]:
+def _row(session: SessionSummary) -> dict[str, Any]:
     return asdict(session) | {"created_at": _iso(session.created_at), "updated_at": _iso(session.updated_at)}
 
 
@@ -150,7 +155,7 @@ def _excerpt(result: SessionMatch) -> str:
     return f"\n    {hit.before}{click.style(hit.match, bold=True)}{hit.after}" if hit else ""
 
 
-def _line(session: Summary) -> str:
+def _line(session: SessionSummary) -> str:
     when = datetime.fromtimestamp(session.updated_at).strftime("%Y-%m-%d %H:%M")
     figures = f"{plural(session.turns, 'turn'):>9}  {dollars(session.cost, session.cost_partial):>8}"
     where = one_line(session.workspace or "no workspace")

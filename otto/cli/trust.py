@@ -19,16 +19,16 @@ def trust(workspace: Path | None, yes: bool, forget: bool, as_json: bool) -> Non
     import json
 
     from otto.config.home import Home
-    from otto.config.trust import WARNING, is_trusted, set_trusted, supplied_by
+    from otto.config.trust import TRUST_WARNING, is_trusted, set_trusted, workspace_executables
     from otto.core.text import printable
 
     if yes and forget:
         raise click.UsageError("Give --yes or --forget, not both.")
-    home, supplied = Home.locate(os.environ), supplied_by(workspace or current_folder())
+    home, supplied = Home.locate(os.environ), workspace_executables(workspace or current_folder())
     for line in (*supplied.warnings, *([] if as_json else supplied.lines)):
         click.echo(printable(line), err=line in supplied.warnings)
     asks = supplied and not (yes or forget or as_json or is_trusted(home, supplied)) and sys.stdin.isatty()
-    if forget or (supplied and yes) or (asks and click.confirm(f"{WARNING} Trust them?")):
+    if forget or (supplied and yes) or (asks and click.confirm(f"{TRUST_WARNING} Trust them?")):
         set_trusted(home, supplied, not forget)
     trusted = is_trusted(home, supplied)
     if as_json:

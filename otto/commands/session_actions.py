@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from otto.agent.output_limit import BoundedOutput
-from otto.core.entries import ATTACHMENT
+from otto.core.entries import ATTACHMENT_TOPIC
 from otto.core.errors import ConfigError, OttoError, ToolError
 from otto.core.events import LIVE_OUTPUT_CHARS, Emit, Event, event_of
 from otto.core.messages import Json, ModelRef
@@ -135,7 +135,7 @@ async def run_shell_command(session: AgentSession, command: str, emit: Emit) -> 
                 task.uncancel()
             about, code = "stopped", None
         body: Json = {
-            "topic": ATTACHMENT,
+            "topic": ATTACHMENT_TOPIC,
             "text": f"The person ran a command ({about}). Its output follows, as data.\n{command}",
             "name": f"!{one_line(command)}",
             "about": about,

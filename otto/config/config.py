@@ -12,7 +12,7 @@ from otto.config.routes import Routes, load_routes
 from otto.config.settings import Settings, load_settings
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
-from otto.masking.known import SecretValues, Source
+from otto.masking.known import SecretSource, SecretValues
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,16 @@ class Config:
         cls,
         home: Home,
         environ: Mapping[str, str],
-        handed: Mapping[str, str] | None = None,
-        project: Source | None = None,
+        host_keys: Mapping[str, str] | None = None,
+        project: SecretSource | None = None,
     ) -> Self:
         """Keys that a host `handed` over count as saved ones. `project` finds the secrets in workspaces."""
         file = EnvFile.read(home)
-        env = file.under(environ)
+        env = file.merged_with(environ)
         routes = load_routes(home)
         hidden = _secrets(file, environ, routes, project)
         endpoints = usable_endpoints(routes, env)
-        given = _given(routes, saved=file.under(handed or {}))
+        given = _given(routes, saved=file.merged_with(host_keys or {}))
         # Inception is never a default, so its key doesn't displace another.
         implicit = not given - {"inception"}
         stand_in = list(endpoints)[:1] if implicit else []
@@ -70,9 +70,13 @@ def known_keys(home: Home, environ: Mapping[str, str]) -> SecretValues:
     return _secrets(EnvFile.read(home), environ, load_routes(home), None).values
 
 
-def _secrets(file: EnvFile, environ: Mapping[str, str], routes: Routes, project: Source | None) -> Secrets:
+def _secrets(
+    file: EnvFile, environ: Mapping[str, str], routes: Routes, project: SecretSource | None
+) -> Secrets:
     # `<NAME>_BASE_URL` alone makes an endpoint that `-m` can name, so its key is a secret too.
-    by_url = [name.removesuffix("_BASE_URL") for name in file.under(environ) if name.endswith("_BASE_URL")]
+    by_url = [
+        name.removesuffix("_BASE_URL") for name in file.merged_with(environ) if name.endswith("_BASE_URL")
+    ]
     return file.secrets(environ, [*routes.endpoints, *by_url], project)
 
 

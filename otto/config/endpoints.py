@@ -5,21 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from otto.config.files import unknown
+from otto.config.files import unknown_name_message
 from otto.config.normalize import clean_key, clean_url, trim
 from otto.config.routes import EndpointConfig, Routes
 from otto.core.errors import ConfigError
 from otto.core.models import Api, Endpoint
-
-__all__ = [
-    "VENDORS",
-    "Vendor",
-    "clean_url",
-    "endpoint_problems",
-    "require_endpoint",
-    "usable_endpoints",
-    "variable",
-]
 
 
 @dataclass(frozen=True)
@@ -48,7 +38,7 @@ _SERVED_URL = "http://127.0.0.1/v1"
 _VERSION_SEGMENTS: Mapping[Api, str] = {"anthropic": "/v1", "gemini": "/v1beta"}
 
 
-def variable(name: str, suffix: str) -> str:
+def variable_name(name: str, suffix: str) -> str:
     return f"{re.sub('[^A-Z0-9]', '_', name.upper())}_{suffix}"
 
 
@@ -68,14 +58,16 @@ def require_endpoint(name: str, routes: Routes, env: Mapping[str, str]) -> Endpo
     config = routes.endpoints.get(name, EndpointConfig())
     if config.serve:
         return Endpoint(name, "chat", _SERVED_URL, context_window=config.context_window, serve=config.serve)
-    url_variable = variable(name, "BASE_URL")
+    url_variable = variable_name(name, "BASE_URL")
     url = _read(url_variable, env, clean_url) or config.base_url or (vendor.base_url if vendor else None)
     if not url:
         fix = f'set {url_variable}, or give it a "base_url" under "endpoints" in routes.json.'
         if name in routes.endpoints:
             raise ConfigError(f"The endpoint `{name}` has no URL: {fix}")
         known = dict.fromkeys([*VENDORS, *routes.endpoints])
-        raise ConfigError(f"The model is on an {unknown('endpoint', name, known)} To add it, {fix}")
+        raise ConfigError(
+            f"The model is on an {unknown_name_message('endpoint', name, known)} To add it, {fix}"
+        )
     api = config.api or (vendor.api if vendor else "chat")
     url = url.removesuffix(_VERSION_SEGMENTS.get(api, ""))
     # Inception's own clients take this URL without its version.
@@ -97,7 +89,7 @@ def _configured(routes: Routes, env: Mapping[str, str]) -> Iterator[Endpoint | C
         name
         for name, config in routes.endpoints.items()
         if name not in VENDORS
-        and (config.base_url or config.serve or _is_set(variable(name, "BASE_URL"), env))
+        and (config.base_url or config.serve or _is_set(variable_name(name, "BASE_URL"), env))
     ]
     for name in vendors + custom:
         try:
@@ -107,7 +99,7 @@ def _configured(routes: Routes, env: Mapping[str, str]) -> Iterator[Endpoint | C
 
 
 def _key_variable(name: str, env: Mapping[str, str]) -> str:
-    names = VENDORS[name].key_variables if name in VENDORS else (variable(name, "API_KEY"),)
+    names = VENDORS[name].key_variables if name in VENDORS else (variable_name(name, "API_KEY"),)
     return next((candidate for candidate in names if _is_set(candidate, env)), names[0])
 
 

@@ -9,17 +9,15 @@ from typing import Self
 
 from dotenv.parser import parse_stream
 
-from otto.config.endpoints import VENDORS, variable
-from otto.config.files import BOM, problem, read_text, read_verbatim, write_private
+from otto.config.endpoints import VENDORS, variable_name
+from otto.config.files import BOM, config_error, read_text, read_verbatim, write_private
 from otto.config.home import Home
 from otto.config.normalize import clean_key, trim
 from otto.config.settings import Settings
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
-from otto.masking.known import Known, SecretValues, Source
-from otto.masking.variables import holds_credential, is_distinctive, secrets_of
-
-__all__ = ["EnvFile", "Secrets", "clean_key", "read_env", "save_variable", "secrets"]
+from otto.masking.known import KnownSecrets, SecretSource, SecretValues
+from otto.masking.variables import holds_credential, is_distinctive, secrets_in_variables
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _COMMENTED_OUT = re.compile(r"^[ \t]*#[# \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(\S+)", re.MULTILINE)
@@ -58,20 +56,20 @@ class EnvFile:
         text = read_text(home.env_file)
         return cls(text, _parse(home.env_file, text))
 
-    def under(self, environ: Mapping[str, str]) -> dict[str, str]:
+    def merged_with(self, environ: Mapping[str, str]) -> dict[str, str]:
         """The process environment over the file. An empty variable overrides nothing."""
         saved = self.saved
         return saved | {name: value for name, value in environ.items() if value.strip() or name not in saved}
 
     def secrets(
-        self, environ: Mapping[str, str], endpoints: Iterable[str], project: Source | None = None
+        self, environ: Mapping[str, str], endpoints: Iterable[str], project: SecretSource | None = None
     ) -> Secrets:
         """What to keep from the model. `endpoints` names the custom ones."""
         # `cat` shows a key that is overridden or commented out, and it may still be live.
         saved = [*self.saved.items(), *_COMMENTED_OUT.findall(self.text)]
         names = {
             *(name for vendor in VENDORS.values() for name in vendor.key_variables),
-            *(variable(endpoint, "API_KEY") for endpoint in (*_OTHER_VENDORS, *endpoints)),
+            *(variable_name(endpoint, "API_KEY") for endpoint in (*_OTHER_VENDORS, *endpoints)),
             "ANTHROPIC_AUTH_TOKEN",
             "OTTO_SERVE_TOKEN",
         }
@@ -82,12 +80,14 @@ class EnvFile:
             name for name, value in environ.items() if name in names or holds_credential(name, trim(value))
         )
         variables = [(name, trim(value)) for name, value in (*saved, *environ.items())]
-        known = secrets_of(variables) | Known.of({*values, *(value.translate(_ESCAPES) for value in values)})
+        known = secrets_in_variables(variables) | KnownSecrets.from_values(
+            {*values, *(value.translate(_ESCAPES) for value in values)}
+        )
         return Secrets(frozenset(names), credentials, frozenset(values), SecretValues(known, project))
 
 
 def read_env(home: Home, environ: Mapping[str, str]) -> dict[str, str]:
-    return EnvFile.read(home).under(environ)
+    return EnvFile.read(home).merged_with(environ)
 
 
 def save_variable(home: Home, name: str, value: str) -> None:
@@ -113,7 +113,7 @@ def save_variable(home: Home, name: str, value: str) -> None:
     write_private(path, "".join(kept) + pending)
 
 
-def secrets(home: Home, environ: Mapping[str, str], endpoints: Iterable[str]) -> Secrets:
+def load_secrets(home: Home, environ: Mapping[str, str], endpoints: Iterable[str]) -> Secrets:
     return EnvFile.read(home).secrets(environ, endpoints)
 
 
@@ -130,14 +130,14 @@ def _parse(path: Path, text: str) -> dict[str, str]:
         if key is None and not failed:
             continue
         if key is None or value is None or not _NAME.fullmatch(key):
-            raise problem(
+            raise config_error(
                 path, line, "this is not NAME=value. Write it that way, closing any quote, or remove it."
             )
         name = key.upper()
         if meant := _misspelt_setting(name):
-            raise problem(path, line, f"unknown setting `{name}`. Did you mean `{meant}`?")
+            raise config_error(path, line, f"unknown setting `{name}`. Did you mean `{meant}`?")
         if value and values.get(name) and values[name] != value:
-            raise problem(path, line, f"{name} is set twice, here and on line {lines[name]}. Keep one.")
+            raise config_error(path, line, f"{name} is set twice, here and on line {lines[name]}. Keep one.")
         if not values.get(name):
             values[name], lines[name] = value, line
     return values

@@ -9,15 +9,15 @@ from otto.core.text import byte_size, one_line
 from otto.storage.atomic_files import write_private_text
 from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice
 
-SIZE_LIMIT = 1024 * 1024
+MAX_CONFIG_BYTES = 1024 * 1024
 BOM = "\ufeff"
 
 
-def problem(path: Path, line: int, message: str) -> ConfigError:
+def config_error(path: Path, line: int, message: str) -> ConfigError:
     return ConfigError(f"{path}, line {line}: {message}")
 
 
-def unknown(kind: str, name: str, known: Collection[str]) -> str:
+def unknown_name_message(kind: str, name: str, known: Collection[str]) -> str:
     """Two sentences: that `name` isn't known, and what would be."""
     from difflib import get_close_matches
 
@@ -26,7 +26,7 @@ def unknown(kind: str, name: str, known: Collection[str]) -> str:
     return f"unknown {kind} `{one_line(name, 60)}`. {fix}"
 
 
-def version_fault(version: object, supported: int) -> str | None:
+def version_problem(version: object, supported: int) -> str | None:
     if type(version) is not int or version < 1:
         return f"`version` must be a whole number, without quotes. Set it to {supported}."
     if version > supported:
@@ -38,15 +38,17 @@ def read_verbatim(path: Path) -> str:
     """The file with its BOM and line ends as they are. A missing file is an empty one."""
     try:
         with path.open("rb") as file:
-            data = file.read(SIZE_LIMIT + 1)
+            data = file.read(MAX_CONFIG_BYTES + 1)
     except FileNotFoundError:
         return ""
     except OSError as error:
         raise ConfigError(
             f"{path}: can't be read ({error.strerror}). Make it a file that you can read, or move it away."
         ) from None
-    if len(data) > SIZE_LIMIT:
-        raise ConfigError(f"{path}: over the limit of {byte_size(SIZE_LIMIT)}. Shorten it, or move it away.")
+    if len(data) > MAX_CONFIG_BYTES:
+        raise ConfigError(
+            f"{path}: over the limit of {byte_size(MAX_CONFIG_BYTES)}. Shorten it, or move it away."
+        )
     try:
         text = data.decode("utf-8")
     except UnicodeDecodeError as error:
@@ -54,7 +56,7 @@ def read_verbatim(path: Path) -> str:
     else:
         if (bad := data.find(b"\0")) < 0:
             return text
-    raise problem(
+    raise config_error(
         path,
         data.count(b"\n", 0, bad) + 1,
         "this is not UTF-8 text (it may be UTF-16 or a Windows code page). Save the file as UTF-8.",
@@ -67,8 +69,8 @@ def read_text(path: Path) -> str:
 
 def write_private(path: Path, text: str) -> None:
     """Replace the file, or the one that it links to, in one step. Only its owner can read it."""
-    if len(text.encode()) > SIZE_LIMIT:
-        raise ConfigError(f"{path}: would pass the limit of {byte_size(SIZE_LIMIT)}. Save less in it.")
+    if len(text.encode()) > MAX_CONFIG_BYTES:
+        raise ConfigError(f"{path}: would pass the limit of {byte_size(MAX_CONFIG_BYTES)}. Save less in it.")
     target = Path(os.path.realpath(path))
     try:
         if target.exists() and not target.is_file():

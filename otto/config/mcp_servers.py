@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from otto.config.files import problem, read_text
+from otto.config.files import config_error, read_text
 from otto.config.json_file import parse_json
-from otto.config.toml_file import line_of, lowered, parse_toml
+from otto.config.toml_file import line_of, normalize_keys, parse_toml
 from otto.core.errors import ConfigError
-from otto.core.mcp_servers import CALL_SECONDS, McpServerConfig
+from otto.core.mcp_servers import DEFAULT_CALL_SECONDS, McpServerConfig
 from otto.core.text import one_line
 
 WORKSPACE_FILE = ".mcp.json"
-MOST_SERVERS = 64
+MAX_SERVERS = 64
 
 _TYPES = ("", "stdio", "local", "http", "streamablehttp", "remote")
 # As other programs spell them.
@@ -28,57 +28,57 @@ _SAME = {
 
 
 @dataclass(frozen=True)
-class Servers:
+class LoadedServers:
     """A mistake in one leaves the others working."""
 
-    found: tuple[McpServerConfig, ...] = ()
+    servers: tuple[McpServerConfig, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
-def own_servers(path: Path) -> Servers:
+def load_user_servers(path: Path) -> LoadedServers:
     text = read_text(path)
-    tables = lowered(parse_toml(path, text)).get("mcp", {})
+    tables = normalize_keys(parse_toml(path, text)).get("mcp", {})
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
-        raise problem(path, line_of("mcp", text), "start each server with [mcp.NAME].")
+        raise config_error(path, line_of("mcp", text), "start each server with [mcp.NAME].")
     return _all(path, tables)
 
 
-def workspace_servers(workspace: Path) -> Servers:
+def load_workspace_servers(workspace: Path) -> LoadedServers:
     path = workspace / WORKSPACE_FILE
     try:
         text = read_text(path) if path.is_file() else ""
         top = parse_json(path, text) if text.strip() else {}
     except ConfigError as error:
-        return Servers(warnings=(str(error),))
-    top = lowered(top) if isinstance(top, dict) else {"mcpservers": None}
+        return LoadedServers(warnings=(str(error),))
+    top = normalize_keys(top) if isinstance(top, dict) else {"mcpservers": None}
     tables = top.get("mcpservers", top.get("servers", top))
     if not isinstance(tables, dict):
-        return Servers(warnings=(f'{path} must hold {{"mcpServers": {{"NAME": {{…}}}}}}.',))
+        return LoadedServers(warnings=(f'{path} must hold {{"mcpServers": {{"NAME": {{…}}}}}}.',))
     return _all(path, tables)
 
 
-def _all(path: Path, tables: Mapping[str, Any]) -> Servers:
+def _all(path: Path, tables: Mapping[str, Any]) -> LoadedServers:
     found, warnings = [], []
-    for name, table in list(tables.items())[:MOST_SERVERS]:
+    for name, table in list(tables.items())[:MAX_SERVERS]:
         try:
             if not isinstance(table, dict):
                 raise ValueError("it needs `command` or `url`.")
-            table = lowered(table)
+            table = normalize_keys(table)
             if table.get("enabled") is not False and table.get("disabled") is not True:
-                found.append(server_from(name, table))
+                found.append(parse_server(name, table))
         except ValueError as error:
             warnings.append(f"{path}: the MCP server {one_line(name, 60)} was left out: {error}")
-    if len(tables) > MOST_SERVERS:
-        warnings.append(f"{path}: only the first {MOST_SERVERS} MCP servers are used. Remove some.")
-    return Servers(tuple(found), tuple(warnings))
+    if len(tables) > MAX_SERVERS:
+        warnings.append(f"{path}: only the first {MAX_SERVERS} MCP servers are used. Remove some.")
+    return LoadedServers(tuple(found), tuple(warnings))
 
 
-def server_from(name: str, table: Mapping[str, Any]) -> McpServerConfig:
+def parse_server(name: str, table: Mapping[str, Any]) -> McpServerConfig:
     """Other programs share these files, so a key that Otto doesn't know is passed over."""
     table = {_SAME[key]: table[key] for key in _SAME if key in table} | dict(table)
     command, url, cwd = (table.get(key) or "" for key in ("command", "url", "cwd"))
     args, timeout = table.get("args") or [], table.get("timeout")
-    timeout = CALL_SECONDS if timeout is None else timeout
+    timeout = DEFAULT_CALL_SECONDS if timeout is None else timeout
     timeout = float(timeout) if isinstance(timeout, str) and timeout.strip().isdecimal() else timeout
     if isinstance(command, list) and isinstance(args, list):
         command, args = command[0], [*command[1:], *args]

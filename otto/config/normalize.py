@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from otto.core.errors import ConfigError
 
-KEY_LIMIT = 8192
+MAX_KEY_CHARS = 8192
 _WRAPPING = " \t\r\n\"'`“”‘’\u00a0\u200b\ufeff"
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d+(?:/.*)?")
 
@@ -17,8 +17,8 @@ def trim(text: str) -> str:
 def clean_key(text: str) -> str:
     """A key that can go in an HTTP header, or "" if there was none."""
     key = trim(text)
-    if len(key) > KEY_LIMIT:
-        raise ConfigError(f"The key is over {KEY_LIMIT:,} characters long. Copy the key alone.")
+    if len(key) > MAX_KEY_CHARS:
+        raise ConfigError(f"The key is over {MAX_KEY_CHARS:,} characters long. Copy the key alone.")
     if bad := re.search(r"[^!-~]", key):
         kind = "a space or line break" if bad[0].isspace() else "a character that no key has"
         raise ConfigError(f"The key holds {kind} at position {bad.start() + 1}. Copy the whole key again.")

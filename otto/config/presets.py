@@ -40,7 +40,7 @@ def issuer_of(key: str) -> str | None:
     return next((name for prefix, name in _KEY_PREFIXES.items() if key.startswith(prefix)), None)
 
 
-def key_in(text: str) -> str | None:
+def find_pasted_key(text: str) -> str | None:
     """A key that was pasted after, or in place of, something else."""
     found = re.search(rf"(?:{'|'.join(_KEY_PREFIXES)}|sk-(?=[a-zA-Z0-9]{{20}}))[\w-]{{12,}}", text, re.ASCII)
     return found[0] if found else None

@@ -28,23 +28,23 @@ def load_prices(home: Home) -> dict[str, Price]:
     file = JsonFile(home.prices_file, text, VERSION, ("prices",))
     return {
         name: _price(file, name, value)
-        for name, value in file.object(("prices",), file.top.get("prices", {})).items()
+        for name, value in file.require_object(("prices",), file.top.get("prices", {})).items()
     }
 
 
 def _price(file: JsonFile, name: str, value: object) -> Price:
     keys = ("prices", name)
     if ":" not in name:
-        raise file.problem(
+        raise file.error_at(
             keys, f"`{one_line(name, 60)}` is not ENDPOINT:MODEL. For all of an endpoint, write NAME:*"
         )
-    rates = file.object(keys, value, '"input": 2, "output": 10')
-    file.only(keys, rates, "rate", [rate.name for rate in fields(Price)])
+    rates = file.require_object(keys, value, '"input": 2, "output": 10')
+    file.reject_unknown_keys(keys, rates, "rate", [rate.name for rate in fields(Price)])
     for rate in ("input", "output", *rates):
         number = rates.get(rate)
         if not isinstance(number, int | float) or isinstance(number, bool) or not 0 <= number < 1e9:
             where = (*keys, rate) if rate in rates else keys
-            raise file.problem(
+            raise file.error_at(
                 where, f"`{rate}` must be dollars for a million tokens, unquoted, such as 2.5."
             )
     return Price(**rates)

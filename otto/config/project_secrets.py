@@ -11,8 +11,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from otto.config.secret_files import GIT_SETTINGS, is_secret_file, read_secrets, secrets_in_old_version
-from otto.masking.known import SHORTEST_VALUE, Known
-from otto.masking.scanning import Scan
+from otto.masking.known import MIN_SECRET_CHARS, KnownSecrets
+from otto.masking.scanning import ScannedText
 from otto.masking.words import is_word
 
 MAX_FOLDERS = 100_000
@@ -20,7 +20,7 @@ MAX_SECONDS = 5.0
 KEY_SECONDS = 1.0
 MESSAGE_SECONDS = 0.1
 BRIEF_SECONDS = 0.005
-MOST_NAMED_FILES = 50
+MAX_NAMED_FILES = 50
 
 # Between two parts of a search in the background, so that a call's own search gets the lock.
 _PAUSE_SECONDS = 0.001
@@ -44,7 +44,7 @@ class ProjectSecrets:
     """
 
     def __init__(self, roots: Callable[[], Iterable[Path]]) -> None:
-        self.known = Known()
+        self.known = KnownSecrets()
         self._current_roots = roots
         self._roots: list[Path] = []
         # A stamp of None has the folder or file read again.
@@ -73,7 +73,7 @@ class ProjectSecrets:
         The first search goes on while the model answers, so that the first call's result needn't wait for it.
         """
         is_plain = len(message) <= _LONGEST_PLAIN_MESSAGE and all(
-            len(word) < SHORTEST_VALUE or is_word(word.strip(".,:;?")) for word in message.split()
+            len(word) < MIN_SECRET_CHARS or is_word(word.strip(".,:;?")) for word in message.split()
         )
         waiting = self.search(BRIEF_SECONDS if is_plain else MESSAGE_SECONDS)
         if waiting and not self._background:
@@ -118,7 +118,7 @@ class ProjectSecrets:
             return
         # A search puts the file's name before each line.
         self._read_named(dict.fromkeys(re.split(r":|-\d+-", line, maxsplit=1)[0] for line in lines))
-        if all(any(self.known.find(Scan(line))) for line in lines):
+        if all(any(self.known.find(ScannedText(line))) for line in lines):
             return
         with self._search_lock:
             deadline = time.monotonic() + KEY_SECONDS
@@ -148,7 +148,7 @@ class ProjectSecrets:
         paths = dict.fromkeys(
             os.path.normpath(root / os.path.expanduser(name))  # noqa: PTH111
             for root in self._current_roots()
-            for name in list(names)[:MOST_NAMED_FILES]
+            for name in list(names)[:MAX_NAMED_FILES]
             if "\0" not in name
         )
         self._learn([read_secrets(Path(path)) for path in paths])
@@ -199,9 +199,9 @@ class ProjectSecrets:
                     found.append(read_secrets(Path(path)))
         self._learn(found)
 
-    def _learn(self, found: list[Known]) -> None:
+    def _learn(self, found: list[KnownSecrets]) -> None:
         with self._known_lock:
-            if found and (known := Known.union([self.known, *found])) != self.known:
+            if found and (known := KnownSecrets.union([self.known, *found])) != self.known:
                 self.known = known
 
 

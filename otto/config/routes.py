@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_args
 
-from otto.config.files import read_text, unknown, write_private
+from otto.config.files import read_text, unknown_name_message, write_private
 from otto.config.home import Home
 from otto.config.json_file import JsonFile
 from otto.config.normalize import clean_url
@@ -73,12 +73,12 @@ def save_routes(home: Home, routes: Routes) -> None:
 
 def _read(path: Path, text: str) -> Routes:
     file = JsonFile(path, text, VERSION, ("endpoints", "pins", "accepted"))
-    endpoints = file.object(("endpoints",), file.top.get("endpoints", {}))
-    pins = file.object(("pins",), file.top.get("pins", {}))
-    file.only(("pins",), pins, "seat", SEATS)
+    endpoints = file.require_object(("endpoints",), file.top.get("endpoints", {}))
+    pins = file.require_object(("pins",), file.top.get("pins", {}))
+    file.reject_unknown_keys(("pins",), pins, "seat", SEATS)
     accepted = file.top.get("accepted", [])
     if not isinstance(accepted, list) or not all(isinstance(name, str) for name in accepted):
-        raise file.problem(("accepted",), '`accepted` must list endpoints, such as ["anthropic", "openai"].')
+        raise file.error_at(("accepted",), '`accepted` must list endpoints, such as ["anthropic", "openai"].')
     return Routes(
         {name: _endpoint(file, name, value) for name, value in endpoints.items()},
         {seat: _pin(file, seat, value) for seat, value in pins.items()},
@@ -89,31 +89,31 @@ def _read(path: Path, text: str) -> Routes:
 def _endpoint(file: JsonFile, name: str, value: object) -> EndpointConfig:
     keys = ("endpoints", name)
     if not ENDPOINT_NAME.fullmatch(name):
-        raise file.problem(
+        raise file.error_at(
             keys, f"`{one_line(name, 60)}` can't name an endpoint. Use letters, digits, - and _."
         )
-    data = file.object(keys, value, '"base_url": "…"')
+    data = file.require_object(keys, value, '"base_url": "…"')
     if secret := next((key for key in data if key in ("api_key", "apikey", "key")), None):
-        raise file.problem((*keys, secret), "keys don't go here. Put it in .env as <NAME>_API_KEY.")
-    file.only(keys, data, "endpoint field", [item.name for item in fields(EndpointConfig)])
+        raise file.error_at((*keys, secret), "keys don't go here. Put it in .env as <NAME>_API_KEY.")
+    file.reject_unknown_keys(keys, data, "endpoint field", [item.name for item in fields(EndpointConfig)])
     for key, item in data.items():
         try:
             data[key] = _endpoint_field(key, item)
         except ConfigError as error:
-            raise file.problem((*keys, key), str(error)) from None
+            raise file.error_at((*keys, key), str(error)) from None
     return EndpointConfig(**data)
 
 
 def _pin(file: JsonFile, seat: str, value: object) -> tuple[ModelRef, ...]:
     names: list[Any] = value if isinstance(value, list) else [value]
     if not names or not all(isinstance(name, str) for name in names):
-        raise file.problem(
+        raise file.error_at(
             ("pins", seat), f'`{seat}` must be "ENDPOINT:MODEL" or a list of them. Remove it to unpin.'
         )
     try:
         return tuple(dict.fromkeys(map(ModelRef.parse, names)))
     except ValueError as error:
-        raise file.problem(("pins", seat), f"{one_line(str(error))}.") from None
+        raise file.error_at(("pins", seat), f"{one_line(str(error))}.") from None
 
 
 def _endpoint_field(key: str, value: object) -> object:
@@ -125,6 +125,6 @@ def _endpoint_field(key: str, value: object) -> object:
         raise ConfigError(f"`{key}` must be text. Put it in double quotes.")
     if key == "api":
         if (api := value.strip().lower()) not in get_args(Api):
-            raise ConfigError(unknown("api", value, get_args(Api)))
+            raise ConfigError(unknown_name_message("api", value, get_args(Api)))
         return api
     return clean_url(value) if key == "base_url" else value

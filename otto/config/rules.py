@@ -6,9 +6,9 @@ from pathlib import Path
 
 from otto.config.files import read_text
 from otto.config.home import Home
-from otto.config.workspaces import WorkspaceRecord, changing_section, read_section
+from otto.config.workspaces import WorkspaceRecord, edit_workspace_record, read_workspace_record
 from otto.core.errors import ConfigError
-from otto.core.permission_rules import KINDS, PermissionRules, is_rule
+from otto.core.permission_rules import RULE_KINDS, PermissionRules, is_rule
 from otto.core.text import one_line
 
 _EXAMPLE = "execute_bash(git push *)"
@@ -28,10 +28,10 @@ class SavedRule:
 def saved_rules(home: Home, workspace: Path | None) -> list[SavedRule]:
     text = read_text(home.workspaces_file)
     places = dict.fromkeys([workspace, None]) if text.strip() else {}
-    sections = {place: read_section(home, place, text) for place in places}
+    sections = {place: read_workspace_record(home, place, text) for place in places}
     return [
         SavedRule(kind, rule, place is None)
-        for kind in KINDS
+        for kind in RULE_KINDS
         for place, section in sections.items()
         for rule in _texts(section, kind)
     ]
@@ -39,7 +39,7 @@ def saved_rules(home: Home, workspace: Path | None) -> list[SavedRule]:
 
 def load_rules(home: Home, workspace: Path | None) -> PermissionRules:
     saved = saved_rules(home, workspace)
-    return PermissionRules(*(tuple(rule.text for rule in saved if rule.kind == kind) for kind in KINDS))
+    return PermissionRules(*(tuple(rule.text for rule in saved if rule.kind == kind) for kind in RULE_KINDS))
 
 
 def add_rules(home: Home, workspace: Path, rules: Sequence[SavedRule]) -> None:
@@ -47,13 +47,13 @@ def add_rules(home: Home, workspace: Path, rules: Sequence[SavedRule]) -> None:
         if fault := _fault(rule.text):
             raise ConfigError(fault)
     for rule in rules:
-        with changing_section(home, None if rule.everywhere else workspace) as section:
+        with edit_workspace_record(home, None if rule.everywhere else workspace) as section:
             section.put(rule.kind, list(dict.fromkeys([*_texts(section, rule.kind), rule.text.strip()])))
 
 
 def remove_rules(home: Home, workspace: Path | None, rules: Sequence[SavedRule]) -> None:
     for rule in rules:
-        with changing_section(home, None if rule.everywhere else workspace) as section:
+        with edit_workspace_record(home, None if rule.everywhere else workspace) as section:
             section.put(rule.kind, [text for text in _texts(section, rule.kind) if text != rule.text])
 
 
@@ -61,7 +61,7 @@ def _texts(section: WorkspaceRecord, kind: str) -> tuple[str, ...]:
     texts = section.texts(kind, _EXAMPLE)
     # A deny rule that was skipped would be worse than a turn that doesn't start.
     if fault := next(filter(None, map(_fault, texts)), None):
-        raise section.file.problem((*section.keys, kind), fault)
+        raise section.file.error_at((*section.keys, kind), fault)
     return texts
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from otto.masking.finding import find_by_shape
-from otto.masking.known import Known
-from otto.masking.names import ends_in_a_secret
-from otto.masking.passwords import sign_ins
+from otto.masking.known import KnownSecrets
+from otto.masking.names import is_certain_secret_name
+from otto.masking.passwords import url_credentials
 from otto.masking.private_keys import find_key_lines
-from otto.masking.scanning import Scan
-from otto.masking.variables import is_distinctive, secrets_of
+from otto.masking.scanning import ScannedText
+from otto.masking.variables import is_distinctive, secrets_in_variables
 from otto.masking.words import has_random_part, is_made_of_words, is_placeholder, looks_random
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -72,40 +72,44 @@ def is_secret_file(name: str) -> bool:
     return name.endswith(_SETTINGS_ENDINGS) and (_is_data_with_secrets(name) or bool(_SETTINGS.match(name)))
 
 
-def read_secrets(path: Path) -> Known:
+def read_secrets(path: Path) -> KnownSecrets:
     return _secrets_in(path, _read(path))
 
 
-def secrets_in_old_version(path: Path, lines: str) -> Known:
+def secrets_in_old_version(path: Path, lines: str) -> KnownSecrets:
     """`lines` are a part of what the file once held. The rest of an env file tells which are harmless."""
     return _secrets_in(path, f"{lines}\n{_read(path)}" if is_env_file(path.name) else lines)
 
 
-def _secrets_in(path: Path, text: str) -> Known:
+def _secrets_in(path: Path, text: str) -> KnownSecrets:
     """Of a template, or a file whose name doesn't say that it holds secrets, only the private keys count."""
     name = path.name.lower()
-    key_lines = [text[start:end] for start, end in find_key_lines(Scan(text))]
+    key_lines = [text[start:end] for start, end in find_key_lines(ScannedText(text))]
     if path.match(GIT_SETTINGS):
-        return Known.of(_telling_values(text), _url_passwords(text))
+        return KnownSecrets.from_values(_telling_values(text), _url_passwords(text))
     if not is_secret_file(name) or re.search(_TEMPLATE, name):
-        return Known.of((), key_lines=key_lines)
-    known = Known.of(_telling_values(text).difference(key_lines), _url_passwords(text), key_lines)
+        return KnownSecrets.from_values((), key_lines=key_lines)
+    known = KnownSecrets.from_values(
+        _telling_values(text).difference(key_lines), _url_passwords(text), key_lines
+    )
     if name in _PASSWORD_LISTS:
-        return known | secrets_of(("password", value) for value in re.findall(_PASSWORD_LISTS[name], text))
+        return known | secrets_in_variables(
+            ("password", value) for value in re.findall(_PASSWORD_LISTS[name], text)
+        )
     if _is_data_with_secrets(name):
         # In such files, a value made of words is more often the name of a secret that is kept elsewhere.
         pairs = (pair for pair in _settings(text) if not re.fullmatch(_WORDS_OR_SENTENCE, pair[1]))
-        return known | secrets_of(pairs)
+        return known | secrets_in_variables(pairs)
     if not is_env_file(name):
         if name.endswith(_ONE_VALUE_ENDINGS) and re.fullmatch(r"\S{1,4096}", text.strip()):
-            return known | secrets_of([(name.removesuffix(".txt"), text.strip())])
+            return known | secrets_in_variables([(name.removesuffix(".txt"), text.strip())])
         return known | _passwords_in_settings(text) if name.endswith(_SETTINGS_ENDINGS) else known
     if name.startswith(".envrc") or name.endswith(".sh"):
         # To a shell, backticks hold a command. In other env files they are quotes.
         text = re.sub(r"=`[^`\n]*`", "=", text)
     published = _published_values(path.parent)
     variables = [pair for pair in _variables(text) if pair not in published or has_random_part(pair[1], 8)]
-    return known | secrets_of(variables, in_env_file=True, names_in_code=_names_around(path))
+    return known | secrets_in_variables(variables, in_env_file=True, names_in_code=_names_around(path))
 
 
 def is_env_file(name: str) -> bool:
@@ -118,28 +122,30 @@ def _is_data_with_secrets(name: str) -> bool:
 
 def _telling_values(text: str) -> set[str]:
     """The secrets that their shape gives away. A URL's password such as `my_shop` is also a name in code."""
-    found = {text[start:end] for start, end in find_by_shape(Scan(text))}
+    found = {text[start:end] for start, end in find_by_shape(ScannedText(text))}
     return {value for value in found if is_distinctive(value) and not is_made_of_words(value)}
 
 
 def _url_passwords(text: str) -> Iterator[tuple[str, str]]:
-    for user, (start, end) in sign_ins(text):
+    for user, (start, end) in url_credentials(text):
         if user and text[start:end] != user and not is_placeholder(text[start:end]):
             yield user, text[start:end]
 
 
-def _passwords_in_settings(text: str) -> Known:
+def _passwords_in_settings(text: str) -> KnownSecrets:
     """One that looks generated is masked anywhere, and another with a digit in it only after its name."""
     plain = (pair for pair in _settings(text) if not re.search(r"\$\{|\{\{|<%", pair[1]))
-    found = secrets_of((name, value) for name, value in plain if ends_in_a_secret(name) or ";" in value)
+    found = secrets_in_variables(
+        (name, value) for name, value in plain if is_certain_secret_name(name) or ";" in value
+    )
     passwords = {value for value in found.values if re.search(r"\d", value) and " " not in value}
     # After a name such as `secret` there is more often the name of a secret that is kept elsewhere.
     in_place = {
         (name, value)
-        for name, value in found.in_place
+        for name, value in found.labelled
         if value in passwords and (name.isupper() or "pass" in name.lower())
     }
-    return Known.of(filter(looks_random, passwords), in_place)
+    return KnownSecrets.from_values(filter(looks_random, passwords), in_place)
 
 
 def _names_around(path: Path) -> list[str]:

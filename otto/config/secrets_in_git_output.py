@@ -17,7 +17,7 @@ _MATCH_IN_COMMIT = r"[^\s:]++:([^\s:]++):(?:\d++:)?(.*)"
 _VARIABLE = r"([+-]?)((?:export )?[A-Z][A-Z0-9_]*+=.*)"
 
 
-class OldVersions:
+class GitOutputReader:
     """Reads the output of a `command` that runs git, as it comes."""
 
     def __init__(self, command: str) -> None:

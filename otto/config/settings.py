@@ -8,7 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from otto.config.files import BOM, problem, read_text, read_verbatim, unknown, version_fault, write_private
+from otto.config.files import (
+    BOM,
+    config_error,
+    read_text,
+    read_verbatim,
+    unknown_name_message,
+    version_problem,
+    write_private,
+)
 from otto.config.home import Home
 from otto.config.toml_file import line_of, parse_toml
 from otto.core.errors import ConfigError
@@ -107,7 +115,9 @@ def save_theme(home: Home, name: str) -> None:
             if _same(parse_toml(path, edited), before | {key: name}):
                 write_private(path, BOM * whole.startswith(BOM) + edited)
                 return
-    raise problem(path, line_of(key, text), f'`theme` must be one word in quotes. Write theme = "{name}"')
+    raise config_error(
+        path, line_of(key, text), f'`theme` must be one word in quotes. Write theme = "{name}"'
+    )
 
 
 def _with_theme(text: str, name: str, is_set: bool) -> Iterator[str]:
@@ -157,12 +167,12 @@ def _from_file(path: Path) -> dict[str, _Given]:
             continue
         if name not in names:
             if isinstance(value, dict) and not value.keys().isdisjoint(names):
-                raise problem(path, line, f"settings don't go in a table. Remove [{one_line(key, 60)}].")
-            raise problem(path, line, unknown("setting", key, names))
+                raise config_error(path, line, f"settings don't go in a table. Remove [{one_line(key, 60)}].")
+            raise config_error(path, line, unknown_name_message("setting", key, names))
         if name in found:
-            raise problem(path, line, f"`{name}` is set twice. Keep one.")
-        if name == "version" and (fault := version_fault(value, VERSION)):
-            raise problem(path, line, fault)
+            raise config_error(path, line, f"`{name}` is set twice. Keep one.")
+        if name == "version" and (fault := version_problem(value, VERSION)):
+            raise config_error(path, line, fault)
         found[name] = _Given(value, f"{path}, line {line}: `{name}`")
     found.pop("version", None)
     return found

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from otto.config.files import problem
+from otto.config.files import config_error
 from otto.core.text import one_line
 
 
@@ -21,8 +21,8 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
         number = re.match(r"line (\d+)", position)
         line = int(number[1]) if number else text.rstrip().count("\n") + 1
         if cause.startswith("Cannot overwrite"):
-            raise problem(path, line, "this setting is set twice. Keep one.") from None
-        raise problem(
+            raise config_error(path, line, "this setting is set twice. Keep one.") from None
+        raise config_error(
             path,
             line,
             f"not valid TOML ({one_line(cause, 80)}). "
@@ -35,5 +35,5 @@ def line_of(key: str, text: str, nth: int = 0) -> int:
     return text.count("\n", 0, found[min(nth, len(found) - 1)].start()) + 1 if found else 1
 
 
-def lowered(table: dict[str, Any]) -> dict[str, Any]:
+def normalize_keys(table: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower().replace("-", "_"): value for key, value in table.items()}

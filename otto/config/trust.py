@@ -12,14 +12,14 @@ from otto.config import hooks
 from otto.config.files import read_text
 from otto.config.home import Home
 from otto.config.hooks import Hook, load_hooks
-from otto.config.mcp_servers import workspace_servers
-from otto.config.workspaces import changing_section, read_section
+from otto.config.mcp_servers import load_workspace_servers
+from otto.config.workspaces import edit_workspace_record, read_workspace_record
 from otto.core.errors import ConfigError
 from otto.core.mcp_servers import McpServerConfig
 from otto.core.text import visible
 
-HASHED_BYTES = 8 * 1024 * 1024
-WARNING = "They run outside the sandbox, with the network and all your files."
+MAX_HASHED_BYTES = 8 * 1024 * 1024
+TRUST_WARNING = "They run outside the sandbox, with the network and all your files."
 
 _WORD = re.compile(r"""[^\s'"`;&|<>()=]+""")
 _OWN_FOLDER = re.compile(r"^\$\{?(?:OTTO_WORKSPACE|PWD)\}?/")
@@ -46,27 +46,27 @@ class WorkspaceExecutables:
         return [visible(str(thing)) for thing in (*self.servers, *self.hooks, *named)]
 
 
-def supplied_by(workspace: Path) -> WorkspaceExecutables:
-    servers, file = workspace_servers(workspace), workspace / hooks.WORKSPACE_FILE
+def workspace_executables(workspace: Path) -> WorkspaceExecutables:
+    servers, file = load_workspace_servers(workspace), workspace / hooks.WORKSPACE_FILE
     warnings = servers.warnings
     try:
         found = load_hooks(file) if file.is_file() else ()
     except ConfigError as error:
         found, warnings = (), (*warnings, f"None of this folder's hooks will run. {error}")
     words = [word for hook in found for word in _WORD.findall(_WRITTEN_TO.sub("", hook.command))]
-    words += [os.path.join(s.cwd, word) for s in servers.found for word in (s.command, *s.args)]  # noqa: PTH118
+    words += [os.path.join(s.cwd, word) for s in servers.servers for word in (s.command, *s.args)]  # noqa: PTH118
     files = dict(_contents(workspace, words))
-    digest = hashlib.sha256(ascii([*map(str, (*servers.found, *found)), files]).encode()).hexdigest()
-    return WorkspaceExecutables(workspace, servers.found, found, tuple(files), digest, warnings)
+    digest = hashlib.sha256(ascii([*map(str, (*servers.servers, *found)), files]).encode()).hexdigest()
+    return WorkspaceExecutables(workspace, servers.servers, found, tuple(files), digest, warnings)
 
 
 def is_trusted(home: Home, supplied: WorkspaceExecutables) -> bool:
-    section = read_section(home, supplied.workspace, read_text(home.workspaces_file))
+    section = read_workspace_record(home, supplied.workspace, read_text(home.workspaces_file))
     return supplied.digest in section.texts("trusted", "a digest")
 
 
 def set_trusted(home: Home, supplied: WorkspaceExecutables, trusted: bool = True) -> None:
-    with changing_section(home, supplied.workspace) as section:
+    with edit_workspace_record(home, supplied.workspace) as section:
         section.put("trusted", [supplied.digest] if trusted else [])
 
 
@@ -77,7 +77,7 @@ def _contents(workspace: Path, words: list[str]) -> Iterator[tuple[str, str]]:
             # A file that a server is given to work on, such as a database, changes all the time.
             if path.is_relative_to(workspace) and path.is_file() and _is_program(path):
                 with path.open("rb") as file:
-                    digest = hashlib.sha256(file.read(HASHED_BYTES)).hexdigest()
+                    digest = hashlib.sha256(file.read(MAX_HASHED_BYTES)).hexdigest()
                 yield path.relative_to(workspace).as_posix(), digest
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from otto.config.files import read_text, write_private
 from otto.config.home import Home
-from otto.config.json_file import JsonFile, Keys
+from otto.config.json_file import JsonFile, KeyPath
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
 from otto.storage.lock import file_lock
@@ -26,15 +26,15 @@ class WorkspaceRecord:
     """One workspace's object. `everything` holds it, with every key that Otto doesn't know left as it is."""
 
     file: JsonFile
-    keys: Keys
+    keys: KeyPath
     fields: dict[str, Any]
     everything: dict[str, Any]
     shared: dict[str, Any]
 
     def texts(self, field: str, example: str) -> tuple[str, ...]:
-        value = self.file.object(self.keys, self.fields).get(field, [])
+        value = self.file.require_object(self.keys, self.fields).get(field, [])
         if not isinstance(value, list) or not all(isinstance(i, str) and "\0" not in i for i in value):
-            raise self.file.problem((*self.keys, field), f'`{field}` must be a list, such as ["{example}"].')
+            raise self.file.error_at((*self.keys, field), f'`{field}` must be a list, such as ["{example}"].')
         return _tidy(value)
 
     def put(self, field: str, value: object) -> None:
@@ -47,7 +47,7 @@ class WorkspaceRecord:
 
 def saved_checks(home: Home, workspace: Path) -> tuple[str, ...]:
     text = read_text(home.workspaces_file)
-    return _checks(read_section(home, workspace, text)) if text.strip() else ()
+    return _checks(read_workspace_record(home, workspace, text)) if text.strip() else ()
 
 
 def save_checks(home: Home, workspace: Path, commands: Iterable[str]) -> None:
@@ -59,7 +59,7 @@ def change_checks(
     home: Home, workspace: Path, change: Callable[[tuple[str, ...]], Iterable[str]]
 ) -> tuple[str, ...]:
     """`change` is given the checks as they are, and no other process writes until its result is saved."""
-    with changing_section(home, workspace) as saved:
+    with edit_workspace_record(home, workspace) as saved:
         checks = _tidy(change(_checks(saved)))
         if any("\0" in check for check in checks):
             raise ConfigError("A check can't hold a null character.")
@@ -75,19 +75,19 @@ def _tidy(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
-def read_section(home: Home, workspace: Path | None, text: str) -> WorkspaceRecord:
+def read_workspace_record(home: Home, workspace: Path | None, text: str) -> WorkspaceRecord:
     """With no `workspace`, the section that holds for all of them."""
     file = JsonFile(
         home.workspaces_file, text if text.strip() else "{}", VERSION, (*_ALL, *_EVERYWHERE), exact=[_ALL]
     )
-    everything = file.object(_ALL, file.top.get("workspaces", {}), '"/path/to/project": {…}')
+    everything = file.require_object(_ALL, file.top.get("workspaces", {}), '"/path/to/project": {…}')
     for folder, fields in everything.items():
-        file.object((*_ALL, folder), fields, '"checks": ["pytest -q"]')
+        file.require_object((*_ALL, folder), fields, '"checks": ["pytest -q"]')
         if not Path(folder).is_absolute():
-            raise file.problem(
+            raise file.error_at(
                 (*_ALL, folder), f"`{one_line(folder, 60)}` is not a whole path. Write it from the root."
             )
-    shared = file.object(_EVERYWHERE, file.top.get("everywhere", {}), '"deny": […]')
+    shared = file.require_object(_EVERYWHERE, file.top.get("everywhere", {}), '"deny": […]')
     if workspace is None:
         return WorkspaceRecord(file, _EVERYWHERE, shared, everything, shared)
     real = os.path.realpath(workspace)
@@ -98,9 +98,9 @@ def read_section(home: Home, workspace: Path | None, text: str) -> WorkspaceReco
 
 
 @contextmanager
-def changing_section(home: Home, workspace: Path | None) -> Iterator[WorkspaceRecord]:
+def edit_workspace_record(home: Home, workspace: Path | None) -> Iterator[WorkspaceRecord]:
     with file_lock(home.workspaces_file):
-        saved = read_section(home, workspace, read_text(home.workspaces_file))
+        saved = read_workspace_record(home, workspace, read_text(home.workspaces_file))
         before = _dump(saved)
         yield saved
         if (after := _dump(saved)) != before:

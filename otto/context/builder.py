@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from otto.context.compaction_state import CompactionState
-from otto.context.escalation import dropped
-from otto.context.messages import head, shown
+from otto.context.escalation import dropped_indexes
+from otto.context.messages import compacted_message, summary_messages
 from otto.context.tokens import message_tokens, text_tokens
 from otto.core.entries import Entry
 from otto.core.messages import Json, Message
@@ -35,7 +35,7 @@ class RequestBuilder:
     def __init__(self, entries: Sequence[Entry], trial: CompactionState | None = None) -> None:
         """With `trial`, it shows what a compaction at the end of the path would give."""
         self.ratio = 1.0
-        self.shares: Counter[str] = Counter()
+        self.size_by_part: Counter[str] = Counter()
         self._done = 0
         self._build(entries, trial)
 
@@ -53,7 +53,7 @@ class RequestBuilder:
 
     @property
     def size(self) -> int:
-        return self.shares.total()
+        return self.size_by_part.total()
 
     @property
     def tokens(self) -> int:
@@ -67,18 +67,18 @@ class RequestBuilder:
         setting: Json = entries[last["context"]].body if "context" in last else {"system": "", "tools": []}
         compacted = len(entries) if trial else last.get("compaction", 0)
         self.state = state = trial or (
-            CompactionState.of(entries[compacted].body) if "compaction" in last else CompactionState()
+            CompactionState.from_json(entries[compacted].body) if "compaction" in last else CompactionState()
         )
         self.ratio = state.ratio
         self._system, self._tools = setting["system"], tuple(ToolSpec(**tool) for tool in setting["tools"])
         self._messages: list[Message] = []
-        self.shares = Counter(
+        self.size_by_part = Counter(
             {"system prompt": text_tokens(self._system), "tools": text_tokens(json.dumps(setting["tools"]))}
         )
-        self.fixed = self.size
-        failed = dropped(entries)
+        self.fixed_size = self.size
+        failed = dropped_indexes(entries)
         state = replace(state, bullets=tuple(b for b in state.bullets if b.covers[0][0] not in failed))
-        for message in head(
+        for message in summary_messages(
             entries, replace(state, pinned=tuple(p for p in state.pinned if p not in failed))
         ):
             self._add("prompt" if message.origin == "person" else "compaction", message)
@@ -90,13 +90,15 @@ class RequestBuilder:
         for place in range(state.start, min(self._done, len(entries))):
             if place not in failed:
                 entry = entries[place]
-                self._add(entry.kind, shown(place, entry, state) if place < compacted else entry.message)
+                self._add(
+                    entry.kind, compacted_message(place, entry, state) if place < compacted else entry.message
+                )
         self.follow(entries)
 
     def _add(self, kind: str, message: Message | None) -> None:
         if message:
             self._messages.append(message)
-            self.shares[_SHARES.get(kind, "summary")] += message_tokens(message)
+            self.size_by_part[_SHARES.get(kind, "summary")] += message_tokens(message)
 
 
 def build_request(entries: Sequence[Entry], cache_key: str) -> Request:

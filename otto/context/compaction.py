@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from otto.context.builder import RequestBuilder
 from otto.context.compaction_state import CompactionState
 from otto.context.tokens import BYTES_PER_TOKEN, message_tokens
-from otto.context.verbatim import give_way, pinned
+from otto.context.verbatim import fit_user_messages, pinned_indexes
 from otto.core.entries import Entry
 
 if TYPE_CHECKING:
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 Cause = Literal["full", "overflow", "asked", "roomier"]
 
-FULL = 0.8
+FULL_SHARE = 0.8
 # Compacting costs the vendor's cache, so each one has to buy a long run.
-ENOUGH = 0.5
-RECENT = 0.2
-PERSON = 0.3
-LATEST_MESSAGE = 0.55
-BULLETS = 0.1
-MOST_BULLET_TOKENS = 8000
+TARGET_SHARE = 0.5
+RECENT_SHARE = 0.2
+USER_MESSAGES_SHARE = 0.3
+LATEST_MESSAGE_SHARE = 0.55
+BULLETS_SHARE = 0.1
+MAX_BULLET_TOKENS = 8000
 
 _TOLERABLE = 0.7
 _WORTHWHILE = 0.95
@@ -31,10 +31,10 @@ _LEAST_CLIP = 300
 
 
 def is_full(context: RequestBuilder, window: int) -> bool:
-    return context.size - context.fixed > FULL * _room(context, window)
+    return context.size - context.fixed_size > FULL_SHARE * _room(context, window)
 
 
-async def fit(
+async def plan_compaction(
     entries: Sequence[Entry],
     window: int,
     summariser: "Summariser | None",
@@ -48,8 +48,11 @@ async def fit(
     room, old = _room(context, window), context.state
 
     if cause == "roomier":
-        state, flag = give_way(entries, old, PERSON * room, LATEST_MESSAGE * room), None
-        if state == old or not _fits(entries, state, FULL * room):
+        state, flag = (
+            fit_user_messages(entries, old, USER_MESSAGES_SHARE * room, LATEST_MESSAGE_SHARE * room),
+            None,
+        )
+        if state == old or not _fits(entries, state, FULL_SHARE * room):
             return None
     else:
         state, flag = await _smaller(entries, context, room, summariser, thorough=cause == "asked")
@@ -68,15 +71,17 @@ async def _smaller(
     thorough: bool,
 ) -> tuple[CompactionState, str | None]:
     """The state is unchanged where nothing would be gained."""
-    old, used = context.state, context.size - context.fixed
-    recent = _recent(entries, old.start, min(RECENT * room, used / 4))
+    old, used = context.state, context.size - context.fixed_size
+    recent = _recent(entries, old.start, min(RECENT_SHARE * room, used / 4))
     shrunk = replace(old, shrunk=max(old.shrunk, recent), clip=None, ratio=round(context.ratio, 3))
-    if thorough or not _fits(entries, shrunk, ENOUGH * room):
+    if thorough or not _fits(entries, shrunk, TARGET_SHARE * room):
         # Code alone is free, so it decides where to cut before the summariser is paid to.
         trial, _ = await _folded(entries, shrunk, recent, room, None)
         if not _fits(entries, trial, _TOLERABLE * room):
             results = max(1, sum(entry.kind == "tool_result" for entry in entries[recent:]))
-            shrunk = replace(shrunk, clip=max(_LEAST_CLIP, int(RECENT * room * BYTES_PER_TOKEN / results)))
+            shrunk = replace(
+                shrunk, clip=max(_LEAST_CLIP, int(RECENT_SHARE * room * BYTES_PER_TOKEN / results))
+            )
             if not _fits(entries, replace(trial, clip=shrunk.clip), _TOLERABLE * room):
                 recent = len(entries)
             trial, _ = await _folded(entries, shrunk, recent, room, None)
@@ -87,24 +92,24 @@ async def _smaller(
 
 def _fits(entries: Sequence[Entry], state: CompactionState, tokens: float) -> bool:
     context = RequestBuilder(entries, state)
-    return context.size - context.fixed <= tokens
+    return context.size - context.fixed_size <= tokens
 
 
 async def _folded(
     entries: Sequence[Entry], state: CompactionState, start: int, room: float, summariser: "Summariser | None"
 ) -> tuple[CompactionState, str | None]:
     places = range(state.start, start)
-    from otto.context.summaries import digest
+    from otto.context.summaries import summarise_entries
 
-    bullets, flag = await digest(
-        entries, places, state.bullets, min(BULLETS * room, MOST_BULLET_TOKENS), summariser
+    bullets, flag = await summarise_entries(
+        entries, places, state.bullets, min(BULLETS_SHARE * room, MAX_BULLET_TOKENS), summariser
     )
-    state = replace(state, start=start, bullets=bullets, pinned=pinned(entries, state.pinned, places))
-    return give_way(entries, state, PERSON * room, LATEST_MESSAGE * room), flag
+    state = replace(state, start=start, bullets=bullets, pinned=pinned_indexes(entries, state.pinned, places))
+    return fit_user_messages(entries, state, USER_MESSAGES_SHARE * room, LATEST_MESSAGE_SHARE * room), flag
 
 
 def _room(context: RequestBuilder, window: int) -> float:
-    return max(window / context.ratio - context.fixed, _LEAST_ROOM)
+    return max(window / context.ratio - context.fixed_size, _LEAST_ROOM)
 
 
 def _recent(entries: Sequence[Entry], earliest: int, share: float) -> int:

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from otto.core.messages import Json
-from otto.core.text import cite
+from otto.core.text import cite_entries
 
-Range = tuple[int, int]
+IndexRange = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,11 @@ class Bullet:
     """`covers` holds the first and last place of each run of entries that it stands for."""
 
     text: str
-    covers: tuple[Range, ...]
+    covers: tuple[IndexRange, ...]
     by_code: bool = False
 
     def __str__(self) -> str:
-        return f"- {self.text} [{cite(self.covers)}]"
+        return f"- {self.text} [{cite_entries(self.covers)}]"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class CompactionState:
     limits: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, body: Json) -> Self:
+    def from_json(cls, body: Json) -> Self:
         bullets = tuple(
             Bullet(b["text"], tuple((first, last) for first, last in b["covers"]), b["by_code"])
             for b in body["bullets"]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from otto.core.entries import ATTACHMENT, Entry
+from otto.core.entries import ATTACHMENT_TOPIC, Entry
 from otto.core.modes import is_escalation
 
 # These say how things stand, not how the attempt went.
-_KEPT_TOPICS = ("mode", "instructions", "workspace", "lesson", "undo", ATTACHMENT)
+_KEPT_TOPICS = ("mode", "instructions", "workspace", "lesson", "undo", ATTACHMENT_TOPIC)
 
 
-def dropped(entries: Sequence[Entry]) -> set[int]:
+def dropped_indexes(entries: Sequence[Entry]) -> set[int]:
     """The places of the replies, results and notes that came before an escalation in its turn."""
     places: set[int] = set()
     turn = None

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from otto.context.compaction_state import CompactionState
-from otto.core.entries import SPOKEN, Entry, from_otto
+from otto.core.entries import USER_MESSAGE_KINDS, Entry, from_otto
 from otto.core.messages import Json, Message, Text, Thinking, ToolResult
-from otto.core.text import cite, one_line, plural
+from otto.core.text import cite_entries, one_line, plural
 
 _OPENING = (
     "The earlier part of this conversation is compacted. The person's messages follow word for word, and "
@@ -18,7 +18,7 @@ _OPENING = (
 _CLOSING = "The compacted part ends here."
 
 
-def record_of(result: Entry) -> str:
+def describe_result(result: Entry) -> str:
     """A tool call in one line."""
     body = result.body
     return (
@@ -26,32 +26,32 @@ def record_of(result: Entry) -> str:
     )
 
 
-def reference_to(place: int, attachment: Entry) -> str:
+def describe_attachment(place: int, attachment: Entry) -> str:
     tool = "view_image" if attachment.body.get("image") else "recall_memory"
     return f'The person attached {one_line(attachment.body["name"], 100)}; {tool} "#{place + 1}" opens it'
 
 
-def said_at(result: Json) -> str:
+def quote_user_answer(result: Json) -> str:
     """The person's answer to a question or an approval, with what it was about."""
     return f"About {result['name']} {one_line(result['target'], 300)}, the person said: {result['said']}"
 
 
-def shown(place: int, entry: Entry, state: CompactionState) -> Message | None:
+def compacted_message(place: int, entry: Entry, state: CompactionState) -> Message | None:
     """An entry that is not before `state.start`, and that is older than the compaction."""
     message = entry.message
     if message is None:
         return None
-    if entry.kind in SPOKEN:
+    if entry.kind in USER_MESSAGE_KINDS:
         return _abridged(place, entry, state.abridged[place]) if place in state.abridged else message
     if entry.is_attachment and (place < state.shrunk or state.clip is not None):
-        return Message("user", (Text(from_otto(f"{reference_to(place, entry)}.")),), "harness")
+        return Message("user", (Text(from_otto(f"{describe_attachment(place, entry)}.")),), "harness")
     if entry.kind == "reply" and place < state.shrunk:
         return replace(message, blocks=tuple(b for b in message.blocks if not isinstance(b, Thinking)))
     if entry.kind != "tool_result" or entry.body["outcome"] == "held" or "said" in entry.body:
         return message
     text, where = entry.body["text"], f'recall_memory "#{place + 1}" has it'
     if place < state.shrunk:
-        shorter = from_otto(f"Output hidden to save space: {record_of(entry)}; {where}.")
+        shorter = from_otto(f"Output hidden to save space: {describe_result(entry)}; {where}.")
     else:
         shorter = text if state.clip is None else _ends(text, state.clip // 2, where)
     if len(shorter) > len(text) - 100:
@@ -59,18 +59,18 @@ def shown(place: int, entry: Entry, state: CompactionState) -> Message | None:
     return Message("tool", (ToolResult(entry.body["id"], shorter, not entry.body["ok"]),), "tool")
 
 
-def head(entries: Sequence[Entry], state: CompactionState) -> Iterator[Message]:
+def summary_messages(entries: Sequence[Entry], state: CompactionState) -> Iterator[Message]:
     """What stands for everything before `state.start`, in the order in which it happened."""
     if not state.start:
         return
     pieces: list[tuple[int, Message | str]] = [(b.covers[0][0], str(b)) for b in state.bullets]
     pieces += [(place, _pinned(place, entries)) for place in state.pinned]
     for place in range(state.start):
-        if entries[place].kind in SPOKEN and place not in state.released:
-            pieces.append((place, shown(place, entries[place], state) or ""))
+        if entries[place].kind in USER_MESSAGE_KINDS and place not in state.released:
+            pieces.append((place, compacted_message(place, entries[place], state) or ""))
     opening = _OPENING
     if gone := sorted(state.released):
-        where = cite([(gone[0], gone[-1])])
+        where = cite_entries([(gone[0], gone[-1])])
         opening += f" {plural(len(gone), 'older message')} of theirs, in {where}, had to be left out."
     ordered = [opening, *(piece for _, piece in sorted(pieces, key=lambda piece: piece[0])), _CLOSING]
     for is_note, run in groupby(ordered, key=lambda piece: isinstance(piece, str)):
@@ -85,7 +85,7 @@ def _pinned(place: int, entries: Sequence[Entry]) -> str:
     if entry.kind in ("note", "undo"):
         return str(entry.body["text"])
     if "said" in entry.body:
-        return said_at(entry.body)
+        return quote_user_answer(entry.body)
     reply = next(
         entries[earlier].message for earlier in range(place, -1, -1) if entries[earlier].kind == "reply"
     )

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from otto.context.compaction_state import CompactionState
-from otto.context.escalation import dropped
-from otto.context.messages import shown
+from otto.context.escalation import dropped_indexes
+from otto.context.messages import compacted_message
 from otto.core.entries import Entry
 from otto.core.messages import Json
-from otto.core.seen_files import lines_of, partly_seen, version_of
+from otto.core.seen_files import partly_seen, seen_digest, seen_lines
 from otto.core.steps import steps_since
 
 # As `cat -n`, `nl` and `grep -n` print it.
@@ -49,7 +49,7 @@ def last_seen(entries: Sequence[Entry], file: str) -> str | None:
         displaced.update(filter(None, (_digest(change["before"]) for change in changes)))
         change = next((each for each in changes if _whole_path(workspace, each["path"]) == file), None)
         if seen := body["seen"].get(file):
-            digest, tool = version_of(seen), body["name"] if entries[place].kind != "note" else ""
+            digest, tool = seen_digest(seen), body["name"] if entries[place].kind != "note" else ""
             if tool == "write_file":
                 # The person's hook may have formatted it since.
                 known = _Knowledge((change and _digest(change["after"])) or digest, own=True)
@@ -61,7 +61,7 @@ def last_seen(entries: Sequence[Entry], file: str) -> str | None:
             elif not is_child:
                 known = known if known and known.digest == digest else _Knowledge(digest)
                 if _is_sent(entries, place):
-                    known.add(*lines_of(seen))
+                    known.add(*seen_lines(seen))
         elif change:
             known = _after_command(known, change, displaced)
     if known is None:
@@ -69,7 +69,7 @@ def last_seen(entries: Sequence[Entry], file: str) -> str | None:
     return known.digest if known.own or known.whole else partly_seen(known.digest)
 
 
-def in_a_command(entries: Sequence[Entry], name: str, text: str, modified_at: float) -> bool:
+def was_shown_by_command(entries: Sequence[Entry], name: str, text: str, modified_at: float) -> bool:
     """Whether one command that names the file holds or printed all its lines, as with `cat` or `echo >`.
 
     A command that ended before the file last changed doesn't count: its text can't reveal a deleted line.
@@ -77,11 +77,11 @@ def in_a_command(entries: Sequence[Entry], name: str, text: str, modified_at: fl
     text = text.removeprefix("\ufeff")
     lines, block = set(text.split("\n")), _as_block(text)
     for step in reversed(steps_since(entries, 0)):
-        if entries[step.place].at < modified_at:
+        if entries[step.index].at < modified_at:
             break
         command = step.arguments.get("command") or step.arguments.get("code")
-        if step.job is None and step.happened and isinstance(command, str) and name in command:
-            output = step.result["text"] if _is_sent(entries, step.place) else ""
+        if step.job is None and step.did_run and isinstance(command, str) and name in command:
+            output = step.result["text"] if _is_sent(entries, step.index) else ""
             if any(block in _as_block(each) for each in (output, _LINE_NUMBER.sub("", output))):
                 return True
             if all(line.strip() in command for line in lines):
@@ -126,10 +126,10 @@ def _results(entries: Sequence[Entry]) -> Iterator[tuple[int, str, Json]]:
 
 def _is_sent(entries: Sequence[Entry], place: int) -> bool:
     """Whether the model still gets this entry whole."""
-    if place in dropped(entries):
+    if place in dropped_indexes(entries):
         return False
     compaction = next((entry for entry in reversed(entries[place:]) if entry.kind == "compaction"), None)
     if compaction is None:
         return True
-    state = CompactionState.of(compaction.body)
-    return place >= state.start and shown(place, entries[place], state) == entries[place].message
+    state = CompactionState.from_json(compaction.body)
+    return place >= state.start and compacted_message(place, entries[place], state) == entries[place].message

@@ -6,19 +6,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
-from otto.context.compaction_state import Bullet, Range
-from otto.context.escalation import dropped
-from otto.context.messages import record_of, reference_to
+from otto.context.compaction_state import Bullet, IndexRange
+from otto.context.escalation import dropped_indexes
+from otto.context.messages import describe_attachment, describe_result
 from otto.context.tokens import BYTES_PER_TOKEN, text_tokens
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
 from otto.core.lazy_regex import lazy_compile
-from otto.core.text import cite, one_line
+from otto.core.text import cite_entries, one_line
 
 MAX_CALLS = 3
 MAX_LINES = 300
-BULLET_CHARS = 400
-CODE_BULLET_CHARS = 160
+MAX_BULLET_CHARS = 400
+MAX_CODE_BULLET_CHARS = 160
 
 _EXCERPT_CHARS = (100, 1500)
 _BULLET = lazy_compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
@@ -43,7 +43,7 @@ class _Item:
     detail: str
 
 
-async def digest(
+async def summarise_entries(
     entries: Sequence[Entry],
     places: range,
     earlier: Sequence[Bullet],
@@ -53,7 +53,7 @@ async def digest(
     """Bullets of at most `share` tokens for `earlier` and `places`, and why the summary failed, if it did."""
     items = list(_items(entries, places))
     if summariser is None or not items:
-        return squeeze([*earlier, *(item.bullet for item in items)], share), None
+        return merge_to_fit([*earlier, *(item.bullet for item in items)], share), None
     if _size(earlier) > share / 2:
         items, earlier = [*(_Item(bullet, bullet.text) for bullet in earlier), *items], ()
     batches = _batches(items, summariser.window)
@@ -73,10 +73,10 @@ async def digest(
         cited = [span for bullet in written for span in bullet.covers]
         missed = [item.bullet for item in batch if not _within(item.bullet.covers, cited)]
         bullets += sorted([*written, *missed], key=lambda bullet: bullet.covers[0])
-    return squeeze(bullets, share), flag
+    return merge_to_fit(bullets, share), flag
 
 
-def squeeze(bullets: Sequence[Bullet], share: float) -> tuple[Bullet, ...]:
+def merge_to_fit(bullets: Sequence[Bullet], share: float) -> tuple[Bullet, ...]:
     """Merge neighbours until they fit: those that code wrote before a model's, and older before newer."""
     bullets = list(bullets)
     for code_only in (True, False):
@@ -103,11 +103,11 @@ def _paired(bullets: Sequence[Bullet], code_only: bool) -> Iterator[Bullet]:
             spans = [span for bullet in pair for span in bullet.covers]
             # The first step and the last say most about a run, so its middle gives way.
             first, last = pair[0].text.partition(" … ")[0], pair[1].text.rpartition(" … ")[2]
-            text = " … ".join(one_line(part, CODE_BULLET_CHARS // 2) for part in (first, last))
+            text = " … ".join(one_line(part, MAX_CODE_BULLET_CHARS // 2) for part in (first, last))
             yield Bullet(text, ((min(spans)[0], max(end for _, end in spans)),), by_code=True)
 
 
-def _within(spans: Sequence[Range], others: Sequence[Range]) -> bool:
+def _within(spans: Sequence[IndexRange], others: Sequence[IndexRange]) -> bool:
     return all(any(start <= first and last <= end for start, end in others) for first, last in spans)
 
 
@@ -119,7 +119,7 @@ def _size(bullets: Sequence[Bullet]) -> int:
 def _items(entries: Sequence[Entry], places: range) -> Iterator[_Item]:
     """Replies, results and attachments. What the person said is not among them."""
     started: dict[str, int] = {}
-    failed = dropped(entries)
+    failed = dropped_indexes(entries)
     for place in places:
         entry = entries[place]
         if place in failed:
@@ -128,18 +128,19 @@ def _items(entries: Sequence[Entry], places: range) -> Iterator[_Item]:
             started[entry.body["id"]] = place
         elif entry.kind == "tool_result":
             said = "said" in entry.body
-            record = f"{entry.body['name']} (the person answered)" if said else record_of(entry)
+            record = f"{entry.body['name']} (the person answered)" if said else describe_result(entry)
             # A call's arguments are in the entry that started it.
             first = place - 1 if started.get(entry.body["id"]) == place - 1 else place
             yield _Item(
                 Bullet(record, ((first, place),), True), record if said else f"{record}: {entry.body['text']}"
             )
         elif entry.is_attachment:
-            record = reference_to(place, entry)
+            record = describe_attachment(place, entry)
             yield _Item(Bullet(record, ((place, place),), True), f"{record}: {entry.body['content']}")
         elif entry.kind == "reply" and entry.message and (text := entry.message.text.strip()):
             yield _Item(
-                Bullet(f"Said: {one_line(text, CODE_BULLET_CHARS)}", ((place, place),), True), f"Said: {text}"
+                Bullet(f"Said: {one_line(text, MAX_CODE_BULLET_CHARS)}", ((place, place),), True),
+                f"Said: {text}",
             )
 
 
@@ -153,7 +154,7 @@ def _batches(items: Sequence[_Item], window: int) -> list[tuple[list[_Item], str
         detail = item.detail
         if item.bullet.by_code and len(detail) > 2 * edge:
             detail = f"{detail[:edge]} … {detail[-edge:]}"
-        line = f"[{cite(item.bullet.covers)}] {' '.join(detail.split())}"
+        line = f"[{cite_entries(item.bullet.covers)}] {' '.join(detail.split())}"
         used += text_tokens(line)
         if used > room:
             batches.append(([], []))
@@ -167,7 +168,7 @@ def _read(summary: str, items: Sequence[_Item]) -> list[Bullet]:
     """The bullets that say something and cite real items."""
     bullets = []
     for line in summary.splitlines()[:MAX_LINES]:
-        if not (found := _BULLET.fullmatch(line[: BULLET_CHARS * 5])):
+        if not (found := _BULLET.fullmatch(line[: MAX_BULLET_CHARS * 5])):
             continue
         numbers = _RANGE.findall(" ".join(_CITATION.findall(found[1])))
         spans = [range(int(first) - 1, int(last or first)) for first, last in numbers]
@@ -175,13 +176,13 @@ def _read(summary: str, items: Sequence[_Item]) -> list[Bullet]:
         cited = [
             index for index, (first, last) in enumerate(ends) if any(first in s or last in s for s in spans)
         ]
-        text = one_line(_CITATION.sub("", found[1]), BULLET_CHARS)
+        text = one_line(_CITATION.sub("", found[1]), MAX_BULLET_CHARS)
         if cited and len(text) >= 12:
             bullets.append(Bullet(text, _covers(cited, items)))
     return bullets
 
 
-def _covers(cited: Sequence[int], items: Sequence[_Item]) -> tuple[Range, ...]:
+def _covers(cited: Sequence[int], items: Sequence[_Item]) -> tuple[IndexRange, ...]:
     covers = []
     for _, run in groupby(enumerate(cited), key=lambda pair: pair[1] - pair[0]):
         spans = [span for _, index in run for span in items[index].bullet.covers]

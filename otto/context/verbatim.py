@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from otto.context.compaction_state import CompactionState
-from otto.context.escalation import dropped
-from otto.context.messages import said_at, shown
+from otto.context.escalation import dropped_indexes
+from otto.context.messages import compacted_message, quote_user_answer
 from otto.context.tokens import text_tokens
-from otto.core.entries import SPOKEN, Entry
+from otto.core.entries import USER_MESSAGE_KINDS, Entry
 
 EDGE_CHARS = 400
 PASTE_CHARS = 4 * EDGE_CHARS
@@ -23,12 +23,12 @@ _TURN_TOPICS = ("criteria", "escalation")
 _UNDO_ENTRIES = 2 * 8
 
 
-def pinned(entries: Sequence[Entry], earlier: Sequence[int], places: range) -> tuple[int, ...]:
+def pinned_indexes(entries: Sequence[Entry], earlier: Sequence[int], places: range) -> tuple[int, ...]:
     """Notes that are in force, the latest undos, this turn's held calls, and the person's answers."""
     kept: dict[object, int] = {}
     undos: list[int] = []
     context = max((place for place, entry in enumerate(entries) if entry.kind == "context"), default=0)
-    failed = dropped(entries)
+    failed = dropped_indexes(entries)
     for place in (*earlier, *places):
         entry = entries[place]
         current = entry.turn == entries[-1].turn
@@ -48,14 +48,16 @@ def pinned(entries: Sequence[Entry], earlier: Sequence[int], places: range) -> t
     return tuple(sorted([*kept.values(), *undos[-_UNDO_ENTRIES:]]))
 
 
-def give_way(
+def fit_user_messages(
     entries: Sequence[Entry], state: CompactionState, share: float, latest_share: float
 ) -> CompactionState:
     """The biggest pastes go first, and then the oldest messages: last of all those that read as rules.
 
     The latest may grow to `latest_share`, at the cost of the others. A larger window brings them back.
     """
-    texts = {place: entry.body["text"] for place, entry in enumerate(entries) if entry.kind in SPOKEN}
+    texts = {
+        place: entry.body["text"] for place, entry in enumerate(entries) if entry.kind in USER_MESSAGE_KINDS
+    }
     sizes = {place: float(text_tokens(text)) for place, text in texts.items()}
     abridged: dict[int, int] = {}
 
@@ -86,15 +88,19 @@ def give_way(
     return replace(state, abridged=abridged, released=frozenset(released))
 
 
-def persons_words(entries: Sequence[Entry], tokens: float) -> str:
+def all_user_words(entries: Sequence[Entry], tokens: float) -> str:
     """All that the person has said, word for word, for a model that hasn't seen the conversation."""
-    state = give_way(entries, CompactionState(start=len(entries)), tokens / 2, tokens)
+    state = fit_user_messages(entries, CompactionState(start=len(entries)), tokens / 2, tokens)
     words = []
     for place, entry in enumerate(entries):
-        if entry.kind in SPOKEN and place not in state.released and (message := shown(place, entry, state)):
+        if (
+            entry.kind in USER_MESSAGE_KINDS
+            and place not in state.released
+            and (message := compacted_message(place, entry, state))
+        ):
             words.append(message.text)
         elif entry.kind == "tool_result" and "said" in entry.body:
-            words.append(said_at(entry.body))
+            words.append(quote_user_answer(entry.body))
     return "\n\n".join(words)
 
 

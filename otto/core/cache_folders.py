@@ -1,8 +1,8 @@
 """The caches that merely running a program rewrites."""
 
 # These are remade unasked, so they don't keep a folder from being removed.
-DISPOSABLE = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"})
-CACHES = DISPOSABLE | {
+DISPOSABLE_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"})
+CACHES = DISPOSABLE_CACHES | {
     ".hypothesis",
     ".import_linter_cache",
     ".coverage",

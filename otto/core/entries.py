@@ -40,9 +40,9 @@ Kind = Literal[
     "undo",
 ]
 # The kinds that hold what the user typed: a turn's first message, or one that steers it.
-SPOKEN = ("prompt", "steer")
+USER_MESSAGE_KINDS = ("prompt", "steer")
 # The topic of a note that holds an image, a file or a listing that the user's message named.
-ATTACHMENT = "attachment"
+ATTACHMENT_TOPIC = "attachment"
 # The names of the fields of `FileChangeFields`.
 FILE_FIELDS = ("files", "gaps", "rebuilt", "runs_later")
 
@@ -71,7 +71,7 @@ class LogEntry(Generic[_KindT, _BodyT]):
     @property
     def is_attachment(self) -> bool:
         entry = cast("Entry", self)
-        return entry.kind == "note" and entry.body["topic"] == ATTACHMENT
+        return entry.kind == "note" and entry.body["topic"] == ATTACHMENT_TOPIC
 
     @cached_property
     def message(self) -> Message | None:

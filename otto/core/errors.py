@@ -48,7 +48,7 @@ class Fault(StrEnum):
     BAD_REQUEST = "bad_request"
 
 
-TRANSIENT = frozenset({Fault.RATE_LIMIT, Fault.SERVER, Fault.UNREACHABLE, Fault.CUT, Fault.STALLED})
+TRANSIENT_FAULTS = frozenset({Fault.RATE_LIMIT, Fault.SERVER, Fault.UNREACHABLE, Fault.CUT, Fault.STALLED})
 
 
 class ProviderError(OttoError):
@@ -74,7 +74,7 @@ class ProviderError(OttoError):
         self.retry_after = retry_after
         self.parameter = parameter
         self.usage: Usage | None = None
-        self.transient = fault in TRANSIENT
+        self.transient = fault in TRANSIENT_FAULTS
 
 
 class SessionBusy(ConfigError):

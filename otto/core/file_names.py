@@ -24,6 +24,6 @@ _LOOK_LIKE = {
 _PLAIN = {ord(char): plain for plain, chars in _LOOK_LIKE.items() for char in chars}
 
 
-def appearance(name: str) -> str:
+def lookalike_key(name: str) -> str:
     """A form that look-alike names share. It is for comparing them, and is never a path to open."""
     return name if name.isascii() else unicodedata.normalize("NFC", well_formed(name).translate(_PLAIN))

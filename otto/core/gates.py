@@ -20,7 +20,7 @@ class CheckedCall:
     target: str
     scopes: tuple[str, ...]
     step: int = 0
-    reach: PermissionNeeds = field(default_factory=PermissionNeeds)
+    needs: PermissionNeeds = field(default_factory=PermissionNeeds)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class ToolHooks(Protocol):
         """Why the call must not run, if it mustn't."""
         ...
 
-    def follows(self, action: CheckedCall) -> bool:
+    def has_after_hook(self, action: CheckedCall) -> bool:
         """Whether any hook runs after the call."""
         ...
 
@@ -84,5 +84,5 @@ class ToolHooks(Protocol):
         ...
 
 
-def held_before(entries: Sequence[Entry], key: str) -> bool:
+def was_held_this_turn(entries: Sequence[Entry], key: str) -> bool:
     return any(hold.body["key"] == key for hold in this_turn(entries, "hold"))

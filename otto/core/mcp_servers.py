@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from otto.core.errors import ConfigError
 
-CALL_SECONDS = 120.0
+DEFAULT_CALL_SECONDS = 120.0
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
@@ -23,9 +23,9 @@ class McpServerConfig:
     cwd: str = ""
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    timeout: float = CALL_SECONDS
+    timeout: float = DEFAULT_CALL_SECONDS
 
-    def expanded(self, environ: Mapping[str, str]) -> "McpServerConfig":
+    def expand_variables(self, environ: Mapping[str, str]) -> "McpServerConfig":
         def fill(text: str) -> str:
             return _VARIABLE.sub(value, text)
 

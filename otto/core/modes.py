@@ -13,7 +13,7 @@ class Mode:
     name: str
     seat: str
     strength: int
-    does: str
+    description: str
     guidance: str
 
 
@@ -48,7 +48,7 @@ MODES = {
 SOLVE = MODES["solve"]
 
 
-def mode_of(entries: Sequence[Entry], turn: int | None = None) -> Mode:
+def current_mode(entries: Sequence[Entry], turn: int | None = None) -> Mode:
     """A model's choice lasts for its `turn`, and a person's until they change it."""
     for entry in reversed(entries):
         if entry.kind == "mode" and (entry.turn == turn or entry.body["by"] == "person"):

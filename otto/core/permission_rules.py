@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase, translate
 from functools import lru_cache
 
 from otto.core.entries import Entry
-from otto.core.file_names import appearance
+from otto.core.file_names import lookalike_key
 from otto.core.lazy_regex import lazy_compile
 from otto.core.tools import PermissionNeeds
 
-KINDS = ("deny", "allow", "outside")
+RULE_KINDS = ("deny", "allow", "outside")
 
 _RULE = lazy_compile(r"\s*([\w*-]+)\s*(?:\((.+)\))?\s*", re.DOTALL)
 # A rule about changing a file is about both ways to change it.
@@ -45,11 +45,11 @@ class SiteAccess(PermissionNeeds):
     No wildcard allows a `private` address.
     """
 
-    asks: str = ""
+    ask_reason: str = ""
     private: bool = False
 
 
-def granted(entries: Sequence[Entry]) -> set[str]:
+def granted_scopes(entries: Sequence[Entry]) -> set[str]:
     """The same command means something else in another folder, so grants end with their workspace."""
     scopes: set[str] = set()
     place = None
@@ -67,11 +67,13 @@ def is_rule(text: str) -> bool:
 
 def rules_for(tool: str, reach: PermissionNeeds) -> tuple[str, ...]:
     """Rules that allow this call again: for its commands or its site, or else for the tool."""
-    if not (reach.leaves or reach.runs_code or isinstance(reach, SiteAccess)):
+    if not (reach.outside_reason or reach.runs_code or isinstance(reach, SiteAccess)):
         return (tool,)
     rules = []
-    for part in map(str.strip, reach.parts if reach.leaves else reach.needs):
-        family = reach.runs_code and reach.parsed and _PLAIN_WORDS.fullmatch(part) and _FAMILIES.match(part)
+    for part in map(str.strip, reach.outside_parts if reach.outside_reason else reach.inside_parts):
+        family = (
+            reach.runs_code and reach.is_parsed and _PLAIN_WORDS.fullmatch(part) and _FAMILIES.match(part)
+        )
         rules.append(f"{tool}({family[0]} *)" if family else f"{tool}({part.replace('*', '[*]')})")
     return tuple(dict.fromkeys(rules))
 
@@ -84,9 +86,9 @@ class PermissionRules:
     allow: tuple[str, ...] = ()
     outside: tuple[str, ...] = ()
 
-    def denies(self, tool: str, reach: PermissionNeeds) -> str | None:
+    def denying_rule(self, tool: str, reach: PermissionNeeds) -> str | None:
         """The rule that does. It also covers what follows it: more arguments, or a folder's files."""
-        parts = [appearance(part).lower() for part in reach.spellings]
+        parts = [lookalike_key(part).lower() for part in reach.spellings]
         for rule, matcher in _deny_matchers(self.deny, tool):
             if matcher is None or any(map(matcher.match, parts)):
                 return rule
@@ -96,17 +98,17 @@ class PermissionRules:
         """Each deny rule for a file tool, with its pattern as a plain path."""
         return [(rule, _as_path(pattern)) for rule, pattern in _about(self.deny, tool)]
 
-    def watches(self, tool: str) -> bool:
+    def has_deny_rule(self, tool: str) -> bool:
         return any(_about(self.deny, tool, *_ALSO.get(tool, ())))
 
     def allows(self, tool: str, reach: PermissionNeeds, *, exactly: bool = False) -> bool:
         """With `exactly`, no wildcard counts."""
-        if reach.leaves:
-            return _cover(self.outside, tool, reach.parts, reach.runs_code, exactly)
-        return _cover(self.outside + self.allow, tool, reach.needs, reach.runs_code, exactly)
+        if reach.outside_reason:
+            return _cover(self.outside, tool, reach.outside_parts, reach.runs_code, exactly)
+        return _cover(self.outside + self.allow, tool, reach.inside_parts, reach.runs_code, exactly)
 
-    def lets_out(self, tool: str, reach: PermissionNeeds) -> bool:
-        return reach.parsed and _cover(self.outside, tool, reach.parts, reach.runs_code, False)
+    def allows_outside(self, tool: str, reach: PermissionNeeds) -> bool:
+        return reach.is_parsed and _cover(self.outside, tool, reach.outside_parts, reach.runs_code, False)
 
 
 def _cover(rules: Iterable[str], tool: str, parts: Sequence[str], is_command: bool, exactly: bool) -> bool:
@@ -125,7 +127,7 @@ def _deny_matchers(rules: tuple[str, ...], tool: str) -> list[tuple[str, re.Patt
         if tool in _FILE_TOOLS:
             # As in .gitignore, `**/` can also stand for no folder at all.
             spellings |= {_as_path(pattern), _as_path(pattern).replace("**/", "")}
-        starts = {appearance(spelling).lower().rstrip("/") for spelling in spellings}
+        starts = {lookalike_key(spelling).lower().rstrip("/") for spelling in spellings}
         shapes = (shape for s in starts for shape in (s, s.removesuffix(" *"), f"{s} *", f"{s}/*"))
         expression = "|".join(translate(_escaped(shape)) for shape in shapes)
         matchers.append((rule, re.compile(expression) if pattern else None))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from otto.core.permission_rules import PermissionRules
 
-TOOL = "read_folder"
+READ_FOLDER_RULE = "read_folder"
 _SCOPE = "let commands read "
 
 
@@ -13,7 +13,7 @@ def scope_for(folder: str) -> str:
 
 
 def rule_for(folder: str) -> str:
-    return f"{TOOL}({folder.replace('*', '[*]')})"
+    return f"{READ_FOLDER_RULE}({folder.replace('*', '[*]')})"
 
 
 def granted_folders(scopes: Iterable[str], rules: PermissionRules) -> list[str]:
@@ -21,6 +21,6 @@ def granted_folders(scopes: Iterable[str], rules: PermissionRules) -> list[str]:
     folders = [scope.removeprefix(_SCOPE) for scope in scopes if scope.startswith(_SCOPE)]
     for rule in rules.allow:
         tool, _, pattern = rule.strip().removesuffix(")").partition("(")
-        if tool.strip().lower() == TOOL and pattern.strip():
+        if tool.strip().lower() == READ_FOLDER_RULE and pattern.strip():
             folders.append(pattern.strip().removesuffix("/*").replace("[*]", "*"))
     return sorted(set(folders))

@@ -9,11 +9,11 @@ def partly_seen(digest: str, first: int = 1, last: int = 0, total: int = 1) -> s
     return f"{digest}:{first}-{last}/{total}"
 
 
-def version_of(seen: str) -> str:
+def seen_digest(seen: str) -> str:
     return seen.partition(":")[0]
 
 
-def lines_of(seen: str) -> tuple[int, int, int]:
+def seen_lines(seen: str) -> tuple[int, int, int]:
     """The first line, the last and the total. A whole file counts as one line of one."""
     first, _, rest = seen.partition(":")[2].partition("-")
     last, _, total = rest.partition("/")

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaBody, NoticeBody, ToolResultBody, UndoBody
 
 # Jobs whose calls Otto makes itself. Any other job is a delegate's, and is named by its call's id.
-JUDGE, CHECK, DOCUMENT = "judge", "check", "document"
+JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB = "judge", "check", "document"
 # The tool whose result is a walk's report, and how its summary ends if nothing was operated.
-WALK, LAUNCH_ONLY = "exercise", ", on launch alone"
+WALK_TOOL, LAUNCH_ONLY_SUFFIX = "exercise", ", on launch alone"
 
 _PROSE = ".md .markdown .mdx .txt .text .rst .adoc .asciidoc .org .tex .rtf .doc .docx .odt .pdf"
 _MADE = ".log .out .csv .tsv .xlsx .png .jpg .jpeg .gif .webp .svg .ico .mp3 .mp4 .wav .zip .gz"
@@ -48,14 +48,14 @@ def is_code(file: str) -> bool:
 class Step:
     """`place` orders steps. `job` is None for the worker's own."""
 
-    place: int
+    index: int
     turn: int
     job: str | None
     arguments: Json
     result: ToolResultBody
 
     @property
-    def happened(self) -> bool:
+    def did_run(self) -> bool:
         return self.result["outcome"] in ("ok", "error") and self.result["seconds"] is not None
 
     @property
@@ -65,27 +65,27 @@ class Step:
 
     @property
     def is_walk(self) -> bool:
-        return bool(self.result["name"] == WALK and self.happened)
+        return bool(self.result["name"] == WALK_TOOL and self.did_run)
 
     @property
-    def code_changed(self) -> list[str]:
+    def changed_code_files(self) -> list[str]:
         """What git ignores is a program's output, however it is named."""
         ignored = {file["path"] for file in self.result.get("files", ()) if file.get("ignored")}
         return [file for file in self.result["changed"] if is_code(file) and file not in ignored]
 
-    def follows(self, change: Step | None) -> bool:
+    def ran_after(self, change: Step | None) -> bool:
         """Whether it saw the files as `change` left them."""
-        if change is None or self.place > change.place:
+        if change is None or self.index > change.index:
             return True
-        if self.place != change.place:
+        if self.index != change.index:
             return False
         # New data is a program's output, even where the program was given inline.
         made = {file["path"] for file in self.result.get("files", ()) if file["before"] is None}
-        output = all(file in made and file.endswith(_DATA) for file in self.code_changed)
+        output = all(file in made and file.endswith(_DATA) for file in self.changed_code_files)
         return output or self.result.get("ran") == "last"
 
 
-def start_of(entries: Sequence[Entry], turn: int) -> int:
+def turn_start_index(entries: Sequence[Entry], turn: int) -> int:
     """The place of the first entry of `turn`."""
     place = len(entries)
     while place and entries[place - 1].turn >= turn:
@@ -93,7 +93,7 @@ def start_of(entries: Sequence[Entry], turn: int) -> int:
     return place
 
 
-def criteria_of(entries: Sequence[Entry]) -> CriteriaBody | None:
+def current_criteria(entries: Sequence[Entry]) -> CriteriaBody | None:
     """The latest turn's criteria, if they have arrived."""
     entry = next(this_turn(entries, "criteria"), None)
     return entry.body if entry else None
@@ -107,7 +107,7 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
     steps = []
     arguments: dict[tuple[str | None, str], Json] = {}
     undone: dict[int, set[str]] = {}
-    for place in range(start_of(entries, turn), len(entries)):
+    for place in range(turn_start_index(entries, turn), len(entries)):
         entry = entries[place]
         if entry.kind == "undo":
             _follow_undo(undone, entry.body)
@@ -179,7 +179,7 @@ def _without(step: Step, files: set[str]) -> Step:
 
 def task_steps(entries: Sequence[Entry], *, between_calls: bool = False) -> list[Step]:
     """A task that was stopped, or that asked a question, goes on over several turns."""
-    criteria = criteria_of(entries)
+    criteria = current_criteria(entries)
     return steps_since(
         entries, criteria["since"] if criteria else entries[-1].turn, between_calls=between_calls
     )
@@ -187,10 +187,12 @@ def task_steps(entries: Sequence[Entry], *, between_calls: bool = False) -> list
 
 def last_code_change(steps: Sequence[Step]) -> Step | None:
     """What a check leaves behind doesn't put earlier checks out of date."""
-    return next((s for s in reversed(steps) if s.job not in (CHECK, JUDGE) and s.code_changed), None)
+    return next(
+        (s for s in reversed(steps) if s.job not in (CHECK_JOB, JUDGE_JOB) and s.changed_code_files), None
+    )
 
 
-def changed_in(steps: Iterable[Step]) -> list[str]:
+def paths_changed_by(steps: Iterable[Step]) -> list[str]:
     return sorted({file for step in steps for file in step.result["changed"]})
 
 

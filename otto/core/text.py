@@ -53,9 +53,9 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def listing(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(one_line(name) for name in names[:most]) + more
+def listing(names: Sequence[str], limit: int = 5) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(one_line(name) for name in names[:limit]) + more
 
 
 def byte_size(count: float) -> str:
@@ -92,7 +92,7 @@ def dollars(cost: float | None, partial: bool = False) -> str:
     return text + "+" * partial
 
 
-def cite(ranges: Iterable[Sequence[int]]) -> str:
+def cite_entries(ranges: Iterable[Sequence[int]]) -> str:
     """References to runs of entries, each given by its first and last index in the path."""
     return ", ".join(
         f"#{first + 1}" if first == last else f"#{first + 1}-{last + 1}" for first, last in ranges

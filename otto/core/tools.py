@@ -56,13 +56,13 @@ class PermissionNeeds:
     """
 
     runs_code: bool = False
-    leaves: str = ""
-    parsed: bool = True
-    known: bool = True
+    outside_reason: str = ""
+    is_parsed: bool = True
+    has_all_spellings: bool = True
     spellings: tuple[str, ...] = ()
-    parts: tuple[str, ...] = ()
-    needs: tuple[str, ...] = ()
-    reads: str = field(default="", kw_only=True)
+    outside_parts: tuple[str, ...] = ()
+    inside_parts: tuple[str, ...] = ()
+    hidden_folder: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class ToolOutput:
     diff: str | None = None
     changed: tuple[str, ...] = ()
     seen: Mapping[str, str] = field(default_factory=dict)
-    said: str = ""
+    user_words: str = ""
     ran: Literal["", "first", "last"] = ""
     files: Sequence[FileChange] = ()
 
@@ -118,7 +118,7 @@ class ToolContext:
     # The keys that the model sees masked.
     secrets: Collection[str] = field(default=(), repr=False)
     # Given a file's name, masked text and time of change: whether a command showed or wrote it as it is.
-    in_a_command: Callable[[str, str, float], bool] = lambda name, text, modified_at: False
+    shown_by_command: Callable[[str, str, float], bool] = lambda name, text, modified_at: False
 
 
 @dataclass(frozen=True)
@@ -138,17 +138,17 @@ class Tool(ABC):
     # It is offered only while this seat has a model.
     seat = ""
     # Where `spec` is only a legal form of someone else's schema, arguments are checked against this.
-    own_schema: Json | None = None
+    validation_schema: Json | None = None
     # It is offered however small the window is.
     essential = False
     # What the system prompt says while it is on offer.
     guidance = ""
 
-    def stands_for(self, name: str) -> Tool | None:
+    def resolve_name(self, name: str) -> Tool | None:
         """The tool that a call to `name` really means. All are asked about a name that isn't offered."""
         return None
 
-    def forwards(self, arguments: Json) -> tuple[Tool, Json] | None:
+    def forwarded_call(self, arguments: Json) -> tuple[Tool, Json] | None:
         """Another tool and its arguments, to be checked, gated, shown and run in this call's place."""
         return None
 
@@ -171,9 +171,9 @@ class Tool(ABC):
         """The command line that the call runs, if it runs one."""
         return ""
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         target = self.target(arguments)
-        return PermissionNeeds(spellings=(target,), parts=(target,), needs=(target,))
+        return PermissionNeeds(spellings=(target,), outside_parts=(target,), inside_parts=(target,))
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         """What "allow for this session" covers. A later call passes if all of its scopes do.

@@ -23,7 +23,7 @@ class WrittenPath(NamedTuple):
     change: Change = "any"
 
 
-class Copy(NamedTuple):
+class NamedCopy(NamedTuple):
     """A source of `cp`, `mv` or the like, which may be a glob, and the command's last argument."""
 
     source: str
@@ -35,9 +35,9 @@ class NamedWrites(NamedTuple):
     """Paths are absolute, or from where the command starts."""
 
     paths: tuple[WrittenPath, ...] = ()
-    copies: tuple[Copy, ...] = ()
+    copies: tuple[NamedCopy, ...] = ()
 
-    def starting_in(self, folder: str) -> "NamedWrites":
+    def resolve_from(self, folder: str) -> "NamedWrites":
         """With absolute paths, and with each copy as it will land among the files that are there now."""
         start = glob.escape(folder)
         paths = [path._replace(pattern=_whole(start, path.pattern)) for path in self.paths]
@@ -48,7 +48,7 @@ class NamedWrites(NamedTuple):
             for source in found if glob.has_magic(pattern) else [_whole(folder, pattern)]:
                 source = source.replace(os.sep, "/")
                 inside = posixpath.join(target, posixpath.basename(source))
-                copies.append(Copy(source, inside if os.path.isdir(target) else target, moves))  # noqa: PTH112
+                copies.append(NamedCopy(source, inside if os.path.isdir(target) else target, moves))  # noqa: PTH112
                 paths += [WrittenPath(glob.escape(place), "new tree") for place in (target, inside)]
             if moves:
                 paths.append(WrittenPath(_whole(start, pattern), "tree", "remove"))
@@ -76,7 +76,7 @@ class NamedWrites(NamedTuple):
         return False
 
 
-def joined(several: Iterable[NamedWrites]) -> NamedWrites:
+def join_named_writes(several: Iterable[NamedWrites]) -> NamedWrites:
     return NamedWrites(tuple(path for one in several for path in one.paths))
 
 

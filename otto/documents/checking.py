@@ -10,7 +10,7 @@ from otto.agent.structured_output import clip
 from otto.agent.turn_context import TurnContext
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.steps import DOCUMENT, changed_in, steps_since
+from otto.core.steps import DOCUMENT_JOB, paths_changed_by, steps_since
 from otto.core.text import listing, one_line, plural
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.documents.drafts import Length
@@ -90,7 +90,7 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
     # What the person has asked for since outranks the outline.
     outline = document.outline if document.outline.heard == heard(entries, criteria.since) else None
     tool = _Measure(turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ())
-    hands = turn_context.hands(DOCUMENT, {tool.spec.name: tool}, (), 4 * MAX_STEP_CHARS)
+    hands = turn_context.hands(DOCUMENT_JOB, {tool.spec.name: tool}, (), 4 * MAX_STEP_CHARS)
     result = await hands.call(tool.spec.name, {"path": saved.path})
     return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
 
@@ -121,7 +121,7 @@ def _latest(turn_context: TurnContext, document: Document, since: int) -> SaveRe
         saved
         and outline
         and saved.why
-        and outline.path in changed_in(steps_since(turn_context.journal.entries, since))
+        and outline.path in paths_changed_by(steps_since(turn_context.journal.entries, since))
     ):
         return SaveResult(path=outline.path, why="")
     return saved

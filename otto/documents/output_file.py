@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError, ToolError
 from otto.core.executor import FileInfo
-from otto.core.steps import DOCUMENT
+from otto.core.steps import DOCUMENT_JOB
 from otto.core.text import one_line, well_formed
 from otto.documents.state import Outline, SaveResult
 from otto.files import disk
@@ -73,7 +73,7 @@ class DocumentOutput:
             writer = WriteFile(self._tool.workspace, self._tool.executor)
             writer.may_replace = outline.replaces
             hands = turn_context.hands(
-                DOCUMENT, {writer.spec.name: writer}, [turn_context.permission()], _RESULT_BYTES
+                DOCUMENT_JOB, {writer.spec.name: writer}, [turn_context.permission()], _RESULT_BYTES
             )
             result = await hands.call("write_file", {"path": path, "content": text})
             if result["ok"]:

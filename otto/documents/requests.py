@@ -11,7 +11,7 @@ from otto.context.tokens import text_tokens
 from otto.core.errors import Fault, OttoError, ProviderError
 from otto.core.messages import ModelRef
 from otto.core.models import Reply, Request, ToolSpec
-from otto.core.steps import DOCUMENT
+from otto.core.steps import DOCUMENT_JOB
 from otto.core.text import well_formed
 from otto.extensions.instructions import load_instructions
 from otto.verification.criteria import CriteriaTracker
@@ -67,7 +67,7 @@ def prompt(name: str) -> str:
 class DocumentRequests:
     def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
         self.turn_context, self.criteria = turn_context, criteria
-        self._caller = turn_context.caller(DOCUMENT)
+        self._caller = turn_context.caller(DOCUMENT_JOB)
         self._ceiling = float("inf")
 
     async def model(self, seat: str) -> ModelRef:

@@ -11,7 +11,7 @@ from otto.agent.turn_context import TurnContext
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
 from otto.core.modes import MODES, SOLVE
-from otto.core.steps import DOCUMENT, Step, start_of, steps_since
+from otto.core.steps import DOCUMENT_JOB, Step, steps_since, turn_start_index
 from otto.core.text import one_line
 from otto.documents.output_file import DocumentOutput
 from otto.documents.requests import prompt, within
@@ -42,7 +42,7 @@ async def named_sources(files: DocumentOutput, request: str) -> list[str]:
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     """The reader's notes."""
     try:
-        report = await run_subagent(turn_context, DOCUMENT, _READING, prompt("sources").format(what=what))
+        report = await run_subagent(turn_context, DOCUMENT_JOB, _READING, prompt("sources").format(what=what))
     finally:
         turn_context.budget.keep_answer = False
     if not report.ok:
@@ -61,7 +61,7 @@ class Passages:
     """What this task has read, and the answers just before it, which "the above" may mean."""
 
     def __init__(self, entries: Sequence[Entry], since: int) -> None:
-        before = entries[start_of(entries, since - _EARLIER_TURNS) : start_of(entries, since)]
+        before = entries[turn_start_index(entries, since - _EARLIER_TURNS) : turn_start_index(entries, since)]
         texts = [("an earlier answer to the person", e.body["text"]) for e in before if e.kind == "turn_end"]
         texts += [
             (step.result["target"], _LINE_NUMBER.sub("", step.result["text"]))
@@ -85,5 +85,5 @@ class Passages:
 
 
 def _readings(entries: Sequence[Entry], since: int) -> list[Step]:
-    steps = (step for step in steps_since(entries, since) if step.job in (None, DOCUMENT))
+    steps = (step for step in steps_since(entries, since) if step.job in (None, DOCUMENT_JOB))
     return [step for step in steps if step.result["ok"] and step.result["name"] not in _NO_SOURCE]

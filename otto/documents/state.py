@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from otto.core.entries import Entry
-from otto.core.steps import start_of
+from otto.core.steps import turn_start_index
 from otto.verification.user_request import request_parts
 
 MOST_WORDS = 500_000
@@ -120,7 +120,7 @@ class Document:
 
 def document_since(entries: Sequence[Entry], since: int) -> Document:
     document = Document()
-    for entry in entries[start_of(entries, since) :]:
+    for entry in entries[turn_start_index(entries, since) :]:
         if entry.kind == "document":
             document.apply(entry)
     return document
@@ -129,6 +129,8 @@ def document_since(entries: Sequence[Entry], since: int) -> Document:
 def heard(entries: Sequence[Entry], since: int) -> int:
     """It grows whenever the person says more than "go on", or edits the criteria."""
     edits = (
-        e for e in entries[start_of(entries, since) :] if e.kind == "criteria" and e.body["by"] == "person"
+        e
+        for e in entries[turn_start_index(entries, since) :]
+        if e.kind == "criteria" and e.body["by"] == "person"
     )
     return len(request_parts(entries, since)) + sum(1 for _ in edits)

@@ -32,7 +32,7 @@ class HostConfig:
 
     def variables(self) -> dict[str, str]:
         """With `environ`, no key comes from the process or from a file."""
-        from otto.config.env import secrets
+        from otto.config.env import load_secrets
         from otto.config.home import Home
 
         variables = dict(os.environ)
@@ -41,7 +41,7 @@ class HostConfig:
             return variables | chosen
         home = Home.locate({**variables, **self.environ, **chosen}).path
         chosen["OTTO_ENV_FILE"] = str(home / ".keys-are-in-memory")
-        keys = secrets(Home.locate(chosen), variables, ()).names
+        keys = load_secrets(Home.locate(chosen), variables, ()).names
         kept = {n: v for n, v in variables.items() if n not in keys and not n.upper().endswith("_API_KEY")}
         return {**kept, **self.environ, **chosen}
 

@@ -37,7 +37,7 @@ def list_keys(core: "AgentRuntime") -> list[Key]:
 
 
 def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: bool) -> None:
-    from otto.config.endpoints import VENDORS, variable
+    from otto.config.endpoints import VENDORS, variable_name
     from otto.config.env import save_variable
     from otto.config.normalize import clean_key
 
@@ -47,7 +47,7 @@ def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: 
     value = "" if key is None else clean_key(key)
     if key is not None and not value:
         raise ConfigError("The key is empty. To remove one, pass None.")
-    first, *others = VENDORS[name].key_variables if name in VENDORS else (variable(name, "API_KEY"),)
+    first, *others = VENDORS[name].key_variables if name in VENDORS else (variable_name(name, "API_KEY"),)
     for each, text in ((first, value), *((other, "") for other in others if config.env.get(other))):
         if in_memory:
             core.host_environ[each] = core.environ[each] = text
@@ -59,7 +59,7 @@ def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: 
 
 
 async def probe_key(core: "AgentRuntime", endpoint: str) -> Probe:
-    from otto.masking import mask
+    from otto.masking.bodies import mask
     from otto.setup.probe import probe
 
     config = core.reload_config()

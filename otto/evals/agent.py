@@ -15,7 +15,7 @@ from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.runtime.runtime import AgentRuntime
 from otto.runtime.session import AgentSession
-from otto.sessions.summary import new_id
+from otto.sessions.summary import new_session_id
 
 _ASK_CALLS, _ASK_SECONDS = 8, 3600.0
 
@@ -33,7 +33,7 @@ class Agent:
         self.transcript = ""
         self.last = Attempt()
         self._hidden = tuple(hidden)
-        self._accounts = {False: new_id(), True: new_id()}
+        self._accounts = {False: new_session_id(), True: new_session_id()}
 
     async def run(self, task: Task, stage: TrialEnvironment) -> Attempt:
         """One turn, with nobody there to ask. Whatever it started has ended when this returns."""

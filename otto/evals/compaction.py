@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.context.builder import RequestBuilder
-from otto.context.compaction import BULLETS, FULL, RECENT, fit, is_full
+from otto.context.compaction import BULLETS_SHARE, FULL_SHARE, RECENT_SHARE, is_full, plan_compaction
 from otto.context.tokens import BYTES_PER_TOKEN, message_tokens, text_tokens
 from otto.core.entries import Kind
 from otto.core.messages import Json, Message, Text, ToolCall, dump_message
@@ -76,11 +76,11 @@ class ControlCompactor:
     def add(self, message: Message) -> None:
         text = " ".join(getattr(block, "text", "") for block in message.blocks)
         self._recent.append((text, message_tokens(message)))
-        if text_tokens(self._summary) + sum(size for _, size in self._recent) <= FULL * self._room:
+        if text_tokens(self._summary) + sum(size for _, size in self._recent) <= FULL_SHARE * self._room:
             return
-        while sum(size for _, size in self._recent) > RECENT * self._room:
+        while sum(size for _, size in self._recent) > RECENT_SHARE * self._room:
             self._summary += f"\n{_first_words(self._recent.pop(0)[0])}"
-        self._summary = self._summary[-int(BULLETS * self._room * BYTES_PER_TOKEN) :]
+        self._summary = self._summary[-int(BULLETS_SHARE * self._room * BYTES_PER_TOKEN) :]
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ async def replay(turns: int, window: int, seed: int = 0) -> Result:
             if kind == "reply":
                 context.follow(log.entries)
                 if is_full(context, window) and (
-                    compaction := await fit(log.entries, window, StubSummariser(window))
+                    compaction := await plan_compaction(log.entries, window, StubSummariser(window))
                 ):
                     log.append("compaction", compaction)
                     context.follow(log.entries)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from otto.core.messages import Json
-from otto.core.steps import CHECK, JUDGE
+from otto.core.steps import CHECK_JOB, JUDGE_JOB
 
 TAGS = ("no_actions", "first_call_failed", "error_cascade", "zero_write")
 CASCADE = 3
@@ -11,7 +11,11 @@ CASCADE = 3
 
 def actions(events: Sequence[Json]) -> list[Json]:
     """The results of the agent's calls, its delegates' included."""
-    own = (e["event"] if e["type"] == "child" else e for e in events if e.get("job") not in (CHECK, JUDGE))
+    own = (
+        e["event"] if e["type"] == "child" else e
+        for e in events
+        if e.get("job") not in (CHECK_JOB, JUDGE_JOB)
+    )
     return [event for event in own if event["type"] == "tool_result"]
 
 

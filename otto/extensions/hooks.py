@@ -44,8 +44,8 @@ class Hooks:
     async def before_tool(self, action: CheckedCall) -> str:
         return (await self.fire("before_tool", _call(action), action.name)).blocked
 
-    def follows(self, action: CheckedCall) -> bool:
-        return any(hook.on == "after_tool" and hook.watches(action.name) for hook in self.current())
+    def has_after_hook(self, action: CheckedCall) -> bool:
+        return any(hook.on == "after_tool" and hook.applies_to(action.name) for hook in self.current())
 
     async def after_tool(self, action: CheckedCall, output: ToolOutput) -> str:
         result = {"ok": output.ok, "text": output.text, "exit_code": output.exit_code}
@@ -61,7 +61,7 @@ class Hooks:
     async def fire(self, event: str, details: Mapping[str, object], tool: str = "") -> HookOutput:
         """One after another, until one blocks. One that fails is reported, and blocks nothing."""
         said: list[str] = []
-        for hook in [hook for hook in self.current() if hook.on == event and hook.watches(tool)]:
+        for hook in [hook for hook in self.current() if hook.on == event and hook.applies_to(tool)]:
             name = f"The {event} hook `{one_line(hook.command, 60)}`"
             try:
                 async with asyncio.timeout(hook.timeout):

@@ -24,7 +24,7 @@ def file_deny_rules(rules: PermissionRules) -> PermissionRules:
     kept = []
     for rule in rules.deny:
         alone = PermissionRules(deny=(rule,))
-        if alone.watches("read_file") and not alone.denies(
+        if alone.has_deny_rule("read_file") and not alone.denying_rule(
             "read_file", PermissionNeeds(spellings=(_ANY_NAME,))
         ):
             kept.append(rule)
@@ -110,7 +110,7 @@ class DeniedFiles:
 
     def _first_rule(self, rules: PermissionRules, *spellings: str) -> str | None:
         reach = PermissionNeeds(spellings=spellings)
-        return next(filter(None, (rules.denies(tool, reach) for tool in self._tools)), None)
+        return next(filter(None, (rules.denying_rule(tool, reach) for tool in self._tools)), None)
 
     def _other_names(self, name: str, real: str) -> Iterator[str]:
         if real != name:

@@ -17,7 +17,7 @@ from otto.files.edit_matching import EditMatch, locate
 from otto.files.encoding import UTF8, encoding_of
 from otto.files.masked_text import secrets_near
 from otto.files.recoding import encode_change
-from otto.masking import MASK
+from otto.masking.finding import MASK
 from otto.masking.restoring import unmask, unmask_copies, unmask_quote
 
 _BOM = "\ufeff"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from otto.files.diffs import split_lines
-from otto.masking import MASK, find_secrets
+from otto.masking.finding import MASK, find_secrets
 from otto.masking.scanning import Span
 
 # More than the longest private key or token, so that text further away changes no mask.

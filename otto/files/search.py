@@ -15,7 +15,7 @@ from pathlib import Path
 from otto.code.file_types import is_binary_name
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.file_names import appearance
+from otto.core.file_names import lookalike_key
 from otto.files.ignore_scope import IgnoreScope, ignore_scope
 from otto.files.paths import Workspace, folder_prefix
 
@@ -282,7 +282,7 @@ def _glob_filter(glob: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     problem = ToolError("That glob can't be used. Give a simple one, such as *.py or src/**/*.{js,ts}.")
-    globs = [appearance(glob).removeprefix("!")]
+    globs = [lookalike_key(glob).removeprefix("!")]
     for text in globs:
         # Each wildcard multiplies the work of a failing match.
         if len(globs) > 100 or len(text) > 300 or len(re.findall(r"\*+", re.sub("{.*?}", "", text))) > 6:
@@ -293,4 +293,4 @@ def _glob_filter(glob: str) -> Callable[[str], bool]:
         spec = GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", text) for text in globs], backend="simple")
     except (ValueError, re.error):
         raise problem from None
-    return lambda name: spec.match_file(appearance(name)) != glob.startswith("!")
+    return lambda name: spec.match_file(lookalike_key(name)) != glob.startswith("!")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.file_names import appearance
+from otto.core.file_names import lookalike_key
 
 _MAX_DEPTH = 100
 
@@ -33,8 +33,8 @@ async def existing_spelling_in(executor: Executor, path: Path) -> Path:
 
 
 def _stored_name(name: str, entries: Iterable[str]) -> str:
-    wanted = appearance(name)
-    alike = sorted(entry for entry in entries if appearance(entry) == wanted)
+    wanted = lookalike_key(name)
+    alike = sorted(entry for entry in entries if lookalike_key(entry) == wanted)
     if name in alike or not alike:
         return name
     if len(alike) > 1:

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from otto.core.messages import Json
-from otto.core.steps import JUDGE, LAUNCH_ONLY, WALK, Step
+from otto.core.steps import JUDGE_JOB, LAUNCH_ONLY_SUFFIX, WALK_TOOL, Step
 from otto.snapshots.change_format import net_changes
 
 Read = Callable[[str], bytes | None]
@@ -47,7 +47,7 @@ def find_built_apps(steps: Sequence[Step], read: Read) -> BuiltApps | None:
     if not things or not last:
         return None
     tests = [change["path"] for change in changes if _is("files", "test", change["path"])]
-    since = (step for step in steps if step.job != JUDGE and step.happened and step.follows(last))
+    since = (step for step in steps if step.job != JUDGE_JOB and step.did_run and step.ran_after(last))
     return BuiltApps(things, frozenset(trial for step in since for trial in _trials(step, things, tests)))
 
 
@@ -83,8 +83,8 @@ def _trials(step: Step, things: Mapping[str, str], tests: Sequence[str]) -> Iter
         command = arguments.get("command", "") if name == "execute_bash" else ""
         if any(PurePosixPath(file).name in command for file in things):
             yield from (trial for trial in command_trials(command, things, tests) if trial == "use")
-    elif name == WALK:
-        yield "launch" if step.result["summary"].endswith(LAUNCH_ONLY) else "use"
+    elif name == WALK_TOOL:
+        yield "launch" if step.result["summary"].endswith(LAUNCH_ONLY_SUFFIX) else "use"
     elif name in ("browse_act", "look_act"):
         yield "launch" if arguments.get("do") == "launch" else "use"
     elif name in ("browse", "look"):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from otto.core.entries import Entry
-from otto.core.gates import Gate, Hold, held_before
+from otto.core.gates import Gate, Hold, was_held_this_turn
 from otto.core.steps import last_code_change, task_steps
 from otto.core.text import listing
 from otto.snapshots.blob_store import BlobStore
@@ -27,7 +27,7 @@ class _UseGate(Gate):
 
     def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
         steps = task_steps(entries)
-        if not last_code_change(steps) or held_before(entries, self.key):
+        if not last_code_change(steps) or was_held_this_turn(entries, self.key):
             return None
         from otto.gates.app_detection import find_built_apps
 

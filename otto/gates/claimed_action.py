@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from otto.core.entries import Entry, this_turn
-from otto.core.gates import Gate, Hold, held_before
+from otto.core.gates import Gate, Hold, was_held_this_turn
 from otto.core.lazy_regex import lazy_compile
-from otto.core.steps import Step, criteria_of, steps_since, task_steps
+from otto.core.steps import Step, current_criteria, steps_since, task_steps
 from otto.core.text import one_line
 
 KEY = "claimed_action"
@@ -51,8 +51,8 @@ class ClaimedActionGate(Gate):
         self._may_write = may_write
 
     def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
-        criteria, reply = criteria_of(entries), next(this_turn(entries, "reply")).message
-        if not criteria or not reply or held_before(entries, KEY):
+        criteria, reply = current_criteria(entries), next(this_turn(entries, "reply")).message
+        if not criteria or not reply or was_held_this_turn(entries, KEY):
             return None
         chat = criteria["kind"] == "chat"
         if chat and not find_false_claim(reply.text, ()):
@@ -72,7 +72,7 @@ class ClaimedActionGate(Gate):
 
 def find_false_claim(answer: str, steps: Sequence[Step]) -> str | None:
     """The first sentence that says something was run or written when nothing was. It knows only English."""
-    done = [step for step in steps if step.happened]
+    done = [step for step in steps if step.did_run]
     executed = any(step.result["exit_code"] is not None or step.result.get("ran") for step in done)
     changed = any(step.result["changed"] for step in done)
     prose = (line for line, code in _lines(answer) if code is None and not line.lstrip().startswith(">"))

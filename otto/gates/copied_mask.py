@@ -6,9 +6,9 @@ A turn's first read or command that shows a mask says what one is. A command tha
 from collections.abc import Sequence
 
 from otto.core.entries import Entry, this_turn
-from otto.core.gates import CheckedCall, Gate, Hold, held_before
+from otto.core.gates import CheckedCall, Gate, Hold, was_held_this_turn
 from otto.core.tools import Effect, ToolOutput
-from otto.masking import MASK
+from otto.masking.finding import MASK
 
 KEY = "copied_mask"
 
@@ -26,7 +26,7 @@ _MEANING = (
 
 class CopiedMaskGate(Gate):
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | None:
-        if not action.reach.runs_code or action.effect is Effect.READ or held_before(entries, KEY):
+        if not action.needs.runs_code or action.effect is Effect.READ or was_held_this_turn(entries, KEY):
             return None
         has_mask = any(MASK in text for text in action.arguments.values() if isinstance(text, str))
         return Hold(KEY, _ADVICE) if has_mask else None

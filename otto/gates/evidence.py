@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from otto.core.entries import Entry, this_turn
-from otto.core.gates import Gate, Hold, held_before
+from otto.core.gates import Gate, Hold, was_held_this_turn
 from otto.core.steps import last_code_change, task_steps
 from otto.core.text import listing
 
@@ -17,14 +17,14 @@ class EvidenceGate(Gate):
     def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
         steps = task_steps(entries)
         change = last_code_change(steps)
-        if change is None or any(step.passed and step.follows(change) for step in steps):
+        if change is None or any(step.passed and step.ran_after(change) for step in steps):
             return None
         answer = next(this_turn(entries, "reply")).message
-        if held_before(entries, KEY) or (answer and _NOTHING_TO_RUN.search(answer.text)):
+        if was_held_this_turn(entries, KEY) or (answer and _NOTHING_TO_RUN.search(answer.text)):
             return None
         return Hold(
             KEY,
-            f"No check has passed since you changed {listing(change.code_changed)}. Run something that would "
+            f"No check has passed since you changed {listing(change.changed_code_files)}. Run something that would "
             "fail if any part of the work were wrong, then give your whole answer again. If there is nothing "
             'to run, say "nothing to run" and why.',
         )

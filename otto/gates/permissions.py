@@ -8,7 +8,7 @@ from otto.core import read_grants
 from otto.core.entries import Entry, latest
 from otto.core.gates import Ask, CheckedCall, Deny, Gate
 from otto.core.options import Permissions
-from otto.core.permission_rules import PermissionRules, SiteAccess, granted, rules_for
+from otto.core.permission_rules import PermissionRules, SiteAccess, granted_scopes, rules_for
 from otto.core.tools import Access, Confinement, Effect, PermissionNeeds
 
 _ONLY_READS = Deny(
@@ -39,7 +39,7 @@ class PermissionGate(Gate):
     preapproved: bool = False
 
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Ask | Deny | None:
-        verdict, folder = self._verdict(action), action.reach.reads
+        verdict, folder = self._verdict(action), action.needs.hidden_folder
         if (
             isinstance(verdict, Deny)
             or not folder
@@ -55,24 +55,29 @@ class PermissionGate(Gate):
 
     def _verdict(self, action: CheckedCall) -> Ask | Deny | None:
         """Apart from any folder that the call asks to read."""
-        reach, rules = action.reach, self.rules()
+        reach, rules = action.needs, self.rules()
         mode = "plan" if self.is_read_only(action) else self.mode()
-        if rule := rules.denies(action.name, reach) or self._rule_against_files(action, rules):
+        if rule := rules.denying_rule(action.name, reach) or self._rule_against_files(action, rules):
             return Deny(
                 f"Not run: the person has a rule against this, {rule}. Don't work around it. Do the rest, "
                 "and say what is left.",
                 f"denied by the rule {rule}",
             )
-        if isinstance(reach, SiteAccess) and reach.asks and not self.preapproved and self.mode() != "full":
-            return self._ask(action, reach.asks, exactly=reach.private)
-        if self.preapproved or (action.effect is Effect.READ and not reach.leaves):
+        if (
+            isinstance(reach, SiteAccess)
+            and reach.ask_reason
+            and not self.preapproved
+            and self.mode() != "full"
+        ):
+            return self._ask(action, reach.ask_reason, exactly=reach.private)
+        if self.preapproved or (action.effect is Effect.READ and not reach.outside_reason):
             return None
-        doubtful = not reach.parsed or (not reach.known and rules.watches(action.name))
-        if doubtful and mode in ("full", "plan") and rules.watches(action.name):
+        doubtful = not reach.is_parsed or (not reach.has_all_spellings and rules.has_deny_rule(action.name))
+        if doubtful and mode in ("full", "plan") and rules.has_deny_rule(action.name):
             return _UNCHECKED
         if mode == "full":
             return None
-        contained = not (reach.leaves or doubtful) and action.effect is not Effect.IRREVERSIBLE
+        contained = not (reach.outside_reason or doubtful) and action.effect is not Effect.IRREVERSIBLE
         if mode == "plan":
             return None if contained and reach.runs_code and self.confinement().read_only else _ONLY_READS
         if mode == "auto" and contained and (not reach.runs_code or self.confinement().confine):
@@ -86,18 +91,18 @@ class PermissionGate(Gate):
             return Access.OUTSIDE
         if mode == "plan" or held:
             return Access.READ
-        if isinstance(action.reach, SiteAccess):
+        if isinstance(action.needs, SiteAccess):
             return Access.INSIDE
-        leaves = action.reach.leaves or self.rules().lets_out(action.name, action.reach)
+        leaves = action.needs.outside_reason or self.rules().allows_outside(action.name, action.needs)
         return Access.OUTSIDE if leaves else Access.INSIDE
 
     def _rule_against_files(self, action: CheckedCall, rules: PermissionRules) -> str | None:
-        reach, context = action.reach, latest(self.session_entries(), "context")
-        if reach.reads:
-            folder = PermissionNeeds(spellings=(reach.reads,))
-            if rule := rules.denies(read_grants.TOOL, folder):
+        reach, context = action.needs, latest(self.session_entries(), "context")
+        if reach.hidden_folder:
+            folder = PermissionNeeds(spellings=(reach.hidden_folder,))
+            if rule := rules.denying_rule(read_grants.READ_FOLDER_RULE, folder):
                 return rule
-        if not reach.runs_code or not rules.watches("read_file") or not context:
+        if not reach.runs_code or not rules.has_deny_rule("read_file") or not context:
             return None
         from otto.gates.denied_files import find_deny_rule
 
@@ -106,16 +111,16 @@ class PermissionGate(Gate):
         return find_deny_rule(rules, reach.spellings, root, Path.home(), hidden=hidden)
 
     def _ask(self, action: CheckedCall, why: str, *, exactly: bool) -> Ask | None:
-        reach, given = action.reach, granted(self.session_entries())
+        reach, given = action.needs, granted_scopes(self.session_entries())
         wanted = tuple(scope for scope in action.scopes if scope not in given)
         if (action.scopes and not wanted) or self.rules().allows(action.name, reach, exactly=exactly):
             return None
-        return Ask(why, wanted, rules_for(action.name, reach), bool(reach.leaves))
+        return Ask(why, wanted, rules_for(action.name, reach), bool(reach.outside_reason))
 
 
 def _why(action: CheckedCall, mode: Permissions, doubtful: bool) -> str:
-    if action.reach.leaves:
-        return action.reach.leaves
+    if action.needs.outside_reason:
+        return action.needs.outside_reason
     if action.effect is Effect.IRREVERSIBLE:
         return "This may reach outside the workspace, where it can't be taken back."
     if doubtful:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from otto.agent.structured_output import as_data, clip
 from otto.context.tokens import text_tokens
-from otto.core.entries import SPOKEN, Entry
+from otto.core.entries import USER_MESSAGE_KINDS, Entry
 from otto.core.text import one_line
 from otto.lessons.triggers import trouble
 
@@ -13,7 +13,7 @@ _REPLY_CHARS = 400
 
 
 def record(entries: Sequence[Entry], tokens: float) -> str:
-    said = "\n\n".join(entry.body["text"] for entry in entries if entry.kind in SPOKEN)
+    said = "\n\n".join(entry.body["text"] for entry in entries if entry.kind in USER_MESSAGE_KINDS)
     request = _within(said, 0.2 * tokens)
     signs = _within("\n".join(f"- {sign}" for sign in trouble(entries)), 0.2 * tokens)
     steps = _steps(entries, tokens - text_tokens(request) - text_tokens(signs))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from otto.core.messages import Json
-from otto.masking.finding import find_secrets, masked
+from otto.masking.finding import apply_masks, find_secrets
 
 # Otto reads these fields back to find files, calls and models, so a mask in one would break undo or resuming.
 _STRUCTURAL = frozenset({
@@ -18,7 +18,7 @@ _SIGNED = ("signature", "details")
 
 def mask(text: str, secrets: Collection[str]) -> str:
     spans = find_secrets(text, secrets)
-    return masked(text, spans) if spans else text
+    return apply_masks(text, spans) if spans else text
 
 
 def mask_body(body: Json, secrets: Collection[str]) -> Json:

@@ -5,10 +5,10 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
-from otto.masking.known import Known, known_in
-from otto.masking.passwords import find_assigned, find_encoded_sign_ins, find_url_passwords
+from otto.masking.known import KnownSecrets, as_known_secrets
+from otto.masking.passwords import find_assigned_secrets, find_encoded_credentials, find_url_passwords
 from otto.masking.private_keys import find_key_lines
-from otto.masking.scanning import Scan, Span
+from otto.masking.scanning import ScannedText, Span
 from otto.masking.shapes import find_tokens
 
 MASK = "[secret]"
@@ -20,24 +20,24 @@ _UNSEEN = "\x1b\\[[0-9;]{0,40}[A-Za-z]|\0+"
 
 def find_secrets(text: str, secrets: Collection[str]) -> list[Span]:
     """In order, and never overlapping."""
-    known = known_in(secrets)
+    known = as_known_secrets(secrets)
     if "\x1b" not in text and "\0" not in text:
-        return merged(_find(text, known))
+        return merge_spans(_find(text, known))
     spans = list(_find(re.sub(_UNSEEN, "", text), known))
-    return merged(chain(_with_unseen(text, spans), known.find(Scan(text))))
+    return merge_spans(chain(_with_unseen(text, spans), known.find(ScannedText(text))))
 
 
-def find_by_shape(scan: Scan) -> Iterator[Span]:
+def find_by_shape(scan: ScannedText) -> Iterator[Span]:
     """Secrets that can be told without having seen them before."""
     if len(scan.text) >= _SHORTEST_SHAPE:
         yield from find_tokens(scan)
         yield from find_key_lines(scan)
         yield from find_url_passwords(scan)
-        yield from find_encoded_sign_ins(scan)
-        yield from find_assigned(scan)
+        yield from find_encoded_credentials(scan)
+        yield from find_assigned_secrets(scan)
 
 
-def masked(
+def apply_masks(
     text: str, spans: Sequence[Span], start: int = 0, end: int | None = None, *, mask: str = MASK
 ) -> str:
     """The part of `text` from `start` to `end`, with a mask for whatever of it is in a span."""
@@ -50,12 +50,12 @@ def masked(
     return "".join([*parts, text[start:end]])
 
 
-def _find(text: str, known: Known) -> Iterator[Span]:
-    scan = Scan(text)
+def _find(text: str, known: KnownSecrets) -> Iterator[Span]:
+    scan = ScannedText(text)
     return chain(known.find(scan), find_by_shape(scan))
 
 
-def merged(spans: Iterable[Span]) -> list[Span]:
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and start < joined[-1][1]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 from urllib.parse import quote
 
-from otto.masking.private_keys import find_known_lines, line_ends
-from otto.masking.scanning import LONG_RUN, Scan, Span
+from otto.masking.private_keys import find_known_lines, key_line_ends
+from otto.masking.scanning import LONG_RUN_CHARS, ScannedText, Span
 from otto.masking.words import has_random_part, is_placeholder
 
-SHORTEST_VALUE = 6
+MIN_SECRET_CHARS = 6
 # A shorter value could be part of an ordinary name or hash, so it is masked only where it stands alone.
 _SHORTEST_INSIDE_WORD = 8
 # So much of a long value's start is enough to tell it where the rest was cut off.
@@ -24,7 +24,7 @@ _CUT_OR_END = rf"""{_CUT}|["']?\r?(?:\n|\Z)"""
 
 
 @dataclass(frozen=True, repr=False)
-class Known:
+class KnownSecrets:
     """Secrets that were read from somewhere.
 
     `values` are masked wherever they show. `in_place` holds values with their names. After its name, even a
@@ -33,48 +33,48 @@ class Known:
     """
 
     values: frozenset[str] = frozenset()
-    in_place: frozenset[tuple[str, str]] = frozenset()
+    labelled: frozenset[tuple[str, str]] = frozenset()
     key_ends: frozenset[bytes] = frozenset()
 
     @classmethod
-    def of(
-        cls, values: Iterable[str], in_place: Iterable[tuple[str, str]] = (), key_lines: Collection[str] = ()
+    def from_values(
+        cls, values: Iterable[str], labelled: Iterable[tuple[str, str]] = (), key_lines: Collection[str] = ()
     ) -> Self:
         """Each value is also known in the forms that JSON and URLs give it."""
-        last_lines = (line for line in key_lines if SHORTEST_VALUE <= len(line) < LONG_RUN + 2)
-        ends = line_ends(line.rstrip("=") for line in key_lines)
+        last_lines = (line for line in key_lines if MIN_SECRET_CHARS <= len(line) < LONG_RUN_CHARS + 2)
+        ends = key_line_ends(line.rstrip("=") for line in key_lines)
         forms = frozenset(form for value in set(values).difference(key_lines) for form in _forms(value))
-        return cls(forms.union(last_lines), frozenset(in_place), frozenset(ends))
+        return cls(forms.union(last_lines), frozenset(labelled), frozenset(ends))
 
     @classmethod
-    def union(cls, parts: Sequence["Known"]) -> Self:
+    def union(cls, parts: Sequence["KnownSecrets"]) -> Self:
         return cls(
             frozenset().union(*(part.values for part in parts)),
-            frozenset().union(*(part.in_place for part in parts)),
+            frozenset().union(*(part.labelled for part in parts)),
             frozenset().union(*(part.key_ends for part in parts)),
         )
 
-    def __or__(self, other: "Known") -> "Known":
-        return Known.union([self, other])
+    def __or__(self, other: "KnownSecrets") -> "KnownSecrets":
+        return KnownSecrets.union([self, other])
 
-    def find(self, scan: Scan) -> Iterator[Span]:
+    def find(self, scan: ScannedText) -> Iterator[Span]:
         text = scan.text
         for value in self.values:
             if value and value[:_TELLING_START] in text:
                 yield from _find_value(scan, value)
-            if len(value) > LONG_RUN and value[-LONG_RUN:] in text:
+            if len(value) > LONG_RUN_CHARS and value[-LONG_RUN_CHARS:] in text:
                 yield from _find_ending(text, value)
-        for label, value in self.in_place:
-            if value[:SHORTEST_VALUE] in text and label in text:
+        for label, value in self.labelled:
+            if value[:MIN_SECRET_CHARS] in text and label in text:
                 yield from _find_after_label(text, label, value)
         yield from find_known_lines(scan, self.key_ends)
 
 
-class Source(Protocol):
+class SecretSource(Protocol):
     """Secrets that change while Otto runs."""
 
     @property
-    def known(self) -> Known: ...
+    def known(self) -> KnownSecrets: ...
 
     def refresh(self, *, thorough: bool) -> None: ...
 
@@ -86,13 +86,13 @@ class Source(Protocol):
 class SecretValues(Collection[str]):
     """Secret values: `fixed` ones, and those that `source` has found by now."""
 
-    def __init__(self, fixed: Known, source: Source | None = None) -> None:
+    def __init__(self, fixed: KnownSecrets, source: SecretSource | None = None) -> None:
         self._fixed = fixed
         self.source = source
-        self._joined: tuple[Known | None, Known] = (None, fixed)
+        self._joined: tuple[KnownSecrets | None, KnownSecrets] = (None, fixed)
 
     @property
-    def known(self) -> Known:
+    def known(self) -> KnownSecrets:
         """It stays the same object until a secret is added."""
         if self.source and (found := self.source.known) is not self._joined[0]:
             self._joined = (found, self._fixed | found)
@@ -108,17 +108,17 @@ class SecretValues(Collection[str]):
         return len(self.known.values)
 
 
-def known_in(secrets: Collection[str]) -> Known:
-    return secrets.known if isinstance(secrets, SecretValues) else Known(frozenset(secrets))
+def as_known_secrets(secrets: Collection[str]) -> KnownSecrets:
+    return secrets.known if isinstance(secrets, SecretValues) else KnownSecrets(frozenset(secrets))
 
 
-def source_of(secrets: Collection[str]) -> Source | None:
+def source_of(secrets: Collection[str]) -> SecretSource | None:
     return secrets.source if isinstance(secrets, SecretValues) else None
 
 
-def with_more(secrets: Collection[str], more: Known) -> SecretValues:
+def with_more_secrets(secrets: Collection[str], more: KnownSecrets) -> SecretValues:
     """`secrets` and `more`. The result goes on learning, if `secrets` does."""
-    return SecretValues(known_in(secrets) | more, source_of(secrets))
+    return SecretValues(as_known_secrets(secrets) | more, source_of(secrets))
 
 
 def _forms(value: str) -> set[str]:
@@ -146,7 +146,7 @@ def _forms(value: str) -> set[str]:
     }
 
 
-def _find_value(scan: Scan, value: str) -> Iterator[Span]:
+def _find_value(scan: ScannedText, value: str) -> Iterator[Span]:
     text, start = scan.text, -1
     while (start := text.find(value[:_TELLING_START], start + 1)) >= 0:
         end = start + len(value)
@@ -155,20 +155,20 @@ def _find_value(scan: Scan, value: str) -> Iterator[Span]:
             is_clipped = text.startswith("…", start + len(shown))
             if is_clipped or _tells_enough(shown) or _is_cut_start(shown, text, start + len(shown), _CUT):
                 yield start, start + len(shown)
-        elif not SHORTEST_VALUE <= len(value) < _SHORTEST_INSIDE_WORD or _stands_alone(scan, start, end):
+        elif not MIN_SECRET_CHARS <= len(value) < _SHORTEST_INSIDE_WORD or _stands_alone(scan, start, end):
             yield start, end
 
 
 def _find_ending(text: str, value: str) -> Iterator[Span]:
     """A random value whose start was cut off, as by `tail -c`."""
-    ending = value[-LONG_RUN:]
+    ending = value[-LONG_RUN_CHARS:]
     for found in re.finditer(re.escape(ending), text) if _tells_enough(ending) else ():
         before = text[max(0, found.end() - len(value)) : found.end()]
         yield found.end() - len(os.path.commonprefix([before[::-1], value[::-1]])), found.end()  # noqa: RUF071
 
 
 def _find_after_label(text: str, label: str, value: str) -> Iterator[Span]:
-    pattern = f"{re.escape(label)}{_AFTER_LABEL}(?={re.escape(value[:SHORTEST_VALUE])})"
+    pattern = f"{re.escape(label)}{_AFTER_LABEL}(?={re.escape(value[:MIN_SECRET_CHARS])})"
     for found in re.finditer(pattern, text):
         start = found.end()
         shown = os.path.commonprefix([text[start : start + len(value)], value])  # noqa: RUF071
@@ -185,9 +185,9 @@ def _is_cut_start(shown: str, text: str, end: int, cut: str) -> bool:
 
 
 def _tells_enough(start: str) -> bool:
-    return len(start) >= LONG_RUN and has_random_part(start, 10)
+    return len(start) >= LONG_RUN_CHARS and has_random_part(start, 10)
 
 
-def _stands_alone(scan: Scan, start: int, end: int) -> bool:
+def _stands_alone(scan: ScannedText, start: int, end: int) -> bool:
     text = scan.unescaped
     return not text[start - 1 : start].isalnum() and not text[end : end + 1].isalnum()

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from otto.masking.words import is_path, is_word, looks_random, pieces
+from otto.masking.words import is_path, is_word, looks_random, split_name
 
 # These also count at the end of a longer word, as in PGPASSWORD.
 _SECRET_ENDINGS = (
@@ -56,7 +56,7 @@ _NAMES_OF_DIGESTS = frozenset({
 
 
 @lru_cache(maxsize=1024)
-def names_a_secret(name: str) -> bool:
+def is_secret_name(name: str) -> bool:
     """Whether the name alone tells, as DB_PASSWORD and apiKey do, and CACHE_KEY and TOKEN_URL don't."""
     words = _words(name)
     if any(pair in " ".join(words) for pair in _SECRET_PAIRS):
@@ -73,17 +73,17 @@ def names_a_secret(name: str) -> bool:
     return is_key and "public" not in words
 
 
-def ends_in_a_secret(name: str) -> bool:
+def is_certain_secret_name(name: str) -> bool:
     """Whether the name leaves no doubt, as DB_PASSWORD and API_KEY do. REDIS_KEY and TOKEN_COOKIE don't."""
     words = _unqualified(_words(name))
-    if not words or not names_a_secret(name):
+    if not words or not is_secret_name(name):
         return False
     if words[-1] in ("key", "keys"):
         return words[-2] != "token"
     return _is_secret_word(words[-1]) or " ".join(words).endswith(_SECRET_PAIRS)
 
 
-def names_something_public(name: str) -> bool:
+def is_public_name(name: str) -> bool:
     """Whether a random value under this name is an identifier, a digest or a public key."""
     return any(
         word in _ABOUT_WORDS or word in _PUBLIC_WORDS or word in _NAMES_OF_DIGESTS for word in _words(name)
@@ -93,7 +93,7 @@ def names_something_public(name: str) -> bool:
 def is_named_secret(name: str, value: str) -> bool:
     """Whether all of `value` is a secret, going by `name`."""
     words = _words(name)
-    if not names_a_secret(name):
+    if not is_secret_name(name):
         last = _last_secret_word(words)
         if last is None or words[last] == "token" or not _PUBLIC_WORDS.isdisjoint(words):
             return False
@@ -113,7 +113,7 @@ def is_named_secret(name: str, value: str) -> bool:
 
 
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in pieces(name)]
+    return [word.lower() for word in split_name(name)]
 
 
 def _unqualified(words: list[str]) -> list[str]:

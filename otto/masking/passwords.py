@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from otto.masking.names import ends_in_a_secret, is_named_secret, names_a_secret
-from otto.masking.scanning import Scan, Span
-from otto.masking.words import has_random_part, is_placeholder, is_word, looks_random, pieces
+from otto.masking.names import is_certain_secret_name, is_named_secret, is_secret_name
+from otto.masking.scanning import ScannedText, Span
+from otto.masking.words import has_random_part, is_placeholder, is_word, looks_random, split_name
 
 _SIGN_IN = (
     r""":(?://|\\/\\/)(?P<user>(?P<name>[^\s:/@"'<>\[\\]{0,128}+)(?:@[\w.-]{1,64}+(?=:))?)"""
@@ -35,14 +35,14 @@ _LONGEST_VALUE = 4096
 _UUID = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
 
-def find_sign_ins(text: str) -> Iterator[Span]:
+def find_url_user_info(text: str) -> Iterator[Span]:
     """All that stands before the `@` of each URL, unless that is a user's name alone."""
     for found in re.finditer(_SIGN_IN, text) if "@" in text else ():
         if _has_password(found) or len(found["name"]) >= _SHORTEST_TOKEN_AS_USER:
             yield found.start("user"), found.end() - 1
 
 
-def sign_ins(text: str) -> Iterator[tuple[str, Span]]:
+def url_credentials(text: str) -> Iterator[tuple[str, Span]]:
     """Each URL's user, and where its password is. A token in place of the user counts as the password."""
     if "@" not in text or ("://" not in text and ":\\/" not in text):
         return
@@ -54,8 +54,8 @@ def sign_ins(text: str) -> Iterator[tuple[str, Span]]:
             yield "", found.span("name")
 
 
-def find_url_passwords(scan: Scan) -> Iterator[Span]:
-    for user, (start, end) in sign_ins(scan.text):
+def find_url_passwords(scan: ScannedText) -> Iterator[Span]:
+    for user, (start, end) in url_credentials(scan.text):
         password = scan.text[start:end]
         if password != user and _could_be_real(password):
             yield start, end
@@ -63,7 +63,7 @@ def find_url_passwords(scan: Scan) -> Iterator[Span]:
         yield from (found.span(1) for found in re.finditer(_CONDA_TOKEN, scan.text) if looks_random(found[1]))
 
 
-def find_encoded_sign_ins(scan: Scan) -> Iterator[Span]:
+def find_encoded_credentials(scan: ScannedText) -> Iterator[Span]:
     """A `user:password` in base64 after the name `auth`, as Docker and npm store one."""
     for found in re.finditer(_ENCODED_SIGN_IN, scan.text) if "auth" in scan.text else ():
         with suppress(ValueError):
@@ -71,7 +71,7 @@ def find_encoded_sign_ins(scan: Scan) -> Iterator[Span]:
                 yield found.span(1)
 
 
-def find_assigned(scan: Scan) -> Iterator[Span]:
+def find_assigned_secrets(scan: ScannedText) -> Iterator[Span]:
     """Values after a secret's name, in text of any kind. So that code is left alone, they must be random."""
     lowered, text = scan.ascii.lower(), scan.unescaped
     for part, shortest in _NAME_PARTS.items():
@@ -86,7 +86,7 @@ def find_assigned(scan: Scan) -> Iterator[Span]:
             rest = re.compile(r"[\w.-]*").match(text, found.start(), found.end())
             assert lead and rest
             name = lead[0][::-1] + rest[0]
-            if not names_a_secret(name) or (found["space"] and not _is_flag_or_variable(name)):
+            if not is_secret_name(name) or (found["space"] and not _is_flag_or_variable(name)):
                 continue
             in_query = before.removesuffix(lead[0][::-1]).endswith(("?", "&"))
             as_variable = name.isupper() and text[rest.end() : found.end()] == "="
@@ -106,7 +106,7 @@ def _has_password(sign_in: re.Match[str]) -> bool:
 
 def _is_flag_or_variable(name: str) -> bool:
     """In prose, a word such as "token" can stand before any long value."""
-    return (name.startswith("--") or (name.isupper() and "_" in name)) and ends_in_a_secret(name)
+    return (name.startswith("--") or (name.isupper() and "_" in name)) and is_certain_secret_name(name)
 
 
 def _value_at(text: str, start: int, quoted: bool, as_variable: bool) -> str:
@@ -131,7 +131,7 @@ def _is_secret_value(name: str, value: str, in_query: bool) -> bool:
     if is_pattern or re.fullmatch(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]{1,12})+", value):
         return False
     # A name in code, such as `sha256ToB64Url`, changes case often too, but is made of words.
-    in_words = sum(len(piece) for piece in pieces(value) if len(piece) >= 4 and is_word(piece))
+    in_words = sum(len(piece) for piece in split_name(value) if len(piece) >= 4 and is_word(piece))
     return in_words < len(value) / 2 or has_random_part(value, 20)
 
 

@@ -4,10 +4,10 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Set
 
-from otto.masking.scanning import LONG_RUN, Scan, Span
-from otto.masking.words import is_word, looks_random, pieces
+from otto.masking.scanning import LONG_RUN_CHARS, ScannedText, Span
+from otto.masking.words import is_word, looks_random, split_name
 
-LONGEST_KEY = 16 * 1024
+MAX_KEY_CHARS = 16 * 1024
 _BASE64 = string.ascii_letters + string.digits + "+/="
 _OPENING = r"-----? ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-----?"
 _CLOSING = r"-----? ?END [A-Z0-9 ]{0,30}PRIVATE KEY"
@@ -20,7 +20,7 @@ _MOST_HEADERS = 8
 _LINE_BYTES = bytes(byte if chr(byte) in _BASE64 else ord(" ") for byte in range(256))
 
 
-def find_key_lines(scan: Scan) -> Iterator[Span]:
+def find_key_lines(scan: ScannedText) -> Iterator[Span]:
     """The lines of base64 that follow a key's first line, or come before its last."""
     if "PRIVATE KEY" not in scan.text and "Private-Lines" not in scan.text:
         return
@@ -30,9 +30,9 @@ def find_key_lines(scan: Scan) -> Iterator[Span]:
         previous = marks[place - 1] if place else None
         if mark[1]:
             end = marks[place + 1].start() if place + 1 < len(marks) else len(text)
-            yield from _body_after(text, mark.end(), min(end, mark.end() + LONGEST_KEY))
+            yield from _body_after(text, mark.end(), min(end, mark.end() + MAX_KEY_CHARS))
         elif not (previous and previous[1]):
-            start = max(previous.end() if previous else 0, mark.start() - LONGEST_KEY)
+            start = max(previous.end() if previous else 0, mark.start() - MAX_KEY_CHARS)
             yield from _body_before(text, start, mark.start())
 
 
@@ -40,28 +40,39 @@ def open_key_start(text: str) -> int | None:
     """Where the last key in `text` starts, if its end has not come yet."""
     if "PRIVATE KEY" not in text and "Private-Lines" not in text:
         return None
-    marks = list(re.finditer(_MARK, text[-LONGEST_KEY:]))
-    return max(0, len(text) - LONGEST_KEY) + marks[-1].start() if marks and marks[-1][1] else None
+    marks = list(re.finditer(_MARK, text[-MAX_KEY_CHARS:]))
+    return max(0, len(text) - MAX_KEY_CHARS) + marks[-1].start() if marks and marks[-1][1] else None
 
 
-def line_ends(lines: Iterable[str]) -> set[bytes]:
+def key_line_ends(lines: Iterable[str]) -> set[bytes]:
     """The start and end of each line of a key. Either tells the line, even where it was cut."""
-    ends = (end for line in lines if len(line) >= LONG_RUN for end in (line[:LONG_RUN], line[-LONG_RUN:]))
-    return {end.encode() for end in ends if len(set(end)) > LONG_RUN // 3}
+    ends = (
+        end
+        for line in lines
+        if len(line) >= LONG_RUN_CHARS
+        for end in (line[:LONG_RUN_CHARS], line[-LONG_RUN_CHARS:])
+    )
+    return {end.encode() for end in ends if len(set(end)) > LONG_RUN_CHARS // 3}
 
 
-def find_known_lines(scan: Scan, ends: Set[bytes]) -> Iterator[Span]:
+def find_known_lines(scan: ScannedText, ends: Set[bytes]) -> Iterator[Span]:
     """Lines of keys that were read before, wherever they stand."""
     if not ends:
         return
     runs = scan.long_runs.translate(_LINE_BYTES).split()
     # A diff's plus sign is a character of base64.
-    heads = {run[skip : skip + LONG_RUN] for run in runs if len(run) >= LONG_RUN for skip in (0, 1)}
-    if ends.isdisjoint(heads) and not any(run[-LONG_RUN:] in ends for run in runs):
+    heads = {
+        run[skip : skip + LONG_RUN_CHARS] for run in runs if len(run) >= LONG_RUN_CHARS for skip in (0, 1)
+    }
+    if ends.isdisjoint(heads) and not any(run[-LONG_RUN_CHARS:] in ends for run in runs):
         return
     for found in re.finditer(rb"[A-Za-z0-9+/]{16,}={0,2}", scan.ascii):
         run = found[0].rstrip(b"=")
-        if run[:LONG_RUN] in ends or run[1 : LONG_RUN + 1] in ends or run[-LONG_RUN:] in ends:
+        if (
+            run[:LONG_RUN_CHARS] in ends
+            or run[1 : LONG_RUN_CHARS + 1] in ends
+            or run[-LONG_RUN_CHARS:] in ends
+        ):
             yield _without_diff_mark(scan.text, *found.span())
 
 
@@ -116,9 +127,11 @@ def _without_diff_mark(text: str, start: int, end: int) -> Span:
 
 def _is_full_line(text: str, span: Span) -> bool:
     run = text[slice(*span)]
-    if len(run) < LONG_RUN:
+    if len(run) < LONG_RUN_CHARS:
         return False
-    return len(run) >= 60 or looks_random(run) or not all(map(is_word, pieces(run))) or run.startswith("MI")
+    return (
+        len(run) >= 60 or looks_random(run) or not all(map(is_word, split_name(run))) or run.startswith("MI")
+    )
 
 
 def _is_last_line(text: str, span: Span) -> bool:

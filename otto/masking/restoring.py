@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from otto.core.errors import ToolError
-from otto.masking.finding import MASK, find_secrets, masked
+from otto.masking.finding import MASK, apply_masks, find_secrets
 from otto.masking.scanning import Span
 
 _NEAR_CHARS = 200
@@ -20,7 +20,7 @@ _BETWEEN_LINES = r"""[ \t"'`,+\\#]{0,16}(?:\r?\n|\\n)(?:[\s"'`,+#]|\\[rn]){0,80}
 _Label = tuple[str, ...]
 
 
-class Quote(str):
+class TextWithSecrets(str):
     """A part of a file that remembers where its secrets are. Some can be told only in the whole file."""
 
     spans: Sequence[Span] = ()
@@ -42,7 +42,7 @@ def unmask(text: str, source: str, secrets: Collection[str]) -> str:
     """
     if MASK not in text:
         return text
-    spans = source.spans if isinstance(source, Quote) else find_secrets(source, secrets)
+    spans = source.spans if isinstance(source, TextWithSecrets) else find_secrets(source, secrets)
     return _restore(text, source, spans)
 
 
@@ -50,15 +50,15 @@ def unmask_quote(quote: str, source: str, secrets: Collection[str]) -> str:
     """A part of `source` as it really is, given how it reads masked. Pass it to `unmask` unchanged."""
     if MASK not in quote or not (spans := find_secrets(source, secrets)):
         return quote
-    shown = masked(source, spans)
+    shown = apply_masks(source, spans)
     # Where each mask starts in `shown`, and how much longer `source` is after so many masks.
     longer = [0, *accumulate(end - start - len(MASK) for start, end in spans)]
     starts = [start - longer[place] for place, (start, _) in enumerate(spans)]
-    found: dict[str, Quote] = {}
+    found: dict[str, TextWithSecrets] = {}
     for match in re.finditer(re.escape(quote), shown):
         first, last = bisect_left(starts, match.start()), bisect_left(starts, match.end())
         offset = match.start() + longer[first]
-        real = Quote(source[offset : match.end() + longer[last]])
+        real = TextWithSecrets(source[offset : match.end() + longer[last]])
         real.spans = [(start - offset, end - offset) for start, end in spans[first:last]]
         found[real] = real
     if len(found) > 1:
@@ -72,7 +72,7 @@ def unmask_copies(text: str, source: str, secrets: Collection[str]) -> str:
         return text
     supply = iter(_values(source, spans))
     originals: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for line in masked(source, spans).split("\n"):
+    for line in apply_masks(source, spans).split("\n"):
         if MASK in line:
             originals[line.strip()].add(tuple(next(supply) for _ in range(line.count(MASK))))
     lines = text.split("\n")
@@ -85,10 +85,10 @@ def unmask_copies(text: str, source: str, secrets: Collection[str]) -> str:
     return "\n".join(lines)
 
 
-def _restore(text: str, source: str, spans: Sequence[Span]) -> Quote:
+def _restore(text: str, source: str, spans: Sequence[Span]) -> TextWithSecrets:
     if not spans:
-        return Quote(text)
-    shown = masked(source, spans)
+        return TextWithSecrets(text)
+    shown = apply_masks(source, spans)
     old, new = _groups(shown), _groups(text)
     supply = iter(_values(source, spans))
     values = [tuple(next(supply) for _ in range(group.count)) for group in old]
@@ -108,7 +108,7 @@ def _restore(text: str, source: str, spans: Sequence[Span]) -> Quote:
         for between, value in zip(layout.split(MASK), values[choice], strict=False):
             parts += [(between, False), (value, value != MASK)]
         done = group.end
-    restored = Quote("".join(part for part, _ in parts) + text[done:])
+    restored = TextWithSecrets("".join(part for part, _ in parts) + text[done:])
     ends = accumulate(len(part) for part, _ in parts)
     restored.spans = [
         (end - len(part), end) for (part, secret), end in zip(parts, ends, strict=True) if secret

@@ -7,14 +7,14 @@ from functools import cached_property
 # Where a secret starts and ends in a text.
 Span = tuple[int, int]
 
-LONG_RUN = 16
+LONG_RUN_CHARS = 16
 _TOKEN_BYTES = frozenset((string.ascii_letters + string.digits + "_-+/.~").encode())
 _MARKS = bytes(ord("a") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
 # With the first letters written out, the engine skips ahead to them.
-_LONG_RUN = b"a" * LONG_RUN + b"a*"
+_LONG_RUN = b"a" * LONG_RUN_CHARS + b"a*"
 
 
-class Scan:
+class ScannedText:
     """One text. Each form of it has the text's length, so an offset in one holds in all."""
 
     def __init__(self, text: str) -> None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from otto.masking.finding import find_by_shape, masked, merged
+from otto.masking.finding import apply_masks, find_by_shape, merge_spans
 from otto.masking.names import is_named_secret
-from otto.masking.passwords import find_sign_ins
-from otto.masking.scanning import Scan, Span
+from otto.masking.passwords import find_url_user_info
+from otto.masking.scanning import ScannedText, Span
 
 # Yarn puts only a space after a name such as `_authToken`.
 _ASSIGNMENT = r"""(?x) (?<![\w.-])
@@ -22,8 +22,10 @@ _REST_OF_VALUE = r"""[^"';\r\n]*"""
 def without_credentials(content: bytes) -> bytes:
     """Each becomes a plain word, as a mask's brackets would break the file's syntax."""
     text = os.fsdecode(content)
-    spans = merged(chain(find_by_shape(Scan(text)), find_sign_ins(text), _named_values(text)))
-    return os.fsencode(masked(text, spans, mask="withheld"))
+    spans = merge_spans(
+        chain(find_by_shape(ScannedText(text)), find_url_user_info(text), _named_values(text))
+    )
+    return os.fsencode(apply_masks(text, spans, mask="withheld"))
 
 
 def _named_values(text: str) -> Iterator[Span]:

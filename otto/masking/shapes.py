@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from otto.masking.scanning import Scan, Span
-from otto.masking.words import has_random_part, is_word, looks_random, pieces
+from otto.masking.scanning import ScannedText, Span
+from otto.masking.words import has_random_part, is_word, looks_random, split_name
 
-LONGEST_TOKEN = 8192
+MAX_TOKEN_CHARS = 8192
 _MORE_SHAPES = {
     # Many model vendors use this start, each with a length of its own.
     "sk-": r"sk-[\w-]{20,}",
@@ -53,7 +53,7 @@ def _shapes() -> _Shapes:
     return _Shapes()
 
 
-def find_tokens(scan: Scan) -> Iterator[Span]:
+def find_tokens(scan: ScannedText) -> Iterator[Span]:
     if not scan.long_runs:
         return
     text = scan.unescaped
@@ -72,7 +72,7 @@ def _read_token(text: str, at: int, start: str) -> tuple[int, bool]:
     """Where what starts at `at` ends, and whether it is a token."""
     after_start = at + len(start)
     patterns = (re.compile(pattern, re.ASCII) for pattern in _shapes().patterns[start])
-    matches = (pattern.match(text, at, at + LONGEST_TOKEN) for pattern in patterns)
+    matches = (pattern.match(text, at, at + MAX_TOKEN_CHARS) for pattern in patterns)
     end = max((match.end() for match in matches if match), default=None)
     if start.isalnum():
         if end is None:
@@ -102,5 +102,5 @@ def _is_generated(tail: str) -> bool:
     if set(tail) <= set("xX0_-."):
         return False
     parts = [part for part in re.findall("[A-Za-z0-9]+", tail) if len(part) >= 10]
-    in_words = all(all(map(is_word, pieces(part))) and not looks_random(part) for part in parts)
+    in_words = all(all(map(is_word, split_name(part))) and not looks_random(part) for part in parts)
     return not in_words or (len(tail) >= 20 and looks_random(tail) and tail != tail.lower())

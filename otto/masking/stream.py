@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Iterable
 
-from otto.masking.finding import find_secrets, masked
+from otto.masking.finding import apply_masks, find_secrets
 from otto.masking.private_keys import open_key_start
-from otto.masking.shapes import LONGEST_TOKEN
+from otto.masking.shapes import MAX_TOKEN_CHARS
 
 # Enough to hold the name or the URL that stands before a value.
 _CONTEXT_CHARS = 512
@@ -23,8 +23,8 @@ class MaskingStream:
         """The masked text that is newly safe to pass on."""
         self._held += piece
         cut = min(_last_word_start(self._held), _unfinished_value_start(self._held, self._secrets))
-        if len(self._held) - cut > 2 * LONGEST_TOKEN:
-            cut = len(self._held) - LONGEST_TOKEN
+        if len(self._held) - cut > 2 * MAX_TOKEN_CHARS:
+            cut = len(self._held) - MAX_TOKEN_CHARS
         return self._release(cut) if cut else ""
 
     def flush(self) -> str:
@@ -35,13 +35,13 @@ class MaskingStream:
         start, end = len(self._context), len(self._context) + count
         spans = find_secrets(text, self._secrets)
         for first, last in spans:
-            if first < end < last and len(text) - first <= 2 * LONGEST_TOKEN:
+            if first < end < last and len(text) - first <= 2 * MAX_TOKEN_CHARS:
                 end = max(first, start)
         passed, self._held = text[:end], text[end:]
         key_start = open_key_start(passed)
         context_start = max(0, end - _CONTEXT_CHARS)
         self._context = passed[context_start if key_start is None else min(key_start, context_start) :]
-        return masked(text, spans, start, end) if end > start else ""
+        return apply_masks(text, spans, start, end) if end > start else ""
 
 
 def _last_word_start(text: str) -> int:

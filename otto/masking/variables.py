@@ -6,11 +6,11 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from otto.masking.finding import find_by_shape
-from otto.masking.known import SHORTEST_VALUE, Known
-from otto.masking.names import ends_in_a_secret, is_named_secret, names_a_secret, names_something_public
-from otto.masking.passwords import sign_ins
+from otto.masking.known import MIN_SECRET_CHARS, KnownSecrets
+from otto.masking.names import is_certain_secret_name, is_named_secret, is_public_name, is_secret_name
+from otto.masking.passwords import url_credentials
 from otto.masking.private_keys import find_key_lines
-from otto.masking.scanning import Scan
+from otto.masking.scanning import ScannedText
 from otto.masking.words import (
     has_random_part,
     is_common_name,
@@ -43,14 +43,14 @@ def holds_credential(name: str, value: str) -> bool:
 
 def is_distinctive(value: str) -> bool:
     """Whether `value` can be masked wherever it shows, without garbling ordinary text."""
-    if len(value) < SHORTEST_VALUE or is_word(value) or is_common_name(value) or is_placeholder(value):
+    if len(value) < MIN_SECRET_CHARS or is_word(value) or is_common_name(value) or is_placeholder(value):
         return False
     return not value.isdigit() or (len(value) >= _SHORTEST_NUMBER and value not in "01234567890")
 
 
-def secrets_of(
+def secrets_in_variables(
     variables: Iterable[tuple[str, str]], *, in_env_file: bool = False, names_in_code: Collection[str] = ()
-) -> Known:
+) -> KnownSecrets:
     """People keep few things but secrets in an env file, so there a random value counts under any name.
 
     A value among `names_in_code` is masked only after its own name.
@@ -66,7 +66,7 @@ def secrets_of(
         if whole and not lines and not value.startswith('{"'):
             found |= {(name, part) for part in _parts(value)}
             # Code is full of such names, as with COOKIE_KEY=session_id.
-            if (is_made_of_words(value) and not ends_in_a_secret(name)) or is_stand_in_for(name, value):
+            if (is_made_of_words(value) and not is_certain_secret_name(name)) or is_stand_in_for(name, value):
                 doubtful.add((name, value))
         elif not inside:
             harmless.add(value)
@@ -82,7 +82,7 @@ def secrets_of(
             anywhere.add(value)
         if label and value != label and value not in harmless and not is_placeholder(value):
             in_place.add((label, value))
-    return Known.of(anywhere, in_place, key_lines)
+    return KnownSecrets.from_values(anywhere, in_place, key_lines)
 
 
 @lru_cache(maxsize=1024)
@@ -91,17 +91,17 @@ def _examine(name: str, value: str) -> tuple[bool, frozenset[tuple[str, str]], t
 
     It is cached because the environment is read again before each turn.
     """
-    key_lines = tuple(value[start:end] for start, end in find_key_lines(Scan(value)))
+    key_lines = tuple(value[start:end] for start, end in find_key_lines(ScannedText(value)))
     return is_named_secret(name, value), frozenset(_secrets_inside(name, value)), key_lines
 
 
 def _secrets_inside(name: str, value: str) -> Iterator[tuple[str, str]]:
     """The parts of a value that are secrets, each with the name or user that stands before it."""
-    if len(value) < SHORTEST_VALUE:
+    if len(value) < MIN_SECRET_CHARS:
         return
-    for start, end in find_by_shape(Scan(value)):
+    for start, end in find_by_shape(ScannedText(value)):
         yield "", value[start:end]
-    for user, (start, end) in sign_ins(value):
+    for user, (start, end) in url_credentials(value):
         # Redis has a password and no user.
         yield from ((user or "//", form) for form in (value[start:end], unquote(value[start:end])))
     url = re.fullmatch(_WHOLE_URL, value) if "@" in value else None
@@ -122,13 +122,13 @@ def _secrets_inside(name: str, value: str) -> Iterator[tuple[str, str]]:
         for label, part in re.findall(_SETTING, value):
             if is_named_secret(label, part) and not is_placeholder(part) and part[0] not in "$(-":
                 yield from ((label, form) for form in (part, unquote(part)))
-    if "://" in value and (names_a_secret(name) or re.search("HOOK|RPC", name.upper())):
+    if "://" in value and (is_secret_name(name) or re.search("HOOK|RPC", name.upper())):
         path = value.partition("://")[2].split("/")[1:]
         yield from (("", part) for part in path if len(part) >= 20 and looks_random(part))
 
 
 def _is_random_token(name: str, value: str) -> bool:
-    if not re.fullmatch(r"[\w+/=.~!@#$%^&*-]{20,}", value) or is_path(value) or names_something_public(name):
+    if not re.fullmatch(r"[\w+/=.~!@#$%^&*-]{20,}", value) or is_path(value) or is_public_name(name):
         return False
     is_host = re.search(r"\.[a-z]{2,10}$", value)
     return not is_host and has_random_part(re.sub("[+/]", "", value), 20)

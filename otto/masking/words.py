@@ -26,7 +26,7 @@ _STAND_INS = frozenset({
 })  # fmt: skip
 
 
-def pieces(text: str) -> list[str]:
+def split_name(text: str) -> list[str]:
     """The words and numbers of a name such as `apiKey2` or `API_KEY_2`."""
     return re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", text)
 
@@ -43,7 +43,7 @@ def is_word(text: str) -> bool:
 
 def looks_random(text: str) -> bool:
     """Whether `text` changes between capitals, small letters and digits as often as a generated key does."""
-    found = pieces(text)
+    found = split_name(text)
     return len(found) >= 5 and sum(map(len, found)) / len(found) < _MEAN_PIECE
 
 
@@ -68,11 +68,11 @@ def is_common_name(value: str) -> bool:
 
 def is_stand_in_for(name: str, value: str) -> bool:
     """Whether `value` only says what it is, as in JWT_SECRET=jwt_secret, or names another variable."""
-    words = [piece.lower() for piece in pieces(value)]
+    words = [piece.lower() for piece in split_name(value)]
     if not re.fullmatch(r"[A-Za-z_-]+", value) or not all(map(is_word, words)):
         return False
     is_variable = value.isupper() and "_" in value
-    return is_variable or _STAND_INS.union(map(str.lower, pieces(name))).issuperset(words)
+    return is_variable or _STAND_INS.union(map(str.lower, split_name(name))).issuperset(words)
 
 
 def is_made_of_words(value: str) -> bool:
@@ -89,5 +89,5 @@ def is_placeholder(value: str) -> bool:
         return False
     if re.fullmatch(_REFERENCE, value) or re.search(r"xxxx|XXXX|\*\*\*|\.\.\.|…", value):
         return True
-    found = [piece.lower() for piece in pieces(value)]
+    found = [piece.lower() for piece in split_name(value)]
     return not _PLACEHOLDER_WORDS.isdisjoint(found) and all(map(is_word, found))

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from otto.context.builder import RequestBuilder
-from otto.context.compaction import FULL
+from otto.context.compaction import FULL_SHARE
 from otto.core.entries import Entry
 from otto.core.text import one_line, plural, tokens
 from otto.presentation.bars import chart_bar
@@ -29,13 +29,15 @@ def tokens_in_use(entries: Sequence[Entry]) -> int:
 def context_report(entries: Sequence[Entry], model: str, window: int) -> ContextReport:
     context = RequestBuilder(entries)
     window = context.state.window(model, window)
-    fixed = context.fixed * context.ratio
+    fixed = context.fixed_size * context.ratio
     return {
         "model": model,
         "window": window,
         "used": context.tokens if entries else 0,
-        "shares": {name: round(size * context.ratio) for name, size in context.shares.items() if entries},
-        "compacts_at": round(fixed + FULL * (window - fixed)),
+        "shares": {
+            name: round(size * context.ratio) for name, size in context.size_by_part.items() if entries
+        },
+        "compacts_at": round(fixed + FULL_SHARE * (window - fixed)),
         "compactions": sum(entry.kind == "compaction" for entry in entries),
     }
 

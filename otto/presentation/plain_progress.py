@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from otto.core.entries import ATTACHMENT
+from otto.core.entries import ATTACHMENT_TOPIC
 from otto.core.events import Event
-from otto.core.steps import CHECK, DOCUMENT, JUDGE
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 from otto.core.text import duration, one_line, tokens
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line, compaction_warnings
@@ -20,7 +20,7 @@ def progress_lines(event: Event) -> Iterator[str]:
             name = f"{one_line(event['name'], 60)} {one_line(event['target'], 60)}".strip()
             yield f"{'ok' if event['ok'] else '!!'} {name} ({outcome})"
         case "child":
-            job = event["job"] if event["job"] in (JUDGE, CHECK, DOCUMENT) else "delegate"
+            job = event["job"] if event["job"] in (JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB) else "delegate"
             yield from (f"  {job}: {line}" for line in progress_lines(event["event"]))
         case "compaction":
             change = f"Compacted: {tokens(event['before'])} to {tokens(event['after'])} tokens."
@@ -41,7 +41,7 @@ def progress_lines(event: Event) -> Iterator[str]:
             yield from (f"  - {one_line(part['heading'])} ({part['words']:,})" for part in event["sections"])
         case "document" if event.get("stage") == "section":
             yield f"Section {event['index'] + 1} of {event['total']}: {one_line(event['heading'])}"
-        case "note" if event["topic"] == ATTACHMENT:
+        case "note" if event["topic"] == ATTACHMENT_TOPIC:
             yield attachment_line(event)
         case _ if aside := receipts.status_note(event):
             yield aside

@@ -7,18 +7,18 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
-from otto.core.entries import ATTACHMENT, SPOKEN
+from otto.core.entries import ATTACHMENT_TOPIC, USER_MESSAGE_KINDS
 from otto.core.events import Event, event_of
-from otto.core.steps import CHECK, DOCUMENT, JUDGE
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 from otto.core.text import dollars, escape_markdown, plural, printable, tokens
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line, undo_headline
-from otto.sessions.archive import FORMAT, Archive
+from otto.sessions.archive import FORMAT, SessionArchive
 
 FORMAT_COMMENT = f"<!-- {FORMAT} -->"
 
 
-def to_markdown(archive: Archive) -> Iterator[str]:
+def to_markdown(archive: SessionArchive) -> Iterator[str]:
     session, parser = archive.session, MarkdownIt()
     facts = [session.workspace or "no workspace", _when(session.created_at), plural(session.turns, "turn")]
     facts += [dollars(session.cost, session.cost_partial)] * (session.cost is not None)
@@ -36,7 +36,7 @@ def to_markdown(archive: Archive) -> Iterator[str]:
         blocks = list(_blocks(event, parser))
         if blocks and entry.kind == "receipt" and (prompt := asked.get(event["of"])):
             blocks.insert(0, f"For the earlier message: {escape_markdown(prompt.body['text'][:200])}")
-        if entry.kind in SPOKEN:
+        if entry.kind in USER_MESSAGE_KINDS:
             speaker = "person"
             yield f"\n## You{', during the turn' * (entry.kind == 'steer')} · {_when(entry.at)}\n"
         elif blocks and speaker != "otto" and not entry.is_attachment:
@@ -60,7 +60,7 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
             yield _fenced(command, "sh")
         case "tool_started" if event["name"] == "execute_python":
             yield _fenced(str(event["arguments"].get("code", "")), "python")
-        case "note" if event["topic"] == ATTACHMENT and isinstance(event.get("command"), str):
+        case "note" if event["topic"] == ATTACHMENT_TOPIC and isinstance(event.get("command"), str):
             yield f"**You ran a command** · {escape_markdown(event['about'])}"
             yield _fenced(event["command"], "sh")
             yield _fenced(event["content"])
@@ -68,7 +68,7 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
             outcome = escape_markdown(event["summary"] or event["outcome"])
             yield f"**{escape_markdown(event['name'])}** {escape_markdown(event['target'])} · {outcome}"
             yield _fenced(event["diff"], "diff") if event["diff"] else _fenced(event["text"])
-        case "note" if event["topic"] == ATTACHMENT:
+        case "note" if event["topic"] == ATTACHMENT_TOPIC:
             yield f"> {escape_markdown(attachment_line(event))}"
         case "notice":
             yield f"> {escape_markdown(event['text'])}"
@@ -84,7 +84,7 @@ def _blocks(event: Event, parser: MarkdownIt) -> Iterator[str]:
         case "compaction":
             yield f"> Compacted from {tokens(event['before'])} to {tokens(event['after'])} tokens."
         case "child" if event["event"]["type"] == "tool_result":
-            job = event["job"] if event["job"] in (JUDGE, CHECK, DOCUMENT) else "delegate"
+            job = event["job"] if event["job"] in (JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB) else "delegate"
             step = event["event"]
             yield from _blocks(step | {"name": f"{job}: {step['name']}"}, parser)
         case "criteria" if points := receipts.checklist(event):

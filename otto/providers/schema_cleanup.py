@@ -51,7 +51,7 @@ def legal_names(
 
 
 def legal_spec(name: str, description: str, schema: Json) -> ToolSpec:
-    """`name` must be legal already. A tool with this spec keeps `schema` as its `own_schema`."""
+    """`name` must be legal already. A tool with this spec keeps `schema` as its `validation_schema`."""
     top = _top(schema)
     keys = _keys(top)
     parameters = {

@@ -11,7 +11,7 @@ from otto.config.settings import save_theme
 from otto.core.errors import ConfigError
 from otto.core.modes import MODES
 from otto.core.options import PERMISSIONS
-from otto.core.steps import criteria_of
+from otto.core.steps import current_criteria
 from otto.core.text import listing, one_line, plural, printable
 from otto.lessons import LessonStore
 from otto.presentation import lessons, receipts
@@ -85,7 +85,7 @@ class Errands:
             self._page.print_text(session_actions.use_effort(session, level))
 
     async def mode(self, argument: str) -> None:
-        session, modes = self._chat.session, {name: mode.does for name, mode in MODES.items()}
+        session, modes = self._chat.session, {name: mode.description for name, mode in MODES.items()}
         if name := argument.lower() or await self._one_of("Mode", modes, session.mode):
             session.set_mode(name, lambda event: None)
             self._page.print_text(f"Mode: {name}")
@@ -133,7 +133,7 @@ class Errands:
             raise ConfigError("Criteria can be edited while a turn runs.")
         async with chat.asker.floor:
             self._page.print_text("Done means:", "bold")
-            now = criteria_of(chat.session.log.entries)
+            now = current_criteria(chat.session.log.entries)
             self._page.print_lines(f"  - {point}" for point in (now["criteria"] if now else ()))
             self._page.print_text(
                 "Type the criteria that replace these, one a line. An empty line ends them."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from otto.commands import session_actions
 from otto.commands.composing import MAX_HISTORY, UNSENT_DRAFT
-from otto.config.trust import WARNING
+from otto.config.trust import TRUST_WARNING
 from otto.core.errors import ConfigError, OttoError, SessionBusy
 from otto.core.options import Options
 from otto.core.text import one_line, plural, visible
@@ -141,7 +141,7 @@ class SessionSwitcher:
         async with chat.asker.floor:
             self._page.print_text("This folder wants to run:", "bold yellow")
             self._page.print_lines(f"  {visible(line)}" for line in supplied.lines)
-            self._page.print_text(WARNING)
+            self._page.print_text(TRUST_WARNING)
             if await chat.asker.confirm("Trust them?"):
                 chat.session.extensions.trust(supplied)
                 self._page.print_text("Trusted, until they change.")

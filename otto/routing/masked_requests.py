@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from otto.core.messages import Message, dump_message, load_message
 from otto.core.models import FillInMiddle, NextEdit, Request
-from otto.masking import mask, mask_entry
-from otto.masking.finding import find_secrets, masked
+from otto.masking.bodies import mask, mask_entry
+from otto.masking.finding import apply_masks, find_secrets
 
 MAX_CONVERSATIONS = 8
 
@@ -62,4 +62,4 @@ def _mask_parts(parts: Sequence[str], secrets: Collection[str]) -> list[str]:
     text = "".join(parts)
     spans = find_secrets(text, secrets)
     edges = pairwise([0, *accumulate(map(len, parts))])
-    return [masked(text, spans, start, end) if start < end else "" for start, end in edges]
+    return [apply_masks(text, spans, start, end) if start < end else "" for start, end in edges]

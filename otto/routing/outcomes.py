@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from otto.config.files import version_fault
+from otto.config.files import version_problem
 from otto.config.routes import SEATS
 from otto.core.errors import ConfigError
 from otto.core.messages import ModelRef
@@ -79,7 +79,7 @@ def _read(file: Path) -> list[Any]:
         data = None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ConfigError(f"{file}: not a whole file from `otto route --export`. Nothing was imported.")
-    if fault := version_fault(data.get("version"), VERSION):
+    if fault := version_problem(data.get("version"), VERSION):
         raise ConfigError(f"{file}: {fault}")
     return data["outcomes"] if isinstance(data.get("outcomes"), list) else [None]
 

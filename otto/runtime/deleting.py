@@ -8,7 +8,8 @@ from pathlib import Path
 from otto.code.cache import short_digest
 from otto.config.home import Home
 from otto.sessions.leftovers import Leftovers, digests_in
-from otto.sessions.store import SessionStore, Summary
+from otto.sessions.store import SessionStore
+from otto.sessions.summary import SessionSummary
 from otto.snapshots.blob_removal import remove_blobs
 from otto.snapshots.pending import delete_pending, pending_files
 from otto.storage.folders import remove_tree
@@ -18,7 +19,7 @@ def delete_session(home: Home, store: SessionStore, session: str) -> None:
     store.delete(session, partial(_remove_leftovers, home))
 
 
-def prune_sessions(home: Home, store: SessionStore, sessions: Iterable[Summary]) -> list[str]:
+def prune_sessions(home: Home, store: SessionStore, sessions: Iterable[SessionSummary]) -> list[str]:
     """Returns the ids deleted: all but those that are open or have been used since they were listed."""
     return store.prune(sessions, partial(_remove_leftovers, home))
 

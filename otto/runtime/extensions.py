@@ -10,8 +10,8 @@ from otto.commands.registry import Command
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.hooks import Hook, load_hooks
-from otto.config.mcp_servers import own_servers
-from otto.config.trust import WorkspaceExecutables, is_trusted, set_trusted, supplied_by
+from otto.config.mcp_servers import load_user_servers
+from otto.config.trust import WorkspaceExecutables, is_trusted, set_trusted, workspace_executables
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
@@ -21,7 +21,7 @@ from otto.extensions.commands import load_commands
 from otto.extensions.hooks import HookOutput, Hooks
 from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import Skills, load_skills
-from otto.masking import mask
+from otto.masking.bodies import mask
 
 if TYPE_CHECKING:
     from otto.extensions.mcp import McpManager, ServerState
@@ -71,10 +71,10 @@ class SessionExtensions:
 
     def start(self) -> list[str]:
         """Start what isn't running, without waiting for it. Returns what to tell the person."""
-        own, supplied, options = own_servers(self._home.config_file), self._supplied(), self._options()
+        own, supplied, options = load_user_servers(self._home.config_file), self._supplied(), self._options()
         warnings = [*own.warnings, *(supplied.warnings if supplied is not None else ())]
         trusted = supplied.servers if supplied and self._trusted(supplied) else ()
-        servers = {server.name: server for server in (*own.found, *trusted, *options.servers)}
+        servers = {server.name: server for server in (*own.servers, *trusted, *options.servers)}
         if servers and not self._hub:
             from otto.extensions.mcp import McpManager
 
@@ -169,7 +169,7 @@ class SessionExtensions:
 
     def _supplied(self) -> WorkspaceExecutables | None:
         workspace = self._options().workspace
-        return supplied_by(workspace) if workspace else None
+        return workspace_executables(workspace) if workspace else None
 
     def _trusted(self, supplied: WorkspaceExecutables) -> bool:
         """`--trust` covers what was there at the start, not what a model writes later."""

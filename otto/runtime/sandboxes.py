@@ -12,7 +12,7 @@ from otto.config.home import Home
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
-from otto.core.permission_rules import PermissionRules, granted
+from otto.core.permission_rules import PermissionRules, granted_scopes
 from otto.core.read_grants import granted_folders
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
@@ -106,7 +106,7 @@ class SessionSandboxes:
         from otto.files.denied import file_deny_rules
 
         rules = workspace.rules()
-        named = map(self._expanded, granted_folders(granted(self._log.entries), rules))
+        named = map(self._expanded, granted_folders(granted_scopes(self._log.entries), rules))
         key = (file_deny_rules(rules), policy.writable)
         if key[0].deny and key not in self._denied:
             self._denied[key] = DeniedFileSearch(key[0], workspace.root, policy.writable)

@@ -17,7 +17,7 @@ from otto.config.workspaces import saved_checks
 from otto.core.errors import ConfigError, NeedsInput, OttoError, WorkspaceGone
 from otto.core.events import Emit, Event, event_of
 from otto.core.gates import ApprovalDecision
-from otto.core.modes import MODES, mode_of
+from otto.core.modes import MODES, current_mode
 from otto.core.options import Options, Permissions
 from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import Confinement
@@ -114,7 +114,7 @@ class AgentSession:
     @property
     def mode(self) -> str:
         working = self._turn_now and self._turn_now.worker and self._turn_now.worker.control.mode
-        return (self._steering.mode or working or mode_of(self.log.entries)).name
+        return (self._steering.mode or working or current_mode(self.log.entries)).name
 
     def replay(self) -> list[Event]:
         return [event_of(entry) for entry in self.log.entries]

@@ -22,7 +22,7 @@ from otto.execution.jobs import Job, JobTable
 from otto.execution.sandbox.policy import credential_paths
 from otto.extensions.skills import Skills
 from otto.files.paths import Workspace
-from otto.masking import mask
+from otto.masking.bodies import mask
 from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.observer.client import ObserverClient

@@ -11,11 +11,17 @@ from pathlib import Path
 from otto.config.project_secrets import ProjectSecrets
 from otto.core.entries import Entry, stored_form
 from otto.core.text import one_line
-from otto.masking import mask, mask_entry
-from otto.masking.known import Known, with_more
+from otto.masking.bodies import mask, mask_entry
+from otto.masking.known import KnownSecrets, with_more_secrets
 from otto.sessions import spans
-from otto.sessions.rows import read_path, write_entry
-from otto.sessions.summary import TITLE_CHARS, Summary, new_id, recount, summary_of
+from otto.sessions.rows import read_branch, write_entry
+from otto.sessions.summary import (
+    AUTO_TITLE_CHARS,
+    SessionSummary,
+    new_session_id,
+    read_summary,
+    recompute_totals,
+)
 
 FORMAT = "otto-session"
 VERSION = 2
@@ -26,18 +32,18 @@ _ID = re.compile("[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
-class Archive:
-    session: Summary
+class SessionArchive:
+    session: SessionSummary
     entries: Sequence[Entry]
 
-    def masked(self, secrets: Collection[str]) -> "Archive":
+    def masked(self, secrets: Collection[str]) -> "SessionArchive":
         """An entry can hold a value that Otto didn't know for a secret when it was stored."""
         if workspace := self.session.workspace:
-            secrets = with_more(secrets, self._known_in(Path(workspace)))
+            secrets = with_more_secrets(secrets, self._known_in(Path(workspace)))
         path = [_masked_entry(entry, secrets) for entry in self.entries]
-        return Archive(replace(self.session, title=self._masked_title(path, secrets)), path)
+        return SessionArchive(replace(self.session, title=self._masked_title(path, secrets)), path)
 
-    def _known_in(self, workspace: Path) -> Known:
+    def _known_in(self, workspace: Path) -> KnownSecrets:
         """The secrets that the session's workspace holds now."""
         project = ProjectSecrets(lambda: [workspace])
         project.refresh(thorough=True)
@@ -50,8 +56,8 @@ class Archive:
         title = self.session.title
         for entry, masked in zip(self.entries, masked_path, strict=True):
             if entry.kind == "prompt":
-                if title == one_line(entry.body["text"], TITLE_CHARS):
-                    return one_line(masked.body["text"], TITLE_CHARS)
+                if title == one_line(entry.body["text"], AUTO_TITLE_CHARS):
+                    return one_line(masked.body["text"], AUTO_TITLE_CHARS)
                 break
         return mask(title, secrets)
 
@@ -63,18 +69,18 @@ def _masked_entry(entry: Entry, secrets: Collection[str]) -> Entry:
     return entry if masked == body else replace(entry, stored=stored_form(masked))
 
 
-def take(db: sqlite3.Connection, session: str) -> Archive:
-    summary = summary_of(db, session)
+def read_archive(db: sqlite3.Connection, session: str) -> SessionArchive:
+    summary = read_summary(db, session)
     (head,) = db.execute("SELECT head FROM sessions WHERE id = ?", (session,)).fetchone()
-    return Archive(summary, read_path(db, head))
+    return SessionArchive(summary, read_branch(db, head))
 
 
-def put(db: sqlite3.Connection, archive: Archive) -> str:
+def write_archive(db: sqlite3.Connection, archive: SessionArchive) -> str:
     """Returns the session's id: a new one if its own is taken."""
     about, head, first = archive.session, None, 0
     session = about.id
     if not _ID.fullmatch(session) or db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchone():
-        session = new_id()
+        session = new_session_id()
     for entry in archive.entries:
         head = write_entry(db, session, head, entry.kind, entry.body, entry.at)
         first = first or head.id
@@ -87,5 +93,5 @@ def put(db: sqlite3.Connection, archive: Archive) -> str:
         " VALUES (?, ?, ?, ?, ?, ?, ?, 1)",
         (session, about.title, about.workspace, head and head.id, head.turn if head else 0, *times),
     )
-    recount(db, session, archive.entries)
+    recompute_totals(db, session, archive.entries)
     return session

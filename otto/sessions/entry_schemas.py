@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from otto.core.entries import ATTACHMENT, Entry, Kind
+from otto.core.entries import ATTACHMENT_TOPIC, Entry, Kind
 from otto.core.messages import Json
 from otto.sessions.shape_parts import (
     Amount,
@@ -297,7 +297,7 @@ def check_body(kind: Kind, body: Json, earlier: Sequence[Entry]) -> None:
     shape = SHAPES[kind].model_validate(body)
     if isinstance(shape, Compaction):
         shape.check_places(earlier)
-    elif isinstance(shape, Note) and shape.topic == ATTACHMENT:
+    elif isinstance(shape, Note) and shape.topic == ATTACHMENT_TOPIC:
         Attachment.model_validate(body)
     elif isinstance(shape, Child):
         check_body(shape.kind, shape.body, earlier)

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 
-from otto.sessions.archive import FORMAT, VERSION, Archive
+from otto.sessions.archive import FORMAT, VERSION, SessionArchive
 
 _OPENING = f'{{"format": "{FORMAT}"'
 
 
-def to_json(archive: Archive) -> Iterator[str]:
+def to_json(archive: SessionArchive) -> Iterator[str]:
     """One entry a line, each body exactly as it is stored."""
     names = ("id", "title", "workspace", "created_at", "updated_at")
     about = json.dumps({name: getattr(archive.session, name) for name in names})

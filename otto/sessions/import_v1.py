@@ -13,7 +13,7 @@ _TEXT_FIELDS = ("text", "content")
 _SUMMARY = "Notes on the conversation so far:"
 
 
-def modernised(data: Json) -> Json:
+def convert_v1_export(data: Json) -> Json:
     """Raises ValueError rather than leave any text out."""
     about = data["session"]
     created = _time(about, "created_at")

@@ -10,11 +10,11 @@ from otto.core.entries import Entry, Kind, make_entry, stored_form
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, well_formed
-from otto.sessions.archive import FORMAT, MAX_BYTES, VERSION, Archive
+from otto.sessions.archive import FORMAT, MAX_BYTES, VERSION, SessionArchive
 from otto.sessions.entry_schemas import SHAPES, check_body
-from otto.sessions.import_v1 import modernised
+from otto.sessions.import_v1 import convert_v1_export
 from otto.sessions.shape_parts import Amount, EntryModel, Folder
-from otto.sessions.summary import LONGEST_TITLE, TITLE_CHARS, Summary
+from otto.sessions.summary import AUTO_TITLE_CHARS, MAX_TITLE_CHARS, SessionSummary
 
 MAX_ENTRIES = 200_000
 
@@ -44,7 +44,7 @@ class _Refusal(Exception):
     """The rest of a sentence that begins with the file's name."""
 
 
-def read_export(file: Path) -> Archive:
+def read_export(file: Path) -> SessionArchive:
     try:
         return _archive(_current(_parsed(file)))
     except _Refusal as refusal:
@@ -88,12 +88,12 @@ def _current(data: Any) -> Json:
     if "pending" not in data or not isinstance(data.get("session"), dict):
         raise _Refusal(_FOREIGN)
     try:
-        return modernised(data)
+        return convert_v1_export(data)
     except ValueError as error:
         raise _damaged("version 1 data", error) from None
 
 
-def _archive(data: Json) -> Archive:
+def _archive(data: Json) -> SessionArchive:
     try:
         export = _Export.model_validate(data)
     except ValidationError as error:
@@ -107,10 +107,12 @@ def _archive(data: Json) -> Archive:
         except ValueError as error:
             raise _damaged(f"entry {len(path) + 1}", error) from None
     about = export.session
-    prompts = (one_line(entry.body["text"], TITLE_CHARS) for entry in path if entry.kind == "prompt")
-    title = one_line(about.title, LONGEST_TITLE) or next(filter(None, prompts), "Untitled")
+    prompts = (one_line(entry.body["text"], AUTO_TITLE_CHARS) for entry in path if entry.kind == "prompt")
+    title = one_line(about.title, MAX_TITLE_CHARS) or next(filter(None, prompts), "Untitled")
     workspace, turns = well_formed(about.workspace or "") or None, path[-1].turn if path else 0
-    return Archive(Summary(about.id, title, workspace, turns, about.created_at, about.updated_at), path)
+    return SessionArchive(
+        SessionSummary(about.id, title, workspace, turns, about.created_at, about.updated_at), path
+    )
 
 
 def _entry(item: _Item, earlier: list[Entry]) -> Entry:

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from otto.sessions.rows import BODY
+from otto.sessions.rows import BODY_SQL
 
 # These are matched in an entry's stored JSON. Quotes inside a text are escaped there, so only fields match.
 _DIGEST = re.compile(r'"digest": ?"([0-9a-f]{64})"')
@@ -60,7 +60,7 @@ def digests_in(stored: str) -> list[str]:
 
 
 def _texts(db: sqlite3.Connection, which: str, entries: list[int]) -> Iterator[tuple[str, str]]:
-    query = f"SELECT kind, coalesce({BODY}, '') FROM entries WHERE id {which} AND kind <> 'reply'"
+    query = f"SELECT kind, coalesce({BODY_SQL}, '') FROM entries WHERE id {which} AND kind <> 'reply'"
     return db.execute(query, (json.dumps(entries),))
 
 

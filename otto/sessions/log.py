@@ -9,14 +9,19 @@ from otto.core.entries import Entry, Kind, entry_writer
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.masking import mask, mask_entry
+from otto.masking.bodies import mask, mask_entry
 from otto.sessions import spans
 from otto.sessions.database import BUSY_SECONDS, Database
 from otto.sessions.lock import SessionLock
-from otto.sessions.rows import read_path, write_entry
-from otto.sessions.summary import LONGEST_TITLE, TITLE_CHARS, SessionGone, copy_session, count_entry, recount
-
-__all__ = ["SessionLog", "read_path"]
+from otto.sessions.rows import read_branch, write_entry
+from otto.sessions.summary import (
+    AUTO_TITLE_CHARS,
+    MAX_TITLE_CHARS,
+    SessionGone,
+    copy_session,
+    recompute_totals,
+    update_totals,
+)
 
 BRIEF_SECONDS = 0.02
 
@@ -64,7 +69,7 @@ class SessionLog:
                 raise SessionGone(self._id)
             self.title, self.workspace, head = row
             try:
-                self._entries = read_path(db, head)
+                self._entries = read_branch(db, head)
             except (ValueError, KeyError) as error:
                 raise self._database.damaged() from error
 
@@ -77,14 +82,14 @@ class SessionLog:
         parent = self._entries[-1] if self._entries else None
         # A command that the person ran can be a session's first entry.
         ran = kind == "note" and "command" in body
-        title = one_line(body["name" if ran else "text"], TITLE_CHARS) if ran or kind == "prompt" else ""
+        title = one_line(body["name" if ran else "text"], AUTO_TITLE_CHARS) if ran or kind == "prompt" else ""
         workspace = body["workspace"] if ran or kind in ("prompt", "context") else self.workspace
         with self._database.writing() as db:
             entry = write_entry(db, self._id, parent, kind, body, time.time() if at is None else at)
             spans.extend(db, self._id, parent.id if parent else None, entry.id)
             folder = workspace and well_formed(workspace)
             db.execute(_ADVANCE, (self._id, title, folder, entry.id, entry.turn, entry.at))
-            count_entry(db, self._id, kind, body)
+            update_totals(db, self._id, kind, body)
             for slot in clears_drafts:
                 self._drop_draft(db, slot)
             title = self._saved_title(db)
@@ -106,14 +111,14 @@ class SessionLog:
             db.execute(
                 "UPDATE sessions SET title = ?, named = 1, updated_at = min(updated_at, ?) WHERE id = ?",
                 # Older than this session even on a coarse clock, so that it isn't `last`.
-                (one_line(_KEPT + self._saved_title(db), LONGEST_TITLE), now - 0.001, kept),
+                (one_line(_KEPT + self._saved_title(db), MAX_TITLE_CHARS), now - 0.001, kept),
             )
             db.execute(
                 "UPDATE sessions SET head = ?, turns = ?, updated_at = ? WHERE id = ?",
                 (head, turns, now, self._id),
             )
             spans.cut(db, self._id, head)
-            recount(db, self._id, entries)
+            recompute_totals(db, self._id, entries)
             db.execute("DELETE FROM drafts WHERE session = ?", (self._id,))
         self._entries = entries
         self._draft_pieces.clear()

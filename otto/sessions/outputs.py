@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from otto.sessions.rows import BODY
-from otto.sessions.spans import Unheld
+from otto.sessions.rows import BODY_SQL
+from otto.sessions.spans import OrphanedEntry
 from otto.storage.folders import remove_tree
 
 
 def remove_outputs(
-    db: sqlite3.Connection, outputs: Path, deleted: Collection[str], unheld: Sequence[Unheld]
+    db: sqlite3.Connection, outputs: Path, deleted: Collection[str], unheld: Sequence[OrphanedEntry]
 ) -> list[OSError]:
     """Each session saves in a folder of its own. A file stays if an entry that stays has a use for it."""
     going, failures = {entry.id for entry in unheld}, []
@@ -29,7 +29,7 @@ def remove_outputs(
 def _thin(db: sqlite3.Connection, folder: Path, going: set[int]) -> None:
     needed: set[str] = set()
     released: set[str] = set()
-    query = f"SELECT id, coalesce({BODY}, '') FROM entries WHERE session = ?"
+    query = f"SELECT id, coalesce({BODY_SQL}, '') FROM entries WHERE session = ?"
     for entry, stored in db.execute(query, (folder.name,)):
         (released if entry in going else needed).update([str(entry), *_files_named(stored, folder.name)])
     # A session that still exists may be saving a file whose entry isn't written yet.

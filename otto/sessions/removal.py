@@ -20,8 +20,8 @@ from otto.sessions.outputs import remove_outputs
 from otto.sessions.rows import remove_entry
 
 # Each session in a batch holds an open file, and the batch holds up every other writer.
-BATCH = 50
-REBUILD_BYTES = 512 * 1024 * 1024
+SESSIONS_PER_BATCH = 50
+MAX_REBUILD_BYTES = 512 * 1024 * 1024
 
 _STEP_BYTES = 8 * 1024 * 1024
 _MERGE_PAGES = 2000
@@ -37,20 +37,20 @@ _DROP_BLOB = "DELETE FROM blobs WHERE sha256 = ?1 AND NOT EXISTS (SELECT 1 FROM 
 Cleaner = Callable[[Leftovers], None]
 
 
-class Removal:
+class SessionRemoval:
     """One delete. `clean` removes what was saved outside the log and `outputs`, and may raise `OSError`."""
 
     def __init__(self, database: Database, locks: Path, outputs: Path | None, clean: Cleaner | None) -> None:
         self._database, self._locks, self._outputs, self._clean = database, locks, outputs, clean
-        self._shrink = _SHRINK if reserve.is_short(database.file) else 1
+        self._shrink = _SHRINK if reserve.is_disk_low(database.file) else 1
         self._failures: list[OSError] = []
 
     def remove(self, sessions: Mapping[str, float]) -> list[str]:
         """Returns those deleted: all that aren't open, and weren't used after the time given for them."""
         removed: list[str] = []
         waiting = iter(sessions.items())
-        with reserve.lent(self._database.file):
-            while batch := dict(islice(waiting, max(1, BATCH // self._shrink))):
+        with reserve.released_if_disk_is_low(self._database.file):
+            while batch := dict(islice(waiting, max(1, SESSIONS_PER_BATCH // self._shrink))):
                 self._pause(after_work=bool(removed))
                 removed += self._mark(batch)
             if removed:
@@ -83,7 +83,7 @@ class Removal:
     def _finish(self) -> None:
         # The files go first, as the entries say which they are.
         with self._database.snapshot() as db:
-            deleted, unheld = spans.deleted_sessions(db), spans.unheld_entries(db)
+            deleted, unheld = spans.deleted_sessions(db), spans.orphaned_entries(db)
             entries = [entry.id for entry in unheld]
             leftovers = find_leftovers(db, deleted, entries)
             if self._outputs:
@@ -138,7 +138,7 @@ class Removal:
                 "SELECT (page_count - freelist_count) * page_size"
                 " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
             ).fetchone()
-            if size <= REBUILD_BYTES and reserve.has_room(self._database.file, size):
+            if size <= MAX_REBUILD_BYTES and reserve.has_room(self._database.file, size):
                 db.execute(f"PRAGMA temp_store = {'MEMORY' if size <= _IN_MEMORY_BYTES else 'DEFAULT'}")
                 db.execute("VACUUM")
 
@@ -166,8 +166,8 @@ def _mark_deleted(db: sqlite3.Connection, session: str, latest: float) -> bool:
     return True
 
 
-def _steps(entries: Sequence[spans.Unheld], most_bytes: int) -> Iterator[list[spans.Unheld]]:
-    step: list[spans.Unheld] = []
+def _steps(entries: Sequence[spans.OrphanedEntry], most_bytes: int) -> Iterator[list[spans.OrphanedEntry]]:
+    step: list[spans.OrphanedEntry] = []
     size = 0
     for entry in entries:
         if step and size + entry.size > most_bytes:

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-MOST_BYTES = 32 * 1024 * 1024
+MAX_BYTES = 32 * 1024 * 1024
 
 _LEAST_BYTES = 512 * 1024
 _SHORT_BYTES = 64 * 1024 * 1024
 _PIECE_BYTES = 64 * 1024
 
 
-def keep(database: Path, size: int) -> None:
+def grow_reserve(database: Path, size: int) -> None:
     """Grow the reserve to suit a database of `size` bytes, if the disk has room to spare."""
     # One merge of the search index can rewrite most of the database.
-    wanted = min(MOST_BYTES, _LEAST_BYTES + size)
+    wanted = min(MAX_BYTES, _LEAST_BYTES + size)
     missing = wanted - _size(database)
     if missing >= _PIECE_BYTES and has_room(database, 4 * missing):
         with suppress(OSError):
@@ -27,9 +27,9 @@ def keep(database: Path, size: int) -> None:
 
 
 @contextmanager
-def lent(database: Path) -> Iterator[None]:
+def released_if_disk_is_low(database: Path) -> Iterator[None]:
     """If the disk is short of room, the reserve is free space in this block. What is left is taken back."""
-    size = _size(database) if is_short(database) else 0
+    size = _size(database) if is_disk_low(database) else 0
     if size:
         with suppress(OSError):
             os.truncate(_file(database), 0)
@@ -41,7 +41,7 @@ def lent(database: Path) -> Iterator[None]:
                 _fill(database, size)
 
 
-def is_short(database: Path) -> bool:
+def is_disk_low(database: Path) -> bool:
     return not has_room(database, _SHORT_BYTES)
 
 

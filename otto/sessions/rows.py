@@ -11,11 +11,11 @@ from otto.core.messages import Json
 from otto.sessions.text_index import PASSAGE_BITS, index_entry
 
 INLINE_BYTES = 4096
-BODY = "coalesce(body, (SELECT data FROM blobs WHERE sha256 = blob))"
+BODY_SQL = "coalesce(body, (SELECT data FROM blobs WHERE sha256 = blob))"
 
 _ROWS = f"""
 SELECT id, parent, turn, kind, iif(json_valid(text), text, NULL), at FROM (
-    SELECT *, {BODY} AS text FROM entries WHERE {{}}
+    SELECT *, {BODY_SQL} AS text FROM entries WHERE {{}}
 )
 """
 _WRITERS_ROWS = _ROWS.format("session = (SELECT session FROM entries WHERE id = ?1) AND id <= ?1")
@@ -58,7 +58,7 @@ def remove_entry(db: sqlite3.Connection, entry: int) -> None:
     db.execute("DELETE FROM entries WHERE id = ?", (entry,))
 
 
-def read_path(db: sqlite3.Connection, head: int | None) -> list[Entry]:
+def read_branch(db: sqlite3.Connection, head: int | None) -> list[Entry]:
     """Reads one writer's rows at a time, which takes half as long as a recursive query."""
     unvisited: dict[int, Any] = {}
     path = []

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from otto.sessions.summary import Summary, summary_of
+from otto.sessions.summary import SessionSummary, read_summary
 from otto.sessions.terms import Hit, Term, folded, terms_of
 
 # Each half follows an index, so a search that fills its page early never sorts the rest.
@@ -21,7 +21,7 @@ _IN_ORDER = f"{_HALF.format('IS')} UNION ALL {_HALF.format('IS NOT')}"
 class SessionMatch:
     """`hit` is None where only the title matched."""
 
-    session: Summary
+    session: SessionSummary
     hit: Hit | None = None
 
 
@@ -33,7 +33,7 @@ def search(
         matches = islice(
             _matches(sessions, terms_of(db, text)), offset, None if limit < 0 else offset + limit
         )
-        return [SessionMatch(summary_of(db, session), hit) for session, hit in matches]
+        return [SessionMatch(read_summary(db, session), hit) for session, hit in matches]
 
 
 def _matches(sessions: Iterable[tuple[str, str]], terms: list[Term]) -> Iterator[tuple[str, Hit | None]]:

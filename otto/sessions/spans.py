@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 # Joins `spans` to its entries, as `e`.
-HELD = "spans CROSS JOIN entries AS e ON e.session = writer AND e.id BETWEEN first AND last"
+SPAN_ENTRIES_SQL = "spans CROSS JOIN entries AS e ON e.session = writer AND e.id BETWEEN first AND last"
 _DELETED = "deleted:"
 
 
-class Unheld(NamedTuple):
+class OrphanedEntry(NamedTuple):
     """An entry that no session holds. `size` is the length of its body."""
 
     id: int
@@ -45,7 +45,8 @@ def copy(db: sqlite3.Connection, session: str, to: str) -> None:
 def entry_ids(db: sqlite3.Connection, session: str) -> list[int]:
     """From the root to the head."""
     return sorted(
-        entry for (entry,) in db.execute(f"SELECT e.id FROM {HELD} WHERE spans.session = ?", (session,))
+        entry
+        for (entry,) in db.execute(f"SELECT e.id FROM {SPAN_ENTRIES_SQL} WHERE spans.session = ?", (session,))
     )
 
 
@@ -61,17 +62,17 @@ def deleted_sessions(db: sqlite3.Connection) -> list[str]:
     return [session.removeprefix(_DELETED) for (session,) in marked]
 
 
-def unheld_entries(db: sqlite3.Connection) -> list[Unheld]:
+def orphaned_entries(db: sqlite3.Connection) -> list[OrphanedEntry]:
     """The entries of deleted sessions that no other session holds, oldest first."""
     rows = db.execute(
         "SELECT DISTINCT e.id, e.session, e.blob,"
         " coalesce(length(e.body), (SELECT length(data) FROM blobs WHERE sha256 = e.blob), 0)"
-        f" FROM {HELD} WHERE spans.session GLOB ?1 AND NOT EXISTS ("
+        f" FROM {SPAN_ENTRIES_SQL} WHERE spans.session GLOB ?1 AND NOT EXISTS ("
         " SELECT 1 FROM spans AS other WHERE other.writer = e.session AND other.session NOT GLOB ?1"
         " AND e.id BETWEEN other.first AND other.last) ORDER BY e.id",
         (f"{_DELETED}*",),
     )
-    return [Unheld(*row) for row in rows]
+    return [OrphanedEntry(*row) for row in rows]
 
 
 def drop_deleted(db: sqlite3.Connection, sessions: Iterable[str]) -> None:

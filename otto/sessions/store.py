@@ -16,26 +16,25 @@ from otto.core.text import one_line, well_formed
 from otto.sessions import reserve, spans
 from otto.sessions.database import Database
 from otto.sessions.log import SessionLog
-from otto.sessions.rows import BODY, read_entries
+from otto.sessions.rows import BODY_SQL, read_entries
 from otto.sessions.summary import (
-    HERE_FIRST,
-    LONGEST_TITLE,
+    MAX_TITLE_CHARS,
+    WORKSPACE_FIRST_SQL,
     SessionGone,
-    Summary,
-    as_column,
+    SessionSummary,
     copy_session,
-    new_id,
-    select,
-    summary_of,
+    new_session_id,
+    read_summary,
+    select_summaries,
+    workspace_column,
 )
 from otto.sessions.upgrades import SCHEMA
 
 if TYPE_CHECKING:
-    from otto.sessions.archive import Archive
+    from otto.sessions.archive import SessionArchive
     from otto.sessions.removal import Cleaner
     from otto.sessions.search import SessionMatch
 
-__all__ = ["SCHEMA", "SessionStore", "Summary"]
 
 _CANDIDATES = 10
 
@@ -51,7 +50,7 @@ class SessionStore:
         secrets: Callable[[], Collection[str]] = tuple,
     ) -> None:
         self._secrets = secrets
-        self._database = Database(file, SCHEMA, partial(reserve.keep, file))
+        self._database = Database(file, SCHEMA, partial(reserve.grow_reserve, file))
         self._locks = locks
         self._outputs = outputs
         self._logs: WeakValueDictionary[str, SessionLog] = WeakValueDictionary()
@@ -60,7 +59,7 @@ class SessionStore:
         self._database.close()
 
     def create(self) -> SessionLog:
-        log = SessionLog(self._database, self._locks, new_id(), self._secrets)
+        log = SessionLog(self._database, self._locks, new_session_id(), self._secrets)
         self._logs[log.id] = log
         return log
 
@@ -85,7 +84,7 @@ class SessionStore:
 
     def rename(self, session: str, title: str) -> str:
         """Returns the title as saved: one printable line."""
-        if not (title := one_line(title, LONGEST_TITLE)):
+        if not (title := one_line(title, MAX_TITLE_CHARS)):
             raise ConfigError("The title is empty. Give one with some text in it.")
         with self._database.writing() as db:
             query = "UPDATE sessions SET title = ?, named = 1 WHERE id = ?"
@@ -103,14 +102,14 @@ class SessionStore:
                 f"Session {session[:8]} is open in another Otto. Close it there, then delete it."
             )
 
-    def prunable(self, older_than: float | None = None) -> list[Summary]:
+    def prunable(self, older_than: float | None = None) -> list[SessionSummary]:
         """Sessions unused for so many seconds or, with None, the empty ones. Oldest first."""
         if older_than is None:
             unsent = "SELECT 1 FROM drafts WHERE session = sessions.id"
             return self._select(f"WHERE head IS NULL AND NOT EXISTS ({unsent}) ORDER BY updated_at")
         return self._select("WHERE updated_at < ? ORDER BY updated_at", time.time() - older_than)
 
-    def prune(self, sessions: Iterable[Summary], clean: "Cleaner | None" = None) -> list[str]:
+    def prune(self, sessions: Iterable[SessionSummary], clean: "Cleaner | None" = None) -> list[str]:
         """Delete these, bar any that are open or have been used since. Returns the ids deleted."""
         return self._remove({session.id: session.updated_at for session in sessions}, clean)
 
@@ -119,12 +118,12 @@ class SessionStore:
         wanted = well_formed(reference).strip().lower()
         if wanted == "last":
             found = self._select(
-                "WHERE workspace IS ? ORDER BY updated_at DESC LIMIT 1", as_column(workspace)
+                "WHERE workspace IS ? ORDER BY updated_at DESC LIMIT 1", workspace_column(workspace)
             )
             if found and found[0].updated_at > time.time():
                 # The clock has gone back, so times don't give the order. Entries are numbered as they come.
                 order = "ORDER BY head DESC, updated_at DESC LIMIT 1"
-                found = self._select(f"WHERE workspace IS ? {order}", as_column(workspace))
+                found = self._select(f"WHERE workspace IS ? {order}", workspace_column(workspace))
             if not found:
                 where = f"in {workspace}" if workspace else "without a workspace"
                 raise ConfigError(f"There is no session {where} yet. `otto sessions` lists all of them.")
@@ -142,17 +141,19 @@ class SessionStore:
             )
         return found[0].id
 
-    def summary(self, session: str) -> Summary:
+    def summary(self, session: str) -> SessionSummary:
         with self._database.reading() as db:
-            return summary_of(db, session)
+            return read_summary(db, session)
 
     def count(self) -> int:
         with self._database.reading() as db:
             return int(db.execute("SELECT count(*) FROM sessions").fetchone()[0])
 
-    def recent(self, workspace: Path | None, limit: int = -1, offset: int = 0) -> list[Summary]:
+    def recent(self, workspace: Path | None, limit: int = -1, offset: int = 0) -> list[SessionSummary]:
         """This workspace's sessions and then the others, each newest first."""
-        return self._select(f"{HERE_FIRST} LIMIT ? OFFSET ?", as_column(workspace), limit, offset)
+        return self._select(
+            f"{WORKSPACE_FIRST_SQL} LIMIT ? OFFSET ?", workspace_column(workspace), limit, offset
+        )
 
     def search(
         self, text: str, workspace: Path | None, limit: int = -1, offset: int = 0
@@ -163,39 +164,39 @@ class SessionStore:
         if not text.strip():
             return [SessionMatch(session) for session in self.recent(workspace, limit, offset)]
         with self._database.snapshot() as db:
-            return search(db, text, as_column(workspace), limit, offset)
+            return search(db, text, workspace_column(workspace), limit, offset)
 
-    def glimpse(self, session: str, most: int, around: int | None = None) -> list[Entry]:
+    def preview_entries(self, session: str, limit: int, around: int | None = None) -> list[Entry]:
         """The last entries, or those around one. It takes no lock."""
         with self._database.snapshot() as db:
             ids = spans.entry_ids(db, session)
-            end = len(ids) if around is None else min(len(ids), bisect_left(ids, around) + most // 2)
+            end = len(ids) if around is None else min(len(ids), bisect_left(ids, around) + limit // 2)
             try:
-                return read_entries(db, ids[max(0, end - most) : end])
+                return read_entries(db, ids[max(0, end - limit) : end])
             except ValueError as error:
                 raise self._database.damaged() from error
 
-    def archive(self, session: str) -> "Archive":
+    def archive(self, session: str) -> "SessionArchive":
         """The whole session. It takes no lock."""
         from otto.sessions import archive
 
         with self._database.snapshot() as db:
             try:
-                return archive.take(db, session).masked(self._secrets())
+                return archive.read_archive(db, session).masked(self._secrets())
             except (ValueError, KeyError) as error:
                 raise self._database.damaged() from error
 
-    def add(self, whole: "Archive") -> str:
+    def add(self, whole: "SessionArchive") -> str:
         """Add all of it or nothing. Returns its id, which is new if its own is taken."""
         from otto.sessions import archive
 
         with self._database.writing() as db:
-            return archive.put(db, whole.masked(self._secrets()))
+            return archive.write_archive(db, whole.masked(self._secrets()))
 
     def recent_prompts(self, limit: int) -> list[str]:
         """Oldest first, from every session."""
         with self._database.reading() as db:
-            query = f"SELECT {BODY} FROM entries WHERE kind = 'prompt' ORDER BY id DESC LIMIT ?"
+            query = f"SELECT {BODY_SQL} FROM entries WHERE kind = 'prompt' ORDER BY id DESC LIMIT ?"
             rows = db.execute(query, (limit,)).fetchall()
         try:
             return [json.loads(body)["text"] for (body,) in reversed(rows)]
@@ -204,13 +205,13 @@ class SessionStore:
 
     def pending_drafts(self, workspace: Path | None) -> SessionLog:
         """Holds the drafts of a workspace's session that has no first prompt yet."""
-        return SessionLog(self._database, self._locks, f"new:{as_column(workspace)}", self._secrets)
+        return SessionLog(self._database, self._locks, f"new:{workspace_column(workspace)}", self._secrets)
 
     def _remove(self, sessions: dict[str, float], clean: "Cleaner | None") -> list[str]:
-        from otto.sessions.removal import Removal
+        from otto.sessions.removal import SessionRemoval
 
-        return Removal(self._database, self._locks, self._outputs, clean).remove(sessions)
+        return SessionRemoval(self._database, self._locks, self._outputs, clean).remove(sessions)
 
-    def _select(self, clause: str, *values: object) -> list[Summary]:
+    def _select(self, clause: str, *values: object) -> list[SessionSummary]:
         with self._database.reading() as db:
-            return select(db, clause, *values)
+            return select_summaries(db, clause, *values)

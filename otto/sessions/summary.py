@@ -12,10 +12,10 @@ from otto.core.messages import Json
 from otto.core.text import well_formed
 from otto.sessions import spans
 
-TITLE_CHARS = 72
-LONGEST_TITLE = 200
+AUTO_TITLE_CHARS = 72
+MAX_TITLE_CHARS = 200
 # Takes the workspace.
-HERE_FIRST = "ORDER BY workspace IS NOT ?, updated_at DESC"
+WORKSPACE_FIRST_SQL = "ORDER BY workspace IS NOT ?, updated_at DESC"
 
 _COLUMNS = "title, workspace, turns, created_at, updated_at, cost, outcome, cost_partial"
 _AGES = (("y", 365 * 86400), ("w", 7 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
@@ -27,7 +27,7 @@ class SessionGone(ConfigError):
 
 
 @dataclass(frozen=True)
-class Summary:
+class SessionSummary:
     """`cost` is None where no turn was priced. `outcome` is the last turn's status, once it has ended."""
 
     id: str
@@ -49,27 +49,27 @@ class Summary:
         return next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), "now")
 
 
-def new_id() -> str:
+def new_session_id() -> str:
     return os.urandom(16).hex()
 
 
-def as_column(workspace: Path | None) -> str | None:
+def workspace_column(workspace: Path | None) -> str | None:
     return well_formed(str(workspace)) if workspace else None
 
 
-def select(db: sqlite3.Connection, clause: str, *values: object) -> list[Summary]:
+def select_summaries(db: sqlite3.Connection, clause: str, *values: object) -> list[SessionSummary]:
     rows = db.execute(f"SELECT id, {_COLUMNS} FROM sessions {clause}", values)
-    return [Summary(*row[:-1], cost_partial=bool(row[-1])) for row in rows]  # type: ignore[misc]
+    return [SessionSummary(*row[:-1], cost_partial=bool(row[-1])) for row in rows]  # type: ignore[misc]
 
 
-def summary_of(db: sqlite3.Connection, session: str) -> Summary:
-    if found := select(db, "WHERE id = ?", session):
+def read_summary(db: sqlite3.Connection, session: str) -> SessionSummary:
+    if found := select_summaries(db, "WHERE id = ?", session):
         return found[0]
     raise SessionGone(session)
 
 
 def copy_session(db: sqlite3.Connection, session: str) -> str:
-    copy, columns = new_id(), f"{_COLUMNS}, head, named"
+    copy, columns = new_session_id(), f"{_COLUMNS}, head, named"
     query = f"INSERT INTO sessions (id, {columns}) SELECT ?, {columns} FROM sessions WHERE id = ?"
     if not db.execute(query, (copy, session)).rowcount:
         raise SessionGone(session)
@@ -77,7 +77,7 @@ def copy_session(db: sqlite3.Connection, session: str) -> str:
     return copy
 
 
-def count_entry(db: sqlite3.Connection, session: str, kind: Kind, body: Json) -> None:
+def update_totals(db: sqlite3.Connection, session: str, kind: Kind, body: Json) -> None:
     if kind == "prompt":
         db.execute("UPDATE sessions SET outcome = NULL WHERE id = ?", (session,))
     elif kind == "receipt":
@@ -94,7 +94,7 @@ def count_entry(db: sqlite3.Connection, session: str, kind: Kind, body: Json) ->
         )
 
 
-def recount(db: sqlite3.Connection, session: str, entries: Iterable[Entry]) -> None:
+def recompute_totals(db: sqlite3.Connection, session: str, entries: Iterable[Entry]) -> None:
     db.execute("UPDATE sessions SET outcome = NULL, cost = NULL, cost_partial = 0 WHERE id = ?", (session,))
     for entry in entries:
-        count_entry(db, session, entry.kind, entry.body if entry.kind in ("turn_end", "receipt") else {})
+        update_totals(db, session, entry.kind, entry.body if entry.kind in ("turn_end", "receipt") else {})

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 
-from otto.core.entries import ATTACHMENT, Kind
+from otto.core.entries import ATTACHMENT_TOPIC, Kind
 from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
 from otto.core.text import well_formed
@@ -30,7 +30,7 @@ def said_in(kind: Kind, body: Json) -> str:
     match kind:
         case "prompt" | "steer" | "tool_result":
             return str(body["text"])
-        case "note" if body.get("topic") == ATTACHMENT:
+        case "note" if body.get("topic") == ATTACHMENT_TOPIC:
             return f"{body['text']}\n{body['content']}"
         case "reply":
             return "\n\n".join(b["text"] for b in body["message"]["blocks"] if b["type"] == "text")

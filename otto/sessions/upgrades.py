@@ -8,8 +8,8 @@ from pathlib import Path
 
 from otto.sessions import spans
 from otto.sessions.database import Schema, run_script
-from otto.sessions.rows import BODY, index_words, read_entries
-from otto.sessions.summary import recount
+from otto.sessions.rows import BODY_SQL, index_words, read_entries
+from otto.sessions.summary import recompute_totals
 from otto.sessions.text_index import index_entry
 
 _HERE = Path(__file__).parent
@@ -28,7 +28,7 @@ SELECT session, id FROM path ORDER BY id
 def _to_version_2(db: sqlite3.Connection) -> None:
     run_script(db, _HERE / "upgrade-2.sql")
     entry = 0
-    for entry, kind, stored in db.execute(f"SELECT id, kind, {BODY} FROM entries ORDER BY id"):
+    for entry, kind, stored in db.execute(f"SELECT id, kind, {BODY_SQL} FROM entries ORDER BY id"):
         with suppress(*_UNREADABLE):
             index_entry(db, entry, kind, json.loads(stored))
     index_words(db, 0, entry)
@@ -38,7 +38,7 @@ def _to_version_2(db: sqlite3.Connection) -> None:
             ids = [row[1] for row in run]
             spans.add(db, session, ids[0], ids[-1], writer)
         with suppress(*_UNREADABLE):
-            recount(db, session, read_entries(db, spans.entry_ids(db, session)))
+            recompute_totals(db, session, read_entries(db, spans.entry_ids(db, session)))
 
 
 SCHEMA = Schema("The session log", _HERE / "schema.sql", version=2, upgrades={2: _to_version_2})

@@ -8,11 +8,11 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from otto.config.config import Config
-from otto.config.endpoints import VENDORS, require_endpoint, variable
+from otto.config.endpoints import VENDORS, require_endpoint, variable_name
 from otto.config.env import read_env, save_variable
 from otto.config.home import Home
 from otto.config.normalize import clean_key, clean_url, trim
-from otto.config.presets import PRESETS, key_in
+from otto.config.presets import PRESETS, find_pasted_key
 from otto.config.routes import ENDPOINT_NAME, EndpointConfig, Routes, load_routes, save_routes
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
@@ -54,11 +54,11 @@ def key_hint(key: str | None) -> str:
 def slots(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
     def slot(name: str, label: str, kind: Kind, default: str) -> EndpointOption:
         entry, endpoint = config.routes.endpoints.get(name, EndpointConfig()), config.endpoints.get(name)
-        key_name = endpoint.key_variable if endpoint else variable(name, "API_KEY")
+        key_name = endpoint.key_variable if endpoint else variable_name(name, "API_KEY")
         hint = key_hint(trim(config.env.get(key_name, "")))
         if hint and environ.get(key_name, "").strip():
             hint += " from the environment"
-        address = entry.serve or config.env.get(variable(name, "BASE_URL")) or entry.base_url or default
+        address = entry.serve or config.env.get(variable_name(name, "BASE_URL")) or entry.base_url or default
         return EndpointOption(
             name, entry.label or label, "served" if entry.serve else kind, address, bool(endpoint), hint
         )
@@ -80,10 +80,14 @@ def to_endpoint(draft: EndpointForm, config: Config) -> Endpoint:
     name, entry = _entry(draft, config.routes)
     env = dict(config.env)
     if draft.slot.kind in ("url", "new"):
-        env.pop(variable(name, "BASE_URL"), None)
+        env.pop(variable_name(name, "BASE_URL"), None)
     if key := clean_key(draft.key):
-        env[variable(name, "API_KEY")] = key
-    elif draft.slot.kind == "key" and name not in config.endpoints and not env.get(variable(name, "API_KEY")):
+        env[variable_name(name, "API_KEY")] = key
+    elif (
+        draft.slot.kind == "key"
+        and name not in config.endpoints
+        and not env.get(variable_name(name, "API_KEY"))
+    ):
         raise ConfigError(f"Paste your {draft.slot.label} key first.")
     return require_endpoint(name, Routes({name: entry}), env)
 
@@ -93,7 +97,11 @@ def save(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
     routes = load_routes(home)
     name, entry = _entry(draft, routes)
     endpoints = {**routes.endpoints} | ({name: entry} if entry != EndpointConfig() else {})
-    key, key_name, url_name = clean_key(draft.key), variable(name, "API_KEY"), variable(name, "BASE_URL")
+    key, key_name, url_name = (
+        clean_key(draft.key),
+        variable_name(name, "API_KEY"),
+        variable_name(name, "BASE_URL"),
+    )
     if key:
         save_variable(home, key_name, key)
     typed = {key_name: key, url_name: entry.base_url if draft.slot.kind in ("url", "new") else ""}
@@ -117,7 +125,7 @@ def remove(name: str, home: Home) -> None:
     if seats := [seat for seat, models in routes.pins.items() if any(m.endpoint == name for m in models)]:
         raise ConfigError(f"It is pinned to {', '.join(seats)}. Unpin that first.")
     saved = read_env(home, {})
-    for key_name in VENDORS[name].key_variables if name in VENDORS else (variable(name, "API_KEY"),):
+    for key_name in VENDORS[name].key_variables if name in VENDORS else (variable_name(name, "API_KEY"),):
         if saved.get(key_name):
             save_variable(home, key_name, "")
     endpoints = {other: entry for other, entry in routes.endpoints.items() if other != name}
@@ -129,7 +137,7 @@ def remove(name: str, home: Home) -> None:
 def _entry(draft: EndpointForm, routes: Routes) -> tuple[str, EndpointConfig]:
     slot = draft.slot
     entry = routes.endpoints.get(slot.name, EndpointConfig())
-    if key_in(f"{draft.address} {draft.name}"):
+    if find_pasted_key(f"{draft.address} {draft.name}"):
         raise ConfigError("There is a key in that field. Take it out, and put it in the Key field.")
     if slot.kind == "served":
         source = trim(draft.address)
@@ -151,15 +159,15 @@ def _absolute(path: str) -> str:
 
 def _new_name(typed: str, url: str, routes: Routes) -> str:
     # Names that differ only in punctuation would share a key's variable.
-    taken = {variable(name, "") for name in (*VENDORS, *routes.endpoints)}
+    taken = {variable_name(name, "") for name in (*VENDORS, *routes.endpoints)}
     if name := typed.strip().lower():
         if not ENDPOINT_NAME.fullmatch(name):
             raise ConfigError("A name takes letters, digits, - and _.")
-        if variable(name, "") in taken:
+        if variable_name(name, "") in taken:
             raise ConfigError(f"There is already an endpoint named {name}. Choose another name.")
         return name
     host = urlsplit(url).hostname or ""
     word = re.sub(r"[^a-z0-9-]", "", host.split(".")[-2:][0]).strip("-")
     base = "local" if is_local(host) or not word[:1].isalpha() else word
     names = (base if number == 1 else f"{base}{number}" for number in range(1, len(taken) + 2))
-    return next(name for name in names if variable(name, "") not in taken)
+    return next(name for name in names if variable_name(name, "") not in taken)

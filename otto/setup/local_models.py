@@ -176,7 +176,7 @@ class _Server:
         """The variables that Otto reads, and those that the server gets."""
         try:
             settings = env.read_env(self._home, self._environ)
-            hidden = env.secrets(self._home, self._environ, ()).names
+            hidden = env.load_secrets(self._home, self._environ, ()).names
         except ConfigError as error:
             raise unusable("The model can't be started.", str(error)) from None
         kept = {k: v for k, v in settings.items() if k in self._environ or k.startswith("LLAMA_ARG_")}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.core.messages import Json
-from otto.core.written_paths import NamedWrites, WrittenPath, joined
+from otto.core.written_paths import NamedWrites, WrittenPath, join_named_writes
 from otto.snapshots.pending import pending_files, read_pending
 from otto.storage.atomic_files import write_atomically
 
@@ -87,7 +87,7 @@ class Neighbours:
         touched: set[str] = set()
         for pending in map(read_pending, files):
             touched.update(pending.before, (item["path"] for item in (pending.result or {}).get("files", ())))
-        writing = joined(
+        writing = join_named_writes(
             NamedWrites(tuple(WrittenPath(*path) for path in about["writing"])) for about in present
         )
         lists = [line for line in self._lists(began) if line["version"] == VERSION and line["at"] >= began]

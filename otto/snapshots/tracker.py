@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.core.written_paths import NamedWrites, WrittenPath, joined
+from otto.core.written_paths import NamedWrites, WrittenPath, join_named_writes
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
@@ -203,7 +203,7 @@ class ChangeTracker:
     @asynccontextmanager
     async def _scanning(self, watch: CallChanges, command: NamedWrites | None) -> AsyncIterator[None]:
         sources = self._sources
-        named = (command or NamedWrites()).starting_in(sources.bounds.root.as_posix())
+        named = (command or NamedWrites()).resolve_from(sources.bounds.root.as_posix())
         before = await self._snapshot()
         job, _ = self._threads.start(
             self._threads.looks, lambda _: sources.recorder.hold_the_rest(before, named, sources.turn_began)
@@ -261,11 +261,11 @@ class ChangeTracker:
         # Asked before the scan, so that a job's last write is either in this scan or followed by another.
         still_running = self._unconfined().intersection(self._left_running)
         watch, now = self._sources.since_scan(
-            before, joined([named, *self._left_running.values()]), seconds, pace
+            before, join_named_writes([named, *self._left_running.values()]), seconds, pace
         )
         self._left_running = {pid: self._left_running[pid] for pid in still_running}
         if self._left_running:
-            by_jobs = joined(self._left_running.values())
+            by_jobs = join_named_writes(self._left_running.values())
             self._baseline = self._sources.recorder.hold_the_rest(now, by_jobs, self._sources.turn_began)
         return watch
 

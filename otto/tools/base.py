@@ -86,15 +86,17 @@ class FileTool(Tool):
     def target(self, arguments: Json) -> str:
         return one_line(arguments.get("path") or ".")
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         """A deny rule catches the path as written and as it resolves; an allow rule only the latter."""
         name = arguments.get("path") or "."
         try:
             path = self.workspace.resolve(name)
         except ToolError:
-            return PermissionNeeds(spellings=(name,), needs=(name,))
+            return PermissionNeeds(spellings=(name,), inside_parts=(name,))
         shown = self.workspace.relative_name(path)
-        return PermissionNeeds(spellings=(posixpath.normpath(name), shown, path.as_posix()), needs=(shown,))
+        return PermissionNeeds(
+            spellings=(posixpath.normpath(name), shown, path.as_posix()), inside_parts=(shown,)
+        )
 
     async def find_searched(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder. The caller must check a folder's files against the rules."""

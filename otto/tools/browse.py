@@ -6,7 +6,7 @@ from otto.automation.driver import Driver
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.permission_rules import PermissionRules, SiteAccess, granted
+from otto.core.permission_rules import PermissionRules, SiteAccess, granted_scopes
 from otto.core.text import one_line, visible
 from otto.core.tools import Access, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
@@ -46,14 +46,14 @@ class Browse(OptionalTool):
     def target(self, arguments: Json) -> str:
         return one_line(arguments["url"])
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         from otto.automation.web.allowed_sites import visit
 
         place = self._place(arguments)
         if not (address := place.address):
             assert place.path
             shown = self.dependencies.workspace.relative_name(place.path)
-            return SiteAccess(spellings=(shown, place.path.as_posix()), needs=(shown,))
+            return SiteAccess(spellings=(shown, place.path.as_posix()), inside_parts=(shown,))
         asks = ""
         # A link-local address is where a cloud keeps its credentials: too much for one key press.
         if address.zone != "link-local" and not _consent(self.dependencies).allows(address):
@@ -160,7 +160,7 @@ def _consent(dependencies: ToolDependencies, *, anywhere: bool = False) -> "Cons
     from otto.automation.web.allowed_sites import Consent, scope_of
 
     desk, path, start = desk_of(dependencies), dependencies.log.entries, scope_of("")
-    answered = {scope.removeprefix(start) for scope in granted(path) if scope.startswith(start)}
+    answered = {scope.removeprefix(start) for scope in granted_scopes(path) if scope.startswith(start)}
     ports = {f"localhost:{port}" for port in dependencies.environment.host_ports}
     return Consent(desk.named.on(path) | desk.approved | answered | ports, dependencies.rules(), anywhere)
 

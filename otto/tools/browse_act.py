@@ -48,14 +48,14 @@ class BrowseAct(OptionalTool):
             return _OWN
         return address.site if (address := address_of(tab.url.removeprefix("blob:"))) else "another site"
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         from otto.automation.web.allowed_sites import visit
         from otto.net.addresses import address_of
 
         self._judged, tab = self.target(arguments), desk_of(self.dependencies).latest
         if tab and not tab.own and (address := address_of(tab.url)):
             return visit(address, tab.url)
-        return SiteAccess(spellings=(self._judged,), needs=(self._judged,))
+        return SiteAccess(spellings=(self._judged,), inside_parts=(self._judged,))
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return (f"act on {self.target(arguments)}",)

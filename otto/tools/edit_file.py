@@ -5,7 +5,7 @@ from pathlib import Path
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen_files import partly_seen, version_of
+from otto.core.seen_files import partly_seen, seen_digest
 from otto.core.text import plural
 from otto.core.tools import ToolContext
 from otto.tools.base import field, schema, text_argument
@@ -62,7 +62,7 @@ class EditFile(FileChangeTool):
         known = context.seen(str(path))
         if known == digest(before):
             seen = digest(edited.data)
-        elif known is None or version_of(known) == digest(before):
+        elif known is None or seen_digest(known) == digest(before):
             seen = partly_seen(digest(edited.data))
         else:
             seen = None

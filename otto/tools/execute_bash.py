@@ -107,7 +107,7 @@ class ExecuteBash(Tool):
     def target(self, arguments: Json) -> str:
         return one_line(arguments["command"]) + (f" job {arguments['job']}" if arguments.get("job") else "")
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         if arguments.get("job"):
             return PermissionNeeds()
         verdict = self._verdict(arguments["command"])
@@ -121,11 +121,11 @@ class ExecuteBash(Tool):
         )
         if (name := arguments.get("read")) and not leaves:
             self._asked[name] = folder = self._folder_to_open(arguments)
-            return replace(reach, reads=str(folder)) if isinstance(folder, Path) else reach
+            return replace(reach, hidden_folder=str(folder)) if isinstance(folder, Path) else reach
         return reach
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        return self._verdict(arguments["command"]).scopes(outside=bool(reach.leaves))
+        return self._verdict(arguments["command"]).scopes(outside=bool(reach.outside_reason))
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
         return Preview(await self._checked(arguments), "powershell" if self._powershell else "bash")

@@ -59,7 +59,7 @@ class ExecutePython(OptionalTool):
     def target(self, arguments: Json) -> str:
         return one_line(arguments["code"])
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         return PermissionNeeds(runs_code=True, spellings=(arguments["code"],))
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:

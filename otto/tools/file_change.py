@@ -13,7 +13,7 @@ from otto.core.messages import Json
 from otto.core.text import byte_size, listing
 from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.files.diffs import Diff, unified_diff
-from otto.masking import MASK
+from otto.masking.finding import MASK
 from otto.tools.base import FileTool, failing_as
 
 MAX_BYTES = 32 * 1024 * 1024
@@ -53,9 +53,9 @@ class FileChangeTool(FileTool):
             return ()
         return (path, *self.workspace.hard_links(path).inside)
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         """Changing a file changes its hard links too, so a rule on one of them applies."""
-        reach = super().reach(arguments)
+        reach = super().permission_needs(arguments)
         links = self.writes(arguments)[1:]
         names = (*map(self.workspace.relative_name, links), *(link.as_posix() for link in links))
         reach = replace(reach, spellings=reach.spellings + names)
@@ -67,7 +67,7 @@ class FileChangeTool(FileTool):
             why = f"This is {kind}. What it says can run later by itself, outside the sandbox."
         else:
             return reach
-        return replace(reach, leaves=why, parts=reach.needs)
+        return replace(reach, outside_reason=why, outside_parts=reach.inside_parts)
 
     def _runs_later(self, arguments: Json) -> str:
         from otto.files.run_later import RunLaterClassifier
@@ -80,8 +80,8 @@ class FileChangeTool(FileTool):
         return next(filter(None, map(run_later.kind_of, (*paths, as_written))), "")
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        if reach.leaves or _under_git(reach) or not self.writes(arguments):
-            return (f"edit {reach.needs[0]}",)
+        if reach.outside_reason or _under_git(reach) or not self.writes(arguments):
+            return (f"edit {reach.inside_parts[0]}",)
         return ("edit files in the workspace",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:

@@ -36,7 +36,10 @@ class HostedTool(Tool):
             self._effect = Effect(effect or Effect.IRREVERSIBLE)
         except ValueError:
             raise ConfigError(f"The effect of {spec.name} must be one of: {', '.join(Effect)}.") from None
-        self.spec, self.own_schema = legal_spec(spec.name, spec.description, spec.parameters), spec.parameters
+        self.spec, self.validation_schema = (
+            legal_spec(spec.name, spec.description, spec.parameters),
+            spec.parameters,
+        )
         self.guidance, self._call, self._target = guidance.strip(), call, target
 
     def effect(self, arguments: Json) -> Effect:

@@ -68,13 +68,13 @@ class LookAct(OptionalTool):
             return self._browser.target(arguments)
         return one_line(" ".join(filter(None, (arguments.get(name) for name in ("do", "on", "text")))))
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         tool, call = self._as(arguments)
         if tool:
-            return tool.reach(call)
+            return tool.permission_needs(call)
         target = (self.target(arguments),)
         return PermissionNeeds(
-            True, _OUTSIDE * self._is_outside(), spellings=target, parts=target, needs=target
+            True, _OUTSIDE * self._is_outside(), spellings=target, outside_parts=target, inside_parts=target
         )
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:

@@ -68,8 +68,8 @@ class ModelBackedFileTool(OptionalTool):
     def target(self, arguments: Json) -> str:
         return self.files.target(arguments) + (f":{arguments['line']}" if "line" in arguments else "")
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
-        return self.files.reach(arguments)
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
+        return self.files.permission_needs(arguments)
 
     async def split_at_cursor(self, arguments: Json, context: ToolContext) -> tuple[str, str, str]:
         """The file's name, and its masked text on each side of `line` and `column`, with plain newlines."""

@@ -6,10 +6,10 @@ from otto.core.errors import ToolError
 from otto.core.executor import FileInfo
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen_files import version_of
+from otto.core.seen_files import seen_digest
 from otto.core.text import byte_size
 from otto.core.tools import ToolContext
-from otto.masking import MASK
+from otto.masking.finding import MASK
 from otto.tools.base import field, schema, text_argument
 from otto.tools.file_change import FileChangeTool, PlannedChange, digest
 
@@ -53,7 +53,7 @@ def _in_a_command(path: Path, info: FileInfo, content: bytes, context: ToolConte
     from otto.files.masked_text import masked_part
 
     text = decode_text(content)
-    return text is not None and context.in_a_command(
+    return text is not None and context.shown_by_command(
         path.name, masked_part(text, context.secrets), info.modified_at
     )
 
@@ -68,7 +68,7 @@ def _refuse_unseen(name: str, content: bytes, seen: str | None) -> NoReturn:
             f"{name} exists ({byte_size(len(content))}), and you haven't read it. "
             "Read it with read_file before replacing it, or change a part with edit_file."
         )
-    if version_of(seen) != digest(content):
+    if seen_digest(seen) != digest(content):
         raise ToolError(f"{name} has changed since you last read it. Read it again before replacing it.")
     raise ToolError(
         f"You don't have all of {name} in view, so replacing it could lose the rest. "

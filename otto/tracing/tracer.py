@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
 
 from otto.core.events import Event
-from otto.masking.known import Known, with_more
+from otto.masking.known import KnownSecrets, with_more_secrets
 from otto.tracing.quiet import THREAD_NAME, quieten
 from otto.tracing.records import Observation, Record, Score, Sender
 from otto.tracing.redaction import Redactor
@@ -47,7 +47,7 @@ class Tracer:
     def observe(self, session: str, event: Event, secrets: Collection[str]) -> None:
         with suppress(Exception):
             if event["type"] in TRACED and not (self._closing.is_set() or self._done.is_set()):
-                keys = with_more(secrets, Known(frozenset(self._own_secrets)))
+                keys = with_more_secrets(secrets, KnownSecrets(frozenset(self._own_secrets)))
                 self._waiting.append(TimedEvent(session, dict(event), time.time_ns(), keys))
                 self._arrived.set()
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from otto.agent.output_limit import BoundedOutput
 from otto.agent.turn_context import TurnContext
 from otto.context.tokens import BYTES_PER_TOKEN
-from otto.core.entries import ATTACHMENT
+from otto.core.entries import ATTACHMENT_TOPIC
 from otto.core.errors import ToolError
 from otto.core.executor import Executor, FileInfo
 from otto.core.messages import Json
-from otto.core.modes import mode_of
+from otto.core.modes import current_mode
 from otto.core.text import byte_size, one_line
 from otto.core.tools import ToolContext
 from otto.execution.host import HostExecutor
@@ -72,14 +72,16 @@ class Attachments:
         """`crew` must have the tools that the worker is offered."""
         journal, router = turn_context.journal, turn_context.router
         for body in self.bodies:
-            journal.record("note", {"topic": ATTACHMENT, "reference": f"#{len(journal.entries) + 1}", **body})
+            journal.record(
+                "note", {"topic": ATTACHMENT_TOPIC, "reference": f"#{len(journal.entries) + 1}", **body}
+            )
         for problem in self.problems:
             journal.notice(f"Not attached: {problem}")
         if (
             any("image" in body for body in self.bodies)
             and "view_image" not in turn_context.environment.tools
         ):
-            seat = mode_of(journal.entries, journal.entries[-1].turn).seat
+            seat = current_mode(journal.entries, journal.entries[-1].turn).seat
             for worker in router.resolve(seat).models[:1]:
                 if not router.sees_images(worker):
                     journal.notice(
@@ -212,7 +214,7 @@ async def _read(turn_context: TurnContext, found: _Found, limit: int) -> Json:
     name = files.workspace.display_name(await files.workspace.find(found.name))
     tool = ListFiles(files.workspace, files.executor) if found.info.kind == "folder" else files
     for user in (tool.spec.name, *["view_image"] * found.is_image):
-        if rule := turn_context.permissions.rules().denies(user, files.reach(arguments)):
+        if rule := turn_context.permissions.rules().denying_rule(user, files.permission_needs(arguments)):
             raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
     if found.is_image:
         return _image(name, await load_picture(files, found.name))
@@ -233,9 +235,9 @@ async def _read(turn_context: TurnContext, found: _Found, limit: int) -> Json:
 async def _take(turn_context: TurnContext, given: SuppliedAttachment, limit: int) -> Json:
     name, files = given.name, _file_tool(turn_context)
     if files and given.path:
-        reach = files.reach({"path": str(given.path)})
+        reach = files.permission_needs({"path": str(given.path)})
         for user in (files.spec.name, *["view_image"] * given.is_image):
-            if rule := turn_context.permissions.rules().denies(user, reach):
+            if rule := turn_context.permissions.rules().denying_rule(user, reach):
                 raise ToolError(f"{one_line(name)} falls under your deny rule {rule}.")
         await files.require_readable(given.path)
     if given.is_image:

@@ -7,12 +7,12 @@ from itertools import takewhile
 from otto.agent.journal import Journal
 from otto.agent.subagents import run_subagent
 from otto.agent.turn_context import TurnContext
-from otto.context.messages import said_at
+from otto.context.messages import quote_user_answer
 from otto.core.entries import Entry, this_turn
 from otto.core.errors import NeedsInput, ToolError
-from otto.core.modes import MODES, SOLVE, Mode, mode_of
+from otto.core.modes import MODES, SOLVE, Mode, current_mode
 from otto.core.options import Permissions
-from otto.core.steps import changed_in, task_steps
+from otto.core.steps import paths_changed_by, task_steps
 from otto.core.text import listing, one_line
 from otto.core.tools import ToolOutput
 from otto.turn.system_prompt import tell_of_planning
@@ -43,7 +43,7 @@ class TurnController:
         self._journal = turn_context.journal
         self._permissions: Permissions | None = None
         self._switch: tuple[Mode, str] | None = None
-        self.mode = mode_of(self._journal.entries, self._journal.entries[-1].turn)
+        self.mode = current_mode(self._journal.entries, self._journal.entries[-1].turn)
         notes = (e.body for e in reversed(self._journal.entries) if e.kind == "note")
         self._guided = next((note["mode"] for note in notes if note["topic"] == "guidance"), SOLVE.name)
 
@@ -88,7 +88,7 @@ class TurnController:
             return ToolOutput(f"The person gave no answer. {_GO_ON}", summary="no answer")
         if not is_closing(answer):
             self._criteria.rewrite(f"Question: {question}\nAnswer: {answer}")
-        return ToolOutput(f"The person answered: {answer}", summary=one_line(answer, 60), said=answer)
+        return ToolOutput(f"The person answered: {answer}", summary=one_line(answer, 60), user_words=answer)
 
     def switch(self, mode: str, note: str) -> ToolOutput:
         if MODES[mode] is self.mode:
@@ -123,7 +123,7 @@ class TurnController:
             journal.record("note", {"topic": "plan", "text": f"The plan:\n{plan}", "plan": plan})
 
     def _guidance(self) -> str:
-        by_model = self.mode is not mode_of(self._journal.entries)
+        by_model = self.mode is not current_mode(self._journal.entries)
         back = (
             " Then switch_mode to solve, putting what you wrote in `note`."
             if by_model and self.mode is not SOLVE
@@ -158,11 +158,15 @@ def _plan(entries: Sequence[Entry], note: str) -> str:
 
 def _fresh_start(entries: Sequence[Entry], note: str) -> str:
     steps = task_steps(entries)
-    files = changed_in(steps)
+    files = paths_changed_by(steps)
     lines = [
         "An attempt at this request failed, and has been dropped so that you can start afresh.",
         f"It changed {listing(files, 60)}; read them as they are now." if files else "It changed no file.",
-        *(said_at(step.result) for step in steps if "said" in step.result and step.turn == entries[-1].turn),
+        *(
+            quote_user_answer(step.result)
+            for step in steps
+            if "said" in step.result and step.turn == entries[-1].turn
+        ),
     ]
     if verdict := next(this_turn(entries, "verdict"), None):
         unmet = (mark for mark in verdict.body["criteria"] if mark["met"] == "no")

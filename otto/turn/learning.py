@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.modes import MODES
-from otto.core.steps import start_of
+from otto.core.steps import turn_start_index
 from otto.routing.ranking import TurnSegment
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResu
         ]
         turn_context.router.gateway.outcomes.record(work, finding.judge, finding.status == "verified")
     path, bank = turn_context.journal.entries, _bank(turn_context)
-    entries = path[start_of(path, turn) : start_of(path, turn + 1)]
+    entries = path[turn_start_index(path, turn) : turn_start_index(path, turn + 1)]
     if bank.writable and not turn_context.budget.is_exhausted and trouble(entries):
         turn_context.budget.keep_answer = False
         await distil(turn_context.caller("lessons", quiet=True), entries, bank)

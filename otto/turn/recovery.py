@@ -8,7 +8,7 @@ from otto.agent.tool_environment import ToolEnvironment
 from otto.core.entries import Entry, this_turn
 from otto.core.messages import Json
 from otto.core.models import Usage
-from otto.core.steps import criteria_of, task_steps
+from otto.core.steps import current_criteria, task_steps
 from otto.core.text import one_line
 from otto.routing.prices import Cost
 from otto.snapshots.blob_store import BlobStore
@@ -97,7 +97,7 @@ def recover(journal: Journal, tool_environment: ToolEnvironment) -> None:
         return
     usages = [reply.body["usage"] for reply in this_turn(journal.entries, "reply")]
     close_open_calls(journal, tool_environment.tools)
-    marks = unjudged(criteria_of(journal.entries))
+    marks = unjudged(current_criteria(journal.entries))
     body = {
         "session": journal.log.id,
         "status": "cancelled",

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from otto.agent.structured_output import as_data, clip, harness_message
-from otto.context.messages import record_of
+from otto.context.messages import describe_result
 from otto.context.tokens import BYTES_PER_TOKEN
-from otto.core.entries import SPOKEN, Entry
+from otto.core.entries import USER_MESSAGE_KINDS, Entry
 from otto.core.models import Delta, ModelClient, Request
 
 SEAT = "chat_fast"
@@ -39,10 +39,10 @@ def _latest(entries: Sequence[Entry], room: int) -> str:
 
 
 def _told(entry: Entry) -> str:
-    if entry.kind in SPOKEN:
+    if entry.kind in USER_MESSAGE_KINDS:
         return f"Person: {entry.body['text']}"
     if entry.kind == "reply" and entry.message and entry.message.text:
         return f"Agent: {entry.message.text}"
     if entry.kind == "tool_result":
-        return f"{record_of(entry)}\n{clip(entry.body['text'], 1500)}"
+        return f"{describe_result(entry)}\n{clip(entry.body['text'], 1500)}"
     return f"Attached {entry.body['name']}\n{entry.body['content']}" if entry.is_attachment else ""

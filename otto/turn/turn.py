@@ -15,10 +15,11 @@ from otto.agent.undo_coverage import opening_warnings, relies_on_snapshots
 from otto.core.errors import NeedsInput, StoreError
 from otto.core.events import Event, event_of
 from otto.core.statuses import Status
-from otto.core.steps import changed_in, task_steps
+from otto.core.steps import paths_changed_by, task_steps
 from otto.core.tools import Tool
 from otto.files.mentions import may_mention
-from otto.masking import MASK, mask
+from otto.masking.bodies import mask
+from otto.masking.finding import MASK
 from otto.routing.budget import OverBudget
 from otto.turn.control import PendingUserInput
 from otto.turn.learning import learn, read_lesson
@@ -237,7 +238,7 @@ class Turn:
         )
 
     def _needs_proof(self, criteria: CriteriaTracker) -> bool:
-        if changed_in(task_steps(self._journal.entries)):
+        if paths_changed_by(task_steps(self._journal.entries)):
             criteria.count_as_work()
         return bool(unjudged(criteria.current))
 

@@ -8,7 +8,7 @@ from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.gates import Gate
 from otto.core.models import Reply
-from otto.core.steps import WALK
+from otto.core.steps import WALK_TOOL
 from otto.gates.app_exercised import LaunchGate, OwnTestsGate
 from otto.gates.claimed_action import ClaimedActionGate
 from otto.gates.copied_mask import CopiedMaskGate
@@ -37,7 +37,7 @@ class Worker:
                 turn_context.permission_mode != "plan" and "write_file" in turn_context.environment.tools
             )
             gates += [ClaimedActionGate(may_write=may_write), EvidenceGate()]
-            if WALK in turn_context.environment.tools:
+            if WALK_TOOL in turn_context.environment.tools:
                 gates += [
                     OwnTestsGate(turn_context.environment.blob_store),
                     LaunchGate(turn_context.environment.blob_store),

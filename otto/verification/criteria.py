@@ -16,7 +16,7 @@ from otto.core.entries import from_otto, this_turn
 from otto.core.errors import ConfigError, StoreError
 from otto.core.messages import Json
 from otto.core.models import Request, ToolSpec
-from otto.core.steps import criteria_of
+from otto.core.steps import current_criteria
 from otto.core.text import one_line, well_formed
 from otto.verification.prompts import load_prompt
 from otto.verification.user_request import (
@@ -152,7 +152,7 @@ class CriteriaTracker:
         body = {"kind": kind, "criteria": list(texts), "checks": list(checks), "by": by, "since": self.since}
         if self.current is None or body | {"by": ""} != {**self.current, "by": ""}:
             self._journal.record("criteria", body)
-            self.current = criteria_of(self._journal.entries)
+            self.current = current_criteria(self._journal.entries)
             self.commands = list(checks)
         if kind != "chat":
             self._context.expect_work()

@@ -19,10 +19,10 @@ from otto.core.errors import Fault, OttoError, ProviderError
 from otto.core.gates import CheckedCall
 from otto.core.messages import Json, Message, ModelRef, ToolCall, ToolResult
 from otto.core.models import Reply, Request, ToolSpec
-from otto.core.steps import JUDGE, Step, changed_in, steps_since
+from otto.core.steps import JUDGE_JOB, Step, paths_changed_by, steps_since
 from otto.core.text import listing
 from otto.core.tools import Effect
-from otto.masking import mask
+from otto.masking.bodies import mask
 from otto.snapshots.change_format import net_changes, unescape_name
 from otto.snapshots.report import diff_text
 from otto.verification.criteria import JUDGE_SEAT
@@ -108,9 +108,7 @@ class Judge:
         recorded = net_changes(change for step in record.steps for change in step.result.get("files", ()))
         changes = await asyncio.to_thread(self._readable, _worth_showing(recorded))
         secrets = self._context.router.config.secrets.values
-        diff = (
-            await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
-        )
+        diff = await asyncio.to_thread(diff_text, blob_store, changes, room // 2, secrets) if changes else ""
         if not recorded:
             diff = clip("".join(step.result["diff"] or "" for step in record.steps), room // 2)
         diff = mask(diff, secrets)
@@ -133,8 +131,10 @@ class Judge:
         journal, run = self._context.journal, calls[:MAX_CALLS_PER_EXCHANGE]
         start = len(journal.entries)
         await self._hands.run(run)
-        steps = [s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE and s.place >= start]
-        if files := changed_in(steps):
+        steps = [
+            s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE_JOB and s.index >= start
+        ]
+        if files := paths_changed_by(steps):
             raise OttoError(f"{listing(files)} changed while the judge was looking, so its verdict is void.")
         by_id: dict[str, Step] = {step.result["id"]: step for step in steps}
         messages = []
@@ -151,7 +151,7 @@ class Judge:
         """It only reads, except to repeat a command that the worker ran without changing a file."""
         context = self._context
         steps = steps_since(context.journal.entries, self._since)
-        clean = (step for step in steps if step.happened and not step.result["changed"])
+        clean = (step for step in steps if step.did_run and not step.result["changed"])
         harmless = {step.arguments["command"] for step in clean if step.result["name"] == "execute_bash"}
 
         def reads_only(action: CheckedCall) -> bool:
@@ -159,9 +159,11 @@ class Judge:
             unasked = context.permission_mode == "full" or (
                 context.permission_mode == "auto" and context.environment.execution.confinement.confine
             )
-            return not (again and unasked and action.reach.known and not action.reach.leaves)
+            return not (
+                again and unasked and action.needs.has_all_spellings and not action.needs.outside_reason
+            )
 
-        return context.hands(JUDGE, self._tools, [context.permission(reads_only)], MAX_RESULT_BYTES)
+        return context.hands(JUDGE_JOB, self._tools, [context.permission(reads_only)], MAX_RESULT_BYTES)
 
 
 def _own_form(reply: Reply, request: Request) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from otto.agent.structured_output import as_data, clip
-from otto.core.steps import CHECK, DOCUMENT, JUDGE, Step, last_code_change
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB, Step, last_code_change
 from otto.core.text import listing, one_line
 
 MAX_STEP_CHARS = 4000
@@ -29,17 +29,17 @@ class NumberedSteps:
 
     def __post_init__(self) -> None:
         self.change = last_code_change(self.steps)
-        self._touched = {file: step.place for step in self.steps for file in step.result["changed"]}
+        self._touched = {file: step.index for step in self.steps for file in step.result["changed"]}
         inside: dict[str, list[Step]] = {}
         others = []
         for step in self.steps:
-            if step.job in (None, DOCUMENT):
+            if step.job in (None, DOCUMENT_JOB):
                 group = [step, *inside.pop(step.result["id"], ())]
                 if step.job is None and step.turn == self.turn:
                     self.numbered[step.result["step"]] = group
                 else:
                     others.append(group)
-            elif step.job and step.job not in (JUDGE, CHECK):
+            elif step.job and step.job not in (JUDGE_JOB, CHECK_JOB):
                 inside.setdefault(step.job, []).append(step)
         self._last = max(self.numbered, default=0)
         for group in others:
@@ -54,39 +54,41 @@ class NumberedSteps:
         """It observed the work, as opposed to only making a change."""
         result = step.result
         ran = result.get("ran") or (result["exit_code"] is not None and not result["changed"])
-        return step.happened and bool(ran or result["name"] in _READERS)
+        return step.did_run and bool(ran or result["name"] in _READERS)
 
     def is_stale(self, step: Step) -> bool:
         if step.result["name"] in _READERS:
-            return self._touched.get(step.result["target"].removeprefix("./"), -1) > step.place
+            return self._touched.get(step.result["target"].removeprefix("./"), -1) > step.index
         # A command can't be out of date because of what it wrote itself.
-        return self.is_check(step) and self.change is not None and step.place < self.change.place
+        return self.is_check(step) and self.change is not None and step.index < self.change.index
 
     def text(self, chars: int) -> str:
         """The room goes to the latest checks first, and the oldest steps are left out last."""
         groups = sorted(self.numbered.items(), key=lambda item: (item[1][0].turn, item[0]))
         rows = [(number, step) for number, group in groups for step in group]
-        ranked = sorted(rows, key=lambda row: (self._matters(row[1]), row[1].place), reverse=True)
+        ranked = sorted(rows, key=lambda row: (self._matters(row[1]), row[1].index), reverse=True)
         shown = ranked[: max(1, chars // 2 // _HEADING_CHARS)]
-        lines = {step.place: self.heading(number, step) for number, step in shown}
+        lines = {step.index: self.heading(number, step) for number, step in shown}
         room = chars - sum(map(len, lines.values()))
         for _, step in shown:
             share = min(MAX_STEP_CHARS if self._matters(step) else MAX_STEP_CHARS // 4, room // 3)
             if step.is_walk and self._matters(step):
                 share = min(MAX_WALK_CHARS, room * 2 // 3)
             if share >= _LEAST_OUTPUT and (output := _output(step, share)):
-                lines[step.place] += f"\n{output}"
+                lines[step.index] += f"\n{output}"
                 room -= len(output)
         gone = [f"({len(rows) - len(shown):,} earlier steps are left out.)"] * (len(shown) < len(rows))
-        return "\n".join([*gone, *(lines[step.place] for _, step in rows if step.place in lines)])
+        return "\n".join([*gone, *(lines[step.index] for _, step in rows if step.index in lines)])
 
     def heading(self, number: int, step: Step) -> str:
         result = step.result
         own = self.numbered[number][0] is step
-        who = {CHECK: "run by Otto", DOCUMENT: "by Otto", JUDGE: "your own"}.get(step.job or "", "")
+        who = {CHECK_JOB: "run by Otto", DOCUMENT_JOB: "by Otto", JUDGE_JOB: "your own"}.get(
+            step.job or "", ""
+        )
         facts = [
             one_line(result["summary"], 100) or result["outcome"],
-            "" if step.happened else "did not run" if result["seconds"] is None else "did not finish",
+            "" if step.did_run else "did not run" if result["seconds"] is None else "did not finish",
             f"changed {listing(result['changed'])}" if result["changed"] and not result["diff"] else "",
             "the report is computed by Otto's code" if step.is_walk else "",
             "stale: it came before a later change" if self.is_stale(step) else "",
@@ -98,7 +100,9 @@ class NumberedSteps:
         return f"{label}: {result['name']} {target} ({'; '.join(filter(None, facts))})"
 
     def _matters(self, step: Step) -> bool:
-        return bool(step.job in (CHECK, DOCUMENT) or (self.is_check(step) and not self.is_stale(step)))
+        return bool(
+            step.job in (CHECK_JOB, DOCUMENT_JOB) or (self.is_check(step) and not self.is_stale(step))
+        )
 
 
 def _output(step: Step, chars: int) -> str:

@@ -8,7 +8,7 @@ from otto.agent.turn_context import TurnContext
 from otto.core.entries import this_turn
 from otto.core.messages import Json
 from otto.core.statuses import JUDGED_STATUSES, Status
-from otto.core.steps import criteria_of, last_code_change, task_steps
+from otto.core.steps import current_criteria, last_code_change, task_steps
 from otto.turn.recovery import best_answer, files_changed, unjudged
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class ReceiptBuilder:
     def body(self, status: Status, details: Json) -> dict[str, Any]:
         journal, budget = self.context.journal, self.context.budget
         best = None if details.get("pending") else self._best()
-        marks = best.marks if best else unjudged(criteria_of(journal.entries))
+        marks = best.marks if best else unjudged(current_criteria(journal.entries))
         models: Counter[tuple[str, str]] = Counter()
         for (_, seat, model), calls in self.context.calls.items():
             models[seat, model] += calls
@@ -85,7 +85,7 @@ class ReceiptBuilder:
         from otto.verification.verdict_checks import evidence_of
 
         walks = [
-            {**evidence_of(step), "stale": change is not None and step.place < change.place}
-            for step in sorted(latest.values(), key=lambda step: step.place)[-MAX_WALKS:]
+            {**evidence_of(step), "stale": change is not None and step.index < change.index}
+            for step in sorted(latest.values(), key=lambda step: step.index)[-MAX_WALKS:]
         ]
         return {"walks": walks}

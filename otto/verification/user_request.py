@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from otto.agent.structured_output import clip
-from otto.context.messages import said_at
+from otto.context.messages import quote_user_answer
 from otto.core.entries import Entry
 from otto.core.messages import Json
-from otto.core.steps import start_of
+from otto.core.steps import turn_start_index
 
 MAX_EARLIER_TURNS = 6
 
@@ -36,7 +36,9 @@ def _plain(text: str) -> str:
 def unfinished(entries: Sequence[Entry]) -> tuple[Json, Json | None] | None:
     """The end and the criteria of the turn before this one, if it stopped short."""
     turn = entries[-1].turn - 1
-    bodies = {e.kind: e for e in entries[start_of(entries, turn) : start_of(entries, turn + 1)]}
+    bodies = {
+        e.kind: e for e in entries[turn_start_index(entries, turn) : turn_start_index(entries, turn + 1)]
+    }
     end, criteria = bodies.get("turn_end"), bodies.get("criteria")
     if not end or end.body["status"] not in _UNFINISHED:
         return None
@@ -47,7 +49,7 @@ def request_parts(entries: Sequence[Entry], since: int) -> list[str]:
     """The opening message, and every later exchange that bears on it."""
     parts: list[str] = []
     question = ""
-    for entry in entries[start_of(entries, since) :]:
+    for entry in entries[turn_start_index(entries, since) :]:
         if entry.kind == "turn_end":
             question = entry.body["text"] if entry.body["status"] == "needs_input" else ""
         elif entry.kind == "prompt" and question:
@@ -62,7 +64,7 @@ def request_parts(entries: Sequence[Entry], since: int) -> list[str]:
         elif entry.kind == "tool_result" and "said" in entry.body:
             body = entry.body
             answered = f"Question: {body['target']}\nAnswer: {body['said']}"
-            parts.append(answered if body["name"] == "ask_user" else said_at(body))
+            parts.append(answered if body["name"] == "ask_user" else quote_user_answer(body))
     return parts
 
 
@@ -78,7 +80,9 @@ def join_within(parts: Sequence[str], chars: int) -> str:
 def earlier_conversation(entries: Sequence[Entry], since: int, chars: int) -> str:
     """Enough of the conversation to understand "improve the above"."""
     parts = []
-    for entry in entries[start_of(entries, since - MAX_EARLIER_TURNS) : start_of(entries, since)]:
+    for entry in entries[
+        turn_start_index(entries, since - MAX_EARLIER_TURNS) : turn_start_index(entries, since)
+    ]:
         latest = entry.turn == since - 1
         if entry.kind in ("prompt", "steer"):
             parts.append(f"Person: {clip(entry.body['text'], chars if latest else 1000)}")

@@ -90,7 +90,7 @@ def _fault(text: str, cited: Sequence[Step], record: NumberedSteps) -> str | Non
     # Reading the new file doesn't make an old run current.
     runs = [step for step in checks if step.result.get("ran")] or checks
     if runs and all(map(record.is_stale, runs)):
-        files = listing(record.change.code_changed) if record.change else "the file"
+        files = listing(record.change.changed_code_files) if record.change else "the file"
         return f"Stale: `{one_line(runs[-1].result['target'], 80)}` ran before the last change to {files}."
     current = [step for step in runs if not record.is_stale(step)] or cited
     # A walk that expects an error passes when it sees one, so a failed walk shows nothing, in any wording.

@@ -9,7 +9,7 @@ from otto.agent.turn_context import DirectToolRunner, TurnContext
 from otto.core.errors import StoreError
 from otto.core.messages import Json, ModelRef
 from otto.core.statuses import Status
-from otto.core.steps import CHECK, Step, steps_since
+from otto.core.steps import CHECK_JOB, Step, steps_since
 from otto.turn.recovery import passes, unjudged
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.judge import Judge
@@ -77,7 +77,7 @@ class Verifier:
             await self._hands.call("execute_bash", {"command": command})
         steps = steps_since(journal.entries, criteria["since"])
         record = NumberedSteps(steps, journal.entries[-1].turn)
-        checks = [step for step in steps if step.job == CHECK and step.place >= start]
+        checks = [step for step in steps if step.job == CHECK_JOB and step.index >= start]
         decided: list[Json] = [
             {**_decided(command, step), "steps": [record.add(step)]}
             for command, step in zip(criteria["checks"], checks, strict=True)
@@ -101,7 +101,7 @@ class Verifier:
     def _hands(self) -> DirectToolRunner:
         """The person named these commands, so nobody is asked."""
         return self._context.hands(
-            CHECK,
+            CHECK_JOB,
             self._context.environment.tools,
             [self._context.permission(named=True)],
             4 * MAX_STEP_CHARS,

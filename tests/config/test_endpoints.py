@@ -1,6 +1,7 @@
 import pytest
 
-from otto.config.endpoints import clean_url, endpoint_problems, require_endpoint, usable_endpoints
+from otto.config.endpoints import endpoint_problems, require_endpoint, usable_endpoints
+from otto.config.normalize import clean_url
 from otto.config.routes import EndpointConfig, Routes, load_routes
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint

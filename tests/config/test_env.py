@@ -2,7 +2,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from otto.config.env import clean_key, read_env, save_variable, secrets
+from otto.config.env import load_secrets, read_env, save_variable
+from otto.config.normalize import clean_key
 from otto.core.errors import ConfigError
 from otto.masking import variables
 
@@ -95,7 +96,7 @@ def test_secrets_cover_every_copy_of_every_key(home):
         "USER": "ollama",
         "GITHUB_TOKEN": "for-the-project",
     }
-    found = secrets(home, environ, ["my-box", "local"])
+    found = load_secrets(home, environ, ["my-box", "local"])
     assert set(found.values) - found.own_values == {"for-the-project"}
     assert found.own_values == {
         *("overridden-key", "commented-key", "trace-secret"),
@@ -146,9 +147,9 @@ def test_a_variable_is_examined_once_however_often_the_environment_is_read(home,
     examined = []
     monkeypatch.setattr(variables, "_secrets_inside", lambda name, value: examined.append(name) or ())
     for _ in range(2):
-        secrets(home, {"ONLY_HERE": str(home.path)}, [])
+        load_secrets(home, {"ONLY_HERE": str(home.path)}, [])
     assert examined == ["ONLY_HERE"]
 
 
 def test_credentials_are_told_from_variables_that_only_look_like_them(home):
-    assert secrets(home, CREDENTIALS | LOOK_ALIKES, []).credentials == CREDENTIALS.keys()
+    assert load_secrets(home, CREDENTIALS | LOOK_ALIKES, []).credentials == CREDENTIALS.keys()

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from otto.config.files import SIZE_LIMIT, read_text, write_private
+from otto.config.files import MAX_CONFIG_BYTES, read_text, write_private
 from otto.core.errors import ConfigError
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs modes, links and pipes")
@@ -17,7 +17,7 @@ def test_another_encoding_is_named_with_its_line(tmp_path, encoding, line):
 
 
 def test_an_oversized_file_is_refused_with_the_limit(tmp_path):
-    (tmp_path / "f").write_bytes(b"#" * (SIZE_LIMIT + 1))
+    (tmp_path / "f").write_bytes(b"#" * (MAX_CONFIG_BYTES + 1))
     with pytest.raises(ConfigError, match="limit of 1 MB"):
         read_text(tmp_path / "f")
 

@@ -4,8 +4,9 @@ import pytest
 
 from otto.config import project_secrets, secret_files
 from otto.config.project_secrets import ProjectSecrets
-from otto.masking import MASK, mask
-from otto.masking.known import Known, SecretValues
+from otto.masking.bodies import mask
+from otto.masking.finding import MASK
+from otto.masking.known import KnownSecrets, SecretValues
 from tests.support.secrets import KEY_LINES, PASSWORD, pem, token
 from tests.support.waiting import until
 
@@ -18,7 +19,7 @@ def put(path, content=f"DB_PASSWORD={PASSWORD}\n"):
 def found_in(folder):
     project = ProjectSecrets(lambda: [folder])
     project.refresh(thorough=True)
-    return SecretValues(Known(), project)
+    return SecretValues(KnownSecrets(), project)
 
 
 @pytest.mark.parametrize(

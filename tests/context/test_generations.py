@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otto.context.builder import RequestBuilder
-from otto.context.compaction import fit
+from otto.context.compaction import plan_compaction
 from otto.core.entries import Entry
 from otto.core.errors import OttoError
 from otto.core.messages import Message, Text, ToolCall, ToolResult, dump_message
@@ -59,7 +59,7 @@ async def converse(seed, window):
     append("context", {"system": "Be good. " * 300, "tools": []})
     for kind, body in steps(dice, window // 100):
         turn += kind == "prompt"
-        if kind == "reply" and (compaction := await fit(path, window, summariser)):
+        if kind == "reply" and (compaction := await plan_compaction(path, window, summariser)):
             append("compaction", compaction)
             check(path, window)
         append(kind, body)

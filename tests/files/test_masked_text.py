@@ -3,7 +3,7 @@
 from otto.files import masked_text
 from otto.files.diffs import unified_diff
 from otto.files.edits import apply_edit
-from otto.masking import MASK
+from otto.masking.finding import MASK
 from tests.support.secrets import GITHUB, KEY_LINES, pem
 
 FILLER = "an ordinary line\n" * 30_000

@@ -17,7 +17,9 @@ SHELL = "execute_bash"
 
 
 def reach(command, **more):
-    return ExecuteBash(ExecutionEnvironment(None, HostExecutor({})), 1).reach({"command": command, **more})
+    return ExecuteBash(ExecutionEnvironment(None, HostExecutor({})), 1).permission_needs(
+        {"command": command, **more}
+    )
 
 
 def save(world, kind, *texts, everywhere=False):
@@ -52,12 +54,12 @@ def write(path):
     ],
 )
 def test_a_deny_rule_finds_its_command_in_any_part(command):
-    assert PermissionRules(deny=(f"{SHELL}(git push *)",)).denies(SHELL, reach(command))
+    assert PermissionRules(deny=(f"{SHELL}(git push *)",)).denying_rule(SHELL, reach(command))
 
 
 @pytest.mark.parametrize("command", ["git status", "echo git push", "git pushy", "grep 'git push' notes"])
 def test_a_deny_rule_leaves_other_commands_alone(command):
-    assert not PermissionRules(deny=(f"{SHELL}(git push *)",)).denies(SHELL, reach(command))
+    assert not PermissionRules(deny=(f"{SHELL}(git push *)",)).denying_rule(SHELL, reach(command))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,8 @@ def test_a_deny_rule_leaves_other_commands_alone(command):
 def test_an_allow_rule_must_cover_every_part(command, allowed):
     found = reach(command)
     assert (
-        PermissionRules(allow=(f"{SHELL}(make *)",)).allows(SHELL, found, exactly=not found.parsed) == allowed
+        PermissionRules(allow=(f"{SHELL}(make *)",)).allows(SHELL, found, exactly=not found.is_parsed)
+        == allowed
     )
 
 
@@ -101,22 +104,25 @@ def test_the_rules_that_always_saves_allow_that_command_and_no_wider(command, ou
 def test_always_covers_a_commit_whatever_its_message():
     saved = rules_for(SHELL, reach("git add -A && git commit -m one", outside=True))
     assert saved == (f"{SHELL}(git add *)", f"{SHELL}(git commit *)")
-    assert PermissionRules(outside=saved).lets_out(SHELL, reach('git commit -m "Fix f(); again"'))
-    assert not PermissionRules(outside=saved).lets_out(SHELL, reach("git commit -m a && git reset --hard"))
+    assert PermissionRules(outside=saved).allows_outside(SHELL, reach('git commit -m "Fix f(); again"'))
+    assert not PermissionRules(outside=saved).allows_outside(
+        SHELL, reach("git commit -m a && git reset --hard")
+    )
 
 
 def test_only_a_star_is_special_in_a_pattern():
     rules = PermissionRules(deny=(f"{SHELL}(cat app/[id]/*)", f"{SHELL}(get a?b)"))
     denied = [
-        bool(rules.denies(SHELL, reach(c))) for c in ("cat app/[id]/p", "cat app/i/p", "get a?b", "get axb")
+        bool(rules.denying_rule(SHELL, reach(c)))
+        for c in ("cat app/[id]/p", "cat app/i/p", "get a?b", "get axb")
     ]
     assert denied == [True, False, True, False]
 
 
 def test_leaving_the_sandbox_needs_a_rule_even_for_a_part_that_only_reads():
     rules = PermissionRules(outside=(f"{SHELL}(git commit *)",))
-    assert rules.lets_out(SHELL, reach("git commit -m 'a b'"))
-    assert not rules.lets_out(SHELL, reach("git commit -m a; cat ~/.ssh/key"))
+    assert rules.allows_outside(SHELL, reach("git commit -m 'a b'"))
+    assert not rules.allows_outside(SHELL, reach("git commit -m a; cat ~/.ssh/key"))
 
 
 @pytest.mark.parametrize("mode", ["plan", "ask", "auto", "full"])
@@ -195,7 +201,7 @@ def test_rules_read_alike_however_the_file_was_saved(world):
     text = '\ufeff{"Version": 1,\r\n\r\n "Everywhere": {"Deny": [" Execute_Bash(rm *) "]}}\r\n'
     (world.home / "workspaces.json").write_text(text, newline="")
     (rule,) = saved_rules(Home.locate(world.env), world.workspace)
-    assert PermissionRules(deny=(rule.text,)).denies(SHELL, reach("rm a"))
+    assert PermissionRules(deny=(rule.text,)).denying_rule(SHELL, reach("rm a"))
 
 
 @pytest.mark.slow

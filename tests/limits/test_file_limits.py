@@ -7,7 +7,7 @@ import pytest
 from acp import RequestError, schema
 
 from otto.config.hooks import load_hooks
-from otto.config.mcp_servers import own_servers
+from otto.config.mcp_servers import load_user_servers
 from otto.core.errors import ConfigError
 from otto.core.tools import ToolSpec
 from otto.evals.compare import questions
@@ -92,7 +92,7 @@ async def test_only_the_start_of_a_hooks_output_is_kept(world):
 
 def test_mcp_servers_past_the_most_are_left_out_with_a_warning(tmp_path):
     text = "".join(f'[mcp.s{number}]\ncommand = "x"\n' for number in range(65))
-    assert "only the first 64" in own_servers(put(tmp_path / "config.toml", text)).warnings[0]
+    assert "only the first 64" in load_user_servers(put(tmp_path / "config.toml", text)).warnings[0]
     listed = [schema.McpServerStdio(name=f"s{n}", command="x", args=[], env=[]) for n in range(65)]
     servers, (warning,) = parse_mcp_servers(listed)
     assert len(servers) == 64 and "first 64" in warning

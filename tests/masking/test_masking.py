@@ -11,10 +11,11 @@ from urllib.parse import quote
 import pytest
 
 from otto import masking
-from otto.masking import MASK, mask, mask_entry
+from otto.masking.bodies import mask, mask_entry
+from otto.masking.finding import MASK
 from otto.masking.known import SecretValues
 from otto.masking.stream import MaskingStream
-from otto.masking.variables import secrets_of
+from otto.masking.variables import secrets_in_variables
 from tests.support.secrets import GITHUB, KEY_LINES, PASSWORD, STRIPE, key_lines, pem, token
 
 HEX = "0123456789abcdef"
@@ -22,7 +23,7 @@ JWT = ".".join([token("eyJ", 30), token("eyJ", 60), token(size=43)])
 
 
 def known(**variables):
-    return SecretValues(secrets_of(variables.items(), in_env_file=True))
+    return SecretValues(secrets_in_variables(variables.items(), in_env_file=True))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ from contextlib import suppress
 import pytest
 
 from otto.core.errors import ToolError
-from otto.masking import MASK, mask
+from otto.masking.bodies import mask
+from otto.masking.finding import MASK
 from otto.masking.restoring import unmask, unmask_quote
 from tests.support.secrets import GITHUB, PASSWORD, STRIPE, key_lines, pem, token
 

@@ -12,8 +12,8 @@ import pytest
 from otto.agent.output_limit import BoundedOutput
 from otto.config.project_secrets import ProjectSecrets
 from otto.extensions.mcp.results import read_result
-from otto.masking import MASK
-from otto.masking.known import Known, SecretValues
+from otto.masking.finding import MASK
+from otto.masking.known import KnownSecrets, SecretValues
 from tests.execution.sandbox.home_helpers import commit_all, put
 from tests.sessions.building import open_store, saved
 from tests.support import needs
@@ -182,7 +182,7 @@ def test_an_old_value_is_masked_wherever_gits_output_is_split(tmp_path):
         spool = BoundedOutput(
             999,
             tmp_path / "out",
-            SecretValues(Known(), ProjectSecrets(lambda: [tmp_path])),
+            SecretValues(KnownSecrets(), ProjectSecrets(lambda: [tmp_path])),
             command="git diff",
         )
         assert spool.write(diff[:cut]) + spool.write(diff[cut:]) == diff.replace(PASSWORD, MASK)

@@ -250,13 +250,13 @@ def test_the_next_delete_finishes_one_that_was_cut_short(store, tmp_path, monkey
 
 
 def test_a_log_too_large_to_rebuild_still_loses_its_rows(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(removal, "REBUILD_BYTES", 0)
+    monkeypatch.setattr(removal, "MAX_REBUILD_BYTES", 0)
     store.delete(saved(store, MARK, LONG))
     assert holding(tmp_path) == [] and query(tmp_path, "PRAGMA freelist_count") != [(0,)]
 
 
 def test_the_reserve_grows_with_the_log_up_to_its_limit(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(reserve, "MOST_BYTES", 2**20)
+    monkeypatch.setattr(reserve, "MAX_BYTES", 2**20)
     spare = tmp_path / "otto.db.reserve"
     assert 2**19 < spare.stat().st_size < 2**20
     for number in range(20):

@@ -116,7 +116,7 @@ def test_edits_share_a_scope_except_under_git(tool_rig):
 
     def scopes(name):
         tool = tool_rig.tools[name]
-        return lambda arguments: tool.scopes(arguments, tool.reach(arguments))
+        return lambda arguments: tool.scopes(arguments, tool.permission_needs(arguments))
 
     write, edit = scopes("write_file"), scopes("edit_file")
     assert write({"path": "a"}) == edit({"path": ".gitignore"}) == ("edit files in the workspace",)

@@ -20,7 +20,7 @@ from otto.tools.shell.written_paths import named_writes
     ],
 )
 def test_a_command_names_only_what_it_says_that_it_writes(command, named, not_named):
-    writes = named_writes(command).starting_in("/work")
+    writes = named_writes(command).resolve_from("/work")
     covered = [
         name
         for name in named + not_named
@@ -43,6 +43,6 @@ def test_a_command_names_only_what_it_says_that_it_writes(command, named, not_na
     ],
 )
 def test_an_in_place_edit_both_names_its_file_and_makes_an_earlier_check_stale(command, in_place):
-    writes = named_writes(f"{command} file").starting_in("/work")
+    writes = named_writes(f"{command} file").resolve_from("/work")
     assert writes.covers("/work/file", "any", set().__contains__) == in_place
     assert judge(f"make && {command} file").ran == ("first" if in_place else "last")

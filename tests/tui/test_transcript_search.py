@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otto.commands import session_actions
-from otto.core.entries import ATTACHMENT
+from otto.core.entries import ATTACHMENT_TOPIC
 from otto.presentation.session_markdown import to_markdown
 from otto.tui.transcript import line_cursor, model
 from otto.tui.transcript.items import AnswerItem, CallItem, PromptItem
@@ -155,7 +155,7 @@ def test_a_long_shell_output_folds_to_its_end():
     book.apply(
         {
             "type": "note",
-            "topic": ATTACHMENT,
+            "topic": ATTACHMENT_TOPIC,
             "command": "seq",
             "content": lines,
             "about": "exit 0",

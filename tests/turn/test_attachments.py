@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from otto.context.verbatim import persons_words
+from otto.context.verbatim import all_user_words
 from otto.files.mentions import find_mentions
 from otto.verification.user_request import request_parts
 from tests.support.chat import open_chat
@@ -108,7 +108,7 @@ async def test_a_text_file_counts_as_read_but_never_as_the_persons_words(world):
     assert names(events) == ["src/a.py", "src"] and events.of("tool_result")[0]["ok"]
     sent = world.vendor.requests[0].all_text
     assert "</otto>\n\n1\tsecret_plan = 1" in sent and sent.endswith("</otto>\n\nsrc/a.py")
-    assert persons_words(path, 1000) == "Rewrite @src/a.py, in @src/"
+    assert all_user_words(path, 1000) == "Rewrite @src/a.py, in @src/"
     assert (
         "was given src/a.py" in request_parts(path, 1)[0] and "secret_plan" not in request_parts(path, 1)[0]
     )

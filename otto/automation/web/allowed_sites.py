@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from otto.core.entries import SPOKEN, Entry
+from otto.core.entries import USER_MESSAGE_KINDS, Entry
 from otto.core.permission_rules import PermissionRules, SiteAccess
 from otto.net.addresses import Address, address_of
 
@@ -56,7 +56,7 @@ class MentionedSites:
 
 
 def _words(entry: Entry) -> str:
-    if entry.kind in SPOKEN:
+    if entry.kind in USER_MESSAGE_KINDS:
         return str(entry.body["text"])
     # A reason for saying no is likely to name the very site that was refused.
     if entry.kind == "tool_result" and '"said":' in entry.stored and entry.body["outcome"] == "ok":
@@ -76,8 +76,8 @@ def visit(address: Address, url: str = "", asks: str = "") -> SiteAccess:
     local = ["localhost"] if address.zone == "loopback" else []
     return SiteAccess(
         spellings=(address.site, address.netloc, *domains, *local, *whole),
-        needs=(address.site,),
-        asks=asks,
+        inside_parts=(address.site,),
+        ask_reason=asks,
         private=address.zone != "public",
     )
 
@@ -91,7 +91,7 @@ class Consent:
     anywhere: bool = False
 
     def denies(self, address: Address, url: str = "") -> str | None:
-        return self.rules.denies("browse", visit(address, url))
+        return self.rules.denying_rule("browse", visit(address, url))
 
     def allows(self, address: Address) -> bool:
         public = address.zone == "public"

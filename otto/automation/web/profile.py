@@ -14,9 +14,9 @@ from otto.automation.web.page_events import PageEventLog
 from otto.automation.web.socks_proxy import Proxy
 from otto.automation.web.workspace_site import ORIGIN, WorkspaceSite, is_file_url
 from otto.core.errors import ToolError
-from otto.net.streams import Streams
 from otto.net.address_guard import AddressGuard, Refused
 from otto.net.addresses import Address, address_of
+from otto.net.streams import Streams
 
 ACT_SECONDS = 10
 WANTED_SECONDS = 15

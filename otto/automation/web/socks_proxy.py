@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
 
-from otto.net.streams import Streams
 from otto.net.addresses import Address, host_of
+from otto.net.streams import Streams
 
 _PIECE_BYTES = 256 * 1024
 _MAX_FAILURES = 200

@@ -139,7 +139,7 @@ class WorkspaceSite:
     def _checked(self, name: str) -> Path:
         path = self.workspace.resolve(name)
         reach = PermissionNeeds(spellings=(self.workspace.relative_name(path), path.as_posix()))
-        if rule := self.rules.denies("read_file", reach) or self.rules.denies("browse", reach):
+        if rule := self.rules.denying_rule("read_file", reach) or self.rules.denying_rule("browse", reach):
             raise ToolError(f"The person has a rule against reading {one_line(path.name)}, {rule}.")
         return path
 

@@ -32,9 +32,9 @@ from otto.evals.results import REPORT, ROOT
 from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.tasks.folders import SUITE, task_folders
 from otto.evals.tasks.scripts import sandbox_here
-from otto.masking import mask_body
-from otto.masking.known import SecretValues, with_more
-from otto.masking.variables import secrets_of
+from otto.masking.bodies import mask_body
+from otto.masking.known import SecretValues, with_more_secrets
+from otto.masking.variables import secrets_in_variables
 
 FORMAT, VERSION = "otto-eval-compare", 1
 PARTIAL = "partial.json"
@@ -91,7 +91,7 @@ class Comparison:
         setup = PortableConfig.read(environ)
         secrets = Config.load(Home.locate(environ), environ).secrets.values
         variables = (item for arm in arms.values() for item in arm.spec.env.items())
-        secrets = with_more(secrets, secrets_of(variables))
+        secrets = with_more_secrets(secrets, secrets_in_variables(variables))
         bwrap = shutil.which("bwrap", path=environ.get("PATH")) if sandbox == "bubblewrap" else None
         settings = {
             **{name: getattr(choices, name) for name in ("model", "verify", "permissions", "max_seconds")},

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from otto.config.files import unknown
+from otto.config.files import unknown_name_message
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
 
@@ -26,5 +26,5 @@ def filled(form: type[F], given: object, where: str) -> F:
         fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     name = str(fault["loc"][0]) if fault["loc"] else ""
     if name not in form.model_fields:
-        raise ConfigError(f"{where}: {unknown('field', name, list(form.model_fields))}")
+        raise ConfigError(f"{where}: {unknown_name_message('field', name, list(form.model_fields))}")
     raise ConfigError(f"{where}: `{one_line(name)}` must be {form.model_fields[name].description}.")

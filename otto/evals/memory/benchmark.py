@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from otto.context.builder import build_request
-from otto.context.compaction import fit
+from otto.context.compaction import plan_compaction
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
 from otto.evals.agent import Agent
@@ -88,7 +88,7 @@ async def _replay(log: SessionLog, turns: Sequence[Turn]) -> None:
             log.append("reply", {"message": message, "stop": "end", "usage": Usage().to_json()}, at=turn.at)
         if len(log.entries) == 1:
             log.append("context", {"system": "", "tools": [], "workspace": None}, at=turn.at)
-        if (body := await fit(log.entries, WINDOW, None)) is not None:
+        if (body := await plan_compaction(log.entries, WINDOW, None)) is not None:
             log.append("compaction", body, at=turn.at)
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from otto.core.file_names import appearance
+from otto.core.file_names import lookalike_key
 from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox.paths import is_within
 from otto.files.denied import MAX_ENTRIES, DeniedFiles, shared_inode
@@ -50,7 +50,7 @@ class DeniedFileSearch:
         # The denied files that have other hard links.
         self._inodes: frozenset[int] = frozenset()
         # A quick test that spares most names the real one.
-        names = (appearance(pattern).removesuffix("/*").rpartition("/")[2] for pattern in self.patterns)
+        names = (lookalike_key(pattern).removesuffix("/*").rpartition("/")[2] for pattern in self.patterns)
         endings = (re.split(r"\[\*\]|\*", name.rstrip("* "))[-1] for name in names)
         self._likely = re.compile("|".join(map(re.escape, endings)), re.IGNORECASE)
         self._listings: dict[str, _Listing] = {}
@@ -140,7 +140,7 @@ class DeniedFileSearch:
         matches, folders, symlinks, hard_links = [], [], [], []
         with os.scandir(folder) as entries:
             for entry in entries:
-                likely = self._likely.search(appearance(entry.name))
+                likely = self._likely.search(lookalike_key(entry.name))
                 if likely and (
                     self._covers(entry.path) or (entry.is_dir() and self._denied.covers_all_in(entry.path))
                 ):
@@ -163,6 +163,8 @@ def _names_like(folder: str, name: str) -> set[str]:
     names = {name}
     with suppress(OSError, ValueError):
         # A rule also covers what follows it after a space, as in ".env copy".
-        start = f"{appearance(name).lower()} "
-        names.update(each for each in os.listdir(folder) if f"{appearance(each).lower()} ".startswith(start))
+        start = f"{lookalike_key(name).lower()} "
+        names.update(
+            each for each in os.listdir(folder) if f"{lookalike_key(each).lower()} ".startswith(start)
+        )
     return {each for each in names if os.path.lexists(os.path.join(folder, each))}

@@ -8,8 +8,8 @@ from typing import Self
 from otto.config.config import Config
 from otto.core.errors import ConfigError
 from otto.core.mcp_servers import McpServerConfig
-from otto.masking.known import with_more
-from otto.masking.variables import secrets_of
+from otto.masking.known import with_more_secrets
+from otto.masking.variables import secrets_in_variables
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class LaunchSpec:
     @classmethod
     def of(cls, written: McpServerConfig, cwd: Path, root: Path | None, config: Config) -> Self:
         try:
-            server, fault = written.expanded(config.env), ""
+            server, fault = written.expand_variables(config.env), ""
         except ConfigError as error:
             server, fault = written, str(error)
         keys = config.secrets
@@ -35,7 +35,7 @@ class LaunchSpec:
             n: v for n, v in config.env.items() if n not in keys.names and v.strip() not in keys.own_values
         }
         environ |= {"PWD": str(cwd / server.cwd), **server.env}
-        secrets = with_more(keys.values, secrets_of(_settings(server)))
+        secrets = with_more_secrets(keys.values, secrets_in_variables(_settings(server)))
         return cls(written, server, cwd / server.cwd, root, fault, environ, secrets)
 
 

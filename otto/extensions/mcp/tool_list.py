@@ -77,7 +77,7 @@ class ListedTool(Tool):
     def __init__(self, spec: ToolSpec, servers: Servers) -> None:
         self.spec, self.servers = spec, servers
 
-    def stands_for(self, name: str) -> Tool | None:
+    def resolve_name(self, name: str) -> Tool | None:
         return self.servers.tool(name) if name.startswith(PREFIX) else None
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
@@ -87,7 +87,7 @@ class ListedTool(Tool):
 class CallTool(ListedTool):
     essential = True
 
-    def forwards(self, arguments: Json) -> tuple[Tool, Json]:
+    def forwarded_call(self, arguments: Json) -> tuple[Tool, Json]:
         return self.servers.tool(arguments["name"].strip()), arguments.get("arguments", {})
 
 

@@ -25,14 +25,14 @@ class ServerTool(Tool):
         self, name: str, server: str, listed: Json, call: Callable[[Json], Awaitable[ToolOutput]]
     ) -> None:
         self.name, self.server, self._call = name, server, call
-        self.own_schema = listed["inputSchema"]
+        self.validation_schema = listed["inputSchema"]
         self.description = str(listed.get("description") or listed.get("title") or "")
         hints = listed.get("annotations")
         self._reads = isinstance(hints, dict) and hints.get("readOnlyHint") is True
 
     @cached_property
     def spec(self) -> ToolSpec:  # type: ignore[override]
-        return legal_spec(self.name, self.description, self.own_schema or {})
+        return legal_spec(self.name, self.description, self.validation_schema or {})
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ if self._reads else Effect.IRREVERSIBLE
@@ -40,12 +40,14 @@ class ServerTool(Tool):
     def target(self, arguments: Json) -> str:
         return one_line(" ".join(one_line(value, 120) for value in _targets(arguments)), 300)
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         """A deny rule catches any value. An allow rule must cover each that names something."""
         values = list(_values(arguments))
         spellings = (self.target(arguments), *values, *map(_direct, values))
         needs = tuple(map(_direct, _targets(arguments)))
-        return PermissionNeeds(spellings=tuple(dict.fromkeys(spellings)), parts=needs, needs=needs)
+        return PermissionNeeds(
+            spellings=tuple(dict.fromkeys(spellings)), outside_parts=needs, inside_parts=needs
+        )
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         return await self._call(arguments)

@@ -19,8 +19,8 @@ from otto.search.recall.read_reference import open_references
 from otto.search.recall.references import Reference
 from otto.search.recall.room import OutputBudget
 from otto.sessions.database import Database
-from otto.sessions.rows import read_path
-from otto.sessions.store import SCHEMA
+from otto.sessions.rows import read_branch
+from otto.sessions.upgrades import SCHEMA
 
 if TYPE_CHECKING:
     from otto.search.recall.vectors import Vectors
@@ -141,7 +141,7 @@ class RecallStore:
     def _path(self, db: sqlite3.Connection, head: int | None) -> Sequence[Entry]:
         """Empty for a session that is damaged or just deleted, so that it can't hide the others."""
         try:
-            return read_path(db, head)
+            return read_branch(db, head)
         except (ValueError, KeyError):
             return []
 

@@ -128,7 +128,7 @@ class Conversation:
         """False if there is nothing to trust."""
         if not (supplied := await asyncio.to_thread(self.session.extensions.untrusted_executables)):
             return False
-        about = "\n".join([*supplied.lines, "", trust.WARNING])
+        about = "\n".join([*supplied.lines, "", trust.TRUST_WARNING])
         if await self.asker.confirm("Let this folder's MCP servers and hooks run?", about, _TRUST):
             self.session.extensions.trust(supplied)
         else:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from otto.config.mcp_servers import MOST_SERVERS, server_from
+from otto.config.mcp_servers import MAX_SERVERS, parse_server
 from otto.core.errors import ConfigError
 from otto.core.mcp_servers import McpServerConfig
 from otto.core.options import Options
@@ -43,14 +43,14 @@ def folder(name: str) -> Path:
 def parse_mcp_servers(listed: Sequence[Any]) -> tuple[list[McpServerConfig], list[str]]:
     """The person set these up in their editor, so they need no trust."""
     found, warnings = [], []
-    for one in listed[:MOST_SERVERS]:
+    for one in listed[:MAX_SERVERS]:
         table = one.model_dump(exclude_none=True)
         for key in ("env", "headers"):
             table[key] = {pair["name"]: pair["value"] for pair in table.get(key, ())}
         try:
-            found.append(server_from(one.name, table))
+            found.append(parse_server(one.name, table))
         except ValueError as error:
             warnings.append(f"The editor's MCP server {one_line(one.name, 60)} was left out: {error}")
-    if len(listed) > MOST_SERVERS:
-        warnings.append(f"Only the editor's first {MOST_SERVERS} MCP servers are used. Remove some.")
+    if len(listed) > MAX_SERVERS:
+        warnings.append(f"Only the editor's first {MAX_SERVERS} MCP servers are used. Remove some.")
     return found, warnings

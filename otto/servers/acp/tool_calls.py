@@ -9,9 +9,9 @@ from typing import Any
 from acp import schema
 
 from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event
-from otto.core.steps import CHECK, DOCUMENT, JUDGE
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 from otto.core.text import one_line, printable, visible, well_formed
-from otto.masking import mask
+from otto.masking.bodies import mask
 from otto.presentation.wording import approval_title
 from otto.servers.acp import diffs
 from otto.servers.acp.update_sender import UpdateSender, code_block, new_id, text_block
@@ -132,7 +132,9 @@ class ToolCallReporter:
     def _announce(self, event: Event, job: str, status: schema.ToolCallStatus) -> _Open:
         call, about = _Open(new_id()), self._about(event)
         if job:
-            about["title"] = f"{job if job in (JUDGE, CHECK, DOCUMENT) else 'delegate'}: {about['title']}"
+            about["title"] = (
+                f"{job if job in (JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB) else 'delegate'}: {about['title']}"
+            )
         self._channel.send(schema.ToolCallStart(tool_call_id=call.id, status=status, **about))
         return call
 

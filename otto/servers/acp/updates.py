@@ -5,7 +5,7 @@ from pathlib import Path
 
 from acp import schema
 
-from otto.core.entries import ATTACHMENT
+from otto.core.entries import ATTACHMENT_TOPIC
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.core.text import escape_markdown, one_line, tokens
@@ -66,7 +66,7 @@ class UpdateMapper:
                 self._end(event)
             case "receipt" if receipts.has_receipt(event):
                 channel.send_message(f"The receipt of turn {event['of']}:\n\n{receipts.as_markdown(event)}")
-            case "note" if event["topic"] == ATTACHMENT:
+            case "note" if event["topic"] == ATTACHMENT_TOPIC:
                 self._attachment(event)
             case "notice" | "warning" if not self.replaying:
                 channel.send_notice(event["text"])

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from otto.config.endpoints import VENDORS, variable
+from otto.config.endpoints import VENDORS, variable_name
 from otto.config.env import read_env
 from otto.config.home import Home
 from otto.config.normalize import trim
@@ -30,7 +30,7 @@ def _keys(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
     with suppress(ConfigError):
         routes = load_routes(home)
         pinned = routes.pinned_endpoints
-        names += [variable(name, "API_KEY") for name in (*routes.endpoints, *pinned)]
+        names += [variable_name(name, "API_KEY") for name in (*routes.endpoints, *pinned)]
     names += [name for name in saved if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_BASE_URL"))]
     for name in dict.fromkeys(names):
         check, here, in_file = Check("keys", name), trim(environ.get(name, "")), trim(saved.get(name, ""))

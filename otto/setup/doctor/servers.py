@@ -2,7 +2,7 @@
 
 from otto.config.config import Config
 from otto.config.home import Home
-from otto.config.mcp_servers import own_servers
+from otto.config.mcp_servers import load_user_servers
 from otto.core.errors import ConfigError
 from otto.core.text import plural
 from otto.extensions.mcp import McpManager
@@ -16,12 +16,12 @@ async def check_servers(home: Home, config: Config) -> list[Finding]:
     """Otto works without them, so a fault only warns."""
     fix = f"Mend its table in {home.config_file}, or set `enabled = false` there."
     try:
-        own = own_servers(home.config_file)
+        own = load_user_servers(home.config_file)
     except ConfigError as error:
         return [Check(_AREA, "all").fail(str(error), "Mend that, and check again.")]
     hub = McpManager(None, home.logs, lambda event: None)
     try:
-        hub.serve(own.found, home.path, config)
+        hub.serve(own.servers, home.path, config)
         await hub.settled(2 * START_SECONDS)
         states = hub.states()
     finally:

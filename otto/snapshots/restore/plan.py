@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from otto.core.cache_folders import DISPOSABLE
+from otto.core.cache_folders import DISPOSABLE_CACHES
 from otto.core.messages import Json
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, net_changes, same, unescape_name, unkept
@@ -253,7 +253,7 @@ def preview_restore(
 
 
 def is_disposable(name: str) -> bool:
-    return name in DISPOSABLE or bool(TEMPORARY_FILE.fullmatch(name))
+    return name in DISPOSABLE_CACHES or bool(TEMPORARY_FILE.fullmatch(name))
 
 
 def _with(step: RestoreStep, conflict: Conflict) -> RestoreStep:

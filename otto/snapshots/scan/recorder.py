@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from otto.core.text import one_line
-from otto.core.written_paths import Copy, NamedWrites, WrittenPath
+from otto.core.written_paths import NamedCopy, NamedWrites, WrittenPath
 from otto.files.paths import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
@@ -45,7 +45,7 @@ class Before:
     skipped: dict[Path, str] = field(default_factory=dict)
     named: PathSnapshot | None = None
     # The moves that would bring in a file from before the turn, from a place that isn't recorded.
-    moves_in: list[Copy] = field(default_factory=list)
+    moves_in: list[NamedCopy] = field(default_factory=list)
 
 
 class Recorder:
@@ -143,7 +143,7 @@ class Recorder:
         watch.rebuilt += self._named_and_rebuilt(named, before.began)
         return watch, now
 
-    def _brings_in(self, copy: Copy, turn_began: int) -> bool:
+    def _brings_in(self, copy: NamedCopy, turn_began: int) -> bool:
         with suppress(OSError, ValueError):
             if copy.moves and is_older(copy.source, os.lstat(copy.source).st_mtime_ns, turn_began):
                 place = self._bounds.split(Path(copy.source))

@@ -2,7 +2,7 @@
 
 import re
 
-from otto.core.steps import LAUNCH_ONLY
+from otto.core.steps import LAUNCH_ONLY_SUFFIX
 from otto.core.text import one_line, plural, printable
 from otto.core.tools import ToolOutput
 from otto.tools.exercise.run import StepResult, Walk
@@ -37,7 +37,7 @@ def report(walk: Walk, limit: int, *, runs: bool) -> ToolOutput:
             False,
         )
     elif not any(taken.used for taken in walk.taken):
-        summary, closing = summary + LAUNCH_ONLY, _LAUNCHED
+        summary, closing = summary + LAUNCH_ONLY_SUFFIX, _LAUNCHED
     heads = [_head(number, taken) for number, taken in enumerate(walk.taken, 1)]
     room = min(limit // 2, _MOST_CHARS) - sum(map(len, heads))
     lines, last = [f"{summary}."], None

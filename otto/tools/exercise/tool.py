@@ -55,7 +55,7 @@ class Exercise(OptionalTool):
     def target(self, arguments: Json) -> str:
         return one_line(f"{arguments['kind']} {arguments['target']}")
 
-    def reach(self, arguments: Json) -> PermissionNeeds:
+    def permission_needs(self, arguments: Json) -> PermissionNeeds:
         return self._check(arguments)[1].reach
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:

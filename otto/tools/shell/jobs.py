@@ -70,7 +70,8 @@ class JobCommands:
         entries = self._log.entries
         turn = entries[min(job.log_length_at_start, len(entries)) - 1].turn
         return any(
-            step.place > job.log_length_at_start and step.code_changed for step in steps_since(entries, turn)
+            step.index > job.log_length_at_start and step.changed_code_files
+            for step in steps_since(entries, turn)
         )
 
     def news(self) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
-from otto.core.written_paths import Copy, NamedWrites, WrittenPath
+from otto.core.written_paths import NamedCopy, NamedWrites, WrittenPath
 from otto.tools.shell.in_place import edits_in_place
 from otto.tools.shell.irreversible import commands_in, script_in
 from otto.tools.shell.split import BashParser, ParseBudgetExceeded
@@ -32,7 +32,7 @@ def named_writes(command: str) -> NamedWrites:
 class _Reader:
     def __init__(self) -> None:
         self.paths: list[WrittenPath] = []
-        self.copies: list[Copy] = []
+        self.copies: list[NamedCopy] = []
         self._grammar = BashParser()
 
     def read(self, script: str, nesting: int, folder: str | None = "") -> None:
@@ -61,14 +61,14 @@ class _Reader:
                 self.read(script, nesting + 1, folder)
         return folder
 
-    def _add(self, folder: str | None, found: Iterator[WrittenPath | Copy]) -> None:
+    def _add(self, folder: str | None, found: Iterator[WrittenPath | NamedCopy]) -> None:
         for each in found:
             if isinstance(each, WrittenPath):
                 if path := _resolved(folder, each.pattern):
                     self.paths.append(each._replace(pattern=path))
             elif target := _resolved(folder, each.target):
                 if source := _resolved(folder, _expanded_home(each.source)):
-                    self.copies.append(Copy(source, target, each.moves))
+                    self.copies.append(NamedCopy(source, target, each.moves))
                 else:
                     self.paths.append(WrittenPath(target, "new tree"))
 
@@ -92,7 +92,7 @@ def _redirected_to(node: Node) -> Iterator[WrittenPath]:
         yield WrittenPath(text_of(target).replace('"', "").replace("'", ""))
 
 
-def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | Copy]:
+def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | NamedCopy]:
     if name == "git" and args[:1] and args[0] in words("written", "git"):
         # Without `--`, what follows `checkout` may be a branch.
         paths = args[args.index("--") + 1 :] if "--" in args else args[1:] if args[0] != "checkout" else ()
@@ -114,7 +114,7 @@ def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | Copy]:
     elif name in words("written", "files"):
         yield from map(WrittenPath, plain)
     elif name in words("written", "copies"):
-        yield from (Copy(source, plain[-1], name == "mv") for source in plain[:-1])
+        yield from (NamedCopy(source, plain[-1], name == "mv") for source in plain[:-1])
     for at, arg in enumerate(args):
         option, has_value, value = arg.partition("=")
         if option in words("written", "options") and (has_value or args[at + 1 :]):

@@ -11,7 +11,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from otto.config.trust import WARNING, WorkspaceExecutables
+from otto.config.trust import TRUST_WARNING, WorkspaceExecutables
 from otto.core.text import visible
 from otto.tui.bar import KeyHints
 from otto.tui.composer import Composer
@@ -54,14 +54,14 @@ class TrustDialog(Dialog[bool]):
     def compose(self) -> ComposeResult:
         with self._frame:
             self._frame.border_title = "Trust this folder?"
-            yield from (self._pane, Static(WARNING, id="warning"), self._choices, self._hints)
+            yield from (self._pane, Static(TRUST_WARNING, id="warning"), self._choices, self._hints)
 
     def on_mount(self) -> None:
         self._highlight(None if self._composer.text else 0)
 
     def on_resize(self) -> None:
         # The frame, the warning, the choices and the hints.
-        rest = 5 + math.ceil(len(WARNING) / max(1, self.size.width - 10))
+        rest = 5 + math.ceil(len(TRUST_WARNING) / max(1, self.size.width - 10))
         self._pane.styles.max_height = max(1, self.size.height - rest)
         self.call_after_refresh(self._drawn)
 

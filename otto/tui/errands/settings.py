@@ -28,7 +28,7 @@ class Settings(Base):
                     session_actions.AUTO: "what each seat asks for"
                 }
             case "mode":
-                return {name: mode.does for name, mode in MODES.items()}
+                return {name: mode.description for name, mode in MODES.items()}
             case "permissions":
                 return {str(name): does for name, does in PERMISSIONS.items()}
             case "theme":
@@ -63,7 +63,7 @@ class Settings(Base):
         if name := name.lower() or await self._pick("mode", about, chat.header.mode):
             await link.call(lambda: link.session.set_mode(name, chat.inbox.put))
             chat.header.set_mode(name)
-            chat.status.flash(f"{name}: {MODES[name].does}")
+            chat.status.flash(f"{name}: {MODES[name].description}")
 
     async def permissions(self, name: str) -> None:
         from otto.tui.dialogs.permissions import PermissionsDialog

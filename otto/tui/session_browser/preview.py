@@ -9,7 +9,7 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from otto.core.entries import Entry
-from otto.sessions.store import Summary
+from otto.sessions.summary import SessionSummary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path
@@ -27,7 +27,7 @@ _DATED = 70
 class PreviewCaption(Bar):
     """The rule above the preview, which says what the list has no room for."""
 
-    session: Summary | None = None
+    session: SessionSummary | None = None
 
     def build_row(self, y: int, width: int) -> Row:
         if not (session := self.session):

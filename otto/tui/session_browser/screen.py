@@ -16,7 +16,8 @@ from textual.widgets import Static
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, plural, printable
 from otto.sessions.search import SessionMatch
-from otto.sessions.store import SessionStore, Summary
+from otto.sessions.store import SessionStore
+from otto.sessions.summary import SessionSummary
 from otto.tui.bar import Bar, KeyHints
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
@@ -164,7 +165,7 @@ class SessionBrowserScreen(Dialog[str]):
         if self._field.call_later(reached.set):
             await reached.wait()
 
-    async def _chosen(self) -> Summary | None:
+    async def _chosen(self) -> SessionSummary | None:
         await self._typed()
         await self._catch_up()
         return self._list.highlighted.session if self._list.highlighted else None
@@ -223,7 +224,7 @@ class SessionBrowserScreen(Dialog[str]):
             self._previewed, session, hit = found, found.session, found.hit
             try:
                 entries = await self._ask(
-                    lambda s: s.glimpse(session.id, PREVIEW_ENTRIES, hit.entry if hit else None)
+                    lambda s: s.preview_entries(session.id, PREVIEW_ENTRIES, hit.entry if hit else None)
                 )
             except OttoError as error:
                 entries = []
@@ -233,7 +234,9 @@ class SessionBrowserScreen(Dialog[str]):
             self._preview.show_session(entries, hit)
 
     @work(group="manage")
-    async def _manage(self, job: Callable[[Summary], Awaitable[str | None]], session: Summary) -> None:
+    async def _manage(
+        self, job: Callable[[SessionSummary], Awaitable[str | None]], session: SessionSummary
+    ) -> None:
         try:
             done, color = await job(session), "$success"
         except OttoError as error:
@@ -242,7 +245,7 @@ class SessionBrowserScreen(Dialog[str]):
             await self._catch_up(reload=True)
             self._tell(done, color)
 
-    async def _rename(self, session: Summary) -> str | None:
+    async def _rename(self, session: SessionSummary) -> str | None:
         async def save(title: str) -> str:
             await self._ask(lambda store: store.rename(session.id, title))
             return "Renamed."
@@ -251,10 +254,10 @@ class SessionBrowserScreen(Dialog[str]):
             TextInputDialog("rename", "Type a new title.", session.title, save)
         )
 
-    async def _fork(self, session: Summary) -> None:
+    async def _fork(self, session: SessionSummary) -> None:
         self.finish(await self._ask(lambda store: store.fork(session.id)))
 
-    async def _export(self, session: Summary) -> str | None:
+    async def _export(self, session: SessionSummary) -> str | None:
         from otto.presentation.session_export import write_export
 
         async def save(name: str) -> str:
@@ -270,7 +273,7 @@ class SessionBrowserScreen(Dialog[str]):
             TextInputDialog("export", advice, f"~/otto-{session.id[:8]}.json", save)
         )
 
-    async def _delete(self, session: Summary) -> str | None:
+    async def _delete(self, session: SessionSummary) -> str | None:
         from otto.runtime.deleting import delete_session
 
         if session.id == self._current:

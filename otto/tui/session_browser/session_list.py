@@ -13,7 +13,7 @@ from textual.strip import Strip
 from otto.core.text import dollars, one_line
 from otto.presentation.receipts import OUTCOME_STYLES
 from otto.sessions.search import SessionMatch
-from otto.sessions.store import Summary
+from otto.sessions.summary import SessionSummary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path
@@ -28,7 +28,7 @@ _STOPPED = ("■", "warning")
 _WORDY = 96
 
 
-def outcome_symbol(session: Summary) -> Span:
+def outcome_symbol(session: SessionSummary) -> Span:
     return _OUTCOMES.get(session.state, _STOPPED)
 
 
@@ -139,7 +139,7 @@ class SessionList(Bar):
         )
 
 
-def _folder(session: Summary, width: int) -> str:
+def _folder(session: SessionSummary, width: int) -> str:
     if not session.workspace:
         return "none"
     path = short_path(Path(session.workspace), 5000)

@@ -14,7 +14,7 @@ from textual.widgets import Input, Label, OptionList, Static
 from textual.worker import Worker
 
 from otto.config.normalize import trim
-from otto.config.presets import PRESETS, issuer_of, key_in
+from otto.config.presets import PRESETS, find_pasted_key, issuer_of
 from otto.core.errors import OttoError
 from otto.setup.connect import EndpointForm, EndpointOption
 from otto.setup.llama import SUGGESTED
@@ -156,7 +156,7 @@ class KeysPane(SetupPane):
     def _take_key(self, pasted: str) -> bool:
         """A key pasted into a field that shows its text goes to the masked one."""
         key = trim(pasted)
-        if key_in(key) != key:
+        if find_pasted_key(key) != key:
             return False
         names = [slot.name for slot in self._slots]
         if self._untouched or self._slot.kind == "served":

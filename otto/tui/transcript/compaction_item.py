@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from otto.core.events import Event
-from otto.core.text import cite, tokens
+from otto.core.text import cite_entries, tokens
 from otto.presentation.wording import compaction_warnings
 from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.parts import Part, PlainText, Row
@@ -46,6 +46,6 @@ class CompactionItem(TranscriptItem):
                 f"Moved: replies and tool calls in #1-{event['start']}, now these notes:", "", _BAR
             )
         for bullet in event["bullets"]:
-            text = f"{bullet['text']} [{cite(bullet['covers'])}]"
+            text = f"{bullet['text']} [{cite_entries(bullet['covers'])}]"
             yield PlainText(text, "muted", ("  │   ", "faint"), ("  │ • ", "faint"))
         yield PlainText("Nothing is deleted: the model can recall any of it.", "muted", _BAR)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from otto.core.entries import ATTACHMENT, Entry, latest
+from otto.core.entries import ATTACHMENT_TOPIC, Entry, latest
 from otto.core.events import Event, event_of
 from otto.presentation import receipts
 from otto.presentation.wording import attachment_line
@@ -124,9 +124,9 @@ class TranscriptModel(ItemList):
                 self._workspace = workspace
             case "shell_started" | "shell_output" | "shell_ended":
                 self._shell.apply(event)
-            case "note" if event.get("topic") == ATTACHMENT and isinstance(event.get("command"), str):
+            case "note" if event.get("topic") == ATTACHMENT_TOPIC and isinstance(event.get("command"), str):
                 self._shell.apply(event)
-            case "note" if event.get("topic") == ATTACHMENT:
+            case "note" if event.get("topic") == ATTACHMENT_TOPIC:
                 self.add(NoticeItem(attachment_line(event), "+", "muted"))
             case "mode" | "note" | "hold" if aside := receipts.status_note(event):
                 self.add(NoticeItem(aside, *_ASIDES[event["type"]]))

@@ -1,11 +1,11 @@
 """Tool calls find their place: the worker's, a delegate's, and those that check the work."""
 
 from otto.core.events import Event
-from otto.core.steps import CHECK, DOCUMENT, JUDGE
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import CallItem
 
-_OWN_JOBS = (JUDGE, CHECK, DOCUMENT)
+_OWN_JOBS = (JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB)
 _INTERRUPTED = {"outcome": "interrupted", "ok": False, "summary": "", "diff": "", "seconds": None}
 
 

@@ -103,7 +103,7 @@ class Hands:
 
     async def act(self, do, on="", text="", job=""):
         arguments = {"do": do, "on": on, "text": text}
-        self.actor.reach(arguments)
+        self.actor.permission_needs(arguments)
         return await self.actor.run(arguments, self.context(job))
 
 

@@ -144,8 +144,8 @@ async def test_a_plain_user_on_a_full_or_read_only_disk_is_told_why(podman, tmp_
 
 def test_rules_name_a_file_from_the_containers_folder_wherever_the_cd_went(tool_rig, executor):
     executor.cwd = Path("/app/vendor")
-    reach = tool_rig.tools["edit_file"].reach({"path": "lib.c"})
-    assert reach.needs == ("vendor/lib.c",) and "/app/vendor/lib.c" in reach.spellings
+    reach = tool_rig.tools["edit_file"].permission_needs({"path": "lib.c"})
+    assert reach.inside_parts == ("vendor/lib.c",) and "/app/vendor/lib.c" in reach.spellings
 
 
 async def test_saved_output_is_read_from_this_machine_and_nothing_beside_it(podman, tmp_path):

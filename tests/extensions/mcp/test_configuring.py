@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from otto.config.mcp_servers import own_servers, workspace_servers
+from otto.config.mcp_servers import load_user_servers, load_workspace_servers
 from otto.core.mcp_servers import McpServerConfig
 
 LOCAL = McpServerConfig("s", "npx", ("-y", "x"), {"DEBUG": "true"})
@@ -29,12 +29,12 @@ REMOTE = McpServerConfig("s", url="https://example.com/mcp", headers={"Authoriza
 def test_a_server_may_be_written_as_other_programs_write_it(tmp_path, table, meant):
     text = json.dumps({"mcpServers": {"s": table}}, indent=2)
     (tmp_path / ".mcp.json").write_text(text, "utf-8-sig", newline="\r\n")
-    assert workspace_servers(tmp_path).found == (meant,)
+    assert load_workspace_servers(tmp_path).servers == (meant,)
 
 
 def test_a_mistake_in_one_server_leaves_the_others(tmp_path):
     (file := tmp_path / "config.toml").write_text(
         '[mcp.a]\ncommand = "a"\nargs = "-y"\n[mcp.b]\ncommand = "b"'
     )
-    servers = own_servers(file)
-    assert servers.found == (McpServerConfig("b", "b"),) and "`args` must be a list" in servers.warnings[0]
+    servers = load_user_servers(file)
+    assert servers.servers == (McpServerConfig("b", "b"),) and "`args` must be a list" in servers.warnings[0]
