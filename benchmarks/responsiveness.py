@@ -13,8 +13,8 @@ from otto.core.entries import Entry, stored_form
 from otto.core.messages import Message, ModelRef, Text, dump_message
 from otto.core.models import Usage
 from otto.sessions.archive import SessionArchive
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.store import SessionStore
-from otto.sessions.summary import SessionSummary
 from tests.support.terminal import ENTER, ESC
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World

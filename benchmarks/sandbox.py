@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from otto.core.permission_rules import PermissionRules
+from otto.config.permission_rules import PermissionRules
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox.backends import find_backend
 from otto.execution.sandbox.confining_executor import ConfiningExecutor

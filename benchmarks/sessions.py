@@ -17,8 +17,8 @@ from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
 from otto.core.text import byte_size
 from otto.sessions.archive import SessionArchive
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.store import SessionStore
-from otto.sessions.summary import SessionSummary
 from otto.tui.session_browser.screen import MIN_BATCH_SIZE, SessionBrowserScreen
 from tests.support.chat import open_chat
 from tests.support.vendor import FakeVendor

@@ -10,7 +10,7 @@ from otto.agent.consent import ChangeConsent
 from otto.core.gates import CheckedCall
 from otto.core.text import listing, one_line
 from otto.core.tools import Access, Effect, Tool
-from otto.core.written_paths import NamedWrites
+from otto.files.named_writes import NamedWrites
 from otto.snapshots.call_changes import CallChanges
 
 _REFUSED = (

@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 from otto.config.secrets_in_git_output import GitOutputReader
 from otto.core.text import byte_size, printable, well_formed
-from otto.masking.bodies import mask
-from otto.masking.known import KnownSecrets, SecretSource, as_known_secrets, source_of
+from otto.masking.known_secrets import KnownSecrets, SecretSource, as_known_secrets, source_of
+from otto.masking.masker import mask
 from otto.masking.stream import MaskingStream
 
 MAX_RESULT_BYTES = 48 * 1024

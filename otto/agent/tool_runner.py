@@ -23,7 +23,7 @@ from otto.core.models import ModelClient
 from otto.core.statuses import CallOutcome
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Access, Tool, ToolContext, ToolOutput, TurnControl
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 from otto.routing.budget import Budget
 from otto.snapshots.call_changes import CallChanges
 

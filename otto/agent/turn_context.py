@@ -20,18 +20,18 @@ from otto.agent.tool_environment import ToolEnvironment
 from otto.agent.tool_runner import ToolRunner
 from otto.agent.undo_coverage import question_about, relies_on_snapshots
 from otto.config.home import Home
+from otto.config.permission_rules import PermissionRules
 from otto.context.verbatim import all_user_words
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.core.gates import ApprovalDecision, Ask, CheckedCall, Gate
 from otto.core.messages import Json, Message, ModelRef, ToolCall, dump_message
 from otto.core.options import Permissions
-from otto.core.permission_rules import PermissionRules
 from otto.core.tools import Access, Preview, Tool, TurnControl
-from otto.core.written_paths import NamedWrites
 from otto.extensions.hooks import Hooks
+from otto.files.named_writes import NamedWrites
 from otto.gates.permissions import PermissionGate
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.routing.router import Router

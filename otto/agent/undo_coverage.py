@@ -3,10 +3,10 @@
 import sys
 
 from otto.agent.tool_environment import ToolEnvironment
+from otto.config.permission_rules import granted_scopes
 from otto.config.settings import Settings
 from otto.core.gates import Ask, CheckedCall
 from otto.core.options import Permissions
-from otto.core.permission_rules import granted_scopes
 from otto.core.text import byte_size, listing, one_line
 from otto.core.tools import Access, Effect, Tool
 from otto.gates.permissions import PermissionGate

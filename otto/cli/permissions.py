@@ -27,7 +27,7 @@ def permissions(
     import json
 
     from otto.config.home import Home
-    from otto.config.rules import SavedRule, add_rules, remove_rules, saved_rules
+    from otto.config.saved_rules import SavedRule, add_rules, remove_rules, saved_rules
     from otto.core.errors import ConfigError
     from otto.core.text import one_line, visible
 

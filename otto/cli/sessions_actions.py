@@ -17,8 +17,8 @@ from otto.config.home import Home
 from otto.core.text import dollars, one_line, plural
 from otto.sessions import reserve
 from otto.sessions.search import SessionMatch
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.store import SessionStore
-from otto.sessions.summary import SessionSummary
 
 
 def run_sessions(action: str, flags: Mapping[str, Any], as_json: bool) -> None:

@@ -12,7 +12,7 @@ from otto.config.routes import Routes, load_routes
 from otto.config.settings import Settings, load_settings
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
-from otto.masking.known import SecretSource, SecretValues
+from otto.masking.known_secrets import SecretSource, SecretValues
 
 
 @dataclass(frozen=True)

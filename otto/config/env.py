@@ -12,11 +12,11 @@ from dotenv.parser import parse_stream
 from otto.config.endpoints import VENDORS, variable_name
 from otto.config.files import BOM, config_error, read_text, read_verbatim, write_private
 from otto.config.home import Home
-from otto.config.normalize import clean_key, trim
+from otto.config.normalize import trim
 from otto.config.settings import Settings
 from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
-from otto.masking.known import KnownSecrets, SecretSource, SecretValues
+from otto.masking.known_secrets import KnownSecrets, SecretSource, SecretValues
 from otto.masking.variables import holds_credential, is_distinctive, secrets_in_variables
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]+")

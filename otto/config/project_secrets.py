@@ -11,9 +11,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from otto.config.secret_files import GIT_SETTINGS, is_secret_file, read_secrets, secrets_in_old_version
-from otto.masking.known import MIN_SECRET_CHARS, KnownSecrets
-from otto.masking.scanning import ScannedText
-from otto.masking.words import is_word
+from otto.masking.known_secrets import MIN_SECRET_CHARS, KnownSecrets
+from otto.masking.scanned_text import ScannedText
+from otto.masking.word_heuristics import is_word
 
 MAX_FOLDERS = 100_000
 MAX_SECONDS = 5.0

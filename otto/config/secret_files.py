@@ -12,13 +12,13 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from otto.masking.finding import find_by_shape
-from otto.masking.known import KnownSecrets
-from otto.masking.names import is_certain_secret_name
+from otto.masking.known_secrets import KnownSecrets
 from otto.masking.passwords import url_credentials
 from otto.masking.private_keys import find_key_lines
-from otto.masking.scanning import ScannedText
+from otto.masking.scanned_text import ScannedText
+from otto.masking.secret_names import is_certain_secret_name
 from otto.masking.variables import is_distinctive, secrets_in_variables
-from otto.masking.words import has_random_part, is_made_of_words, is_placeholder, looks_random
+from otto.masking.word_heuristics import has_random_part, is_made_of_words, is_placeholder, looks_random
 
 MAX_FILE_BYTES = 1024 * 1024
 GIT_SETTINGS = ".git/config"

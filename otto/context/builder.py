@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from otto.context.compacted_messages import compacted_message, summary_messages
 from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped_indexes
-from otto.context.messages import compacted_message, summary_messages
 from otto.context.tokens import message_tokens, text_tokens
 from otto.core.entries import Entry
 from otto.core.messages import Json, Message

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from otto.context.compacted_messages import compacted_message
 from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped_indexes
-from otto.context.messages import compacted_message
 from otto.core.entries import Entry
 from otto.core.messages import Json
-from otto.core.seen_files import partly_seen, seen_digest, seen_lines
+from otto.core.seen_versions import partly_seen, seen_digest, seen_lines
 from otto.core.steps import steps_since
 
 # As `cat -n`, `nl` and `grep -n` print it.
@@ -36,7 +36,7 @@ class _Knowledge:
 
 
 def last_seen(entries: Sequence[Entry], file: str) -> str | None:
-    """The digest of `file` as the model last knew it, in the form of `otto.core.seen_files`.
+    """The digest of `file` as the model last knew it, in the form of `otto.core.seen_versions`.
 
     A read counts only while the model is still sent it, and a delegate's read is the delegate's alone.
     """

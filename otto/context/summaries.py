@@ -6,9 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
+from otto.context.compacted_messages import describe_attachment, describe_result
 from otto.context.compaction_state import Bullet, IndexRange
 from otto.context.escalation import dropped_indexes
-from otto.context.messages import describe_attachment, describe_result
 from otto.context.tokens import BYTES_PER_TOKEN, text_tokens
 from otto.core.entries import Entry
 from otto.core.errors import OttoError

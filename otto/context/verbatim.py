@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from otto.context.compacted_messages import compacted_message, quote_user_answer
 from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped_indexes
-from otto.context.messages import compacted_message, quote_user_answer
 from otto.context.tokens import text_tokens
 from otto.core.entries import USER_MESSAGE_KINDS, Entry
 

@@ -59,7 +59,7 @@ def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: 
 
 
 async def probe_key(core: "AgentRuntime", endpoint: str) -> Probe:
-    from otto.masking.bodies import mask
+    from otto.masking.masker import mask
     from otto.setup.probe import probe
 
     config = core.reload_config()

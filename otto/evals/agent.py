@@ -15,7 +15,7 @@ from otto.routing.budget import Budget
 from otto.routing.caller import BudgetedModelClient
 from otto.runtime.runtime import AgentRuntime
 from otto.runtime.session import AgentSession
-from otto.sessions.summary import new_session_id
+from otto.sessions.session_rows import new_session_id
 
 _ASK_CALLS, _ASK_SECONDS = 8, 3600.0
 

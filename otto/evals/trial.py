@@ -19,7 +19,7 @@ from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, Ungraded
 from otto.evals.failure_tags import actions, tags_of
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.plan import RunOptions
-from otto.masking.bodies import mask_body
+from otto.masking.masker import mask_body
 from otto.runtime.runtime import AgentRuntime
 
 PASSED, FAILED = "passed", "failed"

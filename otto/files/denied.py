@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
-from otto.core.permission_rules import PermissionRules
+from otto.config.permission_rules import PermissionRules
 from otto.core.tools import PermissionNeeds
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
 from otto.files.paths import folder_prefix

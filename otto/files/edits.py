@@ -18,7 +18,7 @@ from otto.files.encoding import UTF8, encoding_of
 from otto.files.masked_text import secrets_near
 from otto.files.recoding import encode_change
 from otto.masking.finding import MASK
-from otto.masking.restoring import unmask, unmask_copies, unmask_quote
+from otto.masking.unmasking import unmask, unmask_copies, unmask_quote
 
 _BOM = "\ufeff"
 

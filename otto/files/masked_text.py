@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from otto.files.diffs import split_lines
 from otto.masking.finding import MASK, find_secrets
-from otto.masking.scanning import Span
+from otto.masking.scanned_text import Span
 
 # More than the longest private key or token, so that text further away changes no mask.
 MARGIN_CHARS = 32_768

@@ -10,9 +10,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line, well_formed
 from otto.files.hard_links import HardLinks, names_of, overwrite, relink
 from otto.files.similar_names import existing_spelling

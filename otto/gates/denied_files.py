@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from otto.core.permission_rules import PermissionRules
+from otto.config.permission_rules import PermissionRules
 from otto.execution.sandbox.named_paths import named_paths
 from otto.files.denied import DeniedFiles, file_deny_rules
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from otto.core import read_grants
+from otto.config import read_grants
+from otto.config.permission_rules import PermissionRules, SiteAccess, granted_scopes, rules_for
 from otto.core.entries import Entry, latest
 from otto.core.gates import Ask, CheckedCall, Deny, Gate
 from otto.core.options import Permissions
-from otto.core.permission_rules import PermissionRules, SiteAccess, granted_scopes, rules_for
 from otto.core.tools import Access, Confinement, Effect, PermissionNeeds
 
 _ONLY_READS = Deny(

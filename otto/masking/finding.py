@@ -5,11 +5,11 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
-from otto.masking.known import KnownSecrets, as_known_secrets
+from otto.masking.known_secrets import KnownSecrets, as_known_secrets
 from otto.masking.passwords import find_assigned_secrets, find_encoded_credentials, find_url_passwords
 from otto.masking.private_keys import find_key_lines
-from otto.masking.scanning import ScannedText, Span
-from otto.masking.shapes import find_tokens
+from otto.masking.scanned_text import ScannedText, Span
+from otto.masking.token_shapes import find_tokens
 
 MASK = "[secret]"
 

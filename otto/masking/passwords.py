@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from otto.masking.names import is_certain_secret_name, is_named_secret, is_secret_name
-from otto.masking.scanning import ScannedText, Span
-from otto.masking.words import has_random_part, is_placeholder, is_word, looks_random, split_name
+from otto.masking.scanned_text import ScannedText, Span
+from otto.masking.secret_names import is_certain_secret_name, is_named_secret, is_secret_name
+from otto.masking.word_heuristics import has_random_part, is_placeholder, is_word, looks_random, split_name
 
 _SIGN_IN = (
     r""":(?://|\\/\\/)(?P<user>(?P<name>[^\s:/@"'<>\[\\]{0,128}+)(?:@[\w.-]{1,64}+(?=:))?)"""

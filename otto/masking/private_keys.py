@@ -4,8 +4,8 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Set
 
-from otto.masking.scanning import LONG_RUN_CHARS, ScannedText, Span
-from otto.masking.words import is_word, looks_random, split_name
+from otto.masking.scanned_text import LONG_RUN_CHARS, ScannedText, Span
+from otto.masking.word_heuristics import is_word, looks_random, split_name
 
 MAX_KEY_CHARS = 16 * 1024
 _BASE64 = string.ascii_letters + string.digits + "+/="

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from otto.masking.finding import apply_masks, find_secrets
 from otto.masking.private_keys import open_key_start
-from otto.masking.shapes import MAX_TOKEN_CHARS
+from otto.masking.token_shapes import MAX_TOKEN_CHARS
 
 # Enough to hold the name or the URL that stands before a value.
 _CONTEXT_CHARS = 512

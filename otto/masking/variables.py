@@ -6,12 +6,12 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from otto.masking.finding import find_by_shape
-from otto.masking.known import MIN_SECRET_CHARS, KnownSecrets
-from otto.masking.names import is_certain_secret_name, is_named_secret, is_public_name, is_secret_name
+from otto.masking.known_secrets import MIN_SECRET_CHARS, KnownSecrets
 from otto.masking.passwords import url_credentials
 from otto.masking.private_keys import find_key_lines
-from otto.masking.scanning import ScannedText
-from otto.masking.words import (
+from otto.masking.scanned_text import ScannedText
+from otto.masking.secret_names import is_certain_secret_name, is_named_secret, is_public_name, is_secret_name
+from otto.masking.word_heuristics import (
     has_random_part,
     is_common_name,
     is_made_of_words,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from otto.core.messages import Message, dump_message, load_message
 from otto.core.models import FillInMiddle, NextEdit, Request
-from otto.masking.bodies import mask, mask_entry
 from otto.masking.finding import apply_masks, find_secrets
+from otto.masking.masker import mask, mask_entry
 
 MAX_CONVERSATIONS = 8
 

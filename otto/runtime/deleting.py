@@ -8,8 +8,8 @@ from pathlib import Path
 from otto.code.cache import short_digest
 from otto.config.home import Home
 from otto.sessions.leftovers import Leftovers, digests_in
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.store import SessionStore
-from otto.sessions.summary import SessionSummary
 from otto.snapshots.blob_removal import remove_blobs
 from otto.snapshots.pending import delete_pending, pending_files
 from otto.storage.folders import remove_tree

@@ -21,7 +21,7 @@ from otto.extensions.commands import load_commands
 from otto.extensions.hooks import HookOutput, Hooks
 from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import Skills, load_skills
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 
 if TYPE_CHECKING:
     from otto.extensions.mcp import McpManager, ServerState

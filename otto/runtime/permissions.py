@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from otto.config.home import Home
-from otto.config.rules import SavedRule, add_rules, load_rules, remove_rules, saved_rules
+from otto.config.permission_rules import PermissionRules
+from otto.config.saved_rules import SavedRule, add_rules, load_rules, remove_rules, saved_rules
 from otto.core.gates import Ask
 from otto.core.options import Options, Permissions
-from otto.core.permission_rules import PermissionRules
 
 
 class SessionPermissions:

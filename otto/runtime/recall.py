@@ -16,7 +16,7 @@ from otto.core.errors import OttoError, ProviderError, ToolError
 from otto.core.events import Event
 from otto.core.messages import ModelRef
 from otto.core.tools import Tool
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 from otto.routing.gateway import ModelGateway
 from otto.search.recall import MAX_CHARS
 from otto.search.recall.room import OutputBudget

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from otto.config.config import Config
 from otto.config.home import Home
+from otto.config.permission_rules import PermissionRules, granted_scopes
+from otto.config.read_grants import granted_folders
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
-from otto.core.permission_rules import PermissionRules, granted_scopes
-from otto.core.read_grants import granted_folders
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox.backends import SandboxBackend, find_backend

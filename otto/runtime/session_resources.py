@@ -10,10 +10,10 @@ from otto.agent.journal import Journal
 from otto.agent.tool_environment import ToolEnvironment
 from otto.config.config import Config
 from otto.config.home import Home
+from otto.config.permission_rules import PermissionRules
 from otto.core.entries import Log
 from otto.core.events import Emit, Event
 from otto.core.options import Options
-from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line
 from otto.core.tools import Tool
 from otto.execution.container.environment import ContainerEnvironment
@@ -22,7 +22,7 @@ from otto.execution.jobs import Job, JobTable
 from otto.execution.sandbox.policy import credential_paths
 from otto.extensions.skills import Skills
 from otto.files.paths import Workspace
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.observer.client import ObserverClient

@@ -11,11 +11,11 @@ from pathlib import Path
 from otto.config.project_secrets import ProjectSecrets
 from otto.core.entries import Entry, stored_form
 from otto.core.text import one_line
-from otto.masking.bodies import mask, mask_entry
-from otto.masking.known import KnownSecrets, with_more_secrets
+from otto.masking.known_secrets import KnownSecrets, with_more_secrets
+from otto.masking.masker import mask, mask_entry
 from otto.sessions import spans
-from otto.sessions.rows import read_branch, write_entry
-from otto.sessions.summary import (
+from otto.sessions.entry_rows import read_branch, write_entry
+from otto.sessions.session_rows import (
     AUTO_TITLE_CHARS,
     SessionSummary,
     new_session_id,

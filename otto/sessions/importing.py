@@ -11,10 +11,10 @@ from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, well_formed
 from otto.sessions.archive import FORMAT, MAX_BYTES, VERSION, SessionArchive
-from otto.sessions.entry_schemas import SHAPES, check_body
+from otto.sessions.entry_validation import SHAPES, check_body
 from otto.sessions.import_v1 import convert_v1_export
+from otto.sessions.session_rows import AUTO_TITLE_CHARS, MAX_TITLE_CHARS, SessionSummary
 from otto.sessions.shape_parts import Amount, EntryModel, Folder
-from otto.sessions.summary import AUTO_TITLE_CHARS, MAX_TITLE_CHARS, SessionSummary
 
 MAX_ENTRIES = 200_000
 

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from otto.sessions.rows import BODY_SQL
+from otto.sessions.entry_rows import BODY_SQL
 
 # These are matched in an entry's stored JSON. Quotes inside a text are escaped there, so only fields match.
 _DIGEST = re.compile(r'"digest": ?"([0-9a-f]{64})"')

@@ -9,12 +9,12 @@ from otto.core.entries import Entry, Kind, entry_writer
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.masking.bodies import mask, mask_entry
+from otto.masking.masker import mask, mask_entry
 from otto.sessions import spans
 from otto.sessions.database import BUSY_SECONDS, Database
+from otto.sessions.entry_rows import read_branch, write_entry
 from otto.sessions.lock import SessionLock
-from otto.sessions.rows import read_branch, write_entry
-from otto.sessions.summary import (
+from otto.sessions.session_rows import (
     AUTO_TITLE_CHARS,
     MAX_TITLE_CHARS,
     SessionGone,

@@ -5,7 +5,7 @@ import sqlite3
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from otto.sessions.rows import passage_range
+from otto.sessions.entry_rows import passage_range
 from otto.sessions.text_index import PASSAGE_BITS
 
 _MISSES = 60

@@ -14,10 +14,10 @@ from pathlib import Path
 from otto.core.errors import SessionBusy, StoreError
 from otto.sessions import backup, reserve, spans
 from otto.sessions.database import BUSY_SECONDS, Database
+from otto.sessions.entry_rows import remove_entry
 from otto.sessions.leftovers import Leftovers, find_leftovers
 from otto.sessions.lock import SessionLock
-from otto.sessions.outputs import remove_outputs
-from otto.sessions.rows import remove_entry
+from otto.sessions.saved_outputs import remove_outputs
 
 # Each session in a batch holds an open file, and the batch holds up every other writer.
 SESSIONS_PER_BATCH = 50

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from otto.sessions.summary import SessionSummary, read_summary
+from otto.sessions.session_rows import SessionSummary, read_summary
 from otto.sessions.terms import Hit, Term, folded, terms_of
 
 # Each half follows an index, so a search that fills its page early never sorts the rest.

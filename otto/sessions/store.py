@@ -15,9 +15,10 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, well_formed
 from otto.sessions import reserve, spans
 from otto.sessions.database import Database
+from otto.sessions.entry_rows import BODY_SQL, read_entries
 from otto.sessions.log import SessionLog
-from otto.sessions.rows import BODY_SQL, read_entries
-from otto.sessions.summary import (
+from otto.sessions.schema import SCHEMA
+from otto.sessions.session_rows import (
     MAX_TITLE_CHARS,
     WORKSPACE_FIRST_SQL,
     SessionGone,
@@ -28,7 +29,6 @@ from otto.sessions.summary import (
     select_summaries,
     workspace_column,
 )
-from otto.sessions.upgrades import SCHEMA
 
 if TYPE_CHECKING:
     from otto.sessions.archive import SessionArchive

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.core.written_paths import NamedWrites
+from otto.files.named_writes import NamedWrites
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
 from otto.snapshots.change_format import some, unescape_name

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.core.messages import Json
-from otto.core.written_paths import NamedWrites, WrittenPath, join_named_writes
+from otto.files.named_writes import NamedWrites, WrittenPath, join_named_writes
 from otto.snapshots.pending import pending_files, read_pending
 from otto.storage.atomic_files import write_atomically
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.core.written_paths import NamedWrites, WrittenPath, join_named_writes
+from otto.files.named_writes import NamedWrites, WrittenPath, join_named_writes
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges

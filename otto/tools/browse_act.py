@@ -3,10 +3,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from otto.automation.driver import UiAction
+from otto.config.permission_rules import SiteAccess
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.permission_rules import SiteAccess
 from otto.core.text import one_line, visible
 from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument

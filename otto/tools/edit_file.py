@@ -5,7 +5,7 @@ from pathlib import Path
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen_files import partly_seen, seen_digest
+from otto.core.seen_versions import partly_seen, seen_digest
 from otto.core.text import plural
 from otto.core.tools import ToolContext
 from otto.tools.base import field, schema, text_argument

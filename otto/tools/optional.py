@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from otto.automation.web import BROWSERS
+from otto.config.permission_rules import PermissionRules
 from otto.config.settings import Settings
 from otto.core.entries import Log
 from otto.core.events import Emit
-from otto.core.permission_rules import PermissionRules
 from otto.core.tools import Tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.shells import find_program

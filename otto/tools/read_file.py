@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen_files import partly_seen
+from otto.core.seen_versions import partly_seen
 from otto.core.text import byte_size, plural
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.images import IMAGE_SUFFIXES

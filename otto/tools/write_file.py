@@ -6,7 +6,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import FileInfo
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
-from otto.core.seen_files import seen_digest
+from otto.core.seen_versions import seen_digest
 from otto.core.text import byte_size
 from otto.core.tools import ToolContext
 from otto.masking.finding import MASK

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 
 from otto.core.text import well_formed
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 
 MAX_TEXT = 16_000
 MAX_FIELD = 64_000

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
 
 from otto.core.events import Event
-from otto.masking.known import KnownSecrets, with_more_secrets
+from otto.masking.known_secrets import KnownSecrets, with_more_secrets
 from otto.tracing.quiet import THREAD_NAME, quieten
 from otto.tracing.records import Observation, Record, Score, Sender
 from otto.tracing.redaction import Redactor

@@ -7,7 +7,7 @@ from itertools import takewhile
 from otto.agent.journal import Journal
 from otto.agent.subagents import run_subagent
 from otto.agent.turn_context import TurnContext
-from otto.context.messages import quote_user_answer
+from otto.context.compacted_messages import quote_user_answer
 from otto.core.entries import Entry, this_turn
 from otto.core.errors import NeedsInput, ToolError
 from otto.core.modes import MODES, SOLVE, Mode, current_mode

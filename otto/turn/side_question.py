@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from otto.agent.structured_output import as_data, clip, harness_message
-from otto.context.messages import describe_result
+from otto.context.compacted_messages import describe_result
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import USER_MESSAGE_KINDS, Entry
 from otto.core.models import Delta, ModelClient, Request

@@ -18,8 +18,8 @@ from otto.core.statuses import Status
 from otto.core.steps import paths_changed_by, task_steps
 from otto.core.tools import Tool
 from otto.files.mentions import may_mention
-from otto.masking.bodies import mask
 from otto.masking.finding import MASK
+from otto.masking.masker import mask
 from otto.routing.budget import OverBudget
 from otto.turn.control import PendingUserInput
 from otto.turn.learning import learn, read_lesson

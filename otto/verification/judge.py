@@ -22,7 +22,7 @@ from otto.core.models import Reply, Request, ToolSpec
 from otto.core.steps import JUDGE_JOB, Step, paths_changed_by, steps_since
 from otto.core.text import listing
 from otto.core.tools import Effect
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 from otto.snapshots.change_format import net_changes, unescape_name
 from otto.snapshots.report import diff_text
 from otto.verification.criteria import JUDGE_SEAT

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from otto.agent.structured_output import clip
-from otto.context.messages import quote_user_answer
+from otto.context.compacted_messages import quote_user_answer
 from otto.core.entries import Entry
 from otto.core.messages import Json
 from otto.core.steps import turn_start_index

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from otto.agent import output_limit
 from otto.agent.output_limit import BoundedOutput, result_limit
-from otto.masking.bodies import mask
 from otto.masking.finding import MASK
+from otto.masking.masker import mask
 
 KEY = "sk-0123456789"
 LINES = "".join(f"{n}\n" for n in range(1, 5001))

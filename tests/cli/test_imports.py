@@ -13,7 +13,7 @@ LATER = (
     "otto.extensions.mcp",
     "otto.files.edits",
     "otto.files.search",
-    "otto.masking.restoring",
+    "otto.masking.unmasking",
     "otto.sessions.search",
     "otto.snapshots.restore.plan",
     "otto.tracing",

@@ -4,9 +4,9 @@ import pytest
 
 from otto.config import project_secrets, secret_files
 from otto.config.project_secrets import ProjectSecrets
-from otto.masking.bodies import mask
 from otto.masking.finding import MASK
-from otto.masking.known import KnownSecrets, SecretValues
+from otto.masking.known_secrets import KnownSecrets, SecretValues
+from otto.masking.masker import mask
 from tests.support.secrets import KEY_LINES, PASSWORD, pem, token
 from tests.support.waiting import until
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import SavedRule, add_rules
+from otto.config.saved_rules import SavedRule, add_rules
 from otto.core.gates import ApprovalDecision
 from otto.files.run_later import RunLaterClassifier
 from tests.support.asking import attended, outcomes

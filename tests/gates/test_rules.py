@@ -3,10 +3,10 @@ import json
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import SavedRule, add_rules, saved_rules
+from otto.config.permission_rules import PermissionRules, rules_for
+from otto.config.saved_rules import SavedRule, add_rules, saved_rules
 from otto.core.errors import ConfigError
 from otto.core.gates import ApprovalDecision
-from otto.core.permission_rules import PermissionRules, rules_for
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.tools.execute_bash import ExecuteBash

@@ -7,8 +7,8 @@ import pytest
 from otto.automation.desktop import server
 from otto.automation.devices import driver
 from otto.automation.launcher import RunningApp
+from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
-from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import port_forwarding
 from otto.files import denied, hard_links, run_later
 from otto.files.paths import Workspace

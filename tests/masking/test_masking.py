@@ -11,9 +11,9 @@ from urllib.parse import quote
 import pytest
 
 from otto import masking
-from otto.masking.bodies import mask, mask_entry
 from otto.masking.finding import MASK
-from otto.masking.known import SecretValues
+from otto.masking.known_secrets import SecretValues
+from otto.masking.masker import mask, mask_entry
 from otto.masking.stream import MaskingStream
 from otto.masking.variables import secrets_in_variables
 from tests.support.secrets import GITHUB, KEY_LINES, PASSWORD, STRIPE, key_lines, pem, token

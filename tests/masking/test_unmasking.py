@@ -5,9 +5,9 @@ from contextlib import suppress
 import pytest
 
 from otto.core.errors import ToolError
-from otto.masking.bodies import mask
 from otto.masking.finding import MASK
-from otto.masking.restoring import unmask, unmask_quote
+from otto.masking.masker import mask
+from otto.masking.unmasking import unmask, unmask_quote
 from tests.support.secrets import GITHUB, PASSWORD, STRIPE, key_lines, pem, token
 
 A, B = KEYS = ("sk-first-0123456789", r"sk-second-\1+abcdef")

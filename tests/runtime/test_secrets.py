@@ -13,7 +13,7 @@ from otto.agent.output_limit import BoundedOutput
 from otto.config.project_secrets import ProjectSecrets
 from otto.extensions.mcp.results import read_result
 from otto.masking.finding import MASK
-from otto.masking.known import KnownSecrets, SecretValues
+from otto.masking.known_secrets import KnownSecrets, SecretValues
 from tests.execution.sandbox.home_helpers import commit_all, put
 from tests.sessions.building import open_store, saved
 from tests.support import needs

@@ -3,8 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otto.masking.bodies import mask_body
 from otto.masking.finding import MASK
+from otto.masking.masker import mask_body
 from tests.support.proof import Proof, bash, criteria, mark, verdict
 from tests.support.vendor import Say
 from tests.support.world import KEY

@@ -15,7 +15,7 @@ from otto.core.entries import Kind
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import event_of
 from otto.presentation.session_export import write_export
-from otto.sessions.entry_schemas import SHAPES
+from otto.sessions.entry_validation import SHAPES
 from otto.sessions.exporting import to_json
 from otto.sessions.importing import read_export
 from otto.tui.transcript.model import TranscriptModel

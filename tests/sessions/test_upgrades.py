@@ -8,7 +8,7 @@ import pytest
 
 from otto.core.errors import StoreError
 from otto.sessions.database import Database
-from otto.sessions.upgrades import SCHEMA
+from otto.sessions.schema import SCHEMA
 from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn
 
 OPEN = """
@@ -16,7 +16,7 @@ import os, sys
 from dataclasses import replace
 from pathlib import Path
 from otto.sessions.database import Database
-from otto.sessions.upgrades import SCHEMA
+from otto.sessions.schema import SCHEMA
 
 dying = replace(SCHEMA, upgrades={2: lambda db: (SCHEMA.upgrades[2](db), os._exit(9))})
 Database(Path(sys.argv[1]), dying if sys.argv[2:] else SCHEMA).close()

@@ -6,8 +6,8 @@ import unicodedata
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import SavedRule, add_rules
-from otto.core.permission_rules import PermissionRules
+from otto.config.permission_rules import PermissionRules
+from otto.config.saved_rules import SavedRule, add_rules
 from otto.files.paths import Workspace
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, outcomes

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import SavedRule, add_rules
+from otto.config.saved_rules import SavedRule, add_rules
 from otto.core.gates import ApprovalDecision
 from otto.execution.sandbox.backends import find_backend
 from tests.support import needs

@@ -1,7 +1,7 @@
 import pytest
 
 from otto.config.home import Home
-from otto.config.rules import saved_rules
+from otto.config.saved_rules import saved_rules
 from tests.support.chat import open_chat
 from tests.support.proof import Proof, bash, criteria, write
 from tests.support.terminal import ENTER

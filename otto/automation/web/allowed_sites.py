@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from otto.config.permission_rules import PermissionRules, SiteAccess
 from otto.core.entries import USER_MESSAGE_KINDS, Entry
-from otto.core.permission_rules import PermissionRules, SiteAccess
 from otto.net.addresses import Address, address_of
 
 _MENTION = re.compile(

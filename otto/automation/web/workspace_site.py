@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from otto.automation.web.allowed_sites import looks_like_site
+from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.permission_rules import PermissionRules
 from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import PermissionNeeds
 from otto.files.encoding import decode_text

@@ -32,8 +32,8 @@ from otto.evals.results import REPORT, ROOT
 from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.tasks.folders import SUITE, task_folders
 from otto.evals.tasks.scripts import sandbox_here
-from otto.masking.bodies import mask_body
-from otto.masking.known import SecretValues, with_more_secrets
+from otto.masking.known_secrets import SecretValues, with_more_secrets
+from otto.masking.masker import mask_body
 from otto.masking.variables import secrets_in_variables
 
 FORMAT, VERSION = "otto-eval-compare", 1

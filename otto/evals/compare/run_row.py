@@ -23,7 +23,7 @@ from otto.evals.compare.replies import Reply, read_reply
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.tasks.benchmark import FolderTasks
 from otto.evals.trial import TrialResult
-from otto.masking.bodies import mask, mask_body
+from otto.masking.masker import mask, mask_body
 
 USUAL_SECONDS = 1800.0
 

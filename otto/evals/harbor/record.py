@@ -7,7 +7,7 @@ from otto.core.messages import Json
 from otto.core.text import well_formed
 from otto.evals.agent import Agent
 from otto.evals.failure_tags import actions, tags_of
-from otto.masking.bodies import mask_body
+from otto.masking.masker import mask_body
 from otto.routing.usage_ledger import UsageTotal
 
 FORMAT, VERSION = "otto-harbor", 1

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
-from otto.core.permission_rules import PermissionRules
 from otto.core.text import one_line, well_formed
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.search import ContainerSearcher

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from otto.config.permission_rules import PermissionRules
 from otto.core.file_names import lookalike_key
-from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox.paths import is_within
 from otto.files.denied import MAX_ENTRIES, DeniedFiles, shared_inode
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from otto.execution.sandbox.lists import lists
 from otto.execution.sandbox.paths import change_stamp, is_within
-from otto.masking.settings import without_credentials
+from otto.masking.settings_files import without_credentials
 
 _MAX_SETTINGS_BYTES = 1024 * 1024
 

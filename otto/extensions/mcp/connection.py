@@ -16,7 +16,7 @@ from otto.core.text import one_line, printable
 from otto.execution.reaper import Reaper
 from otto.extensions.mcp.launch import LaunchSpec
 from otto.extensions.mcp.server_process import ServerProcess
-from otto.masking.bodies import mask, mask_body
+from otto.masking.masker import mask, mask_body
 
 if TYPE_CHECKING:
     from mcp import Client

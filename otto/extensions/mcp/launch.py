@@ -8,7 +8,7 @@ from typing import Self
 from otto.config.config import Config
 from otto.core.errors import ConfigError
 from otto.core.mcp_servers import McpServerConfig
-from otto.masking.known import with_more_secrets
+from otto.masking.known_secrets import with_more_secrets
 from otto.masking.variables import secrets_in_variables
 
 

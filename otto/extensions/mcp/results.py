@@ -10,7 +10,7 @@ from pathlib import Path
 from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, plural
 from otto.core.tools import ToolOutput
-from otto.masking.bodies import mask, mask_body
+from otto.masking.masker import mask, mask_body
 
 MOST_FILES = 20
 

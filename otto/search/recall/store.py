@@ -19,8 +19,8 @@ from otto.search.recall.read_reference import open_references
 from otto.search.recall.references import Reference
 from otto.search.recall.room import OutputBudget
 from otto.sessions.database import Database
-from otto.sessions.rows import read_branch
-from otto.sessions.upgrades import SCHEMA
+from otto.sessions.entry_rows import read_branch
+from otto.sessions.schema import SCHEMA
 
 if TYPE_CHECKING:
     from otto.search.recall.vectors import Vectors

@@ -11,7 +11,7 @@ from acp import schema
 from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event
 from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 from otto.core.text import one_line, printable, visible, well_formed
-from otto.masking.bodies import mask
+from otto.masking.masker import mask
 from otto.presentation.wording import approval_title
 from otto.servers.acp import diffs
 from otto.servers.acp.update_sender import UpdateSender, code_block, new_id, text_block

@@ -20,7 +20,7 @@ from otto.servers.websocket.params import Open
 from otto.servers.websocket.protocol import Limits, Refusal, error_of
 from otto.servers.websocket.served_session import ServedSession, ServerContext
 from otto.servers.websocket.turn_limiter import TurnLimiter
-from otto.sessions.summary import SessionGone
+from otto.sessions.session_rows import SessionGone
 from otto.storage import crash_log
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from otto.core.messages import Json
-from otto.core.written_paths import Change, NamedWrites
+from otto.files.named_writes import Change, NamedWrites
 from otto.snapshots import limits
 from otto.snapshots.change_format import net_changes
 from otto.snapshots.other_sessions import OthersWork

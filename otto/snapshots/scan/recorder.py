@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from otto.core.text import one_line
-from otto.core.written_paths import NamedCopy, NamedWrites, WrittenPath
+from otto.files.named_writes import NamedCopy, NamedWrites, WrittenPath
 from otto.files.paths import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
-from otto.core.written_paths import NamedCopy, NamedWrites, WrittenPath
+from otto.files.named_writes import NamedCopy, NamedWrites, WrittenPath
 from otto.tools.shell.in_place import edits_in_place
 from otto.tools.shell.irreversible import commands_in, script_in
 from otto.tools.shell.split import BashParser, ParseBudgetExceeded

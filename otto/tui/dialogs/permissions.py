@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from otto.config.rules import SavedRule
+from otto.config.saved_rules import SavedRule
 from otto.core.errors import OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line, printable

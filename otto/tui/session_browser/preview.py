@@ -9,7 +9,7 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from otto.core.entries import Entry
-from otto.sessions.summary import SessionSummary
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path

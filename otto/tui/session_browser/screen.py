@@ -16,8 +16,8 @@ from textual.widgets import Static
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, plural, printable
 from otto.sessions.search import SessionMatch
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.store import SessionStore
-from otto.sessions.summary import SessionSummary
 from otto.tui.bar import Bar, KeyHints
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog

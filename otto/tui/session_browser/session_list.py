@@ -13,7 +13,7 @@ from textual.strip import Strip
 from otto.core.text import dollars, one_line
 from otto.presentation.receipts import OUTCOME_STYLES
 from otto.sessions.search import SessionMatch
-from otto.sessions.summary import SessionSummary
+from otto.sessions.session_rows import SessionSummary
 from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path

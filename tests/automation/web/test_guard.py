@@ -6,8 +6,8 @@ from ipaddress import IPv4Address, ip_address
 import pytest
 
 from otto.automation.web.allowed_sites import Consent, sites_in
+from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
-from otto.core.permission_rules import PermissionRules
 from otto.core.tools import Access
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor

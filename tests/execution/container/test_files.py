@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
-from otto.core.permission_rules import PermissionRules
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.workspace import ContainerWorkspace
 from otto.files import search

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from otto.config.home import Home
-from otto.config.rules import SavedRule, add_rules
+from otto.config.saved_rules import SavedRule, add_rules
 from tests.support import needs
 from tests.support.asking import NO, attended, bash
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from otto.config.permission_rules import PermissionRules
 from otto.core.gates import ApprovalDecision
-from otto.core.permission_rules import PermissionRules
 from otto.execution.sandbox import denied_search, launcher
 from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.files.denied import DeniedFiles, file_deny_rules

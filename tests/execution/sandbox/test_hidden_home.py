@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from otto.core.gates import ApprovalDecision
-from otto.masking.settings import without_credentials
+from otto.masking.settings_files import without_credentials
 from tests.execution.sandbox.home_helpers import (
     SECRET,
     commit_all,

@@ -2,7 +2,7 @@
 
 import re
 
-from otto.core.permission_rules import PermissionRules
+from otto.config.permission_rules import PermissionRules
 from otto.execution.sandbox import seatbelt
 from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.execution.sandbox.hidden_home import HiddenHome

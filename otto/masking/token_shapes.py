@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from otto.masking.scanning import ScannedText, Span
-from otto.masking.words import has_random_part, is_word, looks_random, split_name
+from otto.masking.scanned_text import ScannedText, Span
+from otto.masking.word_heuristics import has_random_part, is_word, looks_random, split_name
 
 MAX_TOKEN_CHARS = 8192
 _MORE_SHAPES = {

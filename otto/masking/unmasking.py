@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from otto.core.errors import ToolError
 from otto.masking.finding import MASK, apply_masks, find_secrets
-from otto.masking.scanning import Span
+from otto.masking.scanned_text import Span
 
 _NEAR_CHARS = 200
 # Where the nearest lines don't tell two secrets apart, the lines further up may.

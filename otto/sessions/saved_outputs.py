@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from otto.sessions.rows import BODY_SQL
+from otto.sessions.entry_rows import BODY_SQL
 from otto.sessions.spans import OrphanedEntry
 from otto.storage.folders import remove_tree
 

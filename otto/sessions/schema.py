@@ -8,8 +8,8 @@ from pathlib import Path
 
 from otto.sessions import spans
 from otto.sessions.database import Schema, run_script
-from otto.sessions.rows import BODY_SQL, index_words, read_entries
-from otto.sessions.summary import recompute_totals
+from otto.sessions.entry_rows import BODY_SQL, index_words, read_entries
+from otto.sessions.session_rows import recompute_totals
 from otto.sessions.text_index import index_entry
 
 _HERE = Path(__file__).parent

@@ -9,8 +9,8 @@ from typing import Protocol, Self
 from urllib.parse import quote
 
 from otto.masking.private_keys import find_known_lines, key_line_ends
-from otto.masking.scanning import LONG_RUN_CHARS, ScannedText, Span
-from otto.masking.words import has_random_part, is_placeholder
+from otto.masking.scanned_text import LONG_RUN_CHARS, ScannedText, Span
+from otto.masking.word_heuristics import has_random_part, is_placeholder
 
 MIN_SECRET_CHARS = 6
 # A shorter value could be part of an ordinary name or hash, so it is masked only where it stands alone.

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from otto.masking.words import is_path, is_word, looks_random, split_name
+from otto.masking.word_heuristics import is_path, is_word, looks_random, split_name
 
 # These also count at the end of a longer word, as in PGPASSWORD.
 _SECRET_ENDINGS = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from otto.core.permission_rules import PermissionRules
+from otto.config.permission_rules import PermissionRules
 
 READ_FOLDER_RULE = "read_folder"
 _SCOPE = "let commands read "

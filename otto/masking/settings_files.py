@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from otto.masking.finding import apply_masks, find_by_shape, merge_spans
-from otto.masking.names import is_named_secret
 from otto.masking.passwords import find_url_user_info
-from otto.masking.scanning import ScannedText, Span
+from otto.masking.scanned_text import ScannedText, Span
+from otto.masking.secret_names import is_named_secret
 
 # Yarn puts only a space after a name such as `_authToken`.
 _ASSIGNMENT = r"""(?x) (?<![\w.-])

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from otto.config.files import read_text
 from otto.config.home import Home
+from otto.config.permission_rules import RULE_KINDS, PermissionRules, is_rule
 from otto.config.workspaces import WorkspaceRecord, edit_workspace_record, read_workspace_record
 from otto.core.errors import ConfigError
-from otto.core.permission_rules import RULE_KINDS, PermissionRules, is_rule
 from otto.core.text import one_line
 
 _EXAMPLE = "execute_bash(git push *)"
