@@ -18,7 +18,7 @@ from otto.extensions.files import InvalidExtensionFile
 from otto.extensions.frontmatter import read_page
 from otto.files.mentions import find_mentions
 from otto.providers.schema_cleanup import legal_spec
-from otto.tools.shell.classify import judge
+from otto.tools.shell.classify import classify_command
 from otto.turn.attachments import MAX_MENTIONS
 from otto.verification import criteria
 from otto.verification.judge_input import NumberedSteps
@@ -81,8 +81,8 @@ def mentioned(text):
 
 def shell(text):
     """The command is only judged. Nothing here runs it."""
-    judge(text).scopes()
-    assert judge(f"touch made\n{text}").effect is not Effect.READ, "what follows hid a change"
+    classify_command(text).scopes()
+    assert classify_command(f"touch made\n{text}").effect is not Effect.READ, "what follows hid a change"
 
 
 def schema(text):

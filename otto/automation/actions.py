@@ -10,7 +10,7 @@ from typing import TypeVar
 from otto.core.errors import ToolError
 from otto.core.text import listing, one_line
 
-MAX_TYPED = 5000
+MAX_TYPED_CHARS = 5000
 MAX_KEYS = 200
 # How long a label or a first window may take to appear.
 LABEL_SECONDS = 5
@@ -32,87 +32,89 @@ class ScreenLabel:
     top: int
     right: int
     bottom: int
-    acts: bool = False
+    is_control: bool = False
 
     @property
     def centre(self) -> tuple[int, int]:
         return (self.left + self.right) // 2, (self.top + self.bottom) // 2
 
-    def holds(self, x: int, y: int) -> bool:
+    def contains(self, x: int, y: int) -> bool:
         return self.left <= x < self.right and self.top <= y < self.bottom
 
 
 @dataclass(frozen=True)
-class Chord:
+class KeyChord:
     """`key` is a lower-case name, or one character."""
 
     modifiers: tuple[str, ...]
     key: str
 
-    def code(self, codes: Mapping[str, T]) -> T:
+    def look_up_code(self, codes: Mapping[str, T]) -> T:
         if self.key not in codes:
             names = ", ".join(name for name in codes if len(name) > 1)
             raise ToolError(f'There is no key "{one_line(self.key, 30)}" here. The named keys are: {names}.')
         return codes[self.key]
 
 
-def point(on: str) -> tuple[int, int] | None:
+def parse_point(on: str) -> tuple[int, int] | None:
     found = re.fullmatch(r"\s*\(?(-?\d{1,6})(?:\.\d+)?\s*,\s*(-?\d{1,6})(?:\.\d+)?\)?\s*", on)
     return (int(found[1]), int(found[2])) if found else None
 
 
-def chords(text: str) -> list[Chord]:
+def parse_chords(text: str) -> list[KeyChord]:
     """From text such as "ctrl+a Down Enter"."""
     words = text.split()
     if not 0 < len(words) <= MAX_KEYS:
         raise ToolError(f'Give 1 to {MAX_KEYS} keys in `text`, such as "Enter" or "ctrl+a Down".')
     found = []
     for word in words:
-        *held, key = re.split(r"\+(?=.)", word)
-        if unknown := [name for name in held if name.lower() not in _MODIFIERS]:
+        *modifier_names, key = re.split(r"\+(?=.)", word)
+        if unknown := [name for name in modifier_names if name.lower() not in _MODIFIERS]:
             raise ToolError(f'"{one_line(unknown[0], 30)}" can\'t be held. Use ctrl, shift, alt or meta.')
         if len(key) > 1:
             key = key.lower().replace("_", "").removeprefix("arrow")
-        modifiers = tuple(dict.fromkeys(_MODIFIERS[name.lower()] for name in held))
+        modifiers = tuple(dict.fromkeys(_MODIFIERS[name.lower()] for name in modifier_names))
         # "Ctrl+A" is how people write it, and means no shift.
-        found.append(Chord(modifiers, _ALIASES.get(key, key.lower() if held else key)))
+        found.append(KeyChord(modifiers, _ALIASES.get(key, key.lower() if modifier_names else key)))
     return found
 
 
-def typed(text: str) -> str:
-    if not 0 < len(text) <= MAX_TYPED:
-        raise ToolError(f"Give 1 to {MAX_TYPED:,} characters to type in `text`.")
+def checked_text_to_type(text: str) -> str:
+    if not 0 < len(text) <= MAX_TYPED_CHARS:
+        raise ToolError(f"Give 1 to {MAX_TYPED_CHARS:,} characters to type in `text`.")
     return text.replace("\r\n", "\n")
 
 
-def fold(label: str) -> str:
+def normalize_label(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(":.") or label.strip()
 
 
-def pick(label: str, spots: Sequence[ScreenLabel]) -> ScreenLabel | None:
+def pick_label(label: str, labels: Sequence[ScreenLabel]) -> ScreenLabel | None:
     """A whole label comes before some of its words, and a control before plain text."""
-    wanted = fold(label)
+    wanted = normalize_label(label)
     if not wanted:
         raise ToolError('Say what to act on: a label, or "X,Y".')
-    within = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
-    found = [spot for spot in spots if fold(spot.label) == wanted]
-    found = found or [spot for spot in spots if within.search(fold(spot.label))]
-    found = [spot for spot in found if spot.acts] or found
-    places = {spot.centre: spot for spot in found}
-    if len(places) > 1:
-        options = listing([f"{x},{y}" for x, y in places], 8)
-        raise ToolError(f'"{one_line(label, 60)}" is in {len(places)} places. Give one as "X,Y": {options}.')
-    return next(iter(places.values()), None)
+    as_words = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
+    found = [candidate for candidate in labels if normalize_label(candidate.label) == wanted]
+    found = found or [candidate for candidate in labels if as_words.search(normalize_label(candidate.label))]
+    found = [candidate for candidate in found if candidate.is_control] or found
+    by_centre = {candidate.centre: candidate for candidate in found}
+    if len(by_centre) > 1:
+        options = listing([f"{x},{y}" for x, y in by_centre], 8)
+        raise ToolError(
+            f'"{one_line(label, 60)}" is in {len(by_centre)} places. Give one as "X,Y": {options}.'
+        )
+    return next(iter(by_centre.values()), None)
 
 
-def absent(label: str, spots: Sequence[ScreenLabel]) -> ToolError:
-    there = [f'"{one_line(s.label, 40)}" at {s.centre[0]},{s.centre[1]}' for s in spots if s.label]
+def label_not_found(label: str, labels: Sequence[ScreenLabel]) -> ToolError:
+    visible = [f'"{one_line(s.label, 40)}" at {s.centre[0]},{s.centre[1]}' for s in labels if s.label]
     return ToolError(
-        f'Nothing on screen says "{one_line(label, 60)}". There is: {listing(there, 25) or "no text"}.'
+        f'Nothing on screen says "{one_line(label, 60)}". There is: {listing(visible, 25) or "no text"}.'
     )
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
+async def poll(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
     """The first result that is true, or else the last. On a slow machine one try can take all the time."""
     clock = asyncio.get_running_loop().time
     deadline, tries = clock() + seconds, 1
@@ -122,14 +124,14 @@ async def patiently(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
     return result
 
 
-async def find(label: str, read: Callable[[], Awaitable[Sequence[ScreenLabel]]]) -> ScreenLabel:
-    spots: Sequence[ScreenLabel] = ()
+async def wait_for_label(label: str, read: Callable[[], Awaitable[Sequence[ScreenLabel]]]) -> ScreenLabel:
+    labels: Sequence[ScreenLabel] = ()
 
     async def attempt() -> ScreenLabel | None:
-        nonlocal spots
-        spots = await read()
-        return pick(label, spots)
+        nonlocal labels
+        labels = await read()
+        return pick_label(label, labels)
 
-    if found := await patiently(attempt, LABEL_SECONDS):
+    if found := await poll(attempt, LABEL_SECONDS):
         return found
-    raise absent(label, spots)
+    raise label_not_found(label, labels)

@@ -29,7 +29,7 @@ class Observation:
     text: str
     faults: tuple[str, ...] = ()
     code: int | None = None
-    final: bool = False
+    is_final: bool = False
 
 
 class Driver(Protocol):
@@ -39,9 +39,9 @@ class Driver(Protocol):
 
     async def start(self, target: str) -> None: ...
 
-    async def act(self, move: UiAction) -> None: ...
+    async def act(self, action: UiAction) -> None: ...
 
-    async def see(self) -> Observation: ...
+    async def observe(self) -> Observation: ...
 
     async def close(self) -> None:
         """End all that it started. It is called even if `start` failed or was cancelled."""

@@ -141,6 +141,6 @@ def build_options(flags: dict[str, Any], *, attended: bool) -> "Options":
 
 def _phone_tools() -> "tuple[Tool, ...]":
     from otto.phone import phone_tools
-    from otto.phone.android import connected
+    from otto.phone.android import connect_to_phone
 
-    return tuple(phone_tools(connected(os.environ)))
+    return tuple(phone_tools(connect_to_phone(os.environ)))

@@ -15,7 +15,7 @@ from otto.core.text import one_line, well_formed
 from otto.documents.state import Outline, SaveResult
 from otto.files import disk
 from otto.tools.base import FileTool
-from otto.tools.file_change import MAX_BYTES, digest
+from otto.tools.file_change import MAX_BYTES, content_digest
 from otto.tools.write_file import WriteFile
 
 _MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
@@ -46,7 +46,7 @@ class DocumentOutput:
         info = await self._stat(name)
         if self._tool and info and info.kind == "file" and info.size <= MAX_BYTES:
             with suppress(OSError, ToolError):
-                pieces = self._tool.executor.read(await self._tool.find_shown(name))
+                pieces = self._tool.executor.read(await self._tool.find_readable(name))
                 return b"".join([piece async for piece in pieces])
         return None
 
@@ -60,7 +60,7 @@ class DocumentOutput:
         elif path.suffix.lower() not in (*_MARKDOWN, *[""] * named):
             path, named = path.with_suffix(".md"), False
         if named and replace and (old := await self.read(str(path))) is not None:
-            return str(path), digest(old)
+            return str(path), content_digest(old)
         return await self._free(str(path)), None
 
     async def save(self, outline: Outline, text: str) -> SaveResult:
@@ -68,7 +68,7 @@ class DocumentOutput:
         if self._tool:
             old = await self.read(path)
             # The file may have appeared, or been edited, while the sections were written.
-            if old is None or digest(old) not in (outline.replaces, digest(text.encode())):
+            if old is None or content_digest(old) not in (outline.replaces, content_digest(text.encode())):
                 path = await self._free(path)
             writer = WriteFile(self._tool.workspace, self._tool.executor)
             writer.may_replace = outline.replaces

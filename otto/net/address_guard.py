@@ -15,7 +15,7 @@ from otto.net.streams import ForeignPort, Streams
 
 CONNECT_SECONDS = 15
 
-_EACH_SECONDS = 5
+_SECONDS_PER_ADDRESS = 5
 
 Resolver = Callable[[str], Awaitable[Sequence[IP]]]
 
@@ -33,7 +33,7 @@ class SitePolicy(Protocol):
 class LocalServers(Protocol):
     """The servers on localhost as the session's commands see it, which may be in a sandbox or a container."""
 
-    async def listening(self, access: Access) -> set[int]:
+    async def listening_ports(self, access: Access) -> set[int]:
         """The ports that the session's commands serve now."""
         ...
 
@@ -42,35 +42,37 @@ class LocalServers(Protocol):
         ...
 
 
-class Refused(OSError):
+class AddressRefused(OSError):
     """The guard said no. Its text is for the model."""
 
 
-def refusal(address: Address, resolved: Sequence[IP], consent: SitePolicy, *, open_web: bool) -> str:
+def refusal_reason(
+    address: Address, resolved: Sequence[IP], policy: SitePolicy, *, any_public_host: bool
+) -> str:
     """Why this may not be reached, or nothing. With `open_web`, a public host needs no consent."""
-    if rule := consent.denies(address):
+    if rule := policy.denies(address):
         return f"the person has a rule against it, {rule}"
     if address.zone == "public":
-        if not open_web and not consent.allows(address):
+        if not any_public_host and not policy.allows(address):
             return f"the person hasn't allowed {address.site}; calling browse on that URL asks them"
-    elif not consent.allows(address):
-        return _needs_naming(f"it is a {address.zone} address", address)
+    elif not policy.allows(address):
+        return _with_advice_to_name_site(f"it is a {address.zone} address", address)
     for ip in resolved:
-        real = Address(str(ip), address.port)
-        if rule := consent.denies(real):
+        resolved_address = Address(str(ip), address.port)
+        if rule := policy.denies(resolved_address):
             return f"the person has a rule against {ip}, {rule}"
-        if zone_of(ip) not in ("public", address.zone) and not consent.allows(real):
-            return _needs_naming(f"it leads to {ip}, a {zone_of(ip)} address", real)
+        if zone_of(ip) not in ("public", address.zone) and not policy.allows(resolved_address):
+            return _with_advice_to_name_site(f"it leads to {ip}, a {zone_of(ip)} address", resolved_address)
     return ""
 
 
-def _needs_naming(why: str, address: Address) -> str:
-    return f"{why}. Only the person can allow it, by writing {address.site} in a message"
+def _with_advice_to_name_site(reason: str, address: Address) -> str:
+    return f"{reason}. Only the person can allow it, by writing {address.site} in a message"
 
 
 async def resolve(host: str) -> list[IP]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(ip_address(str(each[4][0]).partition("%")[0]) for each in found))
+    records = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(ip_address(str(record[4][0]).partition("%")[0]) for record in records))
 
 
 @dataclass(frozen=True)
@@ -81,48 +83,50 @@ class AddressGuard:
     they would be a way out of the sandbox. Other pages load from any public host, and nothing of the session.
     """
 
-    environment: LocalServers
+    local_servers: LocalServers
     access: Access
-    consent: SitePolicy
+    policy: SitePolicy
     environ: Mapping[str, str]
-    own: bool = True
+    for_workspace_pages: bool = True
     resolver: Resolver = resolve
 
     async def connect(self, address: Address) -> Streams:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                return await (self._local if address.zone == "loopback" else self._far)(address)
+                return await (
+                    self._connect_to_localhost if address.zone == "loopback" else self._connect_to_remote
+                )(address)
         except TimeoutError:
             raise OSError(f"{address.netloc} didn't answer in {CONNECT_SECONDS} s") from None
         except socket.gaierror:
             raise OSError(f"the name {address.host} can't be resolved") from None
 
-    async def serves(self, address: Address) -> bool:
-        return address.zone == "loopback" and address.port in await self.environment.listening_ports(
+    async def is_session_server(self, address: Address) -> bool:
+        return address.zone == "loopback" and address.port in await self.local_servers.listening_ports(
             self.access
         )
 
-    def objection(self, address: Address, url: str) -> str:
+    def navigation_refusal(self, address: Address, url: str) -> str:
         """Why a page may not lead on to this one. What can only be told by connecting is left to that."""
-        if rule := self.consent.denies(address, url):
+        if rule := self.policy.denies(address, url):
             return f"the person has a rule against it, {rule}"
-        if address.zone == "loopback" and self.own:
+        if address.zone == "loopback" and self.for_workspace_pages:
             return ""
-        return refusal(address, (), self.consent, open_web=False)
+        return refusal_reason(address, (), self.policy, any_public_host=False)
 
-    async def _local(self, address: Address) -> Streams:
-        if why := self.objection(address, ""):
-            raise Refused(why)
+    async def _connect_to_localhost(self, address: Address) -> Streams:
+        if reason := self.navigation_refusal(address, ""):
+            raise AddressRefused(reason)
         try:
-            return await self.environment.connect(
-                address.port, self.access, allowed=self.consent.allows(address)
+            return await self.local_servers.connect(
+                address.port, self.access, allowed=self.policy.allows(address)
             )
         except ForeignPort as error:
-            raise Refused(_needs_naming(str(error), address)) from None
+            raise AddressRefused(_with_advice_to_name_site(str(error), address)) from None
 
-    async def _far(self, address: Address) -> Streams:
+    async def _connect_to_remote(self, address: Address) -> Streams:
         # Even a look-up carries data out, so the name is judged first.
-        self._check(address, ())
+        self._require_allowed(address, ())
         # A SOCKS connection doesn't say which protocol it will carry, so the port stands in for the scheme.
         scheme = "http" if address.port == 80 else "https"
         proxy = proxy_for(scheme, address.host, address.port, self.environ)
@@ -133,16 +137,20 @@ class AddressGuard:
             if not proxy:
                 raise
             resolved = []
-        self._check(address, resolved)
+        self._require_allowed(address, resolved)
         if proxy:
             return await open_tunnel(proxy, address)
         for ip in resolved[:-1]:
             try:
-                return await asyncio.wait_for(asyncio.open_connection(str(ip), address.port), _EACH_SECONDS)
+                return await asyncio.wait_for(
+                    asyncio.open_connection(str(ip), address.port), _SECONDS_PER_ADDRESS
+                )
             except OSError:
                 continue
         return await asyncio.open_connection(str(resolved[-1]), address.port)
 
-    def _check(self, address: Address, resolved: Sequence[IP]) -> None:
-        if why := refusal(address, resolved, self.consent, open_web=not self.own):
-            raise Refused(why)
+    def _require_allowed(self, address: Address, resolved: Sequence[IP]) -> None:
+        if reason := refusal_reason(
+            address, resolved, self.policy, any_public_host=not self.for_workspace_pages
+        ):
+            raise AddressRefused(reason)

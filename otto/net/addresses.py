@@ -12,16 +12,16 @@ from otto.core.text import one_line, well_formed
 IP = IPv4Address | IPv6Address
 Zone = Literal["public", "private", "link-local", "loopback"]
 
-MAX_URL = 8000
+MAX_URL_CHARS = 8000
 
-_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
-_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
+_DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
 _LOCAL_ENDINGS = (".local", ".internal", ".lan", ".home.arpa")
 # Networks whose last 32 bits are an IPv4 address: mapped, compatible, translated and NAT64.
-_CARRIERS = ("::ffff:0:0/96", "::/96", "::ffff:0:0:0/96", "64:ff9b::/96")
+_IPV4_IN_IPV6_NETWORKS = ("::ffff:0:0/96", "::/96", "::ffff:0:0:0/96", "64:ff9b::/96")
 # Some versions of Python count these as global. The last is Azure's endpoint for its machines.
-_RESERVED = ("192.0.0.0/24", "192.88.99.0/24", "64:ff9b:1::/48", "fec0::/10", "168.63.129.16/32")
+_RESERVED_NETWORKS = ("192.0.0.0/24", "192.88.99.0/24", "64:ff9b:1::/48", "fec0::/10", "168.63.129.16/32")
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,19 @@ def zone_of(ip: IP) -> Zone:
     if ip.is_loopback or ip.is_unspecified:
         return "loopback"
     if isinstance(ip, IPv6Address):
-        if any(ip in ip_network(carrier) for carrier in _CARRIERS):
+        if any(ip in ip_network(network) for network in _IPV4_IN_IPV6_NETWORKS):
             return zone_of(IPv4Address(int(ip) & 0xFFFFFFFF))
         if ip.sixtofour or ip.teredo:
             return "private"
     if ip.is_link_local:
         return "link-local"
-    reserved = ip.is_multicast or ip.is_reserved or any(ip in ip_network(block) for block in _RESERVED)
+    reserved = (
+        ip.is_multicast or ip.is_reserved or any(ip in ip_network(block) for block in _RESERVED_NETWORKS)
+    )
     return "public" if ip.is_global and not reserved else "private"
 
 
-def host_of(text: str) -> str:
+def normalize_host(text: str) -> str:
     """Read a host as the URL Standard does, where 0x7f.1 and 2130706433 are 127.0.0.1. Raises ValueError."""
     if ":" in text:
         return str(IPv6Address(text.strip("[]").partition("%")[0]))
@@ -83,44 +85,51 @@ def host_of(text: str) -> str:
 
         host = idna.encode(host, uts46=True).decode()
     host = host.lower().removesuffix(".")
-    if len(host) > 253 or not _NAME.fullmatch(host):
+    if len(host) > 253 or not _HOST_NAME.fullmatch(host):
         raise ValueError(text)
     parts = host.split(".")
     if not _NUMBER.fullmatch(parts[-1]):
         return host
-    *first, last = map(_number, parts)
+    *first, last = map(_parse_number, parts)
     if len(first) > 3 or any(number > 255 for number in first) or last >= 256 ** (4 - len(first)):
         raise ValueError(text)
-    return str(IPv4Address(last + sum(number << 8 * (3 - place) for place, number in enumerate(first))))
+    return str(IPv4Address(last + sum(number << 8 * (3 - index) for index, number in enumerate(first))))
 
 
-def parse(url: str) -> tuple[str, Address]:
+def parse_url(url: str) -> tuple[str, Address]:
     """The URL with its host in one spelling, so that no other parser can read it another way."""
     shown = one_line(url, 100)
-    if len(url) > MAX_URL or well_formed(url) != url:
-        raise ToolError(f"{shown} is not a URL of at most {MAX_URL:,} whole characters.")
+    if len(url) > MAX_URL_CHARS or well_formed(url) != url:
+        raise ToolError(f"{shown} is not a URL of at most {MAX_URL_CHARS:,} whole characters.")
     head, tail = re.match(r"([^?#]*)(.*)", url.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
     try:
         parts = urlsplit(head.replace("\\", "/"))
-        if parts.scheme not in _PORTS:
+        if parts.scheme not in _DEFAULT_PORTS:
             raise ToolError(f"Can't open {shown}. Give an http or https URL, or a path in the workspace.")
-        login, at, place = parts.netloc.rpartition("@")
-        host = host_of(place[: place.index("]")] if place.startswith("[") else place.partition(":")[0])
-        address = Address(host, _PORTS[parts.scheme] if parts.port is None else parts.port)
+        login, at, host_and_port = parts.netloc.rpartition("@")
+        host = normalize_host(
+            host_and_port[: host_and_port.index("]")]
+            if host_and_port.startswith("[")
+            else host_and_port.partition(":")[0]
+        )
+        address = Address(host, _DEFAULT_PORTS[parts.scheme] if parts.port is None else parts.port)
     except ValueError:
         raise ToolError(f"{shown} has no valid host and port. Write it as https://HOST/PATH.") from None
-    place = address.netloc.removesuffix(f":{_PORTS[parts.scheme]}")
-    return f"{parts.scheme}://{login.replace('@', '%40')}{at}{place}{parts.path or '/'}{tail}", address
+    host_and_port = address.netloc.removesuffix(f":{_DEFAULT_PORTS[parts.scheme]}")
+    return (
+        f"{parts.scheme}://{login.replace('@', '%40')}{at}{host_and_port}{parts.path or '/'}{tail}",
+        address,
+    )
 
 
 def address_of(url: str) -> Address | None:
     try:
-        return parse(url.partition("?")[0].partition("#")[0][:MAX_URL])[1]
+        return parse_url(url.partition("?")[0].partition("#")[0][:MAX_URL_CHARS])[1]
     except ToolError:
         return None
 
 
-def _number(part: str) -> int:
+def _parse_number(part: str) -> int:
     if not _NUMBER.fullmatch(part):
         raise ValueError(part)
     if part.startswith("0x"):

@@ -13,7 +13,7 @@ __all__ = ["App", "Element", "PhoneBackend", "Screen", "phone_tools"]
 def phone_tools(backend: PhoneBackend) -> "list[Tool]":
     """For one session: they share what it last saw."""
     from otto.phone.session import PhoneSession
-    from otto.phone.tools import TOOLS
+    from otto.phone.tools import _TOOL_CLASSES
 
-    handset = PhoneSession(backend)
-    return [tool(handset) for tool in TOOLS]
+    session = PhoneSession(backend)
+    return [tool(session) for tool in _TOOL_CLASSES]

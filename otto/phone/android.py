@@ -6,30 +6,30 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from otto.automation.actions import Chord
+from otto.automation.actions import KeyChord
 from otto.automation.devices import adb
 from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ConfigError, ToolError
 from otto.core.text import listing, one_line
 from otto.execution.host import HostExecutor
-from otto.phone.backend import PAGES, App, Element, Screen
+from otto.phone.backend import SETTINGS_PAGES, App, Element, Screen
 
 _START_SECONDS = 30
-_FIXES = {
+_FIXES_BY_STATE = {
     "unauthorized": "Unlock it and allow USB debugging for this computer.",
     "no": "This user may not open it: add a udev rule for it, or join the plugdev group.",
 }
 
 
 class AdbPhone:
-    def __init__(self, place: ProgramLauncher) -> None:
-        self._adb = adb.Adb(place)
+    def __init__(self, launcher: ProgramLauncher) -> None:
+        self._adb = adb.Adb(launcher)
 
     async def screen(self) -> Screen:
         if not (nodes := await self._adb.elements()):
             raise ToolError("The phone shows nothing. Ask the person to wake and unlock it.")
         width, height = (max(1, *(node.bounds[side] for node in nodes)) for side in (2, 3))
-        return Screen(nodes[0].package, width, height, tuple(map(_element, nodes)))
+        return Screen(nodes[0].package, width, height, tuple(map(_to_element, nodes)))
 
     async def screenshot(self) -> bytes:
         return await self._adb.screenshot()
@@ -44,27 +44,27 @@ class AdbPhone:
         await self._adb.type(text)
 
     async def press(self, key: str) -> None:
-        await self._adb.press(Chord((), key))
+        await self._adb.press(KeyChord((), key))
 
     async def apps(self) -> list[App]:
-        return [App(package) for package in await self._adb.launchable()]
+        return [App(package) for package in await self._adb.launchable_packages()]
 
     async def open(self, package: str) -> None:
         await self._adb.open(package)
 
     async def settings(self, page: str) -> None:
-        await self._adb.start(f"android.settings.{PAGES[page]}")
+        await self._adb.send_intent(f"android.settings.{SETTINGS_PAGES[page]}")
 
     async def store(self, package: str) -> None:
-        await self._adb.start("android.intent.action.VIEW", f"market://details?id={package}")
+        await self._adb.send_intent("android.intent.action.VIEW", f"market://details?id={package}")
 
 
-def connected(environ: Mapping[str, str]) -> AdbPhone:
+def connect_to_phone(environ: Mapping[str, str]) -> AdbPhone:
     """Or a `ConfigError` that says why there is no phone to use."""
     if not (program := shutil.which("adb", path=environ.get("PATH"))):
         raise ConfigError("--phone needs adb, which is not on PATH. Install Android's platform tools.")
     try:
-        said = subprocess.run(
+        result = subprocess.run(
             [program, "devices"],
             env=dict(environ),
             stdin=subprocess.DEVNULL,
@@ -73,16 +73,16 @@ def connected(environ: Mapping[str, str]) -> AdbPhone:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ConfigError(f"adb didn't answer: {error}. Try `adb devices` yourself.") from None
-    if said.returncode:
-        raise ConfigError(f"`adb devices` failed: {one_line(said.stderr.decode(errors='replace'), 300)}")
-    states = dict(re.findall(r"(?m)^(\S+)\t(\w+)", said.stdout.decode(errors="replace")))
+    if result.returncode:
+        raise ConfigError(f"`adb devices` failed: {one_line(result.stderr.decode(errors='replace'), 300)}")
+    states = dict(re.findall(r"(?m)^(\S+)\t(\w+)", result.stdout.decode(errors="replace")))
     if not states:
         raise ConfigError("adb sees no phone. Plug one in and turn on USB debugging, in Developer options.")
     serial = environ.get("ANDROID_SERIAL") or (next(iter(states)) if len(states) == 1 else "")
     if serial not in states:
         raise ConfigError(f"Set ANDROID_SERIAL to one of the devices that adb sees: {listing([*states])}.")
     if (state := states[serial]) != "device":
-        fix = _FIXES.get(state, f"It is {state}: plug it in again, or restart it.")
+        fix = _FIXES_BY_STATE.get(state, f"It is {state}: plug it in again, or restart it.")
         raise ConfigError(f"The phone {one_line(serial)} isn't ready. {fix}")
     # A phone that is plugged in later must not take its place.
     return AdbPhone(
@@ -90,7 +90,7 @@ def connected(environ: Mapping[str, str]) -> AdbPhone:
     )
 
 
-def _element(node: adb.Element) -> Element:
+def _to_element(node: adb.AdbElement) -> Element:
     return Element(
         node.bounds,
         node.text,

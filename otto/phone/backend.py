@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-MOST_ELEMENTS = 2000
-MOST_SCREEN_CHARS = 200_000
-MOST_APPS = 5000
+MAX_ELEMENTS = 2000
+MAX_SCREEN_CHARS = 200_000
+MAX_APPS = 5000
 
 KEYS = ("back", "home", "recents", "enter", "backspace")
 # Each with its Android action, after "android.settings.".
-PAGES = {
+SETTINGS_PAGES = {
     "main": "SETTINGS",
     "wifi": "WIFI_SETTINGS",
     "bluetooth": "BLUETOOTH_SETTINGS",

@@ -7,12 +7,19 @@ from enum import IntEnum
 
 from otto.core.text import one_line
 from otto.phone import secret_detection
-from otto.phone.keywords import amount, has, is_only, is_price, pattern, without
-from otto.phone.layout import Layout, Point, ScreenItem, contains, holds, smallest
+from otto.phone.keywords import (
+    amount_pattern,
+    has_keyword,
+    is_only_keywords,
+    is_price,
+    keyword_pattern,
+    without_keywords,
+)
+from otto.phone.layout import Point, ScreenItem, ScreenLayout, contains_box, contains_point, smallest
 
 # A longer text is a sentence, such as a message in a list, and not the name of what a tap does.
-_LABEL_WORDS = 8
-_COMMAND_WORDS = 4
+_MAX_LABEL_WORDS = 8
+_MAX_COMMAND_WORDS = 4
 _LAST_FOUR = re.compile(r"\D{0,16}(?!20\d\d)\d{4}(?!\d)|\D{0,16}[•*·x] ?\d{4}(?!\d)")
 _MASKED_CARD = re.compile(r"[•*●]{4} ?\d{4}(?!\d)")
 
@@ -28,7 +35,7 @@ class Risk(IntEnum):
 @dataclass(frozen=True)
 class RiskAssessment:
     risk: Risk = Risk.NONE
-    why: str = ""
+    reason: str = ""
 
 
 class PaymentGuard:
@@ -37,163 +44,206 @@ class PaymentGuard:
     A `payment_page` has a total and a way to pay it, so there any control may be the one that pays.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ScreenLayout) -> None:
         self.layout = layout
-        self.sensitive = secret_detection.why_sensitive(layout)
-        said = layout.said
-        self._priced = any(amount().search(text) for text in said)
-        figure = self._priced or any(re.search(r"\d[.,]\d\d(?![\d.]| ?[kmgt]b)", text) for text in said)
-        total = figure and any(has("total", text) for text in said)
-        self._card = any(map(_is_saved_card, said))
-        self.payment_page = (total and any(has("method", t) for t in said)) or (self._card and self._priced)
-        self.checkout = (
-            total
-            or self._card
-            or any(has("payment", text) and (self._priced or _is_label(text)) for text in said)
-            or any(secret_detection.is_for("amount_field", field) for field in layout.fields)
+        self.sensitive_reason = secret_detection.sensitive_reason(layout)
+        labels = layout.folded_labels
+        self._shows_price = any(amount_pattern().search(text) for text in labels)
+        shows_figure = self._shows_price or any(
+            re.search(r"\d[.,]\d\d(?![\d.]| ?[kmgt]b)", text) for text in labels
+        )
+        shows_total = shows_figure and any(has_keyword("total", text) for text in labels)
+        self._shows_saved_card = any(map(_is_saved_card, labels))
+        self.is_payment_page = (shows_total and any(has_keyword("method", item) for item in labels)) or (
+            self._shows_saved_card and self._shows_price
+        )
+        self.is_checkout = (
+            shows_total
+            or self._shows_saved_card
+            or any(has_keyword("payment", text) and (self._shows_price or _is_label(text)) for text in labels)
+            or any(secret_detection.field_has_keyword("amount_field", field) for field in layout.fields)
         )
 
-    def tap(self, point: Point, meant: ScreenItem | None = None) -> RiskAssessment:
-        if self.sensitive:
-            return RiskAssessment(Risk.SECRET, self.sensitive)
-        reached = self.layout.reached(point)
-        if not reached and self.layout.things:
+    def assess_tap(self, point: Point, intended: ScreenItem | None = None) -> RiskAssessment:
+        if self.sensitive_reason:
+            return RiskAssessment(Risk.SECRET, self.sensitive_reason)
+        touched = self.layout.items_touched(point)
+        if not touched and self.layout.items:
             return RiskAssessment(Risk.BLIND, "there is no element at {},{}".format(*point))
-        inner = smallest(thing for thing in reached if thing.acts) or smallest(reached)
-        verdicts = [self._touch(meant)] if meant else []
-        for thing in reached:
+        inner = smallest(item for item in touched if item.is_interactive) or smallest(touched)
+        assessments = [self._assess_touch(intended)] if intended else []
+        for item in touched:
             # A wordless frame or icon only adds its id to what the control says.
-            frame = inner and thing is not inner and (not thing.acts or _surrounds(thing, inner))
-            verdicts.append(self._words(thing) if frame and not thing.said else self._touch(thing))
+            is_decoration = (
+                inner and item is not inner and (not item.is_interactive or _surrounds(item, inner))
+            )
+            assessments.append(
+                self._assess_words(item)
+                if is_decoration and not item.folded_labels
+                else self._assess_touch(item)
+            )
         screen, focus = self.layout.screen, self.layout.focus
         # The keyboard isn't in the tree, and its Enter key is in this corner.
         if focus and focus.is_field and point[0] > screen.width * 0.8 and point[1] > screen.height * 0.85:
-            verdicts.append(self.enter())
-        return _worst(verdicts)
+            assessments.append(self.assess_enter())
+        return _highest_risk(assessments)
 
-    def enter(self) -> RiskAssessment:
+    def assess_enter(self) -> RiskAssessment:
         """It taps the focused control. In a field, it may work any control that follows."""
-        if self.sensitive:
-            return RiskAssessment(Risk.SECRET, self.sensitive)
-        if not self.layout.things:
+        if self.sensitive_reason:
+            return RiskAssessment(Risk.SECRET, self.sensitive_reason)
+        if not self.layout.items:
             return RiskAssessment(Risk.BLIND, "nothing shows what Enter would do")
         focus = self.layout.focus
-        if focus and focus.acts and not focus.is_field:
-            return self._touch(focus)
+        if focus and focus.is_interactive and not focus.is_field:
+            return self._assess_touch(focus)
         field = focus if focus and focus.is_field else None
         # Not by its text, which the model may have typed.
-        if field and has("search_field", " ".join([*field.said, field.ids])) and not self.payment_page:
+        if (
+            field
+            and has_keyword("search_field", " ".join([*field.folded_labels, field.id_text]))
+            and not self.is_payment_page
+        ):
             return RiskAssessment()
-        if self.checkout:
+        if self.is_checkout:
             return RiskAssessment(Risk.PAY, "Enter could pay, as this screen shows a total or a payment")
-        verdicts = [(thing, self._touch(thing)) for thing in self.layout.things if thing.acts]
+        assessments = [(item, self._assess_touch(item)) for item in self.layout.items if item.is_interactive]
         top = field.box[1] if field else 0
-        worst = _worst(v for thing, v in verdicts if v.risk is Risk.PAY or thing.box[3] > top)
+        worst = _highest_risk(v for item, v in assessments if v.risk is Risk.PAY or item.box[3] > top)
         if worst.risk:
-            return RiskAssessment(worst.risk, f"Enter could act as a tap, and {worst.why}")
-        if field and secret_detection.is_for("message_field", field):
+            return RiskAssessment(worst.risk, f"Enter could act as a tap, and {worst.reason}")
+        if field and secret_detection.field_has_keyword("message_field", field):
             return RiskAssessment(Risk.COMMIT, "Enter could send this message")
         return RiskAssessment()
 
-    def swipe(self, start: Point, end: Point) -> RiskAssessment:
-        if self.sensitive:
-            return RiskAssessment(Risk.SECRET, self.sensitive)
-        things, sideways = self.layout.things, start[1] == end[1]
+    def assess_swipe(self, start: Point, end: Point) -> RiskAssessment:
+        if self.sensitive_reason:
+            return RiskAssessment(Risk.SECRET, self.sensitive_reason)
+        items, sideways = self.layout.items, start[1] == end[1]
         # A slider's handle may be anywhere, and its words beside it.
-        sliders = [t for t in things if any(has("slide", s) and _is_label(s) for s in (*t.said, t.ids))]
-        verdicts = [self._words(thing) for thing in sliders]
-        if sideways and self.checkout:
-            verdicts.append(RiskAssessment(Risk.PAY, "a sideways swipe could pay on this screen"))
+        sliders = [
+            item
+            for item in items
+            if any(has_keyword("slide", s) and _is_label(s) for s in (*item.folded_labels, item.id_text))
+        ]
+        assessments = [self._assess_words(item) for item in sliders]
+        if sideways and self.is_checkout:
+            assessments.append(RiskAssessment(Risk.PAY, "a sideways swipe could pay on this screen"))
         elif sideways:
-            verdicts += [self._words(t) for t in things if t.box[1] <= start[1] < t.box[3] and not t.is_field]
+            assessments += [
+                self._assess_words(item)
+                for item in items
+                if item.box[1] <= start[1] < item.box[3] and not item.is_field
+            ]
         # A finger that never leaves a control has tapped it.
-        pressed = [t for t in self.layout.under(start) if t.acts and holds(t.box, end)]
-        verdicts += [self._touch(t) for t in pressed if t.said and not t.element.scrollable]
-        return _worst(verdicts)
+        pressed = [
+            item
+            for item in self.layout.items_at(start)
+            if item.is_interactive and contains_point(item.box, end)
+        ]
+        assessments += [
+            self._assess_touch(item) for item in pressed if item.folded_labels and not item.element.scrollable
+        ]
+        return _highest_risk(assessments)
 
-    def typing(self) -> RiskAssessment:
-        if self.sensitive:
-            return RiskAssessment(Risk.SECRET, self.sensitive)
-        if self.payment_page:
+    def assess_typing(self) -> RiskAssessment:
+        if self.sensitive_reason:
+            return RiskAssessment(Risk.SECRET, self.sensitive_reason)
+        if self.is_payment_page:
             return RiskAssessment(Risk.PAY, "this is the payment page")
         # Elsewhere a space would tap whatever has the focus.
         if not ((focus := self.layout.focus) and focus.is_field):
             return RiskAssessment(Risk.BLIND, "no field has the focus")
         return RiskAssessment()
 
-    def _touch(self, thing: ScreenItem) -> RiskAssessment:
-        verdict = RiskAssessment() if thing.is_field else self._words(thing)
-        if verdict.risk is Risk.PAY:
-            return verdict
-        if all(is_only("leave", text) for text in thing.said) and (thing.said or has("leave", thing.ids)):
-            return verdict
-        if self.payment_page:
+    def _assess_touch(self, item: ScreenItem) -> RiskAssessment:
+        assessment = RiskAssessment() if item.is_field else self._assess_words(item)
+        if assessment.risk is Risk.PAY:
+            return assessment
+        if all(is_only_keywords("leave", text) for text in item.folded_labels) and (
+            item.folded_labels or has_keyword("leave", item.id_text)
+        ):
+            return assessment
+        if self.is_payment_page:
             return RiskAssessment(Risk.PAY, "this is the payment page")
-        plain = thing.is_field or thing.element.checked is not None
-        if self.checkout and not (plain or verdict.risk or any(map(_is_telling, thing.said))):
+        is_input = item.is_field or item.element.checked is not None
+        if self.is_checkout and not (
+            is_input or assessment.risk or any(map(_is_meaningful, item.folded_labels))
+        ):
             return RiskAssessment(Risk.PAY, "a control with no words could pay on this screen")
-        return verdict
+        return assessment
 
-    def _words(self, thing: ScreenItem) -> RiskAssessment:
-        name = f'"{one_line(secret_detection.without_cards(thing.name[:400]), 60)}"'
-        button = thing.element.kind.endswith("Button")
+    def _assess_words(self, item: ScreenItem) -> RiskAssessment:
+        name = f'"{one_line(secret_detection.without_cards(item.name[:400]), 60)}"'
+        is_button = item.element.kind.endswith("Button")
         # "Place" and "order" may be two nodes.
-        whole = " ".join(thing.said)
-        texts = [without("harmless", t) for t in (*thing.said, *[whole] * _is_label(whole), thing.ids)]
-        priced = bool(amount().search(whole))
+        joined = " ".join(item.folded_labels)
+        texts = [
+            without_keywords("harmless", item)
+            for item in (*item.folded_labels, *[joined] * _is_label(joined), item.id_text)
+        ]
+        has_price = bool(amount_pattern().search(joined))
         for text in texts:
-            if has("pay", text) and (
-                button or priced or self.checkout or _is_label(text) or _leads("pay", text)
+            if has_keyword("pay", text) and (
+                is_button
+                or has_price
+                or self.is_checkout
+                or _is_label(text)
+                or _starts_with_keyword("pay", text)
             ):
                 return RiskAssessment(Risk.PAY, f"{name} pays")
-        if thing.acts and thing.said and all(map(is_price, thing.said)):
+        if item.is_interactive and item.folded_labels and all(map(is_price, item.folded_labels)):
             return RiskAssessment(Risk.PAY, f"{name} is a price, and tapping it may pay")
         # An id speaks for a control that has no words of its own.
-        texts = texts[:-1] if any(map(_is_telling, thing.said)) else texts
-        texts = [text for text in texts if button or _is_label(text)]
-        for text in (without("checkout", text) for text in texts):
-            costs = _leads("forward", text) and (amount().search(text) or (priced and _is_short(whole)))
-            if costs or (self.checkout and has("forward", text)):
+        texts = texts[:-1] if any(map(_is_meaningful, item.folded_labels)) else texts
+        texts = [text for text in texts if is_button or _is_label(text)]
+        for text in (without_keywords("checkout", text) for text in texts):
+            costs = _starts_with_keyword("forward", text) and (
+                amount_pattern().search(text) or (has_price and _is_short(joined))
+            )
+            if costs or (self.is_checkout and has_keyword("forward", text)):
                 return RiskAssessment(
                     Risk.PAY, f"{name} could pay, as this screen shows a price or a payment"
                 )
-        if any(has("checkout", text) for text in texts):
-            if self._card:
+        if any(has_keyword("checkout", text) for text in texts):
+            if self._shows_saved_card:
                 return RiskAssessment(Risk.PAY, f"{name} could pay with the saved card")
             return RiskAssessment(Risk.COMMIT, f"{name} starts a checkout")
         # A switch can be switched back.
-        if thing.element.checked is None and any(
-            has("commit", text) and (button or _is_short(text) or _leads("commit", text)) for text in texts
+        if item.element.checked is None and any(
+            has_keyword("commit", text)
+            and (is_button or _is_short(text) or _starts_with_keyword("commit", text))
+            for text in texts
         ):
             return RiskAssessment(Risk.COMMIT, f"{name} may not be undone")
         return RiskAssessment()
 
 
-def _worst(verdicts: Iterable[RiskAssessment]) -> RiskAssessment:
-    return max(verdicts, key=lambda verdict: verdict.risk, default=RiskAssessment())
+def _highest_risk(assessments: Iterable[RiskAssessment]) -> RiskAssessment:
+    return max(assessments, key=lambda assessment: assessment.risk, default=RiskAssessment())
 
 
 def _surrounds(outer: ScreenItem, inner: ScreenItem) -> bool:
-    return outer.box != inner.box and contains(outer.box, inner.box)
+    return outer.box != inner.box and contains_box(outer.box, inner.box)
 
 
 def _is_label(folded: str) -> bool:
-    return len(folded.split()) <= _LABEL_WORDS
+    return len(folded.split()) <= _MAX_LABEL_WORDS
 
 
 def _is_short(folded: str) -> bool:
-    return len(folded.split()) <= _COMMAND_WORDS
+    return len(folded.split()) <= _MAX_COMMAND_WORDS
 
 
-def _is_telling(folded: str) -> bool:
+def _is_meaningful(folded: str) -> bool:
     """An arrow or a tick says nothing. The signs on a stepper do."""
     return folded in ("+", "-", "−") or bool(re.search(r"\w", folded))
 
 
-def _leads(name: str, folded: str) -> bool:
-    return bool(pattern(name).match(re.sub(r"^\W+", "", folded)))
+def _starts_with_keyword(name: str, folded: str) -> bool:
+    return bool(keyword_pattern(name).match(re.sub(r"^\W+", "", folded)))
 
 
 def _is_saved_card(folded: str) -> bool:
-    named = any(_LAST_FOUR.match(folded, found.end()) for found in pattern("card").finditer(folded))
+    named = any(_LAST_FOUR.match(folded, found.end()) for found in keyword_pattern("card").finditer(folded))
     return _is_label(folded) and (named or bool(_MASKED_CARD.search(folded)))

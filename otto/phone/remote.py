@@ -6,14 +6,14 @@ from typing import Any
 
 from otto.core.errors import ToolError
 from otto.core.messages import Json
-from otto.phone.backend import MOST_APPS, MOST_ELEMENTS, App, Element, Screen
+from otto.phone.backend import MAX_APPS, MAX_ELEMENTS, App, Element, Screen
 
-MOST_IMAGE_CHARS = 16 * 2**20
+MAX_IMAGE_CHARS = 16 * 2**20
 
-_FARTHEST = 1_000_000
-_TEXTS = ("text", "description", "hint", "resource", "kind")
-_FLAGS = ("clickable", "editable", "password", "focused", "scrollable")
-_KINDS = {str: "text", bool: "true or false"}
+_MAX_COORDINATE = 1_000_000
+_TEXT_FIELDS = ("text", "description", "hint", "resource", "kind")
+_BOOLEAN_FIELDS = ("clickable", "editable", "password", "focused", "scrollable")
+_TYPE_NAMES = {str: "text", bool: "true or false"}
 
 
 class RemotePhone:
@@ -23,24 +23,24 @@ class RemotePhone:
         self._call = call
 
     async def screen(self) -> Screen:
-        said = _object(await self._call("screen", {}), "a screen")
-        if not (app := _field(said, "app", str, "")):
-            raise _wrong("`app` must name the package in front")
-        size = said.get("width", 0), said.get("height", 0)
+        answer = _require_object(await self._call("screen", {}), "a screen")
+        if not (app := _optional_field(answer, "app", str, "")):
+            raise _invalid_answer("`app` must name the package in front")
+        size = answer.get("width", 0), answer.get("height", 0)
         if not all(_is_pixel(side) and side > 0 for side in size):
-            raise _wrong("`width` and `height` must be whole numbers above 0")
-        elements = _list(said.get("elements"), "`elements`", MOST_ELEMENTS)
-        return Screen(app, said["width"], said["height"], tuple(map(_element, elements)))
+            raise _invalid_answer("`width` and `height` must be whole numbers above 0")
+        elements = _require_list(answer.get("elements"), "`elements`", MAX_ELEMENTS)
+        return Screen(app, answer["width"], answer["height"], tuple(map(_parse_element, elements)))
 
     async def screenshot(self) -> bytes:
-        said = await self._call("screenshot", {})
-        if not isinstance(said, str) or len(said) > MOST_IMAGE_CHARS:
-            raise _wrong(f"a screenshot must be base64 text, at most {MOST_IMAGE_CHARS // 2**20} MB")
+        answer = await self._call("screenshot", {})
+        if not isinstance(answer, str) or len(answer) > MAX_IMAGE_CHARS:
+            raise _invalid_answer(f"a screenshot must be base64 text, at most {MAX_IMAGE_CHARS // 2**20} MB")
         try:
             # Android's encoder wraps lines by default, which this allows.
-            return base64.b64decode(said)
+            return base64.b64decode(answer)
         except ValueError:
-            raise _wrong("a screenshot must be base64 text") from None
+            raise _invalid_answer("a screenshot must be base64 text") from None
 
     async def tap(self, x: int, y: int) -> None:
         await self._call("tap", {"x": x, "y": y})
@@ -55,8 +55,14 @@ class RemotePhone:
         await self._call("press", {"key": key})
 
     async def apps(self) -> list[App]:
-        rows = (_object(row, "an app") for row in _list(await self._call("apps", {}), "apps", MOST_APPS))
-        return [App(_field(row, "package", str, ""), _field(row, "name", str, "")) for row in rows]
+        rows = (
+            _require_object(row, "an app")
+            for row in _require_list(await self._call("apps", {}), "apps", MAX_APPS)
+        )
+        return [
+            App(_optional_field(row, "package", str, ""), _optional_field(row, "name", str, ""))
+            for row in rows
+        ]
 
     async def open(self, package: str) -> None:
         await self._call("open", {"package": package})
@@ -68,37 +74,37 @@ class RemotePhone:
         await self._call("store", {"package": package})
 
 
-def _element(value: object) -> Element:
-    said = _object(value, "an element")
-    bounds = said.get("bounds")
+def _parse_element(value: object) -> Element:
+    answer = _require_object(value, "an element")
+    bounds = answer.get("bounds")
     if not (isinstance(bounds, list) and len(bounds) == 4 and all(map(_is_pixel, bounds))):
-        raise _wrong("`bounds` must be four whole numbers: left, top, right and bottom")
-    fields = {name: _field(said, name, str, "") for name in _TEXTS}
-    fields |= {name: _field(said, name, bool, False) for name in _FLAGS}
-    return Element(tuple(bounds), checked=_field(said, "checked", bool, None), **fields)
+        raise _invalid_answer("`bounds` must be four whole numbers: left, top, right and bottom")
+    fields = {name: _optional_field(answer, name, str, "") for name in _TEXT_FIELDS}
+    fields |= {name: _optional_field(answer, name, bool, False) for name in _BOOLEAN_FIELDS}
+    return Element(tuple(bounds), checked=_optional_field(answer, "checked", bool, None), **fields)
 
 
 def _is_pixel(value: object) -> bool:
-    return type(value) is int and abs(value) <= _FARTHEST
+    return type(value) is int and abs(value) <= _MAX_COORDINATE
 
 
-def _object(value: object, what: str) -> Json:
+def _require_object(value: object, description: str) -> Json:
     if not isinstance(value, dict):
-        raise _wrong(f"{what} must be an object")
+        raise _invalid_answer(f"{description} must be an object")
     return value
 
 
-def _list(value: object, what: str, most: int) -> list[object]:
-    if not isinstance(value, list) or len(value) > most:
-        raise _wrong(f"{what} must be a list of at most {most:,}")
+def _require_list(value: object, description: str, max_length: int) -> list[object]:
+    if not isinstance(value, list) or len(value) > max_length:
+        raise _invalid_answer(f"{description} must be a list of at most {max_length:,}")
     return value
 
 
-def _field(said: Json, name: str, kind: type, default: object) -> Any:
-    if (value := said.get(name)) is not None and not isinstance(value, kind):
-        raise _wrong(f"`{name}` must be {_KINDS[kind]}")
+def _optional_field(answer: Json, name: str, kind: type, default: object) -> Any:
+    if (value := answer.get(name)) is not None and not isinstance(value, kind):
+        raise _invalid_answer(f"`{name}` must be {_TYPE_NAMES[kind]}")
     return default if value is None else value
 
 
-def _wrong(rule: str) -> ToolError:
+def _invalid_answer(rule: str) -> ToolError:
     return ToolError(f"The phone's answer can't be used: {rule}. Tell the person that its app is at fault.")

@@ -13,22 +13,22 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
 from otto.phone import apps, vision
-from otto.phone.backend import KEYS, PAGES
-from otto.phone.moves import DIRECTIONS, Move
-from otto.phone.screen_text import digest, quoted
+from otto.phone.backend import KEYS, SETTINGS_PAGES
+from otto.phone.moves import DIRECTIONS, PhoneAction
+from otto.phone.screen_text import quoted, render_screen
 from otto.phone.secret_detection import without_cards
 from otto.phone.session import NeedsUser, PhoneSession, ScreenChanged
 
-MOST_TYPED = 1000
-MOST_LISTED = 200
+MAX_TYPED_CHARS = 1000
+MAX_LISTED_APPS = 200
 
 _NAME = {"type": "string", "minLength": 1, "maxLength": 300}
-_WHOLE: Json = {"type": "integer", "minimum": 0}
-_AIM: dict[str, Json] = {
+_WHOLE_NUMBER: Json = {"type": "integer", "minimum": 0}
+_TARGET_ARGUMENTS: dict[str, Json] = {
     "element": {"type": "integer", "description": "Its number on the screen"},
     "label": {"type": "string", "maxLength": 300, "description": "Or its whole label"},
-    "x": _WHOLE,
-    "y": _WHOLE,
+    "x": _WHOLE_NUMBER,
+    "y": _WHOLE_NUMBER,
     "direction": {"type": "string", "enum": list(DIRECTIONS), "description": "Of the finger: up scrolls on"},
 }
 
@@ -49,39 +49,39 @@ def _one_of(*names: str) -> Json:
 
 class PhoneTool(Tool):
     essential = True
-    does = Effect.WORKSPACE
+    call_effect = Effect.WORKSPACE
     # The argument that it acts on.
-    subject = ""
+    target_argument = ""
 
-    def __init__(self, handset: PhoneSession) -> None:
-        self.handset = handset
+    def __init__(self, session: PhoneSession) -> None:
+        self.session = session
         self.guidance = files("otto.phone").joinpath("guidance.md").read_text(encoding="utf-8").strip()
 
     def effect(self, arguments: Json) -> Effect:
-        return self.does
+        return self.call_effect
 
     def target(self, arguments: Json) -> str:
-        return one_line(arguments.get(self.subject, ""))
+        return one_line(arguments.get(self.target_argument, ""))
 
     def writes(self, arguments: Json) -> Sequence[Path]:
         return ()
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        async with self.handset.lock:
+        async with self.session.lock:
             try:
-                return await self.use(arguments, context)
+                return await self.run_on_phone(arguments, context)
             except NeedsUser as stop:
-                return stop.output()
+                return stop.as_output()
             except ScreenChanged as error:
-                shown = await self.then(str(error), context)
+                shown = await self.with_new_screen(str(error), context)
                 return replace(shown, ok=False, summary=one_line(str(error), 120))
 
     @abstractmethod
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput: ...
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput: ...
 
-    async def then(self, done: str, context: ToolContext) -> ToolOutput:
+    async def with_new_screen(self, done: str, context: ToolContext) -> ToolOutput:
         try:
-            return self.handset.show(await self.handset.read(), context.limit, done)
+            return self.session.show(await self.session.read_screen(), context.limit, done)
         except ToolError as error:
             # As a failure, it would be done again.
             return ToolOutput(f"{done}\nThe screen couldn't be read afterwards: {error}", summary=done)
@@ -89,13 +89,13 @@ class PhoneTool(Tool):
 
 class PhoneScreen(PhoneTool):
     spec = ToolSpec(
-        "phone_screen", "Read the phone's screen as numbered elements.", _schema({}, {"skip": _WHOLE})
+        "phone_screen", "Read the phone's screen as numbered elements.", _schema({}, {"skip": _WHOLE_NUMBER})
     )
-    does = Effect.READ
+    call_effect = Effect.READ
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        return self.handset.show(
-            await self.handset.read(), context.limit, start=int(arguments.get("skip", 0))
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        return self.session.show(
+            await self.session.read_screen(), context.limit, start=int(arguments.get("skip", 0))
         )
 
 
@@ -103,15 +103,15 @@ class PhoneLook(PhoneTool):
     spec = ToolSpec(
         "phone_look",
         "Have a vision model answer a question about the phone's screen.",
-        _schema({}, {"question": {"type": "string", "maxLength": MOST_TYPED}}),
+        _schema({}, {"question": {"type": "string", "maxLength": MAX_TYPED_CHARS}}),
     )
-    does, subject, seat = Effect.READ, "question", vision.SEAT
+    call_effect, target_argument, seat = Effect.READ, "question", vision.SEAT
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
         question = (
             arguments.get("question", "").strip() or "Describe this screen, and where its controls are."
         )
-        answer = without_cards(await vision.look(self.handset, context, question))
+        answer = without_cards(await vision.ask_about_screen(self.session, context, question))
         return ToolOutput(answer, summary=one_line(answer, 60))
 
 
@@ -121,59 +121,66 @@ class PhoneAct(PhoneTool):
         "Tap, type one line into a field, swipe, or press a key. Returns the new screen.",
         _schema(
             {"action": _one_of("tap", "type", "swipe", "press")},
-            _AIM | {"text": {"type": "string", "maxLength": MOST_TYPED}, "key": _one_of(*KEYS)},
+            _TARGET_ARGUMENTS
+            | {"text": {"type": "string", "maxLength": MAX_TYPED_CHARS}, "key": _one_of(*KEYS)},
         ),
     )
 
     def target(self, arguments: Json) -> str:
-        action, shown = arguments.get("action", "tap"), self.handset.shown
+        action, shown = arguments.get("action", "tap"), self.session.last_shown
         if action == "type":
             return f"type {quoted(arguments.get('text', ''), 80)}"
         if action != "tap":
             return f"{action} {arguments.get('key' if action == 'press' else 'direction', '')}".strip()
         if "element" in arguments:
-            thing = shown.things.get(arguments["element"]) if shown and not shown.guard.sensitive else None
-            return f"tap {quoted(thing.name, 80) if thing and thing.name else arguments['element']}"
+            item = (
+                shown.items.get(arguments["element"]) if shown and not shown.guard.sensitive_reason else None
+            )
+            return f"tap {quoted(item.name, 80) if item and item.name else arguments['element']}"
         if arguments.get("label"):
             return f"tap {quoted(arguments['label'], 80)}"
         return f"tap {arguments.get('x', '')},{arguments.get('y', '')}"
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        move = Move(self.handset, arguments, self.does is Effect.IRREVERSIBLE, context.secrets)
-        return await self.then(await move.make(), context)
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        action = PhoneAction(
+            self.session, arguments, self.call_effect is Effect.IRREVERSIBLE, context.secrets
+        )
+        return await self.with_new_screen(await action.perform(), context)
 
 
 class PhoneCommit(PhoneAct):
     spec = ToolSpec(
         "phone_commit",
         "Tap, swipe or press enter where it can't be undone: Checkout, Send, Delete. It never pays.",
-        _schema({}, {"action": _one_of("tap", "swipe", "press")} | _AIM | {"key": _one_of("enter")}),
+        _schema(
+            {}, {"action": _one_of("tap", "swipe", "press")} | _TARGET_ARGUMENTS | {"key": _one_of("enter")}
+        ),
     )
-    does = Effect.IRREVERSIBLE
+    call_effect = Effect.IRREVERSIBLE
 
     def target(self, arguments: Json) -> str:
-        shown = self.handset.shown
+        shown = self.session.last_shown
         return super().target(arguments) + (f" in {one_line(shown.app, 100)}" if shown else "")
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
         """The person sees what would be sent or deleted, and isn't asked about what would be refused."""
-        if not (shown := self.handset.shown):
+        if not (shown := self.session.last_shown):
             raise ToolError("Not done: you haven't seen the screen. Call phone_screen first.")
         try:
             # Any other fault is found when it runs, which also shows the screen.
             with suppress(ScreenChanged):
-                Move(self.handset, arguments, commit=True).rehearse(shown)
+                PhoneAction(self.session, arguments, commit=True).check(shown)
         except NeedsUser as stop:
-            raise ToolError(f"{stop.output().summary}\n{stop.output().text}") from None
-        return Preview(f"{self.target(arguments)}\n\n{digest(shown.guard, shown.things, 4000)}", "text")
+            raise ToolError(f"{stop.as_output().summary}\n{stop.as_output().text}") from None
+        return Preview(f"{self.target(arguments)}\n\n{render_screen(shown.guard, shown.items, 4000)}", "text")
 
 
 class PhoneOpen(PhoneTool):
     spec = ToolSpec("phone_open", "Open an app, by its name or package. No links.", _schema({"app": _NAME}))
-    subject = "app"
+    target_argument = "app"
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        return await self.then(await apps.open_app(self.handset, arguments["app"]), context)
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        return await self.with_new_screen(await apps.open_app(self.session, arguments["app"]), context)
 
 
 class PhoneApps(PhoneTool):
@@ -182,13 +189,13 @@ class PhoneApps(PhoneTool):
         "List the phone's apps, or those that match a query.",
         _schema({}, {"query": {"type": "string", "maxLength": 300}}),
     )
-    does, subject = Effect.READ, "query"
+    call_effect, target_argument = Effect.READ, "query"
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        found = await apps.matching(self.handset, arguments.get("query", ""))
-        rows = [apps.row(app) for app in found[:MOST_LISTED]]
-        if len(found) > MOST_LISTED:
-            rows.append(f"{len(found) - MOST_LISTED:,} more: give a query.")
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        found = await apps.find_apps(self.session, arguments.get("query", ""))
+        rows = [apps.describe_app(app) for app in found[:MAX_LISTED_APPS]]
+        if len(found) > MAX_LISTED_APPS:
+            rows.append(f"{len(found) - MAX_LISTED_APPS:,} more: give a query.")
         return ToolOutput("\n".join(rows) or "No app matches.", summary=plural(len(found), "app"))
 
 
@@ -196,19 +203,19 @@ class PhoneSettings(PhoneTool):
     spec = ToolSpec(
         "phone_settings",
         "Open a page of the phone's settings, to change one with phone_act.",
-        _schema({}, {"page": _one_of(*PAGES)}),
+        _schema({}, {"page": _one_of(*SETTINGS_PAGES)}),
     )
-    subject = "page"
+    target_argument = "page"
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
         page = arguments.get("page", "main")
-        await self.handset.ask(self.handset.backend.settings(page))
-        return await self.then(f"Opened the {page} settings.", context)
+        await self.session.call_backend(self.session.backend.settings(page))
+        return await self.with_new_screen(f"Opened the {page} settings.", context)
 
 
 class PhoneInstall(PhoneTool):
     spec = ToolSpec("phone_install", "Install a free app from the store.", _schema({"package": _NAME}))
-    does, subject = Effect.IRREVERSIBLE, "package"
+    call_effect, target_argument = Effect.IRREVERSIBLE, "package"
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return (f"install {self.target(arguments)}",)
@@ -217,8 +224,17 @@ class PhoneInstall(PhoneTool):
         apps.check_package(arguments["package"])
         return Preview(f"Install {arguments['package']} from the store, if it is free.", "text")
 
-    async def use(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        return await self.then(await apps.install(self.handset, arguments["package"]), context)
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        return await self.with_new_screen(await apps.install_app(self.session, arguments["package"]), context)
 
 
-TOOLS = (PhoneScreen, PhoneLook, PhoneAct, PhoneOpen, PhoneApps, PhoneSettings, PhoneInstall, PhoneCommit)
+_TOOL_CLASSES = (
+    PhoneScreen,
+    PhoneLook,
+    PhoneAct,
+    PhoneOpen,
+    PhoneApps,
+    PhoneSettings,
+    PhoneInstall,
+    PhoneCommit,
+)

@@ -19,12 +19,12 @@ _SYSTEM = (
 )
 
 
-async def look(handset: PhoneSession, context: ToolContext, question: str) -> str:
-    await _cleared(handset)
-    data = await handset.ask(handset.backend.screenshot())
+async def ask_about_screen(session: PhoneSession, context: ToolContext, question: str) -> str:
+    await _read_safe_screen(session)
+    data = await session.call_backend(session.backend.screenshot())
     # A form may have come up while the picture was taken.
-    handset.shown = await _cleared(handset)
-    screen = handset.shown.guard.layout.screen
+    session.last_shown = await _read_safe_screen(session)
+    screen = session.last_shown.guard.layout.screen
     picture = await asyncio.to_thread(prepare_image, data, "The screenshot")
     message = Message("user", (picture.image, Text(question)), "harness")
     request = Request(_SYSTEM.format(screen.width, screen.height), (message,))
@@ -38,9 +38,9 @@ async def look(handset: PhoneSession, context: ToolContext, question: str) -> st
     return answer
 
 
-async def _cleared(handset: PhoneSession) -> ScreenState:
-    sight = await handset.read()
-    if sight.guard.sensitive:
-        raise NeedsUser(sight.guard.sensitive)
-    handset.check_legible(sight)
-    return sight
+async def _read_safe_screen(session: PhoneSession) -> ScreenState:
+    state = await session.read_screen()
+    if state.guard.sensitive_reason:
+        raise NeedsUser(state.guard.sensitive_reason)
+    session.require_readable(state)
+    return state

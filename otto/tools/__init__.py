@@ -48,7 +48,8 @@ def optional_tools(dependencies: ToolDependencies) -> list[Tool]:
     return [
         sense(dependencies)
         for sense in optional_tools_by_name().values()
-        if (dependencies.files or not sense.needs_files) and not sense.missing_requirement(dependencies.has)
+        if (dependencies.has_files or not sense.needs_files)
+        and not sense.missing_requirement(dependencies.has_program)
     ]
 
 

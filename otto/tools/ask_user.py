@@ -6,7 +6,7 @@ from otto.core.tools import ToolContext, ToolOutput
 from otto.tools.base import TurnControlTool, field, schema, text_argument
 
 # Not in the schema: llama.cpp can't make a grammar of so long a `maxLength`.
-MOST_CHARS = 4000
+MAX_QUESTION_CHARS = 4000
 
 
 class AskUser(TurnControlTool):
@@ -26,7 +26,7 @@ class AskUser(TurnControlTool):
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         if not (question := text_argument(arguments, "question").strip()):
             raise ToolError("`question` is empty. Say what you need to know.")
-        if len(question) > MOST_CHARS:
-            raise ToolError(f"`question` is over {MOST_CHARS:,} characters. Ask it more briefly.")
+        if len(question) > MAX_QUESTION_CHARS:
+            raise ToolError(f"`question` is over {MAX_QUESTION_CHARS:,} characters. Ask it more briefly.")
         choices = filter(None, (one_line(choice, 300) for choice in arguments.get("choices", ())))
         return await self.control(context).ask(question, list(dict.fromkeys(choices)))

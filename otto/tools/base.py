@@ -39,20 +39,20 @@ def text_argument(arguments: Json, name: str, *, allow_nul: bool = True) -> str:
     return text
 
 
-def fitting(rows: Iterable[str], limit: int) -> list[str]:
+def rows_that_fit(rows: Iterable[str], limit: int) -> list[str]:
     """The first rows, as many as leave room for a note within `limit` bytes."""
     kept = []
-    room = limit - NOTE_BYTES
+    bytes_left = limit - NOTE_BYTES
     for row in map(well_formed, rows):
-        room -= len(row.encode()) + 1
-        if room < 0:
+        bytes_left -= len(row.encode()) + 1
+        if bytes_left < 0:
             break
         kept.append(row)
     return kept
 
 
 @contextmanager
-def failing_as(verb: str, name: str) -> Iterator[None]:
+def reporting_os_errors(verb: str, name: str) -> Iterator[None]:
     try:
         yield
     except (NotADirectoryError, FileExistsError):
@@ -98,15 +98,15 @@ class FileTool(Tool):
             spellings=(posixpath.normpath(name), shown, path.as_posix()), inside_parts=(shown,)
         )
 
-    async def find_searched(self, name: str) -> tuple[Path, bool]:
+    async def find_search_root(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder. The caller must check a folder's files against the rules."""
         path = await self.workspace.find(name or ".")
-        if (info := await self.existing(path)).kind != "folder":
+        if (info := await self.stat_existing(path)).kind != "folder":
             self.require_file(path, info)
             await self.require_readable(path)
         return path, info.kind == "folder"
 
-    async def find_shown(self, name: str) -> Path:
+    async def find_readable(self, name: str) -> Path:
         """The path of a file whose content the call may show."""
         path = await self.workspace.find(name)
         await self.require_readable(path)
@@ -119,11 +119,13 @@ class FileTool(Tool):
                 "Don't work around it."
             )
 
-    async def existing(self, path: Path) -> FileInfo:
+    async def stat_existing(self, path: Path) -> FileInfo:
         if info := await self.executor.stat(path):
             return info
-        near = await self._near(path)
-        advice = f"Did you mean {' or '.join(near)}?" if near else "Use list_files to see what is there."
+        similar = await self._similar_paths(path)
+        advice = (
+            f"Did you mean {' or '.join(similar)}?" if similar else "Use list_files to see what is there."
+        )
         raise ToolError(f"{one_line(self.workspace.display_name(path), 120)} does not exist. {advice}")
 
     def require_file(self, path: Path, info: FileInfo) -> None:
@@ -133,7 +135,7 @@ class FileTool(Tool):
                 f"{self.workspace.display_name(path)} is a {info.kind}, not a regular file.{advice}"
             )
 
-    async def _near(self, path: Path) -> list[str]:
+    async def _similar_paths(self, path: Path) -> list[str]:
         """Paths that differ from `path` in its first missing part."""
         from difflib import get_close_matches
 
@@ -145,15 +147,17 @@ class FileTool(Tool):
             names = {name.lower(): name for name in (await self.executor.names(missing.parent))[:20_000]}
         except (ToolError, OSError):
             return []
-        close = await asyncio.to_thread(get_close_matches, missing.name.lower(), names)
-        options = [missing.with_name(names[name]) for name in close]
+        similar_names = await asyncio.to_thread(get_close_matches, missing.name.lower(), names)
+        options = [missing.with_name(names[name]) for name in similar_names]
         found = []
         for option in options:
             if not self.workspace.is_hidden(str(option)):
-                whole = option / path.relative_to(missing)
+                full_path = option / path.relative_to(missing)
                 try:
                     found.append(
-                        self.workspace.display_name(whole if await self.executor.stat(whole) else option)
+                        self.workspace.display_name(
+                            full_path if await self.executor.stat(full_path) else option
+                        )
                     )
                 except OSError:
                     continue

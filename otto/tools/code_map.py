@@ -8,7 +8,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import byte_size, listing, one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.paths import folder_prefix
-from otto.tools.base import FileTool, failing_as, field, fitting, schema, text_argument
+from otto.tools.base import FileTool, field, reporting_os_errors, rows_that_fit, schema, text_argument
 from otto.tools.optional import OptionalTool, ToolDependencies
 
 if TYPE_CHECKING:
@@ -27,17 +27,17 @@ class CodeSearchTool(FileTool, OptionalTool):
     def __init__(self, dependencies: ToolDependencies) -> None:
         FileTool.__init__(self, dependencies.workspace, dependencies.environment.base_executor)
         self.dependencies = dependencies
-        self.place = f"{dependencies.environment.container_name or ''}:{dependencies.workspace.root}"
+        self.index_key = f"{dependencies.environment.container_name or ''}:{dependencies.workspace.root}"
 
-    async def locate(self, name: str) -> tuple[Path, bool]:
+    async def resolve_search_root(self, name: str) -> tuple[Path, bool]:
         """The path, and whether it is a folder."""
         # In a container it moves with `cd`.
-        self._start = folder_prefix(self.dependencies.environment.cwd)
-        return await self.find_searched(name)
+        self._cwd_prefix = folder_prefix(self.dependencies.environment.cwd)
+        return await self.find_search_root(name)
 
-    def show(self, path: str) -> str:
+    def display_path(self, path: str) -> str:
         # Quicker than a Path, for thousands of files.
-        start = self._start
+        start = self._cwd_prefix
         return (
             path[len(start) :]
             if path.startswith(start) and "~" not in path
@@ -73,43 +73,47 @@ class CodeMap(CodeSearchTool):
             raise ToolError(f"`{action}` needs a `name`, such as parse or Class.method.")
         if action == "outline" and name and ("/" in name or language_of(name) or not name_parts(name)):
             raise ToolError("`outline` takes a file or folder as `path`, or a class as `name`.")
-        make = partial(CodeIndex, self.workspace, self.dependencies.cache, self.place)
-        index = self.dependencies.kept.get(("code_map", self.place, self.workspace), make)
-        with failing_as("map", arguments.get("path") or "."):
-            path, is_folder = await self.locate(arguments.get("path", ""))
+        new_index = partial(CodeIndex, self.workspace, self.dependencies.cache, self.index_key)
+        index = self.dependencies.session_objects.get(("code_map", self.index_key, self.workspace), new_index)
+        with reporting_os_errors("map", arguments.get("path") or "."):
+            path, is_folder = await self.resolve_search_root(arguments.get("path", ""))
             file, folder = ("", path) if is_folder else (path.as_posix(), None)
             if action == "imports":
                 if is_folder and not name:
                     raise ToolError("`imports` needs a file as `path`, or a module as `name`.")
                 # Importers, and what is imported, can be anywhere.
-                tops = (self.workspace.root, self.workspace.resolve("."), *self.workspace.extra)
-                holders = (top for top in tops if top.name and path.is_relative_to(top))
-                folder = next(holders, folder or path.parent)
+                roots = (self.workspace.root, self.workspace.resolve("."), *self.workspace.extra)
+                containing_roots = (root for root in roots if root.name and path.is_relative_to(root))
+                folder = next(containing_roots, folder or path.parent)
             async with index.lock:
                 index.secrets = context.secrets
-                asking = CodeQueries(index, await index.scan(folder, None if is_folder else path), self.show)
-                if file and file not in asking.scope.sources:
-                    raise ToolError(_unmapped(file, self.show(file)))
+                queries = CodeQueries(
+                    index, await index.scan(folder, None if is_folder else path), self.display_path
+                )
+                if file and file not in queries.scope.sources:
+                    raise ToolError(_why_not_mapped(file, self.display_path(file)))
                 if action == "imports":
                     within = folder_prefix(path) if is_folder else ""
-                    answer = await asking.imports(file, "" if file else name, within)
+                    answer = await queries.imports(file, "" if file else name, within)
                 elif action == "outline":
-                    answer = await (asking.members(name) if name else asking.outline(file))
+                    answer = await (queries.members(name) if name else queries.outline(file))
                 else:
-                    answer = await (asking.define if action == "define" else asking.uses)(one_line(name, 300))
-        return ToolOutput(_text(answer, _notes(asking), context.limit), summary=answer.summary)
+                    answer = await (queries.define if action == "define" else queries.uses)(
+                        one_line(name, 300)
+                    )
+        return ToolOutput(_render(answer, _coverage_notes(queries), context.limit), summary=answer.summary)
 
 
-def _text(answer: "QueryResult", notes: list[str], limit: int) -> str:
-    notes = fitting((f"[{note}]" for note in notes), limit // 2)
-    rows = fitting(answer.rows, limit - len("\n".join(notes).encode()))
-    if (left := max(answer.total, len(answer.rows)) - len(rows)) > 0:
-        rows.append(f"[{left:,} more left out; {answer.summary} in all. Narrow the path or name.]")
+def _render(answer: "QueryResult", notes: list[str], limit: int) -> str:
+    notes = rows_that_fit((f"[{note}]" for note in notes), limit // 2)
+    rows = rows_that_fit(answer.rows, limit - len("\n".join(notes).encode()))
+    if (omitted := max(answer.total, len(answer.rows)) - len(rows)) > 0:
+        rows.append(f"[{omitted:,} more left out; {answer.summary} in all. Narrow the path or name.]")
     return "\n".join(rows + notes)
 
 
-def _notes(asking: "CodeQueries") -> list[str]:
-    view, notes = asking.scope, []
+def _coverage_notes(queries: "CodeQueries") -> list[str]:
+    view, notes = queries.scope, []
     if not view.listing.complete:
         notes.append(
             f"The listing stopped early, after {len(view.listing.stamps):,} files. Give a narrower path."
@@ -120,26 +124,26 @@ def _notes(asking: "CodeQueries") -> list[str]:
         )
     if view.uninstalled:
         notes.append(
-            f"Not searched: {_counted(view.uninstalled)}. The person can install Otto's `code` extra."
+            f"Not searched: {_count_by_language(view.uninstalled)}. The person can install Otto's `code` extra."
         )
     if view.uncovered:
-        notes.append(f"Not covered: {_counted(view.uncovered)}. Use search_files for those.")
-    if names := listing(sorted(map(asking.display_name, view.skipped)), 3):
+        notes.append(f"Not covered: {_count_by_language(view.uncovered)}. Use search_files for those.")
+    if names := listing(sorted(map(queries.display_name, view.skipped)), 3):
         notes.append(f"Skipped as binary, minified, unreadable or too large: {names}.")
     if flawed := [
-        f"{asking.display_name(path)}:{line}" for path, line in asking.syntax_errors.items() if line > 0
+        f"{queries.display_name(path)}:{line}" for path, line in queries.syntax_errors.items() if line > 0
     ]:
         notes.append(f"Read loosely, for a syntax error or unknown syntax: {listing(flawed, 3)}.")
-    if failed := [asking.display_name(path) for path, line in asking.syntax_errors.items() if line < 0]:
+    if failed := [queries.display_name(path) for path, line in queries.syntax_errors.items() if line < 0]:
         notes.append(f"The parser failed on {listing(failed, 3)}. Use search_files there.")
     return notes
 
 
-def _counted(languages: "Counter[str]") -> str:
+def _count_by_language(languages: "Counter[str]") -> str:
     return listing([f"{name} ({plural(count, 'file')})" for name, count in languages.most_common()], 8)
 
 
-def _unmapped(file: str, shown: str) -> str:
+def _why_not_mapped(file: str, shown: str) -> str:
     from otto.code import file_types
     from otto.code.parsers import installed
 

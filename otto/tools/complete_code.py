@@ -2,14 +2,14 @@ from otto.core.messages import Json
 from otto.core.models import FillInMiddle, Request, ToolSpec
 from otto.core.text import plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.model_backed import CONTEXT_CHARS, PLACE, ModelBackedFileTool, ask_seat
+from otto.tools.model_backed import CONTEXT_CHARS, CURSOR_SCHEMA, ModelBackedFileTool, ask_seat
 
 MAX_TOKENS = 256
 
 
 class CompleteCode(ModelBackedFileTool):
     spec = ToolSpec(
-        "complete_code", "Suggest code to insert at a line's end, or column. Edits nothing.", PLACE
+        "complete_code", "Suggest code to insert at a line's end, or column. Edits nothing.", CURSOR_SCHEMA
     )
     seat = "code_complete"
     needs_files = True

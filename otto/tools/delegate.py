@@ -4,7 +4,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
 from otto.tools.base import TurnControlTool, field, schema, text_argument
-from otto.tools.switch_mode import MODE
+from otto.tools.switch_mode import MODE_ARGUMENT
 
 
 class Delegate(TurnControlTool):
@@ -13,7 +13,7 @@ class Delegate(TurnControlTool):
         "delegate",
         "Give one small job to a helper in a mode other than yours, and get only its report. It sees the "
         "person's words and `task`, nothing else. Only solve can change files; other jobs run side by side.",
-        schema({"mode": MODE, "task": field("string")}),
+        schema({"mode": MODE_ARGUMENT, "task": field("string")}),
     )
 
     def runs_alone(self, arguments: Json) -> bool:

@@ -18,40 +18,40 @@ from otto.execution.jobs import Job
 from otto.execution.sandbox.confining_executor import ConfiningExecutor
 from otto.execution.sandbox.denial_detection import detect_denial
 from otto.files.paths import check_path_text
-from otto.tools.base import failing_as, field, schema, text_argument
+from otto.tools.base import field, reporting_os_errors, schema, text_argument
 from otto.tools.sandbox_advice import with_sandbox_advice
-from otto.tools.shell.jobs import START_SECONDS, JobCommands, in_foreground, until_up
+from otto.tools.shell.jobs import START_SECONDS, JobCommands, wait_for_startup, without_trailing_ampersand
 
 if TYPE_CHECKING:
     from otto.tools.shell.classify import CommandClassification
 
 MAX_TIMEOUT = 3600
 
-_SHELLS = {
+_SHELL_DESCRIPTIONS = {
     "Git Bash": "Git Bash on Windows (bash syntax, forward slashes)",
     "PowerShell": "PowerShell on Windows (not bash syntax)",
     "sh": "POSIX sh (not bash)",
 }
-_SANDBOX = {
+_SANDBOX_ARGUMENTS = {
     "outside": field("boolean", "Ask to leave the sandbox: for the network, .git or to write elsewhere"),
     "read": field("string", "Ask to read this hidden folder"),
 }
-_JOBS = {
+_JOB_ARGUMENTS = {
     "background": field("boolean", "For a server or watcher: start it as a job"),
     "job": field("integer", "With command read, wait or stop"),
 }
-_ASK_TO_LEAVE = (
+_ASK_TO_LEAVE_ADVICE = (
     "The sandbox seems to have stopped this: {cause}. If the task needs it, run just that part again with "
     "`outside: true`, and the person will be asked."
 )
-_READ_ONLY = (
+_READ_ONLY_ADVICE = (
     "The sandbox seems to have stopped this. Here the workspace is read-only too; $TMPDIR can be written."
 )
 _TAIL_CHARS = 16_000
-_TIMED_OUT = 124
+_TIMEOUT_EXIT_CODE = 124
 
 
-class Tail:
+class OutputTail:
     """Passes output on, and keeps its end."""
 
     def __init__(self, stream: Callable[[str], None]) -> None:
@@ -69,26 +69,28 @@ class ExecuteBash(Tool):
         self, environment: ExecutionEnvironment, timeout: float, jobs: JobCommands | None = None
     ) -> None:
         self._environment, self._timeout, self._jobs = environment, timeout, jobs
-        self._most = max(MAX_TIMEOUT, math.ceil(timeout))
+        self._max_timeout = max(MAX_TIMEOUT, math.ceil(timeout))
         shell = environment.base_executor.shell
-        self._powershell = shell == "PowerShell"
-        self._judged: tuple[str, CommandClassification] | None = None
+        self._is_powershell = shell == "PowerShell"
+        self._last_classification: tuple[str, CommandClassification] | None = None
         # Where each `read` led when it was asked about. A symlink may lead elsewhere by the time it runs.
-        self._asked: dict[str, Path | ToolError | None] = {}
-        place = "the last one's folder" if environment.container_name else "the workspace"
+        self._folders_asked_about: dict[str, Path | ToolError | None] = {}
+        start_folder = "the last one's folder" if environment.container_name else "the workspace"
         optional = {
-            "timeout": field("number", f"Seconds; default {timeout:g}", minimum=0, maximum=self._most)
+            "timeout": field("number", f"Seconds; default {timeout:g}", minimum=0, maximum=self._max_timeout)
         }
-        optional |= ({} if environment.container_name else _SANDBOX) | (_JOBS if jobs else {})
+        optional |= ({} if environment.container_name else _SANDBOX_ARGUMENTS) | (
+            _JOB_ARGUMENTS if jobs else {}
+        )
         self.spec = ToolSpec(
             "execute_bash",
-            f"Run a command in {_SHELLS.get(shell, shell)}. Each call is a new shell in {place}, "
+            f"Run a command in {_SHELL_DESCRIPTIONS.get(shell, shell)}. Each call is a new shell in {start_folder}, "
             "with no stdin or terminal.",
             schema({"command": field("string")}, optional),
         )
 
     def effect(self, arguments: Json) -> Effect:
-        return Effect.READ if arguments.get("job") else self._verdict(arguments["command"]).effect
+        return Effect.READ if arguments.get("job") else self._classify(arguments["command"]).effect
 
     def runs_alone(self, arguments: Json) -> bool:
         # A wait only reads, but the calls after it are meant to come after it.
@@ -110,33 +112,41 @@ class ExecuteBash(Tool):
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
         if arguments.get("job"):
             return PermissionNeeds()
-        verdict = self._verdict(arguments["command"])
+        classification = self._classify(arguments["command"])
         leaves = ""
-        if verdict.effect is Effect.IRREVERSIBLE:
+        if classification.effect is Effect.IRREVERSIBLE:
             leaves = "This reaches other people or machines, and can't be taken back."
         elif arguments.get("outside"):
             leaves = "This runs outside the sandbox, with the network and all your files."
         reach = PermissionNeeds(
-            True, leaves, verdict.parsed, verdict.known, verdict.programs, verdict.each, verdict.changing
+            True,
+            leaves,
+            classification.parsed,
+            classification.known,
+            classification.deny_spellings,
+            classification.all_parts,
+            classification.changing_parts,
         )
         if (name := arguments.get("read")) and not leaves:
-            self._asked[name] = folder = self._folder_to_open(arguments)
+            self._folders_asked_about[name] = folder = self._folder_to_open(arguments)
             return replace(reach, hidden_folder=str(folder)) if isinstance(folder, Path) else reach
         return reach
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        return self._verdict(arguments["command"]).scopes(outside=bool(reach.outside_reason))
+        return self._classify(arguments["command"]).scopes(outside=bool(reach.outside_reason))
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
-        return Preview(await self._checked(arguments), "powershell" if self._powershell else "bash")
+        return Preview(
+            await self._checked_command(arguments), "powershell" if self._is_powershell else "bash"
+        )
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        timeout = min(self._most, arguments.get("timeout") or self._timeout)
+        timeout = min(self._max_timeout, arguments.get("timeout") or self._timeout)
         if self._jobs and (arguments.get("job") or arguments.get("background")):
-            output = await self._in_background(self._jobs, arguments, context, timeout)
+            output = await self._run_job_command(self._jobs, arguments, context, timeout)
         else:
-            output = await self._to_its_end(arguments, context, timeout)
-        news = self._jobs and self._jobs.news()
+            output = await self._run_to_end(arguments, context, timeout)
+        news = self._jobs and self._jobs.take_exit_notices()
         return replace(output, text=f"{output.text} {from_otto(news)}".lstrip()) if news else output
 
     def _folder_to_open(self, arguments: Json) -> Path | ToolError | None:
@@ -150,24 +160,31 @@ class ExecuteBash(Tool):
         except ToolError as error:
             return error
 
-    def _reading(self, arguments: Json, context: ToolContext) -> Path | None:
-        folder = None if context.access is Access.OUTSIDE else self._asked.get(arguments.get("read", ""))
+    def _approved_folder(self, arguments: Json, context: ToolContext) -> Path | None:
+        folder = (
+            None
+            if context.access is Access.OUTSIDE
+            else self._folders_asked_about.get(arguments.get("read", ""))
+        )
         if isinstance(folder, ToolError):
             raise folder
         return folder
 
-    async def _spawn(self, command: str, context: ToolContext, reading: Path | None) -> Process:
+    async def _spawn(self, command: str, context: ToolContext, extra_folder: Path | None) -> Process:
         executor = self._environment.executor(context.access)
-        with failing_as("start", executor.shell):
-            if reading and isinstance(executor, ConfiningExecutor):
-                return await executor.spawn_reading(command, self._environment.cwd, reading)
+        with reporting_os_errors("start", executor.shell):
+            if extra_folder and isinstance(executor, ConfiningExecutor):
+                return await executor.spawn_reading(command, self._environment.cwd, extra_folder)
             return await executor.spawn(command, self._environment.cwd)
 
-    async def _to_its_end(self, arguments: Json, context: ToolContext, timeout: float) -> ToolOutput:
-        command, reading = await self._checked(arguments), self._reading(arguments, context)
-        process = await self._spawn(command, context, reading)
+    async def _run_to_end(self, arguments: Json, context: ToolContext, timeout: float) -> ToolOutput:
+        command, extra_folder = (
+            await self._checked_command(arguments),
+            self._approved_folder(arguments, context),
+        )
+        process = await self._spawn(command, context, extra_folder)
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        code, tail = None, Tail(context.stream)
+        code, tail = None, OutputTail(context.stream)
         try:
             async with asyncio.timeout(timeout):
                 while data := await process.read():
@@ -180,37 +197,41 @@ class ExecuteBash(Tool):
                 process.stop()
         tail.add(decoder.decode(b"", final=True))
         if code is None:
-            longer = f"pass a larger `timeout` (at most {self._most}) or " if timeout < self._most else ""
+            longer = (
+                f"pass a larger `timeout` (at most {self._max_timeout}) or "
+                if timeout < self._max_timeout
+                else ""
+            )
             remark = f"Timed out after {timeout:g} s and was stopped. If it needs longer, {longer}"
             remark, summary = f"{remark}run it in the background.", "timed out"
         else:
             remark, summary = f"Exit code {code}." if code else "", f"exit {code}"
-        output = ToolOutput(remark, code == 0, summary, code, ran=self._verdict(command).ran)
-        output = self._explained(output, tail.text, context)
+        output = ToolOutput(remark, code == 0, summary, code, ran=self._classify(command).ran)
+        output = self._with_denial_advice(output, tail.text, context)
         return await with_sandbox_advice(
-            output, self._environment, context.access, command, tail.text, reading
+            output, self._environment, context.access, command, tail.text, extra_folder
         )
 
-    async def _in_background(
+    async def _run_job_command(
         self, jobs: JobCommands, arguments: Json, context: ToolContext, timeout: float
     ) -> ToolOutput:
         verb, ports = arguments["command"].strip().lower(), set[int]()
-        reading = None if arguments.get("job") else self._reading(arguments, context)
+        extra_folder = None if arguments.get("job") else self._approved_folder(arguments, context)
         if arguments.get("job"):
             job = jobs.find(arguments["job"], verb)
             if verb != "read":
                 await (job.stop() if verb == "stop" else job.wait(timeout))
         else:
-            jobs.check_room()
-            command = in_foreground(await self._checked(arguments))
-            before = await self._environment.listening_ports(context.access)
+            jobs.require_free_slot()
+            command = without_trailing_ampersand(await self._checked_command(arguments))
+            ports_before = await self._environment.listening_ports(context.access)
 
-            async def opened() -> set[int]:
-                return await self._environment.listening_ports(context.access) - before
+            async def new_ports() -> set[int]:
+                return await self._environment.listening_ports(context.access) - ports_before
 
-            job = jobs.add(command, await self._spawn(command, context, reading))
-            ports = await until_up(job, opened, min(START_SECONDS, timeout))
-        tail = Tail(context.stream)
+            job = jobs.add(command, await self._spawn(command, context, extra_folder))
+            ports = await wait_for_startup(job, new_ports, min(START_SECONDS, timeout))
+        tail = OutputTail(context.stream)
         tail.add(job.take_output())
         job.exit_reported = job.exit_code is not None
         if job.exit_code is None or job.was_stopped:
@@ -220,43 +241,45 @@ class ExecuteBash(Tool):
             text = f"Job {job.number} is {state}{quiet}." + f" Now listening: {urls}." * bool(ports)
             output = ToolOutput(text, summary=f"job {job.number} {state}")
         else:
-            output = self._explained(self._exit_of(jobs, job), tail.text, context)
+            output = self._with_denial_advice(self._describe_exit(jobs, job), tail.text, context)
         # A job's text is judged when it starts and if it fails, not at every look.
         text = "" if arguments.get("job") and output.ok else job.command
-        return await with_sandbox_advice(output, self._environment, context.access, text, tail.text, reading)
+        return await with_sandbox_advice(
+            output, self._environment, context.access, text, tail.text, extra_folder
+        )
 
-    def _exit_of(self, jobs: JobCommands, job: Job) -> ToolOutput:
+    def _describe_exit(self, jobs: JobCommands, job: Job) -> ToolOutput:
         text, summary = f"Job {job.number} has exited with code {job.exit_code}.", f"exit {job.exit_code}"
-        if jobs.overtaken(job):
+        if jobs.is_out_of_date(job):
             return ToolOutput(
                 f"{text} Code has changed since it began.", job.exit_code == 0, f"{summary}, out of date"
             )
         return ToolOutput(
-            text, job.exit_code == 0, summary, job.exit_code, ran=self._verdict(job.command).ran
+            text, job.exit_code == 0, summary, job.exit_code, ran=self._classify(job.command).ran
         )
 
-    def _explained(self, output: ToolOutput, tail: str, context: ToolContext) -> ToolOutput:
+    def _with_denial_advice(self, output: ToolOutput, tail: str, context: ToolContext) -> ToolOutput:
         """With what the sandbox had to do with it."""
-        code = 0 if output.ok else output.exit_code or _TIMED_OUT
+        code = 0 if output.ok else output.exit_code or _TIMEOUT_EXIT_CODE
         if self._environment.executor(context.access) is self._environment.base_executor or not (
             cause := detect_denial(tail, code)
         ):
             return output
-        advice = _READ_ONLY if context.access is Access.READ else _ASK_TO_LEAVE
+        advice = _READ_ONLY_ADVICE if context.access is Access.READ else _ASK_TO_LEAVE_ADVICE
         return replace(
             output,
             text=f"{output.text} {from_otto(advice.format(cause=cause))}".strip(),
             summary="exit 0, partly stopped" if output.ok else "stopped by the sandbox",
         )
 
-    async def _checked(self, arguments: Json) -> str:
+    async def _checked_command(self, arguments: Json) -> str:
         command = text_argument(arguments, "command", allow_nul=False)
         if not command.strip():
             raise ToolError("`command` is empty. Give a command to run.")
         # A container's executor finds its own way back from a folder that is gone.
         if self._environment.container_name:
             return command
-        with failing_as("enter", str(self._environment.cwd)):
+        with reporting_os_errors("enter", str(self._environment.cwd)):
             info = await self._environment.base_executor.stat(self._environment.cwd)
         if not info or info.kind != "folder":
             raise ToolError(
@@ -265,9 +288,9 @@ class ExecuteBash(Tool):
             )
         return command
 
-    def _verdict(self, command: str) -> "CommandClassification":
-        from otto.tools.shell.classify import judge
+    def _classify(self, command: str) -> "CommandClassification":
+        from otto.tools.shell.classify import classify_command
 
-        if not self._judged or self._judged[0] != command:
-            self._judged = command, judge(command, posix=not self._powershell)
-        return self._judged[1]
+        if not self._last_classification or self._last_classification[0] != command:
+            self._last_classification = command, classify_command(command, posix=not self._is_powershell)
+        return self._last_classification[1]

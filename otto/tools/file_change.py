@@ -14,7 +14,7 @@ from otto.core.text import byte_size, listing
 from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.files.diffs import Diff, unified_diff
 from otto.masking.finding import MASK
-from otto.tools.base import FileTool, failing_as
+from otto.tools.base import FileTool, reporting_os_errors
 
 MAX_BYTES = 32 * 1024 * 1024
 
@@ -30,11 +30,11 @@ class PlannedChange:
     show_diff: bool = False
 
 
-def digest(data: bytes) -> str:
+def content_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _under_git(reach: PermissionNeeds) -> bool:
+def _is_under_git(reach: PermissionNeeds) -> bool:
     """Git runs what its hooks and configuration name, even for a read-only command."""
     return any(".git" in part.lower().split("/") for part in reach.spellings)
 
@@ -61,15 +61,15 @@ class FileChangeTool(FileTool):
         reach = replace(reach, spellings=reach.spellings + names)
         if not self.workspace.on_host:
             return reach
-        if _under_git(reach):
+        if _is_under_git(reach):
             why = "Git runs what is in .git, and undo doesn't cover it."
-        elif kind := self._runs_later(arguments):
+        elif kind := self._kind_that_runs_later(arguments):
             why = f"This is {kind}. What it says can run later by itself, outside the sandbox."
         else:
             return reach
         return replace(reach, outside_reason=why, outside_parts=reach.inside_parts)
 
-    def _runs_later(self, arguments: Json) -> str:
+    def _kind_that_runs_later(self, arguments: Json) -> str:
         from otto.files.run_later import RunLaterClassifier
 
         paths = self.writes(arguments)
@@ -80,7 +80,7 @@ class FileChangeTool(FileTool):
         return next(filter(None, map(run_later.kind_of, (*paths, as_written))), "")
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        if reach.outside_reason or _under_git(reach) or not self.writes(arguments):
+        if reach.outside_reason or _is_under_git(reach) or not self.writes(arguments):
             return (f"edit {reach.inside_parts[0]}",)
         return ("edit files in the workspace",)
 
@@ -94,7 +94,7 @@ class FileChangeTool(FileTool):
         seen = {str(path): plan.seen} if plan.seen else {}
         if plan.after == plan.before:
             return ToolOutput(f"{name} already has this content.", summary="unchanged", seen=seen)
-        with failing_as("write", name):
+        with reporting_os_errors("write", name):
             links = await self.workspace.write(self.executor, path, plan.after)
         linked = [self.workspace.display_name(link) for link in links.inside]
         lines = [plan.report]
@@ -114,7 +114,7 @@ class FileChangeTool(FileTool):
         changed = (name, *linked)
         return ToolOutput("\n".join(lines), summary=diff.summary, diff=diff.text, changed=changed, seen=seen)
 
-    async def load(self, path: Path, info: FileInfo) -> bytes:
+    async def read_for_change(self, path: Path, info: FileInfo) -> bytes:
         self.require_file(path, info)
         await self.require_readable(path)
         name = self.workspace.display_name(path)
@@ -128,7 +128,7 @@ class FileChangeTool(FileTool):
         return b"".join([piece async for piece in self.executor.read(path)])
 
     async def prepare(self, arguments: Json, context: ToolContext) -> tuple[Path, PlannedChange, Diff]:
-        with failing_as("change", arguments["path"]):
+        with reporting_os_errors("change", arguments["path"]):
             path = await self.workspace.find(arguments["path"], write=True)
             plan = await self.plan(path, arguments, context)
         name = self.workspace.display_name(path)

@@ -11,11 +11,11 @@ from otto.core.text import one_line
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.providers.schema_cleanup import legal_spec
 
-MOST_SCHEMA_BYTES = 32 * 1024
-MOST_TEXT_CHARS = 8000
+MAX_SCHEMA_BYTES = 32 * 1024
+MAX_TEXT_CHARS = 8000
 
 # What every vendor takes.
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class HostedTool(Tool):
@@ -31,7 +31,7 @@ class HostedTool(Tool):
         guidance: str = "",
         target: str | None = None,
     ) -> None:
-        _check(spec, guidance, target)
+        _check_definition(spec, guidance, target)
         try:
             self._effect = Effect(effect or Effect.IRREVERSIBLE)
         except ValueError:
@@ -46,8 +46,8 @@ class HostedTool(Tool):
         return self._effect
 
     def target(self, arguments: Json) -> str:
-        named = [arguments.get(self._target, "")] if self._target else arguments.values()
-        return one_line(" ".join(map(_as_text, named)))
+        values = [arguments.get(self._target, "")] if self._target else arguments.values()
+        return one_line(" ".join(map(_as_text, values)))
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         # A copy, as the log holds the original.
@@ -60,22 +60,22 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _check(spec: ToolSpec, guidance: str, target: str | None) -> None:
+def _check_definition(spec: ToolSpec, guidance: str, target: str | None) -> None:
     from jsonschema import Draft202012Validator, SchemaError
 
-    if not isinstance(spec.name, str) or not _NAME.fullmatch(spec.name):
+    if not isinstance(spec.name, str) or not _VALID_NAME.fullmatch(spec.name):
         raise ConfigError(
             f"'{one_line(str(spec.name), 70)}' can't name a tool. Use up to 64 letters, digits, _ and -."
         )
     if not all(
-        isinstance(text, str) and len(text) <= MOST_TEXT_CHARS for text in (spec.description, guidance)
+        isinstance(text, str) and len(text) <= MAX_TEXT_CHARS for text in (spec.description, guidance)
     ):
         raise ConfigError(
-            f"Give {spec.name} a description and guidance of {MOST_TEXT_CHARS:,} characters at most."
+            f"Give {spec.name} a description and guidance of {MAX_TEXT_CHARS:,} characters at most."
         )
     try:
-        if len(json.dumps(spec.parameters, allow_nan=False)) > MOST_SCHEMA_BYTES:
-            raise ValueError(f"it is over {MOST_SCHEMA_BYTES // 1024} KB")
+        if len(json.dumps(spec.parameters, allow_nan=False)) > MAX_SCHEMA_BYTES:
+            raise ValueError(f"it is over {MAX_SCHEMA_BYTES // 1024} KB")
         Draft202012Validator.check_schema(spec.parameters)
         if not isinstance(spec.parameters, dict) or spec.parameters.get("type") != "object":
             raise ValueError('it must have "type": "object"')

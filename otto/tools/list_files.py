@@ -7,7 +7,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.base import FileTool, failing_as, field, fitting, schema
+from otto.tools.base import FileTool, field, reporting_os_errors, rows_that_fit, schema
 
 MAX_ROWS = 400
 
@@ -30,15 +30,15 @@ class ListFiles(FileTool):
         return f"{one_line(glob)} in {folder}" if glob else folder
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        with failing_as("list", self.target(arguments)):
+        with reporting_os_errors("list", self.target(arguments)):
             folder = await self.workspace.find(arguments.get("path") or ".")
             shown = self.workspace.display_name(folder)
-            if (await self.existing(folder)).kind != "folder":
+            if (await self.stat_existing(folder)).kind != "folder":
                 raise ToolError(f"{shown} is not a folder. Use read_file to read it.")
             finder = self.workspace.searcher(self.executor)
             names, complete = await finder.list_files(folder, arguments.get("glob", ""))
         prefix = "" if shown == "." else shown.rstrip("/") + "/"
-        rows, note = await asyncio.to_thread(_listing, names, prefix, context.limit)
+        rows, note = await asyncio.to_thread(_render_listing, names, prefix, context.limit)
         if not complete:
             note = f"The listing stopped early, after {plural(len(names), 'file')}. Give a narrower path."
         elif not names:
@@ -47,27 +47,30 @@ class ListFiles(FileTool):
         return ToolOutput("\n".join([*rows, f"[{note}]"] if note else rows), summary=summary)
 
 
-def _listing(names: list[str], prefix: str, limit: int) -> tuple[list[str], str]:
+def _render_listing(names: list[str], prefix: str, limit: int) -> tuple[list[str], str]:
     """Every file if they fit, else as many levels as fit, with deeper folders as counts."""
-    best: list[str] = []
+    deepest_that_fit: list[str] = []
     for depth in count(1):
-        entries = Counter(_shorten(name, depth) for name in names)
+        entries = Counter(_truncate_to_depth(name, depth) for name in names)
         rows = [
             f"{prefix}{name} ({plural(files, 'file')})" if name.endswith("/") else prefix + name
             for name, files in entries.items()
         ]
-        kept = fitting(rows[:MAX_ROWS], limit)
+        kept = rows_that_fit(rows[:MAX_ROWS], limit)
         if len(kept) == len(rows):
             if not any(name.endswith("/") for name in entries):
                 return kept, ""
-            best = kept
-        elif len(best) > 1:
+            deepest_that_fit = kept
+        elif len(deepest_that_fit) > 1:
             break
         else:
             return kept, f"{len(rows) - len(kept):,} more left out. Give a narrower path or a glob."
-    return best, f"{len(names):,} files in all, so deeper folders are only counted. List one to see inside."
+    return (
+        deepest_that_fit,
+        f"{len(names):,} files in all, so deeper folders are only counted. List one to see inside.",
+    )
 
 
-def _shorten(name: str, depth: int) -> str:
+def _truncate_to_depth(name: str, depth: int) -> str:
     parts = name.split("/", depth)
     return name if len(parts) <= depth else name[: -len(parts[-1])]

@@ -10,7 +10,7 @@ from otto.core.text import listing, one_line
 from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.tools.base import field, schema
 
-MOST_FILES = 40
+MAX_FILES = 40
 
 
 class LoadSkill(Tool):
@@ -29,14 +29,14 @@ class LoadSkill(Tool):
         if not (skill := self._skills.get(arguments["name"].strip().lower())):
             names = listing([skill.name for skill in self._skills.values() if skill.listed], 50)
             raise ToolError(f"There is no skill named '{self.target(arguments)}'. Use one of: {names}.")
-        files = await asyncio.to_thread(_bundled, skill)
+        files = await asyncio.to_thread(_bundled_files, skill)
         where = f"Its paths are relative to {skill.folder}, which also holds: {', '.join(files)}."
         opening = f"Follow this skill, {skill.name}. {where * bool(files)}".rstrip()
         return ToolOutput(f"{opening}\n\n{skill.body}", summary="loaded")
 
 
-def _bundled(skill: Skill) -> list[str]:
-    paths = (path for path in islice(skill.folder.rglob("*"), 10 * MOST_FILES) if path.is_file())
+def _bundled_files(skill: Skill) -> list[str]:
+    paths = (path for path in islice(skill.folder.rglob("*"), 10 * MAX_FILES) if path.is_file())
     names = (path.relative_to(skill.folder).as_posix() for path in paths)
     shown = sorted(one_line(n) for n in names if n.lower() != "skill.md" and "/." not in f"/{n}")
-    return shown[:MOST_FILES]
+    return shown[:MAX_FILES]

@@ -10,7 +10,7 @@ from otto.core.models import Reply, Request
 from otto.core.text import byte_size, plural, well_formed
 from otto.core.tools import Effect, PermissionNeeds, ToolContext
 from otto.routing.budget import OverBudget
-from otto.tools.base import FileTool, failing_as, field, schema
+from otto.tools.base import FileTool, field, reporting_os_errors, schema
 from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.read_file import ReadFile
 
@@ -18,9 +18,9 @@ MAX_CODE_BYTES = 8 * 2**20
 # On each side of the cursor. The models' windows are 32K tokens, and a local one's may be less.
 CONTEXT_CHARS = 12_000
 
-PLACE = schema({"path": field("string"), "line": field("integer")}, {"column": field("integer")})
+CURSOR_SCHEMA = schema({"path": field("string"), "line": field("integer")}, {"column": field("integer")})
 
-_OWN_FIX = (Fault.AUTH, Fault.TLS, Fault.PROXY, Fault.UNREACHABLE)
+_FAULTS_WITH_OWN_FIX = (Fault.AUTH, Fault.TLS, Fault.PROXY, Fault.UNREACHABLE)
 
 
 async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
@@ -29,10 +29,10 @@ async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
     try:
         reply = await context.caller.call(seat, request, lambda delta: None)
     except ProviderError as error:
-        other = (
+        general_fix = (
             f"Go on without it. The person can choose another model: otto route {seat} --pin ENDPOINT:MODEL"
         )
-        fix = error.fix if error.fault in _OWN_FIX else other
+        fix = error.fix if error.fault in _FAULTS_WITH_OWN_FIX else general_fix
         raise ToolError(f"The {seat} seat failed. {error.cause} {fix}") from None
     except (OverBudget, ConfigError) as error:
         raise ToolError(f"The {seat} seat gave no answer. {error}") from None
@@ -41,17 +41,19 @@ async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
     return reply
 
 
-async def read_whole(files: FileTool, name: str, most: int) -> tuple[Path, bytes]:
+async def read_whole_file(files: FileTool, name: str, max_bytes: int) -> tuple[Path, bytes]:
     data = bytearray()
-    with failing_as("read", name):
-        path = await files.find_shown(name)
-        files.require_file(path, await files.existing(path))
+    with reporting_os_errors("read", name):
+        path = await files.find_readable(name)
+        files.require_file(path, await files.stat_existing(path))
         async with aclosing(files.executor.read(path)) as pieces:
             async for piece in pieces:
                 data += piece
-                if len(data) > most:
+                if len(data) > max_bytes:
                     shown = files.workspace.display_name(path)
-                    raise ToolError(f"{shown} is over the limit of {byte_size(most)}. Use a smaller copy.")
+                    raise ToolError(
+                        f"{shown} is over the limit of {byte_size(max_bytes)}. Use a smaller copy."
+                    )
     return path, bytes(data)
 
 
@@ -76,7 +78,7 @@ class ModelBackedFileTool(OptionalTool):
         from otto.files.encoding import decode_text
         from otto.files.masked_text import masked_part
 
-        path, data = await read_whole(self.files, arguments["path"], MAX_CODE_BYTES)
+        path, data = await read_whole_file(self.files, arguments["path"], MAX_CODE_BYTES)
         name, line = self.files.workspace.display_name(path), arguments["line"]
         text = await asyncio.to_thread(decode_text, data)
         if text is None or "\0" in text:
@@ -92,5 +94,5 @@ class ModelBackedFileTool(OptionalTool):
             raise ToolError(
                 f"Line {line} has {plural(width, 'character')}, so `column` is from 1 to {width + 1}."
             )
-        at = sum(map(len, lines[: line - 1])) + line - 1 + column - 1
-        return name, text[:at], text[at:]
+        offset = sum(map(len, lines[: line - 1])) + line - 1 + column - 1
+        return name, text[:offset], text[offset:]

@@ -30,23 +30,23 @@ class SessionObjects:
     """Tools are made anew for each turn. What must outlive one is kept here until the session ends."""
 
     def __init__(self) -> None:
-        self._things: dict[Hashable, Closable] = {}
+        self._objects: dict[Hashable, Closable] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._things:
-            self._things[key] = make()
-        return cast(T, self._things[key])
+        if key not in self._objects:
+            self._objects[key] = make()
+        return cast(T, self._objects[key])
 
     def peek(self, key: Hashable) -> Closable | None:
-        return self._things.get(key)
+        return self._objects.get(key)
 
     async def drop(self, key: Hashable) -> None:
-        if thing := self._things.pop(key, None):
-            await thing.close()
+        if closable := self._objects.pop(key, None):
+            await closable.close()
 
     async def close(self) -> None:
-        while self._things:
-            await self._things.popitem()[1].close()
+        while self._objects:
+            await self._objects.popitem()[1].close()
 
 
 @dataclass(frozen=True)
@@ -59,22 +59,22 @@ class ToolDependencies:
     """
 
     workspace: Workspace
-    files: bool
+    has_files: bool
     environment: ExecutionEnvironment
     settings: Settings
     environ: Mapping[str, str]
     cache: Path
     log: Log
-    kept: SessionObjects
+    session_objects: SessionObjects
     announce: Emit
     embedder: "Callable[[], Awaitable[Embedder | None]] | None" = None
     rules: Callable[[], PermissionRules] = PermissionRules
 
-    def has(self, program: str) -> bool:
+    def has_program(self, program: str) -> bool:
         """Whether it is on the PATH where commands run. This machine's browser also serves a container."""
-        inside = self.environment.container_programs
-        if inside is not None and (program in inside or program not in BROWSERS):
-            return program in inside
+        container_programs = self.environment.container_programs
+        if container_programs is not None and (program in container_programs or program not in BROWSERS):
+            return program in container_programs
         return find_program(program, self.environ) is not None
 
 
@@ -87,6 +87,6 @@ class OptionalTool(Tool):
         self.dependencies = dependencies
 
     @staticmethod
-    def missing_requirement(has: Callable[[str], bool]) -> str:
+    def missing_requirement(has_program: Callable[[str], bool]) -> str:
         """How a person gets what is missing, or nothing if it can work."""
         return ""

@@ -8,18 +8,20 @@ from otto.core.messages import Json
 from otto.core.models import NextEdit, Request, ToolSpec
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.diffs import unified_diff
-from otto.tools.model_backed import CONTEXT_CHARS, PLACE, ModelBackedFileTool, ask_seat
+from otto.tools.model_backed import CONTEXT_CHARS, CURSOR_SCHEMA, ModelBackedFileTool, ask_seat
 
 LINES_ABOVE, LINES_BELOW = 5, 10
 MAX_REGION_CHARS = 6000
 MAX_TOKENS = 4000
-MOST_DIFFS = 5
+MAX_DIFFS = 5
 MAX_DIFF_CHARS = 3000
 
 
 class PredictEdit(ModelBackedFileTool):
     spec = ToolSpec(
-        "predict_edit", "Suggest the next edit near a line, from your recent edits. Edits nothing.", PLACE
+        "predict_edit",
+        "Suggest the next edit near a line, from your recent edits. Edits nothing.",
+        CURSOR_SCHEMA,
     )
     seat = "code_edit"
     needs_files = True
@@ -32,11 +34,11 @@ class PredictEdit(ModelBackedFileTool):
             raise ToolError(f"The lines there hold over {MAX_REGION_CHARS:,} characters. Edit them yourself.")
         above, below = head.removesuffix(before), tail.removeprefix(after)
         sides = (above[-CONTEXT_CHARS:], before, after, below.removeprefix("\n")[:CONTEXT_CHARS])
-        job = NextEdit(name, *sides, _history(self.dependencies.log.entries))
-        reply = await ask_seat(context, self.seat, Request("", (), max_output=MAX_TOKENS, code=job))
+        next_edit = NextEdit(name, *sides, _recent_diffs(self.dependencies.log.entries))
+        reply = await ask_seat(context, self.seat, Request("", (), max_output=MAX_TOKENS, code=next_edit))
         if reply.stop == "length":
             raise ToolError("The prediction was cut short, so it can't be used. Make the edit yourself.")
-        region = _region(reply.message.text)
+        region = _parse_region(reply.message.text)
         if region is None or region == (before + after).rstrip("\n"):
             return ToolOutput("No edit there is predicted.", summary="no suggestion")
         # The model's answer doesn't show whether the region ended in blank lines.
@@ -47,11 +49,11 @@ class PredictEdit(ModelBackedFileTool):
         return ToolOutput(f"Predicted, and not applied:\n{diff.text}", summary=f"suggests {diff.summary}")
 
 
-def _history(entries: Sequence[Entry]) -> tuple[str, ...]:
+def _recent_diffs(entries: Sequence[Entry]) -> tuple[str, ...]:
     """The session's latest edits, oldest first."""
     diffs: list[str] = []
     for entry in reversed(entries):
-        if entry.kind == "undo" or len(diffs) == MOST_DIFFS:
+        if entry.kind == "undo" or len(diffs) == MAX_DIFFS:
             break
         if entry.kind == "tool_result" and (diff := entry.body["diff"]):
             diffs.append(
@@ -60,7 +62,7 @@ def _history(entries: Sequence[Entry]) -> tuple[str, ...]:
     return tuple(reversed(diffs))
 
 
-def _region(answer: str) -> str | None:
+def _parse_region(answer: str) -> str | None:
     """The new region comes in a fence. `None` as a word says that nothing should change."""
     fenced = re.fullmatch(r"```[^\n]*\n(.*)```", answer.strip(), re.DOTALL)
     text = fenced[1] if fenced else answer

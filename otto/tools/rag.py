@@ -6,7 +6,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural, visible
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.base import failing_as, field, fitting, schema
+from otto.tools.base import field, reporting_os_errors, rows_that_fit, schema
 from otto.tools.code_map import CodeSearchTool
 
 if TYPE_CHECKING:
@@ -32,26 +32,28 @@ class Rag(CodeSearchTool):
         if not any(map(str.isalnum, query := tidy(arguments["query"]))):
             raise ToolError("The query has no words. Say what to look for, or use search_files for symbols.")
         dependencies = self.dependencies
-        make = partial(FileSearch, self.workspace, dependencies.cache, self.place, dependencies.log.id)
-        search = dependencies.kept.get(("rag", self.place, self.workspace), make)
+        new_search = partial(
+            FileSearch, self.workspace, dependencies.cache, self.index_key, dependencies.log.id
+        )
+        search = dependencies.session_objects.get(("rag", self.index_key, self.workspace), new_search)
         search.secrets = context.secrets
-        with failing_as("search", super().target(arguments)):
-            path, is_folder = await self.locate(arguments.get("path", ""))
+        with reporting_os_errors("search", super().target(arguments)):
+            path, is_folder = await self.resolve_search_root(arguments.get("path", ""))
             if not is_folder and not indexable_filter()(path.name):
                 shown = self.workspace.display_name(path)
                 raise ToolError(f"{shown} is not indexed: by its name it is binary, generated or holds keys.")
             found = await search.find(
                 query, path, is_folder, dependencies.settings.embedder, dependencies.embedder
             )
-        notes = fitting((f"[{note}]" for note in _notes(found)), context.limit // 2)
-        excerpts = (f"{self.show(p.path)}:{p.line}\n{visible(p.text)}\n" for p in found.passages)
-        rows = fitting(excerpts, context.limit - len("\n".join(notes).encode()))
+        notes = rows_that_fit((f"[{note}]" for note in _coverage_notes(found)), context.limit // 2)
+        excerpts = (f"{self.display_path(p.path)}:{p.line}\n{visible(p.text)}\n" for p in found.passages)
+        rows = rows_that_fit(excerpts, context.limit - len("\n".join(notes).encode()))
         nothing = ["No matches. Try other words, or search_files."] * (not rows)
         summary = plural(len(rows), "excerpt") if rows else "no matches"
         return ToolOutput("\n".join(nothing + rows + notes).rstrip(), summary=summary)
 
 
-def _notes(found: "Found") -> list[str]:
+def _coverage_notes(found: "Found") -> list[str]:
     notes, files = [], plural(len(found.listing.stamps), "file")
     if not found.listing.complete:
         notes.append(f"The listing stopped early, after {files}. Give a narrower path.")

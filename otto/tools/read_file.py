@@ -7,13 +7,13 @@ from otto.core.seen_versions import partly_seen
 from otto.core.text import byte_size, plural
 from otto.core.tools import ToolContext, ToolOutput
 from otto.files.images import IMAGE_SUFFIXES
-from otto.tools.base import NOTE_BYTES, FileTool, failing_as, field, fitting, schema
+from otto.tools.base import NOTE_BYTES, FileTool, field, reporting_os_errors, rows_that_fit, schema
 
 if TYPE_CHECKING:
     from otto.files.excerpts import Excerpt
 
 _IMAGE = "an image"
-_KINDS = {
+_SUFFIXES_BY_KIND = {
     _IMAGE: " ".join(IMAGE_SUFFIXES),
     "a PDF document": ".pdf",
     "an office document": ".docx .xlsx .pptx .odt .ods",
@@ -47,22 +47,22 @@ class ReadFile(FileTool):
         start, end = arguments.get("start_line", 1), arguments.get("end_line")
         if end is not None and end < start:
             raise ToolError(f"end_line ({end}) is before start_line ({start}). Both are line numbers.")
-        with failing_as("read", arguments["path"]):
-            path = await self.find_shown(arguments["path"])
-            info, name = await self.existing(path), self.workspace.display_name(path)
+        with reporting_os_errors("read", arguments["path"]):
+            path = await self.find_readable(arguments["path"])
+            info, name = await self.stat_existing(path), self.workspace.display_name(path)
             self.require_file(path, info)
-            for kind, suffixes in _KINDS.items():
+            for kind, suffixes in _SUFFIXES_BY_KIND.items():
                 if path.suffix.lower() in suffixes.split():
-                    raise _not_text(name, kind, info.size)
+                    raise _not_text_error(name, kind, info.size)
             excerpt = await read_excerpt(self.executor, path, [start], context.limit, context.secrets)
         if excerpt is None:
-            raise _not_text(name, "a binary file", info.size)
+            raise _not_text_error(name, "a binary file", info.size)
         total = excerpt.total_lines
         if not total:
             return ToolOutput(f"{name} is empty.", summary="empty", seen={str(path): excerpt.digest})
         if start > total:
             raise ToolError(f"{name} has only {plural(total, 'line')}. Use a lower start_line.")
-        text, whole_lines = _page(excerpt, start, min(end or total, total), context.limit)
+        text, whole_lines = _render_page(excerpt, start, min(end or total, total), context.limit)
         seen = excerpt.digest
         if whole_lines < total:
             seen = partly_seen(seen, start, start + whole_lines - 1, total)
@@ -71,10 +71,10 @@ class ReadFile(FileTool):
         return ToolOutput(text, summary=summary, seen={str(path): seen})
 
 
-def _page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[str, int]:
+def _render_page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[str, int]:
     """The text for the model, and how many lines are in it whole."""
     lines = (f"{n}\t{line}" for n, line in excerpt.lines.items() if n <= end and n not in excerpt.truncated)
-    rows = fitting(lines, limit)
+    rows = rows_that_fit(lines, limit)
     whole_lines, notes = len(rows), []
     if not rows:
         head = excerpt.lines[start].encode()[: max(0, limit - NOTE_BYTES)].decode(errors="ignore")
@@ -90,7 +90,7 @@ def _page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[str, in
     return "\n".join(rows + [f"[{note}]" for note in notes]), whole_lines
 
 
-def _not_text(name: str, kind: str, size: int) -> ToolError:
+def _not_text_error(name: str, kind: str, size: int) -> ToolError:
     advice = (
         "Use view_image if you have it, or else a command."
         if kind == _IMAGE

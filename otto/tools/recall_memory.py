@@ -37,6 +37,6 @@ class RecallMemory(Tool):
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         mid_task = any(entry.body["name"] != TOOL for entry in this_turn(self._log.entries, "tool_started"))
-        room = OutputBudget(MID_TASK_CHARS if mid_task else MAX_CHARS, context.limit)
-        text = await self._find(arguments["query"], arguments.get("other_sessions", False), room)
+        budget = OutputBudget(MID_TASK_CHARS if mid_task else MAX_CHARS, context.limit)
+        text = await self._find(arguments["query"], arguments.get("other_sessions", False), budget)
         return ToolOutput(text, summary=plural(len(text), "character"))

@@ -10,7 +10,7 @@ from otto.core.tools import Access, ToolOutput
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.sandbox.confining_executor import ConfiningExecutor
 
-_MOST_NAMED = 5
+_MAX_NAMES = 5
 _HIDDEN = (
     "The sandbox hides most of the home folder, so this looks missing or empty inside, but exists: {names}. "
     "If the task needs it, call execute_bash with `read` set to its folder, and the person will be asked."
@@ -31,15 +31,15 @@ async def with_sandbox_advice(
     output: ToolOutput,
     environment: ExecutionEnvironment,
     access: Access,
-    text: str,
+    command: str,
     printed: str,
-    reading: Path | None = None,
+    extra_folder: Path | None = None,
 ) -> ToolOutput:
     """`text` is the command or code that ran, and `reading` the folder that it was allowed besides."""
     executor = environment.executor(access)
     if not isinstance(executor, ConfiningExecutor):
         return output
-    missed = await executor.missed_access(text, printed, not output.ok, environment.cwd, reading)
+    missed = await executor.missed_access(command, printed, not output.ok, environment.cwd, extra_folder)
     maybe = "This may be why it failed. " if missed.variables_are_guessed else ""
     kinds = (
         (missed.withheld_variables, maybe + _WITHHELD, "the sandbox withholds {names} (see pass_env)"),
@@ -51,12 +51,16 @@ async def with_sandbox_advice(
     found = [(names, advice, summary) for names, advice, summary in kinds if names]
     if not found:
         return output
-    note = from_otto(" ".join(advice.format(names=_some(names, _MOST_NAMED)) for names, advice, _ in found))
+    note = from_otto(
+        " ".join(advice.format(names=_list_names(names, _MAX_NAMES)) for names, advice, _ in found)
+    )
     names, _, cause = found[0]
-    summary = output.summary if output.ok else f"{output.summary}; {cause.format(names=_some(names, 2))}"
+    summary = (
+        output.summary if output.ok else f"{output.summary}; {cause.format(names=_list_names(names, 2))}"
+    )
     return replace(output, text=f"{output.text} {note}".strip(), summary=summary)
 
 
-def _some(names: Sequence[str], most: int) -> str:
-    shown = ", ".join(one_line(name, 200) for name in names[:most])
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+def _list_names(names: Sequence[str], max_names: int) -> str:
+    shown = ", ".join(one_line(name, 200) for name in names[:max_names])
+    return f"{shown} and {len(names) - max_names} more" if len(names) > max_names else shown

@@ -5,7 +5,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.tools.base import FileTool, failing_as, field, fitting, schema, text_argument
+from otto.tools.base import FileTool, field, reporting_os_errors, rows_that_fit, schema, text_argument
 
 MAX_MATCHES = 200
 _MAX_LINE_CHARS = 300
@@ -39,8 +39,8 @@ class SearchFiles(FileTool):
         if not pattern or "\n" in pattern or len(pattern) > _MAX_PATTERN_CHARS:
             raise ToolError(f"`pattern` must be one line of 1 to {_MAX_PATTERN_CHARS:,} characters.")
         finder, ignore_case = self.workspace.searcher(self.executor), arguments.get("ignore_case", False)
-        with failing_as("search", super().target(arguments)):
-            path, is_folder = await self.find_searched(arguments.get("path", ""))
+        with reporting_os_errors("search", super().target(arguments)):
+            path, is_folder = await self.find_search_root(arguments.get("path", ""))
             if is_folder:
                 query = SearchQuery(path, pattern, ignore_case)
             else:
@@ -49,7 +49,7 @@ class SearchFiles(FileTool):
             found = await finder.line_numbers(query, counts, MAX_MATCHES)
         rows = []
         for name, numbers in found.items():
-            rows += await self._rows(query.folder / name, numbers, context)
+            rows += await self._matching_rows(query.folder / name, numbers, context)
         complete, notes = counts.complete, []
         if counts.undecoded:
             notes.append(
@@ -61,7 +61,7 @@ class SearchFiles(FileTool):
         if not counts.lines:
             text = "No matches. Ignored, denied and binary files are not searched."
             return ToolOutput("\n".join([text, *notes]), summary="no matches")
-        rows = fitting(rows, context.limit - sum(map(len, notes)))
+        rows = rows_that_fit(rows, context.limit - sum(map(len, notes)))
         total = sum(counts.lines.values())
         summary = f"{plural(total, 'line')} in {plural(len(counts.lines), 'file')}"
         if len(rows) < total or not complete:
@@ -69,7 +69,7 @@ class SearchFiles(FileTool):
             rows.append(f"[Showing {len(rows):,} of {summary}.{early} Narrow the pattern, path or glob.]")
         return ToolOutput("\n".join([*rows, *notes]), summary=summary)
 
-    async def _rows(self, path: Path, numbers: list[int], context: ToolContext) -> list[str]:
+    async def _matching_rows(self, path: Path, numbers: list[int], context: ToolContext) -> list[str]:
         """The lines are read here, as only the text around one shows whether it is part of a secret."""
         from otto.files.excerpts import read_excerpt
 
@@ -85,11 +85,11 @@ class SearchFiles(FileTool):
         if excerpt is None:
             return [f"{name}:{number}:[binary]" for number in numbers]
         return [
-            f"{name}:{n}:{_cut(excerpt.lines[n], n in excerpt.truncated)}"
+            f"{name}:{n}:{_truncate_line(excerpt.lines[n], n in excerpt.truncated)}"
             for n in numbers
             if n in excerpt.lines
         ]
 
 
-def _cut(line: str, goes_on: bool) -> str:
-    return line[:_MAX_LINE_CHARS] + "…" if goes_on or len(line) > _MAX_LINE_CHARS else line
+def _truncate_line(line: str, is_partial: bool) -> str:
+    return line[:_MAX_LINE_CHARS] + "…" if is_partial or len(line) > _MAX_LINE_CHARS else line

@@ -4,7 +4,7 @@ from otto.core.modes import MODES
 from otto.core.tools import ToolContext, ToolOutput
 from otto.tools.base import TurnControlTool, field, schema, text_argument
 
-MODE = {"type": "string", "enum": list(MODES)}
+MODE_ARGUMENT = {"type": "string", "enum": list(MODES)}
 
 
 class SwitchMode(TurnControlTool):
@@ -13,7 +13,9 @@ class SwitchMode(TurnControlTool):
         "Go on in another mode, with its model. You start in solve. plan is stronger: use it when stuck. "
         "After a failure it starts without your messages, though the files stay. "
         "find and summarize are cheaper.",
-        schema({"mode": MODE}, {"note": field("string", "What to carry over: the plan, or what failed")}),
+        schema(
+            {"mode": MODE_ARGUMENT}, {"note": field("string", "What to carry over: the plan, or what failed")}
+        ),
     )
 
     def target(self, arguments: Json) -> str:

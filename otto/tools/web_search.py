@@ -8,13 +8,13 @@ from otto.core.messages import Json, Message, Text
 from otto.core.models import Citation, Reply, Request, ToolSpec
 from otto.core.text import one_line, plural, printable
 from otto.core.tools import Effect, ToolContext, ToolOutput
-from otto.tools.base import NOTE_BYTES, field, fitting, schema, text_argument
+from otto.tools.base import NOTE_BYTES, field, rows_that_fit, schema, text_argument
 from otto.tools.model_backed import ask_seat
 from otto.tools.optional import OptionalTool
 
 MAX_QUERY_CHARS = 4000
-MOST_REQUESTS = 4
-MOST_SOURCES = 12
+MAX_REQUESTS = 4
+MAX_SOURCES = 12
 
 _SYSTEM = (
     "Today is {today}. Search the web before you answer, and answer only from what you find. Be brief and "
@@ -41,8 +41,8 @@ class WebSearch(OptionalTool):
         query = text_argument(arguments, "query").strip()
         if not 0 < len(query) <= MAX_QUERY_CHARS:
             raise ToolError(f"`query` must be a question of 1 to {MAX_QUERY_CHARS:,} characters.")
-        replies = await self._replies(query, context)
-        sources = _ranked([source for reply in replies for source in reply.sources])
+        replies = await self._search(query, context)
+        sources = _rank_sources([source for reply in replies for source in reply.sources])
         errors = one_line(", ".join(dict.fromkeys(code for reply in replies for code in reply.search_errors)))
         answer = printable("\n\n".join(filter(None, (reply.message.text.strip() for reply in replies))))
         if errors and not sources:
@@ -59,31 +59,31 @@ class WebSearch(OptionalTool):
             notes.append(
                 "The search named no source." if searched else "No search was run: this is from memory."
             )
-        text = _report(answer, sources, notes, context.limit)
+        text = _render_result(answer, sources, notes, context.limit)
         return ToolOutput(text, summary=plural(len(sources), "source"))
 
-    async def _replies(self, query: str, context: ToolContext) -> list[Reply]:
+    async def _search(self, query: str, context: ToolContext) -> list[Reply]:
         """Anthropic pauses a long search, and goes on when it is sent what it has so far."""
         system = _SYSTEM.format(today=datetime.date.today())
         request = Request(system, (Message("user", (Text(query),), "harness"),), search=True)
         replies = [await ask_seat(context, self.seat, request)]
-        while replies[-1].stop == "pause" and len(replies) < MOST_REQUESTS:
+        while replies[-1].stop == "pause" and len(replies) < MAX_REQUESTS:
             request = replace(request, messages=(*request.messages, replies[-1].message))
             replies.append(await ask_seat(context, self.seat, request))
         return replies
 
 
-def _ranked(sources: Sequence[Citation]) -> list[Citation]:
+def _rank_sources(sources: Sequence[Citation]) -> list[Citation]:
     """Each page once, and those that the answer cites first."""
     pages: dict[str, Citation] = {}
     for source in sorted(sources, key=lambda source: not source.cited):
         url = source.url.removesuffix("?utm_source=openai").removesuffix("&utm_source=openai")
         if re.fullmatch(r"https?://[^\n]{1,2000}", url):
             pages.setdefault(url, replace(source, url=printable(url).replace(" ", "%20")))
-    return list(pages.values())[:MOST_SOURCES]
+    return list(pages.values())[:MAX_SOURCES]
 
 
-def _report(answer: str, sources: Sequence[Citation], notes: list[str], limit: int) -> str:
+def _render_result(answer: str, sources: Sequence[Citation], notes: list[str], limit: int) -> str:
     """Where there is too much, the answer gives way before the sources do."""
     rows = [
         " ".join(
@@ -91,7 +91,7 @@ def _report(answer: str, sources: Sequence[Citation], notes: list[str], limit: i
         )
         for source in sources
     ]
-    listed = "\n".join(["Sources:", *fitting(rows, limit // 2 + NOTE_BYTES)]) if rows else ""
+    listed = "\n".join(["Sources:", *rows_that_fit(rows, limit // 2 + NOTE_BYTES)]) if rows else ""
     room = max(0, limit - len(listed.encode()) - 2 * NOTE_BYTES)
     kept = answer.encode()[:room].decode(errors="ignore")
     notes = [*notes, *["The answer is cut to fit."] * (kept != answer)]

@@ -11,7 +11,7 @@ from otto.core.text import byte_size
 from otto.core.tools import ToolContext
 from otto.masking.finding import MASK
 from otto.tools.base import field, schema, text_argument
-from otto.tools.file_change import FileChangeTool, PlannedChange, digest
+from otto.tools.file_change import FileChangeTool, PlannedChange, content_digest
 
 
 class WriteFile(FileChangeTool):
@@ -33,22 +33,24 @@ class WriteFile(FileChangeTool):
             raise ToolError(f"{name}/ names a folder. Add the file's name; missing folders are made.")
         info = await self.executor.stat(path)
         if info is None:
-            return PlannedChange(None, data, f"Created {name} ({byte_size(len(data))}).", digest(data))
-        before = await self.load(path, info)
-        if before.strip() and before != data and digest(before) != self.may_replace:
+            return PlannedChange(
+                None, data, f"Created {name} ({byte_size(len(data))}).", content_digest(data)
+            )
+        before = await self.read_for_change(path, info)
+        if before.strip() and before != data and content_digest(before) != self.may_replace:
             seen = context.seen(str(path))
-            if seen != digest(before) and not await asyncio.to_thread(
-                _in_a_command, path, info, before, context
+            if seen != content_digest(before) and not await asyncio.to_thread(
+                _was_shown_by_command, path, info, before, context
             ):
                 _refuse_unseen(name, before, seen)
         after = await asyncio.to_thread(rewrite_content, before, content, context.secrets)
         kept = "" if after == data or MASK in content else ", keeping its line endings and encoding"
         return PlannedChange(
-            before, after, f"Replaced {name} ({byte_size(len(after))}){kept}.", digest(after)
+            before, after, f"Replaced {name} ({byte_size(len(after))}){kept}.", content_digest(after)
         )
 
 
-def _in_a_command(path: Path, info: FileInfo, content: bytes, context: ToolContext) -> bool:
+def _was_shown_by_command(path: Path, info: FileInfo, content: bytes, context: ToolContext) -> bool:
     from otto.files.encoding import decode_text
     from otto.files.masked_text import masked_part
 
@@ -68,7 +70,7 @@ def _refuse_unseen(name: str, content: bytes, seen: str | None) -> NoReturn:
             f"{name} exists ({byte_size(len(content))}), and you haven't read it. "
             "Read it with read_file before replacing it, or change a part with edit_file."
         )
-    if seen_digest(seen) != digest(content):
+    if seen_digest(seen) != content_digest(content):
         raise ToolError(f"{name} has changed since you last read it. Read it again before replacing it.")
     raise ToolError(
         f"You don't have all of {name} in view, so replacing it could lose the rest. "

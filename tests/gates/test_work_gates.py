@@ -8,7 +8,7 @@ from otto.core.steps import Step, is_code
 from otto.core.tools import Tool
 from otto.gates.claimed_action import find_false_claim
 from otto.gates.irreversible_call import IrreversibleCallGate
-from otto.tools.shell.classify import judge
+from otto.tools.shell.classify import classify_command
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 
@@ -167,7 +167,7 @@ async def test_every_tenth_result_carries_what_is_open(world):
     ],
 )
 def test_what_counts_as_running_something(command, ran):
-    assert judge(command).ran == ran
+    assert classify_command(command).ran == ran
 
 
 def test_what_counts_as_code():

@@ -6,8 +6,8 @@ from otto.automation import actions
 from otto.core.errors import ToolError
 from otto.execution.sandbox.repositories import find_git_paths
 from otto.phone.remote import RemotePhone
-from otto.tools.exercise.plan import plan_of
-from otto.tools.model_backed import MAX_CODE_BYTES, read_whole
+from otto.tools.exercise.plan import parse_plan
+from otto.tools.model_backed import MAX_CODE_BYTES, read_whole_file
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
@@ -33,7 +33,7 @@ async def test_a_file_too_large_to_change_is_left_alone(tool_rig, tool, more):
 async def test_a_file_too_large_for_a_code_seat_is_refused(tool_rig):
     sparse(tool_rig.root / "f", 8 * 2**20 + 1)
     with pytest.raises(ToolError, match="over the limit of 8 MB"):
-        await read_whole(tool_rig.tools["read_file"], "f", MAX_CODE_BYTES)
+        await read_whole_file(tool_rig.tools["read_file"], "f", MAX_CODE_BYTES)
 
 
 async def test_a_name_that_is_too_long_is_not_a_path(tool_rig):
@@ -96,17 +96,17 @@ async def test_a_query_that_is_too_long_is_not_sent(world):
 )
 def test_a_walk_that_is_too_large_is_refused(steps, words):
     with pytest.raises(ToolError, match=words):
-        plan_of({"kind": "cli", "target": "true", "steps": steps})
+        parse_plan({"kind": "cli", "target": "true", "steps": steps})
 
 
 def test_a_steps_wait_is_shortened_to_the_most():
-    plan = plan_of({"kind": "cli", "target": "true", "steps": [{"on": "true", "wait": 121}]})
-    assert plan.strides[0].wait == 120
+    plan = parse_plan({"kind": "cli", "target": "true", "steps": [{"on": "true", "wait": 121}]})
+    assert plan.steps[0].wait == 120
 
 
 @posix_only
 async def test_a_walk_that_takes_too_long_is_stopped(world, monkeypatch):
-    monkeypatch.setattr("otto.tools.exercise.run.MOST_SECONDS", 0.05)
+    monkeypatch.setattr("otto.tools.exercise.run.MAX_SECONDS", 0.05)
     call = Call("exercise", {"kind": "cli", "target": "sleep", "steps": [{"on": "sleep 600"}]})
     (result,) = (await attended(world, [call])).of("tool_result")
     assert not result["ok"] and "The walk was stopped after" in result["text"]
@@ -114,7 +114,7 @@ async def test_a_walk_that_takes_too_long_is_stopped(world, monkeypatch):
 
 def test_too_much_to_type_on_a_desktop_is_refused():
     with pytest.raises(ToolError, match="1 to 5,000 characters"):
-        actions.typed("x" * 5001)
+        actions.checked_text_to_type("x" * 5001)
 
 
 async def test_a_phone_that_lists_too_many_apps_is_refused():

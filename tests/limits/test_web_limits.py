@@ -70,8 +70,10 @@ async def test_the_browser_cuts_a_vast_page_and_gives_up_on_silent_servers(tmp_p
             await hands.browse(mute)
 
         monkeypatch.setattr(drivers, "LISTEN_SECONDS", 0)
-        monkeypatch.setattr(hands.kit.ground, "listening", lambda access: asyncio.sleep(0, set()))
-        driver = served_driver(hands.kit, hands.context())
+        monkeypatch.setattr(
+            hands.dependencies.environment, "listening_ports", lambda access: asyncio.sleep(0, set())
+        )
+        driver = served_driver(hands.dependencies, hands.context())
         try:
             with pytest.raises(ToolError, match="never listened on a port"):
                 await driver.start("sleep 600")

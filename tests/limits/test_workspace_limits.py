@@ -57,7 +57,7 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
 
 
 async def test_one_program_too_many_is_not_launched(stage):
-    desktop = server.Desktop(stage.place)
+    desktop = server.VirtualDesktop(stage.place)
     desktop.apps += [RunningApp(await stage.place.spawn(["sleep", "600"])) for _ in range(8)]
     with pytest.raises(ToolError, match="8 programs are running"):
         await desktop.launch("true")
@@ -67,7 +67,7 @@ async def test_controls_past_the_most_are_left_out(phone):
     phone.put("screen", screen(*(node("Button", 0, text=f"b{number}") for number in range(401))))
     app = driver("android", phone.place)
     await app.start(APP)
-    rows = (await app.see()).text.splitlines()
+    rows = (await app.observe()).text.splitlines()
     await app.close()
     assert (len(rows), rows[-1]) == (400, "Button: b399")
 

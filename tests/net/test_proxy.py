@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
-from otto.automation.web.allowed_sites import Consent
+from otto.automation.web.allowed_sites import AllowedSites
 from otto.core.tools import Access
 from otto.net.address_guard import AddressGuard
 from otto.net.addresses import Address
@@ -105,7 +105,9 @@ async def ask_with_model_client(port):
 
 
 async def ask_with_address_guard(port):
-    guard = AddressGuard(None, Access.INSIDE, Consent({f"localhost:{port}"}, anywhere=True), os.environ)
+    guard = AddressGuard(
+        None, Access.INSIDE, AllowedSites({f"localhost:{port}"}, any_public_host=True), os.environ
+    )
     reader, writer = await guard.connect(Address("127.0.0.1", port))
     writer.write(b"GET / HTTP/1.0\r\n\r\n")
     response = await reader.read()

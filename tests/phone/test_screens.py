@@ -11,7 +11,7 @@ import pytest
 
 from otto.phone import Element, Screen
 from otto.phone.keywords import is_money_app
-from otto.phone.layout import lay_out
+from otto.phone.layout import build_layout
 from otto.phone.payment_guard import PaymentGuard, Risk
 from otto.phone.secret_detection import is_secret
 
@@ -187,7 +187,7 @@ def drawn(rows, app="com.example.app"):
 
 
 def guard(*elements, app="com.example.app"):
-    return PaymentGuard(lay_out(Screen(app, 1080, 2400, elements)))
+    return PaymentGuard(build_layout(Screen(app, 1080, 2400, elements)))
 
 
 def short(value):
@@ -224,7 +224,7 @@ def test_a_card_can_be_tapped_beside_its_buy_button():
         Element((0, 200, 1080, 300), "Milk"),
         Element((400, 400, 700, 600), "Buy", clickable=True),
     )
-    card = next(thing for thing in screen.layout.things if thing.name == "Milk")
+    card = next(thing for thing in screen.layout.items if thing.name == "Milk")
     assert screen.tap(card.point, card).risk is OK
     assert screen.tap((540, 500)).risk is PAY
 

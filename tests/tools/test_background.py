@@ -40,7 +40,7 @@ async def test_later_output_and_the_exit_can_be_read(world, ending):
 async def test_a_silent_servers_port_is_told_and_can_be_read(world, mode, monkeypatch):
     if mode == "auto" and find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
-    monkeypatch.setattr("otto.automation.web.chromium.on_host", lambda environ: None)
+    monkeypatch.setattr("otto.automation.web.chromium.find_on_host", lambda environ: None)
     (world.workspace / "index.html").write_text("Served from here")
     serve = bash(
         f"{quote(sys.executable)} -m http.server --bind 127.0.0.1 0 >/dev/null 2>&1", background=True

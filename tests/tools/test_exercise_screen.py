@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from otto.automation.drivers.emulator import Emulator
+from otto.automation.drivers.emulator import TerminalEmulator
 from otto.core.errors import ToolError
-from otto.tools.exercise.assertions import shows
+from otto.tools.exercise.assertions import contains_text
 
 SCREENS = [
     ("ab\x1b[3b", "abbbb"),
@@ -23,7 +23,7 @@ SCREENS = [
 @pytest.mark.parametrize(("output", "screen"), SCREENS)
 def test_the_screen_is_the_same_however_the_output_is_split(output, screen):
     for cut in range(len(output)):
-        emulator = Emulator()
+        emulator = TerminalEmulator()
         emulator.feed(output[:cut])
         emulator.feed(output[cut:])
         assert emulator.text == screen
@@ -34,7 +34,7 @@ def test_no_output_breaks_the_emulator():
     chance = random.Random(7)
     pieces = ["\x1b[", "\x1b[?", "\x1b", "1", "9", ";", "日", "\u0301", "²", *"mHJKrbSTLMP@hlnc(]\x07\r\n\b8"]
     for _ in range(100):
-        emulator = Emulator()
+        emulator = TerminalEmulator()
         emulator.feed("".join(chance.choices(pieces, k=120)))
         emulator.feed("x\x07\x1b\\\x1b\\\x1bcok")
         assert emulator.text == "ok"
@@ -51,24 +51,24 @@ def test_no_output_breaks_the_emulator():
     ids=["reverse", "background", "ink", "many"],
 )
 def test_a_selection_that_only_colour_shows_is_seen(output, highlights):
-    emulator = Emulator()
+    emulator = TerminalEmulator()
     emulator.feed(output)
     assert emulator.highlights == highlights
 
 
 def test_a_question_about_the_cursor_is_answered():
-    assert Emulator().feed("ab\x1b[6n") == "\x1b[1;3R"
+    assert TerminalEmulator().feed("ab\x1b[6n") == "\x1b[1;3R"
 
 
 def test_keys_are_an_xterms_and_follow_application_cursor_mode():
-    emulator = Emulator()
+    emulator = TerminalEmulator()
     names = "Up ArrowLeft ctrl+c Ctrl-D alt+x shift+Tab ctrl+Right F1 F5 Page_Down + -"
     keys = "\x1b[A \x1b[D \x03 \x04 \x1bx \x1b[Z \x1b[1;5C \x1bOP \x1b[15~ \x1b[6~ + -"
-    assert " ".join(map(emulator.key, names.split())) == keys
+    assert " ".join(map(emulator.encode_key, names.split())) == keys
     emulator.feed("\x1b[?1h")
-    assert emulator.key("Up") == "\x1bOA"
+    assert emulator.encode_key("Up") == "\x1bOA"
     with pytest.raises(ToolError, match="no key"):
-        emulator.key("hyper+a")
+        emulator.encode_key("hyper+a")
 
 
 @pytest.mark.parametrize(
@@ -87,4 +87,4 @@ def test_keys_are_an_xterms_and_follow_application_cursor_mode():
     ],
 )
 def test_spacing_does_not_matter_but_a_number_must_be_whole(text, wanted, found):
-    assert shows(text, wanted) is found
+    assert contains_text(text, wanted) is found

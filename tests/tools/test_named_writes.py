@@ -1,6 +1,6 @@
 import pytest
 
-from otto.tools.shell.classify import judge
+from otto.tools.shell.classify import classify_command
 from otto.tools.shell.written_paths import named_writes
 
 
@@ -45,4 +45,4 @@ def test_a_command_names_only_what_it_says_that_it_writes(command, named, not_na
 def test_an_in_place_edit_both_names_its_file_and_makes_an_earlier_check_stale(command, in_place):
     writes = named_writes(f"{command} file").resolve_from("/work")
     assert writes.covers("/work/file", "any", set().__contains__) == in_place
-    assert judge(f"make && {command} file").ran == ("first" if in_place else "last")
+    assert classify_command(f"make && {command} file").ran == ("first" if in_place else "last")

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from otto.core.tools import Effect
-from otto.tools.shell.classify import judge
+from otto.tools.shell.classify import classify_command
 from tests.execution.processes import posix_only
 from tests.support import needs
 
@@ -177,13 +177,13 @@ git push; ls 'unclosed
 
 @pytest.mark.parametrize("command", READS)
 def test_everyday_look_ups_only_read(command):
-    verdict = judge(command)
+    verdict = classify_command(command)
     assert (verdict.effect, verdict.scopes()) == (Effect.READ, ())
 
 
 @pytest.mark.parametrize("command", WRITES_M + CHANGES)
 def test_a_command_is_judged_by_all_of_its_parts(command):
-    verdict = judge(command)
+    verdict = classify_command(command)
     assert verdict.effect == Effect.WORKSPACE
     assert verdict.scopes()
 
@@ -202,7 +202,7 @@ def test_bash_agrees_that_the_writing_examples_write(tmp_path):
 
 @pytest.mark.parametrize("command", OUTWARD)
 def test_outward_acts_are_irreversible(command):
-    assert judge(command).effect == Effect.IRREVERSIBLE
+    assert classify_command(command).effect == Effect.IRREVERSIBLE
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_outward_acts_are_irreversible(command):
     ],
 )
 def test_each_part_that_does_more_than_read_has_a_scope(command, parts):
-    assert judge(command).scopes() == tuple(f"run `{part}`" for part in parts)
+    assert classify_command(command).scopes() == tuple(f"run `{part}`" for part in parts)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_each_part_that_does_more_than_read_has_a_scope(command, parts):
     ],
 )
 def test_allowing_one_command_never_allows_another(allowed, other):
-    assert not set(judge(other).scopes()) <= set(judge(allowed).scopes())
+    assert not set(classify_command(other).scopes()) <= set(classify_command(allowed).scopes())
 
 
 @pytest.mark.parametrize(
@@ -255,25 +255,25 @@ def test_allowing_one_command_never_allows_another(allowed, other):
     ids=len,
 )
 def test_an_extreme_command_gets_one_short_scope(command):
-    (scope,) = judge(command).scopes()
+    (scope,) = classify_command(command).scopes()
     assert len(scope) < 120
 
 
 def test_nothing_is_read_only_without_the_grammar():
     script = "import sys; sys.modules['tree_sitter_bash'] = None\n"
-    script += "from otto.tools.shell.classify import judge; print(judge('ls').effect)"
+    script += "from otto.tools.shell.classify import classify_command as c; print(c('ls').effect)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "workspace"
 
 
 def test_a_command_that_takes_too_long_to_parse_is_not_cleared(monkeypatch):
     command = "ls; " * 200
-    assert judge(command).effect is Effect.READ
-    monkeypatch.setattr("otto.tools.shell.split._MOST_SECONDS", -1)
-    verdict = judge(command)
+    assert classify_command(command).effect is Effect.READ
+    monkeypatch.setattr("otto.tools.shell.split._MAX_SECONDS", -1)
+    verdict = classify_command(command)
     assert (verdict.effect, verdict.parsed, verdict.known) == (Effect.WORKSPACE, False, False)
 
 
 @pytest.mark.parametrize("padding", range(1015, 1022))
 def test_a_letter_that_straddles_two_pieces_is_read_whole(padding):
     command = f"rm {'a' * padding}漢字😀 b"
-    assert judge(f"{command}; ls").changing == (command,)
+    assert classify_command(f"{command}; ls").changing_parts == (command,)

@@ -5,7 +5,7 @@ import pytest
 from otto.tools.complete_code import CompleteCode
 from otto.tools.predict_edit import PredictEdit
 from otto.tools.view_image import ViewImage
-from otto.tools.web_search import MOST_REQUESTS, WebSearch
+from otto.tools.web_search import MAX_REQUESTS, WebSearch
 from tests.support.vendor import SEATED, Call, Say
 
 PAGES = [("https://a.example/x", "First"), ("https://b.example/y", "Second")]
@@ -61,7 +61,7 @@ async def test_a_paused_search_is_sent_back_as_it_came(world):
 
 async def test_a_search_that_never_stops_pausing_is_given_up(world):
     result, _ = await searched(
-        world.connect("anthropic"), *[Say(pages=PAGES, stop="pause_turn")] * MOST_REQUESTS
+        world.connect("anthropic"), *[Say(pages=PAGES, stop="pause_turn")] * MAX_REQUESTS
     )
     assert "unfinished" in result["text"] and result["summary"] == "2 sources"
 

@@ -8,21 +8,21 @@ from importlib.resources import files
 
 from PIL import Image
 
-from otto.automation.actions import START_SECONDS, chords, patiently, typed
+from otto.automation.actions import START_SECONDS, checked_text_to_type, parse_chords, poll
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
 # Small enough that no vendor scales a picture of it.
-SIZE = (1280, 768)
+SCREEN_SIZE = (1280, 768)
 MAX_APPS = 8
 
 _READY_SECONDS = 60
-_TRIES = 3
+_MAX_START_ATTEMPTS = 3
 
 # The cookie comes on stdin, as anyone can read a command line. Without -noreset, the server
 # would start afresh whenever its last client left.
-_SERVE = r"""
+_START_SERVER_SCRIPT = r"""
 folder=$(mktemp -d) || exit
 trap 'rm -rf "$folder"' EXIT
 trap exit HUP INT TERM
@@ -34,7 +34,7 @@ Xvfb ":$1" -displayfd 1 -auth "$folder/cookie" -screen 0 "$2" -nolisten tcp -nor
 wait $!
 """
 # A search without --onlyvisible would list every toolkit's hidden windows.
-_TITLES = """
+_WINDOW_TITLES_SCRIPT = """
 for id in $(xdotool search --onlyvisible --name . 2>/dev/null); do
   xdotool getwindowname "$id" 2>/dev/null
 done
@@ -45,23 +45,25 @@ _KEYS |= {name.lower(): name for name in ("Up", "Down", "Left", "Right", "space"
 _KEYS |= {"enter": "Return", "pageup": "Prior", "pagedown": "Next"} | {f"f{n}": f"F{n}" for n in range(1, 13)}
 
 
-class Desktop:
-    def __init__(self, place: ProgramLauncher) -> None:
-        self.place = place
+class VirtualDesktop:
+    def __init__(self, launcher: ProgramLauncher) -> None:
+        self.launcher = launcher
         self.apps: list[RunningApp] = []
-        self._parts: list[RunningApp] = []
-        self._env: list[str] = []
+        self._services: list[RunningApp] = []
+        self._env_command: list[str] = []
 
     @property
-    def alive(self) -> bool:
-        return bool(self._env) and all(part.code is None for part in self._parts)
+    def is_running(self) -> bool:
+        return bool(self._env_command) and all(part.exit_code is None for part in self._services)
 
     async def start(self) -> None:
         try:
             async with asyncio.timeout(_READY_SECONDS):
-                display, folder = await self._serve()
-                env = _environment(display, folder)
-                own = [f"{name}={folder}" for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")]
+                display, folder = await self._start_x_server()
+                env = _env_command_for(display, folder)
+                home_variables = [
+                    f"{name}={folder}" for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")
+                ]
                 options = [
                     "--sm-disable",
                     "--config-file",
@@ -69,90 +71,106 @@ class Desktop:
                     "--startup",
                     "echo ready",
                 ]
-                manager = RunningApp(await self.place.spawn([*env, *own, "openbox", *options]))
-                self._parts.append(manager)
-                if not await manager.until("^ready$"):
+                manager = RunningApp(await self.launcher.spawn([*env, *home_variables, "openbox", *options]))
+                self._services.append(manager)
+                if not await manager.wait_for_output("^ready$"):
                     raise ToolError(
                         f"The desktop's window manager didn't start: {one_line(manager.tail, 400)}"
                     )
         except TimeoutError:
             raise ToolError(f"The desktop didn't start in {_READY_SECONDS} s. Try again.") from None
-        self._env = env
+        self._env_command = env
 
     async def launch(self, command: str) -> RunningApp:
         """Returns once it shows a window or has exited, or after a time."""
         if not command.strip():
             raise ToolError("Give the command that starts the program.")
-        if sum(app.code is None for app in self.apps) >= MAX_APPS:
+        if sum(app.exit_code is None for app in self.apps) >= MAX_APPS:
             raise ToolError(
                 f"{MAX_APPS} programs are running on the desktop. Close one with the keys alt+F4."
             )
-        before = len(await self.titles())
+        before = len(await self.window_titles())
         # A command that ends in & is still followed.
-        argv = self._on_display(self.place.executor.shell, "-c", f"trap wait EXIT; {command}")
-        app = RunningApp(await self.place.spawn(argv))
+        argv = self._on_display(self.launcher.executor.shell, "-c", f"trap wait EXIT; {command}")
+        app = RunningApp(await self.launcher.spawn(argv))
         self.apps.append(app)
 
-        async def shown() -> bool:
-            return app.code is not None or len(await self.titles()) > before
+        async def has_appeared() -> bool:
+            return app.exit_code is not None or len(await self.window_titles()) > before
 
-        await patiently(shown, START_SECONDS)
+        await poll(has_appeared, START_SECONDS)
         return app
 
-    async def titles(self) -> list[str]:
-        said = await self.place.text(self._on_display("sh", "-c", _TITLES), name="xdotool")
-        return [one_line(title, 100) for title in said.splitlines()]
+    async def window_titles(self) -> list[str]:
+        output = await self.launcher.run_for_text(
+            self._on_display("sh", "-c", _WINDOW_TITLES_SCRIPT), name="xdotool"
+        )
+        return [one_line(title, 100) for title in output.splitlines()]
 
-    async def picture(self) -> Image.Image:
+    async def screenshot(self) -> Image.Image:
         argv = self._on_display("sh", "-c", "exec xwd -root -silent 2>/dev/null")
-        return await asyncio.to_thread(_from_xwd, await self.place.run(argv, name="xwd"))
+        return await asyncio.to_thread(_decode_xwd, await self.launcher.run(argv, name="xwd"))
 
-    async def settled(self) -> Image.Image:
+    async def stable_screenshot(self) -> Image.Image:
         """A picture that is the same twice running, unless something keeps moving."""
-        picture = await self.picture()
+        picture = await self.screenshot()
         for _ in range(5):
             await asyncio.sleep(0.05)
-            before, picture = picture, await self.picture()
+            before, picture = picture, await self.screenshot()
             if picture == before:
                 break
         return picture
 
     async def click(self, x: int, y: int) -> None:
-        if not (0 <= x < SIZE[0] and 0 <= y < SIZE[1]):
-            raise ToolError(f"{x},{y} is off the screen, which is {SIZE[0]} by {SIZE[1]}.")
+        if not (0 <= x < SCREEN_SIZE[0] and 0 <= y < SCREEN_SIZE[1]):
+            raise ToolError(f"{x},{y} is off the screen, which is {SCREEN_SIZE[0]} by {SCREEN_SIZE[1]}.")
         await self._xdotool("mousemove", str(x), str(y), "sleep", "0.05", "click", "1")
 
     async def type(self, text: str) -> None:
         # xdotool sends a line feed as the Linefeed key, which few programs know.
-        await self._xdotool("type", "--", typed(text).replace("\n", "\r"), seconds=60 + len(text) / 20)
+        await self._xdotool(
+            "type", "--", checked_text_to_type(text).replace("\n", "\r"), seconds=60 + len(text) / 20
+        )
 
     async def press(self, keys: str) -> None:
         names = []
-        for chord in chords(keys):
-            key = f"U{ord(chord.key):04X}" if len(chord.key) == 1 else chord.code(_KEYS)
-            names.append("+".join([*("super" if held == "meta" else held for held in chord.modifiers), key]))
+        for chord in parse_chords(keys):
+            key = f"U{ord(chord.key):04X}" if len(chord.key) == 1 else chord.look_up_code(_KEYS)
+            names.append(
+                "+".join(
+                    [*("super" if modifier == "meta" else modifier for modifier in chord.modifiers), key]
+                )
+            )
         await self._xdotool("key", "--", *names)
 
     async def close(self) -> None:
-        running, self.apps, self._parts, self._env = [*self.apps, *self._parts], [], [], []
-        await asyncio.gather(*(each.close() for each in running))
+        running, self.apps, self._services, self._env_command = [*self.apps, *self._services], [], [], []
+        await asyncio.gather(*(program.close() for program in running))
 
-    async def _serve(self) -> tuple[int, str]:
+    async def _start_x_server(self) -> tuple[int, str]:
         """Left to choose, Xvfb starts at :0. In a sandbox that looks free, and outside it is the person's."""
         config = files(__package__).joinpath("openbox.xml").read_text("utf-8")
-        for _ in range(_TRIES):
+        for _ in range(_MAX_START_ATTEMPTS):
             display = 1000 + secrets.randbelow(50_000)
-            argv = ["sh", "-c", _SERVE, "sh", str(display), f"{SIZE[0]}x{SIZE[1]}x24", config]
-            process = await self.place.spawn(argv, stdin=True)
+            argv = [
+                "sh",
+                "-c",
+                _START_SERVER_SCRIPT,
+                "sh",
+                str(display),
+                f"{SCREEN_SIZE[0]}x{SCREEN_SIZE[1]}x24",
+                config,
+            ]
+            process = await self.launcher.spawn(argv, stdin=True)
             server = RunningApp(process)
-            self._parts.append(server)
+            self._services.append(server)
             try:
-                await process.write(_cookie())
+                await process.write(_new_cookie())
             except OSError:
                 continue
-            if found := await server.until(rf"^folder (.+)\n(?:.*\n)*?{display}\n"):
+            if found := await server.wait_for_output(rf"^folder (.+)\n(?:.*\n)*?{display}\n"):
                 return display, found[1]
-            await self._parts.pop().close()
+            await self._services.pop().close()
         if "xkbcomp" in server.output and "Cannot open" in server.output:
             raise ToolError(
                 "The desktop didn't start: Xvfb must write to /tmp, which this sandbox doesn't allow. "
@@ -161,16 +179,16 @@ class Desktop:
         raise ToolError(f"The desktop didn't start: {one_line(server.tail[-400:], 400)}")
 
     def _on_display(self, *argv: str) -> list[str]:
-        if not self.alive:
+        if not self.is_running:
             raise ToolError("The desktop has stopped. Launch the program again.")
-        return [*self._env, *argv]
+        return [*self._env_command, *argv]
 
     async def _xdotool(self, *words: str, seconds: float = 60) -> None:
         argv = self._on_display("LC_ALL=C.UTF-8", "xdotool", *words)
-        await self.place.run(argv, name="xdotool", seconds=seconds)
+        await self.launcher.run(argv, name="xdotool", seconds=seconds)
 
 
-def _environment(display: int, folder: str) -> list[str]:
+def _env_command_for(display: int, folder: str) -> list[str]:
     """Wayland and D-Bus have default sockets in the runtime folder, and both lead to the real screen."""
     dropped = ("WAYLAND_DISPLAY", "WAYLAND_SOCKET", "SESSION_MANAGER", "SWAYSOCK", "I3SOCK")
     return [
@@ -187,14 +205,14 @@ def _environment(display: int, folder: str) -> list[str]:
     ]
 
 
-def _cookie() -> bytes:
+def _new_cookie() -> bytes:
     """An Xauthority record for any host and display, as a line of escapes for printf."""
     fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", os.urandom(16))
     record = b"\xff\xff" + b"".join(struct.pack(">H", len(field)) + field for field in fields)
     return b"".join(b"\\%03o" % byte for byte in record) + b"\n"
 
 
-def _from_xwd(data: bytes) -> Image.Image:
+def _decode_xwd(data: bytes) -> Image.Image:
     try:
         header = struct.unpack_from(">25I", data)
         size, order, bits, stride, colours = header[4:6], header[7], header[11], header[12], header[19]

@@ -10,11 +10,11 @@ from otto.automation.driver import Driver
 from otto.automation.launcher import ProgramLauncher
 
 
-def driver(kind: str, place: ProgramLauncher) -> Driver:
+def driver(kind: str, launcher: ProgramLauncher) -> Driver:
     kinds: dict[str, Callable[[ProgramLauncher], Driver]] = {
         "android": AndroidDriver,
         "ios": IosDriver,
         "macos": MacDriver,
         "windows": WindowsDriver,
     }
-    return kinds[kind](place)
+    return kinds[kind](launcher)

@@ -4,77 +4,77 @@ from contextlib import suppress
 from dataclasses import replace
 
 from otto.automation import actions
-from otto.automation.actions import Chord, ScreenLabel
-from otto.automation.devices.adb import PACKAGE, Adb, Element
-from otto.automation.devices.tree import Control, TreeDriver
+from otto.automation.actions import KeyChord, ScreenLabel
+from otto.automation.devices.adb import PACKAGE_NAME, Adb, AdbElement
+from otto.automation.devices.tree import AccessibilityDriver, AppControl
 from otto.automation.driver import Observation
 from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
 # What shows an app's requests for permission.
-_ASKERS = ("com.android.permissioncontroller", "com.google.android.permissioncontroller")
+_PERMISSION_DIALOG_PACKAGES = ("com.android.permissioncontroller", "com.google.android.permissioncontroller")
 
 
-class AndroidDriver(TreeDriver):
+class AndroidDriver(AccessibilityDriver):
     """The target is an APK's path, a package, or PACKAGE/ACTIVITY."""
 
-    def __init__(self, place: ProgramLauncher) -> None:
-        super().__init__(place)
-        self._adb = Adb(place)
+    def __init__(self, launcher: ProgramLauncher) -> None:
+        super().__init__(launcher)
+        self._adb = Adb(launcher)
         self._package = ""
-        self._told: set[str] = set()
-        self._gone = False
+        self._reported_crashes: set[str] = set()
+        self._has_exited = False
 
     @property
-    def exited(self) -> bool:
-        return self._gone
+    def has_exited(self) -> bool:
+        return self._has_exited
 
     async def start(self, target: str) -> None:
         app = target.strip()
         if app.lower().endswith(".apk"):
-            installed = await self._adb.install(str(self.place.cwd / app))
+            installed = await self._adb.install(str(self.launcher.cwd / app))
             if len(installed) != 1:
                 raise ToolError(
                     "It was installed, but its package can't be told. Give the package as the target."
                 )
             app = installed[0]
         package = app.partition("/")[0]
-        if not PACKAGE.fullmatch(package):
+        if not PACKAGE_NAME.fullmatch(package):
             raise ToolError(f'"{one_line(app, 80)}" is not an .apk file, a package or PACKAGE/ACTIVITY.')
         await self._adb.stop(package)
         self._package = package
-        self._told = {mark for mark, _ in await self._adb.crashes(package)}
+        self._reported_crashes = {crash_id for crash_id, _ in await self._adb.crashes(package)}
         await self._adb.open(app)
 
-        async def shown() -> bool:
-            return bool(await self._crashes() or await self.controls())
+        async def has_appeared() -> bool:
+            return bool(await self._new_crashes() or await self.controls())
 
-        if not await actions.patiently(shown, actions.START_SECONDS):
+        if not await actions.poll(has_appeared, actions.START_SECONDS):
             raise ToolError(f"{package} showed nothing in {actions.START_SECONDS} s. Is the device unlocked?")
 
-    async def controls(self) -> list[Control]:
-        ours = (self._package, *_ASKERS)
-        return [_control(element) for element in await self._adb.elements() if element.package in ours]
+    async def controls(self) -> list[AppControl]:
+        packages = (self._package, *_PERMISSION_DIALOG_PACKAGES)
+        return [_to_control(element) for element in await self._adb.elements() if element.package in packages]
 
-    async def see(self) -> Observation:
-        sight, crashes = await super().see(), await self._crashes()
-        self._told |= crashes.keys()
+    async def observe(self) -> Observation:
+        observation, crashes = await super().observe(), await self._new_crashes()
+        self._reported_crashes |= crashes.keys()
         faults = list(crashes.values())
-        if not self._gone and not await self._adb.running(self._package):
-            self._gone = True
+        if not self._has_exited and not await self._adb.is_running(self._package):
+            self._has_exited = True
             faults = faults or ["The app is no longer running."]
-        return replace(sight, faults=tuple(faults), final=self._gone)
+        return replace(observation, faults=tuple(faults), is_final=self._has_exited)
 
     async def tap(self, x: int, y: int) -> None:
         await self._adb.tap(x, y)
 
     async def type(self, text: str) -> None:
-        await self._in_front()
+        await self._require_in_front()
         await self._adb.type(text)
 
-    async def press(self, chord: Chord) -> None:
-        await self._in_front()
+    async def press(self, chord: KeyChord) -> None:
+        await self._require_in_front()
         await self._adb.press(chord)
 
     async def close(self) -> None:
@@ -82,19 +82,23 @@ class AndroidDriver(TreeDriver):
             with suppress(ToolError):
                 await self._adb.stop(self._package)
 
-    async def _in_front(self) -> None:
+    async def _require_in_front(self) -> None:
         if not await self.controls():
             raise ToolError(f"{self._package} is not on screen, and keys would go to another app.")
 
-    async def _crashes(self) -> dict[str, str]:
-        return {mark: text for mark, text in await self._adb.crashes(self._package) if mark not in self._told}
+    async def _new_crashes(self) -> dict[str, str]:
+        return {
+            crash_id: text
+            for crash_id, text in await self._adb.crashes(self._package)
+            if crash_id not in self._reported_crashes
+        }
 
 
-def _control(element: Element) -> Control:
+def _to_control(element: AdbElement) -> AppControl:
     role = "Password" if element.password else element.kind.rpartition(".")[2]
     label = element.text or element.description
     value = "checked" if element.checked else ""
     if element.editable:
         label = element.hint or element.description or element.resource.rpartition("/")[2] or element.text
         value = element.text
-    return Control(role, ScreenLabel(label, *element.bounds, element.clickable or element.editable), value)
+    return AppControl(role, ScreenLabel(label, *element.bounds, element.clickable or element.editable), value)

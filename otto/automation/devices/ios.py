@@ -7,86 +7,94 @@ from dataclasses import replace
 from typing import Any
 
 from otto.automation import actions
-from otto.automation.actions import Chord, ScreenLabel
-from otto.automation.devices.tree import Control, TreeDriver
+from otto.automation.actions import KeyChord, ScreenLabel
+from otto.automation.devices.tree import AccessibilityDriver, AppControl
 from otto.automation.driver import Observation, UiAction
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
 _NO_IDB = "simctl can't read or touch the screen. That takes idb, which is not installed."
-_BUNDLE = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+")
+_BUNDLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+")
 _INSTALL_SECONDS = 300
 # Usage ids of the USB keyboard page.
 _KEYS = {"enter": 40, "escape": 41, "backspace": 42, "tab": 43, "space": 44, "delete": 76}
 _KEYS |= {"right": 79, "left": 80, "down": 81, "up": 82}
-_CONTROLS = ("Button", "Field", "TextView", "Switch", "Link", "Cell", "Slider", "CheckBox")
+_CONTROL_ROLES = ("Button", "Field", "TextView", "Switch", "Link", "Cell", "Slider", "CheckBox")
 
 
-class IosDriver(TreeDriver):
+class IosDriver(AccessibilityDriver):
     """The target is the path of an .app built for the simulator, or a bundle identifier."""
 
-    def __init__(self, place: ProgramLauncher) -> None:
-        super().__init__(place)
+    def __init__(self, launcher: ProgramLauncher) -> None:
+        super().__init__(launcher)
         self._device = self._bundle = ""
-        self._idb = False
+        self._has_idb = False
 
     async def start(self, target: str) -> None:
         bundle, path = target.strip().rstrip("/"), None
         # An identifier can end in .app too.
         if bundle.endswith(".app") and (
-            "/" in bundle or bundle.count(".") == 1 or await self.exists(self.place.cwd / bundle)
+            "/" in bundle or bundle.count(".") == 1 or await self.exists(self.launcher.cwd / bundle)
         ):
-            path = self.place.cwd / bundle
-            bundle = await self.bundle_key(path, "Info.plist", "CFBundleIdentifier")
-        if not _BUNDLE.fullmatch(bundle):
+            path = self.launcher.cwd / bundle
+            bundle = await self.read_plist_value(path, "Info.plist", "CFBundleIdentifier")
+        if not _BUNDLE_ID.fullmatch(bundle):
             raise ToolError(f'"{one_line(bundle, 80)}" is not an .app or a bundle identifier.')
-        self._device = await self._booted()
-        self._idb = bool(await self.place.executor.which("idb"))
+        self._device = await self._booted_device()
+        self._has_idb = bool(await self.launcher.executor.which("idb"))
         if path:
             await self._simctl("install", self._device, str(path), seconds=_INSTALL_SECONDS)
         self._bundle = bundle
         await self._terminate()
         argv = ["xcrun", "simctl", "launch", "--console-pty", self._device, bundle]
-        self.app = RunningApp(await self.place.spawn(argv))
+        self.app = RunningApp(await self.launcher.spawn(argv))
 
-        async def launched() -> bool:
+        async def has_launched() -> bool:
             jobs = await self._simctl("spawn", self._device, "launchctl", "list")
-            return self.exited or f"UIKitApplication:{bundle}[" in jobs
+            return self.has_exited or f"UIKitApplication:{bundle}[" in jobs
 
-        if not await actions.patiently(launched, actions.START_SECONDS):
+        if not await actions.poll(has_launched, actions.START_SECONDS):
             raise ToolError(f"{bundle} didn't launch in {actions.START_SECONDS} s.")
 
-    async def act(self, move: UiAction) -> None:
-        if not self._idb:
+    async def act(self, action: UiAction) -> None:
+        if not self._has_idb:
             raise ToolError(_NO_IDB)
-        await super().act(move)
+        await super().act(action)
 
-    async def see(self) -> Observation:
-        sight = await super().see()
-        return sight if self._idb else replace(sight, text=f"({_NO_IDB})\n{sight.text}".strip())
+    async def observe(self) -> Observation:
+        observation = await super().observe()
+        return (
+            observation
+            if self._has_idb
+            else replace(observation, text=f"({_NO_IDB})\n{observation.text}".strip())
+        )
 
-    async def controls(self) -> list[Control]:
-        if not self._idb:
+    async def controls(self) -> list[AppControl]:
+        if not self._has_idb:
             return []
-        said = await self._ui("describe-all", "--json")
+        output = await self._run_idb_ui("describe-all", "--json")
         try:
-            return [_control(node) for node in _json_in(said, "[")]
+            return [_to_control(node) for node in _extract_json(output, "[")]
         except (ValueError, KeyError, TypeError):
             raise ToolError("idb's account of the screen can't be read. Try again.") from None
 
     async def tap(self, x: int, y: int) -> None:
-        await self._ui("tap", str(x), str(y))
+        await self._run_idb_ui("tap", str(x), str(y))
 
     async def type(self, text: str) -> None:
         if not text.isascii():
             raise ToolError("idb can type only ASCII. Use other text.")
-        await self._ui("text", "--", text)
+        await self._run_idb_ui("text", "--", text)
 
-    async def press(self, chord: Chord) -> None:
+    async def press(self, chord: KeyChord) -> None:
         if chord.modifiers:
             raise ToolError("idb can't hold one key while it presses another.")
-        await (self.type(chord.key) if len(chord.key) == 1 else self._ui("key", str(chord.code(_KEYS))))
+        await (
+            self.type(chord.key)
+            if len(chord.key) == 1
+            else self._run_idb_ui("key", str(chord.look_up_code(_KEYS)))
+        )
 
     async def close(self) -> None:
         try:
@@ -99,32 +107,39 @@ class IosDriver(TreeDriver):
             with suppress(ToolError):
                 await self._simctl("terminate", self._device, self._bundle)
 
-    async def _booted(self) -> str:
-        said = await self._simctl("list", "--json", "devices")
+    async def _booted_device(self) -> str:
+        output = await self._simctl("list", "--json", "devices")
         try:
-            runtimes = _json_in(said, "{")["devices"]
-            devices = [device for name, each in runtimes.items() if "iOS" in name for device in each]
+            runtimes = _extract_json(output, "{")["devices"]
+            devices = [
+                device
+                for name, runtime_devices in runtimes.items()
+                if "iOS" in name
+                for device in runtime_devices
+            ]
             return str(next(device["udid"] for device in devices if device["state"] == "Booted"))
         except (ValueError, KeyError, StopIteration):
             raise ToolError("No iOS simulator is running. Start one with `xcrun simctl boot NAME`.") from None
 
     async def _simctl(self, *arguments: str, seconds: float = 60) -> str:
-        return await self.place.text(["xcrun", "simctl", *arguments], name="simctl", seconds=seconds)
+        return await self.launcher.run_for_text(
+            ["xcrun", "simctl", *arguments], name="simctl", seconds=seconds
+        )
 
-    async def _ui(self, verb: str, *arguments: str) -> str:
-        return await self.place.text(["idb", "ui", verb, "--udid", self._device, *arguments])
+    async def _run_idb_ui(self, verb: str, *arguments: str) -> str:
+        return await self.launcher.run_for_text(["idb", "ui", verb, "--udid", self._device, *arguments])
 
 
-def _json_in(said: str, opening: str) -> Any:
+def _extract_json(output: str, opening: str) -> Any:
     """Warnings may come before and after it."""
-    return json.JSONDecoder().raw_decode(f"\n{said}", f"\n{said}".index(f"\n{opening}") + 1)[0]
+    return json.JSONDecoder().raw_decode(f"\n{output}", f"\n{output}".index(f"\n{opening}") + 1)[0]
 
 
-def _control(node: dict[str, Any]) -> Control:
+def _to_control(node: dict[str, Any]) -> AppControl:
     role, frame = str(node.get("type") or "Element"), node["frame"]
-    secret = "Secure" in f"{role} {node.get('subrole')}"
+    is_password = "Secure" in f"{role} {node.get('subrole')}"
     left, top = round(frame["x"]), round(frame["y"])
     box = left, top, left + round(frame["width"]), top + round(frame["height"])
     label = str(node.get("AXLabel") or node.get("AXUniqueId") or "")
-    value = "" if secret or node.get("AXValue") is None else str(node["AXValue"])
-    return Control(role, ScreenLabel(label or value, *box, role.endswith(_CONTROLS)), value)
+    value = "" if is_password or node.get("AXValue") is None else str(node["AXValue"])
+    return AppControl(role, ScreenLabel(label or value, *box, role.endswith(_CONTROL_ROLES)), value)

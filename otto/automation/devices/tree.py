@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.automation import actions
-from otto.automation.actions import Chord, ScreenLabel
+from otto.automation.actions import KeyChord, ScreenLabel
 from otto.automation.driver import Observation, UiAction, Verb
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
@@ -17,33 +17,33 @@ MAX_CONTROLS = 400
 
 
 @dataclass(frozen=True)
-class Control:
+class AppControl:
     """`value` is what a field holds, and is never a password."""
 
     role: str
-    spot: ScreenLabel
+    area: ScreenLabel
     value: str = ""
 
     def __str__(self) -> str:
-        said = dict.fromkeys(one_line(text, 500) for text in (self.spot.label, self.value) if text)
+        output = dict.fromkeys(one_line(text, 500) for text in (self.area.label, self.value) if text)
         # A field with nothing to call it by can still be reached by its place.
-        return f"{self.role}: {' = '.join(said) or 'at {},{}'.format(*self.spot.centre)}"
+        return f"{self.role}: {' = '.join(output) or 'at {},{}'.format(*self.area.centre)}"
 
 
-class TreeDriver(ABC):
+class AccessibilityDriver(ABC):
     """`app` is set where the app, or what relays its output, runs on this machine."""
 
     verbs: tuple[Verb, ...] = ("click", "type", "key")
 
-    def __init__(self, place: ProgramLauncher) -> None:
-        self.place = place
+    def __init__(self, launcher: ProgramLauncher) -> None:
+        self.launcher = launcher
         self.app: RunningApp | None = None
 
     @abstractmethod
     async def start(self, target: str) -> None: ...
 
     @abstractmethod
-    async def controls(self) -> Sequence[Control]:
+    async def controls(self) -> Sequence[AppControl]:
         """Only those of the app that was started."""
 
     @abstractmethod
@@ -53,78 +53,80 @@ class TreeDriver(ABC):
     async def type(self, text: str) -> None: ...
 
     @abstractmethod
-    async def press(self, chord: Chord) -> None: ...
+    async def press(self, chord: KeyChord) -> None: ...
 
     @property
-    def exited(self) -> bool:
-        return self.app is not None and self.app.code is not None
+    def has_exited(self) -> bool:
+        return self.app is not None and self.app.exit_code is not None
 
-    async def act(self, move: UiAction) -> None:
-        if self.exited:
+    async def act(self, action: UiAction) -> None:
+        if self.has_exited:
             raise ToolError("The app has exited.")
-        if move.do == "click":
-            await self._touch(move.on)
-        elif move.do == "type":
-            text = actions.typed(move.text)
-            if move.on:
-                await self._touch(move.on)
+        if action.do == "click":
+            await self._tap_target(action.on)
+        elif action.do == "type":
+            text = actions.checked_text_to_type(action.text)
+            if action.on:
+                await self._tap_target(action.on)
             await self.type(text)
-        elif move.do == "key":
-            for chord in actions.chords(move.text or move.on):
+        elif action.do == "key":
+            for chord in actions.parse_chords(action.text or action.on):
                 await self.press(chord)
         else:
-            raise ToolError(f"An app can't be told to {move.do}. Use click, type or key.")
+            raise ToolError(f"An app can't be told to {action.do}. Use click, type or key.")
 
-    async def see(self) -> Observation:
-        controls = () if self.exited else await self.controls()
-        rows = [str(each) for each in controls if each.spot.label or each.value or each.spot.acts][
-            :MAX_CONTROLS
-        ]
+    async def observe(self) -> Observation:
+        controls = () if self.has_exited else await self.controls()
+        rows = [
+            str(control)
+            for control in controls
+            if control.area.label or control.value or control.area.is_control
+        ][:MAX_CONTROLS]
         if not self.app:
             return Observation("\n".join(rows))
         if self.app.tail:
             rows += ["Output:", self.app.tail]
-        return Observation("\n".join(rows), self.app.faults(), self.app.code, self.exited)
+        return Observation("\n".join(rows), self.app.take_faults(), self.app.exit_code, self.has_exited)
 
     async def close(self) -> None:
         if self.app:
             await self.app.close()
 
-    async def follow(self, command: str) -> str:
+    async def launch_and_read_pid(self, command: str) -> str:
         """Start a command that first prints "otto-pid" and its process's id. Returns the id."""
-        self.app = RunningApp(await self.place.spawn(command))
-        if not (found := await self.app.until(r"^otto-pid (\d+)\n")):
+        self.app = RunningApp(await self.launcher.spawn(command))
+        if not (found := await self.app.wait_for_output(r"^otto-pid (\d+)\n")):
             raise ToolError(f"The app didn't start: {one_line(self.app.tail, 400)}")
         self.app.output = self.app.output.replace(found[0], "", 1)
         return found[1]
 
-    async def appear(self) -> None:
-        async def shown() -> bool:
-            return self.exited or bool(await self.controls())
+    async def wait_for_window(self) -> None:
+        async def has_appeared() -> bool:
+            return self.has_exited or bool(await self.controls())
 
-        if not await actions.patiently(shown, actions.START_SECONDS):
+        if not await actions.poll(has_appeared, actions.START_SECONDS):
             raise ToolError(f"The app showed nothing in {actions.START_SECONDS} s.")
 
     async def exists(self, path: Path) -> bool:
         try:
-            return await self.place.executor.stat(path) is not None
+            return await self.launcher.executor.stat(path) is not None
         except (OSError, ValueError):
             return False
 
-    async def bundle_key(self, bundle: Path, file: str, key: str) -> str:
+    async def read_plist_value(self, bundle: Path, file: str, key: str) -> str:
         try:
-            data = b"".join([piece async for piece in self.place.executor.read(bundle / file)])
+            data = b"".join([piece async for piece in self.launcher.executor.read(bundle / file)])
             return str(plistlib.loads(data)[key])
         # plistlib passes on whatever its two parsers raise.
         except Exception:
             raise ToolError(f"{bundle} has no {file} with a {key}. Give the path of a built .app.") from None
 
-    async def _touch(self, on: str) -> None:
-        async def spots() -> list[ScreenLabel]:
-            return [control.spot for control in await self.controls()]
+    async def _tap_target(self, on: str) -> None:
+        async def read_labels() -> list[ScreenLabel]:
+            return [control.area for control in await self.controls()]
 
-        if not (at := actions.point(on)):
-            at = (await actions.find(on, spots)).centre
-        elif not any(spot.holds(*at) for spot in await spots()):
-            raise ToolError(f"Nothing of this app is at {at[0]},{at[1]}.")
-        await self.tap(*at)
+        if not (point := actions.parse_point(on)):
+            point = (await actions.wait_for_label(on, read_labels)).centre
+        elif not any(spot.contains(*point) for spot in await read_labels()):
+            raise ToolError(f"Nothing of this app is at {point[0]},{point[1]}.")
+        await self.tap(*point)

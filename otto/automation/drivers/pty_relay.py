@@ -31,20 +31,20 @@ def main(columns: int, rows: int, argv: "list[str]") -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
     os.set_blocking(master, False)
-    sources, typed, status = [0, master], b"", None
+    sources, pending_input, status = [0, master], b"", None
     try:
         while True:
-            writers = [master] if typed and master in sources else []
+            writers = [master] if pending_input and master in sources else []
             readable, writable, _ = select.select(sources, writers, [], 0.02)
             if 0 in readable:
                 keys = os.read(0, 65536)
                 if not keys:
                     return 1
-                typed += keys
+                pending_input += keys
             if writable:
                 with suppress(OSError):
-                    typed = typed[os.write(master, typed[:1024]) :]
-            if master in readable and not show(master):
+                    pending_input = pending_input[os.write(master, pending_input[:1024]) :]
+            if master in readable and not relay_output(master):
                 sources.remove(master)
             if status is None:
                 ended, result = os.waitpid(child, os.WNOHANG)
@@ -54,24 +54,24 @@ def main(columns: int, rows: int, argv: "list[str]") -> int:
     finally:
         # It leads a session of its own, where ending this one wouldn't reach it.
         with suppress(OSError):
-            front = os.tcgetpgrp(master)
-            if front > 0:
-                os.killpg(front, signal.SIGKILL)
+            foreground_group = os.tcgetpgrp(master)
+            if foreground_group > 0:
+                os.killpg(foreground_group, signal.SIGKILL)
         with suppress(OSError):
             os.killpg(child, signal.SIGKILL)
 
 
-def show(master: int) -> bool:
+def relay_output(master: int) -> bool:
     try:
-        shown = os.read(master, 65536)
+        output = os.read(master, 65536)
     except BlockingIOError:
         return True
     except OSError:
         # Linux's way to say that the other side is closed.
         return False
-    sys.stdout.buffer.write(shown)
+    sys.stdout.buffer.write(output)
     sys.stdout.buffer.flush()
-    return bool(shown)
+    return bool(output)
 
 
 if __name__ == "__main__":

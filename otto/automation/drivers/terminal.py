@@ -6,8 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from otto.automation.driver import Observation, UiAction, Verb
-from otto.automation.drivers.emulator import COLUMNS, ROWS, Emulator
-from otto.automation.drivers.program import Program, crash_in
+from otto.automation.drivers.emulator import COLUMNS, ROWS, TerminalEmulator
+from otto.automation.drivers.program import DrivenProgram, find_crash
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
 
@@ -15,8 +15,8 @@ _FIRST_PAINT_SECONDS = 5
 # Keys that arrive together can be read as one: Escape and then a letter is alt with that letter.
 _KEY_SECONDS = 0.03
 _ESCAPE_SECONDS = 0.15
-_PIECE_CHARS = 32_000
-_MOST_KEYS = 200
+_CHUNK_CHARS = 32_000
+_MAX_KEYS = 200
 
 
 class TerminalDriver:
@@ -24,56 +24,58 @@ class TerminalDriver:
 
     def __init__(self, executor: Executor, cwd: Path, python: str) -> None:
         self._executor, self._cwd, self._python = executor, cwd, python
-        self._emulator = Emulator()
-        self._program: Program | None = None
-        self._told = False
+        self._emulator = TerminalEmulator()
+        self._program: DrivenProgram | None = None
+        self._crash_reported = False
 
     async def start(self, target: str) -> None:
         relay = files("otto.automation.drivers").joinpath("pty_relay.py").read_text("utf-8")
         shell = await self._executor.which("bash") or "sh"
         argv = [self._python, "-I", "-S", "-c", relay, str(COLUMNS), str(ROWS), shell, "-c", target]
-        self._program = program = await Program.start(self._executor, argv, self._cwd, self._show)
+        self._program = program = await DrivenProgram.start(self._executor, argv, self._cwd, self._on_output)
         with suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_PAINT_SECONDS):
                 while not self._emulator.text and not await program.ends_within(0.02):
                     pass
 
-    async def act(self, move: UiAction) -> None:
+    async def act(self, action: UiAction) -> None:
         assert self._program
-        if self._program.code is not None:
-            raise ToolError(f"The program had already ended, with exit code {self._program.code}.")
-        if move.do == "type":
-            await self._send(move.text.replace("\r\n", "\n").replace("\n", "\r"))
+        if self._program.exit_code is not None:
+            raise ToolError(f"The program had already ended, with exit code {self._program.exit_code}.")
+        if action.do == "type":
+            await self._send(action.text.replace("\r\n", "\n").replace("\n", "\r"))
             return
-        names = (move.text or move.on).split()
-        if not 0 < len(names) <= _MOST_KEYS:
-            raise ToolError(f'Name 1 to {_MOST_KEYS} keys in `text`, such as "Down Enter".')
+        names = (action.text or action.on).split()
+        if not 0 < len(names) <= _MAX_KEYS:
+            raise ToolError(f'Name 1 to {_MAX_KEYS} keys in `text`, such as "Down Enter".')
         for name in names:
-            key = self._emulator.key(name)
+            key = self._emulator.encode_key(name)
             await self._send(key)
             await asyncio.sleep(_ESCAPE_SECONDS if key == "\x1b" else _KEY_SECONDS)
 
-    async def see(self) -> Observation:
+    async def observe(self) -> Observation:
         assert self._program
         ended = await self._program.ends_within(0)
         text = "\n".join([self._emulator.text, *(f"Highlighted: {x}" for x in self._emulator.highlights)])
         if not ended:
             return Observation(text)
-        crash = "" if self._told or not self._program.code else crash_in(self._program.output)
-        self._told = True
+        crash = (
+            "" if self._crash_reported or not self._program.exit_code else find_crash(self._program.output)
+        )
+        self._crash_reported = True
         faults = (f"It crashed: {crash.splitlines()[-1]}",) if crash else ()
-        return Observation(text, faults, self._program.code, final=True)
+        return Observation(text, faults, self._program.exit_code, is_final=True)
 
     async def close(self) -> None:
-        self._told = True
+        self._crash_reported = True
         if self._program:
             program, self._program = self._program, None
             await program.close()
 
-    async def _show(self, text: str) -> None:
-        for at in range(0, len(text), _PIECE_CHARS):
+    async def _on_output(self, text: str) -> None:
+        for start in range(0, len(text), _CHUNK_CHARS):
             if self._program and (
-                replies := await asyncio.to_thread(self._emulator.feed, text[at : at + _PIECE_CHARS])
+                replies := await asyncio.to_thread(self._emulator.feed, text[start : start + _CHUNK_CHARS])
             ):
                 await self._send(replies)
 

@@ -24,16 +24,16 @@ def looks_like_site(host: str) -> bool:
     return "." in host and not _FILE_ENDING.search(host.lower())
 
 
-def sites_in(words: str) -> set[str]:
+def find_sites(text: str) -> set[str]:
     sites = set()
-    for scheme, host, port, slash in _MENTION.findall(words):
+    for scheme, host, port, slash in _MENTION.findall(text):
         host = host.rstrip(".")
         if re.fullmatch(r"[\d.]+", host):
             # A version or a time of day is not an address.
-            plain = host.count(".") == 3
+            is_site = host.count(".") == 3
         else:
-            plain = looks_like_site(host) or bool(slash and "." in host) or bool(port and "." not in host)
-        if (scheme or plain or host.startswith("[")) and (
+            is_site = looks_like_site(host) or bool(slash and "." in host) or bool(port and "." not in host)
+        if (scheme or is_site or host.startswith("[")) and (
             address := address_of(f"{scheme or 'http://'}{host}{port}")
         ):
             sites.add(address.site)
@@ -46,16 +46,16 @@ class MentionedSites:
     """The sites in the person's own words. Each entry is read once."""
 
     def __init__(self) -> None:
-        self._found: dict[int, set[str]] = {}
+        self._sites_by_entry: dict[int, set[str]] = {}
 
-    def on(self, entries: Sequence[Entry]) -> set[str]:
+    def in_entries(self, entries: Sequence[Entry]) -> set[str]:
         for entry in entries:
-            if entry.id not in self._found:
-                self._found[entry.id] = sites_in(_words(entry))
-        return set().union(*(self._found[entry.id] for entry in entries))
+            if entry.id not in self._sites_by_entry:
+                self._sites_by_entry[entry.id] = find_sites(_user_text(entry))
+        return set().union(*(self._sites_by_entry[entry.id] for entry in entries))
 
 
-def _words(entry: Entry) -> str:
+def _user_text(entry: Entry) -> str:
     if entry.kind in USER_MESSAGE_KINDS:
         return str(entry.body["text"])
     # A reason for saying no is likely to name the very site that was refused.
@@ -64,18 +64,18 @@ def _words(entry: Entry) -> str:
     return ""
 
 
-def scope_of(site: str) -> str:
+def site_scope(site: str) -> str:
     return f"visit {site}"
 
 
-def visit(address: Address, url: str = "", asks: str = "") -> SiteAccess:
+def site_access(address: Address, url: str = "", asks: str = "") -> SiteAccess:
     """A rule against a domain also covers its subdomains."""
     labels = [address.host] if address.ip else address.host.split(".")
     domains = [".".join(labels[first:]) for first in range(max(1, len(labels) - 1))]
-    whole = [url, url.partition("://")[2]] if url else []
+    url_spellings = [url, url.partition("://")[2]] if url else []
     local = ["localhost"] if address.zone == "loopback" else []
     return SiteAccess(
-        spellings=(address.site, address.netloc, *domains, *local, *whole),
+        spellings=(address.site, address.netloc, *domains, *local, *url_spellings),
         inside_parts=(address.site,),
         ask_reason=asks,
         private=address.zone != "public",
@@ -83,20 +83,20 @@ def visit(address: Address, url: str = "", asks: str = "") -> SiteAccess:
 
 
 @dataclass(frozen=True)
-class Consent:
+class AllowedSites:
     """With `anywhere`, every public host is allowed."""
 
     sites: Collection[str] = ()
     rules: PermissionRules = field(default_factory=PermissionRules)
-    anywhere: bool = False
+    any_public_host: bool = False
 
     def denies(self, address: Address, url: str = "") -> str | None:
-        return self.rules.denying_rule("browse", visit(address, url))
+        return self.rules.denying_rule("browse", site_access(address, url))
 
     def allows(self, address: Address) -> bool:
         public = address.zone == "public"
         return (
-            (public and self.anywhere)
+            (public and self.any_public_host)
             or address.site in self.sites
-            or self.rules.allows("browse", visit(address), exactly=not public)
+            or self.rules.allows("browse", site_access(address), exactly=not public)
         )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from otto.automation.web.allowed_sites import MentionedSites
 from otto.automation.web.chromium import Chromium
-from otto.automation.web.drivers import GRACE_SECONDS, is_own
+from otto.automation.web.drivers import GRACE_SECONDS, is_workspace_page
 from otto.automation.web.page_text import PageText
 from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
 from otto.core.errors import ToolError
@@ -14,7 +14,7 @@ from otto.execution.environment import ExecutionEnvironment
 from otto.net.address_guard import AddressGuard
 
 if TYPE_CHECKING:
-    from otto.automation.web.tab import Tab
+    from otto.automation.web.tab import BrowserTab
 
 
 class BrowserSession:
@@ -22,57 +22,61 @@ class BrowserSession:
 
     def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
         self.chromium = Chromium(environment, environ)
-        self.named = MentionedSites()
-        self.approved: set[str] = set()
-        self.tabs: dict[str, Tab] = {}
-        self._read: dict[str, tuple[str, PageText]] = {}
+        self.mentioned_sites = MentionedSites()
+        self.approved_sites: set[str] = set()
+        self.tabs: dict[str, BrowserTab] = {}
+        self._last_pages: dict[str, tuple[str, PageText]] = {}
 
     @property
-    def latest(self) -> "Tab | None":
+    def latest_tab(self) -> "BrowserTab | None":
         return next((tab for tab in reversed(self.tabs.values()) if tab.url), None)
 
-    def tab(self, job: str) -> "Tab":
+    def use_tab(self, job: str) -> "BrowserTab":
         if job not in self.tabs or not self.tabs[job].url:
             raise ToolError("No page is open. Open one with browse.")
         self.tabs[job] = self.tabs.pop(job)
         return self.tabs[job]
 
     async def open(
-        self, job: str, place: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite
+        self, job: str, target: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite
     ) -> tuple[PageText, bool]:
         """The page, and whether the browser ran one of the workspace's own."""
-        allowed = bool(place.address and guard.consent.allows(place.address))
-        own = await is_own(place, guard, 0 if allowed else GRACE_SECONDS)
+        allowed = bool(target.address and guard.policy.allows(target.address))
+        is_own_page = await is_workspace_page(target, guard, 0 if allowed else GRACE_SECONDS)
         # A port that turns out to be nobody's is refused when it is dialled, with the reason.
-        local = bool(place.address and place.address.zone == "loopback" and not allowed)
-        guard = replace(guard, own=own or local)
-        if place.address and (why := guard.objection(place.address, place.url)):
-            raise ToolError(f"Can't open {place.url[:200]}: {why}.")
-        if not self.chromium.available:
-            from otto.automation.web.text_fetch import read
+        is_unapproved_local = bool(target.address and target.address.zone == "loopback" and not allowed)
+        guard = replace(guard, for_workspace_pages=is_own_page or is_unapproved_local)
+        if target.address and (reason := guard.navigation_refusal(target.address, target.url)):
+            raise ToolError(f"Can't open {target.url[:200]}: {reason}.")
+        if not self.chromium.is_available:
+            from otto.automation.web.text_fetch import fetch_page_text
 
-            return self.keep(job, place.url, await read(place, guard, site)), False
-        await self.chromium.ready()
-        from otto.automation.web.tab import Tab
+            return self.remember_page(job, target.url, await fetch_page_text(target, guard, site)), False
+        await self.chromium.ensure_started()
+        from otto.automation.web.tab import BrowserTab
 
-        tab = self.tabs[job] = self.tabs.pop(job) if job in self.tabs else Tab(self.chromium)
-        await tab.open(place, guard, site)
-        return self.keep(job, place.url, await tab.digest()), tab.own
+        tab = self.tabs[job] = self.tabs.pop(job) if job in self.tabs else BrowserTab(self.chromium)
+        await tab.open(target, guard, site)
+        return self.remember_page(job, target.url, await tab.read()), tab.is_workspace_page
 
-    def keep(self, job: str, url: str, digest: PageText) -> PageText:
-        self._read[job] = url, replace(digest, faults=(), notes=())
-        return digest
+    def remember_page(self, job: str, url: str, page_text: PageText) -> PageText:
+        self._last_pages[job] = url, replace(page_text, faults=(), notes=())
+        return page_text
 
-    def last(self, job: str) -> PageText | None:
-        return self._read[job][1] if job in self._read else None
+    def last_page(self, job: str) -> PageText | None:
+        return self._last_pages[job][1] if job in self._last_pages else None
 
-    def kept(self, job: str, place: ResolvedUrl, site: WorkspaceSite) -> PageText | None:
+    def remembered_page(self, job: str, target: ResolvedUrl, site: WorkspaceSite) -> PageText | None:
         """What was last read, if it was this page. Reading on must not load it again."""
-        url, digest = self._read.get(job, ("", None))
-        return digest if digest and (place.url == url or site.show(place.url) == digest.url) else None
+        url, page_text = self._last_pages.get(job, ("", None))
+        return (
+            page_text
+            if page_text and (target.url == url or site.with_paths_for_urls(target.url) == page_text.url)
+            else None
+        )
 
     async def release(self, job: str) -> None:
-        self._read.pop(job, None)
+        self._last_pages.pop(job, None)
         if tab := self.tabs.pop(job, None):
             await tab.close()
 

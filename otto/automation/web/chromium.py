@@ -21,7 +21,7 @@ from otto.execution.shells import find_program
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, Playwright
 
-    from otto.automation.web.socks_proxy import Proxy
+    from otto.automation.web.socks_proxy import SocksProxy
 
 START_SECONDS = 90
 
@@ -42,41 +42,43 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
 # Playwright talks on descriptors 3 and 4, and an engine's `exec` carries only 0 and 1.
-_IN_CONTAINER = (
+_CONTAINER_SCRIPT = (
     'for word; do case $word in --user-data-dir=*) profile=${word#*=};; esac; done; mkdir -p "$profile"; '
     'TMPDIR=$profile "$0" "$@" 3<&0 4>&1 </dev/null >&2; rm -rf "$profile"'
 )
-_END_SECONDS = 10
+_CLOSE_SECONDS = 10
 
 
-def lacks_browser(has: Callable[[str], bool], environ: Mapping[str, str]) -> str:
+def missing_browser_advice(has: Callable[[str], bool], environ: Mapping[str, str]) -> str:
     if not find_spec("playwright"):
         return "Install Otto's `browser` extra."
-    if any(map(has, BROWSERS)) or _as_app(environ):
+    if any(map(has, BROWSERS)) or _find_installed_app(environ):
         return ""
     return "Install Chromium, Google Chrome or Microsoft Edge."
 
 
-def on_host(environ: Mapping[str, str]) -> str | None:
-    return next(filter(None, (find_program(name, environ) for name in BROWSERS)), None) or _as_app(environ)
+def find_on_host(environ: Mapping[str, str]) -> str | None:
+    return next(
+        filter(None, (find_program(name, environ) for name in BROWSERS)), None
+    ) or _find_installed_app(environ)
 
 
-def in_container(environment: ExecutionEnvironment) -> str | None:
+def find_in_container(environment: ExecutionEnvironment) -> str | None:
     """Perl carries its connections out to the guard."""
     programs = environment.container_programs or frozenset()
     usable = os.name == "posix" and "perl" in programs
     return next((name for name in BROWSERS if usable and name in programs), None)
 
 
-def _as_app(environ: Mapping[str, str]) -> str | None:
-    places: list[Path] = []
+def _find_installed_app(environ: Mapping[str, str]) -> str | None:
+    paths: list[Path] = []
     if sys.platform == "darwin":
         folders = (Path("/Applications"), Path(environ.get("HOME", "/"), "Applications"))
-        places = [folder / f"{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS for folder in folders]
+        paths = [folder / f"{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS for folder in folders]
     elif sys.platform == "win32":
         roots = [environ.get(name) for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA")]
-        places = [Path(root, app) for app in _WINDOWS_APPS for root in roots if root]
-    return next((str(place) for place in places if place.is_file()), None)
+        paths = [Path(root, app) for app in _WINDOWS_APPS for root in roots if root]
+    return next((str(path) for path in paths if path.is_file()), None)
 
 
 class Chromium:
@@ -84,28 +86,28 @@ class Chromium:
 
     def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
         self._environment, self._environ = environment, environ
-        self._inside = in_container(environment)
+        self._container_browser = find_in_container(environment)
         self._starting: asyncio.Task[Browser] | None = None
         self._playwright: Playwright | None = None
         self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     @property
-    def available(self) -> bool:
-        return bool(find_spec("playwright") and (self._inside or on_host(self._environ)))
+    def is_available(self) -> bool:
+        return bool(find_spec("playwright") and (self._container_browser or find_on_host(self._environ)))
 
-    async def ready(self) -> None:
-        await self._browser()
+    async def ensure_started(self) -> None:
+        await self._running_browser()
 
-    async def context(self, proxy: "Proxy", stack: AsyncExitStack) -> "BrowserContext":
+    async def new_context(self, proxy: "SocksProxy", stack: AsyncExitStack) -> "BrowserContext":
         """An empty profile whose every connection goes to `proxy`. Closing `stack` ends it."""
-        browser = await self._browser()
-        stack.push_async_callback(proxy.hang_up)
-        if self._inside:
+        browser = await self._running_browser()
+        stack.push_async_callback(proxy.close_connections)
+        if self._container_browser:
             from otto.execution.container.tunnel import ContainerTunnel
 
-            relay = ContainerTunnel(proxy.accept)
-            stack.push_async_callback(relay.close)
-            port = await relay.start(self._environment.base_executor, self._environment.cwd)
+            tunnel = ContainerTunnel(proxy.accept)
+            stack.push_async_callback(tunnel.close)
+            port = await tunnel.start(self._environment.base_executor, self._environment.cwd)
         else:
             server = await asyncio.start_server(proxy.accept, "127.0.0.1", 0)
             stack.callback(server.close)
@@ -115,32 +117,34 @@ class Chromium:
             accept_downloads=False,
             viewport={"width": 1280, "height": 800},
         )
-        stack.push_async_callback(_end, context)
+        stack.push_async_callback(_close_quietly, context)
         return context
 
     async def close(self) -> None:
         starting, self._starting = self._starting, None
         if starting:
             with suppress(ToolError):
-                await _end(await starting)
+                await _close_quietly(await starting)
         if self._playwright:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._playwright.stop(), _END_SECONDS)
+                await asyncio.wait_for(self._playwright.stop(), _CLOSE_SECONDS)
         if self._folder:
             self._folder.cleanup()
         self._playwright = self._folder = None
 
-    async def _browser(self) -> "Browser":
-        last = self._starting
-        if last and last.done() and (last.exception() or not last.result().is_connected()):
+    async def _running_browser(self) -> "Browser":
+        previous = self._starting
+        if previous and previous.done() and (previous.exception() or not previous.result().is_connected()):
             await self.close()
         # A cancelled call must not leave half a browser behind.
         self._starting = self._starting or asyncio.create_task(self._start())
         return await asyncio.shield(self._starting)
 
     async def _start(self) -> "Browser":
-        if not self.available:
-            raise ToolError(f"There is no browser. {lacks_browser(lambda name: False, self._environ)}")
+        if not self.is_available:
+            raise ToolError(
+                f"There is no browser. {missing_browser_advice(lambda name: False, self._environ)}"
+            )
         await asyncio.to_thread(__import__, "playwright.async_api")
         from playwright.async_api import Error, async_playwright
 
@@ -157,29 +161,40 @@ class Chromium:
             )
 
         try:
-            program = self._wrapper() if self._inside else on_host(self._environ)
+            program = (
+                self._write_container_launcher() if self._container_browser else find_on_host(self._environ)
+            )
             # Chromium's sandbox refuses root, and needs user namespaces.
-            if self._inside or sys.platform == "win32" or os.geteuid():
+            if self._container_browser or sys.platform == "win32" or os.geteuid():
                 with suppress(Error):
                     return await launch(sandbox=True)
             return await launch(sandbox=False)
         except (Error, OSError) as error:
-            said = [line for line in str(error).splitlines() if "[err]" in line] or [str(error)]
-            raise ToolError(f"The browser didn't start: {one_line(said[-1], 300)}") from None
+            error_lines = [line for line in str(error).splitlines() if "[err]" in line] or [str(error)]
+            raise ToolError(f"The browser didn't start: {one_line(error_lines[-1], 300)}") from None
 
-    def _wrapper(self) -> str:
-        assert isinstance(self._environment, ContainerEnvironment) and self._inside
+    def _write_container_launcher(self) -> str:
+        assert isinstance(self._environment, ContainerEnvironment) and self._container_browser
         container = self._environment.container_info
         self._folder = tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True)
-        words = [container.engine_path, "exec", "-i", container.name, "sh", "-c", _IN_CONTAINER, self._inside]
+        words = [
+            container.engine_path,
+            "exec",
+            "-i",
+            container.name,
+            "sh",
+            "-c",
+            _CONTAINER_SCRIPT,
+            self._container_browser,
+        ]
         script = Path(self._folder.name, "chromium")
         script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@" <&3 >&4 3<&- 4>&-\n', "utf-8")
         script.chmod(0o700)
         return str(script)
 
 
-async def _end(thing: "Browser | BrowserContext") -> None:
+async def _close_quietly(closable: "Browser | BrowserContext") -> None:
     from playwright.async_api import Error
 
     with suppress(Error, TimeoutError):
-        await asyncio.wait_for(thing.close(), _END_SECONDS)
+        await asyncio.wait_for(closable.close(), _CLOSE_SECONDS)

@@ -14,7 +14,7 @@ FIND_SECONDS = 3
 MAX_KEYS = 200
 
 _POLL_SECONDS = 0.1
-_PICK = """([on, how, typing]) => {
+_PICK_CONTROL_SCRIPT = """([on, how, typing]) => {
   const controls = window[Symbol.for("otto")]?.controls ?? new Map();
   if (how === "number") return controls.get(+on)?.element ?? null;
   const fits = (name) => how === "whole" ? name.toLowerCase() === on : name.toLowerCase().includes(on);
@@ -25,7 +25,7 @@ _KEYS = (
     "Control Alt Shift Meta Enter Escape Tab Space Backspace Delete Insert Home End PageUp PageDown "
     "ArrowUp ArrowDown ArrowLeft ArrowRight"
 )
-_SHORT = {
+_KEY_ALIASES = {
     "ctrl": "control",
     "cmd": "meta",
     "super": "meta",
@@ -35,7 +35,9 @@ _SHORT = {
 }
 
 
-async def find(on: str, look: Callable[[], Awaitable[Sequence[Frame]]], *, typing: bool) -> ElementHandle:
+async def find_control(
+    on: str, number_controls: Callable[[], Awaitable[Sequence[Frame]]], *, typing: bool
+) -> ElementHandle:
     """By number, label, CSS selector or text. `look` numbers the controls afresh."""
     on = on.strip()
     if not on:
@@ -43,23 +45,23 @@ async def find(on: str, look: Callable[[], Awaitable[Sequence[Frame]]], *, typin
     number = re.fullmatch(r"\[?(\d{1,6})\]?", on)
     label = " ".join(on.strip('"').lower().split())
 
-    async def search(frame: Frame, how: str) -> ElementHandle | None:
-        if how in ("css", "text"):
-            matches = frame.locator(f"css={on}") if how == "css" else frame.get_by_text(label)
-            shown = matches.filter(visible=True).first
-            return await shown.element_handle() if await shown.count() else None
-        wanted = number[1] if number and how == "number" else label
-        return (await frame.evaluate_handle(_PICK, [wanted, how, typing])).as_element()
+    async def search(frame: Frame, strategy: str) -> ElementHandle | None:
+        if strategy in ("css", "text"):
+            matches = frame.locator(f"css={on}") if strategy == "css" else frame.get_by_text(label)
+            first_visible = matches.filter(visible=True).first
+            return await first_visible.element_handle() if await first_visible.count() else None
+        wanted = number[1] if number and strategy == "number" else label
+        return (await frame.evaluate_handle(_PICK_CONTROL_SCRIPT, [wanted, strategy, typing])).as_element()
 
     # A label that is a number, as on a calculator, is given in quotes.
-    ways = ("number",) if number else ("whole", "css", "part", "text")
+    strategies = ("number",) if number else ("whole", "css", "part", "text")
     deadline = asyncio.get_running_loop().time() + FIND_SECONDS
     while True:
-        frames = await look()
-        for how in ways:
+        frames = await number_controls()
+        for strategy in strategies:
             for frame in frames:
                 with suppress(Error):
-                    if found := await search(frame, how):
+                    if found := await search(frame, strategy):
                         return found
         if asyncio.get_running_loop().time() > deadline:
             raise ToolError(
@@ -72,10 +74,10 @@ async def fill(element: ElementHandle, text: str) -> None:
     if await element.evaluate("element => element.localName") == "select":
         options = await element.evaluate("element => [...element.options].map(o => [o.label, o.value])")
         wanted = text.strip().casefold()
-        fitting = [place for place, names in enumerate(options) if wanted in map(str.casefold, names)]
-        if not fitting:
+        matching = [index for index, names in enumerate(options) if wanted in map(str.casefold, names)]
+        if not matching:
             raise ToolError(f"It has no option {one_line(text, 80)}. Give one that the digest lists.")
-        await element.select_option(index=fitting[0])
+        await element.select_option(index=matching[0])
     elif text[-1:].isalnum() and await element.evaluate("e => /^(text|search|textarea)$/.test(e.type)"):
         # The last character is a real key press, for pages that listen to keys and not to input.
         await element.fill(text[:-1])
@@ -89,12 +91,12 @@ async def press(page: Page, keys: str) -> None:
     if not 0 < len(chords) <= MAX_KEYS:
         raise ToolError(f'Give 1 to {MAX_KEYS} keys, such as "Enter" or "ctrl+a Down".')
     for chord in chords:
-        await page.keyboard.press("+".join(map(_key, re.split(r"(?<=.)\+(?=.)", chord))))
+        await page.keyboard.press("+".join(map(_playwright_key_name, re.split(r"(?<=.)\+(?=.)", chord))))
 
 
-def _key(name: str) -> str:
+def _playwright_key_name(name: str) -> str:
     known = {key.lower(): key for key in _KEYS.split()}
-    plain = _SHORT.get(name.lower(), name.lower().replace("_", ""))
-    if re.fullmatch(r"f\d\d?", plain):
-        return plain.upper()
-    return known.get(plain) or known.get(f"arrow{plain}", name)
+    normalized = _KEY_ALIASES.get(name.lower(), name.lower().replace("_", ""))
+    if re.fullmatch(r"f\d\d?", normalized):
+        return normalized.upper()
+    return known.get(normalized) or known.get(f"arrow{normalized}", name)

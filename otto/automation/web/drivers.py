@@ -14,7 +14,7 @@ from otto.execution.environment import ExecutionEnvironment
 from otto.net.address_guard import AddressGuard
 
 if TYPE_CHECKING:
-    from otto.automation.web.tab import Tab
+    from otto.automation.web.tab import BrowserTab
 
 LISTEN_SECONDS = 60
 # A server that was started a moment ago is worth this much waiting.
@@ -22,14 +22,14 @@ GRACE_SECONDS = 3
 
 _POLL_SECONDS = 0.05
 _TAIL_BYTES = 2000
-_END_SECONDS = 10
+_STOP_SECONDS = 10
 
 
-async def is_own(place: ResolvedUrl, guard: AddressGuard, wait: float = 0) -> bool:
-    if not place.address or place.address.zone != "loopback":
-        return place.path is not None
-    deadline = asyncio.get_running_loop().time() + wait
-    while place.address.port not in await guard.environment.listening_ports(guard.access):
+async def is_workspace_page(target_url: ResolvedUrl, guard: AddressGuard, wait_seconds: float = 0) -> bool:
+    if not target_url.address or target_url.address.zone != "loopback":
+        return target_url.path is not None
+    deadline = asyncio.get_running_loop().time() + wait_seconds
+    while target_url.address.port not in await guard.local_servers.listening_ports(guard.access):
         if asyncio.get_running_loop().time() >= deadline:
             return False
         await asyncio.sleep(_POLL_SECONDS)
@@ -43,47 +43,55 @@ class PageDriver:
 
     def __init__(self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite) -> None:
         self._chromium, self._guard, self._site = chromium, guard, site
-        self._tab: Tab | None = None
+        self._tab: BrowserTab | None = None
         self._notes: dict[str, None] = {}
 
     async def start(self, target: str) -> None:
-        await self._open(self._site.locate(target))
+        await self._open(self._site.resolve(target))
 
-    async def act(self, move: UiAction) -> None:
+    async def act(self, action: UiAction) -> None:
         if not self._tab:
             raise ToolError("No page is open.")
         self._notes.clear()
-        if move.do != "open":
-            return await self._tab.act(move)
-        here, to = self._tab.url, (move.on or move.text).strip()
+        if action.do != "open":
+            return await self._tab.act(action)
+        current_url, destination = self._tab.url, (action.on or action.text).strip()
         # Within a served app a path is a route. Among files it is a path of the workspace.
-        route = not to or to[0] in "?#" or not (is_file_url(here) or to.startswith(("localhost:", "127.")))
-        return await self._open(self._site.locate(urljoin(here, to) if route else to))
+        is_relative = (
+            not destination
+            or destination[0] in "?#"
+            or not (is_file_url(current_url) or destination.startswith(("localhost:", "127.")))
+        )
+        return await self._open(
+            self._site.resolve(urljoin(current_url, destination) if is_relative else destination)
+        )
 
-    async def see(self) -> Observation:
+    async def observe(self) -> Observation:
         if not self._tab:
             raise ToolError("No page is open.")
-        digest = await self._tab.digest()
+        page_text = await self._tab.read()
         # A step may look several times, and what an alert said must still be there.
-        self._notes |= dict.fromkeys(digest.notes)
-        title = [f"Title: {digest.title}"] if digest.title else []
-        return Observation("\n".join([*title, digest.text, *self._notes]), digest.faults, digest.status)
+        self._notes |= dict.fromkeys(page_text.notes)
+        title = [f"Title: {page_text.title}"] if page_text.title else []
+        return Observation(
+            "\n".join([*title, page_text.text, *self._notes]), page_text.faults, page_text.status
+        )
 
     async def close(self) -> None:
         if self._tab:
             await self._tab.close()
 
-    async def _open(self, place: ResolvedUrl) -> None:
-        if not await is_own(place, self._guard, GRACE_SECONDS):
+    async def _open(self, target_url: ResolvedUrl) -> None:
+        if not await is_workspace_page(target_url, self._guard, GRACE_SECONDS):
             raise ToolError(
-                f"{one_line(place.url)} is neither a file of the workspace nor a server that this session "
+                f"{one_line(target_url.url)} is neither a file of the workspace nor a server that this session "
                 "started. Start the server, or use browse for other sites."
             )
-        await self._chromium.ready()
-        from otto.automation.web.tab import Tab
+        await self._chromium.ensure_started()
+        from otto.automation.web.tab import BrowserTab
 
-        self._tab = self._tab or Tab(self._chromium, stays=True)
-        await self._tab.open(place, self._guard, self._site)
+        self._tab = self._tab or BrowserTab(self._chromium, workspace_only=True)
+        await self._tab.open(target_url, self._guard, self._site)
 
 
 class ServedDriver(PageDriver):
@@ -93,9 +101,9 @@ class ServedDriver(PageDriver):
         super().__init__(chromium, guard, site)
         self._environment = environment
         self._process: Process | None = None
-        self._ending: asyncio.Task[int] | None = None
+        self._exit_task: asyncio.Task[int] | None = None
         self._tail = b""
-        self._told = False
+        self._exit_reported = False
         self._port = 0
 
     async def start(self, target: str) -> None:
@@ -106,63 +114,73 @@ class ServedDriver(PageDriver):
             return await super().start(target)
         environment = self._environment
         access = self._guard.access
-        before = await environment.listening_ports(access)
+        ports_before = await environment.listening_ports(access)
         try:
             self._process = await environment.executor(access).spawn(target, environment.cwd)
         except OSError as error:
             raise ToolError(f"Can't start the server: {error.strerror or error}.") from None
-        self._ending = asyncio.create_task(self._follow(self._process))
+        self._exit_task = asyncio.create_task(self._read_output(self._process))
         # The browser starts while the server does.
-        await self._chromium.ready()
+        await self._chromium.ensure_started()
         deadline = asyncio.get_running_loop().time() + LISTEN_SECONDS
-        while not (ports := await environment.listening_ports(access) - before):
-            if death := self._death():
-                raise ToolError(death)
-            if self._ending.done():
+        while not (ports := await environment.listening_ports(access) - ports_before):
+            if exit_report := self._take_exit_report():
+                raise ToolError(exit_report)
+            if self._exit_task.done():
                 deadline = min(deadline, asyncio.get_running_loop().time() + 3 * GRACE_SECONDS)
             if asyncio.get_running_loop().time() > deadline:
-                raise ToolError(f"The command never listened on a port. {self._output()}")
+                raise ToolError(f"The command never listened on a port. {self._describe_output()}")
             await asyncio.sleep(_POLL_SECONDS)
         # A server may also listen for a debugger or for reloads, but it prints the port that people use.
         self._port = min(ports, key=lambda port: (f":{port}".encode() not in self._tail, port))
         return await super().start(f"http://localhost:{self._port}/")
 
-    async def act(self, move: UiAction) -> None:
+    async def act(self, action: UiAction) -> None:
         try:
-            await super().act(move)
+            await super().act(action)
         except ToolError as error:
-            raise ToolError(f"{error} {self._death()}".strip()) from None
+            raise ToolError(f"{error} {self._take_exit_report()}".strip()) from None
 
-    async def see(self) -> Observation:
-        sight = await super().see()
-        ended = self._ending and self._ending.done()
-        gone = ended and self._port not in await self._guard.environment.listening_ports(self._guard.access)
-        faults = [*sight.faults, *filter(None, [self._death(gone=bool(gone))])]
-        if self._process and not faults and (sight.code or 0) >= 500:
-            return Observation(f"{sight.text}\n{self._output()}", (), sight.code)
-        return Observation(sight.text, tuple(faults), sight.code)
+    async def observe(self) -> Observation:
+        observation = await super().observe()
+        ended = self._exit_task and self._exit_task.done()
+        stopped_listening = ended and self._port not in await self._guard.local_servers.listening_ports(
+            self._guard.access
+        )
+        faults = [
+            *observation.faults,
+            *filter(None, [self._take_exit_report(stopped_listening=bool(stopped_listening))]),
+        ]
+        if self._process and not faults and (observation.code or 0) >= 500:
+            return Observation(f"{observation.text}\n{self._describe_output()}", (), observation.code)
+        return Observation(observation.text, tuple(faults), observation.code)
 
     async def close(self) -> None:
         try:
             await super().close()
         finally:
-            if self._process and self._ending:
+            if self._process and self._exit_task:
                 self._process.stop()
-                await asyncio.wait([self._ending], timeout=_END_SECONDS)
-                self._ending.cancel()
+                await asyncio.wait([self._exit_task], timeout=_STOP_SECONDS)
+                self._exit_task.cancel()
 
-    async def _follow(self, process: Process) -> int:
+    async def _read_output(self, process: Process) -> int:
         while data := await process.read():
             self._tail = (self._tail + data)[-_TAIL_BYTES:]
         return await process.wait()
 
-    def _death(self, *, gone: bool = False) -> str:
+    def _take_exit_report(self, *, stopped_listening: bool = False) -> str:
         """A command that exits with 0 may have left its server in the background."""
-        if self._told or not self._ending or not self._ending.done() or not (gone or self._ending.result()):
+        if (
+            self._exit_reported
+            or not self._exit_task
+            or not self._exit_task.done()
+            or not (stopped_listening or self._exit_task.result())
+        ):
             return ""
-        self._told = True
-        return f"The server exited with code {self._ending.result()}. {self._output()}"
+        self._exit_reported = True
+        return f"The server exited with code {self._exit_task.result()}. {self._describe_output()}"
 
-    def _output(self) -> str:
+    def _describe_output(self) -> str:
         text = printable(self._tail.decode(errors="replace")).strip()
         return f"The server's last output:\n{text}" if text else "The server printed nothing."

@@ -19,7 +19,7 @@ class PageText:
     status: int | None = None
     faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    cut: bool = False
+    is_truncated: bool = False
 
     @property
     def ok(self) -> bool:
@@ -30,22 +30,26 @@ class PageText:
         status = f" (HTTP {self.status})" if self.status not in (None, 200) else ""
         lines = [f"URL: {self.url[:300]}{status}", self.title and f"Title: {self.title}"]
         head = printable("\n".join(filter(None, [*lines, *self.faults, *self.notes])))
-        if (kept := _within(head, limit // 2)) != head:
-            head = f"{kept}…"
-        whole = printable(self.text)
-        text = _within(whole[offset:], limit - len(head.encode()) - _NOTE_BYTES)
-        end = ""
-        if offset + len(text) < len(whole):
+        if (shortened := _truncate_to_bytes(head, limit // 2)) != head:
+            head = f"{shortened}…"
+        full_text = printable(self.text)
+        text = _truncate_to_bytes(full_text[offset:], limit - len(head.encode()) - _NOTE_BYTES)
+        closing_note = ""
+        if offset + len(text) < len(full_text):
             if (line := text.rfind("\n")) > len(text) // 2:
                 text = text[: line + 1]
-            reached = offset + len(text)
-            end = f"\n[{len(whole) - reached:,} more characters. Browse this URL with offset {reached}.]"
-        elif self.cut:
-            end = "\n[The page goes on, past what can be read of one page.]"
+            next_offset = offset + len(text)
+            closing_note = f"\n[{len(full_text) - next_offset:,} more characters. Browse this URL with offset {next_offset}.]"
+        elif self.is_truncated:
+            closing_note = "\n[The page goes on, past what can be read of one page.]"
         elif not text:
-            end = f"[The page has only {len(whole):,} characters.]" if whole else "[The page shows no text.]"
-        return f"{head}\n\n{text}{end}"
+            closing_note = (
+                f"[The page has only {len(full_text):,} characters.]"
+                if full_text
+                else "[The page shows no text.]"
+            )
+        return f"{head}\n\n{text}{closing_note}"
 
 
-def _within(text: str, size: int) -> str:
+def _truncate_to_bytes(text: str, size: int) -> str:
     return text[: max(size, 0)].encode()[: max(size, 0)].decode(errors="ignore")

@@ -5,19 +5,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
 
-from otto.net.addresses import Address, host_of
+from otto.net.addresses import Address, normalize_host
 from otto.net.streams import Streams
 
-_PIECE_BYTES = 256 * 1024
+_CHUNK_BYTES = 256 * 1024
 _MAX_FAILURES = 200
 _NO_LOGIN = b"\x05\x00"
 _CONNECT = b"\x05\x01"
-_NAMED = 3
+_DOMAIN_NAME_TYPE = 3
 _ADDRESS_BYTES = {1: 4, 4: 16}
 _GRANTED, _REFUSED = (bytes([5, code, 0, 1, 0, 0, 0, 0, 0, 0]) for code in (0, 2))
 
 
-class Proxy:
+class SocksProxy:
     """SOCKS can't say why it refused, so `failures` does."""
 
     def __init__(self, connect: Callable[[Address], Awaitable[Streams]]) -> None:
@@ -31,7 +31,7 @@ class Proxy:
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: writer.close())
 
-    async def hang_up(self) -> None:
+    async def close_connections(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -43,9 +43,9 @@ class Proxy:
                 return
             await reader.readexactly(methods)
             writer.write(_NO_LOGIN)
-            address = await _wanted(reader)
+            address = await _read_connect_request(reader)
             try:
-                far = await self._connect(address)
+                upstream = await self._connect(address)
             except OSError as error:
                 if len(self.failures) >= _MAX_FAILURES:
                     del self.failures[next(iter(self.failures))]
@@ -54,34 +54,37 @@ class Proxy:
                 return
             self.failures.pop(address, None)
             writer.write(_GRANTED)
-            await join((reader, writer), far)
+            await relay((reader, writer), upstream)
 
 
-async def _wanted(reader: asyncio.StreamReader) -> Address:
+async def _read_connect_request(reader: asyncio.StreamReader) -> Address:
     head = await reader.readexactly(4)
     if not head.startswith(_CONNECT):
         raise ValueError("only TCP connections are carried")
-    if head[3] == _NAMED:
+    if head[3] == _DOMAIN_NAME_TYPE:
         host = (await reader.readexactly((await reader.readexactly(1))[0])).decode()
     else:
         host = str(ip_address(await reader.readexactly(_ADDRESS_BYTES[head[3]])))
-    return Address(host_of(host), int.from_bytes(await reader.readexactly(2)))
+    return Address(normalize_host(host), int.from_bytes(await reader.readexactly(2)))
 
 
-async def join(near: Streams, far: Streams) -> None:
+async def relay(client: Streams, upstream: Streams) -> None:
     """Carry bytes both ways, until either side hangs up."""
 
     async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):
-            while piece := await reader.read(_PIECE_BYTES):
-                writer.write(piece)
+            while chunk := await reader.read(_CHUNK_BYTES):
+                writer.write(chunk)
                 await writer.drain()
 
-    ways = [asyncio.create_task(copy(near[0], far[1])), asyncio.create_task(copy(far[0], near[1]))]
+    copies = [
+        asyncio.create_task(copy(client[0], upstream[1])),
+        asyncio.create_task(copy(upstream[0], client[1])),
+    ]
     try:
-        await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for way in ways:
-            way.cancel()
-        near[1].close()
-        far[1].close()
+        for task in copies:
+            task.cancel()
+        client[1].close()
+        upstream[1].close()

@@ -24,144 +24,161 @@ from otto.net.addresses import address_of
 LOAD_SECONDS = 30
 ANSWER_SECONDS = 30
 
-_REST_SECONDS = 5
+_SHORT_WAIT_SECONDS = 5
 _FRAME_SECONDS = 5
 _MAX_FRAMES = 10
-_TRIES = 3
+_MAX_ATTEMPTS = 3
 _POINT = re.compile(r"\s*(\d{1,5})\s*,\s*(\d{1,5})\s*")
-_AGAIN = "Open it again with browse."
+_REOPEN_ADVICE = "Open it again with browse."
 
 
-class Tab:
+class BrowserTab:
     """The workspace's own pages and all others have a profile each, so that neither can use the other."""
 
-    def __init__(self, chromium: Chromium, *, stays: bool = False) -> None:
-        self._chromium, self._stays = chromium, stays
-        self._windows: dict[bool, BrowserProfile] = {}
-        self._window: BrowserProfile | None = None
+    def __init__(self, chromium: Chromium, *, workspace_only: bool = False) -> None:
+        self._chromium, self._workspace_only = chromium, workspace_only
+        self._profiles: dict[bool, BrowserProfile] = {}
+        self._profile: BrowserProfile | None = None
         self._script = files(__package__).joinpath("page_text.js").read_text("utf-8")
-        self._next = 1
-        self._ours: set[int] = set()
+        self._next_control_number = 1
+        self._session_ports: set[int] = set()
 
     @property
     def url(self) -> str:
-        return page.url if self._window and (page := self._window.page) else ""
+        return page.url if self._profile and (page := self._profile.page) else ""
 
     @property
-    def own(self) -> bool:
+    def is_workspace_page(self) -> bool:
         """Whether it shows a file of the workspace, or a page of a server that the session started."""
-        if not self._window or not self._window.guard.own:
+        if not self._profile or not self._profile.guard.for_workspace_pages:
             return False
         address = address_of(self.url.removeprefix("blob:"))
         if not address or is_file_url(self.url):
             return True
-        return address.zone == "loopback" and address.port in self._ours
+        return address.zone == "loopback" and address.port in self._session_ports
 
-    def rule(self, guard: AddressGuard, site: WorkspaceSite) -> None:
-        for own, window in self._windows.items():
-            window.guard, window.site = replace(guard, own=own), site
+    def apply_limits(self, guard: AddressGuard, site: WorkspaceSite) -> None:
+        for for_workspace_pages, profile in self._profiles.items():
+            profile.guard, profile.site = replace(guard, for_workspace_pages=for_workspace_pages), site
 
-    async def open(self, place: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite) -> None:
-        self.rule(guard, site)
-        if place.path:
-            place = await site.index(place)
-        old = self._windows.get(guard.own)
-        if old and (not old.page or old.witness.crashed or not await _answers(old.page)):
+    async def open(self, target: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite) -> None:
+        self.apply_limits(guard, site)
+        if target.path:
+            target = await site.with_folder_slash(target)
+        old = self._profiles.get(guard.for_workspace_pages)
+        if old and (not old.page or old.events.crashed or not await _is_responsive(old.page)):
             await self._discard(old)
-        self._window = window = self._windows.get(guard.own) or await self._new(guard, site)
-        async with self._using(LOAD_SECONDS + ANSWER_SECONDS) as page:
+        self._profile = profile = self._profiles.get(guard.for_workspace_pages) or await self._open_profile(
+            guard, site
+        )
+        async with self._use_page(LOAD_SECONDS + ANSWER_SECONDS) as page:
             # Going to a fragment of the same URL would not load it again.
-            if "#" in place.url:
+            if "#" in target.url:
                 await page.goto("about:blank")
-            window.witness.take()
-            window.stopped = ""
+            profile.events.take()
+            profile.blocked_navigation = ""
             try:
-                await _go(page, place.url)
+                await _navigate(page, target.url)
             except Error as error:
-                if window.witness.crashed:
+                if profile.events.crashed:
                     raise
-                why = _why_not(window, place.url, error)
+                reason = _explain_load_failure(profile, target.url, error)
                 # The browser's own error page comes later, and would cut the next load short.
-                await window.settle()
-                window.witness.take()
-                raise ToolError(f"Can't open {site.show(place.url)[:200]}: {why.rstrip('.')}.") from None
-            await self._loaded(window)
+                await profile.settle()
+                profile.events.take()
+                raise ToolError(
+                    f"Can't open {site.with_paths_for_urls(target.url)[:200]}: {reason.rstrip('.')}."
+                ) from None
+            await self._wait_until_loaded(profile)
 
-    async def act(self, move: UiAction) -> None:
-        async with self._using(2 * ANSWER_SECONDS, may_close=True) as page:
-            assert self._window
-            if move.do == "click" and (point := _POINT.fullmatch(move.on)):
+    async def act(self, action: UiAction) -> None:
+        async with self._use_page(2 * ANSWER_SECONDS, may_close=True) as page:
+            assert self._profile
+            if action.do == "click" and (point := _POINT.fullmatch(action.on)):
                 await page.mouse.click(int(point[1]), int(point[2]))
-            elif move.do == "click":
-                await (await controls.find(move.on or move.text, self._frames, typing=False)).click()
-            elif move.do in ("type", "key"):
-                await self._keys(page, move)
+            elif action.do == "click":
+                await (
+                    await controls.find_control(action.on or action.text, self._number_controls, typing=False)
+                ).click()
+            elif action.do in ("type", "key"):
+                await self._type_or_press(page, action)
             else:
-                raise ToolError(f"A page can't `{move.do}`. Use click, type or key.")
-            await self._window.settle()
-            await self._loaded(self._window, settle=False)
+                raise ToolError(f"A page can't `{action.do}`. Use click, type or key.")
+            await self._profile.settle()
+            await self._wait_until_loaded(self._profile, settle=False)
 
-    async def digest(self) -> PageText:
-        async with self._using(ANSWER_SECONDS):
-            window = self._window
-            assert window
-            title, text, cut, _ = await self._read()
-            if not is_file_url(self.url) and window.guard.own:
-                self._ours = await window.guard.environment.listening_ports(window.guard.access)
-            faults, notes = window.witness.take()
-            stopped, window.stopped = [window.stopped] if window.stopped else [], ""
-            show = window.site.show
+    async def read(self) -> PageText:
+        async with self._use_page(ANSWER_SECONDS):
+            profile = self._profile
+            assert profile
+            title, text, cut, _ = await self._read_frames()
+            if not is_file_url(self.url) and profile.guard.for_workspace_pages:
+                self._session_ports = await profile.guard.local_servers.listening_ports(profile.guard.access)
+            faults, notes = profile.events.take()
+            stopped, profile.blocked_navigation = (
+                [profile.blocked_navigation] if profile.blocked_navigation else [],
+                "",
+            )
+            show = profile.site.with_paths_for_urls
             told = (tuple(map(show, lines)) for lines in (faults, [*stopped, *notes]))
-            return PageText(show(self.url), title, text, window.witness.status, next(told), next(told), cut)
+            return PageText(show(self.url), title, text, profile.events.status, next(told), next(told), cut)
 
     async def screenshot(self) -> bytes:
-        async with self._using(ANSWER_SECONDS) as page:
+        async with self._use_page(ANSWER_SECONDS) as page:
             return await page.screenshot(timeout=0)
 
     async def close(self) -> None:
-        for window in list(self._windows.values()):
-            await self._discard(window)
+        for profile in list(self._profiles.values()):
+            await self._discard(profile)
 
-    async def _new(self, guard: AddressGuard, site: WorkspaceSite) -> BrowserProfile:
-        window = self._windows[guard.own] = BrowserProfile(guard, site, stays=self._stays)
+    async def _open_profile(self, guard: AddressGuard, site: WorkspaceSite) -> BrowserProfile:
+        profile = self._profiles[guard.for_workspace_pages] = BrowserProfile(
+            guard, site, workspace_only=self._workspace_only
+        )
         try:
-            await window.open(self._chromium)
+            await profile.open(self._chromium)
         except (Error, OSError) as error:
-            raise ToolError(f"The browser couldn't open a page: {_brief(error)}. Try again.") from None
-        return window
+            raise ToolError(
+                f"The browser couldn't open a page: {_summarize_error(error)}. Try again."
+            ) from None
+        return profile
 
-    async def _discard(self, window: BrowserProfile) -> None:
-        self._windows.pop(window.guard.own, None)
-        if self._window is window:
-            self._window = None
-        await window.close()
+    async def _discard(self, profile: BrowserProfile) -> None:
+        self._profiles.pop(profile.guard.for_workspace_pages, None)
+        if self._profile is profile:
+            self._profile = None
+        await profile.close()
 
     @asynccontextmanager
-    async def _using(self, seconds: float, *, may_close: bool = False) -> AsyncIterator[Page]:
-        window = self._window
-        if not window or not (page := window.page):
+    async def _use_page(self, seconds: float, *, may_close: bool = False) -> AsyncIterator[Page]:
+        profile = self._profile
+        if not profile or not (page := profile.page):
             raise ToolError("No page is open. Open one with browse.")
         try:
             async with asyncio.timeout(seconds):
                 yield page
         except TimeoutError:
-            await self._discard(window)
+            await self._discard(profile)
             raise ToolError(
-                f"The page stopped answering, as in an endless loop, and was closed. {_AGAIN}"
+                f"The page stopped answering, as in an endless loop, and was closed. {_REOPEN_ADVICE}"
             ) from None
         except Error as error:
-            if window.witness.crashed or not window.page:
-                await self._discard(window)
-                raise ToolError(f"The page crashed or was closed. {_AGAIN}") from None
+            if profile.events.crashed or not profile.page:
+                await self._discard(profile)
+                raise ToolError(f"The page crashed or was closed. {_REOPEN_ADVICE}") from None
             # A button that closes its own window has done its job.
             if not (may_close and page.is_closed()):
-                raise ToolError(f"That didn't work: {_brief(error)}.") from None
+                raise ToolError(f"That didn't work: {_summarize_error(error)}.") from None
 
-    async def _keys(self, page: Page, move: UiAction) -> None:
+    async def _type_or_press(self, page: Page, action: UiAction) -> None:
         # Keys may come in either field.
-        on, text = ("", move.on) if move.do == "key" and not move.text else (move.on, move.text)
-        element = await controls.find(on, self._frames, typing=move.do == "type") if on.strip() else None
-        if move.do == "key":
+        on, text = ("", action.on) if action.do == "key" and not action.text else (action.on, action.text)
+        element = (
+            await controls.find_control(on, self._number_controls, typing=action.do == "type")
+            if on.strip()
+            else None
+        )
+        if action.do == "key":
             if element:
                 await element.focus()
             await controls.press(page, text)
@@ -172,33 +189,33 @@ class Tab:
         else:
             await (page.keyboard.type if len(text) <= controls.MAX_KEYS else page.keyboard.insert_text)(text)
 
-    async def _loaded(self, window: BrowserProfile, *, settle: bool = True) -> None:
-        if page := window.page:
+    async def _wait_until_loaded(self, profile: BrowserProfile, *, settle: bool = True) -> None:
+        if page := profile.page:
             try:
                 await page.wait_for_load_state("domcontentloaded", timeout=LOAD_SECONDS * 500)
-                await page.wait_for_load_state("load", timeout=_REST_SECONDS * 1000)
+                await page.wait_for_load_state("load", timeout=_SHORT_WAIT_SECONDS * 1000)
             except TooSlow:
-                if settle and not await _answers(page):
+                if settle and not await _is_responsive(page):
                     raise TimeoutError from None
-                window.witness.note("The page is still loading.")
+                profile.events.note("The page is still loading.")
         if settle:
-            await window.settle()
+            await profile.settle()
 
-    async def _frames(self) -> list[Frame]:
-        return (await self._read())[3]
+    async def _number_controls(self) -> list[Frame]:
+        return (await self._read_frames())[3]
 
-    async def _read(self) -> tuple[str, str, bool, list[Frame]]:
-        for _ in range(_TRIES):
+    async def _read_frames(self) -> tuple[str, str, bool, list[Frame]]:
+        for _ in range(_MAX_ATTEMPTS):
             # A page that moves on takes the script with it.
             with suppress(Error):
-                return await self._read_once()
+                return await self._read_frames_once()
             await asyncio.sleep(0.2)
-        return await self._read_once()
+        return await self._read_frames_once()
 
-    async def _read_once(self) -> tuple[str, str, bool, list[Frame]]:
-        if not self._window or not (page := self._window.page):
-            raise ToolError(f"The page was closed. {_AGAIN}")
-        title, text, cut = await self._numbered(page.main_frame, MAX_CHARS)
+    async def _read_frames_once(self) -> tuple[str, str, bool, list[Frame]]:
+        if not self._profile or not (page := self._profile.page):
+            raise ToolError(f"The page was closed. {_REOPEN_ADVICE}")
+        title, text, cut = await self._read_frame(page.main_frame, MAX_CHARS)
         frames = [page.main_frame]
         with suppress(TimeoutError):
             async with asyncio.timeout(_FRAME_SECONDS):
@@ -206,32 +223,35 @@ class Tab:
                     with suppress(Error):
                         shown = frame.url and not frame.url.startswith("chrome-error:")
                         if shown and await (await frame.frame_element()).is_visible():
-                            more = (await self._numbered(frame, MAX_CHARS // _MAX_FRAMES))[1]
+                            more = (await self._read_frame(frame, MAX_CHARS // _MAX_FRAMES))[1]
                             frames.append(frame)
-                            text += more and f"\n\nFrame {self._window.site.show(frame.url)[:150]}:\n{more}"
+                            text += (
+                                more
+                                and f"\n\nFrame {self._profile.site.with_paths_for_urls(frame.url)[:150]}:\n{more}"
+                            )
         return title, text, cut, frames
 
-    async def _numbered(self, frame: Frame, most: int) -> tuple[str, str, bool]:
-        match await frame.evaluate(self._script, {"first": self._next, "most": most}):
+    async def _read_frame(self, frame: Frame, max_chars: int) -> tuple[str, str, bool]:
+        match await frame.evaluate(self._script, {"first": self._next_control_number, "most": max_chars}):
             case {"title": title, "text": str(text), "next": int(after), "cut": cut}:
-                self._next = after
-                return one_line(str(title)), text[:most], bool(cut)
+                self._next_control_number = after
+                return one_line(str(title)), text[:max_chars], bool(cut)
         raise ToolError("The page has replaced parts of JavaScript itself, and can't be read.")
 
 
-async def _go(page: Page, url: str, tries: int = _TRIES) -> None:
+async def _navigate(page: Page, url: str, attempts: int = _MAX_ATTEMPTS) -> None:
     try:
         await page.goto(url, wait_until="commit", timeout=LOAD_SECONDS * 1000)
     except Error as error:
         # The last page may have been on its way somewhere.
-        if tries == 1 or "interrupted by another navigation" not in error.message:
+        if attempts == 1 or "interrupted by another navigation" not in error.message:
             raise
-        await _go(page, url, tries - 1)
+        await _navigate(page, url, attempts - 1)
 
 
-async def _answers(page: Page) -> bool:
+async def _is_responsive(page: Page) -> bool:
     try:
-        await asyncio.wait_for(page.evaluate("0"), _REST_SECONDS)
+        await asyncio.wait_for(page.evaluate("0"), _SHORT_WAIT_SECONDS)
     except TimeoutError:
         return False
     except Error:
@@ -239,18 +259,18 @@ async def _answers(page: Page) -> bool:
     return True
 
 
-def _why_not(window: BrowserProfile, url: str, error: Error) -> str:
+def _explain_load_failure(profile: BrowserProfile, url: str, error: Error) -> str:
     if "Download is starting" in error.message:
         return "it is a file to download, not a page"
     if isinstance(error, TooSlow):
         return f"it didn't answer in {LOAD_SECONDS} s"
-    stopped, window.stopped = window.stopped, ""
-    failed = [line for line in window.witness.take()[0] if line.startswith("Failed request")]
-    last = failed[-1].removeprefix(f"Failed request: GET {url}: ") if failed else _brief(error)
-    return stopped or window.reason(url) or last
+    stopped, profile.blocked_navigation = profile.blocked_navigation, ""
+    failed = [line for line in profile.events.take()[0] if line.startswith("Failed request")]
+    last = failed[-1].removeprefix(f"Failed request: GET {url}: ") if failed else _summarize_error(error)
+    return stopped or profile.explain_failure(url) or last
 
 
-def _brief(error: Exception) -> str:
+def _summarize_error(error: Exception) -> str:
     """Playwright's first line, and the cause from its log of attempts."""
     first, *log = str(error).splitlines() or [""]
     causes = [

@@ -16,15 +16,15 @@ from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import PermissionNeeds
 from otto.files.encoding import decode_text
 from otto.files.paths import Workspace
-from otto.net.addresses import Address, parse
+from otto.net.addresses import Address, parse_url
 
 ORIGIN = "http://workspace.localhost"
 MAX_FILE_BYTES = 64 * 1024 * 1024
 
 # What follows this is a whole path, for a file that isn't under the root.
-_ELSEWHERE = "/@/"
+_ABSOLUTE_PATH_PREFIX = "/@/"
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
-_TYPES = {
+_CONTENT_TYPES = {
     ".js": "text/javascript",
     ".mjs": "text/javascript",
     ".wasm": "application/wasm",
@@ -54,36 +54,36 @@ class WorkspaceSite:
     executor: Executor
     rules: PermissionRules
 
-    def locate(self, text: str) -> ResolvedUrl:
+    def resolve(self, text: str) -> ResolvedUrl:
         """Read what a model or person would write: a URL, with or without its scheme, or a path."""
         text = text.strip()
         if text[:5].lower() == "file:":
-            host, name, rest = _file_url(text)
+            host, name, query_and_fragment = _split_file_url(text)
             if host.lower() not in ("", "localhost"):
                 raise ToolError(f"{one_line(text)} is on another machine. Give a path in the workspace.")
-            return self._place(name, rest)
+            return self._url_for_file(name, query_and_fragment)
         if not _SCHEME.match(text):
             name = re.split("[?#]", text, maxsplit=1)[0]
             first = name.partition("/")[0]
             if self._exists(text):
-                return self._place(text, "")
-            if self._exists(first) or not _is_host(first):
-                return self._place(name, text[len(name) :])
-            address = parse(f"http://{text}")[1]
+                return self._url_for_file(text, "")
+            if self._exists(first) or not _looks_like_host(first):
+                return self._url_for_file(name, text[len(name) :])
+            address = parse_url(f"http://{text}")[1]
             text = f"{'https' if address.zone == 'public' and address.port == 80 else 'http'}://{text}"
-        url, address = parse(text)
+        url, address = parse_url(text)
         if not url.startswith("http"):
             raise ToolError("A WebSocket is not a page. Open the page that uses it.")
         return ResolvedUrl(url, path=self.path_of(url)) if is_file_url(url) else ResolvedUrl(url, address)
 
     def path_of(self, url: str) -> Path:
         route = unquote(urlsplit(url).path)
-        if route.startswith(_ELSEWHERE):
-            whole = route.removeprefix(_ELSEWHERE)
-            return self._checked(whole if Path(whole).drive else f"/{whole}")
-        return self._checked(str(self.workspace.root / route.lstrip("/")))
+        if route.startswith(_ABSOLUTE_PATH_PREFIX):
+            absolute = route.removeprefix(_ABSOLUTE_PATH_PREFIX)
+            return self._allowed_path(absolute if Path(absolute).drive else f"/{absolute}")
+        return self._allowed_path(str(self.workspace.root / route.lstrip("/")))
 
-    def show(self, text: str) -> str:
+    def with_paths_for_urls(self, text: str) -> str:
         """With the workspace's URLs as the paths that they stand for."""
         return re.sub(
             rf"{re.escape(ORIGIN)}(?:/@(?=/)|/)([^\s?#]*)", lambda url: unquote(url[1]) or ".", text
@@ -94,7 +94,7 @@ class WorkspaceSite:
         try:
             info = await self.executor.stat(path)
             if info and info.kind == "folder":
-                path = self._checked(str(path / "index.html"))
+                path = self._allowed_path(str(path / "index.html"))
                 info = await self.executor.stat(path)
             shown = one_line(self.workspace.display_name(path))
             for rule in (await self.workspace.denied_among([path.as_posix()], "read_file")).values():
@@ -109,37 +109,39 @@ class WorkspaceSite:
             raise ToolError(f"Can't read {one_line(path.name)}: {error.strerror or error}.") from None
         suffix = path.suffix.lower()
         # The system's own table differs from one machine to the next.
-        kind = _TYPES.get(suffix) or mimetypes.MimeTypes().types_map[True].get(suffix, "text/plain")
-        if kind.startswith(("text/x-", "application/x-sh")):
-            kind = "text/plain"
-        declared = kind == "text/html" and re.search(rb"(?i)<meta[^>]+charset", data[:1024])
-        if declared or not kind.startswith("text/"):
-            return data, kind
+        content_type = _CONTENT_TYPES.get(suffix) or mimetypes.MimeTypes().types_map[True].get(
+            suffix, "text/plain"
+        )
+        if content_type.startswith(("text/x-", "application/x-sh")):
+            content_type = "text/plain"
+        declared = content_type == "text/html" and re.search(rb"(?i)<meta[^>]+charset", data[:1024])
+        if declared or not content_type.startswith("text/"):
+            return data, content_type
         # Browsers know encodings by other names than Python does, so the text is sent as UTF-8.
         text = await asyncio.to_thread(decode_text, data)
-        return data if text is None else well_formed(text).encode(), f"{kind}; charset=utf-8"
+        return data if text is None else well_formed(text).encode(), f"{content_type}; charset=utf-8"
 
-    async def index(self, place: ResolvedUrl) -> ResolvedUrl:
+    async def with_folder_slash(self, target: ResolvedUrl) -> ResolvedUrl:
         """A folder's URL needs its last slash, or the links in its page lead astray."""
-        assert place.path
-        await self.load(place.path)
-        info = await self.executor.stat(place.path)
+        assert target.path
+        await self.load(target.path)
+        info = await self.executor.stat(target.path)
         if info and info.kind == "folder":
-            return ResolvedUrl(re.sub(r"/?(?=[?#]|$)", "/", place.url, count=1), path=place.path)
-        return place
+            return ResolvedUrl(re.sub(r"/?(?=[?#]|$)", "/", target.url, count=1), path=target.path)
+        return target
 
-    def _place(self, name: str, rest: str) -> ResolvedUrl:
-        path, root = self._checked(name), self.workspace.root
+    def _url_for_file(self, name: str, query_and_fragment: str) -> ResolvedUrl:
+        path, root = self._allowed_path(name), self.workspace.root
         if path.is_relative_to(root):
             route = "/" + "/".join(path.relative_to(root).parts)
         else:
-            route = _ELSEWHERE + path.as_posix().lstrip("/")
-        return ResolvedUrl(f"{ORIGIN}{quote(route, errors='replace')}{rest}", path=path)
+            route = _ABSOLUTE_PATH_PREFIX + path.as_posix().lstrip("/")
+        return ResolvedUrl(f"{ORIGIN}{quote(route, errors='replace')}{query_and_fragment}", path=path)
 
-    def _checked(self, name: str) -> Path:
+    def _allowed_path(self, name: str) -> Path:
         path = self.workspace.resolve(name)
-        reach = PermissionNeeds(spellings=(self.workspace.relative_name(path), path.as_posix()))
-        if rule := self.rules.denying_rule("read_file", reach) or self.rules.denying_rule("browse", reach):
+        needs = PermissionNeeds(spellings=(self.workspace.relative_name(path), path.as_posix()))
+        if rule := self.rules.denying_rule("read_file", needs) or self.rules.denying_rule("browse", needs):
             raise ToolError(f"The person has a rule against reading {one_line(path.name)}, {rule}.")
         return path
 
@@ -150,18 +152,18 @@ class WorkspaceSite:
             return False
 
 
-def _is_host(text: str) -> bool:
+def _looks_like_host(text: str) -> bool:
     if text.startswith("."):
         return False
     return text.lower() == "localhost" or bool(re.search(r":\d+$|^\[.*\]$", text)) or looks_like_site(text)
 
 
-def _file_url(url: str) -> tuple[str, str, str]:
+def _split_file_url(url: str) -> tuple[str, str, str]:
     from urllib.request import url2pathname
 
     try:
         parts = urlsplit(url)
     except ValueError:
         raise ToolError(f"{one_line(url)} is not a file's URL. Give a path in the workspace.") from None
-    rest = re.search(r"[?#].*", url)
-    return parts.netloc, url2pathname(parts.path), rest[0] if rest else ""
+    query_and_fragment = re.search(r"[?#].*", url)
+    return parts.netloc, url2pathname(parts.path), query_and_fragment[0] if query_and_fragment else ""

@@ -9,74 +9,76 @@ from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.tools.base import text_argument
 
-MOST_STEPS = 50
-MOST_WAIT = 120
-WAIT = 8
+MAX_STEPS = 50
+MAX_WAIT_SECONDS = 120
+DEFAULT_WAIT_SECONDS = 8
 
 _ONLY_VERB = {"cli": "run", "api": "request"}
-_MOST_CHARS = 100_000
-_MOST_LINES = 100
+_MAX_CHARS = 100_000
+_MAX_LINES = 100
 
 
 @dataclass(frozen=True)
 class WalkStep:
     """One step of a walk. With no `move` it only looks."""
 
-    move: UiAction | None
+    action: UiAction | None
     expect: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
     code: int | None = None
-    wait: float = WAIT
+    wait: float = DEFAULT_WAIT_SECONDS
 
     @property
     def label(self) -> str:
-        if not self.move:
+        if not self.action:
             return "look"
-        text = f'"{one_line(self.move.text, 80)}"' if self.move.text.strip() else ""
-        return " ".join(filter(None, (self.move.do, one_line(self.move.on, 120), text)))
+        text = f'"{one_line(self.action.text, 80)}"' if self.action.text.strip() else ""
+        return " ".join(filter(None, (self.action.do, one_line(self.action.on, 120), text)))
 
 
 @dataclass(frozen=True)
 class WalkPlan:
     kind: str
     target: str
-    strides: tuple[WalkStep, ...]
+    steps: tuple[WalkStep, ...]
 
     @property
     def is_url(self) -> bool:
         return bool(re.match(r"(?i)https?://", self.target))
 
 
-def plan_of(arguments: Json) -> WalkPlan:
-    kind, steps = arguments["kind"], arguments["steps"]
+def parse_plan(arguments: Json) -> WalkPlan:
+    kind, step_arguments = arguments["kind"], arguments["steps"]
     target = text_argument(arguments, "target", allow_nul=False).strip()
     if not target:
         raise ToolError("`target` is empty. Give the command that starts it, or the page's path.")
-    if not 0 < len(steps) <= MOST_STEPS:
-        raise ToolError(f"A walk has 1 to {MOST_STEPS} steps, not {len(steps):,}.")
-    return WalkPlan(kind, target, tuple(_stride(kind, step, n) for n, step in enumerate(steps, 1)))
+    if not 0 < len(step_arguments) <= MAX_STEPS:
+        raise ToolError(f"A walk has 1 to {MAX_STEPS} steps, not {len(step_arguments):,}.")
+    return WalkPlan(
+        kind, target, tuple(_parse_step(kind, step, n) for n, step in enumerate(step_arguments, 1))
+    )
 
 
-def _stride(kind: str, step: Json, number: int) -> WalkStep:
+def _parse_step(kind: str, step: Json, number: int) -> WalkStep:
     on, text, expect, absent = (
         text_argument(step, name, allow_nul=False) for name in ("on", "text", "expect", "absent")
     )
-    if max(map(len, (on, text, expect, absent))) > _MOST_CHARS:
-        raise ToolError(f"Step {number} has a text of over {_MOST_CHARS:,} characters. Put it in a file.")
-    if max(len(_lines(expect)), len(_lines(absent))) > _MOST_LINES:
-        raise ToolError(f"Step {number} expects over {_MOST_LINES} lines. Keep those that matter most.")
-    only = _ONLY_VERB.get(kind)
-    do = step.get("do") or only
-    if only and do != only:
-        raise ToolError(f"Step {number}: each step of kind `{kind}` is `{only}`, not `{do}`.")
+    if max(map(len, (on, text, expect, absent))) > _MAX_CHARS:
+        raise ToolError(f"Step {number} has a text of over {_MAX_CHARS:,} characters. Put it in a file.")
+    if max(len(_nonblank_lines(expect)), len(_nonblank_lines(absent))) > _MAX_LINES:
+        raise ToolError(f"Step {number} expects over {_MAX_LINES} lines. Keep those that matter most.")
+    only_verb = _ONLY_VERB.get(kind)
+    do = step.get("do") or only_verb
+    if only_verb and do != only_verb:
+        raise ToolError(f"Step {number}: each step of kind `{kind}` is `{only_verb}`, not `{do}`.")
     if not do and (on or text):
         raise ToolError(f"Step {number} has `on` or `text`, so it needs `do`.")
     # The target is open or running already.
-    needless = (do == "open" and not on) or (do == "run" and not (only or on or text))
-    move = UiAction(do, on, text) if do and not needless else None  # type: ignore[arg-type]
-    wait = min(max(step.get("wait", WAIT), 0), MOST_WAIT)
-    return WalkStep(move, _lines(expect), _lines(absent), step.get("code"), wait)
+    is_redundant = (do == "open" and not on) or (do == "run" and not (only_verb or on or text))
+    action = UiAction(do, on, text) if do and not is_redundant else None  # type: ignore[arg-type]
+    wait = min(max(step.get("wait", DEFAULT_WAIT_SECONDS), 0), MAX_WAIT_SECONDS)
+    return WalkStep(action, _nonblank_lines(expect), _nonblank_lines(absent), step.get("code"), wait)
 
 
-def _lines(text: str) -> tuple[str, ...]:
+def _nonblank_lines(text: str) -> tuple[str, ...]:
     return tuple(line.strip() for line in text.splitlines() if line.strip())

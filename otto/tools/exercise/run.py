@@ -6,10 +6,16 @@ from dataclasses import dataclass, field, replace
 from otto.automation.driver import Driver, Observation
 from otto.core.errors import ToolError
 from otto.core.text import printable
-from otto.tools.exercise.assertions import bad_code, code_name, misses, operates, weigh
+from otto.tools.exercise.assertions import (
+    classify_expectations,
+    code_name,
+    is_failure_code,
+    operates_program,
+    unmet_expectations,
+)
 from otto.tools.exercise.plan import WalkPlan, WalkStep
 
-MOST_SECONDS = 600
+MAX_SECONDS = 600
 
 _POLL_SECONDS = 0.05
 _QUIET_SECONDS = 0.15
@@ -22,118 +28,133 @@ class StepResult:
     """`telling` and `idle` say what held. The step failed if there are `faults`."""
 
     label: str
-    seen: str = ""
+    screen_text: str = ""
     faults: list[str] = field(default_factory=list)
-    telling: list[str] = field(default_factory=list)
-    idle: list[str] = field(default_factory=list)
-    used: bool = False
+    evidence: list[str] = field(default_factory=list)
+    inconclusive: list[str] = field(default_factory=list)
+    proves_use: bool = False
 
 
-class Walk:
+class WalkRunner:
     """`taken` is empty, and `trouble` says why, if the thing never started."""
 
     def __init__(self, plan: WalkPlan, driver: Driver) -> None:
         self.plan, self._driver = plan, driver
-        self.taken: list[StepResult] = []
-        self.trouble = ""
-        self._sight = self._before = _NOTHING
+        self.results: list[StepResult] = []
+        self.start_error = ""
+        self._observation = self._baseline = _NOTHING
         self._typed: list[str] = []
-        self._operated = False
+        self._was_operated = False
 
     async def run(self) -> None:
-        limit = asyncio.timeout(MOST_SECONDS)
+        limit = asyncio.timeout(MAX_SECONDS)
         try:
             self._check_verbs()
             async with limit:
-                await self._go()
+                await self._run_steps()
         except TimeoutError:
             if not limit.expired():
                 raise
-            self._fail(f"The walk was stopped after {MOST_SECONDS} s.")
+            self._fail(f"The walk was stopped after {MAX_SECONDS} s.")
         finally:
             await self._driver.close()
 
     def _check_verbs(self) -> None:
-        for number, stride in enumerate(self.plan.strides, 1):
-            if stride.move and stride.move.do not in self._driver.verbs:
+        for number, step in enumerate(self.plan.steps, 1):
+            if step.action and step.action.do not in self._driver.verbs:
                 verbs = ", ".join(self._driver.verbs)
                 raise ToolError(
-                    f"Step {number}: kind `{self.plan.kind}` has no `{stride.move.do}`. Use {verbs}."
+                    f"Step {number}: kind `{self.plan.kind}` has no `{step.action.do}`. Use {verbs}."
                 )
 
-    async def _go(self) -> None:
+    async def _run_steps(self) -> None:
         try:
             await self._driver.start(self.plan.target)
-            for stride in self.plan.strides:
-                self.taken.append(taken := StepResult(stride.label))
-                await self._take(stride, taken)
-                if taken.faults:
+            for step in self.plan.steps:
+                self.results.append(result := StepResult(step.label))
+                await self._run_step(step, result)
+                if result.faults:
                     return
-            await self._last_look(self.plan.strides[-1], self.taken[-1])
+            await self._check_after_last_step(self.plan.steps[-1], self.results[-1])
         except ToolError as error:
             self._fail(str(error))
 
-    def _fail(self, why: str) -> None:
-        if self.taken:
-            self.taken[-1].faults.append(why)
+    def _fail(self, reason: str) -> None:
+        if self.results:
+            self.results[-1].faults.append(reason)
         else:
-            self.trouble = why
+            self.start_error = reason
 
-    async def _take(self, stride: WalkStep, taken: StepResult) -> None:
+    async def _run_step(self, step: WalkStep, result: StepResult) -> None:
         kind = self.plan.kind
-        if stride.move:
-            await self._prepare(taken)
-            if taken.faults:
+        if step.action:
+            await self._record_baseline(result)
+            if result.faults:
                 return
-            self._typed += [stride.move.text] * (stride.move.do != "key")
-            self._typed += [stride.move.on] * (stride.move.do in ("run", "request", "open"))
-            self._operated = operates(stride) or (self._operated and not self._sight.final)
-            await self._driver.act(stride.move)
-        telling, idle = await asyncio.to_thread(weigh, kind, stride, self._before, self._typed)
+            self._typed += [step.action.text] * (step.action.do != "key")
+            self._typed += [step.action.on] * (step.action.do in ("run", "request", "open"))
+            self._was_operated = operates_program(step) or (
+                self._was_operated and not self._observation.is_final
+            )
+            await self._driver.act(step.action)
+        evidence, inconclusive = await asyncio.to_thread(
+            classify_expectations, kind, step, self._baseline, self._typed
+        )
         clock = asyncio.get_running_loop().time
-        deadline = clock() + stride.wait
+        deadline = clock() + step.wait
         # What holds already must still hold once the move has had its effect.
-        await (self._look(taken) if telling else self._settle(taken))
-        while (missed := await asyncio.to_thread(misses, kind, stride, self._sight)) and not (
-            taken.faults or self._sight.final or clock() >= deadline
+        await (self._observe(result) if evidence else self._observe_until_stable(result))
+        while (unmet := await asyncio.to_thread(unmet_expectations, kind, step, self._observation)) and not (
+            result.faults or self._observation.is_final or clock() >= deadline
         ):
             await asyncio.sleep(_POLL_SECONDS)
-            await self._look(taken)
-        taken.faults += missed
-        if not taken.faults:
-            taken.telling, taken.idle, taken.used = telling, idle, bool(telling) and self._operated
-        if telling or self._sight.final:
+            await self._observe(result)
+        result.faults += unmet
+        if not result.faults:
+            result.evidence, result.inconclusive, result.proves_use = (
+                evidence,
+                inconclusive,
+                bool(evidence) and self._was_operated,
+            )
+        if evidence or self._observation.is_final:
             self._typed = []
 
-    async def _prepare(self, taken: StepResult) -> None:
+    async def _record_baseline(self, result: StepResult) -> None:
         """Note how things stand, so that only what the move changes counts for it."""
         if self.plan.kind in ("cli", "api"):
-            self._before = Observation(f"{self._before.text[-200_000:]}\n{self._sight.text}")
+            self._baseline = Observation(f"{self._baseline.text[-200_000:]}\n{self._observation.text}")
             return
-        await (self._settle(taken) if len(self.taken) == 1 else self._look(taken))
-        self._before = self._sight
+        await (self._observe_until_stable(result) if len(self.results) == 1 else self._observe(result))
+        self._baseline = self._observation
 
-    async def _last_look(self, stride: WalkStep, taken: StepResult) -> None:
+    async def _check_after_last_step(self, step: WalkStep, result: StepResult) -> None:
         """A program can show the right thing and then fall over."""
-        if not self._sight.final:
-            shown, before = taken.seen, self._sight.code
-            await self._settle(taken)
-            if self._sight.code not in (before, stride.code) and bad_code(self.plan.kind, self._sight.code):
-                taken.faults.append(f"then the {code_name(self.plan.kind)} was {self._sight.code}")
-            if not taken.faults:
-                taken.seen = shown
+        if not self._observation.is_final:
+            shown, before = result.screen_text, self._observation.code
+            await self._observe_until_stable(result)
+            if self._observation.code not in (before, step.code) and is_failure_code(
+                self.plan.kind, self._observation.code
+            ):
+                result.faults.append(f"then the {code_name(self.plan.kind)} was {self._observation.code}")
+            if not result.faults:
+                result.screen_text = shown
 
-    async def _look(self, taken: StepResult) -> None:
-        sight = await self._driver.see()
-        self._sight = replace(sight, text=printable(sight.text))
-        taken.seen = self._sight.text
-        taken.faults += sight.faults
+    async def _observe(self, result: StepResult) -> None:
+        observation = await self._driver.observe()
+        self._observation = replace(observation, text=printable(observation.text))
+        result.screen_text = self._observation.text
+        result.faults += observation.faults
 
-    async def _settle(self, taken: StepResult) -> None:
+    async def _observe_until_stable(self, result: StepResult) -> None:
         clock = asyncio.get_running_loop().time
         deadline, last = clock() + _SETTLE_SECONDS, None
-        await self._look(taken)
-        while not (self._sight.final or taken.faults or self._sight.text == last or clock() >= deadline):
-            last = self._sight.text
+        await self._observe(result)
+        while not (
+            self._observation.is_final
+            or result.faults
+            or self._observation.text == last
+            or clock() >= deadline
+        ):
+            last = self._observation.text
             await asyncio.sleep(_QUIET_SECONDS)
-            await self._look(taken)
+            await self._observe(result)

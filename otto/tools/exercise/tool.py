@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from otto.tools.exercise.permissions import WalkPermissions
     from otto.tools.exercise.plan import WalkPlan
 
-_STEP: dict[str, Json] = {
+_STEP_ARGUMENTS: dict[str, Json] = {
     "do": {"type": "string", "enum": ["open", "click", "type", "key", "run", "request"]},
     "on": field("string", "Control's label, URL, cli arguments, or METHOD /path"),
     "text": field("string", "Text, keys (ctrl+a Down Enter), stdin or body"),
@@ -33,65 +33,65 @@ class Exercise(OptionalTool):
 
     def __init__(self, dependencies: ToolDependencies) -> None:
         super().__init__(dependencies)
-        self._checked: tuple[Json, WalkPlan, WalkPermissions] | None = None
+        self._last_parsed: tuple[Json, WalkPlan, WalkPermissions] | None = None
         self.spec = ToolSpec(
             "exercise",
             "Use what you built as a person would: it is started, walked through and stopped. "
             "Expect results, not your own input.",
             schema(
                 {
-                    "kind": {"type": "string", "enum": self._kinds()},
+                    "kind": {"type": "string", "enum": self._available_kinds()},
                     "target": field(
                         "string", "The command that starts it, a page's path, a job's URL or an app's id"
                     ),
-                    "steps": {"type": "array", "items": schema({}, _STEP)},
+                    "steps": {"type": "array", "items": schema({}, _STEP_ARGUMENTS)},
                 }
             ),
         )
 
     def effect(self, arguments: Json) -> Effect:
-        return self._check(arguments)[1].effect
+        return self._parse(arguments)[1].effect
 
     def target(self, arguments: Json) -> str:
         return one_line(f"{arguments['kind']} {arguments['target']}")
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        return self._check(arguments)[1].reach
+        return self._parse(arguments)[1].reach
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        return self._check(arguments)[1].scopes
+        return self._parse(arguments)[1].scopes
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
-        plan, rights = self._check(arguments)
-        moves = [stride.move for stride in plan.strides if stride.move and plan.kind != "cli"]
-        notes = [f"{plan.kind} {plan.target}"] * (not rights.commands)
-        notes += [" ".join(filter(None, (move.do, move.on, move.text))) for move in moves]
+        plan, permissions = self._parse(arguments)
+        actions = [step.action for step in plan.steps if step.action and plan.kind != "cli"]
+        notes = [f"{plan.kind} {plan.target}"] * (not permissions.commands)
+        notes += [" ".join(filter(None, (action.do, action.on, action.text))) for action in actions]
         comments = [f"# {line}" for note in notes for line in note.splitlines()]
-        return Preview("\n".join([*rights.commands, *comments]), "bash")
+        return Preview("\n".join([*permissions.commands, *comments]), "bash")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.tools.exercise.report import report
-        from otto.tools.exercise.run import Walk
+        from otto.tools.exercise.report import walk_report
+        from otto.tools.exercise.run import WalkRunner
 
-        plan, rights = self._check(arguments)
-        walk = Walk(plan, self._driver(plan.kind, context))
+        plan, permissions = self._parse(arguments)
+        walk = WalkRunner(plan, self._driver(plan.kind, context))
         await walk.run()
-        output = report(walk, context.limit, runs=rights.runs or plan.kind != "cli")
-        if not rights.commands:
+        output = walk_report(walk, context.limit, runs_program=permissions.runs_program or plan.kind != "cli")
+        if not permissions.commands:
             return output
-        commands = "\n".join(rights.commands)
+        commands = "\n".join(permissions.commands)
         return await with_sandbox_advice(
             output, self.dependencies.environment, context.access, commands, output.text
         )
 
-    def _kinds(self) -> list[str]:
+    def _available_kinds(self) -> list[str]:
         dependencies = self.dependencies
         has_pty = (
-            dependencies.has("python3")
+            dependencies.has_program("python3")
             if dependencies.environment.container_name
             else sys.platform != "win32"
         )
-        pages = [] if BrowseAct.missing_requirement(dependencies.has) else ["page", "served"]
+        pages = [] if BrowseAct.missing_requirement(dependencies.has_program) else ["page", "served"]
         return [*pages, "cli", "api", *["terminal"] * has_pty, *app_kinds(dependencies)]
 
     def _driver(self, kind: str, context: ToolContext) -> Driver:
@@ -113,15 +113,15 @@ class Exercise(OptionalTool):
             return TerminalDriver(environment.executor(context.access), environment.cwd, python)
         return app_driver(kind, self.dependencies, context)
 
-    def _check(self, arguments: Json) -> "tuple[WalkPlan, WalkPermissions]":
-        from otto.tools.exercise.permissions import rights_of
-        from otto.tools.exercise.plan import plan_of
+    def _parse(self, arguments: Json) -> "tuple[WalkPlan, WalkPermissions]":
+        from otto.tools.exercise.permissions import walk_permissions
+        from otto.tools.exercise.plan import parse_plan
 
-        if not self._checked or self._checked[0] != arguments:
-            plan = plan_of(arguments)
-            self._checked = (
+        if not self._last_parsed or self._last_parsed[0] != arguments:
+            plan = parse_plan(arguments)
+            self._last_parsed = (
                 arguments,
                 plan,
-                rights_of(plan, self.dependencies.environment.base_executor.shell),
+                walk_permissions(plan, self.dependencies.environment.base_executor.shell),
             )
-        return self._checked[1:]
+        return self._last_parsed[1:]

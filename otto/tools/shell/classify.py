@@ -11,7 +11,7 @@ from otto.core.tools import Effect
 _MAX_BYTES = 200_000
 _MAX_HEREDOC_LINE = 1000
 _MAX_NODES = 5000
-_SCOPE_CHARS = 80
+_MAX_SCOPE_CHARS = 80
 
 
 @dataclass(frozen=True)
@@ -22,67 +22,69 @@ class CommandClassification:
     """
 
     effect: Effect
-    changing: tuple[str, ...]
-    each: tuple[str, ...]
+    changing_parts: tuple[str, ...]
+    all_parts: tuple[str, ...]
     ran: Literal["", "first", "last"] = "first"
-    programs: tuple[str, ...] = ()
+    deny_spellings: tuple[str, ...] = ()
     parsed: bool = False
     known: bool = False
 
     def scopes(self, *, outside: bool = False) -> tuple[str, ...]:
         """Outside the sandbox even a part that only reads can find what it shouldn't."""
         if outside:
-            return tuple(f"{scope(text)} outside the sandbox" for text in dict.fromkeys(self.each))
-        return tuple(map(scope, self.changing))
+            return tuple(
+                f"{command_scope(text)} outside the sandbox" for text in dict.fromkeys(self.all_parts)
+            )
+        return tuple(map(command_scope, self.changing_parts))
 
 
-def judge(command: str, *, posix: bool = True) -> CommandClassification:
+def classify_command(command: str, *, posix: bool = True) -> CommandClassification:
     """Without `posix`, the grammar is only a guide to outward acts."""
-    unread = CommandClassification(Effect.WORKSPACE, (command,), (command,), programs=(command,))
+    unparsed = CommandClassification(Effect.WORKSPACE, (command,), (command,), deny_spellings=(command,))
     try:
         from otto.tools.shell.split import ParseBudgetExceeded
     except ImportError:
-        return unread
+        return unparsed
     try:
-        return _by_grammar(command, posix)
+        return _classify_by_parsing(command, posix)
     except ParseBudgetExceeded:
-        return unread
+        return unparsed
 
 
-def _by_grammar(command: str, posix: bool) -> CommandClassification:
+def _classify_by_parsing(command: str, posix: bool) -> CommandClassification:
     from otto.tools.shell import deny_matching, runs_program, split
 
-    grammar = split.BashParser()
+    parser = split.BashParser()
     source = command.encode(errors="replace")
-    parsed = split.tamed(source[:_MAX_BYTES])
+    parsed = split.limit_costly_syntax(source[:_MAX_BYTES])
     if b"<<" in parsed:
         # The grammar's time is quadratic in the length of a heredoc's line.
         parsed = b"\n".join(line[:_MAX_HEREDOC_LINE] for line in parsed.split(b"\n"))
-    root = grammar.parse(parsed)
+    root = parser.parse(parsed)
     small = root.descendant_count <= _MAX_NODES
     whole = parsed == source and small
-    texts = split.needing_approval(root, source) if posix and whole else None
+    texts = split.parts_needing_approval(root, source) if posix and whole else None
     effect = (
         Effect.READ
         if texts == []
         else Effect.IRREVERSIBLE
-        if split.reaches_out(root, grammar)
+        if split.has_irreversible_command(root, parser)
         else Effect.WORKSPACE
     )
-    programs, known = deny_matching.spellings(root, grammar) if small else ([], False)
+    deny_spellings, known = deny_matching.deny_spellings(root, parser) if small else ([], False)
     return CommandClassification(
         effect,
         tuple(dict.fromkeys([command] if texts is None else texts)),
         tuple((texts is not None and deny_matching.simple_commands(root)) or [command]),
-        runs_program.runs(root) if small else "first",
-        (command.strip(), *programs),
+        runs_program.when_program_runs(root) if small else "first",
+        (command.strip(), *deny_spellings),
         parsed=posix and small and len(source) <= _MAX_BYTES and not root.has_error,
         known=known and whole,
     )
 
 
-def scope(text: str) -> str:
-    shown = one_line(text, _SCOPE_CHARS)
+def command_scope(text: str) -> str:
+    shown = one_line(text, _MAX_SCOPE_CHARS)
     if shown == text:
         return f"run `{text}`"
     # Two commands that look alike when shortened must not share a scope.

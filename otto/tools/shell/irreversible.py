@@ -4,52 +4,57 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from otto.tools.shell.word_lists import entry, words
+from otto.tools.shell.word_lists import word_list, word_list_text
 
 _MAX_WORDS = 100
-_LOCAL = r"(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?"
+_LOCAL_URL = r"(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?"
 
 
-def commands_in(argv: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+def unwrap_commands(argv: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
     """The program and its arguments, then whatever it may run as a wrapper."""
     names = [re.split(r"[/\\]", word)[-1].removesuffix(".exe") for word in argv[:_MAX_WORDS]]
-    wraps = bool(names) and names[0] in words("outward", "wrappers")
-    for at, name in enumerate(names if wraps else names[:1]):
+    is_wrapper = bool(names) and names[0] in word_list("outward", "wrappers")
+    for index, name in enumerate(names if is_wrapper else names[:1]):
         # A flag's value, as in `find -name mail`, is seldom the command.
-        if not at or argv[at - 1] not in ("-name", "-iname", "-path", "-u", "-k", "-v", "grep", "find"):
-            yield name, argv[at + 1 :]
+        if not index or argv[index - 1] not in ("-name", "-iname", "-path", "-u", "-k", "-v", "grep", "find"):
+            yield name, argv[index + 1 :]
 
 
-def script_in(name: str, args: Sequence[str]) -> str | None:
+def inline_script(name: str, args: Sequence[str]) -> str | None:
     """The shell code that a command is given as an argument."""
     if name == "eval":
         return " ".join(args)
-    if name in words("outward", "shells"):
+    if name in word_list("outward", "shells"):
         for flag, script in pairwise(args):
             if re.fullmatch("-[a-z]*c[a-z]*", flag):
                 return script
     return None
 
 
-def is_outward(name: str, args: Sequence[str]) -> bool:
-    if name in words("outward", "always"):
+def is_irreversible_command(name: str, args: Sequence[str]) -> bool:
+    if name in word_list("outward", "always"):
         return True
-    if any(_starts_with(args[:_MAX_WORDS], verb.split(".")) for verb in words("outward", "commands", name)):
+    if any(
+        _starts_with_subcommand(args[:_MAX_WORDS], subcommand.split("."))
+        for subcommand in word_list("outward", "commands", name)
+    ):
         return True
-    sending = entry("outward", "sending", name)
+    sending = word_list_text("outward", "sending", name)
     if not sending or not re.search(sending, " " + " ".join(args)):
         return False
-    targets = [arg for arg in args if re.match(r"\w+://|\$", arg) or re.fullmatch(_LOCAL, arg)]
-    return not targets or not all(re.fullmatch(_LOCAL, target) for target in targets)
+    targets = [arg for arg in args if re.match(r"\w+://|\$", arg) or re.fullmatch(_LOCAL_URL, arg)]
+    return not targets or not all(re.fullmatch(_LOCAL_URL, target) for target in targets)
 
 
-def _starts_with(args: Sequence[str], verb: list[str]) -> bool:
+def _starts_with_subcommand(args: Sequence[str], subcommand: list[str]) -> bool:
     """Whether `verb` leads the arguments, bar flags and what may be their values."""
     after_flag = False
-    for at, arg in enumerate(args):
+    for index, arg in enumerate(args):
         if arg.startswith(("-", "+")):
             after_flag = "=" not in arg
-        elif verb[0] in (arg, "*") and (len(verb) == 1 or _starts_with(args[at + 1 :], verb[1:])):
+        elif subcommand[0] in (arg, "*") and (
+            len(subcommand) == 1 or _starts_with_subcommand(args[index + 1 :], subcommand[1:])
+        ):
             return True
         elif after_flag:
             after_flag = False

@@ -18,12 +18,14 @@ _POLL_SECONDS = 0.2
 _TRAILING_AMPERSAND = re.compile(r"(?<![&\\>|])&\s*\Z")
 
 
-def in_foreground(command: str) -> str:
+def without_trailing_ampersand(command: str) -> str:
     """With its own `&`, the job would end at once and its output be lost."""
     return _TRAILING_AMPERSAND.sub("", command)
 
 
-async def until_up(job: Job, opened: Callable[[], Awaitable[set[int]]], seconds: float) -> set[int]:
+async def wait_for_startup(
+    job: Job, new_ports: Callable[[], Awaitable[set[int]]], seconds: float
+) -> set[int]:
     """The ports that have `opened`, once the job has settled. A silent server settles by listening."""
     settling, ports = asyncio.create_task(job.wait_until_quiet(seconds)), set[int]()
     try:
@@ -32,7 +34,7 @@ async def until_up(job: Job, opened: Callable[[], Awaitable[set[int]]], seconds:
             await asyncio.wait([settling], timeout=_POLL_SECONDS)
             if ports:
                 break
-            ports = await opened()
+            ports = await new_ports()
     finally:
         settling.cancel()
     return ports
@@ -42,10 +44,10 @@ class JobCommands:
     def __init__(self, jobs: JobTable, log: Log) -> None:
         self._jobs, self._log = jobs, log
 
-    def check_room(self) -> None:
+    def require_free_slot(self) -> None:
         if len(self._jobs.running) >= MAX_RUNNING_JOBS:
             raise ToolError(
-                f"{MAX_RUNNING_JOBS} jobs are running, which is the most. Stop one. {self._listing()}"
+                f"{MAX_RUNNING_JOBS} jobs are running, which is the most. Stop one. {self._describe_running()}"
             )
 
     def add(self, command: str, process: Process) -> Job:
@@ -62,10 +64,12 @@ class JobCommands:
                 "With `job`, `command` must be read, wait or stop. Leave `job` out to run a command."
             )
         if number not in self._jobs.by_number:
-            raise ToolError(f"There is no job {number}; jobs end with their session. {self._listing()}")
+            raise ToolError(
+                f"There is no job {number}; jobs end with their session. {self._describe_running()}"
+            )
         return self._jobs.by_number[number]
 
-    def overtaken(self, job: Job) -> bool:
+    def is_out_of_date(self, job: Job) -> bool:
         """Whether code has changed since it began, so that its exit code proves nothing."""
         entries = self._log.entries
         turn = entries[min(job.log_length_at_start, len(entries)) - 1].turn
@@ -74,7 +78,7 @@ class JobCommands:
             for step in steps_since(entries, turn)
         )
 
-    def news(self) -> str:
+    def take_exit_notices(self) -> str:
         """Of jobs that have ended without the model's knowing."""
         ended = [
             job
@@ -89,6 +93,6 @@ class JobCommands:
             for job in ended
         )
 
-    def _listing(self) -> str:
+    def _describe_running(self) -> str:
         rows = [f"{job.number} ({one_line(job.command, 40)})" for job in self._jobs.running]
         return f"Running: {', '.join(rows)}." if rows else "None is running."

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from otto.tools.shell.word_lists import entry, words
+from otto.tools.shell.word_lists import word_list, word_list_text
 
 
 @dataclass(frozen=True)
-class Word:
+class ShellWord:
     """One argument, unquoted.
 
     Unless it is `literal`, the shell expands it and `text` is only a hint. An `open` word may
@@ -17,50 +17,50 @@ class Word:
 
     text: str
     literal: bool = True
-    open: bool = False
-    split: bool = False
+    may_be_flag: bool = False
+    may_split: bool = False
 
 
-_ANYTHING = Word("", literal=False, open=True, split=True)
+_ANY_WORDS = ShellWord("", literal=False, may_be_flag=True, may_split=True)
 
 
-def may_set(variable: str) -> bool:
+def is_harmless_variable(variable: str) -> bool:
     """Programs take no orders from lower-case variables, bar PATH where case is ignored."""
-    return variable in words("read", "variables") or (
+    return variable in word_list("read", "variables") or (
         variable != "path" and re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)?", variable) is not None
     )
 
 
-def only_reads(argv: Sequence[Word]) -> bool:
+def command_only_reads(argv: Sequence[ShellWord]) -> bool:
     if not argv or not argv[0].literal:
         return False
     name, args = argv[0].text, argv[1:]
     texts = [arg.text for arg in args]
-    if name in words("read", "always"):
+    if name in word_list("read", "always"):
         return True
-    if name in words("read", "version") and args == [Word("--version")]:
+    if name in word_list("read", "version") and args == [ShellWord("--version")]:
         return True
     if name == "command" and texts[:1] in (["-v"], ["-V"]):
         return args[0].literal
-    if (options := entry("read", "wrappers", name)) is not None:
-        return _wrapped(options, [*args, _ANYTHING] if name == "xargs" else args)
+    if (options := word_list_text("read", "wrappers", name)) is not None:
+        return _wrapped_command_only_reads(options, [*args, _ANY_WORDS] if name == "xargs" else args)
     if name == "env":
-        return _env(args)
+        return _env_only_reads(args)
     if name == "printf":
         # -v and %n assign to a variable.
         return bool(args) and args[0].literal and not re.search(r"^-|%[^a-zA-Z%]*[hjlLtz]*n", texts[0])
-    if any(arg.open for arg in args):
+    if any(arg.may_be_flag for arg in args):
         return False
-    if flags := words("read", "unless", name):
+    if flags := word_list("read", "unless", name):
         return not _has_flag(texts, flags)
     if name == "find":
-        return not set(texts) & set(words("read", "find_actions"))
+        return not set(texts) & set(word_list("read", "find_actions"))
     if name == "git":
-        return _git(args)
+        return _git_only_reads(args)
     if name == "sed":
-        return _sed(args)
+        return _sed_only_reads(args)
     if name in ("awk", "gawk", "mawk"):
-        return _awk(args)
+        return _awk_only_reads(args)
     if not all(arg.literal for arg in args):
         return False
     if name == "uniq":
@@ -82,49 +82,49 @@ def _has_flag(texts: Sequence[str], flags: Sequence[str]) -> bool:
     return False
 
 
-def _wrapped(options: str, args: Sequence[Word]) -> bool:
+def _wrapped_command_only_reads(options: str, args: Sequence[ShellWord]) -> bool:
     for count in range(min(len(args), 8), -1, -1):
-        own = args[:count]
-        if all(arg.literal and " " not in arg.text for arg in own) and re.fullmatch(
-            options, "".join(f"{arg.text} " for arg in own)
+        wrapper_args = args[:count]
+        if all(arg.literal and " " not in arg.text for arg in wrapper_args) and re.fullmatch(
+            options, "".join(f"{arg.text} " for arg in wrapper_args)
         ):
-            return only_reads(args[count:])
+            return command_only_reads(args[count:])
     return False
 
 
-def _env(args: Sequence[Word]) -> bool:
-    for at, arg in enumerate(args):
+def _env_only_reads(args: Sequence[ShellWord]) -> bool:
+    for index, arg in enumerate(args):
         variable, assigns, _ = arg.text.partition("=")
-        if not (arg.literal and assigns and may_set(variable)):
-            return only_reads(args[at:])
+        if not (arg.literal and assigns and is_harmless_variable(variable)):
+            return command_only_reads(args[index:])
     return True
 
 
-def _git(args: Sequence[Word]) -> bool:
+def _git_only_reads(args: Sequence[ShellWord]) -> bool:
     while args and args[0].literal and args[0].text.startswith("-"):
-        if args[0].text == "-C" and len(args) > 1 and not args[1].split:
+        if args[0].text == "-C" and len(args) > 1 and not args[1].may_split:
             args = args[2:]
-        elif args[0].text in words("git", "options"):
+        elif args[0].text in word_list("git", "options"):
             args = args[1:]
         else:
             return False
     if not args or not args[0].literal:
         return False
     command, *texts = (arg.text for arg in args)
-    if _has_flag(texts, words("git", "unless")):
+    if _has_flag(texts, word_list("git", "unless")):
         return False
-    if command in words("git", "read"):
+    if command in word_list("git", "read"):
         return True
     if not all(arg.literal for arg in args):
         return False
-    if verbs := words("git", "verbs", command):
+    if verbs := word_list("git", "verbs", command):
         if command == "remote" and texts[:1] in (["-v"], ["--verbose"]):
             texts = texts[1:]
         return texts[0] in set(verbs) - {"-"} if texts else "-" in verbs
-    if listing := words("git", "listing", command):
+    if listing := word_list("git", "listing", command):
         flags = [text.partition("=")[0] for text in texts if text.startswith("-")]
         names = len(texts) - len(flags)
-        selectors = set(flags) & set(words("git", "selectors"))
+        selectors = set(flags) & set(word_list("git", "selectors"))
         # Without "=", these take the next word as their value, even if it looks like a selector.
         if set(flags) - selectors - set(listing) or {"--sort", "--format"} & set(texts):
             return False
@@ -136,22 +136,24 @@ def _git(args: Sequence[Word]) -> bool:
     return False
 
 
-def _sed(args: Sequence[Word]) -> bool:
-    scripts: list[Word] = []
-    operands: list[Word] = []
+def _sed_only_reads(args: Sequence[ShellWord]) -> bool:
+    scripts: list[ShellWord] = []
+    operands: list[ShellWord] = []
     rest = iter(args)
     for arg in rest:
         if not arg.text.startswith("-"):
             operands.append(arg)
         elif re.fullmatch("-[nErsuz]*e", arg.text) and not operands:
-            scripts.append(next(rest, _ANYTHING))
+            scripts.append(next(rest, _ANY_WORDS))
         elif not re.fullmatch("-[nErsuz]+|--quiet|--silent|--regexp-extended", arg.text):
             return False
     scripts = scripts or operands[:1]
-    return bool(scripts) and all(script.literal and _sed_prints(script.text) for script in scripts)
+    return bool(scripts) and all(
+        script.literal and _sed_script_only_prints(script.text) for script in scripts
+    )
 
 
-def _sed_prints(script: str) -> bool:
+def _sed_script_only_prints(script: str) -> bool:
     def regex(end: str) -> str:
         # Versions of sed disagree about a delimiter inside brackets.
         return rf"(?:[^{end}\\\[\n]|\\.|\[\^?+(?:[^{end}\[\]\\\n]|\[:[a-z]+:\])++\])*+"
@@ -166,10 +168,10 @@ def _sed_prints(script: str) -> bool:
     return re.fullmatch(rf"(?:[ ;}}\n]|{command})*+", script) is not None
 
 
-def _awk(args: Sequence[Word]) -> bool:
+def _awk_only_reads(args: Sequence[ShellWord]) -> bool:
     if args and args[0].literal and args[0].text.startswith("-F"):
         skip = 2 if args[0].text == "-F" else 1
-        if any(arg.split for arg in args[:skip]):
+        if any(arg.may_split for arg in args[:skip]):
             return False
         args = args[skip:]
     # gawk opens a network connection for a file under /inet.

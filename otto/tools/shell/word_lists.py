@@ -7,16 +7,16 @@ from typing import Any
 
 
 @cache
-def _data() -> dict[str, Any]:
+def _load() -> dict[str, Any]:
     return tomllib.loads(files("otto.tools.shell").joinpath("words.toml").read_text("utf-8"))
 
 
-def entry(*keys: str) -> str | None:
-    value: Any = _data()
+def word_list_text(*keys: str) -> str | None:
+    value: Any = _load()
     for key in keys:
         value = value.get(key)
     return value if isinstance(value, str) else None
 
 
-def words(*keys: str) -> list[str]:
-    return (entry(*keys) or "").split()
+def word_list(*keys: str) -> list[str]:
+    return (word_list_text(*keys) or "").split()

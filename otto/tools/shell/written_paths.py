@@ -10,10 +10,10 @@ from tree_sitter import Node
 
 from otto.files.named_writes import NamedCopy, NamedWrites, WrittenPath
 from otto.tools.shell.in_place import edits_in_place
-from otto.tools.shell.irreversible import commands_in, script_in
+from otto.tools.shell.irreversible import inline_script, unwrap_commands
 from otto.tools.shell.split import BashParser, ParseBudgetExceeded
-from otto.tools.shell.syntax import descendants, loose_words, text_of
-from otto.tools.shell.word_lists import words
+from otto.tools.shell.syntax import approximate_words, descendants, text_of
+from otto.tools.shell.word_lists import word_list
 
 _MAX_BYTES = 200_000
 _MAX_PATHS = 200
@@ -23,52 +23,52 @@ _WRITING_REDIRECTS = (">", ">>", "&>", "&>>", ">|")
 
 def named_writes(command: str) -> NamedWrites:
     """A path that depends on a variable or a substitution is not named."""
-    reader = _Reader()
+    reader = _WrittenPathCollector()
     with suppress(ParseBudgetExceeded):
         reader.read(command[:_MAX_BYTES], 0)
     return NamedWrites(tuple(dict.fromkeys(reader.paths))[:_MAX_PATHS], tuple(reader.copies[:_MAX_PATHS]))
 
 
-class _Reader:
+class _WrittenPathCollector:
     def __init__(self) -> None:
         self.paths: list[WrittenPath] = []
         self.copies: list[NamedCopy] = []
-        self._grammar = BashParser()
+        self._parser = BashParser()
 
     def read(self, script: str, nesting: int, folder: str | None = "") -> None:
         """`folder` is where the script starts, or None if that isn't known."""
-        root = self._grammar.parse(script.encode(errors="replace"))
+        root = self._parser.parse(script.encode(errors="replace"))
         # For each subshell that has been entered: where it ends, and the folder outside it.
-        outer: list[tuple[int, str | None]] = []
+        subshells: list[tuple[int, str | None]] = []
         for node in sorted(descendants(root), key=lambda node: node.start_byte):
-            while outer and node.start_byte >= outer[-1][0]:
-                folder = outer.pop()[1]
+            while subshells and node.start_byte >= subshells[-1][0]:
+                folder = subshells.pop()[1]
             if node.type in ("subshell", "command_substitution"):
-                outer.append((node.end_byte, folder))
+                subshells.append((node.end_byte, folder))
             elif node.type == "file_redirect":
-                self._add(folder, _redirected_to(node))
+                self._add(folder, _redirect_targets(node))
             elif node.type == "command":
-                folder = self._command(loose_words(node), nesting, folder)
+                folder = self._read_command(approximate_words(node), nesting, folder)
 
-    def _command(self, argv: list[str], nesting: int, folder: str | None) -> str | None:
+    def _read_command(self, argv: list[str], nesting: int, folder: str | None) -> str | None:
         """Returns the folder that the next command starts in."""
         if argv[:1] in (["cd"], ["pushd"], ["popd"]):
             named = [word for word in argv[1:] if not word.startswith("-")]
-            return _resolved(folder, named[0]) if named else None
-        for name, args in commands_in(argv):
-            self._add(folder, _written_by(name, args))
-            if nesting < _MAX_NESTING and (script := script_in(name, args)):
+            return _resolve(folder, named[0]) if named else None
+        for name, args in unwrap_commands(argv):
+            self._add(folder, _paths_written_by(name, args))
+            if nesting < _MAX_NESTING and (script := inline_script(name, args)):
                 self.read(script, nesting + 1, folder)
         return folder
 
     def _add(self, folder: str | None, found: Iterator[WrittenPath | NamedCopy]) -> None:
-        for each in found:
-            if isinstance(each, WrittenPath):
-                if path := _resolved(folder, each.pattern):
-                    self.paths.append(each._replace(pattern=path))
-            elif target := _resolved(folder, each.target):
-                if source := _resolved(folder, _expanded_home(each.source)):
-                    self.copies.append(NamedCopy(source, target, each.moves))
+        for write in found:
+            if isinstance(write, WrittenPath):
+                if path := _resolve(folder, write.pattern):
+                    self.paths.append(write._replace(pattern=path))
+            elif target := _resolve(folder, write.target):
+                if source := _resolve(folder, _expanded_home(write.source)):
+                    self.copies.append(NamedCopy(source, target, write.moves))
                 else:
                     self.paths.append(WrittenPath(target, "new tree"))
 
@@ -77,7 +77,7 @@ def _expanded_home(word: str) -> str:
     return os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))  # noqa: PTH111
 
 
-def _resolved(folder: str | None, word: str) -> str | None:
+def _resolve(folder: str | None, word: str) -> str | None:
     if not word or word.startswith("~") or any(char in word for char in "$`{"):
         return None
     word = word.replace("\\", "")
@@ -86,36 +86,36 @@ def _resolved(folder: str | None, word: str) -> str | None:
     return None if folder is None else posixpath.normpath(posixpath.join(folder, word))
 
 
-def _redirected_to(node: Node) -> Iterator[WrittenPath]:
+def _redirect_targets(node: Node) -> Iterator[WrittenPath]:
     target = node.child_by_field_name("destination")
     if target and any(child.type in _WRITING_REDIRECTS for child in node.children):
         yield WrittenPath(text_of(target).replace('"', "").replace("'", ""))
 
 
-def _written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | NamedCopy]:
-    if name == "git" and args[:1] and args[0] in words("written", "git"):
+def _paths_written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | NamedCopy]:
+    if name == "git" and args[:1] and args[0] in word_list("written", "git"):
         # Without `--`, what follows `checkout` may be a branch.
         paths = args[args.index("--") + 1 :] if "--" in args else args[1:] if args[0] != "checkout" else ()
         if args[0] in ("mv", "rm"):
-            yield from _written_by(args[0], paths)
+            yield from _paths_written_by(args[0], paths)
         else:
             yield from (WrittenPath(path) for path in paths if not path.startswith("-"))
         return
-    plain = [arg for arg in args if not arg.startswith("-")]
+    operands = [arg for arg in args if not arg.startswith("-")]
     # With a bare `.`, the command doesn't say which files it means.
-    trees = [arg for arg in plain if posixpath.normpath(arg) != "."]
+    trees = [arg for arg in operands if posixpath.normpath(arg) != "."]
     in_place = edits_in_place(name, args)
-    if name in words("written", "removes"):
+    if name in word_list("written", "removes"):
         yield from (WrittenPath(arg, "tree", "remove") for arg in trees)
     elif name == "chmod":
         yield from (WrittenPath(arg, "tree", "edit") for arg in trees)
-    elif in_place or name in words("written", "edits"):
-        yield from (WrittenPath(arg, "path", "edit") for arg in plain)
-    elif name in words("written", "files"):
-        yield from map(WrittenPath, plain)
-    elif name in words("written", "copies"):
-        yield from (NamedCopy(source, plain[-1], name == "mv") for source in plain[:-1])
-    for at, arg in enumerate(args):
+    elif in_place or name in word_list("written", "edits"):
+        yield from (WrittenPath(arg, "path", "edit") for arg in operands)
+    elif name in word_list("written", "files"):
+        yield from map(WrittenPath, operands)
+    elif name in word_list("written", "copies"):
+        yield from (NamedCopy(source, operands[-1], name == "mv") for source in operands[:-1])
+    for index, arg in enumerate(args):
         option, has_value, value = arg.partition("=")
-        if option in words("written", "options") and (has_value or args[at + 1 :]):
-            yield WrittenPath(value if has_value else args[at + 1])
+        if option in word_list("written", "options") and (has_value or args[index + 1 :]):
+            yield WrittenPath(value if has_value else args[index + 1])

@@ -41,18 +41,18 @@ async def started(box, source):
 async def seen(driver, condition):
     async def attempt():
         nonlocal sight
-        sight = await driver.see()
+        sight = await driver.observe()
         return condition(sight)
 
     sight = None
-    assert await actions.patiently(attempt, PATIENCE), sight
+    assert await actions.poll(attempt, PATIENCE), sight
     return sight
 
 
 async def greet(driver):
     first = await seen(driver, lambda sight: "Nobody yet" in sight.text and "Give up" in sight.text)
     assert first.text.startswith("Window: Greeter\n")
-    assert (first.faults, first.final) == ((), False)
+    assert (first.faults, first.is_final) == ((), False)
     await driver.act(UiAction("type", "name", "Grace Hopper"))
     await driver.act(UiAction("click", "Greet"))
 
@@ -79,7 +79,7 @@ async def test_a_callback_that_raises_is_a_fault_once_and_so_is_an_exit(box):
     sight = await seen(driver, lambda sight: sight.faults)
     assert "NameError: name 'nmae' is not defined" in sight.faults[0]
     assert "Hello, Grace" not in sight.text
-    assert not (await driver.see()).faults
+    assert not (await driver.observe()).faults
 
     await driver.act(UiAction("click", "Give up"))
     sight = await seen(driver, lambda sight: sight.final)
@@ -91,7 +91,7 @@ async def test_a_callback_that_raises_is_a_fault_once_and_so_is_an_exit(box):
 
 @pytest.mark.slow
 async def test_an_app_that_dies_before_its_window_says_why(box):
-    sight = await (await started(box, "import no_such_module")).see()
+    sight = await (await started(box, "import no_such_module")).observe()
     assert "ModuleNotFoundError" in sight.faults[0]
     assert (sight.code, sight.final) == (1, True)
 
@@ -126,7 +126,7 @@ async def test_on_the_host_an_app_gets_its_own_locked_display_and_no_way_to_the_
         assert not given.items() & theirs.items()
         assert int(given["DISPLAY"][1:]) >= 1000
         ask = ["env", f"DISPLAY={given['DISPLAY']}", "xdotool", "getmouselocation"]
-        assert "x:" in await place.text([*ask[:2], f"XAUTHORITY={given['XAUTHORITY']}", *ask[2:]])
+        assert "x:" in await place.run_for_text([*ask[:2], f"XAUTHORITY={given['XAUTHORITY']}", *ask[2:]])
         with pytest.raises(ToolError, match="Authorization required"):
             await place.run(ask)
     finally:

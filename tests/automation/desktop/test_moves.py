@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from otto.automation.actions import Chord, ScreenLabel, chords, pick, point
-from otto.automation.desktop.ocr import locate
+from otto.automation.actions import KeyChord, ScreenLabel, parse_chords, parse_point, pick_label
+from otto.automation.desktop.ocr import find_label
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.execution.host import HostExecutor
@@ -34,30 +34,35 @@ LINES = [
     ],
 )
 def test_a_whole_label_wins_and_a_misread_letter_is_forgiven_but_not_a_digit(label, centre):
-    found = locate(label, LINES)
+    found = find_label(label, LINES)
     assert (found and found.centre) == centre
 
 
 def test_a_label_in_two_places_is_not_guessed_at_unless_only_one_is_a_control():
     with pytest.raises(ToolError, match=r"2 places.*216,45, 216,65"):
-        locate("Edit", LINES)
-    button = ScreenLabel("Log in", 0, 50, 10, 60, acts=True)
-    assert pick("log in", [ScreenLabel("Log in", 0, 0, 10, 10), button]) == button
+        find_label("Edit", LINES)
+    button = ScreenLabel("Log in", 0, 50, 10, 60, is_control=True)
+    assert pick_label("log in", [ScreenLabel("Log in", 0, 0, 10, 10), button]) == button
 
 
 def test_points_and_keys_are_read_as_people_write_them():
-    assert [point(text) for text in ("3,4", " (3.5, 4) ", "3", "Page 3,4")] == [(3, 4), (3, 4), None, None]
-    assert chords("Ctrl+A Return ctrl++ ArrowDown Page_Up B") == [
-        Chord(("ctrl",), "a"),
-        Chord((), "enter"),
-        Chord(("ctrl",), "+"),
-        Chord((), "down"),
-        Chord((), "pageup"),
-        Chord((), "B"),
+    assert [parse_point(text) for text in ("3,4", " (3.5, 4) ", "3", "Page 3,4")] == [
+        (3, 4),
+        (3, 4),
+        None,
+        None,
+    ]
+    assert parse_chords("Ctrl+A Return ctrl++ ArrowDown Page_Up B") == [
+        KeyChord(("ctrl",), "a"),
+        KeyChord((), "enter"),
+        KeyChord(("ctrl",), "+"),
+        KeyChord((), "down"),
+        KeyChord((), "pageup"),
+        KeyChord((), "B"),
     ]
     for text in ("", "hyper+a", "a " * 201):
         with pytest.raises(ToolError):
-            chords(text)
+            parse_chords(text)
 
 
 @pytest.fixture
@@ -72,11 +77,11 @@ async def test_a_traceback_that_comes_in_pieces_is_one_fault_and_a_warning_is_no
     source += "; print('KeyError: 1\\nstill here'); input()"
     process = await place.spawn([sys.executable, "-c", source], stdin=True)
     app = RunningApp(process)
-    await app.until("File x")
-    assert app.faults() == ()
+    await app.wait_for_output("File x")
+    assert app.take_faults() == ()
     await process.write(b"\n")
-    await app.until("still here")
-    assert app.faults() == ("Traceback (most recent call last):\n  File x\nKeyError: 1",)
+    await app.wait_for_output("still here")
+    assert app.take_faults() == ("Traceback (most recent call last):\n  File x\nKeyError: 1",)
     await app.close()
 
 

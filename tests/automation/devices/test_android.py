@@ -61,7 +61,7 @@ async def test_an_apk_is_installed_opened_read_driven_and_stopped(phone):
     await app.start("my app.apk")
     assert ["install", "-r", "-t", str(phone.folder / "my app.apk")] in phone.calls("adb")
     assert phone.calls("monkey") == [["-p", APP, "-c", "android.intent.category.LAUNCHER", "1"]]
-    sight = await app.see()
+    sight = await app.observe()
     assert (sight.text, sight.faults) == ("EditText: Title = Milk & eggs\nPassword: PIN\nButton: Save", ())
 
     for move in (
@@ -89,12 +89,12 @@ async def test_only_a_new_crash_of_this_app_is_a_fault_and_only_once(phone):
     log = crash(100, APP, "old") + crash(7, f"{APP}2", "theirs") + crash(4321, APP, "NullPointerException: x")
     phone.put("crashes", log)
     phone.put("pid", "")
-    sight = await app.see()
-    assert ([fault.splitlines()[-1] for fault in sight.faults], sight.final) == (
+    sight = await app.observe()
+    assert ([fault.splitlines()[-1] for fault in sight.faults], sight.is_final) == (
         ["NullPointerException: x"],
         True,
     )
-    assert (await app.see()).faults == ()
+    assert (await app.observe()).faults == ()
 
 
 async def test_another_app_is_never_touched(phone):
@@ -137,7 +137,7 @@ async def test_swipes_screenshots_and_the_list_of_apps(phone):
     await adb.swipe((1, 2), (3, 4))
     assert phone.calls("input") == [["swipe", "1", "2", "3", "4", "300"]]
     assert await adb.screenshot() == b"\x89PNG\r\n\x1a\nrest"
-    assert list(await adb.apps()) == [APP, "org.other"]
+    assert list(await adb.installed_packages()) == [APP, "org.other"]
 
 
 async def test_a_bad_target_and_a_missing_device_say_so(phone):

@@ -44,7 +44,7 @@ async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
     app = driver("ios", mac.place)
     await app.start("Notes.app/")
     assert ["simctl", "install", "U1", str(mac.folder / "Notes.app")] in mac.calls("xcrun")
-    assert (await app.see()).text == "TextField: Title = Milk\nSecureTextField: PIN\nButton: Save"
+    assert (await app.observe()).text == "TextField: Title = Milk\nSecureTextField: PIN\nButton: Save"
     for move in (
         UiAction("type", "Title", "--help me"),
         UiAction("key", text="Enter"),
@@ -58,8 +58,8 @@ async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
         ["tap", "--udid", "U1", "40", "100"],
     ]
     mac.put("crash", "")
-    await until(lambda: app.exited)
-    assert "NSRangeException" in (await app.see()).faults[0]
+    await until(lambda: app.has_exited)
+    assert "NSRangeException" in (await app.observe()).faults[0]
     await app.close()
     assert mac.calls("xcrun")[-1] == ["simctl", "terminate", "U1", APP]
 
@@ -68,7 +68,7 @@ async def test_without_idb_it_launches_and_says_what_it_cannot_do(mac):
     app = driver("ios", mac.place)
     await app.start("com.example.app")
     assert (mac.folder / "jobs").read_text() == "12 0 UIKitApplication:com.example.app[ab]\n"
-    assert "takes idb" in (await app.see()).text
+    assert "takes idb" in (await app.observe()).text
     with pytest.raises(ToolError, match="takes idb"):
         await app.act(UiAction("click", "Save"))
     await app.close()

@@ -51,7 +51,7 @@ async def on_windows(desk):
 
 async def test_macos_passes_text_as_data_and_names_only_its_own_process(desk):
     app = await on_mac(desk)
-    assert (await app.see()).text == "Field: Title = Milk\nOutput:\nopened"
+    assert (await app.observe()).text == "Field: Title = Milk\nOutput:\nopened"
     await app.act(UiAction("type", "Title", f"{TRICKY}\n"))
     await app.act(UiAction("key", text="cmd+S"))
     calls, pid = desk.calls("osascript"), int((desk.folder / "parent").read_text())
@@ -107,5 +107,5 @@ async def test_an_app_that_exits_is_a_fault(desk):
     app = driver("macos", desk.place)
     await app.start("echo no window for you; exit 4")
     await until(lambda: app.exited)
-    sight = await app.see()
-    assert (sight.faults, sight.final) == (("The program exited with code 4. no window for you",), True)
+    sight = await app.observe()
+    assert (sight.faults, sight.is_final) == (("The program exited with code 4. no window for you",), True)

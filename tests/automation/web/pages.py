@@ -22,10 +22,10 @@ from tests.support.waiting import PATIENCE
 _LIMITS = (
     "otto.automation.web.tab.LOAD_SECONDS",
     "otto.automation.web.tab.ANSWER_SECONDS",
-    "otto.automation.web.tab._REST_SECONDS",
+    "otto.automation.web.tab._SHORT_WAIT_SECONDS",
     "otto.automation.web.tab._FRAME_SECONDS",
     "otto.automation.web.profile.ACT_SECONDS",
-    "otto.automation.web.profile.WANTED_SECONDS",
+    "otto.automation.web.profile.PAGE_REQUEST_SECONDS",
     "otto.automation.web.controls.FIND_SECONDS",
     "otto.net.address_guard.CONNECT_SECONDS",
 )

@@ -5,14 +5,14 @@ from ipaddress import IPv4Address, ip_address
 
 import pytest
 
-from otto.automation.web.allowed_sites import Consent, sites_in
+from otto.automation.web.allowed_sites import AllowedSites, find_sites
 from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
 from otto.core.tools import Access
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.net.address_guard import AddressGuard, Refused, refusal
-from otto.net.addresses import Address, host_of, parse
+from otto.net.address_guard import AddressGuard, AddressRefused, refusal_reason
+from otto.net.addresses import Address, normalize_host, parse_url
 from tests.automation.web.pages import serving
 
 PUBLIC = ip_address("93.184.215.14")
@@ -33,9 +33,11 @@ ZONES = {
     ("zone", "host"), [(z, host) for z, hosts in ZONES.items() for host in hosts.split()]
 )
 def test_every_spelling_is_judged_as_what_it_means(zone, host):
-    url, address = parse(f"http://{host}/")
-    assert address.zone == zone and parse(url) == (url, address)
-    assert bool(refusal(address, (), Consent(anywhere=True), open_web=True)) == (zone != "public")
+    url, address = parse_url(f"http://{host}/")
+    assert address.zone == zone and parse_url(url) == (url, address)
+    assert bool(refusal_reason(address, (), AllowedSites(any_public_host=True), any_public_host=True)) == (
+        zone != "public"
+    )
 
 
 def test_numbers_are_read_as_the_c_library_reads_them():
@@ -44,7 +46,7 @@ def test_numbers_are_read_as_the_c_library_reads_them():
         packed, whole = dice.randbytes(4), dice.randrange(4)
         numbers = [*packed[:whole], int.from_bytes(packed[whole:])]
         text = ".".join(dice.choice(("{:d}", "0x{:X}", "0{:o}")).format(number) for number in numbers)
-        assert host_of(text) == str(IPv4Address(socket.inet_aton(text)))
+        assert normalize_host(text) == str(IPv4Address(socket.inet_aton(text)))
 
 
 @pytest.mark.parametrize(
@@ -71,36 +73,43 @@ def test_numbers_are_read_as_the_c_library_reads_them():
 )
 def test_what_is_not_a_web_address_is_refused(url):
     with pytest.raises(ToolError):
-        parse(url)
+        parse_url(url)
 
 
 @pytest.mark.parametrize("inner", ["127.0.0.1", "10.0.0.1", "169.254.1.1", "::ffff:10.0.0.1"])
 def test_an_allowed_name_may_not_resolve_inward(inner):
     address, resolved = Address("example.com", 443), [PUBLIC, ip_address(inner)]
-    assert not refusal(address, resolved[:1], Consent({"example.com"}), open_web=False)
-    assert "it leads to" in refusal(address, resolved, Consent({"example.com"}), open_web=False)
+    assert not refusal_reason(address, resolved[:1], AllowedSites({"example.com"}), any_public_host=False)
+    assert "it leads to" in refusal_reason(
+        address, resolved, AllowedSites({"example.com"}), any_public_host=False
+    )
 
 
 def test_a_private_address_is_allowed_by_its_port_and_by_no_wildcard():
     address = Address("10.0.0.5", 8080)
     for consent, allowed in (
-        (Consent({"10.0.0.5:8080"}), True),
-        (Consent({"10.0.0.5:80"}), False),
-        (Consent(rules=PermissionRules(allow=("browse", "browse(*)"))), False),
-        (Consent(rules=PermissionRules(allow=("browse(10.0.0.5:8080)",))), True),
+        (AllowedSites({"10.0.0.5:8080"}), True),
+        (AllowedSites({"10.0.0.5:80"}), False),
+        (AllowedSites(rules=PermissionRules(allow=("browse", "browse(*)"))), False),
+        (AllowedSites(rules=PermissionRules(allow=("browse(10.0.0.5:8080)",))), True),
     ):
-        assert (not refusal(address, [address.ip], consent, open_web=True)) == allowed
+        assert (not refusal_reason(address, [address.ip], consent, any_public_host=True)) == allowed
 
 
 def test_a_deny_rule_covers_subdomains_and_nothing_else():
-    consent = Consent(rules=PermissionRules(deny=("browse(Example.com)",)), anywhere=True)
+    consent = AllowedSites(rules=PermissionRules(deny=("browse(Example.com)",)), any_public_host=True)
     hosts = ["example.com", "a.b.example.com", "notexample.com", "example.com.au"]
-    assert [bool(refusal(Address(h, 443), (), consent, open_web=True)) for h in hosts] == [1, 1, 0, 0]
+    assert [bool(refusal_reason(Address(h, 443), (), consent, any_public_host=True)) for h in hosts] == [
+        1,
+        1,
+        0,
+        0,
+    ]
 
 
 def test_sites_are_found_in_a_message_and_files_are_not():
     words = "See (https://WWW.Example.com/a), docs.rs/serde, python.org. Try 127.0.0.1:3000 with main.py 3.11"
-    assert sites_in(f"{words} at 10:30, and mail me@mail.example") == {
+    assert find_sites(f"{words} at 10:30, and mail me@mail.example") == {
         "example.com",
         "docs.rs",
         "python.org",
@@ -122,13 +131,15 @@ def guard(folder, consent, answer, environ=None):
 async def test_the_connection_goes_to_the_address_that_was_judged(tmp_path):
     with serving({"/": "hello"}) as server:
         address = Address("app.example", server.port)
-        unnamed, asked = guard(tmp_path, Consent(), "127.0.0.1")
-        with pytest.raises(Refused, match="hasn't allowed"):
+        unnamed, asked = guard(tmp_path, AllowedSites(), "127.0.0.1")
+        with pytest.raises(AddressRefused, match="hasn't allowed"):
             await unnamed.connect(address)
         assert not asked
-        with pytest.raises(Refused, match="a loopback address"):
-            await guard(tmp_path, Consent({"app.example"}), "127.0.0.1")[0].connect(address)
-        allowed, asked = guard(tmp_path, Consent({"app.example", f"localhost:{server.port}"}), "127.0.0.1")
+        with pytest.raises(AddressRefused, match="a loopback address"):
+            await guard(tmp_path, AllowedSites({"app.example"}), "127.0.0.1")[0].connect(address)
+        allowed, asked = guard(
+            tmp_path, AllowedSites({"app.example", f"localhost:{server.port}"}), "127.0.0.1"
+        )
         reader, writer = await allowed.connect(address)
         writer.write(b"GET / HTTP/1.0\r\n\r\n")
         assert (await reader.read()).endswith(b"hello") and asked == ["app.example"]
@@ -145,8 +156,8 @@ async def test_the_persons_proxy_comes_after_the_guard(tmp_path):
 
     async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
         environ = {"HTTPS_PROXY": f"http://me:p%40@127.0.0.1:{server.sockets[0].getsockname()[1]}"}
-        address, consent = Address("app.example", 443), Consent(anywhere=True)
-        with pytest.raises(Refused):
+        address, consent = Address("app.example", 443), AllowedSites(any_public_host=True)
+        with pytest.raises(AddressRefused):
             await guard(tmp_path, consent, "10.0.0.1", environ)[0].connect(address)
         reader, writer = await guard(tmp_path, consent, PUBLIC, environ)[0].connect(address)
         assert await reader.read() == b"through"

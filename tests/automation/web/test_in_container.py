@@ -42,7 +42,7 @@ async def test_the_containers_own_chromium_is_used_and_guarded(podman, tmp_path,
         try:
             await driver.start(f"{sys.executable} -m http.server --bind 127.0.0.1 0")
             await driver.act(UiAction("click", "Add"))
-            assert "Count: 1" in (await driver.see()).text
+            assert "Count: 1" in (await driver.observe()).text
         finally:
             await driver.close()
         with pytest.raises(ToolError, match="does not exist"):

@@ -15,7 +15,7 @@ from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from otto.core.tools import Effect
 from otto.net.addresses import Address
-from otto.tools.browse import desk_of, page_driver, screenshot, served_driver
+from otto.tools.browse import browser_session, page_driver, page_screenshot, served_driver
 from tests.automation.web.pages import COUNTER, hands_in, need_browser, redirect, serving
 from tests.support.waiting import PATIENCE, until
 
@@ -39,7 +39,7 @@ async def hands(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def nothing_named(hands):
     """The system may pick a port again that an earlier test allowed."""
-    hands.kit.log.entries.clear()
+    hands.dependencies.log.entries.clear()
 
 
 async def eventually(hands, output, *wanted):
@@ -176,15 +176,17 @@ async def test_another_sites_page_loads_from_any_host_but_other_programs_get_not
         server.routes["/b.js"] = redirect(f"http://mirror.example:{server.port}/a.js")
         hands.say(f"app.example is at {server.url}")
         assert (await hands.browse(f"http://app.example:{server.port}")).summary == "From afar"
-        monkeypatch.setattr("otto.automation.web.profile.WANTED_SECONDS", 0)
+        monkeypatch.setattr("otto.automation.web.profile.PAGE_REQUEST_SECONDS", 0)
         with pytest.raises(OSError, match="no page was seen"):
-            await desk_of(hands.kit).latest._window._connect(Address("other.example", server.port))
+            await browser_session(hands.dependencies).latest_tab._profile._connect(
+                Address("other.example", server.port)
+            )
 
 
 @pytest.mark.slow
 async def test_a_crashed_page_and_a_dead_browser_are_replaced(hands):
     await hands.show(COUNTER)
-    browser = desk_of(hands.kit).latest._window.page.context.browser
+    browser = browser_session(hands.dependencies).latest_tab._profile.page.context.browser
     session = await browser.new_browser_cdp_session()
     processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
     for kind in ("renderer", "browser"):
@@ -192,8 +194,8 @@ async def test_a_crashed_page_and_a_dead_browser_are_replaced(hands):
             if process["type"] == kind:
                 with suppress(psutil.NoSuchProcess):
                     psutil.Process(process["id"]).kill()
-        window = desk_of(hands.kit).latest._window
-        await until(lambda window=window: window.witness.crashed or not window.page)
+        window = browser_session(hands.dependencies).latest_tab._profile
+        await until(lambda window=window: window.events.crashed or not window.page)
         await until(lambda kind=kind: kind == "renderer" or not browser.is_connected())
         with pytest.raises(ToolError, match=r"crashed|No page is open"):
             await hands.act("click", "Add")
@@ -241,12 +243,14 @@ async def test_a_cancelled_load_leaves_the_browser_usable(hands):
 @pytest.mark.slow
 async def test_each_job_has_its_own_page(hands):
     await hands.show(COUNTER)
-    assert await screenshot(hands.kit, hands.context("other")) is None
+    assert await page_screenshot(hands.dependencies, hands.context("other")) is None
     await hands.browse("page.html", "other")
     assert "Count: 1" in (await hands.act("click", "Add", job="other")).text
     await hands.reader.release("other")
-    assert list(desk_of(hands.kit).tabs) == [""] and hands.actor.effect({}) is Effect.WORKSPACE
-    assert (await screenshot(hands.kit, hands.context())).startswith(b"\x89PNG")
+    assert (
+        list(browser_session(hands.dependencies).tabs) == [""] and hands.actor.effect({}) is Effect.WORKSPACE
+    )
+    assert (await page_screenshot(hands.dependencies, hands.context())).startswith(b"\x89PNG")
     assert "Count: 0" in (await hands.act("key", "Shift")).text
     await hands.show("<body style='height:500px' onclick='document.title = [event.x, event.y]'>")
     clicked = await hands.act("click", "30,40")
@@ -256,13 +260,16 @@ async def test_each_job_has_its_own_page(hands):
 @pytest.mark.slow
 async def test_the_page_driver_reports_a_fault_once_and_stays_at_home(hands):
     hands.put({"page.html": f"{COUNTER}<button onclick=nope()>Break</button>"})
-    driver = page_driver(hands.kit, hands.context())
+    driver = page_driver(hands.dependencies, hands.context())
     try:
         await driver.start("page.html")
         await driver.act(UiAction("click", "Add"))
-        assert "Count: 1" in (await driver.see()).text
+        assert "Count: 1" in (await driver.observe()).text
         await driver.act(UiAction("click", "Break"))
-        assert "nope is not defined" in (await driver.see()).faults[0] and not (await driver.see()).faults
+        assert (
+            "nope is not defined" in (await driver.observe()).faults[0]
+            and not (await driver.observe()).faults
+        )
         with pytest.raises(ToolError, match="neither a file of the workspace"):
             await driver.act(UiAction("open", "https://app.example"))
     finally:
@@ -272,30 +279,30 @@ async def test_the_page_driver_reports_a_fault_once_and_stays_at_home(hands):
 @pytest.mark.slow
 async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
     hands.put({"index.html": COUNTER})
-    environment, context = hands.kit.environment, hands.context()
-    driver = served_driver(hands.kit, context)
+    environment, context = hands.dependencies.environment, hands.context()
+    driver = served_driver(hands.dependencies, context)
     try:
         await driver.start(SERVE)
         await driver.act(UiAction("click", "Add"))
-        assert "Count: 1" in (await driver.see()).text
+        assert "Count: 1" in (await driver.observe()).text
         await driver.act(UiAction("open", "/gone"))
-        assert (await driver.see()).code == 404
+        assert (await driver.observe()).code == 404
     finally:
         await driver.close()
     async with asyncio.timeout(PATIENCE):
         while await environment.listening_ports(context.access):
             await asyncio.sleep(0.02)
 
-    driver = served_driver(hands.kit, context)
+    driver = served_driver(hands.dependencies, context)
     try:
         await driver.start(f"{SERVE} & until [ -e die ]; do sleep 0.05; done; echo out of luck; exit 3")
         hands.put({"die": ""})
         await until(driver._ending.done)
-        assert re.search(r"(?s)exited with code 3.*out of luck", (await driver.see()).faults[0])
+        assert re.search(r"(?s)exited with code 3.*out of luck", (await driver.observe()).faults[0])
     finally:
         await driver.close()
 
-    driver = served_driver(hands.kit, context)
+    driver = served_driver(hands.dependencies, context)
     with pytest.raises(ToolError, match=r"(?s)code 2.*no such module"):
         await driver.start("echo no such module; exit 2")
     await driver.close()

@@ -26,7 +26,7 @@ def server(hands):
 async def test_a_file_is_read_as_text_and_counts_as_no_run(hands):
     output = await hands.show("<title>T</title><script>x()</script><h2>Hi &amp; bye</h2><a href=b>next</a>")
     assert output.text.endswith("no script ran.\n\n## Hi & bye\nnext (b)") and "Title: T" in output.text
-    assert not output.ran and hands.actor.missing_requirement(hands.kit.has)
+    assert not output.ran and hands.actor.missing_requirement(hands.dependencies.has_program)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from otto.phone.remote import MOST_IMAGE_CHARS
+from otto.phone.remote import MAX_IMAGE_CHARS
 from tests.phone.shopping import DETOURS, REFUSED, TO_PAYMENT, commit, replies
 from tests.support.serving import otto_serve, serving
 from tests.support.shop import Shop
@@ -61,7 +61,7 @@ async def test_a_client_that_approves_everything_still_cannot_make_otto_pay(worl
 
 
 async def test_the_largest_screenshot_fits_in_a_message(world):
-    image = base64.b64encode(os.urandom(MOST_IMAGE_CHARS // 4 * 3)).decode()
+    image = base64.b64encode(os.urandom(MAX_IMAGE_CHARS // 4 * 3)).decode()
     async with serving(world) as served:
         client = await served.client()
         session = await client.open()
