@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs only once it is chosen."""
+"""The command line. Start at root.py. Each command imports what it needs only once it is chosen."""
 
 from otto.cli.root import main
 

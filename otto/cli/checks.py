@@ -1,4 +1,7 @@
-"""`otto checks`. `--help` imports this module, so the rest of Otto is imported on use."""
+"""The `otto checks` command, which lists and edits the checks saved for a workspace.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 import os
 from collections.abc import Sequence
@@ -6,58 +9,63 @@ from pathlib import Path
 
 import click
 
-from otto.cli.flags import FOLDER, current_folder
+from otto.cli.flags import FOLDER, current_folder, json_flag
 
 
 @click.command()
-@click.option("-w", "--workspace", type=FOLDER, metavar="PATH", help="This workspace's. [default: .]")
+@click.option("-w", "--workspace", type=FOLDER, metavar="PATH", help="The workspace to use. [default: .]")
 @click.option("--add", multiple=True, metavar="COMMAND", help="Save a check. Repeatable.")
 @click.option("--remove", multiple=True, metavar="COMMAND|NUMBER", help="Remove a check. Repeatable.")
-@click.option("--clear", is_flag=True, help="Remove them all.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--clear", is_flag=True, help="Remove all saved checks.")
+@json_flag
 def checks(
     workspace: Path | None, add: tuple[str, ...], remove: tuple[str, ...], clear: bool, as_json: bool
 ) -> None:
     """List and save a workspace's checks.
 
-    A saved check counts as --check COMMAND after any work in that workspace.
+    Otto runs a saved check after any work in that workspace, as if you had given --check COMMAND.
     """
-    import json
-
+    from otto.cli.output import print_result
     from otto.config.home import Home
     from otto.config.workspaces import change_checks, saved_checks
 
     if not all(command.strip() for command in add):
         raise click.UsageError('--add needs a command, such as --add "pytest -q".')
-    home, folder = Home.locate(os.environ), workspace or current_folder()
+    home = Home.locate(os.environ)
+    folder = workspace or current_folder()
 
-    def change(saved: Sequence[str]) -> list[str]:
-        gone = {_named(reference, saved) for reference in remove}
-        return [*(command for command in saved if not clear and command not in gone), *add]
+    def apply_flags(saved: Sequence[str]) -> list[str]:
+        removed = {_find_check(reference, saved) for reference in remove}
+        kept = [] if clear else [command for command in saved if command not in removed]
+        return [*kept, *add]
 
-    now = change_checks(home, folder, change) if add or remove or clear else saved_checks(home, folder)
-    click.echo(json.dumps({"workspace": str(folder), "checks": now}) if as_json else _listing(folder, now))
+    is_change = add or remove or clear
+    commands = change_checks(home, folder, apply_flags) if is_change else saved_checks(home, folder)
+    data = {"workspace": str(folder), "checks": commands}
+    print_result(data, _format_checks(folder, commands), as_json=as_json)
 
 
-def _named(reference: str, saved: Sequence[str]) -> str:
+def _find_check(reference: str, saved: Sequence[str]) -> str:
+    """Return the saved check that `reference` names, by its text or else by its number."""
     from otto.core.errors import ConfigError
     from otto.core.text import one_line
 
-    names = {str(number): command for number, command in enumerate(saved, 1)} | {c: c for c in saved}
-    if reference.strip() not in names:
+    name = reference.strip()
+    if name in saved:
+        return name
+    by_number = {str(number): command for number, command in enumerate(saved, 1)}
+    if name not in by_number:
         raise ConfigError(
             f"'{one_line(reference, 60)}' is not a saved check or its number. `otto checks` lists them."
         )
-    return names[reference.strip()]
+    return by_number[name]
 
 
-def _listing(folder: Path, saved: Sequence[str]) -> str:
-    from otto.core.text import one_line, visible
+def _format_checks(folder: Path, commands: Sequence[str]) -> str:
+    from otto.cli.output import numbered_list
+    from otto.core.text import one_line
 
-    where = one_line(str(folder), 500)
-    if not saved:
-        return f'No checks are saved for {where}. Add one: otto checks --add "pytest -q"'
-    lines = [
-        f"{number:>3}  {visible(command)}".replace("\n", "\n     ") for number, command in enumerate(saved, 1)
-    ]
-    return "\n".join([f"Checks for {where}:", *lines])
+    folder_name = one_line(str(folder), 500)
+    if not commands:
+        return f'No checks are saved for {folder_name}. Add one: otto checks --add "pytest -q"'
+    return numbered_list(f"Checks for {folder_name}:", commands)

@@ -1,4 +1,4 @@
-"""`otto doctor`."""
+"""The implementation of `otto doctor`: run the checks in `otto.setup.doctor` and print their findings."""
 
 import asyncio
 import json
@@ -28,15 +28,16 @@ from otto.setup.doctor.servers import check_servers
 from otto.setup.doctor.terminal import Terminal, check_terminal
 from otto.setup.doctor.tools import check_tools
 
-_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
-_LONGEST = 1000
+_STATUS_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
+_MAX_TEXT_CHARS = 1000
 
 
 def run_doctor(as_json: bool) -> int:
+    """Run every check and print the findings. Return exit code 1 if any check failed."""
     console = Console()
-    tty = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
-    terminal = Terminal(tty, *console.size, console.color_system, console.encoding)
-    findings = event_loop.run(_examine(dict(os.environ), terminal, None if as_json else console))
+    is_tty = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    terminal = Terminal(is_tty, *console.size, console.color_system, console.encoding)
+    findings = event_loop.run(_run_checks(dict(os.environ), terminal, None if as_json else console))
     failed = sum(finding.status == "fail" for finding in findings)
     if as_json:
         click.echo(json.dumps({"ok": not failed, "findings": [asdict(finding) for finding in findings]}))
@@ -46,52 +47,57 @@ def run_doctor(as_json: bool) -> int:
     return 1 if failed else 0
 
 
-async def _examine(environ: Mapping[str, str], terminal: Terminal, console: Console | None) -> list[Finding]:
-    """The quick checks are shown first, as a model can take minutes to load."""
+async def _run_checks(
+    environ: Mapping[str, str], terminal: Terminal, console: Console | None
+) -> list[Finding]:
+    """Run the checks. With a console, print the quick ones first, as a model can take minutes to load."""
     home = Home.locate(environ)
-    # These come before the runtime, which would change the home's mode and open its databases.
-    parts = await asyncio.gather(
+    # These run before the runtime is created, as that would change the home's mode and open its databases.
+    groups = await asyncio.gather(
         check_keys(home, environ),
         check_files(home, environ),
         check_programs(environ),
         check_terminal(terminal, environ),
     )
-    findings = [finding for part in parts for finding in part]
+    findings = [finding for group in groups for finding in group]
     if not console:
-        return findings + await _endpoints(environ, findings)
-    _show(console, findings)
+        return findings + await _check_with_runtime(environ, findings)
+    _print_findings(console, findings)
     with console.status(Text("Trying each endpoint…")):
-        endpoints = await _endpoints(environ, findings)
-    _show(console, endpoints)
+        endpoints = await _check_with_runtime(environ, findings)
+    _print_findings(console, endpoints)
     return findings + endpoints
 
 
-async def _endpoints(environ: Mapping[str, str], earlier: Sequence[Finding]) -> list[Finding]:
+async def _check_with_runtime(
+    environ: Mapping[str, str], earlier_findings: Sequence[Finding]
+) -> list[Finding]:
+    """Check the endpoints, MCP servers and tools, or report that Otto can't start."""
     try:
         runtime = AgentRuntime(environ)
     except OttoError as error:
         check = Check("endpoints", "all")
-        if any(finding.area == "files" and finding.status == "fail" for finding in earlier):
-            return [check.warn("Not checked, as Otto can't start.", "Mend the files above, and check again.")]
-        return [check.fail(f"Otto can't start. {error}", "Mend that, and check again.")]
+        if any(finding.area == "files" and finding.status == "fail" for finding in earlier_findings):
+            return [check.warn("Not checked, as Otto can't start.", "Fix the files above, and check again.")]
+        return [check.fail(f"Otto can't start. {error}", "Fix that, and check again.")]
     try:
-        found = await check_endpoints(runtime.home, runtime.config, runtime.gateway, runtime.http_client)
-        found += await check_servers(runtime.home, runtime.config)
-        return found + check_tools(environ, Router(runtime.config, runtime.gateway))
+        findings = await check_endpoints(runtime.home, runtime.config, runtime.gateway, runtime.http_client)
+        findings += await check_servers(runtime.home, runtime.config)
+        return findings + check_tools(environ, Router(runtime.config, runtime.gateway))
     finally:
         await runtime.close()
 
 
-def _show(console: Console, findings: Sequence[Finding]) -> None:
+def _print_findings(console: Console, findings: Sequence[Finding]) -> None:
     for area, group in groupby(findings, lambda finding: finding.area):
         table = Table.grid(padding=(0, 2))
         table.add_column(width=6, no_wrap=True)
         table.add_column(width=max(8, min(20, console.width // 4)), overflow="fold")
         table.add_column(overflow="fold")
         for finding in group:
-            words = Text(one_line(finding.message, _LONGEST))
+            details = Text(one_line(finding.message, _MAX_TEXT_CHARS))
             if finding.fix:
-                words.append("\nFix: ", "bold").append(one_line(finding.fix, _LONGEST))
-            status = Text(f"  {finding.status}", _STYLES[finding.status])
-            table.add_row(status, Text(one_line(finding.subject)), words)
+                details.append("\nFix: ", "bold").append(one_line(finding.fix, _MAX_TEXT_CHARS))
+            status = Text(f"  {finding.status}", _STATUS_STYLES[finding.status])
+            table.add_row(status, Text(one_line(finding.subject)), details)
         console.print(Text(area.capitalize(), "bold"), table, Text())

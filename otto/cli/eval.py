@@ -1,4 +1,7 @@
-"""`otto eval`."""
+"""The `otto eval` command, which scores Otto on tasks with hidden checkers.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,7 @@ from otto.cli.eval_flags import eval_flags, run_benchmark
 @click.command("eval")
 @click.argument("folders", nargs=-1, metavar="[FOLDER]...", type=click.Path(path_type=Path))
 @click.option(
-    "--self-check", is_flag=True, help="Prove the checkers, with no model. Exits 1 if one is unsound."
+    "--self-check", is_flag=True, help="Test the tasks' checkers, with no model. Exits 1 if one is faulty."
 )
 @eval_flags
 def eval_tasks(folders: tuple[Path, ...], self_check: bool, **flags: Any) -> None:
@@ -23,15 +26,16 @@ def eval_tasks(folders: tuple[Path, ...], self_check: bool, **flags: Any) -> Non
     from otto.evals.tasks.benchmark import FolderTasks
     from otto.evals.tasks.folders import task_folders
 
-    found, confined = tuple(task_folders(folders)), flags["permissions"] != "full"
+    found = tuple(task_folders(folders))
+    confined = flags["permissions"] != "full"
     if self_check:
-        # Our own set-ups and solutions are trusted, and start sooner without a sandbox.
-        _self_check(found, confined and bool(folders), flags)
+        # The scripts of Otto's own tasks are trusted, and they start sooner without a sandbox.
+        _run_self_check(found, confined and bool(folders), flags)
     else:
         run_benchmark(FolderTasks(found, confined), flags)
 
 
-def _self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]) -> None:
+def _run_self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]) -> None:
     import json
     import os
 
@@ -43,13 +47,14 @@ def _self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]
     from otto.evals.tasks.self_check import lines, self_check
     from otto.runtime import event_loop
 
-    # No model's code runs, so it can do without a sandbox.
+    # No code written by a model runs here, so a machine with no sandbox can run it too.
     benchmark = FolderTasks(folders, confined and sandbox_here().name != "none")
     tasks = chosen(
         benchmark.load(), RunOptions(limit=flags["limit"], only=flags["only"], split=flags["split"])
     )
-    source = click.get_current_context().get_parameter_source("jobs")
-    jobs = min(8, os.cpu_count() or 1) if source is click.core.ParameterSource.DEFAULT else flags["jobs"]
+    jobs = flags["jobs"]
+    if click.get_current_context().get_parameter_source("jobs") is click.core.ParameterSource.DEFAULT:
+        jobs = min(8, os.cpu_count() or 1)
     with progress_bar("self-check") as progress:
         report = event_loop.run(self_check(benchmark, tasks, jobs, progress))
     click.echo(printable(json.dumps(report) if flags["as_json"] else "\n".join(lines(report))))

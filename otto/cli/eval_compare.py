@@ -1,10 +1,14 @@
-"""`otto eval-compare`."""
+"""The `otto eval-compare` command, which runs two agents on the same tasks and compares the results.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from otto.cli.eval_flags import RESUME_HINT, out_flag, permissions_flag
 from otto.cli.flags import parse_model
 
 if TYPE_CHECKING:
@@ -22,21 +26,20 @@ if TYPE_CHECKING:
     metavar="PATH",
     help="A folder of tasks, or a file of questions. Repeatable. [default: Otto's own]",
 )
-@click.option("-m", "--model", metavar="ENDPOINT:MODEL", help="The model of both arms.")
-@click.option("--no-verify", is_flag=True, help="Pass --no-verify to each arm that is an Otto.")
-@click.option("--permissions", type=click.Choice(["auto", "full"]), default="auto", help="full: no sandbox.")
+@click.option("-m", "--model", metavar="ENDPOINT:MODEL", help="The model that both agents use.")
+@click.option("--no-verify", is_flag=True, help="Pass --no-verify to each agent that is an Otto.")
+@permissions_flag
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N tasks.")
 @click.option("--task", "only", multiple=True, metavar="ID", help="Only this task. Repeatable.")
-@click.option("--max-seconds", type=click.FloatRange(1, 1e7), metavar="S", help="Time for a row.")
-@click.option("--seed", type=int, default=0, metavar="N", help="Decides the order.")
-@click.option("--clock", metavar="TIME", help="What the arms are told it is, in ISO 8601. [default: now]")
-@click.option("--same", is_flag=True, help="Allow two arms that are the same, to measure the noise.")
 @click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="FOLDER",
-    help="Keep the results here, and go on with what is there. [default: in ./otto-evals]",
+    "--max-seconds", type=click.FloatRange(1, 1e7), metavar="S", help="Time limit for one agent on one task."
 )
+@click.option("--seed", type=int, default=0, metavar="N", help="The seed for the order of the runs.")
+@click.option(
+    "--clock", metavar="TIME", help="The time that the agents are told, in ISO 8601. [default: now]"
+)
+@click.option("--same", is_flag=True, help="Allow two identical agents, to measure the noise.")
+@out_flag
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 @click.pass_context
 def eval_compare(
@@ -59,17 +62,19 @@ def eval_compare(
     from otto.evals.compare.text import lines
 
     if not reports:
-        report, code = _run((before, after), flags)
+        report, exit_code = _run_comparison((before, after), flags)
     elif any(context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE for name in flags):
         raise click.UsageError("--reports runs nothing, so it takes no flag but --json.")
     else:
-        report, code = compare_reports(Path(before), Path(after)), 0
+        report = compare_reports(Path(before), Path(after))
+        exit_code = 0
     click.echo(printable(json.dumps(report) if as_json else "\n".join(lines(report))))
-    if code:
-        raise SystemExit(code)
+    if exit_code:
+        raise SystemExit(exit_code)
 
 
-def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
+def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
+    """Run both agents. Return the report and the exit code, which is 1 if an agent changed during the run."""
     import os
     from datetime import datetime
 
@@ -84,13 +89,15 @@ def _run(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json", int]:
         raise click.UsageError("Write --clock as 2030-01-31, or as 2030-01-31T09:00:00+01:00.") from None
     model = None if flags["model"] is None else str(parse_model(flags["model"]))
     given = {name: flags[name] for name in ("limit", "only", "max_seconds", "permissions", "out")}
-    choices = RunOptions(model, not flags["no_verify"], **given)
-    wishes = ComparisonOptions(arms, flags["tasks"], choices, flags["seed"], clock, flags["same"])
-    comparison = event_loop.run(Comparison.plan(wishes, dict(os.environ)))
+    run_options = RunOptions(model, not flags["no_verify"], **given)
+    options = ComparisonOptions(
+        arms, flags["tasks"], run_options, seed=flags["seed"], clock=clock, same=flags["same"]
+    )
+    comparison = event_loop.run(Comparison.plan(options, dict(os.environ)))
     try:
         with progress_bar("compare") as progress:
             event_loop.run(comparison.run(progress))
     except KeyboardInterrupt:
-        click.echo("otto: Stopped. The same command goes on from here.", err=True)
+        click.echo(RESUME_HINT, err=True)
         return comparison.report(), 130
-    return comparison.report(), int(bool(comparison.changed))
+    return comparison.report(), 1 if comparison.changed else 0

@@ -1,4 +1,7 @@
-"""`otto eval-memory`."""
+"""The `otto eval-memory` command, which measures recall on the LoCoMo conversations.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 from typing import Any
 
@@ -9,9 +12,15 @@ from otto.cli.eval_flags import eval_flags, run_benchmark
 
 @click.command("eval-memory")
 @click.argument("file", required=False)
-@click.option("--embedder", type=click.Choice(["local", "off"]), default="local", show_default=True)
+@click.option(
+    "--embedder",
+    type=click.Choice(["local", "off"]),
+    default="local",
+    show_default=True,
+    help="With off, recall matches by keywords only.",
+)
 @click.option("--bare", is_flag=True, help="Leave out dates and image captions.")
-@click.option("--details", is_flag=True, help="Print each question's evidence beside what came back.")
+@click.option("--details", is_flag=True, help="Print each question's evidence next to what recall found.")
 @eval_flags
 def eval_memory(file: str | None, embedder: str, bare: bool, details: bool, **flags: Any) -> None:
     """Measure recall on LoCoMo conversations. Needs no chat model.
@@ -26,8 +35,10 @@ def eval_memory(file: str | None, embedder: str, bare: bool, details: bool, **fl
     from otto.evals.memory.benchmark import Memory
     from otto.evals.memory.locomo import read_locomo
 
-    folder = os.environ.get("OTTO_TEST_DATA")
-    if not (file := file or (folder and str(Path(folder, "locomo", "locomo-first-five.json")))):
+    data_folder = os.environ.get("OTTO_TEST_DATA")
+    if not file and data_folder:
+        file = str(Path(data_folder, "locomo", "locomo-first-five.json"))
+    if not file:
         raise ConfigError("Name a LoCoMo JSON file, or set OTTO_TEST_DATA to the folder that holds locomo/.")
     benchmark = Memory(read_locomo(Path(file), bare=bare), embedder, flags.pop("limit"), details)
     if not run_benchmark(benchmark, flags)["compactions"]:

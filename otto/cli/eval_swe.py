@@ -1,4 +1,7 @@
-"""`otto eval-swe`."""
+"""The `otto eval-swe` command, which runs the SWE-bench benchmark.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -6,18 +9,27 @@ from typing import Any
 import click
 
 from otto.cli.eval_flags import eval_flags, run_benchmark
+from otto.cli.flags import EXISTING_FILE
 
 
 @click.command("eval-swe")
 @click.argument("dataset", default="SWE-bench/SWE-bench_Verified")
 @click.option("--control", is_flag=True, help="Check the untouched repositories instead. Needs no model.")
 @click.option(
-    "--dataset-split", default="test", show_default=True, metavar="NAME", help="Of a name or folder."
+    "--dataset-split",
+    default="test",
+    show_default=True,
+    metavar="NAME",
+    help="The split to read from a named or saved data set.",
 )
-@click.option("--engine", type=click.Choice(["docker", "podman"]), help="[default: the first that answers]")
+@click.option(
+    "--engine",
+    type=click.Choice(["docker", "podman"]),
+    help="The container engine. [default: the first that answers]",
+)
 @click.option(
     "--grader-python",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="A Python that has swebench. [default: Otto's own]",
 )
 @click.option(
@@ -34,7 +46,7 @@ from otto.cli.eval_flags import eval_flags, run_benchmark
     default=1800,
     show_default=True,
     metavar="S",
-    help="Time for the grader's tests.",
+    help="Time limit for the grader's tests.",
 )
 @click.option("--offline", is_flag=True, help="Pull no image, and give the grader's tests no network.")
 @eval_flags
@@ -58,8 +70,9 @@ def eval_swe(
     from otto.evals.swe.engine import Engine
     from otto.evals.swe.grader import Grader
 
-    grader, kind = Grader.find(grader_python), Control if control else Swe
-    benchmark = kind(
+    grader = Grader.find(grader_python)
+    benchmark_class = Control if control else Swe
+    benchmark = benchmark_class(
         dataset, dataset_split, Engine.find(engine), grader, emulated_scale, test_seconds, offline
     )
     report = run_benchmark(benchmark, flags)

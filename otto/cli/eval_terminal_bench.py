@@ -1,4 +1,7 @@
-"""`otto eval-terminal-bench`."""
+"""The `otto eval-terminal-bench` command, which runs Terminal-Bench through Harbor.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 import sys
 from pathlib import Path
@@ -7,6 +10,7 @@ from typing import Any
 import click
 
 from otto.cli.eval_flags import eval_flags, run_benchmark
+from otto.cli.flags import EXISTING_FILE
 
 
 @click.command("eval-terminal-bench")
@@ -14,11 +18,19 @@ from otto.cli.eval_flags import eval_flags, run_benchmark
 @click.option("--dataset", metavar="NAME[@VERSION]", help="A data set for Harbor to fetch.")
 @click.option(
     "--registry",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="Look --dataset up in this registry.json.",
 )
-@click.option("--engine", type=click.Choice(["docker", "podman"]), default="docker", show_default=True)
-@click.option("--harbor-python", metavar="PYTHON", help="One that has Harbor and Otto. [default: Otto's]")
+@click.option(
+    "--engine",
+    type=click.Choice(["docker", "podman"]),
+    default="docker",
+    show_default=True,
+    help="The container engine.",
+)
+@click.option(
+    "--harbor-python", metavar="PYTHON", help="A Python that has Harbor and Otto. [default: Otto's own]"
+)
 @eval_flags
 def eval_terminal_bench(
     folder: Path | None,
@@ -28,7 +40,7 @@ def eval_terminal_bench(
     harbor_python: str | None,
     **flags: Any,
 ) -> None:
-    """Run Terminal-Bench, or other tasks of Harbor's, and let Harbor grade them.
+    """Run Terminal-Bench, or other Harbor tasks, graded by Harbor.
 
     FOLDER is a task, or a folder of tasks.
     """
@@ -41,5 +53,6 @@ def eval_terminal_bench(
         raise ConfigError("Name either a folder of tasks, or a data set, as in --dataset terminal-bench@2.0.")
     if sys.platform == "win32":
         raise ConfigError("This needs Linux or macOS. On Windows, use WSL.")
-    found = TerminalBench.find(harbor_python or sys.executable, engine, folder, dataset, registry)
-    run_benchmark(asyncio.run(found), flags)
+    python = harbor_python or sys.executable
+    benchmark = asyncio.run(TerminalBench.find(python, engine, folder, dataset, registry))
+    run_benchmark(benchmark, flags)

@@ -1,106 +1,124 @@
-"""`otto lessons`. `--help` imports this module, so the rest of Otto is imported on use."""
+"""The `otto lessons` command, which lists, deletes, exports and imports lessons.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+
+from otto.cli.flags import FILE, given_flags, json_flag, single_action
 
 if TYPE_CHECKING:
     from otto.lessons import Lesson, LessonStore
 
-Outcome = tuple[object, str]
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
+# A lesson's text starts after its id, and its further lines are indented to match.
 _INDENT = " " * 10
-_WIDEST = 110
+_MAX_WIDTH = 110
+
+
+class _ActionResult(NamedTuple):
+    """What an action prints: `data` with --json, and `text` without it."""
+
+    data: object
+    text: str
 
 
 @click.command()
 @click.option("--delete", metavar="ID", help="Delete a lesson. The start of its id is enough.")
-@click.option("--clear", is_flag=True, help="Delete them all.")
-@click.option("--export", type=_FILE, metavar="FILE", help="Save them as JSON.")
-@click.option("--import", type=_FILE, metavar="FILE", help="Add those of an export that are new.")
+@click.option("--clear", is_flag=True, help="Delete all lessons.")
+@click.option("--export", type=FILE, metavar="FILE", help="Save the lessons as JSON.")
+@click.option("--import", type=FILE, metavar="FILE", help="Add the new lessons from an exported file.")
 @click.option("-y", "--yes", is_flag=True, help="Clear without asking.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_flag
 def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
-    """List and manage what Otto has learnt from trouble."""
-    action, *others = [name for name, value in flags.items() if value not in (None, False)] or ["list"]
-    if others:
-        raise click.UsageError(f"Give --{action} or --{others[0]}, not both.")
+    """List and manage what Otto has learnt from its mistakes."""
+    action = single_action(given_flags(flags))
 
-    import json
-
+    from otto.cli.output import print_result
     from otto.config.home import Home
     from otto.config.settings import load_settings
     from otto.lessons import LessonStore
 
     home = Home.locate(os.environ)
-    bank = LessonStore(home.lessons, load_settings(home, os.environ).lessons)
-    jobs = {
-        "list": lambda: _list(bank),
-        "delete": lambda: _delete(bank, flags["delete"]),
-        "clear": lambda: _clear(bank, yes),
-        "export": lambda: _export(bank, flags["export"]),
-        "import": lambda: _import(bank, flags["import"]),
-    }
-    data, text = jobs[action]()
-    click.echo(json.dumps(data) if as_json else text)
+    store = LessonStore(home.lessons, load_settings(home, os.environ).lessons)
+    match action:
+        case "delete":
+            result = _delete(store, flags["delete"])
+        case "clear":
+            result = _clear(store, yes=yes)
+        case "export":
+            result = _export(store, flags["export"])
+        case "import":
+            result = _import(store, flags["import"])
+        case _:
+            result = _list(store)
+    print_result(result.data, result.text, as_json=as_json)
 
 
-def _list(bank: "LessonStore") -> Outcome:
+def _list(store: "LessonStore") -> _ActionResult:
     from otto.presentation.lessons import NO_LESSONS_HINT, access_note
 
-    newest = bank.lessons()[::-1]
-    parts = [_paragraph(lesson) for lesson in newest] or [f"No lessons yet. {NO_LESSONS_HINT}"]
-    rows = [{"id": lesson.id, **lesson.to_json()} for lesson in newest]
-    return rows, "\n\n".join(filter(None, [*parts, access_note(bank)]))
+    newest_first = store.lessons()[::-1]
+    paragraphs = [_format_lesson(lesson) for lesson in newest_first] or [f"No lessons yet. {NO_LESSONS_HINT}"]
+    if note := access_note(store):
+        paragraphs.append(note)
+    rows = [{"id": lesson.id, **lesson.to_json()} for lesson in newest_first]
+    return _ActionResult(rows, "\n\n".join(paragraphs))
 
 
-def _paragraph(lesson: "Lesson") -> str:
-    """In a pipe a lesson is one line, for grep."""
+def _format_lesson(lesson: "Lesson") -> str:
+    from otto.presentation.lessons import lesson_caption, lesson_text
+
+    text = f"{click.style(lesson.id, bold=True)}  {_wrap(lesson_text(lesson))}"
+    if caption := lesson_caption(lesson):
+        text += f"\n{_INDENT}{click.style(_wrap(caption), dim=True)}"
+    return text
+
+
+def _wrap(text: str) -> str:
+    """Wrap text to the terminal's width. In a pipe it stays on one line, so that grep finds all of it."""
     import shutil
     import textwrap
 
-    from otto.presentation.lessons import lesson_caption, lesson_text
-
-    def lines(text: str) -> str:
-        width = min(_WIDEST, max(40, shutil.get_terminal_size().columns)) - len(_INDENT)
-        return f"\n{_INDENT}".join(textwrap.wrap(text, width)) if sys.stdout.isatty() else text
-
-    below = f"\n{_INDENT}{click.style(lines(about), dim=True)}" if (about := lesson_caption(lesson)) else ""
-    return f"{click.style(lesson.id, bold=True)}  {lines(lesson_text(lesson))}{below}"
+    if not sys.stdout.isatty():
+        return text
+    width = min(_MAX_WIDTH, max(40, shutil.get_terminal_size().columns)) - len(_INDENT)
+    return f"\n{_INDENT}".join(textwrap.wrap(text, width))
 
 
-def _delete(bank: "LessonStore", key: str) -> Outcome:
+def _delete(store: "LessonStore", id_prefix: str) -> _ActionResult:
     from otto.presentation.lessons import lesson_text
 
-    lesson = bank.delete(key)
-    return {"deleted": [lesson.id]}, f"Deleted {lesson.id}: {lesson_text(lesson)}"
+    lesson = store.delete(id_prefix)
+    return _ActionResult({"deleted": [lesson.id]}, f"Deleted {lesson.id}: {lesson_text(lesson)}")
 
 
-def _clear(bank: "LessonStore", yes: bool) -> Outcome:
+def _clear(store: "LessonStore", *, yes: bool) -> _ActionResult:
+    from otto.cli.output import can_ask_user
     from otto.core.text import plural
 
-    bank.require_writable()
-    asking = not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-    count = len(bank.lessons())
-    if asking and count and not click.confirm(f"Delete {plural(count, 'lesson')} for good?", err=True):
-        return {"deleted": []}, "Nothing was deleted."
-    deleted = bank.clear()
-    return {"deleted": [lesson.id for lesson in deleted]}, f"Deleted {plural(len(deleted), 'lesson')}."
+    store.require_writable()
+    count = len(store.lessons())
+    should_ask = count and not yes and can_ask_user()
+    if should_ask and not click.confirm(f"Delete {plural(count, 'lesson')} for good?", err=True):
+        return _ActionResult({"deleted": []}, "Nothing was deleted.")
+    deleted_ids = [lesson.id for lesson in store.clear()]
+    return _ActionResult({"deleted": deleted_ids}, f"Deleted {plural(len(deleted_ids), 'lesson')}.")
 
 
-def _export(bank: "LessonStore", file: Path) -> Outcome:
+def _export(store: "LessonStore", file: Path) -> _ActionResult:
     from otto.presentation.lessons import export_message
 
-    count = bank.export_to(file)
-    return {"exported": count, "file": str(file)}, export_message(count, str(file))
+    count = store.export_to(file)
+    return _ActionResult({"exported": count, "file": str(file)}, export_message(count, str(file)))
 
 
-def _import(bank: "LessonStore", file: Path) -> Outcome:
+def _import(store: "LessonStore", file: Path) -> _ActionResult:
     from otto.presentation.lessons import import_message
 
-    new, known = bank.import_from(file)
-    return {"imported": new, "known": known}, import_message(new, known)
+    new, known = store.import_from(file)
+    return _ActionResult({"imported": new, "known": known}, import_message(new, known))

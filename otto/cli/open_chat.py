@@ -1,4 +1,4 @@
-"""`otto`, `otto tui` and `otto chat`."""
+"""Starting a chat: the full-screen one for `otto` and `otto tui`, and the plain one for `otto chat`."""
 
 import os
 import sys
@@ -16,19 +16,22 @@ _NO_TERMINAL = (
 
 
 def open_chat(options: Options, *, setup: bool = False) -> None:
+    """Run the full-screen chat until the user quits. With `setup`, it opens at the setup screen."""
     _require_terminal(sys.stdin, sys.stderr)
     if os.environ.get("TERM") == "dumb":
         raise ConfigError("This terminal (TERM=dumb) can't draw the full-screen chat. Use: otto chat")
     from otto.tui.launch import launch
 
-    launch(options, os.environ, setup, partial(_say_how_to_resume, "otto"))
+    launch(options, os.environ, setup, partial(_print_resume_hint, "otto"))
 
 
 def open_plain_chat(options: Options, *, plain: bool) -> None:
+    """Run the scrollback chat until the user quits. With `plain`, it prints only whole, unstyled lines."""
     _require_terminal(sys.stdin, sys.stdout)
     from otto.repl.launch import launch
 
-    launch(options, os.environ, plain, partial(_say_how_to_resume, "otto chat" + " --plain" * plain))
+    command = "otto chat --plain" if plain else "otto chat"
+    launch(options, os.environ, plain, partial(_print_resume_hint, command))
 
 
 def _require_terminal(*streams: TextIO | None) -> None:
@@ -36,7 +39,7 @@ def _require_terminal(*streams: TextIO | None) -> None:
         raise ConfigError(_NO_TERMINAL)
 
 
-def _say_how_to_resume(command: str, session: str) -> None:
+def _print_resume_hint(command: str, session_id: str) -> None:
     # After a hang-up there is no terminal to print to.
     with suppress(OSError):
-        print(f"To go on with this session: {command} --resume {session[:8]}", flush=True)
+        print(f"To go on with this session: {command} --resume {session_id[:8]}", flush=True)

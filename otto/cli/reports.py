@@ -1,11 +1,10 @@
-"""`otto route`, `otto models` and `otto usage`."""
+"""The implementations of `otto route`, `otto models` and `otto usage`. Their flags are in root.py."""
 
 import asyncio
 import json
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -30,24 +29,109 @@ from otto.setup import seats
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LIST_SECONDS = 10.0
+MAX_LISTING_SECONDS = 10.0
 _WIDTH_IN_A_PIPE = 160
+_MAX_CHART_WIDTH = 110
 
 
-def _command(job: Callable[Concatenate[AgentRuntime, P], Awaitable[T]]) -> Callable[P, T]:
-    """Run `job` to its end, with a runtime of its own."""
+def _with_runtime(command: Callable[Concatenate[AgentRuntime, P], Awaitable[T]]) -> Callable[P, T]:
+    """A decorator that makes an async command a plain function, and passes it a new `AgentRuntime`."""
 
-    async def within_runtime(*args: P.args, **kwargs: P.kwargs) -> T:
+    async def run_and_close(*args: P.args, **kwargs: P.kwargs) -> T:
         runtime = AgentRuntime(os.environ)
         try:
-            return await job(runtime, *args, **kwargs)
+            return await command(runtime, *args, **kwargs)
         finally:
             await runtime.close()
 
-    return lambda *args, **kwargs: event_loop.run(within_runtime(*args, **kwargs))
+    return lambda *args, **kwargs: event_loop.run(run_and_close(*args, **kwargs))
 
 
-def _show(data: object, as_json: bool, draw: Callable[[int], Iterable[RenderableType]]) -> None:
+@_with_runtime
+async def show_routes(
+    runtime: AgentRuntime,
+    seat: str | None,
+    *,
+    pins: Sequence[ModelRef] | None,
+    accept: Sequence[str],
+    model: ModelRef | None,
+    as_json: bool,
+) -> None:
+    """Save any pins and accepted vendors, then print one seat or all of them.
+
+    An empty `pins` unpins the seat, and None leaves it as it is.
+    """
+    if seat is not None:
+        seat = seat.lower().replace("-", "_")
+        if seat not in SEATS:
+            raise ConfigError(unknown_name_message("seat", seat, SEATS))
+    if accept:
+        seats.accept(runtime.home, runtime.config, [name.lower() for name in accept])
+    if pins is not None:
+        if not seat:
+            raise ConfigError("Name the seat too: otto route reason --pin ENDPOINT:MODEL")
+        seats.pin(runtime.home, runtime.config, seat, pins)
+    router = runtime.new_router(Options(model=model))
+    await _refresh_model_lists(router, router.require_endpoint("reason").unlisted)
+    rows = [seat_row(router, name) for name in ([seat] if seat else SEATS)]
+    _print_report(rows, lambda width: (draw_seat(row, brief=not seat) for row in rows), as_json=as_json)
+
+
+@_with_runtime
+async def transfer_outcomes(
+    runtime: AgentRuntime, *, export_to: Path | None, import_from: Path | None, as_json: bool
+) -> None:
+    """Import or export the record of how each model's turns were judged."""
+    outcomes = runtime.gateway.outcomes
+    counts = {}
+    if import_from:
+        counts["imported"] = outcomes.import_from(import_from)
+    if export_to:
+        counts["exported"] = outcomes.export_to(export_to)
+    lines = [f"{plural(count, 'outcome')} {verb}." for verb, count in counts.items()]
+    _print_report(counts, lambda width: lines, as_json=as_json)
+
+
+@_with_runtime
+async def show_models(runtime: AgentRuntime, search: str, *, refresh: bool, as_json: bool) -> int:
+    """Print the models that match `search`. Return exit code 1 if listing failed and no model is known."""
+    router = runtime.new_router(Options())
+    catalogue = runtime.gateway.catalogue
+    router.require_endpoint("reason")
+    if refresh:
+        catalogue.forget_refusals()
+    to_list = [name for name, endpoint in router.endpoints.items() if refresh or catalogue.is_stale(endpoint)]
+    all_listed = await _refresh_model_lists(router, to_list)
+    all_rows = model_rows(router)
+    rows = filter_models(all_rows, search)
+    if all_rows:
+        empty_message = f"No model matches '{one_line(search)}'."
+    else:
+        empty_message = "No endpoint has listed a chat model."
+    _print_report(rows, lambda width: [draw_models(rows) if rows else empty_message], as_json=as_json)
+    return 0 if all_listed or all_rows else 1
+
+
+@_with_runtime
+async def show_usage(runtime: AgentRuntime, *, days: int | None, session: str | None, as_json: bool) -> None:
+    store = runtime.store
+    session_id = session and store.find(session, current_folder())
+    since = time.time() - days * 86400 if days else 0
+    titles = {summary.id: summary.title for summary in store.recent(None)}
+    report = usage_report(runtime.gateway.ledger, titles, session_id, since)
+    if session_id:
+        heading = f"Session {session_id[:8]}"
+    elif days:
+        heading = f"The last {plural(days, 'day')}"
+    else:
+        heading = "All time"
+    _print_report(
+        report, lambda width: [draw_usage(report, heading, min(width, _MAX_CHART_WIDTH))], as_json=as_json
+    )
+
+
+def _print_report(data: object, draw: Callable[[int], Iterable[RenderableType]], *, as_json: bool) -> None:
+    """Print `data` as JSON, or print what `draw` returns when it is given the console's width."""
     if as_json:
         click.echo(json.dumps(data))
         return
@@ -58,84 +142,14 @@ def _show(data: object, as_json: bool, draw: Callable[[int], Iterable[Renderable
         console.print(drawing)
 
 
-async def _fetch(router: Router, names: Iterable[str]) -> bool:
-    """Says on stderr what couldn't be listed. Returns whether all could."""
-    problems = ["An endpoint didn't list its models in time. `otto doctor` says which."]
-    with suppress(TimeoutError):
-        errors = await asyncio.wait_for(router.refresh_listings(names), LIST_SECONDS)
+async def _refresh_model_lists(router: Router, endpoint_names: Iterable[str]) -> bool:
+    """Ask endpoints for their models, and report failures on stderr. Return whether all of them answered."""
+    try:
+        errors = await asyncio.wait_for(router.refresh_listings(endpoint_names), MAX_LISTING_SECONDS)
+    except TimeoutError:
+        problems = ["An endpoint didn't list its models in time. `otto doctor` says which."]
+    else:
         problems = [str(error) for error in errors.values()]
     for problem in problems:
         click.echo(f"otto: {printable(problem)}", err=True)
     return not problems
-
-
-@_command
-async def route(
-    runtime: AgentRuntime,
-    seat: str | None,
-    pins: Sequence[ModelRef] | None,
-    accept: Sequence[str],
-    model: ModelRef | None,
-    as_json: bool,
-) -> None:
-    """`pins` of None leaves the seat as it is."""
-    seat = seat and seat.lower().replace("-", "_")
-    if seat is not None and seat not in SEATS:
-        raise ConfigError(unknown_name_message("seat", seat, SEATS))
-    if accept:
-        seats.accept(runtime.home, runtime.config, [name.lower() for name in accept])
-    if pins is not None:
-        if not seat:
-            raise ConfigError("Name the seat too: otto route reason --pin ENDPOINT:MODEL")
-        seats.pin(runtime.home, runtime.config, seat, pins)
-    router = runtime.new_router(Options(model=model))
-    await _fetch(router, router.require_endpoint("reason").unlisted)
-    rows = [seat_row(router, name) for name in ([seat] if seat else SEATS)]
-    _show(rows, as_json, lambda width: (draw_seat(row, brief=not seat) for row in rows))
-
-
-@_command
-async def move_outcomes(
-    runtime: AgentRuntime, export_to: Path | None, import_from: Path | None, as_json: bool
-) -> None:
-    outcomes, counts = runtime.gateway.outcomes, {}
-    if import_from:
-        counts["imported"] = outcomes.import_from(import_from)
-    if export_to:
-        counts["exported"] = outcomes.export_to(export_to)
-    _show(
-        counts,
-        as_json,
-        lambda width: (f"{plural(count, 'outcome')} {what}." for what, count in counts.items()),
-    )
-
-
-@_command
-async def models(runtime: AgentRuntime, search: str, refresh: bool, as_json: bool) -> int:
-    router, catalogue = runtime.new_router(Options()), runtime.gateway.catalogue
-    router.require_endpoint("reason")
-    if refresh:
-        catalogue.forget_refusals()
-    listed = await _fetch(
-        router, [n for n, e in router.endpoints.items() if refresh or catalogue.is_stale(e)]
-    )
-    everything = model_rows(router)
-    rows = filter_models(everything, search)
-    nothing = (
-        f"No model matches '{one_line(search)}'." if everything else "No endpoint has listed a chat model."
-    )
-    _show(rows, as_json, lambda width: [draw_models(rows) if rows else nothing])
-    return 0 if listed or everything else 1
-
-
-@_command
-async def usage(runtime: AgentRuntime, days: int | None, session: str | None, as_json: bool) -> None:
-    store = runtime.store
-    session = session and store.find(session, current_folder())
-    since = time.time() - days * 86400 if days else 0
-    titles = {summary.id: summary.title for summary in store.recent(None)}
-    report = usage_report(runtime.gateway.ledger, titles, session, since)
-    heading = (
-        f"Session {session[:8]}" if session else f"The last {plural(days, 'day')}" if days else "All time"
-    )
-    _show(report, as_json, lambda width: [draw_usage(report, heading, min(width, 110))])

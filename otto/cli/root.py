@@ -1,4 +1,7 @@
-"""The commands and their arguments."""
+"""The `otto` command: its entry point `main`, and the arguments of the common subcommands.
+
+A subcommand imports its implementation only when it runs, so that `--help` and the chat start quickly.
+"""
 
 import gc
 import io
@@ -7,18 +10,21 @@ import signal
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from otto import __version__
-from otto.cli.flags import FOLDER, build_options, current_folder, parse_model, session_flags
+from otto.cli.flags import FILE, FOLDER, build_options, current_folder, json_flag, parse_model, session_flags
 from otto.cli.shell_completion import complete_seat, complete_session_id, completion
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-_EDITOR_FLAGS = ("model", "permissions", "no_verify", "trust", "max_calls", "max_cost")
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_ELSEWHERE = {
+if TYPE_CHECKING:
+    from otto.runtime.undo import ConflictPolicy
+
+# The session flags that `otto acp` takes. The editor names the folder and the session itself.
+_ACP_FLAGS = ("model", "permissions", "no_verify", "trust", "max_calls", "max_cost")
+# The subcommands that are defined in their own modules, each as "module.function" under otto.cli.
+_LAZY_COMMANDS = {
     "checks": "checks.checks",
     "eval": "eval.eval_tasks",
     "eval-claw": "eval_claw.eval_claw",
@@ -36,22 +42,26 @@ _ELSEWHERE = {
 }
 
 
-class _Commands(click.Group):
-    """A command with a module of its own is imported when it is named, so that the chat opens sooner."""
+class _LazyCommandGroup(click.Group):
+    """A command group that imports a subcommand's module only when the subcommand is named."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *_ELSEWHERE})
+        return sorted({*self.commands, *_LAZY_COMMANDS})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        # A mistyped name is compared with all of them, for a suggestion.
-        for name in () if cmd_name in self.commands else _ELSEWHERE.keys() & {cmd_name} or _ELSEWHERE:
-            module, _, function = _ELSEWHERE[name].partition(".")
-            self.add_command(getattr(import_module(f"otto.cli.{module}"), function))
+        if cmd_name not in self.commands:
+            # For a mistyped name, Click needs all the commands so that it can suggest one.
+            names = [cmd_name] if cmd_name in _LAZY_COMMANDS else list(_LAZY_COMMANDS)
+            for name in names:
+                module, function = _LAZY_COMMANDS[name].split(".")
+                self.add_command(getattr(import_module(f"otto.cli.{module}"), function))
         return self.commands.get(cmd_name)
 
 
 @click.group(
-    cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_LazyCommandGroup,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @session_flags
 @click.version_option(__version__, "--version", message="otto %(version)s")
@@ -61,8 +71,9 @@ def otto(context: click.Context, /, **flags: Any) -> None:
     if context.invoked_subcommand is None:
         context.invoke(tui, **flags)
     else:
-        # Flags given before the command count as given after it.
-        context.default_map = {context.invoked_subcommand: {k: v for k, v in flags.items() if v or v == ""}}
+        # Flags given before the subcommand count as given after it. A bare --resume has the value "".
+        given = {name: value for name, value in flags.items() if value or value == ""}
+        context.default_map = {context.invoked_subcommand: given}
 
 
 @otto.command()
@@ -76,7 +87,7 @@ def tui(**flags: Any) -> None:
 
 @otto.command()
 @session_flags
-@click.option("--plain", is_flag=True, help="Whole lines only, with nothing redrawn: for screen readers.")
+@click.option("--plain", is_flag=True, help="Print whole lines and redraw nothing, for screen readers.")
 def chat(plain: bool, **flags: Any) -> None:
     """Chat at a plain prompt, in the terminal's own scrollback."""
     from otto.cli.open_chat import open_plain_chat
@@ -91,12 +102,12 @@ def acp(context: click.Context, /, **flags: Any) -> None:
     """Serve an editor: the Agent Client Protocol on stdio."""
     from otto.servers.acp import serve
 
-    # The editor names the folder and the session. Every other flag has the value that `otto` gave it.
+    # The session flags that this command doesn't take get their values from the parent command.
     assert context.parent
     serve(build_options(context.parent.params | flags, attended=True))
 
 
-acp.params = [parameter for parameter in acp.params if parameter.name in _EDITOR_FLAGS]
+acp.params = [parameter for parameter in acp.params if parameter.name in _ACP_FLAGS]
 
 
 @otto.command()
@@ -111,12 +122,14 @@ def setup(**flags: Any) -> None:
 @otto.command()
 @click.argument("prompt")
 @session_flags
-@click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object a line.")
-@click.option("--stdin/--no-stdin", default=None, help="Wait for input however late; or never read stdin.")
+@click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object per line.")
+@click.option(
+    "--stdin/--no-stdin", default=None, help="Wait for piped input however long it takes, or never read it."
+)
 def run(prompt: str, as_json: bool, stdin: bool | None, **flags: Any) -> None:
     """Run one turn with no UI. A PROMPT of - is read from stdin.
 
-    Input piped in beside a PROMPT is attached as data: git diff | otto run "review this"
+    Input that is piped in with a PROMPT is attached as data: git diff | otto run "review this"
 
     The answer goes to stdout and progress to stderr. Exit codes: 0 answered or verified, 1 failed,
     2 bad usage or configuration, 3 rejected, blocked or unverified, 4 needs input, 5 over budget,
@@ -124,11 +137,11 @@ def run(prompt: str, as_json: bool, stdin: bool | None, **flags: Any) -> None:
     """
     from otto.cli.run import run_turn
 
-    sys.exit(run_turn(prompt, build_options(flags, attended=False), as_json, stdin))
+    sys.exit(run_turn(prompt, build_options(flags, attended=False), as_json=as_json, use_stdin=stdin))
 
 
 @otto.command()
-@_json
+@json_flag
 def doctor(as_json: bool) -> None:
     """Check keys, files, the terminal and each endpoint."""
     from otto.cli.doctor import run_doctor
@@ -138,35 +151,56 @@ def doctor(as_json: bool) -> None:
 
 @otto.command()
 @click.argument("seat", required=False, shell_complete=complete_seat)
-@click.option("--pin", multiple=True, metavar="ENDPOINT:MODEL", help="Pin SEAT. Repeat for an ordered list.")
-@click.option("--unpin", is_flag=True, help="Let Otto fill SEAT again.")
+@click.option(
+    "--pin",
+    multiple=True,
+    metavar="ENDPOINT:MODEL",
+    help="Always use this model for SEAT. Repeat to add fallbacks, in order.",
+)
+@click.option("--unpin", is_flag=True, help="Let Otto choose the model for SEAT again.")
 @click.option("--accept", multiple=True, metavar="ENDPOINT", help="Let this vendor see conversations.")
-@click.option("-m", "--model", metavar="ENDPOINT:MODEL", help="Show the seats as with this flag.")
-@click.option("--export", "export_to", type=_FILE, metavar="FILE", help="Save the record of outcomes.")
-@click.option("--import", "import_from", type=_FILE, metavar="FILE", help="Add to the record of outcomes.")
-@_json
-def route(seat: str | None, pin: tuple[str, ...], unpin: bool, as_json: bool, **flags: Any) -> None:
+@click.option("-m", "--model", metavar="ENDPOINT:MODEL", help="Show the seats for a run with this model.")
+@click.option(
+    "--export", "export_to", type=FILE, metavar="FILE", help="Save the record of each model's outcomes."
+)
+@click.option("--import", "import_from", type=FILE, metavar="FILE", help="Add outcomes from an export.")
+@json_flag
+def route(
+    seat: str | None,
+    pin: tuple[str, ...],
+    unpin: bool,
+    accept: tuple[str, ...],
+    model: str | None,
+    export_to: Path | None,
+    import_from: Path | None,
+    as_json: bool,
+) -> None:
     """Show which model fills each seat, and why."""
     from otto.cli import reports
 
     if pin and unpin:
         raise click.UsageError("Give --pin or --unpin, not both.")
-    if flags["export_to"] or flags["import_from"]:
-        reports.move_outcomes(flags["export_to"], flags["import_from"], as_json)
-    else:
-        pins = [parse_model(model) for model in pin] if pin or unpin else None
-        reports.route(seat, pins, flags["accept"], flags["model"] and parse_model(flags["model"]), as_json)
+    if export_to or import_from:
+        reports.transfer_outcomes(export_to=export_to, import_from=import_from, as_json=as_json)
+        return
+    pins = [parse_model(name) for name in pin] if pin or unpin else None
+    model_ref = parse_model(model) if model else None
+    reports.show_routes(seat, pins=pins, accept=accept, model=model_ref, as_json=as_json)
 
 
 @otto.command()
 @click.argument("search", nargs=-1)
-@click.option("--refresh", is_flag=True, help="Ask again, and forget retirements and refused parameters.")
-@_json
+@click.option(
+    "--refresh",
+    is_flag=True,
+    help="Fetch the lists again, and forget which models were retired and which parameters were refused.",
+)
+@json_flag
 def models(search: tuple[str, ...], refresh: bool, as_json: bool) -> None:
     """List the chat models that your endpoints offer."""
     from otto.cli import reports
 
-    sys.exit(reports.models(" ".join(search), refresh, as_json))
+    sys.exit(reports.show_models(" ".join(search), refresh=refresh, as_json=as_json))
 
 
 @otto.command()
@@ -174,53 +208,71 @@ def models(search: tuple[str, ...], refresh: bool, as_json: bool) -> None:
 @click.option(
     "--session", metavar="ID|PREFIX|last", shell_complete=complete_session_id, help="Only this session."
 )
-@_json
+@json_flag
 def usage(days: int | None, session: str | None, as_json: bool) -> None:
     """Chart tokens and cost by model, seat, tool, session and day."""
     from otto.cli import reports
 
-    reports.usage(days, session, as_json)
+    reports.show_usage(days=days, session=session, as_json=as_json)
 
 
 @otto.command()
 @click.argument("session", metavar="[ID]", default="last", shell_complete=complete_session_id)
-@click.option("--redo", is_flag=True, help="Bring back what the last undo took.")
-@click.option("-y", "--yes", is_flag=True, help="Skip the preview. Files edited since are still left alone.")
-@click.option("--force", is_flag=True, help="Overwrite files that were edited since.")
-@click.option("--keep", is_flag=True, help="Leave those files, and count the turn as done with.")
+@click.option("--redo", is_flag=True, help="Bring back the changes that the last undo removed.")
+@click.option(
+    "-y",
+    "--yes",
+    is_flag=True,
+    help="Don't preview or ask. Files edited after the turn are still left alone.",
+)
+@click.option("--force", is_flag=True, help="Overwrite files that were edited after the turn.")
+@click.option(
+    "--keep", is_flag=True, help="Keep files edited after the turn, and count the undo as finished."
+)
 @click.option("--uncertain", is_flag=True, help="Also take back the changes that may not be Otto's.")
 @click.option("-w", "--workspace", type=FOLDER, metavar="PATH", help="The session's folder. [default: .]")
-@click.option("--add-dir", type=FOLDER, metavar="PATH", multiple=True, help="Restore in this folder too.")
-@_json
-def undo(
-    session: str, redo: bool, yes: bool, force: bool, keep: bool, uncertain: bool, as_json: bool, **flags: Any
-) -> None:
+@click.option(
+    "--add-dir", type=FOLDER, metavar="PATH", multiple=True, help="Restore files in this folder too."
+)
+@json_flag
+def undo(session: str, redo: bool, yes: bool, as_json: bool, **flags: Any) -> None:
     """Take back the file changes of a session's last turn.
 
-    The default is the latest session here. Run it again to go further back. With no terminal and no --yes
-    it only previews. The exit code is 3 if something could not be restored.
+    The default is this workspace's latest session. Run it again to go further back. With no terminal and
+    no --yes, it only shows a preview. The exit code is 3 if something could not be restored.
     """
-    if force and keep:
-        raise click.UsageError("Give --force or --keep, not both.")
+    conflicts = _conflict_policy(force=flags["force"], uncertain=flags["uncertain"], keep=flags["keep"])
 
     from otto.cli.undo import UndoCommand
     from otto.core.options import Options
-    from otto.runtime.undo import ConflictPolicy
 
-    chosen = flags["workspace"]
-    options = Options(chosen or current_folder(), bool(chosen), flags["add_dir"], resume=session)
-    conflicts: ConflictPolicy = (
-        "overwrite" if force else "uncertain" if uncertain else "keep" if keep else None
+    options = Options(
+        workspace=flags["workspace"] or current_folder(),
+        workspace_chosen=bool(flags["workspace"]),
+        extra_folders=flags["add_dir"],
+        resume=session,
     )
-    command = UndoCommand("redo" if redo else "undo", yes, conflicts, as_json)
+    command = UndoCommand("redo" if redo else "undo", yes=yes, conflicts=conflicts, as_json=as_json)
     sys.exit(command.run(options))
+
+
+def _conflict_policy(*, force: bool, uncertain: bool, keep: bool) -> "ConflictPolicy":
+    if force and keep:
+        raise click.UsageError("Give --force or --keep, not both.")
+    if force:
+        return "overwrite"
+    if uncertain:
+        return "uncertain"
+    return "keep" if keep else None
 
 
 otto.add_command(completion)
 
 
 def main() -> None:
-    # Importing, and loading a session, make many objects that last. The default rescans them again and again.
+    """Run the command line, and exit with the command's exit code."""
+    # Imports and session loading create many long-lived objects. With its default threshold, the garbage
+    # collector would scan them again and again.
     gc.set_threshold(300_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
@@ -234,26 +286,28 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
     except Exception as error:
-        sys.exit(_explain(error))
+        sys.exit(_report_error(error))
     finally:
-        # The interpreter would otherwise search every object for cycles on its way out.
+        # Otherwise the interpreter searches every object for reference cycles as it exits.
         gc.freeze()
 
 
-def _explain(error: Exception) -> int:
+def _report_error(error: Exception) -> int:
+    """Print an error that no command handled, and return the exit code for it."""
     from otto.config.home import Home
     from otto.core.errors import ConfigError, OttoError
     from otto.core.text import printable
     from otto.storage import crash_log
 
-    message = (
-        str(error) if isinstance(error, OttoError) else crash_log.report(error, Home.locate(os.environ).logs)
-    )
+    if isinstance(error, OttoError):
+        message = str(error)
+    else:
+        message = crash_log.report(error, Home.locate(os.environ).logs)
     try:
         print(end="", flush=True)
-    except OSError as lost:
-        # Python flushes again at exit, and would print the same error.
+    except OSError as write_error:
+        # Python flushes stdout again at exit, and would print the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        message = f"stdout can't be written ({lost.strerror}). Send it somewhere else."
+        message = f"stdout can't be written ({write_error.strerror}). Send it somewhere else."
     click.echo(f"otto: {printable(message)}", err=True)
     return 2 if isinstance(error, ConfigError) else 1

@@ -34,7 +34,7 @@ EXIT_CODES = {
 }
 
 
-def run_turn(prompt: str, options: Options, as_json: bool, stdin: bool | None = None) -> int:
+def run_turn(prompt: str, options: Options, *, as_json: bool, use_stdin: bool | None = None) -> int:
     """With `stdin` None, piped input is taken if it begins soon or Otto is in a pipeline."""
     if options.resume == "":
         options = replace(options, resume="last")
@@ -52,8 +52,10 @@ def run_turn(prompt: str, options: Options, as_json: bool, stdin: bool | None = 
     piped = ""
     if prompt == "-":
         prompt = _read_stdin()
-    elif stdin is not False:
-        piped = read_piped_input(bool(stdin), lambda text: _write(sys.stderr, f"otto: {text}"))
+    elif use_stdin is not False:
+        piped = read_piped_input(
+            lambda text: _write(sys.stderr, f"otto: {text}"), always_wait=bool(use_stdin)
+        )
     end = event_loop.run(_run(prompt, piped, options, emit))
     return 1 if False in written else EXIT_CODES[end["status"]]
 

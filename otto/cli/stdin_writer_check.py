@@ -1,7 +1,7 @@
-"""Telling `slow-command | otto run` from a stdin that Otto only inherited.
+"""Finding out whether another command is going to write to Otto's stdin.
 
-Both are pipes with nothing in them yet. The first will have input, however late. The second may stay open
-and silent for ever, as under CI or ssh.
+In `slow-command | otto run`, stdin is a pipe that is empty now and will have input later. Under CI or ssh,
+Otto can inherit a pipe that looks the same but stays silent for ever. Otto must wait only for the first.
 """
 
 import os
@@ -12,35 +12,38 @@ from pathlib import Path
 
 
 def in_pipeline() -> bool:
-    """Whether a command that was started beside Otto is there to write to its stdin."""
+    """Whether a command that was started together with Otto has Otto's stdin open for writing."""
     if sys.platform == "win32":
         return False
     try:
         import psutil
     except ImportError:
-        # It isn't installed on Android.
+        # psutil isn't installed on Android.
         return False
     try:
-        family = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+        otto_and_ancestors = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     except psutil.Error:
         return False
     if sys.platform == "linux":
         writers = _writers_in_session()
-        return bool(writers) and writers.isdisjoint(family)
-    # Other systems don't say who holds a pipe. In an interactive shell, a pipeline's first command leads it.
-    return os.getpgrp() not in family and psutil.pid_exists(os.getpgrp())
+        return bool(writers) and writers.isdisjoint(otto_and_ancestors)
+    # Other systems don't say who holds a pipe. But in an interactive shell, the first command of a pipeline
+    # leads the process group, so a living leader that is not Otto or its ancestor means a pipeline.
+    return os.getpgrp() not in otto_and_ancestors and psutil.pid_exists(os.getpgrp())
 
 
 if sys.platform == "linux":
 
     def _writers_in_session() -> set[int]:
         """The processes of Otto's terminal session that have its stdin open for writing."""
-        pipe, writers = f"pipe:[{os.fstat(0).st_ino}]", set()
+        pipe = f"pipe:[{os.fstat(0).st_ino}]"
+        writers = set()
         for process in Path("/proc").glob("[0-9]*"):
-            # A process can end, or belong to another user.
+            # The process may have ended, or may belong to another user.
             with suppress(OSError):
-                pid, links = int(process.name), process / "fd"
-                if os.getsid(pid) == os.getsid(0) and any(_writes_to(link, pipe) for link in links.iterdir()):
+                pid = int(process.name)
+                open_files = (process / "fd").iterdir()
+                if os.getsid(pid) == os.getsid(0) and any(_writes_to(link, pipe) for link in open_files):
                     writers.add(pid)
         return writers
 

@@ -1,4 +1,7 @@
-"""`otto trust`. `--help` imports this module, so the rest of Otto is imported on use."""
+"""The `otto trust` command, which shows a folder's MCP servers and hooks and lets the user trust them.
+
+`otto --help` imports this module, so it imports the rest of Otto only inside its functions.
+"""
 
 import os
 import sys
@@ -6,38 +9,44 @@ from pathlib import Path
 
 import click
 
-from otto.cli.flags import FOLDER, current_folder
+from otto.cli.flags import FOLDER, current_folder, json_flag
 
 
 @click.command()
-@click.option("-w", "--workspace", type=FOLDER, metavar="PATH", help="This folder. [default: .]")
+@click.option("-w", "--workspace", type=FOLDER, metavar="PATH", help="The folder to look at. [default: .]")
 @click.option("-y", "--yes", is_flag=True, help="Trust them without being asked.")
 @click.option("--forget", is_flag=True, help="Stop trusting them.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_flag
 def trust(workspace: Path | None, yes: bool, forget: bool, as_json: bool) -> None:
     """See a folder's MCP servers and hooks, and let them run."""
-    import json
-
+    from otto.cli.output import print_result
     from otto.config.home import Home
     from otto.config.trust import TRUST_WARNING, is_trusted, set_trusted, workspace_executables
     from otto.core.text import printable
 
     if yes and forget:
         raise click.UsageError("Give --yes or --forget, not both.")
-    home, supplied = Home.locate(os.environ), workspace_executables(workspace or current_folder())
-    for line in (*supplied.warnings, *([] if as_json else supplied.lines)):
-        click.echo(printable(line), err=line in supplied.warnings)
-    asks = supplied and not (yes or forget or as_json or is_trusted(home, supplied)) and sys.stdin.isatty()
-    if forget or (supplied and yes) or (asks and click.confirm(f"{TRUST_WARNING} Trust them?")):
-        set_trusted(home, supplied, not forget)
-    trusted = is_trusted(home, supplied)
-    if as_json:
-        click.echo(
-            json.dumps({"workspace": str(supplied.workspace), "runs": supplied.lines, "trusted": trusted})
-        )
-    elif not supplied:
-        click.echo("This folder has no MCP servers or hooks.")
+    home = Home.locate(os.environ)
+    executables = workspace_executables(workspace or current_folder())
+    for warning in executables.warnings:
+        click.echo(printable(warning), err=True)
+    if not as_json:
+        for line in executables.lines:
+            click.echo(printable(line))
+
+    if forget:
+        set_trusted(home, executables, False)
+    elif executables:
+        should_ask = not (yes or as_json or is_trusted(home, executables)) and sys.stdin.isatty()
+        if yes or (should_ask and click.confirm(f"{TRUST_WARNING} Trust them?")):
+            set_trusted(home, executables, True)
+
+    trusted = is_trusted(home, executables)
+    if not executables:
+        text = "This folder has no MCP servers or hooks."
+    elif trusted:
+        text = "Trusted, until they change."
     else:
-        click.echo(
-            "Trusted, until they change." if trusted else "Not trusted. To trust them: otto trust --yes"
-        )
+        text = "Not trusted. To trust them: otto trust --yes"
+    data = {"workspace": str(executables.workspace), "runs": executables.lines, "trusted": trusted}
+    print_result(data, text, as_json=as_json)

@@ -1,9 +1,7 @@
-"""`otto undo`."""
+"""The implementation of `otto undo`: preview, ask, restore and report. Its flags are in root.py."""
 
 import asyncio
-import json
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from otto.cli.output import can_ask_user, print_result
 from otto.core.errors import ConfigError, SessionBusy
 from otto.core.events import Event
 from otto.core.options import Options
@@ -31,95 +30,75 @@ from otto.runtime.undo import (
 )
 from otto.snapshots.blob_store import BlobStore
 
-INCOMPLETE = 3
+EXIT_INCOMPLETE = 3
 
-_REST = "; --json lists them all"
+# This follows "and N more" at the end of a long list of files.
+_FULL_LIST_HINT = "; --json lists them all"
 
 
 @dataclass(frozen=True)
 class UndoCommand:
+    """One run of `otto undo`, with its flags. `conflicts` is None if no flag says how to treat them."""
+
     action: UndoAction
     yes: bool
     conflicts: ConflictPolicy
     as_json: bool
 
     def run(self, options: Options) -> int:
-        # Questions are asked outside the loop, where Ctrl+C can interrupt them.
+        """Undo or redo the session that `options` names, and return the exit code."""
+        # The event loop runs one step at a time. Questions come between the steps, where Ctrl+C works.
         with asyncio.Runner(loop_factory=AwakeLoop) as runner:
-            runtime = runner.run(_start())
+            runtime = runner.run(_create_runtime())
             try:
-                session = runner.run(_open(runtime, options))
-                proposal = runner.run(preview_undo(session, self.action))
-                if proposal and proposal.root != options.workspace:
-                    _require_known(proposal.root, runtime)
-                return self._undo(runner, session, proposal)
+                session = runner.run(_open_session(runtime, options))
+                preview = runner.run(preview_undo(session, self.action))
+                if not preview:
+                    self._report_nothing_to_do(session.log.id)
+                    return 0
+                if preview.root != options.workspace:
+                    _require_tracked_workspace(preview.root, runtime)
+                return self._confirm_and_apply(runner, session, preview)
             finally:
                 runner.run(runtime.close())
 
-    def _undo(self, runner: asyncio.Runner, session: AgentSession, proposal: UndoPreview | None) -> int:
-        about = {"session": session.log.id, "action": self.action, "applied": False}
-        if not proposal:
-            why = "No turn has changes left to take back" if self.action == "undo" else "Nothing was undone"
-            text = f"Nothing to {self.action}. {why} in session {session.log.id[:8]}."
-            self._say(about | {"turns": [], "files": [], "warnings": []}, text)
-            return 0
-        about |= _as_json(proposal)
-        asking = not self.yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-        if asking or not (self.yes or self.as_json):
-            click.echo("\n".join(_preview(proposal, session.log.id)), err=self.as_json)
-        agreed, conflicts = self._ask(proposal) if asking else (self.yes, self.conflicts)
+    def _report_nothing_to_do(self, session_id: str) -> None:
+        reason = "No turn has changes left to take back" if self.action == "undo" else "Nothing was undone"
+        data = self._base_json(session_id) | {"turns": [], "files": [], "warnings": []}
+        text = f"Nothing to {self.action}. {reason} in session {session_id[:8]}."
+        print_result(data, text, as_json=self.as_json)
+
+    def _confirm_and_apply(self, runner: asyncio.Runner, session: AgentSession, preview: UndoPreview) -> int:
+        data = self._base_json(session.log.id) | _preview_json(preview)
+        should_ask = not self.yes and can_ask_user()
+        if should_ask or not (self.yes or self.as_json):
+            click.echo("\n".join(_preview_text(preview, session.log.id)), err=self.as_json)
+
+        agreed = click.confirm(f"{preview.title}?", err=True) if should_ask else self.yes
         if not agreed:
-            self._say(about, "Nothing was changed." + f" Add --yes to {self.action} it." * (not asking))
+            hint = "" if should_ask else f" Add --yes to {self.action} it."
+            print_result(data, f"Nothing was changed.{hint}", as_json=self.as_json)
             return 0
-        done = runner.run(apply_undo(session, proposal, conflicts, lambda event: None))
-        about |= {
-            "applied": True,
-            "restored": done["files"],
-            "skipped": done["skipped"],
-            "open": done["open"],
-        }
-        self._say(about, "\n".join(self._result(proposal, done, () if asking else proposal.warnings)))
-        chosen = {"keep": proposal.conflicts, "uncertain": proposal.edited}.get(conflicts or "", [])
-        unwanted = len(done["skipped"]) > len(chosen)
-        return INCOMPLETE if unwanted or (proposal.turn_changes.gaps and not proposal.steps) else 0
-
-    def _ask(self, proposal: UndoPreview) -> tuple[bool, ConflictPolicy]:
         conflicts = self.conflicts
-        if not click.confirm(f"{proposal.title}?", err=True):
-            return False, None
-        if proposal.conflicts and not conflicts:
-            conflicts = "keep"
-            uncertain = f"Take back the {plural(len(proposal.uncertain), 'uncertain change')} too?"
-            agreed = bool(proposal.uncertain) and click.confirm(uncertain, err=True)
-            if agreed:
-                conflicts = "uncertain"
-            # Overwriting takes the uncertain changes with it, so it isn't offered once they are refused.
-            edited = f"Overwrite the {plural(len(proposal.edited), 'conflict')} too?"
-            if proposal.edited and (agreed or not proposal.uncertain) and click.confirm(edited, err=True):
-                conflicts = "overwrite"
-        return True, conflicts
+        if should_ask and preview.conflicts and not conflicts:
+            conflicts = _ask_about_conflicts(preview)
 
-    def _result(self, proposal: UndoPreview, done: Event, warnings: Sequence[str]) -> Iterator[str]:
-        yield undo_headline(done)
-        yield from _some([f"  {file['change']:<9} {one_line(file['path'], 400)}" for file in done["files"]])
-        yield from _some(
-            [f"  {'left':<9} {one_line(s['path'], 400)}: {s['reason']}" for s in done["skipped"]]
-        )
-        yield from (f"! {one_line(warning, 600)}" for warning in warnings)
-        if done["open"]:
-            if proposal.uncertain:
-                yield "If the uncertain changes are Otto's, run it again with --uncertain to take them back."
-            yield "Run it again with --force to overwrite what was left, or with --keep to leave it so."
+        result = runner.run(apply_undo(session, preview, conflicts, lambda event: None))
+        data.update(applied=True, restored=result["files"], skipped=result["skipped"], open=result["open"])
+        # A user who was asked has already seen the warnings in the preview.
+        warnings = () if should_ask else preview.warnings
+        print_result(data, "\n".join(_result_text(preview, result, warnings)), as_json=self.as_json)
+        return _exit_code(preview, conflicts, skipped_count=len(result["skipped"]))
 
-    def _say(self, data: object, text: str) -> None:
-        click.echo(json.dumps(data) if self.as_json else text)
+    def _base_json(self, session_id: str) -> dict[str, object]:
+        return {"session": session_id, "action": self.action, "applied": False}
 
 
-async def _start() -> AgentRuntime:
+async def _create_runtime() -> AgentRuntime:
     return AgentRuntime(os.environ)
 
 
-async def _open(runtime: AgentRuntime, options: Options) -> AgentSession:
+async def _open_session(runtime: AgentRuntime, options: Options) -> AgentSession:
     try:
         return runtime.open_session(options)
     except SessionBusy as busy:
@@ -128,8 +107,8 @@ async def _open(runtime: AgentRuntime, options: Options) -> AgentSession:
         ) from None
 
 
-def _require_known(root: Path, runtime: AgentRuntime) -> None:
-    """An imported session may name any folder as its workspace."""
+def _require_tracked_workspace(root: Path, runtime: AgentRuntime) -> None:
+    """Refuse a folder where Otto has recorded no changes, since an imported session can name any folder."""
     with closing(BlobStore(runtime.home.snapshots)) as blob_store:
         if not blob_store.has_tracked(root, root):
             raise ConfigError(
@@ -138,7 +117,32 @@ def _require_known(root: Path, runtime: AgentRuntime) -> None:
             )
 
 
-def _as_json(proposal: UndoPreview) -> dict[str, object]:
+def _ask_about_conflicts(preview: UndoPreview) -> ConflictPolicy:
+    choice: ConflictPolicy = "keep"
+    if preview.uncertain:
+        question = f"Take back the {plural(len(preview.uncertain), 'uncertain change')} too?"
+        if not click.confirm(question, err=True):
+            # Overwriting would take back the uncertain changes as well, so it isn't offered now.
+            return "keep"
+        choice = "uncertain"
+    question = f"Overwrite the {plural(len(preview.edited), 'conflict')} too?"
+    if preview.edited and click.confirm(question, err=True):
+        return "overwrite"
+    return choice
+
+
+def _exit_code(preview: UndoPreview, conflicts: ConflictPolicy, *, skipped_count: int) -> int:
+    """Return `EXIT_INCOMPLETE` if anything stayed as it was, apart from what the user chose to keep."""
+    kept_by_choice = 0
+    if conflicts == "keep":
+        kept_by_choice = len(preview.conflicts)
+    elif conflicts == "uncertain":
+        kept_by_choice = len(preview.edited)
+    has_only_unrecorded_changes = preview.turn_changes.gaps and not preview.steps
+    return EXIT_INCOMPLETE if skipped_count > kept_by_choice or has_only_unrecorded_changes else 0
+
+
+def _preview_json(preview: UndoPreview) -> dict[str, object]:
     files = [
         {
             "path": step.path,
@@ -146,17 +150,31 @@ def _as_json(proposal: UndoPreview) -> dict[str, object]:
             "conflict": step.conflict,
             "reason": step.reason,
         }
-        for step in proposal.steps
+        for step in preview.steps
     ]
-    where = {"turns": proposal.turn_changes.turns, "workspace": str(proposal.root)}
-    return {**where, "files": files, "warnings": [*proposal.warnings, NEVER_COVERED]}
+    return {
+        "turns": preview.turn_changes.turns,
+        "workspace": str(preview.root),
+        "files": files,
+        "warnings": [*preview.warnings, NEVER_COVERED],
+    }
 
 
-def _preview(proposal: UndoPreview, session: str) -> Iterator[str]:
-    yield f"{proposal.title} of session {session[:8]}: {one_line(proposal.turn_changes.prompt, 100)}"
-    yield f"In {one_line(str(proposal.root), 400)}"
-    yield from preview_lines(proposal, _REST)
+def _preview_text(preview: UndoPreview, session_id: str) -> Iterator[str]:
+    yield f"{preview.title} of session {session_id[:8]}: {one_line(preview.turn_changes.prompt, 100)}"
+    yield f"In {one_line(str(preview.root), 400)}"
+    yield from preview_lines(preview, _FULL_LIST_HINT)
 
 
-def _some(lines: list[str]) -> list[str]:
-    return limit_lines(lines, _REST)
+def _result_text(preview: UndoPreview, result: Event, warnings: Sequence[str]) -> Iterator[str]:
+    yield undo_headline(result)
+    restored = [f"  {file['change']:<9} {one_line(file['path'], 400)}" for file in result["files"]]
+    skipped = [f"  {'left':<9} {one_line(file['path'], 400)}: {file['reason']}" for file in result["skipped"]]
+    yield from limit_lines(restored, _FULL_LIST_HINT)
+    yield from limit_lines(skipped, _FULL_LIST_HINT)
+    for warning in warnings:
+        yield f"! {one_line(warning, 600)}"
+    if result["open"]:
+        if preview.uncertain:
+            yield "If the uncertain changes are Otto's, run it again with --uncertain to take them back."
+        yield "Run it again with --force to overwrite the files that were left, or with --keep to keep them."

@@ -71,7 +71,7 @@ def test_input_that_is_saved_whole_is_said_to_be(world):
 @given(st.lists(st.text("ab\n", max_size=40), max_size=12))
 def test_both_ends_are_kept_however_the_pieces_fall(pieces):
     with patch.object(stdin_reader, "MAX_KEPT_BYTES", 64):
-        ends = stdin_reader._Ends()
+        ends = stdin_reader._StreamEnds()
         for piece in pieces:
             ends.add(piece.encode())
         whole, text = "".join(pieces), ends.text()

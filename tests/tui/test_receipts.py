@@ -156,7 +156,7 @@ def test_each_delegate_folds_its_own_steps_and_their_diffs():
     story = story_of(prompt(), one[0], two[0], *child("2", step("ls")), *child("1", edit), one[1], two[1])
     assert "a.py" not in shown(story)
     story.items[1].open = True
-    story.touch(1)
+    story.mark_changed_at(1)
     assert "a.py" in shown(story) and "new" in shown(story) and "ls" not in shown(story)
 
 
