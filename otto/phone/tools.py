@@ -13,8 +13,8 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
 from otto.phone import apps, vision
+from otto.phone.actions import DIRECTIONS, PhoneAction
 from otto.phone.backend import KEYS, SETTINGS_PAGES
-from otto.phone.moves import DIRECTIONS, PhoneAction
 from otto.phone.screen_text import quoted, render_screen
 from otto.phone.secret_detection import without_cards
 from otto.phone.session import NeedsUser, PhoneSession, ScreenChanged

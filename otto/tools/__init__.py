@@ -5,6 +5,7 @@ from otto.core.tools import Tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.files.paths import Workspace
 from otto.tools.ask_user import AskUser
+from otto.tools.background_jobs import JobCommands
 from otto.tools.delegate import Delegate
 from otto.tools.edit_file import EditFile
 from otto.tools.execute_bash import ExecuteBash
@@ -12,7 +13,6 @@ from otto.tools.list_files import ListFiles
 from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.read_file import ReadFile
 from otto.tools.search_files import SearchFiles
-from otto.tools.shell.jobs import JobCommands
 from otto.tools.switch_mode import SwitchMode
 from otto.tools.write_file import WriteFile
 

@@ -135,13 +135,13 @@ def current_tab(dependencies: ToolDependencies, context: ToolContext) -> "Browse
 
 
 def page_driver(dependencies: ToolDependencies, context: ToolContext) -> Driver:
-    from otto.automation.web.drivers import PageDriver
+    from otto.automation.web.page_drivers import PageDriver
 
     return PageDriver(browser_session(dependencies).chromium, *guard_and_site(dependencies, context))
 
 
 def served_driver(dependencies: ToolDependencies, context: ToolContext) -> Driver:
-    from otto.automation.web.drivers import ServedDriver
+    from otto.automation.web.page_drivers import ServedDriver
 
     return ServedDriver(
         browser_session(dependencies).chromium,

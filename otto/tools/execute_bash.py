@@ -18,9 +18,14 @@ from otto.execution.jobs import Job
 from otto.execution.sandbox.confining_executor import ConfiningExecutor
 from otto.execution.sandbox.denial_detection import detect_denial
 from otto.files.paths import check_path_text
+from otto.tools.background_jobs import (
+    START_SECONDS,
+    JobCommands,
+    wait_for_startup,
+    without_trailing_ampersand,
+)
 from otto.tools.base import field, reporting_os_errors, schema, text_argument
 from otto.tools.sandbox_advice import with_sandbox_advice
-from otto.tools.shell.jobs import START_SECONDS, JobCommands, wait_for_startup, without_trailing_ampersand
 
 if TYPE_CHECKING:
     from otto.tools.shell.classify import CommandClassification

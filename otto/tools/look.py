@@ -18,7 +18,7 @@ from otto.tools.optional import OptionalTool, ToolDependencies
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from otto.automation.desktop.server import VirtualDesktop
+    from otto.automation.desktop.virtual_desktop import VirtualDesktop
 
 WHERE_ARGUMENT = {"where": {"type": "string", "enum": ["page", "desktop"]}}
 DESKTOP_KEY = "desktop"
@@ -153,7 +153,7 @@ def app_driver(kind: str, dependencies: ToolDependencies, context: ToolContext) 
 def _scale_to_fit(data: bytes) -> "tuple[Image, float]":
     from PIL import Image
 
-    from otto.automation.desktop.server import SCREEN_SIZE
+    from otto.automation.desktop.virtual_desktop import SCREEN_SIZE
 
     picture = Image.open(io.BytesIO(data)).convert("RGB")
     width = picture.width

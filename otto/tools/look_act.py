@@ -76,7 +76,11 @@ class LookAct(OptionalTool):
             return tool.permission_needs(call)
         target = (self.target(arguments),)
         return PermissionNeeds(
-            True, _OUTSIDE_WARNING * self._is_outside_sandbox(), spellings=target, outside_parts=target, inside_parts=target
+            True,
+            _OUTSIDE_WARNING * self._is_outside_sandbox(),
+            spellings=target,
+            outside_parts=target,
+            inside_parts=target,
         )
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
@@ -127,7 +131,7 @@ class LookAct(OptionalTool):
         return UiAction(do, on, text)
 
     async def _launch(self, command: str, context: ToolContext) -> ToolOutput:
-        from otto.automation.desktop.server import VirtualDesktop
+        from otto.automation.desktop.virtual_desktop import VirtualDesktop
         from otto.automation.launcher import ProgramLauncher
 
         session_objects, note = self.dependencies.session_objects, ""

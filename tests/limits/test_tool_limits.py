@@ -5,7 +5,7 @@ import pytest
 from otto.automation import actions
 from otto.core.errors import ToolError
 from otto.execution.sandbox.repositories import find_git_paths
-from otto.phone.remote import RemotePhone
+from otto.phone.remote_backend import RemotePhone
 from otto.tools.exercise.plan import parse_plan
 from otto.tools.model_backed import MAX_CODE_BYTES, read_whole_file
 from tests.execution.processes import posix_only
@@ -65,7 +65,7 @@ async def test_a_timeout_past_the_most_is_refused(world):
 @pytest.mark.slow
 @posix_only
 async def test_one_job_too_many_is_not_started(world, monkeypatch):
-    monkeypatch.setattr("otto.tools.shell.jobs.MAX_RUNNING_JOBS", 1)
+    monkeypatch.setattr("otto.tools.background_jobs.MAX_RUNNING_JOBS", 1)
     calls = [bash("echo up; sleep 600", background=True), bash("touch second", background=True)]
     events = await attended(world, calls)
     assert outcomes(events) == ["ok", "error"] and "Stop one" in events.of("tool_result")[1]["text"]
@@ -106,7 +106,7 @@ def test_a_steps_wait_is_shortened_to_the_most():
 
 @posix_only
 async def test_a_walk_that_takes_too_long_is_stopped(world, monkeypatch):
-    monkeypatch.setattr("otto.tools.exercise.run.MAX_SECONDS", 0.05)
+    monkeypatch.setattr("otto.tools.exercise.runner.MAX_SECONDS", 0.05)
     call = Call("exercise", {"kind": "cli", "target": "sleep", "steps": [{"on": "sleep 600"}]})
     (result,) = (await attended(world, [call])).of("tool_result")
     assert not result["ok"] and "The walk was stopped after" in result["text"]

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from otto.automation.web import chromium, drivers, page_events, tab, text_fetch, workspace_site
+from otto.automation.web import chromium, page_drivers, page_events, tab, text_fetch, workspace_site
 from otto.core.errors import ToolError
 from otto.tools.browse import served_driver
 from tests.automation.web.pages import hands_in, need_browser
@@ -69,7 +69,7 @@ async def test_the_browser_cuts_a_vast_page_and_gives_up_on_silent_servers(tmp_p
             patch.setattr(tab, "LOAD_SECONDS", 0.05)
             await hands.browse(mute)
 
-        monkeypatch.setattr(drivers, "LISTEN_SECONDS", 0)
+        monkeypatch.setattr(page_drivers, "LISTEN_SECONDS", 0)
         monkeypatch.setattr(
             hands.dependencies.environment, "listening_ports", lambda access: asyncio.sleep(0, set())
         )

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from otto.automation.desktop import server
+from otto.automation.desktop import virtual_desktop
 from otto.automation.devices import driver
 from otto.automation.launcher import RunningApp
 from otto.config.permission_rules import PermissionRules
@@ -57,7 +57,7 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
 
 
 async def test_one_program_too_many_is_not_launched(stage):
-    desktop = server.VirtualDesktop(stage.place)
+    desktop = virtual_desktop.VirtualDesktop(stage.place)
     desktop.apps += [RunningApp(await stage.place.spawn(["sleep", "600"])) for _ in range(8)]
     with pytest.raises(ToolError, match="8 programs are running"):
         await desktop.launch("true")

@@ -4,7 +4,7 @@ import pytest
 
 from otto.embed import Runtime
 from otto.phone import phone_tools
-from otto.phone.remote import RemotePhone
+from otto.phone.remote_backend import RemotePhone
 from tests.phone.shopping import DETOURS, REFUSED, TO_PAYMENT, act, commit, replies, tap
 from tests.support.pictures import pictures_in
 from tests.support.shop import FREE_APP, PASSWORD, Shop

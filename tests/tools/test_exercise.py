@@ -97,7 +97,7 @@ API_STEPS = [
 
 @pytest.fixture(autouse=True)
 def sandbox(world, monkeypatch):
-    monkeypatch.setattr("otto.automation.drivers.terminal._FIRST_PAINT_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.automation.programs.terminal._FIRST_PAINT_SECONDS", PATIENCE)
     if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
 

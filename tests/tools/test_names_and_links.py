@@ -10,7 +10,7 @@ from otto.files import hard_links
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call, Say
-from tests.tools.test_finding import environ as environ
+from tests.tools.test_list_and_search import environ as environ
 
 NOTES = "자료/회의록.md"
 ALIKE = [

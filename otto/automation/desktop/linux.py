@@ -7,7 +7,7 @@ from PIL import Image
 from otto.automation import actions
 from otto.automation.actions import ScreenLabel
 from otto.automation.desktop import ocr
-from otto.automation.desktop.server import VirtualDesktop
+from otto.automation.desktop.virtual_desktop import VirtualDesktop
 from otto.automation.driver import Observation, UiAction, Verb
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from otto.automation import actions
 from otto.automation.actions import KeyChord, ScreenLabel
+from otto.automation.devices.accessibility_driver import AccessibilityDriver, AppControl
 from otto.automation.devices.adb import PACKAGE_NAME, Adb, AdbElement
-from otto.automation.devices.tree import AccessibilityDriver, AppControl
 from otto.automation.driver import Observation
 from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError

@@ -8,7 +8,7 @@ from typing import Any
 
 from otto.automation import actions
 from otto.automation.actions import KeyChord, ScreenLabel
-from otto.automation.devices.tree import AccessibilityDriver, AppControl
+from otto.automation.devices.accessibility_driver import AccessibilityDriver, AppControl
 from otto.automation.driver import Observation, UiAction
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError

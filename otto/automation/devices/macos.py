@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from otto.automation.actions import KeyChord
-from otto.automation.devices.scripted import ScriptedDriver, split_for_typing
+from otto.automation.devices.scripted_driver import ScriptedDriver, split_for_typing
 from otto.core.errors import ToolError
 
 _MODIFIER_KEYS = {"ctrl": "control down", "shift": "shift down", "alt": "option down", "meta": "command down"}

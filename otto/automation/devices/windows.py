@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from otto.automation.actions import KeyChord
-from otto.automation.devices.scripted import ScriptedDriver, split_for_typing
+from otto.automation.devices.scripted_driver import ScriptedDriver, split_for_typing
 from otto.core.errors import ToolError
 
 _MODIFIER_KEYS = {"ctrl": "^", "shift": "+", "alt": "%"}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from otto.automation.web.allowed_sites import MentionedSites
 from otto.automation.web.chromium import Chromium
-from otto.automation.web.drivers import GRACE_SECONDS, is_workspace_page
+from otto.automation.web.page_drivers import GRACE_SECONDS, is_workspace_page
 from otto.automation.web.page_text import PageText
 from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
 from otto.core.errors import ToolError

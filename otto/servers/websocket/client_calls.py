@@ -38,7 +38,7 @@ class ClientCalls:
         return HostedTool(spec, call, offer.effect, offer.guidance, offer.target)
 
     def phone(self) -> tuple[Tool, ...]:
-        from otto.phone.remote import RemotePhone
+        from otto.phone.remote_backend import RemotePhone
 
         return tools_for(RemotePhone(partial(self._call, "phone", CALLBACK_SECONDS)))
 

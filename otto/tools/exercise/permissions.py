@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from otto.automation.drivers.command import command_line
+from otto.automation.programs.command import command_line
 from otto.core.tools import Effect, PermissionNeeds
 from otto.tools.exercise.plan import WalkPlan
 from otto.tools.shell.classify import CommandClassification, classify_command, command_scope

@@ -5,7 +5,7 @@ import re
 from otto.core.steps import LAUNCH_ONLY_SUFFIX
 from otto.core.text import one_line, plural, printable
 from otto.core.tools import ToolOutput
-from otto.tools.exercise.run import StepResult, WalkRunner
+from otto.tools.exercise.runner import StepResult, WalkRunner
 
 _MAX_CHARS = 12_000
 _FAILED_CHARS = 3000

@@ -71,7 +71,7 @@ class Exercise(OptionalTool):
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         from otto.tools.exercise.report import walk_report
-        from otto.tools.exercise.run import WalkRunner
+        from otto.tools.exercise.runner import WalkRunner
 
         plan, permissions = self._parse(arguments)
         walk = WalkRunner(plan, self._driver(plan.kind, context))
@@ -99,15 +99,15 @@ class Exercise(OptionalTool):
         if kind in ("page", "served"):
             return (page_driver if kind == "page" else served_driver)(self.dependencies, context)
         if kind == "cli":
-            from otto.automation.drivers.command import CommandDriver
+            from otto.automation.programs.command import CommandDriver
 
             return CommandDriver(environment.executor(context.access), environment.cwd, timeout)
         if kind == "api":
-            from otto.automation.drivers.api import ApiDriver
+            from otto.automation.programs.api import ApiDriver
 
             return ApiDriver(environment, context.access, timeout)
         if kind == "terminal":
-            from otto.automation.drivers.terminal import TerminalDriver
+            from otto.automation.programs.terminal import TerminalDriver
 
             python = "python3" if environment.container_name else sys.executable
             return TerminalDriver(environment.executor(context.access), environment.cwd, python)

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from otto.tools.shell.read_only import ShellWord, command_only_reads, is_harmless_variable
+from otto.tools.shell.read_only_programs import ShellWord, command_only_reads, is_harmless_variable
 
 _MAX_NESTING = 20
 _GROUP_NODES = frozenset(

@@ -52,7 +52,7 @@ def need_desktop(patch):
     for limit in (
         "otto.automation.actions.LABEL_SECONDS",
         "otto.automation.actions.START_SECONDS",
-        "otto.automation.desktop.server.START_SECONDS",
+        "otto.automation.desktop.virtual_desktop.START_SECONDS",
     ):
         patch.setattr(limit, PATIENCE)
     if sys.platform != "linux":

@@ -17,7 +17,7 @@ from tests.execution.container.conftest import ContainerBench
 from tests.execution.processes import eventually
 from tests.support.needs import THOROUGH
 from tests.support.podman import group
-from tests.tools import test_finding as finding
+from tests.tools import test_list_and_search as finding
 
 pytestmark = group
 

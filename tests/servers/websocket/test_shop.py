@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from otto.phone.remote import MAX_IMAGE_CHARS
+from otto.phone.remote_backend import MAX_IMAGE_CHARS
 from tests.phone.shopping import DETOURS, REFUSED, TO_PAYMENT, commit, replies
 from tests.support.serving import otto_serve, serving
 from tests.support.shop import Shop

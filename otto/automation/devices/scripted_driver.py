@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from otto.automation.actions import ScreenLabel
-from otto.automation.devices.tree import MAX_CONTROLS, AccessibilityDriver, AppControl
+from otto.automation.devices.accessibility_driver import MAX_CONTROLS, AccessibilityDriver, AppControl
 from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line

@@ -8,7 +8,7 @@ from contextlib import suppress
 import httpx2
 
 from otto.automation.driver import Observation, UiAction, Verb
-from otto.automation.drivers.program import MAX_OUTPUT_CHARS, DrivenProgram, find_crash
+from otto.automation.programs.driven_program import MAX_OUTPUT_CHARS, DrivenProgram, find_crash
 from otto.core.errors import ToolError
 from otto.core.text import one_line, printable
 from otto.core.tools import Access

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from otto.automation.driver import Observation, UiAction, Verb
-from otto.automation.drivers.program import DrivenProgram, find_crash
+from otto.automation.programs.driven_program import DrivenProgram, find_crash
 from otto.core.executor import Executor
 from otto.core.text import printable
 

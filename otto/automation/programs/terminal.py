@@ -6,8 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from otto.automation.driver import Observation, UiAction, Verb
-from otto.automation.drivers.emulator import COLUMNS, ROWS, TerminalEmulator
-from otto.automation.drivers.program import DrivenProgram, find_crash
+from otto.automation.programs.driven_program import DrivenProgram, find_crash
+from otto.automation.programs.emulator import COLUMNS, ROWS, TerminalEmulator
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
 
@@ -29,7 +29,7 @@ class TerminalDriver:
         self._crash_reported = False
 
     async def start(self, target: str) -> None:
-        relay = files("otto.automation.drivers").joinpath("pty_relay.py").read_text("utf-8")
+        relay = files("otto.automation.programs").joinpath("pty_relay.py").read_text("utf-8")
         shell = await self._executor.which("bash") or "sh"
         argv = [self._python, "-I", "-S", "-c", relay, str(COLUMNS), str(ROWS), shell, "-c", target]
         self._program = program = await DrivenProgram.start(self._executor, argv, self._cwd, self._on_output)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from otto.automation.drivers.emulator import TerminalEmulator
+from otto.automation.programs.emulator import TerminalEmulator
 from otto.core.errors import ToolError
 from otto.tools.exercise.assertions import contains_text
 
