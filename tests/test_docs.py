@@ -16,7 +16,7 @@ from otto.commands.registry import COMMANDS
 from otto.config.settings import Settings
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
 TEXTS = {page: page.read_text("utf-8") for page in PAGES}
 MANUAL = "\n".join(TEXTS.values())
 SOURCE = "\n".join(file.read_text("utf-8") for file in (ROOT / "otto").rglob("*.py"))
@@ -87,7 +87,14 @@ def test_its_variables_and_settings_exist():
 
 def test_its_slash_commands_exist():
     names = {name for command in COMMANDS for name in (command.name, *command.aliases)}
-    for page in ("chat.md", "terminal.md", "undo.md", "permissions.md", "proof.md", "modes.md"):
+    for page in (
+        "reference/chat.md",
+        "terminal.md",
+        "reference/undo.md",
+        "reference/permissions.md",
+        "reference/verification.md",
+        "modes.md",
+    ):
         cells = re.findall(r"(?m)^\|([^|]*)\|", TEXTS[ROOT / "docs" / page])
         assert set(re.findall(r"`/([a-z]+)[` ]", " ".join(cells))) <= names, page
 
@@ -99,7 +106,7 @@ def test_the_chats_keys_are_bound():
         App.COMMAND_PALETTE_BINDING,
         *(binding.key for binding in Binding.make_bindings(TextArea.BINDINGS)),
     }
-    text = "\n".join(TEXTS[ROOT / "docs" / page] for page in ("chat.md", "terminal.md"))
+    text = "\n".join(TEXTS[ROOT / "docs" / page] for page in ("reference/chat.md", "terminal.md"))
     cells = " ".join(re.findall(r"(?m)^\|([^|]*)\|", text))
     named = {key.lower() for key in re.findall(r"\b(?:(?:Ctrl|Alt|Shift)\+[A-Za-z]+|F\d)\b", cells)}
     assert len(named) > 15 and named - bound == set()

@@ -1,4 +1,4 @@
-"""docs/limits.md gives the code's figures, and each of its rows has a test that goes past it."""
+"""docs/reference/limits.md gives the code's figures, and each of its rows has a test that goes past it."""
 
 import re
 import tomllib
@@ -6,7 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 TESTS = Path(__file__).parent.parent
-PAGE = (TESTS.parent / "docs/limits.md").read_text("utf-8")
+PAGE = (TESTS.parent / "docs/reference/limits.md").read_text("utf-8")
 ROWS = [row for row in re.findall(r"(?m)^\| (.+?) \| (.+?) \|", PAGE) if row != ("What", "Limit")]
 TABLE = tomllib.loads((TESTS / "limits/rows.toml").read_text("utf-8"))
 UNITS = {"": 1, "KB": 2**10, "MB": 2**20, "million": 10**6}
