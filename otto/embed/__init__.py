@@ -1,4 +1,4 @@
-"""Otto as a library. docs/library.md describes it; all that is not named here is internal."""
+"""Otto as a library. docs/reference/library.md describes it; all that is not named here is internal."""
 
 from otto.core.errors import ConfigError, OttoError, ToolError
 from otto.core.events import Event

@@ -1,4 +1,4 @@
-"""The one masker: finding secrets in text, masking them, and putting them back. See docs/secrets.md.
+"""The one masker: finding secrets in text, masking them, and putting them back (docs/reference/secrets.md).
 
 `secrets` is any collection of values. Tokens, private keys and passwords in URLs are found without it.
 """

@@ -1,4 +1,4 @@
-"""Operating a phone, without ever paying or entering a secret. docs/phone.md describes it."""
+"""Operating a phone, without ever paying or entering a secret. docs/reference/phone.md describes it."""
 
 from typing import TYPE_CHECKING
 

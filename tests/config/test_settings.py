@@ -105,5 +105,5 @@ def test_nothing_heavy_is_imported_when_there_is_nothing_to_read(home):
 
 
 def test_the_manual_lists_every_setting():
-    manual = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference" / "settings.md").read_text(encoding="utf-8")
     assert [setting.name for setting in fields(Settings) if f"`{setting.name}`" not in manual] == []

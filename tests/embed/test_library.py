@@ -21,7 +21,7 @@ from tests.support.waiting import PATIENCE, until
 from tests.support.world import KEY, Events, World
 
 PROGRAMS = {"execute_bash", "execute_python", "browse", "browse_act", "look", "look_act", "exercise"}
-DOCS = Path(__file__).parents[2] / "docs" / "library.md"
+DOCS = Path(__file__).parents[2] / "docs" / "reference" / "library.md"
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,1 @@
-"""`otto serve`: the runtime behind a WebSocket. docs/server.md describes the protocol."""
+"""`otto serve`: the runtime behind a WebSocket. docs/reference/server.md describes the protocol."""
