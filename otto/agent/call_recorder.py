@@ -28,15 +28,14 @@ _SET_ASIDE = (
 class CallRecorder:
     """`reports_writes` says whether the sandbox has an observer. `named_writes` reads a command line."""
 
-    session: ChangeRecorder
+    change_recorder: ChangeRecorder
     consent: ChangeConsent
-    reports_writes: Callable[[], bool]
-    named_writes: Callable[[str], NamedWrites]
+    sandbox_reports_writes: Callable[[], bool]
 
     def is_observed(self, tool: Tool, action: CheckedCall, access: Access) -> bool:
         """Whether the sandbox's observer sees all that the call may write."""
         confined = action.needs.runs_code and access is not Access.OUTSIDE
-        return confined and tool.writes(action.arguments) is None and self.reports_writes()
+        return confined and tool.writes(action.arguments) is None and self.sandbox_reports_writes()
 
     @asynccontextmanager
     async def recording(self, watch: CallChanges) -> AsyncIterator[None]:
@@ -44,18 +43,18 @@ class CallRecorder:
         try:
             yield
         except (Exception, asyncio.CancelledError):
-            await self.session.review(watch, replace(self.consent, approver=None))
+            await self.change_recorder.review(watch, replace(self.consent, approver=None))
             raise
         if watch.files:
-            await self.session.review(watch, self.consent)
+            await self.change_recorder.review(watch, self.consent)
 
     @asynccontextmanager
     async def watching(
         self, watch: CallChanges, tool: Tool, action: CheckedCall, observed: bool
     ) -> AsyncIterator[None]:
         """Add to `watch` what the body changes."""
-        tracker, paths = self.session.tracker, tool.writes(action.arguments)
-        for warning in self.session.neighbour_warnings():
+        tracker, paths = self.change_recorder.tracker, tool.writes(action.arguments)
+        for warning in self.change_recorder.neighbour_warnings():
             self.consent.journal.notice(warning)
         if paths is not None and not paths:
             yield
@@ -66,12 +65,12 @@ class CallRecorder:
         else:
             command = tool.shell_command(action.arguments)
             async with self._into(
-                watch, tracker.comparing(paths, self.named_writes(command) if command else None)
+                watch, tracker.comparing(paths, _paths_named_by(command) if command else None)
             ):
                 yield
 
     def scanning(self, watch: CallChanges) -> AbstractAsyncContextManager[None]:
-        return self._into(watch, self.session.tracker.comparing())
+        return self._into(watch, self.change_recorder.tracker.comparing())
 
     @asynccontextmanager
     async def _into(
@@ -95,3 +94,13 @@ def for_the_model(watch: CallChanges) -> str:
     if set_aside := [one_line(row["path"]) for row in watch.runs_later if row["state"] == "set_aside"]:
         sentences.append(_SET_ASIDE.format(files=listing(set_aside)))
     return " ".join(sentences)
+
+
+def _paths_named_by(command: str) -> NamedWrites:
+    """The files that a command line says it will write."""
+    try:
+        from otto.tools.shell.written_paths import named_writes
+    except ImportError:
+        # The shell grammar is not available on Android.
+        return NamedWrites()
+    return named_writes(command)

@@ -19,7 +19,7 @@ class ChangeConsent:
 
     journal: Journal
     gate: Gate
-    hide: Callable[[str], str]
+    mask_secrets: Callable[[str], str]
     approver: Approver | None = None
 
     def verdict(self, action: CheckedCall) -> Ask | Deny | Hold | None:

@@ -61,7 +61,7 @@ class Dispatcher:
     runner: ToolRunner
     tools: Mapping[str, Tool]
     approver: Approver | None
-    ready: Callable[[], Awaitable[None]] | None = None
+    before_change: Callable[[], Awaitable[None]] | None = None
     undo_question: Callable[[Tool, CheckedCall], Awaitable[Ask | None]] | None = None
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
@@ -114,8 +114,8 @@ class Dispatcher:
 
     async def _admitted(self, tool: Tool, action: CheckedCall) -> bool:
         journal = self.runner.journal
-        if self.ready and action.effect is not Effect.READ:
-            await self.ready()
+        if self.before_change and action.effect is not Effect.READ:
+            await self.before_change()
         if self.runner.budget.work_seconds_left <= 0:
             return await self._stop(
                 action, "interrupted", "Not run: the turn ran out of time.", "out of time"

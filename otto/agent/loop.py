@@ -1,89 +1,39 @@
-"""The loop. It knows no rule by name: rules are gates."""
+"""The loop: ask the model, run the tools that it calls, and repeat until its reply is accepted.
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from itertools import count
+This is Otto's only model loop, and it knows no rule by name. The worker and subagents run it through
+`AgentConversation`, whose rules are gates. The judge runs it through its own conversation.
+"""
 
-from otto.agent.dispatcher import Dispatcher
-from otto.agent.journal import Journal
-from otto.agent.model_step import ModelStep
-from otto.core.gates import Gate
+from typing import Protocol
+
 from otto.core.models import Reply
-from otto.routing.budget import Budget, FinalCallReserved
-
-_NEARLY_SPENT = "This turn's budget is nearly used up. Wrap up: finish what matters most, then answer."
-_SPENT = "This turn's budget is used up"
-_LAST_EXCHANGE = "This is your last exchange"
-_ANSWER_NOW = "Answer now: say what is done, what is not, and what should come next."
-_CUT_OFF = (
-    "Not run: your reply hit the output limit before it ended, so its calls may be incomplete. "
-    "Send less at a time; write a large file in parts."
-)
 
 
-@dataclass(frozen=True)
-class Loop:
-    """`between` runs before each exchange, where a message can be added. A delegate has `most` exchanges."""
+class ModelConversation(Protocol):
+    """A conversation with a model, as the loop sees it. Any method may raise an error to end the loop."""
 
-    journal: Journal
-    speaker: ModelStep
-    dispatcher: Dispatcher
-    gates: Sequence[Gate]
-    budget: Budget
-    between: Callable[[], Awaitable[None]] | None = None
-    most: int | None = None
+    async def request_reply(self) -> Reply:
+        """Send the conversation so far to the model, and add its reply."""
+        ...
 
-    async def run(self) -> Reply:
-        """Return the reply that ends the work, or raise `OverBudget` after asking for a last answer."""
-        try:
-            return await self._work()
-        except FinalCallReserved:
-            # The last call is kept for the person's answer, not for a delegate's.
-            if self.most is None:
-                self.budget.keep_answer = False
-                await self._last_word(_SPENT)
-            raise
+    def should_run_calls(self, reply: Reply) -> bool:
+        """Whether the reply asks for tools. If it doesn't, it is offered as the final reply."""
+        ...
 
-    def held(self) -> bool:
-        hold = next(filter(None, (gate.before_finish(self.journal.entries) for gate in self.gates)), None)
-        if hold:
-            self.journal.record("hold", {"key": hold.key, "text": hold.text})
-            self.journal.note(hold.key, hold.text)
-        return hold is not None
+    async def run_calls(self, reply: Reply) -> None:
+        """Add a result to the conversation for every tool call in the reply."""
+        ...
 
-    async def _work(self) -> Reply:
-        warned = False
-        for _ in count() if self.most is None else range(self.most - 1):
-            if self.between:
-                await self.between()
-            reply = await self.speaker.request_reply()
-            if reply.stop == "refusal":
-                self.dispatcher.refuse(reply.message.calls, "Not run: the reply was withheld.", "not run")
-                return reply
-            if reply.message.calls:
-                await self._act(reply)
-            elif reply.stop != "pause" and not self.held():
-                return reply
-            self.budget.keep_answer = True
-            self.budget.check()
-            if self.budget.is_nearly_spent and not warned:
-                warned = True
-                self.journal.note("budget", _NEARLY_SPENT)
-        return await self._last_word(_LAST_EXCHANGE)
+    def try_to_finish(self, reply: Reply) -> bool:
+        """Accept the reply as final and return True, or tell the model what is missing and return False."""
+        ...
 
-    async def _last_word(self, why: str) -> Reply:
-        self.journal.note("budget", f"{why}, and no more tools will run. {_ANSWER_NOW}")
-        reply = await self.speaker.request_reply()
-        self._out_of_budget(reply)
-        return reply
 
-    async def _act(self, reply: Reply) -> None:
-        if reply.stop == "length":
-            self.dispatcher.refuse(reply.message.calls, _CUT_OFF, "cut off by the output limit")
-        elif self.budget.is_exhausted:
-            self._out_of_budget(reply)
-        else:
-            await self.dispatcher.run(reply.message.calls)
-
-    def _out_of_budget(self, reply: Reply) -> None:
-        self.dispatcher.refuse(reply.message.calls, "Not run: the turn's budget ran out.", "out of budget")
+async def run_loop(conversation: ModelConversation) -> Reply:
+    """Run the conversation to its end, and return the final reply."""
+    while True:
+        reply = await conversation.request_reply()
+        if conversation.should_run_calls(reply):
+            await conversation.run_calls(reply)
+        elif conversation.try_to_finish(reply):
+            return reply

@@ -29,15 +29,15 @@ class ModelStep:
     def __init__(
         self,
         journal: Journal,
-        caller: ModelClient,
+        client: ModelClient,
         seat: Callable[[], str],
         window: ContextWindow,
-        calling: Callable[[], None],
+        on_call_started: Callable[[], None],
     ) -> None:
         """`calling` is told as soon as the model starts to write a call."""
-        self._calling = calling
+        self._on_call_started = on_call_started
         self._journal = journal
-        self._caller = caller
+        self._client = client
         self._seat = seat
         self._window = window
 
@@ -51,14 +51,14 @@ class ModelStep:
     async def _ask(self, request: Request) -> Reply:
         for _ in range(MAX_OVERFLOW_RETRIES):
             try:
-                return await self._caller.call(self._seat(), request, self._show, self._window.fit_request)
+                return await self._client.call(self._seat(), request, self._show, self._window.fit_request)
             except ProviderError as error:
                 if error.fault is not Fault.OVERFLOW:
                     raise
                 self._show(Restart())
                 if not await self._window.recover_from_overflow(error):
                     raise
-        return await self._caller.call(self._seat(), request, self._show, self._window.fit_request)
+        return await self._client.call(self._seat(), request, self._show, self._window.fit_request)
 
     def _show(self, delta: Delta) -> None:
         journal = self._journal
@@ -73,12 +73,17 @@ class ModelStep:
                 journal.draft("thinking", text, extend=True)
                 journal.emit({"type": "thinking_delta", "text": text})
             case CallDelta(name):
-                self._calling()
+                self._on_call_started()
                 journal.emit({"type": "tool_pending", "name": name})
             case Restart():
-                for slot in REPLY_DRAFTS:
-                    journal.draft(slot, "", extend=False)
-                journal.emit({"type": "reply_reset"})
+                discard_streamed_reply(journal)
+
+
+def discard_streamed_reply(journal: Journal) -> None:
+    """Clear the part of a reply that has been streamed so far, from the drafts and from the screen."""
+    for slot in REPLY_DRAFTS:
+        journal.draft(slot, "", extend=False)
+    journal.emit({"type": "reply_reset"})
 
 
 def _repaired(reply: Reply, request: Request) -> Reply:

@@ -34,7 +34,7 @@ class SetAside:
     async def offer(self, watch: CallChanges, consent: ChangeConsent) -> None:
         changes = [each.change for each in self.found]
         text = await asyncio.to_thread(diff_text, self.tracker.blob_store, changes, _PREVIEW_CHARS)
-        if not await consent.given(_as_action(self.found), Preview(consent.hide(text), "diff")):
+        if not await consent.given(_as_action(self.found), Preview(consent.mask_secrets(text), "diff")):
             return
         applied = _restore(self.tracker, self.taken_back)
         _merge(watch, applied)
@@ -119,7 +119,7 @@ def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: Chan
     )
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        text = consent.hide(content.decode(errors="surrogateescape"))
+        text = consent.mask_secrets(content.decode(errors="surrogateescape"))
         file.write_bytes(text.encode(errors="surrogateescape"))
         return str(file)
     return ""

@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
+from otto.agent.answers import latest_answer
 from otto.agent.child_log import child_journal
 from otto.agent.interruptions import close_open_calls
+from otto.agent.loop_factory import new_conversation, new_model_client, new_permission_gate
 from otto.agent.turn_context import TurnContext
 from otto.core.entries import from_otto, latest
 from otto.core.errors import OttoError, StoreError
@@ -16,7 +18,6 @@ from otto.gates.cut_off import CutOffGate
 from otto.gates.empty_reply import EmptyReplyGate
 from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.gates.stuck import StuckGate
-from otto.turn.recovery import best_answer
 
 MAX_EXCHANGES = 8
 
@@ -46,18 +47,26 @@ async def run_subagent(
     journal.record(
         "context", {**context_entry.body, "system": system, "tools": [asdict(t.spec) for t in tools.values()]}
     )
-    words = context.user_messages(context.caller("delegate").window(mode.seat) * _WORDS_SHARE)
+    words = context.user_messages(new_model_client(context, "delegate").window(mode.seat) * _WORDS_SHARE)
     journal.record("prompt", {"text": f"{words}\n\n{from_otto(_brief(mode, task))}"})
 
     gates = (
-        context.permission(lambda action: not writes),
+        new_permission_gate(context, is_read_only=lambda action: not writes),
         IrreversibleCallGate(),
         StuckGate(),
         EmptyReplyGate(),
         CutOffGate(),
     )
-    loop = context.loop(
-        journal, "delegate", lambda: mode.seat, tools, gates, ready=ready, most=MAX_EXCHANGES, owner=job
+    loop = new_conversation(
+        context,
+        journal=journal,
+        job="delegate",
+        seat=lambda: mode.seat,
+        tools=tools,
+        gates=gates,
+        before_change=ready,
+        max_exchanges=MAX_EXCHANGES,
+        tool_job=job,
     )
     trouble = ""
     try:
@@ -72,7 +81,7 @@ async def run_subagent(
         for tool in tools.values():
             await tool.release(job)
 
-    steps, report = steps_since(journal.entries, 0), best_answer(journal.entries, partial=True)
+    steps, report = steps_since(journal.entries, 0), latest_answer(journal.entries, allow_partial=True)
     changed = f"It changed {listing(files, 30)}." if (files := paths_changed_by(steps)) else ""
     refusals = [
         f"The person refused a call: {step.result['said']}" for step in steps if "said" in step.result

@@ -64,14 +64,14 @@ class ToolRunner:
     journal: Journal
     budget: Budget
     gates: Sequence[Gate]
-    limit: Callable[[], int]
-    outputs: Path
+    max_result_bytes: Callable[[], int]
+    output_folder: Path
     secrets: Collection[str]
-    report_bug: Callable[[Exception], str]
+    explain_error: Callable[[Exception], str]
     access: Callable[[CheckedCall], Access]
     recorder: CallRecorder | None = None
     control: TurnControl | None = None
-    caller: ModelClient | None = None
+    model_client: ModelClient | None = None
     job: str = ""
     hooks: ToolHooks | None = None
     # Calls that run together are logged in the order in which they ended.
@@ -82,11 +82,11 @@ class ToolRunner:
         return ToolContext(
             stream,
             seen,
-            self.limit(),
+            self.max_result_bytes(),
             action.id,
             self.control,
             access,
-            self.caller,
+            self.model_client,
             self.job,
             self.secrets,
             partial(was_shown_by_command, self.journal.entries),
@@ -104,7 +104,9 @@ class ToolRunner:
         started = self.journal.record("tool_started", {**call, "observed": True} if observed else call)
         since = time.monotonic()
         command = tool.shell_command(action.arguments) or ""
-        spool = BoundedOutput(self.limit(), self.outputs / f"{started.id}.txt", self.secrets, command=command)
+        spool = BoundedOutput(
+            self.max_result_bytes(), self.output_folder / f"{started.id}.txt", self.secrets, command=command
+        )
         live = LiveOutput(self.journal, action.id)
         streamed = ""
         watch = CallChanges()
@@ -206,7 +208,7 @@ class ToolRunner:
         return replace(output, changed=tuple(map(well_formed, changed)), files=watch.files)
 
     def failure(self, error: Exception) -> ToolOutput:
-        text = str(error) if isinstance(error, ToolError) else self.report_bug(error)
+        text = str(error) if isinstance(error, ToolError) else self.explain_error(error)
         text = mask(well_formed(text), self.secrets)
         return ToolOutput(text, ok=False, summary=one_line(text.partition("\n")[0], 120))
 
@@ -215,7 +217,9 @@ class ToolRunner:
     ) -> None:
         """Answer a call that never started."""
         spool = BoundedOutput(
-            self.limit(), self.outputs / f"{self.journal.entries[-1].id}-refused.txt", self.secrets
+            self.max_result_bytes(),
+            self.output_folder / f"{self.journal.entries[-1].id}-refused.txt",
+            self.secrets,
         )
         spool.write(output.text)
         try:

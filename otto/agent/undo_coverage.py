@@ -3,6 +3,7 @@
 import sys
 
 from otto.agent.tool_environment import ToolEnvironment
+from otto.agent.turn_context import TurnContext
 from otto.config.permission_rules import granted_scopes
 from otto.config.settings import Settings
 from otto.core.gates import Ask, CheckedCall
@@ -21,6 +22,13 @@ def relies_on_snapshots(permissions: Permissions, settings: Settings) -> bool:
     return permissions != "plan" and (
         permissions == "full" or sys.platform != "linux" or settings.sandbox == "off"
     )
+
+
+def prepare_snapshot(context: TurnContext) -> None:
+    """Start the first snapshot, if one will be needed. It is slow, so it is taken while the model writes."""
+    tracker = context.environment.tracker
+    if tracker and relies_on_snapshots(context.permission_mode, context.settings):
+        tracker.start_first_snapshot()
 
 
 def opening_warnings(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from otto.agent.loop_factory import new_direct_runner
 from otto.agent.structured_output import clip
 from otto.agent.turn_context import TurnContext
 from otto.core.messages import Json
@@ -90,7 +91,9 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
     # What the person has asked for since outranks the outline.
     outline = document.outline if document.outline.heard == heard(entries, criteria.since) else None
     tool = _Measure(turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ())
-    hands = turn_context.hands(DOCUMENT_JOB, {tool.spec.name: tool}, (), 4 * MAX_STEP_CHARS)
+    hands = new_direct_runner(
+        turn_context, DOCUMENT_JOB, {tool.spec.name: tool}, (), max_result_bytes=4 * MAX_STEP_CHARS
+    )
     result = await hands.call(tool.spec.name, {"path": saved.path})
     return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
 
+from otto.agent.loop_factory import new_direct_runner, new_permission_gate
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError, ToolError
 from otto.core.executor import FileInfo
@@ -72,8 +73,12 @@ class DocumentOutput:
                 path = await self._free(path)
             writer = WriteFile(self._tool.workspace, self._tool.executor)
             writer.may_replace = outline.replaces
-            hands = turn_context.hands(
-                DOCUMENT_JOB, {writer.spec.name: writer}, [turn_context.permission()], _RESULT_BYTES
+            hands = new_direct_runner(
+                turn_context,
+                DOCUMENT_JOB,
+                {writer.spec.name: writer},
+                [new_permission_gate(turn_context)],
+                max_result_bytes=_RESULT_BYTES,
             )
             result = await hands.call("write_file", {"path": path, "content": text})
             if result["ok"]:

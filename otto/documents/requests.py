@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from otto.agent.loop_factory import new_model_client
 from otto.agent.structured_output import as_data, clip, harness_message
 from otto.agent.turn_context import TurnContext
 from otto.context.tokens import text_tokens
@@ -67,13 +68,15 @@ def prompt(name: str) -> str:
 class DocumentRequests:
     def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
         self.turn_context, self.criteria = turn_context, criteria
-        self._caller = turn_context.caller(DOCUMENT_JOB)
+        self._caller = new_model_client(turn_context, DOCUMENT_JOB)
         self._ceiling = float("inf")
 
     async def model(self, seat: str) -> ModelRef:
         """The one that last answered in `seat`, or else the first in line."""
-        answered = (model for _, at, model in reversed(self.turn_context.answered) if at == seat)
-        return next(answered, None) or (await self.turn_context.router.fill_seat(seat)).models[0]
+        return (
+            self.turn_context.model_calls.last_model_in(seat)
+            or (await self.turn_context.router.fill_seat(seat)).models[0]
+        )
 
     async def reply_tokens(self, seat: str) -> float:
         model, router = await self.model(seat), self.turn_context.router

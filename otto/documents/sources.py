@@ -41,10 +41,7 @@ async def named_sources(files: DocumentOutput, request: str) -> list[str]:
 
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     """The reader's notes."""
-    try:
-        report = await run_subagent(turn_context, DOCUMENT_JOB, _READING, prompt("sources").format(what=what))
-    finally:
-        turn_context.budget.keep_answer = False
+    report = await run_subagent(turn_context, DOCUMENT_JOB, _READING, prompt("sources").format(what=what))
     if not report.ok:
         turn_context.budget.check()
         # Writing on would mean making the sources up.

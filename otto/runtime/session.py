@@ -113,7 +113,7 @@ class AgentSession:
 
     @property
     def mode(self) -> str:
-        working = self._turn_now and self._turn_now.worker and self._turn_now.worker.control.mode
+        working = self._turn_now and self._turn_now.worker and self._turn_now.worker.controller.mode
         return (self._steering.mode or working or current_mode(self.log.entries)).name
 
     def replay(self) -> list[Event]:
@@ -304,14 +304,14 @@ class AgentSession:
         )
         tool_environment, hooks = self._bench(config), self.extensions.hooks()
         turn_context = TurnContext(
-            Journal(self.log, emit),
-            self.runtime.home,
-            tool_environment,
-            router,
-            budget,
-            self.permissions,
-            person,
-            hooks,
+            journal=Journal(self.log, emit),
+            home=self.runtime.home,
+            environment=tool_environment,
+            router=router,
+            budget=budget,
+            permissions=self.permissions,
+            user=person,
+            hooks=hooks,
         )
         return Turn(turn_context, self._steering, self._next_waiting)
 

@@ -47,7 +47,7 @@ class TurnController:
         notes = (e.body for e in reversed(self._journal.entries) if e.kind == "note")
         self._guided = next((note["mode"] for note in notes if note["topic"] == "guidance"), SOLVE.name)
 
-    async def between(self) -> None:
+    async def before_exchange(self) -> None:
         """Only here can a message join the conversation without splitting a call from its result."""
         journal, steering = self._journal, self._steering
         if steering.messages:

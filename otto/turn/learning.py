@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from otto.agent.loop_factory import new_model_client
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.modes import MODES
@@ -37,16 +38,15 @@ async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResu
     if finding and finding.judge and finding.status in ("verified", "rejected") and not finding.reason:
         modes = {mode.seat: mode.name for mode in MODES.values()}
         work = [
-            TurnSegment(modes.get(seat, seat), seat, model)
-            for job, seat, model in turn_context.answered
-            if job in _WORK
+            TurnSegment(modes.get(call.seat, call.seat), call.seat, call.model)
+            for call in turn_context.model_calls.answered
+            if call.job in _WORK
         ]
         turn_context.router.gateway.outcomes.record(work, finding.judge, finding.status == "verified")
     path, bank = turn_context.journal.entries, _bank(turn_context)
     entries = path[turn_start_index(path, turn) : turn_start_index(path, turn + 1)]
     if bank.writable and not turn_context.budget.is_exhausted and trouble(entries):
-        turn_context.budget.keep_answer = False
-        await distil(turn_context.caller("lessons", quiet=True), entries, bank)
+        await distil(new_model_client(turn_context, "lessons", quiet=True), entries, bank)
 
 
 def _bank(turn_context: TurnContext) -> "LessonStore":

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from otto.agent.child_log import detach
-from otto.agent.context_window import ContextWindow
 from otto.agent.interruptions import close_open_calls
+from otto.agent.loop_factory import new_change_consent, new_context_window
 from otto.agent.tool_environment import select_tools
 from otto.agent.turn_context import TurnContext
 from otto.agent.undo_coverage import opening_warnings, relies_on_snapshots
@@ -143,7 +143,9 @@ class Turn:
         await self._log_background(patient=status != "cancelled")
         self._end(status, details)
         if turn_context.environment.recorder:
-            turn_context.environment.recorder.watch_between_turns(turn_context.consent(asking=False))
+            turn_context.environment.recorder.watch_between_turns(
+                new_change_consent(turn_context, may_ask=False)
+            )
         return self._ended
 
     async def afterwards(self) -> None:
@@ -169,7 +171,7 @@ class Turn:
         turn_context = self.turn_context
         restore_session_models(self._journal.entries, turn_context.router)
         model = (await turn_context.router.fill_seat(SEAT)).models[0]
-        window = ContextWindow(self._journal, turn_context.caller("compaction"), turn_context.budget)
+        window = new_context_window(turn_context, self._journal)
         return await window.compact_now(model, turn_context.router.window(model))
 
     async def _log_background(self, *, new_turn: bool = False, patient: bool = True) -> bool:
@@ -180,7 +182,7 @@ class Turn:
             recording.tracker.begin_turn()
         try:
             await recording.log_background_changes(
-                self._journal, self.turn_context.consent(asking=False), patient=patient
+                self._journal, new_change_consent(self.turn_context, may_ask=False), patient=patient
             )
         except asyncio.CancelledError:
             if task := asyncio.current_task():
@@ -201,16 +203,18 @@ class Turn:
         ):
             self._journal.notice(text)
         if recording.has_pending_approvals and turn_context.user:
-            await recording.log_background_changes(self._journal, turn_context.consent(asking=True))
+            await recording.log_background_changes(
+                self._journal, new_change_consent(turn_context, may_ask=True)
+            )
 
     async def _proved(self, worker: Worker, criteria: CriteriaTracker) -> tuple[Status, dict[str, Any]]:
         while True:
             self.working = True
             self._receipt.answer = await worker.answer()
-            self.working = self.turn_context.budget.keep_answer = False
+            self.working = False
             if criteria.is_pending:
                 await self._unless_overtaken(criteria.wait_until_ready())
-            if worker.has_more():
+            if worker.must_continue():
                 continue
             if not self._needs_proof(criteria):
                 return (

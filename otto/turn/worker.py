@@ -1,9 +1,15 @@
-"""Getting an answer: the worker's loop, or the document workflow that it gives way to."""
+"""The worker: the agent that does what the user asked, and produces the turn's answer.
+
+It normally holds one conversation with the model. If the criteria call finds that the user wants a long
+document, the conversation is stopped and the document workflow takes over.
+"""
 
 import asyncio
 
+from otto.agent.answers import latest_answer
 from otto.agent.interruptions import close_open_calls
-from otto.agent.model_step import REPLY_DRAFTS
+from otto.agent.loop_factory import new_conversation, new_permission_gate
+from otto.agent.model_step import discard_streamed_reply
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.gates import Gate
@@ -19,97 +25,98 @@ from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.gates.reminders import ReminderGate
 from otto.gates.stuck import StuckGate
 from otto.turn.control import PendingUserInput, TurnController
-from otto.turn.recovery import best_answer
 from otto.verification.criteria import CriteriaTracker
 
 
+class _DocumentWanted(Exception):
+    """Ends the worker's conversation, so that the document workflow can take over."""
+
+
 class Worker:
-    def __init__(
-        self, turn_context: TurnContext, criteria: CriteriaTracker, steering: PendingUserInput
-    ) -> None:
-        self._turn_context, self._criteria, self._steering = turn_context, criteria, steering
-        self._documented = False
-        self.control = control = TurnController(turn_context, criteria, steering)
-        gates: list[Gate] = [turn_context.permission(), IrreversibleCallGate(), StuckGate(), ReminderGate()]
-        gates += [CopiedMaskGate(), EmptyReplyGate(), CutOffGate()]
-        if criteria.verify:
-            may_write = (
-                turn_context.permission_mode != "plan" and "write_file" in turn_context.environment.tools
-            )
-            gates += [ClaimedActionGate(may_write=may_write), EvidenceGate()]
-            if WALK_TOOL in turn_context.environment.tools:
-                gates += [
-                    OwnTestsGate(turn_context.environment.blob_store),
-                    LaunchGate(turn_context.environment.blob_store),
-                ]
-        self._loop = turn_context.loop(
-            turn_context.journal,
-            "work",
-            lambda: control.mode.seat,
-            turn_context.environment.tools,
-            gates,
-            control=control,
-            ready=self._ready,
-            between=control.between,
+    """Gets an answer to the turn's request. It can be asked again after an answer is rejected."""
+
+    def __init__(self, context: TurnContext, criteria: CriteriaTracker, user_input: PendingUserInput) -> None:
+        self._context = context
+        self._criteria = criteria
+        self._user_input = user_input
+        self._document_started = False
+        self.controller = TurnController(context, criteria, user_input)
+        self._conversation = new_conversation(
+            context,
+            journal=context.journal,
+            job="work",
+            seat=lambda: self.controller.mode.seat,
+            tools=context.tools,
+            gates=_worker_gates(context, verify=criteria.verify),
+            control=self.controller,
+            before_change=self._wait_for_criteria,
+            before_exchange=self.controller.before_exchange,
         )
 
     async def answer(self) -> str:
+        """Work until there is an answer and no message from the user is waiting, and return the answer."""
+        resumed = False
         while True:
-            documenting = self._wants_document or not await self._converse()
-            if documenting and not await self._write_document():
-                continue
-            if not self._steering.messages:
-                return best_answer(self._turn_context.journal.entries, partial=False)
+            try:
+                await self._converse(resumed=resumed)
+                resumed = True
+            except _DocumentWanted:
+                resumed = False
+                if not await self._write_document():
+                    continue
+            if not self._user_input.messages:
+                return latest_answer(self._context.journal.entries, allow_partial=False)
 
-    def has_more(self) -> bool:
-        """Criteria that arrive after the answer can still call for a hold, or for a document."""
-        return self._wants_document or (not self._documented and self._loop.held())
+    def must_continue(self) -> bool:
+        """Whether criteria that arrived after the answer call for more work: a document, or a gate's hold."""
+        if self._document_started:
+            return False
+        return self._is_document_wanted or self._conversation.hold_answer()
 
     @property
-    def _wants_document(self) -> bool:
-        return self._criteria.is_document.is_set() and not self._documented
+    def _is_document_wanted(self) -> bool:
+        return self._criteria.is_document.is_set() and not self._document_started
 
-    async def _ready(self) -> None:
+    async def _wait_for_criteria(self) -> None:
+        """Delay a call that changes something until the criteria are known. It must not run for a document."""
         await self._criteria.wait_until_ready()
-        if self._wants_document:
-            # The loop is about to be cancelled, and must not start this call first.
-            await asyncio.Future()
+        if self._is_document_wanted:
+            raise _DocumentWanted
 
-    async def _converse(self) -> bool:
-        """False if it gave way."""
-        if self._documented or not self._criteria.verify:
-            self._check(await self._loop.run())
-            return True
-        talking = asyncio.create_task(self._loop.run())
-        called_off = asyncio.create_task(self._criteria.is_document.wait())
+    async def _converse(self, *, resumed: bool) -> None:
+        """Run the conversation to an answer. Raise `_DocumentWanted` as soon as the criteria ask for one."""
+        if self._is_document_wanted:
+            raise _DocumentWanted
+        if self._document_started or not self._criteria.verify:
+            self._check_final_reply(await self._conversation.run(resumed=resumed))
+            return
+        conversation = asyncio.create_task(self._conversation.run(resumed=resumed))
+        document_wanted = asyncio.create_task(self._criteria.is_document.wait())
         try:
-            await asyncio.wait([talking, called_off], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([conversation, document_wanted], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            talking.cancel()
-            called_off.cancel()
-            await asyncio.gather(talking, called_off, return_exceptions=True)
-        if talking.cancelled():
-            return False
-        self._check(talking.result())
-        return True
+            conversation.cancel()
+            document_wanted.cancel()
+            await asyncio.gather(conversation, document_wanted, return_exceptions=True)
+        if conversation.cancelled():
+            raise _DocumentWanted
+        self._check_final_reply(conversation.result())
 
     async def _write_document(self) -> bool:
-        """False if the person has turned the request into something else."""
+        """Run the document workflow. Return False if the user changed the request to something else."""
         from otto.documents import say, write_document
 
-        journal = self._turn_context.journal
-        self._documented = True
-        for slot in REPLY_DRAFTS:
-            journal.draft(slot, "", extend=False)
-        journal.emit({"type": "reply_reset"})
-        close_open_calls(journal, self._turn_context.environment.tools)
-        self._turn_context.budget.keep_answer = False
-        text = await write_document(self._turn_context, self._criteria, self.control.between)
+        journal = self._context.journal
+        self._document_started = True
+        discard_streamed_reply(journal)
+        close_open_calls(journal, self._context.tools)
+        text = await write_document(self._context, self._criteria, self.controller.before_exchange)
         if text:
             say(journal, text)
         return bool(text)
 
-    def _check(self, reply: Reply) -> None:
+    def _check_final_reply(self, reply: Reply) -> None:
+        """Raise an error if the reply is no answer at all, and tell the user if it is incomplete."""
         model = reply.message.model
         if reply.stop == "refusal":
             raise OttoError(f"{model} declined to answer. Reword the request, or use another model.")
@@ -118,6 +125,26 @@ class Worker:
                 f"{model} sent {MAX_EMPTY_REPLIES} empty replies in a row. Try again, or use another model."
             )
         if reply.stop == "length":
-            self._turn_context.journal.notice(
+            self._context.journal.notice(
                 "The answer is cut short by the model's output limit. Ask it to go on."
             )
+
+
+def _worker_gates(context: TurnContext, *, verify: bool) -> list[Gate]:
+    """The worker's gates, in the order in which they are asked."""
+    gates: list[Gate] = [
+        new_permission_gate(context),
+        IrreversibleCallGate(),
+        StuckGate(),
+        ReminderGate(),
+        CopiedMaskGate(),
+        EmptyReplyGate(),
+        CutOffGate(),
+    ]
+    if verify:
+        may_write = context.permission_mode != "plan" and "write_file" in context.tools
+        gates += [ClaimedActionGate(may_write=may_write), EvidenceGate()]
+        if WALK_TOOL in context.tools:
+            blob_store = context.environment.blob_store
+            gates += [OwnTestsGate(blob_store), LaunchGate(blob_store)]
+    return gates

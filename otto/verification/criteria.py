@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from otto.agent.loop_factory import new_model_client
 from otto.agent.structured_output import (
     InvalidStructuredOutput,
     as_data,
@@ -11,6 +12,7 @@ from otto.agent.structured_output import (
     parse_structured_reply,
 )
 from otto.agent.turn_context import TurnContext
+from otto.agent.undo_coverage import prepare_snapshot
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import from_otto, this_turn
 from otto.core.errors import ConfigError, StoreError
@@ -155,7 +157,7 @@ class CriteriaTracker:
             self.current = current_criteria(self._journal.entries)
             self.commands = list(checks)
         if kind != "chat":
-            self._context.expect_work()
+            prepare_snapshot(self._context)
         if kind == "document":
             self.is_document.set()
 
@@ -188,7 +190,7 @@ class CriteriaTracker:
         return self._open if self._open and self._open["since"] == self.since else None
 
     async def _call(self, parts: Sequence[str]) -> Json:
-        caller = self._context.caller("criteria")
+        caller = new_model_client(self._context, "criteria")
         if self._context.budget.max_calls < 2:
             raise ConfigError("--max-calls leaves no call for them.")
         may_continue = self._open and not self._resumed and not self.current

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from otto.agent.direct_runner import DirectToolRunner
+from otto.agent.loop_factory import new_direct_runner, new_model_client, new_permission_gate
 from otto.agent.structured_output import (
     InvalidStructuredOutput,
     as_data,
@@ -12,7 +14,7 @@ from otto.agent.structured_output import (
     harness_message,
     parse_structured_reply,
 )
-from otto.agent.turn_context import DirectToolRunner, TurnContext
+from otto.agent.turn_context import TurnContext
 from otto.context.tokens import BYTES_PER_TOKEN
 from otto.core.entries import from_otto
 from otto.core.errors import Fault, OttoError, ProviderError
@@ -62,7 +64,7 @@ class Judge:
     def __init__(self, context: TurnContext, since: int) -> None:
         self.model: ModelRef | None = None
         self._context, self._since = context, since
-        self._caller = context.caller("judge")
+        self._caller = new_model_client(context, "judge")
         self._tools = {name: tool for name, tool in context.environment.tools.items() if name in _TOOLS}
 
     async def verdict(self, criteria: Sequence[str], answer: str, record: NumberedSteps) -> list[Json]:
@@ -131,9 +133,7 @@ class Judge:
         journal, run = self._context.journal, calls[:MAX_CALLS_PER_EXCHANGE]
         start = len(journal.entries)
         await self._hands.run(run)
-        steps = [
-            s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE_JOB and s.index >= start
-        ]
+        steps = [s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE_JOB and s.index >= start]
         if files := paths_changed_by(steps):
             raise OttoError(f"{listing(files)} changed while the judge was looking, so its verdict is void.")
         by_id: dict[str, Step] = {step.result["id"]: step for step in steps}
@@ -159,11 +159,15 @@ class Judge:
             unasked = context.permission_mode == "full" or (
                 context.permission_mode == "auto" and context.environment.execution.confinement.confine
             )
-            return not (
-                again and unasked and action.needs.has_all_spellings and not action.needs.outside_reason
-            )
+            return not (again and unasked and action.needs.has_all_spellings and not action.needs.outside_reason)
 
-        return context.hands(JUDGE_JOB, self._tools, [context.permission(reads_only)], MAX_RESULT_BYTES)
+        return new_direct_runner(
+            context,
+            JUDGE_JOB,
+            self._tools,
+            [new_permission_gate(context, is_read_only=reads_only)],
+            max_result_bytes=MAX_RESULT_BYTES,
+        )
 
 
 def _own_form(reply: Reply, request: Request) -> Json:

@@ -1,6 +1,5 @@
 """The body of a `turn_end`: the best answer, each criterion's mark, and what the turn changed and cost."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -29,9 +28,7 @@ class ReceiptBuilder:
         journal, budget = self.context.journal, self.context.budget
         best = None if details.get("pending") else self._best()
         marks = best.marks if best else unjudged(current_criteria(journal.entries))
-        models: Counter[tuple[str, str]] = Counter()
-        for (_, seat, model), calls in self.context.calls.items():
-            models[seat, model] += calls
+        models = self.context.model_calls.started
         return {
             "session": journal.log.id,
             "status": status,

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from otto.agent.direct_runner import DirectToolRunner
+from otto.agent.loop_factory import new_direct_runner, new_permission_gate
 from otto.agent.structured_output import as_data, clip
-from otto.agent.turn_context import DirectToolRunner, TurnContext
+from otto.agent.turn_context import TurnContext
 from otto.core.errors import StoreError
 from otto.core.messages import Json, ModelRef
 from otto.core.statuses import Status
@@ -100,11 +102,12 @@ class Verifier:
     @cached_property
     def _hands(self) -> DirectToolRunner:
         """The person named these commands, so nobody is asked."""
-        return self._context.hands(
+        return new_direct_runner(
+            self._context,
             CHECK_JOB,
             self._context.environment.tools,
-            [self._context.permission(named=True)],
-            4 * MAX_STEP_CHARS,
+            [new_permission_gate(self._context, preapproved=True)],
+            max_result_bytes=4 * MAX_STEP_CHARS,
         )
 
     async def _document_faults(self) -> list[str]:

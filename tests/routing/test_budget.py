@@ -27,11 +27,11 @@ def test_time_spent_waiting_for_a_person_is_free():
 def test_the_last_fifth_of_the_time_is_kept_for_the_answer():
     clock = Clock()
     budget = Budget(100, 100, clock=clock)
-    budget.keep_answer = True
-    clock.now = 81
-    with pytest.raises(FinalCallReserved):
-        budget.charge_call()
-    budget.keep_answer = False
+    with budget.agent_at_work():
+        budget.reserve_final_call()
+        clock.now = 81
+        with pytest.raises(FinalCallReserved):
+            budget.charge_call()
     budget.charge_call()
     clock.now = 100
     with pytest.raises(OverBudget, match="max_turn_seconds"):
@@ -119,3 +119,13 @@ async def test_a_command_is_stopped_in_time_for_the_answer(world, timed_turn):
     end = await timed_turn("tool_output", 80)
     assert (end["status"], end["text"]) == ("over_budget", "Half of it is done.")
     assert "begun\n[interrupted: the turn ran out of time" in world.vendor.requests[-1].results[0]
+
+
+def test_the_final_call_stays_reserved_after_a_subagent_ends_inside_the_worker():
+    budget = Budget(1, 100, clock=Clock())
+    with budget.agent_at_work():
+        with budget.agent_at_work():
+            budget.reserve_final_call()
+        with pytest.raises(FinalCallReserved):
+            budget.charge_call()
+    budget.charge_call()
