@@ -19,7 +19,7 @@ from otto.cli.root import otto
 from otto.commands.registry import COMMANDS
 from otto.config.home import Home
 from otto.config.hooks import load_hooks
-from otto.config.mcp_servers import own_servers
+from otto.config.mcp_servers import load_user_servers
 from otto.config.prices import load_prices
 from otto.config.routes import load_routes
 from otto.config.settings import Settings, load_settings
@@ -217,7 +217,7 @@ def test_the_configuration_examples_load(world):
     config.write_text(block_with("guides/extend-otto.md", "toml", "[[hooks]]"))
     assert [hook.command for hook in load_hooks(config)] == ["./scripts/guard.sh"]
     config.write_text(block_with("guides/extend-otto.md", "toml", "[mcp."))
-    assert [server.name for server in own_servers(config).found] == ["files", "tracker"]
+    assert [server.name for server in load_user_servers(config).servers] == ["files", "tracker"]
 
     for page, endpoint in (("reference/file-formats.md", "local"), ("guides/use-a-local-model.md", "here")):
         (world.home / "routes.json").write_text(block_with(page, "json", '"endpoints"'))
