@@ -38,8 +38,8 @@ class ChatLayout(Screen[None]):
     DEFAULT_CSS = """
     ChatLayout { overflow: hidden; }
     ChatLayout.-tall TranscriptView { margin-bottom: 1; }
-    ChatLayout.-tiny ChatHeader, ChatPage.-tiny > KeyHints { display: none; }
-    ChatLayout.-tiny Composer, ChatPage.-tiny Composer:focus { max-height: 3; }
+    ChatLayout.-tiny ChatHeader, ChatLayout.-tiny > KeyHints { display: none; }
+    ChatLayout.-tiny Composer, ChatLayout.-tiny Composer:focus { max-height: 3; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "fold", priority=True),
