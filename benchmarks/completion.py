@@ -10,7 +10,7 @@ from pathlib import Path
 
 from otto.execution.host import HostExecutor
 from otto.files.path_completion import MAX_FUZZY_BYTES, PathIndex
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 
 FILES, ROUNDS, SHOWN = 100_000, 7, 50
 WORDS = "core test util model view server client parser widget config index router store query cache".split()  # noqa: SIM905

@@ -9,7 +9,7 @@ from otto.context.compaction_state import CompactionState
 from otto.core.entries import Entry, latest
 from otto.core.tools import Tool
 from otto.execution.environment import ExecutionEnvironment
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.routing.router import Router
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.tracker import ChangeTracker

@@ -1,4 +1,4 @@
-"""A container's files, many to a request."""
+"""Listing and reading the files that an index covers, in a container. Each request handles many files."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -6,63 +6,83 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from otto.code import host_files
+from otto.code import listing
 from otto.code.file_types import MAX_BYTES
-from otto.code.host_files import FileListing, batches
-from otto.code.skipped_paths import is_bulk, is_litter
+from otto.code.listing import FileListing, batches
+from otto.code.skipped_paths import is_environment_or_cache, is_skipped_name
 from otto.execution.container.search import ContainerSearcher
 from otto.execution.container.workspace import ContainerWorkspace
-from otto.files.paths import Workspace, folder_prefix
+from otto.files.path_text import folder_prefix
+from otto.files.workspace import Workspace
 
 MAX_LIST_SECONDS = 10.0
 
+# `stat` gives times in whole seconds, so the stamp of a file that changed this recently isn't reliable.
 _SETTLED_SECONDS = 3
-_STAT_BATCH = 500
+_STAT_BATCH_SIZE = 500
 
 
 class ContainerFiles:
+    """A `FileSource` for a container. It leaves out ignored and generated files."""
+
     def __init__(self, workspace: Workspace, wanted: Callable[[str], bool]) -> None:
         assert isinstance(workspace, ContainerWorkspace)
         self._executor = workspace.executor
-        self._finder = ContainerSearcher(workspace, workspace.executor)
+        self._searcher = ContainerSearcher(workspace, workspace.executor)
         self._wanted = wanted
 
     async def list_files(self, folder: Path) -> FileListing:
-        names, complete = await replace(self._finder, seconds=MAX_LIST_SECONDS).list_files(folder, "")
-        paths = await asyncio.to_thread(self._sift, folder_prefix(folder), names)
-        stamps = dict.fromkeys(paths[: host_files.MAX_FILES], "")
+        names, complete = await replace(self._searcher, seconds=MAX_LIST_SECONDS).list_files(folder, "")
+        paths = await asyncio.to_thread(self._included_paths, folder_prefix(folder), names)
+        stamps = dict.fromkeys(paths[: listing.MAX_FILES], "")
         if {"stat", "date"} <= self._executor.container.programs:
-            run = self._executor.shells.run
-            # The container's clock needn't be this machine's.
-            settled = int(await run("date", "+%s")) - _SETTLED_SECONDS
-            for batch in batches(list(stamps), _STAT_BATCH):
-                # If a file has gone meanwhile, the others are read instead.
-                with suppress(OSError, ValueError):
-                    lines = (await run("stat", "-c", "%Z %Y %s %i", *batch)).decode().splitlines()
-                    pairs = list(zip(batch, lines, strict=True))
-                    stamps.update(pair for pair in pairs if int(pair[1].split()[0]) < settled)
+            stamps |= await self._reliable_stamps(list(stamps))
         return FileListing(stamps, complete and len(stamps) == len(paths))
 
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         if not paths:
             return []
-        large = (await self._executor.shells.run("otto_large", *paths)).decode(errors="surrogateescape")
-        found: dict[str, bytes] = {}
+        output = await self._executor.shells.run("otto_large", *paths)
+        too_large = set(output.decode(errors="surrogateescape").split("\n"))
+        contents: dict[str, bytes] = {}
         data = b""
-        async with aclosing(self._finder.read_files(sorted({*paths} - {*large.split("\n")}))) as items:
+        # Each file arrives as pieces of content, followed by its path.
+        async with aclosing(self._searcher.read_files(sorted(set(paths) - too_large))) as items:
             async for item in items:
                 if isinstance(item, str):
                     if len(data) <= MAX_BYTES:
-                        found[item] = data
+                        contents[item] = data
                     data = b""
                 elif len(data) <= MAX_BYTES:
                     data += item
-        return [found.get(path) for path in paths]
+        return [contents.get(path) for path in paths]
 
-    def _sift(self, start: str, names: list[str]) -> list[str]:
-        split = sorted((name.split("/") for name in names if name.isprintable()), key=len)
-        bulk = tuple("/".join(parts[:-1]) + "/" for parts in split if parts[1:] and is_bulk(parts[-1:]))
-        kept = (
-            "/".join(parts) for parts in split if self._wanted(parts[-1]) and not any(map(is_litter, parts))
+    async def _reliable_stamps(self, paths: list[str]) -> dict[str, str]:
+        run = self._executor.shells.run
+        # The container's clock may differ from this machine's.
+        settled_before = int(await run("date", "+%s")) - _SETTLED_SECONDS
+        stamps = {}
+        for batch in batches(paths, _STAT_BATCH_SIZE):
+            # If a file has been deleted meanwhile, its whole batch gets no stamps and is read again.
+            with suppress(OSError, ValueError):
+                lines = (await run("stat", "-c", "%Z %Y %s %i", *batch)).decode().splitlines()
+                for path, stamp in list(zip(batch, lines, strict=True)):
+                    change_time = int(stamp.split()[0])
+                    if change_time < settled_before:
+                        stamps[path] = stamp
+        return stamps
+
+    def _included_paths(self, prefix: str, names: list[str]) -> list[str]:
+        """The absolute paths of the files to index among `names`, shallow ones first."""
+        split_names = sorted((name.split("/") for name in names if name.isprintable()), key=len)
+        skipped_folders = tuple(
+            "/".join(parts[:-1]) + "/"
+            for parts in split_names
+            if len(parts) > 1 and is_environment_or_cache(parts[-1:])
         )
-        return [start + name for name in kept if not name.startswith(bulk)]
+        wanted = (
+            "/".join(parts)
+            for parts in split_names
+            if self._wanted(parts[-1]) and not any(map(is_skipped_name, parts))
+        )
+        return [prefix + name for name in wanted if not name.startswith(skipped_folders)]

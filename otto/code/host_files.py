@@ -1,151 +1,115 @@
-"""A folder's files with stamps that change when they do, on this machine or in a container."""
+"""Listing and reading the files that an index covers, on this machine."""
 
 import asyncio
 import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
+from otto.code import listing
 from otto.code.file_types import MAX_BYTES
-from otto.code.skipped_paths import is_bulk, is_litter
+from otto.code.listing import FileListing
+from otto.code.skipped_paths import is_environment_or_cache, is_skipped_name
 from otto.files.gitignore import IgnoreRules, inherited_rules
 from otto.files.ignore_scope import ANY_NAME
-from otto.files.paths import Workspace, folder_prefix
-from otto.snapshots.blob_writer import read_file
-from otto.snapshots.scan.listing import is_junction
-from otto.snapshots.scan.tree import is_fresh, stamp_of
+from otto.files.no_follow import is_junction, read_file
+from otto.files.path_text import folder_prefix
+from otto.files.stamps import is_fresh, stamp_of
+from otto.files.workspace import Workspace
 
-MAX_FILES = 50_000
 MAX_WALK_SECONDS = 4.0
 
-_BATCH = 64
-
-
-@dataclass(frozen=True)
-class FileListing:
-    """Stamps by absolute path, shallow files first. An empty stamp vouches for nothing: read the file."""
-
-    stamps: dict[str, str]
-    complete: bool
-
-
-class FileSource(Protocol):
-    async def list_files(self, folder: Path) -> FileListing: ...
-
-    async def read(self, paths: Sequence[str]) -> list[bytes | None]:
-        """None for one that is too large or can't be read."""
-        ...
-
-
-def file_source(workspace: Workspace, wanted: Callable[[str], bool], tool: str = "read_file") -> FileSource:
-    """`wanted` is asked about a file's name, without its folder. `tool` is the one that shows the files."""
-    if workspace.on_host:
-        return AllowedFiles(HostFiles(workspace, wanted), workspace, tool)
-    from otto.code.container_files import ContainerFiles
-
-    return AllowedFiles(ContainerFiles(workspace, wanted), workspace, tool)
-
-
-@dataclass(frozen=True)
-class AllowedFiles:
-    """Leaves out the files that a deny rule covers. Rules change, so they are applied to every listing."""
-
-    files: FileSource
-    workspace: Workspace
-    tool: str
-
-    async def list_files(self, folder: Path) -> FileListing:
-        listing = await self.files.list_files(folder)
-        denied = await self.workspace.denied_among(listing.stamps, self.tool)
-        return FileListing(
-            {p: stamp for p, stamp in listing.stamps.items() if p not in denied}, listing.complete
-        )
-
-    async def read(self, paths: Sequence[str]) -> list[bytes | None]:
-        return await self.files.read(paths)
-
-
-def batches(paths: Sequence[str], size: int = _BATCH) -> Iterator[Sequence[str]]:
-    return (paths[at : at + size] for at in range(0, len(paths), size))
+# Whether each entry of a folder is included, by its name and whether it is a folder.
+_Decisions = dict[tuple[str, bool], bool]
 
 
 class HostFiles:
+    """A `FileSource` for this machine. It leaves out ignored, hidden and generated files."""
+
     def __init__(self, workspace: Workspace, wanted: Callable[[str], bool]) -> None:
         self._workspace = workspace
         self._wanted = wanted
-        # For each folder: the key of its rules, and whether they let each entry through.
-        self._verdicts: dict[str, tuple[str, dict[tuple[str, bool], bool]]] = {}
+        # For each folder, the key of its ignore rules and the decisions that were made under those rules.
+        self._decisions: dict[str, tuple[str, _Decisions]] = {}
 
     async def list_files(self, folder: Path) -> FileListing:
-        abandoned = threading.Event()
+        cancelled = threading.Event()
         try:
-            return await asyncio.to_thread(self._walk, folder, abandoned)
+            return await asyncio.to_thread(self._walk, folder, cancelled)
         finally:
-            abandoned.set()
+            cancelled.set()
 
     async def read(self, paths: Sequence[str]) -> list[bytes | None]:
         return await asyncio.to_thread(lambda: [read_file(path, MAX_BYTES) for path in paths])
 
-    def _walk(self, top: Path, abandoned: threading.Event) -> FileListing:
+    def _walk(self, root: Path, cancelled: threading.Event) -> FileListing:
         stamps: dict[str, str] = {}
-        began, deadline, start = time.time_ns(), time.monotonic() + MAX_WALK_SECONDS, folder_prefix(top)
-        # In a home folder the dot folders are vast, so they wait until the rest is done.
-        plain, dotted = deque([(start, self._rules_above(top))]), deque[tuple[str, IgnoreRules]]()
-        while queue := plain or dotted:
+        began = time.time_ns()
+        deadline = time.monotonic() + MAX_WALK_SECONDS
+        root_prefix = folder_prefix(root)
+        plain_folders = deque([(root_prefix, self._inherited_rules(root))])
+        # In a home folder the dot folders are vast, so they wait until the others are done.
+        dot_folders: deque[tuple[str, IgnoreRules]] = deque()
+        while queue := plain_folders or dot_folders:
             folder, rules = queue.popleft()
             try:
-                with os.scandir(folder) as found:
-                    entries = {entry.name: entry for entry in found}
+                with os.scandir(folder) as scan:
+                    entries = {entry.name: entry for entry in scan}
             except OSError:
                 continue
-            if folder != start and is_bulk(entries):
+            if folder != root_prefix and is_environment_or_cache(entries):
                 continue
             rules = rules.within(folder, entries)
-            key, verdicts = self._verdicts.get(folder, (None, {}))
-            if key != rules.key or len(verdicts) > 2 * len(entries):
-                self._verdicts[folder] = (rules.key, verdicts := {})
+            decisions = self._cached_decisions(folder, rules, len(entries))
             for name, entry in entries.items():
-                if len(stamps) >= MAX_FILES or time.monotonic() > deadline or abandoned.is_set():
-                    return FileListing(stamps, False)
+                if len(stamps) >= listing.MAX_FILES or time.monotonic() > deadline or cancelled.is_set():
+                    return FileListing(stamps, complete=False)
                 try:
                     is_folder = entry.is_dir(follow_symlinks=False)
-                    if (passes := verdicts.get((name, is_folder))) is None:
-                        passes = verdicts[name, is_folder] = self._passes(folder, name, is_folder, rules)
-                    if not passes:
+                    included = decisions.get((name, is_folder))
+                    if included is None:
+                        included = decisions[name, is_folder] = self._includes(folder, name, is_folder, rules)
+                    if not included:
                         continue
-                    if is_folder:
-                        if not is_junction(entry.stat(follow_symlinks=False)):
-                            (dotted if name[0] == "." else queue).append((f"{folder}{name}/", rules))
+                    if is_folder and not is_junction(entry.stat(follow_symlinks=False)):
+                        next_queue = dot_folders if name.startswith(".") else queue
+                        next_queue.append((f"{folder}{name}/", rules))
                     elif entry.is_file(follow_symlinks=False):
                         stamp = stamp_of(entry.stat(follow_symlinks=False))
                         stamps[folder + name] = "" if is_fresh(stamp, began) else str(stamp)
                 except OSError:
                     continue
-        return FileListing(stamps, True)
+        return FileListing(stamps, complete=True)
 
-    def _passes(self, folder: str, name: str, is_folder: bool, rules: IgnoreRules) -> bool:
+    def _cached_decisions(self, folder: str, rules: IgnoreRules, entry_count: int) -> _Decisions:
+        """The folder's earlier decisions, unless its rules changed or most of those entries are gone."""
+        key, decisions = self._decisions.get(folder, (None, {}))
+        if key != rules.key or len(decisions) > 2 * entry_count:
+            decisions = {}
+            self._decisions[folder] = (rules.key, decisions)
+        return decisions
+
+    def _includes(self, folder: str, name: str, is_folder: bool, rules: IgnoreRules) -> bool:
+        if not is_folder and not self._wanted(name):
+            return False
+        if is_skipped_name(name) or not name.isprintable():
+            return False
         path = folder + name
-        return (is_folder or self._wanted(name)) and not (
-            is_litter(name)
-            or not name.isprintable()
-            or self._workspace.is_hidden(path)
-            or rules.ignores(path, is_folder)
-        )
+        return not self._workspace.is_hidden(path) and not rules.ignores(path, is_folder)
 
-    def _rules_above(self, top: Path) -> IgnoreRules:
-        """A folder that is asked for by name is listed even if it is ignored."""
-        above = [up for up in reversed(top.parents) if up.is_relative_to(self._workspace.root)]
-        rules = inherited_rules(above[0] if above else top)
-        if rules.ignores(folder_prefix(above[0] if above else top) + ANY_NAME, False):
+    def _inherited_rules(self, root: Path) -> IgnoreRules:
+        """The ignore rules from above `root`, without any that would hide a folder that was asked for."""
+        parents = [parent for parent in reversed(root.parents) if parent.is_relative_to(self._workspace.root)]
+        folders = [*parents, root]
+        rules = inherited_rules(folders[0])
+        if rules.ignores(folder_prefix(folders[0]) + ANY_NAME, is_folder=False):
             rules = IgnoreRules()
-        for up, below in zip(above, [*above[1:], top], strict=False):
+        for parent, child in zip(parents, folders[1:], strict=True):
             with suppress(OSError):
-                rules = rules.within(folder_prefix(up), [entry.name for entry in up.iterdir()])
-            if rules.ignores(below.as_posix(), True):
+                rules = rules.within(folder_prefix(parent), [entry.name for entry in parent.iterdir()])
+            if rules.ignores(child.as_posix(), is_folder=True):
                 rules = IgnoreRules()
         return rules

@@ -1,158 +1,188 @@
-"""Which of the workspace's files an import names, as far as paths alone can tell."""
+"""Finding which of the workspace's files an import refers to, from paths alone and without a compiler."""
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from otto.code.file_types import extension_of, language_of
 from otto.code.symbols import Import
 
-# A file with such a name stands for its folder.
-_FRONTS = ("__init__", "index", "mod", "lib", "main")
-_SCRIPTS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs")
+# A file with one of these names is imported by the name of its folder.
+_FOLDER_MODULE_STEMS = ("__init__", "index", "mod", "lib", "main")
+_SCRIPT_EXTENSIONS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs")
+_PYTHON_SUFFIXES = (".py", "/__init__.py", ".pyi")
+_RUST_SUFFIXES = (".rs", "/mod.rs", "/lib.rs", "/main.rs")
+# What may be added to a module's name, in any language, to make its file's name.
+_MODULE_SUFFIXES = (
+    *("", ".py", "/__init__.py", ".rs", "/mod.rs", ".java", ".h"),
+    *(*_SCRIPT_EXTENSIONS, "/index.ts", "/index.js"),
+)
 
 
 class ImportResolver:
-    """`go` gives the folder of each Go module, by the module's name."""
+    """Resolves imports among a fixed set of absolute paths. `go_modules` gives each Go module's folder."""
 
-    def __init__(self, paths: Collection[str], go: Mapping[str, str]) -> None:
+    def __init__(self, paths: Collection[str], go_modules: Mapping[str, str]) -> None:
         self._paths = paths
-        self._go = sorted(go.items(), reverse=True)
+        # In reverse order, a nested module comes before the module that holds it.
+        self._go_modules = sorted(go_modules.items(), reverse=True)
         self._by_name: defaultdict[str, list[str]] = defaultdict(list)
         self._by_folder: defaultdict[str, list[str]] = defaultdict(list)
-        self._endings: dict[str, list[str]] = {}
+        self._by_tail: dict[str, list[str]] = {}
         self._resolved: dict[tuple[str, ...], list[str]] = {}
         for path in paths:
             folder, _, name = path.rpartition("/")
             self._by_name[name].append(path)
             self._by_folder[folder].append(path)
 
-    def named(self, module: str) -> list[str]:
-        """The files that a person may mean by `pkg.mod`, `a::b` or `src/util`."""
+    def files_of_module(self, module: str) -> list[str]:
+        """The files that a name such as `pkg.mod`, `a::b` or `src/util` may mean, in any language."""
         stems = {module.removeprefix("./"), re.sub(r"\.|::", "/", module.removeprefix("crate::"))}
-        ends = (
-            "",
-            ".py",
-            "/__init__.py",
-            ".rs",
-            "/mod.rs",
-            ".java",
-            ".h",
-            *_SCRIPTS,
-            "/index.ts",
-            "/index.js",
-        )
-        return sorted({path for stem in stems for end in ends for path in self._ending_in(stem + end)})
+        tails = (stem + suffix for stem in stems for suffix in _MODULE_SUFFIXES)
+        return sorted({path for tail in tails for path in self._ending_in(tail)})
 
-    def clues(self, path: str) -> set[str]:
-        """Words of which an import of this file has one, unless it is relative to the file's own folder."""
+    def import_words(self, path: str) -> set[str]:
+        """Words of which any import of this file must contain one, unless it is an import such as `.`."""
         folder, _, name = path.rpartition("/")
-        stem, language = name.partition(".")[0], language_of(path)
-        clues = {stem}
-        if stem in _FRONTS or language in ("go", "java"):
-            clues.add(posixpath.basename(folder))
+        stem = name.partition(".")[0]
+        language = language_of(path)
+        words = {stem}
+        if stem in _FOLDER_MODULE_STEMS or language in ("go", "java"):
+            words.add(posixpath.basename(folder))
         if language == "go":
-            clues.update(module for module, home in self._go if home == folder)
+            words.update(module for module, module_folder in self._go_modules if module_folder == folder)
         if language == "rust" and stem == "lib":
-            clues.add(posixpath.basename(posixpath.dirname(folder)).replace("-", "_"))
-        return clues - {""}
+            crate = posixpath.basename(posixpath.dirname(folder))
+            words.add(crate.replace("-", "_"))
+        return words - {""}
 
-    def resolve(self, path: str, found: Import) -> list[str]:
-        folder, language = path.rpartition("/")[0], language_of(path)
-        key = (path if language == "rust" else folder, language, found.module, *found.names)
+    def resolve(self, importer: str, statement: Import) -> list[str]:
+        """The files that an import in the file `importer` refers to. It is empty for a library's module."""
+        folder = importer.rpartition("/")[0]
+        language = language_of(importer)
+        # Only in Rust does the result depend on the importing file's own name.
+        key = (importer if language == "rust" else folder, language, statement.module, *statement.names)
         if key not in self._resolved:
-            self._resolved[key] = list(dict.fromkeys(self._resolve(path, folder, language, found)))
+            self._resolved[key] = list(dict.fromkeys(self._resolve_in(language, importer, statement)))
         return self._resolved[key]
 
-    def _resolve(self, path: str, folder: str, language: str, found: Import) -> list[str]:
-        module = found.module
+    def _resolve_in(self, language: str, importer: str, statement: Import) -> list[str]:
+        folder = importer.rpartition("/")[0]
+        module = statement.module
         match language:
             case "python":
-                names = [module + "." * (not module.endswith(".")) + name for name in found.names]
-                return [file for name in (module, *names) for file in self._python(folder, name)]
+                # In `from package import name`, the name may be a module too.
+                package = module if module.endswith(".") else f"{module}."
+                modules = [module, *(package + name for name in statement.names)]
+                return [file for name in modules for file in self._resolve_python(folder, name)]
             case "rust":
-                return self._first(self._rust(path, module.split("::")))
+                return self._first_existing(self._rust_candidates(importer, module.split("::")))
             case "go":
-                homes = (
-                    home + module[len(name) :]
-                    for name, home in self._go
-                    if f"{module}/".startswith(f"{name}/")
-                )
-                files = self._by_folder.get(next(homes, ""), [])
-                return sorted(
-                    file for file in files if file.endswith(".go") and not file.endswith("_test.go")
-                )
+                return self._resolve_go(module)
             case "java":
-                return self._java(module.split("."))
+                return self._resolve_java(module.split("."))
             case "c":
-                beside = self._first(iter([f"{folder}/{module}"]))
+                beside = self._first_existing([f"{folder}/{module}"])
                 return beside or _nearest(folder, self._ending_in(module))
-        stem = module.removesuffix(extension_of(module)) if extension_of(module) in _SCRIPTS else module
-        options = [module, *(stem + middle + end for middle in ("", "/index") for end in _SCRIPTS)]
-        if module.startswith("."):
-            return self._first(f"{folder}/{option}" for option in options)
-        if module.startswith(("@/", "~/")):
-            return _nearest(folder, [file for option in options for file in self._ending_in(option[2:])])
-        return []
+            case _:
+                return self._resolve_script(folder, module)
 
-    def _python(self, folder: str, module: str) -> list[str]:
-        bare = module.lstrip(".")
-        stem, ends = bare.replace(".", "/"), (".py", "/__init__.py", ".pyi")
-        if dots := len(module) - len(bare):
-            return self._first(f"{folder}/{'../' * (dots - 1)}{stem}{end}" for end in ends)
-        # Inside a package, `import json` is not the json.py next door.
+    def _resolve_python(self, folder: str, module: str) -> list[str]:
+        without_dots = module.lstrip(".")
+        stem = without_dots.replace(".", "/")
+        if dot_count := len(module) - len(without_dots):
+            base = folder + "/.." * (dot_count - 1)
+            return self._first_existing(f"{base}/{stem}{suffix}" for suffix in _PYTHON_SUFFIXES)
+        # An absolute import starts outside any package, so `import json` is not a package's own json.py.
         files = [
             file
-            for end in ends
-            for file in self._ending_in(stem + end)
-            if f"{file[: -len(stem + end)]}__init__.py" not in self._paths
+            for suffix in _PYTHON_SUFFIXES
+            for file in self._ending_in(stem + suffix)
+            if f"{file.removesuffix(stem + suffix)}__init__.py" not in self._paths
         ]
         return _nearest(folder, files)
 
-    def _java(self, parts: list[str]) -> list[str]:
-        for count in range(len(parts), 1, -1):
-            if files := self._ending_in("/".join(parts[:count]) + ".java"):
+    def _resolve_script(self, folder: str, module: str) -> list[str]:
+        """Resolve a JavaScript or TypeScript import, where `./a.js` may mean the file `a.ts`."""
+        extension = extension_of(module)
+        stem = module.removesuffix(extension) if extension in _SCRIPT_EXTENSIONS else module
+        names = [
+            module,
+            *(base + suffix for base in (stem, f"{stem}/index") for suffix in _SCRIPT_EXTENSIONS),
+        ]
+        if module.startswith("."):
+            return self._first_existing(f"{folder}/{name}" for name in names)
+        # These prefixes are the usual aliases for a project's source folder.
+        if module.startswith(("@/", "~/")):
+            return _nearest(folder, [file for name in names for file in self._ending_in(name[2:])])
+        return []
+
+    def _resolve_go(self, package: str) -> list[str]:
+        for module, module_folder in self._go_modules:
+            if f"{package}/".startswith(f"{module}/"):
+                files = self._by_folder.get(module_folder + package.removeprefix(module), [])
+                return sorted(
+                    file for file in files if file.endswith(".go") and not file.endswith("_test.go")
+                )
+        return []
+
+    def _resolve_java(self, parts: list[str]) -> list[str]:
+        # The last parts may name a member or an inner class.
+        for length in range(len(parts), 1, -1):
+            if files := self._ending_in("/".join(parts[:length]) + ".java"):
                 return files
+        if parts[-1] != "*":
+            return []
         package = "/" + "/".join(parts[:-1])
-        folders = (
-            [folder for folder in self._by_folder if folder.endswith(package)] if parts[-1] == "*" else []
-        )
+        folders = [folder for folder in self._by_folder if folder.endswith(package)]
         return sorted(
             file for folder in folders for file in self._by_folder[folder] if file.endswith(".java")
         )
 
-    def _rust(self, path: str, parts: list[str]) -> Iterator[str]:
-        folder, _, name = path.rpartition("/")
-        base = folder if name in ("mod.rs", "lib.rs", "main.rs") else path.removesuffix(".rs")
-        least = 0
+    def _rust_candidates(self, importer: str, parts: list[str]) -> Iterator[str]:
+        """The files that a `use` path may mean, longest first, as its last parts may name items."""
+        folder, _, name = importer.rpartition("/")
+        base = folder if name in ("mod.rs", "lib.rs", "main.rs") else importer.removesuffix(".rs")
+        # When `base` is the importer's own module, at least one part must name a file below it.
+        min_length = 0
         if parts[0] == "crate":
-            base, parts = (path.rpartition("/src/")[0] + "/src" if "/src/" in path else folder), parts[1:]
+            base = importer.rpartition("/src/")[0] + "/src" if "/src/" in importer else folder
+            parts = parts[1:]
         elif parts[0] in ("self", "super"):
-            least = int(parts[0] == "self")
+            min_length = 1 if parts[0] == "self" else 0
             base = posixpath.normpath(base + "/.." * parts.count("super"))
             parts = [part for part in parts if part not in ("self", "super")]
-        elif crates := [
-            f for n in {parts[0], parts[0].replace("_", "-")} for f in self._ending_in(f"{n}/src/lib.rs")
-        ]:
-            base, parts = posixpath.dirname(crates[0]), parts[1:]
+        elif crate_roots := self._rust_crate_roots(parts[0]):
+            base = posixpath.dirname(crate_roots[0])
+            parts = parts[1:]
         else:
-            least = 1
-        for count in range(len(parts), least - 1, -1):
-            stem = "/".join([base, *parts[:count]])
-            yield from (stem + end for end in (".rs", "/mod.rs", "/lib.rs", "/main.rs"))
+            min_length = 1
+        for length in range(len(parts), min_length - 1, -1):
+            stem = "/".join([base, *parts[:length]])
+            yield from (stem + suffix for suffix in _RUST_SUFFIXES)
 
-    def _first(self, options: Iterator[str]) -> list[str]:
-        return next(([path] for path in map(posixpath.normpath, options) if path in self._paths), [])
+    def _rust_crate_roots(self, crate: str) -> list[str]:
+        folders = (crate, crate.replace("_", "-"))
+        return [file for folder in folders for file in self._ending_in(f"{folder}/src/lib.rs")]
+
+    def _first_existing(self, candidates: Iterable[str]) -> list[str]:
+        """A list with the first candidate that is one of the paths, or an empty list."""
+        for path in map(posixpath.normpath, candidates):
+            if path in self._paths:
+                return [path]
+        return []
 
     def _ending_in(self, tail: str) -> list[str]:
-        if tail not in self._endings:
+        """The paths whose last parts are `tail`."""
+        if tail not in self._by_tail:
             paths = self._by_name.get(tail.rpartition("/")[2], [])
-            self._endings[tail] = [path for path in paths if path.endswith(f"/{tail}")]
-        return self._endings[tail]
+            self._by_tail[tail] = [path for path in paths if path.endswith(f"/{tail}")]
+        return self._by_tail[tail]
 
 
 def _nearest(folder: str, files: list[str]) -> list[str]:
+    """A list with the file whose path shares the most with `folder`, or an empty list."""
     if len(files) < 2:
         return files
     return [min(files, key=lambda file: (-len(posixpath.commonprefix([f"{folder}/", file])), len(file)))]

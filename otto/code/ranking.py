@@ -1,77 +1,114 @@
-"""Choosing among a name's uses, and among its misspellings."""
+"""Choosing which uses of a name to show, and which other spellings to suggest when there are none."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from otto.code.index import SourceFile
+from otto.code.index import ParsedFiles
 from otto.code.symbols import FileSymbols
 
 MAX_ROWS = 100
 
-_SELVES = ("self", "this", "cls", "Self")
-
-Parsed = Sequence[tuple[SourceFile, FileSymbols]]
+_SELF_NAMES = ("self", "this", "cls", "Self")
 
 
-class Hit(NamedTuple):
+class CodeLocation(NamedTuple):
+    """A line to quote in a result, with a label to show after it."""
+
     path: str
     line: int
     label: str = ""
 
 
-def best_uses(parsed: Parsed, parts: Sequence[str]) -> tuple[list[Hit], int, int]:
-    """The best hits, and how many uses and files there are."""
-    name, owner = parts[-1], parts[-2] if parts[1:] else ""
-    rows: Iterator[tuple[bool, str, FileSymbols, list[str]]]
-    if owner:
-        sure, likely, possible = [], [], []
-        for source, facts in parsed:
-            if not (places := facts.uses_of(name)):
-                continue
-            if source.has(owner) or owner in re.split(r"[/.]", source.path):
-                sure.append((True, source.path, facts, [p for p in places if _is_of(owner, p, facts)]))
-                likely.append((False, source.path, facts, places))
-            # In a file that never names the owner, `self.name` and a bare `name` are something else.
-            elif places := [p for p in places if p.partition(":")[2] not in ("", *_SELVES)]:
-                possible.append((False, source.path, facts, places))
-        counts, rows = [len(row[3]) for row in likely + possible], iter(sure + likely + possible)
+class RankedUses(NamedTuple):
+    """The best uses of a name, with the number of all its uses and of the files that they are in."""
+
+    locations: list[CodeLocation]
+    use_count: int
+    file_count: int
+
+
+class _UsesInFile(NamedTuple):
+    """Some of a file's uses, each as "LINE:OWNER". They are certain unless they match by name only."""
+
+    path: str
+    symbols: FileSymbols
+    uses: list[str]
+    is_certain: bool
+
+
+def rank_uses(parsed: ParsedFiles, parts: Sequence[str]) -> RankedUses:
+    """Up to `MAX_ROWS` uses of a dotted name. For `Owner.name`, those that surely belong to it come first."""
+    name = parts[-1]
+    groups: Iterable[_UsesInFile]
+    if len(parts) > 1:
+        groups = _uses_of_member(parsed, owner=parts[-2], name=name)
+        # Every certain use is also in one of the uncertain groups.
+        counts = [len(group.uses) for group in groups if not group.is_certain]
     else:
-        counts = [count for _, facts in parsed if (count := facts.count(name))]
-        rows = ((True, source.path, facts, facts.uses_of(name)) for source, facts in parsed)
+        counts = [count for _, symbols in parsed if (count := symbols.count_uses(name))]
+        groups = (
+            _UsesInFile(source.path, symbols, symbols.uses_of(name), is_certain=True)
+            for source, symbols in parsed
+        )
     total = sum(counts)
-    # No one file may crowd the others out.
-    share = max(10, MAX_ROWS // len(counts)) if total > MAX_ROWS else None
-    hits: dict[tuple[str, int], Hit] = {}
-    for is_sure, path, facts, places in rows:
-        for place in places[:share]:
-            if len(hits) == MAX_ROWS:
-                return list(hits.values()), total, len(counts)
-            line = int(place.partition(":")[0])
-            around = facts.around(line)
-            label = ", ".join(["by name only"] * (not is_sure) + [f"in {around}"] * bool(around))
-            hits.setdefault((path, line), Hit(path, line, label))
-    return list(hits.values()), total if share else len(hits), len(counts)
+    # When not all uses fit, each file gets a share, so that one file can't crowd out the others.
+    max_per_file = max(10, MAX_ROWS // len(counts)) if total > MAX_ROWS else None
+    locations: dict[tuple[str, int], CodeLocation] = {}
+    for group in groups:
+        for use in group.uses[:max_per_file]:
+            if len(locations) == MAX_ROWS:
+                return RankedUses(list(locations.values()), total, len(counts))
+            line = int(use.partition(":")[0])
+            locations.setdefault((group.path, line), CodeLocation(group.path, line, _label(group, line)))
+    return RankedUses(list(locations.values()), total if max_per_file else len(locations), len(counts))
 
 
-def spelled_like(name: str, vocabulary: bytes) -> list[str]:
-    """The closest first."""
-    # One slip leaves a name's first or last letters alone.
-    size = min(4, max(1, len(name) // 2))
-    start, end = (re.escape(part.encode()) for part in (name[:size], name[-size:]))
-    alike = re.compile(rb" (%s[^ ]*|[^ ]*+(?<=%s))" % (start, end), re.IGNORECASE)
+def _uses_of_member(parsed: ParsedFiles, owner: str, name: str) -> list[_UsesInFile]:
+    """The uses of `owner.name`: certain ones, then all in files that mention the owner, then the rest."""
+    certain, likely, possible = [], [], []
+    for source, symbols in parsed:
+        uses = symbols.uses_of(name)
+        if not uses:
+            continue
+        if source.has_word(owner) or owner in re.split(r"[/.]", source.path):
+            owned = [use for use in uses if _belongs_to(owner, use, symbols)]
+            certain.append(_UsesInFile(source.path, symbols, owned, is_certain=True))
+            likely.append(_UsesInFile(source.path, symbols, uses, is_certain=False))
+        # In a file that never mentions the owner, `self.name` and a bare `name` are something else.
+        elif on_objects := [use for use in uses if use.partition(":")[2] not in ("", *_SELF_NAMES)]:
+            possible.append(_UsesInFile(source.path, symbols, on_objects, is_certain=False))
+    return certain + likely + possible
+
+
+def _belongs_to(owner: str, use: str, symbols: FileSymbols) -> bool:
+    line, _, written_owner = use.partition(":")
+    if written_owner == owner:
+        return True
+    return written_owner in _SELF_NAMES and owner in symbols.enclosing_name(int(line)).split(".")
+
+
+def _label(group: _UsesInFile, line: int) -> str:
+    remarks = [] if group.is_certain else ["by name only"]
+    if enclosing := group.symbols.enclosing_name(line):
+        remarks.append(f"in {enclosing}")
+    return ", ".join(remarks)
+
+
+def similar_words(name: str, vocabulary: bytes) -> list[str]:
+    """Up to five words that are spelled much like `name`, closest first. Each word there follows a space."""
+    # A single typing error leaves either the first or the last letters of a name intact.
+    length = min(4, max(1, len(name) // 2))
+    start = re.escape(name[:length].encode())
+    end = re.escape(name[-length:].encode())
+    same_start_or_end = re.compile(rb" (%s[^ ]*|[^ ]*+(?<=%s))" % (start, end), re.IGNORECASE)
     spellings: dict[str, list[str]] = {}
-    for word in sorted(map(bytes.decode, alike.findall(vocabulary))):
-        spellings.setdefault(_plain(word), []).append(word)
-    keys = get_close_matches(_plain(name), spellings, 4, 0.8)
-    return [word for key in keys for word in spellings[key] if word != name][:5]
+    for word in sorted(map(bytes.decode, same_start_or_end.findall(vocabulary))):
+        spellings.setdefault(_normalize(word), []).append(word)
+    closest = get_close_matches(_normalize(name), spellings, n=4, cutoff=0.8)
+    return [word for key in closest for word in spellings[key] if word != name][:5]
 
 
-def _plain(word: str) -> str:
+def _normalize(word: str) -> str:
     return word.lower().replace("_", "")
-
-
-def _is_of(owner: str, place: str, facts: FileSymbols) -> bool:
-    line, _, written = place.partition(":")
-    return written == owner or (written in _SELVES and owner in facts.around(int(line)).split("."))

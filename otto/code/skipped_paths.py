@@ -1,18 +1,17 @@
-"""What the code index passes over: what tools make, and repositories' own files."""
+"""The files and folders that the indexes skip: those that tools generate, and version control's own."""
 
 from collections.abc import Collection
 
-from otto.snapshots.rebuilt import REBUILT_MARKERS, is_rebuilt_name
-from otto.snapshots.scope import is_git_name
+from otto.files.special_names import REBUILT_MARKERS, is_git_name, is_rebuilt_name
 
-# Undo keeps these, as they can hold something of the person's, but they are not the project's code.
+# Undo saves these, because they can hold the user's work, but they are not the project's code.
 _NOT_CODE = frozenset({".ipynb_checkpoints", ".gradle", ".terraform", ".hg", ".svn", ".jj"})
 
 
-def is_litter(name: str) -> bool:
+def is_skipped_name(name: str) -> bool:
     return is_rebuilt_name(name) or name in _NOT_CODE or name.endswith((".pyc", ".pyo")) or is_git_name(name)
 
 
-def is_bulk(names: Collection[str]) -> bool:
-    """Whether a folder with these entries is an environment or a cache."""
-    return not REBUILT_MARKERS.isdisjoint(names)
+def is_environment_or_cache(entries: Collection[str]) -> bool:
+    """Whether a folder with these entries is a virtual environment or a cache."""
+    return not REBUILT_MARKERS.isdisjoint(entries)

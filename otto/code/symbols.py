@@ -1,4 +1,4 @@
-"""What parsing one file yields."""
+"""The result of parsing one source file: what it defines, imports and uses."""
 
 import json
 from collections import defaultdict
@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-# Raise it when any file would yield other facts.
+# This is part of the cache file's name. Raise it whenever some file would be parsed differently.
 VERSION = 2
 
 
 class Definition(NamedTuple):
-    """`name` is dotted, from the outermost definition of the file."""
+    """A name that a file defines, with its first and last lines. `name` is dotted, as in `Class.method`."""
 
     name: str
     kind: str
@@ -20,88 +20,108 @@ class Definition(NamedTuple):
 
 
 class Import(NamedTuple):
+    """An import statement. `names` are the names that it takes from the module, in Python."""
+
     module: str
     names: list[str]
     line: int
 
 
-class FileSymbols(NamedTuple):
-    """`defined` and `uses` are rows of text, which are smaller than objects and quick to search.
+class NameUse(NamedTuple):
+    """One use of a name. `owner` is the name before its dot: "?" for an expression, and "" for no dot."""
 
-    `flaw` is the line of a syntax error, -1 if the parser gave up, or else 0.
+    name: str
+    line: int
+    owner: str = ""
+
+
+class FileSymbols(NamedTuple):
+    """All the symbols of one file.
+
+    Definitions and uses are stored as text, which is smaller than objects and quicker to search.
     """
 
-    defined: str
+    # A line for each definition: "KIND LINE END NAME".
+    definition_rows: str
     imports: list[Import]
-    uses: str
+    # A line for each name that is used: "NAME LINE:OWNER LINE:OWNER …".
+    use_rows: str
+    # The line of a syntax error, -1 if the parser failed altogether, or else 0.
     error_line: int
 
     @property
     def definitions(self) -> list[Definition]:
-        return _definitions(self.defined)
+        return _parse_definitions(self.definition_rows)
 
-    def named(self, last: str) -> Iterator[Definition]:
-        """The definitions whose names end so."""
-        text, at = self.defined, 0
-        while (at := text.find(f"{last}\n", at) + 1) > 0:
-            yield _definition(text[text.rfind("\n", 0, at) + 1 : text.index("\n", at)])
+    def definitions_ending_in(self, suffix: str) -> Iterator[Definition]:
+        rows = self.definition_rows
+        offset = rows.find(f"{suffix}\n")
+        while offset >= 0:
+            row_end = rows.index("\n", offset)
+            yield _parse_definition(rows[rows.rfind("\n", 0, offset) + 1 : row_end])
+            offset = rows.find(f"{suffix}\n", row_end + 1)
 
     def uses_of(self, name: str) -> list[str]:
-        """Each is `line:owner`. The owner is what stands before the dot: "?" unless a name, "" if no dot."""
-        return self._row(name).split()
+        """Each use of the name as "LINE:OWNER". See `NameUse` for the owner."""
+        return self._use_row(name).split()
 
-    def count(self, name: str) -> int:
-        return self._row(name).count(" ")
+    def count_uses(self, name: str) -> int:
+        return self._use_row(name).count(" ")
 
-    def _row(self, name: str) -> str:
-        if (at := self.uses.find(f"\n{name} ")) < 0:
+    def enclosing_name(self, line: int) -> str:
+        """The name of the innermost function or type that holds a line, or ""."""
+        for definition in reversed(self.definitions):
+            if definition.line <= line <= definition.end and definition.line < definition.end:
+                return definition.name
+        return ""
+
+    def _use_row(self, name: str) -> str:
+        offset = self.use_rows.find(f"\n{name} ")
+        if offset < 0:
             return ""
-        return self.uses[at + 1 + len(name) : self.uses.index("\n", at + 1)]
-
-    def around(self, line: int) -> str:
-        """The innermost function or type that holds a line."""
-        inside = (d.name for d in reversed(self.definitions) if d.line <= line <= d.end and d.line < d.end)
-        return next(inside, "")
+        return self.use_rows[offset + 1 + len(name) : self.use_rows.index("\n", offset + 1)]
 
 
-GAVE_UP = FileSymbols("", [], "", -1)
+PARSE_FAILED = FileSymbols("", [], "", error_line=-1)
 
 
-def _definition(row: str) -> Definition:
+def _parse_definition(row: str) -> Definition:
     kind, line, end, name = row.split(" ")
     return Definition(name, kind, int(line), int(end))
 
 
 @lru_cache(maxsize=16)
-def _definitions(rows: str) -> list[Definition]:
-    return [_definition(row) for row in rows.split("\n")[:-1]]
+def _parse_definitions(rows: str) -> list[Definition]:
+    return [_parse_definition(row) for row in rows.split("\n")[:-1]]
 
 
-def gather(
-    definitions: Iterable[Definition],
-    imports: Iterable[Import],
-    uses: Iterable[tuple[str, int, str]],
-    flaw: int,
+def build_symbols(
+    definitions: Iterable[Definition], imports: Iterable[Import], uses: Iterable[NameUse], error_line: int
 ) -> FileSymbols:
-    places: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
+    """Sort what a parser found, and pack it into rows."""
+    uses_by_name: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
     for name, line, owner in uses:
-        places[name].add((line, owner))
-    rows = (
-        f"{name} {' '.join([f'{n}:{owner}' for n, owner in sorted(at)])}\n" for name, at in places.items()
+        uses_by_name[name].add((line, owner))
+    use_rows = ["\n"]
+    for name, lines_and_owners in uses_by_name.items():
+        cells = " ".join([f"{line}:{owner}" for line, owner in sorted(lines_and_owners)])
+        use_rows.append(f"{name} {cells}\n")
+    outermost_first = sorted(definitions, key=lambda definition: (definition.line, -definition.end))
+    definition_rows = (
+        f"{kind} {line} {end} {''.join(name.split())}\n" for name, kind, line, end in outermost_first
     )
-    ordered = sorted(definitions, key=lambda found: (found.line, -found.end))
     return FileSymbols(
-        "".join(f"{d.kind} {d.line} {d.end} {''.join(d.name.split())}\n" for d in ordered),
-        sorted(imports, key=lambda found: found.line),
-        "\n" + "".join(rows),
-        flaw,
+        definition_rows="".join(definition_rows),
+        imports=sorted(imports, key=lambda statement: statement.line),
+        use_rows="".join(use_rows),
+        error_line=error_line,
     )
 
 
-def dump_symbols(facts: FileSymbols) -> bytes:
-    return json.dumps(facts, separators=(",", ":")).encode()
+def dump_symbols(symbols: FileSymbols) -> bytes:
+    return json.dumps(symbols, separators=(",", ":")).encode()
 
 
 def load_symbols(data: bytes) -> FileSymbols:
-    definitions, imports, uses, flaw = json.loads(data)
-    return FileSymbols(definitions, [*map(Import._make, imports)], uses, flaw)
+    definition_rows, imports, use_rows, error_line = json.loads(data)
+    return FileSymbols(definition_rows, [*map(Import._make, imports)], use_rows, error_line)

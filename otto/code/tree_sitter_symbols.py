@@ -1,8 +1,12 @@
-"""The facts of the other languages, by tree-sitter.
+"""Finding the symbols of a file in a language other than Python, with tree-sitter.
 
-A query in queries/ captures each `@use` of a name and each `@import`. A definition is captured as its
-kind, with its `@name` and any `@owner` that it is written outside of. Variables within `@local` are
-left out, unless that is `@open` too. `@unparsed` is code that the grammar keeps as text.
+Each language has a query in `grammar_queries/`, with these captures:
+
+- `@use` is a use of a name, and `@import` is an import.
+- A definition is captured under its kind, such as `@function`, together with its `@name`. It also has an
+  `@owner` if it is written outside the type that it belongs to.
+- Variables inside `@local` are not definitions, unless the same node is also captured as `@open`.
+- `@unparsed` is code that the grammar leaves as text, such as the body of a macro.
 """
 
 import re
@@ -10,158 +14,205 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
+from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from otto.code.symbols import Definition, FileSymbols, Import, gather
+from otto.code.symbols import Definition, FileSymbols, Import, NameUse, build_symbols
 
-_PARTS = {
+# The query files of the languages that have more than one. The last is also the grammar's name.
+_QUERY_FILES = {
     "javascript": ("ecma", "javascript"),
     "typescript": ("ecma", "typescript"),
     "tsx": ("ecma", "typescript"),
 }
-_NOT_KINDS = {"name", "owner", "_callee"}
-_TYPES = ("class", "impl", "trait", "interface")
-_OWNER = re.compile(rb"(?<![\w$])([\w$]*)[?!]?\s*(?:(?<!\.)\.|::|->)$")
-_IN_MACRO = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\b([^\W\d]\w*)|(\n)""")
+_HELPER_CAPTURES = {"name", "owner", "_callee"}
+_KINDS_WITH_METHODS = ("class", "impl", "trait", "interface")
+# What comes before a member's name: `owner.`, `owner?.`, `owner::` or `owner->`.
+_OWNER_AND_ACCESSOR = re.compile(rb"(?<![\w$])([\w$]*)[?!]?\s*(?:(?<!\.)\.|::|->)$")
+# A comment, a string, a name (group 1) or a line break.
+_MACRO_TOKEN = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\b([^\W\d]\w*)|(\n)""")
+
+
+class _CapturedDefinition(NamedTuple):
+    """A definition as the query captured it, before the names around it are added to its own."""
+
+    node: Node
+    kind: str
+    name: str
+    line: int
+
+
+class _EnclosingSpan(NamedTuple):
+    """A definition or a local scope that holds the current position, with what it passes on to its contents."""
+
+    start: int
+    end: int
+    prefix: str
+    kind: str
+    is_local: bool
 
 
 @cache
-def _grammar(language: str) -> tuple[Parser, Query]:
-    parts = _PARTS.get(language, (language,))
-    module = import_module(f"tree_sitter_{parts[-1]}")
-    grammar = Language(getattr(module, f"language_{language}" if parts[-1] == "typescript" else "language")())
-    source = "".join(
-        files(__package__).joinpath("grammar_queries", f"{part}.scm").read_text("utf-8") for part in parts
-    )
+def _load_grammar(language: str) -> tuple[Parser, Query]:
+    query_files = _QUERY_FILES.get(language, (language,))
+    grammar_name = query_files[-1]
+    module = import_module(f"tree_sitter_{grammar_name}")
+    # The TypeScript package holds two grammars.
+    loader = f"language_{language}" if grammar_name == "typescript" else "language"
+    grammar = Language(getattr(module, loader)())
+    folder = files(__package__).joinpath("grammar_queries")
+    source = "".join(folder.joinpath(f"{name}.scm").read_text("utf-8") for name in query_files)
     return Parser(grammar), Query(grammar, source)
 
 
-def grammar_facts(language: str, text: str) -> FileSymbols:
-    parser, query = _grammar(language)
+def parse_with_tree_sitter(language: str, text: str) -> FileSymbols:
+    parser, query = _load_grammar(language)
     data = text.encode()
     root = parser.parse(data).root_node
-    marked: dict[str, list[Node]] = {"use": [], "import": [], "local": [], "open": [], "unparsed": []}
-    # By where its name starts. Of two patterns that match, the later one is the more exact.
-    named: dict[int, tuple[Node, str, str, int]] = {}
-    for _, match in sorted(QueryCursor(query).matches(root), key=lambda found: found[0]):
-        kind = next(key for key in match if key not in _NOT_KINDS)
-        node = match[kind][0]
-        if kind in marked:
-            marked[kind].append(node)
+    nodes: dict[str, list[Node]] = {"use": [], "import": [], "local": [], "open": [], "unparsed": []}
+    # The key is the offset of the definition's name. If two patterns match there, the later one is more exact.
+    captured: dict[int, _CapturedDefinition] = {}
+    for _, captures in sorted(QueryCursor(query).matches(root), key=lambda match: match[0]):
+        kind = next(capture for capture in captures if capture not in _HELPER_CAPTURES)
+        node = captures[kind][0]
+        owner = _type_name(captures["owner"][0]) if "owner" in captures else ""
+        if kind in nodes:
+            nodes[kind].append(node)
         elif kind == "impl":
-            named[-1 - node.start_byte] = (node, kind, _owner(match["owner"][0]), node.start_point[0] + 1)
+            # An impl block has no name of its own, so it gets a negative key that no name can have.
+            captured[-1 - node.start_byte] = _CapturedDefinition(node, kind, owner, _line_of(node))
         else:
-            name, is_function = _declared(match["name"][0])
+            name_node, is_function = _unwrap_declarator(captures["name"][0])
             if is_function and kind == "variable":
                 kind = "declaration"
-            owner = _owner(match["owner"][0]) if "owner" in match else ""
-            title = f"{owner}.{_text(name)}".replace("#", "").lstrip(".")
-            if title:
-                named[name.start_byte] = (node, kind, title, name.start_point[0] + 1)
-    definitions = _nest(named, set(marked["local"]) - set(marked["open"]))
+            if name := f"{owner}.{_text(name_node)}".replace("#", "").lstrip("."):
+                captured[name_node.start_byte] = _CapturedDefinition(node, kind, name, _line_of(name_node))
+    definitions = _nest_definitions(captured, local_scopes=set(nodes["local"]) - set(nodes["open"]))
     uses = [
-        _use(node, data) for node in marked["use"] if node.start_byte not in named and not node.is_missing
+        _name_use(node, data)
+        for node in nodes["use"]
+        if node.start_byte not in captured and not node.is_missing
     ]
-    uses += [use for node in marked["unparsed"] for use in _macro_uses(node)]
-    imports = [found for node in marked["import"] for found in _imports(language, node)]
-    # C's macros trip the grammar in files that compile.
-    return gather(definitions, imports, uses, 0 if language == "c" else _flaw(root))
+    uses += [use for node in nodes["unparsed"] for use in _macro_uses(node)]
+    imports = [statement for node in nodes["import"] for statement in _imports_of(language, node)]
+    # Macros make the C grammar report errors in files that compile.
+    error_line = 0 if language == "c" else _first_error_line(root)
+    return build_symbols(definitions, imports, uses, error_line)
 
 
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _declared(node: Node) -> tuple[Node, bool]:
-    """The name inside a C declarator, and whether it is a function's rather than a pointer's."""
-    last = ""
+def _line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def _unwrap_declarator(node: Node) -> tuple[Node, bool]:
+    """The name inside a C declarator, and whether it declares a function and not a pointer to one."""
+    innermost_type = ""
     while node.type.endswith("_declarator") and node.named_children:
         if node.type != "parenthesized_declarator":
-            last = node.type
+            innermost_type = node.type
         node = node.child_by_field_name("declarator") or node.named_children[-1]
-    return node, last == "function_declarator"
+    return node, innermost_type == "function_declarator"
 
 
-def _owner(node: Node) -> str:
-    """The type in `*Stack[T]`, `a::Stack<T>` or `Stack.prototype`."""
-    names = re.findall(r"[\w$]+", re.split(r"(?<=\w)[<\[]", _text(node))[0])
-    return next(
-        (name for name in reversed(names) if name not in ("prototype", "exports", "module", "this")), ""
-    )
+def _type_name(node: Node) -> str:
+    """The name of the type in text such as `*Stack[T]`, `a::Stack<T>` or `Stack.prototype`."""
+    without_parameters = re.split(r"(?<=\w)[<\[]", _text(node))[0]
+    for name in reversed(re.findall(r"[\w$]+", without_parameters)):
+        if name not in ("prototype", "exports", "module", "this"):
+            return str(name)
+    return ""
 
 
-def _nest(named: dict[int, tuple[Node, str, str, int]], local: set[Node]) -> list[Definition]:
-    """A local variable is taken out of `named`, and so counts as a use."""
-    spans: list[tuple[int, int, int, int]] = [(node.start_byte, -node.end_byte, 1, 0) for node in local]
-    spans += [(node.start_byte, -node.end_byte, 0, key) for key, (node, *_) in named.items()]
+def _nest_definitions(captured: dict[int, _CapturedDefinition], local_scopes: set[Node]) -> list[Definition]:
+    """Give each definition its full dotted name.
+
+    Local variables are deleted from `captured`, so that their names count as uses.
+    """
+    # Sorting these puts each span before the spans inside it, and a definition before an equal local scope.
+    spans = [(node.start_byte, -node.end_byte, True, 0) for node in local_scopes]
+    spans += [(item.node.start_byte, -item.node.end_byte, False, key) for key, item in captured.items()]
     definitions = []
-    # Each holds its start and end, the prefix and kind that it passes on, and whether it is local.
-    held = [(-1, 2**62, "", "", False)]
-    for start, back, is_scope, key in sorted(spans):
-        # Names declared together, as in `var a, b int`, share a node.
-        while held[-1][1] <= start or (not is_scope and held[-1][:2] == (start, -back)):
-            held.pop()
-        _, _, prefix, within, is_local = held[-1]
+    stack = [_EnclosingSpan(start=-1, end=2**62, prefix="", kind="", is_local=False)]
+    for start, negative_end, is_scope, key in sorted(spans):
+        end = -negative_end
+        # Names that are declared together, as in `var a, b int`, share a span but are not inside each other.
+        while stack[-1].end <= start or (not is_scope and (stack[-1].start, stack[-1].end) == (start, end)):
+            stack.pop()
+        outer = stack[-1]
         if is_scope:
-            held.append((start, -back, prefix, "", True))
+            stack.append(_EnclosingSpan(start, end, outer.prefix, kind="", is_local=True))
             continue
-        node, kind, name, line = named[key]
-        if kind == "variable" and is_local:
-            del named[key]
+        node, kind, name, line = captured[key]
+        if kind == "variable" and outer.is_local:
+            del captured[key]
             continue
-        # `typedef struct node {...} node_t` defines two names side by side.
-        if within == "type" and kind in ("struct", "enum"):
+        prefix = outer.prefix
+        if outer.kind == "type" and kind in ("struct", "enum"):
+            # `typedef struct node {...} node_t` defines two names side by side, not one inside the other.
             prefix = prefix[: prefix.rfind(".", 0, -1) + 1]
-        kind = "method" if kind == "function" and within in _TYPES else kind
-        end = node.end_point[0] + bool(node.end_point[1])
-        definitions.append(Definition(prefix + name, kind, line, max(line, end)))
-        held.append((start, -back, f"{prefix}{name}.", kind, is_local))
+        if kind == "function" and outer.kind in _KINDS_WITH_METHODS:
+            kind = "method"
+        end_row, end_column = node.end_point
+        # A node that ends in column 0 includes the line break of the line before.
+        end_line = end_row + 1 if end_column else end_row
+        definitions.append(Definition(prefix + name, kind, line, max(line, end_line)))
+        stack.append(_EnclosingSpan(start, end, f"{prefix}{name}.", kind, outer.is_local))
     return definitions
 
 
-def _use(node: Node, data: bytes) -> tuple[str, int, str]:
-    start, owner = node.start_byte, ""
-    if data[start - 1 : start] in (b".", b":", b">") and (
-        found := _OWNER.search(data, max(0, start - 60), start)
-    ):
-        owner = found[1].decode() or "?"
-    return data[start : node.end_byte].decode(errors="replace").lstrip("#"), node.start_point[0] + 1, owner
+def _name_use(node: Node, data: bytes) -> NameUse:
+    start = node.start_byte
+    owner = ""
+    if data[start - 1 : start] in (b".", b":", b">"):
+        accessor = _OWNER_AND_ACCESSOR.search(data, max(0, start - 60), start)
+        if accessor:
+            owner = accessor[1].decode() or "?"
+    name = data[start : node.end_byte].decode(errors="replace").lstrip("#")
+    return NameUse(name, _line_of(node), owner)
 
 
-def _macro_uses(node: Node) -> Iterator[tuple[str, int, str]]:
-    line = node.start_point[0] + 1
-    for found in _IN_MACRO.finditer(_text(node)):
-        if found[1]:
-            yield found[1], line, ""
-        line += found[0].count("\n")
+def _macro_uses(node: Node) -> Iterator[NameUse]:
+    line = _line_of(node)
+    for token in _MACRO_TOKEN.finditer(_text(node)):
+        if token[1]:
+            yield NameUse(token[1], line)
+        line += token[0].count("\n")
 
 
-def _imports(language: str, node: Node) -> list[Import]:
-    line = node.start_point[0] + 1
+def _imports_of(language: str, node: Node) -> list[Import]:
+    line = _line_of(node)
     if language == "rust":
-        own = "self::" if node.parent and node.parent.type == "mod_item" else ""
-        return [Import(own + path.removesuffix("::self"), [], line) for path in _rust_paths(node)]
+        # `mod name;` imports a child of the current module.
+        prefix = "self::" if node.parent and node.parent.type == "mod_item" else ""
+        return [Import(prefix + path.removesuffix("::self"), [], line) for path in _rust_use_paths(node)]
     if language == "java":
         parts = (child for child in node.named_children if not child.type.endswith("comment"))
         return [Import(".".join(map(_text, parts)), [], line)]
     return [Import(_text(node).strip("\"'`<>"), [], line)]
 
 
-def _rust_paths(node: Node) -> list[str]:
-    path, items = node.child_by_field_name("path"), node.child_by_field_name("list")
+def _rust_use_paths(node: Node) -> list[str]:
+    """The full paths in a `use` tree. For example, `a::{b, c as d}` gives `a::b` and `a::c`."""
     if node.type == "use_list":
-        return [found for child in node.named_children for found in _rust_paths(child)]
-    if items:
-        return [f"{_text(path)}::{found}" if path else found for found in _rust_paths(items)]
+        return [path for child in node.named_children for path in _rust_use_paths(child)]
+    parent = node.child_by_field_name("path")
+    if items := node.child_by_field_name("list"):
+        prefix = f"{_text(parent)}::" if parent else ""
+        return [prefix + path for path in _rust_use_paths(items)]
     if node.type.endswith("comment"):
         return []
-    return [_text(path if path and node.type == "use_as_clause" else node)]
+    return [_text(parent if parent and node.type == "use_as_clause" else node)]
 
 
-def _flaw(node: Node) -> int:
+def _first_error_line(node: Node) -> int:
+    """The line of the first syntax error, or 0 if there is none."""
     if not node.has_error:
         return 0
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
-    return node.start_point[0] + 1
+    return _line_of(node)

@@ -1,28 +1,31 @@
-"""The process that parses. A request is a line of JSON, and so is its answer."""
+"""The program that a parser process runs.
+
+It reads lines of JSON, each `[language, text]`, and answers each with a line that holds the file's symbols.
+"""
 
 import gc
 import json
 import sys
 
-from otto.code.python_symbols import python_facts
-from otto.code.symbols import GAVE_UP, FileSymbols, dump_symbols
+from otto.code.python_symbols import parse_python
+from otto.code.symbols import PARSE_FAILED, FileSymbols, dump_symbols
 
 
 def parse_symbols(language: str, text: str) -> FileSymbols:
     if language == "python":
-        return python_facts(text)
-    from otto.code.tree_sitter_symbols import grammar_facts
+        return parse_python(text)
+    from otto.code.tree_sitter_symbols import parse_with_tree_sitter
 
-    return grammar_facts(language, text)
+    return parse_with_tree_sitter(language, text)
 
 
 def main() -> None:
-    # A tree is a great many objects and no cycles.
+    # A syntax tree has a great many objects and no cycles, so frequent garbage collection is wasted work.
     gc.set_threshold(200_000)
     for request in sys.stdin.buffer:
         try:
-            facts = parse_symbols(*json.loads(request))
+            symbols = parse_symbols(*json.loads(request))
         except RecursionError:
-            facts = GAVE_UP
-        sys.stdout.buffer.write(dump_symbols(facts) + b"\n")
+            symbols = PARSE_FAILED
+        sys.stdout.buffer.write(dump_symbols(symbols) + b"\n")
         sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Which files the person's deny rules cover, under any of their names."""
+"""Which files the user's deny rules cover, including when a file is reached through a link."""
 
 import os
 import stat
@@ -11,60 +11,61 @@ from pathlib import Path
 from otto.config.permission_rules import PermissionRules
 from otto.core.tools import PermissionNeeds
 from otto.files.hard_links import PACKAGE_FOLDERS, entries_under
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 
-# Links that only a wildcard or a folder's rule covers are sought among so many entries.
+# How many entries are searched for symlinks that a rule covers by a wildcard or by their folder.
 MAX_ENTRIES = 20_000
-# A name that no rule spells out, so that a rule which covers it covers every name.
+# No rule mentions this name, so a rule that covers it covers every name.
 _ANY_NAME = "\x01"
 
 
 def file_deny_rules(rules: PermissionRules) -> PermissionRules:
-    """The deny rules that are about certain files. One for every file only takes a tool away."""
+    """The deny rules that name particular files. A rule for every file only disables the tool."""
     kept = []
+    any_file = PermissionNeeds(spellings=(_ANY_NAME,))
     for rule in rules.deny:
-        alone = PermissionRules(deny=(rule,))
-        if alone.has_deny_rule("read_file") and not alone.denying_rule(
-            "read_file", PermissionNeeds(spellings=(_ANY_NAME,))
-        ):
+        single = PermissionRules(deny=(rule,))
+        if single.has_deny_rule("read_file") and not single.denying_rule("read_file", any_file):
             kept.append(rule)
     return PermissionRules(deny=tuple(kept))
 
 
 class DeniedFiles:
-    """The files that the deny rules for `read_file` and for `tool` cover. It blocks if there are such rules.
+    """The files that the deny rules for `read_file` and for `tool` cover. It is false if there are none.
 
-    `rule` remembers the links that it has found, so make one for each call. It follows none unless the files
-    are `on_host`.
+    Its methods read the disk and remember the links that they find, so make a new one for each tool call.
+    Links are followed only if the files are `on_host`.
     """
 
     def __init__(
         self, rules: PermissionRules, root: Path, tool: str = "read_file", *, on_host: bool = True
     ) -> None:
-        self._rules, self._root, self._on_host = rules, root, on_host
+        self._rules = rules
+        self._root = root
+        self._on_host = on_host
         self._tools = tuple(dict.fromkeys(("read_file", tool)))
-        paths = [pair for each in self._tools for pair in rules.denied_paths(each)]
-        self.patterns = [pattern for _, pattern in paths]
-        # Only these are tried on a path that starts with `..`, or one about `.*` would take in all of those.
-        self._climbing = PermissionRules(
-            deny=tuple(rule for rule, pattern in paths if pattern.startswith("../"))
+        rules_and_patterns = [pair for name in self._tools for pair in rules.denied_paths(name)]
+        self.patterns = [pattern for _, pattern in rules_and_patterns]
+        # Only these rules are tried on a path that starts with `..`, or a rule for `.*` would match it.
+        self._rules_above_root = PermissionRules(
+            deny=tuple(rule for rule, pattern in rules_and_patterns if pattern.startswith("../"))
         )
-        self._prefix = folder_prefix(root)
-        self._real = cache(os.path.realpath)
+        self._root_prefix = folder_prefix(root)
+        self._real_path = cache(os.path.realpath)
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
     def denying_rule(self, path: Path | str) -> str | None:
-        """The rule against showing a file. `path` is absolute, and need not exist."""
+        """The rule that covers a file under any of its names. `path` is absolute, and need not exist."""
         if not self.patterns:
             return None
         name = os.fspath(path)
         rule = self.rule_for_name(name)
         if rule or not self._on_host:
             return rule
-        folder, last = os.path.split(name)
-        real = os.path.join(self._real(folder), last)  # noqa: PTH118 (a Path for each of many files is slow)
+        folder, file_name = os.path.split(name)
+        real = os.path.join(self._real_path(folder), file_name)  # noqa: PTH118 (Path is slow for many files)
         if os.path.islink(real):  # noqa: PTH114
             real = os.path.realpath(real)
         for other in self._other_names(name, real):
@@ -74,45 +75,55 @@ class DeniedFiles:
         return self._hard_links.get(inode) if inode else None
 
     def rule_for_name(self, path: str) -> str | None:
-        """The rule that covers an absolute path, by that name or by its name from the workspace."""
-        whole = path.replace(os.sep, "/")
-        rule = self._first_rule(self._rules, whole.removeprefix(self._prefix), whole)
-        if rule or not self._climbing.deny or Path(path).anchor != self._root.anchor:
+        """The rule that matches an absolute path or its relative form. No link is followed."""
+        absolute = path.replace(os.sep, "/")
+        rule = self._first_rule(self._rules, absolute.removeprefix(self._root_prefix), absolute)
+        if rule or not self._rules_above_root.deny or Path(path).anchor != self._root.anchor:
             return rule
-        return self._first_rule(self._climbing, os.path.relpath(path, self._root).replace(os.sep, "/"))
+        relative = os.path.relpath(path, self._root).replace(os.sep, "/")
+        return self._first_rule(self._rules_above_root, relative)
 
     def covers_all_in(self, folder: str) -> bool:
+        """Whether a rule covers every file in the folder."""
         return bool(self.rule_for_name(os.path.join(folder, _ANY_NAME)))  # noqa: PTH118
 
     def symlinks_among(self, names: Iterable[str]) -> list[tuple[str, str]]:
-        """Each name that may give a denied name to a file elsewhere, after the place where it leads."""
-        pairs = [(target, name) for name in names if (target := os.path.realpath(name)) != name]
-        pairs = [
-            pair for pair in pairs if Path(pair[1]) in self.fixed_prefixes or not _leads_to_the_project(*pair)
-        ]
-        return [(target, name) for target, name in pairs if self.rule_for_name(name) or os.path.isdir(target)]  # noqa: PTH112
+        """The symlinks among `names` that may give a denied name to another file, as (target, link) pairs."""
+        pairs = []
+        for link in names:
+            target = os.path.realpath(link)
+            if target == link:
+                continue
+            if Path(link) not in self.fixed_prefixes and _leads_back_to_project(target, link):
+                continue
+            if self.rule_for_name(link) or os.path.isdir(target):  # noqa: PTH112
+                pairs.append((target, link))
+        return pairs
 
     def hard_links_among(self, names: Iterable[str]) -> dict[tuple[int, int], str]:
-        """The rule for each of the denied files that has several links, by its device and inode."""
-        return {
-            inode: rule
-            for name in names
-            if (inode := shared_inode(name)) and (rule := self.rule_for_name(name))
-        }
+        """For each denied file among `names` that has several hard links, its rule by device and inode."""
+        rules = {}
+        for name in names:
+            inode = shared_inode(name)
+            if inode and (rule := self.rule_for_name(name)):
+                rules[inode] = rule
+        return rules
 
     @cached_property
     def fixed_prefixes(self) -> list[Path]:
         """For each rule, the path that it names, or the folder before its first wildcard."""
-        fixed = (
-            text if "*" not in text else text.partition("*")[0].rpartition("/")[0] for text in self.patterns
+        prefixes = (
+            pattern.partition("*")[0].rpartition("/")[0] if "*" in pattern else pattern
+            for pattern in self.patterns
         )
-        return list(dict.fromkeys(Path(os.path.normpath(self._root / text)) for text in fixed))
+        return list(dict.fromkeys(Path(os.path.normpath(self._root / prefix)) for prefix in prefixes))
 
     def _first_rule(self, rules: PermissionRules, *spellings: str) -> str | None:
-        reach = PermissionNeeds(spellings=spellings)
-        return next(filter(None, (rules.denying_rule(tool, reach) for tool in self._tools)), None)
+        needs = PermissionNeeds(spellings=spellings)
+        return next(filter(None, (rules.denying_rule(tool, needs) for tool in self._tools)), None)
 
     def _other_names(self, name: str, real: str) -> Iterator[str]:
+        """The file's real path, and the paths that reach it through a symlink which a rule may cover."""
         if real != name:
             yield real
         for target, link in self._symlinks:
@@ -122,24 +133,22 @@ class DeniedFiles:
     @cached_property
     def _symlinks(self) -> list[tuple[str, str]]:
         entries = islice(entries_under(self.fixed_prefixes), MAX_ENTRIES)
-        return self.symlinks_among(
-            [*map(str, self.fixed_prefixes), *(e.path for e in entries if e.is_symlink())]
-        )
+        links = (entry.path for entry in entries if entry.is_symlink())
+        return self.symlinks_among([*map(str, self.fixed_prefixes), *links])
 
     @cached_property
     def _hard_links(self) -> dict[tuple[int, int], str]:
-        return self.hard_links_among(
-            [*map(str, self.fixed_prefixes), *(e.path for e in entries_under(self.fixed_prefixes))]
-        )
+        paths = (entry.path for entry in entries_under(self.fixed_prefixes))
+        return self.hard_links_among([*map(str, self.fixed_prefixes), *paths])
 
 
-def _leads_to_the_project(target: str, link: str) -> bool:
-    """A link to a folder above it, or an installed package that is the project's own source."""
+def _leads_back_to_project(target: str, link: str) -> bool:
+    """Whether a symlink points to a folder above itself, or is a package installed as a link to source."""
     return Path(link).is_relative_to(target) or not PACKAGE_FOLDERS.isdisjoint(Path(link).parts)
 
 
 def shared_inode(path: str) -> tuple[int, int] | None:
-    """The device and inode of a file that has several hard links."""
+    """The device and inode of a file that has several hard links, or None for any other path."""
     with suppress(OSError):
         status = os.stat(path)  # noqa: PTH116
         if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):

@@ -1,27 +1,38 @@
-"""Comparing lists of lines in about linear time."""
+"""Comparing two lists of lines in about linear time, and printing the result as a unified diff."""
 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
+from typing import NamedTuple
 
 from otto.core.text import plural, well_formed
+from otto.files.lines import split_lines
 
-# Lines a[i1:i2] became b[j1:j2].
-LineChange = tuple[int, int, int, int]
-
-_CONTEXT = 3
+_CONTEXT_LINES = 3
 _MAX_LINES = 2000
 _MAX_CHARS = 200_000
 _MAX_LINE_CHARS = 10_000
-# difflib is quadratic or worse, so it gets small gaps only, and only so many.
-_GAP_CELLS = 40_000
-_TOTAL_CELLS = 1_000_000
+# difflib takes quadratic time or worse, so it is given only small regions, and only so many of them.
+# The cost of a region is its old lines times its new lines.
+_MAX_REGION_COST = 40_000
+_MAX_TOTAL_COST = 1_000_000
+
+
+class LineChange(NamedTuple):
+    """The lines `old[old_start:old_end]` became `new[new_start:new_end]`."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
 
 
 @dataclass(frozen=True)
 class Diff:
+    """The text of a unified diff, and the numbers of lines that the change adds and removes."""
+
     text: str
     added: int
     removed: int
@@ -31,125 +42,167 @@ class Diff:
         return f"+{self.added} −{self.removed}"
 
 
-def split_lines(text: str) -> list[str]:
-    """Lines with their endings. Unlike `str.splitlines`, only a line feed ends one."""
-    *lines, last = text.split("\n")
-    return [line + "\n" for line in lines] + ([last] if last else [])
+def line_changes(old: Sequence[str], new: Sequence[str]) -> list[LineChange]:
+    """The changes that turn `old` into `new`, in order. For a large change they may not be the smallest."""
+    changes: list[LineChange] = []
+    budget = _MAX_TOTAL_COST
+    for untrimmed in _split_at_unique_lines(old, new):
+        region = _trim_equal_ends(old, new, untrimmed)
+        old_count = region.old_end - region.old_start
+        new_count = region.new_end - region.new_start
+        cost = old_count * new_count
+        if 1 < cost <= min(_MAX_REGION_COST, budget):
+            budget -= cost
+            changes += _compare_with_difflib(old, new, region)
+        elif old_count != new_count:
+            changes.append(region)
+        elif old_count:
+            changes += _compare_line_by_line(old, new, region)
+    return changes
 
 
-def line_changes(a: Sequence[str], b: Sequence[str]) -> list[LineChange]:
+def _compare_with_difflib(old: Sequence[str], new: Sequence[str], region: LineChange) -> list[LineChange]:
     from difflib import SequenceMatcher
 
-    found: list[LineChange] = []
-    budget = _TOTAL_CELLS
-    for gap in _gaps(a, b):
-        i1, i2, j1, j2 = gap = _trim(a, b, gap)
-        cells = (i2 - i1) * (j2 - j1)
-        if i1 == i2 and j1 == j2:
-            continue
-        if 1 < cells <= min(_GAP_CELLS, budget):
-            budget -= cells
-            steps = SequenceMatcher(None, a[i1:i2], b[j1:j2], autojunk=False).get_opcodes()
-            found += [(i1 + p, i1 + q, j1 + r, j1 + s) for tag, p, q, r, s in steps if tag != "equal"]
-        elif i2 - i1 == j2 - j1:
-            for differs, run in groupby(range(i2 - i1), lambda k: a[i1 + k] != b[j1 + k]):  # noqa: B023
-                if differs:
-                    rows = list(run)
-                    found.append((i1 + rows[0], i1 + rows[-1] + 1, j1 + rows[0], j1 + rows[-1] + 1))
-        else:
-            found.append(gap)
-    return found
+    old_start, old_end, new_start, new_end = region
+    matcher = SequenceMatcher(None, old[old_start:old_end], new[new_start:new_end], autojunk=False)
+    return [
+        LineChange(old_start + old_from, old_start + old_to, new_start + new_from, new_start + new_to)
+        for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes()
+        if tag != "equal"
+    ]
 
 
-def _trim(a: Sequence[str], b: Sequence[str], gap: LineChange) -> LineChange:
-    i1, i2, j1, j2 = gap
-    while i1 < i2 and j1 < j2 and a[i1] == b[j1]:
-        i1, j1 = i1 + 1, j1 + 1
-    while i1 < i2 and j1 < j2 and a[i2 - 1] == b[j2 - 1]:
-        i2, j2 = i2 - 1, j2 - 1
-    return i1, i2, j1, j2
+def _compare_line_by_line(old: Sequence[str], new: Sequence[str], region: LineChange) -> Iterator[LineChange]:
+    """Compare a region that has as many old lines as new ones, assuming that no line has moved."""
+    shift = region.new_start - region.old_start
+    indexes = range(region.old_start, region.old_end)
+    for differs, group in groupby(indexes, lambda index: old[index] != new[index + shift]):
+        if differs:
+            run = list(group)
+            yield LineChange(run[0], run[-1] + 1, run[0] + shift, run[-1] + 1 + shift)
 
 
-def _gaps(a: Sequence[str], b: Sequence[str]) -> Iterator[LineChange]:
-    """Split a large comparison at lines that occur once on each side, in the same order."""
-    i1, i2, j1, j2 = _trim(a, b, (0, len(a), 0, len(b)))
-    if (i2 - i1) * (j2 - j1) > _GAP_CELLS:
-        in_a, in_b = Counter(a[i1:i2]), Counter(b[j1:j2])
-        where = {b[j]: j for j in range(j1, j2) if in_b[b[j]] == 1 == in_a.get(b[j])}
-        for i, j in _longest_rising([(i, where[a[i]]) for i in range(i1, i2) if a[i] in where]):
-            if i > i1 or j > j1:
-                yield i1, i, j1, j
-            i1, j1 = i + 1, j + 1
-    yield i1, i2, j1, j2
+def _trim_equal_ends(old: Sequence[str], new: Sequence[str], region: LineChange) -> LineChange:
+    old_start, old_end, new_start, new_end = region
+    while old_start < old_end and new_start < new_end and old[old_start] == new[new_start]:
+        old_start += 1
+        new_start += 1
+    while old_start < old_end and new_start < new_end and old[old_end - 1] == new[new_end - 1]:
+        old_end -= 1
+        new_end -= 1
+    return LineChange(old_start, old_end, new_start, new_end)
 
 
-def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    tails: list[int] = []
-    ranks = []
-    for _, j in pairs:
-        rank = bisect_left(tails, j)
-        tails[rank : rank + 1] = [j]
-        ranks.append(rank)
-    rising: list[tuple[int, int]] = []
-    for pair, rank in zip(reversed(pairs), reversed(ranks), strict=True):
-        if rank == len(tails) - len(rising) - 1:
-            rising.append(pair)
-    return rising[::-1]
+def _split_at_unique_lines(old: Sequence[str], new: Sequence[str]) -> Iterator[LineChange]:
+    """Split a large comparison into regions, at lines that occur once on each side and in the same order."""
+    old_start, old_end, new_start, new_end = _trim_equal_ends(old, new, LineChange(0, len(old), 0, len(new)))
+    if (old_end - old_start) * (new_end - new_start) > _MAX_REGION_COST:
+        old_counts = Counter(old[old_start:old_end])
+        new_counts = Counter(new[new_start:new_end])
+        unique = {
+            line: index
+            for index, line in enumerate(new[new_start:new_end], new_start)
+            if new_counts[line] == 1 and old_counts.get(line) == 1
+        }
+        pairs = [(index, unique[old[index]]) for index in range(old_start, old_end) if old[index] in unique]
+        for old_index, new_index in _longest_increasing(pairs):
+            if old_index > old_start or new_index > new_start:
+                yield LineChange(old_start, old_index, new_start, new_index)
+            old_start = old_index + 1
+            new_start = new_index + 1
+    yield LineChange(old_start, old_end, new_start, new_end)
+
+
+def _longest_increasing(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The longest subsequence of `pairs` whose second items increase, found by patience sorting."""
+    pile_tops: list[int] = []
+    piles = []
+    for _, value in pairs:
+        pile = bisect_left(pile_tops, value)
+        pile_tops[pile : pile + 1] = [value]
+        piles.append(pile)
+    # Going backwards, take one pair from each pile, starting with the last pile.
+    chosen: list[tuple[int, int]] = []
+    for pair, pile in zip(reversed(pairs), reversed(piles), strict=True):
+        if pile == len(pile_tops) - len(chosen) - 1:
+            chosen.append(pair)
+    return chosen[::-1]
 
 
 def unified_diff(name: str, before: bytes | None, after: bytes, secrets: Collection[str] = ()) -> Diff:
-    """A masked diff of bounded size. The counts cover the whole change. `before` is None for a new file."""
-    from otto.files.encoding import UTF8, encoding_of
+    """The diff of a file, with secrets masked. `before` is None for a new file.
+
+    The text is cut off if it is very long, but the counts always cover the whole change.
+    """
     from otto.files.masked_text import masked_lines
 
-    sides = (before or b"", after)
-    encodings = [encoding_of(data) or UTF8 for data in sides]
-    if encodings[0].name in encodings[1].alternatives or encodings[1].name in encodings[0].alternatives:
-        # Two guesses that differ would show lines as changed that are not.
-        encodings[1] = encodings[0]
-    a, b = (split_lines(encoding.decode(data)) for encoding, data in zip(encodings, sides, strict=True))
-    if found := line_changes(a, b):
-        a = masked_lines(a, secrets, max(0, found[0][0] - _CONTEXT), found[-1][1] + _CONTEXT)
-        b = masked_lines(b, secrets, found[0][2], found[-1][3])
-    added = sum(j2 - j1 for _, _, j1, j2 in found)
-    removed = sum(i2 - i1 for i1, i2, _, _ in found)
+    old, new = map(split_lines, _decode_both(before or b"", after))
+    changes = line_changes(old, new)
+    if changes:
+        first, last = changes[0], changes[-1]
+        context_start = max(0, first.old_start - _CONTEXT_LINES)
+        old = masked_lines(old, secrets, context_start, last.old_end + _CONTEXT_LINES)
+        new = masked_lines(new, secrets, first.new_start, last.new_end)
+    added = sum(change.new_end - change.new_start for change in changes)
+    removed = sum(change.old_end - change.old_start for change in changes)
     name = name.lstrip("/")
     rows = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
-    size = shown = 0
-    for sign, line in chain.from_iterable(_hunk(a, b, group) for group in _groups(found)):
-        if len(rows) >= _MAX_LINES or size >= _MAX_CHARS:
-            rows.append(f"… {plural(added + removed - shown, 'more changed line')} not shown\n")
+    chars = changed_lines_shown = 0
+    for sign, line in chain.from_iterable(_hunk_rows(old, new, hunk) for hunk in _group_into_hunks(changes)):
+        if len(rows) >= _MAX_LINES or chars >= _MAX_CHARS:
+            rows.append(f"… {plural(added + removed - changed_lines_shown, 'more changed line')} not shown\n")
             break
         if len(line) > _MAX_LINE_CHARS:
             line = f"{line[:_MAX_LINE_CHARS]}… {len(line) - _MAX_LINE_CHARS:,} more characters\n"
         rows.append(sign + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n"))
-        size += len(line)
-        shown += sign in ("+", "-")
+        chars += len(line)
+        if sign in ("+", "-"):
+            changed_lines_shown += 1
     return Diff(well_formed("".join(rows)), added, removed)
 
 
-def _groups(found: list[LineChange]) -> Iterator[list[LineChange]]:
-    group: list[LineChange] = []
-    for change in found:
-        if group and change[0] - group[-1][1] > 2 * _CONTEXT:
-            yield group
-            group = []
-        group.append(change)
-    if group:
-        yield group
+def _decode_both(before: bytes, after: bytes) -> tuple[str, str]:
+    from otto.files.encoding import UTF8, encoding_of
+
+    old_encoding = encoding_of(before) or UTF8
+    new_encoding = encoding_of(after) or UTF8
+    if old_encoding.name in new_encoding.alternatives or new_encoding.name in old_encoding.alternatives:
+        # With two different guesses, lines that didn't change would be shown as changed.
+        new_encoding = old_encoding
+    return old_encoding.decode(before), new_encoding.decode(after)
 
 
-def _hunk(a: list[str], b: list[str], group: list[LineChange]) -> Iterator[tuple[str, str]]:
-    first, last = group[0], group[-1]
-    lead, trail = min(_CONTEXT, first[0]), min(_CONTEXT, len(a) - last[1])
-    at, end = first[0] - lead, last[1] + trail
-    yield "", f"@@ -{_span(at, end)} +{_span(first[2] - lead, last[3] + trail)} @@\n"
-    for i1, i2, j1, j2 in group:
-        for sign, lines in ((" ", a[at:i1]), ("-", a[i1:i2]), ("+", b[j1:j2])):
-            yield from ((sign, line) for line in lines)
-        at = i2
-    yield from ((" ", line) for line in a[at:end])
+def _group_into_hunks(changes: list[LineChange]) -> Iterator[list[LineChange]]:
+    """Group the changes whose lines of context would touch."""
+    hunk: list[LineChange] = []
+    for change in changes:
+        if hunk and change.old_start - hunk[-1].old_end > 2 * _CONTEXT_LINES:
+            yield hunk
+            hunk = []
+        hunk.append(change)
+    if hunk:
+        yield hunk
 
 
-def _span(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
+def _hunk_rows(old: list[str], new: list[str], hunk: list[LineChange]) -> Iterator[tuple[str, str]]:
+    """The header and the lines of a hunk, each with the sign that goes before it."""
+    first, last = hunk[0], hunk[-1]
+    lines_before = min(_CONTEXT_LINES, first.old_start)
+    lines_after = min(_CONTEXT_LINES, len(old) - last.old_end)
+    index = first.old_start - lines_before
+    end = last.old_end + lines_after
+    new_range = _range_text(first.new_start - lines_before, last.new_end + lines_after)
+    yield "", f"@@ -{_range_text(index, end)} +{new_range} @@\n"
+    for change in hunk:
+        yield from ((" ", line) for line in old[index : change.old_start])
+        yield from (("-", line) for line in old[change.old_start : change.old_end])
+        yield from (("+", line) for line in new[change.new_start : change.new_end])
+        index = change.old_end
+    yield from ((" ", line) for line in old[index:end])
+
+
+def _range_text(start: int, end: int) -> str:
+    # Lines are numbered from 1. An empty range has the number of the line before it.
+    first_number = start + 1 if end > start else start
+    return f"{first_number},{end - start}"

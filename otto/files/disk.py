@@ -11,6 +11,7 @@ from io import FileIO
 from pathlib import Path
 
 from otto.core.executor import FileInfo
+from otto.files.special_names import temporary_name
 from otto.storage.atomic_files import write_atomically
 
 
@@ -54,7 +55,7 @@ def write_file(
     if existing and not existing.writable:
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".otto-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(temporary_name())
     with cleanup_on_kill(temporary):
         if existing:
             write_atomically(path, [data], temporary=temporary, before_rename=partial(_copy_attributes, path))

@@ -1,4 +1,4 @@
-"""Finding the text that an edit quotes. All text here ends its lines with a line feed alone."""
+"""Finding where an edit's `old` text is in a file. All text here has line feeds as its line endings."""
 
 import re
 from bisect import bisect_right
@@ -9,66 +9,82 @@ from itertools import accumulate, islice
 
 from otto.core.errors import ToolError
 from otto.files.diffs import line_changes
-from otto.files.indentation import Reindenter, Style, style_of
+from otto.files.indentation import IndentStyle, MatchedLine, Reindenter, indent_style_of
 from otto.files.masked_text import masked_part
 
-_LISTED_HITS = 10
+_MAX_MATCHES_LISTED = 10
+_MAX_NEAREST_LINES = 20
 _BLANKS = " \t"
-_NEAREST_LINES = 20
 _IGNORING_INDENTATION = "ignoring indentation"
 
-# The file's lines from the first number up to the second.
-Block = tuple[int, int]
+# The index of a block's first line, and the index after its last line.
+_LineRange = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class EditMatch:
+    """One replacement to make: `text[start:end]` becomes `replacement`."""
+
     start: int
     end: int
     replacement: str
 
 
-def locate(
-    text: str, old: str, new: str, every: bool, secrets: Collection[str] = ()
+def find_matches(
+    text: str, old: str, new: str, *, replace_all: bool, secrets: Collection[str] = ()
 ) -> tuple[list[EditMatch], str]:
-    """The hits of the first pass that has any, and how it matched (empty when exactly).
+    """The replacements to make, and a note on how `old` matched, which is empty for an exact match.
 
-    An inexact match differs from `old` only in the blanks at the ends of lines.
+    If there is no exact match, whole lines are compared without their trailing blanks, and then also without
+    their indentation. Raises `ToolError` if nothing matches, or if several places do without `replace_all`.
     """
-    starts = list(islice(occurrences(text, old, len(old) if every else 1), _cap(every)))
+    step = len(old) if replace_all else 1
+    starts = list(islice(occurrences(text, old, step), _match_limit(replace_all)))
     if starts:
-        if len(starts) > 1 and not every:
-            raise _ambiguous([text.count("\n", 0, start) for start in starts], "")
-        return _exact_hits(text, starts, old, new)
+        if len(starts) > 1 and not replace_all:
+            raise _ambiguous_error([text.count("\n", 0, start) for start in starts], "")
+        return _exact_matches(text, starts, old, new)
 
-    lines, quoted = _lines(text), _lines(old)
-    blocks, how = _loose_blocks(lines, quoted, every) if old.strip() else ([], "")
+    lines = _lines(text)
+    old_lines = _lines(old)
+    blocks, note = _find_blocks_loosely(lines, old_lines, replace_all) if old.strip() else ([], "")
     if not blocks:
-        raise _miss(text, quoted, new, secrets)
-    if len(blocks) > 1 and not every:
-        raise _ambiguous([first for first, _ in blocks], how)
-    return _block_hits(text, lines, blocks, old, new), how
+        raise _not_found_error(text, old_lines, new, secrets)
+    if len(blocks) > 1 and not replace_all:
+        raise _ambiguous_error([first for first, _ in blocks], note)
+    return _whole_line_matches(text, lines, blocks, old, new), note
 
 
-def _exact_hits(text: str, starts: list[int], old: str, new: str) -> tuple[list[EditMatch], str]:
-    """A match that leaves out some of its line's indentation counts as a match of the whole line."""
-    short = set()
+def occurrences(text: str, part: str, step: int) -> Iterator[int]:
+    """The offsets of `part` in `text`. After each, the search goes on `step` characters later."""
+    offset = text.find(part)
+    while offset >= 0:
+        yield offset
+        offset = text.find(part, offset + step)
+
+
+def _exact_matches(text: str, starts: list[int], old: str, new: str) -> tuple[list[EditMatch], str]:
+    """The replacements at `starts`. A match that misses only some indentation takes the whole line."""
+    under_indented = set()
     if _depends_on_indentation(old, new):
-        short = {start for start in starts if _lacks_only_indentation(text, start, old)}
-    hits = [EditMatch(start, start + len(old), new) for start in starts if start not in short]
-    if not short:
-        return hits, ""
-    lines, count = _lines(text), len(_lines(old))
-    offsets = _offsets(lines)
-    rows = (bisect_right(offsets, start) - 1 for start in short)
-    hits += _block_hits(text, lines, [(row, row + count) for row in rows], old, new)
-    return sorted(hits, key=lambda hit: hit.start), _IGNORING_INDENTATION
+        under_indented = {start for start in starts if _lacks_only_indentation(text, start, old)}
+    matches = [EditMatch(start, start + len(old), new) for start in starts if start not in under_indented]
+    if not under_indented:
+        return matches, ""
+    lines = _lines(text)
+    offsets = _line_offsets(lines)
+    line_count = len(_lines(old))
+    first_lines = (bisect_right(offsets, start) - 1 for start in under_indented)
+    blocks = [(first, first + line_count) for first in first_lines]
+    matches += _whole_line_matches(text, lines, blocks, old, new)
+    return sorted(matches, key=lambda match: match.start), _IGNORING_INDENTATION
 
 
 def _depends_on_indentation(old: str, new: str) -> bool:
-    """Whether other lines come out wrongly indented if `old` lacks some of its first line's indentation.
+    """Whether the result would be wrongly indented if `old` lacks some of its first line's indentation.
 
-    Deleting lines would leave the rest to the next line, and lines added to one would be too shallow.
+    That is so in two cases. Deleting lines would leave the missing indentation to the next line. Lines added
+    after a single indented line would be indented too little.
     """
     first, *others = _lines(old)
     if not first.strip():
@@ -79,6 +95,7 @@ def _depends_on_indentation(old: str, new: str) -> bool:
 
 
 def _lacks_only_indentation(text: str, start: int, old: str) -> bool:
+    """Whether the match at `start` covers whole lines, except for some blanks before it."""
     end = start + len(old)
     if not (old.endswith("\n") or text[end : end + 1] in ("", "\n")):
         return False
@@ -90,129 +107,146 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
-def _offsets(lines: list[str]) -> list[int]:
+def _line_offsets(lines: list[str]) -> list[int]:
     return [0, *accumulate(len(line) + 1 for line in lines)]
 
 
-def _block_hits(text: str, lines: list[str], blocks: list[Block], old: str, new: str) -> list[EditMatch]:
-    """Hits that replace whole lines, with `new` indented as each block is."""
-    quoted, offsets = _lines(old), _offsets(lines)
-    whole_lines = old.endswith("\n")
-    wanted = (new.removesuffix("\n") if whole_lines else new).split("\n")
-    style = style_of(lines)
-    merged: dict[tuple[str, ...], str] = {}
-    hits = []
-    for first, last in blocks:
-        block = tuple(lines[first:last])
-        if block not in merged:
-            merged[block] = "\n".join(_merge(block, quoted, wanted, style))
-        # Replacing whole lines with nothing takes their line ending too.
-        end = offsets[last] if whole_lines and not new else offsets[last] - 1
-        hits.append(EditMatch(offsets[first], min(end, len(text)), merged[block]))
-    return hits
+def _whole_line_matches(
+    text: str, lines: list[str], blocks: list[_LineRange], old: str, new: str
+) -> list[EditMatch]:
+    """A replacement for each block of lines, with `new` indented to fit that block."""
+    old_lines = _lines(old)
+    offsets = _line_offsets(lines)
+    includes_line_ending = old.endswith("\n")
+    new_lines = (new.removesuffix("\n") if includes_line_ending else new).split("\n")
+    style = indent_style_of(lines)
+    replacements: dict[tuple[str, ...], str] = {}
+    matches = []
+    for first, stop in blocks:
+        block = tuple(lines[first:stop])
+        if block not in replacements:
+            replacements[block] = "\n".join(_edit_block(block, old_lines, new_lines, style))
+        # Replacing whole lines with nothing removes their last line ending too.
+        end = offsets[stop] if includes_line_ending and not new else offsets[stop] - 1
+        matches.append(EditMatch(offsets[first], min(end, len(text)), replacements[block]))
+    return matches
 
 
-def _cap(every: bool) -> int | None:
-    return None if every else _LISTED_HITS + 1
+def _match_limit(replace_all: bool) -> int | None:
+    return None if replace_all else _MAX_MATCHES_LISTED + 1
 
 
-def occurrences(text: str, part: str, stride: int) -> Iterator[int]:
-    at = text.find(part)
-    while at >= 0:
-        yield at
-        at = text.find(part, at + stride)
-
-
-def _loose_blocks(lines: list[str], quoted: list[str], every: bool) -> tuple[list[Block], str]:
+def _find_blocks_loosely(
+    lines: list[str], old_lines: list[str], replace_all: bool
+) -> tuple[list[_LineRange], str]:
+    """The blocks that equal `old_lines` apart from blanks, and a note on which blanks were ignored."""
     passes: list[tuple[Callable[[str], str], str]] = [
         (lambda line: line.rstrip(_BLANKS), "ignoring trailing whitespace"),
         (lambda line: line.strip(_BLANKS), _IGNORING_INDENTATION),
     ]
-    for key, how in passes:
-        if blocks := list(islice(_equal_blocks(lines, quoted, key, every), _cap(every))):
-            return blocks, how
+    for normalize, note in passes:
+        equal_blocks = _equal_blocks(lines, old_lines, normalize, replace_all)
+        if blocks := list(islice(equal_blocks, _match_limit(replace_all))):
+            return blocks, note
     return [], ""
 
 
 def _equal_blocks(
-    lines: list[str], quoted: list[str], key: Callable[[str], str], every: bool
-) -> Iterator[Block]:
-    text, part = ("\n" + "\n".join(map(key, side)) + "\n" for side in (lines, quoted))
-    row = counted = 0
-    for at in occurrences(text, part, len(part) - 1 if every else 1):
-        row += text.count("\n", counted, at)
-        counted = at
-        yield row, row + len(quoted)
+    lines: list[str], old_lines: list[str], normalize: Callable[[str], str], replace_all: bool
+) -> Iterator[_LineRange]:
+    # With a line feed at both ends, a substring search matches only whole lines.
+    text = "\n" + "\n".join(map(normalize, lines)) + "\n"
+    part = "\n" + "\n".join(map(normalize, old_lines)) + "\n"
+    index = previous_offset = 0
+    for offset in occurrences(text, part, len(part) - 1 if replace_all else 1):
+        index += text.count("\n", previous_offset, offset)
+        previous_offset = offset
+        yield index, index + len(old_lines)
 
 
-def _merge(block: Sequence[str], quoted: list[str], wanted: list[str], style: Style) -> list[str]:
-    """Make the change from `quoted` to `wanted` in `block`. Lines that it leaves alone stay as they are."""
-    pairs = list(zip(quoted, block, strict=True))
-    reindenter = Reindenter(pairs, wanted, style)
-    merged: list[str] = []
-    at = 0
-    for i1, i2, j1, j2 in line_changes(quoted, wanted):
-        merged += block[at:i1]
-        for row, line in enumerate(wanted[j1:j2], i1):
-            nearby = min(row, i2 - 1)
-            written = reindenter.apply(line, pairs[nearby] if nearby >= 0 else None)
-            if row < i2 and line.strip() and block[row].strip() and _trailing(line) == _trailing(quoted[row]):
-                written = written.rstrip(_BLANKS) + _trailing(block[row])
-            merged.append(written)
-        at = i2
-    return [*merged, *block[at:]]
+def _edit_block(
+    block: Sequence[str], old_lines: list[str], new_lines: list[str], style: IndentStyle
+) -> list[str]:
+    """Make the change from `old_lines` to `new_lines` in `block`, keeping the block's own whitespace."""
+    matched = [MatchedLine(quoted, actual) for quoted, actual in zip(old_lines, block, strict=True)]
+    reindenter = Reindenter(matched, new_lines, style)
+    result: list[str] = []
+    copied = 0
+    for change in line_changes(old_lines, new_lines):
+        result += block[copied : change.old_start]
+        for index, line in enumerate(new_lines[change.new_start : change.new_end], change.old_start):
+            nearest = min(index, change.old_end - 1)
+            written = reindenter.apply(line, matched[nearest] if nearest >= 0 else None)
+            replaces_text = index < change.old_end and line.strip() and block[index].strip()
+            if replaces_text and _trailing_blanks(line) == _trailing_blanks(old_lines[index]):
+                written = written.rstrip(_BLANKS) + _trailing_blanks(block[index])
+            result.append(written)
+        copied = change.old_end
+    return [*result, *block[copied:]]
 
 
-def _trailing(line: str) -> str:
+def _trailing_blanks(line: str) -> str:
     return line[len(line.rstrip(_BLANKS)) :]
 
 
-def _ambiguous(rows: list[int], how: str) -> ToolError:
-    count = f"more than {_LISTED_HITS}" if len(rows) > _LISTED_HITS else str(len(rows))
-    listed = ", ".join(str(row + 1) for row in dict.fromkeys(rows[:_LISTED_HITS]))
+def _ambiguous_error(line_indexes: list[int], note: str) -> ToolError:
+    if len(line_indexes) > _MAX_MATCHES_LISTED:
+        places = f"more than {_MAX_MATCHES_LISTED} places"
+    else:
+        places = f"{len(line_indexes)} places"
+    if note:
+        places += f" {note}"
+    numbers = ", ".join(str(index + 1) for index in dict.fromkeys(line_indexes[:_MAX_MATCHES_LISTED]))
     return ToolError(
-        f"`old` matches {count} places{f' {how}' if how else ''}, at lines {listed}. "
-        "Add neighbouring lines to pick one, or set replace_all."
+        f"`old` matches {places}, at lines {numbers}. Add neighbouring lines to pick one, or set replace_all."
     )
 
 
-def _miss(text: str, quoted: list[str], new: str, secrets: Collection[str]) -> ToolError:
+def _not_found_error(text: str, old_lines: list[str], new: str, secrets: Collection[str]) -> ToolError:
+    """An error that shows the model the lines that are most like `old_lines`."""
     lines = _lines(masked_part(text, secrets))
     message = "`old` is not in the file."
     if len(new.strip()) > 20 and new in text:
         message += " `new` is, so the edit may already have been made."
-    first = _nearest(lines, quoted)
+    first = _most_similar_block(lines, old_lines)
     if first is None:
         return ToolError(f"{message} Read the file again and copy the text exactly.")
-    # In a long block, show the part where the two first differ.
-    same = (a.strip() == b.strip() for a, b in zip(lines[first : first + len(quoted)], quoted, strict=False))
-    skip = max(0, next((k for k, equal in enumerate(same) if not equal), 0) - _NEAREST_LINES // 2)
-    rows = range(first + skip, min(len(lines), first + len(quoted), first + skip + _NEAREST_LINES))
-    shown = "\n".join(f"{row + 1}\t{lines[row][:300]}" for row in rows)
-    return ToolError(f"{message} The nearest text is below. Copy it exactly, without line numbers.\n{shown}")
+    # Of a long block, show the part around the first line that differs.
+    block = lines[first : first + len(old_lines)]
+    differing = (index for index, line in enumerate(block) if line.strip() != old_lines[index].strip())
+    skipped = max(0, next(differing, 0) - _MAX_NEAREST_LINES // 2)
+    shown = enumerate(block[skipped : skipped + _MAX_NEAREST_LINES], first + skipped + 1)
+    excerpt = "\n".join(f"{number}\t{line[:300]}" for number, line in shown)
+    return ToolError(
+        f"{message} The nearest text is below. Copy it exactly, without line numbers.\n{excerpt}"
+    )
 
 
-def _nearest(lines: list[str], quoted: list[str]) -> int | None:
-    """Where the block sharing the most words with `quoted` starts. Rare words count for more."""
+def _most_similar_block(lines: list[str], old_lines: list[str]) -> int | None:
+    """The index where the block that shares the most words with `old_lines` starts.
+
+    Each shared word votes for the start that would line it up. Long and rare words have more weight.
+    """
     from difflib import get_close_matches
 
-    words = re.compile(r"\w+|[^\w\s]+").findall
-    places: defaultdict[str, list[int]] = defaultdict(list)
-    for k, line in enumerate(quoted):
-        for word in dict.fromkeys(words(line)):
-            if len(places[word]) < 3:
-                places[word].append(k)
-    rows: defaultdict[str, list[int]] = defaultdict(list)
-    for row, line in enumerate(lines):
-        for word in places.keys() & words(line):
-            rows[word].append(row)
+    words_in = re.compile(r"\w+|[^\w\s]+").findall
+    old_indexes: defaultdict[str, list[int]] = defaultdict(list)
+    for index, line in enumerate(old_lines):
+        for word in dict.fromkeys(words_in(line)):
+            if len(old_indexes[word]) < 3:
+                old_indexes[word].append(index)
+    file_indexes: defaultdict[str, list[int]] = defaultdict(list)
+    for index, line in enumerate(lines):
+        for word in old_indexes.keys() & words_in(line):
+            file_indexes[word].append(index)
     votes: Counter[int] = Counter()
-    for word in sorted(rows):
-        for k in places[word]:
-            for row in rows[word][:1000]:
-                votes[max(0, row - k)] += 1_000_000 * len(word) // len(rows[word])
+    for word in sorted(file_indexes):
+        weight = 1_000_000 * len(word) // len(file_indexes[word])
+        for old_index in old_indexes[word]:
+            for file_index in file_indexes[word][:1000]:
+                votes[max(0, file_index - old_index)] += weight
     if votes:
         return votes.most_common(1)[0][0]
     sample = [line.strip()[:200] for line in lines[:2000]]
-    close = get_close_matches("".join(quoted).strip()[:200], sample, 1)
-    return sample.index(close[0]) if close else None
+    closest = get_close_matches("".join(old_lines).strip()[:200], sample, 1)
+    return sample.index(closest[0]) if closest else None

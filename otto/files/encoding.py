@@ -1,4 +1,4 @@
-"""Which encoding a file's text is in, and turning its bytes into text."""
+"""Detecting the encoding of a file, and decoding its bytes to text."""
 
 import codecs
 import re
@@ -8,37 +8,43 @@ from otto.core.text import well_formed
 
 _HEAD_BYTES = 8192
 _SAMPLE_BYTES = 16_384
+# How much of a line, before its first non-ASCII byte, goes into the sample.
 _LEAD_IN_BYTES = 100
-# Another encoding is a rival if its score is at least a share of the best, less a margin.
-# With few bytes beyond ASCII the scores say little, so the share is lower.
-_FEW_BYTES = 24
-_SHARE_OF_FEW, _SHARE_OF_MANY, _MARGIN = 0.4, 0.75, 0.004
-# Few files are in any but these, so another one counts only if it scores above them all.
-_COMMON = re.compile(r"utf|cp125|cp9|cp874|euc|shift|gb|big5|iso2022|koi8-[ru]|iso8859-(1|2|5|7|9|15)$")
+# An encoding is an alternative if its score is at least a share of the best score, less the margin.
+# With few non-ASCII bytes the scores are unreliable, so the share is lower.
+_FEW_NON_ASCII_BYTES = 24
+_MIN_SHARE_WITH_FEW_BYTES = 0.4
+_MIN_SHARE = 0.75
+_SCORE_MARGIN = 0.004
+# Nearly all files are in one of these, so any other encoding counts only if it scores above them all.
+_COMMON_ENCODING = re.compile(
+    r"utf|cp125|cp9|cp874|euc|shift|gb|big5|iso2022|koi8-[ru]|iso8859-(1|2|5|7|9|15)$"
+)
 _C1_CONTROL = re.compile("[\x80-\x9f]")
 _WESTERN = "cp1252"
-# Python's codec of the first name reads a backslash as a yen sign, which programs and browsers don't.
-_READ_AS = {"shift_jis_2004": "cp932"}
-# The library names the widest encoding of a family. What reads the file may know only the usual one.
+# Python's shift_jis_2004 reads a backslash as a yen sign, which programs and browsers don't.
+_PREFERRED_CODEC = {"shift_jis_2004": "cp932"}
+# chardet names the widest encoding of a family, but the programs that read a file may know only the usual one.
 _NARROWER = {"gb18030": "gbk", "euc_jis_2004": "euc_jp", "big5hkscs": "cp950", "iso2022_jp_2": "iso2022_jp"}
-_BOMS = {
+_ENCODING_BY_BOM = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
-# Plain ASCII may still not be UTF-8: it can declare another encoding, or switch to one as ISO-2022 does.
-_NAMES_ENCODING = re.compile(
+_NON_ASCII = re.compile(rb"[\x80-\xff]")
+# Even a pure ASCII file can declare another encoding: in an XML or HTML tag, in a `coding:` comment, or with
+# an escape sequence of ISO-2022.
+_DECLARES_ENCODING = re.compile(
     rb"\s*<[\s\S]{0,2000}?(?:encoding|charset)\s*=|(?:.*\n)?[ \t]*#.*coding[:=]|[\s\S]*?\x1b\$[@B(]"
 )
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """`name` is a codec's. `rivals` are other codecs that fit the file about as well.
+    """A file's encoding, as the name of a Python codec. `alternatives` fit the file about as well.
 
-    A byte order mark stays in the text, as U+FEFF.
+    Decoding keeps a byte order mark in the text, as U+FEFF.
     """
 
     name: str = "utf-8"
@@ -46,11 +52,12 @@ class Encoding:
 
     @property
     def is_wide(self) -> bool:
+        """Whether even ASCII characters take several bytes."""
         return self.name.startswith(("utf-16", "utf-32"))
 
     @property
     def errors(self) -> str:
-        """A stray byte is kept as a surrogate, which only encodings that build on ASCII can do."""
+        """The codec's error handler. Only encodings that extend ASCII can keep a bad byte as a surrogate."""
         return "replace" if self.is_wide or self.name.startswith("iso2022") else "surrogateescape"
 
     def decode(self, data: bytes) -> str:
@@ -64,113 +71,135 @@ UTF8 = Encoding()
 
 
 class EncodingDetector:
-    """Takes a file in pieces, with flat memory, and keeps what is needed to tell its encoding."""
+    """Detects the encoding of a file that is fed to it in pieces. It keeps only a small sample in memory."""
 
     def __init__(self) -> None:
         self._head = b""
         self._sample = b""
-        self._open_line = b""
-        self._as_utf8 = UTF8.decoder()
-        # Characters beyond ASCII that are well-formed UTF-8, and bytes that are not.
-        self._good = self._bad = 0
+        self._partial_line = b""
+        self._utf8_decoder = UTF8.decoder()
+        # The non-ASCII characters that are valid UTF-8, and the bytes that are not.
+        self._valid_chars = 0
+        self._invalid_bytes = 0
 
     def feed(self, piece: bytes) -> None:
         self._head += piece[: _HEAD_BYTES - len(self._head)]
-        self._count(self._as_utf8.decode(piece))
+        self._count_validity(self._utf8_decoder.decode(piece))
         if len(self._sample) < _SAMPLE_BYTES:
-            lines, _, rest = (self._open_line + piece).rpartition(b"\n")
+            lines, _, rest = (self._partial_line + piece).rpartition(b"\n")
             if len(rest) > _SAMPLE_BYTES:
-                lines, rest = lines + b"\n" + rest, b""
-            self._open_line = rest
-            if self._bad:
+                lines += b"\n" + rest
+                rest = b""
+            self._partial_line = rest
+            if self._invalid_bytes:
                 self._add_to_sample(lines)
 
     @property
     def has_nul(self) -> bool:
+        """Whether the start of the file has a NUL byte. If so, `finish` needs no more of the file."""
         return b"\0" in self._head
 
     def finish(self) -> Encoding | None:
-        """None for a binary file."""
-        self._count(self._as_utf8.decode(b"", final=True))
+        """The file's encoding, or None for a binary file."""
+        self._count_validity(self._utf8_decoder.decode(b"", final=True))
         head = self._head
-        if name := next((name for mark, name in _BOMS.items() if head.startswith(mark)), None):
-            return Encoding(name)
+        for bom, name in _ENCODING_BY_BOM.items():
+            if head.startswith(bom):
+                return Encoding(name)
         if self.has_nul:
-            # Most binaries have a run of NULs, which UTF-16 text doesn't. That spares loading the library.
-            found = None if b"\0\0\0" in head else _detect(head)
-            return found if found and found.name.startswith("utf-16") else None
-        if self._good > self._bad or head.startswith(codecs.BOM_UTF8):
+            # Most binary files have a run of NULs, and UTF-16 text doesn't. That saves loading chardet.
+            guess = None if b"\0\0\0" in head else _guess_encoding(head)
+            return guess if guess and guess.name.startswith("utf-16") else None
+        if self._valid_chars > self._invalid_bytes or head.startswith(codecs.BOM_UTF8):
             return UTF8
-        declared = head if _NAMES_ENCODING.match(head) else b""
-        if not self._bad and not declared:
+        declaration = head if _DECLARES_ENCODING.match(head) else b""
+        if not self._invalid_bytes and not declaration:
             return UTF8
-        self._add_to_sample(self._open_line)
-        found = _detect(declared[: declared.rfind(b"\n") + 1 or None] + self._sample) or UTF8
-        if found != UTF8 and self._good and 2 * self._good >= self._bad:
-            # So much well-formed UTF-8 seldom comes about by chance: the file may be in two encodings.
-            return Encoding(found.name, (*found.alternatives, UTF8.name))
-        return found
+        if b"\n" in declaration:
+            # The last line may be cut in the middle of a character.
+            declaration = declaration[: declaration.rfind(b"\n") + 1]
+        self._add_to_sample(self._partial_line)
+        guess = _guess_encoding(declaration + self._sample) or UTF8
+        if guess != UTF8 and self._valid_chars and 2 * self._valid_chars >= self._invalid_bytes:
+            # So much valid UTF-8 seldom occurs by chance, so the file may mix two encodings.
+            return Encoding(guess.name, (*guess.alternatives, UTF8.name))
+        return guess
 
-    def _count(self, text: str) -> None:
+    def _count_validity(self, text: str) -> None:
         if not text.isascii():
             valid = text.encode(errors="ignore").decode()
-            self._bad += len(text) - len(valid)
-            self._good += len(valid) - len(valid.encode("ascii", "ignore"))
+            self._invalid_bytes += len(text) - len(valid)
+            self._valid_chars += len(valid) - len(valid.encode("ascii", "ignore"))
 
     def _add_to_sample(self, lines: bytes) -> None:
-        """Lines of plain ASCII fit every encoding, and would drown the few that tell them apart."""
+        """Add the lines that have non-ASCII bytes. The others fit every encoding, and would dilute it."""
         end = 0
-        while len(self._sample) < _SAMPLE_BYTES and (found := _NOT_ASCII.search(lines, end)):
-            start = max(lines.rfind(b"\n", end, found.start()) + 1, found.start() - _LEAD_IN_BYTES, end)
-            end = lines.find(b"\n", found.start()) + 1 or len(lines)
+        while len(self._sample) < _SAMPLE_BYTES:
+            match = _NON_ASCII.search(lines, end)
+            if not match:
+                break
+            start = max(lines.rfind(b"\n", end, match.start()) + 1, match.start() - _LEAD_IN_BYTES, end)
+            end = lines.find(b"\n", match.start()) + 1 or len(lines)
             self._sample += lines[start : min(end, start + 2 * _SAMPLE_BYTES)].rstrip(b"\n") + b"\n"
 
 
 def encoding_of(data: bytes) -> Encoding | None:
-    """None for a binary file."""
+    """The encoding of a whole file, or None for a binary file."""
     detector = EncodingDetector()
     detector.feed(data)
     return detector.finish()
 
 
 def decode_text(data: bytes) -> str | None:
-    """None for a binary file."""
+    """The text of a whole file, or None for a binary file."""
     encoding = encoding_of(data)
     return None if encoding is None else encoding.decode(data)
 
 
-def _detect(sample: bytes) -> Encoding | None:
-    from chardet import EncodingEra, detect_all
-
-    eras = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO | EncodingEra.LEGACY_MAC | EncodingEra.DOS
-    found = detect_all(
-        sample, True, encoding_era=eras, max_bytes=_SAMPLE_BYTES, compat_names=False, no_match_encoding=None
-    )
-    scores: dict[str, float] = {}
-    for guess in found:
-        if (name := guess["encoding"]) and name != "ascii":
-            scores.setdefault(_READ_AS.get(name, name), guess["confidence"])
+def _guess_encoding(sample: bytes) -> Encoding | None:
+    """Choose among chardet's guesses for a sample, and list the others that are nearly as likely."""
+    scores = _chardet_scores(sample)
     texts = {name: Encoding(name).decode(sample) for name in scores}
-    # The ISO encodings accept any byte, but no text holds these codes.
+    # The ISO encodings accept any byte, but real text has no C1 control codes.
     scores = {name: scores[name] for name in scores if not _C1_CONTROL.search(texts[name])} or scores
     if not scores:
         return None
-    common = [name for name in scores if _COMMON.match(name)]
-    top = max(scores, key=scores.__getitem__)
-    top_common = max(common, key=scores.__getitem__, default=top)
-    evidence = len(_NOT_ASCII.findall(sample))
-    few = evidence < _FEW_BYTES
-    best = top_common if few else top
-    least = scores[best] * (_SHARE_OF_FEW if few else _SHARE_OF_MANY) - _MARGIN
-    likely = [name for name in common if scores[name] >= least]
-    likely += [
-        name for name in scores if scores[name] > max(least, scores[top_common]) and name not in common
-    ]
-    # A few accented letters fit many encodings equally, and most such files are Western.
-    if _WESTERN in scores and (
-        texts[_WESTERN] == texts[best] or scores[_WESTERN] >= scores[best] - _MARGIN or evidence == 1
-    ):
-        best = _WESTERN
-    if best in _NARROWER and well_formed(text := Encoding(_NARROWER[best]).decode(sample)) == text:
-        likely.append(_NARROWER[best])
+    common = [name for name in scores if _COMMON_ENCODING.match(name)]
+    highest = max(scores, key=scores.__getitem__)
+    highest_common = max(common, key=scores.__getitem__, default=highest)
+    non_ascii_bytes = len(_NON_ASCII.findall(sample))
+    if non_ascii_bytes < _FEW_NON_ASCII_BYTES:
+        best = highest_common
+        min_score = scores[best] * _MIN_SHARE_WITH_FEW_BYTES - _SCORE_MARGIN
+    else:
+        best = highest
+        min_score = scores[best] * _MIN_SHARE - _SCORE_MARGIN
+    likely = [name for name in common if scores[name] >= min_score]
+    min_rare_score = max(min_score, scores[highest_common])
+    likely += [name for name in scores if name not in common and scores[name] > min_rare_score]
+    # A few accented letters fit many encodings equally well, and most such files are Western.
+    if _WESTERN in scores:
+        is_tie = texts[_WESTERN] == texts[best] or scores[_WESTERN] >= scores[best] - _SCORE_MARGIN
+        if is_tie or non_ascii_bytes == 1:
+            best = _WESTERN
+    if best in _NARROWER:
+        narrower_text = Encoding(_NARROWER[best]).decode(sample)
+        if well_formed(narrower_text) == narrower_text:
+            likely.append(_NARROWER[best])
     return Encoding(best, tuple(name for name in likely if name != best))
+
+
+def _chardet_scores(sample: bytes) -> dict[str, float]:
+    """chardet's confidence in each codec that could fit the sample."""
+    from chardet import EncodingEra, detect_all
+
+    eras = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO | EncodingEra.LEGACY_MAC | EncodingEra.DOS
+    guesses = detect_all(
+        sample, True, encoding_era=eras, max_bytes=_SAMPLE_BYTES, compat_names=False, no_match_encoding=None
+    )
+    scores: dict[str, float] = {}
+    for guess in guesses:
+        name = guess["encoding"]
+        if name and name != "ascii":
+            scores.setdefault(_PREFERRED_CODEC.get(name, name), guess["confidence"])
+    return scores

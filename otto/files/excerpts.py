@@ -1,4 +1,4 @@
-"""Reading some lines of a file of any size, decoded and masked, with flat memory."""
+"""Reading chosen lines of a file, decoded and with secrets masked, without holding the file in memory."""
 
 import asyncio
 import hashlib
@@ -15,9 +15,10 @@ from otto.files.masked_text import MARGIN_CHARS, masked_part
 
 @dataclass(frozen=True)
 class Excerpt:
-    """`lines` are by number, and `cut` names those whose end is missing.
+    """Some lines of a file, by line number. `truncated` has the numbers of those whose end is missing.
 
-    `total` and `digest` are of all that was read, which is the whole file unless reading stopped early.
+    `total_lines` and `digest` describe all that was read, which is the whole file unless reading stopped
+    early.
     """
 
     lines: dict[int, str]
@@ -36,75 +37,92 @@ async def read_excerpt(
     *,
     stop_early: bool = False,
 ) -> Excerpt | None:
-    """`size` characters from the start of each of the lines `starts`, which rise. None for a binary file."""
-    detector, encoding = EncodingDetector(), UTF8
-    # Nearly every file is UTF-8, so it is read as that while its encoding is being found.
-    for detecting in (True, False):
-        collector, digest, decoder = _Collector(starts, size, secrets), hashlib.sha256(), encoding.decoder()
+    """Read `size` characters from the start of each line in `starts`. Returns None for a binary file.
+
+    `starts` are line numbers in increasing order. With `stop_early`, the rest of the file isn't read.
+    """
+    detector = EncodingDetector()
+    encoding = UTF8
+    # Nearly every file is UTF-8, so the first pass reads it as that while it detects the encoding.
+    # Only a file in another encoding needs the second pass.
+    for is_first_pass in (True, False):
+        collector = _LineCollector(starts, size, secrets)
+        digest = hashlib.sha256()
+        decoder = encoding.decoder()
         async with aclosing(executor.read(path)) as pieces:
             async for piece in pieces:
-                if detecting:
+                if is_first_pass:
                     await asyncio.to_thread(detector.feed, piece)
                     if detector.has_nul:
                         break
                 digest.update(piece)
                 await asyncio.to_thread(collector.feed, decoder.decode(piece))
-                if stop_early and collector.done:
+                if stop_early and collector.has_all_lines:
                     break
-        found = await asyncio.to_thread(detector.finish) if detecting else encoding
-        if found is None:
+        detected = await asyncio.to_thread(detector.finish) if is_first_pass else encoding
+        if detected is None:
             return None
-        if found == encoding:
+        if detected == encoding:
             break
-        encoding = found
+        encoding = detected
     await asyncio.to_thread(collector.finish, decoder.decode(b"", final=True))
-    return Excerpt(collector.lines, collector.cut, collector.total, digest.hexdigest(), encoding)
+    return Excerpt(collector.lines, collector.truncated, collector.total_lines, digest.hexdigest(), encoding)
 
 
-class _Collector:
-    """Counts the lines of a text that comes in pieces, and keeps the wanted ones."""
+class _LineCollector:
+    """Counts the lines of a text that arrives in pieces, and keeps the wanted ones.
+
+    Its buffer holds a margin of text on both sides of a wanted line, so that secrets can be masked.
+    """
 
     def __init__(self, starts: Sequence[int], size: int, secrets: Collection[str]) -> None:
         self.lines: dict[int, str] = {}
-        self.cut: set[int] = set()
-        self.total = 0
-        self._waiting, self._size, self._secrets = list(starts), size, secrets
-        self._held = ""
-        # The number of the line that the held text begins in.
-        self._first = 1
-        self._begun = False
+        self.truncated: set[int] = set()
+        self.total_lines = 0
+        self._remaining_starts = list(starts)
+        self._size = size
+        self._secrets = secrets
+        self._buffer = ""
+        # The number of the line in which the buffer begins.
+        self._first_number = 1
+        self._has_text = False
 
     @property
-    def done(self) -> bool:
-        return not self._waiting
+    def has_all_lines(self) -> bool:
+        return not self._remaining_starts
 
     def feed(self, text: str) -> None:
-        self._held += text if self._begun else text.removeprefix("\ufeff")
-        self._begun = self._begun or bool(text)
-        ready = len(self._held) - self._size - MARGIN_CHARS
-        if ready > MARGIN_CHARS:
-            self._take(ready)
-            self._first += self._held.count("\n", 0, ready - MARGIN_CHARS)
-            self._held = self._held[ready - MARGIN_CHARS :]
+        self._buffer += text if self._has_text else text.removeprefix("\ufeff")
+        self._has_text = self._has_text or bool(text)
+        ready_chars = len(self._buffer) - self._size - MARGIN_CHARS
+        if ready_chars > MARGIN_CHARS:
+            self._collect(ready_chars)
+            dropped_chars = ready_chars - MARGIN_CHARS
+            self._first_number += self._buffer.count("\n", 0, dropped_chars)
+            self._buffer = self._buffer[dropped_chars:]
 
     def finish(self, text: str) -> None:
-        self._held += text
-        self._take(len(self._held))
-        self.total = self._first + self._held.count("\n") - (self._held[-1:] in ("", "\n"))
+        self._buffer += text
+        self._collect(len(self._buffer))
+        self.total_lines = self._first_number + self._buffer.count("\n")
+        if not self._buffer or self._buffer.endswith("\n"):
+            self.total_lines -= 1
 
-    def _take(self, ready: int) -> None:
-        """Keep the wanted lines that start within the first `ready` characters."""
-        held = self._held
-        last = self._first + held.count("\n", 0, ready)
-        wanted = [number for number in self._waiting if number <= last]
+    def _collect(self, ready_chars: int) -> None:
+        """Keep the wanted lines that start within the first `ready_chars` characters of the buffer."""
+        last_number = self._first_number + self._buffer.count("\n", 0, ready_chars)
+        wanted = [number for number in self._remaining_starts if number <= last_number]
         if not wanted:
             return
-        del self._waiting[: len(wanted)]
-        start, end = (len(held) - len(held.split("\n", n - self._first)[-1]) for n in (wanted[0], wanted[-1]))
-        stop = min(len(held), end + self._size)
-        text = masked_part(held, self._secrets, start, stop)
+        del self._remaining_starts[: len(wanted)]
+        stop = min(len(self._buffer), self._offset_of_line(wanted[-1]) + self._size)
+        text = masked_part(self._buffer, self._secrets, self._offset_of_line(wanted[0]), stop)
         lines = dict(enumerate(well_formed(text).replace("\r\n", "\n").split("\n"), wanted[0]))
         self.lines |= lines
-        self.cut -= lines.keys()
-        if stop < len(held):
-            self.cut.add(max(lines))
+        self.truncated -= lines.keys()
+        if stop < len(self._buffer):
+            self.truncated.add(max(lines))
+
+    def _offset_of_line(self, number: int) -> int:
+        rest = self._buffer.split("\n", number - self._first_number)[-1]
+        return len(self._buffer) - len(rest)

@@ -1,4 +1,4 @@
-"""A file's other names: finding its hard links, and writing it so that they agree."""
+"""Finding a file's hard links, and writing the file so that its links keep the same content."""
 
 import os
 import time
@@ -8,71 +8,82 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from otto.files.special_names import temporary_name
+
 MAX_WALK_SECONDS = 5.0
 PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages"})
 
 
 @dataclass(frozen=True)
 class HardLinks:
-    """A file's other links in the workspace, and whether it has any that are not there."""
+    """A file's other hard links `inside` the workspace, and whether it has any `outside` it."""
 
     inside: tuple[Path, ...] = ()
     outside: bool = False
 
 
 def entries_under(folders: Sequence[Path]) -> Iterator[os.DirEntry[str]]:
-    """Shallow ones first, and dependencies last, for so long. It enters no symlink and no `.git`."""
+    """Walk the folders breadth first, for up to `MAX_WALK_SECONDS`, with installed packages last.
+
+    The walk enters no symlink and no `.git`.
+    """
     deadline = time.monotonic() + MAX_WALK_SECONDS
-    soon, late = deque(map(str, folders)), deque[str]()
-    while (queue := soon or late) and time.monotonic() < deadline:
+    project_folders = deque(map(str, folders))
+    package_folders: deque[str] = deque()
+    while (project_folders or package_folders) and time.monotonic() < deadline:
+        queue = project_folders or package_folders
         with suppress(OSError), os.scandir(queue.popleft()) as listing:
             for entry in listing:
                 yield entry
-                if entry.name != ".git" and entry.is_dir(follow_symlinks=False):
-                    (late if entry.name in PACKAGE_FOLDERS else queue).append(entry.path)
+                if entry.name == ".git" or not entry.is_dir(follow_symlinks=False):
+                    continue
+                if entry.name in PACKAGE_FOLDERS:
+                    package_folders.append(entry.path)
+                else:
+                    queue.append(entry.path)
 
 
-def names_of(status: os.stat_result, folders: Sequence[Path]) -> set[Path]:
-    """The paths under `folders` of the file that has this status."""
-    found: set[Path] = set()
+def find_links(status: os.stat_result, folders: Sequence[Path]) -> set[Path]:
+    """The paths under `folders` that are hard links to the file with this status."""
+    links: set[Path] = set()
     for entry in entries_under(folders):
         with suppress(OSError):
             if entry.inode() == status.st_ino and os.path.samestat(os.lstat(entry), status):
-                found.add(Path(entry.path))
-                if len(found) == status.st_nlink:
+                links.add(Path(entry.path))
+                if len(links) == status.st_nlink:
                     break
-    return found
+    return links
 
 
-def overwrite(path: Path, data: bytes) -> None:
-    """Write into the file itself, which its links then share. A failure leaves the old content."""
+def overwrite_in_place(path: Path, data: bytes) -> None:
+    """Write into the existing file, so that all its links change. On an error, the old content is put back."""
     with path.open("r+b", buffering=0) as file:
         old = file.read()
 
-        def put(content: bytes, start: int = 0) -> None:
-            file.seek(start)
-            rest = memoryview(content)[start:]
+        def write_from(offset: int, content: bytes) -> None:
+            file.seek(offset)
+            rest = memoryview(content)[offset:]
             while rest:
                 rest = rest[file.write(rest) :]
 
         try:
-            # The new end goes first, so that a full disk shows before any old byte is changed.
-            put(data, min(len(old), len(data)))
-            put(data)
+            # The part beyond the old end is written first, so a full disk fails before any old byte changes.
+            write_from(min(len(old), len(data)), data)
+            write_from(0, data)
             file.truncate(len(data))
             os.fsync(file.fileno())
         except OSError:
             file.truncate(len(old))
-            put(old)
+            write_from(0, old)
             raise
 
 
 def relink(path: Path, others: Sequence[Path]) -> None:
-    """Make each of `others` a hard link to `path`."""
+    """Replace each of `others` with a hard link to `path`."""
     for other in others:
-        draft = other.with_name(f".otto-{os.urandom(6).hex()}.tmp")
+        temporary = other.with_name(temporary_name())
         try:
-            os.link(path, draft)
-            draft.replace(other)
+            os.link(path, temporary)
+            temporary.replace(other)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)

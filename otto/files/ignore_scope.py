@@ -1,4 +1,4 @@
-"""Which folders' ignore rules apply to a listing or a search."""
+"""Deciding which folders' ignore files apply to a listing or a search, on the host or in a container."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.core.executor import Executor
-from otto.files import search_fallback
-from otto.files.paths import folder_prefix
+from otto.files.ignore_patterns import IGNORE_FILES, IgnorePatterns, is_ignored, parse_patterns
+from otto.files.path_text import folder_prefix
 
-# Only a rule that ignores everything matches this name.
+# No real pattern mentions this name, so only a pattern that ignores everything matches it.
 ANY_NAME = "otto-any-name"
 
 
 @dataclass(frozen=True)
 class IgnoreScope:
-    """`top` is the highest folder whose rules apply. ripgrep can read all rules above a folder, or none."""
+    """The ignore files that apply to a search: those in `top` and below it.
+
+    ripgrep can read all the ignore files above a folder, or none of them. `suits_ripgrep` is false when
+    only some of them apply.
+    """
 
     top: Path
     in_repository: bool
@@ -24,43 +28,46 @@ class IgnoreScope:
 
 
 async def ignore_scope(executor: Executor, folder: Path, projects: Sequence[Path]) -> IgnoreScope:
-    """Rules from above that ignore all of a project, as a dotfiles repository's `*` does, are not its own."""
-    top, in_repository = await _highest(executor, folder, projects)
-    above = [up for up in reversed(folder.parents) if up.is_relative_to(top)]
-    rules = [await _rules_of(executor, up) for up in above]
+    """The scope for a search of `folder`. `projects` are the workspace and its extra folders.
+
+    Ignore files further up are skipped if they would hide everything. For example, a repository of dotfiles
+    in the home folder often ignores `*`, which says nothing about the projects below it.
+    """
+    top, in_repository = await _outermost_folder(executor, folder, projects)
+    parents = [parent for parent in reversed(folder.parents) if parent.is_relative_to(top)]
+    patterns_by_parent = [await _read_patterns(executor, parent) for parent in parents]
     project = next((project for project in projects if folder.is_relative_to(project)), folder)
     any_file = (folder / ANY_NAME).as_posix()
-    for first, up in enumerate(above):
-        inherited = [rule for own in rules[first:] for rule in own]
-        # A project's own list of what to keep starts with `*` too, and still applies in the folders it keeps.
-        is_foreign = not up.is_relative_to(project) or search_fallback.is_ignored(
+    for index, parent in enumerate(parents):
+        inherited = [pattern for patterns in patterns_by_parent[index:] for pattern in patterns]
+        if not inherited:
+            break
+        # A project may also ignore `*` and then list what to keep. That applies in the folders it keeps.
+        is_kept_by_project = parent.is_relative_to(project) and not is_ignored(
             folder.as_posix(), True, inherited
         )
-        if not (is_foreign and search_fallback.is_ignored(any_file, False, inherited)):
-            if not any(rules[first:]):
-                break
-            return IgnoreScope(up, in_repository, suits_ripgrep=first == 0)
+        if is_kept_by_project or not is_ignored(any_file, False, inherited):
+            return IgnoreScope(parent, in_repository, suits_ripgrep=index == 0)
     return IgnoreScope(folder, in_repository)
 
 
-async def _highest(executor: Executor, folder: Path, projects: Sequence[Path]) -> tuple[Path, bool]:
-    for up in (folder, *folder.parents):
-        if await executor.stat(up / ".git"):
-            return up, True
-    for up in folder.parents:
-        if up.is_relative_to(projects[0]) and await executor.stat(up / ".gitignore"):
+async def _outermost_folder(executor: Executor, folder: Path, projects: Sequence[Path]) -> tuple[Path, bool]:
+    """The outermost folder whose ignore files could apply, and whether it is the root of a repository."""
+    for candidate in (folder, *folder.parents):
+        if await executor.stat(candidate / ".git"):
+            return candidate, True
+    for parent in folder.parents:
+        if parent.is_relative_to(projects[0]) and await executor.stat(parent / ".gitignore"):
             return Path(folder.anchor), False
     return folder, False
 
 
-async def _rules_of(executor: Executor, folder: Path) -> search_fallback.IgnorePatterns:
-    rules: search_fallback.IgnorePatterns = []
-    for name in search_fallback.IGNORE_FILES:
+async def _read_patterns(executor: Executor, folder: Path) -> IgnorePatterns:
+    patterns: IgnorePatterns = []
+    for name in IGNORE_FILES:
         with suppress(OSError):
             async with aclosing(executor.read(folder / name)) as pieces:
-                text = b"".join([piece async for piece in pieces]).decode("utf-8-sig", "surrogateescape")
-            prefix = len(folder_prefix(folder))
-            rules += await asyncio.to_thread(
-                search_fallback.parse_patterns, text.replace("\r\n", "\n"), prefix
-            )
-    return rules
+                data = b"".join([piece async for piece in pieces])
+            text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+            patterns += await asyncio.to_thread(parse_patterns, text, len(folder_prefix(folder)))
+    return patterns

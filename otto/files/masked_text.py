@@ -1,40 +1,44 @@
-"""Masking a file's text before it is cut into lines, as a part of a secret can't be recognised."""
+"""Masking the secrets in a part of a file.
+
+The text around the part is searched too, because half of a secret can't be recognised on its own.
+"""
 
 import re
 from collections.abc import Collection
 
-from otto.files.diffs import split_lines
+from otto.files.lines import split_lines
 from otto.masking.finding import MASK, find_secrets
 from otto.masking.scanned_text import Span
 
-# More than the longest private key or token, so that text further away changes no mask.
+# This is more than the longest private key or token, so text that is further away can't affect a mask.
 MARGIN_CHARS = 32_768
 _LINE = re.compile(r"[^\r\n]+")
 
 
 def secrets_near(text: str, secrets: Collection[str], start: int, stop: int) -> list[Span]:
-    """The secrets of `text` that reach into `text[start:stop]`, and some others around it."""
-    low = max(0, start - MARGIN_CHARS)
-    return [
-        (low + first, low + last) for first, last in find_secrets(text[low : stop + MARGIN_CHARS], secrets)
-    ]
+    """The spans of the secrets in `text` that overlap `text[start:stop]` or are close to it."""
+    offset = max(0, start - MARGIN_CHARS)
+    spans = find_secrets(text[offset : stop + MARGIN_CHARS], secrets)
+    return [(offset + span_start, offset + span_end) for span_start, span_end in spans]
 
 
 def masked_part(text: str, secrets: Collection[str], start: int = 0, stop: int | None = None) -> str:
-    """`text[start:stop]` with every secret of the whole text masked. Each line keeps its number."""
+    """`text[start:stop]` with secrets masked. Line breaks are kept, so every line keeps its number."""
     stop = len(text) if stop is None else stop
     pieces: list[str] = []
-    for span in secrets_near(text, secrets, start, stop):
-        first, last = max(span[0], start), min(span[1], stop)
-        if first < last:
-            pieces += text[start:first], _LINE.sub(MASK, text[first:last])
-            start = last
-    return "".join([*pieces, text[start:stop]])
+    copied = start
+    for span_start, span_end in secrets_near(text, secrets, start, stop):
+        mask_start = max(span_start, copied)
+        mask_end = min(span_end, stop)
+        if mask_start < mask_end:
+            pieces += text[copied:mask_start], _LINE.sub(MASK, text[mask_start:mask_end])
+            copied = mask_end
+    return "".join([*pieces, text[copied:stop]])
 
 
-def masked_lines(lines: list[str], secrets: Collection[str], first: int, last: int) -> list[str]:
-    """`lines`, which have their endings, with those from `first` up to `last` masked."""
-    start = sum(map(len, lines[:first]))
-    stop = start + sum(map(len, lines[first:last]))
-    part = masked_part("".join(lines), secrets, start, stop)
-    return [*lines[:first], *split_lines(part), *lines[last:]]
+def masked_lines(lines: list[str], secrets: Collection[str], start: int, stop: int) -> list[str]:
+    """All of `lines`, with the secrets in `lines[start:stop]` masked. The lines include their endings."""
+    start_offset = sum(map(len, lines[:start]))
+    stop_offset = start_offset + sum(map(len, lines[start:stop]))
+    part = masked_part("".join(lines), secrets, start_offset, stop_offset)
+    return [*lines[:start], *split_lines(part), *lines[stop:]]

@@ -1,4 +1,4 @@
-"""The paths that a command's own text says that it writes."""
+"""The paths that a shell command will write, as far as its text shows, such as `out` in `ls > out`."""
 
 import glob
 import os
@@ -8,23 +8,24 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Literal, NamedTuple
 
-# "path" is that path alone, and "tree" all below it too. "new tree" is a tree only if the call made it.
+# "path" is the path alone, and "tree" includes everything below it. "new tree" is a tree if the command
+# created the path, and otherwise the path alone.
 Extent = Literal["path", "tree", "new tree"]
-Change = Literal["any", "create", "edit", "remove"]
+WriteKind = Literal["any", "create", "edit", "remove"]
 
-_MOST_SOURCES = 200
+_MAX_COPY_SOURCES = 200
 
 
 class WrittenPath(NamedTuple):
-    """`pattern` is a shell glob with forward slashes. `change` is all that the command can do there."""
+    """A path that a command writes, as a glob with forward slashes. `change` is what it can do there."""
 
     pattern: str
     extent: Extent = "path"
-    change: Change = "any"
+    change: WriteKind = "any"
 
 
 class NamedCopy(NamedTuple):
-    """A source of `cp`, `mv` or the like, which may be a glob, and the command's last argument."""
+    """One source of a command such as `cp` or `mv`, which may be a glob, and the command's last argument."""
 
     source: str
     target: str
@@ -32,58 +33,69 @@ class NamedCopy(NamedTuple):
 
 
 class NamedWrites(NamedTuple):
-    """Paths are absolute, or from where the command starts."""
+    """All that one command's text says it writes. Paths are absolute, or relative to where it starts."""
 
     paths: tuple[WrittenPath, ...] = ()
     copies: tuple[NamedCopy, ...] = ()
 
     def resolve_from(self, folder: str) -> "NamedWrites":
-        """With absolute paths, and with each copy as it will land among the files that are there now."""
-        start = glob.escape(folder)
-        paths = [path._replace(pattern=_whole(start, path.pattern)) for path in self.paths]
+        """Make the paths absolute, and work out from the disk where each copied or moved file will land."""
+        escaped_folder = glob.escape(folder)
+        paths = [path._replace(pattern=_absolute(escaped_folder, path.pattern)) for path in self.paths]
         copies = []
-        for pattern, named_target, moves in self.copies:
-            target = _whole(folder, named_target)
-            found = islice(glob.iglob(_whole(start, pattern)), _MOST_SOURCES)  # noqa: PTH207
-            for source in found if glob.has_magic(pattern) else [_whole(folder, pattern)]:
+        for copy in self.copies:
+            target = _absolute(folder, copy.target)
+            source_pattern = _absolute(escaped_folder, copy.source)
+            if glob.has_magic(copy.source):
+                sources = list(islice(glob.iglob(source_pattern), _MAX_COPY_SOURCES))  # noqa: PTH207
+            else:
+                sources = [_absolute(folder, copy.source)]
+            for source in sources:
                 source = source.replace(os.sep, "/")
-                inside = posixpath.join(target, posixpath.basename(source))
-                copies.append(NamedCopy(source, inside if os.path.isdir(target) else target, moves))  # noqa: PTH112
-                paths += [WrittenPath(glob.escape(place), "new tree") for place in (target, inside)]
-            if moves:
-                paths.append(WrittenPath(_whole(start, pattern), "tree", "remove"))
+                inside_target = posixpath.join(target, posixpath.basename(source))
+                destination = inside_target if os.path.isdir(target) else target  # noqa: PTH112
+                copies.append(NamedCopy(source, destination, copy.moves))
+                paths += [WrittenPath(glob.escape(path), "new tree") for path in (target, inside_target)]
+            if copy.moves:
+                paths.append(WrittenPath(source_pattern, "tree", "remove"))
         return NamedWrites(tuple(dict.fromkeys(paths)), tuple(copies))
 
     def covers(
-        self, path: str, change: Change = "any", is_new: Callable[[str], bool] = lambda _: False
+        self, path: str, change: WriteKind = "any", is_new: Callable[[str], bool] = lambda _: False
     ) -> bool:
-        """Whether the command names this change to an absolute path, or made it to hold what it names."""
+        """Whether the command's text accounts for this change to an absolute path.
+
+        A new folder above a named path counts too. `is_new` says whether the command created a path.
+        """
         parts = path.split("/")
-        for pattern, extent, possible in self.paths:
-            wanted = pattern.split("/")
-            if "any" not in (change, possible) and change != possible:
+        for pattern, extent, possible_change in self.paths:
+            pattern_parts = pattern.split("/")
+            if "any" not in (change, possible_change) and change != possible_change:
                 continue
-            if not all(map(_matches, parts, wanted)):
+            if not all(map(_matches, parts, pattern_parts)):
                 continue
-            if len(parts) < len(wanted):
+            if len(parts) < len(pattern_parts):
                 covered = is_new(path)
-            elif len(parts) == len(wanted) or extent == "tree":
+            elif len(parts) == len(pattern_parts) or extent == "tree":
                 covered = True
             else:
-                covered = extent == "new tree" and is_new("/".join(parts[: len(wanted)]))
+                covered = extent == "new tree" and is_new("/".join(parts[: len(pattern_parts)]))
             if covered:
                 return True
         return False
 
 
-def join_named_writes(several: Iterable[NamedWrites]) -> NamedWrites:
-    return NamedWrites(tuple(path for one in several for path in one.paths))
+def join_named_writes(commands: Iterable[NamedWrites]) -> NamedWrites:
+    """The paths of several commands together, without their copies."""
+    return NamedWrites(tuple(path for command in commands for path in command.paths))
 
 
-def _whole(start: str, path: str) -> str:
-    return posixpath.normpath(posixpath.join(start, path))
+def _absolute(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
 
 
 def _matches(name: str, pattern: str) -> bool:
-    """As in the shell, a wildcard doesn't match a leading dot."""
-    return name == pattern or (fnmatchcase(name, pattern) and (name[:1] != "." or pattern[:1] == "."))
+    """Match one part of a path. As in the shell, a wildcard doesn't match a leading dot."""
+    if name == pattern:
+        return True
+    return fnmatchcase(name, pattern) and (pattern.startswith(".") or not name.startswith("."))

@@ -1,4 +1,4 @@
-"""Listing and searching files that .gitignore doesn't exclude, through ripgrep or `scan`."""
+"""Listing and searching the files that git doesn't ignore, with ripgrep or else with `search_fallback`."""
 
 import asyncio
 import json
@@ -6,47 +6,71 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Protocol
 
-from otto.code.file_types import is_binary_name
 from otto.core.errors import ToolError
 from otto.core.executor import Executor
 from otto.core.file_names import lookalike_key
 from otto.files.ignore_scope import IgnoreScope, ignore_scope
-from otto.files.paths import Workspace, folder_prefix
+from otto.files.path_text import folder_prefix
+from otto.files.special_names import is_binary_name
 
 MAX_FILES = 200_000
 MAX_SEARCH_SECONDS = 30.0
 
-# Only the numbers of matching lines are wanted.
-_COLUMNS = 1
-# A first byte with too few or too many bytes after it, a byte that UTF-8 never has, or ISO-2022's escape.
+# Only the numbers of the matching lines are used, so ripgrep is told to omit their text.
+_MAX_COLUMNS = 1
+# A ripgrep pattern that finds files which are not UTF-8.
 _NOT_UTF8 = "(?-u)" + "|".join(
     (
+        # A character's first byte with too few continuation bytes after it.
         r"(?:[\xC0-\xFF]|[\xE0-\xFF][\x80-\xBF]|[\xF0-\xFF][\x80-\xBF]{2})(?:[^\x80-\xBF]|$)",
+        # One continuation byte too many.
         r"(?:^|[\x00-\x7F]|[\xC0-\xDF][\x80-\xBF]|[\xE0-\xEF][\x80-\xBF]{2})[\x80-\xBF]",
+        # A byte that UTF-8 text never has, or the escape sequence of ISO-2022.
         r"[\x00\xC0\xC1\xF5-\xFF]|\x1B\$[@B(]",
     )
 )
-# Windows limits a command line to 32,767 characters.
-_NAMES_CHARS = 20_000
-_NAME = re.compile(rb"([^\0]+)\0()")
-_NAME_AND_LINE = re.compile(rb"([^\0]+)\0([^\n]*)\n")
+# How many characters of file names go on one command line. Windows allows 32,767 in all.
+_MAX_ARGUMENT_CHARS = 20_000
+_NAME_RECORD = re.compile(rb"([^\0]+)\0()")
+_NAME_AND_LINE_RECORD = re.compile(rb"([^\0]+)\0([^\n]*)\n")
+_MAX_GLOB_EXPANSIONS = 100
+_MAX_GLOB_CHARS = 300
+# Each wildcard multiplies the work of a match that fails.
+_MAX_GLOB_WILDCARDS = 6
 
+# A file's name, and what was printed after it: nothing, a count, or a line number and a colon.
 SearchRecord = tuple[str, str]
-# The records, and whether the search got to its end.
+# The records, and whether the search reached its end.
 SearchOutput = tuple[list[SearchRecord], bool]
+
+
+class SearchedWorkspace(Protocol):
+    """The parts of `Workspace` that a search uses. It is a protocol because `Workspace` makes the searcher."""
+
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def extra(self) -> tuple[Path, ...]: ...
+
+    def is_hidden(self, path: str) -> bool: ...
+
+    async def denied_among(self, paths: Iterable[str], tool: str) -> dict[str, str]: ...
 
 
 @dataclass(frozen=True)
 class SearchQuery:
-    """With no pattern it asks for names; with one, for counts, or for up to `lines` lines a file.
+    """One listing or search of `folder`, or of only the given `files` in it.
 
-    `in_python` keeps it from ripgrep. `skips_binaries` is for `files` that nobody asked for by name.
+    With no `pattern`, the result is the names of the files. With a pattern, it is the number of matching
+    lines in each file or, if `lines` isn't 0, the numbers of up to that many lines in each.
     """
 
     folder: Path
@@ -54,89 +78,96 @@ class SearchQuery:
     ignore_case: bool = False
     files: tuple[str, ...] = ()
     lines: int = 0
+    # Use the fallback script even if ripgrep is installed.
     in_python: bool = False
+    # Skip binary files among `files`. Without this, only a walk of the folder skips them.
     skips_binaries: bool = False
+    # List only the files that are not UTF-8.
     seeks_other_encodings: bool = False
 
 
 @dataclass(frozen=True)
 class MatchCounts:
-    """How many lines match in each file. `decoded` are the files that ripgrep couldn't read rightly.
-
-    `undecoded` counts those that were searched as UTF-8 all the same, as only ripgrep knows the pattern.
-    """
+    """The number of matching lines in each file, and whether the search reached its end."""
 
     lines: dict[str, int]
     complete: bool
+    # The files that the fallback script searched, and so must also be asked for their line numbers.
     decoded: frozenset[str] = frozenset()
+    # How many files in other encodings were searched as UTF-8, because only ripgrep understands the pattern.
     undecoded: int = 0
 
 
 @dataclass(frozen=True)
 class FileSearcher:
-    """Names are relative to the query's folder and sorted. The flag says if the walk finished."""
+    """Lists and searches a workspace's files. Names in results are sorted, and relative to the folder.
 
-    workspace: Workspace
+    `seconds` replaces the default time limit.
+    """
+
+    workspace: SearchedWorkspace
     executor: Executor
     seconds: float | None = None
 
     async def list_files(self, folder: Path, glob: str) -> tuple[list[str], bool]:
+        """The files that match `glob`, or all if it is empty, and whether the listing is complete."""
         records, complete = await self._run(SearchQuery(folder), glob)
         return [name for name, _ in records], complete
 
     async def count_matches(self, query: SearchQuery, glob: str) -> MatchCounts:
-        """Files that a deny rule covers are left out."""
-        counts = await self._counts(query, glob)
+        """Count the matching lines in each file, leaving out the files that a deny rule covers."""
+        counts = await self._count_in_all_encodings(query, glob)
         prefix = folder_prefix(query.folder)
         denied = await self.workspace.denied_among((prefix + name for name in counts.lines), "search_files")
-        return replace(
-            counts, lines={n: count for n, count in counts.lines.items() if prefix + n not in denied}
-        )
+        allowed = {name: count for name, count in counts.lines.items() if prefix + name not in denied}
+        return replace(counts, lines=allowed)
 
     async def line_numbers(self, query: SearchQuery, counts: MatchCounts, limit: int) -> dict[str, list[int]]:
-        """Of the first matching lines. Counting first means that only their files are read again."""
-        found: dict[str, list[int]] = {}
-        total = size = 0
+        """The numbers of the first `limit` matching lines. `counts` shows which files must be read again."""
+        numbers_by_file: dict[str, list[int]] = {}
+        total_lines = argument_chars = 0
         for name, count in counts.lines.items():
-            if total >= limit or size >= _NAMES_CHARS:
+            if total_lines >= limit or argument_chars >= _MAX_ARGUMENT_CHARS:
                 break
-            found[name] = []
-            total, size = total + count, size + len(name) + 8
+            numbers_by_file[name] = []
+            total_lines += count
+            argument_chars += len(name) + 8
         for in_python in (False, True):
-            if names := tuple(name for name in found if (name in counts.decoded) == in_python):
+            if names := tuple(name for name in numbers_by_file if (name in counts.decoded) == in_python):
                 records, _ = await self._run(
                     replace(query, files=names, lines=limit, in_python=in_python), ""
                 )
                 for name, line in records:
-                    found[name].append(int(line.partition(":")[0]))
-        for name, numbers in found.items():
-            found[name], limit = numbers[:limit], max(0, limit - len(numbers))
-        return found
+                    numbers_by_file[name].append(int(line.partition(":")[0]))
+        remaining = limit
+        for numbers in numbers_by_file.values():
+            del numbers[remaining:]
+            remaining -= len(numbers)
+        return numbers_by_file
 
-    async def _counts(self, query: SearchQuery, glob: str) -> MatchCounts:
-        """ripgrep reads only UTF-8 and marked UTF-16, so it lists the other files for `scan` to search."""
+    async def _count_in_all_encodings(self, query: SearchQuery, glob: str) -> MatchCounts:
+        """ripgrep reads only UTF-8, and UTF-16 with a BOM, so the fallback script searches other files."""
         if not await self._uses_ripgrep(query):
             records, complete = await self._run(query, glob)
-            return MatchCounts(
-                {name: int(count) for name, count in records}, complete, frozenset(dict(records))
-            )
+            lines = {name: int(count) for name, count in records}
+            return MatchCounts(lines, complete, decoded=frozenset(lines))
         not_utf8 = replace(query, pattern=None, seeks_other_encodings=True)
-        (records, complete), (listed, finished) = await self._run_both(query, not_utf8, glob)
-        lines, complete = {name: int(count) for name, count in records}, complete and finished
-        others = [name for name, _ in listed if not is_binary_name(name)]
-        if others and not _python_knows(query.pattern or ""):
-            return MatchCounts(lines, complete, undecoded=len(others))
+        (records, search_complete), (listed, listing_complete) = await self._run_both(query, not_utf8, glob)
+        lines = {name: int(count) for name, count in records}
+        complete = search_complete and listing_complete
+        other_encodings = [name for name, _ in listed if not is_binary_name(name)]
+        if other_encodings and not _is_python_pattern(query.pattern or ""):
+            return MatchCounts(lines, complete, undecoded=len(other_encodings))
         deadline = self._deadline()
-        for batch in _name_batches(others):
-            again = replace(query, files=batch, in_python=True, skips_binaries=not query.files)
-            records, finished = await self._run_until(deadline, again, "")
-            complete = complete and finished
+        for batch in _name_batches(other_encodings):
+            retry = replace(query, files=batch, in_python=True, skips_binaries=not query.files)
+            records, batch_complete = await self._run_until(deadline, retry, "")
+            complete = complete and batch_complete
             for name in batch:
                 lines.pop(name, None)
             lines.update((name, int(count)) for name, count in records)
-        return MatchCounts(
-            {name: lines[name] for name in sorted(lines, key=_order)}, complete, frozenset(others)
-        )
+        ordered = {name: lines[name] for name in sorted(lines, key=_sort_key)}
+        return MatchCounts(ordered, complete, decoded=frozenset(other_encodings))
 
     async def _uses_ripgrep(self, query: SearchQuery) -> bool:
         if query.in_python or not await self.executor.which("rg"):
@@ -146,84 +177,99 @@ class FileSearcher:
     async def _run_both(
         self, first: SearchQuery, second: SearchQuery, glob: str
     ) -> tuple[SearchOutput, SearchOutput]:
-        other = asyncio.create_task(self._run(second, glob))
+        """Run two queries at the same time."""
+        second_task = asyncio.create_task(self._run(second, glob))
         try:
-            return await self._run(first, glob), await other
+            return await self._run(first, glob), await second_task
         finally:
-            other.cancel()
-            await asyncio.gather(other, return_exceptions=True)
+            second_task.cancel()
+            await asyncio.gather(second_task, return_exceptions=True)
 
     def _deadline(self) -> float:
         return asyncio.get_running_loop().time() + (self.seconds or MAX_SEARCH_SECONDS)
 
     async def _run_until(self, deadline: float, query: SearchQuery, glob: str) -> SearchOutput:
-        left = deadline - asyncio.get_running_loop().time()
-        return await replace(self, seconds=left)._run(query, glob) if left > 0 else ([], False)
+        seconds_left = deadline - asyncio.get_running_loop().time()
+        if seconds_left <= 0:
+            return [], False
+        return await replace(self, seconds=seconds_left)._run(query, glob)
 
     async def _run(self, query: SearchQuery, glob: str) -> SearchOutput:
-        wanted = await asyncio.to_thread(_glob_filter, glob)
-        shape = _NAME if query.pattern is None else _NAME_AND_LINE
+        """Run one query, until it ends or reaches the limit on time or on files."""
+        is_wanted = await asyncio.to_thread(_glob_filter, glob)
+        record_pattern = _NAME_RECORD if query.pattern is None else _NAME_AND_LINE_RECORD
         prefix = str(query.folder).rstrip(os.sep) + os.sep
         records: list[SearchRecord] = []
 
-        def take(data: bytes) -> bytes:
-            at = 0
-            while found := shape.match(data, at):
-                at = found.end()
-                name, rest = (part.decode(errors="surrogateescape") for part in found.groups())
+        def parse_records(data: bytes) -> bytes:
+            """Add the complete records in `data`, and return the bytes after them."""
+            offset = 0
+            while match := record_pattern.match(data, offset):
+                offset = match.end()
+                name, rest = (part.decode(errors="surrogateescape") for part in match.groups())
                 name = name.replace(os.sep, "/").removeprefix("./")
-                if wanted(name) and not self.workspace.is_hidden(prefix + name):
+                if is_wanted(name) and not self.workspace.is_hidden(prefix + name):
                     records.append((name, rest))
-            return data[at:]
+            return data[offset:]
 
-        rest, code = b"", None
+        unparsed = b""
+        exit_code = None
         deadline = self._deadline()
         with suppress(TimeoutError):
-            async with aclosing(self._output(query, wanted)) as output:
-                while code is None and len(records) < MAX_FILES:
+            async with aclosing(self._output(query, is_wanted)) as output:
+                while exit_code is None and len(records) < MAX_FILES:
                     async with asyncio.timeout_at(deadline):
-                        data = await anext(output)
-                    if isinstance(data, int):
-                        code = data
+                        item = await anext(output)
+                    if isinstance(item, int):
+                        exit_code = item
                     else:
-                        rest = await asyncio.to_thread(take, rest + data)
-        # A file that can't be opened also sets the exit code, but prints nothing.
-        if code and rest.strip():
-            reason = rest.decode(errors="replace").strip()[:600]
+                        unparsed = await asyncio.to_thread(parse_records, unparsed + item)
+        # A file that can't be opened also sets the exit code, but prints no message.
+        if exit_code and unparsed.strip():
+            reason = unparsed.decode(errors="replace").strip()[:600]
             raise ToolError(f"The search failed. In a pattern, escape ( [ {{ with a backslash.\n{reason}")
-        await asyncio.to_thread(records.sort, key=lambda record: _order(record[0]))
-        return records, code is not None
+        await asyncio.to_thread(records.sort, key=lambda record: _sort_key(record[0]))
+        return records, exit_code is not None
 
     async def _output(
         self, query: SearchQuery, wanted: Callable[[str], bool]
     ) -> AsyncGenerator[bytes | int, None]:
-        """Records as ripgrep prints them, then an exit code. Names not `wanted` may be left out."""
+        """Yield the search's output in ripgrep's format, and then its exit code.
+
+        A subclass may save work by skipping the names that aren't `wanted`.
+        """
         scope = await self._ignore_scope(query)
-        if scope.suits_ripgrep and not query.in_python and (rg := await self.executor.which("rg")):
-            command = [rg, *_rg_arguments(query, scope)]
+        may_use_ripgrep = scope.suits_ripgrep and not query.in_python
+        ripgrep = await self.executor.which("rg") if may_use_ripgrep else None
+        if ripgrep:
+            command = [ripgrep, *_ripgrep_arguments(query, scope)]
         else:
             command = fallback_command(query, top=scope.top, in_repository=scope.in_repository)
-        process, code = await self.executor.spawn(command, query.folder), None
+        process = await self.executor.spawn(command, query.folder)
+        exit_code = None
         try:
             while data := await process.read():
                 yield data
-            code = await process.wait()
+            exit_code = await process.wait()
         finally:
-            if code is None:
+            if exit_code is None:
                 process.stop()
-        yield code
+        yield exit_code
 
     async def _ignore_scope(self, query: SearchQuery) -> IgnoreScope:
         if query.files:
-            return IgnoreScope(query.folder, False)
+            return IgnoreScope(query.folder, in_repository=False)
         return await ignore_scope(self.executor, query.folder, (self.workspace.root, *self.workspace.extra))
 
 
-def _order(name: str) -> str:
+def _sort_key(name: str) -> str:
+    """A key that sorts paths part by part, so that a folder's files stay together."""
     return name.replace("/", "\0")
 
 
-def _python_knows(pattern: str) -> bool:
+def _is_python_pattern(pattern: str) -> bool:
+    """Whether Python's `re` can use a ripgrep pattern."""
+    # Python accepts a POSIX class such as [[:alpha:]], but gives it another meaning.
     if re.search(r"\[:\^?[a-z]+:\]", pattern):
         return False
     try:
@@ -235,39 +281,40 @@ def _python_knows(pattern: str) -> bool:
 
 
 def _name_batches(names: list[str]) -> Iterator[tuple[str, ...]]:
-    """As many at a time as fit on a command line."""
-    start = size = 0
+    """Split the names into groups that each fit on a command line."""
+    start = chars = 0
     for end, name in enumerate(names, 1):
-        size += len(json.dumps(name)) + 4
-        if size >= _NAMES_CHARS or end == len(names):
+        chars += len(json.dumps(name)) + 4
+        if chars >= _MAX_ARGUMENT_CHARS or end == len(names):
             yield tuple(names[start:end])
-            start, size = end, 0
+            start = end
+            chars = 0
 
 
-def fallback_command(query: SearchQuery, **settings: object) -> list[str]:
+def fallback_command(query: SearchQuery, **job_fields: object) -> list[str]:
+    """The command that runs the fallback script. `job_fields` are the optional fields of `FallbackJob`."""
     packages = filter(None, map(find_spec, ("pathspec", "chardet")))
     libraries = [Path(package.origin or "").parents[1] for package in packages]
-    job = vars(query) | settings | {"libraries": libraries, "otto": Path(__file__).parents[2]}
+    job = vars(query) | job_fields | {"libraries": libraries, "otto": Path(__file__).parents[2]}
     script = Path(__file__).with_name("search_fallback.py")
     return [sys.executable, "-I", "-Wignore", str(script), json.dumps(job, default=str)]
 
 
-def _rg_arguments(query: SearchQuery, scope: IgnoreScope) -> list[str]:
+def _ripgrep_arguments(query: SearchQuery, scope: IgnoreScope) -> list[str]:
     arguments = ["--no-config", "--no-messages", "--no-ignore-messages", "--null", "--hidden"]
     arguments += ["--no-ignore-dot", "--no-ignore-global", "--glob=!.git"]
     if not scope.in_repository:
         arguments.append("--no-require-git")
     if scope.top == query.folder:
         arguments.append("--no-ignore-parent")
-    paths = [f"./{name}" for name in query.files or [""]]
+    paths = [f"./{name}" for name in query.files] or ["./"]
     if query.seeks_other_encodings:
         return [*arguments, "--files-with-matches", "--text", "--regexp", _NOT_UTF8, *paths]
     if query.pattern is None:
         return [*arguments, "--files", "./"]
     arguments += ["--with-filename", "--crlf", "--ignore-case" if query.ignore_case else "--case-sensitive"]
     if query.lines:
-        arguments += ["--line-number", f"--max-count={query.lines}"]
-        arguments += [f"--max-columns={_COLUMNS}"]
+        arguments += ["--line-number", f"--max-count={query.lines}", f"--max-columns={_MAX_COLUMNS}"]
     else:
         arguments.append("--count")
     if query.files:
@@ -276,21 +323,27 @@ def _rg_arguments(query: SearchQuery, scope: IgnoreScope) -> list[str]:
 
 
 def _glob_filter(glob: str) -> Callable[[str], bool]:
-    """ripgrep's own --glob is no use here, as it brings ignored files back."""
+    """A function that tests a name against `glob`, which may have {a,b} groups and a leading "!".
+
+    ripgrep's own --glob isn't used, because it also selects ignored files.
+    """
     if not glob:
         return lambda name: True
     from pathspec import GitIgnoreSpec
 
-    problem = ToolError("That glob can't be used. Give a simple one, such as *.py or src/**/*.{js,ts}.")
+    unusable = ToolError("That glob can't be used. Give a simple one, such as *.py or src/**/*.{js,ts}.")
     globs = [lookalike_key(glob).removeprefix("!")]
+    # The list grows as each {a,b} group is expanded.
     for text in globs:
-        # Each wildcard multiplies the work of a failing match.
-        if len(globs) > 100 or len(text) > 300 or len(re.findall(r"\*+", re.sub("{.*?}", "", text))) > 6:
-            raise problem
+        if len(globs) > _MAX_GLOB_EXPANSIONS or len(text) > _MAX_GLOB_CHARS:
+            raise unusable
+        if len(re.findall(r"\*+", re.sub("{.*?}", "", text))) > _MAX_GLOB_WILDCARDS:
+            raise unusable
         if braces := re.search(r"\{([^{}]*,[^{}]*)\}", text):
             globs += [text[: braces.start()] + part + text[braces.end() :] for part in braces[1].split(",")]
     try:
         spec = GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", text) for text in globs], backend="simple")
     except (ValueError, re.error):
-        raise problem from None
-    return lambda name: spec.match_file(lookalike_key(name)) != glob.startswith("!")
+        raise unusable from None
+    is_negated = glob.startswith("!")
+    return lambda name: spec.match_file(lookalike_key(name)) != is_negated

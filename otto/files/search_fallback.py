@@ -1,7 +1,8 @@
-"""Listing and searching where ripgrep is missing, with the same rules and output.
+"""A script that lists and searches files where ripgrep can't, with the same ignore rules and output.
 
-It runs as a script in a process of its own, as nothing else can stop a runaway regular expression.
-A container's files come to it on stdin.
+It runs in its own process, because only killing a process can stop a runaway regular expression. Its one
+argument is a `FallbackJob` as JSON. Otto's modules are imported inside functions, after `_main` has set
+`sys.path`.
 """
 
 import io
@@ -11,97 +12,95 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, NotRequired, TypedDict
 
 if TYPE_CHECKING:
-    from pathspec import RegexPattern
+    from otto.files.ignore_patterns import IgnorePatterns
 
-# Each rule has the length of the path prefix that it ignores. The last rule that matches wins.
-IgnorePatterns = list[tuple[int, "RegexPattern"]]
-
-IGNORE_FILES = (".git/info/exclude", ".gitignore")
-
-_MEMORY_BYTES = 32 * 1024 * 1024
+# A file from stdin that is larger than this is held in a temporary file.
+_MAX_IN_MEMORY_BYTES = 32 * 1024 * 1024
+_READ_BYTES = 64 * 1024
 
 
-def parse_patterns(text: str, prefix: int) -> IgnorePatterns:
-    from pathspec import GitIgnoreSpec
+class FallbackJob(TypedDict):
+    """What to list or search in the current folder. The first five fields are those of `SearchQuery`."""
 
-    rules: IgnorePatterns = []
-    for line in text.split("\n"):
-        try:
-            patterns = GitIgnoreSpec.from_lines([line], backend="simple").patterns
-        except (ValueError, re.error):
-            continue
-        rules += [(prefix, pattern) for pattern in patterns]
-    return rules
+    pattern: str | None
+    ignore_case: bool
+    files: list[str]
+    lines: int
+    skips_binaries: bool
+    # The folders to import Otto and its libraries from.
+    otto: str
+    libraries: list[str]
+    # The fields of `IgnoreScope`, for a walk of the current folder.
+    top: NotRequired[str]
+    in_repository: NotRequired[bool]
+    # If this is present, the files arrive on stdin from a container, and the script ends after this long.
+    piped_seconds: NotRequired[float]
 
 
-def _load(folder: Path) -> IgnorePatterns:
-    rules: IgnorePatterns = []
+def _read_patterns(folder: Path) -> "IgnorePatterns":
+    from otto.files.ignore_patterns import IGNORE_FILES, parse_patterns
+
+    patterns: IgnorePatterns = []
     for name in IGNORE_FILES:
         try:
             text = (folder / name).read_text("utf-8-sig", "surrogateescape")
         except OSError:
             continue
-        rules += parse_patterns(text, len(folder.as_posix().rstrip("/")) + 1)
-    return rules
-
-
-def is_ignored(path: str, is_folder: bool, rules: IgnorePatterns) -> bool:
-    for prefix, rule in reversed(rules):
-        if rule.regex is None:
-            continue
-        name = path[prefix:]
-        # pathspec also matches a path by any folder above it, but a walk judges each entry alone.
-        if any(found.lastgroup is None for found in rule.regex.finditer(name)) or (
-            is_folder
-            and any(found.lastgroup and found.end() > len(name) for found in rule.regex.finditer(name + "/"))
-        ):
-            return bool(rule.include)
-    return False
+        patterns += parse_patterns(text, len(folder.as_posix().rstrip("/")) + 1)
+    return patterns
 
 
 def _walk(top: Path, in_repository: bool) -> Iterator[str]:
+    """The relative names of the files below the current folder that aren't ignored."""
+    from otto.files.ignore_patterns import is_ignored
+
     start = Path.cwd()
-    inherited = [rule for up in reversed(start.parents) if up.is_relative_to(top) for rule in _load(up)]
-    pending = [(start, "", inherited)]
+    parents = [parent for parent in reversed(start.parents) if parent.is_relative_to(top)]
+    inherited = [pattern for parent in parents for pattern in _read_patterns(parent)]
+    pending = [("", inherited)]
     while pending:
-        folder, prefix, rules = pending.pop()
+        prefix, patterns = pending.pop()
+        folder = start / prefix
         try:
             entries = list(os.scandir(folder))
         except OSError:
             continue
-        nested = in_repository and any(entry.name == ".git" for entry in entries)
-        rules = ([] if nested else rules) + _load(folder)
+        if in_repository and any(entry.name == ".git" for entry in entries):
+            # A nested repository inherits no patterns.
+            patterns = []
+        patterns = patterns + _read_patterns(folder)
         for entry in entries:
-            path, is_folder = folder / entry.name, entry.is_dir(follow_symlinks=False)
-            if entry.name == ".git" or is_ignored(path.as_posix(), is_folder, rules):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.name == ".git" or is_ignored((folder / entry.name).as_posix(), is_folder, patterns):
                 continue
             if is_folder:
-                pending.append((path, f"{prefix}{entry.name}/", rules))
+                pending.append((f"{prefix}{entry.name}/", patterns))
             elif entry.is_file(follow_symlinks=False):
                 yield prefix + entry.name
 
 
-def _opened(names: Iterable[str]) -> Iterator[tuple[str, IO[bytes]]]:
+def _open_files(names: Iterable[str]) -> Iterator[tuple[str, IO[bytes]]]:
     for name in names:
         with suppress(OSError), Path(name).open("rb") as file:
             yield name, file
 
 
-def _received(seconds: float) -> Iterator[tuple[str, IO[bytes]]]:
-    """Each file is pickled pieces of content, then its name."""
+def _files_from_stdin(max_seconds: float) -> Iterator[tuple[str, IO[bytes]]]:
+    """Read the files that Otto sends. Each is its content as pickled `bytes` pieces, then its name."""
     import faulthandler
     import pickle
     import tempfile
 
-    # Should Otto be killed, only this can end a runaway match.
-    faulthandler.dump_traceback_later(seconds, exit=True)
+    # If Otto is killed, nothing else would stop a runaway match.
+    faulthandler.dump_traceback_later(max_seconds, exit=True)
     with suppress(EOFError):
         while True:
-            with tempfile.SpooledTemporaryFile(_MEMORY_BYTES) as file:
+            with tempfile.SpooledTemporaryFile(_MAX_IN_MEMORY_BYTES) as file:
                 while isinstance(item := pickle.load(sys.stdin.buffer), bytes):
                     file.write(item)
                 file.seek(0)
@@ -109,12 +108,12 @@ def _received(seconds: float) -> Iterator[tuple[str, IO[bytes]]]:
             sys.stdout.buffer.flush()
 
 
-def _matches(source: IO[bytes], pattern: re.Pattern[str], skip_binary: bool) -> Iterator[int]:
-    """The numbers of the matching lines."""
+def _matching_line_numbers(source: IO[bytes], pattern: re.Pattern[str], skip_binary: bool) -> Iterator[int]:
     from otto.files.encoding import UTF8, EncodingDetector
 
-    detector, has_nul = EncodingDetector(), False
-    while not detector.has_nul and (piece := source.read(1 << 16)):
+    detector = EncodingDetector()
+    has_nul = False
+    while not detector.has_nul and (piece := source.read(_READ_BYTES)):
         detector.feed(piece)
         has_nul = has_nul or b"\0" in piece
     encoding = detector.finish()
@@ -129,34 +128,34 @@ def _matches(source: IO[bytes], pattern: re.Pattern[str], skip_binary: bool) -> 
                 yield number
 
 
-def _records(job: dict[str, Any]) -> Iterator[str]:
+def _records(job: FallbackJob) -> Iterator[str]:
+    """The output, in ripgrep's format: names, counts of matching lines, or line numbers."""
     if job["pattern"] is None:
         yield from (f"{name}\0" for name in _walk(Path(job["top"]), job["in_repository"]))
         return
     pattern = re.compile(job["pattern"], re.IGNORECASE if job["ignore_case"] else 0)
     if "piped_seconds" in job:
-        files = _received(job["piped_seconds"])
+        files = _files_from_stdin(job["piped_seconds"])
     else:
-        files = _opened(job["files"] or _walk(Path(job["top"]), job["in_repository"]))
+        files = _open_files(job["files"] or _walk(Path(job["top"]), job["in_repository"]))
     for name, file in files:
-        matches = _matches(file, pattern, skip_binary=job["skips_binaries"] or not job["files"])
+        numbers = _matching_line_numbers(file, pattern, skip_binary=job["skips_binaries"] or not job["files"])
         try:
             if job["lines"]:
-                for _, number in zip(range(job["lines"]), matches, strict=False):
+                for number in islice(numbers, job["lines"]):
                     yield f"{name}\0{number}:\n"
-            elif count := sum(1 for _ in matches):
+            elif count := sum(1 for _ in numbers):
                 yield f"{name}\0{count}\n"
         except OSError:
             continue
 
 
 def _main() -> int:
-    job = json.loads(sys.argv[1])
+    job: FallbackJob = json.loads(sys.argv[1])
     sys.path += job["libraries"]
     # This Otto comes before any other that is installed, but after the standard library.
-    sys.path.insert(
-        next((at for at, p in enumerate(sys.path) if "-packages" in p), len(sys.path)), job["otto"]
-    )
+    package_folders = (index for index, folder in enumerate(sys.path) if "-packages" in folder)
+    sys.path.insert(next(package_folders, len(sys.path)), job["otto"])
     try:
         for record in _records(job):
             sys.stdout.buffer.write(record.encode(errors="surrogateescape"))

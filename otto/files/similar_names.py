@@ -1,4 +1,4 @@
-"""Finding the file whose name looks like the one that was typed."""
+"""Finding an existing file whose name looks the same as a given name, but has other Unicode characters."""
 
 import os
 from collections.abc import Iterable
@@ -13,26 +13,27 @@ _MAX_DEPTH = 100
 
 
 def existing_spelling(path: Path) -> Path:
-    """`path` on this machine, with each missing part replaced by an entry that looks the same."""
+    """`path` on this machine, with each part that doesn't exist replaced by one that looks the same."""
     if os.path.lexists(path) or path == path.parent or len(path.parts) > _MAX_DEPTH:
         return path
     folder = existing_spelling(path.parent)
     with suppress(OSError):
-        return folder / _stored_name(path.name, os.listdir(folder))  # noqa: PTH208 (a Path each is slow)
+        return folder / _matching_entry(path.name, os.listdir(folder))  # noqa: PTH208 (Path is slower)
     return folder / path.name
 
 
 async def existing_spelling_in(executor: Executor, path: Path) -> Path:
-    """The same, where the executor's files are."""
+    """Like `existing_spelling`, but among the executor's files, which may be in a container."""
     if path == path.parent or len(path.parts) > _MAX_DEPTH or await executor.stat(path):
         return path
     folder = await existing_spelling_in(executor, path.parent)
     with suppress(OSError):
-        return folder / _stored_name(path.name, await executor.names(folder))
+        return folder / _matching_entry(path.name, await executor.names(folder))
     return folder / path.name
 
 
-def _stored_name(name: str, entries: Iterable[str]) -> str:
+def _matching_entry(name: str, entries: Iterable[str]) -> str:
+    """The entry that looks like `name`, or `name` if none does. Raises `ToolError` if several do."""
     wanted = lookalike_key(name)
     alike = sorted(entry for entry in entries if lookalike_key(entry) == wanted)
     if name in alike or not alike:

@@ -18,10 +18,10 @@ from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox.backends import SandboxBackend, find_backend
 from otto.execution.sandbox.environment import SandboxEnvironment
-from otto.execution.sandbox.paths import home_folder, real_path
 from otto.execution.sandbox.policy import SandboxPolicy, default_caches
 from otto.execution.sandbox.session import Sandbox, WriteObserver
-from otto.files.paths import Workspace
+from otto.files.path_text import home_folder, real_path
+from otto.files.workspace import Workspace
 
 if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedFileSearch

@@ -21,7 +21,7 @@ from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job, JobTable
 from otto.execution.sandbox.policy import credential_paths
 from otto.extensions.skills import Skills
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.masking.masker import mask
 from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore

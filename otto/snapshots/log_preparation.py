@@ -6,7 +6,7 @@ from pathlib import Path
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.files.gitignore import IgnoredPaths
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at, status_of

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from otto.core.text import byte_size, one_line
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import some

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from otto.files.paths import Workspace, folder_prefix
+from otto.files.path_text import folder_prefix
+from otto.files.workspace import Workspace
 
 # Windows and macOS take these spellings for `.git` too.
 _GIT = re.compile(r"(\.git|git~1)[. ]*", re.IGNORECASE)

@@ -11,7 +11,7 @@ from otto.core.executor import Executor, FileInfo
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, TurnControl
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 
 # Room kept in a result for the closing note.
 NOTE_BYTES = 300

@@ -7,7 +7,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import byte_size, listing, one_line, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 from otto.tools.base import FileTool, field, reporting_os_errors, rows_that_fit, schema, text_argument
 from otto.tools.optional import OptionalTool, ToolDependencies
 
@@ -145,14 +145,14 @@ def _count_by_language(languages: "Counter[str]") -> str:
 
 def _why_not_mapped(file: str, shown: str) -> str:
     from otto.code import file_types
-    from otto.code.parsers import installed
+    from otto.code.parsers import has_parser
 
     if not (language := file_types.language_of(file)):
         kind = file_types.languages_by_extension("uncovered").get(
             file_types.extension_of(file), "that kind of file"
         )
         why = f"code_map doesn't cover {kind}, only Python, JavaScript, TypeScript, Go, Rust, Java and C"
-    elif not installed(language):
+    elif not has_parser(language):
         why = "its language needs Otto's `code` extra, which the person can install"
     else:
         why = f"it is binary, minified, unreadable or over {byte_size(file_types.MAX_BYTES)}"

@@ -17,7 +17,7 @@ from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job
 from otto.execution.sandbox.confining_executor import ConfiningExecutor
 from otto.execution.sandbox.denial_detection import detect_denial
-from otto.files.paths import check_path_text
+from otto.files.path_text import check_path_text
 from otto.tools.background_jobs import (
     START_SECONDS,
     JobCommands,

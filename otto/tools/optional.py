@@ -13,7 +13,7 @@ from otto.core.events import Emit
 from otto.core.tools import Tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.shells import find_program
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 
 if TYPE_CHECKING:
     from otto.search.recall.indexer import Embedder

@@ -6,7 +6,7 @@ from otto.core.models import ToolSpec
 from otto.core.seen_versions import partly_seen
 from otto.core.text import byte_size, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.images import IMAGE_SUFFIXES
+from otto.files.mentions import IMAGE_SUFFIXES
 from otto.tools.base import NOTE_BYTES, FileTool, field, reporting_os_errors, rows_that_fit, schema
 
 if TYPE_CHECKING:

@@ -22,8 +22,9 @@ from otto.execution.host import HostExecutor
 from otto.execution.sandbox.policy import credential_paths
 from otto.files.images import PreparedImage, prepare_image
 from otto.files.mentions import Mention, find_mentions, is_image_name, may_mention
-from otto.files.paths import Workspace, check_path_text
+from otto.files.path_text import check_path_text
 from otto.files.similar_names import existing_spelling_in
+from otto.files.workspace import Workspace
 from otto.tools.list_files import ListFiles
 from otto.tools.read_file import ReadFile
 from otto.tools.view_image import load_picture

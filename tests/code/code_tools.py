@@ -9,7 +9,7 @@ from otto.config.settings import Settings
 from otto.core.tools import ToolContext
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.tools.code_map import CodeMap
 from otto.tools.optional import SessionObjects, ToolDependencies
 from otto.tools.rag import Rag
@@ -51,7 +51,7 @@ async def desk(tmp_path, monkeypatch):
         "otto.code.host_files.MAX_WALK_SECONDS",
         "otto.code.container_files.MAX_LIST_SECONDS",
         "otto.code.index.MAX_QUERY_SECONDS",
-        "otto.code.parsers.FILE_SECONDS",
+        "otto.code.parsers.MAX_FILE_SECONDS",
         "otto.search.files.search.WAIT_SECONDS",
         "otto.search.files.embedder.WAIT_SECONDS",
         "otto.search.recall.indexer.QUERY_SECONDS",

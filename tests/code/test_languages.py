@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.code.parsers import installed
+from otto.code.parsers import has_parser
 from otto.code.python_symbols import may_define
 from otto.code.symbols import dump_symbols, load_symbols
 from otto.code.worker import parse_symbols
@@ -81,7 +81,7 @@ CASES = {
 
 
 def parsed(language, text):
-    if not installed(language):
+    if not has_parser(language):
         missing("the `code` extra is not installed")
     return load_symbols(dump_symbols(parse_symbols(language, text)))
 

@@ -7,7 +7,7 @@ from otto.commands.session_actions import new_path_index
 from otto.execution.host import HostExecutor
 from otto.files.mentions import find_mentions
 from otto.files.path_completion import PathIndex, format_mention
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 
 
 def index_of(tmp_path, files):

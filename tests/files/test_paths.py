@@ -1,7 +1,7 @@
 import pytest
 
 from otto.core.errors import ToolError
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from tests.execution.processes import posix_only
 
 

@@ -11,7 +11,7 @@ from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
 from otto.execution.sandbox import port_forwarding
 from otto.files import denied, hard_links, run_later
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.snapshots import limits
 from tests.automation.devices.conftest import stage as stage
 from tests.automation.devices.test_android import APP, node, screen

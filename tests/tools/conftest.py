@@ -5,7 +5,7 @@ import pytest
 from otto.core.tools import ToolContext
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.tools import file_tools, shell_tool
 
 

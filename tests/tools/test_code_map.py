@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from otto.code import cache, host_files, index, parsers
+from otto.code import cache, host_files, index, listing, parsers
 from otto.core.errors import ToolError
 from otto.tools.code_map import CodeMap
 from otto.tools.rag import Rag
@@ -32,13 +32,13 @@ SHOP = {
 @pytest.fixture
 def parsed(monkeypatch):
     """The texts that were sent to a parser."""
-    texts, parse = [], parsers.Parsers.parse
+    texts, parse = [], parsers.ParserPool.parse
 
     async def spy(self, jobs):
         texts.extend(text for _, text in jobs)
         return await parse(self, jobs)
 
-    monkeypatch.setattr(parsers.Parsers, "parse", spy)
+    monkeypatch.setattr(parsers.ParserPool, "parse", spy)
     return texts
 
 
@@ -118,7 +118,7 @@ async def test_imports_go_both_ways(desk):
     ],
 )
 async def test_an_import_leads_to_its_file(desk, target, importer, text):
-    if not parsers.installed("go"):
+    if not parsers.has_parser("go"):
         missing("the `code` extra is not installed")
     desk.put({target: "", importer: text, "go.mod": "module example.com/m\n"})
     assert await desk.locations("imports", path=target) == [f"{importer}:1"]
@@ -156,7 +156,7 @@ async def test_python_is_read_as_it_was_saved(desk, content):
 
 
 async def test_it_says_what_it_could_not_read(desk, monkeypatch):
-    monkeypatch.setattr(index, "installed", lambda language: language == "python")
+    monkeypatch.setattr(index, "has_parser", lambda language: language == "python")
     desk.put(
         {
             "a.py": "def f(:\n",
@@ -273,7 +273,7 @@ async def test_results_are_bounded_and_no_file_crowds_out_the_rest(desk):
 
 async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(desk, monkeypatch):
     desk.put({f"m{n}.py": "def f(): ...\n" for n in range(70)} | {".dot/a.py": "", "src/deep/a.py": "g = 1"})
-    monkeypatch.setattr(host_files, "MAX_FILES", 71)
+    monkeypatch.setattr(listing, "MAX_FILES", 71)
     monkeypatch.setattr(host_files, "is_fresh", lambda stamp, now: False)
     monkeypatch.setattr(index, "MAX_QUERY_SECONDS", -1)
     assert "Time ran out with 7 files to go" in await desk.map("define", "f")
@@ -292,13 +292,13 @@ async def test_a_parser_that_was_killed_is_replaced(desk):
 async def test_a_stuck_parser_is_ended_by_a_cancel_or_its_time_limit(desk, monkeypatch):
     desk.put(SHOP)
     with monkeypatch.context() as patch:
-        patch.setattr(parsers, "_START", "import time; time.sleep(600)  # code.worker")
+        patch.setattr(parsers, "_WORKER_CODE", "import time; time.sleep(600)  # code.worker")
         call = asyncio.create_task(desk.map("define", "Bill"))
         await until(workers)
         call.cancel()
         await asyncio.wait([call])
         await until(lambda: not workers())
-        patch.setattr(parsers, "FILE_SECONDS", 0)
+        patch.setattr(parsers, "MAX_FILE_SECONDS", 0)
         assert "The parser failed on shop/json.py" in await desk.map("outline", path="shop/json.py")
     assert await desk.locations("define", "Bill") == ["shop/bill.py:2"]
 

@@ -8,7 +8,7 @@ import pytest
 from otto.config.home import Home
 from otto.config.permission_rules import PermissionRules
 from otto.config.saved_rules import SavedRule, add_rules
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from tests.execution.processes import posix_only
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call, Say

@@ -41,7 +41,7 @@ import pathlib, sys
 from otto.tools import file_tools, shell_tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 here, executor = pathlib.Path.cwd(), HostExecutor({})
 file_tools(Workspace(here), executor), shell_tool(ExecutionEnvironment(here, executor), 1)
 print(sorted({"tree_sitter", "pathspec", "difflib", "pydantic", "tomllib"} & set(sys.modules)))

@@ -15,7 +15,7 @@ from otto.core.executor import Executor
 from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import PermissionNeeds
 from otto.files.encoding import decode_text
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.net.addresses import Address, parse_url
 
 ORIGIN = "http://workspace.localhost"

@@ -1,4 +1,4 @@
-; Shared by JavaScript and TypeScript. The captures are explained in grammars.py.
+; Shared by JavaScript and TypeScript. The captures are explained in tree_sitter_symbols.py.
 [(identifier) (property_identifier) (private_property_identifier)
  (shorthand_property_identifier) (shorthand_property_identifier_pattern)] @use
 [(statement_block) (arrow_function) (for_statement)] @local

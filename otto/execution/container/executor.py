@@ -10,7 +10,7 @@ from otto.execution.container.engine import ContainerInfo
 from otto.execution.container.process import ContainerProcess
 from otto.execution.container.shell_pool import ShellPool
 from otto.execution.host import UNATTENDED_VARIABLES, HostExecutor
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 
 _KINDS: dict[bytes, Literal["file", "folder", "pipe", "socket"]] = {
     b"-": "file",

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.execution.container.executor import ContainerExecutor
-from otto.files import search, search_fallback
+from otto.files import ignore_patterns, search
 from otto.files.encoding import encoding_of
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 from otto.files.search import FileSearcher, SearchOutput, SearchQuery
 
 _BATCH_CHARS = 30_000
@@ -119,9 +119,9 @@ class ContainerSearcher(FileSearcher):
             pending |= deeper
             yield [path[len(start) :] for path in files]
 
-    async def _rules(self, folders: list[str]) -> dict[str, search_fallback.IgnorePatterns]:
-        owners = {folder + name: folder for folder in folders for name in search_fallback.IGNORE_FILES}
-        rules: dict[str, search_fallback.IgnorePatterns] = {folder: [] for folder in folders}
+    async def _rules(self, folders: list[str]) -> dict[str, ignore_patterns.IgnorePatterns]:
+        owners = {folder + name: folder for folder in folders for name in ignore_patterns.IGNORE_FILES}
+        rules: dict[str, ignore_patterns.IgnorePatterns] = {folder: [] for folder in folders}
         data = b""
         async with aclosing(self.read_files(list(owners))) as items:
             async for item in items:
@@ -130,7 +130,7 @@ class ContainerSearcher(FileSearcher):
                 elif data:
                     text, data, folder = data.decode("utf-8-sig", "surrogateescape"), b"", owners[item]
                     rules[folder] += await asyncio.to_thread(
-                        search_fallback.parse_patterns, text, len(folder)
+                        ignore_patterns.parse_patterns, text, len(folder)
                     )
         return rules
 
@@ -166,8 +166,8 @@ class ContainerSearcher(FileSearcher):
 
 
 def _sift(
-    entries: list[str], rules: dict[str, search_fallback.IgnorePatterns]
-) -> tuple[list[str], dict[str, search_fallback.IgnorePatterns]]:
+    entries: list[str], rules: dict[str, ignore_patterns.IgnorePatterns]
+) -> tuple[list[str], dict[str, ignore_patterns.IgnorePatterns]]:
     """The files to keep, and the folders to enter with the rules that they inherit."""
     files, folders = [], {}
     for entry in entries:
@@ -178,7 +178,7 @@ def _sift(
             kind == "o"
             or name == ".git"
             or path in _NOT_FILES
-            or search_fallback.is_ignored(path, kind == "d", inherited)
+            or ignore_patterns.is_ignored(path, kind == "d", inherited)
         ):
             continue
         if kind == "d":

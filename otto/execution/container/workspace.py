@@ -12,9 +12,10 @@ from otto.core.text import one_line, well_formed
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.search import ContainerSearcher
 from otto.files.hard_links import HardLinks
-from otto.files.paths import Workspace, check_path_text
+from otto.files.path_text import check_path_text
 from otto.files.search import FileSearcher
 from otto.files.similar_names import existing_spelling_in
+from otto.files.workspace import Workspace
 
 _BATCH = 300
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from otto.execution.sandbox.paths import parents, real_path
+from otto.execution.sandbox.paths import parents
 from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
+from otto.files.path_text import real_path
 
 assert sys.platform != "win32"
 

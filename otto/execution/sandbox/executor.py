@@ -18,10 +18,11 @@ from otto.execution.process import HostProcess, SpawnedCommand
 from otto.execution.sandbox import bubblewrap
 from otto.execution.sandbox.git_denied_files import by_repository, index_of
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.paths import change_stamp, home_folder, real_path
+from otto.execution.sandbox.paths import change_stamp
 from otto.execution.sandbox.policy import SandboxPolicy, cache_variables, own_cache
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
+from otto.files.path_text import home_folder, real_path
 
 if sys.platform != "win32":
     from otto.execution.sandbox.launcher import Launcher

@@ -10,10 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from otto.execution.sandbox import replacement_files
-from otto.execution.sandbox.paths import change_stamp, home_folder, real_path
+from otto.execution.sandbox.paths import change_stamp
 from otto.execution.sandbox.repositories import git_paths_of
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.files.git_settings import read_small_text
+from otto.files.path_text import home_folder, real_path
 
 # It fails if none of the files is tracked. Git takes a marked file as unchanged, without looking at it.
 _MARK = """

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from otto.execution.sandbox.home_exceptions import Openings
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.paths import cache_home, home_folder, is_within, real_path
+from otto.execution.sandbox.paths import cache_home, is_within
 from otto.execution.sandbox.program_needs import Programs
 from otto.execution.sandbox.project_links import ProjectLinks, environments, project_links
 from otto.files.git_settings import expand_home, read_small_text, user_settings
+from otto.files.path_text import home_folder, real_path
 
 _MOVED = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME", ".local/state/": "XDG_STATE_HOME"}
 # An include opens nothing but a file of settings.

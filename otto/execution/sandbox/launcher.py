@@ -10,10 +10,10 @@ from pathlib import Path
 from otto.execution.process import SpawnedCommand
 from otto.execution.sandbox import bubblewrap, git_denied_files, landlock, replacement_files, seatbelt
 from otto.execution.sandbox.denied_search import MAX_DENIED_PATHS
-from otto.execution.sandbox.paths import home_folder, real_path
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
+from otto.files.path_text import home_folder, real_path
 
 if sys.platform != "win32":
     from otto.execution.sandbox.landlock_mounts import cover

@@ -5,10 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-
-def real_path(path: str | Path) -> Path:
-    """The path with every symlink resolved. Unlike `Path.resolve`, it doesn't raise on a loop."""
-    return Path(os.path.realpath(path))
+from otto.files.path_text import home_folder
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -33,11 +30,6 @@ def change_stamp(path: str | Path) -> tuple[int, ...]:
     except (OSError, ValueError):
         return ()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def home_folder(environ: Mapping[str, str]) -> Path:
-    """The user's home folder as `environ` names it, with symlinks left in place."""
-    return Path(environ.get("USERPROFILE" if sys.platform == "win32" else "HOME") or Path.home())
 
 
 def cache_home(environ: Mapping[str, str]) -> Path:

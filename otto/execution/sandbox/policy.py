@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from otto.execution.sandbox.lists import lists
-from otto.execution.sandbox.paths import cache_home, home_folder, real_path
-from otto.files.paths import real_paths
+from otto.execution.sandbox.paths import cache_home
+from otto.files.path_text import home_folder, real_path, real_paths
 
 if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedFileSearch

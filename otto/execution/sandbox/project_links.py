@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from otto.execution.sandbox.paths import real_path
 from otto.execution.sandbox.program_needs import editable_sources, package_folders
 from otto.execution.sandbox.repositories import MAX_FOLDERS, git_paths_of
 from otto.files.git_settings import read_settings, read_small_text
+from otto.files.path_text import real_path
 
 _MAX_PACKAGES = 5000
 

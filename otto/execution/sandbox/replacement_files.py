@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from otto.execution.sandbox.paths import real_path
+from otto.files.path_text import real_path
 
 _INCLUDED = re.compile(r'(?mi)(\bpath[ \t]*=[ \t]*)"?([^"#;\r\n]*[^"#;\s])"?')
 

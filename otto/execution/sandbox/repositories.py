@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from otto.execution.sandbox.paths import real_path
 from otto.files.git_settings import git_folders, read_small_text
+from otto.files.path_text import real_path
 
 # The search is made before every command, so it has about two milliseconds.
 MAX_FOLDERS = 200

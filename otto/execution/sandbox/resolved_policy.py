@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from otto.execution.sandbox.paths import is_within, parents, real_path
+from otto.execution.sandbox.paths import is_within, parents
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.repositories import find_git_paths
+from otto.files.path_text import real_path
 
 PathAccess = Literal["write", "read", "hide"]
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Protocol
 from otto.core.executor import Executor
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox.backends import SandboxBackend, program_of
-from otto.execution.sandbox.paths import real_path
 from otto.execution.sandbox.policy import SandboxPolicy
+from otto.files.path_text import real_path
 
 if TYPE_CHECKING and sys.platform != "win32":
     from otto.execution.sandbox.port_forwarding import PortForwarder

@@ -15,7 +15,7 @@ from typing import Any
 
 from otto.core.text import one_line
 from otto.execution.process import SpawnedCommand
-from otto.execution.sandbox.paths import real_path
+from otto.files.path_text import real_path
 
 assert sys.platform != "win32"
 

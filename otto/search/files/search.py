@@ -10,9 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from otto.code.cache import CacheDatabase
+from otto.code.file_source import file_source
 from otto.code.file_types import indexable_filter, is_secondary
-from otto.code.host_files import FileListing, batches, file_source
-from otto.files.paths import Workspace, folder_prefix
+from otto.code.listing import FileListing, batches
+from otto.files.path_text import folder_prefix
+from otto.files.workspace import Workspace
 from otto.search.chunking import terms
 from otto.search.files import store
 from otto.search.files.embedder import FileEmbedder, Source

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from otto.files.diffs import split_lines
+from otto.files.lines import split_lines
 
 Side = Literal["old", "new"]
 

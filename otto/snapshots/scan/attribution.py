@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from otto.core.messages import Json
-from otto.files.named_writes import Change, NamedWrites
+from otto.files.named_writes import NamedWrites, WriteKind
 from otto.snapshots import limits
 from otto.snapshots.change_format import net_changes
 from otto.snapshots.other_sessions import OthersWork
@@ -23,7 +23,7 @@ def attribute(
         path = found["path"]
         if not (item := _without(found, theirs.get(path))):
             continue
-        kind: Change = "create" if not item["before"] else "edit" if item["after"] else "remove"
+        kind: WriteKind = "create" if not item["before"] else "edit" if item["after"] else "remove"
         is_named = named.covers(path, kind, created.__contains__)
         is_theirs_too = path in others.touched or others.writing.covers(path, kind, created.__contains__)
         if is_theirs_too and not is_named:

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from otto.core.cache_folders import is_cache
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import digest_of
 from otto.snapshots.rebuilt import REBUILT_MARKERS, TEMPORARY_FILE, is_rebuilt_entry, is_rebuilt_folder

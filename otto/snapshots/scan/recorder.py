@@ -12,7 +12,7 @@ from pathlib import Path
 
 from otto.core.text import one_line
 from otto.files.named_writes import NamedCopy, NamedWrites, WrittenPath
-from otto.files.paths import folder_prefix
+from otto.files.path_text import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import AfterStates, digest_at, status_of

@@ -12,7 +12,7 @@ from otto.core.entries import Entry, stored_form
 from otto.core.tools import Access, ToolContext
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
 from otto.tools.optional import SessionObjects, ToolDependencies

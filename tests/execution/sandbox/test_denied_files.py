@@ -10,7 +10,7 @@ from otto.core.gates import ApprovalDecision
 from otto.execution.sandbox import denied_search, launcher
 from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.files.denied import DeniedFiles, file_deny_rules
-from otto.files.paths import Workspace
+from otto.files.workspace import Workspace
 from tests.execution.processes import posix_only
 from tests.execution.sandbox.home_helpers import SECRET, commit_all, deny, git, home_of, put, sent, turn
 from tests.support.asking import bash, outcomes
