@@ -107,7 +107,7 @@ class CodeQueries:
         definitions = [
             item for _, symbols in parsed for item in symbols.definitions if item.kind != "attribute"
         ]
-        # If there are too many, variables and deep levels are dropped, so that the end of the file still shows.
+        # If there are too many, variables and deep levels are dropped, so the file's end still shows.
         by_importance = sorted(
             definitions, key=lambda item: (item.kind in ("field", "variable"), item.name.count("."))
         )
@@ -118,7 +118,7 @@ class CodeQueries:
         return QueryResult(rows, plural(len(definitions), "definition"), len(definitions))
 
     async def members(self, name: str) -> QueryResult:
-        """What is defined inside a class or a similar type. If nothing is, where the name itself is defined."""
+        """What is defined inside a class or other type. If nothing is, where the name itself is defined."""
         parts = name_parts(name)
         members = [
             CodeLocation(source.path, definition.line, _label(definition))
@@ -141,7 +141,7 @@ class CodeQueries:
         return QueryResult(rows, plural(len(sources), "file"), len(sources))
 
     def _by_relevance(self, sources: Iterable[SourceFile], word: str = "") -> list[SourceFile]:
-        """Sort files: the project's own code before tests, then files named after `word`, then shallow ones."""
+        """Sort files: main code before tests, then files named after `word`, then shallow ones."""
         word = word.lower()
 
         def sort_key(source: SourceFile) -> tuple[bool, bool, int, str]:

@@ -44,7 +44,7 @@ class _CapturedDefinition(NamedTuple):
 
 
 class _EnclosingSpan(NamedTuple):
-    """A definition or a local scope that holds the current position, with what it passes on to its contents."""
+    """A definition or a local scope around the current position, with what its contents inherit."""
 
     start: int
     end: int
@@ -71,7 +71,7 @@ def parse_with_tree_sitter(language: str, text: str) -> FileSymbols:
     data = text.encode()
     root = parser.parse(data).root_node
     nodes: dict[str, list[Node]] = {"use": [], "import": [], "local": [], "open": [], "unparsed": []}
-    # The key is the offset of the definition's name. If two patterns match there, the later one is more exact.
+    # The key is the offset of the defined name. If two patterns match there, the later one is more exact.
     captured: dict[int, _CapturedDefinition] = {}
     for _, captures in sorted(QueryCursor(query).matches(root), key=lambda match: match[0]):
         kind = next(capture for capture in captures if capture not in _HELPER_CAPTURES)

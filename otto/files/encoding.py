@@ -24,7 +24,7 @@ _C1_CONTROL = re.compile("[\x80-\x9f]")
 _WESTERN = "cp1252"
 # Python's shift_jis_2004 reads a backslash as a yen sign, which programs and browsers don't.
 _PREFERRED_CODEC = {"shift_jis_2004": "cp932"}
-# chardet names the widest encoding of a family, but the programs that read a file may know only the usual one.
+# chardet names the widest encoding of a family, but programs that read a file may know only the usual one.
 _NARROWER = {"gb18030": "gbk", "euc_jis_2004": "euc_jp", "big5hkscs": "cp950", "iso2022_jp_2": "iso2022_jp"}
 _ENCODING_BY_BOM = {
     codecs.BOM_UTF32_LE: "utf-32-le",

@@ -56,7 +56,7 @@ def find_links(status: os.stat_result, folders: Sequence[Path]) -> set[Path]:
 
 
 def overwrite_in_place(path: Path, data: bytes) -> None:
-    """Write into the existing file, so that all its links change. On an error, the old content is put back."""
+    """Write into the existing file, so that all its links change. An error restores the old content."""
     with path.open("r+b", buffering=0) as file:
         old = file.read()
 

@@ -55,7 +55,7 @@ def expand_and_resolve(path: Path) -> Path:
 
 
 def real_paths(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """`expand_and_resolve` for many paths. It is faster, because a folder that they share is resolved only once."""
+    """`expand_and_resolve` for many paths, but faster: a folder that they share is resolved once."""
     real_folder = cache(expand_and_resolve)
 
     def resolve(path: Path) -> Path:

@@ -52,7 +52,7 @@ SearchOutput = tuple[list[SearchRecord], bool]
 
 
 class SearchedWorkspace(Protocol):
-    """The parts of `Workspace` that a search uses. It is a protocol because `Workspace` makes the searcher."""
+    """The parts of `Workspace` that a search uses. Importing that class here would make a circle."""
 
     @property
     def root(self) -> Path: ...
