@@ -1,4 +1,4 @@
-"""The listener for `supervisor/write_calls.py`: it reads which paths a held call is about, and answers."""
+"""The listener for `supervisor/write_filter.py`: it reads which paths a held call is about, and answers."""
 
 import errno
 import fcntl

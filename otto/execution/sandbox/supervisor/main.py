@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 if sys.platform == "linux":
-    from . import linux, write_calls
+    from . import linux, write_filter
 
 assert sys.platform != "win32"
 
@@ -51,7 +51,7 @@ def _serve(control: socket.socket, name: str, program: str, folder: str, report_
         if sys.platform == "linux" and report_writes:
             if not facts["filtered"]:
                 raise OSError("this kernel has no seccomp")
-            _hand_over(write_calls.install())
+            _hand_over(write_filter.install())
     except OSError as error:
         _say(control, {"error": error.strerror or str(error)})
         return
