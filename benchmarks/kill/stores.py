@@ -3,9 +3,13 @@
 import asyncio
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, suppress
 
 from benchmarks.kill.victim import Victim, check_files, check_resumes, logged
+from otto.sessions.schema import SCHEMA
+from tests.sessions import next_schema
 from tests.sessions.building import FIXTURES, open_store, query, restore, saved
 from tests.support.vendor import Call, Say
 
@@ -45,18 +49,28 @@ def importing(world, rng, number):
 
 
 def migration(world, rng, number):
-    restore(world.home, 1)
+    """No release needs an upgrade yet, so this kills the made-up one in tests/sessions/next_schema.py."""
+    restore(world.home, SCHEMA.version)
     [(session,)] = query(world.home, "SELECT id FROM sessions")
     with closing(sqlite3.connect(world.home / "otto.db")) as db, db:
         rows = [(100 + n, 99 + n if n else None, n + 1, json.dumps(b)) for n, b in enumerate(_prompts(rng))]
         db.executemany("INSERT INTO entries VALUES (?, ?, 'long', ?, 'prompt', 1, ?, NULL)", rows)
-        db.execute("INSERT INTO sessions VALUES ('long', 'Long', NULL, ?, ?, 1, 1)", (rows[-1][0], _PROMPTS))
+        columns = "id, title, head, turns, created_at, updated_at"
+        db.execute(
+            f"INSERT INTO sessions ({columns}) VALUES ('long', 'Long', ?, ?, 1, 1)", (rows[-1][0], _PROMPTS)
+        )
+        db.execute("INSERT INTO spans VALUES ('long', 100, ?, 'long')", (rows[-1][0],))
     entries = "SELECT id, parent, session, kind, body, blob FROM entries"
     before = query(world.home, entries)
     written, copying = _when_written(world, rng), number % 3 == 0
     partial = world.home / "otto.db.partial"
-    Victim(world, "sessions").kill_when(lambda: written() or (copying and _size(partial)))
-    inside = query(world.home, "PRAGMA user_version") == [(1,)]
+    upgrade = [sys.executable, next_schema.__file__, world.home / "otto.db"]
+    process = subprocess.Popen(upgrade, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    Victim(world, process=process).kill_when(lambda: written() or (copying and _size(partial)))
+    inside = query(world.home, "PRAGMA user_version") == [(SCHEMA.version,)]
+    subprocess.run(upgrade, check=True)
+    # The made-up step only adds a table, so with its old number the file is one that Otto can open.
+    query(world.home, f"PRAGMA user_version = {SCHEMA.version}")
     assert len(logged(world.home)) == len(before) and query(world.home, entries) == before
     backups = list(world.home.glob("*.bak"))
     assert backups and not partial.exists(), "there is no whole backup"

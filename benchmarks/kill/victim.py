@@ -24,9 +24,9 @@ _SET_CHILD_SUBREAPER = 36
 class Victim:
     """`events` has what it has announced so far."""
 
-    def __init__(self, world, *arguments):
+    def __init__(self, world, *arguments, process=None):
         self.events = []
-        self.process = world.start(*arguments)
+        self.process = process or world.start(*arguments)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 

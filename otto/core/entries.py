@@ -1,7 +1,8 @@
 """The entries of a session's log. The model's request, the screen and the gates are all built from them.
 
 `Entry` is a union with one member for each kind, so checking `entry.kind` tells mypy what `entry.body` holds.
-A new kind needs a body in `otto.core.entry_bodies`, and a line in each list of kinds in this file.
+A new kind needs a body in `otto.core.entry_bodies`, and a line in each list of kinds in this file
+and in `otto.sessions.entry_validation`.
 """
 
 from __future__ import annotations

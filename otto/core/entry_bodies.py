@@ -120,7 +120,7 @@ class ToolStartedBody(TypedDict):
     """A tool call that is about to run. A call that is refused has only a `tool_result`."""
 
     id: str
-    # The call's number in its turn. Only sessions from version 1 exports can lack it.
+    # The call's number in its turn. Sessions from early versions of Otto lack it.
     step: NotRequired[Count]
     name: str
     # What the call acts on, as the user would name it.
@@ -134,7 +134,7 @@ class ToolResultFields(TypedDict):
     """What a tool result's body and its event share."""
 
     id: str
-    # The call's number in its turn. Only sessions from version 1 exports can lack it.
+    # The call's number in its turn. Sessions from early versions of Otto lack it.
     step: NotRequired[Count]
     name: str
     target: str
@@ -262,7 +262,7 @@ class ChildToolResultBody(ChildFields):
     body: ToolResultBody
 
 
-ChildBody = ChildReplyBody | ChildToolStartedBody | ChildToolResultBody
+ChildBody = Annotated[ChildReplyBody | ChildToolStartedBody | ChildToolResultBody, "tagged by kind"]
 
 
 class DocumentSourcesBody(TypedDict):
@@ -312,7 +312,9 @@ class DocumentFileBody(TypedDict):
     why: str
 
 
-DocumentBody = DocumentSourcesBody | DocumentOutlineBody | DocumentSectionBody | DocumentFileBody
+DocumentBody = Annotated[
+    DocumentSourcesBody | DocumentOutlineBody | DocumentSectionBody | DocumentFileBody, "tagged by stage"
+]
 
 
 class VerdictBody(TypedDict):
@@ -358,7 +360,7 @@ class TurnEndBody(TurnFileFields, TurnDetailFields):
     """How a turn ended: its answer, whether it met its criteria, and what it changed and cost."""
 
     # Otto always writes `session`, `cost` and `cost_partial`, but an imported session can lack them.
-    session: NotRequired[str]
+    session: NotRequired[Annotated[str, "may be null"]]
     status: Status
     # The best answer, or the question of a turn that needs input.
     text: str
@@ -402,27 +404,3 @@ class UndoBody(UndoFields):
     """The user took back some turns' file changes, or made them again."""
 
     files: list[FileChange]
-
-
-EntryBody = (
-    ContextBody
-    | RouteBody
-    | PromptBody
-    | SteerBody
-    | NoteBody
-    | ReplyBody
-    | ToolStartedBody
-    | ToolResultBody
-    | HoldBody
-    | GrantBody
-    | NoticeBody
-    | CompactionBody
-    | CriteriaBody
-    | ModeBody
-    | ChildBody
-    | DocumentBody
-    | VerdictBody
-    | TurnEndBody
-    | ReceiptBody
-    | UndoBody
-)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from otto.core.statuses import CallOutcome
 
 # To mypy these are plain values. Each label names the check that an imported session's value must pass,
-# in `otto.sessions.entry_validation`.
+# in `otto.sessions.json_validator`.
 Count = Annotated[int, "count"]
 PositiveCount = Annotated[int, "positive count"]
 Amount = Annotated[float, "amount"]
@@ -44,7 +44,7 @@ class ToolSpecJson(TypedDict):
 
 
 # What a vendor sent with a block and wants back unchanged, such as a signature.
-NativeJson = Annotated[Mapping[str, Any], "native"]
+NativeJson = Annotated[Mapping[str, Any], "vendor data"]
 
 
 class StoredText(TypedDict):

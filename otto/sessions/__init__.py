@@ -1,1 +1,1 @@
-"""The session log: one SQLite file of append-only entries."""
+"""Stored sessions: the log in otto.db, and searching, exporting, importing and deleting them."""

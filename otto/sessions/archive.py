@@ -1,4 +1,4 @@
-"""A whole session apart from any database: what is exported, and what an import adds."""
+"""A whole session in memory, apart from any database. An export writes one, and an import reads one."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from otto.config.project_secrets import ProjectSecrets
-from otto.core.entries import Entry, stored_form
+from otto.core.entries import Entry, make_entry, stored_form
 from otto.core.text import one_line
 from otto.masking.known_secrets import KnownSecrets, with_more_secrets
 from otto.masking.masker import mask, mask_entry
@@ -23,39 +23,42 @@ from otto.sessions.session_rows import (
     recompute_totals,
 )
 
+# The `format` and `version` fields of an export, and the size of the largest one that can be imported.
 FORMAT = "otto-session"
 VERSION = 2
 MAX_BYTES = 256 * 1024 * 1024
 
-# An id names files, so one from outside is used only if Otto could have made it.
-_ID = re.compile("[0-9a-f]{32}")
+# A session's id becomes part of file names, so an imported id is kept only if Otto could have made it.
+_SESSION_ID = re.compile("[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
 class SessionArchive:
+    """A session's row and all of its entries."""
+
     session: SessionSummary
     entries: Sequence[Entry]
 
     def masked(self, secrets: Collection[str]) -> "SessionArchive":
-        """An entry can hold a value that Otto didn't know for a secret when it was stored."""
+        """A copy with secrets masked again. Otto may not have known one when its entry was stored."""
         if workspace := self.session.workspace:
-            secrets = with_more_secrets(secrets, self._known_in(Path(workspace)))
-        path = [_masked_entry(entry, secrets) for entry in self.entries]
-        return SessionArchive(replace(self.session, title=self._masked_title(path, secrets)), path)
+            secrets = with_more_secrets(secrets, self._workspace_secrets(Path(workspace)))
+        entries = [_masked_entry(entry, secrets) for entry in self.entries]
+        return SessionArchive(replace(self.session, title=self._masked_title(entries, secrets)), entries)
 
-    def _known_in(self, workspace: Path) -> KnownSecrets:
-        """The secrets that the session's workspace holds now."""
+    def _workspace_secrets(self, workspace: Path) -> KnownSecrets:
+        """The secrets that are in the workspace's files now."""
         project = ProjectSecrets(lambda: [workspace])
         project.refresh(thorough=True)
-        results = (json.loads(entry.stored)["text"] for entry in self.entries if entry.kind == "tool_result")
-        project.look_for_keys_in("\n".join(results))
+        outputs = (json.loads(entry.stored)["text"] for entry in self.entries if entry.kind == "tool_result")
+        project.look_for_keys_in("\n".join(outputs))
         return project.known
 
-    def _masked_title(self, masked_path: Sequence[Entry], secrets: Collection[str]) -> str:
-        """A title that was cut from the first message can end in the middle of a secret."""
+    def _masked_title(self, masked_entries: Sequence[Entry], secrets: Collection[str]) -> str:
+        """A title that was cut from the first prompt can end inside a secret, so it is cut again."""
         title = self.session.title
-        for entry, masked in zip(self.entries, masked_path, strict=True):
-            if entry.kind == "prompt":
+        for entry, masked in zip(self.entries, masked_entries, strict=True):
+            if entry.kind == "prompt" and masked.kind == "prompt":
                 if title == one_line(entry.body["text"], AUTO_TITLE_CHARS):
                     return one_line(masked.body["text"], AUTO_TITLE_CHARS)
                 break
@@ -63,10 +66,12 @@ class SessionArchive:
 
 
 def _masked_entry(entry: Entry, secrets: Collection[str]) -> Entry:
-    # `entry.body` would keep every parsed body in memory.
+    # Reading `entry.body` would keep every parsed body in memory.
     body = json.loads(entry.stored)
     masked = mask_entry(body, secrets)
-    return entry if masked == body else replace(entry, stored=stored_form(masked))
+    if masked == body:
+        return entry
+    return make_entry(entry.id, entry.turn, entry.kind, stored_form(masked), entry.at)
 
 
 def read_archive(db: sqlite3.Connection, session: str) -> SessionArchive:
@@ -76,22 +81,35 @@ def read_archive(db: sqlite3.Connection, session: str) -> SessionArchive:
 
 
 def write_archive(db: sqlite3.Connection, archive: SessionArchive) -> str:
-    """Returns the session's id: a new one if its own is taken."""
-    about, head, first = archive.session, None, 0
-    session = about.id
-    if not _ID.fullmatch(session) or db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchone():
-        session = new_session_id()
+    """Add the session, and return its id. It gets a new id if its own is taken or malformed."""
+    summary = archive.session
+    session = summary.id if _is_usable_id(db, summary.id) else new_session_id()
+    head: Entry | None = None
+    first_id = 0
     for entry in archive.entries:
-        head = write_entry(db, session, head, entry.kind, entry.body, entry.at)
-        first = first or head.id
+        head = write_entry(db, session, parent=head, kind=entry.kind, body=entry.body, at=entry.at)
+        first_id = first_id or head.id
     if head:
-        spans.add(db, session, first, head.id, session)
-    # A date in the future would make it `last` until then.
-    times = (about.created_at, min(about.updated_at, time.time()))
+        spans.add(db, session, first_id, head.id)
     db.execute(
         "INSERT INTO sessions (id, title, workspace, head, turns, created_at, updated_at, named)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, 1)",
-        (session, about.title, about.workspace, head and head.id, head.turn if head else 0, *times),
+        " VALUES (:id, :title, :workspace, :head, :turns, :created_at, :updated_at, 1)",
+        {
+            "id": session,
+            "title": summary.title,
+            "workspace": summary.workspace,
+            "head": head.id if head else None,
+            "turns": head.turn if head else 0,
+            "created_at": summary.created_at,
+            # With a date in the future, `--resume last` would choose this session until that date.
+            "updated_at": min(summary.updated_at, time.time()),
+        },
     )
     recompute_totals(db, session, archive.entries)
     return session
+
+
+def _is_usable_id(db: sqlite3.Connection, session: str) -> bool:
+    if not _SESSION_ID.fullmatch(session):
+        return False
+    return db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchone() is None

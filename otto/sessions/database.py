@@ -52,6 +52,11 @@ class Schema:
     version: int
     upgrades: Mapping[int, Callable[[sqlite3.Connection], None]] = field(default_factory=dict)
 
+    @property
+    def oldest_version(self) -> int:
+        """The oldest version that can still be opened."""
+        return self.version - len(self.upgrades)
+
 
 class Database:
     """One connection, for use on one thread. `on_size` is called with the size in bytes as the file grows."""
@@ -163,6 +168,12 @@ class Database:
             )
         if version < 0:
             raise self.damaged()
+        if 0 < version < self._schema.oldest_version:
+            raise StoreError(
+                f"{self._schema.title} {self.file} was written by a development version of Otto "
+                f"(schema {version}), and can't be upgraded. "
+                "It was left as it is; move it away to start afresh."
+            )
         self._refuse_newer(version)
         return int(version)
 

@@ -1,312 +1,141 @@
-"""What an imported entry's body must hold: every field that resuming, the screen or a request reads."""
+"""Checks an imported entry, so that resuming, showing and continuing its session can't fail.
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+The types in `otto.core.entry_bodies` give each field. This module adds the rules that a type can't state.
+"""
 
-from pydantic import Field, model_validator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from otto.core.entries import ATTACHMENT_TOPIC, Entry, Kind
+from otto.core import entry_bodies as bodies
+from otto.core.entries import ATTACHMENT_TOPIC, Entry, Kind, make_entry, stored_form
 from otto.core.messages import Json
-from otto.sessions.shape_parts import (
-    Amount,
-    ChangedFile,
-    Count,
-    EntryModel,
-    Evidence,
-    FileChange,
-    Folder,
-    ImageData,
-    Message,
-    Model,
-    ModelUsed,
-    ModeName,
-    RunsLater,
-    Size,
-    Skipped,
-    Status,
-    StrictModel,
-    Tool,
-    Usage,
-    WalkEvidence,
-)
+from otto.sessions.json_validator import validate_json
 
 MAX_DEPTH = 100
 
-# An event takes these from its entry, and a body's field would replace them.
-_RESERVED = ("type", "entry", "turn")
-
-
-class Context(EntryModel):
-    workspace: Folder | None
-    folders: list[str]
-    tools: list[Tool]
-    system: str
-    instructions: str
-    container: str = ""
-
-
-class Route(EntryModel):
-    seat: str
-    model: Model
-    accepted: list[str]
-
-
-class Notice(EntryModel):
-    text: str
-
-
-class FileRecord(Notice):
-    files: list[FileChange] = Field(default_factory=list)
-    gaps: list[str] = Field(default_factory=list)
-    rebuilt: list[str] = Field(default_factory=list)
-    runs_later: list[RunsLater] = Field(default_factory=list)
-
-
-class Prompt(Notice):
-    workspace: Folder | None
-
-
-class Note(Notice):
-    topic: str
-    mode: ModeName = "solve"
-    plan: str = ""
-    lesson: str = ""
-
-    @model_validator(mode="after")
-    def _has_what_its_topic_needs(self) -> Self:
-        name = {"guidance": "mode", "lesson": "lesson"}.get(self.topic)
-        if name and name not in self.model_fields_set:
-            raise ValueError(f"`{name}` is missing")
-        return self
-
-
-class Attachment(Notice):
-    name: str
-    about: str
-    reference: str
-    content: str
-    seen: dict[str, str]
-    image: ImageData | None = None
-    command: str = ""
-    exit_code: int | None = None
-    workspace: Folder | None = None
-
-
-class Hold(Notice):
-    key: str
-
-
-class Grant(EntryModel):
-    scopes: list[str]
-
-
-class ReplyBody(EntryModel):
-    message: Message
-    stop: str
-    usage: Usage
-
-
-class ToolStarted(EntryModel):
-    id: str
-    name: str
-    target: str
-    arguments: dict[str, Any]
-    step: Count = 0
-    observed: bool = False
-
-
-class ToolResult(FileRecord):
-    step: Count = 0
-    ran: str = ""
-    id: str
-    name: str
-    target: str
-    ok: bool
-    outcome: str
-    summary: str
-    seconds: Amount | None
-    exit_code: int | None
-    diff: str | None
-    changed: list[str]
-    seen: dict[str, str]
-    note: str = ""
-    said: str = ""
-    arguments: dict[str, Any] = Field(default_factory=dict)
-
-
-class Undo(StrictModel):
-    action: Literal["undo", "redo"]
-    stage: Literal["begun", "done"]
-    turns: Annotated[list[Count], Field(min_length=1)]
-    workspace: Folder
-    files: list[FileChange]
-    skipped: list[Skipped]
-    open: bool
-    text: str
-
-
-class Criteria(EntryModel):
-    kind: Literal["chat", "task", "document"]
-    criteria: list[str]
-    checks: list[str]
-    by: str
-    since: Count
-
-
-class Mode(EntryModel):
-    mode: ModeName
-    seat: str
-    by: str
-    escalated: bool
-
-
-class Child(EntryModel):
-    job: str
-    of: Count
-    kind: Literal["reply", "tool_started", "tool_result"]
-    body: dict[str, Any]
-
-
-class Document(EntryModel):
-    stage: str
-
-
-class Mark(Notice):
-    met: Literal["yes", "no", "blocked", "unknown"]
-    why: str
-    steps: list[Count]
-    basis: Literal["steps", "answer", "check", "none"]
-    evidence: list[Evidence]
-
-
-class Verdict(EntryModel):
-    status: Status
-    criteria: list[Mark]
-    rework: bool
-
-
-class TurnEnd(Notice):
-    status: Status
-    criteria: list[Mark] = Field(default_factory=list)
-    files: list[ChangedFile] = Field(default_factory=list)
-    files_changed: Count = 0
-    rebuilt: list[str] = Field(default_factory=list)
-    not_undoable: list[str] = Field(default_factory=list)
-    runs_later: list[RunsLater] = Field(default_factory=list)
-    walks: list[WalkEvidence] = Field(default_factory=list)
-    models: list[ModelUsed] = Field(default_factory=list)
-    unsent: list[str] = Field(default_factory=list)
-    pending: bool = False
-    plan: bool = False
-    since: Count = 0
-    calls: Count
-    usage: Usage
-    seconds: Amount | None
-    cost: Amount | None = None
-    cost_partial: bool = False
-    error: str = ""
-    reason: str = ""
-
-    @model_validator(mode="after")
-    def _has_what_its_status_needs(self) -> Self:
-        needed = {"failed": ["error"], "over_budget": ["reason"]}.get(self.status, [])
-        for name in needed + ["cost_partial"] * (self.cost is not None):
-            if name not in self.model_fields_set:
-                raise ValueError(f"`{name}` is missing")
-        if self.seconds is None and self.status != "cancelled" and self.calls > 1:
-            raise ValueError("`seconds` is missing")
-        return self
-
-
-class Receipt(TurnEnd):
-    of: Count
-    late_cost: Amount | None
-
-
-class Bullet(Notice):
-    covers: Annotated[list[Annotated[list[Count], Field(min_length=2, max_length=2)]], Field(min_length=1)]
-    by_code: bool
-
-
-class Compaction(EntryModel):
-    cause: str
-    model: str
-    flag: str | None
-    before: Count
-    after: Count
-    window: Count
-    start: Count
-    shrunk: Count
-    clip: Count | None
-    bullets: list[Bullet]
-    pinned: list[Count]
-    abridged: list[Annotated[list[Count], Field(min_length=2, max_length=2)]]
-    released: list[Count]
-    ratio: Annotated[float, Field(ge=0.01, le=100)]
-    limits: dict[str, Size]
-
-    def check_places(self, earlier: Sequence[Entry]) -> None:
-        runs = [run for bullet in self.bullets for run in bullet.covers]
-        places = [
-            *self.pinned,
-            *(place for place, _ in self.abridged),
-            *self.released,
-            *(last for _, last in runs),
-        ]
-        if max(self.start, self.shrunk, max(places, default=-1) + 1) > len(earlier):
-            raise ValueError("it refers to an entry that doesn't come before it")
-        if any(first > last for first, last in runs):
-            raise ValueError("a bullet's range runs backwards")
-        first_reply = next((at for at, entry in enumerate(earlier) if entry.kind == "reply"), len(earlier))
-        for place in self.pinned:
-            kind = earlier[place].kind
-            if kind not in ("note", "undo") and (kind != "tool_result" or place < first_reply):
-                raise ValueError("it pins an entry that is neither a note nor a call's result")
-
-
-SHAPES: Mapping[Kind, type[EntryModel]] = {
-    "context": Context,
-    "route": Route,
-    "prompt": Prompt,
-    "note": Note,
-    "reply": ReplyBody,
-    "tool_started": ToolStarted,
-    "tool_result": ToolResult,
-    "hold": Hold,
-    "grant": Grant,
-    "notice": FileRecord,
-    "compaction": Compaction,
-    "criteria": Criteria,
-    "steer": Notice,
-    "mode": Mode,
-    "child": Child,
-    "document": Document,
-    "verdict": Verdict,
-    "turn_end": TurnEnd,
-    "receipt": Receipt,
-    "undo": Undo,
+BODY_TYPES: Mapping[Kind, object] = {
+    "context": bodies.ContextBody,
+    "route": bodies.RouteBody,
+    "prompt": bodies.PromptBody,
+    "steer": bodies.SteerBody,
+    "note": bodies.NoteBody,
+    "reply": bodies.ReplyBody,
+    "tool_started": bodies.ToolStartedBody,
+    "tool_result": bodies.ToolResultBody,
+    "hold": bodies.HoldBody,
+    "grant": bodies.GrantBody,
+    "notice": bodies.NoticeBody,
+    "compaction": bodies.CompactionBody,
+    "criteria": bodies.CriteriaBody,
+    "mode": bodies.ModeBody,
+    "child": bodies.ChildBody,
+    "document": bodies.DocumentBody,
+    "verdict": bodies.VerdictBody,
+    "turn_end": bodies.TurnEndBody,
+    "receipt": bodies.ReceiptBody,
+    "undo": bodies.UndoBody,
 }
 
+# An event has fields with these names, and a body's field of the same name would replace one.
+_RESERVED_FIELDS = ("type", "entry", "turn")
+_FIELDS_BY_NOTE_TOPIC = {
+    "guidance": ("mode",),
+    "lesson": ("lesson",),
+    ATTACHMENT_TOPIC: ("name", "about", "reference", "content", "seen"),
+}
+_FIELDS_BY_STATUS = {"failed": ("error",), "over_budget": ("reason",)}
 
-def check_body(kind: Kind, body: Json, earlier: Sequence[Entry]) -> None:
-    """Raises ValueError, of which pydantic's error is one."""
-    if name := next((name for name in _RESERVED if name in body), None):
-        raise ValueError(f"a body can't have a field named `{name}`")
-    if _too_deep(body):
+
+def validated_entry(kind: Kind, body: Json, at: float, earlier: Sequence[Entry]) -> Entry:
+    """The entry that follows `earlier`. Raises `ValueError` if its body is not valid."""
+    _refuse_reserved_fields(body)
+    if _is_too_deep(body):
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
-    shape = SHAPES[kind].model_validate(body)
-    if isinstance(shape, Compaction):
-        shape.check_places(earlier)
-    elif isinstance(shape, Note) and shape.topic == ATTACHMENT_TOPIC:
-        Attachment.model_validate(body)
-    elif isinstance(shape, Child):
-        check_body(shape.kind, shape.body, earlier)
+    validate_json(BODY_TYPES[kind], body)
+    turn = earlier[-1].turn if earlier else 0
+    if kind == "prompt":
+        turn += 1
+    entry = make_entry(len(earlier) + 1, turn, kind, stored_form(body), at)
+    _check_rules(entry, earlier)
+    return entry
 
 
-def _too_deep(body: Json) -> bool:
-    level: list[Any] = [body]
+def _check_rules(entry: Entry, earlier: Sequence[Entry]) -> None:
+    match entry.kind:
+        case "note":
+            _require_fields(entry.body, _FIELDS_BY_NOTE_TOPIC.get(entry.body["topic"], ()))
+        case "tool_result":
+            _check_result(entry.body)
+        case "turn_end" | "receipt":
+            _check_turn_end(entry.body)
+        case "compaction":
+            _check_compaction(entry.body, earlier)
+        case "child":
+            child = entry.body
+            _refuse_reserved_fields(child["body"])
+            if child["kind"] == "tool_result":
+                _check_result(child["body"])
+
+
+def _refuse_reserved_fields(body: Mapping[str, object]) -> None:
+    for name in _RESERVED_FIELDS:
+        if name in body:
+            raise ValueError(f"a body can't have a field named `{name}`")
+
+
+def _require_fields(body: Mapping[str, object], names: Iterable[str]) -> None:
+    for name in names:
+        if name not in body:
+            raise ValueError(f"`{name}` is missing")
+
+
+def _check_result(result: Mapping[str, object]) -> None:
+    # Otto doesn't write this field, but it would reach front ends, which know it from `tool_started`.
+    if not isinstance(result.get("arguments", {}), dict):
+        raise ValueError("`arguments`: must be an object")
+
+
+def _check_turn_end(end: bodies.TurnEndBody) -> None:
+    _require_fields(end, _FIELDS_BY_STATUS.get(end["status"], ()))
+    if end.get("cost") is not None:
+        _require_fields(end, ["cost_partial"])
+    if end["seconds"] is None and end["status"] != "cancelled" and end["calls"] > 1:
+        raise ValueError("`seconds` is missing")
+
+
+def _check_compaction(compaction: bodies.CompactionBody, earlier: Sequence[Entry]) -> None:
+    """A compaction names entries by index, and each must be an earlier entry of a suitable kind."""
+    ranges = [covered for bullet in compaction["bullets"] for covered in bullet["covers"]]
+    indexes = [
+        *compaction["pinned"],
+        *(index for index, _ in compaction["abridged"]),
+        *compaction["released"],
+        *(last for _, last in ranges),
+    ]
+    entries_needed = max(compaction["start"], compaction["shrunk"], max(indexes, default=-1) + 1)
+    if entries_needed > len(earlier):
+        raise ValueError("it refers to an entry that doesn't come before it")
+    if any(first > last for first, last in ranges):
+        raise ValueError("a bullet's range runs backwards")
+    reply_indexes = (index for index, entry in enumerate(earlier) if entry.kind == "reply")
+    first_reply = next(reply_indexes, len(earlier))
+    for index in compaction["pinned"]:
+        kind = earlier[index].kind
+        is_result_of_a_call = kind == "tool_result" and index > first_reply
+        if kind not in ("note", "undo") and not is_result_of_a_call:
+            raise ValueError("it pins an entry that is neither a note nor a call's result")
+
+
+def _is_too_deep(body: Json) -> bool:
+    containers: list[Any] = [body]
     for _ in range(MAX_DEPTH):
-        inside = (item for held in level for item in (held.values() if isinstance(held, dict) else held))
-        if not (level := [item for item in inside if isinstance(item, dict | list)]):
+        containers = [
+            item for parent in containers for item in _items(parent) if isinstance(item, dict | list)
+        ]
+        if not containers:
             return False
     return True
+
+
+def _items(container: dict[str, object] | list[object]) -> Iterable[object]:
+    return container.values() if isinstance(container, dict) else container

@@ -1,135 +1,167 @@
-"""Reading an export. The whole file is checked before any of it is added."""
+"""Reads a session's JSON export. The whole file is checked before any of it is stored."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import ValidationError
 
-from otto.core.entries import Entry, Kind, make_entry, stored_form
+from otto.core.entries import Entry, make_entry, stored_form
 from otto.core.errors import ConfigError
-from otto.core.messages import Json
+from otto.core.json_types import Amount, FolderPath
 from otto.core.text import byte_size, one_line, well_formed
 from otto.sessions.archive import FORMAT, MAX_BYTES, VERSION, SessionArchive
-from otto.sessions.entry_validation import SHAPES, check_body
+from otto.sessions.entry_validation import BODY_TYPES, validated_entry
 from otto.sessions.import_v1 import convert_v1_export
+from otto.sessions.json_validator import validate_json
 from otto.sessions.session_rows import AUTO_TITLE_CHARS, MAX_TITLE_CHARS, SessionSummary
-from otto.sessions.shape_parts import Amount, EntryModel, Folder
 
 MAX_ENTRIES = 200_000
 
-_FOREIGN = "is not an Otto session export. Make one with: otto sessions --export ID --to FILE.json"
+_NOT_AN_EXPORT = "is not an Otto session export. Make one with: otto sessions --export ID --to FILE.json"
+_SHORTEN_IT = "Rewind a fork of it, and export that."
+# The types of pydantic's errors for a value that should have been an object.
+_NOT_AN_OBJECT_ERRORS = ("dict_type", "mapping_type", "model_attributes_type")
 
 
-class _About(EntryModel):
+class _ExportedSession(TypedDict):
+    """The `session` object of an export."""
+
     id: str
     title: str
-    workspace: Folder | None
+    workspace: FolderPath | None
     created_at: Amount
     updated_at: Amount
 
 
-class _Item(EntryModel):
+class _ExportedEntry(TypedDict):
+    """One of the `entries` of an export."""
+
     kind: str
     at: Amount
-    body: dict[str, Any]
+    body: Mapping[str, Any]
 
 
-class _Export(EntryModel):
-    session: _About
+class _ExportFile(TypedDict):
+    """A whole export. Its entries are checked one at a time, so that an error can give the entry's number."""
+
+    session: _ExportedSession
     entries: list[Any]
 
 
-class _Refusal(Exception):
-    """The rest of a sentence that begins with the file's name."""
+class _ImportRefused(Exception):
+    """Why a file can't be imported. The message continues a sentence that begins with the file's name."""
 
 
 def read_export(file: Path) -> SessionArchive:
+    """The session in an export of any version. Raises `ConfigError` with the reason if it is refused."""
     try:
-        return _archive(_current(_parsed(file)))
-    except _Refusal as refusal:
+        return _build_archive(_as_current_version(_read_json(file)))
+    except _ImportRefused as refusal:
         raise ConfigError(f"Nothing was imported: {one_line(str(file), 500)} {refusal}") from None
 
 
-def _parsed(file: Path) -> Any:
+def _read_json(file: Path) -> Any:
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
-        raise _Refusal(f"can't be read ({error.strerror}). Check its name and permissions.") from None
+        raise _ImportRefused(f"can't be read ({error.strerror}). Check its name and permissions.") from None
     if len(data) > MAX_BYTES:
-        raise _Refusal(f"is over the limit of {byte_size(MAX_BYTES)}. Rewind a fork of it, and export that.")
+        raise _ImportRefused(f"is over the limit of {byte_size(MAX_BYTES)}. {_SHORTEN_IT}")
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise _ImportRefused("is empty. Export the session again.") from None
         if not error.doc.lstrip().startswith("{"):
-            raise _Refusal(_FOREIGN if error.doc.strip() else "is empty. Export the session again.") from None
+            raise _ImportRefused(_NOT_AN_EXPORT) from None
         raise _damaged(f"line {error.lineno}", "the JSON is broken or cut short") from None
     except UnicodeDecodeError:
-        raise _Refusal("is not UTF-8 text. Give a session's JSON export, saved as UTF-8.") from None
+        raise _ImportRefused("is not UTF-8 text. Give a session's JSON export, saved as UTF-8.") from None
     except (ValueError, RecursionError):
         raise _damaged("its JSON", "a number is too long, or the nesting too deep") from None
 
 
-def _current(data: Any) -> Json:
+def _as_current_version(data: Any) -> Any:
+    """Check that the JSON is an export of a known version, and convert it if that is version 1."""
     if not isinstance(data, dict) or data.get("format", FORMAT) != FORMAT:
-        raise _Refusal(_FOREIGN)
+        raise _ImportRefused(_NOT_AN_EXPORT)
     version = data.get("version")
-    if "format" not in data and not (version is not None and isinstance(data.get("session"), dict)):
-        raise _Refusal(_FOREIGN)
+    has_session = isinstance(data.get("session"), dict)
+    # Version 1 has no `format` field.
+    if "format" not in data and (version is None or not has_session):
+        raise _ImportRefused(_NOT_AN_EXPORT)
     if type(version) is not int or version < 1:
         raise _damaged("`version`", "it must be a whole number")
     if version > VERSION:
-        raise _Refusal(
+        raise _ImportRefused(
             f"is version {version}, from a newer Otto; this one reads up to {VERSION}. Upgrade Otto."
         )
     if version == VERSION:
         return data
-    if "pending" not in data or not isinstance(data.get("session"), dict):
-        raise _Refusal(_FOREIGN)
+    if "pending" not in data or not has_session:
+        raise _ImportRefused(_NOT_AN_EXPORT)
     try:
         return convert_v1_export(data)
     except ValueError as error:
-        raise _damaged("version 1 data", error) from None
+        raise _damaged("version 1 data", _explain(error)) from None
 
 
-def _archive(data: Json) -> SessionArchive:
+def _build_archive(data: Any) -> SessionArchive:
     try:
-        export = _Export.model_validate(data)
+        validate_json(_ExportFile, data)
     except ValidationError as error:
-        raise _damaged("its heading", error) from None
-    if len(export.entries) > MAX_ENTRIES:
-        raise _Refusal(f"has over {MAX_ENTRIES:,} entries. Rewind a fork of it, and export that.")
-    path: list[Entry] = []
-    for item in export.entries:
+        raise _damaged("its heading", _explain(error)) from None
+    export: _ExportFile = data
+    if len(export["entries"]) > MAX_ENTRIES:
+        raise _ImportRefused(f"has over {MAX_ENTRIES:,} entries. {_SHORTEN_IT}")
+    entries: list[Entry] = []
+    for exported in export["entries"]:
         try:
-            path.append(_entry(_Item.model_validate(item), path))
+            validate_json(_ExportedEntry, exported)
+            entries.append(_build_entry(exported, entries))
         except ValueError as error:
-            raise _damaged(f"entry {len(path) + 1}", error) from None
-    about = export.session
-    prompts = (one_line(entry.body["text"], AUTO_TITLE_CHARS) for entry in path if entry.kind == "prompt")
-    title = one_line(about.title, MAX_TITLE_CHARS) or next(filter(None, prompts), "Untitled")
-    workspace, turns = well_formed(about.workspace or "") or None, path[-1].turn if path else 0
-    return SessionArchive(
-        SessionSummary(about.id, title, workspace, turns, about.created_at, about.updated_at), path
+            raise _damaged(f"entry {len(entries) + 1}", _explain(error)) from None
+    return SessionArchive(_build_summary(export["session"], entries), entries)
+
+
+def _build_entry(exported: _ExportedEntry, earlier: list[Entry]) -> Entry:
+    kind = next((kind for kind in BODY_TYPES if kind == exported["kind"]), None)
+    if kind is None:
+        name = one_line(exported["kind"], 40)
+        raise _ImportRefused(f"has an entry of an unknown kind, '{name}'. Upgrade Otto.")
+    entry = validated_entry(kind, exported["body"], float(exported["at"]), earlier)
+    if entry.kind == "grant":
+        # Someone else gave this approval, on another machine. The entry stays, as compactions count entries.
+        return make_entry(entry.id, entry.turn, "grant", stored_form({"scopes": []}), entry.at)
+    return entry
+
+
+def _build_summary(session: _ExportedSession, entries: list[Entry]) -> SessionSummary:
+    prompts = (one_line(entry.body["text"], AUTO_TITLE_CHARS) for entry in entries if entry.kind == "prompt")
+    return SessionSummary(
+        id=session["id"],
+        title=one_line(session["title"], MAX_TITLE_CHARS) or next(filter(None, prompts), "Untitled"),
+        workspace=well_formed(session["workspace"] or "") or None,
+        turns=entries[-1].turn if entries else 0,
+        created_at=float(session["created_at"]),
+        updated_at=float(session["updated_at"]),
     )
 
 
-def _entry(item: _Item, earlier: list[Entry]) -> Entry:
-    kind: Kind | None = next((kind for kind in SHAPES if kind == item.kind), None)
-    if kind is None:
-        raise _Refusal(f"has an entry of an unknown kind, '{one_line(item.kind, 40)}'. Upgrade Otto.")
-    check_body(kind, item.body, earlier)
-    # An approval was given by someone else, somewhere else. The entry stays, as others count on its place.
-    body = {"scopes": []} if kind == "grant" else item.body
-    turn = (earlier[-1].turn if earlier else 0) + (kind == "prompt")
-    return make_entry(len(earlier) + 1, turn, kind, stored_form(body), item.at)
+def _explain(error: ValueError) -> str:
+    """What is wrong. Of pydantic's list of errors it gives the first, with the field's name."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    problem = first["msg"].removeprefix("Value error, ")
+    if first["type"] in _NOT_AN_OBJECT_ERRORS:
+        problem = "must be an object"
+    field = ".".join(map(str, first["loc"]))
+    return f"`{field}`: {problem}" if field else problem
 
 
-def _damaged(where: str, why: object) -> _Refusal:
-    if isinstance(why, ValidationError):
-        first = why.errors()[0]
-        field = ".".join(map(str, first["loc"]))
-        problem = "must be an object" if first["type"] == "model_type" else first["msg"]
-        why = (f"`{field}`: " if field else "") + problem.removeprefix("Value error, ")
-    return _Refusal(f"is damaged at {where} ({one_line(str(why))}). Export the session again.")
+def _damaged(where: str, why: str) -> _ImportRefused:
+    return _ImportRefused(f"is damaged at {where} ({one_line(why)}). Export the session again.")

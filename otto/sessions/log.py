@@ -1,13 +1,13 @@
-"""An open session: the path from its root to its head."""
+"""An open session's log: its entries and drafts, kept in memory and saved to otto.db."""
 
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-from otto.core.entries import Entry, Kind, entry_writer
+from otto.core.entries import Entry, EntryWriter, Kind, entry_writer
 from otto.core.errors import ConfigError
-from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
 from otto.masking.masker import mask, mask_entry
 from otto.sessions import spans
@@ -23,11 +23,13 @@ from otto.sessions.session_rows import (
     update_totals,
 )
 
-BRIEF_SECONDS = 0.02
-
-_RECENT_PIECES = 100
-_KEPT = "Before rewind: "
-_ADVANCE = """
+# How long a draft waits for the write lock when it has been told not to wait.
+_SHORT_WAIT_SECONDS = 0.02
+# How many of a draft's latest pieces are searched for the start of a secret that the new piece ends.
+_RECENT_DRAFT_PIECES = 100
+_REWOUND_TITLE_PREFIX = "Before rewind: "
+# Creates the session's row, or moves its head. Only a session with no turn and no chosen title takes a title.
+_SAVE_HEAD = """
 INSERT INTO sessions (id, title, workspace, head, turns, created_at, updated_at)
 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6)
 ON CONFLICT (id) DO UPDATE SET workspace = ?3, head = ?4, turns = ?5, updated_at = max(?6, created_at),
@@ -36,7 +38,11 @@ ON CONFLICT (id) DO UPDATE SET workspace = ?3, head = ?4, turns = ?5, updated_at
 
 
 class SessionLog:
-    """A new session touches nothing on disk until its first entry. Nothing is saved with `secrets` in it."""
+    """The `Log` of a stored session. It masks the values that `secrets` returns in everything that it saves.
+
+    A new session touches nothing on disk until its first entry. From then until `close`, it holds the
+    session's lock, which is a file in the folder `locks`.
+    """
 
     def __init__(
         self, database: Database, locks: Path, session: str, secrets: Callable[[], Collection[str]]
@@ -47,7 +53,7 @@ class SessionLog:
         self._id = session
         self._entries: list[Entry] = []
         self._lock: SessionLock | None = None
-        # The pieces of each draft before masking, as a secret can be split between two.
+        # The pieces of each draft before masking, because a secret can be split between two pieces.
         self._draft_pieces: dict[str, list[str]] = {}
         self.title = ""
         self.workspace: str | None = None
@@ -61,10 +67,13 @@ class SessionLog:
         return self._entries
 
     def load(self) -> None:
+        """Lock an existing session and read its entries."""
         self._lock = SessionLock(self._locks, self._id)
         with self._database.reading() as db:
-            about = db.execute("SELECT title, workspace, head FROM sessions WHERE id = ?", (self._id,))
-            if (row := about.fetchone()) is None:
+            row = db.execute(
+                "SELECT title, workspace, head FROM sessions WHERE id = ?", (self._id,)
+            ).fetchone()
+            if row is None:
                 self._lock.discard()
                 raise SessionGone(self._id)
             self.title, self.workspace, head = row
@@ -75,87 +84,132 @@ class SessionLog:
 
     @entry_writer
     def append(
-        self, kind: Kind, body: Json, clears_drafts: Sequence[str] = (), *, at: float | None = None
+        self,
+        kind: Kind,
+        body: Mapping[str, object],
+        clears_drafts: Sequence[str] = (),
+        *,
+        at: float | None = None,
     ) -> Entry:
-        self._lock = self._lock or SessionLock(self._locks, self._id)
+        """Commit an entry, and drop the drafts in `clears_drafts`, in one transaction."""
+        self._take_lock()
         body = mask_entry(body, self._secrets())
         parent = self._entries[-1] if self._entries else None
-        # A command that the person ran can be a session's first entry.
-        ran = kind == "note" and "command" in body
-        title = one_line(body["name" if ran else "text"], AUTO_TITLE_CHARS) if ran or kind == "prompt" else ""
-        workspace = body["workspace"] if ran or kind in ("prompt", "context") else self.workspace
         with self._database.writing() as db:
-            entry = write_entry(db, self._id, parent, kind, body, time.time() if at is None else at)
+            logged_at = time.time() if at is None else at
+            entry = write_entry(db, self._id, parent=parent, kind=kind, body=body, at=logged_at)
             spans.extend(db, self._id, parent.id if parent else None, entry.id)
-            folder = workspace and well_formed(workspace)
-            db.execute(_ADVANCE, (self._id, title, folder, entry.id, entry.turn, entry.at))
-            update_totals(db, self._id, kind, body)
+            workspace = _workspace_after(entry, self.workspace)
+            saved_workspace = workspace and well_formed(workspace)
+            db.execute(
+                _SAVE_HEAD, (self._id, _title_from(entry), saved_workspace, entry.id, entry.turn, entry.at)
+            )
+            update_totals(db, self._id, entry)
             for slot in clears_drafts:
-                self._drop_draft(db, slot)
+                self._delete_draft(db, slot)
             title = self._saved_title(db)
-        self.title, self.workspace = title, workspace
+        self.title = title
+        self.workspace = workspace
         self._entries.append(entry)
         for slot in clears_drafts:
             self._draft_pieces.pop(slot, None)
         return entry
 
+    def writer_at(self, at: float) -> EntryWriter:
+        """A form of `append` that dates its entries `at`, for replaying a conversation from the past."""
+        append: Callable[..., Entry] = self.append
+        return entry_writer(partial(append, at=at))
+
     def rewind(self, position: int) -> str:
-        """Go back to just before the prompt at `position`. Returns the session that keeps the old branch."""
+        """Go back to just before the prompt at the index `position`.
+
+        The session as it was is kept as a new session, whose id is returned.
+        """
         if not 0 <= position < len(self._entries) or self._entries[position].kind != "prompt":
             raise ConfigError(f"Entry #{position + 1} is not one of your messages. Rewind to one that is.")
-        self._lock = self._lock or SessionLock(self._locks, self._id)
-        entries, now = self._entries[:position], time.time()
-        head, turns = (entries[-1].id, entries[-1].turn) if entries else (None, 0)
+        self._take_lock()
+        entries = self._entries[:position]
+        head = entries[-1].id if entries else None
+        turns = entries[-1].turn if entries else 0
+        now = time.time()
         with self._database.writing() as db:
-            kept = copy_session(db, self._id)
+            copy_id = copy_session(db, self._id)
+            copy_title = one_line(_REWOUND_TITLE_PREFIX + self._saved_title(db), MAX_TITLE_CHARS)
+            # The copy must be older than this session even on a coarse clock, or `--resume last` picks it.
             db.execute(
                 "UPDATE sessions SET title = ?, named = 1, updated_at = min(updated_at, ?) WHERE id = ?",
-                # Older than this session even on a coarse clock, so that it isn't `last`.
-                (one_line(_KEPT + self._saved_title(db), MAX_TITLE_CHARS), now - 0.001, kept),
+                (copy_title, now - 0.001, copy_id),
             )
             db.execute(
                 "UPDATE sessions SET head = ?, turns = ?, updated_at = ? WHERE id = ?",
                 (head, turns, now, self._id),
             )
-            spans.cut(db, self._id, head)
+            spans.cut_after(db, self._id, head)
             recompute_totals(db, self._id, entries)
             db.execute("DELETE FROM drafts WHERE session = ?", (self._id,))
         self._entries = entries
         self._draft_pieces.clear()
-        return kept
+        return copy_id
 
     def save_draft(self, slot: str, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
-        secrets, text = self._secrets(), well_formed(text)
-        earlier = self._draft_pieces.get(slot, []) if extend else []
-        saved = mask(text, secrets)
-        recent = "".join(earlier[-_RECENT_PIECES:])
-        if recent and mask(recent + text, secrets) != mask(recent, secrets) + saved:
-            extend, saved = False, mask("".join(earlier) + text, secrets)
-        with self._database.writing(BUSY_SECONDS if wait_for_lock else BRIEF_SECONDS) as db:
+        """Replace or extend a draft, as `Log.save_draft` describes."""
+        secrets = self._secrets()
+        text = well_formed(text)
+        pieces = self._draft_pieces.get(slot, []) if extend else []
+        masked = mask(text, secrets)
+        recent = "".join(pieces[-_RECENT_DRAFT_PIECES:])
+        if recent and mask(recent + text, secrets) != mask(recent, secrets) + masked:
+            # A secret began in a piece that is already saved, so the whole draft is masked and saved again.
+            extend = False
+            masked = mask("".join(pieces) + text, secrets)
+        with self._database.writing(BUSY_SECONDS if wait_for_lock else _SHORT_WAIT_SECONDS) as db:
             if not extend:
-                self._drop_draft(db, slot)
-            if saved:
+                self._delete_draft(db, slot)
+            if masked:
                 db.execute(
-                    "INSERT INTO drafts (session, slot, text) VALUES (?, ?, ?)", (self._id, slot, saved)
+                    "INSERT INTO drafts (session, slot, text) VALUES (?, ?, ?)", (self._id, slot, masked)
                 )
-        earlier.append(text)
-        self._draft_pieces[slot] = earlier
+        pieces.append(text)
+        self._draft_pieces[slot] = pieces
 
     def drafts(self) -> dict[str, str]:
-        parts: dict[str, list[str]] = {}
+        """The text of each saved draft, by slot."""
+        pieces_by_slot: dict[str, list[str]] = {}
         with self._database.reading() as db:
             query = "SELECT slot, text FROM drafts WHERE session = ? ORDER BY id"
             for slot, text in db.execute(query, (self._id,)):
-                parts.setdefault(slot, []).append(text)
-        return {slot: "".join(texts) for slot, texts in parts.items()}
+                pieces_by_slot.setdefault(slot, []).append(text)
+        return {slot: "".join(pieces) for slot, pieces in pieces_by_slot.items()}
 
     def close(self) -> None:
+        """Release the session's lock, so that another Otto can open it."""
         if self._lock:
             self._lock.release()
             self._lock = None
 
+    def _take_lock(self) -> None:
+        if not self._lock:
+            self._lock = SessionLock(self._locks, self._id)
+
     def _saved_title(self, db: sqlite3.Connection) -> str:
         return str(db.execute("SELECT title FROM sessions WHERE id = ?", (self._id,)).fetchone()[0])
 
-    def _drop_draft(self, db: sqlite3.Connection, slot: str) -> None:
+    def _delete_draft(self, db: sqlite3.Connection, slot: str) -> None:
         db.execute("DELETE FROM drafts WHERE session = ? AND slot = ?", (self._id, slot))
+
+
+def _title_from(entry: Entry) -> str:
+    """The title that a session would get from this entry. It may start with a prompt or a `!command`."""
+    if entry.kind == "prompt":
+        return one_line(entry.body["text"], AUTO_TITLE_CHARS)
+    if entry.kind == "note" and "command" in entry.body:
+        return one_line(entry.body["name"], AUTO_TITLE_CHARS)
+    return ""
+
+
+def _workspace_after(entry: Entry, workspace_before: str | None) -> str | None:
+    if entry.kind == "prompt" or entry.kind == "context":
+        return entry.body["workspace"]
+    if entry.kind == "note" and "command" in entry.body:
+        return entry.body["workspace"]
+    return workspace_before

@@ -1,61 +1,78 @@
-"""Deleting sessions, with all that only they use.
+"""Deletes sessions, with everything that only they use, so that none of their text stays on the disk.
 
 A session first loses its row, and its spans are marked as deleted. Those spans list what is left to remove,
 so the work can go in small transactions, and the next delete finishes one that was cut short.
 """
 
+import errno
+import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 from otto.core.errors import SessionBusy, StoreError
-from otto.sessions import backup, reserve, spans
+from otto.sessions import reserve, spans
+from otto.sessions.backup import backups_of
 from otto.sessions.database import BUSY_SECONDS, Database
 from otto.sessions.entry_rows import remove_entry
 from otto.sessions.leftovers import Leftovers, find_leftovers
 from otto.sessions.lock import SessionLock
 from otto.sessions.saved_outputs import remove_outputs
+from otto.sessions.spans import OrphanedEntry
 
-# Each session in a batch holds an open file, and the batch holds up every other writer.
+# Each session in a batch needs an open lock file, and every other writer waits for the batch.
 SESSIONS_PER_BATCH = 50
 MAX_REBUILD_BYTES = 512 * 1024 * 1024
 
-_STEP_BYTES = 8 * 1024 * 1024
-_MERGE_PAGES = 2000
-# On a full disk every transaction must fit in the room that the reserve gave back.
-_SHRINK = 50
-# Besides its body, removing an entry rewrites pages of the indexes.
-_ENTRY_BYTES = 2000
-_IN_MEMORY_BYTES = 64 * 1024 * 1024
+_BYTES_PER_TRANSACTION = 8 * 1024 * 1024
+_PAGES_PER_MERGE = 2000
+# On a full disk, each transaction is this many times smaller, so that it fits in the reserve's space.
+_LOW_DISK_DIVISOR = 50
+# Removing an entry rewrites about this much of the indexes, besides its body.
+_INDEX_BYTES_PER_ENTRY = 2000
+_MAX_IN_MEMORY_REBUILD_BYTES = 64 * 1024 * 1024
 # SQLite has no queue of writers: one that is waiting gets in only if it wakes during a pause.
 _PAUSE_SECONDS = 0.03
-_DROP_BLOB = "DELETE FROM blobs WHERE sha256 = ?1 AND NOT EXISTS (SELECT 1 FROM entries WHERE blob = ?1)"
+_SEARCH_TABLES = ("passages", "words")
+_DELETE_UNUSED_BLOB = (
+    "DELETE FROM blobs WHERE sha256 = ?1 AND NOT EXISTS (SELECT 1 FROM entries WHERE blob = ?1)"
+)
 
+# Removes what sessions saved outside the log and the outputs folder. It may raise `OSError`.
 Cleaner = Callable[[Leftovers], None]
 
 
 class SessionRemoval:
-    """One delete. `clean` removes what was saved outside the log and `outputs`, and may raise `OSError`."""
+    """One delete, of one session or of many. `locks` and `outputs` are folders in Otto's home."""
 
     def __init__(self, database: Database, locks: Path, outputs: Path | None, clean: Cleaner | None) -> None:
-        self._database, self._locks, self._outputs, self._clean = database, locks, outputs, clean
-        self._shrink = _SHRINK if reserve.is_disk_low(database.file) else 1
+        self._database = database
+        self._locks = locks
+        self._outputs = outputs
+        self._clean = clean
+        self._is_disk_low = reserve.is_disk_low(database.file)
+        self._divisor = _LOW_DISK_DIVISOR if self._is_disk_low else 1
         self._failures: list[OSError] = []
 
-    def remove(self, sessions: Mapping[str, float]) -> list[str]:
-        """Returns those deleted: all that aren't open, and weren't used after the time given for them."""
+    def remove(self, last_used_by_session: Mapping[str, float]) -> list[str]:
+        """Delete the sessions, and return the ids of those deleted.
+
+        A session is skipped if it is open, or if it has been used since the time given for it.
+        """
         removed: list[str] = []
-        waiting = iter(sessions.items())
+        waiting = iter(last_used_by_session.items())
+        batch_size = max(1, SESSIONS_PER_BATCH // self._divisor)
         with reserve.released_if_disk_is_low(self._database.file):
-            while batch := dict(islice(waiting, max(1, SESSIONS_PER_BATCH // self._shrink))):
-                self._pause(after_work=bool(removed))
-                removed += self._mark(batch)
+            while batch := dict(islice(waiting, batch_size)):
+                if removed:
+                    self._let_other_writers_in()
+                removed += self._mark_deleted(batch)
             if removed:
                 try:
-                    self._finish()
+                    self._remove_marked_sessions()
                 except StoreError as error:
                     raise StoreError(
                         f"Deleted, but some of it stays on the disk until the next delete. {error}"
@@ -67,113 +84,148 @@ class SessionRemoval:
             )
         return removed
 
-    def _mark(self, batch: Mapping[str, float]) -> list[str]:
-        held: dict[str, SessionLock] = {}
+    def _mark_deleted(self, last_used_by_session: Mapping[str, float]) -> list[str]:
+        locks: dict[str, SessionLock] = {}
+        marked = []
         with ExitStack() as stack:
-            for session in batch:
+            for session in last_used_by_session:
                 with suppress(SessionBusy):
-                    held[session] = SessionLock(self._locks, session)
-                    stack.callback(held[session].release)
-            with self._step() as db:
-                removed = [session for session in held if _mark_deleted(db, session, batch[session])]
-            for session in removed:
-                held[session].discard()
-        return removed
+                    locks[session] = SessionLock(self._locks, session)
+                    stack.callback(locks[session].release)
+            with self._transaction() as db:
+                for session in locks:
+                    query = "DELETE FROM sessions WHERE id = ? AND updated_at <= ?"
+                    if db.execute(query, (session, last_used_by_session[session])).rowcount:
+                        spans.mark_deleted(db, session)
+                        marked.append(session)
+            for session in marked:
+                locks[session].discard()
+        return marked
 
-    def _finish(self) -> None:
-        # The files go first, as the entries say which they are.
+    def _remove_marked_sessions(self) -> None:
+        # The files go first, because only the entries say which files they are.
         with self._database.snapshot() as db:
-            deleted, unheld = spans.deleted_sessions(db), spans.orphaned_entries(db)
-            entries = [entry.id for entry in unheld]
-            leftovers = find_leftovers(db, deleted, entries)
+            sessions = spans.deleted_sessions(db)
+            orphans = spans.orphaned_entries(db)
+            entry_ids = [entry.id for entry in orphans]
+            leftovers = find_leftovers(db, sessions, entry_ids)
             if self._outputs:
-                self._failures += remove_outputs(db, self._outputs, deleted, unheld)
+                self._failures += remove_outputs(db, self._outputs, sessions, orphans)
         try:
             if self._clean:
                 self._clean(leftovers)
         except OSError as error:
             self._failures.append(error)
-        self._failures += backup.remove_sessions(self._database.file, deleted, entries)
-        for number, step in enumerate(_steps(unheld, _STEP_BYTES // self._shrink)):
-            self._pause(after_work=number > 0)
-            with self._step() as db:
-                for entry in step:
+        for backup in backups_of(self._database.file):
+            try:
+                _remove_from_backup(backup, sessions, entry_ids)
+            except sqlite3.Error as error:
+                self._failures.append(OSError(errno.EIO, str(error), str(backup)))
+        self._remove_entries(orphans)
+        with self._transaction() as db:
+            db.executemany("DELETE FROM drafts WHERE session = ?", [(name,) for name in leftovers.sessions])
+            spans.drop_deleted(db, sessions)
+        self._merge_search_indexes()
+        self._rebuild_file()
+        self._wait_for_empty_wal()
+
+    def _remove_entries(self, orphans: Sequence[OrphanedEntry]) -> None:
+        for index, batch in enumerate(_batches(orphans, _BYTES_PER_TRANSACTION // self._divisor)):
+            if index > 0:
+                self._let_other_writers_in()
+            with self._transaction() as db:
+                for entry in batch:
                     remove_entry(db, entry.id)
-                db.executemany(_DROP_BLOB, [(entry.blob,) for entry in step if entry.blob])
-        with self._step() as db:
-            db.executemany("DELETE FROM drafts WHERE session = ?", [(one,) for one in leftovers.sessions])
-            spans.drop_deleted(db, deleted)
-        self._merge_indexes()
-        self._rebuild()
-        # SQLite doesn't wait for a checkpoint that another process has begun.
-        deadline = time.monotonic() + BUSY_SECONDS
-        while not self._empty_wal():
-            if time.monotonic() > deadline:
-                raise StoreError(f"Another program is reading {self._database.file}.")
-            time.sleep(_PAUSE_SECONDS)
+                db.executemany(_DELETE_UNUSED_BLOB, [(entry.blob,) for entry in batch if entry.blob])
 
-    def _merge_indexes(self) -> None:
-        """FTS5 keeps deleted words until its segments merge."""
-        for table in ("passages", "words"):
-            # A negative count starts a merge of every segment, and a positive one goes on with it.
-            pages = -_MERGE_PAGES // self._shrink
-            while self._merge(table, pages):
-                self._pause(after_work=pages > 0)
-                pages = abs(pages)
+    def _merge_search_indexes(self) -> None:
+        """Merge each full-text index fully, because FTS5 keeps deleted words until its segments merge."""
+        pages = _PAGES_PER_MERGE // self._divisor
+        for table in _SEARCH_TABLES:
+            # A negative count starts a merge of every segment, and a positive one continues it.
+            if self._merge_pages(table, -pages):
+                while self._merge_pages(table, pages):
+                    self._let_other_writers_in()
 
-    def _merge(self, table: str, pages: int) -> bool:
-        with self._step() as db:
-            before = db.total_changes
+    def _merge_pages(self, table: str, pages: int) -> bool:
+        """Run one step of a merge. Returns whether there was anything to merge."""
+        with self._transaction() as db:
+            changes_before = db.total_changes
             db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)", (pages,))
-            return db.total_changes - before > 1
+            return db.total_changes - changes_before > 1
 
-    def _rebuild(self) -> None:
-        """SQLite zeroes a deleted row, but not the copies left when it moved between pages. This drops them.
+    def _rebuild_file(self) -> None:
+        """Rewrite the database, if it is small enough and the disk has room for a second copy.
 
-        It also gives the space back. It needs room for a second copy, and other writers wait for it.
+        SQLite zeroes a deleted row, but not the copies that were left when the row moved between pages.
+        Rewriting drops those, and gives the space back. Other writers wait for it.
         """
-        self._pause(after_work=True)
+        self._let_other_writers_in()
         with self._database.reading() as db:
             (size,) = db.execute(
                 "SELECT (page_count - freelist_count) * page_size"
                 " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
             ).fetchone()
             if size <= MAX_REBUILD_BYTES and reserve.has_room(self._database.file, size):
-                db.execute(f"PRAGMA temp_store = {'MEMORY' if size <= _IN_MEMORY_BYTES else 'DEFAULT'}")
+                temp_store = "MEMORY" if size <= _MAX_IN_MEMORY_REBUILD_BYTES else "DEFAULT"
+                db.execute(f"PRAGMA temp_store = {temp_store}")
                 db.execute("VACUUM")
 
-    @contextmanager
-    def _step(self) -> Iterator[sqlite3.Connection]:
-        with self._database.writing() as db:
-            yield db
-        if self._shrink > 1:
-            self._empty_wal()
+    def _wait_for_empty_wal(self) -> None:
+        # SQLite doesn't wait for a checkpoint that another process has begun, so this tries again.
+        deadline = time.monotonic() + BUSY_SECONDS
+        while not self._empty_wal():
+            if time.monotonic() > deadline:
+                raise StoreError(f"Another program is reading {self._database.file}.")
+            time.sleep(_PAUSE_SECONDS)
 
     def _empty_wal(self) -> bool:
-        """The WAL keeps old pages. False if a reader still needs them."""
+        """Empty the write-ahead log, which keeps old pages. Returns False if a reader still needs them."""
         with self._database.reading() as db:
-            return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            is_busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        return not is_busy
 
-    def _pause(self, *, after_work: bool) -> None:
-        if after_work:
-            time.sleep(_PAUSE_SECONDS / self._shrink)
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._database.writing() as db:
+            yield db
+        if self._is_disk_low:
+            self._empty_wal()
+
+    def _let_other_writers_in(self) -> None:
+        time.sleep(_PAUSE_SECONDS / self._divisor)
 
 
-def _mark_deleted(db: sqlite3.Connection, session: str, latest: float) -> bool:
-    if not db.execute("DELETE FROM sessions WHERE id = ? AND updated_at <= ?", (session, latest)).rowcount:
-        return False
-    spans.mark_deleted(db, session)
-    return True
-
-
-def _steps(entries: Sequence[spans.OrphanedEntry], most_bytes: int) -> Iterator[list[spans.OrphanedEntry]]:
-    step: list[spans.OrphanedEntry] = []
+def _batches(entries: Sequence[OrphanedEntry], max_bytes: int) -> Iterator[list[OrphanedEntry]]:
+    """Split the entries into batches, each of which rewrites about `max_bytes` when it is removed."""
+    batch: list[OrphanedEntry] = []
     size = 0
     for entry in entries:
-        if step and size + entry.size > most_bytes:
-            yield step
-            step, size = [], 0
-        step.append(entry)
-        size += entry.size + _ENTRY_BYTES
-    if step:
-        yield step
+        if batch and size + entry.size > max_bytes:
+            yield batch
+            batch = []
+            size = 0
+        batch.append(entry)
+        size += entry.size + _INDEX_BYTES_PER_ENTRY
+    if batch:
+        yield batch
+
+
+def _remove_from_backup(backup: Path, sessions: Sequence[str], entry_ids: Sequence[int]) -> None:
+    """Take deleted sessions out of the backup that an upgrade made. They have the same ids there."""
+    in_list = "IN (SELECT value FROM json_each(?))"
+    session_list = (json.dumps(sessions),)
+    with closing(sqlite3.connect(backup)) as db:
+        db.execute("PRAGMA secure_delete = ON")
+        with db:
+            db.execute(f"DELETE FROM sessions WHERE id {in_list}", session_list)
+            db.execute(f"DELETE FROM drafts WHERE session {in_list}", session_list)
+            db.execute(f"DELETE FROM spans WHERE session {in_list}", session_list)
+            for entry_id in entry_ids:
+                remove_entry(db, entry_id)
+            if not db.total_changes:
+                return
+            db.execute("DELETE FROM blobs WHERE sha256 NOT IN (SELECT blob FROM entries WHERE blob NOT NULL)")
+            for table in _SEARCH_TABLES:
+                db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+        db.execute("VACUUM")

@@ -1,9 +1,12 @@
-"""Removing the saved output of deleted sessions: long results, piped input, attachments and images."""
+"""Removes the files that deleted sessions saved: long results, piped input, attachments and images.
+
+Each session saves in a folder that is named by its id. A fork can go on using its original's files.
+"""
 
 import json
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,39 +16,43 @@ from otto.storage.folders import remove_tree
 
 
 def remove_outputs(
-    db: sqlite3.Connection, outputs: Path, deleted: Collection[str], unheld: Sequence[OrphanedEntry]
+    db: sqlite3.Connection, outputs: Path, deleted: Collection[str], orphans: Sequence[OrphanedEntry]
 ) -> list[OSError]:
-    """Each session saves in a folder of its own. A file stays if an entry that stays has a use for it."""
-    going, failures = {entry.id for entry in unheld}, []
-    for writer in {*deleted, *(entry.writer for entry in unheld)}:
+    """Remove the files under `outputs` that no remaining entry uses. Returns the errors that it met."""
+    removed_ids = {entry.id for entry in orphans}
+    failures = []
+    for session in {*deleted, *(entry.writer for entry in orphans)}:
         try:
-            if (outputs / writer).is_dir():
-                _thin(db, outputs / writer, going)
+            if (outputs / session).is_dir():
+                _remove_unused_files(db, outputs / session, removed_ids)
         except OSError as error:
             failures.append(error)
     return failures
 
 
-def _thin(db: sqlite3.Connection, folder: Path, going: set[int]) -> None:
+def _remove_unused_files(db: sqlite3.Connection, folder: Path, removed_ids: set[int]) -> None:
+    session = folder.name
+    # Both sets hold file names and entry ids, as a call's output is named after its entry: 12-refused.txt.
     needed: set[str] = set()
     released: set[str] = set()
     query = f"SELECT id, coalesce({BODY_SQL}, '') FROM entries WHERE session = ?"
-    for entry, stored in db.execute(query, (folder.name,)):
-        (released if entry in going else needed).update([str(entry), *_files_named(stored, folder.name)])
-    # A session that still exists may be saving a file whose entry isn't written yet.
-    exists = db.execute("SELECT 1 FROM sessions WHERE id = ?", (folder.name,)).fetchone()
-    if not (needed or exists):
+    for entry_id, stored in db.execute(query, (session,)):
+        names = released if entry_id in removed_ids else needed
+        names.update([str(entry_id), *_file_names_in(stored, session)])
+    session_exists = db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchone()
+    if not needed and not session_exists:
         remove_tree(folder)
         return
     for file in list(folder.iterdir()):
-        # A call's output is named after the call's entry, as 12.txt or 12-refused.txt.
         names = {file.name, file.stem.partition("-")[0]}
-        if names.isdisjoint(needed) and not (exists and names.isdisjoint(released)) and not file.is_dir():
+        # A session that still exists may be saving a file whose entry isn't written yet.
+        may_be_new = session_exists and names.isdisjoint(released)
+        if names.isdisjoint(needed) and not may_be_new and not file.is_dir():
             file.unlink(missing_ok=True)
 
 
-def _files_named(stored: str, writer: str) -> Iterable[str]:
-    """The names that follow the writer's folder in an entry's stored JSON."""
-    for name in re.findall(rf"{writer}(?:/|\\\\)((?:[\w.-]|\\u[0-9a-f]{{4}})+)", stored):
+def _file_names_in(stored: str, session: str) -> Iterator[str]:
+    """The file names that follow the session's folder in an entry's stored JSON."""
+    for name in re.findall(rf"{session}(?:/|\\\\)((?:[\w.-]|\\u[0-9a-f]{{4}})+)", stored):
         with suppress(ValueError):
             yield json.loads(f'"{name}"').rstrip(".")

@@ -21,7 +21,7 @@ CREATE INDEX entries_by_blob ON entries (blob) WHERE blob IS NOT NULL;
 CREATE INDEX prompts ON entries (id) WHERE kind = 'prompt';
 
 -- `head` is NULL once a session is rewound to its start. `outcome` is NULL until its last turn ends.
--- `named` says that a person chose the title.
+-- `named` says that the user chose the title.
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     title TEXT NOT NULL,
@@ -38,7 +38,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_workspace ON sessions (workspace, updated_at);
 CREATE INDEX sessions_by_age ON sessions (updated_at);
 
--- A session's path is its spans: each is all that `writer` wrote from entry `first` to entry `last`.
+-- A session's entries are listed by its spans: each is all that `writer` wrote from entry `first` to entry `last`.
 CREATE TABLE spans (
     session TEXT NOT NULL,
     first INTEGER NOT NULL,
@@ -48,7 +48,7 @@ CREATE TABLE spans (
 ) WITHOUT ROWID;
 CREATE INDEX spans_by_writer ON spans (writer);
 
--- What was said or returned, in short passages. A rowid is its entry's id * 65536, plus its place there.
+-- What was said or returned, in short passages. A rowid is its entry's id * 65536, plus its index in that entry.
 CREATE VIRTUAL TABLE passages USING fts5 (text, tokenize = 'porter unicode61 remove_diacritics 2');
 
 -- The passages again, unstemmed: a half-typed word is often longer than its stem.

@@ -1,4 +1,4 @@
-"""A session's row: what a list shows without reading any entry."""
+"""The `sessions` table: one row for each session, with what a list shows without reading any entry."""
 
 import os
 import sqlite3
@@ -6,29 +6,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from otto.core.entries import Entry, Kind
+from otto.core.entries import Entry
 from otto.core.errors import ConfigError
-from otto.core.messages import Json
 from otto.core.text import well_formed
 from otto.sessions import spans
 
+# The length of a title that Otto takes from the first message.
 AUTO_TITLE_CHARS = 72
 MAX_TITLE_CHARS = 200
-# Takes the workspace.
+# Puts one workspace's sessions first. That workspace is its parameter.
 WORKSPACE_FIRST_SQL = "ORDER BY workspace IS NOT ?, updated_at DESC"
 
 _COLUMNS = "title, workspace, turns, created_at, updated_at, cost, outcome, cost_partial"
-_AGES = (("y", 365 * 86400), ("w", 7 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
+_SECONDS_BY_UNIT = {"y": 365 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600, "m": 60}
 
 
 class SessionGone(ConfigError):
+    """The session is no longer in the database."""
+
     def __init__(self, session: str) -> None:
         super().__init__(f"Session {session[:8]} has been deleted. `otto sessions` lists the others.")
 
 
 @dataclass(frozen=True)
 class SessionSummary:
-    """`cost` is None where no turn was priced. `outcome` is the last turn's status, once it has ended."""
+    """A session's row. Its field names are public, as they are the JSON of `otto sessions --json`."""
 
     id: str
     title: str
@@ -36,17 +38,27 @@ class SessionSummary:
     turns: int
     created_at: float
     updated_at: float
+    # In dollars. It is None if no turn had a known price.
     cost: float | None = None
+    # The last turn's status, once that turn has ended.
     outcome: str | None = None
+    # Whether the true cost may be higher.
     cost_partial: bool = False
 
     @property
     def state(self) -> str:
-        return (self.outcome or ("unfinished" if self.turns else "empty")).replace("_", " ")
+        """The outcome in words for a list, or "unfinished" or "empty"."""
+        if self.outcome:
+            return self.outcome.replace("_", " ")
+        return "unfinished" if self.turns else "empty"
 
     def age(self, now: float) -> str:
+        """The time since it was last used, such as "3d"."""
         seconds = now - self.updated_at
-        return next((f"{seconds // size:.0f}{unit}" for unit, size in _AGES if seconds >= size), "now")
+        for unit, unit_seconds in _SECONDS_BY_UNIT.items():
+            if seconds >= unit_seconds:
+                return f"{seconds // unit_seconds:.0f}{unit}"
+        return "now"
 
 
 def new_session_id() -> str:
@@ -54,12 +66,17 @@ def new_session_id() -> str:
 
 
 def workspace_column(workspace: Path | None) -> str | None:
+    """A workspace as the `workspace` column holds it."""
     return well_formed(str(workspace)) if workspace else None
 
 
-def select_summaries(db: sqlite3.Connection, clause: str, *values: object) -> list[SessionSummary]:
-    rows = db.execute(f"SELECT id, {_COLUMNS} FROM sessions {clause}", values)
-    return [SessionSummary(*row[:-1], cost_partial=bool(row[-1])) for row in rows]  # type: ignore[misc]
+def select_summaries(db: sqlite3.Connection, clause: str, *parameters: object) -> list[SessionSummary]:
+    """The sessions that `clause` selects. It is the SQL that follows `FROM sessions`."""
+    summaries = []
+    for *fields, cost_partial in db.execute(f"SELECT id, {_COLUMNS} FROM sessions {clause}", parameters):
+        fields.append(bool(cost_partial))
+        summaries.append(SessionSummary(*fields))
+    return summaries
 
 
 def read_summary(db: sqlite3.Connection, session: str) -> SessionSummary:
@@ -69,32 +86,39 @@ def read_summary(db: sqlite3.Connection, session: str) -> SessionSummary:
 
 
 def copy_session(db: sqlite3.Connection, session: str) -> str:
-    copy, columns = new_session_id(), f"{_COLUMNS}, head, named"
+    """Add a session that shares this one's entries, and return its id."""
+    copy_id = new_session_id()
+    columns = f"{_COLUMNS}, head, named"
     query = f"INSERT INTO sessions (id, {columns}) SELECT ?, {columns} FROM sessions WHERE id = ?"
-    if not db.execute(query, (copy, session)).rowcount:
+    if not db.execute(query, (copy_id, session)).rowcount:
         raise SessionGone(session)
-    spans.copy(db, session, copy)
-    return copy
+    spans.copy(db, session, copy_id)
+    return copy_id
 
 
-def update_totals(db: sqlite3.Connection, session: str, kind: Kind, body: Json) -> None:
-    if kind == "prompt":
+def update_totals(db: sqlite3.Connection, session: str, entry: Entry) -> None:
+    """Bring the session's outcome and cost up to date with its newest entry."""
+    if entry.kind == "prompt":
         db.execute("UPDATE sessions SET outcome = NULL WHERE id = ?", (session,))
-    elif kind == "receipt":
-        # Its turn's end has been counted, and a later turn is now the last.
-        more = (body["late_cost"], session)
-        db.execute("UPDATE sessions SET cost = coalesce(round(cost + ?1, 9), cost, ?1) WHERE id = ?2", more)
-    elif kind == "turn_end":
-        cost = body.get("cost")
-        partial = bool(body.get("cost_partial") or (cost is None and body.get("calls")))
+    elif entry.kind == "receipt":
+        # A later turn is now the last, so the outcome stays. The earlier turn's end counted most of the cost.
+        db.execute(
+            "UPDATE sessions SET cost = coalesce(round(cost + ?1, 9), cost, ?1) WHERE id = ?2",
+            (entry.body["late_cost"], session),
+        )
+    elif entry.kind == "turn_end":
+        end = entry.body
+        cost = end.get("cost")
+        is_partial = bool(end.get("cost_partial") or (cost is None and end.get("calls")))
         db.execute(
             "UPDATE sessions SET outcome = ?1, cost = coalesce(round(cost + ?2, 9), cost, ?2),"
             " cost_partial = cost_partial OR ?3 WHERE id = ?4",
-            (body.get("status"), cost, partial, session),
+            (end.get("status"), cost, is_partial, session),
         )
 
 
 def recompute_totals(db: sqlite3.Connection, session: str, entries: Iterable[Entry]) -> None:
+    """Work out the session's outcome and cost again, from all of its entries."""
     db.execute("UPDATE sessions SET outcome = NULL, cost = NULL, cost_partial = 0 WHERE id = ?", (session,))
     for entry in entries:
-        update_totals(db, session, entry.kind, entry.body if entry.kind in ("turn_end", "receipt") else {})
+        update_totals(db, session, entry)

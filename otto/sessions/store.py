@@ -1,4 +1,4 @@
-"""One home's sessions: finding, opening, copying and deleting them."""
+"""The store of all sessions in one home: finding, opening, copying and deleting them."""
 
 import json
 import math
@@ -36,11 +36,15 @@ if TYPE_CHECKING:
     from otto.sessions.search import SessionMatch
 
 
-_CANDIDATES = 10
+_MAX_LISTED_MATCHES = 10
 
 
 class SessionStore:
-    """Without `outputs`, deleting a session leaves its saved output files."""
+    """The sessions in the database `file`.
+
+    `locks` is the folder of the sessions' lock files. `outputs` is the folder of their saved output; without
+    it, deleting a session leaves those files. `secrets` returns the values to mask in whatever is saved.
+    """
 
     def __init__(
         self,
@@ -53,28 +57,30 @@ class SessionStore:
         self._database = Database(file, SCHEMA, partial(reserve.grow_reserve, file))
         self._locks = locks
         self._outputs = outputs
-        self._logs: WeakValueDictionary[str, SessionLog] = WeakValueDictionary()
+        self._open_logs: WeakValueDictionary[str, SessionLog] = WeakValueDictionary()
 
     def close(self) -> None:
         self._database.close()
 
     def create(self) -> SessionLog:
+        """A new, empty session. Nothing is saved until its first entry."""
         log = SessionLog(self._database, self._locks, new_session_id(), self._secrets)
-        self._logs[log.id] = log
+        self._open_logs[log.id] = log
         return log
 
     def open(self, session: str) -> SessionLog:
+        """Lock and read a session. Raises `SessionBusy` if it is open elsewhere."""
         log = SessionLog(self._database, self._locks, session, self._secrets)
         try:
             log.load()
         except OttoError:
             log.close()
             raise
-        self._logs[session] = log
+        self._open_logs[session] = log
         return log
 
     def fork(self, session: str) -> str:
-        """Add a session that shares everything up to this one's head."""
+        """Add a session that starts with all of this one's entries, and return its id."""
         with self._database.writing() as db:
             fork = copy_session(db, session)
             db.execute(
@@ -83,63 +89,66 @@ class SessionStore:
         return fork
 
     def rename(self, session: str, title: str) -> str:
-        """Returns the title as saved: one printable line."""
+        """Set a session's title. Returns it as it was saved, which is one printable line."""
         if not (title := one_line(title, MAX_TITLE_CHARS)):
             raise ConfigError("The title is empty. Give one with some text in it.")
         with self._database.writing() as db:
             query = "UPDATE sessions SET title = ?, named = 1 WHERE id = ?"
             if not db.execute(query, (title, session)).rowcount:
                 raise SessionGone(session)
-        if log := self._logs.get(session):
+        if log := self._open_logs.get(session):
             log.title = title
         return title
 
     def delete(self, session: str, clean: "Cleaner | None" = None) -> None:
-        """`clean` removes what the session saved elsewhere. `runtime.deleting` supplies it."""
+        """Delete a session. `clean` removes what it saved outside the log, such as undo's copies."""
         if not self._remove({session: math.inf}, clean):
+            # This raises `SessionGone` if there is no such session. Otherwise it was skipped as it is open.
             self.summary(session)
             raise ConfigError(
                 f"Session {session[:8]} is open in another Otto. Close it there, then delete it."
             )
 
     def prunable(self, older_than: float | None = None) -> list[SessionSummary]:
-        """Sessions unused for so many seconds or, with None, the empty ones. Oldest first."""
+        """The sessions unused for `older_than` seconds, oldest first. With None, the empty sessions."""
         if older_than is None:
-            unsent = "SELECT 1 FROM drafts WHERE session = sessions.id"
-            return self._select(f"WHERE head IS NULL AND NOT EXISTS ({unsent}) ORDER BY updated_at")
+            has_draft = "SELECT 1 FROM drafts WHERE session = sessions.id"
+            return self._select(f"WHERE head IS NULL AND NOT EXISTS ({has_draft}) ORDER BY updated_at")
         return self._select("WHERE updated_at < ? ORDER BY updated_at", time.time() - older_than)
 
     def prune(self, sessions: Iterable[SessionSummary], clean: "Cleaner | None" = None) -> list[str]:
-        """Delete these, bar any that are open or have been used since. Returns the ids deleted."""
+        """Delete these, except any that are open or were used after being listed. Returns the ids deleted."""
         return self._remove({session.id: session.updated_at for session in sessions}, clean)
 
     def find(self, reference: str, workspace: Path | None) -> str:
-        """The id that `last`, an id or a prefix names."""
-        wanted = well_formed(reference).strip().lower()
-        if wanted == "last":
-            found = self._select(
-                "WHERE workspace IS ? ORDER BY updated_at DESC LIMIT 1", workspace_column(workspace)
-            )
-            if found and found[0].updated_at > time.time():
-                # The clock has gone back, so times don't give the order. Entries are numbered as they come.
-                order = "ORDER BY head DESC, updated_at DESC LIMIT 1"
-                found = self._select(f"WHERE workspace IS ? {order}", workspace_column(workspace))
-            if not found:
-                where = f"in {workspace}" if workspace else "without a workspace"
-                raise ConfigError(f"There is no session {where} yet. `otto sessions` lists all of them.")
-            return found[0].id
-        found = self._select("WHERE id >= ? AND id < ? ORDER BY updated_at DESC", wanted, f"{wanted}~")
-        if not wanted or not found:
+        """The id of the session that `reference` names: an id, the start of one, or "last"."""
+        prefix = well_formed(reference).strip().lower()
+        if prefix == "last":
+            return self._find_last(workspace)
+        # "~" sorts after every character of an id.
+        matches = self._select("WHERE id >= ? AND id < ? ORDER BY updated_at DESC", prefix, f"{prefix}~")
+        if not prefix or not matches:
             raise ConfigError(
                 f"No session starts with '{one_line(reference, 40)}'. `otto sessions` lists them."
             )
-        if len(found) > 1:
-            candidates = "".join(f"\n  {session.id}  {session.title}" for session in found[:_CANDIDATES])
-            more = f"\n  and {len(found) - _CANDIDATES:,} more" if found[_CANDIDATES:] else ""
-            raise ConfigError(
-                f"Several sessions start with '{wanted}'. Give more of the id:{candidates}{more}"
-            )
-        return found[0].id
+        if len(matches) > 1:
+            lines = [f"Several sessions start with '{prefix}'. Give more of the id:"]
+            lines += [f"  {session.id}  {session.title}" for session in matches[:_MAX_LISTED_MATCHES]]
+            if len(matches) > _MAX_LISTED_MATCHES:
+                lines.append(f"  and {len(matches) - _MAX_LISTED_MATCHES:,} more")
+            raise ConfigError("\n".join(lines))
+        return matches[0].id
+
+    def _find_last(self, workspace: Path | None) -> str:
+        column = workspace_column(workspace)
+        newest = self._select("WHERE workspace IS ? ORDER BY updated_at DESC LIMIT 1", column)
+        if newest and newest[0].updated_at > time.time():
+            # The clock has gone back, so times don't give the order. Entry ids do, as they only grow.
+            newest = self._select("WHERE workspace IS ? ORDER BY head DESC, updated_at DESC LIMIT 1", column)
+        if not newest:
+            where = f"in {workspace}" if workspace else "without a workspace"
+            raise ConfigError(f"There is no session {where} yet. `otto sessions` lists all of them.")
+        return newest[0].id
 
     def summary(self, session: str) -> SessionSummary:
         with self._database.reading() as db:
@@ -158,7 +167,7 @@ class SessionStore:
     def search(
         self, text: str, workspace: Path | None, limit: int = -1, offset: int = 0
     ) -> "list[SessionMatch]":
-        """The sessions that hold every word, in the order of `recent`. The last word may be half typed."""
+        """The sessions that contain every word, in the order of `recent`. The last word may be half typed."""
         from otto.sessions.search import SessionMatch, search
 
         if not text.strip():
@@ -167,7 +176,7 @@ class SessionStore:
             return search(db, text, workspace_column(workspace), limit, offset)
 
     def preview_entries(self, session: str, limit: int, around: int | None = None) -> list[Entry]:
-        """The last entries, or those around one. It takes no lock."""
+        """A session's last `limit` entries, or those around the entry id `around`. It takes no lock."""
         with self._database.snapshot() as db:
             ids = spans.entry_ids(db, session)
             end = len(ids) if around is None else min(len(ids), bisect_left(ids, around) + limit // 2)
@@ -177,7 +186,7 @@ class SessionStore:
                 raise self._database.damaged() from error
 
     def archive(self, session: str) -> "SessionArchive":
-        """The whole session. It takes no lock."""
+        """The whole session, with secrets masked, for an export. It takes no lock."""
         from otto.sessions import archive
 
         with self._database.snapshot() as db:
@@ -186,15 +195,15 @@ class SessionStore:
             except (ValueError, KeyError) as error:
                 raise self._database.damaged() from error
 
-    def add(self, whole: "SessionArchive") -> str:
-        """Add all of it or nothing. Returns its id, which is new if its own is taken."""
+    def add(self, imported: "SessionArchive") -> str:
+        """Add an imported session in one transaction. Returns its id, which is new if its own is taken."""
         from otto.sessions import archive
 
         with self._database.writing() as db:
-            return archive.write_archive(db, whole.masked(self._secrets()))
+            return archive.write_archive(db, imported.masked(self._secrets()))
 
     def recent_prompts(self, limit: int) -> list[str]:
-        """Oldest first, from every session."""
+        """The user's latest `limit` prompts from all sessions, oldest first."""
         with self._database.reading() as db:
             query = f"SELECT {BODY_SQL} FROM entries WHERE kind = 'prompt' ORDER BY id DESC LIMIT ?"
             rows = db.execute(query, (limit,)).fetchall()
@@ -204,13 +213,13 @@ class SessionStore:
             raise self._database.damaged() from error
 
     def pending_drafts(self, workspace: Path | None) -> SessionLog:
-        """Holds the drafts of a workspace's session that has no first prompt yet."""
+        """A log that only keeps drafts, for a workspace's new session before its first prompt."""
         return SessionLog(self._database, self._locks, f"new:{workspace_column(workspace)}", self._secrets)
 
-    def _remove(self, sessions: dict[str, float], clean: "Cleaner | None") -> list[str]:
+    def _remove(self, last_used_by_session: dict[str, float], clean: "Cleaner | None") -> list[str]:
         from otto.sessions.removal import SessionRemoval
 
-        return SessionRemoval(self._database, self._locks, self._outputs, clean).remove(sessions)
+        return SessionRemoval(self._database, self._locks, self._outputs, clean).remove(last_used_by_session)
 
     def _select(self, clause: str, *values: object) -> list[SessionSummary]:
         with self._database.reading() as db:

@@ -3,9 +3,8 @@
 import sqlite3
 from collections.abc import Iterator
 
-from otto.core.entries import ATTACHMENT_TOPIC, Kind
+from otto.core.entries import Entry
 from otto.core.lazy_regex import lazy_compile
-from otto.core.messages import Json
 from otto.core.text import well_formed
 
 PASSAGE_BITS = 16
@@ -25,17 +24,17 @@ def unspaced(text: str) -> str:
     return text.replace(_GAP, "")
 
 
-def said_in(kind: Kind, body: Json) -> str:
+def said_in(entry: Entry) -> str:
     """What a search can find in an entry."""
-    match kind:
+    match entry.kind:
         case "prompt" | "steer" | "tool_result":
-            return str(body["text"])
-        case "note" if body.get("topic") == ATTACHMENT_TOPIC:
-            return f"{body['text']}\n{body['content']}"
+            return entry.body["text"]
+        case "note" if entry.is_attachment:
+            return f"{entry.body['text']}\n{entry.body['content']}"
         case "reply":
-            return "\n\n".join(b["text"] for b in body["message"]["blocks"] if b["type"] == "text")
+            return "\n\n".join(b["text"] for b in entry.body["message"]["blocks"] if b["type"] == "text")
         case "tool_started":
-            return "\n".join([body["name"], *map(str, body["arguments"].values())])
+            return "\n".join([entry.body["name"], *map(str, entry.body["arguments"].values())])
         case _:
             return ""
 
@@ -53,8 +52,8 @@ def split(text: str) -> Iterator[str]:
         yield text[start:]
 
 
-def index_entry(db: sqlite3.Connection, entry: int, kind: Kind, body: Json) -> None:
-    passages = zip(range(1 << PASSAGE_BITS), split(well_formed(said_in(kind, body))), strict=False)
-    rows = [((entry << PASSAGE_BITS) + place, spaced(text).replace("\0", " ")) for place, text in passages]
+def index_entry(db: sqlite3.Connection, entry: Entry) -> None:
+    passages = zip(range(1 << PASSAGE_BITS), split(well_formed(said_in(entry))), strict=False)
+    rows = [((entry.id << PASSAGE_BITS) + place, spaced(text).replace("\0", " ")) for place, text in passages]
     if rows:
         db.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", rows)

@@ -19,6 +19,7 @@ from otto.sessions import removal, reserve
 from tests.extensions.mcp.rig import configure, odd
 from tests.servers.acp.editor import editing
 from tests.sessions.building import open_store, prompts, query, restore, saved, turn
+from tests.sessions.next_schema import NEXT_SCHEMA
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 from tests.tui.test_session_browser import browsing, burst
@@ -214,24 +215,27 @@ def test_no_copy_of_a_row_stays_in_the_gaps_of_other_pages(store, tmp_path, seed
         assert holding(tmp_path, trace=f"qq{owner}zz".encode()) == []
 
 
-def test_the_backup_of_an_upgrade_loses_the_session_and_keeps_the_others(tmp_path):
-    restore(tmp_path, 1)
-    query(tmp_path, "INSERT INTO sessions VALUES ('0a', 'First turn', NULL, 8, 1, 1, 1)")
+def test_the_backup_of_an_upgrade_loses_the_session_and_keeps_the_others(tmp_path, monkeypatch):
+    restore(tmp_path, 2)
+    query(tmp_path, "INSERT INTO sessions VALUES ('0a', 'First turn', NULL, 8, 1, 1, 1, NULL, 0, NULL, 0)")
+    query(tmp_path, "INSERT INTO spans SELECT '0a', first, 8, writer FROM spans")
+    monkeypatch.setattr("otto.sessions.store.SCHEMA", NEXT_SCHEMA)
     with open_store(tmp_path) as store:
         before = {one.id: prompts(store, one.id) for one in store.recent(None)}
         (gone,) = [found.session.id for found in store.search("vendor", None)]
-        assert tmp_path / "otto.db.v1.bak" in holding(tmp_path, trace=b"vendor")
+        assert tmp_path / "otto.db.v2.bak" in holding(tmp_path, trace=b"vendor")
         store.delete(gone)
     assert holding(tmp_path, trace=b"vendor") == []
-    (tmp_path / "otto.db.v1.bak").replace(tmp_path / "otto.db")
+    (tmp_path / "otto.db.v2.bak").replace(tmp_path / "otto.db")
     del before[gone]
     with open_store(tmp_path) as store:
         assert before and {one.id: prompts(store, one.id) for one in store.recent(None)} == before
+        assert [match.session.id for match in store.search("gateway", None)] == ["0a"]
 
 
 def test_a_damaged_backup_is_named_and_keeps_nothing_else(store, tmp_path):
-    (tmp_path / "otto.db.v1.bak").write_text("not a database " * 100)
-    with pytest.raises(StoreError, match=r"Deleted, but .*otto\.db\.v1\.bak still holds"):
+    (tmp_path / "otto.db.v2.bak").write_text("not a database " * 100)
+    with pytest.raises(StoreError, match=r"Deleted, but .*otto\.db\.v2\.bak still holds"):
         store.delete(saved(store, MARK))
     assert holding(tmp_path) == []
 

@@ -15,7 +15,7 @@ from otto.core.entries import Kind
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import event_of
 from otto.presentation.session_export import write_export
-from otto.sessions.entry_validation import SHAPES
+from otto.sessions.entry_validation import BODY_TYPES
 from otto.sessions.exporting import to_json
 from otto.sessions.importing import read_export
 from otto.tui.transcript.model import TranscriptModel
@@ -36,7 +36,7 @@ FIRST_FORMAT = {
 def export(tmp_path):
     """A real session's export as data, with a grant and a compaction after it."""
     (home := tmp_path / "source").mkdir()
-    restore(home, 1)
+    restore(home, 2)
     with open_store(home) as store, closing(store.open(store.recent(None)[0].id)) as log:
         log.append("grant", {"scopes": ["rm"]})
         log.append("note", {"topic": "mode", "text": "Plan."})
@@ -57,7 +57,7 @@ def whole(archive):
 
 
 def test_every_kind_of_entry_can_be_imported():
-    assert set(SHAPES) == set(get_args(Kind))
+    assert set(BODY_TYPES) == set(get_args(Kind))
 
 
 def test_an_export_imports_as_the_same_session_and_overwrites_nothing(store, tmp_path):
@@ -150,6 +150,7 @@ def test_a_file_with_any_one_value_spoiled_is_refused_or_works(tmp_path, export)
 
 
 def test_an_import_that_fills_the_disk_adds_nothing(store, tmp_path, export):
+    export["entries"][5]["body"]["text"] = "\n".join(map(str, range(8000, 9501)))
     (pages,) = query(tmp_path, "PRAGMA page_count")[0]
     store._database._connection.execute(f"PRAGMA max_page_count = {pages + 2}")
     with pytest.raises(StoreError, match="disk is full"):

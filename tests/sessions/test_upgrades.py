@@ -1,35 +1,32 @@
+"""Opening session logs of other schema versions. `next_schema` stands in for a real upgrade."""
+
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
 from otto.core.errors import StoreError
 from otto.sessions.database import Database
 from otto.sessions.schema import SCHEMA
+from tests.sessions import next_schema
 from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn
+from tests.sessions.next_schema import NEXT_SCHEMA, add_a_copy_of_the_entries, with_upgrade
 
-OPEN = """
-import os, sys
-from dataclasses import replace
-from pathlib import Path
-from otto.sessions.database import Database
-from otto.sessions.schema import SCHEMA
-
-dying = replace(SCHEMA, upgrades={2: lambda db: (SCHEMA.upgrades[2](db), os._exit(9))})
-Database(Path(sys.argv[1]), dying if sys.argv[2:] else SCHEMA).close()
-"""
-SHAPE = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
+UPGRADE = [sys.executable, next_schema.__file__]
+TABLE_DEFINITIONS = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
 
 
 def dump(file):
+    """Every table's definition and rows, and the version. A full-text index is in its own plain tables."""
     with closing(sqlite3.connect(file)) as db:
-        return [*db.iterdump(), db.execute("PRAGMA user_version").fetchone()]
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0").fetchall()
+        rows = {table: db.execute(f"SELECT * FROM {table}").fetchall() for (table,) in tables}
+        return db.execute(TABLE_DEFINITIONS).fetchall(), rows, db.execute("PRAGMA user_version").fetchone()
 
 
-@pytest.mark.parametrize("version", range(1, SCHEMA.version + 1))
+@pytest.mark.parametrize("version", range(SCHEMA.oldest_version, SCHEMA.version + 1))
 def test_the_fixture_of_every_version_opens_as_the_current_schema(store, tmp_path, version):
     home = tmp_path / "old"
     home.mkdir()
@@ -43,56 +40,64 @@ def test_the_fixture_of_every_version_opens_as_the_current_schema(store, tmp_pat
             turn(log, "more")
         assert prompts(old, session.id)[1:] == ["Leave vendor/ alone", "more"]
         old.delete(session.id)
-    assert query(home, SHAPE) == query(tmp_path, SHAPE)
+    assert query(home, TABLE_DEFINITIONS) == query(tmp_path, TABLE_DEFINITIONS)
     assert query(home, "SELECT id FROM entries UNION SELECT sha256 FROM blobs") == []
 
 
 def test_processes_that_start_together_upgrade_once_after_one_backup(tmp_path):
-    restore(tmp_path, 1)
+    restore(tmp_path, SCHEMA.version)
     before = dump(tmp_path / "otto.db")
-    starting = [subprocess.Popen([sys.executable, "-c", OPEN, tmp_path / "otto.db"]) for _ in range(3)]
+    starting = [subprocess.Popen([*UPGRADE, tmp_path / "otto.db"]) for _ in range(3)]
     assert [process.wait() for process in starting] == [0, 0, 0]
     assert [dump(file) for file in tmp_path.glob("*.bak")] == [before]
 
 
 def test_a_kill_during_an_upgrade_changes_nothing(tmp_path):
-    restore(tmp_path, 1)
+    restore(tmp_path, SCHEMA.version)
     before = dump(tmp_path / "otto.db")
-    assert subprocess.run([sys.executable, "-c", OPEN, tmp_path / "otto.db", "die"]).returncode == 9
+    assert subprocess.run([*UPGRADE, tmp_path / "otto.db", "--die"]).returncode == 9
     assert dump(tmp_path / "otto.db") == before
     with open_store(tmp_path) as store:
         assert len(found(store, "gateway")) == 1
 
 
 def test_a_full_disk_during_an_upgrade_changes_nothing(tmp_path):
-    restore(tmp_path, 1)
+    restore(tmp_path, SCHEMA.version)
     before = dump(tmp_path / "otto.db")
 
-    def cramped(db):
-        db.execute("PRAGMA max_page_count = 25")
-        SCHEMA.upgrades[2](db)
+    def upgrade_with_no_room(db):
+        db.execute("PRAGMA max_page_count = 1")
+        add_a_copy_of_the_entries(db)
 
     with pytest.raises(StoreError, match="disk is full"):
-        Database(tmp_path / "otto.db", replace(SCHEMA, upgrades={2: cramped}))
+        Database(tmp_path / "otto.db", with_upgrade(upgrade_with_no_room))
     assert dump(tmp_path / "otto.db") == before and list(tmp_path.glob("*.bak")) == []
 
 
 def test_nothing_is_upgraded_without_a_backup(tmp_path):
-    restore(tmp_path, 1)
+    restore(tmp_path, SCHEMA.version)
     (tmp_path / "otto.db.partial").mkdir()
     with pytest.raises(StoreError, match="can't be backed up"):
-        open_store(tmp_path)
-    assert query(tmp_path, "PRAGMA user_version") == [(1,)]
+        Database(tmp_path / "otto.db", NEXT_SCHEMA)
+    assert query(tmp_path, "PRAGMA user_version") == [(SCHEMA.version,)]
 
 
-def test_an_upgrade_keeps_forks_and_survives_a_damaged_entry(tmp_path):
-    restore(tmp_path, 1)
-    query(tmp_path, "INSERT INTO sessions VALUES ('fork', 't', NULL, 8, 1, 0, 0)")
-    query(tmp_path, "UPDATE entries SET body = '{' WHERE id = 11")
+def test_an_upgrade_runs_its_step_and_keeps_the_sessions(tmp_path, monkeypatch):
+    restore(tmp_path, SCHEMA.version)
+    monkeypatch.setattr("otto.sessions.store.SCHEMA", NEXT_SCHEMA)
     with open_store(tmp_path) as store:
-        assert len(found(store, "8443")) == 2
-        store.delete(*found(store, "vendor"))
-        assert len(store.open("fork").entries) == 8 == len(query(tmp_path, "SELECT id FROM entries"))
+        assert len(found(store, "gateway")) == 1
+    assert query(tmp_path, "PRAGMA user_version") == [(NEXT_SCHEMA.version,)]
+    assert query(tmp_path, "SELECT count(id) FROM copied_entries") == [(12,)]
+
+
+def test_a_file_too_old_to_upgrade_is_refused_and_left_untouched(tmp_path):
+    restore(tmp_path, SCHEMA.version)
+    query(tmp_path, "PRAGMA user_version = 1")
+    before = {file: file.read_bytes() for file in tmp_path.glob("otto.db*")}
+    with pytest.raises(StoreError, match=r"development version of Otto \(schema 1\).*left as it is; move it"):
+        open_store(tmp_path)
+    assert {file: file.read_bytes() for file in tmp_path.glob("otto.db*")} == before
 
 
 def test_a_file_upgraded_by_a_newer_otto_meanwhile_is_no_longer_written(store, tmp_path):

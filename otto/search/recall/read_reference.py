@@ -60,7 +60,7 @@ def _entries(reference: Reference, entries: Sequence[Entry]) -> Iterator[tuple[R
 def _text(entries: Sequence[Entry], position: int, last: int) -> str:
     """It starts as the index has it, so that an excerpt's offset holds here too."""
     entry = entries[position - 1]
-    parts = [said_in(entry.kind, entry.body) or entry.body.get("text", ""), entry.body.get("note", "")]
+    parts = [said_in(entry) or entry.body.get("text", ""), entry.body.get("note", "")]
     if entry.kind == "reply" and entry.message:
         after = takewhile(lambda later: later.kind != "reply", (entries[n] for n in range(position, last)))
         shown_later = {later.body["id"] for later in after if later.kind == "tool_started"}
