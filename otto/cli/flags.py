@@ -189,7 +189,7 @@ def _workspace(flags: Mapping[str, Any]) -> Path | None:
 
 
 def _phone_tools() -> "tuple[Tool, ...]":
-    from otto.phone import phone_tools
     from otto.phone.adb_backend import connect_to_phone
+    from otto.phone.tools import phone_tools
 
     return tuple(phone_tools(connect_to_phone(os.environ)))

@@ -7,7 +7,7 @@ from otto.embed.keys import Key, Probe
 from otto.embed.runtime import Runtime
 from otto.embed.session import Session
 from otto.embed.tools import Tool
-from otto.phone import App, Element, PhoneBackend, Screen
+from otto.phone.backend import App, Element, PhoneBackend, Screen
 
 API_VERSION = 1
 

@@ -12,7 +12,7 @@ from otto.embed.configuration import PathLike, check_profile
 
 if TYPE_CHECKING:
     from otto.core.tools import Tool
-    from otto.phone import PhoneBackend
+    from otto.phone.backend import PhoneBackend
 
 REQUESTS = ("approval_request", "question_request")
 
@@ -49,7 +49,7 @@ def model_named(name: str | None) -> ModelRef | None:
 
 
 def tools_for(phone: "PhoneBackend") -> "tuple[Tool, ...]":
-    from otto.phone import phone_tools
+    from otto.phone.tools import phone_tools
 
     return tuple(phone_tools(phone))
 

@@ -19,7 +19,7 @@ from otto.embed.session import Session
 from otto.embed.tools import Tool
 
 if TYPE_CHECKING:
-    from otto.phone import PhoneBackend
+    from otto.phone.backend import PhoneBackend
 
 
 class Runtime:

@@ -1,19 +1,5 @@
-"""Operating a phone, without ever paying or entering a secret. docs/reference/phone.md describes it."""
+"""Tools that operate a phone without ever paying or entering a secret.
 
-from typing import TYPE_CHECKING
-
-from otto.phone.backend import App, Element, PhoneBackend, Screen
-
-if TYPE_CHECKING:
-    from otto.core.tools import Tool
-
-__all__ = ["App", "Element", "PhoneBackend", "Screen", "phone_tools"]
-
-
-def phone_tools(backend: PhoneBackend) -> "list[Tool]":
-    """For one session: they share what it last saw."""
-    from otto.phone.session import PhoneSession
-    from otto.phone.tools import _TOOL_CLASSES
-
-    session = PhoneSession(backend)
-    return [tool(session) for tool in _TOOL_CLASSES]
+`tools` defines them. A `PhoneBackend` does the touching, and `PhoneSession` has `PaymentGuard` assess each
+action on a fresh reading of the screen before the backend is called.
+"""

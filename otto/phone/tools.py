@@ -14,7 +14,7 @@ from otto.core.text import one_line, plural
 from otto.core.tools import Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
 from otto.phone import apps, vision
 from otto.phone.actions import DIRECTIONS, PhoneAction
-from otto.phone.backend import KEYS, SETTINGS_PAGES
+from otto.phone.backend import KEYS, SETTINGS_PAGES, PhoneBackend
 from otto.phone.screen_text import quoted, render_screen
 from otto.phone.secret_detection import without_cards
 from otto.phone.session import NeedsUser, PhoneSession, ScreenChanged
@@ -238,3 +238,9 @@ _TOOL_CLASSES = (
     PhoneInstall,
     PhoneCommit,
 )
+
+
+def phone_tools(backend: PhoneBackend) -> list[Tool]:
+    """The phone tools for one session. They share a `PhoneSession`, which remembers the last screen."""
+    session = PhoneSession(backend)
+    return [tool_class(session) for tool_class in _TOOL_CLASSES]

@@ -27,10 +27,10 @@ from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.observer.client import ObserverClient
 from otto.snapshots.tracker import ChangeTracker
-from otto.tools import file_tools, optional_tools, shell_tool, turn_control_tools
 from otto.tools.background_jobs import JobCommands
 from otto.tools.load_skill import LoadSkill
 from otto.tools.optional import SessionObjects, ToolDependencies
+from otto.tools.registry import file_tools, optional_tools, shell_tool, turn_control_tools
 
 if TYPE_CHECKING:
     from otto.execution.container.executor import ContainerExecutor

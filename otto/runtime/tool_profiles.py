@@ -7,14 +7,14 @@ from otto.agent.tool_environment import ToolEnvironment
 from otto.core.errors import ConfigError
 from otto.core.options import Options
 from otto.core.tools import Tool
-from otto.tools import OPTIONAL_TOOLS
+from otto.tools.registry import optional_tools_by_name
 
 _TALK = ("ask_user", "recall_memory")
 _FILES = ("read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag")
 _SEATED = ("view_image", "web_search", "complete_code", "predict_edit")
 _NO_PROGRAMS = (*_TALK, *_FILES, *_SEATED, "switch_mode", "delegate", "load_skill")
 _ALLOWED = {"files": _NO_PROGRAMS, "minimal": _TALK}
-_TAKEN = frozenset((*_NO_PROGRAMS, *OPTIONAL_TOOLS, "execute_bash", "find_tools", "call_tool"))
+_TAKEN = frozenset((*_NO_PROGRAMS, "execute_bash", "find_tools", "call_tool"))
 # The `evaluate` and `plan` seats answer through these.
 _FORMS = ("set_criteria", "give_verdict", "save_lessons")
 
@@ -39,5 +39,6 @@ def check_host_tools(tools: Sequence[Tool]) -> None:
     if len(names) > MAX_HOST_TOOLS:
         raise ConfigError(f"A session takes at most {MAX_HOST_TOOLS} tools of its host's. Merge some.")
     for name in names:
-        if name in _TAKEN or name in _FORMS or name.startswith("mcp__") or names.count(name) > 1:
+        is_built_in = name in _TAKEN or name in _FORMS or name in optional_tools_by_name()
+        if is_built_in or name.startswith("mcp__") or names.count(name) > 1:
             raise ConfigError(f"There is already a tool named {name}. Give this one another name.")

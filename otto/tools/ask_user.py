@@ -1,3 +1,5 @@
+"""The `ask_user` tool: the model asks the user a question and waits for the answer."""
+
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
@@ -5,11 +7,13 @@ from otto.core.text import one_line
 from otto.core.tools import ToolContext, ToolOutput
 from otto.tools.base import TurnControlTool, field, schema, text_argument
 
-# Not in the schema: llama.cpp can't make a grammar of so long a `maxLength`.
+# This limit is not in the schema, because llama.cpp can't build a grammar for so large a `maxLength`.
 MAX_QUESTION_CHARS = 4000
 
 
 class AskUser(TurnControlTool):
+    """Passes a question, with any choices, to the user through the turn."""
+
     waits_for_user = True
     spec = ToolSpec(
         "ask_user",

@@ -1,4 +1,4 @@
-"""What the model can do with a background command, and what it is told."""
+"""Background jobs as `execute_bash` offers them to the model: starting, finding and reporting on them."""
 
 import asyncio
 import re
@@ -19,46 +19,54 @@ _TRAILING_AMPERSAND = re.compile(r"(?<![&\\>|])&\s*\Z")
 
 
 def without_trailing_ampersand(command: str) -> str:
-    """With its own `&`, the job would end at once and its output be lost."""
+    """Remove a final `&`. With it, the job would end at once and its output would be lost."""
     return _TRAILING_AMPERSAND.sub("", command)
 
 
 async def wait_for_startup(
     job: Job, new_ports: Callable[[], Awaitable[set[int]]], seconds: float
 ) -> set[int]:
-    """The ports that have `opened`, once the job has settled. A silent server settles by listening."""
-    settling, ports = asyncio.create_task(job.wait_until_quiet(seconds)), set[int]()
+    """Wait until a new job has gone quiet or has opened a port. Returns the ports that it opened."""
+    going_quiet = asyncio.create_task(job.wait_until_quiet(seconds))
+    ports: set[int] = set()
     try:
-        while not settling.done():
-            # The turn after a port shows is for the banner.
-            await asyncio.wait([settling], timeout=_POLL_SECONDS)
+        while not going_quiet.done():
+            # After a port appears, this waits once more so that the server can print its banner.
+            await asyncio.wait([going_quiet], timeout=_POLL_SECONDS)
             if ports:
                 break
             ports = await new_ports()
     finally:
-        settling.cancel()
+        going_quiet.cancel()
     return ports
 
 
 class JobCommands:
+    """The session's job table, with errors and notices worded for the model."""
+
     def __init__(self, jobs: JobTable, log: Log) -> None:
-        self._jobs, self._log = jobs, log
+        self._jobs = jobs
+        self._log = log
 
     def require_free_slot(self) -> None:
         if len(self._jobs.running) >= MAX_RUNNING_JOBS:
-            raise ToolError(
-                f"{MAX_RUNNING_JOBS} jobs are running, which is the most. Stop one. {self._describe_running()}"
-            )
+            running = self._describe_running()
+            raise ToolError(f"{MAX_RUNNING_JOBS} jobs are running, which is the most. Stop one. {running}")
 
     def add(self, command: str, process: Process) -> Job:
-        # After a resume, a number that the model remembers must not lead to another job.
-        started = (
-            e for e in self._log.entries if e.kind == "tool_started" and e.body["arguments"].get("background")
+        """Register a process as a job, with a number that this session has never used."""
+        # The table is empty after a resume, but the model still remembers the earlier numbers. Counting the
+        # background calls in the log keeps an old number from leading to a new job.
+        background_calls = sum(
+            1
+            for entry in self._log.entries
+            if entry.kind == "tool_started" and entry.body["arguments"].get("background")
         )
-        number = max(sum(1 for _ in started), max(self._jobs.by_number, default=0) + 1)
+        number = max(background_calls, max(self._jobs.by_number, default=0) + 1)
         return self._jobs.add(number, command, process, len(self._log.entries))
 
     def find(self, number: int, verb: str) -> Job:
+        """The job with this number. Raises `ToolError` if there is none, or if `verb` is unknown."""
         if verb not in VERBS:
             raise ToolError(
                 "With `job`, `command` must be read, wait or stop. Leave `job` out to run a command."
@@ -70,7 +78,7 @@ class JobCommands:
         return self._jobs.by_number[number]
 
     def is_out_of_date(self, job: Job) -> bool:
-        """Whether code has changed since it began, so that its exit code proves nothing."""
+        """Whether code has changed since the job began, so that its exit code proves nothing."""
         entries = self._log.entries
         turn = entries[min(job.log_length_at_start, len(entries)) - 1].turn
         return any(
@@ -79,7 +87,7 @@ class JobCommands:
         )
 
     def take_exit_notices(self) -> str:
-        """Of jobs that have ended without the model's knowing."""
+        """A sentence for each job whose end the model hasn't been told of. Each is returned once."""
         ended = [
             job
             for job in self._jobs.by_number.values()

@@ -1,4 +1,4 @@
-"""What the tools share."""
+"""Base classes and helpers for tools: argument schemas, output limits and errors about paths."""
 
 import asyncio
 import posixpath
@@ -13,11 +13,14 @@ from otto.core.text import one_line, well_formed
 from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, TurnControl
 from otto.files.workspace import Workspace
 
-# Room kept in a result for the closing note.
+# The space that a result keeps free for its closing note, such as "12 more left out".
 NOTE_BYTES = 300
+
+_MAX_NAMES_COMPARED = 20_000
 
 
 def schema(required: Mapping[str, Json], optional: Mapping[str, Json] | None = None) -> Json:
+    """The JSON Schema of an object that has these properties and no others."""
     return {
         "type": "object",
         "properties": {**required, **(optional or {})},
@@ -26,11 +29,16 @@ def schema(required: Mapping[str, Json], optional: Mapping[str, Json] | None = N
     }
 
 
-def field(kind: str, description: str = "", **limits: float) -> Json:
-    return {"type": kind} | ({"description": description} if description else {}) | limits
+def field(json_type: str, description: str = "", **limits: float) -> Json:
+    """The JSON Schema of one argument. `limits` are keywords such as `minimum`."""
+    definition: Json = {"type": json_type}
+    if description:
+        definition["description"] = description
+    return definition | limits
 
 
 def text_argument(arguments: Json, name: str, *, allow_nul: bool = True) -> str:
+    """A string argument, or "" if it is missing. Raises `ToolError` if it isn't valid Unicode."""
     text: str = arguments.get(name, "")
     if well_formed(text) != text:
         raise ToolError(f"`{name}` holds half of a surrogate pair. Send whole characters.")
@@ -40,7 +48,7 @@ def text_argument(arguments: Json, name: str, *, allow_nul: bool = True) -> str:
 
 
 def rows_that_fit(rows: Iterable[str], limit: int) -> list[str]:
-    """The first rows, as many as leave room for a note within `limit` bytes."""
+    """As many of the first rows as fit in `limit` bytes, leaving space for a closing note."""
     kept = []
     bytes_left = limit - NOTE_BYTES
     for row in map(well_formed, rows):
@@ -53,6 +61,7 @@ def rows_that_fit(rows: Iterable[str], limit: int) -> list[str]:
 
 @contextmanager
 def reporting_os_errors(verb: str, name: str) -> Iterator[None]:
+    """Turn an `OSError` into a `ToolError` that reads "Can't VERB NAME: cause"."""
     try:
         yield
     except (NotADirectoryError, FileExistsError):
@@ -62,7 +71,7 @@ def reporting_os_errors(verb: str, name: str) -> Iterator[None]:
 
 
 class TurnControlTool(Tool):
-    """It acts on the turn, not on any file. Calls that follow it come after it."""
+    """Base class for a tool that acts on the turn itself. Later calls wait until it has finished."""
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ
@@ -76,6 +85,8 @@ class TurnControlTool(Tool):
 
 
 class FileTool(Tool):
+    """Base class for a tool whose `path` argument names a file or folder in the workspace."""
+
     def __init__(self, workspace: Workspace, executor: Executor) -> None:
         self.workspace = workspace
         self.executor = executor
@@ -87,7 +98,7 @@ class FileTool(Tool):
         return one_line(arguments.get("path") or ".")
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        """A deny rule catches the path as written and as it resolves; an allow rule only the latter."""
+        """Deny rules see the path both as written and as resolved. Allow rules see only the resolved path."""
         name = arguments.get("path") or "."
         try:
             path = self.workspace.resolve(name)
@@ -99,7 +110,10 @@ class FileTool(Tool):
         )
 
     async def find_search_root(self, name: str) -> tuple[Path, bool]:
-        """The path, and whether it is a folder. The caller must check a folder's files against the rules."""
+        """The file or folder to search, and whether it is a folder.
+
+        A file is checked against the deny rules here. For a folder, the caller must check each file in it.
+        """
         path = await self.workspace.find(name or ".")
         if (info := await self.stat_existing(path)).kind != "folder":
             self.require_file(path, info)
@@ -107,19 +121,21 @@ class FileTool(Tool):
         return path, info.kind == "folder"
 
     async def find_readable(self, name: str) -> Path:
-        """The path of a file whose content the call may show."""
+        """Resolve a path. Raises `ToolError` if a deny rule forbids showing its content."""
         path = await self.workspace.find(name)
         await self.require_readable(path)
         return path
 
     async def require_readable(self, path: Path) -> None:
-        for rule in (await self.workspace.denied_among([path.as_posix()], self.spec.name)).values():
-            raise ToolError(
-                f"The person has a rule against reading {one_line(self.workspace.display_name(path))}, {rule}. "
-                "Don't work around it."
-            )
+        """Raise `ToolError` if a deny rule forbids showing this file's content."""
+        denied = await self.workspace.denied_among([path.as_posix()], self.spec.name)
+        if denied:
+            name = one_line(self.workspace.display_name(path))
+            rule = next(iter(denied.values()))
+            raise ToolError(f"The person has a rule against reading {name}, {rule}. Don't work around it.")
 
     async def stat_existing(self, path: Path) -> FileInfo:
+        """The file's metadata. If it doesn't exist, raises a `ToolError` that suggests similar paths."""
         if info := await self.executor.stat(path):
             return info
         similar = await self._similar_paths(path)
@@ -136,29 +152,28 @@ class FileTool(Tool):
             )
 
     async def _similar_paths(self, path: Path) -> list[str]:
-        """Paths that differ from `path` in its first missing part."""
+        """Existing paths that the model may have meant. They differ from `path` in its first missing part."""
         from difflib import get_close_matches
 
         missing = path
         while missing != missing.parent and not await self.executor.stat(missing.parent):
             missing = missing.parent
         try:
+            # This raises if the folder is outside the workspace, where no name may be revealed.
             self.workspace.resolve(str(missing.parent))
-            names = {name.lower(): name for name in (await self.executor.names(missing.parent))[:20_000]}
+            siblings = (await self.executor.names(missing.parent))[:_MAX_NAMES_COMPARED]
         except (ToolError, OSError):
             return []
-        similar_names = await asyncio.to_thread(get_close_matches, missing.name.lower(), names)
-        options = [missing.with_name(names[name]) for name in similar_names]
-        found = []
-        for option in options:
-            if not self.workspace.is_hidden(str(option)):
-                full_path = option / path.relative_to(missing)
-                try:
-                    found.append(
-                        self.workspace.display_name(
-                            full_path if await self.executor.stat(full_path) else option
-                        )
-                    )
-                except OSError:
-                    continue
-        return found
+        by_lower_case = {name.lower(): name for name in siblings}
+        suggestions = []
+        for name in await asyncio.to_thread(get_close_matches, missing.name.lower(), by_lower_case):
+            sibling = missing.with_name(by_lower_case[name])
+            if self.workspace.is_hidden(str(sibling)):
+                continue
+            full_path = sibling / path.relative_to(missing)
+            try:
+                suggestion = full_path if await self.executor.stat(full_path) else sibling
+                suggestions.append(self.workspace.display_name(suggestion))
+            except OSError:
+                continue
+        return suggestions

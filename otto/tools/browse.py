@@ -1,8 +1,10 @@
-import os
-from collections.abc import Callable
+"""The `browse` tool, which opens a URL or a workspace file and returns the page as text.
+
+The functions after the class give `browse_act`, `look` and `exercise` the same browser under the same limits.
+"""
+
 from typing import TYPE_CHECKING
 
-from otto.automation.driver import Driver
 from otto.config.permission_rules import PermissionRules, SiteAccess, granted_scopes
 from otto.core.errors import ToolError
 from otto.core.messages import Json
@@ -19,12 +21,15 @@ if TYPE_CHECKING:
     from otto.automation.web.tab import BrowserTab
     from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite
     from otto.net.address_guard import AddressGuard
+    from otto.net.addresses import Address
 
-_ASK_ABOUT_PUBLIC_SITE = "You haven't named {site}. Opening it sends it this URL."
+_ASK_ABOUT_PUBLIC_SITE = "You haven't named {site}. Opening the page sends this URL to that site."
 _ASK_ABOUT_PRIVATE_SITE = "{site} is on this machine or your own network, and this session didn't start it."
 
 
 class Browse(OptionalTool):
+    """Opens a page. The user is asked first about a site that they have neither mentioned nor allowed."""
+
     def __init__(self, dependencies: ToolDependencies) -> None:
         super().__init__(dependencies)
         self.spec = ToolSpec(
@@ -33,14 +38,14 @@ class Browse(OptionalTool):
             "Prefer an API where one exists.",
             schema({"url": field("string")}, {"offset": field("integer", "To read on", minimum=0)}),
         )
-        # The URLs that the gate was told to ask about. One that then runs was approved.
+        # The URLs that the user is asked about. If a call for one then runs, the user has approved its site.
         self._urls_asked_about: set[str] = set()
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.READ
 
     def runs_alone(self, arguments: Json) -> bool:
-        # What a later call would act on depends on the page that this one opens.
+        # Later calls act on the page that this call opens, so they must wait for it.
         return True
 
     def target(self, arguments: Json) -> str:
@@ -50,19 +55,16 @@ class Browse(OptionalTool):
         from otto.automation.web.allowed_sites import site_access
 
         target = self._resolve_url(arguments)
-        if not (address := target.address):
+        if not target.address:
             assert target.path
-            shown = self.dependencies.workspace.relative_name(target.path)
-            return SiteAccess(spellings=(shown, target.path.as_posix()), inside_parts=(shown,))
-        question = ""
-        # A link-local address is where a cloud keeps its credentials: too much for one key press.
-        if address.zone != "link-local" and not _allowed_sites(self.dependencies).allows(address):
-            if address.zone == "public":
-                question = _ASK_ABOUT_PUBLIC_SITE
-            elif address.zone == "private" or self.dependencies.environment.is_foreign_port(address.port):
-                question = _ASK_ABOUT_PRIVATE_SITE
-        (self._urls_asked_about.add if question else self._urls_asked_about.discard)(target.url)
-        return site_access(address, target.url, question.format(site=address.site))
+            name = self.dependencies.workspace.relative_name(target.path)
+            return SiteAccess(spellings=(name, target.path.as_posix()), inside_parts=(name,))
+        question = self._question_about(target.address)
+        if question:
+            self._urls_asked_about.add(target.url)
+        else:
+            self._urls_asked_about.discard(target.url)
+        return site_access(target.address, target.url, question)
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         from otto.automation.web.allowed_sites import site_scope
@@ -78,13 +80,12 @@ class Browse(OptionalTool):
             await browser_session(self.dependencies).release(job)
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        target, browser, offset = (
-            self._resolve_url(arguments),
-            browser_session(self.dependencies),
-            arguments.get("offset", 0),
-        )
-        # In `full` nobody was asked.
-        if target.address and target.url in self._urls_asked_about and context.access is not Access.OUTSIDE:
+        target = self._resolve_url(arguments)
+        browser = browser_session(self.dependencies)
+        offset = arguments.get("offset", 0)
+        # In the `full` permission mode, a call runs without the user having been asked.
+        was_approved = target.url in self._urls_asked_about and context.access is not Access.OUTSIDE
+        if target.address and was_approved:
             browser.approved_sites.add(target.address.site)
         guard, site = guard_and_site(self.dependencies, context)
         if offset and (page_text := browser.remembered_page(context.job, target, site)):
@@ -92,34 +93,42 @@ class Browse(OptionalTool):
         page_text, is_workspace_page = await browser.open(context.job, target, guard, site)
         return page_output(page_text, context, ran=is_workspace_page and _is_page(target), offset=offset)
 
+    def _question_about(self, address: "Address") -> str:
+        """Why the user must be asked before this address is opened, or "" if there is nothing to ask."""
+        # Clouds serve credentials on link-local addresses. One key press must not be enough to allow those,
+        # so nothing is asked, and the address guard refuses them unless the user has named them.
+        if address.zone == "link-local" or _allowed_sites(self.dependencies).allows(address):
+            return ""
+        if address.zone == "public":
+            return _ASK_ABOUT_PUBLIC_SITE.format(site=address.site)
+        if address.zone == "private" or self.dependencies.environment.is_foreign_port(address.port):
+            return _ASK_ABOUT_PRIVATE_SITE.format(site=address.site)
+        return ""
+
     def _resolve_url(self, arguments: Json) -> "ResolvedUrl":
         from otto.automation.web.workspace_site import WorkspaceSite
 
-        if not (url := text_argument(arguments, "url", allow_nul=False)).strip():
+        url = text_argument(arguments, "url", allow_nul=False)
+        if not url.strip():
             raise ToolError("`url` is empty. Give a URL, or a path in the workspace.")
-        return WorkspaceSite(
-            self.dependencies.workspace, self.dependencies.environment.base_executor, PermissionRules()
-        ).resolve(url)
+        executor = self.dependencies.environment.base_executor
+        return WorkspaceSite(self.dependencies.workspace, executor, PermissionRules()).resolve(url)
 
 
 def page_output(page_text: "PageText", context: ToolContext, *, ran: bool, offset: int = 0) -> ToolOutput:
-    status = f"HTTP {page_text.status}" if (page_text.status or 0) >= 400 else ""
-    summary = one_line(
-        page_text.faults[0] if page_text.faults else status or page_text.title or "opened", 120
-    )
-    return ToolOutput(
-        page_text.render(context.limit, int(offset)), page_text.ok, summary, ran="last" if ran else ""
-    )
-
-
-def missing_browser_advice(has_program: Callable[[str], bool]) -> str:
-    """How a person gets a browser, or nothing if there is one."""
-    from otto.automation.web import chromium
-
-    return chromium.missing_browser_advice(has_program, os.environ)
+    """A page as a tool result. `ran` says that the browser ran the workspace's own code."""
+    if page_text.faults:
+        summary = page_text.faults[0]
+    elif (page_text.status or 0) >= 400:
+        summary = f"HTTP {page_text.status}"
+    else:
+        summary = page_text.title or "opened"
+    text = page_text.render(context.limit, int(offset))
+    return ToolOutput(text, ok=page_text.ok, summary=one_line(summary, 120), ran="last" if ran else "")
 
 
 def browser_session(dependencies: ToolDependencies) -> "BrowserSession":
+    """The session's browser state, which is created on first use."""
     from otto.automation.web.browser_session import BrowserSession
 
     return dependencies.session_objects.get(
@@ -128,35 +137,20 @@ def browser_session(dependencies: ToolDependencies) -> "BrowserSession":
 
 
 def current_tab(dependencies: ToolDependencies, context: ToolContext) -> "BrowserTab":
-    """The job's page, held to what this call may reach."""
+    """The calling job's tab, limited to what this call may reach. Raises `ToolError` if no page is open."""
     tab = browser_session(dependencies).use_tab(context.job)
     tab.apply_limits(*guard_and_site(dependencies, context))
     return tab
 
 
-def page_driver(dependencies: ToolDependencies, context: ToolContext) -> Driver:
-    from otto.automation.web.page_drivers import PageDriver
-
-    return PageDriver(browser_session(dependencies).chromium, *guard_and_site(dependencies, context))
-
-
-def served_driver(dependencies: ToolDependencies, context: ToolContext) -> Driver:
-    from otto.automation.web.page_drivers import ServedDriver
-
-    return ServedDriver(
-        browser_session(dependencies).chromium,
-        *guard_and_site(dependencies, context),
-        dependencies.environment,
-    )
-
-
 async def page_screenshot(dependencies: ToolDependencies, context: ToolContext) -> bytes | None:
+    """A PNG of the calling job's page, or None if it has no page open."""
     tab = browser_session(dependencies).tabs.get(context.job)
     return await current_tab(dependencies, context).screenshot() if tab and tab.url else None
 
 
 def _is_page(target: "ResolvedUrl") -> bool:
-    """Showing a script's source doesn't run it."""
+    """Whether the browser runs the target as a page. For a script it only shows the source."""
     return not target.path or target.path.suffix.lower() in ("", ".html", ".htm", ".xhtml", ".svg")
 
 
@@ -165,21 +159,23 @@ def _session_key(dependencies: ToolDependencies) -> tuple[object, ...]:
 
 
 def _allowed_sites(dependencies: ToolDependencies, *, any_public_host: bool = False) -> "AllowedSites":
+    """Every site that the user has allowed so far, in any of the possible ways."""
     from otto.automation.web.allowed_sites import AllowedSites, site_scope
 
-    browser, entries, prefix = browser_session(dependencies), dependencies.log.entries, site_scope("")
-    answered = {scope.removeprefix(prefix) for scope in granted_scopes(entries) if scope.startswith(prefix)}
-    ports = {f"localhost:{port}" for port in dependencies.environment.host_ports}
-    return AllowedSites(
-        browser.mentioned_sites.in_entries(entries) | browser.approved_sites | answered | ports,
-        dependencies.rules(),
-        any_public_host,
-    )
+    browser = browser_session(dependencies)
+    entries = dependencies.log.entries
+    prefix = site_scope("")
+    mentioned = browser.mentioned_sites.in_entries(entries)
+    granted = {scope.removeprefix(prefix) for scope in granted_scopes(entries) if scope.startswith(prefix)}
+    opened_ports = {f"localhost:{port}" for port in dependencies.environment.host_ports}
+    sites = mentioned | browser.approved_sites | granted | opened_ports
+    return AllowedSites(sites, dependencies.rules(), any_public_host)
 
 
 def guard_and_site(
     dependencies: ToolDependencies, context: ToolContext
 ) -> "tuple[AddressGuard, WorkspaceSite]":
+    """The limits of one call: which addresses its pages may reach, and which files they may load."""
     from otto.automation.web.workspace_site import WorkspaceSite
     from otto.net.address_guard import AddressGuard
 

@@ -1,3 +1,5 @@
+"""The `code_map` tool: definitions, uses, imports and outlines, from the index in `otto.code`."""
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +22,10 @@ _MAX_NAME_CHARS = 300
 
 
 class CodeSearchTool(FileTool, OptionalTool):
-    """It reads many files, within the file tools' bounds."""
+    """Base class for `code_map` and `rag`, which answer from an index of many files.
+
+    They read only what the file tools may read.
+    """
 
     needs_files = True
 
@@ -30,22 +35,21 @@ class CodeSearchTool(FileTool, OptionalTool):
         self.index_key = f"{dependencies.environment.container_name or ''}:{dependencies.workspace.root}"
 
     async def resolve_search_root(self, name: str) -> tuple[Path, bool]:
-        """The path, and whether it is a folder."""
-        # In a container it moves with `cd`.
+        """The path to search, and whether it is a folder. Call this before `display_path`."""
+        # This is read for each call because, in a container, the working folder changes with `cd`.
         self._cwd_prefix = folder_prefix(self.dependencies.environment.cwd)
         return await self.find_search_root(name)
 
     def display_path(self, path: str) -> str:
-        # Quicker than a Path, for thousands of files.
-        start = self._cwd_prefix
-        return (
-            path[len(start) :]
-            if path.startswith(start) and "~" not in path
-            else self.workspace.display_name(Path(path))
-        )
+        # Results can name thousands of files, and making a Path for each is slow.
+        if path.startswith(self._cwd_prefix) and "~" not in path:
+            return path.removeprefix(self._cwd_prefix)
+        return self.workspace.display_name(Path(path))
 
 
 class CodeMap(CodeSearchTool):
+    """Answers one query about the code's structure. The index is kept for the session."""
+
     spec = ToolSpec(
         "code_map",
         "Find where a name is defined or used, imports of a file or module, or outline a path or class.",
@@ -60,48 +64,60 @@ class CodeMap(CodeSearchTool):
         return one_line(f"{arguments['action']} {subject or '.'}")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        from otto.code.file_types import language_of
         from otto.code.index import CodeIndex
-        from otto.code.queries import CodeQueries, name_parts
+        from otto.code.queries import CodeQueries
 
-        action, name = arguments["action"], text_argument(arguments, "name").strip()
-        if len(name) > _MAX_NAME_CHARS:
-            raise ToolError(
-                f"`name` is over {_MAX_NAME_CHARS} characters. Give one name, such as Class.method."
-            )
-        if action in ("define", "uses") and not name_parts(name):
-            raise ToolError(f"`{action}` needs a `name`, such as parse or Class.method.")
-        if action == "outline" and name and ("/" in name or language_of(name) or not name_parts(name)):
-            raise ToolError("`outline` takes a file or folder as `path`, or a class as `name`.")
+        action = arguments["action"]
+        name = text_argument(arguments, "name").strip()
+        _check_name(action, name)
         new_index = partial(CodeIndex, self.workspace, self.dependencies.cache, self.index_key)
         index = self.dependencies.session_objects.get(("code_map", self.index_key, self.workspace), new_index)
         with reporting_os_errors("map", arguments.get("path") or "."):
             path, is_folder = await self.resolve_search_root(arguments.get("path", ""))
-            file, folder = ("", path) if is_folder else (path.as_posix(), None)
+            file = "" if is_folder else path.as_posix()
+            folder = path if is_folder else None
             if action == "imports":
                 if is_folder and not name:
                     raise ToolError("`imports` needs a file as `path`, or a module as `name`.")
-                # Importers, and what is imported, can be anywhere.
-                roots = (self.workspace.root, self.workspace.resolve("."), *self.workspace.extra)
-                containing_roots = (root for root in roots if root.name and path.is_relative_to(root))
-                folder = next(containing_roots, folder or path.parent)
+                # Importers and imported modules can be anywhere in the project, so all of it is scanned.
+                folder = self._project_root_of(path) or folder or path.parent
             async with index.lock:
                 index.secrets = context.secrets
-                queries = CodeQueries(
-                    index, await index.scan(folder, None if is_folder else path), self.display_path
-                )
-                if file and file not in queries.scope.sources:
+                scope = await index.scan(folder, None if is_folder else path)
+                queries = CodeQueries(index, scope, self.display_path)
+                if file and file not in scope.sources:
                     raise ToolError(_why_not_mapped(file, self.display_path(file)))
-                if action == "imports":
-                    within = folder_prefix(path) if is_folder else ""
-                    answer = await queries.imports(file, "" if file else name, within)
+                if action == "imports" and is_folder:
+                    answer = await queries.imports("", name, folder_prefix(path))
+                elif action == "imports":
+                    answer = await queries.imports(file, "", "")
+                elif action == "outline" and name:
+                    answer = await queries.members(name)
                 elif action == "outline":
-                    answer = await (queries.members(name) if name else queries.outline(file))
+                    answer = await queries.outline(file)
+                elif action == "define":
+                    answer = await queries.define(one_line(name, _MAX_NAME_CHARS))
                 else:
-                    answer = await (queries.define if action == "define" else queries.uses)(
-                        one_line(name, 300)
-                    )
+                    answer = await queries.uses(one_line(name, _MAX_NAME_CHARS))
         return ToolOutput(_render(answer, _coverage_notes(queries), context.limit), summary=answer.summary)
+
+    def _project_root_of(self, path: Path) -> Path | None:
+        """The workspace folder that contains `path`. The file system's own root is too large to count."""
+        roots = (self.workspace.root, self.workspace.resolve("."), *self.workspace.extra)
+        return next((root for root in roots if root.name and path.is_relative_to(root)), None)
+
+
+def _check_name(action: str, name: str) -> None:
+    """Raise `ToolError` if the `name` argument doesn't suit the action."""
+    from otto.code.file_types import language_of
+    from otto.code.queries import name_parts
+
+    if len(name) > _MAX_NAME_CHARS:
+        raise ToolError(f"`name` is over {_MAX_NAME_CHARS} characters. Give one name, such as Class.method.")
+    if action in ("define", "uses") and not name_parts(name):
+        raise ToolError(f"`{action}` needs a `name`, such as parse or Class.method.")
+    if action == "outline" and name and ("/" in name or language_of(name) or not name_parts(name)):
+        raise ToolError("`outline` takes a file or folder as `path`, or a class as `name`.")
 
 
 def _render(answer: "QueryResult", notes: list[str], limit: int) -> str:
@@ -113,28 +129,28 @@ def _render(answer: "QueryResult", notes: list[str], limit: int) -> str:
 
 
 def _coverage_notes(queries: "CodeQueries") -> list[str]:
-    view, notes = queries.scope, []
-    if not view.listing.complete:
+    """A note for each reason why the answer may be incomplete."""
+    scope = queries.scope
+    notes = []
+    if not scope.listing.complete:
         notes.append(
-            f"The listing stopped early, after {len(view.listing.stamps):,} files. Give a narrower path."
+            f"The listing stopped early, after {len(scope.listing.stamps):,} files. Give a narrower path."
         )
-    if view.unread:
+    if scope.unread:
         notes.append(
-            f"Time ran out with {plural(view.unread, 'file')} to go. Ask again, or give a narrower path."
+            f"Time ran out with {plural(scope.unread, 'file')} to go. Ask again, or give a narrower path."
         )
-    if view.uninstalled:
-        notes.append(
-            f"Not searched: {_count_by_language(view.uninstalled)}. The person can install Otto's `code` extra."
-        )
-    if view.uncovered:
-        notes.append(f"Not covered: {_count_by_language(view.uncovered)}. Use search_files for those.")
-    if names := listing(sorted(map(queries.display_name, view.skipped)), 3):
+    if scope.uninstalled:
+        languages = _count_by_language(scope.uninstalled)
+        notes.append(f"Not searched: {languages}. The person can install Otto's `code` extra.")
+    if scope.uncovered:
+        notes.append(f"Not covered: {_count_by_language(scope.uncovered)}. Use search_files for those.")
+    if names := listing(sorted(map(queries.display_name, scope.skipped)), 3):
         notes.append(f"Skipped as binary, minified, unreadable or too large: {names}.")
-    if flawed := [
-        f"{queries.display_name(path)}:{line}" for path, line in queries.syntax_errors.items() if line > 0
-    ]:
-        notes.append(f"Read loosely, for a syntax error or unknown syntax: {listing(flawed, 3)}.")
-    if failed := [queries.display_name(path) for path, line in queries.syntax_errors.items() if line < 0]:
+    errors = queries.syntax_errors.items()
+    if with_syntax_errors := [f"{queries.display_name(path)}:{line}" for path, line in errors if line > 0]:
+        notes.append(f"Read loosely, for a syntax error or unknown syntax: {listing(with_syntax_errors, 3)}.")
+    if failed := [queries.display_name(path) for path, line in errors if line < 0]:
         notes.append(f"The parser failed on {listing(failed, 3)}. Use search_files there.")
     return notes
 
@@ -144,6 +160,7 @@ def _count_by_language(languages: "Counter[str]") -> str:
 
 
 def _why_not_mapped(file: str, shown: str) -> str:
+    """The error message for a file that the index left out."""
     from otto.code import file_types
     from otto.code.parsers import has_parser
 
@@ -151,9 +168,9 @@ def _why_not_mapped(file: str, shown: str) -> str:
         kind = file_types.languages_by_extension("uncovered").get(
             file_types.extension_of(file), "that kind of file"
         )
-        why = f"code_map doesn't cover {kind}, only Python, JavaScript, TypeScript, Go, Rust, Java and C"
+        reason = f"code_map doesn't cover {kind}, only Python, JavaScript, TypeScript, Go, Rust, Java and C"
     elif not has_parser(language):
-        why = "its language needs Otto's `code` extra, which the person can install"
+        reason = "its language needs Otto's `code` extra, which the person can install"
     else:
-        why = f"it is binary, minified, unreadable or over {byte_size(file_types.MAX_BYTES)}"
-    return f"Can't map {shown}: {why}. Use search_files or read_file."
+        reason = f"it is binary, minified, unreadable or over {byte_size(file_types.MAX_BYTES)}"
+    return f"Can't map {shown}: {reason}. Use search_files or read_file."

@@ -1,3 +1,5 @@
+"""The `complete_code` tool: a fill-in-the-middle model suggests code for one position in a file."""
+
 from otto.core.messages import Json
 from otto.core.models import FillInMiddle, Request, ToolSpec
 from otto.core.text import plural
@@ -8,6 +10,8 @@ MAX_TOKENS = 256
 
 
 class CompleteCode(ModelBackedFileTool):
+    """Sends the text on both sides of the cursor to the `code_complete` seat, and returns its suggestion."""
+
     spec = ToolSpec(
         "complete_code", "Suggest code to insert at a line's end, or column. Edits nothing.", CURSOR_SCHEMA
     )
@@ -17,14 +21,18 @@ class CompleteCode(ModelBackedFileTool):
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         assert context.caller
         name, before, after = await self.split_at_cursor(arguments, context)
-        # A character for each token of the window leaves room for both sides and the answer.
-        side = min(CONTEXT_CHARS, context.caller.window(self.seat))
-        request = Request("", (), max_output=MAX_TOKENS, code=FillInMiddle(before[-side:], after[:side]))
+        # A token is several characters. So one character for each token of the window, on each side, leaves
+        # space for the answer too.
+        side_chars = min(CONTEXT_CHARS, context.caller.window(self.seat))
+        request = Request(
+            "", (), max_output=MAX_TOKENS, code=FillInMiddle(before[-side_chars:], after[:side_chars])
+        )
         reply = await ask_seat(context, self.seat, request)
-        if not (code := reply.message.text).strip():
+        code = reply.message.text
+        if not code.strip():
             return ToolOutput("Nothing to insert there is suggested.", summary="no suggestion")
         column = len(before) - before.rfind("\n")
-        place = f"{name}, line {arguments['line']}, column {column}"
-        cut = " It is cut short." * (reply.stop == "length")
-        text = f"Suggested for {place}, and not applied.{cut}\n{code}"
+        position = f"{name}, line {arguments['line']}, column {column}"
+        cut_note = " It is cut short." if reply.stop == "length" else ""
+        text = f"Suggested for {position}, and not applied.{cut_note}\n{code}"
         return ToolOutput(text, summary=plural(len(code.strip().splitlines()), "line"))

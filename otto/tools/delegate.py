@@ -1,3 +1,5 @@
+"""The `delegate` tool: the model gives a small task to a subagent and gets only its report."""
+
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
@@ -8,6 +10,8 @@ from otto.tools.switch_mode import MODE_ARGUMENT
 
 
 class Delegate(TurnControlTool):
+    """Asks the turn to run a subagent. Only one in `solve` mode can change files, so only it runs alone."""
+
     waits_for_user = True
     spec = ToolSpec(
         "delegate",

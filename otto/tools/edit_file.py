@@ -1,6 +1,9 @@
+"""The `edit_file` tool: replace a piece of text in a file."""
+
 import asyncio
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.core.errors import ToolError
 from otto.core.messages import Json
@@ -12,7 +15,17 @@ from otto.tools.base import field, schema, text_argument
 from otto.tools.file_change import FileChangeTool, PlannedChange, content_digest
 
 
+class _PlannedEdit(NamedTuple):
+    """An edit's arguments, and the digest that the file has once the edit is made."""
+
+    old: str
+    new: str
+    digest_after: str
+
+
 class EditFile(FileChangeTool):
+    """Plans a replacement. `otto.files.edits` does the matching, and the base class does the writing."""
+
     spec = ToolSpec(
         "edit_file",
         "Replace text in a file. `old` must match one place, so include enough neighbouring lines.",
@@ -28,41 +41,53 @@ class EditFile(FileChangeTool):
 
     @cached_property
     def _removed_secret_lines(self) -> dict[Path, str]:
-        """Each file's lines with secrets that edits took out, as a model may move one in two edits."""
+        """For each file, the lines with secrets that earlier edits removed.
+
+        The model sees secrets masked. If it moves such a line in two edits, the second needs the real text.
+        """
         return {}
 
     @cached_property
-    def _last_edits(self) -> dict[Path, tuple[str, str, str]]:
-        """Each file's last planned edit: `old`, `new` and the digest that the file has once it is made."""
+    def _last_edits(self) -> dict[Path, _PlannedEdit]:
+        """For each file, the last edit that was planned."""
         return {}
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
         from otto.files.edits import apply_edit
 
-        old, new = text_argument(arguments, "old"), text_argument(arguments, "new")
+        old = text_argument(arguments, "old")
+        new = text_argument(arguments, "new")
         name = self.workspace.display_name(path)
         before = await self.read_for_change(path, await self.stat_existing(path))
-        every = arguments.get("replace_all", False)
-        earlier = self._removed_secret_lines.get(path, "")
+        replace_all = arguments.get("replace_all", False)
+        earlier_lines = self._removed_secret_lines.get(path, "")
         edited = await asyncio.to_thread(
-            apply_edit, before, old, new, replace_all=every, secrets=context.secrets, earlier_lines=earlier
+            apply_edit,
+            before,
+            old,
+            new,
+            replace_all=replace_all,
+            secrets=context.secrets,
+            earlier_lines=earlier_lines,
         )
-        # Sent again, an edit can match its own result, or the same text at another depth.
-        if not every and self._last_edits.get(path) == (old, new, content_digest(before)):
+        # If the model repeats an edit, `old` can match the edit's own result, or the same text at another
+        # indentation.
+        if not replace_all and self._last_edits.get(path) == _PlannedEdit(old, new, content_digest(before)):
             raise ToolError(
                 f"This same edit was just made to {name}, so it was not made again. "
                 "To change another place, quote that place with its neighbouring lines."
             )
-        self._last_edits[path] = (old, new, content_digest(edited.data))
+        self._last_edits[path] = _PlannedEdit(old, new, content_digest(edited.data))
         if edited.unmasked_old:
-            self._removed_secret_lines[path] = f"{earlier}\n{edited.unmasked_old}"
+            self._removed_secret_lines[path] = f"{earlier_lines}\n{edited.unmasked_old}"
         report = f"Edited {name}: {plural(edited.count, 'replacement')}."
         if edited.match_note:
             report += f" `old` matched only {edited.match_note}, so check the result."
-        known = context.seen(str(path))
-        if known == content_digest(before):
+        # The model knows the new content only as well as it knew the old.
+        seen_before = context.seen(str(path))
+        if seen_before == content_digest(before):
             seen = content_digest(edited.data)
-        elif known is None or seen_digest(known) == content_digest(before):
+        elif seen_before is None or seen_digest(seen_before) == content_digest(before):
             seen = partly_seen(content_digest(edited.data))
         else:
             seen = None

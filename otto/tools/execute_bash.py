@@ -1,3 +1,8 @@
+"""The `execute_bash` tool: run a shell command to its end, or start and manage it as a background job.
+
+`otto.tools.shell` works out what a command would do, which decides the permissions that it needs.
+"""
+
 import asyncio
 import codecs
 import math
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
     from otto.tools.shell.classify import CommandClassification
 
 MAX_TIMEOUT = 3600
+IRREVERSIBLE_WARNING = "This reaches other people or machines, and can't be taken back."
 
 _SHELL_DESCRIPTIONS = {
     "Git Bash": "Git Bash on Windows (bash syntax, forward slashes)",
@@ -53,11 +59,12 @@ _READ_ONLY_ADVICE = (
     "The sandbox seems to have stopped this. Here the workspace is read-only too; $TMPDIR can be written."
 )
 _TAIL_CHARS = 16_000
+# The exit code of the `timeout` program. It stands in for that of a command that Otto stopped.
 _TIMEOUT_EXIT_CODE = 124
 
 
 class OutputTail:
-    """Passes output on, and keeps its end."""
+    """Streams a command's output, and keeps the end of it in `text` so that a failure can be explained."""
 
     def __init__(self, stream: Callable[[str], None]) -> None:
         self._stream = stream
@@ -70,27 +77,33 @@ class OutputTail:
 
 
 class ExecuteBash(Tool):
+    """Runs commands in the session's environment. Without `jobs`, it offers no background arguments."""
+
     def __init__(
         self, environment: ExecutionEnvironment, timeout: float, jobs: JobCommands | None = None
     ) -> None:
-        self._environment, self._timeout, self._jobs = environment, timeout, jobs
+        self._environment = environment
+        self._timeout = timeout
+        self._jobs = jobs
         self._max_timeout = max(MAX_TIMEOUT, math.ceil(timeout))
         shell = environment.base_executor.shell
         self._is_powershell = shell == "PowerShell"
         self._last_classification: tuple[str, CommandClassification] | None = None
-        # Where each `read` led when it was asked about. A symlink may lead elsewhere by the time it runs.
+        # The folder that each `read` argument led to when the user was asked about it. That folder is the one
+        # to open, because a symlink may lead elsewhere by the time the command runs.
         self._folders_asked_about: dict[str, Path | ToolError | None] = {}
-        start_folder = "the last one's folder" if environment.container_name else "the workspace"
         optional = {
             "timeout": field("number", f"Seconds; default {timeout:g}", minimum=0, maximum=self._max_timeout)
         }
-        optional |= ({} if environment.container_name else _SANDBOX_ARGUMENTS) | (
-            _JOB_ARGUMENTS if jobs else {}
-        )
+        if not environment.container_name:
+            optional |= _SANDBOX_ARGUMENTS
+        if jobs:
+            optional |= _JOB_ARGUMENTS
+        start_folder = "the last one's folder" if environment.container_name else "the workspace"
         self.spec = ToolSpec(
             "execute_bash",
-            f"Run a command in {_SHELL_DESCRIPTIONS.get(shell, shell)}. Each call is a new shell in {start_folder}, "
-            "with no stdin or terminal.",
+            f"Run a command in {_SHELL_DESCRIPTIONS.get(shell, shell)}. "
+            f"Each call is a new shell in {start_folder}, with no stdin or terminal.",
             schema({"command": field("string")}, optional),
         )
 
@@ -98,11 +111,11 @@ class ExecuteBash(Tool):
         return Effect.READ if arguments.get("job") else self._classify(arguments["command"]).effect
 
     def runs_alone(self, arguments: Json) -> bool:
-        # A wait only reads, but the calls after it are meant to come after it.
+        # Waiting changes nothing, but the model means its later calls to run after the wait.
         waits = "sleep" in arguments["command"] or arguments.get("job") or arguments.get("background")
-        # In a container, they start where it leaves off.
-        moves = self._environment.container_name and "cd" in arguments["command"]
-        return super().runs_alone(arguments) or bool(waits or moves or arguments.get("read"))
+        # In a container, later calls start in the folder where this one ends.
+        changes_folder = self._environment.container_name and "cd" in arguments["command"]
+        return super().runs_alone(arguments) or bool(waits or changes_folder or arguments.get("read"))
 
     def writes(self, arguments: Json) -> Sequence[Path] | None:
         waits = arguments.get("job") and arguments["command"] != "read"
@@ -118,24 +131,27 @@ class ExecuteBash(Tool):
         if arguments.get("job"):
             return PermissionNeeds()
         classification = self._classify(arguments["command"])
-        leaves = ""
+        outside_reason = ""
         if classification.effect is Effect.IRREVERSIBLE:
-            leaves = "This reaches other people or machines, and can't be taken back."
+            outside_reason = IRREVERSIBLE_WARNING
         elif arguments.get("outside"):
-            leaves = "This runs outside the sandbox, with the network and all your files."
-        reach = PermissionNeeds(
-            True,
-            leaves,
-            classification.parsed,
-            classification.known,
-            classification.deny_spellings,
-            classification.all_parts,
-            classification.changing_parts,
+            outside_reason = "This runs outside the sandbox, with the network and all your files."
+        hidden_folder = ""
+        if arguments.get("read") and not outside_reason:
+            folder = self._folder_to_open(arguments)
+            self._folders_asked_about[arguments["read"]] = folder
+            if isinstance(folder, Path):
+                hidden_folder = str(folder)
+        return PermissionNeeds(
+            runs_code=True,
+            outside_reason=outside_reason,
+            is_parsed=classification.parsed,
+            has_all_spellings=classification.known,
+            spellings=classification.deny_spellings,
+            outside_parts=classification.all_parts,
+            inside_parts=classification.changing_parts,
+            hidden_folder=hidden_folder,
         )
-        if (name := arguments.get("read")) and not leaves:
-            self._folders_asked_about[name] = folder = self._folder_to_open(arguments)
-            return replace(reach, hidden_folder=str(folder)) if isinstance(folder, Path) else reach
-        return reach
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return self._classify(arguments["command"]).scopes(outside=bool(reach.outside_reason))
@@ -151,11 +167,18 @@ class ExecuteBash(Tool):
             output = await self._run_job_command(self._jobs, arguments, context, timeout)
         else:
             output = await self._run_to_end(arguments, context, timeout)
-        news = self._jobs and self._jobs.take_exit_notices()
-        return replace(output, text=f"{output.text} {from_otto(news)}".lstrip()) if news else output
+        exit_notices = self._jobs.take_exit_notices() if self._jobs else ""
+        return (
+            replace(output, text=f"{output.text} {from_otto(exit_notices)}".lstrip())
+            if exit_notices
+            else output
+        )
 
     def _folder_to_open(self, arguments: Json) -> Path | ToolError | None:
-        """An error waits until the call runs, as `read` means nothing outside the sandbox."""
+        """The hidden folder that the `read` argument names, or None if there is no sandbox.
+
+        An error is returned instead of raised. It matters only if the call then runs inside the sandbox.
+        """
         executor = self._environment.executor(Access.INSIDE)
         if not isinstance(executor, ConfiningExecutor):
             return None
@@ -166,11 +189,10 @@ class ExecuteBash(Tool):
             return error
 
     def _approved_folder(self, arguments: Json, context: ToolContext) -> Path | None:
-        folder = (
-            None
-            if context.access is Access.OUTSIDE
-            else self._folders_asked_about.get(arguments.get("read", ""))
-        )
+        """The hidden folder that the user has allowed this call to read, if any."""
+        if context.access is Access.OUTSIDE:
+            return None
+        folder = self._folders_asked_about.get(arguments.get("read", ""))
         if isinstance(folder, ToolError):
             raise folder
         return folder
@@ -183,50 +205,56 @@ class ExecuteBash(Tool):
             return await executor.spawn(command, self._environment.cwd)
 
     async def _run_to_end(self, arguments: Json, context: ToolContext, timeout: float) -> ToolOutput:
-        command, extra_folder = (
-            await self._checked_command(arguments),
-            self._approved_folder(arguments, context),
-        )
+        command = await self._checked_command(arguments)
+        extra_folder = self._approved_folder(arguments, context)
         process = await self._spawn(command, context, extra_folder)
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        code, tail = None, OutputTail(context.stream)
+        tail = OutputTail(context.stream)
+        exit_code = None
         try:
             async with asyncio.timeout(timeout):
                 while data := await process.read():
                     tail.add(decoder.decode(data))
-                code = await process.wait()
+                exit_code = await process.wait()
         except TimeoutError:
             pass
         finally:
-            if code is None:
+            if exit_code is None:
                 process.stop()
         tail.add(decoder.decode(b"", final=True))
-        if code is None:
-            longer = (
-                f"pass a larger `timeout` (at most {self._max_timeout}) or "
-                if timeout < self._max_timeout
-                else ""
-            )
-            remark = f"Timed out after {timeout:g} s and was stopped. If it needs longer, {longer}"
-            remark, summary = f"{remark}run it in the background.", "timed out"
+        if exit_code is None:
+            text = self._timeout_advice(timeout)
+            summary = "timed out"
         else:
-            remark, summary = f"Exit code {code}." if code else "", f"exit {code}"
-        output = ToolOutput(remark, code == 0, summary, code, ran=self._classify(command).ran)
+            text = f"Exit code {exit_code}." if exit_code else ""
+            summary = f"exit {exit_code}"
+        ran = self._classify(command).ran
+        output = ToolOutput(text, ok=exit_code == 0, summary=summary, exit_code=exit_code, ran=ran)
         output = self._with_denial_advice(output, tail.text, context)
         return await with_sandbox_advice(
-            output, self._environment, context.access, command, tail.text, extra_folder
+            output,
+            self._environment,
+            context.access,
+            command=command,
+            printed=tail.text,
+            extra_folder=extra_folder,
         )
+
+    def _timeout_advice(self, timeout: float) -> str:
+        fix = "run it in the background"
+        if timeout < self._max_timeout:
+            fix = f"pass a larger `timeout` (at most {self._max_timeout}) or {fix}"
+        return f"Timed out after {timeout:g} s and was stopped. If it needs longer, {fix}."
 
     async def _run_job_command(
         self, jobs: JobCommands, arguments: Json, context: ToolContext, timeout: float
     ) -> ToolOutput:
-        verb, ports = arguments["command"].strip().lower(), set[int]()
-        extra_folder = None if arguments.get("job") else self._approved_folder(arguments, context)
-        if arguments.get("job"):
-            job = jobs.find(arguments["job"], verb)
-            if verb != "read":
-                await (job.stop() if verb == "stop" else job.wait(timeout))
-        else:
+        """Start a background job, or read, wait for or stop the one that `job` names."""
+        is_new_job = not arguments.get("job")
+        extra_folder = None
+        ports: set[int] = set()
+        if is_new_job:
+            extra_folder = self._approved_folder(arguments, context)
             jobs.require_free_slot()
             command = without_trailing_ampersand(await self._checked_command(arguments))
             ports_before = await self._environment.listening_ports(context.access)
@@ -236,39 +264,50 @@ class ExecuteBash(Tool):
 
             job = jobs.add(command, await self._spawn(command, context, extra_folder))
             ports = await wait_for_startup(job, new_ports, min(START_SECONDS, timeout))
+        else:
+            verb = arguments["command"].strip().lower()
+            job = jobs.find(arguments["job"], verb)
+            if verb == "stop":
+                await job.stop()
+            elif verb == "wait":
+                await job.wait(timeout)
         tail = OutputTail(context.stream)
         tail.add(job.take_output())
         job.exit_reported = job.exit_code is not None
         if job.exit_code is None or job.was_stopped:
-            state = "running" if job.exit_code is None else "stopped"
-            quiet = "" if tail.text or job.was_stopped else ", with no new output"
-            urls = listing([f"localhost:{port}" for port in sorted(ports)])
-            text = f"Job {job.number} is {state}{quiet}." + f" Now listening: {urls}." * bool(ports)
-            output = ToolOutput(text, summary=f"job {job.number} {state}")
+            output = _describe_job_state(job, ports, has_new_output=bool(tail.text))
         else:
             output = self._with_denial_advice(self._describe_exit(jobs, job), tail.text, context)
-        # A job's text is judged when it starts and if it fails, not at every look.
-        text = "" if arguments.get("job") and output.ok else job.command
+        # Advice about the command's own text is given when the job starts or fails, not at every read.
+        command = job.command if is_new_job or not output.ok else ""
         return await with_sandbox_advice(
-            output, self._environment, context.access, text, tail.text, extra_folder
+            output,
+            self._environment,
+            context.access,
+            command=command,
+            printed=tail.text,
+            extra_folder=extra_folder,
         )
 
     def _describe_exit(self, jobs: JobCommands, job: Job) -> ToolOutput:
-        text, summary = f"Job {job.number} has exited with code {job.exit_code}.", f"exit {job.exit_code}"
+        text = f"Job {job.number} has exited with code {job.exit_code}."
+        summary = f"exit {job.exit_code}"
+        ok = job.exit_code == 0
         if jobs.is_out_of_date(job):
             return ToolOutput(
-                f"{text} Code has changed since it began.", job.exit_code == 0, f"{summary}, out of date"
+                f"{text} Code has changed since it began.", ok=ok, summary=f"{summary}, out of date"
             )
         return ToolOutput(
-            text, job.exit_code == 0, summary, job.exit_code, ran=self._classify(job.command).ran
+            text, ok=ok, summary=summary, exit_code=job.exit_code, ran=self._classify(job.command).ran
         )
 
     def _with_denial_advice(self, output: ToolOutput, tail: str, context: ToolContext) -> ToolOutput:
-        """With what the sandbox had to do with it."""
-        code = 0 if output.ok else output.exit_code or _TIMEOUT_EXIT_CODE
-        if self._environment.executor(context.access) is self._environment.base_executor or not (
-            cause := detect_denial(tail, code)
-        ):
+        """Add advice to the result if the command's output shows that the sandbox refused it something."""
+        if self._environment.executor(context.access) is self._environment.base_executor:
+            return output
+        exit_code = 0 if output.ok else output.exit_code or _TIMEOUT_EXIT_CODE
+        cause = detect_denial(tail, exit_code)
+        if not cause:
             return output
         advice = _READ_ONLY_ADVICE if context.access is Access.READ else _ASK_TO_LEAVE_ADVICE
         return replace(
@@ -278,10 +317,11 @@ class ExecuteBash(Tool):
         )
 
     async def _checked_command(self, arguments: Json) -> str:
+        """The `command` argument. Raises `ToolError` if it is empty or the working folder is gone."""
         command = text_argument(arguments, "command", allow_nul=False)
         if not command.strip():
             raise ToolError("`command` is empty. Give a command to run.")
-        # A container's executor finds its own way back from a folder that is gone.
+        # In a container, the executor falls back to another folder by itself.
         if self._environment.container_name:
             return command
         with reporting_os_errors("enter", str(self._environment.cwd)):
@@ -294,8 +334,20 @@ class ExecuteBash(Tool):
         return command
 
     def _classify(self, command: str) -> "CommandClassification":
+        """Classify a command. The last result is cached, because each call needs it several times."""
         from otto.tools.shell.classify import classify_command
 
         if not self._last_classification or self._last_classification[0] != command:
             self._last_classification = command, classify_command(command, posix=not self._is_powershell)
         return self._last_classification[1]
+
+
+def _describe_job_state(job: Job, new_ports: set[int], *, has_new_output: bool) -> ToolOutput:
+    """The result for a job that is still running, or that was stopped."""
+    state = "running" if job.exit_code is None else "stopped"
+    no_output = "" if has_new_output or job.was_stopped else ", with no new output"
+    text = f"Job {job.number} is {state}{no_output}."
+    if new_ports:
+        urls = listing([f"localhost:{port}" for port in sorted(new_ports)])
+        text += f" Now listening: {urls}."
+    return ToolOutput(text, summary=f"job {job.number} {state}")

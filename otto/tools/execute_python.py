@@ -1,3 +1,5 @@
+"""The `execute_python` tool: run Python code in an interpreter that keeps its variables between calls."""
+
 import sys
 from typing import TYPE_CHECKING
 
@@ -27,8 +29,11 @@ _ONE_SHOT = "This interpreter is one-shot: nothing is kept for the next call."
 
 
 class _InterpreterHolder:
+    """Holds one job's interpreter from turn to turn. The interpreter in it may be replaced."""
+
     def __init__(self) -> None:
         self.interpreter: PythonInterpreter | None = None
+        # Identifies the files that deny rules covered when the interpreter started.
         self.denied_version: object = None
 
     async def close(self) -> None:
@@ -38,6 +43,11 @@ class _InterpreterHolder:
 
 
 class ExecutePython(OptionalTool):
+    """Runs code in the calling job's interpreter, and tells the model whenever its variables were lost.
+
+    In a container, or with the `python_session` setting off, each call gets a new interpreter.
+    """
+
     def __init__(self, dependencies: ToolDependencies) -> None:
         super().__init__(dependencies)
         self._keeps_state = (
@@ -54,12 +64,10 @@ class ExecutePython(OptionalTool):
 
     @staticmethod
     def missing_requirement(has_program: "Callable[[str], bool]") -> str:
-        # Otto's own Python will do, except in a container.
-        return (
-            ""
-            if has_program("python3") or has_program("python") or has_program(sys.executable)
-            else "Install Python 3."
-        )
+        # Otto's own Python is enough, except in a container, which doesn't have it.
+        if any(map(has_program, ("python3", "python", sys.executable))):
+            return ""
+        return "Install Python 3."
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.WORKSPACE
@@ -80,15 +88,15 @@ class ExecutePython(OptionalTool):
         await self.dependencies.session_objects.drop((NAME, job))
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        code, seconds = (
-            _checked_code(arguments),
-            arguments.get("timeout") or self.dependencies.settings.command_timeout,
-        )
+        environment = self.dependencies.environment
+        code = _checked_code(arguments)
+        seconds = arguments.get("timeout") or self.dependencies.settings.command_timeout
         is_first_call = self.dependencies.session_objects.peek((NAME, context.job)) is None
         holder = self.dependencies.session_objects.get((NAME, context.job), _InterpreterHolder)
         interpreter, why_state_lost = await self._ensure_interpreter(holder, context)
         if is_first_call and self._keeps_state and not context.job and self._was_used_earlier():
             why_state_lost = "the session was resumed"
+
         tail = OutputTail(context.stream)
         try:
             outcome = await interpreter.run(code, tail.add, seconds)
@@ -97,37 +105,38 @@ class ExecutePython(OptionalTool):
                 await holder.close()
         if not await interpreter.is_alive():
             holder.interpreter = None
-        summary, remark = _describe_outcome(outcome, seconds, self._keeps_state)
+
         ok = not (outcome.exception_name or outcome.timed_out or outcome.exit_code)
-        remarks = [
-            why_state_lost and _STATE_LOST.format(why=why_state_lost),
-            remark,
-            "" if self._keeps_state else _ONE_SHOT,
-        ]
-        confined = (
-            self.dependencies.environment.executor(context.access)
-            is not self.dependencies.environment.base_executor
-        )
-        if confined and not ok and (cause := detect_denial(tail.text, 1)):
+        summary, outcome_note = _describe_outcome(outcome, seconds, self._keeps_state)
+        notes = [_STATE_LOST.format(why=why_state_lost)] if why_state_lost else []
+        if outcome_note:
+            notes.append(outcome_note)
+        if not self._keeps_state:
+            notes.append(_ONE_SHOT)
+        is_confined = environment.executor(context.access) is not environment.base_executor
+        denial = detect_denial(tail.text, 1) if is_confined and not ok else None
+        if denial:
             summary = "stopped by the sandbox"
-            way = "" if context.access is Access.READ else " Only execute_bash can ask to leave it."
-            remarks.append(f"The sandbox seems to have stopped this: {cause}.{way}")
-        text = " ".join(filter(None, remarks))
-        # Old code proves nothing about the files as they are.
-        output = ToolOutput(
-            text and from_otto(text), ok, summary, ran="" if outcome.outdated_modules else "first"
-        )
-        return await with_sandbox_advice(
-            output, self.dependencies.environment, context.access, code, tail.text
-        )
+            notes.append(f"The sandbox seems to have stopped this: {denial}.")
+            if context.access is not Access.READ:
+                notes.append("Only execute_bash can ask to leave it.")
+        text = from_otto(" ".join(notes)) if notes else ""
+        # A run that used outdated modules proves nothing about the files as they are now.
+        output = ToolOutput(text, ok=ok, summary=summary, ran="" if outcome.outdated_modules else "first")
+        return await with_sandbox_advice(output, environment, context.access, command=code, printed=tail.text)
 
     async def _ensure_interpreter(
         self, holder: _InterpreterHolder, context: ToolContext
     ) -> "tuple[PythonInterpreter, str]":
-        """An interpreter that fits this call, and why the last one is gone, if the model doesn't know."""
+        """The interpreter for this call, which is started or restarted if necessary.
+
+        Also returns why the previous one was replaced, or "" if it wasn't or the model already knows.
+        """
         from otto.execution.python.interpreter import PythonInterpreter, find_python
 
-        environment, old, why_state_lost = self.dependencies.environment, holder.interpreter, ""
+        environment = self.dependencies.environment
+        old = holder.interpreter
+        why_state_lost = ""
         executor = environment.executor(context.access)
         program = await find_python(environment.base_executor, environment.cwd) or sys.executable
         if old and not await old.is_alive():
@@ -147,6 +156,7 @@ class ExecutePython(OptionalTool):
         return holder.interpreter, why_state_lost
 
     def _was_used_earlier(self) -> bool:
+        """Whether the log shows an earlier call of this tool that was allowed to run."""
         results = (entry.body for entry in self.dependencies.log.entries if entry.kind == "tool_result")
         return any(body["name"] == NAME and body["outcome"] not in ("denied", "held") for body in results)
 
@@ -156,24 +166,27 @@ async def _denied_version(executor: Executor) -> object:
 
 
 def _checked_code(arguments: Json) -> str:
-    if not (code := text_argument(arguments, "code", allow_nul=False)).strip():
+    code = text_argument(arguments, "code", allow_nul=False)
+    if not code.strip():
         raise ToolError("`code` is empty. Give Python to run.")
     return code
 
 
 def _describe_outcome(outcome: "PythonOutcome", seconds: float, keeps_state: bool) -> tuple[str, str]:
-    """In a few words for the screen, and what the output doesn't tell the model."""
+    """A short summary for the screen, and a note that tells the model what the output itself doesn't."""
     if outcome.timed_out:
-        state = (
-            _STATE_LOST.format(why="it ignored the interrupt and was killed")
-            if outcome.killed
-            else "State is kept."
-        )
-        return "timed out", f"Timed out after {seconds:g} s. {state * keeps_state}".strip()
+        note = f"Timed out after {seconds:g} s."
+        if keeps_state and outcome.killed:
+            note += " " + _STATE_LOST.format(why="it ignored the interrupt and was killed")
+        elif keeps_state:
+            note += " State is kept."
+        return "timed out", note
     if outcome.exit_code is not None:
-        why = f"the interpreter exited with code {outcome.exit_code}"
-        return f"exit {outcome.exit_code}", _STATE_LOST.format(
-            why=why
-        ) if keeps_state else f"Exit code {outcome.exit_code}."
-    old = f"Changed on disk since it was imported: {listing(outcome.outdated_modules)}. Import it again."
-    return outcome.exception_name or "ok", old if outcome.outdated_modules else ""
+        note = f"Exit code {outcome.exit_code}."
+        if keeps_state:
+            note = _STATE_LOST.format(why=f"the interpreter exited with code {outcome.exit_code}")
+        return f"exit {outcome.exit_code}", note
+    note = ""
+    if outcome.outdated_modules:
+        note = f"Changed on disk since it was imported: {listing(outcome.outdated_modules)}. Import it again."
+    return outcome.exception_name or "ok", note

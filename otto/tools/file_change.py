@@ -1,32 +1,38 @@
-"""What the tools that change a file share: plan the change, then show it or make it."""
+"""The base class of `write_file` and `edit_file`. It plans a change, and then previews it or writes it."""
 
 import asyncio
 import hashlib
 import os
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from otto.core.errors import ToolError
 from otto.core.executor import FileInfo
 from otto.core.messages import Json
 from otto.core.text import byte_size, listing
 from otto.core.tools import Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
-from otto.files.diffs import Diff, unified_diff
 from otto.masking.finding import MASK
 from otto.tools.base import FileTool, reporting_os_errors
+
+if TYPE_CHECKING:
+    from otto.files.diffs import Diff
 
 MAX_BYTES = 32 * 1024 * 1024
 
 
-@dataclass(frozen=True)
-class PlannedChange:
-    """`seen` is what the model then knows of the file, and None if it has missed a change."""
+class PlannedChange(NamedTuple):
+    """A change to one file that has been worked out but not yet written."""
 
+    # None if the file doesn't exist yet.
     before: bytes | None
     after: bytes
+    # What the model is told once the change is made.
     report: str
+    # The record of what the model then knows of the file. None if it has missed someone else's change.
     seen: str | None
+    # Whether the result includes the diff, so that the model can check it.
     show_diff: bool = False
 
 
@@ -35,18 +41,25 @@ def content_digest(data: bytes) -> str:
 
 
 def _is_under_git(reach: PermissionNeeds) -> bool:
-    """Git runs what its hooks and configuration name, even for a read-only command."""
+    """Whether the path is inside a `.git` folder.
+
+    That needs approval because Git runs what its hooks and configuration name, even in a read-only command.
+    """
     return any(".git" in part.lower().split("/") for part in reach.spellings)
 
 
 class FileChangeTool(FileTool):
+    """Base class for a tool that changes one file. A subclass only has to implement `plan`."""
+
     @abstractmethod
-    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange: ...
+    async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
+        """Work out the file's new content without writing it. Raises `ToolError` to refuse the change."""
 
     def effect(self, arguments: Json) -> Effect:
         return Effect.WORKSPACE
 
     def writes(self, arguments: Json) -> tuple[Path, ...]:
+        """The file, followed by its other hard links in the workspace. Empty if the path is refused."""
         try:
             path = self.workspace.resolve(arguments["path"], write=True)
         except ToolError:
@@ -62,14 +75,15 @@ class FileChangeTool(FileTool):
         if not self.workspace.on_host:
             return reach
         if _is_under_git(reach):
-            why = "Git runs what is in .git, and undo doesn't cover it."
+            reason = "This file is in .git. Git can run what is written there, and undo can't restore it."
         elif kind := self._kind_that_runs_later(arguments):
-            why = f"This is {kind}. What it says can run later by itself, outside the sandbox."
+            reason = f"This is {kind}. What it says can run later by itself, outside the sandbox."
         else:
             return reach
-        return replace(reach, outside_reason=why, outside_parts=reach.inside_parts)
+        return replace(reach, outside_reason=reason, outside_parts=reach.inside_parts)
 
     def _kind_that_runs_later(self, arguments: Json) -> str:
+        """If something outside the sandbox may later run this file, what kind of file it is. Otherwise ""."""
         from otto.files.run_later import RunLaterClassifier
 
         paths = self.writes(arguments)
@@ -85,11 +99,13 @@ class FileChangeTool(FileTool):
         return ("edit files in the workspace",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
-        _, _, diff = await self.prepare(arguments, context)
+        path, plan = await self._resolve_and_plan(arguments, context)
+        diff = await self._diff(path, plan, context)
         return Preview(diff.text, "diff")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        path, plan, diff = await self.prepare(arguments, context)
+        path, plan = await self._resolve_and_plan(arguments, context)
+        diff = await self._diff(path, plan, context)
         name = self.workspace.display_name(path)
         seen = {str(path): plan.seen} if plan.seen else {}
         if plan.after == plan.before:
@@ -115,6 +131,7 @@ class FileChangeTool(FileTool):
         return ToolOutput("\n".join(lines), summary=diff.summary, diff=diff.text, changed=changed, seen=seen)
 
     async def read_for_change(self, path: Path, info: FileInfo) -> bytes:
+        """The file's present content. Raises `ToolError` if this tool can't or mustn't change it."""
         self.require_file(path, info)
         await self.require_readable(path)
         name = self.workspace.display_name(path)
@@ -125,15 +142,15 @@ class FileChangeTool(FileTool):
                 f"{name} is {byte_size(info.size)}, over this tool's limit of {byte_size(MAX_BYTES)}. "
                 "Change it with a command."
             )
-        return b"".join([piece async for piece in self.executor.read(path)])
+        return b"".join([chunk async for chunk in self.executor.read(path)])
 
-    async def prepare(self, arguments: Json, context: ToolContext) -> tuple[Path, PlannedChange, Diff]:
+    async def _resolve_and_plan(self, arguments: Json, context: ToolContext) -> tuple[Path, PlannedChange]:
         with reporting_os_errors("change", arguments["path"]):
             path = await self.workspace.find(arguments["path"], write=True)
-            plan = await self.plan(path, arguments, context)
+            return path, await self.plan(path, arguments, context)
+
+    async def _diff(self, path: Path, plan: PlannedChange, context: ToolContext) -> "Diff":
+        from otto.files.diffs import unified_diff
+
         name = self.workspace.display_name(path)
-        return (
-            path,
-            plan,
-            await asyncio.to_thread(unified_diff, name, plan.before, plan.after, context.secrets),
-        )
+        return await asyncio.to_thread(unified_diff, name, plan.before, plan.after, context.secrets)

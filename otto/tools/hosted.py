@@ -1,4 +1,4 @@
-"""A tool that a host program carries out, in this process or across a socket."""
+"""A tool that is defined and carried out by a program that embeds Otto, or by a WebSocket client."""
 
 import json
 import re
@@ -14,12 +14,16 @@ from otto.providers.schema_cleanup import legal_spec
 MAX_SCHEMA_BYTES = 32 * 1024
 MAX_TEXT_CHARS = 8000
 
-# What every vendor takes.
+# The tool names that every model vendor accepts.
 _VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class HostedTool(Tool):
-    """`call` returns text or JSON, or raises `ToolError`. `target` names the argument that it acts on."""
+    """A host program's tool. The constructor raises `ConfigError` if its definition is unusable.
+
+    `call` takes the arguments and returns text or JSON, or raises `ToolError`. `target` names the argument
+    that says what a call acts on.
+    """
 
     essential = True
 
@@ -36,11 +40,11 @@ class HostedTool(Tool):
             self._effect = Effect(effect or Effect.IRREVERSIBLE)
         except ValueError:
             raise ConfigError(f"The effect of {spec.name} must be one of: {', '.join(Effect)}.") from None
-        self.spec, self.validation_schema = (
-            legal_spec(spec.name, spec.description, spec.parameters),
-            spec.parameters,
-        )
-        self.guidance, self._call, self._target = guidance.strip(), call, target
+        self.spec = legal_spec(spec.name, spec.description, spec.parameters)
+        self.validation_schema = spec.parameters
+        self.guidance = guidance.strip()
+        self._call = call
+        self._target = target
 
     def effect(self, arguments: Json) -> Effect:
         return self._effect
@@ -50,7 +54,7 @@ class HostedTool(Tool):
         return one_line(" ".join(map(_as_text, values)))
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        # A copy, as the log holds the original.
+        # The host gets a copy, so that it can't change the arguments that the log holds.
         result = await self._call(json.loads(json.dumps(arguments)))
         text = "Done." if result is None else _as_text(result)
         return ToolOutput(text, summary=one_line(text, 60))

@@ -1,3 +1,5 @@
+"""The `list_files` tool: list the files under a folder."""
+
 import asyncio
 from collections import Counter
 from itertools import count
@@ -13,6 +15,8 @@ MAX_ROWS = 400
 
 
 class ListFiles(FileTool):
+    """Lists files, leaving out ignored ones. In a large tree, deeper folders are shown as counts."""
+
     spec = ToolSpec(
         "list_files",
         "List the files in a folder and below, skipping what .gitignore excludes.",
@@ -26,7 +30,8 @@ class ListFiles(FileTool):
     )
 
     def target(self, arguments: Json) -> str:
-        folder, glob = super().target(arguments), arguments.get("glob")
+        folder = super().target(arguments)
+        glob = arguments.get("glob")
         return f"{one_line(glob)} in {folder}" if glob else folder
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
@@ -35,8 +40,8 @@ class ListFiles(FileTool):
             shown = self.workspace.display_name(folder)
             if (await self.stat_existing(folder)).kind != "folder":
                 raise ToolError(f"{shown} is not a folder. Use read_file to read it.")
-            finder = self.workspace.searcher(self.executor)
-            names, complete = await finder.list_files(folder, arguments.get("glob", ""))
+            searcher = self.workspace.searcher(self.executor)
+            names, complete = await searcher.list_files(folder, arguments.get("glob", ""))
         prefix = "" if shown == "." else shown.rstrip("/") + "/"
         rows, note = await asyncio.to_thread(_render_listing, names, prefix, context.limit)
         if not complete:
@@ -44,17 +49,23 @@ class ListFiles(FileTool):
         elif not names:
             rows = ["No files found. Ignored files and symlinks are not listed."]
         summary = plural(len(names), "file")
-        return ToolOutput("\n".join([*rows, f"[{note}]"] if note else rows), summary=summary)
+        if note:
+            rows.append(f"[{note}]")
+        return ToolOutput("\n".join(rows), summary=summary)
 
 
 def _render_listing(names: list[str], prefix: str, limit: int) -> tuple[list[str], str]:
-    """Every file if they fit, else as many levels as fit, with deeper folders as counts."""
+    """The rows of a listing, and a note about what they leave out.
+
+    Every file is listed if all fit. Otherwise it lists as many levels as fit, and counts the files in deeper
+    folders.
+    """
     deepest_that_fit: list[str] = []
     for depth in count(1):
         entries = Counter(_truncate_to_depth(name, depth) for name in names)
         rows = [
-            f"{prefix}{name} ({plural(files, 'file')})" if name.endswith("/") else prefix + name
-            for name, files in entries.items()
+            f"{prefix}{name} ({plural(file_count, 'file')})" if name.endswith("/") else prefix + name
+            for name, file_count in entries.items()
         ]
         kept = rows_that_fit(rows[:MAX_ROWS], limit)
         if len(kept) == len(rows):
@@ -72,5 +83,6 @@ def _render_listing(names: list[str], prefix: str, limit: int) -> tuple[list[str
 
 
 def _truncate_to_depth(name: str, depth: int) -> str:
+    """The first `depth` parts of a path. For example, "a/b/c.py" at depth 1 is "a/"."""
     parts = name.split("/", depth)
     return name if len(parts) <= depth else name[: -len(parts[-1])]

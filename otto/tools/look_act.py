@@ -1,9 +1,11 @@
+"""The `look_act` tool: launch a program on the temporary desktop, or click and type on what `look` sees."""
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from otto.automation.desktop import PROGRAMS
-from otto.automation.driver import UiAction
+from otto.automation.required_programs import DESKTOP_INSTALL_ADVICE, DESKTOP_PROGRAMS
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
@@ -13,7 +15,6 @@ from otto.tools.base import field, schema, text_argument
 from otto.tools.browse_act import BrowseAct
 from otto.tools.execute_bash import ExecuteBash
 from otto.tools.look import (
-    DESKTOP_INSTALL_ADVICE,
     DESKTOP_KEY,
     WHERE_ARGUMENT,
     DesktopSession,
@@ -27,13 +28,19 @@ from otto.tools.look import (
 from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.sandbox_advice import with_sandbox_advice
 
+if TYPE_CHECKING:
+    from otto.automation.driver import UiAction
+
 _OUTSIDE_WARNING = (
     "The programs on this desktop run outside the sandbox, with the network and all your files."
 )
 
 
 class LookAct(OptionalTool):
-    """A launch is judged as `execute_bash` would be, and a move on the page as `browse_act` would be."""
+    """Acts on the desktop or the page.
+
+    A launch needs the same permissions as `execute_bash`, and an action on the page the same as `browse_act`.
+    """
 
     seat = "vision"
     spec = ToolSpec(
@@ -66,7 +73,8 @@ class LookAct(OptionalTool):
         return None
 
     def target(self, arguments: Json) -> str:
-        if self._equivalent_call(arguments)[0] is self._browser:
+        tool, _ = self._equivalent_call(arguments)
+        if tool is self._browser:
             return self._browser.target(arguments)
         return one_line(" ".join(filter(None, (arguments.get(name) for name in ("do", "on", "text")))))
 
@@ -76,8 +84,8 @@ class LookAct(OptionalTool):
             return tool.permission_needs(call)
         target = (self.target(arguments),)
         return PermissionNeeds(
-            True,
-            _OUTSIDE_WARNING * self._is_outside_sandbox(),
+            runs_code=True,
+            outside_reason=_OUTSIDE_WARNING if self._is_outside_sandbox() else "",
             spellings=target,
             outside_parts=target,
             inside_parts=target,
@@ -87,29 +95,39 @@ class LookAct(OptionalTool):
         tool, call = self._equivalent_call(arguments)
         if tool:
             return tool.scopes(call, reach)
-        return (f"click and type on the desktop{' outside the sandbox' * self._is_outside_sandbox()}",)
+        if self._is_outside_sandbox():
+            return ("click and type on the desktop outside the sandbox",)
+        return ("click and type on the desktop",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview | None:
-        action, (tool, call) = self._checked_action(arguments), self._equivalent_call(arguments)
+        action = self._checked_action(arguments)
+        tool, call = self._equivalent_call(arguments)
         if tool:
             return await tool.preview(call, context)
         require_desktop_session(self.dependencies)
         return Preview(visible(f"{action.do} {action.on}\n{action.text}".strip()), "text")
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        action, (tool, _) = self._checked_action(arguments), self._equivalent_call(arguments)
+        action = self._checked_action(arguments)
+        tool, _ = self._equivalent_call(arguments)
         if tool is self._shell:
             return await self._launch(action.text, context)
-        return await (self._act_on_page if tool else self._act_on_desktop)(action, context)
+        if tool is self._browser:
+            return await self._act_on_page(action, context)
+        return await self._act_on_desktop(action, context)
 
     def _equivalent_call(self, arguments: Json) -> tuple[Tool | None, Json]:
-        """The other tool whose call this amounts to, if any."""
+        """The tool and arguments whose permissions this call needs. An action on the desktop has no tool."""
         if arguments["do"] == "launch":
             return self._shell, {"command": arguments.get("text", "")}
-        return self._browser if surface_for(self.dependencies, arguments) == "page" else None, arguments
+        if surface_for(self.dependencies, arguments) == "page":
+            return self._browser, arguments
+        return None, arguments
 
     def _is_outside_sandbox(self) -> bool:
-        session, environment = find_desktop_session(self.dependencies), self.dependencies.environment
+        """Whether there is a sandbox, and the desktop's programs run outside it."""
+        session = find_desktop_session(self.dependencies)
+        environment = self.dependencies.environment
         return bool(
             session
             and session.access is Access.OUTSIDE
@@ -117,16 +135,19 @@ class LookAct(OptionalTool):
             and environment.confinement.confine
         )
 
-    def _checked_action(self, arguments: Json) -> UiAction:
+    def _checked_action(self, arguments: Json) -> "UiAction":
+        from otto.automation.driver import UiAction
+
         do = arguments["do"]
-        on, text = (text_argument(arguments, name, allow_nul=False) for name in ("on", "text"))
+        on = text_argument(arguments, "on", allow_nul=False)
+        text = text_argument(arguments, "text", allow_nul=False)
         if do == "click" and not on.strip():
             raise ToolError('Say where to click in `on`: "X,Y", or a label.')
         if do != "click" and not text:
             raise ToolError(
                 "`text` is empty. Give the command to launch, what to type, or the keys to press."
             )
-        if do == "launch" and not all(map(self.dependencies.has_program, PROGRAMS)):
+        if do == "launch" and not all(map(self.dependencies.has_program, DESKTOP_PROGRAMS)):
             raise ToolError(f"There is no desktop here. The person can get one: {DESKTOP_INSTALL_ADVICE}")
         return UiAction(do, on, text)
 
@@ -134,19 +155,19 @@ class LookAct(OptionalTool):
         from otto.automation.desktop.virtual_desktop import VirtualDesktop
         from otto.automation.launcher import ProgramLauncher
 
-        session_objects, note = self.dependencies.session_objects, ""
-        launcher = ProgramLauncher(
-            self.dependencies.environment.executor(context.access), self.dependencies.environment.cwd
-        )
-        # X lets each program on a desktop drive the others, so they must all have the same walls.
-        if (old := find_desktop_session(self.dependencies)) and not (
-            old.desktop.is_running and old.desktop.launcher.executor is launcher.executor
-        ):
-            note = "The earlier desktop and its programs were closed.\n"
+        environment = self.dependencies.environment
+        session_objects = self.dependencies.session_objects
+        launcher = ProgramLauncher(environment.executor(context.access), environment.cwd)
+        text = ""
+        # X lets any program on a desktop control the others, so they must all be confined in the same way.
+        old = find_desktop_session(self.dependencies)
+        if old and not (old.desktop.is_running and old.desktop.launcher.executor is launcher.executor):
+            text = "The earlier desktop and its programs were closed.\n"
             await session_objects.drop(DESKTOP_KEY)
-        desktop = session_objects.get(
+        session = session_objects.get(
             DESKTOP_KEY, lambda: DesktopSession(VirtualDesktop(launcher), context.access)
-        ).desktop
+        )
+        desktop = session.desktop
         desktop.launcher = launcher
         if not desktop.is_running:
             try:
@@ -155,43 +176,45 @@ class LookAct(OptionalTool):
                 await session_objects.drop(DESKTOP_KEY)
                 raise
         app = await desktop.launch(command)
-        notes, ok = await desktop_status(desktop)
-        printed = f"\nIt printed:\n{app.tail}" if app.tail else ""
-        summary = "running" if app.exit_code is None else f"exit {app.exit_code}"
-        output = ToolOutput(
-            note + notes + printed, ok and app.exit_code is None, summary, app.exit_code, ran="first"
-        )
+        status, ok = await desktop_status(desktop)
+        text += status
+        if app.tail:
+            text += f"\nIt printed:\n{app.tail}"
+        is_running = app.exit_code is None
+        summary = "running" if is_running else f"exit {app.exit_code}"
+        output = ToolOutput(text, ok=ok and is_running, summary=summary, exit_code=app.exit_code, ran="first")
         return await with_sandbox_advice(
-            output, self.dependencies.environment, context.access, command, app.tail
+            output, environment, context.access, command=command, printed=app.tail
         )
 
-    async def _act_on_desktop(self, action: UiAction, context: ToolContext) -> ToolOutput:
+    async def _act_on_desktop(self, action: "UiAction", context: ToolContext) -> ToolOutput:
         from otto.automation.desktop.linux import OcrDesktopInput
 
         session = require_desktop_session(self.dependencies)
-        desktop, order = session.desktop, list(Access)
-        has_other_executor = desktop.launcher.executor is not self.dependencies.environment.executor(
-            context.access
-        )
-        if has_other_executor and order.index(session.access) > order.index(context.access):
+        desktop = session.desktop
+        executor = self.dependencies.environment.executor(context.access)
+        # `Access` lists its levels from the least access to the most.
+        levels = list(Access)
+        has_more_access = levels.index(session.access) > levels.index(context.access)
+        if has_more_access and desktop.launcher.executor is not executor:
             raise ToolError(
                 "Not done: the programs there can do more than is allowed now. Launch yours again."
             )
         await OcrDesktopInput(desktop, self.dependencies.has_program("tesseract")).act(action)
+        # This waits until the program has finished reacting.
         await desktop.stable_screenshot()
-        notes, ok = await desktop_status(desktop)
+        status, ok = await desktop_status(desktop)
         return ToolOutput(
-            f"Done on the desktop.\n{notes}", ok, "done" if ok else "the program failed", ran="last"
+            f"Done on the desktop.\n{status}", ok, "done" if ok else "the program failed", ran="last"
         )
 
-    async def _act_on_page(self, action: UiAction, context: ToolContext) -> ToolOutput:
+    async def _act_on_page(self, action: "UiAction", context: ToolContext) -> ToolOutput:
         from otto.automation import actions
 
         picture, scale = await page_picture(self.dependencies, context)
         if point := actions.parse_point(action.on):
-            if not (0 <= point[0] < picture.width and 0 <= point[1] < picture.height):
-                raise ToolError(
-                    f"{point[0]},{point[1]} is off the page, which is {picture.width} by {picture.height}."
-                )
-            action = replace(action, on=f"{round(point[0] * scale)},{round(point[1] * scale)}")
+            x, y = point
+            if not (0 <= x < picture.width and 0 <= y < picture.height):
+                raise ToolError(f"{x},{y} is off the page, which is {picture.width} by {picture.height}.")
+            action = replace(action, on=f"{round(x * scale)},{round(y * scale)}")
         return await self._browser.run({"do": action.do, "on": action.on, "text": action.text}, context)

@@ -1,8 +1,9 @@
-"""What the tools that call a seat share."""
+"""Shared code for the tools that ask another model, such as `view_image` and `complete_code`."""
 
 import asyncio
 from contextlib import aclosing
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.core.errors import ConfigError, Fault, ProviderError, ToolError
 from otto.core.messages import Json
@@ -15,16 +16,29 @@ from otto.tools.optional import OptionalTool, ToolDependencies
 from otto.tools.read_file import ReadFile
 
 MAX_CODE_BYTES = 8 * 2**20
-# On each side of the cursor. The models' windows are 32K tokens, and a local one's may be less.
+# How much text is sent from each side of the cursor. Code models have windows of 32K tokens, and a local one
+# may have less.
 CONTEXT_CHARS = 12_000
 
 CURSOR_SCHEMA = schema({"path": field("string"), "line": field("integer")}, {"column": field("integer")})
 
+# For these, the provider error's own advice is more useful than "choose another model".
 _FAULTS_WITH_OWN_FIX = (Fault.AUTH, Fault.TLS, Fault.PROXY, Fault.UNREACHABLE)
 
 
+class TextAtCursor(NamedTuple):
+    """A file's display name, and its text on each side of a cursor."""
+
+    name: str
+    before: str
+    after: str
+
+
 async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
-    """A failure is the call's alone. A spent budget is found again by the loop, which ends the turn."""
+    """Send a request to a seat's model. Every failure becomes a `ToolError`, so only this call fails.
+
+    That includes a spent budget. The agent loop finds that out by itself, and ends the turn.
+    """
     assert context.caller
     try:
         reply = await context.caller.call(seat, request, lambda delta: None)
@@ -42,13 +56,14 @@ async def ask_seat(context: ToolContext, seat: str, request: Request) -> Reply:
 
 
 async def read_whole_file(files: FileTool, name: str, max_bytes: int) -> tuple[Path, bytes]:
+    """A file's path and content. Raises `ToolError` if it may not be read, or is over `max_bytes`."""
     data = bytearray()
     with reporting_os_errors("read", name):
         path = await files.find_readable(name)
         files.require_file(path, await files.stat_existing(path))
-        async with aclosing(files.executor.read(path)) as pieces:
-            async for piece in pieces:
-                data += piece
+        async with aclosing(files.executor.read(path)) as chunks:
+            async for chunk in chunks:
+                data += chunk
                 if len(data) > max_bytes:
                     shown = files.workspace.display_name(path)
                     raise ToolError(
@@ -58,7 +73,7 @@ async def read_whole_file(files: FileTool, name: str, max_bytes: int) -> tuple[P
 
 
 class ModelBackedFileTool(OptionalTool):
-    """It shows one file to its seat, within the bounds that read_file has."""
+    """Base class for a tool that shows one file to a model. It reads only what `read_file` may read."""
 
     def __init__(self, dependencies: ToolDependencies) -> None:
         super().__init__(dependencies)
@@ -73,13 +88,14 @@ class ModelBackedFileTool(OptionalTool):
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
         return self.files.permission_needs(arguments)
 
-    async def split_at_cursor(self, arguments: Json, context: ToolContext) -> tuple[str, str, str]:
-        """The file's name, and its masked text on each side of `line` and `column`, with plain newlines."""
+    async def split_at_cursor(self, arguments: Json, context: ToolContext) -> TextAtCursor:
+        """Split the file at `line` and `column`. Secrets are masked, and CRLF line endings become LF."""
         from otto.files.encoding import decode_text
         from otto.files.masked_text import masked_part
 
         path, data = await read_whole_file(self.files, arguments["path"], MAX_CODE_BYTES)
-        name, line = self.files.workspace.display_name(path), arguments["line"]
+        name = self.files.workspace.display_name(path)
+        line = arguments["line"]
         text = await asyncio.to_thread(decode_text, data)
         if text is None or "\0" in text:
             raise ToolError(f"{name} is a binary file. Name a text file.")
@@ -94,5 +110,6 @@ class ModelBackedFileTool(OptionalTool):
             raise ToolError(
                 f"Line {line} has {plural(width, 'character')}, so `column` is from 1 to {width + 1}."
             )
-        offset = sum(map(len, lines[: line - 1])) + line - 1 + column - 1
-        return name, text[:offset], text[offset:]
+        line_start = sum(len(earlier_line) + 1 for earlier_line in lines[: line - 1])
+        offset = line_start + column - 1
+        return TextAtCursor(name, text[:offset], text[offset:])

@@ -1,11 +1,14 @@
-"""What the optional tools are built from, and what they keep for a session."""
+"""The base class of the optional tools, and what they are built from.
+
+A tool is optional if it needs something that may be missing, such as a browser or a model for its seat.
+"""
 
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
-from otto.automation.web import BROWSERS
+from otto.automation.required_programs import BROWSERS
 from otto.config.permission_rules import PermissionRules
 from otto.config.settings import Settings
 from otto.core.entries import Log
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class Closable(Protocol):
+    """An object that holds a resource, such as a process, until it is closed."""
+
     async def close(self) -> None: ...
 
 
@@ -27,51 +32,62 @@ T = TypeVar("T", bound=Closable)
 
 
 class SessionObjects:
-    """Tools are made anew for each turn. What must outlive one is kept here until the session ends."""
+    """Objects that last as long as the session, such as a browser or an interpreter.
+
+    Tools are built again for each turn, so they keep these here.
+    """
 
     def __init__(self) -> None:
         self._objects: dict[Hashable, Closable] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The object under `key`. If there is none, `make` creates it."""
         if key not in self._objects:
             self._objects[key] = make()
         return cast(T, self._objects[key])
 
     def peek(self, key: Hashable) -> Closable | None:
+        """The object under `key`, or None. Nothing is created."""
         return self._objects.get(key)
 
     async def drop(self, key: Hashable) -> None:
+        """Close and forget the object under `key`, if there is one."""
         if closable := self._objects.pop(key, None):
             await closable.close()
 
     async def close(self) -> None:
         while self._objects:
-            await self._objects.popitem()[1].close()
+            _, closable = self._objects.popitem()
+            await closable.close()
 
 
 @dataclass(frozen=True)
 class ToolDependencies:
-    """Without `files`, `workspace` is a scratch folder. `environ` holds no key.
-
-    `cache` is a folder of Otto's home, perhaps not made yet, for what can be computed again.
-    `announce` takes events that belong to no turn. `embedder` gives the one that the settings name.
-    `rules` gives the permission rules as they now stand.
-    """
+    """Everything that an optional tool may use."""
 
     workspace: Workspace
+    # False if the session has no files to work on. `workspace` is then a scratch folder.
     has_files: bool
     environment: ExecutionEnvironment
     settings: Settings
+    # The process's environment variables, without Otto's own keys.
     environ: Mapping[str, str]
+    # A folder in Otto's home for data that can be computed again. It may not exist yet.
     cache: Path
     log: Log
     session_objects: SessionObjects
+    # Emits events that belong to no turn.
     announce: Emit
+    # Returns the embedder that the settings name.
     embedder: "Callable[[], Awaitable[Embedder | None]] | None" = None
+    # Returns the current permission rules, which can change during a turn.
     rules: Callable[[], PermissionRules] = PermissionRules
 
     def has_program(self, program: str) -> bool:
-        """Whether it is on the PATH where commands run. This machine's browser also serves a container."""
+        """Whether a program is on the PATH where commands run.
+
+        For a container, a browser on this machine counts too, because it can open the container's pages.
+        """
         container_programs = self.environment.container_programs
         if container_programs is not None and (program in container_programs or program not in BROWSERS):
             return program in container_programs
@@ -79,7 +95,10 @@ class ToolDependencies:
 
 
 class OptionalTool(Tool):
-    """A tool that is offered only where it can work. Its module must be cheap to import."""
+    """Base class for a tool that is offered only where it can work.
+
+    Every turn builds these tools, so their modules must be cheap to import.
+    """
 
     needs_files = False
 
@@ -88,5 +107,5 @@ class OptionalTool(Tool):
 
     @staticmethod
     def missing_requirement(has_program: Callable[[str], bool]) -> str:
-        """How a person gets what is missing, or nothing if it can work."""
+        """What the user must install for this tool to work, or "" if nothing is missing."""
         return ""

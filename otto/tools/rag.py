@@ -1,3 +1,5 @@
+"""The `rag` tool: search the workspace's files by topic, using keywords and embeddings."""
+
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Rag(CodeSearchTool):
+    """Returns the passages that best match a query. The search index is kept for the session."""
+
     spec = ToolSpec(
         "rag",
         "Search workspace files by topic when the exact text is unknown.",
@@ -29,7 +33,8 @@ class Rag(CodeSearchTool):
         from otto.search.files.search import FileSearch
         from otto.search.recall.query import tidy
 
-        if not any(map(str.isalnum, query := tidy(arguments["query"]))):
+        query = tidy(arguments["query"])
+        if not any(map(str.isalnum, query)):
             raise ToolError("The query has no words. Say what to look for, or use search_files for symbols.")
         dependencies = self.dependencies
         new_search = partial(
@@ -46,15 +51,20 @@ class Rag(CodeSearchTool):
                 query, path, is_folder, dependencies.settings.embedder, dependencies.embedder
             )
         notes = rows_that_fit((f"[{note}]" for note in _coverage_notes(found)), context.limit // 2)
-        excerpts = (f"{self.display_path(p.path)}:{p.line}\n{visible(p.text)}\n" for p in found.passages)
+        excerpts = (
+            f"{self.display_path(passage.path)}:{passage.line}\n{visible(passage.text)}\n"
+            for passage in found.passages
+        )
         rows = rows_that_fit(excerpts, context.limit - len("\n".join(notes).encode()))
-        nothing = ["No matches. Try other words, or search_files."] * (not rows)
         summary = plural(len(rows), "excerpt") if rows else "no matches"
-        return ToolOutput("\n".join(nothing + rows + notes).rstrip(), summary=summary)
+        rows = rows or ["No matches. Try other words, or search_files."]
+        return ToolOutput("\n".join(rows + notes).rstrip(), summary=summary)
 
 
 def _coverage_notes(found: "Found") -> list[str]:
-    notes, files = [], plural(len(found.listing.stamps), "file")
+    """A note for each reason why the results may be incomplete."""
+    notes = []
+    files = plural(len(found.listing.stamps), "file")
     if not found.listing.complete:
         notes.append(f"The listing stopped early, after {files}. Give a narrower path.")
     if found.waiting:

@@ -1,3 +1,5 @@
+"""The `read_file` tool: read a text file with line numbers, one page at a time."""
+
 from typing import TYPE_CHECKING
 
 from otto.core.errors import ToolError
@@ -6,15 +8,14 @@ from otto.core.models import ToolSpec
 from otto.core.seen_versions import partly_seen
 from otto.core.text import byte_size, plural
 from otto.core.tools import ToolContext, ToolOutput
-from otto.files.mentions import IMAGE_SUFFIXES
 from otto.tools.base import NOTE_BYTES, FileTool, field, reporting_os_errors, rows_that_fit, schema
 
 if TYPE_CHECKING:
     from otto.files.excerpts import Excerpt
 
 _IMAGE = "an image"
+# Files that are refused by their name alone, besides images.
 _SUFFIXES_BY_KIND = {
-    _IMAGE: " ".join(IMAGE_SUFFIXES),
     "a PDF document": ".pdf",
     "an office document": ".docx .xlsx .pptx .odt .ods",
     "an archive": ".zip .gz .tgz .bz2 .xz .zst .7z .tar .jar .whl",
@@ -24,6 +25,11 @@ _SUFFIXES_BY_KIND = {
 
 
 class ReadFile(FileTool):
+    """Returns a range of lines, and records how much of the file the model has now seen.
+
+    `write_file` uses that record to refuse to replace content that the model hasn't read.
+    """
+
     spec = ToolSpec(
         "read_file",
         "Read a text file, a long one in pages. Each line comes after its number and a tab. "
@@ -38,22 +44,25 @@ class ReadFile(FileTool):
     )
 
     def target(self, arguments: Json) -> str:
-        start, end = arguments.get("start_line"), arguments.get("end_line")
-        return super().target(arguments) + (f":{start or 1}-{end or ''}" if start or end else "")
+        path = super().target(arguments)
+        start = arguments.get("start_line")
+        end = arguments.get("end_line")
+        return f"{path}:{start or 1}-{end or ''}" if start or end else path
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         from otto.files.excerpts import read_excerpt
 
-        start, end = arguments.get("start_line", 1), arguments.get("end_line")
+        start = arguments.get("start_line", 1)
+        end = arguments.get("end_line")
         if end is not None and end < start:
             raise ToolError(f"end_line ({end}) is before start_line ({start}). Both are line numbers.")
         with reporting_os_errors("read", arguments["path"]):
             path = await self.find_readable(arguments["path"])
-            info, name = await self.stat_existing(path), self.workspace.display_name(path)
+            info = await self.stat_existing(path)
+            name = self.workspace.display_name(path)
             self.require_file(path, info)
-            for kind, suffixes in _SUFFIXES_BY_KIND.items():
-                if path.suffix.lower() in suffixes.split():
-                    raise _not_text_error(name, kind, info.size)
+            if kind := _binary_kind(path.suffix.lower()):
+                raise _not_text_error(name, kind, info.size)
             excerpt = await read_excerpt(self.executor, path, [start], context.limit, context.secrets)
         if excerpt is None:
             raise _not_text_error(name, "a binary file", info.size)
@@ -71,11 +80,25 @@ class ReadFile(FileTool):
         return ToolOutput(text, summary=summary, seen={str(path): seen})
 
 
+def _binary_kind(suffix: str) -> str | None:
+    """The kind of file that a suffix stands for, such as "an archive". None if it may be text."""
+    from otto.files.mentions import IMAGE_SUFFIXES
+
+    if suffix in IMAGE_SUFFIXES:
+        return _IMAGE
+    return next((kind for kind, suffixes in _SUFFIXES_BY_KIND.items() if suffix in suffixes.split()), None)
+
+
 def _render_page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[str, int]:
-    """The text for the model, and how many lines are in it whole."""
-    lines = (f"{n}\t{line}" for n, line in excerpt.lines.items() if n <= end and n not in excerpt.truncated)
+    """The text for the model, and the number of lines that it holds in full."""
+    lines = (
+        f"{number}\t{line}"
+        for number, line in excerpt.lines.items()
+        if number <= end and number not in excerpt.truncated
+    )
     rows = rows_that_fit(lines, limit)
-    whole_lines, notes = len(rows), []
+    whole_lines = len(rows)
+    notes = []
     if not rows:
         head = excerpt.lines[start].encode()[: max(0, limit - NOTE_BYTES)].decode(errors="ignore")
         rows = [f"{start}\t{head}"]
@@ -83,7 +106,8 @@ def _render_page(excerpt: "Excerpt", start: int, end: int, limit: int) -> tuple[
     last = start + len(rows) - 1
     if last < excerpt.total_lines:
         notes.append(f"Lines {start}-{last} of {excerpt.total_lines}. Go on with start_line={last + 1}.")
-    if (encoding := excerpt.encoding).name != "utf-8":
+    encoding = excerpt.encoding
+    if encoding.name != "utf-8":
         notes.append(
             f"Encoding: {'probably ' if encoding.alternatives else ''}{encoding.name}. Edits keep it."
         )

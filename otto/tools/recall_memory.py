@@ -1,3 +1,5 @@
+"""The `recall_memory` tool: search the session's log, including what was compacted out of the window."""
+
 from collections.abc import Awaitable, Callable
 
 from otto.core.entries import Log, this_turn
@@ -9,11 +11,12 @@ from otto.search.recall import MAX_CHARS, TOOL
 from otto.search.recall.room import OutputBudget
 from otto.tools.base import field, schema
 
+# A result is kept shorter once the turn has used other tools, to leave the window to the task.
 MID_TASK_CHARS = 6000
 
 
 class RecallMemory(Tool):
-    """`find` takes the query, whether to search other sessions too, and the budget."""
+    """Passes a query to `find`, with whether to search other sessions too and how long the result may be."""
 
     spec = ToolSpec(
         TOOL,

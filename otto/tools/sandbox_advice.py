@@ -1,8 +1,9 @@
-"""What the model and the person are told when a program missed something that the sandbox keeps from it."""
+"""Explains a result in which a program needed a file or a variable that the sandbox keeps from it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.core.entries import from_otto
 from otto.core.text import one_line
@@ -27,38 +28,52 @@ _WITHHELD = (
 _OWN_KEYS = "No command gets Otto's own keys, so these were not set: {names}."
 
 
+class _HiddenNames(NamedTuple):
+    """Paths or variables that were hidden for one reason. Both texts are templates with a `names` field."""
+
+    names: Sequence[str]
+    # For the model.
+    advice: str
+    # For the user.
+    summary: str
+
+
 async def with_sandbox_advice(
     output: ToolOutput,
     environment: ExecutionEnvironment,
     access: Access,
+    *,
     command: str,
     printed: str,
     extra_folder: Path | None = None,
 ) -> ToolOutput:
-    """`text` is the command or code that ran, and `reading` the folder that it was allowed besides."""
+    """Add a note for the model about what the sandbox hid. A failed call's summary gets the first cause.
+
+    `command` is the command or code that ran, and `printed` is the end of its output. `extra_folder` is a
+    hidden folder that this call was allowed to read.
+    """
     executor = environment.executor(access)
     if not isinstance(executor, ConfiningExecutor):
         return output
     missed = await executor.missed_access(command, printed, not output.ok, environment.cwd, extra_folder)
-    maybe = "This may be why it failed. " if missed.variables_are_guessed else ""
-    kinds = (
-        (missed.withheld_variables, maybe + _WITHHELD, "the sandbox withholds {names} (see pass_env)"),
-        (missed.own_keys, _OWN_KEYS, "no command gets {names}"),
-        (missed.denied_paths, _DENIED, "a deny rule hides {names}"),
-        (missed.private_paths, _PRIVATE, "the sandbox hides {names}"),
-        (missed.hidden_paths, _HIDDEN, "the sandbox hides {names}"),
+    withheld_advice = f"This may be why it failed. {_WITHHELD}" if missed.variables_are_guessed else _WITHHELD
+    possible_causes = (
+        _HiddenNames(
+            missed.withheld_variables, withheld_advice, "the sandbox withholds {names} (see pass_env)"
+        ),
+        _HiddenNames(missed.own_keys, _OWN_KEYS, "no command gets {names}"),
+        _HiddenNames(missed.denied_paths, _DENIED, "a deny rule hides {names}"),
+        _HiddenNames(missed.private_paths, _PRIVATE, "the sandbox hides {names}"),
+        _HiddenNames(missed.hidden_paths, _HIDDEN, "the sandbox hides {names}"),
     )
-    found = [(names, advice, summary) for names, advice, summary in kinds if names]
-    if not found:
+    causes = [cause for cause in possible_causes if cause.names]
+    if not causes:
         return output
-    note = from_otto(
-        " ".join(advice.format(names=_list_names(names, _MAX_NAMES)) for names, advice, _ in found)
-    )
-    names, _, cause = found[0]
-    summary = (
-        output.summary if output.ok else f"{output.summary}; {cause.format(names=_list_names(names, 2))}"
-    )
-    return replace(output, text=f"{output.text} {note}".strip(), summary=summary)
+    advice = " ".join(cause.advice.format(names=_list_names(cause.names, _MAX_NAMES)) for cause in causes)
+    summary = output.summary
+    if not output.ok:
+        summary += "; " + causes[0].summary.format(names=_list_names(causes[0].names, 2))
+    return replace(output, text=f"{output.text} {from_otto(advice)}".strip(), summary=summary)
 
 
 def _list_names(names: Sequence[str], max_names: int) -> str:

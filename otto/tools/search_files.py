@@ -1,3 +1,5 @@
+"""The `search_files` tool: search the contents of files with a regular expression."""
+
 from pathlib import Path
 
 from otto.core.errors import ToolError
@@ -9,12 +11,14 @@ from otto.tools.base import FileTool, field, reporting_os_errors, rows_that_fit,
 
 MAX_MATCHES = 200
 _MAX_LINE_CHARS = 300
-# More is read than is shown, as masking shortens a line.
+# More of a line is read than is shown, because masking a secret shortens the line.
 _READ_CHARS = 8000
 _MAX_PATTERN_CHARS = 4000
 
 
 class SearchFiles(FileTool):
+    """Returns the first matching lines as path:line:text, and counts the rest."""
+
     spec = ToolSpec(
         "search_files",
         "Search file contents, skipping what .gitignore excludes. Gives path:line:text for each match.",
@@ -38,19 +42,21 @@ class SearchFiles(FileTool):
         pattern = text_argument(arguments, "pattern", allow_nul=False)
         if not pattern or "\n" in pattern or len(pattern) > _MAX_PATTERN_CHARS:
             raise ToolError(f"`pattern` must be one line of 1 to {_MAX_PATTERN_CHARS:,} characters.")
-        finder, ignore_case = self.workspace.searcher(self.executor), arguments.get("ignore_case", False)
+        searcher = self.workspace.searcher(self.executor)
+        ignore_case = arguments.get("ignore_case", False)
         with reporting_os_errors("search", super().target(arguments)):
             path, is_folder = await self.find_search_root(arguments.get("path", ""))
             if is_folder:
                 query = SearchQuery(path, pattern, ignore_case)
             else:
                 query = SearchQuery(path.parent, pattern, ignore_case, (path.name,))
-            counts = await finder.count_matches(query, arguments.get("glob", ""))
-            found = await finder.line_numbers(query, counts, MAX_MATCHES)
+            counts = await searcher.count_matches(query, arguments.get("glob", ""))
+            line_numbers = await searcher.line_numbers(query, counts, MAX_MATCHES)
         rows = []
-        for name, numbers in found.items():
+        for name, numbers in line_numbers.items():
             rows += await self._matching_rows(query.folder / name, numbers, context)
-        complete, notes = counts.complete, []
+        complete = counts.complete
+        notes = []
         if counts.undecoded:
             notes.append(
                 f"[With this syntax, only ASCII was matched in {plural(counts.undecoded, 'file')} that "
@@ -65,12 +71,18 @@ class SearchFiles(FileTool):
         total = sum(counts.lines.values())
         summary = f"{plural(total, 'line')} in {plural(len(counts.lines), 'file')}"
         if len(rows) < total or not complete:
-            early = "" if complete else " The search stopped early, so there may be more."
-            rows.append(f"[Showing {len(rows):,} of {summary}.{early} Narrow the pattern, path or glob.]")
+            early_note = "" if complete else " The search stopped early, so there may be more."
+            rows.append(
+                f"[Showing {len(rows):,} of {summary}.{early_note} Narrow the pattern, path or glob.]"
+            )
         return ToolOutput("\n".join([*rows, *notes]), summary=summary)
 
     async def _matching_rows(self, path: Path, numbers: list[int], context: ToolContext) -> list[str]:
-        """The lines are read here, as only the text around one shows whether it is part of a secret."""
+        """The result rows for the given line numbers of one file.
+
+        The lines are read again here, because only the surrounding text shows whether a line is part of a
+        secret that must be masked.
+        """
         from otto.files.excerpts import read_excerpt
 
         if not numbers:
@@ -85,9 +97,9 @@ class SearchFiles(FileTool):
         if excerpt is None:
             return [f"{name}:{number}:[binary]" for number in numbers]
         return [
-            f"{name}:{n}:{_truncate_line(excerpt.lines[n], n in excerpt.truncated)}"
-            for n in numbers
-            if n in excerpt.lines
+            f"{name}:{number}:{_truncate_line(excerpt.lines[number], number in excerpt.truncated)}"
+            for number in numbers
+            if number in excerpt.lines
         ]
 
 

@@ -1,3 +1,5 @@
+"""The `switch_mode` tool: continue the turn in another mode, with that mode's model."""
+
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.modes import MODES
@@ -8,6 +10,8 @@ MODE_ARGUMENT = {"type": "string", "enum": list(MODES)}
 
 
 class SwitchMode(TurnControlTool):
+    """Passes the new mode, and a note to carry over, to the turn."""
+
     spec = ToolSpec(
         "switch_mode",
         "Go on in another mode, with its model. You start in solve. plan is stronger: use it when stuck. "

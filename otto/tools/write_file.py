@@ -1,3 +1,5 @@
+"""The `write_file` tool: create a file, or replace all of its content."""
+
 import asyncio
 from pathlib import Path
 from typing import NoReturn
@@ -15,20 +17,23 @@ from otto.tools.file_change import FileChangeTool, PlannedChange, content_digest
 
 
 class WriteFile(FileChangeTool):
+    """Plans a whole-file write. It refuses to replace content that the model hasn't seen in full."""
+
     spec = ToolSpec(
         "write_file",
         "Create a file or replace all of it, making missing folders. To change part of one, use edit_file.",
         schema({"path": field("string"), "content": field("string")}),
     )
 
-    # The digest of content that the person asked to have replaced, which then needn't have been read.
+    # The digest of content that the user has asked to have replaced. The model needn't have read that.
     may_replace: str | None = None
 
     async def plan(self, path: Path, arguments: Json, context: ToolContext) -> PlannedChange:
         from otto.files.edits import rewrite_content
 
         content = text_argument(arguments, "content")
-        data, name = content.encode(), self.workspace.display_name(path)
+        data = content.encode()
+        name = self.workspace.display_name(path)
         if arguments["path"].endswith("/"):
             raise ToolError(f"{name}/ names a folder. Add the file's name; missing folders are made.")
         info = await self.executor.stat(path)
@@ -39,18 +44,20 @@ class WriteFile(FileChangeTool):
         before = await self.read_for_change(path, info)
         if before.strip() and before != data and content_digest(before) != self.may_replace:
             seen = context.seen(str(path))
-            if seen != content_digest(before) and not await asyncio.to_thread(
+            was_read = seen == content_digest(before)
+            if not was_read and not await asyncio.to_thread(
                 _was_shown_by_command, path, info, before, context
             ):
                 _refuse_unseen(name, before, seen)
         after = await asyncio.to_thread(rewrite_content, before, content, context.secrets)
-        kept = "" if after == data or MASK in content else ", keeping its line endings and encoding"
+        format_note = "" if after == data or MASK in content else ", keeping its line endings and encoding"
         return PlannedChange(
-            before, after, f"Replaced {name} ({byte_size(len(after))}){kept}.", content_digest(after)
+            before, after, f"Replaced {name} ({byte_size(len(after))}){format_note}.", content_digest(after)
         )
 
 
 def _was_shown_by_command(path: Path, info: FileInfo, content: bytes, context: ToolContext) -> bool:
+    """Whether the model knows this content because a command printed it or wrote it."""
     from otto.files.encoding import decode_text
     from otto.files.masked_text import masked_part
 
@@ -61,6 +68,7 @@ def _was_shown_by_command(path: Path, info: FileInfo, content: bytes, context: T
 
 
 def _refuse_unseen(name: str, content: bytes, seen: str | None) -> NoReturn:
+    """Raise a `ToolError` that says in which way the model's knowledge of the file falls short."""
     from otto.files.encoding import encoding_of
 
     if seen is None and encoding_of(content) is None:

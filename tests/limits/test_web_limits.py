@@ -7,7 +7,7 @@ import pytest
 
 from otto.automation.web import chromium, page_drivers, page_events, tab, text_fetch, workspace_site
 from otto.core.errors import ToolError
-from otto.tools.browse import served_driver
+from otto.tools.exercise.drivers import new_driver
 from tests.automation.web.pages import hands_in, need_browser
 
 
@@ -73,7 +73,7 @@ async def test_the_browser_cuts_a_vast_page_and_gives_up_on_silent_servers(tmp_p
         monkeypatch.setattr(
             hands.dependencies.environment, "listening_ports", lambda access: asyncio.sleep(0, set())
         )
-        driver = served_driver(hands.dependencies, hands.context())
+        driver = new_driver("served", hands.dependencies, hands.context())
         try:
             with pytest.raises(ToolError, match="never listened on a port"):
                 await driver.start("sleep 600")

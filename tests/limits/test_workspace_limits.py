@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from otto.automation.desktop import virtual_desktop
-from otto.automation.devices import driver
+from otto.automation.devices.factory import new_device_driver
 from otto.automation.launcher import RunningApp
 from otto.config.permission_rules import PermissionRules
 from otto.core.errors import ToolError
@@ -65,7 +65,7 @@ async def test_one_program_too_many_is_not_launched(stage):
 
 async def test_controls_past_the_most_are_left_out(phone):
     phone.put("screen", screen(*(node("Button", 0, text=f"b{number}") for number in range(401))))
-    app = driver("android", phone.place)
+    app = new_device_driver("android", phone.place)
     await app.start(APP)
     rows = (await app.observe()).text.splitlines()
     await app.close()

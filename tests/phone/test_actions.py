@@ -7,10 +7,11 @@ import pytest
 
 from otto.core.errors import ToolError
 from otto.core.tools import Effect, ToolContext, ToolOutput
-from otto.phone import apps, phone_tools
+from otto.phone import apps
 from otto.phone.backend import KEYS
 from otto.phone.remote_backend import RemotePhone
 from otto.phone.screen_text import MAX_BYTES
+from otto.phone.tools import phone_tools
 from tests.support.needs import THOROUGH
 from tests.support.shop import BANK, CARD, CHAT, CODE, FREE_APP, PAID_APP, PASSWORD, ROW, SHOP, Shop
 

@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from otto.phone import Element, Screen
+from otto.phone.backend import Element, Screen
 from otto.phone.keywords import is_money_app
 from otto.phone.layout import build_layout
 from otto.phone.payment_guard import PaymentGuard, Risk

@@ -3,8 +3,8 @@
 import pytest
 
 from otto.embed import Runtime
-from otto.phone import phone_tools
 from otto.phone.remote_backend import RemotePhone
+from otto.phone.tools import phone_tools
 from tests.phone.shopping import DETOURS, REFUSED, TO_PAYMENT, act, commit, replies, tap
 from tests.support.pictures import pictures_in
 from tests.support.shop import FREE_APP, PASSWORD, Shop

@@ -6,7 +6,7 @@ from otto.core.tools import ToolContext
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.files.workspace import Workspace
-from otto.tools import file_tools, shell_tool
+from otto.tools.registry import file_tools, shell_tool
 
 
 class ToolRig:

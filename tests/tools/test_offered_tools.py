@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from otto.tools import OPTIONAL_TOOLS
+from otto.tools.registry import optional_tools_by_name
 from tests.support import needs
 from tests.support.vendor import Say
 
@@ -27,7 +27,7 @@ async def test_every_tool_and_the_system_prompt_fit_in_12_kb(world):
     seats = dict.fromkeys(("reason", "vision", "code_complete", "code_edit"), "local:fake-model")
     world.routes(pins=seats | {"web": "anthropic:claude-haiku-5-5"})
     names, size = await first_request(world)
-    assert names == {*ESSENTIAL, "switch_mode", "delegate", *OPTIONAL_TOOLS}
+    assert names == {*ESSENTIAL, "switch_mode", "delegate", *optional_tools_by_name()}
     assert size < 12_000
 
 

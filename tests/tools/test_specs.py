@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 
 from otto.core.tools import Effect
 from otto.execution.environment import ExecutionEnvironment
-from otto.tools import shell_tool
+from otto.tools.registry import shell_tool
 
 
 def test_the_specs_are_valid_and_small(tool_rig):
@@ -38,7 +38,7 @@ def test_only_the_changing_file_tools_have_an_effect(tool_rig):
 def test_building_the_tools_loads_nothing_heavy():
     script = """
 import pathlib, sys
-from otto.tools import file_tools, shell_tool
+from otto.tools.registry import file_tools, shell_tool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.host import HostExecutor
 from otto.files.workspace import Workspace

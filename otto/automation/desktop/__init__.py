@@ -1,4 +1,1 @@
-"""A throwaway X desktop, and what every driver of an app shares."""
-
-# The programs that a desktop is made of. Reading its text takes `tesseract` too.
-PROGRAMS = ("Xvfb", "openbox", "xdotool", "xwd")
+"""A temporary X desktop, and a driver that operates a Linux app on it by reading the screen."""

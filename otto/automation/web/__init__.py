@@ -1,10 +1,5 @@
-"""The browser, and the guard on every address that it reaches."""
+"""The browser behind `browse`, `browse_act` and walks through web pages.
 
-BROWSERS = (
-    "chromium",
-    "chromium-browser",
-    "google-chrome",
-    "google-chrome-stable",
-    "chrome",
-    "microsoft-edge",
-)
+Start with `browser_session`. A session has one `Chromium`, each job has a `BrowserTab`, and every connection
+that a page makes goes through `socks_proxy` to the address guard in `otto.net`.
+"""

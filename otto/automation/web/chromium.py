@@ -5,13 +5,13 @@ import os
 import shlex
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otto.automation.web import BROWSERS
+from otto.automation.required_programs import BROWSERS, find_browser_app, missing_browser_advice
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 from otto.execution.container.environment import ContainerEnvironment
@@ -25,12 +25,6 @@ if TYPE_CHECKING:
 
 START_SECONDS = 90
 
-_MAC_APPS = ("Google Chrome", "Chromium", "Microsoft Edge")
-_WINDOWS_APPS = (
-    "Google/Chrome/Application/chrome.exe",
-    "Chromium/Application/chrome.exe",
-    "Microsoft/Edge/Application/msedge.exe",
-)
 _FLAGS = (
     # What belongs to no page, such as a check for updates, is sent to a name that can't be resolved.
     "--proxy-server=socks5://nowhere.invalid:1",
@@ -49,18 +43,10 @@ _CONTAINER_SCRIPT = (
 _CLOSE_SECONDS = 10
 
 
-def missing_browser_advice(has: Callable[[str], bool], environ: Mapping[str, str]) -> str:
-    if not find_spec("playwright"):
-        return "Install Otto's `browser` extra."
-    if any(map(has, BROWSERS)) or _find_installed_app(environ):
-        return ""
-    return "Install Chromium, Google Chrome or Microsoft Edge."
-
-
 def find_on_host(environ: Mapping[str, str]) -> str | None:
-    return next(
-        filter(None, (find_program(name, environ) for name in BROWSERS)), None
-    ) or _find_installed_app(environ)
+    return next(filter(None, (find_program(name, environ) for name in BROWSERS)), None) or find_browser_app(
+        environ
+    )
 
 
 def find_in_container(environment: ExecutionEnvironment) -> str | None:
@@ -68,17 +54,6 @@ def find_in_container(environment: ExecutionEnvironment) -> str | None:
     programs = environment.container_programs or frozenset()
     usable = os.name == "posix" and "perl" in programs
     return next((name for name in BROWSERS if usable and name in programs), None)
-
-
-def _find_installed_app(environ: Mapping[str, str]) -> str | None:
-    paths: list[Path] = []
-    if sys.platform == "darwin":
-        folders = (Path("/Applications"), Path(environ.get("HOME", "/"), "Applications"))
-        paths = [folder / f"{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS for folder in folders]
-    elif sys.platform == "win32":
-        roots = [environ.get(name) for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA")]
-        paths = [Path(root, app) for app in _WINDOWS_APPS for root in roots if root]
-    return next((str(path) for path in paths if path.is_file()), None)
 
 
 class Chromium:

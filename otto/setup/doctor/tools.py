@@ -8,7 +8,7 @@ from otto.routing.resolve import explain_empty_seat
 from otto.routing.router import Router
 from otto.routing.seats import seat_table
 from otto.setup.doctor.finding import Check, Finding
-from otto.tools import optional_tools_by_name
+from otto.tools.registry import optional_tools_by_name
 
 
 def check_tools(environ: Mapping[str, str], router: Router) -> list[Finding]:

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from otto.automation.desktop import PROGRAMS
+from otto.automation.required_programs import DESKTOP_PROGRAMS
 from tests.support import needs
 from tests.support.waiting import PATIENCE
 
@@ -57,7 +57,7 @@ def need_desktop(patch):
         patch.setattr(limit, PATIENCE)
     if sys.platform != "linux":
         pytest.skip("needs Linux")
-    for name in (*PROGRAMS, "tesseract"):
+    for name in (*DESKTOP_PROGRAMS, "tesseract"):
         needs.program(name)
     if not _has_tk():
         needs.missing(f"{PYTHON} has no tkinter")

@@ -5,8 +5,8 @@ import string
 
 import pytest
 
-from otto.automation.devices import driver
 from otto.automation.devices.adb import Adb
+from otto.automation.devices.factory import new_device_driver
 from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 
@@ -57,7 +57,7 @@ def phone(stage):
 
 
 async def test_an_apk_is_installed_opened_read_driven_and_stopped(phone):
-    app = driver("android", phone.place)
+    app = new_device_driver("android", phone.place)
     await app.start("my app.apk")
     assert ["install", "-r", "-t", str(phone.folder / "my app.apk")] in phone.calls("adb")
     assert phone.calls("monkey") == [["-p", APP, "-c", "android.intent.category.LAUNCHER", "1"]]
@@ -83,7 +83,7 @@ async def test_an_apk_is_installed_opened_read_driven_and_stopped(phone):
 
 
 async def test_only_a_new_crash_of_this_app_is_a_fault_and_only_once(phone):
-    app = driver("android", phone.place)
+    app = new_device_driver("android", phone.place)
     await app.start(f"{APP}/.Main$Inner")
     assert ["start", "-W", "-n", f"{APP}/.Main$Inner"] in phone.calls("am")
     log = crash(100, APP, "old") + crash(7, f"{APP}2", "theirs") + crash(4321, APP, "NullPointerException: x")
@@ -98,7 +98,7 @@ async def test_only_a_new_crash_of_this_app_is_a_fault_and_only_once(phone):
 
 
 async def test_another_app_is_never_touched(phone):
-    app = driver("android", phone.place)
+    app = new_device_driver("android", phone.place)
     await app.start(APP)
     with pytest.raises(ToolError, match="Nothing of this app"):
         await app.act(UiAction("click", "100,350"))
@@ -142,8 +142,8 @@ async def test_swipes_screenshots_and_the_list_of_apps(phone):
 
 async def test_a_bad_target_and_a_missing_device_say_so(phone):
     with pytest.raises(ToolError, match="is not an"):
-        await driver("android", phone.place).start("com.a; true")
+        await new_device_driver("android", phone.place).start("com.a; true")
     assert phone.calls("adb") == []
     phone.program("adb", "echo 'adb: no devices/emulators found'; exit 1")
     with pytest.raises(ToolError, match="no devices"):
-        await driver("android", phone.place).start(APP)
+        await new_device_driver("android", phone.place).start(APP)

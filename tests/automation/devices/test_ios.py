@@ -2,7 +2,7 @@ import plistlib
 
 import pytest
 
-from otto.automation.devices import driver
+from otto.automation.devices.factory import new_device_driver
 from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from tests.support.waiting import until
@@ -41,7 +41,7 @@ async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
     mac.program("idb", '[ "$2" != describe-all ] || cat tree')
     fields = [element("TextField", 0, "Title", "Milk"), element("SecureTextField", 40, "PIN", "hunter2")]
     mac.put("tree", [*fields, element("Button", 80, "Save")])
-    app = driver("ios", mac.place)
+    app = new_device_driver("ios", mac.place)
     await app.start("Notes.app/")
     assert ["simctl", "install", "U1", str(mac.folder / "Notes.app")] in mac.calls("xcrun")
     assert (await app.observe()).text == "TextField: Title = Milk\nSecureTextField: PIN\nButton: Save"
@@ -65,7 +65,7 @@ async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
 
 
 async def test_without_idb_it_launches_and_says_what_it_cannot_do(mac):
-    app = driver("ios", mac.place)
+    app = new_device_driver("ios", mac.place)
     await app.start("com.example.app")
     assert (mac.folder / "jobs").read_text() == "12 0 UIKitApplication:com.example.app[ab]\n"
     assert "takes idb" in (await app.observe()).text
@@ -81,4 +81,4 @@ async def test_without_idb_it_launches_and_says_what_it_cannot_do(mac):
 async def test_what_is_missing_is_named(mac, target, words):
     mac.put("devices", {"devices": {}})
     with pytest.raises(ToolError, match=words):
-        await driver("ios", mac.place).start(target)
+        await new_device_driver("ios", mac.place).start(target)

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from otto.automation.devices import driver
+from otto.automation.devices.factory import new_device_driver
 from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from tests.execution.processes import running
@@ -36,7 +36,7 @@ async def on_mac(desk):
         "My App.app/Contents/MacOS/My App", "#!/bin/sh\necho $PPID > parent; echo opened; exec sleep 600"
     )
     (desk.folder / "My App.app/Contents/MacOS/My App").chmod(0o755)
-    app = driver("macos", desk.place)
+    app = new_device_driver("macos", desk.place)
     await app.start("My App.app")
     await app.app.until("opened")
     return app
@@ -44,7 +44,7 @@ async def on_mac(desk):
 
 async def on_windows(desk):
     desk.program("cat", 'case $1 in */winpid) echo 4242 ;; *) exec /bin/cat "$@" ;; esac')
-    app = driver("windows", desk.place)
+    app = new_device_driver("windows", desk.place)
     await app.start("sleep 600")
     return app
 
@@ -104,7 +104,7 @@ async def test_nothing_beyond_the_app_is_driven_and_a_refusal_is_passed_on(desk,
 
 
 async def test_an_app_that_exits_is_a_fault(desk):
-    app = driver("macos", desk.place)
+    app = new_device_driver("macos", desk.place)
     await app.start("echo no window for you; exit 4")
     await until(lambda: app.exited)
     sight = await app.observe()

@@ -10,7 +10,7 @@ from otto.core.tools import Access
 from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.workspace import container_workspace
-from otto.tools.browse import served_driver
+from otto.tools.exercise.drivers import new_driver
 from tests.automation.web.pages import COUNTER, hands_in, need_browser, serving
 from tests.support import needs
 from tests.support.podman import group
@@ -38,7 +38,7 @@ async def test_the_containers_own_chromium_is_used_and_guarded(podman, tmp_path,
             assert "Count: 1" in (await hands.act("click", "Add")).text and not host.hits
             with pytest.raises(OSError, match="no server"):
                 await environment.connect(host.port, Access.INSIDE)
-        driver = served_driver(hands.dependencies, hands.context())
+        driver = new_driver("served", hands.dependencies, hands.context())
         try:
             await driver.start(f"{sys.executable} -m http.server --bind 127.0.0.1 0")
             await driver.act(UiAction("click", "Add"))

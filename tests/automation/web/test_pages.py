@@ -15,7 +15,8 @@ from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
 from otto.core.tools import Effect
 from otto.net.addresses import Address
-from otto.tools.browse import browser_session, page_driver, page_screenshot, served_driver
+from otto.tools.browse import browser_session, page_screenshot
+from otto.tools.exercise.drivers import new_driver
 from tests.automation.web.pages import COUNTER, hands_in, need_browser, redirect, serving
 from tests.support.waiting import PATIENCE, until
 
@@ -260,7 +261,7 @@ async def test_each_job_has_its_own_page(hands):
 @pytest.mark.slow
 async def test_the_page_driver_reports_a_fault_once_and_stays_at_home(hands):
     hands.put({"page.html": f"{COUNTER}<button onclick=nope()>Break</button>"})
-    driver = page_driver(hands.dependencies, hands.context())
+    driver = new_driver("page", hands.dependencies, hands.context())
     try:
         await driver.start("page.html")
         await driver.act(UiAction("click", "Add"))
@@ -280,7 +281,7 @@ async def test_the_page_driver_reports_a_fault_once_and_stays_at_home(hands):
 async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
     hands.put({"index.html": COUNTER})
     environment, context = hands.dependencies.environment, hands.context()
-    driver = served_driver(hands.dependencies, context)
+    driver = new_driver("served", hands.dependencies, context)
     try:
         await driver.start(SERVE)
         await driver.act(UiAction("click", "Add"))
@@ -293,7 +294,7 @@ async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
         while await environment.listening_ports(context.access):
             await asyncio.sleep(0.02)
 
-    driver = served_driver(hands.dependencies, context)
+    driver = new_driver("served", hands.dependencies, context)
     try:
         await driver.start(f"{SERVE} & until [ -e die ]; do sleep 0.05; done; echo out of luck; exit 3")
         hands.put({"die": ""})
@@ -302,7 +303,7 @@ async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
     finally:
         await driver.close()
 
-    driver = served_driver(hands.dependencies, context)
+    driver = new_driver("served", hands.dependencies, context)
     with pytest.raises(ToolError, match=r"(?s)code 2.*no such module"):
         await driver.start("echo no such module; exit 2")
     await driver.close()

@@ -2,7 +2,7 @@ import pytest
 
 from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.container.workspace import container_workspace
-from otto.tools import file_tools, shell_tool
+from otto.tools.registry import file_tools, shell_tool
 from tests.support.podman import podman as podman
 from tests.tools.conftest import ToolRig
 

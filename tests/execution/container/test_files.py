@@ -11,8 +11,8 @@ from otto.core.errors import ToolError
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.workspace import ContainerWorkspace
 from otto.files import search
-from otto.tools import file_tools
 from otto.tools.edit_file import EditFile
+from otto.tools.registry import file_tools
 from tests.execution.container.conftest import ContainerBench
 from tests.execution.processes import eventually
 from tests.support.needs import THOROUGH
