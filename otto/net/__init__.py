@@ -1,1 +1,5 @@
-"""The HTTP client, the proxy rule and the address guard."""
+"""Everything about opening network connections.
+
+`http_client` is the client for models and MCP servers. `address_guard` decides what a web page may reach.
+Both follow the one rule in `proxy`.
+"""

@@ -1,4 +1,8 @@
-"""The address guard. A name is resolved once, and the connection goes to the address that was judged."""
+"""The address guard, which decides which hosts a web page may connect to, and opens those connections.
+
+A name is resolved once, and the connection goes to the IP address that was checked. So a name can't resolve
+to a public address for the check and to a private one for the connection.
+"""
 
 import asyncio
 import socket
@@ -15,6 +19,7 @@ from otto.net.streams import ForeignPort, Streams
 
 CONNECT_SECONDS = 15
 
+# When a name has several IP addresses, how long each gets before the next is tried.
 _SECONDS_PER_ADDRESS = 5
 
 Resolver = Callable[[str], Awaitable[Sequence[IP]]]
@@ -43,13 +48,17 @@ class LocalServers(Protocol):
 
 
 class AddressRefused(OSError):
-    """The guard said no. Its text is for the model."""
+    """The guard refused a connection. The message is written for the model."""
 
 
 def refusal_reason(
     address: Address, resolved: Sequence[IP], policy: SitePolicy, *, any_public_host: bool
 ) -> str:
-    """Why this may not be reached, or nothing. With `open_web`, a public host needs no consent."""
+    """Why this address may not be reached, or "" if it may.
+
+    `resolved` holds the IP addresses that its name led to, if it has been looked up. With `any_public_host`,
+    a public host needs no permission from the user.
+    """
     if rule := policy.denies(address):
         return f"the person has a rule against it, {rule}"
     if address.zone == "public":
@@ -71,43 +80,53 @@ def _with_advice_to_name_site(reason: str, address: Address) -> str:
 
 
 async def resolve(host: str) -> list[IP]:
+    """Look up a name's IP addresses."""
     records = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(ip_address(str(record[4][0]).partition("%")[0]) for record in records))
+    # An IPv6 address may end in "%" and the name of an interface.
+    texts = (str(socket_address[0]).partition("%")[0] for *_, socket_address in records)
+    return list(dict.fromkeys(map(ip_address, texts)))
 
 
 @dataclass(frozen=True)
 class AddressGuard:
-    """What one call may reach.
+    """Opens the connections that one tool call's pages are allowed to make.
 
-    The workspace's `own` pages reach the session's servers, but only such hosts as the person allows, or
-    they would be a way out of the sandbox. Other pages load from any public host, and nothing of the session.
+    With `for_workspace_pages`, pages may reach the session's own servers, and only those other hosts that the
+    user has allowed. Otherwise the model could write a page to get data out of the sandbox. Pages from other
+    sites may load from any public host, but may not reach the session's servers.
     """
 
     local_servers: LocalServers
     access: Access
     policy: SitePolicy
+    # The environment variables that name the user's proxy.
     environ: Mapping[str, str]
     for_workspace_pages: bool = True
     resolver: Resolver = resolve
 
     async def connect(self, address: Address) -> Streams:
+        """Connect to an address. Raises `AddressRefused` if it isn't allowed, and `OSError` if it fails."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                return await (
-                    self._connect_to_localhost if address.zone == "loopback" else self._connect_to_remote
-                )(address)
+                if address.zone == "loopback":
+                    return await self._connect_to_localhost(address)
+                return await self._connect_to_remote(address)
         except TimeoutError:
             raise OSError(f"{address.netloc} didn't answer in {CONNECT_SECONDS} s") from None
         except socket.gaierror:
             raise OSError(f"the name {address.host} can't be resolved") from None
 
     async def is_session_server(self, address: Address) -> bool:
-        return address.zone == "loopback" and address.port in await self.local_servers.listening_ports(
-            self.access
-        )
+        """Whether a command of this session serves the address."""
+        if address.zone != "loopback":
+            return False
+        return address.port in await self.local_servers.listening_ports(self.access)
 
     def navigation_refusal(self, address: Address, url: str) -> str:
-        """Why a page may not lead on to this one. What can only be told by connecting is left to that."""
+        """Why the browser may not go to this URL, or "" if it may.
+
+        Nothing is looked up here, so `connect` can still refuse the address.
+        """
         if rule := self.policy.denies(address, url):
             return f"the person has a rule against it, {rule}"
         if address.zone == "loopback" and self.for_workspace_pages:
@@ -125,13 +144,13 @@ class AddressGuard:
             raise AddressRefused(_with_advice_to_name_site(str(error), address)) from None
 
     async def _connect_to_remote(self, address: Address) -> Streams:
-        # Even a look-up carries data out, so the name is judged first.
+        # A DNS look-up can itself carry data out, so the name is checked before it is resolved.
         self._require_allowed(address, ())
         # A SOCKS connection doesn't say which protocol it will carry, so the port stands in for the scheme.
         scheme = "http" if address.port == 80 else "https"
         proxy = proxy_for(scheme, address.host, address.port, self.environ)
         try:
-            resolved = [ip] if (ip := address.ip) else await self.resolver(address.host)
+            resolved = [address.ip] if address.ip else await self.resolver(address.host)
         except socket.gaierror:
             # Behind a proxy, often only the proxy can resolve outside names.
             if not proxy:
@@ -150,7 +169,6 @@ class AddressGuard:
         return await asyncio.open_connection(str(resolved[-1]), address.port)
 
     def _require_allowed(self, address: Address, resolved: Sequence[IP]) -> None:
-        if reason := refusal_reason(
-            address, resolved, self.policy, any_public_host=not self.for_workspace_pages
-        ):
+        reason = refusal_reason(address, resolved, self.policy, any_public_host=not self.for_workspace_pages)
+        if reason:
             raise AddressRefused(reason)

@@ -1,4 +1,7 @@
-"""What an address is, however it is spelled. Nothing here does any I/O."""
+"""Parses URLs and hosts, and tells public addresses from local ones however they are spelled.
+
+Nothing here looks up a name or opens a connection.
+"""
 
 import re
 from dataclasses import dataclass
@@ -20,19 +23,21 @@ _NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
 _LOCAL_ENDINGS = (".local", ".internal", ".lan", ".home.arpa")
 # Networks whose last 32 bits are an IPv4 address: mapped, compatible, translated and NAT64.
 _IPV4_IN_IPV6_NETWORKS = ("::ffff:0:0/96", "::/96", "::ffff:0:0:0/96", "64:ff9b::/96")
-# Some versions of Python count these as global. The last is Azure's endpoint for its machines.
+# These are not public, although some versions of Python count them as global. The last is the address at
+# which Azure serves its virtual machines.
 _RESERVED_NETWORKS = ("192.0.0.0/24", "192.88.99.0/24", "64:ff9b:1::/48", "fec0::/10", "168.63.129.16/32")
 
 
 @dataclass(frozen=True)
 class Address:
-    """`host` is in its one spelling: lower-case ASCII, or an IP address as it is usually printed."""
+    """A host and a port. `host` must be in the form that `normalize_host` returns."""
 
     host: str
     port: int
 
     @property
     def ip(self) -> IP | None:
+        """The host as an IP address, or None if it is a name."""
         try:
             return ip_address(self.host)
         except ValueError:
@@ -40,7 +45,7 @@ class Address:
 
     @property
     def zone(self) -> Zone:
-        """As far as the spelling tells. A public name may yet resolve to anything."""
+        """The kind of network that the spelling points to. A public name may still resolve to any other."""
         if ip := self.ip:
             return zone_of(ip)
         if self.host.rpartition(".")[2] == "localhost":
@@ -53,13 +58,14 @@ class Address:
 
     @property
     def site(self) -> str:
-        """What a person allows: a public host on any port, or one port of any other."""
+        """The unit that the user allows: a public host on every port, or one port of any other host."""
         if self.zone == "public":
             return self.host.removeprefix("www.") if self.host.count(".") > 1 else self.host
         return f"localhost:{self.port}" if self.zone == "loopback" else self.netloc
 
 
 def zone_of(ip: IP) -> Zone:
+    """The kind of network that an IP address belongs to."""
     if ip.is_loopback or ip.is_unspecified:
         return "loopback"
     if isinstance(ip, IPv6Address):
@@ -76,7 +82,10 @@ def zone_of(ip: IP) -> Zone:
 
 
 def normalize_host(text: str) -> str:
-    """Read a host as the URL Standard does, where 0x7f.1 and 2130706433 are 127.0.0.1. Raises ValueError."""
+    """A host as lower-case ASCII, or as an IP address in its usual form. Raises `ValueError`.
+
+    It follows the URL Standard, as browsers do, so "0x7f.1" and "2130706433" both become "127.0.0.1".
+    """
     if ":" in text:
         return str(IPv6Address(text.strip("[]").partition("%")[0]))
     host = unquote(text)
@@ -90,6 +99,7 @@ def normalize_host(text: str) -> str:
     parts = host.split(".")
     if not _NUMBER.fullmatch(parts[-1]):
         return host
+    # Each part of an IPv4 address is one byte, except that the last fills all the bytes that remain.
     *first, last = map(_parse_number, parts)
     if len(first) > 3 or any(number > 255 for number in first) or last >= 256 ** (4 - len(first)):
         raise ValueError(text)
@@ -97,32 +107,36 @@ def normalize_host(text: str) -> str:
 
 
 def parse_url(url: str) -> tuple[str, Address]:
-    """The URL with its host in one spelling, so that no other parser can read it another way."""
+    """A normalized URL and its address. Raises `ToolError` if it isn't an HTTP or WebSocket URL.
+
+    Use only the returned URL from then on, so that no other parser can find a different host in it.
+    """
     shown = one_line(url, 100)
     if len(url) > MAX_URL_CHARS or well_formed(url) != url:
         raise ToolError(f"{shown} is not a URL of at most {MAX_URL_CHARS:,} whole characters.")
-    head, tail = re.match(r"([^?#]*)(.*)", url.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
+    url = url.strip()
+    up_to_path = re.split("[?#]", url, maxsplit=1)[0]
+    query_and_fragment = url[len(up_to_path) :]
     try:
-        parts = urlsplit(head.replace("\\", "/"))
+        # Browsers read a backslash as a slash.
+        parts = urlsplit(up_to_path.replace("\\", "/"))
         if parts.scheme not in _DEFAULT_PORTS:
             raise ToolError(f"Can't open {shown}. Give an http or https URL, or a path in the workspace.")
-        login, at, host_and_port = parts.netloc.rpartition("@")
-        host = normalize_host(
-            host_and_port[: host_and_port.index("]")]
-            if host_and_port.startswith("[")
-            else host_and_port.partition(":")[0]
-        )
-        address = Address(host, _DEFAULT_PORTS[parts.scheme] if parts.port is None else parts.port)
+        default_port = _DEFAULT_PORTS[parts.scheme]
+        login, at_sign, host_and_port = parts.netloc.rpartition("@")
+        if host_and_port.startswith("["):
+            host = host_and_port[: host_and_port.index("]")]
+        else:
+            host = host_and_port.partition(":")[0]
+        address = Address(normalize_host(host), default_port if parts.port is None else parts.port)
     except ValueError:
         raise ToolError(f"{shown} has no valid host and port. Write it as https://HOST/PATH.") from None
-    host_and_port = address.netloc.removesuffix(f":{_DEFAULT_PORTS[parts.scheme]}")
-    return (
-        f"{parts.scheme}://{login.replace('@', '%40')}{at}{host_and_port}{parts.path or '/'}{tail}",
-        address,
-    )
+    netloc = login.replace("@", "%40") + at_sign + address.netloc.removesuffix(f":{default_port}")
+    return f"{parts.scheme}://{netloc}{parts.path or '/'}{query_and_fragment}", address
 
 
 def address_of(url: str) -> Address | None:
+    """The address in a URL, or None if it has no valid one."""
     try:
         return parse_url(url.partition("?")[0].partition("#")[0][:MAX_URL_CHARS])[1]
     except ToolError:
@@ -130,6 +144,7 @@ def address_of(url: str) -> Address | None:
 
 
 def _parse_number(part: str) -> int:
+    """One part of an IPv4 address, which may be decimal, octal or hexadecimal."""
     if not _NUMBER.fullmatch(part):
         raise ValueError(part)
     if part.startswith("0x"):

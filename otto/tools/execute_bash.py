@@ -145,8 +145,8 @@ class ExecuteBash(Tool):
         return PermissionNeeds(
             runs_code=True,
             outside_reason=outside_reason,
-            is_parsed=classification.parsed,
-            has_all_spellings=classification.known,
+            is_parsed=classification.is_parsed,
+            has_all_spellings=classification.has_all_spellings,
             spellings=classification.deny_spellings,
             outside_parts=classification.all_parts,
             inside_parts=classification.changing_parts,

@@ -18,7 +18,7 @@ from otto.providers import chat_stream
 from otto.providers.schema_cleanup import legal_spec
 from otto.providers.think_tags import MOST_MENTIONS, ThinkTags
 from otto.storage import crash_log
-from otto.tools.shell import split
+from otto.tools.shell.parser import limit_costly_syntax
 from otto.tools.shell.classify import classify_command
 from tests.execution.processes import eventually, posix_only, running
 from tests.sessions.building import open_store, saved, turn
@@ -117,9 +117,9 @@ def test_a_large_value_behind_many_references_is_written_out_only_so_often():
 
 def test_a_pipeline_too_long_to_parse_needs_approval_and_hides_no_outward_act():
     assert classify_command("ls|" * 50 + "ls").effect is Effect.READ
-    assert split.limit_costly_syntax(b"ls|" * 5000).count(b"|") == 1000
+    assert limit_costly_syntax(b"ls|" * 5000).count(b"|") == 1000
     long = classify_command("ls|" * 1001 + "ls")
-    assert long.effect is Effect.WORKSPACE and not long.known
+    assert long.effect is Effect.WORKSPACE and not long.has_all_spellings
     assert classify_command("ls|" * 1500 + "git push").effect is Effect.IRREVERSIBLE
     table = "cat > table.md <<'EOF'\n" + "| a | b |\n" * 1000 + "EOF\n"
     assert classify_command(f"{table}git push").effect is Effect.IRREVERSIBLE

@@ -39,7 +39,7 @@ def results(world):
 
 @pytest.fixture
 def no_browser(monkeypatch):
-    monkeypatch.setattr(chromium, "on_host", lambda environ: None)
+    monkeypatch.setattr(chromium, "find_on_host", lambda environ: None)
     monkeypatch.setattr("otto.automation.web.browser_session.GRACE_SECONDS", 0)
 
 

@@ -97,7 +97,7 @@ def test_only_kinds_that_can_work_are_offered_in_a_small_spec(monkeypatch):
 
     def spec(has, container):
         return Exercise(
-            SimpleNamespace(has=lambda program: has, environment=SimpleNamespace(container=container))
+            SimpleNamespace(has_program=lambda program: has, environment=SimpleNamespace(container=container))
         ).spec
 
     assert spec(False, "box").parameters["properties"]["kind"]["enum"] == ["cli", "api"]

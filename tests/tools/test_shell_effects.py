@@ -177,15 +177,15 @@ git push; ls 'unclosed
 
 @pytest.mark.parametrize("command", READS)
 def test_everyday_look_ups_only_read(command):
-    verdict = classify_command(command)
-    assert (verdict.effect, verdict.scopes()) == (Effect.READ, ())
+    classification = classify_command(command)
+    assert (classification.effect, classification.scopes()) == (Effect.READ, ())
 
 
 @pytest.mark.parametrize("command", WRITES_M + CHANGES)
 def test_a_command_is_judged_by_all_of_its_parts(command):
-    verdict = classify_command(command)
-    assert verdict.effect == Effect.WORKSPACE
-    assert verdict.scopes()
+    classification = classify_command(command)
+    assert classification.effect == Effect.WORKSPACE
+    assert classification.scopes()
 
 
 @posix_only
@@ -268,9 +268,13 @@ def test_nothing_is_read_only_without_the_grammar():
 def test_a_command_that_takes_too_long_to_parse_is_not_cleared(monkeypatch):
     command = "ls; " * 200
     assert classify_command(command).effect is Effect.READ
-    monkeypatch.setattr("otto.tools.shell.split._MAX_SECONDS", -1)
-    verdict = classify_command(command)
-    assert (verdict.effect, verdict.parsed, verdict.known) == (Effect.WORKSPACE, False, False)
+    monkeypatch.setattr("otto.tools.shell.parser._MAX_SECONDS", -1)
+    classification = classify_command(command)
+    assert (classification.effect, classification.is_parsed, classification.has_all_spellings) == (
+        Effect.WORKSPACE,
+        False,
+        False,
+    )
 
 
 @pytest.mark.parametrize("padding", range(1015, 1022))

@@ -1,4 +1,4 @@
-"""Whether a step's expectations hold, and whether their holding shows anything."""
+"""Checks the expectations of a walk's step, and decides whether meeting them proves anything."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ _HELP_OR_VERSION = re.compile(r"(?:^|\s)(?:--help|-h|--version|-V|help|version)$
 
 
 def contains_text(text: str, wanted: str) -> bool:
-    """Spacing doesn't matter, but a number must be whole: "Total: 1" is not in "Total: 10"."""
+    """Whether `text` contains `wanted`, ignoring differences in spacing.
+
+    A number must match in full, so "Total: 1" is not found in "Total: 10".
+    """
     wanted = _normalize_spacing(wanted)
     before = r"(?<!\d)(?<!\d\.)(?<!(?<!\w)-)" if wanted[:1].isdigit() else ""
     after = r"(?!\d|\.\d*[1-9])" if wanted[-1:].isdigit() else ""
@@ -22,13 +25,14 @@ def contains_text(text: str, wanted: str) -> bool:
     return wanted in text and bool(re.search(before + re.escape(wanted) + after, text))
 
 
-# Each line of an expectation is looked for in the same long text.
+# This is cached because every line of an expectation is looked for in the same long text.
 @lru_cache(maxsize=2)
 def _normalize_spacing(text: str) -> str:
     return re.sub(r" ?([:,{}\[\]]) ?", r"\1", " ".join(text.split()))
 
 
 def code_name(kind: str) -> str:
+    """What a step's `code` is called for this kind of walk."""
     return "status" if kind in _HTTP_KINDS else "exit code"
 
 
@@ -37,30 +41,34 @@ def is_failure_code(kind: str, code: int | None) -> bool:
 
 
 def unmet_expectations(kind: str, step: WalkStep, observation: Observation) -> list[str]:
-    found = [
+    """A description of each expectation that the observation doesn't meet."""
+    unmet = [
         f"{quoted(text)} did not show" for text in step.expect if not contains_text(observation.text, text)
     ]
-    found += [f"{quoted(text)} showed" for text in step.absent if contains_text(observation.text, text)]
+    unmet += [f"{quoted(text)} showed" for text in step.absent if contains_text(observation.text, text)]
     if step.code is None and is_failure_code(kind, observation.code):
-        found.append(f"the {code_name(kind)} was {observation.code}; give `code` if that is meant")
+        unmet.append(f"the {code_name(kind)} was {observation.code}; give `code` if that is meant")
     elif step.code is not None and observation.code != step.code:
         actual = (
             f"there was no {code_name(kind)}"
             if observation.code is None
             else f"the {code_name(kind)} was {observation.code}"
         )
-        found.append(f"{actual}, where {step.code} was expected")
-    return found
+        unmet.append(f"{actual}, where {step.code} was expected")
+    return unmet
 
 
 def classify_expectations(
     kind: str, step: WalkStep, before: Observation, typed: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """What held, in words: that which could have failed, and that which shows nothing.
+    """Describe a step's expectations in two lists: the evidence, and the inconclusive ones.
 
-    A command's output or a response is new each time, so nothing in it was there `before`.
+    Meeting an expectation is evidence only if it could have failed. It proves nothing if the text was on
+    screen `before` the action, or if it only repeats something that was `typed`. A command's output or an
+    HTTP response is new at each step, so nothing in it counts as having been there before.
     """
-    evidence, inconclusive = [], []
+    evidence = []
+    inconclusive = []
     output_is_new = kind in ("cli", "api")
     for text in step.expect:
         if not output_is_new and contains_text(before.text, text):
@@ -84,18 +92,16 @@ def classify_expectations(
 
 
 def operates_program(step: WalkStep) -> bool:
-    """Whether it does more than start the thing and see that it is up."""
+    """Whether the step uses the program, as opposed to only starting it and seeing that it is up."""
     action = step.action
     if not action or action.do == "open":
         return False
     if action.do == "run":
-        return bool(
-            action.text or (not _HELP_OR_VERSION.search(action.on.strip()) and (action.on or step.expect))
-        )
+        only_describes_itself = _HELP_OR_VERSION.search(action.on.strip())
+        return bool(action.text or (not only_describes_itself and (action.on or step.expect)))
     if action.do == "request":
-        return not _HEALTH_CHECK.fullmatch(action.on.strip()) or (
-            action.on.endswith("/") and bool(step.expect)
-        )
+        checks_content_of_root = action.on.endswith("/") and bool(step.expect)
+        return checks_content_of_root or not _HEALTH_CHECK.fullmatch(action.on.strip())
     return True
 
 

@@ -1,9 +1,9 @@
-"""A walk as the model asked for it, checked before anything starts."""
+"""Parses the arguments of an `exercise` call into a `WalkPlan`, so that errors are found before it starts."""
 
 import re
 from dataclasses import dataclass
 
-from otto.automation.driver import UiAction
+from otto.automation.driver import UiAction, Verb
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.text import one_line
@@ -13,23 +13,29 @@ MAX_STEPS = 50
 MAX_WAIT_SECONDS = 120
 DEFAULT_WAIT_SECONDS = 8
 
-_ONLY_VERB = {"cli": "run", "api": "request"}
+# These kinds have a single verb, which a step may leave out.
+_ONLY_VERB: dict[str, Verb] = {"cli": "run", "api": "request"}
 _MAX_CHARS = 100_000
 _MAX_LINES = 100
 
 
 @dataclass(frozen=True)
 class WalkStep:
-    """One step of a walk. With no `move` it only looks."""
+    """One step of a walk: an action, and what is expected after it."""
 
+    # None if the step only checks what is there.
     action: UiAction | None
+    # Lines of text that must show, and lines that must not.
     expect: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
+    # The exit code or HTTP status to expect.
     code: int | None = None
+    # How many seconds to wait for the expectations to be met.
     wait: float = DEFAULT_WAIT_SECONDS
 
     @property
     def label(self) -> str:
+        """The step as the report names it, such as `type Name "Ada"`."""
         if not self.action:
             return "look"
         text = f'"{one_line(self.action.text, 80)}"' if self.action.text.strip() else ""
@@ -38,6 +44,8 @@ class WalkStep:
 
 @dataclass(frozen=True)
 class WalkPlan:
+    """A whole walk. `target` is the command, page or app to start, and `kind` selects the driver."""
+
     kind: str
     target: str
     steps: tuple[WalkStep, ...]
@@ -48,14 +56,15 @@ class WalkPlan:
 
 
 def parse_plan(arguments: Json) -> WalkPlan:
-    kind, step_arguments = arguments["kind"], arguments["steps"]
+    kind = arguments["kind"]
+    step_arguments = arguments["steps"]
     target = text_argument(arguments, "target", allow_nul=False).strip()
     if not target:
         raise ToolError("`target` is empty. Give the command that starts it, or the page's path.")
     if not 0 < len(step_arguments) <= MAX_STEPS:
         raise ToolError(f"A walk has 1 to {MAX_STEPS} steps, not {len(step_arguments):,}.")
     return WalkPlan(
-        kind, target, tuple(_parse_step(kind, step, n) for n, step in enumerate(step_arguments, 1))
+        kind, target, tuple(_parse_step(kind, step, number) for number, step in enumerate(step_arguments, 1))
     )
 
 
@@ -73,11 +82,17 @@ def _parse_step(kind: str, step: Json, number: int) -> WalkStep:
         raise ToolError(f"Step {number}: each step of kind `{kind}` is `{only_verb}`, not `{do}`.")
     if not do and (on or text):
         raise ToolError(f"Step {number} has `on` or `text`, so it needs `do`.")
-    # The target is open or running already.
+    # The target is already open or running, so a bare `open` or `run` has nothing to do.
     is_redundant = (do == "open" and not on) or (do == "run" and not (only_verb or on or text))
-    action = UiAction(do, on, text) if do and not is_redundant else None  # type: ignore[arg-type]
+    action = UiAction(do, on, text) if do and not is_redundant else None
     wait = min(max(step.get("wait", DEFAULT_WAIT_SECONDS), 0), MAX_WAIT_SECONDS)
-    return WalkStep(action, _nonblank_lines(expect), _nonblank_lines(absent), step.get("code"), wait)
+    return WalkStep(
+        action,
+        expect=_nonblank_lines(expect),
+        absent=_nonblank_lines(absent),
+        code=step.get("code"),
+        wait=wait,
+    )
 
 
 def _nonblank_lines(text: str) -> tuple[str, ...]:

@@ -1,4 +1,7 @@
-"""A walk's report. Every line that isn't Otto's own is behind a bar, so none can pass for a step."""
+"""Writes the result of a walk for the model.
+
+Every line of the program's own output starts with "|", so that none can be mistaken for a step's result.
+"""
 
 import re
 
@@ -8,6 +11,7 @@ from otto.core.tools import ToolOutput
 from otto.tools.exercise.runner import StepResult, WalkRunner
 
 _MAX_CHARS = 12_000
+# How much of the program's output is quoted for a step that failed, for one that passed, and for a fault.
 _FAILED_CHARS = 3000
 _PASSED_CHARS = 600
 _FAULT_CHARS = 1800
@@ -21,35 +25,48 @@ _ONLY_LAUNCHED = "This shows only that it starts. To show that it works, make a 
 
 
 def walk_report(walk: WalkRunner, limit: int, *, runs_program: bool) -> ToolOutput:
-    """Without `runs`, its commands only look at files or print."""
+    """The tool's result. `runs_program` is false if the walk's commands only look at files or print text."""
     total = len(walk.plan.steps)
     passed = sum(not result.faults for result in walk.results)
-    summary, closing, counts = f"{passed} of {plural(total, 'step')} passed", "", runs_program
+    summary = f"{passed} of {plural(total, 'step')} passed"
+    closing_note = ""
+    counts_as_run = runs_program
     if walk.start_error:
-        summary, closing = f"{summary}: it didn't start", _format_fault(walk.start_error)
+        summary += ": it didn't start"
+        closing_note = _format_fault(walk.start_error)
     elif passed < total:
-        left = total - len(walk.results)
-        closing = f"Not tried: the last {plural(left, 'step')}." if left else ""
+        if not_tried := total - len(walk.results):
+            closing_note = f"Not tried: the last {plural(not_tried, 'step')}."
     elif not runs_program or not any(result.evidence for result in walk.results):
-        summary, closing, counts = (
-            f"{summary}, but nothing was shown",
-            _NO_EVIDENCE if runs_program else _NO_PROGRAM,
-            False,
-        )
+        summary += ", but nothing was shown"
+        closing_note = _NO_EVIDENCE if runs_program else _NO_PROGRAM
+        counts_as_run = False
     elif not any(result.proves_use for result in walk.results):
-        summary, closing = summary + LAUNCH_ONLY_SUFFIX, _ONLY_LAUNCHED
+        summary += LAUNCH_ONLY_SUFFIX
+        closing_note = _ONLY_LAUNCHED
+    text = "\n".join(filter(None, [f"{summary}.", *_describe_steps(walk, limit), closing_note]))
+    return ToolOutput(
+        text, ok=counts_as_run and passed == total, summary=summary, ran="last" if counts_as_run else ""
+    )
+
+
+def _describe_steps(walk: WalkRunner, limit: int) -> list[str]:
+    """Each step's heading, followed by what the program showed if the step failed or changed that."""
     headings = [_step_heading(number, result) for number, result in enumerate(walk.results, 1)]
-    room = min(limit // 2, _MAX_CHARS) - sum(map(len, headings))
-    lines, last = [f"{summary}."], None
+    output_chars = min(limit // 2, _MAX_CHARS) - sum(map(len, headings))
+    # Half of the space is for the failed step, and the other half is shared by those that passed.
+    failed_chars = min(_FAILED_CHARS, output_chars // 2)
+    passed_chars = min(_PASSED_CHARS, output_chars // 2 // len(walk.plan.steps))
+    lines = []
+    previous_text = None
     for heading, result in zip(headings, walk.results, strict=True):
-        share = min(_FAILED_CHARS, room // 2) if result.faults else min(_PASSED_CHARS, room // 2 // total)
-        lines += [
-            heading,
-            _quote_output(result.screen_text, share) if result.faults or result.screen_text != last else "",
-        ]
-        last = result.screen_text
-    text = "\n".join(filter(None, [*lines, closing]))
-    return ToolOutput(text, counts and passed == total, summary, ran="last" if counts else "")
+        lines.append(heading)
+        if result.faults:
+            lines.append(_quote_output(result.screen_text, failed_chars))
+        elif result.screen_text != previous_text:
+            lines.append(_quote_output(result.screen_text, passed_chars))
+        previous_text = result.screen_text
+    return lines
 
 
 def _step_heading(number: int, result: StepResult) -> str:
@@ -66,10 +83,11 @@ def _format_fault(text: str) -> str:
 
 
 def _quote_output(text: str, max_chars: int) -> str:
+    """The program's text with "|" before each line. If it is too long, its middle is left out."""
     if max_chars < 40:
         return ""
     rows = (line.rstrip() for line in printable(text).splitlines() if line.strip())
-    # The sides of an empty box would crowd out its text.
+    # Rows that hold only the sides of a drawn box would use up the space for real text.
     text = "\n".join(row for row in rows if row.strip(" │┃║"))
     if len(text) > max_chars:
         text = re.sub(" {4,}", "   ", text)

@@ -64,7 +64,7 @@ class Exercise(OptionalTool):
         return one_line(f"{arguments['kind']} {arguments['target']}")
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        return self._permissions(arguments).reach
+        return self._permissions(arguments).needs
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return self._permissions(arguments).scopes

@@ -1,4 +1,7 @@
-"""A command's effect, and what allowing it would cover."""
+"""Classifies a shell command: whether it only reads, changes the workspace or is irreversible.
+
+It also splits the command into the parts that permission rules and the user's approvals apply to.
+"""
 
 import hashlib
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from typing import Literal
 from otto.core.text import one_line
 from otto.core.tools import Effect
 
-# Judging happens on the event loop.
+# Commands are classified on the event loop, so these limits keep that quick.
 _MAX_BYTES = 200_000
 _MAX_HEREDOC_LINE = 1000
 _MAX_NODES = 5000
@@ -16,34 +19,43 @@ _MAX_SCOPE_CHARS = 80
 
 @dataclass(frozen=True)
 class CommandClassification:
-    """`changing` has the parts that may do more than read, and `each` all the parts.
-
-    `programs` is for deny rules, and is whole only if `known`.
-    """
+    """What is known about a command before it runs."""
 
     effect: Effect
+    # The parts of the command line that may do more than read.
     changing_parts: tuple[str, ...]
     all_parts: tuple[str, ...]
+    # The value for `ToolOutput.ran`.
     ran: Literal["", "first", "last"] = "first"
+    # The texts that deny rules are matched against.
     deny_spellings: tuple[str, ...] = ()
-    parsed: bool = False
-    known: bool = False
+    # Whether the command was parsed in full, without errors.
+    is_parsed: bool = False
+    # Whether `deny_spellings` covers every program that the command can run.
+    has_all_spellings: bool = False
 
     def scopes(self, *, outside: bool = False) -> tuple[str, ...]:
-        """Outside the sandbox even a part that only reads can find what it shouldn't."""
+        """What "allow for this session" covers.
+
+        Outside the sandbox that is every part, because there even a part that only reads can find secrets.
+        """
         if outside:
             return tuple(
-                f"{command_scope(text)} outside the sandbox" for text in dict.fromkeys(self.all_parts)
+                f"{command_scope(part)} outside the sandbox" for part in dict.fromkeys(self.all_parts)
             )
         return tuple(map(command_scope, self.changing_parts))
 
 
 def classify_command(command: str, *, posix: bool = True) -> CommandClassification:
-    """Without `posix`, the grammar is only a guide to outward acts."""
+    """Classify a command. One that can't be parsed is taken to change the workspace.
+
+    With `posix=False`, as for PowerShell, the bash parser is used only to spot irreversible commands.
+    """
     unparsed = CommandClassification(Effect.WORKSPACE, (command,), (command,), deny_spellings=(command,))
     try:
-        from otto.tools.shell.split import ParseBudgetExceeded
+        from otto.tools.shell.parser import ParseBudgetExceeded
     except ImportError:
+        # tree-sitter isn't installed on Android.
         return unparsed
     try:
         return _classify_by_parsing(command, posix)
@@ -52,38 +64,48 @@ def classify_command(command: str, *, posix: bool = True) -> CommandClassificati
 
 
 def _classify_by_parsing(command: str, posix: bool) -> CommandClassification:
-    from otto.tools.shell import deny_matching, runs_program, split
+    from otto.tools.shell.deny_matching import deny_spellings
+    from otto.tools.shell.irreversible import has_irreversible_command
+    from otto.tools.shell.parser import BashParser, limit_costly_syntax
+    from otto.tools.shell.runs_program import when_program_runs
+    from otto.tools.shell.split import parts_needing_approval, simple_commands
 
-    parser = split.BashParser()
+    parser = BashParser()
     source = command.encode(errors="replace")
-    parsed = split.limit_costly_syntax(source[:_MAX_BYTES])
-    if b"<<" in parsed:
-        # The grammar's time is quadratic in the length of a heredoc's line.
-        parsed = b"\n".join(line[:_MAX_HEREDOC_LINE] for line in parsed.split(b"\n"))
-    root = parser.parse(parsed)
-    small = root.descendant_count <= _MAX_NODES
-    whole = parsed == source and small
-    texts = split.parts_needing_approval(root, source) if posix and whole else None
-    effect = (
-        Effect.READ
-        if texts == []
-        else Effect.IRREVERSIBLE
-        if split.has_irreversible_command(root, parser)
-        else Effect.WORKSPACE
-    )
-    deny_spellings, known = deny_matching.deny_spellings(root, parser) if small else ([], False)
+    shortened = limit_costly_syntax(source[:_MAX_BYTES])
+    if b"<<" in shortened:
+        # The parser's time grows with the square of the length of a heredoc's line.
+        shortened = b"\n".join(line[:_MAX_HEREDOC_LINE] for line in shortened.split(b"\n"))
+    root = parser.parse(shortened)
+    is_small = root.descendant_count <= _MAX_NODES
+    is_exact = is_small and shortened == source
+
+    changing_parts = parts_needing_approval(root, source) if posix and is_exact else None
+    if changing_parts is None:
+        changing_parts = [command]
+        all_parts = [command]
+    else:
+        all_parts = simple_commands(root) or [command]
+    if not changing_parts:
+        effect = Effect.READ
+    elif has_irreversible_command(root, parser):
+        effect = Effect.IRREVERSIBLE
+    else:
+        effect = Effect.WORKSPACE
+    spellings, has_all_spellings = deny_spellings(root, parser) if is_small else ([], False)
     return CommandClassification(
-        effect,
-        tuple(dict.fromkeys([command] if texts is None else texts)),
-        tuple((texts is not None and deny_matching.simple_commands(root)) or [command]),
-        runs_program.when_program_runs(root) if small else "first",
-        (command.strip(), *deny_spellings),
-        parsed=posix and small and len(source) <= _MAX_BYTES and not root.has_error,
-        known=known and whole,
+        effect=effect,
+        changing_parts=tuple(dict.fromkeys(changing_parts)),
+        all_parts=tuple(all_parts),
+        ran=when_program_runs(root) if is_small else "first",
+        deny_spellings=(command.strip(), *spellings),
+        is_parsed=posix and is_small and len(source) <= _MAX_BYTES and not root.has_error,
+        has_all_spellings=has_all_spellings and is_exact,
     )
 
 
 def command_scope(text: str) -> str:
+    """The name under which the approval of one command is shown to the user and stored in the log."""
     shown = one_line(text, _MAX_SCOPE_CHARS)
     if shown == text:
         return f"run `{text}`"

@@ -1,53 +1,54 @@
-"""Recognising acts that reach other people or machines, and so can't be taken back."""
+"""Recognises commands that can't be undone because they reach other people or machines.
+
+Examples are `git push`, `npm publish` and `curl -d`. The lists are under `[outward]` in `words.toml`.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
+from tree_sitter import Node
+
+from otto.tools.shell.nested_commands import MAX_SCRIPT_NESTING, inline_script, unwrap_commands
+from otto.tools.shell.parser import BashParser
+from otto.tools.shell.syntax import approximate_words, descendants, text_of
 from otto.tools.shell.word_lists import word_list, word_list_text
 
 _MAX_WORDS = 100
 _LOCAL_URL = r"(https?://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?"
 
 
-def unwrap_commands(argv: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
-    """The program and its arguments, then whatever it may run as a wrapper."""
-    names = [re.split(r"[/\\]", word)[-1].removesuffix(".exe") for word in argv[:_MAX_WORDS]]
-    is_wrapper = bool(names) and names[0] in word_list("outward", "wrappers")
-    for index, name in enumerate(names if is_wrapper else names[:1]):
-        # A flag's value, as in `find -name mail`, is seldom the command.
-        if not index or argv[index - 1] not in ("-name", "-iname", "-path", "-u", "-k", "-v", "grep", "find"):
-            yield name, argv[index + 1 :]
+def has_irreversible_command(root: Node, parser: BashParser, nesting: int = 0) -> bool:
+    """Whether any command in the tree is irreversible, including those in nested scripts."""
+    for node in descendants(root):
+        if node.type == "file_redirect" and any(path in text_of(node) for path in ("/dev/tcp/", "/dev/udp/")):
+            return True
+        if node.type != "command":
+            continue
+        for name, args in unwrap_commands(approximate_words(node)):
+            if _is_irreversible(name, args):
+                return True
+            script = inline_script(name, args) if nesting < MAX_SCRIPT_NESTING else None
+            if script and has_irreversible_command(parser.parse(script.encode()), parser, nesting + 1):
+                return True
+    return False
 
 
-def inline_script(name: str, args: Sequence[str]) -> str | None:
-    """The shell code that a command is given as an argument."""
-    if name == "eval":
-        return " ".join(args)
-    if name in word_list("outward", "shells"):
-        for flag, script in pairwise(args):
-            if re.fullmatch("-[a-z]*c[a-z]*", flag):
-                return script
-    return None
-
-
-def is_irreversible_command(name: str, args: Sequence[str]) -> bool:
+def _is_irreversible(name: str, args: Sequence[str]) -> bool:
     if name in word_list("outward", "always"):
         return True
-    if any(
-        _starts_with_subcommand(args[:_MAX_WORDS], subcommand.split("."))
-        for subcommand in word_list("outward", "commands", name)
-    ):
+    subcommands = word_list("outward", "commands", name)
+    if any(_starts_with_subcommand(args[:_MAX_WORDS], subcommand.split(".")) for subcommand in subcommands):
         return True
-    sending = word_list_text("outward", "sending", name)
-    if not sending or not re.search(sending, " " + " ".join(args)):
+    sending_options = word_list_text("outward", "sending", name)
+    if not sending_options or not re.search(sending_options, " " + " ".join(args)):
         return False
+    # The command sends data. That is harmless only if it names its targets and all are on this machine.
     targets = [arg for arg in args if re.match(r"\w+://|\$", arg) or re.fullmatch(_LOCAL_URL, arg)]
     return not targets or not all(re.fullmatch(_LOCAL_URL, target) for target in targets)
 
 
 def _starts_with_subcommand(args: Sequence[str], subcommand: list[str]) -> bool:
-    """Whether `verb` leads the arguments, bar flags and what may be their values."""
+    """Whether the arguments start with these words, skipping flags and what may be their values."""
     after_flag = False
     for index, arg in enumerate(args):
         if arg.startswith(("-", "+")):

@@ -1,4 +1,4 @@
-"""Whether a program only reads, given its arguments. Whatever is not known to, doesn't."""
+"""Decides whether a program only reads, given its arguments. An unknown program is assumed to write."""
 
 import re
 from collections.abc import Sequence
@@ -9,23 +9,26 @@ from otto.tools.shell.word_lists import word_list, word_list_text
 
 @dataclass(frozen=True)
 class ShellWord:
-    """One argument, unquoted.
-
-    Unless it is `literal`, the shell expands it and `text` is only a hint. An `open` word may
-    expand to a flag, and a `split` one to any number of words.
-    """
+    """One word of a command, with its quotes removed."""
 
     text: str
+    # False if the shell expands the word. `text` is then only a hint.
     literal: bool = True
+    # Whether it may expand to something that starts with "-".
     may_be_flag: bool = False
+    # Whether it may expand to any number of words.
     may_split: bool = False
 
 
+# Stands for arguments that can't be known, such as those that `xargs` adds.
 _ANY_WORDS = ShellWord("", literal=False, may_be_flag=True, may_split=True)
 
 
 def is_harmless_variable(variable: str) -> bool:
-    """Programs take no orders from lower-case variables, bar PATH where case is ignored."""
+    """Whether setting this variable can't change what a program does.
+
+    Programs don't read lower-case variables. The exception is `path`, on systems that ignore case.
+    """
     return variable in word_list("read", "variables") or (
         variable != "path" and re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)?", variable) is not None
     )
@@ -34,7 +37,8 @@ def is_harmless_variable(variable: str) -> bool:
 def command_only_reads(argv: Sequence[ShellWord]) -> bool:
     if not argv or not argv[0].literal:
         return False
-    name, args = argv[0].text, argv[1:]
+    name = argv[0].text
+    args = argv[1:]
     texts = [arg.text for arg in args]
     if name in word_list("read", "always"):
         return True
@@ -64,14 +68,17 @@ def command_only_reads(argv: Sequence[ShellWord]) -> bool:
     if not all(arg.literal for arg in args):
         return False
     if name == "uniq":
-        # A second file is where the output goes.
-        return sum(not re.fullmatch("-[cdiu]+", text) for text in texts[:-1]) == 0
+        # uniq writes to its second file, so every argument but the last must be a flag.
+        return all(re.fullmatch("-[cdiu]+", text) for text in texts[:-1])
     if name == "date":
         return all(re.fullmatch(r"(?s)\+.*|-[uR]|-I[a-z]*|--utc|--iso-8601(=\w+)?", text) for text in texts)
-    return name in ("hostname", "exit") and (not args or (name == "exit" and texts[0].isdigit()))
+    if name == "exit":
+        return not args or texts[0].isdigit()
+    return name == "hostname" and not args
 
 
 def _has_flag(texts: Sequence[str], flags: Sequence[str]) -> bool:
+    """Whether any of `flags` is given: alone, in a cluster such as `-xo`, or abbreviated as in `--out`."""
     for text in texts:
         if text.startswith("--"):
             name = text.partition("=")[0]
@@ -82,12 +89,12 @@ def _has_flag(texts: Sequence[str], flags: Sequence[str]) -> bool:
     return False
 
 
-def _wrapped_command_only_reads(options: str, args: Sequence[ShellWord]) -> bool:
+def _wrapped_command_only_reads(options_pattern: str, args: Sequence[ShellWord]) -> bool:
+    """Skip as many arguments as match a wrapper's own options, and check the command that follows."""
     for count in range(min(len(args), 8), -1, -1):
         wrapper_args = args[:count]
-        if all(arg.literal and " " not in arg.text for arg in wrapper_args) and re.fullmatch(
-            options, "".join(f"{arg.text} " for arg in wrapper_args)
-        ):
+        are_plain = all(arg.literal and " " not in arg.text for arg in wrapper_args)
+        if are_plain and re.fullmatch(options_pattern, "".join(f"{arg.text} " for arg in wrapper_args)):
             return command_only_reads(args[count:])
     return False
 
@@ -120,20 +127,32 @@ def _git_only_reads(args: Sequence[ShellWord]) -> bool:
     if verbs := word_list("git", "verbs", command):
         if command == "remote" and texts[:1] in (["-v"], ["--verbose"]):
             texts = texts[1:]
-        return texts[0] in set(verbs) - {"-"} if texts else "-" in verbs
-    if listing := word_list("git", "listing", command):
-        flags = [text.partition("=")[0] for text in texts if text.startswith("-")]
-        names = len(texts) - len(flags)
-        selectors = set(flags) & set(word_list("git", "selectors"))
-        # Without "=", these take the next word as their value, even if it looks like a selector.
-        if set(flags) - selectors - set(listing) or {"--sort", "--format"} & set(texts):
-            return False
-        if command == "config":
-            # Flags after the key are taken as its new value.
-            ordered = all(text.startswith("-") for text in texts[: len(flags)])
-            return ordered and (bool(selectors) or (names == 1 and "." in texts[-1]))
-        return not names or bool(selectors)
-    return False
+        # In the list of verbs, "-" stands for no verb at all.
+        if not texts:
+            return "-" in verbs
+        return texts[0] != "-" and texts[0] in verbs
+    return _git_only_lists(command, texts)
+
+
+def _git_only_lists(command: str, texts: Sequence[str]) -> bool:
+    """Whether `git branch`, `git tag` or `git config` is used only to print."""
+    listing_flags = word_list("git", "listing", command)
+    if not listing_flags:
+        return False
+    flags = [text.partition("=")[0] for text in texts if text.startswith("-")]
+    name_count = len(texts) - len(flags)
+    selectors = set(flags) & set(word_list("git", "selectors"))
+    if set(flags) - selectors - set(listing_flags):
+        return False
+    # Without "=", these take the next word as their value, even if it looks like a selector.
+    if "--sort" in texts or "--format" in texts:
+        return False
+    if command == "config":
+        # git takes a flag after the key as the key's new value.
+        flags_come_first = all(text.startswith("-") for text in texts[: len(flags)])
+        gets_one_key = name_count == 1 and "." in texts[-1]
+        return flags_come_first and (bool(selectors) or gets_one_key)
+    return name_count == 0 or bool(selectors)
 
 
 def _sed_only_reads(args: Sequence[ShellWord]) -> bool:
@@ -154,13 +173,16 @@ def _sed_only_reads(args: Sequence[ShellWord]) -> bool:
 
 
 def _sed_script_only_prints(script: str) -> bool:
-    def regex(end: str) -> str:
-        # Versions of sed disagree about a delimiter inside brackets.
-        return rf"(?:[^{end}\\\[\n]|\\.|\[\^?+(?:[^{end}\[\]\\\n]|\[:[a-z]+:\])++\])*+"
+    """Whether a sed script has only commands that print, delete or substitute. `w` and `e` don't pass."""
 
-    address = rf"(?:\d++(?:~\d+)?|\$|\+\d+|/{regex('/')}/I?)"
+    def regex_until(delimiter: str) -> str:
+        # A delimiter inside brackets doesn't pass, because versions of sed read that differently.
+        return rf"(?:[^{delimiter}\\\[\n]|\\.|\[\^?+(?:[^{delimiter}\[\]\\\n]|\[:[a-z]+:\])++\])*+"
+
+    address = rf"(?:\d++(?:~\d+)?|\$|\+\d+|/{regex_until('/')}/I?)"
     substitutions = "|".join(
-        rf"s{end}{regex(end)}{end}(?:[^{end}\\\n]|\\.)*+{end}[gpiI\d]*+" for end in map(re.escape, "/|#,@")
+        rf"s{delimiter}{regex_until(delimiter)}{delimiter}(?:[^{delimiter}\\\n]|\\.)*+{delimiter}[gpiI\d]*+"
+        for delimiter in map(re.escape, "/|#,@")
     )
     command = (
         rf"(?:{address}(?:, *{address})?)? *+!? *+(?:\{{|(?:[pdqnNl=]|{substitutions}) *+(?=[;}}\n]|\Z))"
@@ -178,6 +200,6 @@ def _awk_only_reads(args: Sequence[ShellWord]) -> bool:
     if not args or not all(arg.literal and not arg.text.startswith(("-", "/inet")) for arg in args):
         return False
     program = args[0].text
-    # Only after print is > a redirection.
+    # In awk, ">" redirects only after a print. Elsewhere it compares.
     redirects = ">" in program.partition("print")[2]
     return not redirects and not re.search(r"system|getline|ARGV|SYMTAB|extension|[|@]|\\\n", program)

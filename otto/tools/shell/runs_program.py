@@ -1,4 +1,4 @@
-"""Whether a command runs a program, as a check does, or only looks at files and moves them about."""
+"""Decides whether a command runs a program, as a test does, or only looks at files and moves them."""
 
 from typing import Literal
 
@@ -10,8 +10,14 @@ from otto.tools.shell.word_lists import word_list
 
 
 def when_program_runs(root: Node) -> Literal["", "first", "last"]:
-    """ "last" says that nothing visibly writes after the last program."""
-    commands = sorted((n for n in descendants(root) if n.type == "command"), key=lambda n: n.start_byte)
+    """The value of `ToolOutput.ran` for a command line.
+
+    It is "" if no program runs, "last" if nothing visibly writes after the last program, and otherwise
+    "first".
+    """
+    commands = sorted(
+        (node for node in descendants(root) if node.type == "command"), key=lambda node: node.start_byte
+    )
     ran: Literal["", "first", "last"] = ""
     for command in commands:
         argv = approximate_words(command)
@@ -21,16 +27,17 @@ def when_program_runs(root: Node) -> Literal["", "first", "last"]:
         if in_place or name in word_list("inert", "writes") or (only_looks and _has_redirect(command)):
             ran = "first" if ran else ""
         elif not only_looks:
-            # Code given inline may be what made the change.
+            # Inline code, as in `python -c`, may itself have changed files.
             inline = "-c" in argv or "-e" in argv or _has_redirect(command, "<<")
             ran = "first" if inline else "last"
     return ran
 
 
-def _has_redirect(command: Node, sign: str = ">") -> bool:
+def _has_redirect(command: Node, operator: str = ">") -> bool:
+    """Whether the command has this redirection, other than to another descriptor or to /dev/null."""
     statement = command.parent
     while statement and statement.type in ("list", "pipeline") and statement.end_byte == command.end_byte:
         statement = statement.parent
     redirects = statement.children_by_field_name("redirect") if statement else []
     texts = (text_of(node).partition("\n")[0] for node in redirects)
-    return any(sign in text and ">&" not in text and "/dev/null" not in text for text in texts)
+    return any(operator in text and ">&" not in text and "/dev/null" not in text for text in texts)

@@ -1,97 +1,72 @@
-"""Splitting a command line into the parts that are judged and allowed one by one."""
+"""Splits a command line into parts that the user, or a rule, can allow one by one."""
 
-import time
+from tree_sitter import Node
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
-
-from otto.tools.shell.irreversible import inline_script, is_irreversible_command, unwrap_commands
-from otto.tools.shell.syntax import agrees_with_bash, approximate_words, descendants, nodes_only_read, text_of
+from otto.tools.shell.read_only_syntax import nodes_only_read
+from otto.tools.shell.syntax import agrees_with_bash, approximate_words, descendants, text_of
 from otto.tools.shell.word_lists import word_list
 
-# A command with its redirections.
+# One stage of a pipeline: a command, followed by its redirections.
 Stage = list[Node]
 
-_MAX_NESTING = 3
-# The grammar's time or memory is quadratic in the number of each. What stands in still shows the programs.
-_COSTLY_SYNTAX = ((b"|", b";"), (b"<<", b"< "), (b"=(", b" ("))
-_MAX_COSTLY_OPERATORS = 1000
-_MAX_REREAD_BYTES = 20_000_000
-_MAX_SECONDS = 1
-_PIECE_BYTES = 1024
-
-
-class ParseBudgetExceeded(Exception):
-    pass
-
-
-def limit_costly_syntax(source: bytes) -> bytes:
-    """Unchanged, unless it would cost too much to parse."""
-    max_count = min(_MAX_COSTLY_OPERATORS, _MAX_REREAD_BYTES // (len(source) + 1))
-    for sign, cheap in _COSTLY_SYNTAX:
-        *first, rest = source.split(sign, max_count)
-        source = sign.join([*first, rest.replace(sign, cheap)])
-    return source
-
-
-class BashParser:
-    """Parses one command and the scripts inside it. Recovering from errors can take quadratic time."""
-
-    def __init__(self) -> None:
-        self._deadline = time.thread_time() + _MAX_SECONDS
-
-    def parse(self, source: bytes) -> Node:
-        source = limit_costly_syntax(source)
-        try:
-            tree = Parser(Language(tree_sitter_bash.language())).parse(
-                lambda offset, _: source[offset : offset + _PIECE_BYTES],
-                progress_callback=lambda *_: time.thread_time() > self._deadline,
-            )
-        except ValueError:
-            raise ParseBudgetExceeded from None
-        return tree.root_node
+# Nodes that set a variable or define a function, or that can do so while they are evaluated.
+_STATE_CHANGING_NODES = (
+    "declaration_command",
+    "unset_command",
+    "function_definition",
+    "for_statement",
+    "c_style_for_statement",
+    "expansion",
+    "arithmetic_expansion",
+    "((",
+    "[[",
+)
 
 
 def parts_needing_approval(root: Node, source: bytes) -> list[str] | None:
     """The text of each part that may do more than read, or None if the parts can't be told apart.
 
-    A part's text starts early enough to hold all that decides what it does: the pipeline that
-    feeds it, or the whole line so far once a folder or variable is involved.
+    A part's text includes everything that decides what it does. That is the pipeline that feeds it, or the
+    whole line so far if it may depend on a variable or on the working folder.
     """
     if not agrees_with_bash(root, source):
         return None
-    texts = []
-    stateful = redefined = False
+    parts = []
+    state_changed = False
+    names_may_be_redefined = False
     try:
         for pipeline in _split_into_pipelines(root):
             for stage in pipeline:
-                start, end = pipeline[0][0].start_byte, stage[-1].end_byte
-                reads = not redefined and nodes_only_read(stage)
-                if not reads:
-                    depends = stateful or b"$" in source[start:end]
-                    texts.append(source[0 if depends else start : end].decode(errors="replace"))
+                start = pipeline[0][0].start_byte
+                end = stage[-1].end_byte
+                only_reads = not names_may_be_redefined and nodes_only_read(stage)
+                if not only_reads:
+                    if state_changed or b"$" in source[start:end]:
+                        start = 0
+                    parts.append(source[start:end].decode(errors="replace"))
                 if any(map(_changes_shell_state, stage)):
-                    stateful = True
-                    # After `source` or a new PATH, even `ls` may be anything.
-                    redefined = not reads
+                    state_changed = True
+                    # After `source` or a new PATH, even `ls` may run anything.
+                    names_may_be_redefined = not only_reads
     except RecursionError:
         return None
-    return texts
+    return parts
 
 
-def has_irreversible_command(root: Node, parser: BashParser, nesting: int = 0) -> bool:
-    for node in descendants(root):
-        if node.type == "file_redirect" and any(net in text_of(node) for net in ("/dev/tcp/", "/dev/udp/")):
-            return True
-        if node.type != "command":
-            continue
-        for name, args in unwrap_commands(approximate_words(node)):
-            if is_irreversible_command(name, args):
-                return True
-            script = inline_script(name, args) if nesting < _MAX_NESTING else None
-            if script and has_irreversible_command(parser.parse(script.encode()), parser, nesting + 1):
-                return True
-    return False
+def simple_commands(root: Node) -> list[str] | None:
+    """The text of each command in a plain list, such as `a && b; c`. None if there is any other syntax."""
+    if root.type in ("command", "redirected_statement", "pipeline"):
+        return [text_of(root)]
+    if root.type not in ("program", "list"):
+        return None
+    commands = []
+    for child in root.named_children:
+        if child.type != "comment":
+            inner = simple_commands(child)
+            if inner is None:
+                return None
+            commands += inner
+    return commands
 
 
 def _split_into_pipelines(node: Node) -> list[list[Stage]]:
@@ -99,7 +74,7 @@ def _split_into_pipelines(node: Node) -> list[list[Stage]]:
     if node.type in ("program", "list"):
         return [pipeline for child in children for pipeline in _split_into_pipelines(child)]
     if node.type == "pipeline":
-        # The grammar can nest a list in a pipeline, where bash pipes only its nearest command.
+        # tree-sitter can nest a whole list in a pipeline, but bash pipes only the list's nearest command.
         pipelines: list[list[Stage]] = [[]]
         for child in children:
             first, *rest = _split_into_pipelines(child)
@@ -107,33 +82,26 @@ def _split_into_pipelines(node: Node) -> list[list[Stage]]:
             pipelines += rest
         return pipelines
     if node.type == "redirected_statement" and node.child_by_field_name("body"):
-        # The grammar hangs a redirection on a whole list, but it belongs to the last command.
+        # tree-sitter attaches a redirection to a whole list, but it belongs to the last command.
         pipelines = _split_into_pipelines(children[0])
         pipelines[-1][-1] += children[1:]
         return pipelines
     return [[[node]]]
 
 
-def _changes_shell_state(stage: Node) -> bool:
-    for node in descendants(stage):
+def _changes_shell_state(root: Node) -> bool:
+    """Whether this may affect later commands on the line, as `cd` and `X=1` do."""
+    for node in descendants(root):
         if node.type == "command":
             argv = approximate_words(node)
             name = argv[0] if argv else ""
-            if name in word_list("shell", "stateful") or not name or any(char in name for char in "$`\\*?[{"):
+            name_is_unknown = not name or any(char in name for char in "$`\\*?[{")
+            if name_is_unknown or name in word_list("shell", "stateful"):
                 return True
         elif node.type == "variable_assignment":
+            # In `X=1 make`, the variable is set for that command only.
             if not node.parent or node.parent.type != "command":
                 return True
-        elif node.type in (
-            "declaration_command",
-            "unset_command",
-            "function_definition",
-            "for_statement",
-            "c_style_for_statement",
-            "expansion",
-            "arithmetic_expansion",
-            "((",
-            "[[",
-        ):
+        elif node.type in _STATE_CHANGING_NODES:
             return True
     return False

@@ -1,4 +1,4 @@
-"""The word lists in `words.toml`."""
+"""Reads `words.toml`, which lists what is known about particular programs."""
 
 import tomllib
 from functools import cache
@@ -12,6 +12,7 @@ def _load() -> dict[str, Any]:
 
 
 def word_list_text(*keys: str) -> str | None:
+    """The string at this path of keys, or None if the last key is missing."""
     value: Any = _load()
     for key in keys:
         value = value.get(key)
@@ -19,4 +20,5 @@ def word_list_text(*keys: str) -> str | None:
 
 
 def word_list(*keys: str) -> list[str]:
+    """The string at this path of keys, split into words. Empty if the last key is missing."""
     return (word_list_text(*keys) or "").split()

@@ -1,4 +1,7 @@
-"""Reading from a command line which files it says that it writes."""
+"""Reads from a command line which files it will write, such as `b` in `cp a b`.
+
+Undo uses this to tell the command's changes from those that someone else made at the same time.
+"""
 
 import os
 import posixpath
@@ -10,33 +13,36 @@ from tree_sitter import Node
 
 from otto.files.named_writes import NamedCopy, NamedWrites, WrittenPath
 from otto.tools.shell.in_place import edits_in_place
-from otto.tools.shell.irreversible import inline_script, unwrap_commands
-from otto.tools.shell.split import BashParser, ParseBudgetExceeded
+from otto.tools.shell.nested_commands import MAX_SCRIPT_NESTING, inline_script, unwrap_commands
+from otto.tools.shell.parser import BashParser, ParseBudgetExceeded
 from otto.tools.shell.syntax import approximate_words, descendants, text_of
 from otto.tools.shell.word_lists import word_list
 
 _MAX_BYTES = 200_000
 _MAX_PATHS = 200
-_MAX_NESTING = 3
 _WRITING_REDIRECTS = (">", ">>", "&>", "&>>", ">|")
 
 
 def named_writes(command: str) -> NamedWrites:
-    """A path that depends on a variable or a substitution is not named."""
-    reader = _WrittenPathCollector()
+    """The paths that a command names as written. Any that depend on a variable are left out."""
+    collector = _WrittenPathCollector()
     with suppress(ParseBudgetExceeded):
-        reader.read(command[:_MAX_BYTES], 0)
-    return NamedWrites(tuple(dict.fromkeys(reader.paths))[:_MAX_PATHS], tuple(reader.copies[:_MAX_PATHS]))
+        collector.read(command[:_MAX_BYTES], 0)
+    return NamedWrites(
+        tuple(dict.fromkeys(collector.paths))[:_MAX_PATHS], tuple(collector.copies[:_MAX_PATHS])
+    )
 
 
 class _WrittenPathCollector:
+    """Goes through a script in order, following `cd`, and collects the paths that it writes and copies."""
+
     def __init__(self) -> None:
         self.paths: list[WrittenPath] = []
         self.copies: list[NamedCopy] = []
         self._parser = BashParser()
 
     def read(self, script: str, nesting: int, folder: str | None = "") -> None:
-        """`folder` is where the script starts, or None if that isn't known."""
+        """Collect from a script that starts in `folder`. That is None if it isn't known."""
         root = self._parser.parse(script.encode(errors="replace"))
         # For each subshell that has been entered: where it ends, and the folder outside it.
         subshells: list[tuple[int, str | None]] = []
@@ -51,18 +57,18 @@ class _WrittenPathCollector:
                 folder = self._read_command(approximate_words(node), nesting, folder)
 
     def _read_command(self, argv: list[str], nesting: int, folder: str | None) -> str | None:
-        """Returns the folder that the next command starts in."""
+        """Collect from one command. Returns the folder that the next command starts in."""
         if argv[:1] in (["cd"], ["pushd"], ["popd"]):
             named = [word for word in argv[1:] if not word.startswith("-")]
             return _resolve(folder, named[0]) if named else None
         for name, args in unwrap_commands(argv):
             self._add(folder, _paths_written_by(name, args))
-            if nesting < _MAX_NESTING and (script := inline_script(name, args)):
+            if nesting < MAX_SCRIPT_NESTING and (script := inline_script(name, args)):
                 self.read(script, nesting + 1, folder)
         return folder
 
-    def _add(self, folder: str | None, found: Iterator[WrittenPath | NamedCopy]) -> None:
-        for write in found:
+    def _add(self, folder: str | None, writes: Iterator[WrittenPath | NamedCopy]) -> None:
+        for write in writes:
             if isinstance(write, WrittenPath):
                 if path := _resolve(folder, write.pattern):
                     self.paths.append(write._replace(pattern=path))
@@ -78,6 +84,7 @@ def _expanded_home(word: str) -> str:
 
 
 def _resolve(folder: str | None, word: str) -> str | None:
+    """A word as a normalized path, or None if the shell would expand it or the folder isn't known."""
     if not word or word.startswith("~") or any(char in word for char in "$`{"):
         return None
     word = word.replace("\\", "")
@@ -94,8 +101,13 @@ def _redirect_targets(node: Node) -> Iterator[WrittenPath]:
 
 def _paths_written_by(name: str, args: Sequence[str]) -> Iterator[WrittenPath | NamedCopy]:
     if name == "git" and args[:1] and args[0] in word_list("written", "git"):
-        # Without `--`, what follows `checkout` may be a branch.
-        paths = args[args.index("--") + 1 :] if "--" in args else args[1:] if args[0] != "checkout" else ()
+        if "--" in args:
+            paths = args[args.index("--") + 1 :]
+        elif args[0] == "checkout":
+            # Without `--`, the word after `checkout` may be a branch.
+            paths = ()
+        else:
+            paths = args[1:]
         if args[0] in ("mv", "rm"):
             yield from _paths_written_by(args[0], paths)
         else:
