@@ -72,7 +72,7 @@ class HostExecutor:
             if script:
                 script.unlink()
             raise
-        return self._follow(started, script)
+        return self._track(started, script)
 
     def leader_pids(self) -> set[int]:
         """The id of each command's first process, while anything that it started may be running."""
@@ -108,7 +108,7 @@ class HostExecutor:
 
         await asyncio.to_thread(finish)
 
-    def _follow(self, started: SpawnedCommand, script: Path | None) -> HostProcess:
+    def _track(self, started: SpawnedCommand, script: Path | None) -> HostProcess:
         process = HostProcess(started, self._reaper, script)
         self._processes = [*(other for other in self._processes if not other.is_finished), process]
         return process

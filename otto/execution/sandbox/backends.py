@@ -1,4 +1,4 @@
-"""Which back end works on this machine, and what it can't promise."""
+"""Choosing the sandbox back end that works on this machine: bubblewrap, Landlock, Seatbelt or none."""
 
 import sys
 from collections.abc import Mapping
@@ -7,55 +7,65 @@ from typing import Literal
 
 from otto.execution.shells import find_program
 
-Name = Literal["bubblewrap", "landlock", "seatbelt", "none"]
+BackendName = Literal["bubblewrap", "landlock", "seatbelt", "none"]
 
-_OFFERED: dict[str, tuple[Name, ...]] = {"linux": ("bubblewrap", "landlock"), "darwin": ("seatbelt",)}
-_GET_BUBBLEWRAP = "Install the bubblewrap package, and let it make user namespaces."
+# The best one comes first.
+_BACKENDS_BY_PLATFORM: dict[str, tuple[BackendName, ...]] = {
+    "linux": ("bubblewrap", "landlock"),
+    "darwin": ("seatbelt",),
+}
+_INSTALL_BUBBLEWRAP = "Install the bubblewrap package, and let it make user namespaces."
 
 
 @dataclass(frozen=True)
 class SandboxBackend:
-    """`gaps` has a sentence for each guarantee that it can't give here.
+    """A back end that has been tried on this machine, and what it can do here."""
 
-    With `reports_writes`, a listener can see each call that changes a file before it happens.
-    """
-
-    name: Name
+    name: BackendName
+    # A sentence for each guarantee that it can't give. For "none", these say why there is no sandbox.
     gaps: tuple[str, ...] = ()
+    # Whether an observer can see each system call that changes a file, before it happens.
     reports_writes: bool = False
 
 
 def find_backend(environ: Mapping[str, str], wanted: str = "auto") -> SandboxBackend:
-    """The best back end that runs a command here. It blocks for about a tenth of a second."""
+    """The best back end that can run a command here. It blocks for about a tenth of a second.
+
+    `wanted` is the `sandbox` setting: "auto", "off", or the name of one back end.
+    """
     if wanted == "off":
-        return SandboxBackend(
-            "none", ('The `sandbox` setting is "off". Set it to "auto" to confine commands.',)
-        )
-    if not (offered := _OFFERED.get(sys.platform)):
-        return SandboxBackend(
-            "none", ("This system has no sandbox. Run Otto on Linux, in WSL 2, or on macOS.",)
-        )
-    if wanted not in ("auto", *offered):
-        return SandboxBackend("none", (f'This system has no {wanted}. Set `sandbox` to "auto".',))
+        return _no_backend('The `sandbox` setting is "off". Set it to "auto" to confine commands.')
+    candidates = _BACKENDS_BY_PLATFORM.get(sys.platform)
+    if not candidates:
+        return _no_backend("This system has no sandbox. Run Otto on Linux, in WSL 2, or on macOS.")
+    if wanted not in ("auto", *candidates):
+        return _no_backend(f'This system has no {wanted}. Set `sandbox` to "auto".')
     reasons: list[str] = []
-    for name in offered:
+    for name in candidates:
         if sys.platform != "win32" and wanted in ("auto", name):
-            from otto.execution.sandbox.probe import probe
+            from otto.execution.sandbox.probe import probe_backend
 
             try:
-                return SandboxBackend(name, *probe(name, program_of(name, environ)))
+                result = probe_backend(name, backend_program(name, environ))
+                return SandboxBackend(name, result.gaps, result.reports_writes)
             except OSError as error:
                 reasons.append(f"{name} can't be used: {getattr(error, 'reason', error)}.")
-    if wanted != "auto" and len(offered) > 1:
+    if wanted != "auto" and len(candidates) > 1:
         reasons.append('Set `sandbox` to "auto" to try another back end.')
-    if wanted != "landlock" and "bubblewrap" in offered:
-        reasons.append(_GET_BUBBLEWRAP)
-    return SandboxBackend("none", tuple(reasons))
+    if wanted != "landlock" and "bubblewrap" in candidates:
+        reasons.append(_INSTALL_BUBBLEWRAP)
+    return _no_backend(*reasons)
 
 
-def program_of(name: Name, environ: Mapping[str, str]) -> str:
+def backend_program(name: BackendName, environ: Mapping[str, str]) -> str:
+    """The path of `bwrap` for bubblewrap, and "" for other back ends. Raises `OSError` if it's missing."""
     if name != "bubblewrap":
         return ""
-    if not (program := find_program("bwrap", environ)):
+    program = find_program("bwrap", environ)
+    if not program:
         raise OSError("bwrap is not on PATH")
     return program
+
+
+def _no_backend(*reasons: str) -> SandboxBackend:
+    return SandboxBackend("none", reasons)

@@ -1,4 +1,4 @@
-"""What tools can ask of an executor that runs commands in the sandbox."""
+"""The extra methods that tools can use on an executor whose commands run in the sandbox."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
@@ -11,20 +11,28 @@ if TYPE_CHECKING:
 
 @runtime_checkable
 class ConfiningExecutor(Protocol):
+    """An executor that hides files and variables from its commands. Tools test for it with `isinstance`."""
+
     def folder_to_open(self, name: str, cwd: Path) -> Path | None:
-        """Its real path, or None if commands can read it already. `ToolError` if it can't be opened."""
+        """The real path of a hidden folder that the model asks to read, or None if it's readable already.
+
+        Raises `ToolError` if the folder doesn't exist, or is one that can never be opened.
+        """
         ...
 
     async def spawn_reading(self, command: str, cwd: Path, folder: Path) -> Process:
-        """Starts a command that may also read `folder`."""
+        """Start a command that may also read `folder`."""
         ...
 
     async def missed_access(
         self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None
     ) -> "MissedAccess":
-        """What a command that could also read `folder` wanted and didn't get."""
+        """The hidden files and variables that a command seems to have wanted, judged by its text and output.
+
+        `folder` is the one that was given to `spawn_reading`, if any.
+        """
         ...
 
     async def denied_files_version(self) -> object:
-        """A value that changes when a program that is already running could come to see a denied file."""
+        """A value that changes whenever a program that is already running might come to see a denied file."""
         ...

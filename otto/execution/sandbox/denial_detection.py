@@ -1,23 +1,23 @@
-"""Telling from a command's output that the sandbox stopped it."""
+"""Recognising, from a failed command's output, that the sandbox is what stopped it."""
 
 import re
 
-from otto.execution.sandbox.lists import lists
+from otto.execution.sandbox.lists import sandbox_lists
 
-_TAIL_CHARACTERS = 8000
-_LINE_CHARACTERS = 1000
-# The shell's code for a file that isn't executable, which it also calls "Permission denied".
+_MAX_TAIL_CHARS = 8000
+_MAX_LINE_CHARS = 1000
+# The shell's exit code for a file that isn't executable. It prints "Permission denied" for that too.
 _NOT_EXECUTABLE = 126
 
 
 def detect_denial(output: str, exit_code: int) -> str | None:
-    """A short phrase for what the sandbox stopped, if the end of a failed command's output shows it."""
+    """A short phrase for the cause, such as "the network is off", or None if the output shows no denial."""
     if exit_code in (0, _NOT_EXECUTABLE):
         return None
-    listed = lists()["output"]
-    tail = (line[:_LINE_CHARACTERS] for line in output[-_TAIL_CHARACTERS:].splitlines())
-    lines = [line for line in tail if not re.search(listed["quoted"], line)]
-    for sign in listed["signs"]:
+    patterns = sandbox_lists()["output"]
+    last_lines = (line[:_MAX_LINE_CHARS] for line in output[-_MAX_TAIL_CHARS:].splitlines())
+    lines = [line for line in last_lines if not re.search(patterns["quoted"], line)]
+    for sign in patterns["signs"]:
         if any(re.search(pattern, line) for pattern in sign["patterns"] for line in lines):
-            return str(sign["phrase"])
+            return sign["phrase"]
     return None

@@ -3,203 +3,232 @@
 import asyncio
 import errno
 import os
-import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from otto.core.errors import ToolError
 from otto.core.text import one_line
+from otto.execution.home_expansion import expand_home_prefix
 from otto.execution.host import HostExecutor
 from otto.execution.process import HostProcess, SpawnedCommand
-from otto.execution.sandbox import bubblewrap
-from otto.execution.sandbox.git_denied_files import by_repository, index_of
-from otto.execution.sandbox.lists import lists
+from otto.execution.sandbox.git_denied_files import group_by_work_tree, index_path_of
+from otto.execution.sandbox.lists import sandbox_lists
+from otto.execution.sandbox.missed_access import MissedAccess, find_missed_access
 from otto.execution.sandbox.paths import change_stamp
-from otto.execution.sandbox.policy import SandboxPolicy, cache_variables, own_cache
-from otto.execution.sandbox.resolved_policy import ResolvedPolicy
+from otto.execution.sandbox.policy import SandboxPolicy, cache_variables, sandbox_cache_folder
+from otto.execution.sandbox.resolved_policy import ResolvedPolicy, resolve_policy
 from otto.execution.shells import find_program
 from otto.files.path_text import home_folder, real_path
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.launcher import Launcher
-    from otto.execution.sandbox.supervisor_client import READY, READY_TO_READ, SandboxError, SupervisorClient
-
-if TYPE_CHECKING:
-    from otto.execution.sandbox.missed_access import MissedAccess
+    from otto.execution.sandbox.launcher import SandboxLauncher
+    from otto.execution.sandbox.supervisor_client import (
+        REPORT_READY,
+        REPORT_READY_KEEPING_STDIN,
+        SandboxError,
+        SupervisorClient,
+    )
 
 assert sys.platform != "win32"
 
-_TRIES = 3
-# In the environment, the command's text can't match its own `pkill -f` in what wraps it.
-_RUN_TEXT = READY + 'set -- "$OTTO_COMMAND"; unset OTTO_COMMAND; exec "$0" -c -- "$1"'
-_RUN_PROGRAM = READY + 'exec "$0" "$@"'
-_RUN_READER = READY_TO_READ + 'exec "$0" "$@"'
+_MAX_LAUNCH_ATTEMPTS = 3
+# The command's text travels in a variable, so that its own `pkill -f` can't match a process that wraps it.
+_RUN_TEXT = REPORT_READY + 'set -- "$OTTO_COMMAND"; unset OTTO_COMMAND; exec "$0" -c -- "$1"'
+_RUN_PROGRAM = REPORT_READY + 'exec "$0" "$@"'
+_RUN_PROGRAM_WITH_STDIN = REPORT_READY_KEEPING_STDIN + 'exec "$0" "$@"'
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+
+
+@dataclass(frozen=True)
+class _SpawnRequest:
+    """A command to start, and the policy to start it under."""
+
+    policy: SandboxPolicy
+    command: str | Sequence[str]
+    cwd: Path
+    stdin: bool = False
 
 
 class SandboxExecutor(HostExecutor):
+    """Starts commands in the sandbox, under one policy. It is a `ConfiningExecutor`.
+
+    Only commands are confined. The methods that read and write files are the host's.
+    """
+
     def __init__(
         self,
         environ: Mapping[str, str],
         policy: SandboxPolicy,
         read_only: bool,
-        supervisor: Callable[[SandboxPolicy], Awaitable[SupervisorClient]],
+        get_supervisor: Callable[[SandboxPolicy], Awaitable[SupervisorClient]],
     ) -> None:
         super().__init__(
             {name: value for name, value in environ.items() if name not in policy.withheld_variables}
         )
-        self._policy, self._read_only, self._supervisor = policy, read_only, supervisor
+        self._policy = policy
+        self._read_only = read_only
+        self._get_supervisor = get_supervisor
         self._starting: set[asyncio.Task[HostProcess]] = set()
-        self._launcher = Launcher(read_only)
-        self._folder: Path | None = None
+        self._launcher = SandboxLauncher()
+        self._supervisor_folder: Path | None = None
+        # What the most recent command was allowed. `missed_access` uses it instead of resolving again.
+        self._last_resolved: ResolvedPolicy | None = None
 
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> HostProcess:
-        return await self._shielded(self._policy, command, cwd, stdin)
+        return await self._spawn_shielded(_SpawnRequest(self._policy, command, cwd, stdin))
 
     async def spawn_reading(self, command: str, cwd: Path, folder: Path) -> HostProcess:
-        return await self._shielded(self._reading(folder), command, cwd, False)
+        return await self._spawn_shielded(_SpawnRequest(self._policy_granting(folder), command, cwd))
 
     def folder_to_open(self, name: str, cwd: Path) -> Path | None:
         home = home_folder(self._environ)
-        path = real_path(cwd / re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), name))
-        layout = ResolvedPolicy(self._policy, self._read_only)
-        layout.hide_home()
-        rule = layout.rule_path_for(str(path))
-        if layout.rules[rule] == "hide" and rule != layout.hidden_home:
+        path = real_path(cwd / expand_home_prefix(name, home))
+        resolved = ResolvedPolicy(self._policy, self._read_only)
+        resolved.hide_home()
+        rule_path = resolved.rule_path_for(str(path))
+        if resolved.rules[rule_path] == "hide" and rule_path != resolved.hidden_home:
             raise ToolError(
                 f"{one_line(name)} is private to Otto or holds credentials, so `read` can't open it. "
                 "Do without it, or tell the person what you need."
             )
         if not os.access(path, os.F_OK):
             raise ToolError(f"{one_line(name)} does not exist, outside the sandbox either. Check `read`.")
-        return (
-            path if layout.hidden_home and (rule == layout.hidden_home or home.is_relative_to(path)) else None
-        )
+        if resolved.hidden_home and (rule_path == resolved.hidden_home or home.is_relative_to(path)):
+            return path
+        return None
 
     async def missed_access(
         self, text: str, output: str, failed: bool, cwd: Path, folder: Path | None
-    ) -> "MissedAccess":
-        from otto.execution.sandbox.missed_access import find_missed_access
+    ) -> MissedAccess:
+        policy = self._policy_granting(folder)
 
-        def look() -> "MissedAccess":
-            layout = ResolvedPolicy(self._reading(folder), read_only=True, folder=self._folder)
-            layout.hide_home()
-            layout.hide_denied()
-            return find_missed_access(layout, text, output, failed, cwd, home_folder(self._environ))
+        def find() -> MissedAccess:
+            resolved = self._last_resolved
+            if not resolved or resolved.policy != policy:
+                resolved = resolve_policy(policy, read_only=True, supervisor_folder=self._supervisor_folder)
+            home = home_folder(self._environ)
+            return find_missed_access(resolved, text=text, output=output, failed=failed, cwd=cwd, home=home)
 
-        return await asyncio.to_thread(look)
+        return await asyncio.to_thread(find)
 
     async def denied_files_version(self) -> object:
         if not self._policy.denied_search:
             return None
         paths = await asyncio.to_thread(self._policy.denied_search.find, self._policy.granted)
-        # Replacing a file from outside takes its cover off.
-        indexes = [index_of(tree) for tree in by_repository(paths)]
-        return [
-            (path, change_stamp(path)[:1])
-            for path in (*paths, *filter(self._launcher.indexes.has_copy, indexes))
-        ]
-
-    def _reading(self, folder: Path | None) -> SandboxPolicy:
-        return replace(self._policy, granted=(*self._policy.granted, folder)) if folder else self._policy
-
-    async def _shielded(
-        self, policy: SandboxPolicy, command: str | Sequence[str], cwd: Path, stdin: bool
-    ) -> HostProcess:
-        # A cancel must not land between starting a process and recording it.
-        task = asyncio.create_task(self._spawn(policy, command, cwd, stdin))
-        self._starting.add(task)
-        task.add_done_callback(self._starting.discard)
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            task.add_done_callback(_abandon)
-            raise
+        indexes = [index_path_of(work_tree) for work_tree in group_by_work_tree(paths)]
+        covered = [*paths, *filter(self._launcher.marked_indexes.has_copy, indexes)]
+        # Replacing a file from outside removes the mount that covered it, and gives it a new inode.
+        return [(path, change_stamp(path)[:1]) for path in covered]
 
     async def close(self) -> None:
         if self._starting:
             await asyncio.wait(self._starting)
         await super().close()
-        bubblewrap.remove_mount_points(self._launcher.mount_points)
+        self._launcher.clean_up()
 
-    async def _spawn(
-        self, policy: SandboxPolicy, command: str | Sequence[str], cwd: Path, stdin: bool
-    ) -> HostProcess:
-        supervisor = await self._supervisor(self._policy)
-        self._folder = supervisor.folder
-        return self._follow(*await asyncio.to_thread(self._start, supervisor, policy, command, cwd, stdin))
+    def _policy_granting(self, folder: Path | None) -> SandboxPolicy:
+        """The policy, with `folder` open for reading too."""
+        return replace(self._policy, granted=(*self._policy.granted, folder)) if folder else self._policy
 
-    def _start(
-        self,
-        supervisor: SupervisorClient,
-        policy: SandboxPolicy,
-        command: str | Sequence[str],
-        cwd: Path,
-        stdin: bool,
+    async def _spawn_shielded(self, request: _SpawnRequest) -> HostProcess:
+        """Start a command in its own task, so that a cancel can't come between starting and recording it."""
+        task = asyncio.create_task(self._spawn(request))
+        self._starting.add(task)
+        task.add_done_callback(self._starting.discard)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.add_done_callback(_stop_if_started)
+            raise
+
+    async def _spawn(self, request: _SpawnRequest) -> HostProcess:
+        supervisor = await self._get_supervisor(self._policy)
+        self._supervisor_folder = supervisor.folder
+        spawned, script = await asyncio.to_thread(self._spawn_blocking, supervisor, request)
+        return self._track(spawned, script)
+
+    def _spawn_blocking(
+        self, supervisor: SupervisorClient, request: _SpawnRequest
     ) -> tuple[SpawnedCommand, Path | None]:
-        if not cwd.is_dir():
-            raise _missing(str(cwd))
-        environ, script = self._variables(supervisor, cwd), None
-        # Its stdin is a socket, which bash takes for a remote login, and so would run ~/.bashrc.
-        wrapper = [self._shell.program, *["--norc"] * (self._shell.name == "bash"), "-c"]
+        """Returns the command, and the script file that it runs from, if it needed one."""
+        command = request.command
+        if not request.cwd.is_dir():
+            raise _not_found(str(request.cwd))
+        environ = self._command_variables(supervisor, request.cwd)
+        script = None
         if not isinstance(command, str):
-            if not ((cwd / command[0]).exists() if "/" in command[0] else find_program(command[0], environ)):
-                raise _missing(command[0])
-            argv = ["/bin/sh", "-c", _RUN_READER if stdin else _RUN_PROGRAM, *command]
+            if not _program_exists(command[0], request.cwd, environ):
+                raise _not_found(command[0])
+            argv = ["/bin/sh", "-c", _RUN_PROGRAM_WITH_STDIN if request.stdin else _RUN_PROGRAM, *command]
         elif self._shell.inline_argv(command):
-            argv, environ["OTTO_COMMAND"] = [*wrapper, _RUN_TEXT, self._shell.program], command
+            environ["OTTO_COMMAND"] = command
+            argv = [*self._wrapper_shell(), _RUN_TEXT, self._shell.program]
         else:
             script = self._save_script(command, supervisor.temp)
-            argv = [*wrapper, _RUN_PROGRAM, *self._shell.script_argv(str(script))]
+            argv = [*self._wrapper_shell(), _RUN_PROGRAM, *self._shell.script_argv(str(script))]
         self._reaper.prepare()
-        # A file that is to be covered can vanish before it is.
-        for _ in range(_TRIES - 1):
+        launch = partial(self._resolve_and_launch, supervisor, request, argv, environ)
+        # A file that is to be covered can vanish before it is. The next attempt then leaves it out.
+        for _ in range(_MAX_LAUNCH_ATTEMPTS - 1):
             with suppress(SandboxError):
-                return self._launcher.launch(supervisor, policy, argv, cwd, environ, stdin), script
-        return self._launcher.launch(supervisor, policy, argv, cwd, environ, stdin), script
+                return launch(), script
+        return launch(), script
 
-    def _variables(self, supervisor: SupervisorClient, cwd: Path) -> dict[str, str]:
-        environ: dict[str, str] = {
-            **lists()["variables"],
-            **self._environ,
-            "PWD": str(cwd),
-            "TMPDIR": str(supervisor.temp),
-        }
-        environ |= {
-            name: str(supervisor.temp) for name in ("TMP", "TEMP", "XDG_RUNTIME_DIR") if name in environ
-        }
-        if moved := cache_variables(self._policy, environ):
+    def _resolve_and_launch(
+        self, supervisor: SupervisorClient, request: _SpawnRequest, argv: list[str], environ: dict[str, str]
+    ) -> SpawnedCommand:
+        resolved = resolve_policy(
+            request.policy, read_only=self._read_only, supervisor_folder=supervisor.folder
+        )
+        self._last_resolved = resolved
+        return self._launcher.launch(
+            supervisor, resolved, argv, cwd=request.cwd, environ=environ, stdin=request.stdin
+        )
+
+    def _wrapper_shell(self) -> list[str]:
+        """The start of the command line for the shell that reports readiness and then runs the command."""
+        if self._shell.name == "bash":
+            # Its stdin is a socket, which bash takes for a remote login, so it would run ~/.bashrc.
+            return [self._shell.program, "--norc", "-c"]
+        return [self._shell.program, "-c"]
+
+    def _command_variables(self, supervisor: SupervisorClient, cwd: Path) -> dict[str, str]:
+        temp = str(supervisor.temp)
+        environ = {**sandbox_lists()["variables"], **self._environ, "PWD": str(cwd), "TMPDIR": temp}
+        environ |= {name: temp for name in ("TMP", "TEMP", "XDG_RUNTIME_DIR") if name in environ}
+        moved_caches = cache_variables(self._policy, environ)
+        if moved_caches:
             with suppress(OSError):
-                own_cache(environ).mkdir(0o700, parents=True, exist_ok=True)
-        # The person's proxy is out of reach, and would be asked even for a server just started.
-        if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environ):
-            direct = environ.get("no_proxy") or environ.get("NO_PROXY")
-            if direct != "*":
-                environ["no_proxy"] = environ["NO_PROXY"] = f"localhost,127.0.0.1,::1,{direct or ''}".rstrip(
-                    ","
-                )
-        return environ | moved
+                sandbox_cache_folder(environ).mkdir(0o700, parents=True, exist_ok=True)
+        return environ | _no_proxy_for_localhost(environ) | moved_caches
 
 
-def launch(
-    supervisor: SupervisorClient,
-    policy: SandboxPolicy,
-    read_only: bool,
-    argv: list[str],
-    cwd: Path,
-    environ: Mapping[str, str],
-) -> SpawnedCommand:
-    """One program, with no executor to follow it."""
-    return Launcher(read_only).launch(supervisor, policy, argv, cwd, environ)
+def _no_proxy_for_localhost(environ: Mapping[str, str]) -> dict[str, str]:
+    """Variables that send requests for localhost straight there.
+
+    The user's proxy is out of reach in the sandbox, and it would be asked even for a server just started.
+    """
+    exceptions = environ.get("no_proxy") or environ.get("NO_PROXY") or ""
+    if exceptions == "*" or not any(name.lower() in _PROXY_VARIABLES for name in environ):
+        return {}
+    exceptions = f"localhost,127.0.0.1,::1,{exceptions}".rstrip(",")
+    return {"no_proxy": exceptions, "NO_PROXY": exceptions}
 
 
-def _missing(name: str) -> OSError:
+def _program_exists(program: str, cwd: Path, environ: Mapping[str, str]) -> bool:
+    if "/" in program:
+        return (cwd / program).exists()
+    return find_program(program, environ) is not None
+
+
+def _not_found(name: str) -> OSError:
     return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
 
 
-def _abandon(task: asyncio.Task[HostProcess]) -> None:
+def _stop_if_started(task: asyncio.Task[HostProcess]) -> None:
     if not task.cancelled() and not task.exception():
         task.result().stop()

@@ -1,4 +1,8 @@
-"""Keeping git from seeing denied files as changed, and from printing them out of its history."""
+"""Keeping git from showing denied files as changed, and from printing them out of its history.
+
+The sandbox shows a denied file as empty, which git would take for an edit. So git gets a copy of its index
+in which the file is marked `skip-worktree`, and an attribute that turns off diffs of the file.
+"""
 
 import os
 import re
@@ -7,6 +11,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from otto.execution.sandbox import replacement_files
@@ -16,8 +21,10 @@ from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.files.git_settings import read_small_text
 from otto.files.path_text import home_folder, real_path
 
-# It fails if none of the files is tracked. Git takes a marked file as unchanged, without looking at it.
-_MARK = """
+_ATTRIBUTES_FILE_SETTING = r'(?mi)^\s*attributesfile\s*=\s*"?([^"#;\r\n]*[^"#;\s])'
+
+# This copies an index and marks the named files in the copy. It fails if none of the files is tracked.
+_MARK_SCRIPT = """
 copy=$1; index=$2; shift 2
 for name in $(git rev-parse --local-env-vars); do unset "$name"; done
 options="-c core.fsmonitor=false -c core.splitIndex=false -c core.hooksPath=/dev/null"
@@ -25,7 +32,8 @@ options="$options -c sparse.expectFilesOutsideOfPatterns=true --literal-pathspec
 git $options ls-files -z -- "$@" > "$copy.names" && test -s "$copy.names" && cp -p "$index" "$copy" &&
   GIT_INDEX_FILE=$copy git $options update-index -z --skip-worktree --stdin < "$copy.names"
 """
-_WRAPPER = """#!/bin/sh
+# A `git` that finds out which repository it is about to use, and then uses the copy of that one's index.
+_WRAPPER_SCRIPT = """#!/bin/sh
 git_folder() {{
   count=$#; wanted=options
   for word; do
@@ -46,117 +54,145 @@ esac
 exec {git} "$@"
 """
 
-# Runs a program in the sandbox, in a folder, with one more folder to write. It returns the exit code.
-RunInside = Callable[[list[str], Path, Path], int]
+# Runs a program in the sandbox and returns its exit code. Its arguments are the command line, the working
+# folder, and one more folder that the program may write.
+RunInSandbox = Callable[[list[str], Path, Path], int]
+
+
+@dataclass(frozen=True)
+class _IndexCopy:
+    """The copy of one index. `path` is None if the index tracks no denied file."""
+
+    # Everything that the copy depends on. It is made again when this changes.
+    version: object
+    path: Path | None
 
 
 class MarkedIndexes:
     """Copies of git's indexes in which denied files are marked `skip-worktree`.
 
-    Git makes them inside the sandbox, as a repository's settings can name programs to run.
+    Git makes them inside the sandbox, because a repository's settings can name programs to run.
     """
 
     def __init__(self) -> None:
-        self._made: dict[str, tuple[object, Path | None]] = {}
-        self._retired: dict[str, Path] = {}
+        self._current: dict[str, _IndexCopy] = {}
+        self._previous: dict[str, Path] = {}
         self._lock = threading.Lock()
 
-    def copies(self, layout: ResolvedPolicy, folder: Path, run: RunInside) -> dict[str, Path]:
-        """The copy, in the keeper's `folder`, of each index that tracks a denied file."""
+    def copies(self, resolved: ResolvedPolicy, folder: Path, run: RunInSandbox) -> dict[str, Path]:
+        """Each index that tracks a denied file, with its up-to-date copy in the supervisor's `folder`."""
         with self._lock:
-            found = {}
-            for tree, names in by_repository(layout.denied_paths).items():
-                index = index_of(tree)
-                if (
-                    layout.access(index) == "hide"
-                    or str(real_path(index)) != index
-                    or not change_stamp(index)
-                ):
+            copies = {}
+            for work_tree, names in group_by_work_tree(resolved.denied_paths).items():
+                index = index_path_of(work_tree)
+                stamp = change_stamp(index)
+                if resolved.access(index) == "hide" or str(real_path(index)) != index or not stamp:
                     continue
-                version = (change_stamp(index), names, folder)
-                if index not in self._made or self._made[index][0] != version:
-                    self._retire(index)
-                    self._made[index] = version, _marked_copy(index, tree, names, folder, run)
-                if copy := self._made[index][1]:
-                    found[index] = copy
-            return found
-
-    def _retire(self, index: str) -> None:
-        """A big index is copied often. The last copy stays, for a command that has only just started."""
-        if older := self._retired.pop(index, None):
-            shutil.rmtree(older.parent, ignore_errors=True)
-        if index in self._made and (copy := self._made[index][1]):
-            self._retired[index] = copy
+                version = (stamp, names, folder)
+                if index not in self._current or self._current[index].version != version:
+                    self._retire_copy(index)
+                    new_copy = _make_marked_copy(index, work_tree, names, folder, run)
+                    self._current[index] = _IndexCopy(version, new_copy)
+                if copy := self._current[index].path:
+                    copies[index] = copy
+            return copies
 
     def has_copy(self, index: str) -> bool:
-        return index in self._made and self._made[index][1] is not None
+        return index in self._current and self._current[index].path is not None
+
+    def _retire_copy(self, index: str) -> None:
+        """Delete the copy before the current one, since a big index is copied often.
+
+        The current one is kept until the next time, because a command that has just started may need it.
+        """
+        if previous := self._previous.pop(index, None):
+            shutil.rmtree(previous.parent, ignore_errors=True)
+        current = self._current.get(index)
+        if current and current.path:
+            self._previous[index] = current.path
 
 
-def index_of(tree: Path) -> str:
-    dot_git, *named = git_paths_of(tree)
-    return str((named[0] if named else dot_git) / "index")
+def index_path_of(work_tree: Path) -> str:
+    dot_git, *linked_folders = git_paths_of(work_tree)
+    git_folder = linked_folders[0] if linked_folders else dot_git
+    return str(git_folder / "index")
 
 
-def by_repository(paths: Sequence[str]) -> dict[Path, list[str]]:
-    """Each work tree, with the names of the paths in it."""
-    trees: dict[Path, list[str]] = {}
+def group_by_work_tree(paths: Sequence[str]) -> dict[Path, list[str]]:
+    """Each work tree that holds some of `paths`, with those paths relative to it."""
+    groups: dict[Path, list[str]] = {}
     for path in map(Path, paths):
-        if tree := next((parent for parent in path.parents if os.access(parent / ".git", os.F_OK)), None):
-            trees.setdefault(tree, []).append(str(path.relative_to(tree)))
-    return trees
+        work_tree = next((parent for parent in path.parents if os.access(parent / ".git", os.F_OK)), None)
+        if work_tree:
+            groups.setdefault(work_tree, []).append(str(path.relative_to(work_tree)))
+    return groups
 
 
-def wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path:
-    """A folder with a `git` that uses the copies, for where they can't be mounted over the indexes."""
+def save_git_wrapper(git: str, copies: Mapping[str, Path], folder: Path) -> Path:
+    """Save a `git` script that uses the index `copies`, and return its folder, to be put first on PATH.
+
+    It is for back ends that can't mount the copies over the indexes.
+    """
     cases = (
         f"  {shlex.quote(str(Path(index).parent))}) export GIT_INDEX_FILE={shlex.quote(str(copy))} ;;"
         for index, copy in copies.items()
     )
-    script = _WRAPPER.format(git=shlex.quote(git), cases="\n".join(cases))
-    return replacement_files.save(folder, os.fsencode(script), 0o555, "git").parent
+    script = _WRAPPER_SCRIPT.format(git=shlex.quote(git), cases="\n".join(cases))
+    return replacement_files.save(folder, os.fsencode(script), mode=0o555, name="git").parent
 
 
-def settings_for_denied(layout: ResolvedPolicy, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """With these, a diff of a denied file shows no lines, and a sparse checkout keeps the marks."""
-    patterns = list(layout.policy.denied_search.patterns) if layout.policy.denied_search else []
-    for names in by_repository(layout.denied_paths).values():
+def settings_for_denied_files(
+    resolved: ResolvedPolicy, folder: Path, environ: Mapping[str, str]
+) -> dict[str, str]:
+    """Git settings under which a denied file's diff shows no lines, and a sparse checkout keeps the marks."""
+    search = resolved.policy.denied_search
+    patterns = list(search.patterns) if search else []
+    for names in group_by_work_tree(resolved.denied_paths).values():
         patterns += ["/" + re.sub(r"[*?\[\\]", r"\\\g<0>", name) for name in names]
-    quoted = (re.sub(r'["\\]', r"\\\g<0>", pattern).replace("\n", "\\n") for pattern in patterns)
-    lines = [f'"{pattern}{below}" -diff' for pattern in quoted for below in ("", "/**")]
-    text = "\n".join([_own_attributes(layout, environ), *lines, ""])
+    escaped = (re.sub(r'["\\]', r"\\\g<0>", pattern).replace("\n", "\\n") for pattern in patterns)
+    lines = [f'"{pattern}{below}" -diff' for pattern in escaped for below in ("", "/**")]
+    attributes = "\n".join([_user_attributes(resolved, environ), *lines, ""])
     return {
-        "core.attributesFile": str(replacement_files.save(folder, os.fsencode(text))),
+        "core.attributesFile": str(replacement_files.save(folder, os.fsencode(attributes))),
         "sparse.expectFilesOutsideOfPatterns": "true",
     }
 
 
-def with_settings(environ: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
-    """Adds to git's settings in variables. One that has a withheld part is left out, or git would stop."""
+def with_git_settings(environ: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
+    """`environ`, with `settings` added to the git settings that its GIT_CONFIG_* variables hold.
+
+    A setting whose key or value has been withheld is left out, because git would refuse to run.
+    """
     count = environ.get("GIT_CONFIG_COUNT", "")
     numbers = range(min(int(count), len(environ)) if count.isdecimal() else 0)
-    given = [(environ.get(f"GIT_CONFIG_KEY_{n}"), environ.get(f"GIT_CONFIG_VALUE_{n}")) for n in numbers]
-    pairs = [(key, value) for key, value in (*given, *settings.items()) if key and value is not None]
-    changed = {"GIT_CONFIG_COUNT": str(len(pairs))} if given or pairs else {}
+    existing = [(environ.get(f"GIT_CONFIG_KEY_{n}"), environ.get(f"GIT_CONFIG_VALUE_{n}")) for n in numbers]
+    pairs = [(key, value) for key, value in (*existing, *settings.items()) if key and value is not None]
+    variables = dict(environ)
+    if existing or pairs:
+        variables["GIT_CONFIG_COUNT"] = str(len(pairs))
     for number, (key, value) in enumerate(pairs):
-        changed |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return {**environ, **changed}
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
 
 
-def _own_attributes(layout: ResolvedPolicy, environ: Mapping[str, str]) -> str:
+def _user_attributes(resolved: ResolvedPolicy, environ: Mapping[str, str]) -> str:
+    """The text of the user's own attributes file, which must still apply when Otto's takes its place."""
     home = home_folder(environ)
     path = Path(environ.get("XDG_CONFIG_HOME") or home / ".config") / "git/attributes"
-    for file in layout.policy.hidden_home.git_settings_files() if layout.policy.hidden_home else ():
-        for named in re.findall(
-            r'(?mi)^\s*attributesfile\s*=\s*"?([^"#;\r\n]*[^"#;\s])', read_small_text(file)
-        ):
-            path = home / named.removeprefix("~/")
-    return read_small_text(path) if layout.access(str(real_path(path))) != "hide" else ""
+    hidden_home = resolved.policy.hidden_home
+    for file in hidden_home.git_settings_files() if hidden_home else ():
+        for name in re.findall(_ATTRIBUTES_FILE_SETTING, read_small_text(file)):
+            path = home / name.removeprefix("~/")
+    return read_small_text(path) if resolved.access(str(real_path(path))) != "hide" else ""
 
 
-def _marked_copy(index: str, tree: Path, names: list[str], folder: Path, run: RunInside) -> Path | None:
+def _make_marked_copy(
+    index: str, work_tree: Path, names: list[str], folder: Path, run: RunInSandbox
+) -> Path | None:
+    """Returns the copy's path, or None if the index tracks none of `names`."""
     copy = Path(tempfile.mkdtemp(prefix="index-", dir=folder)) / "index"
-    failed = run(["/bin/sh", "-c", _MARK, "sh", str(copy), index, *names], tree, copy.parent)
-    if not failed and not copy.is_symlink():
+    exit_code = run(["/bin/sh", "-c", _MARK_SCRIPT, "sh", str(copy), index, *names], work_tree, copy.parent)
+    if exit_code == 0 and not copy.is_symlink():
         return copy
     shutil.rmtree(copy.parent, ignore_errors=True)
     return None

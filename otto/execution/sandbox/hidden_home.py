@@ -1,6 +1,10 @@
-"""The sandbox's view of the home folder: hidden, but for what a project's tools need."""
+"""Deciding what stays visible when the sandbox hides the user's home folder.
 
-# Paths are text here: this runs before commands, and `Path` is slower and raises on what it can't read.
+A project's tools need toolchains, package caches and settings from there. They are found from the lists in
+home.toml, from environment variables, from the programs on PATH, from git's settings, and from the project.
+"""
+
+# Paths are strings here: this runs before commands, and `Path` is slower and raises on what it can't read.
 # ruff: noqa: PTH117, PTH119, PTH207
 
 import glob
@@ -11,27 +15,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from otto.execution.sandbox.home_exceptions import Openings
-from otto.execution.sandbox.lists import lists
+from otto.execution.sandbox.home_exceptions import HomeExceptions
+from otto.execution.sandbox.lists import home_lists
 from otto.execution.sandbox.paths import cache_home, is_within
-from otto.execution.sandbox.program_needs import Programs
-from otto.execution.sandbox.project_links import ProjectLinks, environments, project_links
+from otto.execution.sandbox.program_needs import ProgramNeeds
+from otto.execution.sandbox.project_links import ProjectLinks, find_project_links, virtual_environments
 from otto.files.git_settings import expand_home, read_small_text, user_settings
 from otto.files.path_text import home_folder, real_path
 
-_MOVED = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME", ".local/state/": "XDG_STATE_HOME"}
-# An include opens nothing but a file of settings.
-_GIT_SETTINGS_START = re.compile(r"\ufeff?(?:\s|[#;].*+)*+(?:\[|\Z)")
-_GIT_FILES = re.compile(
+# Each of these folders in the home folder can be moved by a variable.
+_XDG_VARIABLES = {
+    ".config/": "XDG_CONFIG_HOME",
+    ".local/share/": "XDG_DATA_HOME",
+    ".local/state/": "XDG_STATE_HOME",
+}
+_SYSTEM_FOLDERS = ("/usr/bin", "/usr/sbin", "/bin", "/etc", "/dev")
+# A variable with one of these endings may name a toolchain that home.toml doesn't know.
+_TOOLCHAIN_VARIABLE_ENDINGS = ("_HOME", "ROOT", "_DIR", "_PREFIX")
+# Git's settings start with comments or a [section]. An include that names any other file doesn't open it.
+_LOOKS_LIKE_GIT_SETTINGS = re.compile(r"\ufeff?(?:\s|[#;].*+)*+(?:\[|\Z)")
+_PATH_IN_GIT_SETTINGS = re.compile(
     r'(?mi)^\s*(?:excludesfile|attributesfile|template(?:dir)?)\s*=\s*"?([~/][^"#;\r\n]*)'
 )
 
 
 class HiddenHome:
-    """Finds the exceptions for a session whose commands may write `folders` and `caches`.
-
-    The symlinks on the way to `also_named` paths are kept, as commands are given those names.
-    """
+    """The user's home folder, as one session's commands see it. `path` is its real path."""
 
     def __init__(
         self,
@@ -40,149 +49,165 @@ class HiddenHome:
         caches: Sequence[Path] = (),
         also_named: Sequence[Path] = (),
     ) -> None:
+        """Commands can write the workspace's `folders` and the `caches`.
+
+        `also_named` are other paths that commands are told of. The symlinks on the way to them are kept.
+        """
+        self._environ = environ
+        self._folders = folders
+        self._caches = caches
         self._also_named = also_named
-        self._environ, self._folders, self._caches = environ, folders, caches
-        self._named = home_folder(environ)
-        self.path = real_path(self._named)
-        self._openings: Openings | None = None
+        self._unresolved_path = home_folder(environ)
+        self.path = real_path(self._unresolved_path)
+        self._exceptions: HomeExceptions | None = None
 
     @cached_property
     def can_be_hidden(self) -> bool:
-        """Some accounts have / or a folder of the system's programs as their home."""
-        system = (real_path(path) for path in ("/usr/bin", "/usr/sbin", "/bin", "/etc", "/dev"))
-        return self.path.is_dir() and not any(place.is_relative_to(self.path) for place in system)
+        """False for an account whose home folder is /, or holds the system's programs."""
+        system_folders = map(real_path, _SYSTEM_FOLDERS)
+        return self.path.is_dir() and not any(folder.is_relative_to(self.path) for folder in system_folders)
 
-    def openings(self) -> Openings:
-        """As things stand now. It blocks, for long only when something has changed."""
-        if not self._openings or not self._openings.is_current():
-            self._openings = self._collect()
-        return self._openings
+    def exceptions(self) -> HomeExceptions:
+        """What stays visible, as things stand now. It blocks, and is slow only after a change."""
+        if not self._exceptions or not self._exceptions.is_current():
+            self._exceptions = self._collect_exceptions()
+        return self._exceptions
 
     def git_settings_files(self) -> list[Path]:
-        """The person's own, without what they include, in the order that git reads them."""
-        if named := self._environ.get("GIT_CONFIG_GLOBAL"):
-            return [Path(named).absolute()]
-        folder = Path(self._environ.get("XDG_CONFIG_HOME") or self._named / ".config")
-        return [folder.absolute() / "git/config", self._named / ".gitconfig"]
+        """The user's own git settings files, in the order that git reads them, without their includes."""
+        if override := self._environ.get("GIT_CONFIG_GLOBAL"):
+            return [Path(override).absolute()]
+        config_folder = Path(self._environ.get("XDG_CONFIG_HOME") or self._unresolved_path / ".config")
+        return [config_folder.absolute() / "git/config", self._unresolved_path / ".gitconfig"]
 
-    def git_files(self) -> list[str]:
-        """The real paths of those, and of all that they include."""
-        included = user_settings(self._named, self._environ).included
+    def git_settings_with_includes(self) -> list[str]:
+        """The real paths of the user's git settings files, and of every file that they include."""
+        included = user_settings(self._unresolved_path, self._environ).included
         return [str(real_path(file)) for file in (*self.git_settings_files(), *included)]
 
     @cached_property
-    def _links(self) -> list[ProjectLinks]:
-        """Read once, before the first command, so that no command opens a folder by pointing to it."""
-        return [project_links(folder, self.path) for folder in self._folders]
+    def _project_links(self) -> list[ProjectLinks]:
+        """These are read once, before the first command, so no command can open a folder by linking to it."""
+        return [find_project_links(folder, self.path) for folder in self._folders]
 
-    def _collect(self) -> Openings:
-        openings = Openings(
-            str(self.path), [str(real_path(path)) for path in (*self._folders, *self._caches)]
-        )
-        programs = Programs(openings)
-        self._add_listed(openings)
-        self._add_variables(openings, programs)
-        self._add_programs(programs)
-        self._add_git_settings(openings)
-        for folder, links in zip(self._folders, self._links, strict=True):
-            self._add_project(openings, programs, folder, links)
-        self._add_other_names(openings)
-        return openings
+    def _collect_exceptions(self) -> HomeExceptions:
+        writable = [str(real_path(path)) for path in (*self._folders, *self._caches)]
+        exceptions = HomeExceptions(str(self.path), writable)
+        programs = ProgramNeeds(exceptions)
+        self._add_listed_paths(exceptions)
+        self._add_paths_from_variables(exceptions, programs)
+        self._add_installed_programs(programs)
+        self._add_git_settings(exceptions)
+        for folder, links in zip(self._folders, self._project_links, strict=True):
+            self._add_project(exceptions, programs, folder, links)
+        self._keep_symlinks_to_open_folders(exceptions)
+        return exceptions
 
-    def _add_listed(self, openings: Openings) -> None:
-        for name in lists("home")["folders"]:
-            for path in self._places(name):
-                openings.open(path)
-        for name in lists("home")["settings"]:
-            for path in self._places(name):
-                openings.open_settings(path)
+    def _add_listed_paths(self, exceptions: HomeExceptions) -> None:
+        for name in home_lists()["folders"]:
+            for path in self._locations_of(name):
+                exceptions.open(path)
+        for name in home_lists()["settings"]:
+            for path in self._locations_of(name):
+                exceptions.open_settings(path)
 
-    def _add_variables(self, openings: Openings, programs: Programs) -> None:
-        listed = lists("home")["variables"]
-        adders = {
-            "folders": openings.open,
-            "settings": openings.open_settings,
-            "prefixes": programs.add_prefix,
-            "programs": programs.add_program,
-        }
-        for kind, add in adders.items():
-            for variable in listed[kind]:
-                for path in self._paths_in(variable):
-                    add(path)
+    def _add_paths_from_variables(self, exceptions: HomeExceptions, programs: ProgramNeeds) -> None:
+        listed = home_lists()["variables"]
+        for path in self._paths_in(*listed["folders"]):
+            exceptions.open(path)
+        for path in self._paths_in(*listed["settings"]):
+            exceptions.open_settings(path)
+        for path in self._paths_in(*listed["prefixes"]):
+            programs.add_prefix(path)
+        for path in self._paths_in(*listed["programs"]):
+            programs.add_program(path)
         for variable, parts in listed["parts"].items():
             for path in self._paths_in(variable):
                 for part in parts:
-                    openings.open(f"{path}/{part}")
+                    exceptions.open(f"{path}/{part}")
         for variable in self._environ:
-            if variable.endswith(("_HOME", "ROOT", "_DIR", "_PREFIX")):
+            if variable.endswith(_TOOLCHAIN_VARIABLE_ENDINGS):
                 for path in self._paths_in(variable):
-                    programs.add_toolchain(path)
+                    programs.add_if_toolchain(path)
 
-    def _add_programs(self, programs: Programs) -> None:
+    def _add_installed_programs(self, programs: ProgramNeeds) -> None:
         for folder in self._paths_in("PATH"):
             programs.add_path_folder(folder)
         for folder in self._paths_in("PYTHONPATH"):
             programs.add_python_source(folder)
-        # Some tools run Otto's own Python inside.
+        # Some tools run Otto's own Python in the sandbox.
         programs.add_program(sys.executable)
         pyenv = self._environ.get("PYENV_ROOT") or f"{self.path}/.pyenv"
         for prefix in (f"{self.path}/.local", *glob.glob(f"{glob.escape(pyenv)}/versions/*")):
             programs.add_editable_installs(prefix)
 
-    def _add_git_settings(self, openings: Openings) -> None:
-        settings = user_settings(self._named, self._environ)
-        included = [*settings.included, *(Path(path) for links in self._links for path in links.git_settings)]
-        files = [*self.git_settings_files(), self._named / ".gitconfig", *included]
+    def _add_git_settings(self, exceptions: HomeExceptions) -> None:
+        """Open git's settings files, and the ignore files, templates and hooks that the user's own name."""
+        settings = user_settings(self._unresolved_path, self._environ)
+        files = [*self.git_settings_files(), self._unresolved_path / ".gitconfig", *settings.included]
+        files += [Path(path) for links in self._project_links for path in links.git_settings]
         texts = {str(file.absolute()): read_small_text(file) for file in files}
-        for name, text in texts.items():
-            openings.watch(openings.resolve(name)[0])
-            if _GIT_SETTINGS_START.match(text):
-                openings.open_settings(name)
+        for path, text in texts.items():
+            exceptions.watch(exceptions.follow(path).path)
+            if _LOOKS_LIKE_GIT_SETTINGS.match(text):
+                exceptions.open_settings(path)
         for file in (*self.git_settings_files(), *settings.included):
-            if not openings.can_be_forged(str(real_path(file))):
-                text = texts[str(file.absolute())]
-                hooks = [path for path in settings.hooks_paths if os.path.basename(path) in text]
-                for path in (*_GIT_FILES.findall(text), *hooks):
-                    if os.path.isabs(path := expand_home(path.strip(), self._named)):
-                        openings.open(path)
+            if exceptions.is_writable_by_commands(str(real_path(file))):
+                continue
+            text = texts[str(file.absolute())]
+            hooks_paths = [path for path in settings.hooks_paths if os.path.basename(path) in text]
+            for name in (*_PATH_IN_GIT_SETTINGS.findall(text), *hooks_paths):
+                path = expand_home(name.strip(), self._unresolved_path)
+                if os.path.isabs(path):
+                    exceptions.open(path)
 
-    def _add_project(self, openings: Openings, programs: Programs, folder: Path, links: ProjectLinks) -> None:
-        for path in links.repository:
-            openings.open_whole(path)
+    def _add_project(
+        self, exceptions: HomeExceptions, programs: ProgramNeeds, folder: Path, links: ProjectLinks
+    ) -> None:
+        """Open what the workspace `folder` links to, and the settings that its tools look for above it."""
+        project_top = links.work_tree or folder
+        if links.work_tree:
+            exceptions.open_whole(str(links.work_tree))
+        for path in links.git_folders:
+            exceptions.open_whole(path)
         for path in links.python_sources:
             programs.add_python_source(path)
         for path in links.node_packages:
-            openings.open(path)
-        for top in {folder, *map(Path, links.repository[:1])}:
-            openings.watch(str(top))
-            for environment in environments(top):
+            exceptions.open(path)
+        for top in {folder, project_top}:
+            exceptions.watch(str(top))
+            for environment in virtual_environments(top):
                 programs.add_prefix(environment, trusted=False)
-        above = Path(links.repository[0]) if links.repository else folder
-        for parent in (*(p for p in above.parents if p.is_relative_to(self.path)), self.path):
-            openings.open(f"{parent}/node_modules")
-            for name in lists("home")["inherited"]:
-                openings.open_settings(f"{parent}/{name}")
+        folders_above = [parent for parent in project_top.parents if parent.is_relative_to(self.path)]
+        for parent in (*folders_above, self.path):
+            exceptions.open(f"{parent}/node_modules")
+            for name in home_lists()["inherited"]:
+                exceptions.open_settings(f"{parent}/{name}")
 
-    def _add_other_names(self, openings: Openings) -> None:
-        """Keeps the symlinks through which the person, and their tools, name the open folders."""
-        named = [self._named, cache_home(self._environ), *self._caches, *self._also_named]
+    def _keep_symlinks_to_open_folders(self, exceptions: HomeExceptions) -> None:
+        """Keep the symlinks through which the user, and their tools, name the folders that are open."""
+        named = [self._unresolved_path, cache_home(self._environ), *self._caches, *self._also_named]
         for path in (*named, *map(Path, self._paths_in("PWD"))):
-            openings.resolve(str(path.absolute()))
-        for name in openings.names_in(str(self.path)):
+            exceptions.follow(str(path.absolute()))
+        for name in exceptions.list_and_watch(str(self.path)):
             link = self.path / name
-            if link.is_symlink() and any(
-                is_within(str(folder), str(real_path(link))) for folder in self._folders
-            ):
-                openings.resolve(str(link))
+            if link.is_symlink():
+                target = str(real_path(link))
+                if any(is_within(str(folder), target) for folder in self._folders):
+                    exceptions.follow(str(link))
 
-    def _places(self, name: str) -> Iterator[str]:
+    def _locations_of(self, name: str) -> Iterator[str]:
+        """Where a path from home.toml may be: in the home folder, or where an XDG variable has moved it."""
         yield f"{self.path}/{name}"
         if name.startswith(".cache/"):
             yield f"{cache_home(self._environ)}/{name.removeprefix('.cache/')}"
-        for start, variable in _MOVED.items():
-            if name.startswith(start):
-                yield from (f"{folder}/{name.removeprefix(start)}" for folder in self._paths_in(variable))
+        for prefix, variable in _XDG_VARIABLES.items():
+            if name.startswith(prefix):
+                for folder in self._paths_in(variable):
+                    yield f"{folder}/{name.removeprefix(prefix)}"
 
-    def _paths_in(self, variable: str) -> list[str]:
-        paths = (expand_home(path, self._named) for path in self._environ.get(variable, "").split(":"))
+    def _paths_in(self, *variables: str) -> list[str]:
+        """The absolute paths in these variables, each of which may hold several with colons between."""
+        entries = (entry for variable in variables for entry in self._environ.get(variable, "").split(":"))
+        paths = (expand_home(entry, self._unresolved_path) for entry in entries)
         return [path for path in paths if path.startswith("/")]

@@ -1,4 +1,8 @@
-"""Keeping a Landlock sandbox's mounts in step with a layout."""
+"""The mounts that a Landlock sandbox needs in addition to its grants, kept in step with the policy.
+
+Landlock can't hide a path inside a folder that it grants whole, so such a path is covered by a mount.
+All of a session's commands share these mounts. `landlock_mount_script.py` makes the changes.
+"""
 
 import json
 import os
@@ -18,72 +22,78 @@ if sys.platform != "win32":
 
 assert sys.platform != "win32"
 
+_EMPTY_FOLDER = ""
 
-class _Cover(NamedTuple):
-    """A mount on `path`: of the file `source`, or with none an empty folder. A new `inode` needs a new mount.
 
-    A folder that is mounted on itself can't be renamed, which would move a file out from under its rule.
-    """
+class _LandlockMount(NamedTuple):
+    """One mount in the sandbox."""
 
     path: str
+    # What to mount there: a file, `_EMPTY_FOLDER`, or `path` itself. A folder that is mounted on itself
+    # can't be renamed, so the hidden files below it can't be moved out from under their rules.
     source: str
-    exceptions: tuple[tuple[str, bool], ...]
+    # For an empty folder, the folders in it that stay visible, and whether each is writable.
+    visible_inside: tuple[tuple[str, bool], ...]
+    # A path that has been replaced has lost its mount, and its new inode shows that it needs another.
     inode: int
 
 
-_mounted: WeakKeyDictionary[SupervisorClient, set[_Cover]] = WeakKeyDictionary()
+_current_mounts: WeakKeyDictionary[SupervisorClient, set[_LandlockMount]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def cover(supervisor: SupervisorClient, layout: ResolvedPolicy) -> set[str]:
-    """Mounts what grants can't express, and returns those paths. The keeper must have private mounts."""
-    wanted = set(_covers(layout, str(supervisor.folder / "empty")))
+def update_mounts(supervisor: SupervisorClient, resolved: ResolvedPolicy) -> set[str]:
+    """Make the sandbox's mounts match `resolved`, and return their paths. The supervisor needs namespaces."""
+    wanted = set(_wanted_mounts(resolved, str(supervisor.folder / "empty")))
     with _lock:
-        current = _mounted.get(supervisor, set())
+        current = _current_mounts.get(supervisor, set())
         if wanted != current:
-            changed = {each.path for each in wanted ^ current}
-            redone = {
-                each for each in wanted | current if any(is_within(each.path, path) for path in changed)
+            changed_paths = {mount.path for mount in wanted ^ current}
+            # A mount below a changed one has to be made again too.
+            affected = {
+                mount
+                for mount in wanted | current
+                if any(is_within(mount.path, path) for path in changed_paths)
             }
-            request = {
-                "uncover": sorted((each.path for each in redone & current), reverse=True),
-                "cover": [each[:3] for each in sorted(redone & wanted)],
-            }
-            program = [
-                sys.executable,
-                "-I",
-                "-S",
-                str(Path(__file__).with_name("landlock_mount_script.py")),
-                str(supervisor.pid),
-            ]
-            done = subprocess.run(program, input=json.dumps(request), capture_output=True, text=True, cwd="/")
-            if done.returncode:
-                raise SandboxError(done.stderr.strip().rpartition("\n")[2])
-            _mounted[supervisor] = wanted
-    return {each.path for each in wanted}
+            _run_mount_script(supervisor, remove=affected & current, add=affected & wanted)
+            _current_mounts[supervisor] = wanted
+    return {mount.path for mount in wanted}
 
 
-def _covers(layout: ResolvedPolicy, empty: str) -> Iterator[_Cover]:
-    # All of a session's commands share these mounts, also those that may only read.
-    writable = [
-        *map(str, layout.policy.writable),
-        *(p for p, access in layout.rules.items() if access == "write"),
-    ]
-    sources = dict(layout.replacements)
-    for path, access in layout.rules.items():
-        inside = access == "hide" and any(is_within(path, folder) for folder in writable)
-        if inside and layout.access(next(parents(path), "/")) != "hide":
-            sources[path] = "" if os.path.isdir(path) else empty  # noqa: PTH112 (Path can raise)
+def _run_mount_script(
+    supervisor: SupervisorClient, *, remove: set[_LandlockMount], add: set[_LandlockMount]
+) -> None:
+    request = {
+        "remove": sorted((mount.path for mount in remove), reverse=True),
+        "add": [mount._asdict() for mount in sorted(add)],
+    }
+    script = Path(__file__).with_name("landlock_mount_script.py")
+    argv = [sys.executable, "-I", "-S", str(script), str(supervisor.pid)]
+    result = subprocess.run(argv, input=json.dumps(request), capture_output=True, text=True, cwd="/")
+    if result.returncode:
+        raise SandboxError(result.stderr.strip().rpartition("\n")[2])
+
+
+def _wanted_mounts(resolved: ResolvedPolicy, empty_file: str) -> Iterator[_LandlockMount]:
+    # The workspace counts as writable even for a read-only command, because other commands share the mounts.
+    writable = [str(folder) for folder in resolved.policy.writable]
+    writable += [path for path, access in resolved.rules.items() if access == "write"]
+    sources = dict(resolved.replacements)
+    for path, access in resolved.rules.items():
+        is_hidden_in_writable = access == "hide" and any(is_within(path, folder) for folder in writable)
+        if is_hidden_in_writable and resolved.access(next(parents(path), "/")) != "hide":
+            is_folder = os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` can raise)
+            sources[path] = _EMPTY_FOLDER if is_folder else empty_file
             for parent in parents(path) if os.access(path, os.F_OK) else ():
-                if parent not in layout.rules and layout.rule_path_for(parent) in writable:
+                if parent not in resolved.rules and resolved.rule_path_for(parent) in writable:
                     sources[parent] = parent
     for path, source in sources.items():
-        exceptions = tuple(
+        visible_inside = tuple(
             (inner, access == "write" or inner in writable)
-            for inner, access in layout.ordered_rules()
-            if not source and access != "hide" and inner.startswith(f"{path}/")
+            for inner, access in resolved.ordered_rules()
+            if source == _EMPTY_FOLDER and access != "hide" and inner.startswith(f"{path}/")
         )
         try:
-            yield _Cover(path, source, exceptions, os.lstat(path).st_ino)
+            yield _LandlockMount(path, source, visible_inside, os.lstat(path).st_ino)
         except OSError:
             continue

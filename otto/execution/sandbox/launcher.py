@@ -1,125 +1,129 @@
-"""Starting one program under a policy, in the way of the keeper's back end. Everything here blocks."""
+"""Starting one program under a sandbox policy, with whichever back end the supervisor uses.
+
+Everything here blocks.
+"""
 
 import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from copy import copy
 from pathlib import Path
 
 from otto.execution.process import SpawnedCommand
-from otto.execution.sandbox import bubblewrap, git_denied_files, landlock, replacement_files, seatbelt
+from otto.execution.sandbox import git_denied_files, landlock, replacement_files, seatbelt
 from otto.execution.sandbox.denied_search import MAX_DENIED_PATHS
-from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 from otto.execution.shells import find_program
 from otto.files.path_text import home_folder, real_path
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.landlock_mounts import cover
-    from otto.execution.sandbox.supervisor_client import READY, BackendArguments, SupervisorClient
+    from otto.execution.sandbox import bubblewrap
+    from otto.execution.sandbox.landlock_mounts import update_mounts
+    from otto.execution.sandbox.supervisor_client import REPORT_READY, BackendArguments, SupervisorClient
 
 assert sys.platform != "win32"
 
 
-class Launcher:
-    def __init__(self, read_only: bool) -> None:
-        self._read_only = read_only
-        self.indexes = git_denied_files.MarkedIndexes()
-        self.mount_points: set[Path] = set()
+class SandboxLauncher:
+    """Starts programs in the sandbox. It keeps the files that it made for them, to reuse or to remove."""
+
+    def __init__(self) -> None:
+        self.marked_indexes = git_denied_files.MarkedIndexes()
+        self._temp_mount_points: set[Path] = set()
 
     def launch(
         self,
         supervisor: SupervisorClient,
-        policy: SandboxPolicy,
+        resolved: ResolvedPolicy,
         argv: list[str],
+        *,
         cwd: Path,
         environ: Mapping[str, str],
         stdin: bool = False,
     ) -> SpawnedCommand:
-        layout = ResolvedPolicy(policy, self._read_only, supervisor.folder)
-        layout.hide_home()
-        layout.hide_denied()
-        if len(layout.denied_paths) > MAX_DENIED_PATHS:
+        """Start `argv`, which must be as `SupervisorClient.start` describes. `resolved` is not changed."""
+        if len(resolved.denied_paths) > MAX_DENIED_PATHS:
             raise OSError(
-                f"the deny rules cover {len(layout.denied_paths):,} files, and the sandbox can hide {MAX_DENIED_PATHS}. "
+                f"the deny rules cover {len(resolved.denied_paths):,} files, "
+                f"and the sandbox can hide {MAX_DENIED_PATHS}. "
                 "The person can deny their folders instead, with `otto permissions`"
             )
-        environ = self._clean_settings(supervisor, layout, environ)
-        environ = self._blind_git(supervisor, layout, environ) if policy.denied_search else environ
-        return self._start(supervisor, layout, argv, cwd, git_denied_files.with_settings(environ, {}), stdin)
+        resolved = resolved.copy()
+        environ = _hide_credentials_in_settings(supervisor, resolved, environ)
+        if resolved.policy.denied_search:
+            environ = self._hide_denied_files_from_git(supervisor, resolved, environ)
+        # This drops any git setting whose variable was withheld.
+        environ = git_denied_files.with_git_settings(environ, {})
+        limits = self._backend_arguments(supervisor, resolved, cwd, environ)
+        return supervisor.start(limits, argv, cwd, environ, stdin=stdin)
 
-    def _clean_settings(
-        self, supervisor: SupervisorClient, layout: ResolvedPolicy, environ: Mapping[str, str]
+    def clean_up(self) -> None:
+        """Remove the empty folders that bubblewrap left in the temp folder. No command may be running."""
+        bubblewrap.remove_mount_points(self._temp_mount_points)
+
+    def _hide_denied_files_from_git(
+        self, supervisor: SupervisorClient, resolved: ResolvedPolicy, environ: Mapping[str, str]
     ) -> Mapping[str, str]:
-        """Keeps the credentials in settings files from the command. Returns its variables."""
+        """Make git pass over the denied files. This adds to `resolved`, and returns the new variables."""
+
+        def run_in_sandbox(argv: list[str], cwd: Path, writable: Path) -> int:
+            with_writable = resolved.copy()
+            with_writable.rules[str(writable)] = "write"
+            limits = self._backend_arguments(supervisor, with_writable, cwd, environ)
+            silent_argv = ["/bin/sh", "-c", REPORT_READY + 'exec "$0" "$@" >/dev/null 2>&1', *argv]
+            return supervisor.start(limits, silent_argv, cwd, environ, stdin=False).wait_and_close()
+
+        git = find_program("git", environ)
+        if not git:
+            return environ
+        index_copies = self.marked_indexes.copies(resolved, supervisor.folder, run_in_sandbox)
+        settings = git_denied_files.settings_for_denied_files(resolved, supervisor.folder, environ)
+        new_environ = git_denied_files.with_git_settings(environ, settings)
         if supervisor.has_namespaces:
-            for path, text in layout.cleaned_settings.items():
-                layout.replacements[path] = str(replacement_files.save(supervisor.folder, text))
-            return environ
-        if not layout.cleaned_settings or not (home := layout.policy.hidden_home):
-            return environ
-        texts = {}
-        for path in home.git_files():
-            with suppress(OSError):
-                if layout.access(path) != "hide":
-                    texts[path] = layout.cleaned_settings.get(path) or Path(path).read_bytes()
-        layout.rules |= dict.fromkeys(layout.cleaned_settings, "hide")
-        if texts.keys().isdisjoint(layout.cleaned_settings):
-            return environ
-        # Git stops at a settings file that it can't read.
-        settings = replacement_files.git_settings_copy(
-            supervisor.folder, home.git_settings_files(), texts, home_folder(environ)
-        )
-        return {**environ, "GIT_CONFIG_GLOBAL": str(settings)}
+            resolved.replacements |= {index: str(copy) for index, copy in index_copies.items()}
+        elif index_copies:
+            wrapper_folder = git_denied_files.save_git_wrapper(git, index_copies, supervisor.folder)
+            new_environ["PATH"] = f"{wrapper_folder}:{environ.get('PATH', os.defpath)}"
+        return new_environ
 
-    def _blind_git(
-        self, supervisor: SupervisorClient, layout: ResolvedPolicy, environ: Mapping[str, str]
-    ) -> Mapping[str, str]:
-        """Makes git pass over the denied files. Returns the command's variables."""
-
-        def run_inside(argv: list[str], cwd: Path, writable: Path) -> int:
-            wider = copy(layout)
-            wider.rules = layout.rules | {str(writable): "write"}
-            quiet = ["/bin/sh", "-c", READY + 'exec "$0" "$@" >/dev/null 2>&1', *argv]
-            started = self._start(supervisor, wider, quiet, cwd, environ, False)
-            try:
-                return started.child.wait()
-            finally:
-                os.close(started.output_read_end)
-                os.close(started.output_write_end)
-
-        if not (git := find_program("git", environ)):
-            return environ
-        copies = self.indexes.copies(layout, supervisor.folder, run_inside)
-        changed = git_denied_files.with_settings(
-            environ, git_denied_files.settings_for_denied(layout, supervisor.folder, environ)
-        )
-        if supervisor.has_namespaces:
-            layout.replacements |= {index: str(path) for index, path in copies.items()}
-        elif copies:
-            changed["PATH"] = (
-                f"{git_denied_files.wrapper(git, copies, supervisor.folder)}:{environ.get('PATH', os.defpath)}"
-            )
-        return changed
-
-    def _start(
-        self,
-        supervisor: SupervisorClient,
-        layout: ResolvedPolicy,
-        argv: list[str],
-        cwd: Path,
-        environ: Mapping[str, str],
-        stdin: bool,
-    ) -> SpawnedCommand:
+    def _backend_arguments(
+        self, supervisor: SupervisorClient, resolved: ResolvedPolicy, cwd: Path, environ: Mapping[str, str]
+    ) -> BackendArguments:
         if supervisor.backend_name == "bubblewrap":
-            needed = [sys.prefix, sys.base_prefix, str(cwd), *bubblewrap.needed_by(environ)]
-            options = bubblewrap.options(layout, supervisor.folder, cwd, needed, self.mount_points)
-            how = BackendArguments([supervisor.program], options)
-        elif supervisor.backend_name == "landlock":
-            how = BackendArguments(
-                grants=landlock.grants(layout, cover(supervisor, layout) if supervisor.has_namespaces else ())
-            )
-        else:
-            how = BackendArguments(seatbelt.command_prefix(layout, str(real_path(supervisor.temp))))
-        return supervisor.start(how, argv, cwd, environ, stdin)
+            view = bubblewrap.view_spec(resolved, supervisor.folder, cwd, environ, self._temp_mount_points)
+            return BackendArguments(view=view)
+        if supervisor.backend_name == "landlock":
+            covered_paths = update_mounts(supervisor, resolved) if supervisor.has_namespaces else ()
+            return BackendArguments(landlock_grants=landlock.grants(resolved, covered_paths))
+        prefix = seatbelt.command_prefix(resolved, str(real_path(supervisor.temp)))
+        return BackendArguments(seatbelt_prefix=prefix)
+
+
+def _hide_credentials_in_settings(
+    supervisor: SupervisorClient, resolved: ResolvedPolicy, environ: Mapping[str, str]
+) -> Mapping[str, str]:
+    """Keep the command from reading credentials in the user's settings files.
+
+    This adds to `resolved`, and returns the new variables. Where mounts are possible, a cleaned copy is
+    mounted over each file. Elsewhere the files are hidden.
+    """
+    if supervisor.has_namespaces:
+        for path, text in resolved.cleaned_settings.items():
+            resolved.replacements[path] = str(replacement_files.save(supervisor.folder, text))
+        return environ
+    home = resolved.policy.hidden_home
+    if not resolved.cleaned_settings or not home:
+        return environ
+    git_settings_texts = {}
+    for path in home.git_settings_with_includes():
+        with suppress(OSError):
+            if resolved.access(path) != "hide":
+                git_settings_texts[path] = resolved.cleaned_settings.get(path) or Path(path).read_bytes()
+    resolved.rules |= dict.fromkeys(resolved.cleaned_settings, "hide")
+    if git_settings_texts.keys().isdisjoint(resolved.cleaned_settings):
+        return environ
+    # Git stops at a settings file that it can't read, so it is pointed at a cleaned copy.
+    copy = replacement_files.save_git_settings(
+        supervisor.folder, home.git_settings_files(), git_settings_texts, home_folder(environ)
+    )
+    return {**environ, "GIT_CONFIG_GLOBAL": str(copy)}

@@ -1,4 +1,7 @@
-"""Telling whether a command missed something that the sandbox keeps from it."""
+"""Working out which hidden files and withheld variables a command wanted, from its text and its output.
+
+A hidden file looks missing or empty in the sandbox, so the model needs to be told the real cause.
+"""
 
 import os
 import re
@@ -6,73 +9,91 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from otto.execution.sandbox.lists import lists
+from otto.execution.sandbox.lists import sandbox_lists
 from otto.execution.sandbox.named_paths import named_paths
 from otto.execution.sandbox.paths import is_within, parents
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.project_links import linked_python_sources
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
-_TAIL_CHARACTERS = 8000
-_TEXT_CHARACTERS = 50_000
+_MAX_OUTPUT_CHARS = 8000
+_MAX_TEXT_CHARS = 50_000
+# This finds the name in $NAME, ${NAME}, environ["NAME"], process.env.NAME, getenv("NAME") or printenv NAME.
+_VARIABLE_USE = r"""(?:\$\{?|\benv\w*(?:\.get)?[\[(. ]["']?|\b[gG]etenv\(["']|printenv )(\w+)"""
 
 
 @dataclass
 class MissedAccess:
-    """What a command seems to have wanted.
+    """What a command seems to have wanted and didn't get. Paths in the home folder start with `~`."""
 
-    `hidden` are paths that the person can open, `private` those that hold credentials, and `denied` those
-    under a deny rule. `variables` were named, or with `guessed` may be why authentication failed.
-    """
-
+    # Paths in the hidden home folder, which the user can open.
     hidden_paths: list[str] = field(default_factory=list)
+    # Paths that hold credentials or Otto's own files, which can't be opened.
     private_paths: list[str] = field(default_factory=list)
+    # Paths that a deny rule covers.
     denied_paths: list[str] = field(default_factory=list)
+    # Variables that the `pass_env` setting could pass on.
     withheld_variables: list[str] = field(default_factory=list)
+    # Variables that hold Otto's own keys, which no command gets.
     own_keys: list[str] = field(default_factory=list)
+    # True if the command named no variable but failed to authenticate, so that any of them may be the cause.
     variables_are_guessed: bool = False
 
 
 def find_missed_access(
-    layout: ResolvedPolicy, text: str, output: str, failed: bool, cwd: Path, home: Path
+    resolved: ResolvedPolicy, *, text: str, output: str, failed: bool, cwd: Path, home: Path
 ) -> MissedAccess:
-    """A command that succeeded may still have taken a hidden file for a missing one."""
-    text, output = text[:_TEXT_CHARACTERS], output[-_TAIL_CHARACTERS:]
-    found = _variables(layout.policy, text, output, failed)
-    complaints = (line for line in output.splitlines() if re.search(lists()["output"]["missing"], line))
-    printed = list(named_paths(output if failed else "\n".join(complaints), cwd, home))
+    """What the command `text` missed. One that succeeded may still have taken a hidden file for absent."""
+    text = text[:_MAX_TEXT_CHARS]
+    output = output[-_MAX_OUTPUT_CHARS:]
+    missed = _missed_variables(resolved.policy, text, output, failed=failed)
+    visible_paths = [path for path, access in resolved.rules.items() if access != "hide"]
+
+    def record_if_hidden(path: str, *, in_command_text: bool) -> None:
+        rule_path = resolved.rule_path_for(path)
+        if resolved.rules[rule_path] != "hide":
+            return
+        if rule_path in resolved.denied_paths:
+            _append_once(missed.denied_paths, rule_path, home)
+        elif rule_path != resolved.hidden_home:
+            if os.path.lexists(rule_path) and not _contains_any(path, visible_paths):
+                _append_once(missed.private_paths, rule_path, home)
+        elif existing := _nearest_hidden_path(path, visible_paths, in_command_text=in_command_text):
+            _append_once(missed.hidden_paths, existing, home)
+
+    for path in _unique_real_paths(named_paths(text, cwd, home)):
+        record_if_hidden(path, in_command_text=True)
+    for path in _unique_real_paths(_paths_in_output(output, cwd, home, failed=failed)):
+        record_if_hidden(path, in_command_text=False)
+    return missed
+
+
+def _paths_in_output(output: str, cwd: Path, home: Path, *, failed: bool) -> list[str]:
+    """Every path in a failed command's output. After a success, only those on lines about missing files."""
+    if not failed:
+        missing_file = sandbox_lists()["output"]["missing"]
+        output = "\n".join(line for line in output.splitlines() if re.search(missing_file, line))
+    paths = list(named_paths(output, cwd, home))
     if failed and "No module named" in output:
-        printed += linked_python_sources(cwd)
-    opened = [path for path, access in layout.rules.items() if access != "hide"]
-    for paths, typed in ((named_paths(text, cwd, home), True), (printed, False)):
-        for path in _real(paths):
-            rule = layout.rule_path_for(path)
-            if layout.rules[rule] != "hide":
-                continue
-            if rule in layout.denied_paths:
-                _add(found.denied_paths, rule, home)
-            elif rule != layout.hidden_home:
-                if os.path.lexists(rule) and not _leads_to_any(path, opened):
-                    _add(found.private_paths, rule, home)
-            elif place := _hidden_place(path, opened, typed):
-                _add(found.hidden_paths, place, home)
-    return found
+        paths += linked_python_sources(cwd)
+    return paths
 
 
-def _hidden_place(path: str, opened: Sequence[str], typed: bool) -> str | None:
-    """The path or the nearest folder above it, if that is there outside and not inside."""
-    nearest = next(place for place in (path, *parents(path)) if os.path.lexists(place))
-    # A folder on the way to an open one is there inside, but looks nearly empty.
-    if _leads_to_any(nearest, opened) and not (typed and nearest == path):
+def _nearest_hidden_path(path: str, visible_paths: Sequence[str], *, in_command_text: bool) -> str | None:
+    """`path`, or the nearest folder above it that exists. None if the command could see that anyway."""
+    nearest = next(candidate for candidate in (path, *parents(path)) if os.path.lexists(candidate))
+    # A folder on the way to a visible one exists in the sandbox too, though it looks nearly empty. It is
+    # reported only if the command named exactly that folder.
+    if _contains_any(nearest, visible_paths) and not (in_command_text and nearest == path):
         return None
     return nearest
 
 
-def _leads_to_any(folder: str, paths: Sequence[str]) -> bool:
+def _contains_any(folder: str, paths: Sequence[str]) -> bool:
     return any(is_within(path, folder) for path in paths)
 
 
-def _real(paths: Iterable[str]) -> Iterator[str]:
+def _unique_real_paths(paths: Iterable[str]) -> Iterator[str]:
     for path in dict.fromkeys(paths):
         try:
             yield os.path.realpath(path)
@@ -80,33 +101,30 @@ def _real(paths: Iterable[str]) -> Iterator[str]:
             continue
 
 
-def _add(paths: list[str], path: str, home: Path) -> None:
+def _append_once(paths: list[str], path: str, home: Path) -> None:
+    """Add `path` to the list unless it is there already, with `~` in place of the home folder."""
     real_home = os.path.realpath(home)
-    shown = "~" + path.removeprefix(real_home) if is_within(path, real_home) and real_home != "/" else path
-    if shown not in paths:
-        paths.append(shown)
+    if is_within(path, real_home) and real_home != "/":
+        path = "~" + path.removeprefix(real_home)
+    if path not in paths:
+        paths.append(path)
 
 
-def _variables(policy: SandboxPolicy, text: str, output: str, failed: bool) -> MissedAccess:
+def _missed_variables(policy: SandboxPolicy, text: str, output: str, *, failed: bool) -> MissedAccess:
+    """After a failure, the withheld variables named anywhere. After a success, those that the text reads."""
+    withheld = policy.withheld_variables
     if failed:
-        words = set(re.findall(r"\w+", f"{text} {output}".upper()))
-        exact = set(re.findall(r"\w+", f"{text} {output}"))
+        words = set(re.findall(r"\w+", f"{text} {output}"))
+        upper_words = set(re.findall(r"\w+", f"{text} {output}".upper()))
         # Settings libraries print DATABASE_URL as database_url, but `token` alone is just a word.
-        named = {
-            name
-            for name in policy.withheld_variables
-            if name in exact or ("_" in name and name.upper() in words)
-        }
+        names = {name for name in withheld if name in words or ("_" in name and name.upper() in upper_words)}
     else:
-        used = re.findall(
-            r"""(?:\$\{?|\benv\w*(?:\.get)?[\[(. ]["']?|\b[gG]etenv\(["']|printenv )(\w+)""", text
-        )
-        named = set(policy.withheld_variables.intersection(used))
-    guessed = failed and not named and bool(re.search(lists()["output"]["unauthenticated"], output))
-    if guessed:
-        named = set(policy.withheld_variables - policy.otto_key_variables)
+        names = set(withheld.intersection(re.findall(_VARIABLE_USE, text)))
+    is_guess = failed and not names and bool(re.search(sandbox_lists()["output"]["unauthenticated"], output))
+    if is_guess:
+        names = set(withheld - policy.otto_key_variables)
     return MissedAccess(
-        withheld_variables=sorted(named - policy.otto_key_variables),
-        own_keys=sorted(named & policy.otto_key_variables),
-        variables_are_guessed=guessed,
+        withheld_variables=sorted(names - policy.otto_key_variables),
+        own_keys=sorted(names & policy.otto_key_variables),
+        variables_are_guessed=is_guess,
     )

@@ -1,6 +1,6 @@
-"""The paths that a command's text, or its output, seems to name."""
+"""Guessing which paths a command's text, or its output, names. It doesn't parse shell syntax."""
 
-# Paths are text here: this runs before commands, and `Path` is slower and raises on what it can't read.
+# Paths are strings here: this runs before commands, and `Path` is slower and raises on what it can't read.
 # ruff: noqa: PTH118, PTH207
 
 import glob
@@ -10,52 +10,68 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-_MAX_MATCHES = 1000
-_MAX_FOLDERS = 20
+from otto.execution.home_expansion import HOME_VARIABLE, expand_home_prefix
+
+_MAX_GLOB_MATCHES = 1000
+_MAX_GLOB_STARS = 3
+_MAX_GLOB_CHARS = 300
+_MAX_FOLDER_CHANGES = 20
+_WORDS_BEFORE_A_FOLDER_CHANGE = ("cd", "pushd", "-C")
+
 _WORD = re.compile(r"""(?:\\ |[^\s"'`‘’“”=:;,|&<>(){}\\\0])+""")
-_QUOTED = re.compile(r""""([^"\n\0]{1,300})"|'([^'\n\0]{1,300})'|‘([^’\n\0]{1,300})’""")
-_HOME = re.compile(r"""(?:\$HOME\b|\$\{HOME\})["']?""")
-_AWK_MATCH = re.compile(r"(?<=\$\w) +!?~ ")
-_HERE = re.compile(r"""(?:\$PWD\b|\$\{PWD\}|\$\(pwd\))["']?""")
+_QUOTED_TEXT = re.compile(r""""([^"\n\0]{1,300})"|'([^'\n\0]{1,300})'|‘([^’\n\0]{1,300})’""")
+# These two take in a closing quote, so that "$HOME"/notes stays one word.
+_HOME_FOLDER = re.compile(HOME_VARIABLE + """["']?""")
+_CURRENT_FOLDER = re.compile(r"""(?:\$PWD\b|\$\{PWD\}|\$\(pwd\))["']?""")
+# In awk, `$1 ~ /x/` is a match, and its `~` isn't the home folder.
+_AWK_MATCH_OPERATOR = re.compile(r"(?<=\$\w) +!?~ ")
 
 
 def named_paths(text: str, folder: Path, home: Path, *, every_folder: bool = False) -> Iterator[str]:
-    """Each word as an absolute path, which need not exist.
+    """Each word of `text` as an absolute path, which need not exist. Wildcards are expanded.
 
-    A word starts from where the last `cd` led. With `every_folder` it also starts from each folder
-    before that, as a `cd` may have failed or been in a subshell.
+    A relative word starts from `folder`, or from where the last `cd` in the text led. With `every_folder`
+    it also starts from each earlier folder, because a `cd` may have failed or been in a subshell.
     """
-    text = _HERE.sub(".", _HOME.sub("~", _AWK_MATCH.sub(" ", text)))
-    folders, previous = [str(folder)], ""
+    text = _AWK_MATCH_OPERATOR.sub(" ", text)
+    text = _HOME_FOLDER.sub("~", text)
+    text = _CURRENT_FOLDER.sub(".", text)
+    folders = [str(folder)]
+    previous_word = ""
     seen: set[tuple[str, str]] = set()
     for word in _words(text):
-        name = f"{home}{word[1:]}" if word == "~" or word.startswith("~/") else word
-        moves, previous = previous in ("cd", "pushd", "-C"), word
-        # Passing through the folder above is no attempt to read it.
-        if name and not (moves and not name.strip("./")):
+        name = expand_home_prefix(word, home) if word.startswith("~") else word
+        changes_folder = previous_word in _WORDS_BEFORE_A_FOLDER_CHANGE
+        previous_word = word
+        # `cd ..` only passes through the folder above. It is no attempt to read that folder.
+        only_passes_through = changes_folder and not name.strip("./")
+        if name and not only_passes_through:
             for start in folders if every_folder else folders[-1:]:
                 if (start, name) not in seen:
                     seen.add((start, name))
-                    yield from _expanded(start, name)
-        if moves and len(folders) < _MAX_FOLDERS:
+                    yield from _path_and_glob_matches(start, name)
+        if changes_folder and len(folders) < _MAX_FOLDER_CHANGES:
             folders.append(os.path.normpath(os.path.join(folders[-1], name)))
 
 
 def _words(text: str) -> Iterator[str]:
-    for found in _WORD.finditer(text):
-        yield found[0].replace("\\ ", " ").lstrip("@")
+    """The plain words in order, then each quoted text, then the words that quotes or backslashes split."""
+    for match in _WORD.finditer(text):
+        yield match[0].replace("\\ ", " ").lstrip("@")
+    # An empty word keeps a final `cd` from applying to the first quoted text.
     yield ""
-    # A name with spaces in it, and one that is split by quotes or backslashes.
-    for found in _QUOTED.finditer(text):
-        yield found[found.lastindex or 0]
+    for match in _QUOTED_TEXT.finditer(text):
+        yield match[match.lastindex or 0]
     for word in text.replace("\0", " ").split():
-        if (joined := re.sub(r"""["'\\]""", "", word)) != word:
-            yield from _WORD.findall(joined)
+        unquoted = re.sub(r"""["'\\]""", "", word)
+        if unquoted != word:
+            yield from _WORD.findall(unquoted)
 
 
-def _expanded(start: str, name: str) -> Iterator[str]:
+def _path_and_glob_matches(start: str, name: str) -> Iterator[str]:
     yield os.path.normpath(os.path.join(start, name))
-    # A star alone is as often a product as a pattern, and many stars could walk a whole disk.
-    if name.strip("*") and re.search(r"[*?\[]", name) and name.count("*") <= 3 and len(name) < 300:
-        for match in islice(glob.iglob(name, root_dir=start), _MAX_MATCHES):
+    # A star alone is as often a multiplication as a pattern, and many stars could walk a whole disk.
+    is_pattern = name.strip("*") and re.search(r"[*?\[]", name)
+    if is_pattern and name.count("*") <= _MAX_GLOB_STARS and len(name) < _MAX_GLOB_CHARS:
+        for match in islice(glob.iglob(name, root_dir=start), _MAX_GLOB_MATCHES):
             yield os.path.normpath(os.path.join(start, match))

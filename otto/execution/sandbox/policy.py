@@ -1,11 +1,11 @@
-"""What a command may touch."""
+"""The sandbox policy, which says what commands may touch, and the default paths that go into it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otto.execution.sandbox.lists import lists
+from otto.execution.sandbox.lists import sandbox_lists
 from otto.execution.sandbox.paths import cache_home
 from otto.files.path_text import home_folder, real_path, real_paths
 
@@ -16,52 +16,62 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SandboxPolicy:
-    """Paths are real. Where two overlap, the deeper one decides.
+    """What commands may read, write and reach. A path that no field mentions can be read but not written.
 
-    `home` hides the home folder, in which the person has `granted` some folders for reading. Unlike
-    `readable`, those open nothing that is `hidden`. `denied` finds the files that deny rules cover.
-    Commands don't get the `withheld` variables, of which `own_keys` are those that no setting passes on.
+    All paths are real. Where two of them overlap, the deeper one decides.
     """
 
+    # The workspace's folders. A read-only command can only read them.
     writable: tuple[Path, ...] = ()
+    # Credentials, and Otto's own files.
     hidden: tuple[Path, ...] = ()
+    # Folders that can be read even though they lie in a hidden one.
     readable: tuple[Path, ...] = ()
+    # Folders that even a read-only command can write.
     caches: tuple[Path, ...] = ()
+    # The ports of this machine's loopback that commands can connect to.
     host_ports: tuple[int, ...] = ()
+    # If this is set, the home folder is hidden, except for what tools need there.
     hidden_home: "HiddenHome | None" = None
+    # Folders in the hidden home that the user has let commands read. They open nothing that is `hidden`.
     granted: tuple[Path, ...] = ()
+    # Finds the files that the user's deny rules cover. None if there are no such rules.
     denied_search: "DeniedFileSearch | None" = None
+    # The environment variables that commands don't get.
     withheld_variables: frozenset[str] = frozenset()
+    # Those of the withheld variables that hold Otto's own keys. No setting passes them on.
     otto_key_variables: frozenset[str] = frozenset()
 
 
 def credential_paths(environ: Mapping[str, str]) -> tuple[Path, ...]:
-    """The usual places, whether or not they exist, and wherever a variable has moved one."""
-    listed = lists()["credentials"]
-    places = [home_folder(environ) / name for name in listed["home"]]
+    """The usual places for credentials, whether or not they exist, and wherever a variable has moved one."""
+    listed = sandbox_lists()["credentials"]
+    paths = [home_folder(environ) / name for name in listed["home"]]
     for variable, names in listed["moved"].items():
-        if (folder := Path(environ.get(variable, ""))).is_absolute():
-            places += [folder / name for name in names]
-    return tuple(dict.fromkeys(real_paths(places)))
+        folder = Path(environ.get(variable, ""))
+        if folder.is_absolute():
+            paths += [folder / name for name in names]
+    return tuple(dict.fromkeys(real_paths(paths)))
 
 
 def default_caches(environ: Mapping[str, str]) -> tuple[Path, ...]:
-    """Only places whose content nothing outside the sandbox runs."""
-    return own_cache(environ), real_path(home_folder(environ) / ".npm" / "_logs")
+    """The caches that commands can always write. Nothing outside the sandbox runs what is in them."""
+    return sandbox_cache_folder(environ), real_path(home_folder(environ) / ".npm" / "_logs")
 
 
-def own_cache(environ: Mapping[str, str]) -> Path:
+def sandbox_cache_folder(environ: Mapping[str, str]) -> Path:
+    """The folder in which tools keep their caches when they run in the sandbox."""
     return real_path(cache_home(environ) / "otto-sandbox")
 
 
 def cache_variables(policy: SandboxPolicy, environ: Mapping[str, str]) -> dict[str, str]:
-    """Sends tools that need a writable cache to the sandbox's own, unless theirs is writable."""
-    own = own_cache(environ)
-    if own not in policy.caches:
+    """Variables that send each tool's cache to the sandbox's cache folder, unless its own is writable."""
+    sandbox_cache = sandbox_cache_folder(environ)
+    if sandbox_cache not in policy.caches:
         return {}
     variables = {}
-    for variable, name in lists()["caches"].items():
-        usual = Path(environ.get(variable) or cache_home(environ) / name)
-        if usual.is_absolute() and not any(map(real_path(usual).is_relative_to, policy.caches)):
-            variables[variable] = str(own / name)
+    for variable, name in sandbox_lists()["caches"].items():
+        usual_cache = Path(environ.get(variable) or cache_home(environ) / name)
+        if usual_cache.is_absolute() and not any(map(real_path(usual_cache).is_relative_to, policy.caches)):
+            variables[variable] = str(sandbox_cache / name)
     return variables

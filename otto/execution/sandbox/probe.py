@@ -1,52 +1,65 @@
-"""Trying a back end, the way a session uses it."""
+"""Testing a sandbox back end by running a command in it, in the same way as a session would."""
 
-import os
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from otto.execution.sandbox import landlock, seatbelt
 from otto.execution.sandbox.policy import SandboxPolicy
+from otto.execution.sandbox.resolved_policy import resolve_policy
 
 if sys.platform != "win32":
-    from otto.execution.sandbox.executor import launch
-    from otto.execution.sandbox.supervisor_client import READY, SupervisorClient
+    from otto.execution.sandbox.launcher import SandboxLauncher
+    from otto.execution.sandbox.supervisor_client import REPORT_READY, SupervisorClient
 
 assert sys.platform != "win32"
 
 
-def probe(name: str, program: str) -> tuple[tuple[str, ...], bool]:
-    """Its gaps and whether it reports writes, or an `OSError` if it can't run a command."""
+@dataclass(frozen=True)
+class BackendProbeResult:
+    """What a working back end can do here. `SandboxBackend` describes the fields."""
+
+    gaps: tuple[str, ...]
+    reports_writes: bool
+
+
+def probe_backend(name: str, program: str) -> BackendProbeResult:
+    """Try a back end, first with a listener for writes and then without. Raises `OSError` if both fail."""
     if sys.platform == "linux":
         from otto.execution.sandbox.probe_listener import ProbeListener
 
         listener = ProbeListener()
         with suppress(OSError):
-            gaps = _try(SupervisorClient(name, program, observed=listener.start), listener.COMMAND)
+            supervisor = SupervisorClient(name, program, start_observed=listener.start)
+            _run_and_close(supervisor, listener.COMMAND)
             if listener.saw_the_write:
-                return tuple(gap for gap in gaps if not gap.startswith("`.git`")), True
-    return _try(SupervisorClient(name, program), ""), False
+                # The observer refuses writes to `.git`, which closes that gap.
+                gaps = tuple(gap for gap in _gaps_of(supervisor) if gap != landlock.WRITABLE_GIT_GAP)
+                return BackendProbeResult(gaps, reports_writes=True)
+    supervisor = SupervisorClient(name, program)
+    _run_and_close(supervisor, "")
+    return BackendProbeResult(_gaps_of(supervisor), reports_writes=False)
 
 
-def _try(supervisor: SupervisorClient, command: str) -> tuple[str, ...]:
+def _run_and_close(supervisor: SupervisorClient, command: str) -> None:
     try:
-        started = launch(
-            supervisor, SandboxPolicy(), False, ["/bin/sh", "-c", READY + command], Path("/"), {}
-        )
-        code = started.child.wait()
-        os.close(started.output_read_end)
-        os.close(started.output_write_end)
+        resolved = resolve_policy(SandboxPolicy(), supervisor_folder=supervisor.folder)
+        argv = ["/bin/sh", "-c", REPORT_READY + command]
+        spawned = SandboxLauncher().launch(supervisor, resolved, argv, cwd=Path("/"), environ={})
+        exit_code = spawned.wait_and_close()
     finally:
         supervisor.close()
-    if code:
-        raise OSError(f"a trial command exited with {code}")
+    if exit_code:
+        raise OSError(f"a trial command exited with {exit_code}")
+
+
+def _gaps_of(supervisor: SupervisorClient) -> tuple[str, ...]:
     if supervisor.backend_name == "seatbelt":
         return seatbelt.GAPS
-    gaps = (
-        landlock.gaps(supervisor.landlock_version, supervisor.has_namespaces, supervisor.has_seccomp)
-        if supervisor.backend_name == "landlock"
-        else ()
-    )
-    return (
-        gaps if supervisor.has_seccomp else (*gaps, "Without seccomp, commands can use the kernel's keyring.")
-    )
+    gaps: tuple[str, ...] = ()
+    if supervisor.backend_name == "landlock":
+        gaps = landlock.gaps(supervisor.landlock_version, supervisor.has_namespaces, supervisor.has_seccomp)
+    if not supervisor.has_seccomp:
+        gaps += ("Without seccomp, commands can use the kernel's keyring.",)
+    return gaps

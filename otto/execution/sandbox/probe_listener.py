@@ -1,4 +1,4 @@
-"""A listener that lets every held call through, to find out whether this kernel reports writes."""
+"""A listener that lets every write through, used to find out whether this kernel can report writes."""
 
 import select
 import socket
@@ -13,31 +13,35 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
-_PATH = "/dev/zero"
+_HARMLESS_FILE = "/dev/zero"
 
 
 class ProbeListener:
-    COMMAND = f": > {_PATH}"
+    """Listens in a thread. After `COMMAND` has run in the sandbox, `saw_the_write` gives the result."""
+
+    COMMAND = f": > {_HARMLESS_FILE}"
 
     def __init__(self) -> None:
         self.saw_the_write = False
 
-    def start(self, supervisor: list[str], popen: Callable[..., "Popen[bytes]"]) -> "Popen[bytes]":
-        ours, theirs = socket.socketpair()
-        threading.Thread(target=self._serve, args=(ours,), daemon=True).start()
-        with theirs:
-            return popen(supervisor, stdout=theirs.fileno())
+    def start(self, supervisor_argv: list[str], popen: Callable[..., "Popen[bytes]"]) -> "Popen[bytes]":
+        """Start the supervisor, with a socket as its stdout on which it sends the listener's descriptor."""
+        our_end, supervisor_end = socket.socketpair()
+        threading.Thread(target=self._listen, args=(our_end,), daemon=True).start()
+        with supervisor_end:
+            return popen(supervisor_argv, stdout=supervisor_end.fileno())
 
-    def _serve(self, supervisor: socket.socket) -> None:
+    def _listen(self, supervisor: socket.socket) -> None:
         with supervisor:
-            descriptors = socket.recv_fds(supervisor, 1, 1)[1]
+            _, descriptors, _, _ = socket.recv_fds(supervisor, 1, 1)
             if not descriptors:
                 return
             with closing(WriteListener(descriptors[0])) as listener:
-                waiting = select.poll()
+                poller = select.poll()
                 for source in (supervisor, listener.descriptor):
-                    waiting.register(source, select.POLLIN)
-                while waiting.poll() == [(listener.descriptor, select.POLLIN)]:
+                    poller.register(source, select.POLLIN)
+                # Any other event means that the supervisor has ended.
+                while poller.poll() == [(listener.descriptor, select.POLLIN)]:
                     if call := listener.receive():
-                        self.saw_the_write |= call.paths == [_PATH]
+                        self.saw_the_write |= call.paths == [_HARMLESS_FILE]
                         listener.answer(call.id)

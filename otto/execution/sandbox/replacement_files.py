@@ -1,4 +1,4 @@
-"""Copies that commands see in place of the person's own files."""
+"""Saving the files that commands see in place of the user's own, such as settings without credentials."""
 
 import hashlib
 import os
@@ -9,38 +9,48 @@ from pathlib import Path
 
 from otto.files.path_text import real_path
 
-_INCLUDED = re.compile(r'(?mi)(\bpath[ \t]*=[ \t]*)"?([^"#;\r\n]*[^"#;\s])"?')
+# Git itself follows includes no deeper than this.
+_MAX_INCLUDE_DEPTH = 10
+_GIT_INCLUDE = re.compile(r'(?mi)(?P<key>\bpath[ \t]*=[ \t]*)"?(?P<path>[^"#;\r\n]*[^"#;\s])"?')
 
 
 def save(folder: Path, content: bytes, mode: int = 0o444, name: str = "file") -> Path:
-    """A file in the keeper's `folder`. It is never rewritten, as a running command may use it."""
-    path = folder / "stand-ins" / hashlib.sha256(content).hexdigest()[:24] / name
+    """Save `content` under the supervisor's `folder`, and return its path.
+
+    The path depends on the content, so a file that a running command uses is never rewritten.
+    """
+    path = folder / "replacements" / hashlib.sha256(content).hexdigest()[:24] / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(content)
-        Path(file.name).chmod(mode)
-        Path(file.name).replace(path)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            draft.write(content)
+        Path(draft.name).chmod(mode)
+        Path(draft.name).replace(path)
     return path
 
 
-def git_settings_copy(
-    folder: Path, files: Sequence[Path], texts: Mapping[str, bytes], home: Path, depth: int = 10
+def save_git_settings(
+    folder: Path,
+    files: Sequence[Path],
+    texts: Mapping[str, bytes],
+    home: Path,
+    depth_left: int = _MAX_INCLUDE_DEPTH,
 ) -> Path:
-    """One file with the settings of `files`, whose includes lead to copies too.
+    """Save git's settings `files` joined into one, for back ends that can't mount a copy over each.
 
-    It serves where nothing can be mounted. `texts` has what to use for each real path.
+    `texts` gives the content to use for each real path. Included files are copied in the same way.
     """
 
-    def copied(file: Path) -> str:
-        def include(found: re.Match[str]) -> str:
-            named = home / found[2][2:] if found[2].startswith("~/") else file.parent / found[2]
-            if not depth or str(real_path(named)) not in texts:
-                return found[0]
-            return f'{found[1]}"{git_settings_copy(folder, [named], texts, home, depth - 1)}"'
+    def text_with_copied_includes(file: Path) -> str:
+        def include_copy(include: re.Match[str]) -> str:
+            name = include["path"]
+            included = home / name.removeprefix("~/") if name.startswith("~/") else file.parent / name
+            if not depth_left or str(real_path(included)) not in texts:
+                return include[0]
+            copy = save_git_settings(folder, [included], texts, home, depth_left - 1)
+            return f'{include["key"]}"{copy}"'
 
-        return _INCLUDED.sub(
-            include, os.fsdecode(texts.get(str(real_path(file)), b"")).removeprefix("\ufeff")
-        )
+        text = os.fsdecode(texts.get(str(real_path(file)), b"")).removeprefix("\ufeff")
+        return _GIT_INCLUDE.sub(include_copy, text)
 
-    return save(folder, os.fsencode("\n".join(map(copied, files))))
+    return save(folder, os.fsencode("\n".join(map(text_with_copied_includes, files))))

@@ -1,4 +1,4 @@
-"""Finding the places where git keeps a folder's history."""
+"""Finding the `.git` paths in a workspace, which the sandbox keeps read-only."""
 
 import os
 import re
@@ -11,44 +11,47 @@ from pathlib import Path
 from otto.files.git_settings import git_folders, read_small_text
 from otto.files.path_text import real_path
 
-# The search is made before every command, so it has about two milliseconds.
+# The search runs before every command, so these limits hold it to about two milliseconds.
 MAX_FOLDERS = 200
 _MAX_ENTRIES = 3000
-_SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
+_SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
 
 
 def find_git_paths(folder: Path) -> list[Path]:
-    """Of the folder's own repository, its submodules, and those nested near its top."""
-    trees = dict.fromkeys([*_nested(str(folder)), *_submodules(folder)])
-    return [place for tree in trees for place in git_paths_of(tree)]
+    """The git paths of the folder's own repository, of its submodules, and of repositories near its top."""
+    work_trees = dict.fromkeys([*_work_trees_near_top(str(folder)), *_submodules(folder)])
+    return [path for work_tree in work_trees for path in git_paths_of(work_tree)]
 
 
-def git_paths_of(tree: Path) -> list[Path]:
-    """`.git` and, where it is a file, the folders that it leads to."""
-    return list(dict.fromkeys(map(real_path, (tree / ".git", *git_folders(tree)))))
+def git_paths_of(work_tree: Path) -> list[Path]:
+    """The real path of the work tree's `.git`. If that is a file, the folders that it points to follow."""
+    return list(dict.fromkeys(map(real_path, (work_tree / ".git", *git_folders(work_tree)))))
 
 
-def _nested(root: str) -> Iterator[Path]:
-    waiting, folders, entries = deque([root]), MAX_FOLDERS, _MAX_ENTRIES
-    while waiting and folders:
-        folder, folders = waiting.popleft(), folders - 1
+def _work_trees_near_top(root: str) -> Iterator[Path]:
+    """The folders that hold a `.git`, in a breadth-first search that stops at the limits."""
+    queue = deque([root])
+    folders_left = MAX_FOLDERS
+    entries_left = _MAX_ENTRIES
+    while queue and folders_left:
+        folder = queue.popleft()
+        folders_left -= 1
         if os.access(f"{folder}/.git", os.F_OK):
             yield Path(folder)
-        if entries and len(waiting) < folders:
-            with suppress(OSError), os.scandir(folder) as listing:
-                for entry in islice(listing, entries):
-                    entries -= 1
-                    if (
-                        entry.name[0] != "."
-                        and entry.name not in _SKIPPED
-                        and entry.is_dir(follow_symlinks=False)
-                    ):
-                        waiting.append(entry.path)
+        if entries_left and len(queue) < folders_left:
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in islice(entries, entries_left):
+                    entries_left -= 1
+                    is_skipped = entry.name[0] == "." or entry.name in _SKIPPED_FOLDERS
+                    if not is_skipped and entry.is_dir(follow_symlinks=False):
+                        queue.append(entry.path)
 
 
 def _submodules(root: Path) -> list[Path]:
-    trees = [root]
-    for tree in islice(trees, MAX_FOLDERS):
-        names = re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', read_small_text(tree / ".gitmodules"))
-        trees += [tree / name for name in names]
-    return trees[1:MAX_FOLDERS]
+    """The work trees that `.gitmodules` files name, at any depth."""
+    work_trees = [root]
+    # The list grows during the loop, which so reaches the submodules of submodules.
+    for work_tree in islice(work_trees, MAX_FOLDERS):
+        names = re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', read_small_text(work_tree / ".gitmodules"))
+        work_trees += [work_tree / name for name in names]
+    return work_trees[1:MAX_FOLDERS]

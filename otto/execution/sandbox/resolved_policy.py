@@ -1,5 +1,9 @@
-"""A policy, as it applies to the files that are there now."""
+"""A sandbox policy applied to the files that exist now, as one table of paths and their access.
 
+The table is made again for each command. Each back end turns it into its own form.
+"""
+
+import copy
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -14,37 +18,55 @@ PathAccess = Literal["write", "read", "hide"]
 
 
 class ResolvedPolicy:
-    """Each rule holds for a path and all below it, down to the next rule."""
+    """The access that a command gets to each path. `resolve_policy` makes a complete one.
 
-    def __init__(self, policy: SandboxPolicy, read_only: bool = False, folder: Path | None = None) -> None:
-        """`folder` is the keeper's, whose `tmp` is the private temp folder or a symlink to it."""
+    Each entry in `rules` holds for its path and everything below it, down to the next entry.
+    """
+
+    def __init__(
+        self, policy: SandboxPolicy, read_only: bool = False, supervisor_folder: Path | None = None
+    ) -> None:
+        """Apply the policy's plain lists of paths. `hide_home` and `hide_denied` apply the rest."""
         self.policy = policy
         self.rules: dict[str, PathAccess] = {"/": "read"}
-        for path in policy.hidden:
-            self.rules[str(real_path(path) if os.access(path, os.F_OK) else path)] = "hide"
-        self._open(policy.caches, "write")
-        self._open(policy.readable, "read")
-        self._open(policy.writable, "read" if read_only else "write")
-        if folder:
-            self.rules |= {str(folder): "read", str(real_path(folder / "tmp")): "write"}
+        # The `.git` paths that are read-only inside writable folders.
         self.git_paths: set[str] = set()
-        for tree in () if read_only else policy.writable:
-            for place in map(str, find_git_paths(tree)):
-                # A command can write a `.git` file, so what one names never gains access.
-                if place not in self.rules and self.access(place) == "write":
-                    self.rules[place] = "read"
-                    self.git_paths.add(place)
-        self.hidden_home: str | None = None
+        # The paths that the user's deny rules hide.
         self.denied_paths: list[str] = []
-        # In the hidden home folder: symlinks to keep, folders whose names may be listed, and files to clean.
+        # The home folder's path, if it is hidden.
+        self.hidden_home: str | None = None
+        # The symlinks to keep in the hidden home folder, with their targets.
         self.symlinks: dict[str, str] = {}
+        # The folders in the hidden home folder whose names can be listed.
         self.listable_folders: set[str] = set()
+        # The settings files that hold credentials, with the text to show instead.
         self.cleaned_settings: dict[str, bytes] = {}
-        # The file that commands see in place of each of these.
+        # The files that the launcher mounts another file over, with the path of that other file.
         self.replacements: dict[str, str] = {}
 
+        for path in policy.hidden:
+            self.rules[str(real_path(path) if os.access(path, os.F_OK) else path)] = "hide"
+        self._allow(policy.caches, "write")
+        self._allow(policy.readable, "read")
+        self._allow(policy.writable, "read" if read_only else "write")
+        if supervisor_folder:
+            self.rules[str(supervisor_folder)] = "read"
+            self.rules[str(real_path(supervisor_folder / "tmp"))] = "write"
+        if not read_only:
+            self._protect_git_paths()
+
+    def copy(self) -> "ResolvedPolicy":
+        """A copy whose `rules` and `replacements` can be changed without affecting this one."""
+        duplicate = copy.copy(self)
+        duplicate.rules = dict(self.rules)
+        duplicate.replacements = dict(self.replacements)
+        return duplicate
+
     def hide_home(self) -> None:
-        """Apart from what tools need there. A home folder that is in the workspace stays open."""
+        """Hide the home folder, except for what tools need there and what the user has granted.
+
+        A home folder that lies in the workspace, or in a granted folder, stays open.
+        """
         home = self.policy.hidden_home
         if not home or not home.can_be_hidden or self.rule_path_for(str(home.path)) != "/":
             return
@@ -55,58 +77,62 @@ class ResolvedPolicy:
         granted = {
             str(path) for path in self.policy.granted if real_path(path) == path and os.access(path, os.F_OK)
         }
-        openings = home.openings()
-        # Sorted, a folder comes before what is in it, which then needs no rule.
-        for path in sorted(openings.opened | granted):
-            if self.rule_path_for(path) == self.hidden_home:
+        exceptions = home.exceptions()
+        # In sorted order a folder comes before its content, which then needs no rule of its own.
+        for path in sorted(exceptions.readable | granted):
+            if self.is_hidden_with_home(path):
                 self.rules[path] = "read"
-        for path in openings.hidden:
+        for path in exceptions.still_hidden:
             if self.access(path) == "read" and not any(is_within(path, folder) for folder in granted):
                 self.rules[path] = "hide"
-        self.cleaned_settings = {
-            path: text for path, text in openings.cleaned.items() if self.access(path) == "read"
-        }
+        self.cleaned_settings = self._only_readable(exceptions.cleaned_settings)
         self.symlinks = {
-            path: to for path, to in openings.links.items() if self.rule_path_for(path) == self.hidden_home
+            path: target for path, target in exceptions.symlinks.items() if self.is_hidden_with_home(path)
         }
-        self.listable_folders = {
-            path for path in openings.listed if self.rule_path_for(path) == self.hidden_home
-        }
+        self.listable_folders = set(filter(self.is_hidden_with_home, exceptions.listable_folders))
 
     def hide_denied(self) -> None:
-        """After `hide_home`, as a deny rule wins over its exceptions."""
-        if not self.policy.denied_search:
+        """Hide what the user's deny rules cover. Call it after `hide_home`, whose exceptions it overrides."""
+        policy = self.policy
+        if not policy.denied_search:
             return
-        above = (Path(self.rule_path_for(str(folder.parent))) for folder in self.policy.writable)
+        # The workspace may lie in a repository that is readable, and denied files can be there too.
+        above = (Path(self.rule_path_for(str(folder.parent))) for folder in policy.writable)
         repositories = [top for top in above if top != Path("/") and os.access(top / ".git", os.F_OK)]
-        own = set(map(str, (*self.policy.writable, *self.policy.readable, *self.policy.caches)))
-        for path in self.policy.denied_search.find([*self.policy.granted, *repositories]):
-            inner = [p for p, access in self.rules.items() if access == "read" and p.startswith(f"{path}/")]
-            if path != "/" and (
-                inner or self.access(path) != "hide" or self.rule_path_for(path) == self.hidden_home
-            ):
-                for place in set(inner) - own:
-                    del self.rules[place]
+        opened_by_policy = set(map(str, (*policy.writable, *policy.readable, *policy.caches)))
+        for path in policy.denied_search.find([*policy.granted, *repositories]):
+            readable_inside = {
+                inner
+                for inner, access in self.rules.items()
+                if access == "read" and inner.startswith(f"{path}/")
+            }
+            needs_rule = readable_inside or self.access(path) != "hide" or self.is_hidden_with_home(path)
+            if needs_rule and path != "/":
+                for inner in readable_inside - opened_by_policy:
+                    del self.rules[inner]
                 self.rules[path] = "hide"
                 self.denied_paths.append(path)
-        self.cleaned_settings = {
-            path: text for path, text in self.cleaned_settings.items() if self.access(path) == "read"
-        }
+        self.cleaned_settings = self._only_readable(self.cleaned_settings)
 
     def access(self, path: str) -> PathAccess:
         return self.rules[self.rule_path_for(path)]
 
     def rule_path_for(self, path: str) -> str:
+        """The key in `rules` that decides for `path`: the path itself, or the nearest folder above it."""
         while path not in self.rules:
             path = path.rpartition("/")[0] or "/"
         return path
 
+    def is_hidden_with_home(self, path: str) -> bool:
+        """Whether `path` is hidden only because it is in the hidden home folder."""
+        return self.rule_path_for(path) == self.hidden_home
+
     def ordered_rules(self) -> list[tuple[str, PathAccess]]:
-        """Each rule comes after those above it."""
+        """The rules, with each one after those for the folders above it."""
         return sorted(self.rules.items())
 
     def pinned_folders(self) -> set[str]:
-        """Folders that must not be renamed, as a protected place would move out from under its rule."""
+        """Writable folders that must not be renamed, because a protected path would leave its rule behind."""
         return {
             parent
             for path in self.rules
@@ -115,9 +141,30 @@ class ResolvedPolicy:
             if parent not in self.rules and self.access(parent) == "write"
         }
 
-    def _open(self, paths: tuple[Path, ...], access: PathAccess) -> None:
+    def _allow(self, paths: tuple[Path, ...], access: PathAccess) -> None:
         for path in paths:
-            # A path that has become a symlink would open whatever it points to.
+            # A path that has become a symlink is skipped, as its rule would open whatever it points to.
             with suppress(OSError):
                 if os.path.realpath(path, strict=True) == str(path):
                     self.rules[str(path)] = access
+
+    def _protect_git_paths(self) -> None:
+        for folder in self.policy.writable:
+            for path in map(str, find_git_paths(folder)):
+                # A command can write a `.git` file, so a path that such a file names never gains access.
+                if path not in self.rules and self.access(path) == "write":
+                    self.rules[path] = "read"
+                    self.git_paths.add(path)
+
+    def _only_readable(self, texts: dict[str, bytes]) -> dict[str, bytes]:
+        return {path: text for path, text in texts.items() if self.access(path) == "read"}
+
+
+def resolve_policy(
+    policy: SandboxPolicy, *, read_only: bool = False, supervisor_folder: Path | None = None
+) -> ResolvedPolicy:
+    """Apply all of `policy` to the files that exist now. It blocks."""
+    resolved = ResolvedPolicy(policy, read_only, supervisor_folder)
+    resolved.hide_home()
+    resolved.hide_denied()
+    return resolved

@@ -1,4 +1,7 @@
-"""A layout as a profile for macOS's `sandbox-exec`, in which the last rule that matches decides."""
+"""Turning a resolved policy into a profile for `sandbox-exec`, the Seatbelt sandbox of macOS.
+
+In a profile, the last rule that matches decides.
+"""
 
 from otto.execution.sandbox.paths import parents
 from otto.execution.sandbox.resolved_policy import ResolvedPolicy
@@ -12,9 +15,9 @@ GAPS = (
     "A program that detaches itself, as a daemon does, can outlive the session.",
 )
 
-# No service that opens programs, keeps secrets or resolves names is among those that can be looked up.
-# `kern.procargs` would give the variables of the person's other programs.
-_BASE = r"""(version 1)
+# The services that may be looked up include none that opens programs, keeps secrets or resolves names.
+# `kern.procargs` is denied because it would give the variables of the user's other programs.
+_BASE_PROFILE = r"""(version 1)
 (deny default)
 (allow process-fork process-exec sysctl-read pseudo-tty ipc-posix-sem ipc-posix-shm user-preference-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
@@ -38,48 +41,54 @@ _BASE = r"""(version 1)
 (allow file-write-data file-ioctl
   (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))"""
 
-# The disk usually ignores case.
-_GIT = r'(regex #"/\.[Gg][Ii][Tt](/|$)")'
+# Any `.git`, in any letter case, because a Mac's disk usually ignores case.
+_ANY_GIT_PATH = r'(regex #"/\.[Gg][Ii][Tt](/|$)")'
 
 
-def command_prefix(layout: ResolvedPolicy, temp: str) -> list[str]:
-    """Paths go in as parameters, so that no name is ever read as part of the profile."""
-    names: dict[str, str] = {}
+def command_prefix(resolved: ResolvedPolicy, temp: str) -> list[str]:
+    """The words to put before a command so that it runs under `resolved`. `temp` is its temp folder."""
+    parameters: dict[str, str] = {}
 
-    def at(kind: str, path: str) -> str:
-        return f'({kind} (param "{names.setdefault(path, f"P{len(names)}")}"))'
+    def matcher(kind: str, path: str) -> str:
+        # Paths are passed as parameters, so that no file name is ever read as part of the profile.
+        parameter = parameters.setdefault(path, f"P{len(parameters)}")
+        return f'({kind} (param "{parameter}"))'
 
-    lines = [_BASE]
-    for path, access in layout.ordered_rules():
-        below = at("subpath", path)
+    lines = [_BASE_PROFILE]
+    for path, access in resolved.ordered_rules():
+        subtree = matcher("subpath", path)
         if access == "hide":
-            lines.append(f"(deny file-read* file-write* {below})")
-            # Resolving a path in an exception looks at each folder on the way.
-            lines.append(f"(allow file-read-metadata (require-all {below} (vnode-type DIRECTORY)))")
-            if path in layout.denied_paths:
-                # To git, a file that it can't even look at has been deleted.
-                lines.append(f"(allow file-read-metadata {below})")
+            lines.append(f"(deny file-read* file-write* {subtree})")
+            # To reach a readable path inside a hidden folder, a program looks at each folder on the way.
+            lines.append(f"(allow file-read-metadata (require-all {subtree} (vnode-type DIRECTORY)))")
+            if path in resolved.denied_paths:
+                # Git takes a file that it can't even look at for deleted.
+                lines.append(f"(allow file-read-metadata {subtree})")
         elif access == "write":
-            lines.append(f"(allow file-read* file-write* {below})")
-            lines.append(f"(deny file-write-unlink {at('literal', path)})")
-            if path in map(str, layout.policy.writable):
-                lines.append(f"(deny file-write* (require-all {below} {_GIT}))")
+            lines.append(f"(allow file-read* file-write* {subtree})")
+            lines.append(f"(deny file-write-unlink {matcher('literal', path)})")
+            if path in map(str, resolved.policy.writable):
+                lines.append(f"(deny file-write* (require-all {subtree} {_ANY_GIT_PATH}))")
         else:
-            lines.append(f"(allow file-read* {below})")
+            lines.append(f"(allow file-read* {subtree})")
             if path != "/":
-                lines.append(f"(deny file-write* {below})")
-    lines += [f"(allow file-read-metadata {at('literal', path)})" for path in sorted(layout.symlinks)]
-    lines += [f"(allow file-read-data {at('literal', path)})" for path in sorted(_listed(layout))]
-    lines += [f"(deny file-write-unlink {at('literal', path)})" for path in sorted(layout.pinned_folders())]
-    lines.append(f"(allow network-bind network-inbound (local unix-socket {at('subpath', temp)}))")
-    lines.append(f"(allow network-outbound (remote unix-socket {at('subpath', temp)}))")
-    definitions = [part for path, name in names.items() for part in ("-D", f"{name}={path}")]
+                lines.append(f"(deny file-write* {subtree})")
+    for path in sorted(resolved.symlinks):
+        lines.append(f"(allow file-read-metadata {matcher('literal', path)})")
+    for path in sorted(_listable_folders(resolved)):
+        lines.append(f"(allow file-read-data {matcher('literal', path)})")
+    for path in sorted(resolved.pinned_folders()):
+        lines.append(f"(deny file-write-unlink {matcher('literal', path)})")
+    lines.append(f"(allow network-bind network-inbound (local unix-socket {matcher('subpath', temp)}))")
+    lines.append(f"(allow network-outbound (remote unix-socket {matcher('subpath', temp)}))")
+    definitions = [word for path, name in parameters.items() for word in ("-D", f"{name}={path}")]
     return [PROGRAM, "-p", "\n".join(lines), *definitions]
 
 
-def _listed(layout: ResolvedPolicy) -> set[str]:
-    """Tools such as esbuild list each folder above a project, and stop if they can't."""
-    above = {parent for folder in layout.policy.writable for parent in parents(str(folder))}
-    return layout.listable_folders | {
-        folder for folder in above if layout.rule_path_for(folder) == layout.hidden_home
-    }
+def _listable_folders(resolved: ResolvedPolicy) -> set[str]:
+    """The hidden folders whose names can be listed.
+
+    They include those above the workspace, because tools such as esbuild stop if they can't list them.
+    """
+    above_workspace = {parent for folder in resolved.policy.writable for parent in parents(str(folder))}
+    return resolved.listable_folders | set(filter(resolved.is_hidden_with_home, above_workspace))

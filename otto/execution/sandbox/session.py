@@ -1,4 +1,4 @@
-"""One session's sandbox."""
+"""One session's sandbox: its supervisor, its forwarded ports, and an executor for each policy."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from otto.core.executor import Executor
 from otto.execution.host import HostExecutor
-from otto.execution.sandbox.backends import SandboxBackend, program_of
+from otto.execution.sandbox.backends import SandboxBackend, backend_program
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.files.path_text import real_path
 
@@ -23,17 +23,22 @@ if TYPE_CHECKING and sys.platform != "win32":
 
 
 class WriteObserver(Protocol):
+    """Something that sees each write in the sandbox before it happens, as undo needs to."""
+
     def start(
-        self, supervisor: Sequence[str], popen: Callable[..., "Popen[bytes]"], free: Sequence[Path]
+        self, supervisor: Sequence[str], popen: Callable[..., "Popen[bytes]"], free: Sequence[Path], /
     ) -> "Popen[bytes]":
-        """Start the keeper under a process that answers its held calls. `free` places need no record."""
+        """Use `popen` to start an observing process, which runs the `supervisor` command line as its child.
+
+        Writes to the `free` folders need no record.
+        """
         ...
 
 
 class Sandbox:
-    """Its executors share a temp folder and a network, which the first command sets up.
+    """The sandbox in which a session's commands run. They share a temp folder and a private network.
 
-    With the back end "none", they confine nothing.
+    Nothing is set up until the first command. With the back end "none", nothing is confined.
     """
 
     def __init__(
@@ -45,21 +50,28 @@ class Sandbox:
         lasting_temp: Path | None = None,
         observer: WriteObserver | None = None,
     ) -> None:
+        """`on_port` is called with the inside port and the host's port, whenever a server is published.
+
+        `lasting_temp` is a temp folder that outlives the sandbox, so that a resumed session finds its files.
+        """
         self.backend = backend
+        self._environ = dict(environ)
+        self._on_port = on_port
         self._lasting_temp = lasting_temp
         self._observer = observer if backend.reports_writes else None
         self.reports_writes = self._observer is not None
-        self._environ, self._on_port = dict(environ), on_port
         self._executors: dict[tuple[SandboxPolicy, bool], Executor] = {}
-        self._lock = asyncio.Lock()
+        self._supervisor_lock = asyncio.Lock()
         self._closed = False
         if sys.platform != "win32":
             self._supervisor: SupervisorClient | None = None
+            # There is a forwarder only while commands have a private network.
             self._ports: PortForwarder | None = None
 
     def executor(self, policy: SandboxPolicy, read_only: bool = False) -> Executor:
-        """Only its `spawn` is confined."""
-        if (key := (policy, read_only)) not in self._executors:
+        """The executor for commands under `policy`. Its methods that read and write files aren't confined."""
+        key = (policy, read_only)
+        if key not in self._executors:
             if sys.platform == "win32" or self.backend.name == "none":
                 self._executors[key] = HostExecutor(self._environ)
             else:
@@ -71,100 +83,102 @@ class Sandbox:
         return self._executors[key]
 
     def gaps(self, policy: SandboxPolicy) -> tuple[str, ...]:
-        """The back end's, then the policy's. It looks at the disk, for a few milliseconds."""
+        """A sentence for each guarantee that is missing under `policy`. It blocks for a few milliseconds."""
         gaps = list(self.backend.gaps)
         if self.backend.name == "landlock":
-            from otto.execution.sandbox.landlock import exposed
+            from otto.execution.sandbox.landlock import policy_gaps
             from otto.execution.sandbox.resolved_policy import ResolvedPolicy
 
-            gaps += exposed(ResolvedPolicy(policy))
+            gaps += policy_gaps(ResolvedPolicy(policy))
         elif sys.platform != "win32" and self.backend.name == "bubblewrap":
             for folder in policy.writable:
                 with suppress(OSError):
                     if os.geteuid() == 0 and folder.stat().st_uid != 0:
                         gaps.append(
-                            f"{folder} is another user's, and inside root has no special right to it."
+                            f"{folder} is another user's, and in the sandbox root has no special right to it."
                         )
                     if (folder / ".git").is_symlink():
                         gaps.append(f"{folder / '.git'} is a symlink, which a command can replace.")
         return tuple(gaps)
 
     def leader_pids(self) -> set[int]:
-        """The first process of each command, while anything that it started may be running."""
-        executors = [each for each in self._executors.values() if isinstance(each, HostExecutor)]
+        """The id of each command's first process, for as long as anything that it started may be running."""
+        executors = [executor for executor in self._executors.values() if isinstance(executor, HostExecutor)]
         return {pid for executor in executors for pid in executor.leader_pids()}
 
     def published_ports(self) -> dict[int, int]:
         """Each port that is served inside, with the port of the host's loopback that leads to it."""
         if sys.platform != "win32" and self._ports:
-            return dict(self._ports.served)
+            return dict(self._ports.published)
         return {}
 
     def listening_ports(self) -> set[int]:
-        """The ports that commands serve in the private network at this moment. It blocks briefly."""
+        """The ports on which commands are listening in the private network now. It blocks briefly."""
         if sys.platform != "win32" and self._ports:
-            return set(self._ports.listening())
+            return set(self._ports.listening_inside())
         return set()
 
     async def connect(self, port: int) -> socket.socket | None:
-        """A connection to a server in the private network, if there is one on that port."""
+        """A connection to the server on `port` in the private network, or None if there is none."""
         if sys.platform != "win32" and self._ports:
-            return await self._ports.dial(port)
+            return await self._ports.connect(port)
         return None
 
     def executors_on_host_network(self) -> list[Executor]:
-        """The executors whose servers listen on the host's own ports."""
+        """The executors whose servers listen on the host's own ports, because there is no private network."""
         if sys.platform != "win32" and self._ports:
             return []
         return list(self._executors.values())
 
     async def close(self) -> None:
+        """End every command and the supervisor. The lasting temp folder is removed only if it is empty."""
         self._closed = True
         await asyncio.gather(*(executor.close() for executor in self._executors.values()))
         if sys.platform != "win32":
-            async with self._lock:
-                await self._dismantle()
+            async with self._supervisor_lock:
+                await self._stop_supervisor()
         if self._lasting_temp:
-            # Only an empty one goes.
             with suppress(OSError):
                 self._lasting_temp.rmdir()
 
     if sys.platform != "win32":
 
         async def _running_supervisor(self, policy: SandboxPolicy) -> "SupervisorClient":
+            """The supervisor, which is started if there is none or it has died."""
             from otto.execution.sandbox.port_forwarding import PortForwarder
-            from otto.execution.sandbox.supervisor_client import SupervisorClient
 
-            async with self._lock:
+            async with self._supervisor_lock:
                 if self._closed:
                     raise OSError("the session's sandbox is closed")
                 if not self._supervisor or not self._supervisor.is_alive:
-                    await self._dismantle()
-                    name = self.backend.name
-                    observed = partial(self._observe, policy) if self._observer else None
-                    self._supervisor = await asyncio.to_thread(
-                        lambda: SupervisorClient(
-                            name, program_of(name, self._environ), self._lasting_temp, observed
-                        )
-                    )
-                    self._ports = (
-                        PortForwarder(self._supervisor, self._on_port)
-                        if self._supervisor.has_namespaces
-                        else None
-                    )
+                    await self._stop_supervisor()
+                    self._supervisor = await asyncio.to_thread(self._start_supervisor, policy)
+                    if self._supervisor.has_namespaces:
+                        self._ports = PortForwarder(self._supervisor, self._on_port)
                 if self._ports:
-                    await self._ports.allow(policy.host_ports)
+                    await self._ports.expose_host_ports(policy.host_ports)
                 return self._supervisor
 
-        def _observe(
-            self, policy: SandboxPolicy, supervisor: list[str], popen: Callable[..., "Popen[bytes]"]
+        def _start_supervisor(self, policy: SandboxPolicy) -> "SupervisorClient":
+            from otto.execution.sandbox.supervisor_client import SupervisorClient
+
+            name = self.backend.name
+            start_observed = partial(self._start_observed, policy) if self._observer else None
+            program = backend_program(name, self._environ)
+            return SupervisorClient(name, program, self._lasting_temp, start_observed)
+
+        def _start_observed(
+            self, policy: SandboxPolicy, supervisor_argv: list[str], popen: Callable[..., "Popen[bytes]"]
         ) -> "Popen[bytes]":
             assert self._observer
-            temp = [real_path(self._lasting_temp)] if self._lasting_temp else []
-            return self._observer.start(supervisor, popen, [*policy.caches, *temp])
+            unrecorded_folders = list(policy.caches)
+            if self._lasting_temp:
+                unrecorded_folders.append(real_path(self._lasting_temp))
+            return self._observer.start(supervisor_argv, popen, unrecorded_folders)
 
-        async def _dismantle(self) -> None:
-            supervisor, ports, self._supervisor, self._ports = self._supervisor, self._ports, None, None
+        async def _stop_supervisor(self) -> None:
+            supervisor, self._supervisor = self._supervisor, None
+            ports, self._ports = self._ports, None
             try:
                 if ports:
                     await ports.close()

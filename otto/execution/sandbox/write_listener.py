@@ -1,4 +1,8 @@
-"""The listener for `supervisor/write_filter.py`: it reads which paths a held call is about, and answers."""
+"""Receiving the system calls that `supervisor/write_filter.py` holds, and answering them.
+
+The kernel pauses each call that would change a file. The listener reads from the caller's memory which
+paths the call is about, and then lets the call go on or makes it fail.
+"""
 
 import errno
 import fcntl
@@ -13,36 +17,59 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
+# "swap" is a rename that exchanges two paths. "mode" and "times" change only a file's metadata.
 WriteKind = Literal["write", "create", "remove", "rename", "swap", "mode", "times"]
 
-# From the kernel's `linux/seccomp.h`.
-_RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
-_NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
-_EMPTY = bytes(_NOTIFICATION.size)
-_CONTINUE = _SYNC_WAKE_UP = 1
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-_PATH_BYTES, _MAX_LINKS = 4096, 40
-_OWN_PROCESS = (("/proc/self/", ""), ("/proc/thread-self/", ""), ("/dev/fd/", "fd/"))
+# The ioctl requests, structures and flags come from the kernel's `linux/seccomp.h`.
+_RECEIVE = 0xC0502100
+_SEND = 0xC0182101
+_SET_FLAGS = 0x40082104
+_NOTIFICATION = struct.Struct("QIIiIQ6Q")
+_RESPONSE = struct.Struct("QqiI")
+_EMPTY_NOTIFICATION = bytes(_NOTIFICATION.size)
+_CONTINUE = 1
+_SYNC_WAKE_UP = 1
 
-# For each call, its kind and the arguments that hold each of its paths: a folder's descriptor, and a name.
-_ARGUMENTS: dict[str, tuple[WriteKind, *tuple[tuple[int | None, int | None], ...]]] = {
-    **dict.fromkeys(("open", "creat", "truncate"), ("write", (None, 0))),
-    **dict.fromkeys(("openat", "openat2"), ("write", (0, 1))),
-    **dict.fromkeys(("mkdir", "mknod"), ("create", (None, 0))),
-    **dict.fromkeys(("mkdirat", "mknodat"), ("create", (0, 1))),
-    **dict.fromkeys(("link", "symlink"), ("create", (None, 1))),
-    "linkat": ("create", (2, 3)),
-    "symlinkat": ("create", (1, 2)),
-    **dict.fromkeys(("unlink", "rmdir"), ("remove", (None, 0))),
-    "unlinkat": ("remove", (0, 1)),
-    "rename": ("rename", (None, 0), (None, 1)),
-    **dict.fromkeys(("renameat", "renameat2"), ("rename", (0, 1), (2, 3))),
-    # An access control list is an extended attribute, and sets the mode.
-    **dict.fromkeys(("chmod", "setxattr", "lsetxattr"), ("mode", (None, 0))),
-    **dict.fromkeys(("fchmod", "fsetxattr"), ("mode", (0, None))),
-    **dict.fromkeys(("utime", "utimes"), ("times", (None, 0))),
-    "utimensat": ("times", (0, 1)),
-    **dict.fromkeys(("fchmodat", "fchmodat2"), ("mode", (0, 1))),
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+_MAX_PATH_BYTES = 4096
+_MAX_SYMLINKS = 40
+# Prefixes that mean "the calling process", each with its equivalent under /proc/PID/.
+_SELF_PREFIXES = (("/proc/self/", ""), ("/proc/thread-self/", ""), ("/dev/fd/", "fd/"))
+
+
+class _PathArguments(NamedTuple):
+    """The indexes of the arguments that give one path: a descriptor to start from, a name, or both."""
+
+    descriptor: int | None = None
+    name: int | None = None
+
+
+_NAME_FIRST = _PathArguments(name=0)
+_NAME_SECOND = _PathArguments(name=1)
+_FOLDER_AND_NAME = _PathArguments(descriptor=0, name=1)
+
+# For each system call, what it does and where its paths are.
+_CALLS: dict[str, tuple[WriteKind, list[_PathArguments]]] = {
+    **dict.fromkeys(("open", "creat", "truncate"), ("write", [_NAME_FIRST])),
+    **dict.fromkeys(("openat", "openat2"), ("write", [_FOLDER_AND_NAME])),
+    **dict.fromkeys(("mkdir", "mknod"), ("create", [_NAME_FIRST])),
+    **dict.fromkeys(("mkdirat", "mknodat"), ("create", [_FOLDER_AND_NAME])),
+    **dict.fromkeys(("link", "symlink"), ("create", [_NAME_SECOND])),
+    "linkat": ("create", [_PathArguments(descriptor=2, name=3)]),
+    "symlinkat": ("create", [_PathArguments(descriptor=1, name=2)]),
+    **dict.fromkeys(("unlink", "rmdir"), ("remove", [_NAME_FIRST])),
+    "unlinkat": ("remove", [_FOLDER_AND_NAME]),
+    "rename": ("rename", [_NAME_FIRST, _NAME_SECOND]),
+    **dict.fromkeys(
+        ("renameat", "renameat2"), ("rename", [_FOLDER_AND_NAME, _PathArguments(descriptor=2, name=3)])
+    ),
+    # Extended attributes count because an access control list is one, and it sets the mode.
+    **dict.fromkeys(("chmod", "setxattr", "lsetxattr"), ("mode", [_NAME_FIRST])),
+    **dict.fromkeys(("fchmod", "fsetxattr"), ("mode", [_PathArguments(descriptor=0)])),
+    **dict.fromkeys(("fchmodat", "fchmodat2"), ("mode", [_FOLDER_AND_NAME])),
+    **dict.fromkeys(("utime", "utimes"), ("times", [_NAME_FIRST])),
+    "utimensat": ("times", [_FOLDER_AND_NAME]),
 }
 
 
@@ -56,112 +83,121 @@ class HeldCall(NamedTuple):
 
 
 class WriteListener:
+    """The listening end of the write filter. `descriptor` becomes readable when a call is waiting."""
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self._names = write_filter.call_names()
-        # From Linux 6.6, caller and listener then hand one processor back and forth, which is much quicker.
+        self._call_names = write_filter.call_names()
+        # From Linux 6.6, this flag keeps the caller and the listener on one processor, which is much quicker.
         with suppress(OSError):
             fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
 
     def receive(self) -> HeldCall | None:
-        """The next call, or None if it needs no decision and has been answered here."""
+        """The next call. It is None if the call needs no decision, and has been answered here."""
         try:
-            received = fcntl.ioctl(self.descriptor, _RECEIVE, _EMPTY)
+            notification = fcntl.ioctl(self.descriptor, _RECEIVE, _EMPTY_NOTIFICATION)
         except OSError:
             return None
-        call, thread, _, number, _, _, *arguments = _NOTIFICATION.unpack(received)
+        call_id, thread, _, number, _, _, *arguments = _NOTIFICATION.unpack(notification)
         try:
-            kind, paths = _decode(thread, self._names[number], arguments)
+            kind, paths = _decode_call(thread, self._call_names[number], arguments)
         except PermissionError:
-            # The process keeps its memory private, so there is no telling what it would change.
-            self.answer(call, errno.EACCES)
+            # The process keeps its memory private, so there is no way to know what it would change.
+            self.answer(call_id, errno.EACCES)
             return None
         except (OSError, OverflowError):
-            # The path leads nowhere, as the kernel is about to tell the caller.
+            # The path leads nowhere, and the kernel is about to tell the caller so.
             paths = []
         if not paths:
-            self.answer(call)
+            self.answer(call_id)
             return None
-        return HeldCall(call, thread, kind, paths)
+        return HeldCall(call_id, thread, kind, paths)
 
-    def answer(self, call: int, error: int = 0) -> None:
-        """Let the call go on, or fail it with `error`."""
+    def answer(self, call_id: int, error: int = 0) -> None:
+        """Let the call go on, or make it fail with the `errno` value `error`."""
+        flags = 0 if error else _CONTINUE
         try:
-            fcntl.ioctl(self.descriptor, _SEND, _RESPONSE.pack(call, 0, -error, 0 if error else _CONTINUE))
-        except OSError as fault:
+            fcntl.ioctl(self.descriptor, _SEND, _RESPONSE.pack(call_id, 0, -error, flags))
+        except OSError as failure:
             # Before Linux 5.5 a call can't be let through, and it must not wait for ever.
-            if fault.errno == errno.EINVAL and not error:
-                self.answer(call, errno.ENOSYS)
+            if failure.errno == errno.EINVAL and not error:
+                self.answer(call_id, errno.ENOSYS)
 
     def close(self) -> None:
         os.close(self.descriptor)
 
 
-def _decode(thread: int, name: str, arguments: list[int]) -> tuple[WriteKind, list[str]]:
-    kind, *places = _ARGUMENTS[name]
-    if name == "renameat2" and arguments[4] & _RENAME_EXCHANGE:
+def _decode_call(thread: int, call_name: str, arguments: list[int]) -> tuple[WriteKind, list[str]]:
+    """What a call does, and to which paths. There are no paths if it turns out to change no file."""
+    kind, path_arguments = _CALLS[call_name]
+    if call_name == "renameat2" and arguments[4] & _RENAME_EXCHANGE:
         kind = "swap"
+    follows_symlink = kind in ("write", "mode", "times")
     paths = []
     memory = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
     try:
-        if name == "openat2":
+        # This call keeps its flags in memory, where the filter can't test them.
+        if call_name == "openat2":
             flags = int.from_bytes(os.pread(memory, 8, arguments[2]), sys.byteorder)
             if not flags & write_filter.WRITE_FLAGS:
                 return kind, []
-        for folder_at, name_at in places:
-            address = 0 if name_at is None else arguments[name_at]
-            text = os.pread(memory, _PATH_BYTES, address) if address else b"\0"
+        for descriptor_index, name_index in path_arguments:
+            name_address = 0 if name_index is None else arguments[name_index]
+            text = os.pread(memory, _MAX_PATH_BYTES, name_address) if name_address else b"\0"
             path = os.fsdecode(text[: text.find(b"\0")])
             if path == os.devnull:
                 return kind, []
-            folder = _AT_FDCWD if folder_at is None else _as_int(arguments[folder_at])
-            paths.append(_real_path(thread, folder, path, follow=kind in ("write", "mode", "times")))
+            start = _AT_FDCWD if descriptor_index is None else _c_int(arguments[descriptor_index])
+            paths.append(_real_path_for_caller(thread, start, path, follow_last_symlink=follows_symlink))
     finally:
         os.close(memory)
     return kind, paths
 
 
-def _as_int(register: int) -> int:
-    """The C `int` in a register's lower half."""
+def _c_int(register: int) -> int:
+    """The signed C `int` in the lower half of a register."""
     low = register & 0xFFFFFFFF
     return low - 2**32 if low >= 2**31 else low
 
 
-def _real_path(thread: int, folder: int, path: str, *, follow: bool) -> str:
-    """Resolve a path through the caller's own root, working folder or descriptor."""
-    for _ in range(_MAX_LINKS):
+def _real_path_for_caller(thread: int, descriptor: int, path: str, *, follow_last_symlink: bool) -> str:
+    """Resolve `path` as the calling thread would: from its root, its working folder or its `descriptor`."""
+    for _ in range(_MAX_SYMLINKS):
         if path.startswith("/"):
-            reachable = _from_root(thread, path)
-        elif folder == _AT_FDCWD:
-            reachable = f"/proc/{thread}/cwd/{path}"
+            through_proc = _absolute_path_through_proc(thread, path)
+        elif descriptor == _AT_FDCWD:
+            through_proc = f"/proc/{thread}/cwd/{path}"
         elif path:
-            reachable = f"/proc/{thread}/fd/{folder}/{path}"
+            through_proc = f"/proc/{thread}/fd/{descriptor}/{path}"
         else:
-            return os.readlink(f"/proc/{thread}/fd/{folder}")  # noqa: PTH115
-        parent, _, name = reachable.rstrip("/").rpartition("/")
+            return os.readlink(f"/proc/{thread}/fd/{descriptor}")  # noqa: PTH115
+        parent, _, name = through_proc.rstrip("/").rpartition("/")
         if name in (".", "..") or path.strip("/") == "":
-            parent, name = reachable, ""
-        handle = os.open(parent, os.O_PATH | os.O_DIRECTORY)
+            parent = through_proc
+            name = ""
+        # The file itself may not exist yet, so the kernel is asked for the real path of its folder.
+        parent_descriptor = os.open(parent, os.O_PATH | os.O_DIRECTORY)
         try:
-            real = os.readlink(f"/proc/self/fd/{handle}")  # noqa: PTH115
+            real_parent = os.readlink(f"/proc/self/fd/{parent_descriptor}")  # noqa: PTH115
             if not name:
-                return real
-            real = real.rstrip("/")
-            if not follow:
-                return f"{real}/{name}"
+                return real_parent
+            real_parent = real_parent.rstrip("/")
+            if not follow_last_symlink:
+                return f"{real_parent}/{name}"
             try:
-                target = os.readlink(name, dir_fd=handle)
+                target = os.readlink(name, dir_fd=parent_descriptor)
             except OSError:
-                return f"{real}/{name}"
+                return f"{real_parent}/{name}"
         finally:
-            os.close(handle)
-        path = target if target.startswith("/") else f"{real}/{target}"
+            os.close(parent_descriptor)
+        path = target if target.startswith("/") else f"{real_parent}/{target}"
     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
 
 
-def _from_root(thread: int, path: str) -> str:
+def _absolute_path_through_proc(thread: int, path: str) -> str:
+    """The path by which this process can reach what the absolute `path` means to `thread`."""
     if path.startswith(("/proc/", "/dev/")):
-        for start, below in _OWN_PROCESS:
-            if path.startswith(start):
-                return f"/proc/{thread}/{below}{path.removeprefix(start)}"
+        for prefix, equivalent in _SELF_PREFIXES:
+            if path.startswith(prefix):
+                return f"/proc/{thread}/{equivalent}{path.removeprefix(prefix)}"
     return f"/proc/{thread}/root{path}"

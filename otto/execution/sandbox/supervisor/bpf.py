@@ -1,27 +1,51 @@
-"""The instructions that seccomp filters are written in, from the kernel's `filter.h` and `seccomp.h`."""
+"""The BPF instructions that seccomp filters are written in.
+
+The numbers come from the kernel's `filter.h` and `seccomp.h`.
+"""
 
 import ctypes
 import struct
+from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-# An instruction is (code, steps to skip if true, steps to skip if false, value).
-Instruction = tuple[int, int, int, int]
+Instruction = namedtuple("Instruction", ["code", "skip_if_true", "skip_if_false", "value"])
 
-LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-# What `LOAD` can read of a system call.
-NUMBER, ARCHITECTURE, FIRST_ARGUMENT = 0, 4, 16
+# Instruction codes.
+_LOAD = 0x20
+_RETURN = 0x06
+IF_EQUAL = 0x15
+IF_AT_LEAST = 0x35
+IF_ANY_BIT = 0x45
 
-ALLOW: Instruction = (RETURN, 0, 0, 0x7FFF0000)
-NOTIFY: Instruction = (RETURN, 0, 0, 0x7FC00000)
+_RETURN_ERROR = 0x00050000
+_FIRST_ARGUMENT_OFFSET = 16
+_ARGUMENT_BYTES = 8
+
+LOAD_CALL_NUMBER = Instruction(_LOAD, 0, 0, 0)
+LOAD_ARCHITECTURE = Instruction(_LOAD, 0, 0, 4)
+ALLOW = Instruction(_RETURN, 0, 0, 0x7FFF0000)
+NOTIFY_LISTENER = Instruction(_RETURN, 0, 0, 0x7FC00000)
+
+
+def load_argument(index: int) -> Instruction:
+    """Load the lower half of one of the system call's arguments."""
+    return Instruction(_LOAD, 0, 0, _FIRST_ARGUMENT_OFFSET + _ARGUMENT_BYTES * index)
+
+
+def jump(test: int, value: int, *, skip_if_true: int = 0, skip_if_false: int = 0) -> Instruction:
+    """Compare what was last loaded with `value`, and skip that many instructions. `test` is an `IF_` code."""
+    return Instruction(test, skip_if_true, skip_if_false, value)
 
 
 def fail_with(error: int) -> Instruction:
-    return RETURN, 0, 0, 0x00050000 | error
+    """Make the system call fail with this `errno`."""
+    return Instruction(_RETURN, 0, 0, _RETURN_ERROR | error)
 
 
 @contextmanager
-def packed(instructions: Sequence[Instruction]) -> Iterator[bytes]:
-    """A filter as the kernel takes it. It points to memory that lasts only until the block ends."""
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in instructions))
-    yield struct.pack("HP", len(instructions), ctypes.addressof(code))
+def packed_program(instructions: Sequence[Instruction]) -> Iterator[bytes]:
+    """The filter as the kernel's `sock_fprog`. It points to memory that lasts only until the block ends."""
+    code = b"".join(struct.pack("HBBI", *instruction) for instruction in instructions)
+    buffer = ctypes.create_string_buffer(code)
+    yield struct.pack("HP", len(instructions), ctypes.addressof(buffer))

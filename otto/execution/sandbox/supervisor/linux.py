@@ -1,4 +1,4 @@
-"""The namespaces that a session's commands share."""
+"""Moving the supervisor into the Linux namespaces that a session's commands share, and cleaning up."""
 
 import fcntl
 import json
@@ -11,119 +11,145 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from . import landlock as landlock
-from . import seccomp
-from .libc import call
+from . import landlock, seccomp
+from .libc import call_libc, keep_only_capabilities
 
 assert sys.platform == "linux"
 
-_NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
-_RECURSIVE_SLAVE = 0x4000 | 0x80000
-_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
-_SET_CHILD_SUBREAPER = 36
-_CLOSE_ON_EXEC = 1
-_CAPABILITIES_V3, _DAC_OVERRIDE = 0x20080522, 1 << 1
+_CLONE_NEWUSER = 0x10000000
+_CLONE_NEWNS = 0x20000
+_CLONE_NEWIPC = 0x8000000
+_CLONE_NEWNET = 0x40000000
+_MS_REC = 0x4000
+_MS_SLAVE = 0x80000
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_CAP_DAC_OVERRIDE = 1 << 1
 
-# As process 1 it can't be killed from inside, and the kernel ends all the others when it exits.
-_FIRST_PROCESS = """import os, _signal as s
+# The sandbox's process 1. It can't be killed from inside, and when it exits the kernel ends all the others.
+_INIT_PROGRAM = """import os, _signal as s
 s.signal(s.SIGCHLD, s.SIG_IGN); s.signal(s.SIGINT, s.SIG_DFL); os.write(1, b"up\\n"); os.read(0, 1)"""
 
 
 def enter_bubblewrap(program: str, folder: str) -> dict[str, object]:
-    """Has bubblewrap make the namespaces, as some systems let nothing else do so, and joins them."""
-    info, info_sink = os.pipe()
-    # Never closed: the first process reads its end when this one dies.
-    lifeline, _ = os.pipe()
+    """Have bubblewrap make the namespaces, and join them. Returns fields for the supervisor's greeting.
+
+    Some systems let no program but bubblewrap make a user namespace.
+    """
+    info_read_end, info_write_end = os.pipe()
+    # The write end is never closed, so process 1 sees the end of its stdin exactly when this process dies.
+    init_stdin, _ = os.pipe()
     argv = [program, "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--as-pid-1"]
     argv += ["--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", f"{folder}/shm"]
-    argv += ["--info-fd", str(info_sink), sys.executable, "-I", "-S", "-c", _FIRST_PROCESS]
-    holder = subprocess.Popen(
-        argv, stdin=lifeline, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, pass_fds=[info_sink]
+    argv += ["--info-fd", str(info_write_end), sys.executable, "-I", "-S", "-c", _INIT_PROGRAM]
+    bubblewrap = subprocess.Popen(
+        argv, stdin=init_stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, pass_fds=[info_write_end]
     )
-    os.close(info_sink)
-    assert holder.stdout
-    said = b""
-    while (line := holder.stdout.readline()) != b"up\n":
+    os.close(info_write_end)
+    assert bubblewrap.stdout
+    last_line = b""
+    while (line := bubblewrap.stdout.readline()) != b"up\n":
         if not line:
-            raise OSError(said.decode(errors="replace").strip() or f"{program} failed")
-        said = line
-    with os.fdopen(info) as file:
-        pid = json.load(file)["child-pid"]
-    # All are opened first, because /proc is another once the mounts are joined.
-    spaces = [os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY) for name in ("user", "net", "ipc", "pid", "mnt")]
-    for space in spaces:
-        call("setns", space, 0)
-        os.close(space)
-    return {"private": True, "filtered": seccomp.install(internet=True)}
+            raise OSError(last_line.decode(errors="replace").strip() or f"{program} failed")
+        last_line = line
+    with os.fdopen(info_read_end) as info:
+        init_pid = json.load(info)["child-pid"]
+    # All are opened before any is joined, because joining the mount namespace replaces /proc.
+    names = ("user", "net", "ipc", "pid", "mnt")
+    namespaces = [os.open(f"/proc/{init_pid}/ns/{name}", os.O_RDONLY) for name in names]
+    for namespace in namespaces:
+        call_libc("setns", namespace, 0)
+        os.close(namespace)
+    return {"has_namespaces": True, "has_seccomp": seccomp.install(allow_internet_sockets=True)}
 
 
 def enter_landlock(folder: str) -> dict[str, object]:
+    """Make namespaces if this system allows it, and apply the Landlock rules that all commands share.
+
+    Returns fields for the supervisor's greeting.
+    """
     try:
-        version = landlock.version()
+        version = landlock.kernel_version()
     except OSError as error:
         raise OSError(f"this kernel doesn't offer it ({error.strerror})") from None
-    # Root needs no user namespace, and in one would lose the files of other users.
-    private = any(_try_isolating(user, folder) for user in ((False, True) if os.geteuid() == 0 else (True,)))
-    kept = _DAC_OVERRIDE if os.geteuid() == 0 else 0
-    for capabilities in (kept, 0):
+    is_root = os.geteuid() == 0
+    # Root needs no user namespace, and in one it would lose access to the files of other users.
+    has_namespaces = is_root and _try_unsharing(folder, with_user_namespace=False)
+    has_namespaces = has_namespaces or _try_unsharing(folder, with_user_namespace=True)
+    for capabilities in (_CAP_DAC_OVERRIDE if is_root else 0, 0):
         with suppress(PermissionError):
-            sets = struct.pack("6I", capabilities, capabilities, 0, 0, 0, 0)
-            call("capset", struct.pack("Ii", _CAPABILITIES_V3, 0), sets)
+            keep_only_capabilities(capabilities)
             break
-    landlock.enclose()
-    return {"private": private, "filtered": seccomp.install(internet=private), "version": version}
+    landlock.restrict_signals_and_sockets()
+    # Without a network namespace, the only way to turn the network off is to refuse its sockets.
+    has_seccomp = seccomp.install(allow_internet_sockets=has_namespaces)
+    return {"has_namespaces": has_namespaces, "has_seccomp": has_seccomp, "landlock_version": version}
 
 
-def memory_file() -> int:
-    """Pythons that are built for old systems, such as conda's, have no `os.memfd_create`."""
-    return call("memfd_create", b"otto", _CLOSE_ON_EXEC)
+def enter_new_user_namespace(proc: int, other_namespaces: int = 0) -> None:
+    """Move into a new user namespace, as the same user and group. `proc` is a descriptor of /proc."""
+    uid = os.geteuid()
+    gid = os.getegid()
+    call_libc("unshare", _CLONE_NEWUSER | other_namespaces)
+    for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
+        file = os.open(f"self/{name}", os.O_WRONLY, dir_fd=proc)
+        os.write(file, text.encode())
+        os.close(file)
 
 
 def adopt_orphans() -> None:
-    call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    """From now on, a descendant whose parent dies becomes a child of this process."""
+    call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def end_descendants() -> None:
-    """The children of each one that dies become this process's own, until none is left."""
-    me = b"%d" % os.getpid()
+def kill_descendants() -> None:
+    """Kill this process's children until none is left. After `adopt_orphans`, that ends all descendants."""
     with suppress(ChildProcessError):
         while True:
             for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
                 with suppress(OSError, IndexError):
-                    if Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()[1] == me:
+                    if _parent_of(pid) == os.getpid():
                         os.kill(int(pid), signal.SIGKILL)
             os.wait()
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
 
 
-def _try_isolating(user: bool, folder: str) -> bool:
-    # A child goes first: AppArmor lets a process into a namespace, and then denies it any use of it.
-    if not (pid := os.fork()):
+def _parent_of(pid: str) -> int:
+    fields_after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
+    return int(fields_after_name[1])
+
+
+def _try_unsharing(folder: str, *, with_user_namespace: bool) -> bool:
+    """Move into new namespaces. Returns False, with nothing changed, if this system forbids it."""
+    # A child tries first, because AppArmor lets a process into a namespace and then denies it any use of it.
+    child = os.fork()
+    if child == 0:
         try:
-            _isolate(user, folder)
+            _unshare(folder, with_user_namespace=with_user_namespace)
             os._exit(0)
         finally:
             os._exit(1)
-    if os.waitpid(pid, 0)[1]:
+    _, status = os.waitpid(child, 0)
+    if status != 0:
         return False
-    _isolate(user, folder)
+    _unshare(folder, with_user_namespace=with_user_namespace)
     return True
 
 
-def _isolate(user: bool, folder: str) -> None:
-    uid, gid = os.geteuid(), os.getegid()
-    call("unshare", _NEW_NETWORK | _NEW_IPC | _NEW_MOUNTS | (_NEW_USER if user else 0))
-    if user:
-        for name, text in (
-            ("setgroups", "deny"),
-            ("uid_map", f"{uid} {uid} 1"),
-            ("gid_map", f"{gid} {gid} 1"),
-        ):
-            Path("/proc/self", name).write_text(text)
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
-    call("mount", None, b"/", None, _RECURSIVE_SLAVE, None)
-    call("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666")
+def _unshare(folder: str, *, with_user_namespace: bool) -> None:
+    """Get a private network with a working loopback, private terminals and a private /dev/shm."""
+    namespaces = _CLONE_NEWNET | _CLONE_NEWIPC | _CLONE_NEWNS
+    if with_user_namespace:
+        proc = os.open("/proc", os.O_PATH)
+        enter_new_user_namespace(proc, namespaces)
+        os.close(proc)
+    else:
+        call_libc("unshare", namespaces)
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    call_libc("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
+    call_libc("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666")
     if not folder.startswith("/dev/shm/"):
-        call("mount", b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)
+        call_libc("mount", b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)

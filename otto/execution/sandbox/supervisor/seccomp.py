@@ -1,44 +1,65 @@
-"""A system call filter, for the ways out that neither namespaces nor Landlock close."""
+"""A system call filter that closes the ways out of the sandbox that namespaces and Landlock leave open."""
 
 import errno
 import os
 import socket
 import sys
 
-from .bpf import ALLOW, ARCHITECTURE, FIRST_ARGUMENT, IF_AT_LEAST, IF_EQUAL, LOAD, NUMBER, fail_with, packed
-from .libc import call, forbid_new_privileges
+from . import bpf
+from .libc import call_libc, forbid_new_privileges
 
 assert sys.platform == "linux"
 
-# The audit code, the number of `socket`, and those of add_key, request_key and keyctl.
-_MACHINES = {"x86_64": (0xC000003E, 41, (248, 249, 250)), "aarch64": (0xC00000B7, 198, (217, 218, 219))}
-# A ring can open a socket without calling `socket`.
-_IO_URING_SETUP = 425
-_X32_CALLS = 0x40000000
+_AUDIT_ARCHITECTURE = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+_SOCKET_CALL = {"x86_64": 41, "aarch64": 198}
+# The numbers of add_key, request_key and keyctl.
+_KEYRING_CALLS = {"x86_64": (248, 249, 250), "aarch64": (217, 218, 219)}
+# An io_uring can open a socket without calling `socket`.
+_IO_URING_SETUP_CALL = 425
+_FIRST_X32_CALL = 0x40000000
 
-_SET_SECCOMP, _MODE_FILTER = 22, 2
+_PR_SET_SECCOMP = 22
+_SECCOMP_MODE_FILTER = 2
 
 
-def install(*, internet: bool) -> bool:
-    """Closes the kernel's keyring and unusual sockets, such as a VM's to its host. False if it can't."""
-    if sys.maxsize < 2**32 or not (machine := _MACHINES.get(os.uname().machine)):
+def install(*, allow_internet_sockets: bool) -> bool:
+    """Refuse the kernel's keyring and unusual sockets, such as a virtual machine's socket to its host.
+
+    This applies to this process and all that it starts. Returns False if this machine can't do it.
+    """
+    machine = os.uname().machine
+    if sys.maxsize < 2**32 or machine not in _AUDIT_ARCHITECTURE:
         return False
-    architecture, socket_call, key_calls = machine
-    families = [socket.AF_UNIX, socket.AF_NETLINK, *([socket.AF_INET, socket.AF_INET6] if internet else [])]
-    absent = fail_with(errno.ENOSYS)
-    steps = [(LOAD, 0, 0, ARCHITECTURE), (IF_EQUAL, 1, 0, architecture), absent]
-    steps += [(LOAD, 0, 0, NUMBER), (IF_AT_LEAST, 0, 1, _X32_CALLS), absent]
-    for number in (*key_calls, _IO_URING_SETUP):
-        steps += [(IF_EQUAL, 0, 1, number), absent]
-    steps += [(IF_EQUAL, 1, 0, socket_call), ALLOW, (LOAD, 0, 0, FIRST_ARGUMENT)]
-    for family in families:
-        steps += [(IF_EQUAL, 0, 1, family), ALLOW]
-    steps.append(fail_with(errno.ENETUNREACH))
+    families = [socket.AF_UNIX, socket.AF_NETLINK]
+    if allow_internet_sockets:
+        families += [socket.AF_INET, socket.AF_INET6]
 
     forbid_new_privileges()
     try:
-        with packed(steps) as program:
-            call("prctl", _SET_SECCOMP, _MODE_FILTER, program, 0, 0)
+        with bpf.packed_program(_instructions(machine, families)) as program:
+            call_libc("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, program, 0, 0)
     except OSError:
         return False
     return True
+
+
+def _instructions(machine: str, allowed_families: list[socket.AddressFamily]) -> list[bpf.Instruction]:
+    no_such_call = bpf.fail_with(errno.ENOSYS)
+    # Other architectures number their calls differently, so all of their calls are refused.
+    instructions = [
+        bpf.LOAD_ARCHITECTURE,
+        bpf.jump(bpf.IF_EQUAL, _AUDIT_ARCHITECTURE[machine], skip_if_true=1),
+        no_such_call,
+        bpf.LOAD_CALL_NUMBER,
+        bpf.jump(bpf.IF_AT_LEAST, _FIRST_X32_CALL, skip_if_false=1),
+        no_such_call,
+    ]
+    for number in (*_KEYRING_CALLS[machine], _IO_URING_SETUP_CALL):
+        instructions += [bpf.jump(bpf.IF_EQUAL, number, skip_if_false=1), no_such_call]
+    # Every other call is allowed, except that `socket` is checked for its address family.
+    instructions += [bpf.jump(bpf.IF_EQUAL, _SOCKET_CALL[machine], skip_if_true=1), bpf.ALLOW]
+    instructions.append(bpf.load_argument(0))
+    for family in allowed_families:
+        instructions += [bpf.jump(bpf.IF_EQUAL, family, skip_if_false=1), bpf.ALLOW]
+    instructions.append(bpf.fail_with(errno.ENETUNREACH))
+    return instructions

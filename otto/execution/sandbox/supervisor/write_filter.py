@@ -1,19 +1,20 @@
 """A seccomp filter that holds each system call that changes a file until a listener has seen it.
 
-It is a record and not a defence: a program could change a path after the listener has read it.
+It serves to keep a record for undo. It is not a defence, because a program could change the path in its
+memory after the listener has read it. The listener is `sandbox/write_listener.py`.
 """
 
 import os
 import sys
 
-from .bpf import ALLOW, FIRST_ARGUMENT, IF_ANY_BIT, IF_EQUAL, LOAD, NOTIFY, NUMBER, packed
-from .libc import call, forbid_new_privileges
+from . import bpf
+from .libc import call_libc, forbid_new_privileges
 
 assert sys.platform == "linux"
 
 # The calls' numbers, from the kernel's `asm/unistd_64.h` and `asm-generic/unistd.h`.
 # fmt: off
-_NUMBERS = {
+_CALL_NUMBERS = {
     "x86_64": {
         "open": 2, "truncate": 76, "rename": 82, "mkdir": 83, "rmdir": 84, "creat": 85, "link": 86,
         "unlink": 87, "symlink": 88, "chmod": 90, "fchmod": 91, "mknod": 133, "openat": 257,
@@ -28,37 +29,49 @@ _NUMBERS = {
     },
 }
 # fmt: on
-_SECCOMP = {"x86_64": 317, "aarch64": 277}
-# Opens that only read are not held. Each of these has its flags in the given argument.
+_SECCOMP_CALL = {"x86_64": 317, "aarch64": 277}
+
+# An open that only reads is not held. This table says which argument holds each call's flags.
 _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
-_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
+_SET_MODE_FILTER = 1
+_NEW_LISTENER = 8
+_WAIT_KILLABLE = 32
 
 
 def call_names() -> dict[int, str]:
-    return {number: name for name, number in _NUMBERS.get(os.uname().machine, {}).items()}
+    """The name of each system call that is held on this machine, by its number."""
+    return {number: name for name, number in _CALL_NUMBERS.get(os.uname().machine, {}).items()}
 
 
 def install() -> int:
-    """Filter this process and all that it starts, and return the listener. Raises `OSError`.
+    """Filter this process and all that it starts, and return the listener's descriptor. Raises `OSError`.
 
-    The filter of `seccomp.py` must be in place: it refuses other architectures' calls, and io_uring.
+    The filter in `seccomp.py` must be in place already, because it refuses the calls that would get past
+    this one: those of other architectures, and io_uring.
     """
-    steps = [(LOAD, 0, 0, NUMBER)]
+    seccomp = _SECCOMP_CALL[os.uname().machine]
+    forbid_new_privileges()
+    with bpf.packed_program(_instructions()) as program:
+        try:
+            # With this flag, from Linux 5.19, a signal can't interrupt a call while its file is being copied.
+            return call_libc("syscall", seccomp, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, program)
+        except OSError:
+            return call_libc("syscall", seccomp, _SET_MODE_FILTER, _NEW_LISTENER, program)
+
+
+def _instructions() -> list[bpf.Instruction]:
+    instructions = [bpf.LOAD_CALL_NUMBER]
     for number, name in call_names().items():
         if name in _FLAGS_ARGUMENT:
-            steps += [(IF_EQUAL, 0, 4, number), (LOAD, 0, 0, FIRST_ARGUMENT + 8 * _FLAGS_ARGUMENT[name])]
-            steps += [(IF_ANY_BIT, 0, 1, WRITE_FLAGS), NOTIFY, ALLOW]
+            decision = [
+                bpf.load_argument(_FLAGS_ARGUMENT[name]),
+                bpf.jump(bpf.IF_ANY_BIT, WRITE_FLAGS, skip_if_false=1),
+                bpf.NOTIFY_LISTENER,
+                bpf.ALLOW,
+            ]
         else:
-            steps += [(IF_EQUAL, 0, 1, number), NOTIFY]
-    steps.append(ALLOW)
-
-    seccomp = _SECCOMP[os.uname().machine]
-    forbid_new_privileges()
-    with packed(steps) as program:
-        try:
-            # From Linux 5.19, a signal then can't interrupt a call while its file is being copied.
-            return call("syscall", seccomp, _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, program)
-        except OSError:
-            return call("syscall", seccomp, _SET_MODE_FILTER, _NEW_LISTENER, program)
+            decision = [bpf.NOTIFY_LISTENER]
+        instructions += [bpf.jump(bpf.IF_EQUAL, number, skip_if_false=len(decision)), *decision]
+    return [*instructions, bpf.ALLOW]
