@@ -99,7 +99,7 @@ def test_nothing_heavy_is_imported_when_there_is_nothing_to_read(home):
         "import sys; from otto.config import settings as s;"
         "home = s.Home.locate({'OTTO_HOME': sys.argv[1]});"
         "s.peek_theme(home, {'OTTO_THEME': 'a'}); s.peek_theme(home, {}); s.load_settings(home, {});"
-        "print({'pydantic', 'dotenv', 'tomllib'} & set(sys.modules))"
+        "print({'pydantic', 'dotenv', 'tomllib', 'tomlkit'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, home.path], cwd=ROOT).strip() == b"set()"
 
