@@ -1,4 +1,4 @@
-"""Operating a built thing as a person would, whatever kind of thing it is."""
+"""The `Driver` protocol: how `exercise` starts a program, acts on it and observes it, whatever its kind."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -8,33 +8,32 @@ Verb = Literal["open", "click", "type", "key", "run", "request"]
 
 @dataclass(frozen=True)
 class UiAction:
-    """`on` is what it acts on: a control's label or number, "X,Y", a URL, arguments, or "METHOD /path".
-
-    `text` is what is typed or sent. For `key` it is the keys, such as "Enter" or "ctrl+a Down".
-    """
+    """One thing that a user could do to a program. The fields are named after the tools' arguments."""
 
     do: Verb
+    # What it acts on: a control's label or number, "X,Y", a URL, command-line arguments, or "METHOD /path".
     on: str = ""
+    # What is typed or sent. For `key` it is the keys, such as "Enter" or "ctrl+a Down".
     text: str = ""
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What the machine sees now. `code` is an exit code or an HTTP status.
-
-    `faults` fail the step whatever was expected, such as an uncaught exception. Each is reported once.
-    Unless it is `final`, looking again may show something else.
-    """
+    """What a program shows at one moment."""
 
     text: str
+    # Problems that fail a step whatever it expected, such as an uncaught exception. Each is reported once.
     faults: tuple[str, ...] = ()
+    # An exit code or an HTTP status.
     code: int | None = None
+    # Whether observing again, without another action, is sure to show the same.
     is_final: bool = False
 
 
 class Driver(Protocol):
-    """Each method raises `ToolError` with a cause that a model can act on."""
+    """Operates one kind of program. Its methods raise `ToolError` with a cause that a model can act on."""
 
+    # The actions that this driver supports.
     verbs: tuple[Verb, ...]
 
     async def start(self, target: str) -> None: ...
@@ -44,5 +43,5 @@ class Driver(Protocol):
     async def observe(self) -> Observation: ...
 
     async def close(self) -> None:
-        """End all that it started. It is called even if `start` failed or was cancelled."""
+        """Stop everything that the driver started. This is called even if `start` failed or was cancelled."""
         ...

@@ -1,4 +1,8 @@
-"""Running a short helper to its end, and following an app that stays."""
+"""Starts programs for the desktop and device drivers.
+
+`ProgramLauncher` runs a helper, such as adb or xdotool, to its end. `RunningApp` follows an app that keeps
+running.
+"""
 
 import asyncio
 import codecs
@@ -16,9 +20,11 @@ _MAX_HELPER_BYTES = 32 * 1024**2
 _MAX_OUTPUT_CHARS = 16_000
 _TAIL_CHARS = 1500
 _MAX_FAULT_CHARS = 600
+
+_MAX_PENDING_FAULTS = 5
 _STOP_SECONDS = 5
 
-# How Python, Tcl, Java, .NET, Rust, Go, Node and Cocoa begin to report what nothing caught.
+# How Python, Tcl, Java, .NET, Rust, Go, Node and Cocoa report an uncaught error.
 _UNCAUGHT_ERROR = re.compile(
     r"^(?:Traceback \(most recent call last\):\n(?:[ \t].*\n)+\S.*"
     r"|.*\n    while executing\n.*"
@@ -31,6 +37,8 @@ _UNCAUGHT_ERROR = re.compile(
 
 @dataclass(frozen=True)
 class ProgramLauncher:
+    """Starts programs through an executor, in one folder, and turns their failures into `ToolError`."""
+
     executor: Executor
     cwd: Path
 
@@ -52,10 +60,15 @@ class ProgramLauncher:
         seconds: float = 60,
         check: bool = True,
     ) -> bytes:
-        """Its stdout and stderr. Its stdin gets `data`, but no end."""
+        """Run a program to its end, and return its stdout and stderr together.
+
+        `name` is what error messages call it. With `check`, a non-zero exit code raises. Stdin is never
+        closed, so the program must know how much of `stdin_data` to read.
+        """
         name = name or argv[0]
         process = await self.spawn(argv, stdin=bool(stdin_data))
-        output, exit_code = bytearray(), None
+        output = bytearray()
+        exit_code = None
         try:
             async with asyncio.timeout(seconds):
                 if stdin_data:
@@ -71,7 +84,8 @@ class ProgramLauncher:
         except TimeoutError:
             raise ToolError(f"{name} gave no answer in {seconds:g} s, and was stopped.") from None
         finally:
-            # What a finished helper leaves, such as adb's server, is meant to stay.
+            # A helper that finished is not stopped, so that what it left running, such as adb's server,
+            # stays.
             if exit_code is None or stdin_data:
                 process.stop()
         if exit_code and check:
@@ -86,7 +100,10 @@ class ProgramLauncher:
 
 
 class RunningApp:
-    """`output` is the end of what it has printed, and `code` is None while it runs."""
+    """A running program, whose output is collected and scanned for uncaught errors.
+
+    `output` holds the end of what it has printed. `exit_code` is None while it runs.
+    """
 
     def __init__(self, process: Process) -> None:
         self.output = ""
@@ -100,6 +117,7 @@ class RunningApp:
 
     @property
     def tail(self) -> str:
+        """The last part of the output, short enough to show to the model."""
         return printable(self.output[-_TAIL_CHARS:]).strip()
 
     @property
@@ -107,19 +125,21 @@ class RunningApp:
         return bool(self._faults) or (self.exit_code is not None and not self._exit_reported)
 
     async def wait_for_output(self, pattern: str) -> re.Match[str] | None:
-        """None if it exits without printing that."""
-        while not (found := re.search(pattern, self.output, re.MULTILINE)) and self.exit_code is None:
+        """Wait until the output matches a regular expression. Returns None if the program exits first."""
+        while True:
+            match = re.search(pattern, self.output, re.MULTILINE)
+            if match or self.exit_code is not None:
+                return match
             self._changed.clear()
             await self._changed.wait()
-        return found
 
     def take_faults(self) -> tuple[str, ...]:
-        """Those that are new since the last call."""
+        """The uncaught errors since the last call. The program's exit is reported as one too."""
         faults, self._faults = self._faults, []
         if self.exit_code is not None and not self._exit_reported:
             self._exit_reported = True
-            last = "" if faults else one_line(self.tail.rpartition("\n")[2])
-            faults.append(f"The program exited with code {self.exit_code}. {last}".strip())
+            last_line = "" if faults else one_line(self.tail.rpartition("\n")[2])
+            faults.append(f"The program exited with code {self.exit_code}. {last_line}".strip())
         return tuple(faults)
 
     async def close(self) -> None:
@@ -141,9 +161,9 @@ class RunningApp:
 
     def _scan_for_faults(self, text: str) -> None:
         end = 0
-        for found in _UNCAUGHT_ERROR.finditer(text):
-            end = found.end()
-            fault = printable(found[0][-_MAX_FAULT_CHARS:]).strip()
-            if len(self._faults) < 5 and fault not in self._faults:
+        for match in _UNCAUGHT_ERROR.finditer(text):
+            end = match.end()
+            fault = printable(match[0][-_MAX_FAULT_CHARS:]).strip()
+            if len(self._faults) < _MAX_PENDING_FAULTS and fault not in self._faults:
                 self._faults.append(fault)
         self._unscanned = text[end:][-_MAX_OUTPUT_CHARS:]

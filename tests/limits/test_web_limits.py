@@ -13,7 +13,8 @@ from tests.automation.web.pages import hands_in, need_browser
 
 @pytest.fixture
 async def plain(tmp_path, monkeypatch):
-    monkeypatch.setattr(chromium, "_as_app", lambda environ: None)
+    monkeypatch.setattr(chromium, "find_browser_app", lambda environ: None)
+    monkeypatch.setattr("otto.automation.required_programs.find_browser_app", lambda environ: None)
     async with hands_in(tmp_path, PATH=str(tmp_path)) as hands:
         yield hands
 

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from otto.tools.browse_act import BrowseAct
 from otto.tools.exercise.tool import Exercise
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, need_desktop
 from tests.automation.web.pages import need_browser
@@ -92,12 +91,15 @@ async def test_an_app_on_a_device_asks_first(world):
 
 def test_only_kinds_that_can_work_are_offered_in_a_small_spec(monkeypatch):
     monkeypatch.setattr(
-        BrowseAct, "missing_requirement", lambda has: "" if has("chromium") else "Install it."
+        "otto.tools.exercise.tool.missing_browser_advice",
+        lambda has: "" if has("chromium") else "Install it.",
     )
 
     def spec(has, container):
         return Exercise(
-            SimpleNamespace(has_program=lambda program: has, environment=SimpleNamespace(container=container))
+            SimpleNamespace(
+                has_program=lambda program: has, environment=SimpleNamespace(container_name=container)
+            )
         ).spec
 
     assert spec(False, "box").parameters["properties"]["kind"]["enum"] == ["cli", "api"]

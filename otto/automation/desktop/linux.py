@@ -1,4 +1,4 @@
-"""Operating a Linux app on a throwaway desktop."""
+"""The driver for a Linux app. It runs the app on a temporary desktop, and reads the screen with OCR."""
 
 import asyncio
 
@@ -14,7 +14,7 @@ from otto.core.errors import ToolError
 
 
 class OcrDesktopInput:
-    """Acts on a desktop by what its screen says. Without `reads`, there is no tesseract."""
+    """Clicks and types on a desktop. It finds labels with OCR, which needs tesseract."""
 
     def __init__(self, desktop: VirtualDesktop, has_tesseract: bool = True) -> None:
         self._desktop = desktop
@@ -23,6 +23,7 @@ class OcrDesktopInput:
         self._lines: list[list[ScreenLabel]] = []
 
     async def read_lines(self) -> list[list[ScreenLabel]]:
+        """The lines of words on screen. OCR is run again only if the screen has changed."""
         picture = await self._desktop.stable_screenshot()
         if picture != self._picture:
             self._lines = await ocr.read_lines(self._desktop.launcher, picture)
@@ -31,15 +32,13 @@ class OcrDesktopInput:
 
     async def act(self, action: UiAction) -> None:
         if action.do == "click":
-            await self._desktop.click(
-                *(actions.parse_point(action.on) or (await self._find_label(action.on)).centre)
-            )
+            x, y = actions.parse_point(action.on) or (await self._find_label(action.on)).centre
+            await self._desktop.click(x, y)
         elif action.do == "type":
             text = actions.checked_text_to_type(action.text)
             if action.on:
-                await self._desktop.click(
-                    *(actions.parse_point(action.on) or await self._find_field(action.on))
-                )
+                x, y = actions.parse_point(action.on) or await self._find_field(action.on)
+                await self._desktop.click(x, y)
             await self._desktop.type(text)
         elif action.do == "key":
             await self._desktop.press(action.text or action.on)
@@ -65,7 +64,7 @@ class OcrDesktopInput:
 
 
 class LinuxDriver:
-    """It has a desktop to itself, so that no other window's text can meet an expectation."""
+    """Drives one app on a desktop of its own, so that no other window's text can meet an expectation."""
 
     verbs: tuple[Verb, ...] = ("click", "type", "key")
 
@@ -97,7 +96,10 @@ class LinuxDriver:
         if self._app.tail:
             rows += ["Output:", self._app.tail]
         return Observation(
-            "\n".join(rows), self._app.take_faults(), self._app.exit_code, self._app.exit_code is not None
+            "\n".join(rows),
+            faults=self._app.take_faults(),
+            code=self._app.exit_code,
+            is_final=self._app.exit_code is not None,
         )
 
     async def close(self) -> None:

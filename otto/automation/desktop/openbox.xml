@@ -1,5 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- No menu and no key that starts a program: only a judged command may. Title bars would be read as text. -->
+<!-- The window manager's settings for Otto's temporary desktop. No menu or key can start a program, because
+     every command must pass the permission gate. There are no title bars, which OCR would read as text. -->
 <openbox_config xmlns="http://openbox.org/3.4/rc">
   <focus><focusNew>yes</focusNew></focus>
   <placement><policy>Smart</policy><center>yes</center></placement>

@@ -1,4 +1,7 @@
-"""An X server and a window manager that nobody sees, wherever commands run."""
+"""A temporary desktop that the user doesn't see: an Xvfb server and the openbox window manager.
+
+It runs wherever the session's commands run, which may be the sandbox or a container.
+"""
 
 import asyncio
 import os
@@ -13,15 +16,16 @@ from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
-# Small enough that no vendor scales a picture of it.
+# This is small enough that no vendor scales a screenshot down, so the model's coordinates are exact.
 SCREEN_SIZE = (1280, 768)
 MAX_APPS = 8
 
 _READY_SECONDS = 60
 _MAX_START_ATTEMPTS = 3
 
-# The cookie comes on stdin, as anyone can read a command line. Without -noreset, the server
-# would start afresh whenever its last client left.
+# The arguments are the display number, the screen's size and openbox's configuration. The cookie comes on
+# stdin, because any user can read a command line. Without -noreset, the server would restart whenever its
+# last client left.
 _START_SERVER_SCRIPT = r"""
 folder=$(mktemp -d) || exit
 trap 'rm -rf "$folder"' EXIT
@@ -40,63 +44,53 @@ for id in $(xdotool search --onlyvisible --name . 2>/dev/null); do
 done
 exit 0
 """
+# X's name for each key.
 _KEYS = {name.lower(): name for name in ("Tab", "Escape", "BackSpace", "Delete", "Insert", "Home", "End")}
 _KEYS |= {name.lower(): name for name in ("Up", "Down", "Left", "Right", "space", "Menu")}
 _KEYS |= {"enter": "Return", "pageup": "Prior", "pagedown": "Next"} | {f"f{n}": f"F{n}" for n in range(1, 13)}
 
 
 class VirtualDesktop:
+    """A desktop on which apps can be launched, clicked and typed into. Call `start` first."""
+
     def __init__(self, launcher: ProgramLauncher) -> None:
         self.launcher = launcher
         self.apps: list[RunningApp] = []
+        # The X server and the window manager.
         self._services: list[RunningApp] = []
+        # The `env` command that goes before a program to run it on this desktop. Empty until it has started.
         self._env_command: list[str] = []
 
     @property
     def is_running(self) -> bool:
-        return bool(self._env_command) and all(part.exit_code is None for part in self._services)
+        return bool(self._env_command) and all(service.exit_code is None for service in self._services)
 
     async def start(self) -> None:
         try:
             async with asyncio.timeout(_READY_SECONDS):
                 display, folder = await self._start_x_server()
-                env = _env_command_for(display, folder)
-                home_variables = [
-                    f"{name}={folder}" for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")
-                ]
-                options = [
-                    "--sm-disable",
-                    "--config-file",
-                    f"{folder}/openbox.xml",
-                    "--startup",
-                    "echo ready",
-                ]
-                manager = RunningApp(await self.launcher.spawn([*env, *home_variables, "openbox", *options]))
-                self._services.append(manager)
-                if not await manager.wait_for_output("^ready$"):
-                    raise ToolError(
-                        f"The desktop's window manager didn't start: {one_line(manager.tail, 400)}"
-                    )
+                env_command = _env_command_for(display, folder)
+                await self._start_window_manager(env_command, folder)
         except TimeoutError:
             raise ToolError(f"The desktop didn't start in {_READY_SECONDS} s. Try again.") from None
-        self._env_command = env
+        self._env_command = env_command
 
     async def launch(self, command: str) -> RunningApp:
-        """Returns once it shows a window or has exited, or after a time."""
+        """Start an app, and wait until it shows a window, exits, or runs out of time to do either."""
         if not command.strip():
             raise ToolError("Give the command that starts the program.")
         if sum(app.exit_code is None for app in self.apps) >= MAX_APPS:
             raise ToolError(
                 f"{MAX_APPS} programs are running on the desktop. Close one with the keys alt+F4."
             )
-        before = len(await self.window_titles())
-        # A command that ends in & is still followed.
+        windows_before = len(await self.window_titles())
+        # The trap keeps the shell waiting, so that a command that ends in `&` is still followed.
         argv = self._on_display(self.launcher.executor.shell, "-c", f"trap wait EXIT; {command}")
         app = RunningApp(await self.launcher.spawn(argv))
         self.apps.append(app)
 
         async def has_appeared() -> bool:
-            return app.exit_code is not None or len(await self.window_titles()) > before
+            return app.exit_code is not None or len(await self.window_titles()) > windows_before
 
         await poll(has_appeared, START_SECONDS)
         return app
@@ -112,12 +106,12 @@ class VirtualDesktop:
         return await asyncio.to_thread(_decode_xwd, await self.launcher.run(argv, name="xwd"))
 
     async def stable_screenshot(self) -> Image.Image:
-        """A picture that is the same twice running, unless something keeps moving."""
+        """A screenshot taken once the screen has stopped changing, or after a few tries."""
         picture = await self.screenshot()
         for _ in range(5):
             await asyncio.sleep(0.05)
-            before, picture = picture, await self.screenshot()
-            if picture == before:
+            previous, picture = picture, await self.screenshot()
+            if picture == previous:
                 break
         return picture
 
@@ -136,19 +130,23 @@ class VirtualDesktop:
         names = []
         for chord in parse_chords(keys):
             key = f"U{ord(chord.key):04X}" if len(chord.key) == 1 else chord.look_up_code(_KEYS)
-            names.append(
-                "+".join(
-                    [*("super" if modifier == "meta" else modifier for modifier in chord.modifiers), key]
-                )
-            )
+            modifiers = ["super" if modifier == "meta" else modifier for modifier in chord.modifiers]
+            names.append("+".join([*modifiers, key]))
         await self._xdotool("key", "--", *names)
 
     async def close(self) -> None:
-        running, self.apps, self._services, self._env_command = [*self.apps, *self._services], [], [], []
+        running = [*self.apps, *self._services]
+        self.apps = []
+        self._services = []
+        self._env_command = []
         await asyncio.gather(*(program.close() for program in running))
 
     async def _start_x_server(self) -> tuple[int, str]:
-        """Left to choose, Xvfb starts at :0. In a sandbox that looks free, and outside it is the person's."""
+        """Start Xvfb. Returns its display number, and the temporary folder that holds its cookie.
+
+        The number is random. Xvfb itself would try :0 first, which looks free from inside a sandbox but is
+        the user's own screen.
+        """
         config = files(__package__).joinpath("openbox.xml").read_text("utf-8")
         for _ in range(_MAX_START_ATTEMPTS):
             display = 1000 + secrets.randbelow(50_000)
@@ -178,7 +176,16 @@ class VirtualDesktop:
             )
         raise ToolError(f"The desktop didn't start: {one_line(server.tail[-400:], 400)}")
 
+    async def _start_window_manager(self, env_command: list[str], folder: str) -> None:
+        home_variables = [f"{name}={folder}" for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")]
+        options = ["--sm-disable", "--config-file", f"{folder}/openbox.xml", "--startup", "echo ready"]
+        manager = RunningApp(await self.launcher.spawn([*env_command, *home_variables, "openbox", *options]))
+        self._services.append(manager)
+        if not await manager.wait_for_output("^ready$"):
+            raise ToolError(f"The desktop's window manager didn't start: {one_line(manager.tail, 400)}")
+
     def _on_display(self, *argv: str) -> list[str]:
+        """The command that runs `argv` on this desktop."""
         if not self.is_running:
             raise ToolError("The desktop has stopped. Launch the program again.")
         return [*self._env_command, *argv]
@@ -189,7 +196,11 @@ class VirtualDesktop:
 
 
 def _env_command_for(display: int, folder: str) -> list[str]:
-    """Wayland and D-Bus have default sockets in the runtime folder, and both lead to the real screen."""
+    """An `env` command that points a program at this display, and away from the user's own.
+
+    The runtime folder is replaced too, because the default sockets of Wayland and D-Bus in it lead to the
+    real screen.
+    """
     dropped = ("WAYLAND_DISPLAY", "WAYLAND_SOCKET", "SESSION_MANAGER", "SWAYSOCK", "I3SOCK")
     return [
         "env",
@@ -206,17 +217,28 @@ def _env_command_for(display: int, folder: str) -> list[str]:
 
 
 def _new_cookie() -> bytes:
-    """An Xauthority record for any host and display, as a line of escapes for printf."""
+    """A random Xauthority record for any host and display, as one line of octal escapes for printf."""
     fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", os.urandom(16))
     record = b"\xff\xff" + b"".join(struct.pack(">H", len(field)) + field for field in fields)
     return b"".join(b"\\%03o" % byte for byte in record) + b"\n"
 
 
 def _decode_xwd(data: bytes) -> Image.Image:
+    """Decode the output of `xwd`: a header of 32-bit numbers, a table of colours, and then the pixels."""
     try:
         header = struct.unpack_from(">25I", data)
-        size, order, bits, stride, colours = header[4:6], header[7], header[11], header[12], header[19]
-        layout = ("XRGB" if order else "BGRX") if bits == 32 else ("RGB" if order else "BGR")
-        return Image.frombytes("RGB", size, data[header[0] + 12 * colours :], "raw", layout, stride)
+        header_bytes = header[0]
+        size = header[4:6]
+        is_big_endian = header[7]
+        bits_per_pixel = header[11]
+        bytes_per_row = header[12]
+        colour_table_bytes = 12 * header[19]
+        if bits_per_pixel == 32:
+            layout = "XRGB" if is_big_endian else "BGRX"
+        else:
+            layout = "RGB" if is_big_endian else "BGR"
+        return Image.frombytes(
+            "RGB", size, data[header_bytes + colour_table_bytes :], "raw", layout, bytes_per_row
+        )
     except (struct.error, ValueError):
         raise ToolError("The desktop's picture was cut short. Look again.") from None

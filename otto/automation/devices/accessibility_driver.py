@@ -1,4 +1,4 @@
-"""What is alike in driving any app that has an accessibility tree."""
+"""The base class of the drivers that find an app's controls in its accessibility tree."""
 
 import plistlib
 from abc import ABC, abstractmethod
@@ -18,20 +18,26 @@ MAX_CONTROLS = 400
 
 @dataclass(frozen=True)
 class AppControl:
-    """`value` is what a field holds, and is never a password."""
+    """One element of an app's accessibility tree, such as a button or a piece of text."""
 
     role: str
     area: ScreenLabel
+    # What a field holds. It is always empty for a password field.
     value: str = ""
 
     def __str__(self) -> str:
-        output = dict.fromkeys(one_line(text, 500) for text in (self.area.label, self.value) if text)
-        # A field with nothing to call it by can still be reached by its place.
-        return f"{self.role}: {' = '.join(output) or 'at {},{}'.format(*self.area.centre)}"
+        texts = dict.fromkeys(one_line(text, 500) for text in (self.area.label, self.value) if text)
+        # A control with no text can still be reached by its coordinates.
+        x, y = self.area.centre
+        description = " = ".join(texts) or f"at {x},{y}"
+        return f"{self.role}: {description}"
 
 
 class AccessibilityDriver(ABC):
-    """`app` is set where the app, or what relays its output, runs on this machine."""
+    """Implements `Driver` from a few operations that each platform's subclass provides.
+
+    A subclass sets `app` if the app, or a program that relays its output, runs on this machine.
+    """
 
     verbs: tuple[Verb, ...] = ("click", "type", "key")
 
@@ -44,7 +50,7 @@ class AccessibilityDriver(ABC):
 
     @abstractmethod
     async def controls(self) -> Sequence[AppControl]:
-        """Only those of the app that was started."""
+        """The controls of the app that was started, and of no other app."""
 
     @abstractmethod
     async def tap(self, x: int, y: int) -> None: ...
@@ -86,16 +92,19 @@ class AccessibilityDriver(ABC):
             return Observation("\n".join(rows))
         if self.app.tail:
             rows += ["Output:", self.app.tail]
-        return Observation("\n".join(rows), self.app.take_faults(), self.app.exit_code, self.has_exited)
+        return Observation(
+            "\n".join(rows), faults=self.app.take_faults(), code=self.app.exit_code, is_final=self.has_exited
+        )
 
     async def close(self) -> None:
         if self.app:
             await self.app.close()
 
     async def launch_and_read_pid(self, command: str) -> str:
-        """Start a command that first prints "otto-pid" and its process's id. Returns the id."""
+        """Start a command whose first line of output is "otto-pid" and its process id. Returns that id."""
         self.app = RunningApp(await self.launcher.spawn(command))
-        if not (found := await self.app.wait_for_output(r"^otto-pid (\d+)\n")):
+        found = await self.app.wait_for_output(r"^otto-pid (\d+)\n")
+        if not found:
             raise ToolError(f"The app didn't start: {one_line(self.app.tail, 400)}")
         self.app.output = self.app.output.replace(found[0], "", 1)
         return found[1]
@@ -114,19 +123,23 @@ class AccessibilityDriver(ABC):
             return False
 
     async def read_plist_value(self, bundle: Path, file: str, key: str) -> str:
+        """One value from a property list in an Apple `.app` bundle."""
         try:
-            data = b"".join([piece async for piece in self.launcher.executor.read(bundle / file)])
+            data = b"".join([chunk async for chunk in self.launcher.executor.read(bundle / file)])
             return str(plistlib.loads(data)[key])
-        # plistlib passes on whatever its two parsers raise.
+        # plistlib lets many kinds of exception through from its XML and binary parsers.
         except Exception:
             raise ToolError(f"{bundle} has no {file} with a {key}. Give the path of a built .app.") from None
 
     async def _tap_target(self, on: str) -> None:
+        """Tap a label or a point. A point must be on one of this app's controls."""
+
         async def read_labels() -> list[ScreenLabel]:
             return [control.area for control in await self.controls()]
 
-        if not (point := actions.parse_point(on)):
+        point = actions.parse_point(on)
+        if not point:
             point = (await actions.wait_for_label(on, read_labels)).centre
-        elif not any(spot.contains(*point) for spot in await read_labels()):
+        elif not any(label.contains(*point) for label in await read_labels()):
             raise ToolError(f"Nothing of this app is at {point[0]},{point[1]}.")
         await self.tap(*point)

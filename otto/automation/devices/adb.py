@@ -1,4 +1,4 @@
-"""An Android device, through adb. `ANDROID_SERIAL` picks one of several."""
+"""Reads and operates an Android device through adb. If there are several, `ANDROID_SERIAL` selects one."""
 
 import re
 import shlex
@@ -18,6 +18,7 @@ _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _INSTALL_SECONDS = 300
 _MAX_CHARS_PER_CALL = 200
 _MODIFIER_KEYS = {"ctrl": "CTRL_LEFT", "shift": "SHIFT_LEFT", "alt": "ALT_LEFT", "meta": "META_LEFT"}
+# Android's name for each key, without its "KEYCODE_" prefix.
 _KEYS = {name: name.upper() for name in ("enter", "tab", "space", "escape", "back", "home", "menu", "search")}
 _KEYS |= {name: f"DPAD_{name.upper()}" for name in ("up", "down", "left", "right")}
 _KEYS |= {"backspace": "DEL", "delete": "FORWARD_DEL", "end": "MOVE_END", "recents": "APP_SWITCH"}
@@ -27,7 +28,10 @@ _KEYS |= {key: key.upper() for key in string.ascii_lowercase + string.digits}
 
 @dataclass(frozen=True)
 class AdbElement:
-    """`bounds` are left, top, right and bottom. A password field's `text` and `description` are empty."""
+    """One node of the accessibility tree that uiautomator dumps.
+
+    `bounds` are left, top, right and bottom. A password field's `text` and `description` are left empty.
+    """
 
     bounds: tuple[int, int, int, int]
     text: str
@@ -49,6 +53,8 @@ class AdbElement:
 
 
 class Adb:
+    """The adb commands that the Android driver and the phone tools need."""
+
     def __init__(self, launcher: ProgramLauncher) -> None:
         self._launcher = launcher
 
@@ -60,11 +66,13 @@ class Adb:
             output = await self._adb(
                 "shell", f"uiautomator dump {_DUMP_PATH}; cat {_DUMP_PATH}; rm -f {_DUMP_PATH}"
             )
-            start, end = output.find("<hierarchy"), output.rfind("</hierarchy>")
+            start = output.find("<hierarchy")
+            end = output.rfind("</hierarchy>")
             return f"{output[start:end]}</hierarchy>" if 0 <= start < end else ""
 
-        # It gives up, with exit code 0, on a screen that is still moving.
-        if not (tree := await poll(dump, 0)):
+        # uiautomator gives up, with exit code 0, on a screen that is still moving. So it gets a few tries.
+        tree = await poll(dump, 0)
+        if not tree:
             raise ToolError(f"uiautomator couldn't read the screen: {one_line(output.partition('<')[0])}")
         try:
             nodes = ElementTree.fromstring(tree).iter("node")
@@ -81,7 +89,8 @@ class Adb:
     async def type(self, text: str) -> None:
         if not re.fullmatch(r"[ -~\n\t]*", text):
             raise ToolError("adb can type only ASCII. Use other text.")
-        # `input` reads %s as a space and has no escape for it, so those two go in separate calls.
+        # `input text` reads "%s" as a space and has no escape for it, so a "%" and an "s" go in separate
+        # calls.
         for piece in re.findall(rf"[\n\t]|(?:[^\n\t%]|%(?!s)){{1,{_MAX_CHARS_PER_CALL}}}|%", text):
             if piece in "\n\t":
                 await self.press(KeyChord((), "enter" if piece == "\n" else "tab"))
@@ -89,33 +98,32 @@ class Adb:
                 await self._shell("input", "text", piece.replace(" ", "%s"))
 
     async def press(self, chord: KeyChord) -> None:
-        """Holding a key takes Android 13."""
+        """Press a key. Modifier keys need Android 13 or later."""
         if len(chord.key) == 1 and not chord.modifiers:
-            return await self.type(chord.key)
-        codes = [
-            f"KEYCODE_{name}"
-            for name in (
-                *(_MODIFIER_KEYS[modifier] for modifier in chord.modifiers),
-                chord.look_up_code(_KEYS),
-            )
-        ]
-        await self._shell("input", "keycombination" if chord.modifiers else "keyevent", *codes)
-        return None
+            await self.type(chord.key)
+            return
+        names = [_MODIFIER_KEYS[modifier] for modifier in chord.modifiers] + [chord.look_up_code(_KEYS)]
+        subcommand = "keycombination" if chord.modifiers else "keyevent"
+        await self._shell("input", subcommand, *(f"KEYCODE_{name}" for name in names))
 
     async def screenshot(self) -> bytes:
         data = await self._launcher.run(["adb", "exec-out", "screencap", "-p"])
         # A device with two displays prints a warning first.
-        if (start := data.find(_PNG_SIGNATURE)) < 0:
+        start = data.find(_PNG_SIGNATURE)
+        if start < 0:
             raise ToolError("The device gave no screenshot. The app may forbid them.")
         return data[start:]
 
     async def installed_packages(self, *, system: bool = False) -> dict[str, str]:
-        """Each package, with the path of its APK."""
+        """The path of each package's APK. System packages are left out unless `system` is true."""
         output = await self._shell("pm", "list", "packages", "-f", *([] if system else ["-3"]))
         return {name: path for path, name in re.findall(r"(?m)^package:(.*)=([\w.]+)\s*$", output)}
 
     async def install(self, apk: str) -> list[str]:
-        """The packages that are new or replaced: every install gets a new path."""
+        """Install an APK, and return the packages that are new or were replaced.
+
+        adb doesn't name them, but every install gives its package a new path.
+        """
         before = await self.installed_packages()
         output = await self._adb("install", "-r", "-t", apk, seconds=_INSTALL_SECONDS)
         if "Success" not in output:
@@ -123,7 +131,7 @@ class Adb:
         return [name for name, path in (await self.installed_packages()).items() if before.get(name) != path]
 
     async def open(self, app: str) -> None:
-        """A package, or PACKAGE/ACTIVITY."""
+        """Open an app, given as a package or as PACKAGE/ACTIVITY."""
         package = _checked_package(app.partition("/")[0])
         if "/" in app:
             output = await self._shell("am", "start", "-W", "-n", app)
@@ -133,13 +141,13 @@ class Adb:
             raise ToolError(f"Can't open {one_line(app)}: {one_line(failure[0])}")
 
     async def launchable_packages(self) -> list[str]:
-        """The packages that have an icon. It takes Android 7."""
+        """The packages that have an icon in the launcher. This needs Android 7 or later."""
         intent = ("-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER")
         output = await self._shell("cmd", "package", "query-activities", "--brief", *intent)
         return sorted(set(re.findall(r"(?m)^\s*([\w.]+)/\S+\s*$", output)))
 
     async def send_intent(self, action: str, data: str = "") -> None:
-        """Send an intent."""
+        """Start whichever activity handles this action, with `data` as its URI."""
         output = await self._shell("am", "start", "-W", "-a", action, *(("-d", data) if data else ()))
         if failure := re.search(r"(?m)^Error: .*", output):
             raise ToolError(f"The phone can't show that: {one_line(failure[0])}")
@@ -148,35 +156,36 @@ class Adb:
         await self._shell("am", "force-stop", _checked_package(package))
 
     async def is_running(self, package: str) -> bool:
-        return bool(
-            re.search(r"(?m)^\d+", await self._adb("shell", f"pidof {_checked_package(package)}; true"))
-        )
+        output = await self._adb("shell", f"pidof {_checked_package(package)}; true")
+        return bool(re.search(r"(?m)^\d+", output))
 
     async def crashes(self, package: str) -> list[tuple[str, str]]:
-        """Each one that the log still holds, as a mark that tells it from others, and its first lines."""
-        reports: dict[str, tuple[str, list[str]]] = {}
+        """The package's crashes that are still in the device's log, each as an id and its first lines."""
         log = await self._adb("logcat", "-d", "-b", "crash", "-v", "threadtime")
+        start_times: dict[str, str] = {}
+        lines_by_pid: dict[str, list[str]] = {}
         for time, pid, message in re.findall(r"(?m)^(\S+ \S+) +(\d+) +\d+ [A-Z] .*?: (.*)", log):
-            reports.setdefault(pid, (f"{time} {pid}", []))[1].append(message.strip())
+            start_times.setdefault(pid, time)
+            lines_by_pid.setdefault(pid, []).append(message.strip())
         names_package = re.compile(rf"(?:Process: |>>> ){re.escape(package)}[,: ]")
         return [
-            (crash_id, "\n".join(rows[:12]))
-            for crash_id, rows in reports.values()
-            if any(map(names_package.search, rows))
+            (f"{start_times[pid]} {pid}", "\n".join(lines[:12]))
+            for pid, lines in lines_by_pid.items()
+            if any(map(names_package.search, lines))
         ]
 
     async def _shell(self, *words: str | int) -> str:
-        """adb hands its arguments to the device's shell unquoted."""
+        """Run a command on the device. It is quoted here, because adb passes its arguments on unquoted."""
         return await self._adb("shell", shlex.join(map(str, words)))
 
     async def _adb(self, *arguments: str, seconds: float = 60) -> str:
         if arguments[0] == "logcat":
-            # With no device, logcat waits for one where other commands fail.
+            # Without a device, logcat waits for one forever. `get-state` fails at once instead.
             await self._launcher.run(["adb", "get-state"])
         try:
             return await self._launcher.run_for_text(["adb", *arguments], seconds=seconds)
         except ToolError as error:
-            # The end of a broken dump could hold a password.
+            # The error quotes the end of the output, and part of a screen dump could hold a password.
             if "uiautomator" in arguments[-1] and re.search(r'[<>]|="', str(error)):
                 raise ToolError(
                     "adb failed while reading the screen. Check the device's connection."
@@ -191,31 +200,26 @@ def _checked_package(name: str) -> str:
 
 
 def _parse_element(node: dict[str, str]) -> AdbElement | None:
+    """An element from a node's XML attributes, or None if it has no area on screen."""
     box = re.fullmatch(r"\[(-?\d+),(-?\d+)\]\[(-?\d+),(-?\d+)\]", node.get("bounds", ""))
     if not box:
         return None
     left, top, right, bottom = map(int, box.groups())
     if left >= right or top >= bottom:
         return None
-    password, focused, clickable, checked = (
-        node.get(flag) == "true" for flag in ("password", "focused", "clickable", "checked")
-    )
-    text, description = ("" if password else node.get(name, "") for name in ("text", "content-desc"))
-    hint, resource, kind, package = (
-        node.get(name, "") for name in ("hint", "resource-id", "class", "package")
-    )
+    is_password = node.get("password") == "true"
     return AdbElement(
-        (left, top, right, bottom),
-        text,
-        description,
-        hint,
-        resource,
-        kind,
-        package,
-        password,
-        focused,
-        clickable,
-        checked,
-        node.get("checkable") == "true",
-        node.get("scrollable") == "true",
+        bounds=(left, top, right, bottom),
+        text="" if is_password else node.get("text", ""),
+        description="" if is_password else node.get("content-desc", ""),
+        hint=node.get("hint", ""),
+        resource=node.get("resource-id", ""),
+        kind=node.get("class", ""),
+        package=node.get("package", ""),
+        password=is_password,
+        focused=node.get("focused") == "true",
+        clickable=node.get("clickable") == "true",
+        checked=node.get("checked") == "true",
+        checkable=node.get("checkable") == "true",
+        scrollable=node.get("scrollable") == "true",
     )

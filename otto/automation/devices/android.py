@@ -1,4 +1,4 @@
-"""Operating an Android app."""
+"""The driver for an Android app on a device or an emulator."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -12,12 +12,12 @@ from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
-# What shows an app's requests for permission.
+# These packages show an app's requests for permission, so their controls count as the app's own.
 _PERMISSION_DIALOG_PACKAGES = ("com.android.permissioncontroller", "com.google.android.permissioncontroller")
 
 
 class AndroidDriver(AccessibilityDriver):
-    """The target is an APK's path, a package, or PACKAGE/ACTIVITY."""
+    """Drives an app through adb. The target is an APK's path, a package, or PACKAGE/ACTIVITY."""
 
     def __init__(self, launcher: ProgramLauncher) -> None:
         super().__init__(launcher)
@@ -58,7 +58,8 @@ class AndroidDriver(AccessibilityDriver):
         return [_to_control(element) for element in await self._adb.elements() if element.package in packages]
 
     async def observe(self) -> Observation:
-        observation, crashes = await super().observe(), await self._new_crashes()
+        observation = await super().observe()
+        crashes = await self._new_crashes()
         self._reported_crashes |= crashes.keys()
         faults = list(crashes.values())
         if not self._has_exited and not await self._adb.is_running(self._package):
@@ -101,4 +102,5 @@ def _to_control(element: AdbElement) -> AppControl:
     if element.editable:
         label = element.hint or element.description or element.resource.rpartition("/")[2] or element.text
         value = element.text
-    return AppControl(role, ScreenLabel(label, *element.bounds, element.clickable or element.editable), value)
+    area = ScreenLabel(label, *element.bounds, is_control=element.clickable or element.editable)
+    return AppControl(role, area, value)

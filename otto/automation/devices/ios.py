@@ -1,4 +1,4 @@
-"""Operating an app in the iOS Simulator. simctl runs it, and only idb can read or touch it."""
+"""The driver for an app in the iOS Simulator. simctl runs the app, and idb reads and touches its screen."""
 
 import json
 import re
@@ -17,26 +17,25 @@ from otto.core.text import one_line
 _NO_IDB = "simctl can't read or touch the screen. That takes idb, which is not installed."
 _BUNDLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*(?:\.[A-Za-z0-9-]+)+")
 _INSTALL_SECONDS = 300
-# Usage ids of the USB keyboard page.
+# idb names keys by their USB HID usage ids.
 _KEYS = {"enter": 40, "escape": 41, "backspace": 42, "tab": 43, "space": 44, "delete": 76}
 _KEYS |= {"right": 79, "left": 80, "down": 81, "up": 82}
 _CONTROL_ROLES = ("Button", "Field", "TextView", "Switch", "Link", "Cell", "Slider", "CheckBox")
 
 
 class IosDriver(AccessibilityDriver):
-    """The target is the path of an .app built for the simulator, or a bundle identifier."""
+    """Drives an app in the running simulator. The target is a simulator build's .app, or a bundle id."""
 
     def __init__(self, launcher: ProgramLauncher) -> None:
         super().__init__(launcher)
-        self._device = self._bundle = ""
+        self._device = ""
+        self._bundle = ""
         self._has_idb = False
 
     async def start(self, target: str) -> None:
-        bundle, path = target.strip().rstrip("/"), None
-        # An identifier can end in .app too.
-        if bundle.endswith(".app") and (
-            "/" in bundle or bundle.count(".") == 1 or await self.exists(self.launcher.cwd / bundle)
-        ):
+        bundle = target.strip().rstrip("/")
+        path = None
+        if await self._is_app_path(bundle):
             path = self.launcher.cwd / bundle
             bundle = await self.read_plist_value(path, "Info.plist", "CFBundleIdentifier")
         if not _BUNDLE_ID.fullmatch(bundle):
@@ -64,11 +63,9 @@ class IosDriver(AccessibilityDriver):
 
     async def observe(self) -> Observation:
         observation = await super().observe()
-        return (
-            observation
-            if self._has_idb
-            else replace(observation, text=f"({_NO_IDB})\n{observation.text}".strip())
-        )
+        if self._has_idb:
+            return observation
+        return replace(observation, text=f"({_NO_IDB})\n{observation.text}".strip())
 
     async def controls(self) -> list[AppControl]:
         if not self._has_idb:
@@ -90,17 +87,22 @@ class IosDriver(AccessibilityDriver):
     async def press(self, chord: KeyChord) -> None:
         if chord.modifiers:
             raise ToolError("idb can't hold one key while it presses another.")
-        await (
-            self.type(chord.key)
-            if len(chord.key) == 1
-            else self._run_idb_ui("key", str(chord.look_up_code(_KEYS)))
-        )
+        if len(chord.key) == 1:
+            await self.type(chord.key)
+        else:
+            await self._run_idb_ui("key", str(chord.look_up_code(_KEYS)))
 
     async def close(self) -> None:
         try:
             await self._terminate()
         finally:
             await super().close()
+
+    async def _is_app_path(self, target: str) -> bool:
+        if not target.endswith(".app"):
+            return False
+        # A bundle id such as com.example.app ends in ".app" too.
+        return "/" in target or target.count(".") == 1 or await self.exists(self.launcher.cwd / target)
 
     async def _terminate(self) -> None:
         if self._bundle:
@@ -131,15 +133,22 @@ class IosDriver(AccessibilityDriver):
 
 
 def _extract_json(output: str, opening: str) -> Any:
-    """Warnings may come before and after it."""
-    return json.JSONDecoder().raw_decode(f"\n{output}", f"\n{output}".index(f"\n{opening}") + 1)[0]
+    """The JSON value that starts a line with `opening`. Warnings may be printed before and after it."""
+    text = f"\n{output}"
+    start = text.index(f"\n{opening}") + 1
+    value, _ = json.JSONDecoder().raw_decode(text, start)
+    return value
 
 
 def _to_control(node: dict[str, Any]) -> AppControl:
-    role, frame = str(node.get("type") or "Element"), node["frame"]
+    role = str(node.get("type") or "Element")
     is_password = "Secure" in f"{role} {node.get('subrole')}"
-    left, top = round(frame["x"]), round(frame["y"])
-    box = left, top, left + round(frame["width"]), top + round(frame["height"])
     label = str(node.get("AXLabel") or node.get("AXUniqueId") or "")
     value = "" if is_password or node.get("AXValue") is None else str(node["AXValue"])
-    return AppControl(role, ScreenLabel(label or value, *box, role.endswith(_CONTROL_ROLES)), value)
+    frame = node["frame"]
+    left = round(frame["x"])
+    top = round(frame["y"])
+    right = left + round(frame["width"])
+    bottom = top + round(frame["height"])
+    area = ScreenLabel(label or value, left, top, right, bottom, is_control=role.endswith(_CONTROL_ROLES))
+    return AppControl(role, area, value)

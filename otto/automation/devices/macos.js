@@ -1,6 +1,7 @@
-// JavaScript for Automation. Elements are reached by index from a process id: a reference that
-// System Events hands back goes by name, and could lead to another copy of the same app.
-const ACTS = /Button|Field|TextArea|CheckBox|ComboBox|MenuItem|MenuBarItem|Link|Slider/;
+// Reads, clicks and types in a macOS app for macos.py. It is run by `osascript -l JavaScript`, with a JSON
+// request as its argument. Elements are reached by index from a process id, because a reference that System
+// Events returns goes by name, and could lead to another copy of the same app.
+const CONTROL_ROLES = /Button|Field|TextArea|CheckBox|ComboBox|MenuItem|MenuBarItem|Link|Slider/;
 
 function run(argv) {
   let answer;
@@ -31,7 +32,7 @@ function serve(request) {
   if (request.do === "click") {
     const { x, y } = request;
     const under = found.filter(({ control: { box } }) => box[0] <= x && x < box[2] && box[1] <= y && y < box[3]);
-    // Windows come front first, so a later one lies behind.
+    // Windows are listed from front to back, so any window after the first is covered at this point.
     const behind = under.findIndex((each, i) => i > 0 && each.control.role === "Window");
     const front = behind < 0 ? under : under.slice(0, behind);
     const hit = front.filter((each) => each.control.acts).pop() || front.pop();
@@ -51,8 +52,9 @@ function serve(request) {
   return {};
 }
 
-function walk(element, app, found, most) {
-  if (found.length >= most) return;
+// Adds an element, and all the elements under it, to `found`.
+function walk(element, app, found, maxControls) {
+  if (found.length >= maxControls) return;
   const role = element.role().replace(/^AX/, "");
   const read = (name) => {
     try {
@@ -64,7 +66,7 @@ function walk(element, app, found, most) {
   const text = (value) => (["string", "number"].includes(typeof value) ? String(value).slice(0, 500) : "");
   const [x, y] = read("position") || [0, 0];
   const [width, height] = read("size") || [0, 0];
-  const acts = ACTS.test(role);
+  const acts = CONTROL_ROLES.test(role);
   const control = {
     role,
     name: text(read("name")) || text(read("title")) || (acts ? text(read("description")) : ""),
@@ -73,5 +75,5 @@ function walk(element, app, found, most) {
     acts,
   };
   found.push({ element, app, control });
-  for (let i = 0, count = element.uiElements.length; i < count; i++) walk(element.uiElements[i], app, found, most);
+  for (let i = 0, count = element.uiElements.length; i < count; i++) walk(element.uiElements[i], app, found, maxControls);
 }

@@ -1,4 +1,4 @@
-"""Operating a macOS app through System Events."""
+"""The driver for a macOS app. It runs `macos.js`, which works through System Events."""
 
 import json
 import shlex
@@ -15,9 +15,10 @@ _KEYS |= {"end": 119, "pageup": 116, "pagedown": 121, "left": 123, "right": 124,
 
 
 class MacDriver(ScriptedDriver):
-    """The target is an .app's path or a command.
+    """Drives an app on the user's own Mac. The target is an .app's path or a command.
 
-    `open` would hand the app to launchd, and tell nothing of its process, its output or its end.
+    It runs the app's executable directly. With `open`, launchd would start it, and Otto would not know its
+    process id, its output or when it ends.
     """
 
     script_name = "macos.js"
@@ -39,20 +40,26 @@ class MacDriver(ScriptedDriver):
                 await self.run_script(do="keys", text=piece, held=[])
 
     async def press(self, chord: KeyChord) -> None:
-        modifiers = set(chord.modifiers)
-        if (
-            ("meta" in modifiers and chord.key in ("tab", "space", "escape"))
-            or ("meta" in modifiers and len(modifiers) > 1 and chord.key in ("q", "d", "3", "4", "5"))
-            or (modifiers == {"ctrl"} and chord.key in ("up", "down", "left", "right", "space"))
-        ):
+        if _is_system_shortcut(chord):
             raise ToolError("Those keys go to macOS itself, and only the app may be driven.")
-        key: dict[str, Any] = (
-            {"text": chord.key} if len(chord.key) == 1 else {"code": chord.look_up_code(_KEYS)}
-        )
-        await self.run_script(do="keys", held=[_MODIFIER_KEYS[name] for name in chord.modifiers], **key)
+        modifiers = [_MODIFIER_KEYS[name] for name in chord.modifiers]
+        if len(chord.key) == 1:
+            await self.run_script(do="keys", held=modifiers, text=chord.key)
+        else:
+            await self.run_script(do="keys", held=modifiers, code=chord.look_up_code(_KEYS))
 
     async def script_command(self, source: str, request: dict[str, Any]) -> list[str]:
-        # The command leads a process group, which holds all that it started.
+        # The app's shell leads a process group, which holds every process that it started.
         group = await self.launcher.run_for_text(["pgrep", "-g", self.pid], check=False)
         pids = [int(word) for word in group.split() if word.isdigit()]
         return ["osascript", "-l", "JavaScript", "-e", source, json.dumps(request | {"pids": pids})]
+
+
+def _is_system_shortcut(chord: KeyChord) -> bool:
+    """Whether macOS handles these keys itself, for example to switch apps, log out or take a screenshot."""
+    modifiers = set(chord.modifiers)
+    if "meta" in modifiers and chord.key in ("tab", "space", "escape"):
+        return True
+    if "meta" in modifiers and len(modifiers) > 1:
+        return chord.key in ("q", "d", "3", "4", "5")
+    return modifiers == {"ctrl"} and chord.key in ("up", "down", "left", "right", "space")

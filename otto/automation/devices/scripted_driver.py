@@ -1,4 +1,7 @@
-"""Driving an app on the person's own machine through a script, which is told whose windows it may touch."""
+"""The base class of the macOS and Windows drivers, which operate an app by running a script.
+
+The app is on the user's real desktop, so the script is told which processes' windows it may touch.
+"""
 
 import json
 import re
@@ -12,12 +15,15 @@ from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
-# The script checks that the app is still in front before each piece.
+# Text is typed in pieces of this size. Before each, the script checks that the app is still in front.
 _MAX_CHARS_PER_CALL = 100
 
 
 class ScriptedDriver(AccessibilityDriver):
-    """A request is JSON, and the script's answer is a line of "otto-answer" and JSON."""
+    """A driver that sends each request as JSON to the script named `script_name`.
+
+    The script answers with a line that holds "otto-answer" and JSON.
+    """
 
     script_name: str
 
@@ -26,7 +32,8 @@ class ScriptedDriver(AccessibilityDriver):
         self.pid = ""
 
     @abstractmethod
-    async def script_command(self, source: str, request: dict[str, Any]) -> list[str]: ...
+    async def script_command(self, source: str, request: dict[str, Any]) -> list[str]:
+        """The command that runs the script's `source` on one request."""
 
     async def controls(self) -> list[AppControl]:
         return [_to_control(node) for node in (await self.run_script(do="read"))["controls"]]
@@ -38,7 +45,8 @@ class ScriptedDriver(AccessibilityDriver):
         source = files(__package__).joinpath(self.script_name).read_text("utf-8")
         argv = await self.script_command(source, request | {"most": MAX_CONTROLS})
         output = await self.launcher.run_for_text(argv)
-        if not (found := re.search(r"(?m)^otto-answer (\{.*\})\s*$", output)):
+        found = re.search(r"(?m)^otto-answer (\{.*\})\s*$", output)
+        if not found:
             raise ToolError(f"{argv[0]} gave no answer: {one_line(output, 300)}")
         answer = json.loads(found[1])
         if "error" in answer:
@@ -47,11 +55,11 @@ class ScriptedDriver(AccessibilityDriver):
 
 
 def split_for_typing(text: str) -> list[str]:
-    """A line break or a tab may bring up another window, so each is a piece of its own."""
+    """Split text into short pieces. Each line break and tab is a piece, as it may raise another window."""
     return re.findall(rf"[\n\t]|[^\n\t]{{1,{_MAX_CHARS_PER_CALL}}}", text)
 
 
 def _to_control(node: dict[str, Any]) -> AppControl:
     left, top, right, bottom = node["box"]
-    label = ScreenLabel(node["name"] or node["value"], left, top, right, bottom, node["acts"])
+    label = ScreenLabel(node["name"] or node["value"], left, top, right, bottom, is_control=node["acts"])
     return AppControl(node["role"], label, node["value"])

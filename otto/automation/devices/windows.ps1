@@ -1,7 +1,9 @@
-# For Windows PowerShell 5.1. $data is the request: JSON, in base64.
+# Reads, clicks and types in a Windows app for windows.py, through UI Automation. It needs Windows PowerShell
+# 5.1. windows.py puts a line before this script that sets $data to the request, as JSON in base64.
 $ErrorActionPreference = 'Stop'
 $ProgressPreference = 'SilentlyContinue'
 
+# The ids of a process and of all its descendants.
 function Get-Family($root) {
     $all = @(Get-CimInstance Win32_Process)
     $next = @($all | Where-Object { $_.ProcessId -eq $root })
@@ -75,6 +77,6 @@ try {
 } catch {
     $answer = @{ error = $_.Exception.Message }
 }
-# All in ASCII, whatever the console's code page.
+# Characters outside ASCII are escaped, so that the console's code page can't change them.
 $json = [regex]::Replace((ConvertTo-Json $answer -Depth 5 -Compress), '[^ -~]', { '\u{0:x4}' -f [int][char]$args[0].Value })
 [Console]::Out.WriteLine("otto-answer $json")

@@ -1,4 +1,4 @@
-"""Operating a Windows app through UI Automation."""
+"""The driver for a Windows app. It runs `windows.ps1`, which works through UI Automation."""
 
 import base64
 import json
@@ -9,6 +9,7 @@ from otto.automation.actions import KeyChord
 from otto.automation.devices.scripted_driver import ScriptedDriver, split_for_typing
 from otto.core.errors import ToolError
 
+# These tables spell keys as .NET's SendKeys does.
 _MODIFIER_KEYS = {"ctrl": "^", "shift": "+", "alt": "%"}
 _NAMED_KEYS = ("enter", "tab", "backspace", "delete", "insert", "home", "end", "up", "down", "left", "right")
 _KEYS = {name: f"{{{name.upper()}}}" for name in (*_NAMED_KEYS, *(f"f{n}" for n in range(1, 13)))}
@@ -16,7 +17,7 @@ _KEYS |= {"escape": "{ESC}", "pageup": "{PGUP}", "pagedown": "{PGDN}", "space": 
 
 
 class WindowsDriver(ScriptedDriver):
-    """The target is a command."""
+    """Drives an app on the user's own Windows desktop. The target is a command."""
 
     script_name = "windows.ps1"
 
@@ -45,12 +46,13 @@ class WindowsDriver(ScriptedDriver):
         await self.run_script(do="keys", keys="".join(_MODIFIER_KEYS[name] for name in chord.modifiers) + key)
 
     async def script_command(self, source: str, request: dict[str, Any]) -> list[str]:
-        # In base64, no text can be read as PowerShell or be changed by the rules of a command line.
+        # Base64 keeps the request from being read as PowerShell, or changed by the quoting rules of a command
+        # line.
         data = base64.b64encode(json.dumps(request | {"root": int(self.pid)}).encode()).decode()
         encoded = base64.b64encode(f"$data = '{data}'\n{source}".encode("utf-16-le")).decode()
         return ["powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", encoded]
 
 
 def escape_for_send_keys(text: str) -> str:
-    """Text as SendKeys must be given it."""
+    """Escape the characters that SendKeys would read as special keys."""
     return re.sub(r"[+^%~(){}\[\]]", r"{\g<0>}", text).replace("\n", "{ENTER}").replace("\t", "{TAB}")

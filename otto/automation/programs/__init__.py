@@ -1,1 +1,1 @@
-"""Drivers: each operates one kind of built thing."""
+"""Drivers for programs without windows: command lines, terminal programs and HTTP APIs."""

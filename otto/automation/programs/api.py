@@ -1,4 +1,4 @@
-"""An HTTP API: one that the walk starts, or one that this session has running."""
+"""The driver for an HTTP API. Each step sends one request to a server of this session."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ from otto.net.transport import StreamTransport
 
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 _REQUEST_LINE = re.compile(r"(?:([A-Za-z]+) +)?(/.*|https?://.+?)")
-# They say nothing of the program's work, and their numbers could match an expectation by chance.
+# These headers say nothing about the program's work, and their numbers could meet an expectation by chance.
 _HIDDEN_HEADERS = (
     "date",
     "server",
@@ -27,15 +27,21 @@ _HIDDEN_HEADERS = (
     "keep-alive",
     "etag",
 )
+# An event stream never ends, so it is read for only this long.
 _STREAM_SECONDS = 2
+# After a failed request, how long the server gets to log the cause.
 _LOG_SECONDS = 0.3
 
 
 class ApiDriver:
+    """Sends requests to one local server. The target is the command that starts it, or its URL."""
+
     verbs: tuple[Verb, ...] = ("request",)
 
     def __init__(self, environment: ExecutionEnvironment, access: Access, timeout: float) -> None:
-        self._environment, self._access, self._timeout = environment, access, timeout
+        self._environment = environment
+        self._access = access
+        self._timeout = timeout
         self._program: DrivenProgram | None = None
         self._client: httpx2.AsyncClient | None = None
         self._observation = Observation("", is_final=True)
@@ -58,7 +64,9 @@ class ApiDriver:
         request = self._build_request(action)
         if self._program:
             self._program.output = ""
-        text, status, faults = "", None, []
+        text = ""
+        status = None
+        faults = []
         try:
             async with asyncio.timeout(self._timeout):
                 text, status = await self._send(request)
@@ -97,52 +105,54 @@ class ApiDriver:
         )
 
     async def _start_server(self, command: str) -> int:
-        environment, access = self._environment, self._access
-        ports_before = await environment.listening_ports(access)
-        self._program = program = await DrivenProgram.start(
-            environment.executor(access), command, environment.cwd
-        )
+        """Run the command, and return the port that it starts to listen on."""
+        ports_before = await self._environment.listening_ports(self._access)
+        executor = self._environment.executor(self._access)
+        program = self._program = await DrivenProgram.start(executor, command, self._environment.cwd)
         clock = asyncio.get_running_loop().time
-        deadline, previous_ports = clock() + self._timeout, set[int]()
+        deadline = clock() + self._timeout
+        previous_ports: set[int] = set()
         while clock() < deadline:
-            # One that exits 0 may have left the server in the background.
             if await program.ends_within(0.05):
                 if program.exit_code:
                     break
+                # A command that succeeded may have left the server starting in the background.
                 deadline = min(deadline, clock() + 5)
                 await asyncio.sleep(0.05)
-            ports = await environment.listening_ports(access) - ports_before
-            printed_numbers = [int(n) for n in re.findall(r"\b\d{2,5}\b", printable(program.output[-5000:]))]
-            # It may open another port too, for a debugger or for reloading.
-            if port := next((n for n in reversed(printed_numbers) if n in ports), 0) or min(
-                ports & previous_ports, default=0
-            ):
-                return port
+            ports = await self._environment.listening_ports(self._access) - ports_before
+            # A server may open a second port for a debugger or for reloading, so a port that it printed is
+            # preferred. Any other must be seen twice, which gives the server time to print one.
+            printed_numbers = re.findall(r"\b\d{2,5}\b", printable(program.output[-5000:]))
+            printed_ports = [int(number) for number in printed_numbers if int(number) in ports]
+            if printed_ports:
+                return printed_ports[-1]
+            if ports & previous_ports:
+                return min(ports & previous_ports)
             previous_ports = ports
-        outcome = (
-            f"in {self._timeout:g} s"
-            if program.exit_code is None
-            else f"and ended with exit code {program.exit_code}"
-        )
+        if program.exit_code is None:
+            outcome = f"in {self._timeout:g} s"
+        else:
+            outcome = f"and ended with exit code {program.exit_code}"
         advice = " If the server is running already, give its URL as `target`." if ports_before else ""
         raise ToolError(f"It opened no port {outcome}.{advice}\n{program.output[-3000:]}")
 
     def _build_request(self, action: UiAction) -> httpx2.Request:
+        """The request for an action, whose `on` holds "METHOD /path" and then any header lines."""
         assert self._client
-        line, *rows = (row.strip() for row in action.on.strip().splitlines() or ["/"])
-        found = _REQUEST_LINE.fullmatch(line.removesuffix(" HTTP/1.1"))
-        pairs = [row.partition(":") for row in rows if row]
-        if not found or not all(colon for _, colon, _ in pairs):
+        request_line, *header_lines = (line.strip() for line in action.on.strip().splitlines() or ["/"])
+        match = _REQUEST_LINE.fullmatch(request_line.removesuffix(" HTTP/1.1"))
+        pairs = [line.partition(":") for line in header_lines if line]
+        if not match or not all(colon for _, colon, _ in pairs):
             raise ToolError('Write `on` as "METHOD /path", with any "Name: value" headers on later lines.')
         headers = httpx2.Headers(
             [(name.strip().encode(), value.strip().encode()) for name, _, value in pairs]
         )
         if action.text:
             headers.setdefault("content-type", _guess_content_type(action.text))
-        method = found[1] or ("POST" if action.text else "GET")
+        method = match[1] or ("POST" if action.text else "GET")
         try:
             request = self._client.build_request(
-                method, found[2], headers=headers, content=action.text.encode()
+                method, match[2], headers=headers, content=action.text.encode()
             )
         except httpx2.InvalidURL as error:
             raise ToolError(f"That path can't be sent: {one_line(str(error))}") from None
@@ -151,6 +161,7 @@ class ApiDriver:
         return request
 
     async def _send(self, request: httpx2.Request) -> tuple[str, int]:
+        """Send a request. Returns the response's headers and body as text, and its status."""
         assert self._client
         response = await self._client.send(request, stream=True)
         is_event_stream = response.headers.get("content-type", "").startswith("text/event-stream")
@@ -159,7 +170,8 @@ class ApiDriver:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_STREAM_SECONDS if is_event_stream else None):
                     async for chunk in response.aiter_text():
-                        if len(body := body + chunk) >= MAX_OUTPUT_CHARS:
+                        body += chunk
+                        if len(body) >= MAX_OUTPUT_CHARS:
                             break
         finally:
             await response.aclose()
@@ -178,7 +190,7 @@ def _guess_content_type(body: str) -> str:
 
 
 def _unescape_json(body: str) -> str:
-    """JSON may spell a letter as an escape, where an expectation has the letter."""
+    """Replace JSON's Unicode escapes with the characters themselves, which is how expectations spell them."""
     if "\\u" in body:
         with suppress(ValueError, RecursionError):
             return json.dumps(json.loads(body), ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""A command-line program: each move runs it once."""
+"""The driver for a command-line program. Each step runs the program once."""
 
 import re
 import shlex
@@ -11,22 +11,31 @@ from otto.core.text import printable
 
 
 def command_line(target: str, action: UiAction, shell: str) -> str:
-    """What is judged and what is run. Arguments that repeat the target are the whole command."""
-    target, rest = target.strip(), action.on.strip()
-    command = rest if f"{rest} ".startswith(f"{target} ") else f"{target} {rest}".strip()
+    """The shell command for one step. The same text is checked by the permission gate and then run.
+
+    The step's `on` holds the arguments, or the whole command if it starts with the target. Its `text` is
+    piped to stdin.
+    """
+    target = target.strip()
+    arguments = action.on.strip()
+    command = arguments if f"{arguments} ".startswith(f"{target} ") else f"{target} {arguments}".strip()
     if not action.text:
         return command
     if shell == "PowerShell":
-        # PowerShell takes typographic quotes for plain ones.
+        # A quote is escaped by doubling it. PowerShell also treats typographic quotes as quotes.
         return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", action.text) + f"' | {command}"
     return f"printf %s {shlex.quote(action.text)} | {{ {command}\n}}"
 
 
 class CommandDriver:
+    """Runs the target with each step's arguments, and observes its output and exit code."""
+
     verbs: tuple[Verb, ...] = ("run",)
 
     def __init__(self, executor: Executor, cwd: Path, timeout: float) -> None:
-        self._executor, self._cwd, self._timeout = executor, cwd, timeout
+        self._executor = executor
+        self._cwd = cwd
+        self._timeout = timeout
         self._target = ""
         self._programs: list[DrivenProgram] = []
         self._observation = Observation("", is_final=True)

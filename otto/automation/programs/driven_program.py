@@ -1,4 +1,4 @@
-"""A program that a driver started: its latest output, its end, and whether it crashed."""
+"""A process that a driver has started, with its output and exit code, and a way to spot a crash."""
 
 import asyncio
 import codecs
@@ -13,7 +13,7 @@ from otto.core.text import printable
 MAX_OUTPUT_CHARS = 1_000_000
 
 _MAX_CRASH_CHARS = 1500
-# How Python, Go, Rust, the JVM, .NET and Node report what nothing caught.
+# How Python, Go, Rust, the JVM, .NET and Node begin the report of an uncaught error.
 _CRASH = re.compile(
     r"Traceback \(most recent call last\)|^panic: |^thread '.{0,80} panicked at|^Exception in thread "
     r"|^Unhandled exception\.|^\w*Error\b.{0,300}\n +at ",
@@ -22,13 +22,17 @@ _CRASH = re.compile(
 
 
 def find_crash(output: str) -> str:
+    """The report of an uncaught error in a program's output, or "" if there is none."""
     text = printable(output[-50_000:])
     found = _CRASH.search(text)
     return text[found.start() :].strip()[-_MAX_CRASH_CHARS:] if found else ""
 
 
 class DrivenProgram:
-    """`code` is None until it has ended and all its output has been taken in."""
+    """A running process whose output is collected in the background.
+
+    `exit_code` is None until the process has ended and all of its output has been read.
+    """
 
     def __init__(self, process: Process, on_output: Callable[[str], Awaitable[None]] | None) -> None:
         self.process = process
@@ -44,22 +48,24 @@ class DrivenProgram:
         cwd: Path,
         on_output: Callable[[str], Awaitable[None]] | None = None,
     ) -> "DrivenProgram":
-        """One that is watched can be written to."""
+        """Start a command. With `on_output`, it is interactive: its stdin can be written to."""
         try:
             return cls(await executor.spawn(command, cwd, stdin=on_output is not None), on_output)
         except OSError as error:
             raise ToolError(f"Can't start it in {cwd}: {error.strerror or error}.") from None
 
     async def ends_within(self, seconds: float) -> bool:
+        """Wait up to `seconds` for the program to end, and return whether it has."""
         await asyncio.wait([self._reader], timeout=seconds)
         if self._reader.done():
+            # This raises any exception that ended the reader.
             self._reader.result()
         return self._reader.done()
 
     async def close(self) -> None:
         self.process.stop()
         try:
-            # The next walk may need its port or its lock.
+            # Wait for the end, because the next walk may need this program's port or lock.
             await asyncio.wait([self._reader], timeout=5)
         finally:
             self._reader.cancel()

@@ -1,4 +1,7 @@
-"""An xterm's screen and keyboard: pyte, and what xterm's terminfo entry uses that pyte lacks."""
+"""Emulates an xterm: it turns a program's output into the text on screen, and key names into input.
+
+pyte does most of the work. This adds the features that xterm's terminfo entry uses and pyte lacks.
+"""
 
 import re
 from collections import Counter
@@ -10,14 +13,15 @@ import pyte
 from otto.core.errors import ToolError
 from otto.core.text import one_line
 
-COLUMNS, ROWS = 100, 30
+COLUMNS = 100
+ROWS = 30
 
-# More than these are a colour scheme, and not a selection.
+# If more pieces of text than this have their own background, that is a colour scheme and not a selection.
 _MAX_HIGHLIGHTS = 5
 # pyte keeps private modes shifted left by five bits.
 _APPLICATION_CURSOR = 1 << 5
 _ALTERNATE_SCREEN_MODES = {47, 1047, 1049}
-# pyte would draw the ends of these: control strings, and sequences with newer kinds of parameter.
+# Control strings, and sequences with newer kinds of parameter. pyte would draw their ends as text.
 _UNSUPPORTED_SEQUENCE = re.compile(
     r"\x1b[P_^X][^\x1b]*\x1b\\|\x1b\[(?:[<=>][0-?]*|[0-9;]*:[0-?]*|[0-?]*(?=[ -/]))[ -/]*[@-~]"
 )
@@ -30,19 +34,31 @@ _NUMBERED_KEYS = {"insert": 2, "delete": 3, "del": 3, "pageup": 5, "pgup": 5, "p
 _NUMBERED_KEYS |= {f"f{n}": code for n, code in enumerate((15, 17, 18, 19, 20, 21, 23, 24), 5)}
 _CHARACTER_KEYS = {"enter": "\r", "return": "\r", "tab": "\t", "space": " ", "backspace": "\x7f"}
 _CHARACTER_KEYS |= {"escape": "\x1b", "esc": "\x1b"}
-_MODIFIER_BITS = {"shift": 1, "alt": 2, "meta": 2, "ctrl": 4, "control": 4}
+# xterm's bits for the modifier keys.
+_SHIFT = 1
+_ALT = 2
+_CTRL = 4
+_MODIFIER_BITS = {"shift": _SHIFT, "alt": _ALT, "meta": _ALT, "ctrl": _CTRL, "control": _CTRL}
 
 
 class _XtermStream(pyte.Stream):
+    """pyte's parser, with three more control sequences."""
+
     csi = pyte.Stream.csi | {"b": "repeat", "S": "scroll_up", "T": "scroll_down"}
 
     def __init__(self, screen: pyte.Screen) -> None:
         super().__init__(screen)
-        # The text is decoded already. This has pyte follow a switch to the line-drawing set.
+        # The text is already decoded. Turning this off makes pyte follow a switch to the line-drawing
+        # characters.
         self.use_utf8 = False
 
 
 class _XtermScreen(pyte.Screen):
+    """pyte's screen, with repeating, scrolling and the alternate screen.
+
+    `replies` collects what the terminal answers to the program's queries.
+    """
+
     def __init__(self) -> None:
         self.replies = ""
         self._last_character = " "
@@ -54,9 +70,12 @@ class _XtermScreen(pyte.Screen):
 
     def draw(self, data: str) -> None:
         self._last_character = data[-1:]
-        # pyte drops the rest of a run at a character that has no width, such as an emoji's selector.
-        for run in (data,) if data.isascii() else data:
-            super().draw(run)
+        if data.isascii():
+            super().draw(data)
+            return
+        # pyte drops the rest of the text after a character that has no width, such as an emoji's selector.
+        for character in data:
+            super().draw(character)
 
     def erase_in_display(self, how: int = 0, *args: Any, **kwargs: Any) -> None:
         # An xterm erases with the current background. pyte does so only in cells that were written.
@@ -91,14 +110,23 @@ class _XtermScreen(pyte.Screen):
 
     def _scroll(self, count: int, *, up: bool) -> None:
         top, bottom = self.margins or (0, ROWS - 1)
-        row, self.cursor.y = self.cursor.y, bottom if up else top
+        cursor_row = self.cursor.y
+        # Moving the cursor past a margin scrolls the screen by one row.
+        self.cursor.y = bottom if up else top
         for _ in range(min(count or 1, ROWS)):
-            (self.index if up else self.reverse_index)()
-        self.cursor.y = row
+            if up:
+                self.index()
+            else:
+                self.reverse_index()
+        self.cursor.y = cursor_row
 
 
 class TerminalEmulator:
-    """`text` is the screen as of the last `feed`, and `highlights` are the parts that stand out."""
+    """A terminal of a fixed size.
+
+    After each `feed`, `text` is the whole screen. `highlights` are the pieces of it that have a different
+    background, such as a menu's selected item.
+    """
 
     def __init__(self) -> None:
         self.text = ""
@@ -108,15 +136,20 @@ class TerminalEmulator:
         self._unfinished = ""
 
     def feed(self, text: str) -> str:
-        """Returns what a terminal would answer, such as where its cursor is."""
+        """Draw a program's output.
+
+        Returns the terminal's answers to its queries, such as the cursor's position.
+        """
         text = self._unfinished + text
-        cut = found.start() if (found := _UNFINISHED_SEQUENCE.search(text)) else len(text)
-        text, self._unfinished = text[:cut], text[cut:]
+        # An escape sequence can be split between two reads, so an unfinished one waits for the rest.
+        unfinished = _UNFINISHED_SEQUENCE.search(text)
+        self._unfinished = unfinished[0] if unfinished else ""
+        text = text.removesuffix(self._unfinished)
         for piece in _CONTROL_SEQUENCE.split(_UNSUPPORTED_SEQUENCE.sub("", text)):
             try:
                 self._stream.feed(piece)
             except (TypeError, ValueError, UnboundLocalError):
-                # pyte raises on parameters that it doesn't expect, where a terminal ignores the sequence.
+                # pyte raises on parameters that it doesn't expect. A real terminal ignores such a sequence.
                 self._stream = _XtermStream(self._screen)
         self.text = "\n".join(map(self._row_text, range(ROWS))).rstrip()
         self.highlights = self._find_highlights()
@@ -124,13 +157,16 @@ class TerminalEmulator:
         return replies
 
     def encode_key(self, name: str) -> str:
-        *modifiers, last = re.split(r"(?<=\w)[+-](?=.)", name)
-        word = re.sub("^arrow|_", "", last.lower())
+        """The input that an xterm sends for a key such as "Down" or "ctrl+c"."""
+        *modifiers, key = re.split(r"(?<=\w)[+-](?=.)", name)
+        key_name = re.sub("^arrow|_", "", key.lower())
         if all(modifier.lower() in _MODIFIER_BITS for modifier in modifiers):
-            bits = sum({_MODIFIER_BITS[modifier.lower()] for modifier in modifiers})
-            if sequence := self._escape_sequence(word, bits) or _encode_character(
-                _CHARACTER_KEYS.get(word, last), bits
-            ):
+            modifier_bits = sum({_MODIFIER_BITS[modifier.lower()] for modifier in modifiers})
+            character = _CHARACTER_KEYS.get(key_name, key)
+            sequence = self._escape_sequence(key_name, modifier_bits) or _encode_character(
+                character, modifier_bits
+            )
+            if sequence:
                 return sequence
         raise ToolError(
             f"There is no key `{one_line(name, 40)}`. Use a character, Enter, Tab, Escape, Space, Backspace, "
@@ -138,13 +174,18 @@ class TerminalEmulator:
             "alt+ or shift+. For words, use `type`."
         )
 
-    def _escape_sequence(self, word: str, bits: int) -> str:
-        if word in _NUMBERED_KEYS:
-            return f"\x1b[{_NUMBERED_KEYS[word]}{f';{bits + 1}' if bits else ''}~"
-        if letter := _CURSOR_KEYS.get(word) or _FUNCTION_KEYS.get(word):
-            application = word in _FUNCTION_KEYS or _APPLICATION_CURSOR in self._screen.mode
-            return f"\x1b[1;{bits + 1}{letter}" if bits else f"\x1b{'O' if application else '['}{letter}"
-        return "\x1b[Z" if (word, bits) == ("tab", 1) else ""
+    def _escape_sequence(self, key_name: str, modifier_bits: int) -> str:
+        """The escape sequence for a named key with these modifier bits, or "" if it has none."""
+        if key_name in _NUMBERED_KEYS:
+            modifier = f";{modifier_bits + 1}" if modifier_bits else ""
+            return f"\x1b[{_NUMBERED_KEYS[key_name]}{modifier}~"
+        if letter := _CURSOR_KEYS.get(key_name) or _FUNCTION_KEYS.get(key_name):
+            if modifier_bits:
+                return f"\x1b[1;{modifier_bits + 1}{letter}"
+            if key_name in _FUNCTION_KEYS or _APPLICATION_CURSOR in self._screen.mode:
+                return f"\x1bO{letter}"
+            return f"\x1b[{letter}"
+        return "\x1b[Z" if key_name == "tab" and modifier_bits == _SHIFT else ""
 
     def _find_highlights(self) -> list[str]:
         rows = [[self._screen.buffer[y][x] for x in range(COLUMNS)] for y in range(ROWS)]
@@ -163,11 +204,14 @@ def _background(cell: pyte.screens.Char) -> tuple[bool, str]:
     return cell.reverse, cell.bg.replace("default", "black")
 
 
-def _encode_character(character: str, bits: int) -> str:
+def _encode_character(character: str, modifier_bits: int) -> str:
+    """The input for one character with these modifier keys, or "" if it isn't one character."""
     if len(character) != 1:
         return ""
-    if bits & 1:
+    if modifier_bits & _SHIFT:
         character = character.upper()
-    if bits & 4 and re.fullmatch("[ @-_a-z]", character):
+    if modifier_bits & _CTRL and re.fullmatch("[ @-_a-z]", character):
         character = chr(ord(character) & 0x1F)
-    return "\x1b" * bool(bits & 2) + character
+    if modifier_bits & _ALT:
+        return "\x1b" + character
+    return character

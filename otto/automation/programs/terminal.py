@@ -1,4 +1,4 @@
-"""A terminal program, on a real pty where commands run, seen through a screen emulator."""
+"""The driver for a terminal program. It runs the program on a real pty, and reads it through an emulator."""
 
 import asyncio
 from contextlib import suppress
@@ -12,7 +12,8 @@ from otto.core.errors import ToolError
 from otto.core.executor import Executor
 
 _FIRST_PAINT_SECONDS = 5
-# Keys that arrive together can be read as one: Escape and then a letter is alt with that letter.
+# There is a pause after each key, because keys that arrive together can be read as one. For example, Escape
+# followed by a letter means alt with that letter.
 _KEY_SECONDS = 0.03
 _ESCAPE_SECONDS = 0.15
 _CHUNK_CHARS = 32_000
@@ -20,10 +21,14 @@ _MAX_KEYS = 200
 
 
 class TerminalDriver:
+    """Types into a full-screen or interactive program. `python` is the interpreter that runs `pty_relay`."""
+
     verbs: tuple[Verb, ...] = ("type", "key")
 
     def __init__(self, executor: Executor, cwd: Path, python: str) -> None:
-        self._executor, self._cwd, self._python = executor, cwd, python
+        self._executor = executor
+        self._cwd = cwd
+        self._python = python
         self._emulator = TerminalEmulator()
         self._program: DrivenProgram | None = None
         self._crash_reported = False
@@ -56,7 +61,9 @@ class TerminalDriver:
     async def observe(self) -> Observation:
         assert self._program
         ended = await self._program.ends_within(0)
-        text = "\n".join([self._emulator.text, *(f"Highlighted: {x}" for x in self._emulator.highlights)])
+        text = "\n".join(
+            [self._emulator.text, *(f"Highlighted: {highlight}" for highlight in self._emulator.highlights)]
+        )
         if not ended:
             return Observation(text)
         crash = (
@@ -74,13 +81,15 @@ class TerminalDriver:
 
     async def _on_output(self, text: str) -> None:
         for start in range(0, len(text), _CHUNK_CHARS):
-            if self._program and (
-                replies := await asyncio.to_thread(self._emulator.feed, text[start : start + _CHUNK_CHARS])
-            ):
+            # Emulation is slow, so what is left is skipped once the driver has been closed.
+            if not self._program:
+                return
+            replies = await asyncio.to_thread(self._emulator.feed, text[start : start + _CHUNK_CHARS])
+            if replies:
                 await self._send(replies)
 
     async def _send(self, keys: str) -> None:
-        # If it has gone, the next look says how.
+        # If the program has ended, the next observation reports that.
         with suppress(OSError):
             if self._program:
                 await self._program.process.write(keys.encode())

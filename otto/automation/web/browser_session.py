@@ -1,4 +1,4 @@
-"""What a session keeps of the web: its browser, each job's page, and what the person has allowed."""
+"""A session's browser state: its Chromium, each job's open page, and the sites that the user allowed."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,13 +18,18 @@ if TYPE_CHECKING:
 
 
 class BrowserSession:
-    """`tabs` is in the order of last use."""
+    """Opens pages for a session. Without Chromium, it fetches them as plain text instead.
+
+    Each job, such as a subagent, has a tab of its own. The main agent's job is "".
+    """
 
     def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
         self.chromium = Chromium(environment, environ)
         self.mentioned_sites = MentionedSites()
         self.approved_sites: set[str] = set()
+        # Keyed by job, with the most recently used last.
         self.tabs: dict[str, BrowserTab] = {}
+        # For each job, the URL that was last asked for and the page that it gave.
         self._last_pages: dict[str, tuple[str, PageText]] = {}
 
     @property
@@ -32,6 +37,7 @@ class BrowserSession:
         return next((tab for tab in reversed(self.tabs.values()) if tab.url), None)
 
     def use_tab(self, job: str) -> "BrowserTab":
+        """A job's tab, which becomes the most recently used. Raises `ToolError` if it has no page."""
         if job not in self.tabs or not self.tabs[job].url:
             raise ToolError("No page is open. Open one with browse.")
         self.tabs[job] = self.tabs.pop(job)
@@ -40,10 +46,11 @@ class BrowserSession:
     async def open(
         self, job: str, target: ResolvedUrl, guard: AddressGuard, site: WorkspaceSite
     ) -> tuple[PageText, bool]:
-        """The page, and whether the browser ran one of the workspace's own."""
+        """Open a page. Returns its text, and whether the browser ran it as one of the workspace's pages."""
         allowed = bool(target.address and guard.policy.allows(target.address))
         is_own_page = await is_workspace_page(target, guard, 0 if allowed else GRACE_SECONDS)
-        # A port that turns out to be nobody's is refused when it is dialled, with the reason.
+        # An unapproved local port passes this check. The guard refuses it when it connects, with a reason
+        # that says what is wrong.
         is_unapproved_local = bool(target.address and target.address.zone == "loopback" and not allowed)
         guard = replace(guard, for_workspace_pages=is_own_page or is_unapproved_local)
         if target.address and (reason := guard.navigation_refusal(target.address, target.url)):
@@ -55,11 +62,13 @@ class BrowserSession:
         await self.chromium.ensure_started()
         from otto.automation.web.tab import BrowserTab
 
-        tab = self.tabs[job] = self.tabs.pop(job) if job in self.tabs else BrowserTab(self.chromium)
+        tab = self.tabs.pop(job, None) or BrowserTab(self.chromium)
+        self.tabs[job] = tab
         await tab.open(target, guard, site)
         return self.remember_page(job, target.url, await tab.read()), tab.is_workspace_page
 
     def remember_page(self, job: str, url: str, page_text: PageText) -> PageText:
+        """Keep a page for later calls, without its faults and notes, which are reported once. Returns it."""
         self._last_pages[job] = url, replace(page_text, faults=(), notes=())
         return page_text
 
@@ -67,15 +76,16 @@ class BrowserSession:
         return self._last_pages[job][1] if job in self._last_pages else None
 
     def remembered_page(self, job: str, target: ResolvedUrl, site: WorkspaceSite) -> PageText | None:
-        """What was last read, if it was this page. Reading on must not load it again."""
-        url, page_text = self._last_pages.get(job, ("", None))
-        return (
-            page_text
-            if page_text and (target.url == url or site.with_paths_for_urls(target.url) == page_text.url)
-            else None
-        )
+        """The job's last page, if it is this one. Reading on from an offset must not load the page again."""
+        if job not in self._last_pages:
+            return None
+        url, page_text = self._last_pages[job]
+        if target.url == url or site.with_paths_for_urls(target.url) == page_text.url:
+            return page_text
+        return None
 
     async def release(self, job: str) -> None:
+        """Close the tab of a job that has ended."""
         self._last_pages.pop(job, None)
         if tab := self.tabs.pop(job, None):
             await tab.close()

@@ -1,4 +1,4 @@
-"""Finding the system's Chromium, and keeping one running for a session."""
+"""Finds the system's Chromium, and keeps one running for a session through Playwright."""
 
 import asyncio
 import os
@@ -26,16 +26,17 @@ if TYPE_CHECKING:
 START_SECONDS = 90
 
 _FLAGS = (
-    # What belongs to no page, such as a check for updates, is sent to a name that can't be resolved.
+    # Traffic that belongs to no page, such as a check for updates, goes to a proxy that doesn't exist.
     "--proxy-server=socks5://nowhere.invalid:1",
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-quic",
-    # The full browser knows the first spelling, and the headless shell the second.
+    # WebRTC could bypass the proxy. The full browser knows the first flag, and the headless shell the second.
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
-# Playwright talks on descriptors 3 and 4, and an engine's `exec` carries only 0 and 1.
+# Runs the browser in a container. Playwright talks to it on descriptors 3 and 4, but `docker exec` carries
+# only 0 and 1, so they are swapped on both sides.
 _CONTAINER_SCRIPT = (
     'for word; do case $word in --user-data-dir=*) profile=${word#*=};; esac; done; mkdir -p "$profile"; '
     'TMPDIR=$profile "$0" "$@" 3<&0 4>&1 </dev/null >&2; rm -rf "$profile"'
@@ -44,23 +45,32 @@ _CLOSE_SECONDS = 10
 
 
 def find_on_host(environ: Mapping[str, str]) -> str | None:
-    return next(filter(None, (find_program(name, environ) for name in BROWSERS)), None) or find_browser_app(
-        environ
-    )
+    """The path of a browser on this machine."""
+    for name in BROWSERS:
+        if path := find_program(name, environ):
+            return path
+    return find_browser_app(environ)
 
 
 def find_in_container(environment: ExecutionEnvironment) -> str | None:
-    """Perl carries its connections out to the guard."""
+    """The name of a usable browser in the session's container.
+
+    The container also needs Perl, which carries the browser's connections out to the address guard.
+    """
     programs = environment.container_programs or frozenset()
     usable = os.name == "posix" and "perl" in programs
     return next((name for name in BROWSERS if usable and name in programs), None)
 
 
 class Chromium:
-    """It starts on first use, and again if it has died. It ends when its pipe to Otto closes."""
+    """One browser process. It starts on first use, and again if it has died.
+
+    It exits when its pipe to Otto closes, so it can't outlive Otto.
+    """
 
     def __init__(self, environment: ExecutionEnvironment, environ: Mapping[str, str]) -> None:
-        self._environment, self._environ = environment, environ
+        self._environment = environment
+        self._environ = environ
         self._container_browser = find_in_container(environment)
         self._starting: asyncio.Task[Browser] | None = None
         self._playwright: Playwright | None = None
@@ -74,7 +84,7 @@ class Chromium:
         await self._running_browser()
 
     async def new_context(self, proxy: "SocksProxy", stack: AsyncExitStack) -> "BrowserContext":
-        """An empty profile whose every connection goes to `proxy`. Closing `stack` ends it."""
+        """A new, empty profile whose connections all go to `proxy`. Closing `stack` closes it."""
         browser = await self._running_browser()
         stack.push_async_callback(proxy.close_connections)
         if self._container_browser:
@@ -111,7 +121,7 @@ class Chromium:
         previous = self._starting
         if previous and previous.done() and (previous.exception() or not previous.result().is_connected()):
             await self.close()
-        # A cancelled call must not leave half a browser behind.
+        # The start is shielded, so that a cancelled call doesn't leave a half-started browser behind.
         self._starting = self._starting or asyncio.create_task(self._start())
         return await asyncio.shield(self._starting)
 
@@ -120,6 +130,7 @@ class Chromium:
             raise ToolError(
                 f"There is no browser. {missing_browser_advice(lambda name: False, self._environ)}"
             )
+        # The first import is slow, so it is done off the event loop.
         await asyncio.to_thread(__import__, "playwright.async_api")
         from playwright.async_api import Error, async_playwright
 
@@ -131,7 +142,7 @@ class Chromium:
                 env=dict(self._environ),
                 chromium_sandbox=sandbox,
                 timeout=START_SECONDS * 1000,
-                # Ctrl+C reaches the whole process group, and it stops only the turn.
+                # Ctrl+C signals the whole process group, but it should stop only the turn.
                 handle_sigint=False,
             )
 
@@ -139,7 +150,7 @@ class Chromium:
             program = (
                 self._write_container_launcher() if self._container_browser else find_on_host(self._environ)
             )
-            # Chromium's sandbox refuses root, and needs user namespaces.
+            # Chromium's own sandbox doesn't run as root, and fails without user namespaces.
             if self._container_browser or sys.platform == "win32" or os.geteuid():
                 with suppress(Error):
                     return await launch(sandbox=True)
@@ -149,6 +160,7 @@ class Chromium:
             raise ToolError(f"The browser didn't start: {one_line(error_lines[-1], 300)}") from None
 
     def _write_container_launcher(self) -> str:
+        """Write a script that Playwright can start in place of the browser, and return its path."""
         assert isinstance(self._environment, ContainerEnvironment) and self._container_browser
         container = self._environment.container_info
         self._folder = tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True)

@@ -1,4 +1,4 @@
-"""Finding a control as a person would name it, and using it."""
+"""Finds a control on a page by its number, label or selector, and types into it or presses keys."""
 
 import asyncio
 import re
@@ -14,6 +14,7 @@ FIND_SECONDS = 3
 MAX_KEYS = 200
 
 _POLL_SECONDS = 0.1
+# Looks a control up in the table that page_text.js leaves in the page.
 _PICK_CONTROL_SCRIPT = """([on, how, typing]) => {
   const controls = window[Symbol.for("otto")]?.controls ?? new Map();
   if (how === "number") return controls.get(+on)?.element ?? null;
@@ -38,7 +39,11 @@ _KEY_ALIASES = {
 async def find_control(
     on: str, number_controls: Callable[[], Awaitable[Sequence[Frame]]], *, typing: bool
 ) -> ElementHandle:
-    """By number, label, CSS selector or text. `look` numbers the controls afresh."""
+    """Wait for the control that `on` names: by its number, label, CSS selector or text.
+
+    `number_controls` reads the page again, which numbers its controls, and returns its frames. With `typing`,
+    a label matches only input fields.
+    """
     on = on.strip()
     if not on:
         raise ToolError("Say which control: its number, its label or a CSS selector.")
@@ -53,7 +58,7 @@ async def find_control(
         wanted = number[1] if number and strategy == "number" else label
         return (await frame.evaluate_handle(_PICK_CONTROL_SCRIPT, [wanted, strategy, typing])).as_element()
 
-    # A label that is a number, as on a calculator, is given in quotes.
+    # A bare number is a control's number. A label that is a number, as on a calculator, is given in quotes.
     strategies = ("number",) if number else ("whole", "css", "part", "text")
     deadline = asyncio.get_running_loop().time() + FIND_SECONDS
     while True:
@@ -71,6 +76,7 @@ async def find_control(
 
 
 async def fill(element: ElementHandle, text: str) -> None:
+    """Replace a field's content with `text`, or choose the option with that label in a list."""
     if await element.evaluate("element => element.localName") == "select":
         options = await element.evaluate("element => [...element.options].map(o => [o.label, o.value])")
         wanted = text.strip().casefold()
@@ -79,7 +85,7 @@ async def fill(element: ElementHandle, text: str) -> None:
             raise ToolError(f"It has no option {one_line(text, 80)}. Give one that the digest lists.")
         await element.select_option(index=matching[0])
     elif text[-1:].isalnum() and await element.evaluate("e => /^(text|search|textarea)$/.test(e.type)"):
-        # The last character is a real key press, for pages that listen to keys and not to input.
+        # The last character is a real key press, for pages that listen for keys and not for input events.
         await element.fill(text[:-1])
         await element.type(text[-1])
     else:
@@ -87,6 +93,7 @@ async def fill(element: ElementHandle, text: str) -> None:
 
 
 async def press(page: Page, keys: str) -> None:
+    """Press keys that are given as in "ctrl+a Down Enter"."""
     chords = keys.split()
     if not 0 < len(chords) <= MAX_KEYS:
         raise ToolError(f'Give 1 to {MAX_KEYS} keys, such as "Enter" or "ctrl+a Down".')

@@ -1,4 +1,4 @@
-"""Walking through a page, or through an app that a command serves."""
+"""The drivers for walks through web pages: a page of the workspace, or an app that a command serves."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from otto.automation.web.tab import BrowserTab
 
 LISTEN_SECONDS = 60
-# A server that was started a moment ago is worth this much waiting.
+# How long to wait for a port, in case its server was started only a moment ago.
 GRACE_SECONDS = 3
 
 _POLL_SECONDS = 0.05
@@ -26,6 +26,7 @@ _STOP_SECONDS = 10
 
 
 async def is_workspace_page(target_url: ResolvedUrl, guard: AddressGuard, wait_seconds: float = 0) -> bool:
+    """Whether a URL is a file of the workspace, or is served by one of the session's commands."""
     if not target_url.address or target_url.address.zone != "loopback":
         return target_url.path is not None
     deadline = asyncio.get_running_loop().time() + wait_seconds
@@ -37,12 +38,14 @@ async def is_workspace_page(target_url: ResolvedUrl, guard: AddressGuard, wait_s
 
 
 class PageDriver:
-    """It has a fresh profile, and its top page is always the workspace's own."""
+    """Drives one of the workspace's pages in a new browser profile. It never navigates to another site."""
 
     verbs: tuple[Verb, ...] = ("open", "click", "type", "key")
 
     def __init__(self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite) -> None:
-        self._chromium, self._guard, self._site = chromium, guard, site
+        self._chromium = chromium
+        self._guard = guard
+        self._site = site
         self._tab: BrowserTab | None = None
         self._notes: dict[str, None] = {}
 
@@ -55,8 +58,9 @@ class PageDriver:
         self._notes.clear()
         if action.do != "open":
             return await self._tab.act(action)
-        current_url, destination = self._tab.url, (action.on or action.text).strip()
-        # Within a served app a path is a route. Among files it is a path of the workspace.
+        current_url = self._tab.url
+        destination = (action.on or action.text).strip()
+        # In a served app, a path is relative to the current URL. On a file's page, it is a workspace path.
         is_relative = (
             not destination
             or destination[0] in "?#"
@@ -70,7 +74,7 @@ class PageDriver:
         if not self._tab:
             raise ToolError("No page is open.")
         page_text = await self._tab.read()
-        # A step may look several times, and what an alert said must still be there.
+        # A step may observe several times, so notes such as an alert's text are kept until the next action.
         self._notes |= dict.fromkeys(page_text.notes)
         title = [f"Title: {page_text.title}"] if page_text.title else []
         return Observation(
@@ -84,8 +88,8 @@ class PageDriver:
     async def _open(self, target_url: ResolvedUrl) -> None:
         if not await is_workspace_page(target_url, self._guard, GRACE_SECONDS):
             raise ToolError(
-                f"{one_line(target_url.url)} is neither a file of the workspace nor a server that this session "
-                "started. Start the server, or use browse for other sites."
+                f"{one_line(target_url.url)} is neither a file of the workspace nor a server that this "
+                "session started. Start the server, or use browse for other sites."
             )
         await self._chromium.ensure_started()
         from otto.automation.web.tab import BrowserTab
@@ -95,6 +99,8 @@ class PageDriver:
 
 
 class ServedDriver(PageDriver):
+    """A `PageDriver` that first starts the app's server, and reports it if that server exits."""
+
     def __init__(
         self, chromium: Chromium, guard: AddressGuard, site: WorkspaceSite, environment: ExecutionEnvironment
     ) -> None:
@@ -131,8 +137,10 @@ class ServedDriver(PageDriver):
             if asyncio.get_running_loop().time() > deadline:
                 raise ToolError(f"The command never listened on a port. {self._describe_output()}")
             await asyncio.sleep(_POLL_SECONDS)
-        # A server may also listen for a debugger or for reloads, but it prints the port that people use.
-        self._port = min(ports, key=lambda port: (f":{port}".encode() not in self._tail, port))
+        # A server may open a second port for a debugger or for reloading, so a port that it printed is
+        # preferred.
+        printed_ports = [port for port in ports if f":{port}".encode() in self._tail]
+        self._port = min(printed_ports or ports)
         return await super().start(f"http://localhost:{self._port}/")
 
     async def act(self, action: UiAction) -> None:
@@ -143,17 +151,16 @@ class ServedDriver(PageDriver):
 
     async def observe(self) -> Observation:
         observation = await super().observe()
-        ended = self._exit_task and self._exit_task.done()
-        stopped_listening = ended and self._port not in await self._guard.local_servers.listening_ports(
-            self._guard.access
-        )
-        faults = [
-            *observation.faults,
-            *filter(None, [self._take_exit_report(stopped_listening=bool(stopped_listening))]),
-        ]
+        stopped_listening = False
+        if self._exit_task and self._exit_task.done():
+            stopped_listening = self._port not in await self._environment.listening_ports(self._guard.access)
+        faults = list(observation.faults)
+        if exit_report := self._take_exit_report(stopped_listening=stopped_listening):
+            faults.append(exit_report)
+        text = observation.text
         if self._process and not faults and (observation.code or 0) >= 500:
-            return Observation(f"{observation.text}\n{self._describe_output()}", (), observation.code)
-        return Observation(observation.text, tuple(faults), observation.code)
+            text += f"\n{self._describe_output()}"
+        return Observation(text, tuple(faults), observation.code)
 
     async def close(self) -> None:
         try:
@@ -170,16 +177,15 @@ class ServedDriver(PageDriver):
         return await process.wait()
 
     def _take_exit_report(self, *, stopped_listening: bool = False) -> str:
-        """A command that exits with 0 may have left its server in the background."""
-        if (
-            self._exit_reported
-            or not self._exit_task
-            or not self._exit_task.done()
-            or not (stopped_listening or self._exit_task.result())
-        ):
+        """A message that the server has exited, or "". It is returned only once."""
+        if self._exit_reported or not self._exit_task or not self._exit_task.done():
+            return ""
+        exit_code = self._exit_task.result()
+        # A command that exits with 0 may have left its server running in the background.
+        if exit_code == 0 and not stopped_listening:
             return ""
         self._exit_reported = True
-        return f"The server exited with code {self._exit_task.result()}. {self._describe_output()}"
+        return f"The server exited with code {exit_code}. {self._describe_output()}"
 
     def _describe_output(self) -> str:
         text = printable(self._tail.decode(errors="replace")).strip()

@@ -1,4 +1,4 @@
-"""What a page does besides showing things: errors, failed requests, dialogs and downloads."""
+"""Records what a page does besides showing text: its errors, failed requests, dialogs and downloads."""
 
 import asyncio
 import re
@@ -12,6 +12,7 @@ from otto.automation.web.workspace_site import is_file_url
 from otto.core.text import one_line
 from otto.net.addresses import address_of
 
+# A page has settled when no request has ended for this long. The wait ends after `SETTLE_SECONDS` anyway.
 QUIET_SECONDS = 0.15
 SETTLE_SECONDS = 3
 
@@ -21,9 +22,14 @@ _SOURCE_LOCATION = re.compile(r"\bhttps?://[^\s()]+:\d+:\d+")
 
 
 class PageEventLog:
-    """`reason` says why a URL failed, where Otto knows better than the browser."""
+    """Collects a page's events as lines of text. Faults fail the tool call, and notes only inform the model.
+
+    `explain_failure` returns Otto's own reason why a URL failed, such as a refusal by the address guard, or
+    "". The browser doesn't know those reasons.
+    """
 
     def __init__(self, explain_failure: Callable[[str], str]) -> None:
+        # The HTTP status of the page itself.
         self.status: int | None = None
         self.crashed = False
         self._explain_failure = explain_failure
@@ -48,16 +54,19 @@ class PageEventLog:
         _count_line(self._notes, text)
 
     def take(self) -> tuple[list[str], list[str]]:
-        """The faults and the notes, each of them once."""
-        faults, notes, self._faults, self._notes = self._faults, self._notes, Counter(), Counter()
-        return _format_counts(faults), _format_counts(notes)
+        """Return the faults and the notes since the last call, and forget them."""
+        faults = _format_counts(self._faults)
+        notes = _format_counts(self._notes)
+        self._faults.clear()
+        self._notes.clear()
+        return faults, notes
 
     async def settle(self) -> None:
-        """Wait for the requests to end, within reason."""
+        """Wait until the page's requests have ended, or for at most `SETTLE_SECONDS`."""
         self._last_activity = start = asyncio.get_running_loop().time()
         while self._pending or asyncio.get_running_loop().time() < self._last_activity + QUIET_SECONDS:
             if asyncio.get_running_loop().time() > start + SETTLE_SECONDS:
-                # One that never ends must not slow every later step.
+                # A request that never ends must not slow down every later step.
                 self._pending.clear()
                 return
             await asyncio.sleep(0.02)
@@ -65,9 +74,9 @@ class PageEventLog:
     def on_exception(self, error: Error) -> None:
         location = _SOURCE_LOCATION.search((error.stack or "")[-4000:])
         description = one_line(f"{error.name}: {error.message}" if error.name else error.message, 300)
-        _count_line(
-            self._faults, f"Uncaught exception: {description}" + (f" at {location[0]}" if location else "")
-        )
+        if location:
+            description += f" at {location[0]}"
+        _count_line(self._faults, f"Uncaught exception: {description}")
 
     def _on_console(self, message: ConsoleMessage) -> None:
         is_reported_elsewhere = message.text.startswith(
@@ -113,14 +122,16 @@ class PageEventLog:
         url = request.url
         if url.endswith("/favicon.ico"):
             return
-        local = is_file_url(url) or bool((address := address_of(url)) and address.zone == "loopback")
-        # A page without its own script is as broken as one that throws.
-        is_fault = _is_top_navigation(request) or (local and request.resource_type == "script")
+        address = address_of(url)
+        is_local = is_file_url(url) or bool(address and address.zone == "loopback")
+        # A page that can't load its own script is as broken as one that throws an exception.
+        is_fault = _is_top_navigation(request) or (is_local and request.resource_type == "script")
         line = f"Failed request: {request.method} {url[:150]}: {self._explain_failure(url) or cause}"
         _count_line(self._faults if is_fault else self._notes, line)
 
 
 def _is_top_navigation(request: Request) -> bool:
+    """Whether the request loads the page itself, and not a frame or a resource."""
     try:
         return request.is_navigation_request() and not request.frame.parent_frame
     except Error:
@@ -129,7 +140,9 @@ def _is_top_navigation(request: Request) -> bool:
 
 def _count_line(lines: Counter[str], text: str) -> None:
     line = one_line(text, 500)
-    lines[line if line in lines or len(lines) < _MAX_LINES else _OVERFLOW_LINE] += 1
+    if line not in lines and len(lines) >= _MAX_LINES:
+        line = _OVERFLOW_LINE
+    lines[line] += 1
 
 
 def _format_counts(lines: Counter[str]) -> list[str]:

@@ -1,7 +1,9 @@
-// One frame as text, with each control numbered in its place. A control keeps its number while it lives.
-({ first, most }) => {
+// Runs in the browser, and returns one frame as text with each control numbered, as in `[3] button "Save"`. A
+// control keeps its number for as long as it exists. New controls are numbered from `firstNumber`. The
+// controls are left in `window[Symbol.for("otto")]`, where controls.py looks them up.
+({ firstNumber, maxChars }) => {
   const state = (window[Symbol.for("otto")] ??= { numbers: new WeakMap(), fresh: true });
-  let next = state.fresh && window === top ? 1 : first;
+  let next = state.fresh && window === top ? 1 : firstNumber;
   state.fresh = false;
   state.controls = new Map();
 
@@ -16,11 +18,14 @@
   let size = 0;
   const put = (text) => { out.push(text); size += text.length; };
 
+  // The kind of control that an element is, such as "button", or "" if it is no control.
   const kindOf = (element, style, parentStyle) => {
     const tag = element.localName, role = element.getAttribute("role");
-    if (tag === "input") return BUTTONS.has(element.type) ? "button" : element.type === "text" ? "textbox" : element.type;
+    if (tag === "input" && BUTTONS.has(element.type)) return "button";
+    if (tag === "input") return element.type === "text" ? "textbox" : element.type;
     if (ROLES.has(role)) return role;
-    if (tag === "a") return element.hasAttribute("href") ? "link" : element.onclick ? "button" : "";
+    if (tag === "a" && element.hasAttribute("href")) return "link";
+    if (tag === "a") return element.onclick ? "button" : "";
     if (tag === "button" || tag === "summary") return "button";
     if (tag === "select") return "select";
     if (tag === "textarea" || (element.isContentEditable && !element.parentElement?.isContentEditable)) return "textbox";
@@ -32,7 +37,8 @@
   const labelText = (label) =>
     [...label.childNodes].filter((node) => !node.matches?.("select,textarea")).map((node) => node.textContent).join("");
 
-  const nameOf = (element, isField) => {
+  // Every name by which a control can be found. The first is the one that is shown.
+  const namesOf = (element, isField) => {
     const root = element.getRootNode();
     const ids = (element.getAttribute("aria-labelledby") ?? "").split(/\s+/);
     const names = [
@@ -59,7 +65,7 @@
       facts.push(`= "${labels(element.selectedOptions)}" (of ${labels(element.options)}${element.length > 20 ? " | …" : ""})`);
     } else if (isField && kind !== "button") {
       const value = tidy(element.value ?? element.innerText, 500);
-      // A "show password" button only changes the field's type.
+      // A password field is remembered, because a "show password" button turns it into a plain text field.
       if (kind === "password" || /password/.test(element.autocomplete ?? "")) (state.secret ??= new WeakSet()).add(element);
       if (value) facts.push(state.secret?.has(element) ? "(filled)" : `= "${value}"`);
     }
@@ -68,18 +74,18 @@
     return facts;
   };
 
-  // Whether the control's own content has been said.
-  const control = (element, kind) => {
+  // Numbers a control and writes its description. Returns whether that covers its content too.
+  const putControl = (element, kind) => {
     if (!state.numbers.has(element)) state.numbers.set(element, next++);
     const number = state.numbers.get(element);
     const isField = element.matches("input,select,textarea") || element.isContentEditable;
-    const names = nameOf(element, isField);
+    const names = namesOf(element, isField);
     state.controls.set(number, { element, names, isField: isField && kind !== "button" });
     const text = isField ? "" : tidy(element.innerText, 101);
-    const open = !isField && (text.length > 100 || !!element.querySelector(CONTROLS) || !!element.shadowRoot);
-    const said = open ? [] : [...new Set([names[0], text].filter(Boolean))].map((name) => `"${name}"`);
-    put(` ${[`[${number}]`, kind, ...said, ...details(element, kind, isField)].join(" ")} `);
-    return !open;
+    const isContainer = !isField && (text.length > 100 || !!element.querySelector(CONTROLS) || !!element.shadowRoot);
+    const labels = isContainer ? [] : [...new Set([names[0], text].filter(Boolean))].map((name) => `"${name}"`);
+    put(` ${[`[${number}]`, kind, ...labels, ...details(element, kind, isField)].join(" ")} `);
+    return !isContainer;
   };
 
   const children = (element) => {
@@ -89,20 +95,21 @@
     return [...element.childNodes];
   };
 
-  // A stack of its own, as a page may nest deeper than calls can.
+  // This uses a stack and not recursion, because a page can nest deeper than calls can.
   const stack = document.documentElement ? [[document.documentElement, null]] : [];
-  while (stack.length && size < most) {
+  while (stack.length && size < maxChars) {
     const [node, parentStyle] = stack.pop();
     if (typeof node === "string") {
       put(node);
     } else if (node.nodeType === Node.TEXT_NODE && parentStyle.visibility === "visible") {
-      const text = node.data.slice(0, most);
+      const text = node.data.slice(0, maxChars);
       put(parentStyle.whiteSpace.startsWith("pre") ? text.replace(/[ \t]/g, "\u00a0") : text.replace(/\s+/g, " "));
     } else if (node.nodeType === Node.ELEMENT_NODE && !SKIPPED.has(node.localName)) {
       const style = getComputedStyle(node), tag = node.localName;
       if (style.display === "none") continue;
       const cell = style.display === "table-cell";
-      const gap = cell ? "" : tag === "br" || !/^(inline|contents|ruby)/.test(style.display) ? "\n" : "";
+      const breaksLine = tag === "br" || !/^(inline|contents|ruby)/.test(style.display);
+      const gap = breaksLine && !cell ? "\n" : "";
       put(cell && node.previousElementSibling ? " | " : gap);
       stack.push([gap]);
       if (style.visibility === "visible") {
@@ -110,12 +117,12 @@
         if (tag === "li") put("- ");
         if (tag === "img" && node.alt) put(` (image: ${tidy(node.alt, 100)}) `);
         const kind = kindOf(node, style, parentStyle);
-        if (kind && control(node, kind)) continue;
+        if (kind && putControl(node, kind)) continue;
       }
       for (const child of children(node).reverse()) stack.push([child, style]);
     }
   }
   const lines = out.join("").split("\n").map((line) => line.replace(/ +/g, " ").replace(/^ | $/g, "").replaceAll("\u00a0", " "));
   const text = lines.filter((line) => line.trim() && line !== "-").join("\n");
-  return { title: document.title, text: text.slice(0, most), next, cut: size >= most };
+  return { title: document.title, text: text.slice(0, maxChars), nextNumber: next, isTruncated: size >= maxChars };
 }

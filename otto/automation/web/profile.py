@@ -1,4 +1,4 @@
-"""One empty profile of the browser, with its proxy, its pages and the workspace's files."""
+"""One isolated browser profile: its pages, its SOCKS proxy, and the workspace files that it is served."""
 
 import asyncio
 import re
@@ -26,13 +26,21 @@ _MAX_FILE_ERRORS = 200
 
 
 class BrowserProfile:
-    """`guard` and `site` are those of the latest call. With `stays`, it shows only the workspace's pages."""
+    """A Playwright context that starts empty, and in which every navigation and connection is checked.
+
+    `guard` and `site` are replaced for each tool call. With `workspace_only`, it can't navigate to any other
+    site.
+    """
 
     def __init__(self, guard: AddressGuard, site: WorkspaceSite, *, workspace_only: bool) -> None:
-        self.guard, self.site, self._workspace_only = guard, site, workspace_only
+        self.guard = guard
+        self.site = site
+        self._workspace_only = workspace_only
         self.events = PageEventLog(self.explain_failure)
+        # A message about the latest navigation that was refused, until it is reported.
         self.blocked_navigation = ""
         self._proxy = SocksProxy(self._connect)
+        # Each is set once a page has asked for that address.
         self._requested: defaultdict[Address, asyncio.Event] = defaultdict(asyncio.Event)
         self._pages: list[Page] = []
         self._file_errors: dict[str, str] = {}
@@ -41,26 +49,32 @@ class BrowserProfile:
 
     @property
     def page(self) -> Page | None:
-        """The newest that is open, as a person would be looking at."""
+        """The newest page that is still open, which is the one that a user would be looking at."""
         return next((page for page in reversed(self._pages) if not page.is_closed()), None)
 
     async def open(self, chromium: Chromium) -> None:
         context = await chromium.new_context(self._proxy, self._stack)
         context.set_default_timeout(ACT_SECONDS * 1000)
-        # Any route also turns the cache off, so a page that was just edited is read afresh.
+        # Having any route also turns the cache off, so a file that was just edited is loaded again.
         if self.guard.for_workspace_pages:
             await context.route(re.compile(f"^{re.escape(ORIGIN)}/"), self._serve_workspace_file)
-        # A pop-up can throw before it is announced.
+        # Errors are heard on the context, because a pop-up can throw before its "page" event.
         context.on("weberror", lambda event: self.events.on_exception(event.error))
         context.on("request", lambda request: self._mark_requested(request.url))
         await self._add_page(context, await context.new_page())
         context.on("page", partial(self._on_popup, context))
 
     async def settle(self) -> None:
+        """Wait until requests have ended and any new windows have been dealt with."""
         await self.events.settle()
         if self._popup_tasks:
             await asyncio.wait(self._popup_tasks, timeout=ACT_SECONDS)
             await self.events.settle()
+
+    def take_blocked_navigation(self) -> str:
+        """Return the message about the latest refused navigation, or "", and forget it."""
+        message, self.blocked_navigation = self.blocked_navigation, ""
+        return message
 
     async def close(self) -> None:
         for task in self._popup_tasks:
@@ -68,18 +82,22 @@ class BrowserProfile:
         await self._stack.aclose()
 
     def explain_failure(self, url: str) -> str:
+        """Why Otto refused or failed to load a URL, or "" if it didn't."""
         if is_file_url(url):
             return self._file_errors.get(url, "")
-        return self._proxy.failures.get(address, "") if (address := address_of(url)) else ""
+        address = address_of(url)
+        return self._proxy.failures.get(address, "") if address else ""
 
     def _mark_requested(self, url: str) -> None:
         if not self.guard.for_workspace_pages and (address := address_of(url)):
             self._requested[address].set()
 
     async def _connect(self, address: Address) -> Streams:
-        """Chromium can't log in to a SOCKS proxy, and any program here can find the port.
+        """Open a connection for the SOCKS proxy.
 
-        So a host that needs no consent is reached only once a page is seen to ask for it.
+        Chromium can't log in to a SOCKS proxy, so any program on this machine could use its port. For that
+        reason, a public host that the user hasn't allowed is reached only after a page has been seen to ask
+        for it.
         """
         if (
             not self.guard.for_workspace_pages
@@ -95,7 +113,8 @@ class BrowserProfile:
     async def _navigation_refusal(self, url: str) -> str:
         if is_file_url(url):
             return "" if self.guard.for_workspace_pages else "another site can't open the workspace's files"
-        if not (address := address_of(url)):
+        address = address_of(url)
+        if not address:
             return ""
         if self._workspace_only and not await self.guard.is_session_server(address):
             return "it is not one of the workspace's own pages"
@@ -104,7 +123,7 @@ class BrowserProfile:
     async def _add_page(self, context: BrowserContext, page: Page) -> None:
         self.events.watch(page)
         page.on("websocket", lambda socket: self._mark_requested(socket.url))
-        # Playwright's own routes never see the steps of a redirect.
+        # This uses the DevTools protocol, because Playwright's own routes don't see the steps of a redirect.
         session = await context.new_cdp_session(page)
         top_frame_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         session.on("Fetch.requestPaused", partial(self._on_navigation, session, top_frame_id))
@@ -112,9 +131,11 @@ class BrowserProfile:
         self._pages = [*(other for other in self._pages if not other.is_closed()), page]
 
     async def _on_navigation(self, session: CDPSession, top_frame_id: str, event: dict[str, Any]) -> None:
-        url, request = event["request"]["url"], {"requestId": event["requestId"]}
+        url = event["request"]["url"]
+        request = {"requestId": event["requestId"]}
         with suppress(Error):
-            if event["frameId"] == top_frame_id and (reason := await self._navigation_refusal(url)):
+            reason = await self._navigation_refusal(url) if event["frameId"] == top_frame_id else ""
+            if reason:
                 self.blocked_navigation = f"Not followed to {url[:500]}: {reason}."
                 await session.send("Fetch.failRequest", request | {"errorReason": "Aborted"})
             else:
@@ -143,17 +164,20 @@ class BrowserProfile:
                 await page.wait_for_load_state("domcontentloaded")
 
     async def _serve_workspace_file(self, route: Route) -> None:
-        url, status = route.request.url, 200
+        url = route.request.url
+        status = 200
         try:
             if route.request.method not in ("GET", "HEAD"):
                 raise ToolError("Files can only be read. Start a server to take other requests.")
             body, content_type = await self.site.load(self.site.path_of(url))
             self._file_errors.pop(url, None)
         except ToolError as error:
-            body, content_type, status = str(error).encode(errors="replace"), "text/plain; charset=utf-8", 404
+            status = 404
+            body = str(error).encode(errors="replace")
+            content_type = "text/plain; charset=utf-8"
             if len(self._file_errors) < _MAX_FILE_ERRORS:
                 self._file_errors[url] = str(error)
-        # Left to itself, Playwright would let any origin read the answer.
+        # Without this CORS header, Playwright would let any origin read the file.
         headers = {"content-type": content_type, "access-control-allow-origin": ORIGIN}
         with suppress(Error):
             await route.fulfill(status=status, headers=headers, body=body)

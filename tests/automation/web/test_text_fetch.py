@@ -11,7 +11,8 @@ from tests.automation.web.pages import hands_in, redirect, serving
 
 @pytest.fixture
 async def hands(tmp_path, monkeypatch):
-    monkeypatch.setattr(chromium, "_as_app", lambda environ: None)
+    monkeypatch.setattr(chromium, "find_browser_app", lambda environ: None)
+    monkeypatch.setattr("otto.automation.required_programs.find_browser_app", lambda environ: None)
     async with hands_in(tmp_path, PATH=str(tmp_path)) as hands:
         yield hands
 
