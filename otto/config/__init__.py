@@ -1,1 +1,1 @@
-"""Otto's home and the files in it. The environment is always passed in, never read."""
+"""Otto's home and the configuration files in it. Callers pass the environment in; nothing here reads it."""

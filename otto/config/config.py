@@ -1,4 +1,4 @@
-"""Keys, settings and routes, read together so that a turn sees one state of them."""
+"""The whole configuration: keys, settings, routes and prices. They are read together, once for each turn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,18 +17,19 @@ from otto.masking.known_secrets import SecretSource, SecretValues
 
 @dataclass(frozen=True)
 class Config:
-    """Only `accepted` endpoints may see a conversation.
-
-    With `implicit`, the person has chosen none, and the first key in the environment stands in.
-    """
+    """Everything that the user has configured, as it was at one moment."""
 
     settings: Settings
     routes: Routes
+    # The endpoints that have the key or URL that they need.
     endpoints: Mapping[str, Endpoint]
     secrets: Secrets
     prices: Mapping[str, Price]
+    # The names of the endpoints that may be sent a conversation.
     accepted: frozenset[str]
+    # The user has chosen no endpoint, so Otto accepts the first one whose key is in the environment.
     implicit: bool
+    # The environment, merged with Otto's .env file.
     env: Mapping[str, str] = field(repr=False)
 
     @classmethod
@@ -39,22 +40,33 @@ class Config:
         host_keys: Mapping[str, str] | None = None,
         project: SecretSource | None = None,
     ) -> Self:
-        """Keys that a host `handed` over count as saved ones. `project` finds the secrets in workspaces."""
-        file = EnvFile.read(home)
-        env = file.merged_with(environ)
+        """Read every configuration file.
+
+        `host_keys` come from a program that embeds Otto, and count as keys that the user saved.
+        `project` finds the secrets in open workspaces.
+        """
+        env_file = EnvFile.read(home)
+        env = env_file.merged_with(environ)
         routes = load_routes(home)
-        hidden = _secrets(file, environ, routes, project)
+        secrets = _collect_secrets(env_file, environ, routes, project)
         endpoints = usable_endpoints(routes, env)
-        given = _given(routes, saved=file.merged_with(host_keys or {}))
-        # Inception is never a default, so its key doesn't displace another.
-        implicit = not given - {"inception"}
-        stand_in = list(endpoints)[:1] if implicit else []
-        accepted = frozenset({*given, *routes.pinned_endpoints, *stand_in})
+        chosen = _chosen_endpoints(routes, saved_keys=env_file.merged_with(host_keys or {}))
+        # Inception never supplies a default model, so choosing only it doesn't count as a choice.
+        implicit = not chosen - {"inception"}
+        fallback = list(endpoints)[:1] if implicit else []
         return cls(
-            load_settings(home, env), routes, endpoints, hidden, load_prices(home), accepted, implicit, env
+            settings=load_settings(home, env),
+            routes=routes,
+            endpoints=endpoints,
+            secrets=secrets,
+            prices=load_prices(home),
+            accepted=frozenset({*chosen, *routes.pinned_endpoints, *fallback}),
+            implicit=implicit,
+            env=env,
         )
 
     def endpoint(self, name: str) -> Endpoint:
+        """The endpoint of this name. Raises `ConfigError`, which says what it lacks, if it can't be used."""
         return self.endpoints.get(name) or require_endpoint(name, self.routes, self.env)
 
     def has_endpoint(self, name: str) -> bool:
@@ -66,21 +78,23 @@ class Config:
 
 
 def known_keys(home: Home, environ: Mapping[str, str]) -> SecretValues:
-    """For a command that needs no settings, and must work while they are broken."""
-    return _secrets(EnvFile.read(home), environ, load_routes(home), None).values
+    """The secrets to mask, for a command that needs no settings and must work while they are broken."""
+    return _collect_secrets(EnvFile.read(home), environ, load_routes(home), None).values
 
 
-def _secrets(
-    file: EnvFile, environ: Mapping[str, str], routes: Routes, project: SecretSource | None
+def _collect_secrets(
+    env_file: EnvFile, environ: Mapping[str, str], routes: Routes, project: SecretSource | None
 ) -> Secrets:
-    # `<NAME>_BASE_URL` alone makes an endpoint that `-m` can name, so its key is a secret too.
-    by_url = [
-        name.removesuffix("_BASE_URL") for name in file.merged_with(environ) if name.endswith("_BASE_URL")
-    ]
-    return file.secrets(environ, [*routes.endpoints, *by_url], project)
+    # `<NAME>_BASE_URL` alone makes an endpoint that `-m` can name, so that endpoint's key is a secret too.
+    variables = env_file.merged_with(environ)
+    endpoints_with_url = [name.removesuffix("_BASE_URL") for name in variables if name.endswith("_BASE_URL")]
+    return env_file.secrets(environ, [*routes.endpoints, *endpoints_with_url], project)
 
 
-def _given(routes: Routes, saved: Mapping[str, str]) -> set[str]:
-    """The endpoints that the person gave to Otto itself, whether or not they work right now."""
-    keyed = {name for name, vendor in VENDORS.items() if any(saved.get(key) for key in vendor.key_variables)}
-    return {*routes.accepted, *keyed, *(name for name in routes.endpoints if name not in VENDORS)}
+def _chosen_endpoints(routes: Routes, saved_keys: Mapping[str, str]) -> set[str]:
+    """The endpoints that the user set up in Otto itself, whether or not they work right now."""
+    vendors_with_key = {
+        name for name, vendor in VENDORS.items() if any(saved_keys.get(key) for key in vendor.key_variables)
+    }
+    custom = {name for name in routes.endpoints if name not in VENDORS}
+    return {*routes.accepted, *vendors_with_key, *custom}

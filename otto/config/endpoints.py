@@ -1,4 +1,4 @@
-"""Joining the built-in vendors, routes.json and the environment into endpoints."""
+"""Builds the endpoints that Otto can call, from the built-in vendors, routes.json and the environment."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +14,8 @@ from otto.core.models import Api, Endpoint
 
 @dataclass(frozen=True)
 class Vendor:
+    """A built-in model vendor. Its key is read from the first of `key_variables` that is set."""
+
     label: str
     api: Api
     base_url: str
@@ -33,33 +35,46 @@ VENDORS: Mapping[str, Vendor] = MappingProxyType(
         "inception": Vendor("Inception", "chat", "https://api.inceptionlabs.ai/v1", ("INCEPTION_API_KEY",)),
     }
 )
-_SERVED_URL = "http://127.0.0.1/v1"
-# These adapters add the version segment themselves.
+# It stands for the URL of a model that Otto serves itself, whose port is known only once it has started.
+_PLACEHOLDER_URL = "http://127.0.0.1/v1"
+# The adapters for these formats add the version to the URL themselves.
 _VERSION_SEGMENTS: Mapping[Api, str] = {"anthropic": "/v1", "gemini": "/v1beta"}
 
 
 def variable_name(name: str, suffix: str) -> str:
+    """The name of one of an endpoint's variables, such as MY_SERVER_API_KEY for `my-server`."""
     return f"{re.sub('[^A-Z0-9]', '_', name.upper())}_{suffix}"
 
 
 def usable_endpoints(routes: Routes, env: Mapping[str, str]) -> dict[str, Endpoint]:
     """Vendors that have a key, then custom endpoints that have a URL. Broken ones are left out."""
-    return {found.name: found for found in _configured(routes, env) if isinstance(found, Endpoint)}
+    return {
+        result.name: result
+        for result in _try_configured_endpoints(routes, env)
+        if isinstance(result, Endpoint)
+    }
 
 
 def endpoint_problems(routes: Routes, env: Mapping[str, str]) -> list[str]:
-    """Why `usable_endpoints` left out any that have a key or URL."""
-    return [str(found) for found in _configured(routes, env) if isinstance(found, ConfigError)]
+    """An error message for each endpoint that has a key or a URL, but can't be used."""
+    return [
+        str(result) for result in _try_configured_endpoints(routes, env) if isinstance(result, ConfigError)
+    ]
 
 
 def require_endpoint(name: str, routes: Routes, env: Mapping[str, str]) -> Endpoint:
+    """The endpoint of this name. Raises `ConfigError` if its URL or key is missing or malformed."""
     name = name.lower()
     vendor = VENDORS.get(name)
     config = routes.endpoints.get(name, EndpointConfig())
     if config.serve:
-        return Endpoint(name, "chat", _SERVED_URL, context_window=config.context_window, serve=config.serve)
+        return Endpoint(
+            name, "chat", _PLACEHOLDER_URL, context_window=config.context_window, serve=config.serve
+        )
     url_variable = variable_name(name, "BASE_URL")
-    url = _read(url_variable, env, clean_url) or config.base_url or (vendor.base_url if vendor else None)
+    url = _read_variable(url_variable, env, clean_url) or config.base_url
+    if not url and vendor:
+        url = vendor.base_url
     if not url:
         fix = f'set {url_variable}, or give it a "base_url" under "endpoints" in routes.json.'
         if name in routes.endpoints:
@@ -74,16 +89,17 @@ def require_endpoint(name: str, routes: Routes, env: Mapping[str, str]) -> Endpo
     if name == "inception" and api == "chat" and not url.endswith("/v1"):
         url += "/v1"
     key_variable = _key_variable(name, env)
-    key = _read(key_variable, env, clean_key)
+    key = _read_variable(key_variable, env, clean_key)
     if vendor and not key and url == vendor.base_url:
         names = " or ".join(vendor.key_variables)
         raise ConfigError(
             f"There is no key for {vendor.label}. Set {names}, in the environment or Otto's .env."
         )
-    return Endpoint(name, api, url, key, key_variable, config.context_window)
+    return Endpoint(name, api, url, key=key, key_variable=key_variable, context_window=config.context_window)
 
 
-def _configured(routes: Routes, env: Mapping[str, str]) -> Iterator[Endpoint | ConfigError]:
+def _try_configured_endpoints(routes: Routes, env: Mapping[str, str]) -> Iterator[Endpoint | ConfigError]:
+    """Each endpoint that the user has given a key or a URL, or the error that keeps it from being used."""
     vendors = [name for name in VENDORS if _is_set(_key_variable(name, env), env)]
     custom = [
         name
@@ -107,7 +123,7 @@ def _is_set(name: str, env: Mapping[str, str]) -> bool:
     return bool(trim(env.get(name, "")))
 
 
-def _read(name: str, env: Mapping[str, str], clean: Callable[[str], str]) -> str | None:
+def _read_variable(name: str, env: Mapping[str, str], clean: Callable[[str], str]) -> str | None:
     try:
         return clean(env[name]) if _is_set(name, env) else None
     except ConfigError as error:

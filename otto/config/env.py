@@ -1,4 +1,4 @@
-"""Otto's own .env file, and which values must be kept from the model."""
+"""Reads and edits Otto's own .env file, and works out which variables and values are secrets."""
 
 import io
 import re
@@ -19,7 +19,7 @@ from otto.core.text import one_line, well_formed
 from otto.masking.known_secrets import KnownSecrets, SecretSource, SecretValues
 from otto.masking.variables import holds_credential, is_distinctive, secrets_in_variables
 
-_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_VARIABLE_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _COMMENTED_OUT = re.compile(r"^[ \t]*#[# \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(\S+)", re.MULTILINE)
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET")
@@ -31,22 +31,21 @@ _OTHER_VENDORS = (
 
 @dataclass(frozen=True)
 class Secrets:
-    """What is kept from commands and from models.
+    """What Otto keeps from commands and from models."""
 
-    `names` are the variables with Otto's own keys, which no command gets. `credentials` are all the
-    variables of the process that hold a credential. `own_values` are the secrets that were given to Otto
-    itself. `values` are all that are masked.
-    """
-
+    # The variables that hold Otto's own keys. No command gets them.
     names: frozenset[str]
+    # Every variable of the process that holds a credential, whoever it is for.
     credentials: frozenset[str]
+    # The secrets that the user gave to Otto itself.
     own_values: frozenset[str] = field(repr=False)
+    # Every value that is masked.
     values: SecretValues = field(repr=False)
 
 
 @dataclass(frozen=True, repr=False)
 class EnvFile:
-    """One reading of Otto's .env."""
+    """The content of Otto's .env. `saved` has its variables, with their names in upper case."""
 
     text: str
     saved: dict[str, str]
@@ -54,88 +53,119 @@ class EnvFile:
     @classmethod
     def read(cls, home: Home) -> Self:
         text = read_text(home.env_file)
-        return cls(text, _parse(home.env_file, text))
+        return cls(text, _parse_variables(home.env_file, text))
 
     def merged_with(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """The process environment over the file. An empty variable overrides nothing."""
+        """The file's variables, overridden by the environment's. An empty variable overrides nothing."""
         saved = self.saved
         return saved | {name: value for name, value in environ.items() if value.strip() or name not in saved}
 
     def secrets(
         self, environ: Mapping[str, str], endpoints: Iterable[str], project: SecretSource | None = None
     ) -> Secrets:
-        """What to keep from the model. `endpoints` names the custom ones."""
-        # `cat` shows a key that is overridden or commented out, and it may still be live.
-        saved = [*self.saved.items(), *_COMMENTED_OUT.findall(self.text)]
-        names = {
-            *(name for vendor in VENDORS.values() for name in vendor.key_variables),
-            *(variable_name(endpoint, "API_KEY") for endpoint in (*_OTHER_VENDORS, *endpoints)),
-            "ANTHROPIC_AUTH_TOKEN",
-            "OTTO_SERVE_TOKEN",
+        """The secrets in this file and in the environment. `endpoints` has the custom endpoints' names."""
+        # `cat` shows a key that is overridden or commented out, and that key may still work.
+        in_file = [*self.saved.items(), *_COMMENTED_OUT.findall(self.text)]
+        variables = [*in_file, *environ.items()]
+        key_names = _model_key_variables(endpoints)
+        keys = _maskable(value for name, value in variables if name.upper() in key_names)
+        # The same key may be exported under another name too.
+        key_names |= {
+            name for name, value in environ.items() if name.upper() in key_names or trim(value) in keys
         }
-        keys = _real(value for name, value in (*saved, *environ.items()) if name.upper() in names)
-        names |= {name for name, value in environ.items() if name.upper() in names or trim(value) in keys}
-        values = keys | _real(value for name, value in saved if name.upper().endswith(_SECRET_ENDINGS))
+        own_values = keys | _maskable(
+            value for name, value in in_file if name.upper().endswith(_SECRET_ENDINGS)
+        )
         credentials = frozenset(
-            name for name, value in environ.items() if name in names or holds_credential(name, trim(value))
+            name
+            for name, value in environ.items()
+            if name in key_names or holds_credential(name, trim(value))
         )
-        variables = [(name, trim(value)) for name, value in (*saved, *environ.items())]
-        known = secrets_in_variables(variables) | KnownSecrets.from_values(
-            {*values, *(value.translate(_ESCAPES) for value in values)}
+        as_written_in_file = {value.translate(_ESCAPES) for value in own_values}
+        known = secrets_in_variables((name, trim(value)) for name, value in variables)
+        known |= KnownSecrets.from_values(own_values | as_written_in_file)
+        return Secrets(
+            names=frozenset(key_names),
+            credentials=credentials,
+            own_values=frozenset(own_values),
+            values=SecretValues(known, project),
         )
-        return Secrets(frozenset(names), credentials, frozenset(values), SecretValues(known, project))
 
 
 def read_env(home: Home, environ: Mapping[str, str]) -> dict[str, str]:
+    """The environment, merged with Otto's .env."""
     return EnvFile.read(home).merged_with(environ)
 
 
 def save_variable(home: Home, name: str, value: str) -> None:
+    """Set one variable in Otto's .env, and change nothing else. A file with a mistake is left alone."""
     path = home.env_file
-    if not _NAME.fullmatch(name):
+    if not _VARIABLE_NAME.fullmatch(name):
         raise ConfigError(f"`{one_line(name, 60)}` can't name a variable. Use letters, digits and _.")
     if "\0" in value or value != well_formed(value):
         raise ConfigError(f"The value for {name} is not text. Copy it again.")
     text = read_verbatim(path)
-    _parse(path, text)
+    _parse_variables(path, text)
     newline = "\r\n" if "\r\n" in text else "\n"
     written = value if re.fullmatch(r"[\w.:/@+-]*", value) else f'"{value.translate(_ESCAPES)}"'
-    pending = f"{name}={written}{newline}"
-    kept = [BOM] if text.startswith(BOM) else []
-    for binding in parse_stream(io.StringIO(text.removeprefix(BOM))):
+    bom = BOM if text.startswith(BOM) else ""
+    write_private(path, bom + _with_assignment(text.removeprefix(BOM), name, written, newline))
+
+
+def _with_assignment(text: str, name: str, written: str, newline: str) -> str:
+    """Replace the first line that sets `name` and drop any others, or else add a line at the end."""
+    assignment = f"{name}={written}{newline}"
+    pieces = []
+    is_replaced = False
+    for binding in parse_stream(io.StringIO(text)):
         source = binding.original.string
-        if (binding.key or "").upper() == name.upper():
-            lead = re.match(r"\s*(?:export[ \t]+)?" if pending else "", source)
-            source, pending = (lead[0] if lead else "") + pending, ""
-        kept.append(source)
-    if pending and text.removeprefix(BOM) and not text.endswith(("\n", "\r")):
-        kept.append(newline)
-    write_private(path, "".join(kept) + pending)
+        if (binding.key or "").upper() != name.upper():
+            pieces.append(source)
+        elif not is_replaced:
+            # The blank lines above it, and `export`, are kept.
+            prefix = re.match(r"\s*(?:export[ \t]+)?", source)
+            pieces.append(prefix[0] + assignment if prefix else assignment)
+            is_replaced = True
+    if not is_replaced:
+        if text and not text.endswith(("\n", "\r")):
+            pieces.append(newline)
+        pieces.append(assignment)
+    return "".join(pieces)
 
 
 def load_secrets(home: Home, environ: Mapping[str, str], endpoints: Iterable[str]) -> Secrets:
     return EnvFile.read(home).secrets(environ, endpoints)
 
 
-def _real(values: Iterable[str]) -> set[str]:
+def _model_key_variables(endpoints: Iterable[str]) -> set[str]:
+    """Every variable that may hold a model vendor's key, or the token of Otto's own server."""
+    return {
+        *(name for vendor in VENDORS.values() for name in vendor.key_variables),
+        *(variable_name(endpoint, "API_KEY") for endpoint in (*_OTHER_VENDORS, *endpoints)),
+        "ANTHROPIC_AUTH_TOKEN",
+        "OTTO_SERVE_TOKEN",
+    }
+
+
+def _maskable(values: Iterable[str]) -> set[str]:
     return set(filter(is_distinctive, map(trim, values)))
 
 
-def _parse(path: Path, text: str) -> dict[str, str]:
+def _parse_variables(path: Path, text: str) -> dict[str, str]:
     values: dict[str, str] = {}
     lines: dict[str, int] = {}
     for key, value, (source, line), failed in parse_stream(io.StringIO(text.removeprefix(BOM))):
-        # The parser counts a binding from the blank lines above it.
+        # The parser gives the line at which the blank lines above the variable begin.
         line += source.removesuffix(source.lstrip()).count("\n")
         if key is None and not failed:
             continue
-        if key is None or value is None or not _NAME.fullmatch(key):
+        if key is None or value is None or not _VARIABLE_NAME.fullmatch(key):
             raise config_error(
                 path, line, "this is not NAME=value. Write it that way, closing any quote, or remove it."
             )
         name = key.upper()
-        if meant := _misspelt_setting(name):
-            raise config_error(path, line, f"unknown setting `{name}`. Did you mean `{meant}`?")
+        if intended := _misspelt_setting(name):
+            raise config_error(path, line, f"unknown setting `{name}`. Did you mean `{intended}`?")
         if value and values.get(name) and values[name] != value:
             raise config_error(path, line, f"{name} is set twice, here and on line {lines[name]}. Keep one.")
         if not values.get(name):
@@ -144,10 +174,13 @@ def _parse(path: Path, text: str) -> dict[str, str]:
 
 
 def _misspelt_setting(name: str) -> str | None:
+    """The setting's variable that `name` is a misspelling of, if it is one."""
     if not name.startswith("OTTO_"):
         return None
     from difflib import get_close_matches
 
     settings = [setting.name.upper() for setting in fields(Settings)]
     close = get_close_matches(name.removeprefix("OTTO_")[:80], settings, n=1, cutoff=0.8)
-    return f"OTTO_{close[0]}" if close and f"OTTO_{close[0]}" != name else None
+    if not close or f"OTTO_{close[0]}" == name:
+        return None
+    return f"OTTO_{close[0]}"

@@ -1,4 +1,4 @@
-"""Reading and writing configuration files, and saying what is wrong with one."""
+"""Reads and writes configuration files, and builds the messages for mistakes in them."""
 
 import os
 from collections.abc import Collection
@@ -14,11 +14,12 @@ BOM = "\ufeff"
 
 
 def config_error(path: Path, line: int, message: str) -> ConfigError:
+    """The error for a mistake on one line of a file."""
     return ConfigError(f"{path}, line {line}: {message}")
 
 
 def unknown_name_message(kind: str, name: str, known: Collection[str]) -> str:
-    """Two sentences: that `name` isn't known, and what would be."""
+    """Say that `name` is an unknown `kind`, such as "setting", and suggest a known one."""
     from difflib import get_close_matches
 
     close = get_close_matches(name[:80].lower(), known, n=1)
@@ -27,6 +28,7 @@ def unknown_name_message(kind: str, name: str, known: Collection[str]) -> str:
 
 
 def version_problem(version: object, supported: int) -> str | None:
+    """What is wrong with a file's `version` value, if anything is."""
     if type(version) is not int or version < 1:
         return f"`version` must be a whole number, without quotes. Set it to {supported}."
     if version > supported:
@@ -35,7 +37,7 @@ def version_problem(version: object, supported: int) -> str | None:
 
 
 def read_verbatim(path: Path) -> str:
-    """The file with its BOM and line ends as they are. A missing file is an empty one."""
+    """The file with its BOM and line ends as they are. A missing file reads as empty."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_CONFIG_BYTES + 1)
@@ -52,18 +54,20 @@ def read_verbatim(path: Path) -> str:
     try:
         text = data.decode("utf-8")
     except UnicodeDecodeError as error:
-        bad = error.start
+        bad_offset = error.start
     else:
-        if (bad := data.find(b"\0")) < 0:
+        bad_offset = data.find(b"\0")
+        if bad_offset < 0:
             return text
     raise config_error(
         path,
-        data.count(b"\n", 0, bad) + 1,
+        data.count(b"\n", 0, bad_offset) + 1,
         "this is not UTF-8 text (it may be UTF-16 or a Windows code page). Save the file as UTF-8.",
     )
 
 
 def read_text(path: Path) -> str:
+    """The file without a BOM, and with Unix line ends. A missing file reads as empty."""
     return read_verbatim(path).removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -78,6 +82,10 @@ def write_private(path: Path, text: str) -> None:
         target.parent.mkdir(0o700, parents=True, exist_ok=True)
         write_private_text(target, [text])
     except OSError as error:
-        full = error.errno in DISK_FULL_ERRNOS
-        fix = disk_space_advice(target.parent) if full else "Check the folder's permissions and free space."
+        is_disk_full = error.errno in DISK_FULL_ERRNOS
+        fix = (
+            disk_space_advice(target.parent)
+            if is_disk_full
+            else "Check the folder's permissions and free space."
+        )
         raise ConfigError(f"{path}: can't be saved ({error.strerror}). {fix}") from None

@@ -1,4 +1,4 @@
-"""Where Otto keeps its files."""
+"""Otto's home: the folder that holds its configuration, sessions and caches."""
 
 import os
 import stat
@@ -13,13 +13,16 @@ from otto.core.errors import ConfigError
 
 @dataclass(frozen=True)
 class Home:
+    """The path of the home, and of each thing in it. Only `env_file` can be somewhere else."""
+
     path: Path
     env_file: Path
 
     @classmethod
     def locate(cls, environ: Mapping[str, str]) -> Self:
-        path = _absolute("OTTO_HOME", "~/.otto", environ)
-        return cls(path, _absolute("OTTO_ENV_FILE", str(path / ".env"), environ))
+        """The home that OTTO_HOME names, or ~/.otto. The folder may not exist yet."""
+        path = _path_from_variable("OTTO_HOME", "~/.otto", environ)
+        return cls(path, _path_from_variable("OTTO_ENV_FILE", str(path / ".env"), environ))
 
     def ensure(self) -> None:
         """Create the folder, and close it to other users."""
@@ -94,11 +97,12 @@ class Home:
         return self.path / "logs"
 
 
-def _absolute(variable: str, default: str, environ: Mapping[str, str]) -> Path:
+def _path_from_variable(variable: str, default: str, environ: Mapping[str, str]) -> Path:
+    """The absolute path that a variable names. `~` is expanded from `environ` where that has a home."""
     path = Path(environ.get(variable, "").strip() or default)
-    user = environ.get("USERPROFILE" if os.name == "nt" else "HOME")
-    if user and path.parts[:1] == ("~",):
-        path = Path(user, *path.parts[1:])
+    user_home = environ.get("USERPROFILE" if os.name == "nt" else "HOME")
+    if user_home and path.parts[:1] == ("~",):
+        path = Path(user_home, *path.parts[1:])
     try:
         return path.expanduser().absolute()
     except (RuntimeError, OSError):

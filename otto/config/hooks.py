@@ -1,4 +1,4 @@
-"""Hooks as people write them: `[[hooks]]` in config.toml, and in a workspace's .agents/hooks.toml."""
+"""Reads the user's hooks: `[[hooks]]` in config.toml, and in a workspace's .agents/hooks.toml."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,14 +11,17 @@ from otto.config.toml_file import line_of, normalize_keys, parse_toml
 VERSION = 1
 WORKSPACE_FILE = ".agents/hooks.toml"
 EVENTS = ("session_start", "prompt", "before_tool", "after_tool", "turn_end")
-DEFAULT_SECONDS, MAX_SECONDS = 30.0, 600
+DEFAULT_SECONDS = 30.0
+MAX_SECONDS = 600
 MAX_HOOKS = 100
 
-_FIELDS = ("on", "command", "tools", "timeout")
+_HOOK_KEYS = ("on", "command", "tools", "timeout")
 
 
 @dataclass(frozen=True)
 class Hook:
+    """A shell command to run at the event `on`. `tools` has patterns of names, and is empty for all tools."""
+
     on: str
     command: str
     tools: tuple[str, ...] = ()
@@ -28,15 +31,16 @@ class Hook:
         return not self.tools or any(fnmatchcase(tool.lower(), name.lower()) for name in self.tools)
 
     def __str__(self) -> str:
-        which = f" ({', '.join(self.tools)})" if self.tools else ""
-        return f"Hook on {self.on}{which}: {self.command}"
+        tools = f" ({', '.join(self.tools)})" if self.tools else ""
+        return f"Hook on {self.on}{tools}: {self.command}"
 
 
 def load_hooks(path: Path) -> tuple[Hook, ...]:
+    """The hooks in a TOML file. Raises `ConfigError` for a mistake in any of them."""
     text = read_text(path)
     top = normalize_keys(parse_toml(path, text))
-    if fault := version_problem(top.get("version", VERSION), VERSION):
-        raise config_error(path, line_of("version", text), fault)
+    if problem := version_problem(top.get("version", VERSION), VERSION):
+        raise config_error(path, line_of("version", text), problem)
     tables = top.get("hooks", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise config_error(
@@ -45,20 +49,23 @@ def load_hooks(path: Path) -> tuple[Hook, ...]:
     if len(tables) > MAX_HOOKS:
         raise config_error(path, line_of("hooks", text, MAX_HOOKS), f"over {MAX_HOOKS} hooks. Remove some.")
     hooks = []
-    for number, table in enumerate(tables):
+    for index, table in enumerate(tables):
         try:
-            hooks.append(_hook(normalize_keys(table)))
+            hooks.append(_parse_hook(normalize_keys(table)))
         except ValueError as error:
-            raise config_error(path, line_of("hooks", text, number), f"in this hook, {error}") from None
+            raise config_error(path, line_of("hooks", text, index), f"in this hook, {error}") from None
     return tuple(hooks)
 
 
-def _hook(table: dict[str, Any]) -> Hook:
-    if strange := next((name for name in table if name not in _FIELDS), None):
-        raise ValueError(unknown_name_message("key", strange, _FIELDS))
-    on, command = str(table.get("on", "")).strip().lower().replace("-", "_"), table.get("command")
-    tools, timeout = table.get("tools", []), table.get("timeout", DEFAULT_SECONDS)
-    tools = [tools] if isinstance(tools, str) else tools
+def _parse_hook(table: dict[str, Any]) -> Hook:
+    if unknown_key := next((name for name in table if name not in _HOOK_KEYS), None):
+        raise ValueError(unknown_name_message("key", unknown_key, _HOOK_KEYS))
+    on = str(table.get("on", "")).strip().lower().replace("-", "_")
+    command = table.get("command")
+    timeout = table.get("timeout", DEFAULT_SECONDS)
+    tools = table.get("tools", [])
+    if isinstance(tools, str):
+        tools = [tools]
     if on not in EVENTS:
         raise ValueError(f"`on` must be one of {', '.join(EVENTS)}.")
     if not isinstance(command, str) or not command.strip() or "\0" in command:

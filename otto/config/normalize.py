@@ -1,4 +1,4 @@
-"""Tidying the keys and URLs that people paste. No message repeats one: either may be a secret."""
+"""Cleans up the keys and URLs that users paste. Errors never quote one, because it may be a secret."""
 
 import re
 from urllib.parse import urlsplit
@@ -6,12 +6,13 @@ from urllib.parse import urlsplit
 from otto.core.errors import ConfigError
 
 MAX_KEY_CHARS = 8192
-_WRAPPING = " \t\r\n\"'`“”‘’\u00a0\u200b\ufeff"
+_SURROUNDING_CHARS = " \t\r\n\"'`“”‘’\u00a0\u200b\ufeff"
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d+(?:/.*)?")
 
 
 def trim(text: str) -> str:
-    return text.strip().strip(_WRAPPING)
+    """Remove the spaces, quotes and invisible characters around a pasted value."""
+    return text.strip().strip(_SURROUNDING_CHARS)
 
 
 def clean_key(text: str) -> str:
@@ -32,13 +33,13 @@ def clean_url(text: str) -> str:
         url = f"http://{url}"
     try:
         parts = urlsplit(url)
-        whole = bool(parts.hostname) and parts.port != 0
+        has_valid_host = bool(parts.hostname) and parts.port != 0
     except ValueError:
         cause = "has a bad host or port"
     else:
         if parts.scheme not in ("http", "https"):
             cause = "doesn't start with http:// or https://"
-        elif not whole:
+        elif not has_valid_host:
             cause = "has a bad host or port"
         elif " " in url or not url.isprintable():
             cause = "holds a space or a control character"

@@ -1,4 +1,7 @@
-"""Permission rules: `TOOL`, or `TOOL(PATTERN)` where `*` stands for any text and `[*]` for a star."""
+"""Matches tool calls against the user's permission rules.
+
+A rule is `TOOL` or `TOOL(PATTERN)`. In a pattern, `*` stands for any text and `[*]` for a literal star.
+"""
 
 import os
 import posixpath
@@ -16,10 +19,10 @@ from otto.core.tools import PermissionNeeds
 RULE_KINDS = ("deny", "allow", "outside")
 
 _RULE = lazy_compile(r"\s*([\w*-]+)\s*(?:\((.+)\))?\s*", re.DOTALL)
-# A rule about changing a file is about both ways to change it.
-_SAME = {"write_file": "edit_file"}
-# No tool is a way round the deny rules of another that does the same thing.
-_ALSO = {
+# A rule for either of the tools that change a file applies to both.
+_TOOL_ALIASES = {"write_file": "edit_file"}
+# Each of these tools also obeys the deny rules of other tools, so that it is not a way round them.
+_INHERITS_DENY_RULES_OF = {
     "exercise": ("execute_bash",),
     "look_act": ("execute_bash", "browse_act"),
     **dict.fromkeys(("view_image", "complete_code", "predict_edit", "edit_file"), ("read_file",)),
@@ -28,11 +31,11 @@ _FILE_TOOLS = (
     *("read_file", "write_file", "edit_file", "list_files", "search_files", "code_map", "rag"),
     *("view_image", "complete_code", "predict_edit"),
 )
-_HARMLESS = lazy_compile(r"\s+(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)")
-# With any more syntax than quoted words, a wildcard could cover a second command or a write.
+_HARMLESS_REDIRECTION = lazy_compile(r"\s+(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)")
+# A wildcard matches only a command of plain or quoted words. Any other syntax could hide a second command.
 _PLAIN_WORDS = lazy_compile(r"""(?:[^'"\\;&|<>$`\n(){}]|'[^']*'|"[^"$`\\]*")*+""")
-# Commands whose arguments differ each time, so that a rule for the exact text would never be used.
-_FAMILIES = lazy_compile(
+# The arguments of these commands differ each time, so a rule for the exact text would never match again.
+_VARYING_COMMAND = lazy_compile(
     r"(?:git (?:add|commit)|(?:uv )?pip3? install|(?:npm|pnpm|yarn|bun) (?:install|add)"
     r"|(?:uv|cargo) add|go get)(?= )"
 )
@@ -40,126 +43,157 @@ _FAMILIES = lazy_compile(
 
 @dataclass(frozen=True)
 class SiteAccess(PermissionNeeds):
-    """A call about a site, which `needs` names. `asks` says why even a read needs the person's word.
+    """What a call that uses a website needs. `inside_parts` names the site."""
 
-    No wildcard allows a `private` address.
-    """
-
+    # Why the user must be asked even if the call only reads.
     ask_reason: str = ""
+    # The site has a private address, which no wildcard allows.
     private: bool = False
-
-
-def granted_scopes(entries: Sequence[Entry]) -> set[str]:
-    """The same command means something else in another folder, so grants end with their workspace."""
-    scopes: set[str] = set()
-    place = None
-    for entry in entries:
-        if entry.kind == "grant":
-            scopes.update(entry.body["scopes"])
-        elif entry.kind == "context" and (entry.body["workspace"], entry.body.get("container")) != place:
-            scopes, place = set(), (entry.body["workspace"], entry.body.get("container"))
-    return scopes
-
-
-def is_rule(text: str) -> bool:
-    return bool(_RULE.fullmatch(text))
-
-
-def rules_for(tool: str, reach: PermissionNeeds) -> tuple[str, ...]:
-    """Rules that allow this call again: for its commands or its site, or else for the tool."""
-    if not (reach.outside_reason or reach.runs_code or isinstance(reach, SiteAccess)):
-        return (tool,)
-    rules = []
-    for part in map(str.strip, reach.outside_parts if reach.outside_reason else reach.inside_parts):
-        family = (
-            reach.runs_code and reach.is_parsed and _PLAIN_WORDS.fullmatch(part) and _FAMILIES.match(part)
-        )
-        rules.append(f"{tool}({family[0]} *)" if family else f"{tool}({part.replace('*', '[*]')})")
-    return tuple(dict.fromkeys(rules))
 
 
 @dataclass(frozen=True)
 class PermissionRules:
-    """`allow` spares a question inside the sandbox, and `outside` one about leaving it."""
+    """The rules that apply in a workspace."""
 
+    # Calls that never run.
     deny: tuple[str, ...] = ()
+    # Calls that run inside the sandbox without asking.
     allow: tuple[str, ...] = ()
+    # Calls that run outside the sandbox without asking.
     outside: tuple[str, ...] = ()
 
-    def denying_rule(self, tool: str, reach: PermissionNeeds) -> str | None:
-        """The rule that does. It also covers what follows it: more arguments, or a folder's files."""
-        parts = [lookalike_key(part).lower() for part in reach.spellings]
+    def denying_rule(self, tool: str, needs: PermissionNeeds) -> str | None:
+        """The deny rule that matches the call. A rule also covers more arguments, and a folder's files."""
+        spellings = [lookalike_key(spelling).lower() for spelling in needs.spellings]
         for rule, matcher in _deny_matchers(self.deny, tool):
-            if matcher is None or any(map(matcher.match, parts)):
+            if matcher is None or any(map(matcher.match, spellings)):
                 return rule
         return None
 
     def denied_paths(self, tool: str) -> list[tuple[str, str]]:
         """Each deny rule for a file tool, with its pattern as a plain path."""
-        return [(rule, _as_path(pattern)) for rule, pattern in _about(self.deny, tool)]
+        return [(rule, _normalize_path(pattern)) for rule, pattern in _rules_about(self.deny, tool)]
 
     def has_deny_rule(self, tool: str) -> bool:
-        return any(_about(self.deny, tool, *_ALSO.get(tool, ())))
+        return any(_deny_rules_about(self.deny, tool))
 
-    def allows(self, tool: str, reach: PermissionNeeds, *, exactly: bool = False) -> bool:
-        """With `exactly`, no wildcard counts."""
-        if reach.outside_reason:
-            return _cover(self.outside, tool, reach.outside_parts, reach.runs_code, exactly)
-        return _cover(self.outside + self.allow, tool, reach.inside_parts, reach.runs_code, exactly)
+    def allows(self, tool: str, needs: PermissionNeeds, *, exactly: bool = False) -> bool:
+        """Whether the call may run without asking. With `exactly`, wildcards match nothing."""
+        if needs.outside_reason:
+            rules, parts = self.outside, needs.outside_parts
+        else:
+            rules, parts = self.outside + self.allow, needs.inside_parts
+        return _all_parts_match(rules, tool, parts, is_command=needs.runs_code, exactly=exactly)
 
-    def allows_outside(self, tool: str, reach: PermissionNeeds) -> bool:
-        return reach.is_parsed and _cover(self.outside, tool, reach.outside_parts, reach.runs_code, False)
+    def allows_outside(self, tool: str, needs: PermissionNeeds) -> bool:
+        """Whether `outside` rules send the call outside the sandbox, even if it doesn't need to go."""
+        return needs.is_parsed and _all_parts_match(
+            self.outside, tool, needs.outside_parts, is_command=needs.runs_code, exactly=False
+        )
 
 
-def _cover(rules: Iterable[str], tool: str, parts: Sequence[str], is_command: bool, exactly: bool) -> bool:
-    patterns = [pattern for _, pattern in _about(rules, tool)]
+def is_rule(text: str) -> bool:
+    """Whether `text` has the syntax of a rule."""
+    return bool(_RULE.fullmatch(text))
+
+
+def rules_for(tool: str, needs: PermissionNeeds) -> tuple[str, ...]:
+    """The rules that "always allow" saves: for the call's commands or its site, or else for the tool."""
+    if not (needs.outside_reason or needs.runs_code or isinstance(needs, SiteAccess)):
+        return (tool,)
+    parts = needs.outside_parts if needs.outside_reason else needs.inside_parts
+    rules = []
+    for part in map(str.strip, parts):
+        is_plain_command = needs.runs_code and needs.is_parsed and _PLAIN_WORDS.fullmatch(part)
+        varying = _VARYING_COMMAND.match(part) if is_plain_command else None
+        pattern = f"{varying[0]} *" if varying else part.replace("*", "[*]")
+        rules.append(f"{tool}({pattern})")
+    return tuple(dict.fromkeys(rules))
+
+
+def granted_scopes(entries: Sequence[Entry]) -> set[str]:
+    """What the user has allowed for this session.
+
+    The same command means something else in another folder, so grants end when the workspace changes.
+    """
+    scopes: set[str] = set()
+    location = None
+    for entry in entries:
+        if entry.kind == "grant":
+            scopes.update(entry.body["scopes"])
+        elif entry.kind == "context":
+            new_location = (entry.body["workspace"], entry.body.get("container"))
+            if new_location != location:
+                scopes = set()
+                location = new_location
+    return scopes
+
+
+def _all_parts_match(
+    rules: Iterable[str], tool: str, parts: Sequence[str], *, is_command: bool, exactly: bool
+) -> bool:
+    patterns = [pattern for _, pattern in _rules_about(rules, tool)]
+    # A rule with no pattern covers every call to its tool.
     if "" in patterns and not exactly:
         return True
-    return bool(parts) and all(_covered(part.strip(), patterns, is_command, exactly) for part in parts)
+    return bool(parts) and all(
+        _part_matches(part.strip(), patterns, is_command=is_command, exactly=exactly) for part in parts
+    )
+
+
+def _part_matches(part: str, patterns: Sequence[str], *, is_command: bool, exactly: bool) -> bool:
+    if any(part in (pattern, pattern.replace("[*]", "*")) for pattern in patterns):
+        return True
+    if exactly:
+        return False
+    if is_command:
+        part = _HARMLESS_REDIRECTION.sub("", part)
+        if not _PLAIN_WORDS.fullmatch(part):
+            return False
+    return any(
+        fnmatchcase(part, _as_glob(pattern)) or part == pattern.removesuffix(" *") for pattern in patterns
+    )
 
 
 @lru_cache(maxsize=64)
 def _deny_matchers(rules: tuple[str, ...], tool: str) -> list[tuple[str, re.Pattern[str] | None]]:
-    """A search asks about every file, so each rule becomes one expression. None matches any call."""
+    """Each deny rule for the tool, with one regular expression for it, or None if it denies every call.
+
+    They are compiled and cached because a search checks every file against them.
+    """
     matchers = []
-    for rule, pattern in _about(rules, tool, *_ALSO.get(tool, ())):
+    for rule, pattern in _deny_rules_about(rules, tool):
         spellings = {pattern}
         if tool in _FILE_TOOLS:
             # As in .gitignore, `**/` can also stand for no folder at all.
-            spellings |= {_as_path(pattern), _as_path(pattern).replace("**/", "")}
-        starts = {lookalike_key(spelling).lower().rstrip("/") for spelling in spellings}
-        shapes = (shape for s in starts for shape in (s, s.removesuffix(" *"), f"{s} *", f"{s}/*"))
-        expression = "|".join(translate(_escaped(shape)) for shape in shapes)
+            spellings |= {_normalize_path(pattern), _normalize_path(pattern).replace("**/", "")}
+        globs = []
+        for prefix in {lookalike_key(spelling).lower().rstrip("/") for spelling in spellings}:
+            globs += [prefix, prefix.removesuffix(" *"), f"{prefix} *", f"{prefix}/*"]
+        expression = "|".join(translate(_as_glob(glob)) for glob in globs)
         matchers.append((rule, re.compile(expression) if pattern else None))
     return matchers
 
 
-def _as_path(pattern: str) -> str:
-    """Without `./`, `..` or `~`."""
+def _deny_rules_about(rules: Iterable[str], tool: str) -> Iterator[tuple[str, str]]:
+    return _rules_about(rules, tool, *_INHERITS_DENY_RULES_OF.get(tool, ()))
+
+
+def _rules_about(rules: Iterable[str], *tools: str) -> Iterator[tuple[str, str]]:
+    """Each rule that names one of the tools, with its pattern. A rule's tool name may have wildcards."""
+    for rule in rules:
+        if match := _RULE.fullmatch(rule):
+            name = match[1].lower()
+            name = _TOOL_ALIASES.get(name, name)
+            if any(fnmatchcase(_TOOL_ALIASES.get(tool, tool).lower(), name) for tool in tools):
+                yield rule, (match[2] or "").strip()
+
+
+def _normalize_path(pattern: str) -> str:
+    """The pattern with forward slashes, and with `./`, `..` and `~` resolved."""
     return posixpath.normpath(os.path.expanduser(pattern).replace(os.sep, "/"))  # noqa: PTH111
 
 
-def _escaped(pattern: str) -> str:
+def _as_glob(pattern: str) -> str:
+    """Escape `?` and `[`, which are special to fnmatch but not in a rule."""
     return re.sub(r"\?|\[(?!\*\])", r"[\g<0>]", pattern)
-
-
-def _matches(text: str, pattern: str) -> bool:
-    return fnmatchcase(text, _escaped(pattern))
-
-
-def _about(rules: Iterable[str], *tools: str) -> Iterator[tuple[str, str]]:
-    for rule in rules:
-        if found := _RULE.fullmatch(rule):
-            name = found[1].lower()
-            if any(fnmatchcase(_SAME.get(each, each).lower(), _SAME.get(name, name)) for each in tools):
-                yield rule, (found[2] or "").strip()
-
-
-def _covered(part: str, patterns: Iterable[str], is_command: bool, exactly: bool) -> bool:
-    plain = _HARMLESS.sub("", part) if is_command else part
-    wild = not exactly and (not is_command or _PLAIN_WORDS.fullmatch(plain))
-    return any(
-        part in (pattern, pattern.replace("[*]", "*"))
-        or (wild and (_matches(plain, pattern) or plain == pattern.removesuffix(" *")))
-        for pattern in patterns
-    )

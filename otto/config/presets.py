@@ -1,4 +1,4 @@
-"""OpenAI-compatible services that setup knows by name."""
+"""OpenAI-compatible services that setup knows by name, and the prefixes of vendors' keys."""
 
 import re
 from collections.abc import Mapping
@@ -8,6 +8,8 @@ from types import MappingProxyType
 
 @dataclass(frozen=True)
 class Preset:
+    """A known service's name and URL. A `local` one runs on the user's machine, and needs no key."""
+
     label: str
     base_url: str
     local: bool = False
@@ -25,7 +27,7 @@ PRESETS: Mapping[str, Preset] = MappingProxyType(
     }
 )
 
-# Only prefixes that one vendor has to itself: a guess decides who is sent the key.
+# Each prefix must belong to one vendor only, because Otto sends the key to the vendor that it guesses.
 _KEY_PREFIXES = {
     "sk-ant-": "anthropic",
     "sk-proj-": "openai",
@@ -37,10 +39,11 @@ _KEY_PREFIXES = {
 
 
 def issuer_of(key: str) -> str | None:
+    """The endpoint that a key is for, if its prefix shows that."""
     return next((name for prefix, name in _KEY_PREFIXES.items() if key.startswith(prefix)), None)
 
 
 def find_pasted_key(text: str) -> str | None:
-    """A key that was pasted after, or in place of, something else."""
+    """A vendor's key inside `text`, for when the user pastes one into a field that is for something else."""
     found = re.search(rf"(?:{'|'.join(_KEY_PREFIXES)}|sk-(?=[a-zA-Z0-9]{{20}}))[\w-]{{12,}}", text, re.ASCII)
     return found[0] if found else None

@@ -1,4 +1,4 @@
-"""prices.json: what models cost, where the person knows better than the bundled list."""
+"""Reads prices.json, in which the user can override the bundled prices of models."""
 
 from dataclasses import dataclass, fields
 
@@ -12,7 +12,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars for a million tokens. Cached input costs the same as fresh unless it says otherwise."""
+    """Dollars for a million tokens. A cache rate that is None is the same as `input`."""
 
     input: float
     output: float
@@ -21,18 +21,18 @@ class Price:
 
 
 def load_prices(home: Home) -> dict[str, Price]:
-    """By lower-case `ENDPOINT:MODEL`, which may hold `*`."""
+    """The user's prices, by lower-case `ENDPOINT:MODEL`. A name may have `*` as a wildcard."""
     text = read_text(home.prices_file)
     if not text.strip():
         return {}
-    file = JsonFile(home.prices_file, text, VERSION, ("prices",))
+    file = JsonFile(home.prices_file, text, version=VERSION, top_level_keys=("prices",))
     return {
-        name: _price(file, name, value)
+        name: _parse_price(file, name, value)
         for name, value in file.require_object(("prices",), file.top.get("prices", {})).items()
     }
 
 
-def _price(file: JsonFile, name: str, value: object) -> Price:
+def _parse_price(file: JsonFile, name: str, value: object) -> Price:
     keys = ("prices", name)
     if ":" not in name:
         raise file.error_at(
@@ -43,8 +43,8 @@ def _price(file: JsonFile, name: str, value: object) -> Price:
     for rate in ("input", "output", *rates):
         number = rates.get(rate)
         if not isinstance(number, int | float) or isinstance(number, bool) or not 0 <= number < 1e9:
-            where = (*keys, rate) if rate in rates else keys
+            error_keys = (*keys, rate) if rate in rates else keys
             raise file.error_at(
-                where, f"`{rate}` must be dollars for a million tokens, unquoted, such as 2.5."
+                error_keys, f"`{rate}` must be dollars for a million tokens, unquoted, such as 2.5."
             )
     return Price(**rates)

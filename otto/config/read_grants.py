@@ -1,24 +1,27 @@
-"""How a person's leave to read a hidden folder is kept: as a session's scope, or as a saved rule."""
+"""The user's permission for commands to read a hidden folder, as a session's scope or as a saved rule."""
 
 from collections.abc import Iterable
 
 from otto.config.permission_rules import PermissionRules
 
+# It stands where a rule has a tool's name, as in `read_folder(~/.aws)`. There is no such tool.
 READ_FOLDER_RULE = "read_folder"
-_SCOPE = "let commands read "
+_SCOPE_PREFIX = "let commands read "
 
 
 def scope_for(folder: str) -> str:
-    return _SCOPE + folder
+    """The scope that allows reading the folder for the rest of the session."""
+    return _SCOPE_PREFIX + folder
 
 
 def rule_for(folder: str) -> str:
+    """The rule that always allows reading the folder."""
     return f"{READ_FOLDER_RULE}({folder.replace('*', '[*]')})"
 
 
 def granted_folders(scopes: Iterable[str], rules: PermissionRules) -> list[str]:
-    """As they are written, so a person's own rule may start with `~`."""
-    folders = [scope.removeprefix(_SCOPE) for scope in scopes if scope.startswith(_SCOPE)]
+    """The folders that may be read, as they were written. One from the user's own rule may start with `~`."""
+    folders = [scope.removeprefix(_SCOPE_PREFIX) for scope in scopes if scope.startswith(_SCOPE_PREFIX)]
     for rule in rules.allow:
         tool, _, pattern = rule.strip().removesuffix(")").partition("(")
         if tool.strip().lower() == READ_FOLDER_RULE and pattern.strip():

@@ -1,4 +1,4 @@
-"""routes.json: custom endpoints, pins, and the vendors that may see a conversation."""
+"""Reads and writes routes.json: custom endpoints, each seat's pinned models, and the accepted vendors."""
 
 import json
 import re
@@ -27,6 +27,8 @@ ENDPOINT_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 
 @dataclass(frozen=True)
 class EndpointConfig:
+    """One endpoint in routes.json. `serve` is a GGUF file or a Hugging Face id that Otto serves itself."""
+
     base_url: str | None = None
     api: Api | None = None
     context_window: int | None = None
@@ -36,8 +38,12 @@ class EndpointConfig:
 
 @dataclass(frozen=True)
 class Routes:
+    """The content of routes.json."""
+
     endpoints: Mapping[str, EndpointConfig] = field(default_factory=dict)
+    # For each pinned seat, the models to try, in order.
     pins: Mapping[str, tuple[ModelRef, ...]] = field(default_factory=dict)
+    # The endpoints that the user has allowed to see conversations.
     accepted: tuple[str, ...] = ()
 
     @property
@@ -47,11 +53,12 @@ class Routes:
 
 def load_routes(home: Home) -> Routes:
     text = read_text(home.routes_file)
-    return _read(home.routes_file, text) if text.strip() else Routes()
+    return _parse_routes(home.routes_file, text) if text.strip() else Routes()
 
 
 def save_routes(home: Home, routes: Routes) -> None:
-    # A file that can't be read still holds someone's work.
+    """Replace routes.json."""
+    # This raises if the present file has a mistake, so that the user's edits are never overwritten.
     load_routes(home)
     endpoints = {
         name: {key: value for key, value in asdict(config).items() if value is not None}
@@ -66,13 +73,13 @@ def save_routes(home: Home, routes: Routes) -> None:
     if routes.accepted:
         data["accepted"] = list(routes.accepted)
     text = well_formed(json.dumps(data, indent=2, ensure_ascii=False)) + "\n"
-    # Otto must be able to start from what it saves.
-    _read(home.routes_file, text)
+    # This raises rather than save a file that Otto couldn't read again.
+    _parse_routes(home.routes_file, text)
     write_private(home.routes_file, text)
 
 
-def _read(path: Path, text: str) -> Routes:
-    file = JsonFile(path, text, VERSION, ("endpoints", "pins", "accepted"))
+def _parse_routes(path: Path, text: str) -> Routes:
+    file = JsonFile(path, text, version=VERSION, top_level_keys=("endpoints", "pins", "accepted"))
     endpoints = file.require_object(("endpoints",), file.top.get("endpoints", {}))
     pins = file.require_object(("pins",), file.top.get("pins", {}))
     file.reject_unknown_keys(("pins",), pins, "seat", SEATS)
@@ -80,31 +87,31 @@ def _read(path: Path, text: str) -> Routes:
     if not isinstance(accepted, list) or not all(isinstance(name, str) for name in accepted):
         raise file.error_at(("accepted",), '`accepted` must list endpoints, such as ["anthropic", "openai"].')
     return Routes(
-        {name: _endpoint(file, name, value) for name, value in endpoints.items()},
-        {seat: _pin(file, seat, value) for seat, value in pins.items()},
+        {name: _parse_endpoint(file, name, value) for name, value in endpoints.items()},
+        {seat: _parse_pin(file, seat, value) for seat, value in pins.items()},
         tuple(dict.fromkeys(name.strip().lower() for name in accepted)),
     )
 
 
-def _endpoint(file: JsonFile, name: str, value: object) -> EndpointConfig:
+def _parse_endpoint(file: JsonFile, name: str, value: object) -> EndpointConfig:
     keys = ("endpoints", name)
     if not ENDPOINT_NAME.fullmatch(name):
         raise file.error_at(
             keys, f"`{one_line(name, 60)}` can't name an endpoint. Use letters, digits, - and _."
         )
     data = file.require_object(keys, value, '"base_url": "…"')
-    if secret := next((key for key in data if key in ("api_key", "apikey", "key")), None):
-        raise file.error_at((*keys, secret), "keys don't go here. Put it in .env as <NAME>_API_KEY.")
+    if key_field := next((key for key in data if key in ("api_key", "apikey", "key")), None):
+        raise file.error_at((*keys, key_field), "keys don't go here. Put it in .env as <NAME>_API_KEY.")
     file.reject_unknown_keys(keys, data, "endpoint field", [item.name for item in fields(EndpointConfig)])
     for key, item in data.items():
         try:
-            data[key] = _endpoint_field(key, item)
+            data[key] = _parse_endpoint_field(key, item)
         except ConfigError as error:
             raise file.error_at((*keys, key), str(error)) from None
     return EndpointConfig(**data)
 
 
-def _pin(file: JsonFile, seat: str, value: object) -> tuple[ModelRef, ...]:
+def _parse_pin(file: JsonFile, seat: str, value: object) -> tuple[ModelRef, ...]:
     names: list[Any] = value if isinstance(value, list) else [value]
     if not names or not all(isinstance(name, str) for name in names):
         raise file.error_at(
@@ -116,7 +123,7 @@ def _pin(file: JsonFile, seat: str, value: object) -> tuple[ModelRef, ...]:
         raise file.error_at(("pins", seat), f"{one_line(str(error))}.") from None
 
 
-def _endpoint_field(key: str, value: object) -> object:
+def _parse_endpoint_field(key: str, value: object) -> object:
     if key == "context_window":
         if type(value) is not int or value < 1:
             raise ConfigError("`context_window` must be a whole number above 0, unquoted, such as 32768.")

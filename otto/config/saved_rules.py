@@ -1,4 +1,4 @@
-"""Saved permission rules, for one workspace or for all. They are kept in workspaces.json."""
+"""Loads and saves permission rules, for one workspace or for all. They are kept in workspaces.json."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,63 +11,79 @@ from otto.config.workspaces import WorkspaceRecord, edit_workspace_record, read_
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
 
-_EXAMPLE = "execute_bash(git push *)"
+_EXAMPLE_RULE = "execute_bash(git push *)"
+# Every other tool has an underscore in its name.
 _ONE_WORD_TOOLS = ("delegate", "browse", "look", "exercise", "rag")
 
 
 @dataclass(frozen=True)
 class SavedRule:
+    """One rule. `kind` is "deny", "allow" or "outside". With `everywhere`, it applies in all workspaces."""
+
     kind: str
     text: str
     everywhere: bool = False
 
     def __str__(self) -> str:
-        return f"{self.kind:<8}{self.text}" + "  (everywhere)" * self.everywhere
+        line = f"{self.kind:<8}{self.text}"
+        return f"{line}  (everywhere)" if self.everywhere else line
 
 
 def saved_rules(home: Home, workspace: Path | None) -> list[SavedRule]:
+    """The rules that apply in the workspace, by kind. Within a kind, the workspace's own come first."""
     text = read_text(home.workspaces_file)
-    places = dict.fromkeys([workspace, None]) if text.strip() else {}
-    sections = {place: read_workspace_record(home, place, text) for place in places}
+    if not text.strip():
+        return []
+    # None stands for all workspaces.
+    records = {
+        folder: read_workspace_record(home, folder, text) for folder in dict.fromkeys([workspace, None])
+    }
     return [
-        SavedRule(kind, rule, place is None)
+        SavedRule(kind, rule, everywhere=folder is None)
         for kind in RULE_KINDS
-        for place, section in sections.items()
-        for rule in _texts(section, kind)
+        for folder, record in records.items()
+        for rule in _rule_texts(record, kind)
     ]
 
 
 def load_rules(home: Home, workspace: Path | None) -> PermissionRules:
+    """The rules that apply in the workspace, ready to match calls against."""
     saved = saved_rules(home, workspace)
-    return PermissionRules(*(tuple(rule.text for rule in saved if rule.kind == kind) for kind in RULE_KINDS))
+    texts_by_kind = {kind: tuple(rule.text for rule in saved if rule.kind == kind) for kind in RULE_KINDS}
+    return PermissionRules(**texts_by_kind)
 
 
 def add_rules(home: Home, workspace: Path, rules: Sequence[SavedRule]) -> None:
+    """Save the rules. If any is malformed, raise `ConfigError` and save none."""
     for rule in rules:
-        if fault := _fault(rule.text):
-            raise ConfigError(fault)
+        if problem := _rule_problem(rule.text):
+            raise ConfigError(problem)
     for rule in rules:
-        with edit_workspace_record(home, None if rule.everywhere else workspace) as section:
-            section.put(rule.kind, list(dict.fromkeys([*_texts(section, rule.kind), rule.text.strip()])))
+        with edit_workspace_record(home, None if rule.everywhere else workspace) as record:
+            record.put(rule.kind, list(dict.fromkeys([*_rule_texts(record, rule.kind), rule.text.strip()])))
 
 
 def remove_rules(home: Home, workspace: Path | None, rules: Sequence[SavedRule]) -> None:
     for rule in rules:
-        with edit_workspace_record(home, None if rule.everywhere else workspace) as section:
-            section.put(rule.kind, [text for text in _texts(section, rule.kind) if text != rule.text])
+        with edit_workspace_record(home, None if rule.everywhere else workspace) as record:
+            record.put(rule.kind, [text for text in _rule_texts(record, rule.kind) if text != rule.text])
 
 
-def _texts(section: WorkspaceRecord, kind: str) -> tuple[str, ...]:
-    texts = section.texts(kind, _EXAMPLE)
-    # A deny rule that was skipped would be worse than a turn that doesn't start.
-    if fault := next(filter(None, map(_fault, texts)), None):
-        raise section.file.error_at((*section.keys, kind), fault)
+def _rule_texts(record: WorkspaceRecord, kind: str) -> tuple[str, ...]:
+    texts = record.texts(kind, _EXAMPLE_RULE)
+    for text in texts:
+        # Skipping a malformed deny rule would be worse than not starting the turn.
+        if problem := _rule_problem(text):
+            raise record.file.error_at((*record.keys, kind), problem)
     return texts
 
 
-def _fault(text: str) -> str | None:
+def _rule_problem(text: str) -> str | None:
     name = text.partition("(")[0].strip().lower()
-    # `rm` or `Bash(rm *)` would be well formed, and match nothing.
-    if is_rule(text) and "\0" not in text and (name in _ONE_WORD_TOOLS or "_" in name or "*" in name):
+    # `rm` and `Bash(rm *)` have the syntax of a rule, but would never match a call.
+    could_name_a_tool = name in _ONE_WORD_TOOLS or "_" in name or "*" in name
+    if is_rule(text) and "\0" not in text and could_name_a_tool:
         return None
-    return f"'{one_line(text, 60)}' is not a rule. Write a tool's name and a pattern, such as {_EXAMPLE}."
+    return (
+        f"'{one_line(text, 60)}' is not a rule. Write a tool's name and a pattern, such as {_EXAMPLE_RULE}."
+    )

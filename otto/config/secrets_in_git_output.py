@@ -1,4 +1,4 @@
-"""Finding the lines of secret files in git's output. They can hold values that are in no file any more."""
+"""Picks the lines of secret files out of git's output. Old commits can hold secrets that no file now has."""
 
 import re
 from collections import defaultdict
@@ -6,50 +6,52 @@ from pathlib import PurePosixPath
 
 from otto.config.secret_files import is_env_file, is_secret_file
 
-_LONGEST_LINE = 8192
-_COLOUR = "\x1b\\[[0-9;]{0,40}m"
+_MAX_LINE_CHARS = 8192
+_COLOUR_CODE = "\x1b\\[[0-9;]{0,40}m"
 _DIFF_HEADER = r'(?:---|\+\+\+) "?(?:[a-z]/)?([^"\t]+)'
 # The first change in a line of `--word-diff`, which is the whole line if that has no spaces.
 _CHANGED_WORD = r"\A(?:\[-(.*?)-\]|\{\+(.*?)\+\}).*"
-# As `git grep` prints a line of a commit.
+# A line of a commit's file, as `git grep` prints it.
 _MATCH_IN_COMMIT = r"[^\s:]++:([^\s:]++):(?:\d++:)?(.*)"
-# Where no header names the file, only a line of this form is surely not code.
+# When no header names the file, only a line of this form is taken to come from an env file.
 _VARIABLE = r"([+-]?)((?:export )?[A-Z][A-Z0-9_]*+=.*)"
 
 
 class GitOutputReader:
-    """Reads the output of a `command` that runs git, as it comes."""
+    """Reads the output of a `command` that runs git, one piece at a time."""
 
     def __init__(self, command: str) -> None:
-        self._unfinished = ""
+        self._unfinished_line = ""
         self._file_in_diff: str | None = None
-        # As in `git show HEAD:.env`.
-        shown = re.findall(r""":([^\s:"';|&)]+)""", command)
-        self._file_shown = next((name for name in shown if is_env_file(PurePosixPath(name).name)), None)
+        # The command may name the file itself, as `git show HEAD:.env` does.
+        named_files = re.findall(r""":([^\s:"';|&)]+)""", command)
+        self._file_shown = next((name for name in named_files if is_env_file(PurePosixPath(name).name)), None)
 
     def feed(self, piece: str) -> dict[str, str]:
         """The lines of secret files that this piece completes, by each file's path in its repository."""
-        *lines, unfinished = (self._unfinished + piece).split("\n")
-        self._unfinished = unfinished[:_LONGEST_LINE]
-        found: defaultdict[str, list[str]] = defaultdict(list)
+        *lines, unfinished = (self._unfinished_line + piece).split("\n")
+        self._unfinished_line = unfinished[:_MAX_LINE_CHARS]
+        lines_by_file: defaultdict[str, list[str]] = defaultdict(list)
         for line in lines:
-            line = line[:_LONGEST_LINE]
+            line = line[:_MAX_LINE_CHARS]
             if "\x1b" in line:
-                line = re.sub(_COLOUR, "", line)
-            file, text = self._read(line.rstrip("\r"))
+                line = re.sub(_COLOUR_CODE, "", line)
+            file, text = self._parse_line(line.rstrip("\r"))
             if file and text:
-                found[file].append(text)
+                lines_by_file[file].append(text)
         return {
             file: "\n".join(texts)
-            for file, texts in found.items()
+            for file, texts in lines_by_file.items()
             if is_secret_file(PurePosixPath(file).name)
         }
 
-    def _read(self, line: str) -> tuple[str | None, str]:
-        """The file that a line of output is from, and what that file holds there."""
+    def _parse_line(self, line: str) -> tuple[str | None, str]:
+        """The file that a line of output is from, or None, and the line as it is in that file."""
         # A diff can have a million lines, so a pattern is tried only on a line that starts as it does.
-        if line.startswith(("---", "+++")) and (header := re.match(_DIFF_HEADER, line)):
-            self._file_in_diff = self._file_in_diff if header[1] == "/dev/null" else header[1]
+        header = re.match(_DIFF_HEADER, line) if line.startswith(("---", "+++")) else None
+        if header:
+            if header[1] != "/dev/null":
+                self._file_in_diff = header[1]
             return None, ""
         if line.startswith(("[-", "{+")):
             line = re.sub(_CHANGED_WORD, r"-\1\2", line)
@@ -58,7 +60,9 @@ class GitOutputReader:
         if self._file_in_diff:
             return self._file_in_diff, line[1:]
         if variable := re.fullmatch(_VARIABLE, line):
+            diff_sign, assignment = variable.groups()
             # A pipe into `grep` leaves a diff's lines without their header.
-            return ".env" if variable[1] else self._file_shown, variable[2]
+            file = ".env" if diff_sign else self._file_shown
+            return file, assignment
         match = re.fullmatch(_MATCH_IN_COMMIT, line)
         return (match[1], match[2]) if match else (None, "")

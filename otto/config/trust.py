@@ -1,17 +1,19 @@
-"""What a workspace would have Otto run, and whether the person has agreed to exactly that."""
+"""Trust in a workspace's own MCP servers and hooks, which run only once the user has agreed to them.
+
+The user agrees to a digest of them, so any change to them needs a new agreement.
+"""
 
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from otto.config import hooks
 from otto.config.files import read_text
 from otto.config.home import Home
-from otto.config.hooks import Hook, load_hooks
+from otto.config.hooks import WORKSPACE_FILE, Hook, load_hooks
 from otto.config.mcp_servers import load_workspace_servers
 from otto.config.workspaces import edit_workspace_record, read_workspace_record
 from otto.core.errors import ConfigError
@@ -21,19 +23,23 @@ from otto.core.text import visible
 MAX_HASHED_BYTES = 8 * 1024 * 1024
 TRUST_WARNING = "They run outside the sandbox, with the network and all your files."
 
-_WORD = re.compile(r"""[^\s'"`;&|<>()=]+""")
-_OWN_FOLDER = re.compile(r"^\$\{?(?:OTTO_WORKSPACE|PWD)\}?/")
-_WRITTEN_TO = re.compile(r""">+\s*["']?[^\s;&|]+""")
+_SHELL_WORD = re.compile(r"""[^\s'"`;&|<>()=]+""")
+_WORKSPACE_VARIABLE = re.compile(r"^\$\{?(?:OTTO_WORKSPACE|PWD)\}?/")
+_OUTPUT_REDIRECTION = re.compile(r""">+\s*["']?[^\s;&|]+""")
+# A file that a server works on, such as a database, changes all the time. It is left out of the digest.
+_DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl", ".csv", ".txt", ".md")
 
 
 @dataclass(frozen=True)
 class WorkspaceExecutables:
-    """`digest` also covers the workspace's `files` that these name, as an edited script is a change."""
+    """The MCP servers and hooks that a workspace asks Otto to run. It is false if there are none."""
 
     workspace: Path
     servers: tuple[McpServerConfig, ...] = ()
     hooks: tuple[Hook, ...] = ()
+    # The files in the workspace that their commands name, such as scripts.
     files: tuple[str, ...] = ()
+    # It covers the servers, the hooks and the content of `files`.
     digest: str = ""
     warnings: tuple[str, ...] = ()
 
@@ -42,45 +48,67 @@ class WorkspaceExecutables:
 
     @property
     def lines(self) -> list[str]:
-        named = [f"Files that these name: {', '.join(self.files)}"] if self.files else []
-        return [visible(str(thing)) for thing in (*self.servers, *self.hooks, *named)]
+        """What the user is shown when asked to trust them."""
+        lines = [str(executable) for executable in (*self.servers, *self.hooks)]
+        if self.files:
+            lines.append(f"Files that these name: {', '.join(self.files)}")
+        return [visible(line) for line in lines]
 
 
 def workspace_executables(workspace: Path) -> WorkspaceExecutables:
-    servers, file = load_workspace_servers(workspace), workspace / hooks.WORKSPACE_FILE
-    warnings = servers.warnings
+    """Read the workspace's servers and hooks, and the files that they name. Nothing is run."""
+    loaded = load_workspace_servers(workspace)
+    servers, warnings = loaded.servers, loaded.warnings
+    hooks_file = workspace / WORKSPACE_FILE
+    hooks: tuple[Hook, ...] = ()
     try:
-        found = load_hooks(file) if file.is_file() else ()
+        if hooks_file.is_file():
+            hooks = load_hooks(hooks_file)
     except ConfigError as error:
-        found, warnings = (), (*warnings, f"None of this folder's hooks will run. {error}")
-    words = [word for hook in found for word in _WORD.findall(_WRITTEN_TO.sub("", hook.command))]
-    words += [os.path.join(s.cwd, word) for s in servers.servers for word in (s.command, *s.args)]  # noqa: PTH118
-    files = dict(_contents(workspace, words))
-    digest = hashlib.sha256(ascii([*map(str, (*servers.servers, *found)), files]).encode()).hexdigest()
-    return WorkspaceExecutables(workspace, servers.servers, found, tuple(files), digest, warnings)
+        warnings = (*warnings, f"None of this folder's hooks will run. {error}")
+    digests_by_file = dict(_file_digests(workspace, _possible_paths(servers, hooks)))
+    # Saved agreements hold this digest, so the text that is hashed must not change.
+    hashed_text = ascii([*map(str, (*servers, *hooks)), digests_by_file])
+    return WorkspaceExecutables(
+        workspace=workspace,
+        servers=servers,
+        hooks=hooks,
+        files=tuple(digests_by_file),
+        digest=hashlib.sha256(hashed_text.encode()).hexdigest(),
+        warnings=warnings,
+    )
 
 
-def is_trusted(home: Home, supplied: WorkspaceExecutables) -> bool:
-    section = read_workspace_record(home, supplied.workspace, read_text(home.workspaces_file))
-    return supplied.digest in section.texts("trusted", "a digest")
+def is_trusted(home: Home, executables: WorkspaceExecutables) -> bool:
+    record = read_workspace_record(home, executables.workspace, read_text(home.workspaces_file))
+    return executables.digest in record.texts("trusted", "a digest")
 
 
-def set_trusted(home: Home, supplied: WorkspaceExecutables, trusted: bool = True) -> None:
-    with edit_workspace_record(home, supplied.workspace) as section:
-        section.put("trusted", [supplied.digest] if trusted else [])
+def set_trusted(home: Home, executables: WorkspaceExecutables, trusted: bool = True) -> None:
+    """Save the user's agreement in place of any earlier one, or with `trusted=False` forget it."""
+    with edit_workspace_record(home, executables.workspace) as record:
+        record.put("trusted", [executables.digest] if trusted else [])
 
 
-def _contents(workspace: Path, words: list[str]) -> Iterator[tuple[str, str]]:
-    for word in dict.fromkeys(_OWN_FOLDER.sub("", word) for word in words):
+def _possible_paths(servers: Iterable[McpServerConfig], hooks: Iterable[Hook]) -> Iterator[str]:
+    """Each word of their commands, except the files that a hook writes to."""
+    for hook in hooks:
+        yield from _SHELL_WORD.findall(_OUTPUT_REDIRECTION.sub("", hook.command))
+    for server in servers:
+        for word in (server.command, *server.args):
+            yield os.path.join(server.cwd, word)  # noqa: PTH118
+
+
+def _file_digests(workspace: Path, words: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The relative path and the digest of each file in the workspace that one of the words names."""
+    for word in dict.fromkeys(_WORKSPACE_VARIABLE.sub("", word) for word in words):
         with suppress(OSError, ValueError):
             path = Path(os.path.normpath(workspace / word))
-            # A file that a server is given to work on, such as a database, changes all the time.
-            if path.is_relative_to(workspace) and path.is_file() and _is_program(path):
+            if (
+                path.is_relative_to(workspace)
+                and path.is_file()
+                and path.suffix.lower() not in _DATA_SUFFIXES
+            ):
                 with path.open("rb") as file:
                     digest = hashlib.sha256(file.read(MAX_HASHED_BYTES)).hexdigest()
                 yield path.relative_to(workspace).as_posix(), digest
-
-
-def _is_program(path: Path) -> bool:
-    data = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl", ".csv", ".txt", ".md")
-    return path.suffix.lower() not in data

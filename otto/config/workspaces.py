@@ -1,4 +1,4 @@
-"""workspaces.json: what is saved for each workspace, by its real path."""
+"""workspaces.json, which holds each workspace's checks, permission rules and trust, by its real path."""
 
 import json
 import os
@@ -17,99 +17,124 @@ from otto.storage.lock import file_lock
 
 VERSION = 1
 
-_ALL = ("workspaces",)
+_WORKSPACES = ("workspaces",)
 _EVERYWHERE = ("everywhere",)
 
 
 @dataclass(frozen=True)
 class WorkspaceRecord:
-    """One workspace's object. `everything` holds it, with every key that Otto doesn't know left as it is."""
+    """The object in workspaces.json for one workspace, or the `everywhere` object that applies to all."""
 
     file: JsonFile
+    # Where the object is in the file.
     keys: KeyPath
     fields: dict[str, Any]
-    everything: dict[str, Any]
-    shared: dict[str, Any]
+    # The file's two sections. `fields` is part of one, so saving them keeps keys that Otto doesn't know.
+    all_workspaces: dict[str, Any]
+    everywhere: dict[str, Any]
 
     def texts(self, field: str, example: str) -> tuple[str, ...]:
+        """A field that is a list of strings. `example` is shown in the error if it is something else."""
         value = self.file.require_object(self.keys, self.fields).get(field, [])
-        if not isinstance(value, list) or not all(isinstance(i, str) and "\0" not in i for i in value):
+        if not isinstance(value, list) or not all(
+            isinstance(item, str) and "\0" not in item for item in value
+        ):
             raise self.file.error_at((*self.keys, field), f'`{field}` must be a list, such as ["{example}"].')
-        return _tidy(value)
+        return _distinct_nonblank(value)
 
     def put(self, field: str, value: object) -> None:
-        """An empty value removes the field."""
+        """Set a field, however the user had spelt its name. An empty value removes it."""
         for spelling in [key for key in self.fields if key.strip().lower() == field]:
             del self.fields[spelling]
         if value:
             self.fields[field] = value
 
 
+def read_workspace_record(home: Home, workspace: Path | None, text: str) -> WorkspaceRecord:
+    """The workspace's record in `text`, the file's content. With no `workspace`, the `everywhere` record."""
+    file = JsonFile(
+        home.workspaces_file,
+        text if text.strip() else "{}",
+        version=VERSION,
+        top_level_keys=(*_WORKSPACES, *_EVERYWHERE),
+        case_sensitive=[_WORKSPACES],
+    )
+    all_workspaces = file.require_object(
+        _WORKSPACES, file.top.get("workspaces", {}), '"/path/to/project": {…}'
+    )
+    for folder, fields in all_workspaces.items():
+        keys = (*_WORKSPACES, folder)
+        file.require_object(keys, fields, '"checks": ["pytest -q"]')
+        if not Path(folder).is_absolute():
+            raise file.error_at(
+                keys, f"`{one_line(folder, 60)}` is not a whole path. Write it from the root."
+            )
+    everywhere = file.require_object(_EVERYWHERE, file.top.get("everywhere", {}), '"deny": […]')
+    if workspace is None:
+        return WorkspaceRecord(file, _EVERYWHERE, everywhere, all_workspaces, everywhere)
+    key = _workspace_key(workspace, all_workspaces)
+    fields = all_workspaces.setdefault(key, {})
+    return WorkspaceRecord(file, (*_WORKSPACES, key), fields, all_workspaces, everywhere)
+
+
+@contextmanager
+def edit_workspace_record(home: Home, workspace: Path | None) -> Iterator[WorkspaceRecord]:
+    """Lock the file and yield the record. The file is saved afterwards if the record has changed."""
+    with file_lock(home.workspaces_file):
+        record = read_workspace_record(home, workspace, read_text(home.workspaces_file))
+        before = _file_text(record)
+        yield record
+        after = _file_text(record)
+        if after != before:
+            write_private(home.workspaces_file, after)
+
+
 def saved_checks(home: Home, workspace: Path) -> tuple[str, ...]:
+    """The commands that must exit 0 after each task in this workspace."""
     text = read_text(home.workspaces_file)
     return _checks(read_workspace_record(home, workspace, text)) if text.strip() else ()
 
 
 def save_checks(home: Home, workspace: Path, commands: Iterable[str]) -> None:
-    """In place of those that were saved. To add or remove one, use `change_checks`."""
+    """Replace the saved checks. To add or remove one, use `change_checks`."""
     change_checks(home, workspace, lambda checks: commands)
 
 
 def change_checks(
     home: Home, workspace: Path, change: Callable[[tuple[str, ...]], Iterable[str]]
 ) -> tuple[str, ...]:
-    """`change` is given the checks as they are, and no other process writes until its result is saved."""
-    with edit_workspace_record(home, workspace) as saved:
-        checks = _tidy(change(_checks(saved)))
+    """Save and return `change(current checks)`. No other process can write in between."""
+    with edit_workspace_record(home, workspace) as record:
+        checks = _distinct_nonblank(change(_checks(record)))
         if any("\0" in check for check in checks):
             raise ConfigError("A check can't hold a null character.")
-        saved.put("checks", list(checks))
+        record.put("checks", list(checks))
     return checks
 
 
-def _checks(saved: WorkspaceRecord) -> tuple[str, ...]:
-    return saved.texts("checks", "pytest -q")
+def _checks(record: WorkspaceRecord) -> tuple[str, ...]:
+    return record.texts("checks", "pytest -q")
 
 
-def _tidy(texts: Iterable[str]) -> tuple[str, ...]:
+def _distinct_nonblank(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
-def read_workspace_record(home: Home, workspace: Path | None, text: str) -> WorkspaceRecord:
-    """With no `workspace`, the section that holds for all of them."""
-    file = JsonFile(
-        home.workspaces_file, text if text.strip() else "{}", VERSION, (*_ALL, *_EVERYWHERE), exact=[_ALL]
-    )
-    everything = file.require_object(_ALL, file.top.get("workspaces", {}), '"/path/to/project": {…}')
-    for folder, fields in everything.items():
-        file.require_object((*_ALL, folder), fields, '"checks": ["pytest -q"]')
-        if not Path(folder).is_absolute():
-            raise file.error_at(
-                (*_ALL, folder), f"`{one_line(folder, 60)}` is not a whole path. Write it from the root."
-            )
-    shared = file.require_object(_EVERYWHERE, file.top.get("everywhere", {}), '"deny": […]')
-    if workspace is None:
-        return WorkspaceRecord(file, _EVERYWHERE, shared, everything, shared)
-    real = os.path.realpath(workspace)
-    # Someone may have typed a closing slash, or other letter case where the system ignores it.
-    spellings = (folder for folder in everything if Path(folder) == Path(real))
-    key = real if real in everything else next(spellings, real)
-    return WorkspaceRecord(file, (*_ALL, key), everything.setdefault(key, {}), everything, shared)
+def _workspace_key(workspace: Path, all_workspaces: dict[str, Any]) -> str:
+    real_path = os.path.realpath(workspace)
+    if real_path in all_workspaces:
+        return real_path
+    # The user may have typed a closing slash, or other letter case on a system that ignores it.
+    return next((folder for folder in all_workspaces if Path(folder) == Path(real_path)), real_path)
 
 
-@contextmanager
-def edit_workspace_record(home: Home, workspace: Path | None) -> Iterator[WorkspaceRecord]:
-    with file_lock(home.workspaces_file):
-        saved = read_workspace_record(home, workspace, read_text(home.workspaces_file))
-        before = _dump(saved)
-        yield saved
-        if (after := _dump(saved)) != before:
-            write_private(home.workspaces_file, after)
-
-
-def _dump(saved: WorkspaceRecord) -> str:
-    data = {"version": VERSION, "workspaces": {key: item for key, item in saved.everything.items() if item}}
-    data |= {"everywhere": saved.shared} if saved.shared else {}
+def _file_text(record: WorkspaceRecord) -> str:
+    workspaces = {folder: fields for folder, fields in record.all_workspaces.items() if fields}
+    data = {"version": VERSION, "workspaces": workspaces}
+    if record.everywhere:
+        data["everywhere"] = record.everywhere
     text = json.dumps(data, indent=2, ensure_ascii=False)
-    # A name that isn't UTF-8 survives only as escapes.
-    return (text if well_formed(text) == text else json.dumps(data, indent=2)) + "\n"
+    if well_formed(text) != text:
+        # A path that isn't UTF-8 can be saved only as escapes.
+        text = json.dumps(data, indent=2)
+    return text + "\n"

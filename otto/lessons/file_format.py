@@ -21,7 +21,7 @@ def dump(lessons: Sequence[Lesson]) -> str:
 @lru_cache(maxsize=1)
 def parse(path: Path, text: str) -> tuple[Lesson, ...]:
     """Cached, as every turn reads the bank and few change it."""
-    top = JsonFile(path, text, VERSION, ("format", "lessons")).top
+    top = JsonFile(path, text, version=VERSION, top_level_keys=("format", "lessons")).top
     if top.get("format", FORMAT) != FORMAT or not isinstance(top.get("lessons"), list):
         raise ConfigError(f"{path}: holds no list of lessons, as a file from `otto lessons --export` does.")
     lessons = []
