@@ -1,4 +1,4 @@
-"""A phone on the end of adb. `ANDROID_SERIAL` picks one of several."""
+"""The phone backend for `--phone`: an Android device that is connected through adb."""
 
 import re
 import shutil
@@ -13,8 +13,10 @@ from otto.core.errors import ConfigError, ToolError
 from otto.core.text import listing, one_line
 from otto.execution.host import HostExecutor
 from otto.phone.backend import SETTINGS_PAGES, App, Element, Screen
+from otto.phone.geometry import Box
 
 _START_SECONDS = 30
+# Advice for the states that `adb devices` shows. "no" is the first word of "no permissions".
 _FIXES_BY_STATE = {
     "unauthorized": "Unlock it and allow USB debugging for this computer.",
     "no": "This user may not open it: add a udev rule for it, or join the plugdev group.",
@@ -22,13 +24,18 @@ _FIXES_BY_STATE = {
 
 
 class AdbPhone:
+    """Implements `PhoneBackend` with adb commands."""
+
     def __init__(self, launcher: ProgramLauncher) -> None:
         self._adb = adb.Adb(launcher)
 
     async def screen(self) -> Screen:
-        if not (nodes := await self._adb.elements()):
+        nodes = await self._adb.elements()
+        if not nodes:
             raise ToolError("The phone shows nothing. Ask the person to wake and unlock it.")
-        width, height = (max(1, *(node.bounds[side] for node in nodes)) for side in (2, 3))
+        boxes = [Box(*node.bounds) for node in nodes]
+        width = max(1, *(box.right for box in boxes))
+        height = max(1, *(box.bottom for box in boxes))
         return Screen(nodes[0].package, width, height, tuple(map(_to_element, nodes)))
 
     async def screenshot(self) -> bytes:
@@ -60,8 +67,12 @@ class AdbPhone:
 
 
 def connect_to_phone(environ: Mapping[str, str]) -> AdbPhone:
-    """Or a `ConfigError` that says why there is no phone to use."""
-    if not (program := shutil.which("adb", path=environ.get("PATH"))):
+    """The connected phone. Raises a `ConfigError` that says what to do if there is none to use.
+
+    If adb sees several devices, `ANDROID_SERIAL` must select one.
+    """
+    program = shutil.which("adb", path=environ.get("PATH"))
+    if not program:
         raise ConfigError("--phone needs adb, which is not on PATH. Install Android's platform tools.")
     try:
         result = subprocess.run(
@@ -78,13 +89,16 @@ def connect_to_phone(environ: Mapping[str, str]) -> AdbPhone:
     states = dict(re.findall(r"(?m)^(\S+)\t(\w+)", result.stdout.decode(errors="replace")))
     if not states:
         raise ConfigError("adb sees no phone. Plug one in and turn on USB debugging, in Developer options.")
-    serial = environ.get("ANDROID_SERIAL") or (next(iter(states)) if len(states) == 1 else "")
+    serial = environ.get("ANDROID_SERIAL", "")
+    if not serial and len(states) == 1:
+        (serial,) = states
     if serial not in states:
         raise ConfigError(f"Set ANDROID_SERIAL to one of the devices that adb sees: {listing([*states])}.")
-    if (state := states[serial]) != "device":
+    state = states[serial]
+    if state != "device":
         fix = _FIXES_BY_STATE.get(state, f"It is {state}: plug it in again, or restart it.")
         raise ConfigError(f"The phone {one_line(serial)} isn't ready. {fix}")
-    # A phone that is plugged in later must not take its place.
+    # The serial number is fixed now, so that a phone that is plugged in later is never used instead.
     return AdbPhone(
         ProgramLauncher(HostExecutor({**environ, "ANDROID_SERIAL": serial}), Path(Path.home().anchor))
     )
@@ -92,16 +106,16 @@ def connect_to_phone(environ: Mapping[str, str]) -> AdbPhone:
 
 def _to_element(node: adb.AdbElement) -> Element:
     return Element(
-        node.bounds,
-        node.text,
-        node.description,
-        node.hint,
-        node.resource,
-        node.kind,
-        node.clickable,
-        node.editable,
-        node.password,
-        node.focused,
-        node.scrollable,
-        node.checked if node.checkable else None,
+        bounds=node.bounds,
+        text=node.text,
+        description=node.description,
+        hint=node.hint,
+        resource=node.resource,
+        kind=node.kind,
+        clickable=node.clickable,
+        editable=node.editable,
+        password=node.password,
+        focused=node.focused,
+        scrollable=node.scrollable,
+        checked=node.checked if node.checkable else None,
     )

@@ -1,4 +1,4 @@
-"""Finding, opening and installing apps."""
+"""Lists, opens and installs a phone's apps. It never opens a banking app or installs one that costs money."""
 
 import asyncio
 
@@ -17,10 +17,13 @@ _MAX_NAME_CHARS = 255
 
 
 async def find_apps(session: PhoneSession, query: str) -> list[App]:
+    """The installed apps whose package or name contains `query`."""
     apps = (await session.call_backend(session.backend.apps()))[:MAX_APPS]
     usable = (App(app.package, app.name[:_MAX_NAME_CHARS]) for app in apps if _is_package(app.package))
     wanted = fold(query)
-    return await asyncio.to_thread(lambda: [a for a in usable if wanted in fold(f"{a.package} {a.name}")])
+    return await asyncio.to_thread(
+        lambda: [app for app in usable if wanted in fold(f"{app.package} {app.name}")]
+    )
 
 
 def describe_app(app: App) -> str:
@@ -28,8 +31,13 @@ def describe_app(app: App) -> str:
 
 
 async def open_app(session: PhoneSession, name: str) -> str:
-    """Only at its front door: a link or an activity could land past any screen, or pay by itself."""
-    found, wanted = await find_apps(session, name), fold(name)
+    """Open an app at its start screen, and return a sentence that says so.
+
+    Links and activities are never opened, because one could skip the screens that the guard checks, or pay by
+    itself.
+    """
+    found = await find_apps(session, name)
+    wanted = fold(name)
     found = [app for app in found if wanted in (fold(app.package), fold(app.name))] or found
     if not found and ("/" in name or ":" in name):
         raise ToolError("Not opened: links and activities are never opened. Give an app's name or package.")
@@ -46,6 +54,7 @@ async def open_app(session: PhoneSession, name: str) -> str:
 
 
 async def install_app(session: PhoneSession, package: str) -> str:
+    """Open the app's page in the store, and tap Install if it is free. Returns what happened."""
     check_package(package)
     if any(app.package == package for app in await find_apps(session, package)):
         return f"{package} is already installed."
@@ -66,7 +75,10 @@ def check_package(package: str) -> None:
 
 
 async def _wait_for_store_page(session: PhoneSession) -> tuple[ScreenState, ScreenItem]:
-    """Once it reads the same twice. The app's own button is the highest; lower ones are for other apps."""
+    """Wait until the store's page has stopped changing. Returns the page and the app's main button.
+
+    That is the highest such button. The lower ones belong to other apps that the store suggests.
+    """
     previous_content = None
     for _ in range(MAX_STORE_READS):
         state = await session.read_screen()
@@ -74,13 +86,14 @@ async def _wait_for_store_page(session: PhoneSession) -> tuple[ScreenState, Scre
             raise NeedsUser(state.guard.sensitive_reason)
         buttons = [item for item in state.items.values() if _is_store_button(item)]
         if buttons and state.content == previous_content:
-            return state, min(buttons, key=lambda item: item.box[1])
+            return state, min(buttons, key=lambda item: item.box.top)
         previous_content = state.content
         await asyncio.sleep(0 if buttons else STORE_PAUSE_SECONDS)
     raise ScreenChanged("Not installed: the store shows no Install button for that package.")
 
 
 def _is_store_button(item: ScreenItem) -> bool:
+    """Whether this is a button to install, buy or open an app."""
     return any(
         is_price(text)
         or is_only_keywords("install", text)

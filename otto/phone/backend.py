@@ -1,4 +1,7 @@
-"""What a phone must do. It judges nothing: the guard stands above it."""
+"""The `PhoneBackend` protocol and its data types, which a host program implements to give Otto a phone.
+
+A backend only reads and touches the screen. Otto decides whether an action is safe before it calls one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +12,8 @@ MAX_SCREEN_CHARS = 200_000
 MAX_APPS = 5000
 
 KEYS = ("back", "home", "recents", "enter", "backspace")
-# Each with its Android action, after "android.settings.".
+# The settings pages that can be opened. Each value is an Android action, without its "android.settings."
+# prefix.
 SETTINGS_PAGES = {
     "main": "SETTINGS",
     "wifi": "WIFI_SETTINGS",
@@ -31,9 +35,10 @@ SETTINGS_PAGES = {
 
 @dataclass(frozen=True)
 class Element:
-    """A node of the accessibility tree. `bounds` are left, top, right and bottom, in pixels.
+    """One node of the accessibility tree.
 
-    `resource` is its id and `kind` its class. `checked` is None unless it can be checked.
+    `bounds` are left, top, right and bottom, in pixels. `resource` is the node's id, and `kind` is its class.
+    `checked` is None unless it is something that can be checked, such as a switch.
     """
 
     bounds: tuple[int, int, int, int]
@@ -52,7 +57,10 @@ class Element:
 
 @dataclass(frozen=True)
 class Screen:
-    """`app` is the package in front. Among `elements`, a parent comes before its children."""
+    """What the phone shows.
+
+    `app` is the package in front. In `elements`, a parent comes before its children.
+    """
 
     app: str
     width: int
@@ -62,18 +70,23 @@ class Screen:
 
 @dataclass(frozen=True)
 class App:
+    """An installed app. `name` is what the launcher calls it, if the backend knows."""
+
     package: str
     name: str = ""
 
 
 class PhoneBackend(Protocol):
-    """Each method returns once the screen has settled, or raises `ToolError`."""
+    """Reads and operates one phone.
+
+    Each method returns once the screen has settled, or raises `ToolError`.
+    """
 
     async def screen(self) -> Screen:
-        """As it is now, never from a cache."""
+        """The screen as it is now. It must never come from a cache."""
 
     async def screenshot(self) -> bytes:
-        """PNG, JPEG or WebP."""
+        """An image of the screen, as PNG, JPEG or WebP."""
 
     async def tap(self, x: int, y: int) -> None: ...
 
@@ -83,15 +96,15 @@ class PhoneBackend(Protocol):
         """Add one line to the focused field, without submitting it."""
 
     async def press(self, key: str) -> None:
-        """One of `KEYS`."""
+        """Press one of `KEYS`."""
 
     async def apps(self) -> Sequence[App]:
-        """Those that can be opened."""
+        """The apps that can be opened."""
 
     async def open(self, package: str) -> None: ...
 
     async def settings(self, page: str) -> None:
-        """Show one of `PAGES`."""
+        """Show one of `SETTINGS_PAGES`."""
 
     async def store(self, package: str) -> None:
         """Show the app's page in the store. Otto reads it, and taps Install if the app is free."""

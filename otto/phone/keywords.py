@@ -1,4 +1,8 @@
-"""Folding text, and finding the guard's words in it."""
+"""Finds the payment guard's keywords, from `keywords.toml`, in the text on a screen.
+
+Text is first folded into a plain form, so that look-alike or invisible characters can't disguise a word such
+as "Pay". An argument named `folded` must be the result of `fold`.
+"""
 
 import re
 import tomllib
@@ -6,7 +10,8 @@ import unicodedata
 from functools import cache
 from importlib.resources import files
 
-# Greek capitals go first, as some look like one letter and their small forms like another.
+# Greek capitals are replaced before the case is folded. Some look like one Latin letter, and their small
+# forms like another.
 _CAPITAL_LOOKALIKES = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΥΧϹ", "ABEZHIKMNOPTYXC")
 _SMALL_LOOKALIKES = str.maketrans(
     "авсԁеһніјкӏморԛѕтуүԝхпгь" "αβϲεηικνορτυμχγω" "ıɑɡᴀʙᴄᴅᴇʜɪᴋʟᴍɴᴏᴘʀꜱᴛᴜʏ",
@@ -16,41 +21,42 @@ _INVISIBLE_CATEGORIES = ("Mn", "Me", "Cf", "Cc")
 # Letters and symbols that draw nothing.
 _BLANK_CHARACTERS = "\u115f\u1160\u2800"
 _LETTER = r"[^\W\d_]"
-# Chinese, Japanese and Korean set no space around a word.
+# Chinese, Japanese and Korean start at this character. Their keywords match without a space around them.
 _FIRST_UNSPACED = "\u2e80"
 _CURRENCY_SIGN = "[$£¥¢\u20a0-\u20bf฿]"
+# A word that is written with spaces between its letters, such as "p a y".
 _SPACED_OUT = re.compile(r"(?<!\S)(?:[a-z] ){2,}[a-z](?!\S)")
 
 
 def fold(text: str) -> str:
+    """Text in lower case with single spaces, and without accents, invisible characters or look-alikes."""
     if not (text.isascii() and text.isprintable()):
-        # The lunate sigma would decompose to one that looks like no C.
-        parts = unicodedata.normalize("NFKD", text.replace("ϲ", "c").replace("Ϲ", "C"))
-        visible = (
-            c
-            for c in parts
-            if c.isspace() or not (c in _BLANK_CHARACTERS or unicodedata.category(c) in _INVISIBLE_CATEGORIES)
-        )
-        text = (
-            unicodedata.normalize("NFC", "".join(visible))
-            .translate(_CAPITAL_LOOKALIKES)
-            .casefold()
-            .translate(_SMALL_LOOKALIKES)
-        )
+        # The lunate sigma looks like a C, but would decompose to an ordinary sigma, which doesn't.
+        decomposed = unicodedata.normalize("NFKD", text.replace("ϲ", "c").replace("Ϲ", "C"))
+        text = unicodedata.normalize("NFC", "".join(filter(_is_kept, decomposed)))
+        text = text.translate(_CAPITAL_LOOKALIKES).casefold().translate(_SMALL_LOOKALIKES)
     return " ".join(text.lower().split())
 
 
+def _is_kept(character: str) -> bool:
+    if character.isspace():
+        return True
+    return character not in _BLANK_CHARACTERS and unicodedata.category(character) not in _INVISIBLE_CATEGORIES
+
+
 def possible_readings(text: str) -> set[str]:
-    """Each way that it may read on screen, folded."""
-    variants = {text, text.replace("\u200b", " "), text[::-1] if "\u202e" in text else text}
+    """Every way in which a user might read this text on screen, each folded."""
+    # A zero-width space may or may not separate words, and a right-to-left override reverses the text.
+    variants = {text, text.replace("\u200b", " ")}
+    if "\u202e" in text:
+        variants.add(text[::-1])
     folded = set(map(fold, variants))
-    return (
-        folded | {_SPACED_OUT.sub(lambda run: run[0].replace(" ", ""), variant) for variant in folded}
-    ) - {""}
+    closed_up = {_SPACED_OUT.sub(lambda run: run[0].replace(" ", ""), variant) for variant in folded}
+    return (folded | closed_up) - {""}
 
 
 def id_words(resource: str) -> str:
-    """ "com.shop:id/payNowButton" as "pay now button"."""
+    """The words in a resource id. For example, "com.shop:id/payNowButton" gives "pay now button"."""
     return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", resource.rpartition("/")[2]))
 
 
@@ -59,6 +65,7 @@ def has_keyword(list_name: str, folded: str) -> bool:
 
 
 def is_only_keywords(list_name: str, folded: str) -> bool:
+    """Whether the text has a keyword from this list, and no other word."""
     return has_keyword(list_name, folded) and not re.search(r"\w", without_keywords(list_name, folded))
 
 
@@ -68,6 +75,7 @@ def without_keywords(list_name: str, folded: str) -> str:
 
 @cache
 def keyword_pattern(list_name: str) -> re.Pattern[str]:
+    """A pattern that matches any keyword in one list as a whole word, trying the longest first."""
     words = sorted(set(map(fold, _keyword_lists()[list_name])), key=lambda word: (-len(word), word))
     spaced = "|".join(_word_pattern(word) for word in words if word[0] < _FIRST_UNSPACED)
     unspaced = (_word_pattern(word) for word in words if word[0] >= _FIRST_UNSPACED)
@@ -76,24 +84,26 @@ def keyword_pattern(list_name: str) -> re.Pattern[str]:
 
 @cache
 def amount_pattern() -> re.Pattern[str]:
-    unit, number = f"(?:{_CURRENCY_SIGN}|{keyword_pattern('currency').pattern})", r"\d[\d.,]{0,15}"
+    """A pattern that matches an amount of money, such as "$4.99", "us$5" or "12 eur"."""
+    unit = f"(?:{_CURRENCY_SIGN}|{keyword_pattern('currency').pattern})"
+    number = r"\d[\d.,]{0,15}"
     return re.compile(rf"(?:\b[a-z]{{1,2}}(?=\$))?{unit}\.? ?{number}|(?<![\d.,]){number} ?{unit}")
 
 
 def is_price(folded: str) -> bool:
-    """An amount and no more, but for a period such as "/month"."""
+    """Whether the text is only an amount of money, perhaps followed by a period such as "/month"."""
     found = amount_pattern().match(folded)
     return bool(found and re.fullmatch(r" ?(?:(?:/|per |a ) ?\w+\.?)?", folded[found.end() :]))
 
 
 def is_money_app(package: str, name: str = "") -> bool:
-    return bool(re.search("|".join(_keyword_lists()["money_package"]), package.lower())) or has_keyword(
-        "money_app", fold(name)
-    )
+    """Whether this is a banking or payment app, judging by its package and its name."""
+    package_pattern = "|".join(_keyword_lists()["money_package"])
+    return bool(re.search(package_pattern, package.lower())) or has_keyword("money_app", fold(name))
 
 
 def _word_pattern(word: str) -> str:
-    # A capital I passes for an l.
+    # A capital I looks like a small l, and folding has turned it into an i.
     return r"[\W_]{0,3}".join(map(re.escape, word.split())).replace("l", "[li]")
 
 

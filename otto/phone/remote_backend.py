@@ -1,4 +1,4 @@
-"""A phone at the far end of a connection. Nothing that it answers is trusted."""
+"""The phone backend for a WebSocket client, which operates the phone itself. Every answer is validated."""
 
 import base64
 from collections.abc import Awaitable, Callable
@@ -17,14 +17,18 @@ _TYPE_NAMES = {str: "text", bool: "true or false"}
 
 
 class RemotePhone:
-    """`call` takes a method and its parameters, and returns JSON or raises `ToolError`."""
+    """Implements `PhoneBackend` by sending each request to a client.
+
+    `call` takes a method's name and its parameters, and returns JSON or raises `ToolError`.
+    """
 
     def __init__(self, call: Callable[[str, Json], Awaitable[object]]) -> None:
         self._call = call
 
     async def screen(self) -> Screen:
         answer = _require_object(await self._call("screen", {}), "a screen")
-        if not (app := _optional_field(answer, "app", str, "")):
+        app = _optional_field(answer, "app", str, "")
+        if not app:
             raise _invalid_answer("`app` must name the package in front")
         size = answer.get("width", 0), answer.get("height", 0)
         if not all(_is_pixel(side) and side > 0 for side in size):
@@ -37,7 +41,7 @@ class RemotePhone:
         if not isinstance(answer, str) or len(answer) > MAX_IMAGE_CHARS:
             raise _invalid_answer(f"a screenshot must be base64 text, at most {MAX_IMAGE_CHARS // 2**20} MB")
         try:
-            # Android's encoder wraps lines by default, which this allows.
+            # This ignores line breaks, which Android's encoder adds by default.
             return base64.b64decode(answer)
         except ValueError:
             raise _invalid_answer("a screenshot must be base64 text") from None
@@ -100,10 +104,13 @@ def _require_list(value: object, description: str, max_length: int) -> list[obje
     return value
 
 
-def _optional_field(answer: Json, name: str, kind: type, default: object) -> Any:
-    if (value := answer.get(name)) is not None and not isinstance(value, kind):
-        raise _invalid_answer(f"`{name}` must be {_TYPE_NAMES[kind]}")
-    return default if value is None else value
+def _optional_field(answer: Json, name: str, expected_type: type, default: object) -> Any:
+    value = answer.get(name)
+    if value is None:
+        return default
+    if not isinstance(value, expected_type):
+        raise _invalid_answer(f"`{name}` must be {_TYPE_NAMES[expected_type]}")
+    return value
 
 
 def _invalid_answer(rule: str) -> ToolError:

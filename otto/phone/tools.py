@@ -1,4 +1,4 @@
-"""The eight phone tools."""
+"""The eight `phone_*` tools. `phone_tools` builds them for a backend."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -34,6 +34,7 @@ _TARGET_ARGUMENTS: dict[str, Json] = {
 
 
 def _schema(required: Mapping[str, Json], optional: Mapping[str, Json] | None = None) -> Json:
+    """The JSON Schema of an object that has these properties and no others."""
     properties = {**required, **(optional or {})}
     return {
         "type": "object",
@@ -48,9 +49,14 @@ def _one_of(*names: str) -> Json:
 
 
 class PhoneTool(Tool):
+    """Base class for a phone tool.
+
+    It runs one call at a time, and turns the payment guard's refusals into results.
+    """
+
     essential = True
     call_effect = Effect.WORKSPACE
-    # The argument that it acts on.
+    # The name of the argument that says what a call acts on.
     target_argument = ""
 
     def __init__(self, session: PhoneSession) -> None:
@@ -77,35 +83,42 @@ class PhoneTool(Tool):
                 return replace(shown, ok=False, summary=one_line(str(error), 120))
 
     @abstractmethod
-    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput: ...
+    async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
+        """Do the tool's work, while the session's lock is held."""
 
     async def with_new_screen(self, done: str, context: ToolContext) -> ToolOutput:
+        """A result that says what was done, and then shows the screen as it is now."""
         try:
             return self.session.show(await self.session.read_screen(), context.limit, done)
         except ToolError as error:
-            # As a failure, it would be done again.
+            # This is not reported as a failure, or the model would repeat an action that has been done.
             return ToolOutput(f"{done}\nThe screen couldn't be read afterwards: {error}", summary=done)
 
 
 class PhoneScreen(PhoneTool):
+    """Shows the model the screen as numbered elements."""
+
     spec = ToolSpec(
         "phone_screen", "Read the phone's screen as numbered elements.", _schema({}, {"skip": _WHOLE_NUMBER})
     )
     call_effect = Effect.READ
 
     async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        return self.session.show(
-            await self.session.read_screen(), context.limit, start=int(arguments.get("skip", 0))
-        )
+        state = await self.session.read_screen()
+        return self.session.show(state, context.limit, start=int(arguments.get("skip", 0)))
 
 
 class PhoneLook(PhoneTool):
+    """Asks the vision seat about a screenshot, for what the accessibility tree doesn't show."""
+
     spec = ToolSpec(
         "phone_look",
         "Have a vision model answer a question about the phone's screen.",
         _schema({}, {"question": {"type": "string", "maxLength": MAX_TYPED_CHARS}}),
     )
-    call_effect, target_argument, seat = Effect.READ, "question", vision.SEAT
+    call_effect = Effect.READ
+    target_argument = "question"
+    seat = vision.SEAT
 
     async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
         question = (
@@ -116,6 +129,8 @@ class PhoneLook(PhoneTool):
 
 
 class PhoneAct(PhoneTool):
+    """Taps, types, swipes or presses a key. It refuses anything that can't be undone."""
+
     spec = ToolSpec(
         "phone_act",
         "Tap, type one line into a field, swipe, or press a key. Returns the new screen.",
@@ -127,28 +142,35 @@ class PhoneAct(PhoneTool):
     )
 
     def target(self, arguments: Json) -> str:
-        action, shown = arguments.get("action", "tap"), self.session.last_shown
+        action = arguments.get("action", "tap")
         if action == "type":
             return f"type {quoted(arguments.get('text', ''), 80)}"
+        if action == "press":
+            return f"press {arguments.get('key', '')}".strip()
         if action != "tap":
-            return f"{action} {arguments.get('key' if action == 'press' else 'direction', '')}".strip()
+            return f"{action} {arguments.get('direction', '')}".strip()
         if "element" in arguments:
-            item = (
-                shown.items.get(arguments["element"]) if shown and not shown.guard.sensitive_reason else None
-            )
-            return f"tap {quoted(item.name, 80) if item and item.name else arguments['element']}"
+            return f"tap {self._describe_element(arguments['element'])}"
         if arguments.get("label"):
             return f"tap {quoted(arguments['label'], 80)}"
         return f"tap {arguments.get('x', '')},{arguments.get('y', '')}"
 
+    def _describe_element(self, number: int) -> str:
+        """An element's quoted name, or its number if it has no name or the screen is sensitive."""
+        shown = self.session.last_shown
+        item = shown.items.get(number) if shown and not shown.guard.sensitive_reason else None
+        return quoted(item.name, 80) if item and item.name else str(number)
+
     async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
         action = PhoneAction(
-            self.session, arguments, self.call_effect is Effect.IRREVERSIBLE, context.secrets
+            self.session, arguments, commit=self.call_effect is Effect.IRREVERSIBLE, secrets=context.secrets
         )
         return await self.with_new_screen(await action.perform(), context)
 
 
 class PhoneCommit(PhoneAct):
+    """Does an action that can't be undone, such as Send or Delete. It still never pays."""
+
     spec = ToolSpec(
         "phone_commit",
         "Tap, swipe or press enter where it can't be undone: Checkout, Send, Delete. It never pays.",
@@ -163,19 +185,26 @@ class PhoneCommit(PhoneAct):
         return super().target(arguments) + (f" in {one_line(shown.app, 100)}" if shown else "")
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
-        """The person sees what would be sent or deleted, and isn't asked about what would be refused."""
-        if not (shown := self.session.last_shown):
+        """The action and the screen, so that the user sees what would be sent or deleted.
+
+        It raises if the guard would refuse the action, so that the user isn't asked in vain.
+        """
+        shown = self.session.last_shown
+        if not shown:
             raise ToolError("Not done: you haven't seen the screen. Call phone_screen first.")
         try:
-            # Any other fault is found when it runs, which also shows the screen.
+            # `ScreenChanged` is left for when the call runs, because that also shows the model the screen.
             with suppress(ScreenChanged):
                 PhoneAction(self.session, arguments, commit=True).check(shown)
         except NeedsUser as stop:
-            raise ToolError(f"{stop.as_output().summary}\n{stop.as_output().text}") from None
+            output = stop.as_output()
+            raise ToolError(f"{output.summary}\n{output.text}") from None
         return Preview(f"{self.target(arguments)}\n\n{render_screen(shown.guard, shown.items, 4000)}", "text")
 
 
 class PhoneOpen(PhoneTool):
+    """Opens an installed app."""
+
     spec = ToolSpec("phone_open", "Open an app, by its name or package. No links.", _schema({"app": _NAME}))
     target_argument = "app"
 
@@ -184,12 +213,15 @@ class PhoneOpen(PhoneTool):
 
 
 class PhoneApps(PhoneTool):
+    """Lists the installed apps."""
+
     spec = ToolSpec(
         "phone_apps",
         "List the phone's apps, or those that match a query.",
         _schema({}, {"query": {"type": "string", "maxLength": 300}}),
     )
-    call_effect, target_argument = Effect.READ, "query"
+    call_effect = Effect.READ
+    target_argument = "query"
 
     async def run_on_phone(self, arguments: Json, context: ToolContext) -> ToolOutput:
         found = await apps.find_apps(self.session, arguments.get("query", ""))
@@ -200,6 +232,8 @@ class PhoneApps(PhoneTool):
 
 
 class PhoneSettings(PhoneTool):
+    """Opens one of the phone's settings pages."""
+
     spec = ToolSpec(
         "phone_settings",
         "Open a page of the phone's settings, to change one with phone_act.",
@@ -214,8 +248,11 @@ class PhoneSettings(PhoneTool):
 
 
 class PhoneInstall(PhoneTool):
+    """Installs a free app. The user approves each package separately."""
+
     spec = ToolSpec("phone_install", "Install a free app from the store.", _schema({"package": _NAME}))
-    call_effect, target_argument = Effect.IRREVERSIBLE, "package"
+    call_effect = Effect.IRREVERSIBLE
+    target_argument = "package"
 
     def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
         return (f"install {self.target(arguments)}",)

@@ -82,7 +82,7 @@ async def test_a_callback_that_raises_is_a_fault_once_and_so_is_an_exit(box):
     assert not (await driver.observe()).faults
 
     await driver.act(UiAction("click", "Give up"))
-    sight = await seen(driver, lambda sight: sight.final)
+    sight = await seen(driver, lambda sight: sight.is_final)
     assert sight.code == 3
     assert "exited with code 3" in sight.faults[0]
     with pytest.raises(ToolError, match="has exited"):
@@ -93,7 +93,7 @@ async def test_a_callback_that_raises_is_a_fault_once_and_so_is_an_exit(box):
 async def test_an_app_that_dies_before_its_window_says_why(box):
     sight = await (await started(box, "import no_such_module")).observe()
     assert "ModuleNotFoundError" in sight.faults[0]
-    assert (sight.code, sight.final) == (1, True)
+    assert (sight.code, sight.is_final) == (1, True)
 
 
 @pytest.mark.slow
@@ -121,7 +121,7 @@ async def test_on_the_host_an_app_gets_its_own_locked_display_and_no_way_to_the_
     (tmp_path / "app.py").write_text(GREETER)
     try:
         await driver.start(f"{COMMAND} &")
-        assert not (await seen(driver, lambda sight: "Nobody yet" in sight.text)).final
+        assert not (await seen(driver, lambda sight: "Nobody yet" in sight.text)).is_final
         given = json.loads((tmp_path / "environ.json").read_text())
         assert not given.items() & theirs.items()
         assert int(given["DISPLAY"][1:]) >= 1000

@@ -38,7 +38,7 @@ async def on_mac(desk):
     (desk.folder / "My App.app/Contents/MacOS/My App").chmod(0o755)
     app = new_device_driver("macos", desk.place)
     await app.start("My App.app")
-    await app.app.until("opened")
+    await app.app.wait_for_output("opened")
     return app
 
 
@@ -106,6 +106,6 @@ async def test_nothing_beyond_the_app_is_driven_and_a_refusal_is_passed_on(desk,
 async def test_an_app_that_exits_is_a_fault(desk):
     app = new_device_driver("macos", desk.place)
     await app.start("echo no window for you; exit 4")
-    await until(lambda: app.exited)
+    await until(lambda: app.has_exited)
     sight = await app.observe()
     assert (sight.faults, sight.is_final) == (("The program exited with code 4. no window for you",), True)

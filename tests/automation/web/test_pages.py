@@ -298,7 +298,7 @@ async def test_the_served_driver_starts_watches_and_stops_its_server(hands):
     try:
         await driver.start(f"{SERVE} & until [ -e die ]; do sleep 0.05; done; echo out of luck; exit 3")
         hands.put({"die": ""})
-        await until(driver._ending.done)
+        await until(driver._exit_task.done)
         assert re.search(r"(?s)exited with code 3.*out of luck", (await driver.observe()).faults[0])
     finally:
         await driver.close()
