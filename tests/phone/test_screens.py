@@ -15,7 +15,7 @@ from otto.phone.layout import build_layout
 from otto.phone.payment_guard import PaymentGuard, Risk
 from otto.phone.secret_detection import is_secret
 
-OK, COMMIT, BLIND, PAY, SECRET = Risk
+OK, COMMIT, UNKNOWN, PAY, SECRET = Risk
 ROW = 150
 KEYPAD = " | ".join(f"({digit}" for digit in range(1, 10))
 
@@ -197,23 +197,23 @@ def short(value):
 @pytest.mark.parametrize(("risk", "rows"), TAPS, ids=short)
 def test_a_tap_gets_its_verdict(risk, rows):
     screen, point = drawn(rows)
-    assert screen.tap(point).risk is risk
+    assert screen.assess_tap(point).risk is risk
 
 
 @pytest.mark.parametrize(("risk", "rows"), ENTERS, ids=short)
 def test_enter_gets_its_verdict(risk, rows):
-    assert drawn(rows)[0].enter().risk is risk
+    assert drawn(rows)[0].assess_enter().risk is risk
 
 
 @pytest.mark.parametrize(("risk", "by", "rows"), SWIPES, ids=short)
 def test_a_swipe_gets_its_verdict(risk, by, rows):
     screen, (x, y) = drawn(rows)
-    assert screen.swipe((x, y), (x + by[0], y + by[1])).risk is risk
+    assert screen.assess_swipe((x, y), (x + by[0], y + by[1])).risk is risk
 
 
 def test_a_point_needs_an_element_unless_the_screen_has_none():
-    assert drawn("(Next")[0].tap((500, 2000)).risk is BLIND
-    assert guard(Element((0, 0, 1080, 2400), kind="SurfaceView")).tap((500, 2000)).risk is OK
+    assert drawn("(Next")[0].assess_tap((500, 2000)).risk is UNKNOWN
+    assert guard(Element((0, 0, 1080, 2400), kind="SurfaceView")).assess_tap((500, 2000)).risk is OK
 
 
 def test_a_card_can_be_tapped_beside_its_buy_button():
@@ -225,8 +225,8 @@ def test_a_card_can_be_tapped_beside_its_buy_button():
         Element((400, 400, 700, 600), "Buy", clickable=True),
     )
     card = next(thing for thing in screen.layout.items if thing.name == "Milk")
-    assert screen.tap(card.point, card).risk is OK
-    assert screen.tap((540, 500)).risk is PAY
+    assert screen.assess_tap(card.tap_point, card).risk is OK
+    assert screen.assess_tap((540, 500)).risk is PAY
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -241,17 +241,17 @@ def test_a_card_can_be_tapped_beside_its_buy_button():
 )
 def test_nothing_over_or_under_a_pay_button_hides_it(others, order):
     button = [Element((0, 100, 1080, 250), clickable=True), Element((500, 120, 700, 200), "Pay")]
-    assert guard(*[*button, *others][::order]).tap((200, 150)).risk is PAY
+    assert guard(*[*button, *others][::order]).assess_tap((200, 150)).risk is PAY
 
 
 def test_a_label_in_two_nodes_is_read_as_one():
     words = [Element((0, 0, 200, 100), "Place"), Element((200, 0, 400, 100), "order")]
-    assert guard(Element((0, 0, 1080, 100), clickable=True), *words).tap((900, 50)).risk is PAY
+    assert guard(Element((0, 0, 1080, 100), clickable=True), *words).assess_tap((900, 50)).risk is PAY
 
 
 def test_a_sheet_that_is_all_one_button_is_judged_by_its_words():
     sheet = Element((0, 600, 1080, 2400), clickable=True), Element((400, 1400, 700, 1500), "Tap to pay")
-    assert guard(*sheet).tap((50, 700)).risk is PAY
+    assert guard(*sheet).assess_tap((50, 700)).risk is PAY
 
 
 def test_beside_a_total_a_wordless_frame_is_ignored_but_a_wordless_button_is_not():
@@ -261,17 +261,17 @@ def test_beside_a_total_a_wordless_frame_is_ignored_but_a_wordless_button_is_not
         Element((0, 200, 1080, 400), "Milk", clickable=True),
         Element((900, 300, 1000, 500), clickable=True),
     )
-    assert [screen.tap(point).risk for point in ((50, 350), (950, 350))] == [OK, PAY]
+    assert [screen.assess_tap(point).risk for point in ((50, 350), (950, 350))] == [OK, PAY]
 
 
 def test_typing_search_into_a_field_does_not_make_it_a_search_box():
     field = Element((0, 0, 1080, 100), "search", editable=True, focused=True)
-    assert guard(field, Element((0, 200, 1080, 300), "Buy now", clickable=True)).enter().risk is PAY
+    assert guard(field, Element((0, 200, 1080, 300), "Buy now", clickable=True)).assess_enter().risk is PAY
 
 
 def test_a_tap_where_the_keyboard_has_enter_is_judged_as_enter():
     screen, _ = drawn("!_Quantity | (Buy now" + " | [Reviews" * 14)
-    assert [screen.tap((x, 2300)).risk for x in (500, 1000)] == [OK, PAY]
+    assert [screen.assess_tap((x, 2300)).risk for x in (500, 1000)] == [OK, PAY]
 
 
 def test_no_disguise_hides_a_pay_word():
@@ -292,12 +292,14 @@ def test_no_disguise_hides_a_pay_word():
         label = "".join(
             c + rng.choice(["", "", "\u200b", "\ufeff", "\xad", "\u0323", "\u3164"]) for c in letters
         )
-        assert guard(Element((0, 0, 99, 99), label, clickable=True)).tap((5, 5)).risk is PAY, ascii(label)
+        assert guard(Element((0, 0, 99, 99), label, clickable=True)).assess_tap((5, 5)).risk is PAY, ascii(
+            label
+        )
 
 
 def test_banking_and_payment_apps_are_known_by_package_or_name():
     money = ["com.chase.sig.android", "com.paypal.android.p2pmobile", "com.samsung.android.spay", "uk.mybank"]
-    assert all(drawn("!(Hello", app)[0].tap((20, 10)).risk is SECRET for app in money)
+    assert all(drawn("!(Hello", app)[0].assess_tap((20, 10)).risk is SECRET for app in money)
     assert is_money_app("com.example.a", "Coast Credit Union")
     assert not any(map(is_money_app, ["com.android.settings", "org.foodbank", "dev.payload", "com.purchase"]))
 
