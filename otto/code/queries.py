@@ -161,7 +161,7 @@ class CodeQueries:
         return parsed
 
     def _find_definitions(self, parsed: ParsedFiles, parts: Sequence[str]) -> list[CodeLocation]:
-        """The definitions of a dotted name, most important first. Only those that can be shown get a label."""
+        """The definitions of a dotted name, most important first. Only those to be shown get a label."""
         matches = [
             (source.path, definition)
             for source, symbols in parsed
