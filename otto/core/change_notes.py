@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def rebuilt_note(names: Sequence[str]) -> str:
     shown = [one_line(name, 80) for name in sorted(names, key=is_cache)]
-    return f"Also changed, and not kept for undo as tools rebuild it: {listing(shown, 4)}."
+    return f"Also changed, but undo skips what tools can rebuild: {listing(shown, 4)}."
 
 
 def run_later_note(row: RunsLaterFile) -> str:

@@ -1,1 +1,1 @@
-"""What Otto knows, as JSON data and as Rich drawings of that data, for the command line and the TUI."""
+"""What the front ends share in showing Otto's work: reply assembly, wording, reports and exports."""

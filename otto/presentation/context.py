@@ -1,7 +1,7 @@
-"""What fills the model's window."""
+"""The report of what fills the model's context window, for `/context`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 from rich.console import Group
 from rich.table import Table
@@ -13,51 +13,68 @@ from otto.core.entries import Entry
 from otto.core.text import one_line, plural, tokens
 from otto.presentation.bars import chart_bar
 
-ContextReport = dict[str, Any]
+
+class ContextReport(TypedDict):
+    """How full a model's context window is. Sizes are estimates, in tokens."""
+
+    model: str
+    window: int
+    used: int
+    # The size of each part of the request, by the part's name.
+    shares: dict[str, int]
+    compacts_at: int
+    # How many compactions the session has had.
+    compactions: int
 
 
 def tokens_in_use(entries: Sequence[Entry]) -> int:
-    """As last reported, which is quick to find. 0 if nothing was."""
+    """The conversation's size at the latest reply or compaction, or 0. It is much quicker than a report."""
     for entry in reversed(entries):
         if entry.kind == "compaction":
-            return int(entry.body["after"])
-        if entry.kind == "reply" and (usage := entry.body["usage"])["input_tokens"]:
-            return int(usage["input_tokens"] + usage["output_tokens"])
+            return entry.body["after"]
+        if entry.kind == "reply":
+            usage = entry.body["usage"]
+            if usage["input_tokens"]:
+                return usage["input_tokens"] + usage["output_tokens"]
     return 0
 
 
 def context_report(entries: Sequence[Entry], model: str, window: int) -> ContextReport:
-    context = RequestBuilder(entries)
-    window = context.state.window(model, window)
-    fixed = context.fixed_size * context.ratio
+    """Estimate the next request. `window` is the model's stated size, which the session may have lowered."""
+    builder = RequestBuilder(entries)
+    window = builder.state.window(model, window)
+    fixed_tokens = builder.fixed_size * builder.ratio
     return {
         "model": model,
         "window": window,
-        "used": context.tokens if entries else 0,
+        "used": builder.tokens if entries else 0,
         "shares": {
-            name: round(size * context.ratio) for name, size in context.size_by_part.items() if entries
+            name: round(size * builder.ratio) for name, size in builder.size_by_part.items() if entries
         },
-        "compacts_at": round(fixed + FULL_SHARE * (window - fixed)),
+        "compacts_at": round(fixed_tokens + FULL_SHARE * (window - fixed_tokens)),
         "compactions": sum(entry.kind == "compaction" for entry in entries),
     }
 
 
 def draw_context(report: ContextReport, color: str) -> Group:
-    window, used = report["window"], report["used"]
+    window = report["window"]
+    used = report["used"]
     table = Table(box=None, pad_edge=False, show_header=False, expand=True)
     table.add_column(no_wrap=True)
     table.add_column(ratio=1)
     table.add_column(justify="right", no_wrap=True)
     table.add_column(justify="right", no_wrap=True)
-    # The bars lie end to end across the window.
+    # Each bar starts where the one above it ends, so that together they span the window.
     begin = 0
     for name, size in {**report["shares"], "free": max(0, window - used)}.items():
-        share = chart_bar(max(window, used), begin, begin + size, "bright_black" if name == "free" else color)
-        table.add_row(Text(name), share, Text(tokens(size)), Text(f"{size / window:.0%}"))
+        bar = chart_bar(max(window, used), begin, begin + size, "bright_black" if name == "free" else color)
+        table.add_row(Text(name), bar, Text(tokens(size)), Text(f"{size / window:.0%}"))
         begin += size
     heading = Text.assemble(
         (f"{tokens(used)} of {tokens(window)} tokens", "bold"), f"  {one_line(report['model'])}"
     )
-    so_far = plural(report["compactions"], "compaction")
-    note = f"Estimates. Otto compacts at {tokens(report['compacts_at'])}; {so_far} so far."
+    note = (
+        f"These are estimates. Otto compacts the conversation at {tokens(report['compacts_at'])} tokens; "
+        f"{plural(report['compactions'], 'compaction')} so far."
+    )
     return Group(heading, Text(), table, Text(), Text(note, "dim"))

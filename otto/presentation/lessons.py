@@ -1,4 +1,4 @@
-"""The words that `otto lessons` and the lessons dialog share."""
+"""The wording that `otto lessons` and `/lessons` share."""
 
 import time
 
@@ -9,23 +9,29 @@ NO_LESSONS_HINT = (
     "After a turn that meets trouble, such as a rejected answer or a call that keeps failing, "
     "Otto writes down what to do next time."
 )
-_ACCESS = {
-    "read-only": "The `lessons` setting is read-only: tasks read these, and nothing changes them.",
-    "off": "The `lessons` setting is off: tasks neither read nor add to these.",
+_ACCESS_NOTES = {
+    "read-only": "The `lessons` setting is read-only: Otto uses these lessons but doesn't change them.",
+    "off": "The `lessons` setting is off: Otto doesn't use these lessons or add new ones.",
 }
 
 
 def lesson_text(lesson: Lesson) -> str:
-    return _whole(lesson.text)
+    return _visible_line(lesson.text)
 
 
 def lesson_caption(lesson: Lesson) -> str:
-    day = time.strftime("%Y-%m-%d", time.localtime(lesson.at)) if lesson.at else ""
-    return " · ".join(filter(None, [day, lesson.when and f"When: {_whole(lesson.when)}"]))
+    """The line below a lesson: the day it was learnt, and when it applies."""
+    parts = []
+    if lesson.at:
+        parts.append(time.strftime("%Y-%m-%d", time.localtime(lesson.at)))
+    if lesson.when:
+        parts.append(f"When: {_visible_line(lesson.when)}")
+    return " · ".join(parts)
 
 
-def access_note(bank: LessonStore) -> str:
-    return _ACCESS.get(bank.access, "")
+def access_note(store: LessonStore) -> str:
+    """A warning if the `lessons` setting limits their use, or else an empty string."""
+    return _ACCESS_NOTES.get(store.access, "")
 
 
 def export_message(count: int, file: str) -> str:
@@ -33,9 +39,12 @@ def export_message(count: int, file: str) -> str:
 
 
 def import_message(new: int, known: int) -> str:
-    return f"Imported {plural(new, 'lesson')}." + f" Skipped {known:,} that you already have." * bool(known)
+    message = f"Imported {plural(new, 'lesson')}."
+    if known:
+        message += f" Skipped {known:,} that you already have."
+    return message
 
 
-def _whole(text: str) -> str:
-    """A model reads all of it, so control codes are spelt out rather than dropped."""
+def _visible_line(text: str) -> str:
+    """Put text on one line. Control codes are spelt out rather than dropped, because a model reads them."""
     return " ".join(visible(text).split())

@@ -1,47 +1,63 @@
-"""Events as plain lines, for `otto run` and `otto chat`."""
+"""A turn's progress as lines of plain text, for `otto run` and `otto chat`."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from otto.core.entries import ATTACHMENT_TOPIC
 from otto.core.events import Event
-from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
-from otto.core.text import duration, one_line, tokens
-from otto.presentation import receipts
-from otto.presentation.wording import attachment_line, compaction_warnings
+from otto.core.text import duration, one_line
+from otto.presentation import receipts, wording
+from otto.presentation.reply_assembler import ChildJob, ConversationRenderer
+
+if TYPE_CHECKING:
+    from otto.core.event_types import ToolResultEvent, ToolStartedEvent
+    from otto.presentation.reply_assembler import ToolEvent
 
 
-def progress_lines(event: Event) -> Iterator[str]:
+class ProgressRenderer(ConversationRenderer):
+    """Writes the steps of a turn as lines. It leaves out the replies and the turn's end."""
+
+    def __init__(self, write_line: Callable[[str], object]) -> None:
+        self._write_line = write_line
+
+    def show_tool_event(self, event: ToolEvent, job: ChildJob | None) -> None:
+        if event["type"] != "tool_output":
+            self._write_line(tool_line(event, job))
+
+    def show_event(self, event: Event) -> None:
+        for line in event_lines(event):
+            self._write_line(line)
+
+
+def tool_line(event: ToolStartedEvent | ToolResultEvent, job: ChildJob | None) -> str:
+    """One line for the start or the result of a tool call. A child job's calls are indented."""
+    prefix = f"  {job.label}: " if job else ""
+    if event["type"] == "tool_started":
+        return f"{prefix}> {event['name']} {one_line(event['target'])}"
+    call = f"{one_line(event['name'], 60)} {one_line(event['target'], 60)}".strip()
+    outcome = one_line(event["summary"]) or event["outcome"]
+    if event["seconds"] is not None:
+        outcome += f", {duration(event['seconds'])}"
+    return f"{prefix}{'ok' if event['ok'] else '!!'} {call} ({outcome})"
+
+
+def event_lines(event: Event) -> Iterator[str]:
+    """The lines for an event that isn't a reply or a tool call. Most such events have none."""
+    if remark := wording.remark_line(event):
+        yield remark
     match event["type"]:
-        case "tool_started":
-            yield f"> {event['name']} {one_line(event['target'])}"
-        case "tool_result":
-            took = duration(event["seconds"]) if event["seconds"] is not None else ""
-            outcome = ", ".join(filter(None, [one_line(event["summary"]) or event["outcome"], took]))
-            name = f"{one_line(event['name'], 60)} {one_line(event['target'], 60)}".strip()
-            yield f"{'ok' if event['ok'] else '!!'} {name} ({outcome})"
-        case "child":
-            job = event["job"] if event["job"] in (JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB) else "delegate"
-            yield from (f"  {job}: {line}" for line in progress_lines(event["event"]))
-        case "compaction":
-            change = f"Compacted: {tokens(event['before'])} to {tokens(event['after'])} tokens."
-            yield " ".join([change, *compaction_warnings(event)])
-        case "notice":
-            yield event["text"]
-        case "criteria" if points := receipts.checklist(event):
-            yield f"{receipts.checklist_title(event)}:"
-            yield from (f"  - {point}" for point in points)
+        case "criteria":
+            if points := receipts.checklist(event):
+                yield f"{receipts.checklist_title(event)}:"
+                yield from (f"  - {point}" for point in points)
         case "verdict" if event["rework"]:
-            yield "The answer was rejected, and goes back for rework:"
-            unmet = (mark for mark in event["criteria"] if mark["met"] != "yes")
-            yield from (
-                f"  - {one_line(mark['text'])} ({receipts.criterion_finding(mark)})" for mark in unmet
-            )
-        case "document" if event.get("stage") == "outline":
-            yield f"Outline of {one_line(event['path'])}: {receipts.outline_size(event)}"
-            yield from (f"  - {one_line(part['heading'])} ({part['words']:,})" for part in event["sections"])
-        case "document" if event.get("stage") == "section":
-            yield f"Section {event['index'] + 1} of {event['total']}: {one_line(event['heading'])}"
+            yield f"{wording.REWORK_HEADLINE}:"
+            for mark in receipts.unmet_criteria(event):
+                yield f"  - {one_line(mark['text'])} ({receipts.criterion_finding(mark)})"
+        case "document" if event["stage"] == "outline":
+            for section in wording.read_outline(event).sections:
+                yield f"  - {section.heading} ({section.words:,})"
         case "note" if event["topic"] == ATTACHMENT_TOPIC:
-            yield attachment_line(event)
-        case _ if aside := receipts.status_note(event):
-            yield aside
+            yield wording.attachment_line(event)

@@ -1,24 +1,42 @@
-"""The wording of a receipt, shared by every front end. `end` is a `turn_end` or a `receipt` event."""
+"""The wording of a receipt: how a turn ended, which criteria it met, and what it changed and cost.
+
+The full-screen chat lays the pieces out itself. The other front ends use `as_lines` or `as_markdown`.
+Throughout, `end` is a `turn_end` or a `receipt` event, and a `mark` is the verdict on one criterion.
+"""
+
+from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from otto.core.cache_folders import is_cache
-from otto.core.change_notes import rebuilt_note, run_later_note
-from otto.core.events import Event
 from otto.core.statuses import JUDGED_STATUSES
 from otto.core.text import dollars, duration, escape_markdown, one_line, plural
+
+if TYPE_CHECKING:
+    from otto.core.event_types import CriteriaEvent, ReceiptEvent, TurnEndEvent, VerdictEvent
+    from otto.core.json_types import ChangedFile, CriterionMark, StepEvidence, WalkStepEvidence
+
+    EndEvent = TurnEndEvent | ReceiptEvent
 
 MAX_TEXT_CHARS = 2000
 
 
 class StatusStyle(NamedTuple):
-    """No two outcomes differ by `tone` alone."""
+    """How a status is shown. No two statuses differ by their colour (`tone`) alone."""
 
     symbol: str
     word: str
+    tone: str
+
+
+class FileNote(NamedTuple):
+    """A sentence below a receipt's list of files, with the symbol and the colour to show it in."""
+
+    symbol: str
+    text: str
     tone: str
 
 
@@ -39,245 +57,271 @@ CRITERION_STYLES = {
     "blocked": StatusStyle("⊘", "Blocked", "warning"),
     "unknown": StatusStyle("?", "Not checked", "warning"),
 }
-_HOLDS = {
-    "evidence": "Nothing has passed since the last change, so Otto asked for a check.",
-    "claimed_action": "The reply claims work that no step did, so Otto sent it back.",
-    "own_tests": "Only the model's own tests have passed, so Otto asked it to use what it built.",
-    "launch": "What was built has only been started, so Otto asked the model to use it.",
+_BASIS_NOTES = {
+    "answer": "Judged from the answer's own text",
+    "check": "Checked by Otto itself, not by the judge",
 }
+# What comes after "Done means", by who wrote the criteria.
+_AUTHOR_NOTES = {"person": "edited by you", "earlier": "carried over"}
 
-_BASES = {"answer": "Rests on the answer's own text", "check": "Decided by code, not by the judge"}
-_NO_VERDICT = "The checking never finished."
+
+# The outcome.
 
 
-def outcome_style(end: Event) -> StatusStyle:
+def has_receipt(end: EndEvent) -> bool:
+    """Whether the turn gets a receipt. Plain conversation, with nothing checked or changed, doesn't."""
+    if end["type"] == "receipt" and end["status"] == "answered":
+        return False
+    if end["status"] in JUDGED_STATUSES or end.get("criteria"):
+        return True
+    if end.get("files") or end.get("not_undoable") or end.get("runs_later"):
+        return True
+    return any(not is_cache(name) for name in end.get("rebuilt") or ())
+
+
+def receipt_turn(end: EndEvent) -> int | None:
+    """The turn that the receipt is about. A late receipt is logged during a later turn."""
+    return end["of"] if end["type"] == "receipt" else end.get("turn")
+
+
+def outcome_style(end: EndEvent) -> StatusStyle:
     return OUTCOME_STYLES.get(end["status"]) or StatusStyle("■", one_line(end["status"], 20), "warning")
 
 
-def criterion_style(mark: Event) -> StatusStyle:
-    return CRITERION_STYLES.get(mark["met"], CRITERION_STYLES["unknown"])
+def end_reasons(end: EndEvent) -> list[str]:
+    """Sentences on why the turn ended as it did, apart from its criteria."""
+    if end.get("pending"):
+        return ["Otto didn't finish checking this answer."]
+    if end["status"] == "cancelled" and not end.get("reason"):
+        return ["Stopped. The work may be unfinished."]
+    reasons = [text for text in (end.get("reason"), end.get("error")) if text]
+    return list(dict.fromkeys(reasons))
 
 
-def has_receipt(end: Event) -> bool:
-    """Conversation has none."""
-    if end["type"] == "receipt" and end["status"] == "answered":
-        return False
-    shown = ("criteria", "files", "not_undoable", "runs_later")
-    beyond_caches = any(not is_cache(name) for name in end.get("rebuilt") or ())
-    return end["status"] in JUDGED_STATUSES or any(map(end.get, shown)) or beyond_caches
+def models_used(end: EndEvent) -> str:
+    """The turn's models. If there were several, each has its number of calls."""
+    calls: Counter[str] = Counter()
+    for row in end.get("models") or ():
+        calls[one_line(row["model"], 100)] += row["calls"]
+    if len(calls) == 1:
+        return next(iter(calls))
+    return ", ".join(f"{model} ×{count}" for model, count in calls.items())
 
 
-def criteria_tally(end: Event) -> str:
+def turn_figures(end: EndEvent) -> str:
+    """The turn's calls, time and cost, such as "3 calls · 4.2s · $0.01"."""
+    figures = [plural(end["calls"], "call")]
+    if (seconds := end.get("seconds")) is not None:
+        figures.append(duration(seconds))
+    if (cost := end.get("cost")) is not None:
+        figures.append(dollars(cost, end.get("cost_partial", False)))
+    return " · ".join(figures)
+
+
+# The criteria, and the evidence for them.
+
+
+def checklist(event: CriteriaEvent) -> list[str]:
+    """What the turn has to achieve: its criteria, then the commands that must pass."""
+    checks = [f"`{command}` exits 0" for command in event.get("checks") or ()]
+    return [one_line(text, MAX_TEXT_CHARS) for text in (*event["criteria"], *checks)]
+
+
+def checklist_title(event: CriteriaEvent, *, replaces_earlier: bool = False) -> str:
+    note = _AUTHOR_NOTES.get(event.get("by", ""))
+    if not note and replaces_earlier:
+        note = "rewritten"
+    return f"Done means ({note})" if note else "Done means"
+
+
+def criteria_tally(end: EndEvent) -> str:
+    """How many criteria were met, such as "2 of 3 met". It is "" if none was checked."""
     marks = end.get("criteria") or ()
     if all(mark["met"] == "unknown" for mark in marks):
         return ""
-    met = sum(mark["met"] == "yes" for mark in marks)
-    return f"{met} of {len(marks)} met"
+    met_count = sum(mark["met"] == "yes" for mark in marks)
+    return f"{met_count} of {len(marks)} met"
 
 
-def end_reasons(end: Event) -> list[str]:
-    """Why the turn ended as it did, apart from its marks."""
-    if end.get("pending"):
-        return [_NO_VERDICT]
-    if end["status"] == "cancelled" and not end.get("reason"):
-        return ["Stopped. The work may be unfinished."]
-    return list(dict.fromkeys(filter(None, (end.get("reason"), end.get("error")))))
+def unmet_criteria(verdict: VerdictEvent) -> list[CriterionMark]:
+    return [mark for mark in verdict["criteria"] if mark["met"] != "yes"]
 
 
-def criterion_finding(mark: Event) -> str:
-    """Anything short of met is spelled out, so that it doesn't hang on one symbol."""
-    why = one_line(mark.get("why") or "", MAX_TEXT_CHARS)
+def criterion_style(mark: CriterionMark) -> StatusStyle:
+    return CRITERION_STYLES.get(mark["met"], CRITERION_STYLES["unknown"])
+
+
+def criterion_finding(mark: CriterionMark) -> str:
+    """The judge's reason. Unless the criterion was met, it starts with a word that repeats the symbol."""
+    reason = one_line(mark.get("why") or "", MAX_TEXT_CHARS)
     if mark["met"] == "yes":
-        return why
-    return f"{criterion_style(mark).word}: {why}" if why else criterion_style(mark).word
+        return reason
+    return _join(": ", [criterion_style(mark).word, reason])
 
 
-def basis_note(mark: Event) -> str:
-    return _BASES.get(mark.get("basis", ""), "")
+def basis_note(mark: CriterionMark) -> str:
+    """What the verdict is based on, where that is not a list of steps."""
+    return _BASIS_NOTES.get(mark.get("basis", ""), "")
 
 
-def step_name(step: Event, turn: int | None) -> str:
-    earlier = f"turn {step['turn']} " if step.get("turn") not in (None, turn) and turn else ""
-    return f"{earlier}{one_line(step.get('job') or 'step', 20)} {step['step']}"
+def step_name(step: StepEvidence, turn: int | None) -> str:
+    """Name a cited step, as "step 3" or "judge 1". A step from another turn than `turn` names its turn."""
+    name = f"{one_line(step.get('job') or 'step', 20)} {step['step']}"
+    if turn and step.get("turn") not in (None, turn):
+        return f"turn {step['turn']} {name}"
+    return name
 
 
-def step_action(step: Event) -> str:
-    """A command speaks for itself; any other call needs its tool's name."""
+def step_action(step: StepEvidence) -> str:
+    """What a step did: a shell command as it is, or a tool's name and its target."""
     target = one_line(step["target"], 400)
-    return target if step["name"] == "execute_bash" else f"{one_line(step['name'], 60)} {target}".strip()
+    if step["name"] == "execute_bash":
+        return target
+    return f"{one_line(step['name'], 60)} {target}".strip()
 
 
-def step_result(step: Event) -> str:
+def step_result(step: StepEvidence) -> str:
     if step.get("exit_code") is not None:
         return f"exit {step['exit_code']}"
-    return one_line(step.get("summary") or step["outcome"], 80) + " · stale" * bool(step.get("stale"))
+    result = one_line(step.get("summary") or step["outcome"], 80)
+    # Only a walk has this field. It means that the code changed afterwards.
+    return f"{result} · stale" if step.get("stale") else result
 
 
-def uncited_walks(end: Event) -> list[Event]:
-    """Those that no mark shows already."""
-    shown = [step for mark in end.get("criteria") or () for step in mark.get("evidence") or ()]
-    keys = {(step.get("turn"), step.get("job"), step["step"]) for step in shown}
-    return [walk for walk in end.get("walks") or () if (walk["turn"], walk["job"], walk["step"]) not in keys]
+def uncited_walks(end: EndEvent) -> list[WalkStepEvidence]:
+    """The turn's walks that no criterion shows as its evidence."""
+    cited = {
+        (step.get("turn"), step.get("job"), step["step"])
+        for mark in end.get("criteria") or ()
+        for step in mark.get("evidence") or ()
+    }
+    return [walk for walk in end.get("walks") or () if (walk["turn"], walk["job"], walk["step"]) not in cited]
 
 
-def receipt_turn(end: Event) -> int | None:
-    turn: int | None = end.get("of", end.get("turn"))
-    return turn
+# The files.
 
 
-def file_change(file: Event) -> str:
+def changed_file_count(end: EndEvent) -> int:
+    """How many files changed. The event lists only the first of them."""
+    return max(end.get("files_changed") or 0, len(end.get("files") or ()))
+
+
+def file_change(file: ChangedFile) -> str:
+    """What happened to the file, such as "added" or "edited"."""
     return "mode changed" if file["change"] == "mode" else one_line(file["change"], 20)
 
 
-def line_counts(file: Event) -> tuple[str, str]:
+def line_counts(file: ChangedFile) -> tuple[str, str]:
+    """The lines added and removed, as "+2" and "-1". A count that is zero or unknown gives ""."""
     added, removed = file.get("added"), file.get("removed")
     return f"+{added:,}" if added else "", f"-{removed:,}" if removed else ""
 
 
-def changed_file_count(end: Event) -> int:
-    return max(end.get("files_changed") or 0, len(end.get("files") or ()))
-
-
-def file_remark(file: Event) -> str:
+def file_remark(file: ChangedFile) -> str:
     return "(may not be Otto's)" if file.get("uncertain") else ""
 
 
-def file_notes(end: Event) -> list[StatusStyle]:
-    """What the list of files leaves out, a sentence each."""
-    notes = [StatusStyle("!", run_later_note(row), "warning") for row in end.get("runs_later") or ()]
-    notes += [
-        StatusStyle("!", one_line(gap, MAX_TEXT_CHARS), "warning") for gap in end.get("not_undoable") or ()
-    ]
+def file_notes(end: EndEvent) -> list[FileNote]:
+    """A sentence for each change that the list of files doesn't explain."""
+    # The chat's first frame imports this module, and has no receipt to show.
+    from otto.core.change_notes import rebuilt_note, run_later_note
+
+    notes = [FileNote("!", run_later_note(file), "warning") for file in end.get("runs_later") or ()]
+    for sentence in end.get("not_undoable") or ():
+        notes.append(FileNote("!", one_line(sentence, MAX_TEXT_CHARS), "warning"))
     if rebuilt := end.get("rebuilt"):
-        notes.append(StatusStyle("·", rebuilt_note(rebuilt), "muted"))
+        notes.append(FileNote("·", rebuilt_note(rebuilt), "muted"))
     return notes
 
 
-def models_used(end: Event) -> str:
-    calls: Counter[str] = Counter()
-    for used in end.get("models") or ():
-        calls[one_line(used["model"], 100)] += used["calls"]
-    return ", ".join(f"{model} ×{count}" if len(calls) > 1 else model for model, count in calls.items())
+# The whole receipt.
 
 
-def turn_figures(end: Event) -> str:
-    found = [plural(end["calls"], "call")]
-    if end.get("seconds") is not None:
-        found.append(duration(end["seconds"]))
-    if end.get("cost") is not None:
-        found.append(dollars(end["cost"], end.get("cost_partial", False)))
-    return " · ".join(found)
-
-
-def checklist(criteria: Event) -> list[str]:
-    """The points of a `criteria` event."""
-    checks = [f"`{command}` exits 0" for command in criteria.get("checks") or ()]
-    return [one_line(text, MAX_TEXT_CHARS) for text in (*criteria["criteria"], *checks)]
-
-
-def checklist_title(criteria: Event, again: bool = False) -> str:
-    notes = {"person": " (edited by you)", "earlier": " (carried over)"}
-    return "Done means" + notes.get(criteria.get("by", ""), " (rewritten)" if again else "")
-
-
-def status_note(event: Event) -> str:
-    """One line on why the work took a turn, or nothing for an event that gives none."""
-    match event["type"]:
-        case "mode" if event.get("escalated"):
-            return f"Escalated to {one_line(event['mode'], 40)} mode, starting again from the criteria."
-        case "mode":
-            return f"Mode: {one_line(event['mode'], 40)}" + (
-                "" if event["by"] == "person" else ", for this turn"
-            )
-        case "note" if event.get("lesson"):
-            return f"Lesson: {one_line(event['lesson'], MAX_TEXT_CHARS)}"
-        case "hold":
-            return _HOLDS.get(event["key"], "")
-    return ""
-
-
-def outline_size(outline: Event) -> str:
-    cost = outline.get("cost")
-    price = "cost unknown" if cost is None else f"about {dollars(cost, outline.get('cost_partial', False))}"
-    return f"{plural(len(outline['sections']), 'section')} · {plural(outline['words'], 'word')} · {price}"
-
-
-def as_lines(end: Event) -> Iterator[str]:
+def as_lines(end: EndEvent) -> Iterator[str]:
+    """The receipt as plain text. The first line is its headline."""
     outcome = outcome_style(end)
-    yield ": ".join(filter(None, (f"{outcome.symbol} {outcome.word.upper()}", criteria_tally(end))))
-    yield from (f"  {one_line(cause, MAX_TEXT_CHARS)}" for cause in end_reasons(end))
+    turn = receipt_turn(end)
+    yield _join(": ", [f"{outcome.symbol} {outcome.word.upper()}", criteria_tally(end)])
+    for reason in end_reasons(end):
+        yield f"  {one_line(reason, MAX_TEXT_CHARS)}"
     for mark in end.get("criteria") or ():
         yield f"  {criterion_style(mark).symbol} {one_line(mark['text'], MAX_TEXT_CHARS)}"
         yield from (f"      {note}" for note in (criterion_finding(mark), basis_note(mark)) if note)
-        for step in mark.get("evidence") or ():
-            yield f"      {step_name(step, receipt_turn(end))}: {step_action(step)} ({step_result(step)})"
+        yield from (f"      {_plain_step(step, turn)}" for step in mark.get("evidence") or ())
     for walk in uncited_walks(end):
-        yield f"  {step_name(walk, receipt_turn(end))}: {step_action(walk)} ({step_result(walk)})"
+        yield f"  {_plain_step(walk, turn)}"
     files = end.get("files") or ()
     for file in files:
-        yield " ".join(
-            filter(
-                None,
-                (
-                    f"  {file_change(file)}",
-                    one_line(file["path"], 400),
-                    *line_counts(file),
-                    file_remark(file),
-                ),
-            )
-        )
-    if more := changed_file_count(end) - len(files):
-        yield f"  and {plural(more, 'more file')}"
-    yield from (f"  {note.symbol} {note.word}" for note in file_notes(end))
+        path = one_line(file["path"], 400)
+        yield "  " + _join(" ", [file_change(file), path, *line_counts(file), file_remark(file)])
+    if unlisted_count := changed_file_count(end) - len(files):
+        yield f"  and {plural(unlisted_count, 'more file')}"
+    for file_note in file_notes(end):
+        yield f"  {file_note.symbol} {file_note.text}"
     yield f"  {_footer(end)}"
 
 
-def as_markdown(end: Event) -> str:
-    """For a pull request. Whatever a model or a file name holds is shown, never interpreted."""
+def as_markdown(end: EndEvent) -> str:
+    """The receipt as Markdown, to paste into a pull request. Text from a model or a file name is escaped."""
     outcome = outcome_style(end)
-    blocks = ["### " + ": ".join(filter(None, (f"{outcome.symbol} {outcome.word}", criteria_tally(end))))]
-    blocks += [f"> {_sentence(cause)}" for cause in end_reasons(end)]
-    blocks.append("\n".join(line for mark in end.get("criteria") or () for line in _bullets(mark, end)))
+    turn = receipt_turn(end)
+    blocks = ["### " + _join(": ", [f"{outcome.symbol} {outcome.word}", criteria_tally(end)])]
+    blocks += [f"> {_escape_block(reason)}" for reason in end_reasons(end)]
+    blocks.append("\n".join(_markdown_criterion(mark, turn) for mark in end.get("criteria") or ()))
     if walks := uncited_walks(end):
-        blocks += ["**Walked through**", "\n".join(f"- {_step_bullet(walk, end)}" for walk in walks)]
-    if files := end.get("files"):
-        rows = [
-            " ".join(filter(None, (_code(f["path"]), file_change(f), *line_counts(f), file_remark(f))))
-            for f in files
-        ]
-        rows += [f"and {more:,} more"] if (more := changed_file_count(end) - len(files)) else []
-        blocks += [
-            f"**{plural(changed_file_count(end), 'file')} changed**",
-            "\n".join(f"- {row}" for row in rows),
-        ]
-    blocks += [_sentence(note.word) for note in file_notes(end)]
+        blocks.append("**Walked through**")
+        blocks.append("\n".join(f"- {_markdown_step(walk, turn)}" for walk in walks))
+    if end.get("files"):
+        blocks.append(f"**{plural(changed_file_count(end), 'file')} changed**")
+        blocks.append("\n".join(_markdown_file_rows(end)))
+    blocks += [_escape_block(note.text) for note in file_notes(end)]
     blocks.append(f"Otto · {escape_markdown(_footer(end))}")
-    return "\n\n".join(filter(None, blocks))
+    return _join("\n\n", blocks)
 
 
-def _footer(end: Event) -> str:
-    return " · ".join(filter(None, (models_used(end), turn_figures(end))))
+def _join(separator: str, parts: Iterable[str]) -> str:
+    """Join the parts that aren't empty."""
+    return separator.join(part for part in parts if part)
 
 
-def _bullets(mark: Event, end: Event) -> Iterator[str]:
-    met = mark["met"] == "yes"
-    checkbox = "[x]" if met else f"[ ] **{criterion_style(mark).word}:**"
-    yield f"- {checkbox} {escape_markdown(mark['text'])}"
-    yield from (f"  - {_sentence(note)}" for note in (mark.get("why"), basis_note(mark)) if note)
-    yield from (f"  - {_step_bullet(step, end)}" for step in mark.get("evidence") or ())
+def _footer(end: EndEvent) -> str:
+    return _join(" · ", [models_used(end), turn_figures(end)])
 
 
-def _step_bullet(step: Event, end: Event) -> str:
-    name = escape_markdown(step_name(step, receipt_turn(end)))
-    return f"{_code(step_action(step))} → {escape_markdown(step_result(step))} ({name})"
+def _plain_step(step: StepEvidence, turn: int | None) -> str:
+    return f"{step_name(step, turn)}: {step_action(step)} ({step_result(step)})"
 
 
-def _sentence(text: str) -> str:
-    """At the start of a block, a dash or a number would open a list."""
+def _markdown_step(step: StepEvidence, turn: int | None) -> str:
+    name = escape_markdown(step_name(step, turn))
+    return f"{_inline_code(step_action(step))} → {escape_markdown(step_result(step))} ({name})"
+
+
+def _markdown_criterion(mark: CriterionMark, turn: int | None) -> str:
+    checkbox = "[x]" if mark["met"] == "yes" else f"[ ] **{criterion_style(mark).word}:**"
+    lines = [f"- {checkbox} {escape_markdown(mark['text'])}"]
+    lines += [f"  - {_escape_block(note)}" for note in (mark.get("why"), basis_note(mark)) if note]
+    lines += [f"  - {_markdown_step(step, turn)}" for step in mark.get("evidence") or ()]
+    return "\n".join(lines)
+
+
+def _markdown_file_rows(end: EndEvent) -> Iterator[str]:
+    files = end.get("files") or ()
+    for file in files:
+        path = _inline_code(file["path"])
+        yield "- " + _join(" ", [path, file_change(file), *line_counts(file), file_remark(file)])
+    if unlisted_count := changed_file_count(end) - len(files):
+        yield f"- and {unlisted_count:,} more"
+
+
+def _escape_block(text: str) -> str:
+    """Escape text that starts a Markdown block, where a dash or a number would otherwise open a list."""
     return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", escape_markdown(text))
 
 
-def _code(text: str) -> str:
+def _inline_code(text: str) -> str:
     text = one_line(text, 400)
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+    if "`" not in text:
+        return f"`{text}`"
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text))))
+    return f"{ticks} {text} {ticks}"

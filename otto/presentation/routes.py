@@ -1,7 +1,7 @@
-"""Each seat's chain, and the reasons for it."""
+"""The report of which models fill a seat and why, for `otto route`, `/route` and the setup screen."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TypedDict
 
 from rich.text import Text
 from rich.tree import Tree
@@ -12,66 +12,112 @@ from otto.routing.resolve import explain_empty_seat
 from otto.routing.router import Router
 from otto.routing.seats import ModelRoute, seat_table
 
-SeatRow = dict[str, Any]
+
+class CooldownJson(TypedDict):
+    """For how much longer a model that failed is being avoided, and why."""
+
+    seconds: float
+    why: str
+
+
+class ChainModelRow(TypedDict):
+    """One model in a seat's chain, which is the list of models to try, in order."""
+
+    model: str
+    why: str
+    effort: str | None
+    cooldown: CooldownJson | None
+    # The fields of the model's `PassRate`, and `counts`: whether it has enough runs to affect the order.
+    evidence: dict[str, float] | None
+
+
+class SkippedModelRow(TypedDict):
+    """A model that was considered for a seat and left out."""
+
+    model: str
+    why: str
+
+
+class SeatRow(TypedDict):
+    """One seat, as `otto route --json` prints it."""
+
+    seat: str
+    source: str
+    # The model that a call would try first now. It is None if the seat is empty, and `why` then says why.
+    model: str | None
+    why: str
+    chain: list[ChainModelRow]
+    passed_over: list[SkippedModelRow]
 
 
 def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) -> SeatRow:
-    """`model` is what a call would try first now: the first that isn't cooling, if there is one."""
+    """Report on a seat. With `accepted`, report as if the user had accepted exactly those endpoints."""
     resolution = router.resolve(seat, accepted)
-    chain = [_link(router, seat, route) for route in resolution.chain]
-    choice = next((link for link in chain if not link["cooldown"]), chain[0] if chain else None)
-    empty = explain_empty_seat(resolution, seat_table())
-    if resolution.unlisted and seat_table().seats[seat].is_chat_seat:
-        empty = f"The models of {', '.join(resolution.unlisted)} couldn't be listed; `otto doctor` says why."
-    return {
-        "seat": seat,
-        "source": resolution.source,
-        "model": choice and choice["model"],
-        "why": choice["why"] if choice else empty,
-        "chain": chain,
-        "passed_over": [{"model": model, "why": why} for model, why in resolution.skipped.items()],
-    }
+    chain = [_chain_model_row(router, seat, route) for route in resolution.chain]
+    # If every model is cooling down, a call tries the first one anyway.
+    candidates = [row for row in chain if not row["cooldown"]] or chain
+    if candidates:
+        why = candidates[0]["why"]
+    elif resolution.unlisted and seat_table().seats[seat].is_chat_seat:
+        why = f"The models of {', '.join(resolution.unlisted)} couldn't be listed; `otto doctor` says why."
+    else:
+        why = explain_empty_seat(resolution, seat_table())
+    return SeatRow(
+        seat=seat,
+        source=resolution.source,
+        model=candidates[0]["model"] if candidates else None,
+        why=why,
+        chain=chain,
+        passed_over=[SkippedModelRow(model=model, why=reason) for model, reason in resolution.skipped.items()],
+    )
 
 
-def _link(router: Router, seat: str, route: ModelRoute) -> SeatRow:
-    cooldown, record = router.cooldown(route.model), router.pass_rates.get(seat, {}).get(route.model)
-    return {
-        "model": str(route.model),
-        "why": route.why,
-        "effort": route.effort,
-        "cooldown": cooldown and {"seconds": round(cooldown.seconds, 1), "why": cooldown.cause},
-        "evidence": record and {**vars(record), "counts": record.has_enough_runs},
-    }
+def _chain_model_row(router: Router, seat: str, route: ModelRoute) -> ChainModelRow:
+    cooldown = router.cooldown(route.model)
+    pass_rate = router.pass_rates.get(seat, {}).get(route.model)
+    return ChainModelRow(
+        model=str(route.model),
+        why=route.why,
+        effort=route.effort,
+        cooldown=CooldownJson(seconds=round(cooldown.seconds, 1), why=cooldown.cause) if cooldown else None,
+        evidence={**vars(pass_rate), "counts": pass_rate.has_enough_runs} if pass_rate else None,
+    )
 
 
 def draw_seat(row: SeatRow, *, brief: bool) -> Tree:
-    """`brief` gathers the endpoints that have no key into one line."""
+    """Draw a seat as a tree of its models. With `brief`, the endpoints that have no key share one line."""
     tree = Tree(Text(row["seat"], "bold"), guide_style="dim")
     if not row["chain"]:
         tree.add(Text(f"empty: {row['why']}", "yellow"))
-    for link in row["chain"]:
-        chosen = link["model"] == row["model"]
-        mark, style = ("●", "bold green") if chosen else ("◌", "yellow") if link["cooldown"] else ("○", "")
-        why = link["why"] if chosen else "passed over for now" if link["cooldown"] else "next, if that fails"
-        branch = tree.add(
-            Text.assemble((f"{mark} {one_line(link['model'])}", style), (f"  {one_line(why)}", "dim"))
-        )
-        for line in _details(link):
+    for model in row["chain"]:
+        branch = tree.add(_model_heading(model, is_chosen=model["model"] == row["model"]))
+        for line in _model_details(model):
             branch.add(line)
-    keyless = [item for item in row["passed_over"] if brief and item["why"] == "no key"]
-    for item in row["passed_over"]:
-        if item not in keyless:
-            tree.add(Text(f"× {one_line(item['model'])}  {one_line(item['why'])}", "dim"))
-    if keyless:
-        tree.add(Text(f"× no key: {', '.join(item['model'].partition(':')[0] for item in keyless)}", "dim"))
+    keyless_endpoints = []
+    for skipped in row["passed_over"]:
+        if brief and skipped["why"] == "no key":
+            keyless_endpoints.append(skipped["model"].partition(":")[0])
+        else:
+            tree.add(Text(f"× {one_line(skipped['model'])}  {one_line(skipped['why'])}", "dim"))
+    if keyless_endpoints:
+        tree.add(Text(f"× no key: {', '.join(keyless_endpoints)}", "dim"))
     return tree
 
 
-def _details(link: SeatRow) -> Iterator[Text]:
-    if cooldown := link["cooldown"]:
+def _model_heading(model: ChainModelRow, *, is_chosen: bool) -> Text:
+    name = one_line(model["model"])
+    if is_chosen:
+        return Text.assemble((f"● {name}", "bold green"), (f"  {one_line(model['why'])}", "dim"))
+    if model["cooldown"]:
+        return Text.assemble((f"◌ {name}", "yellow"), ("  skipped for now", "dim"))
+    return Text.assemble(f"○ {name}", ("  next, if that fails", "dim"))
+
+
+def _model_details(model: ChainModelRow) -> Iterator[Text]:
+    if cooldown := model["cooldown"]:
         yield Text(f"cooling for {duration(cooldown['seconds'])}: {one_line(cooldown['why'], 400)}", "yellow")
-    if evidence := link["evidence"]:
-        caveat = "" if evidence["counts"] else f"; counts from {MIN_RUNS}"
-        yield Text(
-            f"passed {evidence['passed']} of its last {evidence['recent']} judged turns{caveat}", "cyan"
-        )
+    if evidence := model["evidence"]:
+        record = f"passed {evidence['passed']} of its last {evidence['recent']} judged turns"
+        if not evidence["counts"]:
+            record += f"; it needs {MIN_RUNS} to affect the order"
+        yield Text(record, "cyan")

@@ -1,4 +1,4 @@
-"""The ledger's totals, and their charts."""
+"""The report and charts of tokens and cost, for `otto usage` and `/usage`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,15 +11,21 @@ from otto.core.text import dollars, one_line, plural, tokens
 from otto.presentation.bars import chart_bar
 from otto.routing.usage_ledger import GROUPS, UsageLedger
 
+# The JSON of `otto usage --json`: "total" is one row, and "by_model", "by_day" and so on are lists of rows.
 UsageReport = dict[str, Any]
+# A row is the JSON of a `UsageTotal`.
+UsageRow = Mapping[str, Any]
 
 MAX_ROWS = 10
-_COUNTS = ("fresh_tokens", "cached_tokens", "output_tokens")
+MAX_DAYS = 30
+_TOKEN_FIELDS = ("fresh_tokens", "cached_tokens", "output_tokens")
+_FIGURE_HEADINGS = ("calls", "fresh", "cached", "out", "cost")
 
 
 def usage_report(
     ledger: UsageLedger, titles: Mapping[str, str], session: str | None = None, since: float = 0
 ) -> UsageReport:
+    """Total the ledger, for one session or all, from the time `since`. `titles` names sessions by their id."""
     report: UsageReport = {"total": ledger.total(session, since).to_json()}
     for group in GROUPS:
         report[f"by_{group}"] = [total.to_json() for total in ledger.totals_by(group, session, since)]
@@ -31,47 +37,51 @@ def usage_report(
 def draw_usage(
     report: UsageReport, heading: str, width: int, color: str = "cyan", groups: Sequence[str] = GROUPS
 ) -> Group:
-    return Group(*_sections(report, heading, width, color, groups))
-
-
-def _sections(
-    report: UsageReport, heading: str, width: int, color: str, groups: Sequence[str]
-) -> Iterator[RenderableType]:
+    """Draw the total, then a bar chart for each of `groups`."""
     total = report["total"]
     if not total["requests"]:
-        yield Text.assemble((heading, "bold"), "  No requests yet.")
-        return
-    failed = f" ({total['failed']:,.0f} failed)" if total["failed"] else ""
+        return Group(Text.assemble((heading, "bold"), "  No requests yet."))
     requests = plural(round(total["requests"]), "request")
-    yield Text.assemble((heading, "bold"), "  ", (_cost(total), f"bold {color}"), f"  {requests}{failed}")
+    if total["failed"]:
+        requests += f" ({total['failed']:,.0f} failed)"
+    lines = [Text.assemble((heading, "bold"), "  ", (_cost(total), f"bold {color}"), f"  {requests}")]
     if total["cost_partial"]:
-        yield Text("The total is partial: – has no price, and + may be more.", "dim")
-    by_cost = (
-        all(row["cost"] is not None for row in report["by_model"] if row["output_tokens"]) and total["cost"]
-    )
+        lines.append(Text("The total is partial: – means no known price, and + that it may be more.", "dim"))
+
     table = Table(box=None, pad_edge=False, show_header=False, expand=True)
     table.add_column(no_wrap=True, overflow="ellipsis", max_width=max(12, width - 52))
     table.add_column(ratio=1)
-    for _ in range(5):
+    for _ in _FIGURE_HEADINGS:
         table.add_column(justify="right", no_wrap=True)
+    # Bars show cost only if every model that answered has a price. Otherwise they show tokens.
+    all_priced = all(row["cost"] is not None for row in report["by_model"] if row["output_tokens"])
+    by_cost = all_priced and bool(total["cost"])
     for group in groups:
-        rows = report[f"by_{group}"]
-        shown = rows[-MAX_ROWS * 3 :] if group == "day" else rows[:MAX_ROWS]
-        sizes = [row["cost"] or 0 if by_cost else sum(row[count] for count in _COUNTS) for row in shown]
-        labels = ("cost" if by_cost else "tokens", "calls", "fresh", "cached", "out", "cost")
-        table.add_row()
-        table.add_row(Text(f"By {group}", "bold"), *(Text(label, "dim") for label in labels))
-        for row, size in zip(shown, sizes, strict=True):
-            figures = (f"{row['requests']:,.0f}", *(tokens(row[count]) for count in _COUNTS), _cost(row))
-            table.add_row(Text(_name(group, row)), chart_bar(max(sizes), 0, size, color), *map(Text, figures))
-        if len(shown) < len(rows):
-            table.add_row(Text(f"and {len(rows) - len(shown):,} more", "dim"))
-    yield table
+        _add_chart(table, group, report[f"by_{group}"], color, by_cost=by_cost)
+    return Group(*lines, table)
 
 
-def _cost(row: UsageReport) -> str:
+def _add_chart(table: Table, group: str, rows: Sequence[UsageRow], color: str, *, by_cost: bool) -> None:
+    shown = rows[-MAX_DAYS:] if group == "day" else rows[:MAX_ROWS]
+    if by_cost:
+        sizes = [row["cost"] or 0 for row in shown]
+    else:
+        sizes = [sum(row[field] for field in _TOKEN_FIELDS) for row in shown]
+    headings = ("cost" if by_cost else "tokens", *_FIGURE_HEADINGS)
+    table.add_row()
+    table.add_row(Text(f"By {group}", "bold"), *(Text(heading, "dim") for heading in headings))
+    for row, size in zip(shown, sizes, strict=True):
+        figures = (f"{row['requests']:,.0f}", *(tokens(row[field]) for field in _TOKEN_FIELDS), _cost(row))
+        table.add_row(Text(_row_name(group, row)), chart_bar(max(sizes), 0, size, color), *map(Text, figures))
+    if len(shown) < len(rows):
+        table.add_row(Text(f"and {len(rows) - len(shown):,} more", "dim"))
+
+
+def _cost(row: UsageRow) -> str:
     return dollars(row["cost"], row["cost_partial"])
 
 
-def _name(group: str, row: UsageReport) -> str:
-    return one_line(f"{row['name'][:8]} {row['title'] or ''}" if group == "session" else row["name"])
+def _row_name(group: str, row: UsageRow) -> str:
+    if group == "session":
+        return one_line(f"{row['name'][:8]} {row['title'] or ''}")
+    return one_line(row["name"])

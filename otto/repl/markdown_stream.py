@@ -1,4 +1,4 @@
-"""Streamed Markdown. A block is printed once, when nothing that follows can change it."""
+"""Printing Markdown as it streams. Each block is printed once, when no later text can change it."""
 
 import re
 from collections.abc import Iterator
@@ -13,121 +13,144 @@ from otto.core.text import printable
 from otto.repl.printer import Printer
 
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,}) *([^\s`]*)")
-_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
-_MOST_LINES = 200
-_CODE_LINES = 20
-_MOST_PARSED = 20_000
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
+_MAX_BLOCK_LINES = 200
+# Code is printed at the first blank line after this many lines, so that a long block appears as it streams.
+_MIN_CODE_LINES = 20
+_MAX_PARSED_CHARS = 20_000
 
 
-class _Heading(Heading):
+class _LeftAlignedHeading(Heading):
+    """A heading that is never centred."""
+
     LEVEL_ALIGN = {**Heading.LEVEL_ALIGN, "h1": "left"}  # noqa: RUF012
 
 
-class _Table(TableElement):
-    """Rich would cut a long word short."""
+class _WrappingTable(TableElement):
+    """A table that wraps a long word, where Rich would cut it short."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for drawing in super().__rich_console__(console, options):
-            for column in drawing.columns if isinstance(drawing, Table) else ():
-                column.overflow = "fold"
+            if isinstance(drawing, Table):
+                for column in drawing.columns:
+                    column.overflow = "fold"
             yield drawing
 
 
-class _Markdown(Markdown):
-    elements = Markdown.elements | {"heading_open": _Heading, "table_open": _Table}
+class _BlockMarkdown(Markdown):
+    """Rich's Markdown, set up to draw one block at a time."""
+
+    elements = Markdown.elements | {"heading_open": _LeftAlignedHeading, "table_open": _WrappingTable}
 
     def __init__(self) -> None:
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
-        # Rich drops HTML, and with it the <int> of List<int>. A link's definition may be in another block.
+        # HTML is off because Rich drops it, and with it the <int> of List<int>.
+        # Reference links are off because their definition may be in another block.
         parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
         self._parser = parser.disable("reference")
 
-    def of(self, source: str) -> "_Markdown":
-        """Making a parser costs more than parsing a block, so one serves them all."""
+    def with_source(self, source: str) -> "_BlockMarkdown":
+        """Parse a new block. The object is reused, because making a parser costs more than parsing a block."""
         self.parsed = self._parser.parse(source)
         return self
 
 
 class MarkdownStream:
-    """What is printed doesn't depend on how the text was cut into deltas."""
+    """Prints one Markdown text that arrives in pieces. The output doesn't depend on where it was cut."""
 
-    def __init__(self, page: Printer) -> None:
-        self._page = page
+    def __init__(self, printer: Printer) -> None:
         self.has_printed = False
-        self._pieces: list[str] = []
-        self._lines: list[str] = []
-        self._partial = self._fence = self._language = ""
-        self._indent = 0
-        self._gap = True
-
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces)
+        self._printer = printer
+        # The whole lines of the block that isn't printed yet, and the text after the last newline.
+        self._block_lines: list[str] = []
+        self._partial_line = ""
+        self._needs_gap = True
+        # Inside a code block, these describe its opening fence.
+        self._fence = ""
+        self._fence_indent = 0
+        self._language = ""
 
     @cached_property
-    def _markdown(self) -> _Markdown:
-        return _Markdown()
+    def _markdown(self) -> _BlockMarkdown:
+        return _BlockMarkdown()
 
     def feed(self, text: str) -> None:
-        self._pieces.append(text)
-        first, *rest = text.split("\n")
-        self._partial += first
-        for line in rest:
-            self._add(printable(self._partial))
-            self._partial = line
+        if "\n" not in text:
+            self._partial_line += text
+            return
+        *whole_lines, self._partial_line = (self._partial_line + text).split("\n")
+        for line in whole_lines:
+            self._add_line(printable(line))
 
     def finish(self) -> None:
-        if self._partial.strip():
-            self._add(printable(self._partial))
-        self._partial = ""
-        self._close()
+        """Print whatever is left."""
+        if self._partial_line.strip():
+            self._add_line(printable(self._partial_line))
+        self._partial_line = ""
+        self._print_block()
 
-    def unprinted_lines(self, most: int) -> Iterator[str]:
-        """The end of what isn't printed yet."""
-        yield from self._lines[-most:]
-        if self._partial:
-            yield printable(self._partial[-4000:])
+    def unprinted_lines(self, max_lines: int) -> Iterator[str]:
+        """The last lines of the text that isn't printed yet."""
+        yield from self._block_lines[-max_lines:]
+        if self._partial_line:
+            yield printable(self._partial_line[-4000:])
 
-    def _add(self, line: str) -> None:
-        bare, indent = line.strip(), len(line) - len(line.lstrip())
-        if self._page.plain:
-            if bare or self.has_printed:
-                self._page.print_text(line)
+    def _add_line(self, line: str) -> None:
+        is_blank = not line.strip()
+        indent = len(line) - len(line.lstrip())
+        if self._printer.plain:
+            if self.has_printed or not is_blank:
+                self._printer.print_text(line)
                 self.has_printed = True
         elif self._fence:
-            if bare.startswith(self._fence) and not bare.strip(self._fence[0]) and indent < self._indent + 4:
-                self._close()
-                self._fence, self._gap = "", True
-            else:
-                self._lines.append(line)
-                if len(self._lines) >= (_MOST_LINES if bare else _CODE_LINES):
-                    self._close()
+            self._add_code_line(line, indent)
         elif fence := _FENCE.match(line):
-            self._close()
-            self._fence, self._language, self._indent, self._gap = fence[1], fence[2], indent, True
-        elif not bare:
-            # An item's next paragraph may follow, indented.
-            if self._lines and _ITEM.match(self._lines[0]):
-                self._lines.append("")
-            else:
-                self._close()
-                self._gap = True
+            self._print_block()
+            self._fence, self._language = fence.groups()
+            self._fence_indent = indent
+            self._needs_gap = True
+        elif not is_blank:
+            self._add_prose_line(line, indent)
+        elif self._block_lines and _LIST_ITEM.match(self._block_lines[0]):
+            # The list item may continue with an indented paragraph.
+            self._block_lines.append("")
         else:
-            ended = bool(self._lines) and not self._lines[-1] and not indent
-            if ended or _ITEM.match(line) or len(self._lines) >= _MOST_LINES:
-                self._close()
-                self._gap = self._gap or ended
-            self._lines.append(line)
+            self._print_block()
+            self._needs_gap = True
 
-    def _close(self) -> None:
-        if not self._lines:
+    def _add_code_line(self, line: str, indent: int) -> None:
+        stripped = line.strip()
+        is_fence = stripped.startswith(self._fence) and not stripped.strip(self._fence[0])
+        if is_fence and indent < self._fence_indent + 4:
+            self._print_block()
+            self._fence = ""
+            self._needs_gap = True
             return
-        if self._gap:
-            self._page.print_gap()
-        source, self._lines, self._gap, self.has_printed = "\n".join(self._lines), [], False, True
+        self._block_lines.append(line)
+        if len(self._block_lines) >= (_MAX_BLOCK_LINES if stripped else _MIN_CODE_LINES):
+            self._print_block()
+
+    def _add_prose_line(self, line: str, indent: int) -> None:
+        follows_blank_line = bool(self._block_lines) and not self._block_lines[-1]
+        if follows_blank_line and not indent:
+            self._print_block()
+            self._needs_gap = True
+        elif _LIST_ITEM.match(line) or len(self._block_lines) >= _MAX_BLOCK_LINES:
+            self._print_block()
+        self._block_lines.append(line)
+
+    def _print_block(self) -> None:
+        if not self._block_lines:
+            return
+        if self._needs_gap:
+            self._printer.print_gap()
+        source = "\n".join(self._block_lines)
+        self._block_lines = []
+        self._needs_gap = False
+        self.has_printed = True
         if self._fence:
-            self._page.print_code(f"{source}\n", self._language)
-        elif len(source) > _MOST_PARSED:
-            self._page.print_text(source)
+            self._printer.print_code(f"{source}\n", self._language)
+        elif len(source) > _MAX_PARSED_CHARS:
+            self._printer.print_text(source)
         else:
-            self._page.print_drawing(self._markdown.of(source))
+            self._printer.print_drawing(self._markdown.with_source(source))

@@ -1,4 +1,4 @@
-"""Printing to the scrollback. Every text is data: no markup is read and no control code passes."""
+"""Printing to the terminal's scrollback. Text is never read as markup, and no control code gets through."""
 
 import io
 import shutil
@@ -13,17 +13,20 @@ from rich.theme import Theme
 from otto.core.text import printable, visible
 
 THEMES = ("otto-dark", "otto-light")
+# The Rich style for each `tone` of a receipt.
 TONES = {"success": "green", "error": "red", "warning": "yellow", "muted": "dim"}
 
-_MOST_HIGHLIGHTED = 50_000
+_MAX_HIGHLIGHTED_CHARS = 50_000
 
 
 class Printer:
-    """It draws in the terminal's own sixteen colours. A `plain` one uses no styles at all."""
+    """Styles text in the terminal's own sixteen colours, and passes it to `write`. `plain` turns styles off."""
 
     def __init__(self, write: Callable[[str], None], environ: Mapping[str, str], plain: bool) -> None:
-        self.write, self.plain, self.theme = write, plain, THEMES[0]
-        self._after_gap = True
+        self.write = write
+        self.plain = plain
+        self.theme = THEMES[0]
+        self._last_line_was_blank = True
         self._console = Console(
             file=io.StringIO(),
             force_terminal=True,
@@ -41,7 +44,7 @@ class Printer:
         return max(20, shutil.get_terminal_size().columns)
 
     def print_text(self, text: str, style: str = "") -> None:
-        """The terminal wraps it, so that it is copied as it was written."""
+        """Print text and leave its wrapping to the terminal, so that it is copied as it was written."""
         self._print(Text(printable(text), style))
 
     def print_lines(self, lines: Iterable[str], style: str = "") -> None:
@@ -49,36 +52,42 @@ class Printer:
             self.print_text(text, style)
 
     def print_gap(self) -> None:
-        if not self._after_gap:
+        """Print a blank line, unless the last line was blank."""
+        if not self._last_line_was_blank:
             self.print_text("")
 
     def print_code(self, text: str, language: str) -> None:
-        """Whole, with control codes spelt out."""
+        """Print highlighted code in full, with control codes spelt out."""
         text = visible(text).removesuffix("\n")
-        drawn = Text(text)
-        if language and not self.plain and len(text) <= _MOST_HIGHLIGHTED:
+        styled = Text(text)
+        if language and not self.plain and len(text) <= _MAX_HIGHLIGHTED_CHARS:
             theme = "ansi_light" if "light" in self.theme else "ansi_dark"
-            drawn = Syntax("", language, theme=theme).highlight(text)
-            drawn.remove_suffix("\n")
-        self._print(drawn)
+            styled = Syntax("", language, theme=theme).highlight(text)
+            styled.remove_suffix("\n")
+        self._print(styled)
 
     def print_drawing(self, drawing: RenderableType) -> None:
-        """Rich pads lines to the width, which would wrap again in a narrower window."""
+        """Print a table or another Rich object, without blank lines around it or padding at the right.
+
+        Padded lines would wrap if the user later made the window narrower.
+        """
         options = self._console.options.update(width=self.width)
-        rows = [_trimmed(row) for row in self._console.render_lines(drawing, options, pad=False)]
-        filled = [at for at, row in enumerate(rows) if row]
-        if filled:
-            shown = rows[filled[0] : filled[-1] + 1]
-            self._print(Segments(piece for row in shown for piece in (*row, Segment.line())))
+        rows = [_without_trailing_space(row) for row in self._console.render_lines(drawing, options, pad=False)]
+        filled_indexes = [index for index, row in enumerate(rows) if row]
+        if filled_indexes:
+            shown = rows[filled_indexes[0] : filled_indexes[-1] + 1]
+            self._print(Segments(segment for row in shown for segment in (*row, Segment.line())))
 
     def _print(self, drawing: Text | Segments) -> None:
         with self._console.capture() as capture:
             self._console.print(drawing, soft_wrap=True)
-        self._after_gap = isinstance(drawing, Text) and not drawing.plain
+        self._last_line_was_blank = isinstance(drawing, Text) and not drawing.plain
         self.write(capture.get())
 
 
-def _trimmed(row: list[Segment]) -> list[Segment]:
+def _without_trailing_space(row: list[Segment]) -> list[Segment]:
     while row and not row[-1].text.strip():
         row.pop()
-    return row[:-1] + [Segment(last.text.rstrip(), last.style) for last in row[-1:]]
+    if row:
+        row[-1] = Segment(row[-1].text.rstrip(), row[-1].style)
+    return row

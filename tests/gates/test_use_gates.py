@@ -6,7 +6,7 @@ from shlex import quote
 import pytest
 
 from otto.gates.app_detection import app_kind, command_trials
-from otto.presentation import receipts
+from otto.presentation import receipts, wording
 from otto.tui.transcript.receipt_item import ReceiptItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
@@ -58,7 +58,7 @@ def holds(events):
 async def test_a_built_program_must_be_used_and_each_gate_holds_once(world, steps, held):
     events, proof = await turn(world, *steps)
     assert holds(events) == held
-    assert all(receipts.status_note(hold) for hold in events.of("hold"))
+    assert all(wording.status_note(hold) for hold in events.of("hold"))
     assert ("call `exercise`" in proof.worked[-1].all_text) == bool({*held} - {"evidence"})
 
 

@@ -1,10 +1,12 @@
-"""Tool calls, as the client draws them."""
+"""Reporting tool calls to the ACP client: their titles, progress, output and diffs."""
 
-from collections.abc import Callable, Collection
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acp import schema
 
@@ -12,13 +14,18 @@ from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event
 from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
 from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking.masker import mask
-from otto.presentation.wording import approval_title
+from otto.presentation.wording import approval_title, code_block
+from otto.presentation.reply_assembler import ChildJob
 from otto.servers.acp import diffs
-from otto.servers.acp.update_sender import UpdateSender, code_block, new_id, text_block
+from otto.servers.acp.update_sender import UpdateSender, new_id, text_block
 
+if TYPE_CHECKING:
+    from otto.core.event_types import ApprovalRequestEvent, ToolOutputEvent, ToolResultEvent, ToolStartedEvent
+
+# A diff of a larger file is sent hunk by hunk, rather than as the file's whole old and new text.
 MAX_WHOLE_FILE_BYTES = 256 * 1024
 
-_TOOLS: dict[str, tuple[schema.ToolKind, str]] = {
+_KIND_AND_VERB_BY_TOOL: dict[str, tuple[schema.ToolKind, str]] = {
     "read_file": ("read", "Read"),
     "view_image": ("read", "View"),
     "list_files": ("read", "List"),
@@ -41,7 +48,9 @@ _TOOLS: dict[str, tuple[schema.ToolKind, str]] = {
     "switch_mode": ("think", "Switch to"),
     "ask_user": ("other", "Ask:"),
 }
-_MOST_LOCATIONS = 50
+_MAX_LOCATIONS = 50
+
+_CallContent = schema.ContentToolCallContent | schema.FileEditToolCallContent
 
 
 def markdown_content(markdown: str) -> schema.ContentToolCallContent:
@@ -49,120 +58,157 @@ def markdown_content(markdown: str) -> schema.ContentToolCallContent:
 
 
 @dataclass
-class _Open:
+class _OpenCall:
+    """A call that the client is showing as unfinished."""
+
+    # The id that the client knows it by. Otto makes this, because a vendor's call ids can repeat.
     id: str
     output: str = ""
 
 
 class ToolCallReporter:
-    """Ids are Otto's own, as a vendor's can repeat. Files are read only while `live`."""
+    """Keeps the client up to date on one session's tool calls.
 
-    def __init__(self, channel: UpdateSender, root: Path, secrets: Callable[[], Collection[str]]) -> None:
-        self._channel, self._secrets = channel, secrets
-        self.root, self.may_read_files = root, True
-        self._running: dict[tuple[str, str], _Open] = {}
-        self._asked: dict[str, _Open] = {}
+    `root` is the folder that paths are relative to. `may_read_files` is False where the files on disk say
+    nothing about a call: in a container's session, and during a replay.
+    """
 
-    def announce_approval(self, request: Event) -> schema.ToolCallUpdate:
-        """Announce the call of an `approval_request`, and return what the person is to see of it."""
-        preview, content = request["preview"], []
-        is_diff = request["language"] == "diff"
-        if is_diff:
-            content = self._diff(request["target"], preview, "old")
-        plain = preview.replace("\r\n", "\n") if is_diff else preview
-        # What the person approves has to be seen whole, control codes and all.
-        if not content or visible(plain) != plain:
-            content.append(markdown_content(code_block(visible(plain), request["language"])))
-        # Toad draws a diff in its question only if there is nothing else.
-        if not is_diff or request["outside"]:
-            content.append(markdown_content(code_block(request["why"])))
-        about: dict[str, Any] = self._about(request) | {"status": "pending", "content": content}
+    def __init__(self, sender: UpdateSender, root: Path, secrets: Callable[[], Collection[str]]) -> None:
+        self.root = root
+        self.may_read_files = True
+        self._sender = sender
+        self._secrets = secrets
+        self._running: dict[tuple[ChildJob | None, str], _OpenCall] = {}
+        self._awaiting_approval: dict[str, _OpenCall] = {}
+
+    def announce_approval(self, request: ApprovalRequestEvent) -> schema.ToolCallUpdate:
+        """Announce a call that needs approval, and return what the permission request should show."""
+        fields = self._describe(request["name"], request["target"], request["arguments"])
+        fields.update(status="pending", content=self._approval_content(request))
         if request["call"] == SET_ASIDE:
-            about["title"] = approval_title(request)
+            fields["title"] = approval_title(request)
         elif request["outside"]:
-            about["title"] += " (outside the sandbox)"
-        call = self._asked[request["call"]] = _Open(new_id())
-        self._channel.send(schema.ToolCallStart(tool_call_id=call.id, **about))
-        return schema.ToolCallUpdate(tool_call_id=call.id, **about)
+            fields["title"] += " (outside the sandbox)"
+        call = _OpenCall(new_id())
+        self._awaiting_approval[request["call"]] = call
+        self._sender.send(schema.ToolCallStart(tool_call_id=call.id, **fields))
+        return schema.ToolCallUpdate(tool_call_id=call.id, **fields)
 
-    def close_approval(self, request: Event, agreed: bool) -> None:
-        """Close a question that no call will follow."""
-        if request["call"] == SET_ASIDE and (call := self._asked.pop(SET_ASIDE, None)):
-            self._update(call, status="completed" if agreed else "failed")
+    def close_approval(self, request: ApprovalRequestEvent, approved: bool) -> None:
+        """Finish the question about a change that was set aside. No call follows it to do that."""
+        if request["call"] != SET_ASIDE:
+            return
+        if call := self._awaiting_approval.pop(SET_ASIDE, None):
+            self._send_progress(call, status="completed" if approved else "failed")
 
-    def report_start(self, event: Event, job: str = "") -> None:
-        if call := self._asked.pop(event["id"], None):
-            self._update(call, status="in_progress")
+    def report_start(self, event: ToolStartedEvent, job: ChildJob | None = None) -> None:
+        if call := self._awaiting_approval.pop(event["id"], None):
+            self._send_progress(call, status="in_progress")
         else:
-            call = self._announce(event, job, "in_progress")
+            call = self._announce(event, job)
         self._running[job, event["id"]] = call
 
-    def report_output(self, event: Event, job: str = "") -> None:
-        if call := self._running.get((job, event["id"])):
-            call.output = (call.output + event["text"])[-LIVE_OUTPUT_CHARS:]
-            if not self._channel.transport.is_backlogged:
-                self._update(call, content=[markdown_content(code_block(printable(call.output)))])
+    def report_output(self, event: ToolOutputEvent, job: ChildJob | None = None) -> None:
+        call = self._running.get((job, event["id"]))
+        if not call:
+            return
+        call.output = (call.output + event["text"])[-LIVE_OUTPUT_CHARS:]
+        # Each update replaces the one before it, so a slow client loses nothing if some are skipped.
+        if not self._sender.transport.is_backlogged:
+            self._send_progress(call, content=[markdown_content(code_block(printable(call.output)))])
 
-    def report_result(self, event: Event, job: str = "") -> None:
-        call = self._running.pop((job, event["id"]), None) or self._asked.pop(event["id"], None)
-        call = call or self._announce(event, job, "pending")
-        changed, content = event.get("changed") or (), []
-        if event.get("diff") and changed:
-            content = self._diff(changed[0], event["diff"], "new")
-        if not content and (text := event["text"] or event["summary"]):
+    def report_result(self, event: ToolResultEvent, job: ChildJob | None = None) -> None:
+        call = (
+            self._running.pop((job, event["id"]), None)
+            or self._awaiting_approval.pop(event["id"], None)
+            # A call that was refused has a result but no start.
+            or self._announce(event, job)
+        )
+        changed_paths = event.get("changed") or []
+        locations = [
+            schema.ToolCallLocation(path=self._absolute_path(name)) for name in changed_paths[:_MAX_LOCATIONS]
+        ]
+        content = []
+        if changed_paths and (diff_text := event.get("diff")):
+            diff = diffs.parse_diff(diff_text)
+            content = self._diff_content(changed_paths[0], diff, side_on_disk="new")
+            if diff.hunks:
+                locations[0].line = diff.hunks[0].start["new"] + 1
+        text = event["text"] or event["summary"]
+        if text and not content:
             content = [markdown_content(code_block(printable(text)))]
-        places = [schema.ToolCallLocation(path=self._path(name)) for name in changed[:_MOST_LOCATIONS]]
-        if places and event.get("diff") and (hunks := diffs.parse_diff(event["diff"]).hunks):
-            places[0].line = hunks[0].start["new"] + 1
-        self._update(
+        self._send_progress(
             call,
             status="completed" if event["ok"] else "failed",
             content=content,
-            locations=places or None,
-            raw_output={name: event.get(name) for name in ("outcome", "summary", "exit_code")},
+            locations=locations or None,
+            raw_output={"outcome": event["outcome"], "summary": event["summary"], "exit_code": event["exit_code"]},
         )
 
     def fail_open_calls(self) -> None:
-        """Leave no spinner behind."""
-        for calls in (self._running, self._asked):
+        """Mark every unfinished call as failed, so that the client isn't left showing it as running."""
+        for calls in (self._running, self._awaiting_approval):
             for call in calls.values():
-                self._update(call, status="failed")
+                self._send_progress(call, status="failed")
             calls.clear()
 
-    def _announce(self, event: Event, job: str, status: schema.ToolCallStatus) -> _Open:
-        call, about = _Open(new_id()), self._about(event)
+    def _announce(self, event: ToolStartedEvent | ToolResultEvent, job: ChildJob | None) -> _OpenCall:
+        if event["type"] == "tool_started":
+            fields = self._describe(event["name"], event["target"], event["arguments"])
+            fields["status"] = "in_progress"
+        else:
+            fields = self._describe(event["name"], event["target"], None)
+            fields["status"] = "pending"
         if job:
-            about["title"] = (
-                f"{job if job in (JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB) else 'delegate'}: {about['title']}"
-            )
-        self._channel.send(schema.ToolCallStart(tool_call_id=call.id, status=status, **about))
+            fields["title"] = f"{job.label}: {fields['title']}"
+        call = _OpenCall(new_id())
+        self._sender.send(schema.ToolCallStart(tool_call_id=call.id, **fields))
         return call
 
-    def _update(self, call: _Open, **fields: Any) -> None:
-        self._channel.send(schema.ToolCallProgress(tool_call_id=call.id, **fields))
+    def _send_progress(self, call: _OpenCall, **fields: Any) -> None:
+        self._sender.send(schema.ToolCallProgress(tool_call_id=call.id, **fields))
 
-    def _about(self, event: Event) -> dict[str, Any]:
-        name, arguments = one_line(event["name"], 100), event.get("arguments")
-        kind, verb = _TOOLS.get(name, ("other", name))
-        title = f"{verb} {one_line(event['target'])}".strip() or name
-        about = {"title": title, "name": name, "kind": kind, "raw_input": arguments}
-        if name in _TOOLS and isinstance(path := (arguments or {}).get("path"), str):
-            about["locations"] = [schema.ToolCallLocation(path=self._path(path))]
-        return about
+    def _describe(self, tool: str, target: str, arguments: Mapping[str, object] | None) -> dict[str, Any]:
+        """Return the protocol's fields that say what a call is."""
+        name = one_line(tool, 100)
+        kind, verb = _KIND_AND_VERB_BY_TOOL.get(name, ("other", name))
+        title = f"{verb} {one_line(target)}".strip() or name
+        fields: dict[str, Any] = {"title": title, "name": name, "kind": kind, "raw_input": arguments}
+        path = arguments.get("path") if arguments else None
+        if name in _KIND_AND_VERB_BY_TOOL and isinstance(path, str):
+            fields["locations"] = [schema.ToolCallLocation(path=self._absolute_path(path))]
+        return fields
 
-    def _path(self, name: str) -> str:
+    def _approval_content(self, request: ApprovalRequestEvent) -> list[_CallContent]:
+        preview = request["preview"]
+        is_diff = request["language"] == "diff"
+        content = []
+        if is_diff:
+            content = self._diff_content(request["target"], diffs.parse_diff(preview), side_on_disk="old")
+            preview = preview.replace("\r\n", "\n")
+        # The user must see everything that they approve, so control codes are spelt out in a second copy.
+        if not content or visible(preview) != preview:
+            content.append(markdown_content(code_block(visible(preview), request["language"])))
+        # The Toad client draws a diff in its permission prompt only if the diff is the only content.
+        if not is_diff or request["outside"]:
+            content.append(markdown_content(code_block(request["why"])))
+        return content
+
+    def _absolute_path(self, name: str) -> str:
         return well_formed(str(self.root / name))
 
-    def _diff(self, name: str, diff: str, on_disk: diffs.Side) -> list[Any]:
-        change, path = diffs.parse_diff(diff), self._path(name)
-        pairs = change.texts(self._text_of(Path(path)), on_disk)
-        content = [
-            schema.FileEditToolCallContent(path=path, old_text=old, new_text=new) for old, new in pairs
+    def _diff_content(self, name: str, diff: diffs.ParsedDiff, side_on_disk: diffs.Side) -> list[_CallContent]:
+        path = self._absolute_path(name)
+        content: list[_CallContent] = [
+            schema.FileEditToolCallContent(path=path, old_text=old, new_text=new)
+            for old, new in diff.texts(self._read_small_file(Path(path)), side_on_disk)
         ]
-        return [*content, *[markdown_content(change.left_out)] * bool(change.left_out)]
+        if diff.left_out:
+            content.append(markdown_content(diff.left_out))
+        return content
 
-    def _text_of(self, file: Path) -> str | None:
-        """It is read at once, before the next call can change it, and so only if it is small."""
+    def _read_small_file(self, file: Path) -> str | None:
+        """Read a file, with secrets masked. This blocks so that no later call can change the file first."""
         with suppress(OSError, ValueError):
             if self.may_read_files and file.is_file() and file.stat().st_size <= MAX_WHOLE_FILE_BYTES:
                 return mask(file.read_bytes().decode(), self._secrets())

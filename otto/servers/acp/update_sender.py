@@ -1,29 +1,22 @@
-"""What one session sends to the client. A chunk that has been sent can't be taken back."""
+"""Sending one session's updates to the ACP client. Text that has been sent can't be taken back."""
 
 import os
 import re
-from typing import Any, Literal
+from typing import Any
 
 from acp import CLIENT_METHODS, schema
 
 from otto.core.text import escape_markdown, one_line, well_formed
+from otto.presentation.reply_assembler import AssembledReply, DraftKind
 from otto.servers.acp.stdio_transport import StdioTransport
 
-Kind = Literal["text", "thinking"]
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_AGAIN = "\n\n*(That was cut off. It starts again.)*\n\n"
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_RESTART_NOTE = "\n\n*(That was cut off. It starts again.)*\n\n"
 
 
 def text_block(text: str) -> schema.TextContentBlock:
-    """Without control codes, as the client may be a terminal."""
-    return schema.TextContentBlock(type="text", text=_CONTROLS.sub("", well_formed(text)))
-
-
-def code_block(text: str, language: str = "") -> str:
-    """Clients draw text as Markdown, and output has to stay as it is."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    """Wrap text for the protocol. Control codes are removed, because the client may be a terminal."""
+    return schema.TextContentBlock(type="text", text=_CONTROL_CODES.sub("", well_formed(text)))
 
 
 def new_id() -> str:
@@ -31,109 +24,137 @@ def new_id() -> str:
 
 
 class SentText:
-    """The text of one reply. A retry that repeats what was sent adds only what is new."""
+    """The text that has been sent for one reply. Each method returns what to send next.
+
+    After a retry, the model often repeats what was already sent. The repeated part is not sent again. If the
+    retry says something else, a note tells the user that the reply starts again.
+    """
 
     def __init__(self) -> None:
-        self.sent: list[str] = []
-        self._repeated: str | None = None
-        self._at = 0
+        self._chunks: list[str] = []
+        # During a retry, the text that was sent before it, and how much of that the retry has repeated.
+        self._before_retry: str | None = None
+        self._repeated_chars = 0
 
     def restart(self) -> None:
-        self._repeated, self._at = "".join(self.sent) or None, 0
+        """Note that a retry begins."""
+        self._before_retry = "".join(self._chunks) or None
+        self._repeated_chars = 0
 
-    def add(self, text: str) -> str:
-        """Returns what to send."""
-        if (old := self._repeated) is None:
-            self.sent.append(text)
-            return text
-        if old.startswith(text, self._at):
-            self._at += len(text)
+    def add(self, delta: str) -> str:
+        before_retry = self._before_retry
+        if before_retry is None:
+            self._chunks.append(delta)
+            return delta
+        if before_retry.startswith(delta, self._repeated_chars):
+            self._repeated_chars += len(delta)
             return ""
-        self._repeated, self.sent = None, [old[: self._at], text]
-        rest = old[self._at :]
-        return text[len(rest) :] if text.startswith(rest) else _AGAIN + "".join(self.sent)
+        self._before_retry = None
+        self._chunks = [before_retry[: self._repeated_chars], delta]
+        not_yet_repeated = before_retry[self._repeated_chars :]
+        if delta.startswith(not_yet_repeated):
+            return delta[len(not_yet_repeated) :]
+        return _RESTART_NOTE + "".join(self._chunks)
 
-    def finish(self, whole: str) -> str:
-        """Where deltas came, `whole` adds nothing: it differs only by gaps, or by a call written as text."""
-        if self._repeated is None:
-            return "" if self.sent else whole
-        if whole.startswith(self._repeated):
-            return whole[len(self._repeated) :]
-        return whole and _AGAIN + whole
+    def finish(self, whole_text: str, unstreamed_text: str = "") -> str:
+        """Take the finished text. `unstreamed_text` is the end of it that no delta carried."""
+        if self._before_retry is None:
+            return unstreamed_text if self._chunks else whole_text
+        if whole_text.startswith(self._before_retry):
+            return whole_text[len(self._before_retry) :]
+        return _RESTART_NOTE + whole_text if whole_text else ""
 
 
 class UpdateSender:
-    """`notices` says that the client has a place for them outside the conversation."""
+    """Sends a session's updates. `notices` says that the client can show notices outside the conversation."""
 
-    def __init__(self, wire: StdioTransport, session: str, *, notices: bool) -> None:
-        self.transport, self._session, self._notices = wire, session, notices
-        self._drafts: dict[Kind, SentText] = {}
-        self._message = new_id()
-        self._after_text = self._goes_on = False
-        self._held: list[str] = []
+    def __init__(self, transport: StdioTransport, session_id: str, *, notices: bool) -> None:
+        self.transport = transport
+        self._session_id = session_id
+        self._supports_notices = notices
+        self._drafts: dict[DraftKind, SentText] = {}
+        self._message_id = new_id()
+        # Some clients ignore message ids and join neighbouring text, so new text after text needs a gap.
+        self._last_sent_was_text = False
+        self._continues_cut_off_reply = False
+        # Otto's own messages that are waiting for the streaming reply to end.
+        self._held_messages: list[str] = []
 
     def send(self, update: Any) -> None:
+        """Send any of the protocol's session updates."""
         if isinstance(update, schema.ToolCallStart | schema.UserMessageChunk | schema.AgentThoughtChunk):
-            self._after_text = False
-        note = schema.SessionNotification(session_id=self._session, update=update)
-        params = note.model_dump(mode="json", by_alias=True, exclude_none=True)
+            self._last_sent_was_text = False
+        notification = schema.SessionNotification(session_id=self._session_id, update=update)
+        params = notification.model_dump(mode="json", by_alias=True, exclude_none=True)
         self.transport.notify(CLIENT_METHODS["session_update"], params)
 
     def send_user_message(self, text: str) -> None:
         self.send(schema.UserMessageChunk(content=text_block(text), message_id=new_id()))
 
-    def stream(self, kind: Kind, text: str) -> None:
+    def send_delta(self, kind: DraftKind, text: str) -> None:
         if text:
-            self._chunk(kind, self._draft(kind).add(text))
+            self._send_chunk(kind, self._open_draft(kind).add(text))
 
-    def restart(self, *kinds: Kind) -> None:
+    def restart_drafts(self, *kinds: DraftKind) -> None:
         for kind in kinds:
             if kind in self._drafts:
                 self._drafts[kind].restart()
 
-    def finish(self, text: str = "", thinking: str = "", *, goes_on: bool = False) -> None:
-        """End the reply. If it `goes_on`, the next one is the rest of its sentence."""
-        if thinking:
-            self._chunk("thinking", self._draft("thinking").finish(thinking))
-        if text:
-            self._chunk("text", self._draft("text").finish(text))
+    def send_reply(self, reply: AssembledReply) -> None:
+        """Send what the deltas left out of a finished reply. A reply that was cut off stays open."""
+        if reply.thinking:
+            self._send_chunk("thinking", self._open_draft("thinking").finish(reply.thinking))
+        if reply.text:
+            # If the deltas differ from the reply, it is because they held a tool call written as text.
+            unstreamed_text = reply.unstreamed_text or ""
+            self._send_chunk("text", self._open_draft("text").finish(reply.text, unstreamed_text))
+        if reply.is_cut_off:
+            self._drafts.clear()
+            self._continues_cut_off_reply = True
+        else:
+            self.finish()
+
+    def finish(self) -> None:
+        """End the model's message, and send the messages that were waiting for that."""
         self._drafts.clear()
-        self._goes_on = goes_on
-        if goes_on:
-            return
-        self._message = new_id()
-        held, self._held = self._held, []
-        for markdown in held:
+        self._continues_cut_off_reply = False
+        self._message_id = new_id()
+        held_messages, self._held_messages = self._held_messages, []
+        for markdown in held_messages:
             self.send_message(markdown)
 
     def send_message(self, markdown: str) -> None:
-        """A message of Otto's own. It waits for the end of a reply that has begun."""
+        """Send a message from Otto itself. If a reply is streaming, the message waits for its end."""
         if "text" in self._drafts:
-            self._held.append(markdown)
+            self._held_messages.append(markdown)
         elif markdown:
-            content = text_block("\n\n" * self._after_text + markdown)
-            self.send(schema.AgentMessageChunk(content=content, message_id=new_id()))
-            self._after_text = True
+            gap = "\n\n" if self._last_sent_was_text else ""
+            self.send(schema.AgentMessageChunk(content=text_block(gap + markdown), message_id=new_id()))
+            self._last_sent_was_text = True
 
     def send_remark(self, text: str) -> None:
+        """Send one line of plain text, as a block quote."""
         self.send_message(f"> {escape_markdown(text)}")
 
     def send_notice(self, text: str) -> None:
-        if self._notices:
+        """Send a warning, outside the conversation if the client can show it there."""
+        if self._supports_notices:
             self.send(schema.SessionUpdateNotice(severity="warning", title=one_line(text, 2000)))
         else:
             self.send_remark(text)
 
-    def _draft(self, kind: Kind) -> SentText:
+    def _open_draft(self, kind: DraftKind) -> SentText:
         if kind not in self._drafts:
             self._drafts[kind] = SentText()
-            # Some clients ignore message ids, and join neighbouring chunks.
-            self._chunk(kind, "\n\n" * (kind == "text" and self._after_text and not self._goes_on))
+            if kind == "text" and self._last_sent_was_text and not self._continues_cut_off_reply:
+                self._send_chunk(kind, "\n\n")
         return self._drafts[kind]
 
-    def _chunk(self, kind: Kind, text: str) -> None:
-        if text and kind == "text":
-            self.send(schema.AgentMessageChunk(content=text_block(text), message_id=self._message))
-            self._after_text = True
-        elif text:
-            self.send(schema.AgentThoughtChunk(content=text_block(text), message_id=self._message))
+    def _send_chunk(self, kind: DraftKind, text: str) -> None:
+        if not text:
+            return
+        if kind == "text":
+            self.send(schema.AgentMessageChunk(content=text_block(text), message_id=self._message_id))
+            self._last_sent_was_text = True
+        else:
+            self.send(schema.AgentThoughtChunk(content=text_block(text), message_id=self._message_id))

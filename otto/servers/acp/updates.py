@@ -1,163 +1,173 @@
-"""The core's events as session updates: the same for a live turn as for a loaded one."""
+"""Turning a session's events into ACP session updates, both live and when the client loads a session."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp import schema
 
-from otto.core.entries import ATTACHMENT_TOPIC
+from otto.core.entries import ATTACHMENT_TOPIC, Entry
 from otto.core.errors import OttoError
 from otto.core.events import Event
-from otto.core.text import escape_markdown, one_line, tokens
-from otto.presentation import receipts
-from otto.presentation.wording import attachment_line, compaction_warnings, undo_headline
+from otto.core.text import escape_markdown, one_line
+from otto.presentation import receipts, wording
+from otto.presentation.reply_assembler import (
+    AssembledReply,
+    ChildJob,
+    ConversationRenderer,
+    DraftKind,
+    ReplyAssembler,
+)
 from otto.servers.acp.tool_calls import ToolCallReporter
-from otto.servers.acp.update_sender import UpdateSender, code_block
+from otto.servers.acp.update_sender import UpdateSender
+
+if TYPE_CHECKING:
+    from otto.core.event_types import NoteEvent, TurnEndEvent, VerdictEvent
+    from otto.core.json_types import CriterionMark
+    from otto.presentation.reply_assembler import ToolEvent
 
 
-class UpdateMapper:
-    def __init__(self, channel: UpdateSender, calls: ToolCallReporter) -> None:
-        self._channel, self._calls = channel, calls
-        self.replaying = False
-        self.last_stop = ""
-        self._replies: list[str] = []
+class UpdateMapper(ConversationRenderer):
+    """Sends the client an update for each event. The turn's criteria appear as the client's plan."""
+
+    def __init__(self, sender: UpdateSender, tool_calls: ToolCallReporter) -> None:
+        # Whether the turn's latest reply hit the model's output limit.
+        self.last_reply_was_cut_off = False
+        self._sender = sender
+        self._tool_calls = tool_calls
+        self._assembler = ReplyAssembler(self)
+        self._is_replaying = False
         self._plan: list[schema.PlanEntry] = []
 
-    def apply(self, event: Event, job: str = "") -> None:
-        channel, calls = self._channel, self._calls
+    def apply(self, event: Event) -> None:
+        self._assembler.apply(event)
+
+    def replay(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        """Send a stored conversation. Yields after each entry, so that the caller can let other tasks run."""
+        self._is_replaying = True
+        try:
+            yield from self._assembler.replay(entries)
+        finally:
+            self._is_replaying = False
+
+    def append_draft(self, kind: DraftKind, text: str) -> None:
+        self._sender.send_delta(kind, text)
+
+    def replace_draft(self, text: str) -> None:
+        # A diffusion model's drafts are noise, and sent text can't be taken back, so only the reply is sent.
+        self._sender.restart_drafts("text")
+
+    def discard_draft(self) -> None:
+        self._sender.restart_drafts("text", "thinking")
+
+    def show_reply(self, reply: AssembledReply) -> None:
+        self.last_reply_was_cut_off = reply.is_cut_off
+        self._sender.send_reply(reply)
+
+    def show_tool_event(self, event: ToolEvent, job: ChildJob | None) -> None:
         match event["type"]:
             case "tool_started":
-                calls.report_start(event, job)
+                self._tool_calls.report_start(event, job)
             case "tool_output":
-                calls.report_output(event, job)
+                self._tool_calls.report_output(event, job)
             case "tool_result":
-                calls.report_result(event, job)
-            case _ if job:
-                pass
-            case "child":
-                self.apply(event["event"], event["job"])
-            case "text_delta":
-                channel.stream("text", event["text"])
-            case "thinking_delta":
-                channel.stream("thinking", event["text"])
-            case "text_replace":
-                # A diffusion model's drafts are noise that couldn't be taken back, so the reply is awaited.
-                channel.restart("text")
-            case "reply_reset":
-                channel.restart("text", "thinking")
-            case "reply":
-                self.last_stop = event["stop"]
-                self._replies.append(event["text"])
-                channel.finish(event["text"], event["thinking"], goes_on=event["stop"] == "length")
-            case "prompt":
-                self._replies, self.last_stop = [], ""
-                if self.replaying:
-                    calls.root = Path(event["workspace"] or calls.root)
-                    channel.send_user_message(event["text"])
-            case "steer":
-                channel.send_user_message(event["text"])
-            case "criteria":
-                self._show_plan([_entry(point, "in_progress") for point in receipts.checklist(event)])
-            case "verdict":
-                self._mark_plan(event["criteria"], again=event["rework"])
-                if event["rework"]:
-                    channel.send_message(_rework(event["criteria"]))
-            case "turn_end":
-                self._end(event)
-            case "receipt" if receipts.has_receipt(event):
-                channel.send_message(f"The receipt of turn {event['of']}:\n\n{receipts.as_markdown(event)}")
-            case "note" if event["topic"] == ATTACHMENT_TOPIC:
-                self._attachment(event)
-            case "notice" | "warning" if not self.replaying:
-                channel.send_notice(event["text"])
-            case _:
-                if aside := _aside(event):
-                    channel.send_remark(aside)
+                self._tool_calls.report_result(event, job)
 
-    def _attachment(self, event: Event) -> None:
-        if "command" not in event:
-            if self.replaying:
-                self._channel.send_remark(attachment_line(event))
-        elif self.replaying:
-            self._channel.send_user_message(f"!{event['command']}")
-            self._channel.send_message(code_block(event["content"]))
-
-    def _end(self, end: Event) -> None:
-        channel = self._channel
-        channel.finish()
-        self._calls.fail_open_calls()
-        self._mark_plan(end.get("criteria") or (), again=False)
-        # A question, or a document's summary, was in no reply.
-        if _squeezed(end["text"]) not in _squeezed("".join(self._replies)):
-            channel.send_message(end["text"])
-        if end["status"] == "needs_input":
+    def show_turn_end(self, end: TurnEndEvent, *, closing_text: str, awaits_receipt: bool) -> None:
+        self._sender.finish()
+        self._tool_calls.fail_open_calls()
+        self._send_checked_plan(end.get("criteria") or (), unmet_status="pending")
+        self._sender.send_message(closing_text)
+        status = end["status"]
+        if status == "needs_input" or awaits_receipt:
             return
+        # Live, the response to the client's request already says that the turn failed or was cancelled.
+        is_in_response = status in ("failed", "cancelled") and not self._is_replaying
         if receipts.has_receipt(end):
-            channel.send_message(receipts.as_markdown(end))
-        # A live failure is the error of the prompt's request.
-        elif end["status"] != "answered" and (self.replaying or end["status"] not in ("failed", "cancelled")):
-            channel.send_remark(
-                " ".join([f"{receipts.outcome_style(end).word}:", *receipts.end_reasons(end)])
-            )
+            self._sender.send_message(receipts.as_markdown(end))
+        elif status != "answered" and not is_in_response:
+            reasons = receipts.end_reasons(end)
+            self._sender.send_remark(" ".join([f"{receipts.outcome_style(end).word}:", *reasons]))
 
-    def _mark_plan(self, marks: Sequence[Event], *, again: bool) -> None:
-        """The protocol has no failed entry, so its words say so."""
+    def show_event(self, event: Event) -> None:
+        sender = self._sender
+        match event["type"]:
+            case "prompt":
+                self.last_reply_was_cut_off = False
+                # Live, the client has already shown the message that it sent.
+                if self._is_replaying:
+                    self._tool_calls.root = Path(event["workspace"] or self._tool_calls.root)
+                    sender.send_user_message(event["text"])
+            case "steer":
+                sender.send_user_message(event["text"])
+            case "criteria":
+                self._send_plan([_plan_entry(point, "in_progress") for point in receipts.checklist(event)])
+            case "verdict" if event["rework"]:
+                self._send_checked_plan(event["criteria"], unmet_status="in_progress")
+                sender.send_message(_rework_message(event))
+            case "verdict":
+                self._send_checked_plan(event["criteria"], unmet_status="pending")
+            case "receipt" if receipts.has_receipt(event):
+                sender.send_message(f"The receipt of turn {event['of']}:\n\n{receipts.as_markdown(event)}")
+            case "note" if event["topic"] == ATTACHMENT_TOPIC:
+                if self._is_replaying:
+                    self._replay_attachment(event)
+            case "notice" | "warning" if not self._is_replaying:
+                sender.send_notice(event["text"])
+            case _:
+                if remark := wording.remark_line(event):
+                    sender.send_remark(remark)
+
+    def _replay_attachment(self, note: NoteEvent) -> None:
+        if "command" in note:
+            self._sender.send_user_message(f"!{note['command']}")
+            self._sender.send_message(wording.code_block(note["content"]))
+        else:
+            self._sender.send_remark(wording.attachment_line(note))
+
+    def _send_checked_plan(
+        self, marks: Sequence[CriterionMark], *, unmet_status: schema.PlanEntryStatus
+    ) -> None:
+        """Show checked criteria as the plan. ACP has no status for a failed entry, so its text says so."""
         entries = []
         for mark in marks:
             text = one_line(mark["text"], receipts.MAX_TEXT_CHARS)
             if mark["met"] == "yes":
-                entries.append(_entry(text, "completed"))
+                entries.append(_plan_entry(text, "completed"))
             else:
-                entries.append(
-                    _entry(
-                        f"{receipts.criterion_style(mark).word}: {text}",
-                        "in_progress" if again else "pending",
-                    )
-                )
-        self._show_plan(entries)
+                entries.append(_plan_entry(f"{receipts.criterion_style(mark).word}: {text}", unmet_status))
+        self._send_plan(entries)
 
-    def _show_plan(self, entries: list[schema.PlanEntry]) -> None:
+    def _send_plan(self, entries: list[schema.PlanEntry]) -> None:
         if entries != self._plan:
             self._plan = entries
-            self._channel.send(schema.AgentPlanUpdate(entries=entries))
+            self._sender.send(schema.AgentPlanUpdate(entries=entries))
 
 
-def _entry(text: str, status: schema.PlanEntryStatus) -> schema.PlanEntry:
+def _plan_entry(text: str, status: schema.PlanEntryStatus) -> schema.PlanEntry:
     return schema.PlanEntry(content=text, priority="medium", status=status)
 
 
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
+def _rework_message(verdict: VerdictEvent) -> str:
+    bullets = [
+        "- " + escape_markdown(f"{mark['text']} ({receipts.criterion_finding(mark)})")
+        for mark in receipts.unmet_criteria(verdict)
+    ]
+    return "\n".join([f"**✗ {wording.REWORK_HEADLINE}.**", "", *bullets])
 
 
-def _rework(marks: Sequence[Event]) -> str:
-    unmet = (f"{mark['text']} ({receipts.criterion_finding(mark)})" for mark in marks if mark["met"] != "yes")
-    rows = "\n".join(f"- {escape_markdown(row)}" for row in unmet)
-    return f"**✗ That answer was rejected, and goes back for rework.**\n\n{rows}"
+def prompt_response(end: TurnEndEvent | None, stopped: bool, was_cut_off: bool) -> schema.PromptResponse:
+    """Build the response to a prompt request, or raise for a failed turn. `end` is None if no turn ran.
 
-
-def _aside(event: Event) -> str:
-    match event["type"]:
-        case "notice":
-            return str(event["text"])
-        case "compaction":
-            change = f"Compacted: {tokens(event['before'])} to {tokens(event['after'])} tokens."
-            return " ".join([change, *compaction_warnings(event)])
-        case "undo" if event["stage"] == "done":
-            return undo_headline(event)
-        case "document" if event.get("stage") == "outline":
-            return f"Outline of {event['path']}: {receipts.outline_size(event)}"
-        case "document" if event.get("stage") == "section":
-            return f"Section {event['index'] + 1} of {event['total']}: {event['heading']}"
-    return receipts.status_note(event)
-
-
-def prompt_response(end: Event | None, stopped: bool, last_stop: str) -> schema.PromptResponse:
-    """Never `refusal`, which says that the prompt has left the history. Otto keeps it."""
+    The stop reason is never `refusal`. In ACP that means that the prompt was removed from the history, and
+    Otto keeps it.
+    """
     if end is None:
         return schema.PromptResponse(stop_reason="cancelled" if stopped else "end_turn")
     status = end["status"]
-    reason: schema.StopReason = "max_tokens" if last_stop == "length" else "end_turn"
+    reason: schema.StopReason = "max_tokens" if was_cut_off else "end_turn"
     if stopped or status == "cancelled":
         reason = "cancelled"
     elif status == "failed":

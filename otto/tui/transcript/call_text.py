@@ -1,62 +1,77 @@
-"""How a tool call reads: its name, its one-line target, and the input that it unfolds to."""
+"""The text that describes a tool call: its name, its one-line target, and the input shown when unfolded."""
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
-SHORT_COMMAND = 30
+# The name of a call that stands for the user's own `!command`.
+USER_COMMAND = "!"
 
-_SOURCES = {
-    "execute_bash": ("command", "bash"),
-    "!": ("command", "bash"),
-    "execute_python": ("code", "python"),
-}
-# Tools whose target doesn't say all that they were asked.
-_WORDY = ("exercise", "browse_act", "look_act", "delegate", "call_tool")
-_ACTS = ("do", "on", "text")
+# A command of up to this many characters fits in the call's heading, so it isn't repeated below it.
+_MAX_HEADING_COMMAND_CHARS = 30
+# The target of these tools doesn't say everything that they were asked, so all their arguments are shown.
+_TOOLS_WITH_LONG_ARGUMENTS = ("exercise", "browse_act", "look_act", "delegate", "call_tool")
+_MCP_PREFIX = "mcp__"
+
+
+class CallInput(NamedTuple):
+    """What a call was given, and the language to highlight it in."""
+
+    text: str
+    language: str
 
 
 def display_name(name: str) -> str:
-    return name.removeprefix("mcp__").replace("__", " › ", 1) if name.startswith("mcp__") else name
+    """Show an MCP tool as "server › tool", and any other tool by its name."""
+    if name.startswith(_MCP_PREFIX):
+        return name.removeprefix(_MCP_PREFIX).replace("__", " › ", 1)
+    return name
 
 
-def display_target(name: str, target: str, arguments: Mapping[str, Any]) -> str:
+def display_target(name: str, target: str, arguments: Mapping[str, object]) -> str:
+    """The text that follows the tool's name in the call's heading."""
     if name == "execute_bash" and arguments.get("background"):
         return f"(in the background) {target}"
-    if name == "execute_python" and isinstance(code := arguments.get("code"), str):
+    code = arguments.get("code")
+    if name == "execute_python" and isinstance(code, str):
         lines = [line.strip() for line in code[:4000].split("\n") if line.strip()]
-        # Imports say least about what the code is for.
-        said = [line for line in lines if not line.startswith(("import ", "from "))] or lines
-        return " ⏎ ".join(said) or target
+        # Imports say the least about what the code is for.
+        without_imports = [line for line in lines if not line.startswith(("import ", "from "))]
+        return " ⏎ ".join(without_imports or lines) or target
     if name == "browse_act":
-        return " · ".join(
-            filter(None, (" ".join(str(arguments[k]) for k in _ACTS if k in arguments), target))
-        )
+        action = " ".join(str(arguments[key]) for key in ("do", "on", "text") if key in arguments)
+        return " · ".join(text for text in (action, target) if text)
     return target or " ".join(f"{key}={str(value)[:200]}" for key, value in list(arguments.items())[:8])
 
 
-def input_to_show(name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
-    """The text and its language. Empty where the heading has shown it all."""
-    if name in _SOURCES:
-        key, language = _SOURCES[name]
-        text = str(arguments.get(key, "")).strip("\n")
-        return (text if len(text) > SHORT_COMMAND or "\n" in text or key == "code" else ""), language
-    if name in _WORDY or name.startswith("mcp__"):
-        return "\n".join(_lines(arguments)), "yaml"
-    return "", ""
+def input_to_show(name: str, arguments: Mapping[str, object]) -> CallInput | None:
+    """The input to show in an unfolded call, or None if the heading has already shown all of it."""
+    if name in ("execute_bash", USER_COMMAND):
+        command = str(arguments.get("command", "")).strip("\n")
+        fits_in_heading = len(command) <= _MAX_HEADING_COMMAND_CHARS and "\n" not in command
+        return None if fits_in_heading else CallInput(command, "bash")
+    if name == "execute_python":
+        code = str(arguments.get("code", "")).strip("\n")
+        return CallInput(code, "python") if code else None
+    if arguments and (name in _TOOLS_WITH_LONG_ARGUMENTS or name.startswith(_MCP_PREFIX)):
+        return CallInput(_as_yaml(arguments), "yaml")
+    return None
 
 
-def _lines(arguments: Mapping[str, Any]) -> list[str]:
+def _as_yaml(arguments: Mapping[str, object]) -> str:
     lines = []
     for key, value in arguments.items():
         if isinstance(value, list) and value:
-            lines += [f"{key}:", *(f"  - {_value(each)}" for each in value)]
+            lines.append(f"{key}:")
+            lines += [f"  - {_yaml_value(element)}" for element in value]
         else:
-            lines.append(f"{key}: {_value(value)}")
-    return lines
+            lines.append(f"{key}: {_yaml_value(value)}")
+    return "\n".join(lines)
 
 
-def _value(value: object) -> str:
-    if isinstance(value, str):
-        return "|\n    " + value.rstrip("\n").replace("\n", "\n    ") if "\n" in value else value
-    return json.dumps(value, ensure_ascii=False)
+def _yaml_value(value: object) -> str:
+    if not isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    if "\n" in value:
+        return "|\n    " + value.rstrip("\n").replace("\n", "\n    ")
+    return value

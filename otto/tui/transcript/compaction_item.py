@@ -1,51 +1,62 @@
-"""A compaction in the transcript: one line that unfolds to what was kept and what was moved."""
+"""The transcript item for a compaction: one line that unfolds to what was kept and what was shortened."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from otto.core.events import Event
 from otto.core.text import cite_entries, tokens
 from otto.presentation.wording import compaction_warnings
 from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.parts import Part, PlainText, Row
 
-_CAUSES = {"overflow": ", after the model refused it as too long", "roomier": ", bringing your words back"}
-_BAR = ("  │ ", "faint")
+if TYPE_CHECKING:
+    from otto.core.event_types import CompactionEvent
+
+_CAUSE_NOTES = {
+    "overflow": ", after the model refused the conversation as too long",
+    "roomier": ", to restore your shortened messages",
+}
+_GUTTER = ("  │ ", "faint")
 
 
 class CompactionItem(TranscriptItem):
-    """A failed summary, and any of the person's words that had to go, show even when it is folded."""
+    """A compaction. Its warnings show even when it is folded."""
 
     foldable = True
 
-    def __init__(self, event: Event) -> None:
+    def __init__(self, event: CompactionEvent) -> None:
         self._event = event
 
     def build_parts(self) -> Iterable[Part]:
         event = self._event
-        change = f"{tokens(event['before'])} → {tokens(event['after'])} tokens of {tokens(event['window'])}"
-        left = (("≡ ", "secondary"), self._fold_label("Compacted", "bold"), self._fold_arrow(), (" ", ""))
-        yield Row(left, (change + _CAUSES.get(event["cause"], ""), "muted"))
+        sizes = f"{tokens(event['before'])} → {tokens(event['after'])} tokens of {tokens(event['window'])}"
+        title = (("≡ ", "secondary"), self._fold_label("Compacted", "bold"), self._fold_arrow(), (" ", ""))
+        yield Row(title, (sizes + _CAUSE_NOTES.get(event["cause"], ""), "muted"))
         for warning in compaction_warnings(event):
-            yield PlainText(warning, "warning", ("    ", ""), ("  ! ", "warning"))
-        if not self.open:
-            return
-        lost = event["abridged"] or event["released"]
-        kept = ["the rest of your messages" if lost else "all of your messages", "the latest steps"]
-        kept += ["the mode, criteria, held calls and your answers"] * bool(event["pinned"])
-        yield PlainText(f"Kept word for word: {'; '.join(kept)}.", "", _BAR)
+            yield PlainText(warning, "warning", gutter=("    ", ""), first_gutter=("  ! ", "warning"))
+        if self.open:
+            yield from self._details()
+
+    def _details(self) -> Iterable[Part]:
+        event = self._event
+        messages_were_shortened = event["abridged"] or event["released"]
+        kept = ["the rest of your messages" if messages_were_shortened else "all of your messages"]
+        kept.append("the latest steps")
+        if event["pinned"]:
+            kept.append("the mode, criteria, held calls and your answers")
+        sentences = [f"Kept word for word: {'; '.join(kept)}."]
         if event["shrunk"] > event["start"]:
-            yield PlainText(
-                f"Moved: tool results in #{event['start'] + 1}-{event['shrunk']}, each now one line.",
-                "",
-                _BAR,
-            )
+            entries = f"#{event['start'] + 1}-{event['shrunk']}"
+            sentences.append(f"Shortened to one line each: the tool results in entries {entries}.")
         if event["clip"]:
-            yield PlainText("Moved: the middle of the latest tool results.", "", _BAR)
+            sentences.append("Cut in the middle: the latest tool results.")
         if event["start"]:
-            yield PlainText(
-                f"Moved: replies and tool calls in #1-{event['start']}, now these notes:", "", _BAR
-            )
+            entries = f"#1-{event['start']}"
+            sentences.append(f"Replaced by these notes: the replies and tool calls in entries {entries}.")
+        for sentence in sentences:
+            yield PlainText(sentence, gutter=_GUTTER)
         for bullet in event["bullets"]:
             text = f"{bullet['text']} [{cite_entries(bullet['covers'])}]"
-            yield PlainText(text, "muted", ("  │   ", "faint"), ("  │ • ", "faint"))
-        yield PlainText("Nothing is deleted: the model can recall any of it.", "muted", _BAR)
+            yield PlainText(text, "muted", gutter=("  │   ", "faint"), first_gutter=("  │ • ", "faint"))
+        yield PlainText("Nothing is deleted: Otto can still look up any of it.", "muted", gutter=_GUTTER)

@@ -20,7 +20,7 @@ from rich.text import Text
 
 from otto.tui.styles import NamedStyles
 
-_STYLES = (
+_STYLE_NAMES_BY_TOKEN = (
     (Comment, "thought"),
     (Keyword, "secondary"),
     (Operator.Word, "secondary"),
@@ -41,20 +41,20 @@ _STYLES = (
 )
 
 
-def highlight(code: str, language: str, look: NamedStyles) -> Text:
-    """`language` is a lexer's name or a file's."""
+def highlight(code: str, language: str, styles: NamedStyles) -> Text:
+    """Colour the code. `language` is a lexer's name or a file name. Unknown languages stay plain."""
     lexer = _lexer(language)
-    if lexer is None:
-        return Text(code)
     text = Text(code)
+    if lexer is None:
+        return text
     for start, token, value in lexer.get_tokens_unprocessed(code + "\n"):
-        if style := _style(token):
-            text.stylize(look[style], start, start + len(value))
+        if style := _style_name(token):
+            text.stylize(styles[style], start, start + len(value))
     return text
 
 
 def warm_up() -> None:
-    """A lexer compiles its patterns when it is first made. Tool calls are shown in these two."""
+    """Create the two lexers that tool calls use, ahead of time, because a new lexer compiles its patterns."""
     for language in ("bash", "python"):
         _lexer(language)
 
@@ -70,5 +70,5 @@ def _lexer(language: str) -> Lexer | None:
 
 
 @lru_cache(maxsize=256)
-def _style(token: _TokenType) -> str:
-    return next((style for kind, style in _STYLES if is_token_subtype(token, kind)), "")
+def _style_name(token: _TokenType) -> str:
+    return next((style for kind, style in _STYLE_NAMES_BY_TOKEN if is_token_subtype(token, kind)), "")

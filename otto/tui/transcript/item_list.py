@@ -1,4 +1,4 @@
-"""The ordered items of a transcript, and what the view must know about changes to them."""
+"""The list of a transcript's items, with the record of changes that the view needs to keep up."""
 
 from collections.abc import Iterator
 from typing import TypeVar
@@ -9,30 +9,38 @@ T = TypeVar("T", bound=TranscriptItem)
 
 
 class ItemList:
-    """`stale` is the lowest index that has changed since the view last looked.
-
-    `shifts` holds (index, +1 or -1) for each item put in or taken out above the end.
-    `edits` counts every change. While `unfolded`, new items arrive open.
-    """
+    """Items in the order shown. Whoever changes an item must then call `mark_changed`."""
 
     def __init__(self) -> None:
         self.items: list[TranscriptItem] = []
-        self.first_changed_index = self.change_count = 0
-        self.all_unfolded = False
-        self.shifts: list[tuple[int, int]] = []
+        # The items of the reply that is still streaming. They are always the last ones.
         self.streaming: list[TranscriptItem] = []
+        # While this is set, new items arrive unfolded.
+        self.all_unfolded = False
+        # The lowest index that has changed since the heights were last estimated.
+        self.first_changed_index = 0
+        # It grows at every change, so that a search can tell when to run again.
+        self.change_count = 0
+        # (index, +1) for each item inserted above the end, and (index, -1) for each one removed.
+        # The view uses them to stay on the same item, and then clears them.
+        self.shifts: list[tuple[int, int]] = []
 
     def add(self, item: TranscriptItem) -> None:
-        """A reply is logged once it is whole, so whatever arrives while it streams belongs above it."""
+        """Add an item at the end, but above a reply that is streaming.
+
+        A reply is logged only once it is whole, so this is the order that a resumed session shows too.
+        """
         self.insert(min(map(self.index_of, self.streaming), default=len(self.items)), item)
 
     def insert(self, index: int, item: TranscriptItem) -> None:
         above = self.items[index - 1] if index else None
+        # A run of steps, or of notices, has no blank lines in it, except after a diff.
         if isinstance(item, CallItem | ThoughtItem) and isinstance(above, CallItem | ThoughtItem):
-            item.gap_above = isinstance(above, CallItem) and bool(above.result and above.result["diff"])
+            item.gap_above = isinstance(above, CallItem) and bool(above.diff)
         elif isinstance(item, NoticeItem) and isinstance(above, NoticeItem):
             item.gap_above = False
-        item.open = item.open or (self.all_unfolded and item.foldable)
+        if self.all_unfolded and item.foldable:
+            item.open = True
         if index < len(self.items):
             self.shifts.append((index, 1))
         self.items.insert(index, item)
@@ -42,12 +50,20 @@ class ItemList:
         index = self.index_of(item)
         del self.items[index]
         self.shifts.append((index, -1))
-        self.change_count += 1
-        self.first_changed_index = min(self.first_changed_index, index)
+        self._record_change(index)
+
+    def remove_streaming(self) -> None:
+        """Remove the streaming items. No shift is recorded, as the finished reply takes their place."""
+        if self.streaming:
+            del self.items[-len(self.streaming) :]
+            self.streaming.clear()
+            self._record_change(len(self.items))
 
     def replace(self, old: TranscriptItem, new: TranscriptItem) -> None:
         index = self.index_of(old)
-        self.items[index], new.gap_above = new, old.gap_above
+        new.gap_above = old.gap_above
+        self.items[index] = new
+        self.streaming[:] = [new if item is old else item for item in self.streaming]
         self.mark_changed_at(index)
 
     def set_all_unfolded(self, unfolded: bool) -> None:
@@ -58,16 +74,23 @@ class ItemList:
                 self.mark_changed_at(index)
 
     def index_of(self, item: TranscriptItem) -> int:
-        """Searches from the end, where nearly all changes are."""
-        return next(index for index in range(len(self.items) - 1, -1, -1) if self.items[index] is item)
+        """Find an item. The search starts at the end, where nearly all changes are."""
+        for index in range(len(self.items) - 1, -1, -1):
+            if self.items[index] is item:
+                return index
+        raise ValueError("The item is not in the list.")
 
-    def newest_first(self, kind: type[T]) -> Iterator[T]:
-        return (item for item in reversed(self.items) if isinstance(item, kind))
-
-    def mark_changed_at(self, index: int) -> None:
-        self.items[index].invalidate()
-        self.change_count += 1
-        self.first_changed_index = min(self.first_changed_index, index)
+    def newest_first(self, item_class: type[T]) -> Iterator[T]:
+        return (item for item in reversed(self.items) if isinstance(item, item_class))
 
     def mark_changed(self, item: TranscriptItem) -> None:
         self.mark_changed_at(self.index_of(item))
+
+    def mark_changed_at(self, index: int) -> None:
+        self.items[index].invalidate()
+        self._record_change(index)
+
+    def _record_change(self, index: int) -> None:
+        self.change_count += 1
+        if index < self.first_changed_index:
+            self.first_changed_index = index

@@ -1,4 +1,4 @@
-"""Walking a story line by line from any place in it, drawing only the parts that are passed."""
+"""Walking through a transcript's screen lines from any position, and drawing only the parts on the way."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
@@ -9,142 +9,171 @@ from textual.cache import LRUCache
 from textual.strip import Strip
 
 from otto.tui.transcript.draw import draw_part
+from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import TranscriptItem
-from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import CodeBlock, Part, PlainText
 from otto.tui.transcript.wrapping import LineRenderer, ScreenLine
 
-CACHED_PARTS = 600
-_FIELD = 1 << 24
+MAX_CACHED_PARTS = 600
+# No item has this many parts, and no part has this many lines.
+_INDEX_LIMIT = 1 << 24
 
 
 class ScrollPosition(NamedTuple):
-    """A line of the story. Unlike a y coordinate, it doesn't depend on the heights above it."""
+    """The address of a screen line: the index of an item, of a part in it, and of a line in that part.
+
+    Unlike a y coordinate, it doesn't depend on the heights above it, so those never have to be drawn.
+    """
 
     item: int
     part: int
     line: int
 
     def packed(self) -> int:
-        return (self.item * _FIELD + self.part) * _FIELD + self.line
+        """The position as one number that sorts the same way. Textual's selection uses it as a y offset."""
+        return (self.item * _INDEX_LIMIT + self.part) * _INDEX_LIMIT + self.line
 
     @classmethod
     def unpacked(cls, number: int) -> "ScrollPosition":
-        return cls(number // _FIELD // _FIELD, number // _FIELD % _FIELD, number % _FIELD)
+        item_and_part, line = divmod(number, _INDEX_LIMIT)
+        item, part = divmod(item_and_part, _INDEX_LIMIT)
+        return cls(item, part, line)
 
 
 START = ScrollPosition(0, 0, 0)
 
 
 class RenderedLine(NamedTuple):
+    """A screen line, and the strip of cells that Textual paints for it."""
+
     line: ScreenLine
     strip: Strip
 
 
+PositionedLine = tuple[ScrollPosition, RenderedLine]
+
+
 class LineCursor:
-    """With `fail`, what can't be drawn is reported to it, and the rest of the story is still shown."""
+    """Yields a transcript's lines at one width, forwards or backwards, and caches the drawn parts.
+
+    If an item or a part can't be drawn, the error goes to `on_error` and a note is drawn in its place.
+    Without `on_error`, the error is raised.
+    """
 
     def __init__(
         self,
-        story: TranscriptModel,
-        pen: LineRenderer,
+        model: ItemList,
+        renderer: LineRenderer,
         width: int,
         margin: int,
-        fail: Callable[[Exception], None] | None = None,
+        on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        self._fail = fail
-        self.model = story
-        self.renderer = pen
+        self.model = model
+        self.renderer = renderer
         self.width = width
-        self.margin = margin
-        self._cache: LRUCache[Part, list[RenderedLine]] = LRUCache(CACHED_PARTS)
-        self._latest: CodeBlock | None = None
+        self._margin = margin
+        self._on_error = on_error
+        self._cache: LRUCache[Part, list[RenderedLine]] = LRUCache(MAX_CACHED_PARTS)
+        self._latest_code_block: CodeBlock | None = None
 
-    def forward(self, start: ScrollPosition) -> Iterator[tuple[ScrollPosition, RenderedLine]]:
-        """From `start`, or from the next line there is if it has gone."""
+    def forward(self, start: ScrollPosition) -> Iterator[PositionedLine]:
+        """Yield the lines from `start` down. If that line no longer exists, begin at the next one."""
         items = self.model.items
-        for item in range(start.item, len(items)):
-            parts = self._parts(items[item])
-            for part in range(start.part if item == start.item else 0, len(parts)):
-                lines = self.render_part(parts[part])
-                for line in range(start.line if (item, part) == start[:2] else 0, len(lines)):
-                    yield ScrollPosition(item, part, line), lines[line]
+        for item_index in range(start.item, len(items)):
+            parts = self._parts_of(items[item_index])
+            is_start_item = item_index == start.item
+            for part_index in range(start.part if is_start_item else 0, len(parts)):
+                lines = self.render_part(parts[part_index])
+                is_start_part = is_start_item and part_index == start.part
+                for line_index in range(start.line if is_start_part else 0, len(lines)):
+                    yield ScrollPosition(item_index, part_index, line_index), lines[line_index]
 
-    def backward(self, before: ScrollPosition | None = None) -> Iterator[tuple[ScrollPosition, RenderedLine]]:
-        """From the line above `before`, or from the last."""
+    def backward(self, before: ScrollPosition | None = None) -> Iterator[PositionedLine]:
+        """Yield the lines upwards, from the one above `before` or else from the last."""
         items = self.model.items
         before = before or ScrollPosition(len(items), 0, 0)
-        for item in range(min(before.item, len(items) - 1), -1, -1):
-            parts = self._parts(items[item])
-            for part in range(min(before.part if item == before.item else _FIELD, len(parts) - 1), -1, -1):
-                lines = self.render_part(parts[part])
-                for line in range(len(lines) - 1, -1, -1):
-                    if (item, part, line) < before:
-                        yield ScrollPosition(item, part, line), lines[line]
+        for item_index in range(min(before.item, len(items) - 1), -1, -1):
+            parts = self._parts_of(items[item_index])
+            last_part = len(parts) - 1
+            if item_index == before.item:
+                last_part = min(before.part, last_part)
+            for part_index in range(last_part, -1, -1):
+                lines = self.render_part(parts[part_index])
+                for line_index in range(len(lines) - 1, -1, -1):
+                    position = ScrollPosition(item_index, part_index, line_index)
+                    if position < before:
+                        yield position, lines[line_index]
 
     def render_part(self, part: Part) -> list[RenderedLine]:
         lines = self._cache.get(part)
         if lines is None:
-            inner = max(2, self.width - self.margin - self.margin // 2)
             try:
-                lines = [self._framed(line) for line in draw_part(part, inner, self.renderer)]
+                lines = self._render_uncached(part)
             except Exception as error:
-                lines = [self._framed(line) for line in draw_part(self._instead(error), inner, self.renderer)]
+                lines = self._render_uncached(self._error_note(error))
             self._cache[part] = lines
             if isinstance(part, CodeBlock):
-                self._drop_outgrown(part)
+                self._forget_shorter_version(part)
         return lines
 
-    def _drop_outgrown(self, part: CodeBlock) -> None:
-        """Streaming code is drawn anew in each frame, and its earlier forms would fill the cache."""
-        latest, self._latest = self._latest, part
-        if latest and len(part.source) > len(latest.source) and part.source.startswith(latest.source):
-            self._cache.discard(latest)
+    def _render_uncached(self, part: Part) -> list[RenderedLine]:
+        # The right margin is half as wide as the left one.
+        inner_width = max(2, self.width - self._margin - self._margin // 2)
+        page_style = self.renderer.styles["page"]
+        rendered = []
+        for line in draw_part(part, inner_width, self.renderer):
+            line = line.with_prefix(" " * self._margin)
+            strip = Strip(Segment.apply_style((segment for segment in line.segments if segment.text), page_style))
+            rendered.append(RenderedLine(line, strip.adjust_cell_length(self.width, page_style)))
+        return rendered
 
-    def _parts(self, item: TranscriptItem) -> list[Part]:
+    def _forget_shorter_version(self, block: CodeBlock) -> None:
+        """Streaming code is drawn again in each frame, and its earlier versions would fill the cache."""
+        previous, self._latest_code_block = self._latest_code_block, block
+        if previous and len(block.source) > len(previous.source) and block.source.startswith(previous.source):
+            self._cache.discard(previous)
+
+    def _parts_of(self, item: TranscriptItem) -> list[Part]:
         try:
             return item.parts
         except Exception as error:
-            item.show_only(self._instead(error))
+            item.show_only(self._error_note(error))
             return item.parts
 
-    def _instead(self, error: Exception) -> Part:
-        if not self._fail:
+    def _error_note(self, error: Exception) -> Part:
+        if not self._on_error:
             raise error
-        self._fail(error)
-        return PlainText("(This can't be drawn. /export has it.)", "warning")
-
-    def _framed(self, line: ScreenLine) -> RenderedLine:
-        page = self.renderer.styles["page"]
-        line = line.with_prefix(" " * self.margin)
-        strip = Strip(Segment.apply_style((segment for segment in line.segments if segment.text), page))
-        return RenderedLine(line, strip.adjust_cell_length(self.width, page))
+        self._on_error(error)
+        return PlainText("(This can't be drawn. Use /export to read it.)", "warning")
 
 
 class HeightEstimator:
-    """Rough heights, which place the scroll bar's thumb without drawing anything."""
+    """Converts between positions and fractions of the scroll bar, from estimates that need no drawing."""
 
-    def __init__(self, story: TranscriptModel) -> None:
-        self._story = story
+    def __init__(self, model: ItemList) -> None:
+        self._model = model
+        # The estimated y of each item's top, and then of the transcript's end.
         self._tops = [0]
 
     @property
     def height(self) -> int:
-        story = self._story
-        del self._tops[story.first_changed_index + 1 :]
-        for item in story.items[len(self._tops) - 1 :]:
+        """The estimated height of the whole transcript. Reading it brings the estimates up to date."""
+        model = self._model
+        del self._tops[model.first_changed_index + 1 :]
+        for item in model.items[len(self._tops) - 1 :]:
             self._tops.append(self._tops[-1] + item.estimated_height())
-        story.first_changed_index = len(story.items)
+        model.first_changed_index = len(model.items)
         return self._tops[-1]
 
-    def fraction_at(self, place: ScrollPosition) -> float:
-        height, item = self.height, self._story.items[place.item]
-        return (self._tops[place.item] + item.estimated_height() * place.part / len(item.parts)) / height
+    def fraction_at(self, position: ScrollPosition) -> float:
+        height = self.height
+        item = self._model.items[position.item]
+        y_in_item = item.estimated_height() * position.part / len(item.parts)
+        return (self._tops[position.item] + y_in_item) / height
 
     def position_at(self, fraction: float) -> ScrollPosition:
         y = self.height * fraction
-        index = min(bisect_right(self._tops, y), len(self._story.items)) - 1
-        item = self._story.items[index]
-        return ScrollPosition(
-            index, int(len(item.parts) * min(0.999, (y - self._tops[index]) / item.estimated_height())), 0
-        )
+        index = min(bisect_right(self._tops, y), len(self._model.items)) - 1
+        item = self._model.items[index]
+        fraction_of_item = min(0.999, (y - self._tops[index]) / item.estimated_height())
+        return ScrollPosition(index, int(len(item.parts) * fraction_of_item), 0)

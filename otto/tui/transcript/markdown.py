@@ -1,7 +1,8 @@
-"""Markdown, parsed by markdown-it and styled with Rich. HTML stays text."""
+"""Drawing a block of Markdown as screen lines. markdown-it parses it, and any HTML is shown as text."""
 
 import re
 from functools import cache
+from typing import Literal
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
@@ -12,119 +13,135 @@ from rich.table import Table
 from rich.text import Text
 
 from otto.core.text import printable
+from otto.tui.styles import NamedStyles
 from otto.tui.transcript.wrapping import LineRenderer, ScreenLine
 
-_EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
-_CELL_END = re.compile(r"(?<!\\)\|")
+_EMPHASIS_STYLES = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
+_CELL_SEPARATOR = re.compile(r"(?<!\\)\|")
 _CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+# A table that has less room than this for each column is drawn as plain rows.
+_MIN_COLUMN_WIDTH = 7
+
+
+def draw_markdown(source: str, width: int, renderer: LineRenderer) -> list[ScreenLine]:
+    tokens = _parser(with_tables=not _has_ragged_table(source)).parse(source)
+    return _draw_children(Node(tokens), width, renderer) or renderer.wrap(Text(source), width)
 
 
 @cache
-def _parser(tables: bool) -> MarkdownIt:
-    # A reference and its definition are usually in different parts, so both are left as written.
-    return MarkdownIt("js-default", {"maxNesting": 40}).disable(["reference"] + ["table"] * (not tables))
+def _parser(*, with_tables: bool) -> MarkdownIt:
+    # A reference link and its definition are usually in different parts, so both are left as written.
+    parser = MarkdownIt("js-default", {"maxNesting": 40}).disable("reference")
+    return parser if with_tables else parser.disable("table")
 
 
-def draw_markdown(source: str, width: int, pen: LineRenderer) -> list[ScreenLine]:
-    # A table drops the cells that its header has no column for.
-    columns = [len(_CELL_END.findall(row.strip("| "))) for row in source.split("\n") if "|" in row]
-    lines = _blocks(Node(_parser(max(columns, default=0) <= sum(columns[:1])).parse(source)), width, pen)
-    return lines or pen.wrap(Text(source), width)
+def _has_ragged_table(source: str) -> bool:
+    """Whether a row has more cells than the header. Parsing that as a table would drop the extra cells."""
+    counts = [len(_CELL_SEPARATOR.findall(row.strip("| "))) for row in source.split("\n") if "|" in row]
+    return bool(counts) and max(counts) > counts[0]
 
 
-def _blocks(parent: Node, width: int, pen: LineRenderer) -> list[ScreenLine]:
-    return [line for node in parent.children for line in _block(node, width, pen)]
+def _draw_children(parent: Node, width: int, renderer: LineRenderer) -> list[ScreenLine]:
+    return [line for node in parent.children for line in _draw_node(node, width, renderer)]
 
 
-def _block(node: Node, width: int, pen: LineRenderer) -> list[ScreenLine]:
-    look = pen.styles
+def _draw_node(node: Node, width: int, renderer: LineRenderer) -> list[ScreenLine]:
+    styles = renderer.styles
     match node.type:
         case "paragraph":
-            return pen.wrap(_inline(node, Style(), pen), width)
+            return renderer.wrap(_inline_text(node, styles), width)
         case "heading":
-            return pen.wrap(_inline(node, look["heading" if node.tag <= "h2" else "bold"], pen), width)
+            style = styles["heading" if node.tag in ("h1", "h2") else "bold"]
+            return renderer.wrap(_inline_text(node, styles, style), width)
         case "bullet_list" | "ordered_list":
-            return [line for item in node.children for line in _item(item, width, pen)]
+            return [line for item in node.children for line in _draw_list_item(item, width, renderer)]
         case "blockquote":
-            return [line.with_prefix("▎ ", look["faint"]) for line in _blocks(node, width - 2, pen)]
+            return [line.with_prefix("▎ ", styles["faint"]) for line in _draw_children(node, width - 2, renderer)]
         case "hr":
-            return pen.wrap(Text("─" * width, look["faint"]), width)
+            return renderer.wrap(Text("─" * width, styles["faint"]), width)
         case "table":
-            return _table(node, width, pen)
+            return _draw_table(node, width, renderer)
         case _:
-            code = pen.wrap(Text(node.content.rstrip("\n")), width - 2)
-            return [line.with_prefix(" ").padded(width, look["code"]) for line in code]
+            code_lines = renderer.wrap(Text(node.content.rstrip("\n")), width - 2)
+            return [line.with_prefix(" ").padded(width, styles["code"]) for line in code_lines]
 
 
-def _item(item: Node, width: int, pen: LineRenderer) -> list[ScreenLine]:
-    marker = f"{item.info}{item.markup} " if item.info else "• "
-    first = next((node.token for node in item.walk() if node.type == "text"), None)
-    if first and not item.info and first.content[:4] in _CHECKBOXES:
-        marker, first.content = _CHECKBOXES[first.content[:4]], first.content[4:]
-    head, *rest = _blocks(item, width - len(marker), pen) or [ScreenLine()]
+def _draw_list_item(item: Node, width: int, renderer: LineRenderer) -> list[ScreenLine]:
+    number = item.info
+    marker = f"{number}{item.markup} " if number else "• "
+    first_text = next((node.token for node in item.walk() if node.type == "text"), None)
+    if first_text and not number and first_text.content[:4] in _CHECKBOXES:
+        marker = _CHECKBOXES[first_text.content[:4]]
+        first_text.content = first_text.content[4:]
+    first_line, *other_lines = _draw_children(item, width - len(marker), renderer) or [ScreenLine()]
     return [
-        head.with_prefix(marker, pen.styles["primary"], copied=True),
-        *(line.with_prefix(" " * len(marker)) for line in rest),
+        first_line.with_prefix(marker, renderer.styles["primary"], copied=True),
+        *(line.with_prefix(" " * len(marker)) for line in other_lines),
     ]
 
 
-def _inline(parent: Node, style: Style, pen: LineRenderer, text: Text | None = None) -> Text:
-    text = Text() if text is None else text
-    for node in parent.children:
-        match node.type:
-            case "softbreak" | "hardbreak":
-                text.append("\n")
-            case "code_inline":
-                text.append(node.content, style + pen.styles["accent"])
-            case "link" if not re.search(r"[:/.#]", str(node.attrs["href"])):
-                _literal(node, "[", f"]({printable(unquote(str(node.attrs['href'])))})", style, pen, text)
-            case "em" | "strong" if _is_notation(node, text.plain[-1:]):
-                _literal(node, node.markup, node.markup, style, pen, text)
-            case "link" | "image":
-                url, start = str(node.attrs.get("href") or node.attrs.get("src") or ""), len(text)
-                _inline(node, style + pen.styles["link"] + Style(link=url or None), pen, text)
-                # Where a link leads is never hidden behind its label.
-                if url and text.plain[start:] != url:
-                    text.append(f" ({url})", pen.styles["muted"])
-            case "text":
-                # A character reference can spell a control code.
-                text.append(printable(node.content), style)
-            case _:
-                _inline(node, style + _EMPHASIS.get(node.type, Style()), pen, text)
+def _inline_text(parent: Node, styles: NamedStyles, style: Style | None = None) -> Text:
+    text = Text()
+    _append_children(text, parent, style or Style(), styles)
     return text
 
 
-def _is_notation(node: Node, before: str) -> bool:
-    """`2*3*4` and `__init__` are emphasis to Markdown, and seldom to their writer."""
+def _append_children(text: Text, parent: Node, style: Style, styles: NamedStyles) -> None:
+    for node in parent.children:
+        match node.type:
+            case "text":
+                # A character reference such as &#27; can spell a control code.
+                text.append(printable(node.content), style)
+            case "softbreak" | "hardbreak":
+                text.append("\n")
+            case "code_inline":
+                text.append(node.content, style + styles["accent"])
+            case "link" if not re.search(r"[:/.#]", str(node.attrs["href"])):
+                # With a target that isn't an address, this is code such as `list[int](3)`.
+                text.append("[", style)
+                _append_children(text, node, style, styles)
+                text.append(f"]({printable(unquote(str(node.attrs['href'])))})", style)
+            case "em" | "strong" if _is_code_notation(node, previous_char=text.plain[-1:]):
+                text.append(node.markup, style)
+                _append_children(text, node, style, styles)
+                text.append(node.markup, style)
+            case "link" | "image":
+                url = str(node.attrs.get("href") or node.attrs.get("src") or "")
+                label_start = len(text)
+                _append_children(text, node, style + styles["link"] + Style(link=url or None), styles)
+                # The user can always see where a link leads, whatever its label says.
+                if url and text.plain[label_start:] != url:
+                    text.append(f" ({url})", styles["muted"])
+            case _:
+                _append_children(text, node, style + _EMPHASIS_STYLES.get(node.type, Style()), styles)
+
+
+def _is_code_notation(node: Node, previous_char: str) -> bool:
+    """Whether emphasis is really code, as in `2*3*4` or `__init__`, and must keep its markers."""
     if node.markup == "__":
-        return (
-            len(node.children) == 1
-            and node.children[0].type == "text"
-            and node.children[0].content.isidentifier()
-        )
-    return before.isascii() and (before.isalnum() or before in (")", "]", "/"))
+        children = node.children
+        return len(children) == 1 and children[0].type == "text" and children[0].content.isidentifier()
+    return previous_char.isascii() and (previous_char.isalnum() or previous_char in (")", "]", "/"))
 
 
-def _literal(node: Node, opening: str, closing: str, style: Style, pen: LineRenderer, text: Text) -> None:
-    text.append(opening, style)
-    _inline(node, style, pen, text)
-    text.append(closing, style)
-
-
-def _table(node: Node, width: int, pen: LineRenderer) -> list[ScreenLine]:
+def _draw_table(node: Node, width: int, renderer: LineRenderer) -> list[ScreenLine]:
+    styles = renderer.styles
     header, *rows = (row.children for section in node.children for row in section.children)
-    if width < 7 * len(header):
-        cells = (Text(" │ ").join(_inline(cell, Style(), pen) for cell in row) for row in (header, *rows))
-        return [line for row in cells for line in pen.wrap(row, width)]
-    table = Table(box=box.ROUNDED, border_style=pen.styles["faint"], header_style=pen.styles["bold"])
+    if width < _MIN_COLUMN_WIDTH * len(header):
+        texts = (Text(" │ ").join(_inline_text(cell, styles) for cell in row) for row in (header, *rows))
+        return [line for text in texts for line in renderer.wrap(text, width)]
+    table = Table(box=box.ROUNDED, border_style=styles["faint"], header_style=styles["bold"])
     for cell in header:
-        align = str(cell.attrs.get("style", ""))
-        table.add_column(
-            _inline(cell, Style(), pen),
-            overflow="fold",
-            justify="right" if "right" in align else "center" if "center" in align else "left",
-        )
+        table.add_column(_inline_text(cell, styles), overflow="fold", justify=_alignment(cell))
     for row in rows:
-        table.add_row(*(_inline(cell, Style(), pen) for cell in row))
-    drawn = pen.console.render_lines(table, pen.console.options.update(width=width, height=None), pad=False)
-    return [ScreenLine(tuple(line), "".join(segment.text for segment in line)) for line in drawn]
+        table.add_row(*(_inline_text(cell, styles) for cell in row))
+    options = renderer.console.options.update(width=width, height=None)
+    lines = renderer.console.render_lines(table, options, pad=False)
+    return [ScreenLine(tuple(line), "".join(segment.text for segment in line)) for line in lines]
+
+
+def _alignment(cell: Node) -> Literal["left", "center", "right"]:
+    css = str(cell.attrs.get("style", ""))
+    if "right" in css:
+        return "right"
+    return "center" if "center" in css else "left"

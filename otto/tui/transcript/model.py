@@ -1,191 +1,244 @@
-"""Events become items. Resuming replays the same events, so it gives the same screen."""
+"""Turning a session's events into transcript items.
+
+A resumed session replays the same events as a live one, so both give the same screen.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from otto.core.entries import ATTACHMENT_TOPIC, Entry, latest
-from otto.core.events import Event, event_of
-from otto.presentation import receipts
-from otto.presentation.wording import attachment_line
-from otto.tui.transcript.compaction_item import CompactionItem
+from otto.core.events import Event
+from otto.presentation import wording
+from otto.presentation.reply_assembler import (
+    AssembledReply,
+    ChildJob,
+    ConversationRenderer,
+    DraftKind,
+    ReplyAssembler,
+)
 from otto.tui.transcript.item_list import ItemList
 from otto.tui.transcript.items import AnswerItem, NoticeItem, PromptItem, ThoughtItem, TranscriptItem
 from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
-from otto.tui.transcript.shell_calls import ShellCallTracker
 from otto.tui.transcript.tool_call_items import ToolCallIndex
 from otto.tui.transcript.turn_end_items import TurnEndBuilder
-from otto.tui.transcript.undo_item import UndoItem
 
+if TYPE_CHECKING:
+    from otto.core.event_types import CompactionEvent, DocumentEvent, TurnEndEvent, UndoEvent
+    from otto.presentation.reply_assembler import ToolEvent
+    from otto.tui.transcript.shell_calls import ShellCallTracker
+
+# A resumed session first shows about this many entries. The rest are added when the user scrolls up to them.
 INITIAL_ENTRIES = 400
 
-_ASIDES = {"mode": ("⇄", "secondary"), "note": ("※", "muted"), "hold": ("‖", "muted")}
+_STATUS_NOTE_SYMBOL_AND_STYLE = {"mode": ("⇄", "secondary"), "note": ("※", "muted"), "hold": ("‖", "muted")}
 
 
-def _first_shown(entries: Sequence[Entry], most: int) -> int:
-    """The prompt that starts the last `most` entries, with no late receipt parted from its turn."""
-    oldest = entries[-1].turn if entries else 0
-    for index in range(len(entries) - 1, 0, -1):
-        entry = entries[index]
-        if entry.kind == "receipt":
-            oldest = min(oldest, entry.body["of"])
-        elif entry.kind == "prompt" and index <= len(entries) - most and entry.turn <= oldest:
-            return index
-    return 0
+class TranscriptModel(ItemList, ConversationRenderer):
+    """The items of one session. Give it each new event with `apply`.
 
+    It starts with the whole turns that contain the last `max_entries` of `entries`, and keeps the entries
+    before those in `earlier_entries`. Rarer kinds of item are imported on use, to keep the first frame quick.
+    """
 
-class TranscriptModel(ItemList):
     def __init__(self, entries: Sequence[Entry] = (), max_entries: int = INITIAL_ENTRIES) -> None:
-        """Starts with the whole turns that hold the last `most` entries, and leaves the rest in `earlier`."""
         super().__init__()
-        self._turn = 0
-        self._cut_off = ""
-        self._drafts: dict[str, AnswerItem | ThoughtItem] = {}
-        self._sections: SectionProgressItem | None = None
-        self._steps = ToolCallIndex(self)
-        self._shell = ShellCallTracker(self)
-        self._endings = TurnEndBuilder(self, self._steps)
-        start = _first_shown(entries, max_entries)
+        self._assembler = ReplyAssembler(self)
+        self._tool_calls = ToolCallIndex(self)
+        self._turn_ends = TurnEndBuilder(self, self._tool_calls)
+        self._drafts: dict[DraftKind, AnswerItem | ThoughtItem] = {}
+        self._section_progress: SectionProgressItem | None = None
+        start = _first_shown_index(entries, max_entries)
         self.earlier_entries = entries[:start]
-        context = latest(self.earlier_entries, "context")
-        self._workspace: str | None = (context.body["workspace"] or "none") if context else None
+        # The workspace's name, to notice when it changes. It is None before the first `context` event.
+        self._workspace: str | None = None
+        if context := latest(self.earlier_entries, "context"):
+            self._workspace = context.body["workspace"] or "none"
         for _ in self.replay(entries[start:]):
             pass
 
+    def apply(self, event: Event) -> None:
+        self._assembler.apply(event)
+
     def replay(self, entries: Sequence[Entry]) -> Iterator[Entry]:
-        """Yields each entry once it is applied."""
-        self._endings.settled = {entry.body["of"] for entry in entries if entry.kind == "receipt"}
-        for entry in entries:
-            self.apply(event_of(entry))
-            yield entry
-        self._endings.settled = None
+        """Add the items for logged entries. Yields each entry once its items are there."""
+        yield from self._assembler.replay(entries)
         self.shifts.clear()
 
-    def prepend_earlier(self, built: list[TranscriptItem] | None = None) -> int:
-        """Put the earlier turns, perhaps `built` already, in front. Returns how far every index moved."""
-        items = (
-            TranscriptModel(self.earlier_entries, len(self.earlier_entries)).items if built is None else built
-        )
-        self.items[:0], self.earlier_entries, self.first_changed_index = items, (), 0
-        self.change_count += 1
+    def prepend_earlier(self, items: list[TranscriptItem] | None = None) -> int:
+        """Put the items for `earlier_entries` at the top, and return how many there are.
+
+        A caller that has already built them, on another thread, passes them as `items`.
+        """
+        if items is None:
+            items = TranscriptModel(self.earlier_entries, len(self.earlier_entries)).items
+        self.items[:0] = items
+        self.earlier_entries = ()
+        self._record_change(0)
         if self.all_unfolded:
             self.set_all_unfolded(True)
         return len(items)
 
     def last_answer(self) -> str:
+        """The text of the lowest answer on screen, even if it is still streaming."""
         return next((answer.text.strip() for answer in self.newest_first(AnswerItem)), "")
 
-    def apply(self, event: Event) -> None:
-        self._turn = max(self._turn, event.get("turn") or 0)
+    def append_draft(self, kind: DraftKind, text: str) -> None:
+        draft = self._drafts.get(kind)
+        if draft is None:
+            if not text.strip():
+                return
+            draft = self._start_draft(kind)
+        draft.extend(text)
+        self.mark_changed(draft)
+
+    def replace_draft(self, text: str) -> None:
+        if "text" not in self._drafts:
+            self.append_draft("text", text)
+            return
+        answer = AnswerItem(self._assembler.cut_off_text + text)
+        self.replace(self._drafts["text"], answer)
+        self._drafts["text"] = answer
+
+    def discard_draft(self) -> None:
+        # The draft had taken over the text of the cut-off answer that it continued, so that goes back.
+        cut_off_text = self._assembler.cut_off_text if "text" in self._drafts else ""
+        self._drafts.clear()
+        self.remove_streaming()
+        if cut_off_text:
+            self.add(AnswerItem(cut_off_text))
+
+    def show_reply(self, reply: AssembledReply) -> None:
+        thought_draft = self._drafts.pop("thinking", None)
+        answer_draft = self._drafts.pop("text", None)
+        self.remove_streaming()
+        if reply.thinking.strip():
+            thought = ThoughtItem(reply.thinking)
+            thought.open = thought_draft is not None and thought_draft.open
+            self.add(thought)
+        if answer_draft is None:
+            if not reply.text.strip():
+                return
+            self._remove_cut_off_answer(reply.earlier_text)
+        if answer_draft and answer_draft.text == reply.whole_text:
+            # Keeping the draft's item saves splitting its Markdown again.
+            self.add(answer_draft)
+        elif reply.whole_text:
+            self.add(AnswerItem(reply.whole_text))
+
+    def show_tool_event(self, event: ToolEvent, job: ChildJob | None) -> None:
+        self._tool_calls.apply(event, job.turn if job else self._assembler.turn, job)
+
+    def show_turn_end(self, end: TurnEndEvent, *, closing_text: str, awaits_receipt: bool) -> None:
+        self._drafts.clear()
+        self.streaming.clear()
+        self._section_progress = None
+        self._turn_ends.add_turn_end(
+            end, self._assembler.turn, closing_text=closing_text, awaits_receipt=awaits_receipt
+        )
+
+    def show_event(self, event: Event) -> None:
         match event["type"]:
             case "prompt":
-                self.add(PromptItem(event["text"], self._turn))
+                self.add(PromptItem(event["text"], self._assembler.turn))
             case "steer":
                 self.add(PromptItem(event["text"]))
-            case "reply":
-                self._settle(event["thinking"], event["text"], event["stop"])
-            case "text_replace":
-                self._redraw(event["text"])
-            case "text_delta" | "thinking_delta":
-                self._stream(event["type"], event["text"])
-            case "reply_reset":
-                self._settle("", "", "length" if self._cut_off else "")
-            case "tool_started" | "tool_output" | "tool_result":
-                self._cut_off = ""
-                self._steps.apply(event, self._turn)
-            case "child":
-                self._steps.apply(event["event"], event["of"], event["job"])
-            case "criteria" if not event.get("late"):
-                self._endings.criteria(event)
+            case "criteria":
+                self._turn_ends.add_criteria(event)
             case "verdict" if event["rework"]:
-                self._endings.rework(event)
+                self._turn_ends.add_rejection(event)
             case "receipt":
-                self._endings.receipt(event)
-            case "turn_end":
-                self._end_streams()
-                self._cut_off, self._sections = "", None
-                self._endings.end(event, self._turn)
-            case _:
-                self._remark(event)
-
-    def _remark(self, event: Event) -> None:
-        match event["type"]:
+                self._turn_ends.add_late_receipt(event)
             case "notice" | "warning":
                 self.add(NoticeItem(event["text"]))
             case "compaction":
-                self.add(CompactionItem(event))
+                self._add_compaction(event)
             case "undo":
-                begun = next(self.newest_first(UndoItem), None) if event["stage"] == "done" else None
-                if begun and not begun.finished:
-                    self.remove(begun)
-                self.add(UndoItem(event))
+                self._add_undo(event)
+            case "document":
+                self._add_document_step(event)
             case "context":
-                workspace = event["workspace"] or "none"
-                if self._workspace not in (None, workspace):
-                    self.add(NoticeItem(f"Workspace: {workspace}", "→", "muted"))
-                self._workspace = workspace
+                self._note_workspace(event["workspace"] or "none")
             case "shell_started" | "shell_output" | "shell_ended":
-                self._shell.apply(event)
-            case "note" if event.get("topic") == ATTACHMENT_TOPIC and isinstance(event.get("command"), str):
-                self._shell.apply(event)
+                self._shell_calls.apply(event)
             case "note" if event.get("topic") == ATTACHMENT_TOPIC:
-                self.add(NoticeItem(attachment_line(event), "+", "muted"))
-            case "mode" | "note" | "hold" if aside := receipts.status_note(event):
-                self.add(NoticeItem(aside, *_ASIDES[event["type"]]))
-            case "document" if event.get("stage") == "outline":
-                self.add(OutlineItem(event))
-            case "document" if event.get("stage") == "section":
-                if self._sections:
-                    self.remove(self._sections)
-                self._sections = SectionProgressItem(event)
-                self.add(self._sections)
+                if isinstance(event.get("command"), str):
+                    self._shell_calls.apply(event)
+                else:
+                    self.add(NoticeItem(wording.attachment_line(event), "+", "muted"))
+            case "mode" | "note" | "hold":
+                if note := wording.status_note(event):
+                    self.add(NoticeItem(note, *_STATUS_NOTE_SYMBOL_AND_STYLE[event["type"]]))
 
-    def _stream(self, kind: str, text: str) -> None:
-        if kind not in self._drafts:
-            if not text.strip():
-                return
-            self._drafts[kind] = (
-                AnswerItem(self._take_cut_off()) if kind == "text_delta" else ThoughtItem(live=True)
-            )
-            self.insert(len(self.items), self._drafts[kind])
-            self.streaming.append(self._drafts[kind])
-        self._drafts[kind].extend(text)
-        self.mark_changed(self._drafts[kind])
+    @cached_property
+    def _shell_calls(self) -> ShellCallTracker:
+        from otto.tui.transcript.shell_calls import ShellCallTracker
 
-    def _end_streams(self) -> None:
-        self._drafts.clear()
-        self.streaming.clear()
+        return ShellCallTracker(self)
 
-    def _redraw(self, text: str) -> None:
-        """A diffusion model rewrites its whole answer, in place."""
-        if "text_delta" not in self._drafts:
-            self._stream("text_delta", text)
+    def _start_draft(self, kind: DraftKind) -> AnswerItem | ThoughtItem:
+        draft: AnswerItem | ThoughtItem
+        if kind == "text":
+            self._remove_cut_off_answer(self._assembler.cut_off_text)
+            draft = AnswerItem(self._assembler.cut_off_text)
+        else:
+            draft = ThoughtItem(is_streaming=True)
+        self._drafts[kind] = draft
+        self.insert(len(self.items), draft)
+        self.streaming.append(draft)
+        return draft
+
+    def _remove_cut_off_answer(self, text: str) -> None:
+        """Remove an answer that hit the output limit. Its text moves down into the item that continues it."""
+        if not text:
             return
-        answer = AnswerItem(self._cut_off + text)
-        self.replace(self._drafts["text_delta"], answer)
-        self._drafts["text_delta"] = answer
-        self.streaming[:] = self._drafts.values()
-
-    def _take_cut_off(self) -> str:
-        """An answer that hit the output limit moves down to join the text that continues it."""
-        for answer in self.newest_first(AnswerItem) if self._cut_off else ():
-            if answer.text == self._cut_off:
+        for answer in self.newest_first(AnswerItem):
+            if answer.text == text:
                 self.remove(answer)
-                break
-        return self._cut_off
+                return
 
-    def _settle(self, thinking: str, text: str, stop: str) -> None:
-        """The logged reply replaces what streamed, keeping what is already drawn where they agree."""
-        streamed = dict(self._drafts)
-        if streamed:
-            del self.items[-len(streamed) :]
-            self.change_count += 1
-            self.first_changed_index = min(self.first_changed_index, len(self.items))
-            self._end_streams()
-        if thinking.strip():
-            thought = ThoughtItem(thinking)
-            thought.open = "thinking_delta" in streamed and streamed["thinking_delta"].open
-            self.add(thought)
-        drawn = streamed.get("text_delta")
-        if text.strip() or (drawn and self._cut_off):
-            text = (self._cut_off if drawn else self._take_cut_off()) + text
-            self.add(drawn if drawn and drawn.text == text else AnswerItem(text))
-            self._cut_off = text if stop == "length" else ""
+    def _add_compaction(self, event: CompactionEvent) -> None:
+        from otto.tui.transcript.compaction_item import CompactionItem
+
+        self.add(CompactionItem(event))
+
+    def _add_undo(self, event: UndoEvent) -> None:
+        from otto.tui.transcript.undo_item import UndoItem
+
+        previous = next(self.newest_first(UndoItem), None)
+        if previous and previous.is_finished_by(event):
+            self.remove(previous)
+        self.add(UndoItem(event))
+
+    def _add_document_step(self, event: DocumentEvent) -> None:
+        if event["stage"] == "outline":
+            self.add(OutlineItem(wording.read_outline(event)))
+        elif event["stage"] == "section":
+            # A turn has one progress bar, which moves down as sections are written.
+            if self._section_progress:
+                self.remove(self._section_progress)
+            self._section_progress = SectionProgressItem(wording.read_section_progress(event))
+            self.add(self._section_progress)
+
+    def _note_workspace(self, workspace: str) -> None:
+        if self._workspace not in (None, workspace):
+            self.add(NoticeItem(f"Workspace: {workspace}", "→", "muted"))
+        self._workspace = workspace
+
+
+def _first_shown_index(entries: Sequence[Entry], max_entries: int) -> int:
+    """Find the latest prompt that has at least `max_entries` entries from it to the end.
+
+    It goes further back if a late receipt would otherwise be shown without the turn that it is about.
+    """
+    oldest_needed_turn = entries[-1].turn if entries else 0
+    for index in range(len(entries) - 1, 0, -1):
+        entry = entries[index]
+        has_enough_entries = len(entries) - index >= max_entries
+        if entry.kind == "receipt":
+            oldest_needed_turn = min(oldest_needed_turn, entry.body["of"])
+        elif entry.kind == "prompt" and has_enough_entries and entry.turn <= oldest_needed_turn:
+            return index
+    return 0

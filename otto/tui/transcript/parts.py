@@ -1,24 +1,35 @@
-"""The units that are drawn and cached. Each is small, so a frame never costs more than a screenful."""
+"""Parts: the small units that the transcript draws and caches.
+
+An item of any size is cut into parts, so drawing a frame never costs much more than one screenful.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from otto.core.text import printable
 
 MAX_PART_CHARS = 3000
 MAX_PART_LINES = 60
+# This separates the parts in an item's search text.
 PART_END = "\0"
 
+# A piece of text, and the name of its style in `otto.tui.styles`.
 Span = tuple[str, str]
-# A tool call's turn, job and number.
-StepKey = tuple[int, str | None, int]
+
+
+class StepKey(NamedTuple):
+    """What a receipt cites a tool call by. `job` is None for the main conversation."""
+
+    turn: int
+    job: str | None
+    step: int
 
 
 @dataclass(frozen=True)
 class Blank:
-    pass
+    """An empty line."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class MarkdownBlock:
 
 @dataclass(frozen=True)
 class CodeBlock:
+    """Highlighted code. `language` is a lexer's name or a file name."""
+
     source: str
     language: str
     indent: int = 0
@@ -38,7 +51,7 @@ class CodeBlock:
 
 @dataclass(frozen=True)
 class DiffBlock:
-    """Lines of a unified diff. `number` is the first one's line in the new file."""
+    """Lines of a unified diff. `first_line_number` is where they start in the new file."""
 
     source: str
     first_line_number: int
@@ -48,7 +61,10 @@ class DiffBlock:
 
 @dataclass(frozen=True)
 class PlainText:
-    """Text as it is. `first` opens its first line, and `gutter` the others. `fill` is the background."""
+    """Text that is wrapped but not parsed. `fill` names the style of its background.
+
+    `gutter` is drawn before each line. If `first_gutter` is given, the first line has that instead.
+    """
 
     text: str
     style: str = ""
@@ -59,7 +75,7 @@ class PlainText:
 
 @dataclass(frozen=True)
 class Row:
-    """One line. `middle` is shortened to make room for the others."""
+    """One line with a left, a middle and a right side. The middle is shortened to make room for the others."""
 
     left: tuple[Span, ...]
     middle: Span = ("", "")
@@ -68,7 +84,7 @@ class Row:
 
 @dataclass(frozen=True)
 class BoxedPart:
-    """A part between the sides of a box. A click on it goes to the step `link`."""
+    """A part between the sides of a box, whose colour is `tone`. A click on it goes to the step `link`."""
 
     part: PlainText | Row
     tone: str
@@ -78,7 +94,7 @@ class BoxedPart:
 
 @dataclass(frozen=True)
 class BoxEdge:
-    """An edge of a box, or a line across it. `right` is dropped where it doesn't fit."""
+    """The top or bottom of a box, or a line across it, with labels. `right` is dropped if it doesn't fit."""
 
     position: Literal["top", "middle", "bottom"]
     tone: str
@@ -91,9 +107,10 @@ Part = Blank | MarkdownBlock | CodeBlock | DiffBlock | PlainText | Row | BoxedPa
 
 
 def searchable_text(part: Part) -> str:
-    """What a part reads as, near enough to search it without parsing or drawing it."""
+    """Roughly the text that a part shows, in lower case. It is found without parsing or drawing the part."""
     match part:
         case MarkdownBlock():
+            # This removes the markup that isn't drawn: heading marks, bold marks and backticks.
             text = re.sub(r"(?m)^#+ |(?<![\w/])\*\*(?=[\w`])|(?<=[^\s/])\*\*(?![\w/])|`", "", part.source)
         case CodeBlock():
             text = part.source
@@ -113,29 +130,39 @@ def searchable_text(part: Part) -> str:
 
 
 def split_text(text: str) -> Iterator[str]:
-    """Cut text into part-sized runs of whole lines. Only a giant line is cut in the middle."""
+    """Cut text into pieces that each fit in a part. Only a line longer than a part is cut in the middle."""
     start = 0
     while True:
         lines = text[start : start + MAX_PART_CHARS].split("\n", MAX_PART_LINES)
         if len(lines) <= MAX_PART_LINES and start + MAX_PART_CHARS >= len(text):
             yield text[start:]
             return
-        run = "\n".join(lines[:-1]) if len(lines) > 1 else lines[0]
-        yield run
-        start += len(run) + (len(lines) > 1)
+        if len(lines) == 1:
+            yield lines[0]
+            start += len(lines[0])
+        else:
+            # The last line may be incomplete, so it starts the next piece.
+            piece = "\n".join(lines[:-1])
+            yield piece
+            start += len(piece) + 1
 
 
 def diff_parts(diff: str, language: str, indent: int) -> list[Part]:
-    """A unified diff without its file headers, cut at hunks and at the size of a part."""
+    """Cut a unified diff into parts, without its file headers. Text with no hunks is shown as it is."""
     parts: list[Part] = []
-    hunks = f"\n{diff}".rstrip("\n").split("\n@@ ")
-    for hunk in hunks[1:]:
+    _file_headers, *hunks = f"\n{diff}".rstrip("\n").split("\n@@ ")
+    for hunk in hunks:
         header, _, body = hunk.partition("\n")
-        start = header.partition("+")[2].replace(",", " ").split()
-        number = int(start[0]) if start and start[0].isdecimal() else 1
+        line_number = _first_new_line_number(header)
         if parts:
             parts.append(Row(((" " * indent + "    ⋮", "faint"),)))
-        for run in split_text(body):
-            parts.append(DiffBlock(run, number, language, indent))
-            number += sum(line[:1] in (" ", "+") for line in run.split("\n"))
-    return parts or [CodeBlock(run, "", indent) for run in split_text(diff.rstrip("\n"))]
+        for piece in split_text(body):
+            parts.append(DiffBlock(piece, line_number, language, indent))
+            line_number += sum(line.startswith((" ", "+")) for line in piece.split("\n"))
+    return parts or [CodeBlock(piece, "", indent) for piece in split_text(diff.rstrip("\n"))]
+
+
+def _first_new_line_number(hunk_header: str) -> int:
+    """Read the 12 from a header such as "-10,3 +12,4 @@"."""
+    numbers = hunk_header.partition("+")[2].replace(",", " ").split()
+    return int(numbers[0]) if numbers and numbers[0].isdecimal() else 1

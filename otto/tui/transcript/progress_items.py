@@ -1,109 +1,92 @@
-"""What a turn sets out to do, and how far it has come."""
+"""Transcript items that show what a turn aims for and how far it has come: criteria, rework and outlines."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from otto.core.events import Event
 from otto.core.text import one_line, plural
 from otto.presentation import receipts
+from otto.presentation.wording import OutlineSummary, SectionProgress
 from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.parts import Part, PlainText, Row
 
-_BAR_CELLS = 16
-_HUGE = 10**12
+if TYPE_CHECKING:
+    from otto.core.event_types import CriteriaEvent, VerdictEvent
+
+_BAR_WIDTH = 16
 
 
 class ChecklistItem(TranscriptItem):
-    """Open until it is replaced, by new criteria or by the receipt."""
+    """The "Done means" list of a turn's criteria. It folds when new criteria or the receipt replace it."""
 
     foldable = True
     open = True
 
-    def __init__(self, event: Event, again: bool) -> None:
-        self._title = receipts.checklist_title(event, again)
+    def __init__(self, event: CriteriaEvent, *, replaces_earlier: bool) -> None:
+        self._title = receipts.checklist_title(event, replaces_earlier=replaces_earlier)
         self._points = receipts.checklist(event)
 
     def build_parts(self) -> Iterable[Part]:
-        left = (("◇ ", "secondary"), self._fold_label(self._title, "bold"), self._fold_arrow(), (" ", ""))
-        yield Row(left, ("" if self.open else "; ".join(self._points), "muted"))
-        for point in self._points if self.open else ():
-            yield PlainText(point, "", ("    ", ""), ("  ○ ", "secondary"))
+        title = (("◇ ", "secondary"), self._fold_label(self._title, "bold"), self._fold_arrow(), (" ", ""))
+        if not self.open:
+            yield Row(title, ("; ".join(self._points), "muted"))
+            return
+        yield Row(title)
+        for point in self._points:
+            yield PlainText(point, gutter=("    ", ""), first_gutter=("  ○ ", "secondary"))
 
     def estimated_height(self) -> int:
-        return 2 + len(self._points) * self.open
+        return 2 + len(self._points) if self.open else 2
 
 
 class RejectionItem(TranscriptItem):
-    def __init__(self, verdict: Event) -> None:
-        self._marks = [mark for mark in verdict["criteria"] if mark["met"] != "yes"]
+    """The criteria that an answer failed, when it goes back to the model for more work."""
+
+    def __init__(self, verdict: VerdictEvent) -> None:
+        self._marks = receipts.unmet_criteria(verdict)
 
     def build_parts(self) -> Iterable[Part]:
-        edge = ("┃ ", "error")
-        yield Row((edge, (" ✗ REJECTED ", "error badge"), (" ", "")), ("Sent back for rework", "error"))
+        badge = (("┃ ", "error"), (" ✗ REJECTED ", "error badge"), (" ", ""))
+        yield Row(badge, ("Sent back for rework", "error"))
+        gutter = ("┃   ", "error")
         for mark in self._marks:
-            text, first = (
-                one_line(mark["text"], receipts.MAX_TEXT_CHARS),
-                f"┃ {receipts.criterion_style(mark).symbol} ",
-            )
-            yield PlainText(text, "bold", ("┃   ", "error"), (first, "error"))
-            yield PlainText(receipts.criterion_finding(mark), "error", ("┃   ", "error"))
+            symbol = (f"┃ {receipts.criterion_style(mark).symbol} ", "error")
+            yield PlainText(one_line(mark["text"], receipts.MAX_TEXT_CHARS), "bold", gutter, symbol)
+            yield PlainText(receipts.criterion_finding(mark), "error", gutter)
 
     def estimated_height(self) -> int:
         return 2 + 2 * len(self._marks)
 
 
 class OutlineItem(TranscriptItem):
-    """Shown again on resuming, with the sections that are written ticked and the cost of the rest."""
+    """A long document's outline. When the writing resumes, it shows again with the written sections ticked."""
 
-    def __init__(self, event: Event) -> None:
-        self._event, self._sections = event, _planned(event)
+    def __init__(self, outline: OutlineSummary) -> None:
+        self._outline = outline
 
     def build_parts(self) -> Iterable[Part]:
-        event, kept = self._event, _count(self._event, "kept")
-        yield PlainText(_line(event, "title"), "bold", ("  ", ""), ("§ ", "secondary"))
-        for number, section in enumerate(self._sections, 1):
-            left = (f"{'✓':>4} ", "success") if number <= kept else (f"{number:>4} ", "muted")
-            words = ((plural(_count(section, "words"), "word"), "muted"),)
-            yield Row((left,), (_line(section, "heading"), ""), words)
-        cost = event.get("cost")
-        cost = cost if isinstance(cost, int | float) and 0 <= cost < _HUGE else None
-        figures = {"sections": self._sections, "words": _count(event, "words"), "cost": cost}
-        size = receipts.outline_size(figures | {"cost_partial": event.get("cost_partial") is True})
-        rest = " for the rest" * bool(kept and cost is not None)
-        yield PlainText(f"{_line(event, 'path')} · {size}{rest}", "muted", ("  ", ""))
+        outline = self._outline
+        yield PlainText(outline.title, "bold", gutter=("  ", ""), first_gutter=("§ ", "secondary"))
+        for number, section in enumerate(outline.sections, 1):
+            label = ("   ✓ ", "success") if number <= outline.written else (f"{number:>4} ", "muted")
+            yield Row((label,), (section.heading, ""), ((plural(section.words, "word"), "muted"),))
+        yield PlainText(f"{outline.path} · {outline.size}", "muted", gutter=("  ", ""))
 
     def estimated_height(self) -> int:
-        return 3 + len(self._sections)
+        return 3 + len(self._outline.sections)
 
 
 class SectionProgressItem(TranscriptItem):
-    """The bar after a section, or after an outline, where it starts."""
+    """A bar that shows how many sections of a long document are written."""
 
-    def __init__(self, event: Event) -> None:
-        self._heading = _line(event, "heading")
-        if event["stage"] == "outline":
-            self._done, self._total = _count(event, "kept"), len(_planned(event))
-        else:
-            self._done, self._total = _count(event, "index") + 1, _count(event, "total")
+    def __init__(self, progress: SectionProgress) -> None:
+        self._progress = progress
 
     def build_parts(self) -> Iterable[Part]:
-        done, total = self._done, max(1, self._total)
-        cells = min(_BAR_CELLS, _BAR_CELLS * done // total)
-        bar = (("█" * cells, "secondary"), ("░" * (_BAR_CELLS - cells), "faint"))
-        yield Row((("§ ", "secondary"), *bar, (f" {done} of {total} ", "bold")), (self._heading, "muted"))
-
-
-def _planned(outline: Event) -> list[Event]:
-    sections = outline.get("sections")
-    return (
-        [section for section in sections if isinstance(section, dict)] if isinstance(sections, list) else []
-    )
-
-
-def _count(event: Event, name: str) -> int:
-    value = event.get(name)
-    return value if isinstance(value, int) and 0 <= value < _HUGE else 0
-
-
-def _line(event: Event, name: str) -> str:
-    value = event.get(name)
-    return one_line(value) if isinstance(value, str) else ""
+        done = self._progress.done
+        total = max(1, self._progress.total)
+        filled = min(_BAR_WIDTH, _BAR_WIDTH * done // total)
+        bar = (("█" * filled, "secondary"), ("░" * (_BAR_WIDTH - filled), "faint"))
+        count = (f" {done} of {total} ", "bold")
+        yield Row((("§ ", "secondary"), *bar, count), (self._progress.heading, "muted"))

@@ -1,118 +1,129 @@
-"""The receipt that closes a turn. Folding hides detail, never a cause."""
+"""The transcript item for a turn's receipt, drawn as a box."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from otto.core.events import Event
 from otto.core.text import one_line, plural
 from otto.presentation import receipts
 from otto.tui.transcript.items import TranscriptItem
 from otto.tui.transcript.parts import BoxEdge, BoxedPart, Part, PlainText, Row, Span, StepKey, split_text
 
-FILES_SHOWN = 5
+if TYPE_CHECKING:
+    from otto.core.json_types import ChangedFile, StepEvidence
+    from otto.presentation.receipts import EndEvent
+
+MAX_FOLDED_FILES = 5
 
 _INDENT = ("  ", "")
 
 
-def _key(step: Event, turn: int | None) -> StepKey:
-    return step.get("turn") or turn or 0, step.get("job"), step["step"]
-
-
 class ReceiptItem(TranscriptItem):
-    """`message` names the turn of a receipt that comes after the person has moved on."""
+    """A receipt. Folding hides extra files and why criteria were met, but never why something failed.
 
-    def __init__(self, end: Event, message: str = "") -> None:
-        self.end, self._message = end, message
+    A late receipt comes after the user has sent another message, so it quotes the one that it is about,
+    `earlier_prompt`.
+    """
+
+    def __init__(self, end: EndEvent, earlier_prompt: str = "") -> None:
+        self.end = end
+        self._earlier_prompt = earlier_prompt
+        self._turn = receipts.receipt_turn(end)
         self._outcome = receipts.outcome_style(end)
-        self._marks: list[Event] = end.get("criteria") or []
-        self._files: list[Event] = end.get("files") or []
+        self._marks = end.get("criteria") or []
+        self._files = end.get("files") or []
         self._walks = receipts.uncited_walks(end)
-        self._heavy = end["status"] not in ("verified", "answered")
-        self.foldable = len(self._files) > FILES_SHOWN or any(
-            mark["met"] == "yes" and mark.get("why") for mark in self._marks
-        )
+        self._has_heavy_border = end["status"] not in ("verified", "answered")
+        has_hidden_reasons = any(mark["met"] == "yes" and mark.get("why") for mark in self._marks)
+        self.foldable = has_hidden_reasons or len(self._files) > MAX_FOLDED_FILES
 
     @property
     def cited_steps(self) -> list[StepKey]:
-        turn = receipts.receipt_turn(self.end)
-        steps = (step for mark in self._marks for step in mark.get("evidence") or ())
-        return list(dict.fromkeys(_key(step, turn) for step in (*steps, *self._walks)))
+        """The steps that the receipt links to, in order and without repeats."""
+        evidence = [step for mark in self._marks for step in mark.get("evidence") or ()]
+        return list(dict.fromkeys(self._step_key(step) for step in (*evidence, *self._walks)))
 
     def build_parts(self) -> Iterable[Part]:
-        mark, word, tone = self._outcome
-        tally = receipts.criteria_tally(self.end)
-        title: list[Span] = [(f" {mark} {word.upper()} ", f"{tone} badge")]
-        title += [(f" {tally}", "bold")] * bool(tally)
-        fold = (
-            (self._fold_label("less" if self.open else "more", "muted"), self._fold_arrow())
-            if self.foldable
-            else ()
-        )
-        yield BoxEdge("top", tone, self._heavy, tuple(title), fold)
-        walks = [self._step(walk, "↳ ") for walk in self._walks]
-        sections = [[*self._causes(), *self._criteria(), *walks], [*self._changes(), *self._figures()]]
-        for number, section in enumerate(filter(None, sections)):
-            if number:
-                yield BoxEdge("middle", tone, self._heavy)
-            yield from section
-        keys = (("^g", "key"), (" proof  ", "muted")) if self.cited_steps else ()
-        # A long receipt's title scrolls away, so its last line repeats the outcome.
-        yield BoxEdge(
-            "bottom",
-            tone,
-            self._heavy,
-            ((f"{mark} {word}", tone),),
-            (*keys, ("alt+r", "key"), (" copy", "muted")),
-        )
+        yield self._top_edge()
+        verdict_parts = [*self._reason_parts(), *self._criteria_parts()]
+        verdict_parts += [self._step_part(walk, "↳ ") for walk in self._walks]
+        if verdict_parts:
+            yield from verdict_parts
+            yield BoxEdge("middle", self._outcome.tone, self._has_heavy_border)
+        yield from self._file_parts()
+        figures = (receipts.turn_figures(self.end), receipts.models_used(self.end))
+        yield self._boxed(PlainText(" · ".join(text for text in figures if text), "muted"))
+        yield self._bottom_edge()
 
     def estimated_height(self) -> int:
-        files = len(self._files[: None if self.open else FILES_SHOWN])
-        return 5 + 3 * len(self._marks) + len(self._walks) + files + 2 * len(receipts.file_notes(self.end))
+        criteria_height = 3 * len(self._marks) + len(self._walks)
+        return 5 + criteria_height + len(self._shown_files()) + 2 * len(receipts.file_notes(self.end))
 
-    def _framed(self, part: PlainText | Row, link: StepKey | None = None) -> BoxedPart:
-        return BoxedPart(part, self._outcome.tone, self._heavy, link)
+    def _top_edge(self) -> BoxEdge:
+        outcome = self._outcome
+        title: list[Span] = [(f" {outcome.symbol} {outcome.word.upper()} ", f"{outcome.tone} badge")]
+        if tally := receipts.criteria_tally(self.end):
+            title.append((f" {tally}", "bold"))
+        fold_control: tuple[Span, ...] = ()
+        if self.foldable:
+            fold_control = (self._fold_label("less" if self.open else "more", "muted"), self._fold_arrow())
+        return BoxEdge("top", outcome.tone, self._has_heavy_border, left=tuple(title), right=fold_control)
 
-    def _causes(self) -> Iterable[Part]:
-        if self._message:
-            yield self._framed(Row((("For ", "muted"), ("▌", "primary")), (self._message, "")))
-        for cause in receipts.end_reasons(self.end):
-            yield from (self._framed(PlainText(run, self._outcome.tone)) for run in split_text(cause))
+    def _bottom_edge(self) -> BoxEdge:
+        outcome = self._outcome
+        hints: tuple[Span, ...] = (("alt+r", "key"), (" copy", "muted"))
+        if self.cited_steps:
+            hints = (("^g", "key"), (" proof  ", "muted"), *hints)
+        # A long receipt's title scrolls out of view, so its last line repeats the outcome.
+        label = (f"{outcome.symbol} {outcome.word}", outcome.tone)
+        return BoxEdge("bottom", outcome.tone, self._has_heavy_border, left=(label,), right=hints)
 
-    def _criteria(self) -> Iterable[Part]:
+    def _boxed(self, part: PlainText | Row, link: StepKey | None = None) -> BoxedPart:
+        return BoxedPart(part, self._outcome.tone, self._has_heavy_border, link)
+
+    def _reason_parts(self) -> Iterable[Part]:
+        if self._earlier_prompt:
+            yield self._boxed(Row((("For ", "muted"), ("▌", "primary")), (self._earlier_prompt, "")))
+        for reason in receipts.end_reasons(self.end):
+            yield from (self._boxed(PlainText(piece, self._outcome.tone)) for piece in split_text(reason))
+
+    def _criteria_parts(self) -> Iterable[Part]:
         for mark in self._marks:
-            sign, met = receipts.criterion_style(mark), mark["met"] == "yes"
+            style = receipts.criterion_style(mark)
+            is_met = mark["met"] == "yes"
             text = one_line(mark["text"], receipts.MAX_TEXT_CHARS)
-            yield self._framed(
-                PlainText(text, "" if met else "bold", _INDENT, (f"{sign.symbol} ", sign.tone))
-            )
-            if (finding := receipts.criterion_finding(mark)) and (self.open or not met):
-                yield self._framed(PlainText(finding, "muted" if met else sign.tone, _INDENT))
-            yield from (self._step(step, "  ↳ ") for step in mark.get("evidence") or ())
+            symbol = (f"{style.symbol} ", style.tone)
+            yield self._boxed(PlainText(text, "" if is_met else "bold", _INDENT, symbol))
+            finding = receipts.criterion_finding(mark)
+            if finding and (self.open or not is_met):
+                yield self._boxed(PlainText(finding, "muted" if is_met else style.tone, _INDENT))
+            yield from (self._step_part(step, "  ↳ ") for step in mark.get("evidence") or ())
             if basis := receipts.basis_note(mark):
-                yield self._framed(PlainText(basis, "thought", ("    ", ""), ("  ↳ ", "faint")))
+                yield self._boxed(PlainText(basis, "thought", ("    ", ""), ("  ↳ ", "faint")))
 
-    def _step(self, step: Event, lead: str) -> Part:
-        turn = receipts.receipt_turn(self.end)
-        left = ((lead, "faint"), (receipts.step_name(step, turn), "link"), (" ", ""))
+    def _step_part(self, step: StepEvidence, prefix: str) -> Part:
+        name = ((prefix, "faint"), (receipts.step_name(step, self._turn), "link"), (" ", ""))
         passed = step["outcome"] == "ok" and not step.get("exit_code")
         result = (receipts.step_result(step), "muted" if passed else "error")
-        return self._framed(Row(left, (receipts.step_action(step), "muted"), (result,)), _key(step, turn))
+        row = Row(name, (receipts.step_action(step), "muted"), (result,))
+        return self._boxed(row, link=self._step_key(step))
 
-    def _changes(self) -> Iterable[Part]:
-        shown = self._files[: None if self.open else FILES_SHOWN]
-        for file in shown:
+    def _step_key(self, step: StepEvidence) -> StepKey:
+        return StepKey(step.get("turn") or self._turn or 0, step.get("job"), step["step"])
+
+    def _shown_files(self) -> list[ChangedFile]:
+        return self._files if self.open else self._files[:MAX_FOLDED_FILES]
+
+    def _file_parts(self) -> Iterable[Part]:
+        shown_files = self._shown_files()
+        for file in shown_files:
+            change = (f"{receipts.file_change(file):<7} ", "muted")
+            path = f"{one_line(file['path'], 400)} {receipts.file_remark(file)}".rstrip()
             added, removed = receipts.line_counts(file)
-            counts = ((added, "success"), (" " * bool(added and removed), ""), (removed, "error"))
-            left = ((f"{receipts.file_change(file):<7} ", "muted"),)
-            yield self._framed(
-                Row(
-                    left, (f"{one_line(file['path'], 400)} {receipts.file_remark(file)}".rstrip(), ""), counts
-                )
-            )
-        if more := receipts.changed_file_count(self.end) - len(shown):
-            yield self._framed(PlainText(f"and {plural(more, 'more file')}", "muted"))
+            counts = ((added, "success"), (" " if added and removed else "", ""), (removed, "error"))
+            yield self._boxed(Row((change,), (path, ""), counts))
+        if hidden_count := receipts.changed_file_count(self.end) - len(shown_files):
+            yield self._boxed(PlainText(f"and {plural(hidden_count, 'more file')}", "muted"))
         for note in receipts.file_notes(self.end):
-            yield self._framed(PlainText(note.word, note.tone, _INDENT, (f"{note.symbol} ", note.tone)))
-
-    def _figures(self) -> Iterable[Part]:
-        facts = (receipts.turn_figures(self.end), receipts.models_used(self.end))
-        yield self._framed(PlainText(" · ".join(filter(None, facts)), "muted"))
+            yield self._boxed(PlainText(note.text, note.tone, _INDENT, (f"{note.symbol} ", note.tone)))

@@ -1,44 +1,61 @@
-"""The person's own `!` commands, drawn as steps."""
+"""Showing the user's own `!command` in the transcript, in the same form as a tool call."""
 
-from otto.core.events import Event
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from otto.core.text import one_line
+from otto.tui.transcript.call_text import USER_COMMAND
 from otto.tui.transcript.item_list import ItemList
-from otto.tui.transcript.items import CallItem
+from otto.tui.transcript.items import CallItem, CallItemResult
 
-SHOWN_LINES = 40
+if TYPE_CHECKING:
+    from otto.core.event_types import NoteEvent, ShellEndedEvent, ShellOutputEvent, ShellStartedEvent
+
+_MAX_UNFOLDED_LINES = 40
+_MAX_UNFOLDED_CHARS = 4000
 
 
 class ShellCallTracker:
+    """Keeps the item of the running `!command` up to date."""
+
     def __init__(self, item_list: ItemList) -> None:
         self._item_list = item_list
         self._running: CallItem | None = None
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: ShellStartedEvent | ShellOutputEvent | ShellEndedEvent | NoteEvent) -> None:
+        """Take the next event. The `note` that logs the output is the only one that a resumed session has."""
         call = self._running
         match event["type"]:
             case "shell_started":
-                self._running = self._add(event["command"])
+                self._running = self._add_call(event["command"])
             case "shell_output" if call:
                 call.extend(event["text"])
                 self._item_list.mark_changed(call)
-            case "shell_ended" if call:
-                self._settle(call, call.output, "not run", None)
             case "note":
-                call = call or self._add(event["command"])
-                self._settle(call, event["content"], event["about"], event.get("exit_code"))
+                result = CallItemResult(_outcome(event.get("exit_code")), event["about"])
+                self._finish(call or self._add_call(event["command"]), result, event["content"])
+            case "shell_ended" if call:
+                # No note came before the end, so the command never ran.
+                self._finish(call, CallItemResult("interrupted", "not run"), call.output)
 
-    def _add(self, command: str) -> CallItem:
-        call = CallItem("!", one_line(command, 400), {"command": command})
+    def _add_call(self, command: str) -> CallItem:
+        call = CallItem(USER_COMMAND, one_line(command, 400), {"command": command})
         self._item_list.add(call)
         call.gap_above = True
         return call
 
-    def _settle(self, call: CallItem, text: str, summary: str, code: int | None) -> None:
-        """They ran it to see its output, so a short one is left open."""
-        outcome = "ok" if code == 0 else "interrupted" if code is None else "error"
-        result = {"outcome": outcome, "ok": code == 0, "summary": summary, "diff": "", "seconds": None}
-        call.finish(result | {"text": text})
-        call.open = call.open or (text.count("\n") <= SHOWN_LINES and len(text) <= 100 * SHOWN_LINES)
+    def _finish(self, call: CallItem, result: CallItemResult, output: str) -> None:
+        call.finish(result, output)
+        # The user ran the command to see its output, so short output is unfolded and long output shows its end.
+        if output.count("\n") <= _MAX_UNFOLDED_LINES and len(output) <= _MAX_UNFOLDED_CHARS:
+            call.open = True
         call.show_output_tail = True
         self._running = None
         self._item_list.mark_changed(call)
+
+
+def _outcome(exit_code: int | None) -> str:
+    if exit_code is None:
+        return "interrupted"
+    return "ok" if exit_code == 0 else "error"

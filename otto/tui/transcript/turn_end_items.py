@@ -1,8 +1,10 @@
-"""Criteria, verdicts and the ends of turns, a receipt that comes late among them."""
+"""Adding the transcript items for a turn's criteria, its rejected answers, its end and its receipt."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
-from otto.core.events import Event
 from otto.core.text import one_line
 from otto.presentation import receipts
 from otto.tui.transcript.item_list import ItemList
@@ -11,103 +13,116 @@ from otto.tui.transcript.progress_items import ChecklistItem, RejectionItem
 from otto.tui.transcript.receipt_item import ReceiptItem
 from otto.tui.transcript.tool_call_items import ToolCallIndex
 
-# The criteria call runs beside the worker's, so even a greeting makes two.
-_PLAIN_CALLS = 2
+if TYPE_CHECKING:
+    from otto.core.event_types import CriteriaEvent, ReceiptEvent, TurnEndEvent, VerdictEvent
+
+# Even a greeting makes two model calls: one for the reply and one for the criteria.
+_CALLS_IN_A_PLAIN_REPLY = 2
+
+
+class _PendingTurnItems(NamedTuple):
+    """The items of an ended turn that its late receipt will update."""
+
+    # The "Still being checked" line.
+    placeholder: NoticeItem | None = None
+    answer: AnswerItem | None = None
 
 
 class TurnEndBuilder:
-    """While a log is replayed, `settled` holds the turns whose receipts are in it. No other will come."""
+    """Shows how each turn is checked and how it ends.
 
-    def __init__(self, item_list: ItemList, steps: ToolCallIndex) -> None:
-        self.settled: set[int] | None = None
-        self._item_list, self._steps = item_list, steps
+    If the user sends a message while an answer is being checked, that turn ends at once. Its receipt comes
+    late, during the next turn.
+    """
+
+    def __init__(self, item_list: ItemList, tool_calls: ToolCallIndex) -> None:
+        self._item_list = item_list
+        self._tool_calls = tool_calls
         self._checklist: ChecklistItem | None = None
-        self._pending: dict[int, tuple[NoticeItem | None, AnswerItem | None]] = {}
+        self._pending_by_turn: dict[int, _PendingTurnItems] = {}
 
-    def criteria(self, event: Event) -> None:
-        again = self._fold_checklist()
+    def add_criteria(self, event: CriteriaEvent) -> None:
+        had_checklist = self._fold_checklist()
         if receipts.checklist(event):
-            self._checklist = ChecklistItem(event, again)
+            self._checklist = ChecklistItem(event, replaces_earlier=had_checklist)
             self._item_list.add(self._checklist)
 
-    def rework(self, verdict: Event) -> None:
-        self._reject(self._answer())
+    def add_rejection(self, verdict: VerdictEvent) -> None:
+        self._mark_rejected(self._latest_answer())
         self._item_list.add(RejectionItem(verdict))
 
-    def end(self, event: Event, turn: int) -> None:
-        listed = self._fold_checklist() or bool(event.get("criteria"))
-        self._show_unseen_text(event)
-        if event.get("pending") and (self.settled is None or turn in self.settled):
-            mark = NoticeItem("Still being checked", "…", "muted") if listed else None
-            self._pending[turn] = (mark, self._answer())
-            self._steps.defer(turn)
-            if mark:
-                self._item_list.add(mark)
+    def add_turn_end(self, end: TurnEndEvent, turn: int, *, closing_text: str, awaits_receipt: bool) -> None:
+        has_criteria = self._fold_checklist() or bool(end.get("criteria"))
+        needs_input = end["status"] == "needs_input"
+        if closing_text and not needs_input:
+            self._item_list.add(AnswerItem(closing_text))
+        if awaits_receipt:
+            placeholder = NoticeItem("Still being checked", "…", "muted") if has_criteria else None
+            self._pending_by_turn[turn] = _PendingTurnItems(placeholder, self._latest_answer())
+            self._tool_calls.hold_back(turn)
+            if placeholder:
+                self._item_list.add(placeholder)
             return
-        self._steps.close(turn)
-        if event["status"] == "rejected":
-            self._reject(self._answer())
-        if event["status"] == "needs_input":
-            self._item_list.add(NoticeItem(f"Otto needs an answer to go on: {event['text']}", "?"))
-        if item := ReceiptItem(event) if receipts.has_receipt(event) else self._last_word(event):
-            self._item_list.add(item)
+        self._tool_calls.close_turn(turn)
+        if end["status"] == "rejected":
+            self._mark_rejected(self._latest_answer())
+        if needs_input:
+            self._item_list.add(NoticeItem(f"Otto needs an answer to go on: {end['text']}", "?"))
+        if receipts.has_receipt(end):
+            self._item_list.add(ReceiptItem(end))
+        elif notice := self._closing_notice(end):
+            self._item_list.add(notice)
 
-    def receipt(self, event: Event) -> None:
-        turn, outcome = event["of"], receipts.outcome_style(event)
-        mark, answer = self._pending.pop(turn, (None, None))
-        self._steps.close(turn)
+    def add_late_receipt(self, event: ReceiptEvent) -> None:
+        turn = event["of"]
+        pending = self._pending_by_turn.pop(turn, _PendingTurnItems())
+        self._tool_calls.close_turn(turn)
         if not receipts.has_receipt(event):
-            if mark:
-                self._item_list.remove(mark)
+            if pending.placeholder:
+                self._item_list.remove(pending.placeholder)
             return
-        if mark:
-            self._item_list.replace(
-                mark, NoticeItem(f"{outcome.word}; the receipt is below", outcome.symbol, outcome.tone)
-            )
+        if pending.placeholder:
+            outcome = receipts.outcome_style(event)
+            pointer = NoticeItem(f"{outcome.word}; the receipt is below", outcome.symbol, outcome.tone)
+            self._item_list.replace(pending.placeholder, pointer)
         if event["status"] == "rejected":
-            self._reject(answer)
-        asked = next(
-            (prompt.text for prompt in self._item_list.newest_first(PromptItem) if prompt.turn == turn), ""
-        )
-        self._item_list.add(ReceiptItem(event, one_line(asked, 400) or f"message {turn}"))
+            self._mark_rejected(pending.answer)
+        prompts = (prompt.text for prompt in self._item_list.newest_first(PromptItem) if prompt.turn == turn)
+        self._item_list.add(ReceiptItem(event, one_line(next(prompts, ""), 400) or f"message {turn}"))
 
-    def _this_turn(self) -> Iterator[TranscriptItem]:
+    def _this_turn_newest_first(self) -> Iterator[TranscriptItem]:
         for item in reversed(self._item_list.items):
             if isinstance(item, PromptItem) and item.turn is not None:
                 return
             yield item
 
-    def _answer(self) -> AnswerItem | None:
-        return next((item for item in self._this_turn() if isinstance(item, AnswerItem)), None)
+    def _latest_answer(self) -> AnswerItem | None:
+        return next((item for item in self._this_turn_newest_first() if isinstance(item, AnswerItem)), None)
 
-    def _reject(self, answer: AnswerItem | None) -> None:
+    def _mark_rejected(self, answer: AnswerItem | None) -> None:
         if answer:
             answer.rejected = True
             self._item_list.mark_changed(answer)
 
     def _fold_checklist(self) -> bool:
-        checklist, self._checklist = self._checklist, None
-        if checklist:
-            checklist.open = False
-            self._item_list.mark_changed(checklist)
-        return checklist is not None
+        """Fold the turn's checklist, and return whether it had one."""
+        if not self._checklist:
+            return False
+        self._checklist.open = False
+        self._item_list.mark_changed(self._checklist)
+        self._checklist = None
+        return True
 
-    def _show_unseen_text(self, event: Event) -> None:
-        """A document's closing words are written by code, so no reply has shown them."""
-        text = "".join(event.get("text", "").split())
-        if text and event["status"] != "needs_input":
-            answers = [item.text for item in self._this_turn() if isinstance(item, AnswerItem)]
-            if text not in "".join("".join(reversed(answers)).split()):
-                self._item_list.add(AnswerItem(event["text"]))
-
-    def _last_word(self, event: Event) -> NoticeItem | None:
-        match event["status"]:
+    def _closing_notice(self, end: TurnEndEvent) -> NoticeItem | None:
+        """The last line of a turn that has no receipt: why it stopped, or what it cost if it did any work."""
+        match end["status"]:
             case "failed":
-                return NoticeItem(event["error"], "✗", "error")
+                return NoticeItem(end["error"], "✗", "error")
             case "over_budget":
-                return NoticeItem(f"Over budget. {event['reason']}", "■")
+                return NoticeItem(f"Over budget. {end['reason']}", "■")
             case "cancelled":
-                return NoticeItem(event.get("reason", "Stopped."), "■")
-        if event["calls"] > _PLAIN_CALLS or any(isinstance(item, CallItem) for item in self._this_turn()):
-            return NoticeItem(receipts.turn_figures(event), "─", "muted")
+                return NoticeItem(end.get("reason", "Stopped."), "■")
+        used_tools = any(isinstance(item, CallItem) for item in self._this_turn_newest_first())
+        if used_tools or end["calls"] > _CALLS_IN_A_PLAIN_REPLY:
+            return NoticeItem(receipts.turn_figures(end), "─", "muted")
         return None
