@@ -13,7 +13,7 @@ import click
 from otto.cli.flags import FOLDER, current_folder, json_flag
 
 if TYPE_CHECKING:
-    from otto.config.rules import SavedRule
+    from otto.config.saved_rules import SavedRule
 
 
 @click.command()

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from otto.cli.output import can_ask_user, print_result
 from otto.core.errors import ConfigError, SessionBusy
-from otto.core.events import Event
 from otto.core.options import Options
 from otto.core.text import one_line, plural
 from otto.presentation.undo import limit_lines, preview_lines
@@ -29,6 +29,9 @@ from otto.runtime.undo import (
     preview_undo,
 )
 from otto.snapshots.blob_store import BlobStore
+
+if TYPE_CHECKING:
+    from otto.core.event_types import UndoEvent
 
 EXIT_INCOMPLETE = 3
 
@@ -166,7 +169,7 @@ def _preview_text(preview: UndoPreview, session_id: str) -> Iterator[str]:
     yield from preview_lines(preview, _FULL_LIST_HINT)
 
 
-def _result_text(preview: UndoPreview, result: Event, warnings: Sequence[str]) -> Iterator[str]:
+def _result_text(preview: UndoPreview, result: "UndoEvent", warnings: Sequence[str]) -> Iterator[str]:
     yield undo_headline(result)
     restored = [f"  {file['change']:<9} {one_line(file['path'], 400)}" for file in result["files"]]
     skipped = [f"  {'left':<9} {one_line(file['path'], 400)}: {file['reason']}" for file in result["skipped"]]

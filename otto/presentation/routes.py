@@ -68,7 +68,9 @@ def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) 
         model=candidates[0]["model"] if candidates else None,
         why=why,
         chain=chain,
-        passed_over=[SkippedModelRow(model=model, why=reason) for model, reason in resolution.skipped.items()],
+        passed_over=[
+            SkippedModelRow(model=model, why=reason) for model, reason in resolution.skipped.items()
+        ],
     )
 
 

@@ -148,7 +148,11 @@ class _MarkdownRenderer(ConversationRenderer):
 
 def _title_block(archive: SessionArchive) -> str:
     session = archive.session
-    facts = [session.workspace or "no workspace", _utc_time(session.created_at), plural(session.turns, "turn")]
+    facts = [
+        session.workspace or "no workspace",
+        _utc_time(session.created_at),
+        plural(session.turns, "turn"),
+    ]
     if session.cost is not None:
         facts.append(dollars(session.cost, session.cost_partial))
     facts.append(session.id)

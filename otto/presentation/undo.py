@@ -12,7 +12,11 @@ def preview_lines(preview: UndoPreview, full_list_hint: str = "") -> Iterator[st
     """List what would happen to each file. `full_list_hint` says where to see the files that don't fit."""
     restorable = [f"  {verb:<9} {path}" for verb, path in map(describe_step, preview.restorable)]
     yield from limit_lines(restorable, full_list_hint)
-    steps_by_label = {"uncertain": preview.uncertain, "conflict": preview.edited, "can't": preview.unrestorable}
+    steps_by_label = {
+        "uncertain": preview.uncertain,
+        "conflict": preview.edited,
+        "can't": preview.unrestorable,
+    }
     for label, steps in steps_by_label.items():
         lines = [f"  {label:<9} {describe_step(step)[1]}: {step.reason}" for step in steps]
         yield from limit_lines(lines, full_list_hint)

@@ -1,9 +1,9 @@
 """The report and charts of tokens and cost, for `otto usage` and `/usage`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
@@ -25,7 +25,7 @@ _FIGURE_HEADINGS = ("calls", "fresh", "cached", "out", "cost")
 def usage_report(
     ledger: UsageLedger, titles: Mapping[str, str], session: str | None = None, since: float = 0
 ) -> UsageReport:
-    """Total the ledger, for one session or all, from the time `since`. `titles` names sessions by their id."""
+    """Total the ledger from the time `since`, for one session or all. `titles` is by session id."""
     report: UsageReport = {"total": ledger.total(session, since).to_json()}
     for group in GROUPS:
         report[f"by_{group}"] = [total.to_json() for total in ledger.totals_by(group, session, since)]

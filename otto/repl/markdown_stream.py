@@ -50,7 +50,7 @@ class _BlockMarkdown(Markdown):
         self._parser = parser.disable("reference")
 
     def with_source(self, source: str) -> "_BlockMarkdown":
-        """Parse a new block. The object is reused, because making a parser costs more than parsing a block."""
+        """Parse a new block. The object is reused, as making a parser costs more than parsing a block."""
         self.parsed = self._parser.parse(source)
         return self
 

@@ -20,7 +20,7 @@ _MAX_HIGHLIGHTED_CHARS = 50_000
 
 
 class Printer:
-    """Styles text in the terminal's own sixteen colours, and passes it to `write`. `plain` turns styles off."""
+    """Styles text in the terminal's sixteen colours and passes it to `write`. `plain` turns styles off."""
 
     def __init__(self, write: Callable[[str], None], environ: Mapping[str, str], plain: bool) -> None:
         self.write = write
@@ -72,7 +72,9 @@ class Printer:
         Padded lines would wrap if the user later made the window narrower.
         """
         options = self._console.options.update(width=self.width)
-        rows = [_without_trailing_space(row) for row in self._console.render_lines(drawing, options, pad=False)]
+        rows = [
+            _without_trailing_space(row) for row in self._console.render_lines(drawing, options, pad=False)
+        ]
         filled_indexes = [index for index, row in enumerate(rows) if row]
         if filled_indexes:
             shown = rows[filled_indexes[0] : filled_indexes[-1] + 1]

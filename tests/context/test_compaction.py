@@ -223,7 +223,7 @@ async def test_a_message_or_a_reply_larger_than_the_window_still_gets_an_answer(
     worker(windowed(world, 8192), 0)
     world.vendor.script(Say(calls=[huge]))
     done = world.run("run", "-", "--permissions", "full", input="Start. " + "x " * 50_000 + "End.")
-    assert done.stdout == "Done.\n" and "1 long paste gave way" in done.stderr
+    assert done.stdout == "Done.\n" and "shortened to fit (1 long paste)" in done.stderr
     assert all(tokens(request) < 8192 for request in world.vendor.requests)
 
 

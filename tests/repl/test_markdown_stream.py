@@ -54,6 +54,6 @@ def test_a_reply_that_is_retried_is_marked_as_discarded():
     transcript.apply({"type": "text_delta", "text": "First try.\n\nUnseen"})
     transcript.apply({"type": "reply_reset"})
     transcript.apply({"type": "text_replace", "text": "noise"})
-    transcript.apply({"type": "reply", "text": "Second try.", "stop": "end"})
+    transcript.apply({"type": "reply", "text": "Second try.", "thinking": "", "stop": "end"})
     lines = [line for line in printable("".join(written)).splitlines() if line]
     assert lines == ["First try.", "(The reply above was discarded.)", "Second try."]

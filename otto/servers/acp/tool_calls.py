@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from acp import schema
 
-from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE, Event
-from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB
+from otto.core.events import LIVE_OUTPUT_CHARS, SET_ASIDE
 from otto.core.text import one_line, printable, visible, well_formed
 from otto.masking.masker import mask
-from otto.presentation.wording import approval_title, code_block
 from otto.presentation.reply_assembler import ChildJob
+from otto.presentation.wording import approval_title, code_block
 from otto.servers.acp import diffs
 from otto.servers.acp.update_sender import UpdateSender, new_id, text_block
 
@@ -142,7 +141,11 @@ class ToolCallReporter:
             status="completed" if event["ok"] else "failed",
             content=content,
             locations=locations or None,
-            raw_output={"outcome": event["outcome"], "summary": event["summary"], "exit_code": event["exit_code"]},
+            raw_output={
+                "outcome": event["outcome"],
+                "summary": event["summary"],
+                "exit_code": event["exit_code"],
+            },
         )
 
     def fail_open_calls(self) -> None:
@@ -197,7 +200,9 @@ class ToolCallReporter:
     def _absolute_path(self, name: str) -> str:
         return well_formed(str(self.root / name))
 
-    def _diff_content(self, name: str, diff: diffs.ParsedDiff, side_on_disk: diffs.Side) -> list[_CallContent]:
+    def _diff_content(
+        self, name: str, diff: diffs.ParsedDiff, side_on_disk: diffs.Side
+    ) -> list[_CallContent]:
         path = self._absolute_path(name)
         content: list[_CallContent] = [
             schema.FileEditToolCallContent(path=path, old_text=old, new_text=new)

@@ -68,7 +68,7 @@ class SideQuestionDialog(Dialog[None]):
 
         try:
             answer = await self._link.submit(ask_side_question(self._link.session, self._question, show))
-            inbox.put({"type": "reply", "thinking": "", "text": answer, "stop": ""})
+            show(answer)
             inbox.drain()
         except OttoError as error:
             inbox.drain()

@@ -22,7 +22,7 @@ class CallInput(NamedTuple):
 
 
 def display_name(name: str) -> str:
-    """Show an MCP tool as "server › tool", and any other tool by its name."""
+    """Show an MCP tool as its server and its own name, and any other tool as it is."""
     if name.startswith(_MCP_PREFIX):
         return name.removeprefix(_MCP_PREFIX).replace("__", " › ", 1)
     return name

@@ -335,4 +335,6 @@ class CallItem(TranscriptItem):
         name = f"{self.job}: {display_name(self.name)}" if self.job else display_name(self.name)
         label = self._fold_label(one_line(name, 40), "bold")
         target = one_line(display_target(self.name, self.target, self.arguments), 400)
-        return Row(((f"{symbol} ", tone), label, self._fold_arrow(), (" ", "")), (target, "muted"), tuple(status))
+        return Row(
+            ((f"{symbol} ", tone), label, self._fold_arrow(), (" ", "")), (target, "muted"), tuple(status)
+        )

@@ -123,7 +123,9 @@ class LineCursor:
         rendered = []
         for line in draw_part(part, inner_width, self.renderer):
             line = line.with_prefix(" " * self._margin)
-            strip = Strip(Segment.apply_style((segment for segment in line.segments if segment.text), page_style))
+            strip = Strip(
+                Segment.apply_style((segment for segment in line.segments if segment.text), page_style)
+            )
             rendered.append(RenderedLine(line, strip.adjust_cell_length(self.width, page_style)))
         return rendered
 

@@ -56,7 +56,9 @@ def _draw_node(node: Node, width: int, renderer: LineRenderer) -> list[ScreenLin
         case "bullet_list" | "ordered_list":
             return [line for item in node.children for line in _draw_list_item(item, width, renderer)]
         case "blockquote":
-            return [line.with_prefix("▎ ", styles["faint"]) for line in _draw_children(node, width - 2, renderer)]
+            return [
+                line.with_prefix("▎ ", styles["faint"]) for line in _draw_children(node, width - 2, renderer)
+            ]
         case "hr":
             return renderer.wrap(Text("─" * width, styles["faint"]), width)
         case "table":

@@ -75,7 +75,7 @@ class PlainText:
 
 @dataclass(frozen=True)
 class Row:
-    """One line with a left, a middle and a right side. The middle is shortened to make room for the others."""
+    """One line with a left, a middle and a right side. The middle is shortened if they don't all fit."""
 
     left: tuple[Span, ...]
     middle: Span = ("", "")

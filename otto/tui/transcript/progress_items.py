@@ -60,7 +60,7 @@ class RejectionItem(TranscriptItem):
 
 
 class OutlineItem(TranscriptItem):
-    """A long document's outline. When the writing resumes, it shows again with the written sections ticked."""
+    """A long document's outline. When writing resumes, it is shown again with written sections ticked."""
 
     def __init__(self, outline: OutlineSummary) -> None:
         self._outline = outline

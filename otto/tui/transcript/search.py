@@ -53,7 +53,9 @@ class TranscriptSearch:
         matches_up_to_anchor = None
         for item in self.item_list.items if query else ():
             if anchor and item is anchor.item:
-                matches_up_to_anchor = self.total + item.search_text.count(query, 0, anchor.offset + len(query))
+                matches_up_to_anchor = self.total + item.search_text.count(
+                    query, 0, anchor.offset + len(query)
+                )
             if count := item.search_text.count(query):
                 self._counts_by_item.append((item, count))
                 self.total += count
@@ -83,7 +85,9 @@ class TranscriptSearch:
                 start = max(found.start() - offset, 0)
                 end = min(found.end() - offset, len(line.text))
                 if start < end:
-                    yield MatchSpan(match_index, line_index, line.prefix_length + start, line.prefix_length + end)
+                    yield MatchSpan(
+                        match_index, line_index, line.prefix_length + start, line.prefix_length + end
+                    )
 
     def _choose(self, number: int) -> None:
         self.current = None
@@ -91,6 +95,8 @@ class TranscriptSearch:
         for item, count in self._counts_by_item:
             if number <= count:
                 text_after = item.search_text.split(self.query, number)[-1]
-                self.current = TranscriptMatch(item, len(item.search_text) - len(text_after) - len(self.query))
+                self.current = TranscriptMatch(
+                    item, len(item.search_text) - len(text_after) - len(self.query)
+                )
                 return
             number -= count

@@ -47,7 +47,7 @@ class ShellCallTracker:
 
     def _finish(self, call: CallItem, result: CallItemResult, output: str) -> None:
         call.finish(result, output)
-        # The user ran the command to see its output, so short output is unfolded and long output shows its end.
+        # The user ran the command to see its output, so short output unfolds and long output shows its end.
         if output.count("\n") <= _MAX_UNFOLDED_LINES and len(output) <= _MAX_UNFOLDED_CHARS:
             call.open = True
         call.show_output_tail = True

@@ -1,4 +1,4 @@
-"""The transcript widget: scrolling, folding, highlighting and selecting the lines that a `LineCursor` draws."""
+"""The transcript widget: scrolling, folding, highlighting and selecting lines."""
 
 from functools import partial
 from itertools import islice, takewhile
@@ -438,7 +438,9 @@ class TranscriptView(ScrollView, can_focus=False, inherit_bindings=False):
         for span in self._match_spans_in(part):
             if span.line == position.line:
                 is_current = self._current_match == (position._replace(line=0), span.match_index)
-                strip = restyle(strip, span.start, span.end, styles["chosen match" if is_current else "match"])
+                strip = restyle(
+                    strip, span.start, span.end, styles["chosen match" if is_current else "match"]
+                )
         return strip
 
     # Painting and selecting. Textual calls the public methods here.
