@@ -67,15 +67,14 @@ class Conversation:
 
     async def replay(self) -> None:
         async with self._one_prompt:
-            live, self._calls.may_read_files, self._story.replaying = self._calls.may_read_files, False, True
+            live, self._calls.may_read_files = self._calls.may_read_files, False
             try:
-                for count, event in enumerate(self.session.replay(), 1):
-                    self._story.apply(event)
+                for count, _ in enumerate(self._story.replay(tuple(self.session.log.entries)), 1):
                     if count % 100 == 0:
                         await asyncio.sleep(0)
                 self._calls.fail_open_calls()
             finally:
-                self._calls.may_read_files, self._calls.root, self._story.replaying = live, self._root, False
+                self._calls.may_read_files, self._calls.root = live, self._root
             self._sum_up()
 
     def hear(self, text: str) -> None:
@@ -97,7 +96,7 @@ class Conversation:
         finally:
             stopped = self._prompts.pop(task)
         end = None if task.cancelled() or (task.exception() and stopped) else task.result()
-        return prompt_response(end, stopped or task.cancelled(), self._story.last_stop)
+        return prompt_response(end, stopped or task.cancelled(), self._story.last_reply_was_cut_off)
 
     def cancel(self) -> None:
         for task in self._prompts:

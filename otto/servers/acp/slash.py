@@ -13,8 +13,8 @@ from otto.core.errors import OttoError
 from otto.core.modes import MODES
 from otto.core.text import escape_markdown, listing, one_line
 from otto.presentation import receipts
+from otto.presentation.wording import code_block
 from otto.runtime import undo
-from otto.servers.acp.update_sender import code_block
 
 if TYPE_CHECKING:
     from otto.servers.acp.conversation import Conversation

@@ -11,8 +11,9 @@ from otto.core.errors import NeedsInput
 from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
+from otto.presentation.wording import code_block
 from otto.servers.acp.tool_calls import markdown_content
-from otto.servers.acp.update_sender import UpdateSender, code_block, new_id
+from otto.servers.acp.update_sender import UpdateSender, new_id
 
 Choices = Mapping[str, tuple[str, schema.PermissionOptionKind]]
 

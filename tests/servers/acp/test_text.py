@@ -2,8 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otto.files.diffs import unified_diff
+from otto.presentation.wording import code_block
 from otto.servers.acp import diffs
-from otto.servers.acp.update_sender import SentText, code_block
+from otto.servers.acp.update_sender import SentText
 
 LINES = ["a\n", "b\r\n", "\n", "--- x\n", "@@ -1,1 +1,1 @@\n", "\\ c\n", "end"]
 FILES = st.lists(st.sampled_from(LINES), max_size=40).map("".join)
