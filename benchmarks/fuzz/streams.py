@@ -13,7 +13,7 @@ from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Endpoint, Reply, Request, Restart, TextDelta, ToolSpec
 from otto.providers import open_provider
 from otto.providers.sse import EventParser
-from otto.providers.think_tags import ThinkTags
+from otto.providers.think_tags import ThinkTagSplitter
 from tests.support.vendor import APIS, Call, FakeVendor, Say
 
 TOOL = ToolSpec("read_file", "Reads.", {"type": "object", "properties": {"path": {"type": "string"}}})
@@ -39,14 +39,16 @@ def cut(data):
 def framing(text):
     def events(pieces):
         parser = EventParser()
-        return [event for piece in pieces for event in parser.feed(piece)] + parser.close(), parser.stray
+        return [
+            event for piece in pieces for event in parser.feed(piece)
+        ] + parser.close(), parser.other_lines
 
     assert events(cut(as_bytes(text))) == events([as_bytes(text)]), "the cuts changed the events"
 
 
 def think_tags(text):
     def answer(pieces):
-        tags, said = ThinkTags(), []
+        tags, said = ThinkTagSplitter(), []
         for piece in [out for given in pieces for out in tags.feed(given)] + tags.flush():
             if isinstance(piece, Restart):
                 said.clear()

@@ -14,7 +14,7 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json, ToolCall
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
-from otto.providers.schema_cleanup import with_own_keys
+from otto.providers.schema_cleanup import with_original_keys
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -118,7 +118,7 @@ def _foreign(given: Json, spec: ToolSpec, schema: Json) -> tuple[dict[str, Any],
         json.dumps(given, ensure_ascii=False, allow_nan=False).encode()
     except ValueError:
         return {}, ["the arguments hold NaN, an infinity or half of a surrogate pair"]
-    for arguments in (with_own_keys(form, schema) for form in (given, _tidy(given, spec.parameters))):
+    for arguments in (with_original_keys(form, schema) for form in (given, _tidy(given, spec.parameters))):
         if not (faults := _foreign_faults(arguments, schema)):
             break
     return arguments, faults

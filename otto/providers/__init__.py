@@ -4,15 +4,15 @@ import httpx2
 
 from otto.core.models import Endpoint, Provider
 from otto.net.http_client import new_client
-from otto.providers.adapter import Adapter
-from otto.providers.format import WireFormat
+from otto.providers.adapter import ProviderAdapter
+from otto.providers.wire_format import WireFormat
 
 __all__ = ["new_client", "open_provider"]
 
 
 def open_provider(endpoint: Endpoint, client: httpx2.AsyncClient, *, stall_seconds: float) -> Provider:
     """Keep the result between requests: it remembers the history that it has already rendered."""
-    return Adapter(_wire_format(endpoint), client, stall_seconds)
+    return ProviderAdapter(_wire_format(endpoint), client, stall_seconds)
 
 
 def _wire_format(endpoint: Endpoint) -> WireFormat:

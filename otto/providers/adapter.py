@@ -13,11 +13,17 @@ from otto.core.models import Delta, FillInMiddle, ModelInfo, NextEdit, Reply, Re
 from otto.core.text import well_formed
 from otto.providers import code_completion
 from otto.providers.error_messages import ErrorBuilder
-from otto.providers.format import Decoder, RequestParts, WireFormat
 from otto.providers.history_conversion import IMAGES, HistoryConverter
-from otto.providers.json_access import dig, encode, loads
+from otto.providers.json_access import encode, loads, nested_value
 from otto.providers.sse import EventParser
-from otto.providers.stream_decoding import SHAPE_ERRORS, decoding, status_of_200, take, take_stray
+from otto.providers.stream_decoding import (
+    SHAPE_ERRORS,
+    classify_decoding_errors,
+    decode_event,
+    decode_other_lines,
+    status_of_in_band_error,
+)
+from otto.providers.wire_format import ReplyDecoder, RequestParts, WireFormat
 
 MAX_STREAM_BYTES = 256 * 2**20
 MAX_LIST_BYTES = 32 * 2**20
@@ -28,7 +34,7 @@ USAGE_SECONDS = 3.0
 # A connection is reused only if its response is read to the end.
 DRAIN_SECONDS = 0.25
 
-_NO_IMAGES = (
+_IMAGE_REFUSAL = (
     r"(image (inputs?|content)|image_url|images|vision) (is|are) (not|only) supported|not a multimodal"
     r"|(not|n't) support (images?( input)?([.,]|$)|vision|multimodal)"
 )
@@ -37,29 +43,29 @@ _NETWORK_ERRORS = (httpx2.HTTPError, OSError)
 Chunks = AsyncGenerator[bytes, None]
 
 
-class Adapter:
-    def __init__(self, wire: WireFormat, client: httpx2.AsyncClient, stall_seconds: float) -> None:
-        self._wire = wire
+class ProviderAdapter:
+    def __init__(self, wire_format: WireFormat, client: httpx2.AsyncClient, stall_seconds: float) -> None:
+        self._format = wire_format
         self._client = client
-        self._stall = stall_seconds
-        self._handoff = HistoryConverter(wire)
+        self._stall_seconds = stall_seconds
+        self._history_converter = HistoryConverter(wire_format)
         self._last_url: tuple[object, httpx2.URL] = None, httpx2.URL()
-        self._infill = code_completion.speaks_infill(wire.endpoint)
+        self._uses_infill = code_completion.uses_infill(wire_format.endpoint)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        endpoint = self._wire.endpoint
+        endpoint = self._format.endpoint
         if request.code:
-            yield await self._suggest(request, request.code)
+            yield await self._complete_code(request, request.code)
             return
-        if request.search and not self._wire.searches:
+        if request.search and not self._format.can_search_web:
             reason = "only the APIs of Anthropic, OpenAI Responses and Gemini search the web"
             raise ErrorBuilder(endpoint, request.model).error(Fault.BAD_REQUEST, reason)
-        sent, body, prefix = self._prepare(request)
-        report = ErrorBuilder(endpoint, request.model, sent)
-        decoder = self._wire.decoder(request)
+        parts, body, prefix = self._encode_request(request)
+        errors = ErrorBuilder(endpoint, request.model, parts)
+        decoder = self._format.decoder(request)
         try:
-            async with self._open(report, sent.path, sent.query, sent.headers, body) as chunks:
-                async with aclosing(self._read(chunks, decoder, report)) as deltas:
+            async with self._send(errors, parts.path, parts.query, parts.headers, body) as chunks:
+                async with aclosing(self._read_deltas(chunks, decoder, errors)) as deltas:
                     async for delta in deltas:
                         yield delta
                 with suppress(*_NETWORK_ERRORS):
@@ -67,16 +73,16 @@ class Adapter:
                         async for _ in chunks:
                             pass
             assert decoder.stop
-            if decoder.draft.noisy:
-                raise report.error(Fault.CUT, "the stream ended before its text was denoised")
-            with decoding(report):
+            if decoder.reply.noisy:
+                raise errors.error(Fault.CUT, "the stream ended before its text was denoised")
+            with classify_decoding_errors(errors):
                 decoder.close()
-                blocks = decoder.draft.blocks(endpoint.api, prefix)
+                blocks = decoder.reply.finish(endpoint.api, prefix)
         except ProviderError as error:
             if decoder.began:
                 error.usage = decoder.usage
             raise
-        for delta in decoder.draft.take():
+        for delta in decoder.reply.take_deltas():
             yield delta
         model = ModelRef(endpoint.name, request.model)
         message = Message("assistant", blocks, "model", model, prefix)
@@ -84,140 +90,144 @@ class Adapter:
         yield Reply(message, stop, decoder.usage, tuple(decoder.sources), tuple(decoder.search_errors))
 
     async def models(self) -> list[ModelInfo]:
-        report = ErrorBuilder(self._wire.endpoint)
-        found: dict[str, ModelInfo] = {}
+        errors = ErrorBuilder(self._format.endpoint)
+        models_by_name: dict[str, ModelInfo] = {}
         cursors: list[str | None] = [None]
         while len(cursors) <= MAX_PAGES:
-            async with self._open(report, "models", self._wire.page_query(cursors[-1]), {}, None) as chunks:
-                text = await self._collect(chunks, MAX_LIST_BYTES)
+            async with self._send(
+                errors, "models", self._format.model_page_query(cursors[-1]), {}, None
+            ) as chunks:
+                text = await self._read_text(chunks, MAX_LIST_BYTES)
             try:
                 body = loads(text)
-                if dig(body, "error"):
-                    raise report.refusal(status_of_200(body), body, {})
-                models, cursor = self._wire.page(body)
+                if nested_value(body, "error"):
+                    raise errors.from_response(status_of_in_band_error(body), body, {})
+                models, cursor = self._format.read_model_page(body)
             except SHAPE_ERRORS:
-                raise report.error(Fault.WRONG_URL, "its answer is not a list of models") from None
-            found |= {model.name: model for model in models}
+                raise errors.error(Fault.WRONG_URL, "its answer is not a list of models") from None
+            models_by_name |= {model.name: model for model in models}
             if cursor in cursors:
                 break
             cursors.append(cursor)
-        return list(found.values())
+        return list(models_by_name.values())
 
-    async def post(self, report: ErrorBuilder, path: str, body: Json) -> str:
+    async def post(self, errors: ErrorBuilder, path: str, body: Json) -> str:
         """An exchange that isn't streamed."""
-        async with self._open(report, path, {}, {}, encode(body)) as chunks:
-            return await self._collect(chunks, MAX_LIST_BYTES)
+        async with self._send(errors, path, {}, {}, encode(body)) as chunks:
+            return await self._read_text(chunks, MAX_LIST_BYTES)
 
-    async def _suggest(self, request: Request, job: FillInMiddle | NextEdit) -> Reply:
-        model = ModelRef(self._wire.endpoint.name, request.model)
-        report = ErrorBuilder(self._wire.endpoint, request.model)
-        infill = isinstance(job, FillInMiddle) and await self._speaks_infill(report)
-        path, body = code_completion.outgoing(job, request.model, request.max_output, infill)
+    async def _complete_code(self, request: Request, task: FillInMiddle | NextEdit) -> Reply:
+        model = ModelRef(self._format.endpoint.name, request.model)
+        errors = ErrorBuilder(self._format.endpoint, request.model)
+        infill = isinstance(task, FillInMiddle) and await self._server_uses_infill(errors)
+        path, body = code_completion.build_request(task, request.model, request.max_output, infill)
         try:
-            answer = loads(await self.post(report, path, body))
-            if dig(answer, "error"):
-                raise report.refusal(status_of_200(answer), answer, {})
-            text, stop, usage = code_completion.read(path, answer)
+            answer = loads(await self.post(errors, path, body))
+            if nested_value(answer, "error"):
+                raise errors.from_response(status_of_in_band_error(answer), answer, {})
+            text, stop, usage = code_completion.read_response(path, answer)
         except SHAPE_ERRORS:
-            raise report.error(Fault.BAD_REQUEST, f"its answer at /{path} is not a completion") from None
+            raise errors.error(Fault.BAD_REQUEST, f"its answer at /{path} is not a completion") from None
         except ProviderError as error:
             if error.fault is not Fault.WRONG_URL:
                 raise
             # As a wrong URL, it would cool down an endpoint that chats perfectly well.
-            said = error.cause.partition(": ")[2]
-            raise report.error(Fault.BAD_REQUEST, f"it doesn't serve /{path} ({said.rstrip('.')})") from None
+            server_message = error.cause.partition(": ")[2]
+            raise errors.error(
+                Fault.BAD_REQUEST, f"it doesn't serve /{path} ({server_message.rstrip('.')})"
+            ) from None
         return Reply(Message("assistant", (Text(well_formed(text)),), "model", model), stop, usage)
 
-    async def _speaks_infill(self, report: ErrorBuilder) -> bool:
-        if self._infill is None:
+    async def _server_uses_infill(self, errors: ErrorBuilder) -> bool:
+        if self._uses_infill is None:
             try:
-                async with self._open(report, "models", {}, {}, None) as chunks:
-                    self._infill = code_completion.is_llama_cpp(
-                        loads(await self._collect(chunks, MAX_LIST_BYTES))
+                async with self._send(errors, "models", {}, {}, None) as chunks:
+                    self._uses_infill = code_completion.is_llama_cpp(
+                        loads(await self._read_text(chunks, MAX_LIST_BYTES))
                     )
             except ValueError:
-                self._infill = False
+                self._uses_infill = False
             except ProviderError as error:
                 # A server without a list is not llama.cpp. One that is down may yet be.
                 if error.transient:
                     raise
-        return bool(self._infill)
+        return bool(self._uses_infill)
 
-    def _prepare(self, request: Request) -> tuple[RequestParts, bytes, str]:
+    def _encode_request(self, request: Request) -> tuple[RequestParts, bytes, str]:
         """The request, its encoded body, and the fingerprint of all that the model will read."""
         try:
-            history = self._handoff.render(request)
-            sent = self._wire.outgoing(request, history.replayed)
-            sent.habit(IMAGES, history.has_images, _NO_IMAGES)
+            history = self._history_converter.render(request)
+            parts = self._format.build_request(request, history.has_native_data)
+            parts.add_history_option(IMAGES, history.has_images, _IMAGE_REFUSAL)
             # The history is already encoded. It goes last, so that the body grows only at its end.
-            head = encode(sent.body | {self._wire.history_field: []}).removesuffix(b"]}")
+            head = encode(parts.body | {self._format.history_field: []}).removesuffix(b"]}")
         except SHAPE_ERRORS as error:
-            report = ErrorBuilder(self._wire.endpoint, request.model)
-            raise report.error(Fault.BAD_REQUEST, f"it can't be written as JSON ({error})") from None
-        return sent, b"".join((head, b",".join(history.items), b"]}")), history.fingerprint
+            errors = ErrorBuilder(self._format.endpoint, request.model)
+            raise errors.error(Fault.BAD_REQUEST, f"it can't be written as JSON ({error})") from None
+        return parts, b"".join((head, b",".join(history.items), b"]}")), history.fingerprint
 
-    def _url(self, report: ErrorBuilder, path: str, query: Mapping[str, str]) -> httpx2.URL:
+    def _url(self, errors: ErrorBuilder, path: str, query: Mapping[str, str]) -> httpx2.URL:
         with suppress(httpx2.InvalidURL, ValueError):
-            url = httpx2.URL(self._wire.endpoint.base_url.strip())
+            url = httpx2.URL(self._format.endpoint.base_url.strip())
             base = url.raw_path.decode().partition("?")[0].rstrip("/")
             base = re.sub(r"/(chat/completions|responses|messages)$", "", base)
-            if self._wire.version and not re.search(r"/v\d+((alpha|beta)\d*)?$", base):
-                base += f"/{self._wire.version}"
+            if self._format.version_path and not re.search(r"/v\d+((alpha|beta)\d*)?$", base):
+                base += f"/{self._format.version_path}"
             if path == code_completion.INFILL:
                 base = base.removesuffix("/v1")
             has_host = re.fullmatch(r"[\w.:-]+", url.host) and 0 <= (url.port or 0) < 2**16
             if url.scheme in ("http", "https") and has_host:
                 url = url.copy_with(path=f"{base}/{path}")
                 return url.copy_merge_params(query) if query else url
-        raise report.error(Fault.WRONG_URL, "that is not a valid http:// or https:// URL")
+        raise errors.error(Fault.WRONG_URL, "that is not a valid http:// or https:// URL")
 
     @asynccontextmanager
-    async def _open(
+    async def _send(
         self,
-        report: ErrorBuilder,
+        errors: ErrorBuilder,
         path: str,
         query: Mapping[str, str],
         headers: Mapping[str, str],
         body: bytes | None,
     ) -> AsyncIterator[Chunks]:
         """The body of a successful response. Network errors in the block are classified too."""
-        if (place := (path, *query.items())) != self._last_url[0]:
-            self._last_url = place, self._url(report, path, query)
-        url, key = self._last_url[1], (self._wire.endpoint.key or "").strip()
+        if (url_key := (path, *query.items())) != self._last_url[0]:
+            self._last_url = url_key, self._url(errors, path, query)
+        url, key = self._last_url[1], (self._format.endpoint.key or "").strip()
         if not (key.isascii() and key.isprintable()):
-            raise report.error(Fault.AUTH, "it holds a character that can't be sent")
-        headers = self._wire.headers(key) | dict(headers)
+            raise errors.error(Fault.AUTH, "it holds a character that can't be sent")
+        headers = self._format.headers(key) | dict(headers)
         if body:
             headers["content-type"] = "application/json"
         request = self._client.build_request("POST" if body else "GET", url, content=body, headers=headers)
         try:
-            async with asyncio.timeout(self._stall):
+            async with asyncio.timeout(self._stall_seconds):
                 response = await self._client.send(request, stream=True, follow_redirects=False)
             async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                 if not response.is_success:
                     text = ""
                     with suppress(*_NETWORK_ERRORS):
-                        text = await self._collect(chunks, MAX_ERROR_BYTES)
-                    raise report.refusal(response.status_code, text, response.headers)
+                        text = await self._read_text(chunks, MAX_ERROR_BYTES)
+                    raise errors.from_response(response.status_code, text, response.headers)
                 yield chunks
         except TimeoutError:
-            raise report.error(Fault.STALLED, f"nothing arrived for {self._stall:g} s") from None
+            raise errors.error(Fault.STALLED, f"nothing arrived for {self._stall_seconds:g} s") from None
         except _NETWORK_ERRORS as error:
-            raise report.transport(error, url) from None
+            raise errors.from_network_error(error, url) from None
 
-    async def _collect(self, chunks: Chunks, limit: int) -> str:
+    async def _read_text(self, chunks: Chunks, limit: int) -> str:
         data = bytearray()
-        async with asyncio.timeout(self._stall):
+        async with asyncio.timeout(self._stall_seconds):
             while len(data) < limit and (chunk := await anext(chunks, None)) is not None:
                 data += chunk
         return data.decode("utf-8-sig", errors="replace")
 
-    async def _read(
-        self, chunks: Chunks, decoder: Decoder, report: ErrorBuilder
+    async def _read_deltas(
+        self, chunks: Chunks, decoder: ReplyDecoder, errors: ErrorBuilder
     ) -> AsyncGenerator[Delta, None]:
         """Yield deltas until the reply is whole."""
         parser, clock = EventParser(), asyncio.get_running_loop().time
-        deadline, size = clock() + self._stall, 0
+        deadline, size = clock() + self._stall_seconds, 0
         while not decoder.ended:
             try:
                 async with asyncio.timeout_at(deadline):
@@ -228,18 +238,22 @@ class Adapter:
                 raise
             size += len(chunk or b"")
             if size > MAX_STREAM_BYTES:
-                raise report.error(Fault.SERVER, f"its stream is larger than {MAX_STREAM_BYTES >> 20} MB")
-            with decoding(report):
+                raise errors.error(Fault.SERVER, f"its stream is larger than {MAX_STREAM_BYTES >> 20} MB")
+            with classify_decoding_errors(errors):
                 events = parser.close() if chunk is None else parser.feed(chunk)
             for name, data in events:
                 decoder.began = True
-                with decoding(report):
-                    progress = not decoder.ended and take(decoder, name, data, last=chunk is None)
-                for delta in decoder.draft.take():
+                with classify_decoding_errors(errors):
+                    made_progress = not decoder.ended and decode_event(
+                        decoder, name, data, last=chunk is None
+                    )
+                for delta in decoder.reply.take_deltas():
                     yield delta
-                if progress:
-                    deadline = clock() + min(self._stall, USAGE_SECONDS if decoder.stop else self._stall)
+                if made_progress:
+                    deadline = clock() + min(
+                        self._stall_seconds, USAGE_SECONDS if decoder.stop else self._stall_seconds
+                    )
             if chunk is None:
                 break
         if not decoder.stop:
-            take_stray(decoder, parser.stray.decode(errors="replace").strip(), report)
+            decode_other_lines(decoder, parser.other_lines.decode(errors="replace").strip(), errors)

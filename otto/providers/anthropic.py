@@ -6,10 +6,10 @@ from typing import Any
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Stop, Usage
 from otto.core.text import well_formed
-from otto.providers.format import Answer, Decoder, InBandError, RequestParts, WireFormat
 from otto.providers.history_conversion import REPLAY
-from otto.providers.json_access import count, dig, dumps, flag, json_object
+from otto.providers.json_access import dumps, nested_count, nested_flag, nested_value, parse_object
 from otto.providers.reply_builder import BlockBuilder
+from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder, RequestParts, WireFormat
 
 API_VERSION = "2026-10-21"
 OLD_API_VERSION = "2023-06-01"
@@ -29,8 +29,8 @@ _STOPS: Mapping[str, Stop] = {
 
 class AnthropicFormat(WireFormat):
     history_field = "messages"
-    version = "v1"
-    binds_thinking = True
+    version_path = "v1"
+    ties_thinking_to_history = True
 
     def headers(self, key: str) -> dict[str, str]:
         headers = super().headers(key) | {"anthropic-version": API_VERSION}
@@ -39,7 +39,7 @@ class AnthropicFormat(WireFormat):
             headers["x-api-key"] = key
         return headers
 
-    def assistant(self, blocks: Sequence[Block], request: Request) -> list[Json]:
+    def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]:
         content: list[Json] = []
         for block in blocks:
             match block:
@@ -47,18 +47,25 @@ class AnthropicFormat(WireFormat):
                     content.append({"type": "text", "text": text})
                 case ToolCall(call_id, name, arguments):
                     content.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
-                case Thinking(text) if "signature" in self.native(block):
-                    content.append({"type": "thinking", "thinking": text, **self.native(block)})
+                case Thinking(text) if "signature" in self.native_data(block):
+                    content.append({"type": "thinking", "thinking": text, **self.native_data(block)})
                 case Thinking() | Opaque():
-                    content.append(self.native(block))
+                    content.append(self.native_data(block))
         return [{"role": "assistant", "content": content}]
 
-    def user(self, answers: Sequence[Answer], said: Sequence[Text | Image], request: Request) -> list[Json]:
+    def user_items(
+        self, call_results: Sequence[CallAndResult], user_blocks: Sequence[Text | Image], request: Request
+    ) -> list[Json]:
         content: list[Json] = [
-            {"type": "tool_result", "tool_use_id": call.id, "content": it.text, "is_error": it.is_error}
-            for call, it in answers
+            {
+                "type": "tool_result",
+                "tool_use_id": call.id,
+                "content": result.text,
+                "is_error": result.is_error,
+            }
+            for call, result in call_results
         ]
-        for block in said:
+        for block in user_blocks:
             if isinstance(block, Text):
                 content.append({"type": "text", "text": block.text})
             else:
@@ -66,7 +73,7 @@ class AnthropicFormat(WireFormat):
                 content.append({"type": "image", "source": source})
         return [{"role": "user", "content": content}]
 
-    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
+    def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
         # No temperature: every model refuses one.
         body: dict[str, Any] = {"model": request.model, "stream": True, "max_tokens": SMALLEST_OUTPUT_LIMIT}
         if request.system.strip():
@@ -78,136 +85,144 @@ class AnthropicFormat(WireFormat):
             ]
         if request.search:
             body.setdefault("tools", []).append(SEARCH_TOOL)
-        out = RequestParts("messages", body, request.omit)
+        parts = RequestParts("messages", body, request.omit)
         for name, limit in (("max_output", request.max_output), *OUTPUT_LIMITS):
-            if out.offer(name, "max_tokens", limit, r"max_tokens"):
+            if parts.set_optional(name, "max_tokens", limit, r"max_tokens"):
                 break
-        out.offer("effort", "output_config.effort", request.effort, r"effort|output_config")
-        out.offer("cache_control", "cache_control", {"type": "ephemeral"}, r"cache_control")
+        parts.set_optional("effort", "output_config.effort", request.effort, r"effort|output_config")
+        parts.set_optional("cache_control", "cache_control", {"type": "ephemeral"}, r"cache_control")
         thinking: dict[str, Any] = {"type": "adaptive", "display": "summarized"}
-        thinks = out.offer("thinking", "thinking", thinking, r"thinking|adaptive")
+        thinks = parts.set_optional("thinking", "thinking", thinking, r"thinking|adaptive")
         if "api_version" in request.omit:
-            out.headers["anthropic-version"] = OLD_API_VERSION
+            parts.headers["anthropic-version"] = OLD_API_VERSION
         else:
-            out.settings["api_version"] = r"anthropic.version"
-        if thinks and replayed and "thinking_binding" in request.omit:
+            parts.body_options["api_version"] = r"anthropic.version"
+        if thinks and has_native_data and "thinking_binding" in request.omit:
             thinking["block_binding"] = {"prefix_mismatch_behavior": "drop_block"}
-            out.headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01"
-        out.habit("thinking_binding", thinks and replayed, r"^.*bound to a different conversation")
-        out.habit(REPLAY, replayed, r"signature|block_binding|anthropic-beta|thinking` block|bound to a diff")
-        return out
+            parts.headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01"
+        parts.add_history_option(
+            "thinking_binding", thinks and has_native_data, r"^.*bound to a different conversation"
+        )
+        parts.add_history_option(
+            REPLAY, has_native_data, r"signature|block_binding|anthropic-beta|thinking` block|bound to a diff"
+        )
+        return parts
 
-    def decoder(self, request: Request) -> Decoder:
-        return _Decoder(request)
+    def decoder(self, request: Request) -> ReplyDecoder:
+        return _AnthropicDecoder(request)
 
-    def page_query(self, cursor: str | None) -> Mapping[str, str]:
+    def model_page_query(self, cursor: str | None) -> Mapping[str, str]:
         return {"limit": "1000"} | ({"after_id": cursor} if cursor else {})
 
-    def page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
-        models = [_model(entry) for entry in body["data"] if entry.get("lifecycle") != "retired"]
+    def read_model_page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
+        models = [_model_info(entry) for entry in body["data"] if entry.get("lifecycle") != "retired"]
         return models, str(body["last_id"]) if body.get("has_more") else None
 
 
-def _model(entry: Json) -> ModelInfo:
-    can = entry.get("capabilities")
+def _model_info(entry: Json) -> ModelInfo:
+    capabilities = entry.get("capabilities")
     levels = ("low", "medium", "high", "xhigh", "max")
-    efforts = tuple(level for level in levels if flag(can, "effort", level, "supported"))
+    efforts = tuple(level for level in levels if nested_flag(capabilities, "effort", level, "supported"))
     return ModelInfo(
         well_formed(entry["id"]),
-        context_window=count(entry, "max_input_tokens") or None,
-        max_output=count(entry, "max_tokens") or None,
+        context_window=nested_count(entry, "max_input_tokens") or None,
+        max_output=nested_count(entry, "max_tokens") or None,
         tools=True,
-        vision=flag(can, "image_input", "supported"),
-        web=flag(can, "server_tools", "web_search", "supported"),
-        reasoning=flag(can, "thinking", "supported"),
-        efforts=efforts if dig(can, "effort") else None,
+        vision=nested_flag(capabilities, "image_input", "supported"),
+        web=nested_flag(capabilities, "server_tools", "web_search", "supported"),
+        reasoning=nested_flag(capabilities, "thinking", "supported"),
+        efforts=efforts if nested_value(capabilities, "effort") else None,
     )
 
 
-def _stop(reason: str) -> Stop:
+def _stop_reason(reason: str) -> Stop:
     # Anthropic says to discard such a reply, and to run none of its calls.
     if reason == "schema_enforcement_failed":
         raise InBandError({"code": 500, "message": f"it stopped with {reason}"})
     return _STOPS.get(reason, "end")
 
 
-class _Decoder(Decoder):
+class _AnthropicDecoder(ReplyDecoder):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._slots: dict[int, BlockBuilder] = {}
+        self._builders: dict[int, BlockBuilder] = {}
         self._inputs: list[tuple[BlockBuilder, object]] = []
         self._counts: dict[str, int] = {}
         self._reason = ""
 
-    def frame(self, frame: Json) -> bool:
-        if frame.get("error"):
-            raise InBandError(frame)
-        match frame.get("type"):
+    def read_event(self, event: Json) -> bool:
+        if event.get("error"):
+            raise InBandError(event)
+        match event.get("type"):
             case "message_start":
-                self._count(dig(frame, "message", "usage"))
+                self._update_usage(nested_value(event, "message", "usage"))
             case "content_block_start":
-                self._start(frame["index"], frame["content_block"])
+                self._start_block(event["index"], event["content_block"])
             case "content_block_delta":
-                self._delta(self._slots[frame["index"]], frame["delta"])
+                self._read_delta(self._builders[event["index"]], event["delta"])
             case "message_delta":
-                self._reason = dig(frame, "delta", "stop_reason") or self._reason
-                self._count(frame.get("usage"))
+                self._reason = nested_value(event, "delta", "stop_reason") or self._reason
+                self._update_usage(event.get("usage"))
             case "message_stop":
-                self.stop, self.ended = _stop(self._reason), True
+                self.stop, self.ended = _stop_reason(self._reason), True
             case kind:
                 return kind == "content_block_stop"
         return True
 
-    def whole(self, body: Json) -> None:
+    def read_whole_body(self, body: Json) -> None:
         if body.get("type") == "message" and body.get("stop_reason"):
             for index, block in enumerate(body["content"]):
-                self._start(index, block)
-            self._count(body.get("usage"))
-            self.stop = _stop(body["stop_reason"])
+                self._start_block(index, block)
+            self._update_usage(body.get("usage"))
+            self.stop = _stop_reason(body["stop_reason"])
 
     def close(self) -> None:
-        for slot, given in self._inputs:
-            if slot.kind == "opaque":
-                slot.native["input"] = json_object(slot.text) or given
-            elif given and not slot.pieces:
-                self.draft.write(slot, dumps(given))
+        for block_builder, initial_input in self._inputs:
+            if block_builder.kind == "opaque":
+                block_builder.native["input"] = parse_object(block_builder.text) or initial_input
+            elif initial_input and not block_builder.pieces:
+                self.reply.write(block_builder, dumps(initial_input))
 
-    def _start(self, index: int, block: Json) -> None:
-        draft = self.draft
+    def _start_block(self, index: int, block: Json) -> None:
+        reply = self.reply
         match block["type"]:
             case "text":
                 # Citations cut a sentence into several blocks.
-                before = self._slots.get(index - 1)
-                slot = before if before and before.kind == "text" else draft.slot(index, "text")
-                draft.write(slot, block.get("text"))
-                self.found(block.get("citations"), cited=True)
+                previous = self._builders.get(index - 1)
+                block_builder = (
+                    previous if previous and previous.kind == "text" else reply.block(index, "text")
+                )
+                reply.write(block_builder, block.get("text"))
+                self.add_sources(block.get("citations"), cited=True)
             case "thinking":
-                slot = draft.slot(index, "thinking")
-                self._delta(slot, block)
+                block_builder = reply.block(index, "thinking")
+                self._read_delta(block_builder, block)
             case "tool_use":
-                slot = draft.call(index, block.get("id"), block["name"])
+                block_builder = reply.tool_call(index, block.get("id"), block["name"])
             case kind:
-                slot = draft.slot(index, "thinking" if kind == "redacted_thinking" else "opaque")
-                slot.native.update(block)
+                block_builder = reply.block(index, "thinking" if kind == "redacted_thinking" else "opaque")
+                block_builder.native.update(block)
                 if kind == "web_search_tool_result":
-                    self.found(block.get("content"), cited=False)
-                    if code := dig(block, "content", "error_code"):
+                    self.add_sources(block.get("content"), cited=False)
+                    if code := nested_value(block, "content", "error_code"):
                         self.search_errors.append(str(code))
         if "input" in block:
-            self._inputs.append((slot, block["input"]))
-        self._slots[index] = slot
+            self._inputs.append((block_builder, block["input"]))
+        self._builders[index] = block_builder
 
-    def _delta(self, slot: BlockBuilder, delta: Json) -> None:
-        self.draft.write(slot, delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
+    def _read_delta(self, block_builder: BlockBuilder, delta: Json) -> None:
+        self.reply.write(
+            block_builder, delta.get("text") or delta.get("thinking") or delta.get("partial_json")
+        )
         if citation := delta.get("citation"):
-            self.found([citation], cited=True)
+            self.add_sources([citation], cited=True)
         if signature := delta.get("signature"):
-            slot.native["signature"] = slot.native.get("signature", "") + signature
+            block_builder.native["signature"] = block_builder.native.get("signature", "") + signature
 
-    def _count(self, usage: object) -> None:
+    def _update_usage(self, usage: object) -> None:
         # Counts are cumulative, and a later event may leave some out.
         names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-        self._counts = {name: count(usage, name) or self._counts.get(name, 0) for name in names}
+        self._counts = {name: nested_count(usage, name) or self._counts.get(name, 0) for name in names}
         fresh, read, written, output = self._counts.values()
-        searches = count(usage, "server_tool_use", "web_search_requests") or self.usage.searches
+        searches = nested_count(usage, "server_tool_use", "web_search_requests") or self.usage.searches
         self.usage = Usage(fresh, read, written, output, searches)

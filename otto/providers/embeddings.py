@@ -15,17 +15,17 @@ from otto.core.errors import ConfigError, Fault
 from otto.core.messages import Json
 from otto.core.models import Endpoint, Usage
 from otto.providers import chat, gemini
-from otto.providers.adapter import Adapter
+from otto.providers.adapter import ProviderAdapter
 from otto.providers.error_messages import ErrorBuilder
-from otto.providers.json_access import count, dig, loads
+from otto.providers.json_access import loads, nested_count, nested_value
 
 # OpenAI takes 2,048 inputs and Gemini 100, but Text Embeddings Inference only 32 by default.
-BATCH = 32
+BATCH_SIZE = 32
 
-Embedded = tuple[list[Sequence[float]], Usage]
+VectorsAndUsage = tuple[list[Sequence[float]], Usage]
 
 
-class Embeddings:
+class EmbeddingsClient:
     """`address` tells this server from others, without holding a URL that may have a password."""
 
     def __init__(self, endpoint: Endpoint, client: httpx2.AsyncClient, stall_seconds: float) -> None:
@@ -36,53 +36,57 @@ class Embeddings:
             )
         self.address = hashlib.sha256(endpoint.base_url.encode()).hexdigest()[:8]
         self._endpoint = endpoint
-        self._gemini = endpoint.api == "gemini"
-        wire_format = gemini.GeminiFormat(endpoint) if self._gemini else chat.ChatFormat(endpoint)
-        self._adapter = Adapter(wire_format, client, stall_seconds)
+        self._is_gemini = endpoint.api == "gemini"
+        wire_format = gemini.GeminiFormat(endpoint) if self._is_gemini else chat.ChatFormat(endpoint)
+        self._adapter = ProviderAdapter(wire_format, client, stall_seconds)
 
-    async def embed(self, model: str, texts: Sequence[str], is_query: bool) -> Embedded:
+    async def embed(self, model: str, texts: Sequence[str], is_query: bool) -> VectorsAndUsage:
         """One request. Raises `ProviderError` and nothing else."""
-        report = ErrorBuilder(self._endpoint, model)
-        path, body = _for_gemini(model, texts, is_query) if self._gemini else _for_openai(model, texts)
-        answer = await self._adapter.post(report, path, body)
-        return await asyncio.to_thread(self._read, report, answer, len(texts))
+        errors = ErrorBuilder(self._endpoint, model)
+        path, body = (
+            _gemini_request(model, texts, is_query) if self._is_gemini else _openai_request(model, texts)
+        )
+        answer = await self._adapter.post(errors, path, body)
+        return await asyncio.to_thread(self._read_response, errors, answer, len(texts))
 
-    def _read(self, report: ErrorBuilder, answer: str, expected: int) -> Embedded:
+    def _read_response(self, errors: ErrorBuilder, answer: str, expected: int) -> VectorsAndUsage:
         try:
             body = loads(answer)
-            if dig(body, "error"):
-                raise report.refusal(None, body, {})
-            if self._gemini:
-                vectors = [_vector(item["values"]) for item in body["embeddings"]]
+            if nested_value(body, "error"):
+                raise errors.from_response(None, body, {})
+            if self._is_gemini:
+                vectors = [_read_vector(item["values"]) for item in body["embeddings"]]
             else:
-                items = sorted(body["data"], key=lambda item: count(item, "index"))
-                vectors = [_vector(item["embedding"]) for item in items]
+                items = sorted(body["data"], key=lambda item: nested_count(item, "index"))
+                vectors = [_read_vector(item["embedding"]) for item in items]
         except (LookupError, TypeError, ValueError, OverflowError, struct.error):
-            raise report.error(Fault.WRONG_URL, "its answer is not a list of embeddings") from None
+            raise errors.error(Fault.WRONG_URL, "its answer is not a list of embeddings") from None
         if len(vectors) != expected:
-            raise report.error(Fault.SERVER, f"it sent {len(vectors)} embeddings for {expected} texts")
-        used = count(body, "usage", "prompt_tokens") or count(body, "usageMetadata", "promptTokenCount")
+            raise errors.error(Fault.SERVER, f"it sent {len(vectors)} embeddings for {expected} texts")
+        used = nested_count(body, "usage", "prompt_tokens") or nested_count(
+            body, "usageMetadata", "promptTokenCount"
+        )
         return vectors, Usage(used)
 
 
-def _for_openai(model: str, texts: Sequence[str]) -> tuple[str, Json]:
+def _openai_request(model: str, texts: Sequence[str]) -> tuple[str, Json]:
     # A server that ignores the format sends numbers, which are read too.
     return "embeddings", {"model": model, "input": list(texts), "encoding_format": "base64"}
 
 
-def _for_gemini(model: str, texts: Sequence[str], is_query: bool) -> tuple[str, Json]:
+def _gemini_request(model: str, texts: Sequence[str], is_query: bool) -> tuple[str, Json]:
     name = model.removeprefix("models/")
-    about, lead = {"model": f"models/{name}"}, ""
+    fields, prefix = {"model": f"models/{name}"}, ""
     # Unlike its preview, Embedding 2 is documented to take its task in the text, not in `taskType`.
     if name.startswith("gemini-embedding-2") and "preview" not in name:
-        lead = "task: search result | query: " if is_query else "title: none | text: "
+        prefix = "task: search result | query: " if is_query else "title: none | text: "
     else:
-        about["taskType"] = "RETRIEVAL_QUERY" if is_query else "RETRIEVAL_DOCUMENT"
-    requests = [{"content": {"parts": [{"text": lead + text}]}, **about} for text in texts]
+        fields["taskType"] = "RETRIEVAL_QUERY" if is_query else "RETRIEVAL_DOCUMENT"
+    requests = [{"content": {"parts": [{"text": prefix + text}]}, **fields} for text in texts]
     return f"models/{quote(name, safe='')}:batchEmbedContents", {"requests": requests}
 
 
-def _vector(sent: Any) -> Sequence[float]:
+def _read_vector(sent: Any) -> Sequence[float]:
     if isinstance(sent, str):
         data = base64.b64decode(sent, validate=True)
         sent = struct.unpack(f"<{len(data) // 4}f", data)

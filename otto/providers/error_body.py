@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from otto.providers.json_access import dig, loads
+from otto.providers.json_access import loads, nested_value
 
-MAX_WORDS = 4_000
+MAX_MESSAGE_CHARS = 4_000
 
 _STATUS_OF_LABEL = (
     (r"rate_?limit|resource_exhausted|too_many_requests", 429),
@@ -34,7 +34,7 @@ class VendorErrorBody:
     is_page: bool = False
 
 
-def read_complaint(status: int | None, body: object) -> VendorErrorBody:
+def read_error_body(status: int | None, body: object) -> VendorErrorBody:
     """`status` is None for an error inside a 200, which then has to name its own."""
     if isinstance(body, str):
         if re.match(r"\s*<(!doctype|html|head|body|\?xml|h1|title)", body, re.IGNORECASE):
@@ -44,40 +44,44 @@ def read_complaint(status: int | None, body: object) -> VendorErrorBody:
             body = loads(body)
     if isinstance(body, list) and body:
         body = body[0]
-    error = dig(body, "error") or body
+    error = nested_value(body, "error") or body
     names = ("type", "code", "status", "details")
-    labels = " ".join(str(value) for name in names if (value := dig(error, name)))[:MAX_WORDS]
-    message = _words(error)
+    labels = " ".join(str(value) for name in names if (value := nested_value(error, name)))[
+        :MAX_MESSAGE_CHARS
+    ]
+    message = _message_of(error)
     # OpenRouter wraps what the vendor behind it said.
-    if raw := dig(error, "metadata", "raw"):
-        inner = read_complaint(status, raw)
+    if raw := nested_value(error, "metadata", "raw"):
+        inner = read_error_body(status, raw)
         message, labels = f"{message}: {inner.message}", f"{labels} {inner.labels}"
-    param = str(dig(error, "param") or "")[:200]
-    return VendorErrorBody(status or _own_status(error, labels), message[:MAX_WORDS], labels, param)
+    param = str(nested_value(error, "param") or "")[:200]
+    return VendorErrorBody(
+        status or _status_in_body(error, labels), message[:MAX_MESSAGE_CHARS], labels, param
+    )
 
 
-def _words(value: Any, depth: int = 0) -> str:
+def _message_of(value: Any, depth: int = 0) -> str:
     if depth > 5 or value is None:
         return ""
     if isinstance(value, list):
-        return "; ".join(_words(item, depth + 1) for item in value[:10])
+        return "; ".join(_message_of(item, depth + 1) for item in value[:10])
     if not isinstance(value, dict):
         return str(value)
     # A validation error also echoes the request, whose words must not be taken for the server's.
     if isinstance(value.get("loc"), list):
         return f"{'.'.join(map(str, value['loc']))}: {value.get('msg', '')}"
     names = ("message", "detail", "error", "errors", "msg", "title", "code", "type")
-    return _words(next((value[name] for name in names if value.get(name)), None), depth + 1)
+    return _message_of(next((value[name] for name in names if value.get(name)), None), depth + 1)
 
 
-def _own_status(error: object, labels: str) -> int:
+def _status_in_body(error: object, labels: str) -> int:
     for name in ("status_code", "code", "status"):
-        if re.fullmatch(r"[45][0-9][0-9]", text := str(dig(error, name))):
+        if re.fullmatch(r"[45][0-9][0-9]", text := str(nested_value(error, name))):
             return int(text)
     return next((status for words, status in _STATUS_OF_LABEL if re.search(words, labels.lower())), 500)
 
 
-def retry_after(headers: Mapping[str, str], complaint: VendorErrorBody) -> float | None:
+def retry_after(headers: Mapping[str, str], error_body: VendorErrorBody) -> float | None:
     number = r"\d{1,9}(?:\.\d+)?"
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(number, headers.get(name, "")):
@@ -86,6 +90,6 @@ def retry_after(headers: Mapping[str, str], complaint: VendorErrorBody) -> float
         if date := parsedate_tz(headers.get("retry-after", "")):
             return max(0.0, mktime_tz(date) - time.time())
     found = re.search(
-        rf"(?:retryDelay\W+|try again in )({number}) ?(ms|s)", f"{complaint.labels} {complaint.message}"
+        rf"(?:retryDelay\W+|try again in )({number}) ?(ms|s)", f"{error_body.labels} {error_body.message}"
     )
     return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None

@@ -11,19 +11,19 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.models import Endpoint
 from otto.core.text import one_line
 from otto.net.proxy import is_local, proxy_for
-from otto.providers.error_body import read_complaint, retry_after
-from otto.providers.faults import diagnose
-from otto.providers.format import RequestParts
+from otto.providers.error_body import read_error_body, retry_after
+from otto.providers.fault_diagnosis import diagnose
+from otto.providers.wire_format import RequestParts
 
-MAX_QUOTE = 300
+MAX_QUOTE_CHARS = 300
 
-_OTHER = "pick another model with `-m ENDPOINT:MODEL`"
-_SENTENCES = {
-    Fault.RATE_LIMIT: ("{who} is rate limited", f"Wait a moment, or {_OTHER}."),
-    Fault.SERVER: ("{who} failed", f"Try again, or {_OTHER}."),
+_PICK_ANOTHER = "pick another model with `-m ENDPOINT:MODEL`"
+_CAUSE_AND_FIX = {
+    Fault.RATE_LIMIT: ("{who} is rate limited", f"Wait a moment, or {_PICK_ANOTHER}."),
+    Fault.SERVER: ("{who} failed", f"Try again, or {_PICK_ANOTHER}."),
     Fault.UNREACHABLE: ("{endpoint} can't be reached at {url}", "Check the network and the URL."),
-    Fault.CUT: ("The reply from {who} was cut off", f"Try again, or {_OTHER}."),
-    Fault.STALLED: ("{who} stalled", f"Try again, or {_OTHER}."),
+    Fault.CUT: ("The reply from {who} was cut off", f"Try again, or {_PICK_ANOTHER}."),
+    Fault.STALLED: ("{who} stalled", f"Try again, or {_PICK_ANOTHER}."),
     Fault.TLS: (
         "The secure connection to {endpoint} at {url} failed",
         "Check that the server speaks https; for a private certificate authority, set SSL_CERT_FILE.",
@@ -33,17 +33,17 @@ _SENTENCES = {
         "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY.",
     ),
     Fault.AUTH: ("{endpoint} refused the key", "Check {key}, or run `otto setup`."),
-    Fault.CREDIT: ("The account at {endpoint} is out of credit", f"Add credit, or {_OTHER}."),
-    Fault.QUOTA: ("{who} has used up its daily quota", f"Wait until it resets, or {_OTHER}."),
+    Fault.CREDIT: ("The account at {endpoint} is out of credit", f"Add credit, or {_PICK_ANOTHER}."),
+    Fault.QUOTA: ("{who} has used up its daily quota", f"Wait until it resets, or {_PICK_ANOTHER}."),
     Fault.WRONG_URL: ("{endpoint} has no model API at {url}", "Check the base URL, or run `otto setup`."),
-    Fault.NO_MODEL: ("{who} is not a chat model that is on offer", f"Check its name, or {_OTHER}."),
+    Fault.NO_MODEL: ("{who} is not a chat model that is on offer", f"Check its name, or {_PICK_ANOTHER}."),
     Fault.RETIRED: ("{who} has been retired", "Pick another model with `-m ENDPOINT:MODEL`."),
     Fault.OVERFLOW: (
         "The conversation is too long for {who}",
         "Start a new session, or pick a model with a larger window with `-m ENDPOINT:MODEL`.",
     ),
-    Fault.PARAMETER: ("{who} refused an optional part of the request", f"Try again, or {_OTHER}."),
-    Fault.BAD_REQUEST: ("{who} refused the request", f"Start a new session, or {_OTHER}."),
+    Fault.PARAMETER: ("{who} refused an optional part of the request", f"Try again, or {_PICK_ANOTHER}."),
+    Fault.BAD_REQUEST: ("{who} refused the request", f"Start a new session, or {_PICK_ANOTHER}."),
 }
 
 
@@ -53,14 +53,14 @@ class ErrorBuilder:
 
     endpoint: Endpoint
     model: str = ""
-    sent: RequestParts | None = None
+    request: RequestParts | None = None
 
     def error(
         self, fault: Fault, detail: str = "", *, wait: float | None = None, parameter: str | None = None
     ) -> ProviderError:
         endpoint = self.endpoint
-        cause, fix = _SENTENCES[fault]
-        url = _bare(endpoint.base_url)
+        cause, fix = _CAUSE_AND_FIX[fault]
+        url = _without_secrets(endpoint.base_url)
         key = endpoint.key_variable or "the endpoint's key"
         if fault is Fault.AUTH and not endpoint.key:
             cause, fix = "{endpoint} wants a key", "Set {key}, or run `otto setup`."
@@ -70,26 +70,26 @@ class ErrorBuilder:
             fix = "The base URL may be missing /v1: try {url}/v1, or run `otto setup`."
         who = f"{endpoint.name}:{self.model}" if self.model else endpoint.name
         names = {"who": who, "endpoint": endpoint.name, "url": self._quote(url), "key": key}
-        cause = one_line(cause.format_map(names), 2 * MAX_QUOTE)
+        cause = one_line(cause.format_map(names), 2 * MAX_QUOTE_CHARS)
         if detail := self._quote(detail):
             cause = f"{cause}: {detail}"
         cause += "" if cause.endswith((".", "!", "?", "…")) else "."
         return ProviderError(fault, cause, fix.format_map(names), retry_after=wait, parameter=parameter)
 
-    def refusal(self, status: int | None, body: object, headers: Mapping[str, str]) -> ProviderError:
-        complaint = read_complaint(status, body)
-        fault, parameter = diagnose(complaint, self.model, self.sent)
-        detail = complaint.message
-        if complaint.status < 400 and "location" in headers:
-            detail = f"it redirects to {_bare(headers['location'])}"
+    def from_response(self, status: int | None, body: object, headers: Mapping[str, str]) -> ProviderError:
+        error_body = read_error_body(status, body)
+        fault, parameter = diagnose(error_body, self.model, self.request)
+        detail = error_body.message
+        if error_body.status < 400 and "location" in headers:
+            detail = f"it redirects to {_without_secrets(headers['location'])}"
         if status:
             detail = f"HTTP {status}, {detail}" if detail.strip() else f"HTTP {status}"
-        error = self.error(fault, detail, wait=retry_after(headers, complaint), parameter=parameter)
+        error = self.error(fault, detail, wait=retry_after(headers, error_body), parameter=parameter)
         if headers.get("x-should-retry") == "false" and error.retry_after is None:
             error.transient = False
         return error
 
-    def transport(self, error: Exception, url: httpx2.URL) -> ProviderError:
+    def from_network_error(self, error: Exception, url: httpx2.URL) -> ProviderError:
         detail = str(error) or type(error).__name__
         if isinstance(error, httpx2.ProxyError):
             return self.error(Fault.PROXY, detail)
@@ -109,10 +109,10 @@ class ErrorBuilder:
         if key := (self.endpoint.key or "").strip():
             # A placeholder key such as "x" would blank out parts of ordinary words.
             text = re.sub(re.escape(key) if len(key) >= 8 else rf"\b{re.escape(key)}\b", "[key]", text)
-        return one_line(re.sub(r"\b(sk-|gsk_|AIza)[\w*-]{8,}", "[key]", text), MAX_QUOTE)
+        return one_line(re.sub(r"\b(sk-|gsk_|AIza)[\w*-]{8,}", "[key]", text), MAX_QUOTE_CHARS)
 
 
-def _bare(url: str) -> str:
+def _without_secrets(url: str) -> str:
     """Without the parts that can hold a secret."""
     return re.sub(r"(^|(?<=//))[^/]*@", "", re.split(r"[?#]", url)[0]).strip().rstrip("/")
 

@@ -10,14 +10,14 @@ from urllib.parse import quote
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Stop, Usage
 from otto.core.text import well_formed
-from otto.providers.catalogue import named_like_chat
-from otto.providers.format import Answer, Decoder, InBandError, RequestParts, WireFormat
 from otto.providers.history_conversion import REPLAY
-from otto.providers.json_access import count, dig, dumps, flag
-from otto.providers.reply_builder import BlockBuilder, Kind
+from otto.providers.json_access import dumps, nested_count, nested_flag, nested_value
+from otto.providers.model_list import is_chat_model_name
+from otto.providers.reply_builder import BlockBuilder, BlockKind
+from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder, RequestParts, WireFormat
 
 # What Gemini takes in place of a signature, for a call that another model made.
-UNSIGNED = base64.b64encode(b"skip_thought_signature_validator").decode()
+PLACEHOLDER_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 _TEXT_FIELDS = frozenset({"text", "thought", "thoughtSignature"})
 _LEVELS = {"none": "LOW", "minimal": "LOW", "xhigh": "HIGH", "max": "HIGH"}
@@ -27,43 +27,45 @@ _REFUSAL = "SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ESCALATION|PUP_
 
 class GeminiFormat(WireFormat):
     history_field = "contents"
-    version = "v1beta"
+    version_path = "v1beta"
 
     def headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
 
-    def assistant(self, blocks: Sequence[Block], request: Request) -> list[Json]:
+    def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]:
         parts: list[dict[str, Any]] = []
         for block in blocks:
             match block:
                 case Text(text):
-                    parts.append({"text": text, **self.native(block)})
+                    parts.append({"text": text, **self.native_data(block)})
                 case Thinking(text):
-                    parts.append({"text": text, "thought": True, **self.native(block)})
+                    parts.append({"text": text, "thought": True, **self.native_data(block)})
                 case ToolCall(call_id, name, arguments):
                     call = {"id": call_id, "name": name, "args": arguments}
-                    parts.append({"functionCall": call, **self.native(block)})
+                    parts.append({"functionCall": call, **self.native_data(block)})
                 case Opaque():
-                    parts.append(dict(self.native(block)))
+                    parts.append(dict(self.native_data(block)))
         if first_call := next((part for part in parts if "functionCall" in part), None):
-            first_call.setdefault("thoughtSignature", UNSIGNED)
+            first_call.setdefault("thoughtSignature", PLACEHOLDER_SIGNATURE)
         return [{"role": "model", "parts": parts}]
 
-    def user(self, answers: Sequence[Answer], said: Sequence[Text | Image], request: Request) -> list[Json]:
+    def user_items(
+        self, call_results: Sequence[CallAndResult], user_blocks: Sequence[Text | Image], request: Request
+    ) -> list[Json]:
         results: list[Json] = []
-        for call, result in answers:
+        for call, result in call_results:
             response = {"error" if result.is_error else "output": result.text}
             results.append({"functionResponse": {"id": call.id, "name": call.name, "response": response}})
         rest: list[Json] = [
             {"text": block.text}
             if isinstance(block, Text)
             else {"inlineData": {"mimeType": block.media_type, "data": block.base64}}
-            for block in said
+            for block in user_blocks
         ]
         # The turn that answers calls holds one part for each call, and nothing else.
         return [{"role": "user", "parts": parts} for parts in (results, rest) if parts]
 
-    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
+    def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
         body: dict[str, Any] = {}
         if request.system.strip():
             body["systemInstruction"] = {"role": "user", "parts": [{"text": request.system}]}
@@ -76,94 +78,98 @@ class GeminiFormat(WireFormat):
         if request.search:
             body.setdefault("tools", []).append({"googleSearch": {}})
         model = quote(request.model.removeprefix("models/"), safe="", errors="replace")
-        out = RequestParts(f"models/{model}:streamGenerateContent", body, request.omit, {"alt": "sse"})
+        parts = RequestParts(f"models/{model}:streamGenerateContent", body, request.omit, {"alt": "sse"})
         level = _LEVELS.get(request.effort, request.effort.upper()) if request.effort else None
         thinking = "generationConfig.thinkingConfig"
-        out.offer("effort", f"{thinking}.thinkingLevel", level, r"thinking")
-        out.offer("thinking", f"{thinking}.includeThoughts", True, r"thinking(?!.?level)|include.?thoughts")
-        out.offer("temperature", "generationConfig.temperature", request.temperature, r"temperature")
-        out.offer(
+        parts.set_optional("effort", f"{thinking}.thinkingLevel", level, r"thinking")
+        parts.set_optional(
+            "thinking", f"{thinking}.includeThoughts", True, r"thinking(?!.?level)|include.?thoughts"
+        )
+        parts.set_optional("temperature", "generationConfig.temperature", request.temperature, r"temperature")
+        parts.set_optional(
             "max_output", "generationConfig.maxOutputTokens", request.max_output, r"max.?output.?tokens"
         )
-        out.habit(REPLAY, replayed, r"thought.?signature")
-        return out
+        parts.add_history_option(REPLAY, has_native_data, r"thought.?signature")
+        return parts
 
-    def decoder(self, request: Request) -> Decoder:
-        return _Decoder(request)
+    def decoder(self, request: Request) -> ReplyDecoder:
+        return _GeminiDecoder(request)
 
-    def page_query(self, cursor: str | None) -> Mapping[str, str]:
+    def model_page_query(self, cursor: str | None) -> Mapping[str, str]:
         return {"pageSize": "1000"} | ({"pageToken": cursor} if cursor else {})
 
-    def page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
+    def read_model_page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
         # An empty list is left out of the body.
-        models = [_model(entry) for entry in (body["models"] if body else ())]
+        models = [_model_info(entry) for entry in (body["models"] if body else ())]
         return models, str(body["nextPageToken"]) if body.get("nextPageToken") else None
 
 
-def _model(entry: Json) -> ModelInfo:
+def _model_info(entry: Json) -> ModelInfo:
     name = well_formed(entry["name"]).removeprefix("models/")
-    methods, hottest = entry.get("supportedGenerationMethods"), entry.get("maxTemperature")
+    methods, max_temperature = entry.get("supportedGenerationMethods"), entry.get("maxTemperature")
     return ModelInfo(
         name,
-        chat=(methods is None or "generateContent" in methods) and named_like_chat(name),
-        context_window=count(entry, "inputTokenLimit") or None,
-        max_output=count(entry, "outputTokenLimit") or None,
-        reasoning=flag(entry, "thinking"),
-        max_temperature=hottest if isinstance(hottest, int | float) else None,
+        chat=(methods is None or "generateContent" in methods) and is_chat_model_name(name),
+        context_window=nested_count(entry, "inputTokenLimit") or None,
+        max_output=nested_count(entry, "outputTokenLimit") or None,
+        reasoning=nested_flag(entry, "thinking"),
+        max_temperature=max_temperature if isinstance(max_temperature, int | float) else None,
     )
 
 
-class _Decoder(Decoder):
-    def frame(self, frame: Json) -> bool:
-        if frame.get("error"):
-            raise InBandError(frame)
-        if usage := frame.get("usageMetadata"):
-            read = count(usage, "cachedContentTokenCount")
-            total = count(usage, "promptTokenCount") + count(usage, "toolUsePromptTokenCount")
-            output = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
+class _GeminiDecoder(ReplyDecoder):
+    def read_event(self, event: Json) -> bool:
+        if event.get("error"):
+            raise InBandError(event)
+        if usage := event.get("usageMetadata"):
+            read = nested_count(usage, "cachedContentTokenCount")
+            total = nested_count(usage, "promptTokenCount") + nested_count(usage, "toolUsePromptTokenCount")
+            output = nested_count(usage, "candidatesTokenCount") + nested_count(usage, "thoughtsTokenCount")
             self.usage = Usage(max(0, total - read), read, 0, output, self.usage.searches)
-        if dig(frame, "promptFeedback", "blockReason"):
+        if nested_value(event, "promptFeedback", "blockReason"):
             self.stop = "refusal"
-        for candidate in (frame.get("candidates") or ())[:1]:
-            for part in dig(candidate, "content", "parts") or ():
-                self._part(part)
+        for candidate in (event.get("candidates") or ())[:1]:
+            for part in nested_value(candidate, "content", "parts") or ():
+                self._read_part(part)
             if grounding := candidate.get("groundingMetadata"):
-                self._grounded(grounding)
+                self._read_grounding(grounding)
             if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
-                self.stop = _stop(reason)
-        return bool(frame.get("candidates") or self.stop)
+                self.stop = _stop_reason(reason)
+        return bool(event.get("candidates") or self.stop)
 
-    def whole(self, body: Json) -> None:
-        self.frame(body)
+    def read_whole_body(self, body: Json) -> None:
+        self.read_event(body)
 
-    def _grounded(self, grounding: Json) -> None:
-        self.found([dig(chunk, "web") for chunk in grounding.get("groundingChunks") or ()], cited=True)
+    def _read_grounding(self, grounding: Json) -> None:
+        self.add_sources(
+            [nested_value(chunk, "web") for chunk in grounding.get("groundingChunks") or ()], cited=True
+        )
         queries = len(set(filter(None, grounding.get("webSearchQueries") or ())))
         # Before Gemini 3 a request was billed once, however many queries it ran.
         billed = min(queries, 1) if "gemini-2" in self.request.model else queries
         self.usage = replace(self.usage, searches=max(billed, self.usage.searches))
 
-    def _part(self, part: Json) -> None:
-        draft = self.draft
+    def _read_part(self, part: Json) -> None:
+        reply = self.reply
         if call := part.get("functionCall"):
-            slot = draft.call(len(draft.slots), call.get("id"), call.get("name"))
-            draft.write(slot, dumps(call.get("args") or {}))
+            block_builder = reply.tool_call(len(reply.builders), call.get("id"), call.get("name"))
+            reply.write(block_builder, dumps(call.get("args") or {}))
         elif part.get("text") or (part.get("thoughtSignature") and part.keys() <= _TEXT_FIELDS):
-            slot = self._run("thinking" if part.get("thought") else "text")
-            draft.write(slot, part.get("text"))
+            block_builder = self._current_block("thinking" if part.get("thought") else "text")
+            reply.write(block_builder, part.get("text"))
         elif part.keys() - _TEXT_FIELDS:
-            slot = draft.slot(len(draft.slots), "opaque")
-            slot.native.update(part)
+            block_builder = reply.block(len(reply.builders), "opaque")
+            block_builder.native.update(part)
         if signature := part.get("thoughtSignature"):
-            slot.native["thoughtSignature"] = signature
+            block_builder.native["thoughtSignature"] = signature
 
-    def _run(self, kind: Kind) -> BlockBuilder:
+    def _current_block(self, kind: BlockKind) -> BlockBuilder:
         """Parts of one kind that follow each other are one block."""
-        last = self.draft.slots.get(len(self.draft.slots) - 1)
-        return last if last and last.kind == kind else self.draft.slot(len(self.draft.slots), kind)
+        last = self.reply.builders.get(len(self.reply.builders) - 1)
+        return last if last and last.kind == kind else self.reply.block(len(self.reply.builders), kind)
 
 
-def _stop(reason: str) -> Stop:
+def _stop_reason(reason: str) -> Stop:
     if reason in _STOPS:
         return _STOPS[reason]
     if re.search(_REFUSAL, reason):

@@ -24,14 +24,14 @@ from otto.core.messages import (
     ToolResult,
 )
 from otto.core.models import Request
-from otto.providers.format import Answer, WireFormat
-from otto.providers.ids import fresh_id
+from otto.providers.call_ids import new_call_id
 from otto.providers.json_access import encode
+from otto.providers.wire_format import CallAndResult, WireFormat
 
 INTERRUPTED = "This call was interrupted, and its outcome is unknown."
 NO_OUTPUT = "(no output)"
 # Vendors want a user turn before each reply and at the end.
-GO_ON = "Continue."
+CONTINUE_PROMPT = "Continue."
 # The name in `Request.omit` that drops all thinking and native data.
 REPLAY = "reasoning_replay"
 # The name in `Request.omit` of a model that has refused an image, whatever its listing says.
@@ -40,14 +40,14 @@ CONVERSATIONS_KEPT = 4
 
 
 @dataclass
-class History:
+class EncodedHistory:
     """`messages`, as encoded `items`. `replayed` tells whether they hold native data."""
 
     fingerprint: str
     messages: tuple[Message, ...] = ()
     items: list[bytes] = field(default_factory=list)
     ids: set[str] = field(default_factory=set)
-    replayed: bool = False
+    has_native_data: bool = False
     has_images: bool = False
 
     def add(self, items: Sequence[Json]) -> None:
@@ -60,63 +60,66 @@ class History:
 
 
 class HistoryConverter:
-    def __init__(self, wire: WireFormat) -> None:
-        self._wire = wire
-        self._settled: dict[tuple[str, str, frozenset[str]], History] = {}
-        self._seeded: tuple[object, str, str] = None, "", ""
+    def __init__(self, wire_format: WireFormat) -> None:
+        self._format = wire_format
+        self._finished_rounds: dict[tuple[str, str, frozenset[str]], EncodedHistory] = {}
+        self._last_seed: tuple[object, str, str] = None, "", ""
 
-    def render(self, request: Request) -> History:
-        if self._seeded[0] is not request.tools or self._seeded[1] != request.system:
+    def render(self, request: Request) -> EncodedHistory:
+        if self._last_seed[0] is not request.tools or self._last_seed[1] != request.system:
             tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
-            self._seeded = request.tools, request.system, _digest(encode([request.system, tools]))
-        seed = self._seeded[2]
+            self._last_seed = request.tools, request.system, _digest(encode([request.system, tools]))
+        seed = self._last_seed[2]
         key, messages = (seed, request.model, request.omit), request.messages
-        history = self._settled.pop(key, None)
+        history = self._finished_rounds.pop(key, None)
         if history is None or not self._continues(history, request):
-            history = History(seed)
-        done = len(history.messages)
-        starts = [at for at in range(done, len(messages)) if self._is_reply(messages[at], request)]
+            history = EncodedHistory(seed)
+        converted = len(history.messages)
+        starts = [
+            index for index in range(converted, len(messages)) if self._is_reply(messages[index], request)
+        ]
         if not history.items:
-            history.add(self._wire.opening(request))
-            self._between(history, [], messages[: starts[0] if starts else None], request)
+            history.add(self._format.opening_items(request))
+            self._add_user_messages(history, [], messages[: starts[0] if starts else None], request)
         if not starts:
             return history
         for start, end in itertools.pairwise(starts):
-            self._round(history, messages[start:end], request)
+            self._add_round(history, messages[start:end], request)
         # The last round can still gain results and notes.
         history.messages = messages[: starts[-1]]
-        self._settled[key] = history.copy()
-        if len(self._settled) > CONVERSATIONS_KEPT:
-            del self._settled[next(iter(self._settled))]
-        self._round(history, messages[starts[-1] :], request)
+        self._finished_rounds[key] = history.copy()
+        if len(self._finished_rounds) > CONVERSATIONS_KEPT:
+            del self._finished_rounds[next(iter(self._finished_rounds))]
+        self._add_round(history, messages[starts[-1] :], request)
         return history
 
-    def _continues(self, history: History, request: Request) -> bool:
-        done, messages = len(history.messages), request.messages
+    def _continues(self, history: EncodedHistory, request: Request) -> bool:
+        converted, messages = len(history.messages), request.messages
         return (
-            len(messages) > done
-            and self._is_reply(messages[done], request)
-            and messages[:done] == history.messages
+            len(messages) > converted
+            and self._is_reply(messages[converted], request)
+            and messages[:converted] == history.messages
         )
 
-    def _is_own(self, message: Message, request: Request) -> bool:
+    def _is_from_same_model(self, message: Message, request: Request) -> bool:
         # One gateway can serve several vendors, so the model has to match as well.
-        return message.model == ModelRef(self._wire.endpoint.name, request.model)
+        return message.model == ModelRef(self._format.endpoint.name, request.model)
 
     def _is_reply(self, message: Message, request: Request) -> bool:
         """No vendor takes a reply that is empty or holds only thinking."""
         return message.role == "assistant" and any(
-            not isinstance(block, Thinking) for block in self._blocks(message, request, fresh=False)
+            not isinstance(block, Thinking)
+            for block in self._sendable_blocks(message, request, keep_thinking=False)
         )
 
-    def _blocks(self, message: Message, request: Request, *, fresh: bool) -> list[Block]:
-        own = self._is_own(message, request) and REPLAY not in request.omit
+    def _sendable_blocks(self, message: Message, request: Request, *, keep_thinking: bool) -> list[Block]:
+        keep_native_data = self._is_from_same_model(message, request) and REPLAY not in request.omit
         blocks: list[Block] = []
         for block in message.blocks:
             if isinstance(block, Image | ToolResult) or (isinstance(block, Text) and not block.text.strip()):
                 continue
-            if own and self._wire.native(block):
-                if fresh or not isinstance(block, Thinking):
+            if keep_native_data and self._format.native_data(block):
+                if keep_thinking or not isinstance(block, Thinking):
                     blocks.append(block)
             elif isinstance(block, Text | ToolCall):
                 blocks.append(replace(block, native=None) if block.native else block)
@@ -124,45 +127,49 @@ class HistoryConverter:
             blocks.pop()
         return blocks
 
-    def _round(self, history: History, messages: Sequence[Message], request: Request) -> None:
+    def _add_round(self, history: EncodedHistory, messages: Sequence[Message], request: Request) -> None:
         reply, rest = messages[0], messages[1:]
-        fresh = not self._wire.binds_thinking or reply.prefix == history.fingerprint
-        blocks = self._blocks(reply, request, fresh=fresh)
+        keep_thinking = not self._format.ties_thinking_to_history or reply.prefix == history.fingerprint
+        blocks = self._sendable_blocks(reply, request, keep_thinking=keep_thinking)
         results = [b for message in rest for b in message.blocks if isinstance(b, ToolResult)]
-        answers: list[Answer] = []
-        for at, block in enumerate(blocks):
-            history.replayed |= bool(getattr(block, "native", None))
+        call_results: list[CallAndResult] = []
+        for index, block in enumerate(blocks):
+            history.has_native_data |= bool(getattr(block, "native", None))
             if isinstance(block, ToolCall):
-                blocks[at] = call = self._legal(block, history, self._is_own(reply, request), request)
-                answers.append((call, _take_result(results, block.id, call.id)))
-        history.add(self._wire.assistant(blocks, request))
-        self._between(history, answers, rest, request, paused=isinstance(blocks[-1], Opaque))
+                blocks[index] = call = self._valid_call(
+                    block, history, self._is_from_same_model(reply, request), request
+                )
+                call_results.append((call, _take_result(results, block.id, call.id)))
+        history.add(self._format.assistant_items(blocks, request))
+        self._add_user_messages(history, call_results, rest, request, paused=isinstance(blocks[-1], Opaque))
 
-    def _between(
+    def _add_user_messages(
         self,
-        history: History,
-        answers: Sequence[Answer],
+        history: EncodedHistory,
+        call_results: Sequence[CallAndResult],
         messages: Sequence[Message],
         request: Request,
         paused: bool = False,
     ) -> None:
-        said = [
+        user_blocks = [
             block
             for message in messages
             if message.role != "assistant"
             for block in message.blocks
             if isinstance(block, Image) or (isinstance(block, Text) and block.text.strip())
         ]
-        history.has_images |= any(isinstance(block, Image) for block in said)
-        if answers or said:
-            history.add(self._wire.user(answers, said, request))
+        history.has_images |= any(isinstance(block, Image) for block in user_blocks)
+        if call_results or user_blocks:
+            history.add(self._format.user_items(call_results, user_blocks, request))
         elif not paused:
-            history.add(self._wire.user((), [Text(GO_ON)], request))
+            history.add(self._format.user_items((), [Text(CONTINUE_PROMPT)], request))
 
-    def _legal(self, call: ToolCall, history: History, own: bool, request: Request) -> ToolCall:
+    def _valid_call(
+        self, call: ToolCall, history: EncodedHistory, from_same_model: bool, request: Request
+    ) -> ToolCall:
         call_id = call.id
-        if call_id in history.ids or not self._wire.accepts_id(call_id, own, request):
-            call_id = fresh_id(f"{len(history.ids)}:{call_id}", history.ids)
+        if call_id in history.ids or not self._format.accepts_call_id(call_id, from_same_model, request):
+            call_id = new_call_id(f"{len(history.ids)}:{call_id}", history.ids)
         history.ids.add(call_id)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name[:64]) or "unnamed"
         arguments = dict(call.arguments)
@@ -174,9 +181,9 @@ class HistoryConverter:
 
 
 def _take_result(results: list[ToolResult], old_id: str, new_id: str) -> ToolResult:
-    for at, result in enumerate(results):
+    for index, result in enumerate(results):
         if result.call_id == old_id:
-            del results[at]
+            del results[index]
             return ToolResult(new_id, result.text if result.text.strip() else NO_OUTPUT, result.is_error)
     return ToolResult(new_id, INTERRUPTED, is_error=True)
 

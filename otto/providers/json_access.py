@@ -29,7 +29,7 @@ def loads(text: str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
-def storable(value: Json) -> dict[str, Any]:
+def storable_copy(value: Json) -> dict[str, Any]:
     """A copy that can be logged and sent again, or ValueError."""
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
@@ -40,25 +40,25 @@ def storable(value: Json) -> dict[str, Any]:
     raise ValueError("nested too deeply")
 
 
-def json_object(text: str) -> dict[str, Any] | None:
+def parse_object(text: str) -> dict[str, Any] | None:
     try:
         value = loads(text)
-        return storable(value) if isinstance(value, dict) else None
+        return storable_copy(value) if isinstance(value, dict) else None
     except ValueError:
         return None
 
 
-def dig(value: Any, *path: str) -> Any:
+def nested_value(value: Any, *path: str) -> Any:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
 
 
-def count(value: Any, *path: str) -> int:
-    number = dig(value, *path)
+def nested_count(value: Any, *path: str) -> int:
+    number = nested_value(value, *path)
     return int(number) if type(number) in (int, float) and 0 < number < 2**53 else 0
 
 
-def flag(value: Any, *path: str) -> bool | None:
-    found = dig(value, *path)
+def nested_flag(value: Any, *path: str) -> bool | None:
+    found = nested_value(value, *path)
     return found if isinstance(found, bool) else None

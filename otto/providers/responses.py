@@ -7,11 +7,18 @@ from typing import Any
 
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall
 from otto.core.models import ModelInfo, Request, Usage
-from otto.providers.catalogue import read_page
-from otto.providers.format import Answer, Decoder, InBandError, RequestParts, WireFormat, data_url
 from otto.providers.history_conversion import REPLAY
-from otto.providers.json_access import count, dig, dumps, encode
+from otto.providers.json_access import dumps, encode, nested_count, nested_value
+from otto.providers.model_list import read_page
 from otto.providers.reply_builder import BlockBuilder
+from otto.providers.wire_format import (
+    CallAndResult,
+    InBandError,
+    ReplyDecoder,
+    RequestParts,
+    WireFormat,
+    data_url,
+)
 
 MAX_CACHE_KEY = 64
 
@@ -19,17 +26,17 @@ MAX_CACHE_KEY = 64
 class ResponsesFormat(WireFormat):
     history_field = "input"
 
-    def assistant(self, blocks: Sequence[Block], request: Request) -> list[Json]:
+    def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]:
         linked = self._is_linked(blocks)
         items: list[Json] = []
         for block in blocks:
             assert isinstance(block, Text | Thinking | ToolCall | Opaque)
-            native = self.native(block)
+            native = self.native_data(block)
             ids = {"id": native["id"]} if linked and "id" in native else {}
             match block:
                 case Text(text):
                     # OpenAI infers `type`, and llama.cpp doesn't.
-                    item = {"type": "message", "role": "assistant", "content": text} | _picked(
+                    item = {"type": "message", "role": "assistant", "content": text} | _only_fields(
                         native, "phase"
                     )
                     if ids:
@@ -45,18 +52,20 @@ class ResponsesFormat(WireFormat):
 
     def _is_linked(self, blocks: Sequence[Block]) -> bool:
         """Reasoning is refused without the item that followed it, and that item's id without it."""
-        natives = [self.native(b) for b in blocks if isinstance(b, Text | Thinking | ToolCall | Opaque)]
+        natives = [self.native_data(b) for b in blocks if isinstance(b, Text | Thinking | ToolCall | Opaque)]
         links = [
             one["before"] == other.get("id") for one, other in itertools.pairwise(natives) if "before" in one
         ]
         return bool(links) and all(links)
 
-    def user(self, answers: Sequence[Answer], said: Sequence[Text | Image], request: Request) -> list[Json]:
+    def user_items(
+        self, call_results: Sequence[CallAndResult], user_blocks: Sequence[Text | Image], request: Request
+    ) -> list[Json]:
         items: list[Json] = [
             {"type": "function_call_output", "call_id": call.id, "output": result.text}
-            for call, result in answers
+            for call, result in call_results
         ]
-        for block in said:
+        for block in user_blocks:
             if isinstance(block, Text):
                 items.append({"role": "user", "content": block.text})
             else:
@@ -64,7 +73,7 @@ class ResponsesFormat(WireFormat):
                 items.append({"role": "user", "content": [image]})
         return items
 
-    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
+    def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
         body: dict[str, Any] = {"model": request.model, "stream": True}
         if request.system.strip():
             body["instructions"] = request.system
@@ -78,127 +87,133 @@ class ResponsesFormat(WireFormat):
         key = request.cache_key
         if key and len(key) > MAX_CACHE_KEY:
             key = hashlib.sha256(encode(key)).hexdigest()
-        out = RequestParts("responses", body, request.omit)
-        out.offer("store", "store", False, r"\bstore\b")
-        out.offer("encrypted_reasoning", "include", include, r"encrypted|\binclude\b")
-        out.offer("effort", "reasoning.effort", request.effort, r"effort|reasoning\b(?![. ](summar|encr))")
-        out.offer("thinking", "reasoning.summary", "auto", r"summar|reasoning\b(?![. ](effort|encr))")
-        out.offer("temperature", "temperature", request.temperature, r"temperature")
-        out.offer("max_output", "max_output_tokens", request.max_output, r"max_output_tokens")
-        out.offer("cache_key", "prompt_cache_key", key, r"prompt_cache_key")
+        parts = RequestParts("responses", body, request.omit)
+        parts.set_optional("store", "store", False, r"\bstore\b")
+        parts.set_optional("encrypted_reasoning", "include", include, r"encrypted|\binclude\b")
+        parts.set_optional(
+            "effort", "reasoning.effort", request.effort, r"effort|reasoning\b(?![. ](summar|encr))"
+        )
+        parts.set_optional(
+            "thinking", "reasoning.summary", "auto", r"summar|reasoning\b(?![. ](effort|encr))"
+        )
+        parts.set_optional("temperature", "temperature", request.temperature, r"temperature")
+        parts.set_optional("max_output", "max_output_tokens", request.max_output, r"max_output_tokens")
+        parts.set_optional("cache_key", "prompt_cache_key", key, r"prompt_cache_key")
         refusal = r"required (following|'reasoning') item|encrypted.content.*(verif|decrypt|valid)|item.*'rs_"
-        out.habit(REPLAY, replayed, refusal)
-        return out
+        parts.add_history_option(REPLAY, has_native_data, refusal)
+        return parts
 
-    def decoder(self, request: Request) -> Decoder:
-        return _Decoder(request)
+    def decoder(self, request: Request) -> ReplyDecoder:
+        return _ResponsesDecoder(request)
 
-    def page_query(self, cursor: str | None) -> Mapping[str, str]:
+    def model_page_query(self, cursor: str | None) -> Mapping[str, str]:
         return {"after": cursor} if cursor else {}
 
-    def page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
+    def read_model_page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
         return read_page(body, "responses")
 
 
-def _picked(item: Json, *names: str) -> dict[str, Any]:
+def _only_fields(item: Json, *names: str) -> dict[str, Any]:
     return {name: item[name] for name in names if item.get(name)}
 
 
-class _Decoder(Decoder):
+class _ResponsesDecoder(ReplyDecoder):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._done: dict[int, Json] = {}
+        self._finished_items: dict[int, Json] = {}
         self._refused = False
         self._searches = 0
 
-    def frame(self, frame: Json) -> bool:
-        kind, draft, index = frame.get("type") or "", self.draft, frame.get("output_index", 0)
-        if kind == "error" or frame.get("error"):
-            raise InBandError(frame)
+    def read_event(self, event: Json) -> bool:
+        kind, reply, index = event.get("type") or "", self.reply, event.get("output_index", 0)
+        if kind == "error" or event.get("error"):
+            raise InBandError(event)
         match kind.removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
-                draft.write(draft.slot(index, "text"), frame["delta"])
+                reply.write(reply.block(index, "text"), event["delta"])
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
-                draft.write(draft.slot(index, "thinking"), frame["delta"])
-            case "reasoning_summary_part.added" if frame.get("summary_index"):
-                draft.write(draft.slot(index, "thinking"), "\n\n")
+                reply.write(reply.block(index, "thinking"), event["delta"])
+            case "reasoning_summary_part.added" if event.get("summary_index"):
+                reply.write(reply.block(index, "thinking"), "\n\n")
             case "function_call_arguments.delta":
-                draft.write(draft.slot(index, "call"), frame["delta"])
+                reply.write(reply.block(index, "call"), event["delta"])
             case "output_item.added":
-                self._slot(index, frame["item"])
+                self._block_for(index, event["item"])
             case "output_item.done":
-                self._finish(index, frame["item"])
+                self._finish_item(index, event["item"])
             case "failed":
-                self._count(dig(frame, "response", "usage"))
-                raise InBandError(dig(frame, "response", "error") or "the response failed")
+                self._update_usage(nested_value(event, "response", "usage"))
+                raise InBandError(nested_value(event, "response", "error") or "the response failed")
             case "completed" | "incomplete" as status:
-                self._end(frame["response"], status)
+                self._finish_response(event["response"], status)
         return kind.startswith("response.")
 
-    def whole(self, body: Json) -> None:
+    def read_whole_body(self, body: Json) -> None:
         if body.get("status") in ("completed", "incomplete") and "output" in body:
-            self._end(body, body["status"])
+            self._finish_response(body, body["status"])
 
     def close(self) -> None:
-        for index, slot in self.draft.slots.items():
-            if slot.kind == "thinking" and slot.native and isinstance(index, int):
-                slot.native["before"] = self._done.get(index + 1, {}).get("id", "")
+        for index, block_builder in self.reply.builders.items():
+            if block_builder.kind == "thinking" and block_builder.native and isinstance(index, int):
+                block_builder.native["before"] = self._finished_items.get(index + 1, {}).get("id", "")
 
-    def _slot(self, index: int, item: Json) -> BlockBuilder:
+    def _block_for(self, index: int, item: Json) -> BlockBuilder:
         match item["type"]:
             case "function_call":
-                return self.draft.call(index, item.get("call_id"), item.get("name"))
+                return self.reply.tool_call(index, item.get("call_id"), item.get("name"))
             case "message":
-                return self.draft.slot(index, "text")
+                return self.reply.block(index, "text")
             case kind:
-                return self.draft.slot(index, "thinking" if kind == "reasoning" else "opaque")
+                return self.reply.block(index, "thinking" if kind == "reasoning" else "opaque")
 
-    def _finish(self, index: int, item: Json) -> None:
-        slot, text = self._slot(index, item), ""
-        self._done[index] = item
-        if slot.kind == "call":
-            text, slot.native = item.get("arguments") or slot.text, _picked(item, "id")
-            slot.pieces.clear()
-        elif slot.kind == "text":
+    def _finish_item(self, index: int, item: Json) -> None:
+        block_builder, text = self._block_for(index, item), ""
+        self._finished_items[index] = item
+        if block_builder.kind == "call":
+            text, block_builder.native = item.get("arguments") or block_builder.text, _only_fields(item, "id")
+            block_builder.pieces.clear()
+        elif block_builder.kind == "text":
             parts = item.get("content") or ()
             self._refused |= any(part.get("refusal") for part in parts)
             text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-            slot.native = _picked(item, "id", "phase")
+            block_builder.native = _only_fields(item, "id", "phase")
             for part in parts:
-                self.found(part.get("annotations"), cited=True)
-        elif slot.kind == "thinking":
+                self.add_sources(part.get("annotations"), cited=True)
+        elif block_builder.kind == "thinking":
             text = "\n\n".join(part["text"] for part in item.get("summary") or item.get("content") or ())
             # Nothing is stored at the vendor, so an item without its encrypted content can't be replayed.
             if item.get("encrypted_content"):
-                slot.native = {"summary": []} | _picked(item, "type", "id", "summary", "encrypted_content")
+                block_builder.native = {"summary": []} | _only_fields(
+                    item, "type", "id", "summary", "encrypted_content"
+                )
         else:
-            slot.native = dict(item)
+            block_builder.native = dict(item)
             if item["type"] == "web_search_call":
-                self._searched(item)
-        if not slot.pieces:
-            self.draft.write(slot, text)
+                self._read_search(item)
+        if not block_builder.pieces:
+            self.reply.write(block_builder, text)
 
-    def _searched(self, item: Json) -> None:
-        self.found(dig(item, "action", "sources"), cited=False)
+    def _read_search(self, item: Json) -> None:
+        self.add_sources(nested_value(item, "action", "sources"), cited=False)
         if item.get("status") == "failed":
             self.search_errors.append("failed")
         # Opening a page, or looking within one, is not billed as a search.
-        elif dig(item, "action", "type") in (None, "search"):
+        elif nested_value(item, "action", "type") in (None, "search"):
             self._searches += 1
 
-    def _count(self, usage: object) -> None:
-        read = count(usage, "input_tokens_details", "cached_tokens")
-        written = count(usage, "input_tokens_details", "cache_write_tokens")
-        fresh = max(0, count(usage, "input_tokens") - read - written)
-        self.usage = Usage(fresh, read, written, count(usage, "output_tokens"), self._searches)
+    def _update_usage(self, usage: object) -> None:
+        read = nested_count(usage, "input_tokens_details", "cached_tokens")
+        written = nested_count(usage, "input_tokens_details", "cache_write_tokens")
+        fresh = max(0, nested_count(usage, "input_tokens") - read - written)
+        self.usage = Usage(fresh, read, written, nested_count(usage, "output_tokens"), self._searches)
 
-    def _end(self, response: Json, status: str) -> None:
-        if not self._done:
+    def _finish_response(self, response: Json, status: str) -> None:
+        if not self._finished_items:
             for index, item in enumerate(response.get("output") or ()):
-                self._finish(index, item)
-        self._count(response.get("usage"))
+                self._finish_item(index, item)
+        self._update_usage(response.get("usage"))
         self.ended = True
-        if self._refused or dig(response, "incomplete_details", "reason") == "content_filter":
+        if self._refused or nested_value(response, "incomplete_details", "reason") == "content_filter":
             self.stop = "refusal"
         else:
             self.stop = "length" if "incomplete" in (status, response.get("status")) else "end"

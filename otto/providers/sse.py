@@ -10,7 +10,7 @@ class EventParser:
     """
 
     def __init__(self) -> None:
-        self.stray = bytearray()
+        self.other_lines = bytearray()
         self._line = bytearray()
         self._data = bytearray()
         self._name = b""
@@ -25,9 +25,9 @@ class EventParser:
                 continue
             self._line += piece
             if piece.endswith((b"\n", b"\r")):
-                self._read(bytes(self._line).rstrip(b"\r\n"), events)
+                self._read_line(bytes(self._line).rstrip(b"\r\n"), events)
                 self._line.clear()
-            if len(self._line) + len(self._data) + len(self.stray) > MAX_EVENT_BYTES:
+            if len(self._line) + len(self._data) + len(self.other_lines) > MAX_EVENT_BYTES:
                 raise ValueError(f"an event is larger than {MAX_EVENT_BYTES >> 20} MB")
         return events
 
@@ -36,7 +36,7 @@ class EventParser:
         self._after_cr = False
         return self.feed(b"\n\n")
 
-    def _read(self, line: bytes, events: list[tuple[str, str]]) -> None:
+    def _read_line(self, line: bytes, events: list[tuple[str, str]]) -> None:
         line = line.removeprefix(b"\xef\xbb\xbf")
         field, _, value = line.partition(b":")
         if not line:
@@ -52,4 +52,4 @@ class EventParser:
             # llama.cpp reports failures in a field of its own.
             events.append(("error", value.decode(errors="replace")))
         elif field not in (b"", b"id", b"retry"):
-            self.stray += line + b"\n"
+            self.other_lines += line + b"\n"

@@ -5,26 +5,26 @@ from contextlib import contextmanager
 
 from otto.core.errors import Fault
 from otto.providers.error_messages import ErrorBuilder
-from otto.providers.format import Decoder, InBandError
-from otto.providers.json_access import dig, loads
+from otto.providers.json_access import loads, nested_value
+from otto.providers.wire_format import InBandError, ReplyDecoder
 
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 @contextmanager
-def decoding(report: ErrorBuilder) -> Iterator[None]:
+def classify_decoding_errors(errors: ErrorBuilder) -> Iterator[None]:
     try:
         yield
     except InBandError as reported:
-        raise report.refusal(None, reported.body, {}) from None
+        raise errors.from_response(None, reported.body, {}) from None
     except SHAPE_ERRORS as error:
         reason = str(error) if isinstance(error, ValueError) else "an event has an unexpected shape"
-        raise report.error(Fault.SERVER, f"its reply can't be read ({reason})") from None
+        raise errors.error(Fault.SERVER, f"its reply can't be read ({reason})") from None
 
 
-def take(decoder: Decoder, name: str, data: str, *, last: bool) -> bool:
+def decode_event(decoder: ReplyDecoder, name: str, data: str, *, last: bool) -> bool:
     if data == "[DONE]":
-        decoder.sentinel()
+        decoder.read_done_marker()
         return False
     try:
         frame = loads(data)
@@ -34,30 +34,30 @@ def take(decoder: Decoder, name: str, data: str, *, last: bool) -> bool:
         if last or name in ("ping", "keepalive"):
             return False
         raise ValueError("an event is not JSON") from None
-    if name == "error" and not dig(frame, "error"):
+    if name == "error" and not nested_value(frame, "error"):
         raise InBandError(frame)
-    return frame is not None and decoder.frame(frame)
+    return frame is not None and decoder.read_event(frame)
 
 
-def take_stray(decoder: Decoder, text: str, report: ErrorBuilder) -> None:
+def decode_other_lines(decoder: ReplyDecoder, text: str, errors: ErrorBuilder) -> None:
     """With no ending among the events, the rest is a whole reply, an error, or something else."""
     try:
         body = loads(text)
     except ValueError:
         if decoder.began or text.startswith("{") or "data".startswith(text) or "event".startswith(text):
-            raise report.error(Fault.CUT, "the stream ended early") from None
-        raise report.refusal(200, text, {}) from None
-    if dig(body, "error"):
-        raise report.refusal(status_of_200(body), body, {})
+            raise errors.error(Fault.CUT, "the stream ended early") from None
+        raise errors.from_response(200, text, {}) from None
+    if nested_value(body, "error"):
+        raise errors.from_response(status_of_in_band_error(body), body, {})
     if decoder.began:
-        raise report.error(Fault.CUT, "the stream ended early")
+        raise errors.error(Fault.CUT, "the stream ended early")
     if isinstance(body, dict):
-        with decoding(report):
-            decoder.whole(body)
+        with classify_decoding_errors(errors):
+            decoder.read_whole_body(body)
     if not decoder.stop:
-        raise report.error(Fault.WRONG_URL, "its answer is not a chat reply")
+        raise errors.error(Fault.WRONG_URL, "its answer is not a chat reply")
 
 
-def status_of_200(body: object) -> int | None:
+def status_of_in_band_error(body: object) -> int | None:
     # LM Studio answers an unknown path with 200 and an error.
-    return 200 if "unexpected endpoint" in str(dig(body, "error")).lower() else None
+    return 200 if "unexpected endpoint" in str(nested_value(body, "error")).lower() else None

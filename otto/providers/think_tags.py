@@ -6,13 +6,13 @@ from otto.core.models import Restart, TextDelta, ThinkingDelta
 
 OPEN, CLOSE = "<think>", "</think>"
 # Judging a mention reads all the text before it, so these bounds keep the time linear.
-MOST_MENTIONS = 100
-_STEP = 4096
+MAX_QUOTED_TAGS = 100
+_SCAN_CHARS = 4096
 
 Piece = TextDelta | ThinkingDelta | Restart
 
 
-class ThinkTags:
+class ThinkTagSplitter:
     """Only a tag that begins the reply opens thinking, so a tag that an answer mentions survives.
 
     Some chat templates write the opening tag themselves. A bare closing tag then turns the text
@@ -20,65 +20,70 @@ class ThinkTags:
     """
 
     def __init__(self) -> None:
-        self.thought = False
+        self.saw_thinking = False
         self._state: Literal["start", "thinking", "text"] = "start"
-        self._held = ""
-        self._blank: list[str] = []
-        self._given: list[str] = []
-        self._mentions = 0
+        self._pending = ""
+        self._leading_space: list[str] = []
+        self._emitted: list[str] = []
+        self._quoted_tags = 0
 
     def feed(self, text: str) -> list[Piece]:
-        out: list[Piece] = []
-        for at in range(0, len(text), _STEP):
-            self._held += text[at : at + _STEP]
-            while self._begin() if self._state == "start" else self._scan(out):
+        pieces: list[Piece] = []
+        for index in range(0, len(text), _SCAN_CHARS):
+            self._pending += text[index : index + _SCAN_CHARS]
+            while self._read_start() if self._state == "start" else self._scan_for_closing_tag(pieces):
                 pass
-        return out
+        return pieces
 
     def flush(self) -> list[Piece]:
-        out: list[Piece] = []
-        self._keep_blank()
-        self._give(len(self._held), out)
-        return out
+        pieces: list[Piece] = []
+        self._restore_leading_space()
+        self._emit(len(self._pending), pieces)
+        return pieces
 
-    def _begin(self) -> bool:
-        text = self._held.lstrip()
-        self._blank.append(self._held.removesuffix(text))
-        self._held = text
+    def _read_start(self) -> bool:
+        text = self._pending.lstrip()
+        self._leading_space.append(self._pending.removesuffix(text))
+        self._pending = text
         if text.startswith(OPEN):
-            self._state, self._held, self.thought = "thinking", text.removeprefix(OPEN), True
-            self._blank.clear()
+            self._state, self._pending, self.saw_thinking = "thinking", text.removeprefix(OPEN), True
+            self._leading_space.clear()
         elif not OPEN.startswith(text):
             self._state = "text"
-            self._keep_blank()
+            self._restore_leading_space()
         return self._state != "start"
 
-    def _keep_blank(self) -> None:
+    def _restore_leading_space(self) -> None:
         """Space at the start belongs to the answer, unless it follows thinking."""
-        self._held = ("" if self.thought else "".join(self._blank)) + self._held
-        self._blank.clear()
+        self._pending = ("" if self.saw_thinking else "".join(self._leading_space)) + self._pending
+        self._leading_space.clear()
 
-    def _scan(self, out: list[Piece]) -> bool:
-        held = self._held
-        if self._state == "text" and self.thought:
-            self._give(len(held), out)
+    def _scan_for_closing_tag(self, pieces: list[Piece]) -> bool:
+        pending = self._pending
+        if self._state == "text" and self.saw_thinking:
+            self._emit(len(pending), pieces)
             return False
-        at = held.find(CLOSE)
-        if at < 0:
-            last = held.rfind("<", -len(CLOSE))
-            self._give(last if last >= 0 and CLOSE.startswith(held[last:]) else len(held), out)
+        index = pending.find(CLOSE)
+        if index < 0:
+            last = pending.rfind("<", -len(CLOSE))
+            self._emit(last if last >= 0 and CLOSE.startswith(pending[last:]) else len(pending), pieces)
             return False
-        self._give(at, out)
-        before = "".join(self._given)
-        if self._mentions < MOST_MENTIONS and self._is_quoted(before):
-            self._mentions += 1
+        self._emit(index, pieces)
+        before = "".join(self._emitted)
+        if self._quoted_tags < MAX_QUOTED_TAGS and self._is_quoted(before):
+            self._quoted_tags += 1
             # Past the bound an answer is left as it is, and thinking ends at the next tag.
-            self.thought = self.thought or self._mentions == MOST_MENTIONS
-            self._give(len(CLOSE), out)
+            self.saw_thinking = self.saw_thinking or self._quoted_tags == MAX_QUOTED_TAGS
+            self._emit(len(CLOSE), pieces)
             return True
         if self._state == "text" and before:
-            out += [Restart(), ThinkingDelta(before)]
-        self._state, self._held, self._given, self.thought = "start", self._held[len(CLOSE) :], [], True
+            pieces += [Restart(), ThinkingDelta(before)]
+        self._state, self._pending, self._emitted, self.saw_thinking = (
+            "start",
+            self._pending[len(CLOSE) :],
+            [],
+            True,
+        )
         return True
 
     def _is_quoted(self, before: str) -> bool:
@@ -88,8 +93,8 @@ class ThinkTags:
         in_fence = before.count("```") % 2 == 1
         return in_span or in_fence or OPEN in before or before.endswith((" ", '"', "'", "(", "*"))
 
-    def _give(self, length: int, out: list[Piece]) -> None:
-        text, self._held = self._held[:length], self._held[length:]
+    def _emit(self, length: int, pieces: list[Piece]) -> None:
+        text, self._pending = self._pending[:length], self._pending[length:]
         if text:
-            self._given.append(text)
-            out.append(ThinkingDelta(text) if self._state == "thinking" else TextDelta(text))
+            self._emitted.append(text)
+            pieces.append(ThinkingDelta(text) if self._state == "thinking" else TextDelta(text))

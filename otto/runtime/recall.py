@@ -176,12 +176,12 @@ class RecallService:
         return await asyncio.to_thread(load_local, *await fetch_embedder(self._runtime))
 
     async def _load_remote(self, setting: str) -> "Embedder":
-        from otto.providers.embeddings import BATCH, Embeddings
+        from otto.providers.embeddings import BATCH_SIZE, EmbeddingsClient
         from otto.search.recall.indexer import Embedder
 
         runtime, model = self._runtime, ModelRef.parse(setting)
         endpoint, settings = runtime.config.endpoint(model.endpoint), runtime.config.settings
-        source = Embeddings(endpoint, runtime.http_client, settings.stall_seconds)
+        source = EmbeddingsClient(endpoint, runtime.http_client, settings.stall_seconds)
 
         async def embed(texts: Sequence[str], is_query: bool, session: str) -> Sequence[Sequence[float]]:
             masked = [mask(text, runtime.config.secrets.values) for text in texts]
@@ -198,7 +198,7 @@ class RecallService:
             return await send()
 
         # The same name at another address may be another model.
-        return Embedder(f"{model}@{source.address}", BATCH, embed)
+        return Embedder(f"{model}@{source.address}", BATCH_SIZE, embed)
 
 
 async def fetch_embedder(runtime: RecallDependencies) -> list[Path]:

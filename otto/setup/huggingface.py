@@ -12,7 +12,7 @@ import httpx2
 from otto.config.normalize import clean_key, clean_url
 from otto.core.errors import ConfigError, Fault, ProviderError
 from otto.core.text import one_line
-from otto.providers.json_access import count, dig, loads
+from otto.providers.json_access import loads, nested_count, nested_value
 from otto.setup.llama import unusable
 
 HUB = "https://huggingface.co"
@@ -56,8 +56,8 @@ class HuggingFaceClient:
             try:
                 for file in loads(response.text):
                     if file["type"] == "file" and wanted(path := file["path"]):
-                        sha256 = str(dig(file, "lfs", "oid") or "")
-                        found[path] = RemoteFile(path, count(file, "size"), sha256, str(file["oid"]))
+                        sha256 = str(nested_value(file, "lfs", "oid") or "")
+                        found[path] = RemoteFile(path, nested_count(file, "size"), sha256, str(file["oid"]))
             except (ValueError, LookupError, TypeError):
                 raise unusable("The hub's answer is not a list of files.", "Check HF_ENDPOINT.") from None
             # Only the query is taken from the link, so that the token stays with this host.

@@ -19,7 +19,7 @@ from otto.core.executor import Process
 from otto.core.models import Delta, Endpoint, ModelInfo, Provider, Reply, Request
 from otto.core.text import one_line, printable
 from otto.execution.host import HostExecutor
-from otto.providers.json_access import count, flag
+from otto.providers.json_access import nested_count, nested_flag
 from otto.setup.download import Progress, obtain
 from otto.setup.llama import find_llama, install_advice, model_name, unusable
 
@@ -69,8 +69,8 @@ class LocalModels:
         props = self._servers[key].props if key in self._servers else None
         return ModelInfo(
             model_name(source),
-            context_window=count(props, "default_generation_settings", "n_ctx") or context,
-            tools=flag(props, "chat_template_caps", "supports_tools"),
+            context_window=nested_count(props, "default_generation_settings", "n_ctx") or context,
+            tools=nested_flag(props, "chat_template_caps", "supports_tools"),
             # No projector is loaded.
             vision=False,
         )

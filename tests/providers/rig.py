@@ -9,7 +9,7 @@ from otto.core.errors import ProviderError
 from otto.core.messages import Message, Text, ToolResult, dump_message, load_message
 from otto.core.models import Endpoint, Request, Restart, TextDelta, TextReplaced, ThinkingDelta, ToolSpec
 from otto.providers import open_provider
-from otto.providers.embeddings import Embeddings
+from otto.providers.embeddings import EmbeddingsClient
 from tests.support.vendor import APIS, Raw
 
 KEY = "test-key-0123456789"
@@ -66,7 +66,9 @@ class Rig:
         return open_provider(endpoint, self.client, stall_seconds=stall)
 
     def embeddings(self, api):
-        return Embeddings(Endpoint(api, api, self.vendor.base_url(api), KEY, "THE_KEY"), self.client, 20)
+        return EmbeddingsClient(
+            Endpoint(api, api, self.vendor.base_url(api), KEY, "THE_KEY"), self.client, 20
+        )
 
     async def ask(self, target, step=None, *messages, **fields):
         if step:

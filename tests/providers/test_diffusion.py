@@ -66,7 +66,7 @@ async def test_a_refused_flag_can_be_omitted(rig, inception):
     [("https://api.inceptionlabs.ai/v1", True), ("https://api.inceptionlabs.ai.example/v1", False)],
 )
 def test_inception_is_known_by_its_host_under_any_name(url, asked):
-    sent = chat.ChatFormat(Endpoint("mine", "chat", url)).outgoing(request(), False)
+    sent = chat.ChatFormat(Endpoint("mine", "chat", url)).build_request(request(), False)
     assert ("diffusing" in sent.body) is asked
 
 

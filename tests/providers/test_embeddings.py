@@ -3,7 +3,7 @@ import json
 import pytest
 
 from otto.core.errors import ConfigError, Fault, ProviderError
-from otto.providers.embeddings import BATCH
+from otto.providers.embeddings import BATCH_SIZE
 from tests.providers.rig import KEY
 from tests.support.vendor import Fail, Raw
 
@@ -15,7 +15,7 @@ def answer(rig, body):
 @pytest.mark.parametrize("api", ["responses", "gemini", "chat"])
 async def test_a_full_batch_gets_a_vector_for_each_text(rig, api):
     rig.vendor.key = KEY
-    texts = [f"text {number}" for number in range(BATCH)]
+    texts = [f"text {number}" for number in range(BATCH_SIZE)]
     vectors, _ = await rig.embeddings(api).embed("small", texts, False)
     assert vectors == list(map(rig.vendor.vector, texts))
 

@@ -7,7 +7,7 @@ import pytest
 
 from otto.core.messages import Text, Thinking, ToolCall
 from otto.providers import history_conversion
-from otto.providers.history_conversion import GO_ON, INTERRUPTED, NO_OUTPUT
+from otto.providers.history_conversion import CONTINUE_PROMPT, INTERRUPTED, NO_OUTPUT
 from tests.providers.rig import READ, assistant, every_api, result, resumed, user
 from tests.support.vendor import APIS, Call, Say, objection
 
@@ -73,7 +73,7 @@ async def test_empty_blocks_are_left_out_and_empty_output_has_a_placeholder(rig,
 @every_api
 async def test_a_user_turn_is_put_wherever_one_is_missing(rig, api):
     await rig.ask(api, Say("ok"), assistant(Text("a")), assistant(Text("b")))
-    go_on = ("user", GO_ON)
+    go_on = ("user", CONTINUE_PROMPT)
     assert rig.sent.texts == [go_on, ("assistant", "a"), go_on, ("assistant", "b"), go_on]
 
 

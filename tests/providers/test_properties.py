@@ -14,7 +14,7 @@ from otto.core.messages import Image, Message, Text, Thinking, ToolCall
 from otto.core.models import Endpoint, ThinkingDelta
 from otto.providers import open_provider
 from otto.providers.sse import EventParser
-from otto.providers.think_tags import ThinkTags
+from otto.providers.think_tags import ThinkTagSplitter
 from tests.providers.rig import assistant, every_api, request, result, resumed, shown, user
 from tests.support.vendor import APIS, Call, Say, Seen, anthropic, chat, gemini, objection, responses
 
@@ -74,7 +74,9 @@ class Line:
 def test_events_do_not_depend_on_how_bytes_are_split(words, fractions):
     def parse(chunks):
         parser = EventParser()
-        return [event for chunk in chunks for event in parser.feed(chunk)] + parser.close(), parser.stray
+        return [
+            event for chunk in chunks for event in parser.feed(chunk)
+        ] + parser.close(), parser.other_lines
 
     data = "".join(words).encode()
     assert (
@@ -86,7 +88,7 @@ def test_events_do_not_depend_on_how_bytes_are_split(words, fractions):
 @given(st.lists(st.sampled_from(["<think>", "</think>", "`", "```", "<", "</thi", "x", " ", "\n"])), cuts)
 def test_think_tags_do_not_depend_on_how_text_is_split(words, fractions):
     def parse(pieces):
-        tags = ThinkTags()
+        tags = ThinkTagSplitter()
         out = [delta for piece in pieces for delta in tags.feed(piece)] + tags.flush()
         return shown(out), shown(out, ThinkingDelta)
 
@@ -143,7 +145,7 @@ def test_a_value_of_any_shape_gives_a_provider_error_or_a_usable_reply(api, rand
     else:
         assert resumed(message) == message
         assert all(isinstance(call.id, str) and isinstance(call.name, str) for call in message.calls)
-        assert Line(api).provider._handoff.render(request(user("hi"), message)).items
+        assert Line(api).provider._history_converter.render(request(user("hi"), message)).items
 
 
 blocks = st.one_of(

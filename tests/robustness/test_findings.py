@@ -16,10 +16,10 @@ from otto.core.tools import Effect
 from otto.execution.host import HostExecutor
 from otto.providers import chat_stream
 from otto.providers.schema_cleanup import legal_spec
-from otto.providers.think_tags import MOST_MENTIONS, ThinkTags
+from otto.providers.think_tags import MAX_QUOTED_TAGS, ThinkTagSplitter
 from otto.storage import crash_log
-from otto.tools.shell.parser import limit_costly_syntax
 from otto.tools.shell.classify import classify_command
+from otto.tools.shell.parser import limit_costly_syntax
 from tests.execution.processes import eventually, posix_only, running
 from tests.sessions.building import open_store, saved, turn
 
@@ -88,22 +88,22 @@ def test_a_clock_that_drops_to_1970_does_not_get_a_session_pruned(tmp_path):
 
 
 def test_mentions_of_a_think_tag_are_judged_only_so_often(monkeypatch):
-    judged, real = [], ThinkTags._is_quoted
-    monkeypatch.setattr(ThinkTags, "_is_quoted", lambda *given: judged.append(1) or real(*given))
-    tags, text = ThinkTags(), "\n a </think>" * 1000
+    judged, real = [], ThinkTagSplitter._is_quoted
+    monkeypatch.setattr(ThinkTagSplitter, "_is_quoted", lambda *given: judged.append(1) or real(*given))
+    tags, text = ThinkTagSplitter(), "\n a </think>" * 1000
     pieces = tags.feed(text) + tags.flush()
     assert "".join(piece.text for piece in pieces if isinstance(piece, TextDelta)) == text
-    assert len(judged) == MOST_MENTIONS
+    assert len(judged) == MAX_QUOTED_TAGS
 
 
 def test_braces_in_a_calls_arguments_do_not_get_them_parsed_again_and_again(monkeypatch):
-    parsed, real = [], chat_stream.json_object
-    monkeypatch.setattr(chat_stream, "json_object", lambda text: parsed.append(1) or real(text))
+    parsed, real = [], chat_stream.parse_object
+    monkeypatch.setattr(chat_stream, "parse_object", lambda text: parsed.append(1) or real(text))
     decoder = chat_stream.ChatDecoder(Request("", ()))
     for piece in ['{"text": "', *["{}"] * 1000, '"}']:
         call = {"index": 0, "function": {"name": "write", "arguments": piece}}
-        decoder.frame({"choices": [{"delta": {"tool_calls": [call]}}]})
-    (call,) = decoder.draft.blocks("chat", "")
+        decoder.read_event({"choices": [{"delta": {"tool_calls": [call]}}]})
+    (call,) = decoder.reply.finish("chat", "")
     assert call.arguments == {"text": "{}" * 1000} and len(parsed) <= 100
 
 

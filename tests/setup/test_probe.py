@@ -5,7 +5,7 @@ import pytest
 
 from otto.core.models import Endpoint
 from otto.providers import new_client
-from otto.providers.adapter import Adapter
+from otto.providers.adapter import ProviderAdapter
 from otto.setup.discover import discover
 from otto.setup.probe import probe
 from tests.setup.servers import Site, closed_url, runtime_of
@@ -139,9 +139,9 @@ async def test_cancelling_closes_the_request(world, ask):
 
 
 async def test_discovery_offers_only_model_servers(world, clock, monkeypatch):
-    listings, models = [], Adapter.models
+    listings, models = [], ProviderAdapter.models
     monkeypatch.setattr(
-        Adapter, "models", lambda self: listings.append(asyncio.current_task()) or models(self)
+        ProviderAdapter, "models", lambda self: listings.append(asyncio.current_task()) or models(self)
     )
     world.vendor.models = ["small", "nomic-embed-text"]
     world.vendor.list_models = lambda api, _: Silence() if api == "responses" else None

@@ -22,7 +22,7 @@ from otto.extensions.mcp.launch import LaunchSpec
 from otto.extensions.mcp.results import read_result
 from otto.extensions.mcp.tool_list import PREFIX, earlier_offer, first_offer, offered
 from otto.extensions.mcp.tools import ServerTool
-from otto.providers.schema_cleanup import LONGEST_NAME, legal_names
+from otto.providers.schema_cleanup import MAX_NAME_CHARS, legal_names
 
 WAIT_SECONDS = 5.0
 FIND_SECONDS = 20.0
@@ -113,7 +113,7 @@ class McpManager:
                 f"Not run: {owner.name} is still starting. find_tools waits for it, so call that first."
             )
         close = [other for other in catalogue if other.endswith(f"__{name}")]
-        close = close or get_close_matches(name[: 2 * LONGEST_NAME], list(catalogue)[:500], cutoff=0.8)
+        close = close or get_close_matches(name[: 2 * MAX_NAME_CHARS], list(catalogue)[:500], cutoff=0.8)
         hint = f" Did you mean {' or '.join(close[:3])}?" if close else ""
         raise ToolError(f"No MCP server has a tool named '{one_line(name, 80)}' now.{hint} Use find_tools.")
 
@@ -153,7 +153,7 @@ class McpManager:
     def _tools_of(self, one: Connection) -> list[ServerTool]:
         prefix, kept = self._prefix(one), self._tools.get(one.name)
         if not kept or kept[0] is not one.listed or kept[1] != prefix:
-            names = legal_names((tool["name"] for tool in one.listed), LONGEST_NAME - len(prefix))
+            names = legal_names((tool["name"] for tool in one.listed), MAX_NAME_CHARS - len(prefix))
             tools = [
                 ServerTool(prefix + names[t["name"]], one.name, t, partial(self._call, one.name, t["name"]))
                 for t in one.listed

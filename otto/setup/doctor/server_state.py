@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 
 from otto.core.models import Endpoint
-from otto.providers.json_access import count, dig, flag, loads
+from otto.providers.json_access import loads, nested_count, nested_flag, nested_value
 from otto.routing.router import ASSUMED_WINDOW
 from otto.setup.doctor.finding import Check, Finding
 
@@ -32,21 +32,25 @@ async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient)
         _get(endpoint, client, "props", model=model),
         *(_get(endpoint, client, path) for path in ("api/ps", "api/v1/models", "api/v0/models")),
     )
-    window = count(props, "default_generation_settings", "n_ctx")
-    tools = flag(props, "chat_template_caps", "supports_tools")
+    window = nested_count(props, "default_generation_settings", "n_ctx")
+    tools = nested_flag(props, "chat_template_caps", "supports_tools")
     if window or tools is not None:
         return LoadedModel(window or None, tools, "Start llama-server with -c 32768 or more.")
     for entry in _items(ollama, "models"):
-        if dig(entry, "name") in (model, f"{model}:latest") and (window := count(entry, "context_length")):
+        if nested_value(entry, "name") in (model, f"{model}:latest") and (
+            window := nested_count(entry, "context_length")
+        ):
             return LoadedModel(window, enlarge="Start Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.")
     windows = [
-        count(instance, "config", "context_length")
+        nested_count(instance, "config", "context_length")
         for entry in _items(studio, "models")
         for instance in _items(entry, "loaded_instances")
-        if model in (dig(entry, "key"), dig(instance, "id"))
+        if model in (nested_value(entry, "key"), nested_value(instance, "id"))
     ]
     windows += [
-        count(e, "loaded_context_length") for e in _items(older_studio, "data") if dig(e, "id") == model
+        nested_count(e, "loaded_context_length")
+        for e in _items(older_studio, "data")
+        if nested_value(e, "id") == model
     ]
     if window := next(filter(None, windows), 0):
         return LoadedModel(
@@ -74,7 +78,7 @@ def judge_window(check: Check, endpoint: Endpoint, loaded: LoadedModel, believed
 
 
 def _items(value: object, name: str) -> list[Any]:
-    found = dig(value, name)
+    found = nested_value(value, name)
     return found if isinstance(found, list) else []
 
 

@@ -4,7 +4,7 @@ import re
 
 from otto.core.errors import Fault
 from otto.providers.error_body import VendorErrorBody
-from otto.providers.format import RequestParts
+from otto.providers.wire_format import RequestParts
 
 # Rate limits also speak of quotas and billing, so these name only an empty account.
 _CREDIT = (
@@ -41,25 +41,27 @@ _MALFORMED = r"\binvalid\b|malformed|\brequired\b|\bmust\b|schema"
 _ABOUT_HISTORY = r"\b(messages|input|contents)(\.\d|\[\d)"
 
 
-def diagnose(complaint: VendorErrorBody, model: str, sent: RequestParts | None) -> tuple[Fault, str | None]:
+def diagnose(
+    error_body: VendorErrorBody, model: str, request: RequestParts | None
+) -> tuple[Fault, str | None]:
     """The fault, and the name to omit if it is a refused parameter."""
-    status, message = complaint.status, complaint.message.lower()
-    named = bool(model) and model.lower() in message
-    if named:
+    status, message = error_body.status, error_body.message.lower()
+    names_model = bool(model) and model.lower() in message
+    if names_model:
         # A model can be called anything, such as "kimi-thinking".
         message = re.sub(rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "", message)
-    words = f"{message} {complaint.labels.lower()}"
+    words = f"{message} {error_body.labels.lower()}"
     if status == 407:
         return Fault.PROXY, None
-    if status < 400 or status in (405, 501) or (complaint.is_page and status in (400, 404, 410)):
+    if status < 400 or status in (405, 501) or (error_body.is_page and status in (400, 404, 410)):
         return Fault.WRONG_URL, None
-    if fault := _account_or_size(status, words):
+    if fault := _account_or_size_fault(status, words):
         return fault, None
-    if status < 500 and (parameter := _refused(complaint, message, sent)):
+    if status < 500 and (parameter := _refused_option(error_body, message, request)):
         return Fault.PARAMETER, parameter
-    about_model = bool(model) and (named or "model" in words)
+    about_model = bool(model) and (names_model or "model" in words)
     retired = re.search(_RETIRED, words) and not re.search(_NOT_THE_MODEL, message)
-    if about_model and retired and complaint.param in ("", "model"):
+    if about_model and retired and error_body.param in ("", "model"):
         return Fault.RETIRED, None
     if re.search(_NO_MODEL, words) or (status == 404 and about_model and not _names_a_route(message)):
         return (Fault.NO_MODEL if model else Fault.WRONG_URL), None
@@ -74,7 +76,7 @@ def diagnose(complaint: VendorErrorBody, model: str, sent: RequestParts | None) 
     return Fault.BAD_REQUEST, None
 
 
-def _account_or_size(status: int, words: str) -> Fault | None:
+def _account_or_size_fault(status: int, words: str) -> Fault | None:
     if status == 402 or re.search(_CREDIT, words):
         return Fault.CREDIT
     if status == 401 or re.search(_BAD_KEY, words):
@@ -90,13 +92,13 @@ def _names_a_route(message: str) -> bool:
     return re.search(r"\b(post|get)\b\W*/|invalid url|\broute\b", message) is not None
 
 
-def _refused(complaint: VendorErrorBody, message: str, sent: RequestParts | None) -> str | None:
-    if sent is None or complaint.status not in (400, 422):
+def _refused_option(error_body: VendorErrorBody, message: str, request: RequestParts | None) -> str | None:
+    if request is None or error_body.status not in (400, 422):
         return None
-    param = complaint.param.lower()
-    searches = [(sent.habits, message)]
+    param = error_body.param.lower()
+    searches = [(request.history_options, message)]
     if param not in ("input", "messages") and not re.search(_ABOUT_HISTORY, f"{param} {message}"):
-        searches += [(sent.settings, param), (sent.settings, message)]
+        searches += [(request.body_options, param), (request.body_options, message)]
     for names, text in searches:
         # The field at fault is named first: "temperature is only allowed with effort none".
         hits = {name: found.start() for name, words in names.items() if (found := re.search(words, text))}

@@ -8,10 +8,10 @@ from typing import Any
 
 from otto.core.messages import Block, Image, Json, Opaque, Text, Thinking, ToolCall, ToolResult
 from otto.core.models import Citation, Endpoint, ModelInfo, Request, Stop, Usage
-from otto.providers.json_access import dig
+from otto.providers.json_access import nested_value
 from otto.providers.reply_builder import ReplyBuilder
 
-Answer = tuple[ToolCall, ToolResult]
+CallAndResult = tuple[ToolCall, ToolResult]
 
 
 @dataclass
@@ -27,10 +27,10 @@ class RequestParts:
     omit: frozenset[str]
     query: dict[str, str] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
-    settings: dict[str, str] = field(default_factory=dict)
-    habits: dict[str, str] = field(default_factory=dict)
+    body_options: dict[str, str] = field(default_factory=dict)
+    history_options: dict[str, str] = field(default_factory=dict)
 
-    def offer(self, name: str, path: str, value: object, refusal: str) -> bool:
+    def set_optional(self, name: str, path: str, value: object, refusal: str) -> bool:
         """Set the optional field at a dotted path, unless it has no value or has been refused."""
         if value is None or name in self.omit:
             return False
@@ -39,12 +39,12 @@ class RequestParts:
         for parent in parents:
             target = target.setdefault(parent, {})
         target[last] = value
-        self.settings[name] = refusal
+        self.body_options[name] = refusal
         return True
 
-    def habit(self, name: str, present: bool, refusal: str) -> None:
+    def add_history_option(self, name: str, present: bool, refusal: str) -> None:
         if present and name not in self.omit:
-            self.habits[name] = refusal
+            self.history_options[name] = refusal
 
 
 class InBandError(Exception):
@@ -54,7 +54,7 @@ class InBandError(Exception):
         self.body = body
 
 
-class Decoder(ABC):
+class ReplyDecoder(ABC):
     """Reads one reply. A frame of the wrong shape may raise any lookup, type or value error.
 
     `began` is set at the first event, `stop` once the reply is whole, and `ended` once nothing
@@ -63,7 +63,7 @@ class Decoder(ABC):
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.draft = ReplyBuilder()
+        self.reply = ReplyBuilder()
         self.usage = Usage()
         self.stop: Stop | None = None
         self.began = False
@@ -71,22 +71,22 @@ class Decoder(ABC):
         self.sources: list[Citation] = []
         self.search_errors: list[str] = []
 
-    def found(self, pages: object, *, cited: bool) -> None:
+    def add_sources(self, pages: object, *, cited: bool) -> None:
         """Take a list of search results or citations. One without an address is no source."""
         for page in pages if isinstance(pages, list) else ():
-            url, title = dig(page, "url") or dig(page, "uri"), dig(page, "title")
+            url, title = nested_value(page, "url") or nested_value(page, "uri"), nested_value(page, "title")
             if isinstance(url, str):
                 self.sources.append(Citation(url, title if isinstance(title, str) else "", cited))
 
     @abstractmethod
-    def frame(self, frame: Json) -> bool:
+    def read_event(self, event: Json) -> bool:
         """Take one event, and tell whether it was more than a keep-alive."""
 
     @abstractmethod
-    def whole(self, body: Json) -> None:
+    def read_whole_body(self, body: Json) -> None:
         """Take a body that was not streamed. Leave `stop` unset if it isn't a reply."""
 
-    def sentinel(self) -> None:  # noqa: B027
+    def read_done_marker(self) -> None:  # noqa: B027
         """Take `[DONE]`."""
 
     def close(self) -> None:  # noqa: B027
@@ -96,45 +96,47 @@ class Decoder(ABC):
 class WireFormat(ABC):
     history_field: str
     # What to put between the base URL and a path, unless the URL already ends in a version.
-    version = ""
+    version_path = ""
     # Whether the vendor refuses thinking once anything before it has changed.
-    binds_thinking = False
-    searches = True
+    ties_thinking_to_history = False
+    can_search_web = True
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 
-    def native(self, block: Text | Thinking | ToolCall | Opaque) -> Json:
+    def native_data(self, block: Text | Thinking | ToolCall | Opaque) -> Json:
         return block.native.get(self.endpoint.api, {}) if block.native else {}
 
     def headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
-    def accepts_id(self, call_id: str, own: bool, request: Request) -> bool:
+    def accepts_call_id(self, call_id: str, from_same_model: bool, request: Request) -> bool:
         return re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id) is not None
 
-    def opening(self, request: Request) -> list[Json]:
+    def opening_items(self, request: Request) -> list[Json]:
         return []
 
     @abstractmethod
-    def assistant(self, blocks: Sequence[Block], request: Request) -> list[Json]: ...
+    def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]: ...
 
     @abstractmethod
-    def user(self, answers: Sequence[Answer], said: Sequence[Text | Image], request: Request) -> list[Json]:
+    def user_items(
+        self, call_results: Sequence[CallAndResult], user_blocks: Sequence[Text | Image], request: Request
+    ) -> list[Json]:
         """All that comes between two replies: results in call order, then prompts and notes."""
 
     @abstractmethod
-    def outgoing(self, request: Request, replayed: bool) -> RequestParts:
+    def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
         """`replayed` tells whether the history holds native data."""
 
     @abstractmethod
-    def decoder(self, request: Request) -> Decoder: ...
+    def decoder(self, request: Request) -> ReplyDecoder: ...
 
     @abstractmethod
-    def page_query(self, cursor: str | None) -> Mapping[str, str]: ...
+    def model_page_query(self, cursor: str | None) -> Mapping[str, str]: ...
 
     @abstractmethod
-    def page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
+    def read_model_page(self, body: Any) -> tuple[list[ModelInfo], str | None]:
         """The models on one page of the list, and the cursor of the next page."""
 
 

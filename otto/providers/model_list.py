@@ -1,0 +1,137 @@
+"""The model list of OpenAI and of the servers that extend it."""
+
+import datetime
+import re
+from typing import Any
+
+from otto.core.messages import Json
+from otto.core.models import ModelInfo
+from otto.core.text import well_formed
+from otto.providers.json_access import nested_count, nested_flag, nested_value
+
+# The size that a server has loaded comes before the size that the model was trained for.
+_WINDOW_FIELDS = (
+    "meta.n_ctx",
+    "loaded_context_length",
+    "max_model_len",
+    "context_length",
+    "context_window",
+    "max_context_length",
+    "max_input_tokens",
+    "meta.n_ctx_train",
+)
+_OUTPUT_LIMIT_FIELDS = (
+    "top_provider.max_completion_tokens",
+    "max_completion_tokens",
+    "max_output_length",
+    "max_output_tokens",
+)
+# The range of OpenAI's API, which these servers copy.
+_MAX_TEMPERATURE = 2.0
+_NOT_CHAT = (
+    r"embed|rerank|whisper|dall-e|moderation|transcribe|realtime|orpheus|(davinci|babbage)-002"
+    r"|turbo-instruct|computer-use|deep-research|mercury-(edit|decide)"
+    r"|(^|[-/_.])(tts|image|imagen|sora|veo|lyria|audio|live|bge|ocr)($|[-_.:\d])"
+)
+
+
+def is_chat_model_name(name: str) -> bool:
+    return not re.search(_NOT_CHAT, name.lower())
+
+
+def read_page(body: Any, api: str) -> tuple[list[ModelInfo], str | None]:
+    entries = body if isinstance(body, list) else body["data"] or []
+    today = datetime.date.today().isoformat()
+    # llama.cpp publishes capabilities in a second list, in Ollama's form.
+    capabilities = {
+        nested_value(model, "model"): nested_value(model, "capabilities")
+        for model in _as_list(nested_value(body, "models"))
+    }
+    models = [
+        _model_info({"capabilities": capabilities.get(entry["id"])} | entry, api)
+        for entry in entries
+        if str(entry.get("shutdown_date") or today) >= today
+    ]
+    has_more = nested_value(body, "has_more") and entries
+    return models, str(body.get("last_id") or entries[-1]["id"]) if has_more else None
+
+
+def _model_info(entry: Json, api: str) -> ModelInfo:
+    name = well_formed(entry["id"])
+    parameters = _as_list(entry.get("supported_parameters"))
+    features = parameters or _as_list(entry.get("supported_features"))
+    sampling = parameters + _as_list(entry.get("supported_sampling_parameters"))
+    return ModelInfo(
+        name,
+        chat=_is_chat_model(entry, name, api),
+        context_window=_loaded_window(entry) or _first_count(entry, _WINDOW_FIELDS),
+        max_output=_first_count(entry, _OUTPUT_LIMIT_FIELDS),
+        tools="tools" in features
+        if features
+        else _has_capability(entry, "function_calling", "tools", "tool_use"),
+        vision=_has_vision(entry),
+        reasoning=_has_reasoning(entry, features, parameters),
+        max_temperature=_MAX_TEMPERATURE if "temperature" in sampling else None,
+    )
+
+
+def _loaded_window(entry: Json) -> int | None:
+    """LM Studio can load a model several times, and any copy may get the request."""
+    sizes = (
+        nested_count(copy, "config", "context_length") for copy in _as_list(entry.get("loaded_instances"))
+    )
+    return min(filter(None, sizes), default=None)
+
+
+def _has_capability(entry: Json, *words: str) -> bool | None:
+    """Capabilities are flags or a list. A list that lacks the word doesn't deny it."""
+    capabilities = entry.get("capabilities")
+    return (
+        True if any(word in _as_list(capabilities) for word in words) else nested_flag(capabilities, words[0])
+    )
+
+
+def _has_vision(entry: Json) -> bool | None:
+    if inputs := _as_list(
+        nested_value(entry, "architecture", "input_modalities") or entry.get("input_modalities")
+    ):
+        return "image" in inputs
+    if (published := _has_capability(entry, "vision", "multimodal")) is not None:
+        return published
+    # Where LM Studio, Ollama and llama.cpp describe a model at all, they mention its vision.
+    if entry.get("type") in ("vlm", "llm") or "completion" in _as_list(entry.get("capabilities")):
+        return entry.get("type") == "vlm"
+    return None
+
+
+def _has_reasoning(entry: Json, features: list[object], parameters: list[object]) -> bool | None:
+    if any(name in features for name in ("reasoning", "reasoning_effort", "include_reasoning")):
+        return True
+    # A list of features proves nothing: Inception's leaves reasoning out for models that reason.
+    return _has_capability(entry, "reasoning", "thinking") or (
+        False if parameters else nested_flag(entry, "capabilities", "reasoning")
+    )
+
+
+def _is_chat_model(entry: Json, name: str, api: str) -> bool:
+    if (published := nested_flag(entry, "capabilities", "completion_chat")) is not None:
+        return published
+    outputs = _as_list(
+        nested_value(entry, "architecture", "output_modalities") or entry.get("output_modalities")
+    )
+    if outputs and "text" not in outputs:
+        return False
+    if entry.get("type") in ("embedding", "embeddings", "image", "audio", "rerank", "moderation"):
+        return False
+    if entry.get("capabilities") == ["embedding"]:
+        return False
+    # OpenAI serves its search models only through Chat Completions.
+    return is_chat_model_name(name) and not (api == "responses" and "-search-" in name)
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def _first_count(entry: Json, paths: tuple[str, ...]) -> int | None:
+    return next(filter(None, (nested_count(entry, *path.split(".")) for path in paths)), None)
