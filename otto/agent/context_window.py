@@ -1,11 +1,14 @@
 """Keeping a turn's requests inside the window of whichever model is about to get them."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from otto.agent.journal import Journal
 from otto.context.builder import RequestBuilder
-from otto.context.compaction import Cause, is_full, plan_compaction
+from otto.context.compaction import is_full, plan_compaction
 from otto.context.compaction_state import limit_key
 from otto.core.entries import latest
 from otto.core.errors import OttoError, ProviderError
@@ -14,6 +17,9 @@ from otto.core.messages import Message, ModelRef, Text
 from otto.core.models import ModelClient, Request
 from otto.core.text import tokens
 from otto.routing.budget import Budget
+
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import CompactionCause
 
 SUMMARY_SEAT = "summarize"
 MIN_WINDOW = 4000
@@ -95,7 +101,7 @@ class ContextWindow:
         if last and self.size > 1.5 * last.body["window"]:
             await self._compact("roomier")
 
-    async def _compact(self, cause: Cause, *, remember: bool = False) -> bool:
+    async def _compact(self, cause: CompactionCause, *, remember: bool = False) -> bool:
         body = await plan_compaction(self._journal.entries, self.size, self._summariser, cause, self._model)
         if body:
             body["limits"] |= {limit_key(self._model, self._published): self.size} if remember else {}

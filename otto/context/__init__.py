@@ -1,1 +1,1 @@
-"""What a model is shown of the log."""
+"""Builds the request that a model is sent from a session's log, and compacts it when it grows too large."""

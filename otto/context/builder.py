@@ -1,105 +1,153 @@
-"""The request is a pure function of the path. It only grows, bar a new context, compaction or escalation."""
+"""Builds the model's request from the log's entries, and estimates its size.
+
+The request depends only on the entries. It only ever grows at its end, so that vendors can cache it, until a
+new context, a compaction or an escalation is logged.
+"""
+
+from __future__ import annotations
 
 import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from otto.context.compacted_messages import compacted_message, summary_messages
 from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped_indexes
 from otto.context.tokens import message_tokens, text_tokens
-from otto.core.entries import Entry
-from otto.core.messages import Json, Message
+from otto.core.entries import Entry, Kind, latest
+from otto.core.messages import Message
 from otto.core.models import Request, ToolSpec
 from otto.core.modes import is_escalation
 
-# Outside this range a server is reporting something other than the whole request.
-_PLAUSIBLE_RATIOS = (0.6, 3.0)
-_SHARES = {
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ReplyBody
+
+# If real tokens over estimated ones is outside this range, the server isn't counting the whole request.
+_MIN_PLAUSIBLE_RATIO = 0.6
+_MAX_PLAUSIBLE_RATIO = 3.0
+# The name under which each kind of entry counts in `size_by_part`. The user sees these names.
+_PART_BY_KIND = {
     "prompt": "your messages",
     "steer": "your messages",
     "reply": "replies",
     "tool_result": "tool results",
     "note": "notes",
     "undo": "notes",
+    "compaction": "summary",
 }
 
 
 class RequestBuilder:
-    """What a model would be sent now. Following a growing path costs only its new entries.
+    """The request that a model would be sent now. `follow` updates it at the cost of only the new entries.
 
-    Sizes are estimates, which `ratio` turns into the model's own tokens.
+    A "size" is Otto's own estimate in tokens. Multiplying it by `ratio` gives the model's count.
     """
 
-    def __init__(self, entries: Sequence[Entry], trial: CompactionState | None = None) -> None:
-        """With `trial`, it shows what a compaction at the end of the path would give."""
-        self.ratio = 1.0
-        self.size_by_part: Counter[str] = Counter()
-        self._done = 0
-        self._build(entries, trial)
+    # The compaction that applies.
+    state: CompactionState
+    ratio: float
+    size_by_part: Counter[str]
+    # The size of the system prompt and the tools, which no compaction can reduce.
+    fixed_size: int
+    # The index of the first entry that has not been added yet.
+    _next_index: int
 
-    def follow(self, entries: Sequence[Entry]) -> None:
-        new = entries[self._done :]
-        if any(entry.kind in ("context", "compaction") or is_escalation(entry) for entry in new):
-            self._build(entries, None)
-            return
-        for entry in new:
-            if entry.kind == "reply":
-                ratio = entry.body["usage"]["input_tokens"] / self.size
-                self.ratio = ratio if _PLAUSIBLE_RATIOS[0] <= ratio <= _PLAUSIBLE_RATIOS[1] else self.ratio
-            self._add(entry.kind, entry.message)
-        self._done = len(entries)
+    def __init__(self, entries: Sequence[Entry], trial: CompactionState | None = None) -> None:
+        """With `trial`, build the request as if that compaction came after the last entry."""
+        self._rebuild(entries, trial)
 
     @property
     def size(self) -> int:
         return self.size_by_part.total()
 
     @property
+    def conversation_size(self) -> int:
+        """The size without the system prompt and the tools."""
+        return self.size - self.fixed_size
+
+    @property
     def tokens(self) -> int:
+        """The size in the model's own tokens."""
         return round(self.size * self.ratio)
 
     def request(self, cache_key: str) -> Request:
         return Request(self._system, tuple(self._messages), self._tools, cache_key=cache_key)
 
-    def _build(self, entries: Sequence[Entry], trial: CompactionState | None) -> None:
-        last = {entry.kind: place for place, entry in enumerate(entries)}
-        setting: Json = entries[last["context"]].body if "context" in last else {"system": "", "tools": []}
-        compacted = len(entries) if trial else last.get("compaction", 0)
-        self.state = state = trial or (
-            CompactionState.from_json(entries[compacted].body) if "compaction" in last else CompactionState()
+    def follow(self, entries: Sequence[Entry]) -> None:
+        """Catch up with the log. `entries` is all of it, including what has been added already."""
+        new_entries = entries[self._next_index :]
+        if any(entry.kind in ("context", "compaction") or is_escalation(entry) for entry in new_entries):
+            self._rebuild(entries, None)
+            return
+        for entry in new_entries:
+            if entry.kind == "reply":
+                self._update_ratio(entry.body)
+            self._add(entry.kind, entry.message)
+        self._next_index = len(entries)
+
+    def _rebuild(self, entries: Sequence[Entry], trial: CompactionState | None) -> None:
+        last_index_by_kind = {entry.kind: index for index, entry in enumerate(entries)}
+        compaction_index = len(entries) if trial else last_index_by_kind.get("compaction", 0)
+        self.state = trial or _latest_state(entries)
+        self.ratio = self.state.ratio
+        self._start_request(entries)
+
+        dropped = dropped_indexes(entries)
+        state = replace(
+            self.state,
+            bullets=tuple(bullet for bullet in self.state.bullets if bullet.first_index not in dropped),
+            pinned=tuple(index for index in self.state.pinned if index not in dropped),
         )
-        self.ratio = state.ratio
-        self._system, self._tools = setting["system"], tuple(ToolSpec(**tool) for tool in setting["tools"])
-        self._messages: list[Message] = []
-        self.size_by_part = Counter(
-            {"system prompt": text_tokens(self._system), "tools": text_tokens(json.dumps(setting["tools"]))}
-        )
-        self.fixed_size = self.size
-        failed = dropped_indexes(entries)
-        state = replace(state, bullets=tuple(b for b in state.bullets if b.covers[0][0] not in failed))
-        for message in summary_messages(
-            entries, replace(state, pinned=tuple(p for p in state.pinned if p not in failed))
-        ):
+        for message in summary_messages(entries, state):
             self._add("prompt" if message.origin == "person" else "compaction", message)
-        # Counts from before a new system prompt say nothing about the estimate.
-        escalated = next(
-            (place for place in range(len(entries) - 1, compacted, -1) if is_escalation(entries[place])), -1
-        )
-        self._done = max(compacted, last.get("context", -1), escalated) + 1
-        for place in range(state.start, min(self._done, len(entries))):
-            if place not in failed:
-                entry = entries[place]
-                self._add(
-                    entry.kind, compacted_message(place, entry, state) if place < compacted else entry.message
-                )
+
+        # Replies before the last boundary answered a different request, so they must not update `ratio`.
+        # They are added here, and `follow` adds the rest.
+        escalation_index = _last_escalation_index(entries, after=compaction_index)
+        self._next_index = max(compaction_index, last_index_by_kind.get("context", -1), escalation_index) + 1
+        for index in range(state.start, min(self._next_index, len(entries))):
+            if index in dropped:
+                continue
+            entry = entries[index]
+            is_compacted = index < compaction_index
+            self._add(entry.kind, compacted_message(index, entry, state) if is_compacted else entry.message)
         self.follow(entries)
 
-    def _add(self, kind: str, message: Message | None) -> None:
+    def _start_request(self, entries: Sequence[Entry]) -> None:
+        """Begin with the latest system prompt and tools, and no messages."""
+        context = latest(entries, "context")
+        tools = context.body["tools"] if context else []
+        self._system = context.body["system"] if context else ""
+        self._tools = tuple(ToolSpec(**tool) for tool in tools)
+        self._messages: list[Message] = []
+        self.size_by_part = Counter(
+            {"system prompt": text_tokens(self._system), "tools": text_tokens(json.dumps(tools))}
+        )
+        self.fixed_size = self.size
+
+    def _update_ratio(self, reply: ReplyBody) -> None:
+        ratio = reply["usage"]["input_tokens"] / self.size
+        if _MIN_PLAUSIBLE_RATIO <= ratio <= _MAX_PLAUSIBLE_RATIO:
+            self.ratio = ratio
+
+    def _add(self, kind: Kind, message: Message | None) -> None:
         if message:
             self._messages.append(message)
-            self.size_by_part[_SHARES.get(kind, "summary")] += message_tokens(message)
+            self.size_by_part[_PART_BY_KIND[kind]] += message_tokens(message)
 
 
 def build_request(entries: Sequence[Entry], cache_key: str) -> Request:
+    """The request for these entries, for a caller that needs it only once."""
     return RequestBuilder(entries).request(cache_key)
+
+
+def _latest_state(entries: Sequence[Entry]) -> CompactionState:
+    compaction = latest(entries, "compaction")
+    return CompactionState.from_json(compaction.body) if compaction else CompactionState()
+
+
+def _last_escalation_index(entries: Sequence[Entry], after: int) -> int:
+    """The index of the last escalation after the index `after`, or -1."""
+    return next((index for index in range(len(entries) - 1, after, -1) if is_escalation(entries[index])), -1)

@@ -1,8 +1,15 @@
-"""Deciding when to compact, and how far. Shares are of the room that the system prompt and tools leave."""
+"""Decides when to compact a conversation, and how far.
+
+The cheapest step that is enough is used: first old tool results are hidden, then old entries are summarised,
+and last the recent results are cut too. "Room" is the part of the window that the system prompt and the
+tools leave, and each share below is a fraction of it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, NamedTuple
 
 from otto.context.builder import RequestBuilder
 from otto.context.compaction_state import CompactionState
@@ -12,114 +19,151 @@ from otto.core.entries import Entry
 
 if TYPE_CHECKING:
     from otto.context.summaries import Summariser
+    from otto.core.entry_bodies import CompactionBody, CompactionCause
 
-Cause = Literal["full", "overflow", "asked", "roomier"]
-
+# A conversation is compacted once it takes this share.
 FULL_SHARE = 0.8
-# Compacting costs the vendor's cache, so each one has to buy a long run.
+# Each compaction loses the vendor's cache, so it aims this low to make the next one come late.
 TARGET_SHARE = 0.5
+# The latest entries, which stay word for word.
 RECENT_SHARE = 0.2
 USER_MESSAGES_SHARE = 0.3
 LATEST_MESSAGE_SHARE = 0.55
 BULLETS_SHARE = 0.1
 MAX_BULLET_TOKENS = 8000
 
-_TOLERABLE = 0.7
-_WORTHWHILE = 0.95
-_LEAST_ROOM = 500
-_LEAST_CLIP = 300
+# If the conversation still takes more than this after summarising, recent results are cut too.
+_TOLERABLE_SHARE = 0.7
+# A compaction is made only if it leaves at most this fraction of what was there.
+_MAX_REMAINING_FRACTION = 0.95
+_MIN_ROOM_TOKENS = 500
+_MIN_CLIP_CHARS = 300
 
 
-def is_full(context: RequestBuilder, window: int) -> bool:
-    return context.size - context.fixed_size > FULL_SHARE * _room(context, window)
+class _CompactionResult(NamedTuple):
+    """A new state. `summary_error` says why a model couldn't write its summary, if one couldn't."""
+
+    state: CompactionState
+    summary_error: str | None = None
+
+
+def is_full(builder: RequestBuilder, window: int) -> bool:
+    """Whether the conversation should be compacted before the next request."""
+    return builder.conversation_size > FULL_SHARE * _room(builder, window)
 
 
 async def plan_compaction(
     entries: Sequence[Entry],
     window: int,
-    summariser: "Summariser | None",
-    cause: Cause = "full",
+    summariser: Summariser | None,
+    cause: CompactionCause = "full",
     model: str = "",
-) -> dict[str, Any] | None:
-    """The body of a `compaction` entry, or None if there is no need or nothing to gain."""
-    context = RequestBuilder(entries)
-    if cause == "full" and not is_full(context, window):
-        return None
-    room, old = _room(context, window), context.state
+) -> CompactionBody | None:
+    """The body of a `compaction` entry, or None if there is no need or nothing to gain.
 
+    The cause "roomier" means that the window has grown, so shortened user messages may be restored.
+    """
+    builder = RequestBuilder(entries)
+    if cause == "full" and not is_full(builder, window):
+        return None
+    room = _room(builder, window)
     if cause == "roomier":
-        state, flag = (
-            fit_user_messages(entries, old, USER_MESSAGES_SHARE * room, LATEST_MESSAGE_SHARE * room),
-            None,
-        )
-        if state == old or not _fits(entries, state, FULL_SHARE * room):
+        result = _CompactionResult(_fit_user_messages(entries, builder.state, room))
+        if result.state == builder.state or not _fits(entries, result.state, FULL_SHARE * room):
             return None
     else:
-        state, flag = await _smaller(entries, context, room, summariser, thorough=cause == "asked")
-        if state == old:
+        result = await _shrink(entries, builder, room, summariser, always_summarise=cause == "asked")
+        if result.state == builder.state:
             return None
-    figures = {"before": context.tokens, "after": RequestBuilder(entries, state).tokens, "window": window}
-    return {"cause": cause, "model": model, **figures, "flag": flag, **state.to_json()}
+    return {
+        "cause": cause,
+        "model": model,
+        "before": builder.tokens,
+        "after": RequestBuilder(entries, result.state).tokens,
+        "window": window,
+        "flag": result.summary_error,
+        **result.state.to_json(),
+    }
 
 
-async def _smaller(
+async def _shrink(
     entries: Sequence[Entry],
-    context: RequestBuilder,
+    builder: RequestBuilder,
     room: float,
-    summariser: "Summariser | None",
+    summariser: Summariser | None,
     *,
-    thorough: bool,
-) -> tuple[CompactionState, str | None]:
-    """The state is unchanged where nothing would be gained."""
-    old, used = context.state, context.size - context.fixed_size
-    recent = _recent(entries, old.start, min(RECENT_SHARE * room, used / 4))
-    shrunk = replace(old, shrunk=max(old.shrunk, recent), clip=None, ratio=round(context.ratio, 3))
-    if thorough or not _fits(entries, shrunk, TARGET_SHARE * room):
-        # Code alone is free, so it decides where to cut before the summariser is paid to.
-        trial, _ = await _folded(entries, shrunk, recent, room, None)
-        if not _fits(entries, trial, _TOLERABLE * room):
-            results = max(1, sum(entry.kind == "tool_result" for entry in entries[recent:]))
-            shrunk = replace(
-                shrunk, clip=max(_LEAST_CLIP, int(RECENT_SHARE * room * BYTES_PER_TOKEN / results))
-            )
-            if not _fits(entries, replace(trial, clip=shrunk.clip), _TOLERABLE * room):
-                recent = len(entries)
-            trial, _ = await _folded(entries, shrunk, recent, room, None)
-        if _fits(entries, trial, _WORTHWHILE * used):
-            return await _folded(entries, shrunk, recent, room, summariser)
-    return shrunk if _fits(entries, shrunk, _WORTHWHILE * used) else old, None
+    always_summarise: bool,
+) -> _CompactionResult:
+    """A state that makes the request smaller, or the present state if nothing would be gained."""
+    old = builder.state
+    worthwhile_size = _MAX_REMAINING_FRACTION * builder.conversation_size
+    recent_start = _recent_start(entries, old.start, min(RECENT_SHARE * room, builder.conversation_size / 4))
+    state = replace(old, shrunk=max(old.shrunk, recent_start), clip=None, ratio=round(builder.ratio, 3))
+    if always_summarise or not _fits(entries, state, TARGET_SHARE * room):
+        # A summary that code writes costs nothing, so trials with one decide where to cut.
+        trial = await _summarise_before(recent_start, entries, state, room)
+        if not _fits(entries, trial.state, _TOLERABLE_SHARE * room):
+            state = replace(state, clip=_clip_chars(entries[recent_start:], room))
+            if not _fits(entries, replace(trial.state, clip=state.clip), _TOLERABLE_SHARE * room):
+                recent_start = len(entries)
+            trial = await _summarise_before(recent_start, entries, state, room)
+        if _fits(entries, trial.state, worthwhile_size):
+            return await _summarise_before(recent_start, entries, state, room, summariser=summariser)
+    return _CompactionResult(state if _fits(entries, state, worthwhile_size) else old)
 
 
-def _fits(entries: Sequence[Entry], state: CompactionState, tokens: float) -> bool:
-    context = RequestBuilder(entries, state)
-    return context.size - context.fixed_size <= tokens
-
-
-async def _folded(
-    entries: Sequence[Entry], state: CompactionState, start: int, room: float, summariser: "Summariser | None"
-) -> tuple[CompactionState, str | None]:
-    places = range(state.start, start)
+async def _summarise_before(
+    start: int,
+    entries: Sequence[Entry],
+    state: CompactionState,
+    room: float,
+    *,
+    summariser: Summariser | None = None,
+) -> _CompactionResult:
+    """Replace the entries before the index `start` with bullets. Without a summariser, code writes them."""
     from otto.context.summaries import summarise_entries
 
-    bullets, flag = await summarise_entries(
-        entries, places, state.bullets, min(BULLETS_SHARE * room, MAX_BULLET_TOKENS), summariser
+    indexes = range(state.start, start)
+    max_tokens = min(BULLETS_SHARE * room, MAX_BULLET_TOKENS)
+    bullets, error = await summarise_entries(entries, indexes, state.bullets, max_tokens, summariser)
+    state = replace(
+        state, start=start, bullets=bullets, pinned=pinned_indexes(entries, state.pinned, indexes)
     )
-    state = replace(state, start=start, bullets=bullets, pinned=pinned_indexes(entries, state.pinned, places))
-    return fit_user_messages(entries, state, USER_MESSAGES_SHARE * room, LATEST_MESSAGE_SHARE * room), flag
+    return _CompactionResult(_fit_user_messages(entries, state, room), error)
 
 
-def _room(context: RequestBuilder, window: int) -> float:
-    return max(window / context.ratio - context.fixed_size, _LEAST_ROOM)
+def _fit_user_messages(entries: Sequence[Entry], state: CompactionState, room: float) -> CompactionState:
+    return fit_user_messages(entries, state, USER_MESSAGES_SHARE * room, LATEST_MESSAGE_SHARE * room)
 
 
-def _recent(entries: Sequence[Entry], earliest: int, share: float) -> int:
-    """Where the verbatim part starts: never between a call and its result, and at least one step back."""
-    start, used = None, 0
-    for place in range(len(entries) - 1, earliest - 1, -1):
-        entry = entries[place]
-        used += message_tokens(entry.message) if entry.message else 0
-        if used > share and start is not None:
+def _fits(entries: Sequence[Entry], state: CompactionState, max_size: float) -> bool:
+    return RequestBuilder(entries, state).conversation_size <= max_size
+
+
+def _room(builder: RequestBuilder, window: int) -> float:
+    """The room for the conversation, in Otto's estimated tokens."""
+    return max(window / builder.ratio - builder.fixed_size, _MIN_ROOM_TOKENS)
+
+
+def _clip_chars(recent: Sequence[Entry], room: float) -> int:
+    """The length to cut each recent result to, so that together they fit their share."""
+    result_count = max(1, sum(entry.kind == "tool_result" for entry in recent))
+    return max(_MIN_CLIP_CHARS, int(RECENT_SHARE * room * BYTES_PER_TOKEN / result_count))
+
+
+def _recent_start(entries: Sequence[Entry], earliest: int, max_tokens: float) -> int:
+    """The index from which entries stay word for word.
+
+    It is a prompt or a reply, so that a call stays with its result. The last step is kept whatever its size.
+    """
+    start = None
+    tokens = 0
+    for index in range(len(entries) - 1, earliest - 1, -1):
+        entry = entries[index]
+        if entry.message:
+            tokens += message_tokens(entry.message)
+        if tokens > max_tokens and start is not None:
             break
         if entry.kind in ("prompt", "reply"):
-            start = place
+            start = index
     return earliest if start is None else start

@@ -1,64 +1,104 @@
-"""What the latest compaction decided. Places are indexes into the path; `#N` is place N - 1."""
+"""What the latest compaction decided: which entries are summarised, shortened or kept word for word.
+
+An entry is named by its index in the session's entries. The model and the user see index N as `#N+1`.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
 
-from otto.core.messages import Json
 from otto.core.text import cite_entries
 
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import CompactionStateFields
+    from otto.core.json_types import StoredBullet
+
+# The first and the last index of a run of entries.
 IndexRange = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Bullet:
-    """`covers` holds the first and last place of each run of entries that it stands for."""
+    """One line of a summary. It stands for the entries in `covers`."""
 
     text: str
     covers: tuple[IndexRange, ...]
+    # Otto's own code wrote the line, not a model.
     by_code: bool = False
+
+    @property
+    def first_index(self) -> int:
+        return self.covers[0][0]
 
     def __str__(self) -> str:
         return f"- {self.text} [{cite_entries(self.covers)}]"
 
+    @classmethod
+    def from_json(cls, stored: StoredBullet) -> Self:
+        return cls(
+            stored["text"], tuple((first, last) for first, last in stored["covers"]), stored["by_code"]
+        )
+
+    def to_json(self) -> StoredBullet:
+        return {"text": self.text, "covers": [list(run) for run in self.covers], "by_code": self.by_code}
+
 
 @dataclass(frozen=True)
 class CompactionState:
-    """Entries before `start` are replaced by `bullets`, bar the person's words and what is `pinned`.
+    """How a request shortens the log. The defaults shorten nothing. The field names are the stored ones."""
 
-    Results before `shrunk` are one line each, and later ones up to the compaction have at most `clip`
-    characters. Of the person's messages, `abridged` ones keep so many characters of each end,
-    and `released` ones are gone.
-    `ratio` is real tokens to estimated ones, and `limits` has the windows that overflows have revealed.
-    """
-
+    # Entries before this index are replaced by `bullets`, except the user's messages and those in `pinned`.
     start: int = 0
+    # Tool results before this index are replaced by one line each.
     shrunk: int = 0
+    # Later results, up to the compaction itself, are cut to this many characters.
     clip: int | None = None
     bullets: tuple[Bullet, ...] = ()
+    # The notes and results before `start` that are still sent word for word.
     pinned: tuple[int, ...] = ()
+    # For each user message whose middle is cut out, how many characters are kept at each end.
     abridged: Mapping[int, int] = field(default_factory=dict)
+    # The user messages that are left out altogether.
     released: frozenset[int] = frozenset()
+    # The model's real token count, divided by Otto's estimate.
     ratio: float = 1.0
+    # The windows that turned out smaller than published when a request overflowed, by `limit_key`.
     limits: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def from_json(cls, body: Json) -> Self:
-        bullets = tuple(
-            Bullet(b["text"], tuple((first, last) for first, last in b["covers"]), b["by_code"])
-            for b in body["bullets"]
+    def from_json(cls, stored: CompactionStateFields) -> Self:
+        return cls(
+            start=stored["start"],
+            shrunk=stored["shrunk"],
+            clip=stored["clip"],
+            bullets=tuple(map(Bullet.from_json, stored["bullets"])),
+            pinned=tuple(stored["pinned"]),
+            abridged={index: kept_chars for index, kept_chars in stored["abridged"]},  # noqa: C416
+            released=frozenset(stored["released"]),
+            ratio=stored["ratio"],
+            limits=stored["limits"],
         )
-        person = (dict(body["abridged"]), frozenset(body["released"]))
-        places = (body["start"], body["shrunk"], body["clip"])
-        return cls(*places, bullets, tuple(body["pinned"]), *person, body["ratio"], body["limits"])
+
+    def to_json(self) -> CompactionStateFields:
+        return {
+            "start": self.start,
+            "shrunk": self.shrunk,
+            "clip": self.clip,
+            "bullets": [bullet.to_json() for bullet in self.bullets],
+            "pinned": list(self.pinned),
+            "abridged": [list(pair) for pair in sorted(self.abridged.items())],
+            "released": sorted(self.released),
+            "ratio": self.ratio,
+            "limits": dict(self.limits),
+        }
 
     def window(self, model: str, published: int) -> int:
+        """The model's window in tokens: the published one, unless an overflow showed that it is smaller."""
         return min(published, self.limits.get(limit_key(model, published), published))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"abridged": sorted(self.abridged.items()), "released": sorted(self.released)}
 
 
 def limit_key(model: str, published: int) -> str:
-    """What an overflow revealed stops counting once the window is set or published differently."""
+    """A key of `limits`. It includes the published window, so a learnt limit lapses when that changes."""
     return f"{model} {published}"

@@ -1,25 +1,31 @@
-"""An escalation drops the failed attempt from what the model sees. The log keeps it."""
+"""Finds the entries that an escalation hides from the model. The log still keeps them.
+
+An escalation moves a failing turn to a stronger model, which starts without seeing the failed attempt.
+"""
 
 from collections.abc import Sequence
 
 from otto.core.entries import ATTACHMENT_TOPIC, Entry
 from otto.core.modes import is_escalation
 
-# These say how things stand, not how the attempt went.
+# Notes on these topics are still true after the failed attempt, so the model keeps them.
 _KEPT_TOPICS = ("mode", "instructions", "workspace", "lesson", "undo", ATTACHMENT_TOPIC)
 
 
 def dropped_indexes(entries: Sequence[Entry]) -> set[int]:
-    """The places of the replies, results and notes that came before an escalation in its turn."""
-    places: set[int] = set()
-    turn = None
-    for place in range(len(entries) - 1, -1, -1):
-        entry = entries[place]
+    """The indexes of the replies, results and notes that came before an escalation in the same turn."""
+    indexes: set[int] = set()
+    escalated_turn = None
+    for index in range(len(entries) - 1, -1, -1):
+        entry = entries[index]
         if is_escalation(entry):
-            turn = entry.turn
-        elif entry.turn == turn and (
-            entry.kind in ("reply", "tool_result")
-            or (entry.kind == "note" and entry.body["topic"] not in _KEPT_TOPICS)
-        ):
-            places.add(place)
-    return places
+            escalated_turn = entry.turn
+        elif entry.turn == escalated_turn and _is_part_of_attempt(entry):
+            indexes.add(index)
+    return indexes
+
+
+def _is_part_of_attempt(entry: Entry) -> bool:
+    if entry.kind == "note":
+        return entry.body["topic"] not in _KEPT_TOPICS
+    return entry.kind in ("reply", "tool_result")

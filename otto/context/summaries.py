@@ -1,7 +1,10 @@
-"""Turning old entries into bullets, so that every one of them stays reachable."""
+"""Summarises old entries as bullets. Every entry is cited by some bullet, so the model can still open it.
+
+A model writes the bullets where it can. Code writes a plain bullet for each entry that the model leaves out.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Protocol
@@ -15,176 +18,242 @@ from otto.core.errors import OttoError
 from otto.core.lazy_regex import lazy_compile
 from otto.core.text import cite_entries, one_line
 
+# The limits on one summary: its model calls, and the lines that are read of each reply.
 MAX_CALLS = 3
 MAX_LINES = 300
 MAX_BULLET_CHARS = 400
 MAX_CODE_BULLET_CHARS = 160
 
-_EXCERPT_CHARS = (100, 1500)
-_BULLET = lazy_compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
+_MIN_BULLET_CHARS = 12
+# How much of each entry the summariser is shown.
+_MIN_EXCERPT_CHARS = 100
+_MAX_EXCERPT_CHARS = 1500
+_MAX_WINDOW_TOKENS = 200_000
+# How many words the summariser is asked for in one call.
+_MIN_WORDS = 40
+_MAX_WORDS = 1200
+_TOKENS_PER_WORD = 2.5
+
+_BULLET_LINE = lazy_compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
+# As in "[#3, #5-9]".
 _CITATION = lazy_compile(r"[\[(]((?:\s*#\d{1,9}(?:\s*[-–]\s*#?\d{1,9})?\s*[,;]?)+)[\])]")
-_RANGE = lazy_compile(r"#(\d+)(?:\s*[-–]\s*#?(\d+))?")
+_CITED_RANGE = lazy_compile(r"#(\d+)(?:\s*[-–]\s*#?(\d+))?")
 
 
 class Summariser(Protocol):
+    """A model that writes summaries."""
+
     @property
-    def window(self) -> int: ...
+    def window(self) -> int:
+        """Its context window, in tokens."""
+        ...
 
     async def write(self, system: str, items: str) -> str:
-        """Raises `OttoError` if it can't."""
+        """The model's reply to the system prompt and the text. Raises `OttoError` if there is none."""
         ...
 
 
 @dataclass(frozen=True)
-class _Item:
-    """`bullet` stands for it if the summariser leaves it out."""
+class _SummaryItem:
+    """One thing to summarise. The summariser reads `detail`. If it leaves the item out, `bullet` is used."""
 
     bullet: Bullet
     detail: str
 
 
+@dataclass
+class _SummaryBatch:
+    """The items for one call to the summariser, and the line that it is shown for each."""
+
+    items: list[_SummaryItem] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+
+
 async def summarise_entries(
     entries: Sequence[Entry],
-    places: range,
+    indexes: range,
     earlier: Sequence[Bullet],
-    share: float,
+    max_tokens: float,
     summariser: Summariser | None,
 ) -> tuple[tuple[Bullet, ...], str | None]:
-    """Bullets of at most `share` tokens for `earlier` and `places`, and why the summary failed, if it did."""
-    items = list(_items(entries, places))
+    """Bullets that cover the entries at `indexes` and the `earlier` bullets, within `max_tokens`.
+
+    The second value says why the summariser failed, if it did. The bullets are complete even then.
+    """
+    items = list(_summary_items(entries, indexes))
     if summariser is None or not items:
-        return merge_to_fit([*earlier, *(item.bullet for item in items)], share), None
-    if _size(earlier) > share / 2:
-        items, earlier = [*(_Item(bullet, bullet.text) for bullet in earlier), *items], ()
-    batches = _batches(items, summariser.window)
-    # What doesn't fit in a few calls is the oldest, and is left to code.
-    bullets = [*earlier, *(item.bullet for batch, _ in batches[:-MAX_CALLS] for item in batch)]
-    words = max(40, round((share - _size(earlier)) / 2.5 / min(len(batches), MAX_CALLS)))
-    system = Path(__file__).with_name("summary.md").read_text("utf-8").strip().format(words=min(words, 1200))
-    flag = None
-    for batch, text in batches[-MAX_CALLS:]:
+        return merge_to_fit([*earlier, *(item.bullet for item in items)], max_tokens), None
+    if _total_tokens(earlier) > max_tokens / 2:
+        # The earlier bullets leave too little room, so they are summarised again with the new entries.
+        items = [*(_SummaryItem(bullet, bullet.text) for bullet in earlier), *items]
+        earlier = ()
+    batches = _split_into_batches(items, summariser.window)
+    # The oldest batches, beyond the limit on calls, keep the bullets that code wrote.
+    bullets = [*earlier, *(item.bullet for batch in batches[:-MAX_CALLS] for item in batch.items)]
+    batches = batches[-MAX_CALLS:]
+    system = _system_prompt(max_tokens - _total_tokens(earlier), call_count=len(batches))
+    error = None
+    for batch in batches:
         written: list[Bullet] = []
-        try:
-            written = [] if flag else _read(await summariser.write(system, text), batch)
-        except OttoError as error:
-            flag = str(error)
+        if not error:
+            try:
+                written = _parse_bullets(await summariser.write(system, "\n".join(batch.lines)), batch.items)
+            except OttoError as failure:
+                error = str(failure)
         if not written:
-            flag = flag or "The summary had no bullet that cites what it covers."
-        cited = [span for bullet in written for span in bullet.covers]
-        missed = [item.bullet for item in batch if not _within(item.bullet.covers, cited)]
-        bullets += sorted([*written, *missed], key=lambda bullet: bullet.covers[0])
-    return merge_to_fit(bullets, share), flag
+            error = error or "The summary had no bullet that cites what it covers."
+        cited = [run for bullet in written for run in bullet.covers]
+        left_out = [item.bullet for item in batch.items if not _are_within(item.bullet.covers, cited)]
+        bullets += sorted([*written, *left_out], key=lambda bullet: bullet.covers[0])
+    return merge_to_fit(bullets, max_tokens), error
 
 
-def merge_to_fit(bullets: Sequence[Bullet], share: float) -> tuple[Bullet, ...]:
+def merge_to_fit(bullets: Sequence[Bullet], max_tokens: float) -> tuple[Bullet, ...]:
     """Merge neighbours until they fit: those that code wrote before a model's, and older before newer."""
     bullets = list(bullets)
-    for code_only in (True, False):
-        reach = 0.5
-        while len(bullets) > 1 and _size(bullets) > share:
-            older = max(2, round(len(bullets) * reach))
-            merged = [*_paired(bullets[:older], code_only), *bullets[older:]]
+    for only_by_code in (True, False):
+        oldest_fraction = 0.5
+        while len(bullets) > 1 and _total_tokens(bullets) > max_tokens:
+            count = max(2, round(len(bullets) * oldest_fraction))
+            merged = [*_merge_pairs(bullets[:count], only_by_code=only_by_code), *bullets[count:]]
             if len(merged) == len(bullets):
-                if reach == 1:
+                if oldest_fraction == 1:
                     break
-                reach = 1
+                oldest_fraction = 1
             bullets = merged
     return tuple(bullets)
 
 
-def _paired(bullets: Sequence[Bullet], code_only: bool) -> Iterator[Bullet]:
-    for mergeable, group in groupby(bullets, key=lambda bullet: bullet.by_code or not code_only):
+def _merge_pairs(bullets: Sequence[Bullet], *, only_by_code: bool) -> Iterator[Bullet]:
+    for can_merge, group in groupby(bullets, key=lambda bullet: bullet.by_code or not only_by_code):
         run = list(group)
         for start in range(0, len(run), 2):
             pair = run[start : start + 2]
-            if not mergeable or len(pair) == 1:
+            if can_merge and len(pair) == 2:
+                yield _merge(*pair)
+            else:
                 yield from pair
-                continue
-            spans = [span for bullet in pair for span in bullet.covers]
-            # The first step and the last say most about a run, so its middle gives way.
-            first, last = pair[0].text.partition(" … ")[0], pair[1].text.rpartition(" … ")[2]
-            text = " … ".join(one_line(part, MAX_CODE_BULLET_CHARS // 2) for part in (first, last))
-            yield Bullet(text, ((min(spans)[0], max(end for _, end in spans)),), by_code=True)
 
 
-def _within(spans: Sequence[IndexRange], others: Sequence[IndexRange]) -> bool:
-    return all(any(start <= first and last <= end for start, end in others) for first, last in spans)
+def _merge(older: Bullet, newer: Bullet) -> Bullet:
+    # The first step and the last say most about a run of steps, so its middle is what gets dropped.
+    first_step = older.text.partition(" … ")[0]
+    last_step = newer.text.rpartition(" … ")[2]
+    text = " … ".join(one_line(step, MAX_CODE_BULLET_CHARS // 2) for step in (first_step, last_step))
+    return Bullet(text, (_enclosing_range([*older.covers, *newer.covers]),), by_code=True)
 
 
-def _size(bullets: Sequence[Bullet]) -> int:
-    # Each may need a note of its own around it.
+def _enclosing_range(ranges: Sequence[IndexRange]) -> IndexRange:
+    return min(first for first, _ in ranges), max(last for _, last in ranges)
+
+
+def _are_within(ranges: Sequence[IndexRange], others: Sequence[IndexRange]) -> bool:
+    return all(any(start <= first and last <= end for start, end in others) for first, last in ranges)
+
+
+def _total_tokens(bullets: Sequence[Bullet]) -> int:
+    # The extra tokens are for the tag that a bullet needs when it stands alone between two user messages.
     return sum(text_tokens(str(bullet)) + 4 for bullet in bullets)
 
 
-def _items(entries: Sequence[Entry], places: range) -> Iterator[_Item]:
-    """Replies, results and attachments. What the person said is not among them."""
-    started: dict[str, int] = {}
-    failed = dropped_indexes(entries)
-    for place in places:
-        entry = entries[place]
-        if place in failed:
+def _system_prompt(tokens_left: float, call_count: int) -> str:
+    words = min(max(_MIN_WORDS, round(tokens_left / _TOKENS_PER_WORD / call_count)), _MAX_WORDS)
+    return Path(__file__).with_name("summary.md").read_text("utf-8").strip().format(words=words)
+
+
+def _summary_items(entries: Sequence[Entry], indexes: range) -> Iterator[_SummaryItem]:
+    """An item for each reply, result and attachment. The user's own words are never summarised."""
+    start_index_by_call: dict[str, int] = {}
+    dropped = dropped_indexes(entries)
+    for index in indexes:
+        if index in dropped:
             continue
+        entry = entries[index]
         if entry.kind == "tool_started":
-            started[entry.body["id"]] = place
+            start_index_by_call[entry.body["id"]] = index
         elif entry.kind == "tool_result":
-            said = "said" in entry.body
-            record = f"{entry.body['name']} (the person answered)" if said else describe_result(entry)
-            # A call's arguments are in the entry that started it.
-            first = place - 1 if started.get(entry.body["id"]) == place - 1 else place
-            yield _Item(
-                Bullet(record, ((first, place),), True), record if said else f"{record}: {entry.body['text']}"
-            )
-        elif entry.is_attachment:
-            record = describe_attachment(place, entry)
-            yield _Item(Bullet(record, ((place, place),), True), f"{record}: {entry.body['content']}")
-        elif entry.kind == "reply" and entry.message and (text := entry.message.text.strip()):
-            yield _Item(
-                Bullet(f"Said: {one_line(text, MAX_CODE_BULLET_CHARS)}", ((place, place),), True),
-                f"Said: {text}",
-            )
+            result = entry.body
+            # The entry that started the call has its arguments, so it is cited too if it comes just before.
+            first = index - 1 if start_index_by_call.get(result["id"]) == index - 1 else index
+            if "said" in result:
+                line = f"{result['name']} (the person answered)"
+                yield _item(line, detail=line, covers=(first, index))
+            else:
+                line = describe_result(result)
+                yield _item(line, detail=f"{line}: {result['text']}", covers=(first, index))
+        elif entry.kind == "note" and entry.is_attachment:
+            line = describe_attachment(index, entry.body)
+            yield _item(line, detail=f"{line}: {entry.body['content']}", covers=(index, index))
+        elif entry.kind == "reply" and entry.message:
+            text = entry.message.text.strip()
+            if text:
+                line = f"Said: {one_line(text, MAX_CODE_BULLET_CHARS)}"
+                yield _item(line, detail=f"Said: {text}", covers=(index, index))
 
 
-def _batches(items: Sequence[_Item], window: int) -> list[tuple[list[_Item], str]]:
-    """Each fills at most half of the summariser's window. Excerpts shorten so that one is usually enough."""
-    room = min(window, 200_000) / 2
-    edge = int(min(max(room * BYTES_PER_TOKEN / len(items) - 20, _EXCERPT_CHARS[0]), _EXCERPT_CHARS[1])) // 2
-    batches: list[tuple[list[_Item], list[str]]] = []
-    used = room
+def _item(line: str, *, detail: str, covers: IndexRange) -> _SummaryItem:
+    return _SummaryItem(Bullet(line, (covers,), by_code=True), detail)
+
+
+def _split_into_batches(items: Sequence[_SummaryItem], window: int) -> list[_SummaryBatch]:
+    """Batches, oldest first, each of which fills at most half of the summariser's window.
+
+    The more items there are, the shorter each one's excerpt is, so that one batch is usually enough.
+    """
+    batch_tokens = min(window, _MAX_WINDOW_TOKENS) / 2
+    chars_per_item = batch_tokens * BYTES_PER_TOKEN / len(items) - 20
+    edge_chars = int(min(max(chars_per_item, _MIN_EXCERPT_CHARS), _MAX_EXCERPT_CHARS)) // 2
+    # They are filled from the newest item backwards, so that the batches with the newest items are full.
+    batches: list[_SummaryBatch] = []
+    used_tokens = 0
     for item in reversed(items):
         detail = item.detail
-        if item.bullet.by_code and len(detail) > 2 * edge:
-            detail = f"{detail[:edge]} … {detail[-edge:]}"
+        if item.bullet.by_code and len(detail) > 2 * edge_chars:
+            detail = f"{detail[:edge_chars]} … {detail[-edge_chars:]}"
         line = f"[{cite_entries(item.bullet.covers)}] {' '.join(detail.split())}"
-        used += text_tokens(line)
-        if used > room:
-            batches.append(([], []))
-            used = text_tokens(line)
-        batches[-1][0].append(item)
-        batches[-1][1].append(line)
-    return [(batch[::-1], "\n".join(lines[::-1])) for batch, lines in reversed(batches)]
+        line_tokens = text_tokens(line)
+        if not batches or used_tokens + line_tokens > batch_tokens:
+            batches.append(_SummaryBatch())
+            used_tokens = 0
+        used_tokens += line_tokens
+        batches[-1].items.append(item)
+        batches[-1].lines.append(line)
+    return [_SummaryBatch(batch.items[::-1], batch.lines[::-1]) for batch in reversed(batches)]
 
 
-def _read(summary: str, items: Sequence[_Item]) -> list[Bullet]:
-    """The bullets that say something and cite real items."""
+def _parse_bullets(reply: str, items: Sequence[_SummaryItem]) -> list[Bullet]:
+    """The bullets in the summariser's reply that have some text and cite at least one of the items."""
     bullets = []
-    for line in summary.splitlines()[:MAX_LINES]:
-        if not (found := _BULLET.fullmatch(line[: MAX_BULLET_CHARS * 5])):
+    for line in reply.splitlines()[:MAX_LINES]:
+        match = _BULLET_LINE.fullmatch(line[: MAX_BULLET_CHARS * 5])
+        if not match:
             continue
-        numbers = _RANGE.findall(" ".join(_CITATION.findall(found[1])))
-        spans = [range(int(first) - 1, int(last or first)) for first, last in numbers]
-        ends = (item.bullet.covers[0] for item in items)
-        cited = [
-            index for index, (first, last) in enumerate(ends) if any(first in s or last in s for s in spans)
-        ]
-        text = one_line(_CITATION.sub("", found[1]), MAX_BULLET_CHARS)
-        if cited and len(text) >= 12:
-            bullets.append(Bullet(text, _covers(cited, items)))
+        cited = _cited_items(match[1], items)
+        text = one_line(_CITATION.sub("", match[1]), MAX_BULLET_CHARS)
+        if cited and len(text) >= _MIN_BULLET_CHARS:
+            bullets.append(Bullet(text, _covered_ranges(cited, items)))
     return bullets
 
 
-def _covers(cited: Sequence[int], items: Sequence[_Item]) -> tuple[IndexRange, ...]:
-    covers = []
-    for _, run in groupby(enumerate(cited), key=lambda pair: pair[1] - pair[0]):
-        spans = [span for _, index in run for span in items[index].bullet.covers]
-        covers.append((min(spans)[0], max(last for _, last in spans)))
-    return tuple(covers)
+def _cited_items(text: str, items: Sequence[_SummaryItem]) -> list[int]:
+    """The positions in `items` of those whose first or last entry is cited in `text`."""
+    numbers = _CITED_RANGE.findall(" ".join(_CITATION.findall(text)))
+    cited_ranges = [range(int(first) - 1, int(last or first)) for first, last in numbers]
+    positions = []
+    for position, item in enumerate(items):
+        first, last = item.bullet.covers[0]
+        if any(first in cited or last in cited for cited in cited_ranges):
+            positions.append(position)
+    return positions
+
+
+def _covered_ranges(positions: Sequence[int], items: Sequence[_SummaryItem]) -> tuple[IndexRange, ...]:
+    """One range of entries for each run of neighbouring items."""
+    runs: list[list[IndexRange]] = []
+    previous = None
+    for position in positions:
+        if previous != position - 1:
+            runs.append([])
+        runs[-1] += items[position].bullet.covers
+        previous = position
+    return tuple(map(_enclosing_range, runs))

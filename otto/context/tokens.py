@@ -1,11 +1,12 @@
-"""Estimating tokens without a tokenizer. Vendors' own counts then correct the estimate."""
+"""Estimates token counts without a tokenizer. `RequestBuilder` corrects them with the vendor's own counts."""
 
 from otto.core.messages import Message, Text, Thinking, ToolCall, ToolResult
 
 BYTES_PER_TOKEN = 3.5
 
-_PER_CALL = 12
-_PER_IMAGE = 1600
+# What a vendor adds around each tool call and each result.
+_TOKENS_PER_CALL = 12
+_TOKENS_PER_IMAGE = 1600
 
 
 def text_tokens(text: str) -> int:
@@ -20,9 +21,9 @@ def message_tokens(message: Message) -> int:
             case Text(text) | Thinking(text):
                 total += text_tokens(text)
             case ToolResult(_, text):
-                total += _PER_CALL + text_tokens(text)
+                total += _TOKENS_PER_CALL + text_tokens(text)
             case ToolCall(_, name, arguments):
-                total += _PER_CALL + text_tokens(f"{name}{arguments}")
+                total += _TOKENS_PER_CALL + text_tokens(f"{name}{arguments}")
             case _:
-                total += _PER_IMAGE
+                total += _TOKENS_PER_IMAGE
     return total

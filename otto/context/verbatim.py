@@ -1,4 +1,7 @@
-"""What must stay word for word, and what gives way when even that is too much."""
+"""What a compaction keeps word for word: the user's messages, and the notes that still apply.
+
+When the user's messages alone are too large, this module also chooses which to shorten or leave out.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,100 +14,117 @@ from otto.context.escalation import dropped_indexes
 from otto.context.tokens import text_tokens
 from otto.core.entries import USER_MESSAGE_KINDS, Entry
 
+# A shortened message keeps at least this much of each end.
 EDGE_CHARS = 400
+# A longer message is taken to be pasted material, and only such a message is ever shortened.
 PASTE_CHARS = 4 * EDGE_CHARS
 
-_REFERENCE_TOKENS = 25
-
-# Only the latest note on each of these is in force, and on the last two only during its turn.
-_STANDING_TOPICS = ("mode", "instructions", "guidance", "plan")
+# The size of the line that replaces the middle of a shortened message.
+_MARKER_TOKENS = 25
+# Only the latest note on each of these topics applies.
+_LASTING_TOPICS = ("mode", "instructions", "guidance", "plan")
+# The same goes for these, but they apply only until their turn ends.
 _TURN_TOPICS = ("criteria", "escalation")
-# Each undo or redo is two entries.
-_UNDO_ENTRIES = 2 * 8
+# The last 8 undos or redos are kept. Each has two entries.
+_MAX_UNDO_ENTRIES = 2 * 8
 
 
-def pinned_indexes(entries: Sequence[Entry], earlier: Sequence[int], places: range) -> tuple[int, ...]:
-    """Notes that are in force, the latest undos, this turn's held calls, and the person's answers."""
-    kept: dict[object, int] = {}
+def pinned_indexes(
+    entries: Sequence[Entry], already_pinned: Sequence[int], summarised: range
+) -> tuple[int, ...]:
+    """Which of these entries must stay word for word.
+
+    They are the notes that still apply, the latest undos, this turn's held calls, and the user's answers.
+    """
+    notes_by_topic: dict[str, int] = {}
+    results: set[int] = set()
     undos: list[int] = []
-    context = max((place for place, entry in enumerate(entries) if entry.kind == "context"), default=0)
-    failed = dropped_indexes(entries)
-    for place in (*earlier, *places):
-        entry = entries[place]
-        current = entry.turn == entries[-1].turn
-        if (
-            entry.kind == "note"
-            and (topic := entry.body["topic"]) in _STANDING_TOPICS + _TURN_TOPICS * current
-        ):
-            # A new system prompt has the instructions in it.
-            if topic != "instructions" or place > context:
-                kept[topic] = place
+    context_index = max((index for index, entry in enumerate(entries) if entry.kind == "context"), default=0)
+    dropped = dropped_indexes(entries)
+    for index in (*already_pinned, *summarised):
+        entry = entries[index]
+        is_this_turn = entry.turn == entries[-1].turn
+        if entry.kind == "note":
+            topic = entry.body["topic"]
+            applies = topic in _LASTING_TOPICS or (is_this_turn and topic in _TURN_TOPICS)
+            # A newer system prompt already has the instructions in it.
+            is_superseded = topic == "instructions" and index <= context_index
+            if applies and not is_superseded:
+                notes_by_topic[topic] = index
         elif entry.kind == "undo" and entry.body["text"]:
-            undos.append(place)
+            undos.append(index)
         elif entry.kind == "tool_result":
-            held = entry.body["outcome"] == "held" and current and place not in failed
-            if held or "said" in entry.body:
-                kept[place] = place
-    return tuple(sorted([*kept.values(), *undos[-_UNDO_ENTRIES:]]))
+            is_held = entry.body["outcome"] == "held" and is_this_turn and index not in dropped
+            if is_held or "said" in entry.body:
+                results.add(index)
+    return tuple(sorted([*notes_by_topic.values(), *results, *undos[-_MAX_UNDO_ENTRIES:]]))
 
 
 def fit_user_messages(
-    entries: Sequence[Entry], state: CompactionState, share: float, latest_share: float
+    entries: Sequence[Entry], state: CompactionState, max_tokens: float, max_latest_tokens: float
 ) -> CompactionState:
-    """The biggest pastes go first, and then the oldest messages: last of all those that read as rules.
+    """Choose which of the user's messages to shorten or leave out, so that they fit.
 
-    The latest may grow to `latest_share`, at the cost of the others. A larger window brings them back.
+    The latest prompt may take `max_latest_tokens`. The others share `max_tokens`, or less if it is large.
+    The biggest pastes are shortened first. Then the oldest messages are left out, and those that sound like
+    standing rules go last. The choice is made afresh each time, so a larger window brings messages back.
     """
     texts = {
-        place: entry.body["text"] for place, entry in enumerate(entries) if entry.kind in USER_MESSAGE_KINDS
+        index: entry.body["text"]
+        for index, entry in enumerate(entries)
+        if entry.kind == "prompt" or entry.kind == "steer"
     }
-    sizes = {place: float(text_tokens(text)) for place, text in texts.items()}
+    sizes = {index: float(text_tokens(text)) for index, text in texts.items()}
     abridged: dict[int, int] = {}
 
-    def abridge(place: int, excess: float) -> float:
-        """Returns the tokens saved."""
-        per_token = len(texts[place]) / sizes[place]
-        abridged[place] = max(EDGE_CHARS, int((sizes[place] - excess - _REFERENCE_TOKENS) * per_token / 2))
-        before, sizes[place] = sizes[place], 2 * abridged[place] / per_token + _REFERENCE_TOKENS
-        return before - sizes[place]
+    def abridge(index: int, tokens_to_save: float) -> float:
+        """Shorten one message, and return the tokens that this really saves."""
+        old_size = sizes[index]
+        chars_per_token = len(texts[index]) / old_size
+        kept_tokens = old_size - tokens_to_save - _MARKER_TOKENS
+        abridged[index] = max(EDGE_CHARS, int(kept_tokens * chars_per_token / 2))
+        sizes[index] = 2 * abridged[index] / chars_per_token + _MARKER_TOKENS
+        return old_size - sizes[index]
 
-    latest = max(place for place in texts if entries[place].kind == "prompt")
-    if sizes[latest] > latest_share and len(texts[latest]) > PASTE_CHARS:
-        abridge(latest, sizes[latest] - latest_share)
-    share = min(share, max(share / 3, latest_share - sizes.pop(latest)))
-    excess = sum(sizes.values()) - share
-    for place in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        if excess > 0 and len(texts[place]) > PASTE_CHARS:
-            excess -= abridge(place, excess + _REFERENCE_TOKENS)
+    latest = max(index for index in texts if entries[index].kind == "prompt")
+    if sizes[latest] > max_latest_tokens and len(texts[latest]) > PASTE_CHARS:
+        abridge(latest, sizes[latest] - max_latest_tokens)
+    left_by_latest = max_latest_tokens - sizes.pop(latest)
+    max_tokens = min(max_tokens, max(max_tokens / 3, left_by_latest))
+
+    excess = sum(sizes.values()) - max_tokens
+    for index in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if excess > 0 and len(texts[index]) > PASTE_CHARS:
+            excess -= abridge(index, excess + _MARKER_TOKENS)
+
     released = set()
     if excess > 0:
-        rule = _rule_words()
-        older = [place for place in sizes if place < min(state.start, latest)]
-        for place in sorted(older, key=lambda p: p not in abridged and bool(rule.search(texts[p]))):
+        rule_words = _rule_words()
+        older = [index for index in sizes if index < min(state.start, latest)]
+        rules = {index for index in older if index not in abridged and rule_words.search(texts[index])}
+        for index in sorted(older, key=lambda index: index in rules):
             if excess > 0:
-                released.add(place)
-                abridged.pop(place, None)
-                excess -= sizes[place]
+                released.add(index)
+                abridged.pop(index, None)
+                excess -= sizes[index]
     return replace(state, abridged=abridged, released=frozenset(released))
 
 
 def all_user_words(entries: Sequence[Entry], tokens: float) -> str:
-    """All that the person has said, word for word, for a model that hasn't seen the conversation."""
+    """All that the user has said, within about `tokens`, for a model that hasn't seen the conversation."""
     state = fit_user_messages(entries, CompactionState(start=len(entries)), tokens / 2, tokens)
-    words = []
-    for place, entry in enumerate(entries):
-        if (
-            entry.kind in USER_MESSAGE_KINDS
-            and place not in state.released
-            and (message := compacted_message(place, entry, state))
-        ):
-            words.append(message.text)
+    texts = []
+    for index, entry in enumerate(entries):
+        if entry.kind in USER_MESSAGE_KINDS and index not in state.released:
+            if message := compacted_message(index, entry, state):
+                texts.append(message.text)
         elif entry.kind == "tool_result" and "said" in entry.body:
-            words.append(quote_user_answer(entry.body))
-    return "\n\n".join(words)
+            texts.append(quote_user_answer(entry.body))
+    return "\n\n".join(texts)
 
 
 def _rule_words() -> re.Pattern[str]:
+    """Matches the words in standing.txt, such as "never", which suggest that a message states a rule."""
     words = Path(__file__).with_name("standing.txt").read_text("utf-8").replace("'", "['’]").splitlines()
-    # Chinese, Japanese and Korean put no boundary before such a word.
+    # Chinese, Japanese and Korean words, which sort from U+3000, have no word boundary around them.
     return re.compile("|".join(word if word >= "\u3000" else rf"\b{word}\b" for word in words), re.IGNORECASE)

@@ -1,1 +1,1 @@
-"""Types and Protocols that every package shares. Standard library only."""
+"""Types, Protocols and small pure helpers that every package shares. It uses only the standard library."""

@@ -1,6 +1,6 @@
-"""The caches that merely running a program rewrites."""
+"""The names of the cache files and folders that programs write whenever they run, such as `__pycache__`."""
 
-# These are remade unasked, so they don't keep a folder from being removed.
+# Programs make these again by themselves, so undo may remove a folder that holds nothing else.
 DISPOSABLE_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"})
 CACHES = DISPOSABLE_CACHES | {
     ".hypothesis",

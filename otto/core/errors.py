@@ -1,4 +1,4 @@
-"""Errors that people read. Each message names the cause and the fix."""
+"""The errors that Otto shows to the user. Each message names the cause and the fix."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 class OttoError(Exception):
-    """A failure to show as it is, with no traceback."""
+    """A failure whose message is shown as it is, with no traceback."""
 
 
 class ConfigError(OttoError):
@@ -24,7 +24,7 @@ class ToolError(OttoError):
 
 
 class NeedsInput(OttoError):
-    """The turn ends with this question, and the person's next message answers it."""
+    """A question for the user. It ends the turn, and the user's next message answers it."""
 
 
 class Fault(StrEnum):
@@ -33,6 +33,7 @@ class Fault(StrEnum):
     RATE_LIMIT = "rate_limit"
     SERVER = "server"
     UNREACHABLE = "unreachable"
+    # The reply's stream ended before the reply did.
     CUT = "cut"
     STALLED = "stalled"
     TLS = "tls"
@@ -43,16 +44,18 @@ class Fault(StrEnum):
     WRONG_URL = "wrong_url"
     NO_MODEL = "no_model"
     RETIRED = "retired"
+    # The request is larger than the model's context window.
     OVERFLOW = "overflow"
     PARAMETER = "parameter"
     BAD_REQUEST = "bad_request"
 
 
+# The same request may succeed if it is tried again.
 TRANSIENT_FAULTS = frozenset({Fault.RATE_LIMIT, Fault.SERVER, Fault.UNREACHABLE, Fault.CUT, Fault.STALLED})
 
 
 class ProviderError(OttoError):
-    """A failed request.
+    """A failed request to a model.
 
     `cause` and `fix` are whole sentences. With `Fault.PARAMETER`, `parameter` is the name to add
     to `Request.omit` before trying again. `usage` is None unless a stream had begun.
@@ -89,12 +92,16 @@ class SessionBusy(ConfigError):
 
 
 class WorkspaceGone(ConfigError):
+    """A resumed session's folder no longer exists."""
+
     def __init__(self, folder: str) -> None:
         super().__init__(f"This session's folder, {folder}, is gone. Name another with --workspace.")
         self.folder = folder
 
 
 class NoModel(ConfigError):
+    """No model can be used. `problems` says what is wrong with the endpoints, if any are set up."""
+
     def __init__(self, problems: str = "") -> None:
         super().__init__(
             problems

@@ -1,4 +1,4 @@
-"""Where commands run and files live: the host, a sandbox or a container."""
+"""The `Executor` protocol, which runs commands and uses files on the host, in a sandbox or in a container."""
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,12 @@ from typing import Literal, Protocol
 
 @dataclass(frozen=True)
 class FileInfo:
+    """What `Executor.stat` reports about a path."""
+
     kind: Literal["file", "folder", "pipe", "socket", "device"]
     size: int
     writable: bool
-    # By this machine's clock, and so 0 for a file in a container.
+    # The time is by this machine's clock. A container has its own clock, so for its files this is 0.
     modified_at: float = 0.0
 
 
@@ -26,7 +28,7 @@ class Process(Protocol):
         ...
 
     async def write(self, data: bytes) -> None:
-        """Only for one spawned with `stdin`. Raises `OSError` once it has gone."""
+        """Write to a process that was spawned with `stdin`. Raises `OSError` once it has exited."""
         ...
 
     async def wait(self) -> int:
@@ -39,7 +41,10 @@ class Process(Protocol):
 
 
 class Executor(Protocol):
-    """Paths are absolute and already checked. Failures are `OSError`s."""
+    """Runs commands, and reads and writes files.
+
+    The caller has checked each path and made it absolute. Every failure is an `OSError`.
+    """
 
     @property
     def shell(self) -> str:
@@ -50,13 +55,17 @@ class Executor(Protocol):
         """Run a string in the shell, or a program and its arguments directly. Only the latter has `stdin`."""
         ...
 
-    async def which(self, program: str) -> str | None: ...
-
-    async def stat(self, path: Path) -> FileInfo | None:
-        """Follows symlinks. None if nothing is there."""
+    async def which(self, program: str) -> str | None:
+        """The path of a program on the PATH, or None."""
         ...
 
-    async def names(self, folder: Path) -> list[str]: ...
+    async def stat(self, path: Path) -> FileInfo | None:
+        """What is at the path, following symlinks, or None if nothing is there."""
+        ...
+
+    async def names(self, folder: Path) -> list[str]:
+        """The names of everything in a folder."""
+        ...
 
     def read(self, path: Path) -> AsyncGenerator[bytes, None]:
         """A file's content, in pieces of bounded size."""

@@ -1,10 +1,11 @@
-"""File names that look the same to a person."""
+"""Compares file names as they look on screen, where a no-break space and a space are the same."""
 
 import unicodedata
 
 from otto.core.text import well_formed
 
-_LOOK_LIKE = {
+# Each plain text, with the characters that look like it.
+_LOOKALIKES = {
     " ": "\u00a0\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
     "'": "\u2018\u2019\u201b\u02bc\u2032\u00b4",
     '"': "\u201c\u201d\u201e\u201f\u2033",
@@ -21,9 +22,9 @@ _LOOK_LIKE = {
         "\u2060\u2066\u2067\u2068\u2069\ufe0e\ufe0f\ufeff"
     ),
 }
-_PLAIN = {ord(char): plain for plain, chars in _LOOK_LIKE.items() for char in chars}
+_TO_PLAIN = {ord(char): plain for plain, chars in _LOOKALIKES.items() for char in chars}
 
 
 def lookalike_key(name: str) -> str:
     """A form that look-alike names share. It is for comparing them, and is never a path to open."""
-    return name if name.isascii() else unicodedata.normalize("NFC", well_formed(name).translate(_PLAIN))
+    return name if name.isascii() else unicodedata.normalize("NFC", well_formed(name).translate(_TO_PLAIN))

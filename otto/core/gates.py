@@ -1,4 +1,4 @@
-"""Gates: rules that the loop consults. Each is a pure function of the log."""
+"""The types for gates. A gate is a rule that the agent loop consults, and a pure function of the log."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from otto.core.tools import Effect, PermissionNeeds, ToolOutput
 
 @dataclass(frozen=True)
 class CheckedCall:
-    """A call whose tool and arguments have been checked."""
+    """A tool call whose name and arguments are valid, with what the gates need to know about it."""
 
     id: str
     name: str
@@ -25,7 +25,7 @@ class CheckedCall:
 
 @dataclass(frozen=True)
 class Hold:
-    """Send the model back. `text` offers a way forward; `key` lets the gate find this hold again."""
+    """A gate's decision to send the model back. `text` tells it what to do, and `key` identifies the hold."""
 
     key: str
     text: str
@@ -33,46 +33,54 @@ class Hold:
 
 @dataclass(frozen=True)
 class Ask:
-    """`rules` are what "always" would save: for leaving the sandbox if `outside`."""
+    """A gate's decision that the user must approve a call."""
 
     why: str
+    # What "allow for this session" would cover.
     scopes: tuple[str, ...]
+    # The rules that "always allow" would save.
     rules: tuple[str, ...] = ()
+    # The question is about leaving the sandbox.
     outside: bool = False
 
 
 @dataclass(frozen=True)
 class Deny:
+    """A gate's decision that a call must not run. The model reads `text`, and the user sees `summary`."""
+
     text: str
     summary: str
 
 
 @dataclass(frozen=True)
 class ApprovalDecision:
-    """What a person said to an `Ask`."""
+    """The user's answer to an `Ask`."""
 
     choice: Literal["once", "session", "always", "no"]
     reason: str = ""
 
 
 class Gate:
-    """Override the hooks that the rule needs. None passes."""
+    """A rule that the loop consults. A subclass overrides the methods that it needs, and None means pass."""
 
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | Ask | Deny | None:
+        """Decide whether a call may run."""
         return None
 
     def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
+        """A note for the model, to add to the call's result."""
         return None
 
     def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
+        """Decide whether the model's answer may end the turn."""
         return None
 
 
 class ToolHooks(Protocol):
-    """The person's hooks. Unlike gates, they run programs."""
+    """The user's hooks around tool calls. Unlike gates, they run programs."""
 
     async def before_tool(self, action: CheckedCall) -> str:
-        """Why the call must not run, if it mustn't."""
+        """Run the hooks before a call. Returns why the call must not run, or an empty string."""
         ...
 
     def has_after_hook(self, action: CheckedCall) -> bool:
@@ -80,7 +88,7 @@ class ToolHooks(Protocol):
         ...
 
     async def after_tool(self, action: CheckedCall, output: ToolOutput) -> str:
-        """What to add to its result."""
+        """Run the hooks after a call. Returns the text to add to its result."""
         ...
 
 

@@ -4,9 +4,12 @@ import re
 from typing import Any, cast
 
 
-class _Unbuilt:
+class _LazyPattern:
+    """Stands in for a compiled pattern. It compiles on first use, and then keeps each method that is used."""
+
     def __init__(self, pattern: str, flags: int) -> None:
-        self.pattern, self._flags = pattern, flags
+        self.pattern = pattern
+        self._flags = flags
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(re.compile(self.pattern, self._flags), name)
@@ -15,5 +18,5 @@ class _Unbuilt:
 
 
 def lazy_compile(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """For a module that loads before the first request. A large pattern takes a millisecond to compile."""
-    return cast("re.Pattern[str]", _Unbuilt(pattern, flags))
+    """Like `re.compile`, for modules that load at start-up. Compiling a large pattern takes a millisecond."""
+    return cast("re.Pattern[str]", _LazyPattern(pattern, flags))

@@ -1,4 +1,4 @@
-"""How to reach an MCP server."""
+"""The configuration of one MCP server: how to start it or reach it."""
 
 import re
 import shlex
@@ -9,12 +9,13 @@ from otto.core.errors import ConfigError
 
 DEFAULT_CALL_SECONDS = 120.0
 
+# As in `${NAME}`, `${env:NAME}` or `${NAME:-default}`.
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
 class McpServerConfig:
-    """It has a `command` or a `url`. `${NAME}` stays as written until it is `expanded`."""
+    """An MCP server, with either a `command` or a `url`. A call to it may take `timeout` seconds."""
 
     name: str
     command: str = ""
@@ -26,27 +27,31 @@ class McpServerConfig:
     timeout: float = DEFAULT_CALL_SECONDS
 
     def expand_variables(self, environ: Mapping[str, str]) -> "McpServerConfig":
-        def fill(text: str) -> str:
-            return _VARIABLE.sub(value, text)
+        """A copy with each `${NAME}` replaced by its value. Raises `ConfigError` if one is not set."""
 
-        def value(found: re.Match[str]) -> str:
-            if not environ.get(found[1]) and found[2] is None:
-                raise ConfigError(f"It needs {found[1]}, which is not set. Set it, or put it in Otto's .env.")
-            return environ.get(found[1]) or found[2]
+        def expand(text: str) -> str:
+            return _VARIABLE.sub(variable_value, text)
+
+        def variable_value(match: re.Match[str]) -> str:
+            name, default = match.groups()
+            if not environ.get(name) and default is None:
+                raise ConfigError(f"It needs {name}, which is not set. Set it, or put it in Otto's .env.")
+            return environ.get(name) or default
 
         return replace(
             self,
-            command=fill(self.command),
-            args=tuple(map(fill, self.args)),
-            env={name: fill(text) for name, text in self.env.items()},
-            cwd=fill(self.cwd),
-            url=fill(self.url),
-            headers={name: fill(text) for name, text in self.headers.items()},
+            command=expand(self.command),
+            args=tuple(map(expand, self.args)),
+            env={name: expand(text) for name, text in self.env.items()},
+            cwd=expand(self.cwd),
+            url=expand(self.url),
+            headers={name: expand(text) for name, text in self.headers.items()},
         )
 
     def __str__(self) -> str:
-        """All of it, for a person who is deciding whether to trust it."""
+        """The whole configuration, as the user sees it before trusting it. Saved trust hashes this text."""
         env = [f"{name}={shlex.quote(text)}" for name, text in self.env.items()]
         headers = [f"[{name}: {text}]" for name, text in self.headers.items()]
-        how = [self.url, *headers] if self.url else [*env, shlex.join([self.command, *self.args])]
-        return f"MCP server {self.name}: {' '.join(how)}" + f" (in {self.cwd})" * bool(self.cwd)
+        parts = [self.url, *headers] if self.url else [*env, shlex.join([self.command, *self.args])]
+        line = f"MCP server {self.name}: {' '.join(parts)}"
+        return f"{line} (in {self.cwd})" if self.cwd else line

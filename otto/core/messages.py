@@ -1,7 +1,7 @@
-"""The vendor-neutral conversation.
+"""Messages and their blocks, in a form that is the same for every vendor.
 
-`native` holds what a vendor sent with a block and wants back verbatim: signatures, encrypted
-reasoning, item ids. It is replayed only to the endpoint that its message names.
+A block's `native` holds what a vendor sent with it and wants back verbatim: signatures, encrypted
+reasoning, item ids. It is sent back only to the endpoint that its message names.
 """
 
 from __future__ import annotations
@@ -13,13 +13,17 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 if TYPE_CHECKING:
     from otto.core.json_types import StoredMessage
 
+# A JSON object whose fields Otto doesn't define, such as a tool's arguments or a vendor's data.
 Json = Mapping[str, Any]
 Role = Literal["user", "assistant", "tool"]
+# Who wrote a message. "person" is the user, and "harness" is Otto itself. These words are stored.
 Origin = Literal["person", "model", "tool", "harness"]
 
 
 @dataclass(frozen=True)
 class ModelRef:
+    """A model's full name: the endpoint that serves it, and its name there."""
+
     endpoint: str
     name: str
 
@@ -37,13 +41,15 @@ class ModelRef:
 
 @dataclass(frozen=True)
 class Text:
+    """A block of ordinary text."""
+
     text: str
     native: Json | None = None
 
 
 @dataclass(frozen=True)
 class Thinking:
-    """Reasoning. `text` is what a person may read, and is empty where the vendor hides it."""
+    """A block of the model's reasoning. `text` is empty if the vendor hides it."""
 
     text: str
     native: Json | None = None
@@ -51,9 +57,9 @@ class Thinking:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A call, whose id is unique within its message.
+    """A block in which the model calls a tool. Its id is unique within its message.
 
-    `malformed` holds the arguments as written when they were not a JSON object.
+    `malformed` holds the arguments as they were written, if they were not a JSON object.
     """
 
     id: str
@@ -65,6 +71,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """A block that answers the tool call `call_id`."""
+
     call_id: str
     text: str
     is_error: bool = False
@@ -72,7 +80,7 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Image:
-    """`reference` is the path by which view_image opens it."""
+    """A block that holds an image. `reference` is the path by which the view_image tool opens it."""
 
     media_type: str
     base64: str
@@ -91,28 +99,29 @@ Block = Text | Thinking | ToolCall | ToolResult | Image | Opaque
 
 @dataclass(frozen=True)
 class Message:
-    """One message. `prefix` fingerprints all that the model had been sent when it wrote this."""
+    """One message of a conversation."""
 
     role: Role
     blocks: tuple[Block, ...]
     origin: Origin
     model: ModelRef | None = None
+    # A fingerprint of everything that the model had been sent when it wrote this message.
     prefix: str | None = None
 
     @property
     def text(self) -> str:
-        return "\n\n".join(b.text for b in self.blocks if isinstance(b, Text) and b.text)
+        return "\n\n".join(block.text for block in self.blocks if isinstance(block, Text) and block.text)
 
     @property
     def thinking(self) -> str:
-        return "\n\n".join(b.text for b in self.blocks if isinstance(b, Thinking) and b.text)
+        return "\n\n".join(block.text for block in self.blocks if isinstance(block, Thinking) and block.text)
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:
-        return tuple(b for b in self.blocks if isinstance(b, ToolCall))
+        return tuple(block for block in self.blocks if isinstance(block, ToolCall))
 
 
-_BLOCKS: Mapping[str, type[Block]] = {
+_BLOCK_CLASSES: Mapping[str, type[Block]] = {
     "text": Text,
     "thinking": Thinking,
     "tool_call": ToolCall,
@@ -120,18 +129,14 @@ _BLOCKS: Mapping[str, type[Block]] = {
     "image": Image,
     "opaque": Opaque,
 }
-_NAMES = {kind: name for name, kind in _BLOCKS.items()}
+_BLOCK_TYPE_NAMES = {block_class: name for name, block_class in _BLOCK_CLASSES.items()}
 
 
 def dump_message(message: Message) -> StoredMessage:
     """The stored form of a message. Field names are part of the log's format."""
-    blocks = [
-        {"type": _NAMES[type(block)]} | {k: v for k, v in vars(block).items() if v is not None}
-        for block in message.blocks
-    ]
     stored = {
         "role": message.role,
-        "blocks": blocks,
+        "blocks": [_dump_block(block) for block in message.blocks],
         "origin": message.origin,
         "model": str(message.model) if message.model else None,
         "prefix": message.prefix,
@@ -140,11 +145,17 @@ def dump_message(message: Message) -> StoredMessage:
 
 
 def load_message(data: StoredMessage) -> Message:
+    """The message that `dump_message` stored."""
     blocks = tuple(_load_block(block) for block in data["blocks"])
     model = ModelRef.parse(data["model"]) if data["model"] else None
     return Message(data["role"], blocks, data["origin"], model, data["prefix"])
 
 
+def _dump_block(block: Block) -> Json:
+    fields = {name: value for name, value in vars(block).items() if value is not None}
+    return {"type": _BLOCK_TYPE_NAMES[type(block)], **fields}
+
+
 def _load_block(block: Json) -> Block:
     fields = {name: value for name, value in block.items() if name != "type"}
-    return _BLOCKS[block["type"]](**fields)
+    return _BLOCK_CLASSES[block["type"]](**fields)

@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back."""
+"""Requests to a model, its replies, and the Protocols for calling one."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from otto.core.messages import Json, Message, ModelRef
 
-Api = Literal["anthropic", "responses", "gemini", "chat"]
 if TYPE_CHECKING:
     from otto.core.json_types import UsageJson
 
+# The wire formats that Otto speaks.
+Api = Literal["anthropic", "responses", "gemini", "chat"]
+# Why a reply ended.
 Stop = Literal["end", "tools", "length", "refusal", "pause"]
 
 
@@ -48,6 +50,8 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as it is described to the model. `parameters` is a JSON Schema."""
+
     name: str
     description: str
     parameters: Json
@@ -55,7 +59,7 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class FillInMiddle:
-    """The code on each side of a gap."""
+    """A request to complete code: the code on each side of the gap to fill."""
 
     before: str
     after: str
@@ -63,7 +67,11 @@ class FillInMiddle:
 
 @dataclass(frozen=True)
 class NextEdit:
-    """The region to rewrite is `before` and `after` the cursor. `history` holds diffs, oldest first."""
+    """A request to predict the next edit of a file.
+
+    The region to rewrite is the text `before` and `after` the cursor. `above` and `below` are the rest of
+    the file. `history` holds the diffs of recent edits, oldest first.
+    """
 
     path: str
     above: str
@@ -75,10 +83,7 @@ class NextEdit:
 
 @dataclass(frozen=True)
 class Request:
-    """One call. `omit` names optional parameters that this model is known to refuse.
-
-    `search` lets the vendor search the web. With `code`, that is sent in place of a conversation.
-    """
+    """One request to a model."""
 
     system: str
     messages: tuple[Message, ...]
@@ -88,19 +93,24 @@ class Request:
     effort: str | None = None
     temperature: float | None = None
     cache_key: str | None = None
+    # The optional parameters that this model is known to refuse.
     omit: frozenset[str] = frozenset()
+    # The vendor may search the web.
     search: bool = False
+    # If it is set, it is sent in place of a conversation.
     code: FillInMiddle | NextEdit | None = None
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Token counts that never overlap. `output` includes reasoning. `searches` are billed apart."""
+    """The tokens that a request used. No token is in two counts, and `output` includes reasoning."""
 
+    # Input that was neither read from the vendor's cache nor written to it.
     fresh: int = 0
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+    # Web searches, which are billed apart from tokens.
     searches: int = 0
 
     @property
@@ -109,11 +119,11 @@ class Usage:
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
-            self.fresh + other.fresh,
-            self.cache_read + other.cache_read,
-            self.cache_write + other.cache_write,
-            self.output + other.output,
-            self.searches + other.searches,
+            fresh=self.fresh + other.fresh,
+            cache_read=self.cache_read + other.cache_read,
+            cache_write=self.cache_write + other.cache_write,
+            output=self.output + other.output,
+            searches=self.searches + other.searches,
         )
 
     def to_json(self) -> UsageJson:
@@ -127,18 +137,22 @@ class Usage:
 
 @dataclass(frozen=True)
 class TextDelta:
+    """The next piece of the answer."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class TextReplaced:
-    """The whole text so far, in place of what was streamed. Thinking and calls stand."""
+    """The whole answer so far, in place of the text streamed before. Reasoning and calls are kept."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class ThinkingDelta:
+    """The next piece of the model's reasoning."""
+
     text: str
 
 
@@ -151,7 +165,7 @@ class CallDelta:
 
 @dataclass(frozen=True)
 class Restart:
-    """Everything streamed so far is void."""
+    """The reply is starting again, so everything streamed so far must be discarded."""
 
 
 @dataclass(frozen=True)
@@ -165,12 +179,13 @@ class Citation:
 
 @dataclass(frozen=True)
 class Reply:
-    """`search_errors` names why searches failed in a request that itself succeeded."""
+    """A model's whole reply."""
 
     message: Message
     stop: Stop
     usage: Usage = Usage()
     sources: tuple[Citation, ...] = ()
+    # Why web searches failed, in a request that itself succeeded.
     search_errors: tuple[str, ...] = ()
 
 
@@ -178,7 +193,7 @@ Delta = TextDelta | TextReplaced | ThinkingDelta | CallDelta | Restart
 
 
 class Provider(Protocol):
-    """One endpoint. Both methods raise `ProviderError` and nothing else."""
+    """The client for one endpoint. Both methods raise `ProviderError` and nothing else."""
 
     def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         """Yield deltas and then exactly one `Reply`. Closing it closes the connection."""
@@ -187,16 +202,17 @@ class Provider(Protocol):
     async def models(self) -> list[ModelInfo]: ...
 
 
+# Builds a request again for another model, given that model and its window in tokens.
 Refit = Callable[[ModelRef, int], Awaitable[Request]]
 
 
 class ModelClient(Protocol):
-    """The only way to a model, so that every attempt is budgeted and counted."""
+    """The only way to call a model, so that every attempt is budgeted and counted."""
 
     async def call(
         self, seat: str, request: Request, on_delta: Callable[[Delta], None], refit: Refit | None = None
     ) -> Reply:
-        """`refit` makes the request anew for each model that is tried, given that model's window."""
+        """Send the request to the seat's model, or to its fallbacks. `refit` is called for each one tried."""
         ...
 
     def window(self, seat: str) -> int:

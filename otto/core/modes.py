@@ -1,4 +1,4 @@
-"""The kinds of work that a turn can move between. Each has a seat, and a few lines of guidance."""
+"""Modes: the kinds of work that a turn can move between, such as planning and solving."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,40 +8,51 @@ from otto.core.entries import Entry
 
 @dataclass(frozen=True)
 class Mode:
-    """A move to a greater `strength` after a failure is an escalation."""
+    """One kind of work."""
 
     name: str
+    # The seat whose model does the work.
     seat: str
+    # A move to a stronger mode after a failure is an escalation.
     strength: int
+    # A few words for a list of the modes.
     description: str
+    # What the model is told when it enters the mode.
     guidance: str
 
 
 MODES = {
     mode.name: mode
     for mode in (
-        Mode("solve", "reason", 1, "do the work", "Do the work, following the plan if there is one."),
         Mode(
-            "plan",
-            "plan",
-            2,
-            "think hard before acting",
-            "Read what you need and weigh the options, changing nothing yet. "
+            name="solve",
+            seat="reason",
+            strength=1,
+            description="do the work",
+            guidance="Do the work, following the plan if there is one.",
+        ),
+        Mode(
+            name="plan",
+            seat="plan",
+            strength=2,
+            description="think hard before acting",
+            guidance="Read what you need and weigh the options, changing nothing yet. "
             "Write a short numbered plan that names the files, and how each step will be checked.",
         ),
         Mode(
-            "summarize",
-            "summarize",
-            0,
-            "condense material",
-            "Condense what you are given or can read. Keep names, numbers and decisions exact. Add nothing.",
+            name="summarize",
+            seat="summarize",
+            strength=0,
+            description="condense material",
+            guidance="Condense what you are given or can read. "
+            "Keep names, numbers and decisions exact. Add nothing.",
         ),
         Mode(
-            "find",
-            "chat_fast",
-            0,
-            "search and read",
-            "Search widely, then read only what matters. Give each finding with its path and line.",
+            name="find",
+            seat="chat_fast",
+            strength=0,
+            description="search and read",
+            guidance="Search widely, then read only what matters. Give each finding with its path and line.",
         ),
     )
 }
@@ -49,7 +60,7 @@ SOLVE = MODES["solve"]
 
 
 def current_mode(entries: Sequence[Entry], turn: int | None = None) -> Mode:
-    """A model's choice lasts for its `turn`, and a person's until they change it."""
+    """The mode that applies in `turn`. A model's choice lasts for its turn, and the user's until changed."""
     for entry in reversed(entries):
         if entry.kind == "mode" and (entry.turn == turn or entry.body["by"] == "person"):
             return MODES[entry.body["mode"]]
@@ -57,4 +68,5 @@ def current_mode(entries: Sequence[Entry], turn: int | None = None) -> Mode:
 
 
 def is_escalation(entry: Entry) -> bool:
+    """Whether the entry moves a failing turn to a stronger mode."""
     return entry.kind == "mode" and entry.body["escalated"]

@@ -1,4 +1,4 @@
-"""What a person chose when opening a session."""
+"""The options that a session is opened with."""
 
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Permissions = Literal["plan", "ask", "auto", "full"]
 Profile = Literal["full", "files", "minimal"]
 
-# In the order that one key cycles through them.
+# What each permission mode does, in the order in which the chat's key cycles through them.
 PERMISSIONS: dict[Permissions, str] = {
     "auto": "works unasked in the sandbox, and asks to leave it",
     "plan": "only reads, and ends with a plan to approve",
@@ -24,7 +24,9 @@ PERMISSIONS: dict[Permissions, str] = {
 
 @dataclass(frozen=True)
 class Options:
-    # Where it works. A resumed session keeps its own workspace unless `workspace_chosen`.
+    """How to open a session. They come from command-line flags, an editor or a host program."""
+
+    # Where the session works. A resumed session keeps its own workspace unless `workspace_chosen`.
     workspace: Path | None = None
     workspace_chosen: bool = False
     extra_folders: tuple[Path, ...] = ()
@@ -32,27 +34,27 @@ class Options:
     resume: str | None = None
     container: str | None = None
 
-    # Who works, and how much a turn may spend. None leaves it to the settings.
+    # The model, and how much a turn may spend. None leaves the choice to the settings.
     model: ModelRef | None = None
     effort: str | None = None
     max_calls: int | None = None
     max_cost: float | None = None
 
-    # How its work is proved.
+    # How the work is verified.
     verify: bool = True
     checks: tuple[str, ...] = ()
 
-    # What it may do and reach.
+    # What Otto may do and reach.
     permissions: Permissions | None = None
     attended: bool = False  # Somebody is there to answer questions.
-    trust: bool = False  # The workspace's servers and hooks run unseen.
+    trust: bool = False  # The workspace's servers and hooks run without asking the user first.
     host_ports: tuple[int, ...] = ()
-    hidden: tuple[Path, ...] = ()  # No tool can read these, bar a command with no sandbox.
+    hidden: tuple[Path, ...] = ()  # No tool can read these, except a command with no sandbox.
     attaches_anywhere: bool = True  # A message can attach a file that the file tools can't read.
 
-    # What it works with: a profile of Otto's tools, less those named in `without`, and the host's own.
+    # The tools: a profile of Otto's own, except those named in `without`, and any that the host adds.
     profile: Profile = "full"
     without: tuple[str, ...] = ()
     tools: "tuple[Tool, ...]" = ()
     servers: "tuple[McpServerConfig, ...]" = ()
-    personal: bool = True  # The skills in the person's home are offered.
+    personal: bool = True  # The skills in the user's home are offered.

@@ -1,19 +1,20 @@
-"""Piped input that Otto holds only a part of."""
+"""The type of piped input that was too large to keep whole."""
 
 from typing import Self
 
 
 class PartialText(str):
-    """What was kept of `size` bytes of input.
+    """The start and the end of a long input."""
 
-    `dropped` bytes are missing from its middle. Unless it `ended`, more followed and was never read.
-    """
-
+    # How many bytes were read, and how many of those are missing from the middle.
     size: int
     dropped: int
+    # If it is false, more input followed and was never read.
     ended: bool
 
     def __new__(cls, text: str, size: int, dropped: int, *, ended: bool) -> Self:
         self = super().__new__(cls, text)
-        self.size, self.dropped, self.ended = size, dropped, ended
+        self.size = size
+        self.dropped = dropped
+        self.ended = ended
         return self

@@ -1,11 +1,11 @@
-"""What a tool's result says that the model knows of a file. It is the value in `ToolOutput.seen`.
+"""The format of the values in `ToolOutput.seen`, which say how much of a file the model has seen.
 
-The digest alone means all of that version. After a colon come the lines that were shown, if any.
+`DIGEST` means all of the version with that SHA-256. `DIGEST:FIRST-LAST/TOTAL` means only those lines of it.
 """
 
 
 def partly_seen(digest: str, first: int = 1, last: int = 0, total: int = 1) -> str:
-    """Lines `first` to `last` of `total`. By default it is none of them."""
+    """The value for lines `first` to `last` of `total`. The defaults mean that no line was seen."""
     return f"{digest}:{first}-{last}/{total}"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Skill:
-    """One that isn't `listed` is used only when the person names it."""
+    """One skill. If it isn't `listed`, the model isn't told of it, and only the user can start it."""
 
     name: str
     description: str

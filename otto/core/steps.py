@@ -1,12 +1,12 @@
-"""The record of what was done: every call with its result, whoever made it. Gates and the judge share it."""
+"""Reads the log as a list of steps: each tool call with its result. The gates and the judge work from it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from otto.core.code_files import is_code
 from otto.core.entries import FILE_FIELDS, Entry, this_turn
 from otto.core.messages import Json
 
@@ -14,53 +14,37 @@ if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaBody, NoticeBody, ToolResultBody, UndoBody
 
 # Jobs whose calls Otto makes itself. Any other job is a delegate's, and is named by its call's id.
-JUDGE_JOB, CHECK_JOB, DOCUMENT_JOB = "judge", "check", "document"
-# The tool whose result is a walk's report, and how its summary ends if nothing was operated.
-WALK_TOOL, LAUNCH_ONLY_SUFFIX = "exercise", ", on launch alone"
+JUDGE_JOB = "judge"
+CHECK_JOB = "check"
+DOCUMENT_JOB = "document"
+# The tool that walks through an app.
+WALK_TOOL = "exercise"
+# A walk's summary ends with this if the app was only launched, and not used.
+LAUNCH_ONLY_SUFFIX = ", on launch alone"
 
-_PROSE = ".md .markdown .mdx .txt .text .rst .adoc .asciidoc .org .tex .rtf .doc .docx .odt .pdf"
-_MADE = ".log .out .csv .tsv .xlsx .png .jpg .jpeg .gif .webp .svg .ico .mp3 .mp4 .wav .zip .gz"
-_NOT_CODE = frozenset(f"{_PROSE} {_MADE}".split())
-_PROSE_NAMES = (
-    "readme",
-    "license",
-    "licence",
-    "copying",
-    "notice",
-    "authors",
-    "changelog",
-    "changes",
-    "todo",
-)
-_DATA = (".json", ".jsonl", ".xml", ".db", ".sqlite", ".parquet")
-_CODE_AS_TEXT = ("requirements", "constraints", "cmakelists")
-
-
-def is_code(file: str) -> bool:
-    """Whether changing this file can change how something runs."""
-    path = PurePosixPath(file.lower())
-    if path.suffix == ".txt" and path.stem.startswith(_CODE_AS_TEXT):
-        return True
-    return path.suffix not in _NOT_CODE and path.name not in _PROSE_NAMES
+_DATA_SUFFIXES = (".json", ".jsonl", ".xml", ".db", ".sqlite", ".parquet")
 
 
 @dataclass(frozen=True)
 class Step:
-    """`place` orders steps. `job` is None for the worker's own."""
+    """One tool call that has ended, with its result."""
 
+    # The index of the result's entry, which gives the order of steps.
     index: int
     turn: int
+    # The delegate, judge or check that made the call. It is None for the main conversation.
     job: str | None
     arguments: Json
     result: ToolResultBody
 
     @property
     def did_run(self) -> bool:
+        """Whether the call ran to its end, rather than being refused or interrupted."""
         return self.result["outcome"] in ("ok", "error") and self.result["seconds"] is not None
 
     @property
     def passed(self) -> bool:
-        """It ran a program, beyond looking at files or moving them, and that succeeded."""
+        """Whether it successfully ran a program that does more than look at files or move them."""
         return bool(self.result["ok"] and self.result.get("ran"))
 
     @property
@@ -69,28 +53,30 @@ class Step:
 
     @property
     def changed_code_files(self) -> list[str]:
-        """What git ignores is a program's output, however it is named."""
+        """The code files that it changed. A file that git ignores counts as output, whatever its name."""
         ignored = {file["path"] for file in self.result.get("files", ()) if file.get("ignored")}
         return [file for file in self.result["changed"] if is_code(file) and file not in ignored]
 
     def ran_after(self, change: Step | None) -> bool:
-        """Whether it saw the files as `change` left them."""
+        """Whether it ran on the files as the step `change` left them."""
         if change is None or self.index > change.index:
             return True
         if self.index != change.index:
             return False
-        # New data is a program's output, even where the program was given inline.
-        made = {file["path"] for file in self.result.get("files", ()) if file["before"] is None}
-        output = all(file in made and file.endswith(_DATA) for file in self.changed_code_files)
-        return output or self.result.get("ran") == "last"
+        # This step made the change itself. New data files are its program's output, and not changed code.
+        created = {file["path"] for file in self.result.get("files", ()) if file["before"] is None}
+        only_wrote_data = all(
+            file in created and file.endswith(_DATA_SUFFIXES) for file in self.changed_code_files
+        )
+        return only_wrote_data or self.result.get("ran") == "last"
 
 
 def turn_start_index(entries: Sequence[Entry], turn: int) -> int:
-    """The place of the first entry of `turn`."""
-    place = len(entries)
-    while place and entries[place - 1].turn >= turn:
-        place -= 1
-    return place
+    """The index of the first entry of `turn`."""
+    index = len(entries)
+    while index and entries[index - 1].turn >= turn:
+        index -= 1
+    return index
 
 
 def current_criteria(entries: Sequence[Entry]) -> CriteriaBody | None:
@@ -100,20 +86,20 @@ def current_criteria(entries: Sequence[Entry]) -> CriteriaBody | None:
 
 
 def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = False) -> list[Step]:
-    """From the start of `turn`, in the order in which they ended.
+    """The steps from the start of `turn` onwards, in the order in which they ended.
 
-    With `between_calls`, each record of what changed outside any call is there too, as a step of its own.
+    With `between_calls`, each record of files that changed outside any call is also a step.
     """
     steps = []
     arguments: dict[tuple[str | None, str], Json] = {}
-    undone: dict[int, set[str]] = {}
-    for place in range(turn_start_index(entries, turn), len(entries)):
-        entry = entries[place]
+    undone_by_turn: dict[int, set[str]] = {}
+    for index in range(turn_start_index(entries, turn), len(entries)):
+        entry = entries[index]
         if entry.kind == "undo":
-            _follow_undo(undone, entry.body)
+            _apply_undo(undone_by_turn, entry.body)
         if between_calls and entry.kind == "notice" and not entry.body.keys().isdisjoint(FILE_FIELDS):
-            steps.append(Step(place, entry.turn, None, {}, _notice_as_result(entry.body)))
-        job, started, result = None, None, None
+            steps.append(Step(index, entry.turn, None, {}, _notice_as_result(entry.body)))
+        job = started = result = None
         if entry.kind == "tool_started":
             started = entry.body
         elif entry.kind == "tool_result":
@@ -129,8 +115,11 @@ def steps_since(entries: Sequence[Entry], turn: int, *, between_calls: bool = Fa
         if started:
             arguments[job, started["id"]] = started["arguments"]
         elif result:
-            steps.append(Step(place, entry.turn, job, arguments.pop((job, result["id"]), {}), result))
-    return [_without(step, undone[step.turn]) if undone.get(step.turn) else step for step in steps]
+            steps.append(Step(index, entry.turn, job, arguments.pop((job, result["id"]), {}), result))
+    return [
+        _as_undone(step, undone_by_turn[step.turn]) if undone_by_turn.get(step.turn) else step
+        for step in steps
+    ]
 
 
 def _notice_as_result(notice: NoticeBody) -> ToolResultBody:
@@ -155,16 +144,20 @@ def _notice_as_result(notice: NoticeBody) -> ToolResultBody:
     }
 
 
-def _follow_undo(undone: dict[int, set[str]], undo: UndoBody) -> None:
-    moved = {file["path"] for file in undo["files"]}
-    left = {file["path"] for file in undo["skipped"]}
+def _apply_undo(undone_by_turn: dict[int, set[str]], undo: UndoBody) -> None:
+    """Update the record of which files are undone in each turn."""
+    restored = {file["path"] for file in undo["files"]}
+    skipped = {file["path"] for file in undo["skipped"]}
     for turn in undo["turns"]:
-        earlier = undone.get(turn, set())
-        undone[turn] = (earlier | moved) - left if undo["action"] == "undo" else earlier - moved
+        earlier = undone_by_turn.get(turn, set())
+        if undo["action"] == "undo":
+            undone_by_turn[turn] = (earlier | restored) - skipped
+        else:
+            undone_by_turn[turn] = earlier - restored
 
 
-def _without(step: Step, files: set[str]) -> Step:
-    """A step of a turn that was taken back changed nothing in those files, and proves nothing about them."""
+def _as_undone(step: Step, files: set[str]) -> Step:
+    """The step once its turn's changes to `files` are undone: it changed none of them, and proves nothing."""
     result: ToolResultBody = {
         **step.result,
         "files": [file for file in step.result.get("files", ()) if file["path"] not in files],
@@ -178,18 +171,18 @@ def _without(step: Step, files: set[str]) -> Step:
 
 
 def task_steps(entries: Sequence[Entry], *, between_calls: bool = False) -> list[Step]:
-    """A task that was stopped, or that asked a question, goes on over several turns."""
+    """The steps of the current task. A task spans several turns if it was stopped or asked a question."""
     criteria = current_criteria(entries)
-    return steps_since(
-        entries, criteria["since"] if criteria else entries[-1].turn, between_calls=between_calls
-    )
+    first_turn = criteria["since"] if criteria else entries[-1].turn
+    return steps_since(entries, first_turn, between_calls=between_calls)
 
 
 def last_code_change(steps: Sequence[Step]) -> Step | None:
-    """What a check leaves behind doesn't put earlier checks out of date."""
-    return next(
-        (s for s in reversed(steps) if s.job not in (CHECK_JOB, JUDGE_JOB) and s.changed_code_files), None
-    )
+    """The last step that changed code. Files that a check or the judge leaves behind don't count."""
+    for step in reversed(steps):
+        if step.job not in (CHECK_JOB, JUDGE_JOB) and step.changed_code_files:
+            return step
+    return None
 
 
 def paths_changed_by(steps: Iterable[Step]) -> list[str]:
@@ -197,16 +190,17 @@ def paths_changed_by(steps: Iterable[Step]) -> list[str]:
 
 
 def step_number(entries: Sequence[Entry], call_id: str) -> int:
-    """Calls count from 1 in the order in which they were made, whatever became of them."""
-    position = None
-    before = 0
+    """A call's number in its turn. Calls count from 1 in the order they were made, even if they never ran."""
+    # Going backwards, the first reply is the one that made the call. The results before it are earlier steps.
+    index_in_reply = None
+    earlier_steps = 0
     for entry in this_turn(entries):
         if entry.kind == "reply" and entry.message:
-            if position is None:
+            if index_in_reply is None:
                 ids = [call.id for call in entry.message.calls]
-                position = ids.index(call_id) if call_id in ids else len(ids)
-            elif before:
+                index_in_reply = ids.index(call_id) if call_id in ids else len(ids)
+            elif earlier_steps:
                 break
-        elif entry.kind == "tool_result" and position is not None:
-            before = max(before, entry.body.get("step", 0))
-    return before + (position or 0) + 1
+        elif entry.kind == "tool_result" and index_in_reply is not None:
+            earlier_steps = max(earlier_steps, entry.body.get("step", 0))
+    return earlier_steps + (index_in_reply or 0) + 1

@@ -1,4 +1,4 @@
-"""Making untrusted text safe to store and to print."""
+"""Text helpers: making untrusted text safe to store and print, and formatting numbers and lists."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,12 +29,13 @@ def printable(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Spell out control codes, for text that a person approves and so must see whole."""
+    """Spell out control codes, for text that the user approves and so must see whole."""
     text = well_formed(text).replace("\r\n", "\n").replace("\r", "\\r")
     return _CONTROLS.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """The text as one safe line of at most `limit` characters. It ends in "…" if it was cut."""
     line = " ".join(visible(_ESCAPES.sub("", text.lstrip()[: limit * 8])).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
@@ -50,15 +51,18 @@ def turn_range(turns: Sequence[int]) -> str:
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun, as "1 file" or "1,200 files"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(names: Sequence[str], limit: int = 5) -> str:
+    """The first `limit` names, as "a, b and 3 more"."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(one_line(name) for name in names[:limit]) + more
 
 
 def byte_size(count: float) -> str:
+    """A size, as "12 bytes" or "1.5 MB"."""
     if count < 1024:
         return plural(int(count), "byte")
     for unit in ("KB", "MB", "GB"):
@@ -69,6 +73,7 @@ def byte_size(count: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    """A length of time, as "40ms", "2.5s" or "3m 05s"."""
     if seconds < 0.1:
         return f"{seconds * 1000:.0f}ms"
     if seconds < 10:
@@ -78,22 +83,28 @@ def duration(seconds: float) -> str:
 
 
 def tokens(count: float) -> str:
+    """A count of tokens, as "950", "12.3k" or "1.20M"."""
     if count < 1000:
         return str(round(count))
     return f"{count / 1000:.1f}k" if count < 999_950 else f"{count / 1e6:.2f}M"
 
 
 def dollars(cost: float | None, partial: bool = False) -> str:
-    """None is a cost that isn't known, which is not the same as free. A partial one ends in +."""
+    """A cost, as "$1.25". An unknown one is a dash, as it isn't free. A `partial` one ends in a plus sign."""
     if cost is None:
         return "–"
     cost = round(cost, 9)
-    text = "<$0.0001" if 0 < cost < 0.00005 else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
-    return text + "+" * partial
+    if 0 < cost < 0.00005:
+        text = "<$0.0001"
+    elif 0 < cost < 0.1:
+        text = f"${cost:.4f}"
+    else:
+        text = f"${cost:,.2f}"
+    return f"{text}+" if partial else text
 
 
 def cite_entries(ranges: Iterable[Sequence[int]]) -> str:
-    """References to runs of entries, each given by its first and last index in the path."""
+    """References such as "#3, #5-9", for runs of entries that are given by their first and last index."""
     return ", ".join(
         f"#{first + 1}" if first == last else f"#{first + 1}-{last + 1}" for first, last in ranges
     )

@@ -1,4 +1,4 @@
-"""What a tool is."""
+"""The `Tool` base class, and the types of what a tool is given and what it returns."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Effect(StrEnum):
+    """The most that a call can do: only read, change the workspace, or something irreversible."""
+
     READ = "read"
     WORKSPACE = "workspace"
     IRREVERSIBLE = "irreversible"
@@ -32,92 +34,99 @@ class Access(StrEnum):
 
 @dataclass(frozen=True)
 class Confinement:
-    """What bounds a command. Without `read_only`, nothing can keep it from changing the workspace.
-
-    `gaps` says, for people, what these walls don't give. With `reports_writes`, Otto learns of each write
-    before it happens.
-    """
+    """What a sandbox or a container keeps commands from doing. The defaults mean no confinement."""
 
     name: str = "none"
+    # Commands are confined at all.
     confine: bool = False
+    # The workspace can be made read-only for a command.
     read_only: bool = False
+    # Sentences for the user about the protection that is missing.
     gaps: tuple[str, ...] = ()
+    # Otto learns of each write before it happens.
     reports_writes: bool = False
 
 
 @dataclass(frozen=True)
 class PermissionNeeds:
-    """What permissions need to know of a call, beyond its effect.
+    """What the permission rules need to know about a call, beyond its effect."""
 
-    `runs_code` says that only a sandbox can bound it, and `leaves` why it needs to be outside that.
-    A deny rule is tried against each of `spellings`, which may not all be `known`. Rules must cover each of
-    `parts` for it to go outside, and each of `needs` for it to run inside. It wants to read the hidden
-    folder `reads`, from inside.
-    """
-
+    # The call runs code, so only a sandbox can limit what it does.
     runs_code: bool = False
+    # Why it must run outside the sandbox. It is empty if it needn't.
     outside_reason: str = ""
+    # Otto could parse the whole command.
     is_parsed: bool = True
+    # `spellings` has everything that the call will run. It may not, if a command is built at run time.
     has_all_spellings: bool = True
+    # The texts that deny rules are matched against.
     spellings: tuple[str, ...] = ()
+    # Rules must cover each of these for the call to run outside the sandbox without asking.
     outside_parts: tuple[str, ...] = ()
+    # Rules must cover each of these for it to run inside the sandbox without asking.
     inside_parts: tuple[str, ...] = ()
+    # A folder that the sandbox hides, and that the call asks to read.
     hidden_folder: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
 class ToolOutput:
-    """A result: text for the model, and facts for gates and the screen.
-
-    `summary` is the outcome in a few words. `changed` holds workspace-relative paths. `seen`
-    maps each absolute path whose content the model now knows to that content's SHA-256.
-    `said` holds any words of the person's own that are in `text`, which compaction then keeps.
-    `ran` says that a program ran, beyond looking at files or moving them: "last" if the call wrote
-    nothing after that. `files` is the record of what changed, which the runner fills in.
-    """
+    """A call's result: text for the model, and facts for the gates and the screen."""
 
     text: str
     ok: bool = True
+    # The outcome in a few words.
     summary: str = ""
     exit_code: int | None = None
     diff: str | None = None
+    # The paths that the call changed, relative to the workspace.
     changed: tuple[str, ...] = ()
+    # What the model now knows of each file, by absolute path. `otto.core.seen_versions` has the format.
     seen: Mapping[str, str] = field(default_factory=dict)
+    # Any of the user's own words that are in `text`. Compaction keeps them.
     user_words: str = ""
+    # A program ran that does more than look at files or move them. It is "last" if the call wrote nothing
+    # after that, and otherwise "first".
     ran: Literal["", "first", "last"] = ""
+    # The full record of the changes. The tool runner fills it in.
     files: Sequence[FileChange] = ()
 
 
 class TurnControl(Protocol):
-    """What a tool can ask of the turn that it runs in. Each raises `ToolError` to refuse."""
+    """What a tool can ask of the turn that it runs in. Each method raises `ToolError` to refuse."""
 
-    async def ask(self, question: str, choices: Sequence[str]) -> ToolOutput: ...
+    async def ask(self, question: str, choices: Sequence[str]) -> ToolOutput:
+        """Ask the user a question, and wait for the answer."""
+        ...
 
-    def switch(self, mode: str, note: str) -> ToolOutput: ...
+    def switch(self, mode: str, note: str) -> ToolOutput:
+        """Move to another mode before the next model call."""
+        ...
 
-    async def delegate(self, call_id: str, mode: str, job: str) -> ToolOutput: ...
+    async def delegate(self, call_id: str, mode: str, job: str) -> ToolOutput:
+        """Have a subagent do the work that `job` describes, and wait for its report."""
+        ...
 
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What a running call may use.
+    """What a running call may use."""
 
-    Text given to `stream` shows at once and comes before `ToolOutput.text` in the result.
-    `seen` gives the digest that the log last recorded for a path. A result longer than `limit`
-    bytes is clamped. `job` names the delegate, judge or check that calls, and is empty for the worker.
-    """
-
+    # Text given to it is shown at once, and comes before `ToolOutput.text` in the result.
     stream: Callable[[str], None]
+    # Given an absolute path: the version of that file that the model last saw, if any.
     seen: Callable[[str], str | None]
+    # A result of more bytes than this is cut.
     limit: int
     call_id: str = ""
     control: TurnControl | None = None
     access: Access = Access.OUTSIDE
     caller: ModelClient | None = None
+    # The delegate, judge or check that makes the call. It is empty for the main conversation.
     job: str = ""
-    # The keys that the model sees masked.
+    # The values that the model sees masked.
     secrets: Collection[str] = field(default=(), repr=False)
-    # Given a file's name, masked text and time of change: whether a command showed or wrote it as it is.
+    # Given a file's name, masked text and time of change: whether a command showed or wrote all of it.
     shown_by_command: Callable[[str, str, float], bool] = lambda name, text, modified_at: False
 
 
@@ -130,22 +139,25 @@ class Preview:
 
 
 class Tool(ABC):
-    """Arguments have passed `spec.parameters`, a JSON Schema, before any method sees them."""
+    """Something that the model can call.
+
+    Arguments have been checked against `spec.parameters`, a JSON Schema, before any method sees them.
+    """
 
     spec: ToolSpec
-    # It may wait for the person, which costs the turn no time.
+    # The tool may wait for the user. That time doesn't count against the turn's limit.
     waits_for_user = False
-    # It is offered only while this seat has a model.
+    # The tool is offered only while this seat has a model.
     seat = ""
-    # Where `spec` is only a legal form of someone else's schema, arguments are checked against this.
+    # If `spec` has a simplified form of an outside schema, arguments are checked against this original.
     validation_schema: Json | None = None
-    # It is offered however small the window is.
+    # The tool is offered however small the model's window is.
     essential = False
-    # What the system prompt says while it is on offer.
+    # What the system prompt says while the tool is offered.
     guidance = ""
 
     def resolve_name(self, name: str) -> Tool | None:
-        """The tool that a call to `name` really means. All are asked about a name that isn't offered."""
+        """The tool that a call to `name` means. Every tool is asked when the model calls an unknown name."""
         return None
 
     def forwarded_call(self, arguments: Json) -> tuple[Tool, Json] | None:
@@ -160,7 +172,7 @@ class Tool(ABC):
         return self.effect(arguments) is not Effect.READ
 
     def target(self, arguments: Json) -> str:
-        """What the call acts on, as a person would name it."""
+        """What the call acts on, as the user would name it."""
         return ""
 
     def writes(self, arguments: Json) -> Sequence[Path] | None:
@@ -172,23 +184,24 @@ class Tool(ABC):
         return ""
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
+        """What the permission rules are matched against. By default it is the call's target."""
         target = self.target(arguments)
         return PermissionNeeds(spellings=(target,), outside_parts=(target,), inside_parts=(target,))
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         """What "allow for this session" covers. A later call passes if all of its scopes do.
 
-        `reach` is this call's, which can take a search of the workspace to work out.
+        `needs` is this call's `permission_needs`. It is passed in because it can be slow to work out.
         """
         return (f"use {self.spec.name}",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview | None:
-        """Change nothing. Raise `ToolError` if the call would fail, so that nobody is asked."""
+        """What the call would do. It changes nothing, and raises `ToolError` if the call would fail."""
         return None
 
     async def release(self, job: str) -> None:  # noqa: B027
-        """A delegate has ended, so end what was kept for it."""
+        """Free whatever the tool kept for the delegate `job`, which has ended."""
 
     @abstractmethod
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        """Do it, or raise `ToolError`. Must stop promptly when cancelled."""
+        """Carry out the call, or raise `ToolError`. It must stop promptly when it is cancelled."""

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from otto.core.code_files import is_code
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import CheckedCall, Gate
 from otto.core.messages import Json
 from otto.core.modes import is_escalation
-from otto.core.steps import is_code
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
 

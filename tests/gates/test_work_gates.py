@@ -2,9 +2,10 @@ import sys
 
 import pytest
 
+from otto.core.code_files import is_code
 from otto.core.gates import CheckedCall
 from otto.core.models import ToolSpec
-from otto.core.steps import Step, is_code
+from otto.core.steps import Step
 from otto.core.tools import Tool
 from otto.gates.claimed_action import find_false_claim
 from otto.gates.irreversible_call import IrreversibleCallGate
