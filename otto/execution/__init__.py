@@ -1,1 +1,4 @@
-"""Running commands: on the host, in a sandbox or in a container."""
+"""Running commands: directly on this machine, in a sandbox, or in a container.
+
+Start with `environment.py`, which tools use to get an executor. `host.py` is the simplest executor.
+"""

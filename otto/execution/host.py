@@ -1,4 +1,4 @@
-"""The executor that uses this machine directly."""
+"""The executor that runs commands, and reads and writes files, directly on this machine."""
 
 import asyncio
 import os
@@ -12,9 +12,9 @@ from otto.execution.reaper import Reaper
 from otto.execution.shells import find_program, posix_shell, windows_shell
 from otto.files import disk
 
-_PIECE_BYTES = 1024 * 1024
+_READ_CHUNK_BYTES = 1024 * 1024
 
-# Nobody is there to page, edit or answer a prompt.
+# No user is there to use a pager or an editor, or to answer a prompt. These variables tell programs so.
 UNATTENDED_VARIABLES = {
     "TERM": "dumb",
     "PAGER": "cat",
@@ -24,7 +24,7 @@ UNATTENDED_VARIABLES = {
     "AWS_PAGER": "",
     "EDITOR": "false",
     "VISUAL": "false",
-    # Git keeps a prepared message, as in a merge, and aborts on an empty one.
+    # With `true` as its editor, git keeps a prepared message, as in a merge, and aborts on an empty one.
     "GIT_EDITOR": "true",
     "GIT_SEQUENCE_EDITOR": "true",
     "GIT_TERMINAL_PROMPT": "0",
@@ -34,13 +34,15 @@ UNATTENDED_VARIABLES = {
     "SSH_ASKPASS_REQUIRE": "never",
     "DEBIAN_FRONTEND": "noninteractive",
     "PIP_NO_INPUT": "1",
-    # Otherwise `git status` takes the index lock, and can fail the person's own commit.
+    # Otherwise `git status` takes the index lock, and can fail the user's own commit.
     "GIT_OPTIONAL_LOCKS": "0",
     "PYTHONUNBUFFERED": "1",
 }
 
 
 class HostExecutor:
+    """An `Executor` with no sandbox. Commands get the variables in `environ`, and none of Otto's own."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = {**environ, **UNATTENDED_VARIABLES}
         if sys.platform == "win32":
@@ -54,28 +56,27 @@ class HostExecutor:
         return self._shell.name
 
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> HostProcess:
-        # Nothing here awaits, so a cancel can't land between starting a process and recording it.
+        # Nothing here awaits, so a cancel can't come between starting a process and recording it.
         script = None
         if not isinstance(command, str):
             argv = list(command)
-        elif inline := self._shell.inline_argv(command):
-            argv = inline
+        elif inline_argv := self._shell.inline_argv(command):
+            argv = inline_argv
         else:
             script = self._save_script(command)
             argv = self._shell.script_argv(str(script))
         try:
             self._reaper.prepare()
-            started = spawn_command(
-                argv, cwd, {**self._environ, **self._reaper.marker_variables, "PWD": str(cwd)}, stdin
-            )
+            environ = {**self._environ, **self._reaper.marker_variables, "PWD": str(cwd)}
+            spawned = spawn_command(argv, cwd, environ, stdin)
         except BaseException:
             if script:
                 script.unlink()
             raise
-        return self._track(started, script)
+        return self._track(spawned, script)
 
     def leader_pids(self) -> set[int]:
-        """The id of each command's first process, while anything that it started may be running."""
+        """The id of each command's first process, for as long as anything that it started may be running."""
         return {process.pid for process in self._processes if not process.is_finished}
 
     async def which(self, program: str) -> str | None:
@@ -89,9 +90,9 @@ class HostExecutor:
 
     async def read(self, path: Path) -> AsyncGenerator[bytes, None]:
         offset = 0
-        while piece := await asyncio.to_thread(disk.read_at, path, offset, _PIECE_BYTES):
-            offset += len(piece)
-            yield piece
+        while chunk := await asyncio.to_thread(disk.read_at, path, offset, _READ_CHUNK_BYTES):
+            offset += len(chunk)
+            yield chunk
 
     async def write(self, path: Path, data: bytes) -> None:
         await asyncio.to_thread(disk.write_file, path, data, self._reaper.removing_if_killed)
@@ -101,19 +102,21 @@ class HostExecutor:
         for process in processes:
             process.stop()
 
-        def finish() -> None:
+        def wait_for_all() -> None:
             for process in processes:
                 process.join()
             self._reaper.close()
 
-        await asyncio.to_thread(finish)
+        await asyncio.to_thread(wait_for_all)
 
-    def _track(self, started: SpawnedCommand, script: Path | None) -> HostProcess:
-        process = HostProcess(started, self._reaper, script)
+    def _track(self, spawned: SpawnedCommand, script: Path | None) -> HostProcess:
+        """Follow a command that has just spawned, and remember it so that `close` can end it."""
+        process = HostProcess(spawned, self._reaper, script)
         self._processes = [*(other for other in self._processes if not other.is_finished), process]
         return process
 
     def _save_script(self, command: str, folder: Path | None = None) -> Path:
+        """Save a command that can't go on a command line as a temporary script."""
         import tempfile
 
         descriptor, name = tempfile.mkstemp(self._shell.script_suffix, "otto-", folder)

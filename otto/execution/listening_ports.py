@@ -1,4 +1,4 @@
-"""Which of this machine's ports belong to a session's commands. Everything here blocks."""
+"""Finding which of this machine's listening ports belong to a session's commands. Everything here blocks."""
 
 import os
 import sys
@@ -10,40 +10,56 @@ import psutil
 from otto.core.executor import Executor
 from otto.execution.host import HostExecutor
 
-_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def ports_served_by(executors: Iterable[Executor]) -> dict[int, str]:
-    """Each port, with the very address that reaches it: the other loopback address may be a stranger's."""
-    leaders = {pid for host in executors if isinstance(host, HostExecutor) for pid in host.leader_pids()}
-    ports = {}
-    for process in _started_by(leaders) if leaders else ():
+    """Each port on which the executors' commands listen, with the exact address to connect to.
+
+    "localhost" won't do, because another program may have the same port on the other loopback address.
+    """
+    host_executors = [executor for executor in executors if isinstance(executor, HostExecutor)]
+    leader_pids = {pid for executor in host_executors for pid in executor.leader_pids()}
+    if not leader_pids:
+        return {}
+    addresses = {}
+    for process in _processes_started_by(leader_pids):
         with suppress(psutil.Error):
-            for end in process.net_connections("tcp"):
-                if end.status == psutil.CONN_LISTEN and end.laddr:
-                    ports[end.laddr.port] = _EVERYWHERE.get(end.laddr.ip, end.laddr.ip)
-    return ports
+            for connection in process.net_connections("tcp"):
+                local = connection.laddr
+                if connection.status == psutil.CONN_LISTEN and local:
+                    addresses[local.port] = _LOOPBACK_FOR_WILDCARD.get(local.ip, local.ip)
+    return addresses
 
 
 def is_port_taken(port: int) -> bool:
+    """Whether any program listens on `port`. If the system won't say, the answer is True."""
     try:
-        ends = psutil.net_connections("tcp")
+        connections = psutil.net_connections("tcp")
     except psutil.AccessDenied:
         # macOS shows the whole table only to root.
         return True
-    return any(end.status == psutil.CONN_LISTEN and end.laddr and end.laddr.port == port for end in ends)
+    return any(
+        connection.status == psutil.CONN_LISTEN and connection.laddr and connection.laddr.port == port
+        for connection in connections
+    )
 
 
-def _started_by(leaders: set[int]) -> list[psutil.Process]:
-    """A background job outlives its parent, but stays in its process session."""
-    family = set(leaders)
-    everyone = list(psutil.process_iter())
-    parents = {}
-    for process in everyone:
+def _processes_started_by(leader_pids: set[int]) -> list[psutil.Process]:
+    """The leaders, the members of their process sessions, and all descendants of those.
+
+    Sessions count because a background process can outlive its parent, but it stays in its session.
+    """
+    related_pids = set(leader_pids)
+    all_processes = list(psutil.process_iter())
+    parent_of = {}
+    for process in all_processes:
         with suppress(OSError, psutil.Error):
-            parents[process.pid] = process.ppid()
-            if sys.platform != "win32" and os.getsid(process.pid) in leaders:
-                family.add(process.pid)
-    while children := {pid for pid, parent in parents.items() if parent in family} - family:
-        family |= children
-    return [process for process in everyone if process.pid in family]
+            parent_of[process.pid] = process.ppid()
+            if sys.platform != "win32" and os.getsid(process.pid) in leader_pids:
+                related_pids.add(process.pid)
+    while True:
+        children = {pid for pid, parent in parent_of.items() if parent in related_pids}
+        if children <= related_pids:
+            return [process for process in all_processes if process.pid in related_pids]
+        related_pids |= children

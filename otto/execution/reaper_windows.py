@@ -1,6 +1,7 @@
-"""Ending a command and all that it started, on Windows.
+"""Ending a command and everything that it started, on Windows.
 
-A job object holds children whose parent has exited, which `taskkill /T` alone can't find.
+Each command is put in a job object. A job also holds the children whose parent has exited, which
+`taskkill /T` alone can't find.
 """
 
 import ctypes
@@ -15,17 +16,19 @@ assert sys.platform == "win32"
 
 _SET_QUOTA_AND_TERMINATE = 0x0101
 _BASIC_ACCOUNTING = 1
-# JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, read as 32-bit words.
+# The size of JOBOBJECT_BASIC_ACCOUNTING_INFORMATION in 32-bit words, and the index of its process count.
 _ACCOUNTING_WORDS = 12
-_ACTIVE_PROCESSES = 10
+_ACTIVE_PROCESSES_INDEX = 10
 
 
 class WindowsReaper:
+    """Keeps track of commands and ends them. `PosixReaper` describes the methods."""
+
     def __init__(self) -> None:
         self._kernel = ctypes.WinDLL("kernel32")
         self._kernel.CreateJobObjectW.restype = HANDLE
         self._kernel.OpenProcess.restype = HANDLE
-        # The open process handle keeps the id from going to a stranger.
+        # Each command's job and process. While the process's handle is open, its id can't be reused.
         self._handles: dict[int, tuple[HANDLE, HANDLE]] = {}
 
     @property
@@ -33,10 +36,10 @@ class WindowsReaper:
         return {}
 
     def prepare(self) -> None:
-        """Jobs need no helper process."""
+        """Do nothing, because job objects need no watchdog."""
 
     def removing_if_killed(self, draft: Path) -> AbstractContextManager[None]:
-        """With no helper process, a draft stays if Otto is killed."""
+        """Do nothing. With no watchdog, `draft` is left behind if Otto is killed."""
         return nullcontext()
 
     def adopt(self, pid: int) -> None:
@@ -49,10 +52,10 @@ class WindowsReaper:
         words = (DWORD * _ACCOUNTING_WORDS)()
         job, _ = self._handles[pid]
         self._kernel.QueryInformationJobObject(job, _BASIC_ACCOUNTING, words, ctypes.sizeof(words), None)
-        return bool(words[_ACTIVE_PROCESSES])
+        return bool(words[_ACTIVE_PROCESSES_INDEX])
 
     def end(self, pid: int) -> None:
-        # This catches a child that started before its parent joined the job.
+        # `taskkill` catches a child that started before its parent joined the job.
         taskkill = Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32", "taskkill.exe")
         subprocess.run(
             [str(taskkill), "/PID", str(pid), "/T", "/F"],
@@ -68,4 +71,4 @@ class WindowsReaper:
             self._kernel.CloseHandle(handle)
 
     def close(self) -> None:
-        """Every job is closed when it is released."""
+        """Do nothing, because each job was closed when it was released."""

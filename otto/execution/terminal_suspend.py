@@ -1,4 +1,4 @@
-"""Giving the terminal back to the shell."""
+"""Suspending Otto, as Ctrl+Z does, and restoring the terminal's modes. Both do nothing on Windows."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from functools import partial
 
 
 def save_terminal_modes() -> Callable[[], None]:
-    """Returns what puts the terminal's modes back as they are now."""
+    """Return a function that puts the terminal's modes back as they are now."""
     if sys.platform != "win32":
         import termios
 
@@ -19,13 +19,16 @@ def save_terminal_modes() -> Callable[[], None]:
 
 
 def suspend_until_foreground() -> None:
-    """Stop the whole job, as Ctrl+Z does. With no shell to continue it, the system ignores this."""
+    """Stop Otto's process group, and return once the user's shell has brought it to the foreground again.
+
+    If there is no shell that could continue it, the system ignores the signal.
+    """
     if sys.platform != "win32":
         import termios
 
-        before = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        previous_handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         os.killpg(0, signal.SIGTSTP)
-        # After `bg`, this stops the process again.
+        # If the user typed `bg` instead of `fg`, this use of the terminal stops the process again.
         with suppress(termios.error):
             termios.tcdrain(0)
-        signal.signal(signal.SIGTSTP, before)
+        signal.signal(signal.SIGTSTP, previous_handler)

@@ -1,4 +1,4 @@
-"""The executor that works in a container."""
+"""The executor that runs commands, and reads and writes files, in a container."""
 
 import errno
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -8,11 +8,12 @@ from typing import Literal
 from otto.core.executor import FileInfo, Process
 from otto.execution.container.engine import ContainerInfo
 from otto.execution.container.process import ContainerProcess
-from otto.execution.container.shell_pool import ShellPool
+from otto.execution.container.shell_pool import ShellPool, split_nul_terminated
 from otto.execution.host import UNATTENDED_VARIABLES, HostExecutor
 from otto.files.path_text import folder_prefix
 
-_KINDS: dict[bytes, Literal["file", "folder", "pipe", "socket"]] = {
+# The first letter of the mode that `ls -l` prints. Any other letter means a device.
+_KIND_BY_MODE_LETTER: dict[bytes, Literal["file", "folder", "pipe", "socket"]] = {
     b"-": "file",
     b"d": "folder",
     b"p": "pipe",
@@ -21,19 +22,24 @@ _KINDS: dict[bytes, Literal["file", "folder", "pipe", "socket"]] = {
 
 
 class ContainerExecutor:
-    """`environ` is for the engine's command alone. `cwd` is where the last `cd` went.
+    """An `Executor` for a running container. The `otto_` names here are shell functions in `scripts.py`.
 
-    `saved` is the folder on this machine that holds long tool output, which the model is told to read.
+    Unlike on the host, a `cd` lasts from one command to the next. `cwd` is where the last one led.
     """
 
     def __init__(
-        self, container: ContainerInfo, environ: Mapping[str, str], saved: Path | None = None
+        self, container: ContainerInfo, environ: Mapping[str, str], saved_output_folder: Path | None = None
     ) -> None:
+        """`environ` is only for the docker or podman command. Nothing in the container gets it.
+
+        `saved_output_folder` is the folder on this machine that holds long tool output. The model is told
+        to read files there, so those paths are served from this machine.
+        """
         self.container = container
         self.cwd = container.workdir
         self.shells = ShellPool(container, environ, UNATTENDED_VARIABLES)
         self.host = HostExecutor(environ)
-        self._saved = saved
+        self._saved_output_folder = saved_output_folder
         self._processes: list[ContainerProcess] = []
 
     @property
@@ -41,29 +47,38 @@ class ContainerExecutor:
         return self.container.shell
 
     def is_saved_output(self, path: Path) -> bool:
-        return self._saved is not None and path.is_relative_to(self._saved)
+        return self._saved_output_folder is not None and path.is_relative_to(self._saved_output_folder)
 
     async def spawn(self, command: str | Sequence[str], cwd: Path, *, stdin: bool = False) -> Process:
-        note = ""
+        """Start a command. If the folder of the last `cd` is gone, it runs in the container's own folder."""
+        workdir = self.container.workdir
+        notice = ""
         if not await self._is_folder(cwd):
-            if cwd != self.cwd or not await self._is_folder(self.container.workdir):
+            if cwd != self.cwd or not await self._is_folder(workdir):
                 raise FileNotFoundError(errno.ENOENT, f"there is no folder {cwd.as_posix()}", cwd.as_posix())
-            note = f"[{cwd.as_posix()} is gone, so this ran in {self.container.workdir.as_posix()}.]\n"
-            cwd = self.cwd = self.container.workdir
+            notice = f"[{cwd.as_posix()} is gone, so this ran in {workdir.as_posix()}.]\n"
+            cwd = self.cwd = workdir
 
-        def moved(folder: str) -> None:
-            if folder and isinstance(command, str):
-                self.cwd = Path(folder)
-            elif not folder and (isinstance(command, str) or cwd == self.cwd):
-                self.cwd = self.container.workdir
+        def follow_folder_change(new_folder: str) -> None:
+            is_shell_command = isinstance(command, str)
+            if new_folder and is_shell_command:
+                self.cwd = Path(new_folder)
+            elif not new_folder and (is_shell_command or cwd == self.cwd):
+                self.cwd = workdir
 
         if isinstance(command, str):
             words = ["otto_command", cwd.as_posix(), self.shell, command]
         else:
             words = ["otto_program", cwd.as_posix(), *command]
-        shell = await self.shells.begin("otto_talk" if stdin else "otto_run", *words)
-        process = ContainerProcess(self.shells, shell, moved, note.encode(errors="surrogateescape"), stdin)
-        self._processes = [*(other for other in self._processes if not other.gone), process]
+        shell = await self.shells.begin_request("otto_run_with_stdin" if stdin else "otto_run", *words)
+        process = ContainerProcess(
+            self.shells,
+            shell,
+            follow_folder_change,
+            first_output=notice.encode(errors="surrogateescape"),
+            has_stdin=stdin,
+        )
+        self._processes = [*(other for other in self._processes if not other.is_finished), process]
         return process
 
     async def which(self, program: str) -> str | None:
@@ -72,7 +87,8 @@ class ContainerExecutor:
     async def stat(self, path: Path) -> FileInfo | None:
         if self.is_saved_output(path):
             return await self.host.stat(path)
-        info = await self._stat(path)
+        info = await self._stat_in_container(path)
+        # The file may be missing because the current folder is gone. Another call may move `cwd` meanwhile.
         cwd = self.cwd
         if info is None and path.is_relative_to(cwd) and not await self._is_folder(cwd) and cwd == self.cwd:
             self.cwd = self.container.workdir
@@ -82,10 +98,9 @@ class ContainerExecutor:
         if self.is_saved_output(folder):
             return await self.host.names(folder)
         prefix = folder_prefix(folder)
-        entries = await self.shells.run("otto_names", prefix, about=folder.as_posix())
-        return sorted(
-            entry[1 + len(prefix) :] for entry in entries.decode(errors="surrogateescape").split("\0")[:-1]
-        )
+        entries = split_nul_terminated(await self.shells.run("otto_names", prefix, about=folder.as_posix()))
+        # Each entry is a letter for its kind, followed by its full path.
+        return sorted(entry[1:].removeprefix(prefix) for entry in entries)
 
     def read(self, path: Path) -> AsyncGenerator[bytes, None]:
         if self.is_saved_output(path):
@@ -93,9 +108,9 @@ class ContainerExecutor:
         return self.shells.stream("otto_read", path.as_posix(), about=path.as_posix())
 
     async def write(self, path: Path, data: bytes, *, in_place: bool = False) -> None:
-        """With `in_place` the file keeps its inode, and so its hard links."""
-        words = (path.as_posix(), str(len(data)), "in_place" if in_place else "replace")
-        await self.shells.run_with_input(data, "otto_write", *words, about=path.as_posix())
+        """Replace a file's content. With `in_place`, the file keeps its inode, and so its hard links."""
+        arguments = (path.as_posix(), str(len(data)), "in_place" if in_place else "replace")
+        await self.shells.run_with_input(data, "otto_write", *arguments, about=path.as_posix())
 
     async def close(self) -> None:
         for process in self._processes:
@@ -103,14 +118,14 @@ class ContainerExecutor:
         await self.shells.close()
         await self.host.close()
 
-    async def _stat(self, path: Path) -> FileInfo | None:
+    async def _stat_in_container(self, path: Path) -> FileInfo | None:
         try:
             row = await self.shells.run("otto_stat", path.as_posix(), about=path.as_posix())
         except FileNotFoundError:
             return None
-        access, mode, _, _, _, size, *_ = row.split()
-        kind = _KINDS.get(mode[:1])
-        # The superuser may write anything, so the mode is checked as well.
+        access, mode, _links, _owner, _group, size, *_ = row.split()
+        kind = _KIND_BY_MODE_LETTER.get(mode[:1])
+        # Root may write anything, so a file counts as writable only if its mode says so too.
         writable = access == b"w" and b"w" in mode
         return FileInfo(kind or "device", int(size) if kind == "file" else 0, writable)
 

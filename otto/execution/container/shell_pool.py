@@ -1,11 +1,10 @@
-"""Shells kept open in the container. Starting one is slow, and a request to one is not."""
+"""Shells that are kept open in the container, because a new `docker exec` is slow and a request is not."""
 
 import asyncio
 import errno
 import os
 import shlex
 import subprocess
-import sys
 from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -13,20 +12,18 @@ from typing import Any
 
 from otto.core.text import one_line
 from otto.execution.container import scripts
-from otto.execution.container.engine import ContainerInfo, inspect, revival
+from otto.execution.container.engine import ContainerInfo, command_to_start, container_state
+from otto.execution.process import NO_CONSOLE_WINDOW, partial_marker_start
 
-_PIECE_BYTES = 1024 * 1024
-_MOST_IDLE = 4
-_ANSWER_SECONDS = 30.0
+_CHUNK_BYTES = 1024 * 1024
+_MAX_STDERR_BYTES = 4096
+_MAX_IDLE_SHELLS = 4
+_BEGIN_SECONDS = 30.0
+# A command has this long to clean up between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 1.0
 _EXIT_SECONDS = 8.0
 
-if sys.platform == "win32":
-    _NO_CONSOLE = subprocess.CREATE_NO_WINDOW
-else:
-    _NO_CONSOLE = 0
-
-_ERRORS = {
+_ERRNO_BY_MESSAGE = {
     "No such file or directory": errno.ENOENT,
     "Not a directory": errno.ENOTDIR,
     "Is a directory": errno.EISDIR,
@@ -37,75 +34,84 @@ _ERRORS = {
 
 @dataclass(frozen=True)
 class ShellMessage:
+    """A message that a shell prints among a request's output. `scripts.py` lists the kinds."""
+
     kind: str
     text: str
 
 
 class ExecShell:
-    """One `exec`. Closing its stdin ends it and all that it started."""
+    """One `sh` in the container. Closing its stdin ends it and everything that it started."""
 
     def __init__(self, client: asyncio.subprocess.Process, token: str) -> None:
+        """`client` is the `docker exec` or `podman exec` process. `token` starts each of its messages."""
         assert client.stdin and client.stdout
-        self.client = client
         self.stdin = client.stdin
-        self.complaint = b""
+        self.stderr_tail = b""
+        self._client = client
         self._stdout = client.stdout
-        self._mark = b"\xff" + token.encode()
-        self._held = b""
+        self._message_marker = b"\xff" + token.encode()
+        self._unparsed = b""
 
-    def send(self, text: str) -> None:
+    def send_line(self, text: str) -> None:
         self.stdin.write(text.encode(errors="surrogateescape") + b"\n")
 
-    async def next(self) -> bytes | ShellMessage:
-        """The next piece of output or signal. Raises `EOFError` if the shell has gone."""
+    async def read_item(self) -> bytes | ShellMessage:
+        """The next piece of output, or the next message. Raises `EOFError` if the shell has ended."""
+        marker = self._message_marker
         while True:
-            held, mark = self._held, self._mark
-            end = held.find(mark)
-            if end == 0 and b"\0" in held:
-                body, _, self._held = held[len(mark) :].partition(b"\0")
+            unparsed = self._unparsed
+            output_end = unparsed.find(marker)
+            if output_end == 0 and b"\0" in unparsed:
+                body, _, self._unparsed = unparsed.removeprefix(marker).partition(b"\0")
                 text = body.decode(errors="surrogateescape")
-                return ShellMessage(text[:1], text[1:])
-            if end < 0:
-                # A read may end inside the mark.
-                start = held.rfind(mark[:1], -len(mark))
-                end = start if start >= 0 and mark.startswith(held[start:]) else len(held)
-            if end:
-                self._held = held[end:]
-                return held[:end]
-            if not (piece := await self._stdout.read(_PIECE_BYTES)):
+                return ShellMessage(kind=text[:1], text=text[1:])
+            if output_end < 0:
+                output_end = partial_marker_start(unparsed, marker)
+            if output_end > 0:
+                self._unparsed = unparsed[output_end:]
+                return unparsed[:output_end]
+            chunk = await self._stdout.read(_CHUNK_BYTES)
+            if not chunk:
                 raise EOFError
-            self._held += piece
+            self._unparsed += chunk
 
-    async def until(self, *kinds: str) -> ShellMessage:
+    async def wait_for_message(self, *kinds: str) -> ShellMessage:
+        """Skip everything up to the next message of one of these kinds."""
         while True:
-            item = await self.next()
+            item = await self.read_item()
             if isinstance(item, ShellMessage) and item.kind in kinds:
                 return item
 
-    async def listen(self) -> None:
-        assert self.client.stderr
-        while piece := await self.client.stderr.read(4096):
-            self.complaint = (self.complaint + piece)[-4096:]
+    async def collect_stderr(self) -> None:
+        """Keep the end of what docker or podman prints on stderr, which explains a lost shell."""
+        assert self._client.stderr
+        while chunk := await self._client.stderr.read(_MAX_STDERR_BYTES):
+            self.stderr_tail = (self.stderr_tail + chunk)[-_MAX_STDERR_BYTES:]
 
     async def end(self) -> None:
+        """Close the shell's stdin and wait for it to exit. If it doesn't, kill the client."""
         self.stdin.close()
         try:
             async with asyncio.timeout(_GRACE_SECONDS + _EXIT_SECONDS):
-                while await self._stdout.read(_PIECE_BYTES):
+                while await self._stdout.read(_CHUNK_BYTES):
                     pass
-                await self.client.wait()
+                await self._client.wait()
         except TimeoutError:
-            self.kill()
+            self.kill_client()
 
-    def kill(self) -> None:
+    def kill_client(self) -> None:
         with suppress(ProcessLookupError):
-            self.client.kill()
+            self._client.kill()
 
 
 class ShellPool:
+    """The open shells of one container. Each serves one request at a time, and more are opened as needed."""
+
     def __init__(
         self, container: ContainerInfo, environ: Mapping[str, str], exports: Mapping[str, str]
     ) -> None:
+        """`environ` is for the docker or podman command. `exports` are set for commands in the container."""
         self._container = container
         self._environ = environ
         self._exports = shlex.join(f"{name}={value}" for name, value in exports.items())
@@ -113,93 +119,103 @@ class ShellPool:
         self._idle: list[ExecShell] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def begin(self, *words: str) -> ExecShell:
-        """A shell that has begun this request. Pass it to `release` or `discard` afterwards."""
+    async def begin_request(self, *words: str) -> ExecShell:
+        """Send a request, and return the shell that has begun it. `release` or `discard` it later."""
         while True:
-            used = bool(self._idle)
-            shell = self._idle.pop() if used else await self._open_shell()
+            was_idle = bool(self._idle)
+            shell = self._idle.pop() if was_idle else await self._open_shell()
             try:
-                shell.send(shlex.join(words))
-                async with asyncio.timeout(_ANSWER_SECONDS):
-                    await shell.until(scripts.BEGUN)
+                shell.send_line(shlex.join(words))
+                async with asyncio.timeout(_BEGIN_SECONDS):
+                    await shell.wait_for_message(scripts.BEGUN)
                 return shell
             except BaseException as error:
                 self.discard(shell)
                 if not isinstance(error, EOFError | TimeoutError):
                     raise
-                # An idle shell may have been killed, or the container restarted.
-                if not used or isinstance(error, TimeoutError):
-                    raise await self.lost(shell) from None
+                # An idle shell may have been killed, or the container restarted. Then another one is tried.
+                if not was_idle or isinstance(error, TimeoutError):
+                    raise await self.explain_lost_shell(shell) from None
 
     def release(self, shell: ExecShell) -> None:
-        if len(self._idle) < _MOST_IDLE and not shell.stdin.is_closing():
+        """Take back a shell that has finished its request and can serve another."""
+        if len(self._idle) < _MAX_IDLE_SHELLS and not shell.stdin.is_closing():
             self._idle.append(shell)
         else:
             self.discard(shell)
 
     def discard(self, shell: ExecShell) -> None:
+        """End a shell, and whatever it is running, without waiting."""
         if shell in self._shells:
             self._shells.remove(shell)
             shell.stdin.close()
-            self.background(shell.end())
+            self.start_task(shell.end())
 
-    def background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def start_task(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run `work` in a task that `close` waits for."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
     async def stream(self, *words: str, about: str = "") -> AsyncGenerator[bytes, None]:
-        """The output of a shell function or utility. Its failure is an `OSError` that names `about`."""
-        shell = await self.begin("otto_ask", *words)
+        """Run a shell function or a utility, and yield its output.
+
+        If it fails, this raises an `OSError` with `about` as the file name.
+        """
+        shell = await self.begin_request("otto_call", *words)
         try:
-            while isinstance(item := await shell.next(), bytes):
+            while isinstance(item := await shell.read_item(), bytes):
                 yield item
         except BaseException as error:
             self.discard(shell)
             if isinstance(error, EOFError):
-                raise await self.lost(shell) from None
+                raise await self.explain_lost_shell(shell) from None
             raise
         self.release(shell)
-        _check(item, about)
+        _raise_if_failed(item, about)
 
     async def run(self, *words: str, about: str = "") -> bytes:
-        async with aclosing(self.stream(*words, about=about)) as pieces:
-            return b"".join([piece async for piece in pieces])
+        """Like `stream`, but return all of the output at once."""
+        async with aclosing(self.stream(*words, about=about)) as chunks:
+            return b"".join([chunk async for chunk in chunks])
 
     async def run_with_input(self, data: bytes, *words: str, about: str) -> None:
-        """Run a shell function with `data` as its stdin, which uses the shell up."""
-        shell = await self.begin("otto_take", *words)
+        """Run a shell function with `data` as its stdin. The shell can't be used again afterwards."""
+        shell = await self.begin_request("otto_call_with_stdin", *words)
         try:
-            signal = await shell.until(scripts.READY, scripts.DONE)
-            if signal.kind == scripts.READY:
-                # If the function gave up early, its own reason follows.
+            message = await shell.wait_for_message(scripts.READY, scripts.DONE)
+            if message.kind == scripts.READY:
+                # If the function gives up early, the pipe breaks, and its own reason follows.
                 with suppress(ConnectionError):
-                    for at in range(0, len(data), _PIECE_BYTES):
-                        shell.stdin.write(data[at : at + _PIECE_BYTES])
+                    for offset in range(0, len(data), _CHUNK_BYTES):
+                        shell.stdin.write(data[offset : offset + _CHUNK_BYTES])
                         await shell.stdin.drain()
                 shell.stdin.close()
-                signal = await shell.until(scripts.DONE)
+                message = await shell.wait_for_message(scripts.DONE)
         except EOFError:
-            raise await self.lost(shell) from None
+            raise await self.explain_lost_shell(shell) from None
         finally:
             self.discard(shell)
-        _check(signal, about)
+        _raise_if_failed(message, about)
 
-    async def lost(self, shell: ExecShell) -> OSError:
-        name, engine = self._container.name, self._container.engine
-        state, failure = await asyncio.to_thread(inspect, self._container.engine_path, name, self._environ)
+    async def explain_lost_shell(self, shell: ExecShell) -> OSError:
+        """The error for a shell that ended or hung. It asks the engine what became of the container."""
+        container = self._container
+        name = container.name
+        state, failure = await asyncio.to_thread(container_state, container.engine_path, name, self._environ)
         if state == "running":
-            said = one_line(shell.complaint.decode(errors="replace"), 300) or "its shell ended or is stuck"
-            reason = f"lost contact with the container {name} ({said}). It may have stopped; try again"
+            cause = one_line(shell.stderr_tail.decode(errors="replace"), 300) or "its shell ended or is stuck"
+            reason = f"lost contact with the container {name} ({cause}). It may have stopped; try again"
         elif state:
-            fix = revival(engine, name, state)
-            reason = f"the container {name} is no longer running. Ask the person to run `{fix}`"
+            command = command_to_start(container.engine, name, state)
+            reason = f"the container {name} is no longer running. Ask the person to run `{command}`"
         else:
             reason = f"the container {name} is gone ({failure}). Ask the person to start it again"
         return OSError(errno.EIO, reason)
 
     async def close(self) -> None:
+        """End every shell, and so every command, and wait until they are gone."""
         idle, self._idle = self._idle, []
         for shell in idle:
             self.discard(shell)
@@ -209,33 +225,40 @@ class ShellPool:
             async with asyncio.timeout(_GRACE_SECONDS + _EXIT_SECONDS + 1):
                 while self._tasks:
                     await asyncio.wait(self._tasks)
-        # In a paused container nothing ends.
+        # In a paused container nothing ends, so the clients that are left have to be killed.
         for shell in self._shells:
-            shell.kill()
+            shell.kill_client()
 
     async def _open_shell(self) -> ExecShell:
-        token, container = os.urandom(12).hex(), self._container
+        token = os.urandom(12).hex()
         client = await asyncio.create_subprocess_exec(
-            *(container.engine_path, "exec", "-i", container.name, "sh", "-s", token),
+            *(self._container.engine_path, "exec", "-i", self._container.name, "sh", "-s", token),
             env=self._environ,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            limit=_PIECE_BYTES // 4,
-            # Ctrl-C must reach Otto alone, so that the client can pass the end of stdin on.
+            limit=_CHUNK_BYTES // 4,
+            # Ctrl+C must reach only Otto, so that the client lives to pass the end of stdin on to the shell.
             start_new_session=True,
-            creationflags=_NO_CONSOLE,
+            creationflags=NO_CONSOLE_WINDOW,
         )
         shell = ExecShell(client, token)
         self._shells.add(shell)
-        self.background(shell.listen())
-        shell.send(f"{scripts.PRELUDE}\notto_unattended() {{ export {self._exports}; }}")
-        shell.send(f"otto_inner={shlex.quote(scripts.INNER)} otto_grace={round(_GRACE_SECONDS * 20)}")
+        self.start_task(shell.collect_stderr())
+        grace_ticks = round(_GRACE_SECONDS * scripts.TICKS_PER_SECOND)
+        shell.send_line(f"{scripts.FUNCTIONS}\notto_export_variables() {{ export {self._exports}; }}")
+        shell.send_line(f"otto_inner={shlex.quote(scripts.COMMAND_WRAPPER)} otto_grace={grace_ticks}")
         return shell
 
 
-def _check(done: ShellMessage, about: str) -> None:
-    code, _, said = done.text.partition(" ")
-    if code != "0":
-        reason = one_line(said.strip().rpartition(": ")[2]) or f"exit code {code}"
-        raise OSError(_ERRORS.get(reason, errno.EIO), reason, about)
+def split_nul_terminated(output: bytes) -> list[str]:
+    """The records in the output of a shell function that ends each of them with a NUL."""
+    return output.decode(errors="surrogateescape").split("\0")[:-1]
+
+
+def _raise_if_failed(done: ShellMessage, about: str) -> None:
+    exit_code, _, stderr = done.text.partition(" ")
+    if exit_code != "0":
+        # A utility's message ends in the system's own words, as in "cat: a.txt: Permission denied".
+        reason = one_line(stderr.strip().rpartition(": ")[2]) or f"exit code {exit_code}"
+        raise OSError(_ERRNO_BY_MESSAGE.get(reason, errno.EIO), reason, about)

@@ -1,5 +1,6 @@
-# Listens on the container's loopback, and carries every connection over stdin and stdout.
-# A frame is a connection's number, a length and that many bytes. An empty one ends the connection.
+# The container's end of ContainerTunnel in tunnel.py. It listens on the container's loopback, and carries
+# every connection over stdin and stdout. Its first frame gives the port.
+# A frame is a connection's number, a length and that many bytes. An empty frame ends the connection.
 use strict;
 use IO::Socket::INET;
 use IO::Select;
@@ -16,12 +17,12 @@ sub frame { print pack('N N/a', @_) }
 
 sub drop {
     my $id = shift;
-    my $gone = delete $socket{$id} or return;
+    my $closing = delete $socket{$id} or return;
     delete $unsent{$id};
     delete $ending{$id};
-    $readers->remove($gone);
-    delete $number{$gone};
-    close $gone;
+    $readers->remove($closing);
+    delete $number{$closing};
+    close $closing;
     frame($id, '');
 }
 

@@ -1,155 +1,168 @@
-"""Connections into and out of a container, over the stdin and stdout of programs that run there."""
+"""TCP connections into and out of a container, carried over the stdin and stdout of programs run there.
+
+This works whatever network the container has, and needs no published port.
+"""
 
 import asyncio
-import re
 import socket
 import struct
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.resources import files
-from ipaddress import ip_address
 from pathlib import Path
 
 from otto.core.executor import Executor, Process
 from otto.core.text import one_line
 from otto.execution.container.executor import ContainerExecutor
+from otto.execution.proc_net import parse_listening_sockets
 from otto.net.streams import Streams
 
-_PIECE_BYTES = 256 * 1024
-_HEAD = struct.Struct(">II")
-# Without OTTO_JOB, the relay doesn't pass for a server of the session.
-_PERL = ("env", "-u", "OTTO_JOB", "LC_ALL=C", "perl", "-e")
-# Every command of Otto's has OTTO_JOB in its environment.
-_SOCKETS = """cat /proc/net/tcp /proc/net/tcp6
+_CHUNK_BYTES = 256 * 1024
+# A frame starts with a connection's number and the length of its data. tunnel.pl is the other end.
+_FRAME_HEADER = struct.Struct(">II")
+# OTTO_JOB is unset so that the tunnel's own port isn't taken for one of the session's servers.
+_RUN_PERL = ("env", "-u", "OTTO_JOB", "LC_ALL=C", "perl", "-e")
+# This prints the TCP tables, and then the open files of Otto's commands, which all have OTTO_JOB set.
+_LIST_SOCKETS = """cat /proc/net/tcp /proc/net/tcp6
 for file in $(grep -l OTTO_JOB= /proc/[0-9]*/environ); do ls -l "${file%environ}fd"; done"""
-_LISTENER = re.compile(r"^ *\d+: (\w+):(\w{4}) \S+ 0A(?: +\S+){5} +(\d+)", re.MULTILINE)
-# Each takes a host and a port, and joins that connection to its stdin and stdout.
-_DIALLERS = {
-    "bash": (
-        "bash",
-        "-c",
-        'exec 2>/dev/null 3<>"/dev/tcp/$0/$1" || exit; cat <&0 >&3 & exec cat <&3',
-    ),
+# Each of these commands takes a host and a port, and joins that connection to its stdin and stdout.
+_CONNECT_COMMAND_BY_PROGRAM = {
+    "bash": ("bash", "-c", 'exec 2>/dev/null 3<>"/dev/tcp/$0/$1" || exit; cat <&0 >&3 & exec cat <&3'),
     "nc": ("sh", "-c", 'exec nc "$0" "$1" 2>/dev/null'),
 }
 
 
 async def ports_served_in_container(executor: ContainerExecutor) -> dict[int, str]:
-    """The ports that Otto's commands serve there, each with an address that reaches it."""
-    process = await executor.spawn(["sh", "-c", _SOCKETS], Path("/"))
+    """The ports on which Otto's commands listen in the container, each with an address that reaches it."""
+    process = await executor.spawn(["sh", "-c", _LIST_SOCKETS], Path("/"))
     output = b""
-    while piece := await process.read():
-        output += piece
+    while chunk := await process.read():
+        output += chunk
     await process.wait()
-    text, ports = output.decode(errors="replace"), {}
-    for digits, port, inode in _LISTENER.findall(text):
-        if f"socket:[{inode}]" in text:
-            words = struct.unpack(f">{len(digits) // 8}I", bytes.fromhex(digits))
-            ip = ip_address(struct.pack(f"={len(words)}I", *words))
-            ports[int(port, 16)] = str(ip) if any(words) else "127.0.0.1" if ip.version == 4 else "::1"
-    return ports
+    text = output.decode(errors="replace")
+    return {
+        listener.port: listener.address
+        for listener in parse_listening_sockets(text)
+        if f"socket:[{listener.inode}]" in text
+    }
 
 
 async def connect_in_container(executor: ContainerExecutor, host: str, port: int) -> Streams:
-    usable = [words for name, words in _DIALLERS.items() if name in executor.container.programs]
-    if not usable:
+    """Connect to a server as a program in the container would."""
+    programs = executor.container.programs
+    commands = [command for program, command in _CONNECT_COMMAND_BY_PROGRAM.items() if program in programs]
+    if not commands:
         raise OSError("reaching a server in the container needs bash or nc there")
-    process = await executor.spawn([*usable[0], host, str(port)], Path("/"), stdin=True)
+    process = await executor.spawn([*commands[0], host, str(port)], Path("/"), stdin=True)
     try:
-        near, far = await _pair()
+        caller_end, process_end = await _connected_streams()
     except BaseException:
         process.stop()
         raise
-    executor.shells.background(_carry(process, *far))
-    return near
+    executor.shells.start_task(_join_to_process(process, *process_end))
+    return caller_end
 
 
-async def _pair() -> tuple[Streams, Streams]:
-    one, other = socket.socketpair()
-    return await asyncio.open_connection(sock=one), await asyncio.open_connection(sock=other)
+async def _connected_streams() -> tuple[Streams, Streams]:
+    """The two ends of a new connection within this process."""
+    first, second = socket.socketpair()
+    return await asyncio.open_connection(sock=first), await asyncio.open_connection(sock=second)
 
 
-async def _carry(process: Process, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    async def send() -> None:
+async def _join_to_process(
+    process: Process, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    """Copy `reader` to the process's stdin, and its output to `writer`, until either side ends."""
+
+    async def copy_to_process() -> None:
         with suppress(OSError):
-            while piece := await reader.read(_PIECE_BYTES):
-                await process.write(piece)
+            while chunk := await reader.read(_CHUNK_BYTES):
+                await process.write(chunk)
         process.stop()
 
-    sending = asyncio.create_task(send())
+    copying = asyncio.create_task(copy_to_process())
     try:
         with suppress(OSError):
-            while piece := await process.read():
-                writer.write(piece)
+            while chunk := await process.read():
+                writer.write(chunk)
                 await writer.drain()
     finally:
-        sending.cancel()
+        copying.cancel()
         process.stop()
         writer.close()
 
 
 class ContainerTunnel:
-    """A port in the container whose connections are given to `accept` here."""
+    """A listening port in the container. Each connection to it is handed to `accept`, here in Otto."""
 
     def __init__(self, accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]) -> None:
         self._accept = accept
         self._process: Process | None = None
-        self._buffer = bytearray()
-        self._writers: dict[int, asyncio.StreamWriter] = {}
+        self._unparsed = bytearray()
+        self._writer_by_connection: dict[int, asyncio.StreamWriter] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(self, executor: Executor, cwd: Path) -> int:
+        """Start tunnel.pl in the container, and return the port that it listens on. Raises `OSError`."""
         script = files(__package__).joinpath("tunnel.pl").read_text("utf-8")
-        self._process = await executor.spawn([*_PERL, script], cwd, stdin=True)
+        self._process = await executor.spawn([*_RUN_PERL, script], cwd, stdin=True)
         try:
-            _, greeting = await self._frame(self._process)
+            _, greeting = await self._read_frame(self._process)
         except EOFError:
-            said = one_line(self._buffer.decode(errors="replace"))
-            raise OSError(f"perl failed in the container: {said}") from None
-        self._tasks.add(asyncio.create_task(self._receive(self._process)))
-        return int(greeting.split()[1])
+            reason = one_line(self._unparsed.decode(errors="replace"))
+            raise OSError(f"perl failed in the container: {reason}") from None
+        self._tasks.add(asyncio.create_task(self._receive_frames(self._process)))
+        return int(greeting.removeprefix(b"port "))
 
     async def close(self) -> None:
         if self._process:
             self._process.stop()
         for task in self._tasks:
             task.cancel()
-        for writer in self._writers.values():
+        for writer in self._writer_by_connection.values():
             writer.close()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _frame(self, process: Process) -> tuple[int, bytes]:
+    async def _read_frame(self, process: Process) -> tuple[int, bytes]:
+        """The next frame's connection number and data. Raises `EOFError` if the tunnel has ended."""
         while True:
-            if len(self._buffer) >= _HEAD.size:
-                number, size = _HEAD.unpack_from(self._buffer)
-                if len(self._buffer) >= (end := _HEAD.size + size):
-                    data = bytes(self._buffer[_HEAD.size : end])
-                    del self._buffer[:end]
-                    return number, data
-            if not (piece := await process.read()):
+            if len(self._unparsed) >= _FRAME_HEADER.size:
+                connection, size = _FRAME_HEADER.unpack_from(self._unparsed)
+                frame_end = _FRAME_HEADER.size + size
+                if len(self._unparsed) >= frame_end:
+                    data = bytes(self._unparsed[_FRAME_HEADER.size : frame_end])
+                    del self._unparsed[:frame_end]
+                    return connection, data
+            chunk = await process.read()
+            if not chunk:
                 raise EOFError
-            self._buffer += piece
+            self._unparsed += chunk
 
-    async def _receive(self, process: Process) -> None:
+    async def _receive_frames(self, process: Process) -> None:
+        """Pass each frame to its connection. A new number opens a connection, and an empty frame ends one."""
         with suppress(EOFError):
             while True:
-                number, data = await self._frame(process)
+                connection, data = await self._read_frame(process)
                 if not data:
-                    if writer := self._writers.pop(number, None):
+                    if writer := self._writer_by_connection.pop(connection, None):
                         writer.close()
                     continue
-                if number not in self._writers:
-                    (reader, self._writers[number]), far = await _pair()
-                    self._accept(*far)
-                    task = asyncio.create_task(self._send(process, number, reader))
-                    self._tasks.add(task)
-                    task.add_done_callback(self._tasks.discard)
-                self._writers[number].write(data)
+                if connection not in self._writer_by_connection:
+                    await self._open_connection(process, connection)
+                self._writer_by_connection[connection].write(data)
 
-    async def _send(self, process: Process, number: int, reader: asyncio.StreamReader) -> None:
+    async def _open_connection(self, process: Process, connection: int) -> None:
+        (reader, writer), accepted_end = await _connected_streams()
+        self._writer_by_connection[connection] = writer
+        self._accept(*accepted_end)
+        task = asyncio.create_task(self._send_frames(process, connection, reader))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _send_frames(self, process: Process, connection: int, reader: asyncio.StreamReader) -> None:
         with suppress(OSError):
             try:
-                while piece := await reader.read(_PIECE_BYTES):
-                    await process.write(_HEAD.pack(number, len(piece)) + piece)
+                while chunk := await reader.read(_CHUNK_BYTES):
+                    await process.write(_FRAME_HEADER.pack(connection, len(chunk)) + chunk)
             finally:
-                await process.write(_HEAD.pack(number, 0))
+                await process.write(_FRAME_HEADER.pack(connection, 0))

@@ -1,7 +1,11 @@
-"""What runs in the interpreter. That may be any Python from 3.8 on, with nothing installed.
+"""The program that runs the model's code inside the lasting Python process.
 
-A request is its length on a line and then that much code. Anything sent while code runs interrupts it.
-Each answer is the mark and a line of JSON, among the code's own output.
+That process may be any Python from 3.8 on, with nothing installed, so this file imports only the standard
+library. `interpreter.py` sends its source over stdin.
+
+A request is a line with a length, followed by that many bytes of code. Anything that is sent while code
+runs interrupts the code. Each reply goes to stdout, among the code's own output: it is the marker followed
+by one line of JSON.
 """
 
 from __future__ import annotations
@@ -18,6 +22,8 @@ import signal
 import sys
 import traceback
 import types
+
+# These are imported by name, so that they still work if the model's code replaces them in their modules.
 from json import dumps
 from os import dup2, getpid, read, write
 from typing import Any
@@ -25,166 +31,195 @@ from typing import Any
 _NO_INPUT = "nobody can type here. Put the value in the code"
 
 
-class Kernel:
-    def __init__(self, mark: bytes) -> None:
-        self.mark, self.pid, self.folder = mark, getpid(), os.path.realpath(".") + os.sep
-        self.requests, self.answers = os.dup(0), os.dup(1)
+class PythonKernel:
+    """Reads requests and runs their code, all in one `__main__` module."""
+
+    def __init__(self, reply_marker: bytes) -> None:
+        self.reply_marker = reply_marker
+        self.pid = getpid()
+        self.workspace_prefix = os.path.realpath(".") + os.sep
+        # The kernel keeps its own copies of stdin and stdout, and the code gets an empty stdin.
+        self.request_descriptor = os.dup(0)
+        self.reply_descriptor = os.dup(1)
         dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        builtins.input = _no_input
-        self.names = vars(builtins)
-        self.pristine = dict(self.names)
-        self.streams = [_stream(1), _stream(2)]
-        self.main = sys.modules["__main__"] = types.ModuleType("__main__")
-        self.running = False
-        self.cells = 0
-        self.loaded: dict[str, tuple[str, object]] = {}
-        self.outdated: set[str] = set()
-        self.inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        builtins.input = _refuse_input
+        # The code may replace builtins that the kernel needs, so they are put back after each call.
+        self.builtins = vars(builtins)
+        self.original_builtins = dict(self.builtins)
+        self.stdout_and_stderr = [_text_stream(1), _text_stream(2)]
+        self.main_module = sys.modules["__main__"] = types.ModuleType("__main__")
+        self.is_running_code = False
+        self.call_count = 0
+        # For each module that was imported from the workspace, its file and that file's stamp at the time.
+        self.workspace_modules: dict[str, tuple[str, object]] = {}
+        self.outdated_modules: set[str] = set()
+        self.windows_requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def serve(self) -> None:
+        """Answer requests until stdin closes."""
         if sys.platform == "win32":
-            _thread.start_new_thread(self._listen, ())
+            _thread.start_new_thread(self._read_requests_on_windows, ())
         else:
             import fcntl
 
-            # A signal, unlike a thread, can interrupt C code that holds the GIL.
+            # New input raises SIGIO. A signal, unlike a thread, can interrupt C code that holds the GIL.
             signal.signal(signal.SIGIO, signal.SIG_IGN)
-            fcntl.fcntl(self.requests, fcntl.F_SETOWN, self.pid)
-            fcntl.fcntl(self.requests, fcntl.F_SETFL, fcntl.fcntl(self.requests, fcntl.F_GETFL) | os.O_ASYNC)
+            fcntl.fcntl(self.request_descriptor, fcntl.F_SETOWN, self.pid)
+            flags = fcntl.fcntl(self.request_descriptor, fcntl.F_GETFL)
+            fcntl.fcntl(self.request_descriptor, fcntl.F_SETFL, flags | os.O_ASYNC)
         while True:
-            code = self.inbox.get() if sys.platform == "win32" else self._request()
+            code = self.windows_requests.get() if sys.platform == "win32" else self._read_request()
             if code:
-                answer = self._run(code.decode())
-                write(self.answers, self.mark + dumps(answer).encode() + b"\n")
+                reply = self._run(code.decode())
+                write(self.reply_descriptor, self.reply_marker + dumps(reply).encode() + b"\n")
 
-    def _request(self) -> bytes:
-        head, body = b"", b""
-        while not head.endswith(b"\n"):
-            head += self._some(1)
-        while len(body) < int(head):
-            body += self._some(int(head) - len(body))
-        return body
+    def _read_request(self) -> bytes:
+        length_line = b""
+        while not length_line.endswith(b"\n"):
+            length_line += self._read_or_exit(1)
+        code = b""
+        while len(code) < int(length_line):
+            code += self._read_or_exit(int(length_line) - len(code))
+        return code
 
-    def _some(self, most: int) -> bytes:
-        return read(self.requests, most) or os._exit(0)
+    def _read_or_exit(self, max_bytes: int) -> bytes:
+        data = read(self.request_descriptor, max_bytes)
+        if not data:
+            os._exit(0)
+        return data
 
-    def _listen(self) -> None:
+    def _read_requests_on_windows(self) -> None:
+        """Windows has no SIGIO, so a thread reads the requests. An empty request is an interrupt."""
         while True:
-            if code := self._request():
-                self.inbox.put(code)
-            elif self.running:
+            if code := self._read_request():
+                self.windows_requests.put(code)
+            elif self.is_running_code:
                 _thread.interrupt_main()
 
-    def _on_input(self, *_: object) -> None:
+    def _interrupt_on_input(self, *_: object) -> None:
         from select import select
 
-        # The signal for the request itself can come late.
-        if self.running and select([self.requests], [], [], 0)[0]:
-            self.running = False
+        # The signal for the request itself can come late, so there must really be more input waiting.
+        if self.is_running_code and select([self.request_descriptor], [], [], 0)[0]:
+            self.is_running_code = False
             raise KeyboardInterrupt
 
     def _run(self, code: str) -> dict[str, Any]:
-        self._tidy()
-        self._forget_changed()
+        """Run one request's code, print any traceback, and return the reply."""
+        self._restore_streams()
+        self._unload_changed_modules()
         failure = None
         try:
             try:
-                self.running = True
+                self.is_running_code = True
                 self._execute(code)
             finally:
-                self.running = False
-        except self.pristine["BaseException"] as error:
+                self.is_running_code = False
+        except self.original_builtins["BaseException"] as error:
             failure = error
-        self.names.update(self.pristine)
+        self.builtins.update(self.original_builtins)
         if getpid() != self.pid:
+            # The code forked, and this is the child. Only the parent may reply.
             os._exit(0)
-        self._tidy()
-        self._note_loaded()
+        self._restore_streams()
+        self._record_workspace_modules()
         if isinstance(failure, SystemExit) and not failure.code:
             failure = None
         if failure is not None:
-            self._show(failure)
-        error_name = "" if failure is None else type(failure).__name__
-        return {"error": error_name, "outdated": sorted(self.outdated)}
+            self._print_traceback(failure)
+        exception_name = "" if failure is None else type(failure).__name__
+        return {"error": exception_name, "outdated": sorted(self.outdated_modules)}
 
     def _execute(self, code: str) -> None:
-        self.cells += 1
-        name = f"<call {self.cells}>"
-        linecache.cache[name] = (len(code), None, code.splitlines(True), name)
-        tree = ast.parse(code, name)
+        """Run `code`. If it ends in an expression, print the value, as Python's own prompt does."""
+        self.call_count += 1
+        file_name = f"<call {self.call_count}>"
+        linecache.cache[file_name] = (len(code), None, code.splitlines(True), file_name)
+        tree = ast.parse(code, file_name)
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-        exec(compile(tree, name, "exec", dont_inherit=True), vars(self.main))
-        self.names.update(self.pristine)
+        exec(compile(tree, file_name, "exec", dont_inherit=True), vars(self.main_module))
+        self.builtins.update(self.original_builtins)
         if isinstance(last, ast.Expr):
-            value = eval(
-                compile(ast.Expression(last.value), name, "eval", dont_inherit=True), vars(self.main)
-            )
+            expression = compile(ast.Expression(last.value), file_name, "eval", dont_inherit=True)
+            value = eval(expression, vars(self.main_module))
             if value is not None:
-                self.streams[0].write(f"{value!r}\n")
+                self.stdout_and_stderr[0].write(f"{value!r}\n")
 
-    def _tidy(self) -> None:
-        """Undo whatever the code did to the ways in and out."""
-        for number, stream in enumerate(self.streams, 1):
+    def _restore_streams(self) -> None:
+        """Undo whatever the code did to stdout, to stderr and to the handler for interrupts."""
+        for descriptor, stream in enumerate(self.stdout_and_stderr, 1):
             try:
-                dup2(self.answers, number)
+                dup2(self.reply_descriptor, descriptor)
                 stream.flush()
             except (OSError, ValueError):
-                self.streams[number - 1] = _stream(number)
-        sys.stdout, sys.stderr = self.streams
+                self.stdout_and_stderr[descriptor - 1] = _text_stream(descriptor)
+        sys.stdout, sys.stderr = self.stdout_and_stderr
         if sys.platform != "win32":
-            signal.signal(signal.SIGIO, self._on_input)
+            signal.signal(signal.SIGIO, self._interrupt_on_input)
 
-    def _show(self, failure: BaseException) -> None:
+    def _print_traceback(self, failure: BaseException) -> None:
+        """Print the traceback without the kernel's own frames, whose file name is "<string>"."""
         report = traceback.TracebackException.from_exception(failure)
         frames = report.stack
-        first = next(
-            (at for at, frame in enumerate(frames) if frame.filename.startswith("<call ")), len(frames)
-        )
-        frames[:] = [frame for frame in frames[first:] if frame.filename != "<string>"]
-        self.streams[1].write("".join(report.format()))
+        code_indexes = (index for index, frame in enumerate(frames) if frame.filename.startswith("<call "))
+        first_index = next(code_indexes, len(frames))
+        frames[:] = [frame for frame in frames[first_index:] if frame.filename != "<string>"]
+        self.stdout_and_stderr[1].write("".join(report.format()))
 
-    def _note_loaded(self) -> None:
+    def _record_workspace_modules(self) -> None:
         for name, module in list(sys.modules.items()):
-            # Asking a lazy module for an attribute would import it.
-            file = (
-                name not in self.loaded and type(module) is types.ModuleType and vars(module).get("__file__")
-            )
+            # Only plain modules are looked at, because asking a lazy one for an attribute would import it.
+            if name in self.workspace_modules or type(module) is not types.ModuleType:
+                continue
+            file = vars(module).get("__file__")
             if isinstance(file, str) and file.endswith(".py") and "-packages" not in file:
                 file = os.path.abspath(file)  # noqa: PTH100
-                if file.startswith(self.folder) and not file.startswith(sys.base_prefix + os.sep + "lib"):
-                    self.loaded[name] = file, _state(file)
-                    self.outdated.discard(name)
+                is_standard_library = file.startswith(sys.base_prefix + os.sep + "lib")
+                if file.startswith(self.workspace_prefix) and not is_standard_library:
+                    self.workspace_modules[name] = file, _file_stamp(file)
+                    self.outdated_modules.discard(name)
 
-    def _forget_changed(self) -> None:
-        """Else `import` would give the code as it was. One module may hold another, so all go."""
+    def _unload_changed_modules(self) -> None:
+        """Make the next `import` read the workspace's files again, if any of them has changed.
+
+        All of the workspace's modules are unloaded, because an unchanged one may hold a changed one.
+        """
         importlib.invalidate_caches()
-        if changed := [name for name, (file, state) in self.loaded.items() if _state(file) != state]:
-            self.outdated.update(name for name in changed if _state(self.loaded[name][0]))
-            for name in self.loaded:
+        any_changed = False
+        for name, (file, old_stamp) in self.workspace_modules.items():
+            stamp = _file_stamp(file)
+            if stamp != old_stamp:
+                any_changed = True
+                if stamp is not None:
+                    self.outdated_modules.add(name)
+        if any_changed:
+            for name in self.workspace_modules:
                 sys.modules.pop(name, None)
-            self.loaded.clear()
+            self.workspace_modules.clear()
 
 
-def _state(file: str) -> object:
+def _file_stamp(file: str) -> object:
+    """A value that changes when the file does, or None if it is missing."""
     with contextlib.suppress(OSError):
-        facts = os.stat(file)  # noqa: PTH116
-        return facts.st_mtime_ns, facts.st_size, facts.st_ino
+        status = os.stat(file)  # noqa: PTH116
+        return status.st_mtime_ns, status.st_size, status.st_ino
     return None
 
 
-def _stream(number: int) -> Any:
-    return os.fdopen(number, "w", 1, "utf-8", "backslashreplace", closefd=False)
+def _text_stream(descriptor: int) -> Any:
+    return os.fdopen(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
 
 
-def _no_input(prompt: object = "") -> str:
+def _refuse_input(prompt: object = "") -> str:
     raise EOFError(_NO_INPUT)
 
 
-def main(mark: bytes) -> None:
-    # Bytecode is trusted by the second and the size, which an edit may leave the same.
+def main(reply_marker: bytes) -> None:
+    # Python trusts cached bytecode if the source has the same size and second, which a quick edit may keep.
     sys.dont_write_bytecode = True
     sys.path.insert(0, os.path.realpath("."))
     if sys.prefix != sys.base_prefix:
+        # In a virtual environment, programs that the code starts should come from that environment too.
         os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", "")  # noqa: PTH120
     os.environ.setdefault("MPLBACKEND", "Agg")
-    Kernel(mark).serve()
+    PythonKernel(reply_marker).serve()
