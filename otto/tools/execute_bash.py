@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from otto.core.entries import from_otto
 from otto.core.errors import ToolError
-from otto.core.executor import Process
+from otto.core.executor import Executor, Process
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
@@ -197,8 +197,7 @@ class ExecuteBash(Tool):
             raise folder
         return folder
 
-    async def _spawn(self, command: str, context: ToolContext, extra_folder: Path | None) -> Process:
-        executor = self._environment.executor(context.access)
+    async def _spawn(self, command: str, executor: Executor, extra_folder: Path | None) -> Process:
         with reporting_os_errors("start", executor.shell):
             if extra_folder and isinstance(executor, ConfiningExecutor):
                 return await executor.spawn_reading(command, self._environment.cwd, extra_folder)
@@ -207,7 +206,8 @@ class ExecuteBash(Tool):
     async def _run_to_end(self, arguments: Json, context: ToolContext, timeout: float) -> ToolOutput:
         command = await self._checked_command(arguments)
         extra_folder = self._approved_folder(arguments, context)
-        process = await self._spawn(command, context, extra_folder)
+        executor = self._environment.executor(context.access)
+        process = await self._spawn(command, executor, extra_folder)
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         tail = OutputTail(context.stream)
         exit_code = None
@@ -230,11 +230,11 @@ class ExecuteBash(Tool):
             summary = f"exit {exit_code}"
         ran = self._classify(command).ran
         output = ToolOutput(text, ok=exit_code == 0, summary=summary, exit_code=exit_code, ran=ran)
-        output = self._with_denial_advice(output, tail.text, context)
+        output = self._with_denial_advice(output, tail.text, executor, context.access)
         return await with_sandbox_advice(
             output,
-            self._environment,
-            context.access,
+            executor,
+            self._environment.cwd,
             command=command,
             printed=tail.text,
             extra_folder=extra_folder,
@@ -251,6 +251,7 @@ class ExecuteBash(Tool):
     ) -> ToolOutput:
         """Start a background job, or read, wait for or stop the one that `job` names."""
         is_new_job = not arguments.get("job")
+        executor = self._environment.executor(context.access)
         extra_folder = None
         ports: set[int] = set()
         if is_new_job:
@@ -262,7 +263,7 @@ class ExecuteBash(Tool):
             async def new_ports() -> set[int]:
                 return await self._environment.listening_ports(context.access) - ports_before
 
-            job = jobs.add(command, await self._spawn(command, context, extra_folder))
+            job = jobs.add(command, await self._spawn(command, executor, extra_folder))
             ports = await wait_for_startup(job, new_ports, min(START_SECONDS, timeout))
         else:
             verb = arguments["command"].strip().lower()
@@ -277,13 +278,15 @@ class ExecuteBash(Tool):
         if job.exit_code is None or job.was_stopped:
             output = _describe_job_state(job, ports, has_new_output=bool(tail.text))
         else:
-            output = self._with_denial_advice(self._describe_exit(jobs, job), tail.text, context)
+            output = self._with_denial_advice(
+                self._describe_exit(jobs, job), tail.text, executor, context.access
+            )
         # Advice about the command's own text is given when the job starts or fails, not at every read.
         command = job.command if is_new_job or not output.ok else ""
         return await with_sandbox_advice(
             output,
-            self._environment,
-            context.access,
+            executor,
+            self._environment.cwd,
             command=command,
             printed=tail.text,
             extra_folder=extra_folder,
@@ -301,15 +304,17 @@ class ExecuteBash(Tool):
             text, ok=ok, summary=summary, exit_code=job.exit_code, ran=self._classify(job.command).ran
         )
 
-    def _with_denial_advice(self, output: ToolOutput, tail: str, context: ToolContext) -> ToolOutput:
+    def _with_denial_advice(
+        self, output: ToolOutput, tail: str, executor: Executor, access: Access
+    ) -> ToolOutput:
         """Add advice to the result if the command's output shows that the sandbox refused it something."""
-        if self._environment.executor(context.access) is self._environment.base_executor:
+        if executor is self._environment.base_executor:
             return output
         exit_code = 0 if output.ok else output.exit_code or _TIMEOUT_EXIT_CODE
         cause = detect_denial(tail, exit_code)
         if not cause:
             return output
-        advice = _READ_ONLY_ADVICE if context.access is Access.READ else _ASK_TO_LEAVE_ADVICE
+        advice = _READ_ONLY_ADVICE if access is Access.READ else _ASK_TO_LEAVE_ADVICE
         return replace(
             output,
             text=f"{output.text} {from_otto(advice.format(cause=cause))}".strip(),

@@ -113,7 +113,8 @@ class ExecutePython(OptionalTool):
             notes.append(outcome_note)
         if not self._keeps_state:
             notes.append(_ONE_SHOT)
-        is_confined = environment.executor(context.access) is not environment.base_executor
+        executor = environment.executor(context.access)
+        is_confined = executor is not environment.base_executor
         denial = detect_denial(tail.text, 1) if is_confined and not ok else None
         if denial:
             summary = "stopped by the sandbox"
@@ -123,7 +124,7 @@ class ExecutePython(OptionalTool):
         text = from_otto(" ".join(notes)) if notes else ""
         # A run that used outdated modules proves nothing about the files as they are now.
         output = ToolOutput(text, ok=ok, summary=summary, ran="" if outcome.outdated_modules else "first")
-        return await with_sandbox_advice(output, environment, context.access, command=code, printed=tail.text)
+        return await with_sandbox_advice(output, executor, environment.cwd, command=code, printed=tail.text)
 
     async def _ensure_interpreter(
         self, holder: _InterpreterHolder, context: ToolContext

@@ -184,7 +184,7 @@ class LookAct(OptionalTool):
         summary = "running" if is_running else f"exit {app.exit_code}"
         output = ToolOutput(text, ok=ok and is_running, summary=summary, exit_code=app.exit_code, ran="first")
         return await with_sandbox_advice(
-            output, environment, context.access, command=command, printed=app.tail
+            output, environment.executor(context.access), environment.cwd, command=command, printed=app.tail
         )
 
     async def _act_on_desktop(self, action: "UiAction", context: ToolContext) -> ToolOutput:

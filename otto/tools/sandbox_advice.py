@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otto.core.entries import from_otto
+from otto.core.executor import Executor
 from otto.core.text import one_line
-from otto.core.tools import Access, ToolOutput
-from otto.execution.environment import ExecutionEnvironment
+from otto.core.tools import ToolOutput
 from otto.execution.sandbox.confining_executor import ConfiningExecutor
 
 _MAX_NAMES = 5
@@ -40,8 +40,8 @@ class _HiddenNames(NamedTuple):
 
 async def with_sandbox_advice(
     output: ToolOutput,
-    environment: ExecutionEnvironment,
-    access: Access,
+    executor: Executor,
+    cwd: Path,
     *,
     command: str,
     printed: str,
@@ -52,10 +52,9 @@ async def with_sandbox_advice(
     `command` is the command or code that ran, and `printed` is the end of its output. `extra_folder` is a
     hidden folder that this call was allowed to read.
     """
-    executor = environment.executor(access)
     if not isinstance(executor, ConfiningExecutor):
         return output
-    missed = await executor.missed_access(command, printed, not output.ok, environment.cwd, extra_folder)
+    missed = await executor.missed_access(command, printed, not output.ok, cwd, extra_folder)
     withheld_advice = f"This may be why it failed. {_WITHHELD}" if missed.variables_are_guessed else _WITHHELD
     possible_causes = (
         _HiddenNames(

@@ -91,8 +91,13 @@ class Exercise(OptionalTool):
         if not permissions.commands:
             return output
         commands = "\n".join(permissions.commands)
+        environment = self.dependencies.environment
         return await with_sandbox_advice(
-            output, self.dependencies.environment, context.access, command=commands, printed=output.text
+            output,
+            environment.executor(context.access),
+            environment.cwd,
+            command=commands,
+            printed=output.text,
         )
 
     def _available_kinds(self) -> list[str]:

@@ -5,12 +5,12 @@ Undo uses this to tell the command's changes from those that someone else made a
 
 import os
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from tree_sitter import Node
 
+from otto.execution.home_expansion import expand_home_prefix
 from otto.files.named_writes import NamedCopy, NamedWrites, WrittenPath
 from otto.tools.shell.in_place import edits_in_place
 from otto.tools.shell.nested_commands import MAX_SCRIPT_NESTING, inline_script, unwrap_commands
@@ -80,7 +80,8 @@ class _WrittenPathCollector:
 
 
 def _expanded_home(word: str) -> str:
-    return os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))  # noqa: PTH111
+    # `expanduser` also knows other users' home folders, as in ~alice.
+    return os.path.expanduser(expand_home_prefix(word, "~"))  # noqa: PTH111
 
 
 def _resolve(folder: str | None, word: str) -> str | None:
