@@ -112,8 +112,10 @@ async def test_what_runs_inside_ends_with_otto(world, podman, tmp_path, ending):
     with world.start("run", "go", "--container", "busybox") as otto:
         try:
             await eventually(lambda: len(pids.read_text().split()) == 2)
-            assert all(podman.running("busybox", pid) for pid in pids.read_text().split())
+            assert all(podman.is_running("busybox", pid) for pid in pids.read_text().split())
         finally:
             getattr(otto, ending)()
         await asyncio.to_thread(otto.communicate)
-    assert await eventually(lambda: not any(podman.running("busybox", p) for p in pids.read_text().split()))
+    assert await eventually(
+        lambda: not any(podman.is_running("busybox", p) for p in pids.read_text().split())
+    )

@@ -1,3 +1,5 @@
+"""Helpers for tests that start real processes and need to know whether they still run."""
+
 import asyncio
 import re
 import sys
@@ -12,22 +14,22 @@ from tests.support.waiting import PATIENCE
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX processes and files")
 
 
-def running(pid):
+def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
 
 
-def working_in(folder):
+def processes_working_in(folder):
     return [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(folder)]
 
 
-def running_in(folder, pid):
-    """For an id from a sandbox, which may number its processes itself."""
+def is_running_in(folder, pid):
+    """Whether a process in `folder` has this id inside a sandbox, which numbers its processes itself."""
     if sys.platform != "linux":
-        return running(pid)
-    for process in working_in(folder):
+        return is_running(pid)
+    for process in processes_working_in(folder):
         with suppress(OSError):
             if re.search(rf"(?m)^NSpid:.*\t{pid}$", Path(f"/proc/{process.pid}/status").read_text()):
                 return True
@@ -35,13 +37,15 @@ def running_in(folder, pid):
 
 
 async def eventually(condition):
+    """Wait until `condition()` is true, and return True. Raises `TimeoutError` if it never is."""
     async with asyncio.timeout(PATIENCE):
         while not condition():
             await asyncio.sleep(0.01)
     return True
 
 
-async def finish(process):
+async def read_to_end(process):
+    """All of a process's output, and its exit code."""
     output = b""
     while piece := await process.read():
         output += piece

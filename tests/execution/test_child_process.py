@@ -9,7 +9,7 @@ import pytest
 
 from otto.execution.child_process import ChildProcess
 from otto.execution.reaper import Reaper
-from tests.execution.processes import eventually, posix_only, running
+from tests.execution.processes import eventually, is_running, posix_only
 from tests.support.waiting import PATIENCE
 
 ECHO = "for line in sys.stdin.buffer: os.write(1, line)"
@@ -69,7 +69,7 @@ async def test_cancelling_the_end_kills_the_program_at_once():
     ending.cancel()
     with pytest.raises(asyncio.CancelledError):
         await ending
-    assert not running(child.pid)
+    assert not is_running(child.pid)
 
 
 async def test_an_ended_program_gives_no_lines_and_takes_no_writes():
@@ -93,7 +93,7 @@ async def test_the_children_of_a_program_that_crashes_are_killed():
     child = start_python(START_SLEEPER.format(options="") + "os._exit(3)")
     sleeper = int(await child.read_line())
     assert await child.wait() == 3
-    assert await eventually(lambda: not running(sleeper))
+    assert await eventually(lambda: not is_running(sleeper))
     await child.end()
 
 
@@ -104,5 +104,5 @@ async def test_a_reaper_also_ends_children_in_other_process_groups():
     sleeper = int(await child.read_line())
     await child.end()
     assert child.returncode == -signal.SIGTERM
-    assert not running(sleeper)
+    assert not is_running(sleeper)
     reaper.close()

@@ -1,4 +1,4 @@
-"""What every executor must do."""
+"""What every executor must do. These run on the host and in each sandbox, and again in a container."""
 
 import os
 import shlex
@@ -11,8 +11,8 @@ import pytest
 from otto.execution.host import HostExecutor
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.session import Sandbox
-from tests.execution.processes import eventually, finish, posix_only, running, running_in
-from tests.execution.sandbox.sandbox_rig import CONFINING, working
+from tests.execution.processes import eventually, is_running, is_running_in, posix_only, read_to_end
+from tests.execution.sandbox.sandbox_rig import CONFINING_BACKENDS, require_backend
 
 pytestmark = posix_only
 
@@ -20,25 +20,25 @@ pytestmark = posix_only
 @asynccontextmanager
 async def on_host(folder):
     executor = HostExecutor(os.environ)
-    yield executor, running
+    yield executor, is_running
     await executor.close()
 
 
 @asynccontextmanager
 async def in_sandbox(name, folder):
-    sandbox = Sandbox(os.environ, working(name), lambda *_: None)
-    yield sandbox.executor(SandboxPolicy((folder,))), partial(running_in, folder)
+    sandbox = Sandbox(os.environ, require_backend(name), lambda *_: None)
+    yield sandbox.executor(SandboxPolicy((folder,))), partial(is_running_in, folder)
     await sandbox.close()
 
 
 # Each gives an executor that may write in the folder, and a way to tell if one of its process ids is running.
-EXECUTORS = {"host": on_host} | {name: partial(in_sandbox, name) for name in CONFINING}
+EXECUTORS = {"host": on_host} | {name: partial(in_sandbox, name) for name in CONFINING_BACKENDS}
 
 
 @pytest.fixture(params=EXECUTORS)
 async def executor(request, tmp_path, monkeypatch):
-    async with EXECUTORS[request.param](tmp_path) as (executor, is_running):
-        monkeypatch.setitem(globals(), "running", is_running)
+    async with EXECUTORS[request.param](tmp_path) as (executor, check_running):
+        monkeypatch.setitem(globals(), "is_running", check_running)
         yield executor
 
 
@@ -56,48 +56,48 @@ async def executor(request, tmp_path, monkeypatch):
     ],
 )
 async def test_a_command_gives_its_merged_output_and_exit_code(executor, tmp_path, command, output, code):
-    assert await finish(await executor.spawn(command, tmp_path)) == (output, code)
+    assert await read_to_end(await executor.spawn(command, tmp_path)) == (output, code)
 
 
 async def test_a_command_starts_in_the_folder_given(executor, tmp_path):
-    assert await finish(await executor.spawn("pwd", tmp_path)) == (f"{tmp_path}\n".encode(), 0)
+    assert await read_to_end(await executor.spawn("pwd", tmp_path)) == (f"{tmp_path}\n".encode(), 0)
 
 
 async def test_arguments_reach_a_program_untouched(executor, tmp_path):
     argv = [await executor.which("printf"), "%s|", "$x 'y'", "*"]
-    assert await finish(await executor.spawn(argv, tmp_path)) == (b"$x 'y'|*|", 0)
+    assert await read_to_end(await executor.spawn(argv, tmp_path)) == (b"$x 'y'|*|", 0)
     assert await executor.which("no-such-program") is None
 
 
 async def test_large_output_arrives_whole(executor, tmp_path):
     data = os.urandom(3_000_000) + b"\xff"
     await executor.write(tmp_path / "f", data)
-    assert await finish(await executor.spawn("cat f", tmp_path)) == (data, 0)
+    assert await read_to_end(await executor.spawn("cat f", tmp_path)) == (data, 0)
 
 
 async def test_output_ends_though_the_command_made_the_pipe_non_blocking(executor, tmp_path):
     script = "import os; os.set_blocking(1, False); os.write(1, b'x' * 500_000)"
-    output, code = await finish(await executor.spawn([sys.executable, "-S", "-c", script], tmp_path))
+    output, code = await read_to_end(await executor.spawn([sys.executable, "-S", "-c", script], tmp_path))
     assert (set(output), code) == ({ord("x")}, 0)
 
 
 async def test_a_background_child_outlives_the_shell_and_ends_at_close(executor, tmp_path):
-    output, code = await finish(await executor.spawn("sleep 400 & echo $!", tmp_path))
+    output, code = await read_to_end(await executor.spawn("sleep 400 & echo $!", tmp_path))
     assert code == 0
-    assert running(int(output))
+    assert is_running(int(output))
     await executor.close()
-    assert not running(int(output))
+    assert not is_running(int(output))
 
 
 async def test_a_background_writer_neither_blocks_nor_dies(executor, tmp_path):
     command = "(until [ -e go ]; do sleep 0.01; done; seq 1 200000 && touch finished) & echo up"
-    assert await finish(await executor.spawn(command, tmp_path)) == (b"up\n", 0)
+    assert await read_to_end(await executor.spawn(command, tmp_path)) == (b"up\n", 0)
     (tmp_path / "go").touch()
     assert await eventually((tmp_path / "finished").exists)
 
 
 async def test_the_end_is_seen_while_a_background_child_floods(executor, tmp_path):
-    output, code = await finish(await executor.spawn("yes & echo up", tmp_path))
+    output, code = await read_to_end(await executor.spawn("yes & echo up", tmp_path))
     assert (b"up\n" in output, code) == (True, 0)
 
 
@@ -114,7 +114,7 @@ async def test_stop_ends_a_child_with_a_process_group_of_its_own(executor, tmp_p
     process = await executor.spawn(shlex.join([sys.executable, "-S", "-c", script]) + "; :", tmp_path)
     pid = int(await process.read())
     process.stop()
-    assert await eventually(lambda: not running(pid))
+    assert await eventually(lambda: not is_running(pid))
 
 
 @pytest.mark.slow
@@ -122,10 +122,10 @@ async def test_close_waits_for_a_child_that_ignores_term(executor, tmp_path):
     process = await executor.spawn("trap '' TERM; sleep 400 & echo $!; wait", tmp_path)
     pid = int(await process.read())
     await executor.close()
-    assert not running(pid)
+    assert not is_running(pid)
 
 
-async def test_files_cross_intact(executor, tmp_path):
+async def test_a_written_file_is_read_back_intact(executor, tmp_path):
     path, data = tmp_path / "new" / "a 'b'", bytes(range(256)) * 10_000
     assert await executor.stat(path) is None
     await executor.write(path, data)
@@ -167,18 +167,18 @@ async def test_a_failed_write_leaves_nothing_behind(executor, tmp_path):
     assert await executor.names(tmp_path) == ["folder"]
 
 
-async def test_a_program_can_be_talked_to(executor, tmp_path):
+async def test_a_program_can_be_sent_input(executor, tmp_path):
     process = await executor.spawn(
         ["sh", "-c", 'read a; echo "<$a>"; read b; echo $b; exit 4'], tmp_path, stdin=True
     )
     await process.write(b"one\n")
     assert await process.read() == b"<one>\n"
     await process.write(b"two\n")
-    assert await finish(process) == (b"two\n", 4)
+    assert await read_to_end(process) == (b"two\n", 4)
 
 
-async def test_stop_ends_a_program_that_is_talked_to(executor, tmp_path):
+async def test_stop_ends_a_program_that_has_stdin(executor, tmp_path):
     process = await executor.spawn(["sh", "-c", "echo $$; exec sleep 60"], tmp_path, stdin=True)
     pid = int(await process.read())
     process.stop()
-    await eventually(lambda: not running(pid))
+    await eventually(lambda: not is_running(pid))

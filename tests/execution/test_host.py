@@ -1,3 +1,5 @@
+"""What only the host executor does: cleaning up after a killed Otto, and choosing a shell."""
+
 import asyncio
 import os
 import sys
@@ -8,9 +10,9 @@ import pytest
 
 from otto.execution.host import HostExecutor
 from otto.execution.shells import CommandShell, find_program, windows_shell
-from tests.execution.processes import eventually, finish, posix_only, running
+from tests.execution.processes import eventually, is_running, posix_only, read_to_end
 
-OWNER = """
+OTTO_STAND_IN = """
 import asyncio, os, pathlib
 from otto.execution.host import HostExecutor
 
@@ -28,12 +30,14 @@ asyncio.run(main())
 @pytest.mark.slow
 @posix_only
 async def test_nothing_outlives_a_killed_otto():
-    owner = await asyncio.create_subprocess_exec(sys.executable, "-c", OWNER, stdout=asyncio.subprocess.PIPE)
+    owner = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", OTTO_STAND_IN, stdout=asyncio.subprocess.PIPE
+    )
     pids = [int(await owner.stdout.readline()) for _ in range(2)]
     pids += [child.pid for child in psutil.Process(owner.pid).children()]
     owner.kill()
     await owner.wait()
-    assert await eventually(lambda: not any(map(running, pids)))
+    assert await eventually(lambda: not any(map(is_running, pids)))
 
 
 @posix_only
@@ -43,7 +47,7 @@ async def test_close_leaves_no_process_descriptor_or_script(tmp_path, monkeypatc
     children, descriptors = set(me.children()), me.num_fds()
     executor = HostExecutor(os.environ)
     for command in ("true", "sleep 400 &", ": " + "x" * 200_000):
-        await finish(await executor.spawn(command, tmp_path))
+        await read_to_end(await executor.spawn(command, tmp_path))
     with pytest.raises(FileNotFoundError):
         await executor.spawn(": " + "x" * 200_000, tmp_path / "gone")
     await executor.close()
@@ -55,7 +59,7 @@ async def test_close_leaves_no_process_descriptor_or_script(tmp_path, monkeypatc
 async def test_commands_see_only_the_environment_given(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     executor = HostExecutor({"PATH": os.environ["PATH"], "MINE": "1"})
-    output, _ = await finish(await executor.spawn("env", tmp_path))
+    output, _ = await read_to_end(await executor.spawn("env", tmp_path))
     await executor.close()
     assert b"MINE=1" in output
     assert b"made-up" not in output

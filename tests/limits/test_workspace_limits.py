@@ -17,7 +17,7 @@ from tests.automation.devices.conftest import stage as stage
 from tests.automation.devices.test_android import APP, node, screen
 from tests.automation.devices.test_android import phone as phone
 from tests.execution.processes import posix_only
-from tests.execution.sandbox.sandbox_rig import Box
+from tests.execution.sandbox.sandbox_rig import SandboxRig
 from tests.execution.sandbox.test_network import serve
 from tests.snapshots.conftest import project as project
 from tests.support.waiting import until
@@ -42,7 +42,7 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
 
     monkeypatch.setattr(port_forwarding, "_MAX_PUBLISHED_PORTS", 1)
     monkeypatch.setattr(port_forwarding, "_listeners", watched)
-    box = Box("bubblewrap", tmp_path)
+    box = SandboxRig("bubblewrap", tmp_path)
     try:
         process, first = await serve(box)
         await box.opened.get()

@@ -20,7 +20,7 @@ from otto.providers.think_tags import MAX_QUOTED_TAGS, ThinkTagSplitter
 from otto.storage import crash_log
 from otto.tools.shell.classify import classify_command
 from otto.tools.shell.parser import limit_costly_syntax
-from tests.execution.processes import eventually, posix_only, running
+from tests.execution.processes import eventually, is_running, posix_only
 from tests.sessions.building import open_store, saved, turn
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc or /dev/full")
@@ -43,9 +43,9 @@ async def test_a_daemon_ends_with_its_own_executor_and_no_other(tmp_path):
     await eventually(lambda: file.exists() and file.read_text())
     await other.spawn("true", tmp_path)
     await other.close()
-    assert running(pid := int(file.read_text()))
+    assert is_running(pid := int(file.read_text()))
     await own.close()
-    assert await eventually(lambda: not running(pid))
+    assert await eventually(lambda: not is_running(pid))
 
 
 @posix_only

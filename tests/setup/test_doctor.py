@@ -22,7 +22,7 @@ from otto.setup.doctor.server_state import LoadedModel, ask_loaded, judge_window
 from otto.setup.doctor.terminal import Terminal, check_terminal
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import posix_only
-from tests.execution.sandbox.sandbox_rig import CONFINING, working
+from tests.execution.sandbox.sandbox_rig import CONFINING_BACKENDS, require_backend
 from tests.setup.servers import GGUF, FakeLlama, Site, closed_url, runtime_of
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Raw, Say
@@ -79,9 +79,9 @@ def sandbox_findings(doctor):
     return [finding for finding in doctor()[1]["findings"] if finding["area"] == "sandbox"]
 
 
-@pytest.mark.parametrize("name", CONFINING)
+@pytest.mark.parametrize("name", CONFINING_BACKENDS)
 def test_the_back_end_and_each_of_its_gaps_are_named(world, doctor, name):
-    gaps = working(name).gaps
+    gaps = require_backend(name).gaps
     (world.home / "config.toml").write_text(f'sandbox = "{name}"')
     first, *rest = sandbox_findings(doctor)
     assert first["message"].startswith(f"{name} confines commands")

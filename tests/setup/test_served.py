@@ -15,7 +15,7 @@ from otto.core.models import Endpoint, Request
 from otto.providers import new_client, open_provider
 from otto.setup.llama import install_advice
 from otto.setup.local_models import LocalModels
-from tests.execution.processes import posix_only, running
+from tests.execution.processes import is_running, posix_only
 from tests.setup.servers import GGUF, FakeLlama, Hub, Storage
 from tests.support import needs
 from tests.support.waiting import until
@@ -79,7 +79,7 @@ async def test_many_callers_share_one_server_which_close_stops(local, llama, end
     assert len(set(started)) == 1 and started[0].base_url.startswith("http://127.0.0.1:")
     assert "--jinja" in start["argv"] and "32768" in start["argv"]
     await local.close()
-    assert not running(start["pid"])
+    assert not is_running(start["pid"])
 
 
 async def test_the_server_gets_its_own_key_and_no_other(local, llama, endpoint, environ, tmp_path):
@@ -111,10 +111,10 @@ async def test_a_start_ends_when_its_last_caller_gives_up(local, llama, endpoint
     await until(lambda: llama.starts)
     first.cancel()
     await asyncio.wait([first])
-    assert running(llama.starts[0]["pid"])
+    assert is_running(llama.starts[0]["pid"])
     second.cancel()
     await asyncio.wait([second])
-    assert second.cancelled() and not running(llama.starts[0]["pid"])
+    assert second.cancelled() and not is_running(llama.starts[0]["pid"])
     llama.release()
     assert await say(local.provider(endpoint, ignore)) == "Hello"
 
@@ -153,7 +153,7 @@ async def test_a_server_that_exits_while_loading_is_quoted(local, endpoint, tmp_
 
 async def test_the_server_does_not_outlive_a_killed_otto(llama, endpoint, environ):
     assert subprocess.run([sys.executable, "-c", HOST, endpoint.serve], env=environ).returncode == -9
-    await until(lambda: not running(llama.starts[0]["pid"]))
+    await until(lambda: not is_running(llama.starts[0]["pid"]))
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Real Podman containers made from busybox, stored in a folder of the tests' own."""
+"""Real Podman containers made from busybox, stored in a temporary folder."""
 
 import shutil
 import subprocess
@@ -21,15 +21,18 @@ _UTILITIES = (
     "sh cat chmod cp dd echo env false find grep head id kill ln ls mkdir mkfifo mv od printf ps readlink "
     "rm rmdir seq sleep touch tr true wc yes"
 )
-# Without a Docker engine's command on PATH, no test can reach one.
+# Only these are put on PATH. `docker` is left out, so that no test can reach a real Docker engine.
 _HOST_PROGRAMS = ("podman", "runc", "conmon", "newuidmap", "newgidmap", "fuse-overlayfs", "git")
 
 
 class Podman:
+    """The podman command, with its own storage in `folder`. Calling it runs podman."""
+
     def __init__(self, folder, temp):
         self.folder = folder
         self._temp = temp
-        self._shared, self._roots = {}, {}
+        self._shared = {}
+        self._init_pids = {}
         (folder / "bin").mkdir()
         for name in _HOST_PROGRAMS:
             if found := shutil.which(name):
@@ -58,6 +61,8 @@ class Podman:
         return done.stdout.decode()
 
     def make_image(self):
+        """Build the test image from this machine's busybox, so that nothing is downloaded."""
+
         def add(name, kind, mode=0o755, target=""):
             entry = tarfile.TarInfo(name)
             entry.type, entry.mode, entry.linkname = kind, mode, target
@@ -73,6 +78,7 @@ class Podman:
         self("import", self.folder / "image.tar", _IMAGE)
 
     def start(self, name, *options):
+        """Start a container with no network, and return its `ContainerInfo`."""
         limits = ("--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024")
         common = ("--detach", "--pull", "never", "--network", "none", "--stop-timeout", "0", *limits)
         self("run", *common, "--name", name, *options, _IMAGE, "/bin/sleep", "3600")
@@ -81,11 +87,11 @@ class Podman:
     def shared(self, name):
         """A container that sees the tests' temp folders and Python at their own paths.
 
-        "busybox" has only that on its PATH. "debian" has this machine's shells and utilities.
+        "busybox" has only busybox on its PATH. "debian" has this machine's shells and utilities.
         """
         if name not in self._shared:
-            lent = {"/usr", "/lib", "/lib64", sys.prefix, sys.base_prefix}
-            mounts = [f"--volume={path}:{path}:ro" for path in sorted(lent) if Path(path).exists()]
+            host_folders = {"/usr", "/lib", "/lib64", sys.prefix, sys.base_prefix}
+            mounts = [f"--volume={path}:{path}:ro" for path in sorted(host_folders) if Path(path).exists()]
             path = {"busybox": "/bin", "debian": "/usr/bin"}[name]
             options = (f"--volume={self._temp}:{self._temp}", f"--env=PATH={path}", "--env=HOME=/root")
             self._shared[name] = self.start(name, "--workdir=/app", *options, *mounts)
@@ -94,12 +100,12 @@ class Podman:
     def executor(self, name="busybox"):
         return ContainerExecutor(self.shared(name), self.env)
 
-    def running(self, name, pid):
+    def is_running(self, name, pid):
         """Whether a process is alive, by its id in the container."""
-        if name not in self._roots:
-            self._roots[name] = int(self("inspect", "--format", "{{.State.Pid}}", name))
+        if name not in self._init_pids:
+            self._init_pids[name] = int(self("inspect", "--format", "{{.State.Pid}}", name))
         try:
-            return b") Z " not in Path(f"/proc/{self._roots[name]}/root/proc/{pid}/stat").read_bytes()
+            return b") Z " not in Path(f"/proc/{self._init_pids[name]}/root/proc/{pid}/stat").read_bytes()
         except (FileNotFoundError, ProcessLookupError):
             return False
 

@@ -5,7 +5,7 @@ from shlex import quote
 import pytest
 
 from otto.execution.sandbox.backends import find_backend
-from tests.execution.processes import eventually, posix_only, running
+from tests.execution.processes import eventually, is_running, posix_only
 from tests.support import needs
 from tests.support.asking import attended, bash
 from tests.support.chat import open_chat
@@ -64,7 +64,7 @@ async def test_a_job_can_be_stopped_and_the_rest_end_with_the_session(world):
     assert results[2]["text"] == "Job 1 is stopped."
     assert "There is no job 7" in results[3]["text"] and "Running: 2 (echo" in results[3]["text"]
     assert "must be read, wait or stop" in results[4]["text"]
-    await eventually(lambda: not any(running(int(result["text"].split()[0])) for result in results[:2]))
+    await eventually(lambda: not any(is_running(int(result["text"].split()[0])) for result in results[:2]))
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 
 from otto.core.errors import ToolError
 from otto.core.tools import Preview, ToolContext
-from tests.execution.processes import eventually, posix_only, running
+from tests.execution.processes import eventually, is_running, posix_only
 from tests.support import needs
 
 pytestmark = posix_only
@@ -68,7 +68,7 @@ async def test_a_timeout_ends_the_command_and_says_how_to_raise_it(tool_rig, clo
     text, output = await clock.hurry(call, lambda: tool_rig.streamed)
     assert (output.ok, output.exit_code, output.summary) == (False, None, "timed out")
     assert "larger `timeout` (at most 3600)" in output.text
-    assert await eventually(lambda: not running(int(text)))
+    assert await eventually(lambda: not is_running(int(text)))
 
 
 async def test_a_timeout_ends_a_command_that_never_pauses(tool_rig):
@@ -86,7 +86,7 @@ async def test_cancel_does_not_wait_for_a_child_that_ignores_term(tool_rig):
     for _ in range(3):
         await asyncio.sleep(0)
     assert call.cancelled()
-    assert await eventually(lambda: not running(pid))
+    assert await eventually(lambda: not is_running(pid))
 
 
 async def test_the_preview_is_the_command(tool_rig):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from otto.execution.sandbox.backends import find_backend
-from tests.execution.processes import posix_only, running
+from tests.execution.processes import is_running, posix_only
 from tests.support import needs
 from tests.support.asking import attended, outcomes
 from tests.support.podman import group
@@ -82,7 +82,7 @@ async def test_code_that_ignores_the_interrupt_is_killed(world, monkeypatch):
     deaf = "import signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); time.sleep(600)"
     found = await results(world, "import os; x = os.getpid(); x", python(deaf, timeout=0.5), "x")
     assert "State was lost" in found[1] and "NameError" in found[2]
-    assert not running(int(found[0]))
+    assert not is_running(int(found[0]))
 
 
 async def test_an_exit_and_a_resume_say_that_state_was_lost(world):

@@ -9,7 +9,7 @@ import pytest
 
 from otto.core.errors import ToolError
 from otto.files import search as finder
-from tests.execution.processes import eventually, posix_only, running
+from tests.execution.processes import eventually, is_running, posix_only
 from tests.support import needs
 
 fallback_only = pytest.mark.parametrize("environ", ["fallback"], indirect=True)
@@ -135,14 +135,16 @@ async def test_a_bad_pattern_is_explained(tool_rig, pattern, message):
 async def test_a_runaway_pattern_can_be_cancelled(tool_rig):
     def scanners():
         children = psutil.Process().children()
-        return [c.pid for c in children if running(c.pid) and "search_fallback.py" in " ".join(c.cmdline())]
+        return [
+            c.pid for c in children if is_running(c.pid) and "search_fallback.py" in " ".join(c.cmdline())
+        ]
 
     tool_rig.put({"f": "a" * 100 + "!"})
     search = asyncio.create_task(tool_rig.run("search_files", pattern="(a+)+$"))
     await eventually(scanners)
     (pid,) = scanners()
     search.cancel()
-    assert await eventually(lambda: search.cancelled() and not running(pid))
+    assert await eventually(lambda: search.cancelled() and not is_running(pid))
 
 
 @fallback_only

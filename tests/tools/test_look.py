@@ -14,8 +14,8 @@ from otto.tools.look import Look
 from otto.tools.look_act import LookAct
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, PYTHON, need_desktop
 from tests.automation.web.pages import need_browser
-from tests.execution.processes import working_in
-from tests.execution.sandbox.sandbox_rig import working
+from tests.execution.processes import processes_working_in
+from tests.execution.sandbox.sandbox_rig import require_backend
 from tests.support.proof import Proof, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -68,7 +68,7 @@ class Driving:
 @pytest.fixture
 def desk(world, monkeypatch):
     need_desktop(monkeypatch)
-    working("bubblewrap")
+    require_backend("bubblewrap")
     (world.workspace / "app.py").write_text(GREETER)
     return world.connect("anthropic")
 
@@ -86,8 +86,8 @@ async def test_a_program_is_launched_driven_and_shown_to_the_vision_seat_and_end
         assert (do.pictures[0].size, right - left, bottom - top) == ((1280, 768), 60, 40)
         assert 200 <= left < 300 and 100 < top < 300
         assert do.asked == []
-        assert working_in(desk.workspace)
-    await until(lambda: not working_in(desk.workspace))
+        assert processes_working_in(desk.workspace)
+    await until(lambda: not processes_working_in(desk.workspace))
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from otto.tui.chat.screen import _SAVE_SECONDS
-from tests.execution.processes import running
+from tests.execution.processes import is_running
 from tests.support import needs
 from tests.support.terminal import ENTER, ESC, QUIT
 from tests.support.vendor import Call, Say
@@ -87,7 +87,7 @@ def test_leaving_mid_command_is_clean(world, how):
             term.send(QUIT) if how == "key" else term.process.send_signal(signal.SIGTERM)
             assert term.exit_code() == 0
             assert term.output.rpartition(LEFT_THE_SCREEN)[2].count(b"otto --resume ") == 1
-        assert not running(child)
+        assert not is_running(child)
     with world.terminal("--resume", "last") as term:
         term.expect("Stopped.")
 

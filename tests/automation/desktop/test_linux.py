@@ -11,8 +11,8 @@ from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.execution.host import HostExecutor
 from tests.automation.desktop.apps import BROKEN, COMMAND, GREETER, need_desktop
-from tests.execution.processes import working_in
-from tests.execution.sandbox.sandbox_rig import Box
+from tests.execution.processes import processes_working_in
+from tests.execution.sandbox.sandbox_rig import SandboxRig
 from tests.support.podman import group
 from tests.support.podman import podman as podman
 from tests.support.waiting import PATIENCE, until
@@ -25,7 +25,7 @@ def patient(monkeypatch):
 
 @pytest.fixture
 async def box(tmp_path):
-    box = Box("bubblewrap", tmp_path)
+    box = SandboxRig("bubblewrap", tmp_path)
     box.driver = LinuxDriver(ProgramLauncher(box.sandbox.executor(box.policy), box.work))
     yield box
     await box.driver.close()
@@ -67,9 +67,9 @@ async def test_a_tk_app_is_driven_by_its_labels_in_the_sandbox_and_nothing_is_le
     await driver.act(UiAction("type", text="--help $(id) 'q'\n"))
     await until(lambda: (box.work / "name.txt").read_text() == "A+--help $(id) 'q'")
 
-    assert working_in(box.work)
+    assert processes_working_in(box.work)
     await driver.close()
-    await until(lambda: not working_in(box.work))
+    await until(lambda: not processes_working_in(box.work))
 
 
 @pytest.mark.slow
@@ -132,7 +132,7 @@ async def test_on_the_host_an_app_gets_its_own_locked_display_and_no_way_to_the_
     finally:
         await driver.close()
         await executor.close()
-    await until(lambda: not os.access(given["XAUTHORITY"], os.F_OK) and not working_in(tmp_path))
+    await until(lambda: not os.access(given["XAUTHORITY"], os.F_OK) and not processes_working_in(tmp_path))
 
 
 async def test_a_start_that_is_cancelled_leaves_nothing(box):
@@ -141,7 +141,7 @@ async def test_a_start_that_is_cancelled_leaves_nothing(box):
     task.cancel()
     await asyncio.wait([task])
     await box.driver.close()
-    await until(lambda: not working_in(box.work))
+    await until(lambda: not processes_working_in(box.work))
 
 
 @pytest.mark.slow

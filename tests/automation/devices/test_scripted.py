@@ -10,7 +10,7 @@ import pytest
 from otto.automation.devices.factory import new_device_driver
 from otto.automation.driver import UiAction
 from otto.core.errors import ToolError
-from tests.execution.processes import running
+from tests.execution.processes import is_running
 from tests.support.waiting import until
 
 TRICKY = "\"); x('é') $(y) 1+1^2%~{a}[b]"
@@ -66,7 +66,7 @@ async def test_macos_passes_text_as_data_and_names_only_its_own_process(desk):
         {"do": "keys", "text": "s", "held": ["command down"]},
     ]
     await app.close()
-    await until(lambda: not running(pid))
+    await until(lambda: not is_running(pid))
 
 
 async def test_windows_escapes_for_sendkeys_and_fits_a_command_line(desk):

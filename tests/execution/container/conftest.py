@@ -1,3 +1,5 @@
+"""Fixtures that give a test an executor, and the file and shell tools, in a real container."""
+
 import pytest
 
 from otto.execution.container.environment import ContainerEnvironment
@@ -7,8 +9,8 @@ from tests.support.podman import podman as podman
 from tests.tools.conftest import ToolRig
 
 
-class ContainerBench(ToolRig):
-    """The tools in a container that has `root` mounted, so that `put` and `get` go round them."""
+class ContainerToolRig(ToolRig):
+    """The tools in a container. `root` is mounted there, so `put` and `get` reach its files directly."""
 
     def __init__(self, root, executor):
         super().__init__(root, {})
@@ -39,4 +41,4 @@ async def executor(podman, image):
 def tool_rig(executor, tmp_path):
     executor.cwd = tmp_path / "work"
     executor.cwd.mkdir()
-    return ContainerBench(executor.cwd, executor)
+    return ContainerToolRig(executor.cwd, executor)

@@ -1,3 +1,5 @@
+"""Running commands in a container: the current folder, cancelling, and a container that stops."""
+
 import asyncio
 import shlex
 import sys
@@ -9,8 +11,8 @@ from otto.core.errors import ConfigError, ToolError
 from otto.execution.container import process, shell_pool
 from otto.execution.container.engine import find_container
 from otto.execution.container.executor import ContainerExecutor
-from tests.execution.container.conftest import ContainerBench
-from tests.execution.processes import eventually, finish
+from tests.execution.container.conftest import ContainerToolRig
+from tests.execution.processes import eventually, read_to_end
 from tests.support.needs import THOROUGH
 from tests.support.podman import group
 
@@ -27,21 +29,24 @@ async def test_bash_is_used_where_there_is_one(podman):
     assert podman.shared("busybox").shell == "sh"
     executor = podman.executor("debian")
     assert executor.shell == "bash"
-    assert await finish(await executor.spawn("a=(x y); cd /tmp; echo ${a[1]}", executor.cwd)) == (b"y\n", 0)
+    assert await read_to_end(await executor.spawn("a=(x y); cd /tmp; echo ${a[1]}", executor.cwd)) == (
+        b"y\n",
+        0,
+    )
     await executor.close()
     assert executor.cwd == Path("/tmp")
 
 
 @pytest.mark.slow
-async def test_the_hosts_environment_stays_out_and_nothing_pages(podman, image):
+async def test_commands_get_no_host_variables_and_no_pager(podman, image):
     executor = ContainerExecutor(podman.shared(image), podman.env | {"MINE": "1", "PAGER": "less"})
-    output, _ = await finish(await executor.spawn("env", executor.cwd))
+    output, _ = await read_to_end(await executor.spawn("env", executor.cwd))
     await executor.close()
     assert b"MINE" not in output
     assert {b"PAGER=cat", b"GIT_EDITOR=true", b"HOME=/root"} <= set(output.splitlines())
 
 
-async def test_a_cd_holds_however_the_command_ends(tool_rig):
+async def test_a_cd_lasts_however_the_command_ends(tool_rig):
     for number, ending in enumerate(
         ["", "; false", "; exit 3", "; trap : EXIT", " # done", "; set -eu; false"]
     ):
@@ -51,13 +56,13 @@ async def test_a_cd_holds_however_the_command_ends(tool_rig):
         assert await tool_rig.shell("pwd") == f"{folder}\n"
 
 
-async def test_what_does_not_cd_leaves_the_folder_alone(tool_rig, executor):
+async def test_a_command_with_no_cd_leaves_the_folder_unchanged(tool_rig, executor):
     tool_rig.put({"sub/f": ""})
     waiting = await executor.spawn("until [ -e go ]; do sleep 0.01; done; (cd /)", executor.cwd)
     await tool_rig.shell("cd sub")
     tool_rig.put({"go": ""})
-    await finish(waiting)
-    await finish(await executor.spawn(["sh", "-c", "cd /"], tool_rig.root))
+    await read_to_end(waiting)
+    await read_to_end(await executor.spawn(["sh", "-c", "cd /"], tool_rig.root))
     assert executor.cwd == tool_rig.root / "sub"
 
 
@@ -89,10 +94,10 @@ async def test_cancel_ends_children_that_hide_or_resist_and_spares_a_server(tool
     call = asyncio.create_task(tool_rig.shell(command))
     await eventually(lambda: tool_rig.get("up") and len(tool_rig.get("pids").split()) == 3)
     pids = list(map(int, tool_rig.get("pids").split()))
-    assert all(podman.running(image, pid) for pid in pids)
+    assert all(podman.is_running(image, pid) for pid in pids)
     call.cancel()
-    assert await eventually(lambda: not any(podman.running(image, pid) for pid in pids))
-    assert podman.running(image, server)
+    assert await eventually(lambda: not any(podman.is_running(image, pid) for pid in pids))
+    assert podman.is_running(image, server)
 
 
 async def test_file_reads_and_commands_share_one_exec(tool_rig, monkeypatch):
@@ -111,13 +116,13 @@ async def test_file_reads_and_commands_share_one_exec(tool_rig, monkeypatch):
 @pytest.mark.slow
 async def test_a_container_that_stops_says_so_and_works_once_started(podman, tmp_path):
     executor = ContainerExecutor(podman.start("brief"), podman.env)
-    tool_rig = ContainerBench(tmp_path, executor)
+    tool_rig = ContainerToolRig(tmp_path, executor)
     assert executor.cwd == Path("/")
     running = await executor.spawn("echo up; sleep 400", executor.cwd)
     await running.read()
     assert (await tool_rig.run("list_files")).summary != "0 files"
     await asyncio.to_thread(podman, "stop", "brief")
-    output, code = await finish(running)
+    output, code = await read_to_end(running)
     assert b"container brief" in output and code == 137
     for tool, arguments in [("read_file", {"path": "f"}), ("execute_bash", {"command": "true"})]:
         with pytest.raises(

@@ -1,4 +1,4 @@
-"""The contract of every executor, in a container."""
+"""The tests in `test_executor_contract.py`, run again in a container."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ pytestmark = group
 
 @pytest.fixture(params=["busybox", "debian"] if THOROUGH else ["busybox"])
 def image(request, podman, monkeypatch):
-    monkeypatch.setattr(contract, "running", partial(podman.running, request.param))
+    monkeypatch.setattr(contract, "is_running", partial(podman.is_running, request.param))
     if request.node.originalname == "test_stop_lets_a_command_clean_up":
         monkeypatch.setattr("otto.execution.container.shell_pool._GRACE_SECONDS", 15)
     return request.param

@@ -1,3 +1,5 @@
+"""Finding a container by name, and the errors when that fails."""
+
 import pytest
 
 from otto.core.errors import ConfigError

@@ -1,3 +1,5 @@
+"""The file tools in a container: reading, editing, listing and searching."""
+
 import asyncio
 import os
 import unicodedata
@@ -13,7 +15,7 @@ from otto.execution.container.workspace import ContainerWorkspace
 from otto.files import search
 from otto.tools.edit_file import EditFile
 from otto.tools.registry import file_tools
-from tests.execution.container.conftest import ContainerBench
+from tests.execution.container.conftest import ContainerToolRig
 from tests.execution.processes import eventually
 from tests.support.needs import THOROUGH
 from tests.support.podman import group
@@ -37,7 +39,7 @@ def image(request):
     return request.param
 
 
-async def test_odd_names_are_only_names(tool_rig, executor):
+async def test_special_characters_in_file_names_have_no_effect(tool_rig, executor):
     tool_rig.put({f"{name}/{name}": name for name in ODD_NAMES})
     assert await executor.names(tool_rig.root) == sorted(ODD_NAMES)
     for name in ODD_NAMES:
@@ -131,7 +133,7 @@ async def test_a_cancelled_write_or_read_leaves_the_file_as_it_was(tool_rig, exe
 async def test_a_plain_user_on_a_full_or_read_only_disk_is_told_why(podman, tmp_path):
     options = ("--user=1000", "--read-only", "--tmpfs=/small:size=64k,mode=1777", "--workdir=/small")
     executor = ContainerExecutor(podman.start(tmp_path.name, *options), podman.env)
-    tool_rig = ContainerBench(tmp_path, executor)
+    tool_rig = ContainerToolRig(tmp_path, executor)
     await tool_rig.run("write_file", path="f", content="old")
     with pytest.raises(ToolError, match="No space left"):
         await tool_rig.run("write_file", path="f", content="x" * 3_000_000)
@@ -142,7 +144,7 @@ async def test_a_plain_user_on_a_full_or_read_only_disk_is_told_why(podman, tmp_
     assert executor.cwd == Path("/tmp")
 
 
-def test_rules_name_a_file_from_the_containers_folder_wherever_the_cd_went(tool_rig, executor):
+def test_rules_are_relative_to_the_containers_own_folder_even_after_a_cd(tool_rig, executor):
     executor.cwd = Path("/app/vendor")
     reach = tool_rig.tools["edit_file"].permission_needs({"path": "lib.c"})
     assert reach.inside_parts == ("vendor/lib.c",) and "/app/vendor/lib.c" in reach.spellings
@@ -153,7 +155,7 @@ async def test_saved_output_is_read_from_this_machine_and_nothing_beside_it(podm
     saved.mkdir(exist_ok=True)
     (saved / "1.txt").write_text("kept")
     executor = ContainerExecutor(podman.shared("busybox"), podman.env, saved)
-    tool_rig = ContainerBench(tmp_path, executor)
+    tool_rig = ContainerToolRig(tmp_path, executor)
     assert (await tool_rig.run("read_file", path=f"{saved}/1.txt")).text == "1\tkept"
     assert (await tool_rig.run("search_files", pattern="k", path=str(saved))).text == f"{saved}/1.txt:1:kept"
     with pytest.raises(ToolError, match="read-only"):
@@ -163,7 +165,7 @@ async def test_saved_output_is_read_from_this_machine_and_nothing_beside_it(podm
     await executor.close()
 
 
-async def test_look_alike_names_and_other_encodings_work_there(tool_rig):
+async def test_look_alike_names_and_other_encodings_work_in_a_container(tool_rig):
     stored = unicodedata.normalize("NFD", "회의록.md")
     tool_rig.put({stored: "Größe der Straße\n".encode("latin-1")})
     assert (await tool_rig.run("search_files", pattern="Größe")).text == f"{stored}:1:Größe der Straße"
@@ -172,7 +174,7 @@ async def test_look_alike_names_and_other_encodings_work_there(tool_rig):
 
 
 @pytest.mark.parametrize("outside", [False, True])
-async def test_hard_links_in_the_working_directory_agree(tool_rig, executor, outside):
+async def test_hard_links_in_the_working_directory_change_together(tool_rig, executor, outside):
     tool = EditFile(ContainerWorkspace(tool_rig.root, executor=executor), executor)
     tool_rig.put({"a": "one long line\n"})
     for name in ["b c", "../store"] if outside else ["b c"]:
@@ -184,7 +186,7 @@ async def test_hard_links_in_the_working_directory_agree(tool_rig, executor, out
     assert sorted(path.name for path in tool_rig.root.iterdir()) == ["a", "b c"]
 
 
-async def test_a_deny_rule_covers_a_files_links_there(tool_rig, executor):
+async def test_a_deny_rule_covers_a_files_links_in_a_container(tool_rig, executor):
     workspace = ContainerWorkspace(
         tool_rig.root, rules=lambda: PermissionRules(("read_file(pay)",)), executor=executor
     )

@@ -1,4 +1,4 @@
-"""Turns in `auto` whose home folder is the one that holds the test's workspace."""
+"""Helpers for tests that run whole turns in the sandbox, with a home folder that holds the workspace."""
 
 import os
 import subprocess
@@ -23,16 +23,16 @@ def put(path, text=SECRET, mode=0o644):
     return path
 
 
-def script(path, text):
+def put_script(path, text):
     return put(path, text + "\n", 0o755)
 
 
-def on_path(world, *folders):
+def add_to_path(world, *folders):
     world.env["PATH"] = os.pathsep.join([*map(str, folders), world.env["PATH"]])
 
 
 def git(world, *arguments, cwd=None):
-    """Outside the sandbox."""
+    """Run git outside the sandbox, and return its output."""
     command = [
         needs.program("git"),
         "-c",
@@ -52,6 +52,7 @@ def commit_all(world, cwd=None):
 
 
 def deny(world, *patterns):
+    """Save a rule against reading each of these patterns."""
     add_rules(
         Home.locate(world.env),
         world.workspace,
@@ -59,16 +60,16 @@ def deny(world, *patterns):
     )
 
 
-async def turn(world, *calls, answer=NO, **options):
-    """Its events, with `sent`: what the model was sent for each call. Text stands for a command."""
+async def run_turn(world, *calls, answer=NO, **options):
+    """Run a turn that makes `calls`; a string is a command. `sent` on its events has each call's result."""
     calls = [bash(call) if isinstance(call, str) else call for call in calls]
     events = await attended(world, calls, answer, **{"permissions": "auto"} | options)
     events.sent = world.vendor.requests[-1].results[-len(calls) :]
     return events
 
 
-async def sent(world, *calls, **options):
-    """The results of calls that ask nothing."""
-    events = await turn(world, *calls, **options)
+async def results_sent_to_model(world, *calls, **options):
+    """What the model is sent for each of `calls`, none of which may ask the user anything."""
+    events = await run_turn(world, *calls, **options)
     assert not events.of("approval_request")
     return [text.strip() for text in events.sent]

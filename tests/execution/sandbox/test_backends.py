@@ -1,3 +1,5 @@
+"""Choosing a back end, as root and as an ordinary user, and reporting what it can't guarantee."""
+
 import json
 import os
 import subprocess
@@ -7,7 +9,7 @@ import pytest
 
 from otto.execution.sandbox import landlock
 from otto.execution.sandbox.backends import find_backend
-from tests.execution.sandbox.sandbox_rig import working
+from tests.execution.sandbox.sandbox_rig import require_backend
 from tests.support import needs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -35,7 +37,7 @@ COMMAND = f"id -u; touch in ../out; cat ../key; {sys.executable} -S -c 'import s
 
 def as_ordinary_user(folder, wanted, *options):
     """A user namespace gives an id other than root's, and no capabilities, whoever runs the tests."""
-    working("bubblewrap"), working("landlock")
+    require_backend("bubblewrap"), require_backend("landlock")
     (folder / "work").mkdir()
     (folder / "key").write_text("secret")
     user = [needs.program("bwrap"), "--unshare-user", "--uid", "1234", "--gid", "1234", "--cap-drop", "ALL"]
@@ -64,7 +66,7 @@ def test_without_namespaces_landlock_takes_over_and_the_network_stays_off(tmp_pa
 
 @linux_only
 def test_a_bubblewrap_that_fails_is_reported_in_its_own_words(tmp_path):
-    working("landlock")
+    require_backend("landlock")
     environ = {"PATH": str(tmp_path)}
     assert "bwrap is not on PATH" in find_backend(environ, "bubblewrap").gaps[0]
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no uid map' >&2; exit 1")

@@ -1,3 +1,5 @@
+"""Recognising from a command's output that the sandbox stopped it."""
+
 import json
 import shlex
 import socket

@@ -1,4 +1,4 @@
-"""Files under a deny rule."""
+"""Files that a deny rule covers are hidden from commands and from git."""
 
 import os
 import random
@@ -12,14 +12,23 @@ from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.files.denied import DeniedFiles, file_deny_rules
 from otto.files.workspace import Workspace
 from tests.execution.processes import posix_only
-from tests.execution.sandbox.home_helpers import SECRET, commit_all, deny, git, home_of, put, sent, turn
+from tests.execution.sandbox.home_helpers import (
+    SECRET,
+    commit_all,
+    deny,
+    git,
+    home_of,
+    put,
+    results_sent_to_model,
+    run_turn,
+)
 from tests.support.asking import bash, outcomes
 from tests.support.vendor import Call
 
 pytestmark = posix_only
 slow = pytest.mark.slow
 
-EVERYTHING = f"grep -Rs {SECRET} .; echo end"
+SEARCH_FOR_SECRET = f"grep -Rs {SECRET} .; echo end"
 ONCE = ApprovalDecision("once")
 
 
@@ -34,9 +43,9 @@ async def test_files_folders_and_wildcards_are_hidden_and_git_sees_no_change(con
         os.utime(file, (2**32 - 9, 2**32 - 9))
     index = (work / ".git/index").read_bytes()
     deny(confined, ".ENV", "vault/", "*.pem", f"{work}/conf/prod*")
-    found, status, diff, history = await sent(
+    found, status, diff, history = await results_sent_to_model(
         confined,
-        EVERYTHING,
+        SEARCH_FOR_SECRET,
         "git status --short",
         "cd deep && git diff --name-only && git -C .. diff HEAD --name-only",
         f"git log -p; git show; git grep {SECRET[:5]}; git grep {SECRET[:5]} HEAD",
@@ -55,30 +64,36 @@ async def test_git_sees_no_change_in_a_worktree_or_a_nested_repository(confined)
     commit_all(confined, put(confined.workspace / "inner/b.key").parent)
     git(confined, "update-index", "--split-index", cwd=confined.workspace / "inner")
     deny(confined, "*.key")
-    assert await sent(confined, "git status --short; git -C inner status --short", EVERYTHING) == [
+    assert await results_sent_to_model(
+        confined, "git status --short; git -C inner status --short", SEARCH_FOR_SECRET
+    ) == [
         "?? inner/",
         "end",
     ]
 
 
 @slow
-async def test_it_cannot_be_changed_moved_or_linked_into_view(confined):
+async def test_a_denied_file_cannot_be_changed_moved_or_linked_into_view(confined):
     file = put(confined.workspace / "conf/key")
     deny(confined, "conf/key")
     tries = "echo x > conf/key; ln conf/key a; mv conf/key b; mv conf c; ln -s conf/key d; rm -f conf/key"
-    assert (await sent(confined, tries, EVERYTHING))[1] == "end" and file.read_text() == SECRET
+    assert (await results_sent_to_model(confined, tries, SEARCH_FOR_SECRET))[
+        1
+    ] == "end" and file.read_text() == SECRET
 
 
 @slow
-async def test_other_files_are_made_and_read_beside_it_and_the_model_is_told_why_it_is_empty(confined):
+async def test_files_beside_a_denied_one_work_and_the_model_is_told_why_it_is_empty(confined):
     put(confined.workspace / ".env"), put(confined.workspace / "src/a", ""), deny(confined, ".env")
     folder = "." if confined.mounts else "src"
-    made, read = await sent(confined, f"cd {folder}; mkdir out; echo 1 > out/f; cat out/f", "cat .env")
+    made, read = await results_sent_to_model(
+        confined, f"cd {folder}; mkdir out; echo 1 > out/f; cat out/f", "cat .env"
+    )
     assert made == "1" and "rule against reading ~/work/.env" in read and SECRET not in read
 
 
 @slow
-async def test_a_rule_or_a_file_that_comes_in_mid_session_binds_a_running_interpreter_too(confined):
+async def test_a_rule_or_file_added_in_mid_session_is_hidden_from_a_running_interpreter(confined):
     work = confined.workspace
     put(work / "old.note"), put(work / "a/b/other", "")
 
@@ -93,8 +108,8 @@ async def test_a_rule_or_a_file_that_comes_in_mid_session_binds_a_running_interp
         lambda: put(work / "saved").replace(work / "old.note"),
     ]
     pause = bash("true", outside=True)
-    python = Call("execute_python", {"code": f"import os; os.system({EVERYTHING!r})"})
-    events = await turn(confined, python, *[pause, python, EVERYTHING] * 3, answer=meanwhile)
+    python = Call("execute_python", {"code": f"import os; os.system({SEARCH_FOR_SECRET!r})"})
+    events = await run_turn(confined, python, *[pause, python, SEARCH_FOR_SECRET] * 3, answer=meanwhile)
     assert [f":{SECRET}" in text for text in events.sent] == [True] + [False] * 9
 
 
@@ -106,12 +121,12 @@ async def test_a_rule_that_is_removed_stops_hiding(confined):
         session.permissions.remove_rules(session.permissions.saved_rules())
         return ONCE
 
-    events = await turn(confined, "cat .env", bash("true", outside=True), "cat .env", answer=remove)
+    events = await run_turn(confined, "cat .env", bash("true", outside=True), "cat .env", answer=remove)
     assert "words" not in events.sent[0] and events.sent[2] == "words"
 
 
 @slow
-async def test_gits_history_is_refused_by_name_inside(confined):
+async def test_a_denied_file_cannot_be_read_from_gits_history(confined):
     put(confined.workspace / ".env"), commit_all(confined), deny(confined, ".env")
     commands = (
         "git show HEAD:.env",
@@ -119,7 +134,7 @@ async def test_gits_history_is_refused_by_name_inside(confined):
         "git blame HEAD -- .env",
         "git status; ls .env",
     )
-    assert outcomes(await turn(confined, *commands)) == ["denied", "denied", "denied", "ok"]
+    assert outcomes(await run_turn(confined, *commands)) == ["denied", "denied", "denied", "ok"]
 
 
 @slow
@@ -128,7 +143,7 @@ async def test_too_many_files_stop_the_command_with_the_fix(confined, monkeypatc
     for name in "abc":
         put(confined.workspace / f"{name}.key")
     deny(confined, "*.key")
-    assert "deny their folders instead" in (await sent(confined, "cat *"))[0]
+    assert "deny their folders instead" in (await results_sent_to_model(confined, "cat *"))[0]
 
 
 @pytest.mark.parametrize(
@@ -141,20 +156,22 @@ async def test_too_many_files_stop_the_command_with_the_fix(confined, monkeypatc
         Call("execute_python", {"code": "print(open('.env').read())"}),
     ],
 )
-async def test_with_no_sandbox_a_command_that_names_one_is_refused(world, call):
+async def test_with_no_sandbox_a_command_that_names_a_denied_file_is_refused(world, call):
     for name in (".env", "vault/key", "vault/a b"):
         put(world.workspace / name)
     (world.workspace / "alias").symlink_to(".env")
     deny(world, ".env", "vault/*")
-    events = await turn(world, call, permissions="full")
+    events = await run_turn(world, call, permissions="full")
     assert outcomes(events) == ["denied"] and "read_file(" in events.sent[0]
 
 
 @slow
-async def test_leaving_the_sandbox_is_refused_too_but_a_mere_word_is_not(world):
+async def test_naming_a_denied_file_outside_the_sandbox_is_refused_but_a_similar_word_is_not(world):
     put(world.workspace / ".env"), put(world.workspace / ".env.example"), deny(world, ".env", "*secret*")
-    assert outcomes(await turn(world, bash("cat .env", outside=True), answer=ONCE)) == ["denied"]
-    assert outcomes(await turn(world, "cat .env.example; echo secret '2 * 3'", permissions="full")) == ["ok"]
+    assert outcomes(await run_turn(world, bash("cat .env", outside=True), answer=ONCE)) == ["denied"]
+    assert outcomes(await run_turn(world, "cat .env.example; echo secret '2 * 3'", permissions="full")) == [
+        "ok"
+    ]
 
 
 def test_a_rule_against_the_whole_tool_hides_no_file():
@@ -206,7 +223,7 @@ def test_hard_links_and_look_alike_names_are_found(tmp_path):
     assert {str(key), str(link), str(notes)} <= set(finder.find())
 
 
-def test_only_a_rule_that_climbs_is_about_files_above_the_workspace(tmp_path):
+def test_only_a_rule_that_leads_upward_covers_files_above_the_workspace(tmp_path):
     root, above = tmp_path / "work", tmp_path / "key"
     assert (
         Workspace(root, rules=lambda: PermissionRules(deny=("read_file(../key)",)))

@@ -1,3 +1,5 @@
+"""Common tools, such as pytest, venv, make and npm, work in the sandbox."""
+
 import json
 import shlex
 import sys
@@ -32,14 +34,14 @@ def test_wrong():
 """
 
 
-def as_in_a_session(box):
+def use_a_sessions_policy(box):
     box.allow(hidden=credential_paths(box.environ), caches=default_caches(box.environ))
 
 
 @pytest.mark.slow
 async def test_pytest_runs_and_its_own_failure_is_not_blamed_on_the_sandbox(box):
     box.needs_no_gap("private network")
-    as_in_a_session(box)
+    use_a_sessions_policy(box)
     (box.work / "test_it.py").write_text(TESTS)
     output, code = await box.run(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTHON} -m pytest -q")
     assert "1 failed, 3 passed" in output
@@ -48,7 +50,7 @@ async def test_pytest_runs_and_its_own_failure_is_not_blamed_on_the_sandbox(box)
 
 @pytest.mark.slow
 async def test_a_virtual_environment_is_made_and_used(box):
-    as_in_a_session(box)
+    use_a_sessions_policy(box)
     await box.ok(f"{PYTHON} -m venv {'' if needs.THOROUGH else '--without-pip'} .venv")
     assert await box.ok(".venv/bin/python -c 'import sys; print(sys.prefix)'") == f"{box.work}/.venv\n"
 
@@ -64,7 +66,7 @@ async def test_make_runs(box):
 
 async def test_npm_test_runs(box):
     needs.program("npm")
-    as_in_a_session(box)
+    use_a_sessions_policy(box)
     (box.home / ".npmrc").write_text("fund=false\n")
     (box.work / ".npmrc").write_text("update-notifier=false\n")
     (box.work / "package.json").write_text(json.dumps({"scripts": {"test": "node -p 6*7"}}))

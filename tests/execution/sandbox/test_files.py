@@ -1,3 +1,5 @@
+"""Which files a sandboxed command can read and write."""
+
 import os
 import subprocess
 from pathlib import Path
@@ -41,7 +43,7 @@ async def test_only_the_writable_folders_can_be_changed(box, tmp_path):
     assert ([path.name for path in box.outside.iterdir()], kept.read_text()) == (["kept"], "old")
 
 
-async def test_read_only_leaves_the_temp_folder_and_the_caches(box, tmp_path):
+async def test_a_read_only_command_can_still_write_the_temp_folder_and_the_caches(box, tmp_path):
     cache = put(tmp_path / "cache/old").parent
     box.allow(caches=(cache, tmp_path / "no-such-cache"))
     await box.ok("echo 1 > f; echo shared > $TMPDIR/note")
@@ -50,13 +52,13 @@ async def test_read_only_leaves_the_temp_folder_and_the_caches(box, tmp_path):
     assert (cache / "new").exists() and not (tmp_path / "no-such-cache").exists()
 
 
-async def test_read_only_holds_beside_a_command_that_may_write(box):
+async def test_a_read_only_command_stays_read_only_while_a_writing_one_runs(box):
     pid = int(await box.ok("sleep 400 & echo $!"))
     assert (await box.run(f"test -d /proc/{pid} && touch /proc/{pid}/cwd/f", read_only=True))[1] == 1
     assert not (box.work / "f").exists()
 
 
-async def test_hidden_places_give_nothing_but_their_exceptions(box):
+async def test_hidden_paths_show_nothing_but_their_exceptions(box):
     home = box.home / ".otto"
     files = [put(home / ".env"), put(box.home / ".ssh/id_test"), put(box.home / ".netrc")]
     (box.work / "link").symlink_to(files[0])
@@ -72,7 +74,7 @@ async def test_hidden_places_give_nothing_but_their_exceptions(box):
     assert not (box.home / ".aws").exists()
 
 
-async def test_a_place_made_after_the_first_command_is_hidden_too(box):
+async def test_a_hidden_path_made_after_the_first_command_is_hidden_too(box):
     box.allow(hidden=(box.home / "late",))
     await box.ok("true")
     assert "secret" not in (await box.run(f"cat {put(box.home / 'late/key')}"))[0]
@@ -84,7 +86,7 @@ async def test_a_workspace_inside_a_hidden_folder_stays_open(box, tmp_path):
     assert "secret" not in (await box.run(f"cat {put(box.outside / 'key')}"))[0]
 
 
-async def test_a_hidden_place_in_the_workspace_cant_be_moved_into_view(box):
+async def test_a_hidden_path_in_the_workspace_cannot_be_moved_into_view(box):
     box.needs_no_gap("can't be added")
     key = put(box.work / "a/b/private/key")
     box.allow(hidden=(key.parent, box.work / "absent"))
@@ -95,7 +97,7 @@ async def test_a_hidden_place_in_the_workspace_cant_be_moved_into_view(box):
 
 
 @landlock_only
-async def test_landlock_names_a_read_only_place_that_it_cant_protect(box):
+async def test_landlock_reports_a_read_only_path_that_it_cannot_protect(box):
     box.allow(readable=(put(box.work / "skill"), box.work / "absent", put(box.home / "key")))
     extra = box.sandbox.gaps(box.policy)[len(box.sandbox.backend.gaps) :]
     assert extra == (f"{box.work}/skill is in a writable folder, so it can be changed.",)
@@ -125,7 +127,7 @@ async def test_tmp_is_private(box):
 
 
 @bubblewrap_only
-async def test_git_can_look_but_not_commit(box):
+async def test_git_can_read_but_not_commit(box):
     git(box.work, "init"), git(box.work, *COMMIT), put(box.work / "new")
     assert await box.ok("git status --short && git diff && git log --format=%s") == "?? new\none\n"
     for command in (
@@ -161,14 +163,14 @@ async def test_a_new_repository_is_read_only_from_the_next_command(box):
 
 
 @bubblewrap_only
-async def test_a_git_file_opens_no_hidden_place(box):
+async def test_a_git_file_cannot_open_a_hidden_path(box):
     key = put(box.home / "private/sub/key")
     box.allow(hidden=(box.home / "private",))
     await box.ok(f"echo 'gitdir: {key.parent}' > .git; mkdir n; ln -s {key.parent} n/.git")
     assert "secret" not in (await box.run(f"cat {key} n/.git/key"))[0]
 
 
-async def test_odd_folder_names_are_only_names(box, tmp_path):
+async def test_special_characters_in_folder_names_have_no_effect(box, tmp_path):
     box.work = tmp_path / os.fsdecode(b"--bind 'a'\n$(b) \\ \xff")
     box.work.mkdir()
     box.allow(writable=(box.work,))
@@ -185,7 +187,7 @@ def test_credentials_follow_variables_and_symlinks(tmp_path):
     assert all(path.is_relative_to(tmp_path) and path != tmp_path for path in found)
 
 
-async def test_a_temp_folder_in_a_hidden_place_is_writable_and_keeps_no_mount_point(box):
+async def test_a_temp_folder_in_a_hidden_folder_is_writable_and_keeps_no_mount_point(box):
     lasting = box.home / ".otto/temp/1"
     lasting.mkdir(parents=True)
     box.allow(hidden=(box.home / ".otto",))

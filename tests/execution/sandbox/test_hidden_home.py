@@ -9,14 +9,14 @@ from otto.core.gates import ApprovalDecision
 from otto.masking.settings_files import without_credentials
 from tests.execution.sandbox.home_helpers import (
     SECRET,
+    add_to_path,
     commit_all,
     git,
     home_of,
-    on_path,
     put,
-    script,
-    sent,
-    turn,
+    put_script,
+    results_sent_to_model,
+    run_turn,
 )
 from tests.support.secrets import GITHUB, token
 from tests.support.vendor import Call
@@ -48,14 +48,14 @@ PRIVATE = [
 ]
 
 
-def python_in(prefix):
-    """A folder with the mark of an installation, whose program needs a file from it."""
+def make_python_installation(prefix):
+    """Make a folder that looks like an installed Python, whose program needs a file from that folder."""
     put(prefix / "lib/python3.11/os.py", "")
     put(prefix / "share/greeting", "from the toolchain")
-    return script(prefix / "bin/python3", f"#!/bin/sh\ncat {prefix}/share/greeting")
+    return put_script(prefix / "bin/python3", f"#!/bin/sh\ncat {prefix}/share/greeting")
 
 
-def environment(folder):
+def make_virtual_environment(folder):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     return next(folder.glob("lib/*/site-packages"))
 
@@ -64,10 +64,10 @@ async def test_grep_over_the_home_folder_reads_no_private_file(confined):
     home = home_of(confined)
     for name in (*CREDENTIALS, *PRIVATE):
         put(home / name)
-    on_path(confined, home / ".local/bin", home / "bin", home)
-    script(home / ".local/bin/tool", "#!/bin/sh")
+    add_to_path(confined, home / ".local/bin", home / "bin", home)
+    put_script(home / ".local/bin/tool", "#!/bin/sh")
     open_files = [put(home / name) for name in (".m2/repository/a.pom", ".cargo/registry/a.rs", "work/mine")]
-    (result,) = await sent(confined, f"grep -Rls {SECRET} ~; true")
+    (result,) = await results_sent_to_model(confined, f"grep -Rls {SECRET} ~; true")
     assert {line for line in result.splitlines() if line.startswith("/")} == set(map(str, open_files))
 
 
@@ -77,17 +77,17 @@ async def test_a_workspace_that_is_the_home_folder_still_hides_the_listed_creden
         put(home / name)
     put(confined.home / "skills/a/notes", "a skill")
     command = f"grep -rls {SECRET} .; echo 1 > notes/new; echo 2 > $TMPDIR/t; cat home/skills/a/notes"
-    assert await sent(confined, command, workspace=home) == ["./notes/today\na skill"]
+    assert await results_sent_to_model(confined, command, workspace=home) == ["./notes/today\na skill"]
     assert (home / "notes/new").exists()
 
 
 async def test_a_home_folder_that_is_a_symlink_is_hidden_under_both_names(confined, tmp_path_factory):
     link = tmp_path_factory.mktemp("links") / "me"
     link.symlink_to(home := home_of(confined))
-    put(home / "notes"), script(home / "bin/hello", "#!/bin/sh\necho hello")
+    put(home / "notes"), put_script(home / "bin/hello", "#!/bin/sh\necho hello")
     confined.env["HOME"] = str(link)
-    on_path(confined, link / "bin")
-    (result,) = await sent(confined, f"hello; cat ~/notes {home}/notes")
+    add_to_path(confined, link / "bin")
+    (result,) = await results_sent_to_model(confined, f"hello; cat ~/notes {home}/notes")
     assert result.startswith("hello") and SECRET not in result and "~/notes" in result
 
 
@@ -104,14 +104,14 @@ async def test_a_home_folder_that_is_a_symlink_is_hidden_under_both_names(confin
 async def test_a_path_that_only_looks_missing_is_explained(confined, command):
     file = put(home_of(confined) / "data/a.csv")
     (confined.workspace / "link").symlink_to(file), put(confined.workspace / "run.sh", f"cat {file}")
-    (result,) = await sent(confined, command)
+    (result,) = await results_sent_to_model(confined, command)
     assert SECRET not in result and "~/data/a.csv" in result and "`read`" in result
 
 
-async def test_the_person_is_told_too_and_what_is_really_missing_is_not_blamed(confined):
+async def test_the_user_is_told_about_a_hidden_path_but_not_about_a_missing_one(confined):
     put(home_of(confined) / "notes")
     python = Call("execute_python", {"code": "import os; open(os.path.expanduser('~/notes'))"})
-    events = await turn(
+    events = await run_turn(
         confined,
         "cat ~/notes",
         python,
@@ -122,21 +122,21 @@ async def test_the_person_is_told_too_and_what_is_really_missing_is_not_blamed(c
     assert summaries[2] == "exit 1" and "The sandbox" not in events.sent[2]
 
 
-async def test_programs_on_path_bring_what_their_symlinks_and_shebangs_lead_to(confined, tmp_path_factory):
+async def test_the_targets_and_interpreters_of_programs_on_path_are_readable(confined, tmp_path_factory):
     home, system = home_of(confined), tmp_path_factory.mktemp("system")
-    python = python_in(home / "tools/py")
-    script(home / "bin/by-shebang", f"#!{python}")
-    script(home / "bin/by-wrapper", '#!/bin/sh\nexec "$HOME/apps/one/bin/one" "$@"')
+    python = make_python_installation(home / "tools/py")
+    put_script(home / "bin/by-shebang", f"#!{python}")
+    put_script(home / "bin/by-wrapper", '#!/bin/sh\nexec "$HOME/apps/one/bin/one" "$@"')
     (
-        script(home / "apps/one/bin/one", "#!/bin/sh\ncat ~/apps/one/lib/text"),
+        put_script(home / "apps/one/bin/one", "#!/bin/sh\ncat ~/apps/one/lib/text"),
         put(home / "apps/one/lib/text", "1"),
     )
-    (home / "bin/by-link").symlink_to(script(home / "Downloads/two", "#!/bin/sh\necho 2"))
-    (system / "from-outside").symlink_to(script(home / "three/bin/three", "#!/bin/sh\necho 3"))
-    script(home / "at-the-top", "#!/bin/sh\necho 4")
+    (home / "bin/by-link").symlink_to(put_script(home / "Downloads/two", "#!/bin/sh\necho 2"))
+    (system / "from-outside").symlink_to(put_script(home / "three/bin/three", "#!/bin/sh\necho 3"))
+    put_script(home / "at-the-top", "#!/bin/sh\necho 4")
     private = [put(home / name, mode=0o755) for name in ("Downloads/a.pdf", "apps/one/notes", "diary")]
-    on_path(confined, home / "bin", system, home)
-    ran, read = await sent(
+    add_to_path(confined, home / "bin", system, home)
+    ran, read = await results_sent_to_model(
         confined,
         "by-shebang; by-wrapper; by-link; from-outside; at-the-top",
         "cat " + " ".join(map(str, private)),
@@ -159,32 +159,34 @@ async def test_variables_move_toolchains_but_cannot_open_the_whole_home_folder(c
     }
     confined.env |= {name: str(home / place) for name, place in places.items()}
     confined.env |= dict.fromkeys(("NVM_DIR", "PYTHONPATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV"), str(home))
-    opened, found = await sent(confined, "cat " + " ".join(map(str, files)), f"grep -rs {SECRET} ~")
+    opened, found = await results_sent_to_model(
+        confined, "cat " + " ".join(map(str, files)), f"grep -rs {SECRET} ~"
+    )
     assert opened == "xxxx" and SECRET not in found
 
 
 async def test_a_toolchain_installed_in_mid_session_is_found(confined):
-    on_path(confined, home_of(confined) / "later/bin")
+    add_to_path(confined, home_of(confined) / "later/bin")
     install = (
         "mkdir -p ~/later/bin; printf '#!/bin/sh\\necho new' > ~/later/bin/new; chmod +x ~/later/bin/new"
     )
     calls = ("new", Call("execute_bash", {"command": install, "outside": True}), "new")
-    assert (await turn(confined, *calls, answer=ApprovalDecision("once"))).sent[2].strip() == "new"
+    assert (await run_turn(confined, *calls, answer=ApprovalDecision("once"))).sent[2].strip() == "new"
 
 
 async def test_an_environments_python_may_live_in_the_home_folder(confined):
-    python = python_in(home_of(confined) / "pythons/3")
+    python = make_python_installation(home_of(confined) / "pythons/3")
     (home_of(confined) / "pythons/current").symlink_to("3")
     put(confined.workspace / "api/.venv/pyvenv.cfg", f"home = {python.parent}\n")
     (confined.workspace / "api/.venv/bin").mkdir()
     (confined.workspace / "api/.venv/bin/python").symlink_to(
         home_of(confined) / "pythons/current/bin/python3"
     )
-    assert await sent(confined, "api/.venv/bin/python") == ["from the toolchain"]
+    assert await results_sent_to_model(confined, "api/.venv/bin/python") == ["from the toolchain"]
 
 
 async def test_editable_and_user_installs_are_imported_without_opening_their_projects(confined):
-    home, packages = home_of(confined), environment(confined.workspace / ".venv")
+    home, packages = home_of(confined), make_virtual_environment(confined.workspace / ".venv")
     put(home / "flat/one/__init__.py", "n = 1"), put(home / "deep/src/two.py", "n = 2")
     put(home / "mapped/three/__init__.py", "3"), put(home / "mine/four.py", "n = 4")
     put(packages / "a.pth", f"{home}/flat\n{home}/deep/src\n")
@@ -192,7 +194,7 @@ async def test_editable_and_user_installs_are_imported_without_opening_their_pro
     put(home / ".local" / packages.relative_to(confined.workspace / ".venv") / "b.pth", f"{home}/mine\n")
     for name in ("flat/.env", "flat/one/.env", "deep/.env", "mapped/notes", "mine/data/a"):
         put(home / name)
-    results = await sent(
+    results = await results_sent_to_model(
         confined,
         ".venv/bin/python -c 'import one, two; print(one.n, two.n)'",
         f"{sys._base_executable} -c 'import four; print(four.n)'; cat ~/mapped/three/__init__.py",
@@ -201,21 +203,21 @@ async def test_editable_and_user_installs_are_imported_without_opening_their_pro
     assert results[:2] == ["1 2", "4\n3"] and SECRET not in results[2]
 
 
-async def test_a_command_cannot_open_a_folder_by_pointing_to_it(confined):
+async def test_a_command_cannot_open_a_hidden_folder_by_linking_to_it(confined):
     home = home_of(confined)
-    environment(confined.workspace / ".venv")
-    put(home / "other/pkg/__init__.py"), script(home / "other/bin/tool", f"#!/bin/sh\n# {SECRET}")
+    make_virtual_environment(confined.workspace / ".venv")
+    put(home / "other/pkg/__init__.py"), put_script(home / "other/bin/tool", f"#!/bin/sh\n# {SECRET}")
     commit_all(confined, home / "other")
-    on_path(confined, confined.workspace / ".venv/bin", confined.workspace / "more")
+    add_to_path(confined, confined.workspace / ".venv/bin", confined.workspace / "more")
     point = (
         "cd .venv; echo ~/other > $(echo lib/*/site-packages)/a.pth; echo home = ~/other/bin >> pyvenv.cfg; "
         "ln -s ~/other/bin/tool bin/tool; cd ..; ln -s ~/other more; echo gitdir: ~/other/.git > .git"
     )
-    _, found, imported = await sent(
+    _, found, imported = await results_sent_to_model(
         confined, point, f"grep -rs {SECRET} ~; git log -p", ".venv/bin/python -c 'import pkg'"
     )
     assert SECRET not in found and "~/other" in imported
-    assert "first" not in (await sent(confined, "git log"))[0]
+    assert "first" not in (await results_sent_to_model(confined, "git log"))[0]
 
 
 async def test_the_repository_is_readable_from_a_sub_folder_and_from_a_worktree(confined):
@@ -225,20 +227,20 @@ async def test_the_repository_is_readable_from_a_sub_folder_and_from_a_worktree(
     git(confined, "worktree", "add", "-q", home / "trees/one")
     command = "cat ../top; git status --short; git log --format=%s"
     for folder in (confined.workspace / "sub", home / "trees/one/sub"):
-        assert await sent(confined, command, workspace=folder) == ["top\nfirst"]
+        assert await results_sent_to_model(confined, command, workspace=folder) == ["top\nfirst"]
 
 
 async def test_a_repository_of_the_whole_home_folder_opens_nothing(confined):
     put(home_of(confined) / "notes")
     git(confined, "init", "-q", home_of(confined)), git(confined, "add", "../notes")
-    assert SECRET not in (await sent(confined, "cat ../notes; git show :notes"))[0]
+    assert SECRET not in (await results_sent_to_model(confined, "cat ../notes; git show :notes"))[0]
 
 
 async def test_added_folders_and_settings_above_the_project_are_readable(confined):
     home = home_of(confined)
     put(home / "added/a", "a"), put(home / ".editorconfig", "b"), put(home / ".tool-versions", "c")
     command = "cat ../added/a ../.editorconfig ../.tool-versions"
-    assert await sent(confined, command, extra_folders=(home / "added",)) == ["abc"]
+    assert await results_sent_to_model(confined, command, extra_folders=(home / "added",)) == ["abc"]
 
 
 @pytest.mark.parametrize(
@@ -258,7 +260,7 @@ async def test_gits_settings_work_with_their_includes_and_without_their_credenti
         put(home / "dotfiles/ignore", "*.log\n"),
     )
     put(home / "dotfiles/zshrc"), put(confined.workspace / "a.log", "")
-    results = await sent(
+    results = await results_sent_to_model(
         confined,
         "git config user.name; git config user.email; git status --short",
         "git config --list; cat ~/.gitconfig ~/dotfiles/*",
@@ -289,9 +291,9 @@ def test_only_credentials_are_blanked_in_settings(text, cleaned):
 
 async def test_a_folder_of_projects_on_path_opens_only_its_programs(confined):
     code = home_of(confined) / "code"
-    script(code / "hello", "#!/bin/sh\necho hello"), put(code / "other/.env"), put(code / "mine/a", "")
-    on_path(confined, code)
-    (result,) = await sent(confined, "hello; cat ../other/.env", workspace=code / "mine")
+    put_script(code / "hello", "#!/bin/sh\necho hello"), put(code / "other/.env"), put(code / "mine/a", "")
+    add_to_path(confined, code)
+    (result,) = await results_sent_to_model(confined, "hello; cat ../other/.env", workspace=code / "mine")
     assert result.startswith("hello") and SECRET not in result
 
 
@@ -303,12 +305,14 @@ async def test_a_skill_that_is_a_symlink_can_be_used_at_the_path_that_the_model_
     )
     link = confined.home / "skills/greet"
     link.parent.mkdir(), link.symlink_to(real)
-    loaded, read = await sent(confined, Call("load_skill", {"name": "greet"}), f"cat {real}/words")
+    loaded, read = await results_sent_to_model(
+        confined, Call("load_skill", {"name": "greet"}), f"cat {real}/words"
+    )
     assert str(real) in loaded and read == "hello"
 
 
 async def test_saved_output_is_readable_when_ottos_home_is_a_symlink(confined):
     (link := home_of(confined) / ".otto").symlink_to(confined.home)
     confined.env["OTTO_HOME"] = str(link)
-    _, counted = await sent(confined, "seq 100000", "cat ~/.otto/outputs/*/* | wc -l")
+    _, counted = await results_sent_to_model(confined, "seq 100000", "cat ~/.otto/outputs/*/* | wc -l")
     assert counted.startswith("100000")

@@ -1,3 +1,5 @@
+"""Starting and ending sandboxed processes, and what is left when the sandbox closes or is killed."""
+
 import asyncio
 import os
 import sys
@@ -9,10 +11,10 @@ import pytest
 from otto.execution.sandbox.backends import SandboxBackend
 from otto.execution.sandbox.policy import SandboxPolicy
 from otto.execution.sandbox.session import Sandbox
-from tests.execution.processes import eventually, finish, running, running_in, working_in
+from tests.execution.processes import eventually, is_running, is_running_in, processes_working_in, read_to_end
 
 DAEMON = "trap '' TERM; setsid sh -c 'touch up; exec sleep 400' & until [ -e up ]; do sleep 0.01; done"
-OWNER = """
+OTTO_STAND_IN = """
 import asyncio, os, pathlib, sys
 from otto.execution.sandbox.backends import SandboxBackend
 from otto.execution.sandbox.policy import SandboxPolicy
@@ -31,12 +33,12 @@ asyncio.run(main())
 
 async def test_a_later_command_ends_a_background_one_by_its_id(box):
     pid = int(await box.ok("sleep 400 & echo $!"))
-    assert running_in(box.work, pid)
+    assert is_running_in(box.work, pid)
     await box.ok(f"kill {pid}")
-    assert await eventually(lambda: not running_in(box.work, pid))
+    assert await eventually(lambda: not is_running_in(box.work, pid))
 
 
-async def test_a_commands_text_is_not_in_what_wraps_it(box):
+async def test_a_commands_text_is_not_in_its_parents_command_line_or_its_variables(box):
     output = await box.ok("cat /proc/$PPID/cmdline; echo ${OTTO_COMMAND-unset} # needle")
     assert "needle" not in output and output.endswith("unset\n")
 
@@ -56,9 +58,9 @@ async def test_close_leaves_no_process_descriptor_or_temp_folder(box):
     me = psutil.Process()
     children, descriptors = set(me.children()), me.num_fds()
     temp = Path(await box.ok(f"{DAEMON}; cd $TMPDIR; mkdir -p a/b; chmod 500 a; printf $TMPDIR"))
-    assert working_in(box.work) and temp.exists()
+    assert processes_working_in(box.work) and temp.exists()
     await box.sandbox.close()
-    assert not working_in(box.work) and not temp.parent.exists()
+    assert not processes_working_in(box.work) and not temp.parent.exists()
     assert await eventually(lambda: set(me.children()) <= children and me.num_fds() <= descriptors)
     with pytest.raises(OSError, match="closed"):
         await box.start("true")
@@ -66,14 +68,14 @@ async def test_close_leaves_no_process_descriptor_or_temp_folder(box):
 
 async def test_nothing_outlives_a_killed_otto(box):
     owner = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", OWNER, box.name, box.work, DAEMON, stdout=asyncio.subprocess.PIPE
+        sys.executable, "-c", OTTO_STAND_IN, box.name, box.work, DAEMON, stdout=asyncio.subprocess.PIPE
     )
     temp = Path((await owner.stdout.readline()).decode().strip())
     pids = [child.pid for child in psutil.Process(owner.pid).children(recursive=True)]
-    assert {process.pid for process in working_in(box.work)} <= set(pids) and temp.is_dir()
+    assert {process.pid for process in processes_working_in(box.work)} <= set(pids) and temp.is_dir()
     owner.kill()
     await owner.wait()
-    assert await eventually(lambda: not any(map(running, pids)) and not temp.parent.exists())
+    assert await eventually(lambda: not any(map(is_running, pids)) and not temp.parent.exists())
 
 
 async def test_a_cancelled_start_leaves_nothing_running(box):
@@ -81,15 +83,17 @@ async def test_a_cancelled_start_leaves_nothing_running(box):
     await asyncio.sleep(0)
     starting.cancel()
     await asyncio.wait([starting, *box.sandbox.executor(box.policy)._starting])
-    assert await eventually(lambda: not working_in(box.work))
+    assert await eventually(lambda: not processes_working_in(box.work))
 
 
-async def test_the_sandbox_is_set_up_again_if_its_keeper_is_killed(box):
+async def test_the_sandbox_is_set_up_again_if_its_supervisor_is_killed(box):
     process = await box.start("echo up; sleep 400")
     await process.read()
     os.kill(box.sandbox._supervisor.pid, 9)
-    assert await finish(process) == (b"", 137)
-    assert await eventually(lambda: not box.sandbox._supervisor.is_alive and not working_in(box.work))
+    assert await read_to_end(process) == (b"", 137)
+    assert await eventually(
+        lambda: not box.sandbox._supervisor.is_alive and not processes_working_in(box.work)
+    )
     assert await box.ok("echo again") == "again\n"
 
 
@@ -120,13 +124,13 @@ async def test_without_a_back_end_commands_still_run(tmp_path):
     sandbox = Sandbox(os.environ, SandboxBackend("none", ("why",)), print)
     executor = sandbox.executor(SandboxPolicy())
     assert executor is sandbox.executor(SandboxPolicy())
-    assert (await finish(await executor.spawn("echo up", tmp_path)))[0].strip() == b"up"
+    assert (await read_to_end(await executor.spawn("echo up", tmp_path)))[0].strip() == b"up"
     assert (sandbox.gaps(SandboxPolicy()), sandbox.published_ports()) == (("why",), {})
     await sandbox.close()
 
 
 @pytest.mark.parametrize("padding", [0, 200_000])
-async def test_the_persons_bashrc_is_not_run(box, padding):
+async def test_the_users_bashrc_is_not_run(box, padding):
     (box.home / ".bashrc").write_text("echo greetings")
     box.reopen(SHLVL="0")
     assert await box.ok("echo mine" + " " * padding) == "mine\n"

@@ -1,3 +1,5 @@
+"""The sandbox's private network, and the ports that are forwarded into and out of it."""
+
 import asyncio
 import os
 import socket
@@ -7,7 +9,7 @@ import psutil
 import pytest
 
 from tests.execution.processes import eventually
-from tests.execution.sandbox.sandbox_rig import python
+from tests.execution.sandbox.sandbox_rig import python_command
 
 SERVER = """
 import socket, sys
@@ -29,11 +31,11 @@ UNIX_CLIENT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.arg
 
 async def serve(box, address="127.0.0.1", port=0, family=socket.AF_INET):
     box.needs_no_gap("private network")
-    process = await box.start(python(SERVER, address, port, int(family)))
+    process = await box.start(python_command(SERVER, address, port, int(family)))
     return process, int(await process.read())
 
 
-async def ask(port, data):
+async def send_and_receive(port, data):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     with closing(writer):
         writer.write(data)
@@ -54,10 +56,10 @@ async def host_port():
 @pytest.mark.slow
 async def test_a_host_port_answers_only_once_it_is_allowed(box, host_port):
     box.needs_no_gap("private network")
-    assert await box.ok(python("import socket; print(socket.if_nameindex())")) == "[(1, 'lo')]\n"
-    assert "Connection refused" in (await box.run(python(CLIENT, host_port)))[0]
+    assert await box.ok(python_command("import socket; print(socket.if_nameindex())")) == "[(1, 'lo')]\n"
+    assert "Connection refused" in (await box.run(python_command(CLIENT, host_port)))[0]
     box.allow(host_ports=(host_port,))
-    assert await box.ok(python(CLIENT, host_port)) == "host:abc\n"
+    assert await box.ok(python_command(CLIENT, host_port)) == "host:abc\n"
     _, port = await serve(box)
     assert (await box.opened.get())[0] == port
     assert list(box.sandbox.published_ports()) == [port]
@@ -70,7 +72,7 @@ async def test_a_server_inside_opens_on_the_hosts_loopback_until_it_ends(box, ad
     inside, host = await box.opened.get()
     assert (inside, box.sandbox.published_ports()) == (port, {port: host})
     data = os.urandom(3_000_000)
-    assert await ask(host, data) == data[::-1]
+    assert await send_and_receive(host, data) == data[::-1]
 
     def listening():
         mine = psutil.Process().net_connections()
@@ -84,21 +86,24 @@ async def test_a_server_inside_opens_on_the_hosts_loopback_until_it_ends(box, ad
 @pytest.mark.slow
 async def test_the_next_command_reaches_a_server_whose_port_the_host_has_taken(box, host_port):
     await serve(box, port=host_port)
-    assert await box.ok(python(CLIENT, host_port), read_only=True) == "cba\n"
+    assert await box.ok(python_command(CLIENT, host_port), read_only=True) == "cba\n"
     inside, host = await box.opened.get()
     assert inside == host_port != host
-    assert (await ask(host, b"12"), await ask(host_port, b"12")) == (b"21", b"host:12")
+    assert (await send_and_receive(host, b"12"), await send_and_receive(host_port, b"12")) == (
+        b"21",
+        b"host:12",
+    )
 
 
 @pytest.mark.slow
-async def test_a_free_port_keeps_its_number(box):
+async def test_a_server_is_published_on_the_same_port_if_the_host_has_it_free(box):
     # Bound but not listening, it is kept from being picked for anyone else.
     with socket.socket(socket.AF_INET6) as held:
         held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         held.bind(("::", 0))
         _, port = await serve(box, "::1", held.getsockname()[1], socket.AF_INET6)
         assert await box.opened.get() == (port, port)
-        assert await ask(port, b"12") == b"21"
+        assert await send_and_receive(port, b"12") == b"21"
 
 
 async def test_a_proxy_is_not_asked_for_localhost(box):
@@ -113,11 +118,11 @@ async def test_the_hosts_unix_sockets_are_out_of_reach(box, where):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(name.replace("@", "\0"))
         server.listen()
-        output, _ = await box.run(python(UNIX_CLIENT, name))
+        output, _ = await box.run(python_command(UNIX_CLIENT, name))
         assert "ConnectionRefusedError" in output or "PermissionError" in output
 
 
 async def test_commands_reach_each_others_unix_sockets(box):
     code = "import socket as k; s = k.socket(k.AF_UNIX); s.bind('s'); s.listen(); print(); s.accept()"
-    await (await box.start(python(code))).read()
-    await box.ok(python(UNIX_CLIENT, "s"))
+    await (await box.start(python_command(code))).read()
+    await box.ok(python_command(UNIX_CLIENT, "s"))

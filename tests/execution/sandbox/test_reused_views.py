@@ -8,8 +8,8 @@ import pytest
 from otto.config.permission_rules import PermissionRules
 from otto.execution.sandbox.denied_search import DeniedFileSearch
 from otto.execution.sandbox.hidden_home import HiddenHome
-from tests.execution.processes import finish
-from tests.execution.sandbox.home_helpers import SECRET, put, script
+from tests.execution.processes import read_to_end
+from tests.execution.sandbox.home_helpers import SECRET, put, put_script
 from tests.support import needs
 
 pytestmark = pytest.mark.parametrize("box", ["bubblewrap"], indirect=True)
@@ -30,7 +30,7 @@ async def stop_reusing_views(box):
 
 async def test_bubblewrap_runs_once_for_each_view_and_not_for_each_command(box):
     runs = box.outside / "runs"
-    script(box.outside / "bin/bwrap", f'#!/bin/sh\necho >> {runs}\nexec {needs.program("bwrap")} "$@"')
+    put_script(box.outside / "bin/bwrap", f'#!/bin/sh\necho >> {runs}\nexec {needs.program("bwrap")} "$@"')
     box.reopen(PATH=f"{box.outside}/bin:{os.environ['PATH']}")
     for read_only in (False, True):
         await box.ok("true", read_only)
@@ -123,7 +123,7 @@ async def test_each_command_starts_in_its_own_folder(box):
     (box.work / "inner").mkdir()
     for folder in (box.work, box.work / "inner"):
         process = await box.sandbox.executor(box.policy).spawn("pwd -P", folder)
-        assert await finish(process) == (f"{folder}\n".encode(), 0)
+        assert await read_to_end(process) == (f"{folder}\n".encode(), 0)
 
 
 async def test_commands_in_one_view_cannot_look_into_each_other(box):

@@ -1,4 +1,4 @@
-"""The text of the profile. These tests don't run it."""
+"""The text of the Seatbelt profile for macOS. These tests read the profile and don't run it."""
 
 import re
 
@@ -15,10 +15,10 @@ pytestmark = posix_only
 
 def profile(policy, read_only=False):
     """The profile, and its rules with each parameter's path put in."""
-    layout = ResolvedPolicy(policy, read_only)
-    layout.hide_home()
-    layout.hide_denied()
-    program, flag, text, *rest = seatbelt.command_prefix(layout, "/private/tmp/t")
+    resolved = ResolvedPolicy(policy, read_only)
+    resolved.hide_home()
+    resolved.hide_denied()
+    program, flag, text, *rest = seatbelt.command_prefix(resolved, "/private/tmp/t")
     assert (program, flag, set(rest[::2])) == ("/usr/bin/sandbox-exec", "-p", {"-D"})
     paths = dict(definition.split("=", 1) for definition in rest[1::2])
     return text, re.sub(r'\(param "(\w+)"\)', lambda found: paths[found[1]], text).split("\n")

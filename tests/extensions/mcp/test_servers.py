@@ -13,7 +13,7 @@ from otto.config.config import Config
 from otto.config.home import Home
 from otto.extensions.mcp import manager
 from otto.setup.doctor.servers import check_servers
-from tests.execution.processes import posix_only, running
+from tests.execution.processes import is_running, posix_only
 from tests.extensions.mcp.rig import SDK, announced, configure, odd, script, state, through, turn
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Say
@@ -247,7 +247,7 @@ async def test_no_server_outlives_otto_or_writes_to_its_terminal(world, killed):
         if killed:
             otto.kill()
         output = "".join(await asyncio.to_thread(otto.communicate))
-    await until(lambda: not running(int((world.workspace / "pid").read_text())))
+    await until(lambda: not is_running(int((world.workspace / "pid").read_text())))
     assert "chatter" not in output and "Traceback" not in output and (killed or "Done." in output)
 
 
@@ -268,7 +268,7 @@ async def test_a_workspaces_server_runs_only_while_it_is_trusted(world):
         assert await turn(world, session, Call("mcp__w__echo")) == ["echo {}"]
         write("second")
         assert "no tool named" in (await turn(world, session, Call("mcp__w__echo")))[0]
-        await until(lambda: not running(int((world.workspace / "first").read_text())))
+        await until(lambda: not is_running(int((world.workspace / "first").read_text())))
     assert not (world.workspace / "second").exists()
     at_start_up(world, PATIENT)
     script(world, Call("mcp__w__echo"))

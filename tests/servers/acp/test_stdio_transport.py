@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from otto.servers.acp.stdio_transport import MAX_LINE_BYTES
-from tests.execution.processes import running
+from tests.execution.processes import is_running
 from tests.servers.acp.editor import editing, started
 from tests.support.proof import bash
 from tests.support.vendor import Say
@@ -87,7 +87,7 @@ async def test_the_end_of_the_client_stops_the_command_and_closes_the_turn(world
         editor.process.stdin.close() if how == "closed" else editor.process.terminate()
         assert (await turn).stop_reason == "cancelled"
         await editor.process.wait()
-    await until(lambda: not running(int((world.workspace / "pid").read_text())))
+    await until(lambda: not is_running(int((world.workspace / "pid").read_text())))
     assert "cancelled" in world.run("sessions", "--json").stdout
 
 
