@@ -15,7 +15,7 @@ from otto.core.steps import Step
 from otto.core.text import well_formed
 from otto.core.tools import Effect
 from otto.extensions.files import InvalidExtensionFile
-from otto.extensions.frontmatter import read_page
+from otto.extensions.frontmatter import read_document
 from otto.files.mentions import find_mentions
 from otto.providers.schema_cleanup import legal_spec
 from otto.tools.shell.classify import classify_command
@@ -117,7 +117,9 @@ def _hard_schemas(size):
 def _front_matter(folder):
     def read(text):
         (folder / "SKILL.md").write_bytes(as_bytes(text))
-        assert all(isinstance(value, str) for value in read_page(folder / "SKILL.md", None).fields.values())
+        assert all(
+            isinstance(value, str) for value in read_document(folder / "SKILL.md", None).fields.values()
+        )
 
     def built(size):
         laughs = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(99))

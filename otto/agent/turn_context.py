@@ -15,7 +15,7 @@ from otto.core.errors import OttoError
 from otto.core.gates import ApprovalDecision, Ask, CheckedCall
 from otto.core.options import Permissions
 from otto.core.tools import Confinement, Preview, Tool
-from otto.extensions.hooks import Hooks
+from otto.extensions.hooks import HookRunner
 from otto.masking.masker import mask
 from otto.routing.budget import Budget
 from otto.routing.router import Router
@@ -51,7 +51,7 @@ class TurnContext:
     permissions: PermissionSource
     # None when nobody is there to ask.
     user: UserPrompter | None
-    hooks: Hooks | None = None
+    hooks: HookRunner | None = None
     model_calls: ModelCallCounter = field(default_factory=ModelCallCounter)
 
     @property

@@ -7,28 +7,28 @@ from otto.commands.registry import ARGUMENTS, COMMANDS, Command
 from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
 from otto.extensions.files import InvalidExtensionFile
-from otto.extensions.frontmatter import entries, read_page
+from otto.extensions.frontmatter import read_document, visible_entries
 from otto.extensions.search_paths import SearchPaths
 
-MOST_COMMANDS = 500
-DEEPEST = 3
+MAX_COMMANDS = 500
+MAX_FOLDER_DEPTH = 3
 
 
 def load_commands(
-    places: SearchPaths, skills: Sequence[Skill]
+    search_paths: SearchPaths, skills: Sequence[Skill]
 ) -> tuple[tuple[Command, ...], tuple[str, ...]]:
     """The built-in ones, the person's, and one for each skill; and warnings."""
     found = {command.name: command for command in COMMANDS}
     warnings: list[str] = []
-    for folder, boundary in places.folders("commands", (".claude/commands",)):
-        for name, file in _files(folder, "", warnings):
-            if len(found) >= MOST_COMMANDS:
-                warnings.append(f"There are over {MOST_COMMANDS} commands. Some in {folder} were left out.")
+    for folder, boundary in search_paths.folders("commands", (".claude/commands",)):
+        for name, file in _command_files(folder, "", warnings):
+            if len(found) >= MAX_COMMANDS:
+                warnings.append(f"There are over {MAX_COMMANDS} commands. Some in {folder} were left out.")
                 break
             try:
-                if any(name in (own.name, *own.aliases) for own in COMMANDS):
+                if any(name in (built_in.name, *built_in.aliases) for built_in in COMMANDS):
                     raise InvalidExtensionFile(f"Otto has a /{name} of its own. Rename the file.")
-                found.setdefault(name, _read(name, file, boundary))
+                found.setdefault(name, _read_command(name, file, boundary))
             except InvalidExtensionFile as reason:
                 warnings.append(well_formed(f"The command {file} was left out: {reason}"))
     for skill in skills:
@@ -39,22 +39,24 @@ def load_commands(
     return tuple(found.values()), tuple(warnings)
 
 
-def _files(folder: Path, prefix: str, warnings: list[str]) -> Iterator[tuple[str, Path]]:
-    for entry in entries(folder):
+def _command_files(folder: Path, prefix: str, warnings: list[str]) -> Iterator[tuple[str, Path]]:
+    for entry in visible_entries(folder):
         name = prefix + "-".join(well_formed(entry.name).lower().split())
         if name.endswith(".md"):
             yield name.removesuffix(".md"), Path(entry.path)
-        elif prefix.count(":") < DEEPEST:
-            yield from _files(Path(entry.path), f"{name}:", warnings)
-        elif any(inner.name.lower().endswith(".md") for inner in entries(Path(entry.path))):
-            why = f"they are over {DEEPEST} folders deep. Move them up."
+        elif prefix.count(":") < MAX_FOLDER_DEPTH:
+            yield from _command_files(Path(entry.path), f"{name}:", warnings)
+        elif any(inner.name.lower().endswith(".md") for inner in visible_entries(Path(entry.path))):
+            why = f"they are over {MAX_FOLDER_DEPTH} folders deep. Move them up."
             warnings.append(well_formed(f"The commands in {entry.path} were left out: {why}"))
 
 
-def _read(name: str, file: Path, boundary: Path | None) -> Command:
-    page = read_page(file, boundary)
-    if not page.body:
+def _read_command(name: str, file: Path, boundary: Path | None) -> Command:
+    document = read_document(file, boundary)
+    if not document.body:
         raise InvalidExtensionFile("it is empty. Write the prompt in it.")
-    does = page.fields.get("description") or page.body.partition("\n")[0].lstrip("# ")
-    takes = page.fields.get("argument-hint") or "TEXT"
-    return Command(name, one_line(does, 120), argument_hint=one_line(takes, 40), prompt=page.body)
+    description = document.fields.get("description") or document.body.partition("\n")[0].lstrip("# ")
+    argument_hint = document.fields.get("argument-hint") or "TEXT"
+    return Command(
+        name, one_line(description, 120), argument_hint=one_line(argument_hint, 40), prompt=document.body
+    )

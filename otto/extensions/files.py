@@ -10,12 +10,12 @@ class InvalidExtensionFile(Exception):
     """Why a file is left out, and the fix."""
 
 
-def real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     # Path.resolve raises on a loop of links.
     return Path(os.path.realpath(path))
 
 
-def from_root(workspace: Path) -> list[Path]:
+def folders_from_repository_root(workspace: Path) -> list[Path]:
     """The folders from the repository's root down to the workspace."""
     upwards = [workspace, *workspace.parents]
     root = next((depth for depth, folder in enumerate(upwards) if os.path.lexists(folder / ".git")), 0)
@@ -24,7 +24,7 @@ def from_root(workspace: Path) -> list[Path]:
 
 def read_text(file: Path, boundary: Path | None, limit: int) -> str:
     """A cloned file has a `boundary`, or a link could pull a private file into the prompt."""
-    if boundary and not real(file).is_relative_to(boundary):
+    if boundary and not real_path(file).is_relative_to(boundary):
         raise InvalidExtensionFile(f"it links to somewhere outside {boundary}. Replace the link with a copy.")
     try:
         # Opening a pipe would wait for ever.

@@ -10,8 +10,8 @@ from pathlib import Path
 from otto.core.text import one_line
 from otto.extensions.files import InvalidExtensionFile, read_text
 
-SIZE_LIMIT = 256 * 1024
-HEAD_LIMIT = 16 * 1024
+MAX_FILE_BYTES = 256 * 1024
+MAX_FRONT_MATTER_CHARS = 16 * 1024
 
 _FENCED = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 # Not YAML, but what people write: `description: Use when: ...` and `argument-hint: [a] [b]`.
@@ -25,17 +25,20 @@ class FrontMatterDocument:
     fields: Mapping[str, str]
     body: str
 
-    def says(self, field: str, answer: str) -> bool:
-        return self.fields.get(field, "").lower() == answer
+    def field_equals(self, field: str, value: str) -> bool:
+        return self.fields.get(field, "").lower() == value
 
 
-def read_page(file: Path, boundary: Path | None) -> FrontMatterDocument:
-    return _parse(read_text(file, boundary, SIZE_LIMIT))
+def read_document(file: Path, boundary: Path | None) -> FrontMatterDocument:
+    return _parse(read_text(file, boundary, MAX_FILE_BYTES))
 
 
-def entries(folder: Path) -> list[os.DirEntry[str]]:
+def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
-        return sorted((e for e in os.scandir(folder) if not e.name.startswith(".")), key=lambda e: e.name)
+        return sorted(
+            (entry for entry in os.scandir(folder) if not entry.name.startswith(".")),
+            key=lambda entry: entry.name,
+        )
     except OSError:
         return []
 
@@ -46,9 +49,9 @@ def _parse(text: str) -> FrontMatterDocument:
         return FrontMatterDocument({}, text)
     if not (found := _FENCED.match(text)):
         raise InvalidExtensionFile("its front matter never ends. Close it with a line of ---.")
-    if len(found[1]) > HEAD_LIMIT:
+    if len(found[1]) > MAX_FRONT_MATTER_CHARS:
         raise InvalidExtensionFile(
-            f"its front matter is over {HEAD_LIMIT // 1024} KB. Move the text below it."
+            f"its front matter is over {MAX_FRONT_MATTER_CHARS // 1024} KB. Move the text below it."
         )
     import yaml
 

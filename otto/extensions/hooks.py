@@ -15,80 +15,84 @@ from otto.core.tools import ToolOutput
 from otto.execution.host import HostExecutor
 from otto.execution.process import HostProcess
 
-BLOCKS = 2
-OUTPUT_BYTES = 10_000
+BLOCKING_EXIT_CODE = 2
+MAX_OUTPUT_BYTES = 10_000
 
 
 @dataclass(frozen=True)
 class HookOutput:
     """What the hooks printed, and the reason of one that blocked."""
 
-    said: str = ""
-    blocked: str = ""
+    output: str = ""
+    block_reason: str = ""
 
 
 @dataclass(frozen=True)
-class Hooks:
+class HookRunner:
     """`current` is asked before each event, as a workspace's hooks can lose their trust mid-turn."""
 
-    current: Callable[[], Sequence[Hook]]
+    current_hooks: Callable[[], Sequence[Hook]]
     executor: HostExecutor
     cwd: Path
-    about: Callable[[], Json]
-    hide: Callable[[str], str]
+    session_fields: Callable[[], Json]
+    mask_secrets: Callable[[str], str]
     warn: Callable[[str], None]
 
-    def has(self, event: str) -> bool:
-        return any(hook.on == event for hook in self.current())
+    def has_hook_for(self, event: str) -> bool:
+        return any(hook.on == event for hook in self.current_hooks())
 
-    async def before_tool(self, action: CheckedCall) -> str:
-        return (await self.fire("before_tool", _call(action), action.name)).blocked
+    async def before_tool(self, call: CheckedCall) -> str:
+        return (await self.run_hooks("before_tool", _call_fields(call), call.name)).block_reason
 
-    def has_after_hook(self, action: CheckedCall) -> bool:
-        return any(hook.on == "after_tool" and hook.applies_to(action.name) for hook in self.current())
+    def has_after_hook(self, call: CheckedCall) -> bool:
+        return any(hook.on == "after_tool" and hook.applies_to(call.name) for hook in self.current_hooks())
 
-    async def after_tool(self, action: CheckedCall, output: ToolOutput) -> str:
+    async def after_tool(self, call: CheckedCall, output: ToolOutput) -> str:
         result = {"ok": output.ok, "text": output.text, "exit_code": output.exit_code}
-        heard = await self.fire("after_tool", {**_call(action), "result": result}, action.name)
-        return "\n".join(filter(None, [heard.said, heard.blocked]))
+        hook_output = await self.run_hooks("after_tool", {**_call_fields(call), "result": result}, call.name)
+        return "\n".join(filter(None, [hook_output.output, hook_output.block_reason]))
 
     async def turn_ended(self, end: Json) -> None:
         files = [file["path"] for file in end.get("files", ())]
-        heard = await self.fire("turn_end", {"status": end["status"], "text": end["text"], "files": files})
-        if heard.blocked:
-            self.warn(f"A turn_end hook objects: {one_line(heard.blocked, 500)}")
+        hook_output = await self.run_hooks(
+            "turn_end", {"status": end["status"], "text": end["text"], "files": files}
+        )
+        if hook_output.block_reason:
+            self.warn(f"A turn_end hook objects: {one_line(hook_output.block_reason, 500)}")
 
-    async def fire(self, event: str, details: Mapping[str, object], tool: str = "") -> HookOutput:
+    async def run_hooks(self, event: str, details: Mapping[str, object], tool: str = "") -> HookOutput:
         """One after another, until one blocks. One that fails is reported, and blocks nothing."""
-        said: list[str] = []
-        for hook in [hook for hook in self.current() if hook.on == event and hook.applies_to(tool)]:
+        outputs: list[str] = []
+        for hook in [hook for hook in self.current_hooks() if hook.on == event and hook.applies_to(tool)]:
             name = f"The {event} hook `{one_line(hook.command, 60)}`"
             try:
                 async with asyncio.timeout(hook.timeout):
-                    code, output = await self._run(hook, {"event": event, **self.about(), **details})
+                    code, output = await self._run(hook, {"event": event, **self.session_fields(), **details})
             except TimeoutError:
                 self.warn(f"{name} was stopped after {hook.timeout:g} s. Give it a larger `timeout`.")
             except OSError as error:
                 self.warn(f"{name} could not start: {error.strerror or error}.")
             else:
-                if code == BLOCKS:
-                    return HookOutput("\n".join(said), output or f"{name} gave no reason.")
+                if code == BLOCKING_EXIT_CODE:
+                    return HookOutput("\n".join(outputs), output or f"{name} gave no reason.")
                 if code:
                     self.warn(f"{name} failed with exit code {code}. {one_line(output, 300)}".strip())
                 elif output:
-                    said.append(output)
-        return HookOutput("\n".join(said))
+                    outputs.append(output)
+        return HookOutput("\n".join(outputs))
 
     async def _run(self, hook: Hook, payload: Json) -> tuple[int, str]:
         process = await self.executor.spawn(hook.command, self.cwd, stdin=True)
-        feeding = asyncio.create_task(_feed(process, self.hide(json.dumps(payload)).encode() + b"\n"))
+        feeding = asyncio.create_task(
+            _write_input(process, self.mask_secrets(json.dumps(payload)).encode() + b"\n")
+        )
         output, size = b"", 0
         try:
             while piece := await process.read():
-                output, size = (output + piece)[:OUTPUT_BYTES], size + len(piece)
-            text = self.hide(printable(output.decode(errors="replace"))).strip()
-            if size > OUTPUT_BYTES:
-                text += f"\n[… {byte_size(size - OUTPUT_BYTES)} more of the hook's output were not kept.]"
+                output, size = (output + piece)[:MAX_OUTPUT_BYTES], size + len(piece)
+            text = self.mask_secrets(printable(output.decode(errors="replace"))).strip()
+            if size > MAX_OUTPUT_BYTES:
+                text += f"\n[… {byte_size(size - MAX_OUTPUT_BYTES)} more of the hook's output were not kept.]"
             return await process.wait(), text
         except BaseException:
             process.stop()
@@ -97,11 +101,11 @@ class Hooks:
             feeding.cancel()
 
 
-async def _feed(process: HostProcess, data: bytes) -> None:
+async def _write_input(process: HostProcess, data: bytes) -> None:
     # A hook need not read it.
     with suppress(OSError):
         await process.write(data, last=True)
 
 
-def _call(action: CheckedCall) -> Json:
-    return {"tool": action.name, "arguments": action.arguments, "effect": action.effect.value}
+def _call_fields(call: CheckedCall) -> Json:
+    return {"tool": call.name, "arguments": call.arguments, "effect": call.effect.value}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from otto.core.text import well_formed
-from otto.extensions.files import InvalidExtensionFile, from_root, read_text, real
+from otto.extensions.files import InvalidExtensionFile, folders_from_repository_root, read_text, real_path
 
-SIZE_LIMIT = 64 * 1024
+MAX_FILE_BYTES = 64 * 1024
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 
 
@@ -21,23 +21,23 @@ class Instructions:
 
 
 def load_instructions(home: Path, workspace: Path | None) -> Instructions:
-    folders = from_root(real(workspace)) if workspace else []
-    places = [(home, None), *((folder, folders[0]) for folder in folders if folder != real(home))]
+    folders = folders_from_repository_root(real_path(workspace)) if workspace else []
+    candidates = [(home, None), *((folder, folders[0]) for folder in folders if folder != real_path(home))]
     sections: dict[Path, str] = {}
     warnings = []
-    for folder, boundary in places:
-        file = _choose(folder)
-        if not file or real(file) in map(real, sections):
+    for folder, boundary in candidates:
+        file = _instruction_file(folder)
+        if not file or real_path(file) in map(real_path, sections):
             continue
         try:
-            if text := read_text(file, boundary, SIZE_LIMIT):
+            if text := read_text(file, boundary, MAX_FILE_BYTES):
                 sections[file] = f"Instructions from {file}:\n\n{text}"
         except InvalidExtensionFile as reason:
             warnings.append(well_formed(f"{file} was left out: {reason}"))
     return Instructions(well_formed("\n\n".join(sections.values())), tuple(sections), tuple(warnings))
 
 
-def _choose(folder: Path) -> Path | None:
+def _instruction_file(folder: Path) -> Path | None:
     try:
         # Capitals sort first, so AGENTS.md wins over agents.md.
         present = sorted(entry.name for entry in folder.iterdir())

@@ -4,24 +4,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from otto.extensions.files import from_root, real
+from otto.extensions.files import folders_from_repository_root, real_path
 
 
 @dataclass(frozen=True)
 class SearchPaths:
     """`home` is Otto's, and `person` the person's own."""
 
-    home: Path
-    person: Path | None
+    otto_home: Path
+    user_home: Path | None
     workspace: Path | None
 
-    def folders(self, own: str, others: Sequence[str]) -> Iterator[tuple[Path, Path | None]]:
+    def folders(
+        self, name_in_otto_home: str, names_elsewhere: Sequence[str]
+    ) -> Iterator[tuple[Path, Path | None]]:
         """The nearest first, each with the folder that its links may not leave."""
-        person = self.person and real(self.person)
-        above = from_root(real(self.workspace)) if self.workspace else []
-        for folder in reversed(above):
-            if folder != person:
-                yield from ((folder / name, above[0]) for name in others)
-        yield self.home / own, None
-        if person:
-            yield from ((person / name, None) for name in others)
+        user_home = self.user_home and real_path(self.user_home)
+        project_folders = folders_from_repository_root(real_path(self.workspace)) if self.workspace else []
+        for folder in reversed(project_folders):
+            if folder != user_home:
+                yield from ((folder / name, project_folders[0]) for name in names_elsewhere)
+        yield self.otto_home / name_in_otto_home, None
+        if user_home:
+            yield from ((user_home / name, None) for name in names_elsewhere)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
-from otto.extensions.files import InvalidExtensionFile, real
-from otto.extensions.frontmatter import entries, read_page
+from otto.extensions.files import InvalidExtensionFile, real_path
+from otto.extensions.frontmatter import read_document, visible_entries
 from otto.extensions.search_paths import SearchPaths
 
-MOST_SKILLS = 300
+MAX_SKILLS = 300
 DESCRIPTION_CHARS = 1024
 # Past this, each description is shortened.
 LISTING_CHARS = 16_000
@@ -19,7 +19,7 @@ _NAME = re.compile(r"\w[\w.:-]{0,63}")
 
 
 @dataclass(frozen=True)
-class Skills:
+class LoadedSkills:
     found: tuple[Skill, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -28,40 +28,44 @@ class Skills:
         offered = [skill for skill in self.found if skill.listed]
         if not offered:
             return ""
-        whole = sum(len(skill.description) for skill in offered) <= LISTING_CHARS
-        room = DESCRIPTION_CHARS if whole else LISTING_CHARS // len(offered)
-        rows = (f"- {skill.name}: {one_line(skill.description, room)}" for skill in offered)
+        all_fit = sum(len(skill.description) for skill in offered) <= LISTING_CHARS
+        max_chars = DESCRIPTION_CHARS if all_fit else LISTING_CHARS // len(offered)
+        rows = (f"- {skill.name}: {one_line(skill.description, max_chars)}" for skill in offered)
         return "\n".join(["Skills. Where one fits the task, call load_skill before you start.", *rows])
 
 
-def load_skills(places: SearchPaths) -> Skills:
+def load_skills(search_paths: SearchPaths) -> LoadedSkills:
     """Of two with one name, the nearer wins."""
     found: dict[str, Skill] = {}
     warnings = []
-    for folder, boundary in places.folders("skills", (".agents/skills", ".claude/skills")):
-        for entry in entries(folder):
-            files = (Path(e.path) for e in entries(Path(entry.path)) if e.name.lower() == "skill.md")
+    for folder, boundary in search_paths.folders("skills", (".agents/skills", ".claude/skills")):
+        for entry in visible_entries(folder):
+            files = (
+                Path(inner.path)
+                for inner in visible_entries(Path(entry.path))
+                if inner.name.lower() == "skill.md"
+            )
             if not (file := next(files, None)):
                 continue
-            if len(found) == MOST_SKILLS:
-                warnings.append(f"There are over {MOST_SKILLS} skills. Those from {file} on were left out.")
-                return Skills(tuple(found.values()), tuple(warnings))
+            if len(found) == MAX_SKILLS:
+                warnings.append(f"There are over {MAX_SKILLS} skills. Those from {file} on were left out.")
+                return LoadedSkills(tuple(found.values()), tuple(warnings))
             try:
-                skill = _read(file, boundary)
+                skill = _read_skill(file, boundary)
                 found.setdefault(skill.name, skill)
             except InvalidExtensionFile as reason:
                 warnings.append(well_formed(f"The skill {file} was left out: {reason}"))
-    return Skills(tuple(found.values()), tuple(warnings))
+    return LoadedSkills(tuple(found.values()), tuple(warnings))
 
 
-def _read(file: Path, boundary: Path | None) -> Skill:
-    page = read_page(file, boundary)
-    if not (description := one_line(page.fields.get("description", ""), DESCRIPTION_CHARS)):
+def _read_skill(file: Path, boundary: Path | None) -> Skill:
+    document = read_document(file, boundary)
+    if not (description := one_line(document.fields.get("description", ""), DESCRIPTION_CHARS)):
         raise InvalidExtensionFile(
             "it has no description. Start it with ---, `name:` and `description:` lines, and ---."
         )
-    name = "-".join((page.fields.get("name") or file.parent.name).lower().split())
+    name = "-".join((document.fields.get("name") or file.parent.name).lower().split())
     if not _NAME.fullmatch(name):
         raise InvalidExtensionFile("its name must be at most 64 letters, digits and hyphens.")
-    listed = not page.says("disable-model-invocation", "true")
-    return Skill(name, description, page.body, real(file.parent), listed)
+    listed = not document.field_equals("disable-model-invocation", "true")
+    return Skill(name, description, document.body, real_path(file.parent), listed)

@@ -18,9 +18,9 @@ from otto.core.options import Options
 from otto.core.tools import Tool
 from otto.execution.host import HostExecutor
 from otto.extensions.commands import load_commands
-from otto.extensions.hooks import HookOutput, Hooks
+from otto.extensions.hooks import HookOutput, HookRunner
 from otto.extensions.search_paths import SearchPaths
-from otto.extensions.skills import Skills, load_skills
+from otto.extensions.skills import LoadedSkills, load_skills
 from otto.masking.masker import mask
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class SessionExtensions:
         supplied = self._supplied() if options().trust else None
         self._at_start = supplied and (supplied.workspace, supplied.digest)
 
-    def skills(self) -> Skills:
+    def skills(self) -> LoadedSkills:
         return load_skills(self._places())
 
     def commands(self) -> tuple[Command, ...]:
@@ -80,11 +80,11 @@ class SessionExtensions:
 
             self._hub = McpManager(self._log, self._home.logs, self._announce)
         if self._hub:
-            self._hub.serve(list(servers.values()), self._cwd(), self._config())
+            self._hub.set_servers(list(servers.values()), self._cwd(), self._config())
         hooks = self.hooks()
-        if hooks and not self._greeting and hooks.has("session_start"):
+        if hooks and not self._greeting and hooks.has_hook_for("session_start"):
             self._greeting = asyncio.create_task(
-                hooks.fire("session_start", {"resumed": bool(options.resume)})
+                hooks.run_hooks("session_start", {"resumed": bool(options.resume)})
             )
         skills = self.skills()
         warnings += [*skills.warnings, *load_commands(self._places(), skills.found)[1]]
@@ -107,7 +107,7 @@ class SessionExtensions:
         self._greeted = True
         return heard
 
-    def hooks(self) -> Hooks | None:
+    def hooks(self) -> HookRunner | None:
         """A mistake in the person's own raises, as one of them may be a guard."""
         own, supplied = load_hooks(self._home.config_file), self._supplied()
         theirs = bool(supplied and supplied.hooks and self._trusted(supplied))
@@ -131,7 +131,9 @@ class SessionExtensions:
         if cwd not in self._executors:
             environ = {name: value for name, value in self._environ.items() if name not in secrets.names}
             self._executors[cwd] = HostExecutor(environ | {"OTTO_WORKSPACE": str(cwd)})
-        return Hooks(current, self._executors[cwd], cwd, about, lambda t: mask(t, secrets.values), self._warn)
+        return HookRunner(
+            current, self._executors[cwd], cwd, about, lambda t: mask(t, secrets.values), self._warn
+        )
 
     async def tools(self) -> Sequence[Tool]:
         return await self._hub.tools() if self._hub else ()

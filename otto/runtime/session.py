@@ -149,7 +149,7 @@ class AgentSession:
         """Say something to the worker at its next step. False if it is not at work."""
         # A prompt hook must see it first, so it waits to be a turn of its own.
         hooks = self._turn_now and self._turn_now.turn_context.hooks
-        if self._turn_now and self._turn_now.working and not (hooks and hooks.has("prompt")):
+        if self._turn_now and self._turn_now.working and not (hooks and hooks.has_hook_for("prompt")):
             self.runtime.project_secrets.search_before(text)
             self._steering.messages.append(_checked(text))
             return True
@@ -266,14 +266,14 @@ class AgentSession:
         try:
             heard = [await self.extensions.session_start_output()]
             if turn_context.hooks:
-                heard.append(await turn_context.hooks.fire("prompt", {"prompt": prompt}))
+                heard.append(await turn_context.hooks.run_hooks("prompt", {"prompt": prompt}))
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()
             raise OttoError("Stopped while a hook ran. The message was not sent.") from None
-        if reason := next((one.blocked for one in heard if one.blocked), ""):
+        if reason := next((one.block_reason for one in heard if one.block_reason), ""):
             raise OttoError(f"A hook blocked this message: {reason}")
-        return TurnInputs([one.said for one in heard if one.said], notices, self.extensions.tools)
+        return TurnInputs([one.output for one in heard if one.output], notices, self.extensions.tools)
 
     def _count_waiting(self, change: int) -> None:
         self._waiting += change

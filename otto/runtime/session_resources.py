@@ -20,7 +20,7 @@ from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job, JobTable
 from otto.execution.sandbox.policy import credential_paths
-from otto.extensions.skills import Skills
+from otto.extensions.skills import LoadedSkills
 from otto.files.workspace import Workspace
 from otto.masking.masker import mask
 from otto.runtime.sandboxes import SessionSandboxes
@@ -72,9 +72,9 @@ class SessionResources:
         return folder
 
     def tool_environment(
-        self, options: Options, config: Config, skills: Skills | None = None
+        self, options: Options, config: Config, skills: LoadedSkills | None = None
     ) -> ToolEnvironment:
-        skills = skills or Skills()
+        skills = skills or LoadedSkills()
         self._blob_store.cap_bytes = config.settings.undo_megabytes * 1024**2
         self._secrets = config.secrets.values
         root, recording, extra = options.workspace, None, options.extra_folders

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from otto.extensions.instructions import SIZE_LIMIT, Instructions, load_instructions
+from otto.extensions.instructions import MAX_FILE_BYTES, Instructions, load_instructions
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links and pipes")
 
@@ -64,7 +64,7 @@ def test_a_bom_and_crlf_make_no_difference(put, load):
         ("a".encode("utf-16"), "UTF-8"),
         (b"a\0", "UTF-8"),
         (b"\xf1", "UTF-8"),
-        (b"a" * (SIZE_LIMIT + 1), "64 KB"),
+        (b"a" * (MAX_FILE_BYTES + 1), "64 KB"),
     ],
     ids=["utf-16", "utf-16 without a bom", "latin-1", "oversized"],
 )

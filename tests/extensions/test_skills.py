@@ -28,7 +28,7 @@ def places(world):
 async def test_only_names_and_descriptions_are_in_the_prompt_until_one_is_loaded(world, places):
     folders = [world.home / "skills"]
     folders += [
-        top / name / "skills" for top in (places.person, world.workspace) for name in (".agents", ".claude")
+        top / name / "skills" for top in (places.user_home, world.workspace) for name in (".agents", ".claude")
     ]
     for number, folder in enumerate(folders):
         skill(folder, f"s{number}", f"Use for job {number}.")
@@ -118,7 +118,7 @@ def test_peoples_commands_and_skills_join_the_registry(world, places):
         "---\r\ndescription: Fix one\r\n---\r\nFix $ARGUMENTS, then $ARGUMENTS.",
     )
     put(world.workspace / ".claude/commands/git/tidy.md", "# Tidy up\nIt costs $1.")
-    put(places.person / ".claude/commands/undo.md", "Not the real one.")
+    put(places.user_home / ".claude/commands/undo.md", "Not the real one.")
     put(world.home / "skills/ship/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\nGo")
     skills = load_skills(places)
     commands, warnings = load_commands(places, skills.found)

@@ -41,7 +41,7 @@ def places(tmp_path):
 
 
 def test_skills_past_the_most_are_left_out_with_a_warning(places, monkeypatch):
-    monkeypatch.setattr("otto.extensions.skills.MOST_SKILLS", 2)
+    monkeypatch.setattr("otto.extensions.skills.MAX_SKILLS", 2)
     for name in "abc":
         skill(places.home / "skills", name, "x" * 1025)
     skills = load_skills(places)
@@ -99,7 +99,7 @@ def test_mcp_servers_past_the_most_are_left_out_with_a_warning(tmp_path):
 
 
 async def test_a_server_with_too_many_tools_is_stopped(world, monkeypatch):
-    monkeypatch.setattr("otto.extensions.mcp.client.MOST_TOOLS", 50)
+    monkeypatch.setattr("otto.extensions.mcp.client.MAX_TOOLS", 50)
     configure(world.connect(), a=odd(more=51))
     async with world.session() as session:
         await turn(world, session)
@@ -107,7 +107,7 @@ async def test_a_server_with_too_many_tools_is_stopped(world, monkeypatch):
 
 
 async def test_a_server_that_keeps_dying_is_left_dead(world, monkeypatch):
-    monkeypatch.setattr("otto.extensions.mcp.manager.MOST_REVIVALS", 1)
+    monkeypatch.setattr("otto.extensions.mcp.manager.MAX_AUTOMATIC_RESTARTS", 1)
     configure(world.connect(), a=odd())
     async with world.session() as session:
         for _ in range(2):

@@ -91,7 +91,7 @@ def _gemini(client, _streamed):
     usage = chunks[-1].usage_metadata
     output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
     return Reading(
-        "".join(part.text or "" for part in parts if not part.saw_thinking),
+        "".join(part.text or "" for part in parts if not part.thought),
         "".join(part.text for part in parts if part.thought),
         [(part.function_call.name, part.function_call.args) for part in parts if part.function_call],
         (usage.total_token_count - output, usage.cached_content_token_count or 0, output),

@@ -17,12 +17,12 @@ from otto import __version__
 from otto.core.errors import ToolError
 from otto.core.messages import Json
 
-MOST_TOOLS = 5000
+MAX_TOOLS = 5000
 
 _AS_SENT = "otto/as-sent"
 
 
-def quieten() -> None:
+def silence_sdk_logging() -> None:
     """With no handler at all, Python would print the SDK's complaints on the terminal."""
     for logger in map(logging.getLogger, ("mcp", "client")):
         if not logger.handlers:
@@ -30,22 +30,22 @@ def quieten() -> None:
 
 
 @asynccontextmanager
-async def connected(
-    transport: Any, mode: str, root: Path | None, changed: asyncio.Event
+async def connect(
+    transport: Any, mode: str, root: Path | None, tools_changed: asyncio.Event
 ) -> AsyncIterator[Client]:
     async def roots(context: Any) -> types.ListRootsResult:
         found = [types.Root(uri=FileUrl(root.as_uri()), name=root.name)] if root else []
         return types.ListRootsResult(roots=found)
 
-    async def heard(message: Any) -> None:
+    async def on_message(message: Any) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            changed.set()
+            tools_changed.set()
 
     async def listen() -> None:
         with suppress(Exception):
             async with client.listen(tools_list_changed=True) as changes:
                 async for _ in changes:
-                    changed.set()
+                    tools_changed.set()
 
     async with Client(
         transport,
@@ -55,8 +55,8 @@ async def connected(
         validate_tool_results=False,
         client_info=types.Implementation(name="otto", version=__version__),
         list_roots_callback=roots if root else None,
-        message_handler=heard,
-        middleware=[_mend],
+        message_handler=on_message,
+        middleware=[_simplify_tool_schemas],
     ) as client:
         listener = (
             asyncio.create_task(listen()) if client.protocol_version in MODERN_PROTOCOL_VERSIONS else None
@@ -68,7 +68,9 @@ async def connected(
                 listener.cancel()
 
 
-async def _mend(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+async def _simplify_tool_schemas(
+    message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]
+) -> dict[str, Any]:
     """The SDK refuses a whole list over one tool's faulty schema, so it is shown only what it needs."""
     result = await call_next(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
@@ -97,8 +99,8 @@ async def list_tools(client: Client) -> list[Json]:
                 return []
             raise
         tools |= {tool.name: tool.meta[_AS_SENT] for tool in page.tools if tool.meta}
-        if max(len(tools), len(cursors)) > MOST_TOOLS:
-            raise ToolError(f"It lists over {MOST_TOOLS:,} tools or pages. Have it offer fewer.")
+        if max(len(tools), len(cursors)) > MAX_TOOLS:
+            raise ToolError(f"It lists over {MAX_TOOLS:,} tools or pages. Have it offer fewer.")
         cursor = page.next_cursor or None
     return list(tools.values())
 
@@ -108,8 +110,8 @@ async def call_tool(client: Client, name: str, arguments: Json) -> Json:
     return result.model_dump(by_alias=True, exclude_none=True)
 
 
-def innermost(error: BaseException) -> BaseException:
-    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def first_cause(error: BaseException) -> BaseException:
+    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def is_refusal(error: BaseException) -> bool:
@@ -121,12 +123,12 @@ def is_closed(error: BaseException) -> bool:
     return isinstance(error, ConnectionClosedError)
 
 
-def is_forgotten(error: BaseException) -> bool:
+def is_unknown_session(error: BaseException) -> bool:
     """An HTTP server no longer knows the session, so it ran nothing."""
     return isinstance(error, SessionNotFoundError)
 
 
-def explain(error: BaseException, status: int) -> str:
+def explain_error(error: BaseException, status: int) -> str:
     if isinstance(error, ToolError):
         return str(error)
     if isinstance(error, httpx2.InvalidURL | httpx2.UnsupportedProtocol):

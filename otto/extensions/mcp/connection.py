@@ -26,15 +26,15 @@ START_SECONDS = 60.0
 LIST_SECONDS = 10.0
 CLOSE_SECONDS = 2.0
 
-_KEY_CHARS = 16
+_MIN_MASKED_SECRET_CHARS = 16
 
-State = Literal["starting", "ready", "failed"]
+ConnectionState = Literal["starting", "ready", "failed"]
 
 
 @dataclass(frozen=True)
 class ServerState:
     name: str
-    state: State
+    state: ConnectionState
     error: str = ""
     tools: tuple[str, ...] = ()
 
@@ -42,76 +42,85 @@ class ServerState:
 def _load_sdk() -> None:
     for module in ("jsonschema", "otto.extensions.mcp.transports"):
         importlib.import_module(module)
-    importlib.import_module("otto.extensions.mcp.client").quieten()
+    importlib.import_module("otto.extensions.mcp.client").silence_sdk_logging()
 
 
-class Connection:
+class McpConnection:
     """`listed` is replaced, never changed, and outlasts a failure. `after` is the run before this one."""
 
     def __init__(
         self,
         launch: LaunchSpec,
         reaper: Reaper,
-        loading: asyncio.Lock,
-        log: Path,
+        sdk_load_lock: asyncio.Lock,
+        stderr_log: Path,
         announce: Emit,
-        after: "Connection | None",
+        previous: "McpConnection | None",
     ) -> None:
         self.launch, self.name = launch, launch.server.name
-        self._reaper, self._loading, self._log, self._announce = reaper, loading, log, announce
-        self.state: State = "starting"
+        self._reaper, self._sdk_load_lock, self._stderr_log, self._announce = (
+            reaper,
+            sdk_load_lock,
+            stderr_log,
+            announce,
+        )
+        self.state: ConnectionState = "starting"
         self.error = self.instructions = ""
-        self.listed: Sequence[Json] = after.listed if after and after.launch == launch else ()
+        self.listed_tools: Sequence[Json] = (
+            previous.listed_tools if previous and previous.launch == launch else ()
+        )
         self.was_ready = False
-        self.loaded, self.settled = asyncio.Event(), asyncio.Event()
-        self._changed, self._over = asyncio.Event(), asyncio.Event()
+        self.sdk_loaded, self.start_finished = asyncio.Event(), asyncio.Event()
+        self._tools_changed, self._ending = asyncio.Event(), asyncio.Event()
         self._client: Client | None = None
-        self._child: ServerProcess | None = None
-        self._reason, self._status, self._stopped = "", 0, False
-        self.task: asyncio.Task[None] = asyncio.create_task(self._live(after.task if after else None))
-        self._become("starting")
+        self._process: ServerProcess | None = None
+        self._loss_reason, self._http_status, self._stopped = "", 0, False
+        self.task: asyncio.Task[None] = asyncio.create_task(self._run(previous.task if previous else None))
+        self._set_state("starting")
 
     def stop(self) -> None:
         self._stopped = True
-        self._over.set()
+        self._ending.set()
 
-    async def refresh(self) -> None:
+    async def refresh_tools(self) -> None:
         """A list that can't be had leaves the last one standing."""
-        if self._client and not self._over.is_set():
+        if self._client and not self._ending.is_set():
             from otto.extensions.mcp.client import list_tools
 
             with suppress(Exception):
                 async with asyncio.timeout(LIST_SECONDS):
-                    self._keep(await list_tools(self._client))
+                    self._set_tools(await list_tools(self._client))
 
     async def call(self, tool: str, arguments: Json) -> Json | None:
         """None if the server had forgotten this connection, and ran nothing."""
-        await self.settled.wait()
-        if not self._client or self._over.is_set():
-            raise ToolError(f"Not run. {await self._ended()}")
+        await self.start_finished.wait()
+        if not self._client or self._ending.is_set():
+            raise ToolError(f"Not run. {await self._wait_for_failure_message()}")
         from otto.extensions.mcp import client
 
         seconds = self.launch.server.timeout
         call = asyncio.create_task(client.call_tool(self._client, tool, arguments))
-        over = asyncio.create_task(self._over.wait())
+        ending = asyncio.create_task(self._ending.wait())
         try:
-            done, _ = await asyncio.wait([call, over], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait([call, ending], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             call.cancel()
-            over.cancel()
+            ending.cancel()
             call.add_done_callback(lambda call: call.cancelled() or call.exception())
         error = call.exception() if call in done else None
         if call in done and not error:
             return call.result()
-        if error and client.is_forgotten(error):
+        if error and client.is_unknown_session(error):
             self.stop()
             return None
         if error and client.is_closed(error):
-            self._lost("")
-        if self._over.is_set():
-            raise ToolError(f"{await self._ended()} The call may have done part of its work.")
+            self._mark_lost("")
+        if self._ending.is_set():
+            raise ToolError(
+                f"{await self._wait_for_failure_message()} The call may have done part of its work."
+            )
         if error:
-            raise ToolError(self._masked(f"{self.name}: {client.explain(error, self._status)}"))
+            raise ToolError(self._masked(f"{self.name}: {client.explain_error(error, self._http_status)}"))
         self._warn(
             f"didn't answer {one_line(tool, 60)} in {seconds:g} s. If it needs longer, raise its `timeout`."
         )
@@ -120,7 +129,7 @@ class Connection:
         )
 
     @property
-    def trouble(self) -> str:
+    def failure_message(self) -> str:
         name = one_line(self.name, 60)
         return (
             f"The MCP server {name} failed. {self.error}"
@@ -128,126 +137,136 @@ class Connection:
             else f"The MCP server {name} was stopped."
         )
 
-    async def _ended(self) -> str:
+    async def _wait_for_failure_message(self) -> str:
         await asyncio.wait([self.task])
-        return self.trouble
+        return self.failure_message
 
-    async def _live(self, earlier: "asyncio.Task[None] | None") -> None:
-        if earlier:
+    async def _run(self, previous_task: "asyncio.Task[None] | None") -> None:
+        if previous_task:
             # It may hold a port or a lock.
-            await asyncio.wait([earlier])
-        talk, over = asyncio.create_task(self._talk()), asyncio.create_task(self._over.wait())
+            await asyncio.wait([previous_task])
+        session, ending = (
+            asyncio.create_task(self._start_and_serve()),
+            asyncio.create_task(self._ending.wait()),
+        )
         try:
-            if not (await asyncio.wait([over], timeout=START_SECONDS))[0] and not self.was_ready:
-                self._lost(
+            if not (await asyncio.wait([ending], timeout=START_SECONDS))[0] and not self.was_ready:
+                self._mark_lost(
                     f"It didn't answer in {START_SECONDS:g} s. Check that it is an MCP server, and starts."
                 )
-            await over
+            await ending
             # Leaving in good order tells an HTTP server that the session is over.
-            self._changed.set()
-            await asyncio.wait([talk], timeout=CLOSE_SECONDS if self.was_ready else 0)
+            self._tools_changed.set()
+            await asyncio.wait([session], timeout=CLOSE_SECONDS if self.was_ready else 0)
         finally:
-            over.cancel()
-            while not talk.done():
-                talk.cancel()
-                await asyncio.wait([talk], timeout=CLOSE_SECONDS)
-            if self._child:
-                await self._child.end()
-                await asyncio.to_thread(self._save_stderr, self._child)
-            if not self._stopped and self._over.is_set():
-                self.error = self._masked(self._cause())
-                self._become("failed")
-                self._announce({"type": "warning", "text": self.trouble})
-            self.loaded.set()
-            self.settled.set()
+            ending.cancel()
+            while not session.done():
+                session.cancel()
+                await asyncio.wait([session], timeout=CLOSE_SECONDS)
+            if self._process:
+                await self._process.end()
+                await asyncio.to_thread(self._save_stderr, self._process)
+            if not self._stopped and self._ending.is_set():
+                self.error = self._masked(self._failure_cause())
+                self._set_state("failed")
+                self._announce({"type": "warning", "text": self.failure_message})
+            self.sdk_loaded.set()
+            self.start_finished.set()
 
-    async def _talk(self) -> None:
+    async def _start_and_serve(self) -> None:
         try:
-            if self._over.is_set() or self.launch.fault:
-                raise ToolError(self.launch.fault)
+            if self._ending.is_set() or self.launch.config_error:
+                raise ToolError(self.launch.config_error)
             # It starts while the SDK loads.
-            self._child = None if self.launch.server.url else ServerProcess(self.launch, self._reaper)
-            async with self._loading:
+            self._process = None if self.launch.server.url else ServerProcess(self.launch, self._reaper)
+            async with self._sdk_load_lock:
                 await asyncio.to_thread(_load_sdk)
         except Exception as error:
-            self._lost(str(error))
+            self._mark_lost(str(error))
             return
-        self.loaded.set()
+        self.sdk_loaded.set()
         from otto.extensions.mcp import client
 
         # The old handshake comes first, as older servers hang or exit when asked for the new one.
         for mode in ("legacy", "auto"):
             try:
-                if self._child and mode == "auto":
-                    refuser, self._child = self._child, None
-                    await refuser.end()
-                    self._child = ServerProcess(self.launch, self._reaper)
-                await self._converse(mode)
+                if self._process and mode == "auto":
+                    old_process, self._process = self._process, None
+                    await old_process.end()
+                    self._process = ServerProcess(self.launch, self._reaper)
+                await self._serve(mode)
             except Exception as group:
-                cause = client.innermost(group)
-                if mode == "auto" or self._client or self._over.is_set() or not client.is_refusal(cause):
-                    self._lost("" if client.is_closed(cause) else client.explain(cause, self._status))
-            if self._over.is_set():
+                cause = client.first_cause(group)
+                if mode == "auto" or self._client or self._ending.is_set() or not client.is_refusal(cause):
+                    self._mark_lost(
+                        "" if client.is_closed(cause) else client.explain_error(cause, self._http_status)
+                    )
+            if self._ending.is_set():
                 return
 
-    async def _converse(self, mode: str) -> None:
+    async def _serve(self, mode: str) -> None:
         from otto.extensions.mcp import client, transports
 
-        child = self._child
+        process = self._process
 
-        def lost(reason: str) -> None:
-            if child is self._child:
-                self._lost(reason)
+        def on_lost(reason: str) -> None:
+            if process is self._process:
+                self._mark_lost(reason)
 
-        if child:
-            transport = transports.stdio(child, lost, self._junk)
+        if process:
+            transport = transports.stdio_transport(process, on_lost, self._warn_of_junk)
         else:
-            transport = transports.http(self.launch.server, lost, self._refused)
-        async with client.connected(transport, mode, self.launch.root, self._changed) as self._client:
+            transport = transports.http_transport(self.launch.server, on_lost, self._set_http_status)
+        async with client.connect(transport, mode, self.launch.root, self._tools_changed) as self._client:
             self.instructions = printable(self._masked(self._client.instructions or "")).strip()
-            self._keep(await client.list_tools(self._client))
+            self._set_tools(await client.list_tools(self._client))
             self.was_ready = True
-            self._become("ready")
-            self.settled.set()
-            while not self._over.is_set():
-                await self._changed.wait()
-                self._changed.clear()
-                await self.refresh()
+            self._set_state("ready")
+            self.start_finished.set()
+            while not self._ending.is_set():
+                await self._tools_changed.wait()
+                self._tools_changed.clear()
+                await self.refresh_tools()
                 # A server that announces changes without end is asked only so often.
-                await asyncio.sleep(0 if self._over.is_set() else 0.1)
+                await asyncio.sleep(0 if self._ending.is_set() else 0.1)
 
-    def _keep(self, tools: list[Json]) -> None:
+    def _set_tools(self, tools: list[Json]) -> None:
         # A weak password such as "postgres" can be part of a tool's name or schema.
-        keys = [secret for secret in self.launch.secrets if len(secret) >= _KEY_CHARS]
+        keys = [secret for secret in self.launch.secrets if len(secret) >= _MIN_MASKED_SECRET_CHARS]
         tools = mask_body({"tools": tools}, keys)["tools"]
-        if tools != self.listed:
-            self.listed = tools
+        if tools != self.listed_tools:
+            self.listed_tools = tools
 
-    def _lost(self, reason: str) -> None:
-        if not self._over.is_set():
-            self._reason = reason
-            self._over.set()
+    def _mark_lost(self, reason: str) -> None:
+        if not self._ending.is_set():
+            self._loss_reason = reason
+            self._ending.set()
 
-    def _refused(self, status: int) -> None:
-        self._status = status
+    def _set_http_status(self, status: int) -> None:
+        self._http_status = status
 
-    def _junk(self, line: str) -> None:
+    def _warn_of_junk(self, line: str) -> None:
         shown = one_line(self._masked(line), 100)
         self._warn(f"printed something that isn't MCP, which Otto skips. It should log to stderr: {shown}")
 
-    def _save_stderr(self, child: ServerProcess) -> None:
-        if child.stderr.strip():
+    def _save_stderr(self, process: ServerProcess) -> None:
+        if process.stderr.strip():
             with suppress(OSError, OttoError):
-                write_private(self._log, self._masked(child.stderr))
+                write_private(self._stderr_log, self._masked(process.stderr))
 
-    def _cause(self) -> str:
-        if not self._child:
-            return self._reason or "The connection was lost. Check that it is running."
-        code = self._child.process.returncode
-        how = f"exited with status {code}" if code is not None and code >= 0 else "stopped"
-        cause = self._reason or f"It {how}. Run its command yourself to see why, then restart it with /mcp."
-        last = " ".join(printable(self._masked(self._child.stderr)).split())[-400:]
-        return f"{cause} Its stderr, kept in {self._log}, ends: {last}" if last else cause
+    def _failure_cause(self) -> str:
+        if not self._process:
+            return self._loss_reason or "The connection was lost. Check that it is running."
+        code = self._process.process.returncode
+        outcome = f"exited with status {code}" if code is not None and code >= 0 else "stopped"
+        cause = (
+            self._loss_reason
+            or f"It {outcome}. Run its command yourself to see why, then restart it with /mcp."
+        )
+        stderr_tail = " ".join(printable(self._masked(self._process.stderr)).split())[-400:]
+        return (
+            f"{cause} Its stderr, kept in {self._stderr_log}, ends: {stderr_tail}" if stderr_tail else cause
+        )
 
     def _masked(self, text: str) -> str:
         return mask(text, self.launch.secrets)
@@ -255,6 +274,6 @@ class Connection:
     def _warn(self, text: str) -> None:
         self._announce({"type": "warning", "text": f"The MCP server {one_line(self.name, 60)} {text}"})
 
-    def _become(self, state: State) -> None:
+    def _set_state(self, state: ConnectionState) -> None:
         self.state = state
         self._announce({"type": "mcp", "server": self.name, "state": state})

@@ -16,30 +16,32 @@ from otto.masking.variables import secrets_in_variables
 class LaunchSpec:
     """A server restarts when this changes. `written` has no variable filled in, so it is fit to show."""
 
-    written: McpServerConfig
+    as_written: McpServerConfig
     server: McpServerConfig = field(repr=False)
     cwd: Path
     root: Path | None
-    fault: str
+    config_error: str
     environ: Mapping[str, str] = field(compare=False, repr=False)
     secrets: Collection[str] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, written: McpServerConfig, cwd: Path, root: Path | None, config: Config) -> Self:
+    def create(cls, as_written: McpServerConfig, cwd: Path, root: Path | None, config: Config) -> Self:
         try:
-            server, fault = written.expand_variables(config.env), ""
+            server, config_error = as_written.expand_variables(config.env), ""
         except ConfigError as error:
-            server, fault = written, str(error)
+            server, config_error = as_written, str(error)
         keys = config.secrets
         environ = {
-            n: v for n, v in config.env.items() if n not in keys.names and v.strip() not in keys.own_values
+            name: value
+            for name, value in config.env.items()
+            if name not in keys.names and value.strip() not in keys.own_values
         }
         environ |= {"PWD": str(cwd / server.cwd), **server.env}
-        secrets = with_more_secrets(keys.values, secrets_in_variables(_settings(server)))
-        return cls(written, server, cwd / server.cwd, root, fault, environ, secrets)
+        secrets = with_more_secrets(keys.values, secrets_in_variables(_named_values(server)))
+        return cls(as_written, server, cwd / server.cwd, root, config_error, environ, secrets)
 
 
-def _settings(server: McpServerConfig) -> Iterator[tuple[str, str]]:
+def _named_values(server: McpServerConfig) -> Iterator[tuple[str, str]]:
     """What the server is given, as names and values."""
     yield from server.headers.items()
     yield from server.env.items()

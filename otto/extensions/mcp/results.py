@@ -12,7 +12,7 @@ from otto.core.text import byte_size, one_line, plural
 from otto.core.tools import ToolOutput
 from otto.masking.masker import mask, mask_body
 
-MOST_FILES = 20
+MAX_FILES = 20
 
 
 def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOutput:
@@ -26,12 +26,12 @@ def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOut
         elif block["type"] == "resource_link":
             about = " ".join(filter(None, [block.get("name"), block.get("description")]))
             parts.append(f"[Link to {block['uri']}: {about}]")
-        elif (files := files + 1) <= MOST_FILES:
-            parts.append(_saved(inner, folder, secrets))
-    if files > MOST_FILES:
-        parts.append(f"[{plural(files - MOST_FILES, 'more file')} left out]")
+        elif (files := files + 1) <= MAX_FILES:
+            parts.append(_save_file(inner, folder, secrets))
+    if files > MAX_FILES:
+        parts.append(f"[{plural(files - MAX_FILES, 'more file')} left out]")
     structured = result.get("structuredContent")
-    if structured is not None and not (has_text and _repeats(structured, parts)):
+    if structured is not None and not (has_text and _duplicates_text(structured, parts)):
         parts.append(json.dumps(mask_body({"all": structured}, secrets)["all"], ensure_ascii=False))
     text = mask("\n".join(parts), secrets)
     if result.get("isError"):
@@ -43,35 +43,36 @@ def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOut
     )
 
 
-def _repeats(structured: object, parts: list[str]) -> bool:
+def _duplicates_text(structured: object, parts: list[str]) -> bool:
     """Most servers send the same thing both ways, and the SDKs wrap a bare value in one key."""
     forms = [
         structured,
         *(structured.values() if isinstance(structured, dict) and len(structured) == 1 else ()),
     ]
-    values = [_parsed(part) for part in parts]
+    values = [_parse_if_json(part) for part in parts]
     return any(form in (parts, values) or form in parts or form in values for form in forms)
 
 
-def _parsed(text: str) -> object:
+def _parse_if_json(text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
 
 
-def _saved(block: Json, folder: Path, secrets: Collection[str]) -> str:
-    kind = one_line(block.get("mimeType", "application/octet-stream"), 60)
+def _save_file(block: Json, folder: Path, secrets: Collection[str]) -> str:
+    media_type = one_line(block.get("mimeType", "application/octet-stream"), 60)
     try:
         data = base64.b64decode(block.get("data", block.get("blob", "")))
-        if kind.startswith("text/") or kind.endswith(("json", "yaml", "xml", "pem-file")):
+        if media_type.startswith("text/") or media_type.endswith(("json", "yaml", "xml", "pem-file")):
             data = mask(data.decode(errors="surrogateescape"), secrets).encode(errors="surrogateescape")
         path = (
-            folder / f"mcp-{hashlib.sha256(data).hexdigest()[:12]}{mimetypes.guess_extension(kind) or '.bin'}"
+            folder
+            / f"mcp-{hashlib.sha256(data).hexdigest()[:12]}{mimetypes.guess_extension(media_type) or '.bin'}"
         )
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_bytes(data)
     except (ValueError, OSError) as error:
-        return f"[{kind} that couldn't be saved: {error}]"
-    advice = " (view_image can look at it)" if kind.startswith("image/") else ""
-    return f"[{kind}, {byte_size(len(data))}, saved as {path}{advice}]"
+        return f"[{media_type} that couldn't be saved: {error}]"
+    advice = " (view_image can look at it)" if media_type.startswith("image/") else ""
+    return f"[{media_type}, {byte_size(len(data))}, saved as {path}{advice}]"

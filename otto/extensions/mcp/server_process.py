@@ -14,18 +14,18 @@ from otto.execution.child_process import ChildProcess
 from otto.execution.reaper import Reaper
 from otto.extensions.mcp.launch import LaunchSpec
 
-KEPT_BYTES = 64 * 1024
+KEPT_STDERR_BYTES = 64 * 1024
 _GRACE_SECONDS = 1.0
 
 
 class ServerProcess:
     def __init__(self, launch: LaunchSpec, reaper: Reaper) -> None:
-        self._tail, self._cut = b"", False
+        self._stderr_tail, self._stderr_was_cut = b"", False
         if not launch.cwd.is_dir():
             raise ToolError(f"Its folder, {launch.cwd}, does not exist. Correct `cwd`.")
         try:
             self.process = ChildProcess(
-                [_program(launch), *launch.server.args],
+                [_find_program(launch), *launch.server.args],
                 cwd=launch.cwd,
                 environ={**launch.environ, **reaper.marker_variables},
                 stderr=subprocess.PIPE,
@@ -34,31 +34,35 @@ class ServerProcess:
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", None) or error
             raise ToolError(
-                f"`{one_line(launch.written.command)}` can't be run: {why}. Correct `command`."
+                f"`{one_line(launch.as_written.command)}` can't be run: {why}. Correct `command`."
             ) from None
-        self._drain = threading.Thread(target=self._keep_errors, daemon=True)
-        self._drain.start()
+        self._stderr_reader = threading.Thread(target=self._read_stderr, daemon=True)
+        self._stderr_reader.start()
 
     @property
     def stderr(self) -> str:
         """The last of it, from the start of a line, as half of a key can't be masked."""
-        return (self._tail.partition(b"\n")[2] if self._cut else self._tail).decode(errors="replace")
+        return (self._stderr_tail.partition(b"\n")[2] if self._stderr_was_cut else self._stderr_tail).decode(
+            errors="replace"
+        )
 
     async def end(self) -> None:
         """End the server in the order that MCP asks for: close its input, wait, then signal it."""
         await self.process.end(_GRACE_SECONDS)
-        await asyncio.to_thread(self._drain.join, 3 * _GRACE_SECONDS)
+        await asyncio.to_thread(self._stderr_reader.join, 3 * _GRACE_SECONDS)
 
-    def _keep_errors(self) -> None:
+    def _read_stderr(self) -> None:
         with self.process.take_stderr() as errors:
-            while piece := os.read(errors.fileno(), KEPT_BYTES):
-                self._cut = self._cut or len(self._tail) + len(piece) > KEPT_BYTES
-                self._tail = (self._tail + piece)[-KEPT_BYTES:]
+            while piece := os.read(errors.fileno(), KEPT_STDERR_BYTES):
+                self._stderr_was_cut = (
+                    self._stderr_was_cut or len(self._stderr_tail) + len(piece) > KEPT_STDERR_BYTES
+                )
+                self._stderr_tail = (self._stderr_tail + piece)[-KEPT_STDERR_BYTES:]
                 # A chatty server must not cost a whole core.
                 time.sleep(0.002)
 
 
-def _program(launch: LaunchSpec) -> str:
+def _find_program(launch: LaunchSpec) -> str:
     """A bare name is never looked for in the workspace. `which` also finds Windows's npx.cmd."""
     command = os.path.expanduser(launch.server.command)  # noqa: PTH111
     if "/" in command or os.sep in command:
@@ -67,4 +71,4 @@ def _program(launch: LaunchSpec) -> str:
         if folder.is_absolute() and (found := shutil.which(str(folder / command))):
             return found
     advice = "Put its arguments in `args`." if " " in command else "Install it, or give its full path."
-    raise ToolError(f"`{one_line(launch.written.command)}` is not on PATH. {advice}")
+    raise ToolError(f"`{one_line(launch.as_written.command)}` is not on PATH. {advice}")

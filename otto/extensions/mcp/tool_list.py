@@ -15,13 +15,13 @@ from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.extensions.mcp.connection import ServerState
 from otto.extensions.mcp.tools import ServerTool
 
-PREFIX, FIND, CALL = "mcp__", "find_tools", "call_tool"
-MOST_OFFERED, OFFERED_CHARS = 40, 32_000
+PREFIX, FIND_TOOLS, CALL_TOOL = "mcp__", "find_tools", "call_tool"
+MAX_LISTED_TOOLS, MAX_LIST_CHARS = 40, 32_000
 INSTRUCTION_CHARS, ALL_INSTRUCTION_CHARS = 2000, 4000
-MOST_FOUND = 8
+MAX_SEARCH_RESULTS = 8
 
 
-class Servers(Protocol):
+class ToolCatalogue(Protocol):
     def states(self) -> Sequence[ServerState]: ...
 
     def catalogue(self) -> Mapping[str, ServerTool]: ...
@@ -32,41 +32,47 @@ class Servers(Protocol):
         """Raises `ToolError` if it can't be called now."""
         ...
 
-    async def catch_up(self) -> None: ...
+    async def refresh_tools(self) -> None: ...
 
 
-def first_offer(servers: Servers) -> list[ToolSpec]:
+def new_tool_specs(servers: ToolCatalogue) -> list[ToolSpec]:
     """A server's tools are listed whole or not at all, and those with the fewest go first."""
     catalogue, states = servers.catalogue(), servers.states()
     specs: list[ToolSpec] = []
     for state in sorted(states, key=lambda state: (len(state.tools), state.name)):
-        if state.state == "ready" and len(specs) + len(state.tools) <= MOST_OFFERED:
-            more = [*specs, *(catalogue[name].spec for name in state.tools)]
-            specs = more if len(json.dumps([asdict(spec) for spec in more])) <= OFFERED_CHARS else specs
-    written = json.loads((Path(__file__).parent / "pair.json").read_text("utf-8"))
-    find, call = (ToolSpec(name, **written[name]) for name in (FIND, CALL))
-    about = f"{find.description} Servers: {listing(sorted(state.name for state in states), 64)}."
+        if state.state == "ready" and len(specs) + len(state.tools) <= MAX_LISTED_TOOLS:
+            candidate = [*specs, *(catalogue[name].spec for name in state.tools)]
+            specs = (
+                candidate
+                if len(json.dumps([asdict(spec) for spec in candidate])) <= MAX_LIST_CHARS
+                else specs
+            )
+    definitions = json.loads((Path(__file__).parent / "tool_list.json").read_text("utf-8"))
+    find, call = (ToolSpec(name, **definitions[name]) for name in (FIND_TOOLS, CALL_TOOL))
+    description = f"{find.description} Servers: {listing(sorted(state.name for state in states), 64)}."
     for text in _instructions(servers, [state.name for state in states]):
-        about += f"\n{text}" if len(about) + len(text) <= ALL_INSTRUCTION_CHARS else ""
+        description += f"\n{text}" if len(description) + len(text) <= ALL_INSTRUCTION_CHARS else ""
     named = {spec.name: spec for spec in specs}
-    return [replace(find, description=about), call, *(named[name] for name in sorted(named))]
+    return [replace(find, description=description), call, *(named[name] for name in sorted(named))]
 
 
-def earlier_offer(context: Json) -> list[ToolSpec]:
+def logged_tool_specs(context: Json) -> list[ToolSpec]:
     specs = [ToolSpec(**tool) for tool in context["tools"]]
-    ours = [spec for spec in specs if spec.name in (FIND, CALL) or spec.name.startswith(PREFIX)]
-    return ours if any(spec.name == FIND for spec in ours) else []
+    mcp_specs = [
+        spec for spec in specs if spec.name in (FIND_TOOLS, CALL_TOOL) or spec.name.startswith(PREFIX)
+    ]
+    return mcp_specs if any(spec.name == FIND_TOOLS for spec in mcp_specs) else []
 
 
-def offered(spec: ToolSpec, servers: Servers) -> Tool:
-    return {FIND: FindTools, CALL: CallTool}.get(spec.name, ListedTool)(spec, servers)
+def tool_for_spec(spec: ToolSpec, servers: ToolCatalogue) -> Tool:
+    return {FIND_TOOLS: FindTools, CALL_TOOL: CallTool}.get(spec.name, ListedTool)(spec, servers)
 
 
-def _instructions(servers: Servers, names: Sequence[str]) -> list[str]:
+def _instructions(servers: ToolCatalogue, names: Sequence[str]) -> list[str]:
     given = sorted(item for item in servers.instructions().items() if item[0] in names)
     return [
-        f"The server {one_line(n, 60)} says: {text}"
-        for n, text in given
+        f"The server {one_line(name, 60)} says: {text}"
+        for name, text in given
         if 0 < len(text) <= INSTRUCTION_CHARS
     ]
 
@@ -74,7 +80,7 @@ def _instructions(servers: Servers, names: Sequence[str]) -> list[str]:
 class ListedTool(Tool):
     """A place on the list. A call goes to the tool as its server has it now."""
 
-    def __init__(self, spec: ToolSpec, servers: Servers) -> None:
+    def __init__(self, spec: ToolSpec, servers: ToolCatalogue) -> None:
         self.spec, self.servers = spec, servers
 
     def resolve_name(self, name: str) -> Tool | None:
@@ -101,17 +107,17 @@ class FindTools(ListedTool):
         return one_line(arguments.get("query", ""))
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
-        await self.servers.catch_up()
+        await self.servers.refresh_tools()
         states, query = self.servers.states(), arguments.get("query", "").strip()
         ready = {state.name for state in states if state.state == "ready"}
         tools = [tool for tool in self.servers.catalogue().values() if tool.server in ready]
-        found = await asyncio.to_thread(_ranked, tools, query)
+        found = await asyncio.to_thread(_search_tools, tools, query)
         rows = [f"{s.name}: {s.state}, {s.error or plural(len(s.tools), 'tool')}" for s in states]
-        rows += _instructions(self.servers, [tool.server for tool in found[:MOST_FOUND]])
-        room, shown = context.limit - len("\n".join(rows).encode()) - 2000, 0
-        for tool in found[:MOST_FOUND]:
+        rows += _instructions(self.servers, [tool.server for tool in found[:MAX_SEARCH_RESULTS]])
+        bytes_left, shown = context.limit - len("\n".join(rows).encode()) - 2000, 0
+        for tool in found[:MAX_SEARCH_RESULTS]:
             row = json.dumps(asdict(tool.spec), ensure_ascii=False)
-            if (room := room - len(row.encode())) < 0 and shown:
+            if (bytes_left := bytes_left - len(row.encode())) < 0 and shown:
                 break
             rows.append(row)
             shown += 1
@@ -123,7 +129,7 @@ class FindTools(ListedTool):
         return ToolOutput("\n".join(rows), summary=plural(len(found if query else tools), "tool"))
 
 
-def _ranked(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
+def _search_tools(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
     """A word counts for more in a name, and the fewer tools have it."""
     if named := [tool for tool in tools if tool.name in re.findall(r"[\w-]+", query)]:
         return named
@@ -132,9 +138,11 @@ def _ranked(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
         tool: (_words(tool.name.removeprefix(PREFIX)), _words(tool.description[:4000])) for tool in tools
     }
     for word in sorted(_words(query[:1000])):
-        having = [tool for tool, (name, about) in texts.items() if word in name or word in about]
-        for tool in having:
-            scores[tool] += (3 if word in texts[tool][0] else 1) / len(having) ** 0.5
+        matching = [
+            tool for tool, (name, description) in texts.items() if word in name or word in description
+        ]
+        for tool in matching:
+            scores[tool] += (3 if word in texts[tool][0] else 1) / len(matching) ** 0.5
     return sorted((tool for tool in tools if scores[tool]), key=lambda tool: (-scores[tool], tool.name))
 
 

@@ -13,7 +13,7 @@ from otto.core.text import one_line
 from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, ToolOutput
 from otto.providers.schema_cleanup import legal_spec
 
-_NAMING = re.compile(
+_TARGET_KEY = re.compile(
     r"(?:^|[^a-z])(?:path|file|filename|dir|directory|folder|source|destination|url|uri|id|name|key|number"
     r"|owner|repo|repository|project|branch|table|database|bucket|channel|to|recipient|email|user|target"
     r"|command|query|sql)s?$"
@@ -28,14 +28,14 @@ class ServerTool(Tool):
         self.validation_schema = listed["inputSchema"]
         self.description = str(listed.get("description") or listed.get("title") or "")
         hints = listed.get("annotations")
-        self._reads = isinstance(hints, dict) and hints.get("readOnlyHint") is True
+        self._is_read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
 
     @cached_property
     def spec(self) -> ToolSpec:  # type: ignore[override]
         return legal_spec(self.name, self.description, self.validation_schema or {})
 
     def effect(self, arguments: Json) -> Effect:
-        return Effect.READ if self._reads else Effect.IRREVERSIBLE
+        return Effect.READ if self._is_read_only else Effect.IRREVERSIBLE
 
     def target(self, arguments: Json) -> str:
         return one_line(" ".join(one_line(value, 120) for value in _targets(arguments)), 300)
@@ -43,8 +43,8 @@ class ServerTool(Tool):
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
         """A deny rule catches any value. An allow rule must cover each that names something."""
         values = list(_values(arguments))
-        spellings = (self.target(arguments), *values, *map(_direct, values))
-        needs = tuple(map(_direct, _targets(arguments)))
+        spellings = (self.target(arguments), *values, *map(_normalize_path, values))
+        needs = tuple(map(_normalize_path, _targets(arguments)))
         return PermissionNeeds(
             spellings=tuple(dict.fromkeys(spellings)), outside_parts=needs, inside_parts=needs
         )
@@ -56,8 +56,10 @@ class ServerTool(Tool):
 def _targets(arguments: Json) -> list[str]:
     """The arguments that name something, or else all. Their order mustn't make a repeated call a new one."""
     keys = sorted(arguments, key=lambda key: (key != "source", key))
-    naming = [key for key in keys if _NAMING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())]
-    return list(_values([arguments[key] for key in naming])) or list(_values(arguments))
+    target_keys = [
+        key for key in keys if _TARGET_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
+    ]
+    return list(_values([arguments[key] for key in target_keys])) or list(_values(arguments))
 
 
 def _values(value: Any) -> Iterator[str]:
@@ -70,6 +72,6 @@ def _values(value: Any) -> Iterator[str]:
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def _direct(value: str) -> str:
+def _normalize_path(value: str) -> str:
     """So that a rule about one folder isn't met, or dodged, by way of `..` or `./`."""
     return posixpath.normpath(value) if re.search(r"(?:^|/)\.\.?(?:/|$)", value) else value

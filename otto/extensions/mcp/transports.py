@@ -20,10 +20,10 @@ from otto.core.text import byte_size
 from otto.extensions.mcp.server_process import ServerProcess
 from otto.net.http_client import new_client
 
-MESSAGE_BYTES = 32 * 1024 * 1024
+MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 FLOOD_LINES, FLOOD_SECONDS = 20_000, 10
 
-_TOO_LARGE = f"It sent a message of over {byte_size(MESSAGE_BYTES)}. Ask it for less at a time."
+_TOO_LARGE = f"It sent a message of over {byte_size(MAX_MESSAGE_BYTES)}. Ask it for less at a time."
 _FLOOD = f"It flooded Otto with over {FLOOD_LINES:,} lines in {FLOOD_SECONDS} s. Turn its logging down."
 _NO_OAUTH = (
     "It answered 401: it wants a login, or refused the one given. Otto doesn't support OAuth. Get a token "
@@ -32,8 +32,8 @@ _NO_OAUTH = (
 
 
 @asynccontextmanager
-async def stdio(
-    child: ServerProcess, lost: Callable[[str], None], junk: Callable[[str], None]
+async def stdio_transport(
+    server: ServerProcess, on_lost: Callable[[str], None], on_junk: Callable[[str], None]
 ) -> AsyncIterator[Any]:
     """`lost` is given the reason, or nothing if the process has to tell."""
     loop = asyncio.get_running_loop()
@@ -41,7 +41,7 @@ async def stdio(
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage](16)
 
     def read(output: IO[bytes]) -> None:
-        reason, told = "", False
+        reason, reported_junk = "", False
         # The session or its loop may have closed.
         with suppress(RuntimeError, CancelledError, anyio.ClosedResourceError, anyio.BrokenResourceError):
             try:
@@ -52,29 +52,29 @@ async def stdio(
                             line[line.index("{") :], by_name=False
                         )
                     except ValueError:
-                        if line.strip() and not told:
-                            told = bool(loop.call_soon_threadsafe(junk, line))
+                        if line.strip() and not reported_junk:
+                            reported_junk = bool(loop.call_soon_threadsafe(on_junk, line))
                     else:
                         asyncio.run_coroutine_threadsafe(deliver.send(SessionMessage(message)), loop).result()
             except ToolError as error:
                 reason = str(error)
-            loop.call_soon_threadsafe(lost, reason)
+            loop.call_soon_threadsafe(on_lost, reason)
 
     async def write() -> None:
         try:
-            async for one in to_send:
-                text = one.message.model_dump_json(by_alias=True, exclude_unset=True)
-                await child.process.write(f"{text}\n".encode())
+            async for item in to_send:
+                text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+                await server.process.write(f"{text}\n".encode())
         except (OSError, ValueError):
-            lost("")
+            on_lost("")
 
     async def watch() -> None:
-        await child.process.wait()
+        await server.process.wait()
         # Its last answer may still be in the pipe, which a child of its own can hold open for ever.
         await asyncio.sleep(2)
-        lost("")
+        on_lost("")
 
-    threading.Thread(target=read, args=(child.process.take_stdout(),), daemon=True).start()
+    threading.Thread(target=read, args=(server.process.take_stdout(),), daemon=True).start()
     tasks = [asyncio.create_task(write()), asyncio.create_task(watch())]
     with deliver, incoming, outgoing, to_send:
         try:
@@ -87,29 +87,29 @@ async def stdio(
 def _lines(source: IO[bytes]) -> Iterator[str]:
     since, count = time.monotonic(), 0
     with source:
-        while line := source.readline(MESSAGE_BYTES + 1):
+        while line := source.readline(MAX_MESSAGE_BYTES + 1):
             if time.monotonic() - since > FLOOD_SECONDS:
                 since, count = time.monotonic(), 0
-            count += 1 + len(line) // (MESSAGE_BYTES // 1024)
-            if len(line) > MESSAGE_BYTES or count > FLOOD_LINES:
-                raise ToolError(_TOO_LARGE if len(line) > MESSAGE_BYTES else _FLOOD)
+            count += 1 + len(line) // (MAX_MESSAGE_BYTES // 1024)
+            if len(line) > MAX_MESSAGE_BYTES or count > FLOOD_LINES:
+                raise ToolError(_TOO_LARGE if len(line) > MAX_MESSAGE_BYTES else _FLOOD)
             yield line.decode(errors="replace")
 
 
 @asynccontextmanager
-async def http(
-    server: McpServerConfig, lost: Callable[[str], None], refused: Callable[[int], None]
+async def http_transport(
+    server: McpServerConfig, on_lost: Callable[[str], None], on_status: Callable[[int], None]
 ) -> AsyncIterator[Any]:
     """The SDK turns every error status into the same message, so they are noted on the way."""
 
     async def inspect(response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            refused(response.status_code if response.is_error else 0)
+            on_status(response.status_code if response.is_error else 0)
             if response.status_code == httpx2.codes.UNAUTHORIZED:
-                lost(_NO_OAUTH)
+                on_lost(_NO_OAUTH)
         if "event-stream" not in response.headers.get("content-type", ""):
             assert isinstance(response.stream, httpx2.AsyncByteStream)
-            response.stream = _Bounded(response.stream, lost)
+            response.stream = _SizeLimitedStream(response.stream, on_lost)
 
     for name, value in server.headers.items():
         if not f"{name}{value.strip()}".isascii() or not f"{name}{value.strip()}".isprintable():
@@ -119,20 +119,20 @@ async def http(
         client.headers.update({name: value.strip() for name, value in server.headers.items()})
         client.event_hooks = {"response": [inspect]}
         async with streamable_http_client(
-            server.url, http_client=client, max_sse_event_size=MESSAGE_BYTES
-        ) as ends:
-            yield ends
+            server.url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES
+        ) as streams:
+            yield streams
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, lost: Callable[[str], None]) -> None:
-        self._stream, self._lost = stream, lost
+class _SizeLimitedStream(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, on_lost: Callable[[str], None]) -> None:
+        self._stream, self._on_lost = stream, on_lost
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for piece in self._stream:
-            if (size := size + len(piece)) > MESSAGE_BYTES:
-                self._lost(_TOO_LARGE)
+            if (size := size + len(piece)) > MAX_MESSAGE_BYTES:
+                self._on_lost(_TOO_LARGE)
                 return
             yield piece
 

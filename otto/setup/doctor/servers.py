@@ -21,8 +21,8 @@ async def check_servers(home: Home, config: Config) -> list[Finding]:
         return [Check(_AREA, "all").fail(str(error), "Mend that, and check again.")]
     hub = McpManager(None, home.logs, lambda event: None)
     try:
-        hub.serve(own.servers, home.path, config)
-        await hub.settled(2 * START_SECONDS)
+        hub.set_servers(own.servers, home.path, config)
+        await hub.wait_until_started(2 * START_SECONDS)
         states = hub.states()
     finally:
         await hub.close()

@@ -2,7 +2,7 @@
 
 from textual.widgets import OptionList
 
-from otto.extensions.skills import Skills
+from otto.extensions.skills import LoadedSkills
 from otto.tui.dialogs.list_detail import ListDetailDialog
 
 _NONE = (
@@ -14,7 +14,7 @@ _NONE = (
 class SkillsDialog(ListDetailDialog):
     """It closes with the name of the one to use."""
 
-    def __init__(self, skills: Skills) -> None:
+    def __init__(self, skills: LoadedSkills) -> None:
         super().__init__("Skills", ("enter", "use"), _NONE)
         self._skills = skills
 
