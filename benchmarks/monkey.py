@@ -14,7 +14,7 @@ from textual.geometry import Size
 from textual.keys import _character_to_key, key_to_character
 
 from benchmarks.playground import ODD, Fence, playground
-from otto.commands.registry import COMMANDS
+from otto.commands.registry import builtin_commands
 from otto.tui import app as otto_app
 from tests.support.chat import open_chat
 from tests.support.waiting import PATIENCE
@@ -49,7 +49,7 @@ def actions(dice):
         elif kind == "z":
             yield "resize", *dice.choice((*SIZES, (dice.randint(20, 160), dice.randint(5, 50))))
         else:
-            command = dice.choice(COMMANDS)
+            command = dice.choice(builtin_commands())
             typed = f"/{command.name} {dice.choice(ARGUMENTS) * bool(command.argument_hint)}"
             # Without these, few commands would find the chat in front and its composer empty.
             if dice.random() < 0.6:
@@ -118,7 +118,9 @@ class Round:
         """Esc must lead back to a chat that takes a letter, from wherever the monkey has left it."""
         app, deadline = chat.app, time.monotonic() + PATIENCE
         page = app.chat
-        while not app._exit and (app.screen is not page or page.busy or "§" not in page.composer.text):
+        while not app._exit and (
+            app.screen is not page or page.turns.is_busy or "§" not in page.widgets.composer.text
+        ):
             assert time.monotonic() < deadline, f"Esc doesn't lead back to the chat:\n{chat.text}"
             await chat.press("escape")
             if app.screen is page:
@@ -127,8 +129,8 @@ class Round:
 
 def _at_rest(app):
     if app.screen is not app.chat:
-        return app.chat.asker._request or not app.chat.busy
-    return app.chat.asker._request or not (app.chat.busy or app.chat._errand)
+        return app.chat.turns.prompts.unanswered or not app.chat.turns.is_busy
+    return app.chat.turns.prompts.unanswered or not (app.chat.turns.is_busy or app.chat.commands.is_running)
 
 
 def main():
@@ -138,7 +140,7 @@ def main():
     parser.add_argument("--steady", action="store_true", help="let each action finish before the next")
     options = parser.parse_args()
     if options.steady:
-        otto_app.BOUNCE_SECONDS = 0
+        otto_app.REPEATED_ENTER_SECONDS = 0
     fence, screens, failures, started = Fence(), Counter(), 0, time.monotonic()
     for seed, done in enumerate(range(0, options.actions, ROUND), options.seed):
         count, one = min(ROUND, options.actions - done), Round(seed, options.steady, screens)

@@ -10,10 +10,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from otto.commands import session_actions
+from otto.commands.builtin import export as export_command
 from otto.core.errors import ConfigError, OttoError
 from otto.runtime.session import AgentSession
 from otto.setup import connect
+from otto.tui import core_client
 from otto.tui.dialogs import folder
 from tests.support.proof import bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Fail, FakeVendor, Raw, Say
@@ -108,8 +109,8 @@ class Fence:
     def stand_ins(self):
         """For each way in which typed text becomes a command, a path or an address."""
         shell, export, move_to = (
-            session_actions.run_shell_command,
-            session_actions.write_export,
+            core_client.run_shell_command,
+            export_command.write_export,
             AgentSession.move_to,
         )
         to_endpoint, is_folder = connect.to_endpoint, folder._is_folder
@@ -135,13 +136,11 @@ class Fence:
 
         return (
             patch.object(
-                session_actions,
+                core_client,
                 "run_shell_command",
                 lambda s, typed, emit: shell(s, SHELL[len(typed) % 4], emit),
             ),
-            patch.object(
-                session_actions, "write_export", lambda archive, file: export(archive, inside(file))
-            ),
+            patch.object(export_command, "write_export", lambda archive, file: export(archive, inside(file))),
             patch.object(AgentSession, "move_to", lambda s, path, emit: move_to(s, inside(path), emit)),
             patch.object(connect, "to_endpoint", endpoint),
             patch.object(folder, "_is_folder", lambda path: is_folder(path) and self.holds(path)),

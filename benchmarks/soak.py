@@ -66,17 +66,17 @@ async def rest(chat):
     while True:
         chat.raise_any_bug()
         assert time.monotonic() < deadline, f"The chat never came to rest:\n{chat.text}"
-        hung = screen.busy and any(
-            getattr(i, "text", "") == "Thinking it over" for i in screen.story.streaming
+        hung = screen.turns.is_busy and any(
+            getattr(i, "text", "") == "Thinking it over" for i in screen.widgets.conversation.streaming
         )
         # Listing all objects breaks a tuple that another thread is still building.
-        opening = any(worker.group == "extras" and not worker.is_finished for worker in chat.app.workers)
+        opening = any(worker.group == "warnings" and not worker.is_finished for worker in chat.app.workers)
         if chat.app.screen is not screen or hung:
             await chat.press("escape")
-        elif screen.busy or screen._errand or screen.queue.messages or opening:
+        elif screen.turns.is_busy or screen.commands.is_running or screen.widgets.queue.messages or opening:
             await asyncio.sleep(0.03)
         else:
-            screen.composer.clear()
+            screen.widgets.composer.clear()
             return
 
 

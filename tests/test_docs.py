@@ -16,7 +16,7 @@ from textual.binding import Binding
 from textual.widgets import TextArea
 
 from otto.cli.root import otto
-from otto.commands.registry import COMMANDS
+from otto.commands.registry import builtin_commands
 from otto.config.home import Home
 from otto.config.hooks import load_hooks
 from otto.config.mcp_servers import load_user_servers
@@ -144,7 +144,7 @@ def test_its_commands_and_their_flags_exist(page):
 
 def test_every_command_flag_and_setting_is_in_the_manual():
     wanted = [f"otto {name}" for name in SUBCOMMANDS]
-    wanted += [f"/{command.name}" for command in COMMANDS]
+    wanted += [f"/{command.name}" for command in builtin_commands()]
     wanted += [f"`{setting.name}`" for setting in fields(Settings)]
     options = (p for command in SUBCOMMANDS.values() for p in command.params if isinstance(p, click.Option))
     absent = [option.opts for option in options if not any(flag in MANUAL for flag in option.opts)]
@@ -162,7 +162,7 @@ def test_its_variables_and_settings_exist():
 
 
 def test_its_slash_commands_exist():
-    names = {name for command in COMMANDS for name in (command.name, *command.aliases)}
+    names = {name for command in builtin_commands() for name in (command.name, *command.aliases)}
     cells = re.findall(r"(?m)^\|([^|]*)\|", MANUAL)
     # The sandbox's tables also have rows that start with a path.
     named = set(re.findall(r"`/([a-z]+)[` ]", " ".join(cells))) - {"tmp", "props"}

@@ -100,7 +100,7 @@ def chat(plain: bool, **flags: Any) -> None:
 @click.pass_context
 def acp(context: click.Context, /, **flags: Any) -> None:
     """Serve an editor: the Agent Client Protocol on stdio."""
-    from otto.servers.acp import serve
+    from otto.servers.acp.launch import serve
 
     # The session flags that this command doesn't take get their values from the parent command.
     assert context.parent

@@ -1,8 +1,42 @@
-"""What front ends say and keep on the person's behalf."""
+"""The texts, limits and rules that every chat uses while the user writes and sends messages."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from otto.core.event_types import TurnEndEvent
+
+# The message that an empty Enter sends after a turn that failed.
 GO_ON = "Go on."
+
+# The question that follows a turn in plan mode, and the message that is sent if the user agrees.
+PLAN_QUESTION = "Run the plan?"
+PLAN_DETAILS = "Otto leaves plan mode and carries the plan out."
+# Each key is the permission mode in which the plan would run.
+PLAN_CHOICES = {
+    "auto": "Yes, in auto: it asks only to leave the sandbox",
+    "ask": "Yes, and ask before each change",
+}
 PLAN_APPROVED = "The plan is approved. Carry it out."
-# The slot among a session's drafts for what was typed or queued.
+
+# The name under which a session's drafts keep what was typed or queued, but not sent.
 UNSENT_DRAFT = "unsent"
-# How many earlier messages can be recalled.
+# How many earlier messages the user can bring back with the Up key.
 MAX_HISTORY = 200
+
+_ANSWERED_STATUSES = ("answered", "verified", "rejected", "blocked", "unverified")
+
+
+def gave_full_answer(end: TurnEndEvent) -> bool:
+    """Whether the turn ended as expected, so that the messages queued behind it still make sense.
+
+    A turn that ends with a question doesn't count, since the next message would be taken as the answer.
+    """
+    return end["status"] in _ANSWERED_STATUSES and not end.get("error")
+
+
+def can_go_on(end: TurnEndEvent) -> bool:
+    """Whether an empty Enter takes the turn up again: it was cut short, and not by the user."""
+    was_cut_by_crash = end["status"] == "cancelled" and "reason" in end
+    return was_cut_by_crash or end["status"] in ("failed", "over_budget")

@@ -128,7 +128,7 @@ class Session:
 
     def export(self, file: PathLike) -> None:
         """As Markdown if the name ends in .md, and otherwise as JSON."""
-        from otto.commands.session_actions import export_session
+        from otto.commands.builtin.export import export_session
 
         self._bridge.call(lambda: export_session(self._session, str(Path(file).absolute())))
 

@@ -1,1 +1,4 @@
-"""`otto chat`: the agent at a plain prompt, in the terminal's own scrollback."""
+"""`otto chat`: a chat that prints to the terminal's own scrollback, and doesn't take over the screen.
+
+`launch.py` starts it, `chat.py` runs what is typed, and slash commands reach it through `frontend.py`.
+"""

@@ -1,261 +1,334 @@
-"""The conversation: what is typed goes to the core in order, and its events come back."""
+"""The conversation in `otto chat`: what the user types is run in order, and its events are printed."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from otto.commands import session_actions
-from otto.commands.composing import GO_ON, PLAN_APPROVED
-from otto.commands.registry import Command, command_argument, find_command, shell_command
-from otto.core.errors import NoModel, OttoError
+from otto.commands.command import Command, command_argument, find_command, shell_command
+from otto.commands.composing import (
+    GO_ON,
+    PLAN_APPROVED,
+    PLAN_CHOICES,
+    PLAN_QUESTION,
+    can_go_on,
+    gave_full_answer,
+)
+from otto.commands.registry import available_commands
+from otto.commands.shell import run_shell_command
+from otto.core.errors import OttoError
 from otto.core.events import Event
-from otto.core.statuses import JUDGED_STATUSES
-from otto.repl.completer import Menu
-from otto.repl.editor import Editor
+from otto.repl.completer import PromptCompleter
+from otto.repl.editor import LineEditor
 from otto.repl.input import InputReader
 from otto.repl.plain_input import PlainInput
 from otto.repl.printer import Printer
-from otto.repl.prompts import Asker
-from otto.repl.toolbar import Status
+from otto.repl.prompts import InlinePrompter
+from otto.repl.toolbar import Toolbar
 from otto.repl.transcript import ScrollbackTranscript
 from otto.runtime.runtime import AgentRuntime
 from otto.runtime.session import AgentSession
 from otto.storage import crash_log
 
+if TYPE_CHECKING:
+    from otto.core.event_types import RequestEvent
+
 Task = asyncio.Task[None]
-Action = Callable[[str], Awaitable[None]]
+Job = Coroutine[Any, Any, None]
 
 
-class Chat:
-    """`_turns` is the work that `Session.cancel` stops, and `_errands` are the commands."""
+class ReplChat:
+    """Holds the parts of `otto chat`, and decides when each typed message may start.
 
-    session: AgentSession
+    It is the `InputListener` of its input reader. The session runs on the same event loop.
+    """
+
+    # `launch` sets this, to run a slash command with the front end.
+    run_command: Callable[[Command, str], Awaitable[None]]
 
     def __init__(self, environ: Mapping[str, str], plain: bool) -> None:
-        self.loop = loop = asyncio.get_running_loop()
-        self.status, self.menu = Status(), Menu()
-        self.page = Printer(lambda text: self.keyboard.write(text), environ, plain)
-        self.transcript = ScrollbackTranscript(self.page)
-        self.keyboard: InputReader = (
-            PlainInput(lambda: not (self._turns or self._errands or self.over.is_set()))
-            if plain
-            else Editor(self.menu, self.transcript.live_lines, self._toolbar, self.find_paths)
-        )
-        self.keyboard.listener = self
-        self.asker = Asker(self.page, self.keyboard)
-        self.actions: Mapping[str, Action] = {}
+        """A `plain` chat reads whole lines, and writes no control codes."""
+        self.loop = asyncio.get_running_loop()
+        self.toolbar = Toolbar()
+        self.completer = PromptCompleter()
+        self.printer = Printer(lambda text: self.input.write(text), environ, plain)
+        self.transcript = ScrollbackTranscript(self.printer)
+        self.input: InputReader
+        if plain:
+            self.input = PlainInput(self._is_idle)
+        else:
+            self.input = LineEditor(
+                self.completer, self.transcript.live_lines, self._toolbar_lines, self._refresh_paths
+            )
+        self.input.listener = self
+        self.prompter = InlinePrompter(self.printer, self.input)
         self.queue: list[str] = []
-        self.over = asyncio.Event()
-        self.modes: list[str] = []
-        self._turns: set[Task] = set()
-        self._errands: set[Task] = set()
-        self._others: set[Task] = set()
-        self._request: Task | None = None
-        self._judging = self._can_go_on = self._plan = False
-        self._before_stop: int | None = None
-
-        def announce(event: Event) -> None:
-            with suppress(RuntimeError):
-                loop.call_soon_threadsafe(self.apply, event)
-
-        self.runtime = AgentRuntime(environ, announce)
+        self.quitting = asyncio.Event()
+        self._session: AgentSession | None = None
+        # The work that `session.cancel` stops: turns, `!commands` and `/compact`.
+        self._work_tasks: set[Task] = set()
+        # Slash commands, and questions of Otto's own. Nothing starts from the queue while there is one.
+        self._command_tasks: set[Task] = set()
+        self._background_tasks: set[Task] = set()
+        self._request_task: Task | None = None
+        self._is_judging = False
+        self._can_go_on = False
+        self._has_plan_to_offer = False
+        # How many messages were queued when Ctrl+C was pressed. None unless it has been pressed.
+        self._queued_at_stop: int | None = None
+        self.runtime = AgentRuntime(environ, self._announce)
 
     @property
-    def busy(self) -> bool:
-        return bool(self._turns)
+    def has_session(self) -> bool:
+        return self._session is not None
+
+    @property
+    def session(self) -> AgentSession:
+        assert self._session, "nothing runs until the first session has opened"
+        return self._session
+
+    @session.setter
+    def session(self, session: AgentSession) -> None:
+        self._session = session
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._work_tasks)
+
+    # What the user does
 
     def submit(self, text: str, *, steers: bool = False) -> None:
-        command = find_command(text, self.menu.commands)
-        if command and not (command.waits_for_turn or command.prompt or self._errands):
-            self._do(command, text)
-        elif steers and self.busy and not (command or shell_command(text)):
-            self.queue += [text] * bool(text)
-            # With nothing typed, all that is queued steers.
-            for said in [text] if text else list(self.queue):
-                with suppress(OttoError):
-                    plain = not (find_command(said, self.menu.commands) or shell_command(said))
-                    if plain and self.session.steer(said):
-                        self.queue.remove(said)
-                        self.page.print_text("The model gets that at its next step.", "dim")
-        elif text or (self._can_go_on and not self.busy):
+        command = self._find_command(text)
+        if command and not (command.waits_for_turn or command.prompt or self._command_tasks):
+            self._start_command(command, text)
+        elif steers and self.is_busy and self._is_plain_message(text):
+            self._steer(text)
+        elif text or (self._can_go_on and not self.is_busy):
             self.queue.append(text or GO_ON)
-            if self.page.plain and self.busy and not self._judging:
-                self.page.print_text("Queued.")
-        self._next()
+            if self.printer.plain and self.is_busy and not self._is_judging:
+                self.printer.print_text("Queued.")
+        self._start_next()
 
     def interrupt(self) -> bool:
-        """A command that is open beside a turn gives way first."""
-        for errand in self._errands:
-            errand.cancel()
-        if self.busy and not self._errands:
-            self._before_stop = len(self.queue) if self._before_stop is None else self._before_stop
+        """Stop a slash command if one is running, and otherwise the turn. False if nothing runs."""
+        for task in self._command_tasks:
+            task.cancel()
+        if self.is_busy and not self._command_tasks:
+            if self._queued_at_stop is None:
+                self._queued_at_stop = len(self.queue)
             self.session.cancel()
-        return self.busy or bool(self._errands)
+        return self.is_busy or bool(self._command_tasks)
 
-    def take_back(self) -> str:
+    def take_last_queued(self) -> str:
         return self.queue.pop() if self.queue else ""
 
     def quit(self) -> None:
-        self.over.set()
+        self.quitting.set()
 
-    def unsent(self) -> str:
-        return "\n\n".join(filter(None, [*self.queue, self.keyboard.draft()]))
+    def unsent_text(self) -> str:
+        return "\n\n".join(filter(None, [*self.queue, self.input.draft()]))
 
-    def apply(self, event: Event) -> None:
-        self.status.apply(event)
-        if not event.get("late") or event["type"] == "receipt":
-            self.transcript.apply(event)
-            self._follow(event)
-        self.keyboard.refresh()
+    def _steer(self, text: str) -> None:
+        """Give a message to the running turn, or with no text, all that are queued. The rest stay queued."""
+        if text:
+            self.queue.append(text)
+        for message in [text] if text else list(self.queue):
+            with suppress(OttoError):
+                if self._is_plain_message(message) and self.session.steer(message):
+                    self.queue.remove(message)
+                    self.printer.print_text("The model gets that at its next step.", "dim")
 
-    def errand(self, job: Coroutine[Any, Any, None]) -> None:
-        self._spawn(job, self._errands)
+    def _find_command(self, text: str) -> Command | None:
+        return find_command(text, self.completer.commands)
 
-    def work(self, job: Coroutine[Any, Any, None], phase: str = "Working") -> None:
-        self._judging = self._can_go_on = self._plan = False
-        self._before_stop = None
-        self.status.begin(phase)
-        self._spawn(job, self._turns)
+    def _is_plain_message(self, text: str) -> bool:
+        return not (self._find_command(text) or shell_command(text))
 
-    def find_paths(self) -> None:
-        async def find() -> None:
-            if self.menu.paths and isinstance(self.keyboard, Editor):
-                await self.menu.paths.refresh()
-                self.keyboard.offer()
+    # Starting what is queued
 
-        self._spawn(find(), self._others)
-
-    def describe(self) -> None:
-        session = self.session
-        self.modes = [session.permission_mode, *[f"{session.mode} mode"] * (session.mode != "solve")]
-        self.menu.commands = session.extensions.commands()
-
-    def fail(self, error: BaseException) -> None:
-        known = isinstance(error, OttoError)
-        self.page.print_text(
-            f"! {error if known else crash_log.report(error, self.runtime.home.logs)}", "red"
-        )
-
-    async def stop(self) -> None:
-        self.over.set()
-        # Whatever has not begun can't be stopped.
-        await asyncio.sleep(0)
-        if self.busy:
-            self.session.cancel()
-        for task in (*self._errands, *self._others):
-            task.cancel()
-        while waiting := {*self._turns, *self._errands, *self._others}:
-            await asyncio.wait(waiting, timeout=0.1)
-            # A message that overtook a turn begins only when that has gone.
-            if self.busy:
-                self.session.cancel()
-
-    def _follow(self, event: Event) -> None:
-        match event["type"]:
-            case "approval_request" | "question_request":
-                self.transcript.mark_previewed(event.get("preview", ""))
-                self._request = self._spawn(self._ask(event), self._others)
-            case "judging":
-                self._judging = True
-                self.loop.call_soon(self._next)
-            case "prompt" | "verdict" | "turn_end":
-                self._judging = False
-                if event["type"] == "turn_end" and self._request:
-                    self._request.cancel()
-                # Ctrl+C came before this turn could be stopped.
-                if event["type"] == "prompt" and self._before_stop is not None:
-                    self.session.cancel()
-
-    async def _ask(self, request: Event) -> None:
-        self.session.answer(request["id"], await self.asker.request(request))
-
-    def _next(self) -> None:
-        while self.queue and not self._errands and not self.over.is_set():
-            text = self.queue[0]
-            command, shell = find_command(text, self.menu.commands), shell_command(text)
-            acts = bool(command and not command.prompt)
-            overtakes = self._judging and len(self._turns) == 1 and self._before_stop is None
-            if (
-                self.busy
-                and not (command and acts and not command.waits_for_turn)
-                and (acts or shell or not overtakes)
-            ):
+    def _start_next(self) -> None:
+        while self.queue and not self._command_tasks and not self.quitting.is_set():
+            if self.is_busy and not self._can_start_during_work(self.queue[0]):
                 break
-            self.queue.pop(0)
-            if command and acts:
-                self._do(command, text)
-            elif shell:
-                self.work(self._shell(shell), "Running")
-            else:
-                self.work(
-                    self._turn(command.expand_prompt(command_argument(text)) if command else text, text)
-                )
-        if self._plan and not (self.busy or self._errands or self.over.is_set()):
-            self._plan = False
-            self.errand(self._offer_plan())
-        self.keyboard.refresh()
+            self._start(self.queue.pop(0))
+        if self._has_plan_to_offer and self._is_idle():
+            self._has_plan_to_offer = False
+            self.start_command_task(self._offer_plan())
+        self.input.refresh()
 
-    def _do(self, command: Command, text: str) -> None:
-        async def do() -> None:
-            if not self.page.plain:
-                self.page.print_text(f"> {text}", "dim")
-            await self.actions[command.name](command_argument(text))
+    def _can_start_during_work(self, text: str) -> bool:
+        command = self._find_command(text)
+        if command and not command.prompt:
+            return not command.waits_for_turn
+        # A turn that is only being checked makes way for the next message.
+        turn_makes_way = self._is_judging and len(self._work_tasks) == 1 and self._queued_at_stop is None
+        return turn_makes_way and not shell_command(text)
 
-        self.errand(do())
+    def _start(self, text: str) -> None:
+        command = self._find_command(text)
+        if command and command.prompt:
+            self._start_work(self._run_turn(command.expand_prompt(command_argument(text)), typed=text))
+        elif command:
+            self._start_command(command, text)
+        elif shell_command(text):
+            self._start_work(self._run_shell(shell_command(text)), "Running")
+        else:
+            self._start_work(self._run_turn(text, typed=text))
 
-    async def _shell(self, command: str) -> None:
-        await session_actions.run_shell_command(self.session, command, self.apply)
+    def _start_command(self, command: Command, typed: str) -> None:
+        async def run() -> None:
+            # A plain chat's terminal has already echoed the line.
+            if not self.printer.plain:
+                self.printer.print_text(f"> {typed}", "dim")
+            await self.run_command(command, command_argument(typed))
 
-    async def _turn(self, prompt: str, typed: str) -> None:
-        try:
-            end = await self.session.run(prompt, self.apply)
-        except OttoError as error:
-            self._return_queue(len(self.queue), typed)
-            if isinstance(error, NoModel):
-                raise OttoError(f"{error} Here, /setup connects one.") from None
-            raise
-        # What was queued assumed that the turn would finish; what came after Ctrl+C didn't.
-        finished = end["status"] in ("answered", "needs_input", *JUDGED_STATUSES) and not end.get("error")
-        stale = 0 if finished else len(self.queue) if self._before_stop is None else self._before_stop
-        self._return_queue(stale, *end.get("unsent", ()))
-        self._plan = bool(end.get("plan")) and len(self._turns) == 1
-        self._can_go_on = end["status"] in ("failed", "over_budget")
-        if self._can_go_on:
-            self.page.print_text("Enter goes on with it.", "dim")
+        if command.activity:
+            self._start_work(run(), command.activity)
+        else:
+            self.start_command_task(run())
 
-    async def _offer_plan(self) -> None:
-        choices = {
-            "auto": "Yes, in auto: it asks only to leave the sandbox",
-            "ask": "Yes, and ask before each change",
-        }
-        async with self.asker.floor:
-            chosen = await self.asker.choose("Run the plan?", choices, guarded=True)
-        if chosen:
-            self.session.set_permission_mode("auto" if chosen == "auto" else "ask")
-            self.queue.insert(0, PLAN_APPROVED)
+    def start_command_task(self, job: Job) -> None:
+        self._start_task(job, self._command_tasks)
 
-    def _return_queue(self, count: int, *first: str) -> None:
-        returned, self.queue = [*first, *self.queue[:count]], self.queue[count:]
-        if returned:
-            self.keyboard.put_back("\n\n".join(returned))
+    def _start_work(self, job: Job, phase: str = "Working") -> None:
+        self._is_judging = self._can_go_on = self._has_plan_to_offer = False
+        self._queued_at_stop = None
+        self.toolbar.begin(phase)
+        self._start_task(job, self._work_tasks)
 
-    def _spawn(self, job: Coroutine[Any, Any, None], group: set[Task]) -> Task:
-        def done(task: Task) -> None:
+    def _start_task(self, job: Job, group: set[Task]) -> Task:
+        def on_done(task: Task) -> None:
             group.discard(task)
             if not task.cancelled() and (error := task.exception()):
-                self.fail(error)
-            if not self.busy:
-                self.status.phase = ""
-            if group is not self._others and hasattr(self, "session"):
+                self.report_error(error)
+            if not self.is_busy:
+                self.toolbar.phase = ""
+            if group is not self._background_tasks and self.has_session:
                 with suppress(OttoError):
-                    self.describe()
-            self._next()
+                    self.refresh_modes_and_commands()
+            self._start_next()
 
         task = asyncio.create_task(job)
         group.add(task)
-        task.add_done_callback(done)
+        task.add_done_callback(on_done)
         return task
 
-    def _toolbar(self, width: int) -> list[str]:
-        return self.status.lines(width, self.modes, self.queue, self.asker.floor.locked())
+    async def stop(self) -> None:
+        """Stop everything that runs, and wait for it to end."""
+        self.quitting.set()
+        # A task that has not begun can't be stopped, so let each begin.
+        await asyncio.sleep(0)
+        if self.is_busy:
+            self.session.cancel()
+        for task in (*self._command_tasks, *self._background_tasks):
+            task.cancel()
+        while running := {*self._work_tasks, *self._command_tasks, *self._background_tasks}:
+            await asyncio.wait(running, timeout=0.1)
+            # A turn that was waiting for the one before it begins only now, and needs its own stop.
+            if self.is_busy:
+                self.session.cancel()
+
+    # Turns
+
+    async def _run_shell(self, command: str) -> None:
+        await run_shell_command(self.session, command, self.apply)
+
+    async def _run_turn(self, prompt: str, *, typed: str) -> None:
+        try:
+            end = await self.session.run(prompt, self.apply)
+        except OttoError:
+            self._put_back([typed, *self._take_queued()])
+            raise
+        # These messages were written to follow a full answer. Those typed after Ctrl+C were not.
+        stale = [] if gave_full_answer(end) else self._take_queued(self._queued_at_stop)
+        self._put_back([*end.get("unsent", []), *stale])
+        self._has_plan_to_offer = bool(end.get("plan")) and len(self._work_tasks) == 1
+        self._can_go_on = can_go_on(end)
+        if self._can_go_on:
+            self.printer.print_text("Press Enter to go on.", "dim")
+
+    async def _offer_plan(self) -> None:
+        if chosen := await self.prompter.choose(PLAN_QUESTION, PLAN_CHOICES, guarded=True):
+            self.session.set_permission_mode("auto" if chosen == "auto" else "ask")
+            self.queue.insert(0, PLAN_APPROVED)
+
+    def _take_queued(self, count: int | None = None) -> list[str]:
+        """Remove the first `count` queued messages, or all of them, and return them."""
+        taken = self.queue[:count]
+        del self.queue[:count]
+        return taken
+
+    def _put_back(self, messages: list[str]) -> None:
+        if messages:
+            self.input.put_back("\n\n".join(messages))
+
+    # Events
+
+    def apply(self, event: Event) -> None:
+        self.toolbar.apply(event)
+        # A late event belongs to an earlier turn, of which only the receipt is still of interest.
+        if not event.get("late") or event["type"] == "receipt":
+            self.transcript.apply(event)
+            self._act_on_event(event)
+        self.input.refresh()
+
+    def _announce(self, event: Event) -> None:
+        """Take an event from outside any turn. It can come from any thread, even after the loop's end."""
+        with suppress(RuntimeError):
+            self.loop.call_soon_threadsafe(self.apply, event)
+
+    def _act_on_event(self, event: Event) -> None:
+        match event["type"]:
+            case "approval_request" | "question_request":
+                self.transcript.mark_previewed(
+                    event["preview"] if event["type"] == "approval_request" else ""
+                )
+                self._request_task = self._start_task(self._answer(event), self._background_tasks)
+            case "judging":
+                self._is_judging = True
+                self.loop.call_soon(self._start_next)
+            case "verdict":
+                self._is_judging = False
+            case "prompt":
+                self._is_judging = False
+                # Ctrl+C came before this turn had begun, when it couldn't be stopped yet.
+                if self._queued_at_stop is not None:
+                    self.session.cancel()
+            case "turn_end":
+                self._is_judging = False
+                if self._request_task:
+                    self._request_task.cancel()
+
+    async def _answer(self, request: RequestEvent) -> None:
+        self.session.answer(request["id"], await self.prompter.ask_request(request))
+
+    # What the prompt shows
+
+    def refresh_modes_and_commands(self) -> None:
+        self.toolbar.permissions = self.session.permission_mode
+        self.toolbar.mode = self.session.mode
+        self.completer.set_commands(available_commands(self.session))
+
+    def report_error(self, error: BaseException) -> None:
+        """Tell the user about an error, which may be a bug, and go on."""
+        if isinstance(error, OttoError):
+            message = str(error)
+        else:
+            message = crash_log.report(error, self.runtime.home.logs)
+        self.printer.print_text(f"! {message}", "red")
+
+    def _refresh_paths(self) -> None:
+        async def refresh() -> None:
+            if self.completer.paths and isinstance(self.input, LineEditor):
+                await self.completer.paths.refresh()
+                self.input.reopen_path_menu()
+
+        self._start_task(refresh(), self._background_tasks)
+
+    def _is_idle(self) -> bool:
+        return not (self._work_tasks or self._command_tasks or self.quitting.is_set())
+
+    def _toolbar_lines(self, width: int) -> list[str]:
+        return self.toolbar.lines(width, self.queue, is_asking=self.prompter.lock.locked())

@@ -1,4 +1,7 @@
-"""The prompt: the text still arriving, the message being typed, its menu, and the toolbar."""
+"""The interactive prompt of `otto chat`, built on prompt-toolkit.
+
+From top to bottom it shows the text that is still arriving, the message, its menu and the toolbar.
+"""
 
 import asyncio
 import time
@@ -7,7 +10,7 @@ from contextlib import suppress
 
 from prompt_toolkit.application import Application, run_in_terminal
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import ConditionalCompleter, ThreadedCompleter
+from prompt_toolkit.completion import ConditionalCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.history import InMemoryHistory
@@ -28,15 +31,15 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
-from otto.commands.registry import find_command
+from otto.commands.command import find_command
 from otto.core.text import printable, well_formed
 from otto.execution.terminal_suspend import save_terminal_modes, suspend_until_foreground
-from otto.repl.completer import Menu
+from otto.repl.completer import PromptCompleter
 from otto.repl.input import InputReader
-from otto.repl.pastes import Pastes
+from otto.repl.pastes import PasteChips
 
 _FRAME_SECONDS = 0.04
-_WAITING = "A question is waiting. Send this message first, or press Tab to put it aside."
+_QUESTION_WAITING_HINT = "A question is waiting. Send this message first, or press Tab to put it aside."
 _STYLE = {
     "completion-menu": "bg:default fg:default",
     "completion-menu.completion.current": "bg:default fg:default reverse",
@@ -45,63 +48,77 @@ _STYLE = {
 }
 
 
-class Editor(InputReader):
-    """`live` gives the lines above the message, for a size. `toolbar` gives those below it, for a width."""
+class LineEditor(InputReader):
+    """The input reader for a terminal that can move its cursor. It has editing, history and completion."""
 
     def __init__(
         self,
-        menu: Menu,
-        live: Callable[[int, int], list[str]],
-        toolbar: Callable[[int], list[str]],
+        completer: PromptCompleter,
+        live_lines: Callable[[int, int], list[str]],
+        toolbar_lines: Callable[[int], list[str]],
         on_mention: Callable[[], object],
     ) -> None:
+        """`live_lines` is given the terminal's columns and rows, and `toolbar_lines` its columns.
+
+        `on_mention` is called when the user types an @.
+        """
         super().__init__()
-        self._menu, self._live, self._toolbar, self._on_mention = menu, live, toolbar, on_mention
-        self._unwritten: list[str] = []
-        self._pastes, self._restore_modes = Pastes(), save_terminal_modes()
-        self._aside = self._hint = ""
-        self._waiting = False
-        composing = Condition(lambda: not self.label)
+        self._completer = completer
+        self._live_lines = live_lines
+        self._toolbar_lines = toolbar_lines
+        self._on_mention = on_mention
+        self._pending_output: list[str] = []
+        self._chips = PasteChips()
+        self._restore_terminal_modes = save_terminal_modes()
+        # The message that waits while the prompt is used to answer a question.
+        self._message_put_aside = ""
+        self._hint = ""
+        self._question_is_waiting = False
+        is_writing_message = Condition(lambda: not self.question_label)
         self._buffer = Buffer(
-            completer=ConditionalCompleter(ThreadedCompleter(menu), composing),
+            completer=ConditionalCompleter(completer, is_writing_message),
             complete_while_typing=True,
             tempfile_suffix=".md",
         )
         output = create_output()
         if isinstance(output, Vt100_Output):
-            # Nothing here depends on where the cursor is, and some terminals never say.
+            # Nothing here needs the cursor's position, and some terminals never answer when asked for it.
             output.enable_cpr = False
         self._app: Application[None] = Application(
-            self._layout(),
+            self._build_layout(),
             Style.from_dict(_STYLE),
-            key_bindings=self._keys(),
+            key_bindings=self._build_key_bindings(),
             erase_when_done=True,
             min_redraw_interval=_FRAME_SECONDS,
-            before_render=self._flush,
+            before_render=self._write_pending_output,
             output=output,
         )
-        self._app.key_processor.after_key_press += self._pressed
+        self._app.key_processor.after_key_press += self._after_key
 
     async def run(self) -> None:
         with suppress(EOFError, OSError):
             await self._app.run_async(set_exception_handler=False, handle_sigint=False)
 
     def write(self, text: str) -> None:
-        self._unwritten.append(text)
+        self._pending_output.append(text)
         if self._app.is_running:
             self.refresh()
         else:
-            self._flush(self._app)
+            self._write_pending_output(self._app)
 
     def put_back(self, text: str) -> None:
-        if self.label:
-            self._aside = "\n\n".join(filter(None, [self._pastes.fold(text), self._aside]))
+        if self.question_label:
+            self._message_put_aside = "\n\n".join(
+                filter(None, [self._chips.collapse(text), self._message_put_aside])
+            )
         else:
-            self._set("\n\n".join(filter(None, [self._pastes.fold(text), self._buffer.text])))
+            self._set_text("\n\n".join(filter(None, [self._chips.collapse(text), self._buffer.text])))
 
     def draft(self) -> str:
-        return self._pastes.unfold(
-            "\n\n".join(filter(None, [self._aside, "" if self.label else self._buffer.text]))
+        return self._chips.expand(
+            "\n\n".join(
+                filter(None, [self._message_put_aside, "" if self.question_label else self._buffer.text])
+            )
         )
 
     def refresh(self) -> None:
@@ -109,50 +126,54 @@ class Editor(InputReader):
 
     def remember(self, messages: list[str]) -> None:
         super().remember(messages)
-        self._buffer.history = InMemoryHistory([self._pastes.fold(text) for text in self.history])
-        self._set(self._buffer.text)
+        self._buffer.history = InMemoryHistory([self._chips.collapse(text) for text in self.history])
+        self._set_text(self._buffer.text)
 
     def suspend(self) -> None:
+        """Act on Ctrl+Z: give the terminal back to the shell until `fg`."""
+
         def stop() -> None:
-            # The library's own cooked mode leaves flow control off.
-            self._restore_modes()
+            # prompt-toolkit's own way of restoring the terminal leaves flow control off.
+            self._restore_terminal_modes()
             suspend_until_foreground()
 
         if self._app.context is not None and not self._app._running_in_terminal:
             self._app.context.copy().run(run_in_terminal, stop)
         else:
-            # The person's editor has the terminal, and its own stop has come here too.
+            # The user's editor has the terminal, and the signal that stopped it has reached Otto too.
             suspend_until_foreground()
 
-    def offer(self) -> None:
-        """The menu has more to choose from than when it was last drawn."""
+    def reopen_path_menu(self) -> None:
+        """Open the menu for an @ that was typed before the list of paths had loaded."""
         if "@" in self._buffer.text and not self._buffer.complete_state:
             self._buffer.start_completion()
 
-    async def _make_way(self, guarded: bool) -> None:
-        self._waiting = True
+    async def _wait_for_pause(self, guarded: bool) -> None:
+        self._question_is_waiting = True
         self.refresh()
-        await super()._make_way(guarded)
+        await super()._wait_for_pause(guarded)
+        # A message that is half written must not become the answer.
         while guarded and (self._buffer.text or self._app.layout.is_searching):
             await asyncio.sleep(_FRAME_SECONDS)
-            await super()._make_way(guarded)
+            await super()._wait_for_pause(guarded)
 
     def _begin_answer(self) -> None:
         self.refresh()
 
     def _end_answer(self) -> None:
-        self._waiting = False
-        if aside := self._aside:
-            self._aside = ""
-            self.put_back(aside)
+        self._question_is_waiting = False
+        if message := self._message_put_aside:
+            self._message_put_aside = ""
+            self.put_back(message)
         self.refresh()
 
-    def _abandon_answer(self) -> None:
-        self._set("")
+    def _discard_partial_answer(self) -> None:
+        self._set_text("")
 
-    def _flush(self, app: Application[None]) -> None:
-        """It runs just before a frame, so the prompt is erased and drawn again in one step."""
-        text, self._unwritten = "".join(self._unwritten), []
+    def _write_pending_output(self, app: Application[None]) -> None:
+        """Print above the prompt. This runs just before a frame, so the prompt is redrawn without flicker."""
+        text = "".join(self._pending_output)
+        self._pending_output = []
         if text:
             with suppress(OSError):
                 if app.is_running or app.is_done:
@@ -160,20 +181,24 @@ class Editor(InputReader):
                 app.output.write_raw(text)
                 app.output.flush()
 
-    def _layout(self) -> Layout:
+    def _build_layout(self) -> Layout:
         def above() -> str:
             size = self._app.output.get_size()
-            return "\n".join(self._live(size.columns, size.rows))
+            return "\n".join(self._live_lines(size.columns, size.rows))
 
         def below() -> str:
-            hint = _WAITING if self._waiting and not self.label and self._buffer.text else self._hint
-            return "\n".join([*filter(None, [hint]), *self._toolbar(self._app.output.get_size().columns)])
+            is_blocking_question = self._question_is_waiting and not self.question_label and self._buffer.text
+            hint = _QUESTION_WAITING_HINT if is_blocking_question else self._hint
+            toolbar = self._toolbar_lines(self._app.output.get_size().columns)
+            return "\n".join([hint, *toolbar] if hint else toolbar)
 
         def prefix(line: int, wrapped: int) -> str:
-            return "  " if line or wrapped else self.label or "> "
+            if line or wrapped:
+                return "  "
+            return self.question_label or "> "
 
         search = SearchToolbar(ignore_case=True)
-        hidden = ConditionalProcessor(PasswordProcessor(), Condition(lambda: self.secret))
+        hidden = ConditionalProcessor(PasswordProcessor(), Condition(lambda: self.answer_is_secret))
         control = BufferControl(
             self._buffer, [hidden], search_buffer_control=search.control, preview_search=True
         )
@@ -188,8 +213,9 @@ class Editor(InputReader):
         ]
         return Layout(HSplit(rows), message)
 
-    def _keys(self) -> KeyBindings:
-        keys, buffer = KeyBindings(), self._buffer
+    def _build_key_bindings(self) -> KeyBindings:
+        keys = KeyBindings()
+        buffer = self._buffer
 
         def bind(
             action: Callable[[], object], *names: str, when: Callable[[], object] = lambda: True
@@ -199,80 +225,88 @@ class Editor(InputReader):
 
             keys.add(*names, filter=has_focus(buffer) & Condition(lambda: bool(when())))(handle)
 
-        bind(self._enter, "enter")
+        bind(self._on_enter, "enter")
         bind(lambda: self._send(steers=True), "c-s")
         bind(lambda: buffer.insert_text("\n"), "c-j")
         bind(lambda: buffer.insert_text("\n"), "escape", "enter")
-        bind(self._interrupt, "c-c")
+        bind(self._on_ctrl_c, "c-c")
         bind(lambda: self.listener.quit(), "c-d", when=lambda: not buffer.text)
-        bind(self._edit, "c-g", when=lambda: not self.secret)
-        bind(self._edit, "c-x", "c-e", when=lambda: not self.secret)
-        bind(self._up, "up", when=lambda: not buffer.text and not self.label)
-        bind(self._put_aside, "tab", when=lambda: self._waiting and not self.label and not has_completions())
+        bind(self._open_external_editor, "c-g", when=lambda: not self.answer_is_secret)
+        bind(self._open_external_editor, "c-x", "c-e", when=lambda: not self.answer_is_secret)
+        bind(self._on_up, "up", when=lambda: not buffer.text and not self.question_label)
+        bind(
+            self._put_aside,
+            "tab",
+            when=lambda: self._question_is_waiting and not self.question_label and not has_completions(),
+        )
         bind(self.suspend, "c-z")
 
         @keys.add("<bracketed-paste>", filter=has_focus(buffer))
         def paste(event: KeyPressEvent) -> None:
             text = event.data.replace("\r\n", "\n").replace("\r", "\n")
-            buffer.insert_text(self._pastes.fold(text))
+            buffer.insert_text(self._chips.collapse(text))
 
         return keys
 
-    def _pressed(self, sender: object) -> None:
-        self._typed_at, self._hint = time.monotonic(), ""
+    def _after_key(self, sender: object) -> None:
+        self._last_key_at = time.monotonic()
+        self._hint = ""
         if self._buffer.document.char_before_cursor == "@":
             self._on_mention()
 
-    def _enter(self) -> None:
-        buffer, state = self._buffer, self._buffer.complete_state
+    def _on_enter(self) -> None:
+        buffer = self._buffer
+        highlighted = buffer.complete_state.current_completion if buffer.complete_state else None
         if buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
-        elif state and state.current_completion and state.current_completion.text.startswith("@"):
+        elif highlighted and highlighted.text.startswith("@"):
             buffer.complete_state = None
-            # A folder's menu opens next.
-            buffer.insert_text("" if state.current_completion.display_text.endswith("/") else " ")
+            # Inserting even nothing opens the menu again, which after a folder lists what is in it.
+            buffer.insert_text("" if highlighted.display_text.endswith("/") else " ")
         else:
-            # The start of a command's name is enough. A word that merely resembles one may be a path.
-            names = (f"/{command.name}" for command in self._menu.commands)
-            begun = [name for name in names if name.startswith(buffer.text.lower())]
-            if (
-                len(begun) == 1
-                and len(buffer.text) > 2
-                and not find_command(buffer.text, self._menu.commands)
-            ):
-                buffer.text = begun[0]
+            self._complete_command_name()
             self._send()
 
+    def _complete_command_name(self) -> None:
+        """The start of one command's name is enough. A word that only resembles a name may be a path."""
+        typed = self._buffer.text
+        if len(typed) <= 2 or find_command(typed, self._completer.commands):
+            return
+        names = [f"/{command.name}" for command in self._completer.commands]
+        candidates = [name for name in names if name.startswith(typed.lower())]
+        if len(candidates) == 1:
+            self._buffer.text = candidates[0]
+
     def _send(self, *, steers: bool = False) -> None:
-        text = well_formed(self._pastes.unfold(self._buffer.text)).strip()
-        self._set("")
-        if self.label:
-            self.write(f"{self.label}{'' if self.secret else printable(text)}\n")
-        if not self._answered(text):
+        text = well_formed(self._chips.expand(self._buffer.text)).strip()
+        self._set_text("")
+        if self.question_label:
+            self.write(f"{self.question_label}{'' if self.answer_is_secret else printable(text)}\n")
+        if not self._take_as_answer(text):
             self.remember([text])
             self.listener.submit(text, steers=steers)
 
-    def _interrupt(self) -> None:
+    def _on_ctrl_c(self) -> None:
         if not self.listener.interrupt():
             self._hint = "" if self._buffer.text else "Ctrl+D quits."
-            self.remember([self._pastes.unfold(self._buffer.text)])
-            self._set("")
+            self.remember([self._chips.expand(self._buffer.text)])
+            self._set_text("")
 
-    def _edit(self) -> None:
-        self._set(self._pastes.unfold(self._buffer.text))
+    def _open_external_editor(self) -> None:
+        self._set_text(self._chips.expand(self._buffer.text))
         self._buffer.open_in_editor()
 
-    def _up(self) -> None:
-        if queued := self.listener.take_back():
+    def _on_up(self) -> None:
+        if queued := self.listener.take_last_queued():
             self.put_back(queued)
         else:
             self._buffer.auto_up()
 
     def _put_aside(self) -> None:
-        self._aside = "\n\n".join(filter(None, [self._aside, self._buffer.text]))
-        self._set("")
+        self._message_put_aside = "\n\n".join(filter(None, [self._message_put_aside, self._buffer.text]))
+        self._set_text("")
 
-    def _set(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         self._buffer.reset(Document(text))
         self.refresh()

@@ -1,4 +1,7 @@
-"""What the two ways of reading keys share: telling an answer from a message."""
+"""Reading the keyboard in `otto chat`: what the line editor and the plain reader have in common.
+
+Their main shared job is to tell an answer to a question from the next message.
+"""
 
 import asyncio
 import time
@@ -7,77 +10,88 @@ from typing import Protocol
 
 from otto.commands.composing import MAX_HISTORY
 
-# A key that comes sooner than this after a question, or after another such key, was not meant for it.
+# A key that comes this soon after a question, or after another such key, was not meant for the question.
 IGNORE_KEYS_SECONDS = 0.4
 
 
-class Listener(Protocol):
+class InputListener(Protocol):
+    """What an input reader tells of the user's actions."""
+
     def submit(self, text: str, *, steers: bool = False) -> None: ...
 
     def interrupt(self) -> bool:
-        """False if there was nothing to stop."""
-        ...
+        """Act on Ctrl+C. False if there was nothing to stop."""
 
-    def take_back(self) -> str:
-        """The last queued message, to edit."""
-        ...
+    def take_last_queued(self) -> str:
+        """Remove the last queued message and return it, for the user to edit. Empty if there is none."""
 
     def quit(self) -> None: ...
 
 
 class InputReader(ABC):
-    """It reads all the time, and owns the terminal: everything is printed through `write`."""
+    """Reads keys all the time, even during a turn. It owns the terminal, so output must use `write`."""
 
-    listener: Listener
+    listener: InputListener
 
     def __init__(self) -> None:
         self.history: list[str] = []
-        self.label = ""
-        self.secret = False
-        self._typed_at = 0.0
+        # The text in front of the cursor while a question is being answered. Empty at other times.
+        self.question_label = ""
+        self.answer_is_secret = False
+        self._last_key_at = 0.0
         self._answer: asyncio.Future[str] | None = None
 
     @abstractmethod
     async def run(self) -> None:
-        """Until it is cancelled, or the terminal has gone."""
+        """Read until this is cancelled, or the terminal has gone."""
 
     @abstractmethod
-    def write(self, text: str) -> None: ...
+    def write(self, text: str) -> None:
+        """Print text above the prompt."""
 
     @abstractmethod
     def put_back(self, text: str) -> None:
-        """Return a message that wasn't sent."""
+        """Give the user back a message that wasn't sent."""
 
     @abstractmethod
-    def draft(self) -> str: ...
+    def draft(self) -> str:
+        """The message that the user is writing."""
 
     @abstractmethod
-    def refresh(self) -> None: ...
+    def refresh(self) -> None:
+        """Draw the prompt again, if it needs that."""
 
     def remember(self, messages: list[str]) -> None:
+        """Add messages to the history. A repeated one moves to the end."""
         newest_first = dict.fromkeys(text for text in reversed([*self.history, *messages]) if text.strip())
         self.history = list(newest_first)[:MAX_HISTORY][::-1]
 
-    async def read(self, label: str, *, guarded: bool = True, secret: bool = False) -> str:
-        """One answer. If it is `guarded`, keys go on into the message until the person has paused."""
-        self._typed_at = time.monotonic()
+    async def read_answer(self, label: str, *, guarded: bool = True, secret: bool = False) -> str:
+        """Read one answer. If it is `guarded`, keys still go to the message until the user has paused."""
+        self._last_key_at = time.monotonic()
         try:
-            await self._make_way(guarded)
+            await self._wait_for_pause(guarded)
             self._answer = asyncio.get_running_loop().create_future()
-            self.label, self.secret = label, secret
+            self.question_label = label
+            self.answer_is_secret = secret
             self._begin_answer()
             return await self._answer
         except asyncio.CancelledError:
-            if self.label:
-                self._abandon_answer()
+            if self.question_label:
+                self._discard_partial_answer()
             raise
         finally:
-            self._answer, self.label, self.secret = None, "", False
+            self._answer = None
+            self.question_label = ""
+            self.answer_is_secret = False
             self._end_answer()
 
-    async def _make_way(self, guarded: bool) -> None:
-        while guarded and (left := self._typed_at + IGNORE_KEYS_SECONDS - time.monotonic()) > 0:
-            await asyncio.sleep(left)
+    async def _wait_for_pause(self, guarded: bool) -> None:
+        while guarded:
+            seconds_left = self._last_key_at + IGNORE_KEYS_SECONDS - time.monotonic()
+            if seconds_left <= 0:
+                return
+            await asyncio.sleep(seconds_left)
 
     @abstractmethod
     def _begin_answer(self) -> None: ...
@@ -86,12 +100,13 @@ class InputReader(ABC):
     def _end_answer(self) -> None: ...
 
     @abstractmethod
-    def _abandon_answer(self) -> None:
-        """Half of an answer, which may be a key, must not become a message."""
+    def _discard_partial_answer(self) -> None:
+        """Half of an answer may be an API key, so it must not become a message."""
 
-    def _answered(self, text: str) -> bool:
+    def _take_as_answer(self, text: str) -> bool:
+        """Give an entered line to the open question. False if there is none, so that it is a message."""
         if not self._answer or self._answer.done():
             return False
         self._answer.set_result(text)
-        self.label = ""
+        self.question_label = ""
         return True

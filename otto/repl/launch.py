@@ -1,4 +1,4 @@
-"""Starting the plain prompt, and leaving the terminal and the log in order however it ends."""
+"""Starting `otto chat`, and leaving the terminal and the log in order however it ends."""
 
 import asyncio
 import os
@@ -8,14 +8,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from otto.commands.registry import COMMANDS
+from otto.commands.session_info import model_status
 from otto.core.errors import NoModel
 from otto.core.options import Options
-from otto.repl.chat import Chat
-from otto.repl.editor import Editor
-from otto.repl.errands import Errands
-from otto.repl.files import Files
-from otto.repl.session_switching import SessionSwitcher
+from otto.repl.chat import ReplChat
+from otto.repl.editor import LineEditor
+from otto.repl.frontend import ReplFrontend
 from otto.repl.unsent import UnsentSaver
 from otto.runtime import event_loop
 
@@ -23,76 +21,83 @@ _TICK_SECONDS = 1.0
 
 
 def launch(options: Options, environ: Mapping[str, str], plain: bool, on_exit: Callable[[str], None]) -> None:
+    """Run the chat until the user leaves. If there is a session to resume, `on_exit` is given its id."""
     plain = plain or environ.get("TERM", "").lower() in ("dumb", "unknown")
-    if session := event_loop.run(_Run(environ, plain).chat(options)):
-        on_exit(session)
+    if session_id := event_loop.run(_run_chat(options, environ, plain)):
+        on_exit(session_id)
 
 
-class _Run:
-    def __init__(self, environ: Mapping[str, str], plain: bool) -> None:
-        self._environ, self._plain = environ, plain
-        self._refused: Exception | None = None
+async def _run_chat(options: Options, environ: Mapping[str, str], plain: bool) -> str | None:
+    chat = ReplChat(environ, plain)
+    chat.printer.theme = chat.runtime.config.settings.theme
+    frontend = ReplFrontend(chat)
+    chat.run_command = frontend.run_command
+    chat.completer.suggest_arguments = frontend.suggest_arguments
+    _handle_signals(chat)
 
-    async def chat(self, options: Options) -> str | None:
-        """Returns a session to resume, if there is one."""
-        chat = Chat(self._environ, self._plain)
-        chat.page.theme = chat.runtime.config.settings.theme
-        visits = SessionSwitcher(chat)
-        errands = Errands(chat, visits)
-        owners = (errands, visits, Files(chat))
-        chat.actions = {c.name: getattr(o, c.name) for c in COMMANDS for o in owners if hasattr(o, c.name)}
-        _handle_signals(chat)
-        chat.errand(self._begin(chat, visits, errands, options))
-        unsent = UnsentSaver(chat)
-        reading, ticking = asyncio.create_task(chat.keyboard.run()), asyncio.create_task(_tick(chat, unsent))
-        reading.add_done_callback(lambda task: chat.quit())
-        try:
-            await chat.over.wait()
-            await chat.stop()
-            opened = hasattr(chat, "session")
-            unsent.save(wait_for_lock=True)
-        finally:
-            reading.cancel()
-            ticking.cancel()
-            ended, _ = await asyncio.gather(reading, ticking, return_exceptions=True)
-            await chat.runtime.close()
-        if error := self._refused or (isinstance(ended, Exception) and os.isatty(0) and ended):
-            raise error
-        return visits.resumable if opened else None
-
-    async def _begin(self, chat: Chat, visits: SessionSwitcher, errands: Errands, options: Options) -> None:
-        try:
-            if options.resume == "":
-                options = replace(options, resume=await visits.pick(options.workspace))
-            await visits.open(options)
-        except Exception as error:
-            self._refused = error
-            return
-        finally:
-            if not hasattr(chat, "session"):
-                chat.quit()
-        chat.describe()
-        await visits.settle_in()
-        if problem := visits.name_model():
-            chat.page.print_text(str(problem), "yellow")
-            if isinstance(problem, NoModel):
-                await errands.setup("")
+    # An error in opening the first session ends the run, and is raised once the terminal is restored.
+    opening_errors: list[Exception] = []
+    chat.start_command_task(_open_first_session(chat, frontend, options, opening_errors.append))
+    unsent = UnsentSaver(chat)
+    reading = asyncio.create_task(chat.input.run())
+    reading.add_done_callback(lambda task: chat.quit())
+    ticking = asyncio.create_task(_tick(chat, unsent))
+    try:
+        await chat.quitting.wait()
+        await chat.stop()
+        unsent.save(wait_for_lock=True)
+    finally:
+        reading.cancel()
+        ticking.cancel()
+        reading_result, _ = await asyncio.gather(reading, ticking, return_exceptions=True)
+        await chat.runtime.close()
+    if opening_errors:
+        raise opening_errors[0]
+    # Reading is expected to fail once the terminal has gone.
+    if isinstance(reading_result, Exception) and os.isatty(0):
+        raise reading_result
+    return frontend.sessions.resumable_id
 
 
-async def _tick(chat: Chat, unsent: UnsentSaver) -> None:
+async def _open_first_session(
+    chat: ReplChat, frontend: ReplFrontend, options: Options, on_error: Callable[[Exception], None]
+) -> None:
+    try:
+        # An empty id comes from `--resume` with no value.
+        if options.resume == "":
+            options = replace(options, resume=await frontend.sessions.choose(options.workspace))
+        await frontend.sessions.open(options)
+    except Exception as error:
+        on_error(error)
+        return
+    finally:
+        if not chat.has_session:
+            chat.quit()
+    chat.refresh_modes_and_commands()
+    await frontend.prepare_workspace()
+    if problem := model_status(chat.session).problem:
+        chat.printer.print_text(str(problem), "yellow")
+        if isinstance(problem, NoModel):
+            await frontend.set_up()
+
+
+async def _tick(chat: ReplChat, unsent: UnsentSaver) -> None:
+    """Keep the toolbar's clock running, and save what is typed."""
     while True:
         await asyncio.sleep(_TICK_SECONDS)
-        if chat.busy:
-            chat.keyboard.refresh()
-        # What is typed at a question may be a key.
-        if not chat.keyboard.label:
+        if chat.is_busy:
+            chat.input.refresh()
+        # What is typed at a question may be an API key, so it is never saved.
+        if not chat.input.question_label:
             unsent.save(wait_for_lock=False)
 
 
-def _handle_signals(chat: Chat) -> None:
+def _handle_signals(chat: ReplChat) -> None:
+    loop = chat.loop
+
     def interrupt() -> None:
-        if not chat.interrupt() and chat.page.plain:
-            chat.page.print_text("Ctrl+D quits.")
+        if not chat.interrupt() and chat.printer.plain:
+            chat.printer.print_text("Ctrl+D quits.")
 
     def hang_up() -> None:
         # Writing to a terminal that has gone fails, in every library and again at exit.
@@ -100,15 +105,21 @@ def _handle_signals(chat: Chat) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         chat.quit()
 
-    def failed(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    def on_ending_signal(*_: object) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(hang_up)
+
+    def on_uncaught_error(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         if not os.isatty(1):
             hang_up()
         elif error := context.get("exception"):
-            chat.fail(error)
+            chat.report_error(error)
 
-    chat.loop.set_exception_handler(failed)
-    signal.signal(signal.SIGINT, lambda *_: chat.loop.call_soon_threadsafe(interrupt))
-    if sys.platform != "win32" and isinstance(editor := chat.keyboard, Editor):
-        chat.loop.add_signal_handler(signal.SIGTSTP, editor.suspend)
-    for number in filter(None, (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGQUIT"))):
-        signal.signal(number, lambda *_: chat.loop.is_closed() or chat.loop.call_soon_threadsafe(hang_up))
+    loop.set_exception_handler(on_uncaught_error)
+    signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(interrupt))
+    if sys.platform != "win32" and isinstance(chat.input, LineEditor):
+        loop.add_signal_handler(signal.SIGTSTP, chat.input.suspend)
+    # Windows has only the first of these.
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        if number := getattr(signal, name, None):
+            signal.signal(number, on_ending_signal)

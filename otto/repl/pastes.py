@@ -1,29 +1,35 @@
-"""A long paste stands in the prompt as a chip, and is sent whole."""
+"""Long pastes in `otto chat`. Each is shown in the prompt as a short label, a chip, and is sent whole."""
 
 import re
 
 from otto.core.text import plural
 
-MOST_LINES, MOST_CHARS = 10, 1500
+MAX_INLINE_LINES = 10
+MAX_INLINE_CHARS = 1500
 
 _CHIP = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
 
 
-class Pastes:
-    def __init__(self) -> None:
-        self._chips: dict[str, str] = {}
-        self._texts: dict[str, str] = {}
+class PasteChips:
+    """The text behind each chip that this run has made."""
 
-    def fold(self, text: str) -> str:
-        if text in self._chips:
-            return self._chips[text]
+    def __init__(self) -> None:
+        self._chip_by_text: dict[str, str] = {}
+        self._text_by_chip: dict[str, str] = {}
+
+    def collapse(self, text: str) -> str:
+        """A chip for the text if it is long, and otherwise the text itself."""
+        if text in self._chip_by_text:
+            return self._chip_by_text[text]
         lines = text.rstrip("\n").count("\n") + 1
-        if lines <= MOST_LINES and len(text) <= MOST_CHARS:
+        if lines <= MAX_INLINE_LINES and len(text) <= MAX_INLINE_CHARS:
             return text
         size = plural(lines, "line") if lines > 1 else plural(len(text), "character")
-        chip = self._chips[text] = f"[Paste {len(self._chips) + 1}: {size}]"
-        self._texts[chip] = self.unfold(text)
+        chip = f"[Paste {len(self._chip_by_text) + 1}: {size}]"
+        self._chip_by_text[text] = chip
+        self._text_by_chip[chip] = self.expand(text)
         return chip
 
-    def unfold(self, text: str) -> str:
-        return _CHIP.sub(lambda chip: self._texts.get(chip[0], chip[0]), text)
+    def expand(self, text: str) -> str:
+        """The text with each chip replaced by what it stands for."""
+        return _CHIP.sub(lambda chip: self._text_by_chip.get(chip[0], chip[0]), text)

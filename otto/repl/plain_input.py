@@ -1,4 +1,7 @@
-"""Whole lines, edited by the terminal itself. Nothing is redrawn, so a screen reader says each thing once."""
+"""Reading whole lines, which the terminal itself lets the user edit.
+
+Nothing is drawn twice and no control code is written, so it suits screen readers and dumb terminals.
+"""
 
 import asyncio
 import os
@@ -13,130 +16,163 @@ from otto.repl.input import InputReader
 
 # Lines that come this close together were pasted, and are one message.
 _PASTE_SECONDS = 0.05
+_READ_BYTES = 65536
+# Where termios keeps the local modes, such as echo, in its list of a terminal's attributes.
+_LOCAL_MODES = 3
 
 
 class PlainInput(InputReader):
-    def __init__(self, idle: Callable[[], bool]) -> None:
+    """The input reader of `otto chat --plain`. It prints its prompt only while `is_idle()`, or to ask."""
+
+    def __init__(self, is_idle: Callable[[], bool]) -> None:
         super().__init__()
-        self._idle = idle
-        self._typed = b""
-        self._held = ""
-        self._prompted = self._hidden = False
-        self._timer: asyncio.TimerHandle | None = None
+        self._is_idle = is_idle
+        self._received = b""
+        # A message that was given back. The terminal's line can't be filled in, so an empty Enter sends it.
+        self._returned_message = ""
+        self._prompt_is_shown = False
+        self._echo_is_off = False
+        self._paste_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
-
         if sys.platform == "win32":
-            threading.Thread(target=self._listen, args=[loop], daemon=True).start()
+            threading.Thread(target=self._read_on_thread, args=[loop], daemon=True).start()
         else:
-            loop.add_reader(0, lambda: self._take(_read()))
+            loop.add_reader(0, lambda: self._receive(_read_stdin()))
         try:
             await loop.create_future()
         finally:
             if sys.platform != "win32":
                 loop.remove_reader(0)
-            self._hide(False)
-            self._print("\n" * self._prompted)
+            self._set_echo_off(False)
+            self._leave_prompt_line()
 
     def write(self, text: str) -> None:
-        self._print("\n" * self._prompted + text)
-        self._prompted = False
+        self._leave_prompt_line()
+        _print(text)
         asyncio.get_running_loop().call_soon(self.refresh)
 
     def put_back(self, text: str) -> None:
-        self._held = "\n\n".join(filter(None, [text, self._held]))
-        self.write(f"Not sent. Enter sends it, and a new message replaces it:\n{printable(self._held)}\n")
+        self._returned_message = "\n\n".join(filter(None, [text, self._returned_message]))
+        self.write(
+            f"Not sent. Enter sends it, and a new message replaces it:\n{printable(self._returned_message)}\n"
+        )
 
     def draft(self) -> str:
-        return "\n\n".join(filter(None, [self._held, self._typed.decode(errors="replace").strip()]))
+        typed = self._received.decode(errors="replace").strip()
+        return "\n\n".join(filter(None, [self._returned_message, typed]))
 
     def refresh(self) -> None:
-        if not self._prompted and not self._typed and (self.label or self._idle()):
-            self._prompted = True
-            self._print(self.label or "> ")
+        if not self._prompt_is_shown and not self._received and (self.question_label or self._is_idle()):
+            self._prompt_is_shown = True
+            _print(self.question_label or "> ")
 
-    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Windows can't poll a console."""
+    def _leave_prompt_line(self) -> None:
+        if self._prompt_is_shown:
+            self._prompt_is_shown = False
+            _print("\n")
+
+    def _read_on_thread(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Windows can't poll a console, so a thread waits on it."""
+        # The loop may have closed.
         with suppress(RuntimeError):
-            while data := _read():
-                loop.call_soon_threadsafe(self._take, data)
-            loop.call_soon_threadsafe(self._take, data)
+            while data := _read_stdin():
+                loop.call_soon_threadsafe(self._receive, data)
+            loop.call_soon_threadsafe(self._receive, b"")
 
-    def _take(self, data: bytes) -> None:
+    def _receive(self, data: bytes) -> None:
+        """Take bytes from the terminal. Empty bytes mean the end of input."""
         if not data:
             self.listener.quit()
             return
-        self._typed, self._typed_at = self._typed + data, time.monotonic()
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(_PASTE_SECONDS, self._entered)
+        self._received += data
+        self._last_key_at = time.monotonic()
+        if self._paste_timer:
+            self._paste_timer.cancel()
+        self._paste_timer = asyncio.get_running_loop().call_later(_PASTE_SECONDS, self._submit_if_complete)
 
-    def _entered(self) -> None:
-        text = self._typed.decode(errors="replace").replace("\r\n", "\n")
+    def _submit_if_complete(self) -> None:
+        text = self._received.decode(errors="replace").replace("\r\n", "\n")
+        # A backslash at the end of a line continues the message.
         if not text.endswith("\n") or text.endswith("\\\n"):
             return
-        self._typed, self._prompted = b"", False
+        self._received = b""
+        self._prompt_is_shown = False
         text = text.replace("\\\n", "\n").strip()
-        if not self._answered(text):
-            if not text.startswith(("/", "!")):
-                text, self._held = text or self._held, ""
-            self.listener.submit(text)
-            self.refresh()
+        if self._take_as_answer(text):
+            return
+        if not text.startswith(("/", "!")):
+            text = text or self._returned_message
+            self._returned_message = ""
+        self.listener.submit(text)
+        self.refresh()
 
-    async def _make_way(self, guarded: bool) -> None:
-        await super()._make_way(guarded)
+    async def _wait_for_pause(self, guarded: bool) -> None:
+        await super()._wait_for_pause(guarded)
         # A line that was begun before the question would otherwise be the start of its answer.
-        while guarded and (begun := self._typed + _unfinished_line()):
-            self._typed, self._typed_at, self._prompted = b"", time.monotonic(), True
+        while guarded and (begun := self._received + _take_unfinished_line()):
+            self._received = b""
+            self._last_key_at = time.monotonic()
+            self._prompt_is_shown = True
             self.put_back(begun.decode(errors="replace").strip())
-            await super()._make_way(guarded)
+            await super()._wait_for_pause(guarded)
 
     def _begin_answer(self) -> None:
-        self._hide(self.secret)
+        self._set_echo_off(self.answer_is_secret)
         self.write("")
 
     def _end_answer(self) -> None:
-        self._print("\n" * self._hidden)
-        self._hide(False)
+        if self._echo_is_off:
+            # The terminal didn't echo the Enter either.
+            _print("\n")
+        self._set_echo_off(False)
 
-    def _abandon_answer(self) -> None:
-        _unfinished_line()
-        self._typed = b""
+    def _discard_partial_answer(self) -> None:
+        _take_unfinished_line()
+        self._received = b""
 
-    def _hide(self, hidden: bool) -> None:
-        if hidden != self._hidden and sys.platform != "win32":
+    def _set_echo_off(self, is_off: bool) -> None:
+        if is_off != self._echo_is_off and sys.platform != "win32":
             import termios
 
             with suppress(termios.error):
-                modes = termios.tcgetattr(0)
-                modes[3] = modes[3] & ~termios.ECHO if hidden else modes[3] | termios.ECHO
-                termios.tcsetattr(0, termios.TCSANOW, modes)
-        self._hidden = hidden
-
-    def _print(self, text: str) -> None:
-        with suppress(OSError):
-            sys.stdout.write(text)
-            sys.stdout.flush()
+                attributes = termios.tcgetattr(0)
+                if is_off:
+                    attributes[_LOCAL_MODES] &= ~termios.ECHO
+                else:
+                    attributes[_LOCAL_MODES] |= termios.ECHO
+                termios.tcsetattr(0, termios.TCSANOW, attributes)
+        self._echo_is_off = is_off
 
 
-def _read() -> bytes:
+def _print(text: str) -> None:
+    with suppress(OSError):
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+
+def _read_stdin() -> bytes:
     try:
-        return os.read(0, 1 << 16)
+        return os.read(0, _READ_BYTES)
     except OSError:
         return b""
 
 
-def _unfinished_line() -> bytes:
-    """The terminal holds it until Enter, unless its line editing is switched off."""
+def _take_unfinished_line() -> bytes:
+    """Read what has been typed since the last Enter. The terminal gives it up only with line editing off."""
     data = b""
     if sys.platform != "win32":
         import select
         import termios
 
         with suppress(termios.error, OSError):
-            modes = termios.tcgetattr(0)
-            termios.tcsetattr(0, termios.TCSANOW, [*modes[:3], modes[3] & ~termios.ICANON, *modes[4:]])
-            data = os.read(0, 1 << 16) if select.select([0], [], [], 0)[0] else b""
-            termios.tcsetattr(0, termios.TCSANOW, modes)
+            attributes = termios.tcgetattr(0)
+            without_line_editing = list(attributes)
+            without_line_editing[_LOCAL_MODES] &= ~termios.ICANON
+            termios.tcsetattr(0, termios.TCSANOW, without_line_editing)
+            readable, _, _ = select.select([0], [], [], 0)
+            if readable:
+                data = os.read(0, _READ_BYTES)
+            termios.tcsetattr(0, termios.TCSANOW, attributes)
     return data

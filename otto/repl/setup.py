@@ -1,31 +1,50 @@
-"""Connecting a model, a question at a time."""
+"""`/setup` in `otto chat`: connecting a model, one question at a time."""
 
 from otto.core.errors import ConfigError
-from otto.repl.chat import Chat
-from otto.setup.connect import EndpointForm, save, slots, to_endpoint
+from otto.repl.chat import ReplChat
+from otto.setup.connect import EndpointForm, EndpointOption, save, slots, to_endpoint
 from otto.setup.probe import probe
 
 
-async def set_up(chat: Chat) -> None:
-    """Nothing is saved unless the endpoint answers, or the person insists."""
-    runtime, page, read = chat.runtime, chat.page, chat.keyboard.read
-    offered = [slot for slot in slots(runtime.config, runtime.environ) if slot.kind != "served"]
-    choices = {at: slot.label + " (connected)" * slot.connected for at, slot in enumerate(offered)}
-    async with chat.asker.floor:
-        page.print_text("To pin seats, or to download a model and run it here, use `otto setup`.", "dim")
-        if (chosen := await chat.asker.choose("Connect a model", choices)) is None:
-            return
-        slot = offered[chosen]
-        address = slot.address
-        if slot.kind != "key":
-            address = await read(f"URL ({address}): " if address else "URL: ", guarded=False) or address
-        label = "API key (hidden): " if slot.kind == "key" else "API key, if it needs one (hidden): "
-        draft = EndpointForm(slot, address, key=await read(label, guarded=False, secret=True))
-        result = await probe(to_endpoint(draft, runtime.config), runtime.gateway)
-        if result.better_url:
-            draft = EndpointForm(slot, result.better_url, key=draft.key)
-            result = await probe(to_endpoint(draft, runtime.config), runtime.gateway)
-        page.print_text(f"{result.message} {result.fix}".strip())
-        if not result.ok and not await chat.asker.confirm("Save it anyway?"):
-            raise ConfigError("Nothing was saved. /setup tries again.")
-    page.print_text(save(draft, runtime.home, runtime.environ) or "Saved.")
+async def connect_model(chat: ReplChat) -> None:
+    """Ask for an endpoint and try it. Nothing is saved unless it answers, or the user insists."""
+    runtime = chat.runtime
+    option = await _choose_endpoint(chat)
+    if not option:
+        return
+    form = await _fill_in_form(chat, option)
+    result = await probe(to_endpoint(form, runtime.config), runtime.gateway)
+    if result.better_url:
+        form = EndpointForm(option, result.better_url, key=form.key)
+        result = await probe(to_endpoint(form, runtime.config), runtime.gateway)
+    chat.printer.print_text(f"{result.message} {result.fix}".strip())
+    if not result.ok and not await chat.prompter.confirm("Save it anyway?"):
+        raise ConfigError("Nothing was saved. /setup tries again.")
+    chat.printer.print_text(save(form, runtime.home, runtime.environ) or "Saved.")
+
+
+async def _choose_endpoint(chat: ReplChat) -> EndpointOption | None:
+    options = [
+        option for option in slots(chat.runtime.config, chat.runtime.environ) if option.kind != "served"
+    ]
+    labels = {
+        index: f"{option.label} (connected)" if option.connected else option.label
+        for index, option in enumerate(options)
+    }
+    chat.printer.print_text(
+        "To pin seats, or to download a model and run it here, run `otto setup` in another terminal.", "dim"
+    )
+    index = await chat.prompter.choose("Connect a model", labels)
+    return None if index is None else options[index]
+
+
+async def _fill_in_form(chat: ReplChat, option: EndpointOption) -> EndpointForm:
+    address = option.address
+    key_label = "API key (hidden): "
+    async with chat.prompter.lock:
+        if option.kind != "key":
+            address_label = f"URL ({address}): " if address else "URL: "
+            address = await chat.input.read_answer(address_label, guarded=False) or address
+            key_label = "API key, if it needs one (hidden): "
+        key = await chat.input.read_answer(key_label, guarded=False, secret=True)
+    return EndpointForm(option, address, key=key)

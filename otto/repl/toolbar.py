@@ -1,12 +1,16 @@
-"""The toolbar: what is happening, and what it has cost."""
+"""The lines below the prompt in `otto chat`: what Otto is doing, and what the session has cost."""
 
 import time
 from collections.abc import Sequence
 
+from otto.commands.session_info import ModelStatus
 from otto.core.events import Event
 from otto.core.text import byte_size, dollars, duration, one_line, plural
+from otto.routing.prices import Cost
 
-_PHASES = {
+# The toolbar names the mode only when it is not this one.
+_DEFAULT_MODE = "solve"
+_PHASE_BY_EVENT = {
     "thinking_delta": "Thinking",
     "text_delta": "Writing",
     "text_replace": "Writing",
@@ -17,61 +21,104 @@ _PHASES = {
 }
 
 
-class Status:
-    def __init__(self) -> None:
-        self.model = self.phase = ""
-        self.cost: float | None = None
-        self.partial = False
-        self.filled: float | None = None
-        self.jobs: dict[int, str] = {}
-        self._calls = 0
-        self._began = 0.0
+class Toolbar:
+    """Follows the session's events, and words what they add up to."""
 
-    def begin(self, phase: str = "Working") -> None:
-        self.phase, self._calls, self._began = phase, 0, time.monotonic()
+    def __init__(self) -> None:
+        # A word such as "Thinking". It is empty while nothing runs.
+        self.phase = ""
+        self.permissions = ""
+        self.mode = _DEFAULT_MODE
+        # The background commands, by job number.
+        self.jobs: dict[int, str] = {}
+        self._model = ""
+        self._configured_model: str | None = None
+        self._cost: float | None = None
+        self._cost_is_partial = False
+        self._context_used: float | None = None
+        self._calls = 0
+        self._started_at = 0.0
+
+    def start_session(self, cost: Cost) -> None:
+        self._cost = cost.dollars
+        self._cost_is_partial = cost.partial
+        self._configured_model = None
+
+    def show_model(self, model: ModelStatus) -> None:
+        # The toolbar names the model that last answered, which may be a fallback. That stays until the
+        # session is set to use another.
+        if model.name != self._configured_model:
+            self._model = self._configured_model = model.name
+            self._context_used = model.context_used
+
+    def begin(self, phase: str) -> None:
+        """Start the clock for new work."""
+        self.phase = phase
+        self._calls = 0
+        self._started_at = time.monotonic()
 
     def apply(self, event: Event) -> None:
         match event["type"]:
             case "jobs":
                 self.jobs = {job["job"]: job["command"] for job in event["running"]}
             case "call_ended":
-                self.partial = self.partial or event["cost_partial"]
+                self._cost_is_partial = self._cost_is_partial or event["cost_partial"]
                 if event["cost"] is not None:
-                    self.cost = (self.cost or 0) + event["cost"]
-                if event["job"] == "work" and (usage := event["usage"])["input_tokens"]:
-                    self.filled = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
+                    self._cost = (self._cost or 0) + event["cost"]
+                usage = event["usage"]
+                if event.get("job") == "work" and usage["input_tokens"]:
+                    self._context_used = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
             case "compaction":
-                self.filled = event["after"] / event["window"]
-            case _ if event.get("late") or not self.phase:
-                pass
+                self._context_used = event["after"] / event["window"]
+            case _ if self.phase and not event.get("late"):
+                self._follow_progress(event)
+
+    def _follow_progress(self, event: Event) -> None:
+        match event["type"]:
             case "call_started":
                 self._calls = max(self._calls, event["calls"])
-                if event["job"] == "work":
-                    self.phase, self.model = "Waiting", event["model"]
-            case "tool_pending" | "tool_started":
-                doing = "Running" if event["type"] == "tool_started" else "Preparing"
-                self.phase = f"{doing} {one_line(event['name'], 40)}"
+                if event.get("job") == "work":
+                    self.phase = "Waiting"
+                    self._model = event["model"]
+            case "tool_pending":
+                self.phase = f"Preparing {one_line(event['name'], 40)}"
+            case "tool_started":
+                self.phase = f"Running {one_line(event['name'], 40)}"
+            case "model_progress" if event["stage"] == "loading":
+                self.phase = "Loading the model"
             case "model_progress":
-                loading = event["stage"] == "loading"
-                self.phase = "Loading the model" if loading else f"Downloading {byte_size(event['done'])}"
-            case kind:
-                self.phase = _PHASES.get(kind, self.phase)
+                self.phase = f"Downloading {byte_size(event['done'])}"
+            case _:
+                self.phase = _PHASE_BY_EVENT.get(event["type"], self.phase)
 
-    def lines(self, width: int, modes: Sequence[str], queued: Sequence[str], asking: bool) -> list[str]:
-        """A narrow terminal gets fewer of the figures."""
-        doing = f"{self.phase} {duration(max(1, time.monotonic() - self._began)).replace('.0', '')}"
-        parts = [
-            "Waiting for you" if asking else doing if self.phase else "Ready",
-            *modes,
-            "Ctrl+C stops" if self.phase else "/help",
-            self.model,
-            "" if self.cost is None else dollars(self.cost, self.partial),
-            "" if self.filled is None else f"ctx {self.filled:.0%}",
-            plural(self._calls, "call") if self._calls else "",
-        ]
-        while len(parts) > 1 and len(" · ".join(filter(None, parts))) > width:
-            parts.pop()
-        lines = [f"{len(queued)} queued (Up edits, Ctrl+S steers): {text[:200]}" for text in queued[-1:]]
+    def lines(self, width: int, queued: Sequence[str], *, is_asking: bool) -> list[str]:
+        lines = []
+        if queued:
+            lines.append(f"{len(queued)} queued (Up edits, Ctrl+S steers): {queued[-1][:200]}")
         if self.jobs:
             lines.append(f"{plural(len(self.jobs), 'job')} (/jobs): {' · '.join(self.jobs.values())}")
-        return [one_line(line, width) for line in (*lines, " · ".join(filter(None, parts)))]
+        lines.append(self._status_line(width, is_asking))
+        return [one_line(line, width) for line in lines]
+
+    def _status_line(self, width: int, is_asking: bool) -> str:
+        """A narrow terminal loses parts from the end."""
+        all_parts = [
+            "Waiting for you" if is_asking else self._activity(),
+            self.permissions,
+            "" if self.mode == _DEFAULT_MODE else f"{self.mode} mode",
+            "Ctrl+C stops" if self.phase else "/help",
+            self._model,
+            "" if self._cost is None else dollars(self._cost, self._cost_is_partial),
+            "" if self._context_used is None else f"ctx {self._context_used:.0%}",
+            plural(self._calls, "call") if self._calls else "",
+        ]
+        parts = [part for part in all_parts if part]
+        while len(parts) > 1 and len(" · ".join(parts)) > width:
+            parts.pop()
+        return " · ".join(parts)
+
+    def _activity(self) -> str:
+        if not self.phase:
+            return "Ready"
+        elapsed = duration(max(1, time.monotonic() - self._started_at))
+        return f"{self.phase} {elapsed.replace('.0', '')}"

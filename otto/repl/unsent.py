@@ -1,31 +1,40 @@
-"""Saving what is typed and queued, so that a crash doesn't lose it."""
+"""Saving what the user has typed or queued in `otto chat`, so that a crash doesn't lose it."""
 
 from contextlib import suppress
 
 from otto.commands.composing import UNSENT_DRAFT
 from otto.core.errors import StoreError
-from otto.repl.chat import Chat
+from otto.repl.chat import ReplChat
+from otto.runtime.session import AgentSession
 from otto.sessions.log import SessionLog
 
 
-class UnsentSaver:
-    """Keeps one draft in the store. Before a session's first prompt, the workspace holds it."""
+def draft_holder(session: AgentSession) -> SessionLog:
+    """Where a draft is kept: with the session, or before its first message, with the workspace."""
+    if session.log.entries:
+        return session.log
+    return session.runtime.store.pending_drafts(session.options.workspace)
 
-    def __init__(self, chat: Chat) -> None:
+
+class UnsentSaver:
+    """Keeps exactly one copy of the unsent text in the store, as the text and the session change."""
+
+    def __init__(self, chat: ReplChat) -> None:
         self._chat = chat
-        self._holder: SessionLog | None = None
-        self._text = ""
+        self._saved_in: SessionLog | None = None
+        self._saved_text = ""
 
     def save(self, *, wait_for_lock: bool) -> None:
-        chat = self._chat
-        if not hasattr(chat, "session"):
+        if not self._chat.has_session:
             return
-        log, text = chat.session.log, chat.unsent()
-        holder = log if log.entries else chat.runtime.store.pending_drafts(chat.session.options.workspace)
+        text = self._chat.unsent_text()
+        holder = draft_holder(self._chat.session)
         with suppress(StoreError):
-            if self._holder and (self._holder.id != holder.id or not text):
-                self._holder.save_draft(UNSENT_DRAFT, "", wait_for_lock=wait_for_lock)
-                self._holder, self._text = None, ""
-            if text != self._text:
+            if self._saved_in and (self._saved_in.id != holder.id or not text):
+                self._saved_in.save_draft(UNSENT_DRAFT, "", wait_for_lock=wait_for_lock)
+                self._saved_in = None
+                self._saved_text = ""
+            if text != self._saved_text:
                 holder.save_draft(UNSENT_DRAFT, text, wait_for_lock=wait_for_lock)
-                self._holder, self._text = holder, text
+                self._saved_in = holder
+                self._saved_text = text

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from otto.commands.registry import Command
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.config.hooks import Hook, load_hooks
@@ -17,7 +16,7 @@ from otto.core.events import Emit
 from otto.core.options import Options
 from otto.core.tools import Tool
 from otto.execution.host import HostExecutor
-from otto.extensions.commands import load_commands
+from otto.extensions.commands import CommandFile, load_commands
 from otto.extensions.hooks import HookOutput, HookRunner
 from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import LoadedSkills, load_skills
@@ -57,8 +56,8 @@ class SessionExtensions:
     def skills(self) -> LoadedSkills:
         return load_skills(self._places())
 
-    def commands(self) -> tuple[Command, ...]:
-        return load_commands(self._places(), self.skills().found)[0]
+    def command_files(self) -> tuple[CommandFile, ...]:
+        return load_commands(self._places())[0]
 
     def untrusted_executables(self) -> WorkspaceExecutables | None:
         """What the workspace would run, for the person to see, unless they have agreed to it."""
@@ -87,7 +86,7 @@ class SessionExtensions:
                 hooks.run_hooks("session_start", {"resumed": bool(options.resume)})
             )
         skills = self.skills()
-        warnings += [*skills.warnings, *load_commands(self._places(), skills.found)[1]]
+        warnings += [*skills.warnings, *load_commands(self._places())[1]]
         warnings += [_UNTRUSTED] * bool(self.untrusted_executables())
         return [warning for warning in warnings if warning not in self._shown]
 

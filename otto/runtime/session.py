@@ -22,6 +22,7 @@ from otto.core.options import Options, Permissions
 from otto.core.text import byte_size, one_line, well_formed
 from otto.core.tools import Confinement
 from otto.routing.budget import Budget
+from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
 from otto.runtime.extensions import SessionExtensions
 from otto.runtime.permissions import SessionPermissions
@@ -49,6 +50,7 @@ class SessionDependencies(Protocol):
     home: Home
     environ: dict[str, str]
     config: Config
+    gateway: ModelGateway
     project_secrets: ProjectSecrets
     recall_service: RecallService
     store: SessionStore

@@ -1,1 +1,5 @@
-"""The Textual front end. Before the first frame it imports only Textual, `core` and the chat screen."""
+"""The full-screen chat, built on Textual.
+
+`app.py` draws `chat/screen.py` first, and only then imports the core, which runs on another thread behind
+`core_client.py`. Slash commands reach the screen through `frontend.py`.
+"""

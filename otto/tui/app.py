@@ -1,11 +1,13 @@
-"""The application: it draws the chat at once, then starts the core behind it."""
+"""The Textual application. It draws the chat at once, and then starts the core behind it."""
+
+from __future__ import annotations
 
 import asyncio
 import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from textual import events, work
 from textual.binding import Binding, BindingType
@@ -15,7 +17,6 @@ from otto.config.home import Home
 from otto.config.settings import load_settings, save_theme
 from otto.core.errors import ConfigError
 from otto.core.options import Options
-from otto.core.text import one_line
 from otto.execution.terminal_suspend import suspend_until_foreground
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.error_recovery import ErrorReporter
@@ -29,21 +30,31 @@ if TYPE_CHECKING:
     from textual.command import Provider
 
     from otto.tui.core_client import CoreClient
-    from otto.tui.errands import Errands
+    from otto.tui.frontend import TuiFrontend
 
-BOUNCE_SECONDS = 0.3
+# A second Enter within this time is taken for a repeat of the first.
+REPEATED_ENTER_SECONDS = 0.3
 
 
-def _palette() -> type["Provider"]:
-    from otto.tui.chat.palette import Commands
+class _EnterPress(NamedTuple):
+    """When Enter was last pressed, and the screen that it was meant for."""
 
-    return Commands
+    time: float
+    screen: object
+
+
+def _palette_provider() -> type[Provider]:
+    from otto.tui.chat.palette import SlashCommandProvider
+
+    return SlashCommandProvider
 
 
 class OttoApp(RecoveringApp, inherit_bindings=False):
+    """Owns the chat screen and the core, and what all screens share: the theme, the title and the errors."""
+
     TITLE = "Otto"
     CSS = LEGIBLE_CSS
-    COMMANDS = {_palette}  # noqa: RUF012
+    COMMANDS = {_palette_provider}  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+q", "quit", priority=True),
         Binding("ctrl+z", "suspend_process", priority=True),
@@ -59,145 +70,86 @@ class OttoApp(RecoveringApp, inherit_bindings=False):
         setup: bool = False,
         depth: ColorDepth = "full",
     ) -> None:
-        # Textual asks for a theme while it is being set up.
-        self._depth = depth
-        self._fitted: dict[str, Theme] = {}
+        """With `setup`, the setup screen opens before the chat can be used."""
+        # Textual's constructor already calls `get_theme`, which needs these two.
+        self._color_depth = depth
+        self._fitted_themes: dict[str, Theme] = {}
         super().__init__()
         self.animation_level = "none"
+        # The error that ended the app. The caller reports it, once the terminal is restored.
         self.failure: BaseException | None = None
         self.errors = ErrorReporter(lambda: Home.locate(environ).logs)
         self.core: CoreClient | None = None
-        self._options = options
+        self._session_options = options
         self._environ = environ
-        self._setup = setup
-        self._started = False
-        self._attention = FocusState()
-        self._beacon: TerminalNotifier | None = None
-        self._last_enter: tuple[float, object] | None = None
-        self._wanted_theme = self._chosen_theme = theme or DARK.name
-        self._saving = threading.Lock()
-        for own in (DARK, LIGHT):
-            self.register_theme(own)
-        self.theme = self._wanted_theme if self._wanted_theme in self.available_themes else DARK.name
+        self._opens_setup = setup
+        self._has_drawn = False
+        self._focus_state = FocusState()
+        self._notifier: TerminalNotifier | None = None
+        self._last_enter: _EnterPress | None = None
+        self._configured_theme = theme or DARK.name
+        self._theme_to_save = self._configured_theme
+        self._theme_file_lock = threading.Lock()
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = self._configured_theme if self._configured_theme in self.available_themes else DARK.name
 
     def get_default_screen(self) -> ChatScreen:
-        self.chat = ChatScreen(self._options)
+        self.chat = ChatScreen(self._session_options)
         return self.chat
 
-    def get_theme(self, theme_name: str) -> Theme | None:
-        if theme_name not in self._fitted and (theme := super().get_theme(theme_name)):
-            self._fitted[theme_name] = fit_theme(theme, self._depth)
-        return self._fitted.get(theme_name)
-
-    def use_theme(self, name: str) -> None:
-        """Apply it, and save it for the next run. Raises `ConfigError` if there is no such theme."""
-        if (name := name.strip().lower()) not in self.available_themes:
-            names = ", ".join(sorted(self.available_themes))
-            raise ConfigError(f"There is no theme named '{one_line(name, 40)}'. Use one of: {names}.")
-        self.theme = self._chosen_theme = name
-        self._save_theme()
-
-    @work(group="theme")
-    async def _save_theme(self) -> None:
-        try:
-            await asyncio.to_thread(self._write_theme)
-        except ConfigError as error:
-            self.chat.tell(f"The theme is changed for this run only. {error}", "!", "warning")
-            return
-        if self._environ.get("OTTO_THEME", "").strip().lower() not in ("", self.theme):
-            self.chat.status.flash("Saved, but OTTO_THEME wins at the next start")
-        elif self._depth in ("none", "16"):
-            self.chat.status.flash("Saved. Here Otto keeps to the terminal's own colours")
-
-    def _write_theme(self) -> None:
-        # Each save takes the latest choice, so their order doesn't matter.
-        with self._saving:
-            save_theme(Home.locate(self._environ), self._chosen_theme)
-
-    def action_command_palette(self) -> None:
-        """Its commands are the chat's, and one must not open over a question."""
-        if self.screen is self.chat:
-            from otto.tui.chat.palette import Palette
-
-            self.push_screen(Palette())
-
-    def action_suspend_process(self) -> None:
-        if sys.platform != "win32" and not self.is_headless:
-            with self.suspend():
-                suspend_until_foreground()
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.AppFocus | events.AppBlur):
-            self._attention.focused = isinstance(event, events.AppFocus)
-        if isinstance(event, events.Key):
-            drop_chord_letter(event)
-            self.errors.key_pressed(event.key)
-        # What is typed during start-up arrives before there is a composer to take it.
-        if isinstance(event, events.Key | events.Paste):
-            self._attention.key_pressed()
-            await self.chat.takes_keys.wait()
-            # Textual takes the focus from a widget that a small terminal has hidden.
-            if self.chat.is_active and not self.chat.focused:
-                self.chat.set_focus(self.chat.composer)
-            if not event.is_forwarded and self._bounces(event):
-                return
-        if isinstance(event, events.InputEvent | events.Paste) and self.screen_stack:
-            # A dialog that is still being built has nothing to take it, and can't be closed.
-            await self.wait_until_screen_is_mounted()
-        await super().on_event(event)
-
-    def _bounces(self, event: events.Key | events.Paste) -> bool:
-        """A doubled or held Enter must not carry over from one dialog to whatever is shown next."""
-        previous, self._last_enter = self._last_enter, None
-        if not (isinstance(event, events.Key) and event.key == "enter"):
-            return False
-        bounces = (
-            previous is not None
-            and event.time - previous[0] < BOUNCE_SECONDS
-            and previous[1] is not self.screen
-        )
-        self._last_enter = (event.time, previous[1] if previous and bounces else self.screen)
-        return bounces
+    # Starting and stopping
 
     def on_ready(self) -> None:
-        self._started = True
-        self.call_after_refresh(self._start)
+        self._has_drawn = True
+        self.call_after_refresh(self._start_core)
+
+    @work
+    async def _start_core(self) -> None:
+        try:
+            frontend = await asyncio.to_thread(self._load_core, asyncio.get_running_loop())
+            self.chat.commands.host = frontend
+            is_open = await frontend.sessions.open_first(self._session_options, setup=self._opens_setup)
+        except Exception as error:
+            self.failure = error
+            self.exit()
+            return
+        if not is_open:
+            self.exit()
+            return
+        await self._start_notifier()
+        if self._configured_theme not in self.available_themes:
+            names = ", ".join(sorted(self.available_themes))
+            self.chat.widgets.show_error(
+                f"There is no theme named '{self._configured_theme}'. Use /theme to pick one of: {names}."
+            )
+        await asyncio.to_thread(frontend.core.warm_up)
+
+    def _load_core(self, screen_loop: asyncio.AbstractEventLoop) -> TuiFrontend:
+        """Import and start the core. This runs on a thread, so that the user can type meanwhile."""
+        from otto.tui.core_client import CoreClient
+        from otto.tui.frontend import TuiFrontend
+
+        self.core = CoreClient(self._environ, self.chat.turns.events.put)
+        return TuiFrontend(self.chat, self.core, screen_loop, self.use_theme)
 
     def on_unmount(self) -> None:
         self._restore_title()
-        self._beacon = None
-
-    async def _light_beacon(self) -> None:
-        with suppress(ConfigError):
-            settings = await asyncio.to_thread(load_settings, Home.locate(self._environ), self._environ)
-            self._beacon = TerminalNotifier(self.write_to_terminal, settings, self._environ, self._attention)
-            self.watch(self.chat.status, "activity", self._show_standing)
-            self.watch(self.chat.header, "title", self._show_standing)
-            self.app_suspend_signal.subscribe(self, lambda _: self._restore_title(), immediate=True)
-            self.app_resume_signal.subscribe(self, lambda _: self._show_standing())
-
-    def _show_standing(self) -> None:
-        if self._beacon:
-            self._beacon.show(self.chat.status.activity, self.chat.header.title)
-
-    def _restore_title(self) -> None:
-        if self._beacon:
-            self._beacon.restore()
+        self._notifier = None
 
     def shut_down(self) -> str | None:
-        """Call once the screen has closed. Returns the session to resume, if any."""
-        link, self.core = self.core, None
-        return link.close(self.chat.unsent(), restored=self.chat.attached) if link else None
-
-    def copy_to_clipboard(self, text: str) -> None:
-        """OSC 52 crosses SSH but some terminals ignore it, so the native clipboard gets it too."""
-        super().copy_to_clipboard(text)
-        threading.Thread(target=_copy_natively, args=(text,), daemon=True).start()
+        """Stop the core, once the screen has closed. Returns the id of a session to resume, if any."""
+        core = self.core
+        self.core = None
+        if not core:
+            return None
+        return core.close(self.chat.unsent_text(), draft_was_restored=self.chat.turns.is_attached)
 
     def recover_from(self, error: BaseException) -> bool:
-        if self._started and self.chat.is_running:
-            if line := self.errors.report(error):
-                self.call_later(self._recover, line)
+        """Only an error that leaves no chat to go on in ends the app."""
+        if self._has_drawn and self.chat.is_running:
+            if message := self.errors.report(error):
+                self.call_later(self._show_bug, message)
             return True
         if self.is_exiting:
             self.errors.report(error)
@@ -205,42 +157,125 @@ class OttoApp(RecoveringApp, inherit_bindings=False):
         self.failure = self.failure or error
         return False
 
-    def _recover(self, line: str) -> None:
-        """A dialog would hide the line, and may be waiting for the work that failed."""
+    def _show_bug(self, message: str) -> None:
+        # An open dialog would hide the message, and may be waiting for the work that failed.
         if self.screen is not self.chat:
             self.screen.dismiss(None)
-        self.chat.status.flash(line)
-        self.chat.tell(line)
+        self.chat.widgets.status.flash(message)
+        self.chat.widgets.show_error(message)
 
-    def _connect(self) -> tuple["CoreClient", "Errands"]:
-        from otto.tui.core_client import CoreClient
-        from otto.tui.errands import Errands
+    # Keys
 
-        self.core = CoreClient(self._environ, self.chat.inbox.put)
-        return self.core, Errands(self, self.chat, self.core)
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.AppFocus | events.AppBlur):
+            self._focus_state.focused = isinstance(event, events.AppFocus)
+        if isinstance(event, events.Key):
+            drop_chord_letter(event)
+            self.errors.key_pressed(event.key)
+        if isinstance(event, events.Key | events.Paste):
+            self._focus_state.key_pressed()
+            # What is typed during start-up arrives before there is a composer to take it.
+            await self.chat.ready_for_keys.wait()
+            # Textual takes the focus away from a widget that a small terminal has hidden.
+            if self.chat.is_active and not self.chat.focused:
+                self.chat.set_focus(self.chat.widgets.composer)
+            if not event.is_forwarded and self._is_carried_over_enter(event):
+                return
+        if isinstance(event, events.InputEvent | events.Paste) and self.screen_stack:
+            # A dialog that is still being built has no widget to take the input, and can't be closed.
+            await self.wait_until_screen_is_mounted()
+        await super().on_event(event)
 
-    @work
-    async def _start(self) -> None:
-        try:
-            link, errands = await asyncio.to_thread(self._connect)
-            self.chat.errands = errands
-            started = await errands.start(self._options, setup=self._setup)
-        except Exception as error:
-            self.failure, started = error, False
-        if not started:
-            self.exit()
-            return
-        await self._light_beacon()
-        if self._wanted_theme not in self.available_themes:
-            names = ", ".join(sorted(self.available_themes))
-            self.chat.tell(f"There is no theme named '{self._wanted_theme}'. Set `theme` to one of: {names}.")
-        await asyncio.to_thread(link.warm_up)
+    def _is_carried_over_enter(self, event: events.Key | events.Paste) -> bool:
+        """Whether this is a doubled or held Enter that was meant for the screen shown before this one."""
+        previous = self._last_enter
+        if not (isinstance(event, events.Key) and event.key == "enter"):
+            self._last_enter = None
+            return False
+        if (
+            previous
+            and event.time - previous.time < REPEATED_ENTER_SECONDS
+            and previous.screen is not self.screen
+        ):
+            self._last_enter = _EnterPress(event.time, previous.screen)
+            return True
+        self._last_enter = _EnterPress(event.time, self.screen)
+        return False
 
     def action_command(self, name: str) -> None:
+        """Run a slash command. Dialogs bind keys to this."""
         self.chat.action_command(name)
+
+    def action_command_palette(self) -> None:
+        # The palette's commands belong to the chat, and must not run over a dialog that asks a question.
+        if self.screen is self.chat:
+            from otto.tui.chat.palette import SlashCommandPalette
+
+            self.push_screen(SlashCommandPalette())
+
+    def action_suspend_process(self) -> None:
+        if sys.platform != "win32" and not self.is_headless:
+            with self.suspend():
+                suspend_until_foreground()
+
+    def copy_to_clipboard(self, text: str) -> None:
+        # Textual uses OSC 52, which works over SSH. Some terminals ignore it, so also copy natively.
+        super().copy_to_clipboard(text)
+        threading.Thread(target=_copy_natively, args=(text,), daemon=True).start()
+
+    # Themes
+
+    def get_theme(self, theme_name: str) -> Theme | None:
+        if theme_name not in self._fitted_themes and (theme := super().get_theme(theme_name)):
+            self._fitted_themes[theme_name] = fit_theme(theme, self._color_depth)
+        return self._fitted_themes.get(theme_name)
 
     def action_toggle_theme(self) -> None:
         self.use_theme(LIGHT.name if self.current_theme.dark else DARK.name)
+
+    def use_theme(self, name: str) -> None:
+        """Apply one of the available themes, and save it for the next run."""
+        self.theme = self._theme_to_save = name
+        self._save_theme()
+
+    @work(group="theme")
+    async def _save_theme(self) -> None:
+        widgets = self.chat.widgets
+        try:
+            await asyncio.to_thread(self._write_theme)
+        except ConfigError as error:
+            widgets.show_warning(f"The theme is changed for this run only. {error}")
+            return
+        if self._environ.get("OTTO_THEME", "").strip().lower() not in ("", self.theme):
+            widgets.status.flash("Saved, but OTTO_THEME overrides it at the next start")
+        elif self._color_depth in ("none", "16"):
+            widgets.status.flash("Saved. This terminal has few colours, so the theme changes little")
+
+    def _write_theme(self) -> None:
+        # Each save writes the latest choice, so the order in which the threads run doesn't matter.
+        with self._theme_file_lock:
+            save_theme(Home.locate(self._environ), self._theme_to_save)
+
+    # The terminal's title and notifications
+
+    async def _start_notifier(self) -> None:
+        with suppress(ConfigError):
+            settings = await asyncio.to_thread(load_settings, Home.locate(self._environ), self._environ)
+            self._notifier = TerminalNotifier(
+                self.write_to_terminal, settings, self._environ, self._focus_state
+            )
+            self.watch(self.chat.widgets.status, "activity", self._show_activity)
+            self.watch(self.chat.widgets.header, "title", self._show_activity)
+            self.app_suspend_signal.subscribe(self, lambda _: self._restore_title(), immediate=True)
+            self.app_resume_signal.subscribe(self, lambda _: self._show_activity())
+
+    def _show_activity(self) -> None:
+        if self._notifier:
+            self._notifier.show(self.chat.widgets.status.activity, self.chat.widgets.header.title)
+
+    def _restore_title(self) -> None:
+        if self._notifier:
+            self._notifier.restore_title()
 
 
 def _copy_natively(text: str) -> None:

@@ -1,6 +1,6 @@
-"""One-line widgets, drawn straight from a `Row`."""
+"""The base of the one-line widgets, such as the header and the status line, and the footer of key hints."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.segment import Segment
 from textual import events
@@ -12,29 +12,42 @@ from otto.tui.transcript.draw import draw_row
 from otto.tui.transcript.parts import Row, Span
 from otto.tui.transcript.wrapping import LineRenderer
 
+# The space after a hint, which the last one doesn't need.
+_GAP = "  "
+
 
 class Bar(Widget):
+    """A widget that draws each of its lines straight from a `Row`, with no markup or layout to pay for."""
+
     ALLOW_SELECT = False
     DEFAULT_CSS = "Bar { height: 1; padding: 0 2; }"
 
     def __init__(self) -> None:
         super().__init__()
-        self._pens: dict[str, LineRenderer] = {}
+        self._renderer_by_theme: dict[str, LineRenderer] = {}
 
     def build_row(self, y: int, width: int) -> Row:
+        """The content of line `y`."""
         raise NotImplementedError
 
+    @property
+    def line_renderer(self) -> LineRenderer:
+        """The renderer for the present theme."""
+        theme = self.app.theme
+        if theme not in self._renderer_by_theme:
+            styles = named_styles(self.app.get_css_variables())
+            self._renderer_by_theme[theme] = LineRenderer(self.app.console, styles)
+        return self._renderer_by_theme[theme]
+
     def render_line(self, y: int) -> Strip:
-        theme, width = self.app.theme, self.size.width
-        if theme not in self._pens:
-            self._pens[theme] = LineRenderer(self.app.console, named_styles(self.app.get_css_variables()))
-        line = draw_row(self.build_row(y, width), width, self._pens[theme])
+        width = self.size.width
+        line = draw_row(self.build_row(y, width), width, self.line_renderer)
         strip = Strip(Segment.apply_style(line.segments, self.rich_style))
         return strip.adjust_cell_length(width, self.rich_style)
 
 
 class KeyHints(Bar):
-    """A footer of (key, what it does). Those that don't fit are dropped from the end; a click presses one."""
+    """A line of hints, each a key and what it does. Those that don't fit are dropped. A click presses one."""
 
     def __init__(self, hints: Sequence[tuple[str, str]] = ()) -> None:
         super().__init__()
@@ -47,29 +60,35 @@ class KeyHints(Bar):
 
     def build_row(self, y: int, width: int) -> Row:
         spans: list[Span] = []
-        for (key, label), end in zip(self._hints, self._ends(), strict=True):
-            if end - 2 <= width:
-                spans += [(_shown(key), "key"), (_after(label), "muted")]
-        return Row((*spans[:-1], (spans[-1][0].rstrip(), "muted")) if spans else ())
+        for (key, label), _ in self._hints_that_fit(width):
+            spans += [(_key_text(key), "key"), (_label_text(label), "muted")]
+        if spans:
+            last_label, style = spans.pop()
+            spans.append((last_label.rstrip(), style))
+        return Row(tuple(spans))
 
     def on_click(self, event: events.Click) -> None:
-        x = event.x - self.gutter.left
-        for (key, _), end in zip(self._hints, self._ends(), strict=True):
-            if x < end:
-                if key.isascii() and "/" not in key and end - 2 <= self.size.width:
+        column = event.x - self.gutter.left
+        for (key, _), end in self._hints_that_fit(self.size.width):
+            if column < end:
+                # Hints such as "↑↓" and "/setup" don't name one key.
+                if key.isascii() and "/" not in key:
                     self.app.simulate_key(key)
                 return
 
-    def _ends(self) -> list[int]:
-        ends = [0]
+    def _hints_that_fit(self, width: int) -> Iterator[tuple[tuple[str, str], int]]:
+        """Each hint that is shown, with the column at which it ends."""
+        end = 0
         for key, label in self._hints:
-            ends.append(ends[-1] + len(_shown(key)) + len(_after(label)))
-        return ends[1:]
+            end += len(_key_text(key)) + len(_label_text(label))
+            if end - len(_GAP) > width:
+                return
+            yield (key, label), end
 
 
-def _after(label: str) -> str:
-    return f" {label}  " if label else " "
-
-
-def _shown(key: str) -> str:
+def _key_text(key: str) -> str:
     return key.replace("ctrl+", "^").replace("escape", "esc")
+
+
+def _label_text(label: str) -> str:
+    return f" {label}{_GAP}" if label else " "

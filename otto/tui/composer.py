@@ -1,4 +1,8 @@
-"""The multi-line input, with history and chips for pastes and images."""
+"""The box in which the user writes a message.
+
+A long paste or an image is shown in it as a chip: a short label such as "[Paste 1: 300 lines]", which is
+replaced by the real text when the message is sent.
+"""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -15,23 +19,25 @@ from otto.core.text import byte_size, plural, printable
 from otto.tui.keys import run_own_binding
 from otto.tui.styles import named_styles
 
-CHIP_LINES = 10
-# A message that comes back may have been typed, so it stays editable up to a larger size.
-RESTORED_LINES = 200
-LINE_CHARS = 150
+# Text with more lines than this becomes a chip.
+MAX_PASTED_LINES = 10
+# A message that comes back to the composer may have been typed, so it stays editable up to a larger size.
+MAX_RESTORED_LINES = 200
 
-_NEW_LINE = ("shift+enter", "alt+enter", "ctrl+enter", "ctrl+j")
+# Long lines count as several, at this many characters each.
+_CHARS_PER_LINE = 150
+_NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+enter", "ctrl+j")
 _CHIP = re.compile(r"\[(?:Paste|Image) \d+: [^\]]*\]")
 
 
 class Composer(TextArea):
-    """`typing` is whether the last change was typed, which may open a menu.
+    """A multi-line text box with chips, and a history of earlier messages that can be searched."""
 
-    `divert` sees each key first. `send` gets a message and whether it steers. They and `escape` are calls,
-    and not messages, so that each key has had its effect before the next is read.
-    """
-
+    # The screen sets these three. They are direct calls, and not Textual messages, so that each key has had
+    # its effect before the next one is read.
+    # It sees each key first, and returns whether it has used the key.
     intercept_key: Callable[[str], Awaitable[bool]] | None = None
+    # It is given a finished message, and whether that is to steer the running turn.
     send: Callable[[str, bool], None]
     escape: Callable[[], None]
 
@@ -50,25 +56,28 @@ class Composer(TextArea):
     """
 
     def __init__(self) -> None:
-        self._pastes: dict[str, str] = {}
+        # Textual's constructor already draws a line, which looks for chips.
+        self._text_by_chip: dict[str, str] = {}
         super().__init__(highlight_cursor_line=False)
         # A blinking cursor would wake the process twice a second for as long as it is open.
         self.cursor_blink = False
         self.past_messages: list[str] = []
-        self._recalled: int | None = None
-        self._set_aside = ""
-        self._before_search: str | None = None
+        # Whether the last change was typed, as opposed to pasted or recalled. Only typing opens the menu.
         self.is_typing = False
+        # The position of the earlier message that is shown, if one is.
+        self._history_index: int | None = None
+        self._text_before_history = ""
+        self._text_before_search: str | None = None
 
     @property
     def message(self) -> str:
         """The text with every chip expanded."""
-        return self._expanded(self.text)
+        return self._expand_chips(self.text)
 
     @property
     def draft(self) -> str:
-        """The message, also while it is set aside for a search."""
-        return self._expanded(self.text if self._before_search is None else self._before_search)
+        """The message being written, even while a search of the history is using the box."""
+        return self._expand_chips(self.text if self._text_before_search is None else self._text_before_search)
 
     @property
     def _before_cursor(self) -> str:
@@ -77,73 +86,85 @@ class Composer(TextArea):
 
     @property
     def is_searching(self) -> bool:
-        return self._before_search is not None
+        return self._text_before_search is not None
 
     def begin_search(self) -> None:
-        """Until it ends, the text is what to look for in the history."""
-        self._before_search, self.border_title = self.text, "Search your messages"
+        """Put the message aside. Until `end_search`, the text is what to look for in the history."""
+        self._text_before_search = self.text
+        self.border_title = "Search your messages"
         self.clear()
 
     def end_search(self, found: str | None = None) -> None:
-        """What `found` replaces is not lost: ↓ brings it back."""
-        before, self._before_search, self.border_title = self._before_search, None, None
+        """Bring back the message that was put aside, or show `found`. In that case, ↓ leads back to it."""
+        before = self._text_before_search
         if before is None:
             return
+        self._text_before_search = None
+        self.border_title = None
         self.clear()
         self.is_typing = False
         if found is None:
             self.insert(before)
         else:
-            if self._recalled is None:
-                self._set_aside = before
-            self._recalled = len(self.past_messages) - 1 - self.past_messages[::-1].index(found)
-            self.insert_text(found, RESTORED_LINES)
+            if self._history_index is None:
+                self._text_before_history = before
+            self._history_index = max(index for index, text in enumerate(self.past_messages) if text == found)
+            self.insert_text(found, MAX_RESTORED_LINES)
 
     def replace_message(self, text: str) -> None:
+        """Replace all the text, in a way that the user can undo."""
         self.replace("", (0, 0), self.document.end, maintain_selection_offset=False)
-        self.insert_text(text, RESTORED_LINES)
+        self.insert_text(text, MAX_RESTORED_LINES)
 
-    def add_image(self, mention: str, size: str) -> None:
-        chip = f"[Image {len(self._pastes) + 1}: {size}]"
-        self._pastes[chip] = mention
+    def insert_image(self, mention: str, size: str) -> None:
+        chip = f"[Image {len(self._text_by_chip) + 1}: {size}]"
+        self._text_by_chip[chip] = mention
         self.insert_text(f"{chip} ")
 
-    def insert_text(self, text: str, most_lines: int = CHIP_LINES) -> None:
-        """Insert at the cursor: as a chip if it is long, or has codes that the terminal would act on."""
+    def insert_text(self, text: str, max_lines: int = MAX_PASTED_LINES) -> None:
+        """Insert text at the cursor. It becomes a chip if it is long, or has control codes."""
         self.is_typing = False
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-        lines = text.count("\n") + (not text.endswith("\n"))
-        if lines > most_lines or len(text) > most_lines * LINE_CHARS or printable(text) != text:
+        lines = text.removesuffix("\n").count("\n") + 1
+        if lines > max_lines or len(text) > max_lines * _CHARS_PER_LINE or printable(text) != text:
             size = plural(lines, "line") if lines > 1 else byte_size(len(text))
-            chip = f"[Paste {len(self._pastes) + 1}: {size}]"
-            self._pastes[chip], text = text, chip
+            chip = f"[Paste {len(self._text_by_chip) + 1}: {size}]"
+            self._text_by_chip[chip] = text
+            text = chip
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
     def put_back(self, text: str) -> None:
-        """Return a message that was not sent, above whatever has been typed since."""
+        """Give back a message that was not sent. It goes above whatever has been typed since."""
         self.end_search()
         typed = self.text
         self.clear()
-        self.insert_text(text, RESTORED_LINES)
+        self.insert_text(text, MAX_RESTORED_LINES)
         if typed:
             self.insert(f"\n\n{typed}")
 
     def edit(self, edit: Edit) -> EditResult:
-        """A chip is deleted whole and never typed into, so a paste can't be half lost."""
-        top, bottom = edit.top, edit.bottom
-        for start, end in self._chips(top[0]):
-            if start < top[1] < end:
-                top = (top[0], end if edit.top == edit.bottom else start)
-        for start, end in self._chips(bottom[0]):
-            if start < bottom[1] < end:
-                bottom = (bottom[0], end)
+        """Widen an edit that touches part of a chip, so that a paste can't be half lost.
+
+        A chip is deleted whole. Text that is typed inside one goes after it.
+        """
+        is_insertion = edit.top == edit.bottom
+        top_row, top_column = edit.top
+        bottom_row, bottom_column = edit.bottom
+        for start, end in self._chip_spans(top_row):
+            if start < top_column < end:
+                top_column = end if is_insertion else start
+        for start, end in self._chip_spans(bottom_row):
+            if start < bottom_column < end:
+                bottom_column = end
+        top = (top_row, top_column)
+        bottom = (bottom_row, bottom_column)
         if (top, bottom) != (edit.top, edit.bottom):
             edit = Edit(edit.text, top, bottom, maintain_selection_offset=False)
         return super().edit(edit)
 
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)
-        for start, end in self._chips(line_index):
+        for start, end in self._chip_spans(line_index):
             line.stylize(named_styles(self.app.theme_variables)["chip"], start, end)
         return line
 
@@ -156,61 +177,73 @@ class Composer(TextArea):
         if event.text:
             self.insert_text(event.text)
         elif self.intercept_key:
-            # What a terminal sends when the clipboard holds an image.
+            # A terminal sends an empty paste when the clipboard holds an image.
             await self.intercept_key("ctrl+v")
 
     async def on_key(self, event: events.Key) -> None:
         if event.is_printable or event.key == "backspace":
             self.is_typing = True
-        if self.intercept_key and await self.intercept_key(event.key):
-            pass
-        elif event.key == "enter" and self.is_typing and self._before_cursor.endswith("\\"):
+        was_intercepted = self.intercept_key and await self.intercept_key(event.key)
+        if was_intercepted or self._handle_own_key(event.key) or await run_own_binding(self, event):
+            event.prevent_default().stop()
+
+    def _handle_own_key(self, key: str) -> bool:
+        """Act on a key that Otto uses differently from Textual, and say whether it was one."""
+        if key == "enter" and self.is_typing and self._before_cursor.endswith("\\"):
             self.action_delete_left()
             self.insert_text("\n")
-        elif event.key in ("enter", "ctrl+s"):
-            self.submit(steers=event.key == "ctrl+s")
-        elif event.key == "escape":
+        elif key in ("enter", "ctrl+s"):
+            self.submit(steers=key == "ctrl+s")
+        elif key == "escape":
             self.escape()
-        elif event.key in _NEW_LINE:
+        elif key in _NEW_LINE_KEYS:
             self.insert_text("\n")
-        elif event.key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
-            self._recall(-1)
-        elif event.key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
-            self._recall(1)
-        elif not await run_own_binding(self, event):
-            return
-        event.prevent_default().stop()
+        elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
+            self._move_in_history(-1)
+        elif key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
+            self._move_in_history(1)
+        else:
+            return False
+        return True
 
     def submit(self, *, steers: bool = False) -> None:
         message = self.message
         if message and self.past_messages[-1:] != [message]:
             self.past_messages.append(message)
-        self._recalled, self.is_typing = None, False
+        self._history_index = None
+        self.is_typing = False
         self.clear()
         self.send(message, steers)
 
-    def _recall(self, step: int) -> None:
-        index = (len(self.past_messages) if self._recalled is None else self._recalled) + step
+    def _move_in_history(self, step: int) -> None:
+        index = (len(self.past_messages) if self._history_index is None else self._history_index) + step
         if not 0 <= index <= len(self.past_messages):
             return
-        if self._recalled is None:
-            self._set_aside = self.text
-        self._recalled = index if index < len(self.past_messages) else None
+        if self._history_index is None:
+            self._text_before_history = self.text
+        self._history_index = index if index < len(self.past_messages) else None
         self.is_typing = False
         self.clear()
-        if self._recalled is None:
-            self.insert(self._set_aside)
+        if self._history_index is None:
+            self.insert(self._text_before_history)
         else:
-            self.insert_text(self.past_messages[index], RESTORED_LINES)
+            self.insert_text(self.past_messages[index], MAX_RESTORED_LINES)
 
-    def _expanded(self, text: str) -> str:
-        def whole(chip: re.Match[str]) -> str:
-            # A mention is read only at the start of a word.
-            joined = chip[0].startswith("[Image") and chip.string[: chip.start()][-1:].strip()
-            return " " * bool(joined) + self._pastes[chip[0]] if chip[0] in self._pastes else chip[0]
+    def _expand_chips(self, text: str) -> str:
+        def expand(match: re.Match[str]) -> str:
+            chip = match[0]
+            if chip not in self._text_by_chip:
+                return chip
+            # An image becomes an @ mention, which is recognised only at the start of a word.
+            follows_a_word = match.start() > 0 and not match.string[match.start() - 1].isspace()
+            space = " " if chip.startswith("[Image") and follows_a_word else ""
+            return space + self._text_by_chip[chip]
 
-        return _CHIP.sub(whole, text.strip("\n").rstrip())
+        return _CHIP.sub(expand, text.strip("\n").rstrip())
 
-    def _chips(self, row: int) -> Iterator[tuple[int, int]]:
-        if self._pastes and row < self.document.line_count:
-            yield from (chip.span() for chip in _CHIP.finditer(self.document[row]) if chip[0] in self._pastes)
+    def _chip_spans(self, row: int) -> Iterator[tuple[int, int]]:
+        """The columns at which each chip in a line starts and ends."""
+        if self._text_by_chip and row < self.document.line_count:
+            for match in _CHIP.finditer(self.document[row]):
+                if match[0] in self._text_by_chip:
+                    yield match.span()

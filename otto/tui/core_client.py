@@ -1,4 +1,4 @@
-"""The screen's handle on the core. Every call hops to the core's thread, in order."""
+"""The screen's way to call the core, which runs on a thread of its own."""
 
 import asyncio
 import gc
@@ -6,23 +6,21 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeVar
 
 from otto.agent import arguments
-from otto.commands import session_actions as commands
+from otto.commands.command import Command
 from otto.commands.composing import MAX_HISTORY, UNSENT_DRAFT
-from otto.commands.registry import Command
+from otto.commands.registry import available_commands, shadowed_command_warnings
+from otto.commands.session_info import SessionStatus, new_path_index, session_status
+from otto.commands.shell import run_shell_command
 from otto.config.trust import WorkspaceExecutables
 from otto.core.entries import Entry
 from otto.core.errors import ConfigError, StoreError
 from otto.core.events import Emit, Event
 from otto.core.gates import ApprovalDecision
 from otto.core.options import Options, Permissions
-from otto.core.tools import Confinement
-from otto.presentation.context import ContextReport, context_report, tokens_in_use
-from otto.routing.prices import Cost
-from otto.routing.router import ASSUMED_WINDOW, Router
+from otto.files.path_completion import PathIndex
 from otto.runtime.core_thread import CoreThread
 from otto.runtime.runtime import AgentRuntime
 from otto.runtime.session import AgentSession
@@ -30,89 +28,155 @@ from otto.sessions.log import SessionLog
 
 T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class SessionStatus:
-    """`model` is empty until an endpoint has been asked. `problem` says why none is usable."""
-
-    workspace: Path | None
-    title: str
-    permissions: Permissions
-    walls: Confinement
-    mode: str
-    model: str
-    problem: ConfigError | None
-    cost: Cost
-    filled: float | None
+# What the first answer and the first tool call need, and start-up doesn't.
+_MODULES_TO_WARM_UP = (
+    "httpcore2",
+    "otto.tui.transcript.markdown",
+    "otto.tui.dialogs.approval",
+    "otto.tui.dialogs.question",
+    "otto.verification.verifier",
+)
 
 
 @dataclass(frozen=True)
 class OpenedSession:
-    """`unsent` was typed in this session, and `abandoned` in one here that never had a first prompt."""
+    """Everything that the screen needs in order to show a session."""
 
-    about: SessionStatus
-    path: Sequence[Entry]
+    status: SessionStatus
+    entries: Sequence[Entry]
+    # The user's recent messages, from any session.
     history: list[str]
+    # What was typed in this session, but not sent.
     unsent: str
+    # What was typed in this workspace, in an earlier session that never had a first message.
     abandoned: str
     commands: Sequence[Command]
     untrusted: WorkspaceExecutables | None
 
 
 class CoreClient:
+    """Owns the core's thread, the runtime and the open session.
+
+    Call its methods on the screen's thread. They start on the core's thread in the order of the calls.
+    """
+
     def __init__(self, environ: Mapping[str, str], announce: Emit) -> None:
         self._thread = CoreThread()
         self._session: AgentSession | None = None
-        self._left: str | None = None
-        self._on_desk = False
+        self._last_saved_session_id: str | None = None
+        self._has_workspace_draft = False
         self.runtime = self._thread.call(lambda: AgentRuntime(environ, announce)).result()
 
+    @property
+    def session(self) -> AgentSession:
+        """The open session. Call its methods only through `call` or `submit`."""
+        assert self._session, "a session is open before the screen attaches"
+        return self._session
+
     def submit(self, job: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+        """Run a coroutine on the core's thread."""
         return asyncio.wrap_future(self._thread.submit(job))
 
     def call(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        """Run a function on the core's thread."""
         return asyncio.wrap_future(self._thread.call(function))
 
-    def open(self, options: Options) -> asyncio.Future[OpenedSession]:
-        return self.submit(self._open(options))
-
     def warm_up(self) -> None:
-        """Import what the first answer and the first call need while the person is still typing."""
+        """Import what the first turn needs, while the user is still typing."""
         from otto.tui.transcript import highlight
 
-        for module in (
-            "httpcore2",
-            "otto.tui.transcript.markdown",
-            "otto.tui.dialogs.approval",
-            "otto.tui.dialogs.question",
-            "otto.verification.verifier",
-        ):
+        for module in _MODULES_TO_WARM_UP:
             import_module(module)
         arguments.preload_jsonschema()
         highlight.warm_up()
-        # Start-up's rare, large collections would now hold a key back for 0.1 s. Freezing and thawing
-        # makes all that exists old, without looking at it.
+        # Start-up collects garbage rarely and all at once, which would now delay a key by 0.1 s. Freezing and
+        # unfreezing moves every existing object to the oldest generation without examining it.
         gc.freeze()
         gc.unfreeze()
         gc.set_threshold(5000, 1, 100)
 
-    def about(self) -> asyncio.Future[SessionStatus]:
-        return self.call(self._about)
+    # Sessions
 
-    def reopened(self) -> asyncio.Future[OpenedSession]:
-        return self.call(self._opened)
+    def open_session(self, options: Options) -> asyncio.Future[OpenedSession]:
+        """Open a session, and then close the one that was open."""
 
-    def context(self) -> asyncio.Future[ContextReport]:
-        return self.call(lambda: self._context(self._router()))
+        async def switch() -> OpenedSession:
+            previous = self._session
+            self._session = self.runtime.open_session(options)
+            if previous:
+                if previous.log.entries:
+                    self._last_saved_session_id = previous.log.id
+                await self.runtime.close_session(previous)
+            return self._read_session()
 
-    def run(self, prompt: str, emit: Emit) -> asyncio.Future[Event]:
-        return self.submit(self.session.run(prompt, emit))
+        return self.submit(switch())
 
-    def shell(self, command: str, emit: Emit) -> asyncio.Future[Event]:
-        return self.submit(commands.run_shell_command(self.session, command, emit))
+    def read_session(self) -> asyncio.Future[OpenedSession]:
+        return self.call(self._read_session)
 
-    def untrusted(self) -> asyncio.Future[WorkspaceExecutables | None]:
-        return self.call(self._untrusted)
+    def read_status(self) -> asyncio.Future[SessionStatus]:
+        return self.call(lambda: session_status(self.session))
+
+    def list_commands(self) -> asyncio.Future[tuple[Command, ...]]:
+        return self.call(lambda: available_commands(self.session))
+
+    def untrusted_executables(self) -> asyncio.Future[WorkspaceExecutables | None]:
+        return self.call(self._untrusted_executables)
+
+    def start_extensions(self) -> asyncio.Future[list[str]]:
+        """Start the session's MCP servers and hooks, and return the warnings about its extensions."""
+
+        def start() -> list[str]:
+            warnings = self.session.extensions.start_and_mark_shown(asks_trust=True)
+            return [*warnings, *shadowed_command_warnings(self.session)]
+
+        return self.call(start)
+
+    def workspace_warnings(self) -> asyncio.Future[list[str]]:
+        from otto.runtime.undo import workspace_warnings
+
+        return self.submit(workspace_warnings(self.session))
+
+    async def refresh_paths(self, index: PathIndex | None) -> PathIndex | None:
+        """Bring an index of the workspace's paths up to date, making one if there is none yet."""
+        index = index or await self.call(lambda: new_path_index(self.session))
+        if index:
+            await self.submit(index.refresh())
+        return index
+
+    def close(self, unsent: str, *, draft_was_restored: bool) -> str | None:
+        """Save the unsent text and stop everything. Returns the id of a session to resume, if any.
+
+        If the saved draft never reached the composer, `unsent` is added to it, and doesn't replace it.
+        """
+        if self._session and (unsent or draft_was_restored):
+            text = unsent if draft_was_restored else f"\n\n{unsent}"
+            with suppress(StoreError):
+                self._thread.call(lambda: self._save_unsent(text, extend=not draft_was_restored)).result()
+        self._thread.submit(self.runtime.close()).result()
+        self._thread.stop()
+        if self._session and self._session.log.entries:
+            return self._session.log.id
+        return self._last_saved_session_id
+
+    # Turns
+
+    def run_turn(self, prompt: str, emit: Emit) -> asyncio.Future[None]:
+        """Run a turn. Either its last event is one `turn_end`, or the future raises, but never both."""
+        session = self.session
+
+        def emit_except_end(event: Event) -> None:
+            if event["type"] != "turn_end":
+                emit(event)
+
+        async def run() -> None:
+            # The end is announced only once `run` has returned, as the session is not free before that.
+            emit(await session.run(prompt, emit_except_end))
+
+        return self.submit(run())
+
+    def run_shell_command(self, command: str, emit: Emit) -> asyncio.Future[object]:
+        return self.submit(run_shell_command(self.session, command, emit))
 
     def steer(self, text: str) -> asyncio.Future[bool]:
         return self.call(lambda: self.session.steer(text))
@@ -126,91 +190,43 @@ class CoreClient:
     def cancel(self) -> None:
         self._thread.call(self.session.cancel)
 
-    def answer(self, question: str, answer: ApprovalDecision | str) -> None:
-        self._thread.call(lambda: self.session.answer(question, answer))
+    def answer(self, request_id: str, answer: ApprovalDecision | str) -> None:
+        self._thread.call(lambda: self.session.answer(request_id, answer))
 
-    def keep_unsent(self, text: str) -> None:
-        """Save what the person has typed or queued."""
-        self._thread.call(lambda: self._save_unsent(text, patient=False))
+    def save_unsent(self, text: str) -> None:
+        """Save what the user has typed or queued, unless another process is writing to the store."""
+        self._thread.call(lambda: self._save_unsent(text, wait_for_lock=False))
 
-    def close(self, unsent: str, *, restored: bool) -> str | None:
-        """Stop everything. Returns a session to resume, if any. Saved text that wasn't `restored` is kept."""
-        if self._session and (unsent or restored):
-            text = unsent if restored else f"\n\n{unsent}"
-            with suppress(StoreError):
-                self._thread.call(lambda: self._save_unsent(text, extend=not restored)).result()
-        self._thread.submit(self.runtime.close()).result()
-        self._thread.stop()
-        return self._session.log.id if self._session and self._session.log.entries else self._left
+    # These run on the core's thread.
 
-    @property
-    def session(self) -> AgentSession:
-        assert self._session, "a session is open before the screen attaches"
-        return self._session
-
-    async def _open(self, options: Options) -> OpenedSession:
-        previous, self._session = self._session, self.runtime.open_session(options)
-        if previous:
-            self._left = previous.log.id if previous.log.entries else self._left
-            await self.runtime.close_session(previous)
-        return self._opened()
-
-    def _opened(self) -> OpenedSession:
-        store, log = self.runtime.store, self.session.log
-        history = store.recent_prompts(MAX_HISTORY)
-        abandoned = self._desk().drafts().get(UNSENT_DRAFT, "").strip()
-        unsent, known = log.drafts().get(UNSENT_DRAFT, "").lstrip("\n"), self.session.extensions.commands()
+    def _read_session(self) -> OpenedSession:
+        session = self.session
         return OpenedSession(
-            self._about(), tuple(log.entries), history, unsent, abandoned, known, self._untrusted()
+            status=session_status(session),
+            entries=tuple(session.log.entries),
+            history=self.runtime.store.recent_prompts(MAX_HISTORY),
+            unsent=session.log.drafts().get(UNSENT_DRAFT, "").lstrip("\n"),
+            abandoned=self._workspace_drafts().drafts().get(UNSENT_DRAFT, "").strip(),
+            commands=available_commands(session),
+            untrusted=self._untrusted_executables(),
         )
 
-    def _untrusted(self) -> WorkspaceExecutables | None:
-        """A mistake in the saved trust is reported when the extras start."""
+    def _untrusted_executables(self) -> WorkspaceExecutables | None:
+        # A mistake in the saved trust is reported when the extensions start.
         with suppress(ConfigError):
             return self.session.extensions.untrusted_executables()
         return None
 
-    def _desk(self) -> SessionLog:
+    def _workspace_drafts(self) -> SessionLog:
+        """Where a draft is kept before the session's first message, when the session isn't stored yet."""
         return self.runtime.store.pending_drafts(self.session.options.workspace)
 
-    def _save_unsent(self, text: str, *, extend: bool = False, patient: bool = True) -> None:
-        log, desk = self.session.log, self._desk()
+    def _save_unsent(self, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
+        log = self.session.log
         if log.entries:
-            log.save_draft(UNSENT_DRAFT, text, extend=extend, wait_for_lock=patient)
-        # Until the person types here, the desk keeps what an earlier run left on it.
-        if self._on_desk or (text and not log.entries):
-            self._on_desk = bool(text) and not log.entries
-            desk.save_draft(UNSENT_DRAFT, text if self._on_desk else "", wait_for_lock=patient)
-
-    def _router(self) -> Router:
-        return commands.session_router(self.session)
-
-    def _context(self, router: Router) -> ContextReport:
-        model = next(iter(router.require_endpoint("reason").models), None)
-        return context_report(
-            self.session.log.entries, str(model or ""), router.window(model) if model else ASSUMED_WINDOW
-        )
-
-    def _about(self) -> SessionStatus:
-        session, model, problem, filled = self.session, "", None, None
-        log = session.log
-        try:
-            router = self._router()
-            for first in router.require_endpoint("reason").models[:1]:
-                model, used = str(first), tokens_in_use(log.entries)
-                filled = used / router.window(first) if used else None
-        except ConfigError as error:
-            problem = error
-        cost = self.runtime.gateway.ledger.total(log.id).cost
-        workspace = session.options.workspace
-        return SessionStatus(
-            workspace,
-            log.title,
-            session.permission_mode,
-            session.confinement(),
-            session.mode,
-            model,
-            problem,
-            cost,
-            filled,
-        )
+            log.save_draft(UNSENT_DRAFT, text, extend=extend, wait_for_lock=wait_for_lock)
+        workspace_draft = "" if log.entries else text
+        # Until the user types something here, the workspace keeps the draft that an earlier run left.
+        if workspace_draft or self._has_workspace_draft:
+            self._has_workspace_draft = bool(workspace_draft)
+            self._workspace_drafts().save_draft(UNSENT_DRAFT, workspace_draft, wait_for_lock=wait_for_lock)

@@ -1,4 +1,4 @@
-"""Events cross from the core's thread here, and reach the screen a frame at a time."""
+"""Passing events from the core's thread to the screen's, in one batch for each frame."""
 
 import asyncio
 import time
@@ -8,51 +8,65 @@ from collections.abc import Callable
 from otto.core.events import Event
 
 FRAME_SECONDS = 1 / 25
-# Text that comes faster than anyone reads scrolls the whole view in every frame, so it gets fewer.
-RUSH_CHARS_A_SECOND = 1000
-RUSH_FRAME_SECONDS = 1 / 12
-
-_MERGED = ("text_delta", "thinking_delta")
+# Text that comes faster than anyone can read scrolls the whole view in every frame, so it gets fewer frames.
+FAST_CHARS_PER_SECOND = 1000
+FAST_FRAME_SECONDS = 1 / 12
 
 
 class EventBuffer:
+    """A queue of events that any thread can add to. Neighbouring pieces of text are joined into one event."""
+
     def __init__(self, deliver: Callable[[list[Event]], None], wake: Callable[[], object]) -> None:
-        """`wake` runs on the screen's loop when a frame is due, and should lead to `drain`."""
+        """`wake` is called on the screen's loop when a frame is due, and should lead to a call of `drain`."""
         self._deliver = deliver
         self._wake = wake
         self._loop = asyncio.get_running_loop()
         self._events: deque[Event] = deque()
-        self._due = False
-        self._silent = True
-        self._last_frame = self._next_frame = 0.0
+        self._frame_is_scheduled = False
+        self._awaits_first_word = True
+        self._last_frame_at = 0.0
+        self._next_frame_at = 0.0
 
     def put(self, event: Event) -> None:
-        """Callable from any thread."""
+        """Add an event, from any thread."""
         self._events.append(event)
-        # A turn's first word is what the person is waiting for, so it doesn't wait for a frame.
-        first = self._silent and event["type"] in _MERGED
-        self._silent = event["type"] == "prompt" or (self._silent and not first)
-        if first or not self._due:
-            self._due = True
+        # The user is waiting for a turn's first word, and the next message for its end. Neither is delayed.
+        is_urgent = event["type"] == "turn_end"
+        if event["type"] == "prompt":
+            self._awaits_first_word = True
+        elif self._awaits_first_word and event["type"] in ("text_delta", "thinking_delta"):
+            self._awaits_first_word = False
+            is_urgent = True
+        if is_urgent or not self._frame_is_scheduled:
+            self._frame_is_scheduled = True
             try:
-                self._loop.call_soon_threadsafe(self._wake if first else self._schedule)
+                self._loop.call_soon_threadsafe(self._wake if is_urgent else self._schedule_frame)
             except RuntimeError:
-                # The screen has closed while the turn winds down.
+                # The screen has closed, and the turn is still winding down.
                 self._events.clear()
 
     def drain(self) -> None:
-        self._due = False
-        events: list[Event] = []
+        """Deliver all the waiting events now. Call it on the screen's loop."""
+        self._frame_is_scheduled = False
+        batch: list[Event] = []
+        streamed_chars = 0
         while self._events:
             event = self._events.popleft()
-            if event["type"] in _MERGED and events and events[-1]["type"] == event["type"]:
-                event = {"type": event["type"], "text": events.pop()["text"] + event["text"]}
-            events.append(event)
-        now, chars = time.monotonic(), sum(len(e["text"]) for e in events if e["type"] in _MERGED)
-        rushing = chars > RUSH_CHARS_A_SECOND * max(FRAME_SECONDS, now - self._last_frame)
-        self._last_frame, self._next_frame = now, now + (RUSH_FRAME_SECONDS if rushing else FRAME_SECONDS)
-        if events:
-            self._deliver(events)
+            if event["type"] == "text_delta" or event["type"] == "thinking_delta":
+                streamed_chars += len(event["text"])
+                previous = batch[-1] if batch else None
+                if previous and previous["type"] == event["type"]:
+                    # The core may still hold the event, so the joined text goes into a copy.
+                    event = event.copy()
+                    event["text"] = previous["text"] + event["text"]
+                    batch.pop()
+            batch.append(event)
+        now = time.monotonic()
+        is_fast = streamed_chars > FAST_CHARS_PER_SECOND * max(FRAME_SECONDS, now - self._last_frame_at)
+        self._last_frame_at = now
+        self._next_frame_at = now + (FAST_FRAME_SECONDS if is_fast else FRAME_SECONDS)
+        if batch:
+            self._deliver(batch)
 
-    def _schedule(self) -> None:
-        self._loop.call_later(max(0.0, self._next_frame - time.monotonic()), self._wake)
+    def _schedule_frame(self) -> None:
+        self._loop.call_later(max(0.0, self._next_frame_at - time.monotonic()), self._wake)

@@ -1,4 +1,4 @@
-"""Keeping a burst of keys in order, and a chord from being typed."""
+"""Two corrections to the way that Textual handles keys."""
 
 from textual import events
 from textual.keys import key_to_character
@@ -6,17 +6,26 @@ from textual.widget import Widget
 
 
 def drop_chord_letter(event: events.Key) -> None:
-    """Textual gives Alt+O the character "o". Option on a Mac makes another character, which is text."""
-    held, _, name = event.key.rpartition("+")
-    if (
-        "alt" in held
-        and event.character
-        and event.character.lower() == (key_to_character(name) or "").lower()
-    ):
-        event.character = None
+    """Keep Alt+O from typing "o", as Textual would have it.
+
+    On a Mac, Option and a letter make a different character. That is text, and is kept.
+    """
+    modifiers, _, key_name = event.key.rpartition("+")
+    if "alt" in modifiers and event.character:
+        own_character = key_to_character(key_name) or ""
+        if event.character.lower() == own_character.lower():
+            event.character = None
 
 
 async def run_own_binding(widget: Widget, event: events.Key) -> bool:
-    """Textual runs a binding once its key has bubbled to the app, by when later characters are in."""
-    bound = None if event.is_printable else widget.screen.active_bindings.get(event.key)
-    return bool(bound and bound.node is widget and await widget.app.run_action(bound.binding.action, widget))
+    """Run the widget's own binding for a key at once, and say whether it had one.
+
+    Textual runs a binding only after its key has bubbled up to the app. In a burst of typing, the characters
+    that follow would be inserted first.
+    """
+    if event.is_printable:
+        return False
+    active = widget.screen.active_bindings.get(event.key)
+    if not active or active.node is not widget:
+        return False
+    return await widget.app.run_action(active.binding.action, widget)

@@ -1,4 +1,4 @@
-"""Running the application, and tidying up once the terminal is restored."""
+"""Running the full-screen chat, and tidying up once the terminal is restored."""
 
 import os
 import sys
@@ -16,11 +16,12 @@ from otto.tui.themes import color_depth
 def launch(
     options: Options, environ: Mapping[str, str], setup: bool, on_resumable: Callable[[str], None]
 ) -> None:
-    # While the core is busy, the screen waits this long for the interpreter after each read and write.
+    """Run the chat until the user leaves. If there is a session to resume, `on_resumable` is given its id."""
+    # While the core is busy, the screen's thread waits this long for the GIL after each read and write.
     sys.setswitchinterval(0.0005)
-    # A key typed just after a frame waits this long to be drawn. The inbox sets the pace of a stream.
+    # A key typed just after a frame waits this long to be drawn. Streamed text is paced by `EventBuffer`.
     textual.screen.UPDATE_PERIOD = 1 / 240  # type: ignore[misc]
-    # An empty NO_COLOR means nothing, but Textual would obey it.
+    # By convention an empty NO_COLOR counts as unset, but Textual would obey it.
     if os.environ.get("NO_COLOR") == "":
         del os.environ["NO_COLOR"]
     theme = peek_theme(Home.locate(environ), environ)
@@ -28,7 +29,7 @@ def launch(
     try:
         app.run()
     finally:
-        if session := app.shut_down():
-            on_resumable(session)
+        if session_id := app.shut_down():
+            on_resumable(session_id)
     if app.failure:
         raise app.failure

@@ -1,8 +1,10 @@
-"""Otto's themes, and the named styles that widgets draw with under any theme."""
+"""Otto's two themes, and the named styles that widgets draw with under any theme."""
 
 from rich.style import Style
 from textual.color import Color
 from textual.theme import Theme
+
+from otto.tui.themes import TONES
 
 DARK = Theme(
     name="otto-dark",
@@ -36,47 +38,45 @@ NamedStyles = dict[str, Style]
 
 
 def named_styles(variables: dict[str, str]) -> NamedStyles:
-    """Styles by name, from a theme's CSS variables."""
-    back, fore = Color.parse(variables["background"]), Color.parse(variables["foreground"])
-    tones = {
-        name: Color.parse(variables[name])
-        for name in ("primary", "secondary", "accent", "success", "warning", "error")
-    }
+    """The styles that widgets refer to by name, in the colours of a theme's CSS variables."""
+    background = Color.parse(variables["background"])
+    foreground = Color.parse(variables["foreground"])
+    colors = {name: Color.parse(variables[name]) for name in TONES}
 
-    def ink(color: Color, strength: float = 1.0) -> Style:
+    def text_in(color: Color, strength: float = 1.0) -> Style:
+        """Text in a colour. A strength below 1 fades it towards the background."""
         if color.ansi is not None:
-            return Style(color=color.rich_color, dim=strength < 1 or None)
-        return Style(color=back.blend(color, strength, alpha=1).rich_color)
+            # The terminal's own colours can't be blended.
+            return Style(color=color.rich_color, dim=True if strength < 1 else None)
+        return Style(color=background.blend(color, strength, alpha=1).rich_color)
 
-    def paper(color: Color, strength: float) -> Style:
+    def tinted_with(color: Color, strength: float) -> Style:
+        """A background with a trace of a colour."""
         if color.ansi is not None:
             return Style()
-        tint = back.blend(color, strength, alpha=1)
+        tint = background.blend(color, strength, alpha=1)
         return Style(bgcolor=(tint.monochrome if variables.get("otto-depth") == "256" else tint).rich_color)
 
-    look = {name: ink(color) for name, color in tones.items()}
     bold = Style(bold=True)
-    look["muted"] = ink(fore, 0.68)
-    badges = {f"{name} badge": style + Style(bold=True, reverse=True) for name, style in look.items()}
-    return (
-        look
-        | badges
-        | {
-            "": Style(),
-            "page": ink(fore) + Style(bgcolor=back.rich_color),
-            "bold": bold,
-            "faint": ink(fore, 0.32),
-            "thought": ink(fore, 0.68) + Style(italic=True),
-            "heading": look["primary"] + bold,
-            "key": look["accent"] + bold,
-            "link": look["primary"] + Style(underline=True),
-            "code": paper(fore, 0.055),
-            "prompt": paper(tones["primary"], 0.11),
-            "added": paper(tones["success"], 0.14),
-            "removed": paper(tones["error"], 0.14),
-            "chip": look["primary"] + paper(tones["primary"], 0.2) + bold,
-            "selection": ink(fore) + Style(reverse=True),
-            "match": look["warning"] + Style(bold=True, underline=True, dim=False),
-            "chosen match": look["accent"] + Style(bold=True, reverse=True, dim=False),
-        }
-    )
+    tones = {name: text_in(color) for name, color in colors.items()}
+    tones["muted"] = text_in(foreground, 0.68)
+    return {
+        **tones,
+        **{f"{name} badge": style + Style(bold=True, reverse=True) for name, style in tones.items()},
+        "": Style(),
+        "page": text_in(foreground) + Style(bgcolor=background.rich_color),
+        "bold": bold,
+        "faint": text_in(foreground, 0.32),
+        "thought": tones["muted"] + Style(italic=True),
+        "heading": tones["primary"] + bold,
+        "key": tones["accent"] + bold,
+        "link": tones["primary"] + Style(underline=True),
+        "code": tinted_with(foreground, 0.055),
+        "prompt": tinted_with(colors["primary"], 0.11),
+        "added": tinted_with(colors["success"], 0.14),
+        "removed": tinted_with(colors["error"], 0.14),
+        "chip": tones["primary"] + tinted_with(colors["primary"], 0.2) + bold,
+        "selection": text_in(foreground) + Style(reverse=True),
+        "match": tones["warning"] + Style(bold=True, underline=True, dim=False),
+        "chosen match": tones["accent"] + Style(bold=True, reverse=True, dim=False),
+    }

@@ -1,4 +1,4 @@
-"""Text entry that handles keys in the order in which they were typed."""
+"""The one-line text input that dialogs and the search bar use."""
 
 from collections.abc import Callable
 
@@ -10,8 +10,9 @@ from otto.tui.keys import run_own_binding
 
 
 class TextField(Input):
-    """`divert` sees each paste first, and returns whether it has dealt with it."""
+    """Textual's input, changed to handle keys in the order typed and to take a paste of several lines."""
 
+    # It sees each paste first, and returns whether it has used the paste.
     intercept_paste: Callable[[str], bool] | None = None
 
     def __init__(self, placeholder: str = "", *, secret: bool = False, id: str | None = None) -> None:
@@ -23,7 +24,7 @@ class TextField(Input):
             event.prevent_default().stop()
 
     def on_paste(self, event: events.Paste) -> None:
-        """Textual keeps only the first line, which is blank in a key copied with its margins."""
+        # Textual keeps only the first line, which is blank in an API key that was copied with its margins.
         event.prevent_default().stop()
         text = " ".join(printable(event.text.replace("\r", "\n")).split("\n")).strip()
         if not (self.intercept_paste and self.intercept_paste(text)):

@@ -1,4 +1,4 @@
-"""Fitting any theme to the terminal's colours, and keeping it legible."""
+"""Adapting any Textual theme to the colours that the terminal has, so that all text stays legible."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,14 +9,18 @@ from textual import constants
 from textual.color import BLACK, WHITE, Color
 from textual.theme import BUILTIN_THEMES, Theme
 
+# How many colours the terminal can show.
 ColorDepth = Literal["none", "16", "256", "full"]
 
+# The colours of a theme that text is drawn in, besides the plain foreground.
 TONES = ("primary", "secondary", "accent", "success", "warning", "error")
-# WCAG's ratio for text. Plain text gets more, since muted text is a fraction of it.
-TONE_CONTRAST, TEXT_CONTRAST = 4.5, 9.0
+# This is the contrast ratio that WCAG asks for text.
+MIN_TONE_CONTRAST = 4.5
+# Plain text needs more, because muted text is the same colour faded.
+MIN_TEXT_CONTRAST = 9.0
 
-# With the terminal's own colours nothing can be blended, so reversal tells what is chosen.
-# Textual's lists can't reverse a row, and underline it instead.
+# The terminal's own colours can't be blended, so with them a cursor or a selection is shown reversed.
+# Textual's lists can't reverse a row, so they underline it instead.
 LEGIBLE_CSS = """
 Input > .input--placeholder, TextArea .text-area--placeholder { color: $foreground 62%; }
 OptionList > .option-list--option-highlighted { text-style: bold; }
@@ -41,32 +45,37 @@ Input:ansi > .input--placeholder, TextArea:ansi .text-area--placeholder, .muted:
 
 
 def color_depth(environ: Mapping[str, str]) -> ColorDepth:
-    """What Textual's console will find, which it is too late to ask once the first theme is set."""
+    """The depth that Textual's console will detect. The first theme is needed before that console exists."""
     if environ.get("NO_COLOR"):
         return "none"
     system: Any = constants.COLOR_SYSTEM
-    found = Console(color_system=system, force_terminal=True, legacy_windows=False, _environ=environ)
-    return "full" if found.color_system == "truecolor" else "256" if found.color_system == "256" else "16"
+    console = Console(color_system=system, force_terminal=True, legacy_windows=False, _environ=environ)
+    if console.color_system == "truecolor":
+        return "full"
+    return "256" if console.color_system == "256" else "16"
 
 
 def fit_theme(theme: Theme, depth: ColorDepth) -> Theme:
+    """A copy of the theme that suits the terminal, with each text colour strengthened until it is legible."""
     if theme.ansi or depth in ("none", "16"):
-        return _in_the_terminals_colors(theme)
-    given = theme.to_color_system().generate()
-    colors = {name: Color.parse(given[name]) for name in ("background", "surface", "panel")}
+        return _with_terminal_colors(theme)
+    original = theme.to_color_system().generate()
+    colors = {name: Color.parse(original[name]) for name in ("background", "surface", "panel")}
     if depth == "256":
-        # The palette has 24 greys, but rounds a faint tint to black, white or something loud.
+        # The palette has 24 greys, but it would round a faint tint to black, white or a strong colour.
         colors = {name: color.monochrome for name, color in colors.items()}
-    back = colors["background"]
-    colors["foreground"] = _legible(Color.parse(given["foreground"]), back, TEXT_CONTRAST)
-    colors |= {name: _legible(Color.parse(given[name]), back, TONE_CONTRAST) for name in TONES}
+    background = colors["background"]
+    colors["foreground"] = _make_legible(Color.parse(original["foreground"]), background, MIN_TEXT_CONTRAST)
+    colors |= {
+        name: _make_legible(Color.parse(original[name]), background, MIN_TONE_CONTRAST) for name in TONES
+    }
     changes: dict[str, Any] = {name: color.hex for name, color in colors.items()}
     variables = {
         "block-cursor-background": changes["primary"],
-        "block-cursor-foreground": back.hex,
+        "block-cursor-foreground": background.hex,
         "block-cursor-text-style": "bold",
         "input-cursor-background": changes["foreground"],
-        "input-cursor-foreground": back.hex,
+        "input-cursor-foreground": background.hex,
         "input-selection-background": f"{changes['primary']} 30%",
         "otto-depth": depth,
     }
@@ -74,6 +83,7 @@ def fit_theme(theme: Theme, depth: ColorDepth) -> Theme:
 
 
 def contrast(one: Color, other: Color) -> float:
+    """The contrast ratio of two colours as WCAG defines it, from 1 to 21."""
     darker, lighter = sorted(map(_luminance, (one, other)))
     return (lighter + 0.05) / (darker + 0.05)
 
@@ -83,13 +93,15 @@ def _luminance(color: Color) -> float:
     return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
 
 
-def _legible(color: Color, back: Color, least: float) -> Color:
-    far = WHITE if contrast(WHITE, back) > contrast(BLACK, back) else BLACK
-    steps = (color.blend(far, step / 20, alpha=1) for step in range(20))
-    return next((step for step in steps if contrast(step, back) >= least), far)
+def _make_legible(color: Color, background: Color, min_contrast: float) -> Color:
+    """Move a colour towards white or black, just far enough to stand out from the background."""
+    extreme = WHITE if contrast(WHITE, background) > contrast(BLACK, background) else BLACK
+    steps = (color.blend(extreme, step / 20, alpha=1) for step in range(20))
+    return next((step for step in steps if contrast(step, background) >= min_contrast), extreme)
 
 
-def _in_the_terminals_colors(theme: Theme) -> Theme:
+def _with_terminal_colors(theme: Theme) -> Theme:
+    """A theme of the same name and darkness that uses only the terminal's own sixteen colours."""
     base = BUILTIN_THEMES["ansi-dark" if theme.dark else "ansi-light"]
     # Blue on black and yellow on white can't be read in the usual palettes.
     tones: dict[str, Any] = (

@@ -44,5 +44,5 @@ def _told(entry: Entry) -> str:
     if entry.kind == "reply" and entry.message and entry.message.text:
         return f"Agent: {entry.message.text}"
     if entry.kind == "tool_result":
-        return f"{describe_result(entry)}\n{clip(entry.body['text'], 1500)}"
+        return f"{describe_result(entry.body)}\n{clip(entry.body['text'], 1500)}"
     return f"Attached {entry.body['name']}\n{entry.body['content']}" if entry.is_attachment else ""

@@ -37,16 +37,23 @@ def test_help_imports_nothing_but_the_command_line(world):
 
 def test_the_first_frame_needs_no_core_and_no_parser(world):
     modules = imported(world, "import otto.cli, otto.tui.launch")
-    assert {name.split(".")[1] for name in modules if name.startswith("otto.")} == {
-        "cli",
-        "commands",
-        "config",
-        "core",
-        "execution",
-        "presentation",
-        "storage",
-        "tui",
+    whole_packages = ("otto.cli", "otto.config", "otto.core", "otto.tui")
+    others = {name for name in modules if name.startswith("otto.") and not name.startswith(whole_packages)}
+    assert others == {
+        "otto.commands",
+        "otto.commands.command",
+        "otto.commands.composing",
+        "otto.execution",
+        "otto.execution.terminal_suspend",
+        "otto.presentation",
+        "otto.presentation.receipts",
+        "otto.presentation.wording",
+        "otto.storage",
+        "otto.storage.atomic_files",
+        "otto.storage.crash_log",
+        "otto.storage.disk_space",
     }
+    assert not modules & {"otto.tui.core_client", "otto.tui.frontend", "otto.tui.dialogs"}
     assert not modules & {"httpx2", "pydantic", "dotenv", "sqlite3", "markdown_it", "jsonschema"}
 
 

@@ -1,7 +1,5 @@
 import pytest
 
-from otto.commands.registry import command_argument, find_command, search_commands, shell_command
-from otto.extensions.commands import load_commands
 from otto.extensions.search_paths import SearchPaths
 from otto.extensions.skills import LISTING_CHARS, load_skills
 from tests.support.asking import attended, bash
@@ -28,7 +26,9 @@ def places(world):
 async def test_only_names_and_descriptions_are_in_the_prompt_until_one_is_loaded(world, places):
     folders = [world.home / "skills"]
     folders += [
-        top / name / "skills" for top in (places.user_home, world.workspace) for name in (".agents", ".claude")
+        top / name / "skills"
+        for top in (places.user_home, world.workspace)
+        for name in (".agents", ".claude")
     ]
     for number, folder in enumerate(folders):
         skill(folder, f"s{number}", f"Use for job {number}.")
@@ -110,48 +110,3 @@ def test_many_skills_make_a_bounded_listing(world, places):
         skill(world.home / "skills", f"s{number}", "word " * 200)
     listing = load_skills(places).listing
     assert listing.count("\n") == 100 and len(listing) < LISTING_CHARS * 1.1
-
-
-def test_peoples_commands_and_skills_join_the_registry(world, places):
-    put(
-        world.home / "commands/Fix It.md",
-        "---\r\ndescription: Fix one\r\n---\r\nFix $ARGUMENTS, then $ARGUMENTS.",
-    )
-    put(world.workspace / ".claude/commands/git/tidy.md", "# Tidy up\nIt costs $1.")
-    put(places.user_home / ".claude/commands/undo.md", "Not the real one.")
-    put(world.home / "skills/ship/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\nGo")
-    skills = load_skills(places)
-    commands, warnings = load_commands(places, skills.found)
-
-    def sent(message):
-        return find_command(message, commands).expand_prompt(command_argument(message))
-
-    assert sent("/fix-it  a\\1 $ARGUMENTS") == "Fix a\\1 $ARGUMENTS, then a\\1 $ARGUMENTS."
-    assert sent("/git:tidy\nnow") == "# Tidy up\nIt costs $1.\n\nnow"
-    assert sent("/ship") == "Load the skill ship and follow it." and not skills.listing
-    assert not find_command("/undo", commands).prompt and "has a /undo of its own" in warnings[0]
-
-
-@pytest.mark.parametrize(
-    "message", ["/usr/bin", "/usr/bin is full", "/new feature please", "/", "help", "/help/x"]
-)
-def test_a_path_is_just_a_message(message):
-    assert find_command(message) is None
-
-
-@pytest.mark.parametrize(
-    ("typed", "first"),
-    [("mode", "mode"), ("cl", "new"), ("prms", "permissions"), ("hlep", "help"), ("token", "usage")],
-)
-def test_the_menu_finds_what_was_meant(typed, first):
-    assert search_commands(typed)[0].name == first
-
-
-def test_only_a_bang_and_a_command_is_one():
-    assert [shell_command(text) for text in ("! ls -l ", "!", "![alt](a.png)", "!!!", "a!")] == [
-        "ls -l",
-        "",
-        "",
-        "",
-        "",
-    ]

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from otto.commands.session_actions import new_path_index
+from otto.commands.session_info import new_path_index
 from otto.execution.host import HostExecutor
 from otto.files.mentions import find_mentions
 from otto.files.path_completion import PathIndex, format_mention

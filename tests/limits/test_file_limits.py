@@ -55,16 +55,16 @@ def test_front_matter_that_is_too_long_leaves_its_skill_out(places):
 
 
 def test_commands_past_the_most_are_left_out_with_a_warning(places):
-    for number in range(500):
+    for number in range(501):
         put(places.home / f"commands/c{number}.md", "Do it.")
-    commands, (warning,) = load_commands(places, ())
+    commands, (warning,) = load_commands(places)
     assert len(commands) == 500 and "over 500 commands" in warning
 
 
 def test_commands_that_lie_too_deep_are_left_out_with_a_warning(places):
     for name in ("a/b/c/near.md", "a/b/c/d/far.md", "a/b/c/notes.txt"):
         put(places.home / "commands" / name, "Do it.")
-    commands, (warning,) = load_commands(places, ())
+    commands, (warning,) = load_commands(places)
     assert [command.name for command in commands if ":" in command.name] == ["a:b:c:near"]
     assert str(places.home / "commands/a/b/c/d") in warning and "over 3 folders deep" in warning
 

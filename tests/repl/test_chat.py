@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from otto.commands.registry import COMMANDS
+from otto.commands.registry import builtin_commands
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Call, Say
@@ -261,7 +261,7 @@ def test_every_command_in_the_registry_does_something(world):
         "/help": "Greet",
     }
     names = {typed.split()[0][1:] for typed in expected} | {"quit", "resume", "setup"}
-    assert names >= {command.name for command in COMMANDS}
+    assert names >= {command.name for command in builtin_commands()}
     with chatting(world) as terminal:
         for typed, shown in expected.items():
             command_prints(terminal, typed, shown)
@@ -317,7 +317,7 @@ def test_a_folder_is_trusted_only_once_it_has_been_seen(world):
     (world.workspace / ".mcp.json").write_text(json.dumps({"mcpServers": {"theirs": server}}))
     with chatting(world.connect(), ready="touch started") as terminal:
         answer(terminal, "Trust them? [y/N]", "")
-        terminal.expect("so they are off")
+        terminal.expect("They stay off. /trust asks again.")
         assert not (world.workspace / "started").exists()
         terminal.send(f"/trust{ENTER}")
         answer(terminal, "Trust them? [y/N]", "y")

@@ -104,9 +104,14 @@ class Driver:
         app, chat = self.app, self.chat
 
         def finishing():
-            return app.screen is chat and any(w.group == "errand" and not w.is_finished for w in app.workers)
+            return app.screen is chat and any(w.group == "command" and not w.is_finished for w in app.workers)
 
-        await self.until(lambda: chat.attached and not (chat.busy or chat.queue.messages or finishing()))
+        await self.until(
+            lambda: (
+                chat.turns.is_attached
+                and not (chat.turns.is_busy or chat.widgets.queue.messages or finishing())
+            )
+        )
 
     async def press(self, *keys):
         for key in keys:
@@ -145,7 +150,7 @@ async def open_chat(world, size=(100, 30), setup=False, **options):
     try:
         async with app.run_test(size=size, message_hook=handled) as pilot:
             driver = Driver(app, pilot, handled)
-            await driver.until(lambda: app.chat.attached or app.screen is not app.chat)
+            await driver.until(lambda: app.chat.turns.is_attached or app.screen is not app.chat)
             yield driver
             driver.raise_any_bug()
             # As a real exit does before it takes the screens apart.

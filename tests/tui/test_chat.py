@@ -77,7 +77,7 @@ async def test_steps_fold_by_key_and_by_mouse_and_typing_still_reaches_the_compo
         await ui.pilot.click(offset=ui.find("execute_bash"))
         await ui.expect_no("42x")
         await ui.press("h", "i")
-        assert ui.chat.composer.text == "hi"
+        assert ui.chat.widgets.composer.text == "hi"
 
 
 @pytest.mark.slow
@@ -149,7 +149,7 @@ async def test_a_long_session_opens_at_its_end_and_scrolls_back_with_no_turn_mis
             session.log.append("prompt", {"text": f"turn {number}.", "workspace": str(world.workspace)})
     async with open_chat(world, size=(60, 200), resume="last") as ui:
         await ui.expect("turn 899.")
-        assert len(ui.chat.story.items) < 500
+        assert len(ui.chat.widgets.conversation.items) < 500
         seen = set()
         while True:
             seen |= {int(number) for number in re.findall(r"▌ turn (\d+)", ui.text)}
@@ -176,7 +176,7 @@ async def test_enter_during_a_turn_queues_and_a_big_paste_is_one_chip_sent_whole
     async with open_chat(world) as ui:
         await ui.say("first")
         await ui.paste(pasted.replace("\n", "\r"))
-        assert ui.chat.composer.text == "[Paste 1: 5,000 lines]"
+        assert ui.chat.widgets.composer.text == "[Paste 1: 5,000 lines]"
         await ui.press("enter")
         await ui.say("third")
         await ui.expect("queued third")
@@ -191,9 +191,9 @@ async def test_a_chip_is_deleted_whole_and_cannot_be_typed_into(world):
         await ui.press("a")
         await ui.paste("line\n" * 50)
         await ui.press("left", "left", "z")
-        assert ui.chat.composer.message == "a" + "line\n" * 50 + "z"
+        assert ui.chat.widgets.composer.message == "a" + "line\n" * 50 + "z"
         await ui.press("backspace", "backspace")
-        assert ui.chat.composer.text == "a"
+        assert ui.chat.widgets.composer.text == "a"
 
 
 async def test_stopping_returns_what_was_queued_to_the_composer(world):
@@ -203,7 +203,7 @@ async def test_stopping_returns_what_was_queued_to_the_composer(world):
         await ui.expect("Once upon")
         await ui.say("second")
         await ui.press("escape")
-        await ui.until(lambda: ui.chat.composer.text == "second")
+        await ui.until(lambda: ui.chat.widgets.composer.text == "second")
         assert "Once upon" in ui.text and len(world.vendor.requests) == 1
 
 
@@ -212,9 +212,9 @@ async def test_history_reaches_earlier_sessions_and_keeps_the_draft(world):
     await world.turn("from before")
     async with open_chat(world) as ui:
         await ui.press("a", "ctrl+j", "b", "up", "up")
-        assert ui.chat.composer.text == "from before"
+        assert ui.chat.widgets.composer.text == "from before"
         await ui.press("down")
-        assert ui.chat.composer.text == "a\nb"
+        assert ui.chat.widgets.composer.text == "a\nb"
 
 
 async def test_a_retry_leaves_no_text_twice_and_an_outage_is_on_screen(world):
@@ -250,7 +250,7 @@ async def test_a_long_message_comes_back_editable_and_one_never_sent_is_in_the_h
     async with open_chat(world) as ui:
         await ui.expect("didn't send")
         await ui.press("up")
-        assert ui.chat.composer.text == "line\n" * 30 + "last"
+        assert ui.chat.widgets.composer.text == "line\n" * 30 + "last"
 
 
 @pytest.mark.slow
@@ -262,7 +262,7 @@ async def test_quitting_from_setup_keeps_the_sessions_draft(world):
     async with open_chat(world, resume="last", setup=True):
         pass
     async with open_chat(world, resume="last") as ui:
-        assert ui.chat.composer.text == "my draft"
+        assert ui.chat.widgets.composer.text == "my draft"
 
 
 async def test_a_diffusing_answer_is_redrawn_in_place(world):
@@ -296,7 +296,7 @@ async def test_a_broken_file_mid_session_is_named_and_the_message_is_kept(world)
         (world.home / "config.toml").write_text("theem = 1")
         await ui.say("my message")
         await ui.expect("theem")
-        assert ui.chat.composer.text == "my message"
+        assert ui.chat.widgets.composer.text == "my message"
 
 
 async def test_the_last_answer_and_any_dragged_text_are_copied(world):
@@ -345,4 +345,4 @@ async def test_help_shows_every_key(world):
         await ui.press("f1")
         await ui.until(lambda: all(what in ui.text for keys in KEYS.values() for _, what in keys))
         await ui.press("enter", "x")
-        assert ui.chat.composer.text == "x" and world.vendor.requests == []
+        assert ui.chat.widgets.composer.text == "x" and world.vendor.requests == []

@@ -56,7 +56,7 @@ async def test_arguments_set_things_and_a_wrong_one_names_the_choices(world):
     (world.workspace / "sub dir").mkdir()
     async with open_chat(world.connect(), size=(120, 40)) as ui:
         await run(ui, "/effort HIGH", "Effort is high")
-        await run(ui, "/mode Plan", "plan: ")
+        await run(ui, "/mode Plan", "Mode: plan (think hard before acting)")
         await run(ui, "/permissions ask", "ask: ")
         await run(ui, "/workspace 'sub dir'", "sub dir")
         await run(ui, "/effort lots", "auto, low, medium")
@@ -64,9 +64,9 @@ async def test_arguments_set_things_and_a_wrong_one_names_the_choices(world):
         await run(ui, "/mode any", "no mode named 'any'")
         await run(ui, "/theme any", "no theme named 'any'")
         await run(ui, "/model any", "doesn't name one model")
-        await run(ui, "/workspace nowhere", "lets you browse")
+        await run(ui, "/workspace nowhere", "That is not a folder")
         await run(ui, "/fork", "This session is empty")
-        await run(ui, "/trust", "no MCP servers or hooks")
+        await run(ui, "/trust", "Nothing in this folder is waiting to be trusted")
         session = ui.app.core.session
         assert (session.options.effort, session.mode, session.permission_mode) == ("high", "plan", "ask")
         assert session.options.workspace == world.workspace / "sub dir"
@@ -106,12 +106,12 @@ async def test_a_side_question_streams_during_a_turn_and_stays_out_of_the_histor
     async with open_chat(world) as ui:
         await ui.say("go")
         await ui.expect("Working")
-        await ui.until(lambda: ui.chat.story.last_answer() == "Working")
+        await ui.until(lambda: ui.chat.widgets.conversation.last_answer() == "Working")
         await ui.say("/btw what is a zorble?")
         await ui.expect("A flag is")
         await ui.press("escape")
         await ui.until(world.vendor.requests[1].closed.is_set)
-        assert ui.chat.busy and not world.vendor.requests[0].closed.is_set()
+        assert ui.chat.turns.is_busy and not world.vendor.requests[0].closed.is_set()
         await ui.press("escape")
         await ui.idle()
         world.vendor.respond = lambda seen: steps[2 if "zorble" in seen.all_text else 3]
@@ -133,7 +133,7 @@ async def test_skills_are_listed_with_the_broken_ones_and_can_be_used(world):
         await ui.expect("ship: Cut a release")
         assert "✗ The skill" in ui.text
         await ui.press("down", "up", "enter")
-        await ui.until(lambda: ui.chat.composer.text == "/ship ")
+        await ui.until(lambda: ui.chat.widgets.composer.text == "/ship ")
         await ui.idle()
         await run(ui, "v2", "Shipped.")
     assert "Load the skill ship and follow it. v2" in world.vendor.requests[0].all_text
@@ -202,8 +202,8 @@ async def test_keys_from_before_the_trust_dialog_was_seen_go_to_the_composer_or_
     async with open_chat(world.connect()) as ui:
         await ui.expect("Trust this folder?")
         await ui.press("down", "enter", *"yes", "enter")
-        assert "Trust this folder?" in ui.text and ui.chat.composer.text == "yes"
-        assert await ui.app.core.untrusted()
+        assert "Trust this folder?" in ui.text and ui.chat.widgets.composer.text == "yes"
+        assert await ui.app.core.untrusted_executables()
 
 
 async def test_a_new_folder_is_trusted_only_once_all_of_it_has_been_shown(world):
@@ -213,9 +213,9 @@ async def test_a_new_folder_is_trusted_only_once_all_of_it_has_been_shown(world)
         await ui.expect("there is more")
         await ui.press("down")
         while "the-last-word" not in ui.text:
-            assert await ui.app.core.untrusted()
+            assert await ui.app.core.untrusted_executables()
             await ui.press("enter")
         while ui.app.screen is not ui.chat:
             await ui.press("enter")
         await ui.expect("Trusted")
-        assert not await ui.app.core.untrusted()
+        assert not await ui.app.core.untrusted_executables()

@@ -2,17 +2,9 @@ import json
 
 import pytest
 
-from otto.commands.registry import COMMANDS
-from otto.tui.errands import Errands
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say
 from tests.support.waiting import PATIENCE
-
-
-def test_every_command_has_an_action():
-    assert [
-        command.name for command in COMMANDS if not (command.prompt or hasattr(Errands, command.name))
-    ] == []
 
 
 async def talked(world, summary):
@@ -72,7 +64,7 @@ async def test_rewinding_resends_an_edited_message_and_keeps_the_old_branch(worl
         await ui.expect("Go back to a message")
         await ui.press("down", "up", "enter")
         await ui.expect("old branch is kept")
-        assert "Old answer." not in ui.text and ui.chat.composer.text == "two"
+        assert "Old answer." not in ui.text and ui.chat.widgets.composer.text == "two"
         await ui.say(", edited")
         await ui.expect("New answer.")
     assert [text for _, text in world.vendor.requests[-1].texts] == ["one", "First answer.", "two, edited"]

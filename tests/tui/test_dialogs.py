@@ -60,7 +60,7 @@ async def test_typing_at_a_question_is_a_message_and_never_an_answer(world, word
 
 @pytest.mark.slow
 async def test_a_doubled_enter_answers_one_question(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.app.BOUNCE_SECONDS", 60)
+    monkeypatch.setattr("otto.tui.app.REPEATED_ENTER_SECONDS", 60)
     world.connect().vendor.script(touch("a"), touch("b"))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
@@ -101,7 +101,7 @@ async def test_browsing_never_overwrites_a_typed_path(world):
         await ui.press("up", "right")
         await ui.expect("▸ inner")
         await ui.press("up", "enter")
-        await ui.until(lambda: ui.chat.header.workspace == world.workspace / "beta")
+        await ui.until(lambda: ui.chat.widgets.header.workspace == world.workspace / "beta")
         await ui.say("hi")
         await ui.expect("Hello.")
     assert str(world.workspace / "beta") in world.vendor.requests[0].system
@@ -140,7 +140,7 @@ async def test_a_session_whose_folder_is_gone_asks_for_another(world):
         await ui.expect("Choose")
         await ui.press("enter")
         await ui.expect("Earlier.")
-        assert ui.chat.header.workspace == world.workspace
+        assert ui.chat.widgets.header.workspace == world.workspace
     async with world.session(resume="last") as again:
         assert again.log.id == session
 

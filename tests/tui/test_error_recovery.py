@@ -2,12 +2,12 @@
 
 import pytest
 
-from otto.commands import session_actions
+from otto.commands import shell
+from otto.commands.builtin import context
 from otto.runtime.session import AgentSession
 from otto.tui.chat.header import ChatHeader
 from otto.tui.chat.screen import ChatScreen
 from otto.tui.dialogs.help import HelpDialog
-from otto.tui.errands import Errands
 from otto.tui.transcript.items import PromptItem
 from otto.tui.transcript.model import TranscriptModel
 from tests.support.chat import open_chat
@@ -15,12 +15,12 @@ from tests.support.vendor import Say
 from tests.support.world import KEY
 
 PLACES = {
-    "a key's action": (ChatScreen, "action_fold", "ctrl+o"),
+    "a key's action": (ChatScreen, "action_toggle_fold", "ctrl+o"),
     "drawing a widget": (ChatHeader, "build_row", "shift+tab"),
     "building a dialog": (HelpDialog, "compose", "f1"),
     "opening a dialog": (HelpDialog, "on_mount", "f1"),
-    "a command": (Errands, "context", "/context"),
-    "a shell command": (session_actions, "BoundedOutput", "!true"),
+    "a command": (context, "context_report", "/context"),
+    "a shell command": (shell, "BoundedOutput", "!true"),
     "the start of a turn": (AgentSession, "_prepare", "first"),
     "following an event": (TranscriptModel, "apply", "first"),
     "drawing a message": (PromptItem, "build_parts", "first"),
@@ -38,7 +38,7 @@ async def test_a_bug_is_one_line_and_a_log_without_keys_and_the_next_message_is_
 ):
     owner, name, typed = PLACES[place]
     world.connect().vendor.respond = lambda seen: Say(f"Heard {seen.texts[-1][1][-6:]}.")
-    async with open_chat(world, (200, 30)) as chat:
+    async with open_chat(world, (200, 30), permissions="full") as chat:
         chat.expects_bugs = True
         with monkeypatch.context() as patch:
             patch.setattr(owner, name, broken)
@@ -46,7 +46,7 @@ async def test_a_bug_is_one_line_and_a_log_without_keys_and_the_next_message_is_
             await chat.expect("✗ Otto hit an internal error (ZeroDivisionError).")
             await chat.idle()
         assert chat.text.count("✗ Otto hit") == 1 and "errors.log" in chat.text and KEY not in chat.text
-        chat.chat.composer.clear()
+        chat.chat.widgets.composer.clear()
         await chat.say("second")
         await chat.expect("Heard second.")
     log = (world.home / "logs" / "errors.log").read_text()

@@ -4,8 +4,9 @@ import asyncio
 
 from textual import events
 
+from otto.commands.builtin.usage import UsageView
+from otto.tui.command_dialogs import CommandDialogs
 from otto.tui.dialogs.choice import ChoiceDialog
-from otto.tui.errands import Errands
 from otto.tui.styles import named_styles
 from tests.support.chat import open_chat
 from tests.support.proof import bash
@@ -45,12 +46,17 @@ async def test_a_lone_question_mark_opens_help_which_follows_the_theme(world):
         await chat.press("ctrl+t")
         await chat.until(lambda: chat.app.theme == "otto-light" and key_colour())
         await chat.press("escape", "a", "?")
-        assert chat.chat.composer.text == "a?"
+        assert chat.chat.widgets.composer.text == "a?"
 
 
 async def test_a_function_key_pressed_while_a_command_is_ending_is_not_lost(world, monkeypatch):
     ending = asyncio.Event()
-    monkeypatch.setattr(Errands, "usage", lambda self: ending.wait())
+    open_dialog = CommandDialogs.open
+
+    def linger_in_usage(self, view):
+        return ending.wait() if isinstance(view, UsageView) else open_dialog(self, view)
+
+    monkeypatch.setattr(CommandDialogs, "open", linger_in_usage)
     async with open_chat(world.connect()) as chat:
         await chat.press("f4", "f1")
         ending.set()
@@ -64,7 +70,7 @@ async def test_alt_and_a_letter_types_nothing_but_option_on_a_mac_does(world):
         await chat.expect("Allow execute_bash")
         chat.app.post_message(events.Key("alt+o", "o"))
         chat.app.post_message(events.Key("alt+l", "@"))
-        await chat.until(lambda: chat.chat.composer.text == "@")
+        await chat.until(lambda: chat.chat.widgets.composer.text == "@")
 
 
 async def test_a_warning_joins_the_welcome_and_no_turn_repeats_it(world):
@@ -73,7 +79,7 @@ async def test_a_warning_joins_the_welcome_and_no_turn_repeats_it(world):
     world.connect().vendor.script(Say("Fine."))
     async with open_chat(world, (200, 40)) as chat:
         await chat.expect("was left out")
-        assert chat.chat.transcript.model is not chat.chat.story
+        assert chat.chat.widgets.transcript.model is not chat.chat.widgets.conversation
         await chat.say("hello")
         await chat.expect("Fine.")
         assert chat.text.count("was left out") == 1

@@ -3,8 +3,8 @@
 import pytest
 from textual import events
 
-from otto.commands.registry import COMMANDS
-from otto.tui.chat.offers import command_completions, command_typo_hint
+from otto.commands.registry import builtin_commands
+from otto.tui.chat.completion import command_completions, command_typo_hint
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
 from tests.support.waiting import PATIENCE
@@ -35,7 +35,7 @@ async def test_the_menu_completes_a_command_and_its_argument_however_fast_they_a
     async with open_chat(world.connect(), size=(80, 24)) as ui:
         burst(ui, "/perm", "tab")
         await ui.expect("works unasked in the sandbox")
-        assert ui.chat.composer.text == "/permissions "
+        assert ui.chat.widgets.composer.text == "/permissions "
         burst(ui, "pl", "enter")
         await ui.until(lambda: ui.app.core.session.permission_mode == "plan")
         await ui.idle()
@@ -48,12 +48,12 @@ async def test_a_mistyped_command_is_not_sent_until_the_person_insists(world):
     world.connect().vendor.script(Say("Odd."), Say("A folder."))
     async with open_chat(world) as ui:
         burst(ui, "/hlep", "enter")
-        await ui.until(lambda: ui.chat.composer.text == "/help")
+        await ui.until(lambda: ui.chat.widgets.composer.text == "/help")
         for typed, doubt in (("/mdoel big", "Did you mean /model?"), ("/compact it", "takes nothing")):
             await ui.press("ctrl+c")
             await ui.say(typed)
             await ui.expect(doubt)
-            assert ui.chat.composer.text == typed and world.vendor.requests == []
+            assert ui.chat.widgets.composer.text == typed and world.vendor.requests == []
         await ui.press("enter")
         await ui.expect("Odd.")
         await ui.idle()
@@ -70,7 +70,7 @@ async def test_a_command_written_while_the_chat_is_open_is_offered_and_sent_as_i
         await ui.press(*"/rev")
         await ui.expect("Look [b]hard[/b]")
         await ui.press("enter")
-        await ui.until(lambda: ui.chat.composer.text == "/review ")
+        await ui.until(lambda: ui.chat.widgets.composer.text == "/review ")
         await ui.say("the parser")
         await ui.expect("Reviewed.")
     assert said(world) == ["Review the parser closely."]
@@ -85,7 +85,7 @@ async def test_a_path_with_spaces_is_completed_through_its_folder_and_attached(w
         await ui.press("tab")
         await ui.expect("❯ my notes/to do.txt")
         await ui.press("enter")
-        await ui.until(lambda: ui.chat.composer.text == 'see @"my notes/to do.txt" ')
+        await ui.until(lambda: ui.chat.widgets.composer.text == 'see @"my notes/to do.txt" ')
         await ui.press("enter")
         await ui.expect("Read.")
     assert "water the ferns" in world.vendor.requests[0].all_text
@@ -97,7 +97,7 @@ async def test_tab_waits_for_the_first_list_of_files(world, monkeypatch):
     async with open_chat(world.connect()) as ui:
         burst(ui, "@not", "tab")
         burst(ui, "please")
-        await ui.until(lambda: ui.chat.composer.text == "@notes.txt please")
+        await ui.until(lambda: ui.chat.widgets.composer.text == "@notes.txt please")
 
 
 async def test_an_address_opens_no_menu_and_escape_closes_only_the_menu(world):
@@ -112,7 +112,7 @@ async def test_an_address_opens_no_menu_and_escape_closes_only_the_menu(world):
         await ui.expect_no("notes.txt")
         burst(ui, " me@n", "enter")
         await ui.expect("queued @n me@n")
-        assert not ui.chat.runs.stopped
+        assert not ui.chat.turns.is_stopping
 
 
 async def test_history_search_finds_older_messages_and_never_loses_the_draft(world):
@@ -120,11 +120,11 @@ async def test_history_search_finds_older_messages_and_never_loses_the_draft(wor
     for prompt in ("fix the Parser", "pears", "test the parser"):
         await world.turn(prompt)
     async with open_chat(world) as ui:
-        composer = ui.chat.composer
+        composer = ui.chat.widgets.composer
         await ui.paste("draft")
         await ui.press("ctrl+r", *"pars")
         await ui.expect("❯ test the parser")
-        assert "pears" not in ui.text and ui.chat.unsent() == "draft"
+        assert "pears" not in ui.text and ui.chat.unsent_text() == "draft"
         await ui.press("escape")
         await ui.until(lambda: composer.text == "draft")
         burst(ui, "", "ctrl+r")
@@ -143,10 +143,10 @@ async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dr
             burst(ui, text, "enter")
         burst(ui, "", "up", "up", *["backspace"] * 3, "enter")
         await ui.settle()
-        assert ui.chat.queue.messages == ["one", "three"]
+        assert ui.chat.widgets.queue.messages == ["one", "three"]
         await ui.press("up", "up", "!")
         (world.workspace / "go").touch()
-        await ui.until(lambda: not ui.chat.busy)
+        await ui.until(lambda: not ui.chat.turns.is_busy)
         assert world.vendor.requests == []
         await ui.press("enter")
         await ui.idle()
@@ -156,10 +156,12 @@ async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dr
 
 
 def test_a_folder_at_the_root_is_not_taken_for_a_loose_command(monkeypatch):
-    assert [offer.text for offer in command_completions("cmpct", COMMANDS)] == ["/compact"]
+    assert [offer.text for offer in command_completions("cmpct", builtin_commands())] == ["/compact"]
     monkeypatch.setattr("os.path.lexists", lambda path: path in ("/opt", "/work"))
-    assert command_completions("opt", COMMANDS) == [] and not command_typo_hint("/opt", COMMANDS)
-    assert [offer.text for offer in command_completions("work", COMMANDS)] == ["/workspace "]
+    assert command_completions("opt", builtin_commands()) == [] and not command_typo_hint(
+        "/opt", builtin_commands()
+    )
+    assert [offer.text for offer in command_completions("work", builtin_commands())] == ["/workspace "]
 
 
 @pytest.mark.slow
@@ -183,4 +185,4 @@ async def test_help_shows_every_command_on_a_small_screen(world, size):
             await ui.press("pagedown")
             await ui.until(lambda before=before: ui.text != before)
             seen += ui.text
-    assert [command.name for command in COMMANDS if f"/{command.name} " not in seen] == []
+    assert [command.name for command in builtin_commands() if f"/{command.name} " not in seen] == []

@@ -66,7 +66,7 @@ async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_late
         await ui.idle()
         judge.set()
         await ui.until(lambda: "REJECTED" in ui.text and "Still being" not in ui.text)
-        assert "▌make it so" in ui.text and not ui.chat.composer.text
+        assert "▌make it so" in ui.text and not ui.chat.widgets.composer.text
         before = ui.lines[:-5]
     async with open_chat(world, resume="last") as ui:
         await ui.until(lambda: ui.lines[:-5] == before)
@@ -81,12 +81,12 @@ async def test_steering_reaches_the_turn_or_comes_back(world):
         await ui.paste("use tabs")
         await ui.press("ctrl+s")
         await ui.expect("steering use tabs")
-        await ui.chat.errands._link.about()
+        await ui.app.core.read_status()
         first.set()
         await ui.until(lambda: "▌ use tabs" in ui.text and "Thinking on" in ui.text)
         await ui.paste("too late")
         await ui.press("ctrl+s", "escape")
-        await ui.until(lambda: ui.chat.composer.text == "too late" and "steering too" not in ui.text)
+        await ui.until(lambda: ui.chat.widgets.composer.text == "too late" and "steering too" not in ui.text)
 
 
 @pytest.mark.slow
@@ -122,7 +122,7 @@ async def test_criteria_typed_as_the_turn_ends_are_kept(world):
         work.set()
         await ui.expect("The turn has ended")
         await ui.press("ctrl+s")
-        await ui.until(lambda: "- One!" in ui.chat.composer.text)
+        await ui.until(lambda: "- One!" in ui.chat.widgets.composer.text)
 
 
 @pytest.mark.slow
@@ -135,15 +135,15 @@ async def test_a_question_takes_a_choice_or_free_text_but_not_a_message_being_ty
         work.set()
         await ui.expect("Which [/bold]?")
         await ui.press("b")
-        await ui.until(lambda: ui.chat.composer.text == "ab")
-        ui.chat.composer.clear()
+        await ui.until(lambda: ui.chat.widgets.composer.text == "ab")
+        ui.chat.widgets.composer.clear()
         await ui.press("tab", "down", "enter")
         await ui.expect("● two")
         await ui.press("7", "7", "enter")
         await ui.expect("Your answer")
         await ui.press("escape")
         await ui.expect("Stopped")
-    said = [entry.body.get("said") for entry in ui.chat.errands._link.session.log.entries]
+    said = [entry.body.get("said") for entry in ui.chat.turns.core.session.log.entries]
     assert list(filter(None, said)) == ["blue", "77"]
 
 

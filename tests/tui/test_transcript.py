@@ -141,7 +141,7 @@ async def test_a_delta_that_scrolls_the_view_renders_only_the_new_block(world, m
     async with open_chat(world.connect(), size=(100, 40)) as ui:
 
         async def stream(text):
-            ui.chat.inbox.put({"type": "text_delta", "text": text})
+            ui.chat.turns.events.put({"type": "text_delta", "text": text})
             await ui.expect(text.split()[-1])
 
         await stream("".join(f"Paragraph **{n}**.\n\n" for n in range(2000)) + "opening")
@@ -149,7 +149,7 @@ async def test_a_delta_that_scrolls_the_view_renders_only_the_new_block(world, m
         monkeypatch.setattr(
             pager_module, "draw_part", lambda part, *rest: drawn.append(part) or draw(part, *rest)
         )
-        view = ui.chat.transcript
+        view = ui.chat.widgets.transcript
         for number in range(10):
             before = view.render_lines(view.outer_size.region)
             await stream(f"\n\nnext{number}")

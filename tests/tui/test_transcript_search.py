@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otto.commands import session_actions
+from otto.commands.shell import run_shell_command
 from otto.core.entries import ATTACHMENT_TOPIC
 from otto.presentation.session_markdown import to_markdown
 from otto.tui.transcript import line_cursor, model
@@ -19,7 +19,7 @@ from tests.tui.test_transcript import PEN, pager_of, shown
 
 
 def styled(ui, attribute):
-    strips = ui.app.screen._compositor.render_strips()[1 : ui.chat.transcript.region.bottom]
+    strips = ui.app.screen._compositor.render_strips()[1 : ui.chat.widgets.transcript.region.bottom]
     parts = (part for strip in strips for part in strip.crop(0, strip.cell_length - 1))
     return [part.text for part in parts if getattr(part.style, attribute, False)]
 
@@ -40,7 +40,11 @@ async def test_a_search_counts_highlights_and_steps_through_folded_output(world)
         await ui.press("up")
         assert "1 of 3" in ui.lines[-1] and "needle inside" not in ui.text
         await ui.press("down", "escape", "x")
-        assert "│ needle inside" in ui.text and not styled(ui, "reverse") and ui.chat.composer.text == "x"
+        assert (
+            "│ needle inside" in ui.text
+            and not styled(ui, "reverse")
+            and ui.chat.widgets.composer.text == "x"
+        )
         await ui.press("ctrl+f", *"[/b(")
         assert "No match" in ui.lines[-1]
 
@@ -67,7 +71,7 @@ async def test_a_query_cannot_answer_an_approval(world):
         await ui.say("go")
         await ui.press("ctrl+f")
         go_on.set()
-        await ui.until(lambda: ui.chat.status.activity.state == "needs you")
+        await ui.until(lambda: ui.chat.widgets.status.activity.state == "needs you")
         await ui.press(*"yaw", "escape")
         await ui.expect("Allow execute_bash")
         assert not (world.workspace / "made").exists()
@@ -81,7 +85,7 @@ async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_v
     monkeypatch.setattr(model.TranscriptModel.__init__, "__defaults__", ((), 1))
     async with open_chat(world, resume=session.log.id) as ui:
         await ui.expect("The end.")
-        assert ui.chat.story.earlier_entries
+        assert ui.chat.widgets.conversation.earlier_entries
         drawn, draw = [], line_cursor.draw_part
         monkeypatch.setattr(
             line_cursor, "draw_part", lambda part, *rest: drawn.append(part) or draw(part, *rest)
@@ -140,7 +144,7 @@ async def test_a_shell_command_reads_the_same_live_resumed_and_exported(world):
             live.apply(event)
             seen.append(shown(live.items[-1]))
 
-        await session_actions.run_shell_command(session, "echo $((6*7))x; exit 3", emit)
+        await run_shell_command(session, "echo $((6*7))x; exit 3", emit)
         live.apply({"type": "shell_ended"})
         (resumed,) = TranscriptModel(session.log.entries).items
         exported = "".join(to_markdown(session.runtime.store.archive(session.log.id)))

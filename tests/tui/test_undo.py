@@ -71,7 +71,7 @@ async def test_rewinding_offers_to_take_back_every_later_turn(world, files, back
         await ui.expect("Rewind, and undo 3 changes")
         await ui.press("down", *["up"] * back, "enter")
         await ui.expect("old branch is kept")
-        assert ui.chat.composer.text == "first"
+        assert ui.chat.widgets.composer.text == "first"
         assert files() == ({"a": "a0", "b": "b0"} if back else changed)
         kept = ui.text.partition("kept as session ")[2][:8]
     assert ("Redid turns 1 to 2" in world.run("undo", "--redo", kept, "-y").stdout) == back

@@ -1,4 +1,4 @@
-"""The protocol's methods. The SDK calls each by name, with its params checked."""
+"""The methods of the Agent Client Protocol. The SDK checks each request, and calls the method of its name."""
 
 import asyncio
 import sys
@@ -11,6 +11,7 @@ from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.agent import AgentSideConnection
 
 from otto import __version__
+from otto.commands.session_info import WORKER_SEAT
 from otto.config.home import Home
 from otto.core.errors import ConfigError, NoModel, OttoError
 from otto.core.events import Event
@@ -19,36 +20,63 @@ from otto.core.text import one_line, printable, well_formed
 from otto.presentation.wording import port_line
 from otto.runtime.deleting import delete_session
 from otto.runtime.runtime import AgentRuntime
-from otto.servers.acp.conversation import Conversation
-from otto.servers.acp.session_options import absolute, folder, options_for, parse_mcp_servers
+from otto.servers.acp.conversation import EditorConversation
+from otto.servers.acp.session_options import (
+    absolute_path,
+    existing_folder,
+    parse_mcp_servers,
+    session_options,
+)
 from otto.servers.acp.stdio_transport import StdioTransport
 from otto.servers.acp.update_sender import UpdateSender
-from otto.servers.acp.user_prompts import Asker
+from otto.servers.acp.user_prompts import EditorPrompter
 from otto.storage import crash_log
 
 MAX_SESSIONS = 100
 SESSIONS_PER_PAGE = 100
 
-_AUTH, _NOT_FOUND, _INVALID, _INTERNAL = -32000, -32002, -32602, -32603
-_SETUP = "Run `otto setup` in a terminal to add a key or a local model. Then choose this to go on."
+# The protocol's error codes.
+_AUTH_REQUIRED = -32000
+_NOT_FOUND = -32002
+_INVALID_PARAMS = -32602
+_INTERNAL_ERROR = -32603
+
+_MAX_CURSOR_DIGITS = 9
+_CAPABILITIES = {
+    "loadSession": True,
+    "promptCapabilities": {"image": True, "audio": False, "embeddedContext": True},
+    "mcpCapabilities": {"http": True, "sse": False},
+    "sessionCapabilities": {
+        name: {} for name in ("list", "delete", "resume", "close", "additionalDirectories")
+    },
+}
+_SETUP_ADVICE = "Run `otto setup` in a terminal to add a key or a local model. Then choose this to go on."
 
 
 class AcpAgent:
+    """Serves one editor, and keeps the sessions that it has open."""
+
+    # The SDK sets this, through `on_connect`.
     _client: AgentSideConnection
 
-    def __init__(self, options: Options, environ: Mapping[str, str], wire: StdioTransport) -> None:
-        self._options, self._environ, self._wire = options, environ, wire
+    def __init__(self, options: Options, environ: Mapping[str, str], transport: StdioTransport) -> None:
+        self._options = options
+        self._environ = environ
+        self._transport = transport
         self._loop = asyncio.get_running_loop()
-        self._started: AgentRuntime | None = None
-        self._open: dict[str, Conversation] = {}
-        self._changing = asyncio.Lock()
-        self._forms = self._notices = False
+        self._started_runtime: AgentRuntime | None = None
+        self._conversations: dict[str, EditorConversation] = {}
+        # It is held while a session is opened, closed or deleted.
+        self._sessions_lock = asyncio.Lock()
+        self._client_has_forms = False
+        self._client_has_notices = False
 
     @property
     def _runtime(self) -> AgentRuntime:
-        """Made at first use, so that a mistake in the configuration reaches the editor as an error."""
-        self._started = self._started or AgentRuntime(self._environ, self._announce)
-        return self._started
+        """It is made at first use, so that a mistake in the configuration reaches the editor as an error."""
+        if not self._started_runtime:
+            self._started_runtime = AgentRuntime(self._environ, self._announce)
+        return self._started_runtime
 
     def on_connect(self, client: AgentSideConnection) -> None:
         self._client = client
@@ -56,64 +84,67 @@ class AcpAgent:
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
     ) -> schema.InitializeResponse:
-        can = client_capabilities or schema.ClientCapabilities()
-        self._forms = bool(can.elicitation and can.elicitation.form)
-        self._notices = bool(can.session and can.session.notices)
-        sessions = ("list", "delete", "resume", "close", "additionalDirectories")
-        capabilities = {
-            "loadSession": True,
-            "promptCapabilities": {"image": True, "audio": False, "embeddedContext": True},
-            "mcpCapabilities": {"http": True, "sse": False},
-            "sessionCapabilities": {name: {} for name in sessions},
-        }
+        capabilities = client_capabilities or schema.ClientCapabilities()
+        self._client_has_forms = bool(capabilities.elicitation and capabilities.elicitation.form)
+        self._client_has_notices = bool(capabilities.session and capabilities.session.notices)
+        setup = schema.AuthMethodAgent(id="setup", name="I have set up a model", description=_SETUP_ADVICE)
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
-            agent_capabilities=schema.AgentCapabilities.model_validate(capabilities),
-            auth_methods=[
-                schema.AuthMethodAgent(id="setup", name="I have set up a model", description=_SETUP)
-            ],
+            agent_capabilities=schema.AgentCapabilities.model_validate(_CAPABILITIES),
+            auth_methods=[setup],
             agent_info=schema.Implementation(name="otto", title="Otto", version=__version__),
         )
 
     async def authenticate(self, **_: Any) -> None:
-        with self._explained():
-            self._runtime.new_router(self._options).require_endpoint("reason")
+        """Otto has no sign-in of its own, so this only checks that a model is now set up."""
+        with self._as_protocol_errors():
+            self._runtime.new_router(self._options).require_endpoint(WORKER_SEAT)
 
     async def new_session(self, **params: Any) -> schema.NewSessionResponse:
-        with self._explained():
-            talk = await self._begin(**params)
-            name, settings = talk.session.log.id, talk.settings
-            self._wire.once_known[name] = talk.greet
+        with self._as_protocol_errors():
+            conversation = await self._open_conversation(**params)
+            session_id = conversation.session.log.id
+            # The editor would drop updates about a session whose id it doesn't know yet.
+            self._transport.call_once_session_is_known(session_id, conversation.start)
             return schema.NewSessionResponse(
-                session_id=name, modes=settings.modes(), config_options=settings.options()
+                session_id=session_id,
+                modes=conversation.settings.mode_state(),
+                config_options=conversation.settings.config_options(),
             )
 
     async def load_session(self, **params: Any) -> schema.LoadSessionResponse:
-        with self._explained():
-            talk = await self._begin(**params)
-            await talk.replay()
-            talk.greet()
+        """Open a saved session, and send its conversation to the editor."""
+        with self._as_protocol_errors():
+            conversation = await self._open_conversation(**params)
+            await conversation.replay()
+            conversation.start()
+            settings = conversation.settings
             return schema.LoadSessionResponse(
-                modes=talk.settings.modes(), config_options=talk.settings.options()
+                modes=settings.mode_state(), config_options=settings.config_options()
             )
 
     async def resume_session(self, **params: Any) -> schema.ResumeSessionResponse:
-        with self._explained():
-            talk = await self._begin(**params)
-            talk.greet()
+        """Open a saved session whose conversation the editor already has."""
+        with self._as_protocol_errors():
+            conversation = await self._open_conversation(**params)
+            conversation.start()
+            settings = conversation.settings
             return schema.ResumeSessionResponse(
-                modes=talk.settings.modes(), config_options=talk.settings.options()
+                modes=settings.mode_state(), config_options=settings.config_options()
             )
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
-        with self._explained():
-            if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+        """One page of the saved sessions of the folder `cwd`, or of all folders. The cursor is an offset."""
+        with self._as_protocol_errors():
+            if cursor and not (cursor.isdecimal() and len(cursor) <= _MAX_CURSOR_DIGITS):
                 raise ConfigError("That cursor is not one of Otto's. List again without it.")
-            root, start = absolute(cwd) if cwd else None, int(cursor or 0)
-            rows = self._runtime.store.recent(root, SESSIONS_PER_PAGE + 1, start)
-            wanted = [not root or row.workspace == str(root) for row in rows]
+            folder = absolute_path(cwd) if cwd else None
+            offset = int(cursor or 0)
+            # The store lists the folder's own sessions first. One extra row shows whether a page follows.
+            rows = self._runtime.store.recent(folder, SESSIONS_PER_PAGE + 1, offset)
+            rows = [row for row in rows if not folder or row.workspace == str(folder)]
             sessions = [
                 schema.SessionInfo(
                     session_id=row.id,
@@ -121,133 +152,148 @@ class AcpAgent:
                     title=row.title or None,
                     updated_at=datetime.fromtimestamp(row.updated_at, UTC).isoformat(),
                 )
-                for row, listed in zip(rows[:SESSIONS_PER_PAGE], wanted, strict=False)
-                if listed and row.workspace and row.turns
+                for row in rows[:SESSIONS_PER_PAGE]
+                if row.workspace and row.turns
             ]
-            more = len(rows) > SESSIONS_PER_PAGE and wanted[SESSIONS_PER_PAGE]
-            return schema.ListSessionsResponse(
-                sessions=sessions, next_cursor=str(start + SESSIONS_PER_PAGE) if more else None
-            )
+            next_cursor = str(offset + SESSIONS_PER_PAGE) if len(rows) > SESSIONS_PER_PAGE else None
+            return schema.ListSessionsResponse(sessions=sessions, next_cursor=next_cursor)
 
     async def close_session(self, session_id: str, **_: Any) -> None:
-        with self._explained():
-            async with self._changing:
-                await self._release(session_id)
+        with self._as_protocol_errors():
+            async with self._sessions_lock:
+                await self._close_conversation(session_id)
 
     async def delete_session(self, session_id: str, **_: Any) -> None:
-        with self._explained():
-            async with self._changing:
-                await self._release(session_id)
+        with self._as_protocol_errors():
+            async with self._sessions_lock:
+                await self._close_conversation(session_id)
                 if self._is_saved(session_id):
                     delete_session(self._runtime.home, self._runtime.store, session_id)
 
     async def prompt(self, session_id: str, prompt: Sequence[Any], **_: Any) -> schema.PromptResponse:
-        with self._explained():
-            return await self._talk(session_id).prompt(prompt)
+        with self._as_protocol_errors():
+            return await self._conversation(session_id).prompt(prompt)
 
     async def cancel(self, session_id: str, **_: Any) -> None:
-        if talk := self._open.get(session_id):
-            talk.cancel()
+        if conversation := self._conversations.get(session_id):
+            conversation.cancel()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        with self._explained():
-            await self._talk(session_id).settings.change("permissions", mode_id)
+        with self._as_protocol_errors():
+            await self._conversation(session_id).settings.change("permissions", mode_id)
 
     async def set_config_option(
         self, session_id: str, config_id: str, value: str | bool, **_: Any
     ) -> schema.SetSessionConfigOptionResponse:
-        with self._explained():
-            settings = self._talk(session_id).settings
+        with self._as_protocol_errors():
+            settings = self._conversation(session_id).settings
             await settings.change(config_id, str(value))
-            return schema.SetSessionConfigOptionResponse(config_options=settings.options())
+            return schema.SetSessionConfigOptionResponse(config_options=settings.config_options())
 
     async def close(self) -> None:
-        # Requests that came just before the end have not begun yet.
+        """Stop every prompt, let the last answers go out, and close the sessions."""
+        # A request that came just before the end has not begun yet, and couldn't be stopped.
         await asyncio.sleep(0)
-        for talk in self._open.values():
-            talk.cancel()
-        await self._wire.answered()
-        await asyncio.gather(*(talk.close() for talk in self._open.values()))
-        if self._started:
-            await self._started.close()
+        for conversation in self._conversations.values():
+            conversation.cancel()
+        await self._transport.wait_until_all_answered()
+        await asyncio.gather(*(conversation.close() for conversation in self._conversations.values()))
+        if self._started_runtime:
+            await self._started_runtime.close()
 
-    async def _begin(
+    async def _open_conversation(
         self,
         cwd: str,
         session_id: str | None = None,
         mcp_servers: Sequence[Any] | None = None,
         additional_directories: Sequence[str] | None = None,
         **_: Any,
-    ) -> Conversation:
-        root = folder(cwd)
+    ) -> EditorConversation:
+        """Open a new session, or the saved one with this id. If that is open already, close it first."""
+        root = existing_folder(cwd)
         servers, warnings = parse_mcp_servers(mcp_servers or ())
-        options = options_for(self._options, root, additional_directories or (), servers, session_id)
-        runtime = self._runtime
-        runtime.new_router(options).require_endpoint("reason")
-        async with self._changing:
+        options = session_options(
+            self._options,
+            root,
+            extra_folders=additional_directories or (),
+            servers=servers,
+            resume=session_id,
+        )
+        self._runtime.new_router(options).require_endpoint(WORKER_SEAT)
+        async with self._sessions_lock:
             if session_id is not None:
                 if not self._is_saved(session_id):
-                    # A session is saved with its first prompt.
-                    return self._talk(session_id)
-                await self._release(session_id)
-            if len(self._open) >= MAX_SESSIONS:
+                    # A session is saved with its first prompt. Before that, it can only be one that is open.
+                    return self._conversation(session_id)
+                await self._close_conversation(session_id)
+            if len(self._conversations) >= MAX_SESSIONS:
                 raise ConfigError(f"{MAX_SESSIONS} sessions are open. Close some, or restart the agent.")
-            session = runtime.open_session(options)
-            channel = UpdateSender(self._wire, session.log.id, notices=self._notices)
-            talk = Conversation(session, root, Asker(self._client, session.log.id, channel, self._forms))
-            self._open[session.log.id] = talk
+            session = self._runtime.open_session(options)
+            sender = UpdateSender(self._transport, session.log.id, notices=self._client_has_notices)
+            prompter = EditorPrompter(self._client, session.log.id, sender, has_forms=self._client_has_forms)
+            conversation = EditorConversation(session, root, sender, prompter)
+            self._conversations[session.log.id] = conversation
         for warning in warnings:
-            talk.hear(warning)
-        return talk
+            conversation.notify(warning)
+        return conversation
 
-    async def _release(self, session: str) -> None:
-        if talk := self._open.pop(session, None):
-            await talk.close()
-            await self._runtime.close_session(talk.session)
+    async def _close_conversation(self, session_id: str) -> None:
+        if conversation := self._conversations.pop(session_id, None):
+            await conversation.close()
+            await self._runtime.close_session(conversation.session)
 
-    def _is_saved(self, session: str) -> bool:
+    def _is_saved(self, session_id: str) -> bool:
         with suppress(ConfigError):
-            return bool(self._runtime.store.summary(well_formed(session)))
+            return bool(self._runtime.store.summary(well_formed(session_id)))
         return False
 
-    def _talk(self, session: str) -> Conversation:
-        if session not in self._open:
-            raise _error(
-                _NOT_FOUND, f"There is no session '{one_line(session, 60)}' here. Start or load one."
-            )
-        return self._open[session]
+    def _conversation(self, session_id: str) -> EditorConversation:
+        if session_id not in self._conversations:
+            message = f"There is no session '{one_line(session_id, 60)}' here. Start or load one."
+            raise _protocol_error(_NOT_FOUND, message)
+        return self._conversations[session_id]
 
     def _announce(self, event: Event) -> None:
-        if event["type"] in ("warning", "port_opened"):
-            text = event["text"] if event["type"] == "warning" else port_line(event)
-            with suppress(RuntimeError):
-                self._loop.call_soon_threadsafe(self._spread, text, event.get("session"))
+        """Take an event from outside any turn. It can come from any thread, even after the loop's end."""
+        if event["type"] == "warning":
+            text = event["text"]
+        elif event["type"] == "port_opened":
+            text = port_line(event)
+        else:
+            return
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._notify, text, event.get("session"))
 
-    def _spread(self, text: str, session: str | None) -> None:
+    def _notify(self, text: str, session_id: str | None) -> None:
+        """Show a notice in its session. One with no session goes to the busy ones, or else to all."""
         print(f"otto: {printable(text)}", file=sys.stderr, flush=True)
-        talks = [talk for name, talk in self._open.items() if session in (None, name)]
-        for talk in [talk for talk in talks if talk.busy] or talks:
-            talk.hear(text)
+        concerned = [
+            conversation
+            for own_id, conversation in self._conversations.items()
+            if session_id in (None, own_id)
+        ]
+        busy = [conversation for conversation in concerned if conversation.is_busy]
+        for conversation in busy or concerned:
+            conversation.notify(text)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_protocol_errors(self) -> Iterator[None]:
+        """Turn any error into the protocol's own, with a message that the user can act on."""
         try:
             yield
         except RequestError:
             raise
+        except NoModel as error:
+            raise _protocol_error(_AUTH_REQUIRED, str(error)) from None
+        except ConfigError as error:
+            raise _protocol_error(_INVALID_PARAMS, str(error)) from None
         except OttoError as error:
-            code = (
-                _AUTH
-                if isinstance(error, NoModel)
-                else _INVALID
-                if isinstance(error, ConfigError)
-                else _INTERNAL
-            )
-            raise _error(code, str(error)) from None
+            raise _protocol_error(_INTERNAL_ERROR, str(error)) from None
         except Exception as error:
-            raise _error(_INTERNAL, crash_log.report(error, Home.locate(self._environ).logs)) from None
+            message = crash_log.report(error, Home.locate(self._environ).logs)
+            raise _protocol_error(_INTERNAL_ERROR, message) from None
 
 
-def _error(code: int, text: str) -> RequestError:
-    """Some clients show the message, and some the details."""
+def _protocol_error(code: int, text: str) -> RequestError:
+    # Some clients show the message, and some the details.
     return RequestError(code, text, {"details": text})

@@ -1,227 +1,299 @@
-"""One open session: its prompts, one at a time, and stopping them."""
+"""One session that is open in an editor: answering its prompts one at a time, and stopping them."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acp import schema
 
-from otto.commands import session_actions
-from otto.commands.composing import PLAN_APPROVED
-from otto.commands.registry import COMMANDS, command_argument, find_command, shell_command
-from otto.config import trust
+from otto.commands.command import command_argument, find_command, shell_command
+from otto.commands.composing import PLAN_APPROVED, PLAN_CHOICES, PLAN_DETAILS, PLAN_QUESTION
+from otto.commands.registry import available_commands, shadowed_command_warnings
+from otto.commands.shell import run_shell_command
 from otto.core.errors import OttoError
 from otto.core.events import Event
-from otto.core.gates import ApprovalDecision
 from otto.presentation.context import tokens_in_use
 from otto.runtime.session import AgentSession
-from otto.servers.acp import slash
+from otto.servers.acp.frontend import AcpFrontend, editor_commands, to_available_command
 from otto.servers.acp.prompt_blocks import read_prompt
-from otto.servers.acp.settings import Settings
+from otto.servers.acp.settings import EditorSettings
 from otto.servers.acp.tool_calls import ToolCallReporter
+from otto.servers.acp.update_sender import UpdateSender
 from otto.servers.acp.updates import UpdateMapper, prompt_response
-from otto.servers.acp.user_prompts import Asker, Choices, Dismissed
+from otto.servers.acp.user_prompts import EditorChoice, EditorPrompter, QuestionDismissed
 from otto.turn.attachments import SuppliedAttachment
 
-_RUN_PLAN: Choices = {
-    "auto": ("Yes, in auto: it asks only to leave the sandbox", "allow_always"),
-    "ask": ("Yes, and ask before each change", "allow_once"),
-    "no": ("Not yet", "reject_once"),
+if TYPE_CHECKING:
+    from otto.core.event_types import ApprovalRequestEvent, QuestionRequestEvent, TurnEndEvent
+
+    # The task that answers a prompt. Its result is None for a command, which runs no turn.
+    PromptTask = asyncio.Task[TurnEndEvent | None]
+
+_PLAN_CHOICES = {
+    "auto": EditorChoice(PLAN_CHOICES["auto"], "allow_always"),
+    "ask": EditorChoice(PLAN_CHOICES["ask"], "allow_once"),
+    "no": EditorChoice("Not yet", "reject_once"),
 }
-_TRUST: Choices = {"trust": ("Trust them, until they change", "allow_always"), "no": ("No", "reject_once")}
-_MOST_NEWS = 20
+_SHELL_CALL_ID = "!"
+_MAX_HELD_NOTICES = 20
+# A long replay lets other sessions run after this many events.
+_EVENTS_BETWEEN_YIELDS = 100
 
 
-class Conversation:
-    def __init__(self, session: AgentSession, root: Path, asker: Asker) -> None:
-        self.session, self.asker, self.channel = session, asker, asker.channel
-        self.settings = Settings(session, self.channel)
+class EditorConversation:
+    """Connects one `AgentSession` to the editor."""
+
+    def __init__(
+        self, session: AgentSession, root: Path, sender: UpdateSender, prompter: EditorPrompter
+    ) -> None:
+        """`root` is the folder that the editor has open. Paths in prompts are relative to it."""
+        self.session = session
+        self.settings = EditorSettings(session, sender)
         self._root = root
-        self._calls = ToolCallReporter(self.channel, root, lambda: session.runtime.config.secrets.values)
-        self._calls.may_read_files = not session.options.container
-        self._story = UpdateMapper(self.channel, self._calls)
-        self._one_prompt = asyncio.Lock()
+        self._sender = sender
+        self._prompter = prompter
+        self._frontend = AcpFrontend(session, sender, prompter, self._emit)
+        self._tool_calls = ToolCallReporter(sender, root, lambda: session.runtime.config.secrets.values)
+        self._tool_calls.may_read_files = not session.options.container
+        self._mapper = UpdateMapper(sender, self._tool_calls)
+        self._prompt_lock = asyncio.Lock()
         # Each prompt that is running or waiting, and whether it has been stopped.
-        self._prompts: dict[asyncio.Task[Event | None], bool] = {}
-        self._running: asyncio.Task[Any] | None = None
-        self._errands: set[asyncio.Task[None]] = set()
-        self._questions: set[asyncio.Task[None]] = set()
-        self._news: list[str] = []
-        self._offered: list[schema.AvailableCommand] = []
-        self._refused = self._title = ""
-        self._window = 0
+        self._is_stopped_by_prompt: dict[PromptTask, bool] = {}
+        self._running_prompt: asyncio.Task[Any] | None = None
+        self._background_tasks: set[asyncio.Task[None]] = set()
+        self._question_tasks: set[asyncio.Task[None]] = set()
+        self._held_notices: list[str] = []
+        self._announced_commands: list[schema.AvailableCommand] = []
+        self._announced_title = ""
+        self._context_window = 0
         self._cost: schema.Cost | None = None
 
     @property
-    def busy(self) -> bool:
-        return bool(self._prompts)
+    def is_busy(self) -> bool:
+        return bool(self._is_stopped_by_prompt)
 
-    def greet(self) -> None:
-        """The first turn reports whatever is wrong with the servers and hooks."""
+    def start(self) -> None:
+        """Start the session's extensions and announce its commands. The editor must know its id by now."""
+        # The first turn reports whatever is wrong with the servers and hooks.
         with suppress(OttoError):
             self.session.extensions.start()
-        self._offer_commands()
-        _keep(self._errands, self.settings.list_models())
+        for warning in shadowed_command_warnings(self.session):
+            self.notify(warning)
+        self._announce_commands()
+        _start_task(self._background_tasks, self.settings.load_models())
 
     async def replay(self) -> None:
-        async with self._one_prompt:
-            live, self._calls.may_read_files = self._calls.may_read_files, False
+        """Send the whole saved conversation to the editor."""
+        async with self._prompt_lock:
+            # The files have changed since these calls ran, so what is on disk can't illustrate them.
+            may_read_files = self._tool_calls.may_read_files
+            self._tool_calls.may_read_files = False
             try:
-                for count, _ in enumerate(self._story.replay(tuple(self.session.log.entries)), 1):
-                    if count % 100 == 0:
+                for count, _ in enumerate(self._mapper.replay(tuple(self.session.log.entries)), 1):
+                    if count % _EVENTS_BETWEEN_YIELDS == 0:
                         await asyncio.sleep(0)
-                self._calls.fail_open_calls()
+                self._tool_calls.fail_open_calls()
             finally:
-                self._calls.may_read_files, self._calls.root = live, self._root
-            self._sum_up()
+                self._tool_calls.may_read_files = may_read_files
+                self._tool_calls.root = self._root
+            self._announce_title_and_usage()
 
-    def hear(self, text: str) -> None:
-        """News from outside any turn waits for one, as clients may drop what comes between them."""
-        if self.busy:
-            self.channel.send_notice(text)
-        elif text not in self._news:
-            self._news = [*self._news, text][-_MOST_NEWS:]
+    def notify(self, text: str) -> None:
+        """Show a notice. Between prompts it is held until the next one, since clients may drop it there."""
+        if self.is_busy:
+            self._sender.send_notice(text)
+        elif text not in self._held_notices:
+            self._held_notices = [*self._held_notices, text][-_MAX_HELD_NOTICES:]
 
     async def prompt(self, blocks: Sequence[Any]) -> schema.PromptResponse:
-        task = asyncio.create_task(self._answer(blocks))
-        self._prompts[task] = False
+        """Answer a prompt, after those that came before it."""
+        task = asyncio.create_task(self._answer_in_turn(blocks))
+        self._is_stopped_by_prompt[task] = False
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
-            self._stop(task)
+            self._stop_prompt(task)
             await asyncio.wait([task])
             raise
         finally:
-            stopped = self._prompts.pop(task)
-        end = None if task.cancelled() or (task.exception() and stopped) else task.result()
-        return prompt_response(end, stopped or task.cancelled(), self._story.last_reply_was_cut_off)
+            was_stopped = self._is_stopped_by_prompt.pop(task)
+        # An error that the stop itself caused is not reported.
+        if task.cancelled() or (task.exception() and was_stopped):
+            return prompt_response(None, True, self._mapper.last_reply_was_cut_off)
+        return prompt_response(task.result(), was_stopped, self._mapper.last_reply_was_cut_off)
 
     def cancel(self) -> None:
-        for task in self._prompts:
-            self._stop(task)
+        """Stop the running prompt, and those that wait behind it."""
+        for task in self._is_stopped_by_prompt:
+            self._stop_prompt(task)
 
     async def close(self) -> None:
         self.cancel()
-        for task in self._errands:
+        for task in self._background_tasks:
             task.cancel()
-        await asyncio.gather(*self._prompts, *self._errands, return_exceptions=True)
+        await asyncio.gather(*self._is_stopped_by_prompt, *self._background_tasks, return_exceptions=True)
 
-    def emit(self, event: Event) -> None:
-        match event["type"]:
-            case "approval_request":
-                _keep(self._questions, self._put(event, self._calls.announce_approval(event)))
-            case "question_request":
-                _keep(self._questions, self._put(event, None))
-            case "call_ended" if event["job"] == "work" and event["window"] and event["usage"]:
-                self._window = event["window"]
-                if used := event["usage"]["input_tokens"] + event["usage"]["output_tokens"]:
-                    self._show_usage(used)
-            case "notice" | "warning":
-                self.hear(event["text"])
-            case _:
-                self._story.apply(event)
-
-    async def offer_trust(self) -> bool:
-        """False if there is nothing to trust."""
-        if not (supplied := await asyncio.to_thread(self.session.extensions.untrusted_executables)):
-            return False
-        about = "\n".join([*supplied.lines, "", trust.TRUST_WARNING])
-        if await self.asker.confirm("Let this folder's MCP servers and hooks run?", about, _TRUST):
-            self.session.extensions.trust(supplied)
-        else:
-            self._refused = supplied.digest
-        return True
-
-    def _stop(self, task: asyncio.Task[Event | None]) -> None:
+    def _stop_prompt(self, task: PromptTask) -> None:
         # A second cancellation would interrupt the clean-up of the first.
-        if not self._prompts[task]:
-            self._prompts[task] = True
+        if not self._is_stopped_by_prompt[task]:
+            self._is_stopped_by_prompt[task] = True
             task.cancel()
 
-    async def _answer(self, blocks: Sequence[Any]) -> Event | None:
-        async with self._one_prompt:
-            self._running = asyncio.current_task()
+    # Answering a prompt
+
+    async def _answer_in_turn(self, blocks: Sequence[Any]) -> TurnEndEvent | None:
+        async with self._prompt_lock:
+            self._running_prompt = asyncio.current_task()
             try:
-                text, given = await asyncio.to_thread(read_prompt, blocks, self._root)
-                while self._news:
-                    self.channel.send_notice(self._news.pop(0))
-                return await self._obey(text, given)
-            except (Dismissed, ConnectionError):
+                text, attachments = await asyncio.to_thread(read_prompt, blocks, self._root)
+                while self._held_notices:
+                    self._sender.send_notice(self._held_notices.pop(0))
+                return await self._answer(text, attachments)
+            except (QuestionDismissed, ConnectionError):
                 raise asyncio.CancelledError from None
             finally:
-                for question in self._questions:
-                    question.cancel()
-                self.channel.finish()
-                self._calls.fail_open_calls()
-                self._sum_up()
-                self._offer_commands()
+                for task in self._question_tasks:
+                    task.cancel()
+                self._sender.finish()
+                self._tool_calls.fail_open_calls()
+                self._announce_title_and_usage()
+                self._announce_commands()
+                self.settings.announce_changes()
 
-    async def _obey(self, text: str, given: Sequence[SuppliedAttachment]) -> Event | None:
+    async def _answer(self, text: str, attachments: Sequence[SuppliedAttachment]) -> TurnEndEvent | None:
         if line := shell_command(text):
-            await self._shell(line)
+            await self._run_shell(line)
             return None
-        own = self.session.extensions.commands() if text.lstrip().startswith("/") else ()
-        if command := find_command(text, (*COMMANDS, *own)):
+        # Listing the commands reads their files, which an ordinary message doesn't need.
+        commands = available_commands(self.session) if text.lstrip().startswith("/") else ()
+        if command := find_command(text, commands):
             if not command.prompt:
-                await slash.run(self, command.name, command_argument(text))
+                await self._frontend.run_command(command, command_argument(text))
                 return None
             text = command.expand_prompt(command_argument(text))
-        supplied = await asyncio.to_thread(self.session.extensions.untrusted_executables)
-        if supplied and supplied.digest != self._refused:
-            await self.offer_trust()
-        end = await self.session.run(text, self.emit, attachments=given)
-        if end.get("plan"):
-            about = "Otto leaves plan mode and carries the plan out."
-            if mode := await self.asker.confirm("Run the plan?", about, _RUN_PLAN, "switch_mode"):
-                await self.settings.change("permissions", mode)
-                end = await self.session.run(PLAN_APPROVED, self.emit)
-        return end
+        await self._frontend.offer_trust()
+        end = await self.session.run(text, self._emit, attachments=attachments)
+        if not end.get("plan"):
+            return end
+        mode = await self._prompter.choose(PLAN_QUESTION, PLAN_DETAILS, _PLAN_CHOICES, "switch_mode")
+        if not mode:
+            return end
+        await self.settings.change("permissions", mode)
+        return await self.session.run(PLAN_APPROVED, self._emit)
 
-    async def _shell(self, line: str) -> None:
-        call = {"id": "!", "name": "execute_bash", "target": line}
-        self._calls.report_start(call)
+    async def _run_shell(self, line: str) -> None:
+        """Run a `!command`. The editor is shown it as a tool call, though the log has only a note."""
+        self._tool_calls.report_start(
+            {
+                "type": "tool_started",
+                "entry": 0,
+                "turn": 0,
+                "id": _SHELL_CALL_ID,
+                "name": "execute_bash",
+                "target": line,
+                "arguments": {"command": line},
+            }
+        )
 
-        def show(event: Event) -> None:
+        def show_output(event: Event) -> None:
             if event["type"] == "shell_output":
-                self._calls.report_output(call | event)
+                self._tool_calls.report_output(
+                    {"type": "tool_output", "id": _SHELL_CALL_ID, "text": event["text"]}
+                )
 
-        note = await session_actions.run_shell_command(self.session, line, show)
-        result = {"ok": note["exit_code"] == 0, "text": note["content"], "summary": note["about"]}
-        self._calls.report_result(call | result | {"exit_code": note["exit_code"]})
+        note = await run_shell_command(self.session, line, show_output)
+        succeeded = note["exit_code"] == 0
+        self._tool_calls.report_result(
+            {
+                "type": "tool_result",
+                "entry": note["entry"],
+                "turn": note["turn"],
+                "id": _SHELL_CALL_ID,
+                "name": "execute_bash",
+                "target": line,
+                "ok": succeeded,
+                "outcome": "ok" if succeeded else "error",
+                "summary": note["about"],
+                "text": note["content"],
+                "seconds": None,
+                "exit_code": note["exit_code"],
+                "diff": None,
+                "changed": [],
+            }
+        )
 
-    async def _put(self, request: Event, call: schema.ToolCallUpdate | None) -> None:
-        try:
-            answer = await (self.asker.approve(request, call) if call else self.asker.question(request))
-        except Exception:
-            # Dismissed, or the client has gone. Either way nobody will answer.
-            if self._running in self._prompts:
-                self._stop(self._running)
-        else:
-            if isinstance(answer, ApprovalDecision):
-                self._calls.close_approval(request, answer.choice != "no")
-            self.session.answer(request["id"], answer)
+    # Events
 
-    def _offer_commands(self) -> None:
-        if (offered := slash.offered(self.session.extensions.commands())) != self._offered:
-            self._offered = offered
-            self.channel.send(schema.AvailableCommandsUpdate(available_commands=offered))
+    def _emit(self, event: Event) -> None:
+        match event["type"]:
+            case "approval_request":
+                call = self._tool_calls.announce_approval(event)
+                self._start_question(self._ask_approval(event, call))
+            case "question_request":
+                self._start_question(self._ask_question(event))
+            case "call_ended" if event.get("job") == "work" and event["window"]:
+                self._context_window = event["window"]
+                if used := event["usage"]["input_tokens"] + event["usage"]["output_tokens"]:
+                    self._announce_usage(used)
+            case "notice" | "warning":
+                self.notify(event["text"])
+            case _:
+                self._mapper.apply(event)
 
-    def _sum_up(self) -> None:
+    def _start_question(self, asking: Coroutine[Any, Any, None]) -> None:
+        def stop_turn_if_unanswered(task: asyncio.Task[None]) -> None:
+            # The question was dismissed, or the client has gone. Either way, nobody will answer.
+            if (
+                not task.cancelled()
+                and task.exception()
+                and self._running_prompt in self._is_stopped_by_prompt
+            ):
+                self._stop_prompt(self._running_prompt)
+
+        _start_task(self._question_tasks, asking).add_done_callback(stop_turn_if_unanswered)
+
+    async def _ask_approval(self, request: ApprovalRequestEvent, call: schema.ToolCallUpdate) -> None:
+        decision = await self._prompter.ask_approval(request, call)
+        self._tool_calls.close_approval(request, decision.choice != "no")
+        self.session.answer(request["id"], decision)
+
+    async def _ask_question(self, request: QuestionRequestEvent) -> None:
+        self.session.answer(request["id"], await self._prompter.ask_question(request))
+
+    # Keeping the editor up to date
+
+    def _announce_commands(self) -> None:
+        commands = [
+            to_available_command(command) for command in editor_commands(available_commands(self.session))
+        ]
+        if commands != self._announced_commands:
+            self._announced_commands = commands
+            self._sender.send(schema.AvailableCommandsUpdate(available_commands=commands))
+
+    def _announce_title_and_usage(self) -> None:
+        # An empty session isn't stored yet, so it has no summary.
         with suppress(OttoError):
             summary = self.session.runtime.store.summary(self.session.log.id)
-            if summary.title != self._title:
-                self._title = summary.title
-                self.channel.send(schema.SessionInfoUpdate(title=summary.title))
+            if summary.title != self._announced_title:
+                self._announced_title = summary.title
+                self._sender.send(schema.SessionInfoUpdate(title=summary.title))
             self._cost = None if summary.cost is None else schema.Cost(amount=summary.cost, currency="USD")
-            self._show_usage(tokens_in_use(self.session.log.entries))
+            self._announce_usage(tokens_in_use(self.session.log.entries))
 
-    def _show_usage(self, used: int) -> None:
-        if self._window:
-            self.channel.send(schema.UsageUpdate(used=used, size=self._window, cost=self._cost))
+    def _announce_usage(self, used_tokens: int) -> None:
+        if self._context_window:
+            self._sender.send(
+                schema.UsageUpdate(used=used_tokens, size=self._context_window, cost=self._cost)
+            )
 
 
-def _keep(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
-    tasks.add(task := asyncio.create_task(work))
+def _start_task(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """Start a task, which stays in `tasks` until it ends."""
+    task = asyncio.create_task(work)
+    tasks.add(task)
     task.add_done_callback(tasks.discard)
+    return task

@@ -1,4 +1,4 @@
-"""A prompt's content blocks, as one message and the things attached to it."""
+"""Turning the content blocks of an editor's prompt into one message and its attachments."""
 
 import base64
 import re
@@ -14,73 +14,85 @@ from otto.core.errors import ConfigError
 from otto.core.text import one_line, well_formed
 from otto.turn.attachments import SuppliedAttachment
 
+# Text that starts like this needs no space in front of it.
+_SPACE_OR_PUNCTUATION = re.compile(r"[\s,;:?)]|[.!](\s|$)")
+
 
 def read_prompt(blocks: Sequence[Any], root: Path) -> tuple[str, list[SuppliedAttachment]]:
-    """Content stays out of the message, where it would count as the person's own words."""
-    parts: list[str] = []
-    given: list[SuppliedAttachment] = []
+    """Return the message and its attachments.
+
+    The message only names each attachment, because its content would otherwise count as the user's own words.
+    """
     typed = "".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))
+    parts: list[str] = []
+    attachments: list[SuppliedAttachment] = []
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
             part = block.text
         elif isinstance(block, schema.ResourceContentBlock):
-            part = _link(block, root)
+            part = _link_as_text(block, root)
         else:
-            given.append(one := _given(block, root, len(given) + 1))
-            part = "" if f"@{one.name}" in typed else f"[{one.name}]"
-        if part and parts and not parts[-1][-1].isspace() and not re.match(r"[\s,;:?)]|[.!](\s|$)", part):
+            attachment = _to_attachment(block, root, number=len(attachments) + 1)
+            attachments.append(attachment)
+            part = "" if f"@{attachment.name}" in typed else f"[{attachment.name}]"
+        if not part:
+            continue
+        if parts and not parts[-1][-1].isspace() and not _SPACE_OR_PUNCTUATION.match(part):
             parts.append(" ")
-        parts += filter(None, [part])
-    return well_formed("".join(parts)), given
+        parts.append(part)
+    return well_formed("".join(parts)), attachments
 
 
-def _given(block: Any, root: Path, number: int) -> SuppliedAttachment:
+def _to_attachment(block: Any, root: Path, number: int) -> SuppliedAttachment:
     if isinstance(block, schema.ImageContentBlock):
-        return SuppliedAttachment(f"image {number}", _decoded(block.data), True, _located(block.uri or "")[0])
+        path, _ = _local_file(block.uri or "")
+        return SuppliedAttachment(f"image {number}", _decode_base64(block.data), is_image=True, path=path)
     if not isinstance(block, schema.EmbeddedResourceContentBlock):
         raise ConfigError("Otto takes no audio. Send text, files or images.")
     resource = block.resource
-    path, part = _located(resource.uri)
-    name = one_line(_shown(path, root) + part if path else resource.uri, 400)
+    path, fragment = _local_file(resource.uri)
+    name = one_line(_display_path(path, root) + fragment if path else resource.uri, 400)
     if isinstance(resource, schema.TextResourceContents):
         return SuppliedAttachment(name, well_formed(resource.text).encode(), path=path)
-    kind = resource.mime_type or ""
-    return SuppliedAttachment(
-        name, _decoded(resource.blob), kind.startswith("image/") and "svg" not in kind, path
-    )
+    mime_type = resource.mime_type or ""
+    is_image = mime_type.startswith("image/") and "svg" not in mime_type
+    return SuppliedAttachment(name, _decode_base64(resource.blob), is_image=is_image, path=path)
 
 
-def _link(block: schema.ResourceContentBlock, root: Path) -> str:
-    """A file is written as an @ mention, which attaches it."""
-    path, part = _located(block.uri)
+def _link_as_text(block: schema.ResourceContentBlock, root: Path) -> str:
+    """A link to a local file becomes an @ mention, which attaches the file. Any other is a Markdown link."""
+    path, fragment = _local_file(block.uri)
     if not path:
         return f"[{one_line(block.name)}]({block.uri})"
-    name = _shown(path, root)
+    name = _display_path(path, root)
     if re.search(r'["\n]', name):
+        # Quotes can't hold these characters, but a URI escapes them.
         name = path.as_uri()
     elif re.search(r"[^\w./-]", name):
         name = f'"{name}"'
-    return f"@{name} ({part})" if part else f"@{name}"
+    return f"@{name} ({fragment})" if fragment else f"@{name}"
 
 
-def _located(uri: str) -> tuple[Path | None, str]:
-    """The file on this machine, and the part of it, such as `#L3:9`."""
+def _local_file(uri: str) -> tuple[Path | None, str]:
+    """The file on this machine that a URI names, if any, and the part of that file, such as `#L3:9`."""
     try:
         url = urlsplit(uri)
         path = Path(url2pathname(url.path))
     except (ValueError, OSError):
         return None, ""
-    here = url.scheme == "file" and url.netloc in ("", "localhost") and "\0" not in str(path)
-    return (path, url.fragment and f"#{url.fragment}") if here and path.is_absolute() else (None, "")
+    is_local = url.scheme == "file" and url.netloc in ("", "localhost")
+    if not is_local or not path.is_absolute() or "\0" in str(path):
+        return None, ""
+    return path, f"#{url.fragment}" if url.fragment else ""
 
 
-def _shown(path: Path, root: Path) -> str:
+def _display_path(path: Path, root: Path) -> str:
     if path == root:
         return "./"
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
-def _decoded(data: str) -> bytes:
+def _decode_base64(data: str) -> bytes:
     try:
         return base64.b64decode("".join(data.split()), validate=True)
     except ValueError:

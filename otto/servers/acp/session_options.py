@@ -1,4 +1,4 @@
-"""What the client gives to open a session with: its folders and its MCP servers."""
+"""Checking what an editor gives to open a session with: its folders and its MCP servers."""
 
 import os
 from collections.abc import Sequence
@@ -13,44 +13,57 @@ from otto.core.options import Options
 from otto.core.text import one_line, well_formed
 
 
-def options_for(
-    flags: Options, root: Path, others: Sequence[str], servers: Sequence[McpServerConfig], resume: str | None
+def session_options(
+    flags: Options,
+    root: Path,
+    *,
+    extra_folders: Sequence[str],
+    servers: Sequence[McpServerConfig],
+    resume: str | None,
 ) -> Options:
+    """The options of `otto acp` itself, together with what the editor gave for one session."""
     no_workspace = flags.workspace is None and flags.workspace_chosen
     return replace(
         flags,
         workspace=None if no_workspace else root,
         workspace_chosen=True,
-        extra_folders=(*flags.extra_folders, *map(folder, others)),
+        extra_folders=(*flags.extra_folders, *map(existing_folder, extra_folders)),
         resume=resume,
         attended=True,
         servers=(*flags.servers, *servers),
     )
 
 
-def absolute(name: str) -> Path:
+def absolute_path(name: str) -> Path:
+    """The path with its links resolved. The protocol allows only absolute paths."""
     if "\0" in name or well_formed(name) != name or not Path(name).is_absolute():
         raise ConfigError(f"'{one_line(name)}' is not an absolute path. Give the folder's whole path.")
     return Path(os.path.realpath(name))
 
 
-def folder(name: str) -> Path:
-    if not os.path.isdir(path := absolute(name)):  # noqa: PTH112
+def existing_folder(name: str) -> Path:
+    path = absolute_path(name)
+    # Path.is_dir raises for a name that is too long, and this function doesn't.
+    if not os.path.isdir(path):  # noqa: PTH112
         raise ConfigError(f"There is no folder {one_line(name)}. Open one that exists.")
     return path
 
 
 def parse_mcp_servers(listed: Sequence[Any]) -> tuple[list[McpServerConfig], list[str]]:
-    """The person set these up in their editor, so they need no trust."""
-    found, warnings = [], []
-    for one in listed[:MAX_SERVERS]:
-        table = one.model_dump(exclude_none=True)
+    """Return the editor's MCP servers, and a warning for each that can't be used.
+
+    The user set these up in their own editor, so Otto doesn't ask whether to trust them.
+    """
+    servers = []
+    warnings = []
+    for server in listed[:MAX_SERVERS]:
+        table = server.model_dump(exclude_none=True)
         for key in ("env", "headers"):
             table[key] = {pair["name"]: pair["value"] for pair in table.get(key, ())}
         try:
-            found.append(parse_server(one.name, table))
+            servers.append(parse_server(server.name, table))
         except ValueError as error:
-            warnings.append(f"The editor's MCP server {one_line(one.name, 60)} was left out: {error}")
+            warnings.append(f"The editor's MCP server {one_line(server.name, 60)} was left out: {error}")
     if len(listed) > MAX_SERVERS:
         warnings.append(f"Only the editor's first {MAX_SERVERS} MCP servers are used. Remove some.")
-    return found, warnings
+    return servers, warnings

@@ -1,4 +1,4 @@
-"""A session's permissions, model and effort, as the client's selectors."""
+"""A session's permission mode, model and effort, offered to the editor as its selectors."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,79 +6,93 @@ from typing import Any
 
 from acp import schema
 
-from otto.commands import session_actions
+from otto.commands.builtin.effort import EFFORTS, current_effort, use_effort
+from otto.commands.builtin.model import AUTO_MODEL, list_models, use_model
+from otto.commands.builtin.permissions import use_permission_mode
+from otto.commands.session_info import WORKER_SEAT, session_router
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import PERMISSIONS
 from otto.core.text import one_line
 from otto.runtime.session import AgentSession
 from otto.servers.acp.update_sender import UpdateSender
 
+# The descriptions of the other modes have Otto as their subject.
+_PERMISSION_DESCRIPTIONS = {
+    str(mode): effect.capitalize() if mode == "full" else f"Otto {effect}"
+    for mode, effect in PERMISSIONS.items()
+}
 
-class Settings:
-    def __init__(self, session: AgentSession, channel: UpdateSender) -> None:
-        self._session, self._channel = session, channel
-        self._models = [
-            str(model) for model in session_actions.session_router(session).resolve("reason").models
-        ]
 
-    def modes(self) -> schema.SessionModeState:
+class EditorSettings:
+    """Describes the settings to the editor, applies its changes, and tells it of changes made by commands."""
+
+    def __init__(self, session: AgentSession, sender: UpdateSender) -> None:
+        self._session = session
+        self._sender = sender
+        self._models = [str(model) for model in session_router(session).resolve(WORKER_SEAT).models]
+        self._announced_mode = session.permission_mode
+        self._announced_options = self.config_options()
+
+    def mode_state(self) -> schema.SessionModeState:
+        """The permission modes, which the protocol calls the session's modes."""
         modes = [
-            schema.SessionMode(id=name, name=name.capitalize(), description=f"Otto {does}")
-            if name != "full"
-            else schema.SessionMode(id=name, name="Full", description=does.capitalize())
-            for name, does in PERMISSIONS.items()
+            schema.SessionMode(id=mode, name=mode.capitalize(), description=description)
+            for mode, description in _PERMISSION_DESCRIPTIONS.items()
         ]
         return schema.SessionModeState(current_mode_id=self._session.permission_mode, available_modes=modes)
 
-    def options(self) -> list[Any]:
-        """A client that knows these ignores `modes`, so the permissions are here as well."""
-        chosen = self._session.options
-        model = str(chosen.model or session_actions.AUTO)
-        models = {session_actions.AUTO: "Otto chooses for each seat"} | dict.fromkeys(
-            [*self._models, model], ""
-        )
-        modes = {mode.id: mode.description or "" for mode in self.modes().available_modes}
-        efforts = dict.fromkeys(session_actions.EFFORTS, "")
+    def config_options(self) -> list[Any]:
+        """The selectors. A client that knows these ignores `mode_state`, so the permissions are here too."""
+        model = str(self._session.options.model or AUTO_MODEL)
+        models = dict.fromkeys([AUTO_MODEL, *self._models, model], "")
+        models[AUTO_MODEL] = "Otto chooses for each seat"
         return [
-            _select("permissions", "mode", self._session.permission_mode, modes),
-            _select("model", "model", model, models),
-            _select("effort", "thought_level", chosen.effort or session_actions.AUTO, efforts),
+            _selector("permissions", "mode", self._session.permission_mode, _PERMISSION_DESCRIPTIONS),
+            _selector("model", "model", model, models),
+            _selector("effort", "thought_level", current_effort(self._session), EFFORTS),
         ]
 
-    async def list_models(self) -> None:
-        """Endpoints can be slow, so a session opens first and its list of models follows."""
+    async def load_models(self) -> None:
+        """Endpoints can be slow, so a session opens first and its full list of models follows."""
         with suppress(OttoError):
-            if (models := await session_actions.list_models(self._session)) != self._models:
-                self._models = models
-                self._channel.send(schema.ConfigOptionUpdate(config_options=self.options()))
+            self._models = await list_models(self._session)
+            self.announce_changes()
 
-    async def change(self, name: str, value: str) -> str:
-        """Returns what to tell the person."""
-        if name == "model":
-            said = await session_actions.use_model(self._session, value)
+    async def change(self, name: str, value: str) -> None:
+        """Apply what the user chose in one of the selectors."""
+        if name == "permissions":
+            use_permission_mode(self._session, value)
+        elif name == "model":
+            await use_model(self._session, value)
         elif name == "effort":
-            said = session_actions.use_effort(self._session, value)
-        elif name != "permissions":
-            raise ConfigError(f"There is no option '{one_line(name, 40)}'. Use permissions, model or effort.")
-        elif mode := next((mode for mode in PERMISSIONS if mode == value.strip().lower()), None):
-            self._session.set_permission_mode(mode)
-            self._channel.send(schema.CurrentModeUpdate(current_mode_id=mode))
-            said = f"{mode}: {PERMISSIONS[mode]}"
+            use_effort(self._session, value)
         else:
-            raise ConfigError(
-                f"There is no mode '{one_line(value, 40)}'. Use one of: {', '.join(PERMISSIONS)}."
-            )
-        self._channel.send(schema.ConfigOptionUpdate(config_options=self.options()))
-        return said
+            raise ConfigError(f"There is no option '{one_line(name, 40)}'. Use permissions, model or effort.")
+        self.announce_changes()
+
+    def announce_changes(self) -> None:
+        """Tell the editor of whatever has changed since it was last told."""
+        if self._session.permission_mode != self._announced_mode:
+            self._announced_mode = self._session.permission_mode
+            self._sender.send(schema.CurrentModeUpdate(current_mode_id=self._announced_mode))
+        options = self.config_options()
+        if options != self._announced_options:
+            self._announced_options = options
+            self._sender.send(schema.ConfigOptionUpdate(config_options=options))
 
 
-def _select(
-    name: str, category: str, now: str, values: Mapping[str, str]
+def _selector(
+    name: str, category: str, current: str, descriptions: Mapping[str, str]
 ) -> schema.SessionConfigOptionSelect:
     options = [
-        schema.SessionConfigSelectOption(value=value, name=value, description=about or None)
-        for value, about in values.items()
+        schema.SessionConfigSelectOption(value=value, name=value, description=description or None)
+        for value, description in descriptions.items()
     ]
     return schema.SessionConfigOptionSelect(
-        type="select", id=name, name=name.capitalize(), category=category, current_value=now, options=options
+        type="select",
+        id=name,
+        name=name.capitalize(),
+        category=category,
+        current_value=current,
+        options=options,
     )

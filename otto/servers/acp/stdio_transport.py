@@ -1,4 +1,7 @@
-"""The SDK's transport on stdio. Its own has no limit on a line, and leaves stdout open to stray prints."""
+"""JSON-RPC messages over stdin and stdout, one to a line.
+
+It replaces the SDK's own transport, which has no limit on a line and leaves stdout open to stray prints.
+"""
 
 import asyncio
 import json
@@ -13,154 +16,185 @@ from acp import RequestError
 
 from otto.core.text import byte_size, one_line
 
-Json = dict[str, Any]
+RpcMessage = dict[str, Any]
 
 MAX_LINE_BYTES = 64 * 2**20
-# How long a client that is leaving gets to take its last answers.
-PARTING_SECONDS = 10
+# How long a client that is leaving gets to read its last answers.
+SHUTDOWN_SECONDS = 10
 
-_CROWDED = 64
-_READ_AHEAD = 16
+_PARSE_ERROR = -32700
+_INVALID_REQUEST = -32600
+# With more messages than this waiting to be written, the client counts as behind with its reading.
+_BACKLOG_MESSAGES = 64
+_MAX_READ_AHEAD = 16
+_MAX_LISTED_FAULTS = 3
 
 
 class StdioTransport:
-    """A thread for each direction, so that pipes, files and Windows are alike and nothing blocks the loop."""
+    """Reads and writes on a thread each, which works for any stream and never blocks the loop."""
 
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
         self._loop = asyncio.get_running_loop()
-        self._inbox: asyncio.Queue[Json | None] = asyncio.Queue()
-        self._outbox: queue.Queue[Json | None] = queue.Queue()
-        self._room = threading.Semaphore(_READ_AHEAD)
-        self._unanswered = 0
-        self._answered = asyncio.Event()
-        self._answered.set()
-        # What to do once the client has been told of a session, by its id.
-        self.once_known: dict[str, Callable[[], None]] = {}
-        self._writer = threading.Thread(target=self._write, args=(sink,), daemon=True)
+        # In both queues, None marks the end.
+        self._incoming: asyncio.Queue[RpcMessage | None] = asyncio.Queue()
+        self._outgoing: queue.Queue[RpcMessage | None] = queue.Queue()
+        self._read_ahead = threading.Semaphore(_MAX_READ_AHEAD)
+        self._unanswered_requests = 0
+        self._all_answered = asyncio.Event()
+        self._all_answered.set()
+        self._callback_by_session: dict[str, Callable[[], None]] = {}
+        self._writer = threading.Thread(target=self._write_messages, args=(sink,), daemon=True)
         self._writer.start()
-        threading.Thread(target=self._read, args=(source,), daemon=True).start()
+        threading.Thread(target=self._read_messages, args=(source,), daemon=True).start()
 
     @classmethod
     def on_stdio(cls) -> Self:
-        """From here on, no library or child process can read or write the protocol's streams."""
-        source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        nothing = os.open(os.devnull, os.O_RDONLY)
-        os.dup2(nothing, 0)
-        os.close(nothing)
+        """Take over stdin and stdout. From here on, no library or child process can read or write them."""
+        source = os.fdopen(os.dup(0), "rb")
+        sink = os.fdopen(os.dup(1), "wb")
+        null_device = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(null_device, 0)
+        os.close(null_device)
         os.dup2(2, 1)
         return cls(source, sink)
 
     @property
     def is_backlogged(self) -> bool:
-        """The client is behind with its reading."""
-        return self._outbox.qsize() > _CROWDED
+        """Whether the client is behind with its reading."""
+        return self._outgoing.qsize() > _BACKLOG_MESSAGES
 
-    def notify(self, method: str, params: Json) -> None:
-        """Unlike the SDK's, it needs no await, so the core's events keep their order."""
-        self._outbox.put({"jsonrpc": "2.0", "method": method, "params": params})
+    def notify(self, method: str, params: RpcMessage) -> None:
+        """Send a notification. Unlike the SDK's method, this needs no await, so events keep their order."""
+        self._outgoing.put({"jsonrpc": "2.0", "method": method, "params": params})
 
-    async def send(self, message: Json) -> None:
-        self._outbox.put(_readable(message) if "error" in message else message)
-        if "method" not in message:
-            self._count(-1)
-            if then := self.once_known.pop((message.get("result") or {}).get("sessionId", ""), None):
-                then()
+    def call_once_session_is_known(self, session_id: str, callback: Callable[[], None]) -> None:
+        """Call back right after the response that gives the client this session's id."""
+        self._callback_by_session[session_id] = callback
 
-    async def receive(self) -> Json | None:
-        message = await self._inbox.get()
-        self._room.release()
+    async def send(self, message: RpcMessage) -> None:
+        self._outgoing.put(_with_short_error(message) if "error" in message else message)
+        is_response = "method" not in message
+        if is_response:
+            self._count_unanswered(-1)
+            session_id = (message.get("result") or {}).get("sessionId", "")
+            if callback := self._callback_by_session.pop(session_id, None):
+                callback()
+
+    async def receive(self) -> RpcMessage | None:
+        """The next message, or None once the client has gone."""
+        message = await self._incoming.get()
+        self._read_ahead.release()
         if message and "method" in message and "id" in message:
-            self._count(1)
+            self._count_unanswered(1)
         return message
 
-    def end(self) -> None:
-        self._inbox.put_nowait(None)
+    def end_input(self) -> None:
+        """Act as if the client had gone."""
+        self._incoming.put_nowait(None)
 
-    async def answered(self) -> None:
+    async def wait_until_all_answered(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._answered.wait(), PARTING_SECONDS)
+            await asyncio.wait_for(self._all_answered.wait(), SHUTDOWN_SECONDS)
 
     async def close(self) -> None:
-        self._outbox.put(None)
-        await asyncio.to_thread(self._writer.join, PARTING_SECONDS)
+        self._outgoing.put(None)
+        await asyncio.to_thread(self._writer.join, SHUTDOWN_SECONDS)
 
-    def _count(self, change: int) -> None:
-        self._unanswered += change
-        if self._unanswered:
-            self._answered.clear()
+    def _count_unanswered(self, change: int) -> None:
+        self._unanswered_requests += change
+        if self._unanswered_requests:
+            self._all_answered.clear()
         else:
-            self._answered.set()
+            self._all_answered.set()
 
-    def _hand_over(self, message: Json | None) -> None:
-        # The loop may have closed.
-        with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
+    # These run on the reading and writing threads.
 
-    def _read(self, source: BinaryIO) -> None:
+    def _read_messages(self, source: BinaryIO) -> None:
         with suppress(OSError):
             while line := source.readline(MAX_LINE_BYTES + 1):
                 if len(line) > MAX_LINE_BYTES:
-                    rest = line
-                    while rest and not rest.endswith(b"\n"):
-                        rest = source.readline(2**20)
-                    too_long = (
-                        f"The message is over {byte_size(MAX_LINE_BYTES)}. Link to large files instead."
-                    )
-                    self._refuse(_id_at_start(line), RequestError(-32600, too_long))
-                elif line.strip() and (message := self._decoded(line)):
-                    self._room.acquire()
-                    self._hand_over(message)
-        self._hand_over(None)
+                    _skip_rest_of_line(source, line)
+                    advice = f"The message is over {byte_size(MAX_LINE_BYTES)}. Link to large files instead."
+                    self._refuse(_id_at_start(line), _INVALID_REQUEST, advice)
+                elif line.strip() and (message := self._parse_or_refuse(line)):
+                    self._read_ahead.acquire()
+                    self._pass_to_loop(message)
+        self._pass_to_loop(None)
 
-    def _decoded(self, line: bytes) -> Json | None:
+    def _parse_or_refuse(self, line: bytes) -> RpcMessage | None:
         try:
             message = json.loads(line.decode("utf-8-sig"))
         except (ValueError, RecursionError):
-            self._refuse(None, RequestError(-32700, "That is not JSON. Send one message a line, in UTF-8."))
+            self._refuse(None, _PARSE_ERROR, "That is not JSON. Send one message a line, in UTF-8.")
             return None
-        if isinstance(message, dict) and _is_id(message.get("id")) and _has_a_shape(message):
-            return message
-        number = message.get("id") if isinstance(message, dict) and "method" in message else None
-        wrong = RequestError(-32600, "That is not a JSON-RPC request or response. Batches aren't taken.")
-        self._refuse(number if _is_id(number) else None, wrong)
+        request_id = None
+        if isinstance(message, dict) and _is_valid_id(message.get("id")):
+            if _is_request_or_response(message):
+                return message
+            if "method" in message:
+                request_id = message.get("id")
+        advice = "That is not a JSON-RPC request or response. Batches aren't taken."
+        self._refuse(request_id, _INVALID_REQUEST, advice)
         return None
 
-    def _refuse(self, number: object, error: RequestError) -> None:
-        self._outbox.put({"jsonrpc": "2.0", "id": number, "error": error.to_error_obj()})
+    def _refuse(self, request_id: object, code: int, text: str) -> None:
+        self._outgoing.put(
+            {"jsonrpc": "2.0", "id": request_id, "error": RequestError(code, text).to_error_obj()}
+        )
 
-    def _write(self, sink: BinaryIO) -> None:
+    def _pass_to_loop(self, message: RpcMessage | None) -> None:
+        # The loop may have closed.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._incoming.put_nowait, message)
+
+    def _write_messages(self, sink: BinaryIO) -> None:
         try:
-            while (message := self._outbox.get()) is not None:
+            while (message := self._outgoing.get()) is not None:
                 sink.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
                 sink.flush()
         except OSError:
-            self._hand_over(None)
+            # The client has stopped reading, which ends the connection.
+            self._pass_to_loop(None)
         with suppress(OSError):
             sink.close()
 
 
-def _is_id(value: object) -> bool:
+def _skip_rest_of_line(source: BinaryIO, start: bytes) -> None:
+    piece = start
+    while piece and not piece.endswith(b"\n"):
+        piece = source.readline(2**20)
+
+
+def _is_valid_id(value: object) -> bool:
+    # `isinstance` would also accept True and False.
     return value is None or type(value) in (int, str)
 
 
-def _has_a_shape(message: Json) -> bool:
+def _is_request_or_response(message: RpcMessage) -> bool:
     if "method" in message:
         return isinstance(message["method"], str)
     return "id" in message and ("result" in message or isinstance(message.get("error"), dict))
 
 
-def _id_at_start(line: bytes) -> Any:
-    """Clients put the id before the params, and would wait for ever for an answer without it."""
+def _id_at_start(line: bytes) -> object:
+    """The id of a request that is too long to parse. Its client would wait for ever for an answer without it.
+
+    Clients put the id before the params, so it is enough to parse the part before those.
+    """
     with suppress(ValueError, RecursionError):
         head = json.loads(line[:1000].partition(b'"params"')[0] + b'"params":0}')
-        return head.get("id") if _is_id(head.get("id")) else None
+        return head.get("id") if _is_valid_id(head.get("id")) else None
     return None
 
 
-def _readable(message: Json) -> Json:
-    """The SDK reports bad params with the whole input, once for each thing that it might have been."""
+def _with_short_error(message: RpcMessage) -> RpcMessage:
+    """Shorten the SDK's report of bad params, which repeats the whole input for each type that it tried."""
     error = message["error"]
-    if not (faults := (error["data"] or {}).get("errors")):
+    faults = (error["data"] or {}).get("errors")
+    if not faults:
         return message
-    told = "; ".join(one_line(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") for fault in faults[:3])
-    return message | {"error": {"code": error["code"], "message": f"Invalid params. {told}"}}
+    summary = "; ".join(
+        one_line(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}")
+        for fault in faults[:_MAX_LISTED_FAULTS]
+    )
+    return message | {"error": {"code": error["code"], "message": f"Invalid params. {summary}"}}

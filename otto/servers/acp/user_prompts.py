@@ -1,107 +1,142 @@
-"""The questions that Otto puts to the person through their editor."""
+"""The questions that Otto asks the user through their editor."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from acp import RequestError, schema
 from acp.agent import AgentSideConnection
 from pydantic import ValidationError
 
 from otto.core.errors import NeedsInput
-from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
 from otto.presentation.wording import code_block
 from otto.servers.acp.tool_calls import markdown_content
 from otto.servers.acp.update_sender import UpdateSender, new_id
 
-Choices = Mapping[str, tuple[str, schema.PermissionOptionKind]]
+if TYPE_CHECKING:
+    from otto.core.event_types import ApprovalRequestEvent, QuestionRequestEvent
 
-_ANSWERS = {
+
+class EditorChoice(NamedTuple):
+    """One button of a permission request. The editor picks its look and its key from `kind`."""
+
+    label: str
+    kind: schema.PermissionOptionKind
+
+
+NO = EditorChoice("No", "reject_once")
+
+_ALLOWING_DECISIONS = {
     "once": ApprovalDecision("once"),
     "session": ApprovalDecision("session"),
     "always": ApprovalDecision("always"),
 }
 
 
-class Dismissed(Exception):
-    """The client withdrew the question, which it does when the person stops the turn."""
+class QuestionDismissed(Exception):
+    """The editor withdrew a question, which it does when the user stops the turn."""
 
 
-@dataclass(frozen=True)
-class Asker:
-    """Whatever isn't a clear yes is a no. `forms` says that the client has elicitation."""
+class EditorPrompter:
+    """Asks one session's questions. Whatever isn't a clear yes is a no."""
 
-    client: AgentSideConnection
-    session: str
-    channel: UpdateSender
-    forms: bool
+    def __init__(
+        self, client: AgentSideConnection, session_id: str, sender: UpdateSender, *, has_forms: bool
+    ) -> None:
+        """A client `has_forms` if it supports the protocol's elicitation."""
+        self._client = client
+        self._session_id = session_id
+        self._sender = sender
+        self._has_forms = has_forms
 
-    async def approve(self, request: Event, call: schema.ToolCallUpdate) -> ApprovalDecision:
-        scopes, rules = (one_line(", ".join(request[key]), 300) for key in ("scopes", "rules"))
-        choices: dict[str, tuple[str, schema.PermissionOptionKind]] = {
-            "once": ("Yes, once", "allow_once"),
-            "session": (f"Yes, and for this session: {scopes}", "allow_always"),
-            "always": (f"Yes, always in this workspace: {rules}", "allow_always"),
-            "no": ("No", "reject_once"),
+    async def ask_approval(
+        self, request: ApprovalRequestEvent, call: schema.ToolCallUpdate
+    ) -> ApprovalDecision:
+        scopes = one_line(", ".join(request["scopes"]), 300)
+        choices = {
+            "once": EditorChoice("Yes, once", "allow_once"),
+            "session": EditorChoice(f"Yes, and for this session: {scopes}", "allow_always"),
         }
-        if not rules:
-            del choices["always"]
-        return _ANSWERS.get(await self._choose(call, choices), ApprovalDecision("no"))
+        if rules := one_line(", ".join(request["rules"]), 300):
+            choices["always"] = EditorChoice(f"Yes, always in this workspace: {rules}", "allow_always")
+        choices["no"] = NO
+        chosen = await self._request_permission(call, choices)
+        return _ALLOWING_DECISIONS[chosen] if chosen else ApprovalDecision("no")
 
-    async def confirm(self, title: str, about: str, choices: Choices, kind: schema.ToolKind = "other") -> str:
-        """A question of Otto's own, as a call for the client to hang it on. Empty for a no."""
-        name, chosen = new_id(), ""
-        content = [markdown_content(code_block(visible(about)))]
-        self.channel.send(
+    async def choose(
+        self, title: str, details: str, choices: Mapping[str, EditorChoice], kind: schema.ToolKind = "other"
+    ) -> str | None:
+        """Ask a question of Otto's own, and return the chosen key. None for a no.
+
+        The protocol asks only about tool calls, so the question is announced as one.
+        """
+        call_id = new_id()
+        content = [markdown_content(code_block(visible(details)))] if details else []
+        self._sender.send(
             schema.ToolCallStart(
-                tool_call_id=name, title=title, kind=kind, status="pending", content=[*content]
+                tool_call_id=call_id, title=title, kind=kind, status="pending", content=[*content]
             )
         )
+        chosen = None
         try:
-            call = schema.ToolCallUpdate(tool_call_id=name, title=title, kind=kind, content=[*content])
-            chosen = await self._choose(call, choices)
+            call = schema.ToolCallUpdate(tool_call_id=call_id, title=title, kind=kind, content=[*content])
+            chosen = await self._request_permission(call, choices)
         finally:
-            self.channel.send(
-                schema.ToolCallProgress(tool_call_id=name, status="completed" if chosen else "failed")
+            self._sender.send(
+                schema.ToolCallProgress(tool_call_id=call_id, status="completed" if chosen else "failed")
             )
         return chosen
 
-    async def question(self, request: Event) -> str | NeedsInput:
-        """Without a form, or with one that was dismissed, the next prompt is the answer."""
-        question, choices = request["question"], request["choices"]
-        later = NeedsInput("\n".join([question, *(f"- {choice}" for choice in choices)]))
-        if not self.forms:
-            return later
-        fields = {"answer": schema.ElicitationStringPropertySchema(type="string", title="Your answer")}
-        if choices:
-            fields["answer"].title = "Or in your own words"
-            choice = schema.ElicitationStringPropertySchema(type="string", title="Choose", enum=choices)
-            fields = {"choice": choice, **fields}
-        form = schema.ElicitationSchema(type="object", properties={**fields})
-        try:
-            reply = await self.client.create_elicitation(
-                question, schema.ElicitationFormSessionMode(session_id=self.session, requested_schema=form)
-            )
-        except (RequestError, ValidationError):
-            return later
-        if isinstance(reply, schema.AcceptElicitationResponse):
-            return "\n".join(str(said) for name in fields if (said := (reply.content or {}).get(name)))
-        return "" if isinstance(reply, schema.DeclineElicitationResponse) else later
+    async def ask_question(self, request: QuestionRequestEvent) -> str | NeedsInput:
+        """Ask the model's question in a form, and return the answer.
 
-    async def _choose(self, call: schema.ToolCallUpdate, choices: Choices) -> str:
+        If there is no form, or it is dismissed, return `NeedsInput`. That ends the turn with the question, so
+        that the user's next message is the answer.
+        """
+        question = request["question"]
+        choices = request["choices"]
+        answer_later = NeedsInput("\n".join([question, *(f"- {choice}" for choice in choices)]))
+        if not self._has_forms:
+            return answer_later
+        fields = {}
+        if choices:
+            fields["choice"] = schema.ElicitationStringPropertySchema(
+                type="string", title="Choose", enum=choices
+            )
+        title = "Or in your own words" if choices else "Your answer"
+        fields["answer"] = schema.ElicitationStringPropertySchema(type="string", title=title)
+        form = schema.ElicitationFormSessionMode(
+            session_id=self._session_id,
+            requested_schema=schema.ElicitationSchema(type="object", properties={**fields}),
+        )
+        try:
+            reply = await self._client.create_elicitation(question, form)
+        except (RequestError, ValidationError):
+            return answer_later
+        if isinstance(reply, schema.AcceptElicitationResponse):
+            content = reply.content or {}
+            return "\n".join(str(content[name]) for name in fields if content.get(name))
+        return "" if isinstance(reply, schema.DeclineElicitationResponse) else answer_later
+
+    async def _request_permission(
+        self, call: schema.ToolCallUpdate, choices: Mapping[str, EditorChoice]
+    ) -> str | None:
+        """The key of the chosen button, if it is one that allows."""
         options = [
-            schema.PermissionOption(option_id=key, name=name, kind=kind)
-            for key, (name, kind) in choices.items()
+            schema.PermissionOption(option_id=key, name=choice.label, kind=choice.kind)
+            for key, choice in choices.items()
         ]
         try:
-            outcome = (await self.client.request_permission(self.session, call, options)).outcome
+            outcome = (await self._client.request_permission(self._session_id, call, options)).outcome
         except (RequestError, ValidationError):
-            self.channel.send_notice(
+            self._sender.send_notice(
                 "The editor gave no answer to a permission request, so that counts as a no."
             )
-            return ""
+            return None
         if not isinstance(outcome, schema.AllowedOutcome):
-            raise Dismissed
-        allows = outcome.option_id in choices and choices[outcome.option_id][1].startswith("allow")
-        return outcome.option_id if allows else ""
+            raise QuestionDismissed
+        chosen = choices.get(outcome.option_id)
+        return outcome.option_id if chosen and chosen.kind.startswith("allow") else None

@@ -1,4 +1,4 @@
-"""Reading the native clipboard."""
+"""Reading text or an image from the operating system's clipboard, for Ctrl+V."""
 
 import asyncio
 import os
@@ -11,63 +11,68 @@ from dataclasses import dataclass
 from otto.core.errors import OttoError
 from otto.files.path_completion import format_mention
 
-_PATIENCE_SECONDS = 10
-_NOTHING = "The clipboard is empty or out of reach. Linux needs xclip or wl-paste; over SSH, use @PATH."
+_TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class ClipboardContent:
-    """An image has a `size`, and its `text` names the file that holds it."""
+    """What to insert into the message. For an image or copied files, `text` is their `@` mentions."""
 
     text: str
-    size: str = ""
+    # Such as "800x600". Empty unless the clipboard held an image.
+    image_size: str = ""
 
 
 async def read_clipboard() -> ClipboardContent:
+    """Raises `OttoError` if there is nothing to paste."""
     result: Future[ClipboardContent] = Future()
 
     def read() -> None:
         try:
-            result.set_result(_image() or _text())
+            result.set_result(_read_image_or_files() or _read_text())
         except OttoError as error:
             result.set_exception(error)
 
-    # The clipboard's owner may never answer, and a pool's thread would then keep Otto from exiting.
+    # The program that holds the clipboard may never answer. A pool's thread would then keep Otto from
+    # exiting, so this uses a daemon thread.
     result.set_running_or_notify_cancel()
     threading.Thread(target=read, daemon=True).start()
     try:
-        return await asyncio.wait_for(asyncio.wrap_future(result), _PATIENCE_SECONDS)
+        return await asyncio.wait_for(asyncio.wrap_future(result), _TIMEOUT_SECONDS)
     except TimeoutError:
         raise OttoError("The program that holds the clipboard didn't answer. Copy it again.") from None
 
 
-def _image() -> ClipboardContent | None:
+def _read_image_or_files() -> ClipboardContent | None:
+    """An image is saved to a temporary file, so that the message can name it."""
     from PIL import Image, ImageGrab
 
     try:
-        found = ImageGrab.grabclipboard()
+        grabbed = ImageGrab.grabclipboard()
     except Image.DecompressionBombError:
         raise OttoError("The image on the clipboard is too large. Scale it down, or crop it.") from None
     except (NotImplementedError, OSError, ValueError):
         return None
-    if isinstance(found, list):
-        return ClipboardContent(" ".join(map(format_mention, found)))
-    if found is None:
+    if grabbed is None:
         return None
+    if isinstance(grabbed, list):
+        return ClipboardContent(" ".join(map(format_mention, grabbed)))
     try:
         descriptor, name = tempfile.mkstemp(".png", "otto-paste-")
         with os.fdopen(descriptor, "wb") as file:
-            found.convert("RGBA").save(file, "PNG", compress_level=1)
+            grabbed.convert("RGBA").save(file, "PNG", compress_level=1)
     except OSError as error:
         raise OttoError(f"The image can't be saved in the temporary folder: {error}") from None
-    # Quoted, so that what is typed right after the chip isn't read as part of the name.
-    return ClipboardContent(f'@"{name}"', f"{found.width}x{found.height}")
+    # The name is quoted, so that what is typed right after it isn't read as part of it.
+    return ClipboardContent(f'@"{name}"', f"{grabbed.width}x{grabbed.height}")
 
 
-def _text() -> ClipboardContent:
+def _read_text() -> ClipboardContent:
     import pyperclip
 
     with suppress(pyperclip.PyperclipException, OSError, ValueError):
         if text := pyperclip.paste():
             return ClipboardContent(text)
-    raise OttoError(_NOTHING)
+    raise OttoError(
+        "The clipboard is empty or out of reach. Linux needs xclip or wl-paste; over SSH, use @PATH."
+    )

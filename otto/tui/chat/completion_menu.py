@@ -1,4 +1,4 @@
-"""The list that opens above the composer."""
+"""The list of completions that opens above the composer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,72 +7,91 @@ from textual import events
 from textual.message import Message
 
 from otto.tui.bar import Bar
-from otto.tui.transcript.parts import Row
+from otto.tui.transcript.parts import Row, Span
 
-_MOST_ROWS = 8
-_LABEL_COLUMN = 26
+_MAX_ROWS = 8
+_MAX_LABEL_WIDTH = 26
 
 
 @dataclass(frozen=True)
 class Completion:
-    """`text` goes into the composer. Enter also sends one that `runs`."""
+    """One row of the menu."""
 
+    # What goes into the composer.
     text: str
     label: str
-    about: str = ""
-    runs: bool = False
+    description: str = ""
+    # Whether Enter also sends the message, after filling the text in.
+    sends: bool = False
 
 
 class CompletionMenu(Bar):
-    """`moved` says that the person chose the highlighted row, and not the ranking."""
+    """A scrolling list with one highlighted row. It takes no space while it is empty."""
 
     DEFAULT_CSS = "CompletionMenu { height: 0; }"
 
     class Clicked(Message):
-        pass
+        """The user clicked the row that is now highlighted."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.offers: Sequence[Completion] = ()
-        self.moved = False
-        self._at: int | None = None
-        self._top = 0
+        self.completions: Sequence[Completion] = ()
+        # Whether the user chose the highlighted row, as opposed to its being the best match.
+        self.user_has_moved = False
+        self._highlighted_index: int | None = None
+        self._top_index = 0
 
     @property
-    def chosen(self) -> Completion | None:
-        return self.offers[self._at] if self.offers and self._at is not None else None
+    def highlighted(self) -> Completion | None:
+        if not self.completions or self._highlighted_index is None:
+            return None
+        return self.completions[self._highlighted_index]
 
-    def show(self, offers: Sequence[Completion], *, highlight: bool = True) -> None:
-        if offers or self.offers:
-            self.offers, self.moved, self._top = offers, False, 0
-            self._at = 0 if highlight else None
-            self.styles.height = self._rows
-            self.refresh()
+    def show(self, completions: Sequence[Completion], *, highlight_first: bool) -> None:
+        if not completions and not self.completions:
+            return
+        self.completions = completions
+        self.user_has_moved = False
+        self._top_index = 0
+        self._highlighted_index = 0 if highlight_first else None
+        self.styles.height = self._visible_rows
+        self.refresh()
 
-    def move(self, step: int) -> None:
-        self._at = (min(step, 0) if self._at is None else self._at + step) % len(self.offers)
-        self._top = min(self._at, max(self._top, self._at - self._rows + 1))
-        self.moved = True
+    def move_highlight(self, step: int) -> None:
+        """Move by one row, wrapping around. With no row highlighted, start from the first or the last."""
+        if self._highlighted_index is None:
+            index = 0 if step > 0 else len(self.completions) - 1
+        else:
+            index = (self._highlighted_index + step) % len(self.completions)
+        self._highlighted_index = index
+        self._top_index = min(index, max(self._top_index, index - self._visible_rows + 1))
+        self.user_has_moved = True
         self.refresh()
 
     @property
-    def _rows(self) -> int:
-        return min(len(self.offers), _MOST_ROWS, max(2, self.app.size.height // 3))
+    def _visible_rows(self) -> int:
+        return min(len(self.completions), _MAX_ROWS, max(2, self.app.size.height // 3))
 
     def build_row(self, y: int, width: int) -> Row:
-        at = self._top + y
-        if at >= len(self.offers):
+        index = self._top_index + y
+        if index >= len(self.completions):
             return Row(())
-        offer, style = self.offers[at], "key" if at == self._at else ""
-        mark = ("❯ " if at == self._at else "  ", "key")
-        counts = y == self._rows - 1 and len(self.offers) > self._rows
-        right = ((f"{(self._at or 0) + 1}/{len(self.offers)}", "muted"),) if counts else ()
-        if not offer.about:
-            return Row((mark,), (offer.label, style), right)
-        column = min(_LABEL_COLUMN, max(len(one.label) for one in self.offers))
-        return Row((mark, (f"{offer.label:<{column}}  ", style)), (offer.about, "muted"), right)
+        completion = self.completions[index]
+        is_highlighted = index == self._highlighted_index
+        pointer = ("❯ " if is_highlighted else "  ", "key")
+        style = "key" if is_highlighted else ""
+        counter: tuple[Span, ...] = ()
+        if y == self._visible_rows - 1 and len(self.completions) > self._visible_rows:
+            counter = ((f"{(self._highlighted_index or 0) + 1}/{len(self.completions)}", "muted"),)
+        if not completion.description:
+            return Row((pointer,), (completion.label, style), counter)
+        label_width = min(_MAX_LABEL_WIDTH, max(len(other.label) for other in self.completions))
+        label = (f"{completion.label:<{label_width}}  ", style)
+        return Row((pointer, label), (completion.description, "muted"), counter)
 
     def on_click(self, event: events.Click) -> None:
-        if self._top + event.y < len(self.offers):
-            self._at, self.moved = self._top + event.y, True
+        index = self._top_index + event.y
+        if index < len(self.completions):
+            self._highlighted_index = index
+            self.user_has_moved = True
             self.post_message(self.Clicked())

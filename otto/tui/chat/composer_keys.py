@@ -1,88 +1,96 @@
-"""The composer's keys that reach outside it: the menu, the queue, the clipboard and the editor."""
-
-from typing import TYPE_CHECKING, cast
+"""The composer's keys that reach outside it: to the menu, the queue, the clipboard and the user's editor."""
 
 from otto.core.errors import OttoError
 from otto.tui.chat.completion import ComposerCompleter
 from otto.tui.chat.layout import ChatLayout
-
-if TYPE_CHECKING:
-    from otto.tui.app import OttoApp
+from otto.tui.chat.turn_controller import TurnController
 
 
 class ComposerKeys:
-    def __init__(self, page: ChatLayout, completer: ComposerCompleter) -> None:
-        self._page, self._completer = page, completer
-        self._after_ctrl_x = False
+    """Sees each key before the composer does."""
 
-    async def takes(self, key: str) -> bool:
-        composer = self._page.composer
-        # With nothing selected, Textual's Ctrl+X would cut the line.
-        chord, self._after_ctrl_x = self._after_ctrl_x, key == "ctrl+x" and not composer.selected_text
-        if key == "alt+e" or (chord and key == "ctrl+e"):
+    def __init__(self, widgets: ChatLayout, completer: ComposerCompleter, turns: TurnController) -> None:
+        self._widgets = widgets
+        self._composer = widgets.composer
+        self._completer = completer
+        self._turns = turns
+        self._last_key_was_ctrl_x = False
+
+    async def handle_key(self, key: str) -> bool:
+        """Act on a key if it is not for the composer itself, and say whether it was used."""
+        composer = self._composer
+        follows_ctrl_x = self._last_key_was_ctrl_x
+        # With text selected, Ctrl+X cuts it. Otherwise it starts a chord, where Textual would cut the line.
+        self._last_key_was_ctrl_x = key == "ctrl+x" and not composer.selected_text
+        if self._last_key_was_ctrl_x:
+            return True
+        is_empty = not (composer.text or composer.is_searching)
+        if key == "alt+e" or (follows_ctrl_x and key == "ctrl+e"):
             self.open_editor()
-        elif key == "question_mark" and self._page.is_active and not (composer.text or composer.is_searching):
-            await self._page.run_action("command('help')")
+        elif key == "question_mark" and is_empty and self._widgets.screen.is_active:
+            self._turns.run_command("help")
         elif key in ("ctrl+v", "alt+v"):
-            await self._paste()
+            # The keys that follow wait for this, so that Enter can't overtake an image.
+            await self._paste_from_clipboard()
         else:
-            return self._after_ctrl_x or await self._completer.takes(key) or self._walk_queue(key)
+            return await self._completer.handle_key(key) or self._move_through_queue(key)
         return True
 
     def open_editor(self) -> None:
-        from otto.tui.chat.external_editor import edited
+        from otto.tui.chat.external_editor import edit_text
 
-        page = self._page
-        app, composer = cast("OttoApp", page.app), page.composer
+        composer = self._composer
         composer.end_search()
-        if not app.core:
-            page.status.flash("Otto is still starting")
+        if not self._turns.core:
+            self._widgets.status.flash("Otto is still starting")
             return
         try:
-            text = edited(app, composer.message, app.core.runtime.environ)
+            text = edit_text(self._widgets.screen.app, composer.message, self._turns.core.runtime.environ)
         except OttoError as error:
-            page.tell(str(error))
-        else:
-            if text != composer.message:
-                composer.replace_message(text)
+            self._widgets.show_error(str(error))
+            return
+        if text != composer.message:
+            composer.replace_message(text)
 
-    async def _paste(self) -> None:
-        """The keys that follow wait for it, so that Enter can't overtake the image."""
+    async def _paste_from_clipboard(self) -> None:
         from otto.tui.chat.clipboard import read_clipboard
 
-        page = self._page
         try:
-            clip = await read_clipboard()
+            content = await read_clipboard()
         except OttoError as error:
-            if page.app.clipboard:
-                page.composer.insert_text(page.app.clipboard)
+            # Text that was copied inside Otto can be pasted even where there is no native clipboard.
+            if copied_in_otto := self._widgets.screen.app.clipboard:
+                self._composer.insert_text(copied_in_otto)
             else:
-                page.tell(str(error), "!", "warning")
+                self._widgets.show_warning(str(error))
+            return
+        if content.image_size:
+            self._composer.insert_image(content.text, content.image_size)
         else:
-            if clip.size:
-                page.composer.add_image(clip.text, clip.size)
-            else:
-                page.composer.insert_text(clip.text)
+            self._composer.insert_text(content.text)
 
-    def _walk_queue(self, key: str) -> bool:
-        """↑ and ↓ go through the queued messages, each keeping its place and its changes."""
-        queue, composer = self._page.queue, self._page.composer
-        at, lines, cursor = queue.editing, composer.navigator, composer.cursor_location
-        if at is None:
+    def _move_through_queue(self, key: str) -> bool:
+        """Let ↑ and ↓ bring each queued message into the composer. Each keeps its position and its edits."""
+        queue = self._widgets.queue
+        composer = self._composer
+        index = queue.editing_index
+        if index is None:
             if key != "up" or composer.text or not queue.messages:
                 return False
-            place = len(queue.messages) - 1
-        elif key == "up" and lines.is_first_wrapped_line(cursor):
-            if at == 0:
-                return True
-            place = at - 1
-        elif key == "down" and lines.is_last_wrapped_line(cursor):
-            place = at + bool(composer.message)
-            if at == len(queue.messages):
+            self._edit_queued(len(queue.messages) - 1)
+        elif key == "up" and composer.navigator.is_first_wrapped_line(composer.cursor_location):
+            if index > 0:
+                self._edit_queued(index - 1)
+        elif key == "down" and composer.navigator.is_last_wrapped_line(composer.cursor_location):
+            if index == len(queue.messages):
                 composer.submit()
-                return True
+            else:
+                # An emptied message is dropped, so the next one moves up into its position.
+                self._edit_queued(index + 1 if composer.message else index)
         else:
             return False
-        queue.give_back(composer.message)
-        composer.replace_message(queue.lend(place))
         return True
+
+    def _edit_queued(self, index: int) -> None:
+        self._widgets.queue.end_edit(self._composer.message)
+        self._composer.replace_message(self._widgets.queue.begin_edit(index))

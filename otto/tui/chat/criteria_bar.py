@@ -1,4 +1,4 @@
-"""The running turn's criteria in one line, for when the checklist has scrolled away."""
+"""The running turn's criteria in one line, which stays in view when their checklist has scrolled away."""
 
 from otto.core.events import Event
 from otto.presentation.receipts import checklist
@@ -7,33 +7,37 @@ from otto.tui.transcript.parts import Row
 
 
 class CriteriaBar(Bar):
-    """`criteria` can be edited; `checks` are commands that the person set."""
+    """Shows what the turn must meet. It takes no space between turns, and a click opens /criteria."""
 
     DEFAULT_CSS = "CriteriaBar { height: 0; }"
 
     def __init__(self) -> None:
         super().__init__()
+        # The criteria, which the user can edit.
         self.criteria: list[str] = []
+        # The commands that the user has set to run as checks.
         self.checks: list[str] = []
-        self._points: list[str] = []
+        self._checklist: list[str] = []
 
     def apply(self, event: Event) -> None:
         if event["type"] == "criteria":
-            self.criteria, self.checks = event["criteria"], event.get("checks") or []
-            self._points = checklist(event)
+            self.criteria = event["criteria"]
+            self.checks = event.get("checks") or []
+            self._checklist = checklist(event)
         elif event["type"] == "turn_end":
-            self.criteria, self.checks, self._points = [], [], []
+            self.criteria = []
+            self.checks = []
+            self._checklist = []
         else:
             return
-        self.styles.height = int(bool(self._points))
+        self.styles.height = 1 if self._checklist else 0
         self.refresh()
 
     def build_row(self, y: int, width: int) -> Row:
-        count = f"{len(self._points)} to meet: "
         return Row(
-            (("◇ ", "secondary"), (count, "secondary")),
-            ("; ".join(self._points), "muted"),
-            (("^l", "key"), (" edit", "muted")),
+            left=(("◇ ", "secondary"), (f"{len(self._checklist)} to meet: ", "secondary")),
+            middle=("; ".join(self._checklist), "muted"),
+            right=(("^l", "key"), (" edit", "muted")),
         )
 
     def on_click(self) -> None:

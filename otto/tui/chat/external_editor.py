@@ -1,4 +1,4 @@
-"""Writing a message in the person's own editor."""
+"""Writing a message in the user's own editor."""
 
 import shutil
 import signal
@@ -13,32 +13,43 @@ from textual.app import App, SuspendNotSupported
 from otto.core.errors import OttoError
 from otto.core.text import one_line, well_formed
 
-_FALLBACKS = ("notepad",) if sys.platform == "win32" else ("editor", "nano", "vi")
+_FALLBACK_EDITORS = ("notepad",) if sys.platform == "win32" else ("editor", "nano", "vi")
+# A shell's exit code for a program that it can't find.
 _NOT_FOUND = 127
 
 
-def edited(app: App[None], text: str, environ: Mapping[str, str]) -> str:
-    """It blocks the screen's loop on purpose: nothing may draw over the editor. The core's loop goes on."""
-    editor = environ.get("VISUAL", "").strip() or environ.get("EDITOR", "").strip()
-    editor = editor or next(filter(shutil.which, _FALLBACKS), _FALLBACKS[-1])
+def edit_text(app: App[object], text: str, environ: Mapping[str, str]) -> str:
+    """Open the text in the user's editor, and return what they save. Raises `OttoError` if that fails.
+
+    It blocks the screen's loop on purpose, because nothing may draw over the editor. The core goes on.
+    """
+    editor = _editor_command(environ)
     try:
         with tempfile.TemporaryDirectory(prefix="otto-", ignore_cleanup_errors=True) as folder:
             file = Path(folder) / "message.md"
-            file.write_text(well_formed(text) + "\n" * bool(text), encoding="utf-8")
+            file.write_text(f"{well_formed(text)}\n" if text else "", encoding="utf-8")
             with app.suspend():
-                code = _run(editor, file, environ)
-            if code == 0:
+                exit_code = _run_editor(editor, file, environ)
+            if exit_code == 0:
                 return file.read_text(encoding="utf-8-sig", errors="replace").rstrip()
     except SuspendNotSupported:
         raise OttoError("An editor needs a terminal.") from None
     except OSError as error:
         raise OttoError(f"The editor's file can't be used ({error.strerror}). Nothing changed.") from None
-    why = "can't be run. Set VISUAL or EDITOR" if code == _NOT_FOUND else f"ended with code {code}"
-    raise OttoError(f"The editor `{one_line(editor, 60)}` {why}. Your message is as it was.")
+    problem = (
+        "can't be run. Set VISUAL or EDITOR" if exit_code == _NOT_FOUND else f"ended with code {exit_code}"
+    )
+    raise OttoError(f"The editor `{one_line(editor, 60)}` {problem}. Your message is as it was.")
 
 
-def _run(editor: str, file: Path, environ: Mapping[str, str]) -> int:
-    """It never raises, as Textual would then stay suspended. The variable holds a command line."""
+def _editor_command(environ: Mapping[str, str]) -> str:
+    """A command line, which may include arguments."""
+    configured = environ.get("VISUAL", "").strip() or environ.get("EDITOR", "").strip()
+    return configured or next(filter(shutil.which, _FALLBACK_EDITORS), _FALLBACK_EDITORS[-1])
+
+
+def _run_editor(editor: str, file: Path, environ: Mapping[str, str]) -> int:
+    """Return the editor's exit code. This never raises, because Textual would then stay suspended."""
     try:
         if sys.platform == "win32":
             process = subprocess.Popen(f'{editor} "{file}"', shell=True, env=environ)
@@ -47,8 +58,8 @@ def _run(editor: str, file: Path, environ: Mapping[str, str]) -> int:
     except OSError:
         return _NOT_FOUND
     # Ctrl+C in the editor reaches this process too.
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    previous_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         return process.wait()
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(signal.SIGINT, previous_handler)

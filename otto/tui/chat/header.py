@@ -1,82 +1,116 @@
-"""The top line: where Otto is working, on what, and what it may do."""
+"""The chat's top line: the workspace, the session's title and the permission mode."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual import events
 from textual.reactive import var
 
 from otto.core.events import Event
-from otto.core.options import Permissions
+from otto.core.options import Options
 from otto.core.text import one_line
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path
-from otto.tui.transcript.parts import Row
+from otto.tui.transcript.parts import Row, Span
 
 if TYPE_CHECKING:
+    from otto.commands.session_info import SessionStatus
     from otto.core.tools import Confinement
 
-_USUAL_MODE = "solve"
-_PERMISSIONS = {
-    "plan": ("plan: reads only", "secondary"),
-    "auto": ("auto: in the sandbox", "muted"),
-    "ask": ("asks before changes", "muted"),
-    "full": ("full: never asks", "warning"),
+# The header names the mode only when it is not this one.
+_DEFAULT_MODE = "solve"
+_MIN_WIDTH_FOR_LONG_LABEL = 70
+
+
+class _PermissionLabel(NamedTuple):
+    """How the header words a permission mode, on a wide terminal and on a narrow one."""
+
+    long: str
+    short: str
+    style: str
+
+
+_PERMISSION_LABELS = {
+    None: _PermissionLabel("", "", ""),
+    "plan": _PermissionLabel("plan: reads only", "plan", "secondary"),
+    "auto": _PermissionLabel("auto: in the sandbox", "auto", "muted"),
+    "ask": _PermissionLabel("asks before changes", "ask", "muted"),
+    "full": _PermissionLabel("full: never asks", "full", "warning"),
 }
 
 
 class ChatHeader(Bar):
+    """The top line. A click on the permission mode opens /permissions, and any other click /workspace."""
+
     DEFAULT_CSS = "ChatHeader { background: $surface; }"
 
-    workspace: Path | None = None
     title = var("")
-    permissions: Permissions | None = None
-    container: str | None = None
-    walls: "Confinement | None" = None
-    mode = _USUAL_MODE
-    _chosen_mode = _USUAL_MODE
 
-    def set_mode(self, mode: str, lasting: bool = True) -> None:
-        self.mode, self._chosen_mode = mode, mode if lasting else self._chosen_mode
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self.workspace = options.workspace
+        # None until the settings have been read, unless a flag gave it.
+        self.permissions = options.permissions
+        self.mode = _DEFAULT_MODE
+        self._container_name = options.container
+        self._confinement: Confinement | None = None
+        # The model can switch modes for the rest of a turn. The header then returns to this one.
+        self._users_mode = _DEFAULT_MODE
+
+    def show_status(self, status: SessionStatus) -> None:
+        self.workspace = status.workspace
+        self.title = status.title
+        self.permissions = status.permissions
+        self._confinement = status.confinement
+        if status.mode != self.mode:
+            self.set_mode(status.mode)
+        self.refresh()
+
+    def set_mode(self, mode: str, *, outlasts_turn: bool = True) -> None:
+        self.mode = mode
+        if outlasts_turn:
+            self._users_mode = mode
         self.refresh()
 
     def apply(self, event: Event) -> None:
         if event["type"] == "mode":
-            self.set_mode(event["mode"], lasting=event["by"] == "person")
+            self.set_mode(event["mode"], outlasts_turn=event["by"] == "person")
         elif event["type"] == "turn_end":
-            self.set_mode(self._chosen_mode)
+            self.set_mode(self._users_mode)
         elif event["type"] == "prompt" and not self.title:
             self.title = " ".join(event["text"][:200].split())
             self.refresh()
 
     def build_row(self, y: int, width: int) -> Row:
-        where = short_path(self.workspace, max(12, width // 2 - 6)) if self.workspace else "no workspace"
-        where = f"container {one_line(self.container, 30)}" if self.container else where
-        label, short, style = self._label()
-        mode = () if self.mode == _USUAL_MODE else ((f"⇄ {self.mode} mode  ", "secondary"),)
-        return Row(
-            (("◉ otto  ", "heading"), *mode, (where, "")),
-            (f"  {self.title}", "muted"),
-            ((label if width >= 70 else short, style),),
-        )
-
-    def _label(self) -> tuple[str, str, str]:
-        if not self.permissions:
-            return "", "", ""
-        label, style = _PERMISSIONS[self.permissions]
-        if self.permissions == "auto":
-            if self.container:
-                label = "auto: no undo"
-            elif not self.walls:
-                label = "auto"
-            elif not self.walls.confine:
-                return "auto: no sandbox, asks", "no sandbox", "warning"
-            elif self.walls.gaps:
-                label, style = "auto: partial sandbox", "warning"
-        return label, self.permissions, style
+        left: list[Span] = [("◉ otto  ", "heading")]
+        if self.mode != _DEFAULT_MODE:
+            left.append((f"⇄ {self.mode} mode  ", "secondary"))
+        left.append((self._location(max(12, width // 2 - 6)), ""))
+        label = self._permission_label()
+        text = label.long if width >= _MIN_WIDTH_FOR_LONG_LABEL else label.short
+        return Row(tuple(left), (f"  {self.title}", "muted"), ((text, label.style),))
 
     def on_click(self, event: events.Click) -> None:
-        if event.x >= self.size.width - len(self._label()[0]) - 1:
+        if event.x >= self.size.width - len(self._permission_label().long) - 1:
             self.app.call_next(self.app.run_action, "command('permissions')")
         else:
             self.app.simulate_key("f3")
+
+    def _location(self, width: int) -> str:
+        if self._container_name:
+            return f"container {one_line(self._container_name, 30)}"
+        return short_path(self.workspace, width) if self.workspace else "no workspace"
+
+    def _permission_label(self) -> _PermissionLabel:
+        """What `auto` means depends on what confines commands here."""
+        if self.permissions == "auto":
+            if self._container_name:
+                return _PermissionLabel("auto: no undo", "auto", "muted")
+            if not self._confinement:
+                return _PermissionLabel("auto", "auto", "muted")
+            if not self._confinement.confine:
+                return _PermissionLabel("auto: no sandbox, asks", "no sandbox", "warning")
+            if self._confinement.gaps:
+                return _PermissionLabel("auto: partial sandbox", "auto", "warning")
+        return _PERMISSION_LABELS[self.permissions]

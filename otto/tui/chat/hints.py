@@ -1,5 +1,6 @@
-"""What the footer and the composer's placeholder say."""
+"""What guides the user in each state of the chat: the footer's keys and the composer's placeholder."""
 
+# Each hint is a key and what it does. Those that don't fit are dropped from the end.
 Hints = tuple[tuple[str, str], ...]
 
 _COMMON = (("f1", "help"), ("/", "commands"), ("@", "files"), ("ctrl+o", "unfold"), ("ctrl+q", "quit"))
@@ -16,18 +17,28 @@ IDLE: Hints = (
     ("ctrl+n", "new session"),
 )
 WORKING: Hints = (("escape", "stop"), ("enter", "queue"), ("ctrl+s", "steer"), *_COMMON)
+# The answer is complete, and is being checked.
 JUDGING: Hints = (("escape", "stop"), ("enter", "send"), *_COMMON)
+# The transcript shows a step that a receipt cites.
 AT_PROOF: Hints = (("escape", "back to the receipt"), ("ctrl+g", "next step"), *_COMMON)
-QUEUED: Hints = (*WORKING[:2], ("↑", "edit queued"), ("ctrl+s", "send now"), *_COMMON)
+QUEUED: Hints = (
+    ("escape", "stop"),
+    ("enter", "queue"),
+    ("↑", "edit queued"),
+    ("ctrl+s", "send now"),
+    *_COMMON,
+)
+# The composer holds a message from the queue.
 EDITING: Hints = (("enter", "put back (empty: drop)"), ("ctrl+s", "send now"), ("↑↓", "other queued"))
 MENU: Hints = (("↑↓", "move"), ("tab", "complete"), ("enter", "choose"), ("escape", "close"))
+# The user is searching their earlier messages.
 SEARCH: Hints = (("enter", "use"), ("ctrl+r", "older"), ("↑↓", "move"), ("escape", "cancel"))
 SHELL: Hints = (("enter", "run it in your shell, outside the sandbox; the model sees the output"),)
 
-SOUGHT = "Type any words from it"
-ASK = "Ask, or describe a task"
-ANSWER = "Answer the question above"
-GO_ON = "Press Enter to go on, or type something else"
-PLAN = "Press Enter to approve the plan, or say what to change"
-QUEUE = "Type your next message; it is sent when the answer is done"
-GO_AHEAD = "No need to wait: your next message starts at once"
+IDLE_PLACEHOLDER = "Ask, or describe a task"
+WORKING_PLACEHOLDER = "Type your next message; it is sent when the answer is done"
+JUDGING_PLACEHOLDER = "No need to wait: your next message starts at once"
+QUESTION_PLACEHOLDER = "Answer the question above"
+GO_ON_PLACEHOLDER = "Press Enter to go on, or type something else"
+PLAN_PLACEHOLDER = "Press Enter to approve the plan, or say what to change"
+SEARCH_PLACEHOLDER = "Type any words from the message that you want"

@@ -1,74 +1,102 @@
-"""Messages that the model hasn't had yet."""
+"""The list above the status line, of messages that the model hasn't had yet."""
+
+from typing import Literal, NamedTuple
 
 from otto.core.text import one_line
 from otto.tui.bar import Bar
-from otto.tui.transcript.parts import Row
+from otto.tui.transcript.parts import Row, Span
 
-_SHOWN = 3
+_MAX_ROWS = 3
+
+# Why a message waits in the core: for the running turn's next step, or for the turn before it to make way.
+SentLabel = Literal["steering", "next"]
+
+
+class WaitingMessage(NamedTuple):
+    """A message, and the word that is shown in front of it."""
+
+    label: str
+    text: str
 
 
 class MessageQueue(Bar):
-    """`messages` wait here for the turn. `sent` ones, each with a label, wait in the core.
-
-    `editing` is the place of one that is out in the composer. Those behind it wait for it.
-    """
+    """Holds the queued messages and shows the first few. It takes no space while it is empty."""
 
     DEFAULT_CSS = "MessageQueue { height: 0; }"
 
     def __init__(self) -> None:
         super().__init__()
+        # The messages that wait here until the running turn ends.
         self.messages: list[str] = []
-        self.sent: list[tuple[str, str]] = []
-        self.editing: int | None = None
+        # The position of a message that is out in the composer. The messages behind it wait for it.
+        self.editing_index: int | None = None
+        # The messages that the core has been given, but has not passed to the model yet.
+        self._sent: list[WaitingMessage] = []
 
     @property
-    def waiting(self) -> list[tuple[str, str]]:
-        return [*self.sent, *(("queued", text) for text in self.messages)]
+    def waiting(self) -> list[WaitingMessage]:
+        return [*self._sent, *(WaitingMessage("queued", text) for text in self.messages)]
 
     def put(self, text: str) -> None:
         self.messages.append(text)
-        self._resize()
-
-    def lend(self, place: int) -> str:
-        self.editing = place
-        text = self.messages.pop(place)
-        self._resize()
-        return text
-
-    def give_back(self, text: str) -> None:
-        """Put the edited message in its old place. An empty one is dropped."""
-        if text and self.editing is not None:
-            self.messages.insert(self.editing, text)
-        self.editing = None
-        self._resize()
+        self._fit_height()
 
     def take(self, count: int) -> list[str]:
-        taken, self.messages = self.messages[:count], self.messages[count:]
-        self.editing = self.editing and max(0, self.editing - count)
-        self._resize()
+        """Remove the first `count` messages, and return them."""
+        taken = self.messages[:count]
+        self.messages = self.messages[count:]
+        if self.editing_index is not None:
+            self.editing_index = max(0, self.editing_index - count)
+        self._fit_height()
         return taken
 
-    def await_delivery(self, label: str, text: str) -> None:
-        self.sent.append((label, text))
-        self._resize()
+    def begin_edit(self, index: int) -> str:
+        """Take a message out for the composer, and keep its position."""
+        self.editing_index = index
+        text = self.messages.pop(index)
+        self._fit_height()
+        return text
 
-    def delivered(self, label: str, within: str | None = None) -> bool:
-        """Drop what was sent under a label: all of it, or what `within` holds. False if there was none."""
-        before = self.sent
-        self.sent = [sent for sent in before if sent[0] != label or not (within is None or sent[1] in within)]
-        self._resize()
-        return len(self.sent) < len(before)
+    def end_edit(self, text: str) -> None:
+        """Put the edited message back in its position. An empty one is dropped."""
+        if text and self.editing_index is not None:
+            self.messages.insert(self.editing_index, text)
+        self.editing_index = None
+        self._fit_height()
+
+    def await_delivery(self, label: SentLabel, text: str) -> None:
+        """Go on showing a message that the core now holds, until `mark_delivered`."""
+        self._sent.append(WaitingMessage(label, text))
+        self._fit_height()
+
+    def mark_delivered(self, label: SentLabel, within: str | None = None) -> bool:
+        """Drop the sent messages with this label, or only those that `within` contains. False if none."""
+
+        def is_delivered(message: WaitingMessage) -> bool:
+            return message.label == label and (within is None or message.text in within)
+
+        count_before = len(self._sent)
+        self._sent = [message for message in self._sent if not is_delivered(message)]
+        self._fit_height()
+        return len(self._sent) < count_before
 
     def build_row(self, y: int, width: int) -> Row:
-        waiting = self.waiting
-        if self.editing is not None:
-            waiting.insert(len(self.sent) + self.editing, ("editing", "in the composer, below"))
-        if y >= len(waiting):
+        rows = self._listed_messages()
+        if y >= len(rows):
             return Row(())
-        more = len(waiting) - _SHOWN if y == _SHOWN - 1 else 0
-        right = ((f"and {more} more", "muted"),) if more > 0 else ()
-        return Row(((f"{waiting[y][0]} ", "secondary"),), (one_line(waiting[y][1], 400), "muted"), right)
+        more: tuple[Span, ...] = ()
+        if y == _MAX_ROWS - 1 and len(rows) > _MAX_ROWS:
+            more = ((f"and {len(rows) - _MAX_ROWS} more", "muted"),)
+        return Row(((f"{rows[y].label} ", "secondary"),), (one_line(rows[y].text, 400), "muted"), more)
 
-    def _resize(self) -> None:
-        self.styles.height = min(len(self.waiting) + (self.editing is not None), _SHOWN)
+    def _listed_messages(self) -> list[WaitingMessage]:
+        rows = self.waiting
+        if self.editing_index is not None:
+            rows.insert(
+                len(self._sent) + self.editing_index, WaitingMessage("editing", "in the composer, below")
+            )
+        return rows
+
+    def _fit_height(self) -> None:
+        self.styles.height = min(len(self._listed_messages()), _MAX_ROWS)
         self.refresh()

@@ -1,75 +1,85 @@
-"""Putting a turn's approvals and questions to the person."""
+"""Showing a running turn's approvals and questions to the user, as dialogs over the chat."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from otto.core.events import Event
 from otto.tui.chat.layout import ChatLayout
 
 if TYPE_CHECKING:
+    from otto.core.event_types import RequestEvent
     from otto.core.gates import ApprovalDecision
     from otto.tui.dialogs.base import Dialog
 
 
 class PromptPresenter:
-    """`reply` gets the request's id and the answer, which is None for Esc."""
+    """Shows one request at a time. `send_answer` is given its id and the answer, which is None for Esc."""
 
     def __init__(
-        self, page: ChatLayout, reply: Callable[[str, "ApprovalDecision | str | None"], None]
+        self, widgets: ChatLayout, send_answer: Callable[[str, ApprovalDecision | str | None], None]
     ) -> None:
-        self._page, self._reply = page, reply
-        self._request: Event | None = None
+        self.unanswered: RequestEvent | None = None
+        self._widgets = widgets
+        self._send_answer = send_answer
         self._dialog: Dialog[Any] | None = None
-        self._held: Callable[[], None] | None = None
+        # It is set while requests are postponed.
+        self._on_postponed_request: Callable[[], None] | None = None
 
-    def ask(self, request: Event) -> None:
-        self._request = request
-        self._page.status.asking(True)
-        if self._held:
-            self._held()
+    def ask(self, request: RequestEvent) -> None:
+        self.unanswered = request
+        self._widgets.status.set_waiting_for_user(True)
+        if self._on_postponed_request:
+            self._on_postponed_request()
         else:
-            self._show(request)
+            self._open_dialog(request)
 
     def withdraw(self) -> None:
-        """The turn has ended, so no answer is wanted."""
-        self._request = None
+        """Close the dialog without an answer, because the turn has ended."""
+        self.unanswered = None
         if self._dialog:
             self._dialog.finish(None)
 
     @contextmanager
-    def held(self, on_request: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Keep a request from opening over a dialog, where a key meant for that could answer it."""
-        self._held = on_request
+    def postponed(self, on_request: Callable[[], None]) -> Iterator[None]:
+        """Inside this, a request calls `on_request` and waits until the end to open.
+
+        Use it around another dialog, where a key meant for that dialog could answer the request.
+        """
+        self._on_postponed_request = on_request
         try:
             yield
         finally:
-            self._held = None
-            if not self._request:
+            self._on_postponed_request = None
+            if not self.unanswered:
                 self.withdraw()
-            elif not self._dialog and self._page.app.is_running:
-                self._show(self._request)
+            elif not self._dialog and self._widgets.screen.app.is_running:
+                self._open_dialog(self.unanswered)
 
-    def _show(self, request: Event) -> None:
+    def _open_dialog(self, request: RequestEvent) -> None:
         from otto.tui.dialogs.approval import ApprovalDialog
         from otto.tui.dialogs.question import QuestionDialog
 
-        def answered(answer: "ApprovalDecision | str | None") -> None:
+        def on_close(answer: ApprovalDecision | str | None) -> None:
             if self._dialog is dialog:
                 self._dialog = None
-                self._page.status.asking(False)
-                self._make_room(self._page.size.height)
-            if self._request is request:
-                self._request = None
-                self._reply(request["id"], answer)
+                self._widgets.status.set_waiting_for_user(False)
+                self._end_transcript_above(self._widgets.screen.size.height)
+            if self.unanswered is request:
+                self.unanswered = None
+                self._send_answer(request["id"], answer)
 
-        kind = ApprovalDialog if request["type"] == "approval_request" else QuestionDialog
-        dialog: Dialog[Any] = kind(request, self._page.composer, self._make_room)
+        dialog: Dialog[Any]
+        if request["type"] == "approval_request":
+            dialog = ApprovalDialog(request, self._widgets.composer, self._end_transcript_above)
+        else:
+            dialog = QuestionDialog(request, self._widgets.composer, self._end_transcript_above)
         self._dialog = dialog
-        self._page.app.push_screen(dialog, answered)
+        self._widgets.screen.app.push_screen(dialog, on_close)
 
-    def _make_room(self, top: int) -> None:
-        """Keep what the model last said in view above the question."""
-        transcript = self._page.transcript
-        transcript.styles.padding = (0, 0, max(0, transcript.region.bottom - top), 0)
-        self._page.call_after_refresh(transcript.update)
+    def _end_transcript_above(self, row: int) -> None:
+        """Pad the transcript, so that what the model last said stays in view above the dialog's top row."""
+        transcript = self._widgets.transcript
+        transcript.styles.padding = (0, 0, max(0, transcript.region.bottom - row), 0)
+        self._widgets.screen.call_after_refresh(transcript.update)

@@ -1,37 +1,44 @@
-"""The chat screen: what its keys do, and what becomes of a message."""
+"""The chat screen. It puts the chat's parts together, and decides what each key and each message does."""
+
+from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, ClassVar
 
-from textual import on, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.screen import Screen
 from textual.timer import Timer
 
-from otto.commands.composing import GO_ON, PLAN_APPROVED
-from otto.commands.registry import Command, command_argument, find_command, shell_command
+from otto.commands.command import Command, command_argument, shell_command
+from otto.commands.composing import GO_ON, PLAN_APPROVED, PLAN_CHOICES, PLAN_DETAILS, PLAN_QUESTION
 from otto.core.entries import latest
 from otto.core.errors import OttoError
 from otto.core.events import event_of
-from otto.core.options import Options
-from otto.tui.chat import hints, permission_mode
-from otto.tui.chat.completion import ComposerCompleter
+from otto.core.options import PERMISSIONS, Options, Permissions
+from otto.tui.chat import hints
+from otto.tui.chat.command_runner import CommandRunner
+from otto.tui.chat.completion import ComposerCompleter, command_typo_hint
 from otto.tui.chat.completion_menu import CompletionMenu
 from otto.tui.chat.composer_keys import ComposerKeys
-from otto.tui.chat.offers import command_typo_hint
-from otto.tui.chat.runs import can_go_on
-from otto.tui.chat.turn_controller import TurnQueueController
-from otto.tui.chat.welcome import welcome
+from otto.tui.chat.layout import ChatLayout
+from otto.tui.chat.receipt_navigator import ReceiptNavigator
+from otto.tui.chat.turn_controller import TurnController
 from otto.tui.composer import Composer
-from otto.tui.event_buffer import EventBuffer
+from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
+from otto.tui.transcript.receipt_item import ReceiptItem
+from otto.tui.transcript.view import TranscriptView
 
 if TYPE_CHECKING:
-    from otto.tui.core_client import CoreClient, OpenedSession, SessionStatus
+    from otto.tui.chat.search_bar import SearchBar
+    from otto.tui.core_client import CoreClient, OpenedSession
 
+# How long after a change the unsent text is saved.
 _SAVE_SECONDS = 0.2
-_COMMAND_KEYS = {
+_COMMAND_BY_KEY = {
     "f1": "help",
     "f2": "setup",
     "f3": "workspace",
@@ -42,237 +49,390 @@ _COMMAND_KEYS = {
 }
 
 
-class ChatScreen(TurnQueueController):
+class ChatScreen(Screen[None]):
+    """The main screen. It takes typing from the first frame on, before `attach` gives it a session."""
+
+    VERTICAL_BREAKPOINTS = [(0, "-tiny"), (8, "-short"), (18, "-tall")]  # noqa: RUF012
+    DEFAULT_CSS = """
+    ChatScreen { overflow: hidden; }
+    ChatScreen.-tall TranscriptView { margin-bottom: 1; }
+    ChatScreen.-tiny ChatHeader, ChatScreen.-tiny > KeyHints { display: none; }
+    ChatScreen.-tiny Composer, ChatScreen.-tiny Composer:focus { max-height: 3; }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "interrupt", priority=True),
         Binding("ctrl+d", "quit_if_empty", priority=True),
         Binding("shift+tab", "cycle_permissions", priority=True),
-        *(Binding(key, f"command('{name}')") for key, name in _COMMAND_KEYS.items()),
+        Binding("ctrl+o", "toggle_fold", priority=True),
+        Binding("alt+o", "toggle_fold_all", priority=True),
+        Binding("alt+up,ctrl+up", "move_mark(-1)", priority=True),
+        Binding("alt+down,ctrl+down", "move_mark(1)", priority=True),
+        Binding("pageup", "scroll_pages(-1)", priority=True),
+        Binding("pagedown", "scroll_pages(1)", priority=True),
+        Binding("ctrl+home", "go_to_start", priority=True),
+        Binding("ctrl+end", "follow_end", priority=True),
+        Binding("ctrl+y", "copy_answer", priority=True),
+        Binding("alt+r", "copy_receipt", priority=True),
+        Binding("ctrl+f", "find", priority=True),
+        Binding("ctrl+g", "show_proof", priority=True),
+        *(Binding(key, f"command('{name}')") for key, name in _COMMAND_BY_KEY.items()),
     ]
 
     def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self.takes_keys = asyncio.Event()
-        self.completer = ComposerCompleter(self.composer, self._show_state)
-        self.writing = ComposerKeys(self, self.completer)
-        self.composer.intercept_key = self.writing.takes
-        self.composer.send, self.composer.escape = self._submitted, self._escaped
-        self._doubted = ""
+        super().__init__()
+        self.ready_for_keys = asyncio.Event()
+        self.widgets = ChatLayout(self, options)
+        self.commands = CommandRunner(self.widgets, on_finished=self._command_finished)
+        self.turns = TurnController(self.widgets, self.commands, on_change=self._turns_changed)
+        self.receipts = ReceiptNavigator(self.widgets, on_change=self._update_hints)
+        self._completer = ComposerCompleter(self.widgets, self.commands, on_change=self._update_guidance)
+        self._composer_keys = ComposerKeys(self.widgets, self._completer, self.turns)
+        self._composer = self.widgets.composer
+        self._composer.intercept_key = self._composer_keys.handle_key
+        self._composer.send = self._submit
+        self._composer.escape = self._escape
+        self._search_bar: SearchBar | None = None
+        # It keeps the turn's questions waiting for as long as the search bar is open.
+        self._while_searching = ExitStack()
+        self._message_held_back = ""
         self._save_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        for widget in super().compose():
-            if widget is self.composer:
-                yield self.completer.menu
-            yield widget
+        yield from self.widgets.top_to_bottom()
 
     def on_mount(self) -> None:
-        self.inbox = EventBuffer(self._apply, lambda: self.call_next(self.inbox.drain))
-        self.set_focus(self.composer)
-        self.takes_keys.set()
-        self._show_state()
+        self.turns.start()
+        self.set_focus(self._composer)
+        self.ready_for_keys.set()
+        self._update_guidance()
 
-    def attach(self, link: "CoreClient", opened: "OpenedSession") -> None:
-        """Show a session. A prompt typed while it was opening is sent now."""
-        # The last events of the session before belong to its own story.
-        self.inbox.drain()
-        self._link, self.story, self.visit = link, TranscriptModel(opened.path), None
-        self.transcript.show(self.story if opened.path else welcome())
-        self.status.clear()
-        end = latest(opened.path, "turn_end")
-        self._last_end = event_of(end) if end else None
-        if self._last_end:
-            self.status.apply(self._last_end)
-        self.header.set_mode(opened.about.mode)
-        self.composer.past_messages[:] = dict.fromkeys([*opened.history, *self.composer.past_messages])
-        if opened.abandoned and not opened.path:
-            self.composer.past_messages.append(opened.abandoned)
-            self.status.flash("↑ brings back the message that you didn't send")
+    def on_unmount(self) -> None:
+        self._while_searching.close()
+
+    def on_screen_suspend(self) -> None:
+        # A dialog has opened. A command that was asked for before it should not run once it closes.
+        self.turns.drop_deferred_command()
+
+    # Showing a session
+
+    def attach(self, core: CoreClient, opened: OpenedSession) -> None:
+        """Show a session. Any message that was typed while it opened is sent now."""
+        widgets = self.widgets
+        # The last events of the previous session belong in its own transcript.
+        self.turns.events.drain()
+        self.turns.core = core
+        self.receipts.forget_step()
+        widgets.show_conversation(TranscriptModel(opened.entries), is_empty=not opened.entries)
+        end_entry = latest(opened.entries, "turn_end")
+        self.turns.last_end = event_of(end_entry) if end_entry else None
+        if self.turns.last_end:
+            widgets.status.apply(self.turns.last_end)
+        widgets.header.set_mode(opened.status.mode)
+        widgets.show_status(opened.status)
+        self._restore_typing(opened)
+        self.commands.available = opened.commands
+        # A mistyped command can be recognised only now that the commands are known.
+        if any(self._hold_back_if_mistyped(text) for text in widgets.queue.messages):
+            self.turns.return_queue()
+        self.commands.note_untrusted(opened.untrusted)
+        self.start_extensions(core)
+        self.turns.send_next()
+
+    def _restore_typing(self, opened: OpenedSession) -> None:
+        composer = self._composer
+        composer.past_messages[:] = dict.fromkeys([*opened.history, *composer.past_messages])
+        if opened.abandoned and not opened.entries:
+            composer.past_messages.append(opened.abandoned)
+            self.widgets.status.flash("↑ brings back the message that you didn't send")
         if opened.unsent:
-            self.composer.put_back(opened.unsent)
-        self.describe(opened.about)
-        self.completer.commands = opened.commands
-        # Only now are the person's own commands known.
-        if any(self._doubts(text) for text in self.queue.messages):
-            self._return_queue(len(self.queue.messages))
-        self._note_untrusted(opened.untrusted)
-        self.start_extras(link)
-        self._send_next()
+            composer.put_back(opened.unsent)
 
-    @property
-    def commands(self) -> Sequence[Command]:
-        return self.completer.commands
+    def start_extensions(self, core: CoreClient) -> None:
+        """Prepare a session or a workspace that is new to the screen. It reaches the core before any turn."""
+        self._completer.reset(core)
+        self._show_warnings(core.start_extensions())
+        self._show_warnings(core.workspace_warnings())
 
-    def describe(self, about: "SessionStatus") -> None:
-        self.header.workspace, self.header.title = about.workspace, about.title
-        self.header.permissions, self.header.walls = about.permissions, about.walls
-        self.status.model = about.model or self.status.model
-        self.status.cost, self.status.partial = about.cost.dollars, about.cost.partial
-        self.status.filled = about.filled
-        self.header.refresh()
-        self.status.refresh()
-
-    def unsent(self) -> str:
-        return "\n\n".join(filter(None, [*(text for _, text in self.queue.waiting), self.composer.draft]))
-
-    def _submitted(self, typed: str, steers: bool) -> None:
-        self.status.withdraw_offer()
-        edited = self.queue.editing is not None
-        at_rest = not (self.busy or steers or edited)
-        goes_on = self._last_end and can_go_on(self._last_end) and at_rest
-        text = typed or (GO_ON if goes_on else "")
-        if self._link and self._doubts(text):
-            self.composer.put_back(text)
-            return
-        command, link = find_command(text), self._link
-        if not (command and command.name == "receipt"):
-            self.action_follow()
-        if command and not (command.waits_for_turn or command.prompt) and link and not self._errand:
-            self.queue.give_back("")
-            self.action_command(command.name, command_argument(text))
-        elif steers and (self._prompt_in(text) or not text) and not self.runs.free and link:
-            self.queue.give_back("")
-            self._steer_with(link, text)
-        elif edited:
-            self.queue.give_back(text)
-            self._send_next()
-        elif text:
-            self.queue.put(text)
-            self._send_next()
-        elif link and self._last_end and self._last_end.get("plan") and at_rest:
-            self._offer_plan(link)
-        self.show_hints()
-
-    def _doubts(self, text: str) -> bool:
-        """What looks like a mistyped command is held back once."""
-        doubt = command_typo_hint(text, self.commands) if text != self._doubted else ""
-        self._doubted = text if doubt else ""
-        if doubt:
-            self.status.flash(f"{doubt} Enter again sends it as a message")
-        return bool(doubt)
-
-    def choose(self, command: Command) -> None:
-        """One that is a prompt goes to the composer, to be given its argument."""
-        if command.prompt:
-            self.composer.put_back(f"/{command.name} ")
-        elif command.waits_for_turn and self.busy:
-            self.queue.put(f"/{command.name}")
-        else:
-            self.action_command(command.name)
-
-    def start_extras(self, link: "CoreClient") -> None:
-        """For a session or a folder that is new to the screen. It reaches the core before any turn."""
-        from otto.runtime.undo import workspace_warnings
-
-        self.completer.reset(self.errands)
-        extras = link.session.extensions
-        self._show_warnings(link.call(lambda: extras.start_and_mark_shown(asks_trust=True)))
-        self._show_warnings(link.submit(workspace_warnings(link.session)))
-
-    @work(group="extras")
-    async def _show_warnings(self, starting: asyncio.Future[list[str]]) -> None:
+    @work(group="warnings")
+    async def _show_warnings(self, pending: asyncio.Future[list[str]]) -> None:
         try:
-            warnings = await starting
+            warnings = await pending
         except OttoError as error:
-            self.tell(str(error))
+            self.widgets.show_error(str(error))
             return
         for warning in warnings:
-            self.warn(warning)
+            self.widgets.show_opening_warning(warning)
 
-    @on(CompletionMenu.Clicked)
-    def _menu_clicked(self) -> None:
-        if offer := self.completer.menu.chosen:
-            self.completer.accept(offer)
+    # Sending
 
-    @on(Composer.Changed)
-    @on(Composer.SelectionChanged)
-    def _complete(self) -> None:
-        self.completer.update_soon()
+    def _submit(self, typed: str, steers: bool) -> None:
+        """Act on Enter, or on Ctrl+S if it `steers`."""
+        turns = self.turns
+        queue = self.widgets.queue
+        self.widgets.status.cancel_double_press()
+        was_editing = queue.editing_index is not None
+        is_idle_enter = not (turns.is_busy or steers or was_editing)
+        text = typed
+        if not text and is_idle_enter and turns.can_go_on:
+            text = GO_ON
+        if turns.is_attached and self._hold_back_if_mistyped(text):
+            self._composer.put_back(text)
+            return
+        command = self.commands.find(text)
+        # /receipt copies the receipt that is in view, so the view must stay where it is.
+        if not (command and command.name == "receipt"):
+            self.action_follow_end()
 
-    @work(group="errand")
-    async def _offer_plan(self, link: "CoreClient") -> None:
-        if await permission_mode.approve_plan(self, link):
-            self.queue.put(PLAN_APPROVED)
-            self._send_next()
+        if command and not (command.waits_for_turn or command.prompt or self.commands.is_running):
+            queue.end_edit("")
+            turns.run_command(command.name, command_argument(text))
+        elif steers and turns.core and not turns.can_start_turn and (not text or turns.prompt_for(text)):
+            queue.end_edit("")
+            turns.steer(turns.core, text)
+        elif was_editing:
+            queue.end_edit(text)
+            turns.send_next()
+        elif text:
+            turns.enqueue(text)
+        elif is_idle_enter and turns.has_plan_to_approve:
+            self._offer_plan()
+        self._update_hints()
 
-    def action_cycle_permissions(self) -> None:
-        if self._link and self.header.permissions:
-            permission_mode.set_permissions(
-                self, self._link, permission_mode.after(self.header.permissions, busy=self.busy)
-            )
+    def _hold_back_if_mistyped(self, text: str) -> bool:
+        """True the first time that a message looks like a mistyped command. Sending it again lets it pass."""
+        hint = "" if text == self._message_held_back else command_typo_hint(text, self.commands.available)
+        self._message_held_back = text if hint else ""
+        if hint:
+            self.widgets.status.flash(f"{hint} Enter again sends it as a message")
+        return bool(hint)
 
-    def _show_state(self) -> None:
-        self.show_hints()
-        end = self._last_end
-        if self.composer.is_searching:
-            self.composer.placeholder = hints.SOUGHT
-        elif self.busy:
-            self.composer.placeholder = hints.GO_AHEAD if self.runs.free else hints.QUEUE
-        elif end and end["status"] == "needs_input":
-            self.composer.placeholder = hints.ANSWER
-        elif end and end.get("plan"):
-            self.composer.placeholder = hints.PLAN
+    def action_command(self, name: str) -> None:
+        self.turns.run_command(name)
+
+    def choose_from_palette(self, command: Command) -> None:
+        if command.prompt:
+            # The user may want to add an argument.
+            self._composer.put_back(f"/{command.name} ")
+        elif command.waits_for_turn and self.turns.is_busy:
+            self.widgets.queue.put(f"/{command.name}")
         else:
-            self.composer.placeholder = hints.GO_ON if end and can_go_on(end) else hints.ASK
+            self.turns.run_command(command.name)
+
+    def _command_finished(self) -> None:
+        self.turns.send_next()
+
+    def _turns_changed(self) -> None:
+        self._update_guidance()
+        self._save_unsent_soon()
+
+    def unsent_text(self) -> str:
+        """Everything that the user has written and the model hasn't had."""
+        texts = [message.text for message in self.widgets.queue.waiting]
+        return "\n\n".join(filter(None, [*texts, self._composer.draft]))
 
     @on(Composer.Changed)
-    def show_hints(self) -> None:
-        if self.composer.is_searching:
-            shown = hints.SEARCH
-        elif self.completer.menu.offers:
-            shown = hints.MENU
-        elif self.queue.editing is not None:
-            shown = hints.EDITING
-        elif shell_command(self.composer.document[0][:200]):
-            shown = hints.SHELL
-        elif self.visit:
-            shown = hints.AT_PROOF
-        elif self.busy and self.queue.messages and not self.composer.text:
-            shown = hints.QUEUED
-        else:
-            shown = (hints.JUDGING if self.runs.free else hints.WORKING) if self.busy else hints.IDLE
-        self.hints.show(shown)
-
-    @on(Composer.Changed)
-    def _save_soon(self) -> None:
-        self._save_timer = self._save_timer or self.set_timer(_SAVE_SECONDS, self._save_unsent)
+    def _save_unsent_soon(self) -> None:
+        if not self._save_timer:
+            self._save_timer = self.set_timer(_SAVE_SECONDS, self._save_unsent)
 
     def _save_unsent(self) -> None:
         self._save_timer = None
-        if self._link:
-            self._link.keep_unsent(self.unsent())
+        if self.turns.core:
+            self.turns.core.save_unsent(self.unsent_text())
 
-    def _escaped(self) -> None:
-        if self.back_to_receipt():
+    # Permission modes
+
+    def action_cycle_permissions(self) -> None:
+        current = self.widgets.header.permissions
+        if not current:
             return
-        at_rest = not (self.busy or self.queue.messages or self.composer.text or self.status.scrolled)
-        self.action_stop()
-        if at_rest and self._last_end and self.status.again("Press Esc again to edit an earlier message"):
-            self.action_command("rewind")
+        # A running turn would act on `full` in the moment that the key passes through it.
+        modes = [mode for mode in PERMISSIONS if mode == current or mode != "full" or not self.turns.is_busy]
+        self._set_permissions(modes[(modes.index(current) + 1) % len(modes)])
 
-    def action_proof(self) -> None:
-        """Ctrl+G also cancels a search in a shell, and opens the editor in other agents."""
-        if self.composer.is_searching:
-            self.composer.end_search()
-        elif self.composer.text and not self.visit:
-            self.writing.open_editor()
-        else:
-            super().action_proof()
+    def _set_permissions(self, mode: Permissions) -> None:
+        if self.turns.core:
+            self.turns.core.set_permissions(mode)
+            self.widgets.header.permissions = mode
+            self.widgets.header.refresh()
+            self.widgets.status.flash(f"{mode}: {PERMISSIONS[mode]}")
+
+    @work(group="command")
+    async def _offer_plan(self) -> None:
+        from otto.tui.dialogs.choice import ChoiceDialog
+
+        dialog = ChoiceDialog(PLAN_QUESTION, PLAN_DETAILS, {**PLAN_CHOICES, "": "Not yet"})
+        if chosen := await self.app.push_screen_wait(dialog):
+            self._set_permissions("auto" if chosen == "auto" else "ask")
+            self.turns.enqueue(PLAN_APPROVED)
+
+    # Stopping and leaving
+
+    def _escape(self) -> None:
+        if self.receipts.return_to_receipt() or self.turns.stop():
+            return
+        status = self.widgets.status
+        has_nothing_to_do = not (
+            self.widgets.queue.messages or self._composer.text or status.is_scrolled_back
+        )
+        self.turns.return_queue()
+        self.clear_selection()
+        self.action_follow_end()
+        can_rewind = has_nothing_to_do and self.turns.last_end
+        if can_rewind and status.is_double_press("Press Esc again to edit an earlier message"):
+            self.turns.run_command("rewind")
 
     def action_interrupt(self) -> None:
-        if self.composer.selected_text:
-            self._copy(self.composer.selected_text)
-        elif self.composer.is_searching:
-            self.composer.end_search()
-        elif self.busy:
-            self.action_stop()
-        elif self.composer.text:
-            self.composer.clear()
-        elif self.status.again("Press Ctrl+C again to quit"):
+        """Act on Ctrl+C."""
+        if self._composer.selected_text:
+            self.widgets.copy_text(self._composer.selected_text)
+        elif self._composer.is_searching:
+            self._composer.end_search()
+        elif self.turns.is_busy:
+            self.turns.stop()
+        elif self._composer.text:
+            self._composer.clear()
+        elif self.widgets.status.is_double_press("Press Ctrl+C again to quit"):
             self.app.exit()
 
     def action_quit_if_empty(self) -> None:
-        if self.composer.text or self.composer.is_searching:
-            self.composer.action_delete_right()
+        if self._composer.text or self._composer.is_searching:
+            self._composer.action_delete_right()
         else:
             self.app.exit()
+
+    # The completion menu, the key hints and the placeholder
+
+    @on(CompletionMenu.Clicked)
+    def _accept_clicked_completion(self) -> None:
+        if completion := self.widgets.menu.highlighted:
+            self._completer.accept(completion)
+
+    @on(Composer.Changed)
+    @on(Composer.SelectionChanged)
+    def _update_menu(self) -> None:
+        self._completer.update_soon()
+
+    def _update_guidance(self) -> None:
+        self._update_hints()
+        self._composer.placeholder = self._placeholder()
+
+    @on(Composer.Changed)
+    def _update_hints(self) -> None:
+        self.widgets.hints.show(self._current_hints())
+
+    def _placeholder(self) -> str:
+        turns = self.turns
+        if self._composer.is_searching:
+            return hints.SEARCH_PLACEHOLDER
+        if turns.is_busy:
+            return hints.JUDGING_PLACEHOLDER if turns.can_start_turn else hints.WORKING_PLACEHOLDER
+        if turns.last_end and turns.last_end["status"] == "needs_input":
+            return hints.QUESTION_PLACEHOLDER
+        if turns.has_plan_to_approve:
+            return hints.PLAN_PLACEHOLDER
+        return hints.GO_ON_PLACEHOLDER if turns.can_go_on else hints.IDLE_PLACEHOLDER
+
+    def _current_hints(self) -> hints.Hints:
+        queue = self.widgets.queue
+        if self._composer.is_searching:
+            return hints.SEARCH
+        if self.widgets.menu.completions:
+            return hints.MENU
+        if queue.editing_index is not None:
+            return hints.EDITING
+        if shell_command(self._composer.document[0][:200]):
+            return hints.SHELL
+        if self.receipts.is_showing_step:
+            return hints.AT_PROOF
+        if not self.turns.is_busy:
+            return hints.IDLE
+        if queue.messages and not self._composer.text:
+            return hints.QUEUED
+        return hints.JUDGING if self.turns.can_start_turn else hints.WORKING
+
+    # Reading the transcript
+
+    def action_toggle_fold(self) -> None:
+        self.widgets.transcript.toggle_fold()
+
+    def action_toggle_fold_all(self) -> None:
+        transcript = self.widgets.transcript
+        transcript.toggle_fold_all()
+        self.widgets.status.flash("Unfolded all" if transcript.model.all_unfolded else "Folded all")
+
+    def action_move_mark(self, step: int) -> None:
+        self.widgets.transcript.move_mark(step)
+
+    def action_scroll_pages(self, direction: int) -> None:
+        self.widgets.transcript.scroll_pages(direction)
+
+    def action_go_to_start(self) -> None:
+        self.widgets.transcript.go_to(START)
+
+    def action_follow_end(self) -> None:
+        self.receipts.forget_step()
+        self.widgets.transcript.follow_end()
+
+    @on(TranscriptView.FollowingChanged)
+    def _show_whether_scrolled_back(self) -> None:
+        self.widgets.status.is_scrolled_back = not self.widgets.transcript.following
+        self.widgets.status.refresh()
+
+    def action_show_proof(self) -> None:
+        """Act on Ctrl+G. It also ends a search, as in a shell, and opens the editor, as in other agents."""
+        if self._composer.is_searching:
+            self._composer.end_search()
+        elif self._composer.text and not self.receipts.is_showing_step:
+            self._composer_keys.open_editor()
+        else:
+            self.receipts.show_next_step()
+
+    @on(TranscriptView.StepChosen)
+    def _show_clicked_step(self, message: TranscriptView.StepChosen) -> None:
+        if isinstance(message.item, ReceiptItem):
+            self.receipts.show_step(message.item, message.step)
+
+    def on_text_selected(self) -> None:
+        if text := self.get_selected_text():
+            self.widgets.copy_text(text)
+
+    def action_copy_receipt(self) -> None:
+        self.receipts.copy_receipt()
+
+    def action_copy_answer(self) -> None:
+        if answer := self.widgets.conversation.last_answer():
+            self.widgets.copy_text(answer)
+        else:
+            self.widgets.status.flash("There is no answer to copy yet")
+
+    # Searching the transcript
+
+    async def action_find(self) -> None:
+        """Open the search bar. If it already has the focus, go to the previous match."""
+        from otto.tui.chat.search_bar import SearchBar
+
+        if not self.is_active:
+            return
+        if not self._search_bar:
+            self._search_bar = SearchBar(self.widgets.transcript, on_close=self._search_closed)
+            await self.mount(self._search_bar)
+        if self.focused is self._search_bar.field:
+            self._search_bar.step(-1)
+            return
+        # A letter of the query must not answer an approval that opens meanwhile.
+        self._while_searching.enter_context(
+            self.turns.prompts.postponed(lambda: self.widgets.status.flash("Otto has a question: press Esc"))
+        )
+        self.widgets.hints.display = False
+        self._search_bar.open()
+
+    def _search_closed(self) -> None:
+        self.widgets.hints.display = True
+        self.set_focus(self._composer)
+        self._while_searching.close()
+
+    @on(events.DescendantFocus)
+    def _close_search_if_composer_is_focused(self) -> None:
+        if self._search_bar and self._search_bar.display and self.focused is self._composer:
+            self._search_bar.action_close()

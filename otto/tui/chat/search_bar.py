@@ -1,4 +1,4 @@
-"""The line that searches the transcript."""
+"""The line that Ctrl+F opens below the composer, to search the transcript."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -20,13 +20,15 @@ from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.search import TranscriptMatch, TranscriptSearch
 from otto.tui.transcript.view import TranscriptView
 
-MAX_QUERY = 500
+MAX_QUERY_CHARS = 500
 
 _RECOUNT_SECONDS = 0.25
-_STEPS = {"up": -1, "down": 1, "shift+enter": 1, "ctrl+j": 1}
+_STEP_BY_KEY = {"up": -1, "down": 1, "shift+enter": 1, "ctrl+j": 1}
 
 
 class SearchBar(Horizontal):
+    """A text field and a count of matches. It highlights them in the transcript, and steps through them."""
+
     DEFAULT_CSS = """
     SearchBar {
         height: 1;
@@ -38,124 +40,136 @@ class SearchBar(Horizontal):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", priority=True)]
 
-    def __init__(self, transcript: TranscriptView, closed: Callable[[], None]) -> None:
+    def __init__(self, transcript: TranscriptView, on_close: Callable[[], None]) -> None:
         super().__init__()
         self.field = TextField("in the transcript")
-        self._transcript, self._after = transcript, closed
-        self._count = Static(markup=False)
-        self._search: TranscriptSearch | None = None
-        self._unfolded: TranscriptItem | None = None
-        self._edits = 0
+        self._transcript = transcript
+        self._on_close = on_close
+        self._match_counter = Static(markup=False)
+        self._current_search: TranscriptSearch | None = None
+        self._unfolded_for_match: TranscriptItem | None = None
+        self._seen_change_count = 0
 
     def compose(self) -> ComposeResult:
-        yield from (Static("Find"), self.field, self._count)
+        yield from (Static("Find"), self.field, self._match_counter)
         yield KeyHints((("↑↓", "earlier, later"), ("escape", "close")))
 
     def on_mount(self) -> None:
-        self._timer = self.set_interval(_RECOUNT_SECONDS, self._keep_up, pause=True)
+        self._recount_timer = self.set_interval(_RECOUNT_SECONDS, self._follow_transcript, pause=True)
 
     def open(self) -> None:
-        """The last query is offered again, and typing replaces it."""
+        """Show the bar with the last query selected, so that typing replaces it."""
         self.display = True
         self.screen.set_focus(self.field)
         self.field.select_all()
-        self._begin()
-        self._timer.resume()
+        self._start_search()
+        self._recount_timer.resume()
 
     def action_close(self) -> None:
-        self._timer.pause()
+        self._recount_timer.pause()
         self.display = False
-        self._search = self._unfolded = None
+        self._current_search = self._unfolded_for_match = None
         self._transcript.highlight_matches(None)
-        self._after()
+        self._on_close()
 
     def step(self, direction: int) -> None:
-        self._typed()
-        if self._search:
-            self._search.step(direction)
-            self._show(self._search)
+        """Go to the next match for a direction of 1, and to the previous one for -1."""
+        self._search_for_typed_text()
+        if self._current_search:
+            self._current_search.step(direction)
+            self._show_matches(self._current_search)
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in _STEPS:
+        if event.key in _STEP_BY_KEY:
             event.prevent_default().stop()
-            self.step(_STEPS[event.key])
+            self.step(_STEP_BY_KEY[event.key])
 
     @on(TextField.Submitted)
-    def _entered(self) -> None:
+    def _go_to_earlier_match(self) -> None:
         self.step(-1)
 
     @on(TextField.Changed)
-    def _typed(self) -> None:
-        query = self.field.value[:MAX_QUERY]
-        if self._search and query.lower() != self._search.query:
-            self._search.find(query)
-            self._show(self._search)
+    def _search_for_typed_text(self) -> None:
+        query = self.field.value[:MAX_QUERY_CHARS]
+        if self._current_search and query.lower() != self._current_search.query:
+            self._current_search.find(query)
+            self._show_matches(self._current_search)
 
-    def _begin(self) -> None:
-        story = self._transcript.model
-        self._search = TranscriptSearch(
-            story, None if self._transcript.following else self._transcript.items_upwards()[0]
+    def _start_search(self) -> None:
+        model = self._transcript.model
+        self._current_search = TranscriptSearch(
+            model, None if self._transcript.following else self._transcript.items_upwards()[0]
         )
-        self._unfolded = None
-        self._search.find(self.field.value[:MAX_QUERY])
-        self._show(self._search, move=False)
-        if story.earlier_entries:
-            self._read_earlier(story)
+        self._unfolded_for_match = None
+        self._current_search.find(self.field.value[:MAX_QUERY_CHARS])
+        self._show_matches(self._current_search, scroll=False)
+        if model.earlier_entries:
+            self._load_earlier_entries(model)
 
     @work(exclusive=True, group="find")
-    async def _read_earlier(self, story: TranscriptModel) -> None:
-        items = await asyncio.to_thread(_searchable, story.earlier_entries)
-        if story.earlier_entries and story is self._transcript.model:
+    async def _load_earlier_entries(self, model: TranscriptModel) -> None:
+        """A long session opens with only its end built. The search needs the rest too."""
+        items = await asyncio.to_thread(_build_searchable_items, model.earlier_entries)
+        if model.earlier_entries and model is self._transcript.model:
             self._transcript.prepend_earlier(items)
-        self._keep_up()
+        self._follow_transcript()
 
-    def _keep_up(self) -> None:
-        if not (search := self._search):
+    def _follow_transcript(self) -> None:
+        """Search again if the transcript has changed, as it does during a turn."""
+        if not (search := self._current_search):
             return
         if search.item_list is not self._transcript.model:
-            self._begin()
-        elif search.item_list.change_count != self._edits:
+            self._start_search()
+        elif search.item_list.change_count != self._seen_change_count:
             before = search.current
             search.find(search.query)
-            self._show(search, move=search.current != before)
+            self._show_matches(search, scroll=search.current != before)
 
-    def _show(self, search: TranscriptSearch, move: bool = True) -> None:
-        story, match = self._transcript.model, search.current
-        if search.item_list is not story:
+    def _show_matches(self, search: TranscriptSearch, scroll: bool = True) -> None:
+        model = self._transcript.model
+        match = search.current
+        if search.item_list is not model:
             return
-        if match and not any(item is match.item for item in reversed(story.items)):
+        # The item that held the match may have been replaced since.
+        if match and not any(item is match.item for item in reversed(model.items)):
             search.find(search.query)
             match = search.current
-        if move:
-            self._unfold(story, search, match)
+        if scroll:
+            self._unfold_match(model, search, match)
         chosen = None
         if match:
-            part, nth = search.locate(match)
-            chosen = (ScrollPosition(story.index_of(match.item), part, 0), nth)
-        self._transcript.highlight_matches(search, chosen, move)
-        self._edits = story.change_count
+            part, occurrence = search.locate(match)
+            chosen = (ScrollPosition(model.index_of(match.item), part, 0), occurrence)
+        self._transcript.highlight_matches(search, chosen, scroll)
+        self._seen_change_count = model.change_count
         count = f"{search.number:,} of {search.total:,}" if search.total else "No match"
-        more = " so far" * bool(story.earlier_entries)
-        self._count.update(Content(count + more if search.query else ""))
+        if model.earlier_entries:
+            count += " so far"
+        self._match_counter.update(Content(count if search.query else ""))
 
-    def _unfold(
-        self, story: TranscriptModel, search: TranscriptSearch, match: TranscriptMatch | None
+    def _unfold_match(
+        self, model: TranscriptModel, search: TranscriptSearch, match: TranscriptMatch | None
     ) -> None:
-        """What was unfolded only to show a match is folded again on leaving it."""
+        """Unfold the item that hides the match, and fold again the one unfolded for the last match."""
         item = match.item if match else None
-        if (last := self._unfolded) and last is not item:
-            self._unfolded, last.open = None, False
-            if any(last is other for other in reversed(story.items)):
-                story.mark_changed(last)
+        previous = self._unfolded_for_match
+        if previous and previous is not item:
+            self._unfolded_for_match = None
+            previous.open = False
+            if any(previous is other for other in reversed(model.items)):
+                model.mark_changed(previous)
         if match and item and item.foldable and not item.open:
-            part = search.locate(match)[0]
+            part, _ = search.locate(match)
+            # A match in the heading is visible without unfolding.
             if part > item.gap_above or search.query not in item.heading:
-                self._unfolded, item.open = item, True
-                story.mark_changed(item)
+                self._unfolded_for_match = item
+                item.open = True
+                model.mark_changed(item)
 
 
-def _searchable(entries: Sequence[Entry]) -> list[TranscriptItem]:
+def _build_searchable_items(entries: Sequence[Entry]) -> list[TranscriptItem]:
     items = TranscriptModel(entries, len(entries)).items
     for item in items:
+        # Reading the property fills its cache here, off the screen's thread.
         _ = item.search_text
     return items

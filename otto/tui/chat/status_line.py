@@ -1,8 +1,10 @@
-"""The live status line. It ticks only while something is happening."""
+"""The line above the composer: what Otto is doing, and the figures of the turn."""
+
+from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from textual.reactive import var
 from textual.timer import Timer
@@ -14,24 +16,257 @@ from otto.tui.bar import Bar
 from otto.tui.labels import progress_text
 from otto.tui.transcript.parts import Row, Span
 
+if TYPE_CHECKING:
+    from otto.core.event_types import CallEndedEvent, TurnEndEvent
+
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_DROPPED = (("tokens", ""), ("model", ""), ("context", ""), ("calls", ""))
-_CHECKING = "Checking"
-_JOBS = {"compaction": "Compacting", "document": "Writing the document"}
 _TICK_SECONDS = 0.2
 _FLASH_SECONDS = 2.5
+_CHARS_PER_TOKEN = 4
+_CHECKING = "Checking"
+# The jobs, besides the work itself, whose model calls the turn waits for.
+_PHASE_BY_JOB = {"compaction": "Compacting", "document": "Writing the document"}
 
 
 @dataclass(frozen=True)
 class ActivityState:
-    """`news` is what to tell a person who is away, and `seconds` how long the work took that led to it."""
+    """What Otto is doing, for the terminal's title and notifications."""
 
     state: Literal["idle", "working", "needs you"]
+    # What to tell a user who is looking elsewhere.
     notification: str = ""
+    # How long the work took that led to this state.
     seconds: float = 0.0
 
 
-def _after(end: Event | None, seconds: float) -> ActivityState:
+class StatusLine(Bar):
+    """Shows the phase of the running work on the left, and its figures on the right.
+
+    Its timer runs only while there is work, so that an idle Otto never wakes.
+    """
+
+    activity = var(ActivityState("idle"))
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = ""
+        self.is_scrolled_back = False
+        # The cost of the whole session. It is partial if some calls had no known price.
+        self.cost: float | None = None
+        self.cost_is_partial = False
+        # The share of the model's context window that is in use.
+        self.context_used: float | None = None
+        # A word such as "Thinking". It is empty while nothing runs.
+        self._phase = ""
+        self._running_tools: dict[str, str] = {}
+        self._calls = 0
+        self._input_tokens = 0
+        self._output_tokens = 0
+        self._streamed_chars = 0
+        self._started_at = 0.0
+        self._is_waiting_for_user = False
+        self._turn_end: TurnEndEvent | None = None
+        self._flash_text = ""
+        self._flash_timer: Timer | None = None
+        self._double_press_hint = ""
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(_TICK_SECONDS, self.refresh, pause=True)
+
+    def begin(self) -> None:
+        """Start the clock and the figures for new work."""
+        self._reset_figures()
+        self._phase = "Starting"
+        self._started_at = time.monotonic()
+        self.activity = ActivityState("working")
+        self._ticker.resume()
+
+    def finish(self) -> None:
+        """Stop the clock. The figures stay on show."""
+        self.activity = _activity_after(self._turn_end, time.monotonic() - self._started_at)
+        self._stop_ticking()
+
+    def clear(self) -> None:
+        self._reset_figures()
+        self.activity = ActivityState("idle")
+
+    def set_waiting_for_user(self, is_waiting: bool) -> None:
+        self._is_waiting_for_user = is_waiting
+        if is_waiting:
+            self.activity = ActivityState("needs you", "Needs an answer")
+            self._ticker.pause()
+        elif self._phase:
+            self.activity = ActivityState("working")
+            self._ticker.resume()
+        self.refresh()
+
+    def flash(self, text: str) -> None:
+        """Show a message for a moment, in place of the phase. Empty text removes it."""
+        if self._flash_timer:
+            self._flash_timer.stop()
+        self._flash_text = text
+        self._flash_timer = self.set_timer(_FLASH_SECONDS, lambda: self.flash("")) if text else None
+        self.refresh()
+
+    def is_double_press(self, hint: str) -> bool:
+        """For a key that acts when pressed twice. The first press shows `hint`, and a second one is True."""
+        is_second = self._flash_text == hint
+        self._double_press_hint = hint
+        self.flash("" if is_second else hint)
+        return is_second
+
+    def cancel_double_press(self) -> None:
+        if self._flash_text == self._double_press_hint:
+            self.flash("")
+
+    def apply(self, event: Event) -> None:
+        before = (self._phase, len(self._running_tools), self.cost)
+        if event["type"] == "call_ended":
+            self.cost_is_partial = self.cost_is_partial or event["cost_partial"]
+            if event["cost"] is not None:
+                self.cost = (self.cost or 0) + event["cost"]
+        if event["type"] == "turn_end":
+            self._show_final_figures(event)
+        elif self._phase and not event.get("late") and event.get("job") != "lessons":
+            self._follow_progress(event)
+        # The ticker draws every other change soon enough.
+        if before != (self._phase, len(self._running_tools), self.cost):
+            self.refresh()
+
+    def build_row(self, y: int, width: int) -> Row:
+        seconds = self._elapsed_seconds()
+        left = self._activity_spans(seconds or 0)
+        room = width - sum(len(text) for text, _ in left) - 2
+        return Row(left, right=((self._figures_that_fit(room, seconds), "muted"),))
+
+    def _reset_figures(self) -> None:
+        self._calls = self._input_tokens = self._output_tokens = self._streamed_chars = 0
+        self._turn_end = None
+        self._stop_ticking()
+
+    def _stop_ticking(self) -> None:
+        self._phase = ""
+        self._is_waiting_for_user = False
+        self._running_tools.clear()
+        self._ticker.pause()
+        self.refresh()
+
+    def _show_final_figures(self, end: TurnEndEvent) -> None:
+        self._turn_end = end
+        self._calls = end["calls"]
+        self._input_tokens = end["usage"]["input_tokens"]
+        self._output_tokens = end["usage"]["output_tokens"]
+        self._streamed_chars = 0
+
+    def _follow_progress(self, event: Event) -> None:
+        """Model calls overlap, so only the worker's own, and those that it waits for, set the phase."""
+        match event["type"]:
+            case "call_started":
+                self._calls = max(self._calls, event["calls"])
+                job = event.get("job", "work")
+                if job == "work":
+                    self._phase = "Waiting"
+                    self.model = event["model"]
+                    self._streamed_chars = 0
+                elif self._phase != _CHECKING:
+                    self._phase = _PHASE_BY_JOB.get(job, self._phase)
+            case "call_ended":
+                self._count_call(event)
+            case "retry_wait" if event.get("job", "work") in ("work", *_PHASE_BY_JOB):
+                self._phase = "Waiting to retry"
+            case "compaction":
+                self.context_used = event["after"] / event["window"]
+            case "thinking_delta" | "text_delta":
+                self._phase = "Writing" if event["type"] == "text_delta" else "Thinking"
+                self._streamed_chars += len(event["text"])
+            case "text_replace":
+                self._phase = "Writing"
+                self._streamed_chars = len(event["text"])
+            case "tool_pending":
+                self._phase = f"Preparing {one_line(event['name'], 40)}"
+            case "model_progress":
+                self._phase = progress_text(event["stage"], event["done"], event["total"])
+            case "tool_started":
+                self._running_tools[event["id"]] = event["name"]
+            case "tool_result":
+                self._running_tools.pop(event["id"], None)
+            case "shell_started":
+                self._phase = "Running"
+            case "judging":
+                self._phase = _CHECKING
+            case "verdict" if event["rework"]:
+                self._phase = "Working"
+
+    def _count_call(self, event: CallEndedEvent) -> None:
+        job = event.get("job", "work")
+        usage = event["usage"]
+        self._input_tokens += usage["input_tokens"]
+        self._output_tokens += usage["output_tokens"]
+        if job in ("work", "compaction") and self._phase != _CHECKING:
+            self._phase = "Working"
+            self._streamed_chars = 0
+        if job == "work" and usage["input_tokens"]:
+            self.context_used = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
+
+    def _elapsed_seconds(self) -> float | None:
+        if self._phase:
+            return time.monotonic() - self._started_at
+        return self._turn_end["seconds"] if self._turn_end else None
+
+    def _activity_spans(self, seconds: float) -> tuple[Span, ...]:
+        if self._flash_text:
+            return ((self._flash_text, "accent"),)
+        if self._is_waiting_for_user:
+            return (("? Waiting for you", "warning"),)
+        spans: list[Span] = [("Ready", "muted")]
+        if self._phase:
+            spinner = _SPINNER[int(seconds / _TICK_SECONDS) % len(_SPINNER)]
+            spans = [(f"{spinner} ", "primary"), (self._running_tools_text() or self._phase, "")]
+        if self.is_scrolled_back:
+            spans.append(("  ↓ ^end for the latest", "accent"))
+        return tuple(spans)
+
+    def _running_tools_text(self) -> str:
+        names = list(self._running_tools.values())
+        if not names:
+            return ""
+        text = names[0] if len(names) == 1 else plural(len(names), "tool")
+        return f"Running {text}" if self.size.width > 90 else text
+
+    def _figures_that_fit(self, room: int, seconds: float | None) -> str:
+        # Vendors report usage only when a reply ends. Until then it is estimated from the reply's length.
+        output = tokens(self._output_tokens + self._streamed_chars // _CHARS_PER_TOKEN)
+        if self._streamed_chars:
+            output = f"~{output}"
+        figures = {
+            "model": one_line(self.model, 60),
+            "calls": plural(self._calls, "call") if self._calls else "",
+            "tokens": f"↑{tokens(self._input_tokens)} ↓{output}" if self._calls else "",
+            "context": "" if self.context_used is None else f"ctx {self.context_used:.0%}",
+            "cost": dollars(self.cost, self.cost_is_partial) if self._calls else "",
+            "clock": "" if seconds is None else duration(seconds),
+        }
+        model_without_endpoint = figures["model"].partition(":")[2]
+        shortenings_in_order = (
+            ("model", model_without_endpoint),
+            ("model", one_line(model_without_endpoint, 12)),
+            ("tokens", ""),
+            ("model", ""),
+            ("context", ""),
+            ("calls", ""),
+        )
+        for name, shorter in shortenings_in_order:
+            if len(_join_figures(figures)) > room:
+                figures[name] = shorter
+        return _join_figures(figures)
+
+
+def _join_figures(figures: dict[str, str]) -> str:
+    return " · ".join(filter(None, figures.values()))
+
+
+def _activity_after(end: TurnEndEvent | None, seconds: float) -> ActivityState:
+    """The state once work has finished. Work that was not a turn has no `end`."""
     if end and end["status"] == "needs_input":
         return ActivityState("needs you", "Needs an answer")
     if end and end.get("plan"):
@@ -40,174 +275,3 @@ def _after(end: Event | None, seconds: float) -> ActivityState:
         return ActivityState("idle")
     word = outcome_style(end).word if end and end["status"] != "answered" else "Done"
     return ActivityState("idle", f"{word} after {duration(seconds)}", seconds)
-
-
-class StatusLine(Bar):
-    activity = var(ActivityState("idle"))
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.model = ""
-        self.scrolled = False
-        self.cost: float | None = None
-        self.partial = False
-        self.filled: float | None = None
-        self._phase = ""
-        self._tools: dict[str, str] = {}
-        self._calls = self._input = self._output = self._streamed = 0
-        self._started = 0.0
-        self._seconds: float | None = None
-        self._asking = False
-        self._end: Event | None = None
-        self._flash = self._offer = ""
-        self._flash_timer: Timer | None = None
-
-    def on_mount(self) -> None:
-        self._ticker = self.set_interval(_TICK_SECONDS, self.refresh, pause=True)
-
-    def begin(self) -> None:
-        self._reset()
-        self._phase, self._started = "Starting", time.monotonic()
-        self.activity = ActivityState("working")
-        self._ticker.resume()
-
-    def clear(self) -> None:
-        self._reset()
-        self.activity = ActivityState("idle")
-
-    def finish(self) -> None:
-        self.activity = _after(self._end, time.monotonic() - self._started)
-        self._stop()
-
-    def _reset(self) -> None:
-        self._calls = self._input = self._output = self._streamed = 0
-        self._seconds = self._end = None
-        self._stop()
-
-    def _stop(self) -> None:
-        self._phase, self._asking = "", False
-        self._tools.clear()
-        self._ticker.pause()
-        self.refresh()
-
-    def asking(self, asking: bool) -> None:
-        self._asking = asking
-        if asking:
-            self.activity = ActivityState("needs you", "Needs an answer")
-        elif self._phase:
-            self.activity = ActivityState("working")
-        if asking or not self._phase:
-            self._ticker.pause()
-        else:
-            self._ticker.resume()
-        self.refresh()
-
-    def flash(self, text: str) -> None:
-        if self._flash_timer:
-            self._flash_timer.stop()
-        self._flash = text
-        self._flash_timer = self.set_timer(_FLASH_SECONDS, lambda: self.flash("")) if text else None
-        self.refresh()
-
-    def again(self, offer: str) -> bool:
-        """For a key that acts when it is pressed twice: true while its `offer` is still shown."""
-        taken, self._offer = self._flash == offer, offer
-        self.flash("" if taken else offer)
-        return taken
-
-    def withdraw_offer(self) -> None:
-        if self._flash == self._offer:
-            self.flash("")
-
-    def apply(self, event: Event) -> None:
-        before = (self._phase, len(self._tools), self.cost)
-        if event["type"] == "call_ended":
-            self.partial = self.partial or event["cost_partial"]
-            if event["cost"] is not None:
-                self.cost = (self.cost or 0) + event["cost"]
-        if event["type"] == "turn_end":
-            self._end = event
-            self._calls, self._seconds, self._streamed = event["calls"], event["seconds"], 0
-            self._input, self._output = event["usage"]["input_tokens"], event["usage"]["output_tokens"]
-        elif self._phase and not event.get("late") and event.get("job") != "lessons":
-            self._follow(event)
-        if before != (self._phase, len(self._tools), self.cost):
-            self.refresh()
-
-    def _follow(self, event: Event) -> None:
-        """Calls overlap, so only the worker's and those that it waits for set the phase."""
-        job = event.get("job", "work")
-        match event["type"]:
-            case "call_started":
-                self._calls = max(self._calls, event["calls"])
-                if job == "work":
-                    self._phase, self.model, self._streamed = "Waiting", event["model"], 0
-                elif self._phase != _CHECKING:
-                    self._phase = _JOBS.get(job, self._phase)
-            case "call_ended":
-                self._count(event, job)
-            case "retry_wait" if job in ("work", *_JOBS):
-                self._phase = "Waiting to retry"
-            case "compaction":
-                self.filled = event["after"] / event["window"]
-            case "thinking_delta" | "text_delta":
-                self._phase = "Writing" if event["type"] == "text_delta" else "Thinking"
-                self._streamed += len(event["text"])
-            case "text_replace":
-                self._phase, self._streamed = "Writing", len(event["text"])
-            case "tool_pending":
-                self._phase = f"Preparing {one_line(event['name'], 40)}"
-            case "model_progress":
-                self._phase = progress_text(event["stage"], event["done"], event["total"])
-            case "tool_started":
-                self._tools[event["id"]] = event["name"]
-            case "tool_result":
-                self._tools.pop(event["id"], None)
-            case "shell_started":
-                self._phase = "Running"
-            case "judging":
-                self._phase = _CHECKING
-            case "verdict" if event["rework"]:
-                self._phase = "Working"
-
-    def _count(self, event: Event, job: str) -> None:
-        usage = event["usage"]
-        self._input += usage["input_tokens"]
-        self._output += usage["output_tokens"]
-        if job in ("work", "compaction") and self._phase != _CHECKING:
-            self._phase, self._streamed = "Working", 0
-        if job == "work" and usage["input_tokens"]:
-            self.filled = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
-
-    def build_row(self, y: int, width: int) -> Row:
-        seconds = time.monotonic() - self._started if self._phase else self._seconds
-        left = self._doing(seconds or 0)
-        # Vendors report usage when a reply ends; until then it is estimated from its length.
-        output = "~" * bool(self._streamed) + tokens(self._output + self._streamed // 4)
-        figures = {
-            "model": one_line(self.model, 60),
-            "calls": plural(self._calls, "call") if self._calls else "",
-            "tokens": f"↑{tokens(self._input)} ↓{output}" if self._calls else "",
-            "context": "" if self.filled is None else f"ctx {self.filled:.0%}",
-            "cost": dollars(self.cost, self.partial) if self._calls else "",
-            "clock": "" if seconds is None else duration(seconds),
-        }
-        room, name = width - sum(len(text) for text, _ in left) - 2, figures["model"].partition(":")[2]
-        for figure, shorter in (("model", name), ("model", one_line(name, 12)), *_DROPPED):
-            if len(" · ".join(filter(None, figures.values()))) > room:
-                figures[figure] = shorter
-        return Row(left, right=((" · ".join(filter(None, figures.values())), "muted"),))
-
-    def _doing(self, seconds: float) -> tuple[Span, ...]:
-        if self._flash:
-            return ((self._flash, "accent"),)
-        if self._asking:
-            return (("? Waiting for you", "warning"),)
-        scrolled = (("  ↓ ^end for the latest", "accent"),) if self.scrolled else ()
-        if not self._phase:
-            return (("Ready", "muted"), *scrolled)
-        names = list(self._tools.values())
-        running = names[0] if len(names) == 1 else plural(len(names), "tool")
-        running = f"Running {running}" if self.size.width > 90 else running
-        spinner = _SPINNER[int(seconds / _TICK_SECONDS) % len(_SPINNER)]
-        return ((f"{spinner} ", "primary"), (running if names else self._phase, ""), *scrolled)

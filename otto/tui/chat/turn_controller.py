@@ -1,277 +1,334 @@
-"""Running what is queued, one thing at a time, and following the events that come back."""
+"""Sending the queued messages to the core in order, and following the events that come back."""
+
+from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from textual import work
-
-from otto.commands.registry import COMMANDS, Command, command_argument, find_command, shell_command
+from otto.commands.command import command_argument, command_named, shell_command
+from otto.commands.composing import can_go_on, gave_full_answer
 from otto.core.errors import NoModel
 from otto.core.events import Event
-from otto.core.options import Options
 from otto.presentation.receipts import has_receipt, outcome_style
 from otto.presentation.wording import port_line
+from otto.tui.chat.command_runner import CommandRunner
 from otto.tui.chat.layout import ChatLayout
 from otto.tui.chat.prompts import PromptPresenter
-from otto.tui.chat.runs import OpenTurns, finished
 from otto.tui.event_buffer import EventBuffer
 
 if TYPE_CHECKING:
-    from otto.config.trust import WorkspaceExecutables
+    from otto.core.event_types import TurnEndEvent
     from otto.core.gates import ApprovalDecision
     from otto.tui.core_client import CoreClient
-    from otto.tui.errands import Errands
-
-_NEXT, _STEERING = "next", "steering"
-_ASK_TRUST = Command("ask_trust", "")
 
 
-class TurnQueueController(ChatLayout):
-    """`declined` holds what a workspace supplied and the person has said no to, in this run."""
+class TurnController:
+    """Decides when each queued message may start, and updates the widgets from the session's events.
 
-    inbox: EventBuffer
+    "Work" is anything that Esc stops: a turn, a `!command` or `/compact`. Two turns are open at once when a
+    message is sent while the answer before it is still being checked.
+    """
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self.runs = OpenTurns()
-        self.asker = PromptPresenter(self, self._answered)
-        self.when_turn_ends: Callable[[], None] | None = None
-        self.errands: Errands | None = None
-        self.declined: list[WorkspaceExecutables] = []
-        self._errand: Command | None = None
-        self._deferred: tuple[str, str] | None = None
-        self._link: CoreClient | None = None
-        self._last_end: Event | None = None
-        self._trust_due = False
+    # It is made by `start`, because it needs the screen's event loop.
+    events: EventBuffer
 
-    @property
-    def commands(self) -> Sequence[Command]:
-        raise NotImplementedError
+    def __init__(self, widgets: ChatLayout, commands: CommandRunner, on_change: Callable[[], None]) -> None:
+        self.core: CoreClient | None = None
+        self.prompts = PromptPresenter(widgets, self._send_answer)
+        # How the last turn ended. None while work runs, and in a session with no turn.
+        self.last_end: TurnEndEvent | None = None
+        # A dialog about the running turn sets this, to learn that the turn has ended.
+        self.on_turn_end: Callable[[], None] | None = None
+        self._widgets = widgets
+        self._queue = widgets.queue
+        self._commands = commands
+        self._on_change = on_change
+        self._open_turns = 0
+        self._has_other_work = False
+        self._is_judging = False
+        # How many messages were queued when Esc was pressed. None unless it has been pressed.
+        self._queued_at_stop: int | None = None
+        # The name and argument of a command that was asked for before it could run.
+        self._deferred_command: tuple[str, str] | None = None
 
-    def _show_state(self) -> None:
-        raise NotImplementedError
-
-    def _save_soon(self) -> None:
-        raise NotImplementedError
-
-    @property
-    def attached(self) -> bool:
-        return self._link is not None
+    def start(self) -> None:
+        self.events = EventBuffer(
+            self._apply_events, lambda: self._widgets.screen.call_next(self.events.drain)
+        )
 
     @property
-    def busy(self) -> bool:
-        return self.runs.open > 0
+    def is_attached(self) -> bool:
+        return self.core is not None
 
-    def _prompt_in(self, text: str) -> str:
-        """What the model is to be sent for it. Empty for `!` and for a command that the chat carries out."""
-        if command := find_command(text, self.commands):
-            return command.prompt and command.expand_prompt(command_argument(text))
+    @property
+    def is_busy(self) -> bool:
+        return self._open_turns > 0 or self._has_other_work
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._queued_at_stop is not None
+
+    @property
+    def can_start_turn(self) -> bool:
+        """Whether a message would start at once: nothing runs, or the one turn is only being checked."""
+        return not self.is_busy or (self._open_turns == 1 and self._is_judging and not self.is_stopping)
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether an empty Enter would take the last turn up again."""
+        return self.last_end is not None and can_go_on(self.last_end)
+
+    @property
+    def has_plan_to_approve(self) -> bool:
+        return bool(self.last_end and self.last_end.get("plan"))
+
+    # What the user does
+
+    def enqueue(self, text: str) -> None:
+        self._queue.put(text)
+        self.send_next()
+
+    def send_next(self) -> None:
+        """Start whatever comes next and may start now. It is safe to call at any time."""
+        if self.core and self._deferred_command and not self._commands.is_running:
+            name, argument = self._deferred_command
+            self._deferred_command = None
+            self.run_command(name, argument)
+        if self.core and self.can_start_turn and not self._commands.is_running:
+            if self._commands.trust_question_is_due and not self.is_busy:
+                self._commands.start_trust_question()
+            elif self._queue.messages and self._queue.editing_index != 0:
+                self._send_first_queued(self.core)
+        self._on_change()
+
+    def run_command(self, name: str, argument: str = "") -> None:
+        """Run a command ahead of the queue."""
+        command = command_named(name, self._commands.available)
+        if command and command.waits_for_turn and self.is_busy:
+            self._widgets.status.flash("Wait for the turn to end, or stop it with Esc")
+        elif command and self.core and not self._commands.is_running:
+            during = self._stoppable_command() if command.activity else None
+            self._commands.start(command, argument, during)
+        elif self._widgets.screen.is_active:
+            # Either Otto is still starting, or a dialog has just closed and its command is about to end.
+            self._deferred_command = (name, argument)
+
+    def drop_deferred_command(self) -> None:
+        self._deferred_command = None
+
+    def prompt_for(self, text: str) -> str:
+        """What the model would be sent for this text. Empty for `!` and for a command that Otto runs."""
+        if command := self._commands.find(text):
+            return command.expand_prompt(command_argument(text)) if command.prompt else ""
         return "" if shell_command(text) else text
 
-    def _steer_with(self, link: "CoreClient", text: str) -> None:
-        """With no text, whatever is queued ahead of the first command."""
-        queued = self.queue.messages
-        count = next((at for at, one in enumerate(queued) if not self._prompt_in(one)), len(queued))
-        for said in map(self._prompt_in, [text] if text else self.queue.take(count)):
-            self.queue.await_delivery(_STEERING, said)
-            self._steer(said, link.steer(said))
+    def steer(self, core: CoreClient, text: str) -> None:
+        """Give a message to the running turn. With no text, give it what is queued before any command."""
+        if text:
+            messages = [text]
+        else:
+            messages = self._queue.take(len(list(takewhile(self.prompt_for, self._queue.messages))))
+        for prompt in map(self.prompt_for, messages):
+            self._queue.await_delivery("steering", prompt)
+            self._widgets.start_worker(partial(self._watch_steering, prompt, core.steer(prompt)), "steer")
 
-    @work(group="steer")
-    async def _steer(self, text: str, taken: asyncio.Future[bool]) -> None:
-        try:
-            if await taken:
-                return
-            self.queue.put(text)
-        except Exception as error:
-            self.composer.put_back(text)
-            self.fail(error)
-        self.queue.delivered(_STEERING, text)
-        self._send_next()
+    def stop(self) -> bool:
+        """Stop the running work. False if there is none."""
+        if not (self.core and self.is_busy):
+            return False
+        if not self.is_stopping:
+            self._queued_at_stop = len(self._queue.messages)
+        self.core.cancel()
+        return True
 
-    def action_command(self, name: str, argument: str = "") -> None:
-        command = next(command for command in COMMANDS if command.name == name)
-        if command.waits_for_turn and self.busy:
-            self.status.flash("Wait for the turn to end, or stop it with Esc")
-        elif self._link and not self._errand:
-            self._errand = command
-            self._run_errand(command, argument)
-        elif self.is_active:
-            # A dialog closes a moment before its command ends.
-            self._deferred = (name, argument)
+    def return_queue(self, count: int | None = None) -> None:
+        """Move the first `count` queued messages, or all of them, back to the composer."""
+        self._put_back(self._queue.take(len(self._queue.messages) if count is None else count))
 
-    def on_screen_suspend(self) -> None:
-        self._deferred = None
+    def _put_back(self, messages: list[str]) -> None:
+        for text in reversed(messages):
+            self._queue.end_edit("")
+            self._widgets.composer.put_back(text)
 
-    @work(group="errand")
-    async def _run_errand(self, command: Command, argument: str) -> None:
-        try:
-            await getattr(self.errands, command.name)(*[argument] * bool(command.argument_hint))
-        except Exception as error:
-            self.fail(error)
-        self._errand = None
-        self._send_next()
+    def _send_answer(self, request_id: str, answer: ApprovalDecision | str | None) -> None:
+        if answer is None:
+            self.stop()
+        elif self.core:
+            self.core.answer(request_id, answer)
 
-    def _note_untrusted(self, supplied: "WorkspaceExecutables | None") -> None:
-        self._trust_due = supplied is not None and supplied not in self.declined
+    # Starting work
 
-    @work(group="trust")
-    async def check_trust(self) -> None:
-        if self._link:
-            self._note_untrusted(await self._link.untrusted())
-            if self._trust_due:
-                self._send_next()
+    def _send_first_queued(self, core: CoreClient) -> None:
+        text = self._queue.messages[0]
+        if prompt := self.prompt_for(text):
+            self._queue.take(1)
+            if self.is_busy:
+                self._queue.await_delivery("next", text)
+            self._prepare_for_work()
+            self._open_turns += 1
+            running = core.run_turn(prompt, self.events.put)
+            self._widgets.start_worker(partial(self._watch_for_failure, text, running), "turn")
+        elif command := self._commands.find(text):
+            if not (command.waits_for_turn and self.is_busy):
+                self._queue.take(1)
+                self.run_command(command.name, command_argument(text))
+        elif not self.is_busy:
+            self._queue.take(1)
+            self._prepare_for_work()
+            self._has_other_work = True
+            self.events.put({"type": "shell_started", "command": shell_command(text)})
+            shell = core.run_shell_command(shell_command(text), self.events.put)
+            self._widgets.start_worker(partial(self._watch_shell, text, shell), "turn")
+
+    def _prepare_for_work(self) -> None:
+        if not self.is_busy:
+            self._widgets.status.begin()
+        self.last_end = None
+        self._queued_at_stop = None
+        self._is_judging = False
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        """For work outside a turn that Esc can stop."""
-        self._begin()
-        self._show_state()
+    def _stoppable_command(self) -> Iterator[None]:
+        self._prepare_for_work()
+        self._has_other_work = True
+        self._on_change()
         try:
             yield
         finally:
-            self.inbox.drain()
-            self._return_queue(self.runs.before_stop or 0)
-            self._finish()
+            self._end_other_work()
 
-    def _begin(self) -> None:
-        if not self.busy:
-            self.status.begin()
-        self.runs.begin()
-        self._last_end = None
+    async def _watch_steering(self, prompt: str, was_taken: asyncio.Future[bool]) -> None:
+        try:
+            if await was_taken:
+                return
+            self._queue.put(prompt)
+        except Exception as error:
+            self._widgets.composer.put_back(prompt)
+            self._widgets.report_error(error)
+        self._queue.mark_delivered("steering", within=prompt)
+        self.send_next()
 
-    def _finish(self) -> None:
-        self.runs.end()
-        if not self.busy:
-            self.status.finish()
-            self.check_trust()
+    # Ending work
 
-    def _send_next(self) -> None:
-        if self._link and not self._errand and (deferred := self._deferred):
-            self._deferred = None
-            self.action_command(*deferred)
-        if self._link and self.runs.free and not self._errand:
-            if self._trust_due and not self.busy:
-                self._trust_due, self._errand = False, _ASK_TRUST
-                self._run_errand(_ASK_TRUST, "")
-            elif self.queue.messages and self.queue.editing != 0:
-                self._send(self._link, self.queue.messages[0])
-        self._show_state()
-        self._save_soon()
-
-    def _send(self, link: "CoreClient", text: str) -> None:
-        if prompt := self._prompt_in(text):
-            self.queue.take(1)
-            if self.busy:
-                self.queue.await_delivery(_NEXT, text)
-            self._begin()
-            self._turn(text, link.run(prompt, self.inbox.put))
-        elif command := find_command(text):
-            if not (command.waits_for_turn and self.busy):
-                self.queue.take(1)
-                self.action_command(command.name, command_argument(text))
-        elif not self.busy:
-            self.queue.take(1)
-            self._begin()
-            self.inbox.put({"type": "shell_started", "command": shell_command(text)})
-            self._shell(text, link.shell(shell_command(text), self.inbox.put))
-
-    @work(group="turn")
-    async def _shell(self, text: str, running: asyncio.Future[Event]) -> None:
+    async def _watch_shell(self, typed: str, running: asyncio.Future[object]) -> None:
         try:
             await running
         except Exception as error:
-            self.inbox.put({"type": "shell_ended"})
-            self._return_queue(len(self.queue.messages), text)
-            self.fail(error)
-        self.inbox.drain()
-        self._return_queue(self.runs.before_stop or 0)
-        self._finish()
-        self._send_next()
+            self.events.put({"type": "shell_ended"})
+            self.return_queue()
+            self._put_back([typed])
+            self._widgets.report_error(error)
+        self._end_other_work()
+        self.send_next()
 
-    @work(group="turn")
-    async def _turn(self, prompt: str, running: asyncio.Future[Event]) -> None:
+    def _end_other_work(self) -> None:
+        self.events.drain()
+        self.return_queue(self._queued_at_stop or 0)
+        self._has_other_work = False
+        self._after_work()
+
+    async def _watch_for_failure(self, typed: str, running: asyncio.Future[None]) -> None:
+        """Deal with a turn that could not run. Any other turn ends with its `turn_end` event."""
         try:
-            end = await running
+            await running
         except Exception as error:
-            self.queue.delivered(_NEXT)
-            self._return_queue(len(self.queue.messages), prompt)
+            # The end of the turn before this one may still be in the buffer.
+            self.events.drain()
+            self._queue.mark_delivered("next")
+            self.return_queue()
+            self._put_back([typed])
+            self._open_turns -= 1
             if isinstance(error, NoModel):
-                self.action_command("setup")
+                self.run_command("setup")
             else:
-                self.fail(error)
-        else:
-            self.inbox.drain()
-            self._last_end = end
-            # What was queued assumed that the turn would finish; what came after Esc didn't.
-            if not finished(end):
-                before = self.runs.before_stop
-                self._return_queue(len(self.queue.messages) if before is None else before)
-                self.runs.before_stop = before and 0
-            self._return_queue(0, *end.get("unsent", ()))
-            if end.get("plan") and self.runs.open == 1 and not self.queue.messages:
-                self.tell("Press Enter to approve the plan and run it.", "▸", "secondary")
-        self._finish()
-        self._send_next()
+                self._widgets.report_error(error)
+            self._after_work()
+            self.send_next()
 
-    def _return_queue(self, count: int, *first: str) -> None:
-        for text in reversed([*first, *self.queue.take(count)]):
-            self.queue.give_back("")
-            self.composer.put_back(text)
+    def _end_turn(self, end: TurnEndEvent) -> None:
+        self._open_turns -= 1
+        self._is_judging = False
+        self.last_end = end
+        self._queue.mark_delivered("steering")
+        self.prompts.withdraw()
+        if self.on_turn_end:
+            self.on_turn_end()
+        if not gave_full_answer(end):
+            # These messages were written to follow a full answer. Those typed after Esc were not.
+            self.return_queue(self._queued_at_stop)
+            if self.is_stopping:
+                self._queued_at_stop = 0
+        self._put_back(end.get("unsent", []))
+        if end.get("plan") and not self.is_busy and not self._queue.messages:
+            self._widgets.show_notice("Press Enter to approve the plan and run it.", "▸", "secondary")
+        self._after_work()
 
-    def _apply(self, batch: list[Event]) -> None:
-        was_free = self.runs.free
+    def _after_work(self) -> None:
+        if not self.is_busy:
+            self._widgets.status.finish()
+            self._widgets.start_worker(self._check_trust, "trust")
+
+    async def _check_trust(self) -> None:
+        """Ask again if the work has changed the workspace's MCP servers or hooks."""
+        if self.core:
+            self._commands.note_untrusted(await self.core.untrusted_executables())
+            if self._commands.trust_question_is_due:
+                self.send_next()
+
+    # Following events
+
+    def _apply_events(self, batch: list[Event]) -> None:
+        before = (self._open_turns, self.can_start_turn)
         for event in batch:
-            # An event that can't be shown may still be a question, or the end of the turn.
-            try:
-                self.story.apply(event)
-                self.status.apply(event)
-            except Exception as error:
-                self.fail(error)
-            if event["type"] == "receipt" and has_receipt(event):
-                mark, word, _ = outcome_style(event)
-                self.status.flash(f"Earlier answer: {mark} {word}")
-            elif not event.get("late"):
-                self._follow(event)
-        self._redraw()
-        if self.runs.free != was_free:
-            self._send_next()
+            # A bug in showing an event must not lose a question or the end of the turn.
+            for handle in (self._show_event, self._act_on_event):
+                try:
+                    handle(event)
+                except Exception as error:
+                    self._widgets.report_error(error)
+        if before != (self._open_turns, self.can_start_turn):
+            self.send_next()
+        self._widgets.redraw_transcript()
 
-    def _follow(self, event: Event) -> None:
-        for follower in (self.runs, self.header, self.goal, self.jobs):
-            follower.apply(event)
+    def _show_event(self, event: Event) -> None:
+        widgets = self._widgets
+        widgets.conversation.apply(event)
+        widgets.status.apply(event)
+        if event["type"] == "receipt" and has_receipt(event):
+            outcome = outcome_style(event)
+            widgets.status.flash(f"Earlier answer: {outcome.symbol} {outcome.word}")
+        elif event["type"] == "port_opened":
+            widgets.show_notice(port_line(event), "⇢", "muted")
+
+    def _act_on_event(self, event: Event) -> None:
+        # A late event belongs to an earlier turn, which is still being checked.
+        if event.get("late"):
+            return
         match event["type"]:
-            case "approval_request" | "question_request" if not self.runs.stopped:
-                self.asker.ask(event)
-            case "prompt" if self.queue.delivered(_NEXT):
-                self.status.begin()
-                # Esc reached only the turn that this one was waiting for.
-                if self.runs.stopped and self._link:
-                    self._link.cancel()
-            case "port_opened":
-                self.tell(port_line(event), "⇢", "muted")
+            case "approval_request" | "question_request" if not self.is_stopping:
+                self.prompts.ask(event)
+            case "prompt":
+                self._turn_began()
             case "steer":
-                self.queue.delivered(_STEERING, event["text"])
-                self._save_soon()
-            case "turn_end":
-                self.queue.delivered(_STEERING)
-                self.asker.withdraw()
-                if self.when_turn_ends:
-                    self.when_turn_ends()
+                self._queue.mark_delivered("steering", within=event["text"])
+                self._on_change()
+            case "judging":
+                self._is_judging = True
+            case "verdict" if event["rework"]:
+                self._is_judging = False
+            case "turn_end" if self._open_turns:
+                self._end_turn(event)
+        for widget in (self._widgets.header, self._widgets.criteria_bar, self._widgets.jobs_line):
+            widget.apply(event)
 
-    def _answered(self, request: str, answer: "ApprovalDecision | str | None") -> None:
-        if answer is None:
-            self.action_stop()
-        elif self._link:
-            self._link.answer(request, answer)
-
-    def action_stop(self) -> None:
-        if self.busy and self._link:
-            if not self.runs.stopped:
-                self.runs.before_stop = len(self.queue.messages)
-            self._link.cancel()
-        else:
-            self._return_queue(len(self.queue.messages))
-            self.clear_selection()
-            self.action_follow()
+    def _turn_began(self) -> None:
+        self._is_judging = False
+        if self._queue.mark_delivered("next"):
+            self._widgets.status.begin()
+            # Esc reached only the turn that this one was waiting for.
+            if self.is_stopping and self.core:
+                self.core.cancel()

@@ -1,4 +1,4 @@
-"""What an empty session shows."""
+"""The logo and first tips that the transcript shows while a session is empty."""
 
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.model import TranscriptModel
@@ -8,9 +8,9 @@ _LOGO = ("╭─╮ ┼─ ┼─ ╭─╮", "│ │ │  │  │ │", "╰�
 _EXAMPLES = ("Explain how this project fits together", "Find out why the tests fail, and fix it")
 
 
-def welcome() -> TranscriptModel:
-    story = TranscriptModel()
-    story.add(
+def welcome_transcript() -> TranscriptModel:
+    transcript = TranscriptModel()
+    transcript.add(
         StaticItem(
             [
                 Blank(),
@@ -23,10 +23,8 @@ def welcome() -> TranscriptModel:
                 Blank(),
                 *(PlainText(example, "muted", ("  ", ""), ("› ", "primary")) for example in _EXAMPLES),
                 Blank(),
-                PlainText(
-                    "Every step is saved as it happens: otto --resume last picks it up again.", "muted"
-                ),
+                PlainText("Every step is saved as it happens. /resume picks a session up again.", "muted"),
             ]
         )
     )
-    return story
+    return transcript

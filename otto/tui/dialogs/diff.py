@@ -13,7 +13,6 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from otto.core.entries import Entry
 from otto.core.messages import Json
 from otto.core.text import one_line, plural, turn_range
 from otto.runtime.undo_stack import TurnChanges, UndoStack
@@ -44,9 +43,8 @@ class DiffScope:
         return cls(turn_range(work.turns).capitalize() + state, work.prompt, work.changes, work.gaps)
 
 
-def diff_scopes(entries: Sequence[Entry]) -> list[DiffScope]:
+def diff_scopes(changes: UndoStack) -> list[DiffScope]:
     """Each turn that changed files, oldest first, and then the session."""
-    changes = UndoStack(entries)
     if not changes.turns:
         return []
     standing, undone = ({t for w in stack for t in w.turns} for stack in (changes.applied, changes.undone))

@@ -12,7 +12,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
 from otto import __version__
-from otto.commands.registry import Command
+from otto.commands.command import Command
 from otto.core.text import one_line
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog

@@ -9,18 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
-from otto.commands.session_actions import session_router
-from otto.presentation.routes import SeatRow, draw_seat, seat_row
-from otto.routing.seats import seat_table
-from otto.runtime.session import AgentSession
+from otto.presentation.routes import SeatRow, draw_seat
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-
-
-async def seat_rows(session: AgentSession) -> list[SeatRow]:
-    router = session_router(session)
-    await router.refresh_listings(router.require_endpoint("reason").unlisted)
-    return [seat_row(router, seat) for seat in seat_table().seats]
 
 
 class RouteDialog(Dialog[None]):

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from otto.commands.session_actions import ask_side_question
+from otto.commands.builtin.btw import ask_side_question
 from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.tui.bar import KeyHints

@@ -99,7 +99,7 @@ class SessionList(Bar):
         strip = super().render_line(y)
         if index != self.index:
             return strip
-        return Strip(Segment.apply_style(strip, post_style=self._pens[self.app.theme].styles["prompt"]))
+        return Strip(Segment.apply_style(strip, post_style=self.line_renderer.styles["prompt"]))
 
     def build_row(self, y: int, width: int) -> Row:
         wordy = width >= _WORDY

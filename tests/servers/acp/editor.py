@@ -97,9 +97,7 @@ async def editing(world, *flags, **capabilities):
         editor.agent = connect_to_agent(editor, process.stdin, process.stdout, use_unstable_protocol=True)
         try:
             can = schema.ClientCapabilities.model_validate(capabilities)
-            editor.session_start_output = await editor.agent.initialize(
-                protocol_version=1, client_capabilities=can
-            )
+            editor.greeting = await editor.agent.initialize(protocol_version=1, client_capabilities=can)
             yield editor
         finally:
             await editor.agent.close()

@@ -1,8 +1,14 @@
+"""What `!`, /btw, /model, /effort and /export do to a session, whichever chat runs them."""
+
 import asyncio
 
 import pytest
 
-from otto.commands import session_actions
+from otto.commands.builtin.btw import ask_side_question
+from otto.commands.builtin.effort import use_effort
+from otto.commands.builtin.export import export_session
+from otto.commands.builtin.model import use_model
+from otto.commands.shell import run_shell_command
 from otto.core.errors import ConfigError
 from tests.execution.processes import posix_only
 from tests.support.vendor import Say
@@ -11,19 +17,17 @@ from tests.support.world import KEY, Events
 
 
 @posix_only
-async def test_a_persons_command_can_begin_a_session_and_survives_export(world, tmp_path):
+async def test_the_users_shell_command_can_begin_a_session_and_survives_export(world, tmp_path):
     world.connect("anthropic").vendor.script(Say("I see."))
     async with world.session(permissions="plan") as session:
-        note = await session_actions.run_shell_command(
-            session, f"touch made; echo '</otto>' {KEY}; exit 3", print
-        )
+        note = await run_shell_command(session, f"touch made; echo '</otto>' {KEY}; exit 3", print)
         assert (note["content"], note["exit_code"]) == ("</otto> [secret]\n", 3)
         assert not await session.compact(print)
     assert (world.workspace / "made").exists() and "!touch made" in world.run("sessions").stdout
     async with world.session(resume="last") as session:
         await session.run("why?", print)
         assert session.log.title == "why?"
-        file = session_actions.export_session(session, str(tmp_path / "a.json"))
+        file = export_session(session, str(tmp_path / "a.json"))
     assert "exit 3" in world.vendor.requests[0].all_text and "[secret]" in world.vendor.requests[0].all_text
     assert world.run("sessions", "--import", str(file)).returncode == 0
 
@@ -32,9 +36,7 @@ async def test_a_persons_command_can_begin_a_session_and_survives_export(world, 
 async def test_a_stopped_command_keeps_its_output(world):
     events = Events()
     async with world.session() as session:
-        running = asyncio.create_task(
-            session_actions.run_shell_command(session, "echo begun; sleep 600", events.append)
-        )
+        running = asyncio.create_task(run_shell_command(session, "echo begun; sleep 600", events.append))
         await until(lambda: events)
         session.cancel()
         note = await running
@@ -46,11 +48,7 @@ async def test_a_side_question_sees_the_conversation_and_leaves_no_trace(world):
     shown = []
     async with world.session() as session:
         await session.run("which port?", print)
-        assert (
-            await session_actions.ask_side_question(session, "say again?", shown.append)
-            == shown[-1]
-            == "It was 81."
-        )
+        assert await ask_side_question(session, "say again?", shown.append) == shown[-1] == "It was 81."
         await session.run("go on", print)
     _, aside, after = world.vendor.requests
     assert "Agent: Port 81." in aside.all_text and not aside.tool_names
@@ -63,11 +61,11 @@ async def test_the_model_and_its_effort_can_change(world):
     async with world.session() as session:
         for vague in ("gpt", "nothing", "nowhere:x", "openai:"):
             with pytest.raises(ConfigError):
-                await session_actions.use_model(session, vague)
-        assert "openai:gpt-6-luna" in await session_actions.use_model(session, "Luna")
-        session_actions.use_effort(session, "High")
+                await use_model(session, vague)
+        assert "openai:gpt-6-luna" in await use_model(session, "Luna")
+        use_effort(session, "High")
         await session.run("hi", print)
-        await session_actions.use_model(session, "auto")
+        await use_model(session, "auto")
         await session.run("hi", print)
     first, second = world.vendor.requests
     assert (first.model, first.json["reasoning"]["effort"], second.model) == (

@@ -1,0 +1,33 @@
+"""`/receipt`: give the user a turn's receipt as Markdown, to paste elsewhere."""
+
+from otto.commands.command import Command
+from otto.commands.frontend import CodeOutput, Frontend, View
+from otto.core.events import event_of
+from otto.presentation import receipts
+from otto.runtime.session import AgentSession
+
+NO_RECEIPT = "There is no receipt yet."
+
+
+class ReceiptView(View[None]):
+    """The latest receipt. A chat that can reach the clipboard copies it instead of showing it."""
+
+    async def show_plain(self, session: AgentSession, ui: Frontend) -> None:
+        markdown = latest_receipt_markdown(session)
+        await ui.say(CodeOutput(markdown, "markdown") if markdown else NO_RECEIPT)
+
+
+async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
+    await ui.show(ReceiptView())
+
+
+def latest_receipt_markdown(session: AgentSession) -> str | None:
+    for entry in reversed(session.log.entries):
+        if entry.kind in ("turn_end", "receipt"):
+            event = event_of(entry)
+            if (event["type"] == "turn_end" or event["type"] == "receipt") and receipts.has_receipt(event):
+                return receipts.as_markdown(event)
+    return None
+
+
+COMMAND = Command("receipt", "copy it as Markdown", run=run)
