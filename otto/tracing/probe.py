@@ -7,19 +7,27 @@ import threading
 import httpx2
 
 from otto.core.text import one_line
+from otto.net.proxy import proxy_for
 from otto.tracing.quiet import THREAD_NAME
 from otto.tracing.settings import LangfuseSettings
 
 PROBE_SECONDS = 1.0
 
 
+def proxy_to(project: LangfuseSettings) -> str | None:
+    """The proxy that Otto's proxy rule picks for the project's host, or None to connect directly."""
+    url = httpx2.URL(project.url)
+    return proxy_for(url.scheme, url.host, url.port)
+
+
 def client_for(project: LangfuseSettings) -> httpx2.Client:
     # Plain HTTP needn't wait for certificates to load. A redirect is never followed.
+    verify = not project.url.lower().startswith("http://")
     return httpx2.Client(
         base_url=project.url,
         headers={"authorization": f"Basic {project.token}"},
         timeout=PROBE_SECONDS,
-        verify=not project.url.lower().startswith("http://"),
+        transport=httpx2.HTTPTransport(verify=verify, proxy=proxy_to(project)),
         follow_redirects=False,
     )
 

@@ -3,19 +3,25 @@
 It uses the SDK's span processor and API client, not the `Langfuse` class around them. That class
 can't backdate a span, is shared by all who use the same public key, makes a host program's
 `get_client()` ambiguous, and waits without limit at exit.
+
+The SDK brings its own HTTP libraries, httpx and requests. Each is given the proxy that Otto's rule picks.
 """
 
 import os
 from collections.abc import Sequence
 from typing import Any
 
+import httpx
 import langfuse
+import requests
 from langfuse._client.constants import LANGFUSE_TRACER_NAME
 from langfuse._client.propagation import LANGFUSE_TRACE_ID_BAGGAGE_KEY
 from langfuse._client.span_processor import LangfuseSpanProcessor
 from langfuse.api import LangfuseAPI
 from opentelemetry import baggage, trace
 from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
@@ -23,6 +29,7 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.util.re import parse_env_headers
 
+from otto.tracing.probe import proxy_to
 from otto.tracing.quiet import quieten
 from otto.tracing.records import SERVICE, Observation, Score
 from otto.tracing.redaction import MAX_FIELD
@@ -55,7 +62,7 @@ class SdkSender:
                 timeout=TIMEOUT_SECONDS,
                 flush_at=_NEVER_SPANS,
                 flush_interval=_NEVER_SECONDS,
-                additional_headers=_blanked_headers(),
+                span_exporter=_span_exporter(project),
             )
         )
         self._tracer = self._provider.get_tracer(
@@ -66,7 +73,7 @@ class SdkSender:
             username=project.public_key,
             password=project.secret_key,
             timeout=TIMEOUT_SECONDS,
-            follow_redirects=False,
+            httpx_client=httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_to(project))),
         ).scores
         # Some loggers appear only once the clients are built.
         quieten()
@@ -87,6 +94,36 @@ class SdkSender:
 
     def close(self) -> None:
         self._provider.shutdown()
+
+
+def _span_exporter(project: LangfuseSettings) -> OTLPSpanExporter:
+    """An exporter like the SDK's own, except that it follows Otto's proxy rule."""
+    headers = {
+        "Authorization": f"Basic {project.token}",
+        "x-langfuse-sdk-name": "python",
+        "x-langfuse-sdk-version": langfuse.__version__,
+        "x-langfuse-public-key": project.public_key,
+        "x-langfuse-ingestion-version": "4",
+    }
+    return OTLPSpanExporter(
+        endpoint=f"{project.url}/api/public/otel/v1/traces",
+        headers=headers | _blanked_headers(),
+        timeout=TIMEOUT_SECONDS,
+        compression=Compression.Gzip,
+        session=_FixedProxySession(proxy_to(project)),
+    )
+
+
+class _FixedProxySession(requests.Session):
+    """A session that uses one given proxy, or none. It still takes certificates from the environment."""
+
+    def __init__(self, proxy: str | None) -> None:
+        super().__init__()
+        self._proxies = {"all": proxy} if proxy else {}
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        options["proxies"] = self._proxies
+        return super().send(request, **options)
 
 
 class _GivenIds(IdGenerator):

@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _take(self, body):
         collector = self.server.collector
         collector.raw += body
-        match self.command, self.path:
+        match self.command, self.path.removeprefix(f"http://{self.headers['host']}"):
             case "GET", "/api/public/projects":
                 self._answer(200, {"data": [{"id": "project", "name": "Test"}]})
             case "POST", "/api/public/otel/v1/traces":
