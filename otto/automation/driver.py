@@ -18,7 +18,7 @@ class UiAction:
 
 
 @dataclass(frozen=True)
-class Observation:
+class UiObservation:
     """What a program shows at one moment."""
 
     text: str
@@ -40,7 +40,7 @@ class Driver(Protocol):
 
     async def act(self, action: UiAction) -> None: ...
 
-    async def observe(self) -> Observation: ...
+    async def observe(self) -> UiObservation: ...
 
     async def close(self) -> None:
         """Stop everything that the driver started. This is called even if `start` failed or was cancelled."""

@@ -85,7 +85,7 @@ def serve(
     from otto.servers.websocket.auth import checked_origin, checked_token
     from otto.servers.websocket.client_policy import ClientPolicy
     from otto.servers.websocket.protocol import VERSION, Limits
-    from otto.servers.websocket.server import Address, load_tls, serve_until_stopped
+    from otto.servers.websocket.server import ListenOptions, load_tls, serve_until_stopped
 
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
@@ -99,7 +99,7 @@ def serve(
     token = checked_token(token)
     _remove_from_environment(token)
     tls = load_tls(tls_cert, tls_key) if tls_cert else None
-    address = Address(token, host, port, origins=tuple(map(checked_origin, allow_origin)), tls=tls)
+    address = ListenOptions(token, host, port, origins=tuple(map(checked_origin, allow_origin)), tls=tls)
     options = build_options(flags | {"resume": None, "check": ()}, attended=True)
     limit_names = [field.name for field in fields(Limits) if flags.get(field.name) is not None]
     limits = Limits(**{name: flags[name] for name in limit_names})

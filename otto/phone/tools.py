@@ -254,7 +254,7 @@ class PhoneInstall(PhoneTool):
     call_effect = Effect.IRREVERSIBLE
     target_argument = "package"
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         return (f"install {self.target(arguments)}",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:

@@ -31,7 +31,7 @@ def schema(required: Mapping[str, Json], optional: Mapping[str, Json] | None = N
 
 def field(json_type: str, description: str = "", **limits: float) -> Json:
     """The JSON Schema of one argument. `limits` are keywords such as `minimum`."""
-    definition: Json = {"type": json_type}
+    definition: dict[str, object] = {"type": json_type}
     if description:
         definition["description"] = description
     return definition | limits

@@ -66,7 +66,7 @@ class Browse(OptionalTool):
             self._urls_asked_about.discard(target.url)
         return site_access(target.address, target.url, question)
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         from otto.automation.web.allowed_sites import site_scope
 
         address = self._resolve_url(arguments).address

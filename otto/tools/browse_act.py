@@ -68,7 +68,7 @@ class BrowseAct(OptionalTool):
             return site_access(address, tab.url)
         return SiteAccess(spellings=(self._checked_target,), inside_parts=(self._checked_target,))
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         return (f"act on {self.target(arguments)}",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:

@@ -153,8 +153,8 @@ class ExecuteBash(Tool):
             hidden_folder=hidden_folder,
         )
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        return self._classify(arguments["command"]).scopes(outside=bool(reach.outside_reason))
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
+        return self._classify(arguments["command"]).scopes(outside=bool(needs.outside_reason))
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
         return Preview(

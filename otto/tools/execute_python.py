@@ -78,7 +78,7 @@ class ExecutePython(OptionalTool):
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
         return PermissionNeeds(runs_code=True, spellings=(arguments["code"],))
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         return ("run Python code",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:

@@ -40,12 +40,12 @@ def content_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _is_under_git(reach: PermissionNeeds) -> bool:
+def _is_under_git(needs: PermissionNeeds) -> bool:
     """Whether the path is inside a `.git` folder.
 
     That needs approval because Git runs what its hooks and configuration name, even in a read-only command.
     """
-    return any(".git" in part.lower().split("/") for part in reach.spellings)
+    return any(".git" in part.lower().split("/") for part in needs.spellings)
 
 
 class FileChangeTool(FileTool):
@@ -68,19 +68,19 @@ class FileChangeTool(FileTool):
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
         """Changing a file changes its hard links too, so a rule on one of them applies."""
-        reach = super().permission_needs(arguments)
+        needs = super().permission_needs(arguments)
         links = self.writes(arguments)[1:]
         names = (*map(self.workspace.relative_name, links), *(link.as_posix() for link in links))
-        reach = replace(reach, spellings=reach.spellings + names)
+        needs = replace(needs, spellings=needs.spellings + names)
         if not self.workspace.on_host:
-            return reach
-        if _is_under_git(reach):
+            return needs
+        if _is_under_git(needs):
             reason = "This file is in .git. Git can run what is written there, and undo can't restore it."
         elif kind := self._kind_that_runs_later(arguments):
             reason = f"This is {kind}. What it says can run later by itself, outside the sandbox."
         else:
-            return reach
-        return replace(reach, outside_reason=reason, outside_parts=reach.inside_parts)
+            return needs
+        return replace(needs, outside_reason=reason, outside_parts=needs.inside_parts)
 
     def _kind_that_runs_later(self, arguments: Json) -> str:
         """If something outside the sandbox may later run this file, what kind of file it is. Otherwise ""."""
@@ -93,9 +93,9 @@ class FileChangeTool(FileTool):
         as_written = Path(os.path.normpath(self.workspace.root / arguments["path"]))
         return next(filter(None, map(run_later.kind_of, (*paths, as_written))), "")
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
-        if reach.outside_reason or _is_under_git(reach) or not self.writes(arguments):
-            return (f"edit {reach.inside_parts[0]}",)
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
+        if needs.outside_reason or _is_under_git(needs) or not self.writes(arguments):
+            return (f"edit {needs.inside_parts[0]}",)
         return ("edit files in the workspace",)
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:

@@ -91,10 +91,10 @@ class LookAct(OptionalTool):
             inside_parts=target,
         )
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         tool, call = self._equivalent_call(arguments)
         if tool:
-            return tool.scopes(call, reach)
+            return tool.scopes(call, needs)
         if self._is_outside_sandbox():
             return ("click and type on the desktop outside the sandbox",)
         return ("click and type on the desktop",)

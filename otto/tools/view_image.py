@@ -44,9 +44,10 @@ class ViewImage(ModelBackedFileTool):
             description = picture.description
         except ToolError:
             attached = self._find_attachment(name)
-            if not attached:
+            stored_image = attached.get("image") if attached else None
+            if not attached or not stored_image:
                 raise
-            image = Image(**attached["image"])
+            image = Image(**stored_image)
             description = f"{attached['about']}, as attached"
         answer = await _ask_vision_seat(context, image, question)
         return ToolOutput(f"{one_line(name)} ({description}):\n{answer}", summary=description)

@@ -133,7 +133,9 @@ class Judge:
         journal, run = self._context.journal, calls[:MAX_CALLS_PER_EXCHANGE]
         start = len(journal.entries)
         await self._hands.run(run)
-        steps = [s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE_JOB and s.index >= start]
+        steps = [
+            s for s in steps_since(journal.entries, record.turn) if s.job == JUDGE_JOB and s.index >= start
+        ]
         if files := paths_changed_by(steps):
             raise OttoError(f"{listing(files)} changed while the judge was looking, so its verdict is void.")
         by_id: dict[str, Step] = {step.result["id"]: step for step in steps}
@@ -159,7 +161,9 @@ class Judge:
             unasked = context.permission_mode == "full" or (
                 context.permission_mode == "auto" and context.environment.execution.confinement.confine
             )
-            return not (again and unasked and action.needs.has_all_spellings and not action.needs.outside_reason)
+            return not (
+                again and unasked and action.needs.has_all_spellings and not action.needs.outside_reason
+            )
 
         return new_direct_runner(
             context,

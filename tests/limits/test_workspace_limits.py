@@ -34,14 +34,14 @@ async def test_a_workspace_too_slow_to_list_is_not_recorded(project, monkeypatch
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, monkeypatch):
-    sightings, listeners = [], port_forwarding._listeners
+    sightings, listeners = [], port_forwarding._listening_ports
 
     def watched(pid):
         sightings.extend(found := listeners(pid))
         return found
 
     monkeypatch.setattr(port_forwarding, "_MAX_PUBLISHED_PORTS", 1)
-    monkeypatch.setattr(port_forwarding, "_listeners", watched)
+    monkeypatch.setattr(port_forwarding, "_listening_ports", watched)
     box = SandboxRig("bubblewrap", tmp_path)
     try:
         process, first = await serve(box)
@@ -99,9 +99,9 @@ async def test_a_link_counts_against_the_cap_only_after_a_day(project, monkeypat
 def test_a_hard_link_that_there_is_no_time_to_find_is_not_among_the_names(tmp_path, monkeypatch):
     (tmp_path / "a").touch()
     (tmp_path / "b").hardlink_to(tmp_path / "a")
-    assert len(hard_links.names_of((tmp_path / "a").stat(), [tmp_path])) == 2
+    assert len(hard_links.find_links((tmp_path / "a").stat(), [tmp_path])) == 2
     monkeypatch.setattr(hard_links, "MAX_WALK_SECONDS", -1)
-    assert hard_links.names_of((tmp_path / "a").stat(), [tmp_path]) == set()
+    assert hard_links.find_links((tmp_path / "a").stat(), [tmp_path]) == set()
 
 
 @posix_only

@@ -112,12 +112,12 @@ class Served:
 async def serving(world, origins=(), flags=None, **limits):
     from otto.servers.websocket.client_policy import ClientPolicy
     from otto.servers.websocket.protocol import Limits
-    from otto.servers.websocket.server import Address, listening
+    from otto.servers.websocket.server import ListenOptions, listening
     from otto.servers.websocket.session_manager import SessionManager
 
     bounds = ClientPolicy(world.options(**flags or {}))
     hub = SessionManager({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, Limits(**limits))
-    async with listening(hub, Address(TOKEN, origins=origins)) as where:
+    async with listening(hub, ListenOptions(TOKEN, origins=origins)) as where:
         served = Served(where.urls[0], hub=hub)
         try:
             yield served

@@ -8,7 +8,7 @@ from otto.automation import actions
 from otto.automation.actions import ScreenLabel
 from otto.automation.desktop import ocr
 from otto.automation.desktop.virtual_desktop import VirtualDesktop
-from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.driver import UiAction, UiObservation, Verb
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 
@@ -88,14 +88,14 @@ class LinuxDriver:
             raise ToolError(f"The program has exited, with code {self._app.exit_code}.")
         await self._input.act(action)
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         assert self._app
         lines = await self._input.read_lines()
         rows = [f"Window: {title}" for title in await self._desktop.window_titles()]
         rows += ["  ".join(phrase.label for phrase in ocr.split_into_phrases(line)) for line in lines]
         if self._app.tail:
             rows += ["Output:", self._app.tail]
-        return Observation(
+        return UiObservation(
             "\n".join(rows),
             faults=self._app.take_faults(),
             code=self._app.exit_code,

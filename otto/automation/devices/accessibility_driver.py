@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otto.automation import actions
 from otto.automation.actions import KeyChord, ScreenLabel
-from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.driver import UiAction, UiObservation, Verb
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
@@ -81,7 +81,7 @@ class AccessibilityDriver(ABC):
         else:
             raise ToolError(f"An app can't be told to {action.do}. Use click, type or key.")
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         controls = () if self.has_exited else await self.controls()
         rows = [
             str(control)
@@ -89,10 +89,10 @@ class AccessibilityDriver(ABC):
             if control.area.label or control.value or control.area.is_control
         ][:MAX_CONTROLS]
         if not self.app:
-            return Observation("\n".join(rows))
+            return UiObservation("\n".join(rows))
         if self.app.tail:
             rows += ["Output:", self.app.tail]
-        return Observation(
+        return UiObservation(
             "\n".join(rows), faults=self.app.take_faults(), code=self.app.exit_code, is_final=self.has_exited
         )
 

@@ -7,7 +7,7 @@ from otto.automation import actions
 from otto.automation.actions import KeyChord, ScreenLabel
 from otto.automation.devices.accessibility_driver import AccessibilityDriver, AppControl
 from otto.automation.devices.adb import PACKAGE_NAME, Adb, AdbElement
-from otto.automation.driver import Observation
+from otto.automation.driver import UiObservation
 from otto.automation.launcher import ProgramLauncher
 from otto.core.errors import ToolError
 from otto.core.text import one_line
@@ -57,7 +57,7 @@ class AndroidDriver(AccessibilityDriver):
         packages = (self._package, *_PERMISSION_DIALOG_PACKAGES)
         return [_to_control(element) for element in await self._adb.elements() if element.package in packages]
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         observation = await super().observe()
         crashes = await self._new_crashes()
         self._reported_crashes |= crashes.keys()

@@ -9,7 +9,7 @@ from typing import Any
 from otto.automation import actions
 from otto.automation.actions import KeyChord, ScreenLabel
 from otto.automation.devices.accessibility_driver import AccessibilityDriver, AppControl
-from otto.automation.driver import Observation, UiAction
+from otto.automation.driver import UiAction, UiObservation
 from otto.automation.launcher import ProgramLauncher, RunningApp
 from otto.core.errors import ToolError
 from otto.core.text import one_line
@@ -61,7 +61,7 @@ class IosDriver(AccessibilityDriver):
             raise ToolError(_NO_IDB)
         await super().act(action)
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         observation = await super().observe()
         if self._has_idb:
             return observation

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import httpx2
 
-from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.driver import UiAction, UiObservation, Verb
 from otto.automation.programs.driven_program import MAX_OUTPUT_CHARS, DrivenProgram, find_crash
 from otto.core.errors import ToolError
 from otto.core.text import one_line, printable
@@ -44,7 +44,7 @@ class ApiDriver:
         self._timeout = timeout
         self._program: DrivenProgram | None = None
         self._client: httpx2.AsyncClient | None = None
-        self._observation = Observation("", is_final=True)
+        self._observation = UiObservation("", is_final=True)
 
     async def start(self, target: str) -> None:
         if re.match("(?i)https?://", target):
@@ -82,9 +82,9 @@ class ApiDriver:
                 faults.append(f"The server ended, with exit code {self._program.exit_code}.")
             if crash := find_crash(self._program.output):
                 faults.append(f"The server's log has a crash:\n{crash}")
-        self._observation = Observation(text, tuple(faults), status, is_final=True)
+        self._observation = UiObservation(text, tuple(faults), status, is_final=True)
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         return self._observation
 
     async def close(self) -> None:

@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.driver import UiAction, UiObservation, Verb
 from otto.automation.programs.driven_program import DrivenProgram, find_crash
 from otto.core.executor import Executor
 from otto.core.text import printable
@@ -38,7 +38,7 @@ class CommandDriver:
         self._timeout = timeout
         self._target = ""
         self._programs: list[DrivenProgram] = []
-        self._observation = Observation("", is_final=True)
+        self._observation = UiObservation("", is_final=True)
 
     async def start(self, target: str) -> None:
         self._target = target
@@ -52,10 +52,10 @@ class CommandDriver:
             faults = (f"It was still running after {self._timeout:g} s. Is it an `api` or a `terminal`?",)
         elif program.exit_code and (crash := find_crash(program.output)):
             faults = (f"It crashed: {crash.splitlines()[-1]}",)
-        self._observation = Observation(printable(program.output), faults, program.exit_code, is_final=True)
+        self._observation = UiObservation(printable(program.output), faults, program.exit_code, is_final=True)
         program.output = ""
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         return self._observation
 
     async def close(self) -> None:

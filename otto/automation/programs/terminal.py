@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.driver import UiAction, UiObservation, Verb
 from otto.automation.programs.driven_program import DrivenProgram, find_crash
 from otto.automation.programs.emulator import COLUMNS, ROWS, TerminalEmulator
 from otto.core.errors import ToolError
@@ -58,20 +58,20 @@ class TerminalDriver:
             await self._send(key)
             await asyncio.sleep(_ESCAPE_SECONDS if key == "\x1b" else _KEY_SECONDS)
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         assert self._program
         ended = await self._program.ends_within(0)
         text = "\n".join(
             [self._emulator.text, *(f"Highlighted: {highlight}" for highlight in self._emulator.highlights)]
         )
         if not ended:
-            return Observation(text)
+            return UiObservation(text)
         crash = (
             "" if self._crash_reported or not self._program.exit_code else find_crash(self._program.output)
         )
         self._crash_reported = True
         faults = (f"It crashed: {crash.splitlines()[-1]}",) if crash else ()
-        return Observation(text, faults, self._program.exit_code, is_final=True)
+        return UiObservation(text, faults, self._program.exit_code, is_final=True)
 
     async def close(self) -> None:
         self._crash_reported = True

@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from otto.automation.driver import Observation, UiAction, Verb
+from otto.automation.driver import UiAction, UiObservation, Verb
 from otto.automation.web.chromium import Chromium
 from otto.automation.web.workspace_site import ResolvedUrl, WorkspaceSite, is_file_url
 from otto.core.errors import ToolError
@@ -70,14 +70,14 @@ class PageDriver:
             self._site.resolve(urljoin(current_url, destination) if is_relative else destination)
         )
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         if not self._tab:
             raise ToolError("No page is open.")
         page_text = await self._tab.read()
         # A step may observe several times, so notes such as an alert's text are kept until the next action.
         self._notes |= dict.fromkeys(page_text.notes)
         title = [f"Title: {page_text.title}"] if page_text.title else []
-        return Observation(
+        return UiObservation(
             "\n".join([*title, page_text.text, *self._notes]), page_text.faults, page_text.status
         )
 
@@ -149,7 +149,7 @@ class ServedDriver(PageDriver):
         except ToolError as error:
             raise ToolError(f"{error} {self._take_exit_report()}".strip()) from None
 
-    async def observe(self) -> Observation:
+    async def observe(self) -> UiObservation:
         observation = await super().observe()
         stopped_listening = False
         if self._exit_task and self._exit_task.done():
@@ -160,7 +160,7 @@ class ServedDriver(PageDriver):
         text = observation.text
         if self._process and not faults and (observation.code or 0) >= 500:
             text += f"\n{self._describe_output()}"
-        return Observation(text, tuple(faults), observation.code)
+        return UiObservation(text, tuple(faults), observation.code)
 
     async def close(self) -> None:
         try:

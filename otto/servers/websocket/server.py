@@ -26,7 +26,7 @@ _GOODBYE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Address:
+class ListenOptions:
     token: str = field(repr=False)
     host: str = "127.0.0.1"
     port: int = 0
@@ -52,7 +52,7 @@ def load_tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
 
 
 @asynccontextmanager
-async def listening(hub: SessionManager, address: Address) -> AsyncIterator[Listening]:
+async def listening(hub: SessionManager, address: ListenOptions) -> AsyncIterator[Listening]:
     """On the way out, turns end as `cancelled`, clients are told, and the hub's runtime is closed."""
     try:
         server = await _listen(hub, address)
@@ -73,7 +73,7 @@ async def listening(hub: SessionManager, address: Address) -> AsyncIterator[List
 
 async def serve_until_stopped(
     environ: Mapping[str, str],
-    address: Address,
+    address: ListenOptions,
     bounds: ClientPolicy,
     limits: Limits,
     ready: Callable[[Listening], None],
@@ -92,7 +92,7 @@ async def serve_until_stopped(
         await stop.wait()
 
 
-async def _listen(hub: SessionManager, address: Address) -> Server:
+async def _listen(hub: SessionManager, address: ListenOptions) -> Server:
     door = HandshakeAuth(
         address.token, address.origins, lambda: len(hub.connections) >= hub.limits.connections
     )

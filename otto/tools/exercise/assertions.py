@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from otto.automation.driver import Observation
+from otto.automation.driver import UiObservation
 from otto.core.text import one_line
 from otto.tools.exercise.plan import WalkStep
 
@@ -40,7 +40,7 @@ def is_failure_code(kind: str, code: int | None) -> bool:
     return code is not None and (code >= 400 if kind in _HTTP_KINDS else code != 0)
 
 
-def unmet_expectations(kind: str, step: WalkStep, observation: Observation) -> list[str]:
+def unmet_expectations(kind: str, step: WalkStep, observation: UiObservation) -> list[str]:
     """A description of each expectation that the observation doesn't meet."""
     unmet = [
         f"{quoted(text)} did not show" for text in step.expect if not contains_text(observation.text, text)
@@ -59,7 +59,7 @@ def unmet_expectations(kind: str, step: WalkStep, observation: Observation) -> l
 
 
 def classify_expectations(
-    kind: str, step: WalkStep, before: Observation, typed: Sequence[str]
+    kind: str, step: WalkStep, before: UiObservation, typed: Sequence[str]
 ) -> tuple[list[str], list[str]]:
     """Describe a step's expectations in two lists: the evidence, and the inconclusive ones.
 

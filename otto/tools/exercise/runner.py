@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
-from otto.automation.driver import Driver, Observation
+from otto.automation.driver import Driver, UiObservation
 from otto.core.errors import ToolError
 from otto.core.text import printable
 from otto.tools.exercise.assertions import (
@@ -24,7 +24,7 @@ _QUIET_SECONDS = 0.15
 _SETTLE_SECONDS = 1.5
 
 _MAX_BASELINE_CHARS = 200_000
-_NOTHING = Observation("")
+_NOTHING = UiObservation("")
 
 
 @dataclass
@@ -151,7 +151,7 @@ class WalkRunner:
         if self.plan.kind in ("cli", "api"):
             # These have no screen, so the baseline is all of the earlier output.
             earlier = self._baseline.text[-_MAX_BASELINE_CHARS:]
-            self._baseline = Observation(f"{earlier}\n{self._observation.text}")
+            self._baseline = UiObservation(f"{earlier}\n{self._observation.text}")
             return
         if len(self.results) == 1:
             # The program has only just started, and may still be drawing.

@@ -66,7 +66,7 @@ class Exercise(OptionalTool):
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
         return self._permissions(arguments).needs
 
-    def scopes(self, arguments: Json, reach: PermissionNeeds) -> tuple[str, ...]:
+    def scopes(self, arguments: Json, needs: PermissionNeeds) -> tuple[str, ...]:
         return self._permissions(arguments).scopes
 
     async def preview(self, arguments: Json, context: ToolContext) -> Preview:
