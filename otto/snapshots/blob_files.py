@@ -1,4 +1,8 @@
-"""Content that the store keeps as whole files: hard links, clones and copies."""
+"""The blobs that are stored as whole files: as a clone, a hard link or a copy of the original.
+
+A clone is a copy that shares the original's disk blocks until one of them is written. Only some file systems
+can make one.
+"""
 
 import hashlib
 import os
@@ -10,52 +14,30 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
+from otto.files.no_follow import open_file
 from otto.snapshots import limits
 from otto.snapshots.blob_database import UPSERT_ITEM, BlobDatabase
-from otto.snapshots.owner_access import opened
+from otto.snapshots.owner_access import open_as_owner
 from otto.snapshots.system_calls import clone
 
 FOLDER_NAME = "files-1"
 
-# A pipe put in a file's place must not hang the thread.
-_NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-_SAMPLES, _SAMPLE_BYTES = 16, 4096
-_COPY_BYTES = limits.MB
+_SAMPLE_COUNT = 16
+_SAMPLE_BYTES = 4096
 
 
-class Kept(NamedTuple):
-    """A file's digest, and the room that keeping it took."""
+class SavedFile(NamedTuple):
+    """The digest of a file that was saved, and the disk space that saving it took."""
 
     digest: str
-    copied: int = 0
+    copied_bytes: int = 0
 
 
-def open_file(path: str, folder: int | None = None) -> FileIO:
-    """Open for reading, without following a link."""
-    return FileIO(path, opener=lambda name, flags: os.open(name, flags | _NO_FOLLOW, dir_fd=folder))
+class BlobFiles:
+    """A folder of blobs, each named by its digest. Each has rows in the database, so it is pruned too.
 
-
-def open_own_file(path: str, folder: int | None = None) -> FileIO:
-    """As `open_file`, even if the mode doesn't let its owner read it."""
-    try:
-        return open_file(path, folder)
-    except PermissionError:
-        with opened([path], stat.S_IRUSR, folder):
-            return open_file(path, folder)
-
-
-def copy_to(source: FileIO, target: str, folder: int | None = None) -> None:
-    """Write the open file's content to a new file that only its owner can read."""
-    source.seek(0)
-    with open(target, "xb", opener=lambda at, flags: os.open(at, flags, 0o600, dir_fd=folder)) as file:
-        shutil.copyfileobj(source, file, _COPY_BYTES)
-
-
-class FileContents:
-    """Each file is named by its digest, and has a row in the database so that it is pruned like the rest.
-
-    A hard link is the very file that a program may yet write to. So content is checked before it is used,
-    and a link becomes a copy before Otto lets anything write to its file.
+    A hard link is the same file as the original, which a program may still write to. So a blob is checked
+    before it is used, and a link is replaced by a copy before Otto lets anything write to the file.
     """
 
     def __init__(self, store: Path, db: BlobDatabase) -> None:
@@ -63,25 +45,25 @@ class FileContents:
         self._db = db
 
     def digest(self, file: FileIO) -> str:
-        """The SHA-256 of the content or, for a huge file, of what tells that file from all others."""
+        """The SHA-256 of the content. For a file too large to hash, it is a hash of the file's identity."""
         if os.fstat(file.fileno()).st_size <= limits.MAX_HASHED_BYTES:
             file.seek(0)
             return hashlib.file_digest(file, "sha256").hexdigest()
-        identity = _identity(file)
+        identity = _identity_hash(file)
         with self._db.open() as db:
             row = db.execute("SELECT digest FROM aliases WHERE identity = ?", (identity,)).fetchone()
         return str(row[0]) if row else identity
 
     def note_copy(self, copy: FileIO, digest: str) -> None:
-        """Give a copy of a huge file the digest of its original."""
+        """Record that a copy has the digest of its original, if it is too large to hash."""
         if os.fstat(copy.fileno()).st_size > limits.MAX_HASHED_BYTES:
             with self._db.writing() as db:
-                db.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (_identity(copy), digest))
+                db.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (_identity_hash(copy), digest))
 
     def open(self, digest: str) -> FileIO | None:
-        """The kept file, or None if it is gone or has been written to."""
+        """Open a blob, or return None if it is missing or has been written to. Seek before reading."""
         try:
-            file = open_own_file(str(self.folder / digest))
+            file = open_as_owner(str(self.folder / digest))
         except OSError:
             return None
         if self.digest(file) == digest:
@@ -89,47 +71,48 @@ class FileContents:
         file.close()
         return None
 
-    def keep(self, path: str, room: int, *, leaving: bool, folder: int | None = None) -> Kept | None:
-        """Keep a file, or return None if that needs a copy of over `room` bytes.
+    def save(
+        self, path: str, max_copy_bytes: int, *, may_link: bool, dir_fd: int | None = None
+    ) -> SavedFile | None:
+        """Store a regular file, or return None if that needs a copy of more than `max_copy_bytes`.
 
-        One that is `leaving` its path, and is not about to be written, can be kept by a hard link.
+        Pass `may_link` if the file is about to be moved, deleted or replaced, but not written. A hard link
+        is then enough to preserve it.
         """
         self._db.create_folder(self.folder)
-        draft = str(self.folder / f"draft-{os.urandom(8).hex()}")
-        with open_own_file(path, folder) as file:
+        temporary = str(self.folder / f"draft-{os.urandom(8).hex()}")
+        with open_as_owner(path, dir_fd) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 return None
             try:
-                cloned = clone(file.fileno(), draft)
-                fits = status.st_size <= room
-                # A small copy is quick, and is safe from a program that still has the file open.
-                has_other_names = status.st_nlink > (2 if self.is_linked_to(status) else 1)
-                copies = fits and (
-                    not leaving or has_other_names or status.st_size <= limits.MAX_HASHED_BYTES
-                )
-                linked = not cloned and not copies and leaving and _link(path, folder, draft)
-                if not (cloned or linked or fits or self._may_hold(status)):
+                can_copy = status.st_size <= max_copy_bytes
+                is_cloned = clone(file.fileno(), temporary)
+                wants_link = may_link and not is_cloned and not (can_copy and self._prefers_copy(status))
+                is_linked = wants_link and _try_link(path, dir_fd, temporary)
+                is_shared = is_cloned or is_linked
+                # A file that can't be saved isn't hashed, unless the store may have it already.
+                if not (is_shared or can_copy or self._has_blob_of_size(status.st_size)):
                     return None
                 digest = self.digest(file)
-                if self._holds_own_copy(digest, status):
-                    self._mark(digest, status.st_size, None)
-                    return Kept(digest)
-                if not (cloned or linked):
-                    if not fits:
+                if self._has_separate_copy(digest, status):
+                    self._write_rows(digest, status.st_size, is_shared=None)
+                    return SavedFile(digest)
+                if not is_shared:
+                    if not can_copy:
                         return None
-                    copy_to(file, draft)
-                if not linked:
-                    with open_file(draft) as copy:
+                    _copy_to_private_file(file, temporary)
+                if not is_linked:
+                    with open_file(temporary) as copy:
                         self.note_copy(copy, digest)
-                self._mark(digest, status.st_size, cloned or linked)
-                Path(draft).replace(self.folder / digest)
-                return Kept(digest, 0 if cloned or linked else status.st_size)
+                self._write_rows(digest, status.st_size, is_shared)
+                Path(temporary).replace(self.folder / digest)
+                return SavedFile(digest, 0 if is_shared else status.st_size)
             finally:
-                Path(draft).unlink(missing_ok=True)
+                Path(temporary).unlink(missing_ok=True)
 
     def is_linked_to(self, status: os.stat_result) -> bool:
-        """Whether the store keeps some content by a hard link to this file."""
+        """Whether one of the blobs is a hard link to the file with this status."""
         if status.st_nlink < 2:
             return False
         with suppress(OSError), os.scandir(self.folder) as entries:
@@ -140,51 +123,72 @@ class FileContents:
         with suppress(OSError):
             (self.folder / digest).unlink()
 
-    def remove_strays(self, older_than_seconds: float) -> None:
-        """Remove the drafts and loans that a killed Otto left."""
+    def remove_leftovers(self, older_than_seconds: float) -> None:
+        """Remove the temporary files and links that a killed Otto left. Only their names have a hyphen."""
         with suppress(OSError):
             for path in self.folder.glob("*-*"):
                 if path.lstat().st_ctime < time.time() - older_than_seconds:
                     path.unlink()
 
-    def _may_hold(self, status: os.stat_result) -> bool:
-        """Whether some kept file has this size, which spares reading a file that can't be kept."""
+    def _prefers_copy(self, status: os.stat_result) -> bool:
+        """Whether a copy is better than a hard link.
+
+        A copy is safe from a program that has the file open or writes to another of its links. It is used
+        unless the file is huge and has no other link.
+        """
+        if status.st_size <= limits.MAX_HASHED_BYTES:
+            return True
+        expected_links = 2 if self.is_linked_to(status) else 1
+        return status.st_nlink > expected_links
+
+    def _has_blob_of_size(self, size: int) -> bool:
         with self._db.open() as db:
             query = "SELECT 1 FROM files CROSS JOIN items USING (id) WHERE size = ?"
-            return bool(db.execute(query, (status.st_size,)).fetchone())
+            return bool(db.execute(query, (size,)).fetchone())
 
-    def _holds_own_copy(self, digest: str, original: os.stat_result) -> bool:
+    def _has_separate_copy(self, digest: str, original: os.stat_result) -> bool:
+        """Whether the blob is already stored, undamaged, in a file that has no other link."""
         try:
-            kept = (self.folder / digest).lstat()
+            stored = (self.folder / digest).lstat()
         except OSError:
             return False
-        if os.path.samestat(kept, original) or kept.st_nlink > 1 or not (file := self.open(digest)):
+        if os.path.samestat(stored, original) or stored.st_nlink > 1:
             return False
-        file.close()
-        return True
+        file = self.open(digest)
+        if file:
+            file.close()
+        return file is not None
 
-    def _mark(self, digest: str, size: int, shared: bool | None) -> None:
-        """Write the content's rows. With None, a row that is there keeps its `shared`."""
+    def _write_rows(self, digest: str, size: int, is_shared: bool | None) -> None:
+        """Add the blob to the database. If `is_shared` is None, an existing row keeps its value."""
+        insert = "INSERT OR IGNORE" if is_shared is None else "INSERT OR REPLACE"
         with self._db.writing() as db:
             db.execute(UPSERT_ITEM, (digest, size, time.time_ns()))
-            verb = "INSERT OR IGNORE" if shared is None else "INSERT OR REPLACE"
-            db.execute(f"{verb} INTO files SELECT id, ? FROM items WHERE digest = ?", (bool(shared), digest))
+            db.execute(
+                f"{insert} INTO files SELECT id, ? FROM items WHERE digest = ?", (bool(is_shared), digest)
+            )
 
 
-def _link(path: str, folder: int | None, target: str) -> bool:
+def _try_link(path: str, dir_fd: int | None, link: str) -> bool:
     try:
-        os.link(path, target, src_dir_fd=folder)
+        os.link(path, link, src_dir_fd=dir_fd)
     except OSError:
         return False
     return True
 
 
-def _identity(file: FileIO) -> str:
-    """An inode is soon used again, so some of the content counts too."""
+def _copy_to_private_file(source: FileIO, target: str) -> None:
+    source.seek(0)
+    with open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        shutil.copyfileobj(source, file, limits.MB)
+
+
+def _identity_hash(file: FileIO) -> str:
+    """A hash of the file's inode, size and time and, as inodes are soon reused, of samples of its content."""
     status = os.fstat(file.fileno())
-    found = hashlib.sha256(f"{status.st_ino} {status.st_size} {status.st_mtime_ns}".encode())
-    last = max(0, status.st_size - _SAMPLE_BYTES)
-    for number in range(_SAMPLES + 1):
-        file.seek(last * number // _SAMPLES)
-        found.update(file.read(_SAMPLE_BYTES))
-    return found.hexdigest()
+    hasher = hashlib.sha256(f"{status.st_ino} {status.st_size} {status.st_mtime_ns}".encode())
+    last_offset = max(0, status.st_size - _SAMPLE_BYTES)
+    for index in range(_SAMPLE_COUNT + 1):
+        file.seek(last_offset * index // _SAMPLE_COUNT)
+        hasher.update(file.read(_SAMPLE_BYTES))
+    return hasher.hexdigest()

@@ -1,4 +1,4 @@
-"""Removing from the store what was kept for sessions that are being deleted."""
+"""Removing from the blob store what was saved for sessions that are being deleted."""
 
 import errno
 import time
@@ -7,39 +7,43 @@ from pathlib import Path
 
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.other_sessions import is_any_call_running
+from otto.snapshots.other_sessions import is_any_scanned_call_running
 from otto.snapshots.pending import digests_in, pending_digests
 
-# Content this new may be for an entry that another Otto logged after `keep` was read.
+# A blob this new may belong to an entry that another Otto logged after the caller read `keep`.
 _RECENT_NS = 600 * 10**9
 
 
 def remove_blobs(folder: Path, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
-    """Remove `digests`, the snapshots of `workspaces`, and older content that nothing names. It blocks.
+    """Erase `digests`, the snapshots of `workspaces`, and older blobs that nothing refers to.
 
-    `keep` is all that the remaining sessions name. What a call that isn't logged yet needs stays too.
-    Raises `OSError`.
+    `keep` has every digest in the remaining sessions. Those blobs stay, and so do the blobs of calls that
+    aren't logged yet. It blocks, and raises `OSError`.
     """
     with closing(BlobStore(folder)) as blob_store:
         try:
             if blob_store.exists():
-                _forget(blob_store, digests, workspaces, keep)
+                _remove(blob_store, digests, workspaces, keep)
         except BlobStoreError as error:
             raise OSError(errno.EIO, str(error), str(folder)) from error
 
 
-def _forget(blob_store: BlobStore, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
-    doomed = digests | blob_store.unneeded_since(time.time_ns() - _RECENT_NS)
-    in_snapshots, indexes = set[str](), []
-    for name, workspace in blob_store.indexes().items():
-        named = digests_in((blob_store.index(name) or b"") + blob_store.patch(name).encode())
-        # A snapshot that names no workspace is of a kind that is no longer read.
+def _remove(blob_store: BlobStore, digests: set[str], workspaces: set[str], keep: set[str]) -> None:
+    candidates = digests | blob_store.unneeded_since(time.time_ns() - _RECENT_NS)
+    in_other_snapshots: set[str] = set()
+    snapshots_to_erase = []
+    for name, workspace in blob_store.snapshot_workspaces().items():
+        in_snapshot = digests_in(
+            (blob_store.read_snapshot(name) or b"") + blob_store.read_patch(name).encode()
+        )
+        # A snapshot with no workspace is in an old format that is no longer read.
         if not workspace or workspace in workspaces:
-            doomed |= named
-            indexes.append(name)
+            candidates |= in_snapshot
+            snapshots_to_erase.append(name)
         else:
-            in_snapshots |= named | {blob_store.index_digest(name)}
-    # The next scan reads again whatever is missing, but a call under way has had its scan.
-    if not is_any_call_running(blob_store.folder):
-        in_snapshots -= digests
-    blob_store.erase(doomed - keep - in_snapshots - pending_digests(blob_store.folder), indexes, workspaces)
+            in_other_snapshots |= in_snapshot | {blob_store.snapshot_digest(name)}
+    # The next scan saves again any blob that is missing. But a running call has had its scan already.
+    if not is_any_scanned_call_running(blob_store.folder):
+        in_other_snapshots -= digests
+    unused = candidates - keep - in_other_snapshots - pending_digests(blob_store.folder)
+    blob_store.erase(unused, snapshots_to_erase, workspaces)

@@ -1,32 +1,43 @@
-"""The undo store: file contents by their digest, which several processes share."""
+"""The blob store: the saved content of files, by digest. All Otto processes share one store.
+
+Small blobs are rows in a SQLite database, and large ones are files beside it (`blob_files`). The database
+also has named values, called labels, for saved snapshots and a few other facts.
+"""
 
 import hashlib
 import json
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from otto.core.text import byte_size
 from otto.snapshots import limits
 from otto.snapshots.blob_database import UPSERT_ITEM, BlobDatabase, BlobStoreError
-from otto.snapshots.blob_files import FileContents
 from otto.snapshots.pending import pending_digests
+from otto.storage.sqlite import database_bytes
+
+if TYPE_CHECKING:
+    from otto.snapshots.blob_files import BlobFiles
 
 T = TypeVar("T")
 
-_ROWS = 500
-# What a row costs beyond its content.
-_OVERHEAD = 256
-# Those whose index has gone.
-_DROP_PATCHES = """
+_ROWS_PER_STATEMENT = 500
+# Roughly the space that a blob's rows take, beyond its content.
+_ROW_OVERHEAD_BYTES = 256
+_DAY_SECONDS = 86400
+_END_OF_TIME_NS = 2**63 - 1
+_SELECT_CONTENT = "SELECT data FROM items JOIN contents USING (id) WHERE digest = ?"
+# Deletes the patches whose snapshot is no longer in the store.
+_DELETE_ORPHANED_PATCHES = """
 DELETE FROM labels WHERE name LIKE 'patch %'
 AND name NOT IN (SELECT 'patch ' || substr(name, 7) FROM labels JOIN items ON digest = value)
 """
-_SMALL_CONTENT = "SELECT data FROM items JOIN contents USING (id) WHERE digest = ?"
-_NOT_SHARED_SINCE = "NOT (coalesce(shared, 0) AND needed > ?)"
-_DAY_SECONDS = 86400
+# True for every blob except the hard links and clones that were needed after the given time.
+_COUNTS_AGAINST_CAP = "NOT (coalesce(shared, 0) AND needed > ?)"
 
 
 def digest_of(data: bytes) -> str:
@@ -34,46 +45,66 @@ def digest_of(data: bytes) -> str:
 
 
 class BlobStore:
-    """Every method blocks, and is safe on any thread. Only those that store or index can raise."""
+    """The store in `folder`, which pruning keeps to about `cap_bytes`. Nothing is created until it is used.
+
+    Every method blocks, and may be called from any thread. `read`, `read_row`, `has`, `has_tracked` and
+    `prune` hide errors. The other methods that use the database raise `BlobStoreError`.
+    """
 
     def __init__(self, folder: Path, cap_bytes: int = 2 * 1024**3) -> None:
         self.folder = folder
         self.cap_bytes = cap_bytes
         self._db = BlobDatabase(folder)
-        self.files = FileContents(folder, self._db)
-        self._grown = 0
+        self._bytes_since_pruning = 0
         self._turn_bytes = 0
         self._turn_began: int | None = None
+
+    @cached_property
+    def files(self) -> "BlobFiles":
+        """The blobs that are stored as files."""
+        from otto.snapshots.blob_files import BlobFiles
+
+        return BlobFiles(self.folder, self._db)
 
     def exists(self) -> bool:
         return self._db.exists()
 
+    def close(self) -> None:
+        """Close the database. The next use opens it again."""
+        self._db.close()
+
+    # Space
+
     def begin_turn(self) -> None:
-        """A turn may add up to the cap, and nothing that it needs is pruned while it runs."""
-        self._turn_bytes, self._turn_began = 0, time.time_ns()
+        """Start a turn. It may add up to `cap_bytes`, and no blob that it needs is pruned to make room."""
+        self._turn_bytes = 0
+        self._turn_began = time.time_ns()
 
     def bytes_available(self) -> int:
-        """How many more bytes this turn may copy."""
+        """How many more bytes this turn may copy into the store."""
         return max(0, min(self.cap_bytes - self._turn_bytes, self.free_bytes() - limits.RESERVE_BYTES))
 
+    def no_room_reason(self, size: int) -> str:
+        """The reason to give the user when a file of this size is more than `bytes_available`."""
+        is_capped = self.cap_bytes - self._turn_bytes < self.free_bytes() - limits.RESERVE_BYTES
+        where = "within the `undo_megabytes` setting" if is_capped else "on the disk"
+        return f"there is no room for a copy of {byte_size(size)} {where}"
+
     def is_disk_low(self) -> bool:
-        """Whether copies are to be avoided where a hard link will do."""
+        """Whether free space is so low that a hard link should be used in place of a copy where it can."""
         return self.free_bytes() < limits.SNAPSHOT_RESERVE_BYTES
 
-    def limited_by(self) -> str:
-        """Where `room` runs out, to end a sentence."""
-        if self.cap_bytes - self._turn_bytes < self.free_bytes() - limits.RESERVE_BYTES:
-            return "within the `undo_megabytes` setting"
-        return "on the disk"
-
     def free_bytes(self) -> int:
+        """The free space on the store's disk, whether or not its folder exists yet."""
         for folder in (self.folder, *self.folder.parents):
             with suppress(OSError):
                 return shutil.disk_usage(folder).free
         return 0
 
+    # Blobs
+
     def read(self, digest: str) -> bytes | None:
-        """None when the content is pruned or damaged."""
+        """A blob's content, or None if it has been pruned or is damaged."""
         with suppress(BlobStoreError):
             if (data := self.read_row(digest)) is not None:
                 return data
@@ -84,20 +115,20 @@ class BlobStore:
         return None
 
     def read_row(self, digest: str) -> bytes | None:
-        """As `read`, for content that is in the database."""
+        """Like `read`, but only for a blob that is stored in the database. A damaged one is deleted."""
         if not self._db.exists():
             return None
         with suppress(BlobStoreError):
             with self._db.open() as db:
-                row = db.execute(_SMALL_CONTENT, (digest,)).fetchone()
+                row = db.execute(_SELECT_CONTENT, (digest,)).fetchone()
             if row and isinstance(row[0], bytes) and digest_of(row[0]) == digest:
                 return row[0]
             if row:
-                self._drop([digest])
+                self._delete([digest])
         return None
 
     def has(self, digest: str) -> bool:
-        """Whether the content is there, and sound."""
+        """Whether the blob is in the store and undamaged."""
         if self.read_row(digest) is not None:
             return True
         with suppress(BlobStoreError):
@@ -107,208 +138,230 @@ class BlobStore:
         return False
 
     def put(self, contents: Mapping[str, bytes]) -> None:
+        """Store small blobs, given by digest, in one transaction."""
+        insert = "INSERT OR IGNORE INTO contents SELECT id, ? FROM items WHERE digest = ?"
         with self._db.writing() as db:
             now = time.time_ns()
             for digest, data in contents.items():
                 db.execute(UPSERT_ITEM, (digest, len(data), now))
-                added = "INSERT OR IGNORE INTO contents SELECT id, ? FROM items WHERE digest = ?"
-                if db.execute(added, (data, digest)).rowcount:
-                    self._count(len(data) + _OVERHEAD)
+                if db.execute(insert, (data, digest)).rowcount:
+                    self._count_added(len(data) + _ROW_OVERHEAD_BYTES)
 
-    def keep_file(self, path: str, room: int, *, leaving: bool, folder: int | None = None) -> str | None:
-        """`FileContents.keep`, counted against the turn. Returns the digest."""
-        if not (kept := self.files.keep(path, room, leaving=leaving, folder=folder)):
+    def save_file(
+        self, path: str, max_copy_bytes: int, *, may_link: bool, dir_fd: int | None = None
+    ) -> str | None:
+        """Store a file as `BlobFiles.save` does, and count it against the turn. Returns its digest."""
+        saved = self.files.save(path, max_copy_bytes, may_link=may_link, dir_fd=dir_fd)
+        if not saved:
             return None
-        self._count(kept.copied)
-        return kept.digest
+        self._count_added(saved.copied_bytes)
+        return saved.digest
 
     def mark_needed(self, digests: Iterable[str]) -> set[str]:
-        """Put these last in line for pruning, and return those that are already gone."""
+        """Make these blobs the last to be pruned. Returns the digests that are no longer in the store."""
         wanted = sorted(set(digests))
-        epoch = self.epoch() if wanted else ""
-        ids = self._ids(wanted)
-        # In the table's own order, so that each page is written once.
-        for some in _runs(sorted(ids.values())):
+        if not wanted:
+            return set()
+        epoch = self.epoch()
+        ids = self._item_ids(wanted)
+        # The rows are updated in the table's own order, so that each page is written once.
+        for batch in _batches(sorted(ids.values())):
             with self._db.writing() as db:
-                db.execute(f"UPDATE items SET needed = ? WHERE id IN {_marks(some)}", (time.time_ns(), *some))
-        if wanted and epoch != self.epoch():
-            ids = self._ids(wanted)
+                update = f"UPDATE items SET needed = ? WHERE id IN {_placeholders(batch)}"
+                db.execute(update, (time.time_ns(), *batch))
+        if epoch != self.epoch():
+            # Another process has deleted blobs meanwhile.
+            ids = self._item_ids(wanted)
         return set(wanted) - ids.keys()
 
-    def unneeded_since(self, moment: int) -> set[str]:
+    def unneeded_since(self, time_ns: int) -> set[str]:
+        """The digests of the blobs that nothing has needed since this time."""
         with self._db.open() as db:
-            return {row[0] for row in db.execute("SELECT digest FROM items WHERE needed <= ?", (moment,))}
+            return {row[0] for row in db.execute("SELECT digest FROM items WHERE needed <= ?", (time_ns,))}
 
     def epoch(self) -> str:
-        """A token that changes whenever any content is removed."""
+        """A random token that changes whenever any blob is deleted."""
         return self._label("epoch")
 
-    def index(self, name: str) -> bytes | None:
-        return self.read(self.index_digest(name))
+    # Saved snapshots. Each is a blob, so it is checked and pruned like any other.
 
-    def index_digest(self, name: str) -> str:
+    def read_snapshot(self, name: str) -> bytes | None:
+        return self.read(self.snapshot_digest(name))
+
+    def snapshot_digest(self, name: str) -> str:
         return self._label(f"index {name}")
 
-    def indexes(self) -> dict[str, str]:
-        """The name of each saved snapshot, with its workspace."""
+    def snapshot_workspaces(self) -> dict[str, str]:
+        """The workspace of each saved snapshot, by the snapshot's name. It is "" if none was recorded."""
         with self._db.open() as db:
-            names = [
-                row[0] for row in db.execute("SELECT substr(name, 7) FROM labels WHERE name LIKE 'index %'")
-            ]
-        return {name: json.loads(self._label(f"workspace {name}") or '""') for name in names}
+            rows = db.execute("SELECT substr(name, 7) FROM labels WHERE name LIKE 'index %'").fetchall()
+        return {name: json.loads(self._label(f"workspace {name}") or '""') for (name,) in rows}
 
-    def save_index(self, name: str, workspace: Path, data: bytes) -> None:
-        """An index is content like any other, so it is checked and pruned in the same way."""
-        old, new = self.index_digest(name), digest_of(data)
-        self.put({new: data})
+    def save_snapshot(self, name: str, workspace: Path, data: bytes) -> None:
+        """Save a snapshot, and delete the one that had this name."""
+        old_digest = self.snapshot_digest(name)
+        new_digest = digest_of(data)
+        self.put({new_digest: data})
         with self._db.writing() as db:
-            rows = [(f"index {name}", new), (f"workspace {name}", json.dumps(str(workspace)))]
+            rows = [(f"index {name}", new_digest), (f"workspace {name}", json.dumps(str(workspace)))]
             db.executemany("INSERT OR REPLACE INTO labels VALUES (?, ?)", rows)
-        if old not in ("", new):
-            self._drop([old])
+        if old_digest not in ("", new_digest):
+            self._delete([old_digest])
 
-    def patch(self, name: str) -> str:
+    def read_patch(self, name: str) -> str:
         return self._label(f"patch {name}")
 
-    def save_patch(self, name: str, text: str) -> None:
-        """What has changed since an index. Unlike replacing that, it leaves the epoch alone."""
+    def save_patch(self, name: str, patch: str) -> None:
+        """Save what has changed since the saved snapshot. Unlike `save_snapshot`, it keeps the epoch."""
         with self._db.writing() as db:
-            db.execute("INSERT OR REPLACE INTO labels VALUES (?, ?)", (f"patch {name}", text))
+            db.execute("INSERT OR REPLACE INTO labels VALUES (?, ?)", (f"patch {name}", patch))
 
-    def note_watched(self, root: Path, folders: Iterable[Path]) -> None:
-        with self._db.writing() as db:
-            rows = [(_watched(root, folder),) for folder in folders]
-            db.executemany("INSERT OR IGNORE INTO labels VALUES (?, 'yes')", rows)
+    # Other facts
+
+    def note_tracked(self, root: Path, folders: Iterable[Path]) -> None:
+        """Record that a session in the workspace `root` has tracked these folders."""
+        self._set_flags(_tracked_label(root, folder) for folder in folders)
 
     def has_tracked(self, root: Path, folder: Path) -> bool:
-        """Whether a session in `root` has really recorded changes here, with `folder` among its own."""
+        """Whether a session in the workspace `root` has recorded changes here while it tracked `folder`."""
         with suppress(BlobStoreError):
-            return self._db.exists() and bool(self._label(_watched(root, folder)))
+            return self._db.exists() and bool(self._label(_tracked_label(root, folder)))
         return False
 
+    def note_commits(self, commits: Iterable[str]) -> None:
+        """Record that one of Otto's commands made these git commits."""
+        self._set_flags(f"commit {commit}" for commit in commits)
+
+    def is_commit_by_otto(self, commit: str) -> bool:
+        return bool(self._label(f"commit {commit}"))
+
+    # Deleting
+
     @property
-    def due(self) -> bool:
-        """Whether enough was added since the last pruning to look again."""
-        return self._grown > self.cap_bytes // 32
+    def needs_pruning(self) -> bool:
+        """Whether enough has been added since the last pruning to make another worth while."""
+        return self._bytes_since_pruning > self.cap_bytes // 32
 
     def prune(self) -> None:
-        """Drop what is old, then what was least recently needed until the cap and the disk allow the rest."""
-        self._grown = 0
+        """Delete expired blobs, then the least recently needed, until the rest fit the cap and the disk."""
+        self._bytes_since_pruning = 0
         if not self._db.exists():
             return
         with suppress(BlobStoreError):
-            expiry = time.time_ns() - limits.MAX_AGE_DAYS * _DAY_SECONDS * 10**9
-            # An observer relies on content that is already here without marking it as needed.
-            old = list(self.unneeded_since(expiry))
-            if old:
-                old = list(set(old) - pending_digests(self.folder))
-            for some in _runs(old):
-                self._drop(some, expiry)
-            if old:
-                with self._db.writing() as db:
-                    db.execute(_DROP_PATCHES)
-            self.files.remove_strays(_DAY_SECONDS)
+            self._delete_expired()
+            self.files.remove_leftovers(older_than_seconds=_DAY_SECONDS)
             shared_since = time.time_ns() - limits.SHARED_HOURS * 3600 * 10**9
-            while (excess := self._size(shared_since) - self.cap_bytes) > 0:
-                # Going a tenth further spares every tracker a check after each small write.
-                if not self._drop_oldest(excess + self.cap_bytes // 10, shared_since):
+            while (excess := self._counted_bytes(shared_since) - self.cap_bytes) > 0:
+                # Deleting changes the epoch, which makes every scanner check its blobs. Freeing a tenth more
+                # than is needed keeps that from happening after each small write.
+                if not self._delete_oldest(excess + self.cap_bytes // 10, shared_since):
                     break
-            # Half the reserve, so that what a turn has only just kept doesn't count as crowding the disk.
-            lacking = limits.RESERVE_BYTES // 2 - self.free_bytes()
-            if 0 < lacking < self._size(shared_since):
-                self._drop_oldest(lacking, shared_since)
+            # Only half the reserve is required, or the blobs that a turn has just saved would be deleted.
+            shortfall = limits.RESERVE_BYTES // 2 - self.free_bytes()
+            if 0 < shortfall < self._counted_bytes(shared_since):
+                self._delete_oldest(shortfall, shared_since)
 
-    def erase(self, digests: Iterable[str], indexes: Iterable[str], workspaces: Iterable[str]) -> None:
-        """Remove contents, snapshots and the notes about workspaces, leaving no byte of them on the disk."""
+    def erase(self, digests: Iterable[str], snapshots: Iterable[str], workspaces: Iterable[str]) -> None:
+        """Delete blobs, saved snapshots and workspaces' labels, and overwrite their bytes on the disk."""
         with self._db.open() as db:
             db.execute("PRAGMA secure_delete = ON")
-        names = list(indexes)
-        for some in _runs([*digests, *map(self.index_digest, names)]):
-            self._drop(some)
+        names = list(snapshots)
+        for batch in _batches([*digests, *map(self.snapshot_digest, names)]):
+            self._delete(batch)
         with self._db.writing() as db:
             labels = [(f"{kind} {name}",) for name in names for kind in ("index", "patch", "workspace")]
             db.executemany("DELETE FROM labels WHERE name = ?", labels)
-            starts = [(f"watched ({workspace!a}, ",) for workspace in workspaces]
-            db.executemany("DELETE FROM labels WHERE substr(name, 1, length(?1)) = ?1", starts)
+            prefixes = [(f"watched ({workspace!a}, ",) for workspace in workspaces]
+            db.executemany("DELETE FROM labels WHERE substr(name, 1, length(?1)) = ?1", prefixes)
         with self._db.open() as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
-    def note_commits(self, commits: Iterable[str]) -> None:
-        """Remember that a call of Otto's made these commits."""
+    def _delete_expired(self) -> None:
+        expiry = time.time_ns() - limits.MAX_AGE_DAYS * _DAY_SECONDS * 10**9
+        expired = self.unneeded_since(expiry)
+        if expired:
+            # An observer relies on blobs that are already stored, without marking them as needed.
+            expired -= pending_digests(self.folder)
+        if not expired:
+            return
+        for batch in _batches(list(expired)):
+            self._delete(batch, unless_needed_after=expiry)
         with self._db.writing() as db:
-            rows = [(f"commit {commit}",) for commit in commits]
-            db.executemany("INSERT OR IGNORE INTO labels VALUES (?, 'yes')", rows)
+            db.execute(_DELETE_ORPHANED_PATCHES)
 
-    def has_committed(self, commit: str) -> bool:
-        return bool(self._label(f"commit {commit}"))
-
-    def close(self) -> None:
-        """Let go of the file. The next use opens it again."""
-        self._db.close()
-
-    def _ids(self, digests: list[str]) -> dict[str, int]:
-        ids: dict[str, int] = {}
-        for some in _runs(digests):
-            with self._db.open() as db:
-                ids.update(db.execute(f"SELECT digest, id FROM items WHERE digest IN {_marks(some)}", some))
-        return ids
-
-    def _count(self, added: int) -> None:
-        self._grown += added
-        self._turn_bytes += added
-
-    def _size(self, shared_since: int) -> int:
-        """The room taken, without the links and clones that were needed after `shared_since`."""
+    def _counted_bytes(self, shared_since: int) -> int:
+        """The store's size, without the hard links and clones that were needed after `shared_since`."""
+        query = f"SELECT total(size) FROM files CROSS JOIN items USING (id) WHERE {_COUNTS_AGAINST_CAP}"
         with self._db.open() as db:
-            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            files = f"SELECT total(size) FROM files CROSS JOIN items USING (id) WHERE {_NOT_SHARED_SINCE}"
-            return int(db.execute(query).fetchone()[0] + db.execute(files, (shared_since,)).fetchone()[0])
+            return database_bytes(db) + int(db.execute(query, (shared_since,)).fetchone()[0])
 
-    def _drop_oldest(self, amount: int, shared_since: int) -> bool:
-        began = self._turn_began or time.time_ns()
-        doomed: list[str] = []
+    def _delete_oldest(self, bytes_to_free: int, shared_since: int) -> bool:
+        """Delete the least recently needed blobs from before this turn. Returns whether there were any."""
+        turn_began = self._turn_began or time.time_ns()
+        query = (
+            "SELECT digest, size FROM items LEFT JOIN files USING (id)"
+            f" WHERE {_COUNTS_AGAINST_CAP} AND needed <= ? ORDER BY needed"
+        )
         with self._db.open() as db:
-            query = f"SELECT digest, size FROM items LEFT JOIN files USING (id) WHERE {_NOT_SHARED_SINCE}"
-            rows = db.execute(f"{query} AND needed <= ? ORDER BY needed", (shared_since, began)).fetchall()
-        unlogged = pending_digests(self.folder)
+            rows = db.execute(query, (shared_since, turn_began)).fetchall()
+        pending = pending_digests(self.folder)
+        oldest: list[str] = []
         for digest, size in rows:
-            if amount <= 0:
+            if bytes_to_free <= 0:
                 break
-            if digest in unlogged:
-                continue
-            doomed.append(digest)
-            amount -= size + _OVERHEAD
-        dropped = sum(self._drop(some, began) for some in _runs(doomed))
+            if digest not in pending:
+                oldest.append(digest)
+                bytes_to_free -= size + _ROW_OVERHEAD_BYTES
+        deleted = sum(self._delete(batch, unless_needed_after=turn_began) for batch in _batches(oldest))
         with self._db.open() as db:
             db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-        return bool(dropped)
+        return bool(deleted)
 
-    def _drop(self, digests: list[str], unless_needed_after: int = 2**63 - 1) -> int:
-        among = f"FROM items WHERE needed <= ? AND digest IN {_marks(digests)}"
+    def _delete(self, digests: list[str], unless_needed_after: int = _END_OF_TIME_NS) -> int:
+        """Delete blobs and change the epoch. Returns how many were deleted."""
+        from_items = f"FROM items WHERE needed <= ? AND digest IN {_placeholders(digests)}"
         values = (unless_needed_after, *digests)
         with self._db.writing() as db:
-            in_files = f"SELECT digest {among} AND id IN (SELECT id FROM files)"
-            for (digest,) in db.execute(in_files, values).fetchall():
+            stored_as_files = f"SELECT digest {from_items} AND id IN (SELECT id FROM files)"
+            for (digest,) in db.execute(stored_as_files, values).fetchall():
                 self.files.remove(digest)
                 db.execute("DELETE FROM aliases WHERE digest = ?", (digest,))
             for table in ("contents", "files"):
-                db.execute(f"DELETE FROM {table} WHERE id IN (SELECT id {among})", values)
+                db.execute(f"DELETE FROM {table} WHERE id IN (SELECT id {from_items})", values)
             db.execute("UPDATE labels SET value = hex(randomblob(8)) WHERE name = 'epoch'")
-            return db.execute(f"DELETE {among}", values).rowcount
+            return db.execute(f"DELETE {from_items}", values).rowcount
+
+    def _item_ids(self, digests: list[str]) -> dict[str, int]:
+        ids: dict[str, int] = {}
+        for batch in _batches(digests):
+            query = f"SELECT digest, id FROM items WHERE digest IN {_placeholders(batch)}"
+            with self._db.open() as db:
+                ids.update(db.execute(query, batch))
+        return ids
+
+    def _count_added(self, size: int) -> None:
+        self._bytes_since_pruning += size
+        self._turn_bytes += size
 
     def _label(self, name: str) -> str:
+        """The value of a label, or "" if it isn't set."""
         with self._db.open() as db:
             row = db.execute("SELECT value FROM labels WHERE name = ?", (name,)).fetchone()
         return str(row[0]) if row else ""
 
+    def _set_flags(self, names: Iterable[str]) -> None:
+        with self._db.writing() as db:
+            db.executemany("INSERT OR IGNORE INTO labels VALUES (?, 'yes')", [(name,) for name in names])
 
-def _watched(root: Path, folder: Path) -> str:
+
+def _tracked_label(root: Path, folder: Path) -> str:
     return f"watched {(str(root), str(folder))!a}"
 
 
-def _runs(values: list[T]) -> Iterator[list[T]]:
-    return (values[at : at + _ROWS] for at in range(0, len(values), _ROWS))
+def _batches(values: list[T]) -> Iterator[list[T]]:
+    for start in range(0, len(values), _ROWS_PER_STATEMENT):
+        yield values[start : start + _ROWS_PER_STATEMENT]
 
 
-def _marks(values: list[T]) -> str:
+def _placeholders(values: Sized) -> str:
     return f"({','.join('?' * len(values))})"

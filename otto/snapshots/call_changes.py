@@ -1,31 +1,37 @@
-"""What was seen of one call, or of the time between two calls."""
+"""Everything that was recorded about one tool call, or about the time between two calls."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
 from otto.snapshots.pending import delete_pending
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange, RunsLaterFile
 
 
 @dataclass
 class CallChanges:
-    """`files` are the changes, and `gaps` sentences about what undo can't take back.
+    """The changes to files that one call made, with what else the user and the model should know of them."""
 
-    `rebuilt` names what changed among the things that tools rebuild. `refused` says which files were
-    read-only to the command, and why. `runs_later` has a row for each changed file that runs by itself.
-    `sources` are the files that hold all this until it is logged.
-    """
-
-    files: list[Json] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
+    # A sentence for each thing that undo can't take back.
     gaps: list[str] = field(default_factory=list)
+    # The rebuilt paths that changed. Their content isn't saved.
     rebuilt: list[str] = field(default_factory=list)
+    # "path: reason" for each file that the command wasn't allowed to change, because it couldn't be saved.
     refused: list[str] = field(default_factory=list)
+    # The pending files that hold these changes until they are logged.
     pending_files: list[Path] = field(default_factory=list)
-    runs_later: list[Json] = field(default_factory=list)
-    # The paths that a file tool changed, which has asked about them already.
+    # The changed files that another program may run later, such as git hooks.
+    runs_later: list[RunsLaterFile] = field(default_factory=list)
+    # The paths that a file tool changed. The tool has already asked for any approval that they need.
     file_tool_paths: set[str] = field(default_factory=set)
 
-    def extend(self, later: "CallChanges") -> None:
+    def extend(self, later: CallChanges) -> None:
+        """Add changes that were made after these."""
         self.files += later.files
         self.pending_files += later.pending_files
         self.file_tool_paths |= later.file_tool_paths
@@ -34,4 +40,5 @@ class CallChanges:
         self.refused = list(dict.fromkeys([*self.refused, *later.refused]))
 
     def mark_logged(self) -> None:
+        """Delete the pending files. Call this once the changes are in the session log."""
         delete_pending(self.pending_files)

@@ -1,129 +1,147 @@
-"""The three ways in which changes are found: the sandbox's observer, two scans, and named paths.
+"""Finding changes in each of the three ways, and making sure that no change is recorded twice.
 
-Each gives a finished `Watch`. Everything here blocks.
+The ways are the sandbox's observer, a snapshot of known paths, and scans of the workspace. Everything here
+blocks, so `ChangeTracker` calls it on threads.
 """
+
+from __future__ import annotations
 
 import math
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.files.named_writes import NamedWrites
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.call_changes import CallChanges
-from otto.snapshots.change_format import some, unescape_name
+from otto.snapshots.change_format import first_and_count, unescape_name
 from otto.snapshots.differences import changes_of
-from otto.snapshots.log_preparation import Finisher
+from otto.snapshots.log_preparation import LogPreparer
 from otto.snapshots.observer.client import ObserverClient
-from otto.snapshots.other_sessions import Neighbours
+from otto.snapshots.other_sessions import OtherSessions
 from otto.snapshots.path_snapshot import PathSnapshot
-from otto.snapshots.repositories import hooks_in_rebuilt_folders, without_gits_own_work
-from otto.snapshots.scan.attribution import attribute
-from otto.snapshots.scan.recorder import Before, Recorder
-from otto.snapshots.scan.scanner import ScanControl
+from otto.snapshots.repositories import without_git_history
+from otto.snapshots.scan.attribution import attribute_changes
+from otto.snapshots.scan.recorder import ScanRecorder, WorkspaceSnapshot
 from otto.snapshots.scope import TrackedScope
+from otto.snapshots.threads import ScanControl
 
-_HISTORY = "Undo doesn't take back commits, branches or git's other records, which changed in {}."
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange, FileState
+
+_GIT_HISTORY_GAP = "Undo doesn't take back commits, branches or git's other records, which changed in {}."
 
 
-class Sources:
-    def __init__(self, blob_store: BlobStore, bounds: TrackedScope, observers: ObserverClient) -> None:
-        self.bounds = bounds
-        self.recorder = Recorder(blob_store, bounds)
-        self.neighbours = Neighbours(blob_store.folder, observers.session, bounds.tops)
-        self.turn_began = 0
-        self._hooks: list[str] = []
-        self._blob_store, self._observers = blob_store, observers
-        self._finisher = Finisher(blob_store, bounds)
-        # What one way has recorded, by absolute path, so that another doesn't record it again.
-        self._recorded: dict[str, Json | None] = {}
+class ChangeFinder:
+    """Finds one session's changes, and returns them ready for the session log."""
+
+    def __init__(
+        self,
+        blob_store: BlobStore,
+        scope: TrackedScope,
+        observers: ObserverClient,
+        other_sessions: OtherSessions,
+    ) -> None:
+        self.scans = ScanRecorder(blob_store, scope)
+        self._blob_store = blob_store
+        self._scope = scope
+        self._observers = observers
+        self._other_sessions = other_sessions
+        self._preparer = LogPreparer(blob_store, scope)
+        # The last recorded state of each absolute path that has changed since the last scan.
+        self._recorded: dict[str, FileState | None] = {}
         self._lock = threading.Lock()
 
-    def begin_turn(self, now: int) -> None:
-        self.turn_began = now
-        self._hooks = [path for top in self.bounds.tops for path in hooks_in_rebuilt_folders(top)]
-        self._blob_store.begin_turn()
-        self._finisher.begin_turn(now)
+    def begin_turn(self, time_ns: int) -> None:
+        self._preparer.begin_turn(time_ns)
 
-    def point_observers_here(self) -> None:
-        self._observers.settings = {
-            "tops": [top.as_posix() for top in self.bounds.tops],
-            "hooks": self._hooks,
-            "hidden": [path.as_posix() for path in self.bounds.hidden],
-            "cap_bytes": self._blob_store.cap_bytes,
-            "turn_began": self.turn_began,
-        }
+    def observed_changes(self) -> CallChanges:
+        """What the sandbox's commands have changed since this was last called."""
+        changes = CallChanges()
+        for file, content in self._observers.collect():
+            observed = self._preparer.changes_in_pending_file(file, content)
+            observed.files = self._without_explained_doubts(observed.files)
+            self._note_own_changes([change for change in observed.files if not change.get("unsure")])
+            changes.extend(self._preparer.prepare(observed, by_command=True))
+        return changes
 
-    def observed(self) -> CallChanges:
-        """What the sandbox's commands have changed since this was last asked."""
-        watch = CallChanges()
-        for file, pending in self._observers.collect():
-            found = self._finisher.observed(file, pending)
-            found.files = self._not_yet_recorded(found.files, only_unsure=True)
-            self.note([item for item in found.files if not item.get("unsure")])
-            watch.extend(self._finisher.finish(found, by_command=True))
-        return watch
+    def snapshot_paths(self, paths: Sequence[Path]) -> PathSnapshot:
+        return PathSnapshot(self._blob_store, self._scope, paths)
 
-    def named(self, paths: Sequence[Path]) -> PathSnapshot:
-        return PathSnapshot(self._blob_store, self.bounds, paths)
+    def changes_to_paths(self, snapshot: PathSnapshot) -> CallChanges:
+        """What a file tool has changed since `snapshot_paths`."""
+        found = CallChanges(changes_of(snapshot.compare(), turn_began=0))
+        self._note_own_changes(found.files)
+        if snapshot.unrecorded:
+            found.gaps.append(f"Changes to {first_and_count(snapshot.unrecorded)} are not recorded.")
+        changes = self._preparer.prepare(found, by_command=False)
+        changes.file_tool_paths = {change["path"] for change in changes.files}
+        return changes
 
-    def since_named(self, snapshot: PathSnapshot) -> CallChanges:
-        changes = changes_of(snapshot.compare(), 0)
-        self.note(changes)
-        gaps = [f"Changes to {some(snapshot.missed)} are not recorded."] if snapshot.missed else []
-        watch = self._finisher.finish(CallChanges(changes, gaps), by_command=False)
-        watch.file_tool_paths = {item["path"] for item in watch.files}
-        return watch
-
-    def scan(self, pace: ScanControl) -> Before:
+    def snapshot_workspace(self, control: ScanControl) -> WorkspaceSnapshot:
         with self._lock:
             self._recorded = {}
-        return self.recorder.scan(pace)
+        return self.scans.take_snapshot(control)
 
-    def since_scan(
-        self, before: Before, named: NamedWrites, seconds: float, pace: ScanControl
-    ) -> tuple[CallChanges, Before]:
-        """The changes of a call that ran for `seconds`, and the workspace as it now is."""
-        watch, now = self.recorder.since(before, named, pace)
-        # A job in the sandbox may have written meanwhile, and the observer knows just what.
-        exact = self.observed() if self._observers.started else CallChanges()
-        changes = self._not_yet_recorded(watch.files)
-        self._finisher.note_commits(changes)
-        changes, repositories = without_gits_own_work(changes, before.began)
-        others = self.neighbours.work_since(before.began)
-        watch.files, claimed = attribute(changes, named, seconds, others)
-        self.neighbours.publish(claimed)
-        if repositories and seconds < math.inf:
-            watch.gaps.append(_HISTORY.format(one_line(some(map(self.bounds.short, repositories)))))
-        exact.extend(self._finisher.finish(watch, by_command=True))
-        return exact, now
+    def changes_since_snapshot(
+        self, before: WorkspaceSnapshot, named: NamedWrites, call_seconds: float, control: ScanControl
+    ) -> tuple[CallChanges, WorkspaceSnapshot]:
+        """What a call has changed since `snapshot_workspace`, and a snapshot of the workspace now.
 
-    def since_saved(self, turn_began: int, pace: ScanControl) -> list[Json]:
-        watch, _ = self.recorder.since(self.recorder.saved(turn_began), NamedWrites(), pace)
-        changes = without_gits_own_work(watch.files, time.time_ns())[0]
-        return self._finisher.finish(CallChanges(changes), by_command=True).files
+        `named` is what the command's text says that it writes. `call_seconds` is how long the call ran, or
+        infinity for the time between calls.
+        """
+        scanned, after = self.scans.compare(before, named, control)
+        # A job in the sandbox may have written meanwhile, and its observer knows exactly what.
+        changes = self.observed_changes() if self._observers.started else CallChanges()
+        files = self._subtract_recorded(scanned.files)
+        self._preparer.note_commits(files)
+        files, repositories = without_git_history(files, before.began)
+        other_work = self._other_sessions.work_since(before.began)
+        scanned.files, likely_own = attribute_changes(files, named, call_seconds, other_work)
+        self._other_sessions.publish(likely_own)
+        if repositories and call_seconds < math.inf:
+            names = first_and_count(map(self._scope.relative, repositories))
+            scanned.gaps.append(_GIT_HISTORY_GAP.format(one_line(names)))
+        changes.extend(self._preparer.prepare(scanned, by_command=True))
+        return changes, after
 
-    def note(self, changes: Sequence[Json]) -> None:
-        """These changes, whose paths are absolute, are known to be this Otto's."""
+    def changes_since_saved_snapshot(self, turn_began: int, control: ScanControl) -> list[FileChange]:
+        scanned, _ = self.scans.compare(self.scans.saved_snapshot(turn_began), NamedWrites(), control)
+        files, _ = without_git_history(scanned.files, time.time_ns())
+        return self._preparer.prepare(CallChanges(files), by_command=True).files
+
+    def note_restored(self, changes: Sequence[FileChange]) -> None:
+        """Record the changes that a restore made. Their paths are as the log has them."""
+        self._note_own_changes(
+            [{**change, "path": self._scope.absolute(unescape_name(change["path"]))} for change in changes]
+        )
+
+    def _note_own_changes(self, changes: Sequence[FileChange]) -> None:
+        """Keep this session's scans, and other sessions, from recording these changes again."""
         with self._lock:
-            self._recorded |= {item["path"]: item["after"] for item in changes}
-        self.neighbours.publish(changes)
+            self._recorded |= {change["path"]: change["after"] for change in changes}
+        self._other_sessions.publish(changes)
 
-    def note_restored(self, changes: Sequence[Json]) -> None:
-        self.note([{**item, "path": self.bounds.whole(unescape_name(item["path"]))} for item in changes])
-
-    def _not_yet_recorded(self, changes: list[Json], *, only_unsure: bool = False) -> list[Json]:
-        """A change that began with a recorded one is left with only what came after that."""
-        left = []
+    def _without_explained_doubts(self, observed: list[FileChange]) -> list[FileChange]:
+        """Drop each unsure change whose result is already recorded, as the other writer was Otto itself."""
         with self._lock:
-            for item in changes:
-                if item["path"] not in self._recorded or (only_unsure and not item.get("unsure")):
-                    left.append(item)
-                elif (known := self._recorded[item["path"]]) != item["after"]:
-                    left.append(item if only_unsure else {**item, "before": known})
-            if not only_unsure:
-                self._recorded = {}
-        return left
+            return [change for change in observed if not (change.get("unsure") and self._is_recorded(change))]
+
+    def _subtract_recorded(self, scanned: list[FileChange]) -> list[FileChange]:
+        """Reduce a scan's changes to what happened after each path's recorded state. Clears the record."""
+        remaining: list[FileChange] = []
+        with self._lock:
+            for change in scanned:
+                if change["path"] not in self._recorded:
+                    remaining.append(change)
+                elif not self._is_recorded(change):
+                    remaining.append({**change, "before": self._recorded[change["path"]]})
+            self._recorded = {}
+        return remaining
+
+    def _is_recorded(self, change: FileChange) -> bool:
+        return change["path"] in self._recorded and self._recorded[change["path"]] == change["after"]

@@ -1,106 +1,128 @@
-"""The JSON form of a change: a path, with its state before and after.
+"""Making and combining changes in the JSON form that the session log stores.
 
-A change may also have these marks:
-
-- `unsure`: someone else may have made it.
-- `ignored`: git ignores the path, or it is part of a repository.
-- `background`: it was made between calls.
-- `moved`: the file came from another path, "inside" or "outside" what is recorded.
-- `from`: the folder was renamed from this path.
-- `inode`: the file has other hard links, and was written in place.
+`FileChange` and `FileState` in `otto.core.json_types` list the fields. While a change is being found its
+path is absolute. In the log it is relative to the workspace, and escaped by `escape_name`.
 """
+
+from __future__ import annotations
 
 import stat
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 from otto.core.lazy_regex import lazy_compile
-from otto.core.messages import Json
 from otto.core.text import one_line, plural
 
-_AWKWARD = lazy_compile("[\ud800-\udfff\ufffd]")
-_SPELLED = lazy_compile("\ufffd(d[89a-f][0-9a-f]{2}|fffd)")
-_GAP = lazy_compile(r" (is|are) not recorded[.:]| could not be kept\.| can't be (saved \(|seen: )")
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange, FileState
+
+ChangeKind = Literal["added", "edited", "deleted", "mode"]
+
+_NEEDS_ESCAPE = lazy_compile("[\ud800-\udfff\ufffd]")
+_ESCAPE = lazy_compile("\ufffd(d[89a-f][0-9a-f]{2}|fffd)")
+_GAP_WORDING = lazy_compile(r" (is|are) not recorded[.:]| could not be kept\.| can't be (saved \(|seen: )")
 
 
 def is_gap_notice(notice: str) -> bool:
-    """Whether a sentence is one by which a log without `gaps` says what went unrecorded."""
-    return bool(_GAP.search(notice))
+    """Whether a notice reports a gap. A log whose entries have no `gaps` field has them as notices."""
+    return bool(_GAP_WORDING.search(notice))
 
 
-def spell(name: str) -> str:
-    """A name that UTF-8 can encode. What it can't becomes U+FFFD and four hex digits."""
-    return name if name.isascii() else _AWKWARD.sub(lambda found: f"\ufffd{ord(found[0]):04x}", name)
+def escape_name(name: str) -> str:
+    """A file name that UTF-8 can encode. Each character that it can't becomes U+FFFD and four hex digits."""
+    return name if name.isascii() else _NEEDS_ESCAPE.sub(lambda char: f"\ufffd{ord(char[0]):04x}", name)
 
 
 def unescape_name(path: str) -> str:
-    """The name on disk for a record's path."""
-    return _SPELLED.sub(lambda found: chr(int(found[1], 16)), path)
+    """The name on disk for a path from the log."""
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), path)
 
 
-def state(mode: int, size: int = 0, digest: str | None = None) -> Json:
+def file_state(mode: int, size: int = 0, digest: str | None = None) -> FileState:
+    """The state of a file, a link or a folder. `mode` is its `st_mode`."""
     if stat.S_ISDIR(mode):
         return {"kind": "folder", "digest": None, "mode": stat.S_IMODE(mode), "size": 0}
     if stat.S_ISLNK(mode):
-        # Only some systems give a link a mode, and none can be asked to restore it.
+        # Only some systems give a link a mode, and Otto can't restore it, so every link has the same one.
         return {"kind": "link", "digest": digest, "mode": 0o777, "size": size}
     return {"kind": "file", "digest": digest, "mode": stat.S_IMODE(mode), "size": size}
 
 
-def change(name: str, before: Json | None, after: Json | None) -> Json:
-    return {"path": spell(name), "before": before, "after": after}
+def is_folder(state: FileState | None) -> bool:
+    return state is not None and state["kind"] == "folder"
 
 
-def is_folder(found: Json | None) -> bool:
-    return found is not None and found["kind"] == "folder"
+def lacks_digest(state: FileState | None) -> bool:
+    """Whether the state is of a file or a link whose content is unknown."""
+    return state is not None and state["kind"] != "folder" and state["digest"] is None
 
 
-def unkept(found: Json | None) -> bool:
-    return found is not None and found["kind"] != "folder" and found["digest"] is None
+def is_same_state(first: FileState | None, second: FileState | None) -> bool:
+    """Whether two states are known to be the same. If the content is unknown, they are not."""
+    return first == second and not lacks_digest(first)
 
 
-def same(a: Json | None, b: Json | None) -> bool:
-    """Content that wasn't kept is never known to be the same."""
-    return a == b and not unkept(a)
+def states_of(change: FileChange) -> list[FileState]:
+    """The change's states before and after, without a side where nothing was at the path."""
+    return [state for state in (change["before"], change["after"]) if state]
 
 
-def in_order(changes: Iterable[Json]) -> list[Json]:
-    return sorted(changes, key=lambda item: item["path"])
+def marked_unsure(change: FileChange) -> FileChange:
+    """A copy of the change that says someone other than Otto may have made it."""
+    return {**change, "unsure": True}
 
 
-def net_changes(changes: Iterable[Json]) -> list[Json]:
-    """Each path's first state and its last, without the paths that ended as they began."""
-    merged: dict[str, dict[str, Any]] = {}
-    for item in changes:
-        path = item["path"]
-        first = merged.get(path, item)
-        merged[path] = {"path": path, "before": first["before"], "after": item["after"]}
-        if first.get("unsure") or item.get("unsure"):
-            merged[path]["unsure"] = True
-        if first.get("ignored") and item.get("ignored"):
-            merged[path]["ignored"] = True
-    return in_order(item for item in merged.values() if not same(item["before"], item["after"]))
+def sorted_by_path(changes: Iterable[FileChange]) -> list[FileChange]:
+    return sorted(changes, key=lambda change: change["path"])
 
 
-def some(names: Iterable[str]) -> str:
-    """The first of the names and a count of the rest, for a sentence."""
-    first, *rest = sorted(names)
-    return one_line(first, 80) + (f" and {plural(len(rest), 'other')}" if rest else "")
-
-
-def changed_files(changes: Sequence[Json]) -> list[Json]:
-    """Those that git ignores come last. A file that took a folder's place is simply added."""
-    sides = ("before", "after")
-    items = (
-        {**item, **{side: None for side in sides if is_folder(item[side])}} for item in net_changes(changes)
+def net_changes(changes: Iterable[FileChange]) -> list[FileChange]:
+    """One change for each path, from its first state to its last, unless those two are the same."""
+    by_path: dict[str, FileChange] = {}
+    for change in changes:
+        path = change["path"]
+        earlier = by_path.get(path, change)
+        merged: FileChange = {"path": path, "before": earlier["before"], "after": change["after"]}
+        if earlier.get("unsure") or change.get("unsure"):
+            merged["unsure"] = True
+        if earlier.get("ignored") and change.get("ignored"):
+            merged["ignored"] = True
+        by_path[path] = merged
+    return sorted_by_path(
+        change for change in by_path.values() if not is_same_state(change["before"], change["after"])
     )
-    files = (item for item in items if item["before"] or item["after"])
-    return sorted(files, key=lambda item: bool(item.get("ignored")))
 
 
-def change_kind(item: Json) -> str:
-    before, after = item["before"], item["after"]
-    if not before or not after:
-        return "deleted" if before else "added"
-    alike = before["digest"] and (before["kind"], before["digest"]) == (after["kind"], after["digest"])
-    return "mode" if alike else "edited"
+def changed_files(changes: Sequence[FileChange]) -> list[FileChange]:
+    """The net changes to files and links, with those that git ignores last.
+
+    A folder counts as nothing, so a file that took a folder's place is simply added.
+    """
+    files = []
+    for change in net_changes(changes):
+        if is_folder(change["before"]):
+            change["before"] = None
+        if is_folder(change["after"]):
+            change["after"] = None
+        if change["before"] or change["after"]:
+            files.append(change)
+    return sorted(files, key=lambda change: bool(change.get("ignored")))
+
+
+def change_kind(change: FileChange) -> ChangeKind:
+    """What happened to the path. It is "mode" if the content is the same."""
+    before, after = change["before"], change["after"]
+    if not before:
+        return "added"
+    if not after:
+        return "deleted"
+    if before["digest"] and (before["kind"], before["digest"]) == (after["kind"], after["digest"]):
+        return "mode"
+    return "edited"
+
+
+def first_and_count(names: Iterable[str]) -> str:
+    """Some names in a few words, such as "a.txt and 3 others". There must be at least one."""
+    first, *others = sorted(names)
+    text = one_line(first, 80)
+    return f"{text} and {plural(len(others), 'other')}" if others else text

@@ -1,91 +1,75 @@
-"""Turning what was at each path before and after a call into the record's changes."""
+"""Turning the versions of files before and after a call into changes, and noticing moves and hard links."""
+
+from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
-from otto.snapshots.change_format import state
-from otto.snapshots.scan.tree import INODE, MODE, MODIFIED, SIZE, File
+from otto.files.stamps import INODE, MODE, MODIFIED
+from otto.snapshots.file_versions import VersionPairs, has_left_path, state_of, versions_differ
 from otto.snapshots.system_calls import created_ns
 
-# By absolute path.
-Pairs = dict[str, tuple[File | None, File | None]]
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
 
 
-def state_of(file: File | None) -> Json | None:
-    return state(file[0][MODE], file[0][SIZE], file[1]) if file else None
+def changes_of(pairs: VersionPairs, turn_began: int, moved_in: Collection[str] = ()) -> list[FileChange]:
+    """The changes among the pairs, with the fields `from`, `moved` and `inode` that a restore needs.
 
-
-def differ(before: File | None, after: File | None) -> bool:
-    if before is None or after is None:
-        return before is not after
-    if stat.S_ISDIR(before[0][MODE]) or stat.S_ISDIR(after[0][MODE]):
-        return before[0][MODE] != after[0][MODE]
-    if before[1] is None or after[1] is None:
-        # The change time is left out, as making a hard link to keep the file moves it.
-        return any(before[0][part] != after[0][part] for part in (MODE, SIZE, MODIFIED, INODE))
-    return state_of(before) != state_of(after)
-
-
-def is_replaced(before: File | None, after: File | None) -> bool:
-    """Whether the file has left its path. After `sed -i.bak`, an equal one may have taken its place."""
-    return before is not None and (after is None or after[0][INODE] != before[0][INODE])
-
-
-def changes_of(
-    pairs: Mapping[str, tuple[File | None, File | None]],
-    turn_began: int,
-    arrivals: Collection[str] = (),
-) -> list[Json]:
-    """The changes, with absolute paths, and marked with what a restore must know. See `records.py`.
-
-    `arrivals` are paths that are known to have been moved in from outside the record.
+    `moved_in` are the paths that are known to have been moved in from an untracked place. A file that is new
+    at its path, but was created before `turn_began`, is taken to have been moved in too.
     """
-    left = {
-        before[0][INODE]: path
+    old_path_by_inode = {
+        before.stamp[INODE]: path
         for path, (before, after) in pairs.items()
-        if before and is_replaced(before, after)
+        if before and has_left_path(before, after)
     }
     # What is in such a path, or has been made from it, as `a.csv.gz` is.
-    arrived = tuple(f"{path}{end}" for path in arrivals for end in "/.")
-    changes: list[Json] = []
+    arrived = tuple(f"{path}{end}" for path in moved_in for end in "/.")
+    changes: list[FileChange] = []
     for path, (before, after) in pairs.items():
-        if not differ(before, after):
+        if not versions_differ(before, after):
             continue
-        item: dict[str, Any] = {"path": path, "before": state_of(before), "after": state_of(after)}
-        changes.append(item)
+        change: FileChange = {"path": path, "before": state_of(before), "after": state_of(after)}
+        changes.append(change)
         if not after:
             continue
-        stamp = after[0]
-        if stat.S_ISDIR(stamp[MODE]):
-            # A new folder may be given the inode of one that was just deleted.
-            if not before and stamp[INODE] in left and (created_ns(path) or 0) < turn_began:
-                item["from"] = left[stamp[INODE]]
+        inode = after.stamp[INODE]
+        if stat.S_ISDIR(after.stamp[MODE]):
+            # The creation time is checked because a new folder may reuse the inode of a deleted one.
+            if not before and inode in old_path_by_inode and (created_ns(path) or 0) < turn_began:
+                change["from"] = old_path_by_inode[inode]
         elif f"{path}/".startswith(arrived):
-            item["moved"] = "outside"
-        elif before and before[0][INODE] == stamp[INODE]:
-            if _links(path) > 1:
-                item["inode"] = stamp[INODE]
-        elif stamp[INODE] in left:
-            item["moved"] = "inside"
-        elif (
-            stamp[MODIFIED] < turn_began
-            and _links(path) == 1
-            and (created_ns(path) or turn_began) < turn_began
-        ):
-            item["moved"] = "outside"
+            change["moved"] = "outside"
+        elif before and before.stamp[INODE] == inode:
+            if _link_count(path) > 1:
+                change["inode"] = inode
+        elif inode in old_path_by_inode:
+            change["moved"] = "inside"
+        elif _is_old_file_with_one_name(path, after.stamp[MODIFIED], turn_began):
+            change["moved"] = "outside"
     return changes
 
 
-def is_older(path: str, modified: int, moment: int) -> bool:
-    """Whether a file was there before `moment`. Unpacking gives a new file an old modification time."""
-    return bool(modified) and (created_ns(path) or modified) < moment
+def existed_before(path: str, modified_ns: int, time_ns: int) -> bool:
+    """Whether the file at `path` existed before this time. `modified_ns` is 0 if nothing is there.
+
+    The creation time is used where the disk has one, because unpacking gives a new file an old
+    modification time.
+    """
+    return bool(modified_ns) and (created_ns(path) or modified_ns) < time_ns
 
 
-def _links(path: str) -> int:
+def _is_old_file_with_one_name(path: str, modified_ns: int, turn_began: int) -> bool:
+    if modified_ns >= turn_began or _link_count(path) != 1:
+        return False
+    return (created_ns(path) or turn_began) < turn_began
+
+
+def _link_count(path: str) -> int:
     with suppress(OSError):
         return os.lstat(path).st_nlink
     return 1

@@ -1,50 +1,54 @@
-"""How much the record of changes takes on."""
+"""The size and time limits for recording changes."""
 
 MB = 1024**2
 
-# Content up to this size is a row of the store's database. Larger content is a file beside it.
+# A blob up to this size is a row in the blob store's database. A larger one is a file beside the database.
 MAX_ROW_BYTES = 8 * MB
-# A larger file is known by its inode, size and time, so that moving or deleting it needs no reading.
+# A larger file is identified by its inode, size and time, so that moving or deleting it needs no reading.
 MAX_HASHED_BYTES = 128 * MB
 
-# Free disk that is left for the log when a copy is needed for undo, and when it only may be.
+# Saving a file that is about to change leaves this much of the disk free, for the session log.
 RESERVE_BYTES = 32 * MB
+# A scan saves files that may never change, so it leaves more free.
 SNAPSHOT_RESERVE_BYTES = 256 * MB
 
-# A folder with more entries, or one that takes longer to list, is not scanned until the retry.
+# A tracked folder that has more entries, or takes longer to list, isn't scanned again until the retry.
 MAX_ENTRIES = 100_000
 MAX_LISTING_SECONDS = 15.0
 RETRY_SECONDS = 300.0
 
-# Of the files that a snapshot has no room for, this many of the largest are held by a hard link in a call.
+# Of the files that a scan had no room to copy, this many of the largest get a hard link during a call.
 MAX_TEMPORARY_LINKS = 2000
 
-# How long a call waits for its snapshot.
+# How long a call waits for the snapshot that is taken before it.
 WAIT_BEFORE_CALL_SECONDS = 30.0
-# After a call: when to stop keeping new content, and when to leave the rest to be logged later.
-EXIT_SECONDS = (5.0, 15.0)
-# How long a stopped call waits for its changes.
-WAIT_AFTER_CANCEL_SECONDS = 0.5
+# This long after a call, the scan stops reading files and records the rest by their stamps alone.
+STOP_READING_AFTER_SECONDS = 5.0
+# A scan that has run out of time still reads files for this long, which is enough for a few edits.
 MIN_READ_SECONDS = 0.03
+# How long a call waits for its changes. Changes that are found later are logged later.
+WAIT_AFTER_CALL_SECONDS = 15.0
+WAIT_AFTER_CANCEL_SECONDS = 0.5
 WAIT_AT_CLOSE_SECONDS = 5.0
-# How long after its command a process must be there to count as left running.
+# A process that still exists this long after its command counts as a background job.
 LINGER_SECONDS = 0.05
 
-# Where writers can't be told apart, what changes during a call this short is taken to be the call's.
+# A scan can't see who wrote a file. What changes during a call this short is taken to be the call's work.
 CERTAIN_SECONDS = 2.0
 
-# Content that nothing has needed for this long is dropped, whatever the cap.
+# A blob that nothing has needed for this long is deleted, even if the store has room.
 MAX_AGE_DAYS = 30
-# A hard link or a clone takes no new room, so for this long it doesn't count against the cap.
+# A hard link or a clone takes no new space at first, so for this long it doesn't count against the cap.
 SHARED_HOURS = 24
-# A call that runs this long has its first snapshot saved, in case Otto is killed before the second.
+# When a call has run this long, the snapshot from before it is saved, in case Otto is killed.
 SAVE_AFTER_SECONDS = 0.05
-# The observer stamps files this soon after a burst of calls. Until then, a save counts as the command's.
+# The observer stamps the changed files once a command has made no write for this long. A save by the user
+# before then counts as the command's.
 QUIET_MILLISECONDS = 20
 
-# A summary or a diff compares the lines of only so much.
+# A summary or a diff compares the lines of at most this many files, and this many bytes in all.
 MAX_REPORT_FILES = 500
 MAX_REPORT_BYTES = 4 * MB
-# A quick summary is made on the event loop. The seconds are the processor's, so load doesn't count.
+# The limits of a summary that is made on the event loop. The seconds are processor time.
 MAX_QUICK_REPORT_BYTES = MB
 MAX_QUICK_REPORT_SECONDS = 0.1

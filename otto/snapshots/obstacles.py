@@ -1,54 +1,53 @@
-"""Why undo couldn't put back what a call is about to change. Each answer ends a sentence, or is empty."""
+"""Checks, made before a call, for reasons why undo couldn't restore what the call changes.
+
+Each function returns a clause that can end a sentence, or "" if there is no such reason.
+"""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from otto.core.text import byte_size, one_line
-from otto.files.path_text import folder_prefix
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import some
-from otto.snapshots.rebuilt import RebuiltPlaces
-from otto.snapshots.repositories import split_repository
-from otto.snapshots.scan.listing import too_many_files
-from otto.snapshots.scan.recorder import Before
-from otto.snapshots.scan.scanner import HOME_OR_DISK, is_home_or_disk
-from otto.snapshots.scope import TrackedScope
 
 
-def named_obstacle(blob_store: BlobStore, paths: Sequence[Path]) -> str:
+def why_not_savable(blob_store: BlobStore, paths: Sequence[Path]) -> str:
+    """Why one of these files can't be saved."""
     for path in paths:
         with suppress(OSError):
-            if path.is_file() and (size := path.stat().st_size) > blob_store.bytes_available():
-                return f"there is no room for a copy of {byte_size(size)} {blob_store.limited_by()}"
-    return ""
-
-
-def scan_obstacle(before: Before, bounds: TrackedScope) -> str:
-    for folder, reason in before.skipped.items():
-        return f"{one_line(str(folder))} has no snapshot, as {reason}"
-    for _, snapshot in before.snapshots:
-        if snapshot.trouble:
-            return f"the undo store can't be written ({one_line(snapshot.trouble)})"
-    paths = (
-        folder_prefix(scanner.top) + name for scanner, found in before.snapshots for name, _ in found.unkept()
-    )
-    # The sandbox lets nothing write to a repository.
-    if unkept := [bounds.short(path) for path in paths if not split_repository(path)]:
-        return f"no copy of {some(unkept)} could be kept"
+            size = path.stat().st_size if path.is_file() else 0
+            if size and size > blob_store.bytes_available():
+                return blob_store.no_room_reason(size)
     return ""
 
 
 def why_not_scannable(folder: Path, *, count: bool) -> str:
-    """With `count` it lists the folder, which takes far less time than a scan."""
-    if is_home_or_disk(folder):
-        return HOME_OR_DISK
-    entries, rebuilt, top = 0, RebuiltPlaces(), folder.as_posix()
-    for parent, folders, names in os.walk(top) if count else ():
-        entries += len(folders) + len(names)
-        if entries > limits.MAX_ENTRIES:
-            return too_many_files()
-        folders[:] = [name for name in folders if not rebuilt.of_folder(top, Path(parent, name).as_posix())]
+    """Why a tracked folder can't be scanned. With `count` its entries are counted, which blocks."""
+    # Copying a home folder would also copy the user's keys.
+    if folder == folder.parent or str(folder) == os.path.realpath(os.path.expanduser("~")):  # noqa: PTH111
+        return "it is a home folder or a whole disk"
+    if count and _has_too_many_entries(folder.as_posix()):
+        return too_many_entries_reason()
     return ""
+
+
+def too_many_entries_reason() -> str:
+    return f"it holds over {limits.MAX_ENTRIES:,} files"
+
+
+def _has_too_many_entries(tracked_folder: str) -> bool:
+    from otto.snapshots.rebuilt import RebuiltRoots
+
+    rebuilt = RebuiltRoots()
+    entries = 0
+    for parent, subfolders, files in os.walk(tracked_folder):
+        entries += len(subfolders) + len(files)
+        if entries > limits.MAX_ENTRIES:
+            return True
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not rebuilt.root_of_folder(tracked_folder, Path(parent, name).as_posix())
+        ]
+    return False

@@ -1,8 +1,11 @@
-"""How Ottos that share a folder know of each other, and of each other's changes.
+"""How sessions that share a folder tell each other what they change, so that each undoes only its own work.
 
-Each session that is at work has a small file in the store, which names its folders and the call that it is
-running. While it has neighbours, it also lists its changes in a second file.
+Each working session has a small `.json` file in the blob store's folder, which names its tracked folders and
+what its running call writes. While other sessions share those folders, it also appends its changes to a
+`.changes` file.
 """
+
+from __future__ import annotations
 
 import json
 import os
@@ -10,141 +13,185 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from otto.core.messages import Json
 from otto.files.named_writes import NamedWrites, WrittenPath, join_named_writes
 from otto.snapshots.pending import pending_files, read_pending
 from otto.storage.atomic_files import write_atomically
 
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
+
+    class _Announcement(TypedDict):
+        """The content of a session's `.json` file."""
+
+        version: int
+        session: str
+        pid: int
+        # When the process was already running. It tells the process from a later one with the same pid.
+        since: float
+        folders: list[str]
+        # Whether the running call may write any path, and not only those in `writing`.
+        unknown: bool
+        writing: Sequence[WrittenPath]
+
+    class _PublishedChanges(TypedDict):
+        """A line of a session's `.changes` file. `at` is the time when it was written, in nanoseconds."""
+
+        version: int
+        at: int
+        changes: Sequence[FileChange]
+
+
 VERSION = 1
 
-_FOLDER = "sessions"
-_LISTS_KEPT_SECONDS = 86400
+_FOLDER_NAME = "sessions"
+_MAX_CHANGES_FILE_AGE_SECONDS = 86400
+# A file's modification time can be this far behind the clock.
+_FILE_TIME_LAG_NS = 3 * 10**9
 
 
-class OthersWork(NamedTuple):
-    """What other Ottos did in some span of time. Paths are absolute.
+class OtherSessionsWork(NamedTuple):
+    """What other sessions have changed since some time, and are changing now. Paths are absolute."""
 
-    `writing` and `touched` are what their unfinished calls are about. With `unknown`, one may write anything.
-    """
-
-    changes: list[Json]
+    changes: list[FileChange]
+    # The paths that their running calls name.
     writing: NamedWrites
+    # The paths that their observers have seen written, but that aren't in `changes` yet.
     touched: set[str]
-    unknown: bool
+    may_write_anything: bool
 
 
-class Neighbours:
-    """Everything here blocks briefly, and nothing raises."""
+class OtherSessions:
+    """One session's link to the others that share its folders. Methods block briefly and never raise."""
 
-    def __init__(self, store: Path, session: str, folders: Sequence[Path]) -> None:
-        self._store, self._folder = store, store / _FOLDER
-        self._session, self._folders = session, folders
-        self._name = os.urandom(8).hex()
-        self._since = time.time()
-        self._announced = False
-        # A file's folders never change, so those that are elsewhere need not be read again.
-        self._elsewhere: set[str] = {f"{self._name}.json"}
+    def __init__(self, store: Path, session: str, tracked_folders: Sequence[Path]) -> None:
+        self._store = store
+        self._folder = store / _FOLDER_NAME
+        self._session = session
+        self._tracked_folders = tracked_folders
+        stem = os.urandom(8).hex()
+        self._announcement_file = self._folder / f"{stem}.json"
+        self._changes_file = self._folder / f"{stem}.changes"
+        self._created_at = time.time()
+        self._has_announced = False
+        # The files that needn't be read: this session's own, and those of sessions in unrelated folders.
+        self._skipped_names = {self._announcement_file.name, self._changes_file.name}
 
-    def announce(self, running: NamedWrites | None = None, *, unknown: bool = False) -> None:
-        """Say that this session is at work here, and what its running call writes."""
-        about = {"version": VERSION, "session": self._session, "pid": os.getpid(), "since": self._since}
-        about |= {"folders": list(map(str, self._folders)), "unknown": unknown}
-        about |= {"writing": running.paths if running else ()}
+    def announce(self, running: NamedWrites | None = None, *, may_write_anything: bool = False) -> None:
+        """Tell the others that this session works in its folders, and what its running call writes."""
+        announcement: _Announcement = {
+            "version": VERSION,
+            "session": self._session,
+            "pid": os.getpid(),
+            "since": self._created_at,
+            "folders": list(map(str, self._tracked_folders)),
+            "unknown": may_write_anything,
+            "writing": running.paths if running else (),
+        }
         with suppress(OSError):
-            if not self._announced:
+            if not self._has_announced:
                 self._store.mkdir(0o700, exist_ok=True)
                 self._folder.mkdir(0o700, exist_ok=True)
-                self._remove_old_lists()
+                self._remove_old_changes_files()
             write_atomically(
-                self._folder / f"{self._name}.json", [json.dumps(about).encode()], mode=0o666, sync=False
+                self._announcement_file, [json.dumps(announcement).encode()], mode=0o666, sync=False
             )
-            self._announced = True
+            self._has_announced = True
 
     def leave(self) -> None:
-        if self._announced:
+        """Withdraw the announcement."""
+        if self._has_announced:
             with suppress(OSError):
-                (self._folder / f"{self._name}.json").unlink()
+                self._announcement_file.unlink()
 
-    def sessions(self) -> list[str]:
-        """The other sessions that are at work in, above or below this one's folders."""
-        return sorted({about["session"] for about in self._present()})
+    def session_ids(self) -> list[str]:
+        """The other sessions that work in, above or below this one's tracked folders."""
+        return sorted({announcement["session"] for announcement in self._announcements()})
 
-    def publish(self, changes: Sequence[Json]) -> None:
-        """Tell any neighbours of changes, whose paths are absolute."""
-        if changes and self.sessions():
-            with (
-                suppress(OSError),
-                (self._folder / f"{self._name}.changes").open("a", encoding="ascii") as file,
-            ):
-                file.write(json.dumps({"version": VERSION, "at": time.time_ns(), "changes": changes}) + "\n")
+    def publish(self, changes: Sequence[FileChange]) -> None:
+        """Tell the other sessions, if there are any, about changes. Their paths must be absolute."""
+        if changes and self.session_ids():
+            line: _PublishedChanges = {"version": VERSION, "at": time.time_ns(), "changes": changes}
+            with suppress(OSError), self._changes_file.open("a", encoding="ascii") as file:
+                file.write(json.dumps(line) + "\n")
 
-    def work_since(self, began: int) -> OthersWork:
-        # In this order, as a call stops being listed as running only after its changes are published.
-        present = list(self._present())
-        files = (file for about in present for file in pending_files(self._store, about["session"]))
+    def work_since(self, time_ns: int) -> OtherSessionsWork:
+        # Running calls are read before published changes, because a call publishes and only then ends.
+        announcements = list(self._announcements())
         touched: set[str] = set()
-        for pending in map(read_pending, files):
-            touched.update(pending.before, (item["path"] for item in (pending.result or {}).get("files", ())))
+        for announcement in announcements:
+            for pending in map(read_pending, pending_files(self._store, announcement["session"])):
+                touched.update(pending.before)
+                if pending.result:
+                    touched.update(change["path"] for change in pending.result["files"])
         writing = join_named_writes(
-            NamedWrites(tuple(WrittenPath(*path) for path in about["writing"])) for about in present
+            NamedWrites(tuple(WrittenPath(*fields) for fields in announcement["writing"]))
+            for announcement in announcements
         )
-        lists = [line for line in self._lists(began) if line["version"] == VERSION and line["at"] >= began]
-        changes = [item for line in sorted(lists, key=lambda line: line["at"]) for item in line["changes"]]
-        return OthersWork(changes, writing, touched, any(about["unknown"] for about in present))
+        lines = sorted(self._published_since(time_ns), key=lambda line: line["at"])
+        return OtherSessionsWork(
+            changes=[change for line in lines for change in line["changes"]],
+            writing=writing,
+            touched=touched,
+            may_write_anything=any(announcement["unknown"] for announcement in announcements),
+        )
 
-    def _present(self) -> Iterator[Json]:
-        for name in self._names(".json"):
+    def _announcements(self) -> Iterator[_Announcement]:
+        """The announcements of the sessions that share a folder. Those of dead processes are deleted."""
+        for name in self._file_names(".json"):
             with suppress(OSError, ValueError, KeyError):
-                about = json.loads((self._folder / name).read_bytes())
-                if about["version"] != VERSION or about["session"] == self._session:
-                    self._elsewhere.add(name)
-                elif not _is_running(about["pid"], about["since"]):
+                announcement: _Announcement = json.loads((self._folder / name).read_bytes())
+                if announcement["version"] != VERSION or announcement["session"] == self._session:
+                    self._skipped_names.add(name)
+                elif not _is_running(announcement["pid"], announcement["since"]):
                     (self._folder / name).unlink()
-                elif any(
-                    _overlap(Path(theirs), ours) for theirs in about["folders"] for ours in self._folders
-                ):
-                    yield about
+                elif any(self._overlaps(Path(folder)) for folder in announcement["folders"]):
+                    yield announcement
                 else:
-                    self._elsewhere.add(name)
+                    # The folders in an announcement never change.
+                    self._skipped_names.add(name)
 
-    def _lists(self, began: int) -> Iterator[Json]:
-        for name in self._names(".changes"):
+    def _overlaps(self, other: Path) -> bool:
+        return any(
+            folder.is_relative_to(other) or other.is_relative_to(folder) for folder in self._tracked_folders
+        )
+
+    def _published_since(self, time_ns: int) -> Iterator[_PublishedChanges]:
+        for name in self._file_names(".changes"):
             with suppress(OSError, ValueError):
                 file = self._folder / name
-                # A file's time lags the clock a little.
-                if name != f"{self._name}.changes" and file.stat().st_mtime_ns > began - 3 * 10**9:
-                    yield from map(json.loads, file.read_bytes().split(b"\n")[:-1])
+                if file.stat().st_mtime_ns <= time_ns - _FILE_TIME_LAG_NS:
+                    continue
+                *lines, _unfinished = file.read_bytes().split(b"\n")
+                for line in map(json.loads, lines):
+                    if line["version"] == VERSION and line["at"] >= time_ns:
+                        yield line
 
-    def _remove_old_lists(self) -> None:
-        for name in self._names(".changes"):
+    def _remove_old_changes_files(self) -> None:
+        for name in self._file_names(".changes"):
             with suppress(OSError):
-                if (self._folder / name).stat().st_mtime < time.time() - _LISTS_KEPT_SECONDS:
+                if (self._folder / name).stat().st_mtime < time.time() - _MAX_CHANGES_FILE_AGE_SECONDS:
                     (self._folder / name).unlink()
 
-    def _names(self, ending: str) -> list[str]:
+    def _file_names(self, suffix: str) -> list[str]:
         with suppress(OSError):
             names = os.listdir(self._folder)  # noqa: PTH208
-            return [name for name in names if name.endswith(ending) and name not in self._elsewhere]
+            return [name for name in names if name.endswith(suffix) and name not in self._skipped_names]
         return []
 
 
-def is_any_call_running(store: Path) -> bool:
+def is_any_scanned_call_running(store: Path) -> bool:
     """Whether some session is in a call that relies on a snapshot, or was when it was killed."""
-    for file in (store / _FOLDER).glob("*.json"):
+    for file in (store / _FOLDER_NAME).glob("*.json"):
         with suppress(OSError, ValueError):
             if json.loads(file.read_bytes()).get("unknown"):
                 return True
     return False
 
 
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
-
-
 def _is_running(pid: int, since: float) -> bool:
-    """A process that began later has only been given the same number."""
+    """Whether the process is alive. One that started after `since` has only been given the same pid."""
     if pid == os.getpid():
         return True
     try:

@@ -1,54 +1,67 @@
-"""Files of changes that the log doesn't have yet, so that a kill loses none.
+"""Pending files, which hold the observer's changes until they are logged, so that a kill loses none.
 
-Each line is JSON: first the version, then `[path, state]` for each path before a command changes it, and at
-last, unless the writer was killed too, a `Watch` with all the changes. Paths are absolute.
+Each line is JSON. The first has the format's version. Then comes `[path, state]` for each path, written
+before a command changes it. The last line is an `ObservedChanges`, unless the observer was killed too.
+All paths are absolute.
 """
+
+from __future__ import annotations
 
 import json
 import os
-import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from otto.core.messages import Json
+from otto.core.lazy_regex import lazy_compile
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange, FileState
+
+    class ObservedChanges(TypedDict):
+        """The last line of a pending file. `refused` has the reason why each path was kept read-only."""
+
+        files: list[FileChange]
+        rebuilt: list[str]
+        refused: dict[str, str]
+
 
 VERSION = 1
 
-_DIGEST = re.compile(rb"[0-9a-f]{64}")
+_DIGEST = lazy_compile(r"[0-9a-f]{64}")
 _HEADER = json.dumps({"version": VERSION})
 
 
-class Pending(NamedTuple):
-    before: dict[str, Json | None]
-    result: Json | None
+class PendingContent(NamedTuple):
+    """What a pending file holds: its `result` if it was finished, and otherwise the states `before`."""
 
-
-def pending_folder(store: Path) -> Path:
-    return store / "pending"
+    before: dict[str, FileState | None]
+    result: ObservedChanges | None
 
 
 def pending_files(store: Path, session: str) -> list[Path]:
-    """A session's files, oldest first."""
-    return sorted(pending_folder(store).glob(f"{session}-*.jsonl"))
+    """A session's pending files in the blob store's folder, oldest first."""
+    return sorted(_pending_folder(store).glob(f"{session}-*.jsonl"))
 
 
 def pending_digests(store: Path) -> set[str]:
-    """The content that any session's unlogged changes name."""
-    found: set[str] = set()
-    for file in pending_folder(store).glob("*.jsonl"):
+    """The digests in every session's pending files. Their blobs must not be deleted."""
+    digests: set[str] = set()
+    for file in _pending_folder(store).glob("*.jsonl"):
         with suppress(OSError):
-            found |= digests_in(file.read_bytes())
-    return found
+            digests |= digests_in(file.read_bytes())
+    return digests
 
 
-def digests_in(text: bytes) -> set[str]:
-    return {digest.decode() for digest in _DIGEST.findall(text)}
+def digests_in(data: bytes) -> set[str]:
+    """Everything in the data that looks like a digest."""
+    return set(_DIGEST.findall(data.decode("latin-1")))
 
 
 def writer_of(file: Path) -> str:
+    """The name of the observer that wrote a pending file."""
     return file.stem.rpartition("-")[2]
 
 
@@ -58,46 +71,57 @@ def delete_pending(files: Iterable[Path]) -> None:
             file.unlink()
 
 
-def read_pending(file: Path) -> Pending:
-    """Its whole lines. The last may have been cut short, and after a power cut any may be damaged."""
-    before: dict[str, Json | None] = {}
+def read_pending(file: Path) -> PendingContent:
+    """Read as much as is valid. The last line may be cut short, and after a power cut any may be damaged."""
+    before: dict[str, FileState | None] = {}
     with suppress(OSError, ValueError):
-        header, *lines, _ = file.read_text("ascii").split("\n")
-        if header == _HEADER and lines and lines[-1].startswith("{"):
-            return Pending({}, json.loads(lines[-1]))
-        for line in lines if header == _HEADER else ():
+        header, *lines, _unfinished = file.read_text("ascii").split("\n")
+        if header != _HEADER:
+            return PendingContent({}, None)
+        if lines and lines[-1].startswith("{"):
+            return PendingContent({}, json.loads(lines[-1]))
+        for line in lines:
             path, state = json.loads(line)
             before[path] = state
-    return Pending(before, None)
+    return PendingContent(before, None)
 
 
 class PendingWriter:
-    """Writes one such file after another. A file is made with its first line."""
+    """Writes one observer's pending files, one after another. A file is created when it gets a line."""
 
     def __init__(self, store: Path, session: str, writer: str) -> None:
-        self._folder, self._session, self._writer = pending_folder(store), session, writer
-        self._handle: int | None = None
+        self._folder = _pending_folder(store)
+        self._session = session
+        self._writer = writer
+        self._descriptor: int | None = None
 
-    def add(self, path: str, before: Json | None) -> None:
+    def add(self, path: str, before: FileState | None) -> None:
+        """Record the state of a path that is about to change."""
         self._write([path, before])
 
-    def finish(self, result: Json) -> None:
-        if self._handle is None and not any(result.values()):
+    def finish(self, result: ObservedChanges) -> None:
+        """End the current file with its result. If nothing happened at all, no file is made."""
+        if self._descriptor is None and not any(result.values()):
             return
         try:
             self._write(result)
         finally:
-            if self._handle is not None:
-                os.close(self._handle)
-                self._handle = None
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+                self._descriptor = None
 
     def _write(self, line: object) -> None:
         data = f"{json.dumps(line)}\n".encode()
-        if self._handle is None:
+        if self._descriptor is None:
             self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._folder.mkdir(0o700, exist_ok=True)
             file = self._folder / f"{self._session}-{time.time_ns():020}-{self._writer}.jsonl"
-            self._handle = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             data = f"{_HEADER}\n".encode() + data
         while data:
-            data = data[os.write(self._handle, data) :]
+            written = os.write(self._descriptor, data)
+            data = data[written:]
+
+
+def _pending_folder(store: Path) -> Path:
+    return store / "pending"

@@ -1,141 +1,189 @@
-"""Changes as a person or a judge reads them."""
+"""Showing changes to the user or to the judge: as line counts for a receipt, or as a diff."""
+
+from __future__ import annotations
 
 import math
 import time
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
 from otto.core.text import byte_size, one_line, plural, visible
 from otto.files.diffs import Diff, unified_diff
-from otto.files.encoding import encoding_of
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import change_kind, changed_files, unkept
+from otto.snapshots.change_format import change_kind, changed_files, lacks_digest, states_of
 
-# A file is named only if there is room for about this much of it.
-_LEAST_CHARS = 160
+if TYPE_CHECKING:
+    from otto.core.json_types import ChangedFile, FileChange, FileState
+
+# When a diff must be shortened, a file gets at least this many characters while they last.
+_MIN_SHARE_CHARS = 160
 _FOOTER_CHARS = 60
 
 
-def summary_rows(blob_store: BlobStore, changes: Sequence[Json], *, quick: bool = False) -> list[Json]:
-    """A row for each file or link. Counts are None where lines weren't compared."""
+def summary_rows(
+    blob_store: BlobStore, changes: Sequence[FileChange], *, quick: bool = False
+) -> list[ChangedFile]:
+    """A row for each changed file or link. The line counts are None if the lines weren't compared.
+
+    With `quick`, so little is compared that it can run on the event loop.
+    """
     files = changed_files(changes)
-    rows: list[Json] = []
-    allowed = (
-        (limits.MAX_QUICK_REPORT_BYTES, limits.MAX_QUICK_REPORT_SECONDS)
-        if quick
-        else (limits.MAX_REPORT_BYTES, math.inf)
-    )
-    for item, found in zip(files, _compared(blob_store, files, *allowed), strict=True):
-        kind = change_kind(item)
-        counts = (found.added, found.removed) if isinstance(found, Diff) else (None, None)
-        added, removed = (0, 0) if kind == "mode" else counts
-        row = {"path": item["path"], "change": kind, "added": added, "removed": removed}
-        rows.append({**row, "uncertain": True} if item.get("unsure") else row)
+    if quick:
+        results = _compare_all(
+            blob_store, files, limits.MAX_QUICK_REPORT_BYTES, limits.MAX_QUICK_REPORT_SECONDS
+        )
+    else:
+        results = _compare_all(blob_store, files, limits.MAX_REPORT_BYTES)
+    rows = []
+    for change, result in zip(files, results, strict=True):
+        row: ChangedFile = {
+            "path": change["path"],
+            "change": change_kind(change),
+            "added": None,
+            "removed": None,
+        }
+        if row["change"] == "mode":
+            row["added"] = row["removed"] = 0
+        elif isinstance(result, Diff):
+            row["added"] = result.added
+            row["removed"] = result.removed
+        if change.get("unsure"):
+            row["uncertain"] = True
+        rows.append(row)
     return rows
 
 
 def diff_text(
-    blob_store: BlobStore, changes: Sequence[Json], limit: int, secrets: Collection[str] = ()
+    blob_store: BlobStore, changes: Sequence[FileChange], max_chars: int, secrets: Collection[str] = ()
 ) -> str:
-    """A masked, unified diff of at most `limit` characters, of which each file gets a fair share."""
+    """A unified diff with secrets masked. If it is over `max_chars`, each file gets a fair share of them."""
     files = changed_files(changes)
-    shown = files[: limits.MAX_REPORT_FILES]
-    compared = _compared(blob_store, shown, limits.MAX_REPORT_BYTES, secrets=secrets)
-    texts = [_text(item, found) for item, found in zip(shown, compared, strict=True)]
-    if len(shown) == len(files) and sum(map(len, texts)) <= limit:
+    compared = files[: limits.MAX_REPORT_FILES]
+    results = _compare_all(blob_store, compared, limits.MAX_REPORT_BYTES, secrets=secrets)
+    texts = [_describe(change, result) for change, result in zip(compared, results, strict=True)]
+    if len(compared) == len(files) and sum(map(len, texts)) <= max_chars:
         return "".join(texts)
-    briefs = [f"{_name(item)}: {change_kind(item)}, not shown\n" for item in shown]
-    room, count = limit - _FOOTER_CHARS, 0
-    floors = [min(len(text), len(brief)) for text, brief in zip(texts, briefs, strict=True)]
-    while count < len(shown) and floors[count] <= room:
-        room -= floors[count]
-        count += 1
-    # Shortest first, so that what one doesn't need goes to the rest.
-    for done, at in enumerate(sorted(range(count), key=lambda at: len(texts[at]))):
-        share = floors[at] + min(room, max(room // (count - done), _LEAST_CHARS))
-        texts[at] = _cut(texts[at], share) or briefs[at]
-        room -= len(texts[at]) - floors[at]
-    footer = f"… {plural(len(files) - count, 'more changed file')} not shown\n" if count < len(files) else ""
-    return ("".join(texts[:count]) + footer)[: max(limit, 0)]
+    placeholders = [f"{_display_name(change)}: {change_kind(change)}, not shown\n" for change in compared]
+    shown = _shorten_fairly(texts, placeholders, max_chars - _FOOTER_CHARS)
+    if len(shown) < len(files):
+        shown.append(f"… {plural(len(files) - len(shown), 'more changed file')} not shown\n")
+    return "".join(shown)[: max(max_chars, 0)]
 
 
-def file_diff(blob_store: BlobStore, item: Json) -> tuple[Diff | None, str]:
-    """One of `changed_files`: its lines if they can be compared, and what else there is to say of it."""
-    (found,) = _compared(blob_store, [item], 2 * limits.MAX_ROW_BYTES)
-    remarks = _text(item, found)
-    if isinstance(found, Diff) and (found.added or found.removed):
-        return found, _text(item, "").removeprefix(f"{_name(item)}: ").rstrip()
-    return None, "; ".join(line.removeprefix(f"{_name(item)}: ") for line in remarks.splitlines())
+def file_diff(blob_store: BlobStore, change: FileChange) -> tuple[Diff | None, str]:
+    """The diff of one of `changed_files`, if any lines differ, and a remark such as "mode 644 → 755"."""
+    (result,) = _compare_all(blob_store, [change], 2 * limits.MAX_ROW_BYTES)
+    prefix = f"{_display_name(change)}: "
+    if isinstance(result, Diff) and (result.added or result.removed):
+        return result, _mode_line(change).removeprefix(prefix).rstrip()
+    return None, "; ".join(line.removeprefix(prefix) for line in _describe(change, result).splitlines())
 
 
-def _name(item: Json) -> str:
-    return visible(item["path"]).replace("\n", "\\n")
+def _display_name(change: FileChange) -> str:
+    return visible(change["path"]).replace("\n", "\\n")
 
 
-def _compared(
+def _compare_all(
     blob_store: BlobStore,
-    files: list[Json],
-    budget: int,
-    seconds: float = math.inf,
+    files: list[FileChange],
+    max_bytes: int,
+    max_seconds: float = math.inf,
     secrets: Collection[str] = (),
 ) -> list[Diff | str]:
-    """For each file its diff, or why there is none. The smallest come first in the budget."""
-    sizes = [sum(item[side]["size"] for side in ("before", "after") if item[side]) for item in files]
-    found: list[Diff | str] = ["too large to compare"] * len(files)
-    deadline = time.thread_time() + seconds
-    for at in sorted(range(len(files)), key=sizes.__getitem__)[: limits.MAX_REPORT_FILES]:
-        item = files[at]
-        if change_kind(item) == "mode":
-            found[at] = ""
-        elif unkept(item["before"]) or unkept(item["after"]):
-            found[at] = "not kept"
-        elif sizes[at] <= budget and time.thread_time() < deadline:
-            budget -= sizes[at]
-            found[at] = _compare(blob_store, item, secrets)
-    return found
+    """For each file, its diff or the reason why it has none. The smallest files are compared first."""
+    sizes = [sum(state["size"] for state in states_of(change)) for change in files]
+    results: list[Diff | str] = ["too large to compare"] * len(files)
+    bytes_left = max_bytes
+    deadline = time.thread_time() + max_seconds
+    for index in sorted(range(len(files)), key=sizes.__getitem__)[: limits.MAX_REPORT_FILES]:
+        change = files[index]
+        if change_kind(change) == "mode":
+            results[index] = ""
+        elif any(map(lacks_digest, states_of(change))):
+            results[index] = "not kept"
+        elif sizes[index] <= bytes_left and time.thread_time() < deadline:
+            bytes_left -= sizes[index]
+            results[index] = _compare(blob_store, change, secrets)
+    return results
 
 
-def _compare(blob_store: BlobStore, item: Json, secrets: Collection[str]) -> Diff | str:
-    states = item["before"], item["after"]
-    before, after = (blob_store.read(found["digest"]) if found else b"" for found in states)
+def _compare(blob_store: BlobStore, change: FileChange, secrets: Collection[str]) -> Diff | str:
+    from otto.files.encoding import encoding_of
+
+    before = _content_of(blob_store, change["before"])
+    after = _content_of(blob_store, change["after"])
     if before is None or after is None:
         return "content pruned or not kept"
-    if any(found and found["kind"] == "link" for found in states):
-        return ", then ".join(
-            f"link to {one_line(data.decode(errors='replace'))}" if found["kind"] == "link" else "a file"
-            for found, data in zip(states, (before, after), strict=True)
-            if found
-        )
+    if any(state["kind"] == "link" for state in states_of(change)):
+        sides = ((change["before"], before), (change["after"], after))
+        return ", then ".join(_describe_link_or_file(state, data) for state, data in sides if state)
     if any(b"\0" in data and encoding_of(data) is None for data in (before, after)):
         return "binary"
-    return unified_diff(_name(item), before if item["before"] else None, after, secrets)
+    return unified_diff(_display_name(change), before if change["before"] else None, after, secrets)
 
 
-def _text(item: Json, found: Diff | str) -> str:
-    before, after, name = item["before"], item["after"], _name(item)
-    text = ""
+def _content_of(blob_store: BlobStore, state: FileState | None) -> bytes | None:
+    """The content, which is empty if nothing was at the path. None if it isn't in the store."""
+    if state is None:
+        return b""
+    return blob_store.read(state["digest"]) if state["digest"] else None
+
+
+def _describe_link_or_file(state: FileState, data: bytes) -> str:
+    return f"link to {one_line(data.decode(errors='replace'))}" if state["kind"] == "link" else "a file"
+
+
+def _mode_line(change: FileChange) -> str:
+    before, after = change["before"], change["after"]
     if before and after and before["kind"] == after["kind"] and before["mode"] != after["mode"]:
-        text = f"{name}: mode {before['mode']:o} → {after['mode']:o}\n"
-    if isinstance(found, Diff):
-        if not found.added and not found.removed:
-            return f"{text}{name}: {change_kind(item)}, empty\n"
-        old, new, body = found.text.split("\n", 2)
-        return f"{text}{old}\n{new if after else '+++ /dev/null'}\n{body}"
-    if found:
-        sizes = " → ".join(
-            byte_size(side["size"]) for side in (before, after) if side and side["kind"] == "file"
-        )
-        text += f"{name}: {change_kind(item)}, {found}{f' ({sizes})' if sizes else ''}\n"
-    return text
+        return f"{_display_name(change)}: mode {before['mode']:o} → {after['mode']:o}\n"
+    return ""
 
 
-def _cut(text: str, room: int) -> str:
-    """Whole lines and a count of the rest, or nothing if not even the first hunk's start fits."""
-    if len(text) <= room:
+def _describe(change: FileChange, result: Diff | str) -> str:
+    """One file's part of a diff, made from its result in `_compare_all`."""
+    text = _mode_line(change)
+    heading = f"{_display_name(change)}: {change_kind(change)}"
+    if isinstance(result, Diff):
+        if not result.added and not result.removed:
+            return f"{text}{heading}, empty\n"
+        old_header, new_header, hunks = result.text.split("\n", 2)
+        if not change["after"]:
+            new_header = "+++ /dev/null"
+        return f"{text}{old_header}\n{new_header}\n{hunks}"
+    if not result:
+        return text
+    sizes = " → ".join(byte_size(state["size"]) for state in states_of(change) if state["kind"] == "file")
+    return f"{text}{heading}, {result} ({sizes})\n" if sizes else f"{text}{heading}, {result}\n"
+
+
+def _shorten_fairly(texts: list[str], placeholders: list[str], max_chars: int) -> list[str]:
+    """Shorten the first texts, as many as fit, to `max_chars` in all. Each may become its placeholder."""
+    chars_left = max_chars
+    # First reserve the least that each text can take.
+    reserved: list[int] = []
+    for text, placeholder in zip(texts, placeholders, strict=True):
+        least = min(len(text), len(placeholder))
+        if least > chars_left:
+            break
+        reserved.append(least)
+        chars_left -= least
+    shown = texts[: len(reserved)]
+    # Then share out the rest, shortest text first, so that what one doesn't need goes to the others.
+    for done, index in enumerate(sorted(range(len(shown)), key=lambda index: len(texts[index]))):
+        share = min(chars_left, max(chars_left // (len(shown) - done), _MIN_SHARE_CHARS))
+        shown[index] = _truncate(texts[index], reserved[index] + share) or placeholders[index]
+        chars_left -= len(shown[index]) - reserved[index]
+    return shown
+
+
+def _truncate(text: str, max_chars: int) -> str:
+    """The first whole lines of a diff and a count of the rest, or "" if not even one hunk's header fits."""
+    if len(text) <= max_chars:
         return text
     note = "… {} of this diff not shown\n"
-    head = text[: max(0, room - len(note) - 20)]
+    head = text[: max(0, max_chars - len(note) - 20)]
     head = head[: head.rfind("\n") + 1]
     if "\n@@" not in head:
         return ""

@@ -1,83 +1,120 @@
-"""Finding a command's changes to files that run later by themselves. Everything here blocks."""
+"""Finding a command's changes to files that other programs run later, such as git hooks.
+
+Such a change needs the user's approval, unless it only checks out or moves a file that was already there.
+Everything here blocks.
+"""
+
+from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from otto.core.messages import Json
 from otto.files.run_later import RunLaterClassifier
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import is_folder, net_changes, unescape_name
+from otto.snapshots.change_format import is_folder, net_changes, states_of, unescape_name
 from otto.snapshots.git_queries import git_output
-from otto.snapshots.repositories import runs_a_program, split_repository
+from otto.snapshots.repositories import split_repository
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange, FileState
+
+# A line of git's settings that names a program for git to run, or another file of settings for it to read.
+_PROGRAM_SETTING = re.compile(
+    rb"(?im)^[ \t]*(?:hookspath|fsmonitor|\w*command|cmd|pager|editor|askpass|helper|program|external"
+    rb"|textconv|driver|clean|smudge|process|path)[ \t]*=.*|^[^=\n]*=[ \t\"]*!.*"
+)
 
 
 class RunLaterChange(NamedTuple):
-    """`kind` is a noun phrase, such as "a git hook"."""
+    """A change to a file that runs later. `kind` is a noun phrase, such as "a git hook"."""
 
-    change: Json
+    change: FileChange
     kind: str
 
 
 def run_later_changes(
-    blob_store: BlobStore, folders: Sequence[Path], environ: Mapping[str, str], changes: Sequence[Json]
+    blob_store: BlobStore, folders: Sequence[Path], environ: Mapping[str, str], changes: Sequence[FileChange]
 ) -> list[RunLaterChange]:
-    """Those that need the person's consent. The first of `folders` is the workspace."""
-    root, kinds, merged = folders[0], RunLaterClassifier(folders, environ), net_changes(changes)
-    removed_folders = {item["path"] for item in merged if is_folder(item["before"]) and not item["after"]}
-    found, moved_with_a_folder = [], set()
-    for item in merged:
-        sides = [side for side in (item["before"], item["after"]) if side and not is_folder(side)]
-        if not sides:
+    """The changes that need the user's approval. The first of `folders` is the workspace."""
+    classifier = RunLaterClassifier(folders, environ)
+    changes = net_changes(changes)
+    removed_folders = {
+        change["path"] for change in changes if is_folder(change["before"]) and not change["after"]
+    }
+    candidates = []
+    # The name and digest of each such file that went away with its whole project, which may have been moved.
+    removed_with_project = set()
+    for change in changes:
+        if all(map(is_folder, states_of(change))):
             continue
-        path = root / unescape_name(item["path"])
-        if not (kind := "git's settings" if runs_a_program(item, blob_store) else kinds.kind_of(path)):
+        path = folders[0] / unescape_name(change["path"])
+        kind = "git's settings" if _adds_program_to_git(change, blob_store) else classifier.kind_of(path)
+        if not kind:
             continue
-        if not item["after"] and _went_with_its_project(item["path"], removed_folders):
-            moved_with_a_folder.add((path.name, item["before"]["digest"]))
-        elif not _is_checked_out(blob_store, path, item["after"], environ):
-            found.append(RunLaterChange(item, kind))
-    return [each for each in found if _name_and_content(each.change) not in moved_with_a_folder]
+        before, after = change["before"], change["after"]
+        if before and not after and _project_folder(change["path"]) in removed_folders:
+            removed_with_project.add((path.name, before["digest"]))
+        elif not _is_from_checkout(blob_store, path, after, environ):
+            candidates.append(RunLaterChange(change, kind))
+    return [item for item in candidates if _new_file_key(item.change) not in removed_with_project]
 
 
-def _name_and_content(item: Json) -> tuple[str, str | None] | None:
-    is_new = item["after"] and not item["before"]
-    return (Path(unescape_name(item["path"])).name, item["after"]["digest"]) if is_new else None
+def _new_file_key(change: FileChange) -> tuple[str, str | None] | None:
+    """The name and digest of a file that the change adds, or None if it doesn't add one."""
+    if change["before"] or not change["after"]:
+        return None
+    return Path(unescape_name(change["path"])).name, change["after"]["digest"]
 
 
-def _went_with_its_project(name: str, removed_folders: set[str]) -> bool:
-    """Whether the whole folder that the file was for is gone, and not only one such as `.vscode`."""
-    project = name.partition("/.")[0] if "/." in name and not name.startswith(".") else ""
-    return project in removed_folders
+def _project_folder(name: str) -> str:
+    """The part of a path before its first dot name: `web` for `web/.vscode/tasks.json`. Or else ""."""
+    if name.startswith(".") or "/." not in name:
+        return ""
+    return name.partition("/.")[0]
 
 
-def _is_checked_out(
-    blob_store: BlobStore, path: Path, after: Json | None, environ: Mapping[str, str]
-) -> bool:
-    """Whether the file is as the repository's `HEAD` has it, from a commit that Otto didn't make."""
-    tree = next((folder for folder in path.parents if os.path.lexists(folder / ".git")), None)
-    if not tree or split_repository(path.as_posix()):
+def _adds_program_to_git(change: FileChange, blob_store: BlobStore) -> bool:
+    """Whether the change gives a repository's settings a new program to run."""
+    if not change["path"].endswith(".git/config") or not change["after"]:
         return False
-    name = path.relative_to(tree).as_posix()
-    git = partial(git_output, str(tree), environ, "--literal-pathspecs")
+
+    def program_settings(state: FileState | None) -> set[bytes]:
+        return set(_PROGRAM_SETTING.findall(_content_of(blob_store, state) or b""))
+
+    return bool(program_settings(change["after"]) - program_settings(change["before"]))
+
+
+def _is_from_checkout(
+    blob_store: BlobStore, path: Path, after: FileState | None, environ: Mapping[str, str]
+) -> bool:
+    """Whether the file is now as the repository's `HEAD` has it, from a commit that Otto didn't make."""
+    work_tree = next((folder for folder in path.parents if os.path.lexists(folder / ".git")), None)
+    if not work_tree or split_repository(path.as_posix()):
+        return False
+    name = path.relative_to(work_tree).as_posix()
+    git = partial(git_output, str(work_tree), environ, "--literal-pathspecs")
     committed = git("cat-file", "blob", f"HEAD:{name}")
     if after:
-        written = blob_store.read(after["digest"]) if after["digest"] else None
-        if written is None or committed is None or _lines(written) != _lines(committed):
+        written = _content_of(blob_store, after)
+        if written is None or committed is None:
             return False
-    # A file that a checkout removed was in the commit that it left.
+        # Git may convert line endings when it checks a file out.
+        if written.replace(b"\r\n", b"\n") != committed.replace(b"\r\n", b"\n"):
+            return False
+    # A file that a checkout removed is not in the new `HEAD`, and was in the previous one.
     elif committed is not None or git("cat-file", "-e", f"HEAD@{{1}}:{name}") is None:
         return False
-    commit = git("rev-list", "-1", "HEAD", "--", name)
+    last_commit = git("rev-list", "-1", "HEAD", "--", name)
     with suppress(BlobStoreError):
-        return commit is not None and not blob_store.has_committed(commit.decode().strip())
+        return last_commit is not None and not blob_store.is_commit_by_otto(last_commit.decode().strip())
     return False
 
 
-def _lines(data: bytes) -> bytes:
-    """Git may convert line endings as it checks a file out."""
-    return data.replace(b"\r\n", b"\n")
+def _content_of(blob_store: BlobStore, state: FileState | None) -> bytes | None:
+    return blob_store.read(state["digest"]) if state and state["digest"] else None

@@ -1,58 +1,60 @@
-"""Which paths are recorded, and what a record calls them."""
+"""Which paths a session tracks, and how a change names them."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from otto.core.lazy_regex import lazy_compile
 from otto.files.path_text import folder_prefix
+from otto.files.special_names import is_git_name
 from otto.files.workspace import Workspace
 
-# Windows and macOS take these spellings for `.git` too.
-_GIT = re.compile(r"(\.git|git~1)[. ]*", re.IGNORECASE)
-_UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-_WINDOWS_ALIAS = re.compile(r".*[\\:].*|.*[. ]|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-
-
-def is_git_name(name: str) -> bool:
-    return bool(_GIT.fullmatch(_UNSEEN.sub("", name)))
+# Names that Windows treats as a path, a stream, a device or another file's name.
+_UNSAFE_ON_WINDOWS = lazy_compile(r"(?i).*[\\:].*|.*[. ]|(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
 
 class TrackedScope:
+    """The tracked paths: all that is in the workspace `root` and the `extra` folders, and not `hidden`."""
+
     def __init__(self, root: Path, extra: Sequence[Path], hidden: Sequence[Path]) -> None:
         workspace = Workspace(root, tuple(extra), hidden=tuple(hidden))
         self.root = workspace.root
-        self.is_hidden = workspace.is_hidden
-        every = list(dict.fromkeys((workspace.root, *workspace.extra)))
-        # Innermost first, so that a path belongs to one of them only.
-        self.tops = sorted(every, key=lambda top: -len(top.parts))
+        folders = list(dict.fromkeys((workspace.root, *workspace.extra)))
+        # The tracked folders. One may be inside another, and a path belongs to the first that holds it.
+        self.folders = sorted(folders, key=lambda folder: -len(folder.parts))
         self.hidden = workspace.hidden
-        # A quick test that clears most names.
+        self.is_hidden = workspace.is_hidden
+        # A scan calls `is_hidden` only for the entries that have one of these names, which is much faster.
         self.hidden_names = {path.name.casefold() for path in self.hidden}
-        self._prefix = folder_prefix(self.root)
-        self.key = repr([str(path) for path in (*every, *workspace.hidden)])
+        # Text that differs for any two scopes. It is part of a saved snapshot's name.
+        self.key = repr([str(path) for path in (*folders, *workspace.hidden)])
+        self._root_prefix = folder_prefix(self.root)
 
-    def name(self, path: Path) -> str:
+    def name_of(self, path: Path) -> str:
+        """The path relative to the workspace if it is inside it, and otherwise the absolute path."""
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
-    def short(self, path: str) -> str:
-        """As `name`, for a path with forward slashes."""
-        return path.removeprefix(self._prefix)
+    def relative(self, path: str) -> str:
+        """Like `name_of`, for an absolute path that is text with forward slashes."""
+        return path.removeprefix(self._root_prefix)
 
-    def whole(self, name: str) -> str:
-        """The absolute path for what `short` gave."""
-        return name if os.path.isabs(name) else self._prefix + name  # noqa: PTH117
+    def absolute(self, name: str) -> str:
+        """The opposite of `relative`."""
+        return name if os.path.isabs(name) else self._root_prefix + name  # noqa: PTH117
 
     def split(self, path: Path) -> tuple[Path, tuple[str, ...]] | None:
-        """The folder that holds an absolute path and the way down from it. None if it is out of bounds."""
-        top = next((top for top in self.tops if path.is_relative_to(top)), None)
-        if top is None or top == path or self.is_hidden(str(path)):
+        """The tracked folder that holds an absolute path, and the parts of the path below that folder.
+
+        It is None if the path isn't tracked, or has a part that could lead to some other file.
+        """
+        folder = next((folder for folder in self.folders if path.is_relative_to(folder)), None)
+        if folder is None or folder == path or self.is_hidden(str(path)):
             return None
-        parts = path.parts[len(top.parts) :]
+        parts = path.parts[len(folder.parts) :]
         for part in parts:
             if part == os.pardir or "\0" in part or (is_git_name(part) and part != ".git"):
                 return None
-            if sys.platform == "win32" and _WINDOWS_ALIAS.fullmatch(part):
+            if sys.platform == "win32" and _UNSAFE_ON_WINDOWS.fullmatch(part):
                 return None
-        return top, parts
+        return folder, parts

@@ -1,54 +1,77 @@
-"""Running the record's blocking work off the event loop, and waiting for it only so long."""
+"""The threads on which changes are found, and a way for the event loop to wait for one with a time limit."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
-
-from otto.snapshots.scan.scanner import ScanControl
+from typing import TypeVar
 
 T = TypeVar("T")
 
 
-class Threads:
-    """Scans take turns, and so do collections. Named paths have threads of their own, and never queue."""
+class ScanCancelled(Exception):
+    """The job was cancelled, because nobody is waiting for its result."""
+
+
+class ScanControl:
+    """Lets the event loop tell a job on another thread to hurry or to stop."""
+
+    def __init__(self) -> None:
+        # After this `time.monotonic` value, a scan records files by their stamps and no longer reads them.
+        self.stop_reading_at = math.inf
+        self.cancelled = False
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancelled:
+            raise ScanCancelled
+
+
+class TrackerThreads:
+    """The thread pools of one `ChangeTracker`.
+
+    Scans run one at a time on `scans`, and requests to the observers run one at a time on `observers`. Work
+    on a few known paths runs on `quick`, so it never waits behind a scan.
+    """
 
     def __init__(self) -> None:
         self.scans = ThreadPoolExecutor(1, "otto-scan")
-        self.collections = ThreadPoolExecutor(1, "otto-collect")
-        self.looks = ThreadPoolExecutor(4, "otto-look")
-        self._paces: dict[Future[Any], ScanControl] = {}
+        self.observers = ThreadPoolExecutor(1, "otto-collect")
+        self.quick = ThreadPoolExecutor(4, "otto-quick")
+        self._running: set[ScanControl] = set()
 
     def start(
-        self, pool: ThreadPoolExecutor, work: Callable[[ScanControl], T]
-    ) -> tuple[Future[T], ScanControl]:
-        pace = ScanControl()
+        self, pool: ThreadPoolExecutor, work: Callable[[ScanControl], T], stop_reading_at: float = math.inf
+    ) -> Future[T]:
+        """Run `work` on a pool, with a `ScanControl` that `close` cancels."""
+        control = ScanControl()
+        control.stop_reading_at = stop_reading_at
 
         def run() -> T:
-            pace.check()
-            return work(pace)
+            control.raise_if_cancelled()
+            return work(control)
 
         job = pool.submit(run)
-        self._paces[job] = pace
-        job.add_done_callback(self._paces.pop)
-        return job, pace
+        self._running.add(control)
+        job.add_done_callback(lambda _: self._running.discard(control))
+        return job
 
-    def close(self, last: Callable[[], None]) -> Future[None]:
-        """Abandon what is under way, and run `last` once the scans have stopped."""
-        for pace in list(self._paces.values()):
-            pace.abandoned = True
-        closing = self.scans.submit(last)
-        for pool in (self.scans, self.collections, self.looks):
+    def close(self, cleanup: Callable[[], None]) -> Future[None]:
+        """Cancel every job, and run `cleanup` once the scans have stopped."""
+        for control in list(self._running):
+            control.cancelled = True
+        cleanup_job = self.scans.submit(cleanup)
+        for pool in (self.scans, self.observers, self.quick):
             pool.shutdown(wait=False)
-        return closing
+        return cleanup_job
 
 
-async def ends_within(job: Future[Any], seconds: float) -> bool:
-    """Whether the job ended in time. It runs on either way, and its error stays with it."""
+async def ends_within(job: Future[T], seconds: float) -> bool:
+    """Wait for a job, and return whether it ended in time. It isn't cancelled, and its error isn't raised."""
     if job.done():
         return True
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
 
     def wake(_: object) -> None:
         # The loop may have closed by now.

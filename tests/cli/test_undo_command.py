@@ -112,7 +112,7 @@ async def test_what_a_killed_command_changed_is_offered_as_a_conflict(world, fil
         with closing(sqlite3.connect(world.home / "snapshots" / "shelf-1.db")) as db:
             patches = db.execute("SELECT value FROM labels WHERE name LIKE 'patch %'")
             return [
-                name for (text,) in patches for at in tree.patched({}, text).values() for name in at.names
+                name for (text,) in patches for at in tree.apply_patch({}, text).values() for name in at.names
             ]
 
     world.vendor.script(bash("echo c > c; echo a1 > a"), bash("rm b c; sleep 600"))

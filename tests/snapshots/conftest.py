@@ -65,7 +65,8 @@ async def project(tmp_path, monkeypatch):
     for name, seconds in (
         ("WAIT_BEFORE_CALL", 100),
         ("MAX_LISTING", 100),
-        ("EXIT", (100, 100)),
+        ("STOP_READING_AFTER", 100),
+        ("WAIT_AFTER_CALL", 100),
         ("WAIT_AFTER_CANCEL", 100),
     ):
         monkeypatch.setattr(limits, f"{name}_SECONDS", seconds)

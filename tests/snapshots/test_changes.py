@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
+from otto.files import stamps
 from otto.snapshots import limits
 from otto.snapshots.change_format import net_changes, unescape_name
-from otto.snapshots.scan import listing, tree
+from otto.snapshots.scan import listing
 from tests.support.needs import program
 
 CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55"
@@ -44,7 +45,7 @@ async def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(project, monkey
 
 async def test_settled_files_are_trusted_only_while_their_stamps_hold(project, monkeypatch):
     project.sh(START)
-    monkeypatch.setattr(tree, "TICK_NS", 0)
+    monkeypatch.setattr(stamps, "TICK_NS", 0)
     await project.call(":")
     assert await project.changed("echo longer > d/b; touch c") == {"c": ">file", "d/b": "file>file"}
 

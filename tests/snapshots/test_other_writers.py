@@ -27,7 +27,12 @@ class Observed:
         self.log, self.store = folder / "work" / "log", folder / "store"
         self.log.parent.mkdir()
         self.settings = {"store": str(self.store), "session": "s", "writer": "w", "cap_bytes": 2**30}
-        self.settings |= {"tops": [str(self.log.parent)], "hooks": [], "hidden": [], "free": []}
+        self.settings |= {
+            "tracked": [str(self.log.parent)],
+            "hook_folders": [],
+            "hidden": [],
+            "untracked": [],
+        }
         self.settings |= {"turn_began": time.time_ns()}
         self.files = write_recorder.WriteRecorder(self.settings)
         self.job = None

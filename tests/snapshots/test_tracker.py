@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
+from otto.files import stamps
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.scan import listing, scanner, tree
+from otto.snapshots.scan import listing, scanner
 from otto.snapshots.tracker import ChangeTracker
 
 
@@ -35,8 +36,8 @@ async def test_nothing_is_created_until_it_is_used(project):
 
 
 async def test_a_new_process_reads_only_what_changed(project, reads, monkeypatch):
-    monkeypatch.setattr(tree, "TICK_NS", 0)
-    monkeypatch.setattr(tree, "_COARSE_TICK_NS", 0)
+    monkeypatch.setattr(stamps, "TICK_NS", 0)
+    monkeypatch.setattr(stamps, "_COARSE_TICK_NS", 0)
     project.sh("mkdir d; echo 1 > a; echo 2 > d/b")
     await project.call(":")
     await project.tracker.close()
@@ -51,7 +52,7 @@ async def test_a_new_process_reads_only_what_changed(project, reads, monkeypatch
 
 @pytest.mark.parametrize("loss", ["pruned", "deleted"])
 async def test_content_that_the_store_lost_is_kept_again(project, monkeypatch, loss):
-    monkeypatch.setattr(tree, "TICK_NS", 0)
+    monkeypatch.setattr(stamps, "TICK_NS", 0)
     project.sh("echo 1 > a")
     await project.call(":")
     if loss == "pruned":
@@ -163,7 +164,7 @@ async def test_cancelling_does_not_wait_for_a_slow_scan_whose_changes_come_later
 
 async def test_a_hurried_scan_names_the_change_and_the_next_keeps_the_content(project, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "EXIT_SECONDS", (-1, 100))
+        patch.setattr(limits, "STOP_READING_AFTER_SECONDS", -1)
         patch.setattr(limits, "MIN_READ_SECONDS", -1)
         assert (await project.call("echo 1 > a")).files[0]["after"]["digest"] is None
     assert (await project.call("rm a")).files[0]["before"]["digest"]

@@ -12,7 +12,13 @@ from tests.support.vendor import Say
 from tests.support.waiting import at_start_up
 from tests.support.world import Events
 
-_PATIENT = {"WAIT_BEFORE_CALL": 100, "MAX_LISTING": 100, "EXIT": (100, 100), "WAIT_AFTER_CANCEL": 100}
+_PATIENT = {
+    "WAIT_BEFORE_CALL": 100,
+    "MAX_LISTING": 100,
+    "STOP_READING_AFTER": 100,
+    "WAIT_AFTER_CALL": 100,
+    "WAIT_AFTER_CANCEL": 100,
+}
 
 
 def be_patient(world, monkeypatch, also=""):

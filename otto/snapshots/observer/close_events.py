@@ -1,4 +1,4 @@
-"""Hearing, through inotify, when some program closes a file that it had open for writing."""
+"""Learning from inotify when any program closes a file that it had open for writing."""
 
 import ctypes
 import os
@@ -8,32 +8,39 @@ from contextlib import suppress
 
 assert sys.platform == "linux"
 
-_CLOSE_WRITE = 0x8
+_IN_CLOSE_WRITE = 0x8
+# A `struct inotify_event`. An event for a watched file has no name after it, so all have this size.
 _EVENT = struct.Struct("iIII")
 
 
-class Closings:
-    """`descriptor` is readable when there is news. It is negative if the person has used up inotify."""
+class CloseEvents:
+    """An inotify instance that watches single files.
+
+    `descriptor` is readable when there are events. It is negative if the user has no inotify instance left,
+    and no event is then ever reported.
+    """
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        self._paths: dict[int, str] = {}
+        self._path_by_watch: dict[int, str] = {}
 
     def watch(self, path: str) -> None:
-        self._paths[self._libc.inotify_add_watch(self.descriptor, os.fsencode(path), _CLOSE_WRITE)] = path
+        watch = self._libc.inotify_add_watch(self.descriptor, os.fsencode(path), _IN_CLOSE_WRITE)
+        self._path_by_watch[watch] = path
 
-    def take(self) -> set[str]:
-        """The watched paths that were closed since this was last asked."""
+    def take_closed_paths(self) -> set[str]:
+        """The watched paths that have been closed since this was last called."""
         closed = set()
+        # Reading raises an error once there are no more events.
         with suppress(OSError):
             while True:
-                # An event for a file has no name after it.
                 for watch, mask, _, _ in _EVENT.iter_unpack(os.read(self.descriptor, 256 * _EVENT.size)):
-                    if mask & _CLOSE_WRITE and watch in self._paths:
-                        closed.add(self._paths[watch])
+                    if mask & _IN_CLOSE_WRITE and watch in self._path_by_watch:
+                        closed.add(self._path_by_watch[watch])
         return closed
 
-    def forget(self) -> None:
-        while self._paths:
-            self._libc.inotify_rm_watch(self.descriptor, self._paths.popitem()[0])
+    def unwatch_all(self) -> None:
+        for watch in self._path_by_watch:
+            self._libc.inotify_rm_watch(self.descriptor, watch)
+        self._path_by_watch.clear()

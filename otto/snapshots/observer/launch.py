@@ -1,6 +1,8 @@
-"""The observer's entry point, run as a script: it starts the sandbox's keeper and then loads the rest.
+"""The script that starts an observer: `launch.py CONTROL_FD SEARCH_PATH SUPERVISOR_COMMAND...`.
 
-The keeper is its child because, where the kernel has Yama, only an ancestor may read a process's memory.
+It runs with `-I -S`. It starts the sandbox's supervisor before it imports any of Otto, so that both start at
+once. The supervisor must be its child, because on a kernel with Yama only an ancestor of a process may read
+that process's memory, where the paths of a held call are.
 """
 
 import os
@@ -11,18 +13,18 @@ import sys
 assert sys.platform == "linux"
 
 if __name__ == "__main__":
-    control, search_path, *keeper = sys.argv[1:]
-    ours, theirs = socket.socketpair()
-    if not os.fork():
-        os.dup2(theirs.fileno(), 1)
-        os.close(int(control))
-        os.execv(keeper[0], keeper)
-    theirs.close()
+    control_fd, search_path, *supervisor_command = sys.argv[1:]
+    supervisor_socket, child_end = socket.socketpair()
+    if os.fork() == 0:
+        os.dup2(child_end.fileno(), 1)
+        os.close(int(control_fd))
+        os.execv(supervisor_command[0], supervisor_command)
+    child_end.close()
     os.close(0)
-    # It ends with the keeper, and no sooner.
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+    # The observer must record until the sandbox has ended, so it ignores requests to stop.
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(signal_number, signal.SIG_IGN)
     sys.path += search_path.split(os.pathsep)
     from otto.snapshots.observer.main_loop import serve
 
-    serve(socket.socket(fileno=int(control)), ours)
+    serve(socket.socket(fileno=int(control_fd)), supervisor_socket)

@@ -1,8 +1,4 @@
-"""The observer's loop: held calls from the sandbox, and requests from Otto.
-
-A request is a JSON line with the settings from now on. The answer, an empty line, says that all changes so
-far are in a finished pending file.
-"""
+"""The observer's main loop, which answers the sandbox's held calls and Otto's requests."""
 
 import errno
 import gc
@@ -12,8 +8,8 @@ import select
 import socket
 import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from typing import BinaryIO
 
 from otto.snapshots import limits
 
@@ -24,65 +20,70 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
-_SETTLE_EVERY_SECONDS = SETTLE_SECONDS / 2
+_SETTLE_INTERVAL_SECONDS = SETTLE_SECONDS / 2
 
 
-def serve(control: socket.socket, keeper: socket.socket) -> None:
-    """Returns when the keeper, and so the whole sandbox, has ended."""
-    # Nothing here makes a cycle, and a command waits while the collector runs.
+def serve(control: socket.socket, supervisor: socket.socket) -> None:
+    """Run until the supervisor, and so the whole sandbox, has ended. Otto's requests come on `control`."""
+    # Nothing here makes a reference cycle, and a command would have to wait while the collector runs.
     gc.disable()
-    # A path is looked at folder by folder, and may be 2,048 deep.
+    # Paths are examined by recursion, one folder at a time, and a path may be 2,048 folders deep.
     sys.setrecursionlimit(10_000)
-    # Otto waits for each answer, so a buffer never holds the start of the next request.
+    # Otto waits for each answer, so this reader's buffer never holds a request that `poll` can't see.
     requests = control.makefile("rb")
-    touched = WriteRecorder(json.loads(requests.readline()))
-    closings, unsettled = touched.other_writers.closings, touched.other_writers.unsettled
+    recorder = WriteRecorder(json.loads(requests.readline()))
     control.sendall(b"\n")
+    close_events = recorder.other_writers.close_events
+    unsettled = recorder.other_writers.unsettled
+    poller = select.poll()
+    poller.register(control, select.POLLIN)
+    poller.register(supervisor, select.POLLIN)
+    if close_events.descriptor >= 0:
+        poller.register(close_events.descriptor, select.POLLIN)
     listener = None
-    waiting = select.poll()
-    for source in (control, keeper):
-        waiting.register(source, select.POLLIN)
-    if closings.descriptor >= 0:
-        waiting.register(closings.descriptor, select.POLLIN)
-    next_settling, after_call = 0.0, False
+    next_settle_time = 0.0
+    is_command_writing = False
     while True:
-        milliseconds = limits.QUIET_MILLISECONDS if after_call else _SETTLE_EVERY_SECONDS * 1000
-        events = waiting.poll(milliseconds if unsettled else None)
-        for source_number, event in events:
-            if listener and source_number == listener.descriptor:
+        timeout_ms = limits.QUIET_MILLISECONDS if is_command_writing else _SETTLE_INTERVAL_SECONDS * 1000
+        events = poller.poll(timeout_ms if unsettled else None)
+        for descriptor, event in events:
+            if listener and descriptor == listener.descriptor:
                 if event & select.POLLIN:
-                    _decide(listener, touched)
-                    after_call = True
+                    _answer_held_call(listener, recorder)
+                    is_command_writing = True
                 else:
-                    waiting.unregister(source_number)
-            elif source_number == closings.descriptor:
-                touched.settle()
-            elif source_number == control.fileno():
-                if not _answer(requests.readline, control, touched):
-                    waiting.unregister(control)
-            elif descriptors := socket.recv_fds(keeper, 1, 1)[1]:
-                listener = WriteListener(descriptors[0])
-                waiting.register(listener.descriptor, select.POLLIN)
+                    poller.unregister(descriptor)
+            elif descriptor == close_events.descriptor:
+                recorder.settle()
+            elif descriptor == control.fileno():
+                if not _answer_request(requests, control, recorder):
+                    poller.unregister(control)
             else:
-                touched.close()
-                os.wait()
-                return
-        if unsettled and (not events or time.monotonic() > next_settling):
-            touched.settle()
-            next_settling = time.monotonic() + _SETTLE_EVERY_SECONDS
-        after_call = after_call and bool(events)
+                # The supervisor sends the descriptor on which held calls arrive, and later closes its socket.
+                _, received, _, _ = socket.recv_fds(supervisor, 1, 1)
+                if not received:
+                    recorder.close()
+                    os.wait()
+                    return
+                listener = WriteListener(received[0])
+                poller.register(listener.descriptor, select.POLLIN)
+        if unsettled and (not events or time.monotonic() > next_settle_time):
+            recorder.settle()
+            next_settle_time = time.monotonic() + _SETTLE_INTERVAL_SECONDS
+        if not events:
+            is_command_writing = False
 
 
-def _decide(listener: WriteListener, touched: WriteRecorder) -> None:
+def _answer_held_call(listener: WriteListener, recorder: WriteRecorder) -> None:
     if call := listener.receive():
-        listener.answer(call.id, 0 if touched.allows(call) else errno.EROFS)
+        listener.answer(call.id, 0 if recorder.allows(call) else errno.EROFS)
 
 
-def _answer(read_line: Callable[[], bytes], control: socket.socket, touched: WriteRecorder) -> bool:
-    """False once Otto has gone."""
+def _answer_request(requests: BinaryIO, control: socket.socket, recorder: WriteRecorder) -> bool:
+    """Read one request from Otto and answer it. Returns False if Otto has gone."""
     with suppress(ConnectionError):
-        if line := read_line():
-            touched.collect(json.loads(line))
+        if line := requests.readline():
+            recorder.collect(json.loads(line))
             control.sendall(b"\n")
             return True
     return False

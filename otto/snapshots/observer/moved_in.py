@@ -1,43 +1,51 @@
-"""Noticing files that come into the workspace from a place that undo doesn't cover."""
+"""Noticing files that a command moves into the workspace from an untracked or rebuilt place.
+
+Such a file may have no other copy, so undo must not delete it as it would a new file.
+"""
 
 import filecmp
 import stat
 from collections import defaultdict
 from contextlib import suppress
 
+from otto.files.stamps import MODE, MODIFIED, SIZE
 from otto.snapshots import limits
-from otto.snapshots.differences import is_older
+from otto.snapshots.differences import existed_before
 from otto.snapshots.observer.stamps import stamp_at
-from otto.snapshots.scan.tree import MODE, MODIFIED, SIZE
 
 
-class Arrivals:
-    """`paths` are those that may now hold the last copy of a file from before the turn."""
+class MovedInFiles:
+    """Collects in `paths` the tracked paths that may hold the only copy of a file from before the turn."""
 
     def __init__(self, turn_began: int) -> None:
         self.paths: set[str] = set()
         self._turn_began = turn_began
-        self._unsorted: list[str] = []
-        self._by_size: defaultdict[int, set[str]] = defaultdict(set)
+        # The files that commands have written. They are grouped by size only when that is first needed.
+        self._newly_written: list[str] = []
+        self._written_by_size: defaultdict[int, set[str]] = defaultdict(set)
 
-    def written(self, path: str) -> None:
-        self._unsorted.append(path)
+    def note_write(self, path: str) -> None:
+        self._newly_written.append(path)
 
-    def renamed(self, source: str, target: str) -> None:
-        if is_older(source, stamp_at(source)[MODIFIED], self._turn_began):
+    def note_rename(self, source: str, target: str) -> None:
+        """Note that an untracked `source` is about to be renamed to a tracked `target`."""
+        if existed_before(source, stamp_at(source)[MODIFIED], self._turn_began):
             self.paths.add(target)
 
-    def removed_outside(self, path: str) -> None:
-        """Between two mounts, `mv` copies and then removes."""
-        if not (self._unsorted or self._by_size):
+    def note_untracked_removal(self, path: str) -> None:
+        """Look for copies of an untracked file that is about to be removed.
+
+        Between two mounts, `mv` can't rename a file, so it copies the file and then removes it.
+        """
+        if not (self._newly_written or self._written_by_size):
             return
         stamp = stamp_at(path)
-        if not (stat.S_ISREG(stamp[MODE]) and is_older(path, stamp[MODIFIED], self._turn_began)):
+        if not (stat.S_ISREG(stamp[MODE]) and existed_before(path, stamp[MODIFIED], self._turn_began)):
             return
-        while self._unsorted:
-            copy = self._unsorted.pop()
-            self._by_size[stamp_at(copy)[SIZE]].add(copy)
-        for copy in self._by_size.get(stamp[SIZE], set()) - self.paths:
+        while self._newly_written:
+            written = self._newly_written.pop()
+            self._written_by_size[stamp_at(written)[SIZE]].add(written)
+        for candidate in self._written_by_size.get(stamp[SIZE], set()) - self.paths:
             with suppress(OSError):
-                if stamp[SIZE] > limits.MAX_HASHED_BYTES or filecmp.cmp(path, copy, shallow=False):
-                    self.paths.add(copy)
+                if stamp[SIZE] > limits.MAX_HASHED_BYTES or filecmp.cmp(path, candidate, shallow=False):
+                    self.paths.add(candidate)

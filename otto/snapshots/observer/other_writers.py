@@ -1,7 +1,8 @@
-"""Noticing that a program outside the sandbox has written to a file that a command touched.
+"""Noticing when a program outside the sandbox writes to a file that a command has touched.
 
-Once the sandbox has finished with a file, the file is stamped, and a later change is someone else's.
-While the sandbox keeps it open no call shows who writes, but another writer closes it.
+When the sandbox has finished with a path, the path is *settled*: its stamp is recorded, and any later change
+must be someone else's. While the sandbox keeps a file open, its writes make no held calls. Another writer
+then shows itself by closing the file.
 """
 
 import os
@@ -11,109 +12,124 @@ from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from otto.snapshots.observer.stamps import NOTHING, stamp_at, status_in_place
-from otto.snapshots.observer.touched_path import Touch
-from otto.snapshots.scan.tree import INODE, stamp_of
+from otto.files.stamps import INODE, stamp_of
+from otto.snapshots.observer.stamps import ABSENT, stamp_at, status_without_links
+from otto.snapshots.observer.touched_path import TouchedPath
 
 if sys.platform == "linux":
-    from otto.snapshots.observer.close_events import Closings
+    from otto.snapshots.observer.close_events import CloseEvents
     from otto.snapshots.observer.processes import SandboxProcesses, may_be_in_held_call
 
 assert sys.platform == "linux"
 
-# A call that was let through this long ago has done its work, even if its thread never rests.
+# A held call that was answered this long ago is taken to have finished, even if its thread is still busy.
 SETTLE_SECONDS = 0.5
 
 
-class _Call(NamedTuple):
+class _AnsweredCall(NamedTuple):
+    """A held call that was allowed to go on, with the paths that it is about."""
+
     answered_at: float
     paths: list[str]
 
 
 class OtherWriters:
-    """`unsettled` has the paths that the sandbox may not have finished with."""
+    """Settles touched paths, and marks an open one unsure if another program writes to it.
+
+    `unsettled` has the paths that the sandbox may not have finished with.
+    """
 
     def __init__(self) -> None:
-        self.unsettled: dict[str, Touch] = {}
-        self.closings = Closings()
+        self.unsettled: dict[str, TouchedPath] = {}
+        self.close_events = CloseEvents()
         self._processes = SandboxProcesses()
         self._settled_by_inode: defaultdict[int, set[str]] = defaultdict(set)
-        self._held_paths: list[str] = []
-        # By thread, as a thread's next call shows that the one before has ended.
-        self._latest_calls: dict[int, _Call] = {}
+        self._paths_of_held_call: list[str] = []
+        # Only each thread's latest call matters, because a new call shows that the one before has ended.
+        self._latest_call_by_thread: dict[int, _AnsweredCall] = {}
 
-    def note_held(self, path: str, touch: Touch) -> None:
-        """The call that is being held is about this path."""
-        touch.settled, touch.carried, touch.open_as = None, False, 0
-        self.unsettled[path] = touch
-        self._held_paths.append(path)
+    def note_held(self, path: str, touched: TouchedPath) -> None:
+        """Note that the call which is now being held is about this path."""
+        touched.settled_stamp = None
+        touched.is_carried_over = False
+        touched.open_inode = 0
+        self.unsettled[path] = touched
+        self._paths_of_held_call.append(path)
 
     def note_answer(self, thread: int) -> None:
-        """The call that was held is being answered."""
-        if self._held_paths:
-            self._latest_calls[thread] = _Call(time.monotonic(), self._held_paths)
-            self._held_paths = []
+        """Note that the held call, which this thread made, is about to be answered."""
+        if self._paths_of_held_call:
+            self._latest_call_by_thread[thread] = _AnsweredCall(time.monotonic(), self._paths_of_held_call)
+            self._paths_of_held_call = []
         else:
-            self._latest_calls.pop(thread, None)
+            self._latest_call_by_thread.pop(thread, None)
 
-    def note_open(self, path: str, touch: Touch, inode: int) -> None:
-        """The sandbox has the file open for writing."""
-        if not touch.open_as:
-            touch.open_as = inode
-            self.closings.watch(path)
+    def note_open(self, path: str, touched: TouchedPath, inode: int) -> None:
+        """Note that the sandbox has the file open for writing."""
+        if not touched.open_inode:
+            touched.open_inode = inode
+            self.close_events.watch(path)
 
-    def settled_names(self, inode: int) -> set[str]:
-        """The paths that had this inode when they were stamped."""
+    def settled_paths_of(self, inode: int) -> set[str]:
+        """The paths that had this inode when they were settled."""
         return self._settled_by_inode.get(inode, set())
 
-    def settle(self) -> dict[str, Touch]:
-        """Stamp the files that the sandbox has finished with, and return them."""
-        in_progress = self.calls_in_progress()
-        ripe = [path for path, touch in self.unsettled.items() if touch.open_as or path not in in_progress]
-        if not ripe:
-            self.closings.take()
+    def settle(self) -> dict[str, TouchedPath]:
+        """Settle the paths that the sandbox has finished with, and return them."""
+        in_progress = self.paths_of_running_calls()
+        candidates = [
+            path for path, touched in self.unsettled.items() if touched.open_inode or path not in in_progress
+        ]
+        if not candidates:
+            # The events are discarded, or `poll` would report them again at once.
+            self.close_events.take_closed_paths()
             return {}
-        being_written = self.check_open_files()
-        real_path, settled = cache(os.path.realpath), {}
-        for path in ripe:
-            touch = self.unsettled[path]
+        open_inodes = self.check_open_files()
+        real_path = cache(os.path.realpath)
+        settled = {}
+        for path in candidates:
+            touched = self.unsettled[path]
             try:
-                status = status_in_place(path, real_path)
+                status = status_without_links(path, real_path)
             except OSError:
-                # The command has closed a folder above it.
+                # The command has made a folder above the path unreadable.
                 del self.unsettled[path]
                 continue
-            if status and status.st_ino in being_written:
-                self.note_open(path, touch, status.st_ino)
+            if status and status.st_ino in open_inodes:
+                self.note_open(path, touched, status.st_ino)
                 continue
-            touch.settled, touch.open_as = stamp_of(status) if status else NOTHING, 0
+            touched.settled_stamp = stamp_of(status) if status else ABSENT
+            touched.open_inode = 0
             settled[path] = self.unsettled.pop(path)
             if status:
                 self._settled_by_inode[status.st_ino].add(path)
         return settled
 
-    def calls_in_progress(self) -> set[str]:
-        """The paths whose calls were let through so lately that they may not have done their work."""
-        since = time.monotonic() - SETTLE_SECONDS
-        self._latest_calls = {
+    def paths_of_running_calls(self) -> set[str]:
+        """The paths of the held calls that were answered so recently that they may not have finished."""
+        oldest = time.monotonic() - SETTLE_SECONDS
+        self._latest_call_by_thread = {
             thread: call
-            for thread, call in self._latest_calls.items()
-            if call.answered_at > since and may_be_in_held_call(thread)
+            for thread, call in self._latest_call_by_thread.items()
+            if call.answered_at > oldest and may_be_in_held_call(thread)
         }
-        return {path for call in self._latest_calls.values() for path in call.paths}
+        return {path for call in self._latest_call_by_thread.values() for path in call.paths}
 
     def check_open_files(self) -> set[int]:
-        """Mark the open files that another writer has used. Returns the inodes that the sandbox has open."""
-        # In this order, or a job that ends in between would seem to have its file both closed and open.
-        closed = self.closings.take()
-        being_written = self._processes.inodes_being_written()
-        for path, touch in self.unsettled.items():
-            if touch.open_as:
-                was_closed = path in closed and touch.open_as in being_written
-                touch.unsure |= was_closed or stamp_at(path)[INODE] != touch.open_as
-        return being_written
+        """Mark the open files that another program has written. Returns the sandbox's open inodes."""
+        # The order matters. A job that ends between these two lines must not seem to have closed its
+        # file and also to have it open.
+        closed = self.close_events.take_closed_paths()
+        open_inodes = self._processes.inodes_being_written()
+        for path, touched in self.unsettled.items():
+            if touched.open_inode:
+                was_closed_by_another = path in closed and touched.open_inode in open_inodes
+                if was_closed_by_another or stamp_at(path)[INODE] != touched.open_inode:
+                    touched.is_unsure = True
+        return open_inodes
 
-    def forget(self) -> None:
+    def reset(self) -> None:
+        """Forget every path, after Otto has collected the changes."""
         self.unsettled.clear()
         self._settled_by_inode.clear()
-        self.closings.forget()
+        self.close_events.unwatch_all()

@@ -1,90 +1,114 @@
-"""How the observer treats each path: kept, rebuilt, read-only, or none of its business."""
+"""What the observer does about a write to each path: save the file first, refuse it, or let it pass."""
 
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from otto.files.special_names import is_git_name
 from otto.snapshots import limits
-from otto.snapshots.rebuilt import RebuiltPlaces
-from otto.snapshots.scope import is_git_name
+from otto.snapshots.rebuilt import RebuiltRoots
 
-Treatment = Literal["keep", "rebuilt", "refuse", "ignore"]
-
-# These are the sandbox's own, even where the workspace is the whole disk.
-_SYSTEM = ("/dev", "/proc", "/newroot", "/oldroot")
+# These belong to the sandbox itself, even if the workspace is the whole disk.
+_SYSTEM_FOLDERS = ("/dev", "/proc", "/newroot", "/oldroot")
 
 
-class Place(NamedTuple):
-    """`root` is the rebuilt path that holds it, if there is one."""
+class PathTreatment(NamedTuple):
+    """What to do about a write to a path.
 
-    treatment: Treatment
-    root: str = ""
+    "save" saves the file and records the change. "rebuilt" records only that something under `rebuilt_root`
+    changed. "refuse" makes the write fail. "ignore" allows it and records nothing.
+    """
+
+    action: Literal["save", "rebuilt", "refuse", "ignore"]
+    rebuilt_root: str = ""
 
 
-_KEEP, _REFUSE, _IGNORE = Place("keep"), Place("refuse"), Place("ignore")
+_SAVE = PathTreatment("save")
+_REFUSE = PathTreatment("refuse")
+_IGNORE = PathTreatment("ignore")
 
 
-class Places:
-    """`tops` are recorded, except for the `hidden` and `free` places in them. The deepest decides."""
+class PathPolicy:
+    """Saves the files in the `tracked` folders, refuses `hidden` paths in them, and ignores all else.
 
-    def __init__(self, tops: Sequence[str], hidden: Sequence[str], free: Sequence[str]) -> None:
-        self._tops = tops
+    Where these folders are nested, the innermost decides. It remembers its answers for folders.
+    """
+
+    def __init__(self, tracked: Sequence[str], hidden: Sequence[str], untracked: Sequence[str]) -> None:
+        self._tracked = tracked
         self._rules = {
             **dict.fromkeys(hidden, _REFUSE),
-            **dict.fromkeys((*_SYSTEM, *free), _IGNORE),
-            **{top.rstrip("/"): _KEEP for top in tops},
+            **dict.fromkeys((*_SYSTEM_FOLDERS, *untracked), _IGNORE),
+            **{folder.rstrip("/"): _SAVE for folder in tracked},
         }
-        self.rebuilt = RebuiltPlaces()
-        self._folders: dict[str, tuple[Place, str]] = {}
-        self._names: dict[int, list[str]] | None = None
+        self.rebuilt_roots = RebuiltRoots()
+        self._by_folder: dict[str, tuple[PathTreatment, str]] = {}
+        self._paths_by_inode: dict[int, list[str]] | None = None
 
-    def of(self, path: str, is_folder: bool = False) -> Place:
-        place, top = self._deciding(path.rpartition("/")[0])
-        own = self._rule(path)
-        if own is _KEEP:
-            # A top itself is never restored.
+    def treatment_of(self, path: str, is_folder: bool = False) -> PathTreatment:
+        inherited, tracked_folder = self._treatment_inside(path.rpartition("/")[0])
+        rule = self._rule_for(path)
+        if rule is _SAVE:
+            # The path is a tracked folder itself, which is never restored.
             return _IGNORE
-        if place is not _KEEP or own:
-            return own if own and place is _KEEP else place
-        root = self.rebuilt.of_folder(top, path) if is_folder else self.rebuilt.root(top, path)
-        return Place("rebuilt", root) if root else _KEEP
+        if inherited is not _SAVE:
+            return inherited
+        if rule:
+            return rule
+        find_root = self.rebuilt_roots.root_of_folder if is_folder else self.rebuilt_roots.root_of
+        root = find_root(tracked_folder, path)
+        return PathTreatment("rebuilt", root) if root else _SAVE
 
-    def names_of(self, inode: int) -> list[str]:
-        """The kept paths that had this inode when it was first asked, as far as a bounded search finds."""
-        if self._names is None:
-            self._names = defaultdict(list)
-            for top in self._tops:
-                for _, entry in zip(range(limits.MAX_ENTRIES), self.below(top), strict=False):
-                    self._names[entry.inode()].append(entry.path)
-        return self._names.get(inode, [])
+    def is_saved(self, path: str, is_folder: bool = False) -> bool:
+        return self.treatment_of(path, is_folder) is _SAVE
 
-    def below(self, folder: str) -> Iterator[os.DirEntry[str]]:
-        """Everything under a folder, nearest first, without going into what isn't kept."""
-        inside_kept = self.of(folder, True) is _KEEP or folder in self._tops
-        waiting = deque([folder])
-        while waiting:
+    def paths_with_inode(self, inode: int) -> list[str]:
+        """The paths in the tracked folders that had this inode when this was first called.
+
+        The search of each tracked folder stops after `MAX_ENTRIES`.
+        """
+        if self._paths_by_inode is None:
+            self._paths_by_inode = defaultdict(list)
+            for folder in self._tracked:
+                for entry in islice(self.entries_under(folder), limits.MAX_ENTRIES):
+                    self._paths_by_inode[entry.inode()].append(entry.path)
+        return self._paths_by_inode.get(inode, [])
+
+    def entries_under(self, folder: str) -> Iterator[os.DirEntry[str]]:
+        """Walk a folder breadth first. Inside a tracked folder, rebuilt and hidden folders are skipped."""
+        only_saved = self.is_saved(folder, is_folder=True) or folder in self._tracked
+        pending = deque([folder])
+        while pending:
             with suppress(OSError):
-                for entry in list(os.scandir(waiting.popleft())):
+                for entry in list(os.scandir(pending.popleft())):
                     yield entry
-                    is_folder = entry.is_dir(follow_symlinks=False)
-                    if is_folder and (not inside_kept or self.of(entry.path, True) is _KEEP):
-                        waiting.append(entry.path)
+                    if not entry.is_dir(follow_symlinks=False):
+                        continue
+                    if not only_saved or self.is_saved(entry.path, is_folder=True):
+                        pending.append(entry.path)
 
-    def _rule(self, path: str) -> Place | None:
-        """A name that another system takes for `.git` is never restored."""
+    def _rule_for(self, path: str) -> PathTreatment | None:
+        """The rule for exactly this path, if it has one."""
+        if rule := self._rules.get(path):
+            return rule
+        # Undo never restores a name that another system treats as `.git`.
         name = path.rpartition("/")[2]
-        return self._rules.get(path) or (_REFUSE if name != ".git" and is_git_name(name) else None)
+        return _REFUSE if name != ".git" and is_git_name(name) else None
 
-    def _deciding(self, folder: str) -> tuple[Place, str]:
-        """The treatment of a folder's entries, and the top that holds it."""
-        if folder not in self._folders:
-            place, top = self._deciding(folder.rpartition("/")[0]) if folder else (_IGNORE, "")
-            own = self._rule(folder)
-            if own is _KEEP:
-                place, top = _KEEP, folder
-            elif own and (place is not _IGNORE or own is _IGNORE):
-                place = own
-            self._folders[folder] = place, top
-        return self._folders[folder]
+    def _treatment_inside(self, folder: str) -> tuple[PathTreatment, str]:
+        """The treatment that a folder's entries inherit, and the tracked folder that holds them."""
+        if folder not in self._by_folder:
+            parent = folder.rpartition("/")[0]
+            treatment, tracked_folder = self._treatment_inside(parent) if folder else (_IGNORE, "")
+            rule = self._rule_for(folder)
+            if rule is _SAVE:
+                treatment = _SAVE
+                tracked_folder = folder
+            # A hidden folder outside the tracked folders isn't refused here. The sandbox guards those.
+            elif rule and treatment is not _IGNORE:
+                treatment = rule
+            self._by_folder[folder] = treatment, tracked_folder
+        return self._by_folder[folder]

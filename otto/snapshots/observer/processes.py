@@ -1,4 +1,4 @@
-"""What `/proc` shows of the sandbox: which files it has open for writing, and which calls have ended."""
+"""What `/proc` shows about the sandbox's processes: their open files, and the system calls they are in."""
 
 import os
 import re
@@ -12,13 +12,14 @@ if sys.platform == "linux":
 
 assert sys.platform == "linux"
 
-_SHARED_MAPPING = re.compile(rb" rw.s \S+ \S+ (\d+) ")
+# A line of `/proc/PID/maps` for a shared, writable mapping of a file. It captures the inode.
+_SHARED_WRITABLE_MAPPING = re.compile(rb" rw.s \S+ \S+ (\d+) ")
 
 
 def may_be_in_held_call(thread: int) -> bool:
     """False if the thread has ended, or is waiting in a system call that changes no file."""
     try:
-        # The call's number comes first. It is "running" on a processor, and -1 outside any call.
+        # The first word is the call's number. It is "running" on a processor, and -1 outside any call.
         number = Path(f"/proc/{thread}/syscall").read_text("ascii").partition(" ")[0]
     except OSError:
         return os.access(f"/proc/{thread}", os.F_OK)
@@ -26,41 +27,46 @@ def may_be_in_held_call(thread: int) -> bool:
 
 
 class SandboxProcesses:
-    """The descendants of this process."""
+    """The processes in the sandbox, which are the descendants of the observer."""
 
     def __init__(self) -> None:
-        self._is_ours: dict[str, bool] = {}
+        self._is_descendant_by_pid: dict[str, bool] = {}
 
     def inodes_being_written(self) -> set[int]:
-        """No call is held for a write to one of these."""
+        """The files that are open or mapped for writing. Writes to them make no held calls."""
         inodes: set[int] = set()
-        # One look can miss a file that is just then passed to another descriptor, or to a new process.
+        # One pass can miss a file that is just then moving to another descriptor or to a new process.
         for _ in range(2):
-            running = self._running()
-            inodes.update(*map(_open_for_writing, running))
-        return inodes.union(*map(_mapped_for_writing, running))
+            pids = self._pids()
+            inodes.update(*map(_inodes_open_for_writing, pids))
+        return inodes.union(*map(_inodes_mapped_for_writing, pids))
 
-    def _running(self) -> list[str]:
-        running = {name for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
-        self._is_ours = {pid: ours for pid, ours in self._is_ours.items() if pid in running}
-        return list(filter(self._descends, running))
+    def _pids(self) -> list[str]:
+        all_pids = {name for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
+        self._is_descendant_by_pid = {
+            pid: is_descendant for pid, is_descendant in self._is_descendant_by_pid.items() if pid in all_pids
+        }
+        return list(filter(self._is_descendant, all_pids))
 
-    def _descends(self, pid: str) -> bool:
-        if pid not in self._is_ours:
+    def _is_descendant(self, pid: str) -> bool:
+        known = self._is_descendant_by_pid
+        if pid not in known:
             try:
-                parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()[1].decode()
+                fields_after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
+                parent = fields_after_name[1].decode()
             except (OSError, IndexError):
                 return False
             if parent == str(os.getpid()):
-                self._is_ours[pid] = True
+                known[pid] = True
             elif parent == "0":
-                self._is_ours[pid] = False
-            elif self._descends(parent) or parent in self._is_ours:
-                self._is_ours[pid] = self._is_ours[parent]
-        return self._is_ours.get(pid, False)
+                known[pid] = False
+            # If the parent has just ended, the answer isn't remembered, because the process gets a new one.
+            elif self._is_descendant(parent) or parent in known:
+                known[pid] = known[parent]
+        return known.get(pid, False)
 
 
-def _open_for_writing(pid: str) -> set[int]:
+def _inodes_open_for_writing(pid: str) -> set[int]:
     inodes = set()
     with suppress(OSError):
         for entry in list(os.scandir(f"/proc/{pid}/fd")):
@@ -71,7 +77,7 @@ def _open_for_writing(pid: str) -> set[int]:
     return inodes
 
 
-def _mapped_for_writing(pid: str) -> set[int]:
+def _inodes_mapped_for_writing(pid: str) -> set[int]:
     with suppress(OSError):
-        return set(map(int, _SHARED_MAPPING.findall(Path(f"/proc/{pid}/maps").read_bytes())))
+        return set(map(int, _SHARED_WRITABLE_MAPPING.findall(Path(f"/proc/{pid}/maps").read_bytes())))
     return set()

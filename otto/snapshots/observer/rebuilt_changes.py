@@ -1,37 +1,41 @@
-"""What commands have changed among the things that tools rebuild. Only the names are recorded."""
+"""Recording which rebuilt paths, such as `node_modules`, commands have changed. No content is saved."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
-from otto.snapshots.observer.stamps import NOTHING, stamp_at
-from otto.snapshots.rebuilt import shortened
-from otto.snapshots.scan.tree import Stamp
+from otto.files.stamps import Stamp
+from otto.snapshots.observer.stamps import ABSENT, stamp_at
+from otto.snapshots.rebuilt import summarize_rebuilt
 
-_SAMPLES = 200
+_MAX_SAMPLES_PER_ROOT = 200
 
 
 class RebuiltChanges:
-    """A held call may go on to fail, so the first paths under each rebuilt `root` are compared."""
+    """The stamps of the first touched paths under each rebuilt root.
+
+    A held call may go on to fail, so a root counts as changed only if one of these stamps has changed.
+    """
 
     def __init__(self) -> None:
-        self._samples: defaultdict[str, dict[str, Stamp]] = defaultdict(dict)
+        self._samples_by_root: defaultdict[str, dict[str, Stamp]] = defaultdict(dict)
 
-    def note(self, root: str, path: str) -> None:
-        samples = self._samples[root]
-        if len(samples) < _SAMPLES and path not in samples:
+    def note_touched(self, root: str, path: str) -> None:
+        samples = self._samples_by_root[root]
+        if len(samples) < _MAX_SAMPLES_PER_ROOT and path not in samples:
             samples[path] = stamp_at(path)
 
-    def note_new(self, root: str) -> None:
-        self._samples[root].setdefault(root, NOTHING)
+    def note_created(self, root: str) -> None:
+        self._samples_by_root[root].setdefault(root, ABSENT)
 
-    def take(self, is_new: Callable[[str], bool]) -> list[str]:
-        """What has changed since this was last asked."""
-        roots, self._samples = self._samples, defaultdict(dict)
-        found = []
-        for root, samples in roots.items():
-            # Tools fill a cache under a temporary name, and then rename it.
-            if is_new(root) and stamp_at(root) == NOTHING:
+    def take_changed_paths(self, was_created: Callable[[str], bool]) -> list[str]:
+        """The paths to report as changed since this was last called."""
+        samples_by_root = self._samples_by_root
+        self._samples_by_root = defaultdict(dict)
+        reported = []
+        for root, samples in samples_by_root.items():
+            # Tools fill a cache under a temporary name and then rename it. That name isn't worth reporting.
+            if was_created(root) and stamp_at(root) == ABSENT:
                 continue
             if changed := [path for path, stamp in samples.items() if stamp_at(path) != stamp]:
-                found += shortened(root, changed)
-        return found
+                reported += summarize_rebuilt(root, changed)
+        return reported

@@ -1,4 +1,4 @@
-"""Stamps by which the observer tells whether a path has changed."""
+"""Taking and comparing the stamps by which the observer tells whether a path has changed."""
 
 import errno
 import os
@@ -6,22 +6,25 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 
-from otto.snapshots.blob_writer import status_of
-from otto.snapshots.scan.tree import CHANGED, INODE, MODE, Stamp, stamp_of
+from otto.files.no_follow import status_of
+from otto.files.stamps import CHANGED, INODE, MODE, Stamp, stamp_of
 
-# The stamp of a path with nothing at it.
-NOTHING: Stamp = (0, 0, 0, 0, 0)
+# The stamp of a path at which there is nothing.
+ABSENT: Stamp = (0, 0, 0, 0, 0)
 
 
 def stamp_at(path: str) -> Stamp:
     with suppress(OSError):
         if status := status_of(path):
             return stamp_of(status)
-    return NOTHING
+    return ABSENT
 
 
-def status_in_place(path: str, real_path: Callable[[str], str]) -> os.stat_result | None:
-    """As `status_of`, but None if a link has taken the place of a folder above. Raises `OSError`."""
+def status_without_links(path: str, real_path: Callable[[str], str]) -> os.stat_result | None:
+    """Like `status_of`, but None if a folder above the path has been replaced by a symlink.
+
+    `real_path` is `os.path.realpath`, which the caller may have cached. Raises `OSError`.
+    """
     folder = path.rpartition("/")[0] or "/"
     try:
         return status_of(path) if real_path(folder) == folder else None
@@ -31,8 +34,12 @@ def status_in_place(path: str, real_path: Callable[[str], str]) -> os.stat_resul
         raise
 
 
-def is_untouched(one: Stamp, other: Stamp) -> bool:
-    """It ignores a folder's times, which move with its entries, and the time that a new link moves."""
-    if stat.S_ISDIR(one[MODE]):
-        return one[MODE] == other[MODE]
-    return one[:CHANGED] == other[:CHANGED] and one[INODE] == other[INODE]
+def is_unchanged(first: Stamp, second: Stamp) -> bool:
+    """Whether two stamps of a path show no change.
+
+    A folder's times are ignored, because they change with its entries. So is a file's change time, because
+    making a hard link updates it.
+    """
+    if stat.S_ISDIR(first[MODE]):
+        return first[MODE] == second[MODE]
+    return first[:CHANGED] == second[:CHANGED] and first[INODE] == second[INODE]

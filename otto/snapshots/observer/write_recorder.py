@@ -1,4 +1,6 @@
-"""The files that the sandbox's commands have touched since Otto last asked, each with its state before."""
+"""The core of the observer: saving each file before a held call changes it, and later listing the changes."""
+
+from __future__ import annotations
 
 import errno
 import os
@@ -7,308 +9,347 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
+from otto.files.no_follow import status_of
+from otto.files.special_names import REBUILT_MARKERS
+from otto.files.stamps import INODE, MODE, stamp_of, with_mode
 from otto.snapshots import limits
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.blob_writer import AfterStates, NotKept, digest_at, save_version, status_of
-from otto.snapshots.differences import Pairs, changes_of, state_of
+from otto.snapshots.blob_writer import AfterCallReader, SaveFailed, digest_at, save_version
+from otto.snapshots.differences import changes_of
 from otto.snapshots.file_clock import wait_for_file_clock
-from otto.snapshots.observer.moved_in import Arrivals
-from otto.snapshots.observer.path_policy import Places
+from otto.snapshots.file_versions import FileVersion, VersionPairs, state_of
+from otto.snapshots.observer.moved_in import MovedInFiles
+from otto.snapshots.observer.path_policy import PathPolicy
 from otto.snapshots.observer.rebuilt_changes import RebuiltChanges
-from otto.snapshots.observer.stamps import NOTHING, is_untouched, status_in_place
-from otto.snapshots.observer.touched_path import Touch
-from otto.snapshots.owner_access import opened
+from otto.snapshots.observer.stamps import ABSENT, status_without_links
+from otto.snapshots.observer.touched_path import TouchedPath
+from otto.snapshots.owner_access import with_mode_bits
 from otto.snapshots.pending import PendingWriter
-from otto.snapshots.rebuilt import REBUILT_MARKERS
-from otto.snapshots.scan.tree import INODE, MODE, File, stamp_of
 
 if sys.platform == "linux":
     from otto.execution.sandbox.write_listener import HeldCall, WriteKind
     from otto.snapshots.observer.other_writers import OtherWriters
 
+if TYPE_CHECKING:
+    from otto.snapshots.observer.requests import ObserverRequest
+
 assert sys.platform == "linux"
 
-_MOST_REFUSALS = 100
+_MAX_REFUSALS_REPORTED = 100
 
 
-class _ReadOnly(Exception):
-    """The call is about something that undo never covers."""
+class _WriteRefused(Exception):
+    """The held call must fail, because undo couldn't take it back."""
 
 
 class WriteRecorder:
-    def __init__(self, settings: Json) -> None:
+    """Records the paths that the sandbox's commands touch, each with its version before.
+
+    Call `allows` for each held call, `settle` when commands are quiet, and `collect` for each of Otto's
+    requests.
+    """
+
+    def __init__(self, request: ObserverRequest) -> None:
         self.other_writers = OtherWriters()
-        self._touches: dict[str, Touch] = {}
-        self._blob_store = BlobStore(Path(settings["store"]))
-        self._pending = PendingWriter(self._blob_store.folder, settings["session"], settings["writer"])
+        self._touched: dict[str, TouchedPath] = {}
+        self._blob_store = BlobStore(Path(request["store"]))
+        self._pending = PendingWriter(self._blob_store.folder, request["session"], request["writer"])
         self._rebuilt = RebuiltChanges()
+        # The reason why each file couldn't be saved, and so was read-only to the command.
         self._refused: dict[str, str] = {}
-        self._own_repositories: set[str] = set()
-        # What this turn's commands have left at each path. Undoing the turn never goes back to that.
-        self._produced: dict[str, str | None] = {}
+        self._repositories_made_here: set[str] = set()
+        # The digest that this turn's commands left at each path. Undoing the turn never needs that content.
+        self._digests_written_this_turn: dict[str, str | None] = {}
         self._turn_began = 0
-        self._configure(settings)
+        self._configure(request)
 
     def allows(self, call: HeldCall) -> bool:
-        """Keep what the call would change. False if that can't be done."""
+        """Save whatever the call would change, and return whether the call may go on."""
         wait_for_file_clock(self._turn_began)
         try:
             if call.kind in ("rename", "swap"):
-                self._rename(call)
+                self._prepare_rename(call)
             else:
-                self._touch(call.paths[0], call.kind, call.thread)
-        except (_ReadOnly, NotKept):
+                self._prepare_path(call.paths[0], call.kind, call.thread)
+        except _WriteRefused:
             return False
         except OSError as error:
-            # Where a path can't even be looked at, the command can't reach it either.
+            # If the observer can't even examine the path, the command can't reach it either.
             return isinstance(error, PermissionError) or error.errno == errno.ENAMETOOLONG
         finally:
             self.other_writers.note_answer(call.thread)
         return True
 
     def settle(self) -> None:
-        """Stamp the files that the sandbox has finished with, and forget those that a job left unchanged."""
-        for path, touch in self.other_writers.settle().items():
-            if touch.carried and touch.settled and is_untouched(touch.settled, touch.stamp_before):
-                del self._touches[path]
+        """Stamp the paths that the sandbox has finished with, and forget those that a job left unchanged."""
+        for path, touched in self.other_writers.settle().items():
+            if touched.is_carried_over and touched.settled_unchanged():
+                del self._touched[path]
 
-    def collect(self, settings: Json) -> None:
-        """Finish the pending file with all the changes so far, and go on with new settings."""
-        # In this order, as a call that ends in between may leave its file open in another process.
-        in_progress = self.other_writers.calls_in_progress()
-        being_written = self.other_writers.check_open_files() if self._touches else set()
-        touches, self._touches = self._touches, {}
-        pairs = self._compare(touches)
-        changes = changes_of(pairs, self._turn_began, self._arrivals.paths)
-        changes = [{**item, "unsure": True} if touches[item["path"]].unsure else item for item in changes]
-        for item in changes:
-            touch, after = touches[item["path"]], item["after"]
-            is_own = after and touch.kept and not touch.unsure
-            self._produced[item["path"]] = after["digest"] if is_own else None
-        rebuilt = self._rebuilt.take(lambda root: root in touches and not touches[root].before)
-        result = {"files": changes, "rebuilt": rebuilt, "refused": self._refused}
+    def collect(self, request: ObserverRequest) -> None:
+        """Finish the pending file with all the changes so far, and go on with the request's settings."""
+        # The order matters, because a call that ends between these two lines may leave its file open.
+        in_progress = self.other_writers.paths_of_running_calls()
+        open_inodes = self.other_writers.check_open_files() if self._touched else set()
+        touched_paths = self._touched
+        self._touched = {}
+        pairs = self._compare(touched_paths)
+        changes = changes_of(pairs, self._turn_began, self._moved_in.paths)
+        for change in changes:
+            path, after = change["path"], change["after"]
+            touched = touched_paths[path]
+            if touched.is_unsure:
+                change["unsure"] = True
+            can_be_undone = touched.is_saved and not touched.is_unsure
+            self._digests_written_this_turn[path] = after["digest"] if after and can_be_undone else None
+        rebuilt = self._rebuilt.take_changed_paths(
+            was_created=lambda root: root in touched_paths and not touched_paths[root].before
+        )
         with suppress(OSError):
-            self._pending.finish(result)
+            self._pending.finish({"files": changes, "rebuilt": rebuilt, "refused": self._refused})
         self._refused = {}
-        self.other_writers.forget()
-        self._configure(settings)
-        self._carry_over(pairs, being_written, in_progress)
-        if self._blob_store.due:
+        self.other_writers.reset()
+        self._configure(request)
+        self._carry_over(pairs, open_inodes, in_progress)
+        if self._blob_store.needs_pruning:
             self._blob_store.prune()
 
     def close(self) -> None:
-        self.collect(self._settings)
+        self.collect(self._last_request)
         self._blob_store.close()
 
-    def _configure(self, settings: Json) -> None:
-        self._settings = settings
-        self._places = Places([*settings["tops"], *settings["hooks"]], settings["hidden"], settings["free"])
-        self._blob_store.cap_bytes = settings["cap_bytes"]
-        # As with bubblewrap's mounts, a new repository at the top is read-only from the next command.
-        self._own_repositories -= {f"{top}/.git" for top in settings["tops"]}
-        if settings["turn_began"] != self._turn_began:
-            self._turn_began, self._produced = settings["turn_began"], {}
+    def _configure(self, request: ObserverRequest) -> None:
+        self._last_request = request
+        tracked = [*request["tracked"], *request["hook_folders"]]
+        self._policy = PathPolicy(tracked, request["hidden"], request["untracked"])
+        self._blob_store.cap_bytes = request["cap_bytes"]
+        # A tracked folder's new repository is read-only from the next command on, as it is in bubblewrap.
+        self._repositories_made_here -= {f"{folder}/.git" for folder in request["tracked"]}
+        if request["turn_began"] != self._turn_began:
+            self._turn_began = request["turn_began"]
+            self._digests_written_this_turn = {}
             self._blob_store.begin_turn()
-        self._arrivals = Arrivals(self._turn_began)
+        self._moved_in = MovedInFiles(self._turn_began)
 
-    def _touch(self, path: str, kind: WriteKind, thread: int, *, moving: bool = False) -> None:
-        """`moving` says that the folder above is being renamed, which a repository may be part of."""
-        place = self._places.of(path)
-        if place.treatment == "ignore":
+    def _prepare_path(
+        self, path: str, kind: WriteKind, thread: int, *, in_renamed_folder: bool = False
+    ) -> None:
+        """Do what is needed before one path changes. Raises `_WriteRefused`.
+
+        A repository is read-only, but it may move `in_renamed_folder`.
+        """
+        treatment = self._policy.treatment_of(path)
+        if treatment.action == "ignore":
             if kind == "remove":
-                self._arrivals.removed_outside(f"/proc/{thread}/root{path}")
+                self._moved_in.note_untracked_removal(f"/proc/{thread}/root{path}")
             return
-        if place.treatment == "rebuilt":
-            self._rebuilt.note(place.root, path)
-            if kind == "write" and (status := status_of(path)) and _has_other_names(status):
-                self._keep_other_names(status, kind)
+        if treatment.action == "rebuilt":
+            self._rebuilt.note_touched(treatment.rebuilt_root, path)
+            status = status_of(path) if kind == "write" else None
+            if status and _has_other_links(status):
+                self._save_hard_links(status, kind)
             return
-        # What takes a path's place in a swap may be a link, and nothing is below that.
-        status = status_in_place(path, os.path.realpath) if kind == "swap" else status_of(path)
+        # In a swap, a folder above the path may be exchanged with a symlink, and nothing is below that.
+        status = status_without_links(path, os.path.realpath) if kind == "swap" else status_of(path)
         if kind == "times":
-            # Times aren't restored, but a change of them must not be taken for someone else's write.
+            # Times aren't restored, but this change to them must not be taken for someone else's write.
             if status:
-                names = {path, *self.other_writers.settled_names(status.st_ino)}
-                self._keep_names(names & self._touches.keys(), status, kind)
+                names = {path, *self.other_writers.settled_paths_of(status.st_ino)}
+                self._save_links_among(names & self._touched.keys(), status, kind)
             return
-        # These fail by themselves, and `mkdir -p` relies on how.
+        # These calls fail by themselves, and `mkdir -p` relies on the error that the kernel gives.
         if (kind == "create" and status) or (kind in ("remove", "mode") and not status):
             return
-        is_folder = status is not None and stat.S_ISDIR(status.st_mode)
-        if is_folder and (inner := self._places.of(path, True)).treatment == "rebuilt":
-            self._rebuilt.note(inner.root, path)
-            return
-        if place.treatment == "refuse" or not (moving or self._may_change_repository(path)):
-            raise _ReadOnly
+        if status and stat.S_ISDIR(status.st_mode):
+            as_folder = self._policy.treatment_of(path, is_folder=True)
+            if as_folder.action == "rebuilt":
+                self._rebuilt.note_touched(as_folder.rebuilt_root, path)
+                return
+        if treatment.action == "refuse" or (not in_renamed_folder and self._is_in_read_only_repository(path)):
+            raise _WriteRefused
         if not status and path.rpartition("/")[2] in REBUILT_MARKERS:
-            self._places.rebuilt.look_again()
-        self._keep(path, status, kind)
+            self._policy.rebuilt_roots.forget_ordinary_folders()
+        self._save(path, status, kind)
         if kind == "write":
-            self._arrivals.written(path)
-        if status and kind in ("write", "mode") and _has_other_names(status):
-            self._keep_other_names(status, kind)
+            self._moved_in.note_write(path)
+        if status and kind in ("write", "mode") and _has_other_links(status):
+            self._save_hard_links(status, kind)
 
-    def _keep(self, path: str, status: os.stat_result | None, kind: WriteKind) -> None:
-        stamp = stamp_of(status) if status else NOTHING
-        touch = self._touches.get(path)
-        if touch and touch.settled and not is_untouched(stamp, touch.settled):
-            if is_untouched(touch.settled, touch.stamp_before):
-                touch = None
-            else:
-                touch.unsure = True
-        try:
-            if not touch:
-                before, kept = self._state_before(path, status, kind)
-                self._pending.add(path, state_of(before))
-                touch = self._touches[path] = Touch(before, kept)
-            elif status and not touch.kept and kind not in ("mode", "times"):
-                # No content has been written yet, or it would have been kept then.
-                found, touch.kept = self._state_before(path, status, kind)
-                assert found
-                touch.before = (touch.stamp_before[MODE] or stamp[MODE], *found[0][1:]), found[1]
-                self._pending.add(path, state_of(touch.before))
-            if status and kind == "write" and self._blob_store.files.is_linked_to(status):
-                save_version(self._blob_store, path, status, self._blob_store.bytes_available, leaving=False)
-        except (NotKept, OSError) as error:
-            if len(self._refused) < _MOST_REFUSALS:
-                self._refused[path] = getattr(error, "strerror", None) or str(error)
-            raise NotKept from None
-        self.other_writers.note_held(path, touch)
-
-    def _state_before(
-        self, path: str, status: os.stat_result | None, kind: WriteKind
-    ) -> tuple[File | None, bool]:
-        """What is at the path, and whether all that undo needs of it is in the store."""
-        if not status:
-            return None, True
-        is_large = status.st_size > limits.MAX_ROW_BYTES and not stat.S_ISDIR(status.st_mode)
-        if kind in ("mode", "times") and not stat.S_ISDIR(status.st_mode):
-            return (stamp_of(status), digest_at(self._blob_store, path, status.st_mode)), False
-        if is_large and path in self._produced:
-            digest = digest_at(self._blob_store, path, status.st_mode)
-            if digest and digest == self._produced[path]:
-                return (stamp_of(status), digest), True
-        return save_version(
-            self._blob_store, path, status, self._blob_store.bytes_available, leaving=kind != "write"
-        ), True
-
-    def _keep_other_names(self, status: os.stat_result, kind: WriteKind) -> None:
-        """A write to one hard link changes them all."""
-        # A link that a command has just made is not among the names that were found earlier.
-        just_made = self.other_writers.settled_names(status.st_ino)
-        self._keep_names({*self._places.names_of(status.st_ino), *just_made}, status, kind)
-
-    def _keep_names(self, paths: set[str], status: os.stat_result, kind: WriteKind) -> None:
-        """Keep those of the paths that still are names of the file."""
-        for path in paths:
-            with suppress(OSError):
-                found = status_in_place(path, os.path.realpath)
-                if found and os.path.samestat(found, status) and self._places.of(path).treatment == "keep":
-                    self._keep(path, found, kind)
-
-    def _rename(self, call: HeldCall) -> None:
+    def _prepare_rename(self, call: HeldCall) -> None:
+        """Prepare both paths of a rename or a swap and, for a folder, every old and new path inside it."""
         source, target = call.paths
-        root = f"/proc/{call.thread}/root"
-        # `mv file folder` first tries to take the folder's place, which must not cost a copy of the folder.
-        if not os.path.lexists(root + source) or (
-            call.kind == "rename" and _is_in_the_way(root + target, root + source)
-        ):
+        sandbox_root = f"/proc/{call.thread}/root"
+        if not os.path.lexists(sandbox_root + source):
+            return
+        # `mv file folder` first tries to replace the folder, and that must not cost a copy of the folder.
+        if call.kind == "rename" and _rename_will_fail(sandbox_root + source, sandbox_root + target):
             return
         for path in call.paths:
-            self._touch(path, "rename", call.thread)
+            self._prepare_path(path, "rename", call.thread)
         moves = [(source, target), (target, source)] if call.kind == "swap" else [(source, target)]
         for old, new in moves:
-            if self._places.of(old).treatment != "keep" and self._places.of(new).treatment == "keep":
-                self._arrivals.renamed(old, new)
+            if not self._policy.is_saved(old) and self._policy.is_saved(new):
+                self._moved_in.note_rename(old, new)
             status = status_of(old)
             if not status or not stat.S_ISDIR(status.st_mode):
                 continue
-            if "keep" not in (self._places.of(old, True).treatment, self._places.of(new, True).treatment):
-                continue
-            for entry in self._places.below(old):
-                self._touch(entry.path, call.kind, call.thread, moving=True)
-                self._touch(new + entry.path.removeprefix(old), call.kind, call.thread, moving=True)
+            is_old_saved = self._policy.is_saved(old, is_folder=True)
+            is_new_saved = self._policy.is_saved(new, is_folder=True)
+            if is_old_saved or is_new_saved:
+                for entry in self._policy.entries_under(old):
+                    for path in (entry.path, new + entry.path.removeprefix(old)):
+                        self._prepare_path(path, call.kind, call.thread, in_renamed_folder=True)
 
-    def _may_change_repository(self, path: str) -> bool:
-        """A repository is read-only, unless the sandbox made it."""
-        outside, found, _ = f"{path}/".partition("/.git/")
-        if not found:
-            return True
-        repository = f"{outside}/.git"
+    def _is_in_read_only_repository(self, path: str) -> bool:
+        """Whether the path is in a `.git` that the sandbox didn't create. Notes one that it creates now."""
+        work_tree, separator, _ = f"{path}/".partition("/.git/")
+        if not separator:
+            return False
+        repository = f"{work_tree}/.git"
         if not os.path.lexists(repository):
-            self._own_repositories.add(repository)
-        return repository in self._own_repositories
+            self._repositories_made_here.add(repository)
+        return repository not in self._repositories_made_here
 
-    def _compare(self, touches: dict[str, Touch]) -> Pairs:
-        folders = sorted(
-            path for path, touch in touches.items() if not stat.S_ISREG(touch.stamp_before[MODE])
+    def _save(self, path: str, status: os.stat_result | None, kind: WriteKind) -> None:
+        """Record the path's version before its first change, and save its content. Raises `_WriteRefused`."""
+        stamp = stamp_of(status) if status else ABSENT
+        touched = self._touched.get(path)
+        if touched and touched.changed_since_settled(stamp):
+            # Someone else has written to it. If the sandbox hadn't changed it, start from their version.
+            if touched.settled_unchanged():
+                touched = None
+            else:
+                touched.is_unsure = True
+        try:
+            if not touched:
+                before, is_saved = self._version_before(path, status, kind)
+                self._pending.add(path, state_of(before))
+                touched = self._touched[path] = TouchedPath(before, is_saved=is_saved)
+            elif status and not touched.is_saved and kind not in ("mode", "times"):
+                # So far only the mode or the times have changed, so the content is still the original.
+                current, touched.is_saved = self._version_before(path, status, kind)
+                assert current
+                original_mode = touched.stamp_before[MODE] or stamp[MODE]
+                touched.before = FileVersion(with_mode(current.stamp, original_mode), current.digest)
+                self._pending.add(path, state_of(touched.before))
+            if status and kind == "write" and self._blob_store.files.is_linked_to(status):
+                # A blob is a hard link to this file, so it must become a copy before the write.
+                save_version(self._blob_store, path, status, self._blob_store.bytes_available, may_link=False)
+        except (SaveFailed, OSError) as error:
+            if len(self._refused) < _MAX_REFUSALS_REPORTED:
+                self._refused[path] = getattr(error, "strerror", None) or str(error)
+            raise _WriteRefused from None
+        self.other_writers.note_held(path, touched)
+
+    def _version_before(
+        self, path: str, status: os.stat_result | None, kind: WriteKind
+    ) -> tuple[FileVersion | None, bool]:
+        """What is at the path, and whether the blob store now has all that undo needs of it."""
+        if not status:
+            return None, True
+        if not stat.S_ISDIR(status.st_mode):
+            if kind in ("mode", "times"):
+                return FileVersion(stamp_of(status), digest_at(self._blob_store, path, status.st_mode)), False
+            if status.st_size > limits.MAX_ROW_BYTES and path in self._digests_written_this_turn:
+                digest = digest_at(self._blob_store, path, status.st_mode)
+                if digest and digest == self._digests_written_this_turn[path]:
+                    return FileVersion(stamp_of(status), digest), True
+        max_bytes = self._blob_store.bytes_available
+        return save_version(self._blob_store, path, status, max_bytes, may_link=kind != "write"), True
+
+    def _save_hard_links(self, status: os.stat_result, kind: WriteKind) -> None:
+        """Record every tracked hard link to a file, because a write to one changes them all."""
+        # A link that a command has just made may be missing from the policy's earlier search.
+        recent = self.other_writers.settled_paths_of(status.st_ino)
+        self._save_links_among({*self._policy.paths_with_inode(status.st_ino), *recent}, status, kind)
+
+    def _save_links_among(self, paths: set[str], status: os.stat_result, kind: WriteKind) -> None:
+        """Record those of the paths that are still names of the file with this status."""
+        for path in paths:
+            with suppress(OSError):
+                current = status_without_links(path, os.path.realpath)
+                if current and os.path.samestat(current, status) and self._policy.is_saved(path):
+                    self._save(path, current, kind)
+
+    def _compare(self, touched_paths: dict[str, TouchedPath]) -> VersionPairs:
+        """The version of each touched path before and now."""
+        candidates = sorted(
+            path for path, touched in touched_paths.items() if not stat.S_ISREG(touched.stamp_before[MODE])
         )
-        # A command may have closed a folder above the files that it changed.
-        with opened((path for path in folders if os.path.isdir(path)), stat.S_IXUSR) as modes:  # noqa: PTH112
-            pairs = self._look_at(touches)
-        for path in modes.keys() & pairs.keys():
+        # A command may have removed the permission to enter a folder above the files that it changed.
+        with with_mode_bits(filter(os.path.isdir, candidates), stat.S_IXUSR) as real_modes:
+            pairs = self._read_versions(touched_paths)
+        for path in real_modes.keys() & pairs.keys():
             before, after = pairs[path]
-            pairs[path] = before, after and ((modes[path], *after[0][1:]), None)
+            if after:
+                pairs[path] = before, FileVersion(with_mode(after.stamp, real_modes[path]), None)
         return pairs
 
-    def _look_at(self, touches: dict[str, Touch]) -> Pairs:
-        pairs: Pairs = {}
-        looks, real_path = AfterStates(self._blob_store), cache(os.path.realpath)
-        # A marker may have been made after the first files of its folder.
-        self._places.rebuilt.look_again()
-        for path, touch in touches.items():
+    def _read_versions(self, touched_paths: dict[str, TouchedPath]) -> VersionPairs:
+        pairs: VersionPairs = {}
+        reader = AfterCallReader(self._blob_store)
+        real_path = cache(os.path.realpath)
+        # A folder's marker file may have been created after its first files.
+        self._policy.rebuilt_roots.forget_ordinary_folders()
+        for path, touched in touched_paths.items():
             try:
-                status = status_in_place(path, real_path)
+                status = status_without_links(path, real_path)
             except OSError:
-                # There is no telling what is there, but what was there can still be offered.
-                status, touch.unsure = None, True
-            if status and not touch.before:
-                place = self._places.of(path, stat.S_ISDIR(status.st_mode))
-                if place.treatment == "rebuilt":
-                    self._rebuilt.note_new(place.root)
+                # What is there now is unknown, but undo can still offer what was there before.
+                status = None
+                touched.is_unsure = True
+            if status and not touched.before:
+                treatment = self._policy.treatment_of(path, stat.S_ISDIR(status.st_mode))
+                if treatment.action == "rebuilt":
+                    self._rebuilt.note_created(treatment.rebuilt_root)
                     continue
-            now = stamp_of(status) if status else NOTHING
-            if touch.settled and not is_untouched(now, touch.settled) and not stat.S_ISDIR(now[MODE]):
-                touch.unsure = True
-            held = touch.before[1] if touch.before and touch.kept else None
-            pairs[path] = touch.before, looks.look(path, status, held)
-        looks.writer.flush()
+            stamp = stamp_of(status) if status else ABSENT
+            if touched.changed_since_settled(stamp) and not stat.S_ISDIR(stamp[MODE]):
+                touched.is_unsure = True
+            stored_digest = touched.before.digest if touched.before and touched.is_saved else None
+            pairs[path] = touched.before, reader.read(path, status, stored_digest)
+        reader.flush()
         return pairs
 
-    def _carry_over(self, pairs: Pairs, being_written: set[int], in_progress: set[str]) -> None:
-        """Go on watching the files that a background job has open, or is just now opening."""
-        for path, (_, after) in pairs.items():
-            is_open = after is not None and after[0][INODE] in being_written
+    def _carry_over(self, pairs: VersionPairs, open_inodes: set[int], in_progress: set[str]) -> None:
+        """Go on recording the files that a background job has open, or is just now opening.
+
+        The job's later writes to them make no held calls.
+        """
+        for path, (_, version) in pairs.items():
+            is_open = version is not None and version.stamp[INODE] in open_inodes
             if not (is_open or path in in_progress):
                 continue
-            kept = after is None
-            with suppress(NotKept, OSError, BlobStoreError):
-                if after and is_open:
-                    after, kept = self._keep_open_file(path, after)
+            is_saved = version is None
+            with suppress(SaveFailed, OSError, BlobStoreError):
+                if version and is_open:
+                    version, is_saved = self._save_open_file(path, version)
             with suppress(OSError):
-                self._pending.add(path, state_of(after))
-            carried = Touch(after, kept, carried=True)
-            self._touches[path] = self.other_writers.unsettled[path] = carried
-            if after and is_open:
-                self.other_writers.note_open(path, carried, after[0][INODE])
+                self._pending.add(path, state_of(version))
+            touched = TouchedPath(version, is_saved=is_saved, is_carried_over=True)
+            self._touched[path] = self.other_writers.unsettled[path] = touched
+            if version and is_open:
+                self.other_writers.note_open(path, touched, version.stamp[INODE])
 
-    def _keep_open_file(self, path: str, logged: File) -> tuple[File | None, bool]:
-        """The state that was just logged is the one to go on from, though a job may have written since."""
-        digest = logged[1]
-        if digest and (digest == self._produced.get(path) or self._blob_store.read_row(digest) is not None):
-            return logged, True
-        return self._state_before(path, status_of(path), "write")
+    def _save_open_file(self, path: str, reported: FileVersion) -> tuple[FileVersion | None, bool]:
+        """Like `_version_before`, but it prefers the version just reported, so that no write is missed."""
+        digest = reported.digest
+        if digest and digest == self._digests_written_this_turn.get(path):
+            return reported, True
+        if digest and self._blob_store.read_row(digest) is not None:
+            return reported, True
+        return self._version_before(path, status_of(path), "write")
 
 
-def _has_other_names(status: os.stat_result) -> bool:
+def _has_other_links(status: os.stat_result) -> bool:
     return status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
 
 
-def _is_in_the_way(target: str, source: str) -> bool:
-    """Whether the kernel will refuse to rename `source` over `target`."""
+def _rename_will_fail(source: str, target: str) -> bool:
+    """Whether `target` is a folder that isn't empty, or is a file while `source` is a folder."""
     with suppress(OSError):
         if not stat.S_ISDIR(os.lstat(target).st_mode):
             return stat.S_ISDIR(os.lstat(source).st_mode)

@@ -1,1 +1,6 @@
-"""Putting files back. `plan` works out the steps and the conflicts, and `apply` carries the steps out."""
+"""Putting files back as they were before, or after, some changes.
+
+`plan` decides on a step for each path and finds the conflicts, without changing anything. `apply` carries
+the steps out. Changes may come from an imported session, so `validation` checks them first, and `safe_path`
+makes sure that no symlink leads a write elsewhere.
+"""

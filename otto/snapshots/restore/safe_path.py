@@ -1,4 +1,6 @@
-"""Reaching a path from the top of its folder without passing through a link."""
+"""Reaching a path inside a tracked folder without following any symlink on the way."""
+
+from __future__ import annotations
 
 import os
 import stat
@@ -6,65 +8,87 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from otto.core.messages import Json
+from otto.files.no_follow import is_junction
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.blob_writer import digest_at
-from otto.snapshots.change_format import state
-from otto.snapshots.scan.listing import is_junction
+from otto.snapshots.change_format import file_state
+from otto.snapshots.scope import TrackedScope
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileState
 
 
 class DirEntryHandle(NamedTuple):
-    """A name in an open folder, which nobody can swap for a link. On Windows it is a whole path."""
+    """A name in an open folder. While the folder is open, nobody can swap it for a symlink.
+
+    Windows can't open a folder, so there `name` is a whole path and `dir_fd` is None.
+    """
 
     name: str
-    folder: int | None
+    dir_fd: int | None
 
-    def beside(self, name: str) -> str:
-        return name if self.folder is not None else str(Path(self.name).with_name(name))
+    def sibling(self, name: str) -> DirEntryHandle:
+        """Another name in the same folder."""
+        if self.dir_fd is None:
+            name = str(Path(self.name).with_name(name))
+        return DirEntryHandle(name, self.dir_fd)
 
-    def current_state(self, blob_store: BlobStore) -> Json | None:
-        """What is there. A pipe or the like counts as a file that can't be kept."""
+    def child(self, name: str) -> DirEntryHandle:
+        """A name inside this entry, which must be a folder."""
+        return DirEntryHandle(f"{self.name}/{name}", self.dir_fd)
+
+    def status(self) -> os.stat_result:
+        return os.lstat(self.name, dir_fd=self.dir_fd)
+
+    def current_state(self, blob_store: BlobStore) -> FileState | None:
+        """What is there now. A pipe, a socket or a device counts as a file with unknown content."""
         try:
-            status = os.lstat(self.name, dir_fd=self.folder)
+            status = self.status()
         except FileNotFoundError:
             return None
         mode = stat.S_IFLNK if is_junction(status) else status.st_mode
         has_content = stat.S_ISREG(mode) or stat.S_ISLNK(mode)
-        return state(
-            mode, status.st_size, digest_at(blob_store, self.name, mode, self.folder) if has_content else None
-        )
+        digest = digest_at(blob_store, self.name, mode, self.dir_fd) if has_content else None
+        return file_state(mode, status.st_size, digest)
+
+    def set_mode(self, mode: int) -> None:
+        if sys.platform != "win32":
+            # Some C libraries can't promise not to follow a link. The caller has just seen that it isn't one.
+            with suppress(NotImplementedError, ValueError):
+                os.chmod(self.name, mode, dir_fd=self.dir_fd, follow_symlinks=False)
+                return
+        os.chmod(self.name, mode, dir_fd=self.dir_fd)
 
 
 @contextmanager
-def reach(top: Path, parts: tuple[str, ...]) -> Iterator[DirEntryHandle]:
-    """Raises `FileNotFoundError` if a folder on the way is missing, `NotADirectoryError` if it isn't one."""
+def open_entry(scope: TrackedScope, path: Path) -> Iterator[DirEntryHandle]:
+    """Open the folders down to a tracked path, one by one, and yield a handle for its last part.
+
+    Raises `FileNotFoundError` if a folder on the way is missing, and `NotADirectoryError` if it is a file or
+    a link.
+    """
+    location = scope.split(path)
+    assert location
+    folder, parts = location
     if sys.platform == "win32":
         for part in parts[:-1]:
-            top /= part
-            _require_folder(top.lstat(), part)
-        yield DirEntryHandle(str(top / parts[-1]), None)
+            folder /= part
+            _require_folder(folder.lstat(), part)
+        yield DirEntryHandle(str(folder / parts[-1]), None)
     else:
         flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-        handle = os.open(top, flags)
+        dir_fd = os.open(folder, flags)
         try:
             for part in parts[:-1]:
-                _require_folder(os.lstat(part, dir_fd=handle), part)
-                handle, outer = os.open(part, flags, dir_fd=handle), handle
-                os.close(outer)
-            yield DirEntryHandle(parts[-1], handle)
+                _require_folder(os.lstat(part, dir_fd=dir_fd), part)
+                parent_fd = dir_fd
+                dir_fd = os.open(part, flags, dir_fd=parent_fd)
+                os.close(parent_fd)
+            yield DirEntryHandle(parts[-1], dir_fd)
         finally:
-            os.close(handle)
-
-
-def set_mode(name: str, folder: int | None, mode: int) -> None:
-    if sys.platform != "win32":
-        # Some C libraries can't promise not to follow a link; the caller has just seen that it isn't one.
-        with suppress(NotImplementedError, ValueError):
-            os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
-            return
-    os.chmod(name, mode, dir_fd=folder)
+            os.close(dir_fd)
 
 
 def _require_folder(status: os.stat_result, name: str) -> None:

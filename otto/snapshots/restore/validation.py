@@ -1,59 +1,68 @@
-"""Checking a record before it is restored, as an imported session can hold anything."""
+"""Checking changes before they are restored, because an imported session can hold anything."""
+
+from __future__ import annotations
 
 import os
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
 from otto.snapshots.change_format import unescape_name
 from otto.snapshots.scope import TrackedScope
 
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
+
 _DIGEST = re.compile("[0-9a-f]{64}")
-_GIT_PARTS = ("HEAD", "config", "hooks", "info", "lfs", "logs", "modules", "objects", "refs")
+_KNOWN_GIT_PARTS = ("HEAD", "config", "hooks", "info", "lfs", "logs", "modules", "objects", "refs")
 
 
-def sort_out(changes: Sequence[Json], bounds: TrackedScope) -> tuple[list[Json], set[str]]:
-    """The changes that can be used, and the paths of those that can't."""
-    names = [str(item.get("path")) if isinstance(item, dict) else "" for item in changes]
-    bad = {name for name, item in zip(names, changes, strict=True) if not _is_sound(item, bounds)}
-    bad |= _strays_in_own_repository([name for name in names if name not in bad])
-    return [item for name, item in zip(names, changes, strict=True) if name not in bad], bad
+def split_valid(changes: Sequence[FileChange], scope: TrackedScope) -> tuple[list[FileChange], set[str]]:
+    """The changes that can be restored, and the paths that have any change which can't."""
+    named_changes = [(_path_text(change), change) for change in changes]
+    invalid = {name for name, change in named_changes if not _is_valid_change(change, scope)}
+    invalid |= _unknown_git_paths([name for name, _ in named_changes if name not in invalid])
+    return [change for name, change in named_changes if name not in invalid], invalid
 
 
-def _strays_in_own_repository(names: Sequence[str]) -> set[str]:
-    """Unless the workspace's own repository is restored as a whole, only git's own parts of it are."""
-    inside = {name for name in names if name.startswith(".git/")}
-    if ".git" in names or any(name.startswith(".git/objects/") for name in inside):
+def _path_text(change: object) -> str:
+    return str(change.get("path")) if isinstance(change, dict) else ""
+
+
+def _unknown_git_paths(names: Sequence[str]) -> set[str]:
+    """The paths in the workspace's `.git` that aren't a known part of it, unless all of it is restored."""
+    in_git = {name for name in names if name.startswith(".git/")}
+    if ".git" in names or any(name.startswith(".git/objects/") for name in in_git):
         return set()
-    return {name for name in inside if name.split("/")[1] not in _GIT_PARTS}
+    return {name for name in in_git if name.split("/")[1] not in _KNOWN_GIT_PARTS}
 
 
-def _is_sound(item: object, bounds: TrackedScope) -> bool:
-    if not isinstance(item, dict) or not isinstance(item.get("path"), str):
+def _is_valid_change(change: object, scope: TrackedScope) -> bool:
+    if not isinstance(change, dict) or not isinstance(change.get("path"), str):
         return False
-    name = unescape_name(item["path"])
-    path = bounds.root / name
+    name = unescape_name(change["path"])
+    path = scope.root / name
     try:
         os.fsencode(name)
     except UnicodeError:
         return False
-    # One spelling only, or two steps could meet at one file.
-    if bounds.name(path) != name or not bounds.split(path):
+    # Only the normal spelling of a path is allowed, or two steps could act on the same file.
+    if scope.name_of(path) != name or not scope.split(path):
         return False
-    return all(side in item and _is_state(item[side]) for side in ("before", "after"))
+    return all(side in change and _is_valid_state(change[side]) for side in ("before", "after"))
 
 
-def _is_state(found: object) -> bool:
-    if not isinstance(found, dict) or found.keys() != {"kind", "digest", "mode", "size"}:
-        return found is None
-    kind, digest, mode, size = (found[key] for key in ("kind", "digest", "mode", "size"))
-    return (
-        kind in ("file", "link", "folder")
-        and (
-            digest is None
-            or (kind != "folder" and isinstance(digest, str) and bool(_DIGEST.fullmatch(digest)))
-        )
-        and type(mode) is int
-        and 0 <= mode <= 0o7777
-        and type(size) is int
-    )
+def _is_valid_state(state: object) -> bool:
+    if state is None:
+        return True
+    if not isinstance(state, dict) or state.keys() != {"kind", "digest", "mode", "size"}:
+        return False
+    if state["kind"] not in ("file", "link", "folder"):
+        return False
+    # `isinstance` would accept a boolean too.
+    if type(state["mode"]) is not int or type(state["size"]) is not int or not 0 <= state["mode"] <= 0o7777:
+        return False
+    digest = state["digest"]
+    if digest is None:
+        return True
+    return state["kind"] != "folder" and isinstance(digest, str) and bool(_DIGEST.fullmatch(digest))

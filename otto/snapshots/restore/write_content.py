@@ -1,51 +1,69 @@
-"""Writing kept content back to the disk."""
+"""Writing a blob from the store back into the workspace."""
+
+from __future__ import annotations
 
 import io
 import os
 import shutil
+import stat
 import sys
 from contextlib import suppress
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from otto.core.messages import Json
+from otto.files.no_follow import open_file
 from otto.snapshots import limits
 from otto.snapshots.blob_database import BlobStoreError
-from otto.snapshots.blob_files import open_file
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.change_format import is_folder
-from otto.snapshots.restore.plan import OPEN
-from otto.snapshots.restore.safe_path import DirEntryHandle, set_mode
+from otto.snapshots.restore.safe_path import DirEntryHandle
 from otto.snapshots.system_calls import clone
 
-PRUNED = "its content has been pruned from the store"
+if TYPE_CHECKING:
+    from otto.core.json_types import FileState
+
+_PRUNED = "its content has been pruned from the store"
 
 
-def write_draft(blob_store: BlobStore, name: str, spot: DirEntryHandle, wanted: Json) -> None:
-    """Make what is `wanted` under a new name, ready to be renamed onto `spot`."""
+def require_blob(blob_store: BlobStore, state: FileState) -> None:
+    """Raise `BlobStoreError` unless the store has the content of a file or a link."""
+    if not blob_store.has(_digest_of_state(state)):
+        raise BlobStoreError(_PRUNED)
+
+
+def create_temporary(
+    blob_store: BlobStore, temporary: DirEntryHandle, wanted: FileState, *, replacing: DirEntryHandle
+) -> None:
+    """Create the `wanted` file, link or folder under a temporary name, to be renamed over `replacing`.
+
+    A folder is left open to its owner, so that its entries can be restored next.
+    """
+    mode = wanted["mode"]
     if wanted["kind"] == "link":
-        with _content(blob_store, wanted["digest"]) as target:
-            os.symlink(os.fsdecode(target.read()), name, dir_fd=spot.folder)
+        with _open_blob(blob_store, _digest_of_state(wanted)) as target:
+            os.symlink(os.fsdecode(target.read()), temporary.name, dir_fd=temporary.dir_fd)
         return
-    if is_folder(wanted):
-        os.mkdir(name, OPEN, dir_fd=spot.folder)
+    if wanted["kind"] == "folder":
+        os.mkdir(temporary.name, stat.S_IRWXU, dir_fd=temporary.dir_fd)
+        mode |= stat.S_IRWXU
     else:
-        with _content(blob_store, wanted["digest"]) as source:
-            if not _share(blob_store, source, wanted["digest"], name, spot.folder):
-                _copy(source, name, spot)
+        digest = _digest_of_state(wanted)
+        with _open_blob(blob_store, digest) as source:
+            if not _clone_or_link(blob_store, source, digest, temporary):
+                _copy(source, temporary, owner_from=replacing)
         if wanted["size"] > limits.MAX_HASHED_BYTES:
-            with open_file(name, spot.folder) as copy:
-                blob_store.files.note_copy(copy, wanted["digest"])
+            with open_file(temporary.name, temporary.dir_fd) as copy:
+                blob_store.files.note_copy(copy, digest)
     # Some file systems have no modes.
     with suppress(PermissionError):
-        set_mode(name, spot.folder, wanted["mode"] | (OPEN if is_folder(wanted) else 0))
+        temporary.set_mode(mode)
 
 
-def overwrite(blob_store: BlobStore, spot: DirEntryHandle, digest: str) -> None:
-    """Replace a file's content and keep its inode."""
+def overwrite_in_place(blob_store: BlobStore, entry: DirEntryHandle, wanted: FileState) -> None:
+    """Replace a file's content and keep its inode, so that all its hard links change together."""
+    digest = _digest_of_state(wanted)
     flags = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
     with (
-        _content(blob_store, digest) as source,
-        io.FileIO(os.open(spot.name, flags, dir_fd=spot.folder), "r+") as file,
+        _open_blob(blob_store, digest) as source,
+        io.FileIO(os.open(entry.name, flags, dir_fd=entry.dir_fd), "r+") as file,
     ):
         shutil.copyfileobj(source, file)
         file.truncate()
@@ -53,37 +71,47 @@ def overwrite(blob_store: BlobStore, spot: DirEntryHandle, digest: str) -> None:
         blob_store.files.note_copy(file, digest)
 
 
-def _content(blob_store: BlobStore, digest: str) -> BinaryIO:
+def _digest_of_state(state: FileState) -> str:
+    if state["digest"] is None:
+        raise BlobStoreError(_PRUNED)
+    return state["digest"]
+
+
+def _open_blob(blob_store: BlobStore, digest: str) -> BinaryIO:
     if (data := blob_store.read_row(digest)) is not None:
         return io.BytesIO(data)
-    if not (file := blob_store.files.open(digest)):
-        raise BlobStoreError(PRUNED)
+    file = blob_store.files.open(digest)
+    if not file:
+        raise BlobStoreError(_PRUNED)
     file.seek(0)
     return file
 
 
-def _share(blob_store: BlobStore, source: BinaryIO, digest: str, name: str, folder: int | None) -> bool:
-    """Make the draft without copying, if that can be done."""
+def _clone_or_link(blob_store: BlobStore, source: BinaryIO, digest: str, target: DirEntryHandle) -> bool:
+    """Create `target` without copying any bytes, and return whether that was possible."""
     if not isinstance(source, io.FileIO):
         return False
-    if clone(source.fileno(), name, folder):
+    if clone(source.fileno(), target.name, target.dir_fd):
         return True
-    # The store's file can then be written to, so this is only for what would cost too much to copy.
+    # A write to a linked file would damage the blob, so a link is used only where a copy costs too much.
     status = os.fstat(source.fileno())
     is_huge = status.st_size > limits.MAX_HASHED_BYTES
     if status.st_nlink == 1 and (is_huge or blob_store.is_disk_low()):
         with suppress(OSError):
-            os.link(blob_store.files.folder / digest, name, dst_dir_fd=folder)
+            os.link(blob_store.files.folder / digest, target.name, dst_dir_fd=target.dir_fd)
             return True
     return False
 
 
-def _copy(source: BinaryIO, name: str, spot: DirEntryHandle) -> None:
-    with open(name, "xb", opener=lambda at, flags: os.open(at, flags, 0o600, dir_fd=spot.folder)) as file:
+def _copy(source: BinaryIO, target: DirEntryHandle, owner_from: DirEntryHandle) -> None:
+    def open_private(name: str, flags: int) -> int:
+        return os.open(name, flags, 0o600, dir_fd=target.dir_fd)
+
+    with open(target.name, "xb", opener=open_private) as file:
         shutil.copyfileobj(source, file, limits.MB)
         file.flush()
         os.fsync(file.fileno())
         if sys.platform != "win32":
             with suppress(OSError):
-                old = os.lstat(spot.name, dir_fd=spot.folder)
+                old = owner_from.status()
                 os.fchown(file.fileno(), old.st_uid, old.st_gid)

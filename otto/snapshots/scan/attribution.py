@@ -1,48 +1,73 @@
-"""Deciding which of the changes that a scan found are a call's own, where writers can't be told apart."""
+"""Deciding which of the changes that a scan found were made by the call.
+
+A scan can't see who wrote a file: the call, the user, or another session. The evidence is the command's
+text, how long it ran, and what other sessions say that they changed.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from otto.core.messages import Json
 from otto.files.named_writes import NamedWrites, WriteKind
 from otto.snapshots import limits
-from otto.snapshots.change_format import net_changes
-from otto.snapshots.other_sessions import OthersWork
+from otto.snapshots.change_format import marked_unsure, net_changes
+from otto.snapshots.other_sessions import OtherSessionsWork
+
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
 
 
-def attribute(
-    changes: Sequence[Json], named: NamedWrites, seconds: float, others: OthersWork
-) -> tuple[list[Json], list[Json]]:
-    """The changes without those of other Ottos, marked `unsure` where need be; and those to tell them of.
+def attribute_changes(
+    scanned: Sequence[FileChange], named: NamedWrites, call_seconds: float, others: OtherSessionsWork
+) -> tuple[list[FileChange], list[FileChange]]:
+    """Two lists: the changes to record for the call, and those of them to tell other sessions about.
 
+    Other sessions' changes are left out. A change that someone else may have made is marked `unsure`.
     Paths are absolute.
     """
-    created = {item["path"] for item in changes if not item["before"]}
-    theirs = {item["path"]: item for item in net_changes(others.changes)}
-    own, claimed = [], []
-    for found in changes:
-        path = found["path"]
-        if not (item := _without(found, theirs.get(path))):
+    was_created = {change["path"] for change in scanned if not change["before"]}.__contains__
+    by_others = {change["path"]: change for change in net_changes(others.changes)}
+    to_record = []
+    to_publish = []
+    for whole_change in scanned:
+        path = whole_change["path"]
+        change = _subtract(whole_change, by_others.get(path))
+        if not change:
             continue
-        kind: WriteKind = "create" if not item["before"] else "edit" if item["after"] else "remove"
-        is_named = named.covers(path, kind, created.__contains__)
-        is_theirs_too = path in others.touched or others.writing.covers(path, kind, created.__contains__)
-        if is_theirs_too and not is_named:
+        kind = _write_kind(change)
+        is_named = named.covers(path, kind, was_created)
+        is_contested = path in others.touched or others.writing.covers(path, kind, was_created)
+        if is_named:
+            is_likely = True
+            is_certain = not is_contested
+        elif is_contested:
             continue
-        likely = is_named or (seconds <= limits.CERTAIN_SECONDS and path not in theirs)
-        certain = likely and not is_theirs_too and (is_named or not others.unknown)
-        own.append(item if certain else {**item, "unsure": True})
-        if likely:
-            claimed.append(item)
-    return own, claimed
+        else:
+            is_likely = call_seconds <= limits.CERTAIN_SECONDS and path not in by_others
+            is_certain = is_likely and not others.may_write_anything
+        to_record.append(change if is_certain else marked_unsure(change))
+        if is_likely:
+            to_publish.append(change)
+    return to_record, to_publish
 
 
-def _without(item: Json, theirs: Json | None) -> Json | None:
-    """What is left of a change once another Otto's change to the same path is taken out."""
-    if not theirs:
-        return item
-    began_it, ended_it = theirs["before"] == item["before"], theirs["after"] == item["after"]
-    if began_it and ended_it:
+def _write_kind(change: FileChange) -> WriteKind:
+    if not change["before"]:
+        return "create"
+    return "edit" if change["after"] else "remove"
+
+
+def _subtract(change: FileChange, other: FileChange | None) -> FileChange | None:
+    """What is left of a change when another session's change to the same path is taken out."""
+    if not other:
+        return change
+    other_was_first = other["before"] == change["before"]
+    other_was_last = other["after"] == change["after"]
+    if other_was_first and other_was_last:
         return None
-    if began_it:
-        return {**item, "before": theirs["after"]}
-    return {**item, "after": theirs["before"]} if ended_it else {**item, "unsure": True}
+    if other_was_first:
+        return {**change, "before": other["after"]}
+    if other_was_last:
+        return {**change, "after": other["before"]}
+    return marked_unsure(change)

@@ -1,57 +1,95 @@
-"""What differs between two snapshots of a tree."""
+"""Finding what differs between two snapshots of a tracked folder."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from otto.snapshots.differences import Pairs, differ, is_replaced
-from otto.snapshots.rebuilt import shortened
-from otto.snapshots.scan.tree import Tree
+from otto.snapshots.file_versions import FileVersion, VersionPairs, has_left_path, versions_differ
+from otto.snapshots.rebuilt import summarize_rebuilt
+from otto.snapshots.scan.tree import FolderRecord, Tree
 
 
-class Comparison(NamedTuple):
-    """Each path is absolute. Nothing is known of what happened in an `unreadable` folder."""
+class TreeDifference(NamedTuple):
+    """What differs between two trees, with absolute paths."""
 
-    pairs: Pairs
+    pairs: VersionPairs
+    # The rebuilt paths that changed.
     rebuilt: list[str]
+    # The folders that couldn't be read in one of the scans, so nothing is known about their content.
     unreadable: list[str]
 
 
-def compare(old: Tree, new: Tree, base: str) -> Comparison:
-    """`base` is the top's path, with a slash at its end."""
-    places = [at for at, folder in new.items() if old.get(at) is not folder]
-    places += [at for at in old if at not in new]
-    closed = tuple({at for at in places for tree in (old, new) if at in tree and tree[at].listing is None})
-    readable = [at for at in places if not at.startswith(closed)]
-    pairs: Pairs = {}
-    for at in readable:
-        was, now = (tree[at].files() if at in tree else {} for tree in (old, new))
-        for name in was.keys() | now.keys():
-            if differ(was.get(name), now.get(name)) or is_replaced(was.get(name), now.get(name)):
-                pairs[base + at + name] = (was.get(name), now.get(name))
-    for at in filter(None, places):
-        if not (at.startswith(closed) and any(at != top and at.startswith(top) for top in closed)):
-            _add_folder(pairs, base + at[:-1], at, old, new)
-    rebuilt = [path for at in readable for path in _rebuilt_changes(base, at, old, new)]
-    return Comparison(pairs, rebuilt, [base + at for at in closed])
+def compare_trees(old: Tree, new: Tree, prefix: str) -> TreeDifference:
+    """Compare two trees of the tracked folder whose path, with a final slash, is `prefix`."""
+    # An unchanged folder has the very same record in both trees.
+    changed = [relative for relative, record in new.items() if old.get(relative) is not record]
+    changed += [relative for relative in old if relative not in new]
+    unreadable = tuple(
+        relative
+        for relative in changed
+        if _is_unreadable(old.get(relative)) or _is_unreadable(new.get(relative))
+    )
+    pairs: VersionPairs = {}
+    rebuilt: list[str] = []
+    for relative in changed:
+        if not relative.startswith(unreadable):
+            _add_files(pairs, prefix + relative, old.get(relative), new.get(relative))
+            rebuilt += _changed_rebuilt_paths(prefix + relative, old.get(relative), new.get(relative))
+    for relative in changed:
+        is_inside_unreadable = any(
+            relative != folder and relative.startswith(folder) for folder in unreadable
+        )
+        if relative and not is_inside_unreadable:
+            _add_folder(pairs, prefix + relative[:-1], old.get(relative), new.get(relative))
+    return TreeDifference(pairs, rebuilt, [prefix + relative for relative in unreadable])
 
 
-def _add_folder(pairs: Pairs, path: str, at: str, old: Tree, new: Tree) -> None:
-    was, now = ((tree[at].stamp, None) if at in tree else None for tree in (old, new))
+def _is_unreadable(record: FolderRecord | None) -> bool:
+    return record is not None and record.names_hash is None
+
+
+def _add_files(pairs: VersionPairs, folder: str, old: FolderRecord | None, new: FolderRecord | None) -> None:
+    """Add the files of one folder that changed, or that left their path. `folder` ends in a slash."""
+    old_files = old.stamps_and_digests() if old else {}
+    new_files = new.stamps_and_digests() if new else {}
+    for name in old_files.keys() | new_files.keys():
+        old_file = old_files.get(name)
+        new_file = new_files.get(name)
+        if old_file == new_file:
+            continue
+        before = FileVersion(*old_file) if old_file else None
+        after = FileVersion(*new_file) if new_file else None
+        if versions_differ(before, after) or has_left_path(before, after):
+            pairs[folder + name] = (before, after)
+
+
+def _add_folder(pairs: VersionPairs, path: str, old: FolderRecord | None, new: FolderRecord | None) -> None:
+    """Add the folder itself, if it was created, deleted or given another mode."""
+    before = FileVersion(old.stamp, None) if old else None
+    after = FileVersion(new.stamp, None) if new else None
     if path in pairs:
-        pairs[path] = (was or pairs[path][0], now or pairs[path][1])
-    elif differ(was, now) and ((was and now) or not (old if was else new)[at].rebuilt):
-        pairs[path] = (was, now)
+        # A file became a folder, or a folder became a file.
+        file_before, file_after = pairs[path]
+        pairs[path] = (before or file_before, after or file_after)
+    elif old and new:
+        if versions_differ(before, after):
+            pairs[path] = (before, after)
+    elif not any(record and record.is_rebuilt for record in (old, new)):
+        pairs[path] = (before, after)
 
 
-def _rebuilt_changes(base: str, at: str, old: Tree, new: Tree) -> Iterator[str]:
-    folders = [tree[at] for tree in (old, new) if at in tree]
-    was, now = (tree[at].skipped if at in tree else {} for tree in (old, new))
-    changed: dict[str, list[str]] = {}
-    for name in was.keys() | now.keys():
-        before, after = was.get(name, {}), now.get(name, {})
-        if before != after:
-            root = base + (at[:-1] if any(folder.rebuilt for folder in folders) else at + name)
-            paths = (path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
-            changed.setdefault(root, []).extend(base + at + path for path in paths)
-    for root, paths_changed in changed.items():
-        yield from shortened(root, paths_changed)
+def _changed_rebuilt_paths(folder: str, old: FolderRecord | None, new: FolderRecord | None) -> Iterator[str]:
+    """What to report of the changes to one folder's rebuilt entries. `folder` ends in a slash."""
+    is_all_rebuilt = any(record and record.is_rebuilt for record in (old, new))
+    old_entries = old.rebuilt_entries if old else {}
+    new_entries = new.rebuilt_entries if new else {}
+    paths_by_root: dict[str, list[str]] = {}
+    for name in old_entries.keys() | new_entries.keys():
+        old_times = old_entries.get(name, {})
+        new_times = new_entries.get(name, {})
+        if old_times != new_times:
+            root = folder[:-1] if is_all_rebuilt else folder + name
+            sampled = old_times.keys() | new_times.keys()
+            changed = (folder + path for path in sampled if old_times.get(path) != new_times.get(path))
+            paths_by_root.setdefault(root, []).extend(changed)
+    for root, paths in paths_by_root.items():
+        yield from summarize_rebuilt(root, paths)

@@ -1,221 +1,231 @@
-"""Snapshots of one tree: a walk, then the content of whatever the walk can't vouch for."""
+"""Taking snapshots of one tracked folder: list it, then read and save each file whose stamp is new."""
 
 import math
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from otto.files.no_follow import read_content
+from otto.files.stamps import MODE, SIZE, TICK_NS, Stamp, is_fresh, with_size
 from otto.snapshots import limits
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore, digest_of
-from otto.snapshots.blob_writer import BatchWriter, read_content
-from otto.snapshots.scan import tree
-from otto.snapshots.scan.listing import TooLarge, TreeListing
-from otto.snapshots.scan.tree import MODE, SIZE, TICK_NS, Folder, Stamp, Tree, is_fresh
+from otto.snapshots.blob_writer import BlobBatchWriter
+from otto.snapshots.obstacles import why_not_scannable
+from otto.snapshots.scan.listing import FolderTooLarge, TreeListing
+from otto.snapshots.scan.tree import FolderRecord, Tree, apply_patch, dump_tree, load_tree, make_patch
 from otto.snapshots.scope import TrackedScope
+from otto.snapshots.threads import ScanControl
 
-HOME_OR_DISK = "it is a home folder or a whole disk"
-
-_INDEX_VERSION = 2
-
-
-def is_home_or_disk(top: Path) -> bool:
-    return top == top.parent or str(top) == os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+# This is part of a saved snapshot's name. Raise it when `FolderRecord` changes.
+_FORMAT_VERSION = 2
 
 
-class ScanCancelled(Exception):
-    """Nobody is waiting for the result."""
+class FolderSnapshot(NamedTuple):
+    """A snapshot of one tracked folder."""
 
-
-class ScanControl:
-    """How the event loop tells a scan on another thread to hurry or to stop."""
-
-    def __init__(self) -> None:
-        self.hurry_at = math.inf
-        self.abandoned = False
-
-    def check(self) -> None:
-        if self.abandoned:
-            raise ScanCancelled
-
-
-class Snapshot(NamedTuple):
     tree: Tree
-    began: int = 0
-    # The shelf had all of the tree's content at this epoch.
+    # An epoch of the blob store at which it had every blob in the tree, or None if that isn't known.
     epoch: str | None = None
-    trouble: str = ""
+    # Why the blob store couldn't be written, or "".
+    store_error: str = ""
 
-    def unkept(self) -> Iterator[tuple[str, Stamp]]:
-        """The files whose content the store doesn't have, by their paths from the top."""
-        for at, folder in self.tree.items():
-            if None in folder.digests:
-                for name, stamp, digest in zip(folder.names, folder.stamps, folder.digests, strict=True):
+    def unsaved_files(self) -> Iterator[tuple[str, Stamp]]:
+        """The relative path and the stamp of each file whose content wasn't saved."""
+        for relative, record in self.tree.items():
+            if None in record.digests:
+                for name, stamp, digest in zip(record.names, record.stamps, record.digests, strict=True):
                     if digest is None:
-                        yield at + name, stamp
+                        yield relative + name, stamp
 
 
-class _Unread(NamedTuple):
+class _FileToRead(NamedTuple):
+    """A file that needs a digest. `position` is its index in the lists of its folder's `record`."""
+
     path: str
-    folder: Folder
-    at: int
+    record: FolderRecord
+    position: int
     old_stamp: Stamp | None
     old_digest: str | None
 
 
-class Scanner:
-    """For one thread at a time."""
+class FolderScanner:
+    """Takes snapshots of one tracked folder, each starting from the last. Use it on one thread at a time."""
 
-    def __init__(self, blob_store: BlobStore, top: Path, bounds: TrackedScope) -> None:
-        self.top = top
-        self._blob_store, self._bounds = blob_store, bounds
-        self._name = digest_of(ascii((str(top), bounds.key, _INDEX_VERSION)).encode())
-        self._latest: Snapshot | None = None
-        self._saved: Tree | None = None
-        self._refusal, self._retry_at = "", 0.0
-        # Copying a home folder would also copy its keys.
-        if is_home_or_disk(top):
-            self._refusal, self._retry_at = HOME_OR_DISK, math.inf
+    def __init__(self, blob_store: BlobStore, folder: Path, scope: TrackedScope) -> None:
+        self.folder = folder
+        self._blob_store = blob_store
+        self._scope = scope
+        self._snapshot_name = digest_of(ascii((str(folder), scope.key, _FORMAT_VERSION)).encode())
+        self._latest: FolderSnapshot | None = None
+        self._saved_tree: Tree | None = None
+        # Why the folder isn't being scanned, and the `time.monotonic` value at which to try again.
+        self._refusal = why_not_scannable(folder, count=False)
+        self._retry_at = math.inf if self._refusal else 0.0
 
-    def take(self, pace: ScanControl, since: Snapshot | None = None) -> Snapshot:
-        """A snapshot that can be compared with `since`. Raises `TooLarge`."""
+    def scan(self, control: ScanControl, compare_with: FolderSnapshot | None = None) -> FolderSnapshot:
+        """Take a snapshot. Pass `compare_with` if the two will be compared. Raises `FolderTooLarge`."""
         if time.monotonic() < self._retry_at:
-            raise TooLarge(self._refusal)
-        old = since or self._latest or self._stored()
-        epoch, trouble, gone = old.epoch, "", set[str]()
+            raise FolderTooLarge(self._refusal)
+        old = compare_with or self._latest or FolderSnapshot(self._load_saved_tree())
+        writer = BlobBatchWriter(self._blob_store)
+        epoch = None
+        missing_blobs: set[str] = set()
         try:
-            if (epoch := self._blob_store.epoch()) != old.epoch:
-                gone = self._blob_store.mark_needed(
-                    filter(None, (d for f in old.tree.values() for d in f.digests))
-                )
+            epoch = self._blob_store.epoch()
+            if epoch != old.epoch:
+                digests = (digest for record in old.tree.values() for digest in record.digests)
+                missing_blobs = self._blob_store.mark_needed(filter(None, digests))
         except BlobStoreError as error:
-            epoch, trouble = None, str(error)
-        # There may be room by now for what an earlier Otto couldn't keep.
-        again: set[str | None] = {*gone} if self._latest else {*gone, None}
-        known = _doubting(old.tree, again) if again else old.tree
-        walk = TreeListing(self.top, self._bounds, known, since is not None, pace.check)
+            writer.error = str(error)
+        stale_digests: set[str | None] = {*missing_blobs}
+        if not self._latest:
+            # There may now be room for the files that an earlier Otto couldn't save.
+            stale_digests.add(None)
+        old_tree = _marked_for_rereading(old.tree, stale_digests) if stale_digests else old.tree
+        listing = TreeListing(
+            self.folder, self._scope, old_tree, control, for_comparison=compare_with is not None
+        )
         try:
-            walk.run()
-        except TooLarge as error:
-            self._refusal, self._retry_at = str(error), time.monotonic() + limits.RETRY_SECONDS
+            listing.run()
+        except FolderTooLarge as error:
+            self._refusal = str(error)
+            self._retry_at = time.monotonic() + limits.RETRY_SECONDS
             raise
-        writer = BatchWriter(self._blob_store)
-        writer.trouble = trouble
-        complete = self._read(walk, _unread(walk, known), gone, writer, pace)
-        sound = complete and not writer.trouble
-        self._latest = Snapshot(walk.tree, walk.began, epoch if sound else None, writer.trouble)
+        files = _reuse_digests(listing, old_tree)
+        is_complete = self._read_files(listing, files, missing_blobs, writer, control)
+        has_all_blobs = is_complete and not writer.error
+        self._latest = FolderSnapshot(listing.tree, epoch if has_all_blobs else None, writer.error)
         return self._latest
 
-    def save(self) -> None:
-        """Store the latest snapshot, so that the next process reads only what has changed."""
-        if self._latest and self._latest.tree != self._saved:
+    def save_snapshot(self) -> None:
+        """Save the latest snapshot in the blob store, so that the next process reads only what changed."""
+        if self._latest and self._latest.tree != self._saved_tree:
             with suppress(BlobStoreError):
-                self._blob_store.save_index(self._name, self._bounds.root, tree.dump(self._latest.tree))
-                self._saved = self._latest.tree
+                self._blob_store.save_snapshot(
+                    self._snapshot_name, self._scope.root, dump_tree(self._latest.tree)
+                )
+                self._saved_tree = self._latest.tree
         self.save_patch()
 
     def save_patch(self) -> None:
-        """A cheap way to keep what is saved up to date."""
-        if self._latest and self._saved:
+        """Save only how the latest snapshot differs from the saved one, which is much quicker."""
+        if self._latest and self._saved_tree:
             with suppress(BlobStoreError):
-                self._blob_store.save_patch(self._name, tree.patch(self._saved, self._latest.tree))
+                self._blob_store.save_patch(
+                    self._snapshot_name, make_patch(self._saved_tree, self._latest.tree)
+                )
 
-    def saved(self) -> Snapshot:
-        """The snapshot that was last saved, by any process. Its tree is empty if there is none."""
+    def saved_snapshot(self) -> FolderSnapshot:
+        """The snapshot that any process last saved, with its patch. Its tree is empty if there is none."""
         with suppress(BlobStoreError):
-            if base := self._stored().tree:
-                return Snapshot(tree.patched(base, self._blob_store.patch(self._name)), time.time_ns())
-        return Snapshot({})
+            if tree := self._load_saved_tree():
+                return FolderSnapshot(apply_patch(tree, self._blob_store.read_patch(self._snapshot_name)))
+        return FolderSnapshot({})
 
-    def _stored(self) -> Snapshot:
+    def _load_saved_tree(self) -> Tree:
         with suppress(BlobStoreError):
-            self._saved = tree.load(self._blob_store.index(self._name) or b"")
-        return Snapshot(self._saved or {})
+            self._saved_tree = load_tree(self._blob_store.read_snapshot(self._snapshot_name) or b"")
+        return self._saved_tree or {}
 
-    def _read(
-        self, walk: TreeListing, files: list[_Unread], gone: set[str], writer: BatchWriter, pace: ScanControl
+    def _read_files(
+        self,
+        listing: TreeListing,
+        files: list[_FileToRead],
+        missing_blobs: set[str],
+        writer: BlobBatchWriter,
+        control: ScanControl,
     ) -> bool:
-        """Fill in digests. False if it was cut short, which leaves the rest in doubt for the next scan."""
-        room = self._room(walk.tree) if files else 0
-        complete, outwait = True, False
-        # However long the walk took, a few edits are worth keeping.
-        least = time.monotonic() + limits.MIN_READ_SECONDS
+        """Save the files and fill in their digests. Returns False if some were left for the next scan."""
+        bytes_left = self._bytes_available(listing.tree) if files else 0
+        is_complete = True
+        has_fresh_unread_file = False
+        earliest_stop = time.monotonic() + limits.MIN_READ_SECONDS
         try:
-            for path, folder, at, old_stamp, old_digest in sorted(files, key=_priority):
-                stamp, name = folder.stamps[at], folder.names[at]
-                fresh = is_fresh(stamp, walk.began)
-                held = None if old_digest in gone else old_digest
+            for path, record, position, old_stamp, old_digest in sorted(files, key=_reading_order):
+                stamp = record.stamps[position]
+                name = record.names[position]
+                stored_digest = None if old_digest in missing_blobs else old_digest
                 if stamp == old_stamp:
-                    folder.digests[at] = old_digest
-                if pace.abandoned or time.monotonic() > max(pace.hurry_at, least):
-                    complete = False
-                    folder.doubts.add(name)
-                elif stamp[SIZE] > limits.MAX_ROW_BYTES or (stamp[SIZE] > room and not held):
-                    folder.digests[at] = self._keep_large(path, stamp, room)
-                    outwait |= fresh
-                elif not (writer.trouble and stamp == old_stamp and old_digest in gone):
-                    data = read_content(path, stamp[MODE], limits.MAX_ROW_BYTES)
-                    folder.digests[at] = None if data is None else writer.keep(data, held)
-                    if data is not None and len(data) != stamp[SIZE]:
-                        folder.stamps[at], fresh = (stamp[MODE], len(data), *stamp[2:]), True
-                    if fresh or data is None:
-                        folder.doubts.add(name)
-                if folder.digests[at]:
-                    room -= stamp[SIZE]
+                    record.digests[position] = old_digest
+                if control.cancelled or time.monotonic() > max(control.stop_reading_at, earliest_stop):
+                    is_complete = False
+                    record.must_reread.add(name)
+                elif stamp[SIZE] > limits.MAX_ROW_BYTES or (stamp[SIZE] > bytes_left and not stored_digest):
+                    record.digests[position] = self._save_large_file(path, stamp, bytes_left)
+                    has_fresh_unread_file |= is_fresh(stamp, listing.began)
+                elif writer.error and stamp == old_stamp and old_digest in missing_blobs:
+                    # The file would be read only to save it again, and the store can't be written.
+                    pass
+                elif (data := read_content(path, stamp[MODE], limits.MAX_ROW_BYTES)) is None:
+                    record.digests[position] = None
+                    record.must_reread.add(name)
+                else:
+                    record.digests[position] = writer.add(data, stored_digest)
+                    if len(data) != stamp[SIZE]:
+                        record.stamps[position] = with_size(stamp, len(data))
+                    if len(data) != stamp[SIZE] or is_fresh(stamp, listing.began):
+                        record.must_reread.add(name)
+                if record.digests[position]:
+                    bytes_left -= stamp[SIZE]
         finally:
             writer.flush()
-        if outwait:
-            # Only its stamp can show the next write to a file that isn't read, so the clock must move on.
-            time.sleep(min(TICK_NS, max(0, walk.began + TICK_NS - time.time_ns())) / 1e9)
-        return complete
+        if has_fresh_unread_file:
+            # Only its stamp can show the next write to such a file, so wait until the file clock has ticked.
+            time.sleep(min(TICK_NS, max(0, listing.began + TICK_NS - time.time_ns())) / 1e9)
+        return is_complete
 
-    def _room(self, walked: Tree) -> int:
-        """A whole snapshot takes at most half the store's cap, and leaves the disk well short of full."""
-        held = sum(
+    def _bytes_available(self, tree: Tree) -> int:
+        """How much more may be saved. A snapshot takes at most half the cap, and never fills the disk."""
+        saved_bytes = sum(
             stamp[SIZE]
-            for folder in walked.values()
-            for stamp, digest in zip(folder.stamps, folder.digests, strict=True)
+            for record in tree.values()
+            for stamp, digest in zip(record.stamps, record.digests, strict=True)
             if digest
         )
-        free = self._blob_store.free_bytes() - limits.SNAPSHOT_RESERVE_BYTES
-        return min(self._blob_store.cap_bytes // 2 - held, free)
+        free_bytes = self._blob_store.free_bytes() - limits.SNAPSHOT_RESERVE_BYTES
+        return min(self._blob_store.cap_bytes // 2 - saved_bytes, free_bytes)
 
-    def _keep_large(self, path: str, stamp: Stamp, room: int) -> str | None:
-        """A clone needs no room. Git's packs are never written to, so a hard link for the call will do."""
+    def _save_large_file(self, path: str, stamp: Stamp, max_copy_bytes: int) -> str | None:
+        """Clone or copy a file that is too large for a row, and return its digest if it was saved."""
+        # Git never writes to its packs, so a temporary hard link during each call is enough for them.
         if stamp[SIZE] > limits.MAX_ROW_BYTES and "/.git/" not in path:
             with suppress(OSError, BlobStoreError):
-                return self._blob_store.keep_file(path, room, leaving=False)
+                return self._blob_store.save_file(path, max_copy_bytes, may_link=False)
         return None
 
 
-def _priority(file: _Unread) -> tuple[bool, int]:
-    """The work comes before its repository, and small files before large ones."""
-    return "/.git/" in file.path, file.folder.stamps[file.at][SIZE]
+def _reading_order(file: _FileToRead) -> tuple[bool, int]:
+    """The user's files come before those in `.git`, and small files before large ones."""
+    return "/.git/" in file.path, file.record.stamps[file.position][SIZE]
 
 
-def _doubting(old: Tree, digests: set[str | None]) -> Tree:
-    """The tree, marked so that the files with these digests are read again."""
-    marked = dict(old)
-    for at, folder in old.items():
-        if not digests.isdisjoint(folder.digests):
-            lost = {name for name, held in zip(folder.names, folder.digests, strict=True) if held in digests}
-            marked[at] = folder._replace(doubts=folder.doubts | lost)
+def _marked_for_rereading(tree: Tree, digests: set[str | None]) -> Tree:
+    """A copy of the tree in which the files that have one of these digests must be read again."""
+    marked = dict(tree)
+    for relative, record in tree.items():
+        if not digests.isdisjoint(record.digests):
+            names = {
+                name for name, digest in zip(record.names, record.digests, strict=True) if digest in digests
+            }
+            marked[relative] = record._replace(must_reread=record.must_reread | names)
     return marked
 
 
-def _unread(walk: TreeListing, old: Tree) -> list[_Unread]:
-    """Carry over the digests that stamps vouch for, and list the other files."""
-    files = []
-    for place in walk.changed:
-        folder, before = walk.tree[place], old.get(place)
-        known = before.files() if before else {}
-        for at, name in enumerate(folder.names):
-            stamp, digest = known.get(name, (None, None))
-            if before and stamp == folder.stamps[at] and name not in before.doubts:
-                folder.digests[at] = digest
+def _reuse_digests(listing: TreeListing, old_tree: Tree) -> list[_FileToRead]:
+    """Copy the old digest of each file whose stamp is the same. Returns the files that must be read."""
+    to_read = []
+    for relative in listing.changed_folders:
+        record = listing.tree[relative]
+        old_record = old_tree.get(relative)
+        old_files = old_record.stamps_and_digests() if old_record else {}
+        for position, name in enumerate(record.names):
+            old_stamp, old_digest = old_files.get(name, (None, None))
+            if old_record and old_stamp == record.stamps[position] and name not in old_record.must_reread:
+                record.digests[position] = old_digest
             else:
-                files.append(_Unread(walk.base + place + name, folder, at, stamp, digest))
-    return files
+                path = listing.prefix + relative + name
+                to_read.append(_FileToRead(path, record, position, old_stamp, old_digest))
+    return to_read

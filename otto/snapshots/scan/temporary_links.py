@@ -1,6 +1,6 @@
-"""Hard links that hold, for the length of a call, the files that there is no room to copy.
+"""Protecting files that there is no room to copy, with hard links that last for one call.
 
-Such a link saves a file that the call moves or deletes, though not one that it writes to.
+Such a link preserves a file that the call moves or deletes. It doesn't preserve one that the call writes to.
 """
 
 import os
@@ -8,13 +8,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from otto.files.stamps import MODIFIED, SIZE, Stamp
 from otto.snapshots.blob_database import BlobStoreError
 from otto.snapshots.blob_store import BlobStore
-from otto.snapshots.scan.tree import MODIFIED, SIZE, Stamp
 
 
-class Loans:
-    def __init__(self, blob_store: BlobStore, paths: Iterable[str]) -> None:
+class TemporaryLinks:
+    """Hard links in the blob store's folder to the given files. A file that can't be linked is skipped."""
+
+    def __init__(self, blob_store: BlobStore, paths: Iterable[str] = ()) -> None:
         self._blob_store = blob_store
         self._links: dict[str, Path] = {}
         for path in paths:
@@ -24,15 +26,17 @@ class Loans:
                 os.link(path, link)
                 self._links[path] = link
 
-    def keep(self, path: str, stamp: Stamp) -> str | None:
-        """Keep for good the file that was at a path, if it is still as `stamp` says. Returns its digest."""
+    def save(self, path: str, stamp: Stamp) -> str | None:
+        """Save the file that was at `path` as a blob, if it still matches `stamp`. Returns its digest."""
         with suppress(KeyError, OSError, BlobStoreError):
             status = self._links[path].lstat()
             if (status.st_size, status.st_mtime_ns) == (stamp[SIZE], stamp[MODIFIED]):
-                return self._blob_store.keep_file(str(self._links[path]), 0, leaving=True)
+                return self._blob_store.save_file(str(self._links[path]), 0, may_link=True)
         return None
 
     def release(self) -> None:
+        """Delete the links."""
         while self._links:
+            _, link = self._links.popitem()
             with suppress(OSError):
-                self._links.popitem()[1].unlink()
+                link.unlink()

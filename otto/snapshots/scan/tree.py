@@ -1,88 +1,85 @@
-"""A snapshot of one folder tree, and its stored form."""
+"""The result of scanning one tracked folder, and the form in which it is saved."""
 
 import json
-import os
-import sys
-from collections.abc import Callable
-from operator import attrgetter
 from typing import NamedTuple
 
-Stamp = tuple[int, int, int, int, int]
-MODE, SIZE, MODIFIED, CHANGED, INODE = range(5)
-# What is at a path: its stamp, and the digest of its content if that is known.
-File = tuple[Stamp, str | None]
-
-# No program can put the change time back, as it can the modification time.
-stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
-    "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino"
-)
-
-# A file's clock advances in steps of up to 16 ms, or of two seconds where it has no fractions.
-TICK_NS = 20_000_000
-_COARSE_TICK_NS = 3_000_000_000
+from otto.files.stamps import Stamp
 
 
-def is_fresh(stamp: Stamp, now: int) -> bool:
-    """Whether another write, at `now` or later, could leave the stamp as it is."""
-    # On Windows the other time is the file's creation.
-    changed = stamp[MODIFIED if sys.platform == "win32" else CHANGED]
-    tick = TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS
-    return changed > now - tick
+class FolderRecord(NamedTuple):
+    """One folder in a `Tree`.
 
-
-class Folder(NamedTuple):
-    """Snapshots share the folders that didn't change, so none is altered once its scan has ended."""
+    Trees share the records of folders that didn't change, so a record must not be altered after its scan.
+    The fields are saved in this order.
+    """
 
     stamp: Stamp
-    # Whether tools rebuild all that it holds.
-    rebuilt: bool
-    # False if its entries must be sorted again, whatever its stamp says.
-    settled: bool
-    # A hash of the names listed. None if the folder can't be read.
-    listing: str | None
-    folders: list[str]
-    # What tools rebuild, with the times of its first entries.
-    skipped: dict[str, dict[str, int]]
-    # The files and links, in three lists that run in step.
+    # Whether everything in the folder is rebuilt.
+    is_rebuilt: bool
+    # Whether a later scan may reuse this record if the stamps are the same.
+    is_reusable: bool
+    # A hash of the names of all its entries. None if the folder can't be read.
+    names_hash: str | None
+    subfolders: list[str]
+    # For each rebuilt entry, the modification times of the entry and of the first paths inside it.
+    rebuilt_entries: dict[str, dict[str, int]]
+    # The files and links, as three lists of the same length. A digest is None if the content wasn't saved.
     names: list[str]
     stamps: list[Stamp]
     digests: list[str | None]
-    # The names whose stamps don't vouch for their digests.
-    doubts: set[str]
+    # The files that the next scan must read, even if their stamps are the same.
+    must_reread: set[str]
 
-    def files(self) -> dict[str, File]:
+    def stamps_and_digests(self) -> dict[str, tuple[Stamp, str | None]]:
+        """The stamp and the digest of each file, by name."""
         return dict(zip(self.names, zip(self.stamps, self.digests, strict=True), strict=True))
 
 
-# Folders by their path from the top: "" for the top itself, and the rest end in a slash.
-Tree = dict[str, Folder]
+# Folders by their path relative to the tracked folder: "" for that folder itself, and "a/b/" for one in it.
+Tree = dict[str, FolderRecord]
 
 
-def dump(tree: Tree) -> bytes:
-    # A line at a time, as one long call would keep every other thread waiting.
-    rows = ([at, *folder[:-1], sorted(folder.doubts)] for at, folder in tree.items())
+def empty_record(stamp: Stamp, names_hash: str | None, *, is_rebuilt: bool = False) -> FolderRecord:
+    """A record whose lists are yet to be filled. With no `names_hash`, it is of an unreadable folder."""
+    return FolderRecord(
+        stamp=stamp,
+        is_rebuilt=is_rebuilt,
+        is_reusable=names_hash is not None,
+        names_hash=names_hash,
+        subfolders=[],
+        rebuilt_entries={},
+        names=[],
+        stamps=[],
+        digests=[],
+        must_reread=set(),
+    )
+
+
+def dump_tree(tree: Tree) -> bytes:
+    """The tree as JSON, with a line for each folder."""
+    # Each line is encoded alone, because one long call to `json.dumps` would block every other thread.
+    rows = ([path, *record[:-1], sorted(record.must_reread)] for path, record in tree.items())
     return b"\n".join(json.dumps(row, separators=(",", ":")).encode() for row in rows)
 
 
-def patch(old: Tree, new: Tree) -> str:
-    changed = {at: folder for at, folder in new.items() if old.get(at) != folder}
-    return f"{json.dumps([at for at in old if at not in new])}\n{dump(changed).decode()}"
-
-
-def patched(old: Tree, text: str) -> Tree:
-    first, _, changed = text.partition("\n")
-    gone = set(json.loads(first or "[]"))
-    return {at: folder for at, folder in old.items() if at not in gone} | load(changed.encode())
-
-
-def load(data: bytes) -> Tree:
+def load_tree(data: bytes) -> Tree:
     tree: Tree = {}
     for line in data.splitlines():
-        at, stamp, rebuilt, settled, listing, folders, skipped, names, stamps, digests, doubts = json.loads(
-            line
-        )
-        stamps = list(map(tuple, stamps))
-        tree[at] = Folder(
-            tuple(stamp), rebuilt, settled, listing, folders, skipped, names, stamps, digests, set(doubts)
+        path, stamp, *unconverted, stamps, digests, must_reread = json.loads(line)
+        tree[path] = FolderRecord._make(
+            [tuple(stamp), *unconverted, list(map(tuple, stamps)), digests, set(must_reread)]
         )
     return tree
+
+
+def make_patch(old: Tree, new: Tree) -> str:
+    """The difference between two trees: a line with the removed folders, then the changed ones."""
+    removed = [path for path in old if path not in new]
+    changed = {path: record for path, record in new.items() if old.get(path) != record}
+    return f"{json.dumps(removed)}\n{dump_tree(changed).decode()}"
+
+
+def apply_patch(old: Tree, patch: str) -> Tree:
+    first_line, _, changed = patch.partition("\n")
+    removed = set(json.loads(first_line or "[]"))
+    return {path: record for path, record in old.items() if path not in removed} | load_tree(changed.encode())
