@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from otto.commands.command import Command
 from otto.commands.frontend import Frontend, ListOutput, View
 from otto.core.text import one_line
-from otto.extensions.skills import Skills
+from otto.extensions.skills import LoadedSkills
 from otto.runtime.session import AgentSession
 
 
@@ -13,7 +13,7 @@ from otto.runtime.session import AgentSession
 class SkillsView(View[None]):
     """The skills, and a warning for each one that is broken."""
 
-    skills: Skills
+    skills: LoadedSkills
 
     async def show_plain(self, session: AgentSession, ui: Frontend) -> None:
         rows = [f"{one_line(skill.name)}: {one_line(skill.description, 300)}" for skill in self.skills.found]
