@@ -1,10 +1,12 @@
-"""Asking before a change, with the exact command or diff."""
+"""The dialog that asks whether a tool call may run, and shows its exact command or diff."""
+
+from __future__ import annotations
 
 import math
 import re
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -14,13 +16,18 @@ from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
-from otto.core.events import Event
 from otto.core.gates import ApprovalDecision
 from otto.core.text import one_line, visible
 from otto.presentation.wording import approval_title
 from otto.tui.bar import KeyHints
 from otto.tui.composer import Composer
-from otto.tui.dialogs.base import EDIT_CRITERIA, Dialog
+from otto.tui.dialogs.base import (
+    EDIT_CRITERIA,
+    STILL_TYPING_HINTS,
+    STOP_TURN_HINT,
+    Dialog,
+    typed_message_line,
+)
 from otto.tui.text_field import TextField
 from otto.tui.transcript.items import StaticItem
 from otto.tui.transcript.line_cursor import START
@@ -28,18 +35,28 @@ from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import CodeBlock, diff_parts, split_text
 from otto.tui.transcript.view import TranscriptView
 
-# A key that comes sooner than this was pressed by someone who had not yet seen the question.
+if TYPE_CHECKING:
+    from otto.core.event_types import ApprovalRequestEvent
+
+# A key that comes sooner than this after the dialog opens was pressed before the user had read the question.
 IGNORE_KEYS_SECONDS = 0.3
-# A shortened scope ends in a digest that keeps it distinct.
-_DIGEST = re.compile(r"(?<=`)( \([0-9a-f]{16}\))?( outside the sandbox)?$")
-_HINTS = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "stop the turn"))
-_TYPING_HINTS = (("tab", "answer the question"), ("enter", "queue your message"), _HINTS[-1])
-# The frame, a gap, the reason for asking and the hints.
-_OTHER_LINES = 5
+
+# The end of a scope that the user needn't see: the digest that keeps a shortened scope distinct, and the
+# words about the sandbox, which the title has.
+_SCOPE_SUFFIX = re.compile(r"(?<=`)( \([0-9a-f]{16}\))?( outside the sandbox)?$")
+_CHOOSING_HINTS = (("↑↓", "choose"), ("enter", "confirm"), STOP_TURN_HINT)
+# The lines that aren't the preview or the choices: the frame, a gap, the reason for asking, and the hints.
+_FIXED_LINES = 5
+_SHORTCUTS = {"once": "y", "session": "a", "always": "w", "no": "n"}
 
 
 class ApprovalDialog(Dialog[ApprovalDecision]):
-    """Only Enter answers, and Esc stops the turn. Anyone who is typing a message goes on typing it."""
+    """Asks the user to approve a call. Only Enter or a click answers, and Esc stops the turn.
+
+    The dialog can open while the user is typing their next message. Their keys then still go to `composer`,
+    until they press Tab or an arrow. `make_room` is told the row where the dialog starts, so that the
+    transcript can end above it.
+    """
 
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -58,123 +75,87 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
     }
     """
 
-    def __init__(self, request: Event, composer: Composer, make_room: Callable[[int], None]) -> None:
+    def __init__(
+        self, request: ApprovalRequestEvent, composer: Composer, make_room: Callable[[int], None]
+    ) -> None:
         super().__init__()
-        self._make_room = make_room
         self._request = request
         self._composer = composer
-        self._typing = bool(composer.text)
-        self._letter = ""
-        self._more = False
+        self._make_room = make_room
+        self._is_typing = bool(composer.text)
+        # A shortcut key that has just highlighted a choice. It may turn out to start a word instead.
+        self._pending_shortcut = ""
+        self._preview_overflows = False
+        # Keys and clicks from before this time can't answer the question.
+        self._accepts_answers_at = math.inf
+
+        self._preview = TranscriptView(_preview_model(request), START, margin=0)
         self._why = Static(id="why", classes="muted")
-        text = visible(request["preview"])
-        story = TranscriptModel()
-        if request["language"] == "diff":
-            story.add(StaticItem(diff_parts(text, PurePath(request["target"]).name, 0)))
-        else:
-            story.add(StaticItem(CodeBlock(run, request["language"]) for run in split_text(text)))
-        self._preview = TranscriptView(story, START, margin=0)
-        self._hints = KeyHints(_HINTS)
-        scopes = one_line(", ".join(_DIGEST.sub("", scope) for scope in request["scopes"]), 300)
-        labels = {
-            "once": ("y", "Yes, once"),
-            "session": ("a", f"Yes, and for this session: {scopes}"),
-            "always": ("w", f"Yes, always in this workspace: {_rules(request['rules'])}"),
-            "no": ("n", "No, and say why"),
-        }
-        if not request["rules"]:
-            del labels["always"]
-        self._keys = {name: at for at, (key, _) in enumerate(labels.values()) for name in (key, str(at + 1))}
-        self._seen_at = math.inf
-        self._choices = OptionList(
-            *(
-                Option(Content.assemble((f" {key} ", "bold"), f" {label}"), id)
-                for id, (key, label) in labels.items()
-            )
-        )
-        # Keys come to the dialog first, so that it can tell an answer from typing.
+        self._choices = OptionList()
+        self._index_by_key: dict[str, int] = {}
+        for index, (choice, label) in enumerate(_choice_labels(request).items()):
+            letter = _SHORTCUTS[choice]
+            self._index_by_key[letter] = self._index_by_key[str(index + 1)] = index
+            self._choices.add_option(Option(Content.assemble((f" {letter} ", "bold"), f" {label}"), choice))
+        # Keys go to the dialog rather than the list, so that the dialog can tell an answer from typing.
         self._choices.can_focus = False
-        self._reason = TextField("Why not, or what to do instead (optional)")
+        self._refusal_reason = TextField("Why not, or what to do instead (optional)")
+        self._hints = KeyHints(_CHOOSING_HINTS)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(approval_title(self._request))
-            yield self._preview
-            yield from (self._why, self._choices, self._reason, self._hints)
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._fit)
-
-    def _fit(self) -> None:
-        others = _OTHER_LINES + self._choices.option_count
-        room = max(1, self.size.height - others - 3)
-        lines = self._preview.count_lines(room + 1)
-        self._preview.styles.height = min(lines, room)
-        self._preview.top = START
-        self._make_room(self.size.height - min(lines, room) - others)
-        self._more = lines > room
-        self._show_state()
+            yield from (self._preview, self._why, self._choices, self._refusal_reason, self._hints)
 
     def on_mount(self) -> None:
-        self._set_typing(self._typing)
+        self._set_typing(self._is_typing)
         self.watch(self._composer, "selection", self._show_state)
         if IGNORE_KEYS_SECONDS:
-            self.set_timer(IGNORE_KEYS_SECONDS, self._seen)
+            self.set_timer(IGNORE_KEYS_SECONDS, self._start_accepting_answers)
         else:
-            self._seen()
+            self._start_accepting_answers()
 
-    def _seen(self) -> None:
-        # The clock that keys are stamped with.
-        self._seen_at = events.Event().time
-        self._set_typing(self._typing)
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._fit_preview)
 
     def on_key(self, event: events.Key) -> None:
-        if self._reason.display:
+        if self._refusal_reason.display:
             return
         event.prevent_default().stop()
-        letter, self._letter = self._letter, ""
-        if event.time < self._seen_at:
-            if self._typing or event.is_printable:
-                self._set_typing(True)
-                self._composer.post_message(event.copy())
+        pending_shortcut, self._pending_shortcut = self._pending_shortcut, ""
+        if event.time < self._accepts_answers_at:
+            if self._is_typing or event.is_printable:
+                self._send_to_composer(event.copy())
         elif event.key in ("up", "down", "tab"):
-            if self._typing:
+            if self._is_typing:
                 self._set_typing(False)
             else:
-                self._choices.highlighted = (
-                    (self._choices.highlighted or 0) + (-1 if event.key == "up" else 1)
-                ) % self._choices.option_count
-        elif not self._typing and event.key == "enter":
+                self._move_highlight(-1 if event.key == "up" else 1)
+        elif not self._is_typing and event.key == "enter":
             self._choices.action_select()
-        elif not self._typing and not letter and event.key in self._keys:
-            self._letter, self._choices.highlighted = event.key, self._keys[event.key]
-        elif self._typing or event.is_printable:
-            # What looked like a choice was the first letter of a word.
-            self._composer.insert_text(letter)
-            self._set_typing(True)
-            self._composer.post_message(event.copy())
+        elif not self._is_typing and not pending_shortcut and event.key in self._index_by_key:
+            self._pending_shortcut = event.key
+            self._choices.highlighted = self._index_by_key[event.key]
+        elif self._is_typing or event.is_printable:
+            # If the last key looked like a shortcut, it was really the first letter of a word.
+            self._composer.insert_text(pending_shortcut)
+            self._send_to_composer(event.copy())
 
     def on_paste(self, event: events.Paste) -> None:
-        self._set_typing(True)
-        self._composer.post_message(events.Paste(event.text))
-
-    def _set_typing(self, typing: bool) -> None:
-        self._typing = typing
-        self._choices.highlighted = None if typing or self._seen_at == math.inf else 0
-        self._show_state()
-
-    def _show_state(self) -> None:
-        if self._reason.display:
-            return
-        typed = one_line(self._composer.text[-max(10, self.size.width - 22) :])
-        self._why.update(Content(f"Your message: {typed}▏" if self._typing else self._request["why"]))
-        more = (("pagedown", "see the rest"),) if self._more else ()
-        usual = _TYPING_HINTS if self._typing else _HINTS
-        self._hints.show((*more, *(usual[-1:] if self._seen_at == math.inf else usual)))
+        self._send_to_composer(events.Paste(event.text))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if event.time >= self._seen_at:
-            self._choose(event.option_id)
+        if event.time < self._accepts_answers_at:
+            return
+        match event.option_id:
+            case "no":
+                self._ask_for_reason()
+            case "always":
+                self.finish(ApprovalDecision("always"))
+            case "session":
+                self.finish(ApprovalDecision("session"))
+            case _:
+                self.finish(ApprovalDecision("once"))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.finish(ApprovalDecision("no", event.value.strip()))
@@ -182,19 +163,76 @@ class ApprovalDialog(Dialog[ApprovalDecision]):
     def action_page(self, direction: int) -> None:
         self._preview.scroll_pages(direction)
 
-    def _choose(self, choice: str | None) -> None:
-        if choice == "no":
-            self._choices.display, self._reason.display = False, True
-            self._hints.show((("enter", "say no"), _HINTS[-1]))
-            self.set_focus(self._reason)
+    def _fit_preview(self) -> None:
+        other_lines = _FIXED_LINES + self._choices.option_count
+        # Three lines of the chat stay visible above the dialog.
+        max_height = max(1, self.size.height - other_lines - 3)
+        line_count = self._preview.count_lines(max_height + 1)
+        height = min(line_count, max_height)
+        self._preview.styles.height = height
+        self._preview.top = START
+        self._make_room(self.size.height - height - other_lines)
+        self._preview_overflows = line_count > max_height
+        self._show_state()
+
+    def _start_accepting_answers(self) -> None:
+        # A new event reads the same clock that key events are stamped with.
+        self._accepts_answers_at = events.Event().time
+        self._set_typing(self._is_typing)
+
+    def _move_highlight(self, step: int) -> None:
+        self._choices.highlighted = ((self._choices.highlighted or 0) + step) % self._choices.option_count
+
+    def _send_to_composer(self, event: events.Key | events.Paste) -> None:
+        self._set_typing(True)
+        self._composer.post_message(event)
+
+    def _set_typing(self, is_typing: bool) -> None:
+        self._is_typing = is_typing
+        self._choices.highlighted = None if is_typing or self._accepts_answers_at == math.inf else 0
+        self._show_state()
+
+    def _show_state(self) -> None:
+        if self._refusal_reason.display:
+            return
+        if self._is_typing:
+            self._why.update(Content(typed_message_line(self._composer.text, self.size.width)))
         else:
-            self.finish(
-                ApprovalDecision(
-                    "always" if choice == "always" else "session" if choice == "session" else "once"
-                )
-            )
+            self._why.update(Content(self._request["why"]))
+        hints = [("pagedown", "see the rest")] if self._preview_overflows else []
+        if self._accepts_answers_at == math.inf:
+            hints.append(STOP_TURN_HINT)
+        else:
+            hints += STILL_TYPING_HINTS if self._is_typing else _CHOOSING_HINTS
+        self._hints.show(tuple(hints))
+
+    def _ask_for_reason(self) -> None:
+        self._choices.display = False
+        self._refusal_reason.display = True
+        self._hints.show((("enter", "say no"), STOP_TURN_HINT))
+        self.set_focus(self._refusal_reason)
 
 
-def _rules(rules: list[str]) -> str:
-    """Without the tool's name, which the title has."""
-    return one_line(", ".join(rule.partition("(")[2][:-1] or "every such call" for rule in rules), 300)
+def _preview_model(request: ApprovalRequestEvent) -> TranscriptModel:
+    text = visible(request["preview"])
+    model = TranscriptModel()
+    if request["language"] == "diff":
+        model.add(StaticItem(diff_parts(text, PurePath(request["target"]).name, indent=0)))
+    else:
+        model.add(StaticItem(CodeBlock(piece, request["language"]) for piece in split_text(text)))
+    return model
+
+
+def _choice_labels(request: ApprovalRequestEvent) -> dict[str, str]:
+    scopes = one_line(", ".join(_SCOPE_SUFFIX.sub("", scope) for scope in request["scopes"]), 300)
+    labels = {"once": "Yes, once", "session": f"Yes, and for this session: {scopes}"}
+    if request["rules"]:
+        patterns = one_line(", ".join(map(_rule_pattern, request["rules"])), 300)
+        labels["always"] = f"Yes, always in this workspace: {patterns}"
+    labels["no"] = "No, and say why"
+    return labels
+
+
+def _rule_pattern(rule: str) -> str:
+    """The PATTERN of a rule TOOL(PATTERN). The dialog's title already names the tool."""
+    return rule.partition("(")[2].removesuffix(")") or "every such call"

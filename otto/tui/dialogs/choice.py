@@ -1,4 +1,4 @@
-"""Picking one of a few things."""
+"""A dialog for picking one of a few options."""
 
 from collections.abc import Mapping
 
@@ -14,11 +14,15 @@ from otto.tui.dialogs.base import Dialog
 
 
 class ChoiceDialog(Dialog[str]):
+    """Closes with the key of the chosen option. `choices` has a label for each key."""
+
     DEFAULT_CSS = "ChoiceDialog OptionList { max-height: 55vh; margin: 1 0; }"
 
     def __init__(self, title: str, text: str, choices: Mapping[str, str], current: str = "") -> None:
         super().__init__()
-        self._title, self._text, self._choices = title, text, choices
+        self._title = title
+        self._text = text
+        self._choices = choices
         self._current = current
 
     def compose(self) -> ComposeResult:

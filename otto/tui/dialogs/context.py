@@ -1,4 +1,4 @@
-"""The chart of `/context`."""
+"""The `/context` dialog."""
 
 from typing import ClassVar
 
@@ -10,10 +10,11 @@ from textual.widgets import Static
 from otto.presentation.context import ContextReport, draw_context
 from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
-from otto.tui.styles import named_styles
 
 
 class ContextDialog(Dialog[None]):
+    """A chart of what fills the model's context window."""
+
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter", "close")]
 
@@ -22,8 +23,7 @@ class ContextDialog(Dialog[None]):
         self._report = report
 
     def compose(self) -> ComposeResult:
-        color = named_styles(self.app.theme_variables)["primary"].color
         with VerticalScroll(classes="frame") as frame:
             frame.border_title = "Context"
-            yield Static(draw_context(self._report, color.name if color else "default"))
+            yield Static(draw_context(self._report, self.chart_color))
             yield KeyHints((("escape", "close"),))

@@ -1,4 +1,4 @@
-"""Editing what done means, while the turn runs."""
+"""The `/criteria` dialog, for editing a turn's criteria while it runs."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
@@ -18,13 +18,15 @@ from otto.tui.dialogs.base import Dialog
 from otto.tui.keys import run_own_binding
 
 
-class _Editor(TextArea):
-    class Done(Message):
-        """A message and not a binding, so that it comes after every key typed before it."""
+class _CriteriaEditor(TextArea):
+    """A text area with one criterion on each line."""
+
+    class SaveRequested(Message):
+        """Ctrl+S was pressed. A binding could overtake the keys typed before it, but a message can't."""
 
     async def on_key(self, event: events.Key) -> None:
         if event.key == "ctrl+s":
-            self.post_message(self.Done())
+            self.post_message(self.SaveRequested())
         elif not await run_own_binding(self, event):
             return
         event.prevent_default().stop()
@@ -36,7 +38,10 @@ class _Editor(TextArea):
 
 
 class CriteriaDialog(Dialog[list[str]]):
-    """Closes with the edited criteria if the turn ended before they could be saved."""
+    """Edits the criteria and passes them to `save`. `checks` are shown, but can't be edited.
+
+    If the turn ends first, the dialog closes with the edited criteria, so that the user's typing isn't lost.
+    """
 
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save")]
@@ -52,7 +57,7 @@ class CriteriaDialog(Dialog[list[str]]):
             background: $surface;
             scrollbar-size-vertical: 1;
         }
-        & #news { color: $warning; display: none; }
+        & #notice { color: $warning; display: none; }
     }
     """
 
@@ -60,55 +65,58 @@ class CriteriaDialog(Dialog[list[str]]):
         self, criteria: Sequence[str], checks: Sequence[str], save: Callable[[list[str]], Awaitable[None]]
     ) -> None:
         super().__init__()
-        self._checks, self._save = checks, save
-        self._before = [one_line(text, 5000) for text in criteria]
-        self._ended = False
-        self._editor = _Editor("\n".join(self._before), show_line_numbers=True, highlight_cursor_line=False)
+        self._checks = checks
+        self._save = save
+        self._original = [one_line(text, 5000) for text in criteria]
+        self._turn_has_ended = False
+        self._editor = _CriteriaEditor(
+            "\n".join(self._original), show_line_numbers=True, highlight_cursor_line=False
+        )
         self._editor.cursor_blink = False
-        self._news = Static(id="news")
+        self._notice = Static(id="notice")
         self._hints = KeyHints((("ctrl+s", "save"), ("escape", "cancel"), ("enter", "new line")))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = "Done means"
-            yield Static("One criterion a line. The work is judged by these.", classes="muted")
+            yield Static("Write one criterion on each line. The work is judged by these.", classes="muted")
             yield self._editor
             if self._checks:
                 checks = one_line("; ".join(self._checks))
-                yield Static(Content(f"Always run as well: {checks}"), classes="muted")
-            yield from (self._news, self._hints)
+                yield Static(Content(f"These checks also run: {checks}"), classes="muted")
+            yield from (self._notice, self._hints)
 
     def on_mount(self) -> None:
         self._editor.move_cursor(self._editor.document.end)
 
     def show_request_waiting(self) -> None:
-        self._say("Otto has a question for you. It opens when you close this.")
+        self._show_notice("Otto has a question for you. It opens when you close this.")
 
     def show_turn_ended(self) -> None:
-        self._ended = True
-        self._say("The turn has ended. Closing this puts your changes in the composer.")
+        self._turn_has_ended = True
+        self._show_notice("The turn has ended. Closing this puts your changes in the message box.")
         self._hints.show((("escape", "close"),))
 
     def action_close(self) -> None:
-        criteria = self._criteria()
-        self.finish(criteria if self._ended and criteria != self._before else None)
+        criteria = self._edited_criteria()
+        self.finish(criteria if self._turn_has_ended and criteria != self._original else None)
 
-    @on(_Editor.Done)
+    @on(_CriteriaEditor.SaveRequested)
     async def action_save(self) -> None:
-        if self._ended or (self._before and self._criteria() == self._before):
+        if self._turn_has_ended or (self._original and self._edited_criteria() == self._original):
             self.action_close()
             return
         try:
-            await self._save(self._criteria())
+            await self._save(self._edited_criteria())
         except OttoError as error:
-            if not self._ended:
-                self._say(str(error))
+            if not self._turn_has_ended:
+                self._show_notice(str(error))
         else:
             self.finish(None)
 
-    def _criteria(self) -> list[str]:
+    def _edited_criteria(self) -> list[str]:
         return [line.strip() for line in self._editor.text.split("\n") if line.strip()]
 
-    def _say(self, text: str) -> None:
-        self._news.update(Content(f"! {printable(text)}"))
-        self._news.display = True
+    def _show_notice(self, text: str) -> None:
+        self._notice.update(Content(f"! {printable(text)}"))
+        self._notice.display = True

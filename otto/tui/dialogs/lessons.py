@@ -1,4 +1,4 @@
-"""The lesson bank: read, delete, export and import."""
+"""The `/lessons` dialog, for reading, deleting, exporting and importing lessons."""
 
 import asyncio
 import os
@@ -32,10 +32,12 @@ from otto.tui.dialogs.choice import ChoiceDialog
 from otto.tui.dialogs.text_input import TextInputDialog
 from otto.tui.labels import short_path
 
-_USUAL_FILE = "~/otto-lessons.json"
+_SUGGESTED_FILE = "~/otto-lessons.json"
 
 
 class LessonsDialog(Dialog[None]):
+    """The list of lessons, newest first."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "close"),
         Binding("d,delete,ctrl+d", "manage('delete')", priority=True),
@@ -63,13 +65,16 @@ class LessonsDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreClient) -> None:
+    def __init__(self, core: CoreClient) -> None:
         super().__init__()
-        self._link = link
-        self._bank = LessonStore(link.runtime.home.lessons, link.runtime.config.settings.lessons)
-        self._shown: list[Lesson] = []
-        self._frame, self._list, self._hints = Vertical(classes="frame"), OptionList(), KeyHints()
-        self._empty, self._notice = Static(id="empty"), Static(id="notice")
+        self._core = core
+        self._store = LessonStore(core.runtime.home.lessons, core.runtime.config.settings.lessons)
+        self._lessons: list[Lesson] = []
+        self._frame = Vertical(classes="frame")
+        self._list = OptionList()
+        self._empty = Static(id="empty")
+        self._notice = Static(id="notice")
+        self._hints = KeyHints()
 
     def compose(self) -> ComposeResult:
         with self._frame:
@@ -77,96 +82,107 @@ class LessonsDialog(Dialog[None]):
 
     async def on_mount(self) -> None:
         await self._load()
-        self._tell(access_note(self._bank), "$warning")
+        self._show_notice(access_note(self._store), "$warning")
 
     def action_manage(self, action: str) -> None:
-        jobs = {"delete": self._delete, "export": self._export, "import": self._import}
-        busy = any(worker.node is self and not worker.is_finished for worker in self.workers)
-        if not busy and (self._shown or action == "import"):
-            self._manage(jobs[action])
+        actions = {"delete": self._delete, "export": self._export, "import": self._import}
+        is_busy = any(worker.node is self and not worker.is_finished for worker in self.workers)
+        if not is_busy and (self._lessons or action == "import"):
+            self._run_action(actions[action])
 
-    def _read(self) -> list[Lesson]:
-        """The setting is read again too, as it is before each turn."""
-        runtime = self._link.runtime
-        self._bank = LessonStore(runtime.home.lessons, load_settings(runtime.home, runtime.environ).lessons)
-        return self._bank.lessons()[::-1]
+    def _read_lessons(self) -> list[Lesson]:
+        """Read the lessons, newest first. The `lessons` setting is read again too, as a turn would."""
+        runtime = self._core.runtime
+        self._store = LessonStore(runtime.home.lessons, load_settings(runtime.home, runtime.environ).lessons)
+        return self._store.lessons()[::-1]
 
     async def _load(self) -> None:
+        is_readable = True
+        title, advice = ("No lessons yet", "bold $primary"), NO_LESSONS_HINT
         try:
-            self._shown = await asyncio.to_thread(self._read)
-            title, advice, usable = ("No lessons yet", "bold $primary"), NO_LESSONS_HINT, True
+            self._lessons = await asyncio.to_thread(self._read_lessons)
         except OttoError as error:
-            self._shown = []
-            title, advice, usable = ("Lessons can't be read", "bold $error"), printable(str(error)), False
+            self._lessons = []
+            is_readable = False
+            title, advice = ("Lessons can't be read", "bold $error"), printable(str(error))
+        has_lessons = bool(self._lessons)
         self._empty.update(Content.assemble(title, "\n\n", (advice, "$foreground 68%")))
-        self._frame.border_title = f"Lessons · {len(self._shown)}" if self._shown else "Lessons"
-        self._list.display, self._empty.display = bool(self._shown), not self._shown
-        place = self._list.highlighted or 0
-        self._list.set_options(item for lesson in self._shown for item in (_drawn(lesson), None))
-        if self._shown:
-            self._list.highlighted = min(place, len(self._shown) - 1)
+        self._empty.display = not has_lessons
+        self._list.display = has_lessons
+        self._frame.border_title = f"Lessons · {len(self._lessons)}" if has_lessons else "Lessons"
+        highlighted = self._list.highlighted or 0
+        # None puts a separator after each lesson.
+        self._list.set_options(row for lesson in self._lessons for row in (_lesson_content(lesson), None))
+        if has_lessons:
+            self._list.highlighted = min(highlighted, len(self._lessons) - 1)
             self._list.focus()
-        listed, writable = bool(self._shown), usable and self._bank.writable
-        offered = {
-            ("d", "delete"): listed and writable,
-            ("e", "export"): listed,
-            ("i", "import"): writable,
+        is_writable = is_readable and self._store.writable
+        is_available_by_hint = {
+            ("d", "delete"): has_lessons and is_writable,
+            ("e", "export"): has_lessons,
+            ("i", "import"): is_writable,
             ("escape", "close"): True,
-            ("↑↓", "move"): listed,
+            ("↑↓", "move"): has_lessons,
         }
-        self._hints.show(tuple(hint for hint, possible in offered.items() if possible))
+        self._hints.show(tuple(hint for hint, is_available in is_available_by_hint.items() if is_available))
 
-    def _tell(self, text: str, color: str) -> None:
+    def _show_notice(self, text: str, color: str) -> None:
         self._notice.display = bool(text)
         self._notice.update(Content.styled(printable(text), color))
         self.call_after_refresh(self._list.scroll_to_highlight)
 
     @work
-    async def _manage(self, job: Callable[[], Awaitable[str | None]]) -> None:
+    async def _run_action(self, action: Callable[[], Awaitable[str | None]]) -> None:
+        """Run an action and show its message. It returns None if the user cancelled it."""
+        color = "$success"
         try:
-            done, color = await job(), "$success"
+            message = await action()
         except OttoError as error:
-            done, color = str(error), "$error"
-        if done:
+            message, color = str(error), "$error"
+        if message:
             await self._load()
-            self._tell(done, color)
+            self._show_notice(message, color)
 
     async def _delete(self) -> str | None:
-        self._bank.require_writable()
-        lesson = self._shown[self._list.highlighted or 0]
+        self._store.require_writable()
+        lesson = self._lessons[self._list.highlighted or 0]
         choices = {"keep": "Keep it", "delete": "Delete it"}
         question = ChoiceDialog("Delete this lesson?", one_line(lesson_text(lesson), 160), choices)
         if await self.app.push_screen_wait(question) != "delete":
             return None
-        await asyncio.to_thread(self._bank.delete, lesson.id)
+        await asyncio.to_thread(self._store.delete, lesson.id)
         return "Deleted."
 
     async def _export(self) -> str | None:
         def save(file: Path) -> str:
-            return export_message(self._bank.export_to(file), short_path(file, 200))
+            return export_message(self._store.export_to(file), short_path(file, 200))
 
-        return await self._with_file("export", "Name a file to save them in, as JSON.", save)
+        return await self._ask_for_file("export", "Name a file to save them in, as JSON.", save)
 
     async def _import(self) -> str | None:
-        self._bank.require_writable()
-        advice = "Name an exported file. Those that you already have are skipped."
-        done = await self._with_file(
-            "import", advice, lambda file: import_message(*self._bank.import_from(file))
+        self._store.require_writable()
+        advice = "Name an exported file. Lessons that you already have are skipped."
+        message = await self._ask_for_file(
+            "import", advice, lambda file: import_message(*self._store.import_from(file))
         )
-        if done:
+        if message:
             self._list.highlighted = None
-        return done
+        return message
 
-    async def _with_file(self, verb: str, advice: str, job: Callable[[Path], str]) -> str | None:
-        async def use(name: str) -> str:
+    async def _ask_for_file(self, verb: str, advice: str, use_file: Callable[[Path], str]) -> str | None:
+        """Ask for a file name, and return the message that `use_file` gives for it."""
+
+        async def submit(name: str) -> str:
             if not name.strip():
-                raise ConfigError(f"Name a file, such as {_USUAL_FILE}.")
-            folder = self._link.session.options.workspace or Path.home()
-            return await asyncio.to_thread(job, folder / os.path.expanduser(name.strip()))  # noqa: PTH111
+                raise ConfigError(f"Name a file, such as {_SUGGESTED_FILE}.")
+            folder = self._core.session.options.workspace or Path.home()
+            return await asyncio.to_thread(use_file, folder / os.path.expanduser(name.strip()))  # noqa: PTH111
 
-        return await self.app.push_screen_wait(TextInputDialog(verb, advice, _USUAL_FILE, use))
+        return await self.app.push_screen_wait(TextInputDialog(verb, advice, _SUGGESTED_FILE, submit))
 
 
-def _drawn(lesson: Lesson) -> Content:
-    about = lesson_caption(lesson)
-    return Content.assemble(lesson_text(lesson), (about and f"\n{about}", "$foreground 68%"))
+def _lesson_content(lesson: Lesson) -> Content:
+    caption = lesson_caption(lesson)
+    if not caption:
+        return Content(lesson_text(lesson))
+    return Content.assemble(lesson_text(lesson), (f"\n{caption}", "$foreground 68%"))

@@ -1,6 +1,6 @@
-"""A list, above all there is to say about its highlighted row."""
+"""A base class for dialogs that show a list, and below it the details of the highlighted row."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -13,7 +13,16 @@ from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 
 
+class ListDetailRow(NamedTuple):
+    """A line of the list, and the text to show below the list while it is highlighted."""
+
+    line: str
+    detail: str
+
+
 class ListDetailDialog(Dialog[str]):
+    """A list with details. `action_hint` is the key hint for what the subclass can do with a row."""
+
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "close"),
@@ -28,30 +37,34 @@ class ListDetailDialog(Dialog[str]):
     }
     """
 
-    def __init__(self, title: str, action: tuple[str, str], empty: str) -> None:
+    def __init__(self, title: str, action_hint: tuple[str, str], empty_text: str) -> None:
         super().__init__()
-        self._title, self._action, self._empty = title, action, empty
-        self._rows: list[tuple[str, str]] | None = None
-        self._list, self._detail, self._hints = OptionList(), Static(), KeyHints()
+        self._title = title
+        self._action_hint = action_hint
+        self._empty_text = empty_text
+        self._rows: list[ListDetailRow] | None = None
+        self._list = OptionList()
+        self._detail = Static()
+        self._hints = KeyHints()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
             frame.border_title = self._title
             yield from (self._list, VerticalScroll(self._detail, can_focus=False), self._hints)
 
-    def show(self, rows: list[tuple[str, str]]) -> None:
-        """Each is a line for the list, and its detail."""
+    def show_rows(self, rows: list[ListDetailRow]) -> None:
         if rows == self._rows:
             return
-        self._rows, place = rows, self._list.highlighted or 0
-        self._list.set_options(Content(one_line(line, 300)) for line, _ in rows)
-        self._list.highlighted = min(place, len(rows) - 1) if rows else None
-        moves = (("↑↓", "move"), self._action, ("pagedown", "more")) if rows else ()
-        self._hints.show((("escape", "close"), *moves))
+        self._rows = rows
+        highlighted = self._list.highlighted or 0
+        self._list.set_options(Content(one_line(row.line, 300)) for row in rows)
+        self._list.highlighted = min(highlighted, len(rows) - 1) if rows else None
+        row_hints = (("↑↓", "move"), self._action_hint, ("pagedown", "more")) if rows else ()
+        self._hints.show((("escape", "close"), *row_hints))
         self.on_option_list_option_highlighted()
 
     def on_option_list_option_highlighted(self) -> None:
-        detail = self._rows[self._list.highlighted or 0][1] if self._rows else self._empty
+        detail = self._rows[self._list.highlighted or 0].detail if self._rows else self._empty_text
         self._detail.update(Content(printable(detail)))
 
     def action_page(self, direction: int) -> None:

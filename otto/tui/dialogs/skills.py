@@ -1,31 +1,32 @@
-"""The skills that were found, and those that were left out."""
+"""The `/skills` dialog."""
 
 from textual.widgets import OptionList
 
 from otto.extensions.skills import LoadedSkills
-from otto.tui.dialogs.list_detail import ListDetailDialog
+from otto.tui.dialogs.list_detail import ListDetailDialog, ListDetailRow
 
-_NONE = (
+_NO_SKILLS = (
     "No skills were found. A skill is a folder with a SKILL.md, in .agents/skills or .claude/skills "
-    "(here or in your home), or in skills in Otto's home."
+    "(in this workspace or your home folder), or in the skills folder of Otto's home."
 )
 
 
 class SkillsDialog(ListDetailDialog):
-    """It closes with the name of the one to use."""
+    """Lists the skills, then any problems in loading them. Closes with the chosen skill's name."""
 
     def __init__(self, skills: LoadedSkills) -> None:
-        super().__init__("Skills", ("enter", "use"), _NONE)
+        super().__init__("Skills", ("enter", "use"), _NO_SKILLS)
         self._skills = skills
 
     def on_mount(self) -> None:
         rows = []
         for skill in self._skills.found:
-            unlisted = "\nThe model uses it only when you name it." * (not skill.listed)
-            rows.append(
-                (f"{skill.name}: {skill.description}", f"{skill.description}\n\n{skill.folder}{unlisted}")
-            )
-        self.show([*rows, *((f"✗ {warning}", warning) for warning in self._skills.warnings)])
+            detail = f"{skill.description}\n\n{skill.folder}"
+            if not skill.listed:
+                detail += "\nThe model uses it only when you name it."
+            rows.append(ListDetailRow(f"{skill.name}: {skill.description}", detail))
+        rows += [ListDetailRow(f"✗ {warning}", warning) for warning in self._skills.warnings]
+        self.show_rows(rows)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_index < len(self._skills.found):

@@ -1,4 +1,4 @@
-"""Asking for one line of text, and doing something with it."""
+"""A dialog that asks for one line of text, such as a title or a file name."""
 
 from collections.abc import Awaitable, Callable
 
@@ -15,7 +15,10 @@ from otto.tui.text_field import TextField
 
 
 class TextInputDialog(Dialog[str]):
-    """Closes with what `use` returns. If that fails, it stays open with the reason and what was typed."""
+    """Passes the text to `submit`, and closes with its result. `verb` names the action, such as "rename".
+
+    If `submit` raises an `OttoError`, the dialog shows it and stays open with the text as it was.
+    """
 
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = """
@@ -26,11 +29,15 @@ class TextInputDialog(Dialog[str]):
     }
     """
 
-    def __init__(self, verb: str, advice: str, value: str, use: Callable[[str], Awaitable[str]]) -> None:
+    def __init__(
+        self, verb: str, advice: str, initial_text: str, submit: Callable[[str], Awaitable[str]]
+    ) -> None:
         super().__init__()
-        self._verb, self._advice, self._use = verb, advice, use
+        self._verb = verb
+        self._advice = advice
+        self._submit = submit
         self._field = TextField()
-        self._value = value
+        self._initial_text = initial_text
         self._problem = Static(id="problem")
 
     def compose(self) -> ComposeResult:
@@ -40,13 +47,13 @@ class TextInputDialog(Dialog[str]):
             yield from (self._field, self._problem, KeyHints((("enter", self._verb), ("escape", "cancel"))))
 
     def on_mount(self) -> None:
-        self._field.value = self._value
+        self._field.value = self._initial_text
         self._field.select_all()
 
     async def on_input_submitted(self, event: Input.Submitted) -> None:
         if not self.is_active:
             return
         try:
-            self.finish(await self._use(event.value))
+            self.finish(await self._submit(event.value))
         except OttoError as error:
             self._problem.update(Content(printable(str(error))))

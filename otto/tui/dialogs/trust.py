@@ -1,4 +1,4 @@
-"""Asking before anything that a workspace supplies may run."""
+"""The dialog that asks whether a workspace's own MCP servers and hooks may run."""
 
 import math
 import time
@@ -18,14 +18,18 @@ from otto.tui.composer import Composer
 from otto.tui.dialogs import approval
 from otto.tui.dialogs.base import Dialog
 
-_CHOOSING = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "not now"))
-_TYPING = (("tab", "answer (your typing is kept)"), ("escape", "not now"))
+_CHOOSING_HINTS = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "not now"))
+_TYPING_HINTS = (("tab", "answer (your typing is kept)"), ("escape", "not now"))
 _LABELS = ("No, leave them off", "Yes, trust them until they change")
-_YES = 1
+_YES_INDEX = 1
 
 
 class TrustDialog(Dialog[bool]):
-    """No letter answers it, and yes is taken only once the last line has been shown."""
+    """Closes with whether the user trusts them.
+
+    Typed characters go to `composer` and never answer the question. "Yes" is accepted only when the end of
+    the list is in view. Until then, it scrolls down a page.
+    """
 
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -40,16 +44,18 @@ class TrustDialog(Dialog[bool]):
     }
     """
 
-    def __init__(self, supplied: WorkspaceExecutables, composer: Composer) -> None:
+    def __init__(self, executables: WorkspaceExecutables, composer: Composer) -> None:
         super().__init__()
         self._composer = composer
-        lines = [f"{visible(str(supplied.workspace))} would have Otto run:", ""]
-        lines += [f"• {line}" for line in supplied.lines]
+        lines = [f"{visible(str(executables.workspace))} would have Otto run:", ""]
+        lines += [f"• {line}" for line in executables.lines]
         self._pane = VerticalScroll(Static(Content("\n".join([*lines, ""]))), can_focus=False)
-        self._frame, self._hints = Vertical(classes="frame"), KeyHints()
+        self._frame = Vertical(classes="frame")
+        self._hints = KeyHints()
         self._choices = OptionList(*_LABELS)
         self._choices.can_focus = False
-        self._seen_at = math.inf
+        # Keys and clicks from before this time came before the user could read the question.
+        self._accepts_answers_at = math.inf
 
     def compose(self) -> ComposeResult:
         with self._frame:
@@ -60,56 +66,58 @@ class TrustDialog(Dialog[bool]):
         self._highlight(None if self._composer.text else 0)
 
     def on_resize(self) -> None:
-        # The frame, the warning, the choices and the hints.
-        rest = 5 + math.ceil(len(TRUST_WARNING) / max(1, self.size.width - 10))
-        self._pane.styles.max_height = max(1, self.size.height - rest)
-        self.call_after_refresh(self._drawn)
+        # The list gets the height that the frame, the warning, the choices and the hints leave.
+        other_lines = 5 + math.ceil(len(TRUST_WARNING) / max(1, self.size.width - 10))
+        self._pane.styles.max_height = max(1, self.size.height - other_lines)
+        self.call_after_refresh(self._after_draw)
 
-    def _drawn(self) -> None:
-        self._seen_at = min(self._seen_at, time.monotonic() + approval.IGNORE_KEYS_SECONDS)
-        self._frame.border_subtitle = "PgDn: there is more" if self._more else None
+    def _after_draw(self) -> None:
+        self._accepts_answers_at = min(
+            self._accepts_answers_at, time.monotonic() + approval.IGNORE_KEYS_SECONDS
+        )
+        self._frame.border_subtitle = "PgDn: there is more" if self._has_unread_lines else None
 
     @property
-    def _more(self) -> bool:
+    def _has_unread_lines(self) -> bool:
         return self._pane.scroll_y < self._pane.max_scroll_y - 1
 
     def _highlight(self, choice: int | None) -> None:
         self._choices.highlighted = choice
-        for at, label in enumerate(_LABELS):
-            self._choices.replace_option_prompt_at_index(at, f"{'❯' if at == choice else ' '} {label}")
-        self._hints.show(_TYPING if choice is None else _CHOOSING)
+        for index, label in enumerate(_LABELS):
+            self._choices.replace_option_prompt_at_index(index, f"{'❯' if index == choice else ' '} {label}")
+        self._hints.show(_TYPING_HINTS if choice is None else _CHOOSING_HINTS)
 
     def on_key(self, event: events.Key) -> None:
         event.prevent_default().stop()
-        at = self._choices.highlighted
+        index = self._choices.highlighted
         if event.is_printable and event.character:
             self._composer.insert_text(event.character)
             self._highlight(None)
         elif event.key == "backspace":
             self._composer.action_delete_left()
-        elif event.time < self._seen_at:
+        elif event.time < self._accepts_answers_at:
             return
         elif event.key in ("up", "down", "tab"):
-            self._highlight(0 if at is None or event.key == "up" else _YES)
-        elif event.key == "enter" and at is not None:
-            self._answer(at)
+            self._highlight(0 if index is None or event.key == "up" else _YES_INDEX)
+        elif event.key == "enter" and index is not None:
+            self._answer(index)
 
     def on_paste(self, event: events.Paste) -> None:
         self._composer.insert_text(event.text)
         self._highlight(None)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if event.time >= self._seen_at:
+        if event.time >= self._accepts_answers_at:
             self._highlight(event.option_index)
             self._answer(event.option_index)
 
     def _answer(self, choice: int) -> None:
-        if choice == _YES and self._more:
+        if choice == _YES_INDEX and self._has_unread_lines:
             self.action_page(1)
         else:
-            self.finish(choice == _YES)
+            self.finish(choice == _YES_INDEX)
 
     def action_page(self, direction: int) -> None:
         step = direction * max(1, self._pane.size.height - 1)
         self._pane.scroll_relative(y=step, animate=False, immediate=True)
-        self._drawn()
+        self._after_draw()

@@ -1,4 +1,4 @@
-"""The preview of an undo or a redo."""
+"""The dialog that previews an undo, a redo or a rewind, and asks how to go on."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -20,14 +20,14 @@ from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Part, PlainText, Row
 from otto.tui.transcript.view import TranscriptView
 
-_TONES = {"remove": "error", "recreate": "success"}
+_TONES_BY_VERB = {"remove": "error", "recreate": "success"}
 _HINTS = (("↑↓", "choose"), ("enter", "confirm"), ("escape", "cancel"), ("d", "see the diff"))
-# The frame, the message, what is not covered, the hints and the gaps between them.
-_OTHER_LINES = 11
+# The lines that aren't files or choices: the frame, the message, the note on coverage, the hints and gaps.
+_FIXED_LINES = 11
 
 
 class UndoDialog(Dialog[str]):
-    """Closes with the key of one of the proposal's choices, or with "diff"."""
+    """Closes with the key of one of the preview's choices, or with "diff" if the user wants to see that."""
 
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -43,21 +43,22 @@ class UndoDialog(Dialog[str]):
     }
     """
 
-    def __init__(self, proposal: UndoPreview, rewinding: bool) -> None:
+    def __init__(self, preview: UndoPreview, is_rewind: bool) -> None:
         super().__init__()
-        self._proposal, self._rewinding = proposal, rewinding
-        choices = proposal.rewind_choices() if rewinding else proposal.choices()
+        self._preview = preview
+        self._is_rewind = is_rewind
+        choices = preview.rewind_choices() if is_rewind else preview.choices()
         self._choices = choices | {"cancel": "Cancel"}
-        story = TranscriptModel()
-        story.add(StaticItem(_parts(proposal)))
-        self._files = TranscriptView(story, START, margin=0)
+        model = TranscriptModel()
+        model.add(StaticItem(_preview_parts(preview)))
+        self._files = TranscriptView(model, START, margin=0)
         self._hints = KeyHints(_HINTS)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
-            title = "Rewind: take the files back too?" if self._rewinding else f"{self._proposal.title}?"
+            title = "Rewind: take the files back too?" if self._is_rewind else f"{self._preview.title}?"
             frame.border_title = Content(title)
-            message = one_line(self._proposal.turn_changes.prompt, 400)
+            message = one_line(self._preview.turn_changes.prompt, 400)
             yield Static(Content.assemble(("▌ ", "$primary"), message), id="message")
             yield self._files
             yield Static(Content(NEVER_COVERED), classes="muted")
@@ -65,14 +66,14 @@ class UndoDialog(Dialog[str]):
             yield self._hints
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._fit)
+        self.call_after_refresh(self._fit_file_list)
 
-    def _fit(self) -> None:
-        room = max(1, self.size.height - _OTHER_LINES - len(self._choices))
-        lines = self._files.count_lines(room + 1)
-        self._files.styles.height = min(lines, room)
+    def _fit_file_list(self) -> None:
+        max_height = max(1, self.size.height - _FIXED_LINES - len(self._choices))
+        line_count = self._files.count_lines(max_height + 1)
+        self._files.styles.height = min(line_count, max_height)
         self._files.top = START
-        self._hints.show((("pagedown", "more"), *_HINTS) if lines > room else _HINTS)
+        self._hints.show((("pagedown", "more"), *_HINTS) if line_count > max_height else _HINTS)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.finish(None if event.option_id == "cancel" else event.option_id)
@@ -84,20 +85,20 @@ class UndoDialog(Dialog[str]):
         self.finish("diff")
 
 
-def _parts(proposal: UndoPreview) -> Iterator[Part]:
-    """What needs a decision comes first."""
-    for warning in proposal.warnings:
+def _preview_parts(preview: UndoPreview) -> Iterator[Part]:
+    """List the warnings and the files. Those that need a decision come first."""
+    for warning in preview.warnings:
         yield PlainText(one_line(warning, 600), "warning", ("  ", ""), ("! ", "warning"))
-    for word, tone, steps in (
-        ("uncertain", "warning", proposal.uncertain),
-        ("conflict", "warning", proposal.edited),
-        ("can't", "error", proposal.unrestorable),
+    for label, tone, steps in (
+        ("uncertain", "warning", preview.uncertain),
+        ("conflict", "warning", preview.edited),
+        ("can't", "error", preview.unrestorable),
     ):
         for step in steps:
             yield PlainText(
-                f"{describe_step(step)[1]}: {step.reason}", tone, (" " * 10, ""), (f"{word:<10}", tone)
+                f"{describe_step(step)[1]}: {step.reason}", tone, (" " * 10, ""), (f"{label:<10}", tone)
             )
-    for verb, name in map(describe_step, proposal.restorable):
-        yield Row(((f"{verb:<10}", _TONES.get(verb, "primary")),), (name, ""))
-    if not proposal.steps:
+    for verb, name in map(describe_step, preview.restorable):
+        yield Row(((f"{verb:<10}", _TONES_BY_VERB.get(verb, "primary")),), (name, ""))
+    if not preview.steps:
         yield PlainText("No file would change.")

@@ -1,9 +1,8 @@
-"""The usage panel."""
+"""The `/usage` dialog."""
 
 import time
 from typing import ClassVar
 
-from rich.console import Group
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -14,12 +13,13 @@ from otto.presentation.usage import UsageReport, draw_usage, usage_report
 from otto.tui.bar import KeyHints
 from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.base import Dialog
-from otto.tui.styles import named_styles
 
 DAYS = 30
 
 
 class UsageDialog(Dialog[None]):
+    """Charts of tokens and cost. Tab switches between this session and the last `DAYS` days."""
+
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f4,q,enter", "close"),
@@ -32,11 +32,12 @@ class UsageDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreClient) -> None:
+    def __init__(self, core: CoreClient) -> None:
         super().__init__()
-        self._link = link
-        self._everything = False
-        self._chart, self._hints = Static(), KeyHints()
+        self._core = core
+        self._shows_all_sessions = False
+        self._chart = Static()
+        self._hints = KeyHints()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
@@ -48,27 +49,27 @@ class UsageDialog(Dialog[None]):
         self._load()
 
     def action_switch(self) -> None:
-        self._everything = not self._everything
+        self._shows_all_sessions = not self._shows_all_sessions
         self._load()
 
     @work(exclusive=True)
     async def _load(self) -> None:
-        report = await self._link.call(self._report)
-        color = named_styles(self.app.theme_variables)["primary"].color
-        size = (min(100, self.size.width) - 5, color.name if color else "default")
-        if self._everything:
-            chart: Group = draw_usage(
-                report, f"The last {DAYS} days", *size, ("day", "model", "seat", "session")
-            )
+        report = await self._core.call(self._build_report)
+        groups: tuple[str, ...]
+        if self._shows_all_sessions:
+            heading = f"The last {DAYS} days"
+            groups = ("day", "model", "seat", "session")
         else:
-            chart = draw_usage(report, "This session", *size, ("model", "seat", "tool"))
-        self._chart.update(chart)
-        other = "this session" if self._everything else f"the last {DAYS} days"
-        self._hints.show((("tab", other), ("↑↓", "scroll"), ("escape", "close")))
+            heading = "This session"
+            groups = ("model", "seat", "tool")
+        width = min(100, self.size.width) - 5
+        self._chart.update(draw_usage(report, heading, width, self.chart_color, groups))
+        other_view = "this session" if self._shows_all_sessions else f"the last {DAYS} days"
+        self._hints.show((("tab", other_view), ("↑↓", "scroll"), ("escape", "close")))
 
-    def _report(self) -> UsageReport:
-        runtime = self._link.runtime
-        if not self._everything:
-            return usage_report(runtime.gateway.ledger, {}, self._link.session.log.id)
+    def _build_report(self) -> UsageReport:
+        runtime = self._core.runtime
+        if not self._shows_all_sessions:
+            return usage_report(runtime.gateway.ledger, {}, self._core.session.log.id)
         titles = {session.id: session.title for session in runtime.store.recent(None)}
         return usage_report(runtime.gateway.ledger, titles, since=time.time() - DAYS * 86400)

@@ -1,4 +1,4 @@
-"""The list of endpoints, each with what is known of it."""
+"""The Keys pane's list of endpoints, each with its status."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from otto.setup.probe import Probe
 from otto.tui.setup.pane import styled
 
 _LABEL_WIDTH = 30
-_PROBLEMS = {
+_PROBLEM_LABELS = {
     "bad_key": "bad key",
     "no_credit": "no credit",
     "unreachable": "unreachable",
@@ -24,36 +24,40 @@ _PROBLEMS = {
 
 
 class EndpointList(OptionList, can_focus=False):
-    """`found` counts the models of each local server that answered."""
+    """The endpoints that can be set up. `probes` has the result of each one's latest check, by name."""
 
     def __init__(self, probes: Mapping[str, Probe]) -> None:
         super().__init__()
         self._probes = probes
-        self.found: dict[str, int] = {}
+        # How many models each server that was found on this computer has, by name.
+        self.model_counts: dict[str, int] = {}
+        # The names of the endpoints that are being checked now.
         self.checking: set[str] = set()
 
-    def show(self, slots: Sequence[EndpointOption], chosen: int) -> None:
+    def show(self, options: Sequence[EndpointOption], chosen_index: int) -> None:
+        label_width = _LABEL_WIDTH if self.screen.size.width >= 76 else 14
         rows = []
-        for index, slot in enumerate(slots):
-            label = f"{'›' if index == chosen else ' '} {one_line(slot.label, _LABEL_WIDTH - 2)}"
-            gap = max(1, (_LABEL_WIDTH if self.screen.size.width >= 76 else 14) - len(label) + 1)
-            rows.append(Content(label + " " * gap) + self._state(slot))
+        for index, option in enumerate(options):
+            label = f"{'›' if index == chosen_index else ' '} {one_line(option.label, _LABEL_WIDTH - 2)}"
+            gap = max(1, label_width - len(label) + 1)
+            rows.append(Content(label + " " * gap) + self._status(option))
         self.set_options(rows)
-        self.highlighted = chosen
+        self.highlighted = chosen_index
         self.call_after_refresh(self.scroll_to_highlight)
 
     def on_resize(self) -> None:
-        """The list shrinks when a row has more fields."""
+        """Keep the highlight in view. The list shrinks when the chosen endpoint has more fields."""
         self.call_after_refresh(self.scroll_to_highlight)
 
-    def _state(self, slot: EndpointOption) -> Content:
-        result, hint = self._probes.get(slot.name), f"  {slot.key_hint}" if slot.key_hint else ""
-        if slot.name in self.checking:
+    def _status(self, option: EndpointOption) -> Content:
+        probe = self._probes.get(option.name)
+        hint = f"  {option.key_hint}" if option.key_hint else ""
+        if option.name in self.checking:
             return styled(f"checking{hint}")
-        if result and result.ok:
-            return styled(f"✓ {plural(len(result.models), 'model')}", "$success") + styled(hint)
-        if result:
-            return styled(f"✗ {_PROBLEMS[result.status]}", "$error") + styled(hint)
-        if slot.name in self.found:
-            return styled(f"● running here, {plural(self.found[slot.name], 'model')}", "$success")
+        if probe and probe.ok:
+            return styled(f"✓ {plural(len(probe.models), 'model')}", "$success") + styled(hint)
+        if probe:
+            return styled(f"✗ {_PROBLEM_LABELS[probe.status]}", "$error") + styled(hint)
+        if option.name in self.model_counts:
+            return styled(f"● running here, {plural(self.model_counts[option.name], 'model')}", "$success")
         return styled(hint.strip())

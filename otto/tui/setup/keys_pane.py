@@ -1,7 +1,7 @@
-"""The Keys pane: pick an endpoint, give what it needs, and see it checked."""
+"""The setup screen's Keys pane."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from textual import work
 from textual.app import ComposeResult
@@ -25,15 +25,23 @@ from otto.tui.setup.pane import Hints, SetupPane, styled
 from otto.tui.setup.state import SetupState
 from otto.tui.text_field import TextField
 
-_FIELDS = {
+# The fields that each kind of endpoint needs.
+_FIELDS_BY_KIND = {
     "key": ("key",),
     "url": ("address", "key"),
     "new": ("address", "name", "key"),
     "served": ("address",),
 }
+_PROGRESS_BAR_WIDTH = 24
+
+# What the message on screen is waiting for: Ctrl+S to save an endpoint that failed its check, a second Ctrl+R
+# to remove one, or the choice of which vendor a key belongs to.
+_AwaitedAnswer = Literal["save", "remove", "vendor"] | None
 
 
 class KeysPane(SetupPane):
+    """The user picks an endpoint and enters its key or address. Otto checks it, and saves it if it works."""
+
     title = "Keys"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save_anyway"), Binding("ctrl+r", "remove")]
     DEFAULT_CSS = """
@@ -47,20 +55,22 @@ class KeysPane(SetupPane):
     """
 
     class Connected(Message):
-        pass
+        """An endpoint passed its check and was saved."""
 
-    def __init__(self, desk: SetupState) -> None:
+    def __init__(self, state: SetupState) -> None:
         super().__init__()
-        self._desk = desk
-        self._slots: list[EndpointOption] = []
+        self._state = state
+        self._options: list[EndpointOption] = []
         self._index = 0
-        self._untouched = True
-        self._connecting: Worker[None] | None = None
-        self._submitted: EndpointForm | None = None
-        self._offer = ""
-        self._list = EndpointList(desk.probes)
+        # Until the user moves in the list or submits, the pane may change the selection for them.
+        self._user_has_chosen = False
+        self._connect_worker: Worker[None] | None = None
+        self._submitted_form: EndpointForm | None = None
+        self._awaited: _AwaitedAnswer = None
+        self._list = EndpointList(state.probes)
         self._fields = {"address": TextField(), "name": TextField("optional"), "key": TextField(secret=True)}
-        self._fields["address"].intercept_paste = self._fields["name"].intercept_paste = self._take_key
+        self._fields["address"].intercept_paste = self._intercept_pasted_key
+        self._fields["name"].intercept_paste = self._intercept_pasted_key
         self._labels = {"address": Label("URL"), "name": Label("Name"), "key": Label("Key")}
         self._rows = {name: Horizontal(self._labels[name], field) for name, field in self._fields.items()}
         self._message = Static(id="message")
@@ -70,231 +80,262 @@ class KeysPane(SetupPane):
         yield from (self._list, *self._rows.values(), self._message)
 
     def on_mount(self) -> None:
-        self._slots = self._desk.endpoint_options
-        self._select(next((index for index, slot in enumerate(self._slots) if slot.connected), 0))
-        for slot in self._slots:
-            if slot.connected:
-                self._check(slot.name)
-        self._discover()
+        self._options = self._state.endpoint_options
+        self._select(next((index for index, option in enumerate(self._options) if option.connected), 0))
+        for option in self._options:
+            if option.connected:
+                self._check_saved_endpoint(option.name)
+        self._discover_local_servers()
 
     def hints(self) -> Hints:
-        if self._busy:
+        if self._is_connecting:
             return (("escape", "cancel"),)
-        offer = (("ctrl+s", "save anyway"),) if self._offer == "save" else ()
-        removal = (("ctrl+r", "remove"),) if self._slot.connected else ()
-        return (("↑↓", "choose"), ("enter", "check"), *offer, ("tab", "next"), ("escape", "close"), *removal)
+        hints = [("↑↓", "choose"), ("enter", "check")]
+        if self._awaited == "save":
+            hints.append(("ctrl+s", "save anyway"))
+        hints += [("tab", "next"), ("escape", "close")]
+        if self._selected.connected:
+            hints.append(("ctrl+r", "remove"))
+        return tuple(hints)
 
     def tab_stops(self) -> list[Widget]:
-        return [self._fields[name] for name in _FIELDS[self._slot.kind]]
+        return [self._fields[name] for name in _FIELDS_BY_KIND[self._selected.kind]]
 
     def reload(self) -> None:
-        name, self._slots = self._slot.name, self._desk.endpoint_options
-        self._index = next((index for index, slot in enumerate(self._slots) if slot.name == name), 0)
-        self._draw()
+        selected_name = self._selected.name
+        self._options = self._state.endpoint_options
+        self._index = self._index_of(selected_name)
+        self._draw_list()
 
     def move_highlight(self, lines: int) -> None:
-        self._untouched = False
-        asking = self._offer == "whose"
-        self._select(
-            min(max(0, self._index + lines), len(self._slots) - 1), self._fields["key"].value * asking
-        )
-        self._offer = "whose" * asking
+        self._user_has_chosen = True
+        index = min(max(0, self._index + lines), len(self._options) - 1)
+        if self._awaited == "vendor":
+            # The user is saying whose key it is, so the key goes with the selection.
+            self._select(index, self._fields["key"].value)
+            self._awaited = "vendor"
+        else:
+            self._select(index)
 
     def cancel(self) -> bool:
-        busy = self._busy
-        if self._connecting and busy:
-            self._connecting.cancel()
-            self._connecting = None
-            self._say(styled("Cancelled. Nothing was saved."))
-        return busy
+        if not self._connect_worker or not self._is_connecting:
+            return False
+        self._connect_worker.cancel()
+        self._connect_worker = None
+        self._show_message(styled("Cancelled. Nothing was saved."))
+        return True
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.move_highlight(event.option_index - self._index)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self._fields["key"] and event.value:
-            self._follow_key()
+            self._select_vendor_of_key()
 
     def on_input_submitted(self) -> None:
-        if self._busy and self._draft() == self._submitted:
+        if self._is_connecting and self._form() == self._submitted_form:
             return
-        self._follow_key()
+        self._select_vendor_of_key()
         key = trim(self._fields["key"].value)
-        if self._untouched and key and self._slot.kind == "key" and issuer_of(key) != self._slot.name:
-            self._untouched = False
-            ask = f"Whose key is this? Choose with ↑↓ (now {self._slot.label}), and press Enter."
-            self._say(styled(ask, "$warning"), "whose")
+        selected = self._selected
+        # A key must not be sent to a vendor that neither the user nor the key itself has named.
+        vendor_is_unknown = key and selected.kind == "key" and issuer_of(key) != selected.name
+        must_ask = vendor_is_unknown and not self._user_has_chosen
+        self._user_has_chosen = True
+        if must_ask:
+            question = f"Whose key is this? Choose with ↑↓ (now {selected.label}), and press Enter."
+            self._show_message(styled(question, "$warning"), awaits="vendor")
             return
-        self._untouched, self._submitted = False, self._draft()
-        self._connecting = self._connect(self._submitted)
-        self._say(styled("Starting…" if self._slot.kind == "served" else "Checking…"))
+        self._submitted_form = self._form()
+        self._connect_worker = self._connect(self._submitted_form)
+        self._show_message(styled("Starting…" if selected.kind == "served" else "Checking…"))
 
     def action_save_anyway(self) -> None:
-        if self._offer == "save":
-            self._connecting = self._connect(self._draft(), check=False)
+        if self._awaited == "save":
+            self._connect_worker = self._connect(self._form(), check_first=False)
 
     def action_remove(self) -> None:
-        if self._offer == "remove":
-            self._remove(self._slot)
-        elif self._slot.connected:
-            self._say(
-                styled(f"Press Ctrl+R again to remove {self._slot.label} and its saved key.", "$warning"),
-                "remove",
-            )
+        if self._awaited == "remove":
+            self._remove(self._selected)
+        elif self._selected.connected:
+            question = f"Press Ctrl+R again to remove {self._selected.label} and its saved key."
+            self._show_message(styled(question, "$warning"), awaits="remove")
 
     @property
-    def _slot(self) -> EndpointOption:
-        return self._slots[self._index]
+    def _selected(self) -> EndpointOption:
+        return self._options[self._index]
 
     @property
-    def _busy(self) -> bool:
-        return self._connecting is not None and not self._connecting.is_finished
+    def _is_connecting(self) -> bool:
+        return self._connect_worker is not None and not self._connect_worker.is_finished
 
-    def _draft(self) -> EndpointForm:
-        return EndpointForm(self._slot, *(field.value for field in self._fields.values()))
+    def _index_of(self, name: str | None) -> int:
+        """The index of the named endpoint, or 0 if there is none."""
+        return next((index for index, option in enumerate(self._options) if option.name == name), 0)
 
-    def _take_key(self, pasted: str) -> bool:
-        """A key pasted into a field that shows its text goes to the masked one."""
+    def _form(self) -> EndpointForm:
+        fields = self._fields
+        return EndpointForm(
+            self._selected,
+            address=fields["address"].value,
+            name=fields["name"].value,
+            key=fields["key"].value,
+        )
+
+    def _intercept_pasted_key(self, pasted: str) -> bool:
+        """Send a key that was pasted into a visible field to the masked one. Return whether it was a key."""
         key = trim(pasted)
         if find_pasted_key(key) != key:
             return False
-        names = [slot.name for slot in self._slots]
-        if self._untouched or self._slot.kind == "served":
-            self._select(names.index(issuer_of(key) or names[0]), key)
-        else:
+        if self._user_has_chosen and self._selected.kind != "served":
             self._fields["key"].value = key
+        else:
+            self._select(self._index_of(issuer_of(key)), key)
         return True
 
-    def _follow_key(self) -> None:
-        """A key that names its vendor goes to that vendor, unless it is for a URL of the person's own."""
-        key, slot = self._fields["key"].value, self._slot
+    def _select_vendor_of_key(self) -> None:
+        """Select the vendor that the key's prefix names, unless the key is for the user's own URL."""
+        key = self._fields["key"].value
         issuer = issuer_of(trim(key))
-        if issuer and issuer != slot.name and slot.kind == "key":
-            self._select([other.name for other in self._slots].index(issuer), key)
+        if issuer and issuer != self._selected.name and self._selected.kind == "key":
+            self._select(self._index_of(issuer), key)
 
     def _select(self, index: int, key: str = "") -> None:
+        """Select an endpoint and reset the fields for it. The key field starts with `key`."""
         self.cancel()
         self._index = index
-        slot, fields = self._slot, self._fields
+        option = self._selected
+        is_served = option.kind == "served"
         for name, row in self._rows.items():
-            row.display = name in _FIELDS[slot.kind]
-        self._labels["address"].update("Model" if slot.kind == "served" else "URL")
-        address = slot.address or (SUGGESTED.source if slot.kind == "served" else "")
-        for name, value in (("address", address), ("name", ""), ("key", key)):
-            fields[name].value, fields[name].cursor_position = value, len(value)
-        if slot.kind == "served":
-            fields["address"].select_all()
-        fields["address"].placeholder = (
-            "file.gguf, or owner/repo" if slot.kind == "served" else "https://host/v1"
-        )
-        wanted = "Paste your key" if slot.kind == "key" else "if it needs one"
-        fields["key"].placeholder = f"Enter keeps {slot.key_hint}" if slot.key_hint else wanted
+            row.display = name in _FIELDS_BY_KIND[option.kind]
+        default_address = SUGGESTED.source if is_served else ""
+        for name, value in (("address", option.address or default_address), ("name", ""), ("key", key)):
+            self._fields[name].value = value
+            self._fields[name].cursor_position = len(value)
+        if is_served:
+            self._fields["address"].select_all()
+        self._labels["address"].update("Model" if is_served else "URL")
+        self._fields["address"].placeholder = "file.gguf, or owner/repo" if is_served else "https://host/v1"
+        self._fields["key"].placeholder = _key_placeholder(option)
         if self.display:
             self.screen.set_focus(self.tab_stops()[0])
-        self._explain()
+        self._show_message(self._advice())
 
-    def _explain(self) -> None:
-        slot = self._slot
-        result = self._desk.probes.get(slot.name)
-        if result and not result.ok:
-            self._say(_fault(result))
-        elif slot.kind == "served":
-            self._say(styled(self._desk.serving_advice))
-        elif slot.name in self._list.found and not slot.connected:
-            self._say(styled(f"{slot.label} is running on this computer. Press Enter to use it.", "$success"))
-        elif slot.kind == "key":
-            self._say(styled(f"Keys are saved in {self._desk.key_file}, which only you can read."))
-        else:
-            self._say(styled("Any OpenAI-compatible server will do."))
+    def _advice(self) -> Content:
+        """What to tell the user about the selected endpoint."""
+        option = self._selected
+        probe = self._state.probes.get(option.name)
+        if probe and not probe.ok:
+            return _failure_message(probe)
+        if option.kind == "served":
+            return styled(self._state.serving_advice)
+        if option.name in self._list.model_counts and not option.connected:
+            return styled(f"{option.label} is running on this computer. Press Enter to use it.", "$success")
+        if option.kind == "key":
+            return styled(f"Keys are saved in {self._state.key_file}, which only you can read.")
+        return styled("Any OpenAI-compatible server will do.")
 
-    def _say(self, message: Content, offer: str = "") -> None:
-        self._offer = offer
+    def _show_message(self, message: Content, awaits: _AwaitedAnswer = None) -> None:
+        self._awaited = awaits
         self._message.update(message)
-        self._draw()
+        self._draw_list()
         self.post_message(self.Changed())
 
-    def _draw(self) -> None:
-        self._list.show(self._slots, self._index)
+    def _draw_list(self) -> None:
+        self._list.show(self._options, self._index)
 
     @work(group="checks")
-    async def _check(self, name: str) -> None:
+    async def _check_saved_endpoint(self, name: str) -> None:
         self._list.checking.add(name)
-        self._draw()
-        await self._desk.check(name)
+        self._draw_list()
+        await self._state.check(name)
         self._list.checking.discard(name)
-        self._draw()
-        if self._untouched and not self._offer and not self._busy:
-            self._explain()
+        self._draw_list()
+        if not (self._user_has_chosen or self._awaited or self._is_connecting):
+            self._show_message(self._advice())
 
     @work(group="checks")
-    async def _discover(self) -> None:
-        servers = {
-            s.name: s.address
-            for s in self._slots
-            if s.name in PRESETS and s.kind == "url" and not s.connected
+    async def _discover_local_servers(self) -> None:
+        """Look for servers on this computer. If one is running and nothing else is set up, select it."""
+        addresses = {
+            option.name: option.address
+            for option in self._options
+            if option.name in PRESETS and option.kind == "url" and not option.connected
         }
-        self._list.found = await self._desk.discover(servers)
-        usable = [index for index, slot in enumerate(self._slots) if self._list.found.get(slot.name)]
-        if (
-            usable
-            and self._untouched
-            and not self._fields["key"].value
-            and not any(slot.connected for slot in self._slots)
-        ):
-            self._select(usable[0])
-        self._draw()
+        model_counts = self._list.model_counts = await self._state.discover(addresses)
+        usable_indexes = [
+            index for index, option in enumerate(self._options) if model_counts.get(option.name)
+        ]
+        user_has_begun = self._user_has_chosen or self._fields["key"].value
+        if usable_indexes and not user_has_begun and not any(option.connected for option in self._options):
+            self._select(usable_indexes[0])
+        self._draw_list()
 
     @work(group="connect", exclusive=True)
-    async def _connect(self, draft: EndpointForm, check: bool = True) -> None:
+    async def _connect(self, form: EndpointForm, *, check_first: bool = True) -> None:
+        probe = Probe("ok", "Saved.")
+        warning = ""
         try:
-            result = (
-                await self._desk.test_connection(draft, self._progress) if check else Probe("ok", "Saved.")
-            )
-            # An empty account is not a wrong key.
-            warning = await self._desk.save(draft, result) if result.status in ("ok", "no_credit") else ""
+            if check_first:
+                probe = await self._state.test_connection(form, self._show_progress)
+            # An account with no credit still has a valid key, so that is saved too.
+            if probe.status in ("ok", "no_credit"):
+                warning = await self._state.save(form, probe)
+            can_save_anyway = check_first and probe.status not in ("bad_key", "no_credit")
         except OttoError as error:
-            result, warning, check = Probe("error", str(error)), "", False
-        self._connecting = None
-        if result.ok:
-            self._select(self._index)
-            self._say(
-                styled(f"! {warning}", "$warning")
-                if warning
-                else styled(f"✓ {result.message} {result.fix}", "$success")
-            )
-            if not warning:
-                self.post_message(self.Connected())
-        else:
-            self._failed(draft, result, savable=check and result.status not in ("bad_key", "no_credit"))
-
-    def _failed(self, draft: EndpointForm, result: Probe, savable: bool) -> None:
-        if result.better_url and draft.slot.kind != "key":
-            self._fields["address"].value = result.better_url
-            result = replace(result, fix="It answers with /v1 at the end, so that is added. Press Enter.")
-        elif result.status == "bad_key":
-            self.screen.set_focus(self._fields["key"])
-            self._fields["key"].select_all()
-        self._say(_fault(result), "save" if savable else "")
-
-    def _progress(self, stage: str, done: int, total: int | None) -> None:
-        if self._busy:
-            filled = round(24 * done / total) if total else 0
-            bar = styled("━" * filled, "$primary") + styled("━" * (24 - filled) + " ", "$foreground 25%")
-            self._message.update((bar if total else Content()) + styled(progress_text(stage, done, total)))
-
-    @work(group="connect", exclusive=True)
-    async def _remove(self, slot: EndpointOption) -> None:
-        try:
-            await self._desk.remove(slot.name)
-        except OttoError as error:
-            self._say(styled(f"✗ {error}", "$error"))
+            probe = Probe("error", str(error))
+            can_save_anyway = False
+        self._connect_worker = None
+        if not probe.ok:
+            self._show_failure(form, probe, can_save_anyway=can_save_anyway)
             return
         self._select(self._index)
-        kept = self._slot.name == slot.name and self._slot.connected
-        self._say(styled("Its key is still in the environment." if kept else f"{slot.label} is removed."))
+        if warning:
+            self._show_message(styled(f"! {warning}", "$warning"))
+        else:
+            self._show_message(styled(f"✓ {probe.message} {probe.fix}", "$success"))
+            self.post_message(self.Connected())
+
+    def _show_failure(self, form: EndpointForm, probe: Probe, *, can_save_anyway: bool) -> None:
+        if probe.better_url and form.slot.kind != "key":
+            self._fields["address"].value = probe.better_url
+            probe = replace(probe, fix="It answers with /v1 at the end, so Otto added that. Press Enter.")
+        elif probe.status == "bad_key":
+            self.screen.set_focus(self._fields["key"])
+            self._fields["key"].select_all()
+        self._show_message(_failure_message(probe), awaits="save" if can_save_anyway else None)
+
+    def _show_progress(self, stage: str, done: int, total: int | None) -> None:
+        if not self._is_connecting:
+            return
+        message = styled(progress_text(stage, done, total))
+        if total:
+            filled = round(_PROGRESS_BAR_WIDTH * done / total)
+            unfilled = styled("━" * (_PROGRESS_BAR_WIDTH - filled) + " ", "$foreground 25%")
+            message = styled("━" * filled, "$primary") + unfilled + message
+        self._message.update(message)
+
+    @work(group="connect", exclusive=True)
+    async def _remove(self, option: EndpointOption) -> None:
+        try:
+            await self._state.remove(option.name)
+        except OttoError as error:
+            self._show_message(styled(f"✗ {error}", "$error"))
+            return
+        self._select(self._index)
+        if self._selected.name == option.name and self._selected.connected:
+            self._show_message(styled("Its key is still in the environment."))
+        else:
+            self._show_message(styled(f"{option.label} is removed."))
 
 
-def _fault(result: Probe) -> Content:
-    """A probe's own advice would send the person to this screen."""
-    fix = "Paste the right key, and press Enter." if result.status == "bad_key" else result.fix
-    return styled(f"✗ {result.message} {fix}", "$error")
+def _key_placeholder(option: EndpointOption) -> str:
+    if option.key_hint:
+        return f"Enter keeps {option.key_hint}"
+    return "Paste your key" if option.kind == "key" else "if it needs one"
+
+
+def _failure_message(probe: Probe) -> Content:
+    # The probe's own advice for a bad key is to open this screen, so it is replaced.
+    fix = "Paste the right key, and press Enter." if probe.status == "bad_key" else probe.fix
+    return styled(f"✗ {probe.message} {fix}", "$error")

@@ -1,4 +1,4 @@
-"""Setup: keys, seats and models. The common path is a key, Enter, Enter."""
+"""The setup screen. A new user usually pastes a key and presses Enter twice."""
 
 from typing import ClassVar
 
@@ -24,6 +24,8 @@ _TAB_WIDTH = 10
 
 
 class SetupTabs(Bar):
+    """The top line: the screen's title and a tab for each pane."""
+
     DEFAULT_CSS = "SetupTabs { background: $surface; }"
 
     def __init__(self, setup: "SetupScreen") -> None:
@@ -31,12 +33,12 @@ class SetupTabs(Bar):
         self._setup = setup
 
     def build_row(self, y: int, width: int) -> Row:
-        tabs = (
-            (f"[{pane.title}]".center(_TAB_WIDTH), "key")
-            if pane.display
-            else (pane.title.center(_TAB_WIDTH), "muted")
-            for pane in self._setup.panes
-        )
+        tabs = []
+        for pane in self._setup.panes:
+            if pane.display:
+                tabs.append((f"[{pane.title}]".center(_TAB_WIDTH), "key"))
+            else:
+                tabs.append((pane.title.center(_TAB_WIDTH), "muted"))
         return Row(((_TITLE, "heading"), *tabs))
 
     def on_click(self, event: events.Click) -> None:
@@ -46,6 +48,8 @@ class SetupTabs(Bar):
 
 
 class SetupScreen(Dialog[None]):
+    """The Keys, Seats and Models panes, one at a time. `problem` is the error that led here, if any."""
+
     AUTO_FOCUS = ""
     VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -68,13 +72,15 @@ class SetupScreen(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreClient, problem: OttoError | None) -> None:
+    def __init__(self, core: CoreClient, problem: OttoError | None) -> None:
         super().__init__()
-        desk = SetupState(link, self._reload)
-        self.panes: tuple[SetupPane, ...] = (KeysPane(desk), SeatsPane(desk), ModelsPane(desk))
-        self._pane: SetupPane = self.panes[0]
+        state = SetupState(core, self._reload)
+        self.panes: tuple[SetupPane, ...] = (KeysPane(state), SeatsPane(state), ModelsPane(state))
+        self._current_pane: SetupPane = self.panes[0]
+        # Having no model yet is the normal state of a first run, so it isn't shown as an error.
         self._problem = None if isinstance(problem, NoModel) and not problem.problems else problem
-        self._tabs, self._hints = SetupTabs(self), KeyHints()
+        self._tabs = SetupTabs(self)
+        self._hints = KeyHints()
         for pane in self.panes[1:]:
             pane.display = False
 
@@ -84,30 +90,31 @@ class SetupScreen(Dialog[None]):
         yield Vertical(*problem, *self.panes, id="body")
         yield self._hints
 
-    def show_pane(self, pane: SetupPane, stop: int = 0) -> None:
-        self._pane = pane
+    def show_pane(self, pane: SetupPane, tab_stop: int = 0) -> None:
+        """Switch to a pane, and focus the widget with the given index in its `tab_stops`."""
+        self._current_pane = pane
         for other in self.panes:
             other.display = other is pane
         pane.reload()
-        self.set_focus(pane.tab_stops()[stop])
+        self.set_focus(pane.tab_stops()[tab_stop])
         self._tabs.refresh()
         self._show_hints()
 
     def action_step(self, lines: int) -> None:
-        self._pane.move_highlight(lines)
+        self._current_pane.move_highlight(lines)
 
     def action_next(self, direction: int) -> None:
-        stops = self._pane.tab_stops()
+        """Move the focus on (1) or back (-1). Past the end of a pane, go to the next pane."""
+        stops = self._current_pane.tab_stops()
         index = (stops.index(self.focused) if self.focused in stops else 0) + direction
         if 0 <= index < len(stops):
             self.set_focus(stops[index])
         else:
-            self.show_pane(
-                self.panes[(self.panes.index(self._pane) + direction) % len(self.panes)], min(0, direction)
-            )
+            next_pane = self.panes[(self.panes.index(self._current_pane) + direction) % len(self.panes)]
+            self.show_pane(next_pane, tab_stop=0 if direction > 0 else -1)
 
     def action_close(self) -> None:
-        if not self._pane.cancel():
+        if not self._current_pane.cancel():
             self.finish(None)
 
     def on_keys_pane_connected(self) -> None:
@@ -118,8 +125,9 @@ class SetupScreen(Dialog[None]):
 
     @on(SetupPane.Changed)
     def _show_hints(self) -> None:
-        self._hints.show(self._pane.hints())
+        self._hints.show(self._current_pane.hints())
 
     def _reload(self) -> None:
-        for pane in {self.panes[0], self._pane}:
+        """Redraw after a change. The other hidden panes reload when they are next shown."""
+        for pane in {self.panes[0], self._current_pane}:
             pane.reload()

@@ -1,4 +1,4 @@
-"""The Seats pane: a proposal with a reason for each seat, to accept or to pin over."""
+"""The setup screen's Seats pane."""
 
 from typing import ClassVar
 
@@ -21,12 +21,14 @@ from otto.tui.setup.state import SetupState
 
 
 class SeatsPane(SetupPane, can_focus=True):
+    """Shows the model that Otto proposes for each seat, and why. The user accepts that, or pins models."""
+
     title = "Seats"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "accept"),
         Binding("p", "pin"),
         Binding("u", "unpin"),
-        Binding("x", "toggle_strangers"),
+        Binding("x", "toggle_unaccepted"),
     ]
     DEFAULT_CSS = """
     SeatsPane {
@@ -36,20 +38,23 @@ class SeatsPane(SetupPane, can_focus=True):
     """
 
     class Accepted(Message):
-        pass
+        """The user accepted the proposal."""
 
-    def __init__(self, desk: SetupState) -> None:
+    def __init__(self, state: SetupState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._rows: list[SeatRow] = []
-        self._with_strangers: bool | None = None
-        self._proposed: list[str] = []
+        # Whether to use vendors whose keys are only in the environment. It is None until the user chooses.
+        self._include_unaccepted: bool | None = None
+        # Those vendors, if the proposal on screen uses them.
+        self._proposed_vendors: list[str] = []
         self._list = OptionList()
         self._list.can_focus = False
-        self._detail, self._note = Static(), Static()
+        self._detail = Static()
+        self._note = Static()
 
     def compose(self) -> ComposeResult:
-        yield Static("Each kind of work has a seat. Accepting pins nothing.")
+        yield Static("Each kind of work has a seat. Otto picks its model, unless you pin one.")
         yield from (self._list, self._detail, self._note)
 
     def hints(self) -> Hints:
@@ -77,31 +82,31 @@ class SeatsPane(SetupPane, can_focus=True):
         if event.option_index >= len(self._rows):
             return
         row = self._rows[event.option_index]
-        others = [link["model"] for link in row["chain"] if link["model"] != row["model"]]
-        then = f" If it fails: {', '.join(others)}." if others else ""
-        self._detail.update(styled(f"{row['seat']}: {row['why'].rstrip('.')}.{then}"))
+        fallbacks = [other["model"] for other in row["chain"] if other["model"] != row["model"]]
+        fallback_note = f" If it fails: {', '.join(fallbacks)}." if fallbacks else ""
+        self._detail.update(styled(f"{row['seat']}: {row['why'].rstrip('.')}.{fallback_note}"))
 
-    def action_toggle_strangers(self) -> None:
-        self._with_strangers = not self._proposed
+    def action_toggle_unaccepted(self) -> None:
+        self._include_unaccepted = not self._proposed_vendors
         self._load()
 
     @work(group="change")
     async def action_accept(self) -> None:
         try:
             # Only what was on screen is accepted, even if another check has just finished.
-            await self._desk.accept(self._proposed)
+            await self._state.accept(self._proposed_vendors)
         except OttoError as error:
             self._note.update(styled(f"✗ {error}", "$error"))
         else:
             self.post_message(self.Accepted())
 
     def action_pin(self) -> None:
-        def chosen(models: list[ModelRef] | None) -> None:
+        def pin_chosen(models: list[ModelRef] | None) -> None:
             if models:
                 self._pin(models)
 
         if self.screen.is_active:
-            self.app.push_screen(PinDialog(self._desk, SEATS[self._list.highlighted or 0]), chosen)
+            self.app.push_screen(PinDialog(self._state, SEATS[self._list.highlighted or 0]), pin_chosen)
 
     def action_unpin(self) -> None:
         self._pin([])
@@ -109,46 +114,45 @@ class SeatsPane(SetupPane, can_focus=True):
     @work(group="change")
     async def _pin(self, models: list[ModelRef]) -> None:
         try:
-            await self._desk.pin(SEATS[self._list.highlighted or 0], models)
+            await self._state.pin(SEATS[self._list.highlighted or 0], models)
         except OttoError as error:
             self._note.update(styled(f"✗ {error}", "$error"))
 
     @work(exclusive=True)
     async def _load(self) -> None:
-        strangers = self._desk.unaccepted_vendors
-        wanted = (
-            self._desk.should_propose_unaccepted if self._with_strangers is None else self._with_strangers
-        )
+        unaccepted = self._state.unaccepted_vendors
+        include = self._include_unaccepted
+        if include is None:
+            include = self._state.should_propose_unaccepted
+        proposed_vendors = unaccepted if include else []
         try:
-            self._rows = await self._desk.proposed_seats(strangers if wanted else [])
+            self._rows = await self._state.proposed_seats(proposed_vendors)
         except OttoError as error:
             self._note.update(styled(f"✗ {error}", "$error"))
             return
-        self._proposed, names = strangers if wanted else [], " and ".join(strangers)
-        if self._proposed:
-            note = f"! Accepting lets {names} (a key in your environment) see conversations. x leaves it out."
-        else:
-            note = f"The key in your environment for {names} is not used. x adds it." if strangers else ""
+        self._proposed_vendors = proposed_vendors
+        names = " and ".join(unaccepted)
+        note = ""
+        if proposed_vendors:
+            note = f"! Accepting lets {names} (a key in your environment) see conversations."
+            note += " Press x to leave it out."
+        elif unaccepted:
+            note = f"The key in your environment for {names} is not used. Press x to use it."
         self._note.update(styled(note, "$warning"))
         self._draw()
 
     def _draw(self) -> None:
         highlighted = self._list.highlighted or 0
-        room = min(
-            max((len(row["model"] or "") for row in self._rows), default=0), max(20, self.size.width - 24)
-        )
-        lines = []
-        for row in self._rows:
-            model = f"{one_line(row['model'] or 'empty', room):<{room}}"
-            why = row["why"] + (
-                f", then {len(row['chain']) - 1} more" if row["source"] == "pin" and row["chain"][1:] else ""
-            )
-            lines.append(
-                Content.assemble(
-                    (f" {row['seat']:<14}", "bold"),
-                    model if row["model"] else styled(model),
-                    styled(f"  {why}"),
-                )
-            )
-        self._list.set_options(lines)
+        longest_name = max((len(row["model"] or "") for row in self._rows), default=0)
+        name_width = min(longest_name, max(20, self.size.width - 24))
+        self._list.set_options(_seat_line(row, name_width) for row in self._rows)
         self._list.highlighted = highlighted
+
+
+def _seat_line(row: SeatRow, name_width: int) -> Content:
+    name = one_line(row["model"] or "empty", name_width).ljust(name_width)
+    why = row["why"]
+    if row["source"] == "pin" and len(row["chain"]) > 1:
+        why += f", then {len(row['chain']) - 1} more"
+    seat = (f" {row['seat']:<14}", "bold")
+    return Content.assemble(seat, name if row["model"] else styled(name), styled(f"  {why}"))

@@ -1,4 +1,4 @@
-"""The setup screen's state, and its errands on the core's thread."""
+"""The state that the setup panes share, and their changes to the configuration."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from otto.core.messages import ModelRef
 from otto.core.options import Options
 from otto.core.text import byte_size
 from otto.presentation.models import ModelRow, model_rows
-from otto.presentation.routes import seat_row
+from otto.presentation.routes import SeatRow, seat_row
 from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.router import Router
 from otto.setup import connect, seats
@@ -25,11 +25,14 @@ T = TypeVar("T")
 
 
 class SetupState:
-    """`on_change` runs after anything that panes should redraw for."""
+    """Checks endpoints and saves choices, on the core's thread. `on_change` tells the panes to redraw."""
 
-    def __init__(self, link: CoreClient, on_change: Callable[[], None]) -> None:
-        self._link, self._runtime, self._on_change = link, link.runtime, on_change
-        self._chose_before = bool(self._runtime.config.routes.accepted)
+    def __init__(self, core: CoreClient, on_change: Callable[[], None]) -> None:
+        self._core = core
+        self._runtime = core.runtime
+        self._on_change = on_change
+        self._has_accepted_before = bool(self._runtime.config.routes.accepted)
+        # The result of each endpoint's latest check, by name.
         self.probes: dict[str, Probe] = {}
         self.key_file = short_path(self._runtime.home.env_file, 40)
 
@@ -39,93 +42,104 @@ class SetupState:
 
     @property
     def serving_advice(self) -> str:
+        """What to tell a user who wants Otto to run a model on this computer."""
         if not find_llama(self._runtime.environ):
             return f"This needs llama-server, which isn't installed. Install it with: {install_advice()}"
-        size = byte_size(SUGGESTED.size)
-        return f"A GGUF file, or a Hugging Face id to download. {SUGGESTED.source} ({size}) calls tools well."
+        suggestion = f"{SUGGESTED.source} ({byte_size(SUGGESTED.size)})"
+        return f"Name a GGUF file, or a Hugging Face id to download. {suggestion} calls tools well."
 
     @property
     def unaccepted_vendors(self) -> list[str]:
-        """Working vendors whose keys are only in the environment, and that haven't been accepted."""
+        """The vendors with a working key in the environment that the user hasn't agreed to use."""
         config = self._runtime.config
         working = (name for name in config.endpoints if name in self.probes and self.probes[name].ok)
         return [name for name in working if name not in config.accepted and name != "inception"]
 
     @property
     def should_propose_unaccepted(self) -> bool:
-        """Not to someone who has left them out before, or who has chosen only local models."""
+        """Whether to propose them: not if the user left them out before, or uses only local models."""
         config = self._runtime.config
         used = [endpoint for name, endpoint in config.endpoints.items() if name in config.accepted]
-        return not self._chose_before and not all(e.key is None and is_on_this_machine(e) for e in used)
+        only_local = all(endpoint.key is None and is_on_this_machine(endpoint) for endpoint in used)
+        return not self._has_accepted_before and not only_local
 
     async def check(self, name: str) -> None:
+        """Check a saved endpoint, and keep the result in `probes`."""
         endpoint = self._runtime.config.endpoints[name]
-        result = await self._link.submit(probe(endpoint, self._runtime.gateway))
-        # A key that was saved meanwhile has a newer result.
+        result = await self._core.submit(probe(endpoint, self._runtime.gateway))
+        # If the endpoint was changed in the meantime, it already has a newer result.
         if self._runtime.config.endpoints.get(name) == endpoint:
             self.probes[name] = result
             self._on_change()
 
     async def discover(self, servers: Mapping[str, str]) -> dict[str, int]:
-        client = await self._link.call(lambda: self._runtime.http_client)
-        return {found.name: len(found.models) for found in await self._link.submit(discover(client, servers))}
+        """Look for local servers, given as addresses by name. Return how many models each one found has."""
+        client = await self._core.call(lambda: self._runtime.http_client)
+        return {found.name: len(found.models) for found in await self._core.submit(discover(client, servers))}
 
     async def test_connection(
-        self, draft: connect.EndpointForm, on_progress: Callable[[str, int, int | None], None]
+        self, form: connect.EndpointForm, on_progress: Callable[[str, int, int | None], None]
     ) -> Probe:
-        runtime, loop = self._runtime, asyncio.get_running_loop()
+        """Check an endpoint without saving it. `on_progress` follows a local model's download and loading."""
+        runtime = self._runtime
+        loop = asyncio.get_running_loop()
 
-        def tell(progress: Progress) -> None:
+        def report_progress(progress: Progress) -> None:
+            # The screen's loop may have closed while the download goes on.
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(on_progress, progress.stage, progress.done, progress.total)
 
         async def job() -> Probe:
-            endpoint = connect.to_endpoint(draft, self._router().config)
+            endpoint = connect.to_endpoint(form, self._new_router().config)
             if endpoint.serve:
-                await runtime.local_models.start(endpoint, tell)
+                await runtime.local_models.start(endpoint, report_progress)
             return await probe(endpoint, runtime.gateway)
 
-        return await self._link.submit(job())
+        return await self._core.submit(job())
 
-    async def save(self, draft: connect.EndpointForm, result: Probe) -> str:
+    async def save(self, form: connect.EndpointForm, result: Probe) -> str:
+        """Save an endpoint with the result of its check. Return a warning for the user, if there is one."""
         runtime = self._runtime
-        name = connect.to_endpoint(draft, runtime.config).name
-        warning = await self._change(lambda: connect.save(draft, runtime.home, runtime.environ))
+        name = connect.to_endpoint(form, runtime.config).name
+        warning = await self._change_config(lambda: connect.save(form, runtime.home, runtime.environ))
         if not warning:
             self.probes[name] = result
         self._on_change()
         return warning
 
     async def remove(self, name: str) -> None:
-        await self._change(lambda: connect.remove(name, self._runtime.home))
+        await self._change_config(lambda: connect.remove(name, self._runtime.home))
         self.probes.pop(name, None)
         self._on_change()
 
     async def pin(self, seat: str, models: Sequence[ModelRef]) -> None:
-        await self._change(lambda: seats.pin(self._runtime.home, self._runtime.config, seat, models))
+        await self._change_config(lambda: seats.pin(self._runtime.home, self._runtime.config, seat, models))
         self._on_change()
 
     async def accept(self, names: Sequence[str]) -> None:
-        await self._change(lambda: seats.accept(self._runtime.home, self._runtime.config, names))
+        await self._change_config(lambda: seats.accept(self._runtime.home, self._runtime.config, names))
 
-    async def proposed_seats(self, extra: Sequence[str]) -> list[ModelRow]:
-        def job() -> list[ModelRow]:
-            router = self._router()
-            return [seat_row(router, seat, router.config.accepted | set(extra)) for seat in SEATS]
+    async def proposed_seats(self, also_accepted: Sequence[str]) -> list[SeatRow]:
+        """Report on each seat as it would be if the user accepted these vendors too."""
 
-        return await self._link.call(job)
+        def job() -> list[SeatRow]:
+            router = self._new_router()
+            return [seat_row(router, seat, router.config.accepted | set(also_accepted)) for seat in SEATS]
+
+        return await self._core.call(job)
 
     async def models(self) -> list[ModelRow]:
-        return await self._link.call(lambda: model_rows(self._router()))
+        return await self._core.call(lambda: model_rows(self._new_router()))
 
-    def _router(self) -> Router:
+    def _new_router(self) -> Router:
         return self._runtime.new_router(Options())
 
-    async def _change(self, change: Callable[[], T]) -> T:
+    async def _change_config(self, change: Callable[[], T]) -> T:
         def job() -> T:
             result = change()
-            self._router()
+            # Making a router reads the changed configuration again.
+            self._new_router()
             return result
 
-        # Half of a change would be worse than one that ends after Esc.
-        return await asyncio.shield(self._link.call(job))
+        # Esc must not interrupt a change, because half of one would be worse than one that finishes late.
+        return await asyncio.shield(self._core.call(job))
