@@ -1,1 +1,1 @@
-"""What people add to Otto without changing it."""
+"""What users add to Otto: instruction files, skills, prompt commands, hooks and MCP servers."""

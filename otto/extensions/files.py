@@ -1,4 +1,4 @@
-"""Reading a file that a person, or a cloned repository, supplies for the prompt."""
+"""Reading the text files that a user or a cloned repository supplies for the prompt."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from otto.core.text import byte_size
 
 
 class InvalidExtensionFile(Exception):
-    """Why a file is left out, and the fix."""
+    """A file that Otto leaves out. The message gives the reason and the fix."""
 
 
 def real_path(path: Path) -> Path:
@@ -23,7 +23,11 @@ def folders_from_repository_root(workspace: Path) -> list[Path]:
 
 
 def read_text(file: Path, boundary: Path | None, limit: int) -> str:
-    """A cloned file has a `boundary`, or a link could pull a private file into the prompt."""
+    """Read a UTF-8 file of at most `limit` bytes, with its line endings normalized.
+
+    A repository's file must not link to anywhere outside `boundary`, or it could pull a private file into
+    the prompt.
+    """
     if boundary and not real_path(file).is_relative_to(boundary):
         raise InvalidExtensionFile(f"it links to somewhere outside {boundary}. Replace the link with a copy.")
     try:

@@ -1,4 +1,4 @@
-"""Markdown files that start with YAML, as skills and commands do."""
+"""Reading Markdown files that start with YAML front matter, as skills and commands do."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _LOOSE_VALUE = re.compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"]
 
 @dataclass(frozen=True)
 class FrontMatterDocument:
-    """`fields` has only those that are text, by their names in lower case."""
+    """A parsed file. `fields` holds the front matter's text values, with their names in lower case."""
 
     fields: Mapping[str, str]
     body: str
@@ -34,6 +34,7 @@ def read_document(file: Path, boundary: Path | None) -> FrontMatterDocument:
 
 
 def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+    """A folder's entries by name, without hidden ones. Empty if the folder can't be read."""
     try:
         return sorted(
             (entry for entry in os.scandir(folder) if not entry.name.startswith(".")),

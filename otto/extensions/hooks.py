@@ -1,4 +1,4 @@
-"""Running the person's hooks: a command, JSON on its stdin, and exit code 2 to block."""
+"""Running the user's hooks. A hook is a command that gets JSON on stdin, and blocks by exiting with 2."""
 
 import asyncio
 import json
@@ -21,7 +21,7 @@ MAX_OUTPUT_BYTES = 10_000
 
 @dataclass(frozen=True)
 class HookOutput:
-    """What the hooks printed, and the reason of one that blocked."""
+    """What the hooks of one event printed, and the reason if one of them blocked."""
 
     output: str = ""
     block_reason: str = ""
@@ -29,7 +29,11 @@ class HookOutput:
 
 @dataclass(frozen=True)
 class HookRunner:
-    """`current` is asked before each event, as a workspace's hooks can lose their trust mid-turn."""
+    """Runs a session's hooks.
+
+    `current_hooks` is called for each event, because a workspace's hooks can lose their trust during a
+    turn. `session_fields` gives the part of the input that all events share.
+    """
 
     current_hooks: Callable[[], Sequence[Hook]]
     executor: HostExecutor
@@ -42,12 +46,14 @@ class HookRunner:
         return any(hook.on == event for hook in self.current_hooks())
 
     async def before_tool(self, call: CheckedCall) -> str:
+        """Run the hooks before a call. Return the reason if one blocks it."""
         return (await self.run_hooks("before_tool", _call_fields(call), call.name)).block_reason
 
     def has_after_hook(self, call: CheckedCall) -> bool:
         return any(hook.on == "after_tool" and hook.applies_to(call.name) for hook in self.current_hooks())
 
     async def after_tool(self, call: CheckedCall, output: ToolOutput) -> str:
+        """Run the hooks after a call. Return what they have to tell the model."""
         result = {"ok": output.ok, "text": output.text, "exit_code": output.exit_code}
         hook_output = await self.run_hooks("after_tool", {**_call_fields(call), "result": result}, call.name)
         return "\n".join(filter(None, [hook_output.output, hook_output.block_reason]))
@@ -61,7 +67,9 @@ class HookRunner:
             self.warn(f"A turn_end hook objects: {one_line(hook_output.block_reason, 500)}")
 
     async def run_hooks(self, event: str, details: Mapping[str, object], tool: str = "") -> HookOutput:
-        """One after another, until one blocks. One that fails is reported, and blocks nothing."""
+        """Run an event's hooks in order until one blocks. A hook that fails is reported
+        and blocks nothing.
+        """
         outputs: list[str] = []
         for hook in [hook for hook in self.current_hooks() if hook.on == event and hook.applies_to(tool)]:
             name = f"The {event} hook `{one_line(hook.command, 60)}`"

@@ -1,4 +1,4 @@
-"""AGENTS.md files, from the most general to the most specific."""
+"""Loading the AGENTS.md or CLAUDE.md files that apply to a workspace."""
 
 import os
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _NAMES = ("AGENTS.md", "CLAUDE.md")
 
 @dataclass(frozen=True)
 class Instructions:
-    """`text` is for the system prompt, and `warnings` are for the person."""
+    """The loaded instructions: `text` for the system prompt, and `warnings` for the user."""
 
     text: str = ""
     files: tuple[Path, ...] = ()
@@ -21,6 +21,7 @@ class Instructions:
 
 
 def load_instructions(home: Path, workspace: Path | None) -> Instructions:
+    """Load one file from Otto's home, and one from each folder from the repository's root down."""
     folders = folders_from_repository_root(real_path(workspace)) if workspace else []
     candidates = [(home, None), *((folder, folders[0]) for folder in folders if folder != real_path(home))]
     sections: dict[Path, str] = {}

@@ -1,4 +1,4 @@
-"""Where skills and commands are looked for."""
+"""The folders in which Otto looks for skills and commands."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from otto.extensions.files import folders_from_repository_root, real_path
 
 @dataclass(frozen=True)
 class SearchPaths:
-    """`home` is Otto's, and `person` the person's own."""
+    """The three places that can hold skills and commands."""
 
     otto_home: Path
     user_home: Path | None
@@ -18,7 +18,7 @@ class SearchPaths:
     def folders(
         self, name_in_otto_home: str, names_elsewhere: Sequence[str]
     ) -> Iterator[tuple[Path, Path | None]]:
-        """The nearest first, each with the folder that its links may not leave."""
+        """Yield the folders to search, nearest first, each with the boundary that its links may not leave."""
         user_home = self.user_home and real_path(self.user_home)
         project_folders = folders_from_repository_root(real_path(self.workspace)) if self.workspace else []
         for folder in reversed(project_folders):

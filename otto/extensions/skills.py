@@ -1,4 +1,4 @@
-"""Skills in the Agent Skills format. Only their names and descriptions go into the prompt."""
+"""Loading skills in the Agent Skills format. Only their names and descriptions go into the prompt."""
 
 import re
 from dataclasses import dataclass
@@ -20,11 +20,14 @@ _NAME = re.compile(r"\w[\w.:-]{0,63}")
 
 @dataclass(frozen=True)
 class LoadedSkills:
+    """The skills that were found, and a warning for each one that was left out."""
+
     found: tuple[Skill, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
     def listing(self) -> str:
+        """The list of skills for the system prompt."""
         offered = [skill for skill in self.found if skill.listed]
         if not offered:
             return ""
@@ -35,7 +38,7 @@ class LoadedSkills:
 
 
 def load_skills(search_paths: SearchPaths) -> LoadedSkills:
-    """Of two with one name, the nearer wins."""
+    """Load all skills. If two have the same name, the one nearer to the workspace is used."""
     found: dict[str, Skill] = {}
     warnings = []
     for folder, boundary in search_paths.folders("skills", (".agents/skills", ".claude/skills")):

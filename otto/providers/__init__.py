@@ -1,4 +1,9 @@
-"""The vendors' wire formats, behind `Provider`."""
+"""Talking to model vendors over HTTP.
+
+`adapter.py` makes the HTTP exchange, which is the same for all vendors. Each of the four APIs has a
+`WireFormat` that writes requests and a `ReplyDecoder` that reads replies: `anthropic.py`, `chat.py`,
+`gemini.py` and `responses.py`.
+"""
 
 import httpx2
 
@@ -11,7 +16,7 @@ __all__ = ["new_client", "open_provider"]
 
 
 def open_provider(endpoint: Endpoint, client: httpx2.AsyncClient, *, stall_seconds: float) -> Provider:
-    """Keep the result between requests: it remembers the history that it has already rendered."""
+    """The provider for an endpoint. Reuse it between requests, as it caches the encoded history."""
     return ProviderAdapter(_wire_format(endpoint), client, stall_seconds)
 
 

@@ -1,4 +1,4 @@
-"""The HTTP exchange that the four wire formats share."""
+"""The HTTP exchange with a vendor: sending a request, reading its stream and classifying failures."""
 
 import asyncio
 import re
@@ -44,6 +44,8 @@ Chunks = AsyncGenerator[bytes, None]
 
 
 class ProviderAdapter:
+    """The `Provider` for one endpoint. A `WireFormat` supplies all that differs between APIs."""
+
     def __init__(self, wire_format: WireFormat, client: httpx2.AsyncClient, stall_seconds: float) -> None:
         self._format = wire_format
         self._client = client
@@ -53,6 +55,7 @@ class ProviderAdapter:
         self._uses_infill = code_completion.uses_infill(wire_format.endpoint)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        """Send a request. Yield the deltas as they arrive, and then the whole reply."""
         endpoint = self._format.endpoint
         if request.code:
             yield await self._complete_code(request, request.code)
@@ -90,6 +93,7 @@ class ProviderAdapter:
         yield Reply(message, stop, decoder.usage, tuple(decoder.sources), tuple(decoder.search_errors))
 
     async def models(self) -> list[ModelInfo]:
+        """List the endpoint's models, from all pages of its list."""
         errors = ErrorBuilder(self._format.endpoint)
         models_by_name: dict[str, ModelInfo] = {}
         cursors: list[str | None] = [None]
@@ -112,11 +116,12 @@ class ProviderAdapter:
         return list(models_by_name.values())
 
     async def post(self, errors: ErrorBuilder, path: str, body: Json) -> str:
-        """An exchange that isn't streamed."""
+        """Post a JSON body, and return the text of a response that is not streamed."""
         async with self._send(errors, path, {}, {}, encode(body)) as chunks:
             return await self._read_text(chunks, MAX_LIST_BYTES)
 
     async def _complete_code(self, request: Request, task: FillInMiddle | NextEdit) -> Reply:
+        """Ask a code model to fill a gap or to predict the next edit."""
         model = ModelRef(self._format.endpoint.name, request.model)
         errors = ErrorBuilder(self._format.endpoint, request.model)
         infill = isinstance(task, FillInMiddle) and await self._server_uses_infill(errors)
@@ -139,6 +144,7 @@ class ProviderAdapter:
         return Reply(Message("assistant", (Text(well_formed(text)),), "model", model), stop, usage)
 
     async def _server_uses_infill(self, errors: ErrorBuilder) -> bool:
+        """Whether the server is llama.cpp, which fills gaps at a path of its own."""
         if self._uses_infill is None:
             try:
                 async with self._send(errors, "models", {}, {}, None) as chunks:
@@ -154,7 +160,7 @@ class ProviderAdapter:
         return bool(self._uses_infill)
 
     def _encode_request(self, request: Request) -> tuple[RequestParts, bytes, str]:
-        """The request, its encoded body, and the fingerprint of all that the model will read."""
+        """Return the request's parts, its body as bytes, and a hash of all that the model will read."""
         try:
             history = self._history_converter.render(request)
             parts = self._format.build_request(request, history.has_native_data)
@@ -167,6 +173,7 @@ class ProviderAdapter:
         return parts, b"".join((head, b",".join(history.items), b"]}")), history.fingerprint
 
     def _url(self, errors: ErrorBuilder, path: str, query: Mapping[str, str]) -> httpx2.URL:
+        """Join the base URL and a path. The base URL may lack the API version, or end in a full path."""
         with suppress(httpx2.InvalidURL, ValueError):
             url = httpx2.URL(self._format.endpoint.base_url.strip())
             base = url.raw_path.decode().partition("?")[0].rstrip("/")
@@ -190,7 +197,10 @@ class ProviderAdapter:
         headers: Mapping[str, str],
         body: bytes | None,
     ) -> AsyncIterator[Chunks]:
-        """The body of a successful response. Network errors in the block are classified too."""
+        """Send a request and yield the chunks of a successful response.
+
+        A network error, here or in the caller's `with` block, is raised as a `ProviderError`.
+        """
         if (url_key := (path, *query.items())) != self._last_url[0]:
             self._last_url = url_key, self._url(errors, path, query)
         url, key = self._last_url[1], (self._format.endpoint.key or "").strip()
@@ -225,7 +235,7 @@ class ProviderAdapter:
     async def _read_deltas(
         self, chunks: Chunks, decoder: ReplyDecoder, errors: ErrorBuilder
     ) -> AsyncGenerator[Delta, None]:
-        """Yield deltas until the reply is whole."""
+        """Decode the stream and yield its deltas until the reply is complete."""
         parser, clock = EventParser(), asyncio.get_running_loop().time
         deadline, size = clock() + self._stall_seconds, 0
         while not decoder.ended:

@@ -1,4 +1,4 @@
-"""Anthropic Messages."""
+"""The wire format of Anthropic's Messages API."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,6 +28,8 @@ _STOPS: Mapping[str, Stop] = {
 
 
 class AnthropicFormat(WireFormat):
+    """Writes requests to the Messages API."""
+
     history_field = "messages"
     version_path = "v1"
     ties_thinking_to_history = True
@@ -143,6 +145,8 @@ def _stop_reason(reason: str) -> Stop:
 
 
 class _AnthropicDecoder(ReplyDecoder):
+    """Reads a reply from the Messages API."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._builders: dict[int, BlockBuilder] = {}

@@ -1,4 +1,4 @@
-"""OpenAI-compatible chat: the request."""
+"""The wire format of OpenAI-compatible Chat Completions. `chat_stream.py` reads the replies."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,8 @@ _TAKES_CACHE_KEY = ("https://api.openai.com/", "https://openrouter.ai/", "https:
 
 
 class ChatFormat(WireFormat):
+    """Writes requests to a Chat Completions API."""
+
     history_field = "messages"
     can_search_web = False
 

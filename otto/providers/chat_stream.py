@@ -1,4 +1,4 @@
-"""OpenAI-compatible chat: the reply, in all the ways that servers write it."""
+"""Reading a Chat Completions reply. Compatible servers differ widely in how they write one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,6 +24,8 @@ _MAX_NAME_CHARS = 256
 
 
 class ChatDecoder(ReplyDecoder):
+    """Reads a reply from a Chat Completions API."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._tags = ThinkTagSplitter()
@@ -77,7 +79,10 @@ class ChatDecoder(ReplyDecoder):
         self._write_pieces(self._tags.flush())
 
     def _read_error(self, frame: Json) -> None:
-        """Groq checks a call's arguments itself. Passing the call on lets the model be corrected."""
+        """Raise the error in an event, unless it is Groq's refusal of a tool call's arguments.
+
+        That call is passed on as it is, so that Otto can tell the model what was wrong with it.
+        """
         if nested_value(frame, "error", "code") != "tool_use_failed":
             raise InBandError(frame)
         call = parse_object(str(frame["error"].get("failed_generation")))
@@ -120,6 +125,10 @@ class ChatDecoder(ReplyDecoder):
                 self.reply.write(self._text if isinstance(piece, TextDelta) else self._thinking, piece.text)
 
     def _read_call_delta(self, delta: Json) -> None:
+        """Add a piece of a tool call to the call that it continues, or start a new call.
+
+        Servers omit, repeat and reuse both `index` and `id`, so the name and the arguments are checked too.
+        """
         function, index = delta.get("function") or {}, delta.get("index")
         call_id = "" if delta.get("id") is None else well_formed(str(delta["id"]))
         name, arguments = function.get("name") or "", function.get("arguments")
@@ -170,6 +179,7 @@ class ChatDecoder(ReplyDecoder):
             block_builder.native["extra_content"] = delta["extra_content"]
 
     def _has_partial_name(self, block_builder: BlockBuilder, call_id: str) -> bool:
+        """Whether the call's name so far may be the first part of a name that arrives in pieces."""
         offered = any(tool.name == block_builder.name for tool in self.request.tools)
         return (
             not offered

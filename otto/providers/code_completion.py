@@ -1,4 +1,4 @@
-"""Filling in code and predicting edits, which have endpoints of their own and are not streamed."""
+"""Requests to code models: filling a gap and predicting an edit. Neither is streamed."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ INFILL = "infill"
 
 
 def uses_infill(endpoint: Endpoint) -> bool | None:
-    """None where only the server can tell."""
+    """Whether the endpoint uses llama.cpp's /infill path. None if the server has to be asked."""
     if endpoint.serve or endpoint.name == "llamacpp":
         return True
     return False if endpoint.name in ("mistral", "inception") else None
@@ -24,6 +24,7 @@ def is_llama_cpp(listing: Any) -> bool:
 def build_request(
     task: FillInMiddle | NextEdit, model: str, max_tokens: int | None, infill: bool
 ) -> tuple[str, Json]:
+    """The path and the body of a request to a code model."""
     limit = {"n_predict" if infill else "max_tokens": max_tokens} if max_tokens else {}
     if isinstance(task, NextEdit):
         messages = [{"role": "user", "content": _next_edit_prompt(task)}]
@@ -34,7 +35,7 @@ def build_request(
 
 
 def read_response(path: str, body: Any) -> tuple[str, Stop, Usage]:
-    """Raises a lookup or type error for any other shape."""
+    """The text, stop reason and usage in a response. Any other shape raises a lookup or type error."""
     if path == INFILL:
         text, reason = body["content"], body.get("stop_type")
         usage = Usage(nested_count(body, "tokens_evaluated"), output=nested_count(body, "tokens_predicted"))
@@ -54,6 +55,8 @@ def read_response(path: str, body: Any) -> tuple[str, Stop, Usage]:
 
 
 def _next_edit_prompt(task: NextEdit) -> str:
+    """The prompt for a next edit, in the tags that Inception's edit model expects."""
+
     def section(name: str, text: str) -> str:
         return f"<|{name}|>\n{text.removesuffix(chr(10))}\n<|/{name}|>\n"
 

@@ -26,7 +26,10 @@ VectorsAndUsage = tuple[list[Sequence[float]], Usage]
 
 
 class EmbeddingsClient:
-    """`address` tells this server from others, without holding a URL that may have a password."""
+    """Gets embeddings from one endpoint.
+
+    `address` identifies the server. It is a hash, because a URL may hold a password.
+    """
 
     def __init__(self, endpoint: Endpoint, client: httpx2.AsyncClient, stall_seconds: float) -> None:
         if endpoint.api == "anthropic" or endpoint.serve:
@@ -41,7 +44,7 @@ class EmbeddingsClient:
         self._adapter = ProviderAdapter(wire_format, client, stall_seconds)
 
     async def embed(self, model: str, texts: Sequence[str], is_query: bool) -> VectorsAndUsage:
-        """One request. Raises `ProviderError` and nothing else."""
+        """Embed the texts in one request. Raises only `ProviderError`."""
         errors = ErrorBuilder(self._endpoint, model)
         path, body = (
             _gemini_request(model, texts, is_query) if self._is_gemini else _openai_request(model, texts)

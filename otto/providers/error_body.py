@@ -25,7 +25,11 @@ _STATUS_OF_LABEL = (
 
 @dataclass(frozen=True)
 class VendorErrorBody:
-    """`message` is for people. `labels` holds codes and details, and `param` the field at fault."""
+    """What a vendor said about an error.
+
+    `message` is its text for the user, `labels` its codes and details, and `param` the request field at
+    fault. `is_page` says that the body was a web page.
+    """
 
     status: int
     message: str
@@ -35,7 +39,7 @@ class VendorErrorBody:
 
 
 def read_error_body(status: int | None, body: object) -> VendorErrorBody:
-    """`status` is None for an error inside a 200, which then has to name its own."""
+    """Parse an error body. `status` is None for an error inside a 200, whose body must give the status."""
     if isinstance(body, str):
         if re.match(r"\s*<(!doctype|html|head|body|\?xml|h1|title)", body, re.IGNORECASE):
             title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
@@ -82,6 +86,7 @@ def _status_in_body(error: object, labels: str) -> int:
 
 
 def retry_after(headers: Mapping[str, str], error_body: VendorErrorBody) -> float | None:
+    """The seconds that the vendor asks to wait before a retry, from its headers or its message."""
     number = r"\d{1,9}(?:\.\d+)?"
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(number, headers.get(name, "")):

@@ -1,4 +1,4 @@
-"""The sentences that tell a person why a request failed and what to do."""
+"""The messages that tell the user why a model request failed, and what to do."""
 
 import re
 import ssl
@@ -49,7 +49,7 @@ _CAUSE_AND_FIX = {
 
 @dataclass(frozen=True)
 class ErrorBuilder:
-    """Builds the errors of one request. `model` is empty for the model list."""
+    """Builds the `ProviderError`s of one request. `model` is empty when the request lists models."""
 
     endpoint: Endpoint
     model: str = ""
@@ -58,6 +58,7 @@ class ErrorBuilder:
     def error(
         self, fault: Fault, detail: str = "", *, wait: float | None = None, parameter: str | None = None
     ) -> ProviderError:
+        """The error for a fault. `detail` is quoted after the cause, with keys masked."""
         endpoint = self.endpoint
         cause, fix = _CAUSE_AND_FIX[fault]
         url = _without_secrets(endpoint.base_url)
@@ -113,7 +114,7 @@ class ErrorBuilder:
 
 
 def _without_secrets(url: str) -> str:
-    """Without the parts that can hold a secret."""
+    """The URL without its user name, password, query and fragment, any of which can hold a secret."""
     return re.sub(r"(^|(?<=//))[^/]*@", "", re.split(r"[?#]", url)[0]).strip().rstrip("/")
 
 

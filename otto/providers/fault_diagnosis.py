@@ -1,4 +1,4 @@
-"""Which fault an error is, decided once for all vendors."""
+"""Deciding which `Fault` a vendor's error is, from its status and its wording."""
 
 import re
 
@@ -44,7 +44,7 @@ _ABOUT_HISTORY = r"\b(messages|input|contents)(\.\d|\[\d)"
 def diagnose(
     error_body: VendorErrorBody, model: str, request: RequestParts | None
 ) -> tuple[Fault, str | None]:
-    """The fault, and the name to omit if it is a refused parameter."""
+    """Return the fault and, if the vendor refused an option, the name to add to `Request.omit`."""
     status, message = error_body.status, error_body.message.lower()
     names_model = bool(model) and model.lower() in message
     if names_model:
@@ -93,6 +93,7 @@ def _names_a_route(message: str) -> bool:
 
 
 def _refused_option(error_body: VendorErrorBody, message: str, request: RequestParts | None) -> str | None:
+    """The name of the request option that the error is about, if there is one."""
     if request is None or error_body.status not in (400, 422):
         return None
     param = error_body.param.lower()

@@ -1,4 +1,4 @@
-"""Gemini generateContent."""
+"""The wire format of Gemini's generateContent API."""
 
 import base64
 import re
@@ -26,6 +26,8 @@ _REFUSAL = "SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ESCALATION|PUP_
 
 
 class GeminiFormat(WireFormat):
+    """Writes requests to generateContent."""
+
     history_field = "contents"
     version_path = "v1beta"
 
@@ -118,6 +120,8 @@ def _model_info(entry: Json) -> ModelInfo:
 
 
 class _GeminiDecoder(ReplyDecoder):
+    """Reads a reply from generateContent."""
+
     def read_event(self, event: Json) -> bool:
         if event.get("error"):
             raise InBandError(event)
@@ -164,7 +168,7 @@ class _GeminiDecoder(ReplyDecoder):
             block_builder.native["thoughtSignature"] = signature
 
     def _current_block(self, kind: BlockKind) -> BlockBuilder:
-        """Parts of one kind that follow each other are one block."""
+        """The last block if it is of this kind, or else a new one, so that adjacent parts are joined."""
         last = self.reply.builders.get(len(self.reply.builders) - 1)
         return last if last and last.kind == kind else self.reply.block(len(self.reply.builders), kind)
 

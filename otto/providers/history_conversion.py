@@ -1,7 +1,8 @@
-"""One pass that makes any history valid for the target vendor.
+"""Converting a conversation, whichever models wrote it, into a history that one vendor accepts.
 
-A history is read as rounds: a reply, then everything up to the next reply. A round's rendering
-depends only on earlier rounds, so a request grows only at its end and finished rounds are reused.
+The conversation is converted in rounds. A round is a reply and everything up to the next reply. How a round
+is written depends only on earlier rounds, so a request grows only at its end and finished rounds can be
+cached.
 """
 
 import hashlib
@@ -41,7 +42,7 @@ CONVERSATIONS_KEPT = 4
 
 @dataclass
 class EncodedHistory:
-    """`messages`, as encoded `items`. `replayed` tells whether they hold native data."""
+    """Messages encoded as a vendor's history items, with a running hash of them in `fingerprint`."""
 
     fingerprint: str
     messages: tuple[Message, ...] = ()
@@ -60,6 +61,8 @@ class EncodedHistory:
 
 
 class HistoryConverter:
+    """Encodes the history of each request to one endpoint, reusing the rounds that it has encoded before."""
+
     def __init__(self, wire_format: WireFormat) -> None:
         self._format = wire_format
         self._finished_rounds: dict[tuple[str, str, frozenset[str]], EncodedHistory] = {}
@@ -94,6 +97,7 @@ class HistoryConverter:
         return history
 
     def _continues(self, history: EncodedHistory, request: Request) -> bool:
+        """Whether the request starts with the messages of this cached history, followed by a reply."""
         converted, messages = len(history.messages), request.messages
         return (
             len(messages) > converted
@@ -106,13 +110,16 @@ class HistoryConverter:
         return message.model == ModelRef(self._format.endpoint.name, request.model)
 
     def _is_reply(self, message: Message, request: Request) -> bool:
-        """No vendor takes a reply that is empty or holds only thinking."""
+        """Whether a message is a reply that can be sent. No vendor takes one that is empty or only thinks."""
         return message.role == "assistant" and any(
             not isinstance(block, Thinking)
             for block in self._sendable_blocks(message, request, keep_thinking=False)
         )
 
     def _sendable_blocks(self, message: Message, request: Request, *, keep_thinking: bool) -> list[Block]:
+        """The blocks of a reply that this vendor takes. Only the model that wrote native
+        data gets it back.
+        """
         keep_native_data = self._is_from_same_model(message, request) and REPLAY not in request.omit
         blocks: list[Block] = []
         for block in message.blocks:
@@ -151,6 +158,7 @@ class HistoryConverter:
         request: Request,
         paused: bool = False,
     ) -> None:
+        """Add what lies between two replies. After a `paused` reply the vendor goes on by itself."""
         user_blocks = [
             block
             for message in messages
@@ -167,6 +175,7 @@ class HistoryConverter:
     def _valid_call(
         self, call: ToolCall, history: EncodedHistory, from_same_model: bool, request: Request
     ) -> ToolCall:
+        """A copy of the call with a unique id, a name and arguments that the vendor accepts."""
         call_id = call.id
         if call_id in history.ids or not self._format.accepts_call_id(call_id, from_same_model, request):
             call_id = new_call_id(f"{len(history.ids)}:{call_id}", history.ids)
@@ -181,6 +190,7 @@ class HistoryConverter:
 
 
 def _take_result(results: list[ToolResult], old_id: str, new_id: str) -> ToolResult:
+    """Remove and return a call's result. Vendors need one for every call, so a missing one is made up."""
     for index, result in enumerate(results):
         if result.call_id == old_id:
             del results[index]

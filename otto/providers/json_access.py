@@ -1,4 +1,4 @@
-"""Reading and writing JSON that may be of any shape."""
+"""Helpers for JSON from a server, which may have any shape."""
 
 import json
 from typing import Any
@@ -14,6 +14,7 @@ def dumps(value: object) -> str:
 
 
 def encode(value: object) -> bytes:
+    """JSON as UTF-8. A lone surrogate is replaced."""
     text = dumps(value)
     try:
         return text.encode()
@@ -22,7 +23,7 @@ def encode(value: object) -> bytes:
 
 
 def loads(text: str) -> Any:
-    """Parse, allowing raw newlines in strings as weak models write them. Raises only ValueError."""
+    """Parse JSON, allowing the raw newlines that weak models put in strings. Raises only ValueError."""
     try:
         return json.loads(text, strict=False)
     except RecursionError:
@@ -30,7 +31,7 @@ def loads(text: str) -> Any:
 
 
 def storable_copy(value: Json) -> dict[str, Any]:
-    """A copy that can be logged and sent again, or ValueError."""
+    """A copy that can be logged and sent again. Raises ValueError if it is nested too deeply."""
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
         inner = (item.values() if isinstance(item, dict) else item for item in level)
@@ -41,6 +42,7 @@ def storable_copy(value: Json) -> dict[str, Any]:
 
 
 def parse_object(text: str) -> dict[str, Any] | None:
+    """The JSON object in a text, or None if the text is anything else."""
     try:
         value = loads(text)
         return storable_copy(value) if isinstance(value, dict) else None
@@ -49,16 +51,19 @@ def parse_object(text: str) -> dict[str, Any] | None:
 
 
 def nested_value(value: Any, *path: str) -> Any:
+    """The value at a path of keys, or None if there is none."""
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
 
 
 def nested_count(value: Any, *path: str) -> int:
+    """The positive number at a path of keys, or 0 if there is none."""
     number = nested_value(value, *path)
     return int(number) if type(number) in (int, float) and 0 < number < 2**53 else 0
 
 
 def nested_flag(value: Any, *path: str) -> bool | None:
+    """The boolean at a path of keys, or None if there is none."""
     found = nested_value(value, *path)
     return found if isinstance(found, bool) else None

@@ -1,4 +1,4 @@
-"""The model list of OpenAI and of the servers that extend it."""
+"""Reading the model list of OpenAI, and the fields that compatible servers add to it."""
 
 import datetime
 import re
@@ -40,6 +40,7 @@ def is_chat_model_name(name: str) -> bool:
 
 
 def read_page(body: Any, api: str) -> tuple[list[ModelInfo], str | None]:
+    """The models on one page of the list, and the cursor of the next page."""
     entries = body if isinstance(body, list) else body["data"] or []
     today = datetime.date.today().isoformat()
     # llama.cpp publishes capabilities in a second list, in Ollama's form.
@@ -76,7 +77,7 @@ def _model_info(entry: Json, api: str) -> ModelInfo:
 
 
 def _loaded_window(entry: Json) -> int | None:
-    """LM Studio can load a model several times, and any copy may get the request."""
+    """The smallest window among LM Studio's loaded copies of a model, as any copy may get the request."""
     sizes = (
         nested_count(copy, "config", "context_length") for copy in _as_list(entry.get("loaded_instances"))
     )
@@ -84,7 +85,10 @@ def _loaded_window(entry: Json) -> int | None:
 
 
 def _has_capability(entry: Json, *words: str) -> bool | None:
-    """Capabilities are flags or a list. A list that lacks the word doesn't deny it."""
+    """Whether the entry lists one of these capabilities. None if it doesn't say.
+
+    Servers give capabilities as flags or as a list. A word missing from a list is not a denial.
+    """
     capabilities = entry.get("capabilities")
     return (
         True if any(word in _as_list(capabilities) for word in words) else nested_flag(capabilities, words[0])

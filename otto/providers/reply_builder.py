@@ -1,4 +1,4 @@
-"""A reply as it arrives."""
+"""Building a reply's blocks from the pieces that a stream delivers."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ BlockKind = Literal["text", "thinking", "call", "opaque"]
 
 @dataclass
 class BlockBuilder:
-    """One block. `pieces` is its text, or a call's arguments."""
+    """One block of a reply that is still arriving. `pieces` holds its text, or a tool call's arguments."""
 
     kind: BlockKind
     id: str = ""
@@ -33,9 +33,10 @@ class BlockBuilder:
 
 
 class ReplyBuilder:
-    """Blocks in the order they began, and the deltas that the caller has yet to be given.
+    """The blocks of one reply in the order in which they began, and the deltas not yet handed out.
 
-    `noisy` says that the text is a diffusion frame that a later one must replace.
+    Diffusion models send rough drafts of the whole text. `noisy` is true while the text is such a draft,
+    which a later one must replace.
     """
 
     def __init__(self) -> None:
@@ -45,6 +46,7 @@ class ReplyBuilder:
         self.noisy = False
 
     def block(self, key: Hashable, kind: BlockKind) -> BlockBuilder:
+        """The block with this key, which is created if it is new."""
         if key not in self.builders:
             if len(self.builders) >= MAX_BLOCKS:
                 raise ValueError(f"the reply has more than {MAX_BLOCKS:,} blocks")
@@ -66,6 +68,7 @@ class ReplyBuilder:
             self.deltas.append(CallDelta(block_builder.name))
 
     def write(self, block_builder: BlockBuilder, piece: str | None) -> None:
+        """Append a piece of text to a block, and queue the delta for it."""
         if not piece:
             return
         piece, block_builder.pending_surrogate = block_builder.pending_surrogate + piece, ""
@@ -82,6 +85,7 @@ class ReplyBuilder:
             self.deltas.append(ThinkingDelta(piece))
 
     def replace(self, block_builder: BlockBuilder, text: str, *, noisy: bool) -> None:
+        """Replace all of a block's text."""
         text = well_formed(text)
         self._add_size(len(text) - len(block_builder.text))
         block_builder.pieces, block_builder.pending_surrogate, self.noisy = [text], "", noisy
@@ -93,11 +97,16 @@ class ReplyBuilder:
             raise ValueError(f"the reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
 
     def take_deltas(self) -> list[Delta]:
+        """Return the queued deltas, and empty the queue."""
         deltas, self.deltas = self.deltas, []
         return deltas
 
     def finish(self, api: str, seed: str) -> tuple[Block, ...]:
-        """Finish. Native data is filed under `api`, as an endpoint's name can be reused for another."""
+        """Return the finished blocks. `seed` is used to make ids for calls that lack one.
+
+        Native data is stored under the API's name and not the endpoint's, because the user can point an
+        endpoint at another API.
+        """
         blocks: list[Block] = []
         used: set[str] = set()
         for block_builder in self.builders.values():

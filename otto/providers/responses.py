@@ -1,4 +1,4 @@
-"""OpenAI Responses."""
+"""The wire format of OpenAI's Responses API."""
 
 import hashlib
 import itertools
@@ -24,6 +24,8 @@ MAX_CACHE_KEY = 64
 
 
 class ResponsesFormat(WireFormat):
+    """Writes requests to the Responses API."""
+
     history_field = "input"
 
     def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]:
@@ -51,7 +53,11 @@ class ResponsesFormat(WireFormat):
         return items
 
     def _is_linked(self, blocks: Sequence[Block]) -> bool:
-        """Reasoning is refused without the item that followed it, and that item's id without it."""
+        """Whether each reasoning item is still followed by the item that followed it in the reply.
+
+        OpenAI refuses a reasoning item without that next item, and the next item's id without the
+        reasoning. So either both are sent back or neither is.
+        """
         natives = [self.native_data(b) for b in blocks if isinstance(b, Text | Thinking | ToolCall | Opaque)]
         links = [
             one["before"] == other.get("id") for one, other in itertools.pairwise(natives) if "before" in one
@@ -118,6 +124,8 @@ def _only_fields(item: Json, *names: str) -> dict[str, Any]:
 
 
 class _ResponsesDecoder(ReplyDecoder):
+    """Reads a reply from the Responses API."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._finished_items: dict[int, Json] = {}

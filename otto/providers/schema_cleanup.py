@@ -1,6 +1,6 @@
-"""Other people's tool names and JSON Schemas, cut down to what every vendor takes.
+"""Reducing the tool names and JSON Schemas of MCP servers and hosts to what every vendor accepts.
 
-One form serves all vendors, so that a request's tools are the same after a change of model.
+One form serves all vendors, so that a request's tools stay the same after a change of model.
 """
 
 import hashlib
@@ -35,7 +35,7 @@ _DESCRIBED_KEYWORDS = (
 def legal_names(
     names: Iterable[str], max_length: int = MAX_NAME_CHARS, illegal: str = r"[^\w-]"
 ) -> dict[str, str]:
-    """A distinct name for each. One that is legal already is kept, and their order doesn't matter."""
+    """Map each name to a distinct legal one. Legal names are kept, and the order makes no difference."""
     plain = {name: re.sub(illegal, "_", name, flags=re.ASCII) for name in names}
     uses = Counter(plain.values())
     taken = {
@@ -53,7 +53,7 @@ def legal_names(
 
 
 def legal_spec(name: str, description: str, schema: Json) -> ToolSpec:
-    """`name` must be legal already. A tool with this spec keeps `schema` as its `validation_schema`."""
+    """The spec to send for a tool whose `name` is legal already. Validate calls against `schema`."""
     top = _top_level_object(schema)
     keys = _legal_keys(top)
     parameters = {
@@ -68,13 +68,13 @@ def legal_spec(name: str, description: str, schema: Json) -> ToolSpec:
 
 
 def with_original_keys(arguments: Json, schema: Json) -> dict[str, Any]:
-    """Arguments written for `legal_spec`'s schema, under the names that `schema` itself has."""
+    """Rename arguments from the keys in `legal_spec`'s schema back to those in `schema`."""
     original = {new: old for old, new in _legal_keys(_top_level_object(schema)).items()}
     return {original.get(key, key): value for key, value in arguments.items()}
 
 
 def _top_level_object(schema: Json) -> dict[str, Any]:
-    """The top must be one object, so a union there becomes an object with every branch's properties."""
+    """The cleaned schema as one object, as vendors require. A union gets the properties of all branches."""
     top = _SchemaCleaner(schema).clean(schema, 0, ("#",), top=True)
     branches = [branch for branch in top.pop("anyOf", ()) if branch.get("properties")]
     shared = top.get("properties", {})
@@ -99,7 +99,10 @@ def _legal_keys(top: Json) -> dict[str, str]:
 
 
 class _SchemaCleaner:
-    """References are written out. One that loops, leads outside or is past a limit allows any value."""
+    """Cleans one schema, replacing each `$ref` with its target.
+
+    A reference that loops, points outside the schema or is past a limit allows any value.
+    """
 
     def __init__(self, root: Json) -> None:
         self._root, self._nodes_left = root, MAX_NODES
@@ -171,7 +174,9 @@ class _SchemaCleaner:
     def _flatten(
         self, original: Any, depth: int, open_references: tuple[str, ...]
     ) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """With `$ref` and `allOf` merged in, and the references that are now open."""
+        """Return the schema with `$ref` and `allOf` merged in, and the references that are now being
+        expanded.
+        """
         self._nodes_left -= 1
         schema, opened = dict(_as_mapping(original)), open_references
         if self._nodes_left < 0 or depth > 2 * MAX_DEPTH:
@@ -193,6 +198,7 @@ class _SchemaCleaner:
         return schema, opened
 
     def _resolve(self, reference: str) -> Json:
+        """The part of the root schema that a JSON Pointer names. Empty if there is none."""
         start, *steps = unquote(reference).split("/")
         found: Any = self._root if start == "#" else None
         for step in steps:

@@ -1,12 +1,16 @@
-"""Server-sent events, parsed as bytes: as text, U+2028 inside JSON would end a line."""
+"""A parser for server-sent events.
+
+httpx2 has one, but it drops the `error:` lines with which llama.cpp reports a failure.
+"""
 
 MAX_EVENT_BYTES = 16 * 2**20
 
 
 class EventParser:
-    """Turns chunks into (event name, data). Lines that are not events collect in `stray`.
+    """Turns chunks of bytes into (event name, data) pairs.
 
-    Servers answer with plain JSON when they ignore `stream`, and Gemini writes errors that way.
+    Lines that are not part of an event collect in `other_lines`. A server that ignores `stream` answers
+    with plain JSON, and Gemini writes its errors that way.
     """
 
     def __init__(self) -> None:
@@ -32,7 +36,7 @@ class EventParser:
         return events
 
     def close(self) -> list[tuple[str, str]]:
-        """The last event, if the server left out the blank line after it."""
+        """Return the last event, in case the server left out the blank line after it."""
         self._after_cr = False
         return self.feed(b"\n\n")
 

@@ -1,4 +1,4 @@
-"""Handing what a server sent to a decoder, and naming the fault if it is no reply."""
+"""Passing a stream's events to a decoder, and raising the right error when they are not a reply."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RecursionErr
 
 @contextmanager
 def classify_decoding_errors(errors: ErrorBuilder) -> Iterator[None]:
+    """Raise any error from decoding as a `ProviderError`."""
     try:
         yield
     except InBandError as reported:
@@ -23,6 +24,7 @@ def classify_decoding_errors(errors: ErrorBuilder) -> Iterator[None]:
 
 
 def decode_event(decoder: ReplyDecoder, name: str, data: str, *, last: bool) -> bool:
+    """Pass one event to the decoder. Return whether it advanced the reply."""
     if data == "[DONE]":
         decoder.read_done_marker()
         return False
@@ -40,7 +42,11 @@ def decode_event(decoder: ReplyDecoder, name: str, data: str, *, last: bool) -> 
 
 
 def decode_other_lines(decoder: ReplyDecoder, text: str, errors: ErrorBuilder) -> None:
-    """With no ending among the events, the rest is a whole reply, an error, or something else."""
+    """Handle a stream whose events did not finish a reply.
+
+    `text` is all that was not an event. It may be a whole reply that was not streamed, an error, or a web
+    page.
+    """
     try:
         body = loads(text)
     except ValueError:
@@ -59,5 +65,6 @@ def decode_other_lines(decoder: ReplyDecoder, text: str, errors: ErrorBuilder) -
 
 
 def status_of_in_band_error(body: object) -> int | None:
+    """The status to report for an error in a 200 response. None means that the body decides."""
     # LM Studio answers an unknown path with 200 and an error.
     return 200 if "unexpected endpoint" in str(nested_value(body, "error")).lower() else None

@@ -1,4 +1,4 @@
-"""Separating `<think>…</think>` from the answer, however the stream is cut."""
+"""Separating `<think>…</think>` text from the answer while a reply streams."""
 
 from typing import Literal
 
@@ -13,10 +13,13 @@ Piece = TextDelta | ThinkingDelta | Restart
 
 
 class ThinkTagSplitter:
-    """Only a tag that begins the reply opens thinking, so a tag that an answer mentions survives.
+    """Splits streamed text into thinking and answer, wherever the pieces are cut.
 
-    Some chat templates write the opening tag themselves. A bare closing tag then turns the text
-    so far into thinking, after a `Restart`, unless `thought` says that thinking has been seen.
+    Only a tag at the very start of the reply opens thinking, so an answer can mention the tag.
+
+    Some chat templates write the opening tag themselves, and the reply has only the closing one. The text
+    before it was then thinking: the splitter emits a `Restart` and that text as thinking. It doesn't do so
+    if the reply has had thinking already.
     """
 
     def __init__(self) -> None:
@@ -36,12 +39,14 @@ class ThinkTagSplitter:
         return pieces
 
     def flush(self) -> list[Piece]:
+        """Return the text that was kept back because it might have been the start of a tag."""
         pieces: list[Piece] = []
         self._restore_leading_space()
         self._emit(len(self._pending), pieces)
         return pieces
 
     def _read_start(self) -> bool:
+        """Decide whether the reply opens with a tag. False if more text is needed."""
         text = self._pending.lstrip()
         self._leading_space.append(self._pending.removesuffix(text))
         self._pending = text
@@ -54,11 +59,12 @@ class ThinkTagSplitter:
         return self._state != "start"
 
     def _restore_leading_space(self) -> None:
-        """Space at the start belongs to the answer, unless it follows thinking."""
+        """Put leading whitespace back into the answer, unless it follows thinking."""
         self._pending = ("" if self.saw_thinking else "".join(self._leading_space)) + self._pending
         self._leading_space.clear()
 
     def _scan_for_closing_tag(self, pieces: list[Piece]) -> bool:
+        """Emit text up to the next closing tag, and handle that tag. False if more text is needed."""
         pending = self._pending
         if self._state == "text" and self.saw_thinking:
             self._emit(len(pending), pieces)
@@ -87,6 +93,7 @@ class ThinkTagSplitter:
         return True
 
     def _is_quoted(self, before: str) -> bool:
+        """Whether the text before a closing tag shows that the tag is only being mentioned."""
         in_span = before.rpartition("\n")[2].count("`") % 2 == 1
         if self._state == "thinking":
             return in_span and before.endswith("`") and not before.endswith("```")

@@ -1,4 +1,4 @@
-"""What a wire format supplies to the one adapter."""
+"""The base classes that each vendor API implements: `WireFormat` and `ReplyDecoder`."""
 
 import re
 from abc import ABC, abstractmethod
@@ -16,10 +16,12 @@ CallAndResult = tuple[ToolCall, ToolResult]
 
 @dataclass
 class RequestParts:
-    """A request without its history.
+    """The path, headers and body of a request, without the conversation's history.
 
-    `settings` and `habits` map each name that `Request.omit` could take next to the words with
-    which a server refuses it. Habits are about the history, and settings about the rest.
+    Servers refuse options that they don't know. Each option therefore has a name, and a regular expression
+    that matches a refusal of it. After a refusal the caller sends the request again with that name in
+    `omit`. `history_options` maps names to expressions for the way the history is written, and
+    `body_options` does so for the rest of the request.
     """
 
     path: str
@@ -31,7 +33,9 @@ class RequestParts:
     history_options: dict[str, str] = field(default_factory=dict)
 
     def set_optional(self, name: str, path: str, value: object, refusal: str) -> bool:
-        """Set the optional field at a dotted path, unless it has no value or has been refused."""
+        """Set an optional field at a dotted path, unless it has no value or was refused. True if it was
+        set.
+        """
         if value is None or name in self.omit:
             return False
         *parents, last = path.split(".")
@@ -43,22 +47,24 @@ class RequestParts:
         return True
 
     def add_history_option(self, name: str, present: bool, refusal: str) -> None:
+        """Note a feature of the history that a server may refuse, if the history has it."""
         if present and name not in self.omit:
             self.history_options[name] = refusal
 
 
 class InBandError(Exception):
-    """The server reported an error in a 200."""
+    """An error that the server reported inside a response with status 200."""
 
     def __init__(self, body: object) -> None:
         self.body = body
 
 
 class ReplyDecoder(ABC):
-    """Reads one reply. A frame of the wrong shape may raise any lookup, type or value error.
+    """Reads the events of one reply into a `ReplyBuilder`.
 
-    `began` is set at the first event, `stop` once the reply is whole, and `ended` once nothing
-    more can follow.
+    An event of the wrong shape may raise any lookup, type or value error, which the adapter reports.
+    `began` is set at the first event, `stop` once the reply is complete, and `ended` once nothing more can
+    follow.
     """
 
     def __init__(self, request: Request) -> None:
@@ -72,7 +78,7 @@ class ReplyDecoder(ABC):
         self.search_errors: list[str] = []
 
     def add_sources(self, pages: object, *, cited: bool) -> None:
-        """Take a list of search results or citations. One without an address is no source."""
+        """Add a list of search results or citations to `sources`, skipping any that has no URL."""
         for page in pages if isinstance(pages, list) else ():
             url, title = nested_value(page, "url") or nested_value(page, "uri"), nested_value(page, "title")
             if isinstance(url, str):
@@ -80,20 +86,22 @@ class ReplyDecoder(ABC):
 
     @abstractmethod
     def read_event(self, event: Json) -> bool:
-        """Take one event, and tell whether it was more than a keep-alive."""
+        """Read one event of the stream. Return False if it was only a keep-alive."""
 
     @abstractmethod
     def read_whole_body(self, body: Json) -> None:
-        """Take a body that was not streamed. Leave `stop` unset if it isn't a reply."""
+        """Read a response that was not streamed. `stop` stays unset if it isn't a reply."""
 
     def read_done_marker(self) -> None:  # noqa: B027
-        """Take `[DONE]`."""
+        """Handle the `[DONE]` event that ends some streams."""
 
     def close(self) -> None:  # noqa: B027
-        """Release whatever was held back."""
+        """Finish the reply with any data that was kept until the end of the stream."""
 
 
 class WireFormat(ABC):
+    """How one vendor API writes requests and lists models."""
+
     history_field: str
     # What to put between the base URL and a path, unless the URL already ends in a version.
     version_path = ""
@@ -105,35 +113,41 @@ class WireFormat(ABC):
         self.endpoint = endpoint
 
     def native_data(self, block: Text | Thinking | ToolCall | Opaque) -> Json:
+        """The data of this API that a block carries and must be sent back with, such as a signature."""
         return block.native.get(self.endpoint.api, {}) if block.native else {}
 
     def headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
     def accepts_call_id(self, call_id: str, from_same_model: bool, request: Request) -> bool:
+        """Whether the API takes this id for a tool call. Other ids are replaced."""
         return re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id) is not None
 
     def opening_items(self, request: Request) -> list[Json]:
+        """The history items that come before the first message."""
         return []
 
     @abstractmethod
-    def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]: ...
+    def assistant_items(self, blocks: Sequence[Block], request: Request) -> list[Json]:
+        """The history items for one reply."""
 
     @abstractmethod
     def user_items(
         self, call_results: Sequence[CallAndResult], user_blocks: Sequence[Text | Image], request: Request
     ) -> list[Json]:
-        """All that comes between two replies: results in call order, then prompts and notes."""
+        """The history items between two replies: tool results in call order, then prompts and notes."""
 
     @abstractmethod
     def build_request(self, request: Request, has_native_data: bool) -> RequestParts:
-        """`replayed` tells whether the history holds native data."""
+        """Build all of the request except its history."""
 
     @abstractmethod
-    def decoder(self, request: Request) -> ReplyDecoder: ...
+    def decoder(self, request: Request) -> ReplyDecoder:
+        """A new decoder for the reply to this request."""
 
     @abstractmethod
-    def model_page_query(self, cursor: str | None) -> Mapping[str, str]: ...
+    def model_page_query(self, cursor: str | None) -> Mapping[str, str]:
+        """The query parameters for one page of the model list."""
 
     @abstractmethod
     def read_model_page(self, body: Any) -> tuple[list[ModelInfo], str | None]:

@@ -1,4 +1,4 @@
-"""One conversation with a server, through the SDK."""
+"""The calls that Otto makes through the MCP SDK, and the meaning of the SDK's errors."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ _AS_SENT = "otto/as-sent"
 
 
 def silence_sdk_logging() -> None:
-    """With no handler at all, Python would print the SDK's complaints on the terminal."""
+    """Stop the SDK's log messages from reaching the terminal, as they do when a logger has no handler."""
     for logger in map(logging.getLogger, ("mcp", "client")):
         if not logger.handlers:
             logger.addHandler(logging.NullHandler())
@@ -33,6 +33,8 @@ def silence_sdk_logging() -> None:
 async def connect(
     transport: Any, mode: str, root: Path | None, tools_changed: asyncio.Event
 ) -> AsyncIterator[Client]:
+    """Connect to a server. `tools_changed` is set whenever it announces a new list of tools."""
+
     async def roots(context: Any) -> types.ListRootsResult:
         found = [types.Root(uri=FileUrl(root.as_uri()), name=root.name)] if root else []
         return types.ListRootsResult(roots=found)
@@ -71,7 +73,10 @@ async def connect(
 async def _simplify_tool_schemas(
     message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]
 ) -> dict[str, Any]:
-    """The SDK refuses a whole list over one tool's faulty schema, so it is shown only what it needs."""
+    """Middleware that shows the SDK a minimal schema for each tool, and keeps the original in `_meta`.
+
+    Otherwise the SDK refuses the whole list because of one tool's faulty schema.
+    """
     result = await call_next(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
         return result
@@ -87,6 +92,7 @@ async def _simplify_tool_schemas(
 
 
 async def list_tools(client: Client) -> list[Json]:
+    """The server's tools as it sent them, from all pages."""
     tools: dict[str, Json] = {}
     cursors: set[str | None] = set()
     cursor = None
@@ -115,7 +121,7 @@ def first_cause(error: BaseException) -> BaseException:
 
 
 def is_refusal(error: BaseException) -> bool:
-    """The server is there, and said no."""
+    """Whether the server answered with an error, as opposed to not answering."""
     return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
 
 
@@ -124,11 +130,12 @@ def is_closed(error: BaseException) -> bool:
 
 
 def is_unknown_session(error: BaseException) -> bool:
-    """An HTTP server no longer knows the session, so it ran nothing."""
+    """Whether an HTTP server no longer knows the session, in which case it ran nothing."""
     return isinstance(error, SessionNotFoundError)
 
 
 def explain_error(error: BaseException, status: int) -> str:
+    """A message for the user. `status` is the last HTTP error status, or 0."""
     if isinstance(error, ToolError):
         return str(error)
     if isinstance(error, httpx2.InvalidURL | httpx2.UnsupportedProtocol):

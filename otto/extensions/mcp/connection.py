@@ -1,4 +1,4 @@
-"""One run of one server: starting it, keeping its list of tools, calling it, and saying why it ended."""
+"""One run of one MCP server: starting it, listing and calling its tools, and explaining its end."""
 
 import asyncio
 import importlib
@@ -33,6 +33,8 @@ ConnectionState = Literal["starting", "ready", "failed"]
 
 @dataclass(frozen=True)
 class ServerState:
+    """A server's status, as the user sees it."""
+
     name: str
     state: ConnectionState
     error: str = ""
@@ -46,7 +48,11 @@ def _load_sdk() -> None:
 
 
 class McpConnection:
-    """`listed` is replaced, never changed, and outlasts a failure. `after` is the run before this one."""
+    """One run of a server, from its start until it is stopped or fails.
+
+    `listed_tools` is replaced and never changed in place, so callers can cache by its identity. It is kept
+    after a failure. `previous` is the run that this one replaces.
+    """
 
     def __init__(
         self,
@@ -83,7 +89,7 @@ class McpConnection:
         self._ending.set()
 
     async def refresh_tools(self) -> None:
-        """A list that can't be had leaves the last one standing."""
+        """Ask for the list of tools again. If that fails, the old list stays."""
         if self._client and not self._ending.is_set():
             from otto.extensions.mcp.client import list_tools
 
@@ -92,7 +98,7 @@ class McpConnection:
                     self._set_tools(await list_tools(self._client))
 
     async def call(self, tool: str, arguments: Json) -> Json | None:
-        """None if the server had forgotten this connection, and ran nothing."""
+        """Call a tool. Return None if an HTTP server had forgotten the session, and so ran nothing."""
         await self.start_finished.wait()
         if not self._client or self._ending.is_set():
             raise ToolError(f"Not run. {await self._wait_for_failure_message()}")
@@ -142,6 +148,7 @@ class McpConnection:
         return self.failure_message
 
     async def _run(self, previous_task: "asyncio.Task[None] | None") -> None:
+        """The connection's task: start the server, wait for its end, clean up and report a failure."""
         if previous_task:
             # It may hold a port or a lock.
             await asyncio.wait([previous_task])
@@ -174,6 +181,7 @@ class McpConnection:
             self.start_finished.set()
 
     async def _start_and_serve(self) -> None:
+        """Start the process if there is one, and try each handshake in turn."""
         try:
             if self._ending.is_set() or self.launch.config_error:
                 raise ToolError(self.launch.config_error)
@@ -205,6 +213,7 @@ class McpConnection:
                 return
 
     async def _serve(self, mode: str) -> None:
+        """Connect, and keep the list of tools current until the connection ends."""
         from otto.extensions.mcp import client, transports
 
         process = self._process
@@ -238,6 +247,7 @@ class McpConnection:
             self.listed_tools = tools
 
     def _mark_lost(self, reason: str) -> None:
+        """End the connection. An empty `reason` means that the process's exit will explain it."""
         if not self._ending.is_set():
             self._loss_reason = reason
             self._ending.set()

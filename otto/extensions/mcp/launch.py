@@ -1,4 +1,4 @@
-"""What a server is started with, and which of that is secret."""
+"""The settings that an MCP server is started with, and the secrets among them."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,10 @@ from otto.masking.variables import secrets_in_variables
 
 @dataclass(frozen=True)
 class LaunchSpec:
-    """A server restarts when this changes. `written` has no variable filled in, so it is fit to show."""
+    """Everything needed to start one server. The server is restarted when this changes.
+
+    `as_written` is its configuration before variables are filled in, so it is safe to show.
+    """
 
     as_written: McpServerConfig
     server: McpServerConfig = field(repr=False)
@@ -42,7 +45,7 @@ class LaunchSpec:
 
 
 def _named_values(server: McpServerConfig) -> Iterator[tuple[str, str]]:
-    """What the server is given, as names and values."""
+    """The headers, variables, URL and arguments of a server, as (name, value) pairs."""
     yield from server.headers.items()
     yield from server.env.items()
     yield "url", server.url

@@ -1,4 +1,4 @@
-"""A session's MCP servers."""
+"""Starting, restarting and stopping a session's MCP servers, and routing tool calls to them."""
 
 import asyncio
 from collections import Counter
@@ -32,8 +32,10 @@ _SERVER_CHARS = 32
 
 
 class McpManager:
+    """A session's MCP servers. It is the `ToolCatalogue` behind the tools that the model is offered."""
+
     def __init__(self, log: Log | None, logs_folder: Path, announce: Emit) -> None:
-        """Without a `log`, servers can be started and looked at, but not called."""
+        """Without a `log`, servers can be started and inspected, but their tools can't be called."""
         self._log, self._logs_folder, self._announce = log, logs_folder, announce
         self._home = Home(logs_folder.parent, logs_folder.with_name(".env"))
         self._reaper, self._sdk_load_lock = Reaper(), asyncio.Lock()
@@ -47,7 +49,11 @@ class McpManager:
         self._closed = False
 
     def set_servers(self, servers: Sequence[McpServerConfig], cwd: Path, config: Config) -> None:
-        """A server that died comes back only here, where its trust has just been checked."""
+        """Start, restart and stop servers so that exactly these run.
+
+        A server that died is restarted automatically only here, because the caller has just checked that it
+        is still trusted.
+        """
         # With no workspace they start in Otto's home, which is no root to hand out.
         self._root = None if cwd == self._home.path else cwd
         wanted = {server.name: LaunchSpec.create(server, cwd, self._root, config) for server in servers}
@@ -75,6 +81,7 @@ class McpManager:
             self._start(self._connections[name].launch)
 
     async def tools(self) -> Sequence[Tool]:
+        """The tools to offer the model, after a short wait for servers that are starting."""
         if not self._connections:
             return ()
         starting = [
@@ -115,6 +122,7 @@ class McpManager:
         return {name: connection.instructions for name, connection in self._connections.items()}
 
     def tool(self, name: str) -> Tool:
+        """The tool with this name. If it can't be called now, raises a `ToolError` that says why."""
         catalogue = self.catalogue()
         found = catalogue.get(name)
         owners = (
@@ -137,7 +145,7 @@ class McpManager:
         raise ToolError(f"No MCP server has a tool named '{one_line(name, 80)}' now.{hint} Use find_tools.")
 
     async def refresh_tools(self) -> None:
-        """Not every server says when its tools change."""
+        """Ask every server for its tools again, as not all of them announce changes."""
         ready = [connection for connection in self._connections.values() if connection.state == "ready"]
         await asyncio.gather(
             self.wait_until_started(FIND_SECONDS), *(connection.refresh_tools() for connection in ready)
@@ -190,6 +198,7 @@ class McpManager:
         return cached[2]
 
     async def _call(self, server: str, tool: str, arguments: Json) -> ToolOutput:
+        """Call a tool, reconnecting once if an HTTP server has failed or forgotten the session."""
         assert self._log
         expired = None
         for _ in range(2):
@@ -207,6 +216,7 @@ class McpManager:
 
 
 async def _wait_for_all(events: Sequence[asyncio.Event], seconds: float) -> None:
+    """Wait until all the events are set, or for `seconds` at most."""
     try:
         async with asyncio.timeout(seconds):
             for event in events:

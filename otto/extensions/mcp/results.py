@@ -1,4 +1,4 @@
-"""A server's result as text for the model. What isn't text is saved, and named."""
+"""Turning an MCP tool's result into text for the model. Binary content is saved to files."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ MAX_FILES = 20
 
 
 def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOutput:
-    """Blocks. The runner clamps the text, and keeps the whole of it."""
+    """Convert a result, saving its files in `folder`. This does blocking I/O, and doesn't limit the size."""
     parts, files, has_text = [], 0, False
     for block in result.get("content", ()):
         inner = block.get("resource", block)
@@ -44,7 +44,10 @@ def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOut
 
 
 def _duplicates_text(structured: object, parts: list[str]) -> bool:
-    """Most servers send the same thing both ways, and the SDKs wrap a bare value in one key."""
+    """Whether the structured result only repeats the text, as it does for most servers.
+
+    The SDKs wrap a bare value in an object with one key, so that value is compared too.
+    """
     forms = [
         structured,
         *(structured.values() if isinstance(structured, dict) and len(structured) == 1 else ()),
@@ -61,6 +64,7 @@ def _parse_if_json(text: str) -> object:
 
 
 def _save_file(block: Json, folder: Path, secrets: Collection[str]) -> str:
+    """Save a binary block, and return the line that tells the model where it is."""
     media_type = one_line(block.get("mimeType", "application/octet-stream"), 60)
     try:
         data = base64.b64decode(block.get("data", block.get("blob", "")))

@@ -1,4 +1,8 @@
-"""A stdio server's process. The SDK's own would outlive a killed Otto, and reads lines of any length."""
+"""The process of an MCP server that talks over stdio.
+
+The SDK can start one too, but that process would outlive a killed Otto, and the SDK reads lines of any
+length.
+"""
 
 import asyncio
 import os
@@ -19,6 +23,8 @@ _GRACE_SECONDS = 1.0
 
 
 class ServerProcess:
+    """A running server process, with the end of its stderr."""
+
     def __init__(self, launch: LaunchSpec, reaper: Reaper) -> None:
         self._stderr_tail, self._stderr_was_cut = b"", False
         if not launch.cwd.is_dir():
@@ -41,7 +47,7 @@ class ServerProcess:
 
     @property
     def stderr(self) -> str:
-        """The last of it, from the start of a line, as half of a key can't be masked."""
+        """The end of stderr. It starts at a whole line, because half of a secret can't be masked."""
         return (self._stderr_tail.partition(b"\n")[2] if self._stderr_was_cut else self._stderr_tail).decode(
             errors="replace"
         )
@@ -63,7 +69,7 @@ class ServerProcess:
 
 
 def _find_program(launch: LaunchSpec) -> str:
-    """A bare name is never looked for in the workspace. `which` also finds Windows's npx.cmd."""
+    """The program's path. A bare name is never looked for in the workspace, and may be a .cmd on Windows."""
     command = os.path.expanduser(launch.server.command)  # noqa: PTH111
     if "/" in command or os.sep in command:
         return shutil.which(str(launch.cwd / command)) or str(launch.cwd / command)

@@ -1,4 +1,8 @@
-"""What the model is offered: a list that never changes, and two tools that reach whatever isn't on it."""
+"""The MCP tools that the model is offered.
+
+The list is fixed when a session first needs it, because a request may only grow at its end. Two extra
+tools, `find_tools` and `call_tool`, reach any tool that is not on the list.
+"""
 
 import asyncio
 import json
@@ -22,21 +26,24 @@ MAX_SEARCH_RESULTS = 8
 
 
 class ToolCatalogue(Protocol):
-    def states(self) -> Sequence[ServerState]: ...
+    def states(self) -> Sequence[ServerState]:
+    """The current servers and their tools."""
 
     def catalogue(self) -> Mapping[str, ServerTool]: ...
 
     def instructions(self) -> Mapping[str, str]: ...
 
     def tool(self, name: str) -> Tool:
-        """Raises `ToolError` if it can't be called now."""
+        """The tool with this name. Raises `ToolError` if it can't be called now."""
         ...
 
     async def refresh_tools(self) -> None: ...
 
 
 def new_tool_specs(servers: ToolCatalogue) -> list[ToolSpec]:
-    """A server's tools are listed whole or not at all, and those with the fewest go first."""
+    """Choose the list for a new session. A server's tools are all listed or none are, smallest server
+    first.
+    """
     catalogue, states = servers.catalogue(), servers.states()
     specs: list[ToolSpec] = []
     for state in sorted(states, key=lambda state: (len(state.tools), state.name)):
@@ -57,6 +64,7 @@ def new_tool_specs(servers: ToolCatalogue) -> list[ToolSpec]:
 
 
 def logged_tool_specs(context: Json) -> list[ToolSpec]:
+    """The list that the session's `context` entry recorded. Empty if it had no MCP tools."""
     specs = [ToolSpec(**tool) for tool in context["tools"]]
     mcp_specs = [
         spec for spec in specs if spec.name in (FIND_TOOLS, CALL_TOOL) or spec.name.startswith(PREFIX)
@@ -78,7 +86,7 @@ def _instructions(servers: ToolCatalogue, names: Sequence[str]) -> list[str]:
 
 
 class ListedTool(Tool):
-    """A place on the list. A call goes to the tool as its server has it now."""
+    """A tool on the fixed list. A call is forwarded to the server's current tool of that name."""
 
     def __init__(self, spec: ToolSpec, servers: ToolCatalogue) -> None:
         self.spec, self.servers = spec, servers
@@ -91,6 +99,8 @@ class ListedTool(Tool):
 
 
 class CallTool(ListedTool):
+    """The `call_tool` tool, which forwards a call to any MCP tool by name."""
+
     essential = True
 
     def forwarded_call(self, arguments: Json) -> tuple[Tool, Json]:
@@ -98,6 +108,8 @@ class CallTool(ListedTool):
 
 
 class FindTools(ListedTool):
+    """The `find_tools` tool, which searches all servers' tools and returns their schemas."""
+
     essential = True
 
     def effect(self, arguments: Json) -> Effect:
@@ -130,7 +142,7 @@ class FindTools(ListedTool):
 
 
 def _search_tools(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
-    """A word counts for more in a name, and the fewer tools have it."""
+    """The tools that match a query, best first. Rare words count most, and triple in a tool's name."""
     if named := [tool for tool in tools if tool.name in re.findall(r"[\w-]+", query)]:
         return named
     scores = dict.fromkeys(tools, 0.0)
@@ -147,5 +159,6 @@ def _search_tools(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
 
 
 def _words(text: str) -> set[str]:
+    """The words of a text or a camelCase name, in lower case and without common endings."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
     return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}

@@ -1,4 +1,4 @@
-"""A server's tool, as the gates and the runner see it."""
+"""An MCP server's tool as a `Tool`, with the effect and targets that permissions need."""
 
 import json
 import posixpath
@@ -21,6 +21,8 @@ _TARGET_KEY = re.compile(
 
 
 class ServerTool(Tool):
+    """One tool of one server. It counts as irreversible unless the server marks it read-only."""
+
     def __init__(
         self, name: str, server: str, listed: Json, call: Callable[[Json], Awaitable[ToolOutput]]
     ) -> None:
@@ -41,7 +43,7 @@ class ServerTool(Tool):
         return one_line(" ".join(one_line(value, 120) for value in _targets(arguments)), 300)
 
     def permission_needs(self, arguments: Json) -> PermissionNeeds:
-        """A deny rule catches any value. An allow rule must cover each that names something."""
+        """A deny rule may match any argument's value. An allow rule must cover every target."""
         values = list(_values(arguments))
         spellings = (self.target(arguments), *values, *map(_normalize_path, values))
         needs = tuple(map(_normalize_path, _targets(arguments)))
@@ -54,7 +56,10 @@ class ServerTool(Tool):
 
 
 def _targets(arguments: Json) -> list[str]:
-    """The arguments that name something, or else all. Their order mustn't make a repeated call a new one."""
+    """The values of the arguments that name something, such as a path; or all values if none does.
+
+    They are sorted by key, so that the same call in another order has the same target.
+    """
     keys = sorted(arguments, key=lambda key: (key != "source", key))
     target_keys = [
         key for key in keys if _TARGET_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
@@ -73,5 +78,5 @@ def _values(value: Any) -> Iterator[str]:
 
 
 def _normalize_path(value: str) -> str:
-    """So that a rule about one folder isn't met, or dodged, by way of `..` or `./`."""
+    """Resolve `.` and `..`, so that they can't be used to meet or avoid a rule about a folder."""
     return posixpath.normpath(value) if re.search(r"(?:^|/)\.\.?(?:/|$)", value) else value

@@ -1,4 +1,4 @@
-"""The two ways to reach a server, each with a bound on what it may send."""
+"""The stdio and HTTP transports to an MCP server. Both limit how much a server may send."""
 
 import asyncio
 import threading
@@ -35,7 +35,11 @@ _NO_OAUTH = (
 async def stdio_transport(
     server: ServerProcess, on_lost: Callable[[str], None], on_junk: Callable[[str], None]
 ) -> AsyncIterator[Any]:
-    """`lost` is given the reason, or nothing if the process has to tell."""
+    """The SDK's streams over a process's pipes.
+
+    `on_lost` gets the reason when the connection ends, or "" if the process's exit will explain it.
+    `on_junk` gets the first line that is not MCP.
+    """
     loop = asyncio.get_running_loop()
     deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage](16)
@@ -100,7 +104,7 @@ def _lines(source: IO[bytes]) -> Iterator[str]:
 async def http_transport(
     server: McpServerConfig, on_lost: Callable[[str], None], on_status: Callable[[int], None]
 ) -> AsyncIterator[Any]:
-    """The SDK turns every error status into the same message, so they are noted on the way."""
+    """The SDK's streams over HTTP. `on_status` gets each error status, as the SDK's errors leave it out."""
 
     async def inspect(response: httpx2.Response) -> None:
         if response.request.method == "POST":
@@ -125,6 +129,8 @@ async def http_transport(
 
 
 class _SizeLimitedStream(httpx2.AsyncByteStream):
+    """A response body that ends the connection if it is larger than `MAX_MESSAGE_BYTES`."""
+
     def __init__(self, stream: httpx2.AsyncByteStream, on_lost: Callable[[str], None]) -> None:
         self._stream, self._on_lost = stream, on_lost
 
