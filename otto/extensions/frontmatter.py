@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 256 * 1024
 MAX_FRONT_MATTER_CHARS = 16 * 1024
 
 _FENCED = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-# Not YAML, but what people write: `description: Use when: ...` and `argument-hint: [a] [b]`.
+# Common but invalid YAML, such as `description: Use when: ...` and `argument-hint: [a] [b]`.
 _LOOSE_VALUE = re.compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"][ \t]*$)(\S.*)$")
 
 

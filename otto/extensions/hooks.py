@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from otto.config.hooks import Hook
 from otto.core.gates import CheckedCall
@@ -14,6 +15,9 @@ from otto.core.text import byte_size, one_line, printable
 from otto.core.tools import ToolOutput
 from otto.execution.host import HostExecutor
 from otto.execution.process import HostProcess
+
+if TYPE_CHECKING:
+    from otto.core.event_types import TurnEndEvent
 
 BLOCKING_EXIT_CODE = 2
 MAX_OUTPUT_BYTES = 10_000
@@ -58,7 +62,7 @@ class HookRunner:
         hook_output = await self.run_hooks("after_tool", {**_call_fields(call), "result": result}, call.name)
         return "\n".join(filter(None, [hook_output.output, hook_output.block_reason]))
 
-    async def turn_ended(self, end: Json) -> None:
+    async def turn_ended(self, end: "TurnEndEvent") -> None:
         files = [file["path"] for file in end.get("files", ())]
         hook_output = await self.run_hooks(
             "turn_end", {"status": end["status"], "text": end["text"], "files": files}
@@ -110,7 +114,7 @@ class HookRunner:
 
 
 async def _write_input(process: HostProcess, data: bytes) -> None:
-    # A hook need not read it.
+    # A hook may exit without reading its input.
     with suppress(OSError):
         await process.write(data, last=True)
 

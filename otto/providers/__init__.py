@@ -8,11 +8,8 @@
 import httpx2
 
 from otto.core.models import Endpoint, Provider
-from otto.net.http_client import new_client
 from otto.providers.adapter import ProviderAdapter
 from otto.providers.wire_format import WireFormat
-
-__all__ = ["new_client", "open_provider"]
 
 
 def open_provider(endpoint: Endpoint, client: httpx2.AsyncClient, *, stall_seconds: float) -> Provider:

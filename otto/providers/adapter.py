@@ -29,9 +29,9 @@ MAX_STREAM_BYTES = 256 * 2**20
 MAX_LIST_BYTES = 32 * 2**20
 MAX_ERROR_BYTES = 2**20
 MAX_PAGES = 100
-# Usage can follow the finish reason.
+# How long to wait for token counts, which can come after the finish reason.
 USAGE_SECONDS = 3.0
-# A connection is reused only if its response is read to the end.
+# How long to read past the end of a reply. A connection is reused only if its response is fully read.
 DRAIN_SECONDS = 0.25
 
 _IMAGE_REFUSAL = (
@@ -136,7 +136,7 @@ class ProviderAdapter:
         except ProviderError as error:
             if error.fault is not Fault.WRONG_URL:
                 raise
-            # As a wrong URL, it would cool down an endpoint that chats perfectly well.
+            # Reporting a wrong URL would put the endpoint on cooldown, although its chat API works.
             server_message = error.cause.partition(": ")[2]
             raise errors.error(
                 Fault.BAD_REQUEST, f"it doesn't serve /{path} ({server_message.rstrip('.')})"
@@ -154,7 +154,7 @@ class ProviderAdapter:
             except ValueError:
                 self._uses_infill = False
             except ProviderError as error:
-                # A server without a list is not llama.cpp. One that is down may yet be.
+                # A server with no model list is not llama.cpp, but one that is down might be.
                 if error.transient:
                     raise
         return bool(self._uses_infill)

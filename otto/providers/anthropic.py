@@ -13,7 +13,7 @@ from otto.providers.wire_format import CallAndResult, InBandError, ReplyDecoder,
 
 API_VERSION = "2026-10-21"
 OLD_API_VERSION = "2023-06-01"
-# `max_tokens` is required. Each refusal steps down, until a size that every model takes.
+# `max_tokens` is required. After each refusal the next limit is tried, and at last the smallest.
 OUTPUT_LIMITS = (("max_tokens", 32_000), ("max_tokens_8192", 8_192))
 SMALLEST_OUTPUT_LIMIT = 4_096
 # Later versions filter results by running code, which not every model can.
@@ -181,11 +181,11 @@ class _AnthropicDecoder(ReplyDecoder):
             self.stop = _stop_reason(body["stop_reason"])
 
     def close(self) -> None:
-        for block_builder, initial_input in self._inputs:
-            if block_builder.kind == "opaque":
-                block_builder.native["input"] = parse_object(block_builder.text) or initial_input
-            elif initial_input and not block_builder.pieces:
-                self.reply.write(block_builder, dumps(initial_input))
+        for builder, initial_input in self._inputs:
+            if builder.kind == "opaque":
+                builder.native["input"] = parse_object(builder.text) or initial_input
+            elif initial_input and not builder.pieces:
+                self.reply.write(builder, dumps(initial_input))
 
     def _start_block(self, index: int, block: Json) -> None:
         reply = self.reply
@@ -193,35 +193,31 @@ class _AnthropicDecoder(ReplyDecoder):
             case "text":
                 # Citations cut a sentence into several blocks.
                 previous = self._builders.get(index - 1)
-                block_builder = (
-                    previous if previous and previous.kind == "text" else reply.block(index, "text")
-                )
-                reply.write(block_builder, block.get("text"))
+                builder = previous if previous and previous.kind == "text" else reply.block(index, "text")
+                reply.write(builder, block.get("text"))
                 self.add_sources(block.get("citations"), cited=True)
             case "thinking":
-                block_builder = reply.block(index, "thinking")
-                self._read_delta(block_builder, block)
+                builder = reply.block(index, "thinking")
+                self._read_delta(builder, block)
             case "tool_use":
-                block_builder = reply.tool_call(index, block.get("id"), block["name"])
+                builder = reply.tool_call(index, block.get("id"), block["name"])
             case kind:
-                block_builder = reply.block(index, "thinking" if kind == "redacted_thinking" else "opaque")
-                block_builder.native.update(block)
+                builder = reply.block(index, "thinking" if kind == "redacted_thinking" else "opaque")
+                builder.native.update(block)
                 if kind == "web_search_tool_result":
                     self.add_sources(block.get("content"), cited=False)
                     if code := nested_value(block, "content", "error_code"):
                         self.search_errors.append(str(code))
         if "input" in block:
-            self._inputs.append((block_builder, block["input"]))
-        self._builders[index] = block_builder
+            self._inputs.append((builder, block["input"]))
+        self._builders[index] = builder
 
-    def _read_delta(self, block_builder: BlockBuilder, delta: Json) -> None:
-        self.reply.write(
-            block_builder, delta.get("text") or delta.get("thinking") or delta.get("partial_json")
-        )
+    def _read_delta(self, builder: BlockBuilder, delta: Json) -> None:
+        self.reply.write(builder, delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
         if citation := delta.get("citation"):
             self.add_sources([citation], cited=True)
         if signature := delta.get("signature"):
-            block_builder.native["signature"] = block_builder.native.get("signature", "") + signature
+            builder.native["signature"] = builder.native.get("signature", "") + signature
 
     def _update_usage(self, usage: object) -> None:
         # Counts are cumulative, and a later event may leave some out.

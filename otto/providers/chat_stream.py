@@ -18,7 +18,7 @@ _STOPS: Mapping[str, Stop] = {
     "content_filter": "refusal",
 }
 _FAILURES = ("error", "abort", "network_error", "insufficient_system_resource")
-# Each of these checks reads all that came before it, so the bounds keep the time linear.
+# Checking a call's name or arguments reads all of them so far. These limits keep the total time linear.
 _MAX_FAILED_PARSES = 100
 _MAX_NAME_CHARS = 256
 
@@ -134,66 +134,57 @@ class ChatDecoder(ReplyDecoder):
         name, arguments = function.get("name") or "", function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else dumps(arguments)
-        candidates = [
-            block_builder for position, block_builder in self._calls if index is None or position == index
-        ]
-        block_builder = next(
-            (candidate for candidate in reversed(candidates) if call_id and candidate.id == call_id),
-            candidates[-1] if candidates else None,
-        )
-        if (
-            block_builder
-            and name
-            and block_builder.name
-            and name != block_builder.name
-            and self._has_partial_name(block_builder, call_id)
-        ):
-            name = block_builder.name = well_formed(
-                name if name.startswith(block_builder.name) else block_builder.name + name
-            )
-        if (
-            block_builder
-            and name
-            and block_builder.name
-            and (name != block_builder.name or (call_id and block_builder.id not in ("", call_id)))
-        ):
-            block_builder = None
-        if (
-            block_builder
-            and arguments.lstrip().startswith("{")
-            and self._has_complete_arguments(block_builder)
-        ):
-            if block_builder.text == "{}" or (
-                call_id and call_id == block_builder.id and arguments == block_builder.text
-            ):
-                # A placeholder for the arguments, or the finished call sent once more.
-                block_builder.pieces.clear()
+        builder = self._latest_call(index, call_id)
+        if builder and name and builder.name:
+            if name != builder.name and self._has_partial_name(builder, call_id):
+                name = builder.name = well_formed(
+                    name if name.startswith(builder.name) else builder.name + name
+                )
+            has_new_id = call_id and builder.id not in ("", call_id)
+            if name != builder.name or has_new_id:
+                builder = None
+        if builder and arguments.lstrip().startswith("{") and self._has_complete_arguments(builder):
+            is_placeholder = builder.text == "{}"
+            is_repeat = call_id and call_id == builder.id and arguments == builder.text
+            if is_placeholder or is_repeat:
+                builder.pieces.clear()
             else:
-                name, block_builder = name or block_builder.name, None
-        if block_builder is None:
-            block_builder = self.reply.block(len(self._calls), "call")
-            self._calls.append((index, block_builder))
-        self.reply.set_id_and_name(block_builder, call_id, name)
-        self.reply.write(block_builder, arguments)
+                # This is a second call to the same tool.
+                name = name or builder.name
+                builder = None
+        if builder is None:
+            builder = self.reply.block(len(self._calls), "call")
+            self._calls.append((index, builder))
+        self.reply.set_id_and_name(builder, call_id, name)
+        self.reply.write(builder, arguments)
         if delta.get("extra_content"):
-            block_builder.native["extra_content"] = delta["extra_content"]
+            builder.native["extra_content"] = delta["extra_content"]
 
-    def _has_partial_name(self, block_builder: BlockBuilder, call_id: str) -> bool:
+    def _latest_call(self, index: object, call_id: str) -> BlockBuilder | None:
+        """The latest call at this index, preferring one with this id. With no index, any call counts."""
+        candidates = [builder for position, builder in self._calls if index is None or position == index]
+        for candidate in reversed(candidates):
+            if call_id and candidate.id == call_id:
+                return candidate
+        return candidates[-1] if candidates else None
+
+    def _has_partial_name(self, builder: BlockBuilder, call_id: str) -> bool:
         """Whether the call's name so far may be the first part of a name that arrives in pieces."""
-        offered = any(tool.name == block_builder.name for tool in self.request.tools)
+        offered = any(tool.name == builder.name for tool in self.request.tools)
         return (
             not offered
-            and not block_builder.pieces
-            and call_id in ("", block_builder.id)
-            and len(block_builder.name) < _MAX_NAME_CHARS
+            and not builder.pieces
+            and call_id in ("", builder.id)
+            and len(builder.name) < _MAX_NAME_CHARS
         )
 
-    def _has_complete_arguments(self, block_builder: BlockBuilder) -> bool:
-        end = next(filter(None, map(str.rstrip, reversed(block_builder.pieces))), "")
+    def _has_complete_arguments(self, builder: BlockBuilder) -> bool:
+        end = next(filter(None, map(str.rstrip, reversed(builder.pieces))), "")
         if not end.endswith("}") or self._failed_parses == _MAX_FAILED_PARSES:
             return False
-        is_complete = parse_object(block_builder.text) is not None
-        self._failed_parses += not is_complete
+        is_complete = parse_object(builder.text) is not None
+        if not is_complete:
+            self._failed_parses += 1
         return is_complete
 
 

@@ -6,7 +6,7 @@ from otto.core.errors import Fault
 from otto.providers.error_body import VendorErrorBody
 from otto.providers.wire_format import RequestParts
 
-# Rate limits also speak of quotas and billing, so these name only an empty account.
+# Rate limit errors also mention quotas and billing, so this matches only the wordings of an empty account.
 _CREDIT = (
     r"insufficient[_ ](quota|balance|credits?|funds)|billing_(error|hard_limit|not_active)"
     r"|credit.balance.(is too low|exhausted)|spend_limit|usage_limit_exceeded|reached your specified"
@@ -48,7 +48,7 @@ def diagnose(
     status, message = error_body.status, error_body.message.lower()
     names_model = bool(model) and model.lower() in message
     if names_model:
-        # A model can be called anything, such as "kimi-thinking".
+        # The model's name is removed, as one like "kimi-thinking" would match the wording of an option.
         message = re.sub(rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "", message)
     words = f"{message} {error_body.labels.lower()}"
     if status == 407:

@@ -156,16 +156,16 @@ class _GeminiDecoder(ReplyDecoder):
     def _read_part(self, part: Json) -> None:
         reply = self.reply
         if call := part.get("functionCall"):
-            block_builder = reply.tool_call(len(reply.builders), call.get("id"), call.get("name"))
-            reply.write(block_builder, dumps(call.get("args") or {}))
+            builder = reply.tool_call(len(reply.builders), call.get("id"), call.get("name"))
+            reply.write(builder, dumps(call.get("args") or {}))
         elif part.get("text") or (part.get("thoughtSignature") and part.keys() <= _TEXT_FIELDS):
-            block_builder = self._current_block("thinking" if part.get("thought") else "text")
-            reply.write(block_builder, part.get("text"))
+            builder = self._current_block("thinking" if part.get("thought") else "text")
+            reply.write(builder, part.get("text"))
         elif part.keys() - _TEXT_FIELDS:
-            block_builder = reply.block(len(reply.builders), "opaque")
-            block_builder.native.update(part)
+            builder = reply.block(len(reply.builders), "opaque")
+            builder.native.update(part)
         if signature := part.get("thoughtSignature"):
-            block_builder.native["thoughtSignature"] = signature
+            builder.native["thoughtSignature"] = signature
 
     def _current_block(self, kind: BlockKind) -> BlockBuilder:
         """The last block if it is of this kind, or else a new one, so that adjacent parts are joined."""

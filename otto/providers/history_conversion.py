@@ -31,7 +31,7 @@ from otto.providers.wire_format import CallAndResult, WireFormat
 
 INTERRUPTED = "This call was interrupted, and its outcome is unknown."
 NO_OUTPUT = "(no output)"
-# Vendors want a user turn before each reply and at the end.
+# Vendors need a user message before each reply and at the end. This fills in where there is none.
 CONTINUE_PROMPT = "Continue."
 # The name in `Request.omit` that drops all thinking and native data.
 REPLAY = "reasoning_replay"

@@ -112,9 +112,9 @@ def _has_reasoning(entry: Json, features: list[object], parameters: list[object]
     if any(name in features for name in ("reasoning", "reasoning_effort", "include_reasoning")):
         return True
     # A list of features proves nothing: Inception's leaves reasoning out for models that reason.
-    return _has_capability(entry, "reasoning", "thinking") or (
-        False if parameters else nested_flag(entry, "capabilities", "reasoning")
-    )
+    if _has_capability(entry, "reasoning", "thinking"):
+        return True
+    return False if parameters else nested_flag(entry, "capabilities", "reasoning")
 
 
 def _is_chat_model(entry: Json, name: str, api: str) -> bool:

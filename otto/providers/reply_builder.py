@@ -54,41 +54,41 @@ class ReplyBuilder:
         return self.builders[key]
 
     def tool_call(self, key: Hashable, call_id: object, name: str | None) -> BlockBuilder:
-        block_builder = self.block(key, "call")
-        self.set_id_and_name(block_builder, call_id, name)
-        return block_builder
+        builder = self.block(key, "call")
+        self.set_id_and_name(builder, call_id, name)
+        return builder
 
-    def set_id_and_name(self, block_builder: BlockBuilder, call_id: object, name: str | None) -> None:
+    def set_id_and_name(self, builder: BlockBuilder, call_id: object, name: str | None) -> None:
         """Give a call the id and the name that it still lacks."""
-        if not block_builder.id and call_id is not None:
-            block_builder.id = well_formed(str(call_id))
-        if name and not block_builder.name:
-            block_builder.name = well_formed(name)
+        if not builder.id and call_id is not None:
+            builder.id = well_formed(str(call_id))
+        if name and not builder.name:
+            builder.name = well_formed(name)
             self.size += len(name)
-            self.deltas.append(CallDelta(block_builder.name))
+            self.deltas.append(CallDelta(builder.name))
 
-    def write(self, block_builder: BlockBuilder, piece: str | None) -> None:
+    def write(self, builder: BlockBuilder, piece: str | None) -> None:
         """Append a piece of text to a block, and queue the delta for it."""
         if not piece:
             return
-        piece, block_builder.pending_surrogate = block_builder.pending_surrogate + piece, ""
+        piece, builder.pending_surrogate = builder.pending_surrogate + piece, ""
         if not piece.isascii():
             # JSON escapes let a server split a surrogate pair between two deltas.
             if "\ud800" <= piece[-1] <= "\udbff":
-                piece, block_builder.pending_surrogate = piece[:-1], piece[-1]
+                piece, builder.pending_surrogate = piece[:-1], piece[-1]
             piece = piece.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         self._add_size(len(piece))
-        block_builder.pieces.append(piece)
-        if piece and block_builder.kind == "text":
+        builder.pieces.append(piece)
+        if piece and builder.kind == "text":
             self.deltas.append(TextDelta(piece))
-        elif piece and block_builder.kind == "thinking":
+        elif piece and builder.kind == "thinking":
             self.deltas.append(ThinkingDelta(piece))
 
-    def replace(self, block_builder: BlockBuilder, text: str, *, noisy: bool) -> None:
+    def replace(self, builder: BlockBuilder, text: str, *, noisy: bool) -> None:
         """Replace all of a block's text."""
         text = well_formed(text)
-        self._add_size(len(text) - len(block_builder.text))
-        block_builder.pieces, block_builder.pending_surrogate, self.noisy = [text], "", noisy
+        self._add_size(len(text) - len(builder.text))
+        builder.pieces, builder.pending_surrogate, self.noisy = [text], "", noisy
         self.deltas.append(TextReplaced(text))
 
     def _add_size(self, characters: int) -> None:
@@ -109,28 +109,21 @@ class ReplyBuilder:
         """
         blocks: list[Block] = []
         used: set[str] = set()
-        for block_builder in self.builders.values():
-            if block_builder.pending_surrogate:
-                block_builder.pending_surrogate = ""
-                self.write(block_builder, "\ufffd")
-            text, native = (
-                block_builder.text,
-                {api: storable_copy(block_builder.native)} if block_builder.native else None,
-            )
-            if block_builder.kind == "call" and (block_builder.name or text):
-                call_id = (
-                    block_builder.id
-                    if block_builder.id and block_builder.id not in used
-                    else new_call_id(seed, used)
-                )
+        for builder in self.builders.values():
+            if builder.pending_surrogate:
+                builder.pending_surrogate = ""
+                self.write(builder, "\ufffd")
+            text, native = (builder.text, {api: storable_copy(builder.native)} if builder.native else None)
+            if builder.kind == "call" and (builder.name or text):
+                call_id = builder.id if builder.id and builder.id not in used else new_call_id(seed, used)
                 used.add(call_id)
                 arguments = parse_object(text) if text.strip() else {}
                 malformed = text if arguments is None else None
-                blocks.append(ToolCall(call_id, block_builder.name, arguments or {}, malformed, native))
-            elif block_builder.kind == "text" and text:
+                blocks.append(ToolCall(call_id, builder.name, arguments or {}, malformed, native))
+            elif builder.kind == "text" and text:
                 blocks.append(Text(text, native))
-            elif block_builder.kind == "thinking" and (text or native):
+            elif builder.kind == "thinking" and (text or native):
                 blocks.append(Thinking(text, native))
-            elif block_builder.kind == "opaque" and native:
+            elif builder.kind == "opaque" and native:
                 blocks.append(Opaque(native))
         return tuple(blocks)

@@ -161,9 +161,9 @@ class _ResponsesDecoder(ReplyDecoder):
             self._finish_response(body, body["status"])
 
     def close(self) -> None:
-        for index, block_builder in self.reply.builders.items():
-            if block_builder.kind == "thinking" and block_builder.native and isinstance(index, int):
-                block_builder.native["before"] = self._finished_items.get(index + 1, {}).get("id", "")
+        for index, builder in self.reply.builders.items():
+            if builder.kind == "thinking" and builder.native and isinstance(index, int):
+                builder.native["before"] = self._finished_items.get(index + 1, {}).get("id", "")
 
     def _block_for(self, index: int, item: Json) -> BlockBuilder:
         match item["type"]:
@@ -175,31 +175,31 @@ class _ResponsesDecoder(ReplyDecoder):
                 return self.reply.block(index, "thinking" if kind == "reasoning" else "opaque")
 
     def _finish_item(self, index: int, item: Json) -> None:
-        block_builder, text = self._block_for(index, item), ""
+        builder, text = self._block_for(index, item), ""
         self._finished_items[index] = item
-        if block_builder.kind == "call":
-            text, block_builder.native = item.get("arguments") or block_builder.text, _only_fields(item, "id")
-            block_builder.pieces.clear()
-        elif block_builder.kind == "text":
+        if builder.kind == "call":
+            text, builder.native = item.get("arguments") or builder.text, _only_fields(item, "id")
+            builder.pieces.clear()
+        elif builder.kind == "text":
             parts = item.get("content") or ()
             self._refused |= any(part.get("refusal") for part in parts)
             text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-            block_builder.native = _only_fields(item, "id", "phase")
+            builder.native = _only_fields(item, "id", "phase")
             for part in parts:
                 self.add_sources(part.get("annotations"), cited=True)
-        elif block_builder.kind == "thinking":
+        elif builder.kind == "thinking":
             text = "\n\n".join(part["text"] for part in item.get("summary") or item.get("content") or ())
             # Nothing is stored at the vendor, so an item without its encrypted content can't be replayed.
             if item.get("encrypted_content"):
-                block_builder.native = {"summary": []} | _only_fields(
+                builder.native = {"summary": []} | _only_fields(
                     item, "type", "id", "summary", "encrypted_content"
                 )
         else:
-            block_builder.native = dict(item)
+            builder.native = dict(item)
             if item["type"] == "web_search_call":
                 self._read_search(item)
-        if not block_builder.pieces:
-            self.reply.write(block_builder, text)
+        if not builder.pieces:
+            self.reply.write(builder, text)
 
     def _read_search(self, item: Json) -> None:
         self.add_sources(nested_value(item, "action", "sources"), cited=False)

@@ -56,14 +56,14 @@ def legal_spec(name: str, description: str, schema: Json) -> ToolSpec:
     """The spec to send for a tool whose `name` is legal already. Validate calls against `schema`."""
     top = _top_level_object(schema)
     keys = _legal_keys(top)
-    parameters = {
+    parameters: dict[str, Any] = {
         "type": "object",
         "properties": {keys[key]: top["properties"][key] for key in top["properties"]},
     }
-    parameters |= {"required": [keys[key] for key in top["required"]]} if top.get("required") else {}
-    parameters |= (
-        {"additionalProperties": top["additionalProperties"]} if "additionalProperties" in top else {}
-    )
+    if top.get("required"):
+        parameters["required"] = [keys[key] for key in top["required"]]
+    if "additionalProperties" in top:
+        parameters["additionalProperties"] = top["additionalProperties"]
     return ToolSpec(name, _shortened(description, DESCRIPTION_CHARS) or name, parameters)
 
 
@@ -159,7 +159,8 @@ class _SchemaCleaner:
         }
         members: dict[str, Any] = {"properties": kept} if kept else {}
         named = (key for key in _as_list(schema.get("required")) if isinstance(key, str) and key in kept)
-        members |= {"required": required} if (required := list(dict.fromkeys(named))) else {}
+        if required := list(dict.fromkeys(named)):
+            members["required"] = required
         extra = schema.get("additionalProperties")
         if unusable_keys := [
             key for key, value in original.items() if key not in kept and value is not False
@@ -212,15 +213,17 @@ class _SchemaCleaner:
 def _types_of(schema: Json) -> list[str]:
     written = _as_list(schema.get("type")) or [schema.get("type")]
     kinds = [kind for kind in _TYPES if kind in [one.lower() for one in written if isinstance(one, str)]]
-    if not kinds and "properties" in schema:
+    if kinds:
+        return kinds
+    if "properties" in schema:
         return ["object"]
-    return kinds or ["array"] * ("items" in schema or "prefixItems" in schema)
+    return ["array"] if "items" in schema or "prefixItems" in schema else []
 
 
 def _is_bound(key: str, value: Any) -> bool:
     if key.endswith("Items"):
         return type(value) is int and 0 <= value < 2**31
-    # Larger ones are some library's way to say that there is no bound.
+    # Some libraries write a huge number to mean that there is no bound.
     return type(value) in (int, float) and abs(value) < 2**31 and math.isfinite(value)
 
 

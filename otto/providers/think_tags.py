@@ -5,7 +5,7 @@ from typing import Literal
 from otto.core.models import Restart, TextDelta, ThinkingDelta
 
 OPEN, CLOSE = "<think>", "</think>"
-# Judging a mention reads all the text before it, so these bounds keep the time linear.
+# Deciding whether a tag is quoted reads all the text before it. These limits keep the total time linear.
 MAX_QUOTED_TAGS = 100
 _SCAN_CHARS = 4096
 
@@ -34,8 +34,11 @@ class ThinkTagSplitter:
         pieces: list[Piece] = []
         for index in range(0, len(text), _SCAN_CHARS):
             self._pending += text[index : index + _SCAN_CHARS]
-            while self._read_start() if self._state == "start" else self._scan_for_closing_tag(pieces):
-                pass
+            advanced = True
+            while advanced:
+                advanced = (
+                    self._read_start() if self._state == "start" else self._scan_for_closing_tag(pieces)
+                )
         return pieces
 
     def flush(self) -> list[Piece]:
@@ -78,7 +81,7 @@ class ThinkTagSplitter:
         before = "".join(self._emitted)
         if self._quoted_tags < MAX_QUOTED_TAGS and self._is_quoted(before):
             self._quoted_tags += 1
-            # Past the bound an answer is left as it is, and thinking ends at the next tag.
+            # Past the limit, an answer is left as it is, and thinking ends at the next tag.
             self.saw_thinking = self.saw_thinking or self._quoted_tags == MAX_QUOTED_TAGS
             self._emit(len(CLOSE), pieces)
             return True

@@ -102,6 +102,7 @@ class ReplyDecoder(ABC):
 class WireFormat(ABC):
     """How one vendor API writes requests and lists models."""
 
+    # The field of the request's body that holds the conversation.
     history_field: str
     # What to put between the base URL and a path, unless the URL already ends in a version.
     version_path = ""

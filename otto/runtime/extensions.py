@@ -23,7 +23,8 @@ from otto.extensions.skills import LoadedSkills, load_skills
 from otto.masking.masker import mask
 
 if TYPE_CHECKING:
-    from otto.extensions.mcp import McpManager, ServerState
+    from otto.extensions.mcp.connection import ServerState
+    from otto.extensions.mcp.manager import McpManager
 
 _UNTRUSTED = (
     "This folder has MCP servers or hooks that you haven't trusted, or that have changed, so they are off. "
@@ -75,7 +76,7 @@ class SessionExtensions:
         trusted = supplied.servers if supplied and self._trusted(supplied) else ()
         servers = {server.name: server for server in (*own.servers, *trusted, *options.servers)}
         if servers and not self._hub:
-            from otto.extensions.mcp import McpManager
+            from otto.extensions.mcp.manager import McpManager
 
             self._hub = McpManager(self._log, self._home.logs, self._announce)
         if self._hub:

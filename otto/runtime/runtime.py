@@ -16,7 +16,8 @@ from otto.core.errors import WorkspaceGone
 from otto.core.events import Emit, Event
 from otto.core.models import Endpoint, Provider
 from otto.core.options import Options
-from otto.providers import new_client, open_provider
+from otto.net.http_client import new_client
+from otto.providers import open_provider
 from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
 from otto.runtime.recall import RecallService

@@ -1,6 +1,6 @@
 import pytest
 
-from otto.providers import new_client
+from otto.net.http_client import new_client
 from tests.providers.rig import Rig
 from tests.support.vendor import FakeVendor
 

@@ -228,7 +228,8 @@ async def test_each_vendor_is_asked_to_cache(rig):
 
 def test_only_the_format_in_use_is_imported():
     code = (
-        "import sys; from otto.core.models import Endpoint; from otto.providers import *;"
+        "import sys; from otto.core.models import Endpoint; from otto.providers import open_provider;"
+        "from otto.net.http_client import new_client;"
         "open_provider(Endpoint('a', 'gemini', 'http://127.0.0.1'), new_client(), stall_seconds=1);"
         "print(*sys.modules)"
     )

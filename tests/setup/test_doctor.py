@@ -12,7 +12,7 @@ import pytest
 from otto.cli.doctor import run_doctor
 from otto.config.home import Home
 from otto.core.models import Endpoint
-from otto.providers import new_client
+from otto.net.http_client import new_client
 from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
 from otto.setup.doctor.finding import Check

@@ -6,7 +6,7 @@ import pytest
 
 from otto.config.home import Home
 from otto.core.errors import ProviderError
-from otto.providers import new_client
+from otto.net.http_client import new_client
 from otto.sessions.lock import SessionLock
 from otto.setup.download import Progress, obtain
 from otto.setup.llama import SUGGESTED, hub_id, model_name

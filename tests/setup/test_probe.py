@@ -4,7 +4,7 @@ import json
 import pytest
 
 from otto.core.models import Endpoint
-from otto.providers import new_client
+from otto.net.http_client import new_client
 from otto.providers.adapter import ProviderAdapter
 from otto.setup.discover import discover
 from otto.setup.probe import probe

@@ -12,7 +12,8 @@ from otto.config.home import Home
 from otto.core.errors import ProviderError
 from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, Request
-from otto.providers import new_client, open_provider
+from otto.net.http_client import new_client
+from otto.providers import open_provider
 from otto.setup.llama import install_advice
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import is_running, posix_only
@@ -27,7 +28,7 @@ HOST = """
 import asyncio, os, sys
 from otto.config.home import Home
 from otto.core.models import Endpoint
-from otto.providers import new_client
+from otto.net.http_client import new_client
 from otto.setup.local_models import LocalModels
 
 async def main():

@@ -53,7 +53,7 @@ async def connect(
         transport,
         mode=mode,
         cache=None,
-        # The call has happened by then, so a result in the wrong shape is still worth reading.
+        # By the time of a result the call has run, so even a result of the wrong shape is worth reading.
         validate_tool_results=False,
         client_info=types.Implementation(name="otto", version=__version__),
         list_roots_callback=roots if root else None,
@@ -146,6 +146,8 @@ def explain_error(error: BaseException, status: int) -> str:
         return "Its answer is not valid MCP. Update the server."
     if status in (404, 405):
         return f"It answered {status}. `url` must be its streamable HTTP address, often ending in /mcp."
+    if status == 403:
+        return f"It answered {status}: {error}. Check the token in `headers`."
     if status:
-        return f"It answered {status}: {error}." + " Check the token in `headers`." * (status == 403)
+        return f"It answered {status}: {error}."
     return f"It answered with an error: {str(error).rstrip('.') or type(error).__name__}."

@@ -150,7 +150,7 @@ class McpConnection:
     async def _run(self, previous_task: "asyncio.Task[None] | None") -> None:
         """The connection's task: start the server, wait for its end, clean up and report a failure."""
         if previous_task:
-            # It may hold a port or a lock.
+            # The previous run may still hold a port or a lock.
             await asyncio.wait([previous_task])
         session, ending = (
             asyncio.create_task(self._start_and_serve()),
@@ -162,7 +162,7 @@ class McpConnection:
                     f"It didn't answer in {START_SECONDS:g} s. Check that it is an MCP server, and starts."
                 )
             await ending
-            # Leaving in good order tells an HTTP server that the session is over.
+            # This wakes `_serve`, whose normal exit tells an HTTP server that the session is over.
             self._tools_changed.set()
             await asyncio.wait([session], timeout=CLOSE_SECONDS if self.was_ready else 0)
         finally:
@@ -185,7 +185,7 @@ class McpConnection:
         try:
             if self._ending.is_set() or self.launch.config_error:
                 raise ToolError(self.launch.config_error)
-            # It starts while the SDK loads.
+            # The process starts first, so that it boots while the SDK is being imported.
             self._process = None if self.launch.server.url else ServerProcess(self.launch, self._reaper)
             async with self._sdk_load_lock:
                 await asyncio.to_thread(_load_sdk)
@@ -236,11 +236,11 @@ class McpConnection:
                 await self._tools_changed.wait()
                 self._tools_changed.clear()
                 await self.refresh_tools()
-                # A server that announces changes without end is asked only so often.
+                # This limits the rate of requests to a server that announces changes without end.
                 await asyncio.sleep(0 if self._ending.is_set() else 0.1)
 
     def _set_tools(self, tools: list[Json]) -> None:
-        # A weak password such as "postgres" can be part of a tool's name or schema.
+        # Short secrets are not masked here: a password such as "postgres" can be part of a tool's name.
         keys = [secret for secret in self.launch.secrets if len(secret) >= _MIN_MASKED_SECRET_CHARS]
         tools = mask_body({"tools": tools}, keys)["tools"]
         if tools != self.listed_tools:

@@ -54,10 +54,10 @@ class McpManager:
         A server that died is restarted automatically only here, because the caller has just checked that it
         is still trusted.
         """
-        # With no workspace they start in Otto's home, which is no root to hand out.
+        # With no workspace, servers start in Otto's home, which must not be offered to them as a root.
         self._root = None if cwd == self._home.path else cwd
         wanted = {server.name: LaunchSpec.create(server, cwd, self._root, config) for server in servers}
-        # With no `__` in a server's part of a name, it is plain where the tool's begins.
+        # Tools are named mcp__SERVER__TOOL, so a server's label must not contain `__`.
         self._labels = legal_names(wanted, _SERVER_CHARS, r"[^\w-]+_*|_[^A-Za-z0-9-]+")
         for name in self._connections.keys() - wanted.keys():
             self._connections.pop(name).stop()
@@ -87,7 +87,7 @@ class McpManager:
         starting = [
             connection for name, connection in self._connections.items() if name in self._not_yet_waited_for
         ]
-        # Loading the SDK is Otto's own delay, so the server's time starts after it.
+        # Importing the SDK is Otto's own delay, so it doesn't count against the servers.
         await _wait_for_all([connection.sdk_loaded for connection in starting], FIND_SECONDS)
         await _wait_for_all([connection.start_finished for connection in starting], WAIT_SECONDS)
         for connection in starting:

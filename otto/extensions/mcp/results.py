@@ -26,8 +26,10 @@ def read_result(result: Json, folder: Path, secrets: Collection[str]) -> ToolOut
         elif block["type"] == "resource_link":
             about = " ".join(filter(None, [block.get("name"), block.get("description")]))
             parts.append(f"[Link to {block['uri']}: {about}]")
-        elif (files := files + 1) <= MAX_FILES:
-            parts.append(_save_file(inner, folder, secrets))
+        else:
+            files += 1
+            if files <= MAX_FILES:
+                parts.append(_save_file(inner, folder, secrets))
     if files > MAX_FILES:
         parts.append(f"[{plural(files - MAX_FILES, 'more file')} left out]")
     structured = result.get("structuredContent")

@@ -64,7 +64,7 @@ class ServerProcess:
                     self._stderr_was_cut or len(self._stderr_tail) + len(piece) > KEPT_STDERR_BYTES
                 )
                 self._stderr_tail = (self._stderr_tail + piece)[-KEPT_STDERR_BYTES:]
-                # A chatty server must not cost a whole core.
+                # Without a pause, a server that logs without end would use a whole core here.
                 time.sleep(0.002)
 
 

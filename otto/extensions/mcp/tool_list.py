@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
@@ -19,15 +19,23 @@ from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
 from otto.extensions.mcp.connection import ServerState
 from otto.extensions.mcp.tools import ServerTool
 
-PREFIX, FIND_TOOLS, CALL_TOOL = "mcp__", "find_tools", "call_tool"
-MAX_LISTED_TOOLS, MAX_LIST_CHARS = 40, 32_000
-INSTRUCTION_CHARS, ALL_INSTRUCTION_CHARS = 2000, 4000
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ContextBody
+
+PREFIX = "mcp__"
+FIND_TOOLS = "find_tools"
+CALL_TOOL = "call_tool"
+MAX_LISTED_TOOLS = 40
+MAX_LIST_CHARS = 32_000
+INSTRUCTION_CHARS = 2000
+ALL_INSTRUCTION_CHARS = 4000
 MAX_SEARCH_RESULTS = 8
 
 
 class ToolCatalogue(Protocol):
-    def states(self) -> Sequence[ServerState]:
     """The current servers and their tools."""
+
+    def states(self) -> Sequence[ServerState]: ...
 
     def catalogue(self) -> Mapping[str, ServerTool]: ...
 
@@ -63,7 +71,7 @@ def new_tool_specs(servers: ToolCatalogue) -> list[ToolSpec]:
     return [replace(find, description=description), call, *(named[name] for name in sorted(named))]
 
 
-def logged_tool_specs(context: Json) -> list[ToolSpec]:
+def logged_tool_specs(context: "ContextBody") -> list[ToolSpec]:
     """The list that the session's `context` entry recorded. Empty if it had no MCP tools."""
     specs = [ToolSpec(**tool) for tool in context["tools"]]
     mcp_specs = [
@@ -129,12 +137,16 @@ class FindTools(ListedTool):
         bytes_left, shown = context.limit - len("\n".join(rows).encode()) - 2000, 0
         for tool in found[:MAX_SEARCH_RESULTS]:
             row = json.dumps(asdict(tool.spec), ensure_ascii=False)
-            if (bytes_left := bytes_left - len(row.encode())) < 0 and shown:
+            bytes_left -= len(row.encode())
+            if bytes_left < 0 and shown:
                 break
             rows.append(row)
             shown += 1
         if rest := [tool.name for tool in (found[shown:] if found else tools)]:
-            lead = "Also matching" if found else "Nothing matches. There are" if query else "Tools"
+            if found:
+                lead = "Also matching"
+            else:
+                lead = "Nothing matches. There are" if query else "Tools"
             rows.append(
                 f"{lead}: {listing(rest, 25 if found else 150)}. Search for a name to get its schema."
             )

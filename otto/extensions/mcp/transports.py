@@ -21,7 +21,8 @@ from otto.extensions.mcp.server_process import ServerProcess
 from otto.net.http_client import new_client
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
-FLOOD_LINES, FLOOD_SECONDS = 20_000, 10
+FLOOD_LINES = 20_000
+FLOOD_SECONDS = 10
 
 _TOO_LARGE = f"It sent a message of over {byte_size(MAX_MESSAGE_BYTES)}. Ask it for less at a time."
 _FLOOD = f"It flooded Otto with over {FLOOD_LINES:,} lines in {FLOOD_SECONDS} s. Turn its logging down."
@@ -57,7 +58,8 @@ async def stdio_transport(
                         )
                     except ValueError:
                         if line.strip() and not reported_junk:
-                            reported_junk = bool(loop.call_soon_threadsafe(on_junk, line))
+                            loop.call_soon_threadsafe(on_junk, line)
+                            reported_junk = True
                     else:
                         asyncio.run_coroutine_threadsafe(deliver.send(SessionMessage(message)), loop).result()
             except ToolError as error:
@@ -74,7 +76,8 @@ async def stdio_transport(
 
     async def watch() -> None:
         await server.process.wait()
-        # Its last answer may still be in the pipe, which a child of its own can hold open for ever.
+        # The last answer may still be in the pipe. Waiting for the pipe's end won't do, because a
+        # child of the server can keep it open.
         await asyncio.sleep(2)
         on_lost("")
 

@@ -5,8 +5,8 @@ from otto.config.home import Home
 from otto.config.mcp_servers import load_user_servers
 from otto.core.errors import ConfigError
 from otto.core.text import plural
-from otto.extensions.mcp import McpManager
 from otto.extensions.mcp.connection import START_SECONDS
+from otto.extensions.mcp.manager import McpManager
 from otto.setup.doctor.finding import Check, Finding
 
 _AREA = "MCP servers"

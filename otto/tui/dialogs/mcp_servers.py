@@ -10,7 +10,7 @@ from otto.tui.core_client import CoreClient
 from otto.tui.dialogs.list_detail import ListDetailDialog, ListDetailRow
 
 if TYPE_CHECKING:
-    from otto.extensions.mcp import ServerState
+    from otto.extensions.mcp.connection import ServerState
 
 _NO_SERVERS = "No MCP server is running. Add one as [mcp.NAME] in config.toml, or in this folder's .mcp.json."
 _UNTRUSTED = "This folder's own servers and hooks are off until you trust them with /trust."
