@@ -1,4 +1,5 @@
-"""The one masker: finding secrets in text, masking them, and putting them back (docs/reference/secrets.md).
+"""Finds secrets in text, replaces them with `[secret]`, and puts them back. Start reading at `masker`.
 
-`secrets` is any collection of values. Tokens, private keys and passwords in URLs are found without it.
+A parameter named `secrets` takes any collection of values. Tokens, private keys and passwords in URLs are
+found by their shape, even if they are not in it. docs/reference/secrets.md describes the behaviour.
 """

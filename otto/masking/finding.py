@@ -1,4 +1,4 @@
-"""Where the secrets in a text are. Everything that masks or unmasks goes by this."""
+"""Finds where the secrets are in a text. All masking and unmasking uses `find_secrets`."""
 
 import re
 from bisect import bisect_right
@@ -13,23 +13,23 @@ from otto.masking.token_shapes import find_tokens
 
 MASK = "[secret]"
 
-_SHORTEST_SHAPE = 10
+_MIN_SHAPE_CHARS = 10
 # Colour codes, and the zero bytes of UTF-16, can stand inside a secret without showing.
-_UNSEEN = "\x1b\\[[0-9;]{0,40}[A-Za-z]|\0+"
+_INVISIBLE = "\x1b\\[[0-9;]{0,40}[A-Za-z]|\0+"
 
 
 def find_secrets(text: str, secrets: Collection[str]) -> list[Span]:
-    """In order, and never overlapping."""
+    """The spans of the secrets in `text`, in order. They never overlap."""
     known = as_known_secrets(secrets)
     if "\x1b" not in text and "\0" not in text:
-        return merge_spans(_find(text, known))
-    spans = list(_find(re.sub(_UNSEEN, "", text), known))
-    return merge_spans(chain(_with_unseen(text, spans), known.find(ScannedText(text))))
+        return merge_spans(_find_all(text, known))
+    spans = list(_find_all(re.sub(_INVISIBLE, "", text), known))
+    return merge_spans(chain(_spans_in_original(text, spans), known.find(ScannedText(text))))
 
 
 def find_by_shape(scan: ScannedText) -> Iterator[Span]:
-    """Secrets that can be told without having seen them before."""
-    if len(scan.text) >= _SHORTEST_SHAPE:
+    """The secrets that Otto can recognise by their form or their context, without knowing the value."""
+    if len(scan.text) >= _MIN_SHAPE_CHARS:
         yield from find_tokens(scan)
         yield from find_key_lines(scan)
         yield from find_url_passwords(scan)
@@ -40,7 +40,7 @@ def find_by_shape(scan: ScannedText) -> Iterator[Span]:
 def apply_masks(
     text: str, spans: Sequence[Span], start: int = 0, end: int | None = None, *, mask: str = MASK
 ) -> str:
-    """The part of `text` from `start` to `end`, with a mask for whatever of it is in a span."""
+    """The part of `text` from `start` to `end`, with each part that is in a span replaced by `mask`."""
     end = len(text) if end is None else end
     parts = []
     for first, last in spans:
@@ -50,29 +50,34 @@ def apply_masks(
     return "".join([*parts, text[start:end]])
 
 
-def _find(text: str, known: KnownSecrets) -> Iterator[Span]:
+def _find_all(text: str, known: KnownSecrets) -> Iterator[Span]:
     scan = ScannedText(text)
     return chain(known.find(scan), find_by_shape(scan))
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:
-    joined: list[Span] = []
+    """The spans in order, with overlapping ones joined and empty ones dropped."""
+    merged: list[Span] = []
     for start, end in sorted(spans):
-        if joined and start < joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         elif start < end:
-            joined.append((start, end))
-    return joined
+            merged.append((start, end))
+    return merged
 
 
-def _with_unseen(text: str, spans: Sequence[Span]) -> Iterator[Span]:
-    """Spans of `text` without its unseen parts, as spans of `text` itself."""
-    places, removed = [0], [0]
-    for unseen in re.finditer(_UNSEEN, text) if spans else ():
-        places.append(unseen.start() - removed[-1])
-        removed.append(removed[-1] + len(unseen[0]))
+def _spans_in_original(text: str, spans: Sequence[Span]) -> Iterator[Span]:
+    """Convert spans of the text without its invisible parts into spans of `text` itself."""
+    if not spans:
+        return
+    # For each invisible part: where it was in the shortened text, and how much was removed up to its end.
+    visible_offsets = [0]
+    removed_chars = [0]
+    for invisible in re.finditer(_INVISIBLE, text):
+        visible_offsets.append(invisible.start() - removed_chars[-1])
+        removed_chars.append(removed_chars[-1] + len(invisible[0]))
     for start, end in spans:
         yield (
-            start + removed[bisect_right(places, start) - 1],
-            end + removed[bisect_right(places, end - 1) - 1],
+            start + removed_chars[bisect_right(visible_offsets, start) - 1],
+            end + removed_chars[bisect_right(visible_offsets, end - 1) - 1],
         )

@@ -1,4 +1,4 @@
-"""The secret values that Otto knows, and finding them in text."""
+"""The secret values that Otto knows, and how they are found in text, even when escaped or cut short."""
 
 import json
 import os
@@ -14,36 +14,39 @@ from otto.masking.word_heuristics import has_random_part, is_placeholder
 
 MIN_SECRET_CHARS = 6
 # A shorter value could be part of an ordinary name or hash, so it is masked only where it stands alone.
-_SHORTEST_INSIDE_WORD = 8
-# So much of a long value's start is enough to tell it where the rest was cut off.
-_TELLING_START = 12
+_MIN_CHARS_INSIDE_WORD = 8
+# This much of a long value's start is enough to recognise it when the rest was cut off.
+_IDENTIFYING_PREFIX_CHARS = 12
+# What stands between a name and its value, as in `NAME=` or `"name": "`.
 _AFTER_LABEL = r"""(?:\\?["']?[ \t]{0,40}[=:]|["'],)[ \t]{0,8}\\?["']?"""
 # What follows a value that was cut short.
-_CUT = r"\.\.\.|…|\*\*\*"
-_CUT_OR_END = rf"""{_CUT}|["']?\r?(?:\n|\Z)"""
+_CUT_MARK = r"\.\.\.|…|\*\*\*"
+_CUT_MARK_OR_END = rf"""{_CUT_MARK}|["']?\r?(?:\n|\Z)"""
 
 
 @dataclass(frozen=True, repr=False)
 class KnownSecrets:
-    """Secrets that were read from somewhere.
+    """Secrets that Otto has read, from a file or from the environment."""
 
-    `values` are masked wherever they show. `in_place` holds values with their names. After its name, even a
-    short or ordinary password can be told, and so can the start of one. `key_ends` tells the lines of
-    private keys.
-    """
-
+    # These are masked wherever they appear.
     values: frozenset[str] = frozenset()
+    # Pairs of a name and a value. Such a value is masked only directly after its name, where even a short or
+    # ordinary password can be recognised, and so can the start of one.
     labelled: frozenset[tuple[str, str]] = frozenset()
+    # The first and last characters of each line of a private key.
     key_ends: frozenset[bytes] = frozenset()
 
     @classmethod
     def from_values(
         cls, values: Iterable[str], labelled: Iterable[tuple[str, str]] = (), key_lines: Collection[str] = ()
     ) -> Self:
-        """Each value is also known in the forms that JSON and URLs give it."""
+        """Each value is also known in its escaped forms, as JSON, a shell or a URL would write it."""
+        # A key's last line can be too short to recognise by its ends, so it is known as a whole value.
         last_lines = (line for line in key_lines if MIN_SECRET_CHARS <= len(line) < LONG_RUN_CHARS + 2)
         ends = key_line_ends(line.rstrip("=") for line in key_lines)
-        forms = frozenset(form for value in set(values).difference(key_lines) for form in _forms(value))
+        forms = frozenset(
+            form for value in set(values).difference(key_lines) for form in _escaped_forms(value)
+        )
         return cls(forms.union(last_lines), frozenset(labelled), frozenset(ends))
 
     @classmethod
@@ -58,9 +61,10 @@ class KnownSecrets:
         return KnownSecrets.union([self, other])
 
     def find(self, scan: ScannedText) -> Iterator[Span]:
+        """The spans of these secrets in the text. They are in no order, and may overlap."""
         text = scan.text
         for value in self.values:
-            if value and value[:_TELLING_START] in text:
+            if value and value[:_IDENTIFYING_PREFIX_CHARS] in text:
                 yield from _find_value(scan, value)
             if len(value) > LONG_RUN_CHARS and value[-LONG_RUN_CHARS:] in text:
                 yield from _find_ending(text, value)
@@ -71,7 +75,7 @@ class KnownSecrets:
 
 
 class SecretSource(Protocol):
-    """Secrets that change while Otto runs."""
+    """A set of secrets that grows while Otto runs. `otto.config.project_secrets` implements it."""
 
     @property
     def known(self) -> KnownSecrets: ...
@@ -84,19 +88,24 @@ class SecretSource(Protocol):
 
 
 class SecretValues(Collection[str]):
-    """Secret values: `fixed` ones, and those that `source` has found by now."""
+    """A live collection of secret values: the `fixed` ones, and those that `source` has found so far."""
 
     def __init__(self, fixed: KnownSecrets, source: SecretSource | None = None) -> None:
         self._fixed = fixed
         self.source = source
-        self._joined: tuple[KnownSecrets | None, KnownSecrets] = (None, fixed)
+        # What the source had when it was last asked, and that joined with `fixed`. One assignment replaces
+        # both, because several threads read them.
+        self._combined: tuple[KnownSecrets | None, KnownSecrets] = (None, fixed)
 
     @property
     def known(self) -> KnownSecrets:
-        """It stays the same object until a secret is added."""
-        if self.source and (found := self.source.known) is not self._joined[0]:
-            self._joined = (found, self._fixed | found)
-        return self._joined[1]
+        """All the secrets. It stays the same object until a secret is added."""
+        last_found, combined = self._combined
+        found = self.source.known if self.source else None
+        if found is not None and found is not last_found:
+            combined = self._fixed | found
+            self._combined = (found, combined)
+        return combined
 
     def __contains__(self, value: object) -> bool:
         return value in self.known.values
@@ -117,11 +126,11 @@ def source_of(secrets: Collection[str]) -> SecretSource | None:
 
 
 def with_more_secrets(secrets: Collection[str], more: KnownSecrets) -> SecretValues:
-    """`secrets` and `more`. The result goes on learning, if `secrets` does."""
+    """`secrets` together with `more`. If `secrets` has a source, the result follows it too."""
     return SecretValues(as_known_secrets(secrets) | more, source_of(secrets))
 
 
-def _forms(value: str) -> set[str]:
+def _escaped_forms(value: str) -> set[str]:
     if value.isascii() and value.replace("_", "").replace("-", "").isalnum():
         return {value}
     in_json = json.dumps(value)[1:-1]
@@ -147,45 +156,66 @@ def _forms(value: str) -> set[str]:
 
 
 def _find_value(scan: ScannedText, value: str) -> Iterator[Span]:
-    text, start = scan.text, -1
-    while (start := text.find(value[:_TELLING_START], start + 1)) >= 0:
+    """Find the value where it is whole, and where only its start is shown."""
+    text = scan.text
+    prefix = value[:_IDENTIFYING_PREFIX_CHARS]
+    must_stand_alone = MIN_SECRET_CHARS <= len(value) < _MIN_CHARS_INSIDE_WORD
+    start = text.find(prefix)
+    while start >= 0:
         end = start + len(value)
-        if not text.startswith(value, start):
-            shown = os.path.commonprefix([text[start:end], value])  # noqa: RUF071
-            is_clipped = text.startswith("…", start + len(shown))
-            if is_clipped or _tells_enough(shown) or _is_cut_start(shown, text, start + len(shown), _CUT):
-                yield start, start + len(shown)
-        elif not MIN_SECRET_CHARS <= len(value) < _SHORTEST_INSIDE_WORD or _stands_alone(scan, start, end):
-            yield start, end
+        if text.startswith(value, start):
+            if not must_stand_alone or _stands_alone(scan, start, end):
+                yield start, end
+        else:
+            shown = _common_prefix(text[start:end], value)
+            end = start + len(shown)
+            if (
+                text.startswith("…", end)
+                or _is_long_and_random(shown)
+                or _is_cut_short(shown, text, end, _CUT_MARK)
+            ):
+                yield start, end
+        start = text.find(prefix, start + 1)
 
 
 def _find_ending(text: str, value: str) -> Iterator[Span]:
-    """A random value whose start was cut off, as by `tail -c`."""
+    """Find a random value whose start was cut off, as by `tail -c`."""
     ending = value[-LONG_RUN_CHARS:]
-    for found in re.finditer(re.escape(ending), text) if _tells_enough(ending) else ():
-        before = text[max(0, found.end() - len(value)) : found.end()]
-        yield found.end() - len(os.path.commonprefix([before[::-1], value[::-1]])), found.end()  # noqa: RUF071
+    if not _is_long_and_random(ending):
+        return
+    for match in re.finditer(re.escape(ending), text):
+        end = match.end()
+        candidate = text[max(0, end - len(value)) : end]
+        shown_chars = len(_common_prefix(candidate[::-1], value[::-1]))
+        yield end - shown_chars, end
+
+
+def _common_prefix(one: str, other: str) -> str:
+    return os.path.commonprefix([one, other])  # noqa: RUF071
 
 
 def _find_after_label(text: str, label: str, value: str) -> Iterator[Span]:
     pattern = f"{re.escape(label)}{_AFTER_LABEL}(?={re.escape(value[:MIN_SECRET_CHARS])})"
     for found in re.finditer(pattern, text):
         start = found.end()
-        shown = os.path.commonprefix([text[start : start + len(value)], value])  # noqa: RUF071
+        shown = _common_prefix(text[start : start + len(value)], value)
         end = start + len(shown)
         is_whole = shown == value and not text[end : end + 1].isalnum()
-        if is_whole or _is_cut_start(shown, text, end, _CUT_OR_END):
+        if is_whole or _is_cut_short(shown, text, end, _CUT_MARK_OR_END):
             yield start, end
 
 
-def _is_cut_start(shown: str, text: str, end: int, cut: str) -> bool:
-    """False for what a template or a document has there, such as `postgres` or `sk_live_...`."""
-    is_prefix_of_kind = shown.endswith(("_", "-")) and not has_random_part(shown, 8)
-    return bool(re.compile(cut).match(text, end)) and not is_prefix_of_kind and not is_placeholder(shown)
+def _is_cut_short(shown: str, text: str, end: int, cut: str) -> bool:
+    """Whether `shown`, the start of a secret, is followed at `end` by a sign that the rest was cut off.
+
+    It is false for a start that templates and documents also have, such as `postgres` or `sk_live_...`.
+    """
+    is_vendor_prefix = shown.endswith(("_", "-")) and not has_random_part(shown, 8)
+    return bool(re.compile(cut).match(text, end)) and not is_vendor_prefix and not is_placeholder(shown)
 
 
-def _tells_enough(start: str) -> bool:
-    return len(start) >= LONG_RUN_CHARS and has_random_part(start, 10)
+def _is_long_and_random(part: str) -> bool:
+    return len(part) >= LONG_RUN_CHARS and has_random_part(part, 10)
 
 
 def _stands_alone(scan: ScannedText, start: int, end: int) -> bool:

@@ -1,4 +1,4 @@
-"""Finding the bodies of private keys. Each line is a span of its own, so masking keeps line numbers."""
+"""Finds the bodies of private keys. Each line is a span of its own, so masking keeps line numbers."""
 
 import re
 import string
@@ -12,98 +12,105 @@ _BASE64 = string.ascii_letters + string.digits + "+/="
 _OPENING = r"-----? ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-----?"
 _CLOSING = r"-----? ?END [A-Z0-9 ]{0,30}PRIVATE KEY"
 _PUTTY_OPENING = r"Private-Lines: \d+"
-_MARK = f"({_OPENING}|{_PUTTY_OPENING})|{_CLOSING}"
+_OPENING_OR_CLOSING = f"(?P<opening>{_OPENING}|{_PUTTY_OPENING})|{_CLOSING}"
 # What code, or `cat -A`, puts after a line of a key.
 _LINE_ENDING = r"""[\s"'`,;)\\]*(?:\+\s*)?(?:\^M)?\$?"""
-_LONGEST_ENDING = 12
-_MOST_HEADERS = 8
-_LINE_BYTES = bytes(byte if chr(byte) in _BASE64 else ord(" ") for byte in range(256))
+_MAX_ENDING_CHARS = 12
+_MAX_SKIPPED_LINES = 8
+_NON_BASE64_AS_SPACE = bytes(byte if chr(byte) in _BASE64 else ord(" ") for byte in range(256))
 
 
 def find_key_lines(scan: ScannedText) -> Iterator[Span]:
-    """The lines of base64 that follow a key's first line, or come before its last."""
+    """The lines of base64 that follow a key's BEGIN line, or that come before an END line with no BEGIN."""
     if "PRIVATE KEY" not in scan.text and "Private-Lines" not in scan.text:
         return
     text = scan.unescaped
-    marks = list(re.finditer(_MARK, text))
-    for place, mark in enumerate(marks):
-        previous = marks[place - 1] if place else None
-        if mark[1]:
-            end = marks[place + 1].start() if place + 1 < len(marks) else len(text)
+    marks = list(re.finditer(_OPENING_OR_CLOSING, text))
+    for index, mark in enumerate(marks):
+        previous = marks[index - 1] if index else None
+        if mark["opening"]:
+            end = marks[index + 1].start() if index + 1 < len(marks) else len(text)
             yield from _body_after(text, mark.end(), min(end, mark.end() + MAX_KEY_CHARS))
-        elif not (previous and previous[1]):
+        elif not (previous and previous["opening"]):
             start = max(previous.end() if previous else 0, mark.start() - MAX_KEY_CHARS)
             yield from _body_before(text, start, mark.start())
 
 
 def open_key_start(text: str) -> int | None:
-    """Where the last key in `text` starts, if its end has not come yet."""
+    """Where the last key in `text` starts, if its END line has not come yet."""
     if "PRIVATE KEY" not in text and "Private-Lines" not in text:
         return None
-    marks = list(re.finditer(_MARK, text[-MAX_KEY_CHARS:]))
-    return max(0, len(text) - MAX_KEY_CHARS) + marks[-1].start() if marks and marks[-1][1] else None
+    marks = list(re.finditer(_OPENING_OR_CLOSING, text[-MAX_KEY_CHARS:]))
+    if not marks or not marks[-1]["opening"]:
+        return None
+    return max(0, len(text) - MAX_KEY_CHARS) + marks[-1].start()
 
 
 def key_line_ends(lines: Iterable[str]) -> set[bytes]:
-    """The start and end of each line of a key. Either tells the line, even where it was cut."""
+    """The start and the end of each line of a key. Either one identifies the line, even if it was cut."""
     ends = (
         end
         for line in lines
         if len(line) >= LONG_RUN_CHARS
         for end in (line[:LONG_RUN_CHARS], line[-LONG_RUN_CHARS:])
     )
+    # An end with few different characters, such as padding, could be in any text.
     return {end.encode() for end in ends if len(set(end)) > LONG_RUN_CHARS // 3}
 
 
 def find_known_lines(scan: ScannedText, ends: Set[bytes]) -> Iterator[Span]:
-    """Lines of keys that were read before, wherever they stand."""
+    """The lines of keys that Otto has read before. `ends` comes from `key_line_ends`."""
     if not ends:
         return
-    runs = scan.long_runs.translate(_LINE_BYTES).split()
-    # A diff's plus sign is a character of base64.
-    heads = {
+    runs = scan.long_runs.translate(_NON_BASE64_AS_SPACE).split()
+    # A line may start one character late, because a diff's plus sign is also a character of base64.
+    starts = {
         run[skip : skip + LONG_RUN_CHARS] for run in runs if len(run) >= LONG_RUN_CHARS for skip in (0, 1)
     }
-    if ends.isdisjoint(heads) and not any(run[-LONG_RUN_CHARS:] in ends for run in runs):
+    if ends.isdisjoint(starts) and not any(run[-LONG_RUN_CHARS:] in ends for run in runs):
         return
-    for found in re.finditer(rb"[A-Za-z0-9+/]{16,}={0,2}", scan.ascii):
-        run = found[0].rstrip(b"=")
+    for match in re.finditer(rb"[A-Za-z0-9+/]{16,}={0,2}", scan.ascii):
+        run = match[0].rstrip(b"=")
         if (
             run[:LONG_RUN_CHARS] in ends
             or run[1 : LONG_RUN_CHARS + 1] in ends
             or run[-LONG_RUN_CHARS:] in ends
         ):
-            yield _without_diff_mark(scan.text, *found.span())
+            yield _without_diff_mark(scan.text, *match.span())
 
 
 def _body_after(text: str, start: int, end: int) -> Iterator[Span]:
-    lines = _lines(text, start, end)
+    """The lines of the key whose BEGIN line ends at `start`."""
+    lines = _line_spans(text, start, end)
     # A key that went through a variable can have spaces in place of its line breaks.
-    flat = re.compile(r" ?([A-Za-z0-9+/]{32}[A-Za-z0-9+/= ]*)").match(text, *lines[0])
-    if flat:
-        yield flat.start(1), flat.start(1) + len(flat[1].rstrip())
-    in_body, skipped = bool(flat), 0
+    on_one_line = re.compile(r" ?([A-Za-z0-9+/]{32}[A-Za-z0-9+/= ]*)").match(text, *lines[0])
+    if on_one_line:
+        yield on_one_line.start(1), on_one_line.start(1) + len(on_one_line[1].rstrip())
+    in_body = bool(on_one_line)
+    skipped = 0
     for line in lines[1:]:
-        span = _ending_run(text, *line)
+        span = _trailing_base64(text, *line)
         if _is_full_line(text, span) or (in_body and _is_last_line(text, span)):
-            in_body, skipped = True, 0
+            in_body = True
+            skipped = 0
             yield span
         else:
             # Headers, blank lines and the quotes of a string in code stand between a key's lines.
             skipped += 1
-            if skipped > _MOST_HEADERS or (in_body and span[0] < span[1]):
+            if skipped > _MAX_SKIPPED_LINES or (in_body and span[0] < span[1]):
                 return
 
 
 def _body_before(text: str, start: int, end: int) -> Iterator[Span]:
-    for place, line in enumerate(reversed(_lines(text, start, end)[:-1])):
-        span = _ending_run(text, *line)
-        if not (_is_full_line(text, span) or (place == 0 and _is_last_line(text, span))):
+    """The lines of the key whose END line starts at `end`, last first."""
+    for index, line in enumerate(reversed(_line_spans(text, start, end)[:-1])):
+        span = _trailing_base64(text, *line)
+        if not (_is_full_line(text, span) or (index == 0 and _is_last_line(text, span))):
             return
         yield span
 
 
-def _lines(text: str, start: int, end: int) -> list[Span]:
+def _line_spans(text: str, start: int, end: int) -> list[Span]:
     lines = []
     for line in text[start:end].split("\n"):
         lines.append((start, start + len(line)))
@@ -111,21 +118,22 @@ def _lines(text: str, start: int, end: int) -> list[Span]:
     return lines
 
 
-def _ending_run(text: str, start: int, end: int) -> Span:
+def _trailing_base64(text: str, start: int, end: int) -> Span:
     """The base64 that a line ends with. A file's name, a line number or a quote can come before it."""
     ending = re.compile(rf"(?=[\s\"'`,;)\\^$]){_LINE_ENDING}\Z").search(
-        text, max(start, end - _LONGEST_ENDING), end
+        text, max(start, end - _MAX_ENDING_CHARS), end
     )
     end = ending.start() if ending else end
     return _without_diff_mark(text, start + len(text[start:end].rstrip(_BASE64)), end)
 
 
 def _without_diff_mark(text: str, start: int, end: int) -> Span:
-    # The lines of a key have even lengths.
+    # The lines of a key have even lengths, so a plus sign that makes the length odd is a diff's.
     return (start + 1, end) if (end - start) % 2 and text[start] == "+" else (start, end)
 
 
 def _is_full_line(text: str, span: Span) -> bool:
+    """Whether the span could be a whole line of a key. In most formats the first line starts with "MI"."""
     run = text[slice(*span)]
     if len(run) < LONG_RUN_CHARS:
         return False
@@ -135,5 +143,6 @@ def _is_full_line(text: str, span: Span) -> bool:
 
 
 def _is_last_line(text: str, span: Span) -> bool:
+    """Whether the span could be a key's last line, which may be very short."""
     run = text[slice(*span)]
     return len(run) >= 2 and not is_word(run) and not run.isdigit()

@@ -1,4 +1,4 @@
-"""Text prepared for the finders, which share a few fast passes over it."""
+"""A text that is being searched for secrets, with the forms of it that several searches share."""
 
 import re
 import string
@@ -7,22 +7,24 @@ from functools import cached_property
 # Where a secret starts and ends in a text.
 Span = tuple[int, int]
 
+# A token or a line of a key has at least this many characters in a row.
 LONG_RUN_CHARS = 16
 _TOKEN_BYTES = frozenset((string.ascii_letters + string.digits + "_-+/.~").encode())
-_MARKS = bytes(ord("a") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
-# With the first letters written out, the engine skips ahead to them.
-_LONG_RUN = b"a" * LONG_RUN_CHARS + b"a*"
+# Translating with this table turns each byte that a token can have into "a", and any other into a space.
+_TOKEN_BYTES_AS_A = bytes(ord("a") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
+# The letters are written out, because the regex engine then skips ahead to them much faster.
+_LONG_RUN_OF_A = b"a" * LONG_RUN_CHARS + b"a*"
 
 
 class ScannedText:
-    """One text. Each form of it has the text's length, so an offset in one holds in all."""
+    """One text. `unescaped` and `ascii` have the same length as `text`, so an offset applies to all three."""
 
     def __init__(self, text: str) -> None:
         self.text = text
 
     @cached_property
     def unescaped(self) -> str:
-        """With white space for the escapes that would join a secret to the letter before it."""
+        """The text with spaces for escapes such as `%20`, which would join a secret to what precedes it."""
         text = self.text
         if "\\" in text:
             text = text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", "  ")
@@ -32,11 +34,12 @@ class ScannedText:
 
     @cached_property
     def ascii(self) -> bytes:
+        """The unescaped text with "?" for each character that isn't ASCII."""
         return self.unescaped.encode("ascii", "replace")
 
     @cached_property
     def long_runs(self) -> bytes:
         """The runs of characters that are long enough to hold a token, with spaces between them."""
         data = self.ascii
-        runs = re.finditer(_LONG_RUN, data.translate(_MARKS))
+        runs = re.finditer(_LONG_RUN_OF_A, data.translate(_TOKEN_BYTES_AS_A))
         return b" ".join({data[run.start() : run.end()] for run in runs})

@@ -1,4 +1,4 @@
-"""Blanking every credential in a settings file of any syntax, however short or ordinary its value."""
+"""Removes every credential from a settings file of any syntax, however short or ordinary its value."""
 
 import os
 import re
@@ -20,22 +20,28 @@ _REST_OF_VALUE = r"""[^"';\r\n]*"""
 
 
 def without_credentials(content: bytes) -> bytes:
-    """Each becomes a plain word, as a mask's brackets would break the file's syntax."""
+    """The file with the word "withheld" for each credential. A mask's brackets could break its syntax."""
     text = os.fsdecode(content)
     spans = merge_spans(
-        chain(find_by_shape(ScannedText(text)), find_url_user_info(text), _named_values(text))
+        chain(find_by_shape(ScannedText(text)), find_url_user_info(text), _credential_spans(text))
     )
     return os.fsencode(apply_masks(text, spans, mask="withheld"))
 
 
-def _named_values(text: str) -> Iterator[Span]:
+def _credential_spans(text: str) -> Iterator[Span]:
     end = 0
-    for found in re.finditer(_ASSIGNMENT, text):
-        name, kind = found["name"] or found["spaced"], found.lastgroup or "bare"
-        if found.start() >= end and _is_credential(name, found[kind].strip()):
-            rest = re.compile(_REST_OF_VALUE).match(text, found.end(kind)) if kind == "bare" else None
-            end = rest.end() if rest else found.end(kind)
-            yield found.start(kind), end
+    for match in re.finditer(_ASSIGNMENT, text):
+        name = match["name"] or match["spaced"]
+        # The group that holds the value is "double", "single" or "bare".
+        value_group = match.lastgroup or "bare"
+        if match.start() >= end and _is_credential(name, match[value_group].strip()):
+            rest = (
+                re.compile(_REST_OF_VALUE).match(text, match.end(value_group))
+                if value_group == "bare"
+                else None
+            )
+            end = rest.end() if rest else match.end(value_group)
+            yield match.start(value_group), end
 
 
 def _is_credential(name: str, value: str) -> bool:

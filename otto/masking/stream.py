@@ -1,4 +1,4 @@
-"""Masking text that arrives in pieces, so that a secret split between two is still found."""
+"""Masks text that arrives in pieces, so that a secret split between two is still found."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -7,45 +7,54 @@ from otto.masking.finding import apply_masks, find_secrets
 from otto.masking.private_keys import open_key_start
 from otto.masking.token_shapes import MAX_TOKEN_CHARS
 
-# Enough to hold the name or the URL that stands before a value.
+# This much released text is searched again with each piece. It holds the name or URL before a value.
 _CONTEXT_CHARS = 512
 
 
 class MaskingStream:
-    """Holds back the last word of what it is given, until it can tell whether that is a secret."""
+    """Masks one stream. It holds back the last word until it can tell whether that word is a secret."""
 
     def __init__(self, secrets: Collection[str]) -> None:
         self._secrets = secrets
         self._context = ""
-        self._held = ""
+        self._pending = ""
 
     def feed(self, piece: str) -> str:
-        """The masked text that is newly safe to pass on."""
-        self._held += piece
-        cut = min(_last_word_start(self._held), _unfinished_value_start(self._held, self._secrets))
-        if len(self._held) - cut > 2 * MAX_TOKEN_CHARS:
-            cut = len(self._held) - MAX_TOKEN_CHARS
-        return self._release(cut) if cut else ""
+        """Add a piece, and return the masked text that is now safe to pass on."""
+        self._pending += piece
+        safe_chars = min(
+            _last_word_start(self._pending), _unfinished_value_start(self._pending, self._secrets)
+        )
+        if len(self._pending) - safe_chars > 2 * MAX_TOKEN_CHARS:
+            safe_chars = len(self._pending) - MAX_TOKEN_CHARS
+        return self._release(safe_chars) if safe_chars else ""
 
     def flush(self) -> str:
-        return self._release(len(self._held)) if self._held else ""
+        """The masked text that was still held back. Call it at the end of the stream."""
+        return self._release(len(self._pending)) if self._pending else ""
 
     def _release(self, count: int) -> str:
-        text = self._context + self._held
-        start, end = len(self._context), len(self._context) + count
+        """Mask and return up to `count` pending characters. It stops before a secret that would be split."""
+        text = self._context + self._pending
+        start = len(self._context)
+        end = start + count
         spans = find_secrets(text, self._secrets)
         for first, last in spans:
             if first < end < last and len(text) - first <= 2 * MAX_TOKEN_CHARS:
                 end = max(first, start)
-        passed, self._held = text[:end], text[end:]
-        key_start = open_key_start(passed)
+        released = text[:end]
+        self._pending = text[end:]
         context_start = max(0, end - _CONTEXT_CHARS)
-        self._context = passed[context_start if key_start is None else min(key_start, context_start) :]
+        # A private key's lines are recognised by its BEGIN line, so that stays in the context until its end.
+        key_start = open_key_start(released)
+        if key_start is not None:
+            context_start = min(key_start, context_start)
+        self._context = released[context_start:]
         return apply_masks(text, spans, start, end) if end > start else ""
 
 
 def _last_word_start(text: str) -> int:
-    """A row of dots or dashes is progress, which is shown at once."""
+    """Where an unfinished last word starts. A row of dots or dashes shows progress, and isn't held back."""
     if not text or text[-1].isspace():
         return len(text)
     word = text.rsplit(None, 1)[-1]

@@ -1,4 +1,7 @@
-"""Finding tokens by their well-known shapes. `scripts/token_shapes.py` writes shapes.json."""
+"""Finds API tokens by their well-known shapes, such as `ghp_…`.
+
+`scripts/token_shapes.py` writes shapes.json.
+"""
 
 import json
 import re
@@ -11,8 +14,8 @@ from otto.masking.scanned_text import ScannedText, Span
 from otto.masking.word_heuristics import has_random_part, is_word, looks_random, split_name
 
 MAX_TOKEN_CHARS = 8192
-_MORE_SHAPES = {
-    # Many model vendors use this start, each with a length of its own.
+_EXTRA_PATTERNS_BY_PREFIX = {
+    # Many model vendors use this prefix, each with a length of its own.
     "sk-": r"sk-[\w-]{20,}",
     "whsec_": r"whsec_[A-Za-z0-9+/]{24,}",
     "GOCSPX-": r"GOCSPX-[\w-]{24,}",
@@ -20,77 +23,88 @@ _MORE_SHAPES = {
     # A private key in base64, as Kubernetes keeps one: "-----BEGIN " and then "PRI", "RSA PRI" and so on.
     "LS0tLS1CRUdJTiB": r"LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|FQyBQUklW|PUEVOU1NIIFBS)[A-Za-z0-9+/]{40,}={0,2}",
 }
-_WORD_BYTES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+_PUNCTUATION_AS_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 
 
-class _Shapes:
-    """The shapes by how they start. A start such as `ghp_` is a whole word, and one such as `AKIA` is not."""
+class _TokenShapes:
+    """The patterns of tokens, by prefix, so that a text is tried only against those that it could hold."""
 
     def __init__(self) -> None:
         published = json.loads(Path(__file__).with_name("shapes.json").read_bytes())["shapes"]
         self.patterns: defaultdict[str, list[str]] = defaultdict(list)
-        for start, pattern in _MORE_SHAPES.items():
-            self.patterns[start].append(pattern)
+        for prefix, pattern in _EXTRA_PATTERNS_BY_PREFIX.items():
+            self.patterns[prefix].append(pattern)
         for shape in published:
-            for start in shape["starts"]:
-                self.patterns[start].append(shape["pattern"])
-        self._unbroken = [start for start in self.patterns if start.isalnum()]
+            for prefix in shape["starts"]:
+                self.patterns[prefix].append(shape["pattern"])
+        # A prefix such as `ghp_` begins with a whole word, which can be looked up. One such as `AKIA` runs on
+        # into its token, and must be searched for.
+        self._alphanumeric = [prefix for prefix in self.patterns if prefix.isalnum()]
         self._by_first_word: defaultdict[bytes, list[str]] = defaultdict(list)
-        for start in self.patterns.keys() - self._unbroken:
-            self._by_first_word[start.encode().translate(_WORD_BYTES).split()[0]].append(start)
+        for prefix in self.patterns.keys() - self._alphanumeric:
+            self._by_first_word[prefix.encode().translate(_PUNCTUATION_AS_SPACE).split()[0]].append(prefix)
 
-    def starts_in(self, runs: bytes) -> list[str]:
-        words = b" " + runs.translate(_WORD_BYTES)
+    def prefixes_in(self, runs: bytes) -> list[str]:
+        """The prefixes that occur in `runs`, which is a text's `long_runs`."""
+        words = b" " + runs.translate(_PUNCTUATION_AS_SPACE)
         first_words = self._by_first_word.keys() & set(words.split())
         return [
-            *(start for word in first_words for start in self._by_first_word[word] if start.encode() in runs),
-            *(start for start in self._unbroken if b" " + start.encode() in words),
+            *(
+                prefix
+                for word in first_words
+                for prefix in self._by_first_word[word]
+                if prefix.encode() in runs
+            ),
+            *(prefix for prefix in self._alphanumeric if b" " + prefix.encode() in words),
         ]
 
 
 @cache
-def _shapes() -> _Shapes:
-    return _Shapes()
+def _token_shapes() -> _TokenShapes:
+    return _TokenShapes()
 
 
 def find_tokens(scan: ScannedText) -> Iterator[Span]:
+    """The spans of the tokens in the text that have a known prefix and look generated."""
     if not scan.long_runs:
         return
     text = scan.unescaped
-    for start in _shapes().starts_in(scan.long_runs):
-        literal, done = re.escape(start), 0
-        for found in re.finditer(rf"{literal}(?<![A-Za-z0-9]{literal})(?=\S{{10}})", text):
-            if found.start() < done:
+    for prefix in _token_shapes().prefixes_in(scan.long_runs):
+        literal = re.escape(prefix)
+        end = 0
+        for match in re.finditer(rf"{literal}(?<![A-Za-z0-9]{literal})(?=\S{{10}})", text):
+            if match.start() < end:
                 continue
-            done, is_token = _read_token(text, found.start(), start)
+            end, is_token = _read_token(text, match.start(), prefix)
             if is_token:
-                # A start with a slash in it is a URL's host and path, which stay visible.
-                yield found.end() if "/" in start else found.start(), done
+                # A prefix with a slash in it is a URL's host and path, which stay visible.
+                start = match.end() if "/" in prefix else match.start()
+                yield start, end
 
 
-def _read_token(text: str, at: int, start: str) -> tuple[int, bool]:
-    """Where what starts at `at` ends, and whether it is a token."""
-    after_start = at + len(start)
-    patterns = (re.compile(pattern, re.ASCII) for pattern in _shapes().patterns[start])
-    matches = (pattern.match(text, at, at + MAX_TOKEN_CHARS) for pattern in patterns)
-    end = max((match.end() for match in matches if match), default=None)
-    if start.isalnum():
-        if end is None:
-            return after_start, False
-        return end, _stands_alone(text, at, end) and _is_generated(text[after_start:end])
-    rest = re.compile(r"[A-Za-z0-9_-]*").match(text, end or after_start)
+def _read_token(text: str, start: int, prefix: str) -> tuple[int, bool]:
+    """For the text at `start`, which begins with `prefix`: where it ends, and whether it is a token."""
+    prefix_end = start + len(prefix)
+    patterns = (re.compile(pattern, re.ASCII) for pattern in _token_shapes().patterns[prefix])
+    matches = (pattern.match(text, start, start + MAX_TOKEN_CHARS) for pattern in patterns)
+    pattern_end = max((match.end() for match in matches if match), default=None)
+    if prefix.isalnum():
+        if pattern_end is None:
+            return prefix_end, False
+        is_token = _stands_alone(text, start, pattern_end) and _is_generated(text[prefix_end:pattern_end])
+        return pattern_end, is_token
+    rest = re.compile(r"[A-Za-z0-9_-]*").match(text, pattern_end or prefix_end)
     assert rest
-    tail = text[after_start : rest.end()]
-    if end is not None:
+    tail = text[prefix_end : rest.end()]
+    if pattern_end is not None:
         return rest.end(), _is_generated(tail)
-    # Vendors change the lengths of their tokens, and keep the starts.
-    return rest.end(), len(start) >= 4 and tail not in (tail.lower(), tail.upper()) and has_random_part(
-        tail, 20
-    )
+    # Vendors change the length of their tokens but keep the prefix, so a random tail counts with no pattern.
+    has_mixed_case = tail not in (tail.lower(), tail.upper())
+    return rest.end(), len(prefix) >= 4 and has_mixed_case and has_random_part(tail, 20)
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """A start such as `AKIA` turns up by chance inside base64."""
+    """Whether the span is not part of longer base64, where a prefix such as `AKIA` turns up by chance."""
     if re.match("[A-Za-z0-9+]|/[A-Za-z0-9+/]{12}|=", text[end : end + 13]) and end - start < 100:
         return False
     before = text[max(0, start - 12) : start]
@@ -98,9 +112,9 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 
 
 def _is_generated(tail: str) -> bool:
-    """False for what documents and code put after a token's start: `xxxx`, or a few words."""
+    """Whether the text after a prefix looks generated. Documents and code put `xxxx` or a few words there."""
     if set(tail) <= set("xX0_-."):
         return False
     parts = [part for part in re.findall("[A-Za-z0-9]+", tail) if len(part) >= 10]
-    in_words = all(all(map(is_word, split_name(part))) and not looks_random(part) for part in parts)
-    return not in_words or (len(tail) >= 20 and looks_random(tail) and tail != tail.lower())
+    is_made_of_words = all(all(map(is_word, split_name(part))) and not looks_random(part) for part in parts)
+    return not is_made_of_words or (len(tail) >= 20 and looks_random(tail) and tail != tail.lower())

@@ -1,34 +1,37 @@
-"""Putting secrets back where a model has copied their masks into an edit."""
+"""Puts secrets back into a model's edit. The model read the file masked, so its edit has masks in it."""
 
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, repeat
 
 from otto.core.errors import ToolError
 from otto.masking.finding import MASK, apply_masks, find_secrets
 from otto.masking.scanned_text import Span
 
+# How much of the text around a mask is compared, to tell which secret the mask stands for.
 _NEAR_CHARS = 200
 # Where the nearest lines don't tell two secrets apart, the lines further up may.
 _FURTHER_LINES = 16
 _FAR_CHARS = 2000
+# What can stand between two lines of a private key, in a file or in code.
 _BETWEEN_LINES = r"""[ \t"'`,+\\#]{0,16}(?:\r?\n|\\n)(?:[\s"'`,+#]|\\[rn]){0,80}"""
 
-_Label = tuple[str, ...]
+# One description of where a mask stands, such as ("name", "password").
+_Context = tuple[str, ...]
 
 
 class TextWithSecrets(str):
-    """A part of a file that remembers where its secrets are. Some can be told only in the whole file."""
+    """A part of a file, with the spans of its secrets. Some secrets can be found only in the whole file."""
 
     spans: Sequence[Span] = ()
 
 
 @dataclass(frozen=True)
-class _Group:
-    """One mask, or masks on lines that hold nothing else, as a private key's are."""
+class _MaskGroup:
+    """One mask, or several on lines that hold nothing else, as the lines of a private key do."""
 
     start: int
     end: int
@@ -38,7 +41,7 @@ class _Group:
 def unmask(text: str, source: str, secrets: Collection[str]) -> str:
     """`text`, which a model wrote after reading `source` masked, with the secrets of `source` back in it.
 
-    A mask is known by what stands around it. Raises `ToolError` where a guess could lose a secret.
+    Each mask is identified by the text around it. Raises `ToolError` where a guess could lose a secret.
     """
     if MASK not in text:
         return text
@@ -47,18 +50,24 @@ def unmask(text: str, source: str, secrets: Collection[str]) -> str:
 
 
 def unmask_quote(quote: str, source: str, secrets: Collection[str]) -> str:
-    """A part of `source` as it really is, given how it reads masked. Pass it to `unmask` unchanged."""
-    if MASK not in quote or not (spans := find_secrets(source, secrets)):
+    """The real text of `quote`, which the model copied from `source` as it read it, masked.
+
+    The result can be the `source` of `unmask`. Pass it unchanged, because it remembers where its secrets are.
+    """
+    spans = find_secrets(source, secrets) if MASK in quote else []
+    if not spans:
         return quote
-    shown = apply_masks(source, spans)
-    # Where each mask starts in `shown`, and how much longer `source` is after so many masks.
-    longer = [0, *accumulate(end - start - len(MASK) for start, end in spans)]
-    starts = [start - longer[place] for place, (start, _) in enumerate(spans)]
+    masked_source = apply_masks(source, spans)
+    # Where each mask starts in `masked_source`, and how much longer `source` is after 0, 1, 2… masks.
+    extra_chars = [0, *accumulate(end - start - len(MASK) for start, end in spans)]
+    starts = [start - extra_chars[index] for index, (start, _) in enumerate(spans)]
     found: dict[str, TextWithSecrets] = {}
-    for match in re.finditer(re.escape(quote), shown):
-        first, last = bisect_left(starts, match.start()), bisect_left(starts, match.end())
-        offset = match.start() + longer[first]
-        real = TextWithSecrets(source[offset : match.end() + longer[last]])
+    for match in re.finditer(re.escape(quote), masked_source):
+        # The quote holds the masks from number `first` up to, but not including, number `last`.
+        first = bisect_left(starts, match.start())
+        last = bisect_left(starts, match.end())
+        offset = match.start() + extra_chars[first]
+        real = TextWithSecrets(source[offset : match.end() + extra_chars[last]])
         real.spans = [(start - offset, end - offset) for start, end in spans[first:last]]
         found[real] = real
     if len(found) > 1:
@@ -68,115 +77,149 @@ def unmask_quote(quote: str, source: str, secrets: Collection[str]) -> str:
 
 def unmask_copies(text: str, source: str, secrets: Collection[str]) -> str:
     """`text` with the secrets back in each line that was copied whole from somewhere in `source`."""
-    if MASK not in text or not (spans := find_secrets(source, secrets)):
+    spans = find_secrets(source, secrets) if MASK in text else []
+    if not spans:
         return text
-    supply = iter(_values(source, spans))
+    remaining_values = iter(_masked_values(source, spans))
+    # For each masked line of the source, every different set of values that its masks stand for.
     originals: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
     for line in apply_masks(source, spans).split("\n"):
         if MASK in line:
-            originals[line.strip()].add(tuple(next(supply) for _ in range(line.count(MASK))))
+            originals[line.strip()].add(tuple(next(remaining_values) for _ in range(line.count(MASK))))
     lines = text.split("\n")
-    for place, line in enumerate(lines):
+    for index, line in enumerate(lines):
         found = originals.get(line.strip(), set())
         # A line that holds nothing but a mask could be a copy of any other.
         if len(found) == 1 and re.search(r"\w", line.replace(MASK, "")):
-            parts = zip(line.split(MASK), (*min(found), ""), strict=True)
-            lines[place] = "".join(between + value for between, value in parts)
+            (values,) = found
+            parts = zip(line.split(MASK), (*values, ""), strict=True)
+            lines[index] = "".join(between + value for between, value in parts)
     return "\n".join(lines)
 
 
 def _restore(text: str, source: str, spans: Sequence[Span]) -> TextWithSecrets:
+    """Replace the masks in `text` with the secrets at `spans` in `source`."""
     if not spans:
         return TextWithSecrets(text)
-    shown = apply_masks(source, spans)
-    old, new = _groups(shown), _groups(text)
-    supply = iter(_values(source, spans))
-    values = [tuple(next(supply) for _ in range(group.count)) for group in old]
-    choices = _match(shown, old, values, text, new)
-    parts: list[tuple[str, bool]] = []
-    done = 0
+    masked_source = apply_masks(source, spans)
+    old = _mask_groups(masked_source)
+    new = _mask_groups(text)
+    remaining_values = iter(_masked_values(source, spans))
+    values = [tuple(next(remaining_values) for _ in range(group.count)) for group in old]
+    choices = _match_groups(masked_source=masked_source, old=old, values=values, text=text, new=new)
+    # The pieces of the result, each with whether it is a secret.
+    pieces: list[tuple[str, bool]] = []
+    copied_to = 0
     for group, choice in zip(new, choices, strict=True):
         if choice is None:
             continue
         layout = text[group.start : group.end]
-        if group.count != old[choice].count:
+        original = old[choice]
+        if group.count != original.count:
             # Models miscount the lines of a private key, which is of no use unless it is whole.
-            if not _is_private_key(shown, old[choice]):
-                raise _unclear()
-            layout = shown[old[choice].start : old[choice].end]
-        parts.append((text[done : group.start], False))
+            if not _is_private_key(masked_source, original):
+                raise _ambiguity_error()
+            layout = masked_source[original.start : original.end]
+        pieces.append((text[copied_to : group.start], False))
         for between, value in zip(layout.split(MASK), values[choice], strict=False):
-            parts += [(between, False), (value, value != MASK)]
-        done = group.end
-    restored = TextWithSecrets("".join(part for part, _ in parts) + text[done:])
-    ends = accumulate(len(part) for part, _ in parts)
+            pieces += [(between, False), (value, value != MASK)]
+        copied_to = group.end
+    restored = TextWithSecrets("".join(piece for piece, _ in pieces) + text[copied_to:])
+    ends = accumulate(len(piece) for piece, _ in pieces)
     restored.spans = [
-        (end - len(part), end) for (part, secret), end in zip(parts, ends, strict=True) if secret
+        (end - len(piece), end) for (piece, is_secret), end in zip(pieces, ends, strict=True) if is_secret
     ]
     return restored
 
 
-def _values(source: str, spans: Sequence[Span]) -> list[str]:
-    """What each mask in the masked source stands for. One that the file really holds stands for itself."""
-    values, done = [], 0
+def _masked_values(source: str, spans: Sequence[Span]) -> list[str]:
+    """What each mask in the masked source stands for. A `[secret]` that is really there stands for itself."""
+    values: list[str] = []
+    previous_end = 0
     for start, end in spans:
-        values += [MASK] * source.count(MASK, done, start) + [source[start:end]]
-        done = end
-    return values + [MASK] * source.count(MASK, done)
+        values += repeat(MASK, source.count(MASK, previous_end, start))
+        values.append(source[start:end])
+        previous_end = end
+    values += repeat(MASK, source.count(MASK, previous_end))
+    return values
 
 
-def _groups(text: str) -> list[_Group]:
+def _mask_groups(text: str) -> list[_MaskGroup]:
     mask = re.escape(MASK)
     found = re.finditer(f"{mask}(?:{_BETWEEN_LINES}{mask})*", text)
-    return [_Group(group.start(), group.end(), group[0].count(MASK)) for group in found]
+    return [_MaskGroup(group.start(), group.end(), group[0].count(MASK)) for group in found]
 
 
-def _match(
-    shown: str, old: Sequence[_Group], values: Sequence[tuple[str, ...]], text: str, new: Sequence[_Group]
+def _match_groups(
+    *,
+    masked_source: str,
+    old: Sequence[_MaskGroup],
+    values: Sequence[tuple[str, ...]],
+    text: str,
+    new: Sequence[_MaskGroup],
 ) -> list[int | None]:
-    """For each new group, the old one that it stands for. None is a mask that is to be written as it is."""
-    known: defaultdict[_Label, dict[tuple[str, ...], int]] = defaultdict(dict)
-    for place, group in enumerate(old):
-        for label in _labels(shown, group):
-            known[label][values[place]] = place
-    choices: list[int | None] = []
-    for group in new:
-        telling = [known[label] for label in _labels(text, group) if len(known.get(label, ())) == 1]
-        agreed = len({value for places in telling for value in places}) == 1
-        choices.append(min(telling[0].values()) if agreed else None)
+    """For each `new` group in `text`, the index of the `old` group in the source that it stands for.
+
+    `values` has each old group's secrets. None means that the new mask is to be written as it is.
+    """
+    # For each context in the source: the secrets that have it, each with the index of its group.
+    old_by_context: defaultdict[_Context, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for index, group in enumerate(old):
+        for context in _contexts_of(masked_source, group):
+            old_by_context[context][values[index]] = index
+    choices = [_choose_by_context(old_by_context, _contexts_of(text, group)) for group in new]
     if len(old) == len(new):
-        unchanged = _common_start(shown, text)
-        choices = [
-            place if old[place].end <= unchanged and choice is None else choice
-            for place, choice in enumerate(choices)
-        ]
-    had, used = Counter(values), Counter(values[choice] for choice in choices if choice is not None)
-    lost = [value for value in had - used if set(value) != {MASK}]
-    if lost and any(MASK not in value for value in used - had):
-        raise _unclear()
+        # A mask in the lines that both texts start with has not moved.
+        unchanged_chars = _common_lines_length(masked_source, text)
+        for index, group in enumerate(old):
+            if choices[index] is None and group.end <= unchanged_chars:
+                choices[index] = index
+
+    available = Counter(values)
+    used = Counter(values[choice] for choice in choices if choice is not None)
+    lost = [value for value in available - used if set(value) != {MASK}]
+    # If one secret is dropped and another is used more often than before, a mask was probably mismatched.
+    if lost and any(MASK not in value for value in used - available):
+        raise _ambiguity_error()
     if lost and None in choices:
         if len(lost) > 1 or choices.count(None) > 1:
-            raise _unclear()
+            raise _ambiguity_error()
+        # One secret and one mask are left over, so they belong together.
         choices[choices.index(None)] = values.index(lost[0])
     return choices
 
 
-def _labels(text: str, group: _Group) -> list[_Label]:
-    """What can tell a group: the lines around it, its own line, the name before it, the lines above."""
+def _choose_by_context(
+    old_by_context: Mapping[_Context, Mapping[tuple[str, ...], int]], contexts: Sequence[_Context]
+) -> int | None:
+    """The old group that the contexts point to. Those that fit only one secret must all agree on it."""
+    indexes_by_value: dict[tuple[str, ...], int] = {}
+    for context in contexts:
+        candidates = old_by_context.get(context, {})
+        if len(candidates) == 1:
+            ((value, index),) = candidates.items()
+            indexes_by_value.setdefault(value, index)
+    return next(iter(indexes_by_value.values())) if len(indexes_by_value) == 1 else None
+
+
+def _contexts_of(text: str, group: _MaskGroup) -> list[_Context]:
+    """What can identify a group: the lines around it, its own line, the name before it, the lines above."""
     before = [line.strip() for line in text[max(0, group.start - _FAR_CHARS) : group.start].split("\n")]
     after = [line.strip() for line in text[group.end : group.end + _NEAR_CHARS].split("\n")]
-    left, right = before[-1][-_NEAR_CHARS:], after[0]
-    above, below = ["", *before][-2][-_NEAR_CHARS:], [*after, ""][1]
-    labels: list[_Label] = [("around", above, left, right, below), ("line", left, right)]
+    left = before[-1][-_NEAR_CHARS:]
+    right = after[0]
+    line_above = before[-2][-_NEAR_CHARS:] if len(before) > 1 else ""
+    line_below = after[1] if len(after) > 1 else ""
+    contexts: list[_Context] = [("around", line_above, left, right, line_below), ("line", left, right)]
     if names := re.findall(r"\w+", left.lower()):
-        labels.append(("name", names[-1]))
-    counts = range(1, min(_FURTHER_LINES + 1, len(before)))
-    further = (("above", *before[-count - 1 : -1], left) for count in counts)
-    return [*labels, *further]
+        contexts.append(("name", names[-1]))
+    for line_count in range(1, min(_FURTHER_LINES + 1, len(before))):
+        contexts.append(("above", *before[-line_count - 1 : -1], left))
+    return contexts
 
 
-def _common_start(one: str, other: str) -> int:
-    """How many characters the lines have that both texts start with."""
+def _common_lines_length(one: str, other: str) -> int:
+    """The length of the whole lines that both texts start with."""
     size = 0
     for line, same in zip(one.splitlines(keepends=True), other.splitlines(keepends=True), strict=False):
         if line != same:
@@ -185,11 +228,11 @@ def _common_start(one: str, other: str) -> int:
     return size
 
 
-def _is_private_key(shown: str, group: _Group) -> bool:
-    return "PRIVATE KEY" in shown[max(0, group.start - _NEAR_CHARS) : group.start] and group.count > 1
+def _is_private_key(masked_source: str, group: _MaskGroup) -> bool:
+    return "PRIVATE KEY" in masked_source[max(0, group.start - _NEAR_CHARS) : group.start] and group.count > 1
 
 
-def _unclear() -> ToolError:
+def _ambiguity_error() -> ToolError:
     return ToolError(
         f"This file holds secrets, which you see as {MASK}, and it isn't clear which goes where. "
         f"Use edit_file on the text next to each, leaving {MASK} out of `old` and `new`."
