@@ -206,7 +206,7 @@ class CompactionBody(CompactionStateFields):
     before: Count
     after: Count
     window: Count
-    # A warning for the user, if the summary could not be written by a model.
+    # Why a model could not write the summary, if it couldn't. Otto's own code then wrote it.
     flag: str | None
 
 

@@ -95,7 +95,10 @@ class WorkspaceGone(ConfigError):
     """A resumed session's folder no longer exists."""
 
     def __init__(self, folder: str) -> None:
-        super().__init__(f"This session's folder, {folder}, is gone. Name another with --workspace.")
+        super().__init__(
+            f"This session's folder, {folder}, is gone. "
+            "Choose another with /workspace in the chat, or with --workspace."
+        )
         self.folder = folder
 
 

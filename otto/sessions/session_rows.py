@@ -16,6 +16,7 @@ AUTO_TITLE_CHARS = 72
 MAX_TITLE_CHARS = 200
 # Puts one workspace's sessions first. That workspace is its parameter.
 WORKSPACE_FIRST_SQL = "ORDER BY workspace IS NOT ?, updated_at DESC"
+HOW_TO_LIST = "To list the sessions, use /resume in the chat, or `otto sessions`."
 
 _COLUMNS = "title, workspace, turns, created_at, updated_at, cost, outcome, cost_partial"
 _SECONDS_BY_UNIT = {"y": 365 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600, "m": 60}
@@ -25,7 +26,7 @@ class SessionGone(ConfigError):
     """The session is no longer in the database."""
 
     def __init__(self, session: str) -> None:
-        super().__init__(f"Session {session[:8]} has been deleted. `otto sessions` lists the others.")
+        super().__init__(f"Session {session[:8]} has been deleted. {HOW_TO_LIST}")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from otto.sessions.entry_rows import BODY_SQL, read_entries
 from otto.sessions.log import SessionLog
 from otto.sessions.schema import SCHEMA
 from otto.sessions.session_rows import (
+    HOW_TO_LIST,
     MAX_TITLE_CHARS,
     WORKSPACE_FIRST_SQL,
     SessionGone,
@@ -128,9 +129,7 @@ class SessionStore:
         # "~" sorts after every character of an id.
         matches = self._select("WHERE id >= ? AND id < ? ORDER BY updated_at DESC", prefix, f"{prefix}~")
         if not prefix or not matches:
-            raise ConfigError(
-                f"No session starts with '{one_line(reference, 40)}'. `otto sessions` lists them."
-            )
+            raise ConfigError(f"No session starts with '{one_line(reference, 40)}'. {HOW_TO_LIST}")
         if len(matches) > 1:
             lines = [f"Several sessions start with '{prefix}'. Give more of the id:"]
             lines += [f"  {session.id}  {session.title}" for session in matches[:_MAX_LISTED_MATCHES]]
@@ -147,7 +146,7 @@ class SessionStore:
             newest = self._select("WHERE workspace IS ? ORDER BY head DESC, updated_at DESC LIMIT 1", column)
         if not newest:
             where = f"in {workspace}" if workspace else "without a workspace"
-            raise ConfigError(f"There is no session {where} yet. `otto sessions` lists all of them.")
+            raise ConfigError(f"There is no session {where} yet. {HOW_TO_LIST}")
         return newest[0].id
 
     def summary(self, session: str) -> SessionSummary:
