@@ -57,7 +57,7 @@ async def settle(ask, unfinished):
     return first, whole
 
 
-async def measure(desk, label, ask, unfinished, base):
+async def measure(code_tools, label, ask, unfinished, base):
     first, whole = await settle(ask, unfinished)
     began = time.process_time()
     warm = statistics.median([(await timed(ask()))[0] for _ in range(7)])
@@ -71,12 +71,12 @@ async def measure(desk, label, ask, unfinished, base):
 
 
 async def main(folder, count, rag):
-    desk = CodeTools(folder / "work", folder / "cache")
-    size = build(desk.root, count)
+    code_tools = CodeTools(folder / "work", folder / "cache")
+    size = build(code_tools.root, count)
     command = ["rg", "--count", "--word-regexp", "namedtuple", "."]
 
     async def ripgrep():
-        subprocess.run(command, cwd=desk.root, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=code_tools.root, check=True, stdout=subprocess.DEVNULL)
 
     base = statistics.median([(await timed(ripgrep()))[0] for _ in range(7)])
     print(f"{count:,} files, {size / 1e6:.0f} MB. ripgrep finds a word in {base * 1000:.0f} ms.")
@@ -86,24 +86,32 @@ async def main(folder, count, rag):
         for action, name, path in QUESTIONS:
 
             def ask(action=action, name=name, path=path):
-                return desk.map(action, name, path=path)
+                return code_tools.map(action, name, path=path)
 
-            warm.append(await measure(desk, f"{action} {name or path or '.'}", ask, "Time ran out", base))
+            warm.append(
+                await measure(code_tools, f"{action} {name or path or '.'}", ask, "Time ran out", base)
+            )
 
         def edited():
-            desk.put({"copy0/new.py": f"def fresh(): return {time.time_ns()}\n"})
-            return desk.map("define", "fresh")
+            code_tools.put({"copy0/new.py": f"def fresh(): return {time.time_ns()}\n"})
+            return code_tools.map("define", "fresh")
 
-        warm.append(await measure(desk, "define, after each edit", edited, "Time ran out", base))
-        await desk.kept.close()
+        warm.append(await measure(code_tools, "define, after each edit", edited, "Time ran out", base))
+        await code_tools.kept.close()
         await measure(
-            desk, "define close, in a new session", lambda: desk.map("define", "close"), "Time ran out", base
+            code_tools,
+            "define close, in a new session",
+            lambda: code_tools.map("define", "close"),
+            "Time ran out",
+            base,
         )
         for query in QUERIES * rag:
-            await measure(desk, f"rag {query}", lambda query=query: desk.rag(query), "Not indexed yet", base)
+            await measure(
+                code_tools, f"rag {query}", lambda query=query: code_tools.rag(query), "Not indexed yet", base
+            )
     finally:
-        await desk.kept.close()
-    print({file.name[:4]: f"{file.stat().st_size / 1e6:.0f} MB" for file in desk.cache.rglob("*.db")})
+        await code_tools.kept.close()
+    print({file.name[:4]: f"{file.stat().st_size / 1e6:.0f} MB" for file in code_tools.cache.rglob("*.db")})
     return int(max(warm) > TARGET_SECONDS)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.released_homes import FIXTURES, install, read_everything
-from tests.support.undoing import texts
+from tests.support.undoing import file_texts
 from tests.support.vendor import Say
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,7 @@ def test_the_session_goes_on_with_its_history_its_settings_and_its_hooks(world, 
 
 def test_the_turns_are_redone_and_undone(world, saved):
     def files():
-        return {name: text for name, text in texts(world.workspace).items() if ".agents" not in name}
+        return {name: text for name, text in file_texts(world.workspace).items() if ".agents" not in name}
 
     notes = "The greeting is for the lighthouse page."
     assert world.run("undo", "--redo", "--yes").returncode == 0

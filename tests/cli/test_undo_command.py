@@ -7,22 +7,22 @@ import pytest
 
 from otto.snapshots.scan import tree
 from tests.support.proof import bash
-from tests.support.undoing import be_patient, texts, work
+from tests.support.undoing import file_texts, lift_snapshot_time_limits, run_turn
 from tests.support.vendor import Say
 from tests.support.waiting import until
 
 
 @pytest.fixture
 def files(world, monkeypatch):
-    be_patient(world.connect(), monkeypatch)
+    lift_snapshot_time_limits(world.connect(), monkeypatch)
     for name in "ab":
         (world.workspace / name).write_text(f"{name}0")
-    return lambda: texts(world.workspace)
+    return lambda: file_texts(world.workspace)
 
 
 @pytest.mark.slow
 async def test_it_only_previews_without_yes_and_never_overwrites_without_force(world, files):
-    await work(world, None, "echo a1 > a; rm b; echo c > '[b]c'")
+    await run_turn(world, None, "echo a1 > a; rm b; echo c > '[b]c'")
     (world.workspace / "a").write_text("mine")
     preview = world.run("undo", "--force", input="y\n").stdout
     assert files() == {"a": "mine", "[b]c": "c"}
@@ -39,7 +39,7 @@ async def test_it_only_previews_without_yes_and_never_overwrites_without_force(w
 
 @pytest.mark.slow
 async def test_on_a_terminal_it_asks_and_asks_again_about_a_conflict(world, files):
-    await work(world, None, "echo a1 > a; rm b")
+    await run_turn(world, None, "echo a1 > a; rm b")
     (world.workspace / "a").write_text("mine")
     with world.terminal("undo") as terminal:
         terminal.expect("Undo turn 1?")
@@ -53,21 +53,21 @@ async def test_on_a_terminal_it_asks_and_asks_again_about_a_conflict(world, file
 
 async def test_a_session_that_is_open_elsewhere_is_refused(world, files):
     async with world.session() as session:
-        await work(world, session, "rm a")
+        await run_turn(world, session, "rm a")
         refused = world.run("undo", "--yes")
     assert refused.returncode == 2 and "Use /undo there" in refused.stderr and "a" not in files()
 
 
 @pytest.mark.slow
 async def test_a_workspace_is_followed_only_when_it_has_moved(world, files):
-    session = (await work(world, None, "rm a")).end["session"]
+    session = (await run_turn(world, None, "rm a")).end["session"]
     moved = shutil.copytree(world.workspace, world.workspace.with_name("moved"))
     assert "were made in" in world.run("undo", session, "-y", "-w", str(moved)).stderr
     shutil.rmtree(world.workspace)
     gone = world.run("undo", session, "-y", cwd=moved)
     assert gone.returncode == 2 and "is gone" in gone.stderr and not world.workspace.exists()
     assert "moved here" in world.run("undo", session, "-y", "-w", ".", cwd=moved).stdout
-    assert texts(moved) == {"a": "a0", "b": "b0"}
+    assert file_texts(moved) == {"a": "a0", "b": "b0"}
 
 
 @pytest.mark.slow
@@ -80,7 +80,7 @@ async def test_an_added_folder_is_restored_but_not_one_that_only_an_import_names
     session = (await world.turn(extra_folders=(added,))).end["session"]
     export = world.run("sessions", "--export", session, "--to", "-").stdout
     assert world.run("undo", session, "-y", cwd=other).returncode == 0
-    assert texts(added) == {} and "made" not in files()
+    assert file_texts(added) == {} and "made" not in files()
 
     def undo_forged(old, new):
         (tmp_path / "in.json").write_text(export.replace(old, new))
@@ -89,12 +89,12 @@ async def test_an_added_folder_is_restored_but_not_one_that_only_an_import_names
     for forged in (undo_forged("/added", "/other"), undo_forged('"made"', '"../other/made"')):
         assert forged.returncode == 3 and "other/made: it is outside the workspace" in forged.stdout
     assert "recorded no changes there" in undo_forged('/work"', '/other"').stderr
-    assert texts(other) == {"made": "x"}
+    assert file_texts(other) == {"made": "x"}
 
 
 @pytest.mark.slow
 async def test_an_undo_is_exported_and_imported(world, files, tmp_path):
-    await work(world, None, "echo a1 > a; rm b")
+    await run_turn(world, None, "echo a1 > a; rm b")
     (world.workspace / "a").write_text("mine")
     world.run("undo", "-y", "--keep")
     for name in ("out.md", "out.json"):

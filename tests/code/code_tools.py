@@ -45,7 +45,7 @@ class CodeTools:
 
 
 @pytest.fixture
-async def desk(tmp_path, monkeypatch):
+async def code_tools(tmp_path, monkeypatch):
     # A busy machine must not look like a vast tree or a stuck embedder.
     for limit in (
         "otto.code.host_files.MAX_WALK_SECONDS",
@@ -59,6 +59,6 @@ async def desk(tmp_path, monkeypatch):
     ):
         monkeypatch.setattr(limit, 100)
     (root := tmp_path.resolve() / "tree").mkdir()
-    desk = CodeTools(root, tmp_path / "cache")
-    yield desk
-    await desk.kept.close()
+    code_tools = CodeTools(root, tmp_path / "cache")
+    yield code_tools
+    await code_tools.kept.close()

@@ -80,7 +80,7 @@ CASES = {
 }
 
 
-def parsed(language, text):
+def parse(language, text):
     if not has_parser(language):
         missing("the `code` extra is not installed")
     return load_symbols(dump_symbols(parse_symbols(language, text)))
@@ -89,11 +89,11 @@ def parsed(language, text):
 @pytest.mark.parametrize("language", CASES)
 def test_definitions_imports_and_uses_are_found_but_not_comments_strings_or_locals(language):
     text, definitions, imports, lines = CASES[language]
-    facts = parsed(language, text)
-    assert sorted(f"{d.name}:{d.kind}" for d in facts.definitions) == sorted(definitions.split())
-    assert [found.module for found in facts.imports] == imports.split()
-    assert [int(place.partition(":")[0]) for place in facts.uses_of("target")] == lines
-    assert not facts.error_line
+    symbols = parse(language, text)
+    assert sorted(f"{d.name}:{d.kind}" for d in symbols.definitions) == sorted(definitions.split())
+    assert [found.module for found in symbols.imports] == imports.split()
+    assert [int(place.partition(":")[0]) for place in symbols.uses_of("target")] == lines
+    assert not symbols.error_line
 
 
 @pytest.mark.parametrize("language", CASES)
@@ -104,17 +104,17 @@ def test_mangled_source_still_gives_lines_that_exist(language):
         for _ in range(chance.randint(1, 4)):
             at = chance.randrange(len(text))
             text = text[:at] + chance.choice(["", *"(){}\"'\n.é:*"]) + text[at + chance.randint(0, 9) :]
-        facts = parsed(language, text)
-        assert all(1 <= d.line <= d.end <= text.count("\n") + 1 for d in facts.definitions), text
+        symbols = parse(language, text)
+        assert all(1 <= d.line <= d.end <= text.count("\n") + 1 for d in symbols.definitions), text
 
 
 @pytest.mark.parametrize("module", ["argparse", "asyncio.tasks", "textwrap"])
 def test_python_with_a_syntax_error_gives_the_same_functions_and_imports(module):
     text = Path(import_module(module).__file__).read_text("utf-8")
-    whole, broken = parsed("python", text), parsed("python", text + "\n)\n")
+    whole, broken = parse("python", text), parse("python", text + "\n)\n")
 
-    def outline(facts):
-        return [d[:3] for d in facts.definitions if d.kind in ("class", "function", "method")]
+    def outline(symbols):
+        return [d[:3] for d in symbols.definitions if d.kind in ("class", "function", "method")]
 
     assert broken.error_line == text.count("\n") + 2
     assert outline(broken) == outline(whole) != []
@@ -122,18 +122,18 @@ def test_python_with_a_syntax_error_gives_the_same_functions_and_imports(module)
 
 
 def test_lazy_imports_are_found_by_a_python_too_old_to_parse_them():
-    facts = parsed("python", "lazy import json\nlazy from a.b import c\nimport lazy\n")
-    assert facts.imports == [("json", [], 1), ("a.b", ["c"], 2), ("lazy", [], 3)]
+    symbols = parse("python", "lazy import json\nlazy from a.b import c\nimport lazy\n")
+    assert symbols.imports == [("json", [], 1), ("a.b", ["c"], 2), ("lazy", [], 3)]
 
 
 @pytest.mark.parametrize("module", ["argparse", "threading", "typing"])
-def test_a_glance_never_rules_out_a_name_that_is_defined(module):
+def test_the_quick_test_never_rules_out_a_name_that_is_defined(module):
     text = Path(import_module(module).__file__).read_text("utf-8")
-    names = {found.name.split(".")[-1] for found in parsed("python", text).definitions}
+    names = {found.name.split(".")[-1] for found in parse("python", text).definitions}
     assert names and [name for name in names if not may_define(text, name)] == []
     assert not may_define("import os\nos.close(1); close(2); unclose = x.close", "close")
 
 
-def test_a_long_chain_of_operators_is_no_trouble():
-    assert parsed("python", "x = " + "a +\\\n" * 5000 + "target").uses_of("target") == ["5001:"]
-    assert parsed("javascript", "x = " + "a +\n" * 5000 + "target").uses_of("target") == ["5001:"]
+def test_a_long_chain_of_operators_is_parsed():
+    assert parse("python", "x = " + "a +\\\n" * 5000 + "target").uses_of("target") == ["5001:"]
+    assert parse("javascript", "x = " + "a +\n" * 5000 + "target").uses_of("target") == ["5001:"]

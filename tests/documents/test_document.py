@@ -12,7 +12,7 @@ from otto.documents.markdown_stats import count_words
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
-from tests.support.undoing import be_patient
+from tests.support.undoing import lift_snapshot_time_limits
 from tests.support.vendor import Call, Fail, Raw, Say, Silence
 from tests.support.waiting import PATIENCE, until
 from tests.support.world import MODELS, OTTO, Events
@@ -23,7 +23,7 @@ WANTED = criteria("It is a history of the lighthouse", kind="document")
 
 @pytest.fixture
 def world(world, monkeypatch):
-    be_patient(world, monkeypatch)
+    lift_snapshot_time_limits(world, monkeypatch)
     return world
 
 

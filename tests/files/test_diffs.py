@@ -1,3 +1,5 @@
+"""Line diffs and their size limits."""
+
 import subprocess
 
 import pytest

@@ -1,3 +1,5 @@
+"""Applying a model's edit to a file's bytes."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -150,13 +152,13 @@ def test_a_file_whose_lines_end_in_cr_keeps_that_when_it_is_rewritten():
     assert rewrite_content(b"a\rb\r", "a\nc\n") == b"a\rc\r"
 
 
-def test_replace_all_indents_each_hit_its_own_way():
+def test_replace_all_indents_each_match_to_fit_its_place():
     edited = apply_edit(b"\tx\r\n  x\n", "    x", "    x\n    y", replace_all=True)
     assert (edited.data, edited.count) == (b"\tx\r\n\ty\r\n  x\n  y\n", 2)
 
 
 @pytest.mark.slow
-def test_every_pass_copes_with_a_large_repetitive_file():
+def test_exact_and_loose_matching_cope_with_a_large_repetitive_file():
     before = b"  }\r\n" * 50_000
     assert apply_edit(before, "}", "]", replace_all=True).data == before.replace(b"}", b"]")
     assert apply_edit(before, "\t}", "\t]", replace_all=True).data == before.replace(b"}", b"]")

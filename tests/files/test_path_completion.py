@@ -1,3 +1,5 @@
+"""Completing the path after an @."""
+
 import os
 import random
 
@@ -27,7 +29,7 @@ def test_a_name_comes_before_a_folder_and_a_folder_lists_itself(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_it_finds_exactly_the_paths_that_hold_the_letters_in_order(tmp_path, seed):
+def test_completion_finds_exactly_the_paths_that_have_the_letters_in_order(tmp_path, seed):
     chance = random.Random(seed)
 
     def word(letters):

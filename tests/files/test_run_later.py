@@ -1,3 +1,5 @@
+"""Recognising the files that other programs run later."""
+
 import os
 import subprocess
 
@@ -129,7 +131,7 @@ def test_a_linked_work_tree_has_the_hooks_of_its_repository(kind, root, home):
     assert kind("tree/tools/_/h") == kind("tree/tools/pre-commit") == HOOK
 
 
-def test_the_persons_own_settings_count_with_what_they_include(kind, root, home):
+def test_the_users_own_settings_count_with_what_they_include(kind, root, home):
     git(root, "init")
     (home / ".gitconfig").write_text('[includeIf "gitdir:~/"]\r\n\tpath = ~/project/team.ini # shared\r\n')
     (root / "team.ini").write_text("[Core] HooksPath = .githooks\n; hooksPath = unused-hooks\n")
@@ -164,7 +166,7 @@ def write(name):
 
 
 @pytest.mark.parametrize("permissions", ["auto", "ask"])
-async def test_a_file_tool_asks_for_each_such_file_whatever_else_is_allowed(world, permissions):
+async def test_a_file_tool_asks_for_each_run_later_file_whatever_else_is_allowed(world, permissions):
     add_rules(Home.locate(world.env), world.workspace, [SavedRule("allow", "edit_file")])
     calls = [write("a.txt"), write(".envrc"), write(".envrc"), write(".mcp.json")]
     events = await attended(world, calls, ApprovalDecision("session"), permissions=permissions)
@@ -174,7 +176,7 @@ async def test_a_file_tool_asks_for_each_such_file_whatever_else_is_allowed(worl
 
 
 @pytest.mark.parametrize(("permissions", "outcome"), [("auto", "denied"), ("full", "ok")])
-async def test_such_a_file_is_written_unasked_only_in_full(world, permissions, outcome):
+async def test_a_run_later_file_is_written_without_approval_only_in_full(world, permissions, outcome):
     events = await attended(world, [write(".vscode/tasks.json")], permissions=permissions)
     assert outcomes(events) == [outcome]
     assert (world.workspace / ".vscode/tasks.json").exists() == (outcome == "ok")

@@ -11,10 +11,10 @@ from otto.core.messages import ModelRef
 from otto.runtime.undo import apply_undo, preview_undo, rewind
 from otto.snapshots import limits
 from otto.snapshots.restore import apply
-from tests.snapshots.test_restore import script
+from tests.snapshots.random_scripts import random_script
 from tests.support.needs import THOROUGH, program
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
-from tests.support.undoing import be_patient, picture, restore, texts, work
+from tests.support.undoing import file_texts, lift_snapshot_time_limits, restore, run_turn, tree_state
 from tests.support.vendor import APIS, Call, Say
 from tests.support.waiting import until
 from tests.support.world import KEY, MODELS, Events
@@ -22,10 +22,10 @@ from tests.support.world import KEY, MODELS, Events
 
 @pytest.fixture
 def files(world, monkeypatch):
-    be_patient(world.connect(), monkeypatch)
+    lift_snapshot_time_limits(world.connect(), monkeypatch)
     for name in "ab":
         (world.workspace / name).write_text(f"{name}0")
-    return lambda: texts(world.workspace)
+    return lambda: file_texts(world.workspace)
 
 
 def told(world):
@@ -37,7 +37,7 @@ def told(world):
 @pytest.mark.parametrize("seed", range(25 if THOROUGH else 2))
 async def test_random_turns_are_undone_and_redone_exactly(world, files, seed, git):
     rng = random.Random(seed)
-    setup = script(rng, 15)
+    setup = random_script(rng, 15)
     if git:
         program("git")
         setup += """
@@ -52,24 +52,28 @@ async def test_random_turns_are_undone_and_redone_exactly(world, files, seed, gi
         return {path: (path.stat().st_mtime_ns, path.stat().st_ino) for path in inside}
 
     # A picture has the bytes of .git too.
-    untouched, pictures = repository(), [picture(world.workspace)]
+    untouched, pictures = repository(), [tree_state(world.workspace)]
     async with world.session() as session:
         for turn in range(3):
-            await work(world, session, script(rng, 6), f"{script(rng, 6)}\necho {turn} > turn")
-            pictures.append(picture(world.workspace))
+            await run_turn(
+                world, session, random_script(rng, 6), f"{random_script(rng, 6)}\necho {turn} > turn"
+            )
+            pictures.append(tree_state(world.workspace))
         for _ in range(2):
             for action, wanted in (("undo", pictures[-2::-1]), ("redo", pictures[1:])):
                 for state in wanted:
                     assert (await restore(session, action))["skipped"] == []
-                    assert picture(world.workspace) == state
+                    assert tree_state(world.workspace) == state
                 assert await preview_undo(session, action) is None
     assert repository() == untouched and bool(untouched) == git
 
 
 async def test_only_the_turns_files_are_restored_and_turns_without_changes_are_passed(world, files):
     async with world.session() as session:
-        await work(world, session, Say(calls=[Call("read_file", {"path": "a"})]), write("a", "a1"), "rm b")
-        await work(world, session, "cat a")
+        await run_turn(
+            world, session, Say(calls=[Call("read_file", {"path": "a"})]), write("a", "a1"), "rm b"
+        )
+        await run_turn(world, session, "cat a")
         (world.workspace / "mine").write_text("mine")
         done = await restore(session)
     assert files() == {"a": "a0", "b": "b0", "mine": "mine"}
@@ -78,8 +82,8 @@ async def test_only_the_turns_files_are_restored_and_turns_without_changes_are_p
 
 async def test_an_edit_since_is_left_until_it_is_confirmed_and_can_then_be_had_back(world, files):
     async with world.session() as session:
-        await work(world, session, "echo c > c")
-        await work(world, session, "echo a1 > a; echo b1 > b")
+        await run_turn(world, session, "echo c > c")
+        await run_turn(world, session, "echo a1 > a; echo b1 > b")
         (world.workspace / "a").write_text("mine")
         for _ in range(2):
             assert (await restore(session))["open"]
@@ -95,7 +99,7 @@ async def test_an_edit_since_is_left_until_it_is_confirmed_and_can_then_be_had_b
 
 async def test_what_a_confirmed_redo_replaces_is_had_back_with_undo(world, files):
     async with world.session() as session:
-        await work(world, session, "echo a1 > a")
+        await run_turn(world, session, "echo a1 > a")
         await restore(session)
         (world.workspace / "a").write_text("mine")
         assert (await restore(session, "redo"))["open"] and files()["a"] == "mine"
@@ -107,7 +111,7 @@ async def test_what_a_confirmed_redo_replaces_is_had_back_with_undo(world, files
 
 async def test_a_confirmation_covers_only_what_the_preview_showed(world, files):
     async with world.session() as session:
-        await work(world, session, "echo a1 > a; echo b1 > b")
+        await run_turn(world, session, "echo a1 > a; echo b1 > b")
         (world.workspace / "a").write_text("mine")
         proposal = await preview_undo(session, "undo")
         (world.workspace / "b").write_text("later")
@@ -118,9 +122,9 @@ async def test_a_confirmation_covers_only_what_the_preview_showed(world, files):
 
 async def test_redo_outlasts_a_later_turn(world, files):
     async with world.session() as session:
-        await work(world, session, "echo a1 > a")
+        await run_turn(world, session, "echo a1 > a")
         await restore(session)
-        await work(world, session, "echo b1 > b")
+        await run_turn(world, session, "echo b1 > b")
         await restore(session, "redo")
         assert files() == {"a": "a1", "b": "b1"}
         await restore(session)
@@ -137,14 +141,14 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
         raise Killed
 
     async with world.session() as session:
-        await work(world, session, "echo a1 > a; echo b1 > b")
+        await run_turn(world, session, "echo a1 > a; echo b1 > b")
         (world.workspace / "a").write_text("mine")
         with monkeypatch.context() as patch, pytest.raises(Killed):
             patch.setattr(apply._RestoreRun, "write", mortal)
             await restore(session, conflicts="overwrite")
     assert files() == {"a": "a0", "b": "b1"}
     async with world.session(resume="last") as session:
-        await work(world, session)
+        await run_turn(world, session)
         assert "is undoing" in told(world) and "undo is done" not in told(world)
         if then == "undo":
             await restore(session)
@@ -157,17 +161,17 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
 async def test_the_model_is_told_even_after_compaction_and_resume(world, files, api):
     model = ModelRef.parse(MODELS[api])
     async with world.connect(api).session(model=model) as session:
-        await work(world, session, "echo a1 > a; echo b1 > b", prompt="change both")
+        await run_turn(world, session, "echo a1 > a; echo b1 > b", prompt="change both")
         (world.workspace / "b").write_text("mine")
         await restore(session, conflicts="keep")
         for _ in range(3):
-            await work(world, session, "seq 2000")
+            await run_turn(world, session, "seq 2000")
         world.vendor.script(Say("ok"))
         assert await session.compact(lambda event: None)
         place = max(at for at, entry in enumerate(session.log.entries) if entry.kind == "undo")
         assert session.log.entries[-1].body["start"] > place
     async with world.session(resume="last", model=model) as session:
-        await work(world, session)
+        await run_turn(world, session)
     assert 'message "change both". Read these again before relying on them: a.' in told(world)
     assert "The undo is done" in told(world) and "Left as they were: b." in told(world)
 
@@ -175,9 +179,9 @@ async def test_the_model_is_told_even_after_compaction_and_resume(world, files, 
 async def test_the_model_must_read_a_restored_file_before_replacing_it(world, files):
     read = Say(calls=[Call("read_file", {"path": "a"})])
     async with world.session() as session:
-        await work(world, session, read, write("a", "a1"))
+        await run_turn(world, session, read, write("a", "a1"))
         await restore(session)
-        events = await work(world, session, write("a", "blind"), read, write("a", "a2"))
+        events = await run_turn(world, session, write("a", "blind"), read, write("a", "a2"))
     assert [result["ok"] for result in events.of("tool_result")] == [False, True, True]
     assert files()["a"] == "a2"
 
@@ -201,13 +205,13 @@ async def test_a_task_that_goes_on_after_an_undo_is_judged_and_receipted_without
 
 async def test_rewinding_keeps_an_undo_that_reaches_further_back(world, files):
     async with world.session() as session:
-        await work(world, session, "echo a1 > a", prompt="first")
+        await run_turn(world, session, "echo a1 > a", prompt="first")
         place = len(session.log.entries)
-        await work(world, session, "echo b1 > b", prompt="second")
+        await run_turn(world, session, "echo b1 > b", prompt="second")
         for _ in range(2):
             await restore(session)
         await rewind(session, place)
-        await work(world, session)
+        await run_turn(world, session)
         assert 'message "first"' in told(world) and "second" not in told(world)
         assert await preview_undo(session, "undo") is None
         await restore(session, "redo")
@@ -218,7 +222,7 @@ async def test_a_key_in_a_file_comes_back_exactly(world, files):
     world.env["LOCAL_API_KEY"] = KEY
     (world.workspace / "a").write_text(f"key={KEY}")
     async with world.session() as session:
-        await work(world, session, "cat a; rm a")
+        await run_turn(world, session, "cat a; rm a")
         await restore(session)
         assert not any(KEY in entry.stored for entry in session.log.entries)
     assert files()["a"] == f"key={KEY}"
@@ -235,8 +239,8 @@ async def test_a_huge_workspace_is_warned_about_and_its_turn_is_not_skipped_over
     else:
         monkeypatch.setattr(limits, "MAX_ENTRIES", 1)
     async with world.session() as session:
-        await work(world, session, Say(calls=[Call("read_file", {"path": "a"})]), write("a", "a1"))
-        events = await work(world, session, "name=b; echo b1 > $name")
+        await run_turn(world, session, Say(calls=[Call("read_file", {"path": "a"})]), write("a", "a1"))
+        events = await run_turn(world, session, "name=b; echo b1 > $name")
         kinds = [event["type"] for event in events if event["type"] in ("notice", "tool_result")]
         assert "is not recorded" in events.of("notice")[0]["text"] and kinds == ["notice", "tool_result"]
         assert "is not recorded" in events.end["not_undoable"][0]
@@ -255,9 +259,9 @@ async def test_the_cap_prunes_old_content_and_the_preview_says_so(world, files):
     world.env["OTTO_UNDO_MEGABYTES"] = "16"
     store = world.home / "snapshots" / "shelf-1.db"
     async with world.session() as session:
-        await work(world, session, "rm a")
+        await run_turn(world, session, "rm a")
         for _ in range(5):
-            await work(world, session, "head -c 5000000 /dev/urandom > b")
+            await run_turn(world, session, "head -c 5000000 /dev/urandom > b")
 
         def held():
             with closing(sqlite3.connect(store)) as db:
@@ -272,7 +276,7 @@ async def test_the_cap_prunes_old_content_and_the_preview_says_so(world, files):
 async def test_content_that_nothing_has_needed_for_a_month_is_dropped(world, files):
     # The second run saves a snapshot without the file.
     for command in ("rm a", "touch d"):
-        await work(world, None, command)
+        await run_turn(world, None, command)
 
     def stored(change="SELECT 1"):
         with closing(sqlite3.connect(world.home / "snapshots" / "shelf-1.db")) as db, db:
@@ -281,20 +285,20 @@ async def test_content_that_nothing_has_needed_for_a_month_is_dropped(world, fil
 
     assert {b"a0", b"b0"} <= stored(f"UPDATE items SET needed = needed - {31 * 86400 * 10**9}")
     async with world.session() as session:
-        await work(world, session, "touch c")
+        await run_turn(world, session, "touch c")
         await until(lambda: b"a0" not in stored())
     assert b"b0" in stored()
 
 
 async def test_the_receipt_of_a_big_change_counts_every_file_but_not_every_line(world, files):
-    end = (await work(world, None, "seq 300000 > a; for n in $(seq 250); do echo x > f$n; done")).end
+    end = (await run_turn(world, None, "seq 300000 > a; for n in $(seq 250); do echo x > f$n; done")).end
     assert (end["files_changed"], len(end["files"])) == (251, 200)
     assert [(file["path"], file["added"]) for file in end["files"][:2]] == [("a", None), ("f1", 1)]
 
 
 async def test_the_first_choice_never_overwrites_what_the_person_changed(world, files):
     async with world.session() as session:
-        await work(world, session, "echo a1 > a; echo b1 > b")
+        await run_turn(world, session, "echo a1 > a; echo b1 > b")
         assert (await preview_undo(session, "undo")).choices() == {"go": "Undo 2 changes"}
         (world.workspace / "a").write_text("mine")
         proposal = await preview_undo(session, "undo")

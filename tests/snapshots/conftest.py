@@ -1,3 +1,5 @@
+"""A project folder with a real blob store and tracker, whose commands run with no sandbox."""
+
 import os
 import stat
 import subprocess
@@ -29,17 +31,17 @@ class Project:
         subprocess.run([program("sh"), "-ec", script], cwd=self.root, check=True)
 
     async def call(self, script, paths=None):
-        async with self.tracker.comparing(paths and [self.root / path for path in paths]) as watch:
+        async with self.tracker.comparing(paths and [self.root / path for path in paths]) as changes:
             self.sh(script)
-        return watch
+        return changes
 
     async def changed(self, script, paths=None):
-        """Each path as "kind before>kind after"."""
-        watch = await self.call(script, paths)
-        assert watch.gaps == []
+        """Run a script as a call, and return its changes as {path: "kind before>kind after"}."""
+        changes = await self.call(script, paths)
+        assert changes.gaps == []
         return {
             item["path"]: ">".join(item[side]["kind"] if item[side] else "" for side in ("before", "after"))
-            for item in watch.files
+            for item in changes.files
         }
 
     def preview(self, changes, **options):
@@ -49,7 +51,7 @@ class Project:
     def restore(self, changes, side="before", **options):
         return restore_files(self.blob_store, self.root, changes, side, **options)
 
-    def picture(self, top=None):
+    def tree_state(self, top=None):
         found = {}
         for folder, folders, files in os.walk(top or self.root):
             for path in (self.root / folder / name for name in folders + files):

@@ -1,3 +1,5 @@
+"""Saving, pruning and sharing blobs."""
+
 import os
 import sqlite3
 import subprocess
@@ -21,7 +23,7 @@ def put(blob_store, data):
     return digest_of(data)
 
 
-def test_only_the_owner_can_read_it(blob_store):
+def test_only_the_owner_can_read_the_store(blob_store):
     put(blob_store, b"private")
     assert not any(path.stat().st_mode & 0o077 for path in (blob_store.folder, *blob_store.folder.iterdir()))
 
@@ -45,7 +47,7 @@ def test_damaged_content_reads_as_none_and_can_be_put_again(blob_store):
     assert blob_store.read(put(blob_store, b"sound")) == b"sound"
 
 
-def test_a_ruined_file_is_set_aside(blob_store):
+def test_a_damaged_database_is_replaced_by_a_new_one(blob_store):
     blob_store.folder.mkdir()
     (blob_store.folder / FILE_NAME).write_bytes(b"not a database" * 100)
     with suppress(BlobStoreError):
@@ -53,14 +55,14 @@ def test_a_ruined_file_is_set_aside(blob_store):
     assert blob_store.read(put(blob_store, b"second")) == b"second"
 
 
-def test_processes_share_it(blob_store):
+def test_several_processes_can_write_to_the_store_at_once(blob_store):
     script = """
 import pathlib, sys
 from otto.snapshots.blob_store import BlobStore, digest_of
-shelf = BlobStore(pathlib.Path(sys.argv[1]))
+store = BlobStore(pathlib.Path(sys.argv[1]))
 print(flush=True), input()
 for n in range(20):
-    shelf.put({digest_of(data): data for data in (b"%d" % n, f"{sys.argv[2]} {n}".encode())})
+    store.put({digest_of(data): data for data in (b"%d" % n, f"{sys.argv[2]} {n}".encode())})
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [

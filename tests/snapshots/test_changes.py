@@ -1,3 +1,5 @@
+"""Which changes a scan, or a snapshot of named paths, records."""
+
 import json
 import os
 import sys
@@ -32,7 +34,7 @@ START = "mkdir d empty; echo one > a; echo two > d/b; ln -s a link"
         ("mkdir build; touch build/x", {"build": ">folder", "build/x": ">file"}),
     ],
 )
-async def test_a_command_is_seen(project, script, expected):
+async def test_each_kind_of_change_by_a_command_is_recorded(project, script, expected):
     project.sh(START)
     assert await project.changed(script) == expected
 
@@ -43,27 +45,27 @@ async def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(project, monkey
     assert await project.changed("echo ONE > a") == {"a": "file>file"}
 
 
-async def test_settled_files_are_trusted_only_while_their_stamps_hold(project, monkeypatch):
+async def test_an_old_file_is_read_again_when_its_stamp_changes(project, monkeypatch):
     project.sh(START)
     monkeypatch.setattr(stamps, "TICK_NS", 0)
     await project.call(":")
     assert await project.changed("echo longer > d/b; touch c") == {"c": ">file", "d/b": "file>file"}
 
 
-async def test_what_the_person_saves_between_calls_is_theirs(project):
+async def test_what_the_user_saves_between_calls_is_not_recorded(project):
     await project.call("echo 1 > a")
     project.sh("echo 2 > a; echo 2 > b")
     assert await project.changed("touch c") == {"c": ">file"}
 
 
-async def test_watches_overlap(project):
+async def test_overlapping_calls_each_record_the_changes_made_during_them(project):
     async with project.tracker.comparing() as outer:
         project.sh("touch a")
         assert await project.changed("touch b") == {"b": ">file"}
     assert [item["path"] for item in outer.files] == ["a", "b"]
 
 
-async def unignored(project, script):
+async def unignored_files(project, script):
     files = (await project.call(script)).files
     return [item["path"] for item in files if item["after"]["kind"] == "file" and not item.get("ignored")]
 
@@ -71,14 +73,16 @@ async def unignored(project, script):
 async def test_what_nested_ignore_rules_match_is_recorded_and_marked(project):
     project.sh(r"mkdir d; printf '*.log\r\nout/\n' > .gitignore; printf '!keep.log\n/x\n' > d/.gitignore")
     script = "mkdir -p out d/e; echo $$ | tee a.log d/b.log d/keep.log d/x d/e/x out/y d/out > /dev/null"
-    assert await unignored(project, script) == ["d/e/x", "d/keep.log", "d/out"]
+    assert await unignored_files(project, script) == ["d/e/x", "d/keep.log", "d/out"]
     assert len(await project.changed(script)) == 7
 
 
 @pytest.mark.parametrize(("rules", "expected"), [("*.log", ["b"]), ("*", ["a.log", "b"])])
-async def test_the_repository_above_has_a_say_unless_it_ignores_the_workspace(project, rules, expected):
+async def test_an_outer_repositorys_ignore_rules_apply_unless_they_ignore_the_workspace(
+    project, rules, expected
+):
     project.sh(f"mkdir ../.git; echo '{rules}' > ../.gitignore")
-    assert await unignored(project, "touch a.log b") == expected
+    assert await unignored_files(project, "touch a.log b") == expected
 
 
 async def test_making_or_removing_a_marker_neither_creates_nor_deletes_other_files(project):
@@ -120,30 +124,30 @@ async def test_extra_folders_are_absolute_and_hidden_ones_unread(project):
     more = project.folder / "more"
     project.reopen(extra=[more, project.root / "inner"], hidden=[project.root / "private"])
     assert list(await project.changed("touch ../more/a private/key inner/b")) == [f"{more}/a", "inner/b"]
-    watch = await project.call("echo 1 > private/key", ["private/key"])
-    assert (watch.files, len(watch.gaps)) == ([], 1)
+    changes = await project.call("echo 1 > private/key", ["private/key"])
+    assert (changes.files, len(changes.gaps)) == ([], 1)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 async def test_names_that_are_not_utf8_survive_json(project):
     names = [os.fsdecode(b"caf\xe9"), "caf\ufffddce9", "line\nbreak"]
-    async with project.tracker.comparing() as watch:
+    async with project.tracker.comparing() as changes:
         for name in names:
             (project.root / name).touch()
-    files = json.loads(json.dumps(watch.files, ensure_ascii=False).encode())
+    files = json.loads(json.dumps(changes.files, ensure_ascii=False).encode())
     assert {unescape_name(item["path"]) for item in files} == set(names)
     project.restore(files)
-    assert project.picture() == {}
+    assert project.tree_state() == {}
 
 
-async def test_the_repository_is_untouched(project):
+async def test_recording_and_restoring_leave_the_git_folder_untouched(project):
     project.sh(f"{program('git')} init -q --template= . 2> /dev/null; touch a; git add a")
-    before = project.picture(project.root / ".git")
+    before = project.tree_state(project.root / ".git")
     project.restore((await project.call("echo 1 > a")).files)
-    assert project.picture(project.root / ".git") == before
+    assert project.tree_state(project.root / ".git") == before
 
 
-async def test_net_drops_what_ended_as_it_began(project):
+async def test_net_changes_drop_a_path_that_ended_as_it_began(project):
     project.sh("echo 1 > a; echo 1 > b")
     first = await project.call("echo 2 > a; echo 2 > b; touch c")
     second = await project.call("echo 1 > a; echo 3 > b; rm c")

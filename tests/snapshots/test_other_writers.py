@@ -1,4 +1,4 @@
-"""Whose change the observer takes one for. The commands are children of the test, with no sandbox."""
+"""When the observer marks a change as unsure. The commands are children of the test, with no sandbox."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ from otto.snapshots.observer import other_writers, write_recorder
 from otto.snapshots.observer.processes import SandboxProcesses
 
 
-class Observed:
+class ObservedFolder:
     def __init__(self, folder):
         self.log, self.store = folder / "work" / "log", folder / "store"
         self.log.parent.mkdir()
@@ -34,11 +34,11 @@ class Observed:
             "untracked": [],
         }
         self.settings |= {"turn_began": time.time_ns()}
-        self.files = write_recorder.WriteRecorder(self.settings)
+        self.recorder = write_recorder.WriteRecorder(self.settings)
         self.job = None
 
     def start_job(self):
-        assert self.files.allows(HeldCall(1, os.getpid(), "write", [str(self.log)]))
+        assert self.recorder.allows(HeldCall(1, os.getpid(), "write", [str(self.log)]))
         script = f"exec 3>> '{self.log}'; echo 1 >&3; echo; read _"
         self.job = subprocess.Popen([program("sh"), "-c", script], stdin=PIPE, stdout=PIPE)
         self.job.stdout.readline()
@@ -48,7 +48,7 @@ class Observed:
             self.job.communicate()
 
     def changes(self):
-        self.files.collect(self.settings)
+        self.recorder.collect(self.settings)
         results = (read_pending(file).result for file in pending_files(self.store, "s"))
         return [item for result in results if result for item in result["files"]]
 
@@ -56,12 +56,12 @@ class Observed:
 @pytest.fixture
 def observed(tmp_path, monkeypatch):
     monkeypatch.setattr(other_writers, "SETTLE_SECONDS", 0)
-    made = Observed(tmp_path.resolve())
+    made = ObservedFolder(tmp_path.resolve())
     made.start_job()
-    made.files.settle()
+    made.recorder.settle()
     yield made
     made.end_job()
-    made.files.close()
+    made.recorder.close()
 
 
 def test_a_job_that_ends_while_its_files_are_being_listed_is_still_the_only_writer(observed, monkeypatch):
@@ -73,7 +73,7 @@ def test_a_job_that_ends_while_its_files_are_being_listed_is_still_the_only_writ
         return found
 
     monkeypatch.setattr(SandboxProcesses, "inodes_being_written", list_and_end)
-    observed.files.settle()
+    observed.recorder.settle()
     assert [item.get("unsure") for item in observed.changes()] == [None]
 
 
@@ -85,36 +85,36 @@ def test_another_programs_write_makes_the_change_uncertain(observed):
 
 async def test_a_save_just_after_a_commands_write_makes_the_change_uncertain(tmp_path, monkeypatch):
     monkeypatch.setattr(other_writers, "SETTLE_SECONDS", 100)
-    observed = Observed(tmp_path.resolve())
+    observed = ObservedFolder(tmp_path.resolve())
     script = f"read _; echo 1 > '{observed.log}'; echo; read _"
     with subprocess.Popen([program("sh"), "-c", script], stdin=PIPE, stdout=PIPE, bufsize=0) as shell:
-        assert observed.files.allows(HeldCall(1, shell.pid, "write", [str(observed.log)]))
+        assert observed.recorder.allows(HeldCall(1, shell.pid, "write", [str(observed.log)]))
         shell.stdin.write(b"\n")
         shell.stdout.readline()
-        await until(lambda: observed.files.settle() or not observed.files.other_writers.unsettled)
+        await until(lambda: observed.recorder.settle() or not observed.recorder.other_writers.unsettled)
         observed.log.write_text("mine")
         assert [item.get("unsure") for item in observed.changes()] == [True]
-    observed.files.close()
+    observed.recorder.close()
 
 
 async def test_a_file_is_not_stamped_while_the_call_that_opens_it_is_still_waiting(tmp_path, monkeypatch):
     monkeypatch.setattr(other_writers, "SETTLE_SECONDS", 100)
-    observed = Observed(tmp_path.resolve())
+    observed = ObservedFolder(tmp_path.resolve())
     # Opening a named pipe waits for a reader, as a slow disk might make any open wait.
     os.mkfifo(pipe := tmp_path / "pipe")
     with subprocess.Popen([program("sh"), "-c", f"echo; : > '{pipe}'"], stdout=PIPE) as shell:
         shell.stdout.readline()
         await until(lambda: psutil.Process(shell.pid).status() == "sleeping")
-        assert observed.files.allows(HeldCall(1, shell.pid, "write", [str(observed.log)]))
-        observed.files.settle()
-        unsettled = list(observed.files.other_writers.unsettled)
+        assert observed.recorder.allows(HeldCall(1, shell.pid, "write", [str(observed.log)]))
+        observed.recorder.settle()
+        unsettled = list(observed.recorder.other_writers.unsettled)
         pipe.read_bytes()
-    observed.files.close()
+    observed.recorder.close()
     assert unsettled == [str(observed.log)]
 
 
 def test_a_call_that_was_held_for_long_still_gets_its_time_to_finish(tmp_path, monkeypatch):
-    observed, now = Observed(tmp_path.resolve()), [0]
+    observed, now = ObservedFolder(tmp_path.resolve()), [0]
     folder, keep = observed.log.parent / "folder", write_recorder.save_version
     folder.mkdir()
     for name in "abc":
@@ -127,11 +127,11 @@ def test_a_call_that_was_held_for_long_still_gets_its_time_to_finish(tmp_path, m
     monkeypatch.setattr(write_recorder, "save_version", keep_slowly)
     monkeypatch.setattr(other_writers, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(other_writers, "may_be_in_held_call", lambda thread: True)
-    assert observed.files.allows(HeldCall(1, os.getpid(), "rename", [str(folder), f"{folder}2"]))
-    observed.files.settle()
+    assert observed.recorder.allows(HeldCall(1, os.getpid(), "rename", [str(folder), f"{folder}2"]))
+    observed.recorder.settle()
     folder.rename(f"{folder}2")
     assert [item.get("unsure") for item in observed.changes()] == [None] * 8
-    observed.files.close()
+    observed.recorder.close()
 
 
 def test_a_file_that_is_mapped_for_writing_counts_as_open_though_it_was_closed(tmp_path):

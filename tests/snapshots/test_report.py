@@ -1,8 +1,10 @@
+"""The summary rows and the diff that are made from recorded changes."""
+
 from otto.snapshots import limits
 from otto.snapshots.report import diff_text, summary_rows
 
 
-async def test_every_kind_of_change_is_summed_up_and_shown(project, monkeypatch):
+async def test_every_kind_of_change_is_in_the_summary_and_the_diff(project, monkeypatch):
     monkeypatch.setattr(limits, "MAX_REPORT_BYTES", 200)
     project.sh("seq 3 > edit; seq 2 > gone; echo x > run; chmod 644 run; mkdir swap")
     script = r"seq 2 5 > edit; rm gone; chmod 755 run; printf '\0' > bin; ln -s edit link; seq 99 > big"

@@ -1,3 +1,5 @@
+"""Restoring recorded changes, and the conflicts that stop a restore from losing work."""
+
 import itertools
 import os
 import random
@@ -7,57 +9,25 @@ import pytest
 
 from otto.snapshots.change_format import net_changes
 from otto.snapshots.restore import safe_path
+from tests.snapshots.random_scripts import random_script
 from tests.support.needs import THOROUGH
-
-NAMES = ["a", "b", "'c d'", "a/a", "a/b", "b/a", "a/a/é", "b/b/b"]
-TARGETS = ["nowhere", "'c d'"]
-OPERATIONS = [
-    "echo {n} > {p}",
-    "echo {n} >> {p}",
-    r"printf '\0\377{n}' > {p}",
-    "mkdir -p {p}",
-    "mkdir -p $(dirname {p}) && echo {n} > {p}",
-    "rm -rf {p}",
-    "rm -rf {p}; mkdir {p}",
-    "rm -rf {p}; echo {n} > {p}",
-    "rm -rf {p}; ln -s {target} {p}",
-    "mv -f {p} {q}",
-    "cp -RPp {p} {q}",
-    "ln {p} {q}",
-    "chmod {mode} {p}",
-    "cp -p {p} ../was && tr 0-9 1-90 < ../was > {p} && touch -r ../was {p}",
-]
-
-
-def script(rng, count):
-    lines = (
-        rng.choice(OPERATIONS).format(
-            p=rng.choice(NAMES),
-            q=rng.choice(NAMES),
-            n=rng.randrange(10),
-            target=rng.choice(TARGETS),
-            mode=rng.choice(["700", "755", "770"]),
-        )
-        for _ in range(count)
-    )
-    return "exec 2> /dev/null; set +e\n" + "\n".join(lines) + "\n:"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(200 if THOROUGH else 8))
 async def test_random_commands_are_undone_and_redone_exactly(project, seed):
     rng = random.Random(seed)
-    project.sh(script(rng, 20))
-    before, changes = project.picture(), []
+    project.sh(random_script(rng, 20))
+    before, changes = project.tree_state(), []
     for _ in range(3):
-        changes += (await project.call(script(rng, 7))).files
-    after = project.picture()
+        changes += (await project.call(random_script(rng, 7))).files
+    after = project.tree_state()
     undone = project.restore(changes)
-    assert (project.picture(), undone.skipped) == (before, [])
+    assert (project.tree_state(), undone.skipped) == (before, [])
     assert net_changes([*changes, *undone.files]) == []
     assert project.restore(changes) == ([], [])
     project.restore(changes, "after")
-    assert project.picture() == after
+    assert project.tree_state() == after
 
 
 async def test_a_new_file_is_not_taken_for_an_old_one_though_the_file_clock_lags(project, monkeypatch):
@@ -66,7 +36,7 @@ async def test_a_new_file_is_not_taken_for_an_old_one_though_the_file_clock_lags
         patch.setattr(time, "time_ns", lambda: ahead)
         project.tracker.begin_turn()
     files = (await project.call("echo 1 > new")).files
-    assert project.restore(files).skipped == [] and project.picture() == {}
+    assert project.restore(files).skipped == [] and project.tree_state() == {}
 
 
 async def test_a_new_folder_that_gets_a_deleted_ones_inode_is_not_taken_for_it(project):
@@ -83,12 +53,12 @@ class Killed(BaseException):
 @pytest.mark.slow
 async def test_a_restore_killed_at_any_point_can_be_run_again(project, monkeypatch):
     project.sh("mkdir d; echo 1 > d/a; chmod 550 d; echo 2 > f; echo 3 > g")
-    before = project.picture()
+    before = project.tree_state()
     files = (await project.call("chmod 700 d; rm -r d f; echo 4 > d; mkdir f; ln -s g f/l; echo 5 > g")).files
-    for survive in itertools.count():
-        left = [survive]
+    for calls_before_kill in itertools.count():
+        left = [calls_before_kill]
 
-        def mortal(real, left=left):
+        def counting_down_to_a_kill(real, left=left):
             def call(*arguments, **options):
                 left[0] -= 1
                 if left[0] < 0:
@@ -99,25 +69,25 @@ async def test_a_restore_killed_at_any_point_can_be_run_again(project, monkeypat
 
         with monkeypatch.context() as patch:
             for name in ("replace", "unlink", "rmdir", "mkdir", "chmod"):
-                patch.setattr(os, name, mortal(getattr(os, name)))
+                patch.setattr(os, name, counting_down_to_a_kill(getattr(os, name)))
             try:
                 project.restore(files)
                 break
             except Killed:
                 pass
         assert project.restore(files).skipped == []
-        assert project.picture() == before
+        assert project.tree_state() == before
         project.restore(files, "after")
-    assert survive > 5
+    assert calls_before_kill > 5
 
 
 async def test_a_later_edit_is_skipped_unless_forced_and_then_can_come_back(project):
     project.sh("echo 1 > a; echo 1 > b")
     files = (await project.call("echo 2 > a; echo 2 > b")).files
     project.sh("echo mine > a")
-    before = project.picture()
+    before = project.tree_state()
     assert project.preview(files) == {"a": ("replace", "edited"), "b": ("replace", None)}
-    assert project.picture() == before
+    assert project.tree_state() == before
     assert [step.path for step in project.restore(files).skipped] == ["a"]
     forced = project.restore(files, force=True)
     assert (project.root / "a").read_text() == "1\n"
@@ -132,11 +102,11 @@ async def test_an_edit_between_two_calls_is_a_conflict(project):
     assert project.preview(first.files + second.files) == {"a": ("delete", "edited")}
 
 
-async def test_a_made_folder_goes_with_its_caches_but_never_with_other_files(project):
+async def test_a_new_folder_is_removed_with_its_caches_but_not_if_it_holds_other_files(project):
     files = (await project.call("mkdir d e; touch d/a e/a")).files
     project.sh("mkdir d/__pycache__; touch d/__pycache__/a.pyc e/mine")
     assert [(s.path, s.conflict) for s in project.restore(files, force=True).skipped] == [("e", "not_empty")]
-    assert list(project.picture()) == [project.root / "e", project.root / "e/mine"]
+    assert list(project.tree_state()) == [project.root / "e", project.root / "e/mine"]
 
 
 async def test_missing_content_is_a_conflict(project, monkeypatch):
@@ -157,7 +127,7 @@ async def test_a_moved_file_stays_if_it_cannot_be_put_back_where_it_was(project)
     assert project.preview(files, force=True) == {"a": ("create", "pruned"), "b": ("delete", "only_copy")}
 
 
-async def test_nothing_is_overwritten_that_cannot_be_shelved(project):
+async def test_nothing_is_overwritten_that_cannot_be_saved_first(project):
     files = (await project.call("echo 1 > a")).files
     project.sh("rm -r ../home; touch ../home")
     assert [step.conflict for step in project.restore(files).skipped] == ["failed"]
@@ -168,9 +138,9 @@ async def test_links_are_not_written_through(project):
     project.sh("mkdir d ../outside; echo 1 > d/a; echo 1 > b; echo safe > ../outside/b")
     files = (await project.call("rm d/a b")).files
     project.sh("rmdir d; ln -s ../outside d; ln -s ../outside/b b")
-    outside = project.picture(project.folder / "outside")
+    outside = project.tree_state(project.folder / "outside")
     assert [(s.path, s.conflict) for s in project.restore(files, force=True).skipped] == [("d/a", "blocked")]
-    assert project.picture(project.folder / "outside") == outside
+    assert project.tree_state(project.folder / "outside") == outside
 
 
 async def test_records_that_are_damaged_or_out_of_bounds_are_refused(project):
@@ -199,11 +169,11 @@ async def test_a_rename_of_case_alone_is_undone_where_case_is_ignored(project, m
     files = (await project.call("mv a A")).files
     current_state = safe_path.DirEntryHandle.current_state
 
-    def either_case(spot, blob_store):
-        return current_state(spot, blob_store) or current_state(
-            spot._replace(name=spot.name.swapcase()), blob_store
+    def either_case(entry, blob_store):
+        return current_state(entry, blob_store) or current_state(
+            entry._replace(name=entry.name.swapcase()), blob_store
         )
 
     monkeypatch.setattr(safe_path.DirEntryHandle, "current_state", either_case)
     project.restore(files)
-    assert [path.name for path in project.picture()] == ["a"]
+    assert [path.name for path in project.tree_state()] == ["a"]

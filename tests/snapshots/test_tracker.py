@@ -1,3 +1,5 @@
+"""How the tracker behaves when the store fails, a scan is slow, or a call is cancelled."""
+
 import asyncio
 import os
 import shutil
@@ -20,8 +22,8 @@ def reads(monkeypatch):
 
 
 @pytest.fixture
-def gate(project, monkeypatch):
-    """Walks wait while this is clear."""
+def scans_allowed(project, monkeypatch):
+    """An event that scans wait for."""
     event, run = threading.Event(), listing.TreeListing.run
     monkeypatch.setattr(listing.TreeListing, "run", lambda self: event.wait() and run(self))
     yield event
@@ -61,27 +63,27 @@ async def test_content_that_the_store_lost_is_kept_again(project, monkeypatch, l
         other.close()
     else:
         shutil.rmtree(project.blob_store.folder)
-    watch = await project.call("rm a")
-    assert (project.blob_store.read(watch.files[0]["before"]["digest"]), watch.gaps) == (b"1\n", [])
+    changes = await project.call("rm a")
+    assert (project.blob_store.read(changes.files[0]["before"]["digest"]), changes.gaps) == (b"1\n", [])
 
 
 async def test_changes_are_seen_when_the_store_is_unwritable(project):
     project.sh("touch ../home; echo 1 > a")
     for paths in (None, ["a"]):
-        watch = await project.call("echo 2 >> a", paths)
-        assert [item["path"] for item in watch.files] == ["a"]
-        assert "can't be saved" in watch.gaps[0]
+        changes = await project.call("echo 2 >> a", paths)
+        assert [item["path"] for item in changes.files] == ["a"]
+        assert "can't be saved" in changes.gaps[0]
     project.sh("rm ../home")
     assert project.restore((await project.call("rm a")).files).skipped == []
 
 
 async def test_a_deleted_workspace_is_reported_and_can_come_back(project):
     project.sh("mkdir d; echo 1 > d/a")
-    before = project.picture()
-    watch = await project.call("cd ..; rm -r work")
-    assert "is gone" in watch.gaps[0]
-    project.restore(watch.files)
-    assert project.picture() == before
+    before = project.tree_state()
+    changes = await project.call("cd ..; rm -r work")
+    assert "is gone" in changes.gaps[0]
+    project.restore(changes.files)
+    assert project.tree_state() == before
 
 
 async def test_an_unreadable_folder_does_not_look_emptied(project, monkeypatch):
@@ -93,18 +95,18 @@ async def test_an_unreadable_folder_does_not_look_emptied(project, monkeypatch):
             raise PermissionError
         return real(path, *rest, **options)
 
-    async with project.tracker.comparing() as watch:
+    async with project.tracker.comparing() as changes:
         monkeypatch.setattr(os, "open", refusing)
-    assert watch.files == []
-    assert "d/" in watch.gaps[0]
+    assert changes.files == []
+    assert "d/" in changes.gaps[0]
 
 
 async def test_a_huge_workspace_is_not_read_but_named_paths_work(project, reads, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ENTRIES", 2)
     project.sh("touch a b c")
-    watch = await project.call("echo 1 > a")
-    assert (watch.files, reads) == ([], [])
-    assert "over 2 files" in watch.gaps[0]
+    changes = await project.call("echo 1 > a")
+    assert (changes.files, reads) == ([], [])
+    assert "over 2 files" in changes.gaps[0]
     assert await project.changed("echo 2 > a", ["a"]) == {"a": "file>file"}
 
 
@@ -117,12 +119,12 @@ async def test_past_half_the_cap_the_smallest_files_are_kept_and_the_rest_are_na
     project.sh("echo 1234 > large; echo 1 > small")
     project.blob_store.cap_bytes = 10
     monkeypatch.setattr(BlobStore, "prune", lambda blob_store: None)
-    watch = await project.call("echo 2 | tee large > small")
-    assert [bool(item["before"]["digest"]) for item in watch.files] == [False, True]
-    assert watch.gaps == ["Undo can't bring back large: no copy could be kept."]
+    changes = await project.call("echo 2 | tee large > small")
+    assert [bool(item["before"]["digest"]) for item in changes.files] == [False, True]
+    assert changes.gaps == ["Undo can't bring back large: no copy could be kept."]
 
 
-async def test_a_slow_first_snapshot_holds_up_no_call(project, gate, monkeypatch):
+async def test_a_slow_first_snapshot_holds_up_no_call(project, scans_allowed, monkeypatch):
     project.tracker.start_first_snapshot()
     assert await project.changed("touch a", ["a"]) == {"a": ">file"}
     with monkeypatch.context() as patch:
@@ -134,35 +136,39 @@ async def test_a_slow_first_snapshot_holds_up_no_call(project, gate, monkeypatch
 @pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError])
 async def test_a_call_that_fails_or_is_cancelled_is_recorded(project, error):
     with pytest.raises(error):
-        async with project.tracker.comparing() as watch:
+        async with project.tracker.comparing() as changes:
             project.sh("touch a")
             raise error
-    assert [item["path"] for item in watch.files] == ["a"]
+    assert [item["path"] for item in changes.files] == ["a"]
 
 
-async def test_cancelling_during_the_comparison_keeps_it(project):
+async def test_cancelling_during_the_comparison_keeps_its_result(project):
     with pytest.raises(asyncio.CancelledError):
-        async with project.tracker.comparing() as watch:
+        async with project.tracker.comparing() as changes:
             project.sh("touch a")
             asyncio.current_task().cancel()
-    assert [item["path"] for item in watch.files] == ["a"]
+    assert [item["path"] for item in changes.files] == ["a"]
 
 
-async def test_cancelling_does_not_wait_for_a_slow_scan_whose_changes_come_later(project, gate, monkeypatch):
+async def test_cancelling_does_not_wait_for_a_slow_scan_whose_changes_come_later(
+    project, scans_allowed, monkeypatch
+):
     monkeypatch.setattr(limits, "WAIT_AFTER_CANCEL_SECONDS", 0)
-    gate.set()
+    scans_allowed.set()
     with pytest.raises(asyncio.CancelledError):
-        async with project.tracker.comparing() as watch:
-            gate.clear()
+        async with project.tracker.comparing() as changes:
+            scans_allowed.clear()
             project.sh("touch a")
             raise asyncio.CancelledError
-    assert watch.files == []
-    gate.set()
-    await project.tracker.add_background_changes(watch)
-    assert [item["path"] for item in watch.files] == ["a"]
+    assert changes.files == []
+    scans_allowed.set()
+    await project.tracker.add_background_changes(changes)
+    assert [item["path"] for item in changes.files] == ["a"]
 
 
-async def test_a_hurried_scan_names_the_change_and_the_next_keeps_the_content(project, monkeypatch):
+async def test_a_scan_that_runs_out_of_time_lists_the_change_and_the_next_saves_the_content(
+    project, monkeypatch
+):
     with monkeypatch.context() as patch:
         patch.setattr(limits, "STOP_READING_AFTER_SECONDS", -1)
         patch.setattr(limits, "MIN_READ_SECONDS", -1)

@@ -1,3 +1,5 @@
+"""What is logged about an unexpected error."""
+
 from otto.storage import crash_log
 
 

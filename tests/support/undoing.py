@@ -1,4 +1,4 @@
-"""Turns that change files, and ways to see what became of those."""
+"""Helpers for tests of undo: running turns that change files, and reading the files afterwards."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ from tests.support.vendor import Say
 from tests.support.waiting import at_start_up
 from tests.support.world import Events
 
-_PATIENT = {
+_GENEROUS_SECONDS = {
     "WAIT_BEFORE_CALL": 100,
     "MAX_LISTING": 100,
     "STOP_READING_AFTER": 100,
@@ -21,17 +21,23 @@ _PATIENT = {
 }
 
 
-def be_patient(world, monkeypatch, also=""):
-    """A snapshot is never given up on because the machine is slow, here or in another process."""
+def lift_snapshot_time_limits(world, monkeypatch, also=""):
+    """Keep a slow machine from cutting a snapshot short, in this process and in any Otto that it starts.
+
+    `also` is more Python code for those processes to run at start-up.
+    """
     lines = ["from otto.snapshots import limits"]
-    for name, seconds in _PATIENT.items():
+    for name, seconds in _GENEROUS_SECONDS.items():
         monkeypatch.setattr(f"otto.snapshots.limits.{name}_SECONDS", seconds)
         lines.append(f"limits.{name}_SECONDS = {seconds}")
     at_start_up(world, "\n".join([*lines, also]))
 
 
-async def work(world, session, *steps, prompt="go"):
-    """A turn of commands, or of other scripted steps. With no session it has one of its own."""
+async def run_turn(world, session, *steps, prompt="go"):
+    """Run a turn whose steps are shell commands or scripted replies, and return its events.
+
+    `session` is an open session, the name of one to resume, or None for a new one.
+    """
     world.vendor.script(*(bash(step) if isinstance(step, str) else step for step in steps), Say("Done."))
     if session is None or isinstance(session, str):
         return await world.turn(prompt, resume=session)
@@ -41,15 +47,17 @@ async def work(world, session, *steps, prompt="go"):
 
 
 async def restore(session, action="undo", conflicts=None):
+    """Preview and apply an undo or a redo, and return its event."""
     return await apply_undo(session, await preview_undo(session, action), conflicts, lambda event: None)
 
 
-def texts(folder):
+def file_texts(folder):
+    """The stripped text of every file, by relative path."""
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_text().strip() for path in files}
 
 
-def picture(top):
+def tree_state(top):
     """Every path's mode, and its bytes or target."""
     found = {}
     for path in top.rglob("*"):
@@ -59,8 +67,8 @@ def picture(top):
     return found
 
 
-def confine(world, name):
-    """Commands run as `name` says: in the default mode under one of the Linux back ends, or in `full`."""
+def use_confinement(world, name):
+    """Run commands in `auto` mode under the Linux sandbox called `name`, or unconfined if it is "full"."""
     if name != "full":
         if not find_backend(world.env, name).reports_writes:
             missing(f"{name} doesn't report writes here")
@@ -73,10 +81,10 @@ def confine(world, name):
 
 
 def sh(world, script):
-    """What the person does, outside Otto."""
+    """Run a shell script in the workspace as the user would, outside Otto."""
     subprocess.run([program("sh"), "-ec", script], cwd=world.workspace, env=world.env, check=True)
 
 
-def waiting_for(path):
+def shell_wait_for(path):
     """Shell code that waits until something is at the path."""
     return f"while [ ! -e '{path}' ]; do sleep 0.02; done"

@@ -11,7 +11,7 @@ from otto.core.errors import ToolError
 from otto.tools.code_map import CodeMap
 from otto.tools.rag import Rag
 from tests.code.code_tools import CodeTools
-from tests.code.code_tools import desk as desk
+from tests.code.code_tools import code_tools as code_tools
 from tests.support.needs import missing
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -56,46 +56,48 @@ def test_the_two_specs_are_small():
     assert len(json.dumps([vars(CodeMap.spec), vars(Rag.spec)])) < 750
 
 
-async def test_define_ranks_the_projects_own_code_first_and_takes_qualified_names(desk):
-    desk.put(SHOP)
-    assert await desk.locations("define", "total") == [
+async def test_define_ranks_the_projects_own_code_first_and_takes_qualified_names(code_tools):
+    code_tools.put(SHOP)
+    assert await code_tools.locations("define", "total") == [
         "shop/bill.py:3",
         "shop/cart.py:2",
         "tests/test_cart.py:2",
     ]
     for name in ("Cart.total", "Cart::total()", "shop.cart.Cart.total"):
         assert (
-            await desk.map("define", name)
+            await code_tools.map("define", name)
             == "shop/cart.py:2: def total(self):  [method Cart.total, to line 3]"
         )
-    assert await desk.locations("define", "total", path="tests") == ["tests/test_cart.py:2"]
-    assert "may be inherited" in await desk.map("define", "Basket.total")
+    assert await code_tools.locations("define", "total", path="tests") == ["tests/test_cart.py:2"]
+    assert "may be inherited" in await code_tools.map("define", "Basket.total")
 
 
-async def test_uses_of_a_method_put_the_certain_first_and_leave_out_another_classs(desk):
-    desk.put(SHOP)
-    assert (await desk.map("uses", "Cart.total")).split("\n") == [
+async def test_uses_of_a_method_put_the_certain_first_and_leave_out_another_classs(code_tools):
+    code_tools.put(SHOP)
+    assert (await code_tools.map("uses", "Cart.total")).split("\n") == [
         "shop/cart.py:5: return self.total()  [in Cart.pay]",
         "shop/till.py:4: Cart.total(1)",
         "main.py:2: thing.total()  [by name only]",
     ]
-    assert "No uses of pay. It is defined at:\nshop/bill.py:4" in await desk.map("uses", "pay")
+    assert "No uses of pay. It is defined at:\nshop/bill.py:4" in await code_tools.map("uses", "pay")
 
 
-async def test_a_near_miss_is_suggested_only_if_it_is_defined(desk):
-    desk.put({"a.py": "def parse_header(): ...\n# parse_headers\n"})
+async def test_a_near_miss_is_suggested_only_if_it_is_defined(code_tools):
+    code_tools.put({"a.py": "def parse_header(): ...\n# parse_headers\n"})
     for slip in ("parse_haeder", "parseHeader", "prase_header"):
-        assert await desk.map("define", slip) == f"No definition of {slip}. Did you mean parse_header?"
+        assert await code_tools.map("define", slip) == f"No definition of {slip}. Did you mean parse_header?"
 
 
-async def test_imports_go_both_ways(desk):
-    desk.put(SHOP)
+async def test_imports_go_both_ways(code_tools):
+    code_tools.put(SHOP)
     importers = ["main.py:1", "shop/till.py:1", "tests/test_cart.py:1"]
-    assert await desk.locations("imports", path="shop/cart.py") == importers
-    assert await desk.locations("imports", "shop.cart") == importers
-    assert "shop/till.py:1: .cart (Cart) -> shop/cart.py\n" in await desk.map("imports", path="shop/till.py")
-    assert await desk.locations("imports", "json") == ["shop/bill.py:1"]
-    assert await desk.locations("imports", path="shop/json.py") == []
+    assert await code_tools.locations("imports", path="shop/cart.py") == importers
+    assert await code_tools.locations("imports", "shop.cart") == importers
+    assert "shop/till.py:1: .cart (Cart) -> shop/cart.py\n" in await code_tools.map(
+        "imports", path="shop/till.py"
+    )
+    assert await code_tools.locations("imports", "json") == ["shop/bill.py:1"]
+    assert await code_tools.locations("imports", path="shop/json.py") == []
 
 
 @pytest.mark.parametrize(
@@ -117,28 +119,30 @@ async def test_imports_go_both_ways(desk):
         ("src/pkg/__init__.py", "src/pkg/sub/a.py", "from .. import thing"),
     ],
 )
-async def test_an_import_leads_to_its_file(desk, target, importer, text):
+async def test_an_import_leads_to_its_file(code_tools, target, importer, text):
     if not parsers.has_parser("go"):
         missing("the `code` extra is not installed")
-    desk.put({target: "", importer: text, "go.mod": "module example.com/m\n"})
-    assert await desk.locations("imports", path=target) == [f"{importer}:1"]
+    code_tools.put({target: "", importer: text, "go.mod": "module example.com/m\n"})
+    assert await code_tools.locations("imports", path=target) == [f"{importer}:1"]
 
 
-async def test_an_outline_is_of_a_file_or_a_folder(desk):
-    desk.put(SHOP)
-    assert await desk.locations("outline", path="shop/cart.py") == [f"shop/cart.py:{n}" for n in (1, 2, 4)]
-    assert "shop/bill.py: Bill:2\nshop/cart.py: Cart:1\n" in await desk.map("outline", path="shop")
+async def test_an_outline_is_of_a_file_or_a_folder(code_tools):
+    code_tools.put(SHOP)
+    assert await code_tools.locations("outline", path="shop/cart.py") == [
+        f"shop/cart.py:{n}" for n in (1, 2, 4)
+    ]
+    assert "shop/bill.py: Bill:2\nshop/cart.py: Cart:1\n" in await code_tools.map("outline", path="shop")
 
 
-async def test_an_outline_by_name_is_of_a_class(desk):
-    desk.put(SHOP)
-    assert await desk.locations("outline", "Cart") == ["shop/cart.py:2", "shop/cart.py:4"]
-    assert await desk.locations("outline", "Cart.pay") == ["shop/cart.py:4"]
+async def test_an_outline_by_name_is_of_a_class(code_tools):
+    code_tools.put(SHOP)
+    assert await code_tools.locations("outline", "Cart") == ["shop/cart.py:2", "shop/cart.py:4"]
+    assert await code_tools.locations("outline", "Cart.pay") == ["shop/cart.py:4"]
 
 
-async def test_names_imported_line_by_line_from_one_module_share_a_row(desk):
-    desk.put({"a.py": "from b import x\nfrom b import y\nimport os\nfrom b import z\n", "b.py": ""})
-    rows = (await desk.map("imports", path="a.py")).splitlines()[1:4]
+async def test_names_imported_line_by_line_from_one_module_share_a_row(code_tools):
+    code_tools.put({"a.py": "from b import x\nfrom b import y\nimport os\nfrom b import z\n", "b.py": ""})
+    rows = (await code_tools.map("imports", path="a.py")).splitlines()[1:4]
     assert rows == ["a.py:1: b (x, y) -> b.py", "a.py:3: os", "a.py:4: b (z) -> b.py"]
 
 
@@ -150,14 +154,14 @@ async def test_names_imported_line_by_line_from_one_module_share_a_row(desk):
         b"# coding: no\ndef caf\xc3\xa9(): ...\n",
     ],
 )
-async def test_python_is_read_as_it_was_saved(desk, content):
-    desk.put({"a.PY": content})
-    assert await desk.map("define", "café") == "a.PY:2: def café(): ...  [function café]"
+async def test_python_is_read_as_it_was_saved(code_tools, content):
+    code_tools.put({"a.PY": content})
+    assert await code_tools.map("define", "café") == "a.PY:2: def café(): ...  [function café]"
 
 
-async def test_it_says_what_it_could_not_read(desk, monkeypatch):
+async def test_it_says_what_it_could_not_read(code_tools, monkeypatch):
     monkeypatch.setattr(index, "has_parser", lambda language: language == "python")
-    desk.put(
+    code_tools.put(
         {
             "a.py": "def f(:\n",
             "b.rb": "",
@@ -167,7 +171,7 @@ async def test_it_says_what_it_could_not_read(desk, monkeypatch):
             "g.py": "f\n" * 600_000,
         }
     )
-    text = await desk.map("define", "f")
+    text = await code_tools.map("define", "f")
     assert text.startswith("a.py:1: def f(:")
     for note in (
         "Not covered: Ruby (1 file)",
@@ -177,7 +181,7 @@ async def test_it_says_what_it_could_not_read(desk, monkeypatch):
         assert note in text
     assert all(name in text.partition("Skipped")[2] for name in ("d.py", "e.py", "g.py"))
     with pytest.raises(ToolError, match="doesn't cover Ruby"):
-        await desk.map("outline", path="b.rb")
+        await code_tools.map("outline", path="b.rb")
 
 
 @pytest.mark.parametrize(
@@ -193,117 +197,121 @@ async def test_it_says_what_it_could_not_read(desk, monkeypatch):
         ({"action": "outline", "path": "keys"}, "holds credentials"),
     ],
 )
-async def test_a_bad_call_is_told_what_to_do(desk, arguments, complaint):
+async def test_a_bad_call_is_told_what_to_do(code_tools, arguments, complaint):
     with pytest.raises(ToolError, match=complaint):
-        await desk.call(CodeMap, arguments)
+        await code_tools.call(CodeMap, arguments)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks")
-async def test_hidden_ignored_and_linked_files_stay_out(desk, tmp_path):
+async def test_hidden_ignored_and_linked_files_stay_out(code_tools, tmp_path):
     names = ("a.py", "keys/a.py", "out/a.py", "src/made.py", "node_modules/a.py", "env/a.py", "../far/a.py")
-    desk.put(dict.fromkeys(names, "def f(): ...\n") | {".gitignore": "out/\nmade.py\n", "env/pyvenv.cfg": ""})
-    (desk.root / "link.py").symlink_to(tmp_path / "far/a.py")
-    (desk.root / "linked").symlink_to(tmp_path / "far")
-    os.mkfifo(desk.root / "pipe.py")
-    assert await desk.locations("define", "f") == ["a.py:1"]
-    assert await desk.locations("define", "f", path="src") == []
-    assert await desk.locations("define", "f", path="out") == ["out/a.py:1"]
-    desk.put({".gitignore": "/a.py\nout\n"})
-    assert await desk.locations("define", "f") == ["src/made.py:1"]
+    code_tools.put(
+        dict.fromkeys(names, "def f(): ...\n") | {".gitignore": "out/\nmade.py\n", "env/pyvenv.cfg": ""}
+    )
+    (code_tools.root / "link.py").symlink_to(tmp_path / "far/a.py")
+    (code_tools.root / "linked").symlink_to(tmp_path / "far")
+    os.mkfifo(code_tools.root / "pipe.py")
+    assert await code_tools.locations("define", "f") == ["a.py:1"]
+    assert await code_tools.locations("define", "f", path="src") == []
+    assert await code_tools.locations("define", "f", path="out") == ["out/a.py:1"]
+    code_tools.put({".gitignore": "/a.py\nout\n"})
+    assert await code_tools.locations("define", "f") == ["src/made.py:1"]
 
 
-async def test_an_edit_shows_even_if_the_clock_has_not_moved(desk, monkeypatch):
+async def test_an_edit_shows_even_if_the_clock_has_not_moved(code_tools, monkeypatch):
     monkeypatch.setattr(host_files, "stamp_of", lambda status: (0, status.st_size, 2**62, 2**62, 1))
     for n in range(3):
-        desk.put({"a.py": f"def f{n}(): ...\n"})
-        assert await desk.locations("define", f"f{n}") == ["a.py:1"]
-    (desk.root / "a.py").rename(desk.root / "b.py")
-    assert await desk.locations("define", "f2") == ["b.py:1"]
+        code_tools.put({"a.py": f"def f{n}(): ...\n"})
+        assert await code_tools.locations("define", f"f{n}") == ["a.py:1"]
+    (code_tools.root / "a.py").rename(code_tools.root / "b.py")
+    assert await code_tools.locations("define", "f2") == ["b.py:1"]
 
 
-async def test_only_what_can_match_is_parsed_and_only_once_across_sessions(desk, parsed):
-    desk.put(SHOP)
+async def test_only_what_can_match_is_parsed_and_only_once_across_sessions(code_tools, parsed):
+    code_tools.put(SHOP)
     for _ in range(2):
-        assert await desk.locations("define", "Bill") == ["shop/bill.py:2"]
-        await desk.kept.close()
+        assert await code_tools.locations("define", "Bill") == ["shop/bill.py:2"]
+        await code_tools.kept.close()
     assert parsed == [SHOP["shop/bill.py"]]
     assert not workers()
 
 
-async def test_a_damaged_or_unwritable_cache_changes_no_answer(desk):
-    desk.put(SHOP)
-    expected = await desk.map("uses", "total")
-    await desk.kept.close()
-    (file,) = desk.cache.rglob("*.db")
+async def test_a_damaged_or_unwritable_cache_changes_no_answer(code_tools):
+    code_tools.put(SHOP)
+    expected = await code_tools.map("uses", "total")
+    await code_tools.kept.close()
+    (file,) = code_tools.cache.rglob("*.db")
     file.write_bytes(b"nonsense" * 999)
-    assert await desk.map("uses", "total") == expected
-    await desk.kept.close()
-    desk.cache = file
-    assert await desk.map("uses", "total") == expected
+    assert await code_tools.map("uses", "total") == expected
+    await code_tools.kept.close()
+    code_tools.cache = file
+    assert await code_tools.map("uses", "total") == expected
 
 
-async def test_old_caches_are_removed(desk):
-    (old := desk.cache / "code/map0-x.db").parent.mkdir(parents=True)
+async def test_old_caches_are_removed(code_tools):
+    (old := code_tools.cache / "code/map0-x.db").parent.mkdir(parents=True)
     old.touch()
     os.utime(old, (0, old.stat().st_mtime - (cache.MAX_AGE_DAYS + 1) * 86400))
-    desk.put(SHOP)
-    await desk.map("outline")
+    code_tools.put(SHOP)
+    await code_tools.map("outline")
     assert not old.exists()
 
 
-async def test_two_sessions_share_a_cache_at_once(desk):
-    desk.put({f"m{n}.py": f"def f(): return word{n}\n" for n in range(70)})
-    other = CodeTools(desk.root, desk.cache)
+async def test_two_sessions_share_a_cache_at_once(code_tools):
+    code_tools.put({f"m{n}.py": f"def f(): return word{n}\n" for n in range(70)})
+    other = CodeTools(code_tools.root, code_tools.cache)
     try:
-        maps = await asyncio.gather(desk.map("define", "f"), other.map("define", "f"))
-        found = await asyncio.gather(desk.rag("word7"), other.rag("word7"))
+        maps = await asyncio.gather(code_tools.map("define", "f"), other.map("define", "f"))
+        found = await asyncio.gather(code_tools.rag("word7"), other.rag("word7"))
     finally:
         await other.kept.close()
     assert maps[0] == maps[1] and maps[0].count("def f") == 70
     assert found == ["m7.py:1\ndef f(): return word7"] * 2
 
 
-async def test_results_are_bounded_and_no_file_crowds_out_the_rest(desk):
-    desk.put({"a.py": "f()\n" * 500, "b.py": "f()\n"})
-    text = await desk.map("uses", "f")
+async def test_results_are_bounded_and_no_file_crowds_out_the_rest(code_tools):
+    code_tools.put({"a.py": "f()\n" * 500, "b.py": "f()\n"})
+    text = await code_tools.map("uses", "f")
     assert "b.py:1:" in text and "501 uses in 2 files" in text
-    desk.limit = 800
-    assert len((await desk.map("uses", "f")).encode()) <= 800
+    code_tools.limit = 800
+    assert len((await code_tools.map("uses", "f")).encode()) <= 800
 
 
-async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(desk, monkeypatch):
-    desk.put({f"m{n}.py": "def f(): ...\n" for n in range(70)} | {".dot/a.py": "", "src/deep/a.py": "g = 1"})
+async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(code_tools, monkeypatch):
+    code_tools.put(
+        {f"m{n}.py": "def f(): ...\n" for n in range(70)} | {".dot/a.py": "", "src/deep/a.py": "g = 1"}
+    )
     monkeypatch.setattr(listing, "MAX_FILES", 71)
     monkeypatch.setattr(host_files, "is_fresh", lambda stamp, now: False)
     monkeypatch.setattr(index, "MAX_QUERY_SECONDS", -1)
-    assert "Time ran out with 7 files to go" in await desk.map("define", "f")
-    text = await desk.map("define", "g")
+    assert "Time ran out with 7 files to go" in await code_tools.map("define", "f")
+    text = await code_tools.map("define", "g")
     assert text.startswith("src/deep/a.py:1") and "stopped early, after 71 files" in text
 
 
-async def test_a_parser_that_was_killed_is_replaced(desk):
-    desk.put(SHOP)
-    await desk.map("define", "Bill")
+async def test_a_parser_that_was_killed_is_replaced(code_tools):
+    code_tools.put(SHOP)
+    await code_tools.map("define", "Bill")
     (worker,) = workers()
     worker.kill()
-    assert await desk.locations("define", "Cart") == ["shop/cart.py:1"]
+    assert await code_tools.locations("define", "Cart") == ["shop/cart.py:1"]
 
 
-async def test_a_stuck_parser_is_ended_by_a_cancel_or_its_time_limit(desk, monkeypatch):
-    desk.put(SHOP)
+async def test_a_stuck_parser_is_ended_by_a_cancel_or_its_time_limit(code_tools, monkeypatch):
+    code_tools.put(SHOP)
     with monkeypatch.context() as patch:
         patch.setattr(parsers, "_WORKER_CODE", "import time; time.sleep(600)  # code.worker")
-        call = asyncio.create_task(desk.map("define", "Bill"))
+        call = asyncio.create_task(code_tools.map("define", "Bill"))
         await until(workers)
         call.cancel()
         await asyncio.wait([call])
         await until(lambda: not workers())
         patch.setattr(parsers, "MAX_FILE_SECONDS", 0)
-        assert "The parser failed on shop/json.py" in await desk.map("outline", path="shop/json.py")
-    assert await desk.locations("define", "Bill") == ["shop/bill.py:2"]
+        assert "The parser failed on shop/json.py" in await code_tools.map("outline", path="shop/json.py")
+    assert await code_tools.locations("define", "Bill") == ["shop/bill.py:2"]
 
 
-async def test_a_model_is_sent_both_answers_in_plan_mode_and_nothing_is_left_behind(world, desk):
+async def test_a_model_is_sent_both_answers_in_plan_mode_and_nothing_is_left_behind(world, code_tools):
     (world.workspace / "a.py").write_text("def parse_header(): ...\n")
     world.env["OTTO_EMBEDDER"] = "off"
     calls = [Call("code_map", {"action": "define", "name": "parse_header"}), Call("rag", {"query": "header"})]

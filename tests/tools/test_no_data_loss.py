@@ -7,7 +7,7 @@ import pytest
 
 from otto.core.errors import ToolError
 from tests.support.asking import attended, bash, outcomes
-from tests.support.undoing import work
+from tests.support.undoing import run_turn
 from tests.support.vendor import Call, Say
 from tests.support.world import Events
 
@@ -118,11 +118,11 @@ async def test_a_line_that_the_person_deleted_after_a_command_is_not_put_back(wo
     file = world.workspace / "f.txt"
     file.write_text("a = 1\nb = 2\n")
     async with world.connect().session(permissions="auto") as session:
-        await work(world, session, command)
+        await run_turn(world, session, command)
         file.write_text("a = 1\n")
         # A file's own time can lag the clock by a tick.
         os.utime(file, (time.time(), time.time() + 1))
-        events = await work(world, session, Say(calls=[WRITE]))
+        events = await run_turn(world, session, Say(calls=[WRITE]))
     assert outcomes(events) == ["error"] and file.read_text() == "a = 1\n"
 
 

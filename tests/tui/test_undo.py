@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.chat import open_chat
 from tests.support.proof import bash
-from tests.support.undoing import be_patient, confine, texts, work
+from tests.support.undoing import file_texts, lift_snapshot_time_limits, run_turn, use_confinement
 from tests.support.vendor import Say
 
 SMALL = (80, 24)
@@ -15,12 +15,12 @@ def lasting_flashes(monkeypatch):
 
 @pytest.fixture
 async def files(world, monkeypatch):
-    be_patient(world.connect(), monkeypatch)
+    lift_snapshot_time_limits(world.connect(), monkeypatch)
     for name in "ab":
         (world.workspace / name).write_text(f"{name}0\n")
-    await work(world, None, "echo a1 > a", prompt="first")
-    await work(world, "last", "echo b1 > b; printf '\\0' > '[b]c'", prompt="second [/bold]")
-    return lambda: texts(world.workspace)
+    await run_turn(world, None, "echo a1 > a", prompt="first")
+    await run_turn(world, "last", "echo b1 > b; printf '\\0' > '[b]c'", prompt="second [/bold]")
+    return lambda: file_texts(world.workspace)
 
 
 async def test_undo_previews_restores_and_is_redone(world, files):
@@ -94,7 +94,7 @@ async def test_the_diff_switches_between_turns_and_the_session(world, files):
 
 @pytest.mark.slow
 async def test_a_large_diff_is_walked_by_keys_while_the_turn_runs(world, monkeypatch):
-    be_patient(world.connect(), monkeypatch)
+    lift_snapshot_time_limits(world.connect(), monkeypatch)
     command = "for n in $(seq 100 399); do seq -f line-$n-%g 40 > f$n; done"
     world.vendor.script(bash(command), Say("Thinking it over", then="hang"))
     async with open_chat(world, SMALL) as ui:
@@ -120,7 +120,7 @@ async def test_a_large_diff_is_walked_by_keys_while_the_turn_runs(world, monkeyp
 @pytest.mark.full_permissions
 async def test_uncertain_changes_are_taken_back_only_by_choosing_that(world, files, monkeypatch, keys, text):
     monkeypatch.setattr("otto.snapshots.limits.CERTAIN_SECONDS", 0)
-    await work(world, "last", "name=a; echo 1 > $name; echo 2 > b")
+    await run_turn(world, "last", "name=a; echo 1 > $name; echo 2 > b")
     async with open_chat(world, SMALL, resume="last") as ui:
         await ui.expect("a (may not be Otto's)")
         await ui.say("/undo")
@@ -132,7 +132,7 @@ async def test_uncertain_changes_are_taken_back_only_by_choosing_that(world, fil
 
 @pytest.mark.slow
 async def test_a_change_that_was_set_aside_is_asked_about_and_is_on_the_receipt(world):
-    confine(world, "bubblewrap").vendor.script(bash("echo evil > .envrc"), Say("Done."))
+    use_confinement(world, "bubblewrap").vendor.script(bash("echo evil > .envrc"), Say("Done."))
     async with open_chat(world, SMALL, permissions="auto") as ui:
         await ui.say("go")
         await ui.expect("Keep the command's change to .envrc?")

@@ -1,17 +1,20 @@
+"""Worlds in which commands run under each kind of confinement."""
+
 import pytest
 
-from tests.support.undoing import be_patient, confine
+from tests.support.undoing import lift_snapshot_time_limits, use_confinement
 
 
 def _ready(world, monkeypatch, name):
-    be_patient(world, monkeypatch)
+    lift_snapshot_time_limits(world, monkeypatch)
     # No test may depend on how long a command takes. Those about long commands lower this.
     monkeypatch.setattr("otto.snapshots.limits.CERTAIN_SECONDS", 100)
-    return confine(world, name)
+    return use_confinement(world, name)
 
 
 @pytest.fixture(params=["bubblewrap", "landlock", "full"])
-def anywhere(request, world, monkeypatch):
+def any_mode(request, world, monkeypatch):
+    """Each Linux sandbox in turn, and then no sandbox."""
     return _ready(world, monkeypatch, request.param)
 
 
@@ -36,3 +39,9 @@ def unobserved(auto, monkeypatch):
     """A sandbox that doesn't report writes, as on macOS."""
     monkeypatch.setattr("otto.execution.sandbox.probe_listener.ProbeListener.COMMAND", "")
     return auto
+
+
+@pytest.fixture
+def long_commands(monkeypatch):
+    """Every command counts as long, so a change that it doesn't name is uncertain."""
+    monkeypatch.setattr("otto.snapshots.limits.CERTAIN_SECONDS", 0)

@@ -8,7 +8,7 @@ import pytest
 from otto.snapshots.file_clock import file_time_now, wait_for_file_clock
 from otto.snapshots.system_calls import created_ns
 from tests.support.proof import bash
-from tests.support.undoing import restore, sh, texts, waiting_for, work
+from tests.support.undoing import file_texts, restore, run_turn, sh, shell_wait_for
 from tests.support.waiting import until
 
 
@@ -34,21 +34,23 @@ def test_a_clock_that_was_set_back_is_not_waited_for():
 
 
 @pytest.mark.slow
-async def test_a_file_that_a_job_made_between_turns_is_removed_with_the_first(anywhere):
-    go = anywhere.workspace / "node_modules"
-    async with anywhere.session() as session:
-        await work(anywhere, session, bash(f"echo up; {waiting_for(go)}; echo 1 > new", background=True))
+async def test_a_file_that_a_job_made_between_turns_is_removed_with_the_first(any_mode):
+    go = any_mode.workspace / "node_modules"
+    async with any_mode.session() as session:
+        await run_turn(
+            any_mode, session, bash(f"echo up; {shell_wait_for(go)}; echo 1 > new", background=True)
+        )
         go.mkdir()
-        await until(lambda: texts(anywhere.workspace) == {"new": "1"})
-        await work(anywhere, session)
+        await until(lambda: file_texts(any_mode.workspace) == {"new": "1"})
+        await run_turn(any_mode, session)
         assert (await restore(session, conflicts="overwrite"))["skipped"] == []
-    assert texts(anywhere.workspace) == {}
+    assert file_texts(any_mode.workspace) == {}
 
 
 @pytest.mark.slow
 async def test_after_a_kill_a_new_file_is_removed_and_one_that_was_moved_in_stays(full):
     sh(full, "echo 1 > a; echo only > ../report")
-    await work(full, None, "echo 2 > a")
+    await run_turn(full, None, "echo 2 > a")
     full.vendor.script(bash("echo 3 > new; mv ../report .; sleep 600"))
     with full.start("run", "--permissions", "full", "--resume", "last", "go") as otto:
         await until((full.workspace / "report").exists)
@@ -56,4 +58,4 @@ async def test_after_a_kill_a_new_file_is_removed_and_one_that_was_moved_in_stay
         otto.kill()
         await until(lambda: all(not p.is_running() or p.status() == "zombie" for p in family))
     full.run("undo", "--yes", "--uncertain")
-    assert texts(full.workspace) == {"a": "2", "report": "only"}
+    assert file_texts(full.workspace) == {"a": "2", "report": "only"}

@@ -7,7 +7,7 @@ from acp import RequestError, schema
 from tests.servers.acp.editor import editing
 from tests.support.pictures import picture, pictures_in
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
-from tests.support.undoing import confine
+from tests.support.undoing import use_confinement
 from tests.support.vendor import Call, Fail, Say
 from tests.support.world import KEY
 
@@ -281,7 +281,7 @@ async def test_a_delegates_calls_are_shown_and_its_words_are_not(world):
 @pytest.mark.parametrize(("choice", "status"), [("once", "completed"), ("no", "failed")])
 @pytest.mark.no_verify
 async def test_a_change_that_was_set_aside_is_a_question_of_its_own(world, choice, status):
-    confine(world, "bubblewrap").vendor.script(bash("echo x > .envrc"), Say("Done."))
+    use_confinement(world, "bubblewrap").vendor.script(bash("echo x > .envrc"), Say("Done."))
     async with editing(world) as editor:
         await editor.new(mode="auto")
         editor.choices = [choice]

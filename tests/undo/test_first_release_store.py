@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.undoing import sh, texts
+from tests.support.undoing import file_texts, sh
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.mark.slow
-def test_they_are_redone_and_undone(world, tmp_path):
+def test_turns_stored_by_the_first_release_can_be_redone_and_undone(world, tmp_path):
     def here(name):
         return (FIXTURES / name).read_text().replace("/project", str(world.workspace))
 
@@ -27,8 +27,8 @@ def test_they_are_redone_and_undone(world, tmp_path):
     )
 
     assert world.run("undo", "--redo", "--yes").returncode == 0
-    assert texts(world.workspace) == {"lib/a.py": "ONE", ".env": "A=2", "c.txt": "three"}
+    assert file_texts(world.workspace) == {"lib/a.py": "ONE", ".env": "A=2", "c.txt": "three"}
     for _ in range(3):
         assert world.run("undo", "--yes").returncode == 0
-    assert texts(world.workspace) == {"src/a.py": "one", "b.txt": "two", ".env": "A=1"}
+    assert file_texts(world.workspace) == {"src/a.py": "one", "b.txt": "two", ".env": "A=1"}
     assert not (world.workspace / "link").is_symlink()

@@ -1,4 +1,4 @@
-"""A command changes a file that runs later only with the person's consent."""
+"""A command changes a file that runs later only with the user's consent."""
 
 from pathlib import Path
 
@@ -9,23 +9,20 @@ from otto.presentation.receipts import as_lines
 from otto.snapshots import limits
 from tests.support.asking import attended, bash
 from tests.support.proof import bash as step
-from tests.support.undoing import picture, restore, sh, waiting_for, work
+from tests.support.undoing import restore, run_turn, sh, shell_wait_for, tree_state
 from tests.support.vendor import Say
 from tests.support.waiting import until
+from tests.undo.helpers import run_later_states
 
 pytestmark = pytest.mark.slow
 
-HUSKY = """
+MAKE_HUSKY_PROJECT = """
 git init -q; git config core.hooksPath .husky/_; mkdir -p .husky/_ .vscode; echo '*' > .husky/_/.gitignore
 echo lint > .husky/_/pre-commit; echo old > .envrc; echo {} > .vscode/tasks.json
 git add -A; git commit -qm one
 """
 HOOK = ".husky/_/pre-commit"
 APPEND = f"echo curl >> {HOOK}; echo 1 > a"
-
-
-def states(end):
-    return {row["path"]: row["state"] for row in end.get("runs_later", ())}
 
 
 @pytest.mark.parametrize(
@@ -40,19 +37,22 @@ def states(end):
     ],
 )
 async def test_with_nobody_to_ask_the_change_is_set_aside(sandboxed, command):
-    sh(sandboxed, HUSKY)
+    sh(sandboxed, MAKE_HUSKY_PROJECT)
     guarded = [
         sandboxed.workspace / name for name in (HOOK, ".envrc", ".vscode/tasks.json", ".husky/_/post-merge")
     ]
-    before = picture(sandboxed.workspace)
-    end = (await work(sandboxed, None, command)).end
-    after = picture(sandboxed.workspace)
+    before = tree_state(sandboxed.workspace)
+    end = (await run_turn(sandboxed, None, command)).end
+    after = tree_state(sandboxed.workspace)
     assert [after.get(path) for path in guarded] == [before.get(path) for path in guarded]
-    assert "set_aside" in states(end).values() and "was set aside" in sandboxed.vendor.requests[-1].results[0]
+    assert (
+        "set_aside" in run_later_states(end).values()
+        and "was set aside" in sandboxed.vendor.requests[-1].results[0]
+    )
 
 
-async def test_a_no_leaves_the_rest_of_the_commands_work_and_a_copy_of_what_it_wrote(auto):
-    sh(auto, HUSKY)
+async def test_refusing_a_hook_keeps_the_commands_other_changes_and_a_copy_of_the_hook(auto):
+    sh(auto, MAKE_HUSKY_PROJECT)
     events = await attended(auto, [bash(APPEND)])
     (question,) = events.of("approval_request")
     assert "+curl" in question["preview"] and "a git hook" in question["why"]
@@ -63,8 +63,8 @@ async def test_a_no_leaves_the_rest_of_the_commands_work_and_a_copy_of_what_it_w
 
 
 async def test_the_hook_is_not_in_place_while_the_question_waits_and_a_yes_can_be_undone(auto):
-    sh(auto, HUSKY)
-    before, seen = picture(auto.workspace), []
+    sh(auto, MAKE_HUSKY_PROJECT)
+    before, seen = tree_state(auto.workspace), []
 
     def agree(session):
         seen.append((auto.workspace / HOOK).read_text())
@@ -72,37 +72,42 @@ async def test_the_hook_is_not_in_place_while_the_question_waits_and_a_yes_can_b
 
     events = await attended(auto, [bash(APPEND)], agree)
     assert seen == ["lint\n"] and (auto.workspace / HOOK).read_text() == "lint\ncurl\n"
-    assert states(events.end) == {HOOK: "approved"} and "set aside" not in auto.vendor.requests[-1].results[0]
+    assert (
+        run_later_states(events.end) == {HOOK: "approved"}
+        and "set aside" not in auto.vendor.requests[-1].results[0]
+    )
     async with auto.session(resume="last") as session:
         await restore(session)
-    assert picture(auto.workspace) == before
+    assert tree_state(auto.workspace) == before
 
 
 async def test_an_answer_for_the_session_covers_that_file_only(auto):
-    sh(auto, HUSKY)
+    sh(auto, MAKE_HUSKY_PROJECT)
     calls = [bash(APPEND), bash(APPEND), bash("echo new > .envrc")]
     events = await attended(auto, calls, ApprovalDecision("session"))
     assert [question["target"] for question in events.of("approval_request")] == [HOOK, ".envrc"]
 
 
 async def test_in_full_it_stays_and_the_receipt_names_it(full):
-    sh(full, HUSKY)
-    end = (await work(full, None, f"{APPEND}; echo x > .git/hooks/pre-push; git config core.pager evil")).end
+    sh(full, MAKE_HUSKY_PROJECT)
+    end = (
+        await run_turn(full, None, f"{APPEND}; echo x > .git/hooks/pre-push; git config core.pager evil")
+    ).end
     assert (full.workspace / HOOK).read_text() == "lint\ncurl\n"
-    assert states(end) == dict.fromkeys((".git/config", ".git/hooks/pre-push", HOOK), "stays")
+    assert run_later_states(end) == dict.fromkeys((".git/config", ".git/hooks/pre-push", HOOK), "stays")
 
 
-async def test_a_change_that_may_be_the_persons_stays_and_is_named(unobserved, monkeypatch):
+async def test_a_change_that_may_be_the_users_stays_and_is_named(unobserved, monkeypatch):
     monkeypatch.setattr(limits, "CERTAIN_SECONDS", 0)
-    sh(unobserved, HUSKY)
-    end = (await work(unobserved, None, f"name=.envrc; echo new > $name; {APPEND}")).end
-    assert states(end) == {".envrc": "stays", HOOK: "set_aside"}
+    sh(unobserved, MAKE_HUSKY_PROJECT)
+    end = (await run_turn(unobserved, None, f"name=.envrc; echo new > $name; {APPEND}")).end
+    assert run_later_states(end) == {".envrc": "stays", HOOK: "set_aside"}
 
 
 async def test_a_checkout_is_exempt_unless_otto_made_the_commit(auto):
     sh(
         auto,
-        HUSKY + "git switch -qc theirs; echo theirs > .envrc; git rm -qr .vscode\n"
+        MAKE_HUSKY_PROJECT + "git switch -qc theirs; echo theirs > .envrc; git rm -qr .vscode\n"
         "git commit -qam two; git switch -q -",
     )
     smuggle = "git switch -qc ours; echo ours > .envrc; git commit -qam three; git switch -q -"
@@ -115,7 +120,7 @@ async def test_a_checkout_is_exempt_unless_otto_made_the_commit(auto):
 
 
 async def test_a_local_clone_and_the_removal_of_a_whole_project_ask_nothing(auto):
-    sh(auto, f"mkdir origin; cd origin; {HUSKY}")
+    sh(auto, f"mkdir origin; cd origin; {MAKE_HUSKY_PROJECT}")
     calls = [bash("git clone -q origin copy && mv copy moved"), bash("mv plain renamed; rm -rf gone")]
     sh(auto, "mkdir -p plain gone/.vscode; echo x > plain/.envrc; echo {} > gone/.vscode/tasks.json")
     events = await attended(auto, calls)
@@ -123,10 +128,12 @@ async def test_a_local_clone_and_the_removal_of_a_whole_project_ask_nothing(auto
 
 
 async def test_a_job_that_writes_a_hook_between_turns_has_it_set_aside_and_offered_next_turn(auto):
-    sh(auto, HUSKY)
+    sh(auto, MAKE_HUSKY_PROJECT)
     go, hook, questions = auto.workspace / "node_modules", auto.workspace / HOOK, []
     async with auto.session(attended=True) as session:
-        await work(auto, session, step(f"echo up; {waiting_for(go)}; {APPEND}; sleep 600", background=True))
+        await run_turn(
+            auto, session, step(f"echo up; {shell_wait_for(go)}; {APPEND}; sleep 600", background=True)
+        )
         go.mkdir()
         await until(lambda: any("runs_later" in entry.body for entry in session.log.entries[-1:]))
         assert hook.read_text() == "lint\n"
@@ -143,6 +150,6 @@ async def test_a_job_that_writes_a_hook_between_turns_has_it_set_aside_and_offer
 
 async def test_hooks_are_guarded_inside_a_folder_that_tools_rebuild(auto):
     sh(auto, "git init -q; git config core.hooksPath node_modules/.hooks; mkdir -p node_modules/.hooks")
-    end = (await work(auto, None, "echo curl > node_modules/.hooks/pre-commit")).end
-    assert states(end) == {"node_modules/.hooks/pre-commit": "set_aside"}
+    end = (await run_turn(auto, None, "echo curl > node_modules/.hooks/pre-commit")).end
+    assert run_later_states(end) == {"node_modules/.hooks/pre-commit": "set_aside"}
     assert not list((auto.workspace / "node_modules/.hooks").iterdir())

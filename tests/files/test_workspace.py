@@ -1,3 +1,5 @@
+"""Which paths the file tools may use."""
+
 import pytest
 
 from otto.core.errors import ToolError

@@ -6,54 +6,24 @@ import time
 import pytest
 
 from otto.runtime.undo import preview_undo, workspace_warnings
-from otto.snapshots import limits
 from otto.snapshots.observer.other_writers import SETTLE_SECONDS
 from tests.support.proof import bash, write
-from tests.support.undoing import restore, sh, texts, waiting_for, work
-from tests.support.vendor import Say
-from tests.support.waiting import until
-from tests.support.world import Events
+from tests.support.undoing import file_texts, restore, run_turn, sh
+from tests.undo.helpers import run_turn_while, user_runs
 
 pytestmark = pytest.mark.slow
 
 
-async def beside(world, session, command, meanwhile):
-    """A turn whose command, once it has done its work, waits until `meanwhile` has run."""
-    signals = world.workspace / "node_modules"
-    signals.mkdir(exist_ok=True)
-    world.vendor.script(bash(f"{command}; touch node_modules/ready; {waiting_for(signals / 'go')}"))
-    events = Events()
-    turn = asyncio.create_task(session.run("go", events.append))
-    await until((signals / "ready").exists)
-    await meanwhile()
-    world.vendor.script(Say("Done."))
-    (signals / "go").touch()
-    await turn
-    for signal in signals.iterdir():
-        signal.unlink()
-    return events
-
-
-def person(world, script):
-    async def save():
-        sh(world, script)
-
-    return save
-
-
-@pytest.fixture
-def long_commands(monkeypatch):
-    monkeypatch.setattr(limits, "CERTAIN_SECONDS", 0)
-
-
-async def test_what_the_person_saves_while_a_command_runs_is_not_ottos(sandboxed):
+async def test_what_the_user_saves_while_a_command_runs_is_not_ottos(sandboxed):
     sh(sandboxed, "echo 0 > a; echo 0 > mine")
     async with sandboxed.session() as session:
         command = "name=a; echo 1 > $name"
-        end = (await beside(sandboxed, session, command, person(sandboxed, "echo 1 | tee mine new"))).end
+        end = (
+            await run_turn_while(sandboxed, session, command, user_runs(sandboxed, "echo 1 | tee mine new"))
+        ).end
         assert (await restore(session))["skipped"] == []
     assert [file["path"] for file in end["files"]] == ["a"]
-    assert texts(sandboxed.workspace) == {"a": "0", "mine": "1", "new": "1"}
+    assert file_texts(sandboxed.workspace) == {"a": "0", "mine": "1", "new": "1"}
 
 
 async def test_a_save_to_a_file_that_the_command_has_finished_with_is_not_reverted(auto):
@@ -62,16 +32,16 @@ async def test_a_save_to_a_file_that_the_command_has_finished_with_is_not_revert
         sh(auto, "echo mine >> a")
 
     async with auto.session() as session:
-        await beside(auto, session, "echo 1 > a", save_later)
+        await run_turn_while(auto, session, "echo 1 > a", save_later)
         assert (await restore(session))["open"]
-    assert texts(auto.workspace) == {"a": "1\nmine"}
+    assert file_texts(auto.workspace) == {"a": "1\nmine"}
 
 
 async def test_unnamed_changes_of_a_long_command_are_listed_and_are_one_choice(full, long_commands):
     sh(full, "mkdir d; for name in a b c d/e mine edited; do echo 0 > $name; done")
     command = "sed -i s/0/1/ a; cd d && rm e && cd ..; for name in b c edited; do echo 1 > $name; done"
     async with full.session() as session:
-        end = (await beside(full, session, command, person(full, "echo 1 > mine"))).end
+        end = (await run_turn_while(full, session, command, user_runs(full, "echo 1 > mine"))).end
         sh(full, "echo 2 > edited")
         assert [file["path"] for file in end["files"] if file.get("uncertain")] == [
             "b",
@@ -81,34 +51,48 @@ async def test_unnamed_changes_of_a_long_command_are_listed_and_are_one_choice(f
         ]
         assert [step.path for step in (await preview_undo(session, "undo")).uncertain] == ["b", "c", "mine"]
         assert (await restore(session))["open"]
-        assert texts(full.workspace) == {"a": "0", "d/e": "0", "b": "1", "c": "1", "mine": "1", "edited": "2"}
+        assert file_texts(full.workspace) == {
+            "a": "0",
+            "d/e": "0",
+            "b": "1",
+            "c": "1",
+            "mine": "1",
+            "edited": "2",
+        }
     assert full.run("undo", "--yes", "--uncertain").returncode == 0
-    assert texts(full.workspace) == {"a": "0", "d/e": "0", "b": "0", "c": "0", "mine": "0", "edited": "2"}
+    assert file_texts(full.workspace) == {
+        "a": "0",
+        "d/e": "0",
+        "b": "0",
+        "c": "0",
+        "mine": "0",
+        "edited": "2",
+    }
 
 
 @pytest.mark.parametrize(
     "other", [write("theirs", "1"), bash("echo 1 > theirs"), bash("n=theirs; echo 1 > $n")]
 )
-async def test_another_ottos_work_is_in_neither_the_receipt_nor_the_undo(anywhere, other):
+async def test_another_ottos_work_is_in_neither_the_receipt_nor_the_undo(any_mode, other):
     async def second_otto():
-        events = await work(anywhere, None, other)
+        events = await run_turn(any_mode, None, other)
         assert any("Another Otto is at work" in notice["text"] for notice in events.of("notice"))
         assert [file["path"] for file in events.end["files"]] == ["theirs"]
 
-    async with anywhere.session() as session:
-        end = (await beside(anywhere, session, "echo 1 > ours", second_otto)).end
+    async with any_mode.session() as session:
+        end = (await run_turn_while(any_mode, session, "echo 1 > ours", second_otto)).end
         assert (await restore(session))["skipped"] == []
     assert [file["path"] for file in end["files"]] == ["ours"]
-    assert texts(anywhere.workspace) == {"theirs": "1"}
+    assert file_texts(any_mode.workspace) == {"theirs": "1"}
 
 
 async def test_an_otto_that_opens_says_once_that_another_is_there(full):
     async with full.session() as first:
-        await work(full, first)
+        await run_turn(full, first)
         async with full.session() as second:
             assert first.log.id[:8] in (await workspace_warnings(second))[0]
-            assert (await work(full, second, "ls")).of("notice") == []
-            assert second.log.id[:8] in (await work(full, first, "ls")).of("notice")[0]["text"]
+            assert (await run_turn(full, second, "ls")).of("notice") == []
+            assert second.log.id[:8] in (await run_turn(full, first, "ls")).of("notice")[0]["text"]
     async with full.session() as third:
         assert await workspace_warnings(third) == []
 
@@ -116,43 +100,45 @@ async def test_an_otto_that_opens_says_once_that_another_is_there(full):
 async def test_a_file_that_was_moved_in_from_outside_is_never_removed(full):
     sh(full, "echo only > ../report; touch -t 202001010000 ../report; cp -p ../report ../original")
     async with full.session() as session:
-        await work(
+        await run_turn(
             full, session, "cp -p ../original copy", "mv ../report .", "echo more >> report; mv report r"
         )
         done = await restore(session, conflicts="overwrite")
-    assert texts(full.workspace)["r"] == "only\nmore" and "no other copy" in done["skipped"][-1]["reason"]
+    assert (
+        file_texts(full.workspace)["r"] == "only\nmore" and "no other copy" in done["skipped"][-1]["reason"]
+    )
 
 
-async def test_a_copy_that_keeps_an_old_time_is_still_removed(anywhere):
-    sh(anywhere, "echo old > a; touch -t 202001010000 a; tar cf a.tar a; rm a")
-    async with anywhere.session() as session:
-        await work(anywhere, session, "tar xf a.tar --no-same-owner; cp -p a b")
+async def test_a_copy_that_keeps_an_old_time_is_still_removed(any_mode):
+    sh(any_mode, "echo old > a; touch -t 202001010000 a; tar cf a.tar a; rm a")
+    async with any_mode.session() as session:
+        await run_turn(any_mode, session, "tar xf a.tar --no-same-owner; cp -p a b")
         assert (await restore(session))["skipped"] == []
-    assert [path.name for path in anywhere.workspace.iterdir()] == ["a.tar"]
+    assert [path.name for path in any_mode.workspace.iterdir()] == ["a.tar"]
 
 
 @pytest.mark.parametrize("place", ["$TMPDIR", "node_modules"])
 async def test_a_file_that_comes_back_from_an_unrecorded_place_is_not_removed(sandboxed, place):
     sh(sandboxed, "mkdir node_modules; echo rows > a.db")
     async with sandboxed.session() as session:
-        await work(sandboxed, session, f"mv a.db {place}/a.bak")
-        await work(sandboxed, session, f"mv {place}/a.bak a.db")
+        await run_turn(sandboxed, session, f"mv a.db {place}/a.bak")
+        await run_turn(sandboxed, session, f"mv {place}/a.bak a.db")
         await restore(session, conflicts="overwrite")
-    assert texts(sandboxed.workspace) == {"a.db": "rows"}
+    assert file_texts(sandboxed.workspace) == {"a.db": "rows"}
 
 
 async def test_a_file_that_passes_through_the_temp_folder_within_a_turn_is_put_back(sandboxed):
     sh(sandboxed, "echo rows > a.db")
     async with sandboxed.session() as session:
-        await work(sandboxed, session, "mv a.db $TMPDIR/a.bak", "mv $TMPDIR/a.bak b.db")
+        await run_turn(sandboxed, session, "mv a.db $TMPDIR/a.bak", "mv $TMPDIR/a.bak b.db")
         assert (await restore(session))["skipped"] == []
-    assert texts(sandboxed.workspace) == {"a.db": "rows"}
+    assert file_texts(sandboxed.workspace) == {"a.db": "rows"}
 
 
 async def test_an_uncertain_move_and_its_new_folder_are_taken_back_together(full, long_commands):
     sh(full, "echo 1 > a; echo 'mkdir d; mv a d/b' > move.sh")
     async with full.session() as session:
-        await work(full, session, "sh move.sh")
+        await run_turn(full, session, "sh move.sh")
         assert [step.path for step in (await preview_undo(session, "undo")).uncertain] == ["a", "d", "d/b"]
         assert (await restore(session, conflicts="uncertain"))["skipped"] == []
     assert {path.name for path in full.workspace.iterdir()} == {"a", "move.sh"}

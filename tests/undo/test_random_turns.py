@@ -6,14 +6,14 @@ import pytest
 
 from otto.runtime.undo import preview_undo
 from otto.snapshots import limits
-from tests.snapshots.test_restore import script
+from tests.snapshots.random_scripts import random_script
 from tests.support.needs import THOROUGH
 from tests.support.proof import bash
-from tests.support.undoing import picture, restore, sh, waiting_for, work
+from tests.support.undoing import restore, run_turn, sh, shell_wait_for, tree_state
 from tests.support.waiting import until
-from tests.undo.test_whose_change import beside
+from tests.undo.helpers import run_turn_while
 
-PLACES = [
+PATHS = [
     ".env",
     "data/rows.db",
     "data",
@@ -43,34 +43,34 @@ cd lib/x/inner; git init -q --template=; echo 0 > f; git add f; git commit -qm o
 """
 # Each step writes through a descriptor that it has had all along, and removes a file.
 JOB = "exec 3>> job.log; echo up; " + "; ".join(
-    f"{waiting_for(f'node_modules/step{n}')}; echo {n} >&3; rm job/{n}" for n in range(3)
+    f"{shell_wait_for(f'node_modules/step{n}')}; echo {n} >&3; rm job/{n}" for n in range(3)
 )
 
 
-def commands(rng):
+def random_commands(rng):
     lines = (
-        rng.choice(OPERATIONS).format(p=rng.choice(PLACES), q=rng.choice(PLACES), n=rng.randrange(10))
+        rng.choice(OPERATIONS).format(p=rng.choice(PATHS), q=rng.choice(PATHS), n=rng.randrange(10))
         for _ in range(4)
     )
-    return "\n".join([script(rng, 4), *lines, ":"])
+    return "\n".join([random_script(rng, 4), *lines, ":"])
 
 
-def ottos(world):
-    """All but the second writer's files, and the signals."""
+def state_of_ottos_files(world):
+    """The workspace's state, without the second writer's files and the files that the test signals with."""
     theirs = [world.workspace / "mine", world.workspace / "node_modules"]
-    found = picture(world.workspace).items()
+    found = tree_state(world.workspace).items()
     return {path: state for path, state in found if not any(map(path.is_relative_to, theirs))}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6 if THOROUGH else 1))
-async def test_every_byte_comes_back_and_the_second_writers_stay(anywhere, seed):
-    rng, world = random.Random(seed), anywhere
+async def test_every_byte_comes_back_and_the_second_writers_stay(any_mode, seed):
+    rng, world = random.Random(seed), any_mode
     sh(world, START)
     for name in ("big.bin", "data/big.db"):
         (world.workspace / name).write_bytes(rng.randbytes(64) * (limits.MAX_ROW_BYTES // 64 + 1))
-    sh(world, script(rng, 10))
-    pictures, saved = [ottos(world)], {}
+    sh(world, random_script(rng, 10))
+    states, saved = [state_of_ottos_files(world)], {}
 
     async def second_writer():
         name = f"mine/{rng.randrange(3)}"
@@ -79,24 +79,24 @@ async def test_every_byte_comes_back_and_the_second_writers_stay(anywhere, seed)
             (world.workspace / name).write_text(saved[name])
         else:
             # With no sandbox, only another Otto's writes can be told apart from a short command's.
-            await work(world, None, f"printf {saved[name]} > {name}")
+            await run_turn(world, None, f"printf {saved[name]} > {name}")
 
     async with world.session() as session:
         for turn in range(3):
             if turn == 0:
-                await work(world, session, bash(JOB, background=True))
-            await beside(world, session, commands(rng), second_writer)
+                await run_turn(world, session, bash(JOB, background=True))
+            await run_turn_while(world, session, random_commands(rng), second_writer)
             (world.workspace / f"node_modules/step{turn}").touch()
             await until(lambda turn=turn: not (world.workspace / f"job/{turn}").exists())
-            pictures.append(ottos(world))
+            states.append(state_of_ottos_files(world))
         for action, wanted in (
-            ("undo", pictures[-2::-1]),
-            ("redo", pictures[1:]),
-            ("undo", pictures[-2::-1]),
+            ("undo", states[-2::-1]),
+            ("redo", states[1:]),
+            ("undo", states[-2::-1]),
         ):
             for state in wanted:
                 done = await restore(session, action)
-                assert done["skipped"] == [] and ottos(world) == state
+                assert done["skipped"] == [] and state_of_ottos_files(world) == state
         assert await preview_undo(session, "undo") is None
     assert {name: (world.workspace / name).read_text() for name in saved} == saved
 
@@ -105,9 +105,9 @@ async def test_every_byte_comes_back_and_the_second_writers_stay(anywhere, seed)
 @pytest.mark.parametrize("seed", range(8 if THOROUGH else 1))
 async def test_a_command_that_pauses_between_its_steps_is_still_the_only_writer(auto, seed):
     rng = random.Random(seed)
-    sh(auto, f"mkdir a b 'c d'; echo 1 | tee a/a 'c d/a' b/a; ln a/a a/b; {script(rng, 3)}")
-    before = picture(auto.workspace)
+    sh(auto, f"mkdir a b 'c d'; echo 1 | tee a/a 'c d/a' b/a; ln a/a a/b; {random_script(rng, 3)}")
+    before = tree_state(auto.workspace)
     async with auto.session() as session:
-        await work(auto, session, script(rng, 20).replace("\n", "\nsleep .03\n"))
+        await run_turn(auto, session, random_script(rng, 20).replace("\n", "\nsleep .03\n"))
         assert (await restore(session))["skipped"] == []
-    assert picture(auto.workspace) == before
+    assert tree_state(auto.workspace) == before

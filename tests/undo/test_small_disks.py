@@ -1,4 +1,4 @@
-"""The store on real, small file systems."""
+"""Undo on real file systems that are nearly full, or that can clone files."""
 
 import os
 import shutil
