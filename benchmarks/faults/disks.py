@@ -8,7 +8,7 @@ import subprocess
 from contextlib import closing, suppress
 
 from benchmarks.faults.rig import OLD, REPLIES, TURN, check_recovers, ended, prepare, start
-from tests.sessions.building import FIXTURES
+from tests.sessions.helpers import FIXTURES
 
 COMMANDS = (
     ("sessions",),

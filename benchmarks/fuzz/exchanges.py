@@ -15,7 +15,7 @@ from otto.servers.websocket.connection import Connection
 from otto.servers.websocket.protocol import Limits
 from otto.servers.websocket.session_manager import SessionManager
 from otto.sessions.importing import read_export
-from tests.sessions.building import FIXTURES, open_store
+from tests.sessions.helpers import FIXTURES, open_store
 
 
 def _deep(size):

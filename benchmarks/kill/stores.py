@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from benchmarks.kill.victim import Victim, check_files, check_resumes, logged
 from otto.sessions.schema import SCHEMA
 from tests.sessions import next_schema
-from tests.sessions.building import FIXTURES, open_store, query, restore, saved
+from tests.sessions.helpers import FIXTURES, open_store, query, restore_fixture, save_session
 from tests.support.vendor import Call, Say
 
 # More than SQLite's page cache holds, so that its log grows while the transaction is open.
@@ -35,7 +35,7 @@ def _when_written(world, rng):
 
 def importing(world, rng, number):
     with open_store(world.home) as store:
-        saved(store, "Keep me.", workspace=world.workspace)
+        save_session(store, "Keep me.", workspace=world.workspace)
     before = logged(world.home)
     export = json.loads((FIXTURES / "export-2.json").read_text("utf-8"))
     export["entries"] = [{"kind": "prompt", "at": 1, "body": body} for body in _prompts(rng)]
@@ -50,7 +50,7 @@ def importing(world, rng, number):
 
 def migration(world, rng, number):
     """No release needs an upgrade yet, so this kills the made-up one in tests/sessions/next_schema.py."""
-    restore(world.home, SCHEMA.version)
+    restore_fixture(world.home, SCHEMA.version)
     [(session,)] = query(world.home, "SELECT id FROM sessions")
     with closing(sqlite3.connect(world.home / "otto.db")) as db, db:
         rows = [(100 + n, 99 + n if n else None, n + 1, json.dumps(b)) for n, b in enumerate(_prompts(rng))]

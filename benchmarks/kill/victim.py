@@ -13,7 +13,7 @@ import psutil
 
 from otto.core.events import event_of
 from otto.core.messages import ModelRef
-from tests.sessions.building import open_store, query
+from tests.sessions.helpers import open_store, query
 from tests.support.vendor import APIS, Say
 from tests.support.waiting import PATIENCE
 from tests.support.world import MODELS

@@ -9,7 +9,7 @@ from otto.agent.change_recording import ChangeRecorder
 from otto.agent.consent import ChangeConsent
 from otto.core.gates import CheckedCall
 from otto.core.text import listing, one_line
-from otto.core.tools import Access, Effect, Tool
+from otto.core.tools import Access, AgentTool, Effect
 from otto.files.named_writes import NamedWrites
 from otto.snapshots.call_changes import CallChanges
 
@@ -32,7 +32,7 @@ class CallRecorder:
     consent: ChangeConsent
     sandbox_reports_writes: Callable[[], bool]
 
-    def is_observed(self, tool: Tool, action: CheckedCall, access: Access) -> bool:
+    def is_observed(self, tool: AgentTool, action: CheckedCall, access: Access) -> bool:
         """Whether the sandbox's observer sees all that the call may write."""
         confined = action.needs.runs_code and access is not Access.OUTSIDE
         return confined and tool.writes(action.arguments) is None and self.sandbox_reports_writes()
@@ -50,7 +50,7 @@ class CallRecorder:
 
     @asynccontextmanager
     async def watching(
-        self, watch: CallChanges, tool: Tool, action: CheckedCall, observed: bool
+        self, watch: CallChanges, tool: AgentTool, action: CheckedCall, observed: bool
     ) -> AsyncIterator[None]:
         """Add to `watch` what the body changes."""
         tracker, paths = self.change_recorder.tracker, tool.writes(action.arguments)

@@ -16,7 +16,7 @@ from otto.core.messages import Json, ToolCall
 from otto.core.statuses import CallOutcome
 from otto.core.steps import step_number
 from otto.core.text import one_line
-from otto.core.tools import Effect, Preview, Tool, ToolOutput
+from otto.core.tools import AgentTool, Effect, Preview, ToolOutput
 
 MAX_PARALLEL_CALLS = 8
 
@@ -27,7 +27,7 @@ _UNATTENDED = (
 )
 
 
-def resolve_call(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Tool, Json]:
+def resolve_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[AgentTool, Json]:
     """The tool that a call really means, and its checked arguments."""
     named = tools.get(call.name)
     meant = (tool.resolve_name(call.name) for tool in ([named] if named else tools.values()))
@@ -42,7 +42,7 @@ def resolve_call(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[Tool, Json]
     return tool, arguments
 
 
-def name_and_target(call: ToolCall, tools: Mapping[str, Tool]) -> tuple[str, str]:
+def name_and_target(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[str, str]:
     """For a call that will not run. It has a target only if its arguments name one."""
     try:
         tool, arguments = resolve_call(call, tools)
@@ -59,14 +59,14 @@ class Dispatcher:
     """
 
     runner: ToolRunner
-    tools: Mapping[str, Tool]
+    tools: Mapping[str, AgentTool]
     approver: Approver | None
     before_change: Callable[[], Awaitable[None]] | None = None
-    undo_question: Callable[[Tool, CheckedCall], Awaitable[Ask | None]] | None = None
+    undo_question: Callable[[AgentTool, CheckedCall], Awaitable[Ask | None]] | None = None
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """Neighbouring read-only calls run together; any other call runs alone, in its place."""
-        reads: list[tuple[Tool, CheckedCall]] = []
+        reads: list[tuple[AgentTool, CheckedCall]] = []
         for call in calls:
             if not (checked := await self._checked(call)):
                 continue
@@ -91,7 +91,7 @@ class Dispatcher:
                 self.runner.journal, call.id, name, target, "error", ToolOutput(text, False, summary)
             )
 
-    async def _together(self, actions: Sequence[tuple[Tool, CheckedCall]]) -> None:
+    async def _together(self, actions: Sequence[tuple[AgentTool, CheckedCall]]) -> None:
         try:
             async with asyncio.TaskGroup() as group:
                 for tool, action in actions:
@@ -100,7 +100,7 @@ class Dispatcher:
             first = errors.exceptions[0]
             raise (first if isinstance(first, OttoError) else errors) from None
 
-    async def _checked(self, call: ToolCall) -> tuple[Tool, CheckedCall] | None:
+    async def _checked(self, call: ToolCall) -> tuple[AgentTool, CheckedCall] | None:
         try:
             tool, arguments = resolve_call(call, self.tools)
             effect, target = tool.effect(arguments), tool.target(arguments)
@@ -112,7 +112,7 @@ class Dispatcher:
             await self.runner.refuse(call.id, call.name, "", "error", self.runner.failure(error))
             return None
 
-    async def _admitted(self, tool: Tool, action: CheckedCall) -> bool:
+    async def _admitted(self, tool: AgentTool, action: CheckedCall) -> bool:
         journal = self.runner.journal
         if self.before_change and action.effect is not Effect.READ:
             await self.before_change()
@@ -136,7 +136,7 @@ class Dispatcher:
             ask = replace(ask, why=f"{ask.why} {about_undo.why}") if ask else about_undo
         return ask is None or await self._approved(tool, action, ask)
 
-    async def _approved(self, tool: Tool, action: CheckedCall, ask: Ask) -> bool:
+    async def _approved(self, tool: AgentTool, action: CheckedCall, ask: Ask) -> bool:
         if self.approver is None:
             text = from_otto(_UNATTENDED.format(why=ask.why))
             return await self._stop(action, "denied", text, "needs approval; --permissions full allows it")

@@ -10,14 +10,14 @@ from otto.core.entries import this_turn
 from otto.core.messages import Json, Message, Text, Thinking, dump_message
 from otto.core.models import Usage
 from otto.core.text import one_line, printable
-from otto.core.tools import Tool, ToolOutput
+from otto.core.tools import AgentTool, ToolOutput
 
 _UNKNOWN = "[interrupted, outcome unknown: Otto stopped while this ran. Check its effect before repeating it]"
 _NOT_STARTED = "[interrupted before it started: not run]"
 UNRECORDED_NOTICE = "Otto stopped in the middle of this call, so what it changed is not recorded: "
 
 
-def close_open_calls(journal: Journal, tools: Mapping[str, Tool]) -> None:
+def close_open_calls(journal: Journal, tools: Mapping[str, AgentTool]) -> None:
     journal.save_drafts()
     drafts = journal.log.drafts()
     for call in _cut_short(journal):
@@ -48,7 +48,7 @@ def _cut_short(journal: Journal) -> list[Json]:
     return calls[::-1]
 
 
-def _may_write(call: Json, tools: Mapping[str, Tool]) -> bool:
+def _may_write(call: Json, tools: Mapping[str, AgentTool]) -> bool:
     try:
         paths = tools[call["name"]].writes(call["arguments"])
     except (KeyError, TypeError, AttributeError):
@@ -57,7 +57,7 @@ def _may_write(call: Json, tools: Mapping[str, Tool]) -> bool:
     return paths is None or bool(paths)
 
 
-def _answer_open_calls(journal: Journal, drafts: Mapping[str, str], tools: Mapping[str, Tool]) -> None:
+def _answer_open_calls(journal: Journal, drafts: Mapping[str, str], tools: Mapping[str, AgentTool]) -> None:
     answered: set[str] = set()
     started: dict[str, Json] = {}
     for entry in this_turn(journal.entries):

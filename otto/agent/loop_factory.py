@@ -21,7 +21,7 @@ from otto.agent.turn_context import TurnContext
 from otto.agent.undo_coverage import prepare_snapshot, question_about
 from otto.core.events import Event
 from otto.core.gates import CheckedCall, Gate
-from otto.core.tools import Access, Tool, TurnControl
+from otto.core.tools import Access, AgentTool, TurnControl
 from otto.gates.permissions import PermissionGate
 from otto.masking.masker import mask
 from otto.routing.caller import BudgetedModelClient
@@ -36,7 +36,7 @@ def new_conversation(
     journal: Journal,
     job: str,
     seat: Callable[[], str],
-    tools: Mapping[str, Tool],
+    tools: Mapping[str, AgentTool],
     gates: Sequence[Gate],
     control: TurnControl | None = None,
     before_change: Callable[[], Awaitable[None]] | None = None,
@@ -79,7 +79,12 @@ def new_conversation(
 
 
 def new_direct_runner(
-    context: TurnContext, job: str, tools: Mapping[str, Tool], gates: Sequence[Gate], *, max_result_bytes: int
+    context: TurnContext,
+    job: str,
+    tools: Mapping[str, AgentTool],
+    gates: Sequence[Gate],
+    *,
+    max_result_bytes: int,
 ) -> DirectToolRunner:
     """A runner for calls that Otto's code or the judge makes. They are logged as `child` entries of `job`."""
     dispatcher = _new_dispatcher(
@@ -145,7 +150,7 @@ def _new_dispatcher(
     *,
     journal: Journal,
     job: str,
-    tools: Mapping[str, Tool],
+    tools: Mapping[str, AgentTool],
     gates: Sequence[Gate],
     max_result_bytes: Callable[[], int],
     control: TurnControl | None = None,

@@ -7,7 +7,7 @@ from pathlib import Path
 from otto.agent.change_recording import ChangeRecorder
 from otto.context.compaction_state import CompactionState
 from otto.core.entries import Entry, latest
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.execution.environment import ExecutionEnvironment
 from otto.files.workspace import Workspace
 from otto.routing.router import Router
@@ -38,7 +38,7 @@ class ToolEnvironment:
     root: Path | None
     extra_folders: tuple[Path, ...]
     execution: ExecutionEnvironment
-    tools: Mapping[str, Tool]
+    tools: Mapping[str, AgentTool]
     output_folder: Path
     blob_store: BlobStore
     recorder: ChangeRecorder | None
@@ -52,7 +52,7 @@ class ToolEnvironment:
 
 
 def select_tools(
-    environment: ToolEnvironment, router: Router, entries: Sequence[Entry], more: Sequence[Tool] = ()
+    environment: ToolEnvironment, router: Router, entries: Sequence[Entry], more: Sequence[AgentTool] = ()
 ) -> ToolEnvironment:
     """With only the tools that have their seat, and that the worker's window has room for."""
     last = latest(entries, "compaction")

@@ -22,7 +22,7 @@ from otto.core.messages import Json
 from otto.core.models import ModelClient
 from otto.core.statuses import CallOutcome
 from otto.core.text import one_line, well_formed
-from otto.core.tools import Access, Tool, ToolContext, ToolOutput, TurnControl
+from otto.core.tools import Access, AgentTool, ToolContext, ToolOutput, TurnControl
 from otto.masking.masker import mask
 from otto.routing.budget import Budget
 from otto.snapshots.call_changes import CallChanges
@@ -92,7 +92,7 @@ class ToolRunner:
             partial(was_shown_by_command, self.journal.entries),
         )
 
-    async def run(self, tool: Tool, action: CheckedCall) -> None:
+    async def run(self, tool: AgentTool, action: CheckedCall) -> None:
         call: dict[str, object] = {
             "id": action.id,
             "step": action.step,
@@ -196,7 +196,7 @@ class ToolRunner:
         )
 
     def _watching(
-        self, watch: CallChanges, tool: Tool, action: CheckedCall, observed: bool
+        self, watch: CallChanges, tool: AgentTool, action: CheckedCall, observed: bool
     ) -> AbstractAsyncContextManager[None]:
         return self.recorder.watching(watch, tool, action, observed) if self.recorder else nullcontext()
 

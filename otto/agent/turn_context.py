@@ -14,7 +14,7 @@ from otto.context.verbatim import all_user_words
 from otto.core.errors import OttoError
 from otto.core.gates import ApprovalDecision, Ask, CheckedCall
 from otto.core.options import Permissions
-from otto.core.tools import Confinement, Preview, Tool
+from otto.core.tools import AgentTool, Confinement, Preview
 from otto.extensions.hooks import HookRunner
 from otto.masking.masker import mask
 from otto.routing.budget import Budget
@@ -55,7 +55,7 @@ class TurnContext:
     model_calls: ModelCallCounter = field(default_factory=ModelCallCounter)
 
     @property
-    def tools(self) -> Mapping[str, Tool]:
+    def tools(self) -> Mapping[str, AgentTool]:
         return self.environment.tools
 
     @property

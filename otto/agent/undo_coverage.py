@@ -9,7 +9,7 @@ from otto.config.settings import Settings
 from otto.core.gates import Ask, CheckedCall
 from otto.core.options import Permissions
 from otto.core.text import byte_size, listing, one_line
-from otto.core.tools import Access, Effect, Tool
+from otto.core.tools import Access, AgentTool, Effect
 from otto.gates.permissions import PermissionGate
 from otto.snapshots import limits
 from otto.snapshots.obstacles import why_not_scannable
@@ -53,7 +53,7 @@ def opening_warnings(
 
 
 async def question_about(
-    environment: ToolEnvironment, gate: PermissionGate, tool: Tool, action: CheckedCall
+    environment: ToolEnvironment, gate: PermissionGate, tool: AgentTool, action: CheckedCall
 ) -> Ask | None:
     """The question to ask before a call that could change what undo can't put back."""
     if gate.preapproved or action.effect is Effect.READ or gate.access(action) is not Access.INSIDE:
@@ -65,7 +65,7 @@ async def question_about(
     return Ask(f"Undo may not be able to take this back: {obstacle}.", (_SCOPE,))
 
 
-async def _obstacle(environment: ToolEnvironment, tool: Tool, action: CheckedCall) -> str | None:
+async def _obstacle(environment: ToolEnvironment, tool: AgentTool, action: CheckedCall) -> str | None:
     paths = tool.writes(action.arguments)
     if paths is None and (not action.needs.runs_code or environment.execution.confinement.reports_writes):
         return None

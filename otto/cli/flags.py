@@ -16,7 +16,7 @@ from otto.cli.shell_completion import complete_session_id
 if TYPE_CHECKING:
     from otto.core.messages import ModelRef
     from otto.core.options import Options
-    from otto.core.tools import Tool
+    from otto.core.tools import AgentTool
 
 Callback = TypeVar("Callback", bound=Callable[..., Any])
 
@@ -188,7 +188,7 @@ def _workspace(flags: Mapping[str, Any]) -> Path | None:
     return current_folder()
 
 
-def _phone_tools() -> "tuple[Tool, ...]":
+def _phone_tools() -> "tuple[AgentTool, ...]":
     from otto.phone.adb_backend import connect_to_phone
     from otto.phone.tools import phone_tools
 

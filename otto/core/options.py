@@ -8,7 +8,7 @@ from otto.core.messages import ModelRef
 
 if TYPE_CHECKING:
     from otto.core.mcp_servers import McpServerConfig
-    from otto.core.tools import Tool
+    from otto.core.tools import AgentTool
 
 Permissions = Literal["plan", "ask", "auto", "full"]
 Profile = Literal["full", "files", "minimal"]
@@ -55,6 +55,6 @@ class Options:
     # The tools: a profile of Otto's own, except those named in `without`, and any that the host adds.
     profile: Profile = "full"
     without: tuple[str, ...] = ()
-    tools: "tuple[Tool, ...]" = ()
+    tools: "tuple[AgentTool, ...]" = ()
     servers: "tuple[McpServerConfig, ...]" = ()
     personal: bool = True  # The skills in the user's home are offered.

@@ -1,4 +1,4 @@
-"""The `Tool` base class, and the types of what a tool is given and what it returns."""
+"""The `AgentTool` base class, and the types of what a tool is given and what it returns."""
 
 from __future__ import annotations
 
@@ -138,7 +138,7 @@ class Preview:
     language: str
 
 
-class Tool(ABC):
+class AgentTool(ABC):
     """Something that the model can call.
 
     Arguments have been checked against `spec.parameters`, a JSON Schema, before any method sees them.
@@ -156,11 +156,11 @@ class Tool(ABC):
     # What the system prompt says while the tool is offered.
     guidance = ""
 
-    def resolve_name(self, name: str) -> Tool | None:
+    def resolve_name(self, name: str) -> AgentTool | None:
         """The tool that a call to `name` means. Every tool is asked when the model calls an unknown name."""
         return None
 
-    def forwarded_call(self, arguments: Json) -> tuple[Tool, Json] | None:
+    def forwarded_call(self, arguments: Json) -> tuple[AgentTool, Json] | None:
         """Another tool and its arguments, to be checked, gated, shown and run in this call's place."""
         return None
 

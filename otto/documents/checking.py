@@ -13,7 +13,7 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.steps import DOCUMENT_JOB, paths_changed_by, steps_since
 from otto.core.text import listing, one_line, plural
-from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.documents.drafts import Length
 from otto.documents.markdown_stats import count_words, headings_in, plain
 from otto.documents.output_file import DocumentOutput
@@ -37,7 +37,7 @@ class _Part:
     body: str
 
 
-class _Measure(Tool):
+class _Measure(AgentTool):
     """The measuring is a step, so that the judge can cite it and the receipt can show it."""
 
     spec = ToolSpec(

@@ -11,7 +11,7 @@ from otto.core.options import PERMISSIONS, Options
 from otto.embed.configuration import PathLike, check_profile
 
 if TYPE_CHECKING:
-    from otto.core.tools import Tool
+    from otto.core.tools import AgentTool
     from otto.phone.backend import PhoneBackend
 
 REQUESTS = ("approval_request", "question_request")
@@ -48,7 +48,7 @@ def model_named(name: str | None) -> ModelRef | None:
         raise ConfigError(f"{error}.") from None
 
 
-def tools_for(phone: "PhoneBackend") -> "tuple[Tool, ...]":
+def tools_for(phone: "PhoneBackend") -> "tuple[AgentTool, ...]":
     from otto.phone.tools import phone_tools
 
     return tuple(phone_tools(phone))

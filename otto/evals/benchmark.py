@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.options import Profile
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 
 if TYPE_CHECKING:
     from otto.evals.agent import Agent
@@ -48,7 +48,7 @@ class TrialEnvironment:
     workspace: Path | None = None
     container: str | None = None
     profile: Profile = "full"
-    tools: tuple[Tool, ...] = ()
+    tools: tuple[AgentTool, ...] = ()
     time_scale: float = 1.0
     kept: Mapping[str, object] = field(default_factory=dict)
     # Attached to the prompt.

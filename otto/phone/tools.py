@@ -11,7 +11,7 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
-from otto.core.tools import Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.phone import apps, vision
 from otto.phone.actions import DIRECTIONS, PhoneAction
 from otto.phone.backend import KEYS, SETTINGS_PAGES, PhoneBackend
@@ -48,7 +48,7 @@ def _one_of(*names: str) -> Json:
     return {"type": "string", "enum": list(names)}
 
 
-class PhoneTool(Tool):
+class PhoneTool(AgentTool):
     """Base class for a phone tool.
 
     It runs one call at a time, and turns the payment guard's refusals into results.
@@ -277,7 +277,7 @@ _TOOL_CLASSES = (
 )
 
 
-def phone_tools(backend: PhoneBackend) -> list[Tool]:
+def phone_tools(backend: PhoneBackend) -> list[AgentTool]:
     """The phone tools for one session. They share a `PhoneSession`, which remembers the last screen."""
     session = PhoneSession(backend)
     return [tool_class(session) for tool_class in _TOOL_CLASSES]

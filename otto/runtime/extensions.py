@@ -14,7 +14,7 @@ from otto.config.trust import WorkspaceExecutables, is_trusted, set_trusted, wor
 from otto.core.entries import Log
 from otto.core.events import Emit
 from otto.core.options import Options
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.execution.host import HostExecutor
 from otto.extensions.commands import CommandFile, load_commands
 from otto.extensions.hooks import HookOutput, HookRunner
@@ -135,7 +135,7 @@ class SessionExtensions:
             current, self._executors[cwd], cwd, about, lambda t: mask(t, secrets.values), self._warn
         )
 
-    async def tools(self) -> Sequence[Tool]:
+    async def tools(self) -> Sequence[AgentTool]:
         return await self._hub.tools() if self._hub else ()
 
     def server_states(self) -> "Sequence[ServerState]":

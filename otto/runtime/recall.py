@@ -15,7 +15,7 @@ from otto.config.home import Home
 from otto.core.errors import OttoError, ProviderError, ToolError
 from otto.core.events import Event
 from otto.core.messages import ModelRef
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.masking.masker import mask
 from otto.routing.gateway import ModelGateway
 from otto.search.recall import MAX_CHARS
@@ -65,7 +65,7 @@ class RecallService:
 
         return AsyncRecallStore(self._runtime.home.database)
 
-    def tool(self, log: SessionLog) -> Tool:
+    def tool(self, log: SessionLog) -> AgentTool:
         return RecallMemory(log, partial(self._find, log))
 
     def observe(self, log: SessionLog, event: Event) -> None:

@@ -15,7 +15,7 @@ from otto.core.entries import Log
 from otto.core.events import Emit, Event
 from otto.core.options import Options
 from otto.core.text import one_line
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job, JobTable
@@ -43,7 +43,7 @@ class SessionResources:
         home: Home,
         log: Log,
         environ: Mapping[str, str],
-        always: Sequence[Tool],
+        always: Sequence[AgentTool],
         announce: Emit,
         embedder: "Callable[[], Awaitable[Embedder | None]]",
         rules: Callable[[], PermissionRules],

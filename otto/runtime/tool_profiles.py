@@ -6,7 +6,7 @@ from dataclasses import replace
 from otto.agent.tool_environment import ToolEnvironment
 from otto.core.errors import ConfigError
 from otto.core.options import Options
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.tools.registry import optional_tools_by_name
 
 _TALK = ("ask_user", "recall_memory")
@@ -34,7 +34,7 @@ def apply_profile(tool_environment: ToolEnvironment, options: Options) -> ToolEn
     return replace(tool_environment, tools=tools, skills_listing=skills, attaches_anywhere=anywhere)
 
 
-def check_host_tools(tools: Sequence[Tool]) -> None:
+def check_host_tools(tools: Sequence[AgentTool]) -> None:
     names = [tool.spec.name for tool in tools]
     if len(names) > MAX_HOST_TOOLS:
         raise ConfigError(f"A session takes at most {MAX_HOST_TOOLS} tools of its host's. Merge some.")

@@ -10,7 +10,7 @@ from otto.core.errors import ToolError
 from otto.core.executor import Executor, FileInfo
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, TurnControl
+from otto.core.tools import AgentTool, Effect, PermissionNeeds, ToolContext, TurnControl
 from otto.files.workspace import Workspace
 
 # The space that a result keeps free for its closing note, such as "12 more left out".
@@ -70,7 +70,7 @@ def reporting_os_errors(verb: str, name: str) -> Iterator[None]:
         raise ToolError(f"Can't {verb} {one_line(name, 100)}: {error.strerror or error}.") from None
 
 
-class TurnControlTool(Tool):
+class TurnControlTool(AgentTool):
     """Base class for a tool that acts on the turn itself. Later calls wait until it has finished."""
 
     def effect(self, arguments: Json) -> Effect:
@@ -84,7 +84,7 @@ class TurnControlTool(Tool):
         return context.control
 
 
-class FileTool(Tool):
+class FileTool(AgentTool):
     """Base class for a tool whose `path` argument names a file or folder in the workspace."""
 
     def __init__(self, workspace: Workspace, executor: Executor) -> None:

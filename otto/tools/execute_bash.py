@@ -17,7 +17,7 @@ from otto.core.executor import Executor, Process
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line
-from otto.core.tools import Access, Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
+from otto.core.tools import Access, AgentTool, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.jobs import Job
 from otto.execution.sandbox.confining_executor import ConfiningExecutor
@@ -76,7 +76,7 @@ class OutputTail:
             self.text = (self.text + text[-_TAIL_CHARS:])[-_TAIL_CHARS:]
 
 
-class ExecuteBash(Tool):
+class ExecuteBash(AgentTool):
     """Runs commands in the session's environment. Without `jobs`, it offers no background arguments."""
 
     def __init__(

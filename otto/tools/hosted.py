@@ -8,7 +8,7 @@ from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
-from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.providers.schema_cleanup import legal_spec
 
 MAX_SCHEMA_BYTES = 32 * 1024
@@ -18,7 +18,7 @@ MAX_TEXT_CHARS = 8000
 _VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
-class HostedTool(Tool):
+class HostedTool(AgentTool):
     """A host program's tool. The constructor raises `ConfigError` if its definition is unusable.
 
     `call` takes the arguments and returns text or JSON, or raises `ToolError`. `target` names the argument

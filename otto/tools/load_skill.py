@@ -9,13 +9,13 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.skills import Skill
 from otto.core.text import listing, one_line
-from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.tools.base import field, schema
 
 MAX_FILES = 40
 
 
-class LoadSkill(Tool):
+class LoadSkill(AgentTool):
     """Returns a skill's text, with the names of the other files in its folder."""
 
     spec = ToolSpec("load_skill", "Get a skill's instructions.", schema({"name": field("string")}))

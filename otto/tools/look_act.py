@@ -10,7 +10,7 @@ from otto.core.errors import ToolError
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, visible
-from otto.core.tools import Access, Effect, PermissionNeeds, Preview, Tool, ToolContext, ToolOutput
+from otto.core.tools import Access, AgentTool, Effect, PermissionNeeds, Preview, ToolContext, ToolOutput
 from otto.tools.base import field, schema, text_argument
 from otto.tools.browse_act import BrowseAct
 from otto.tools.execute_bash import ExecuteBash
@@ -116,7 +116,7 @@ class LookAct(OptionalTool):
             return await self._act_on_page(action, context)
         return await self._act_on_desktop(action, context)
 
-    def _equivalent_call(self, arguments: Json) -> tuple[Tool | None, Json]:
+    def _equivalent_call(self, arguments: Json) -> tuple[AgentTool | None, Json]:
         """The tool and arguments whose permissions this call needs. An action on the desktop has no tool."""
         if arguments["do"] == "launch":
             return self._shell, {"command": arguments.get("text", "")}

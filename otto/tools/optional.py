@@ -13,7 +13,7 @@ from otto.config.permission_rules import PermissionRules
 from otto.config.settings import Settings
 from otto.core.entries import Log
 from otto.core.events import Emit
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.execution.environment import ExecutionEnvironment
 from otto.execution.shells import find_program
 from otto.files.workspace import Workspace
@@ -94,7 +94,7 @@ class ToolDependencies:
         return find_program(program, self.environ) is not None
 
 
-class OptionalTool(Tool):
+class OptionalTool(AgentTool):
     """Base class for a tool that is offered only where it can work.
 
     Every turn builds these tools, so their modules must be cheap to import.

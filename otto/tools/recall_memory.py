@@ -6,7 +6,7 @@ from otto.core.entries import Log, this_turn
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
-from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.search.recall import MAX_CHARS, TOOL
 from otto.search.recall.room import OutputBudget
 from otto.tools.base import field, schema
@@ -15,7 +15,7 @@ from otto.tools.base import field, schema
 MID_TASK_CHARS = 6000
 
 
-class RecallMemory(Tool):
+class RecallMemory(AgentTool):
     """Passes a query to `find`, with whether to search other sessions too and how long the result may be."""
 
     spec = ToolSpec(

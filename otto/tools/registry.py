@@ -1,7 +1,7 @@
 """Lists Otto's built-in tools and builds them for a turn."""
 
 from otto.core.executor import Executor
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.execution.environment import ExecutionEnvironment
 from otto.files.workspace import Workspace
 from otto.tools.ask_user import AskUser
@@ -17,20 +17,22 @@ from otto.tools.switch_mode import SwitchMode
 from otto.tools.write_file import WriteFile
 
 
-def file_tools(workspace: Workspace, executor: Executor) -> list[Tool]:
+def file_tools(workspace: Workspace, executor: Executor) -> list[AgentTool]:
     tool_classes = (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles)
     return [tool_class(workspace, executor) for tool_class in tool_classes]
 
 
-def turn_control_tools() -> list[Tool]:
+def turn_control_tools() -> list[AgentTool]:
     return [AskUser(), SwitchMode(), Delegate()]
 
 
-def shell_tool(environment: ExecutionEnvironment, timeout: float, jobs: JobCommands | None = None) -> Tool:
+def shell_tool(
+    environment: ExecutionEnvironment, timeout: float, jobs: JobCommands | None = None
+) -> AgentTool:
     return ExecuteBash(environment, timeout, jobs)
 
 
-def optional_tools(dependencies: ToolDependencies) -> list[Tool]:
+def optional_tools(dependencies: ToolDependencies) -> list[AgentTool]:
     """The optional tools that can work in this session."""
     return [
         tool_class(dependencies)

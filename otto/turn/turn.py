@@ -16,7 +16,7 @@ from otto.core.errors import NeedsInput, StoreError
 from otto.core.events import Event, event_of
 from otto.core.statuses import Status
 from otto.core.steps import paths_changed_by, task_steps
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.files.mentions import may_mention
 from otto.masking.finding import MASK
 from otto.masking.masker import mask
@@ -48,7 +48,7 @@ class TurnInputs:
 
     notes: Sequence[str]
     notices: Sequence[str]
-    tools: Callable[[], Awaitable[Sequence[Tool]]]
+    tools: Callable[[], Awaitable[Sequence[AgentTool]]]
     piped: str = ""
     given: "Sequence[SuppliedAttachment]" = ()
 

@@ -8,7 +8,7 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.storage.exports import save_export
-from tests.sessions.building import open_store, saved
+from tests.sessions.helpers import open_store, save_session
 
 COMMANDS = ("sessions", "lessons", "route")
 
@@ -16,7 +16,7 @@ COMMANDS = ("sessions", "lessons", "route")
 @pytest.fixture
 def export(world):
     with open_store(world.home) as store:
-        session = saved(store, "Which port?")
+        session = save_session(store, "Which port?")
 
     def export(command, name):
         flags = [session, "--to", name] if command == "sessions" else [name]

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from otto.cli.sessions import sessions
 from otto.core.errors import ConfigError
-from tests.sessions.building import open_store, prompts, saved
+from tests.sessions.helpers import open_store, prompts_of, save_session
 from tests.support.terminal import ENTER
 
 
@@ -25,8 +25,10 @@ def run(world, monkeypatch):
 
 def test_the_list_shows_each_session_as_text_with_this_workspace_first(world, store, run):
     assert "No sessions yet" in run().stdout
-    here = saved(store, "[/bold] \x1b[2Jlist[int]", workspace=world.workspace, cost=0.5, status="failed")
-    saved(store, "newer")
+    here = save_session(
+        store, "[/bold] \x1b[2Jlist[int]", workspace=world.workspace, cost=0.5, status="failed"
+    )
+    save_session(store, "newer")
     first = run().stdout.splitlines()[0]
     assert all(part in first for part in (here[:8], "1 turn", "$0.50", "failed", "[/bold] list[int]"))
     (row,) = json.loads(run("--json", "--limit", "1").stdout)
@@ -34,24 +36,24 @@ def test_the_list_shows_each_session_as_text_with_this_workspace_first(world, st
 
 
 def test_a_search_shows_the_hit(store, run):
-    saved(store, "ports", "It listens on 8443 now.")
+    save_session(store, "ports", "It listens on 8443 now.")
     assert run("--search", "844").stdout.endswith("\n    It listens on 8443 now.\n")
     assert json.loads(run("--search", "844", "--json").stdout)[0]["hit"] == "It listens on 8443 now."
     assert "No session matches" in run("--search", '"(').stdout
 
 
 def test_a_session_is_renamed_forked_exported_and_imported_by_prefix(world, store, run):
-    session = saved(store, "hello")
+    session = save_session(store, "hello")
     assert json.loads(run("--rename", session[:6], "--title", "Hi", "--json").stdout)["title"] == "Hi"
     run("--export", session[:6], "--to", "out.json")
     assert run("--export", session, "--to", "-").stdout == (world.workspace / "out.json").read_text()
     for flags in (("--fork", session), ("--import", "out.json")):
         copy = store.summary(run(*flags).stdout.removesuffix("\n"))
-        assert copy.id != session and (copy.title, prompts(store, copy.id)) == ("Hi", ["hello"])
+        assert copy.id != session and (copy.title, prompts_of(store, copy.id)) == ("Hi", ["hello"])
 
 
 def test_with_no_terminal_only_a_named_session_is_deleted_unasked(world, store, run):
-    session = saved(store, "hello", workspace=world.workspace)
+    session = save_session(store, "hello", workspace=world.workspace)
     assert run("--delete", "last").exit_code == 2
     with pytest.raises(ConfigError, match="No session"):
         run("--delete", "")
@@ -60,7 +62,7 @@ def test_with_no_terminal_only_a_named_session_is_deleted_unasked(world, store, 
 
 
 def test_pruning_with_no_terminal_only_previews_until_told_yes(store, run):
-    old, recent = saved(store, "ancient", at=1e9), saved(store, "recent")
+    old, recent = save_session(store, "ancient", at=1e9), save_session(store, "recent")
     assert run("--prune").stdout == "Nothing to prune.\n"
     preview = run("--prune", "--older-than", "30d").stdout
     assert "ancient" in preview and "--yes" in preview and store.count() == 2
@@ -71,7 +73,7 @@ def test_pruning_with_no_terminal_only_previews_until_told_yes(store, run):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
 @pytest.mark.parametrize(("prune", "answer", "left"), [(False, "", 1), (False, "y", 0), (True, "y", 0)])
 def test_a_terminal_is_asked_before_anything_is_deleted(world, store, prune, answer, left):
-    session = saved(store, "ancient", at=1e9)
+    session = save_session(store, "ancient", at=1e9)
     flags = ["--prune", "--older-than", "1y"] if prune else ["--delete", session]
     with world.terminal("sessions", *flags) as terminal:
         terminal.expect("for good?")

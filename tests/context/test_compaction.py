@@ -13,7 +13,7 @@ RULE = "Leave vendor/ alone"
 WORDY = "All quiet here. " * 150
 
 
-def windowed(world, window, api="chat"):
+def connect_with_window(world, window, api="chat"):
     world.env["OTTO_EMBEDDER"] = "off"
     if api == "chat":
         return world.connect(context_window=window)
@@ -55,7 +55,7 @@ def tokens(request):
 
 @pytest.mark.parametrize("api", APIS)
 async def test_a_long_turn_stays_inside_a_small_window_with_every_vendor(world, api):
-    worker(windowed(world, 8192, api), 20)
+    worker(connect_with_window(world, 8192, api), 20)
     events = await world.turn(f"{RULE}, and read big")
     work, summaries = split(world)
     assert events.end["text"] == "Done." and len(events.of("compaction")) >= 3
@@ -71,7 +71,7 @@ async def test_a_long_turn_stays_inside_a_small_window_with_every_vendor(world, 
     [Say("ok"), Say("- ok [#1-9999]"), Say("- Cites nothing real [#99999]"), Say(), Fail(400, "No.")],
 )
 async def test_a_useless_or_failed_summary_is_flagged_and_the_persons_words_stay(world, summary):
-    worker(windowed(world, 8192), 3, lambda seen: summary)
+    worker(connect_with_window(world, 8192), 3, lambda seen: summary)
     events = Events()
     async with world.session() as session:
         for prompt in (RULE, *["go on"] * 5):
@@ -84,7 +84,7 @@ async def test_a_useless_or_failed_summary_is_flagged_and_the_persons_words_stay
 
 
 async def test_old_results_shrink_first_at_no_model_cost_and_their_references_open(world):
-    worker(windowed(world, 16_384), 20, text="")
+    worker(connect_with_window(world, 16_384), 20, text="")
     events = await world.turn()
     work, summaries = split(world)
     assert events.of("compaction") and not summaries
@@ -97,7 +97,7 @@ async def test_old_results_shrink_first_at_no_model_cost_and_their_references_op
 
 
 async def test_between_compactions_a_request_only_grows_at_its_end_across_resume(world):
-    worker(windowed(world, 16_384), 12)
+    worker(connect_with_window(world, 16_384), 12)
     assert (await world.turn()).of("compaction")
     before = split(world)[0][-1].json["messages"]
     world.vendor.script(Say("Hello."))
@@ -115,7 +115,7 @@ async def test_between_compactions_a_request_only_grows_at_its_end_across_resume
     ],
 )
 async def test_an_overflow_teaches_the_real_window(world, message, window):
-    worker(windowed(world, 1_000_000), 25)
+    worker(connect_with_window(world, 1_000_000), 25)
     respond = world.vendor.respond
     world.vendor.respond = lambda seen: Fail(400, message) if tokens(seen) > 8000 else respond(seen)
     events = await world.turn()
@@ -129,7 +129,7 @@ async def test_an_overflow_teaches_the_real_window(world, message, window):
 
 
 async def test_a_refusal_far_below_the_window_does_not_shrink_it_for_good(world):
-    worker(windowed(world, 128_000), 3)
+    worker(connect_with_window(world, 128_000), 3)
     await world.turn()
     world.vendor.script(Fail(400, "This model's maximum context length is 128000 tokens."))
     assert (await world.turn(resume="last")).end["text"] == "Done."
@@ -139,21 +139,21 @@ async def test_a_refusal_far_below_the_window_does_not_shrink_it_for_good(world)
 @pytest.mark.slow
 async def test_a_paste_keeps_all_that_fits_and_comes_back_whole_in_a_larger_window(world):
     paste = "".join(f"line {number}\n" for number in range(12_000))
-    worker(windowed(world, 16_384), 0)
+    worker(connect_with_window(world, 16_384), 0)
     await world.turn(paste)
     assert (
         6000 < tokens(world.vendor.requests[-1]) < 14_000 and paste not in world.vendor.requests[-1].all_text
     )
     world.run("sessions", "--export", "last", "--to", "s.json")
     copy = world.run("sessions", "--import", "s.json").stdout.strip()
-    await windowed(world, 1_000_000).turn(resume=copy)
+    await connect_with_window(world, 1_000_000).turn(resume=copy)
     assert paste in world.vendor.requests[-1].all_text
 
 
 @pytest.mark.slow
 async def test_rules_in_other_languages_are_the_last_to_go_too(world):
     rules = ["不要修改 vendor 目录。", "Nie den Ordner vendor ändern.", "Don’t touch vendor."]
-    worker(windowed(world, 8192), 0)
+    worker(connect_with_window(world, 8192), 0)
     async with world.session() as session:
         for prompt in (*rules, *["请继续处理下一个文件" * 10] * 90):
             await session.run(prompt, lambda event: None)
@@ -163,13 +163,13 @@ async def test_rules_in_other_languages_are_the_last_to_go_too(world):
 
 async def test_instructions_that_crowd_the_window_are_named_once(world):
     (world.workspace / "AGENTS.md").write_text("A rule. " * 3000)
-    worker(windowed(world, 8192), 0)
+    worker(connect_with_window(world, 8192), 0)
     notices = [(await world.turn(resume=resume)).of("notice") for resume in (None, "last")]
     assert "Shorten AGENTS.md" in notices[0][0]["text"] and notices[1] == []
 
 
 async def test_asking_to_compact_a_short_conversation_costs_and_changes_nothing(world):
-    worker(windowed(world, 8192), 0)
+    worker(connect_with_window(world, 8192), 0)
     async with world.session() as session:
         for _ in range(3):
             await session.run("go", lambda event: None)
@@ -183,7 +183,7 @@ async def test_an_overflow_that_no_compaction_can_cure_ends_the_turn(world):
 
 
 async def test_failing_over_to_a_smaller_model_compacts_first(world):
-    worker(windowed(world, 8192).connect("anthropic"), 12)
+    worker(connect_with_window(world, 8192).connect("anthropic"), 12)
     world.routes(pins={"reason": [MODELS["anthropic"], "local:small"], "summarize": "local:small"})
     respond = world.vendor.respond
     world.vendor.respond = lambda seen: (
@@ -195,7 +195,9 @@ async def test_failing_over_to_a_smaller_model_compacts_first(world):
 
 
 async def test_the_vendors_own_count_corrects_the_estimate(world):
-    windowed(world, 16_384).vendor.respond = lambda seen: Say(WORDY * 2, usage=(tokens(seen) * 5 // 2, 0, 9))
+    connect_with_window(world, 16_384).vendor.respond = lambda seen: Say(
+        WORDY * 2, usage=(tokens(seen) * 5 // 2, 0, 9)
+    )
     async with world.session() as session:
         for _ in range(8):
             await session.run("go", lambda event: None)
@@ -204,7 +206,7 @@ async def test_the_vendors_own_count_corrects_the_estimate(world):
 
 async def test_the_biggest_paste_gives_way_before_any_message_does(world):
     paste = f"{RULE}. Here is the log:\n" + "noise\n" * 1800 + "What went wrong?"
-    worker(windowed(world, 8192), 2)
+    worker(connect_with_window(world, 8192), 2)
     events = Events()
     async with world.session() as session:
         for prompt in ("first words", paste, "small paste " * 40, "go on", "go on"):
@@ -220,7 +222,7 @@ async def test_the_biggest_paste_gives_way_before_any_message_does(world):
 @pytest.mark.slow
 async def test_a_message_or_a_reply_larger_than_the_window_still_gets_an_answer(world):
     huge = Call("write_file", {"path": "f", "content": "word " * 20_000})
-    worker(windowed(world, 8192), 0)
+    worker(connect_with_window(world, 8192), 0)
     world.vendor.script(Say(calls=[huge]))
     done = world.run("run", "-", "--permissions", "full", input="Start. " + "x " * 50_000 + "End.")
     assert done.stdout == "Done.\n" and "shortened to fit (1 long paste)" in done.stderr
@@ -233,7 +235,7 @@ async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world
             return Hold("drop", "Name the table first.") if "DROP" in action.target else None
 
     monkeypatch.setattr("otto.turn.worker.CutOffGate", Once)
-    worker(windowed(world, 8192), 12)
+    worker(connect_with_window(world, 8192), 12)
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "touch x"})]), Say("Fine."))
     async with world.session(permissions="ask", attended=True) as session:
         refuse = ApprovalDecision("no", "x belongs to Ada")
@@ -255,7 +257,7 @@ async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world
 
 @pytest.mark.no_verify
 async def test_the_summariser_never_takes_the_call_kept_for_the_answer(world):
-    worker(windowed(world, 8192), 99)
+    worker(connect_with_window(world, 8192), 99)
     for calls in range(5, 9):
         world.vendor.requests.clear()
         await world.turn(max_calls=calls)
@@ -263,7 +265,7 @@ async def test_the_summariser_never_takes_the_call_kept_for_the_answer(world):
 
 
 async def test_stopping_during_a_summary_changes_nothing(world):
-    worker(windowed(world, 8192), 99, lambda seen: Say("- Half", then="hang"))
+    worker(connect_with_window(world, 8192), 99, lambda seen: Say("- Half", then="hang"))
     async with world.session() as session:
         turn = asyncio.create_task(session.run("go", lambda event: None))
         await until(lambda: split(world)[1])

@@ -6,7 +6,7 @@ from otto.core.code_files import is_code
 from otto.core.gates import CheckedCall
 from otto.core.models import ToolSpec
 from otto.core.steps import Step
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.gates.claimed_action import find_false_claim
 from otto.gates.irreversible_call import IrreversibleCallGate
 from otto.tools.shell.classify import classify_command
@@ -37,7 +37,7 @@ async def test_an_irreversible_call_is_held_once_for_each_target_across_resume(w
 
 
 def test_a_tool_that_declares_no_effect_is_held():
-    class Silent(Tool):
+    class Silent(AgentTool):
         spec = ToolSpec("send", "", {})
 
         async def run(self, arguments, context):

@@ -28,7 +28,7 @@ from tests.extensions.mcp.conftest import patient as patient
 from tests.extensions.mcp.rig import configure, odd, state, turn
 from tests.extensions.test_skills import put, skill
 from tests.servers.acp.editor import editing
-from tests.sessions.building import found, open_store, saved
+from tests.sessions.helpers import open_store, save_session, search_session_ids
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 
@@ -179,11 +179,15 @@ def test_a_session_nested_too_deep_is_refused(tmp_path):
 def test_a_long_title_is_cut_and_a_long_search_uses_its_first_words(tmp_path):
     words = " ".join(f"word{letter}" for letter in "abcdefghijkl")
     with open_store(tmp_path) as store:
-        session = saved(store, words)
+        session = save_session(store, words)
         store.rename(session, "t" * 201)
         assert len(store.recent(None)[0].title) == 200
-        assert found(store, f"{words} absent") and not found(store, f"absent {words}")
-        assert found(store, f"{'worda':500}absent") and not found(store, "worda absent")
+        assert search_session_ids(store, f"{words} absent") and not search_session_ids(
+            store, f"absent {words}"
+        )
+        assert search_session_ids(store, f"{'worda':500}absent") and not search_session_ids(
+            store, "worda absent"
+        )
 
 
 def test_a_file_of_outcomes_that_is_too_large_is_refused(tmp_path, monkeypatch):

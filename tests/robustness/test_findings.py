@@ -21,7 +21,7 @@ from otto.storage import crash_log
 from otto.tools.shell.classify import classify_command
 from otto.tools.shell.parser import limit_costly_syntax
 from tests.execution.processes import eventually, is_running, posix_only
-from tests.sessions.building import open_store, saved, turn
+from tests.sessions.helpers import add_turn, open_store, save_session
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc or /dev/full")
 
@@ -75,15 +75,15 @@ def test_a_full_disk_is_not_called_a_bug(tmp_path):
 
 def test_last_is_the_session_used_last_after_the_clock_goes_back(tmp_path):
     with open_store(tmp_path) as store:
-        saved(store, "While the clock was ahead", workspace=None, at=time.time() + 86400)
-        later = saved(store, "Once it was put right", workspace=None)
+        save_session(store, "While the clock was ahead", workspace=None, at=time.time() + 86400)
+        later = save_session(store, "Once it was put right", workspace=None)
         assert store.find("last", None) == later
 
 
 def test_a_clock_that_drops_to_1970_does_not_get_a_session_pruned(tmp_path):
     with open_store(tmp_path) as store, closing(store.create()) as log:
-        turn(log, "Now")
-        turn(log, "Then", at=1.0)
+        add_turn(log, "Now")
+        add_turn(log, "Then", at=1.0)
         assert store.prunable(86400) == []
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from benchmarks.faults.__main__ import can_mount
 from otto.config.home import Home
-from tests.sessions.building import open_store, saved, turn
-from tests.sessions.test_deleting import holding
+from tests.sessions.helpers import add_turn, open_store, save_session
+from tests.sessions.test_deleting_leaves_no_trace import files_containing
 from tests.support.needs import missing
 from tests.support.vendor import Call, Say
 
@@ -89,9 +89,9 @@ def test_the_message_says_when_it_is_not_the_home(disk):
 def test_a_session_is_deleted_though_no_byte_is_free(disk, tmp_path, turns, prune):
     rng = random.Random(turns)
     with open_store(tmp_path) as store, closing(store.create()) as log:
-        saved(store, "another")
+        save_session(store, "another")
         for _ in range(turns):
-            turn(log, "xylophonist", "xylophonist " + rng.randbytes(1500).hex(" ", 4), workspace=None)
+            add_turn(log, "xylophonist", "xylophonist " + rng.randbytes(1500).hex(" ", 4), workspace=None)
         # As the reserve is in the middle of a session, which is when a disk fills.
         shutil.copy(tmp_path / "otto.db.reserve", disk.home)
     shutil.copy(tmp_path / "otto.db", disk.home)
@@ -102,7 +102,7 @@ def test_a_session_is_deleted_though_no_byte_is_free(disk, tmp_path, turns, prun
         "sessions", *(["--prune", "--older-than", "0h"] if prune else ["--delete", log.id]), "--yes"
     )
     assert done.returncode == 0, done.stderr
-    assert holding(disk.home) == []
+    assert files_containing(disk.home) == []
     assert len(json.loads(disk.run("sessions", "--json").stdout)) == (0 if prune else 1)
 
 
@@ -115,7 +115,7 @@ def test_undos_copies_are_deleted_though_no_byte_is_free(disk, world, tmp_path):
     assert world.run("run", "tidy up").stdout == "Done.\n"
     shutil.copytree(roomy, disk.home, dirs_exist_ok=True, symlinks=True)
     world.env["OTTO_HOME"] = str(world.home / "home")
-    assert holding(disk.home / "snapshots")
+    assert files_containing(disk.home / "snapshots")
     disk.fill(disk.path / "films")
     assert disk.run("sessions", "--delete", "last", "--yes").returncode == 0
-    assert holding(disk.home) == []
+    assert files_containing(disk.home) == []

@@ -10,7 +10,7 @@ import pytest
 
 from otto.runtime import event_loop
 from tests.extensions.mcp.rig import configure
-from tests.sessions.building import query
+from tests.sessions.helpers import query
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 

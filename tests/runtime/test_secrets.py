@@ -15,7 +15,7 @@ from otto.extensions.mcp.results import read_result
 from otto.masking.finding import MASK
 from otto.masking.known_secrets import KnownSecrets, SecretValues
 from tests.execution.sandbox.home_helpers import commit_all, put
-from tests.sessions.building import open_store, saved
+from tests.sessions.helpers import open_store, save_session
 from tests.support import needs
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.secrets import GITHUB, KEY_LINES, PASSWORD, STRIPE, pem, token
@@ -273,7 +273,7 @@ async def test_a_session_stored_unmasked_is_masked_when_exported_or_resumed(worl
     (world.workspace / ".env").write_text(ENV_FILE)
     with monkeypatch.context() as patch, open_store(world.home) as store:
         patch.setattr("otto.sessions.log.mask_entry", lambda body, secrets: body)
-        saved(store, "x" * 45 + f" {GITHUB} {PASSWORD}", pem(KEY_LINES), str(world.workspace))
+        save_session(store, "x" * 45 + f" {GITHUB} {PASSWORD}", pem(KEY_LINES), str(world.workspace))
     world.connect().vendor.script(Say("Done."))
     await world.turn(resume="last")
     assert leaked(world, PASSWORD) == [PASSWORD], "the log itself is never rewritten"

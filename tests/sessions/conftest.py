@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sessions.building import open_store
+from tests.sessions.helpers import open_store
 
 
 @pytest.fixture

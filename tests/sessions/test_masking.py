@@ -10,7 +10,7 @@ from tests.support.vendor import Say
 from tests.support.world import KEY
 
 
-def holders(world):
+def files_with_key(world):
     return [file.name for file in world.home.rglob("otto.db*") if KEY.encode() in file.read_bytes()]
 
 
@@ -20,7 +20,7 @@ async def test_a_pasted_key_reaches_neither_the_model_nor_the_log(world):
     events = await world.turn(f"use {KEY} please")
     assert f"use {MASK} please" in world.vendor.requests[0].all_text
     assert any("held a secret" in notice["text"] for notice in events.of("notice"))
-    assert KEY not in json.dumps([world.vendor.requests[0].all_text, events]) and holders(world) == []
+    assert KEY not in json.dumps([world.vendor.requests[0].all_text, events]) and files_with_key(world) == []
 
 
 async def test_a_key_in_a_changed_file_does_not_reach_the_judge(world):

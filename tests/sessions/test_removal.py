@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError
-from tests.sessions.building import found, open_store, prompts, query, saved, turn
+from tests.sessions.helpers import add_turn, open_store, prompts_of, query, save_session, search_session_ids
 
 WRITER = """
 import sys
 from pathlib import Path
-from tests.sessions.building import open_store, turn
+from tests.sessions.helpers import open_store, turn
 
 with open_store(Path(sys.argv[1])) as store:
     log = store.open(sys.argv[2])
@@ -26,16 +26,16 @@ with open_store(Path(sys.argv[1])) as store:
 
 def test_deleted_text_is_in_no_file(store, tmp_path):
     for number in range(20):
-        saved(store, f"other {number}")
+        save_session(store, f"other {number}")
     with closing(store.create()) as log:
-        turn(log, "xylophonist", "xylophonist " * 1000)
+        add_turn(log, "xylophonist", "xylophonist " * 1000)
         log.save_draft("unsent", "xylophonist")
     output = tmp_path / "outputs" / log.id / f"{log.entries[1].id}-refused.txt"
     output.parent.mkdir(parents=True)
     output.write_text("xylophonist")
     store.delete(log.id)
     assert [f for f in tmp_path.rglob("*") if f.is_file() and b"lophon" in f.read_bytes()] == []
-    assert list(tmp_path.rglob(log.id)) == [] and len(found(store, "other")) == 20
+    assert list(tmp_path.rglob(log.id)) == [] and len(search_session_ids(store, "other")) == 20
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -55,16 +55,16 @@ def test_deleting_among_forks_and_rewinds_keeps_exactly_what_is_still_used(store
                 said[log.rewind(back * 3)], said[session] = said[session], said[session][:back]
         else:
             with closing(store.create() if action == "new" else store.open(session)) as log:
-                turn(log, word, f"large{step % 3} " * 700)
+                add_turn(log, word, f"large{step % 3} " * 700)
             store.rename(log.id, "-")
             said[log.id], entry = [*said.get(log.id, []), word], log.entries[-3].id
             query(tmp_path, "INSERT INTO vectors VALUES (?, 'm', x'00')", entry << 16)
             (tmp_path / "outputs" / log.id).mkdir(parents=True, exist_ok=True)
             (tmp_path / "outputs" / log.id / f"{entry}.txt").touch()
 
-    assert {session.id: prompts(store, session.id) for session in store.recent(None)} == said
+    assert {session.id: prompts_of(store, session.id) for session in store.recent(None)} == said
     for word in (f"word{step}x" for step in range(50)):
-        assert set(found(store, word)) == {session for session in said if word in said[session]}
+        assert set(search_session_ids(store, word)) == {session for session in said if word in said[session]}
     used = {entry.id: entry.kind for session in said for entry in store.archive(session).entries}
 
     def ids(statement):
@@ -80,18 +80,18 @@ def test_deleting_among_forks_and_rewinds_keeps_exactly_what_is_still_used(store
 
 
 def test_pruning_spares_what_is_open_or_was_used_after_the_preview(store):
-    old, opened, used = (saved(store, "x", at=time.time() - 1000 + n) for n in range(3))
-    saved(store, "recent")
+    old, opened, used = (save_session(store, "x", at=time.time() - 1000 + n) for n in range(3))
+    save_session(store, "recent")
     chosen = store.prunable(500)
     assert [session.id for session in chosen] == [old, opened, used]
     with closing(store.open(used)) as log:
-        turn(log, "again")
+        add_turn(log, "again")
     with closing(store.open(opened)):
         assert store.prune(chosen) == [old]
 
 
 def test_a_session_deleted_meanwhile_says_so(store):
-    session = saved(store, "x")
+    session = save_session(store, "x")
     store.delete(session)
     for act in (store.open, store.fork, store.delete, store.archive, lambda s: store.rename(s, "t")):
         with pytest.raises(ConfigError, match="has been deleted"):
@@ -99,7 +99,7 @@ def test_a_session_deleted_meanwhile_says_so(store):
 
 
 def test_other_processes_write_forks_while_their_origin_is_deleted(store, tmp_path):
-    origin = saved(store, "origin", "same large answer " * 300)
+    origin = save_session(store, "origin", "same large answer " * 300)
     forks, pipes = [store.fork(origin), store.fork(origin)], {"stdin": -1, "stdout": -1}
     command, root = [sys.executable, "-c", WRITER, str(tmp_path)], Path(__file__).parents[2]
     with (
@@ -109,11 +109,11 @@ def test_other_processes_write_forks_while_their_origin_is_deleted(store, tmp_pa
         assert one.stdout.readline() and two.stdout.readline()
         store.delete(origin)
         for _ in range(8):
-            store.delete(saved(store, "passing", "same large answer " * 300))
+            store.delete(save_session(store, "passing", "same large answer " * 300))
         with pytest.raises(ConfigError, match="open in another Otto"):
             store.delete(forks[0])
     assert (one.returncode, two.returncode) == (0, 0)
     with open_store(tmp_path) as fresh:
         for fork in forks:
-            assert prompts(fresh, fork) == ["origin", *(f"step {number}" for number in range(40))]
+            assert prompts_of(fresh, fork) == ["origin", *(f"step {number}" for number in range(40))]
     assert query(tmp_path, "PRAGMA integrity_check") == [("ok",)]

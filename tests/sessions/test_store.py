@@ -6,10 +6,10 @@ import pytest
 
 from otto.core.errors import ConfigError, SessionBusy, StoreError
 from otto.sessions.store import SessionStore
-from tests.sessions.building import found, prompts, saved, turn
+from tests.sessions.helpers import add_turn, prompts_of, save_session, search_session_ids
 
 
-def begin(store, text="hello", workspace="/a"):
+def start_session(store, text="hello", workspace="/a"):
     with closing(store.create()) as log:
         log.append("prompt", {"text": text, "workspace": str(Path(workspace))})
     return log.id
@@ -35,7 +35,7 @@ def test_entries_come_back_equal_whatever_their_size_or_characters(store):
 
 
 def test_a_fork_shares_the_past_and_nothing_after(store):
-    original = store.open(begin(store))
+    original = store.open(start_session(store))
     fork = store.open(store.fork(original.id))
     original.append("notice", {"text": "here"})
     fork.append("notice", {"text": "there"})
@@ -45,7 +45,7 @@ def test_a_fork_shares_the_past_and_nothing_after(store):
 
 
 def test_a_session_has_one_writer_at_a_time(store):
-    first = store.open(begin(store))
+    first = store.open(start_session(store))
     with pytest.raises(SessionBusy, match="--fork"):
         store.open(first.id)
     first.close()
@@ -53,16 +53,16 @@ def test_a_session_has_one_writer_at_a_time(store):
 
 
 def test_last_is_the_latest_in_this_workspace(store):
-    begin(store, workspace="/a")
-    wanted = begin(store, workspace="/a")
-    begin(store, workspace="/b")
+    start_session(store, workspace="/a")
+    wanted = start_session(store, workspace="/a")
+    start_session(store, workspace="/b")
     assert store.find("last", Path("/a")) == wanted
     with pytest.raises(ConfigError, match="no session in"):
         store.find("last", Path("/c"))
 
 
 def test_a_prefix_finds_one_session_or_lists_the_candidates(store):
-    ids = [begin(store) for _ in range(17)]
+    ids = [start_session(store) for _ in range(17)]
     assert store.find(ids[0][:12].upper(), None) == ids[0]
     shared = next(first[0] for first in ids if sum(other[0] == first[0] for other in ids) > 1)
     with pytest.raises(ConfigError, match="Several") as error:
@@ -74,7 +74,7 @@ def test_a_prefix_finds_one_session_or_lists_the_candidates(store):
 
 
 def test_an_entry_settles_its_drafts_and_leaves_the_others(store):
-    log = store.open(begin(store))
+    log = store.open(start_session(store))
     log.save_draft("text", "Hel", extend=True)
     log.save_draft("text", "lo", extend=True)
     log.save_draft("unsent", "old")
@@ -107,7 +107,7 @@ def test_a_database_that_is_not_ours_to_read_is_left_untouched(tmp_path, stateme
 
 @pytest.mark.parametrize("damage", ["UPDATE entries SET body = '{'", "UPDATE entries SET parent = id"])
 def test_a_broken_path_is_reported_and_not_half_loaded(store, tmp_path, damage):
-    session = begin(store)
+    session = start_session(store)
     with closing(sqlite3.connect(tmp_path / "otto.db")) as db, db:
         db.execute(damage)
     with pytest.raises(StoreError, match="damaged"):
@@ -115,27 +115,27 @@ def test_a_broken_path_is_reported_and_not_half_loaded(store, tmp_path, damage):
 
 
 def test_the_list_is_paged_with_this_workspace_first(store):
-    here, _, newest = (saved(store, "x", workspace=folder) for folder in ("/a", "/b", "/b"))
+    here, _, newest = (save_session(store, "x", workspace=folder) for folder in ("/a", "/b", "/b"))
     assert [store.recent(Path("/a"), 1, offset)[0].id for offset in (0, 1)] == [here, newest]
 
 
 def test_cost_adds_up_and_says_when_part_is_unknown(store):
     log, seen = store.create(), []
     for cost, status in ((0.25, "answered"), (0.5, "failed"), (None, "cancelled")):
-        turn(log, "go", cost=cost, status=status)
+        add_turn(log, "go", cost=cost, status=status)
         summary = store.summary(log.id)
         seen.append((summary.cost, summary.cost_partial, summary.state))
     assert seen == [(0.25, False, "answered"), (0.75, False, "failed"), (0.75, True, "cancelled")]
-    assert store.summary(saved(store, "free?")).cost is None
+    assert store.summary(save_session(store, "free?")).cost is None
     log.append("prompt", {"text": "more", "workspace": None})
     assert store.summary(log.id).state == "unfinished"
 
 
 def test_an_open_session_does_not_write_its_old_title_back(store, tmp_path):
-    log = store.open(begin(store))
+    log = store.open(start_session(store))
     with closing(SessionStore(tmp_path / "otto.db", tmp_path / "locks")) as other:
         other.rename(log.id, " new\n\x1b[2Jname ")
-    turn(log, "again")
+    add_turn(log, "again")
     assert log.title == store.summary(log.id).title == "new name"
     store.rename(log.id, "third")
     assert log.title == "third"
@@ -145,29 +145,29 @@ def test_an_open_session_does_not_write_its_old_title_back(store, tmp_path):
 
 def test_rewinding_keeps_the_old_branch_as_a_session(store):
     log = store.create()
-    turn(log, "one", cost=1)
-    turn(log, "abandoned", cost=2, status="failed")
+    add_turn(log, "one", cost=1)
+    add_turn(log, "abandoned", cost=2, status="failed")
     log.save_draft("unsent", "typed")
     kept = log.rewind(3)
     assert (store.summary(log.id).cost, store.summary(log.id).state, log.drafts()) == (1, "answered", {})
     assert store.find("last", Path("/a")) == log.id
-    turn(log, "edited")
-    assert (prompts(store, log.id), prompts(store, kept)) == (["one", "edited"], ["one", "abandoned"])
+    add_turn(log, "edited")
+    assert (prompts_of(store, log.id), prompts_of(store, kept)) == (["one", "edited"], ["one", "abandoned"])
     assert store.summary(kept).title == "Before rewind: one"
-    assert (found(store, "abandoned"), found(store, "edited")) == ([kept], [log.id])
+    assert (search_session_ids(store, "abandoned"), search_session_ids(store, "edited")) == ([kept], [log.id])
 
 
 def test_a_session_rewound_to_its_start_resumes_and_takes_its_next_prompt_as_title(store):
-    with closing(store.open(saved(store, "typo"))) as log:
+    with closing(store.open(save_session(store, "typo"))) as log:
         log.rewind(0)
     assert [(s.id, s.title, s.turns, s.state) for s in store.prunable()] == [(log.id, "typo", 0, "empty")]
     log = store.open(log.id)
-    turn(log, "fixed")
-    assert (log.title, log.entries[-1].turn, prompts(store, log.id)) == ("fixed", 1, ["fixed"])
+    add_turn(log, "fixed")
+    assert (log.title, log.entries[-1].turn, prompts_of(store, log.id)) == ("fixed", 1, ["fixed"])
 
 
 @pytest.mark.parametrize("position", [-3, 1, 3])
 def test_only_a_prompt_can_be_rewound_to(store, position):
     with pytest.raises(ConfigError, match="not one of your messages"):
-        store.open(saved(store, "one")).rewind(position)
+        store.open(save_session(store, "one")).rewind(position)
     assert store.count() == 1

@@ -11,7 +11,15 @@ from otto.core.errors import StoreError
 from otto.sessions.database import Database
 from otto.sessions.schema import SCHEMA
 from tests.sessions import next_schema
-from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn
+from tests.sessions.helpers import (
+    add_turn,
+    open_store,
+    prompts_of,
+    query,
+    restore_fixture,
+    save_session,
+    search_session_ids,
+)
 from tests.sessions.next_schema import NEXT_SCHEMA, add_a_copy_of_the_entries, with_upgrade
 
 UPGRADE = [sys.executable, next_schema.__file__]
@@ -30,22 +38,27 @@ def dump(file):
 def test_the_fixture_of_every_version_opens_as_the_current_schema(store, tmp_path, version):
     home = tmp_path / "old"
     home.mkdir()
-    restore(home, version)
+    restore_fixture(home, version)
     assert query(home, "PRAGMA user_version") == [(version,)]
     with open_store(home) as old:
         (session,) = old.recent(None)
         assert (session.cost, session.cost_partial, session.outcome) == (0.006214, True, "answered")
-        assert found(old, "gatew") == found(old, "9499") == found(old, "漢字") == [session.id]
+        assert (
+            search_session_ids(old, "gatew")
+            == search_session_ids(old, "9499")
+            == search_session_ids(old, "漢字")
+            == [session.id]
+        )
         with closing(old.open(session.id)) as log:
-            turn(log, "more")
-        assert prompts(old, session.id)[1:] == ["Leave vendor/ alone", "more"]
+            add_turn(log, "more")
+        assert prompts_of(old, session.id)[1:] == ["Leave vendor/ alone", "more"]
         old.delete(session.id)
     assert query(home, TABLE_DEFINITIONS) == query(tmp_path, TABLE_DEFINITIONS)
     assert query(home, "SELECT id FROM entries UNION SELECT sha256 FROM blobs") == []
 
 
 def test_processes_that_start_together_upgrade_once_after_one_backup(tmp_path):
-    restore(tmp_path, SCHEMA.version)
+    restore_fixture(tmp_path, SCHEMA.version)
     before = dump(tmp_path / "otto.db")
     starting = [subprocess.Popen([*UPGRADE, tmp_path / "otto.db"]) for _ in range(3)]
     assert [process.wait() for process in starting] == [0, 0, 0]
@@ -53,16 +66,16 @@ def test_processes_that_start_together_upgrade_once_after_one_backup(tmp_path):
 
 
 def test_a_kill_during_an_upgrade_changes_nothing(tmp_path):
-    restore(tmp_path, SCHEMA.version)
+    restore_fixture(tmp_path, SCHEMA.version)
     before = dump(tmp_path / "otto.db")
     assert subprocess.run([*UPGRADE, tmp_path / "otto.db", "--die"]).returncode == 9
     assert dump(tmp_path / "otto.db") == before
     with open_store(tmp_path) as store:
-        assert len(found(store, "gateway")) == 1
+        assert len(search_session_ids(store, "gateway")) == 1
 
 
 def test_a_full_disk_during_an_upgrade_changes_nothing(tmp_path):
-    restore(tmp_path, SCHEMA.version)
+    restore_fixture(tmp_path, SCHEMA.version)
     before = dump(tmp_path / "otto.db")
 
     def upgrade_with_no_room(db):
@@ -75,7 +88,7 @@ def test_a_full_disk_during_an_upgrade_changes_nothing(tmp_path):
 
 
 def test_nothing_is_upgraded_without_a_backup(tmp_path):
-    restore(tmp_path, SCHEMA.version)
+    restore_fixture(tmp_path, SCHEMA.version)
     (tmp_path / "otto.db.partial").mkdir()
     with pytest.raises(StoreError, match="can't be backed up"):
         Database(tmp_path / "otto.db", NEXT_SCHEMA)
@@ -83,16 +96,16 @@ def test_nothing_is_upgraded_without_a_backup(tmp_path):
 
 
 def test_an_upgrade_runs_its_step_and_keeps_the_sessions(tmp_path, monkeypatch):
-    restore(tmp_path, SCHEMA.version)
+    restore_fixture(tmp_path, SCHEMA.version)
     monkeypatch.setattr("otto.sessions.store.SCHEMA", NEXT_SCHEMA)
     with open_store(tmp_path) as store:
-        assert len(found(store, "gateway")) == 1
+        assert len(search_session_ids(store, "gateway")) == 1
     assert query(tmp_path, "PRAGMA user_version") == [(NEXT_SCHEMA.version,)]
     assert query(tmp_path, "SELECT count(id) FROM copied_entries") == [(12,)]
 
 
 def test_a_file_too_old_to_upgrade_is_refused_and_left_untouched(tmp_path):
-    restore(tmp_path, SCHEMA.version)
+    restore_fixture(tmp_path, SCHEMA.version)
     query(tmp_path, "PRAGMA user_version = 1")
     before = {file: file.read_bytes() for file in tmp_path.glob("otto.db*")}
     with pytest.raises(StoreError, match=r"development version of Otto \(schema 1\).*left as it is; move it"):
@@ -103,5 +116,5 @@ def test_a_file_too_old_to_upgrade_is_refused_and_left_untouched(tmp_path):
 def test_a_file_upgraded_by_a_newer_otto_meanwhile_is_no_longer_written(store, tmp_path):
     query(tmp_path, "PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="newer Otto"):
-        saved(store, "x")
+        save_session(store, "x")
     assert store.count() == 0

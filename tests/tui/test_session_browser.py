@@ -4,7 +4,7 @@ import pytest
 from textual import events
 
 from otto.tui.session_browser.screen import SessionBrowserScreen
-from tests.sessions.building import open_store, prompts, saved, turn
+from tests.sessions.helpers import add_turn, open_store, prompts_of, save_session
 from tests.support.chat import open_chat
 
 
@@ -31,8 +31,8 @@ def burst(ui, *keys):
 
 
 async def test_it_lists_this_workspace_first_previews_and_resumes(world, store):
-    saved(store, "[/bold] here", "First answer", workspace=world.workspace, cost=0.25, status="failed")
-    other = saved(store, "elsewhere", "Second answer")
+    save_session(store, "[/bold] here", "First answer", workspace=world.workspace, cost=0.25, status="failed")
+    other = save_session(store, "elsewhere", "Second answer")
     with closing(store.open(other)):
         async with browsing(world) as ui:
             await ui.expect("First answer")
@@ -47,8 +47,8 @@ async def test_it_lists_this_workspace_first_previews_and_resumes(world, store):
 async def test_a_search_shows_the_hit_in_the_list_and_in_its_place(world, store):
     with closing(store.create()) as log:
         for number in range(60):
-            turn(log, f"question {number}", "The zeppelin landed." if number == 9 else "Nothing.")
-    saved(store, "unrelated")
+            add_turn(log, f"question {number}", "The zeppelin landed." if number == 9 else "Nothing.")
+    save_session(store, "unrelated")
     async with browsing(world) as ui:
         burst(ui, *"zepp")
         await ui.expect("question 10")
@@ -63,7 +63,7 @@ async def test_a_search_shows_the_hit_in_the_list_and_in_its_place(world, store)
 
 @pytest.mark.slow
 async def test_the_open_session_is_renamed_exported_and_forked_but_not_deleted(world, store):
-    session = saved(store, "hello")
+    session = save_session(store, "hello")
     (world.workspace / "notes.md").write_text("mine")
     async with browsing(world, (60, 15), current=session) as ui:
         burst(ui, "ctrl+d")
@@ -81,12 +81,12 @@ async def test_the_open_session_is_renamed_exported_and_forked_but_not_deleted(w
         assert "# Greeting" in (world.workspace / "out.md").read_text("utf-8")
         burst(ui, "ctrl+f")
         await ui.until(lambda: ui.results)
-    assert ui.results != [session] and prompts(store, *ui.results) == ["hello"]
+    assert ui.results != [session] and prompts_of(store, *ui.results) == ["hello"]
 
 
 @pytest.mark.slow
 async def test_deleting_is_confirmed_and_leaves_the_empty_state(world, store):
-    saved(store, "hello")
+    save_session(store, "hello")
     async with browsing(world) as ui:
         for keys, then, left in ((["enter"], "resume", 1), (["down", "enter"], "No sessions yet", 0)):
             burst(ui, "ctrl+d")
@@ -100,7 +100,7 @@ async def test_deleting_is_confirmed_and_leaves_the_empty_state(world, store):
 
 @pytest.mark.slow
 async def test_every_page_can_be_reached_and_no_size_breaks_it(world, store):
-    oldest, *_ = (saved(store, f"漢字 number {number}.") for number in range(100))
+    oldest, *_ = (save_session(store, f"漢字 number {number}.") for number in range(100))
     async with browsing(world, (80, 24)) as ui:
         await ui.expect("number 99.")
         await ui.pilot.resize_terminal(2, 1)

@@ -15,7 +15,7 @@ from otto.core.events import Emit
 from otto.core.mcp_servers import McpServerConfig
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.core.tools import Tool, ToolOutput
+from otto.core.tools import AgentTool, ToolOutput
 from otto.execution.reaper import Reaper
 from otto.extensions.mcp.connection import McpConnection, ServerState
 from otto.extensions.mcp.launch import LaunchSpec
@@ -80,7 +80,7 @@ class McpManager:
             self._automatic_restarts[name] = 0
             self._start(self._connections[name].launch)
 
-    async def tools(self) -> Sequence[Tool]:
+    async def tools(self) -> Sequence[AgentTool]:
         """The tools to offer the model, after a short wait for servers that are starting."""
         if not self._connections:
             return ()
@@ -121,7 +121,7 @@ class McpManager:
     def instructions(self) -> Mapping[str, str]:
         return {name: connection.instructions for name, connection in self._connections.items()}
 
-    def tool(self, name: str) -> Tool:
+    def tool(self, name: str) -> AgentTool:
         """The tool with this name. If it can't be called now, raises a `ToolError` that says why."""
         catalogue = self.catalogue()
         found = catalogue.get(name)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Protocol
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import listing, one_line, plural
-from otto.core.tools import Effect, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.extensions.mcp.connection import ServerState
 from otto.extensions.mcp.tools import ServerTool
 
@@ -41,7 +41,7 @@ class ToolCatalogue(Protocol):
 
     def instructions(self) -> Mapping[str, str]: ...
 
-    def tool(self, name: str) -> Tool:
+    def tool(self, name: str) -> AgentTool:
         """The tool with this name. Raises `ToolError` if it can't be called now."""
         ...
 
@@ -80,7 +80,7 @@ def logged_tool_specs(context: "ContextBody") -> list[ToolSpec]:
     return mcp_specs if any(spec.name == FIND_TOOLS for spec in mcp_specs) else []
 
 
-def tool_for_spec(spec: ToolSpec, servers: ToolCatalogue) -> Tool:
+def tool_for_spec(spec: ToolSpec, servers: ToolCatalogue) -> AgentTool:
     return {FIND_TOOLS: FindTools, CALL_TOOL: CallTool}.get(spec.name, ListedTool)(spec, servers)
 
 
@@ -93,13 +93,13 @@ def _instructions(servers: ToolCatalogue, names: Sequence[str]) -> list[str]:
     ]
 
 
-class ListedTool(Tool):
+class ListedTool(AgentTool):
     """A tool on the fixed list. A call is forwarded to the server's current tool of that name."""
 
     def __init__(self, spec: ToolSpec, servers: ToolCatalogue) -> None:
         self.spec, self.servers = spec, servers
 
-    def resolve_name(self, name: str) -> Tool | None:
+    def resolve_name(self, name: str) -> AgentTool | None:
         return self.servers.tool(name) if name.startswith(PREFIX) else None
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
@@ -111,7 +111,7 @@ class CallTool(ListedTool):
 
     essential = True
 
-    def forwarded_call(self, arguments: Json) -> tuple[Tool, Json]:
+    def forwarded_call(self, arguments: Json) -> tuple[AgentTool, Json]:
         return self.servers.tool(arguments["name"].strip()), arguments.get("arguments", {})
 
 

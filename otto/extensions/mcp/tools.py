@@ -1,4 +1,4 @@
-"""An MCP server's tool as a `Tool`, with the effect and targets that permissions need."""
+"""An MCP server's tool as an `AgentTool`, with the effect and targets that permissions need."""
 
 import json
 import posixpath
@@ -10,7 +10,7 @@ from typing import Any
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
-from otto.core.tools import Effect, PermissionNeeds, Tool, ToolContext, ToolOutput
+from otto.core.tools import AgentTool, Effect, PermissionNeeds, ToolContext, ToolOutput
 from otto.providers.schema_cleanup import legal_spec
 
 _TARGET_KEY = re.compile(
@@ -20,7 +20,7 @@ _TARGET_KEY = re.compile(
 )
 
 
-class ServerTool(Tool):
+class ServerTool(AgentTool):
     """One tool of one server. It counts as irreversible unless the server marks it read-only."""
 
     def __init__(

@@ -11,7 +11,7 @@ from otto.core.events import Event
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import duration, well_formed
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.embed.options import tools_for
 from otto.servers.websocket.event_buffer import ReplayBuffer
 from otto.servers.websocket.params import CALLBACK_SECONDS, Offer, Result
@@ -32,12 +32,12 @@ class ClientCalls:
         self._numbers = count(1)
         self._open: dict[int, _Call] = {}
 
-    def tool(self, offer: Offer) -> Tool:
+    def tool(self, offer: Offer) -> AgentTool:
         spec = ToolSpec(offer.name, offer.description, offer.parameters)
         call = partial(self._call, "tool", offer.timeout, offer.name)
         return HostedTool(spec, call, offer.effect, offer.guidance, offer.target)
 
-    def phone(self) -> tuple[Tool, ...]:
+    def phone(self) -> tuple[AgentTool, ...]:
         from otto.phone.remote_backend import RemotePhone
 
         return tools_for(RemotePhone(partial(self._call, "phone", CALLBACK_SECONDS)))

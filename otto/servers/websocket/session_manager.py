@@ -11,7 +11,7 @@ from otto.core.errors import OttoError
 from otto.core.events import Event
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
-from otto.core.tools import Tool
+from otto.core.tools import AgentTool
 from otto.runtime.runtime import AgentRuntime
 from otto.runtime.tool_profiles import check_host_tools
 from otto.servers.websocket.client_calls import ClientCalls
@@ -41,7 +41,7 @@ class SessionManager:
     async def open(self, asked: Open) -> ServedSession:
         callbacks = ClientCalls()
 
-        def offered() -> tuple[Tool, ...]:
+        def offered() -> tuple[AgentTool, ...]:
             return (*map(callbacks.tool, asked.tools), *(callbacks.phone() if asked.phone else ()))
 
         # Checking schemas takes time. Nothing below waits, so no two requests can take the last place.

@@ -16,7 +16,7 @@ from otto.core.errors import OttoError
 from otto.core.messages import Message, Text, ToolCall, ToolResult, dump_message
 
 
-class Careless:
+class CarelessSummariser:
     def __init__(self, dice, window):
         self.dice, self.window, self.seen = dice, window, ""
 
@@ -51,7 +51,7 @@ def steps(dice, scale):
 
 async def converse(seed, window):
     dice = random.Random(seed)
-    summariser, path, turn = Careless(dice, dice.choice([4096, window])), [], 0
+    summariser, path, turn = CarelessSummariser(dice, dice.choice([4096, window])), [], 0
 
     def append(kind, body):
         path.append(Entry(len(path), turn, kind, json.dumps(body)))

@@ -18,7 +18,7 @@ from otto.runtime.deleting import delete_session
 from otto.sessions import removal, reserve
 from tests.extensions.mcp.rig import configure, odd
 from tests.servers.acp.editor import editing
-from tests.sessions.building import open_store, prompts, query, restore, saved, turn
+from tests.sessions.helpers import add_turn, open_store, prompts_of, query, restore_fixture, save_session
 from tests.sessions.next_schema import NEXT_SCHEMA
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -32,7 +32,7 @@ LONG = f"{MARK} and more\n" * 20_000
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh and links")
 
 
-def holding(*folders, trace=TRACE):
+def files_containing(*folders, trace=TRACE):
     files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
     return [file for file in files if trace in file.read_bytes()]
 
@@ -41,12 +41,12 @@ def home_of(world):
     return Home.locate(world.env)
 
 
-def planted(world, *flags):
+def plant_marker(world, *flags):
     """Runs a turn that saves the marker in every place that a turn can. Returns the session's id."""
     (temp := world.home.with_name("temp")).mkdir()
     world.env |= {"TMPDIR": str(temp), "OTTO_EMBEDDER": "off"}
     with open_store(world.home) as store:
-        saved(store, "another session")
+        save_session(store, "another session")
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(MARK.encode()).decode()}
     configure(world, odd=odd())
     (world.workspace / "old.py").write_text(f"def {MARK}(): pass\n")
@@ -69,16 +69,16 @@ def planted(world, *flags):
     session = json.loads(done.stdout.splitlines()[-1])["session"]
     with open_store(world.home) as store, closing(store.open(session)) as log:
         log.save_draft("unsent", MARK)
-    found = {file.relative_to(world.home).parts[0] for file in holding(world.home)}
+    found = {file.relative_to(world.home).parts[0] for file in files_containing(world.home)}
     assert found >= {"otto.db", "outputs", "cache", "snapshots"}, done.stdout
     assert ("temp" in found) == sandboxed
-    kinds = {file.name.partition("-")[0] for file in holding(world.home / "outputs")}
+    kinds = {file.name.partition("-")[0] for file in files_containing(world.home / "outputs")}
     assert len(kinds) == 3 and kinds > {"stdin", "mcp"}
     return session
 
 
 def assert_no_trace(world, session):
-    assert holding(world.home, world.home.with_name("temp")) == []
+    assert files_containing(world.home, world.home.with_name("temp")) == []
     assert list(world.home.rglob(f"*{session[-12:]}*")) == []
 
 
@@ -86,7 +86,7 @@ def assert_no_trace(world, session):
 @pytest.mark.slow
 @pytest.mark.parametrize("permissions", ["auto", "full"])
 def test_deleting_leaves_no_byte(world, permissions):
-    session = planted(world, "--permissions", permissions)
+    session = plant_marker(world, "--permissions", permissions)
     assert world.run("sessions", "--delete", session).returncode == 0
     assert_no_trace(world, session)
     assert "another session" in world.run("sessions", "--search", "another").stdout
@@ -95,7 +95,7 @@ def test_deleting_leaves_no_byte(world, permissions):
 @posix_only
 @pytest.mark.slow
 def test_pruning_leaves_no_byte(world):
-    session = planted(world)
+    session = plant_marker(world)
     assert "Deleted 2" in world.run("sessions", "--prune", "--older-than", "0h", "--yes").stdout
     assert_no_trace(world, session)
 
@@ -103,7 +103,7 @@ def test_pruning_leaves_no_byte(world):
 @posix_only
 @pytest.mark.slow
 async def test_an_editors_delete_leaves_no_byte(world):
-    session = planted(world)
+    session = plant_marker(world)
     async with editing(world) as editor:
         await editor.agent.delete_session(session_id=session)
         assert_no_trace(world, session)
@@ -112,7 +112,7 @@ async def test_an_editors_delete_leaves_no_byte(world):
 @posix_only
 @pytest.mark.slow
 async def test_the_browsers_delete_leaves_no_byte(world, monkeypatch):
-    session = planted(world)
+    session = plant_marker(world)
     monkeypatch.setattr(tempfile, "tempdir", world.env["TMPDIR"])
     async with browsing(world) as ui:
         await ui.expect(f"Done, {MARK}")
@@ -126,11 +126,14 @@ async def test_the_browsers_delete_leaves_no_byte(world, monkeypatch):
 @posix_only
 @pytest.mark.slow
 def test_a_fork_keeps_what_it_shares_until_it_is_deleted_too(world):
-    session = planted(world)
+    session = plant_marker(world)
     fork = world.run("sessions", "--fork", session).stdout.strip()
-    shared = holding(world.home / "outputs", world.home / "snapshots", world.home.with_name("temp"))
+    shared = files_containing(world.home / "outputs", world.home / "snapshots", world.home.with_name("temp"))
     world.run("sessions", "--delete", session)
-    assert holding(world.home / "outputs", world.home / "snapshots", world.home.with_name("temp")) == shared
+    assert (
+        files_containing(world.home / "outputs", world.home / "snapshots", world.home.with_name("temp"))
+        == shared
+    )
     assert world.run("undo", "--yes").returncode == 0
     assert MARK in (world.workspace / "old.py").read_text()
     world.run("sessions", "--delete", fork)
@@ -155,17 +158,17 @@ async def test_undos_copies_go_though_the_workspace_has_another_session(world, m
             otto.kill()
             psutil.wait_procs(started, 10)
         otto.communicate()
-    assert holding(world.home / "snapshots")
+    assert files_containing(world.home / "snapshots")
     assert world.run("sessions", "--delete", "last", "--yes").returncode == 0
-    assert holding(world.home) == []
+    assert files_containing(world.home) == []
 
 
 def test_a_rewound_branch_takes_only_its_own_files(store, tmp_path):
     with closing(store.create()) as log:
         (folder := tmp_path / "outputs" / log.id).mkdir(parents=True)
         kept, dropped, unlogged = (folder / name for name in ("größe-turn-1.md", "stdin-2.txt", "mcp-3.png"))
-        turn(log, "first", f"Saved in {kept}.")
-        turn(log, "second", f"Saved in {dropped}, and see {kept}")
+        add_turn(log, "first", f"Saved in {kept}.")
+        add_turn(log, "second", f"Saved in {dropped}, and see {kept}")
         for file in (kept, dropped, unlogged):
             file.touch()
         store.delete(log.rewind(3))
@@ -177,7 +180,7 @@ def test_a_temp_folder_goes_with_read_only_folders_and_without_what_it_links_to(
     (mine := world.workspace / "mine.txt").write_text("mine")
     world.workspace.chmod(0o755)
     with open_store(world.home) as store:
-        session = saved(store, "x")
+        session = save_session(store, "x")
         (inner := home_of(world).session_temp(session) / "a" / "b").mkdir(parents=True)
         (inner / "link").symlink_to(world.workspace)
         inner.chmod(0o500)
@@ -193,7 +196,7 @@ def test_a_pasted_image_stays_while_another_session_names_it(world, tmp_path, mo
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (image := tmp_path / "otto-paste-abcd1234.png").touch()
     with open_store(world.home) as store:
-        first, second = saved(store, f'@"{image}"'), saved(store, "x")
+        first, second = save_session(store, f'@"{image}"'), save_session(store, "x")
         with closing(store.open(second)) as log:
             log.save_draft("unsent", f'@"{image}"')
         delete_session(home_of(world), store, first)
@@ -208,55 +211,55 @@ def test_no_copy_of_a_row_stays_in_the_gaps_of_other_pages(store, tmp_path, seed
     rng, logs = random.Random(seed), [store.create() for _ in range(8)]
     for step in range(500):
         word = f"qq{(owner := rng.randrange(8))}zz "
-        turn(logs[owner], word * rng.randrange(1, 80), f"{word}w{step} " * rng.randrange(1, 200))
+        add_turn(logs[owner], word * rng.randrange(1, 80), f"{word}w{step} " * rng.randrange(1, 200))
     for owner, log in enumerate(logs):
         log.close()
         store.delete(log.id)
-        assert holding(tmp_path, trace=f"qq{owner}zz".encode()) == []
+        assert files_containing(tmp_path, trace=f"qq{owner}zz".encode()) == []
 
 
 def test_the_backup_of_an_upgrade_loses_the_session_and_keeps_the_others(tmp_path, monkeypatch):
-    restore(tmp_path, 2)
+    restore_fixture(tmp_path, 2)
     query(tmp_path, "INSERT INTO sessions VALUES ('0a', 'First turn', NULL, 8, 1, 1, 1, NULL, 0, NULL, 0)")
     query(tmp_path, "INSERT INTO spans SELECT '0a', first, 8, writer FROM spans")
     monkeypatch.setattr("otto.sessions.store.SCHEMA", NEXT_SCHEMA)
     with open_store(tmp_path) as store:
-        before = {one.id: prompts(store, one.id) for one in store.recent(None)}
+        before = {one.id: prompts_of(store, one.id) for one in store.recent(None)}
         (gone,) = [found.session.id for found in store.search("vendor", None)]
-        assert tmp_path / "otto.db.v2.bak" in holding(tmp_path, trace=b"vendor")
+        assert tmp_path / "otto.db.v2.bak" in files_containing(tmp_path, trace=b"vendor")
         store.delete(gone)
-    assert holding(tmp_path, trace=b"vendor") == []
+    assert files_containing(tmp_path, trace=b"vendor") == []
     (tmp_path / "otto.db.v2.bak").replace(tmp_path / "otto.db")
     del before[gone]
     with open_store(tmp_path) as store:
-        assert before and {one.id: prompts(store, one.id) for one in store.recent(None)} == before
+        assert before and {one.id: prompts_of(store, one.id) for one in store.recent(None)} == before
         assert [match.session.id for match in store.search("gateway", None)] == ["0a"]
 
 
 def test_a_damaged_backup_is_named_and_keeps_nothing_else(store, tmp_path):
     (tmp_path / "otto.db.v2.bak").write_text("not a database " * 100)
     with pytest.raises(StoreError, match=r"Deleted, but .*otto\.db\.v2\.bak still holds"):
-        store.delete(saved(store, MARK))
-    assert holding(tmp_path) == []
+        store.delete(save_session(store, MARK))
+    assert files_containing(tmp_path) == []
 
 
 def test_the_next_delete_finishes_one_that_was_cut_short(store, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    first, second = saved(store, MARK), saved(store, "x")
+    first, second = save_session(store, MARK), save_session(store, "x")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(removal, "remove_entry", interrupt)
         store.delete(first)
-    assert [one.id for one in store.recent(None)] == [second] and holding(tmp_path)
+    assert [one.id for one in store.recent(None)] == [second] and files_containing(tmp_path)
     store.delete(second)
-    assert holding(tmp_path) == [] and query(tmp_path, "SELECT * FROM spans") == []
+    assert files_containing(tmp_path) == [] and query(tmp_path, "SELECT * FROM spans") == []
 
 
 def test_a_log_too_large_to_rebuild_still_loses_its_rows(store, tmp_path, monkeypatch):
     monkeypatch.setattr(removal, "MAX_REBUILD_BYTES", 0)
-    store.delete(saved(store, MARK, LONG))
-    assert holding(tmp_path) == [] and query(tmp_path, "PRAGMA freelist_count") != [(0,)]
+    store.delete(save_session(store, MARK, LONG))
+    assert files_containing(tmp_path) == [] and query(tmp_path, "PRAGMA freelist_count") != [(0,)]
 
 
 def test_the_reserve_grows_with_the_log_up_to_its_limit(store, tmp_path, monkeypatch):
@@ -264,5 +267,5 @@ def test_the_reserve_grows_with_the_log_up_to_its_limit(store, tmp_path, monkeyp
     spare = tmp_path / "otto.db.reserve"
     assert 2**19 < spare.stat().st_size < 2**20
     for number in range(20):
-        saved(store, "x", f"{number} " * 30_000)
+        save_session(store, "x", f"{number} " * 30_000)
     assert 2**20 - 2**16 < spare.stat().st_size <= 2**20

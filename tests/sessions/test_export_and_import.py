@@ -19,11 +19,19 @@ from otto.sessions.entry_validation import BODY_TYPES
 from otto.sessions.exporting import to_json
 from otto.sessions.importing import read_export
 from otto.tui.transcript.model import TranscriptModel
-from tests.sessions.building import found, open_store, prompts, query, restore, saved, turn
+from tests.sessions.helpers import (
+    add_turn,
+    open_store,
+    prompts_of,
+    query,
+    restore_fixture,
+    save_session,
+    search_session_ids,
+)
 from tests.support.vendor import Call, Say
 
 TEXT = st.text(st.characters() | st.sampled_from('\0\ud800"\\\n\u2028'), max_size=30)
-FIRST_FORMAT = {
+VERSION_1_EXPORT = {
     "version": 1,
     "session": {"id": "../x", "title": "", "workspace": None, "created_at": "2025-03-01T08:00:00Z"},
     "chunks": [{"content": "you: paint it teal"}, "otto: Painted."],
@@ -36,7 +44,7 @@ FIRST_FORMAT = {
 def export(tmp_path):
     """A real session's export as data, with a grant and a compaction after it."""
     (home := tmp_path / "source").mkdir()
-    restore(home, 2)
+    restore_fixture(home, 2)
     with open_store(home) as store, closing(store.open(store.recent(None)[0].id)) as log:
         log.append("grant", {"scopes": ["rm"]})
         log.append("note", {"topic": "mode", "text": "Plan."})
@@ -46,13 +54,13 @@ def export(tmp_path):
         return json.loads("".join(to_json(store.archive(log.id))))
 
 
-def read(tmp_path, data):
+def read_as_export(tmp_path, data):
     (tmp_path / "in.json").unlink(missing_ok=True)
     (tmp_path / "in.json").write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
     return read_export(tmp_path / "in.json")
 
 
-def whole(archive):
+def comparable_form(archive):
     return replace(archive.session, id=""), [(e.kind, e.turn, e.stored, e.at) for e in archive.entries]
 
 
@@ -70,19 +78,19 @@ def test_an_export_imports_as_the_same_session_and_overwrites_nothing(store, tmp
     def round_trip(turns):
         with closing(store.create()) as log:
             for prompt, answer, cost, at in turns:
-                turn(log, f"x{prompt}", answer * 200, cost=cost, at=at)
+                add_turn(log, f"x{prompt}", answer * 200, cost=cost, at=at)
         before = store.archive(log.id)
         write_export(before, tmp_path / "out.json")
         copy = store.add(read_export(tmp_path / "out.json"))
-        assert copy != log.id and whole(store.archive(copy)) == whole(before)
+        assert copy != log.id and comparable_form(store.archive(copy)) == comparable_form(before)
         assert store.archive(log.id) == before
 
     round_trip()
 
 
 def test_an_import_keeps_a_free_id_and_carries_no_approval(store, tmp_path, export):
-    session = store.add(read(tmp_path, export))
-    assert session == export["session"]["id"] and found(store, "8443") == [session]
+    session = store.add(read_as_export(tmp_path, export))
+    assert session == export["session"]["id"] and search_session_ids(store, "8443") == [session]
     assert [e.body for e in store.archive(session).entries if e.kind == "grant"] == [{"scopes": []}]
 
 
@@ -112,13 +120,13 @@ async def test_an_imported_session_sends_the_history_that_the_original_would(wor
         ({"format": "otto-session", "version": 3}, "newer Otto"),
         ({"format": "otto-session", "version": "2"}, "whole number"),
         ({"format": "otto-session", "version": 2}, "`session`"),
-        (FIRST_FORMAT | {"chunks": [{"words": "lost?"}]}, "item 1 of `chunks`"),
+        (VERSION_1_EXPORT | {"chunks": [{"words": "lost?"}]}, "item 1 of `chunks`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_refused_with_the_reason(tmp_path, data, complaint):
     with pytest.raises(ConfigError, match=complaint):
-        read(tmp_path, data)
+        read_as_export(tmp_path, data)
 
 
 def test_a_file_with_any_one_value_spoiled_is_refused_or_works(tmp_path, export):
@@ -137,7 +145,7 @@ def test_a_file_with_any_one_value_spoiled_is_refused_or_works(tmp_path, export)
             if missing:
                 del holder[key]
             try:
-                archive = read(tmp_path, export)
+                archive = read_as_export(tmp_path, export)
             except ConfigError:
                 outcomes.add("refused")
                 continue
@@ -154,16 +162,16 @@ def test_an_import_that_fills_the_disk_adds_nothing(store, tmp_path, export):
     (pages,) = query(tmp_path, "PRAGMA page_count")[0]
     store._database._connection.execute(f"PRAGMA max_page_count = {pages + 2}")
     with pytest.raises(StoreError, match="disk is full"):
-        store.add(read(tmp_path, export))
+        store.add(read_as_export(tmp_path, export))
     assert query(tmp_path, "SELECT id FROM entries UNION SELECT id FROM sessions") == []
 
 
 async def test_the_first_format_is_searched_resumed_and_continued_with_all_its_text(world, tmp_path):
     with open_store(world.home) as store:
-        session = store.add(read(tmp_path, FIRST_FORMAT))
+        session = store.add(read_as_export(tmp_path, VERSION_1_EXPORT))
         assert session.isalnum() and store.summary(session).title == "paint it teal"
-        assert prompts(store, session) == ["paint it teal", "and the gate?", "thanks"]
-        assert found(store, "painted shed ochre") == [session]
+        assert prompts_of(store, session) == ["paint it teal", "and the gate?", "thanks"]
+        assert search_session_ids(store, "painted shed ochre") == [session]
     world.connect().vendor.script(Say("Welcome."))
     assert (await world.turn("go on", resume=session)).end["status"] == "answered"
     assert all(word in json.dumps(world.vendor.requests[-1].json) for word in ("teal", "shed", "Ochre"))
@@ -171,9 +179,9 @@ async def test_the_first_format_is_searched_resumed_and_continued_with_all_its_t
 
 def test_no_text_breaks_out_of_its_place_in_markdown(store, tmp_path):
     with closing(store.create()) as log:
-        turn(log, "`````\n# loose\n<b>", "```python\nnever closed")
-        turn(log, "second", "<!-- never closed")
-        turn(log, "third", "**Fine**")
+        add_turn(log, "`````\n# loose\n<b>", "```python\nnever closed")
+        add_turn(log, "second", "<!-- never closed")
+        add_turn(log, "third", "**Fine**")
     write_export(store.archive(log.id), tmp_path / "out.MD")
     html = MarkdownIt().render((tmp_path / "out.MD").read_text("utf-8"))
     assert (html.count("<h1>"), html.count("<h2>"), html.count("<b>")) == (1, 6, 0)
@@ -181,7 +189,7 @@ def test_no_text_breaks_out_of_its_place_in_markdown(store, tmp_path):
 
 
 def test_an_export_replaces_only_another_export(store, tmp_path):
-    first, second = (store.archive(saved(store, text)) for text in ("first", "second"))
+    first, second = (store.archive(save_session(store, text)) for text in ("first", "second"))
     for name in ("a.json", "a.md"):
         for archive in (first, second):
             write_export(archive, tmp_path / name)

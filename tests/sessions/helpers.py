@@ -15,7 +15,7 @@ def open_store(home):
     return closing(SessionStore(home / "otto.db", home / "locks", home / "outputs"))
 
 
-def turn(log, prompt, answer="Done.", workspace="/a", *, cost=None, status="answered", at=None):
+def add_turn(log, prompt, answer="Done.", workspace="/a", *, cost=None, status="answered", at=None):
     usage, message = Usage(10).to_json(), dump_message(Message("assistant", (Text(answer),), "model"))
     end = {"status": status, "text": answer, "calls": 1, "usage": usage, "seconds": 1.0}
     end |= {"cost": cost, "cost_partial": cost is None} | ({"error": "No."} if status == "failed" else {})
@@ -24,17 +24,17 @@ def turn(log, prompt, answer="Done.", workspace="/a", *, cost=None, status="answ
     log.append("turn_end", end, at=at)
 
 
-def saved(store, *arguments, **keywords):
+def save_session(store, *arguments, **keywords):
     with closing(store.create()) as log:
-        turn(log, *arguments, **keywords)
+        add_turn(log, *arguments, **keywords)
     return log.id
 
 
-def prompts(store, session):
+def prompts_of(store, session):
     return [entry.body["text"] for entry in store.archive(session).entries if entry.kind == "prompt"]
 
 
-def found(store, text):
+def search_session_ids(store, text):
     return [result.session.id for result in store.search(text, None)]
 
 
@@ -43,6 +43,6 @@ def query(home, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
-def restore(home, version):
+def restore_fixture(home, version):
     with closing(sqlite3.connect(home / "otto.db")) as db:
         db.executescript((FIXTURES / f"schema-{version}.sql").read_text("utf-8"))
