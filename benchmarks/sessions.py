@@ -116,8 +116,8 @@ async def browse(chat, workspace):
         await asyncio.sleep(0.3)
         times[name] = await drawn(
             app,
-            lambda text=text: setattr(browser._field, "value", text),
-            lambda text=text: browser._searched == text,
+            lambda text=text: setattr(browser._search_field, "value", text),
+            lambda text=text: browser._listed_query == text,
         )
     await asyncio.sleep(0.3)
     await app.pop_screen()

@@ -59,7 +59,8 @@ def seat_row(router: Router, seat: str, accepted: frozenset[str] | None = None) 
     if candidates:
         why = candidates[0]["why"]
     elif resolution.unlisted and seat_table().seats[seat].is_chat_seat:
-        why = f"The models of {', '.join(resolution.unlisted)} couldn't be listed; `otto doctor` says why."
+        endpoints = ", ".join(resolution.unlisted)
+        why = f"The models of {endpoints} couldn't be listed. Run `otto doctor` in a terminal to see why."
     else:
         why = explain_empty_seat(resolution, seat_table())
     return SeatRow(

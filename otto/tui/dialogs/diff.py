@@ -1,10 +1,12 @@
-"""What a turn, or the whole session, did to the files."""
+"""The `/diff` dialog, which shows what a turn or the whole session did to the files."""
+
+from __future__ import annotations
 
 import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import work
 from textual.app import ComposeResult
@@ -13,7 +15,6 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from otto.core.messages import Json
 from otto.core.text import one_line, plural, turn_range
 from otto.runtime.undo_stack import TurnChanges, UndoStack
 from otto.snapshots.blob_store import BlobStore
@@ -27,37 +28,52 @@ from otto.tui.transcript.line_cursor import START, ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.view import TranscriptView
 
-# A batch of comparisons is drawn after about this long.
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange
+
+# The diffs that are ready are drawn after about this long, even if others are still to be computed.
 _BATCH_SECONDS = 0.05
+_MAX_GAPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class DiffScope:
+    """One page of the dialog: the changes of one turn, or of the whole session."""
+
     title: str
-    about: str
-    changes: Sequence[Json]
+    subtitle: str
+    changes: Sequence[FileChange]
+    # A sentence for each thing that changed without being recorded.
     gaps: Sequence[str] = ()
 
     @classmethod
-    def of_turn(cls, work: TurnChanges, state: str = "") -> "DiffScope":
-        return cls(turn_range(work.turns).capitalize() + state, work.prompt, work.changes, work.gaps)
+    def of_turn(cls, turn_changes: TurnChanges, title_suffix: str = "") -> DiffScope:
+        title = turn_range(turn_changes.turns).capitalize() + title_suffix
+        return cls(title, turn_changes.prompt, turn_changes.changes, turn_changes.gaps)
 
 
-def diff_scopes(changes: UndoStack) -> list[DiffScope]:
-    """Each turn that changed files, oldest first, and then the session."""
-    if not changes.turns:
+def diff_scopes(stack: UndoStack) -> list[DiffScope]:
+    """Return a scope for each turn that changed files, oldest first, and then one for the whole session."""
+    if not stack.turns:
         return []
-    standing, undone = ({t for w in stack for t in w.turns} for stack in (changes.applied, changes.undone))
-    states = {turn: " (partly undone)" if turn in standing else " (undone)" for turn in undone}
-    workspace = changes.turns[-1].workspace
-    gaps = dict.fromkeys(gap for work in changes.turns if work.workspace == workspace for gap in work.gaps)
-    whole = DiffScope(
-        "Whole session", f"As things stand in {workspace}", changes.changes_by_workspace[workspace], [*gaps]
+    applied = {turn for changes in stack.applied for turn in changes.turns}
+    undone = {turn for changes in stack.undone for turn in changes.turns}
+    suffixes = {turn: " (partly undone)" if turn in applied else " (undone)" for turn in undone}
+    scopes = [DiffScope.of_turn(changes, suffixes.get(changes.turns[0], "")) for changes in stack.turns]
+    workspace = stack.turns[-1].workspace
+    gaps = (gap for changes in stack.turns if changes.workspace == workspace for gap in changes.gaps)
+    whole_session = DiffScope(
+        title="Whole session",
+        subtitle=f"All the changes so far in {workspace}",
+        changes=stack.changes_by_workspace[workspace],
+        gaps=list(dict.fromkeys(gaps)),
     )
-    return [*(DiffScope.of_turn(work, states.get(work.turns[0], "")) for work in changes.turns), whole]
+    return [*scopes, whole_session]
 
 
 class DiffDialog(Dialog[None]):
+    """Shows one scope at a time, the last turn first. Tab switches between diffs and a list of files."""
+
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "close"),
@@ -71,8 +87,8 @@ class DiffDialog(Dialog[None]):
         Binding("n", "file(1)"),
         Binding("left,h", "scope(-1)"),
         Binding("right,l", "scope(1)"),
-        Binding("s", "session"),
-        Binding("tab,enter", "list", priority=True),
+        Binding("s", "toggle_session"),
+        Binding("tab,enter", "toggle_list", priority=True),
     ]
     DEFAULT_CSS = """
     DiffDialog {
@@ -82,123 +98,161 @@ class DiffDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, item_list: BlobStore, scopes: Sequence[DiffScope]) -> None:
-        """It opens at the last turn."""
+    def __init__(self, blob_store: BlobStore, scopes: Sequence[DiffScope]) -> None:
         super().__init__()
-        self._item_list, self._scopes = item_list, scopes
-        self._scope = self._turn = max(0, len(scopes) - 2)
+        self._blob_store = blob_store
+        self._scopes = scopes
+        self._scope_index = max(0, len(scopes) - 2)
+        # The turn to go back to from the whole session.
+        self._last_turn_index = self._scope_index
         self._files: list[FileDiffItem] = []
-        # The chosen file, while only their names are listed.
-        self._cursor: int | None = None
-        self._at_end = False
-        self._frame, self._about, self._hints = Vertical(classes="frame"), Static(), KeyHints()
+        # The highlighted file in the list of files. It is None while the diffs are shown instead.
+        self._list_index: int | None = None
+        # After the End key, the view stays at the end while diffs arrive and make the content longer.
+        self._follows_end = False
+        self._frame = Vertical(classes="frame")
+        self._subtitle = Static()
         self._view = TranscriptView(TranscriptModel(), START, margin=0)
+        self._hints = KeyHints()
 
     def compose(self) -> ComposeResult:
         with self._frame:
-            yield from (self._about, self._view, self._hints)
+            yield from (self._subtitle, self._view, self._hints)
 
     def on_mount(self) -> None:
-        self._show()
+        self._show_scope()
+
+    @property
+    def _shows_whole_session(self) -> bool:
+        return self._scope_index == len(self._scopes) - 1
 
     def action_scope(self, step: int) -> None:
-        if 0 <= self._scope + step < len(self._scopes):
-            self._scope += step
-            self._show()
+        if 0 <= self._scope_index + step < len(self._scopes):
+            self._scope_index += step
+            self._show_scope()
 
-    def action_session(self) -> None:
-        last = len(self._scopes) - 1
-        self.action_scope((self._turn if self._scope == last else last) - self._scope)
+    def action_toggle_session(self) -> None:
+        self._scope_index = self._last_turn_index if self._shows_whole_session else len(self._scopes) - 1
+        self._show_scope()
 
     def action_line(self, step: int) -> None:
-        self._at_end = False
-        if self._cursor is None:
+        self._follows_end = False
+        if self._list_index is None:
             self._view.scroll_lines(step)
         else:
-            self._choose(self._cursor + step)
+            self._highlight_file(self._list_index + step)
 
     def action_page(self, direction: int) -> None:
         self.action_line(direction * max(1, self._view.size.height - 2))
 
-    def action_edge(self, end: bool) -> None:
-        self._at_end = end
-        self._view.go_to(None if end else START)
-        if self._cursor is not None:
-            self._choose(len(self._files) * end)
+    def action_edge(self, to_end: bool) -> None:
+        self._follows_end = to_end
+        self._view.go_to(None if to_end else START)
+        if self._list_index is not None:
+            self._highlight_file(len(self._files) - 1 if to_end else 0)
 
     def action_file(self, step: int) -> None:
-        top, self._at_end = self._view.first_visible, False
-        if self._cursor is not None:
-            self._choose(self._cursor + step)
-        elif (item := top.item + step + (step < 0 and top[1:] != (0, 0))) < len(self._view.model.items):
-            self._view.go_to(ScrollPosition(max(0, item), 0, 0))
+        """Go to the next file (1) or the previous one (-1)."""
+        self._follows_end = False
+        if self._list_index is not None:
+            self._highlight_file(self._list_index + step)
+            return
+        top = self._view.first_visible
+        # From the middle of a file, going back first goes to that file's start.
+        is_inside_file = top != ScrollPosition(top.item, 0, 0)
+        item_index = top.item if step < 0 and is_inside_file else top.item + step
+        if item_index < len(self._view.model.items):
+            self._view.go_to(ScrollPosition(max(0, item_index), 0, 0))
 
-    def action_list(self) -> None:
+    def action_toggle_list(self) -> None:
         if not self._files:
             return
-        opening, self._at_end = self._cursor is not None, False
-        at = self._view.first_visible.item - self._files[0].index if self._cursor is None else self._cursor
-        for file in self._files:
-            file.open, file.marked = opening, False
-            self._view.model.mark_changed_at(file.index)
-        if opening:
-            self._cursor = None
-            self._view.go_to(ScrollPosition(self._files[at].index, 0, 0))
-        else:
+        self._follows_end = False
+        if self._list_index is None:
+            top_file_index = self._view.first_visible.item - self._files[0].index
+            self._set_files_open(False)
             self._view.go_to(START)
-            self._choose(at)
+            self._highlight_file(top_file_index)
+        else:
+            chosen_file = self._files[self._list_index]
+            self._list_index = None
+            self._set_files_open(True)
+            self._view.go_to(ScrollPosition(chosen_file.index, 0, 0))
         self._show_hints()
 
-    def _choose(self, at: int) -> None:
-        view, old = self._view, self._cursor or 0
-        self._cursor = at = max(0, min(at, len(self._files) - 1))
-        for file in (self._files[old], self._files[at]):
-            file.marked = file is self._files[at]
-            view.model.mark_changed_at(file.index)
-        view.reveal(ScrollPosition(self._files[at].index, 0, 0))
+    def _set_files_open(self, is_open: bool) -> None:
+        for file in self._files:
+            file.open = is_open
+            file.marked = False
+            self._view.model.mark_changed_at(file.index)
+
+    def _highlight_file(self, index: int) -> None:
+        previous = self._files[self._list_index or 0]
+        self._list_index = max(0, min(index, len(self._files) - 1))
+        current = self._files[self._list_index]
+        for file in (previous, current):
+            file.marked = file is current
+            self._view.model.mark_changed_at(file.index)
+        self._view.reveal(ScrollPosition(current.index, 0, 0))
 
     @work(exclusive=True)
-    async def _show(self) -> None:
-        scope, view, story = self._scopes[self._scope], self._view, TranscriptModel()
-        self._turn = self._scope if self._scope < len(self._scopes) - 1 else self._turn
-        wanted: asyncio.Queue[FileDiffItem] = asyncio.Queue()
+    async def _show_scope(self) -> None:
+        """Show the current scope, and go on computing its diffs until another scope replaces it."""
+        scope = self._scopes[self._scope_index]
+        if not self._shows_whole_session:
+            self._last_turn_index = self._scope_index
         changes = await asyncio.to_thread(changed_files, scope.changes)
-        for gap in scope.gaps[:10] if changes else scope.gaps[:10] or ["No file differs."]:
-            story.add(NoticeItem(gap) if scope.gaps else NoticeItem(gap, " ", "muted"))
-            story.items[-1].gap_above = False
-        first = len(story.items)
+        model = TranscriptModel()
+        notices = [NoticeItem(gap) for gap in scope.gaps[:_MAX_GAPS_SHOWN]]
+        if not changes and not notices:
+            notices = [NoticeItem("No file differs.", " ", "muted")]
+        for notice in notices:
+            notice.gap_above = False
+        requests: asyncio.Queue[FileDiffItem] = asyncio.Queue()
         self._files = [
-            FileDiffItem(at, c, change_kind(c), wanted.put_nowait) for at, c in enumerate(changes, first)
+            FileDiffItem(index, change, change_kind(change), requests.put_nowait)
+            for index, change in enumerate(changes, len(notices))
         ]
-        story.items += self._files
-        listed, self._cursor, self._at_end = self._cursor is not None, None, False
-        self._frame.border_title = Content(f"{scope.title} · {plural(len(changes), 'file')}")
-        self._about.update(Content.assemble(("▌ ", "$primary"), one_line(scope.about, 400)))
-        view.show(story, START)
-        if listed:
-            self.action_list()
-        self._show_hints()
-        while True:
-            batch = [await wanted.get(), *(wanted.get_nowait() for _ in range(wanted.qsize()))]
-            await asyncio.to_thread(self._compare, batch)
-            # Those that weren't reached ask again, if they are still in view.
-            for file in batch:
-                story.mark_changed_at(file.index)
-            view.go_to(None if self._at_end else view.first_visible)
+        model.items += [*notices, *self._files]
 
-    def _compare(self, files: Sequence[FileDiffItem]) -> None:
+        was_listing = self._list_index is not None
+        self._list_index = None
+        self._follows_end = False
+        self._frame.border_title = Content(f"{scope.title} · {plural(len(changes), 'file')}")
+        self._subtitle.update(Content.assemble(("▌ ", "$primary"), one_line(scope.subtitle, 400)))
+        self._view.show(model, START)
+        if was_listing:
+            self.action_toggle_list()
+        self._show_hints()
+        await self._serve_diff_requests(requests, model)
+
+    async def _serve_diff_requests(
+        self, requests: asyncio.Queue[FileDiffItem], model: TranscriptModel
+    ) -> None:
+        while True:
+            batch = [await requests.get()]
+            while not requests.empty():
+                batch.append(requests.get_nowait())
+            await asyncio.to_thread(self._compute_diffs, batch)
+            # A file that the batch had no time for asks again when it is redrawn, if it is still in view.
+            for file in batch:
+                model.mark_changed_at(file.index)
+            self._view.go_to(None if self._follows_end else self._view.first_visible)
+
+    def _compute_diffs(self, files: Sequence[FileDiffItem]) -> None:
         deadline = time.monotonic() + _BATCH_SECONDS
         for file in files:
             if file.compared is None:
-                file.compared = file_diff(self._item_list, file.change)
+                file.compared = file_diff(self._blob_store, file.change)
                 if time.monotonic() > deadline:
                     return
 
     def _show_hints(self) -> None:
-        if self._cursor is None:
-            moves = [("↑↓", "scroll"), ("n", "next file"), ("tab", "list")]
+        hints = [("escape", "close")]
+        if self._list_index is None:
+            hints += [("↑↓", "scroll"), ("n", "next file"), ("tab", "list")]
         else:
-            moves = [("↑↓", "choose"), ("enter", "open")]
-        other = "turn" if self._scope == len(self._scopes) - 1 else "session"
-        scopes = [("←→", "turns"), ("s", other)] if len(self._scopes) > 1 else []
-        self._hints.show((("escape", "close"), *moves, *scopes))
+            hints += [("↑↓", "choose"), ("enter", "open")]
+        if len(self._scopes) > 1:
+            hints += [("←→", "turns"), ("s", "turn" if self._shows_whole_session else "session")]
+        self._hints.show(tuple(hints))

@@ -1,4 +1,4 @@
-"""The keys and the commands."""
+"""The `/help` dialog."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -18,17 +18,18 @@ from otto.tui.bar import KeyHints
 from otto.tui.dialogs.base import Dialog
 from otto.tui.styles import named_styles
 
+# Each key and what it does, under the heading of its group.
 KEYS = {
     "Write": (
-        ("Enter", "Send; during a turn, queue"),
-        ("Ctrl+S", "Steer: say it to the running turn now"),
-        ("Esc", "Stop the turn, keeping what arrived"),
+        ("Enter", "Send your message, or queue it during a turn"),
+        ("Ctrl+S", "Steer: send it to the running turn now"),
+        ("Esc", "Stop the turn, and keep what has arrived"),
         ("Esc Esc", "Edit an earlier message"),
         ("Ctrl+J", "New line (also Shift+Enter, or \\ then Enter)"),
         ("/ Ctrl+P", "Commands, which are listed below"),
         ("@", "Attach a file, folder or image"),
         ("!", "Run a shell command; the model sees its output"),
-        ("↑ ↓", "Edit a queued message; earlier messages"),
+        ("↑ ↓", "Recall a queued or an earlier message"),
         ("Ctrl+R", "Search earlier messages"),
         ("Ctrl+_", "Undo typing"),
         ("Ctrl+V", "Paste an image"),
@@ -36,21 +37,22 @@ KEYS = {
     ),
     "Read": (
         ("PgUp PgDn", "Scroll; Ctrl+Home and Ctrl+End go to the ends"),
-        ("Ctrl+O Alt+↑ ↓", "Unfold a step (or click it); choose which"),
+        ("Ctrl+O", "Unfold or fold a step (or click it)"),
+        ("Alt+↑ ↓", "Choose which step Ctrl+O unfolds"),
         ("Alt+O", "Unfold everything"),
         ("Ctrl+F", "Search the transcript"),
         ("Ctrl+Y", "Copy the last answer (or drag over any text)"),
     ),
     "Proof": (
-        ("Ctrl+L", "Edit what done means, during a turn"),
-        ("Ctrl+G", "Visit a receipt's steps; with a draft, $EDITOR"),
+        ("Ctrl+L", 'Edit the criteria ("Done means") during a turn'),
+        ("Ctrl+G", "Show a receipt's steps ($EDITOR if you have typed)"),
         ("Alt+R", "Copy the receipt as Markdown"),
     ),
     "Otto": (
-        ("Shift+Tab", "Permissions: auto, plan, ask or full"),
+        ("Shift+Tab", "Change permissions: auto, plan, ask or full"),
         ("F2 F3 F4", "Setup; change the workspace; usage"),
         ("F5 Ctrl+N", "Browse sessions; start a new one"),
-        ("Ctrl+T", "Dark or light"),
+        ("Ctrl+T", "Switch between the dark and light themes"),
         ("Ctrl+Z", "Suspend; fg brings Otto back"),
         ("Ctrl+Q", "Quit (also Ctrl+D, or Ctrl+C twice)"),
     ),
@@ -58,6 +60,8 @@ KEYS = {
 
 
 class HelpDialog(Dialog[None]):
+    """Lists the chat's keys, then its slash commands."""
+
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f1,q,enter,question_mark", "close"),
@@ -74,36 +78,37 @@ class HelpDialog(Dialog[None]):
     def __init__(self, commands: Sequence[Command]) -> None:
         super().__init__()
         self._commands = commands
+        self._content = Static()
 
     def action_page(self, direction: int) -> None:
-        """Textual's own paging loses presses that come within one frame."""
+        """Scroll by a page. Textual's own paging would lose a second press within the same frame."""
         pane = self.query_one(VerticalScroll)
         pane.scroll_relative(y=direction * pane.size.height, animate=False, immediate=True)
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._page.update(self._tables()))
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._content.update(self._draw_tables()))
 
     def on_unmount(self) -> None:
         self.app.theme_changed_signal.unsubscribe(self)
 
     def compose(self) -> ComposeResult:
-        self._page = Static(self._tables())
+        self._content.update(self._draw_tables())
         with Vertical(classes="frame") as frame:
             frame.border_title = f"Otto {__version__}"
-            yield VerticalScroll(self._page)
+            yield VerticalScroll(self._content)
             yield KeyHints((("↑↓", "scroll"), ("pagedown", "more"), ("escape", "close")))
 
-    def _tables(self) -> Group:
-        listed = [
-            (one_line(f"/{one.name} {one.argument_hint}"), one_line(one.description))
-            for one in self._commands
+    def _draw_tables(self) -> Group:
+        command_rows = [
+            (one_line(f"/{command.name} {command.argument_hint}"), one_line(command.description))
+            for command in self._commands
         ]
-        look = named_styles(self.app.theme_variables)
+        styles = named_styles(self.app.theme_variables)
         parts: list[RenderableType] = []
-        for group, rows in {**KEYS, "Commands": listed}.items():
+        for group, rows in {**KEYS, "Commands": command_rows}.items():
             table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
-            table.add_column(style=look["key"], width=23 if rows is listed else 16, overflow="fold")
-            for key, what in rows:
-                table.add_row(Text(key), Text(what))
-            parts += [Text(group, look["heading"]), table]
+            table.add_column(style=styles["key"], width=23 if rows is command_rows else 16, overflow="fold")
+            for key, description in rows:
+                table.add_row(Text(key), Text(description))
+            parts += [Text(group, styles["heading"]), table]
         return Group(*parts)

@@ -1,4 +1,4 @@
-"""Which model fills each seat, and why."""
+"""The `/route` dialog."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -15,6 +15,8 @@ from otto.tui.dialogs.base import Dialog
 
 
 class RouteDialog(Dialog[None]):
+    """Shows which model fills each seat, and why."""
+
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter", "close")]
     DEFAULT_CSS = """

@@ -1,4 +1,4 @@
-"""A side question, and its answer as it streams."""
+"""The `/btw` dialog, which asks the model a side question."""
 
 from typing import ClassVar
 
@@ -18,10 +18,12 @@ from otto.tui.transcript.items import NoticeItem, PromptItem
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.view import TranscriptView
 
-_DONE = (("escape", "close"), ("↑↓", "scroll"), ("ctrl+y", "copy"))
+_FINISHED_HINTS = (("escape", "close"), ("↑↓", "scroll"), ("ctrl+y", "copy"))
 
 
 class SideQuestionDialog(Dialog[None]):
+    """Streams the answer to a question that stays out of the session's history."""
+
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q,enter", "close"),
@@ -38,15 +40,16 @@ class SideQuestionDialog(Dialog[None]):
     }
     """
 
-    def __init__(self, link: CoreClient, question: str) -> None:
+    def __init__(self, core: CoreClient, question: str) -> None:
         super().__init__()
-        self._link, self._question = link, question
-        self._story = TranscriptModel()
-        self._story.add(PromptItem(question))
-        self._view = TranscriptView(self._story, margin=0)
+        self._core = core
+        self._question = question
+        self._model = TranscriptModel()
+        self._model.add(PromptItem(question))
+        self._view = TranscriptView(self._model, margin=0)
         self._hints = KeyHints((("escape", "stop"), ("…", "answering")))
         self._frame = Vertical(classes="frame")
-        self._so_far = ""
+        self._answer_so_far = ""
 
     def compose(self) -> ComposeResult:
         with self._frame:
@@ -54,31 +57,34 @@ class SideQuestionDialog(Dialog[None]):
             yield from (self._view, self._hints)
 
     def show_request_waiting(self) -> None:
+        """Say that the running turn has a question, which opens once this dialog closes."""
         self._frame.border_subtitle = "The turn is waiting for you"
 
     @work
     async def on_mount(self) -> None:
-        """Closing the dialog cancels this, and the call with it."""
-        inbox: EventBuffer = EventBuffer(self._apply, lambda: self.call_next(inbox.drain))
+        """Ask the question. Closing the dialog cancels this worker, and with it the model call."""
+        buffer: EventBuffer = EventBuffer(self._apply_events, lambda: self.call_next(buffer.drain))
 
-        def show(text: str) -> None:
-            before, self._so_far = self._so_far, text
-            grew = text.startswith(before)
-            inbox.put({"type": "text_delta" if grew else "text_replace", "text": text[len(before) * grew :]})
+        def show(answer: str) -> None:
+            previous, self._answer_so_far = self._answer_so_far, answer
+            if answer.startswith(previous):
+                buffer.put({"type": "text_delta", "text": answer[len(previous) :]})
+            else:
+                buffer.put({"type": "text_replace", "text": answer})
 
         try:
-            answer = await self._link.submit(ask_side_question(self._link.session, self._question, show))
+            answer = await self._core.submit(ask_side_question(self._core.session, self._question, show))
             show(answer)
-            inbox.drain()
+            buffer.drain()
         except OttoError as error:
-            inbox.drain()
-            self._story.add(NoticeItem(str(error), "✗", "error"))
+            buffer.drain()
+            self._model.add(NoticeItem(str(error), "✗", "error"))
             self._view.update()
-        self._hints.show(_DONE)
+        self._hints.show(_FINISHED_HINTS)
 
-    def _apply(self, events: list[Event]) -> None:
+    def _apply_events(self, events: list[Event]) -> None:
         for event in events:
-            self._story.apply(event)
+            self._model.apply(event)
         self._view.update()
 
     def action_move(self, lines: int) -> None:
@@ -88,6 +94,6 @@ class SideQuestionDialog(Dialog[None]):
         self._view.scroll_pages(direction)
 
     def action_copy(self) -> None:
-        if answer := self._story.last_answer():
+        if answer := self._model.last_answer():
             self.app.copy_to_clipboard(answer)
             self._frame.border_subtitle = "Copied"

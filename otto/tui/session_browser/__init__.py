@@ -1,1 +1,1 @@
-"""The session browser."""
+"""The session browser: a screen for finding, previewing and managing sessions. Start at screen.py."""

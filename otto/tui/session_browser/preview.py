@@ -1,11 +1,10 @@
-"""A look into the chosen session: its end, or the place that a search found."""
+"""The session browser's preview: the end of the highlighted session, or the place that a search found."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 from rich.cells import cell_len
-from rich.segment import Segment
 from textual.strip import Strip
 
 from otto.core.entries import Entry
@@ -17,79 +16,92 @@ from otto.tui.transcript.items import CallItem
 from otto.tui.transcript.line_cursor import ScrollPosition
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.parts import Row
-from otto.tui.transcript.view import TranscriptView
+from otto.tui.transcript.view import TranscriptView, restyle
 
 PREVIEW_ENTRIES = 60
-_LEAD_LINES = 2
-_DATED = 70
+_LINES_ABOVE_MATCH = 2
+_MIN_WIDTH_FOR_DATE = 70
 
 
 class PreviewCaption(Bar):
-    """The rule above the preview, which says what the list has no room for."""
+    """The line above the preview, with the details of the session that the list has no room for."""
 
     session: SessionSummary | None = None
 
     def build_row(self, y: int, width: int) -> Row:
-        if not (session := self.session):
+        session = self.session
+        if not session:
             return Row(())
-        where = (
-            short_path(Path(session.workspace), max(12, width - 46)) if session.workspace else "no workspace"
-        )
-        when = datetime.fromtimestamp(session.updated_at).strftime("%Y-%m-%d %H:%M")
-        facts = " · ".join([session.id[:8], *[when] * (width >= _DATED), session.state, f"{where} "])
-        return Row((("── ", "faint"), (facts, "muted"), ("─" * (width - 3 - cell_len(facts)), "faint")))
+        details = [session.id[:8]]
+        if width >= _MIN_WIDTH_FOR_DATE:
+            details.append(datetime.fromtimestamp(session.updated_at).strftime("%Y-%m-%d %H:%M"))
+        details.append(session.state)
+        if session.workspace:
+            details.append(short_path(Path(session.workspace), max(12, width - 46)))
+        else:
+            details.append("no workspace")
+        text = " · ".join(details) + " "
+        return Row((("── ", "faint"), (text, "muted"), ("─" * (width - 3 - cell_len(text)), "faint")))
 
 
 class SessionPreview(TranscriptView):
+    """A transcript of some of a session's entries, scrolled to the search's hit if there is one."""
+
     def __init__(self) -> None:
         super().__init__(TranscriptModel())
-        self._match = ""
-        self._found: int | None = None
+        self._hit_text = ""
+        self._hit_item_index: int | None = None
 
     def on_resize(self) -> None:
-        self.call_later(self._go_to_match)
+        self.call_later(self._scroll_to_hit)
 
     def show_session(self, entries: Sequence[Entry], hit: Hit | None) -> None:
-        story, found = TranscriptModel(), None
-        calls: dict[str, int] = {}
-        for entry in story.replay(entries):
-            last = len(story.items) - 1
-            if entry.kind == "tool_started":
-                calls[entry.body["id"]] = last
-            if hit and entry.id == hit.entry and story.items:
-                found = calls.pop(entry.body["id"], last) if entry.kind == "tool_result" else last
-        self._match = hit.match if hit else ""
-        self._found = found
-        if found is not None:
-            item = story.items[found]
-            # A call's own line already shows a hit in its target.
-            item.open = item.open or not (isinstance(item, CallItem) and self._match in item.target)
-        self.show(story)
-        self._go_to_match()
-
-    def _go_to_match(self) -> None:
-        if (item := self._found) is None:
-            return
-        parts = self.model.items[item].parts
-        start = ScrollPosition(
-            item, next((at for at, part in enumerate(parts) if self._match in repr(part)), 0), 0
-        )
-        for place, drawn in self._cursor.forward(start) if self._cursor else ():
-            if place[:2] != start[:2]:
-                break
-            if self._match in drawn.line.text:
-                start = place
-                break
-        self.go_to(start)
-        if self.top:
-            self.scroll_lines(-min(_LEAD_LINES, self.size.height // 3))
+        model = TranscriptModel()
+        self._hit_text = hit.match if hit else ""
+        self._hit_item_index = _replay_and_find_hit(model, entries, hit)
+        if self._hit_item_index is not None:
+            item = model.items[self._hit_item_index]
+            # A call's heading already shows a hit in its target. Any other hit may be in the folded text.
+            if not (isinstance(item, CallItem) and self._hit_text in item.target):
+                item.open = True
+        self.show(model)
+        self._scroll_to_hit()
 
     def render_line(self, y: int) -> Strip:
         strip = super().render_line(y)
-        at = strip.text.find(self._match) if self._match else -1
-        if at < 0 or not self._cursor:
+        start = strip.text.find(self._hit_text) if self._hit_text else -1
+        if start < 0 or not self._cursor:
             return strip
-        start = cell_len(strip.text[:at])
-        end = start + cell_len(self._match)
-        marked = Segment.apply_style(strip.crop(start, end), post_style=self._cursor.renderer.styles["key"])
-        return Strip.join([strip.crop(0, start), Strip(marked), strip.crop(end)])
+        return restyle(strip, start, start + len(self._hit_text), self._cursor.renderer.styles["key"])
+
+    def _scroll_to_hit(self) -> None:
+        if self._hit_item_index is None:
+            return
+        self.go_to(self._hit_position(self._hit_item_index))
+        if self.top:
+            self.scroll_lines(-min(_LINES_ABOVE_MATCH, self.size.height // 3))
+
+    def _hit_position(self, item_index: int) -> ScrollPosition:
+        """The line that shows the hit, or else the start of its part or of its item."""
+        parts = self.model.items[item_index].parts
+        # Whatever kind a part is, its repr contains its text.
+        part_index = next((index for index, part in enumerate(parts) if self._hit_text in repr(part)), 0)
+        lines = self._cursor.render_part(parts[part_index]) if self._cursor else []
+        matching_lines = (index for index, line in enumerate(lines) if self._hit_text in line.line.text)
+        return ScrollPosition(item_index, part_index, next(matching_lines, 0))
+
+
+def _replay_and_find_hit(model: TranscriptModel, entries: Sequence[Entry], hit: Hit | None) -> int | None:
+    """Add the entries to the model, and return the index of the item that shows the hit's entry."""
+    hit_index = None
+    item_index_by_call: dict[str, int] = {}
+    for entry in model.replay(entries):
+        last_index = len(model.items) - 1
+        if entry.kind == "tool_started":
+            item_index_by_call[entry.body["id"]] = last_index
+        if hit and entry.id == hit.entry and model.items:
+            hit_index = last_index
+            # A result is shown by the item that its call's start added.
+            if entry.kind == "tool_result":
+                hit_index = item_index_by_call.get(entry.body["id"], last_index)
+    return hit_index

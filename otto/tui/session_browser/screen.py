@@ -1,4 +1,4 @@
-"""The session browser: type to search, move to preview, Enter to resume."""
+"""The session browser's screen. Typing searches, the arrows move and preview, and Enter resumes."""
 
 import asyncio
 import os
@@ -31,19 +31,24 @@ from otto.tui.transcript.parts import Row
 
 T = TypeVar("T")
 
+# The list is loaded in batches of at least this many sessions, as the user moves down.
 MIN_BATCH_SIZE = 40
 
-_ACTIONS = (("ctrl+r", "rename"), ("ctrl+f", "fork"), ("ctrl+e", "export"), ("ctrl+d", "delete"))
-_NO_SESSIONS = (
-    "No sessions yet",
-    "Each conversation is saved here from its first message.\nPress Enter to start one, or bring one in "
-    "with\notto sessions --import FILE",
+_ACTION_KEYS = (("ctrl+r", "rename"), ("ctrl+f", "fork"), ("ctrl+e", "export"), ("ctrl+d", "delete"))
+_NO_SESSIONS_ADVICE = (
+    "Each conversation is saved here from its first message.\n"
+    "Press Enter to start one, or import one in a terminal with\n"
+    "otto sessions --import FILE"
 )
-_NO_MATCH = "Every word must be in a session's title or text.\nTry fewer words, or press Esc to clear them."
+_NO_MATCH_ADVICE = (
+    "Every word must be in a session's title or text.\nTry fewer words, or press Esc to clear them."
+)
 
 
-class _Heading(Bar):
-    DEFAULT_CSS = "_Heading { background: $surface; }"
+class _BrowserHeading(Bar):
+    """The top line: the screen's title, and the number of sessions."""
+
+    DEFAULT_CSS = "_BrowserHeading { background: $surface; }"
 
     count = ""
 
@@ -52,7 +57,7 @@ class _Heading(Bar):
 
 
 class SessionBrowserScreen(Dialog[str]):
-    """Closes with the session to resume. `current` is the one that this Otto has open."""
+    """Closes with the id of the session to resume. `open_session_id` is the one that the chat has open."""
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -62,9 +67,9 @@ class SessionBrowserScreen(Dialog[str]):
         Binding("down", "move(1)", priority=True),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
-        Binding("shift+up,ctrl+up,alt+up", "peek(-1)", priority=True),
-        Binding("shift+down,ctrl+down,alt+down", "peek(1)", priority=True),
-        *(Binding(key, f"manage('{action}')", priority=True) for key, action in _ACTIONS),
+        Binding("shift+up,ctrl+up,alt+up", "scroll_preview(-1)", priority=True),
+        Binding("shift+down,ctrl+down,alt+down", "scroll_preview(1)", priority=True),
+        *(Binding(key, f"manage('{action}')", priority=True) for key, action in _ACTION_KEYS),
     ]
     DEFAULT_CSS = """
     SessionBrowserScreen {
@@ -85,169 +90,200 @@ class SessionBrowserScreen(Dialog[str]):
     }
     """
 
-    def __init__(self, link: CoreClient, workspace: Path | None, current: str | None) -> None:
+    def __init__(self, core: CoreClient, workspace: Path | None, open_session_id: str | None) -> None:
         super().__init__()
-        self._link, self._workspace, self._current = link, workspace, current
-        self._heading, self._hints = _Heading(), KeyHints()
-        self._field = TextField("Search titles and everything said")
-        self._list, self._caption, self._preview = (
-            SessionList(workspace, current),
-            PreviewCaption(),
-            SessionPreview(),
-        )
-        self._empty, self._notice = Static(id="empty"), Static(id="notice")
-        self._searched: str | None = None
+        self._core = core
+        self._workspace = workspace
+        self._open_session_id = open_session_id
+        self._heading = _BrowserHeading()
+        self._hints = KeyHints()
+        self._search_field = TextField("Search titles and messages")
+        self._list = SessionList(workspace, open_session_id)
+        self._caption = PreviewCaption()
+        self._preview = SessionPreview()
+        self._empty = Static(id="empty")
+        self._notice = Static(id="notice")
+        # The search text that the list shows the results of.
+        self._listed_query: str | None = None
         self._previewed: SessionMatch | None = None
-        self._more = False
-        # One request at a time, so that fast typing skips the searches that it has overtaken.
-        self._loading, self._previewing = asyncio.Lock(), asyncio.Lock()
+        self._has_more = False
+        # Requests run one at a time, so that fast typing skips the searches that are already out of date.
+        self._list_lock = asyncio.Lock()
+        self._preview_lock = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield self._heading
-        yield Horizontal(Static("›"), self._field, id="search")
+        yield Horizontal(Static("›"), self._search_field, id="search")
         yield from (self._list, self._caption, self._preview, self._empty, self._notice, self._hints)
 
     async def on_mount(self) -> None:
         self.set_class(self.app.size.height < 20, "short")
-        await self._catch_up()
+        await self._update_list()
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.height < 20, "short")
         self._show_hints()
 
     def on_input_changed(self) -> None:
-        self.run_worker(self._catch_up())
+        self.run_worker(self._update_list())
 
     def on_session_list_moved(self) -> None:
-        self.call_after_refresh(self._follow_choice)
-        if self._more:
-            self.run_worker(self._catch_up())
+        self.call_after_refresh(self._update_preview)
+        if self._has_more:
+            self.run_worker(self._update_list())
 
     def on_session_list_chosen(self) -> None:
         self.run_worker(self.action_resume())
 
     async def action_back(self) -> None:
-        await self._typed()
-        if self._field.value:
-            self._field.clear()
+        await self._wait_for_typing()
+        if self._search_field.value:
+            self._search_field.clear()
         else:
             self.finish(None)
 
     async def action_resume(self) -> None:
-        if session := await self._chosen():
+        if session := await self._highlighted_session():
             self.finish(session.id)
-        elif not self._field.value.strip():
+        elif not self._search_field.value.strip():
             self.finish(None)
 
     async def action_move(self, rows: int) -> None:
-        await self._chosen()
-        self._tell("")
+        await self._highlighted_session()
+        self._show_notice("")
         self._list.go_to(self._list.index + rows)
 
     async def action_page(self, direction: int) -> None:
         await self.action_move(direction * self._list.rows_per_page)
 
-    def action_peek(self, direction: int) -> None:
+    def action_scroll_preview(self, direction: int) -> None:
         self._preview.scroll_pages(direction)
 
     async def action_manage(self, action: str) -> None:
-        jobs = {"rename": self._rename, "fork": self._fork, "export": self._export, "delete": self._delete}
-        busy = any(worker.group == "manage" and not worker.is_finished for worker in self.workers)
-        if not busy and (session := await self._chosen()):
-            self._manage(jobs[action], session)
+        actions = {"rename": self._rename, "fork": self._fork, "export": self._export, "delete": self._delete}
+        is_busy = any(worker.group == "manage" and not worker.is_finished for worker in self.workers)
+        if not is_busy and (session := await self._highlighted_session()):
+            self._run_action(actions[action], session)
 
-    def _ask(self, job: Callable[[SessionStore], T]) -> Awaitable[T]:
-        return self._link.call(lambda: job(self._link.runtime.store))
+    def _call_store(self, job: Callable[[SessionStore], T]) -> Awaitable[T]:
+        """Use the session store, on the core's thread."""
+        return self._core.call(lambda: job(self._core.runtime.store))
 
-    async def _typed(self) -> None:
-        """A bound key can overtake the characters typed just before it."""
+    async def _wait_for_typing(self) -> None:
+        """Wait until the search field has every character typed so far. A bound key can overtake them."""
         reached = asyncio.Event()
-        if self._field.call_later(reached.set):
+        if self._search_field.call_later(reached.set):
             await reached.wait()
 
-    async def _chosen(self) -> SessionSummary | None:
-        await self._typed()
-        await self._catch_up()
+    async def _highlighted_session(self) -> SessionSummary | None:
+        await self._wait_for_typing()
+        await self._update_list()
         return self._list.highlighted.session if self._list.highlighted else None
 
-    async def _catch_up(self, reload: bool = False) -> None:
-        """Make the list match the search, and reach a page past the choice."""
-        async with self._loading:
-            text, shown, index = self._field.value, list(self._list.results), self._list.index
-            if text != self._searched:
-                self._tell("")
-                shown, index = [], 0
+    async def _update_list(self, reload: bool = False) -> None:
+        """Load the results for the search text, to at least a page beyond the highlight."""
+        async with self._list_lock:
+            query = self._search_field.value
+            index = self._list.index
+            loaded = list(self._list.results)
+            if query != self._listed_query:
+                self._show_notice("")
+                loaded = []
+                index = 0
             elif reload:
-                shown = []
-            elif not self._more or index + self._list.rows_per_page < len(shown):
+                loaded = []
+            elif not self._has_more or index + self._list.rows_per_page < len(loaded):
                 return
-            offset, limit = len(shown), max(MIN_BATCH_SIZE, index + 2 * self._list.rows_per_page - len(shown))
+            offset = len(loaded)
+            limit = max(MIN_BATCH_SIZE, index + 2 * self._list.rows_per_page - offset)
             try:
-                found, total = await self._ask(
-                    lambda store: (store.search(text, self._workspace, limit, offset), store.count())
+                batch, total = await self._call_store(
+                    lambda store: (store.search(query, self._workspace, limit, offset), store.count())
                 )
             except OttoError as error:
-                found, total = [], None
-                self._tell(str(error), "$error")
-            self._searched, self._more = text, len(found) == limit
-            self._list.show(shown + found, self._list.index if shown else index, bool(text.strip()))
-            self._describe(text.strip(), total)
+                batch, total = [], None
+                self._show_notice(str(error), "$error")
+            self._listed_query = query
+            self._has_more = len(batch) == limit
+            # While a further batch was loading, the user may have moved the highlight.
+            self._list.show(
+                loaded + batch, self._list.index if loaded else index, is_search=bool(query.strip())
+            )
+            self._show_totals(query.strip(), total)
 
-    def _describe(self, text: str, total: int | None) -> None:
-        count = len(self._list.results)
-        matching = f"{count:,}{'+' * self._more} of " if text else ""
-        self._heading.count = matching + plural(total, "session") if total else ""
+    def _show_totals(self, query: str, total: int | None) -> None:
+        """Show how many sessions there are, or why none is listed. `total` is None after an error."""
+        listed_count = len(self._list.results)
+        count_text = plural(total, "session") if total else ""
+        if total and query:
+            count_text = f"{listed_count:,}{'+' if self._has_more else ''} of {count_text}"
+        self._heading.count = count_text
         self._heading.refresh()
-        self.set_class(not count, "empty")
-        if not count:
-            title, advice = (f"Nothing matches '{one_line(text, 30)}'", _NO_MATCH) if total else _NO_SESSIONS
-            message = Content.assemble((title, "bold $primary"), "\n\n", (advice, "$foreground 68%"))
-            self._empty.update("" if total is None else message)
+        self.set_class(listed_count == 0, "empty")
+        if total is None:
+            self._empty.update("")
+        elif total == 0:
+            self._show_empty_message("No sessions yet", _NO_SESSIONS_ADVICE)
+        elif listed_count == 0:
+            self._show_empty_message(f"Nothing matches '{one_line(query, 30)}'", _NO_MATCH_ADVICE)
         self._show_hints()
 
-    def _show_hints(self) -> None:
-        back = ("escape", "clear" if self._field.value else "back" if self._current else "new")
-        hints = (("enter", "resume"), *_ACTIONS, back, ("⇧↑↓", "scroll preview"))
-        self._hints.show(hints if self._list.results else (back,))
+    def _show_empty_message(self, title: str, advice: str) -> None:
+        self._empty.update(Content.assemble((title, "bold $primary"), "\n\n", (advice, "$foreground 68%")))
 
-    def _tell(self, text: str, color: str = "$success") -> None:
+    def _show_hints(self) -> None:
+        if self._search_field.value:
+            escape_hint = ("escape", "clear")
+        else:
+            escape_hint = ("escape", "back" if self._open_session_id else "new")
+        if self._list.results:
+            self._hints.show((("enter", "resume"), *_ACTION_KEYS, escape_hint, ("⇧↑↓", "scroll preview")))
+        else:
+            self._hints.show((escape_hint,))
+
+    def _show_notice(self, text: str, color: str = "$success") -> None:
         if text or self._notice.display:
             self._notice.display = bool(text)
             self._notice.update(Content.styled(printable(text), color))
 
     @work
-    async def _follow_choice(self) -> None:
-        async with self._previewing:
-            found = self._list.highlighted
-            if found is None or found == self._previewed:
+    async def _update_preview(self) -> None:
+        async with self._preview_lock:
+            match = self._list.highlighted
+            if match is None or match == self._previewed:
                 return
-            self._previewed, session, hit = found, found.session, found.hit
+            self._previewed = match
+            session, hit = match.session, match.hit
             try:
-                entries = await self._ask(
-                    lambda s: s.preview_entries(session.id, PREVIEW_ENTRIES, hit.entry if hit else None)
+                entries = await self._call_store(
+                    lambda store: store.preview_entries(
+                        session.id, PREVIEW_ENTRIES, hit.entry if hit else None
+                    )
                 )
             except OttoError as error:
                 entries = []
-                self._tell(str(error), "$error")
+                self._show_notice(str(error), "$error")
             self._caption.session = session
             self._caption.refresh()
             self._preview.show_session(entries, hit)
 
     @work(group="manage")
-    async def _manage(
+    async def _run_action(
         self, job: Callable[[SessionSummary], Awaitable[str | None]], session: SessionSummary
     ) -> None:
+        """Run an action on a session and show its message. It returns None if there is nothing to say."""
+        color = "$success"
         try:
-            done, color = await job(session), "$success"
+            message = await job(session)
         except OttoError as error:
-            done, color = str(error), "$error"
-        if done:
-            await self._catch_up(reload=True)
-            self._tell(done, color)
+            message, color = str(error), "$error"
+        if message:
+            await self._update_list(reload=True)
+            self._show_notice(message, color)
 
     async def _rename(self, session: SessionSummary) -> str | None:
         async def save(title: str) -> str:
-            await self._ask(lambda store: store.rename(session.id, title))
+            await self._call_store(lambda store: store.rename(session.id, title))
             return "Renamed."
 
         return await self.app.push_screen_wait(
@@ -255,7 +291,7 @@ class SessionBrowserScreen(Dialog[str]):
         )
 
     async def _fork(self, session: SessionSummary) -> None:
-        self.finish(await self._ask(lambda store: store.fork(session.id)))
+        self.finish(await self._call_store(lambda store: store.fork(session.id)))
 
     async def _export(self, session: SessionSummary) -> str | None:
         from otto.presentation.session_export import write_export
@@ -264,7 +300,7 @@ class SessionBrowserScreen(Dialog[str]):
             if not name.strip():
                 raise ConfigError("Name a file, such as ~/session.json.")
             file = (self._workspace or Path.home()) / os.path.expanduser(name.strip())  # noqa: PTH111
-            archive = await self._ask(lambda store: store.archive(session.id))
+            archive = await self._call_store(lambda store: store.archive(session.id))
             await asyncio.to_thread(write_export, archive, file)
             return f"Exported to {short_path(file, 200)}"
 
@@ -276,12 +312,14 @@ class SessionBrowserScreen(Dialog[str]):
     async def _delete(self, session: SessionSummary) -> str | None:
         from otto.runtime.deleting import delete_session
 
-        if session.id == self._current:
-            raise ConfigError("This session is open here. Go to another one first, then delete it.")
+        if session.id == self._open_session_id:
+            raise ConfigError(
+                "This session is open in the chat. Switch to another one first, then delete it."
+            )
         text = f"{session.title}\n{plural(session.turns, 'turn')}. This can't be undone. Its forks are kept."
         question = ChoiceDialog("Delete this session?", text, {"keep": "Keep it", "delete": "Delete it"})
         if await self.app.push_screen_wait(question) != "delete":
             return None
-        self._tell("Deleting…", "$warning")
-        await self._ask(lambda store: delete_session(self._link.runtime.home, store, session.id))
+        self._show_notice("Deleting…", "$warning")
+        await self._call_store(lambda store: delete_session(self._core.runtime.home, store, session.id))
         return "Deleted."

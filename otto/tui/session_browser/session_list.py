@@ -1,4 +1,4 @@
-"""The list of sessions. Only the rows in view are drawn."""
+"""The session browser's list of sessions. Only the rows in view are drawn."""
 
 import time
 from collections.abc import Sequence
@@ -19,42 +19,39 @@ from otto.tui.bar import Bar
 from otto.tui.labels import short_path
 from otto.tui.transcript.parts import Row, Span
 
-_OUTCOMES = {
-    **{status.replace("_", " "): (sign.symbol, sign.tone) for status, sign in OUTCOME_STYLES.items()},
+# The symbol and its colour for each state of a session.
+_SYMBOLS_BY_STATE = {
+    **{status.replace("_", " "): (style.symbol, style.tone) for status, style in OUTCOME_STYLES.items()},
     "unfinished": ("…", "muted"),
     "empty": ("·", "muted"),
 }
-_STOPPED = ("■", "warning")
-_WORDY = 96
-
-
-def outcome_symbol(session: SessionSummary) -> Span:
-    return _OUTCOMES.get(session.state, _STOPPED)
-
-
-def _cell(text: str, width: int) -> str:
-    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+_STOPPED_SYMBOL = ("■", "warning")
+# In a narrower list, the outcome is only a symbol.
+_MIN_WIDTH_FOR_OUTCOME_WORD = 96
+# The width of the age, turns and cost columns, and of the gaps between all columns.
+_FIXED_WIDTH = 27
 
 
 class SessionList(Bar):
-    """A heading, then a line for each session, or two while searching."""
+    """A heading, then a line for each session. During a search, a second line shows the matching text."""
 
     DEFAULT_CSS = "SessionList { height: 1fr; padding: 0 1; }"
 
     class Moved(Message):
-        pass
+        """The highlight has moved, or the list has changed under it."""
 
     class Chosen(Message):
-        pass
+        """The user double-clicked a session."""
 
-    def __init__(self, workspace: Path | None, current: str | None) -> None:
+    def __init__(self, workspace: Path | None, open_session_id: str | None) -> None:
         super().__init__()
         self.results: Sequence[SessionMatch] = ()
+        # The index of the highlighted result.
         self.index = 0
-        self._here = str(workspace) if workspace else None
-        self._current = current
-        self._top = 0
-        self._lines = 1
+        self._workspace = str(workspace) if workspace else None
+        self._open_session_id = open_session_id
+        self._top_index = 0
+        self._lines_per_row = 1
 
     @property
     def highlighted(self) -> SessionMatch | None:
@@ -62,18 +59,21 @@ class SessionList(Bar):
 
     @property
     def rows_per_page(self) -> int:
-        return max(1, (self.size.height - 1) // self._lines)
+        return max(1, (self.size.height - 1) // self._lines_per_row)
 
-    def show(self, results: Sequence[SessionMatch], index: int, searching: bool) -> None:
-        self.results, self._lines = results, 1 + searching
-        # What a short list doesn't need goes to the preview.
-        self.styles.max_height = 2 + len(results) * self._lines
+    def show(self, results: Sequence[SessionMatch], index: int, *, is_search: bool) -> None:
+        self.results = results
+        self._lines_per_row = 2 if is_search else 1
+        # The preview gets the height that a short list doesn't need.
+        self.styles.max_height = 2 + len(results) * self._lines_per_row
         self.go_to(index)
 
     def go_to(self, index: int) -> None:
+        """Highlight a row, and scroll just far enough to have it in view."""
         self.index = max(0, min(index, len(self.results) - 1))
-        lowest = min(self.index, len(self.results) - self.rows_per_page)
-        self._top = max(0, min(self._top, lowest), self.index - self.rows_per_page + 1)
+        max_top = min(self.index, len(self.results) - self.rows_per_page)
+        min_top = max(0, self.index - self.rows_per_page + 1)
+        self._top_index = max(min_top, min(self._top_index, max_top))
         self.refresh()
         self.post_message(self.Moved())
 
@@ -81,7 +81,8 @@ class SessionList(Bar):
         self.go_to(self.index)
 
     def on_click(self, event: events.Click) -> None:
-        if (index := self._index_at(event.y)) is not None:
+        index = self._index_at(event.y)
+        if index is not None:
             self.go_to(index)
             if event.chain == 2:
                 self.post_message(self.Chosen())
@@ -94,7 +95,7 @@ class SessionList(Bar):
 
     def render_line(self, y: int) -> Strip:
         index = self._index_at(y)
-        if y and index is None:
+        if y > 0 and index is None:
             return Strip.blank(self.size.width, self.rich_style)
         strip = super().render_line(y)
         if index != self.index:
@@ -102,44 +103,56 @@ class SessionList(Bar):
         return Strip(Segment.apply_style(strip, post_style=self.line_renderer.styles["prompt"]))
 
     def build_row(self, y: int, width: int) -> Row:
-        wordy = width >= _WORDY
-        where, outcome = min(28, max(9, width // 6)), 13 if wordy else 1
-        title = max(8, width - where - outcome - 27)
+        has_outcome_word = width >= _MIN_WIDTH_FOR_OUTCOME_WORD
+        outcome_width = 13 if has_outcome_word else 1
+        folder_width = min(28, max(9, width // 6))
+        title_width = max(8, width - folder_width - outcome_width - _FIXED_WIDTH)
         index = self._index_at(y)
         if index is None:
-            heading = f"  {'Title':<{title}}  {'Workspace':<{where}} {'Age':>3} {'Turns':>5} {'Cost':>8}"
-            return Row(((heading + "  Outcome" * wordy, "muted"),))
-        result, chosen = self.results[index], index == self.index
-        edge = ("▌ " if chosen else "  ", "primary")
-        if (y - 1) % self._lines:
+            heading = f"  {'Title':<{title_width}}  {'Workspace':<{folder_width}} Age Turns     Cost"
+            return Row(((f"{heading}  Outcome" if has_outcome_word else heading, "muted"),))
+
+        result = self.results[index]
+        is_highlighted = index == self.index
+        edge = ("▌ " if is_highlighted else "  ", "primary")
+        is_second_line = (y - 1) % self._lines_per_row == 1
+        if is_second_line:
             return Row((edge, *_excerpt(result.hit, width - 4)))
+
         session = result.session
-        mark, color = outcome_symbol(session)
-        flag = "● " * (session.id == self._current)
+        open_marker = "● " if session.id == self._open_session_id else ""
+        title = _fit(session.title, title_width - len(open_marker))
+        folder = _fit(_folder_name(session, folder_width), folder_width)
         cost = dollars(session.cost, session.cost_partial)
-        return Row(
-            (
-                edge,
-                (flag, "accent"),
-                (_cell(session.title, title - len(flag)) + "  ", "bold" if chosen else ""),
-                (
-                    _cell(_folder(session, where), where),
-                    "primary" if session.workspace == self._here else "muted",
-                ),
-                (f" {session.age(time.time()):>3} {session.turns:>5} {cost:>8}  ", "muted"),
-                (mark, color),
-                (f" {session.state}" * wordy, "muted" if color == "success" else color),
-            )
-        )
+        symbol, tone = _SYMBOLS_BY_STATE.get(session.state, _STOPPED_SYMBOL)
+        spans = [
+            edge,
+            (open_marker, "accent"),
+            (f"{title}  ", "bold" if is_highlighted else ""),
+            (folder, "primary" if session.workspace == self._workspace else "muted"),
+            (f" {session.age(time.time()):>3} {session.turns:>5} {cost:>8}  ", "muted"),
+            (symbol, tone),
+        ]
+        if has_outcome_word:
+            spans.append((f" {session.state}", "muted" if tone == "success" else tone))
+        return Row(tuple(spans))
 
     def _index_at(self, y: int) -> int | None:
-        place = (y - 1) // self._lines
-        return (
-            self._top + place if 0 <= place < min(self.rows_per_page, len(self.results) - self._top) else None
-        )
+        """The index of the result on screen line `y`. It is None for the heading and below the last row."""
+        row = (y - 1) // self._lines_per_row
+        visible_rows = min(self.rows_per_page, len(self.results) - self._top_index)
+        return self._top_index + row if 0 <= row < visible_rows else None
 
 
-def _folder(session: SessionSummary, width: int) -> str:
+def _fit(text: str, width: int) -> str:
+    """Pad or shorten text to exactly `width` cells."""
+    if cell_len(text) <= width:
+        return set_cell_size(text, width)
+    return set_cell_size(text, width - 1) + "…"
+
+
+def _folder_name(session: SessionSummary, width: int) -> str:
+    """The workspace's path if it fits, and otherwise only its name."""
     if not session.workspace:
         return "none"
     path = short_path(Path(session.workspace), 5000)
@@ -149,6 +162,7 @@ def _folder(session: SessionSummary, width: int) -> str:
 def _excerpt(hit: Hit | None, width: int) -> tuple[Span, ...]:
     if hit is None:
         return (("  in the title", "thought"),)
+    # The text before the match is shortened, so that the match itself stays in view.
     before = hit.before
     while cell_len(before) > max(2, width // 3):
         before = "…" + before[2:]
