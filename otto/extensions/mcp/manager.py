@@ -93,7 +93,8 @@ class McpManager:
         for connection in starting:
             self._not_yet_waited_for.discard(connection.name)
             if not connection.start_finished.is_set():
-                text = f"The MCP server {one_line(connection.name, 60)} hasn't answered yet, so this turn goes on."
+                name = one_line(connection.name, 60)
+                text = f"The MCP server {name} hasn't answered yet, so this turn goes on."
                 self._announce({"type": "warning", "text": f"{text} Its tools can be used once it does."})
         context = latest(self._log.entries, "context") if self._log else None
         same_workspace = context and context.body["workspace"] in (None, str(self._root))

@@ -145,8 +145,10 @@ class FindTools(ListedTool):
         if rest := [tool.name for tool in (found[shown:] if found else tools)]:
             if found:
                 lead = "Also matching"
+            elif query:
+                lead = "Nothing matches. There are"
             else:
-                lead = "Nothing matches. There are" if query else "Tools"
+                lead = "Tools"
             rows.append(
                 f"{lead}: {listing(rest, 25 if found else 150)}. Search for a name to get its schema."
             )
