@@ -86,7 +86,7 @@ class SessionBusy(ConfigError):
     def __init__(self, session: str) -> None:
         super().__init__(
             f"Session {session[:8]} is open in another Otto. "
-            f"Close it there, or go on in a copy: otto sessions --fork {session[:8]}"
+            f"Close it there, or make a copy in a terminal: otto sessions --fork {session[:8]}"
         )
         self.session = session
 
@@ -108,7 +108,8 @@ class NoModel(ConfigError):
     def __init__(self, problems: str = "") -> None:
         super().__init__(
             problems
-            or "No model is set up. Run `otto setup`, or set ANTHROPIC_API_KEY, OPENAI_API_KEY or "
-            "GEMINI_API_KEY. For a local server, set LOCAL_BASE_URL and pass -m local:MODEL."
+            or "No model is set up. Run `otto setup` (/setup in the chat), or set ANTHROPIC_API_KEY, "
+            "OPENAI_API_KEY or GEMINI_API_KEY. For a local server, set LOCAL_BASE_URL and choose "
+            "local:MODEL with -m or /model."
         )
         self.problems = problems

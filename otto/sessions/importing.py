@@ -19,7 +19,9 @@ from otto.sessions.session_rows import AUTO_TITLE_CHARS, MAX_TITLE_CHARS, Sessio
 
 MAX_ENTRIES = 200_000
 
-_NOT_AN_EXPORT = "is not an Otto session export. Make one with: otto sessions --export ID --to FILE.json"
+_NOT_AN_EXPORT = (
+    "is not an Otto session export. Make one in a terminal: otto sessions --export ID --to FILE.json"
+)
 _SHORTEN_IT = "Rewind a fork of it, and export that."
 # The types of pydantic's errors for a value that should have been an object.
 _NOT_AN_OBJECT_ERRORS = ("dict_type", "mapping_type", "model_attributes_type")

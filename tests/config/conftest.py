@@ -1,3 +1,5 @@
+"""A temporary home, and the ways in which editors save a text file."""
+
 import pytest
 
 from otto.config.home import Home

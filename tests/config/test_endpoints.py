@@ -1,3 +1,5 @@
+"""Building endpoints from vendors' keys, routes.json and the environment."""
+
 import pytest
 
 from otto.config.endpoints import endpoint_problems, require_endpoint, usable_endpoints
@@ -95,7 +97,7 @@ def test_a_pasted_url_is_tidied(text, url):
     ["", "hush", "ftp://hush", "http://", "http://hush:x", "hush:99999", "http://hush /", "http://[hush"]
     + [f"http://h{end}hush" for end in ("?key=", "#", "\n")],
 )
-def test_a_bad_url_is_refused_unseen(text):
+def test_a_bad_url_is_refused_without_being_quoted(text):
     with pytest.raises(ConfigError, match="Write it like") as caught:
         clean_url(text)
     assert "hush" not in str(caught.value)

@@ -1,3 +1,5 @@
+"""Reading and editing Otto's .env, and telling which variables hold secrets."""
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -13,7 +15,7 @@ def test_the_file_reads_the_same_however_it_was_saved(home, as_saved):
     assert read_env(home, {}) == {"K": "t#1", "LOWER_KEY": "v", "RAW": "${K}"}
 
 
-def test_the_process_wins_unless_its_variable_is_empty(home):
+def test_the_environment_overrides_the_file_unless_its_variable_is_empty(home):
     home.env_file.write_text("A=file\nB=file\n")
     assert read_env(home, {"A": "process", "B": "", "C": ""}) == {"A": "process", "B": "file", "C": ""}
 
@@ -35,7 +37,7 @@ def test_a_bad_line_is_named_without_its_value_and_never_overwritten(home, line)
     assert home.env_file.read_text() == text
 
 
-def test_a_repeat_that_leaves_no_doubt_is_accepted(home):
+def test_a_repeated_variable_is_accepted_if_its_values_do_not_conflict(home):
     home.env_file.write_text("A=\nA=1\nA=1\nA=\n")
     assert read_env(home, {}) == {"A": "1"}
 
@@ -77,7 +79,7 @@ def test_a_pasted_key_is_trimmed(pasted):
 
 
 @pytest.mark.parametrize("key", ["hush 1", "hush\n1", "hush…1", "hush\x001", "hush" * 3000])
-def test_a_key_unfit_for_a_header_is_refused_unseen(key):
+def test_a_key_that_cannot_go_in_a_header_is_refused_without_being_quoted(key):
     with pytest.raises(ConfigError, match="Copy") as caught:
         clean_key(key)
     assert "hush" not in str(caught.value)
@@ -151,5 +153,5 @@ def test_a_variable_is_examined_once_however_often_the_environment_is_read(home,
     assert examined == ["ONLY_HERE"]
 
 
-def test_credentials_are_told_from_variables_that_only_look_like_them(home):
+def test_credentials_are_distinguished_from_variables_that_only_look_like_them(home):
     assert load_secrets(home, CREDENTIALS | LOOK_ALIKES, []).credentials == CREDENTIALS.keys()

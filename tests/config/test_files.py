@@ -1,3 +1,5 @@
+"""Reading and writing a configuration file, and the errors when that fails."""
+
 import errno
 import os
 

@@ -1,3 +1,5 @@
+"""Locating and creating Otto's home."""
+
 import os
 from pathlib import Path
 

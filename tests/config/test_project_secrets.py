@@ -1,3 +1,5 @@
+"""Finding the secrets in a workspace's files."""
+
 import os
 
 import pytest
@@ -113,7 +115,7 @@ def test_past_a_limit_of_the_search_a_file_is_read_once_a_call_names_it(tmp_path
 
 
 @pytest.mark.parametrize(("seconds", "shown"), [(100, MASK), (0, KEY_LINES[5])])
-def test_a_key_in_a_file_of_any_name_is_looked_for_only_so_long(tmp_path, monkeypatch, seconds, shown):
+def test_the_search_for_a_key_in_files_of_any_name_has_a_time_limit(tmp_path, monkeypatch, seconds, shown):
     monkeypatch.setattr(project_secrets, "KEY_SECONDS", seconds)
     put(tmp_path / "notes", pem(KEY_LINES))
     secrets = found_in(tmp_path)
@@ -146,7 +148,7 @@ def test_a_setting_that_only_sounds_secret_is_not_masked_in_code(tmp_path, line)
     assert mask(code, found_in(tmp_path)) == code
 
 
-def test_words_under_a_doubtful_name_are_masked_in_place_and_under_a_sure_one_anywhere(tmp_path):
+def test_words_are_masked_only_after_an_ambiguous_name_but_anywhere_for_a_certain_name(tmp_path):
     put(tmp_path / ".env", "MAILGUN_KEY=blue-horse\nDB_PASSWORD_PROD=green-horse\n")
     assert mask("MAILGUN_KEY=blue-horse green-horse", found_in(tmp_path)) == f"MAILGUN_KEY={MASK} {MASK}"
 
@@ -217,7 +219,7 @@ def test_all_of_a_password_inside_a_variable_is_masked_and_nothing_else(tmp_path
         (".git-credentials", "https://ann:%s@example.com\n", "swordfish"),
     ],
 )
-def test_a_password_that_a_person_chose_is_masked_where_it_is_set(tmp_path, name, form, password):
+def test_a_password_that_the_user_chose_is_masked_where_it_is_set(tmp_path, name, form, password):
     put(tmp_path / name, form % password)
     assert mask(f"{form % password}a {password}", found_in(tmp_path)) == f"{form % MASK}a {password}"
 
@@ -245,7 +247,9 @@ def test_a_name_number_or_sentence_in_a_secrets_place_is_not_masked_in_code(tmp_
     assert mask(code, found_in(tmp_path)) == code
 
 
-async def test_a_search_that_a_message_had_no_time_for_goes_on_by_itself(tmp_path, monkeypatch):
+async def test_a_search_that_runs_out_of_time_before_a_message_continues_in_the_background(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(project_secrets, "MESSAGE_SECONDS", 0)
     put(tmp_path / "a" / "b" / "c" / ".env")
     project = ProjectSecrets(lambda: [tmp_path])
@@ -254,6 +258,6 @@ async def test_a_search_that_a_message_had_no_time_for_goes_on_by_itself(tmp_pat
 
 
 @pytest.mark.slow
-def test_a_setting_made_of_passwords_that_never_close_is_read_to_its_end(tmp_path):
+def test_a_setting_full_of_unclosed_password_quotes_is_read_to_its_end(tmp_path):
     put(tmp_path / ".env", "CONNECTION=" + ";password={" * 40_000 + f";password={PASSWORD}")
     assert PASSWORD in found_in(tmp_path)

@@ -1,3 +1,5 @@
+"""Reading and writing routes.json."""
+
 import pytest
 
 from otto.config.routes import EndpointConfig, Routes, load_routes, save_routes

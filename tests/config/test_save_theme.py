@@ -1,3 +1,5 @@
+"""Saving the theme changes nothing else in config.toml."""
+
 import pytest
 
 from otto.config.home import Home

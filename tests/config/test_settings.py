@@ -1,3 +1,5 @@
+"""Reading settings from config.toml and from the environment."""
+
 import subprocess
 import sys
 from dataclasses import fields

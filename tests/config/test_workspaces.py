@@ -1,3 +1,5 @@
+"""Saving each workspace's checks in workspaces.json."""
+
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

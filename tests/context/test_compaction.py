@@ -1,3 +1,5 @@
+"""Compaction during real turns, against a mock vendor with a small window."""
+
 import asyncio
 import json
 import re
@@ -22,14 +24,14 @@ def connect_with_window(world, window, api="chat"):
     return world
 
 
-def worker(world, steps, summary=None, text=WORDY):
+def script_reading_turns(world, steps, summary=None, text=WORDY):
     """Reads a file `steps` times a turn. Requests with no tools are the summariser's."""
     (world.workspace / "big").write_text("a line of the file\n" * 150)
     state = {"left": steps}
 
     def respond(seen):
         if not seen.tool_names:
-            return summary(seen) if summary else Say(honest(seen))
+            return summary(seen) if summary else Say(citing_summary(seen))
         state["left"] -= 1
         if state["left"] >= 0:
             return Say(text, thinking="Hm.", calls=[Call("read_file", {"path": "big"})])
@@ -39,12 +41,12 @@ def worker(world, steps, summary=None, text=WORDY):
     world.vendor.respond = respond
 
 
-def honest(seen):
+def citing_summary(seen):
     cited = re.findall(r"^\[#(\d+)", seen.texts[0][1], re.MULTILINE)
     return f"Here you are:\n- Read the big file again and again [#{cited[0]}–#{cited[-1]}]"
 
 
-def split(world):
+def work_and_summary_requests(world):
     requests = world.vendor.requests
     return [r for r in requests if r.tool_names], [r for r in requests if not r.tool_names]
 
@@ -55,9 +57,9 @@ def tokens(request):
 
 @pytest.mark.parametrize("api", APIS)
 async def test_a_long_turn_stays_inside_a_small_window_with_every_vendor(world, api):
-    worker(connect_with_window(world, 8192, api), 20)
+    script_reading_turns(connect_with_window(world, 8192, api), 20)
     events = await world.turn(f"{RULE}, and read big")
-    work, summaries = split(world)
+    work, summaries = work_and_summary_requests(world)
     assert events.end["text"] == "Done." and len(events.of("compaction")) >= 3
     assert all(tokens(request) < 8192 for request in world.vendor.requests)
     assert all(f"{RULE}, and read big" in request.all_text for request in work)
@@ -70,8 +72,8 @@ async def test_a_long_turn_stays_inside_a_small_window_with_every_vendor(world, 
     "summary",
     [Say("ok"), Say("- ok [#1-9999]"), Say("- Cites nothing real [#99999]"), Say(), Fail(400, "No.")],
 )
-async def test_a_useless_or_failed_summary_is_flagged_and_the_persons_words_stay(world, summary):
-    worker(connect_with_window(world, 8192), 3, lambda seen: summary)
+async def test_a_useless_or_failed_summary_is_flagged_and_the_users_words_stay(world, summary):
+    script_reading_turns(connect_with_window(world, 8192), 3, lambda seen: summary)
     events = Events()
     async with world.session() as session:
         for prompt in (RULE, *["go on"] * 5):
@@ -80,26 +82,26 @@ async def test_a_useless_or_failed_summary_is_flagged_and_the_persons_words_stay
     assert (
         len(folded) >= 3 and folded[0]["flag"] and all(bullet["by_code"] for bullet in folded[-1]["bullets"])
     )
-    assert all(RULE in request.all_text for request in split(world)[0])
+    assert all(RULE in request.all_text for request in work_and_summary_requests(world)[0])
 
 
 async def test_old_results_shrink_first_at_no_model_cost_and_their_references_open(world):
-    worker(connect_with_window(world, 16_384), 20, text="")
+    script_reading_turns(connect_with_window(world, 16_384), 20, text="")
     events = await world.turn()
-    work, summaries = split(world)
+    work, summaries = work_and_summary_requests(world)
     assert events.of("compaction") and not summaries
     reference = re.fullmatch(
         r'.*hidden.*: read_file big \(150 lines\); recall_memory "(#\d+)" has it.*', work[-1].results[0]
     )[1]
     world.vendor.script(Say(calls=[Call("recall_memory", {"query": reference})]), Say("Found."))
     await world.turn(resume="last")
-    assert "a line of the file" in split(world)[0][-1].results[-1]
+    assert "a line of the file" in work_and_summary_requests(world)[0][-1].results[-1]
 
 
 async def test_between_compactions_a_request_only_grows_at_its_end_across_resume(world):
-    worker(connect_with_window(world, 16_384), 12)
+    script_reading_turns(connect_with_window(world, 16_384), 12)
     assert (await world.turn()).of("compaction")
-    before = split(world)[0][-1].json["messages"]
+    before = work_and_summary_requests(world)[0][-1].json["messages"]
     world.vendor.script(Say("Hello."))
     assert not (await world.turn("hi", resume="last")).of("compaction")
     assert world.vendor.requests[-1].json["messages"][: len(before)] == before
@@ -114,8 +116,8 @@ async def test_between_compactions_a_request_only_grows_at_its_end_across_resume
         ("context_length_exceeded", None),
     ],
 )
-async def test_an_overflow_teaches_the_real_window(world, message, window):
-    worker(connect_with_window(world, 1_000_000), 25)
+async def test_otto_learns_the_real_window_from_an_overflow(world, message, window):
+    script_reading_turns(connect_with_window(world, 1_000_000), 25)
     respond = world.vendor.respond
     world.vendor.respond = lambda seen: Fail(400, message) if tokens(seen) > 8000 else respond(seen)
     events = await world.turn()
@@ -129,7 +131,7 @@ async def test_an_overflow_teaches_the_real_window(world, message, window):
 
 
 async def test_a_refusal_far_below_the_window_does_not_shrink_it_for_good(world):
-    worker(connect_with_window(world, 128_000), 3)
+    script_reading_turns(connect_with_window(world, 128_000), 3)
     await world.turn()
     world.vendor.script(Fail(400, "This model's maximum context length is 128000 tokens."))
     assert (await world.turn(resume="last")).end["text"] == "Done."
@@ -139,7 +141,7 @@ async def test_a_refusal_far_below_the_window_does_not_shrink_it_for_good(world)
 @pytest.mark.slow
 async def test_a_paste_keeps_all_that_fits_and_comes_back_whole_in_a_larger_window(world):
     paste = "".join(f"line {number}\n" for number in range(12_000))
-    worker(connect_with_window(world, 16_384), 0)
+    script_reading_turns(connect_with_window(world, 16_384), 0)
     await world.turn(paste)
     assert (
         6000 < tokens(world.vendor.requests[-1]) < 14_000 and paste not in world.vendor.requests[-1].all_text
@@ -151,9 +153,9 @@ async def test_a_paste_keeps_all_that_fits_and_comes_back_whole_in_a_larger_wind
 
 
 @pytest.mark.slow
-async def test_rules_in_other_languages_are_the_last_to_go_too(world):
+async def test_rules_in_other_languages_are_also_left_out_last(world):
     rules = ["不要修改 vendor 目录。", "Nie den Ordner vendor ändern.", "Don’t touch vendor."]
-    worker(connect_with_window(world, 8192), 0)
+    script_reading_turns(connect_with_window(world, 8192), 0)
     async with world.session() as session:
         for prompt in (*rules, *["请继续处理下一个文件" * 10] * 90):
             await session.run(prompt, lambda event: None)
@@ -163,17 +165,17 @@ async def test_rules_in_other_languages_are_the_last_to_go_too(world):
 
 async def test_instructions_that_crowd_the_window_are_named_once(world):
     (world.workspace / "AGENTS.md").write_text("A rule. " * 3000)
-    worker(connect_with_window(world, 8192), 0)
+    script_reading_turns(connect_with_window(world, 8192), 0)
     notices = [(await world.turn(resume=resume)).of("notice") for resume in (None, "last")]
     assert "Shorten AGENTS.md" in notices[0][0]["text"] and notices[1] == []
 
 
 async def test_asking_to_compact_a_short_conversation_costs_and_changes_nothing(world):
-    worker(connect_with_window(world, 8192), 0)
+    script_reading_turns(connect_with_window(world, 8192), 0)
     async with world.session() as session:
         for _ in range(3):
             await session.run("go", lambda event: None)
-        assert not await session.compact(lambda event: None) and not split(world)[1]
+        assert not await session.compact(lambda event: None) and not work_and_summary_requests(world)[1]
 
 
 async def test_an_overflow_that_no_compaction_can_cure_ends_the_turn(world):
@@ -183,7 +185,7 @@ async def test_an_overflow_that_no_compaction_can_cure_ends_the_turn(world):
 
 
 async def test_failing_over_to_a_smaller_model_compacts_first(world):
-    worker(connect_with_window(world, 8192).connect("anthropic"), 12)
+    script_reading_turns(connect_with_window(world, 8192).connect("anthropic"), 12)
     world.routes(pins={"reason": [MODELS["anthropic"], "local:small"], "summarize": "local:small"})
     respond = world.vendor.respond
     world.vendor.respond = lambda seen: (
@@ -201,17 +203,17 @@ async def test_the_vendors_own_count_corrects_the_estimate(world):
     async with world.session() as session:
         for _ in range(8):
             await session.run("go", lambda event: None)
-    assert max(tokens(request) * 5 // 2 for request in split(world)[0]) < 16_384
+    assert max(tokens(request) * 5 // 2 for request in work_and_summary_requests(world)[0]) < 16_384
 
 
-async def test_the_biggest_paste_gives_way_before_any_message_does(world):
+async def test_the_biggest_paste_is_shortened_before_any_message_is_left_out(world):
     paste = f"{RULE}. Here is the log:\n" + "noise\n" * 1800 + "What went wrong?"
-    worker(connect_with_window(world, 8192), 2)
+    script_reading_turns(connect_with_window(world, 8192), 2)
     events = Events()
     async with world.session() as session:
         for prompt in ("first words", paste, "small paste " * 40, "go on", "go on"):
             await session.run(prompt, events.append)
-    work = split(world)[0]
+    work = work_and_summary_requests(world)[0]
     assert paste in work[3].all_text and paste not in work[-1].all_text
     assert all(
         text in work[-1].all_text for text in ("first words", RULE, "went wrong?", "small paste " * 40)
@@ -222,20 +224,20 @@ async def test_the_biggest_paste_gives_way_before_any_message_does(world):
 @pytest.mark.slow
 async def test_a_message_or_a_reply_larger_than_the_window_still_gets_an_answer(world):
     huge = Call("write_file", {"path": "f", "content": "word " * 20_000})
-    worker(connect_with_window(world, 8192), 0)
+    script_reading_turns(connect_with_window(world, 8192), 0)
     world.vendor.script(Say(calls=[huge]))
     done = world.run("run", "-", "--permissions", "full", input="Start. " + "x " * 50_000 + "End.")
     assert done.stdout == "Done.\n" and "shortened to fit (1 long paste)" in done.stderr
     assert all(tokens(request) < 8192 for request in world.vendor.requests)
 
 
-async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world, monkeypatch):
+async def test_the_mode_a_held_call_and_the_users_reason_for_refusing_stay_word_for_word(world, monkeypatch):
     class Once(Gate):
         def before_tool(self, entries, action):
             return Hold("drop", "Name the table first.") if "DROP" in action.target else None
 
     monkeypatch.setattr("otto.turn.worker.CutOffGate", Once)
-    worker(connect_with_window(world, 8192), 12)
+    script_reading_turns(connect_with_window(world, 8192), 12)
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "touch x"})]), Say("Fine."))
     async with world.session(permissions="ask", attended=True) as session:
         refuse = ApprovalDecision("no", "x belongs to Ada")
@@ -244,7 +246,7 @@ async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world
         )
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "echo DROP TABLE users"})]))
     assert (await world.turn(resume="last", permissions="plan")).of("compaction")[-1]["start"] > 20
-    work, summaries = split(world)
+    work, summaries = work_and_summary_requests(world)
     for text in (
         "x belongs to Ada",
         "Plan mode is on",
@@ -256,8 +258,8 @@ async def test_the_mode_a_held_call_and_a_reason_for_no_stay_word_for_word(world
 
 
 @pytest.mark.no_verify
-async def test_the_summariser_never_takes_the_call_kept_for_the_answer(world):
-    worker(connect_with_window(world, 8192), 99)
+async def test_the_summariser_never_uses_the_call_reserved_for_the_answer(world):
+    script_reading_turns(connect_with_window(world, 8192), 99)
     for calls in range(5, 9):
         world.vendor.requests.clear()
         await world.turn(max_calls=calls)
@@ -265,10 +267,10 @@ async def test_the_summariser_never_takes_the_call_kept_for_the_answer(world):
 
 
 async def test_stopping_during_a_summary_changes_nothing(world):
-    worker(connect_with_window(world, 8192), 99, lambda seen: Say("- Half", then="hang"))
+    script_reading_turns(connect_with_window(world, 8192), 99, lambda seen: Say("- Half", then="hang"))
     async with world.session() as session:
         turn = asyncio.create_task(session.run("go", lambda event: None))
-        await until(lambda: split(world)[1])
+        await until(lambda: work_and_summary_requests(world)[1])
         session.cancel()
         assert (await turn)["status"] == "cancelled"
         assert "Half" not in str(session.replay())

@@ -1,4 +1,4 @@
-"""Any conversation, any window and any summariser, through many compactions."""
+"""Random conversations stay within the window and lose nothing, through many compactions."""
 
 import asyncio
 import json

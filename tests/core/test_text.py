@@ -1,3 +1,5 @@
+"""Making untrusted text safe to print, and formatting sizes and durations."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,7 +27,7 @@ def test_printable_drops_only_what_a_terminal_would_act_on(text, shown):
 
 
 @given(HOSTILE)
-def test_no_cleaner_lets_a_control_code_through(text):
+def test_no_text_helper_lets_a_control_code_through(text):
     for cleaned in (printable(text), visible(text), one_line(text)):
         assert all(character.isprintable() or character in "\n\t" for character in cleaned)
 

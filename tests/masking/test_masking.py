@@ -1,3 +1,5 @@
+"""Which text is masked as a secret, and which is left alone."""
+
 import base64
 import json
 import random
@@ -46,7 +48,7 @@ def known(**variables):
     ids=lambda secret: secret[:8],
 )
 @pytest.mark.parametrize("form", ["{}", "use {}.", '"a\\n{}\\n"', "+{}\n", "?t%3D{}&a", "\x1b[31m{}\x1b[0m"])
-def test_a_token_is_told_by_its_shape(secret, form):
+def test_a_token_is_recognised_by_its_shape(secret, form):
     assert mask(form.format(secret), ()) == form.format(MASK)
 
 
@@ -76,7 +78,7 @@ def test_a_token_is_told_by_its_shape(secret, form):
         ("aws_secret_access_key = {}", token("/+", 38)),
     ],
 )
-def test_a_secret_is_told_by_where_it_stands(form, secret):
+def test_a_secret_is_recognised_by_its_context(form, secret):
     assert mask(form.format(secret), ()) == form.format(MASK)
 
 
@@ -196,7 +198,7 @@ def test_an_example_that_starts_like_a_known_value_stays_visible():
 
 
 @pytest.mark.parametrize("word", ["anything", "postgres", "password", "development", "changeme", "your-key"])
-def test_a_stand_in_is_never_masked(word):
+def test_a_placeholder_is_never_masked(word):
     text = f"DB_PASSWORD={word} db://app:{word}@host, said {word}"
     assert mask(text, known(DB_PASSWORD=word, URL=f"db://app:{word}@host")) == text
 
@@ -212,7 +214,7 @@ def test_a_short_password_is_masked_only_where_it_stands_alone():
     assert mask("abc123 fabc1234", known(DB_PASSWORD="abc123")) == f"{MASK} fabc1234"
 
 
-def test_masking_is_the_same_however_a_stream_is_split_and_twice_as_once():
+def test_splitting_a_stream_or_masking_twice_gives_the_same_result():
     secrets = known(DB_PASSWORD="two words 9", SIGNING=pem(key_lines(3)))
     parts = [GITHUB, JWT, "two words 9", "two words", pem(KEY_LINES), key_lines(3)[4], "plain", "...", "é"]
     parts += [f"db://a:{PASSWORD}@h", f'api_key = "{token()}"', f"\x1b[1m{STRIPE[:9]}\x1b[0m{STRIPE[9:]}"]

@@ -1,3 +1,5 @@
+"""Putting secrets back into text that a model wrote with masks in it."""
+
 import json
 import random
 from contextlib import suppress
@@ -68,7 +70,7 @@ TWO_KEYS = f"signing:\n{pem(FIRST)}port: 1\ntransport:\n{pem(SECOND)}"
     ],
     ids=range(7),
 )
-def test_secrets_told_by_their_shape_survive_a_rewrite(source, old, new):
+def test_secrets_recognised_by_their_shape_survive_a_rewrite(source, old, new):
     assert unmask(mask(source, ()).replace(old, new), source, ()) == source.replace(old, new)
 
 
@@ -82,7 +84,7 @@ def test_a_shorter_list_of_secrets_is_refused():
         unmask(f"{MASK}\n", f"{GITHUB}\n{STRIPE}\n", ())
 
 
-def test_a_quote_keeps_a_secret_that_only_the_whole_file_tells():
+def test_a_quote_keeps_a_secret_that_is_recognised_only_in_the_whole_file():
     old = unmask_quote(f"{MASK}@old/app", f"db://me:{PASSWORD}@old/app", ())
     assert unmask(f"{MASK}@new/app", old, ()) == f"{PASSWORD}@new/app"
 

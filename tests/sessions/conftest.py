@@ -1,3 +1,5 @@
+"""A session store in a temporary home."""
+
 import pytest
 
 from tests.sessions.helpers import open_store

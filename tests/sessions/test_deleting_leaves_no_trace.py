@@ -1,4 +1,4 @@
-"""A marker is planted in a session by every way in, and no byte of it is left once the session is deleted."""
+"""Each test saves a marker word in a session, deletes the session, and finds the word in no file."""
 
 import base64
 import json
@@ -143,7 +143,7 @@ def test_a_fork_keeps_what_it_shares_until_it_is_deleted_too(world):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the workspace's snapshot has them too")
 @pytest.mark.slow
 @pytest.mark.parametrize(("mode", "killed"), [("auto", False), ("auto", True), ("full", False)])
-async def test_undos_copies_go_though_the_workspace_has_another_session(world, mode, killed):
+async def test_undos_copies_are_deleted_even_if_the_workspace_has_another_session(world, mode, killed):
     (world.workspace / "small").write_text(MARK)
     (world.workspace / "large").write_text(f"{MARK}\n" * 800_000)
     command = "rm small large; touch done" + ("; sleep 60" if killed else "")
@@ -163,7 +163,7 @@ async def test_undos_copies_go_though_the_workspace_has_another_session(world, m
     assert files_containing(world.home) == []
 
 
-def test_a_rewound_branch_takes_only_its_own_files(store, tmp_path):
+def test_deleting_a_rewound_branch_removes_only_its_own_files(store, tmp_path):
     with closing(store.create()) as log:
         (folder := tmp_path / "outputs" / log.id).mkdir(parents=True)
         kept, dropped, unlogged = (folder / name for name in ("größe-turn-1.md", "stdin-2.txt", "mcp-3.png"))
@@ -176,7 +176,7 @@ def test_a_rewound_branch_takes_only_its_own_files(store, tmp_path):
 
 
 @posix_only
-def test_a_temp_folder_goes_with_read_only_folders_and_without_what_it_links_to(world):
+def test_deleting_removes_a_temp_folder_with_read_only_parts_but_not_the_targets_of_its_links(world):
     (mine := world.workspace / "mine.txt").write_text("mine")
     world.workspace.chmod(0o755)
     with open_store(world.home) as store:
@@ -236,7 +236,7 @@ def test_the_backup_of_an_upgrade_loses_the_session_and_keeps_the_others(tmp_pat
         assert [match.session.id for match in store.search("gateway", None)] == ["0a"]
 
 
-def test_a_damaged_backup_is_named_and_keeps_nothing_else(store, tmp_path):
+def test_a_damaged_backup_is_reported_and_everything_else_is_still_deleted(store, tmp_path):
     (tmp_path / "otto.db.v2.bak").write_text("not a database " * 100)
     with pytest.raises(StoreError, match=r"Deleted, but .*otto\.db\.v2\.bak still holds"):
         store.delete(save_session(store, MARK))

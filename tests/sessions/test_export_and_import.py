@@ -1,3 +1,5 @@
+"""Exporting a session as JSON or Markdown, and importing an export of any version."""
+
 import json
 import random
 from contextlib import closing
@@ -166,7 +168,7 @@ def test_an_import_that_fills_the_disk_adds_nothing(store, tmp_path, export):
     assert query(tmp_path, "SELECT id FROM entries UNION SELECT id FROM sessions") == []
 
 
-async def test_the_first_format_is_searched_resumed_and_continued_with_all_its_text(world, tmp_path):
+async def test_a_version_1_export_is_searched_resumed_and_continued_with_all_its_text(world, tmp_path):
     with open_store(world.home) as store:
         session = store.add(read_as_export(tmp_path, VERSION_1_EXPORT))
         assert session.isalnum() and store.summary(session).title == "paint it teal"
@@ -177,7 +179,7 @@ async def test_the_first_format_is_searched_resumed_and_continued_with_all_its_t
     assert all(word in json.dumps(world.vendor.requests[-1].json) for word in ("teal", "shed", "Ochre"))
 
 
-def test_no_text_breaks_out_of_its_place_in_markdown(store, tmp_path):
+def test_no_message_can_break_the_structure_of_a_markdown_export(store, tmp_path):
     with closing(store.create()) as log:
         add_turn(log, "`````\n# loose\n<b>", "```python\nnever closed")
         add_turn(log, "second", "<!-- never closed")

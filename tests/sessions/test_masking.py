@@ -1,3 +1,5 @@
+"""Secrets reach neither the log, nor a model, nor an export."""
+
 import json
 
 from hypothesis import given
@@ -31,7 +33,7 @@ async def test_a_key_in_a_changed_file_does_not_reach_the_judge(world):
     assert f"+key={MASK}" in proof.judged[0].all_text and KEY not in proof.judged[0].all_text
 
 
-async def test_an_export_masks_what_became_a_key_later(world):
+async def test_an_export_masks_a_value_that_became_a_key_after_it_was_logged(world):
     world.connect().vendor.script(Say(f"Noted {KEY}."))
     await world.turn("x" * 40 + f" {KEY}")
     world.env["ANTHROPIC_API_KEY"] = KEY
@@ -42,6 +44,6 @@ async def test_an_export_masks_what_became_a_key_later(world):
 
 
 @given(st.text(min_size=8).filter(lambda key: key not in MASK), st.text(), st.integers())
-def test_a_key_is_masked_whatever_json_makes_of_it(key, before, number):
+def test_a_key_is_masked_however_json_escapes_it(key, before, number):
     body = mask_body({"n": number, "deep": [{"text": before + key}]}, {key, str(number) * 8})
     assert body["n"] == number and MASK in body["deep"][0]["text"] and key not in body["deep"][0]["text"]

@@ -1,3 +1,5 @@
+"""Deleting and pruning sessions that share entries, while other processes write."""
+
 import random
 import subprocess
 import sys
@@ -90,7 +92,7 @@ def test_pruning_spares_what_is_open_or_was_used_after_the_preview(store):
         assert store.prune(chosen) == [old]
 
 
-def test_a_session_deleted_meanwhile_says_so(store):
+def test_using_a_session_that_was_deleted_meanwhile_raises_a_clear_error(store):
     session = save_session(store, "x")
     store.delete(session)
     for act in (store.open, store.fork, store.delete, store.archive, lambda s: store.rename(s, "t")):

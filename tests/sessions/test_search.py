@@ -1,3 +1,5 @@
+"""Searching the text of stored sessions."""
+
 from contextlib import closing
 from pathlib import Path
 
@@ -72,7 +74,7 @@ def test_a_search_sees_what_another_process_has_written_since_the_last(store, tm
     assert search_session_ids(store, "news") == [session]
 
 
-def test_whatever_is_typed_is_text(store):
+def test_a_query_is_never_read_as_search_syntax(store):
     session = save_session(store, "x", "cats AND dogs NEAR col: 5*")
     save_session(store, "y", "cats")
     for text in ("cats AND", '"dogs', "NEAR(", "col:", "5*", "-dogs ^cats", "dogs ("):

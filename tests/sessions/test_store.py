@@ -1,3 +1,5 @@
+"""Creating, opening, finding, forking and rewinding sessions."""
+
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -34,7 +36,7 @@ def test_entries_come_back_equal_whatever_their_size_or_characters(store):
     assert list(store.open(log.id).entries) == list(log.entries)
 
 
-def test_a_fork_shares_the_past_and_nothing_after(store):
+def test_a_fork_shares_the_earlier_entries_but_not_later_ones(store):
     original = store.open(start_session(store))
     fork = store.open(store.fork(original.id))
     original.append("notice", {"text": "here"})
@@ -73,7 +75,7 @@ def test_a_prefix_finds_one_session_or_lists_the_candidates(store):
             store.find(unknown, None)
 
 
-def test_an_entry_settles_its_drafts_and_leaves_the_others(store):
+def test_an_entry_clears_the_drafts_it_names_and_leaves_the_others(store):
     log = store.open(start_session(store))
     log.save_draft("text", "Hel", extend=True)
     log.save_draft("text", "lo", extend=True)
@@ -92,7 +94,7 @@ def test_an_entry_settles_its_drafts_and_leaves_the_others(store):
         (None, "damaged"),
     ],
 )
-def test_a_database_that_is_not_ours_to_read_is_left_untouched(tmp_path, statement, complaint):
+def test_a_database_that_otto_cannot_read_is_left_untouched(tmp_path, statement, complaint):
     file = tmp_path / "otto.db"
     if statement:
         with closing(sqlite3.connect(file)) as db:
@@ -106,7 +108,7 @@ def test_a_database_that_is_not_ours_to_read_is_left_untouched(tmp_path, stateme
 
 
 @pytest.mark.parametrize("damage", ["UPDATE entries SET body = '{'", "UPDATE entries SET parent = id"])
-def test_a_broken_path_is_reported_and_not_half_loaded(store, tmp_path, damage):
+def test_a_session_with_a_damaged_entry_is_reported_and_not_half_loaded(store, tmp_path, damage):
     session = start_session(store)
     with closing(sqlite3.connect(tmp_path / "otto.db")) as db, db:
         db.execute(damage)
