@@ -1,5 +1,7 @@
 """Reading the input that is piped into `otto run` along with a prompt."""
 
+from __future__ import annotations
+
 import os
 import re
 import stat
@@ -7,10 +9,13 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from otto.core.piped_input import PartialText
 from otto.core.text import byte_size, well_formed
-from otto.files.encoding import Encoding, encoding_of
+
+if TYPE_CHECKING:
+    from otto.files.encoding import Encoding
 
 # Of longer input, half of this is kept from the start and half from the end.
 MAX_KEPT_BYTES = 8 * 1024 * 1024
@@ -101,6 +106,8 @@ def _text_encoding(data: bytes) -> Encoding | None:
 
     NUL bytes alone don't make it binary: the output of `find -print0` and a crashed program's log have them.
     """
+    from otto.files.encoding import encoding_of
+
     if encoding := encoding_of(data):
         return encoding
     if _BINARY_BYTE.search(data):

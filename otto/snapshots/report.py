@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from otto.core.text import byte_size, one_line, plural, visible
-from otto.files.diffs import Diff, unified_diff
 from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import change_kind, changed_files, lacks_digest, states_of
 
 if TYPE_CHECKING:
     from otto.core.json_types import ChangedFile, FileChange, FileState
+    from otto.files.diffs import Diff
 
 # When a diff must be shortened, a file gets at least this many characters while they last.
 _MIN_SHARE_CHARS = 160
@@ -45,7 +45,7 @@ def summary_rows(
         }
         if row["change"] == "mode":
             row["added"] = row["removed"] = 0
-        elif isinstance(result, Diff):
+        elif not isinstance(result, str):
             row["added"] = result.added
             row["removed"] = result.removed
         if change.get("unsure"):
@@ -75,7 +75,7 @@ def file_diff(blob_store: BlobStore, change: FileChange) -> tuple[Diff | None, s
     """The diff of one of `changed_files`, if any lines differ, and a remark such as "mode 644 → 755"."""
     (result,) = _compare_all(blob_store, [change], 2 * limits.MAX_ROW_BYTES)
     prefix = f"{_display_name(change)}: "
-    if isinstance(result, Diff) and (result.added or result.removed):
+    if not isinstance(result, str) and (result.added or result.removed):
         return result, _mode_line(change).removeprefix(prefix).rstrip()
     return None, "; ".join(line.removeprefix(prefix) for line in _describe(change, result).splitlines())
 
@@ -109,6 +109,7 @@ def _compare_all(
 
 
 def _compare(blob_store: BlobStore, change: FileChange, secrets: Collection[str]) -> Diff | str:
+    from otto.files.diffs import unified_diff
     from otto.files.encoding import encoding_of
 
     before = _content_of(blob_store, change["before"])
@@ -145,7 +146,7 @@ def _describe(change: FileChange, result: Diff | str) -> str:
     """One file's part of a diff, made from its result in `_compare_all`."""
     text = _mode_line(change)
     heading = f"{_display_name(change)}: {change_kind(change)}"
-    if isinstance(result, Diff):
+    if not isinstance(result, str):
         if not result.added and not result.removed:
             return f"{text}{heading}, empty\n"
         old_header, new_header, hunks = result.text.split("\n", 2)
