@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from otto.files.stamps import INODE, MODE, MODIFIED
+from otto.snapshots.derived_names import DerivedNames
 from otto.snapshots.file_versions import VersionPairs, has_left_path, state_of, versions_differ
 from otto.snapshots.system_calls import created_ns
 
@@ -27,8 +28,8 @@ def changes_of(pairs: VersionPairs, turn_began: int, moved_in: Collection[str] =
         for path, (before, after) in pairs.items()
         if before and has_left_path(before, after)
     }
-    # What is in such a path, or has been made from it, as `a.csv.gz` is.
-    arrived = tuple(f"{path}{end}" for path in moved_in for end in "/.")
+    gone = {path for path in moved_in if not os.path.lexists(path)}
+    from_outside = DerivedNames(present=set(moved_in) - gone, gone=gone)
     changes: list[FileChange] = []
     for path, (before, after) in pairs.items():
         if not versions_differ(before, after):
@@ -42,7 +43,7 @@ def changes_of(pairs: VersionPairs, turn_began: int, moved_in: Collection[str] =
             # The creation time is checked because a new folder may reuse the inode of a deleted one.
             if not before and inode in old_path_by_inode and (created_ns(path) or 0) < turn_began:
                 change["from"] = old_path_by_inode[inode]
-        elif f"{path}/".startswith(arrived):
+        elif path in from_outside:
             change["moved"] = "outside"
         elif before and before.stamp[INODE] == inode:
             if _link_count(path) > 1:

@@ -300,3 +300,20 @@ def test_modes_that_shut_out_an_ordinary_user_do_not_stop_an_undo(world, mode, c
             [*as_a_user, *world.command(*arguments)], env=world.env, cwd=world.workspace, check=True
         )
     assert tree_state(world.workspace) == before
+
+
+@pytest.mark.parametrize(
+    "commands", [["mv ../a.csv.gz . && gunzip a.csv.gz"], ["mv ../a.csv.gz .", "gunzip a.csv.gz"]]
+)
+async def test_a_file_that_was_moved_in_and_then_unpacked_stays(full, commands):
+    sh(full, "echo only | gzip > ../a.csv.gz")
+    await run_turn(full, None, *commands)
+    assert full.run("undo", "--yes", "--force").returncode == 3
+    assert file_texts(full.workspace) == {"a.csv": "only"}
+
+
+async def test_a_file_made_from_one_that_was_moved_in_and_is_still_there_is_removed(full):
+    sh(full, "echo only > ../a.csv")
+    await run_turn(full, None, "mv ../a.csv . && echo made > a.json")
+    assert full.run("undo", "--yes", "--force").returncode == 3
+    assert file_texts(full.workspace) == {"a.csv": "only"}

@@ -6,7 +6,6 @@ Nothing here changes any file.
 from __future__ import annotations
 
 import os
-import posixpath
 import stat
 import unicodedata
 from collections import Counter
@@ -19,6 +18,7 @@ from otto.core.cache_folders import DISPOSABLE_CACHES
 from otto.files.special_names import is_temporary_name
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import is_folder, is_same_state, lacks_digest, net_changes, unescape_name
+from otto.snapshots.derived_names import DerivedNames
 from otto.snapshots.rebuilt import RebuiltRoots
 from otto.snapshots.repositories import split_repository
 from otto.snapshots.restore.open_databases import open_databases
@@ -352,11 +352,10 @@ def _moved_in_paths(changes: Sequence[FileChange], restored_digests: set[str | N
     removed_digests = {state["digest"] for state in removed if state and state["digest"]}
     if not removed_digests:
         return moved_in
-    # As `gzip` and the like name what they make.
-    stems = tuple(f"{posixpath.splitext(path)[0]}." for path in moved_in)
+    derived = DerivedNames(gone=moved_in)
     for change in with_new_content:
         is_copy = change["after"] and change["after"]["digest"] in removed_digests
-        if is_copy or change.get("moved") or change["path"].startswith(stems):
+        if is_copy or change.get("moved") or change["path"] in derived:
             moved_in.add(change["path"])
     return moved_in
 
