@@ -1,6 +1,6 @@
 """The report of what fills the model's context window, for `/context`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from rich.console import Group
@@ -29,7 +29,9 @@ class ContextReport(TypedDict):
 
 def tokens_in_use(entries: Sequence[Entry]) -> int:
     """The conversation's size at the latest reply or compaction, or 0. It is much quicker than a report."""
-    for entry in reversed(entries):
+    # Without the annotation, mypy would treat each entry as Any.
+    newest_first: Iterator[Entry] = reversed(entries)
+    for entry in newest_first:
         if entry.kind == "compaction":
             return entry.body["after"]
         if entry.kind == "reply":

@@ -56,7 +56,7 @@ def event_lines(event: Event) -> Iterator[str]:
             yield f"{wording.REWORK_HEADLINE}:"
             for mark in receipts.unmet_criteria(event):
                 yield f"  - {one_line(mark['text'])} ({receipts.criterion_finding(mark)})"
-        case "document" if event["stage"] == "outline":
+        case "document" if "stage" in event and event["stage"] == "outline":
             for section in wording.read_outline(event).sections:
                 yield f"  - {section.heading} ({section.words:,})"
         case "note" if event["topic"] == ATTACHMENT_TOPIC:

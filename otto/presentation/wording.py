@@ -111,7 +111,7 @@ def remark_line(event: Event) -> str:
             return compaction_line(event)
         case "undo":
             return undo_headline(event)
-        case "document":
+        case "document" if "stage" in event:
             if event["stage"] == "outline":
                 outline = read_outline(event)
                 return f"Outline of {outline.path}: {outline.size}"

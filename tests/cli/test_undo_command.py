@@ -101,7 +101,7 @@ async def test_an_undo_is_exported_and_imported(world, files, tmp_path):
         world.run("sessions", "--export", "last", "--to", str(tmp_path / name))
     markdown = (tmp_path / "out.md").read_text()
     assert "**Undid turn 1: 1 file, 1 left alone**\n\n- recreated b\n- left a:" in markdown
-    assert "cut short" not in markdown
+    assert "interrupted" not in markdown
     copy = world.run("sessions", "--import", str(tmp_path / "out.json")).stdout.strip()
     assert world.run("undo", copy, "--redo", "-y").returncode == 0 and files() == {"a": "mine"}
 

@@ -67,7 +67,7 @@ async def test_the_open_session_is_renamed_exported_and_forked_but_not_deleted(w
     (world.workspace / "notes.md").write_text("mine")
     async with browsing(world, (60, 15), current=session) as ui:
         burst(ui, "ctrl+d")
-        await ui.expect("open here")
+        await ui.expect("open in the chat")
         burst(ui, "ctrl+r")
         await ui.expect("Type a new title")
         await ui.say("Greeting")

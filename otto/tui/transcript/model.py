@@ -114,18 +114,17 @@ class TranscriptModel(ItemList, ConversationRenderer):
         thought_draft = self._drafts.pop("thinking", None)
         answer_draft = self._drafts.pop("text", None)
         self.remove_streaming()
+        has_answer = answer_draft is not None or bool(reply.text.strip())
+        if has_answer and answer_draft is None:
+            self._remove_cut_off_answer(reply.earlier_text)
         if reply.thinking.strip():
             thought = ThoughtItem(reply.thinking)
             thought.open = thought_draft is not None and thought_draft.open
             self.add(thought)
-        if answer_draft is None:
-            if not reply.text.strip():
-                return
-            self._remove_cut_off_answer(reply.earlier_text)
         if answer_draft and answer_draft.text == reply.whole_text:
             # Keeping the draft's item saves splitting its Markdown again.
             self.add(answer_draft)
-        elif reply.whole_text:
+        elif has_answer and reply.whole_text:
             self.add(AnswerItem(reply.whole_text))
 
     def show_tool_event(self, event: ToolEvent, job: ChildJob | None) -> None:
@@ -157,7 +156,7 @@ class TranscriptModel(ItemList, ConversationRenderer):
                 self._add_compaction(event)
             case "undo":
                 self._add_undo(event)
-            case "document":
+            case "document" if "stage" in event:
                 self._add_document_step(event)
             case "context":
                 self._note_workspace(event["workspace"] or "none")
