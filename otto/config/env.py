@@ -21,8 +21,10 @@ from otto.masking.variables import holds_credential, is_distinctive, secrets_in_
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _COMMENTED_OUT = re.compile(r"^[ \t]*#[# \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(\S+)", re.MULTILINE)
+# How Otto escapes a value that it writes in double quotes.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET")
+# Otto has no built-in endpoint for these, but still treats their `<NAME>_API_KEY` as a model's key.
 _OTHER_VENDORS = (
     *("azure-openai", "cerebras", "cohere", "dashscope", "deepinfra", "deepseek", "fireworks", "groq"),
     *("mistral", "moonshot", "ollama", "openrouter", "perplexity", "sambanova", "together", "xai"),

@@ -15,13 +15,13 @@ from tests.sessions.helpers import add_turn, open_store, prompts_of, query, save
 WRITER = """
 import sys
 from pathlib import Path
-from tests.sessions.helpers import open_store, turn
+from tests.sessions.helpers import add_turn, open_store
 
 with open_store(Path(sys.argv[1])) as store:
     log = store.open(sys.argv[2])
     print(flush=True)
     for number in range(40):
-        turn(log, f"step {number}", "same large answer " * 300)
+        add_turn(log, f"step {number}", "same large answer " * 300)
     sys.stdin.read()
 """
 
