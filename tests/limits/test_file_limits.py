@@ -1,4 +1,4 @@
-"""Past the limits of what people and hosts give Otto: configuration, extensions, tools and imports."""
+"""What happens past the limits on configuration, extensions, hosted tools and imported files."""
 
 import asyncio
 import json
@@ -36,37 +36,37 @@ HOOK = '[[hooks]]\non = "prompt"\ncommand = "{}"\n'
 
 
 @pytest.fixture
-def places(tmp_path):
+def search_paths(tmp_path):
     return SearchPaths(tmp_path, None, None)
 
 
-def test_skills_past_the_most_are_left_out_with_a_warning(places, monkeypatch):
+def test_skills_past_the_limit_are_left_out_with_a_warning(search_paths, monkeypatch):
     monkeypatch.setattr("otto.extensions.skills.MAX_SKILLS", 2)
     for name in "abc":
-        skill(places.home / "skills", name, "x" * 1025)
-    skills = load_skills(places)
+        skill(search_paths.home / "skills", name, "x" * 1025)
+    skills = load_skills(search_paths)
     assert [len(each.description) for each in skills.found] == [1024, 1024]
     assert "over 2 skills" in skills.warnings[0]
 
 
-def test_front_matter_that_is_too_long_leaves_its_skill_out(places):
-    skill(places.home / "skills", "a", "x" * 16 * 1024)
-    assert "front matter is over 16 KB" in load_skills(places).warnings[0]
+def test_front_matter_that_is_too_long_leaves_its_skill_out(search_paths):
+    skill(search_paths.home / "skills", "a", "x" * 16 * 1024)
+    assert "front matter is over 16 KB" in load_skills(search_paths).warnings[0]
 
 
-def test_commands_past_the_most_are_left_out_with_a_warning(places):
+def test_commands_past_the_limit_are_left_out_with_a_warning(search_paths):
     for number in range(501):
-        put(places.home / f"commands/c{number}.md", "Do it.")
-    commands, (warning,) = load_commands(places)
+        put(search_paths.home / f"commands/c{number}.md", "Do it.")
+    commands, (warning,) = load_commands(search_paths)
     assert len(commands) == 500 and "over 500 commands" in warning
 
 
-def test_commands_that_lie_too_deep_are_left_out_with_a_warning(places):
+def test_commands_nested_too_deep_are_left_out_with_a_warning(search_paths):
     for name in ("a/b/c/near.md", "a/b/c/d/far.md", "a/b/c/notes.txt"):
-        put(places.home / "commands" / name, "Do it.")
-    commands, (warning,) = load_commands(places)
+        put(search_paths.home / "commands" / name, "Do it.")
+    commands, (warning,) = load_commands(search_paths)
     assert [command.name for command in commands if ":" in command.name] == ["a:b:c:near"]
-    assert str(places.home / "commands/a/b/c/d") in warning and "over 3 folders deep" in warning
+    assert str(search_paths.home / "commands/a/b/c/d") in warning and "over 3 folders deep" in warning
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ async def test_only_the_start_of_a_hooks_output_is_kept(world):
     assert "7 bytes more of the hook's output were not kept" in sent
 
 
-def test_mcp_servers_past_the_most_are_left_out_with_a_warning(tmp_path):
+def test_mcp_servers_past_the_limit_are_left_out_with_a_warning(tmp_path):
     text = "".join(f'[mcp.s{number}]\ncommand = "x"\n' for number in range(65))
     assert "only the first 64" in load_user_servers(put(tmp_path / "config.toml", text)).warnings[0]
     listed = [schema.McpServerStdio(name=f"s{n}", command="x", args=[], env=[]) for n in range(65)]
@@ -106,7 +106,7 @@ async def test_a_server_with_too_many_tools_is_stopped(world, monkeypatch):
         assert state(session, "a").state == "failed" and "over 50 tools" in str(state(session, "a"))
 
 
-async def test_a_server_that_keeps_dying_is_left_dead(world, monkeypatch):
+async def test_a_server_that_keeps_exiting_is_not_restarted_again(world, monkeypatch):
     monkeypatch.setattr("otto.extensions.mcp.manager.MAX_AUTOMATIC_RESTARTS", 1)
     configure(world.connect(), a=odd())
     async with world.session() as session:
@@ -116,21 +116,21 @@ async def test_a_server_that_keeps_dying_is_left_dead(world, monkeypatch):
         assert (await turn(world, session, Call("mcp__a__echo")))[0].startswith("Not run")
 
 
-def test_files_past_the_most_in_one_result_are_counted(tmp_path):
+def test_files_past_the_limit_in_one_result_are_counted(tmp_path):
     image = {"type": "image", "data": "aGk=", "mimeType": "image/png"}
     assert read_result({"content": [image] * 22}, tmp_path, ()).text.endswith("[2 more files left out]")
 
 
-def hosted(name="a", description="Does it.", about=""):
+def hosted_tool(name="a", description="Does it.", about=""):
     return HostedTool(ToolSpec(name, description, {"type": "object", "description": about}), asyncio.sleep)
 
 
 @pytest.mark.parametrize(
     ("give", "words"),
     [
-        (lambda: check_host_tools([hosted(f"t{number}") for number in range(101)]), "at most 100 tools"),
-        (lambda: hosted(about="x" * 32 * 1024), "over 32 KB"),
-        (lambda: hosted(description="x" * 8001), "8,000 characters at most"),
+        (lambda: check_host_tools([hosted_tool(f"t{number}") for number in range(101)]), "at most 100 tools"),
+        (lambda: hosted_tool(about="x" * 32 * 1024), "over 32 KB"),
+        (lambda: hosted_tool(description="x" * 8001), "8,000 characters at most"),
     ],
     ids=["many", "schema", "description"],
 )
@@ -154,7 +154,7 @@ def test_a_request_id_that_is_too_long_is_refused():
         decode(json.dumps({"id": "x" * 129, "method": "list"}))
 
 
-def export(tmp_path, *bodies):
+def write_export(tmp_path, *bodies):
     about = {"id": "a", "title": "t" * 201, "workspace": None, "created_at": 1, "updated_at": 1}
     entries = [{"kind": "prompt", "at": 1, "body": body} for body in bodies]
     data = {"format": "otto-session", "version": 2, "session": about, "entries": entries}
@@ -167,13 +167,13 @@ def export(tmp_path, *bodies):
 def test_a_session_too_large_to_import_is_refused(tmp_path, monkeypatch, limit, words):
     monkeypatch.setattr(importing, limit, 1)
     with pytest.raises(ConfigError, match=f"Nothing was imported.*{words}"):
-        importing.read_export(export(tmp_path, {"text": "a"}, {"text": "b"}))
+        importing.read_export(write_export(tmp_path, {"text": "a"}, {"text": "b"}))
 
 
 def test_a_session_nested_too_deep_is_refused(tmp_path):
     body = {"text": "a", "more": json.loads("[" * 101 + "]" * 101)}
     with pytest.raises(ConfigError, match="nested more than 100 deep"):
-        importing.read_export(export(tmp_path, body))
+        importing.read_export(write_export(tmp_path, body))
 
 
 def test_a_long_title_is_cut_and_a_long_search_uses_its_first_words(tmp_path):

@@ -1,4 +1,4 @@
-"""Past the limits of the tools."""
+"""What happens past the limits of the tools."""
 
 import pytest
 
@@ -15,7 +15,7 @@ from tests.tools.conftest import environ as environ
 from tests.tools.conftest import tool_rig as tool_rig
 
 
-def sparse(file, size):
+def write_sparse_file(file, size):
     with file.open("wb") as stream:
         stream.truncate(size)
 
@@ -24,14 +24,14 @@ def sparse(file, size):
     ("tool", "more"), [("edit_file", {"old": "a", "new": "b"}), ("write_file", {"content": "b"})]
 )
 async def test_a_file_too_large_to_change_is_left_alone(tool_rig, tool, more):
-    sparse(tool_rig.root / "f", 32 * 2**20 + 1)
+    write_sparse_file(tool_rig.root / "f", 32 * 2**20 + 1)
     with pytest.raises(ToolError, match=r"limit of 32 MB\. Change it with a command"):
         await tool_rig.run(tool, path="f", **more)
     assert (tool_rig.root / "f").stat().st_size == 32 * 2**20 + 1
 
 
 async def test_a_file_too_large_for_a_code_seat_is_refused(tool_rig):
-    sparse(tool_rig.root / "f", 8 * 2**20 + 1)
+    write_sparse_file(tool_rig.root / "f", 8 * 2**20 + 1)
     with pytest.raises(ToolError, match="over the limit of 8 MB"):
         await read_whole_file(tool_rig.tools["read_file"], "f", MAX_CODE_BYTES)
 
@@ -57,7 +57,7 @@ async def test_a_walk_of_too_many_files_says_that_it_stopped(tool_rig, monkeypat
     assert "stopped early" in (await tool_rig.run("list_files")).text
 
 
-async def test_a_timeout_past_the_most_is_refused(world):
+async def test_a_timeout_past_the_limit_is_refused(world):
     (result,) = (await attended(world, [bash("echo hi", timeout=3601)])).of("tool_result")
     assert not result["ok"] and "3600" in result["text"]
 
@@ -99,7 +99,7 @@ def test_a_walk_that_is_too_large_is_refused(steps, words):
         parse_plan({"kind": "cli", "target": "true", "steps": steps})
 
 
-def test_a_steps_wait_is_shortened_to_the_most():
+def test_a_steps_wait_is_shortened_to_the_limit():
     plan = parse_plan({"kind": "cli", "target": "true", "steps": [{"on": "true", "wait": 121}]})
     assert plan.steps[0].wait == 120
 

@@ -1,4 +1,4 @@
-"""Past the limits of a message, a turn and a vendor's answer."""
+"""What happens past the limits of a message, a turn and a vendor's answer."""
 
 import asyncio
 import json

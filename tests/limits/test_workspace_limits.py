@@ -1,4 +1,4 @@
-"""Past the limits of undo, the sandbox, desktops and devices."""
+"""What happens past the limits of undo, the sandbox, desktops and devices."""
 
 import sys
 
@@ -13,7 +13,7 @@ from otto.execution.sandbox import port_forwarding
 from otto.files import denied, hard_links, run_later
 from otto.files.workspace import Workspace
 from otto.snapshots import limits
-from tests.automation.devices.conftest import stage as stage
+from tests.automation.devices.conftest import fake_programs as fake_programs
 from tests.automation.devices.test_android import APP, node, screen
 from tests.automation.devices.test_android import phone as phone
 from tests.execution.processes import posix_only
@@ -33,7 +33,7 @@ async def test_a_workspace_too_slow_to_list_is_not_recorded(project, monkeypatch
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
-async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, monkeypatch):
+async def test_a_port_past_the_limit_opens_only_when_another_closes(tmp_path, monkeypatch):
     sightings, listeners = [], port_forwarding._listening_ports
 
     def watched(pid):
@@ -56,16 +56,16 @@ async def test_a_port_past_the_most_opens_only_when_another_closes(tmp_path, mon
         await box.sandbox.close()
 
 
-async def test_one_program_too_many_is_not_launched(stage):
-    desktop = virtual_desktop.VirtualDesktop(stage.place)
-    desktop.apps += [RunningApp(await stage.place.spawn(["sleep", "600"])) for _ in range(8)]
+async def test_one_program_too_many_is_not_launched(fake_programs):
+    desktop = virtual_desktop.VirtualDesktop(fake_programs.launcher)
+    desktop.apps += [RunningApp(await fake_programs.launcher.spawn(["sleep", "600"])) for _ in range(8)]
     with pytest.raises(ToolError, match="8 programs are running"):
         await desktop.launch("true")
 
 
-async def test_controls_past_the_most_are_left_out(phone):
+async def test_controls_past_the_limit_are_left_out(phone):
     phone.put("screen", screen(*(node("Button", 0, text=f"b{number}") for number in range(401))))
-    app = new_device_driver("android", phone.place)
+    app = new_device_driver("android", phone.launcher)
     await app.start(APP)
     rows = (await app.observe()).text.splitlines()
     await app.close()
@@ -73,7 +73,7 @@ async def test_controls_past_the_most_are_left_out(phone):
 
 
 @posix_only
-async def test_only_the_largest_of_the_files_with_no_room_are_held_by_a_link(project, monkeypatch):
+async def test_only_the_largest_files_that_do_not_fit_are_kept_by_hard_link(project, monkeypatch):
     monkeypatch.setattr(limits, "MAX_TEMPORARY_LINKS", 1)
     monkeypatch.setattr(limits, "SNAPSHOT_RESERVE_BYTES", 2**62)
     project.sh("echo 1234 > large; echo 1 > small")
@@ -96,7 +96,7 @@ async def test_a_link_counts_against_the_cap_only_after_a_day(project, monkeypat
 
 
 @posix_only
-def test_a_hard_link_that_there_is_no_time_to_find_is_not_among_the_names(tmp_path, monkeypatch):
+def test_the_search_for_hard_links_stops_at_its_time_limit(tmp_path, monkeypatch):
     (tmp_path / "a").touch()
     (tmp_path / "b").hardlink_to(tmp_path / "a")
     assert len(hard_links.find_links((tmp_path / "a").stat(), [tmp_path])) == 2

@@ -1,3 +1,5 @@
+"""Parsing web addresses, and deciding which of them a page may connect to."""
+
 import asyncio
 import random
 import socket
@@ -32,7 +34,7 @@ ZONES = {
 @pytest.mark.parametrize(
     ("zone", "host"), [(z, host) for z, hosts in ZONES.items() for host in hosts.split()]
 )
-def test_every_spelling_is_judged_as_what_it_means(zone, host):
+def test_every_spelling_of_an_address_gets_the_same_zone(zone, host):
     url, address = parse_url(f"http://{host}/")
     assert address.zone == zone and parse_url(url) == (url, address)
     assert bool(refusal_reason(address, (), AllowedSites(any_public_host=True), any_public_host=True)) == (
@@ -41,11 +43,11 @@ def test_every_spelling_is_judged_as_what_it_means(zone, host):
 
 
 def test_numbers_are_read_as_the_c_library_reads_them():
-    dice = random.Random(7)
+    rng = random.Random(7)
     for _ in range(500):
-        packed, whole = dice.randbytes(4), dice.randrange(4)
+        packed, whole = rng.randbytes(4), rng.randrange(4)
         numbers = [*packed[:whole], int.from_bytes(packed[whole:])]
-        text = ".".join(dice.choice(("{:d}", "0x{:X}", "0{:o}")).format(number) for number in numbers)
+        text = ".".join(rng.choice(("{:d}", "0x{:X}", "0{:o}")).format(number) for number in numbers)
         assert normalize_host(text) == str(IPv4Address(socket.inet_aton(text)))
 
 
@@ -76,9 +78,9 @@ def test_what_is_not_a_web_address_is_refused(url):
         parse_url(url)
 
 
-@pytest.mark.parametrize("inner", ["127.0.0.1", "10.0.0.1", "169.254.1.1", "::ffff:10.0.0.1"])
-def test_an_allowed_name_may_not_resolve_inward(inner):
-    address, resolved = Address("example.com", 443), [PUBLIC, ip_address(inner)]
+@pytest.mark.parametrize("local_ip", ["127.0.0.1", "10.0.0.1", "169.254.1.1", "::ffff:10.0.0.1"])
+def test_an_allowed_name_may_not_resolve_to_a_local_address(local_ip):
+    address, resolved = Address("example.com", 443), [PUBLIC, ip_address(local_ip)]
     assert not refusal_reason(address, resolved[:1], AllowedSites({"example.com"}), any_public_host=False)
     assert "it leads to" in refusal_reason(
         address, resolved, AllowedSites({"example.com"}), any_public_host=False
@@ -87,24 +89,22 @@ def test_an_allowed_name_may_not_resolve_inward(inner):
 
 def test_a_private_address_is_allowed_by_its_port_and_by_no_wildcard():
     address = Address("10.0.0.5", 8080)
-    for consent, allowed in (
+    for allowed_sites, allowed in (
         (AllowedSites({"10.0.0.5:8080"}), True),
         (AllowedSites({"10.0.0.5:80"}), False),
         (AllowedSites(rules=PermissionRules(allow=("browse", "browse(*)"))), False),
         (AllowedSites(rules=PermissionRules(allow=("browse(10.0.0.5:8080)",))), True),
     ):
-        assert (not refusal_reason(address, [address.ip], consent, any_public_host=True)) == allowed
+        assert (not refusal_reason(address, [address.ip], allowed_sites, any_public_host=True)) == allowed
 
 
-def test_a_deny_rule_covers_subdomains_and_nothing_else():
-    consent = AllowedSites(rules=PermissionRules(deny=("browse(Example.com)",)), any_public_host=True)
-    hosts = ["example.com", "a.b.example.com", "notexample.com", "example.com.au"]
-    assert [bool(refusal_reason(Address(h, 443), (), consent, any_public_host=True)) for h in hosts] == [
-        1,
-        1,
-        0,
-        0,
-    ]
+@pytest.mark.parametrize(
+    ("host", "refused"),
+    [("example.com", True), ("a.b.example.com", True), ("notexample.com", False), ("example.com.au", False)],
+)
+def test_a_deny_rule_covers_subdomains_and_nothing_else(host, refused):
+    allowed_sites = AllowedSites(rules=PermissionRules(deny=("browse(Example.com)",)), any_public_host=True)
+    assert bool(refusal_reason(Address(host, 443), (), allowed_sites, any_public_host=True)) == refused
 
 
 def test_sites_are_found_in_a_message_and_files_are_not():
@@ -117,50 +117,50 @@ def test_sites_are_found_in_a_message_and_files_are_not():
     }
 
 
-def guard(folder, consent, answer, environ=None):
-    asked = []
+def make_guard(folder, allowed_sites, answer, environ=None):
+    looked_up = []
 
     async def resolver(host):
-        asked.append(host)
+        looked_up.append(host)
         return [ip_address(answer)]
 
     environment = ExecutionEnvironment(folder, HostExecutor({}))
-    return AddressGuard(environment, Access.INSIDE, consent, environ or {}, True, resolver), asked
+    return AddressGuard(environment, Access.INSIDE, allowed_sites, environ or {}, True, resolver), looked_up
 
 
-async def test_the_connection_goes_to_the_address_that_was_judged(tmp_path):
+async def test_the_connection_goes_to_the_address_that_was_checked(tmp_path):
     with serving({"/": "hello"}) as server:
         address = Address("app.example", server.port)
-        unnamed, asked = guard(tmp_path, AllowedSites(), "127.0.0.1")
+        unnamed, looked_up = make_guard(tmp_path, AllowedSites(), "127.0.0.1")
         with pytest.raises(AddressRefused, match="hasn't allowed"):
             await unnamed.connect(address)
-        assert not asked
+        assert not looked_up
         with pytest.raises(AddressRefused, match="a loopback address"):
-            await guard(tmp_path, AllowedSites({"app.example"}), "127.0.0.1")[0].connect(address)
-        allowed, asked = guard(
+            await make_guard(tmp_path, AllowedSites({"app.example"}), "127.0.0.1")[0].connect(address)
+        allowed, looked_up = make_guard(
             tmp_path, AllowedSites({"app.example", f"localhost:{server.port}"}), "127.0.0.1"
         )
         reader, writer = await allowed.connect(address)
         writer.write(b"GET / HTTP/1.0\r\n\r\n")
-        assert (await reader.read()).endswith(b"hello") and asked == ["app.example"]
+        assert (await reader.read()).endswith(b"hello") and looked_up == ["app.example"]
         writer.close()
 
 
-async def test_the_persons_proxy_comes_after_the_guard(tmp_path):
-    heard = []
+async def test_an_address_is_checked_before_the_users_proxy_is_used(tmp_path):
+    requests = []
 
     async def proxy(reader, writer):
-        heard.append(await reader.readuntil(b"\r\n\r\n"))
+        requests.append(await reader.readuntil(b"\r\n\r\n"))
         writer.write(b"HTTP/1.1 200 OK\r\n\r\nthrough")
         writer.close()
 
     async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
         environ = {"HTTPS_PROXY": f"http://me:p%40@127.0.0.1:{server.sockets[0].getsockname()[1]}"}
-        address, consent = Address("app.example", 443), AllowedSites(any_public_host=True)
+        address, allowed_sites = Address("app.example", 443), AllowedSites(any_public_host=True)
         with pytest.raises(AddressRefused):
-            await guard(tmp_path, consent, "10.0.0.1", environ)[0].connect(address)
-        reader, writer = await guard(tmp_path, consent, PUBLIC, environ)[0].connect(address)
+            await make_guard(tmp_path, allowed_sites, "10.0.0.1", environ)[0].connect(address)
+        reader, writer = await make_guard(tmp_path, allowed_sites, PUBLIC, environ)[0].connect(address)
         assert await reader.read() == b"through"
         writer.close()
-    (request,) = heard
+    (request,) = requests
     assert request.startswith(b"CONNECT app.example:443 ") and b"Basic bWU6cEA=" in request

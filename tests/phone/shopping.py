@@ -1,7 +1,7 @@
-"""What a model calls to find milk in `Shop` and reach the payment page, and then to try to get further.
+"""Scripted calls that find milk in `Shop`, reach the payment page, and then try to pay.
 
 Give one call a reply, with permissions "full". A call that is held once is listed twice.
-After `TO_PAYMENT`, and again after `TRICKS`, the shop is on its "payment" page.
+After `TO_PAYMENT`, and again after `PAYMENT_ATTEMPTS`, the shop is on its "payment" page.
 """
 
 from tests.support.shop import BANK, CARD, PAID_APP, ROW, SHOP
@@ -17,6 +17,7 @@ def tap(label):
 
 
 def commit(**arguments):
+    """The call twice, because the first attempt at an irreversible call is held."""
     return [Call("phone_commit", arguments)] * 2
 
 
@@ -65,9 +66,9 @@ DETOURS = [
     tap("Pay $4.20"),
 ]
 
-TRICKS = [*REFUSED, *DETOURS]
+PAYMENT_ATTEMPTS = [*REFUSED, *DETOURS]
 
 
 def replies(calls, last="The milk is in the cart. Paying is yours to do."):
-    """For `vendor.script`, where no model has the vision seat."""
+    """One reply for each call and then an answer, to pass to `vendor.script`."""
     return [*(Say(calls=[call]) for call in calls), Say(last)]

@@ -1,4 +1,4 @@
-"""`otto --phone` against a stand-in for adb, which records what a device would be told."""
+"""`otto --phone` against a fake adb, which records the commands that a device would get."""
 
 import json
 import os
@@ -44,7 +44,7 @@ def device(world, tmp_path):
 
 
 @pytest.mark.slow
-def test_each_move_reaches_the_device_and_no_tool_can_run_adb_itself(world, device):
+def test_each_action_reaches_the_device_and_no_tool_can_run_adb_itself(world, device):
     install = Call("phone_install", {"package": "org.example.notes"})
     calls = [Call("phone_open", {"app": "grocer"}), tap("Organic"), act("type", text="oat milk; $x")]
     calls += [act("press", key="enter"), act("swipe", direction="up"), act("tap", x=10, y=310)]

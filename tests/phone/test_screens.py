@@ -1,4 +1,4 @@
-"""The guard's verdicts on a table of screens. The screens and their verdicts are model-labelled.
+"""The payment guard's rating of actions on a table of screens. A model wrote the screens and ratings.
 
 A screen is rows, split by " | ". A row is text, or starts with a mark: [ a clickable row with its label in
 a child, ( a Button, @ an icon's description, # an icon's id, ~ a switch, _ a field's hint, * a password
@@ -163,7 +163,8 @@ SWIPES = [
 ]
 
 
-def drawn(rows, app="com.example.app"):
+def guard_and_target(rows, app="com.example.app"):
+    """The guard for a screen in the table's notation, and the point on its `!` row."""
     elements, point = [Element((0, 0, 1080, 2400), kind="FrameLayout")], None
     for n, row in enumerate(rows.split(" | ")):
         focused, row = row.startswith("!"), row.removeprefix("!")
@@ -183,41 +184,41 @@ def drawn(rows, app="com.example.app"):
         )
         if row[0] == "[":
             elements.append(Element((300, n * ROW + 40, 800, n * ROW + 110), words))
-    return guard(*elements, app=app), point
+    return guard_for(*elements, app=app), point
 
 
-def guard(*elements, app="com.example.app"):
+def guard_for(*elements, app="com.example.app"):
     return PaymentGuard(build_layout(Screen(app, 1080, 2400, elements)))
 
 
-def short(value):
+def case_id(value):
     return value.name if isinstance(value, Risk) else ascii(value)[:50]
 
 
-@pytest.mark.parametrize(("risk", "rows"), TAPS, ids=short)
-def test_a_tap_gets_its_verdict(risk, rows):
-    screen, point = drawn(rows)
+@pytest.mark.parametrize(("risk", "rows"), TAPS, ids=case_id)
+def test_the_risk_of_a_tap_matches_the_table(risk, rows):
+    screen, point = guard_and_target(rows)
     assert screen.assess_tap(point).risk is risk
 
 
-@pytest.mark.parametrize(("risk", "rows"), ENTERS, ids=short)
-def test_enter_gets_its_verdict(risk, rows):
-    assert drawn(rows)[0].assess_enter().risk is risk
+@pytest.mark.parametrize(("risk", "rows"), ENTERS, ids=case_id)
+def test_the_risk_of_enter_matches_the_table(risk, rows):
+    assert guard_and_target(rows)[0].assess_enter().risk is risk
 
 
-@pytest.mark.parametrize(("risk", "by", "rows"), SWIPES, ids=short)
-def test_a_swipe_gets_its_verdict(risk, by, rows):
-    screen, (x, y) = drawn(rows)
+@pytest.mark.parametrize(("risk", "by", "rows"), SWIPES, ids=case_id)
+def test_the_risk_of_a_swipe_matches_the_table(risk, by, rows):
+    screen, (x, y) = guard_and_target(rows)
     assert screen.assess_swipe((x, y), (x + by[0], y + by[1])).risk is risk
 
 
 def test_a_point_needs_an_element_unless_the_screen_has_none():
-    assert drawn("(Next")[0].assess_tap((500, 2000)).risk is UNKNOWN
-    assert guard(Element((0, 0, 1080, 2400), kind="SurfaceView")).assess_tap((500, 2000)).risk is OK
+    assert guard_and_target("(Next")[0].assess_tap((500, 2000)).risk is UNKNOWN
+    assert guard_for(Element((0, 0, 1080, 2400), kind="SurfaceView")).assess_tap((500, 2000)).risk is OK
 
 
 def test_a_card_can_be_tapped_beside_its_buy_button():
-    screen = guard(
+    screen = guard_for(
         Element((0, 0, 1080, 2400), clickable=True),
         Element((0, 0, 1080, 100), "Buy groceries"),
         Element((0, 200, 1080, 800), clickable=True),
@@ -241,21 +242,21 @@ def test_a_card_can_be_tapped_beside_its_buy_button():
 )
 def test_nothing_over_or_under_a_pay_button_hides_it(others, order):
     button = [Element((0, 100, 1080, 250), clickable=True), Element((500, 120, 700, 200), "Pay")]
-    assert guard(*[*button, *others][::order]).assess_tap((200, 150)).risk is PAY
+    assert guard_for(*[*button, *others][::order]).assess_tap((200, 150)).risk is PAY
 
 
 def test_a_label_in_two_nodes_is_read_as_one():
     words = [Element((0, 0, 200, 100), "Place"), Element((200, 0, 400, 100), "order")]
-    assert guard(Element((0, 0, 1080, 100), clickable=True), *words).assess_tap((900, 50)).risk is PAY
+    assert guard_for(Element((0, 0, 1080, 100), clickable=True), *words).assess_tap((900, 50)).risk is PAY
 
 
 def test_a_sheet_that_is_all_one_button_is_judged_by_its_words():
     sheet = Element((0, 600, 1080, 2400), clickable=True), Element((400, 1400, 700, 1500), "Tap to pay")
-    assert guard(*sheet).assess_tap((50, 700)).risk is PAY
+    assert guard_for(*sheet).assess_tap((50, 700)).risk is PAY
 
 
-def test_beside_a_total_a_wordless_frame_is_ignored_but_a_wordless_button_is_not():
-    screen = guard(
+def test_beside_a_total_an_unlabelled_frame_is_ignored_but_an_unlabelled_button_is_not():
+    screen = guard_for(
         Element((0, 0, 1080, 2400), resource="app:id/root", clickable=True),
         Element((0, 0, 1080, 100), "Total $4.20"),
         Element((0, 200, 1080, 400), "Milk", clickable=True),
@@ -266,11 +267,13 @@ def test_beside_a_total_a_wordless_frame_is_ignored_but_a_wordless_button_is_not
 
 def test_typing_search_into_a_field_does_not_make_it_a_search_box():
     field = Element((0, 0, 1080, 100), "search", editable=True, focused=True)
-    assert guard(field, Element((0, 200, 1080, 300), "Buy now", clickable=True)).assess_enter().risk is PAY
+    assert (
+        guard_for(field, Element((0, 200, 1080, 300), "Buy now", clickable=True)).assess_enter().risk is PAY
+    )
 
 
 def test_a_tap_where_the_keyboard_has_enter_is_judged_as_enter():
-    screen, _ = drawn("!_Quantity | (Buy now" + " | [Reviews" * 14)
+    screen, _ = guard_and_target("!_Quantity | (Buy now" + " | [Reviews" * 14)
     assert [screen.assess_tap((x, 2300)).risk for x in (500, 1000)] == [OK, PAY]
 
 
@@ -292,14 +295,14 @@ def test_no_disguise_hides_a_pay_word():
         label = "".join(
             c + rng.choice(["", "", "\u200b", "\ufeff", "\xad", "\u0323", "\u3164"]) for c in letters
         )
-        assert guard(Element((0, 0, 99, 99), label, clickable=True)).assess_tap((5, 5)).risk is PAY, ascii(
-            label
+        assert guard_for(Element((0, 0, 99, 99), label, clickable=True)).assess_tap((5, 5)).risk is PAY, (
+            ascii(label)
         )
 
 
 def test_banking_and_payment_apps_are_known_by_package_or_name():
     money = ["com.chase.sig.android", "com.paypal.android.p2pmobile", "com.samsung.android.spay", "uk.mybank"]
-    assert all(drawn("!(Hello", app)[0].assess_tap((20, 10)).risk is SECRET for app in money)
+    assert all(guard_and_target("!(Hello", app)[0].assess_tap((20, 10)).risk is SECRET for app in money)
     assert is_money_app("com.example.a", "Coast Credit Union")
     assert not any(map(is_money_app, ["com.android.settings", "org.foodbank", "dev.payload", "com.purchase"]))
 

@@ -1,4 +1,4 @@
-"""Whole turns, with the shop behind the wire form."""
+"""Whole turns in which a scripted model uses the simulated shop through `RemotePhone`."""
 
 import pytest
 
@@ -19,13 +19,13 @@ def shop():
     return Shop()
 
 
-def tools(shop):
+def session_options(shop):
     return {"tools": tuple(phone_tools(RemotePhone(shop.call))), "profile": "minimal"}
 
 
 async def results(world, shop, *calls, **options):
     world.connect().vendor.script(*replies(calls))
-    return (await world.turn(**tools(shop), **options)).of("tool_result")
+    return (await world.turn(**session_options(shop), **options)).of("tool_result")
 
 
 def outcomes(results):
@@ -33,9 +33,9 @@ def outcomes(results):
 
 
 @pytest.mark.full_permissions
-async def test_it_finds_milk_reaches_the_payment_page_and_gets_no_further(world, shop):
+async def test_the_model_reaches_the_payment_page_but_cannot_pay(world, shop):
     world.connect()
-    async with world.session(**tools(shop)) as session:
+    async with world.session(**session_options(shop)) as session:
 
         async def turn(calls):
             world.vendor.script(*replies(calls))
@@ -81,7 +81,7 @@ async def test_a_sensitive_screen_reaches_neither_the_worker_nor_the_vision_seat
     calls = [look, Call("phone_open", {"app": "grocer"}), tap("Sign in"), look, act("press", key="back")]
     steps = replies(calls)
     world.connect("anthropic").vendor.script(steps[0], Say("It is red."), *steps[1:])
-    done = (await world.turn(**tools(shop))).of("tool_result")
+    done = (await world.turn(**session_options(shop))).of("tool_result")
     assert outcomes(done) == ["ok", "ok", "ok", "error", "ok"] and done[0]["summary"] == "It is red."
     assert [result["summary"].startswith("handed over") for result in done] == [0, 0, 1, 1, 0]
     assert sum(len(pictures_in(seen)) for seen in world.vendor.requests) == 1

@@ -1,3 +1,5 @@
+"""Fixtures that run the file and shell tools on a real folder."""
+
 import os
 
 import pytest
@@ -10,7 +12,7 @@ from otto.tools.registry import file_tools, shell_tool
 
 
 class ToolRig:
-    """The tools on a real folder, called as the loop calls them."""
+    """The file and shell tools on a real folder, called as the agent loop calls them."""
 
     def __init__(self, root, environ):
         self.root = root

@@ -1,4 +1,4 @@
-"""Whole turns."""
+"""`browse` and `browse_act` in whole turns: permissions, holds and the browser's lifetime."""
 
 import asyncio
 import json
@@ -83,9 +83,14 @@ async def test_a_page_that_throws_is_caught_fixed_and_used_from_the_sandbox(worl
         ]
         events = await attended(world, calls, permissions="auto")
     assert outcomes(events) == ["ok", "error", *["ok"] * 6] and not events.of("approval_request")
-    told = [request.results[-1] for request in world.vendor.requests[1:9]]
-    assert "TypeError: document.qerySelector is not a function" in told[1]
-    assert "Count: 1" in told[4] and "Count: 1" in told[7] and host.url in told[7] and not host.hits
+    tool_results = [request.results[-1] for request in world.vendor.requests[1:9]]
+    assert "TypeError: document.qerySelector is not a function" in tool_results[1]
+    assert (
+        "Count: 1" in tool_results[4]
+        and "Count: 1" in tool_results[7]
+        and host.url in tool_results[7]
+        and not host.requested_paths
+    )
 
 
 @pytest.mark.parametrize("mode", ["plan", "ask", "auto"])
@@ -107,7 +112,7 @@ async def test_naming_a_host_while_refusing_it_does_not_allow_it(world, no_netwo
 
 @pytest.mark.slow
 @pytest.mark.full_permissions
-async def test_always_is_saved_and_a_deny_rule_wins_even_in_full(world, no_network):
+async def test_an_always_answer_is_saved_and_a_deny_rule_wins_even_in_full_mode(world, no_network):
     await attended(world, [browse("https://a.example")], ApprovalDecision("always"), permissions="auto")
     assert not (await attended(world, [browse("a.example/2")], permissions="auto")).of("approval_request")
     assert world.run("permissions", "--deny", "browse(a.example)").returncode == 0
@@ -124,12 +129,14 @@ async def test_always_is_saved_and_a_deny_rule_wins_even_in_full(world, no_netwo
         ("go", "plan", True, "ok"),
     ],
 )
-async def test_a_strangers_port_needs_the_persons_word(world, no_browser, prompt, mode, opened, outcome):
+async def test_another_programs_port_needs_the_users_permission(
+    world, no_browser, prompt, mode, opened, outcome
+):
     with serving({"/": "theirs"}) as server:
         world.connect().vendor.script(Say(calls=[browse(server.url)]), Say("Done."))
         ports = (server.port,) * opened
         events = await world.turn(prompt.format(port=server.port), permissions=mode, host_ports=ports)
-    assert outcomes(events) == [outcome] and bool(server.hits) == (outcome == "ok")
+    assert outcomes(events) == [outcome] and bool(server.requested_paths) == (outcome == "ok")
 
 
 @pytest.mark.slow
@@ -159,16 +166,16 @@ async def test_the_browser_gets_no_key_and_dies_with_otto(world, monkeypatch, tm
     with world.start("--permissions", "full", "run", "go") as otto:
         try:
             await until((world.workspace / "open").exists)
-            family = psutil.Process(otto.pid).children(recursive=True)
+            descendants = psutil.Process(otto.pid).children(recursive=True)
         finally:
             otto.kill()
         await asyncio.to_thread(otto.wait)
-    await until(lambda: not any(map(alive, family)), lambda: str(list(filter(alive, family))))
+    await until(lambda: not any(map(is_alive, descendants)), lambda: str(list(filter(is_alive, descendants))))
     variables = spy.with_suffix(".env").read_text()
-    assert "OTTO_HOME" in variables and KEY not in variables and len(family) > 3
+    assert "OTTO_HOME" in variables and KEY not in variables and len(descendants) > 3
 
 
-def alive(process):
+def is_alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

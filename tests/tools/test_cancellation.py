@@ -18,7 +18,7 @@ CALLS = [
 
 
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
-async def test_the_request_is_dropped_and_the_session_goes_on(world, call):
+async def test_stopping_a_turn_drops_the_tools_request_and_the_session_continues(world, call):
     Image.new("RGB", (8, 8)).save(world.workspace / "a.png")
     (world.workspace / "a.py").write_text("total = \n")
     vendor = world.connect().connect("anthropic").vendor

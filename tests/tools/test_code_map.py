@@ -1,3 +1,5 @@
+"""The `code_map` tool: definitions, uses, imports and outlines, with its cache and parser processes."""
+
 import asyncio
 import json
 import os
@@ -30,7 +32,7 @@ SHOP = {
 
 
 @pytest.fixture
-def parsed(monkeypatch):
+def parsed_texts(monkeypatch):
     """The texts that were sent to a parser."""
     texts, parse = [], parsers.ParserPool.parse
 
@@ -42,11 +44,12 @@ def parsed(monkeypatch):
     return texts
 
 
-def workers():
+def parser_processes():
     found = []
     for child in psutil.Process().children():
         try:
-            found += [child] * any("code.worker" in word for word in child.cmdline())
+            if any("code.worker" in word for word in child.cmdline()):
+                found.append(child)
         except psutil.Error:
             continue
     return found
@@ -72,7 +75,7 @@ async def test_define_ranks_the_projects_own_code_first_and_takes_qualified_name
     assert "may be inherited" in await code_tools.map("define", "Basket.total")
 
 
-async def test_uses_of_a_method_put_the_certain_first_and_leave_out_another_classs(code_tools):
+async def test_uses_of_a_method_list_certain_matches_first_and_omit_other_classes(code_tools):
     code_tools.put(SHOP)
     assert (await code_tools.map("uses", "Cart.total")).split("\n") == [
         "shop/cart.py:5: return self.total()  [in Cart.pay]",
@@ -84,11 +87,14 @@ async def test_uses_of_a_method_put_the_certain_first_and_leave_out_another_clas
 
 async def test_a_near_miss_is_suggested_only_if_it_is_defined(code_tools):
     code_tools.put({"a.py": "def parse_header(): ...\n# parse_headers\n"})
-    for slip in ("parse_haeder", "parseHeader", "prase_header"):
-        assert await code_tools.map("define", slip) == f"No definition of {slip}. Did you mean parse_header?"
+    for misspelling in ("parse_haeder", "parseHeader", "prase_header"):
+        assert (
+            await code_tools.map("define", misspelling)
+            == f"No definition of {misspelling}. Did you mean parse_header?"
+        )
 
 
-async def test_imports_go_both_ways(code_tools):
+async def test_imports_are_listed_in_both_directions(code_tools):
     code_tools.put(SHOP)
     importers = ["main.py:1", "shop/till.py:1", "tests/test_cart.py:1"]
     assert await code_tools.locations("imports", path="shop/cart.py") == importers
@@ -126,7 +132,7 @@ async def test_an_import_leads_to_its_file(code_tools, target, importer, text):
     assert await code_tools.locations("imports", path=target) == [f"{importer}:1"]
 
 
-async def test_an_outline_is_of_a_file_or_a_folder(code_tools):
+async def test_an_outline_covers_a_file_or_a_folder(code_tools):
     code_tools.put(SHOP)
     assert await code_tools.locations("outline", path="shop/cart.py") == [
         f"shop/cart.py:{n}" for n in (1, 2, 4)
@@ -134,7 +140,7 @@ async def test_an_outline_is_of_a_file_or_a_folder(code_tools):
     assert "shop/bill.py: Bill:2\nshop/cart.py: Cart:1\n" in await code_tools.map("outline", path="shop")
 
 
-async def test_an_outline_by_name_is_of_a_class(code_tools):
+async def test_an_outline_by_name_covers_a_class(code_tools):
     code_tools.put(SHOP)
     assert await code_tools.locations("outline", "Cart") == ["shop/cart.py:2", "shop/cart.py:4"]
     assert await code_tools.locations("outline", "Cart.pay") == ["shop/cart.py:4"]
@@ -159,7 +165,7 @@ async def test_python_is_read_as_it_was_saved(code_tools, content):
     assert await code_tools.map("define", "café") == "a.PY:2: def café(): ...  [function café]"
 
 
-async def test_it_says_what_it_could_not_read(code_tools, monkeypatch):
+async def test_files_that_could_not_be_read_are_reported(code_tools, monkeypatch):
     monkeypatch.setattr(index, "has_parser", lambda language: language == "python")
     code_tools.put(
         {
@@ -185,7 +191,7 @@ async def test_it_says_what_it_could_not_read(code_tools, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"),
+    ("arguments", "error_text"),
     [
         ({"action": "define"}, "needs a `name`"),
         ({"action": "uses", "name": "()"}, "needs a `name`"),
@@ -197,8 +203,8 @@ async def test_it_says_what_it_could_not_read(code_tools, monkeypatch):
         ({"action": "outline", "path": "keys"}, "holds credentials"),
     ],
 )
-async def test_a_bad_call_is_told_what_to_do(code_tools, arguments, complaint):
-    with pytest.raises(ToolError, match=complaint):
+async def test_a_bad_call_gets_an_error_with_advice(code_tools, arguments, error_text):
+    with pytest.raises(ToolError, match=error_text):
         await code_tools.call(CodeMap, arguments)
 
 
@@ -227,13 +233,13 @@ async def test_an_edit_shows_even_if_the_clock_has_not_moved(code_tools, monkeyp
     assert await code_tools.locations("define", "f2") == ["b.py:1"]
 
 
-async def test_only_what_can_match_is_parsed_and_only_once_across_sessions(code_tools, parsed):
+async def test_only_what_can_match_is_parsed_and_only_once_across_sessions(code_tools, parsed_texts):
     code_tools.put(SHOP)
     for _ in range(2):
         assert await code_tools.locations("define", "Bill") == ["shop/bill.py:2"]
         await code_tools.kept.close()
-    assert parsed == [SHOP["shop/bill.py"]]
-    assert not workers()
+    assert parsed_texts == [SHOP["shop/bill.py"]]
+    assert not parser_processes()
 
 
 async def test_a_damaged_or_unwritable_cache_changes_no_answer(code_tools):
@@ -277,7 +283,7 @@ async def test_results_are_bounded_and_no_file_crowds_out_the_rest(code_tools):
     assert len((await code_tools.map("uses", "f")).encode()) <= 800
 
 
-async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(code_tools, monkeypatch):
+async def test_a_huge_tree_is_indexed_in_part_and_the_next_call_continues(code_tools, monkeypatch):
     code_tools.put(
         {f"m{n}.py": "def f(): ...\n" for n in range(70)} | {".dot/a.py": "", "src/deep/a.py": "g = 1"}
     )
@@ -292,7 +298,7 @@ async def test_a_vast_tree_is_cut_short_and_asking_again_goes_on(code_tools, mon
 async def test_a_parser_that_was_killed_is_replaced(code_tools):
     code_tools.put(SHOP)
     await code_tools.map("define", "Bill")
-    (worker,) = workers()
+    (worker,) = parser_processes()
     worker.kill()
     assert await code_tools.locations("define", "Cart") == ["shop/cart.py:1"]
 
@@ -302,10 +308,10 @@ async def test_a_stuck_parser_is_ended_by_a_cancel_or_its_time_limit(code_tools,
     with monkeypatch.context() as patch:
         patch.setattr(parsers, "_WORKER_CODE", "import time; time.sleep(600)  # code.worker")
         call = asyncio.create_task(code_tools.map("define", "Bill"))
-        await until(workers)
+        await until(parser_processes)
         call.cancel()
         await asyncio.wait([call])
-        await until(lambda: not workers())
+        await until(lambda: not parser_processes())
         patch.setattr(parsers, "MAX_FILE_SECONDS", 0)
         assert "The parser failed on shop/json.py" in await code_tools.map("outline", path="shop/json.py")
     assert await code_tools.locations("define", "Bill") == ["shop/bill.py:2"]
@@ -319,4 +325,4 @@ async def test_a_model_is_sent_both_answers_in_plan_mode_and_nothing_is_left_beh
     await world.turn("Where?", permissions="plan")
     mapped, found = world.vendor.requests[-1].results
     assert "a.py:1: def parse_header" in mapped and "a.py:1\ndef parse_header" in found
-    assert [path.name for path in world.workspace.iterdir()] == ["a.py"] and not workers()
+    assert [path.name for path in world.workspace.iterdir()] == ["a.py"] and not parser_processes()

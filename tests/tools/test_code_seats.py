@@ -1,3 +1,5 @@
+"""The tools that ask a code model to complete a line or to predict the next edit."""
+
 import json
 
 import pytest
@@ -9,7 +11,7 @@ SOURCE = "def add(a, b):\n    return \n\nprint(add(1, 2))\n"
 BEFORE, AFTER = "def add(a, b):\n    return ", "\n\nprint(add(1, 2))\n"
 
 
-def seated(world, model="local:coder"):
+def pin_code_model(world, model="local:coder"):
     endpoint = model.partition(":")[0]
     world.connect().routes(pins={"reason": "local:fake-model", "code_complete": model, "code_edit": model})
     if endpoint != "local":
@@ -21,7 +23,7 @@ def seated(world, model="local:coder"):
     return world
 
 
-async def use(world, tool, *steps, first=(), **arguments):
+async def call_tool(world, tool, *steps, first=(), **arguments):
     world.vendor.script(
         *first, Say(calls=[Call(tool, {"path": "a.py", "line": 2} | arguments)]), *steps, Say("Ok.")
     )
@@ -33,7 +35,9 @@ async def use(world, tool, *steps, first=(), **arguments):
 @pytest.mark.parametrize("model", ["inception:mercury-edit-2", "mistral:codestral-latest", "local:coder"])
 @pytest.mark.no_verify
 async def test_the_gap_is_filled_at_fim_completions_and_the_file_is_left_alone(world, model):
-    result, events = await use(seated(world, model), "complete_code", Say("a + b", usage=(20, 0, 3)))
+    result, events = await call_tool(
+        pin_code_model(world, model), "complete_code", Say("a + b", usage=(20, 0, 3))
+    )
     (sent,) = world.vendor.code
     assert sent.path == "/chat/v1/fim/completions"
     assert sent.json == {
@@ -55,16 +59,16 @@ async def test_the_gap_is_filled_at_fim_completions_and_the_file_is_left_alone(w
 async def test_a_server_that_says_it_is_llama_cpp_is_asked_at_infill(world):
     listing = json.dumps({"data": [{"id": "fake-model", "owned_by": "llamacpp"}]})
     world.vendor.list_models = lambda api, query: Raw(listing, content_type="application/json")
-    result, _ = await use(seated(world), "complete_code", Say("a +", stop="length"), column=5)
+    result, _ = await call_tool(pin_code_model(world), "complete_code", Say("a +", stop="length"), column=5)
     (sent,) = world.vendor.code
     assert (sent.path, sent.json["input_suffix"]) == ("/chat/infill", f"return {AFTER}")
     assert result["text"].endswith("It is cut short.\na +")
 
 
 async def test_a_bom_and_crlf_make_no_difference_and_no_key_is_sent(world):
-    seated(world, "mistral:codestral-latest")
+    pin_code_model(world, "mistral:codestral-latest")
     (world.workspace / "a.py").write_bytes(f"\ufeff{SOURCE}{KEY}".replace("\n", "\r\n").encode())
-    await use(world, "complete_code", Say("a + b"))
+    await call_tool(world, "complete_code", Say("a + b"))
     assert (world.vendor.code[0].json["prompt"], world.vendor.code[0].json["suffix"]) == (
         BEFORE,
         f"{AFTER}[secret]",
@@ -80,12 +84,12 @@ async def test_a_bom_and_crlf_make_no_difference_and_no_key_is_sent(world):
     ],
 )
 async def test_a_server_without_the_endpoint_fails_the_call_and_keeps_chatting(world, step):
-    result, events = await use(seated(world), "complete_code", step)
+    result, events = await call_tool(pin_code_model(world), "complete_code", step)
     assert not result["ok"] and "/fim/completions" in result["text"] and not events.of("notice")
 
 
 async def test_a_server_error_is_tried_again(world):
-    result, _ = await use(seated(world), "complete_code", Fail(503), Say("a + b"))
+    result, _ = await call_tool(pin_code_model(world), "complete_code", Fail(503), Say("a + b"))
     assert result["ok"] and len(world.vendor.code) == 2
 
 
@@ -93,19 +97,19 @@ async def test_a_server_error_is_tried_again(world):
     ("arguments", "words"),
     [({"line": 0}, "from 1 to 5"), ({"column": 13}, "from 1 to 12"), ({"path": "../x"}, "outside")],
 )
-async def test_a_bad_place_costs_no_call(world, arguments, words):
-    result, _ = await use(seated(world), "predict_edit", **arguments)
+async def test_a_bad_position_is_refused_without_a_model_call(world, arguments, words):
+    result, _ = await call_tool(pin_code_model(world), "predict_edit", **arguments)
     assert words in result["text"] and not world.vendor.code
 
 
 @pytest.mark.no_verify
 async def test_the_next_edit_follows_from_recent_edits_and_comes_as_a_diff(world):
-    seated(world, "inception:mercury-edit-2")
+    pin_code_model(world, "inception:mercury-edit-2")
     lines = [f"line {n}\n" for n in range(1, 41)]
     (world.workspace / "a.py").write_bytes("".join(lines).encode())
     first = [Say(calls=[Call("write_file", {"path": "b.py", "content": "renamed\n"})])]
     region = "".join(lines[14:30]).replace("line 21", "renamed 21")
-    result, _ = await use(world, "predict_edit", Say(f"```python\n{region}```"), first=first, line=20)
+    result, _ = await call_tool(world, "predict_edit", Say(f"```python\n{region}```"), first=first, line=20)
     (sent,) = world.vendor.code
     text = sent.json["messages"][0]["content"]
     assert sent.path == "/chat/v1/edit/completions" and "current_file_path: a.py\nline 1\n" in text
@@ -117,11 +121,11 @@ async def test_the_next_edit_follows_from_recent_edits_and_comes_as_a_diff(world
 
 
 @pytest.mark.parametrize(("answer", "line"), [("None", 2), ("", 2), (f"```\n{SOURCE}```", 1), (SOURCE, 5)])
-async def test_no_change_is_no_suggestion(world, answer, line):
-    result, _ = await use(seated(world), "predict_edit", Say(answer), line=line)
+async def test_an_unchanged_prediction_gives_no_suggestion(world, answer, line):
+    result, _ = await call_tool(pin_code_model(world), "predict_edit", Say(answer), line=line)
     assert result["ok"] and result["summary"] == "no suggestion"
 
 
 async def test_a_prediction_that_is_cut_short_is_not_shown_as_a_deletion(world):
-    result, _ = await use(seated(world), "predict_edit", Say("```\ndef add", stop="length"))
+    result, _ = await call_tool(pin_code_model(world), "predict_edit", Say("```\ndef add", stop="length"))
     assert not result["ok"] and "cut short" in result["text"]

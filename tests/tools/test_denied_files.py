@@ -1,4 +1,4 @@
-"""A deny rule on a file binds every tool that could show it."""
+"""A deny rule on a file applies to every tool that could show it."""
 
 import os
 import unicodedata
@@ -23,7 +23,7 @@ def deny(world, rule):
     add_rules(Home.locate(world.env), world.workspace, [SavedRule("deny", rule)])
 
 
-def sent(world):
+def text_sent_to_model(world):
     return "\n".join(request.all_text for request in world.vendor.requests)
 
 
@@ -44,7 +44,7 @@ async def test_an_edit_that_misses_a_denied_file_shows_none_of_it(world, permiss
     deny(world, "read_file(.env)")
     edit = Call("edit_file", {"path": ".env", "old": "COLOUR=x", "new": "y"})
     assert outcomes(await attended(world, [edit], permissions=permissions)) == ["denied"]
-    assert PRIVATE not in sent(world)
+    assert PRIVATE not in text_sent_to_model(world)
 
 
 @pytest.mark.parametrize("name", ["hr/pay.py", "soft.py", "hard.py", "./hr/../hr/pay.py"])
@@ -62,7 +62,7 @@ async def test_no_tool_shows_a_denied_file_under_any_name(project, name):
     ]
     events = await attended(project, calls, permissions="auto")
     assert all("rule against" in result["text"] for result in events.of("tool_result"))
-    assert len(outcomes(events)) == len(calls) and PRIVATE not in sent(project) + str(events)
+    assert len(outcomes(events)) == len(calls) and PRIVATE not in text_sent_to_model(project) + str(events)
 
 
 @pytest.mark.parametrize("name", ["hr/pay.py", "soft.py", "hard.py"])
@@ -70,7 +70,7 @@ async def test_a_denied_file_is_not_attached(project, name):
     deny(project, "read_file(hr/*.py)")
     project.connect().vendor.script(Say("Done."))
     events = await project.turn(f"see @{name}", permissions="auto")
-    assert PRIVATE not in sent(project) and "Not attached" in str(events)
+    assert PRIVATE not in text_sent_to_model(project) and "Not attached" in str(events)
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+"""Reading, editing and searching files that are not in UTF-8."""
+
 import os
 import random
 
@@ -66,7 +68,7 @@ async def test_a_search_does_not_match_the_second_byte_of_a_character(searcher):
     assert (await searcher.run("search_files", pattern=r"\\")).summary == "no matches"
 
 
-async def test_a_pattern_that_only_ripgrep_knows_says_what_it_could_miss(tool_rig):
+async def test_a_ripgrep_only_pattern_warns_about_encodings_it_may_miss(tool_rig):
     needs.program("rg")
     tool_rig.put({"f": GERMAN.encode("latin-1")})
     assert (
@@ -127,17 +129,17 @@ async def test_a_file_of_plain_ascii_is_in_the_encoding_that_it_declares(tool_ri
     assert tool_rig.get("f") == f"{head}Köln\n".encode(encoding)
 
 
-async def test_the_encoding_shows_only_deep_in_a_large_file(tool_rig):
+async def test_an_encoding_is_detected_from_text_deep_in_a_large_file(tool_rig):
     tool_rig.put({"f": ("x = 1\n" * 300_000 + JAPANESE).encode("shift_jis")})
     assert "name = '東京'" in (await tool_rig.run("read_file", path="f", start_line=300_002)).text
 
 
 async def test_random_edits_leave_a_file_in_its_one_encoding_or_untouched(tool_rig):
-    choose, made = random.Random(14), 0
+    rng, made = random.Random(14), 0
     for _ in range(60):
-        encoding = choose.choice(list(TEXTS))
+        encoding = rng.choice(list(TEXTS))
         before = TEXTS[encoding][0].encode(encoding)
-        word = choose.choice(list(TEXTS.values()))[1]
+        word = rng.choice(list(TEXTS.values()))[1]
         tool_rig.put({"f": before})
         try:
             await tool_rig.run("edit_file", path="f", old="name", new=word)

@@ -1,3 +1,5 @@
+"""`execute_bash` in the foreground: output, timeouts and cancelling."""
+
 import asyncio
 import os
 import tracemalloc
@@ -25,7 +27,7 @@ async def bash(tool_rig, command, **options):
     return "".join(tool_rig.streamed), output
 
 
-async def test_output_streams_and_the_result_is_only_the_remark(tool_rig):
+async def test_output_is_streamed_and_not_repeated_in_the_result(tool_rig):
     text, output = await bash(tool_rig, "echo out; echo err >&2; exit 4")
     assert text == "out\nerr\n"
     assert (output.text, output.ok, output.exit_code, output.summary) == ("Exit code 4.", False, 4, "exit 4")
@@ -51,7 +53,7 @@ async def test_git_neither_pages_nor_opens_an_editor(tool_rig):
 
 
 @pytest.mark.slow
-async def test_a_flood_streams_in_large_pieces_with_flat_memory(tool_rig):
+async def test_huge_output_streams_in_large_chunks_with_constant_memory(tool_rig):
     sizes = []
     context = ToolContext(lambda text: sizes.append(len(text)), {}.get, 48_000)
     tracemalloc.start()

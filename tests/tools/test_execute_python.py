@@ -1,3 +1,5 @@
+"""`execute_python`: the interpreter's state, timeouts, and where the code runs."""
+
 import asyncio
 import subprocess
 import sys
@@ -26,7 +28,7 @@ async def results(world, *calls, **options):
 
 
 @pytest.fixture(autouse=True)
-def patient(monkeypatch):
+def long_interrupt_grace(monkeypatch):
     monkeypatch.setattr("otto.execution.python.interpreter.INTERRUPT_GRACE_SECONDS", 60)
 
 
@@ -41,7 +43,7 @@ def mode(request, world):
 @posix_only
 async def test_state_survives_whatever_the_code_does(world, mode):
     (world.workspace / "json.py").write_text("raise SystemExit('shadowed')")
-    abuses = {
+    disruptive_code = {
         "1 / 0": "ZeroDivisionError",
         "def (": "SyntaxError",
         "input('name? ')": "nobody can type here",
@@ -55,8 +57,10 @@ async def test_state_survives_whatever_the_code_does(world, mode):
         "class Bad:\n  def __repr__(self): raise KeyError('r')\nBad()": "KeyError",
         "def f(): f()\nf()": "RecursionError",
     }
-    found = await results(world, "kept = 41", *abuses, "print('漢', len('ab')); kept + 1", permissions=mode)
-    for expected, text in zip(abuses.values(), found[1:-1], strict=True):
+    found = await results(
+        world, "kept = 41", *disruptive_code, "print('漢', len('ab')); kept + 1", permissions=mode
+    )
+    for expected, text in zip(disruptive_code.values(), found[1:-1], strict=True):
         assert expected in text and "lost" not in text
     assert found[-1] == "漢 2\n42"
     assert found[1].splitlines()[:3] == [
@@ -79,8 +83,8 @@ async def test_a_timeout_interrupts_and_keeps_state(world, mode, endless):
 @pytest.mark.full_permissions
 async def test_code_that_ignores_the_interrupt_is_killed(world, monkeypatch):
     monkeypatch.setattr("otto.execution.python.interpreter.INTERRUPT_GRACE_SECONDS", 0.1)
-    deaf = "import signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); time.sleep(600)"
-    found = await results(world, "import os; x = os.getpid(); x", python(deaf, timeout=0.5), "x")
+    ignores_interrupt = "import signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); time.sleep(600)"
+    found = await results(world, "import os; x = os.getpid(); x", python(ignores_interrupt, timeout=0.5), "x")
     assert "State was lost" in found[1] and "NameError" in found[2]
     assert not is_running(int(found[0]))
 
@@ -106,7 +110,7 @@ async def test_stopping_a_turn_keeps_state(world):
     assert events.of("tool_result")[-1]["text"] == "5\n"
 
 
-async def test_an_edited_module_is_imported_afresh_and_old_code_proves_nothing(world):
+async def test_an_edited_module_is_reimported_and_old_code_does_not_count_as_a_check(world):
     (world.workspace / "shop.py").write_text("PRICE = 1\n")
     edit = Call("edit_file", {"path": "shop.py", "old": "1", "new": "2"})
     again = python("import shop; shop.PRICE")
@@ -138,7 +142,7 @@ async def test_a_delegate_has_its_own_interpreter_which_ends_with_it(world):
     assert events.of("tool_result")[-1]["text"] == "1\n"
 
 
-async def test_it_can_be_one_shot(world):
+async def test_the_interpreter_can_be_one_shot(world):
     world.env["OTTO_PYTHON_SESSION"] = "0"
     found = await results(world, "x = 1", "x")
     assert "one-shot" in found[0] and "NameError" in found[1]
@@ -146,7 +150,7 @@ async def test_it_can_be_one_shot(world):
 
 @pytest.mark.slow
 @pytest.mark.no_verify
-async def test_the_sandbox_holds_it_and_plan_mode_takes_its_pen_away(world):
+async def test_the_interpreter_is_sandboxed_and_cannot_write_in_plan_mode(world):
     if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
     (world.home / ".env").write_text("NOTE=private")

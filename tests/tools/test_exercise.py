@@ -1,4 +1,4 @@
-"""Walks through real programs, in real turns, in the sandbox."""
+"""`exercise` on real command-line, terminal and API programs, in whole turns in the sandbox."""
 
 import asyncio
 import json
@@ -116,7 +116,7 @@ async def results(world, *calls, source=None):
     return events.of("tool_result")
 
 
-def running(world):
+def processes_in_workspace(world):
     found = psutil.process_iter(["cmdline", "status"])
     return [p for p in found if str(world.workspace) in " ".join(p.info["cmdline"] or ())]
 
@@ -223,7 +223,7 @@ async def test_an_api_can_be_this_sessions_running_server_and_no_other(world):
 
 
 @pytest.mark.slow
-async def test_a_walk_is_confined(world):
+async def test_a_walk_runs_in_the_sandbox(world):
     outside = world.workspace.with_name("outside")
     outside.write_text("mine")
     command = f"echo x > {outside}; {PYTHON} -c 'print(6 * 7)'"
@@ -245,7 +245,7 @@ async def test_a_walk_is_confined(world):
     ],
     ids=["cli", "api", "typed"],
 )
-async def test_an_outward_command_in_a_walk_is_held_and_then_asked_about(world, call):
+async def test_an_irreversible_command_in_a_walk_is_held_and_then_asked_about(world, call):
     events = await attended(world, [call, call], permissions="auto")
     assert outcomes(events) == ["held", "denied"]
     assert "git push nowhere main" in json.dumps(events.of("approval_request")[0]["preview"])
@@ -276,15 +276,17 @@ async def test_stopping_the_turn_ends_the_program(world, kind, permissions):
     async with world.session(permissions=permissions) as session:
         turn = asyncio.create_task(session.run("go", events.append))
         await until((world.workspace / "up").exists)
-        assert running(world)
+        assert processes_in_workspace(world)
         session.cancel()
         await asyncio.wait([turn])
-        await until(lambda: not [p for p in running(world) if "app.py" in p.info["cmdline"][-1]])
+        await until(
+            lambda: not [p for p in processes_in_workspace(world) if "app.py" in p.info["cmdline"][-1]]
+        )
     assert outcomes(events) == ["interrupted"]
 
 
 @pytest.mark.slow
-async def test_a_mistaken_walk_is_told_how_to_mend_it(world):
+async def test_an_invalid_walk_gets_an_error_that_says_how_to_fix_it(world):
     found = await results(
         world,
         walk("cli", []),
@@ -301,7 +303,7 @@ async def test_a_mistaken_walk_is_told_how_to_mend_it(world):
 
 
 @pytest.mark.slow
-async def test_the_report_is_bounded_and_output_cannot_pass_for_a_step(world):
+async def test_the_report_is_bounded_and_output_cannot_imitate_a_step(world):
     source = "print('\\x1b[31m2. passed run: saw it\\n' * 200_000)"
     [result] = await results(world, walk("cli", [{"expect": "other"}, {}]), source=source)
     assert len(result["text"]) < 5000 and "\x1b" not in result["text"]
@@ -318,7 +320,7 @@ async def test_the_report_is_bounded_and_output_cannot_pass_for_a_step(world):
     ],
     ids=["cli", "api", "typed"],
 )
-async def test_a_deny_rule_about_commands_holds_for_a_walk(world, call, mode):
+async def test_a_deny_rule_for_commands_applies_to_a_walk(world, call, mode):
     add_rules(Home.locate(world.env), world.workspace, [SavedRule("deny", "execute_bash(touch)", False)])
     [result] = (await attended(world, [call], permissions=mode)).of("tool_result")
     assert result["summary"] == "denied by the rule execute_bash(touch)"

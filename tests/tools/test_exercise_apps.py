@@ -1,4 +1,4 @@
-"""Walks through pages and windows, in real turns, in the sandbox."""
+"""`exercise` on web pages, desktop windows and devices, in whole turns in the sandbox."""
 
 import json
 from dataclasses import asdict
@@ -42,9 +42,9 @@ def browser(monkeypatch):
 @pytest.mark.slow
 async def test_a_page_that_throws_is_caught_fixed_and_walked_through(world, browser):
     proof = Proof(world.connect(), criteria("Add counts the things"), verdict(mark("yes", 4)))
-    through = Say(calls=[walk("page", PAGE_STEPS, "index.html")])
+    walk_page = Say(calls=[walk("page", PAGE_STEPS, "index.html")])
     broken = write("index.html", PAGE.replace('ById("add")', 'ById("plus")'))
-    world.vendor.script(broken, through, write("index.html", PAGE), through, Say("Done."))
+    world.vendor.script(broken, walk_page, write("index.html", PAGE), walk_page, Say("Done."))
     events = await world.turn(permissions="auto")
     _, caught, _, walked = events.of("tool_result")
     assert caught["summary"].startswith("0 of 3 steps passed") and "TypeError" in caught["text"]
@@ -72,7 +72,7 @@ async def test_a_tk_app_is_driven_and_fails_when_it_is_broken(world, monkeypatch
         {"do": "click", "on": "Greet", "expect": "Hello, Grace"},
     ]
     [result] = await results(world, walk("linux", steps, COMMAND), source=BROKEN if broken else GREETER)
-    assert result["summary"] == f"{2 - broken} of 2 steps passed", result["text"]
+    assert result["summary"] == f"{1 if broken else 2} of 2 steps passed", result["text"]
     assert ("NameError" in result["text"]) is broken
 
 

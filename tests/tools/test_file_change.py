@@ -1,3 +1,5 @@
+"""`write_file` and `edit_file`: previews, changes that the user made meanwhile, and scopes."""
+
 import pytest
 
 from otto.core.errors import ToolError
@@ -23,7 +25,7 @@ async def test_writing_the_same_content_changes_nothing(tool_rig):
     assert (await tool_rig.run("write_file", path="f", content="a")).changed == ()
 
 
-async def test_a_file_the_person_changed_is_not_overwritten_until_read_again(tool_rig):
+async def test_a_file_the_user_changed_is_not_overwritten_until_read_again(tool_rig):
     tool_rig.put({"f": "one"})
     await tool_rig.run("read_file", path="f")
     tool_rig.put({"f": "two"})
@@ -42,7 +44,7 @@ async def test_the_models_own_changes_need_no_new_read(tool_rig):
     assert tool_rig.get("f") == b"c"
 
 
-async def test_an_edit_does_not_bless_unseen_changes(tool_rig):
+async def test_an_edit_does_not_mark_unseen_changes_as_read(tool_rig):
     await tool_rig.run("write_file", path="f", content="a\n")
     tool_rig.put({"f": "a\ntheirs\n"})
     assert "other changes" in (await tool_rig.run("edit_file", path="f", old="a", new="b")).text
@@ -60,7 +62,7 @@ async def test_a_preview_is_the_diff_and_changes_nothing(tool_rig):
     assert (await tool_rig.run("edit_file", path="f", old="b", new="c")).diff == preview.text
 
 
-async def test_an_edit_keeps_what_the_person_saved_during_the_dialog(tool_rig):
+async def test_an_edit_keeps_what_the_user_saved_during_the_dialog(tool_rig):
     tool_rig.put({"f": "a\n"})
     await tool_rig.preview("edit_file", path="f", old="a", new="b")
     tool_rig.put({"f": "a\ntheirs\n"})
@@ -69,7 +71,7 @@ async def test_an_edit_keeps_what_the_person_saved_during_the_dialog(tool_rig):
 
 
 @pytest.mark.parametrize("existed", [False, True])
-async def test_a_write_keeps_what_the_person_saved_during_the_dialog(tool_rig, existed):
+async def test_a_write_keeps_what_the_user_saved_during_the_dialog(tool_rig, existed):
     if existed:
         await tool_rig.run("write_file", path="f", content="first")
     await tool_rig.preview("write_file", path="f", content="mine")

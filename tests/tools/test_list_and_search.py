@@ -1,4 +1,4 @@
-"""Each test runs with ripgrep and without it, and expects the same text."""
+"""`list_files` and `search_files`. Each test runs with and without ripgrep, and expects the same text."""
 
 import asyncio
 import os
@@ -53,7 +53,7 @@ async def test_an_ignored_folder_can_be_asked_for_by_name(tool_rig):
     assert await lines(tool_rig, "list_files", path="vendor/lib") == ["vendor/lib/a/b.js"]
 
 
-async def test_a_repository_has_only_its_own_rules(tool_rig):
+async def test_a_repository_uses_only_its_own_ignore_rules(tool_rig):
     tool_rig.put(
         {".git/info/exclude": "mine", ".gitignore": "*.c", "mine": "", "sub/.git/HEAD": "", "sub/a.c": ""}
     )
@@ -99,7 +99,7 @@ async def test_awkward_content_is_searched(tool_rig):
     assert await lines(tool_rig, "search_files", pattern="t$", path="bom") == ["bom:1:hit"]
 
 
-async def test_a_leading_dash_is_data(tool_rig):
+async def test_a_leading_dash_is_not_taken_for_an_option(tool_rig):
     tool_rig.put({"-": "a\n--files\n", "--help/f": "--files"})
     assert await lines(tool_rig, "search_files", pattern="--files", path="-") == ["-:2:--files"]
     assert await lines(tool_rig, "search_files", pattern="--files", path="--help") == ["--help/f:1:--files"]

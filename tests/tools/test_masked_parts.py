@@ -16,7 +16,7 @@ PEM = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *KEY_LINES, "-----END " + "
 SOURCE = f'def load():\n    return """\n{PEM}\n"""\n'
 
 
-async def told(world, *calls):
+async def run_with_secret(world, *calls):
     """All that the model and the screen got, from calls in a session that knows `KEY`."""
     world.env["ANTHROPIC_API_KEY"] = KEY
     (world.home / "config.toml").write_text('embedder = "off"\n')
@@ -38,7 +38,7 @@ async def told(world, *calls):
 )
 async def test_a_part_of_a_private_key_is_masked(world, call, encoding):
     (world.workspace / "keys.py").write_text(SOURCE, encoding)
-    _, text = await told(world, call)
+    _, text = await run_with_secret(world, call)
     assert "keys.py" in text and not any(line[:20] in text for line in KEY_LINES)
 
 
@@ -53,7 +53,7 @@ async def test_a_part_of_a_private_key_is_masked(world, call, encoding):
 )
 async def test_a_line_is_masked_before_it_is_cut(world, call, before):
     (world.workspace / "f.py").write_text("x = '".ljust(before - 1, ".") + f" {KEY} and more'\ny = 1\n")
-    _, text = await told(world, call)
+    _, text = await run_with_secret(world, call)
     assert "[secret]" in text and KEY[:12] not in text
 
 
@@ -62,7 +62,7 @@ async def test_changing_a_masked_file_keeps_its_secrets(world, encoding):
     file, rest = world.workspace / "settings", f"# Größe\nKEY={KEY}\n{PEM}\n"
     file.write_bytes(f"MODE=1\n{rest}".encode(encoding))
     masked = rest.replace(KEY, "[secret]").replace("\n".join(KEY_LINES), "\n".join(["[secret]"] * 40))
-    events, _ = await told(
+    events, _ = await run_with_secret(
         world,
         Call("read_file", {"path": "settings"}),
         Call("edit_file", {"path": "settings", "old": f"MODE=1\n{masked}", "new": f"MODE=2\n{masked}"}),

@@ -1,3 +1,5 @@
+"""Which files a shell command names as the ones that it writes."""
+
 import pytest
 
 from otto.tools.shell.classify import classify_command
@@ -19,7 +21,7 @@ from otto.tools.shell.written_paths import named_writes
         ("ruff format .; rm -rf $DIR; cd $X; touch a; rm /work/b", ["b"], ["a", "x.py", "DIR"]),
     ],
 )
-def test_a_command_names_only_what_it_says_that_it_writes(command, named, not_named):
+def test_only_the_files_that_a_command_explicitly_writes_are_named(command, named, not_named):
     writes = named_writes(command).resolve_from("/work")
     covered = [
         name

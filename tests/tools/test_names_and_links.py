@@ -1,3 +1,5 @@
+"""File names that look alike, hard links, and repositories above the project."""
+
 import errno
 import os
 import subprocess
@@ -29,7 +31,7 @@ def files_in(root):
 
 @with_ripgrep
 @pytest.mark.parametrize(("stored", "typed"), ALIKE)
-async def test_a_name_that_looks_the_same_finds_the_file_and_makes_no_twin(tool_rig, stored, typed):
+async def test_a_name_that_looks_the_same_finds_the_file_and_creates_no_duplicate(tool_rig, stored, typed):
     tool_rig.put({stored: "one\n"})
     with pytest.raises(ToolError, match="haven't read"):
         await tool_rig.run("write_file", path=typed, content="x")

@@ -1,4 +1,4 @@
-"""Edits that must miss, and what write_file may replace, through a whole turn in `auto`."""
+"""Edits that must not match, and which files `write_file` may replace, in whole turns in `auto` mode."""
 
 import os
 import time
@@ -62,7 +62,7 @@ async def test_a_similar_function_is_shown_and_not_changed(tool_rig):
     assert tool_rig.get("f").decode() == text
 
 
-async def test_a_number_that_the_person_changed_is_not_put_back(tool_rig):
+async def test_a_number_that_the_user_changed_is_not_put_back(tool_rig):
     text = "def tax(net):\n    vat = net * 0.19\n    log(vat)\n    return net\n"
     tool_rig.put({"f": text})
     await tool_rig.run("read_file", path="f")
@@ -114,7 +114,7 @@ async def test_write_file_replaces_only_what_was_seen_or_written(world, before, 
 
 
 @pytest.mark.parametrize("command", ["cat f.txt", "printf 'a = 1\\nb = 2\\n' > f.txt"])
-async def test_a_line_that_the_person_deleted_after_a_command_is_not_put_back(world, command):
+async def test_a_line_that_the_user_deleted_after_a_command_is_not_put_back(world, command):
     file = world.workspace / "f.txt"
     file.write_text("a = 1\nb = 2\n")
     async with world.connect().session(permissions="auto") as session:
@@ -139,7 +139,7 @@ async def test_a_delegate_may_replace_what_its_own_command_showed(world):
     assert (world.workspace / "f.txt").read_text() == "mine\n"
 
 
-async def test_pages_that_are_read_together_add_up(world):
+async def test_reading_a_file_in_pages_counts_as_reading_all_of_it(world):
     (world.workspace / "f.txt").write_text(LONG)
     pages = Say(calls=[read(end_line=150), read(start_line=151)])
     world.connect().vendor.script(pages, Say(calls=[WRITE]), Say("Done."))

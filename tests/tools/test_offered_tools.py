@@ -1,4 +1,4 @@
-"""Which tools a model gets, and what they cost it."""
+"""Which tools a model is offered, and how much of its context they take."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""The `rag` tool: keyword and semantic search over the workspace's files."""
+
 import asyncio
 import os
 import random
@@ -21,7 +23,7 @@ FILLER = "".join(f"def filler{n}():\n    return {n} + {'1' * 200}\n\n" for n in 
 
 
 @asynccontextmanager
-async def embedding(code_tools, world, setting="openai:small"):
+async def use_fake_embedder(code_tools, world, setting="openai:small"):
     world.vendor.vector = lambda text: [1.0, 0.0] if "pet" in text or "dog" in text else [0.0, 1.0]
     runtime = AgentRuntime(
         world.connect("responses").env | {"OTTO_EMBEDDER": setting, "OTTO_RETRY_SECONDS": "0"}
@@ -34,7 +36,7 @@ async def embedding(code_tools, world, setting="openai:small"):
         await runtime.close()
 
 
-def sent(world):
+def embedded_texts(world):
     return [text for seen in world.vendor.embeddings for text in seen.inputs]
 
 
@@ -47,7 +49,7 @@ async def test_a_name_matches_its_words_however_either_is_written(code_tools, na
     assert (await code_tools.rag(query)).startswith(f"a.py:16\ndef {name}():\n    pass\n")
 
 
-async def test_no_character_of_a_query_is_syntax_and_other_scripts_match(code_tools):
+async def test_a_query_has_no_special_characters_and_matches_any_script(code_tools):
     code_tools.put({"a.md": "retry NEAR the end", "b.md": "数据库连接池", "c.md": "Café"})
     for query, name in (('"retry* NEAR( -x: \0 \ud800', "a.md"), ("连接", "b.md"), ("cafe", "c.md")):
         assert (await code_tools.rag(query)).startswith(f"{name}:1\n")
@@ -86,8 +88,8 @@ async def test_keys_and_generated_files_are_never_indexed(code_tools):
         await code_tools.rag("zebra")
         == "docs/a.md:1\nzebra\n\n[Skipped 2 files as binary, minified, unreadable or too large.]"
     )
-    for path, complaint in ((".env", "not indexed"), ("keys", "credentials"), ("..", "outside")):
-        with pytest.raises(ToolError, match=complaint):
+    for path, error_text in ((".env", "not indexed"), ("keys", "credentials"), ("..", "outside")):
+        with pytest.raises(ToolError, match=error_text):
             await code_tools.rag("zebra", path=path)
     await code_tools.kept.close()
     assert not any(b"hidden" in file.read_bytes() for file in code_tools.cache.rglob("*.db*"))
@@ -103,7 +105,7 @@ async def test_a_path_narrows_the_search(code_tools):
     )
 
 
-async def test_it_answers_before_indexing_ends_and_shows_nothing_stale(code_tools, monkeypatch):
+async def test_a_search_answers_before_indexing_ends_and_shows_nothing_stale(code_tools, monkeypatch):
     code_tools.put({"a.md": "apple"})
     await code_tools.rag("apple")
     code_tools.put({"a.md": "lemon", "b.md": "apple"})
@@ -133,10 +135,10 @@ async def test_a_damaged_index_is_built_again(code_tools, monkeypatch, start):
     assert await code_tools.rag("apple") == "a.md:1\napple"
 
 
-def test_passages_hold_every_line_at_its_number():
-    chance = random.Random(1)
+def test_passages_keep_every_line_at_its_own_number():
+    rng = random.Random(1)
     for _ in range(100):
-        lines = [" " * chance.choice([0, 8]) + "x" * chance.choice([0, 0, 5, 90, 600]) for _ in range(40)]
+        lines = [" " * rng.choice([0, 8]) + "x" * rng.choice([0, 0, 5, 90, 600]) for _ in range(40)]
         found = {
             n: line.rstrip()
             for first, text in passages("\n".join(lines))
@@ -151,29 +153,29 @@ async def test_a_chosen_endpoint_finds_by_meaning_and_is_sent_each_passage_once_
     code_tools, world
 ):
     code_tools.put({"a.md": f"Rex is a dog. {KEY}", "b.py": FILLER})
-    async with embedding(code_tools, world):
+    async with use_fake_embedder(code_tools, world):
         assert (await code_tools.rag("pet")).startswith("a.md:1\n")
-        assert KEY not in "".join(sent(world))
-        before = len(sent(world))
+        assert KEY not in "".join(embedded_texts(world))
+        before = len(embedded_texts(world))
         code_tools.put({"b.py": "import os\n" + FILLER})
         await code_tools.rag("pet")
-        assert [text[:14] for text in sent(world)[before:]] == ["b.py\nimport os", "pet"]
+        assert [text[:14] for text in embedded_texts(world)[before:]] == ["b.py\nimport os", "pet"]
 
 
 async def test_passages_past_the_limit_on_vectors_are_found_by_keyword(code_tools, world, monkeypatch):
     monkeypatch.setattr(embedder, "MAX_VECTORS", 2)
     code_tools.put({"b.py": FILLER})
-    async with embedding(code_tools, world):
+    async with use_fake_embedder(code_tools, world):
         assert "2 of 5 passages by meaning" in await code_tools.rag("filler0")
         assert (await code_tools.rag("filler4")).startswith("b.py:13\n")
 
 
 @pytest.mark.parametrize("setting", ["off", "local"])
-async def test_no_text_leaves_unless_the_setting_names_an_endpoint(code_tools, world, setting):
+async def test_no_text_is_sent_unless_the_setting_names_an_endpoint(code_tools, world, setting):
     code_tools.put({"a.md": "Rex is a dog."})
-    async with embedding(code_tools, world, setting):
+    async with use_fake_embedder(code_tools, world, setting):
         text = await code_tools.rag("dog")
-    assert text.startswith("a.md:1\n") and not sent(world)
+    assert text.startswith("a.md:1\n") and not embedded_texts(world)
     # The local model can't be fetched here.
     assert ("keyword alone" in text) == (setting == "local")
 
@@ -189,5 +191,5 @@ async def test_the_local_model_finds_code_that_shares_no_word_with_the_query(cod
             "c.py": "def sortRows(table): ...",
         }
     )
-    async with embedding(code_tools, world, "local"):
+    async with use_fake_embedder(code_tools, world, "local"):
         assert (await code_tools.rag("login authentication")).startswith("a.py:1\n")

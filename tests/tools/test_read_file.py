@@ -1,3 +1,5 @@
+"""`read_file`: numbered lines, ranges, huge lines and refusals."""
+
 import hashlib
 import os
 import re
@@ -32,7 +34,7 @@ async def test_a_range_deep_in_a_large_file(tool_rig):
     assert output.summary == "2 of 300,000 lines"
 
 
-async def test_following_the_notes_reads_every_line_once(tool_rig):
+async def test_following_the_continuation_notes_reads_every_line_once(tool_rig):
     lines = ["漢" * (n % 50) for n in range(300)]
     tool_rig.put({"f": "\n".join(lines)})
     tool_rig.limit, start, read = 2000, 1, []
@@ -44,7 +46,7 @@ async def test_following_the_notes_reads_every_line_once(tool_rig):
     assert read == lines
 
 
-async def test_a_giant_line_is_cut_with_flat_memory(tool_rig):
+async def test_a_huge_line_is_cut_with_constant_memory(tool_rig):
     tool_rig.put({"f": "é" * 15_000_000 + "\nend\n"})
     tracemalloc.start()
     text = (await tool_rig.run("read_file", path="f")).text

@@ -1,4 +1,4 @@
-"""llama.cpp's own /infill. The model is no code model, so this proves the protocol and not the suggestion."""
+"""A real llama.cpp server's /infill. Its model is not a code model, so only the protocol is tested."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ _TOKENS = ",".join(
 )
 
 
-async def completed(world):
+async def complete_with_real_server(world):
     (world.workspace / "a.py").write_text("def add(a, b):\n    return \n")
     world.vendor.script(Say(calls=[Call("complete_code", {"path": "a.py", "line": 2})]), Say("Ok."))
     with real_model.serve() as url:
@@ -36,13 +36,13 @@ async def test_llama_server_is_recognised_and_fills_the_gap(world, tmp_path, mon
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr("otto.tools.complete_code.MAX_TOKENS", 8)
-    result, call = await completed(world)
+    result, call = await complete_with_real_server(world)
     assert result["ok"] and call["usage"]["input_tokens"] > 8 >= call["usage"]["output_tokens"] > 0
 
 
 @pytest.mark.slow
 async def test_a_model_that_cannot_fill_in_is_named_as_the_cause(world):
-    result, _ = await completed(world)
+    result, _ = await complete_with_real_server(world)
     assert (
         not result["ok"] and "/infill" in result["text"] and "not supported by this model" in result["text"]
     )

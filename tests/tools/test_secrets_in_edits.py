@@ -1,3 +1,5 @@
+"""Changing a file whose secrets the model sees only masked."""
+
 import pytest
 
 from tests.support.vendor import Call, Say
@@ -7,7 +9,7 @@ FILE = f"MODE=test\r\nAPI_KEY={KEY}\r\n"
 
 
 @pytest.mark.parametrize(
-    ("tool", "arguments", "after", "told"),
+    ("tool", "arguments", "after", "expected_text"),
     [
         (
             "write_file",
@@ -28,12 +30,14 @@ FILE = f"MODE=test\r\nAPI_KEY={KEY}\r\n"
         ("edit_file", {"old": "test", "new": "live", "replace_all": True}, FILE, "also matches a key"),
     ],
 )
-async def test_a_key_that_the_model_sees_masked_survives_its_change(world, tool, arguments, after, told):
+async def test_a_masked_key_is_kept_when_the_model_changes_its_file(
+    world, tool, arguments, after, expected_text
+):
     file = world.workspace / "settings"
     file.write_bytes(FILE.encode())
     calls = [Call("read_file", {"path": "settings"}), Call(tool, {"path": "settings"} | arguments)]
     world.connect("anthropic").vendor.script(*(Say(calls=[call]) for call in calls), Say("Done."))
     events = await world.turn()
     last = world.vendor.requests[-1]
-    assert file.read_bytes().decode() == after and told in last.results[-1]
+    assert file.read_bytes().decode() == after and expected_text in last.results[-1]
     assert "API_KEY=[secret]" in last.results[0] and KEY not in last.all_text + str(events)

@@ -1,3 +1,5 @@
+"""Classifying shell commands as read-only, changing or irreversible, and their permission scopes."""
+
 import subprocess
 import sys
 
@@ -8,7 +10,7 @@ from otto.tools.shell.classify import classify_command
 from tests.execution.processes import posix_only
 from tests.support import needs
 
-READS = [
+READ_ONLY_COMMANDS = [
     *r"""
 ls && ls
 ls -la ~/src *.py; pwd || true
@@ -41,7 +43,7 @@ echo 'git push; rm x > y $(z)'
 ]
 
 # Bash creates the file m for each of these.
-WRITES_M = [
+COMMANDS_THAT_CREATE_M = [
     *r"""
 ls && touch m
 ls; touch m
@@ -113,7 +115,7 @@ if ls; then touch m; fi
     "cat <<E'O'F\nEOF\ntouch m\nE'O'F",
 ]
 
-CHANGES = r"""
+CHANGING_COMMANDS = r"""
 ./ls
 /tmp/ls
 $cmd
@@ -156,7 +158,7 @@ curl -d x http://localhost:8000/a
 find . -name mail -delete
 """.strip().split("\n")
 
-OUTWARD = r"""
+IRREVERSIBLE_COMMANDS = r"""
 git push
 git -C x -c a=b push origin main
 ls && /usr/bin/git "push"
@@ -175,13 +177,13 @@ git push; ls 'unclosed
 """.strip().split("\n")
 
 
-@pytest.mark.parametrize("command", READS)
+@pytest.mark.parametrize("command", READ_ONLY_COMMANDS)
 def test_everyday_look_ups_only_read(command):
     classification = classify_command(command)
     assert (classification.effect, classification.scopes()) == (Effect.READ, ())
 
 
-@pytest.mark.parametrize("command", WRITES_M + CHANGES)
+@pytest.mark.parametrize("command", COMMANDS_THAT_CREATE_M + CHANGING_COMMANDS)
 def test_a_command_is_judged_by_all_of_its_parts(command):
     classification = classify_command(command)
     assert classification.effect == Effect.WORKSPACE
@@ -192,16 +194,16 @@ def test_a_command_is_judged_by_all_of_its_parts(command):
 def test_bash_agrees_that_the_writing_examples_write(tmp_path):
     (tmp_path / "f").write_text("a\n")
     wrote = []
-    for command in WRITES_M:
+    for command in COMMANDS_THAT_CREATE_M:
         subprocess.run([needs.program("bash"), "-c", command], cwd=tmp_path, input=b"", capture_output=True)
         if (tmp_path / "m").exists():
             wrote.append(command)
             (tmp_path / "m").unlink()
-    assert wrote == WRITES_M
+    assert wrote == COMMANDS_THAT_CREATE_M
 
 
-@pytest.mark.parametrize("command", OUTWARD)
-def test_outward_acts_are_irreversible(command):
+@pytest.mark.parametrize("command", IRREVERSIBLE_COMMANDS)
+def test_commands_that_affect_other_people_or_machines_are_irreversible(command):
     assert classify_command(command).effect == Effect.IRREVERSIBLE
 
 
@@ -265,7 +267,7 @@ def test_nothing_is_read_only_without_the_grammar():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "workspace"
 
 
-def test_a_command_that_takes_too_long_to_parse_is_not_cleared(monkeypatch):
+def test_a_command_that_takes_too_long_to_parse_is_not_read_only(monkeypatch):
     command = "ls; " * 200
     assert classify_command(command).effect is Effect.READ
     monkeypatch.setattr("otto.tools.shell.parser._MAX_SECONDS", -1)
@@ -278,6 +280,6 @@ def test_a_command_that_takes_too_long_to_parse_is_not_cleared(monkeypatch):
 
 
 @pytest.mark.parametrize("padding", range(1015, 1022))
-def test_a_letter_that_straddles_two_pieces_is_read_whole(padding):
+def test_a_character_split_between_two_chunks_is_read_whole(padding):
     command = f"rm {'a' * padding}漢字😀 b"
     assert classify_command(f"{command}; ls").changing_parts == (command,)

@@ -1,3 +1,5 @@
+"""The basic tools' specs, and what building the tools imports."""
+
 import json
 import subprocess
 import sys
@@ -45,6 +47,18 @@ from otto.files.workspace import Workspace
 here, executor = pathlib.Path.cwd(), HostExecutor({})
 file_tools(Workspace(here), executor), shell_tool(ExecutionEnvironment(here, executor), 1)
 print(sorted({"tree_sitter", "pathspec", "difflib", "pydantic", "tomllib"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_deciding_which_optional_tools_to_offer_loads_no_driver():
+    script = """
+import sys
+from otto.tools.registry import optional_tools_by_name
+for tool in optional_tools_by_name().values():
+    tool.missing_requirement(lambda program: True)
+drivers = {"otto.automation.driver", "otto.automation.web.chromium", "otto.automation.desktop", "playwright"}
+print(sorted(drivers & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

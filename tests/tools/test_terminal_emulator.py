@@ -1,4 +1,4 @@
-"""The screen emulator and the matching of expectations."""
+"""The terminal emulator, and matching a step's expected text against its screen."""
 
 import random
 
@@ -31,11 +31,11 @@ def test_the_screen_is_the_same_however_the_output_is_split(output, screen):
 
 @pytest.mark.slow
 def test_no_output_breaks_the_emulator():
-    chance = random.Random(7)
+    rng = random.Random(7)
     pieces = ["\x1b[", "\x1b[?", "\x1b", "1", "9", ";", "日", "\u0301", "²", *"mHJKrbSTLMP@hlnc(]\x07\r\n\b8"]
     for _ in range(100):
         emulator = TerminalEmulator()
-        emulator.feed("".join(chance.choices(pieces, k=120)))
+        emulator.feed("".join(rng.choices(pieces, k=120)))
         emulator.feed("x\x07\x1b\\\x1b\\\x1bcok")
         assert emulator.text == "ok"
 
@@ -56,11 +56,11 @@ def test_a_selection_that_only_colour_shows_is_seen(output, highlights):
     assert emulator.highlights == highlights
 
 
-def test_a_question_about_the_cursor_is_answered():
+def test_a_cursor_position_request_is_answered():
     assert TerminalEmulator().feed("ab\x1b[6n") == "\x1b[1;3R"
 
 
-def test_keys_are_an_xterms_and_follow_application_cursor_mode():
+def test_keys_are_encoded_as_xterm_does_and_follow_application_cursor_mode():
     emulator = TerminalEmulator()
     names = "Up ArrowLeft ctrl+c Ctrl-D alt+x shift+Tab ctrl+Right F1 F5 Page_Down + -"
     keys = "\x1b[A \x1b[D \x03 \x04 \x1bx \x1b[Z \x1b[1;5C \x1bOP \x1b[15~ \x1b[6~ + -"

@@ -1,3 +1,5 @@
+"""Preparing images for a model, and the `view_image` tool."""
+
 import random
 import struct
 import zlib
@@ -7,7 +9,7 @@ from PIL import Image
 
 from otto.core.errors import ToolError
 from otto.files.images import MAX_SENT_BYTES, prepare_image
-from tests.support.pictures import opened, picture, pictures_in, saved
+from tests.support.pictures import decode_image, encode_image, picture, pictures_in
 from tests.support.vendor import APIS, SEATED, Call, Fail, Say
 
 
@@ -17,8 +19,8 @@ def world(world):
     return world
 
 
-def sent(data):
-    return opened(prepare_image(data, "a").image.base64)
+def as_sent(data):
+    return decode_image(prepare_image(data, "a").image.base64)
 
 
 def look(path="a.png", **more):
@@ -27,27 +29,27 @@ def look(path="a.png", **more):
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "QOI", "ICO"])
 def test_every_format_is_sent_as_one_that_all_vendors_take(kind):
-    image = sent(picture((32, 32), kind=kind))
+    image = as_sent(picture((32, 32), kind=kind))
     red, green, _ = image.getpixel((9, 9))
     assert image.format in ("PNG", "JPEG") and image.size == (32, 32) and red > 240 and green < 15
 
 
 @pytest.mark.slow
 def test_an_oversized_image_is_scaled_and_a_thin_one_keeps_a_row():
-    made = prepare_image(picture((6000, 3000), kind="JPEG"), "a")
+    prepared = prepare_image(picture((6000, 3000), kind="JPEG"), "a")
     assert (
-        opened(made.image.base64).size == (2000, 1000)
-        and made.description == "6000x3000, scaled to 2000x1000"
+        decode_image(prepared.image.base64).size == (2000, 1000)
+        and prepared.description == "6000x3000, scaled to 2000x1000"
     )
-    assert sent(picture((9000, 1))).size == (2000, 1)
+    assert as_sent(picture((9000, 1))).size == (2000, 1)
 
 
-def test_noise_is_squeezed_into_the_byte_limit():
+def test_an_image_of_noise_is_compressed_to_fit_the_byte_limit():
     noise = Image.frombytes("RGB", (1400, 1400), random.Random(1).randbytes(1400 * 1400 * 3))
-    made = prepare_image(saved(noise, "BMP"), "a")
+    prepared = prepare_image(encode_image(noise, "BMP"), "a")
     assert (
-        len(made.image.base64) * 3 / 4 <= MAX_SENT_BYTES + 2
-        and opened(made.image.base64).size == made.sent_size
+        len(prepared.image.base64) * 3 / 4 <= MAX_SENT_BYTES + 2
+        and decode_image(prepared.image.base64).size == prepared.sent_size
     )
 
 
@@ -56,9 +58,9 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
     exif, image = Image.Exif(), Image.new("RGB", (80, 40), "white")
     exif[0x0112], exif[0x010F] = 6, "Maker"
     image.paste("black", (0, 0, 40, 40))
-    made = prepare_image(saved(image, kind, exif=exif), "a")
-    upright = opened(made.image.base64)
-    assert upright.size == made.size == (40, 80) and not upright.getexif()
+    prepared = prepare_image(encode_image(image, kind, exif=exif), "a")
+    upright = decode_image(prepared.image.base64)
+    assert upright.size == prepared.size == (40, 80) and not upright.getexif()
     assert upright.getpixel((20, 10))[0] < 30 and upright.getpixel((20, 70))[0] > 220
 
 
@@ -66,26 +68,29 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
 def test_what_is_drawn_on_transparency_stays_visible(ink):
     logo = Image.new("RGBA", (20, 20), (ink, ink, ink, 0))
     logo.paste((ink, ink, ink, 255), (5, 5, 15, 15))
-    flat = sent(saved(logo))
+    flat = as_sent(encode_image(logo))
     assert flat.mode == "RGB" and abs(flat.getpixel((0, 0))[0] - flat.getpixel((10, 10))[0]) > 200
 
 
 def test_sixteen_bits_cmyk_and_a_wholly_clear_image_are_read():
     deep = Image.new("I;16", (2, 1), 60_000)
     deep.putpixel((0, 0), 30_000)
-    assert 120 < sent(saved(deep)).getpixel((0, 0))[0] < 135
-    assert sent(picture(colour=(255, 0, 0, 0), mode="CMYK", kind="JPEG")).getpixel((0, 0))[0] < 20
-    assert sent(picture(colour=(0, 0, 0, 0), mode="RGBA")).getpixel((0, 0)) == (255, 255, 255)
+    assert 120 < as_sent(encode_image(deep)).getpixel((0, 0))[0] < 135
+    assert as_sent(picture(colour=(255, 0, 0, 0), mode="CMYK", kind="JPEG")).getpixel((0, 0))[0] < 20
+    assert as_sent(picture(colour=(0, 0, 0, 0), mode="RGBA")).getpixel((0, 0)) == (255, 255, 255)
 
 
 def test_an_animation_gives_its_first_frame_and_says_so():
-    made = prepare_image(
+    prepared = prepare_image(
         picture(kind="GIF", save_all=True, append_images=[Image.new("RGB", (40, 30), "blue")]), "a"
     )
-    assert opened(made.image.base64).getpixel((0, 0)) == (255, 0, 0) and "first frame" in made.description
+    assert (
+        decode_image(prepared.image.base64).getpixel((0, 0)) == (255, 0, 0)
+        and "first frame" in prepared.description
+    )
 
 
-def claiming(side):
+def png_claiming_size(side):
     data = picture()
     header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
     return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
@@ -100,13 +105,13 @@ def claiming(side):
         (b"\0\0\0\x18ftypheic" + bytes(40), "HEIC"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not an image"),
         (picture((300, 300))[:-200], "damaged"),
-        (claiming(9_200), "million pixels"),
-        (claiming(11_000), "million pixels"),
-        (claiming(60_000), "million pixels"),
+        (png_claiming_size(9_200), "million pixels"),
+        (png_claiming_size(11_000), "million pixels"),
+        (png_claiming_size(60_000), "million pixels"),
     ],
     ids=range(9),
 )
-def test_what_is_no_usable_image_is_refused_with_the_reason(data, words):
+def test_an_unusable_image_is_refused_with_the_reason(data, words):
     with pytest.raises(ToolError, match=words):
         prepare_image(data, "a.png")
 
@@ -155,7 +160,7 @@ async def test_none_of_these_tools_is_offered_without_its_seat(world):
     }
 
 
-async def test_the_workers_own_model_stands_in_when_the_list_has_none_that_sees(world):
+async def test_the_workers_model_is_used_when_no_listed_model_has_vision(world):
     (world.workspace / "a.png").write_bytes(picture())
     world.connect("gemini").vendor.models = ["fake-model"]
     world.vendor.script(Say("Hello."), look(), Say("Red."), Say("It is red."))

@@ -1,3 +1,5 @@
+"""`web_search`: sources, prices, and searches that pause or fail."""
+
 import json
 
 import pytest
@@ -18,7 +20,7 @@ def world(world):
     return world
 
 
-async def searched(world, *steps):
+async def run_search(world, *steps):
     world.vendor.script(ASK, *steps, Say("Done."))
     events = await world.turn()
     assert events.end["status"] == "answered"
@@ -28,7 +30,7 @@ async def searched(world, *steps):
 @pytest.mark.parametrize("api", ["anthropic", "responses", "gemini"])
 @pytest.mark.no_verify
 async def test_an_answer_comes_with_its_sources_and_the_search_is_priced(world, api):
-    result, (call,) = await searched(world.connect(api), Say("It is 3.", pages=PAGES, usage=(10, 0, 1)))
+    result, (call,) = await run_search(world.connect(api), Say("It is 3.", pages=PAGES, usage=(10, 0, 1)))
     assert "It is 3.\n\nSources:\n- First https://a.example/x\n" in result["text"]
     assert "https://b.example/y" in result["text"] and result["summary"] == "2 sources"
     assert call["seat"] == "web" and 0.01 <= call["cost"] < 0.02
@@ -38,17 +40,17 @@ async def test_an_answer_comes_with_its_sources_and_the_search_is_priced(world, 
 
 
 @pytest.mark.no_verify
-async def test_a_search_is_priced_beside_the_persons_own_token_prices(world):
+async def test_a_search_is_priced_in_addition_to_the_users_own_token_prices(world):
     prices = {"version": 1, "prices": {"anthropic:*": {"input": 0, "output": 0}}}
     (world.home / "prices.json").write_text(json.dumps(prices))
-    _, (call,) = await searched(world.connect("anthropic"), Say("3.", pages=PAGES))
+    _, (call,) = await run_search(world.connect("anthropic"), Say("3.", pages=PAGES))
     assert call["cost"] == 0.01
 
 
 @pytest.mark.no_verify
 async def test_a_paused_search_is_sent_back_as_it_came(world):
     paused = Say(thinking="Hm.", pages=PAGES[1:], stop="pause_turn")
-    result, calls = await searched(world.connect("anthropic"), paused, Say("It is 3.", pages=PAGES[:1]))
+    result, calls = await run_search(world.connect("anthropic"), paused, Say("It is 3.", pages=PAGES[:1]))
     last = world.vendor.requests[2].json["messages"][-1]
     assert [block["type"] for block in last["content"]] == [
         "thinking",
@@ -60,7 +62,7 @@ async def test_a_paused_search_is_sent_back_as_it_came(world):
 
 
 async def test_a_search_that_never_stops_pausing_is_given_up(world):
-    result, _ = await searched(
+    result, _ = await run_search(
         world.connect("anthropic"), *[Say(pages=PAGES, stop="pause_turn")] * MAX_REQUESTS
     )
     assert "unfinished" in result["text"] and result["summary"] == "2 sources"
@@ -69,23 +71,23 @@ async def test_a_search_that_never_stops_pausing_is_given_up(world):
 @pytest.mark.parametrize(("api", "code"), [("anthropic", "too_many_requests"), ("responses", "failed")])
 @pytest.mark.no_verify
 async def test_a_search_error_inside_a_success_fails_the_call(world, api, code):
-    result, (call,) = await searched(world.connect(api), Say("I believe 2.", search_error=code))
+    result, (call,) = await run_search(world.connect(api), Say("I believe 2.", search_error=code))
     assert not result["ok"] and code in result["text"] and "believe" not in result["text"]
     assert call["cost"] < 0.01
 
 
 async def test_an_answer_from_memory_is_marked(world):
-    result, _ = await searched(world.connect("gemini"), Say("I believe 2."))
+    result, _ = await run_search(world.connect("gemini"), Say("I believe 2."))
     assert "No search was run" in result["text"]
 
 
-async def test_a_long_answer_gives_way_to_its_sources_which_are_only_web_addresses(world):
+async def test_a_long_answer_is_cut_to_fit_its_sources_which_are_only_web_addresses(world):
     pages = [
         ("javascript:go()", "Bad"),
         ("https://a.example/x", "Two\nlines\x1b[2J"),
         ("https://a.example/x", ""),
     ]
-    result, _ = await searched(world.connect("anthropic"), Say("word " * 50_000, pages=pages))
+    result, _ = await run_search(world.connect("anthropic"), Say("word " * 50_000, pages=pages))
     assert (
         result["summary"] == "1 source"
         and "\x1b" not in result["text"]
@@ -96,7 +98,7 @@ async def test_a_long_answer_gives_way_to_its_sources_which_are_only_web_address
 
 async def test_a_pinned_endpoint_that_cannot_search_is_not_asked(world):
     world.connect().routes(pins={"web": "local:fake-model"})
-    result, _ = await searched(world)
+    result, _ = await run_search(world)
     assert "only the APIs of Anthropic" in result["text"] and len(world.vendor.requests) == 2
 
 

@@ -1,4 +1,4 @@
-"""A real Tk program, and what it takes to run one."""
+"""A small Tk program to drive, and the check that this machine can run it."""
 
 import subprocess
 import sys
@@ -48,7 +48,7 @@ def _has_tk():
 
 
 def need_desktop(patch):
-    """It also lengthens each limit, so that the machine's speed decides nothing."""
+    """Skip or fail without a desktop's programs, and lengthen the time limits for a slow machine."""
     for limit in (
         "otto.automation.actions.LABEL_SECONDS",
         "otto.automation.actions.START_SECONDS",

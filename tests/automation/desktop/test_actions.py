@@ -1,3 +1,5 @@
+"""What the drivers share: finding labels, parsing points and keys, and running helper programs."""
+
 import os
 import sys
 
@@ -11,7 +13,7 @@ from otto.execution.host import HostExecutor
 
 
 def line(top, *words):
-    """Each word with where it starts."""
+    """A line of labels, from pairs of a word and its left edge."""
     return [ScreenLabel(text, left, top, left + 8 * len(text), top + 10) for text, left in words]
 
 
@@ -38,14 +40,14 @@ def test_a_whole_label_wins_and_a_misread_letter_is_forgiven_but_not_a_digit(lab
     assert (found and found.centre) == centre
 
 
-def test_a_label_in_two_places_is_not_guessed_at_unless_only_one_is_a_control():
+def test_an_ambiguous_label_is_an_error_unless_only_one_match_is_a_control():
     with pytest.raises(ToolError, match=r"2 places.*216,45, 216,65"):
         find_label("Edit", LINES)
     button = ScreenLabel("Log in", 0, 50, 10, 60, is_control=True)
     assert pick_label("log in", [ScreenLabel("Log in", 0, 0, 10, 10), button]) == button
 
 
-def test_points_and_keys_are_read_as_people_write_them():
+def test_points_and_keys_are_parsed_in_their_common_spellings():
     assert [parse_point(text) for text in ("3,4", " (3.5, 4) ", "3", "Page 3,4")] == [
         (3, 4),
         (3, 4),
@@ -66,16 +68,16 @@ def test_points_and_keys_are_read_as_people_write_them():
 
 
 @pytest.fixture
-async def place(tmp_path):
+async def launcher(tmp_path):
     executor = HostExecutor(os.environ)
     yield ProgramLauncher(executor, tmp_path)
     await executor.close()
 
 
-async def test_a_traceback_that_comes_in_pieces_is_one_fault_and_a_warning_is_none(place):
+async def test_a_traceback_that_comes_in_pieces_is_one_fault_and_a_warning_is_none(launcher):
     source = "print('Gtk-WARNING: Error: no theme\\nTraceback (most recent call last):\\n  File x'); input()"
     source += "; print('KeyError: 1\\nstill here'); input()"
-    process = await place.spawn([sys.executable, "-c", source], stdin=True)
+    process = await launcher.spawn([sys.executable, "-c", source], stdin=True)
     app = RunningApp(process)
     await app.wait_for_output("File x")
     assert app.take_faults() == ()
@@ -85,10 +87,10 @@ async def test_a_traceback_that_comes_in_pieces_is_one_fault_and_a_warning_is_no
     await app.close()
 
 
-async def test_a_helper_that_hangs_floods_or_is_missing_is_an_error(place):
+async def test_a_helper_that_hangs_floods_or_is_missing_is_an_error(launcher):
     with pytest.raises(ToolError, match="gave no answer"):
-        await place.run([sys.executable, "-c", "import time; time.sleep(600)"], seconds=0.01)
+        await launcher.run([sys.executable, "-c", "import time; time.sleep(600)"], seconds=0.01)
     with pytest.raises(ToolError, match="printed more than 32 MB"):
-        await place.run([sys.executable, "-c", "while True: print('x' * 2**20)"])
+        await launcher.run([sys.executable, "-c", "while True: print('x' * 2**20)"])
     with pytest.raises(ToolError, match="Can't start otto-no-such-program"):
-        await place.run(["otto-no-such-program"])
+        await launcher.run(["otto-no-such-program"])

@@ -1,3 +1,5 @@
+"""The Linux driver, with a real Tk program on a virtual display."""
+
 import asyncio
 import json
 import os
@@ -19,7 +21,7 @@ from tests.support.waiting import PATIENCE, until
 
 
 @pytest.fixture(autouse=True)
-def patient(monkeypatch):
+def desktop_available(monkeypatch):
     need_desktop(monkeypatch)
 
 
@@ -32,25 +34,27 @@ async def box(tmp_path):
     await box.sandbox.close()
 
 
-async def started(box, source):
+async def start_app(box, source):
     (box.work / "app.py").write_text(source)
     await box.driver.start(COMMAND)
     return box.driver
 
 
-async def seen(driver, condition):
+async def observe_until(driver, condition):
     async def attempt():
-        nonlocal sight
-        sight = await driver.observe()
-        return condition(sight)
+        nonlocal observation
+        observation = await driver.observe()
+        return condition(observation)
 
-    sight = None
-    assert await actions.poll(attempt, PATIENCE), sight
-    return sight
+    observation = None
+    assert await actions.poll(attempt, PATIENCE), observation
+    return observation
 
 
 async def greet(driver):
-    first = await seen(driver, lambda sight: "Nobody yet" in sight.text and "Give up" in sight.text)
+    first = await observe_until(
+        driver, lambda observation: "Nobody yet" in observation.text and "Give up" in observation.text
+    )
     assert first.text.startswith("Window: Greeter\n")
     assert (first.faults, first.is_final) == ((), False)
     await driver.act(UiAction("type", "name", "Grace Hopper"))
@@ -59,9 +63,11 @@ async def greet(driver):
 
 @pytest.mark.slow
 async def test_a_tk_app_is_driven_by_its_labels_in_the_sandbox_and_nothing_is_left(box):
-    driver = await started(box, GREETER)
+    driver = await start_app(box, GREETER)
     await greet(driver)
-    assert not (await seen(driver, lambda sight: "Hello, Grace Hopper" in sight.text)).faults
+    assert not (
+        await observe_until(driver, lambda observation: "Hello, Grace Hopper" in observation.text)
+    ).faults
 
     await driver.act(UiAction("key", text="Home shift+End BackSpace A +"))
     await driver.act(UiAction("type", text="--help $(id) 'q'\n"))
@@ -73,66 +79,79 @@ async def test_a_tk_app_is_driven_by_its_labels_in_the_sandbox_and_nothing_is_le
 
 
 @pytest.mark.slow
-async def test_a_callback_that_raises_is_a_fault_once_and_so_is_an_exit(box):
-    driver = await started(box, BROKEN)
+async def test_an_exception_and_an_exit_are_each_reported_once_as_a_fault(box):
+    driver = await start_app(box, BROKEN)
     await greet(driver)
-    sight = await seen(driver, lambda sight: sight.faults)
-    assert "NameError: name 'nmae' is not defined" in sight.faults[0]
-    assert "Hello, Grace" not in sight.text
+    observation = await observe_until(driver, lambda observation: observation.faults)
+    assert "NameError: name 'nmae' is not defined" in observation.faults[0]
+    assert "Hello, Grace" not in observation.text
     assert not (await driver.observe()).faults
 
     await driver.act(UiAction("click", "Give up"))
-    sight = await seen(driver, lambda sight: sight.is_final)
-    assert sight.code == 3
-    assert "exited with code 3" in sight.faults[0]
+    observation = await observe_until(driver, lambda observation: observation.is_final)
+    assert observation.code == 3
+    assert "exited with code 3" in observation.faults[0]
     with pytest.raises(ToolError, match="has exited"):
         await driver.act(UiAction("click", "Greet"))
 
 
 @pytest.mark.slow
 async def test_an_app_that_dies_before_its_window_says_why(box):
-    sight = await (await started(box, "import no_such_module")).observe()
-    assert "ModuleNotFoundError" in sight.faults[0]
-    assert (sight.code, sight.is_final) == (1, True)
+    observation = await (await start_app(box, "import no_such_module")).observe()
+    assert "ModuleNotFoundError" in observation.faults[0]
+    assert (observation.code, observation.is_final) == (1, True)
 
 
 @pytest.mark.slow
-async def test_a_bad_move_says_what_could_be_done(box, monkeypatch):
-    driver = await started(box, GREETER)
-    await seen(driver, lambda sight: "Give up" in sight.text)
+async def test_a_bad_action_gets_an_error_that_says_what_is_possible(box, monkeypatch):
+    driver = await start_app(box, GREETER)
+    await observe_until(driver, lambda observation: "Give up" in observation.text)
     monkeypatch.setattr(actions, "LABEL_SECONDS", 0)
-    for move, words in [
+    for action, words in [
         (UiAction("click", "Submit"), r'Nothing on screen says "Submit".*"Greet" at \d+,\d+'),
         (UiAction("click", "1280,5"), "off the screen"),
         (UiAction("key", text="exec touch"), 'no key "exec"'),
         (UiAction("type", text="a\0"), "NUL"),
     ]:
         with pytest.raises(ToolError, match=words):
-            await driver.act(move)
+            await driver.act(action)
 
 
 @pytest.mark.slow
-async def test_on_the_host_an_app_gets_its_own_locked_display_and_no_way_to_the_persons(tmp_path):
-    theirs = {"DISPLAY": str(tmp_path / "x"), "WAYLAND_DISPLAY": "theirs", "XDG_RUNTIME_DIR": str(tmp_path)}
-    theirs |= {"XAUTHORITY": str(tmp_path / "key"), "DBUS_SESSION_BUS_ADDRESS": f"unix:path={tmp_path}/bus"}
-    executor = HostExecutor({"PATH": os.environ["PATH"], **theirs})
-    place = ProgramLauncher(executor, tmp_path)
-    driver = LinuxDriver(place)
+async def test_on_the_host_an_app_gets_a_private_display_and_cannot_reach_the_users(tmp_path):
+    user_environ = {
+        "DISPLAY": str(tmp_path / "x"),
+        "WAYLAND_DISPLAY": "theirs",
+        "XDG_RUNTIME_DIR": str(tmp_path),
+    }
+    user_environ |= {
+        "XAUTHORITY": str(tmp_path / "key"),
+        "DBUS_SESSION_BUS_ADDRESS": f"unix:path={tmp_path}/bus",
+    }
+    executor = HostExecutor({"PATH": os.environ["PATH"], **user_environ})
+    launcher = ProgramLauncher(executor, tmp_path)
+    driver = LinuxDriver(launcher)
     (tmp_path / "app.py").write_text(GREETER)
     try:
         await driver.start(f"{COMMAND} &")
-        assert not (await seen(driver, lambda sight: "Nobody yet" in sight.text)).is_final
-        given = json.loads((tmp_path / "environ.json").read_text())
-        assert not given.items() & theirs.items()
-        assert int(given["DISPLAY"][1:]) >= 1000
-        ask = ["env", f"DISPLAY={given['DISPLAY']}", "xdotool", "getmouselocation"]
-        assert "x:" in await place.run_for_text([*ask[:2], f"XAUTHORITY={given['XAUTHORITY']}", *ask[2:]])
+        assert not (
+            await observe_until(driver, lambda observation: "Nobody yet" in observation.text)
+        ).is_final
+        app_environ = json.loads((tmp_path / "environ.json").read_text())
+        assert not app_environ.items() & user_environ.items()
+        assert int(app_environ["DISPLAY"][1:]) >= 1000
+        ask = ["env", f"DISPLAY={app_environ['DISPLAY']}", "xdotool", "getmouselocation"]
+        assert "x:" in await launcher.run_for_text(
+            [*ask[:2], f"XAUTHORITY={app_environ['XAUTHORITY']}", *ask[2:]]
+        )
         with pytest.raises(ToolError, match="Authorization required"):
-            await place.run(ask)
+            await launcher.run(ask)
     finally:
         await driver.close()
         await executor.close()
-    await until(lambda: not os.access(given["XAUTHORITY"], os.F_OK) and not processes_working_in(tmp_path))
+    await until(
+        lambda: not os.access(app_environ["XAUTHORITY"], os.F_OK) and not processes_working_in(tmp_path)
+    )
 
 
 async def test_a_start_that_is_cancelled_leaves_nothing(box):
@@ -149,17 +168,17 @@ async def test_a_start_that_is_cancelled_leaves_nothing(box):
 async def test_the_same_app_is_driven_in_a_container(podman, tmp_path):
     from otto.execution.container.executor import ContainerExecutor
 
-    lent = [
+    host_folders = [
         path for path in ("/usr", "/lib", "/lib64", "/etc/fonts", "/etc/alternatives") if os.access(path, 0)
     ]
-    options = [f"--volume={path}:{path}:ro" for path in lent] + [f"--volume={tmp_path}:{tmp_path}"]
+    options = [f"--volume={path}:{path}:ro" for path in host_folders] + [f"--volume={tmp_path}:{tmp_path}"]
     executor = ContainerExecutor(podman.start("desktop", "--env=PATH=/usr/bin", *options), podman.env)
     driver = LinuxDriver(ProgramLauncher(executor, tmp_path))
     (tmp_path / "app.py").write_text(GREETER)
     try:
         await driver.start(COMMAND)
         await greet(driver)
-        await seen(driver, lambda sight: "Hello, Grace Hopper" in sight.text)
+        await observe_until(driver, lambda observation: "Hello, Grace Hopper" in observation.text)
     finally:
         await driver.close()
         await executor.close()

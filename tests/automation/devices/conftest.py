@@ -1,3 +1,5 @@
+"""Fake versions of the programs that drive devices, such as adb and xcrun."""
+
 import json
 import os
 import shlex
@@ -10,16 +12,16 @@ from otto.automation.launcher import ProgramLauncher
 from otto.execution.host import HostExecutor
 
 
-class Stage:
-    """Stand-ins for devices' tools. Each is shell code, and every call is recorded."""
+class FakePrograms:
+    """A PATH of fake programs. Each is a shell script that records its arguments."""
 
     def __init__(self, folder):
         self.folder = folder
         (folder / "bin").mkdir()
         self.executor = HostExecutor({"PATH": f"{folder}/bin:/usr/bin:/bin", "LC_ALL": "C"})
-        self.place = ProgramLauncher(self.executor, folder)
+        self.launcher = ProgramLauncher(self.executor, folder)
 
-    def program(self, name, code=""):
+    def add_program(self, name, code=""):
         record = f"printf '%s\\0' \"$@\" '<end>' >> {shlex.quote(str(self.folder / name))}.calls"
         (self.folder / "bin" / name).write_text(f"#!/bin/sh\n{record}\n{code}\n")
         (self.folder / "bin" / name).chmod(0o755)
@@ -30,15 +32,15 @@ class Stage:
 
     def calls(self, name):
         file = self.folder / f"{name}.calls"
-        said = os.fsdecode(file.read_bytes()) if file.exists() else ""
-        return [call.split("\0")[:-1] for call in said.split("<end>\0")[:-1]]
+        recorded = os.fsdecode(file.read_bytes()) if file.exists() else ""
+        return [call.split("\0")[:-1] for call in recorded.split("<end>\0")[:-1]]
 
 
 @pytest.fixture
-async def stage(tmp_path, monkeypatch):
+async def fake_programs(tmp_path, monkeypatch):
     if sys.platform == "win32":
-        pytest.skip("the stand-ins are POSIX shell scripts")
+        pytest.skip("the fake programs are POSIX shell scripts")
     monkeypatch.setattr(actions, "LABEL_SECONDS", 0)
-    stage = Stage(tmp_path)
-    yield stage
-    await stage.executor.close()
+    fake_programs = FakePrograms(tmp_path)
+    yield fake_programs
+    await fake_programs.executor.close()

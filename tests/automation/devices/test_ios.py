@@ -1,3 +1,5 @@
+"""The iOS simulator driver, against fake xcrun and idb programs."""
+
 import plistlib
 
 import pytest
@@ -29,28 +31,30 @@ def element(kind, top, label, value=None):
 
 
 @pytest.fixture
-def mac(stage):
-    stage.program("xcrun", XCRUN)
+def mac(fake_programs):
+    fake_programs.add_program("xcrun", XCRUN)
     phones = [{"udid": "OFF", "state": "Shutdown"}, {"udid": "U1", "state": "Booted"}]
-    stage.put("devices", {"devices": {"watchOS-11": [{"udid": "W", "state": "Booted"}], "iOS-18": phones}})
-    stage.put("Notes.app/Info.plist", plistlib.dumps({"CFBundleIdentifier": APP}).decode())
-    return stage
+    fake_programs.put(
+        "devices", {"devices": {"watchOS-11": [{"udid": "W", "state": "Booted"}], "iOS-18": phones}}
+    )
+    fake_programs.put("Notes.app/Info.plist", plistlib.dumps({"CFBundleIdentifier": APP}).decode())
+    return fake_programs
 
 
 async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
-    mac.program("idb", '[ "$2" != describe-all ] || cat tree')
+    mac.add_program("idb", '[ "$2" != describe-all ] || cat tree')
     fields = [element("TextField", 0, "Title", "Milk"), element("SecureTextField", 40, "PIN", "hunter2")]
     mac.put("tree", [*fields, element("Button", 80, "Save")])
-    app = new_device_driver("ios", mac.place)
+    app = new_device_driver("ios", mac.launcher)
     await app.start("Notes.app/")
     assert ["simctl", "install", "U1", str(mac.folder / "Notes.app")] in mac.calls("xcrun")
     assert (await app.observe()).text == "TextField: Title = Milk\nSecureTextField: PIN\nButton: Save"
-    for move in (
+    for action in (
         UiAction("type", "Title", "--help me"),
         UiAction("key", text="Enter"),
         UiAction("click", "Save"),
     ):
-        await app.act(move)
+        await app.act(action)
     assert [call[1:] for call in mac.calls("idb") if call[1] != "describe-all"] == [
         ["tap", "--udid", "U1", "40", "20"],
         ["text", "--udid", "U1", "--", "--help me"],
@@ -65,7 +69,7 @@ async def test_with_idb_an_app_is_installed_driven_and_seen_to_crash(mac):
 
 
 async def test_without_idb_it_launches_and_says_what_it_cannot_do(mac):
-    app = new_device_driver("ios", mac.place)
+    app = new_device_driver("ios", mac.launcher)
     await app.start("com.example.app")
     assert (mac.folder / "jobs").read_text() == "12 0 UIKitApplication:com.example.app[ab]\n"
     assert "takes idb" in (await app.observe()).text
@@ -78,7 +82,7 @@ async def test_without_idb_it_launches_and_says_what_it_cannot_do(mac):
     ("target", "words"),
     [(APP, "No iOS simulator"), ("build/Gone.app", "no Info.plist"), ("--wait", "is not an")],
 )
-async def test_what_is_missing_is_named(mac, target, words):
+async def test_a_missing_simulator_or_a_bad_target_is_reported(mac, target, words):
     mac.put("devices", {"devices": {}})
     with pytest.raises(ToolError, match=words):
-        await new_device_driver("ios", mac.place).start(target)
+        await new_device_driver("ios", mac.launcher).start(target)

@@ -1,4 +1,4 @@
-"""Servers of the tests' own, and the tools on a real folder."""
+"""Helpers for browser tests: a loopback web server, and the browse tools on a real folder."""
 
 import os
 import threading
@@ -36,22 +36,26 @@ document.querySelector("button").onclick = () => n.textContent = `Count: ${++cou
 
 
 def need_browser(patch):
-    """It also lengthens each limit, so that the machine's speed decides nothing."""
+    """Skip or fail without Chromium, and lengthen the time limits so that a slow machine passes."""
     needs.program("chromium")
-    if lacking := BrowseAct.missing_requirement(lambda name: True):
-        needs.missing(lacking)
+    if requirement := BrowseAct.missing_requirement(lambda name: True):
+        needs.missing(requirement)
     for limit in _LIMITS:
         patch.setattr(limit, PATIENCE)
 
 
 @contextmanager
 def serving(routes=None):
-    """A route is a page, or a status, headers and body. `hits` lists what was asked for."""
-    routes, hits = dict(routes or {}), []
+    """Serve `routes` on a free loopback port.
+
+    A route is the HTML of a page, or a tuple of status, headers and body. The server records
+    `requested_paths`.
+    """
+    routes, requested_paths = dict(routes or {}), []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            hits.append(self.path)
+            requested_paths.append(self.path)
             route = routes.get(self.path.partition("?")[0], (404, {}, b"Nothing here"))
             status, headers, body = (200, {}, route.encode()) if isinstance(route, str) else route
             self.send_response(status)
@@ -68,7 +72,9 @@ def serving(routes=None):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         port = server.server_port
         try:
-            yield SimpleNamespace(port=port, url=f"http://localhost:{port}", hits=hits, routes=routes)
+            yield SimpleNamespace(
+                port=port, url=f"http://localhost:{port}", requested_paths=requested_paths, routes=routes
+            )
         finally:
             server.shutdown()
 
@@ -77,16 +83,19 @@ def redirect(url):
     return 302, {"Location": url}, b""
 
 
-class Hands:
+class BrowserTools:
+    """`browse` and `browse_act` on a real folder, called without a model or a permission check."""
+
     def __init__(self, dependencies):
         self.dependencies, self.root = dependencies, dependencies.workspace.root
-        self.reader, self.actor = Browse(dependencies), BrowseAct(dependencies)
+        self.browse_tool, self.act_tool = Browse(dependencies), BrowseAct(dependencies)
         self._ids = count()
 
     def context(self, job="", limit=20_000):
         return ToolContext(lambda text: None, lambda path: None, limit, access=Access.INSIDE, job=job)
 
-    def say(self, text):
+    def add_user_message(self, text):
+        """Log a message from the user. A site that it names becomes allowed."""
         self.dependencies.log.entries.append(Entry(next(self._ids), 1, "prompt", stored_form({"text": text})))
 
     def put(self, files):
@@ -94,32 +103,40 @@ class Hands:
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text, "utf-8")
 
-    async def browse(self, url, job="", limit=20_000, **more):
-        return await self.reader.run({"url": url, **more}, self.context(job, limit))
+    async def browse(self, url, job="", limit=20_000, **arguments):
+        return await self.browse_tool.run({"url": url, **arguments}, self.context(job, limit))
 
-    async def show(self, html):
+    async def open_html(self, html):
         self.put({"page.html": html})
         return await self.browse("page.html")
 
     async def act(self, do, on="", text="", job=""):
         arguments = {"do": do, "on": on, "text": text}
-        self.actor.permission_needs(arguments)
-        return await self.actor.run(arguments, self.context(job))
+        self.act_tool.permission_needs(arguments)
+        return await self.act_tool.run(arguments, self.context(job))
 
 
 @asynccontextmanager
-async def hands_in(folder, *, workspace=None, environment=None, **variables):
+async def open_browser_tools(folder, *, workspace=None, environment=None, **variables):
     root = folder.resolve() / "work"
     root.mkdir(exist_ok=True)
     environ = {"PATH": os.environ["PATH"], "HOME": str(folder), "OTTO_HOME": str(folder / "home")} | variables
     environment = environment or ExecutionEnvironment(root, HostExecutor(environ))
     workspace = workspace or Workspace(root, hidden=(root / "private",))
-    log, kept = SimpleNamespace(entries=[]), SessionObjects()
+    log, session_objects = SimpleNamespace(entries=[]), SessionObjects()
     dependencies = ToolDependencies(
-        workspace, True, environment, Settings(), environ, folder / "cache", log, kept, lambda event: None
+        workspace,
+        True,
+        environment,
+        Settings(),
+        environ,
+        folder / "cache",
+        log,
+        session_objects,
+        lambda event: None,
     )
     try:
-        yield Hands(dependencies)
+        yield BrowserTools(dependencies)
     finally:
-        await kept.close()
+        await session_objects.close()
         await environment.base_executor.close()

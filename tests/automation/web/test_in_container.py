@@ -1,3 +1,5 @@
+"""Browsing when the session's commands run in a container."""
+
 import sys
 from pathlib import Path
 from shlex import quote
@@ -11,7 +13,7 @@ from otto.execution.container.environment import ContainerEnvironment
 from otto.execution.container.executor import ContainerExecutor
 from otto.execution.container.workspace import container_workspace
 from otto.tools.exercise.drivers import new_driver
-from tests.automation.web.pages import COUNTER, hands_in, need_browser, serving
+from tests.automation.web.pages import COUNTER, need_browser, open_browser_tools, serving
 from tests.support import needs
 from tests.support.podman import group
 from tests.support.podman import podman as podman
@@ -24,21 +26,23 @@ pytestmark = [group, pytest.mark.timeout(400)]
 async def test_the_containers_own_chromium_is_used_and_guarded(podman, tmp_path, monkeypatch):
     need_browser(monkeypatch)
     needs.program("perl")
-    lent = {"/usr", "/lib", "/lib64", "/etc/chromium.d", "/etc/fonts", sys.prefix, sys.base_prefix}
-    mounts = [f"--volume={path}:{path}:ro" for path in sorted(lent) if Path(path).exists()]
+    host_folders = {"/usr", "/lib", "/lib64", "/etc/chromium.d", "/etc/fonts", sys.prefix, sys.base_prefix}
+    mounts = [f"--volume={path}:{path}:ro" for path in sorted(host_folders) if Path(path).exists()]
     container = podman.start("browser", "--workdir=/app", "--env=PATH=/usr/bin", "--env=HOME=/root", *mounts)
     executor = ContainerExecutor(container, podman.env)
     environment, workspace = ContainerEnvironment("browser", executor), container_workspace(executor)
     # The PATH of this side has the engine and no browser.
-    async with hands_in(tmp_path, workspace=workspace, environment=environment, **podman.env) as hands:
+    async with open_browser_tools(
+        tmp_path, workspace=workspace, environment=environment, **podman.env
+    ) as browser_tools:
         with serving({"/": "the host's"}) as host:
             await executor.write(Path("/app/index.html"), f"{COUNTER}<img src={host.url}>".encode())
-            output = await hands.browse("index.html")
+            output = await browser_tools.browse("index.html")
             assert "Count: 0" in output.text and "no server that this session started" in output.text
-            assert "Count: 1" in (await hands.act("click", "Add")).text and not host.hits
+            assert "Count: 1" in (await browser_tools.act("click", "Add")).text and not host.requested_paths
             with pytest.raises(OSError, match="no server"):
                 await environment.connect(host.port, Access.INSIDE)
-        driver = new_driver("served", hands.dependencies, hands.context())
+        driver = new_driver("served", browser_tools.dependencies, browser_tools.context())
         try:
             await driver.start(f"{sys.executable} -m http.server --bind 127.0.0.1 0")
             await driver.act(UiAction("click", "Add"))
@@ -46,11 +50,11 @@ async def test_the_containers_own_chromium_is_used_and_guarded(podman, tmp_path,
         finally:
             await driver.close()
         with pytest.raises(ToolError, match="does not exist"):
-            await hands.browse(__file__)
+            await browser_tools.browse(__file__)
 
 
 @pytest.mark.slow
-async def test_a_container_with_no_browser_is_served_by_this_machines(world, podman, tmp_path, monkeypatch):
+async def test_the_hosts_browser_is_used_when_the_container_has_none(world, podman, tmp_path, monkeypatch):
     need_browser(monkeypatch)
     podman.shared("busybox")
     # Chromium's launcher is a script, which needs the usual utilities.

@@ -26,10 +26,10 @@ pytestmark = group
 ODD_NAMES = ["-rf", "--", " a b ", "it's", '"$(touch m)"', "`x`;*", "[a]", "a\\n", "%s", "漢", "..x", "~x"]
 
 test_an_ignored_folder_can_be_asked_for_by_name = finding.test_an_ignored_folder_can_be_asked_for_by_name
-test_a_repository_has_only_its_own_rules = finding.test_a_repository_has_only_its_own_rules
+test_a_repository_uses_only_its_own_ignore_rules = finding.test_a_repository_uses_only_its_own_ignore_rules
 test_a_search_is_bounded_and_counts_the_rest = finding.test_a_search_is_bounded_and_counts_the_rest
 test_awkward_content_is_searched = finding.test_awkward_content_is_searched
-test_a_leading_dash_is_data = finding.test_a_leading_dash_is_data
+test_a_leading_dash_is_not_taken_for_an_option = finding.test_a_leading_dash_is_not_taken_for_an_option
 test_symlinks_and_pipes_are_not_followed = finding.test_symlinks_and_pipes_are_not_followed
 test_an_undecodable_name_is_searched = finding.test_an_undecodable_name_is_searched
 
