@@ -46,7 +46,7 @@ class SandboxLauncher:
             raise OSError(
                 f"the deny rules cover {len(resolved.denied_paths):,} files, "
                 f"and the sandbox can hide {MAX_DENIED_PATHS}. "
-                "The person can deny their folders instead, with `otto permissions`"
+                "The person can deny their folders instead, with `otto permissions` in a terminal"
             )
         resolved = resolved.copy()
         environ = _hide_credentials_in_settings(supervisor, resolved, environ)

@@ -18,8 +18,10 @@ from typing import Any
 
 from otto.core.text import one_line
 from otto.execution.process import SpawnedCommand
-from otto.execution.sandbox.bubblewrap import ViewSpec
 from otto.files.path_text import real_path
+
+if sys.platform != "win32":
+    from otto.execution.sandbox.bubblewrap import ViewSpec
 
 assert sys.platform != "win32"
 
@@ -45,7 +47,7 @@ class SandboxError(OSError):
 
     def __init__(self, reason: str) -> None:
         self.reason = one_line(reason, 300).rstrip(".")
-        super().__init__(f"the sandbox failed ({self.reason}). `otto doctor` checks it")
+        super().__init__(f"the sandbox failed ({self.reason}). Run `otto doctor` in a terminal to check it")
 
 
 @dataclass(frozen=True)

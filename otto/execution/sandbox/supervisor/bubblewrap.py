@@ -20,7 +20,9 @@ from itertools import count
 from typing import Any
 
 from .libc import call_libc, create_memory_file, forbid_new_privileges, keep_only_capabilities
-from .linux import enter_new_user_namespace
+
+if sys.platform == "linux":
+    from .linux import enter_new_user_namespace
 
 assert sys.platform == "linux"
 
