@@ -40,7 +40,7 @@ async def test_undo_previews_restores_and_is_redone(world, files):
         assert files() == {"a": "a1", "b": "b0"}
     async with open_chat(world, SMALL, resume="last") as ui:
         await ui.expect("Undid turn 2: 2 files")
-        assert "cut short" not in ui.text
+        assert "was interrupted" not in ui.text
         await ui.say("/redo")
         await ui.expect("Redo 2 changes")
         await ui.press("down", "up", "enter")

@@ -33,12 +33,7 @@ class ItemList:
         self.insert(min(map(self.index_of, self.streaming), default=len(self.items)), item)
 
     def insert(self, index: int, item: TranscriptItem) -> None:
-        above = self.items[index - 1] if index else None
-        # A run of steps, or of notices, has no blank lines in it, except after a diff.
-        if isinstance(item, CallItem | ThoughtItem) and isinstance(above, CallItem | ThoughtItem):
-            item.gap_above = isinstance(above, CallItem) and bool(above.diff)
-        elif isinstance(item, NoticeItem) and isinstance(above, NoticeItem):
-            item.gap_above = False
+        self._set_gap_above(item, index)
         if self.all_unfolded and item.foldable:
             item.open = True
         if index < len(self.items):
@@ -51,6 +46,9 @@ class ItemList:
         del self.items[index]
         self.shifts.append((index, -1))
         self._record_change(index)
+        if index < len(self.items):
+            self._set_gap_above(self.items[index], index)
+            self.items[index].invalidate()
 
     def remove_streaming(self) -> None:
         """Remove the streaming items. No shift is recorded, as the finished reply takes their place."""
@@ -89,6 +87,14 @@ class ItemList:
     def mark_changed_at(self, index: int) -> None:
         self.items[index].invalidate()
         self._record_change(index)
+
+    def _set_gap_above(self, item: TranscriptItem, index: int) -> None:
+        """Leave no blank line inside a run of steps or of notices, except after a diff."""
+        above = self.items[index - 1] if index else None
+        if isinstance(item, CallItem | ThoughtItem) and isinstance(above, CallItem | ThoughtItem):
+            item.gap_above = isinstance(above, CallItem) and bool(above.diff)
+        elif isinstance(item, NoticeItem) and isinstance(above, NoticeItem):
+            item.gap_above = False
 
     def _record_change(self, index: int) -> None:
         self.change_count += 1
