@@ -20,5 +20,5 @@ def test_a_replay_that_never_compacts_proves_nothing(world):
 
 
 async def test_it_notices_a_compactor_that_drops_the_persons_words(monkeypatch):
-    monkeypatch.setattr(compactor, "PERSON", 0)
+    monkeypatch.setattr(compactor, "USER_MESSAGES_SHARE", 0)
     assert (await compaction.replay(40, 8192)).kept < 8

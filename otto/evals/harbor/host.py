@@ -96,7 +96,7 @@ async def play(request: Json, heard: asyncio.StreamReader, say: Say) -> Json:
     config = TrialConfig(
         task=TaskConfig(path=request["task"]),
         trials_dir=request["trials"],
-        agent=AgentConfig(import_path="otto.evals.harbor.host:Handover"),
+        agent=AgentConfig(import_path="otto.evals.harbor.host:DelegatingAgent"),
         # To delete, podman-compose removes the image by force, and with it any other trial's container.
         environment=EnvironmentConfig(type=request["engine"], delete=request["engine"] != "podman"),
     )
