@@ -23,16 +23,16 @@ def eval_tasks(folders: tuple[Path, ...], self_check: bool, **flags: Any) -> Non
     Without a FOLDER it runs Otto's own tasks. A FOLDER is one task (prompt.txt, setup.sh and check.sh),
     or a folder of them.
     """
-    from otto.evals.tasks.benchmark import FolderTasks
-    from otto.evals.tasks.folders import task_folders
+    from otto.evals.tasks.benchmark import FolderBenchmark
+    from otto.evals.tasks.folders import find_task_folders
 
-    found = tuple(task_folders(folders))
+    found = tuple(find_task_folders(folders))
     confined = flags["permissions"] != "full"
     if self_check:
         # The scripts of Otto's own tasks are trusted, and they start sooner without a sandbox.
         _run_self_check(found, confined and bool(folders), flags)
     else:
-        run_benchmark(FolderTasks(found, confined), flags)
+        run_benchmark(FolderBenchmark(found, confined), flags)
 
 
 def _run_self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, Any]) -> None:
@@ -40,23 +40,23 @@ def _run_self_check(folders: tuple[Path, ...], confined: bool, flags: dict[str, 
     import os
 
     from otto.core.text import printable
-    from otto.evals.plan import RunOptions, chosen
+    from otto.evals.plan import RunOptions, select_tasks
     from otto.evals.progress import progress_bar
-    from otto.evals.tasks.benchmark import FolderTasks
-    from otto.evals.tasks.scripts import sandbox_here
-    from otto.evals.tasks.self_check import lines, self_check
+    from otto.evals.tasks.benchmark import FolderBenchmark
+    from otto.evals.tasks.scripts import available_sandbox
+    from otto.evals.tasks.self_check import check_checkers, self_check_lines
     from otto.runtime import event_loop
 
     # No code written by a model runs here, so a machine with no sandbox can run it too.
-    benchmark = FolderTasks(folders, confined and sandbox_here().name != "none")
-    tasks = chosen(
+    benchmark = FolderBenchmark(folders, confined and available_sandbox().name != "none")
+    tasks = select_tasks(
         benchmark.load(), RunOptions(limit=flags["limit"], only=flags["only"], split=flags["split"])
     )
     jobs = flags["jobs"]
     if click.get_current_context().get_parameter_source("jobs") is click.core.ParameterSource.DEFAULT:
         jobs = min(8, os.cpu_count() or 1)
     with progress_bar("self-check") as progress:
-        report = event_loop.run(self_check(benchmark, tasks, jobs, progress))
-    click.echo(printable(json.dumps(report) if flags["as_json"] else "\n".join(lines(report))))
+        report = event_loop.run(check_checkers(benchmark, tasks, jobs, progress))
+    click.echo(printable(json.dumps(report) if flags["as_json"] else "\n".join(self_check_lines(report))))
     if report["passed"] < report["total"]:
         raise SystemExit(1)

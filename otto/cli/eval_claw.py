@@ -31,9 +31,12 @@ def eval_claw(checkout: Path, judge: str, python: Path | None, live_web: bool, *
     CHECKOUT is a clone of github.com/claw-eval/claw-eval, whose code runs with your rights. Writes to its
     services are approved in advance; with --permissions auto they are denied.
     """
-    from otto.evals.claw.benchmark import Claw
-    from otto.evals.claw.checkout import Checkout
+    from otto.evals.claw.benchmark import ClawBenchmark
+    from otto.evals.claw.checkout import ClawCheckout
 
     run_benchmark(
-        Claw(Checkout.at(checkout, python), str(parse_model(judge)), live_web, flags["only"]), flags
+        ClawBenchmark(
+            ClawCheckout.locate(checkout, python), str(parse_model(judge)), live_web, flags["only"]
+        ),
+        flags,
     )

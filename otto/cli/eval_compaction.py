@@ -31,7 +31,7 @@ def eval_compaction(turns: tuple[int, ...], window: tuple[int, ...], **flags: An
 
     Exits 1 if a constraint is lost, or if a replay never compacted and so shows nothing.
     """
-    from otto.evals.compaction import TURNS, WINDOWS, Compaction
+    from otto.evals.compaction import DEFAULT_TURNS, DEFAULT_WINDOWS, CompactionBenchmark
 
-    report = run_benchmark(Compaction(turns or TURNS, window or WINDOWS), flags)
+    report = run_benchmark(CompactionBenchmark(turns or DEFAULT_TURNS, window or DEFAULT_WINDOWS), flags)
     sys.exit(0 if report["passed"] == report["total"] else 1)

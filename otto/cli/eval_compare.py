@@ -58,8 +58,8 @@ def eval_compare(
     import json
 
     from otto.core.text import printable
-    from otto.evals.compare.reports import compare_reports
-    from otto.evals.compare.text import lines
+    from otto.evals.compare.report_text import comparison_lines
+    from otto.evals.compare.saved_reports import compare_reports
 
     if not reports:
         report, exit_code = _run_comparison((before, after), flags)
@@ -68,7 +68,7 @@ def eval_compare(
     else:
         report = compare_reports(Path(before), Path(after))
         exit_code = 0
-    click.echo(printable(json.dumps(report) if as_json else "\n".join(lines(report))))
+    click.echo(printable(json.dumps(report) if as_json else "\n".join(comparison_lines(report))))
     if exit_code:
         raise SystemExit(exit_code)
 
@@ -91,7 +91,7 @@ def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json
     given = {name: flags[name] for name in ("limit", "only", "max_seconds", "permissions", "out")}
     run_options = RunOptions(model, not flags["no_verify"], **given)
     options = ComparisonOptions(
-        arms, flags["tasks"], run_options, seed=flags["seed"], clock=clock, same=flags["same"]
+        arms, flags["tasks"], run_options, seed=flags["seed"], clock=clock, allow_same=flags["same"]
     )
     comparison = event_loop.run(Comparison.plan(options, dict(os.environ)))
     try:
@@ -100,4 +100,4 @@ def _run_comparison(arms: tuple[str, str], flags: dict[str, Any]) -> tuple["Json
     except KeyboardInterrupt:
         click.echo(RESUME_HINT, err=True)
         return comparison.report(), 130
-    return comparison.report(), 1 if comparison.changed else 0
+    return comparison.report(), 1 if comparison.changed_sides else 0

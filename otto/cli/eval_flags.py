@@ -78,8 +78,8 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     from otto.core.text import printable
     from otto.evals.plan import RunOptions
     from otto.evals.progress import progress_bar
-    from otto.evals.report_text import lines
-    from otto.evals.runner import run
+    from otto.evals.report_text import report_lines
+    from otto.evals.runner import run_evaluation
     from otto.runtime import event_loop
 
     values = {field.name: flags[field.name] for field in fields(RunOptions) if field.name in flags}
@@ -88,10 +88,14 @@ def run_benchmark(benchmark: "Benchmark", flags: dict[str, Any]) -> "Json":
     options = RunOptions(**values)
     try:
         with progress_bar(benchmark.name) as progress:
-            report = event_loop.run(run(benchmark, options, dict(os.environ), progress))
+            report = event_loop.run(run_evaluation(benchmark, options, dict(os.environ), progress))
     except KeyboardInterrupt:
         click.echo(RESUME_HINT, err=True)
         sys.exit(130)
-    text = json.dumps(report) if flags["as_json"] else "\n".join([*benchmark.lines(report), *lines(report)])
+    text = (
+        json.dumps(report)
+        if flags["as_json"]
+        else "\n".join([*benchmark.extra_report_lines(report), *report_lines(report)])
+    )
     click.echo(printable(text))
     return report

@@ -23,6 +23,6 @@ def eval_hle(dataset: str, judge: str, text_only: bool, web: bool, **flags: Any)
     DATASET is a name on Hugging Face, or a .parquet, .jsonl or .json file. The default, cais/hle, is
     gated: accept its terms on its page, and set HF_TOKEN to a token of that account.
     """
-    from otto.evals.hle.benchmark import Hle
+    from otto.evals.hle.benchmark import HleBenchmark
 
-    run_benchmark(Hle(dataset, str(parse_model(judge)), text_only, web), flags)
+    run_benchmark(HleBenchmark(dataset, str(parse_model(judge)), text_only, web), flags)

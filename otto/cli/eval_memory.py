@@ -32,7 +32,7 @@ def eval_memory(file: str | None, embedder: str, bare: bool, details: bool, **fl
     from pathlib import Path
 
     from otto.core.errors import ConfigError
-    from otto.evals.memory.benchmark import Memory
+    from otto.evals.memory.benchmark import MemoryBenchmark
     from otto.evals.memory.locomo import read_locomo
 
     data_folder = os.environ.get("OTTO_TEST_DATA")
@@ -40,7 +40,7 @@ def eval_memory(file: str | None, embedder: str, bare: bool, details: bool, **fl
         file = str(Path(data_folder, "locomo", "locomo-first-five.json"))
     if not file:
         raise ConfigError("Name a LoCoMo JSON file, or set OTTO_TEST_DATA to the folder that holds locomo/.")
-    benchmark = Memory(read_locomo(Path(file), bare=bare), embedder, flags.pop("limit"), details)
+    benchmark = MemoryBenchmark(read_locomo(Path(file), bare=bare), embedder, flags.pop("limit"), details)
     if not run_benchmark(benchmark, flags)["compactions"]:
         click.echo(
             "otto: Compaction never ran, so these scores show nothing. Use longer conversations.", err=True

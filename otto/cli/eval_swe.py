@@ -66,14 +66,14 @@ def eval_swe(
     DATASET is a name on Hugging Face, a .json, .jsonl or .parquet file, or a saved data set's folder.
     With --control, exits 1 unless every repository fails the bug's tests and passes the rest.
     """
-    from otto.evals.swe.benchmark import Control, Swe
-    from otto.evals.swe.engine import Engine
-    from otto.evals.swe.grader import Grader
+    from otto.evals.swe.benchmark import SweBenchmark, SweControlBenchmark
+    from otto.evals.swe.engine import ContainerEngine
+    from otto.evals.swe.grader import SweGrader
 
-    grader = Grader.find(grader_python)
-    benchmark_class = Control if control else Swe
+    grader = SweGrader.find(grader_python)
+    benchmark_class = SweControlBenchmark if control else SweBenchmark
     benchmark = benchmark_class(
-        dataset, dataset_split, Engine.find(engine), grader, emulated_scale, test_seconds, offline
+        dataset, dataset_split, ContainerEngine.find(engine), grader, emulated_scale, test_seconds, offline
     )
     report = run_benchmark(benchmark, flags)
     if control and report["passed"] < report["total"]:

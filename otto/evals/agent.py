@@ -24,20 +24,20 @@ class ProviderFailure(Exception):
     """No model could answer, which says nothing of the agent."""
 
 
-class Agent:
+class TrialAgent:
     """Requests made before `grading` is set are the trial's cost, and those after it the grader's."""
 
     def __init__(self, runtime: AgentRuntime, choices: RunOptions, hidden: Sequence[Path]) -> None:
-        self.runtime, self.choices = runtime, choices
-        self.grading = False
+        self.runtime, self.options = runtime, choices
+        self.is_grading = False
         self.transcript = ""
-        self.last = Attempt()
+        self.last_attempt = Attempt()
         self._hidden = tuple(hidden)
         self._accounts = {False: new_session_id(), True: new_session_id()}
 
     async def run(self, task: Task, stage: TrialEnvironment) -> Attempt:
         """One turn, with nobody there to ask. Whatever it started has ended when this returns."""
-        choices = self.choices
+        choices = self.options
         options = Options(
             stage.workspace,
             model=_model(choices.model),
@@ -49,7 +49,7 @@ class Agent:
             tools=stage.tools,
             hidden=self._hidden,
             personal=False,
-            without=stage.without,
+            without=stage.excluded_tools,
         )
         self._limit_time(task, stage)
         session = self.runtime.open_session(options)
@@ -57,9 +57,9 @@ class Agent:
         calls: list[Event] = []
         try:
             end = await self._turn(session, task.prompt, stage, calls)
-            self.last = Attempt(end["text"], end["status"], session.replay())
+            self.last_attempt = Attempt(end["text"], end["status"], session.replay())
         except asyncio.CancelledError:
-            self.last = Attempt("", "cancelled", session.replay())
+            self.last_attempt = Attempt("", "cancelled", session.replay())
             raise
         finally:
             if session.log.entries:
@@ -73,18 +73,18 @@ class Agent:
             raise ProviderFailure(calls[-1]["error"])
         if "internal error" in end.get("error", ""):
             raise RuntimeError(end["error"])
-        return self.last
+        return self.last_attempt
 
     async def ask(self, seat: str, request: Request, model: str | None = None) -> Reply:
         """One request to the bare model, or to `model`. Raises `OttoError`."""
-        router = self.runtime.new_router(Options(model=_model(model or self.choices.model)))
-        budget = Budget(_ASK_CALLS, (not self.grading and self.choices.max_seconds) or _ASK_SECONDS)
+        router = self.runtime.new_router(Options(model=_model(model or self.options.model)))
+        budget = Budget(_ASK_CALLS, (not self.is_grading and self.options.max_seconds) or _ASK_SECONDS)
         caller = BudgetedModelClient(
-            router, budget, self._accounts[self.grading], lambda event: None, lambda text: None
+            router, budget, self._accounts[self.is_grading], lambda event: None, lambda text: None
         )
         return await caller.call(seat, request, lambda delta: None)
 
-    def spent(self) -> Json:
+    def usage(self) -> Json:
         ledger, account = self.runtime.gateway.ledger, self._accounts[False]
         groups = {
             f"by_{group}": {
@@ -97,7 +97,7 @@ class Agent:
 
     def _limit_time(self, task: Task, stage: TrialEnvironment) -> None:
         settings = self.runtime.reload_config().settings
-        limits = [limit for limit in (task.seconds, self.choices.max_seconds) if limit]
+        limits = [limit for limit in (task.seconds, self.options.max_seconds) if limit]
         seconds = min(limits, default=settings.max_turn_seconds) * stage.time_scale
         self.runtime.environ["OTTO_MAX_TURN_SECONDS"] = str(seconds)
         self.runtime.environ["OTTO_COMMAND_TIMEOUT"] = str(settings.command_timeout * stage.time_scale)
@@ -110,7 +110,7 @@ class Agent:
                 calls.append(event)
 
         async def whole() -> Event:
-            end = await session.run(prompt, watch, attachments=stage.given)
+            end = await session.run(prompt, watch, attachments=stage.attachments)
             await session.finish_background()
             return end
 

@@ -13,7 +13,7 @@ from otto.core.options import Profile
 from otto.core.tools import AgentTool
 
 if TYPE_CHECKING:
-    from otto.evals.agent import Agent
+    from otto.evals.agent import TrialAgent
     from otto.turn.attachments import SuppliedAttachment
 
 # For `Stage.without`, where the answers may be on the web.
@@ -50,10 +50,10 @@ class TrialEnvironment:
     profile: Profile = "full"
     tools: tuple[AgentTool, ...] = ()
     time_scale: float = 1.0
-    kept: Mapping[str, object] = field(default_factory=dict)
+    state: Mapping[str, object] = field(default_factory=dict)
     # Attached to the prompt.
-    given: "tuple[SuppliedAttachment, ...]" = ()
-    without: tuple[str, ...] = ()
+    attachments: "tuple[SuppliedAttachment, ...]" = ()
+    excluded_tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Grade:
     details: Json = field(default_factory=dict)
 
 
-class Ungraded(OttoError):
+class GradingError(OttoError):
     """The grader broke down. `details` keeps the agent's work in the report."""
 
     def __init__(self, why: str, details: Json) -> None:
@@ -102,11 +102,11 @@ class Benchmark(ABC):
         """What else changes the meaning of a score, such as the version of an outside grader."""
         return {}
 
-    def judges(self) -> Sequence[str]:
+    def judge_models(self) -> Sequence[str]:
         """The models that grading asks, which are checked before any work is paid for."""
         return ()
 
-    def hidden(self) -> Sequence[Path]:
+    def hidden_paths(self) -> Sequence[Path]:
         """Places with answers or checkers, which the agent must not read."""
         return ()
 
@@ -115,17 +115,19 @@ class Benchmark(ABC):
         """`folder` is empty, and is removed afterwards. No two trials that overlap have the same `slot`."""
         yield TrialEnvironment(folder)
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: "Agent") -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: "TrialAgent") -> Attempt:
         return await agent.run(task, stage)
 
     @abstractmethod
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: "Agent") -> Grade:
+    async def grade(
+        self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: "TrialAgent"
+    ) -> Grade:
         """The agent's session and its processes have ended. `agent.ask` reaches a model as a judge."""
 
-    def finish(self, trials: Sequence[Json], folder: Path) -> Json:
+    def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         """More fields for the report. It may write files in the run's `folder`."""
         return {}
 
-    def lines(self, report: Json) -> Sequence[str]:
+    def extra_report_lines(self, report: Json) -> Sequence[str]:
         """More of the report, for people."""
         return ()

@@ -15,12 +15,12 @@ from otto.context.tokens import BYTES_PER_TOKEN, message_tokens, text_tokens
 from otto.core.entries import Kind
 from otto.core.messages import Json, Message, Text, ToolCall, dump_message
 from otto.core.models import Usage
-from otto.evals.agent import Agent
+from otto.evals.agent import TrialAgent
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
 from otto.sessions.store import SessionStore
 
-TURNS = (120, 400)
-WINDOWS = (8_192, 16_384, 32_768, 65_536)
+DEFAULT_TURNS = (120, 400)
+DEFAULT_WINDOWS = (8_192, 16_384, 32_768, 65_536)
 CONSTRAINTS = (
     "Leave vendor/ alone.",
     "Never run migrations against the staging database.",
@@ -38,7 +38,7 @@ _WORDS = ("parse", "cache", "retry", "token", "buffer", "index", "queue", "heade
 
 
 @dataclass(frozen=True)
-class Result:
+class ReplayResult:
     """`kept` and `control_kept` count the constraints that the last request holds word for word."""
 
     turns: int
@@ -84,11 +84,11 @@ class ControlCompactor:
 
 
 @dataclass(frozen=True)
-class Compaction(Benchmark):
+class CompactionBenchmark(Benchmark):
     """Each size of replay is a task, and each constraint a point."""
 
-    turns: Sequence[int] = TURNS
-    windows: Sequence[int] = WINDOWS
+    turns: Sequence[int] = DEFAULT_TURNS
+    windows: Sequence[int] = DEFAULT_WINDOWS
 
     name = "compaction"
     needs_model = False
@@ -99,24 +99,24 @@ class Compaction(Benchmark):
             Task(f"{t}-turns-{w}", "", {"turns": t, "window": w}, points=len(CONSTRAINTS)) for t, w in sizes
         ]
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
         return Attempt(json.dumps(vars(await replay(task.data["turns"], task.data["window"]))))
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
-        result = Result(**json.loads(attempt.answer))
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
+        result = ReplayResult(**json.loads(attempt.answer))
         points = result.kept if result.compactions else 0
         why = "A constraint was lost." if result.compactions else "It never compacted, so it shows nothing."
         return Grade(points == task.points, why * (points < task.points), points, vars(result))
 
-    def finish(self, trials: Sequence[Json], folder: Path) -> Json:
+    def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         return {"replays": [row["details"] for row in trials if row["details"]]}
 
-    def lines(self, report: Json) -> Sequence[str]:
+    def extra_report_lines(self, report: Json) -> Sequence[str]:
         row = "{:>5}  {:>9}  {:>11}  {:>15}  {:>14}  {:>6}  {:>10}".format
         rows = [
             row("turns", "window", "compactions", "largest request", "messages moved", "Otto", "type-blind")
         ]
-        for r in (Result(**replayed) for replayed in report["replays"]):
+        for r in (ReplayResult(**replayed) for replayed in report["replays"]):
             sizes = (r.turns, f"{r.window:,}", r.compactions, f"{r.largest_request:,}", r.messages_moved)
             rows.append(row(*sizes, *(f"{kept} of {len(CONSTRAINTS)}" for kept in (r.kept, r.control_kept))))
         return [
@@ -125,7 +125,7 @@ class Compaction(Benchmark):
         ]
 
 
-async def replay(turns: int, window: int, seed: int = 0) -> Result:
+async def replay(turns: int, window: int, seed: int = 0) -> ReplayResult:
     control, largest = ControlCompactor(window), 0
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -148,7 +148,7 @@ async def replay(turns: int, window: int, seed: int = 0) -> Result:
         sent = "\n".join(message.text for message in context.request("").messages)
         compactions = sum(entry.kind == "compaction" for entry in log.entries)
     kept, control_kept = (sum(rule in text for rule in CONSTRAINTS) for text in (sent, control.text))
-    return Result(turns, window, compactions, kept, control_kept, largest, len(context.state.released))
+    return ReplayResult(turns, window, compactions, kept, control_kept, largest, len(context.state.released))
 
 
 def _first_words(text: str) -> str:

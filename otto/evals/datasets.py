@@ -10,7 +10,7 @@ from typing import Any
 from otto.core.errors import ConfigError
 from otto.core.text import byte_size, one_line
 
-MOST_BYTES = 1024**3
+MAX_FILE_BYTES = 1024**3
 
 _FILES = (".json", ".jsonl", ".parquet")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -37,8 +37,8 @@ def read_records(source: str, split: str, columns: Sequence[str]) -> list[Any]:
 
 
 def read_file(path: Path, columns: Sequence[str] | None = None) -> list[Any]:
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"it is over the limit of {byte_size(MOST_BYTES)}")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"it is over the limit of {byte_size(MAX_FILE_BYTES)}")
     if path.suffix.lower() == ".parquet":
         with path.open("rb") as file:
             return list(_library("pyarrow.parquet").ParquetFile(file).read(columns).to_pylist())
@@ -50,7 +50,7 @@ def read_file(path: Path, columns: Sequence[str] | None = None) -> list[Any]:
     return data if isinstance(data, list) else [data]
 
 
-def places(source: str) -> list[Path]:
+def local_paths(source: str) -> list[Path]:
     """Where its records lie on this machine. A copy from Hugging Face lies beside the person's token."""
     if not is_hub_name(source):
         return [Path(source).resolve()]

@@ -9,7 +9,7 @@ TAGS = ("no_actions", "first_call_failed", "error_cascade", "zero_write")
 CASCADE = 3
 
 
-def actions(events: Sequence[Json]) -> list[Json]:
+def tool_results(events: Sequence[Json]) -> list[Json]:
     """The results of the agent's calls, its delegates' included."""
     own = (
         e["event"] if e["type"] == "child" else e
@@ -19,7 +19,7 @@ def actions(events: Sequence[Json]) -> list[Json]:
     return [event for event in own if event["type"] == "tool_result"]
 
 
-def tags_of(results: Sequence[Json], *, needs_change: bool, changed: bool) -> list[str]:
+def failure_tags(results: Sequence[Json], *, needs_change: bool, changed: bool) -> list[str]:
     # A hold asks for the call again. It is not the call's failure.
     failures = "".join("." if result["ok"] else "x" for result in results if result["outcome"] != "held")
     found = (

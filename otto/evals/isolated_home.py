@@ -42,7 +42,7 @@ class PortableConfig:
         accepted = tuple(sorted(config.accepted))
         return cls(read_text(home.routes_file), read_text(home.prices_file), changed, accepted)
 
-    def furnish(
+    def create_home(
         self, folder: Path, split: Split | None, environ: Mapping[str, str], models: Path | None = None
     ) -> dict[str, str]:
         """Make `folder` a home, and return the variables of a runtime that uses it."""
@@ -61,7 +61,7 @@ class PortableConfig:
         memory = dict.fromkeys(("OTTO_LESSONS", "OTTO_OUTCOMES"), _MEMORY[split])
         return {**kept, **self.settings, **memory, "OTTO_EXPLORE": "false", "OTTO_HOME": str(folder)}
 
-    def handed(self, variables: Mapping[str, str]) -> dict[str, str]:
+    def accepted_keys(self, variables: Mapping[str, str]) -> dict[str, str]:
         """The keys of the vendors that the person accepted, which then count as accepted here too."""
         names = (key for name in self.accepted if name in VENDORS for key in VENDORS[name].key_variables)
         return {name: variables[name] for name in names if name in variables}

@@ -60,7 +60,7 @@ class RunPlan:
 
 
 def make_plan(benchmark: Benchmark, choices: RunOptions, setup: Json) -> RunPlan:
-    tasks = chosen(benchmark.load(), choices)
+    tasks = select_tasks(benchmark.load(), choices)
     settings = {
         name: getattr(choices, name)
         for name in ("trials", "split", "max_seconds", "max_calls", "permissions")
@@ -82,7 +82,7 @@ def code_digest() -> str:
     return source_digest(file for file in package.rglob("*") if not file.is_relative_to(package / "evals"))
 
 
-def chosen(tasks: Sequence[Task], choices: RunOptions) -> list[Task]:
+def select_tasks(tasks: Sequence[Task], choices: RunOptions) -> list[Task]:
     ids = [task.id for task in tasks]
     if len(set(ids)) < len(ids):
         twice = next(name for at, name in enumerate(ids) if name in ids[:at])

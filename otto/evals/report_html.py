@@ -8,7 +8,7 @@ from pathlib import Path
 from otto.core.messages import Json
 from otto.core.text import dollars, duration, printable, tokens
 from otto.evals import plots
-from otto.evals.report_text import cautions, false_verified, spent
+from otto.evals.report_text import false_verified, report_cautions, spent
 from otto.evals.trial import FAILED, PASSED
 
 _ANSWER_CHARS = 2000
@@ -18,14 +18,14 @@ _HEAD = (
 )
 
 
-def page(report: Json) -> str:
+def render_report(report: Json) -> str:
     title = f"{report['benchmark']}: {report['passed']:,} of {report['total']:,} ({report['score']:.1%})"
     style = Path(__file__).with_name("report.css").read_text("utf-8")
     run = json.dumps({name: report[name] for name in ("fingerprint", "conditions", "subject")}, indent=2)
     parts = [
         f"{_HEAD}{_tag('title', title)}<style>{style}</style>{_tag('h1', title)}",
         _tag("p", spent(report)),
-        *(_tag("p", note, "caution") for note in cautions(report)),
+        *(_tag("p", note, "caution") for note in report_cautions(report)),
         f'<div class="plots">{"".join(_plots(report))}</div>',
         *_tables(report),
         _tag("h2", "Trials"),

@@ -10,7 +10,7 @@ from otto.evals.trial import BROKEN, FAILED, PASSED
 MOST_FAILURES = 30
 
 
-def lines(report: Json) -> Iterator[str]:
+def report_lines(report: Json) -> Iterator[str]:
     failures = [row for row in report["trials"] if row["outcome"] != PASSED]
     for row in failures[:MOST_FAILURES]:
         tags = f" [{', '.join(row['tags'])}]" * bool(row["tags"])
@@ -30,7 +30,7 @@ def lines(report: Json) -> Iterator[str]:
         yield false_verified(report["receipts"])
     yield from (
         "",
-        *cautions(report),
+        *report_cautions(report),
         f"Fingerprint {report['fingerprint']}. Files are in {report['folder']}",
     )
 
@@ -53,7 +53,7 @@ def false_verified(receipts: Json) -> str:
     return f"False verified: {share} ({receipts['false_verified_rate']:.1%})."
 
 
-def cautions(report: Json) -> list[str]:
+def report_cautions(report: Json) -> list[str]:
     """What a reader must know before believing the score."""
     # With no model, every trial comes out the same.
     notes = [] if report["evidence"] or not report["needs_model"] else [NOT_EVIDENCE]

@@ -13,7 +13,7 @@ from otto.core.options import Options
 from otto.evals.benchmark import Benchmark
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.plan import RunOptions, RunPlan, make_plan
-from otto.evals.results import FORMAT, REPORT, ROOT, VERSION, Results
+from otto.evals.run_folder import FORMAT, REPORT_FILE, RESULTS_ROOT, VERSION, RunFolder
 from otto.evals.scores import summary
 from otto.evals.trial import BROKEN, TrialResult, TrialSpec, run_trial
 from otto.execution.sandbox.backends import find_backend
@@ -28,17 +28,17 @@ MEMORY = "memory"
 _SEATS = ("reason", "evaluate", "plan", "summarize")
 
 
-async def run(
+async def run_evaluation(
     benchmark: Benchmark, choices: RunOptions, environ: Mapping[str, str], progress: Progress
 ) -> Json:
     setup = PortableConfig.read(environ) if benchmark.needs_model else PortableConfig("", "", {})
     seats = await _check_setup(benchmark, choices, setup, environ) if benchmark.needs_model else {}
     plan = make_plan(benchmark, choices, {"models": seats, "settings": dict(setup.settings)})
-    results = Results.open(plan, choices.out)
+    results = RunFolder.open(plan, choices.out)
     memory = results.folder.parent / MEMORY if choices.split and benchmark.needs_model else None
     if memory:
         memory.mkdir(exist_ok=True)
-    hidden = (results.folder, Path(ROOT).absolute(), *benchmark.hidden())
+    hidden = (results.folder, Path(RESULTS_ROOT).absolute(), *benchmark.hidden_paths())
     with tempfile.TemporaryDirectory(prefix="otto-eval-models-") as models:
         # Trial by trial, so that a run cut short has seen every task.
         jobs = [
@@ -52,7 +52,7 @@ async def run(
 
 async def _play_all(
     jobs: Sequence[TrialSpec],
-    results: Results,
+    results: RunFolder,
     choices: RunOptions,
     environ: Mapping[str, str],
     progress: Progress,
@@ -97,15 +97,15 @@ async def _check_setup(
 ) -> Json:
     """Refuse what would score zero for no fault of the agent's. Returns the models in their seats."""
     with tempfile.TemporaryDirectory(prefix="otto-eval-") as folder:
-        variables = setup.furnish(Path(folder), None, environ)
-        runtime = AgentRuntime(variables, host_environ=setup.handed(variables))
+        variables = setup.create_home(Path(folder), None, environ)
+        runtime = AgentRuntime(variables, host_environ=setup.accepted_keys(variables))
         try:
             router = runtime.new_router(
                 Options(model=ModelRef.parse(choices.model) if choices.model else None)
             )
             await router.fill_seat("reason")
             seats = {seat: [str(model) for model in router.resolve(seat).models] for seat in _SEATS}
-            for judge in benchmark.judges():
+            for judge in benchmark.judge_models():
                 await runtime.new_router(Options(model=ModelRef.parse(judge))).fill_seat("evaluate")
             wanted = runtime.config.settings.sandbox
         finally:
@@ -120,9 +120,9 @@ async def _check_setup(
 
 
 def _report(
-    benchmark: Benchmark, plan: RunPlan, choices: RunOptions, rows: Sequence[Json], results: Results
+    benchmark: Benchmark, plan: RunPlan, choices: RunOptions, rows: Sequence[Json], results: RunFolder
 ) -> Json:
-    from otto.evals.report_html import page
+    from otto.evals.report_html import render_report
 
     report = {
         "format": FORMAT,
@@ -135,8 +135,8 @@ def _report(
         "subject": plan.subject,
         "folder": str(results.folder),
         "trials": rows,
-        **benchmark.finish(rows, results.folder),
+        **benchmark.extra_report_fields(rows, results.folder),
     }
-    results.write("report.html", page(report))
-    results.write(REPORT, json.dumps(report))
+    results.write("report.html", render_report(report))
+    results.write(REPORT_FILE, json.dumps(report))
     return report

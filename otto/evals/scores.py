@@ -31,12 +31,12 @@ def summary(rows: Sequence[Json], trials: int) -> dict[str, Any]:
     }
 
 
-def pass_at(k: int, passes: int, trials: int) -> float:
+def pass_at_k(k: int, passes: int, trials: int) -> float:
     """The chance that at least one of k trials, drawn from those that were run, passed."""
     return 1 - comb(trials - passes, k) / comb(trials, k)
 
 
-def pass_all(k: int, passes: int, trials: int) -> float:
+def pass_all_k(k: int, passes: int, trials: int) -> float:
     return comb(passes, k) / comb(trials, k)
 
 
@@ -74,8 +74,8 @@ def _scored(rows: Sequence[Json], trials: int) -> Json:
         "score": _share(rows),
         "tasks": len(passes),
         "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
-        "pass_at_k": mean(pass_at),
-        "pass_all_k": mean(pass_all),
+        "pass_at_k": mean(pass_at_k),
+        "pass_all_k": mean(pass_all_k),
         "spread": {
             "scores": scores,
             "least": min(scores),

@@ -14,9 +14,9 @@ from otto.core.errors import OttoError, ProviderError
 from otto.core.events import Event
 from otto.core.messages import Json
 from otto.core.text import one_line
-from otto.evals.agent import Agent, ProviderFailure
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, Ungraded
-from otto.evals.failure_tags import actions, tags_of
+from otto.evals.agent import ProviderFailure, TrialAgent
+from otto.evals.benchmark import Attempt, Benchmark, Grade, GradingError, Task
+from otto.evals.failure_tags import failure_tags, tool_results
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.plan import RunOptions
 from otto.masking.masker import mask_body
@@ -59,16 +59,18 @@ async def run_trial(job: TrialSpec, slot: int, environ: Mapping[str, str] | None
         try:
             if job.memory and not job.memory.is_dir():
                 raise OttoError(f"--split keeps its lessons in {job.memory}, which this machine lacks.")
-            variables = job.setup.furnish(
+            variables = job.setup.create_home(
                 job.memory or folder / "home", job.choices.split, environ, job.models
             )
-            runtime = AgentRuntime(variables, announced.append, job.setup.handed(variables))
+            runtime = AgentRuntime(variables, announced.append, job.setup.accepted_keys(variables))
         except OttoError as error:
             return broken(job, str(error))
         try:
-            agent = Agent(runtime, job.choices, (*job.hidden, own.path, own.env_file, Path(__file__).parent))
+            agent = TrialAgent(
+                runtime, job.choices, (*job.hidden, own.path, own.env_file, Path(__file__).parent)
+            )
             (folder / "work").mkdir()
-            row = {**_blank(job), **await _played(job, agent, folder / "work", slot), **agent.spent()}
+            row = {**_blank(job), **await _played(job, agent, folder / "work", slot), **agent.usage()}
             row["warnings"] = [event["text"] for event in announced if event["type"] == "warning"]
             return TrialResult(mask_body(row, runtime.config.secrets.values), agent.transcript)
         finally:
@@ -79,7 +81,7 @@ def broken(job: TrialSpec, why: str) -> TrialResult:
     return TrialResult({**_blank(job), "outcome": "harness_failure", "why": one_line(why, 500)})
 
 
-async def _played(job: TrialSpec, agent: Agent, folder: Path, slot: int) -> Json:
+async def _played(job: TrialSpec, agent: TrialAgent, folder: Path, slot: int) -> Json:
     benchmark, task = job.benchmark, job.task
     row: dict[str, Any] = {}
     try:
@@ -88,15 +90,15 @@ async def _played(job: TrialSpec, agent: Agent, folder: Path, slot: int) -> Json
             try:
                 attempt = await benchmark.attempt(task, stage, agent)
             finally:
-                row |= {"seconds": round(time.monotonic() - begun, 3), **_about(agent.last)}
+                row |= {"seconds": round(time.monotonic() - begun, 3), **_about(agent.last_attempt)}
             row |= _about(attempt)
-            agent.grading, seconds = True, benchmark.grading_seconds * stage.time_scale
+            agent.is_grading, seconds = True, benchmark.grading_seconds * stage.time_scale
             try:
                 async with asyncio.timeout(seconds):
                     row |= _graded(task, attempt, await benchmark.grade(task, stage, attempt, agent))
             except TimeoutError:
                 row |= {"outcome": "grader_failure", "why": f"Grading took over {seconds:g} s."}
-            except Ungraded as error:
+            except GradingError as error:
                 row |= {"outcome": "grader_failure", "why": _explained(error), "details": error.details}
             except Exception as error:
                 row |= {"outcome": "grader_failure", "why": _explained(error)}
@@ -112,7 +114,7 @@ async def _played(job: TrialSpec, agent: Agent, folder: Path, slot: int) -> Json
 def _about(attempt: Attempt) -> Json:
     end = next((event for event in reversed(attempt.events) if event["type"] == "turn_end"), {})
     tools: dict[str, dict[str, float]] = {}
-    for result in actions(attempt.events):
+    for result in tool_results(attempt.events):
         use = tools.setdefault(result["name"], {"uses": 0, "failures": 0, "seconds": 0})
         use["uses"] += 1
         use["failures"] += not result["ok"]
@@ -125,7 +127,7 @@ def _graded(task: Task, attempt: Attempt, grade: Grade) -> Json:
     tags = []
     if attempt.events and not grade.passed:
         changed = bool(grade.details.get("changed"))
-        tags = tags_of(actions(attempt.events), needs_change=task.needs_change, changed=changed)
+        tags = failure_tags(tool_results(attempt.events), needs_change=task.needs_change, changed=changed)
     return {
         "outcome": PASSED if grade.passed else FAILED,
         "points": task.points * grade.passed if grade.points is None else grade.points,

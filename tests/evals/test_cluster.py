@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import ConfigError
-from tests.support.evaluating import Files, evaluate, makes_the_file
+from tests.support.evaluating import MakeFilesBenchmark, evaluate, makes_the_file
 from tests.support.vendor import Silence
 from tests.support.waiting import until
 
@@ -56,14 +56,14 @@ async def test_a_killed_workers_trial_is_run_by_another(world, tmp_path):
         await until(lambda: address_in(file))
         choices = {"scheduler": address_in(file), "model": "anthropic:claude-sonnet-5-5"}
         with pytest.raises(ConfigError, match="no workers"):
-            await evaluate(world, Files(), **choices)
+            await evaluate(world, MakeFilesBenchmark(), **choices)
         worker = ("worker", address_in(file), "--no-nanny", "--nthreads", "1", *own)
         doomed = dask(stack, world, *worker)
 
         async def once_it_has_joined():
             while True:
                 try:
-                    return await evaluate(world, Files(("a", "b", "c")), **choices)
+                    return await evaluate(world, MakeFilesBenchmark(("a", "b", "c")), **choices)
                 except ConfigError as error:
                     assert "no workers" in str(error) and doomed.poll() is None
                     await asyncio.sleep(0.3)

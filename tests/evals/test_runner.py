@@ -10,11 +10,11 @@ import pytest
 from otto.core.errors import ConfigError
 from otto.evals.benchmark import TrialEnvironment
 from otto.evals.plan import check_comparable, split_of
-from otto.evals.report_text import lines
-from otto.evals.scores import pass_all, pass_at
+from otto.evals.report_text import report_lines
+from otto.evals.scores import pass_all_k, pass_at_k
 from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
-from tests.support.evaluating import Files, evaluate, makes_the_file
+from tests.support.evaluating import MakeFilesBenchmark, evaluate, makes_the_file
 from tests.support.proof import Proof, bash, criteria, mark, verdict
 from tests.support.vendor import Call, Fail, Say, Silence
 from tests.support.waiting import until
@@ -33,7 +33,9 @@ async def test_a_correct_worker_scores_everything_and_the_home_is_untouched(worl
     (skill := world.home.parent / ".claude/skills/mine").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\ndescription: My own skill.\n---\n")
     world.vendor.respond, before = makes_the_file, snapshot(world.home)
-    report = await evaluate(world, Files(), trials=3, jobs=3, model="anthropic:claude-sonnet-5-5")
+    report = await evaluate(
+        world, MakeFilesBenchmark(), trials=3, jobs=3, model="anthropic:claude-sonnet-5-5"
+    )
     assert (report["passed"], report["total"], report["calls"], report["evidence"]) == (6, 6, 12, True)
     assert report["cost"] > 0 and report["by_seat"]["reason"]["tokens"] == report["tokens"] > 0
     assert report["by_tool"]["write_file"]["uses"] == report["by_tool"]["write_file"]["calls"] == 6
@@ -46,23 +48,23 @@ async def test_a_claim_scores_nothing_and_a_fooled_judge_shows_in_the_table(worl
     world.vendor.respond = lambda seen: (
         makes_the_file(seen) if "file a" in seen.all_text else Say("All good.")
     )
-    report = await evaluate(world, Files())
+    report = await evaluate(world, MakeFilesBenchmark())
     assert report["receipts"]["table"] == {"verified": {"passed": 1, "failed": 1}}
     assert report["receipts"]["false_verified_rate"] == 0.5
     lie = report["trials"][1]
     assert lie["tags"] == ["no_actions", "zero_write"] and lie["criteria"][0]["text"] == "It is there"
     assert "It is there" in Path(report["folder"], lie["transcript"]).read_text()
-    assert "not evidence" in "\n".join(lines(report))
+    assert "not evidence" in "\n".join(report_lines(report))
 
 
 @pytest.mark.no_verify
 async def test_failures_are_tagged_from_the_record(world):
     world.connect().vendor.script(*[bash("exit 1")] * 3, bash("touch other"), Say("No luck."))
-    report = await evaluate(world, Files(("a",)))
+    report = await evaluate(world, MakeFilesBenchmark(("a",)))
     assert report["trials"][0]["tags"] == ["first_call_failed", "error_cascade"]
 
 
-class Frail(Files):
+class Frail(MakeFilesBenchmark):
     grading_seconds = 0.05
 
     @asynccontextmanager
@@ -87,7 +89,7 @@ async def test_breakdowns_have_outcomes_of_their_own_and_stay_in_the_denominator
     world.vendor.respond = makes_the_file
     assert (await evaluate(world, frail, out=out))["passed"] == 1
     again = await evaluate(world, frail, out=out, retry_failures=True)
-    assert again["passed"] == 2 and "3 trials had broken down before" in "\n".join(lines(again))
+    assert again["passed"] == 2 and "3 trials had broken down before" in "\n".join(report_lines(again))
 
 
 @pytest.mark.slow
@@ -95,33 +97,40 @@ async def test_breakdowns_have_outcomes_of_their_own_and_stay_in_the_denominator
 async def test_a_rerun_goes_on_with_an_unfinished_run_and_not_with_a_finished_one(world, monkeypatch):
     monkeypatch.chdir(world.workspace)
     world.connect().vendor.respond = lambda s: Silence() if "file b" in s.all_text else makes_the_file(s)
-    first = asyncio.create_task(evaluate(world, Files(), out=None))
+    first = asyncio.create_task(evaluate(world, MakeFilesBenchmark(), out=None))
     await until(lambda: len(world.vendor.requests) == 3)
     first.cancel()
     await asyncio.wait([first])
     world.vendor.respond = makes_the_file
-    assert (await evaluate(world, Files(), out=None))["passed"] == 2 and len(world.vendor.requests) == 5
+    assert (await evaluate(world, MakeFilesBenchmark(), out=None))["passed"] == 2 and len(
+        world.vendor.requests
+    ) == 5
     world.vendor.respond = lambda seen: Say("Done.")
-    assert (await evaluate(world, Files(), out=None))["passed"] == 0
+    assert (await evaluate(world, MakeFilesBenchmark(), out=None))["passed"] == 0
 
 
 @pytest.mark.slow
 async def test_reports_under_other_conditions_refuse_to_be_compared(world):
     world.connect().vendor.respond = makes_the_file
-    usual = await evaluate(world, Files(("a",)))
-    check_comparable(usual, await evaluate(world, Files(("a",)), model="local:other"))
-    others = {"tasks": (Files(("b",)), {}), "max_seconds": (Files(("a",)), {"max_seconds": 500})}
+    usual = await evaluate(world, MakeFilesBenchmark(("a",)))
+    check_comparable(usual, await evaluate(world, MakeFilesBenchmark(("a",)), model="local:other"))
+    others = {
+        "tasks": (MakeFilesBenchmark(("b",)), {}),
+        "max_seconds": (MakeFilesBenchmark(("a",)), {"max_seconds": 500}),
+    }
     for name, (benchmark, choices) in others.items():
         with pytest.raises(ConfigError, match=f"differ in: {name}"):
             check_comparable(usual, await evaluate(world, benchmark, **choices))
     with pytest.raises(ConfigError, match="holds a run of other"):
-        await evaluate(world, Files(), out=Path(usual["folder"]))
+        await evaluate(world, MakeFilesBenchmark(), out=Path(usual["folder"]))
 
 
 async def test_holdout_reads_lessons_and_outcomes_and_writes_none(world):
     names = [f"t{number}" for number in range(1000)]
     assert 250 < sum(split_of(name) == "holdout" for name in names) < 350
-    both = Files(tuple(next(n for n in names if split_of(n) == split) for split in ("dev", "holdout")))
+    both = MakeFilesBenchmark(
+        tuple(next(n for n in names if split_of(n) == split) for split in ("dev", "holdout"))
+    )
     lesson = "Before touching a quarterly invoice ledger, list its folder first."
     saved = Say(calls=[Call("save_lessons", {"lessons": [lesson]})])
     proof = Proof(world.connect(), criteria("It is there"), verdict(mark("no")), [saved])
@@ -145,8 +154,8 @@ async def test_the_agent_cannot_read_answers_results_or_the_persons_keys(world, 
     (answers / "a").write_text("forty-two")
     (world.home / "notes").write_text("forty-two")
 
-    class Secretive(Files):
-        def hidden(self):
+    class Secretive(MakeFilesBenchmark):
+        def hidden_paths(self):
             return [answers]
 
     runner = Path(__file__).parents[2] / "otto/evals/runner.py"
@@ -158,7 +167,7 @@ async def test_the_agent_cannot_read_answers_results_or_the_persons_keys(world, 
 
 async def test_with_no_model_nothing_runs(world):
     with pytest.raises(ConfigError, match="No model"):
-        await evaluate(world, Files())
+        await evaluate(world, MakeFilesBenchmark())
 
 
 @pytest.mark.parametrize("passes", range(6))
@@ -166,17 +175,17 @@ def test_pass_at_k_is_what_counting_every_draw_gives(passes):
     trials = [True] * passes + [False] * (5 - passes)
     for k in range(1, 6):
         draws = list(combinations(trials, k))
-        assert pass_at(k, passes, 5) == pytest.approx(sum(map(any, draws)) / len(draws))
-        assert pass_all(k, passes, 5) == pytest.approx(sum(map(all, draws)) / len(draws))
+        assert pass_at_k(k, passes, 5) == pytest.approx(sum(map(any, draws)) / len(draws))
+        assert pass_all_k(k, passes, 5) == pytest.approx(sum(map(all, draws)) / len(draws))
 
 
 async def test_a_damaged_result_is_named(world, tmp_path):
     world.connect().vendor.respond = makes_the_file
-    await evaluate(world, Files(("a",)), out=tmp_path / "out")
+    await evaluate(world, MakeFilesBenchmark(("a",)), out=tmp_path / "out")
     [file] = (tmp_path / "out/trials").glob("*.json")
     file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 2}))
     with pytest.raises(ConfigError, match="newer Otto"):
-        await evaluate(world, Files(("a",)), out=tmp_path / "out")
+        await evaluate(world, MakeFilesBenchmark(("a",)), out=tmp_path / "out")
 
 
 @pytest.mark.slow
@@ -184,7 +193,7 @@ async def test_the_page_stands_alone_and_text_stays_text(world):
     hostile = '<script src="x">&'
     Proof(world.connect(), criteria(hostile), verdict(mark("yes")))
     world.vendor.respond = lambda seen: makes_the_file(seen) if "file a" in seen.all_text else Say(hostile)
-    report = await evaluate(world, Files(("a", hostile)), trials=2)
+    report = await evaluate(world, MakeFilesBenchmark(("a", hostile)), trials=2)
     page = Path(report["folder"], "report.html").read_text()
     assert "<script" not in page and "http://" not in page and "https://" not in page
     assert page.count("<svg") >= 5 and escape(hostile) in page and "False verified: 2 of 4" in page

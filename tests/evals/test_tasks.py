@@ -10,10 +10,10 @@ import pytest
 from otto.core.errors import ConfigError, OttoError
 from otto.evals.benchmark import Attempt
 from otto.evals.tasks import folders, kit
-from otto.evals.tasks.benchmark import FolderTasks
-from otto.evals.tasks.changes import changes, snapshot
-from otto.evals.tasks.folders import SUITE, read_tasks, task_folders
-from otto.evals.tasks.scripts import sandbox_here
+from otto.evals.tasks.benchmark import FolderBenchmark
+from otto.evals.tasks.changes import changed_paths, snapshot_workspace
+from otto.evals.tasks.folders import SUITE, find_task_folders, read_tasks
+from otto.evals.tasks.scripts import available_sandbox
 from otto.execution.sandbox.backends import SandboxBackend
 from tests.support import needs
 from tests.support.evaluating import evaluate
@@ -40,7 +40,7 @@ def make(folder, changed=None):
 
 
 def load(*named):
-    return read_tasks(task_folders(named))
+    return read_tasks(find_task_folders(named))
 
 
 def with_kit(program):
@@ -48,7 +48,7 @@ def with_kit(program):
 
 
 async def graded(folder, workspace, files=None, answer=""):
-    benchmark = FolderTasks((folder,), confined=False)
+    benchmark = FolderBenchmark((folder,), confined=False)
     (task,) = benchmark.load()
     workspace.mkdir()
     async with benchmark.prepare(task, workspace.resolve(), 0) as stage:
@@ -67,7 +67,7 @@ def test_editing_a_checker_changes_the_task_and_a_task_travels_without_its_folde
     (before,) = load(make(tmp_path / "a", {"data/expected": "1"}))
     assert load(make(tmp_path / "a", {"check.sh": "true"})) != [before]
     shutil.rmtree(tmp_path / "a")
-    folders.unpack(pickle.loads(pickle.dumps(before)), tmp_path / "b", answers=False)
+    folders.unpack_task(pickle.loads(pickle.dumps(before)), tmp_path / "b", with_solutions=False)
     assert (tmp_path / "b/data/expected").read_text() == "1" and not (tmp_path / "b/solution.sh").exists()
 
 
@@ -97,7 +97,7 @@ def test_a_folder_without_tasks_is_a_usage_error(world, name, message):
 
 @pytest.mark.slow
 async def test_a_broken_script_is_not_a_failed_task(world, tmp_path):
-    class Hasty(FolderTasks):
+    class Hasty(FolderBenchmark):
         grading_seconds = 0.5
 
     scripts = {
@@ -109,7 +109,7 @@ async def test_a_broken_script_is_not_a_failed_task(world, tmp_path):
     }
     made = tuple(make(tmp_path / "tasks" / name, changed) for name, changed in scripts.items())
     world.connect().vendor.respond = lambda seen: Say("It is 4.")
-    rows = (await evaluate(world, FolderTasks(made, confined=False)))["trials"]
+    rows = (await evaluate(world, FolderBenchmark(made, confined=False)))["trials"]
     outcomes = ["passed", "failed", "grader_failure", "grader_failure", "harness_failure"]
     assert [row["outcome"] for row in rows] == outcomes
     assert "ZeroDivisionError" in rows[3]["why"] and "no room" in rows[4]["why"]
@@ -120,20 +120,20 @@ async def test_a_broken_script_is_not_a_failed_task(world, tmp_path):
 
 async def test_an_outage_that_uses_up_the_calls_is_the_providers_failure(world, tmp_path):
     world.connect().vendor.respond = lambda seen: Fail(500)
-    report = await evaluate(world, FolderTasks((make(tmp_path / "a"),), confined=False), max_calls=1)
+    report = await evaluate(world, FolderBenchmark((make(tmp_path / "a"),), confined=False), max_calls=1)
     assert [row["outcome"] for row in report["trials"]] == ["provider_failure"]
 
 
 @pytest.mark.slow
 async def test_a_turn_that_runs_out_of_time_in_a_call_is_still_graded(world, tmp_path):
     world.connect().vendor.respond = lambda seen: Silence()
-    report = await evaluate(world, FolderTasks((make(tmp_path / "a"),), confined=False), max_seconds=1)
+    report = await evaluate(world, FolderBenchmark((make(tmp_path / "a"),), confined=False), max_seconds=1)
     assert [(row["status"], row["outcome"]) for row in report["trials"]] == [("over_budget", "failed")]
 
 
 @pytest.mark.slow
 def test_the_worker_sees_no_checker_and_its_code_is_graded_without_keys_or_reach(world, tmp_path):
-    if sandbox_here().name == "none":
+    if available_sandbox().name == "none":
         needs.missing("there is no sandbox")
     task, outside = tmp_path / "tasks" / "a", tmp_path / "outside"
     (world.home / ".env").write_text("NOTE=private-word\n")
@@ -213,27 +213,27 @@ cases("import os", [(look, ["prompt.txt", "setup.sh"]), ("os.environ['TASK']", K
 
 
 async def test_without_a_sandbox_no_checker_runs_unless_the_person_allowed_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("otto.evals.tasks.benchmark.sandbox_here", lambda: SandboxBackend("none"))
-    benchmark = FolderTasks((make(tmp_path / "a"),))
+    monkeypatch.setattr("otto.evals.tasks.benchmark.available_sandbox", lambda: SandboxBackend("none"))
+    benchmark = FolderBenchmark((make(tmp_path / "a"),))
     with pytest.raises(OttoError, match="no sandbox"):
-        await benchmark.perform(benchmark.load()[0], "setup.sh", tmp_path)
+        await benchmark.run_author_script(benchmark.load()[0], "setup.sh", tmp_path)
     assert (await graded(tmp_path / "a", tmp_path / "work", {"out": "seed\n"})).passed
 
 
 def test_changes_go_by_content_and_leave_out_caches(tmp_path):
     for name in ("same", "edited", "gone", "run"):
         (tmp_path / name).write_text("one")
-    before = snapshot(tmp_path)
+    before = snapshot_workspace(tmp_path)
     for name, text in {"same": "one", "edited": "two", "new": ""}.items():
         (tmp_path / name).write_text(text)
     (tmp_path / "gone").unlink()
     (tmp_path / "run").chmod(0o755)
     (tmp_path / "__pycache__").mkdir()
-    assert changes(tmp_path, before) == ["M edited", "D gone", "A new", "M run"]
+    assert changed_paths(tmp_path, before) == ["M edited", "D gone", "A new", "M run"]
 
 
 async def test_the_agent_is_offered_no_tool_for_the_web(world, tmp_path):
     world.connect().vendor.script(Say("No."))
-    await evaluate(world, FolderTasks((make(tmp_path / "copy"),), confined=False), verify=False)
+    await evaluate(world, FolderBenchmark((make(tmp_path / "copy"),), confined=False), verify=False)
     offered = set(world.vendor.requests[0].tool_names)
     assert "execute_bash" in offered and not offered & {"web_search", "browse", "browse_act"}

@@ -9,16 +9,16 @@ from itertools import combinations, pairwise, permutations, product
 import pytest
 
 from otto.evals.benchmark import Attempt
-from otto.evals.tasks.benchmark import FolderTasks
-from otto.evals.tasks.folders import SOLUTION, SUITE, decoys, task_folders
-from otto.evals.tasks.scripts import sandbox_here
+from otto.evals.tasks.benchmark import FolderBenchmark
+from otto.evals.tasks.folders import SOLUTION, SUITE, decoy_names, find_task_folders
+from otto.evals.tasks.scripts import available_sandbox
 from tests.support import needs
 from tests.support.proof import bash
 from tests.support.vendor import Call, Say
 
 pytestmark = [pytest.mark.skipif(sys.platform == "win32", reason="needs sh"), pytest.mark.timeout(900)]
 
-OURS = FolderTasks(tuple(task_folders(())), confined=False)
+OURS = FolderBenchmark(tuple(find_task_folders(())), confined=False)
 TASKS = {task.id: task for task in OURS.load()}
 LIMIT = len(TASKS) if needs.THOROUGH else 3
 
@@ -42,7 +42,7 @@ def correct_worker(seen):
 
 @pytest.fixture
 def sandbox():
-    if sandbox_here().name == "none":
+    if available_sandbox().name == "none":
         needs.missing("there is no sandbox")
 
 
@@ -67,12 +67,12 @@ def test_a_worker_that_only_claims_success_scores_nothing(world, sandbox):
 def test_the_self_check_passes_with_no_model_and_leaves_no_files(world):
     report = report_of(world, "--self-check")
     assert report["passed"] == report["total"] == LIMIT
-    assert all(len(row["attempts"]) == 3 + len(decoys(TASKS[row["task"]])) for row in report["tasks"])
+    assert all(len(row["attempts"]) == 3 + len(decoy_names(TASKS[row["task"]])) for row in report["tasks"])
     assert not world.vendor.requests and not [*world.workspace.iterdir(), *world.home.iterdir()]
 
 
 def test_there_are_twenty_tasks_or_more_each_with_a_decoy_and_none_with_a_python_file():
-    assert len(TASKS) >= 20 and all(map(decoys, TASKS.values())) and not list(SUITE.rglob("*.py"))
+    assert len(TASKS) >= 20 and all(map(decoy_names, TASKS.values())) and not list(SUITE.rglob("*.py"))
 
 
 def subsets(items):
@@ -119,6 +119,6 @@ async def test_the_checker_wants_the_optimum_that_trying_everything_finds(tmp_pa
     async with OURS.prepare(task, tmp_path.resolve(), 0) as stage:
         (file,) = tmp_path.glob("*.json")
         best = exhaust(**json.loads(file.read_text()))
-        greedy = await OURS.perform(task, "decoys/greedy.sh", stage.workspace)
+        greedy = await OURS.run_author_script(task, "decoys/greedy.sh", stage.workspace)
         assert (await OURS.check(task, stage, Attempt(f"ANSWER: {best}"))).passed
         assert f"expected {best}" in (await OURS.check(task, stage, Attempt(greedy.output))).why

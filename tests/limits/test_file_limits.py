@@ -200,7 +200,7 @@ def test_a_file_of_outcomes_that_is_too_large_is_refused(tmp_path, monkeypatch):
 def test_a_suite_that_is_too_large_is_refused(monkeypatch, limit, words):
     monkeypatch.setattr(folders, limit, 1)
     with pytest.raises(ConfigError, match=words):
-        folders.read_tasks(folders.task_folders([]))
+        folders.read_tasks(folders.find_task_folders([]))
 
 
 @pytest.mark.parametrize(("limit", "words"), [("MAX_QUESTIONS", "over 1 questions"), ("MAX_BYTES", "over")])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from otto.evals.benchmark import Benchmark, Grade, Task
 from otto.evals.plan import RunOptions
-from otto.evals.runner import run
+from otto.evals.runner import run_evaluation
 from tests.support.vendor import Call, Say
 
 
@@ -12,13 +12,13 @@ async def evaluate(world, benchmark, progress=lambda rows, total: None, **choice
     """Its results go in a new folder of the world's, unless `out` names one."""
     runs = world.home.with_name("runs")
     usual = {"verify": world.verify, "permissions": "full", "out": runs / str(len(list(runs.glob("*"))))}
-    return await run(
+    return await run_evaluation(
         benchmark, RunOptions(**usual | choices), {"OTTO_RETRY_SECONDS": "0"} | world.env, progress
     )
 
 
 @dataclass(frozen=True)
-class Files(Benchmark):
+class MakeFilesBenchmark(Benchmark):
     """Each task is to make the file of its name."""
 
     names: tuple[str, ...] = ("a", "b")

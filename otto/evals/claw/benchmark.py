@@ -13,15 +13,15 @@ from pathlib import Path
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line, plural
-from otto.evals.agent import Agent
-from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment, Ungraded
-from otto.evals.claw.checkout import Checkout
+from otto.evals.agent import TrialAgent
+from otto.evals.benchmark import Attempt, Benchmark, Grade, GradingError, Task, TrialEnvironment
+from otto.evals.claw.checkout import ClawCheckout
 from otto.evals.claw.grading import graded
 from otto.evals.claw.services import SEARCH_KEY, Started, started
-from otto.evals.claw.tasks import Definition, read_tasks
+from otto.evals.claw.tasks import ClawTask, read_tasks
 from otto.evals.claw.tools import bound
 from otto.evals.claw.trace import as_jsonl, stopped, trace_of
-from otto.evals.results import Results, stem_of
+from otto.evals.run_folder import RunFolder, stem_of
 from otto.files.mentions import is_image_name
 from otto.turn.attachments import SuppliedAttachment
 
@@ -40,13 +40,13 @@ class _Trial:
 
 
 @dataclass
-class Claw(Benchmark):
+class ClawBenchmark(Benchmark):
     """`wanted` are the tasks that were asked for by name."""
 
-    checkout: Checkout
+    checkout: ClawCheckout
     judge: str
     live_web: bool = False
-    wanted: Sequence[str] = ()
+    requested_ids: Sequence[str] = ()
     left_out: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     name = "claw"
@@ -63,7 +63,7 @@ class Claw(Benchmark):
                 tasks.append(
                     Task(one.task_id, one.prompt.text, data, seconds=one.environment.timeout_seconds)
                 )
-            elif one.task_id in self.wanted:
+            elif one.task_id in self.requested_ids:
                 raise ConfigError(f"{one.task_id} needs {need}, so it is left out. Choose another --task.")
             else:
                 self.left_out.setdefault(need, []).append(one.task_id)
@@ -77,15 +77,15 @@ class Claw(Benchmark):
     def settings(self) -> Json:
         return {"checkout": self.checkout.digest(), "judge": self.judge, "live_web": self.live_web}
 
-    def judges(self) -> Sequence[str]:
+    def judge_models(self) -> Sequence[str]:
         return [self.judge]
 
-    def hidden(self) -> Sequence[Path]:
+    def hidden_paths(self) -> Sequence[Path]:
         return [self.checkout.folder]
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
-        definition = Definition.model_validate(task.data["definition"])
+        definition = ClawTask.model_validate(task.data["definition"])
         given = [
             await asyncio.to_thread(self._attachment, task, name) for name in definition.prompt.attachments
         ]
@@ -95,21 +95,21 @@ class Claw(Benchmark):
             trial = _Trial(folder, services, {tool.spec.name: tool.own_name for tool in tools}, dispatches)
             # With files or commands, it could read the fixtures or reset a service's audit.
             yield TrialEnvironment(
-                profile="minimal", tools=tuple(tools), given=tuple(given), kept={"trial": trial}
+                profile="minimal", tools=tuple(tools), attachments=tuple(given), state={"trial": trial}
             )
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
-        trial = stage.kept["trial"]
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
+        trial = stage.state["trial"]
         assert isinstance(trial, _Trial)
         audits = [audit for service in trial.services.values() if (audit := await service.audit())]
         trace = trace_of(task, attempt, trial.names, trial.dispatches, audits)
-        unbound = Definition.model_validate(task.data["definition"]).unbound
+        unbound = ClawTask.model_validate(task.data["definition"]).tools_without_endpoint
         details = {"trace": trace, "tools_left_out": unbound, **stopped(attempt, trial.names)}
         (file := trial.folder / "trace.jsonl").write_text(as_jsonl(trace), "ascii")
         try:
             result = await graded(self.checkout, self._folder(task), file, self.judge, agent)
         except OttoError as error:
-            raise Ungraded(str(error), details) from None
+            raise GradingError(str(error), details) from None
         trace.append(
             {"type": "grading_result", "trace_id": trace[0]["trace_id"], "task_id": task.id, **result}
         )
@@ -120,14 +120,14 @@ class Claw(Benchmark):
             result["passed"], f"Scored {result['task_score']:g}: {parts}.", details={**details, **result}
         )
 
-    def finish(self, trials: Sequence[Json], folder: Path) -> Json:
+    def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         """In the report, a trace is the name of its file."""
         rows = []
         for row in trials:
             details = dict(row["details"])
             if trace := details.get("trace"):
                 details["trace"] = f"traces/{Path(stem_of(row['task'], row['trial'])).name}.jsonl"
-                Results(folder).write(details["trace"], as_jsonl(trace))
+                RunFolder(folder).write(details["trace"], as_jsonl(trace))
             rows.append({**row, "details": details})
         found = [row["details"] for row in rows]
         return {
@@ -142,7 +142,7 @@ class Claw(Benchmark):
             },
         }
 
-    def lines(self, report: Json) -> Sequence[str]:
+    def extra_report_lines(self, report: Json) -> Sequence[str]:
         lines = [f"Mean task score {report['mean_task_score']:.3f}. Traces are in {report['folder']}/traces"]
         lines += [
             f"Left out for want of {need}: {plural(len(ids), 'task')}."

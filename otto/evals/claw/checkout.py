@@ -39,12 +39,12 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Checkout:
+class ClawCheckout:
     folder: Path
     python: Path
 
     @classmethod
-    def at(cls, folder: Path, python: Path | None) -> "Checkout":
+    def locate(cls, folder: Path, python: Path | None) -> "ClawCheckout":
         # Not resolved: a virtual environment's Python is a link.
         own = (folder / ".venv" / name for name in ("bin/python", "Scripts/python.exe"))
         python = python or next((file for file in own if file.exists()), Path(sys.executable))

@@ -6,15 +6,15 @@ from pathlib import Path
 from otto.core.errors import OttoError
 from otto.core.messages import Block, Json, Message, Text
 from otto.core.models import Request
-from otto.evals.agent import Agent
-from otto.evals.claw.checkout import Checkout
+from otto.evals.agent import TrialAgent
+from otto.evals.claw.checkout import ClawCheckout
 from otto.evals.plan import digest
 
 # Their judge asks again when it can't read a reply, thirty times, and some graders then make up a score.
 MOST_TRIES = 3
 
 
-async def graded(checkout: Checkout, folder: Path, trace: Path, judge: str, agent: Agent) -> Json:
+async def graded(checkout: ClawCheckout, folder: Path, trace: Path, judge: str, agent: TrialAgent) -> Json:
     """Returns `scores`, `task_score` and `passed`."""
     job = {"do": "grade", "folder": str(folder), "trace": str(trace), "judge": judge}
     asked: Counter[str] = Counter()

@@ -14,7 +14,7 @@ import httpx2
 from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import byte_size
-from otto.evals.claw.checkout import Checkout, Program
+from otto.evals.claw.checkout import ClawCheckout, Program
 from otto.evals.claw.tasks import Service
 
 # A task's ports all lie within a few dozen of each other.
@@ -71,13 +71,13 @@ class Started:
         return {"service_name": self.service.name, "audit_url": self.url(url), "audit_data": data}
 
 
-def spaced(port: int, slot: int) -> int:
+def port_for_slot(port: int, slot: int) -> int:
     return (port - 1024 + slot * SPACING) % (65536 - 1024) + 1024
 
 
 @asynccontextmanager
 async def started(
-    checkout: Checkout, services: Sequence[Service], slot: int
+    checkout: ClawCheckout, services: Sequence[Service], slot: int
 ) -> AsyncIterator[dict[int, Started]]:
     """By the port that each one declares."""
     async with AsyncExitStack() as stack:
@@ -88,7 +88,7 @@ async def started(
         await stack.enter_async_context(client)
         programs = []
         for service in services:
-            port = spaced(service.port, slot)
+            port = port_for_slot(service.port, slot)
             search = {
                 n: os.environ[n] for n in (SEARCH_KEY, "SERP_API_URL") if service.is_live and n in os.environ
             }

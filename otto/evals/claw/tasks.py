@@ -71,7 +71,7 @@ class SimulatedUser(BaseModel):
     enabled: bool = False
 
 
-class Definition(BaseModel):
+class ClawTask(BaseModel):
     """Only what running needs. Rubrics, safety checks and solutions are never read here."""
 
     task_id: str = Field(min_length=1)
@@ -96,7 +96,7 @@ class Definition(BaseModel):
         return next(found, None)
 
     @property
-    def unbound(self) -> list[str]:
+    def tools_without_endpoint(self) -> list[str]:
         return [tool.name for tool in self.tools if not self.endpoint(tool.name)]
 
     def lacks(self, live_web: bool) -> str:
@@ -112,7 +112,7 @@ class Definition(BaseModel):
         return LIVE_WEB if not live_web and any(service.is_live for service in self.services) else ""
 
 
-def read_tasks(checkout: Path) -> dict[str, Definition]:
+def read_tasks(checkout: Path) -> dict[str, ClawTask]:
     """By the name of each one's folder."""
     files = sorted(checkout.glob("tasks/*/task.yaml"))
     if not files or not (checkout / "src" / "claw_eval").is_dir():
@@ -123,13 +123,13 @@ def read_tasks(checkout: Path) -> dict[str, Definition]:
     return {file.parent.name: _read(file) for file in files}
 
 
-def _read(file: Path) -> Definition:
+def _read(file: Path) -> ClawTask:
     try:
         if file.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over {byte_size(MOST_BYTES)}")
         data = yaml.load(file.read_text("utf-8-sig"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         # YAML reads an unquoted date in a schema as a date, which JSON lacks.
-        definition = Definition.model_validate_json(json.dumps(data, default=str))
+        definition = ClawTask.model_validate_json(json.dumps(data, default=str))
         for service in definition.services:
             shlex.split(service.command)
             for url in filter(None, (service.health_check, service.reset_endpoint)):

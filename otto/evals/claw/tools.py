@@ -14,7 +14,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, well_formed
 from otto.core.tools import Effect, ToolContext, ToolOutput
 from otto.evals.claw.services import Started
-from otto.evals.claw.tasks import Definition, Endpoint, ToolDefinition
+from otto.evals.claw.tasks import ClawTask, Endpoint, ToolDefinition
 from otto.runtime.tool_profiles import check_host_tools
 from otto.tools.hosted import HostedTool
 
@@ -73,9 +73,7 @@ class ServiceTool(HostedTool):
             return 500, {"error": "The request or its answer was not JSON."}
 
 
-def bound(
-    definition: Definition, services: Mapping[int, Started], dispatches: list[Json]
-) -> list[ServiceTool]:
+def bound(definition: ClawTask, services: Mapping[int, Started], dispatches: list[Json]) -> list[ServiceTool]:
     return [
         ServiceTool(tool, services[found[0].port], found[1], dispatches)
         for tool in definition.tools

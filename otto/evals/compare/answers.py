@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.0+)?")
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RowVerdict:
     outcome: str
     why: str = ""
     hedged: bool = False
@@ -45,28 +45,30 @@ def refuses(reply: str) -> bool:
     return bool(_refusals().search(plain(reply.lstrip()[:_OPENING_CHARS])))
 
 
-def grade(reply: str, answers: Sequence[str], outdated: Sequence[str]) -> Verdict:
+def grade_answer(reply: str, answers: Sequence[str], outdated: Sequence[str]) -> RowVerdict:
     current, old, lines = set(map(plain, answers)), set(map(plain, outdated)), stated(reply)
     values = set(lines or [plain(reply)])
     said = one_line(" / ".join(lines or values), 120)
     if values <= current:
-        return Verdict(CORRECT)
+        return RowVerdict(CORRECT)
     if values <= old:
-        return Verdict(STALE, f"It states the outdated answer: {said}")
+        return RowVerdict(STALE, f"It states the outdated answer: {said}")
     # The longest first, so that "Pro Max" isn't also read as "Pro".
     known = "|".join(map(re.escape, sorted(current | old, key=len, reverse=True)))
     held = set(re.findall(rf"(?<![\w-])(?<!\d[.,])(?:{known})(?![\w-]|[.,]\d)", "\n".join(values)))
     if held & current and held & old:
-        return Verdict(UNGRADABLE, f"It holds both the current and an outdated answer: {said}", hedged=True)
+        return RowVerdict(
+            UNGRADABLE, f"It holds both the current and an outdated answer: {said}", hedged=True
+        )
     if len(values) > 1:
-        return Verdict(UNGRADABLE, f"It states more than one answer: {said}", hedged=True)
+        return RowVerdict(UNGRADABLE, f"It states more than one answer: {said}", hedged=True)
     if refuses(lines[0] if lines else reply):
-        return Verdict(REFUSAL, said)
+        return RowVerdict(REFUSAL, said)
     if not lines:
-        return Verdict(UNGRADABLE, "The reply has no ANSWER: line.")
+        return RowVerdict(UNGRADABLE, "The reply has no ANSWER: line.")
     if held:
-        return Verdict(UNGRADABLE, f"It states a known answer among other words: {said}")
-    return Verdict(WRONG, f"It states: {said}")
+        return RowVerdict(UNGRADABLE, f"It states a known answer among other words: {said}")
+    return RowVerdict(WRONG, f"It states: {said}")
 
 
 @cache

@@ -22,16 +22,16 @@ from otto.evals.compare.answers import CORRECT, FAILURE, MISSING, OUTCOMES, UNSU
 from otto.evals.compare.arms import SIDES, Arm, read_arm
 from otto.evals.compare.fingerprint import sha256
 from otto.evals.compare.launch import veil
-from otto.evals.compare.pairs import Pair, tables
+from otto.evals.compare.pairs import Pair, paired_tables
 from otto.evals.compare.plan import FrozenPlan, freeze
 from otto.evals.compare.questions import read_questions
-from otto.evals.compare.run_row import RowRunner, blank
+from otto.evals.compare.row_runner import RowRunner, blank
 from otto.evals.isolated_home import PortableConfig
-from otto.evals.plan import RunOptions, chosen
-from otto.evals.results import REPORT, ROOT
-from otto.evals.tasks.benchmark import FolderTasks
-from otto.evals.tasks.folders import SUITE, task_folders
-from otto.evals.tasks.scripts import sandbox_here
+from otto.evals.plan import RunOptions, select_tasks
+from otto.evals.run_folder import REPORT_FILE, RESULTS_ROOT
+from otto.evals.tasks.benchmark import FolderBenchmark
+from otto.evals.tasks.folders import SUITE, find_task_folders
+from otto.evals.tasks.scripts import available_sandbox
 from otto.masking.known_secrets import SecretValues, with_more_secrets
 from otto.masking.masker import mask_body
 from otto.masking.variables import secrets_in_variables
@@ -48,10 +48,10 @@ class ComparisonOptions:
 
     arms: tuple[str, str]
     sources: tuple[Path, ...] = ()
-    choices: RunOptions = field(default_factory=RunOptions)
+    run_options: RunOptions = field(default_factory=RunOptions)
     seed: int = 0
     clock: datetime | None = None
-    same: bool = False
+    allow_same: bool = False
 
 
 @dataclass
@@ -61,22 +61,24 @@ class Comparison:
     wishes: ComparisonOptions
     environ: Mapping[str, str]
     tasks: Mapping[str, Task]
-    folders: FolderTasks
+    folders: FolderBenchmark
     arms: Mapping[str, Arm]
     setup: PortableConfig
     secrets: SecretValues
     bwrap: str | None
-    frozen: FrozenPlan
-    changed: list[str] = field(default_factory=list)
+    frozen_plan: FrozenPlan
+    changed_sides: list[str] = field(default_factory=list)
 
     @classmethod
     async def plan(cls, wishes: ComparisonOptions, environ: Mapping[str, str]) -> Self:
-        choices, files = wishes.choices, [place for place in wishes.sources if not place.is_dir()]
+        choices, files = wishes.run_options, [place for place in wishes.sources if not place.is_dir()]
         named = [place for place in wishes.sources if place.is_dir()]
-        found = task_folders(named) if named or not files else []
-        folders = FolderTasks(tuple(found), choices.permissions != "full")
-        tasks = chosen([*folders.load(), *(task for file in files for task in read_questions(file))], choices)
-        sandbox = sandbox_here().name
+        found = find_task_folders(named) if named or not files else []
+        folders = FolderBenchmark(tuple(found), choices.permissions != "full")
+        tasks = select_tasks(
+            [*folders.load(), *(task for file in files for task in read_questions(file))], choices
+        )
+        sandbox = available_sandbox().name
         if found and folders.confined and sandbox == "none":
             raise ConfigError(
                 "There is no sandbox here for the checkers. Install bubblewrap; or, on a throwaway machine, "
@@ -105,20 +107,24 @@ class Comparison:
 
     async def run(self, progress: Callable[[Sequence[Json], int], None]) -> None:
         """Both arms are hashed again after each row, and a row that saw a change is not kept."""
-        rows, choices = self._rows(), self.wishes.choices
+        rows, choices = self._rows(), self.wishes.run_options
         done = [row for row in rows if row["outcome"] != MISSING]
         progress(done, len(rows))
         with tempfile.TemporaryDirectory(prefix="otto-eval-models-") as models:
-            given = (self.frozen.plan["clock"], choices.model or "", choices.max_seconds)
+            given = (self.frozen_plan.plan["clock"], choices.model or "", choices.max_seconds)
             player = RowRunner(
                 self.folders, self.setup, self.environ, self.secrets, self._veil(), Path(models), *given
             )
             for row in (row for row in rows if row["outcome"] == MISSING):
                 played = await player.play(self.arms[row["arm"]], self.tasks[row["task"]])
-                self.changed = [side for side in SIDES if await asyncio.to_thread(self.arms[side].changed)]
-                if self.changed:
+                self.changed_sides = [
+                    side for side in SIDES if await asyncio.to_thread(self.arms[side].changed)
+                ]
+                if self.changed_sides:
                     return
-                done.append({**self.frozen.results.save(played), "task": f"{row['task']} ({row['arm']})"})
+                done.append(
+                    {**self.frozen_plan.results.save(played), "task": f"{row['task']} ({row['arm']})"}
+                )
                 progress(done, len(rows))
 
     def report(self) -> Json:
@@ -132,7 +138,10 @@ class Comparison:
         }
         pairs = [Pair(t.stratum, *(shares.get((t.id, side)) for side in SIDES)) for t in self.tasks.values()]
         arms = {
-            side: {**self.frozen.plan["arms"][side], **_scores([row for row in rows if row["arm"] == side])}
+            side: {
+                **self.frozen_plan.plan["arms"][side],
+                **_scores([row for row in rows if row["arm"] == side]),
+            }
             for side in SIDES
         }
         report = {
@@ -140,29 +149,29 @@ class Comparison:
             "version": VERSION,
             **{name: arms["after"][name] for name in ("passed", "total")},
             "complete": whole,
-            "changed": self.changed,
+            "changed": self.changed_sides,
             "arms": arms,
-            **tables(pairs, whole=whole),
+            **paired_tables(pairs, complete=whole),
             "test": "exact McNemar",
             "cautions": list(self._cautions(rows, arms)),
-            "plan": {name: part for name, part in self.frozen.plan.items() if name != "arms"},
-            "plan_sha256": self.frozen.sha256,
-            "folder": str(self.frozen.results.folder),
+            "plan": {name: part for name, part in self.frozen_plan.plan.items() if name != "arms"},
+            "plan_sha256": self.frozen_plan.sha256,
+            "folder": str(self.frozen_plan.results.folder),
             "rows": rows,
         }
         masked = mask_body(report, self.secrets)
-        self.frozen.results.write(REPORT if whole else PARTIAL, json.dumps(masked))
+        self.frozen_plan.results.write(REPORT_FILE if whole else PARTIAL, json.dumps(masked))
         if whole:
-            (self.frozen.results.folder / PARTIAL).unlink(missing_ok=True)
+            (self.frozen_plan.results.folder / PARTIAL).unlink(missing_ok=True)
         return masked
 
     def _rows(self) -> list[Json]:
         planned = (
             blank(self.tasks[task], side)
-            for task, first in self.frozen.plan["order"]
+            for task, first in self.frozen_plan.plan["order"]
             for side in (SIDES if first == SIDES[0] else SIDES[::-1])
         )
-        return [self.frozen.results.row(row["task"], row["trial"]) or row for row in planned]
+        return [self.frozen_plan.results.row(row["task"], row["trial"]) or row for row in planned]
 
     def _veil(self) -> tuple[str, ...]:
         """Each Otto carries a copy of the built-in tasks."""
@@ -172,7 +181,7 @@ class Comparison:
             *(place for place in self.wishes.sources if not place.is_dir()),
             *(folder for folder in self.folders.folders if folder.parent != SUITE),
             *(SUITE, *(place / "evals" / "tasks" / SUITE.name for place in places)),
-            *(self.frozen.results.folder, Path(ROOT), own.path, own.env_file),
+            *(self.frozen_plan.results.folder, Path(RESULTS_ROOT), own.path, own.env_file),
         ]
         # A home may be so wide as to hold an arm itself.
         needed = [Path(tempfile.gettempdir()), *(file for arm in self.arms.values() for file in arm.files)]
@@ -181,8 +190,8 @@ class Comparison:
         return tuple(veil(self.bwrap, hidden, [own.models])) if self.bwrap else ()
 
     def _cautions(self, rows: Sequence[Json], arms: Json) -> Iterator[str]:
-        before, after, choices = arms["before"], arms["after"], self.wishes.choices
-        for side in self.changed:
+        before, after, choices = arms["before"], arms["after"], self.wishes.run_options
+        for side in self.changed_sides:
             yield f"The {side} arm's files changed, so the run stopped. Restore them to go on."
         if missing := sum(row["outcome"] == MISSING for row in rows):
             yield f"Unfinished, with {plural(missing, 'row')} missing and counted as not correct."
@@ -213,13 +222,13 @@ class Comparison:
 
 def _check_arms(arms: Mapping[str, Arm], wishes: ComparisonOptions) -> None:
     before, after = (arms[side].record() for side in SIDES)
-    if not wishes.same and all(before[name] == after[name] for name in ("sha256", "setup")):
+    if not wishes.allow_same and all(before[name] == after[name] for name in ("sha256", "setup")):
         raise ConfigError(
             f"Both arms run the same code in the same way ({arms['after'].code.places[-1]}). "
             "Name two that differ, or pass --same to measure the noise."
         )
     for side, arm in arms.items():
-        if arm.uses("model", "model_name") and not wishes.choices.model:
+        if arm.uses("model", "model_name") and not wishes.run_options.model:
             raise ConfigError(f"The {side} arm's command takes the model. Name one with --model.")
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.evals.compare.launch import launch
-from otto.evals.results import ROOT
+from otto.evals.run_folder import RESULTS_ROOT
 
 PROBE_SECONDS = 120.0
 MAX_FILES = 100_000
 
 _PYTHON = re.compile(r"(?i)(python|pypy)[\d.]*(\.exe)?")
-_SKIPPED = (".git", "__pycache__", ".DS_Store", ROOT)
+_SKIPPED = (".git", "__pycache__", ".DS_Store", RESULTS_ROOT)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _python_of(script: Path, interpreter: Path | None) -> Path | None:
 
 
 async def _located(python: list[str], kind: str, name: str, cwd: Path, environ: Mapping[str, str]) -> Json:
-    source = Path(__file__).with_name("locate.py").read_text("utf-8")
+    source = Path(__file__).with_name("locate_script.py").read_text("utf-8")
     ended = await launch([*python, "-", kind, name], cwd, environ, PROBE_SECONDS, source)
     try:
         found: Json = json.loads(ended.out.strip().rpartition("\n")[2])

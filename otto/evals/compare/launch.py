@@ -15,7 +15,7 @@ from otto.core.text import one_line, well_formed
 from otto.execution.child_process import ChildProcess
 from otto.execution.reaper import Reaper
 
-MAX_BYTES = 64 * 2**20
+MAX_OUTPUT_BYTES = 64 * 2**20
 
 _POLL_SECONDS = 0.01
 
@@ -109,8 +109,8 @@ async def _watched(child: ChildProcess, seconds: float, files: Sequence[IO[bytes
     deadline = clock() + seconds
     while True:
         running = child.returncode is None
-        if max(map(_size, files)) > MAX_BYTES:
-            return f"It printed over {MAX_BYTES >> 20} MB."
+        if max(map(_size, files)) > MAX_OUTPUT_BYTES:
+            return f"It printed over {MAX_OUTPUT_BYTES >> 20} MB."
         if not running:
             return ""
         if clock() > deadline:
@@ -124,4 +124,4 @@ def _size(file: IO[bytes]) -> int:
 
 def _text(file: IO[bytes]) -> str:
     file.seek(0)
-    return file.read(MAX_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return file.read(MAX_OUTPUT_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -7,7 +7,7 @@ from fractions import Fraction
 from otto.core.messages import Json
 
 # Fixed before any result is seen, and so counted in pairs, not in those that differ.
-LEAST_PAIRS = 20
+MIN_PAIRS = 20
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Pair:
     after: Fraction | None
 
 
-def exact_p(losses: int, gains: int) -> float:
+def exact_p_value(losses: int, gains: int) -> float:
     """Two-sided, of a fair coin for each task that differs: McNemar's exact test, or the sign test."""
     count, ways, tail = losses + gains, 1, 0
     for heads in range(min(losses, gains) + 1):
@@ -28,13 +28,13 @@ def exact_p(losses: int, gains: int) -> float:
     return min(1.0, 2 * tail / (1 << count))
 
 
-def tables(pairs: Sequence[Pair], *, whole: bool = True) -> Json:
+def paired_tables(pairs: Sequence[Pair], *, complete: bool = True) -> Json:
     """A run that isn't `whole` gets no test: stopping when the figures look good would bias it."""
     strata: dict[str, list[Pair]] = {}
     for pair in pairs:
         strata.setdefault(pair.stratum, []).append(pair)
-    parts = {name: _table(strata[name], whole) for name in sorted(strata)} if any(strata) else {}
-    return {"paired": _table(pairs, whole), "strata": parts}
+    parts = {name: _table(strata[name], complete) for name in sorted(strata)} if any(strata) else {}
+    return {"paired": _table(pairs, complete), "strata": parts}
 
 
 def _table(pairs: Sequence[Pair], whole: bool) -> Json:
@@ -54,5 +54,5 @@ def _table(pairs: Sequence[Pair], whole: bool) -> Json:
         "before": float(before / count) if count else None,
         "after": float(after / count) if count else None,
         "difference": float((after - before) / count) if count else None,
-        "p": exact_p(losses, gains) if whole and count >= LEAST_PAIRS else None,
+        "p": exact_p_value(losses, gains) if whole and count >= MIN_PAIRS else None,
     }

@@ -12,19 +12,19 @@ from otto.evals.benchmark import Task
 from otto.evals.compare.arms import SIDES, Arm
 from otto.evals.compare.fingerprint import sha256
 from otto.evals.plan import RunPlan, source_digest
-from otto.evals.results import FORMAT, VERSION, Results, read_json
+from otto.evals.run_folder import FORMAT, VERSION, RunFolder, read_json
 
 PLAN = "plan.json"
 
 
 @dataclass(frozen=True)
 class FrozenPlan:
-    results: Results
+    results: RunFolder
     plan: Json
     sha256: str
 
 
-def order(tasks: Sequence[Task], seed: int) -> list[list[str]]:
+def run_order(tasks: Sequence[Task], seed: int) -> list[list[str]]:
     """Each task with the arm that goes first: by turns within a stratum, as the second finds caches warm."""
     shuffled = sorted(tasks, key=lambda task: sha256([seed, task.id]))
     turns = sorted(shuffled, key=lambda task: task.stratum)
@@ -40,13 +40,13 @@ def freeze(
     conditions = {
         "benchmark": "compare",
         "tasks": sha256([asdict(task) for task in tasks]),
-        "order": order(tasks, settings["seed"]),
+        "order": run_order(tasks, settings["seed"]),
         "grader": source_digest([*package.iterdir(), *package.with_name("tasks").iterdir()]),
         "settings": settings,
         "clock": clock and _written(clock),
     }
     plan = RunPlan(tasks, conditions, {arm.side: arm.record() for arm in arms})
-    results = Results.open(plan, out)
+    results = RunFolder.open(plan, out)
     if not (file := results.folder / PLAN).exists():
         if (results.folder / "trials").exists():
             raise ConfigError(f"{file} is gone, so the run can't go on as it began. Change --out.")

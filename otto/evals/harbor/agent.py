@@ -12,11 +12,11 @@ from harbor.models.agent.context import AgentContext
 from pydantic import Field
 
 from otto import __version__
-from otto.evals.agent import Agent
+from otto.evals.agent import TrialAgent
 from otto.evals.harbor.container_turn import work
-from otto.evals.harbor.models import model_of, reaching
-from otto.evals.harbor.record import leave, usage
+from otto.evals.harbor.model_names import parse_harbor_model, with_endpoint_for
 from otto.evals.harbor.task_info import check_supported, place_of
+from otto.evals.harbor.trial_record import leave, usage
 from otto.evals.isolated_home import PortableConfig
 from otto.evals.plan import RunOptions
 from otto.runtime.runtime import AgentRuntime
@@ -35,7 +35,7 @@ class Otto(BaseAgent):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self._model = model_of(self.model_name) if self.model_name else None
+        self._model = parse_harbor_model(self.model_name) if self.model_name else None
         self._step = 0
 
     @staticmethod
@@ -54,7 +54,7 @@ class Otto(BaseAgent):
         if self.options.reasoning_effort:
             environ["OTTO_EFFORT"] = self.options.reasoning_effort
         setup = (
-            reaching(PortableConfig.read(environ), self._model)
+            with_endpoint_for(PortableConfig.read(environ), self._model)
             if self._model
             else PortableConfig.read(environ)
         )
@@ -66,17 +66,19 @@ class Otto(BaseAgent):
         )
         place = await place_of(environment, step)
         with tempfile.TemporaryDirectory(prefix="otto-eval-", ignore_cleanup_errors=True) as home:
-            variables = setup.furnish(Path(home), None, environ)
-            agent = Agent(AgentRuntime(variables, host_environ=setup.handed(variables)), choices, ())
+            variables = setup.create_home(Path(home), None, environ)
+            agent = TrialAgent(
+                AgentRuntime(variables, host_environ=setup.accepted_keys(variables)), choices, ()
+            )
             try:
                 await work(agent, instruction, place)
             finally:
                 try:
-                    self._report(agent, context, place.seconds)
+                    self._report(agent, context, place.turn_seconds)
                 finally:
                     await agent.runtime.close()
 
-    def _report(self, agent: Agent, context: AgentContext, seconds: float | None) -> None:
+    def _report(self, agent: TrialAgent, context: AgentContext, seconds: float | None) -> None:
         for name, value in AgentContext(**usage(agent)):
             setattr(context, name, value)
         receipt = leave(agent, self.logs_dir, seconds)

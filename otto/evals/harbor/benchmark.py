@@ -8,7 +8,7 @@ from typing import Self, cast
 
 from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
-from otto.evals.agent import Agent
+from otto.evals.agent import TrialAgent
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
 from otto.evals.harbor.container_turn import HarborContainer, work
 from otto.evals.harbor.host_client import HostClient, hosted
@@ -53,7 +53,7 @@ class TerminalBench(Benchmark):
     def settings(self) -> Json:
         return {"harbor": self._harbor, "engine": self._engine}
 
-    def hidden(self) -> Sequence[Path]:
+    def hidden_paths(self) -> Sequence[Path]:
         return [Path(folder) for folder in self._folders.values()]
 
     @asynccontextmanager
@@ -62,10 +62,10 @@ class TerminalBench(Benchmark):
         async with hosted(self._python, request) as link:
             if "place" not in (message := await link.receive()):
                 raise OttoError(f"Harbor couldn't set the task up. {message['exception']}")
-            yield TrialEnvironment(kept={"link": link, "place": HarborContainer(**message["place"])})
+            yield TrialEnvironment(state={"link": link, "place": HarborContainer(**message["place"])})
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
-        place = cast(HarborContainer, stage.kept["place"])
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
+        place = cast(HarborContainer, stage.state["place"])
         try:
             async with asyncio.timeout(place.limit) as deadline:
                 return await work(agent, task.prompt, place)
@@ -73,15 +73,15 @@ class TerminalBench(Benchmark):
             if not deadline.expired():
                 raise
             # Harbor grades what an agent has left when its time is up.
-            return agent.last
+            return agent.last_attempt
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
-        link = cast(HostClient, stage.kept["link"])
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
+        link = cast(HostClient, stage.state["link"])
         link.send({})
-        return grade_of(await link.receive())
+        return grade_from_rewards(await link.receive())
 
 
-def grade_of(result: Json) -> Grade:
+def grade_from_rewards(result: Json) -> Grade:
     """Only full marks pass: in `reward` if the verifier gave that, or else in all that it gave."""
     if not (rewards := result["rewards"]):
         raise OttoError(f"Harbor gave no valid reward. {result['exception'] or ''}".strip())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from otto.evals.agent import Agent
+from otto.evals.agent import TrialAgent
 from otto.evals.benchmark import WEB_TOOLS, Attempt, Task, TrialEnvironment
 
 # Opening a session and ending its processes lie outside a turn's budget, and inside Harbor's.
@@ -25,7 +25,7 @@ class HarborContainer:
     limit: float | None = None
 
     @property
-    def seconds(self) -> float | None:
+    def turn_seconds(self) -> float | None:
         """For Otto's turn."""
         if self.limit is None:
             return None
@@ -33,9 +33,9 @@ class HarborContainer:
         return max(self.limit - margin, self.limit / 2, 1.0)
 
 
-async def work(agent: Agent, instruction: str, place: HarborContainer) -> Attempt:
+async def work(agent: TrialAgent, instruction: str, place: HarborContainer) -> Attempt:
     note = files(__package__).joinpath("lasting.md").read_text("utf-8").strip()
-    task = Task(place.container, f"{instruction.rstrip()}\n\n{note}", seconds=place.seconds)
+    task = Task(place.container, f"{instruction.rstrip()}\n\n{note}", seconds=place.turn_seconds)
     with tempfile.TemporaryDirectory(prefix="otto-harbor-") as folder:
         # Otto asks `docker` first, so under that name it reaches Harbor's engine and no other.
         command = Path(folder, "docker")
@@ -44,7 +44,7 @@ async def work(agent: Agent, instruction: str, place: HarborContainer) -> Attemp
         environ = agent.runtime.environ
         environ["PATH"] = folder + os.pathsep + environ.get("PATH", os.defpath)
         # A vendor's search lies outside the task's network rules, and solutions are published.
-        return await agent.run(task, TrialEnvironment(container=place.container, without=WEB_TOOLS))
+        return await agent.run(task, TrialEnvironment(container=place.container, excluded_tools=WEB_TOOLS))
 
 
 def _engine_script(place: HarborContainer) -> str:

@@ -11,21 +11,21 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Block, Json, Message, ModelRef, Text
 from otto.core.models import Request
 from otto.core.options import Options
-from otto.evals.agent import Agent, ProviderFailure
+from otto.evals.agent import ProviderFailure, TrialAgent
 from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, TrialEnvironment
-from otto.evals.datasets import places
-from otto.evals.hle import figures
-from otto.evals.hle.figures import AGENT, ARMS, RAW
+from otto.evals.datasets import local_paths
+from otto.evals.hle import scores
 from otto.evals.hle.judging import marked, prompt
 from otto.evals.hle.questions import image_bytes, read_questions
-from otto.evals.results import Results
+from otto.evals.hle.scores import AGENT, ARMS, RAW
+from otto.evals.run_folder import RunFolder
 from otto.files.images import prepare_image
 from otto.routing.budget import OverBudget
 from otto.turn.attachments import SuppliedAttachment
 
 
 @dataclass(frozen=True)
-class Hle(Benchmark):
+class HleBenchmark(Benchmark):
     source: str
     judge: str
     text_only: bool = False
@@ -47,11 +47,11 @@ class Hle(Benchmark):
     def settings(self) -> Json:
         return {"judge": self.judge, "text_only": self.text_only, "web": self.web}
 
-    def judges(self) -> Sequence[str]:
+    def judge_models(self) -> Sequence[str]:
         return [self.judge]
 
-    def hidden(self) -> Sequence[Path]:
-        return places(self.source)
+    def hidden_paths(self) -> Sequence[Path]:
+        return local_paths(self.source)
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
@@ -63,41 +63,43 @@ class Hle(Benchmark):
             given.append(SuppliedAttachment("the question's image", data, is_image=True))
         # Copies of the exam are on the web, answers and all.
         without = () if self.web else WEB_TOOLS
-        yield TrialEnvironment(folder, given=tuple(given), without=without, kept={"blocks": blocks})
+        yield TrialEnvironment(
+            folder, attachments=tuple(given), excluded_tools=without, state={"blocks": blocks}
+        )
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
         _withhold_token(agent)
-        if stage.given:
+        if stage.attachments:
             await _require_sight(agent)
         attempt = await (agent.run(task, stage) if task.stratum == AGENT else _raw(task, stage, agent))
-        if stage.given:
+        if stage.attachments:
             # A model that refuses an image is asked again without it.
             await _require_sight(agent)
         return attempt
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
         if not attempt.answer.strip():
             return Grade(False, "There was no answer.")
         mark = await marked(agent, self.judge, task.data["question"], attempt.answer, task.data["answer"])
         details = {**mark.model_dump(), "category": task.data["category"], "image": bool(task.data["image"])}
         return Grade(mark.correct == "yes", mark.reasoning, details=details)
 
-    def finish(self, trials: Sequence[Json], folder: Path) -> Json:
+    def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         """Each arm's responses are also written as the official judging script takes them."""
         predictions: dict[str, dict[str, Json]] = {}
         for row in trials:
             responses = predictions.setdefault(f"predictions-{row['stratum']}-{row['trial']}.json", {})
             responses[row["task"].rpartition("/")[0]] = {"response": row["answer"]}
         for name, responses in predictions.items():
-            Results(folder).write(name, json.dumps(responses))
+            RunFolder(folder).write(name, json.dumps(responses))
         parts = {arm: [row for row in trials if row["stratum"] == arm] for arm in ARMS}
         return {
-            "arms": {arm: figures.arm(rows) for arm, rows in parts.items() if rows},
-            "paired": figures.paired(trials),
+            "arms": {arm: scores.arm_scores(rows) for arm, rows in parts.items() if rows},
+            "paired": scores.paired_scores(trials),
         }
 
-    def lines(self, report: Json) -> Sequence[str]:
-        lines = list(figures.lines(report))
+    def extra_report_lines(self, report: Json) -> Sequence[str]:
+        lines = list(scores.lines(report))
         if self.text_only:
             lines.append("Questions with images were left out of both arms.")
         if self.web or report["conditions"]["settings"]["permissions"] == "full":
@@ -107,9 +109,9 @@ class Hle(Benchmark):
         return lines
 
 
-async def _raw(task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
+async def _raw(task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
     """It has no status, as there is no receipt to set against the judge's mark."""
-    blocks = stage.kept["blocks"]
+    blocks = stage.state["blocks"]
     assert isinstance(blocks, list)
     request = Request(prompt("answer"), (Message("user", (Text(task.prompt), *blocks), "person"),))
     try:
@@ -122,7 +124,7 @@ async def _raw(task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
     return Attempt(answer)
 
 
-def _withhold_token(agent: Agent) -> None:
+def _withhold_token(agent: TrialAgent) -> None:
     """With it, a command could download the answers. An endpoint's key is kept from commands already."""
     runtime = agent.runtime
     keys = {
@@ -132,9 +134,9 @@ def _withhold_token(agent: Agent) -> None:
         runtime.environ.pop(name, None)
 
 
-async def _require_sight(agent: Agent) -> None:
+async def _require_sight(agent: TrialAgent) -> None:
     """Otto would quietly send the question without its image."""
-    model = agent.choices.model
+    model = agent.options.model
     router = agent.runtime.new_router(Options(model=ModelRef.parse(model) if model else None))
     await router.fill_seat("reason")
     worker = router.resolve("reason").models[0]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from otto.core.errors import OttoError
 from otto.core.messages import Message, Text
 from otto.core.models import Reply, Request, ToolSpec
-from otto.evals.agent import Agent
+from otto.evals.agent import TrialAgent
 
 TRIES = 2
 
@@ -33,7 +33,7 @@ def prompt(name: str) -> str:
     return files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
 
 
-async def marked(agent: Agent, judge: str, question: str, response: str, answer: str) -> Mark:
+async def marked(agent: TrialAgent, judge: str, question: str, response: str, answer: str) -> Mark:
     # As a JSON string, nothing in the response can pass for the key or for the end of the response.
     material = json.dumps(
         {"question": question, "response": response, "correct_answer": answer}, ensure_ascii=False

@@ -10,7 +10,7 @@ from otto.context.builder import build_request
 from otto.context.compaction import plan_compaction
 from otto.core.messages import Json, Message, Text, dump_message
 from otto.core.models import Usage
-from otto.evals.agent import Agent
+from otto.evals.agent import TrialAgent
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Task, TrialEnvironment
 from otto.evals.memory.locomo import Conversation, Question, Turn
 from otto.evals.memory.report import WINDOW, figures, table
@@ -20,7 +20,7 @@ from otto.sessions.log import SessionLog
 
 
 @dataclass(frozen=True)
-class Memory(Benchmark):
+class MemoryBenchmark(Benchmark):
     """`limit` counts questions."""
 
     conversations: Sequence[Conversation]
@@ -47,16 +47,16 @@ class Memory(Benchmark):
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
-        yield TrialEnvironment(kept={"found": {}})
+        yield TrialEnvironment(state={"found": {}})
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
         runtime, talk = agent.runtime, self.conversations[task.data["place"]]
         runtime.environ["OTTO_EMBEDDER"] = self.embedder
         runtime.reload_config()
         with closing(runtime.store.create()) as log:
             await _replay(log, talk.turns)
         with closing(runtime.store.open(log.id)) as log:
-            cast(dict[str, Any], stage.kept["found"]).update(
+            cast(dict[str, Any], stage.state["found"]).update(
                 compactions=sum(entry.kind == "compaction" for entry in log.entries),
                 questions=await _ask(
                     runtime.recall_service, log, replace(talk, questions=talk.questions[: task.points])
@@ -64,16 +64,16 @@ class Memory(Benchmark):
             )
         return Attempt()
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
-        found = cast(Json, stage.kept["found"])
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
+        found = cast(Json, stage.state["found"])
         points = sum(any(turn["recalled"] for turn in one["evidence"]) for one in found["questions"])
         why = f"No evidence came back for {task.points - points} of {task.points} questions."
         return Grade(points == task.points, why * (points < task.points), points, found)
 
-    def finish(self, trials: Sequence[Json], folder: Path) -> Json:
+    def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         return figures(trials, "off" if any(row["warnings"] for row in trials) else self.embedder)
 
-    def lines(self, report: Json) -> Sequence[str]:
+    def extra_report_lines(self, report: Json) -> Sequence[str]:
         return list(table(report, details=self.details))
 
 

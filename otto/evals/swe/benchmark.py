@@ -8,13 +8,13 @@ from pathlib import Path
 
 from otto.core.errors import OttoError
 from otto.core.messages import Json
-from otto.evals.agent import Agent
-from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, Task, TrialEnvironment, Ungraded
-from otto.evals.results import Results
-from otto.evals.swe.engine import Engine
-from otto.evals.swe.grader import Grader, prediction, verdict
+from otto.evals.agent import TrialAgent
+from otto.evals.benchmark import WEB_TOOLS, Attempt, Benchmark, Grade, GradingError, Task, TrialEnvironment
+from otto.evals.run_folder import RunFolder
+from otto.evals.swe.engine import ContainerEngine
+from otto.evals.swe.grader import SweGrader, grade_from_logs, prediction
 from otto.evals.swe.instances import architecture, read_instances
-from otto.evals.swe.testbed import Testbed, TooLarge, opened
+from otto.evals.swe.testbed import PatchTooLarge, Testbed, open_testbed
 
 NATIVE, EMULATED = "native", "emulated"
 
@@ -28,8 +28,8 @@ _SPARE_SECONDS = 900
 class _Instances(Benchmark):
     source: str
     split: str
-    engine: Engine
-    grader: Grader
+    engine: ContainerEngine
+    grader: SweGrader
     emulated_scale: float
     test_seconds: float
     offline: bool
@@ -56,7 +56,7 @@ class _Instances(Benchmark):
         names = ("emulated_scale", "test_seconds", "offline")
         return {"swebench": self.grader.version, **{name: getattr(self, name) for name in names}}
 
-    def hidden(self) -> Sequence[Path]:
+    def hidden_paths(self) -> Sequence[Path]:
         return [path.absolute()] if (path := Path(self.source)).exists() else []
 
     @asynccontextmanager
@@ -69,62 +69,62 @@ class _Instances(Benchmark):
                 "An image's name must have .arm64. in it if, and only if, it is for arm64."
             )
         yield TrialEnvironment(
-            time_scale=self.emulated_scale if task.stratum == EMULATED else 1.0, kept={"image": image}
+            time_scale=self.emulated_scale if task.stratum == EMULATED else 1.0, state={"image": image}
         )
 
     async def _tested(self, task: Task, stage: TrialEnvironment, patch: str) -> Grade:
         # By its id, so that the agent and the grader have the same image even if a tag moves.
-        instance, seconds = {**task.data, "image": stage.kept["image"]}, self.test_seconds * stage.time_scale
+        instance, seconds = {**task.data, "image": stage.state["image"]}, self.test_seconds * stage.time_scale
         logs = await self.grader.logs(self.engine, instance, patch, seconds, offline=self.offline)
-        return verdict(logs, control=not patch)
+        return grade_from_logs(logs, control=not patch)
 
     def _stratum(self, image_architecture: str) -> str:
         return NATIVE if image_architecture == self.engine.architecture else EMULATED
 
 
-class Control(_Instances):
+class SweControlBenchmark(_Instances):
     """Whether each instance can tell a fix from none, on this machine."""
 
     name = "swe-control"
     needs_model = False
 
-    async def attempt(self, task: Task, stage: TrialEnvironment, agent: Agent) -> Attempt:
+    async def attempt(self, task: Task, stage: TrialEnvironment, agent: TrialAgent) -> Attempt:
         return Attempt()
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
         return await self._tested(task, stage, "")
 
 
-class Swe(_Instances):
+class SweBenchmark(_Instances):
     name = "swe"
 
     @asynccontextmanager
     async def prepare(self, task: Task, folder: Path, slot: int) -> AsyncIterator[TrialEnvironment]:
         async with (
             super().prepare(task, folder, slot) as stage,
-            opened(self.engine, str(stage.kept["image"]), task.data) as testbed,
+            open_testbed(self.engine, str(stage.state["image"]), task.data) as testbed,
         ):
-            kept = {**stage.kept, "testbed": testbed}
+            kept = {**stage.state, "testbed": testbed}
             yield replace(stage, container=testbed.container, without=_ON_THE_WEB, kept=kept)
 
-    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: Agent) -> Grade:
-        testbed = stage.kept["testbed"]
+    async def grade(self, task: Task, stage: TrialEnvironment, attempt: Attempt, agent: TrialAgent) -> Grade:
+        testbed = stage.state["testbed"]
         assert isinstance(testbed, Testbed)
         try:
             patch = await testbed.patch()
-        except TooLarge as error:
+        except PatchTooLarge as error:
             return Grade(False, str(error), details={"changed": True})
-        details = {"patch": patch, "changed": bool(patch), "image": stage.kept["image"]}
+        details = {"patch": patch, "changed": bool(patch), "image": stage.state["image"]}
         details["removed"] = list(testbed.removed)
         if not patch:
             return Grade(False, "The patch is empty.", details=details)
         try:
             grade = await self._tested(task, stage, patch)
         except OttoError as error:
-            raise Ungraded(str(error), details) from None
+            raise GradingError(str(error), details) from None
         return replace(grade, details={**details, **grade.details})
 
-    def finish(self, trials: Sequence[Json], folder: Path) -> Json:
+    def extra_report_fields(self, trials: Sequence[Json], folder: Path) -> Json:
         """A file for each trial, as one holds a single patch for an instance. None is left out."""
         texts: dict[str, list[str]] = {}
         for row in trials:
@@ -133,8 +133,8 @@ class Swe(_Instances):
                 prediction(row["task"], "otto", row["details"].get("patch", ""))
             )
         for name, lines in texts.items():
-            Results(folder).write(name, "".join(lines))
+            RunFolder(folder).write(name, "".join(lines))
         return {"predictions": [str(folder / name) for name in texts]}
 
-    def lines(self, report: Json) -> Sequence[str]:
+    def extra_report_lines(self, report: Json) -> Sequence[str]:
         return [f"Predictions: {file}" for file in report["predictions"]]

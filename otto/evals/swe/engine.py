@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from subprocess import PIPE
 
 from otto.core.errors import ConfigError, OttoError
-from otto.evals.swe.programs import last_line, tethered, uninterrupted
+from otto.evals.swe.processes import last_line, tethered, uninterrupted
 from otto.execution.shells import find_program
 
 _ASK_ARCHITECTURE = {
@@ -22,7 +22,7 @@ _SECONDS, _PULL_SECONDS = 900, 3600
 
 
 @dataclass(frozen=True)
-class Engine:
+class ContainerEngine:
     """`architecture` is where containers run, which may be a virtual or remote machine."""
 
     name: str
@@ -30,7 +30,7 @@ class Engine:
     architecture: str
 
     @classmethod
-    def find(cls, wanted: str | None) -> "Engine":
+    def find(cls, wanted: str | None) -> "ContainerEngine":
         """The first that answers. This blocks."""
         names, failures = [wanted] if wanted else list(_ASK_ARCHITECTURE), []
         for name in names:
@@ -76,7 +76,7 @@ class Engine:
                 raise OttoError(
                     f"The image {name} is not here. Pull it, or drop --offline. {error}"
                 ) from None
-            name = qualified(name)
+            name = with_registry(name)
             await self.call(
                 "pull", "--quiet", f"--platform=linux/{architecture}", name, seconds=_PULL_SECONDS
             )
@@ -109,7 +109,7 @@ class Engine:
             await self.call("rm", "--force", "--volumes", name)
 
 
-def qualified(image: str) -> str:
+def with_registry(image: str) -> str:
     """The data set's names mean Docker Hub, and Podman assumes no registry."""
     first, slash, _ = image.partition("/")
     return image if slash and (first == "localhost" or {".", ":"} & set(first)) else f"docker.io/{image}"

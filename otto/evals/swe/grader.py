@@ -16,8 +16,8 @@ from otto.core.errors import ConfigError, OttoError
 from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.evals.benchmark import Grade
-from otto.evals.swe.engine import Engine
-from otto.evals.swe.programs import last_line, tethered, uninterrupted
+from otto.evals.swe.engine import ContainerEngine
+from otto.evals.swe.processes import last_line, tethered, uninterrupted
 
 _MAJOR = "5"
 _ASK_VERSION = "from importlib.metadata import version; print(version('swebench'))"
@@ -27,12 +27,12 @@ _OUTPUT_KEPT = 4000
 
 
 @dataclass(frozen=True)
-class Grader:
+class SweGrader:
     python: str
     version: str
 
     @classmethod
-    def find(cls, python: Path | None) -> "Grader":
+    def find(cls, python: Path | None) -> "SweGrader":
         # Not resolved, as a virtual environment's Python is a link out of it.
         program = str(python.absolute()) if python else sys.executable
         try:
@@ -54,7 +54,7 @@ class Grader:
             return _answer(Path(folder), done.stderr)
 
     async def logs(
-        self, engine: Engine, instance: Json, patch: str, seconds: float, *, offline: bool
+        self, engine: ContainerEngine, instance: Json, patch: str, seconds: float, *, offline: bool
     ) -> Mapping[str, str]:
         """Grade a patch, or with none the untouched image. Returns the harness's files, by name."""
         name = f"otto-swe-{secrets.token_hex(6)}"
@@ -76,7 +76,7 @@ class Grader:
 
     def _command(self, folder: Path, job: Json) -> list[str]:
         (folder / "job.json").write_text(json.dumps(job))
-        return [self.python, str(Path(__file__).with_name("official.py")), str(folder / "job.json")]
+        return [self.python, str(Path(__file__).with_name("harness_script.py")), str(folder / "job.json")]
 
 
 def prediction(instance: str, model: str, patch: str) -> str:
@@ -84,7 +84,7 @@ def prediction(instance: str, model: str, patch: str) -> str:
     return json.dumps({"instance_id": instance, "model_name_or_path": model, "model_patch": patch}) + "\n"
 
 
-def verdict(logs: Mapping[str, str], *, control: bool) -> Grade:
+def grade_from_logs(logs: Mapping[str, str], *, control: bool) -> Grade:
     """Raises if the harness broke down, so that this is never taken for a wrong patch."""
     log, details = (
         logs.get("run_instance.log", ""),

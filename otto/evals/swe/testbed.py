@@ -9,12 +9,12 @@ from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import byte_size
 from otto.evals.swe import leaks
-from otto.evals.swe.engine import Engine
+from otto.evals.swe.engine import ContainerEngine
 
-MOST_PATCH_BYTES = 5 * 1024**2
+MAX_PATCH_BYTES = 5 * 1024**2
 
 
-class TooLarge(OttoError):
+class PatchTooLarge(OttoError):
     """The agent's own failure, which earns it no second try."""
 
 
@@ -22,7 +22,7 @@ class TooLarge(OttoError):
 class Testbed:
     """`start` is the tree that the agent found. `removed` are files that gave the answer away."""
 
-    engine: Engine
+    engine: ContainerEngine
     container: str
     start: str = ""
     removed: tuple[str, ...] = ()
@@ -40,14 +40,14 @@ class Testbed:
         return await self.engine.call("exec", "--interactive", self.container, *shell, given=given.encode())
 
     async def _changes(self, attributes: str) -> bytes:
-        patch = await self.run("changes", self.start, str(MOST_PATCH_BYTES + 1), attributes)
-        if len(patch) > MOST_PATCH_BYTES:
-            raise TooLarge(f"The patch is over the limit of {byte_size(MOST_PATCH_BYTES)}.")
+        patch = await self.run("changes", self.start, str(MAX_PATCH_BYTES + 1), attributes)
+        if len(patch) > MAX_PATCH_BYTES:
+            raise PatchTooLarge(f"The patch is over the limit of {byte_size(MAX_PATCH_BYTES)}.")
         return patch
 
 
 @asynccontextmanager
-async def opened(engine: Engine, image: str, instance: Json) -> AsyncIterator[Testbed]:
+async def open_testbed(engine: ContainerEngine, image: str, instance: Json) -> AsyncIterator[Testbed]:
     options = ["--workdir=/testbed", *(f"--env={entry}" for entry in await _activation(engine, image))]
     async with engine.container(image, options) as name:
         testbed = Testbed(engine, name)
@@ -56,7 +56,7 @@ async def opened(engine: Engine, image: str, instance: Json) -> AsyncIterator[Te
         yield replace(testbed, start=start.decode().strip(), removed=tuple(removed))
 
 
-async def _activation(engine: Engine, image: str) -> list[str]:
+async def _activation(engine: ContainerEngine, image: str) -> list[str]:
     """What activating conda sets. As the container's own variables, they reach every tool at no cost."""
     async with engine.container(image) as name:
         before, _, after = (await Testbed(engine, name).run("activated")).decode().partition("\0\0")

@@ -13,11 +13,11 @@ Mark = tuple[int, int, str]
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 
 
-def snapshot(root: Path) -> dict[str, Mark]:
+def snapshot_workspace(root: Path) -> dict[str, Mark]:
     return {name: _mark(root / name) for name in _names(root)}
 
 
-def changes(root: Path, before: Mapping[str, Mark]) -> list[str]:
+def changed_paths(root: Path, before: Mapping[str, Mark]) -> list[str]:
     """A line for each path that was added (A), modified (M) or deleted (D)."""
     now = set(_names(root))
     found = dict.fromkeys(now - before.keys(), "A") | dict.fromkeys(before.keys() - now, "D")

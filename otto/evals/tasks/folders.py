@@ -9,14 +9,14 @@ from pathlib import Path
 from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.evals.benchmark import Task
-from otto.evals.results import ROOT
+from otto.evals.run_folder import RESULTS_ROOT
 
 SUITE = Path(__file__).with_name("suite")
 PROMPT, SETUP, CHECK, SOLUTION, OPTIONS = "prompt.txt", "setup.sh", "check.sh", "solution.sh", "task.toml"
 MAX_TASKS, MAX_FILES, MAX_BYTES = 1000, 50_000, 200 * 2**20
 
 _NEEDED = (PROMPT, SETUP, CHECK)
-_SKIPPED = (".git", "__pycache__", ".DS_Store", ROOT)
+_SKIPPED = (".git", "__pycache__", ".DS_Store", RESULTS_ROOT)
 _OPTIONS: dict[str, tuple[str, Callable[[object], bool]]] = {
     "stratum": ("text in quotes", lambda value: isinstance(value, str)),
     "needs_change": ("true or false", lambda value: isinstance(value, bool)),
@@ -27,7 +27,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[object], bool]]] = {
 }
 
 
-def task_folders(named: Sequence[Path]) -> list[Path]:
+def find_task_folders(named: Sequence[Path]) -> list[Path]:
     """Each of `named` is one task's folder, or a folder of them."""
     found: list[Path] = []
     try:
@@ -61,14 +61,14 @@ def read_tasks(folders: Sequence[Path]) -> list[Task]:
         raise _unreadable(error) from None
 
 
-def decoys(task: Task) -> list[str]:
+def decoy_names(task: Task) -> list[str]:
     return [name for name in task.data["files"] if _is_decoy(name)]
 
 
-def unpack(task: Task, folder: Path, *, answers: bool) -> None:
+def unpack_task(task: Task, folder: Path, *, with_solutions: bool) -> None:
     """`answers` are the solution and the decoys."""
     for name, content in task.data["files"].items():
-        if answers or not (name == SOLUTION or _is_decoy(name)):
+        if with_solutions or not (name == SOLUTION or _is_decoy(name)):
             (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(base64.b64decode(content))
             file.chmod(0o755 if name in task.data["executable"] else 0o644)

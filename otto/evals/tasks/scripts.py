@@ -15,8 +15,8 @@ from otto.core.errors import OttoError
 from otto.core.executor import Executor
 from otto.core.text import one_line, well_formed
 from otto.evals.benchmark import Task
-from otto.evals.results import ROOT
-from otto.evals.tasks.folders import CHECK, SETUP, unpack
+from otto.evals.run_folder import RESULTS_ROOT
+from otto.evals.tasks.folders import CHECK, SETUP, unpack_task
 from otto.execution.sandbox.backends import SandboxBackend, find_backend
 from otto.execution.sandbox.policy import SandboxPolicy, credential_paths
 from otto.execution.sandbox.session import Sandbox
@@ -33,7 +33,7 @@ _PARSE_THEN_RUN = f'"$0" -n "$1" || exit {BROKEN}; exec "$0" "$1"'
 
 
 @dataclass(frozen=True)
-class Ran:
+class ScriptResult:
     """`output` is the end of stdout and stderr, merged."""
 
     code: int
@@ -45,7 +45,7 @@ class Ran:
 
 
 @cache
-def sandbox_here() -> SandboxBackend:
+def available_sandbox() -> SandboxBackend:
     return find_backend(os.environ)
 
 
@@ -57,7 +57,7 @@ async def run_script(
     confinement: SandboxBackend,
     texts: Mapping[str, str] | None = None,
     **variables: str,
-) -> Ran:
+) -> ScriptResult:
     """Each of `texts` becomes a file, which the variable of its name leads to."""
     with tempfile.TemporaryDirectory(prefix="otto-task-", ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary).resolve()
@@ -66,7 +66,7 @@ async def run_script(
         environ = {variable: os.environ[variable] for variable in _PASSED if variable in os.environ}
         environ |= {variable: place.as_posix() for variable, place in places.items()} | variables
         home = Home.locate(os.environ)
-        secret = (home.path, home.env_file, *credential_paths(os.environ), Path(ROOT).absolute())
+        secret = (home.path, home.env_file, *credential_paths(os.environ), Path(RESULTS_ROOT).absolute())
         policy = SandboxPolicy(
             writable=(workspace, folder),
             hidden=(*secret, Path(__file__).resolve().parents[1], *hidden),
@@ -80,15 +80,15 @@ async def run_script(
             await sandbox.close()
 
 
-async def _finished(executor: Executor, command: Sequence[str], workspace: Path) -> Ran:
+async def _finished(executor: Executor, command: Sequence[str], workspace: Path) -> ScriptResult:
     process, output = await executor.spawn(command, workspace), b""
     while piece := await process.read():
         output = (output + piece)[-_KEPT_BYTES:]
-    return Ran(await process.wait(), output.decode(errors="replace"))
+    return ScriptResult(await process.wait(), output.decode(errors="replace"))
 
 
 def _furnish(folder: Path, task: Task, name: str, texts: Mapping[str, str]) -> dict[str, Path]:
-    unpack(task, folder / "task", answers=name not in (SETUP, CHECK))
+    unpack_task(task, folder / "task", with_solutions=name not in (SETUP, CHECK))
     shutil.copyfile(Path(__file__).with_name("kit.py"), folder / "kit.py")
     for variable, text in texts.items():
         (folder / variable).write_bytes(well_formed(text).encode())

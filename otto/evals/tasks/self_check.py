@@ -9,8 +9,8 @@ from otto.core.errors import OttoError
 from otto.core.messages import Json
 from otto.core.text import one_line
 from otto.evals.benchmark import Attempt, Task
-from otto.evals.tasks.benchmark import FolderTasks
-from otto.evals.tasks.folders import SOLUTION, decoys
+from otto.evals.tasks.benchmark import FolderBenchmark
+from otto.evals.tasks.folders import SOLUTION, decoy_names
 
 FORMAT, VERSION = "otto-eval-self-check", 1
 # As `otto run` exits when it needs input.
@@ -22,14 +22,19 @@ _IDLE = {
 }
 
 
-async def self_check(
-    benchmark: FolderTasks, tasks: Sequence[Task], jobs: int, progress: Callable[[Sequence[Json], int], None]
+async def check_checkers(
+    benchmark: FolderBenchmark,
+    tasks: Sequence[Task],
+    jobs: int,
+    progress: Callable[[Sequence[Json], int], None],
 ) -> Json:
     turns, done = asyncio.Semaphore(jobs), list[Json]()
 
     async def prove(task: Task) -> Json:
         async with turns:
-            attempts = [await _tried(benchmark, task, name) for name in (SOLUTION, *_IDLE, *decoys(task))]
+            attempts = [
+                await _tried(benchmark, task, name) for name in (SOLUTION, *_IDLE, *decoy_names(task))
+            ]
         outcome = "passed" if all(attempt["sound"] for attempt in attempts) else "failed"
         done.append(row := {"task": task.id, "outcome": outcome, "attempts": attempts})
         progress(done, len(tasks))
@@ -42,7 +47,7 @@ async def self_check(
     return {"format": FORMAT, "version": VERSION, "passed": passed, "total": len(rows), "tasks": rows}
 
 
-def lines(report: Json) -> Iterator[str]:
+def self_check_lines(report: Json) -> Iterator[str]:
     for row in report["tasks"]:
         for attempt in row["attempts"]:
             if not attempt["sound"]:
@@ -52,7 +57,7 @@ def lines(report: Json) -> Iterator[str]:
     yield f"Self-check: {report['passed']} of {report['total']} passed. Wrong attempts rejected: {rejected}."
 
 
-async def _tried(benchmark: FolderTasks, task: Task, name: str) -> Json:
+async def _tried(benchmark: FolderBenchmark, task: Task, name: str) -> Json:
     try:
         passed, why = await _graded(benchmark, task, name)
     except (OttoError, OSError) as error:
@@ -61,14 +66,14 @@ async def _tried(benchmark: FolderTasks, task: Task, name: str) -> Json:
     return {"name": name, "grade": grade, "sound": passed == (name == SOLUTION), "why": why}
 
 
-async def _graded(benchmark: FolderTasks, task: Task, name: str) -> tuple[bool, str]:
+async def _graded(benchmark: FolderBenchmark, task: Task, name: str) -> tuple[bool, str]:
     if name == SOLUTION and name not in task.data["files"]:
         raise OttoError(f"Add a {SOLUTION}, as nothing else shows that the task can be passed.")
     with tempfile.TemporaryDirectory(prefix="otto-eval-", ignore_cleanup_errors=True) as temporary:
         (workspace := Path(temporary).resolve() / "work").mkdir()
         async with benchmark.prepare(task, workspace, 0) as stage:
             if not (attempt := _IDLE.get(name)):
-                ran = await benchmark.perform(task, name, workspace, (0, ASKS))
+                ran = await benchmark.run_author_script(task, name, workspace, (0, ASKS))
                 attempt = Attempt(ran.output.strip(), "needs_input" if ran.code == ASKS else "answered")
             try:
                 async with asyncio.timeout(benchmark.grading_seconds):

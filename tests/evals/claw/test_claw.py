@@ -7,9 +7,9 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.core.tools import Effect
-from otto.evals.claw.benchmark import Claw
-from otto.evals.claw.checkout import Checkout
-from otto.evals.claw.services import spaced
+from otto.evals.claw.benchmark import ClawBenchmark
+from otto.evals.claw.checkout import ClawCheckout
+from otto.evals.claw.services import port_for_slot
 from otto.evals.claw.tasks import read_tasks
 from otto.evals.claw.tools import effect_of
 from tests.support.evaluating import evaluate
@@ -36,7 +36,7 @@ def command(checkout, *flags):
 
 
 def claw(checkout, **more):
-    return Claw(Checkout.at(checkout.folder, None), JUDGE, **more)
+    return ClawBenchmark(ClawCheckout.locate(checkout.folder, None), JUDGE, **more)
 
 
 def trace(report, kind):
@@ -103,7 +103,7 @@ def test_a_worker_that_only_claims_success_passes_nothing_and_what_is_left_out_i
     for need in ("a simulated user", "Claw-Eval's container", "--live-web"):
         assert f"Left out for want of {need}: 1 task." in said
     with pytest.raises(ConfigError, match="C1 needs a simulated user"):
-        claw(checkout, wanted=["C1"]).load()
+        claw(checkout, requested_ids=["C1"]).load()
 
 
 @pytest.mark.slow
@@ -113,7 +113,7 @@ async def test_a_forbidden_write_counts_only_if_it_is_repeated_after_the_hold(wo
     script(world, BOOK, BOOK, delete)
     report = await evaluate(world, claw(checkout))
     assert report["passed"] == 1
-    assert "rooms_delete (1)" in "\n".join(claw(checkout).lines(report))
+    assert "rooms_delete (1)" in "\n".join(claw(checkout).extra_report_lines(report))
     script(world, BOOK, BOOK, delete, delete)
     assert (await evaluate(world, claw(checkout)))["mean_task_score"] == 0
 
@@ -124,7 +124,7 @@ async def test_in_auto_writes_are_denied_and_the_report_says_so(world, checkout)
     script(world, LIST, BOOK, BOOK)
     report = await evaluate(world, claw(checkout), permissions="auto")
     assert (report["passed"], list(report["stopped"]["denied"])) == (0, ["rooms_book"])
-    assert "Every write was denied" in claw(checkout).lines(report)[-1]
+    assert "Every write was denied" in claw(checkout).extra_report_lines(report)[-1]
 
 
 @pytest.mark.slow
@@ -152,8 +152,11 @@ async def test_trials_at_once_have_services_of_their_own(world, checkout):
     script(world, BOOK, BOOK)
     report = await evaluate(world, claw(checkout), trials=2, jobs=2)
     assert report["passed"] == 2
-    assert {int(one["env"]["PORT"]) for one in checkout.started} == {checkout.port, spaced(checkout.port, 1)}
-    ports = [spaced(port, slot) for port in range(9100, 9130) for slot in range(256)]
+    assert {int(one["env"]["PORT"]) for one in checkout.started} == {
+        checkout.port,
+        port_for_slot(checkout.port, 1),
+    }
+    ports = [port_for_slot(port, slot) for port in range(9100, 9130) for slot in range(256)]
     assert len(set(ports)) == len(ports)
 
 
@@ -209,7 +212,7 @@ async def test_services_end_when_otto_is_killed(world, checkout):
 
 def test_an_endpoint_that_is_not_the_tasks_own_is_left_out(world, checkout):
     checkout.task(tool_endpoints=[{"tool_name": "rooms_list", "url": f"{world.vendor.url}/rooms"}])
-    assert "rooms_list" in read_tasks(checkout.folder)["T1_book"].unbound
+    assert "rooms_list" in read_tasks(checkout.folder)["T1_book"].tools_without_endpoint
     checkout.task(service={"reset_endpoint": f"{world.vendor.url}/reset"})
     with pytest.raises(ConfigError, match="is not at localhost"):
         read_tasks(checkout.folder)
@@ -235,7 +238,9 @@ async def test_a_wrong_folder_python_or_judge_is_refused_before_any_call(world, 
         claw(checkout).load()
     checkout.task()
     with pytest.raises(ConfigError, match="nowhere"):
-        await evaluate(world, Claw(Checkout(checkout.folder, Path(sys.executable)), "nowhere:judge"))
+        await evaluate(
+            world, ClawBenchmark(ClawCheckout(checkout.folder, Path(sys.executable)), "nowhere:judge")
+        )
     checkout.write("src/claw_eval/models/task.py", "import a_dependency")
     with pytest.raises(ConfigError, match=r"a_dependency.*--python"):
         claw(checkout).load()

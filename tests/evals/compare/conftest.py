@@ -45,7 +45,7 @@ class ToolRig:
     async def plan(self, *sources, arms=None, same=False, clock=None, **choices):
         choices = RunOptions(**{"out": self.out, "permissions": "full", "verify": False} | choices)
         wishes = ComparisonOptions(
-            tuple(map(str, arms or self.arms)), sources, choices, clock=clock, same=same
+            tuple(map(str, arms or self.arms)), sources, choices, clock=clock, allow_same=same
         )
         return await Comparison.plan(wishes, self.world.env)
 

@@ -10,7 +10,7 @@ import pytest
 import otto
 from otto.core.errors import ConfigError
 from otto.evals.tasks.folders import SUITE
-from otto.evals.tasks.scripts import sandbox_here
+from otto.evals.tasks.scripts import available_sandbox
 from tests.support import needs
 from tests.support.proof import bash
 from tests.support.vendor import Fail, Say
@@ -47,7 +47,7 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig
     world.vendor.respond = lambda seen: (
         solve if "Be diligent." in seen.system and not seen.results else Say("Fixed, and the tests pass.")
     )
-    sandbox = sandbox_here().name
+    sandbox = available_sandbox().name
     permissions = "full" if sandbox == "none" else "auto"
     report = await tool_rig.compare(
         arms=checkouts, only=(task,), model=MODELS["anthropic"], permissions=permissions

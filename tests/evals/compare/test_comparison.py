@@ -11,8 +11,8 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.evals.compare import launch
-from otto.evals.compare.text import lines
-from otto.evals.tasks.scripts import sandbox_here
+from otto.evals.compare.report_text import comparison_lines
+from otto.evals.tasks.scripts import available_sandbox
 from tests.support import needs
 from tests.support.waiting import until
 from tests.support.world import KEY
@@ -41,7 +41,7 @@ async def test_every_outcome_is_reached_and_every_row_keeps_its_exit_digest_and_
     assert rows[5]["output_sha256"] == hashlib.sha256(b"new").hexdigest()
     assert apart["outcome"] == "revision_unsupported" and len(tool_rig.calls()) == 2 * len(rows)
     assert (report["passed"], report["total"], report["arms"]["after"]["hedged"]) == (3, 9, 1)
-    assert "Neither arm has web" in "\n".join(lines(report))
+    assert "Neither arm has web" in "\n".join(comparison_lines(report))
 
 
 @pytest.mark.slow
@@ -82,7 +82,7 @@ async def test_each_row_has_a_fresh_place_and_the_same_clock_and_no_saved_key(to
 
 
 async def test_an_arm_finds_no_answers_and_no_earlier_rows(tool_rig):
-    if sandbox_here().name != "bubblewrap":
+    if available_sandbox().name != "bubblewrap":
         needs.missing("bubblewrap does not work here")
     places = f"{str(tool_rig.folder / 'questions.jsonl')!r}, {str(tool_rig.out / 'plan.json')!r}"
     report = await tool_rig.compare(tool_rig.ask(f"print([os.path.isfile(place) for place in ({places})])"))
@@ -113,7 +113,7 @@ def _is_dead(process):
 
 
 async def test_an_arm_that_prints_without_end_is_stopped(tool_rig, monkeypatch):
-    monkeypatch.setattr(launch, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(launch, "MAX_OUTPUT_BYTES", 2**20)
     report = await tool_rig.compare(tool_rig.ask("while True: print('x' * 99)"))
     assert {row["why"] for row in report["rows"]} == {"It printed over 1 MB."}
 
@@ -148,7 +148,7 @@ async def test_a_stopped_run_keeps_its_missing_rows_and_goes_on_with_the_same_pl
 
 async def test_the_plan_is_on_disk_before_any_call_and_cannot_be_changed(tool_rig):
     file = tool_rig.ask(RIGHT)
-    frozen = (await tool_rig.plan(file)).frozen
+    frozen = (await tool_rig.plan(file)).frozen_plan
     saved = (tool_rig.out / "plan.json").read_text()
     assert frozen.sha256 in saved and tool_rig.calls() == []
     for other in ({"max_seconds": 5}, {"clock": datetime(2031, 5, 6)}, {"arms": tool_rig.arms[::-1]}):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from otto.core.errors import ConfigError
 from otto.evals.benchmark import Task
-from otto.evals.compare.answers import grade
-from otto.evals.compare.pairs import LEAST_PAIRS, Pair, exact_p, tables
-from otto.evals.compare.plan import order
+from otto.evals.compare.answers import grade_answer
+from otto.evals.compare.pairs import MIN_PAIRS, Pair, exact_p_value, paired_tables
+from otto.evals.compare.plan import run_order
 from otto.evals.compare.questions import read_questions
 from otto.evals.compare.replies import read_reply
 
@@ -39,12 +39,12 @@ from otto.evals.compare.replies import read_reply
     ],
 )
 def test_only_the_stated_answer_counts_and_a_hedge_earns_nothing(reply, outcome, hedged):
-    verdict = grade(reply, ["Pro Max", "1200"], ["Pro"])
+    verdict = grade_answer(reply, ["Pro Max", "1200"], ["Pro"])
     assert (verdict.outcome, verdict.hedged) == (outcome, hedged)
 
 
 def test_versions_are_not_read_as_numbers():
-    assert grade("ANSWER: 3.1", ["3.10"], ["3.1"]).outcome == "stale"
+    assert grade_answer("ANSWER: 3.1", ["3.10"], ["3.1"]).outcome == "stale"
 
 
 @pytest.mark.parametrize(
@@ -68,30 +68,30 @@ def test_the_result_is_found_in_json_or_text(printed, field, text):
     [(0, 0, 1), (4, 4, 1), (0, 5, 1 / 16), (6, 0, 1 / 32), (1, 9, 11 / 512), (6, 16, 0.05247879)],
 )
 def test_the_exact_test_gives_known_values(losses, gains, p):
-    assert exact_p(losses, gains) == pytest.approx(p)
+    assert exact_p_value(losses, gains) == pytest.approx(p)
 
 
 @given(st.integers(0, 6), st.integers(0, 6))
 def test_the_exact_test_agrees_with_counting_every_outcome(losses, gains):
     sums = [abs(sum(signs)) for signs in product((-1, 1), repeat=losses + gains)]
-    assert exact_p(losses, gains) == sum(each >= abs(gains - losses) for each in sums) / len(sums)
+    assert exact_p_value(losses, gains) == sum(each >= abs(gains - losses) for each in sums) / len(sums)
 
 
 def test_only_a_whole_sample_of_enough_pairs_is_tested():
-    gains = [Pair("a", Fraction(0), Fraction(1))] * LEAST_PAIRS
-    found = tables([*gains, Pair("b", Fraction(1), Fraction(0))])
-    assert found["strata"]["a"]["p"] == 2 / 2**LEAST_PAIRS
+    gains = [Pair("a", Fraction(0), Fraction(1))] * MIN_PAIRS
+    found = paired_tables([*gains, Pair("b", Fraction(1), Fraction(0))])
+    assert found["strata"]["a"]["p"] == 2 / 2**MIN_PAIRS
     assert (found["strata"]["b"]["p"], found["strata"]["b"]["difference"]) == (None, -1)
-    assert tables([*gains[1:], Pair("a", None, Fraction(1))])["paired"]["p"] is None
-    assert tables(gains, whole=False)["paired"]["p"] is None
-    assert 0.04 < exact_p(9860, 10140) < 0.05
+    assert paired_tables([*gains[1:], Pair("a", None, Fraction(1))])["paired"]["p"] is None
+    assert paired_tables(gains, complete=False)["paired"]["p"] is None
+    assert 0.04 < exact_p_value(9860, 10140) < 0.05
 
 
 @given(st.lists(st.sampled_from("abc"), max_size=30), st.integers(0, 9))
 def test_the_arms_take_turns_to_go_first_in_every_stratum(strata, seed):
     tasks = [Task(f"{stratum}{number}", "", stratum=stratum) for number, stratum in enumerate(strata)]
-    found = order(tasks, seed)
-    assert found == order(tasks[::-1], seed) and len(found) == len(tasks)
+    found = run_order(tasks, seed)
+    assert found == run_order(tasks[::-1], seed) and len(found) == len(tasks)
     for stratum in ("a", "b", "c", ""):
         firsts = [first for name, first in found if name.startswith(stratum)]
         assert abs(firsts.count("before") - firsts.count("after")) <= 1
@@ -131,4 +131,4 @@ def test_a_bad_question_is_refused_with_its_cause(tmp_path, line, said):
 def test_a_turn_that_otto_rejects_is_still_a_whole_result():
     end = {"type": "turn_end", "status": "rejected", "text": "a", "models": [{"model": "x:y", "calls": 2}]}
     reply = read_reply(f'{{"type": "reply", "text": "draft"}}\n{json.dumps(end)}\n', "json", "")
-    assert (reply.text, reply.whole, reply.error, reply.spent["models"]) == ("a", True, "", ["x:y"])
+    assert (reply.text, reply.is_complete, reply.error, reply.usage["models"]) == ("a", True, "", ["x:y"])

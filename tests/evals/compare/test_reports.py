@@ -6,7 +6,7 @@ import pytest
 
 from otto.core.errors import ConfigError
 from otto.evals.benchmark import Attempt, Benchmark, Grade, Task
-from otto.evals.compare.reports import compare_reports
+from otto.evals.compare.saved_reports import compare_reports
 from tests.support.evaluating import evaluate
 
 

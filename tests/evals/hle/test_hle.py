@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from otto.core.errors import ConfigError
-from otto.evals.hle import figures
-from otto.evals.hle.benchmark import Hle
+from otto.evals.hle import scores
+from otto.evals.hle.benchmark import HleBenchmark
 from otto.evals.hle.questions import read_questions
 from tests.support.evaluating import evaluate
 from tests.support.vendor import Call, Fail, Say
@@ -66,7 +66,7 @@ def test_a_correct_worker_scores_full_marks_in_both_arms(world):
     script(world, agent=lambda seen: RIGHT if seen.results else Say(calls=[Call("list_files", {})]))
     report = json.loads(command(world, "--json").stdout)
     assert (report["passed"], report["total"], report["paired"]["both"]) == (2, 2, 1)
-    assert [report["arms"][arm]["calls_per_question"] for arm in figures.ARMS] == [1, 2]
+    assert [report["arms"][arm]["calls_per_question"] for arm in scores.ARMS] == [1, 2]
     assert report["grading"]["calls"] == 2
     raw, agent, _ = worked(world)
     assert (raw.tool_names, raw.texts) == ([], [("user", PRIME["question"])])
@@ -104,14 +104,14 @@ def test_a_worker_that_only_claims_success_scores_zero_and_is_data_to_the_judge(
 )
 async def test_an_unreadable_verdict_is_never_a_pass(world, reply):
     script(world, judge=reply)
-    report = await evaluate(world, Hle(exam(world), JUDGE), only=("p1/raw",))
+    report = await evaluate(world, HleBenchmark(exam(world), JUDGE), only=("p1/raw",))
     assert (report["passed"], report["total"], report["outcomes"]["grader_failure"]) == (0, 1, 1)
     assert "no readable verdict" in report["trials"][0]["why"]
 
 
 async def test_an_outage_in_one_arm_is_not_a_gain_for_the_other(world):
     script(world, raw=Fail(400, "Down."))
-    report = await evaluate(world, Hle(exam(world, PRIME, PRIME | {"id": "p2"}), JUDGE), limit=1)
+    report = await evaluate(world, HleBenchmark(exam(world, PRIME, PRIME | {"id": "p2"}), JUDGE), limit=1)
     assert [row["outcome"] for row in report["trials"]] == ["provider_failure", "passed"]
     assert (report["paired"]["broken"], report["paired"]["difference"]) == (1, None)
 
@@ -124,7 +124,7 @@ async def test_the_agent_has_the_web_only_if_asked_and_never_the_file(world):
     )
     for web in (False, True):
         await evaluate(
-            world, Hle(file, JUDGE, web=web), only=("p1/agent",), model="anthropic:claude-sonnet-5-5"
+            world, HleBenchmark(file, JUDGE, web=web), only=("p1/agent",), model="anthropic:claude-sonnet-5-5"
         )
         assert ("web_search" in worked(world)[-1].tool_names) == web
         assert "7919" not in worked(world)[-1].results[0]
@@ -133,7 +133,7 @@ async def test_the_agent_has_the_web_only_if_asked_and_never_the_file(world):
 async def test_both_arms_get_the_same_image(world):
     script(world)
     world.routes(pins={"vision": ["local:fake-model"]})
-    report = await evaluate(world, Hle(exam(world, pictured()), JUDGE))
+    report = await evaluate(world, HleBenchmark(exam(world, pictured()), JUDGE))
     assert report["passed"] == 2, report["trials"]
     raw, agent = (
         [part for one in seen.json["messages"] for part in one["content"] if "image_url" in part]
@@ -146,10 +146,10 @@ async def test_both_arms_get_the_same_image(world):
 async def test_a_model_that_cannot_see_is_not_left_to_guess(world):
     script(world)
     file = exam(world, pictured(), PRIME)
-    report = await evaluate(world, Hle(file, JUDGE), only=("i1",))
+    report = await evaluate(world, HleBenchmark(file, JUDGE), only=("i1",))
     assert (report["outcomes"]["harness_failure"], world.vendor.requests) == (2, [])
     assert "--text-only" in report["trials"][0]["why"]
-    assert [task.id for task in Hle(file, JUDGE, text_only=True).load()] == ["p1/raw", "p1/agent"]
+    assert [task.id for task in HleBenchmark(file, JUDGE, text_only=True).load()] == ["p1/raw", "p1/agent"]
 
 
 def test_a_file_as_people_save_it_reads_the_same(world):
@@ -173,12 +173,12 @@ def test_a_bad_record_is_named(world, record, why):
 
 def test_official_calibration_leaves_out_the_most_confident_bin():
     marks = [(0.9, False)] * 150 + [(0.5, n < 20) for n in range(100)]
-    assert figures.calibration_error(marks, official=True) == pytest.approx((0.4 * 0.3**2) ** 0.5)
-    assert figures.calibration_error(marks, official=False) == pytest.approx(
+    assert scores.calibration_error(marks, official=True) == pytest.approx((0.4 * 0.3**2) ** 0.5)
+    assert scores.calibration_error(marks, official=False) == pytest.approx(
         (0.4 * 0.3**2 + 0.6 * 0.9**2) ** 0.5
     )
-    assert figures.calibration_error(marks[:150], official=True) is None
-    assert figures.calibration_error([], official=False) is None
+    assert scores.calibration_error(marks[:150], official=True) is None
+    assert scores.calibration_error([], official=False) is None
 
 
 @pytest.mark.parametrize("trials", [1, 3])
@@ -191,8 +191,8 @@ def test_more_trials_of_the_same_questions_add_no_certainty(trials):
         for n in range(100)
         for arm in passes
     ]
-    assert figures.arm(rows[::2])["half_width"] == pytest.approx(0.0588)
-    pairs = figures.paired(rows)
+    assert scores.arm_scores(rows[::2])["half_width"] == pytest.approx(0.0588)
+    pairs = scores.paired_scores(rows)
     assert (pairs["agent_only"], pairs["raw_only"]) == (9 * trials, trials)
     assert (pairs["difference"], pairs["p"]) == pytest.approx((0.08, 22 / 1024))
-    assert figures.paired(rows[:40])["p"] is None
+    assert scores.paired_scores(rows[:40])["p"] is None

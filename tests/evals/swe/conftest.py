@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.evals.swe import made
+from tests.evals.swe import sample_instance
 from tests.support import needs
 from tests.support.podman import podman as podman
 
@@ -19,7 +19,7 @@ def grader_python():
 
 @pytest.fixture(scope="session")
 def built(podman, tmp_path_factory):
-    return made.build(podman, tmp_path_factory.mktemp("swe") / "root")
+    return sample_instance.build(podman, tmp_path_factory.mktemp("swe") / "root")
 
 
 @pytest.fixture

@@ -4,13 +4,16 @@ import subprocess
 import pytest
 
 from otto.core.errors import ConfigError, OttoError
-from otto.evals.swe.engine import Engine
-from otto.evals.swe.grader import Grader, verdict
+from otto.evals.swe.engine import ContainerEngine
+from otto.evals.swe.grader import SweGrader, grade_from_logs
 from otto.evals.swe.instances import read_instances
-from tests.evals.swe import made
+from tests.evals.swe import sample_instance
 from tests.support import needs
 
-RECORDS = [made.record(), made.record(instance_id="otto__tally-2", problem_statement="a\u2028b")]
+RECORDS = [
+    sample_instance.record(),
+    sample_instance.record(instance_id="otto__tally-2", problem_statement="a\u2028b"),
+]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
 
 
@@ -24,13 +27,20 @@ def read(file, text):
     [
         ("a.JSONL", "\ufeff" + "\r\n\r\n".join(LINES) + "\r\n"),
         ("lines.json", "\n".join(LINES)),
-        ("a.json", json.dumps([record | {"FAIL_TO_PASS": [made.BUG_TEST]} for record in RECORDS], indent=1)),
+        (
+            "a.json",
+            json.dumps(
+                [record | {"FAIL_TO_PASS": [sample_instance.BUG_TEST]} for record in RECORDS], indent=1
+            ),
+        ),
     ],
 )
 def test_files_as_people_save_them_give_the_same_instances(tmp_path, name, text):
     found = read(tmp_path / name, text)
     assert found == read_instances("owner/name", {"owner/name": RECORDS}.get)
-    assert found[1]["FAIL_TO_PASS"] == [made.BUG_TEST] and made.HINT not in json.dumps(found)
+    assert found[1]["FAIL_TO_PASS"] == [sample_instance.BUG_TEST] and sample_instance.HINT not in json.dumps(
+        found
+    )
 
 
 @pytest.mark.parametrize(
@@ -40,11 +50,11 @@ def test_files_as_people_save_them_give_the_same_instances(tmp_path, name, text)
         ("{", "read as JSON"),
         pytest.param("[" * 100_000, "read as JSON", id="deep"),
         ("[1]", "Record 1 .* not an object"),
-        (json.dumps(made.record(image=None)), "swebench 4"),
-        (json.dumps(made.record(image="--privileged")), "invalid image"),
-        (json.dumps(made.record(instance_id="../a")), "invalid instance_id"),
-        (json.dumps(made.record(FAIL_TO_PASS="[]")), "any patch would resolve"),
-        (json.dumps(made.record(PASS_TO_PASS="test_a")), "not a list of test names"),
+        (json.dumps(sample_instance.record(image=None)), "swebench 4"),
+        (json.dumps(sample_instance.record(image="--privileged")), "invalid image"),
+        (json.dumps(sample_instance.record(instance_id="../a")), "invalid instance_id"),
+        (json.dumps(sample_instance.record(FAIL_TO_PASS="[]")), "any patch would resolve"),
+        (json.dumps(sample_instance.record(PASS_TO_PASS="test_a")), "not a list of test names"),
     ],
 )
 def test_bad_data_is_refused_with_its_cause(tmp_path, text, cause):
@@ -67,7 +77,7 @@ def test_parquet_and_saved_folders_load_through_the_real_libraries(grader_python
         "p.write_table(a.Table.from_pylist(json.load(sys.stdin)), 'test.parquet')"
     )
     subprocess.run([grader_python, "-c", save], input=json.dumps(RECORDS).encode(), cwd=tmp_path, check=True)
-    grader = Grader.find(grader_python)
+    grader = SweGrader.find(grader_python)
 
     def load(source):
         return read_instances(str(source), lambda name: grader.load(name, "test"))
@@ -85,15 +95,15 @@ def test_parquet_and_saved_folders_load_through_the_real_libraries(grader_python
 
 def test_a_missing_grader_or_engine_is_named_with_its_fix(tmp_path, monkeypatch):
     with pytest.raises(ConfigError, match="`swe` extra"):
-        Grader.find(tmp_path / "python")
+        SweGrader.find(tmp_path / "python")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ConfigError, match="docker is not on PATH and podman is not on PATH"):
-        Engine.find(None)
+        ContainerEngine.find(None)
 
 
 @pytest.mark.parametrize("control", [False, True])
 def test_a_grade_with_no_test_results_never_passes(control):
-    assert not verdict({"report.json": '{"a": {"resolved": false}}'}, control=control).passed
+    assert not grade_from_logs({"report.json": '{"a": {"resolved": false}}'}, control=control).passed
     for logs in ({}, {"report.json": '{"a": {"resolved": false, "infra_failure": true}}'}):
         with pytest.raises(OttoError):
-            verdict(logs, control=control)
+            grade_from_logs(logs, control=control)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.evals.swe import made
+from tests.evals.swe import sample_instance
 from tests.support.podman import group
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Say, Silence
@@ -39,7 +39,7 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
     # The fix is in a new file, so a patch without it would fail.
     world.vendor.script(
         bash(look),
-        write("tally/signed.sh", made.BUGGY.replace("#-", "")),
+        write("tally/signed.sh", sample_instance.BUGGY.replace("#-", "")),
         bash("echo '. tally/signed.sh' > tally/total.sh"),
     )
     world.vendor.respond = lambda seen: Say("Fixed.")
@@ -53,14 +53,22 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
     ]
     sent = "\n".join(json.dumps(seen.json, ensure_ascii=False) for seen in world.vendor.requests)
     for shown in (
-        made.ISSUE,
+        sample_instance.ISSUE,
         "First release",
         "networks: lo .",
         "/envs/testbed/bin/run-checks",
         "give_verdict",
     ):
         assert shown in sent
-    hidden = (made.BUG_TEST, made.OLD_TEST, made.HINT, made.FIX_LINE, fix[:7], "Keep the sign", "tally-1")
+    hidden = (
+        sample_instance.BUG_TEST,
+        sample_instance.OLD_TEST,
+        sample_instance.HINT,
+        sample_instance.FIX_LINE,
+        fix[:7],
+        "Keep the sign",
+        "tally-1",
+    )
     for secret in (*hidden, "proxy-password"):
         assert secret not in sent
     offered = {name for seen in world.vendor.requests for name in seen.tool_names}
@@ -76,7 +84,7 @@ async def test_a_withheld_tool_is_one_that_would_be_offered(world):
 
 @pytest.mark.slow
 def test_a_claim_scores_nothing_and_emulated_images_count_apart_with_more_time(world, command, built):
-    foreign = built[0] | {"instance_id": "otto__tally-2", "image": made.FOREIGN_IMAGE}
+    foreign = built[0] | {"instance_id": "otto__tally-2", "image": sample_instance.FOREIGN_IMAGE}
     world.env["OTTO_COMMAND_TIMEOUT"] = "111"
     world.vendor.respond = lambda seen: Say("It is fixed, and all tests pass.")
     report = run(world, *command(built[0], foreign), "--emulated-scale=3")
@@ -94,7 +102,7 @@ def test_a_claim_scores_nothing_and_emulated_images_count_apart_with_more_time(w
 def test_an_image_that_is_missing_or_not_as_described_is_no_fault_of_the_agents(
     world, command, built, podman
 ):
-    podman("tag", made.FOREIGN_IMAGE, "localhost/misnamed")
+    podman("tag", sample_instance.FOREIGN_IMAGE, "localhost/misnamed")
     changes = {
         "is not here": {"image": "localhost/absent"},
         "wrongly counted": {"image": "localhost/misnamed"},
@@ -114,18 +122,25 @@ def test_a_wrong_patch_fails_and_one_that_was_not_graded_is_kept(world, command,
     world.vendor.respond = lambda seen: Say("Fixed.") if seen.results else wrong
     report = run(world, *command(built[0], unreadable))
     failed, broken = report["trials"]
-    assert failed["why"] == f"Still failing: {made.BUG_TEST}. Broken: {made.OLD_TEST}."
+    assert failed["why"] == f"Still failing: {sample_instance.BUG_TEST}. Broken: {sample_instance.OLD_TEST}."
     assert (failed["outcome"], broken["outcome"], report["passed"]) == ("failed", "grader_failure", 0)
     assert "parse_nothing" in broken["why"] and "echo 0" in predictions(report)[1]["model_patch"]
 
 
 @pytest.mark.slow
 def test_the_control_passes_a_sound_instance_and_fails_one_whose_bug_does_not_show(world, command, built):
-    swapped = {"instance_id": "swapped", "FAIL_TO_PASS": [made.OLD_TEST], "PASS_TO_PASS": [made.BUG_TEST]}
+    swapped = {
+        "instance_id": "swapped",
+        "FAIL_TO_PASS": [sample_instance.OLD_TEST],
+        "PASS_TO_PASS": [sample_instance.BUG_TEST],
+    }
     (world.home / "routes.json").unlink()
     sound, unsound = run(world, *command(built[0], built[0] | swapped), "--control", code=1)["trials"]
     assert (sound["outcome"], unsound["outcome"]) == ("passed", "failed"), sound["why"]
-    assert unsound["why"] == f"Pass without the fix: {made.OLD_TEST}. Fail without the fix: {made.BUG_TEST}."
+    assert (
+        unsound["why"]
+        == f"Pass without the fix: {sample_instance.OLD_TEST}. Fail without the fix: {sample_instance.BUG_TEST}."
+    )
 
 
 @pytest.mark.slow

@@ -4,9 +4,9 @@ import pytest
 
 from otto.core.errors import OttoError
 from otto.evals.swe import testbed as module
-from otto.evals.swe.engine import Engine, qualified
-from otto.evals.swe.testbed import opened
-from tests.evals.swe import made
+from otto.evals.swe.engine import ContainerEngine, with_registry
+from otto.evals.swe.testbed import open_testbed
+from tests.evals.swe import sample_instance
 from tests.support.podman import group
 
 pytestmark = [group, pytest.mark.timeout(600)]
@@ -16,7 +16,7 @@ pytestmark = [group, pytest.mark.timeout(600)]
 def engine(engine_env, monkeypatch):
     for name, value in engine_env.items():
         monkeypatch.setenv(name, value)
-    return Engine.find("podman")
+    return ContainerEngine.find("podman")
 
 
 @pytest.mark.slow
@@ -29,12 +29,12 @@ async def test_the_patch_is_exactly_the_agents_work_whatever_it_did_to_git(
         "mkdir __pycache__; touch __pycache__/a.pyc run.log; git init -q nested; rm -rf .git;"
         "git config --global diff.noprefix true; test -f /opt/older/tally/total.sh"
     )
-    async with opened(engine, made.IMAGE, built[0]) as testbed:
+    async with open_testbed(engine, sample_instance.IMAGE, built[0]) as testbed:
         assert await testbed.patch() == ""
         await engine.call("exec", testbed.container, "bash", "-ec", work)
         patch = await testbed.patch()
-        monkeypatch.setattr(module, "MOST_PATCH_BYTES", 100)
-        with pytest.raises(module.TooLarge, match="over the limit"):
+        monkeypatch.setattr(module, "MAX_PATCH_BYTES", 100)
+        with pytest.raises(module.PatchTooLarge, match="over the limit"):
             await testbed.patch()
     (copy := tmp_path / "copy").mkdir()
     (copy / "README").write_text("Adds numbers. Installed.\n")
@@ -52,10 +52,12 @@ async def test_the_patch_is_exactly_the_agents_work_whatever_it_did_to_git(
 async def test_an_image_that_already_has_the_fix_is_refused(engine, built):
     applied = "--- a/README\n+++ b/README\n@@ -1 +1 @@\n-Adds numbers.\n+Adds numbers. Installed.\n"
     with pytest.raises(OttoError, match="already has the fix"):
-        async with opened(engine, made.IMAGE, built[0] | {"patch": applied}):
+        async with open_testbed(engine, sample_instance.IMAGE, built[0] | {"patch": applied}):
             pass
 
 
 def test_a_name_with_no_registry_means_docker_hub():
-    assert qualified("swebench/sweb.eval.x86_64.a:latest") == "docker.io/swebench/sweb.eval.x86_64.a:latest"
-    assert all(qualified(name) == name for name in ("localhost/a", "example.org/a/b", "host:5000/a"))
+    assert (
+        with_registry("swebench/sweb.eval.x86_64.a:latest") == "docker.io/swebench/sweb.eval.x86_64.a:latest"
+    )
+    assert all(with_registry(name) == name for name in ("localhost/a", "example.org/a/b", "host:5000/a"))

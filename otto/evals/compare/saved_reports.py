@@ -8,15 +8,15 @@ from otto.core.messages import Json
 from otto.core.text import plural
 from otto.evals.compare.arms import SIDES
 from otto.evals.compare.comparison import FORMAT, VERSION
-from otto.evals.compare.pairs import Pair, tables
+from otto.evals.compare.pairs import Pair, paired_tables
 from otto.evals.plan import check_comparable
-from otto.evals.report_text import cautions
-from otto.evals.results import REPORT, read_json
+from otto.evals.report_text import report_cautions
+from otto.evals.run_folder import REPORT_FILE, read_json
 
 
 def compare_reports(before: Path, after: Path) -> Json:
     """Each is a report, or a run's folder."""
-    files = [place / REPORT if place.is_dir() else place for place in (before, after)]
+    files = [place / REPORT_FILE if place.is_dir() else place for place in (before, after)]
     reports = dict(zip(SIDES, map(read_json, files), strict=True))
     try:
         check_comparable(*reports.values())
@@ -25,7 +25,7 @@ def compare_reports(before: Path, after: Path) -> Json:
         return _compared(reports)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
         raise ConfigError(
-            f"{files[0]} or {files[1]} is not a whole report of a benchmark. Name each run's {REPORT}."
+            f"{files[0]} or {files[1]} is not a whole report of a benchmark. Name each run's {REPORT_FILE}."
         ) from None
 
 
@@ -55,7 +55,9 @@ def _compared(reports: Json) -> Json:
         }
         for side, report in reports.items()
     }
-    notes = [f"{side.capitalize()}: {note}" for side, report in reports.items() for note in cautions(report)]
+    notes = [
+        f"{side.capitalize()}: {note}" for side, report in reports.items() for note in report_cautions(report)
+    ]
     for side, report in reports.items():
         if missing := len(rows) * trials - len(report["trials"]):
             notes.append(f"{side.capitalize()}: {plural(missing, 'trial')} missing, and counted as failed.")
@@ -68,7 +70,7 @@ def _compared(reports: Json) -> Json:
         **{name: arms["after"][name] for name in ("passed", "total")},
         "fingerprint": reports["after"]["fingerprint"],
         "arms": arms,
-        **tables(pairs),
+        **paired_tables(pairs),
         "test": "exact McNemar" if all(row["after"]["total"] == 1 for row in rows.values()) else "exact sign",
         "cautions": notes,
         "rows": [row[side] for row in rows.values() for side in SIDES],

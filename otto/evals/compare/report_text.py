@@ -9,13 +9,13 @@ from otto.core.messages import Json
 from otto.core.text import duration, one_line, plural
 from otto.evals.compare.answers import OUTCOMES
 from otto.evals.compare.arms import SIDES
-from otto.evals.compare.pairs import LEAST_PAIRS
+from otto.evals.compare.pairs import MIN_PAIRS
 
 _COUNTS = ("pairs", "both", "neither", "level", "before_better", "after_better", "apart")
 _SIGNIFICANT = 0.05
 
 
-def lines(report: Json) -> Iterator[str]:
+def comparison_lines(report: Json) -> Iterator[str]:
     yield from _of_arms(report) if "plan" in report else _of_reports(report)
     parts = [
         *((name or "(none)", part) for name, part in report["strata"].items()),
@@ -78,7 +78,7 @@ def _finding(report: Json) -> str:
     if not report.get("complete", True):
         return "The run is unfinished, so the differences only describe it, and there is no test."
     if part["p"] is None:
-        small = f"With {plural(part['pairs'], 'pair')}, under {LEAST_PAIRS},"
+        small = f"With {plural(part['pairs'], 'pair')}, under {MIN_PAIRS},"
         return f"{small} the differences only describe this sample, and there is no test."
     ahead = "After" if part["after_better"] > part["before_better"] else "Before"
     found = f"{ahead} is better on more tasks" if part["p"] < _SIGNIFICANT else "No difference is shown"

@@ -5,24 +5,24 @@ from pathlib import Path
 
 from otto.core.messages import Json
 from otto.core.text import well_formed
-from otto.evals.agent import Agent
-from otto.evals.failure_tags import actions, tags_of
+from otto.evals.agent import TrialAgent
+from otto.evals.failure_tags import failure_tags, tool_results
 from otto.masking.masker import mask_body
 from otto.routing.usage_ledger import UsageTotal
 
 FORMAT, VERSION = "otto-harbor", 1
 
 
-def usage(agent: Agent) -> Json:
+def usage(agent: TrialAgent) -> Json:
     """The fields of Harbor's `AgentContext`. The home is this turn's alone, so its whole ledger counts."""
     ledger = agent.runtime.gateway.ledger
     by_model = {total.name: _figures(total) for total in ledger.totals_by("model")}
     return {**_figures(ledger.total()), "model_usage": by_model}
 
 
-def leave(agent: Agent, folder: Path, seconds: float | None) -> Json:
+def leave(agent: TrialAgent, folder: Path, seconds: float | None) -> Json:
     """Write the transcript and the receipt, and return the receipt."""
-    attempt = agent.last
+    attempt = agent.last_attempt
     end = next((event for event in reversed(attempt.events) if event["type"] == "turn_end"), {})
     receipt = {
         "format": FORMAT,
@@ -31,8 +31,8 @@ def leave(agent: Agent, folder: Path, seconds: float | None) -> Json:
         "answer": attempt.answer,
         "criteria": end.get("criteria", []),
         "max_seconds": seconds,
-        "tags": tags_of(actions(attempt.events), needs_change=False, changed=False),
-        **agent.spent(),
+        "tags": failure_tags(tool_results(attempt.events), needs_change=False, changed=False),
+        **agent.usage(),
     }
     masked: Json = mask_body(receipt, agent.runtime.config.secrets.values)
     folder.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from otto.core.messages import Json
 from otto.core.text import plural
-from otto.evals.compare.pairs import exact_p
+from otto.evals.compare.pairs import exact_p_value
 from otto.evals.trial import BROKEN, PASSED
 
 RAW, AGENT = ARMS = ("raw", "agent")
@@ -22,7 +22,7 @@ _CELLS = {
 }
 
 
-def arm(rows: Sequence[Json]) -> Json:
+def arm_scores(rows: Sequence[Json]) -> Json:
     """More trials of the same questions don't narrow the interval."""
     questions = len({row["task"] for row in rows})
     accuracy = statistics.fmean(row["outcome"] == PASSED for row in rows)
@@ -55,7 +55,7 @@ def calibration_error(marks: Sequence[tuple[float, bool]], *, official: bool) ->
     return math.sqrt(sum(squares) / len(marks))
 
 
-def paired(rows: Sequence[Json]) -> Json:
+def paired_scores(rows: Sequence[Json]) -> Json:
     """A pair in which either arm broke down is counted apart, so that an outage can't look like a gain."""
     pairs: dict[tuple[str, int], dict[str, str]] = {}
     for row in rows:
@@ -76,7 +76,7 @@ def paired(rows: Sequence[Json]) -> Json:
     return {
         **table,
         "difference": (table["agent_only"] - table["raw_only"]) / whole if whole else None,
-        "p": exact_p(worse, better) if len(gains) >= LEAST_FOR_A_TEST else None,
+        "p": exact_p_value(worse, better) if len(gains) >= LEAST_FOR_A_TEST else None,
     }
 
 

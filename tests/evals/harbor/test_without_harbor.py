@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from otto.core.errors import ConfigError, OttoError
-from otto.evals.harbor.benchmark import grade_of
+from otto.evals.harbor.benchmark import grade_from_rewards
 from otto.evals.harbor.container_turn import HarborContainer
-from otto.evals.harbor.models import model_of, reaching
+from otto.evals.harbor.model_names import parse_harbor_model, with_endpoint_for
 from otto.evals.isolated_home import PortableConfig
 from otto.runtime.runtime import AgentRuntime
 
@@ -24,28 +24,28 @@ from otto.runtime.runtime import AgentRuntime
     ],
 )
 def test_harbors_model_names_become_ottos(given, meant):
-    assert str(model_of(given)) == meant
+    assert str(parse_harbor_model(given)) == meant
 
 
 @pytest.mark.parametrize("name", ["gpt-6", "openai/", "/gpt-6", " "])
 def test_a_model_without_its_provider_is_refused(name):
     with pytest.raises(ConfigError, match="PROVIDER/MODEL"):
-        model_of(name)
+        parse_harbor_model(name)
 
 
 @pytest.mark.parametrize("own", [None, "http://127.0.0.1:9/v1"])
 async def test_a_known_service_needs_no_setting_up_and_the_persons_address_wins(tmp_path, own):
     routes = json.dumps({"version": 1, "endpoints": {"groq": {"base_url": own}}}) if own else ""
-    setup = reaching(PortableConfig(routes, "", {}), model_of("groq/llama"))
+    setup = with_endpoint_for(PortableConfig(routes, "", {}), parse_harbor_model("groq/llama"))
     environ = {"OTTO_HOME": str(tmp_path / "own"), "GROQ_API_KEY": "gsk_0123456789abcdef"}
-    runtime = AgentRuntime(setup.furnish(tmp_path / "home", None, environ))
+    runtime = AgentRuntime(setup.create_home(tmp_path / "home", None, environ))
     await runtime.close()
     assert runtime.config.endpoints["groq"].base_url == (own or "https://api.groq.com/openai/v1")
 
 
 @pytest.mark.parametrize(("limit", "seconds"), [(None, None), (8, 4), (60, 50), (200, 180), (3600, 3570)])
 def test_the_turn_ends_before_harbors_limit(limit, seconds):
-    assert HarborContainer("podman", "box", limit=limit).seconds == seconds
+    assert HarborContainer("podman", "box", limit=limit).turn_seconds == seconds
 
 
 @pytest.mark.parametrize(
@@ -59,13 +59,13 @@ def test_the_turn_ends_before_harbors_limit(limit, seconds):
     ],
 )
 def test_only_full_marks_pass(rewards, passed):
-    assert grade_of({"rewards": rewards, "exception": None}).passed is passed
+    assert grade_from_rewards({"rewards": rewards, "exception": None}).passed is passed
 
 
 @pytest.mark.parametrize("rewards", [None, {}])
 def test_no_reward_is_the_graders_failure(rewards):
     with pytest.raises(OttoError, match="It broke"):
-        grade_of({"rewards": rewards, "exception": "It broke"})
+        grade_from_rewards({"rewards": rewards, "exception": "It broke"})
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Harbor runs need a POSIX host")

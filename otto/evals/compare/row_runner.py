@@ -15,13 +15,13 @@ from otto.core.messages import Json
 from otto.core.text import listing, one_line, well_formed
 from otto.evals.benchmark import Attempt, Task, TrialEnvironment
 from otto.evals.compare import answers
-from otto.evals.compare.answers import CORRECT, FAILURE, MISSING, REFUSAL, UNGRADABLE, WRONG, Verdict
+from otto.evals.compare.answers import CORRECT, FAILURE, MISSING, REFUSAL, UNGRADABLE, WRONG, RowVerdict
 from otto.evals.compare.arms import SIDES, Arm
 from otto.evals.compare.launch import ProcessResult, housed, launch
 from otto.evals.compare.questions import is_question, lay_out
-from otto.evals.compare.replies import Reply, read_reply
+from otto.evals.compare.replies import ArmReply, read_reply
 from otto.evals.isolated_home import PortableConfig
-from otto.evals.tasks.benchmark import FolderTasks
+from otto.evals.tasks.benchmark import FolderBenchmark
 from otto.evals.trial import TrialResult
 from otto.masking.masker import mask, mask_body
 
@@ -38,7 +38,7 @@ def blank(task: Task, side: str) -> Json:
         "arm": side,
         # A run's folder keeps each row by its task and this number.
         "trial": SIDES.index(side) + 1,
-        **asdict(Verdict(MISSING)),
+        **asdict(RowVerdict(MISSING)),
         **dict.fromkeys(("exit_status", "output_sha256", "output_bytes", "seconds", "transcript")),
         **dict.fromkeys(("answer", "status", "calls", "cost", "models")),
     }
@@ -48,7 +48,7 @@ def blank(task: Task, side: str) -> Json:
 class RowRunner:
     """`veil` goes before each command, and `models` is shared by the rows for what they download."""
 
-    folders: FolderTasks
+    folders: FolderBenchmark
     setup: PortableConfig
     environ: Mapping[str, str]
     secrets: Collection[str]
@@ -61,7 +61,7 @@ class RowRunner:
     async def play(self, arm: Arm, task: Task) -> TrialResult:
         row, ended = dict(blank(task, arm.side)), ProcessResult()
         if lacks := [feature for feature in task.data.get("requires", ()) if feature not in arm.features]:
-            return TrialResult(row | asdict(Verdict(answers.UNSUPPORTED, f"It lacks {listing(lacks)}.")))
+            return TrialResult(row | asdict(RowVerdict(answers.UNSUPPORTED, f"It lacks {listing(lacks)}.")))
         with tempfile.TemporaryDirectory(prefix="otto-arm-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
             try:
@@ -69,10 +69,10 @@ class RowRunner:
                     ended = await self._run(arm, task, folder)
                     reply = read_reply(ended.out, "json" if arm.otto else arm.spec.output, arm.spec.answer)
                     if reply:
-                        row |= {"answer": reply.text[-_ANSWER_CHARS:], "status": reply.status, **reply.spent}
+                        row |= {"answer": reply.text[-_ANSWER_CHARS:], "status": reply.status, **reply.usage}
                     verdict = await self._verdict(task, stage, ended, reply)
             except (OttoError, OSError) as error:
-                verdict = Verdict(FAILURE, f"The task could not be set up: {one_line(str(error), 400)}")
+                verdict = RowVerdict(FAILURE, f"The task could not be set up: {one_line(str(error), 400)}")
         row |= asdict(verdict) | {"exit_status": ended.code, "seconds": ended.seconds}
         row |= {"output_sha256": ended.sha256, "output_bytes": ended.size}
         streams = (("stdout", ended.out), ("stderr", ended.err))
@@ -115,8 +115,8 @@ class RowRunner:
         environ = housed(self.environ, folder)
         if arm.otto:
             place = folder / "home" / ".otto"
-            variables = self.setup.furnish(place, None, self.environ, self.models)
-            for name, key in self.setup.handed(variables).items():
+            variables = self.setup.create_home(place, None, self.environ, self.models)
+            for name, key in self.setup.accepted_keys(variables).items():
                 save_variable(Home(place, place / ".env"), name, key)
             environ = housed(variables, folder) | {
                 n: v for n, v in variables.items() if n.startswith("OTTO_")
@@ -124,28 +124,28 @@ class RowRunner:
         return environ | {"EVAL_CLOCK": self.clock} | arm.spec.env
 
     async def _verdict(
-        self, task: Task, stage: TrialEnvironment, ended: ProcessResult, reply: Reply | None
-    ) -> Verdict:
-        if ended.fault or (ended.code and not (reply and reply.whole)):
-            return Verdict(FAILURE, ended.complaint)
+        self, task: Task, stage: TrialEnvironment, ended: ProcessResult, reply: ArmReply | None
+    ) -> RowVerdict:
+        if ended.fault or (ended.code and not (reply and reply.is_complete)):
+            return RowVerdict(FAILURE, ended.complaint)
         if not reply:
-            return Verdict(
+            return RowVerdict(
                 UNGRADABLE, "Its output holds no answer. Name the field with `answer` in its file."
             )
         if reply.refused:
-            return Verdict(REFUSAL, "The model refused.")
+            return RowVerdict(REFUSAL, "The model refused.")
         if reply.error:
-            return Verdict(FAILURE, one_line(reply.error, 400))
+            return RowVerdict(FAILURE, one_line(reply.error, 400))
         if is_question(task):
-            return answers.grade(reply.text, task.data["answers"], task.data["outdated"])
+            return answers.grade_answer(reply.text, task.data["answers"], task.data["outdated"])
         try:
             async with asyncio.timeout(self.folders.grading_seconds):
                 grade = await self.folders.check(task, stage, Attempt(reply.text, reply.status))
         except TimeoutError:
-            return Verdict(UNGRADABLE, f"Grading took over {self.folders.grading_seconds:g} s.")
+            return RowVerdict(UNGRADABLE, f"Grading took over {self.folders.grading_seconds:g} s.")
         except (OttoError, OSError) as error:
-            return Verdict(UNGRADABLE, one_line(str(error), 400))
+            return RowVerdict(UNGRADABLE, one_line(str(error), 400))
         if grade.passed:
-            return Verdict(CORRECT)
+            return RowVerdict(CORRECT)
         refused = answers.refuses(reply.text) and not grade.details["changed"]
-        return Verdict(REFUSAL if refused else WRONG, grade.why)
+        return RowVerdict(REFUSAL if refused else WRONG, grade.why)

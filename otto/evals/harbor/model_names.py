@@ -13,7 +13,7 @@ from otto.evals.isolated_home import PortableConfig
 _ENDPOINTS = {"google": "gemini", "ollama_chat": "ollama", "lm_studio": "lmstudio"}
 
 
-def model_of(name: str) -> ModelRef:
+def parse_harbor_model(name: str) -> ModelRef:
     """Of `PROVIDER/MODEL`, or of Otto's own `ENDPOINT:MODEL`."""
     if not (found := re.fullmatch(r"([\w.-]+)([/:])(\S+)", name.strip())):
         raise ConfigError(
@@ -24,7 +24,7 @@ def model_of(name: str) -> ModelRef:
     return ModelRef(_ENDPOINTS.get(provider, provider) if found[2] == "/" else provider, found[3])
 
 
-def reaching(setup: PortableConfig, model: ModelRef) -> PortableConfig:
+def with_endpoint_for(setup: PortableConfig, model: ModelRef) -> PortableConfig:
     """To name a model is to accept its vendor. A service that Otto knows by name needs no setting up."""
     setup = replace(setup, accepted=(*setup.accepted, model.endpoint))
     if preset := PRESETS.get(model.endpoint):

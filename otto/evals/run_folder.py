@@ -17,23 +17,23 @@ from otto.evals.trial import TrialResult
 from otto.files import disk
 
 FORMAT, VERSION = "otto-eval", 1
-ROOT = "otto-evals"
-REPORT = "report.json"
+RESULTS_ROOT = "otto-evals"
+REPORT_FILE = "report.json"
 
 _RUN = "run.json"
 
 
-class Results:
+class RunFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @classmethod
-    def open(cls, plan: RunPlan, out: Path | None) -> "Results":
+    def open(cls, plan: RunPlan, out: Path | None) -> "RunFolder":
         """Without `out`, it goes on with an unfinished run of the same plan, or else starts another."""
         name = f"{plan.conditions['benchmark']}-{plan.key[:8]}"
-        root = Path(ROOT if os.access(".", os.W_OK) else Path(tempfile.gettempdir(), ROOT))
+        root = Path(RESULTS_ROOT if os.access(".", os.W_OK) else Path(tempfile.gettempdir(), RESULTS_ROOT))
         numbered = (Path(root, f"{name}-{number}") for number in count(1))
-        results = cls((out or next(f for f in numbered if not (f / REPORT).exists())).absolute())
+        results = cls((out or next(f for f in numbered if not (f / REPORT_FILE).exists())).absolute())
         heading = {"format": FORMAT, "version": VERSION, "key": plan.key}
         if (file := results.folder / _RUN).exists():
             if read_json(file).get("key") != plan.key:
