@@ -4,35 +4,41 @@ import re
 from collections.abc import Iterable, Sequence
 
 from otto.core.text import one_line
-from otto.documents.requests import within
+from otto.documents.requests import take_while_fitting
 
-LINES_A_SECTION = 12
+MAX_LINES_PER_SECTION = 12
 
 _LINE_CHARS = 200
 _ENTRY_CHARS = 400
-_NAMED = re.compile(r"([^:：]{1,60})[:：]\s*(.+)")
+_NAME_AND_FACT = re.compile(r"([^:：]{1,60})[:：]\s*(.+)")
 
 
 def ledger_lines(given: Iterable[str]) -> list[str]:
     lines = (one_line(line.lstrip(" \t-*•").replace("**", ""), _LINE_CHARS) for line in given)
-    return list(dict.fromkeys(line for line in lines if _NAMED.fullmatch(line)))[:LINES_A_SECTION]
+    return list(dict.fromkeys(line for line in lines if _NAME_AND_FACT.fullmatch(line)))[
+        :MAX_LINES_PER_SECTION
+    ]
 
 
-def ledger_for(first: Sequence[str], later: Sequence[str], brief: str, recent: str, tokens: float) -> str:
+def ledger_for(
+    outline_lines: Sequence[str], section_lines: Sequence[str], brief: str, recent: str, tokens: float
+) -> str:
     """Names in the `brief` come before the outline's own, those in `recent` text, and then the newest."""
     names: dict[str, str] = {}
     facts: dict[str, list[str]] = {}
-    for found in filter(None, map(_NAMED.fullmatch, (*first, *later))):
+    for found in filter(None, map(_NAME_AND_FACT.fullmatch, (*outline_lines, *section_lines))):
         key = found[1].strip().casefold()
         names.setdefault(key, found[1].strip())
         known = facts.pop(key, [])
         facts[key] = known if found[2] in known else [*known, found[2]]
-    fixed = {found[1].strip().casefold() for found in filter(None, map(_NAMED.fullmatch, first))}
+    outline_names = {
+        found[1].strip().casefold() for found in filter(None, map(_NAME_AND_FACT.fullmatch, outline_lines))
+    }
     brief, recent = brief.casefold(), recent.casefold()
     ranked = list(reversed(facts))
-    ranked.sort(key=lambda key: (not _mentioned(key, brief), key not in fixed, key not in recent))
-    lines = {key: f"{name}: {_joined(facts[key])}" for key, name in names.items()}
-    kept = set(within((lines[key] for key in ranked), tokens))
+    ranked.sort(key=lambda key: (not _mentioned(key, brief), key not in outline_names, key not in recent))
+    lines = {key: f"{name}: {_join_facts(facts[key])}" for key, name in names.items()}
+    kept = set(take_while_fitting((lines[key] for key in ranked), tokens))
     return "\n".join(line for line in lines.values() if line in kept)
 
 
@@ -41,7 +47,7 @@ def _mentioned(name: str, brief: str) -> bool:
     return name in brief or any(len(part) > 3 and part in brief for part in name.split())
 
 
-def _joined(facts: Sequence[str]) -> str:
+def _join_facts(facts: Sequence[str]) -> str:
     """The first says who or what it is, and the last ones how things now stand."""
     first, *rest = facts
     while rest[1:] and len(first) + sum(map(len, rest)) > _ENTRY_CHARS:

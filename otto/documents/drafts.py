@@ -6,48 +6,48 @@ from dataclasses import dataclass
 
 from otto.core.text import listing, printable
 from otto.documents.continuity import ledger_lines
-from otto.documents.markdown_stats import closed, count_words, headings_in, plain
+from otto.documents.markdown_stats import close_open_fence, count_words, headings_in, normalize_heading
 from otto.documents.state import Outline
 
 _LEDGER = re.compile(r"^[ \t]*(?:```\w*\n)?<ledger>|<ledger>(?=\s*\n)", re.IGNORECASE | re.MULTILINE)
 _WRAPPED = re.compile(r"(`{3,})(?:markdown|md)\n(.*?)(?:\n\1)?", re.DOTALL)
-_LAST_STOP = re.compile(r".*(?:\n|[.!?][\"'”’»)*]*(?=\s)|[。！？][」』”]*)", re.DOTALL)
+_UP_TO_LAST_SENTENCE_END = re.compile(r".*(?:\n|[.!?][\"'”’»)*]*(?=\s)|[。！？][」』”]*)", re.DOTALL)
 _SLACK_WORDS = 20
 
 
 @dataclass(frozen=True)
-class Length:
+class TargetLength:
     words: int
     tolerance: float
 
-    def miss(self, words: int) -> float:
+    def deviation(self, words: int) -> float:
         """By how many words it is out: below 0 if short, and 0 if near enough."""
         off = words - self.words
         return off if abs(off) > max(_SLACK_WORDS, self.words * self.tolerance) else 0
 
 
 @dataclass(frozen=True)
-class Draft:
+class SectionDraft:
     """`missing` has the headings that it lacks, or has out of order."""
 
     text: str
     words: int
     ledger: list[str]
-    missing: list[str]
+    missing_headings: list[str]
 
-    def faults(self, length: Length) -> list[str]:
-        faults = [f"It lacks these headings, or has them out of order: {listing(self.missing, 30)}."]
-        faults *= bool(self.missing)
-        if miss := length.miss(self.words):
-            mend = "Go deeper, with new substance and no padding" if miss < 0 else "Cut it down"
-            faults.append(f"It has {self.words:,} words, and needs {length.words:,}. {mend}.")
+    def faults(self, length: TargetLength) -> list[str]:
+        faults = [f"It lacks these headings, or has them out of order: {listing(self.missing_headings, 30)}."]
+        faults *= bool(self.missing_headings)
+        if deviation := length.deviation(self.words):
+            fix = "Go deeper, with new substance and no padding" if deviation < 0 else "Cut it down"
+            faults.append(f"It has {self.words:,} words, and needs {length.words:,}. {fix}.")
         return faults
 
-    def badness(self, length: Length) -> tuple[bool, int, int]:
-        return not self.words, len(self.missing), abs(self.words - length.words)
+    def sort_key(self, length: TargetLength) -> tuple[bool, int, int]:
+        return not self.words, len(self.missing_headings), abs(self.words - length.words)
 
 
-def parted(reply: str) -> tuple[str, list[str] | None]:
+def split_reply(reply: str) -> tuple[str, list[str] | None]:
     """The prose, and the ledger's lines if the reply got that far."""
     reply = printable(reply).strip()
     mark = next(reversed(list(_LEDGER.finditer(reply))), None)
@@ -62,36 +62,41 @@ def parted(reply: str) -> tuple[str, list[str] | None]:
     return prose, None if rest is None else ledger_lines(rest.splitlines())
 
 
-def to_last_stop(prose: str) -> str:
+def drop_unfinished_sentence(prose: str) -> str:
     """Without the sentence that was cut off, unless that is most of it."""
-    found = _LAST_STOP.match(prose)
+    found = _UP_TO_LAST_SENTENCE_END.match(prose)
     return found[0] if found and found.end() > len(prose) / 2 else prose
 
 
-def tidied(prose: str, ledger: Sequence[str], outline: Outline, index: int) -> Draft:
+def make_draft(prose: str, ledger: Sequence[str], outline: Outline, index: int) -> SectionDraft:
     """The section gets its own headings exactly, and any other is put below them."""
     section, lines = outline.sections[index], prose.split("\n")
-    own, found = {plain(heading) for heading in section.headings}, headings_in(prose)
-    later = {plain(heading) for other in outline.sections[index + 1 :] for heading in other.headings} - own
+    own_headings, found = {normalize_heading(heading) for heading in section.headings}, headings_in(prose)
+    later_headings = {
+        normalize_heading(heading) for other in outline.sections[index + 1 :] for heading in other.headings
+    } - own_headings
     wanted, start, end = list(section.headings), 0, len(lines)
     opening = None if section.continues or not wanted else wanted.pop(0)
     for heading in found:
-        key, lead = plain(heading.text), count_words("\n".join(lines[start : heading.line]))
-        if wanted and key == plain(wanted[0]):
+        key, words_before = (
+            normalize_heading(heading.text),
+            count_words("\n".join(lines[start : heading.line])),
+        )
+        if wanted and key == normalize_heading(wanted[0]):
             lines[heading.line] = f"## {wanted.pop(0)}"
-        elif opening and key == plain(opening) and lead <= _SLACK_WORDS:
+        elif opening and key == normalize_heading(opening) and words_before <= _SLACK_WORDS:
             # What comes before is the model talking to Otto.
             start = heading.line + 1
         elif heading.level > 2:
             continue
-        elif not lead:
+        elif not words_before:
             start = heading.line + 1
-        elif key in later:
+        elif key in later_headings:
             # The writer ran on into another's section.
             end = heading.line
             break
         else:
             lines[heading.line] = f"### {heading.text}"
     body = "\n".join(lines[start:end]).strip("\n").rstrip()
-    text = "\n\n".join(filter(None, [opening and f"## {opening}", closed(body)]))
-    return Draft(text, count_words(body), list(ledger), wanted)
+    text = "\n\n".join(filter(None, [opening and f"## {opening}", close_open_fence(body)]))
+    return SectionDraft(text, count_words(body), list(ledger), wanted)

@@ -12,11 +12,11 @@ _IDEOGRAPH = re.compile(
 )
 # Thai, Lao, Tibetan, Burmese and Khmer have words, but no spaces between them.
 _UNSPACED = re.compile("[\u0e01-\u0eff\u0f00-\u0fff\u1000-\u109f\u1780-\u17ff]")
-_LETTERS_A_WORD = 4
+_LETTERS_PER_WORD = 4
 _LETTER = re.compile(r"[^\W_]")
 
 
-class Heading(NamedTuple):
+class MarkdownHeading(NamedTuple):
     """`line` counts from 0."""
 
     line: int
@@ -28,25 +28,25 @@ def count_words(text: str) -> int:
     text, ideographs = _IDEOGRAPH.subn(" ", text)
     text, letters = _UNSPACED.subn(" ", text)
     spaced = sum(1 for word in text.split() if word.isalnum() or _LETTER.search(word))
-    return ideographs + round(letters / _LETTERS_A_WORD) + spaced
+    return ideographs + round(letters / _LETTERS_PER_WORD) + spaced
 
 
-def headings_in(text: str) -> list[Heading]:
+def headings_in(text: str) -> list[MarkdownHeading]:
     """Those written with `#`, outside code, lists and quotations."""
     tokens = _blocks(text)
     return [
-        Heading(token.map[0], len(token.markup), tokens[at + 1].content)
-        for at, token in enumerate(tokens)
+        MarkdownHeading(token.map[0], len(token.markup), tokens[position + 1].content)
+        for position, token in enumerate(tokens)
         if token.type == "heading_open" and token.map and not token.level and token.markup[0] == "#"
     ]
 
 
-def plain(heading: str) -> str:
+def normalize_heading(heading: str) -> str:
     """Case, spacing, emphasis and punctuation don't make it another heading."""
     return "".join(re.findall(r"[^\W_]|(?<=\w)[+#]+", heading.casefold())) or heading.strip()
 
 
-def closed(text: str) -> str:
+def close_open_fence(text: str) -> str:
     """A fence left open would swallow every later heading."""
     last = _blocks(f"{text}\n\n---")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text

@@ -23,7 +23,7 @@ _MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
 _INSTRUCTIONS = ("agents.md", "claude.md", "skill.md")
 _NAME_CHARS = 50
 _RESULT_BYTES = 2000
-_MOST_LISTED = 40
+_MAX_LISTED = 40
 
 
 class DocumentOutput:
@@ -36,7 +36,7 @@ class DocumentOutput:
     async def listing(self) -> list[str]:
         with suppress(OSError):
             names = await self._tool.executor.names(self._tool.workspace.root) if self._tool else []
-            return sorted(one_line(name, 60) for name in names if name[0] != ".")[:_MOST_LISTED]
+            return sorted(one_line(name, 60) for name in names if name[0] != ".")[:_MAX_LISTED]
         return []
 
     async def exists(self, name: str) -> bool:
@@ -51,18 +51,20 @@ class DocumentOutput:
                 return b"".join([piece async for piece in pieces])
         return None
 
-    async def choose(self, given: str, title: str, request: str, *, replace: bool) -> tuple[str, str | None]:
+    async def choose_path(
+        self, given: str, title: str, request: str, *, replace: bool
+    ) -> tuple[str, str | None]:
         """The path, and the digest of the file there. Being named is not enough: a source is named too."""
         path = PurePosixPath(one_line(given, 300).replace("\\", "/") or ".")
         mention = rf"(?<![\w./-])(?:\./)?{re.escape(str(path))}(?![\w/-]|\.\w)"
         named = bool(path.name and re.search(mention, request.replace("\\", "/"), re.ASCII))
-        if not named and not _is_ordinary(path):
+        if not named and not _is_safe_name(path):
             path = PurePosixPath(f"{_slug(title)}.md")
         elif path.suffix.lower() not in (*_MARKDOWN, *[""] * named):
             path, named = path.with_suffix(".md"), False
         if named and replace and (old := await self.read(str(path))) is not None:
             return str(path), content_digest(old)
-        return await self._free(str(path)), None
+        return await self._unused_name(str(path)), None
 
     async def save(self, outline: Outline, text: str) -> SaveResult:
         turn_context, path, why = self._turn_context, outline.path, "There is no workspace"
@@ -70,28 +72,30 @@ class DocumentOutput:
             old = await self.read(path)
             # The file may have appeared, or been edited, while the sections were written.
             if old is None or content_digest(old) not in (outline.replaces, content_digest(text.encode())):
-                path = await self._free(path)
+                path = await self._unused_name(path)
             writer = WriteFile(self._tool.workspace, self._tool.executor)
             writer.may_replace = outline.replaces
-            hands = new_direct_runner(
+            runner = new_direct_runner(
                 turn_context,
                 DOCUMENT_JOB,
                 {writer.spec.name: writer},
                 [new_permission_gate(turn_context)],
                 max_result_bytes=_RESULT_BYTES,
             )
-            result = await hands.call("write_file", {"path": path, "content": text})
+            result = await runner.call("write_file", {"path": path, "content": text})
             if result["ok"]:
                 return SaveResult(path=path, why="")
             why = f"It could not go in {path} ({one_line(result['summary'] or result['outcome'])})"
         elif folder := self._output_dir():
             try:
-                return SaveResult(path=await asyncio.to_thread(_put, folder, outline, text), why=why)
+                return SaveResult(
+                    path=await asyncio.to_thread(_save_in_folder, folder, outline, text), why=why
+                )
             except OSError as error:
                 why = f"It could not go in OTTO_OUTPUT_DIR ({error.strerror or error})"
-        return SaveResult(path=await self.keep(outline, text), why=why)
+        return SaveResult(path=await self.save_in_home(outline, text), why=why)
 
-    async def keep(self, outline: Outline, text: str) -> str:
+    async def save_in_home(self, outline: Outline, text: str) -> str:
         """Save it in Otto's own folder, and return where. Each turn has a file of its own."""
         name = (
             f"{_slug(PurePosixPath(outline.path).stem)}-turn-{self._turn_context.journal.entries[-1].turn}.md"
@@ -119,7 +123,7 @@ class DocumentOutput:
         name = self._turn_context.router.config.settings.output_dir
         return Path(os.path.expanduser(name)).absolute() if name else None  # noqa: PTH111
 
-    async def _free(self, name: str) -> str:
+    async def _unused_name(self, name: str) -> str:
         stem, suffix = os.path.splitext(name)  # noqa: PTH122 (the name stays as it was written)
         numbers = count(2)
         while await self.exists(name):
@@ -134,7 +138,7 @@ class DocumentOutput:
         return None
 
 
-def _put(folder: Path, outline: Outline, text: str) -> str:
+def _save_in_folder(folder: Path, outline: Outline, text: str) -> str:
     """Under a name that no other document has."""
     stem = _slug(PurePosixPath(outline.path).stem)
     files = (folder / f"{stem}{f'-{number}' * (number > 1)}.md" for number in count(1))
@@ -143,7 +147,7 @@ def _put(folder: Path, outline: Outline, text: str) -> str:
     return well_formed(str(file))
 
 
-def _is_ordinary(path: PurePosixPath) -> bool:
+def _is_safe_name(path: PurePosixPath) -> bool:
     """A name that the model chose stays in plain sight, and never becomes an agent's instructions."""
     plain = all(re.fullmatch(r"\w[\w .-]{0,60}", part) for part in path.parts)
     return plain and bool(path.name) and f"{path.stem.lower()}.md" not in _INSTRUCTIONS

@@ -12,22 +12,22 @@ from otto.core.models import Reply, ToolSpec
 from otto.core.text import one_line, plural
 from otto.documents.continuity import ledger_lines
 from otto.documents.output_file import DocumentOutput
-from otto.documents.requests import DocumentRequests, TokenBudget, prompt
-from otto.documents.section_sizing import PlannedSection, shaped
-from otto.documents.sources import Passages
-from otto.documents.state import MOST_WORDS, Document, Outline, heard
-from otto.documents.writing import longest_section
+from otto.documents.requests import DocumentRequests, TokenBudget, read_prompt
+from otto.documents.section_sizing import PlannedSection, size_sections
+from otto.documents.sources import SourcePassages
+from otto.documents.state import MAX_WORDS, DocumentState, Outline, count_user_inputs
+from otto.documents.writing import max_section_words
 from otto.verification.user_request import request_parts
 
 SEAT = "plan"
-MOST_PLANNED = 500
+MAX_SECTIONS = 500
 
 _USUAL_WORDS = 2200
-_TOKENS_AN_ITEM = 90
+_TOKENS_PER_SECTION = 90
 _TEXT: Json = {"type": "string"}
 
 
-def _form(**fields: Json) -> Json:
+def _object_schema(**fields: Json) -> Json:
     return {"type": "object", "properties": fields, "required": list(fields)}
 
 
@@ -41,16 +41,19 @@ _FIELDS = {
     "replace": _field("boolean", "The person asked for the document to be written to this very file"),
     "words": _field("integer", "The length of the whole document"),
     "ledger": {"type": "array", "items": _TEXT},
-    "sections": {"type": "array", "items": _form(heading=_TEXT, words={"type": "integer"}, brief=_TEXT)},
+    "sections": {
+        "type": "array",
+        "items": _object_schema(heading=_TEXT, words={"type": "integer"}, brief=_TEXT),
+    },
 }
 _KEPT = _field("integer", "How many written sections, from the first, stay. `sections` has all that follow")
-_OUTLINE = ToolSpec("set_outline", "Set the plan that the writers follow.", _form(**_FIELDS))
-_NEW_OUTLINE = replace(_OUTLINE, parameters=_form(keep=_KEPT, **_FIELDS))
-_KEEP = ToolSpec("keep_outline", "Go on with the outline as it is.", _form(why=_TEXT))
+_OUTLINE = ToolSpec("set_outline", "Set the plan that the writers follow.", _object_schema(**_FIELDS))
+_NEW_OUTLINE = replace(_OUTLINE, parameters=_object_schema(keep=_KEPT, **_FIELDS))
+_KEEP = ToolSpec("keep_outline", "Go on with the outline as it is.", _object_schema(why=_TEXT))
 _READ = ToolSpec(
     "read_sources",
     "Have files read first. Use it only if the document is about them, or must draw on them.",
-    _form(what=_field("string", "Which files or folders, and what to learn from them")),
+    _object_schema(what=_field("string", "Which files or folders, and what to learn from them")),
 )
 _AGAIN = (
     "The person has said more since this outline was made. The writers see their words too, so call "
@@ -63,117 +66,131 @@ class NeedsSources:
     what: str
 
 
-class Planner:
-    def __init__(self, desk: DocumentRequests, files: DocumentOutput, document: Document) -> None:
-        self._desk, self._files, self._document = desk, files, document
-        self._path, self._since = list(desk.turn_context.journal.entries), desk.criteria.since
-        self._request = "\n\n".join(request_parts(self._path, self._since))
+class OutlinePlanner:
+    def __init__(self, requests: DocumentRequests, files: DocumentOutput, document: DocumentState) -> None:
+        self._requests, self._files, self._document = requests, files, document
+        self._entries, self._since = list(requests.turn_context.journal.entries), requests.criteria.since
+        self._request = "\n\n".join(request_parts(self._entries, self._since))
 
     async def plan(self) -> Outline | NeedsSources:
-        desk, document = self._desk, self._document
+        requests, document = self._requests, self._document
         names = await self._files.listing() if document.notes is None else []
         spec = _NEW_OUTLINE if document.outline else _OUTLINE
-        may_read = document.notes is None and bool(names or desk.turn_context.environment.extra_folders)
+        may_read = document.notes is None and bool(names or requests.turn_context.environment.extra_folders)
         tools = [spec, *[_KEEP] * bool(document.outline), *[_READ] * may_read]
-        longest = await longest_section(desk, self._request)
-        most = max(3, min(MOST_PLANNED, int(await desk.reply_tokens(SEAT) / _TOKENS_AN_ITEM)))
-        job = [f"Plan the document, with at most {min(longest, _USUAL_WORDS):,} words a section."]
-        job += [f"Your reply has room for {most} sections; make them longer if need be."] * (most < 100)
-        job += [_AGAIN] * bool(document.outline)
-        passages = await asyncio.to_thread(Passages, self._path, self._since)
+        longest = await max_section_words(requests, self._request)
+        max_sections = max(3, min(MAX_SECTIONS, int(await requests.reply_tokens(SEAT) / _TOKENS_PER_SECTION)))
+        instructions = [f"Plan the document, with at most {min(longest, _USUAL_WORDS):,} words a section."]
+        instructions += [f"Your reply has room for {max_sections} sections; make them longer if need be."] * (
+            max_sections < 100
+        )
+        instructions += [_AGAIN] * bool(document.outline)
+        passages = await asyncio.to_thread(SourcePassages, self._entries, self._since)
 
-        def parts(room: TokenBudget) -> list[str]:
-            task, wishes = room.put(from_otto(" ".join(job))), desk.wishes(room)
+        def parts(budget: TokenBudget) -> list[str]:
+            task, requirements = (
+                budget.spend(from_otto(" ".join(instructions))),
+                requests.user_requirements(budget),
+            )
             return [
-                *wishes,
-                room.data("the outline so far", self._so_far(), 0.7, 8000),
-                room.data("names in the workspace", ", ".join(names), 0.3),
-                room.data("notes on the sources", document.notes or "", 0.7, 8000),
-                room.data("source passages", passages.about(self._request, room.share(0.9, 8000)), 1),
+                *requirements,
+                budget.data("the outline so far", self._outline_so_far(), 0.7, 8000),
+                budget.data("names in the workspace", ", ".join(names), 0.3),
+                budget.data("notes on the sources", document.notes or "", 0.7, 8000),
+                budget.data("source passages", passages.about(self._request, budget.share(0.9, 8000)), 1),
                 task,
             ]
 
         for last in (False, True):
-            reply = await desk.ask(SEAT, prompt("outline"), parts, tools)
+            reply = await requests.ask(SEAT, read_prompt("outline"), parts, tools)
             try:
-                return await self._read(reply, tools, longest)
+                return await self._parse_reply(reply, tools, longest)
             except InvalidStructuredOutput as fault:
                 if last:
                     cause = f"{reply.message.model} gave no usable outline: {fault}."
                     raise OttoError(f"{cause} Try again, or use another model.") from None
-                job.append(f"Your last reply was unusable: {fault}. Call set_outline, with short briefs.")
+                instructions.append(
+                    f"Your last reply was unusable: {fault}. Call set_outline, with short briefs."
+                )
         raise AssertionError
 
-    async def _read(self, reply: Reply, tools: list[ToolSpec], longest: int) -> Outline | NeedsSources:
+    async def _parse_reply(self, reply: Reply, tools: list[ToolSpec], longest: int) -> Outline | NeedsSources:
         old, written = self._document.outline, len(self._document.written)
-        called, now = {call.name for call in reply.message.calls}, heard(self._path, self._since)
+        called, user_inputs = (
+            {call.name for call in reply.message.calls},
+            count_user_inputs(self._entries, self._since),
+        )
         if _READ in tools and _READ.name in called:
             return NeedsSources(
                 " ".join(one_line(str(c.arguments.get("what", "")), 1000) for c in reply.message.calls)
             )
         if old and called == {_KEEP.name}:
-            return old.model_copy(update={"kept": written, "heard": now})
+            return old.model_copy(update={"kept": written, "heard": user_inputs})
         form = parse_structured_reply(reply, tools[0])
-        keep = _number(form.get("keep"))
+        keep = _parse_number(form.get("keep"))
         kept = old.sections[: written if keep is None else min(keep, written)] if old else []
-        planned = _planned(form.get("sections"), may_be_empty=bool(kept))
+        planned = _parse_sections(form.get("sections"), may_be_empty=bool(kept))
         # A model may list the sections that stay as well.
         if [item.heading for item in planned[: len(kept)]] == [section.heading for section in kept]:
             del planned[: len(kept)]
         done = sum(section.words for section in self._document.written[: len(kept)])
-        left = (_number(form.get("words")) or 0) - done
+        left = (_parse_number(form.get("words")) or 0) - done
         left = 0 if not planned else left if left >= len(planned) else sum(item.words for item in planned)
-        if done + left > MOST_WORDS:
-            size = f"{plural(done + left, 'word')} is over the limit of {MOST_WORDS:,} for one document."
+        if done + left > MAX_WORDS:
+            size = f"{plural(done + left, 'word')} is over the limit of {MAX_WORDS:,} for one document."
             raise OttoError(f"{size} Ask for it a volume at a time.")
-        title = _heading(form.get("title")) or (old.title if old else planned[0].heading)
+        title = _parse_heading(form.get("title")) or (old.title if old else planned[0].heading)
         given = form["path"] if isinstance(form.get("path"), str) else old.path if old else ""
         if old and given == old.path:
             path, replaces = old.path, old.replaces
         else:
-            path, replaces = await self._files.choose(
+            path, replaces = await self._files.choose_path(
                 given, title, self._request, replace=form.get("replace") is True
             )
         ledger = form["ledger"] if isinstance(form.get("ledger"), list) else []
         return Outline(
             title=title,
             path=path,
-            sections=[*kept, *shaped(planned, left, longest, kept)],
+            sections=[*kept, *size_sections(planned, left, longest, kept)],
             words=done + left,
             ledger=ledger_lines(map(str, ledger)) or (old.ledger if old and kept else []),
             kept=len(kept),
-            heard=now,
+            heard=user_inputs,
             replaces=replaces,
         )
 
-    def _so_far(self) -> str:
+    def _outline_so_far(self) -> str:
         outline, written = self._document.outline, self._document.written
         if not outline:
             return ""
         lines = [f"{outline.title}, in {outline.path}, {outline.words:,} words", *outline.ledger]
-        for at, section in enumerate(outline.sections):
-            size = f"written, {written[at].words}" if at < len(written) else f"to write, {section.words}"
-            lines.append(f"{at + 1}. {section.heading} ({size} words): {section.brief}")
+        for position, section in enumerate(outline.sections):
+            size = (
+                f"written, {written[position].words}"
+                if position < len(written)
+                else f"to write, {section.words}"
+            )
+            lines.append(f"{position + 1}. {section.heading} ({size} words): {section.brief}")
         return "\n".join(lines)
 
 
-def _planned(items: object, *, may_be_empty: bool) -> list[PlannedSection]:
-    if not isinstance(items, list) or not (items or may_be_empty) or len(items) > MOST_PLANNED:
-        raise InvalidStructuredOutput(f"`sections` must be a list of 1 to {MOST_PLANNED}")
+def _parse_sections(items: object, *, may_be_empty: bool) -> list[PlannedSection]:
+    if not isinstance(items, list) or not (items or may_be_empty) or len(items) > MAX_SECTIONS:
+        raise InvalidStructuredOutput(f"`sections` must be a list of 1 to {MAX_SECTIONS}")
     planned = []
     for item in items:
         fields = item if isinstance(item, dict) else {}
-        heading, words = _heading(fields.get("heading")), _number(fields.get("words"))
+        heading, words = _parse_heading(fields.get("heading")), _parse_number(fields.get("words"))
         if not heading or not words:
             raise InvalidStructuredOutput("each section needs a `heading`, and its length in `words`")
         planned.append(PlannedSection(heading, words, one_line(str(fields.get("brief") or ""), 800)))
     return planned
 
 
-def _heading(given: object) -> str:
+def _parse_heading(given: object) -> str:
     return re.sub(r"^(?:#+(?: |$))+|(?: #+)+$", "", one_line(given, 150)) if isinstance(given, str) else ""
 
 
-def _number(given: object) -> int | None:
+def _parse_number(given: object) -> int | None:
     found = re.fullmatch(r"([0-9]{1,12})(?:\.[0-9]*)?", str(given).replace(",", "").strip())
     return int(found[1]) if found else None

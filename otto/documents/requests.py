@@ -21,8 +21,8 @@ from otto.verification.criteria import CriteriaTracker
 INPUT_SHARE = 0.55
 
 _FALLBACK_WINDOW = 8192
-_LEAST_WINDOW = 2048
-_LEAST_TOKENS = 30
+_MIN_WINDOW = 2048
+_MIN_DATA_TOKENS = 30
 
 
 @dataclass
@@ -31,27 +31,31 @@ class TokenBudget:
 
     left: float
 
-    def share(self, part: float, most: float = float("inf")) -> float:
-        return max(0, min(most, self.left * part))
+    def share(self, fraction: float, limit: float = float("inf")) -> float:
+        return max(0, min(limit, self.left * fraction))
 
-    def put(self, text: str) -> str:
+    def spend(self, text: str) -> str:
         self.left -= text_tokens(text)
         return text
 
-    def data(self, label: str, text: str, part: float, most: float = float("inf")) -> str:
-        tokens = self.share(part, most)
-        return self.put(as_data(label, fit(text, tokens))) if text and tokens >= _LEAST_TOKENS else ""
+    def data(self, label: str, text: str, fraction: float, limit: float = float("inf")) -> str:
+        tokens = self.share(fraction, limit)
+        return (
+            self.spend(as_data(label, clip_to_tokens(text, tokens)))
+            if text and tokens >= _MIN_DATA_TOKENS
+            else ""
+        )
 
 
 def chars_in(text: str, tokens: float) -> int:
     return int(len(text) * tokens / text_tokens(text))
 
 
-def fit(text: str, tokens: float) -> str:
+def clip_to_tokens(text: str, tokens: float) -> str:
     return clip(text, chars_in(text, tokens))
 
 
-def within(texts: Iterable[str], tokens: float) -> list[str]:
+def take_while_fitting(texts: Iterable[str], tokens: float) -> list[str]:
     """Each in turn, if there is still room for all of it."""
     kept = []
     for text in texts:
@@ -61,15 +65,15 @@ def within(texts: Iterable[str], tokens: float) -> list[str]:
     return kept
 
 
-def prompt(name: str) -> str:
+def read_prompt(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
 
 
 class DocumentRequests:
     def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
         self.turn_context, self.criteria = turn_context, criteria
-        self._caller = new_model_client(turn_context, DOCUMENT_JOB)
-        self._ceiling = float("inf")
+        self._client = new_model_client(turn_context, DOCUMENT_JOB)
+        self._window_limit = float("inf")
 
     async def model(self, seat: str) -> ModelRef:
         """The one that last answered in `seat`, or else the first in line."""
@@ -81,14 +85,20 @@ class DocumentRequests:
     async def reply_tokens(self, seat: str) -> float:
         model, router = await self.model(seat), self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
-        return min(min(router.window(model), self._ceiling) * (0.95 - INPUT_SHARE), limit * 0.9)
+        return min(min(router.window(model), self._window_limit) * (0.95 - INPUT_SHARE), limit * 0.9)
 
-    def wishes(self, room: TokenBudget) -> list[str]:
+    def user_requirements(self, budget: TokenBudget) -> list[str]:
         """What the person wants. It comes first, and seldom changes, so vendors can cache it."""
-        said = room.put(self.turn_context.user_messages(room.share(0.5)))
+        messages = budget.spend(self.turn_context.user_messages(budget.share(0.5)))
         points = self.criteria.current["criteria"] if self.criteria.current else ()
-        done = room.data("what the whole document must meet", "\n".join(f"- {p}" for p in points), 0.2)
-        return [said, done, room.data("the person's standing instructions", self._instructions, 0.2, 2000)]
+        done = budget.data(
+            "what the whole document must meet", "\n".join(f"- {point}" for point in points), 0.2
+        )
+        return [
+            messages,
+            done,
+            budget.data("the person's standing instructions", self._instructions, 0.2, 2000),
+        ]
 
     async def ask(
         self,
@@ -98,23 +108,23 @@ class DocumentRequests:
         tools: Sequence[ToolSpec] = (),
     ) -> Reply:
         async def refit(model: ModelRef, window: int) -> Request:
-            room = TokenBudget(min(window, self._ceiling) * INPUT_SHARE)
-            room.put(f"{system}{tools}")
-            text = well_formed("\n\n".join(filter(None, parts(room))))
+            budget = TokenBudget(min(window, self._window_limit) * INPUT_SHARE)
+            budget.spend(f"{system}{tools}")
+            text = well_formed("\n\n".join(filter(None, parts(budget))))
             return Request(
                 system, (harness_message(text),), tuple(tools), cache_key=self.turn_context.journal.log.id
             )
 
         while True:
             try:
-                reply = await self._caller.call(seat, Request("", ()), lambda delta: None, refit)
+                reply = await self._client.call(seat, Request("", ()), lambda delta: None, refit)
                 break
             except ProviderError as error:
                 # The window is smaller than its server says, or than Otto assumes.
-                ceiling = min(_FALLBACK_WINDOW, min(self._ceiling, self._caller.window(seat)) / 2)
-                if error.fault is not Fault.OVERFLOW or ceiling < _LEAST_WINDOW:
+                ceiling = min(_FALLBACK_WINDOW, min(self._window_limit, self._client.window(seat)) / 2)
+                if error.fault is not Fault.OVERFLOW or ceiling < _MIN_WINDOW:
                     raise
-                self._ceiling = ceiling
+                self._window_limit = ceiling
         if reply.stop == "refusal":
             model = reply.message.model
             raise OttoError(f"{model} declined to write this. Reword the request, or use another model.")

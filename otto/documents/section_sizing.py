@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from otto.documents.markdown_stats import plain
-from otto.documents.state import Section
+from otto.documents.markdown_stats import normalize_heading
+from otto.documents.state import OutlineSection
 
 # So 42,000 words, or a little more, make 24 sections at most: 48 calls with a revision each.
-FREE_SECTIONS = 24
-WORDS_A_SECTION = 1900
+SECTIONS_ALWAYS_ALLOWED = 24
+WORDS_PER_SECTION = 1900
 # Where there are too many sections, some two neighbours always come to no more than this.
-LONGEST_SECTION = 2 * WORDS_A_SECTION
+MAX_SECTION_WORDS = 2 * WORDS_PER_SECTION
 
 
 @dataclass(frozen=True)
@@ -22,28 +22,35 @@ class PlannedSection:
     continues: bool = False
 
 
-def shaped(
-    planned: Sequence[PlannedSection], words: int, longest: int, kept: Sequence[Section]
-) -> list[Section]:
+def size_sections(
+    planned: Sequence[PlannedSection], words: int, longest: int, kept: Sequence[OutlineSection]
+) -> list[OutlineSection]:
     """The sections that follow `kept`, scaled to `words` in all."""
-    before = next((heading for section in reversed(kept) for heading in reversed(section.headings)), "")
+    previous_heading = next(
+        (heading for section in reversed(kept) for heading in reversed(section.headings)), ""
+    )
     groups: list[list[PlannedSection]] = []
-    for item in _scaled(planned, words):
-        item = replace(item, continues=plain(item.heading) == plain(before))
+    for item in _scale_lengths(planned, words):
+        item = replace(item, continues=normalize_heading(item.heading) == normalize_heading(previous_heading))
         groups += [[part] for part in _split(item, longest)]
-        before = item.heading
-    whole = words + sum(section.words for section in kept)
-    most = max(FREE_SECTIONS, math.ceil(whole / WORDS_A_SECTION)) - len(kept)
+        previous_heading = item.heading
+    total_words = words + sum(section.words for section in kept)
+    max_sections = max(SECTIONS_ALWAYS_ALLOWED, math.ceil(total_words / WORDS_PER_SECTION)) - len(kept)
     sizes = [group[0].words for group in groups]
-    while len(groups) > max(1, most):
-        size, at = min((sizes[at] + sizes[at + 1], at) for at in range(len(groups) - 1))
+    while len(groups) > max(1, max_sections):
+        size, position = min(
+            (sizes[position] + sizes[position + 1], position) for position in range(len(groups) - 1)
+        )
         if size > longest:
             break
-        groups[at : at + 2], sizes[at : at + 2] = [groups[at] + groups[at + 1]], [size]
-    return [_section(group) for group in groups]
+        groups[position : position + 2], sizes[position : position + 2] = (
+            [groups[position] + groups[position + 1]],
+            [size],
+        )
+    return [_join_into_section(group) for group in groups]
 
 
-def _scaled(planned: Sequence[PlannedSection], words: int) -> list[PlannedSection]:
+def _scale_lengths(planned: Sequence[PlannedSection], words: int) -> list[PlannedSection]:
     """Models are poor at making a column add up."""
     given, scaled = sum(item.words for item in planned), []
     for item in planned:
@@ -68,11 +75,11 @@ def _split(item: PlannedSection, longest: int) -> list[PlannedSection]:
     ]
 
 
-def _section(group: Sequence[PlannedSection]) -> Section:
+def _join_into_section(group: Sequence[PlannedSection]) -> OutlineSection:
     first, headings = group[0], [item.heading for item in group if not item.continues]
     names = [f"{first.heading}, continued"] * first.continues + headings
     briefs = "\n".join(f"{item.heading} ({item.words:,} words): {item.brief}" for item in group)
-    return Section(
+    return OutlineSection(
         heading=" / ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}",
         words=sum(item.words for item in group),
         brief=briefs if group[1:] else first.brief,

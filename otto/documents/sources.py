@@ -14,17 +14,17 @@ from otto.core.modes import MODES, SOLVE
 from otto.core.steps import DOCUMENT_JOB, Step, steps_since, turn_start_index
 from otto.core.text import one_line
 from otto.documents.output_file import DocumentOutput
-from otto.documents.requests import prompt, within
-from otto.lessons.words import stems
+from otto.documents.requests import read_prompt, take_while_fitting
+from otto.search.words import stems_in
 
-MOST_PASSAGES = 2000
+MAX_PASSAGES = 2000
 
 _PASSAGE = re.compile(r".{1,1000}(?:\n|\Z)|.{1,1000}", re.DOTALL)
 _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 _PATH_LIKE = re.compile(
     r"(?<![\w~./\\-])[\w~./\\-]{0,200}(?:\w\.[A-Za-z]\w{0,7}|\w[/\\][\w-]{0,200})", re.ASCII
 )
-_MOST_NAMES = 50
+_MAX_NAMES = 50
 _SEARCHED_CHARS = 20_000
 _EARLIER_TURNS = 2
 _NO_SOURCE = ("list_files", "write_file", "edit_file", "measure_document", "switch_mode", "ask_user")
@@ -35,17 +35,19 @@ _READING = replace(
 
 async def named_sources(files: DocumentOutput, request: str) -> list[str]:
     """The files and folders that the request names, and that exist."""
-    names = islice(dict.fromkeys(_PATH_LIKE.findall(request[:_SEARCHED_CHARS])), _MOST_NAMES)
+    names = islice(dict.fromkeys(_PATH_LIKE.findall(request[:_SEARCHED_CHARS])), _MAX_NAMES)
     return [name for name in names if await files.exists(name)]
 
 
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     """The reader's notes."""
-    report = await run_subagent(turn_context, DOCUMENT_JOB, _READING, prompt("sources").format(what=what))
+    report = await run_subagent(
+        turn_context, DOCUMENT_JOB, _READING, read_prompt("sources").format(what=what)
+    )
     if not report.ok:
         turn_context.budget.check()
         # Writing on would mean making the sources up.
-        if not _readings(turn_context.journal.entries, since):
+        if not _reading_steps(turn_context.journal.entries, since):
             cause = one_line(re.sub("</?otto>", "", report.text), 500)
             raise OttoError(f"The document's sources could not be read. {cause}")
         turn_context.journal.notice(
@@ -54,7 +56,7 @@ async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
     return report.text
 
 
-class Passages:
+class SourcePassages:
     """What this task has read, and the answers just before it, which "the above" may mean."""
 
     def __init__(self, entries: Sequence[Entry], since: int) -> None:
@@ -62,7 +64,7 @@ class Passages:
         texts = [("an earlier answer to the person", e.body["text"]) for e in before if e.kind == "turn_end"]
         texts += [
             (step.result["target"], _LINE_NUMBER.sub("", step.result["text"]))
-            for step in _readings(entries, since)
+            for step in _reading_steps(entries, since)
         ]
         passages = (
             f"[from {one_line(name, 100)}]\n{piece.strip()}"
@@ -70,17 +72,17 @@ class Passages:
             for piece in _PASSAGE.findall(text)
             if piece.strip()
         )
-        self._stems = {passage: stems(passage) for passage in islice(passages, MOST_PASSAGES)}
+        self._stems = {passage: stems_in(passage) for passage in islice(passages, MAX_PASSAGES)}
         self._counts = Counter(stem for found in self._stems.values() for stem in found)
 
     def about(self, topic: str, tokens: float) -> str:
         """Those that share the rarest words with `topic`, in their own order."""
-        wanted = stems(topic)
+        wanted = stems_in(topic)
         scores = {p: sum(1 / self._counts[stem] for stem in wanted & has) for p, has in self._stems.items()}
-        kept = set(within(sorted(scores, key=scores.__getitem__, reverse=True), tokens))
+        kept = set(take_while_fitting(sorted(scores, key=scores.__getitem__, reverse=True), tokens))
         return "\n\n".join(passage for passage in scores if passage in kept)
 
 
-def _readings(entries: Sequence[Entry], since: int) -> list[Step]:
+def _reading_steps(entries: Sequence[Entry], since: int) -> list[Step]:
     steps = (step for step in steps_since(entries, since) if step.job in (None, DOCUMENT_JOB))
     return [step for step in steps if step.result["ok"] and step.result["name"] not in _NO_SOURCE]

@@ -10,7 +10,7 @@ from otto.core.entries import Entry
 from otto.core.steps import turn_start_index
 from otto.verification.user_request import request_parts
 
-MOST_WORDS = 500_000
+MAX_WORDS = 500_000
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
@@ -19,14 +19,14 @@ class _Stored(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
 
-class Section(_Stored):
+class OutlineSection(_Stored):
     """What one call writes, under `headings`. If it `continues`, it starts under the heading before it.
 
     `heading` is only its name on screen.
     """
 
     heading: str
-    words: int = Field(gt=0, le=MOST_WORDS)
+    words: int = Field(gt=0, le=MAX_WORDS)
     brief: str
     headings: list[str]
     continues: bool
@@ -40,7 +40,7 @@ class Outline(_Stored):
 
     title: str
     path: str = Field(min_length=1)
-    sections: list[Section] = Field(min_length=1)
+    sections: list[OutlineSection] = Field(min_length=1)
     words: Count
     ledger: list[str]
     kept: Count
@@ -61,7 +61,7 @@ class WrittenSection(_Stored):
     ledger: list[str]
 
 
-class Notes(_Stored):
+class SourceNotes(_Stored):
     notes: str
 
 
@@ -73,7 +73,7 @@ class SaveResult(_Stored):
 
 
 @dataclass
-class Document:
+class DocumentState:
     """`notes` is None until sources have been read."""
 
     notes: str | None = None
@@ -99,9 +99,9 @@ class Document:
         try:
             match entry.body.get("stage"):
                 case "sources":
-                    self.notes = Notes.model_validate(entry.body).notes
+                    self.notes = SourceNotes.model_validate(entry.body).notes
                 case "outline":
-                    self._plan(Outline.model_validate(entry.body))
+                    self._set_outline(Outline.model_validate(entry.body))
                 case "section" if self.outline and not self.finished:
                     section = WrittenSection.model_validate(entry.body)
                     self.written += [section] * (section.index == len(self.written))
@@ -110,7 +110,7 @@ class Document:
         except ValidationError:
             return
 
-    def _plan(self, outline: Outline) -> None:
+    def _set_outline(self, outline: Outline) -> None:
         before = self.outline and (self.outline.title, self.outline.path)
         self.outline = outline
         del self.written[min(outline.kept, len(outline.sections)) :]
@@ -118,19 +118,19 @@ class Document:
             self.saved = None
 
 
-def document_since(entries: Sequence[Entry], since: int) -> Document:
-    document = Document()
+def document_since(entries: Sequence[Entry], since: int) -> DocumentState:
+    document = DocumentState()
     for entry in entries[turn_start_index(entries, since) :]:
         if entry.kind == "document":
             document.apply(entry)
     return document
 
 
-def heard(entries: Sequence[Entry], since: int) -> int:
+def count_user_inputs(entries: Sequence[Entry], since: int) -> int:
     """It grows whenever the person says more than "go on", or edits the criteria."""
     edits = (
-        e
-        for e in entries[turn_start_index(entries, since) :]
-        if e.kind == "criteria" and e.body["by"] == "person"
+        entry
+        for entry in entries[turn_start_index(entries, since) :]
+        if entry.kind == "criteria" and entry.body["by"] == "person"
     )
     return len(request_parts(entries, since)) + sum(1 for _ in edits)

@@ -13,30 +13,30 @@ from otto.core.models import Usage
 from otto.core.text import escape_markdown, listing, plural
 from otto.documents.markdown_stats import count_words
 from otto.documents.output_file import DocumentOutput
-from otto.documents.planning import NeedsSources, Planner
+from otto.documents.planning import NeedsSources, OutlinePlanner
 from otto.documents.requests import DocumentRequests
-from otto.documents.sources import Passages, named_sources, read_sources
-from otto.documents.state import Outline, SaveResult, document_since, heard
-from otto.documents.writing import Writer, estimate
+from otto.documents.sources import SourcePassages, named_sources, read_sources
+from otto.documents.state import Outline, SaveResult, count_user_inputs, document_since
+from otto.documents.writing import SectionWriter, estimate_cost
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.user_request import request_parts
 
 
 async def write_document(
-    turn_context: TurnContext, criteria: CriteriaTracker, between: Callable[[], Awaitable[None]]
+    turn_context: TurnContext, criteria: CriteriaTracker, between_calls: Callable[[], Awaitable[None]]
 ) -> str:
     """The answer for the person, or nothing if they have turned the request into something else."""
-    workflow = _Workflow(turn_context, criteria, between)
+    workflow = _DocumentWorkflow(turn_context, criteria, between_calls)
     try:
         return await workflow.run()
     except (Exception, asyncio.CancelledError):
         with suppress(OttoError):
-            if so_far := await workflow.so_far():
-                say(turn_context.journal, f'{so_far} Say "go on" to finish it.')
+            if progress := await workflow.save_progress():
+                record_reply(turn_context.journal, f'{progress} Say "go on" to finish it.')
         raise
 
 
-def say(journal: Journal, text: str) -> None:
+def record_reply(journal: Journal, text: str) -> None:
     """Reply in the worker's place."""
     last = next((entry.message for entry in this_turn(journal.entries) if entry.message), None)
     if last and last.role == "assistant":
@@ -45,40 +45,47 @@ def say(journal: Journal, text: str) -> None:
     journal.record("reply", {"message": message, "stop": "end", "usage": Usage().to_json()})
 
 
-class _Workflow:
+class _DocumentWorkflow:
     def __init__(
-        self, turn_context: TurnContext, criteria: CriteriaTracker, between: Callable[[], Awaitable[None]]
+        self,
+        turn_context: TurnContext,
+        criteria: CriteriaTracker,
+        between_calls: Callable[[], Awaitable[None]],
     ) -> None:
-        self._turn_context, self._criteria, self._between = turn_context, criteria, between
-        self._desk, self._files = DocumentRequests(turn_context, criteria), DocumentOutput(turn_context)
+        self._turn_context, self._criteria, self._between_calls = turn_context, criteria, between_calls
+        self._requests, self._files = DocumentRequests(turn_context, criteria), DocumentOutput(turn_context)
         self._document = document_since(turn_context.journal.entries, criteria.since)
-        self._passages: Passages | None = None
-        self._shown = False
+        self._passages: SourcePassages | None = None
+        self._outline_recorded = False
 
     async def run(self) -> str:
         turn_context, criteria, document = self._turn_context, self._criteria, self._document
         while True:
-            await self._between()
+            await self._between_calls()
             await criteria.wait_until_ready()
             outline = document.outline
             if criteria.current and criteria.current["kind"] != "document":
-                so_far = await self.so_far()
+                progress = await self.save_progress()
                 turn_context.journal.note(
-                    "document", f"The document workflow has stopped, so go on yourself. {so_far}"
+                    "document", f"The document workflow has stopped, so go on yourself. {progress}"
                 )
                 return ""
-            if not outline or outline.heard != heard(turn_context.journal.entries, criteria.since):
+            if not outline or outline.heard != count_user_inputs(
+                turn_context.journal.entries, criteria.since
+            ):
                 await self._plan()
-            elif not self._shown and not document.finished:
-                await self._show(outline.model_copy(update={"kept": len(document.written)}))
+            elif not self._outline_recorded and not document.finished:
+                await self._record_outline(outline.model_copy(update={"kept": len(document.written)}))
             elif turn_context.permission_mode == "plan":
-                return _as_plan(outline) + (f"\n\n{await self.so_far()}" if document.written else "")
+                return _outline_as_plan(outline) + (
+                    f"\n\n{await self.save_progress()}" if document.written else ""
+                )
             elif not document.finished:
-                await self._write(outline)
+                await self._write_section(outline)
             else:
-                return await self._assemble(outline)
+                return await self._save(outline)
 
-    async def so_far(self) -> str:
+    async def save_progress(self) -> str:
         """Save what there is of an unfinished document, and say where."""
         document = self._document
         if not document.outline:
@@ -86,7 +93,7 @@ class _Workflow:
         done = f"{len(document.written)} of {plural(len(document.outline.sections), 'section')}"
         where = ""
         if document.written:
-            where = f", kept in {_code(await self._files.keep(document.outline, document.text))}"
+            where = f", kept in {_code(await self._files.save_in_home(document.outline, document.text))}"
         title = escape_markdown(document.outline.title)
         return f"**{title}** is unfinished: {done} ({document.words:,} words){where}."
 
@@ -97,20 +104,20 @@ class _Workflow:
         if first and (names := await named_sources(self._files, request)):
             plan: Outline | NeedsSources = NeedsSources(f"The request names {listing(names, 50)}.")
         else:
-            plan = await Planner(self._desk, self._files, document).plan()
+            plan = await OutlinePlanner(self._requests, self._files, document).plan()
         if isinstance(plan, NeedsSources):
             self._record(
                 {"stage": "sources", "notes": await read_sources(self._turn_context, since, plan.what)}
             )
             self._passages = None
         else:
-            await self._show(plan)
+            await self._record_outline(plan)
 
-    async def _show(self, outline: Outline) -> None:
+    async def _record_outline(self, outline: Outline) -> None:
         turn_context, left = self._turn_context, len(outline.sections) - outline.kept
-        cost = await estimate(self._desk, outline, self._document.notes)
+        cost = await estimate_cost(self._requests, outline, self._document.notes)
         self._record({"stage": "outline", **outline.model_dump(), **cost.to_json()})
-        budget, self._shown = turn_context.budget, True
+        budget, self._outline_recorded = turn_context.budget, True
         money_left = float("inf") if budget.max_cost is None else budget.max_cost - (budget.cost.dollars or 0)
         flag = (
             "--max-calls" if left >= budget.calls_left else "--max-cost" * ((cost.dollars or 0) > money_left)
@@ -120,16 +127,20 @@ class _Workflow:
                 f'{flag} is likely to stop this turn early. Saying "go on" then finishes it.'
             )
 
-    async def _write(self, outline: Outline) -> None:
-        index, path = len(self._document.written), list(self._turn_context.journal.entries)
-        self._passages = self._passages or await asyncio.to_thread(Passages, path, self._criteria.since)
-        draft = await Writer(self._desk, self._document, self._passages, self._between).write()
+    async def _write_section(self, outline: Outline) -> None:
+        index, entries = len(self._document.written), list(self._turn_context.journal.entries)
+        self._passages = self._passages or await asyncio.to_thread(
+            SourcePassages, entries, self._criteria.since
+        )
+        draft = await SectionWriter(
+            self._requests, self._document, self._passages, self._between_calls
+        ).write()
         place = {"index": index, "total": len(outline.sections), "heading": outline.sections[index].heading}
         self._record(
             {"stage": "section", **place, "words": draft.words, "text": draft.text, "ledger": draft.ledger}
         )
 
-    async def _assemble(self, outline: Outline) -> str:
+    async def _save(self, outline: Outline) -> str:
         document, saved = self._document, self._document.saved
         # A file that an earlier turn saved may have been improved since.
         data = await self._files.read_saved(saved) if saved and not saved.why else None
@@ -137,13 +148,13 @@ class _Workflow:
             saved = await self._files.save(outline, document.text)
             self._record({"stage": "file", **saved.model_dump()})
         text = document.text if data is None else data.decode(errors="replace")
-        return _as_answer(outline, saved, await asyncio.to_thread(count_words, text))
+        return _final_answer(outline, saved, await asyncio.to_thread(count_words, text))
 
     def _record(self, body: Json) -> None:
         self._document.apply(self._turn_context.journal.record("document", body))
 
 
-def _as_answer(outline: Outline, saved: SaveResult, words: int) -> str:
+def _final_answer(outline: Outline, saved: SaveResult, words: int) -> str:
     size = f"{plural(words, 'word')} in {plural(len(outline.headings), 'section')}"
     answer = f"**{escape_markdown(outline.title)}** is in {_code(saved.path)}: {size}."
     if saved.why:
@@ -153,7 +164,7 @@ def _as_answer(outline: Outline, saved: SaveResult, words: int) -> str:
     return answer + " It replaces the file that was there, which undo brings back." * bool(outline.replaces)
 
 
-def _as_plan(outline: Outline) -> str:
+def _outline_as_plan(outline: Outline) -> str:
     title = escape_markdown(outline.title)
     lead = f"Plan mode stops at the outline. **{title}** would go in {_code(outline.path)}"
     rows = (

@@ -14,15 +14,15 @@ from otto.core.messages import ModelRef
 from otto.core.models import ModelClient, Request, ToolSpec
 from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
 from otto.lessons.store import LessonStore
-from otto.lessons.turn_summary import record
-from otto.lessons.words import listed
+from otto.lessons.turn_summary import summarize_turn
+from otto.search.words import listed
 
 SEAT = "plan"
-MOST_LESSONS = 3
-MOST_RECORD_TOKENS = 6000
+MAX_LESSONS_PER_TURN = 3
+MAX_SUMMARY_TOKENS = 6000
 
 _WINDOW_SHARE = 0.6
-_LEAST_RECORD_TOKENS = 200
+_MIN_SUMMARY_TOKENS = 200
 _LESSON = {
     "type": "object",
     "properties": {
@@ -46,33 +46,33 @@ SAVE_LESSONS = ToolSpec(
 )
 
 
-async def distil(caller: ModelClient, entries: Sequence[Entry], bank: LessonStore) -> list[str]:
+async def extract_lessons(client: ModelClient, entries: Sequence[Entry], store: LessonStore) -> list[str]:
     """Returns the lessons that were new."""
-    if not bank.writable:
+    if not store.writable:
         return []
     # A damaged bank can take nothing, so it isn't worth a call.
-    bank.lessons()
+    store.lessons()
 
     async def refit(model: ModelRef, window: int) -> Request:
         return _request(entries, window)
 
-    reply = await caller.call(SEAT, _request(entries, caller.window(SEAT)), lambda delta: None, refit)
+    reply = await client.call(SEAT, _request(entries, client.window(SEAT)), lambda delta: None, refit)
     offered = parse_structured_reply(reply, SAVE_LESSONS).get("lessons")
     if not isinstance(offered, list):
         raise InvalidStructuredOutput("`lessons` was not a list")
-    lessons = list(_usable(offered, _own_paths(entries)))[:MOST_LESSONS]
+    lessons = list(_usable_lessons(offered, _task_paths(entries)))[:MAX_LESSONS_PER_TURN]
     # Saving may wait for another Otto's lock.
-    return [lesson.text for lesson in await asyncio.to_thread(bank.learn, lessons)] if lessons else []
+    return [lesson.text for lesson in await asyncio.to_thread(store.learn, lessons)] if lessons else []
 
 
 def _request(entries: Sequence[Entry], window: int) -> Request:
     system = Path(__file__).with_name("prompt.md").read_text("utf-8").strip()
     room = _WINDOW_SHARE * window - text_tokens(f"{system}{SAVE_LESSONS}")
-    text = record(entries, max(_LEAST_RECORD_TOKENS, min(room, MOST_RECORD_TOKENS)))
+    text = summarize_turn(entries, max(_MIN_SUMMARY_TOKENS, min(room, MAX_SUMMARY_TOKENS)))
     return Request(system, (harness_message(text),), (SAVE_LESSONS,))
 
 
-def _usable(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:
+def _usable_lessons(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:
     """One that is too long is dropped, as cutting it could reverse its sense."""
     for item in offered:
         try:
@@ -84,7 +84,7 @@ def _usable(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:
             yield replace(lesson, at=int(time.time()))
 
 
-def _own_paths(entries: Sequence[Entry]) -> set[str]:
+def _task_paths(entries: Sequence[Entry]) -> set[str]:
     """Whatever names one of these is a note about the task."""
     folders = {entry.body.get("workspace") or "" for entry in entries if entry.kind == "prompt"}
     changed = {path for e in entries if e.kind == "tool_result" for path in e.body.get("changed", ())}

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from otto.core.text import well_formed
-from otto.lessons.words import words
+from otto.search.words import words_in
 
 MAX_TEXT = 400
 MAX_WHEN = 160
@@ -41,7 +41,7 @@ class Lesson:
     @cached_property
     def words(self) -> tuple[set[str], set[str]]:
         """Those of `text`, and those of `when`."""
-        return words(self.text), words(self.when)
+        return words_in(self.text), words_in(self.when)
 
     @property
     def id(self) -> str:

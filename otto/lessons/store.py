@@ -10,7 +10,7 @@ from otto.core.errors import ConfigError
 from otto.core.text import one_line, plural
 from otto.lessons import file_format
 from otto.lessons.lesson import Lesson
-from otto.lessons.matching import best_match, novel
+from otto.lessons.matching import best_match, new_lessons
 from otto.storage.exports import save_export
 from otto.storage.lock import file_lock
 
@@ -37,15 +37,15 @@ class LessonStore:
 
     def learn(self, lessons: Sequence[Lesson]) -> list[Lesson]:
         """Returns those that were new. In a full bank the oldest make room."""
-        with self._changing() as kept:
-            new = novel(lessons, kept)
+        with self._editing() as kept:
+            new = new_lessons(lessons, kept)
             kept[:] = [*kept, *new][-max(MAX_LESSONS, len(kept)) :]
         return new
 
     def delete(self, key: str) -> Lesson:
         """`key` is an id, or the start of only one."""
         key = key.strip().lower()
-        with self._changing() as kept:
+        with self._editing() as kept:
             found = [lesson for lesson in kept if key and lesson.id.startswith(key)]
             if not found:
                 raise ConfigError(f"No lesson has the id '{one_line(key, 40)}'. `otto lessons` lists them.")
@@ -55,7 +55,7 @@ class LessonStore:
         return found[0]
 
     def clear(self) -> list[Lesson]:
-        with self._changing() as kept:
+        with self._editing() as kept:
             deleted = list(kept)
             kept.clear()
         return deleted
@@ -71,9 +71,9 @@ class LessonStore:
         """All or nothing. Returns how many were new, and how many were known already."""
         self.require_writable()
         try:
-            offered = _offered(file)
-            with self._changing() as kept:
-                new = novel(offered, kept)
+            offered = _read_export(file)
+            with self._editing() as kept:
+                new = new_lessons(offered, kept)
                 if new and len(kept) + len(new) > MAX_LESSONS:
                     raise ConfigError(
                         f"{file}: {plural(len(new), 'new lesson')} and the {len(kept)} that you have would "
@@ -91,7 +91,7 @@ class LessonStore:
             )
 
     @contextmanager
-    def _changing(self) -> Iterator[list[Lesson]]:
+    def _editing(self) -> Iterator[list[Lesson]]:
         self.require_writable()
         with file_lock(self.file):
             before = self.lessons()
@@ -101,7 +101,7 @@ class LessonStore:
                 write_private(self.file, file_format.dump(after))
 
 
-def _offered(file: Path) -> Sequence[Lesson]:
+def _read_export(file: Path) -> Sequence[Lesson]:
     text = read_text(file)
     if not text.strip():
         cause = "the file is empty" if os.access(file, os.F_OK) else "there is no such file"

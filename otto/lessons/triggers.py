@@ -16,7 +16,7 @@ _HOLDS = {
 }
 
 
-def trouble(entries: Sequence[Entry]) -> list[str]:
+def signs_of_trouble(entries: Sequence[Entry]) -> list[str]:
     """A sentence for each sign in one finished turn."""
     signs = [sign for entry in entries for sign in _signs(entry)]
     return list(dict.fromkeys([*signs, *_repeated_failures(entries)]))
@@ -41,14 +41,14 @@ def _signs(entry: Entry) -> Iterator[str]:
 def _repeated_failures(entries: Sequence[Entry]) -> Iterator[str]:
     """A call that was refused, held or interrupted is not a failure."""
     failures: Counter[tuple[str, str]] = Counter()
-    row = longest = 0
+    in_a_row = longest = 0
     for result in (entry.body for entry in entries if entry.kind == "tool_result"):
         if result["outcome"] == "error":
             failures[result["name"], result["target"]] += 1
-            row += 1
-            longest = max(longest, row)
+            in_a_row += 1
+            longest = max(longest, in_a_row)
         elif result["outcome"] == "ok":
-            row = 0
+            in_a_row = 0
     repeated = {call: count for call, count in failures.items() if count >= SAME_FAILURES}
     for call, count in repeated.items():
         yield f"The same call failed {count} times: {one_line(' '.join(call))}"

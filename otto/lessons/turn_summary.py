@@ -6,36 +6,38 @@ from otto.agent.structured_output import as_data, clip
 from otto.context.tokens import text_tokens
 from otto.core.entries import USER_MESSAGE_KINDS, Entry
 from otto.core.text import one_line
-from otto.lessons.triggers import trouble
+from otto.lessons.triggers import signs_of_trouble
 
 _FAILURE_CHARS = 700
 _REPLY_CHARS = 400
 
 
-def record(entries: Sequence[Entry], tokens: float) -> str:
-    said = "\n\n".join(entry.body["text"] for entry in entries if entry.kind in USER_MESSAGE_KINDS)
-    request = _within(said, 0.2 * tokens)
-    signs = _within("\n".join(f"- {sign}" for sign in trouble(entries)), 0.2 * tokens)
-    steps = _steps(entries, tokens - text_tokens(request) - text_tokens(signs))
+def summarize_turn(entries: Sequence[Entry], tokens: float) -> str:
+    messages = "\n\n".join(entry.body["text"] for entry in entries if entry.kind in USER_MESSAGE_KINDS)
+    request = _clip_to_tokens(messages, 0.2 * tokens)
+    signs = _clip_to_tokens("\n".join(f"- {sign}" for sign in signs_of_trouble(entries)), 0.2 * tokens)
+    steps = _format_steps(entries, tokens - text_tokens(request) - text_tokens(signs))
     return "\n\n".join([as_data("request", request), as_data("trouble", signs), as_data("steps", steps)])
 
 
-def _steps(entries: Sequence[Entry], tokens: float) -> str:
+def _format_steps(entries: Sequence[Entry], tokens: float) -> str:
     """In a long turn, what went well gives way first, unless it came just after what didn't."""
-    steps = list(_told(entries))
+    steps = list(_step_lines(entries))
     text = "\n".join(line for line, _ in steps)
     if text_tokens(text) > tokens:
         lines: list[str] = []
-        for place, (line, _) in enumerate(steps):
-            if place == len(steps) - 1 or any(bad for _, bad in steps[max(0, place - 2) : place + 1]):
+        for index, (line, _) in enumerate(steps):
+            if index == len(steps) - 1 or any(
+                went_badly for _, went_badly in steps[max(0, index - 2) : index + 1]
+            ):
                 lines.append(line)
             elif lines[-1:] != ["…"]:
                 lines.append("…")
         text = "\n".join(lines)
-    return _within(text, tokens)
+    return _clip_to_tokens(text, tokens)
 
 
-def _told(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
+def _step_lines(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
     """Each step, and whether it went badly."""
     number = 0
     for entry in entries:
@@ -59,7 +61,7 @@ def _told(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
             yield "A stronger model starts again.", True
 
 
-def _within(text: str, tokens: float) -> str:
+def _clip_to_tokens(text: str, tokens: float) -> str:
     chars = len(text)
     clipped = text
     while (size := text_tokens(clipped)) > tokens and chars > 2:

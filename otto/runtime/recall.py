@@ -19,14 +19,14 @@ from otto.core.tools import AgentTool
 from otto.masking.masker import mask
 from otto.routing.gateway import ModelGateway
 from otto.search.recall import MAX_CHARS
-from otto.search.recall.room import OutputBudget
+from otto.search.recall.output_budget import OutputBudget
 from otto.sessions.log import SessionLog
 from otto.storage import crash_log
 from otto.tools.recall_memory import RecallMemory
 
 if TYPE_CHECKING:
     from otto.search.recall.desk import AsyncRecallStore
-    from otto.search.recall.indexer import Embedder, Indexer
+    from otto.search.recall.log_embedder import Embedder, LogEmbedder
 
 MAX_RETRIES = 3
 MAX_RETRY_SECONDS = 60
@@ -55,7 +55,7 @@ class RecallService:
         self._runtime = runtime
         self._followed: set[str] = set()
         self._setting = "off"
-        self._indexer: Indexer | None = None
+        self._indexer: LogEmbedder | None = None
         self._loading: tuple[str, asyncio.Task[Embedder]] | None = None
         self._closed = False
 
@@ -86,7 +86,7 @@ class RecallService:
     async def index(self, log: SessionLog) -> None:
         """Wait until every passage has its vector, or the embedder has failed."""
         if indexer := self._follow(log):
-            await indexer.caught_up()
+            await indexer.wait()
 
     async def embedder(self) -> "Embedder | None":
         """The one that the settings name now, loaded once for all who ask. None if that is `off`."""
@@ -99,7 +99,7 @@ class RecallService:
         self._closed = True
         if self._indexer:
             self._indexer.stop()
-            await self._indexer.caught_up()
+            await self._indexer.wait()
         if self._loading:
             self._loading[1].cancel()
             await asyncio.gather(self._loading[1], return_exceptions=True)
@@ -107,27 +107,27 @@ class RecallService:
             await self._desk.close()
 
     async def _find(self, log: SessionLog, query: str, wide: bool, room: OutputBudget) -> str:
-        from otto.search.recall.query import tidy
+        from otto.search.recall.query import clean_query
         from otto.search.recall.references import references_in
 
-        if not (query := tidy(query)):
+        if not (query := clean_query(query)):
             raise ToolError("The query is empty. Give words to search for, or a reference such as #57.")
         indexer = self._follow(log)
         if references := references_in(query):
-            text = await self._desk.ask(log, lambda library, view: library.open(view, references, room))
+            text = await self._desk.run(log, lambda library, view: library.open(view, references, room))
         else:
-            meaning = await indexer.meaning(log, query) if indexer else None
-            text = await self._desk.ask(
+            meaning = await indexer.query_vector(log, query) if indexer else None
+            text = await self._desk.run(
                 log, lambda library, view: library.search(view, query, meaning, wide, room)
             )
         return room.cut(mask(text, self._runtime.config.secrets.values))
 
-    def _follow(self, log: SessionLog) -> "Indexer | None":
+    def _follow(self, log: SessionLog) -> "LogEmbedder | None":
         if self._closed:
             return None
         self._followed.add(log.id)
         if (setting := self._runtime.config.settings.embedder) != self._setting:
-            from otto.search.recall.indexer import Indexer
+            from otto.search.recall.log_embedder import LogEmbedder
 
             if self._indexer:
                 self._indexer.stop()
@@ -135,7 +135,7 @@ class RecallService:
             if self._setting != "off":
                 self._drop_load(unless=setting)
             self._setting = setting
-            self._indexer = None if setting == "off" else Indexer(self._desk, load, self._warn)
+            self._indexer = None if setting == "off" else LogEmbedder(self._desk, load, self._warn)
         if self._indexer:
             self._indexer.follow(log)
         return self._indexer
@@ -177,7 +177,7 @@ class RecallService:
 
     async def _load_remote(self, setting: str) -> "Embedder":
         from otto.providers.embeddings import BATCH_SIZE, EmbeddingsClient
-        from otto.search.recall.indexer import Embedder
+        from otto.search.recall.log_embedder import Embedder
 
         runtime, model = self._runtime, ModelRef.parse(setting)
         endpoint, settings = runtime.config.endpoint(model.endpoint), runtime.config.settings

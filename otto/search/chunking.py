@@ -4,49 +4,53 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from otto.search.recall.query import MAX_TERMS, parse
-from otto.sessions.text_index import PASSAGE_CHARS, spaced, split
+from otto.search.recall.query import MAX_TERMS, parse_query
+from otto.sessions.text_index import PASSAGE_CHARS, add_word_gaps, split_evenly
 
-_LEAST_CHARS = 200
-_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
-_RUN = re.compile(r"[A-Za-z0-9]{3,80}")
+_MIN_PASSAGE_CHARS = 200
+_WORD_START_IN_NAME = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_IDENTIFIER = re.compile(r"[A-Za-z0-9]{3,80}")
 
 
-def passages(text: str) -> Iterator[tuple[int, str]]:
+def split_into_passages(text: str) -> Iterator[tuple[int, str]]:
     """Each with its first line's number. Cuts follow the text's own breaks, so an edit moves few of them."""
-    held: list[str] = []
-    first = size = 0
+    lines: list[str] = []
+    first_line = size = 0
     for number, line in enumerate(text.split("\n"), 1):
-        opens = held and not held[-1].strip() and line[:5].strip() and size >= _LEAST_CHARS
-        if held and (opens or size + len(line) > PASSAGE_CHARS):
-            yield first, "\n".join(held).rstrip()
-            held, size = [], 0
+        starts_paragraph = lines and not lines[-1].strip() and line[:5].strip() and size >= _MIN_PASSAGE_CHARS
+        if lines and (starts_paragraph or size + len(line) > PASSAGE_CHARS):
+            yield first_line, "\n".join(lines).rstrip()
+            lines, size = [], 0
         if len(line) > PASSAGE_CHARS:
-            yield from ((number, part) for part in split(line) if part.strip())
-        elif held or line.strip():
-            first = first if held else number
-            held.append(line)
+            yield from ((number, part) for part in split_evenly(line) if part.strip())
+        elif lines or line.strip():
+            first_line = first_line if lines else number
+            lines.append(line)
             size += len(line) + 1
-    if held:
-        yield first, "\n".join(held).rstrip()
+    if lines:
+        yield first_line, "\n".join(lines).rstrip()
 
 
-def unhumped(text: str) -> str:
+def split_camel_case(text: str) -> str:
     """parseHTTPHeader is "parse HTTP Header"."""
-    return _HUMP.sub(lambda capital: " " + capital[0], text)
+    return _WORD_START_IN_NAME.sub(lambda capital: " " + capital[0], text)
 
 
-def searchable(text: str) -> str:
+def indexed_form(text: str) -> str:
     """As the index holds it: names in their parts, and then whole."""
-    if not _HUMP.search(text):
-        return spaced(text)
-    humped = [run for run in dict.fromkeys(_RUN.findall(text)) if not run.islower() and _HUMP.search(run)]
-    return spaced(" ".join([unhumped(text), *humped]))
+    if not _WORD_START_IN_NAME.search(text):
+        return add_word_gaps(text)
+    camel_case_names = [
+        name
+        for name in dict.fromkeys(_IDENTIFIER.findall(text))
+        if not name.islower() and _WORD_START_IN_NAME.search(name)
+    ]
+    return add_word_gaps(" ".join([split_camel_case(text), *camel_case_names]))
 
 
-def terms(query: str) -> list[str]:
+def code_query_terms(query: str) -> list[str]:
     """Neighbouring words also count as a phrase, and as the one word that code may make of them."""
-    words = [term for term in parse(unhumped(query)).terms if term.isalnum()]
+    words = [term for term in parse_query(split_camel_case(query)).terms if term.isalnum()]
     pairs = [gap.join(pair) for pair in pairwise(words[:8]) for gap in (" ", "")]
-    found = [*parse(query).terms, *parse(unhumped(query)).terms, *pairs]
+    found = [*parse_query(query).terms, *parse_query(split_camel_case(query)).terms, *pairs]
     return list(dict.fromkeys(found))[: 2 * MAX_TERMS]

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from otto.core.errors import OttoError
-from otto.search.recall.indexer import Embedder
+from otto.search.recall.log_embedder import Embedder
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 NAME = f"{REPOSITORY}/int8"
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
 MAX_TOKENS = 256
-BATCH = 32
+BATCH_SIZE = 32
 
 
 def load_local(model: Path, vocabulary: Path) -> Embedder:
@@ -49,4 +49,4 @@ def load_local(model: Path, vocabulary: Path) -> Embedder:
         finally:
             abandoned.set()
 
-    return Embedder(NAME, BATCH, embed)
+    return Embedder(NAME, BATCH_SIZE, embed)

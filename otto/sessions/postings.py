@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from otto.sessions.entry_rows import passage_range
 from otto.sessions.text_index import PASSAGE_BITS
 
-_MISSES = 60
-_FEW = 4000
-_HOLDERS = f"""
+_MAX_MISSES = 60
+_FEW_HITS = 4000
+_SESSIONS_WITH_HITS = f"""
 SELECT spans.session FROM json_each(?) CROSS JOIN entries AS e ON e.id = value >> {PASSAGE_BITS}
 CROSS JOIN spans ON writer = e.session AND e.id BETWEEN first AND last
 """
@@ -28,37 +28,39 @@ class Postings:
         self._query, self._rough = query, rough or query
         self._misses = 0
         self._all: list[int] | None = None
-        self._holders: set[str] | None = None
+        self._sessions_with_hits: set[str] | None = None
 
     def rules_out(self, session: str) -> bool:
-        return self._holders is not None and session not in self._holders
+        return self._sessions_with_hits is not None and session not in self._sessions_with_hits
 
     def within(self, writer: str, first: int, last: int) -> Iterator[int]:
         """The hits in one span, latest first. Asking for another counts as a miss."""
         low, high = passage_range(first, last)
-        if self._misses < _MISSES:
+        if self._misses < _MAX_MISSES:
             for passage in reversed(self._fetch(" AND rowid BETWEEN ? AND ?", self._rough, low, high)):
-                if self._is_by(writer, passage):
+                if self._was_written_by(writer, passage):
                     yield passage
                 self._misses, high = self._misses + 1, passage - 1
-                if self._misses >= _MISSES:
+                if self._misses >= _MAX_MISSES:
                     break
             else:
                 self._misses += 1
                 return
-        hits = self._everything()
+        hits = self._all_hits()
         for passage in reversed(hits[bisect_left(hits, low) : bisect_right(hits, high)]):
-            if self._is_by(writer, passage):
+            if self._was_written_by(writer, passage):
                 yield passage
 
-    def _everything(self) -> list[int]:
+    def _all_hits(self) -> list[int]:
         if self._all is None:
             self._all = self._fetch("", self._query)
-            if len(self._all) <= _FEW:
-                self._holders = {row[0] for row in self._db.execute(_HOLDERS, (json.dumps(self._all),))}
+            if len(self._all) <= _FEW_HITS:
+                self._sessions_with_hits = {
+                    row[0] for row in self._db.execute(_SESSIONS_WITH_HITS, (json.dumps(self._all),))
+                }
         return self._all
 
-    def _is_by(self, writer: str, passage: int) -> bool:
+    def _was_written_by(self, writer: str, passage: int) -> bool:
         """Sessions that ran at the same time have their entries mixed."""
         query = "SELECT 1 FROM entries WHERE id = ? AND session = ?"
         return bool(self._db.execute(query, (passage >> PASSAGE_BITS, writer)).fetchone())

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
+from otto.sessions.search_terms import SearchExcerpt, SearchTerm, folded, parse_terms
 from otto.sessions.session_rows import SessionSummary, read_summary
-from otto.sessions.terms import Hit, Term, folded, terms_of
 
 # Each half follows an index, so a search that fills its page early never sorts the rest.
 # Without a LIMIT, SQLite may drop a subquery's order.
@@ -22,7 +22,7 @@ class SessionMatch:
     """`hit` is None where only the title matched."""
 
     session: SessionSummary
-    hit: Hit | None = None
+    hit: SearchExcerpt | None = None
 
 
 def search(
@@ -31,12 +31,14 @@ def search(
     # A cursor that is left open would pin the connection to this snapshot.
     with closing(db.execute(_IN_ORDER, (workspace,))) as sessions:
         matches = islice(
-            _matches(sessions, terms_of(db, text)), offset, None if limit < 0 else offset + limit
+            _matches(sessions, parse_terms(db, text)), offset, None if limit < 0 else offset + limit
         )
         return [SessionMatch(read_summary(db, session), hit) for session, hit in matches]
 
 
-def _matches(sessions: Iterable[tuple[str, str]], terms: list[Term]) -> Iterator[tuple[str, Hit | None]]:
+def _matches(
+    sessions: Iterable[tuple[str, str]], terms: list[SearchTerm]
+) -> Iterator[tuple[str, SearchExcerpt | None]]:
     # The word being typed gives the excerpt, unless it is in the title and another isn't.
     order = terms[::-1]
     for session, title in sessions:

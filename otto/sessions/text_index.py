@@ -15,16 +15,16 @@ _UNSPACED = lazy_compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff
 _GAP = "\u200b"
 
 
-def spaced(text: str) -> str:
+def add_word_gaps(text: str) -> str:
     """Text as the index holds it. Apply it to a query's words too."""
     return text if text.isascii() else _UNSPACED.sub(rf"{_GAP}\1{_GAP}", text)
 
 
-def unspaced(text: str) -> str:
+def remove_word_gaps(text: str) -> str:
     return text.replace(_GAP, "")
 
 
-def said_in(entry: Entry) -> str:
+def searchable_text(entry: Entry) -> str:
     """What a search can find in an entry."""
     match entry.kind:
         case "prompt" | "steer" | "tool_result":
@@ -39,7 +39,7 @@ def said_in(entry: Entry) -> str:
             return ""
 
 
-def split(text: str) -> Iterator[str]:
+def split_evenly(text: str) -> Iterator[str]:
     """Passages that join up to `text` again, cut at a line, sentence or word where there is one."""
     start = 0
     while len(text) - start > PASSAGE_CHARS:
@@ -53,7 +53,10 @@ def split(text: str) -> Iterator[str]:
 
 
 def index_entry(db: sqlite3.Connection, entry: Entry) -> None:
-    passages = zip(range(1 << PASSAGE_BITS), split(well_formed(said_in(entry))), strict=False)
-    rows = [((entry.id << PASSAGE_BITS) + place, spaced(text).replace("\0", " ")) for place, text in passages]
+    passages = zip(range(1 << PASSAGE_BITS), split_evenly(well_formed(searchable_text(entry))), strict=False)
+    rows = [
+        ((entry.id << PASSAGE_BITS) + position, add_word_gaps(text).replace("\0", " "))
+        for position, text in passages
+    ]
     if rows:
         db.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", rows)

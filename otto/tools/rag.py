@@ -12,7 +12,7 @@ from otto.tools.base import field, reporting_os_errors, rows_that_fit, schema
 from otto.tools.code_map import CodeSearchTool
 
 if TYPE_CHECKING:
-    from otto.search.files.search import Found
+    from otto.search.files.file_search import FileSearchResult
 
 
 class Rag(CodeSearchTool):
@@ -30,10 +30,10 @@ class Rag(CodeSearchTool):
 
     async def run(self, arguments: Json, context: ToolContext) -> ToolOutput:
         from otto.code.file_types import indexable_filter
-        from otto.search.files.search import FileSearch
-        from otto.search.recall.query import tidy
+        from otto.search.files.file_search import FileSearch
+        from otto.search.recall.query import clean_query
 
-        query = tidy(arguments["query"])
+        query = clean_query(arguments["query"])
         if not any(map(str.isalnum, query)):
             raise ToolError("The query has no words. Say what to look for, or use search_files for symbols.")
         dependencies = self.dependencies
@@ -61,20 +61,26 @@ class Rag(CodeSearchTool):
         return ToolOutput("\n".join(rows + notes).rstrip(), summary=summary)
 
 
-def _coverage_notes(found: "Found") -> list[str]:
+def _coverage_notes(found: "FileSearchResult") -> list[str]:
     """A note for each reason why the results may be incomplete."""
     notes = []
     files = plural(len(found.listing.stamps), "file")
     if not found.listing.complete:
         notes.append(f"The listing stopped early, after {files}. Give a narrower path.")
-    if found.waiting:
-        notes.append(f"Not indexed yet: {found.waiting:,} of {files}. Ask again, or give a narrower path.")
-    if found.over:
-        notes.append(f"The index is full, and leaves out {found.over:,} of {files}. Give a narrower path.")
+    if found.not_yet_indexed:
+        notes.append(
+            f"Not indexed yet: {found.not_yet_indexed:,} of {files}. Ask again, or give a narrower path."
+        )
+    if found.over_limit:
+        notes.append(
+            f"The index is full, and leaves out {found.over_limit:,} of {files}. Give a narrower path."
+        )
     if found.skipped:
         notes.append(f"Skipped {plural(found.skipped, 'file')} as binary, minified, unreadable or too large.")
-    if found.trouble:
-        notes.append(f"Searched by keyword alone, as the embedder can't be used. {one_line(found.trouble)}")
+    if found.embedder_failure:
+        notes.append(
+            f"Searched by keyword alone, as the embedder can't be used. {one_line(found.embedder_failure)}"
+        )
     elif found.embedded < found.total:
         notes.append(
             f"Searched {found.embedded:,} of {plural(found.total, 'passage')} by meaning, all by keyword. "

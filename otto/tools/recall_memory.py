@@ -8,7 +8,7 @@ from otto.core.models import ToolSpec
 from otto.core.text import one_line, plural
 from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.search.recall import MAX_CHARS, TOOL
-from otto.search.recall.room import OutputBudget
+from otto.search.recall.output_budget import OutputBudget
 from otto.tools.base import field, schema
 
 # A result is kept shorter once the turn has used other tools, to leave the window to the task.

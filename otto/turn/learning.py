@@ -33,7 +33,7 @@ def read_lesson(turn_context: TurnContext, prompt: str) -> None:
 
 
 async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResult | None") -> None:
-    from otto.lessons import distil, trouble
+    from otto.lessons import extract_lessons, signs_of_trouble
 
     if finding and finding.judge and finding.status in ("verified", "rejected") and not finding.reason:
         modes = {mode.seat: mode.name for mode in MODES.values()}
@@ -45,8 +45,8 @@ async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResu
         turn_context.router.gateway.outcomes.record(work, finding.judge, finding.status == "verified")
     path, bank = turn_context.journal.entries, _bank(turn_context)
     entries = path[turn_start_index(path, turn) : turn_start_index(path, turn + 1)]
-    if bank.writable and not turn_context.budget.is_exhausted and trouble(entries):
-        await distil(new_model_client(turn_context, "lessons", quiet=True), entries, bank)
+    if bank.writable and not turn_context.budget.is_exhausted and signs_of_trouble(entries):
+        await extract_lessons(new_model_client(turn_context, "lessons", quiet=True), entries, bank)
 
 
 def _bank(turn_context: TurnContext) -> "LessonStore":

@@ -104,7 +104,7 @@ class Worker:
 
     async def _write_document(self) -> bool:
         """Run the document workflow. Return False if the user changed the request to something else."""
-        from otto.documents import say, write_document
+        from otto.documents import record_reply, write_document
 
         journal = self._context.journal
         self._document_started = True
@@ -112,7 +112,7 @@ class Worker:
         close_open_calls(journal, self._context.tools)
         text = await write_document(self._context, self._criteria, self.controller.before_exchange)
         if text:
-            say(journal, text)
+            record_reply(journal, text)
         return bool(text)
 
     def _check_final_reply(self, reply: Reply) -> None:

@@ -52,10 +52,10 @@ async def code_tools(tmp_path, monkeypatch):
         "otto.code.container_files.MAX_LIST_SECONDS",
         "otto.code.index.MAX_QUERY_SECONDS",
         "otto.code.parsers.MAX_FILE_SECONDS",
-        "otto.search.files.search.WAIT_SECONDS",
-        "otto.search.files.embedder.WAIT_SECONDS",
-        "otto.search.recall.indexer.QUERY_SECONDS",
-        "otto.search.recall.indexer.PATIENCE_SECONDS",
+        "otto.search.files.file_search.WAIT_SECONDS",
+        "otto.search.files.file_embedder.WAIT_SECONDS",
+        "otto.search.recall.log_embedder.QUERY_SECONDS",
+        "otto.search.recall.log_embedder.PATIENCE_SECONDS",
     ):
         monkeypatch.setattr(limit, 100)
     (root := tmp_path.resolve() / "tree").mkdir()

@@ -12,7 +12,7 @@ from otto.config.home import Home
 from otto.core.errors import ConfigError
 from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import FILES, REPOSITORY
-from otto.search.recall import indexer
+from otto.search.recall import log_embedder
 from tests.search.test_recall import NOTHING, chatter, say
 from tests.setup.servers import Site
 from tests.support.embedder import borrow_embedder
@@ -34,7 +34,7 @@ def pets_are_dogs(world):
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """A busy machine must not look like a stuck embedder."""
-    monkeypatch.setattr(indexer, "QUERY_SECONDS", 30)
+    monkeypatch.setattr(log_embedder, "QUERY_SECONDS", 30)
 
 
 @asynccontextmanager
@@ -106,7 +106,7 @@ async def test_vectors_are_reused_by_their_own_model_and_by_no_other(world):
 
 
 async def test_a_half_built_index_serves_both_kinds_of_hit_and_closes_mid_batch(world, monkeypatch):
-    monkeypatch.setattr(indexer, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(log_embedder, "WAIT_SECONDS", 0)
     world.vendor.embed = lambda seen: Silence() if "The pelican left." in seen.inputs else None
     async with opened(world) as (runtime, log, events):
         say(log, "The pelican left.")
@@ -187,7 +187,7 @@ async def test_the_download_shows_progress_and_a_broken_model_is_named(world):
 
 @ONNX
 async def test_a_stuck_download_holds_up_neither_recall_nor_closing(world, monkeypatch):
-    monkeypatch.setattr(indexer, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(log_embedder, "WAIT_SECONDS", 0.01)
     with hub(b"") as site:
         site.answer = lambda request: request.rfile.read(1)
         world.env["HF_ENDPOINT"] = site.url

@@ -11,8 +11,8 @@ from otto.code import host_files
 from otto.config.home import Home
 from otto.core.errors import ToolError
 from otto.runtime.runtime import AgentRuntime
-from otto.search.chunking import passages
-from otto.search.files import embedder, search
+from otto.search.chunking import split_into_passages
+from otto.search.files import file_embedder, file_search
 from tests.code.code_tools import code_tools as code_tools
 from tests.support.embedder import borrow_embedder
 from tests.support.needs import missing
@@ -110,14 +110,14 @@ async def test_a_search_answers_before_indexing_ends_and_shows_nothing_stale(cod
     await code_tools.rag("apple")
     code_tools.put({"a.md": "lemon", "b.md": "apple"})
     with monkeypatch.context() as patch:
-        patch.setattr(search, "WAIT_SECONDS", 0)
+        patch.setattr(file_search, "WAIT_SECONDS", 0)
         patch.setattr(host_files.HostFiles, "read", lambda self, paths: asyncio.Event().wait())
         assert (await code_tools.rag("apple")).startswith(f"{NOTHING}\n[Not indexed yet: 2 of 2 files.")
     assert await code_tools.rag("apple") == "b.md:1\napple"
 
 
 async def test_a_full_index_says_so_and_results_fit_their_limit(code_tools, monkeypatch):
-    monkeypatch.setattr(search, "MAX_CHARS", 100)
+    monkeypatch.setattr(file_search, "MAX_CHARS", 100)
     code_tools.put({f"{n}.md": f"zebra {n} " * 30 for n in range(30)})
     code_tools.limit = 1500
     text = await code_tools.rag("zebra")
@@ -141,7 +141,7 @@ def test_passages_keep_every_line_at_its_own_number():
         lines = [" " * rng.choice([0, 8]) + "x" * rng.choice([0, 0, 5, 90, 600]) for _ in range(40)]
         found = {
             n: line.rstrip()
-            for first, text in passages("\n".join(lines))
+            for first, text in split_into_passages("\n".join(lines))
             for n, line in enumerate(text.split("\n"), first)
         }
         assert {n: line for n, line in found.items() if line} == {
@@ -163,7 +163,7 @@ async def test_a_chosen_endpoint_finds_by_meaning_and_is_sent_each_passage_once_
 
 
 async def test_passages_past_the_limit_on_vectors_are_found_by_keyword(code_tools, world, monkeypatch):
-    monkeypatch.setattr(embedder, "MAX_VECTORS", 2)
+    monkeypatch.setattr(file_embedder, "MAX_VECTORS", 2)
     code_tools.put({"b.py": FILLER})
     async with use_fake_embedder(code_tools, world):
         assert "2 of 5 passages by meaning" in await code_tools.rag("filler0")

@@ -10,17 +10,17 @@ from otto.search.recall import TOOL
 from otto.sessions.text_index import PASSAGE_BITS
 
 # A longer pause starts a new sitting.
-PAUSE_SECONDS = 1800
+CONVERSATION_GAP_SECONDS = 1800
 
 # Transcripts and logs name who speaks: "Ada: ...", "12:01 worker: ...".
-_NAMED = re.compile(r"\b([^\W\d]+): ")
+_SPEAKER_NAME = re.compile(r"\b([^\W\d]+): ")
 _ROWS = """
 SELECT rowid, length(replace(text, char(8203), '')), substr(text, 1, 48), instr(text, '?') > 0
 FROM passages WHERE rowid >= ? AND rowid < ?
 """
 
 
-class Passage(NamedTuple):
+class LogPassage(NamedTuple):
     """`offset` and `length` are in characters of the entry's text. `session` is "" for the open one."""
 
     row: int
@@ -29,34 +29,34 @@ class Passage(NamedTuple):
     position: int
     offset: int
     length: int
-    sitting: int
-    name: str
-    asks: bool
+    conversation: int
+    speaker_name: str
+    has_question: bool
 
 
 class Corpus:
     """It only grows, so a passage's index never changes."""
 
     def __init__(self) -> None:
-        self.passages: list[Passage] = []
+        self.passages: list[LogPassage] = []
         self.indexes: dict[int, int] = {}
-        self.names: set[str] = set()
+        self.speaker_names: set[str] = set()
         self.characters = 0
         self.lowest_row, self.highest_row = 2**63 - 1, 0
-        self._followed = 0
-        self._head = 0
+        self._entries_added = 0
+        self._last_entry_id = 0
 
-    def leads_to(self, entries: Sequence[Entry]) -> bool:
+    def is_prefix_of(self, entries: Sequence[Entry]) -> bool:
         """False once the session has been rewound."""
-        return not self._followed or (
-            len(entries) >= self._followed and entries[self._followed - 1].id == self._head
+        return not self._entries_added or (
+            len(entries) >= self._entries_added and entries[self._entries_added - 1].id == self._last_entry_id
         )
 
-    def follow(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
+    def add_new_entries(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
         """Take in what the open session has gained."""
-        if len(entries) > self._followed:
-            self.add(db, "", entries, self._followed)
-            self._followed, self._head = len(entries), entries[-1].id
+        if len(entries) > self._entries_added:
+            self.add(db, "", entries, self._entries_added)
+            self._entries_added, self._last_entry_id = len(entries), entries[-1].id
 
     def add(
         self,
@@ -73,35 +73,44 @@ class Corpus:
         }
         rows = [
             row
-            for first, last in spans(list(positions))
+            for first, last in id_ranges(list(positions))
             for row in db.execute(_ROWS, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS))
         ]
-        before = self.passages[-1] if self.passages else None
-        for row, length, opening, asks in rows:
+        previous = self.passages[-1] if self.passages else None
+        for row, length, opening, has_question in rows:
             if not (position := positions.get(row >> PASSAGE_BITS)):
                 continue
-            entry, offset, sitting = entries[position - 1], 0, 0
-            if before and before.entry is entry:
-                offset, sitting, name = before.offset + before.length, before.sitting, before.name
+            entry, offset, conversation = entries[position - 1], 0, 0
+            if previous and previous.entry is entry:
+                offset, conversation, name = (
+                    previous.offset + previous.length,
+                    previous.conversation,
+                    previous.speaker_name,
+                )
             else:
-                named = _NAMED.search(opening) if ": " in opening else None
+                named = _SPEAKER_NAME.search(opening) if ": " in opening else None
                 name = named[1].lower() if named else ""
-                self.names.add(name)
-                if before:
-                    apart = before.session != session or abs(entry.at - before.entry.at) > PAUSE_SECONDS
-                    sitting = before.sitting + apart
-            before = Passage(row, entry, session, position, offset, length, sitting, name, asks)
+                self.speaker_names.add(name)
+                if previous:
+                    starts_conversation = (
+                        previous.session != session
+                        or abs(entry.at - previous.entry.at) > CONVERSATION_GAP_SECONDS
+                    )
+                    conversation = previous.conversation + starts_conversation
+            previous = LogPassage(
+                row, entry, session, position, offset, length, conversation, name, has_question
+            )
             self.indexes[row] = len(self.passages)
-            self.passages.append(before)
+            self.passages.append(previous)
             self.characters += length
         if rows:
             self.lowest_row = min(self.lowest_row, rows[0][0])
             self.highest_row = max(self.highest_row, rows[-1][0])
 
 
-def spans(ids: Sequence[int]) -> list[tuple[int, int]]:
+def id_ranges(ids: Sequence[int]) -> list[tuple[int, int]]:
     """Ranges that cover rising entry ids, and skip long stretches written by other sessions."""
-    starts = [n for n in range(len(ids)) if n == 0 or ids[n] - ids[n - 1] > 16]
+    starts = [index for index in range(len(ids)) if index == 0 or ids[index] - ids[index - 1] > 16]
     return [(ids[start], ids[end - 1]) for start, end in zip(starts, [*starts[1:], len(ids)], strict=False)]
 
 

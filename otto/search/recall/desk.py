@@ -14,14 +14,14 @@ T = TypeVar("T")
 
 class AsyncRecallStore:
     def __init__(self, file: Path) -> None:
-        self._library = RecallStore(file)
+        self._store = RecallStore(file)
         self._thread = ThreadPoolExecutor(1, "otto-recall")
 
-    async def ask(self, log: SessionLog, job: Callable[[RecallStore, SessionSnapshot], T]) -> T:
-        view = SessionSnapshot(log.id, log.workspace, tuple(log.entries))
-        return await asyncio.wrap_future(self._thread.submit(job, self._library, view))
+    async def run(self, log: SessionLog, job: Callable[[RecallStore, SessionSnapshot], T]) -> T:
+        session = SessionSnapshot(log.id, log.workspace, tuple(log.entries))
+        return await asyncio.wrap_future(self._thread.submit(job, self._store, session))
 
     async def close(self) -> None:
-        closed = self._thread.submit(self._library.close)
+        closed = self._thread.submit(self._store.close)
         self._thread.shutdown(wait=False)
         await asyncio.wrap_future(closed)

@@ -3,57 +3,59 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 
-from otto.search.recall.corpus import Corpus, Passage
+from otto.search.recall.corpus import Corpus, LogPassage
 from otto.search.recall.labels import day, speaker
+from otto.search.recall.output_budget import OutputBudget
 from otto.search.recall.references import Reference
-from otto.search.recall.room import OutputBudget
-from otto.sessions.text_index import unspaced
+from otto.sessions.text_index import remove_word_gaps
 
-NOTHING = "Nothing matches. Try other words, or grep the file that a clamped result names."
+NO_MATCHES = "Nothing matches. Try other words, or grep the file that a clamped result names."
 MAX_TRIED = 400
 # The best hits bring the passages on both sides, whatever those scored.
 WITH_NEIGHBOURS = 2
 
 
-def text_of(db: sqlite3.Connection, passage: Passage) -> str:
+def text_of(db: sqlite3.Connection, passage: LogPassage) -> str:
     """Empty if its session has been deleted since."""
     found = db.execute("SELECT text FROM passages WHERE rowid = ?", (passage.row,)).fetchone()
-    return unspaced(found[0]) if found else ""
+    return remove_word_gaps(found[0]) if found else ""
 
 
-def excerpts(db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], room: OutputBudget) -> str:
+def format_excerpts(
+    db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], budget: OutputBudget
+) -> str:
     """Days come in the order of their best passage, and so do the runs of passages within a day."""
     days: dict[str, dict[int, str]] = {}
     seen = {""}
-    for index in _wanted(corpus, ranked):
+    for index in _with_neighbours(corpus, ranked):
         passage = corpus.passages[index]
-        if (days and passage.length >= room.chars) or (text := text_of(db, passage)) in seen:
+        if (days and passage.length >= budget.chars) or (text := text_of(db, passage)) in seen:
             continue
         when = day(passage.entry)
         frame = ("" if when in days else f"[{when}]\n") + _label(passage) + _ending(corpus, index)
-        if not room.holds(frame + text):
-            if days or not (text := room.less(frame + "…").cut(text)):
+        if not budget.fits(frame + text):
+            if days or not (text := budget.minus(frame + "…").cut(text)):
                 continue
-            text += "" if _goes_on(corpus, index) else "…"
-        room = room.less(frame + text)
+            text += "" if _entry_continues(corpus, index) else "…"
+        budget = budget.minus(frame + text)
         seen.add(text)
         days.setdefault(when, {})[index] = text
-    parts = (f"[{when}]\n" + "".join(_runs(corpus, texts)) for when, texts in days.items())
-    return "".join(parts).removesuffix("\n") or NOTHING
+    parts = (f"[{when}]\n" + "".join(_format_runs(corpus, texts)) for when, texts in days.items())
+    return "".join(parts).removesuffix("\n") or NO_MATCHES
 
 
-def _wanted(corpus: Corpus, ranked: Sequence[int]) -> list[int]:
+def _with_neighbours(corpus: Corpus, ranked: Sequence[int]) -> list[int]:
     passages, best = corpus.passages, ranked[:WITH_NEIGHBOURS]
-    beside = [
+    neighbours = [
         other
         for index in best
         for other in (index + 1, index - 1)
-        if 0 <= other < len(passages) and passages[other].sitting == passages[index].sitting
+        if 0 <= other < len(passages) and passages[other].conversation == passages[index].conversation
     ]
-    return list(dict.fromkeys([*best, *beside, *ranked[:MAX_TRIED]]))
+    return list(dict.fromkeys([*best, *neighbours, *ranked[:MAX_TRIED]]))
 
 
-def _runs(corpus: Corpus, texts: dict[int, str]) -> Iterator[str]:
+def _format_runs(corpus: Corpus, texts: dict[int, str]) -> Iterator[str]:
     waiting = dict(texts)
     for index in texts:
         while index - 1 in waiting:
@@ -61,19 +63,19 @@ def _runs(corpus: Corpus, texts: dict[int, str]) -> Iterator[str]:
         joined = False
         while index in waiting:
             label = "" if joined else _label(corpus.passages[index])
-            joined = _goes_on(corpus, index) and index + 1 in waiting
+            joined = _entry_continues(corpus, index) and index + 1 in waiting
             yield label + waiting.pop(index) + ("" if joined else _ending(corpus, index))
             index += 1
 
 
-def _label(passage: Passage) -> str:
+def _label(passage: LogPassage) -> str:
     reference = Reference(passage.position, passage.position, passage.offset, passage.session)
     return f"{reference} {speaker(passage.entry)}: "
 
 
-def _goes_on(corpus: Corpus, index: int) -> bool:
+def _entry_continues(corpus: Corpus, index: int) -> bool:
     return index + 1 < len(corpus.passages) and corpus.passages[index + 1].offset > 0
 
 
 def _ending(corpus: Corpus, index: int) -> str:
-    return "…\n" if _goes_on(corpus, index) else "\n"
+    return "…\n" if _entry_continues(corpus, index) else "\n"

@@ -22,22 +22,24 @@ _MATCHES = "SELECT json_group_array(rowid) FROM passages WHERE passages MATCH ? 
 def keyword_scores(db: sqlite3.Connection, corpus: Corpus, terms: Sequence[str]) -> dict[int, float]:
     total = len(corpus.passages)
     weights: dict[int, float] = {}
-    for rows in sorted((_matches(db, corpus, term) for term in terms), key=len):
+    for rows in sorted((_matching_rows(db, corpus, term) for term in terms), key=len):
         rarity = math.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
         if len(weights) + len(rows) > MAX_FOUND:
             newest = rows[len(rows) - max(0, MAX_FOUND - len(weights)) :]
             rows = sorted({*filter(weights.__contains__, rows), *newest})
         for row in rows:
             weights[row] = weights.get(row, 0.0) + rarity
-    usual = corpus.characters / max(1, total)
+    mean_length = corpus.characters / max(1, total)
     scores = {}
     for row in sorted(weights, key=weights.__getitem__)[-MAX_SCORED:]:
         index, weight = corpus.indexes[row], weights[row]
-        scores[index] = weight * (K1 + 1) / (1 + K1 * (1 - B + B * corpus.passages[index].length / usual))
+        scores[index] = (
+            weight * (K1 + 1) / (1 + K1 * (1 - B + B * corpus.passages[index].length / mean_length))
+        )
     return scores
 
 
-def _matches(db: sqlite3.Connection, corpus: Corpus, term: str) -> list[int]:
+def _matching_rows(db: sqlite3.Connection, corpus: Corpus, term: str) -> list[int]:
     # Between quotes, nothing is FTS5 syntax.
     phrase = '"{}"'.format(term.replace('"', '""'))
     (rows,) = db.execute(_MATCHES, (phrase, corpus.lowest_row, corpus.highest_row)).fetchone()

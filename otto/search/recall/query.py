@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import pairwise
 
 from otto.core.text import well_formed
-from otto.sessions.text_index import spaced
+from otto.sessions.text_index import add_word_gaps
 
 MAX_QUERY_CHARS = 2000
 MAX_TERMS = 32
@@ -20,36 +20,38 @@ _YEAR = re.compile(r"\b((?:19|20)\d\d)\b(?:-(\d\d)\b)?")
 
 
 @dataclass(frozen=True)
-class Query:
+class RecallQuery:
     """A term is a word, or words that must be adjacent. `month` is MM and `year` YYYY, or empty."""
 
     terms: tuple[str, ...]
     month: str
     year: str
 
-    def names_day(self, day: str) -> bool:
+    def matches_day(self, day: str) -> bool:
         return day[5:7] == self.month and day.startswith(self.year)
 
 
-def tidy(text: str) -> str:
+def clean_query(text: str) -> str:
     return well_formed(text.strip()[:MAX_QUERY_CHARS])
 
 
-def parse(text: str) -> Query:
+def parse_query(text: str) -> RecallQuery:
     stop, months = _words()
     words = _WORD.findall(text)
-    telling = [word for word in words if word.lower() not in stop] or words
-    terms = [term for word in telling for term in _terms(word.lower())] + _COMPOUND.findall(text.lower())
+    keywords = [word for word in words if word.lower() not in stop] or words
+    terms = [term for word in keywords for term in _terms_of_word(word.lower())] + _COMPOUND.findall(
+        text.lower()
+    )
     # "May" is a month only with its capital, and not at the start.
-    named = [word.lower() for word in [*telling, *filter(str.istitle, words[1:])] if word.lower() in months]
+    named = [word.lower() for word in [*keywords, *filter(str.istitle, words[1:])] if word.lower() in months]
     year, month = found.groups("") if (found := _YEAR.search(text)) else ("", "")
     month = f"{months.index(named[0]) + 1:02}" if named else month
-    return Query(tuple(dict.fromkeys(terms))[:MAX_TERMS], month, year)
+    return RecallQuery(tuple(dict.fromkeys(terms))[:MAX_TERMS], month, year)
 
 
-def _terms(word: str) -> list[str]:
+def _terms_of_word(word: str) -> list[str]:
     """A script without spaces is searched by pairs of characters."""
-    pieces = _WORD.findall(spaced(word))
+    pieces = _WORD.findall(add_word_gaps(word))
     if len(pieces) == 1:
         return pieces
     return [" ".join(pair) for pair in pairwise(pieces)] + [piece for piece in pieces if len(piece) > 1]
@@ -57,5 +59,5 @@ def _terms(word: str) -> list[str]:
 
 @cache
 def _words() -> tuple[frozenset[str], list[str]]:
-    lists = tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
+    lists = tomllib.loads(files("otto.search").joinpath("words.toml").read_text("utf-8"))
     return frozenset(lists["stop"].split()), lists["months"].split()

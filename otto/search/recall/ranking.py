@@ -7,74 +7,80 @@ from statistics import fmean
 
 from otto.search.recall.corpus import Corpus
 from otto.search.recall.labels import day
-from otto.search.recall.query import Query
+from otto.search.recall.query import RecallQuery
 
 # Each signal is standardised over its best passages, so that its scale doesn't depend on the session's size.
-POOL = 500
+POOL_SIZE = 500
 HITS = 200
 # The share of a hit's score that goes to the passage so many places after it.
-SHARES = {1: 0.2, 2: 0.2, -1: 0.2, -2: 0.1}
-SHARES_OF_A_QUESTION = SHARES | {1: 0.6}
+NEIGHBOUR_SHARES = {1: 0.2, 2: 0.2, -1: 0.2, -2: 0.1}
+QUESTION_NEIGHBOUR_SHARES = NEIGHBOUR_SHARES | {1: 0.6}
 # A passage also gets a share of the best score within reach in its sitting.
-REACH, NEARBY = 5, 0.4
+REACH, NEARBY_SHARE = 5, 0.4
 # A long passage says more, up to a point.
-LENGTH, LONG = 0.25, 300
+LENGTH_WEIGHT, LONG_PASSAGE_CHARS = 0.25, 300
 # For a speaker or month that the query names.
-NAMED = 2.0
+NAMED_BONUS = 2.0
 # Until a passage has a vector, its keywords count for more.
-UNEMBEDDED = 1.5
+UNEMBEDDED_WEIGHT = 1.5
 
 
 def rank(
-    corpus: Corpus, query: Query, keywords: Mapping[int, float], similar: Mapping[int, float]
+    corpus: Corpus, query: RecallQuery, keywords: Mapping[int, float], similar: Mapping[int, float]
 ) -> list[int]:
     """Indexes of passages, best first. `similar` leaves out those that have no vector yet."""
-    passages, names = corpus.passages, corpus.names.intersection(query.terms)
+    passages, names = corpus.passages, corpus.speaker_names.intersection(query.terms)
     signals = 2 if similar else 1
-    own = combine(keywords, similar, len(passages))
-    hits = heapq.nlargest(HITS, own, key=lambda index: (own[index], index))
-    lent = _spread(corpus, {index: max(0.0, own[index]) for index in hits})
+    scores = combine_scores(keywords, similar, len(passages))
+    hits = heapq.nlargest(HITS, scores, key=lambda index: (scores[index], index))
+    from_neighbours = _neighbour_scores(corpus, {index: max(0.0, scores[index]) for index in hits})
 
-    def match(index: int) -> float:
+    def match_score(index: int) -> float:
         passage = passages[index]
-        dated = bool(query.month) and query.names_day(day(passage.entry))
-        return own.get(index, 0.0) + signals * NAMED * (dated + (passage.name in names))
+        dated = bool(query.month) and query.matches_day(day(passage.entry))
+        return scores.get(index, 0.0) + signals * NAMED_BONUS * (dated + (passage.speaker_name in names))
 
-    def worth(index: int) -> tuple[float, int]:
-        prior = signals * LENGTH * math.log(1 + min(passages[index].length, LONG))
-        return match(index) + lent[index] + prior, index
+    def sort_key(index: int) -> tuple[float, int]:
+        prior = signals * LENGTH_WEIGHT * math.log(1 + min(passages[index].length, LONG_PASSAGE_CHARS))
+        return match_score(index) + from_neighbours[index] + prior, index
 
     # The closest match leads, however short or lonely it is.
-    first = heapq.nlargest(1, hits, key=match)
-    return first + sorted(lent.keys() - first, key=worth, reverse=True)
+    first = heapq.nlargest(1, hits, key=match_score)
+    return first + sorted(from_neighbours.keys() - first, key=sort_key, reverse=True)
 
 
-def _spread(corpus: Corpus, hits: Mapping[int, float]) -> dict[int, float]:
+def _neighbour_scores(corpus: Corpus, hits: Mapping[int, float]) -> dict[int, float]:
     """What each passage gets from the hits around it, which must come best first."""
     passages = corpus.passages
-    lent: dict[int, float] = {}
+    from_neighbours: dict[int, float] = {}
     for index, score in hits.items():
         hit = passages[index]
-        shares = SHARES_OF_A_QUESTION if hit.asks else SHARES
+        shares = QUESTION_NEIGHBOUR_SHARES if hit.has_question else NEIGHBOUR_SHARES
         for other in range(max(0, index - REACH), min(len(passages), index + REACH + 1)):
-            if passages[other].sitting == hit.sitting:
-                lent[other] = lent.get(other, NEARBY * score) + shares.get(other - index, 0.0) * score
-    return lent
+            if passages[other].conversation == hit.conversation:
+                from_neighbours[other] = (
+                    from_neighbours.get(other, NEARBY_SHARE * score) + shares.get(other - index, 0.0) * score
+                )
+    return from_neighbours
 
 
-def combine(keywords: Mapping[int, float], similar: Mapping[int, float], total: int) -> dict[int, float]:
+def combine_scores(
+    keywords: Mapping[int, float], similar: Mapping[int, float], total: int
+) -> dict[int, float]:
     # A common word gives many nearly equal scores, whose deviation alone would make them all look huge.
-    scale = max(_moments(keywords, min(total, POOL)))
-    own = {index: score / scale for index, score in keywords.items()}
+    scale = max(_mean_and_deviation(keywords, min(total, POOL_SIZE)))
+    scores = {index: score / scale for index, score in keywords.items()}
     if similar:
-        mean, deviation = _moments(similar, min(len(similar), POOL))
-        own = {index: score * (1 if index in similar else UNEMBEDDED) for index, score in own.items()}
+        mean, deviation = _mean_and_deviation(similar, min(len(similar), POOL_SIZE))
+        scores = {
+            index: score * (1 if index in similar else UNEMBEDDED_WEIGHT) for index, score in scores.items()
+        }
         for index, score in similar.items():
-            own[index] = own.get(index, 0.0) + (score - mean) / deviation
-    return own
+            scores[index] = scores.get(index, 0.0) + (score - mean) / deviation
+    return scores
 
 
-def _moments(scores: Mapping[int, float], count: int) -> tuple[float, float]:
+def _mean_and_deviation(scores: Mapping[int, float], count: int) -> tuple[float, float]:
     """The mean and deviation of the best `count` scores, where a missing one is 0."""
     best = sorted(scores.values(), reverse=True)[:count] + [0.0] * max(0, count - len(scores)) or [0.0]
     mean = fmean(best)

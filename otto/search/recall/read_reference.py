@@ -10,40 +10,42 @@ from otto.core.errors import ToolError
 from otto.core.text import well_formed
 from otto.search.recall import TOOL
 from otto.search.recall.labels import day, speaker
+from otto.search.recall.output_budget import OutputBudget
 from otto.search.recall.references import Reference
-from otto.search.recall.room import OutputBudget
-from otto.sessions.text_index import said_in
+from otto.sessions.text_index import searchable_text
 
 # The most that an offset and a later first entry add to a reference.
-_GROWTH = " " * 20
+_REFERENCE_MARGIN = " " * 20
 
 
 def open_references(
-    references: Sequence[Reference], path_of: Callable[[str], Sequence[Entry]], room: OutputBudget
+    references: Sequence[Reference], entries_of: Callable[[str], Sequence[Entry]], budget: OutputBudget
 ) -> str:
     """A page that stops short ends with the query that gives the next one."""
     page, heading = "", ""
     for index, reference in enumerate(references):
         later = references[index + 1 :]
-        for here, entry, text in _entries(reference, path_of(reference.session)):
+        for here, entry, text in _entries_with_text(reference, entries_of(reference.session)):
             dated = "" if heading == day(entry) else f"[{day(entry)}]\n"
             label = f"{dated}{replace(here, last=here.first)} {speaker(entry)}: "
-            left = room.less(page + label + "\n" + _more([here, *later]) + _GROWTH)
+            left = budget.minus(page + label + "\n" + _next_page_hint([here, *later]) + _REFERENCE_MARGIN)
             shown = left.cut(text)
             if shown != text:
                 if not page and not shown:
                     raise ToolError("There is no room to open that. Ask for fewer references at a time.")
                 rest = replace(here, offset=here.offset + len(shown))
-                return page + (f"{label}{shown}\n" if shown else "") + _more([rest, *later])
+                return page + (f"{label}{shown}\n" if shown else "") + _next_page_hint([rest, *later])
             page, heading = f"{page}{label}{text}\n", day(entry)
     return page.removesuffix("\n") or "Nothing was said or returned there. Try the entries around it."
 
 
-def _more(references: Sequence[Reference]) -> str:
+def _next_page_hint(references: Sequence[Reference]) -> str:
     return f'[more: {TOOL} "{", ".join(map(str, references))}"]'
 
 
-def _entries(reference: Reference, entries: Sequence[Entry]) -> Iterator[tuple[Reference, Entry, str]]:
+def _entries_with_text(
+    reference: Reference, entries: Sequence[Entry]
+) -> Iterator[tuple[Reference, Entry, str]]:
     """Each entry that has text, with the reference that goes on from it."""
     if not 1 <= reference.first <= len(entries):
         raise ToolError(
@@ -53,14 +55,14 @@ def _entries(reference: Reference, entries: Sequence[Entry]) -> Iterator[tuple[R
     last = min(reference.last, len(entries))
     for position in range(reference.first, last + 1):
         offset = reference.offset if position == reference.first else 0
-        if text := well_formed(_text(entries, position, last)[offset:]):
+        if text := well_formed(_entry_text(entries, position, last)[offset:]):
             yield Reference(position, last, offset, reference.session), entries[position - 1], text
 
 
-def _text(entries: Sequence[Entry], position: int, last: int) -> str:
+def _entry_text(entries: Sequence[Entry], position: int, last: int) -> str:
     """It starts as the index has it, so that an excerpt's offset holds here too."""
     entry = entries[position - 1]
-    parts = [said_in(entry) or entry.body.get("text", ""), entry.body.get("note", "")]
+    parts = [searchable_text(entry) or entry.body.get("text", ""), entry.body.get("note", "")]
     if entry.kind == "reply" and entry.message:
         after = takewhile(lambda later: later.kind != "reply", (entries[n] for n in range(position, last)))
         shown_later = {later.body["id"] for later in after if later.kind == "tool_started"}

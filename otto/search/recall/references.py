@@ -25,9 +25,9 @@ class Reference:
 
 def references_in(query: str) -> list[Reference]:
     """Empty unless the query is references and nothing else."""
-    text, at, found = query.strip(" \t\r\n[]()\"'`,;."), 0, []
-    while match := _REFERENCE.match(text, at):
+    text, position, found = query.strip(" \t\r\n[]()\"'`,;."), 0, []
+    while match := _REFERENCE.match(text, position):
         first, last = sorted((int(match["first"]), int(match["last"] or match["first"])))
         found.append(Reference(first, last, int(match["offset"] or 0), match["session"] or ""))
-        at = match.end()
-    return found if at == len(text) else []
+        position = match.end()
+    return found if position == len(text) else []

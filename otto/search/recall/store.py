@@ -11,21 +11,21 @@ from otto.core.entries import Entry
 from otto.core.errors import ToolError
 from otto.core.text import well_formed
 from otto.search.recall.corpus import Corpus
-from otto.search.recall.excerpts import excerpts, text_of
+from otto.search.recall.excerpts import format_excerpts, text_of
 from otto.search.recall.keywords import keyword_scores
-from otto.search.recall.query import parse
-from otto.search.recall.ranking import POOL, rank
+from otto.search.recall.output_budget import OutputBudget
+from otto.search.recall.query import parse_query
+from otto.search.recall.ranking import POOL_SIZE, rank
 from otto.search.recall.read_reference import open_references
 from otto.search.recall.references import Reference
-from otto.search.recall.room import OutputBudget
 from otto.sessions.database import Database
 from otto.sessions.entry_rows import read_branch
 from otto.sessions.schema import SCHEMA
 
 if TYPE_CHECKING:
-    from otto.search.recall.vectors import Vectors
+    from otto.search.recall.matrix import CorpusMatrix
 
-KEPT_SHELVES = 8
+CACHED_CORPORA = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SessionSnapshot:
 
     id: str
     workspace: str | None
-    path: Sequence[Entry]
+    entries: Sequence[Entry]
 
 
 @dataclass(frozen=True)
@@ -49,96 +49,103 @@ class _CorpusCache:
 
     heads: dict[str, int | None]
     corpus: Corpus = field(default_factory=Corpus)
-    vectors: "Vectors | None" = None
+    vectors: "CorpusMatrix | None" = None
 
 
 class RecallStore:
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._shelves: dict[tuple[str, bool], _CorpusCache] = {}
+        self._corpora: dict[tuple[str, bool], _CorpusCache] = {}
 
     @cached_property
     def _database(self) -> Database:
         return Database(self._file, SCHEMA)
 
     def close(self) -> None:
-        self._shelves.clear()
+        self._corpora.clear()
         if "_database" in vars(self):
             self._database.close()
 
     def search(
         self,
-        view: SessionSnapshot,
+        session: SessionSnapshot,
         text: str,
-        meaning: tuple[EmbeddingSpace, Sequence[float]] | None,
-        wide: bool,
-        room: OutputBudget,
+        query_vector: tuple[EmbeddingSpace, Sequence[float]] | None,
+        all_sessions: bool,
+        budget: OutputBudget,
     ) -> str:
         """`meaning` is the query's vector. `wide` takes in the workspace's other sessions."""
-        query = parse(text)
+        query = parse_query(text)
         with self._database.reading() as db:
-            blob_store = self._blob_store(db, view, wide)
-            keywords = keyword_scores(db, blob_store.corpus, query.terms)
+            cached = self._cached_corpus(db, session, all_sessions)
+            keywords = keyword_scores(db, cached.corpus, query.terms)
             similar = (
-                _vectors(db, blob_store, meaning[0]).similar(meaning[1], POOL, keywords) if meaning else {}
+                _matrix_of(db, cached, query_vector[0]).similar(query_vector[1], POOL_SIZE, keywords)
+                if query_vector
+                else {}
             )
-            return excerpts(db, blob_store.corpus, rank(blob_store.corpus, query, keywords, similar), room)
+            return format_excerpts(db, cached.corpus, rank(cached.corpus, query, keywords, similar), budget)
 
-    def open(self, view: SessionSnapshot, references: Sequence[Reference], room: OutputBudget) -> str:
+    def open(self, session: SessionSnapshot, references: Sequence[Reference], budget: OutputBudget) -> str:
         @cache
-        def path_of(prefix: str) -> Sequence[Entry]:
-            if view.id.startswith(prefix):
-                return view.path
+        def entries_of(prefix: str) -> Sequence[Entry]:
+            if session.id.startswith(prefix):
+                return session.entries
             with self._database.reading() as db:
-                heads = [head for other, head in _others(db, view).items() if other.startswith(prefix)]
+                heads = [
+                    head for other, head in _other_sessions(db, session).items() if other.startswith(prefix)
+                ]
                 if len(heads) != 1:
                     raise ToolError(f"{prefix} doesn't name one session of this workspace. Search again.")
-                return self._path(db, heads[0])
+                return self._read_entries(db, heads[0])
 
-        return open_references(references, path_of, room)
+        return open_references(references, entries_of, budget)
 
-    def unembedded(self, view: SessionSnapshot, space: EmbeddingSpace, limit: int) -> dict[int, str]:
+    def unembedded(self, session: SessionSnapshot, space: EmbeddingSpace, limit: int) -> dict[int, str]:
         """The next passages that need a vector, by row."""
         with self._database.reading() as db:
-            blob_store = self._blob_store(db, view, False)
+            cached = self._cached_corpus(db, session, False)
             passages = [
-                blob_store.corpus.passages[index] for index in _vectors(db, blob_store, space).missing(limit)
+                cached.corpus.passages[index]
+                for index in _matrix_of(db, cached, space).take_unembedded(limit)
             ]
             return {passage.row: text_of(db, passage) for passage in passages}
 
     def save(
         self,
-        view: SessionSnapshot,
+        session: SessionSnapshot,
         space: EmbeddingSpace,
         rows: Sequence[int],
         vectors: Sequence[Sequence[float]],
     ) -> None:
         with self._database.reading() as db:
-            held = _vectors(db, self._blob_store(db, view, False), space)
+            matrix = _matrix_of(db, self._cached_corpus(db, session, False), space)
         with self._database.writing() as db:
-            held.save(db, rows, vectors)
+            matrix.save(db, rows, vectors)
         # The wide shelf reads the new vectors when it is next used.
-        if wide := self._shelves.get((view.id, True)):
-            wide.vectors = None
+        if workspace_corpus := self._corpora.get((session.id, True)):
+            workspace_corpus.vectors = None
 
-    def _blob_store(self, db: sqlite3.Connection, view: SessionSnapshot, wide: bool) -> _CorpusCache:
-        heads = _others(db, view) if wide else {}
-        blob_store = self._shelves.pop((view.id, wide), None)
-        if not blob_store or blob_store.heads != heads or not blob_store.corpus.leads_to(view.path):
-            blob_store = _CorpusCache(heads)
+    def _cached_corpus(
+        self, db: sqlite3.Connection, session: SessionSnapshot, all_sessions: bool
+    ) -> _CorpusCache:
+        heads = _other_sessions(db, session) if all_sessions else {}
+        cached = self._corpora.pop((session.id, all_sessions), None)
+        if not cached or cached.heads != heads or not cached.corpus.is_prefix_of(session.entries):
+            cached = _CorpusCache(heads)
             # Forks share entries, and each is searched once.
-            taken = {entry.id for entry in view.path} if heads else set()
-            for session, head in heads.items():
-                path = self._path(db, head)
-                blob_store.corpus.add(db, session[:8], path, skip=taken)
-                taken.update(entry.id for entry in path)
-        blob_store.corpus.follow(db, view.path)
-        self._shelves[view.id, wide] = blob_store
-        if len(self._shelves) > KEPT_SHELVES:
-            del self._shelves[next(iter(self._shelves))]
-        return blob_store
+            taken = {entry.id for entry in session.entries} if heads else set()
+            for other_id, head in heads.items():
+                entries = self._read_entries(db, head)
+                cached.corpus.add(db, other_id[:8], entries, skip=taken)
+                taken.update(entry.id for entry in entries)
+        cached.corpus.add_new_entries(db, session.entries)
+        self._corpora[session.id, all_sessions] = cached
+        if len(self._corpora) > CACHED_CORPORA:
+            del self._corpora[next(iter(self._corpora))]
+        return cached
 
-    def _path(self, db: sqlite3.Connection, head: int | None) -> Sequence[Entry]:
+    def _read_entries(self, db: sqlite3.Connection, head: int | None) -> Sequence[Entry]:
         """Empty for a session that is damaged or just deleted, so that it can't hide the others."""
         try:
             return read_branch(db, head)
@@ -146,15 +153,15 @@ class RecallStore:
             return []
 
 
-def _others(db: sqlite3.Connection, view: SessionSnapshot) -> dict[str, int | None]:
+def _other_sessions(db: sqlite3.Connection, session: SessionSnapshot) -> dict[str, int | None]:
     query = "SELECT id, head FROM sessions WHERE workspace IS ? AND id <> ? ORDER BY updated_at"
-    return dict(db.execute(query, (view.workspace and well_formed(view.workspace), view.id)))
+    return dict(db.execute(query, (session.workspace and well_formed(session.workspace), session.id)))
 
 
-def _vectors(db: sqlite3.Connection, blob_store: _CorpusCache, space: EmbeddingSpace) -> "Vectors":
-    from otto.search.recall.vectors import Vectors
+def _matrix_of(db: sqlite3.Connection, cached: _CorpusCache, space: EmbeddingSpace) -> "CorpusMatrix":
+    from otto.search.recall.matrix import CorpusMatrix
 
-    if not blob_store.vectors or blob_store.vectors.model != space.model:
-        blob_store.vectors = Vectors(blob_store.corpus, space.model, space.width)
-    blob_store.vectors.follow(db)
-    return blob_store.vectors
+    if not cached.vectors or cached.vectors.model != space.model:
+        cached.vectors = CorpusMatrix(cached.corpus, space.model, space.width)
+    cached.vectors.load_new(db)
+    return cached.vectors

@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from textual.strip import Strip
 
 from otto.core.entries import Entry
+from otto.sessions.search_terms import SearchExcerpt
 from otto.sessions.session_rows import SessionSummary
-from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path
 from otto.tui.transcript.items import CallItem
@@ -55,7 +55,7 @@ class SessionPreview(TranscriptView):
     def on_resize(self) -> None:
         self.call_later(self._scroll_to_hit)
 
-    def show_session(self, entries: Sequence[Entry], hit: Hit | None) -> None:
+    def show_session(self, entries: Sequence[Entry], hit: SearchExcerpt | None) -> None:
         model = TranscriptModel()
         self._hit_text = hit.match if hit else ""
         self._hit_item_index = _replay_and_find_hit(model, entries, hit)
@@ -91,7 +91,9 @@ class SessionPreview(TranscriptView):
         return ScrollPosition(item_index, part_index, next(matching_lines, 0))
 
 
-def _replay_and_find_hit(model: TranscriptModel, entries: Sequence[Entry], hit: Hit | None) -> int | None:
+def _replay_and_find_hit(
+    model: TranscriptModel, entries: Sequence[Entry], hit: SearchExcerpt | None
+) -> int | None:
     """Add the entries to the model, and return the index of the item that shows the hit's entry."""
     hit_index = None
     item_index_by_call: dict[str, int] = {}

@@ -13,8 +13,8 @@ from textual.strip import Strip
 from otto.core.text import dollars, one_line
 from otto.presentation.receipts import OUTCOME_STYLES
 from otto.sessions.search import SessionMatch
+from otto.sessions.search_terms import SearchExcerpt
 from otto.sessions.session_rows import SessionSummary
-from otto.sessions.terms import Hit
 from otto.tui.bar import Bar
 from otto.tui.labels import short_path
 from otto.tui.transcript.parts import Row, Span
@@ -159,7 +159,7 @@ def _folder_name(session: SessionSummary, width: int) -> str:
     return path if cell_len(path) <= width else one_line(Path(session.workspace).name)
 
 
-def _excerpt(hit: Hit | None, width: int) -> tuple[Span, ...]:
+def _excerpt(hit: SearchExcerpt | None, width: int) -> tuple[Span, ...]:
     if hit is None:
         return (("  in the title", "thought"),)
     # The text before the match is shortened, so that the match itself stays in view.

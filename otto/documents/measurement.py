@@ -14,22 +14,22 @@ from otto.core.models import ToolSpec
 from otto.core.steps import DOCUMENT_JOB, paths_changed_by, steps_since
 from otto.core.text import listing, one_line, plural
 from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
-from otto.documents.drafts import Length
-from otto.documents.markdown_stats import count_words, headings_in, plain
+from otto.documents.drafts import TargetLength
+from otto.documents.markdown_stats import count_words, headings_in, normalize_heading
 from otto.documents.output_file import DocumentOutput
-from otto.documents.state import Document, Outline, SaveResult, document_since, heard
+from otto.documents.state import DocumentState, Outline, SaveResult, count_user_inputs, document_since
 from otto.documents.writing import WHOLE_TOLERANCE
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.judge_input import MAX_STEP_CHARS
 
 _FIGURE = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
-_LEAST_EXCERPT = 300
+_MIN_EXCERPT_CHARS = 300
 _GAP_CHARS = 45
 _SAMPLED = "The new document is too long to show whole. This is how its sections start and end."
 
 
 @dataclass(frozen=True)
-class _Part:
+class _DocumentPart:
     """From a `#` or `##` heading to the next. `line` counts from 1."""
 
     line: int
@@ -37,7 +37,7 @@ class _Part:
     body: str
 
 
-class _Measure(AgentTool):
+class _MeasureTool(AgentTool):
     """The measuring is a step, so that the judge can cite it and the receipt can show it."""
 
     spec = ToolSpec(
@@ -71,7 +71,7 @@ class _Measure(AgentTool):
         return await asyncio.to_thread(self._measure, _text(data))
 
     def _measure(self, text: str) -> ToolOutput:
-        words, parts = count_words(text), _parts(text)
+        words, parts = count_words(text), _split_into_parts(text)
         if outline := self._outline:
             self.faults = [*_heading_faults(text, outline), *_length_faults(words, outline, self._criteria)]
         size = f"{plural(words, 'word')}, {plural(len(parts), 'heading')}"
@@ -86,38 +86,42 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
     """Nothing where no file was made, as in plan mode."""
     entries = turn_context.journal.entries
     document = document_since(entries, criteria.since)
-    if not document.outline or not (saved := _latest(turn_context, document, criteria.since)):
+    if not document.outline or not (saved := _saved_file(turn_context, document, criteria.since)):
         return []
     # What the person has asked for since outranks the outline.
-    outline = document.outline if document.outline.heard == heard(entries, criteria.since) else None
-    tool = _Measure(turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ())
-    hands = new_direct_runner(
+    outline = (
+        document.outline if document.outline.heard == count_user_inputs(entries, criteria.since) else None
+    )
+    tool = _MeasureTool(
+        turn_context, saved, outline, criteria.current["criteria"] if criteria.current else ()
+    )
+    runner = new_direct_runner(
         turn_context, DOCUMENT_JOB, {tool.spec.name: tool}, (), max_result_bytes=4 * MAX_STEP_CHARS
     )
-    result = await hands.call(tool.spec.name, {"path": saved.path})
+    result = await runner.call(tool.spec.name, {"path": saved.path})
     return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
 
 
 async def excerpts(turn_context: TurnContext, since: int, chars: int) -> str:
     """The whole file if it fits, or else how each section starts and ends. Empty if there is none."""
-    saved = _latest(turn_context, document_since(turn_context.journal.entries, since), since)
+    saved = _saved_file(turn_context, document_since(turn_context.journal.entries, since), since)
     data = await DocumentOutput(turn_context).read_saved(saved) if saved else None
-    return "" if data is None else await asyncio.to_thread(sampled, _text(data), chars)
+    return "" if data is None else await asyncio.to_thread(sample_sections, _text(data), chars)
 
 
-def sampled(text: str, chars: int) -> str:
+def sample_sections(text: str, chars: int) -> str:
     if len(text) <= chars:
         return text
-    parts = [part for part in _parts(text) if part.body] or [_Part(1, "", text)]
+    parts = [part for part in _split_into_parts(text) if part.body] or [_DocumentPart(1, "", text)]
     # Counted from the end, so that the ending is always among them.
-    parts = parts[:: -1 - len(parts) * _LEAST_EXCERPT // max(1, chars)][::-1]
+    parts = parts[:: -1 - len(parts) * _MIN_EXCERPT_CHARS // max(1, chars)][::-1]
     labels = [f"[line {part.line}] {one_line(part.heading, 80)}\n" for part in parts]
     share = (chars - len(_SAMPLED) - sum(map(len, labels))) // len(parts) - _GAP_CHARS
     shown = (label + clip(part.body, share) for label, part in zip(labels, parts, strict=True))
     return "\n\n".join([_SAMPLED, *shown])
 
 
-def _latest(turn_context: TurnContext, document: Document, since: int) -> SaveResult | None:
+def _saved_file(turn_context: TurnContext, document: DocumentState, since: int) -> SaveResult | None:
     """After a refused write, the worker may have put the file in its place."""
     saved, outline = document.saved, document.outline
     if (
@@ -134,22 +138,22 @@ def _text(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _parts(text: str) -> list[_Part]:
+def _split_into_parts(text: str) -> list[_DocumentPart]:
     lines = text.split("\n")
     tops = [(heading.line, heading.text) for heading in headings_in(text) if heading.level <= 2]
     return [
-        _Part(start + 1, name, "\n".join(lines[start + 1 : end]).strip())
+        _DocumentPart(start + 1, name, "\n".join(lines[start + 1 : end]).strip())
         for (start, name), (end, _) in pairwise([*tops, (len(lines), "")])
     ]
 
 
 def _heading_faults(text: str, outline: Outline) -> list[str]:
-    found = [plain(heading.text) for heading in headings_in(text)]
-    missing, misplaced, at = [], [], 0
+    found = [normalize_heading(heading.text) for heading in headings_in(text)]
+    missing, misplaced, position = [], [], 0
     for heading in outline.headings:
-        if (key := plain(heading)) in found[at:]:
-            at = found.index(key, at) + 1
-        elif found.count(key) >= [plain(other) for other in outline.headings].count(key):
+        if (key := normalize_heading(heading)) in found[position:]:
+            position = found.index(key, position) + 1
+        elif found.count(key) >= [normalize_heading(other) for other in outline.headings].count(key):
             misplaced.append(heading)
         else:
             missing.append(heading)
@@ -163,6 +167,6 @@ def _length_faults(words: int, outline: Outline, criteria: Sequence[str]) -> lis
     lengths = [outline.words, *[max(stated, default=0)] * (max(stated, default=0) >= 3000)]
     # The outline's lengths leave the headings out.
     words -= count_words(" ".join([outline.title, *outline.headings]))
-    if any(not Length(length, WHOLE_TOLERANCE).miss(words) for length in lengths):
+    if any(not TargetLength(length, WHOLE_TOLERANCE).deviation(words) for length in lengths):
         return []
     return [f"Its text has {plural(words, 'word')}, and should have about {outline.words:,}."]

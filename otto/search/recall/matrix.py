@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from otto.search.recall.corpus import Corpus, spans
+from otto.search.recall.corpus import Corpus, id_ranges
 from otto.sessions.text_index import PASSAGE_BITS
 
 STORED = np.dtype("<f2")
@@ -19,7 +19,7 @@ SELECT ?1, ?2, ?3 FROM entries WHERE id = ?1 >> {PASSAGE_BITS}
 """
 
 
-class Vectors:
+class CorpusMatrix:
     def __init__(self, corpus: Corpus, model: str, width: int) -> None:
         self.model = model
         self._corpus = corpus
@@ -29,14 +29,14 @@ class Vectors:
         self._present = np.zeros(0, bool)
         self._waiting: deque[int] = deque()
 
-    def follow(self, db: sqlite3.Connection) -> None:
+    def load_new(self, db: sqlite3.Connection) -> None:
         """Load what is stored for the corpus's new passages, and queue the others."""
         passages, start = self._corpus.passages, self._count
         self._reserve(len(passages))
-        for first, last in spans(sorted({passage.entry.id for passage in passages[start:]})):
+        for first, last in id_ranges(sorted({passage.entry.id for passage in passages[start:]})):
             rows = db.execute(_LOAD, (first << PASSAGE_BITS, (last + 1) << PASSAGE_BITS, self.model))
             while batch := rows.fetchmany(4096):
-                self._hold(batch)
+                self._set_rows(batch)
         self._count = len(passages)
         for index in (start + np.flatnonzero(~self._present[start : self._count])).tolist():
             # What was said comes before tool output, of which there is far more.
@@ -45,27 +45,29 @@ class Vectors:
             else:
                 self._waiting.append(index)
 
-    def missing(self, limit: int) -> list[int]:
+    def take_unembedded(self, limit: int) -> list[int]:
         """Each passage is handed out once."""
         return [self._waiting.popleft() for _ in range(min(limit, len(self._waiting)))]
 
     def save(self, db: sqlite3.Connection, rows: Sequence[int], vectors: Sequence[Sequence[float]]) -> None:
         blobs = [unit(vector).astype(STORED).tobytes() for vector in vectors]
         db.executemany(_SAVE, [(row, self.model, blob) for row, blob in zip(rows, blobs, strict=True)])
-        self._hold(list(zip(rows, blobs, strict=True)))
+        self._set_rows(list(zip(rows, blobs, strict=True)))
 
-    def similar(self, query: Sequence[float], best: int, also: Collection[int]) -> dict[int, float]:
+    def similar(
+        self, query: Sequence[float], limit: int, always_include: Collection[int]
+    ) -> dict[int, float]:
         """Cosines of the `best` nearest passages and of those in `also`, where they have vectors."""
         # Unlike BLAS, einsum starts no threads to compete with the embedder.
         cosines = np.einsum("ij,j->i", self._matrix[: self._count], unit(query))
         chosen = np.flatnonzero(self._present[: self._count])
-        if len(chosen) > best:
-            nearest = chosen[np.argpartition(cosines[chosen], -best)[-best:]]
-            others = np.fromiter(also, np.intp, len(also))
+        if len(chosen) > limit:
+            nearest = chosen[np.argpartition(cosines[chosen], -limit)[-limit:]]
+            others = np.fromiter(always_include, np.intp, len(always_include))
             chosen = np.concatenate([nearest, others[self._present[others]]])
         return dict(zip(chosen.tolist(), cosines[chosen].tolist(), strict=True))
 
-    def _hold(self, rows: Sequence[tuple[int, bytes]]) -> None:
+    def _set_rows(self, rows: Sequence[tuple[int, bytes]]) -> None:
         indexes, size = self._corpus.indexes, self._width * STORED.itemsize
         usable = {
             index: blob

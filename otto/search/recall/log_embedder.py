@@ -27,46 +27,48 @@ class Embedder:
     embed: Callable[[Sequence[str], bool, str], Awaitable[Sequence[Sequence[float]]]]
 
 
-class Indexer:
+class LogEmbedder:
     """One embedder's life. Its first failure goes to `on_failure`, and ends it."""
 
     def __init__(
         self,
-        desk: AsyncRecallStore,
+        store: AsyncRecallStore,
         load: Callable[[], Awaitable[Embedder]],
         on_failure: Callable[[Exception], None],
     ) -> None:
-        self._desk = desk
+        self._store = store
         self._load = load
         self._on_failure = on_failure
         self._ready: tuple[Embedder, EmbeddingSpace] | None = None
         self._stopped = False
-        self._since: dict[str, float] = {}
-        self._behind: dict[str, SessionLog] = {}
+        self._first_followed_at: dict[str, float] = {}
+        self._sessions_to_embed: dict[str, SessionLog] = {}
         self._task: asyncio.Task[None] | None = None
 
     def follow(self, log: SessionLog) -> None:
         """Index whatever the session has that is new."""
         if not self._stopped:
-            self._since.setdefault(log.id, time.monotonic())
+            self._first_followed_at.setdefault(log.id, time.monotonic())
             # The session that was last active goes first.
-            self._behind.pop(log.id, None)
-            self._behind[log.id] = log
+            self._sessions_to_embed.pop(log.id, None)
+            self._sessions_to_embed[log.id] = log
             if not self._task or self._task.done():
                 self._task = asyncio.get_running_loop().create_task(self._work())
 
-    async def caught_up(self, seconds: float | None = None) -> None:
+    async def wait(self, seconds: float | None = None) -> None:
         if self._task:
             await asyncio.wait([self._task], timeout=seconds)
 
-    async def meaning(self, log: SessionLog, query: str) -> tuple[EmbeddingSpace, Sequence[float]] | None:
+    async def query_vector(
+        self, log: SessionLog, query: str
+    ) -> tuple[EmbeddingSpace, Sequence[float]] | None:
         """The query's vector, if it can be had soon."""
         self.follow(log)
         if self._stopped:
             return None
-        patience = min(WAIT_SECONDS, self._since[log.id] + PATIENCE_SECONDS - time.monotonic())
+        patience = min(WAIT_SECONDS, self._first_followed_at[log.id] + PATIENCE_SECONDS - time.monotonic())
         if patience > 0 and len(log.entries) <= SHORT_ENTRIES:
-            await self.caught_up(patience)
+            await self.wait(patience)
         if not (ready := self._ready):
             return None
         try:
@@ -85,28 +87,30 @@ class Indexer:
     async def _work(self) -> None:
         try:
             self._ready = ready = self._ready or await self._start()
-            while self._behind:
-                _, log = self._behind.popitem()
-                if await self._index_some(log, *ready):
-                    self._behind.setdefault(log.id, log)
+            while self._sessions_to_embed:
+                _, log = self._sessions_to_embed.popitem()
+                if await self._embed_batch(log, *ready):
+                    self._sessions_to_embed.setdefault(log.id, log)
         except Exception as error:
             self._fail(error)
 
     async def _start(self) -> tuple[Embedder, EmbeddingSpace]:
-        await asyncio.to_thread(import_module, "otto.search.recall.vectors")
+        await asyncio.to_thread(import_module, "otto.search.recall.matrix")
         embedder = await self._load()
         # A server can put another model behind the same name, and the width often tells.
-        width = len((await embedder.embed(["width"], False, next(iter(self._behind))))[0])
+        width = len((await embedder.embed(["width"], False, next(iter(self._sessions_to_embed))))[0])
         return embedder, EmbeddingSpace(f"{embedder.name}/{width}", width)
 
-    async def _index_some(self, log: SessionLog, embedder: Embedder, space: EmbeddingSpace) -> bool:
-        found = await self._desk.ask(
-            log, lambda library, view: library.unembedded(view, space, embedder.batch)
+    async def _embed_batch(self, log: SessionLog, embedder: Embedder, space: EmbeddingSpace) -> bool:
+        found = await self._store.run(
+            log, lambda store, session: store.unembedded(session, space, embedder.batch)
         )
         # Vendors refuse blank input.
         if texts := {row: text for row, text in found.items() if text.strip()}:
             vectors = await checked_vectors(embedder, space, list(texts.values()), False, log.id)
-            await self._desk.ask(log, lambda library, view: library.save(view, space, list(texts), vectors))
+            await self._store.run(
+                log, lambda store, session: store.save(session, space, list(texts), vectors)
+            )
         return bool(found)
 
     def _fail(self, error: Exception) -> None:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from otto.code.cache import short_digest
 from otto.code.file_types import text_of
 from otto.files.masked_text import masked_part
-from otto.search.chunking import passages, searchable
+from otto.search.chunking import indexed_form, split_into_passages
 
 # Raise it when the tables, the passages or their words change.
 NAME = "rag2"
 # A passage's id is its file's, then its place in the file.
-BITS = 16
+POSITION_BITS = 16
 # `mark` stands for what is embedded, so that a passage keeps its vector when the lines around it change.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (
@@ -34,11 +34,11 @@ CREATE TABLE IF NOT EXISTS vectors (
 
 _MATCHES = f"""
 SELECT rowid, -bm25(words, 0.6, 1) AS score FROM words
-WHERE words MATCH ? AND rowid >> {BITS} IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?
+WHERE words MATCH ? AND rowid >> {POSITION_BITS} IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?
 """
 _PASSAGES = f"""
 SELECT passages.id, files.path, title, line, mark, text FROM json_each(?)
-CROSS JOIN passages ON passages.id = value CROSS JOIN files ON files.id = passages.id >> {BITS}
+CROSS JOIN passages ON passages.id = value CROSS JOIN files ON files.id = passages.id >> {POSITION_BITS}
 """
 
 
@@ -50,16 +50,16 @@ class IndexedFile(NamedTuple):
     size: int
 
 
-class Passage(NamedTuple):
+class FilePassage(NamedTuple):
     id: int
     path: str
     title: str
     line: int
-    mark: int
+    key: int
     text: str
 
 
-def held(db: sqlite3.Connection) -> dict[str, IndexedFile]:
+def indexed_files(db: sqlite3.Connection) -> dict[str, IndexedFile]:
     return {row[0]: IndexedFile(*row[1:]) for row in db.execute("SELECT path, id, stamp, size FROM files")}
 
 
@@ -71,21 +71,27 @@ def update(
     db.execute("BEGIN IMMEDIATE")
     gained = 0
     for path, title, stamp, data in files:
-        mark = "" if data is None else short_digest(data)
+        digest = "" if data is None else short_digest(data)
         if db.execute(
-            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", (stamp, path, mark)
+            "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", (stamp, path, digest)
         ).rowcount:
             continue
-        gained -= _forget(db, path)
+        gained -= _delete_file(db, path)
         text = text_of(path, data)
         text = text and masked_part(text, secrets)
-        row = (path, stamp, mark, title, -1 if text is None else len(text))
+        row = (path, stamp, digest, title, -1 if text is None else len(text))
         file = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
-        found = list(zip(range(file << BITS, (file + 1) << BITS), passages(text or ""), strict=False))
-        rows = [(n, line, _mark(title, piece), piece) for n, (line, piece) in found]
+        found = list(
+            zip(
+                range(file << POSITION_BITS, (file + 1) << POSITION_BITS),
+                split_into_passages(text or ""),
+                strict=False,
+            )
+        )
+        rows = [(passage_id, line, _passage_key(title, piece), piece) for passage_id, (line, piece) in found]
         db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
-        heading = searchable(title)
-        words = [(n, heading, searchable(piece)) for n, (_, piece) in found]
+        heading = indexed_form(title)
+        words = [(passage_id, heading, indexed_form(piece)) for passage_id, (_, piece) in found]
         db.executemany("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", words)
         gained += len(text or "")
     return gained
@@ -94,52 +100,52 @@ def update(
 def remove(db: sqlite3.Connection, paths: Iterable[str]) -> None:
     db.execute("BEGIN IMMEDIATE")
     for path in paths:
-        _forget(db, path)
+        _delete_file(db, path)
 
 
-def sweep(db: sqlite3.Connection) -> None:
+def delete_unused_vectors(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM vectors WHERE mark NOT IN (SELECT mark FROM passages)")
 
 
 def keyword_scores(
-    db: sqlite3.Connection, terms: Sequence[str], files: Collection[int], most: int
+    db: sqlite3.Connection, terms: Sequence[str], files: Collection[int], limit: int
 ) -> dict[int, float]:
     # Between quotes, nothing is FTS5 syntax.
     query = " OR ".join('"{}"'.format(term.replace('"', '""')) for term in terms)
-    return dict(db.execute(_MATCHES, (query, json.dumps(list(files)), most))) if terms else {}
+    return dict(db.execute(_MATCHES, (query, json.dumps(list(files)), limit))) if terms else {}
 
 
-def fetch(db: sqlite3.Connection, ids: Sequence[int]) -> list[Passage]:
-    return [Passage(*row) for row in db.execute(_PASSAGES, (json.dumps(ids),))]
+def fetch(db: sqlite3.Connection, ids: Sequence[int]) -> list[FilePassage]:
+    return [FilePassage(*row) for row in db.execute(_PASSAGES, (json.dumps(ids),))]
 
 
-def marks(db: sqlite3.Connection, files: Collection[int]) -> dict[int, int]:
+def passage_keys(db: sqlite3.Connection, files: Collection[int]) -> dict[int, int]:
     """Of these files' passages, by id."""
     rows = db.execute("SELECT id, mark FROM passages INDEXED BY marks")
-    return {passage: mark for passage, mark in rows if passage >> BITS in files}
+    return {passage: key for passage, key in rows if passage >> POSITION_BITS in files}
 
 
-def embedded(db: sqlite3.Connection, space: str) -> set[int]:
-    return {mark for (mark,) in db.execute("SELECT mark FROM vectors WHERE space = ?", (space,))}
+def embedded_keys(db: sqlite3.Connection, space: str) -> set[int]:
+    return {key for (key,) in db.execute("SELECT mark FROM vectors WHERE space = ?", (space,))}
 
 
-def save(db: sqlite3.Connection, space: str, vectors: Mapping[int, bytes]) -> None:
+def save_vectors(db: sqlite3.Connection, space: str, vectors: Mapping[int, bytes]) -> None:
     db.executemany(
         "INSERT OR IGNORE INTO vectors VALUES (NULL, ?, ?, ?)", [(space, *row) for row in vectors.items()]
     )
 
 
-def _mark(title: str, text: str) -> int:
+def _passage_key(title: str, text: str) -> int:
     return int(short_digest(f"{title}\n{text}".encode(errors="replace"))[:15], 16)
 
 
-def _forget(db: sqlite3.Connection, path: str) -> int:
+def _delete_file(db: sqlite3.Connection, path: str) -> int:
     for file, title, size in db.execute(
         "SELECT id, title, size FROM files WHERE path = ?", (path,)
     ).fetchall():
-        span, heading = (file << BITS, ((file + 1) << BITS) - 1), searchable(title)
+        span, heading = (file << POSITION_BITS, ((file + 1) << POSITION_BITS) - 1), indexed_form(title)
         rows = db.execute("SELECT id, text FROM passages WHERE id BETWEEN ? AND ?", span)
-        words = [(n, heading, searchable(text)) for n, text in rows]
+        words = [(passage_id, heading, indexed_form(text)) for passage_id, text in rows]
         db.executemany("INSERT INTO words (words, rowid, title, text) VALUES ('delete', ?, ?, ?)", words)
         db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", span)
         db.execute("DELETE FROM files WHERE id = ?", (file,))

@@ -16,15 +16,15 @@ STEM_CHARS = 3
 
 @cache
 def listed(name: str) -> frozenset[str]:
-    lists = json.loads(Path(__file__).with_name("words.json").read_text("utf-8"))
+    lists = json.loads((Path(__file__).parents[1] / "lessons" / "words.json").read_text("utf-8"))
     return frozenset(" ".join(lists[name]).split())
 
 
-def words(text: str) -> set[str]:
+def words_in(text: str) -> set[str]:
     if text.isascii():
         return set(text.encode().translate(_ASCII_FOLD).decode().split())
     text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
-    pairs = {run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(len(run) - 1)}
+    pairs = {run[index : index + 2] for run in _UNSPACED.findall(text) for index in range(len(run) - 1)}
     return pairs.union(_WORD.findall(_UNSPACED.sub(" ", text) if pairs else text))
 
 
@@ -34,6 +34,6 @@ def stem(word: str) -> str:
     return word[:-1] if len(word) > STEM_CHARS and word[-1] == word[-2] and word.isalpha() else word
 
 
-def stems(text: str) -> set[str]:
+def stems_in(text: str) -> set[str]:
     """Of the words that say what a text is about."""
-    return {stem(word) for word in words(text) - listed("empty")}
+    return {stem(word) for word in words_in(text) - listed("empty")}

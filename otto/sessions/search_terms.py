@@ -9,7 +9,7 @@ from functools import cache
 from otto.core.lazy_regex import lazy_compile
 from otto.core.text import printable, well_formed
 from otto.sessions.postings import Postings
-from otto.sessions.text_index import PASSAGE_BITS, spaced, unspaced
+from otto.sessions.text_index import PASSAGE_BITS, add_word_gaps, remove_word_gaps
 
 MAX_TERMS = 12
 MAX_QUERY_CHARS = 500
@@ -22,7 +22,7 @@ _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchExcerpt:
     """An excerpt of `entry` on one line, safe to print."""
 
     entry: int
@@ -42,66 +42,74 @@ def _fold(character: str) -> str:
     return (base if base.isascii() else character).lower()[0]
 
 
-class Term:
+class SearchTerm:
     """Matches any form of a word. An `unfinished` one also matches the words that it begins."""
 
     def __init__(self, db: sqlite3.Connection, word: str, unfinished: bool) -> None:
         self._db = db
-        self._phrase = '"' + spaced(word).replace('"', " ") + '"'
+        self._phrase = '"' + add_word_gaps(word).replace('"', " ") + '"'
         self._stems = Postings(db, "passages", self._phrase)
-        self._beginnings: Postings | None = None
-        tokens = _TOKEN.findall(folded(spaced(word)))
+        self._prefixes: Postings | None = None
+        tokens = _TOKEN.findall(folded(add_word_gaps(word)))
         self._title = folded(word)
         self._pattern = re.compile(r"(?<![^\W_])" + r"[\W_]+".join(tokens))
         self.searchable = bool(tokens)
         # Unspaced scripts are indexed by the character, so none of their words is ever half typed.
-        if unfinished and tokens and word[-1].isalnum() and spaced(word[-1]) == word[-1]:
+        if unfinished and tokens and word[-1].isalnum() and add_word_gaps(word[-1]) == word[-1]:
             whole = "".join(f'"{token}" ' for token in tokens[:-1])
             query, rough = (f'{whole}"{start}"*' for start in (tokens[-1], tokens[-1][:_INDEXED_PREFIX]))
-            self._beginnings = Postings(db, "words", query, rough)
+            self._prefixes = Postings(db, "words", query, rough)
 
     def in_title(self, title: str) -> bool:
         """`title` is folded."""
-        return self._title in title and (not self.searchable or bool(self._pattern.search(spaced(title))))
+        return self._title in title and (
+            not self.searchable or bool(self._pattern.search(add_word_gaps(title)))
+        )
 
-    def find(self, session: str) -> Hit | None:
+    def find(self, session: str) -> SearchExcerpt | None:
         """A late occurrence in a session's path."""
-        beginnings = self._beginnings
-        if self._stems.rules_out(session) and (beginnings is None or beginnings.rules_out(session)):
+        prefixes = self._prefixes
+        if self._stems.rules_out(session) and (prefixes is None or prefixes.rules_out(session)):
             return None
         query = "SELECT writer, first, last FROM spans WHERE session = ? ORDER BY first DESC"
         for span in self._db.execute(query, (session,)).fetchall():
             for passage in self._stems.within(*span):
-                return self._as_typed(passage) or self._as_stemmed(passage)
-            for passage in beginnings.within(*span) if beginnings else ():
-                if hit := self._as_typed(passage):
+                return self._excerpt_of_typed_form(passage) or self._excerpt_of_stem(passage)
+            for passage in prefixes.within(*span) if prefixes else ():
+                if hit := self._excerpt_of_typed_form(passage):
                     return hit
         return None
 
-    def _as_typed(self, passage: int) -> Hit | None:
+    def _excerpt_of_typed_form(self, passage: int) -> SearchExcerpt | None:
         (text,) = self._db.execute("SELECT text FROM passages WHERE rowid = ?", (passage,)).fetchone()
         match = self._pattern.search(folded(text))
-        return match and _hit(passage, text[: match.start()], text[slice(*match.span())], text[match.end() :])
+        return match and _excerpt(
+            passage, text[: match.start()], text[slice(*match.span())], text[match.end() :]
+        )
 
-    def _as_stemmed(self, passage: int) -> Hit:
+    def _excerpt_of_stem(self, passage: int) -> SearchExcerpt:
         query = "SELECT highlight(passages, 0, ?, ?) FROM passages WHERE passages MATCH ? AND rowid = ?"
         (text,) = self._db.execute(query, (_OPEN, _CLOSE, self._phrase, passage)).fetchone()
         before, _, rest = text.partition(_OPEN)
         match, _, after = rest.partition(_CLOSE)
-        return _hit(passage, before, match, after.replace(_OPEN, "").replace(_CLOSE, ""))
+        return _excerpt(passage, before, match, after.replace(_OPEN, "").replace(_CLOSE, ""))
 
 
-def terms_of(db: sqlite3.Connection, text: str) -> list[Term]:
+def parse_terms(db: sqlite3.Connection, text: str) -> list[SearchTerm]:
     text = unicodedata.normalize("NFC", well_formed(text[:MAX_QUERY_CHARS])).replace("\0", " ")
     words = text.split()[:MAX_TERMS]
     typing = not text[-1:].isspace()
-    terms = [Term(db, word, typing and place == len(words)) for place, word in enumerate(words, 1)]
+    terms = [
+        SearchTerm(db, word, typing and position == len(words)) for position, word in enumerate(words, 1)
+    ]
     # The index holds no punctuation, so that alone can only be looked for in titles.
     return [term for term in terms if term.searchable] or terms
 
 
-def _hit(passage: int, *parts: str) -> Hit:
-    before, match, after = (re.sub(r"\s+", " ", printable(unspaced(p).replace("\r", " "))) for p in parts)
+def _excerpt(passage: int, *parts: str) -> SearchExcerpt:
+    before, match, after = (
+        re.sub(r"\s+", " ", printable(remove_word_gaps(p).replace("\r", " "))) for p in parts
+    )
     before = before.lstrip() if len(before) <= _BEFORE else "…" + before[-_BEFORE:]
     after = after.rstrip() if len(after) <= _AFTER else after[:_AFTER] + "…"
-    return Hit(passage >> PASSAGE_BITS, before, match, after)
+    return SearchExcerpt(passage >> PASSAGE_BITS, before, match, after)

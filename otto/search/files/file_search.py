@@ -1,0 +1,208 @@
+"""Keeping the index up with the files, and searching what is current in it."""
+
+import asyncio
+import heapq
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from otto.code.cache import CacheDatabase
+from otto.code.file_source import file_source
+from otto.code.file_types import indexable_filter, is_secondary
+from otto.code.listing import FileListing, batches
+from otto.files.path_text import folder_prefix
+from otto.files.workspace import Workspace
+from otto.search.chunking import code_query_terms
+from otto.search.files import index
+from otto.search.files.file_embedder import EmbedderSource, FileEmbedder
+from otto.search.files.index import POSITION_BITS, FilePassage
+from otto.search.recall.ranking import POOL_SIZE, combine_scores
+
+WAIT_SECONDS = 3.0
+MAX_CHARS = 100_000_000
+HITS = 10
+# In standard deviations: what a test or an example loses, and each further passage of one file.
+SECONDARY_FILE_PENALTY, SAME_FILE_PENALTY = 0.7, 0.5
+
+_BATCH = 24
+
+
+@dataclass(frozen=True)
+class FileSearchResult:
+    """`waiting`, `over` the size limit and `skipped` count files that weren't searched."""
+
+    passages: list[FilePassage]
+    listing: FileListing
+    not_yet_indexed: int
+    over_limit: int
+    skipped: int
+    embedded: int
+    total: int
+    embedder_failure: str
+
+
+class FileSearch:
+    """`secrets` are masked in a file before it is cut into passages."""
+
+    def __init__(self, workspace: Workspace, cache: Path, key: str, session: str) -> None:
+        self.secrets: Collection[str] = ()
+        self._root = folder_prefix(workspace.root)
+        self._files = file_source(workspace, indexable_filter(), "rag")
+        self._cache = CacheDatabase(cache, index.NAME, key, index.SCHEMA)
+        self._session = session
+        self._lock = asyncio.Lock()
+        self._task: asyncio.Task[None] | None = None
+        self._embedder: tuple[str, FileEmbedder] | None = None
+
+    async def find(
+        self, query: str, path: Path, is_folder: bool, setting: str, source: EmbedderSource | None
+    ) -> FileSearchResult:
+        """`setting` names the embedder that `source` gives."""
+        async with self._lock:
+            await self._stop_indexing()
+            embedder = await self._embedder_for(setting, source)
+            listing = (
+                await self._files.list_files(path) if is_folder else FileListing({path.as_posix(): ""}, True)
+            )
+            found, resets = None, -1
+            # A damaged cache may show only once it is searched.
+            for _ in range(2):
+                if resets != (resets := self._cache.resets):
+                    await self._stop_indexing()
+                    found = await self._find(query, folder_prefix(path), listing, embedder)
+            assert found
+            return found
+
+    async def close(self) -> None:
+        await self._stop_indexing()
+        await self._embedder_for("off", None)
+        await self._cache.close()
+
+    async def _find(
+        self, query: str, folder: str, listing: FileListing, embedder: FileEmbedder | None
+    ) -> FileSearchResult:
+        words = code_query_terms(query)
+        stale, removed, size = await self._cache.run(partial(_changed_files, listing, folder, words))
+        waiting, over_limit = set(stale), set[str]()
+        self._task = task = asyncio.create_task(
+            self._update_index(listing, stale, removed, size, waiting, over_limit)
+        )
+        await asyncio.wait([task], timeout=WAIT_SECONDS)
+        if task.done():
+            task.result()
+        # What is out of date is never shown, and neither is what this session may not list.
+        outdated = waiting | over_limit
+        files, skipped = await self._cache.run(partial(_searchable_files, listing, outdated))
+        keywords = await self._cache.run(
+            partial(index.keyword_scores, terms=words, files=files, limit=POOL_SIZE)
+        )
+        similar: dict[int, float] = {}
+        total = 0
+        if embedder:
+            embedder.follow(files, list(keywords))
+            similar, total = await embedder.similar(query, files)
+        passages = await self._cache.run(partial(_best_passages, keywords, similar))
+        failure = embedder.failure if embedder else ""
+        late = len(outdated - over_limit)
+        return FileSearchResult(
+            passages, listing, late, len(outdated) - late, skipped, len(similar), total, failure
+        )
+
+    async def _update_index(
+        self,
+        listing: FileListing,
+        stale: list[str],
+        removed: list[str],
+        size: int,
+        waiting: set[str],
+        over_limit: set[str],
+    ) -> None:
+        for batch in batches(removed):
+            await self._cache.run(partial(index.remove, paths=batch))
+        for batch in batches(stale, _BATCH):
+            if size > MAX_CHARS:
+                over_limit.update(batch)
+                continue
+            contents = await self._files.read(batch)
+            rows = [
+                (path, path.removeprefix(self._root), listing.stamps[path], data)
+                for path, data in zip(batch, contents, strict=True)
+            ]
+            size += await self._cache.run(partial(index.update, files=rows, secrets=self.secrets))
+            waiting.difference_update(batch)
+        if stale or removed:
+            await self._cache.run(index.delete_unused_vectors)
+
+    async def _stop_indexing(self) -> None:
+        if task := self._task:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    async def _embedder_for(self, setting: str, source: EmbedderSource | None) -> FileEmbedder | None:
+        if self._embedder and self._embedder[0] != setting:
+            await self._embedder[1].close()
+            self._embedder = None
+        if not self._embedder and source and setting != "off":
+            self._embedder = (setting, FileEmbedder(self._cache, source, self._session))
+        return self._embedder[1] if self._embedder else None
+
+
+def _changed_files(
+    listing: FileListing, folder: str, words: Sequence[str], db: sqlite3.Connection
+) -> tuple[list[str], list[str], int]:
+    """The files to read and those to forget, and the characters held of the unchanged ones."""
+    indexed, stamps = index.indexed_files(db), listing.stamps
+    stale = [
+        path
+        for path, stamp in stamps.items()
+        if not stamp or path not in indexed or indexed[path].stamp != stamp
+    ]
+    removed = (
+        [path for path in indexed if path not in stamps and path.startswith(folder)]
+        if listing.complete
+        else []
+    )
+    # There may be time for only some: first those that were edited, then those named like the query.
+    stems = [word[:5] for word in words if len(word) > 2][:8]
+    stale.sort(
+        key=lambda path: (path not in indexed, -sum(stem in path[len(folder) :].lower() for stem in stems))
+    )
+    return stale, removed, sum(indexed[path].size for path in stamps.keys() & indexed.keys() - set(stale))
+
+
+def _searchable_files(
+    listing: FileListing, outdated: set[str], db: sqlite3.Connection
+) -> tuple[set[int], int]:
+    """The ids of the files to search, and how many were skipped."""
+    files = [
+        file
+        for path, file in index.indexed_files(db).items()
+        if path in listing.stamps and path not in outdated
+    ]
+    return {file.id for file in files}, sum(file.size < 0 for file in files)
+
+
+def _best_passages(
+    keywords: Mapping[int, float], similar: Mapping[int, float], db: sqlite3.Connection
+) -> list[FilePassage]:
+    nearest = {
+        *heapq.nlargest(POOL_SIZE, similar, key=similar.__getitem__),
+        *(keywords.keys() & similar.keys()),
+    }
+    scores = combine_scores(keywords, {passage: similar[passage] for passage in nearest}, POOL_SIZE)
+    found = index.fetch(db, heapq.nlargest(10 * HITS, scores, key=scores.__getitem__))
+    seen: Counter[int] = Counter()
+    ranked: dict[str, tuple[float, FilePassage]] = {}
+    for passage in found:
+        score = (
+            scores[passage.id]
+            - SECONDARY_FILE_PENALTY * is_secondary(passage.title)
+            - SAME_FILE_PENALTY * seen[passage.id >> POSITION_BITS]
+        )
+        seen[passage.id >> POSITION_BITS] += 1
+        # The same text is shown once.
+        ranked[passage.text] = max((score, passage), ranked.get(passage.text, (score, passage)))
+    return [passage for _, passage in heapq.nlargest(HITS, ranked.values())]
