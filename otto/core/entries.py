@@ -253,6 +253,11 @@ class Log(Protocol):
         ...
 
 
+def newest_first(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """The entries in reverse. Use it in place of `reversed`, whose items mypy takes to be `Any` here."""
+    return reversed(entries)
+
+
 @overload
 def this_turn(entries: Sequence[Entry], kind: Literal["context"]) -> Iterator[ContextEntry]: ...
 @overload
@@ -297,7 +302,7 @@ def this_turn(entries: Sequence[Entry], kind: Literal["undo"]) -> Iterator[UndoE
 def this_turn(entries: Sequence[Entry], kind: Kind | None = None) -> Iterator[Entry]: ...
 def this_turn(entries: Sequence[Entry], kind: Kind | None = None) -> Iterator[Entry]:
     """The latest turn's entries, newest first. With `kind`, only those of that kind."""
-    for entry in reversed(entries):
+    for entry in newest_first(entries):
         if entry.turn != entries[-1].turn:
             return
         if kind is None or entry.kind == kind:
@@ -346,4 +351,4 @@ def latest(entries: Sequence[Entry], kind: Literal["receipt"]) -> ReceiptEntry |
 def latest(entries: Sequence[Entry], kind: Literal["undo"]) -> UndoEntry | None: ...
 def latest(entries: Sequence[Entry], kind: Kind) -> Entry | None:
     """The newest entry of this kind, in any turn."""
-    return next((entry for entry in reversed(entries) if entry.kind == kind), None)
+    return next((entry for entry in newest_first(entries) if entry.kind == kind), None)

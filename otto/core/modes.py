@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from otto.core.entries import Entry
+from otto.core.entries import Entry, newest_first
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ SOLVE = MODES["solve"]
 
 def current_mode(entries: Sequence[Entry], turn: int | None = None) -> Mode:
     """The mode that applies in `turn`. A model's choice lasts for its turn, and the user's until changed."""
-    for entry in reversed(entries):
+    for entry in newest_first(entries):
         if entry.kind == "mode" and (entry.turn == turn or entry.body["by"] == "person"):
             return MODES[entry.body["mode"]]
     return SOLVE
