@@ -255,7 +255,8 @@ class Log(Protocol):
 
 def newest_first(entries: Sequence[Entry]) -> Iterator[Entry]:
     """The entries in reverse. Use it in place of `reversed`, whose items mypy takes to be `Any` here."""
-    return reversed(entries)
+    backwards: Iterator[Entry] = reversed(entries)
+    return backwards
 
 
 @overload
