@@ -1,3 +1,5 @@
+"""`otto run --container`, against a real Podman container."""
+
 import asyncio
 
 import pytest
@@ -17,7 +19,7 @@ def world(world, podman):
     return world.connect()
 
 
-def step(tool, **arguments):
+def call_tool(tool, **arguments):
     return Say(calls=[Call(tool, arguments)])
 
 
@@ -27,14 +29,14 @@ def results(world):
 
 @pytest.mark.slow
 @pytest.mark.no_verify
-def test_tools_work_in_the_container_unasked_and_leave_the_workspace_alone(world, podman):
+def test_tools_run_in_the_container_without_asking_and_leave_the_workspace_alone(world, podman):
     world.vendor.script(
-        step("execute_bash", command="mkdir -p run/.git && cd run"),
-        step("write_file", path="a.txt", content="one\n'two'\n"),
-        step("edit_file", path="a.txt", old="one", new="$1"),
-        step("write_file", path=".git/config", content=""),
-        step("search_files", pattern="two", path="/app/run"),
-        step("execute_bash", command="pwd; cat a.txt"),
+        call_tool("execute_bash", command="mkdir -p run/.git && cd run"),
+        call_tool("write_file", path="a.txt", content="one\n'two'\n"),
+        call_tool("edit_file", path="a.txt", old="one", new="$1"),
+        call_tool("write_file", path=".git/config", content=""),
+        call_tool("search_files", pattern="two", path="/app/run"),
+        call_tool("execute_bash", command="pwd; cat a.txt"),
         Say("Done."),
     )
     done = world.run("run", "go", "--container", "busybox")
@@ -48,13 +50,13 @@ def test_tools_work_in_the_container_unasked_and_leave_the_workspace_alone(world
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("permissions", "kept"), [("auto", True), ("full", False)])
-def test_a_project_that_is_mounted_in_it_is_not_changed_unasked(world, podman, permissions, kept):
+def test_a_project_mounted_in_the_container_is_not_changed_without_asking(world, podman, permissions, kept):
     (notes := world.workspace / "notes.txt").write_text("mine")
     podman.start(f"mounted-{permissions}", f"--volume={world.workspace}:/app", "--workdir=/app")
     world.vendor.script(
-        step("execute_bash", command="cat notes.txt"),
-        step("edit_file", path="notes.txt", old="mine", new="theirs"),
-        step("execute_bash", command="rm notes.txt"),
+        call_tool("execute_bash", command="cat notes.txt"),
+        call_tool("edit_file", path="notes.txt", old="mine", new="theirs"),
+        call_tool("execute_bash", command="rm notes.txt"),
         Say("Done."),
     )
     world.run("run", "go", "--container", f"mounted-{permissions}", "--permissions", permissions)
@@ -63,7 +65,7 @@ def test_a_project_that_is_mounted_in_it_is_not_changed_unasked(world, podman, p
 
 
 @pytest.mark.slow
-async def test_plan_runs_only_what_is_known_to_read(world, podman):
+async def test_plan_mode_runs_only_commands_that_are_known_to_be_read_only(world, podman):
     world.vendor.script(
         Say(calls=[Call("execute_bash", {"command": c}) for c in ("touch /tmp/planned", "ls /tmp/planned")]),
         Say("A plan."),
@@ -85,11 +87,11 @@ async def test_a_call_after_a_cd_in_the_same_reply_starts_there(world):
 async def test_output_too_long_for_a_result_can_be_read_where_it_was_saved(world, podman):
     # The shared container has Otto's home mounted.
     podman.start("apart")
-    world.vendor.script(step("execute_bash", command="seq 1 100000"), Say("Long."))
+    world.vendor.script(call_tool("execute_bash", command="seq 1 100000"), Say("Long."))
     async with world.session(container="apart") as session:
         await session.run("go", lambda event: None)
         saved = results(world)[-1].partition("The whole output is in ")[2].partition(" …]")[0]
-        world.vendor.script(step("search_files", pattern="^54321$", path=saved), Say("Found."))
+        world.vendor.script(call_tool("search_files", pattern="^54321$", path=saved), Say("Found."))
         await session.run("look", lambda event: None)
     assert results(world)[-1] == f"{saved}:54321:54321"
 
@@ -102,12 +104,12 @@ def test_a_missing_container_is_named_before_any_request(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
-async def test_what_runs_inside_ends_with_otto(world, podman, tmp_path, ending):
+async def test_processes_in_the_container_end_when_otto_does(world, podman, tmp_path, ending):
     pids = tmp_path / "pids"
     pids.touch()
     world.vendor.script(
-        step("execute_bash", command=f"sleep 400 >/dev/null 2>&1 & echo $! >>{pids}"),
-        step("execute_bash", command=f"sleep 400 & echo $! >>{pids}; wait"),
+        call_tool("execute_bash", command=f"sleep 400 >/dev/null 2>&1 & echo $! >>{pids}"),
+        call_tool("execute_bash", command=f"sleep 400 & echo $! >>{pids}; wait"),
     )
     with world.start("run", "go", "--container", "busybox") as otto:
         try:

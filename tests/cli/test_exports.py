@@ -1,4 +1,4 @@
-"""Every command that writes a file that the person names replaces only its own earlier export."""
+"""A command that exports to a file overwrites only an earlier export of the same kind."""
 
 import json
 import subprocess
@@ -27,7 +27,7 @@ def export(world):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_file_of_the_persons_is_refused(world, export, command):
+def test_an_export_does_not_overwrite_the_users_own_file(world, export, command):
     notes = world.workspace / "notes.md"
     notes.write_text("My notes\n")
     done = export(command, "notes.md")
@@ -75,7 +75,7 @@ def test_a_link_to_another_file_is_refused(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files with no name")
-def test_a_kill_during_an_export_leaves_no_draft(tmp_path):
+def test_a_kill_during_an_export_leaves_no_partial_file(tmp_path):
     script = """
 import os, pathlib
 from otto.storage.exports import save_export

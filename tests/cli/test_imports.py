@@ -1,4 +1,4 @@
-"""Start-up is guarded by what gets imported, which doesn't depend on the machine's speed."""
+"""What each way of starting Otto imports. Unlike a timing, this is the same on any machine."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from tests.support.proof import Proof, criteria
 from tests.support.vendor import Say
 
-LATER = (
+LAZY_MODULES = (
     "otto.context.summaries",
     "otto.documents",
     "otto.extensions.mcp",
@@ -26,7 +26,7 @@ LATER = (
 )
 
 
-def imported(world, code):
+def imported_modules(world, code):
     script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); {code}"
     done = subprocess.run([sys.executable, "-c", script], env=world.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -34,13 +34,13 @@ def imported(world, code):
 
 
 def test_help_imports_nothing_but_the_command_line(world):
-    modules = imported(world, "sys.argv[1:] = ['--help']; import otto.cli; otto.cli.main()")
+    modules = imported_modules(world, "sys.argv[1:] = ['--help']; import otto.cli; otto.cli.main()")
     assert {name.split(".")[1] for name in modules if name.startswith("otto.")} == {"cli"}
     assert not modules & {"asyncio", "textual", "httpx2"}
 
 
 def test_the_first_frame_needs_no_core_and_no_parser(world):
-    modules = imported(world, "import otto.cli, otto.tui.launch")
+    modules = imported_modules(world, "import otto.cli, otto.tui.launch")
     whole_packages = ("otto.cli", "otto.config", "otto.core", "otto.tui")
     others = {name for name in modules if name.startswith("otto.") and not name.startswith(whole_packages)}
     assert others == {
@@ -65,8 +65,8 @@ def test_the_first_frame_needs_no_core_and_no_parser(world):
 def test_a_plain_answer_needs_no_ui_and_no_validator(world):
     Proof(world.connect(), criteria(kind="chat"))
     world.vendor.script(Say("Hello."))
-    modules = imported(world, "sys.argv[1:] = ['run', 'hi']; import otto.cli; otto.cli.main()")
+    modules = imported_modules(world, "sys.argv[1:] = ['run', 'hi']; import otto.cli; otto.cli.main()")
     assert "httpx2" in modules
     assert not modules & {"textual", "pydantic", "jsonschema", "tree_sitter", "PIL", "yaml", "psutil"}
-    assert all(map(find_spec, LATER))
-    assert not modules & set(LATER)
+    assert all(map(find_spec, LAZY_MODULES))
+    assert not modules & set(LAZY_MODULES)

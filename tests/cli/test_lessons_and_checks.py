@@ -1,3 +1,5 @@
+"""The `otto lessons` and `otto checks` commands."""
+
 import json
 
 import pytest
@@ -6,7 +8,7 @@ from click.testing import CliRunner
 from otto.cli.root import otto
 from otto.core.errors import ConfigError
 
-HOSTILE = "Quote [b]paths[/b]\x1b[2J\x1b]0;title\x07 with\rspaces."
+TEXT_WITH_CONTROL_CODES = "Quote [b]paths[/b]\x1b[2J\x1b]0;title\x07 with\rspaces."
 
 
 @pytest.fixture
@@ -24,14 +26,14 @@ def run(tmp_path, monkeypatch):
 
 def test_lessons_are_imported_listed_exported_deleted_and_cleared(run, tmp_path):
     assert "No lessons yet" in run("lessons") and run("lessons", "--json") == []
-    lessons = [{"text": "Measure first.", "when": "tuning"}, HOSTILE, "measure first"]
+    lessons = [{"text": "Measure first.", "when": "tuning"}, TEXT_WITH_CONTROL_CODES, "measure first"]
     (tmp_path / "in.json").write_text(json.dumps({"lessons": lessons}))
     assert run("lessons", "--import", "in.json", "--json") == {"imported": 2, "known": 1}
     listing = run("lessons")
     assert r"[b]paths[/b]\x1b[2J\x1b]0;title\x07 with\rspaces." in listing and "When: tuning" in listing
     assert "Exported 2 lessons" in run("lessons", "--export", "out.json")
     rows = run("lessons", "--json")
-    assert [row["text"] for row in rows] == [HOSTILE, "Measure first."]
+    assert [row["text"] for row in rows] == [TEXT_WITH_CONTROL_CODES, "Measure first."]
     assert "\x1b" not in run("lessons", "--delete", rows[0]["id"])
     assert run("lessons", "--clear", "--json") == {"deleted": [rows[1]["id"]]}
     run("lessons", "--import", "out.json")
@@ -41,8 +43,8 @@ def test_lessons_are_imported_listed_exported_deleted_and_cleared(run, tmp_path)
 def test_mistakes_with_lessons_are_explained(run):
     assert "not both" in run("lessons", "--clear", "--delete", "a", code=2)
     assert "read-only" in run("lessons", OTTO_LESSONS="Read-Only")
-    for arguments, said in [(["--import", "no.json"], "no such file"), (["--delete", ""], "No lesson")]:
-        with pytest.raises(ConfigError, match=said):
+    for arguments, message in [(["--import", "no.json"], "no such file"), (["--delete", ""], "No lesson")]:
+        with pytest.raises(ConfigError, match=message):
             run("lessons", *arguments)
     with pytest.raises(ConfigError, match="Lessons are off"):
         run("lessons", "--clear", OTTO_LESSONS="off")

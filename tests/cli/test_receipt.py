@@ -1,16 +1,18 @@
+"""Where `otto run` prints a receipt."""
+
 import json
 
 from tests.support.proof import Proof, criteria, mark, verdict
 from tests.support.vendor import Say
 
 
-def rejecting(world):
+def script_rejected_answer(world):
     world.connect().vendor.respond = lambda seen: Say("It is 5.")
     return Proof(world, criteria("The sum is right"), verdict(mark("no", why="It is 4.")))
 
 
-def test_a_rejected_answer_is_alone_on_stdout_and_its_receipt_is_on_stderr_and_in_the_export(world):
-    rejecting(world)
+def test_the_receipt_goes_to_stderr_and_the_export_but_not_to_stdout(world):
+    script_rejected_answer(world)
     done = world.run("run", "2+2?")
     assert (done.returncode, done.stdout) == (3, "It is 5.\n")
     assert "Done means:\n  - The sum is right" in done.stderr
@@ -21,6 +23,6 @@ def test_a_rejected_answer_is_alone_on_stdout_and_its_receipt_is_on_stderr_and_i
 
 
 def test_turn_end_is_the_last_line_though_lessons_follow_it(world):
-    proof = rejecting(world)
+    proof = script_rejected_answer(world)
     done = world.run("run", "--json", "2+2?")
     assert proof.distilled and json.loads(done.stdout.splitlines()[-1])["type"] == "turn_end"

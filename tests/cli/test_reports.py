@@ -1,3 +1,5 @@
+"""The `otto models`, `otto route` and `otto usage` commands."""
+
 import json
 
 import pytest
@@ -21,7 +23,7 @@ def test_models_lists_what_can_chat_with_abilities_and_prices(world):
     assert world.run("models", "LOCAL", "[b]").stdout.splitlines()[1].split() == ["local:[b]x", *"????––"]
 
 
-def test_models_says_why_a_list_could_not_be_had(world):
+def test_models_says_why_an_endpoint_could_not_be_listed(world):
     world.connect("anthropic").vendor.list_models = lambda api, query: Fail(401)
     done = world.run("models")
     assert done.returncode == 1 and "ANTHROPIC_API_KEY" in done.stderr
@@ -53,6 +55,6 @@ def test_route_says_when_nothing_fits_a_seat(world):
         (["usage", "--session", "beef"], "No session"),
     ],
 )
-def test_a_mistake_is_named(world, arguments, complaint):
+def test_a_wrong_argument_is_explained_and_exits_2(world, arguments, complaint):
     done = world.connect().run(*arguments)
     assert done.returncode == 2 and complaint in done.stderr

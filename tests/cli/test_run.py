@@ -1,3 +1,5 @@
+"""The `otto run` command: its output, exit codes, signals and recovery from a kill."""
+
 import json
 import random
 import signal
@@ -11,14 +13,14 @@ from otto.agent.journal import DRAFT_SECONDS
 from tests.support.vendor import Call, Fail, Say
 from tests.support.waiting import drafted, until
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+needs_posix_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
-def read_until(process, wanted):
+def read_until(process, is_done):
     events = []
     for line in process.stdout:
         events.append(json.loads(line))
-        if wanted(events):
+        if is_done(events):
             return events
     raise AssertionError(process.stderr.read())
 
@@ -66,7 +68,7 @@ def test_with_nothing_configured_it_says_what_to_set(world):
         ([], "otto run"),
     ],
 )
-def test_bad_usage_is_a_sentence_and_exit_2(world, arguments, complaint):
+def test_bad_usage_is_explained_and_exits_2(world, arguments, complaint):
     done = world.connect().run(*arguments, stdin=subprocess.DEVNULL)
     assert done.returncode == 2 and complaint in done.stderr and "Traceback" not in done.stderr
 
@@ -96,7 +98,7 @@ def test_over_budget_exits_5_with_the_best_answer(world):
 
 
 @pytest.mark.slow
-def test_no_workspace_wins_and_add_dir_widens(world):
+def test_no_workspace_overrides_workspace_and_add_dir_allows_another_folder(world):
     extra = world.workspace.with_name("extra")
     extra.mkdir()
     (extra / "a").write_text("outside\n")
@@ -108,7 +110,7 @@ def test_no_workspace_wins_and_add_dir_widens(world):
     assert "outside" in world.vendor.requests[2].results[0]
 
 
-@posix
+@needs_posix_signals
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_ends_the_turn_as_cancelled(world, name):
     world.connect().vendor.script(Say("Once upon", then="hang"))
@@ -163,7 +165,7 @@ async def test_after_a_kill_a_running_command_is_reported_and_never_run_again(wo
     world.connect("anthropic").vendor.script(Say(thinking="Hm.", calls=calls), Say("Hello."))
     with world.start("run", "--json", "go", "--permissions", "full") as process:
         read_until(process, lambda events: events[-1]["type"] == "tool_output")
-        # The promise excludes the last quarter second.
+        # Otto promises to keep a killed command's output, except for its last quarter second.
         assert DRAFT_SECONDS < 0.25
         await until(lambda: "begun" in drafted(world))
         process.kill()
@@ -175,7 +177,7 @@ async def test_after_a_kill_a_running_command_is_reported_and_never_run_again(wo
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
-async def test_after_a_kill_at_any_moment_all_that_was_announced_is_there(world, seed):
+async def test_after_a_kill_at_any_moment_every_printed_event_is_in_the_log(world, seed):
     def respond(seen):
         if seen.texts[-1][1].endswith("hi"):
             return Say("Hello.")

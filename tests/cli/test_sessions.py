@@ -1,3 +1,5 @@
+"""The `otto sessions` command."""
+
 import json
 import subprocess
 import sys
@@ -52,7 +54,7 @@ def test_a_session_is_renamed_forked_exported_and_imported_by_prefix(world, stor
         assert copy.id != session and (copy.title, prompts_of(store, copy.id)) == ("Hi", ["hello"])
 
 
-def test_with_no_terminal_only_a_named_session_is_deleted_unasked(world, store, run):
+def test_with_no_terminal_deleting_needs_the_sessions_id(world, store, run):
     session = save_session(store, "hello", workspace=world.workspace)
     assert run("--delete", "last").exit_code == 2
     with pytest.raises(ConfigError, match="No session"):
@@ -72,7 +74,7 @@ def test_pruning_with_no_terminal_only_previews_until_told_yes(store, run):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
 @pytest.mark.parametrize(("prune", "answer", "left"), [(False, "", 1), (False, "y", 0), (True, "y", 0)])
-def test_a_terminal_is_asked_before_anything_is_deleted(world, store, prune, answer, left):
+def test_on_a_terminal_the_user_confirms_before_anything_is_deleted(world, store, prune, answer, left):
     session = save_session(store, "ancient", at=1e9)
     flags = ["--prune", "--older-than", "1y"] if prune else ["--delete", session]
     with world.terminal("sessions", *flags) as terminal:
@@ -99,6 +101,6 @@ def test_flags_that_do_not_go_together_are_a_usage_error(run, flags, complaint):
     assert result.exit_code == 2 and complaint in result.stderr
 
 
-def test_help_loads_no_store():
+def test_the_flags_module_does_not_import_sqlite():
     script = "import sys, otto.cli.sessions; sys.exit('sqlite3' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

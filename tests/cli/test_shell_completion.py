@@ -1,3 +1,5 @@
+"""Tab completion in a shell."""
+
 import json
 import os
 import subprocess
@@ -14,7 +16,7 @@ from tests.support.world import OTTO
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 
 
-def with_otto(world):
+def env_with_otto_on_path(world):
     return world.env | {"PATH": f"{Path(OTTO).parent}{os.pathsep}{world.env['PATH']}", "PS1": "$ "}
 
 
@@ -29,12 +31,14 @@ def test_tab_completes_commands_seats_modes_and_sessions_in_bash(world):
         f"otto --resume {session[:2]}": f"otto --resume {session[:8]}",
         f"otto sessions --fork {session[:9]}": f"otto sessions --fork {session}",
     }
-    with Terminal([needs.program("bash"), "--norc"], with_otto(world), world.workspace) as terminal:
+    with Terminal(
+        [needs.program("bash"), "--norc"], env_with_otto_on_path(world), world.workspace
+    ) as terminal:
         terminal.send('eval "$(otto completion bash)"; echo $((6 * 7))\r')
         terminal.expect("42\x20")
-        for typed, whole in lines.items():
+        for typed, completed in lines.items():
             terminal.send(f"\x15{typed}\t")
-            terminal.expect(whole)
+            terminal.expect(completed)
 
 
 def test_completing_makes_no_file_and_loads_no_core(world):

@@ -1,4 +1,4 @@
-"""`otto run` with input beside its prompt, and the chats with no terminal."""
+"""Input that is piped into `otto run` with a prompt, and starting a chat with no terminal."""
 
 import json
 import os
@@ -36,7 +36,7 @@ def test_piped_input_is_data_and_never_the_prompt(world):
     assert "not for the model" not in sent and "\ufeff" not in sent
 
 
-def piping(world, producer, *flags):
+def run_in_pipeline(world, producer, *flags):
     """Runs `producer | otto run`, as a shell does."""
     line = ["sh", "-c", f'({producer}) | "$@"', "sh", *world.command("run", *flags, "go")]
     return subprocess.run(
@@ -59,7 +59,7 @@ def test_a_huge_input_is_cut_to_the_window_and_saved(world, tmp_path):
     assert set(saved.read_text("utf-8").splitlines()) == {"FIRST", "a line of a log", gap, "FATAL"}
 
 
-def test_input_that_is_saved_whole_is_said_to_be(world):
+def test_the_model_is_told_when_the_whole_input_was_saved(world):
     text = "a line of a log\n" * 20_000 + "FATAL\n"
     world.run("run", "what failed?", input=text)
     sent = world.vendor.requests[0].all_text
@@ -69,7 +69,7 @@ def test_input_that_is_saved_whole_is_said_to_be(world):
 
 
 @given(st.lists(st.text("ab\n", max_size=40), max_size=12))
-def test_both_ends_are_kept_however_the_pieces_fall(pieces):
+def test_the_start_and_end_are_kept_however_the_input_is_chunked(pieces):
     with patch.object(stdin_reader, "MAX_KEPT_BYTES", 64):
         ends = stdin_reader._StreamEnds()
         for piece in pieces:
@@ -86,7 +86,7 @@ def test_both_ends_are_kept_however_the_pieces_fall(pieces):
 @pytest.mark.slow
 @needs_sh
 def test_input_that_pauses_is_read_to_its_end(world):
-    done = piping(world, "echo 40 passed; sleep 12; echo 1 FAILED")
+    done = run_in_pipeline(world, "echo 40 passed; sleep 12; echo 1 FAILED")
     assert "40 passed\n1 FAILED" in world.vendor.requests[0].all_text
     assert done.stderr.count("Waiting for the end of the input") == 1
 
@@ -95,7 +95,7 @@ def test_input_that_pauses_is_read_to_its_end(world):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who holds a pipe")
 def test_a_command_that_is_slow_to_begin_is_waited_for(world):
     at_start_up(world, "import otto.cli.stdin_reader as p; p.FIRST_BYTE_SECONDS = 0.05")
-    piping(world, "sleep 3; echo 1 FAILED")
+    run_in_pipeline(world, "sleep 3; echo 1 FAILED")
     assert "1 FAILED" in world.vendor.requests[0].all_text
 
 
@@ -103,7 +103,7 @@ def test_a_command_that_is_slow_to_begin_is_waited_for(world):
 @needs_sh
 def test_endless_input_is_given_up_and_the_model_is_told(world):
     at_start_up(world, "import otto.cli.stdin_reader as p; p.MAX_READ_BYTES = 20 << 20")
-    done = piping(world, "yes a line of a log")
+    done = run_in_pipeline(world, "yes a line of a log")
     assert done.returncode == 0 and "hasn't ended after 20 MB" in done.stderr
     assert "its real end is not here" in world.vendor.requests[0].all_text
 
@@ -152,7 +152,7 @@ def test_text_with_null_bytes_near_its_start_is_sent_as_lines(world, text):
 
 @pytest.mark.slow
 @needs_sh
-def test_a_loop_over_a_file_keeps_its_lines(world):
+def test_otto_does_not_read_the_rest_of_a_shell_loops_input(world):
     (world.workspace / "list").write_text("first task\nsecond task\n")
     loop = ["sh", "-c", 'while read task; do "$@" "$task"; done < list', "sh", *world.command("run")]
     subprocess.run(loop, env=world.env, cwd=world.workspace, check=True, capture_output=True)

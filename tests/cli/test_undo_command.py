@@ -1,3 +1,5 @@
+"""The `otto undo` command."""
+
 import json
 import shutil
 import sqlite3
@@ -71,7 +73,7 @@ async def test_a_workspace_is_followed_only_when_it_has_moved(world, files):
 
 
 @pytest.mark.slow
-async def test_an_added_folder_is_restored_but_not_one_that_only_an_import_names(world, files, tmp_path):
+async def test_undo_restores_an_added_folder_but_no_folder_that_only_an_import_names(world, files, tmp_path):
     added, other = (tmp_path.resolve() / name for name in ("added", "other"))
     for folder in (added, other):
         folder.mkdir()
@@ -112,7 +114,10 @@ async def test_what_a_killed_command_changed_is_offered_as_a_conflict(world, fil
         with closing(sqlite3.connect(world.home / "snapshots" / "shelf-1.db")) as db:
             patches = db.execute("SELECT value FROM labels WHERE name LIKE 'patch %'")
             return [
-                name for (text,) in patches for at in tree.apply_patch({}, text).values() for name in at.names
+                name
+                for (text,) in patches
+                for folder in tree.apply_patch({}, text).values()
+                for name in folder.names
             ]
 
     world.vendor.script(bash("echo c > c; echo a1 > a"), bash("rm b c; sleep 600"))

@@ -1,3 +1,5 @@
+"""Printing streamed Markdown in `otto chat`."""
+
 import random
 
 import pytest
@@ -20,37 +22,37 @@ BLOCKS = (
 )
 
 
-def page():
+def recording_printer():
     written = []
     return Printer(written.append, {}, plain=False), written
 
 
-def printed(pieces):
-    sheet, written = page()
-    prose = MarkdownStream(sheet)
+def printed_text(pieces):
+    printer, written = recording_printer()
+    stream = MarkdownStream(printer)
     for piece in pieces:
-        prose.feed(piece)
-    prose.finish()
+        stream.feed(piece)
+    stream.finish()
     return "".join(written)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_every_word_is_printed_once_however_the_stream_is_cut(seed):
-    chance = random.Random(seed)
-    text = "\n\n".join(chance.choice(BLOCKS).format(f"w{number}w") for number in range(12))
-    size = chance.randint(1, 30)
-    whole = printed([text])
-    assert printed(text[at : at + size] for at in range(0, len(text), size)) == whole
+    rng = random.Random(seed)
+    text = "\n\n".join(rng.choice(BLOCKS).format(f"w{number}w") for number in range(12))
+    size = rng.randint(1, 30)
+    whole = printed_text([text])
+    assert printed_text(text[start : start + size] for start in range(0, len(text), size)) == whole
     assert [printable(whole).count(f"w{number}w") for number in range(12)] == [1] * 12
 
 
 def test_a_table_wraps_a_long_word_and_loses_none_of_it():
-    assert printed([f"| a | b |\n|---|---|\n| {'x' * 900} | 2 |"]).count("x") == 900
+    assert printed_text([f"| a | b |\n|---|---|\n| {'x' * 900} | 2 |"]).count("x") == 900
 
 
 def test_a_reply_that_is_retried_is_marked_as_discarded():
-    sheet, written = page()
-    transcript = ScrollbackTranscript(sheet)
+    printer, written = recording_printer()
+    transcript = ScrollbackTranscript(printer)
     transcript.apply({"type": "text_delta", "text": "First try.\n\nUnseen"})
     transcript.apply({"type": "reply_reset"})
     transcript.apply({"type": "text_replace", "text": "noise"})

@@ -22,7 +22,7 @@ from tests.sessions.helpers import add_turn, open_store, prompts_of, query, rest
 from tests.sessions.next_schema import NEXT_SCHEMA
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
-from tests.tui.test_session_browser import browsing, burst
+from tests.tui.test_session_browser import open_browser, send_keys
 
 MARK = "xylophonist"
 # What the stemmed index makes of it is no longer the whole word.
@@ -114,9 +114,9 @@ async def test_an_editors_delete_leaves_no_byte(world):
 async def test_the_browsers_delete_leaves_no_byte(world, monkeypatch):
     session = plant_marker(world)
     monkeypatch.setattr(tempfile, "tempdir", world.env["TMPDIR"])
-    async with browsing(world) as ui:
+    async with open_browser(world) as ui:
         await ui.expect(f"Done, {MARK}")
-        burst(ui, "ctrl+d")
+        send_keys(ui, "ctrl+d")
         await ui.expect("Keep it")
         await ui.press("down", "enter")
         await ui.expect("Deleted.")

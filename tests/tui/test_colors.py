@@ -14,21 +14,25 @@ from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.terminal import ENTER
 
-BLENDED = [DARK, LIGHT, *(theme for theme in BUILTIN_THEMES.values() if not theme.ansi)]
+RGB_THEMES = [DARK, LIGHT, *(theme for theme in BUILTIN_THEMES.values() if not theme.ansi)]
 
 
 @pytest.mark.parametrize("depth", ["full", "256"])
 def test_every_themes_text_stands_out_from_whatever_it_is_drawn_on(depth):
-    for theme in BLENDED:
+    for theme in RGB_THEMES:
         variables = fit_theme(theme, depth).to_color_system().generate()
-        look = named_styles(variables)
-        papers = [
-            Color.from_rich_color(look[name].bgcolor)
+        styles = named_styles(variables)
+        backgrounds = [
+            Color.from_rich_color(styles[name].bgcolor)
             for name in ("page", "code", "prompt", "added", "removed")
         ]
-        for ink in (*TONES, "page", "muted"):
-            for paper in (*papers, Color.parse(variables["surface"])):
-                assert contrast(Color.from_rich_color(look[ink].color), paper) >= 3, (theme.name, ink, paper)
+        for foreground in (*TONES, "page", "muted"):
+            for background in (*backgrounds, Color.parse(variables["surface"])):
+                assert contrast(Color.from_rich_color(styles[foreground].color), background) >= 3, (
+                    theme.name,
+                    foreground,
+                    background,
+                )
 
 
 async def test_a_chosen_theme_is_saved_and_a_broken_file_is_not_touched(world):

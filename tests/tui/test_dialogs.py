@@ -1,3 +1,5 @@
+"""The approval and folder dialogs, and the questions that opening a session can raise."""
+
 import os
 import shutil
 
@@ -7,14 +9,16 @@ from tests.support.chat import open_chat
 from tests.support.vendor import Call, Say
 
 
-def touch(name):
+def call_touch(name):
     return Say(calls=[Call("execute_bash", {"command": f"touch {name}"})])
 
 
 @pytest.mark.slow
 @pytest.mark.no_verify
 async def test_each_answer_to_a_question_does_what_it_says(world):
-    world.connect().vendor.script(touch("a"), touch("b"), touch("b"), touch("c"), Say("Done."))
+    world.connect().vendor.script(
+        call_touch("a"), call_touch("b"), call_touch("b"), call_touch("c"), Say("Done.")
+    )
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
         await ui.expect("run `touch a`")
@@ -31,7 +35,7 @@ async def test_each_answer_to_a_question_does_what_it_says(world):
 
 
 async def test_escape_at_a_question_stops_the_turn(world):
-    world.connect().vendor.script(touch("a"))
+    world.connect().vendor.script(call_touch("a"))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
         await ui.expect("Allow execute_bash?")
@@ -44,7 +48,7 @@ async def test_escape_at_a_question_stops_the_turn(world):
 @pytest.mark.parametrize("words", ["also add 1 y", "you wait", "wait a"])
 @pytest.mark.no_verify
 async def test_typing_at_a_question_is_a_message_and_never_an_answer(world, words):
-    world.connect().vendor.script(touch("a"), Say("Done."), Say("Noted."))
+    world.connect().vendor.script(call_touch("a"), Say("Done."), Say("Noted."))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
         await ui.expect("Allow execute_bash?")
@@ -61,7 +65,7 @@ async def test_typing_at_a_question_is_a_message_and_never_an_answer(world, word
 @pytest.mark.slow
 async def test_a_doubled_enter_answers_one_question(world, monkeypatch):
     monkeypatch.setattr("otto.tui.app.REPEATED_ENTER_SECONDS", 60)
-    world.connect().vendor.script(touch("a"), touch("b"))
+    world.connect().vendor.script(call_touch("a"), call_touch("b"))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
         await ui.expect("run `touch a`")

@@ -1,4 +1,4 @@
-"""Plain events, drawn as the transcript would draw them."""
+"""How the transcript draws receipts, criteria and child jobs, from hand-made events."""
 
 import pytest
 from markdown_it import MarkdownIt
@@ -12,8 +12,8 @@ from otto.tui.transcript.line_cursor import START, LineCursor
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.wrapping import LineRenderer
 
-PEN = LineRenderer(Console(), named_styles(DARK.to_color_system().generate()))
-TRICKY = "[/bold] <b>x</b> `a` \x1b[2J漢"
+RENDERER = LineRenderer(Console(), named_styles(DARK.to_color_system().generate()))
+TEXT_WITH_MARKUP = "[/bold] <b>x</b> `a` \x1b[2J漢"
 
 
 def prompt(text="Fix it", turn=1):
@@ -24,7 +24,7 @@ def reply(text):
     return {"type": "reply", "text": text, "thinking": "", "stop": "end"}
 
 
-def listed(*texts):
+def criteria_event(*texts):
     return {"type": "criteria", "kind": "task", "criteria": list(texts), "checks": [], "by": "judge"}
 
 
@@ -49,23 +49,25 @@ def end(status, *marks, **more):
     return {"type": "turn_end", "turn": 1, "status": status, "text": "", "criteria": marks, **figures, **more}
 
 
-def late(status, *marks):
+def late_receipt(status, *marks):
     return end(status, *marks) | {"type": "receipt", "turn": 2, "of": 1}
 
 
-def story_of(*events):
-    story = TranscriptModel()
+def model_from(*events):
+    model = TranscriptModel()
     for event in events:
-        story.apply(event)
-    return story
+        model.apply(event)
+    return model
 
 
-def log_of(*events):
-    return [Entry(at, event["turn"], event["type"], stored_form(event)) for at, event in enumerate(events)]
+def entries_from(*events):
+    return [
+        Entry(index, event["turn"], event["type"], stored_form(event)) for index, event in enumerate(events)
+    ]
 
 
-def shown(story, width=80):
-    return "\n".join(drawn.line.text for _, drawn in LineCursor(story, PEN, width, 0).forward(START))
+def screen_text(model, width=80):
+    return "\n".join(drawn.line.text for _, drawn in LineCursor(model, RENDERER, width, 0).forward(START))
 
 
 def test_a_receipt_has_each_mark_its_proof_the_files_and_the_figures():
@@ -73,7 +75,11 @@ def test_a_receipt_has_each_mark_its_proof_the_files_and_the_figures():
     more = {"files": files, "files_changed": 3, "models": [{"model": "a:b", "seat": "reason", "calls": 2}]}
     event = end("verified", mark("yes"), mark("yes", "Explains", basis="answer"), **more)
     facts = ("2 of 2 met", "pytest -q", "exit 0", "own text", "calc.py", "+2 -1", "2 more", "a:b", "$0.50")
-    for text in (shown(story_of(event)), "\n".join(receipts.as_lines(event)), receipts.as_markdown(event)):
+    for text in (
+        screen_text(model_from(event)),
+        "\n".join(receipts.as_lines(event)),
+        receipts.as_markdown(event),
+    ):
         assert [fact for fact in facts if fact not in text] == []
 
 
@@ -83,15 +89,19 @@ def test_a_receipt_has_each_mark_its_proof_the_files_and_the_figures():
 )
 def test_a_failure_is_named_with_its_cause_and_has_no_tick(status, met, width):
     event = end(status, mark(met), reason="No judge.", error="All down.")
-    text = shown(story_of(event), width)
+    text = screen_text(model_from(event), width)
     assert all(word in text for word in (status.upper(), "the reason", "No judge.", "All down."))
     assert "✓" not in text and "[x]" not in receipts.as_markdown(event)
 
 
 @pytest.mark.parametrize("width", [2, 9, 40])
 def test_a_receipt_keeps_its_frame_and_shows_text_as_data(width):
-    event = end("rejected", mark("no", TRICKY + "漢" * 50, TRICKY, target=TRICKY), reason=TRICKY)
-    lines = [drawn.line for _, drawn in LineCursor(story_of(event), PEN, width, 0).forward(START)][1:]
+    event = end(
+        "rejected",
+        mark("no", TEXT_WITH_MARKUP + "漢" * 50, TEXT_WITH_MARKUP, target=TEXT_WITH_MARKUP),
+        reason=TEXT_WITH_MARKUP,
+    )
+    lines = [drawn.line for _, drawn in LineCursor(model_from(event), RENDERER, width, 0).forward(START)][1:]
     rows = ["".join(segment.text for segment in line.segments) for line in lines]
     assert "\x1b" not in "".join(rows)
     assert width < 9 or {cell_len(row) for row in rows} == {width}
@@ -100,7 +110,9 @@ def test_a_receipt_keeps_its_frame_and_shows_text_as_data(width):
 
 
 def test_a_greeting_has_no_checklist_receipt_or_figures():
-    assert shown(story_of(prompt("hi"), listed(), reply("Hello."), end("answered"))).split() == [
+    assert screen_text(
+        model_from(prompt("hi"), criteria_event(), reply("Hello."), end("answered"))
+    ).split() == [
         "hi",
         "Hello.",
     ]
@@ -108,67 +120,69 @@ def test_a_greeting_has_no_checklist_receipt_or_figures():
 
 def test_criteria_in_the_middle_of_a_stream_land_where_resuming_puts_them():
     start, rest = ({"type": "text_delta", "text": text} for text in ("Hel", "lo."))
-    live = story_of(prompt(), start, listed("Greets"), rest)
-    assert shown(live) == shown(story_of(prompt(), listed("Greets"), reply("Hello.")))
+    live = model_from(prompt(), start, criteria_event("Greets"), rest)
+    assert screen_text(live) == screen_text(model_from(prompt(), criteria_event("Greets"), reply("Hello.")))
     live.apply(reply("Hello."))
-    assert shown(live).count("Hello.") == 1
+    assert screen_text(live).count("Hello.") == 1
 
 
 def test_a_rejected_answer_is_labelled_and_its_rework_is_not():
     verdict = {"type": "verdict", "status": "rejected", "criteria": [mark("no")], "rework": True}
-    text = shown(story_of(prompt(), reply("First."), verdict, reply("Second."), end("verified", mark("yes"))))
+    text = screen_text(
+        model_from(prompt(), reply("First."), verdict, reply("Second."), end("verified", mark("yes")))
+    )
     assert (
         "was rejected\nFirst." in text and "Not met: the reason" in text and text.count("was rejected") == 1
     )
 
 
 def test_a_late_receipt_names_its_message_and_brings_the_judges_steps():
-    story = story_of(
-        prompt(), listed("A"), reply("Done."), end("unverified", pending=True), prompt("Next", 2)
+    model = model_from(
+        prompt(), criteria_event("A"), reply("Done."), end("unverified", pending=True), prompt("Next", 2)
     )
     for event in child("judge", step("cat x")):
-        story.apply(event)
-    assert "Still being checked" in shown(story)
-    assert "UNVERIFIED" not in shown(story) and "cat x" not in shown(story)
-    story.apply(late("rejected", mark("no")))
-    text = shown(story)
+        model.apply(event)
+    assert "Still being checked" in screen_text(model)
+    assert "UNVERIFIED" not in screen_text(model) and "cat x" not in screen_text(model)
+    model.apply(late_receipt("rejected", mark("no")))
+    text = screen_text(model)
     assert (
         "Still being" not in text and "▌Fix it" in text and "was rejected\nDone." in text and "cat x" in text
     )
 
 
 def test_a_late_answered_leaves_nothing():
-    story = story_of(prompt(), end("unverified", pending=True), prompt("Next", 2), late("answered"))
-    assert shown(story).split() == ["Fix", "it", "Next"]
+    model = model_from(prompt(), end("unverified", pending=True), prompt("Next", 2), late_receipt("answered"))
+    assert screen_text(model).split() == ["Fix", "it", "Next"]
 
 
 def test_on_resume_a_pending_turn_is_unverified_unless_its_receipt_came():
     events = [prompt(), end("unverified", mark("unknown"), pending=True), prompt("Next", 2)]
-    assert "UNVERIFIED" in shown(TranscriptModel(log_of(*events)))
-    story = TranscriptModel(log_of(*events, late("verified", mark("yes"))), max_entries=1)
-    story.prepend_earlier()
-    assert "UNVERIFIED" not in shown(story) and "▌Fix it" in shown(story)
+    assert "UNVERIFIED" in screen_text(TranscriptModel(entries_from(*events)))
+    model = TranscriptModel(entries_from(*events, late_receipt("verified", mark("yes"))), max_entries=1)
+    model.prepend_earlier()
+    assert "UNVERIFIED" not in screen_text(model) and "▌Fix it" in screen_text(model)
 
 
 def test_each_delegate_folds_its_own_steps_and_their_diffs():
     one, two = step("first job", "1", "delegate"), step("second job", "2", "delegate")
     edit = step("a.py", name="edit_file", diff="@@ -1 +1 @@\n-old\n+new\n")
-    story = story_of(prompt(), one[0], two[0], *child("2", step("ls")), *child("1", edit), one[1], two[1])
-    assert "a.py" not in shown(story)
-    story.items[1].open = True
-    story.mark_changed_at(1)
-    assert "a.py" in shown(story) and "new" in shown(story) and "ls" not in shown(story)
+    model = model_from(prompt(), one[0], two[0], *child("2", step("ls")), *child("1", edit), one[1], two[1])
+    assert "a.py" not in screen_text(model)
+    model.items[1].open = True
+    model.mark_changed_at(1)
+    assert "a.py" in screen_text(model) and "new" in screen_text(model) and "ls" not in screen_text(model)
 
 
 def test_a_document_has_one_progress_bar_even_with_no_outline():
     section = {"type": "document", "stage": "section", "total": 9, "heading": "H", "words": 5}
     events = [section | {"index": 2}, {"type": "document", "stage": "other"}, section | {"index": 3}]
-    text = shown(story_of(prompt(), *events, end("verified", text="Wrote a.md.")))
+    text = screen_text(model_from(prompt(), *events, end("verified", text="Wrote a.md.")))
     assert "4 of 9" in text and "3 of 9" not in text and "Wrote a.md." in text
 
 
 def test_only_lessons_and_two_holds_are_shown():
     notes = [{"type": "note", "text": "secret"}, {"type": "note", "text": "secret", "lesson": "Look first"}]
     holds = [{"type": "hold", "key": key, "text": "secret"} for key in ("evidence", "cut_off")]
-    lines = shown(story_of(*notes, *holds)).strip().split("\n")
+    lines = screen_text(model_from(*notes, *holds)).strip().split("\n")
     assert lines[0] == "Lesson: Look first" and len(lines) == 2

@@ -1,3 +1,5 @@
+"""The session browser screen."""
+
 from contextlib import asynccontextmanager, closing
 
 import pytest
@@ -15,7 +17,7 @@ def store(world):
 
 
 @asynccontextmanager
-async def browsing(world, size=(100, 30), current=None):
+async def open_browser(world, size=(100, 30), current=None):
     async with open_chat(world, size=size) as ui:
         ui.results = []
         await ui.app.push_screen(
@@ -24,8 +26,8 @@ async def browsing(world, size=(100, 30), current=None):
         yield ui
 
 
-def burst(ui, *keys):
-    """As a terminal delivers fast typing: with no pause between keys."""
+def send_keys(ui, *keys):
+    """Send keys with no pause between them, as a terminal does when the user types fast."""
     for key in keys:
         ui.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
@@ -34,30 +36,30 @@ async def test_it_lists_this_workspace_first_previews_and_resumes(world, store):
     save_session(store, "[/bold] here", "First answer", workspace=world.workspace, cost=0.25, status="failed")
     other = save_session(store, "elsewhere", "Second answer")
     with closing(store.open(other)):
-        async with browsing(world) as ui:
+        async with open_browser(world) as ui:
             await ui.expect("First answer")
             row = ui.lines[ui.find("[/bold] here")[1]]
             assert row.split()[-6:] == ["work", "now", "1", "$0.25", "✗", "failed"]
-            burst(ui, "down")
+            send_keys(ui, "down")
             await ui.expect("Second answer")
-            burst(ui, "enter")
+            send_keys(ui, "enter")
             await ui.until(lambda: ui.results == [other])
 
 
-async def test_a_search_shows_the_hit_in_the_list_and_in_its_place(world, store):
+async def test_a_search_shows_the_hit_in_the_list_and_in_the_preview(world, store):
     with closing(store.create()) as log:
         for number in range(60):
             add_turn(log, f"question {number}", "The zeppelin landed." if number == 9 else "Nothing.")
     save_session(store, "unrelated")
-    async with browsing(world) as ui:
-        burst(ui, *"zepp")
+    async with open_browser(world) as ui:
+        send_keys(ui, *"zepp")
         await ui.expect("question 10")
         await ui.until(lambda: ui.text.count("The zeppelin landed.") == 2 and "unrelated" not in ui.text)
-        burst(ui, "q")
+        send_keys(ui, "q")
         await ui.expect("Nothing matches 'zeppq'")
-        burst(ui, "escape")
+        send_keys(ui, "escape")
         await ui.expect("unrelated")
-        burst(ui, *"zeppelin", "enter")
+        send_keys(ui, *"zeppelin", "enter")
         await ui.until(lambda: ui.results == [log.id])
 
 
@@ -65,21 +67,21 @@ async def test_a_search_shows_the_hit_in_the_list_and_in_its_place(world, store)
 async def test_the_open_session_is_renamed_exported_and_forked_but_not_deleted(world, store):
     session = save_session(store, "hello")
     (world.workspace / "notes.md").write_text("mine")
-    async with browsing(world, (60, 15), current=session) as ui:
-        burst(ui, "ctrl+d")
+    async with open_browser(world, (60, 15), current=session) as ui:
+        send_keys(ui, "ctrl+d")
         await ui.expect("open in the chat")
-        burst(ui, "ctrl+r")
+        send_keys(ui, "ctrl+r")
         await ui.expect("Type a new title")
         await ui.say("Greeting")
         await ui.expect("● Greeting")
-        burst(ui, "ctrl+e")
+        send_keys(ui, "ctrl+e")
         await ui.expect(".json")
         await ui.say("notes.md")
         await ui.expect("Choose another")
-        burst(ui, "ctrl+u", *"out.md", "enter")
+        send_keys(ui, "ctrl+u", *"out.md", "enter")
         await ui.expect("Exported to")
         assert "# Greeting" in (world.workspace / "out.md").read_text("utf-8")
-        burst(ui, "ctrl+f")
+        send_keys(ui, "ctrl+f")
         await ui.until(lambda: ui.results)
     assert ui.results != [session] and prompts_of(store, *ui.results) == ["hello"]
 
@@ -87,24 +89,24 @@ async def test_the_open_session_is_renamed_exported_and_forked_but_not_deleted(w
 @pytest.mark.slow
 async def test_deleting_is_confirmed_and_leaves_the_empty_state(world, store):
     save_session(store, "hello")
-    async with browsing(world) as ui:
+    async with open_browser(world) as ui:
         for keys, then, left in ((["enter"], "resume", 1), (["down", "enter"], "No sessions yet", 0)):
-            burst(ui, "ctrl+d")
+            send_keys(ui, "ctrl+d")
             await ui.expect("Keep it")
             await ui.press(*keys)
             await ui.until(lambda then=then: then in ui.text and "Keep it" not in ui.text)
             assert store.count() == left
-        burst(ui, "escape")
+        send_keys(ui, "escape")
         await ui.until(lambda: ui.results == [None])
 
 
 @pytest.mark.slow
 async def test_every_page_can_be_reached_and_no_size_breaks_it(world, store):
     oldest, *_ = (save_session(store, f"漢字 number {number}.") for number in range(100))
-    async with browsing(world, (80, 24)) as ui:
+    async with open_browser(world, (80, 24)) as ui:
         await ui.expect("number 99.")
         await ui.pilot.resize_terminal(2, 1)
         await ui.press("n", "down", "shift+up")
         await ui.pilot.resize_terminal(140, 40)
-        burst(ui, *["pagedown"] * 16)
+        send_keys(ui, *["pagedown"] * 16)
         await ui.until(lambda: oldest[:8] in ui.text and "100 of 100 sessions" in ui.text)

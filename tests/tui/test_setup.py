@@ -1,3 +1,5 @@
+"""The setup screen: keys, local servers, seats and pins."""
+
 import json
 import sys
 
@@ -19,8 +21,8 @@ def vendor(world):
 
 
 @pytest.fixture(autouse=True)
-def _patient(monkeypatch):
-    """A busy machine must not look like one with no server."""
+def _wait_longer_for_local_servers(monkeypatch):
+    """On a busy machine, a slow answer must not be taken to mean that no server is running."""
     monkeypatch.setitem(discover.__kwdefaults__, "seconds", PATIENCE)
 
 
@@ -114,7 +116,7 @@ async def test_a_typed_name_pins_that_model_and_not_a_longer_one(world, vendor, 
 
 
 @pytest.mark.slow
-async def test_a_local_server_is_offered_and_keeps_a_stray_key_out(world, vendor):
+async def test_choosing_a_local_server_leaves_a_key_in_the_environment_unused(world, vendor):
     world.connect("anthropic").env["OLLAMA_BASE_URL"] = vendor.base_url("chat")
     async with open_chat(world, setup=True) as ui:
         await ui.expect("running here")
