@@ -43,30 +43,30 @@ def search_paths(tmp_path):
 def test_skills_past_the_limit_are_left_out_with_a_warning(search_paths, monkeypatch):
     monkeypatch.setattr("otto.extensions.skills.MAX_SKILLS", 2)
     for name in "abc":
-        skill(search_paths.home / "skills", name, "x" * 1025)
+        skill(search_paths.otto_home / "skills", name, "x" * 1025)
     skills = load_skills(search_paths)
     assert [len(each.description) for each in skills.found] == [1024, 1024]
     assert "over 2 skills" in skills.warnings[0]
 
 
 def test_front_matter_that_is_too_long_leaves_its_skill_out(search_paths):
-    skill(search_paths.home / "skills", "a", "x" * 16 * 1024)
+    skill(search_paths.otto_home / "skills", "a", "x" * 16 * 1024)
     assert "front matter is over 16 KB" in load_skills(search_paths).warnings[0]
 
 
 def test_commands_past_the_limit_are_left_out_with_a_warning(search_paths):
     for number in range(501):
-        put(search_paths.home / f"commands/c{number}.md", "Do it.")
+        put(search_paths.otto_home / f"commands/c{number}.md", "Do it.")
     commands, (warning,) = load_commands(search_paths)
     assert len(commands) == 500 and "over 500 commands" in warning
 
 
 def test_commands_nested_too_deep_are_left_out_with_a_warning(search_paths):
     for name in ("a/b/c/near.md", "a/b/c/d/far.md", "a/b/c/notes.txt"):
-        put(search_paths.home / "commands" / name, "Do it.")
+        put(search_paths.otto_home / "commands" / name, "Do it.")
     commands, (warning,) = load_commands(search_paths)
     assert [command.name for command in commands if ":" in command.name] == ["a:b:c:near"]
-    assert str(search_paths.home / "commands/a/b/c/d") in warning and "over 3 folders deep" in warning
+    assert str(search_paths.otto_home / "commands/a/b/c/d") in warning and "over 3 folders deep" in warning
 
 
 @pytest.mark.parametrize(
