@@ -105,10 +105,10 @@ async def test_a_python_from_pyenv_works(confined, home):
     assert str(home / ".pyenv/versions/mine") in results[0] and "Ran 1 test" in results[1]
 
 
-async def test_a_node_from_nvm_works(confined, home, programs):
+async def test_a_node_from_nvm_works(confined, home, toolchains):
     """No package has nvm itself, so its script is used only if OTTO_TEST_NVM names a copy."""
-    version = output_of(programs / "bin/node", "--version")
-    node = install(programs, home / ".nvm/versions/node" / version, "go", "lib/python*", "conda-meta")
+    version = output_of(toolchains / "bin/node", "--version")
+    node = install(toolchains, home / ".nvm/versions/node" / version, "go", "lib/python*", "conda-meta")
     confined.env["NVM_DIR"] = str(home / ".nvm")
     add_to_path(confined, node / "bin")
     scripts = {"test": "node --test", "build": "node -p process.execPath > built", "format": "npm pkg fix"}
@@ -160,11 +160,11 @@ async def test_a_rust_from_rustup_works(confined, home, moved):
     assert SECRET not in (await run_turn(confined, f"cat {cargo}/*.toml")).sent[0]
 
 
-async def test_a_conda_environment_works(confined, home, programs):
-    base = install(programs, home / "tools/conda", "go", "bin/conda", "condabin")
-    start = (programs / "bin/conda").read_text().replace(str(programs), str(base))
+async def test_a_conda_environment_works(confined, home, toolchains):
+    base = install(toolchains, home / "tools/conda", "go", "bin/conda", "condabin")
+    start = (toolchains / "bin/conda").read_text().replace(str(toolchains), str(base))
     put_script(base / "bin/conda", start), put_script(base / "condabin/conda", start)
-    install(programs, home / ".conda/envs/science", "go", "lib/*/site-packages/*", "lib/node_modules")
+    install(toolchains, home / ".conda/envs/science", "go", "lib/*/site-packages/*", "lib/node_modules")
     add_to_path(confined, base / "condabin")
     put(home / ".condarc", f"channels:\n  - https://me:{SECRET}@example.invalid/c\nchangeps1: false\n")
     put(confined.workspace / "test_it.py", PYTHON_TEST)
@@ -177,14 +177,14 @@ async def test_a_conda_environment_works(confined, home, programs):
     assert "changeps1: False" in results[1] and SECRET not in results[1]
 
 
-async def test_a_project_managed_by_uv_works(confined, home, programs):
-    version = output_of(programs / "bin/python", "-c", "import platform; print(platform.python_version())")
+async def test_a_project_managed_by_uv_works(confined, home, toolchains):
+    version = output_of(toolchains / "bin/python", "-c", "import platform; print(platform.python_version())")
     name = f"cpython-{version}-linux-{os.uname().machine}-gnu"
     python = install(
         programs, home / ".local/share/uv/python" / name, "go", "lib/*/site-packages/*", "conda-meta"
     )
     (home / ".local/bin").mkdir()
-    link_or_copy(programs / "bin/uv", home / ".local/bin/uv")
+    link_or_copy(toolchains / "bin/uv", home / ".local/bin/uv")
     add_to_path(confined, home / ".local/bin")
     with zipfile.ZipFile(home / "tidy-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tidy.py", "def main(): print('tidied')")
@@ -207,11 +207,11 @@ async def test_a_project_managed_by_uv_works(confined, home, programs):
     assert "Ran 1 test" in results[0] and "tidied" in results[1] and str(python.parent) in results[2]
 
 
-async def test_go_with_its_caches_in_the_home_folder_works(confined, home, programs):
-    root = install(programs / "go", home / "sdk/go", "bin")
+async def test_go_with_its_caches_in_the_home_folder_works(confined, home, toolchains):
+    root = install(toolchains / "go", home / "sdk/go", "bin")
     (root / "bin").mkdir()
     for name in ("go", "gofmt"):
-        link_or_copy((programs / "bin" / name).resolve(), root / "bin" / name)
+        link_or_copy((toolchains / "bin" / name).resolve(), root / "bin" / name)
     add_to_path(confined, root / "bin")
     versions = put(home / "proxy/example.com/dep/@v/v1.0.0.mod", "module example.com/dep\n").parent
     put(versions / "v1.0.0.info", '{"Version": "v1.0.0"}')
