@@ -85,7 +85,8 @@ class _XtermScreen(pyte.Screen):
         super().erase_in_display(how, *args, **kwargs)
 
     def repeat(self, count: int = 1) -> None:
-        self.draw(self._last_character * (count or 1))
+        repetitions = count or 1
+        self.draw(self._last_character * repetitions)
 
     def scroll_up(self, count: int = 1) -> None:
         self._scroll(count, up=True)
