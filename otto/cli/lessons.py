@@ -13,7 +13,8 @@ import click
 from otto.cli.flags import FILE, given_flags, json_flag, single_action
 
 if TYPE_CHECKING:
-    from otto.lessons import Lesson, LessonStore
+    from otto.lessons.lesson import Lesson
+    from otto.lessons.store import LessonStore
 
 # A lesson's text starts after its id, and its further lines are indented to match.
 _INDENT = " " * 10
@@ -41,7 +42,7 @@ def lessons(yes: bool, as_json: bool, **flags: Any) -> None:
     from otto.cli.output import print_result
     from otto.config.home import Home
     from otto.config.settings import load_settings
-    from otto.lessons import LessonStore
+    from otto.lessons.store import LessonStore
 
     home = Home.locate(os.environ)
     store = LessonStore(home.lessons, load_settings(home, os.environ).lessons)

@@ -1,6 +1,5 @@
-"""Long documents: planned, written a section at a time, and measured by code."""
+"""Writing a document that is too long for one reply.
 
-from otto.documents.measurement import excerpts, recheck
-from otto.documents.workflow import record_reply, write_document
-
-__all__ = ["excerpts", "recheck", "record_reply", "write_document"]
+`workflow.py` runs the steps: `planning.py` gets an outline, `writing.py` writes a section at a time,
+and `output_file.py` saves the result. `measurement.py` then checks its length and headings.
+"""

@@ -1,4 +1,7 @@
-"""The continuity ledger. The log keeps every line, and a request gets those that matter to its section."""
+"""A document's ledger: `Name: fact` lines that keep its sections consistent with each other.
+
+The log has every line. Each section's request gets the ones that matter most to it.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,6 +17,7 @@ _NAME_AND_FACT = re.compile(r"([^:：]{1,60})[:：]\s*(.+)")
 
 
 def ledger_lines(given: Iterable[str]) -> list[str]:
+    """The well-formed `Name: fact` lines among those that a model wrote."""
     lines = (one_line(line.lstrip(" \t-*•").replace("**", ""), _LINE_CHARS) for line in given)
     return list(dict.fromkeys(line for line in lines if _NAME_AND_FACT.fullmatch(line)))[
         :MAX_LINES_PER_SECTION
@@ -23,7 +27,11 @@ def ledger_lines(given: Iterable[str]) -> list[str]:
 def ledger_for(
     outline_lines: Sequence[str], section_lines: Sequence[str], brief: str, recent: str, tokens: float
 ) -> str:
-    """Names in the `brief` come before the outline's own, those in `recent` text, and then the newest."""
+    """The ledger for one section, cut to `tokens`.
+
+    Names in the section's `brief` are kept first, then those from the outline, then those in the `recent`
+    text, and then the newest.
+    """
     names: dict[str, str] = {}
     facts: dict[str, list[str]] = {}
     for found in filter(None, map(_NAME_AND_FACT.fullmatch, (*outline_lines, *section_lines))):
@@ -43,12 +51,12 @@ def ledger_for(
 
 
 def _mentioned(name: str, brief: str) -> bool:
-    """A brief may say "Mara" for "Mara Voss"."""
+    """Whether the brief has the name, or a part of it such as a first name."""
     return name in brief or any(len(part) > 3 and part in brief for part in name.split())
 
 
 def _join_facts(facts: Sequence[str]) -> str:
-    """The first says who or what it is, and the last ones how things now stand."""
+    """Join the facts about one name. If they are too long, the first and the latest are kept."""
     first, *rest = facts
     while rest[1:] and len(first) + sum(map(len, rest)) > _ENTRY_CHARS:
         del rest[0]

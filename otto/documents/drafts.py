@@ -1,4 +1,4 @@
-"""Reading a writer's reply. Code mends what it can, and names what only a revision can mend."""
+"""Turning a writer's reply into a section: fixing its headings, and finding faults that need a revision."""
 
 import re
 from collections.abc import Sequence
@@ -17,18 +17,20 @@ _SLACK_WORDS = 20
 
 @dataclass(frozen=True)
 class TargetLength:
+    """A number of words, and the fraction by which a text may miss it."""
+
     words: int
     tolerance: float
 
     def deviation(self, words: int) -> float:
-        """By how many words it is out: below 0 if short, and 0 if near enough."""
+        """The words over (positive) or under (negative) the target, or 0 if within the tolerance."""
         off = words - self.words
         return off if abs(off) > max(_SLACK_WORDS, self.words * self.tolerance) else 0
 
 
 @dataclass(frozen=True)
 class SectionDraft:
-    """`missing` has the headings that it lacks, or has out of order."""
+    """A section as written. `missing_headings` lists those that it lacks or has out of order."""
 
     text: str
     words: int
@@ -36,19 +38,23 @@ class SectionDraft:
     missing_headings: list[str]
 
     def faults(self, length: TargetLength) -> list[str]:
-        faults = [f"It lacks these headings, or has them out of order: {listing(self.missing_headings, 30)}."]
-        faults *= bool(self.missing_headings)
+        """What to tell the writer to fix."""
+        faults = []
+        if self.missing_headings:
+            headings = listing(self.missing_headings, 30)
+            faults.append(f"It lacks these headings, or has them out of order: {headings}.")
         if deviation := length.deviation(self.words):
             fix = "Go deeper, with new substance and no padding" if deviation < 0 else "Cut it down"
             faults.append(f"It has {self.words:,} words, and needs {length.words:,}. {fix}.")
         return faults
 
     def sort_key(self, length: TargetLength) -> tuple[bool, int, int]:
+        """A key by which the better of two drafts sorts first."""
         return not self.words, len(self.missing_headings), abs(self.words - length.words)
 
 
 def split_reply(reply: str) -> tuple[str, list[str] | None]:
-    """The prose, and the ledger's lines if the reply got that far."""
+    """Return the reply's prose, and its ledger lines, which are None if it ended before them."""
     reply = printable(reply).strip()
     mark = next(reversed(list(_LEDGER.finditer(reply))), None)
     prose, rest = (reply[: mark.start()].strip(), reply[mark.end() :]) if mark else (reply, None)
@@ -63,13 +69,13 @@ def split_reply(reply: str) -> tuple[str, list[str] | None]:
 
 
 def drop_unfinished_sentence(prose: str) -> str:
-    """Without the sentence that was cut off, unless that is most of it."""
+    """Remove a last sentence that was cut off, unless it is most of the text."""
     found = _UP_TO_LAST_SENTENCE_END.match(prose)
     return found[0] if found and found.end() > len(prose) / 2 else prose
 
 
 def make_draft(prose: str, ledger: Sequence[str], outline: Outline, index: int) -> SectionDraft:
-    """The section gets its own headings exactly, and any other is put below them."""
+    """Give the section exactly the outline's headings, and move any others to a lower level."""
     section, lines = outline.sections[index], prose.split("\n")
     own_headings, found = {normalize_heading(heading) for heading in section.headings}, headings_in(prose)
     later_headings = {
@@ -85,14 +91,14 @@ def make_draft(prose: str, ledger: Sequence[str], outline: Outline, index: int) 
         if wanted and key == normalize_heading(wanted[0]):
             lines[heading.line] = f"## {wanted.pop(0)}"
         elif opening and key == normalize_heading(opening) and words_before <= _SLACK_WORDS:
-            # What comes before is the model talking to Otto.
+            # The few words before the section's own heading are a preamble, such as "Here it is".
             start = heading.line + 1
         elif heading.level > 2:
             continue
         elif not words_before:
             start = heading.line + 1
         elif key in later_headings:
-            # The writer ran on into another's section.
+            # The writer went on into a later section, which is not its job.
             end = heading.line
             break
         else:

@@ -1,4 +1,4 @@
-"""Measuring Markdown: its length and its headings."""
+"""Counting the words and finding the headings of a Markdown text."""
 
 import re
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _LETTER = re.compile(r"[^\W_]")
 
 
 class MarkdownHeading(NamedTuple):
-    """`line` counts from 0."""
+    """A heading. `line` counts from 0."""
 
     line: int
     level: int
@@ -32,7 +32,7 @@ def count_words(text: str) -> int:
 
 
 def headings_in(text: str) -> list[MarkdownHeading]:
-    """Those written with `#`, outside code, lists and quotations."""
+    """The headings written with `#`, outside code, lists and quotations."""
     tokens = _blocks(text)
     return [
         MarkdownHeading(token.map[0], len(token.markup), tokens[position + 1].content)
@@ -42,12 +42,12 @@ def headings_in(text: str) -> list[MarkdownHeading]:
 
 
 def normalize_heading(heading: str) -> str:
-    """Case, spacing, emphasis and punctuation don't make it another heading."""
+    """A heading without case, spacing, emphasis or punctuation, for comparing."""
     return "".join(re.findall(r"[^\W_]|(?<=\w)[+#]+", heading.casefold())) or heading.strip()
 
 
 def close_open_fence(text: str) -> str:
-    """A fence left open would swallow every later heading."""
+    """Close a code fence that was left open, as it would hide every later heading."""
     last = _blocks(f"{text}\n\n---")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text
 

@@ -1,4 +1,4 @@
-"""Measuring the finished file as it now is on disk, for the receipt and for the judge."""
+"""Checking the finished file on disk: its length, and that it has the outline's headings."""
 
 import asyncio
 import re
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from otto.agent.loop_factory import new_direct_runner
-from otto.agent.structured_output import clip
 from otto.agent.turn_context import TurnContext
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
@@ -23,14 +22,13 @@ from otto.verification.criteria import CriteriaTracker
 from otto.verification.judge_input import MAX_STEP_CHARS
 
 _FIGURE = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
-_MIN_EXCERPT_CHARS = 300
-_GAP_CHARS = 45
-_SAMPLED = "The new document is too long to show whole. This is how its sections start and end."
+# A smaller number in the criteria, such as a year, is not taken for the document's length.
+_MIN_STATED_WORDS = 3000
 
 
 @dataclass(frozen=True)
 class _DocumentPart:
-    """From a `#` or `##` heading to the next. `line` counts from 1."""
+    """The text from one `#` or `##` heading to the next. `line` counts from 1."""
 
     line: int
     heading: str
@@ -38,7 +36,9 @@ class _DocumentPart:
 
 
 class _MeasureTool(AgentTool):
-    """The measuring is a step, so that the judge can cite it and the receipt can show it."""
+    """Measures the document. It is a tool so that the judge can cite it as a step, and
+    the receipt show it.
+    """
 
     spec = ToolSpec(
         "measure_document",
@@ -83,12 +83,12 @@ class _MeasureTool(AgentTool):
 
 
 async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[str]:
-    """Nothing where no file was made, as in plan mode."""
+    """Measure the saved document, and return its faults. There are none if no file was made."""
     entries = turn_context.journal.entries
     document = document_since(entries, criteria.since)
     if not document.outline or not (saved := _saved_file(turn_context, document, criteria.since)):
         return []
-    # What the person has asked for since outranks the outline.
+    # If the user has said more since the outline was made, the file isn't held to the outline.
     outline = (
         document.outline if document.outline.heard == count_user_inputs(entries, criteria.since) else None
     )
@@ -102,27 +102,8 @@ async def recheck(turn_context: TurnContext, criteria: CriteriaTracker) -> list[
     return [] if result["ok"] else tool.faults or [f"It was not measured: {result['summary']}."]
 
 
-async def excerpts(turn_context: TurnContext, since: int, chars: int) -> str:
-    """The whole file if it fits, or else how each section starts and ends. Empty if there is none."""
-    saved = _saved_file(turn_context, document_since(turn_context.journal.entries, since), since)
-    data = await DocumentOutput(turn_context).read_saved(saved) if saved else None
-    return "" if data is None else await asyncio.to_thread(sample_sections, _text(data), chars)
-
-
-def sample_sections(text: str, chars: int) -> str:
-    if len(text) <= chars:
-        return text
-    parts = [part for part in _split_into_parts(text) if part.body] or [_DocumentPart(1, "", text)]
-    # Counted from the end, so that the ending is always among them.
-    parts = parts[:: -1 - len(parts) * _MIN_EXCERPT_CHARS // max(1, chars)][::-1]
-    labels = [f"[line {part.line}] {one_line(part.heading, 80)}\n" for part in parts]
-    share = (chars - len(_SAMPLED) - sum(map(len, labels))) // len(parts) - _GAP_CHARS
-    shown = (label + clip(part.body, share) for label, part in zip(labels, parts, strict=True))
-    return "\n\n".join([_SAMPLED, *shown])
-
-
 def _saved_file(turn_context: TurnContext, document: DocumentState, since: int) -> SaveResult | None:
-    """After a refused write, the worker may have put the file in its place."""
+    """Where the document is. If Otto's write was refused, the worker may have put it in place since."""
     saved, outline = document.saved, document.outline
     if (
         saved
@@ -162,9 +143,11 @@ def _heading_faults(text: str, outline: Outline) -> list[str]:
 
 
 def _length_faults(words: int, outline: Outline, criteria: Sequence[str]) -> list[str]:
-    """A length in the criteria will do too, so that an outline that got it wrong can be made good."""
+    """A fault if the length is wrong. A length in the criteria counts too, as the outline may be wrong."""
     stated = [int(re.sub(r"\D", "", figure)) for text in criteria for figure in _FIGURE.findall(text)]
-    lengths = [outline.words, *[max(stated, default=0)] * (max(stated, default=0) >= 3000)]
+    lengths = [outline.words]
+    if max(stated, default=0) >= _MIN_STATED_WORDS:
+        lengths.append(max(stated))
     # The outline's lengths leave the headings out.
     words -= count_words(" ".join([outline.title, *outline.headings]))
     if any(not TargetLength(length, WHOLE_TOLERANCE).deviation(words) for length in lengths):

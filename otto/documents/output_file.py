@@ -1,4 +1,8 @@
-"""Where a document goes. It replaces only a file that the person asked it to, and is never lost."""
+"""Choosing a document's file and saving it.
+
+An existing file is replaced only if the user asked for that. If the workspace can't take the document, it
+is saved in Otto's home.
+"""
 
 import asyncio
 import os
@@ -27,13 +31,14 @@ _MAX_LISTED = 40
 
 
 class DocumentOutput:
-    """It looks through the file tools' own workspace and executor."""
+    """Reads and writes a document's file, through the same workspace and executor as the file tools."""
 
     def __init__(self, turn_context: TurnContext) -> None:
         tool = turn_context.environment.tools.get("write_file")
         self._turn_context, self._tool = turn_context, tool if isinstance(tool, FileTool) else None
 
     async def listing(self) -> list[str]:
+        """Some of the names at the top of the workspace, for the planner."""
         with suppress(OSError):
             names = await self._tool.executor.names(self._tool.workspace.root) if self._tool else []
             return sorted(one_line(name, 60) for name in names if name[0] != ".")[:_MAX_LISTED]
@@ -43,7 +48,7 @@ class DocumentOutput:
         return await self._stat(name) is not None
 
     async def read(self, name: str) -> bytes | None:
-        """None unless it is a file that can be read."""
+        """A file's content, or None if it can't be read."""
         info = await self._stat(name)
         if self._tool and info and info.kind == "file" and info.size <= MAX_BYTES:
             with suppress(OSError, ToolError):
@@ -54,19 +59,24 @@ class DocumentOutput:
     async def choose_path(
         self, given: str, title: str, request: str, *, replace: bool
     ) -> tuple[str, str | None]:
-        """The path, and the digest of the file there. Being named is not enough: a source is named too."""
+        """Return the path to write, and the digest of the file there if it is to be replaced.
+
+        A file is replaced only if the request names it and the planner says so, because a request also
+        names its sources.
+        """
         path = PurePosixPath(one_line(given, 300).replace("\\", "/") or ".")
         mention = rf"(?<![\w./-])(?:\./)?{re.escape(str(path))}(?![\w/-]|\.\w)"
         named = bool(path.name and re.search(mention, request.replace("\\", "/"), re.ASCII))
         if not named and not _is_safe_name(path):
             path = PurePosixPath(f"{_slug(title)}.md")
-        elif path.suffix.lower() not in (*_MARKDOWN, *[""] * named):
+        elif path.suffix.lower() not in _MARKDOWN and (path.suffix or not named):
             path, named = path.with_suffix(".md"), False
         if named and replace and (old := await self.read(str(path))) is not None:
             return str(path), content_digest(old)
         return await self._unused_name(str(path)), None
 
     async def save(self, outline: Outline, text: str) -> SaveResult:
+        """Save the document in the workspace, or else in the output folder, or else in Otto's home."""
         turn_context, path, why = self._turn_context, outline.path, "There is no workspace"
         if self._tool:
             old = await self.read(path)
@@ -96,7 +106,7 @@ class DocumentOutput:
         return SaveResult(path=await self.save_in_home(outline, text), why=why)
 
     async def save_in_home(self, outline: Outline, text: str) -> str:
-        """Save it in Otto's own folder, and return where. Each turn has a file of its own."""
+        """Save the text in Otto's home, in a file for this turn, and return its path."""
         name = (
             f"{_slug(PurePosixPath(outline.path).stem)}-turn-{self._turn_context.journal.entries[-1].turn}.md"
         )
@@ -105,7 +115,7 @@ class DocumentOutput:
             await asyncio.to_thread(disk.write_file, file, text.encode())
         except OSError as error:
             cause = f"Can't save the document in {file.parent}: {error.strerror or error}."
-            raise OttoError(f'{cause} Its text is in the session: mend that, and say "go on".') from None
+            raise OttoError(f'{cause} The text is safe in the session. Fix that, then say "go on".') from None
         return well_formed(str(file))
 
     async def read_saved(self, saved: SaveResult) -> bytes | None:
@@ -139,16 +149,18 @@ class DocumentOutput:
 
 
 def _save_in_folder(folder: Path, outline: Outline, text: str) -> str:
-    """Under a name that no other document has."""
+    """Save the text in a folder under an unused name, and return its path."""
     stem = _slug(PurePosixPath(outline.path).stem)
-    files = (folder / f"{stem}{f'-{number}' * (number > 1)}.md" for number in count(1))
-    file = next(file for file in files if not os.path.lexists(file))
+    file = folder / f"{stem}.md"
+    numbers = count(2)
+    while os.path.lexists(file):
+        file = folder / f"{stem}-{next(numbers)}.md"
     disk.write_file(file, text.encode())
     return well_formed(str(file))
 
 
 def _is_safe_name(path: PurePosixPath) -> bool:
-    """A name that the model chose stays in plain sight, and never becomes an agent's instructions."""
+    """Whether a model may choose this path: it is not hidden, and no agent reads it as instructions."""
     plain = all(re.fullmatch(r"\w[\w .-]{0,60}", part) for part in path.parts)
     return plain and bool(path.name) and f"{path.stem.lower()}.md" not in _INSTRUCTIONS
 

@@ -1,4 +1,4 @@
-"""Getting an outline: a first one, or a new one after the person has said more."""
+"""Asking a model for a document's outline, and for a new one when the user says more."""
 
 import asyncio
 import re
@@ -63,10 +63,14 @@ _AGAIN = (
 
 @dataclass(frozen=True)
 class NeedsSources:
+    """The planner's request to have files read before it plans. `what` says which, and why."""
+
     what: str
 
 
 class OutlinePlanner:
+    """Makes one request for an outline, and a second if the first reply can't be used."""
+
     def __init__(self, requests: DocumentRequests, files: DocumentOutput, document: DocumentState) -> None:
         self._requests, self._files, self._document = requests, files, document
         self._entries, self._since = list(requests.turn_context.journal.entries), requests.criteria.since
@@ -77,14 +81,20 @@ class OutlinePlanner:
         names = await self._files.listing() if document.notes is None else []
         spec = _NEW_OUTLINE if document.outline else _OUTLINE
         may_read = document.notes is None and bool(names or requests.turn_context.environment.extra_folders)
-        tools = [spec, *[_KEEP] * bool(document.outline), *[_READ] * may_read]
+        tools = [spec]
+        if document.outline:
+            tools.append(_KEEP)
+        if may_read:
+            tools.append(_READ)
         longest = await max_section_words(requests, self._request)
         max_sections = max(3, min(MAX_SECTIONS, int(await requests.reply_tokens(SEAT) / _TOKENS_PER_SECTION)))
         instructions = [f"Plan the document, with at most {min(longest, _USUAL_WORDS):,} words a section."]
-        instructions += [f"Your reply has room for {max_sections} sections; make them longer if need be."] * (
-            max_sections < 100
-        )
-        instructions += [_AGAIN] * bool(document.outline)
+        if max_sections < 100:
+            instructions.append(
+                f"Your reply has room for {max_sections} sections; make them longer if need be."
+            )
+        if document.outline:
+            instructions.append(_AGAIN)
         passages = await asyncio.to_thread(SourcePassages, self._entries, self._since)
 
         def parts(budget: TokenBudget) -> list[str]:
@@ -135,12 +145,15 @@ class OutlinePlanner:
             del planned[: len(kept)]
         done = sum(section.words for section in self._document.written[: len(kept)])
         left = (_parse_number(form.get("words")) or 0) - done
-        left = 0 if not planned else left if left >= len(planned) else sum(item.words for item in planned)
+        if not planned or left < len(planned):
+            # The total is missing or too small, so the sections' own lengths decide.
+            left = sum(item.words for item in planned)
         if done + left > MAX_WORDS:
             size = f"{plural(done + left, 'word')} is over the limit of {MAX_WORDS:,} for one document."
             raise OttoError(f"{size} Ask for it a volume at a time.")
         title = _parse_heading(form.get("title")) or (old.title if old else planned[0].heading)
-        given = form["path"] if isinstance(form.get("path"), str) else old.path if old else ""
+        old_path = old.path if old else ""
+        given = form["path"] if isinstance(form.get("path"), str) else old_path
         if old and given == old.path:
             path, replaces = old.path, old.replaces
         else:

@@ -1,4 +1,4 @@
-"""Making requests that fit the model, however long the document and however small its window."""
+"""Model requests for a document, cut to fit the model's window however long the document is."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -27,18 +27,21 @@ _MIN_DATA_TOKENS = 30
 
 @dataclass
 class TokenBudget:
-    """The tokens left in a request. Whatever matters most takes its share first."""
+    """The tokens left in a request. Parts are added most important first, each taking a share of the rest."""
 
     left: float
 
     def share(self, fraction: float, limit: float = float("inf")) -> float:
+        """A fraction of the tokens that are left, up to `limit`."""
         return max(0, min(limit, self.left * fraction))
 
     def spend(self, text: str) -> str:
+        """Count a text against the budget, and return it."""
         self.left -= text_tokens(text)
         return text
 
     def data(self, label: str, text: str, fraction: float, limit: float = float("inf")) -> str:
+        """A labelled block of data, cut to its share. It is empty if there is too little room."""
         tokens = self.share(fraction, limit)
         return (
             self.spend(as_data(label, clip_to_tokens(text, tokens)))
@@ -48,6 +51,7 @@ class TokenBudget:
 
 
 def chars_in(text: str, tokens: float) -> int:
+    """How many characters of this text make about `tokens` tokens."""
     return int(len(text) * tokens / text_tokens(text))
 
 
@@ -56,7 +60,7 @@ def clip_to_tokens(text: str, tokens: float) -> str:
 
 
 def take_while_fitting(texts: Iterable[str], tokens: float) -> list[str]:
-    """Each in turn, if there is still room for all of it."""
+    """The texts that fit in `tokens`, taken in order. One that is too large is skipped."""
     kept = []
     for text in texts:
         if (size := text_tokens(text)) <= tokens:
@@ -70,25 +74,28 @@ def read_prompt(name: str) -> str:
 
 
 class DocumentRequests:
+    """Sends the planner's and the writer's requests."""
+
     def __init__(self, turn_context: TurnContext, criteria: CriteriaTracker) -> None:
         self.turn_context, self.criteria = turn_context, criteria
         self._client = new_model_client(turn_context, DOCUMENT_JOB)
         self._window_limit = float("inf")
 
     async def model(self, seat: str) -> ModelRef:
-        """The one that last answered in `seat`, or else the first in line."""
+        """The model that last answered in `seat`, or else the seat's first model."""
         return (
             self.turn_context.model_calls.last_model_in(seat)
             or (await self.turn_context.router.fill_seat(seat)).models[0]
         )
 
     async def reply_tokens(self, seat: str) -> float:
+        """How long a reply from this seat can be."""
         model, router = await self.model(seat), self.turn_context.router
         limit = router.describe(model).max_output or float("inf")
         return min(min(router.window(model), self._window_limit) * (0.95 - INPUT_SHARE), limit * 0.9)
 
     def user_requirements(self, budget: TokenBudget) -> list[str]:
-        """What the person wants. It comes first, and seldom changes, so vendors can cache it."""
+        """The user's messages, the criteria and the instructions. They seldom change, so they go first."""
         messages = budget.spend(self.turn_context.user_messages(budget.share(0.5)))
         points = self.criteria.current["criteria"] if self.criteria.current else ()
         done = budget.data(
@@ -107,6 +114,8 @@ class DocumentRequests:
         parts: Callable[[TokenBudget], Sequence[str]],
         tools: Sequence[ToolSpec] = (),
     ) -> Reply:
+        """Send a request whose text `parts` builds for a budget. After an overflow it tries a smaller one."""
+
         async def refit(model: ModelRef, window: int) -> Request:
             budget = TokenBudget(min(window, self._window_limit) * INPUT_SHARE)
             budget.spend(f"{system}{tools}")

@@ -1,4 +1,4 @@
-"""From the sections that a model planned to ones that fit a reply each, in few enough calls."""
+"""Splitting and joining planned sections, so that each fits one reply and there aren't too many."""
 
 import math
 from collections.abc import Sequence
@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from otto.documents.markdown_stats import normalize_heading
 from otto.documents.state import OutlineSection
 
-# So 42,000 words, or a little more, make 24 sections at most: 48 calls with a revision each.
+# A document may always have this many sections, and one for each `WORDS_PER_SECTION` if that is more.
+# So 42,000 words make at most 24 sections, which is 48 calls if every one is revised.
 SECTIONS_ALWAYS_ALLOWED = 24
 WORDS_PER_SECTION = 1900
-# Where there are too many sections, some two neighbours always come to no more than this.
+# With too many sections, there are always two neighbours that together are no longer than this.
 MAX_SECTION_WORDS = 2 * WORDS_PER_SECTION
 
 
 @dataclass(frozen=True)
 class PlannedSection:
+    """A section as the model planned it. One that `continues` shares the heading before it."""
+
     heading: str
     words: int
     brief: str
@@ -25,7 +28,7 @@ class PlannedSection:
 def size_sections(
     planned: Sequence[PlannedSection], words: int, longest: int, kept: Sequence[OutlineSection]
 ) -> list[OutlineSection]:
-    """The sections that follow `kept`, scaled to `words` in all."""
+    """The sections that follow `kept`: `words` long in all, and none longer than `longest`."""
     previous_heading = next(
         (heading for section in reversed(kept) for heading in reversed(section.headings)), ""
     )
@@ -51,7 +54,7 @@ def size_sections(
 
 
 def _scale_lengths(planned: Sequence[PlannedSection], words: int) -> list[PlannedSection]:
-    """Models are poor at making a column add up."""
+    """Scale the lengths so that they add up to `words`, which a model's own figures seldom do."""
     given, scaled = sum(item.words for item in planned), []
     for item in planned:
         share = max(1, round(words * item.words / given))
@@ -77,7 +80,7 @@ def _split(item: PlannedSection, longest: int) -> list[PlannedSection]:
 
 def _join_into_section(group: Sequence[PlannedSection]) -> OutlineSection:
     first, headings = group[0], [item.heading for item in group if not item.continues]
-    names = [f"{first.heading}, continued"] * first.continues + headings
+    names = [f"{first.heading}, continued", *headings] if first.continues else headings
     briefs = "\n".join(f"{item.heading} ({item.words:,} words): {item.brief}" for item in group)
     return OutlineSection(
         heading=" / ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}",

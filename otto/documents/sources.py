@@ -1,7 +1,6 @@
-"""Reading what a document is to be based on, and finding the passages that one section needs."""
+"""Reading a document's sources, and finding the passages of them that a section needs."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -15,11 +14,12 @@ from otto.core.steps import DOCUMENT_JOB, Step, steps_since, turn_start_index
 from otto.core.text import one_line
 from otto.documents.output_file import DocumentOutput
 from otto.documents.requests import read_prompt, take_while_fitting
+from otto.search.chunking import split_into_passages
+from otto.search.keywords import score_matches
 from otto.search.words import stems_in
 
-MAX_PASSAGES = 2000
+MAX_PASSAGES = 5000
 
-_PASSAGE = re.compile(r".{1,1000}(?:\n|\Z)|.{1,1000}", re.DOTALL)
 _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 _PATH_LIKE = re.compile(
     r"(?<![\w~./\\-])[\w~./\\-]{0,200}(?:\w\.[A-Za-z]\w{0,7}|\w[/\\][\w-]{0,200})", re.ASCII
@@ -40,24 +40,24 @@ async def named_sources(files: DocumentOutput, request: str) -> list[str]:
 
 
 async def read_sources(turn_context: TurnContext, since: int, what: str) -> str:
-    """The reader's notes."""
+    """Have a subagent read the sources, and return its notes."""
     report = await run_subagent(
         turn_context, DOCUMENT_JOB, _READING, read_prompt("sources").format(what=what)
     )
     if not report.ok:
         turn_context.budget.check()
-        # Writing on would mean making the sources up.
+        # With nothing read, the writer would have to invent what the sources say.
         if not _reading_steps(turn_context.journal.entries, since):
             cause = one_line(re.sub("</?otto>", "", report.text), 500)
             raise OttoError(f"The document's sources could not be read. {cause}")
         turn_context.journal.notice(
-            "The reading of the sources was cut short, so the document may miss some."
+            "Otto could not read all of the sources, so the document may leave some out."
         )
     return report.text
 
 
 class SourcePassages:
-    """What this task has read, and the answers just before it, which "the above" may mean."""
+    """The passages of what this task has read, and of the last answers, which "the above" may refer to."""
 
     def __init__(self, entries: Sequence[Entry], since: int) -> None:
         before = entries[turn_start_index(entries, since - _EARLIER_TURNS) : turn_start_index(entries, since)]
@@ -69,16 +69,15 @@ class SourcePassages:
         passages = (
             f"[from {one_line(name, 100)}]\n{piece.strip()}"
             for name, text in texts
-            for piece in _PASSAGE.findall(text)
-            if piece.strip()
+            for _, piece in split_into_passages(text)
         )
         self._stems = {passage: stems_in(passage) for passage in islice(passages, MAX_PASSAGES)}
-        self._counts = Counter(stem for found in self._stems.values() for stem in found)
 
     def about(self, topic: str, tokens: float) -> str:
-        """Those that share the rarest words with `topic`, in their own order."""
+        """The passages that best match `topic` and fit in `tokens`, in their original order."""
         wanted = stems_in(topic)
-        scores = {p: sum(1 / self._counts[stem] for stem in wanted & has) for p, has in self._stems.items()}
+        matches = [dict.fromkeys(wanted & stems, 1) for stems in self._stems.values()]
+        scores = dict(zip(self._stems, score_matches(matches), strict=True))
         kept = set(take_while_fitting(sorted(scores, key=scores.__getitem__, reverse=True), tokens))
         return "\n\n".join(passage for passage in scores if passage in kept)
 

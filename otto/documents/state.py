@@ -1,8 +1,8 @@
-"""A document as the log has it. All that resuming needs is in its `document` entries."""
+"""The state of a document, rebuilt from the log's `document` entries so that work can resume."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,19 +10,26 @@ from otto.core.entries import Entry
 from otto.core.steps import turn_start_index
 from otto.verification.user_request import request_parts
 
+if TYPE_CHECKING:
+    from otto.core.entries import DocumentEntry
+    from otto.core.entry_bodies import DocumentOutlineBody
+    from otto.core.json_types import CostJson, OutlineSectionJson
+
 MAX_WORDS = 500_000
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
 class _Stored(BaseModel):
+    """A value read back from an entry. It is validated, because an imported log may hold anything."""
+
     model_config = ConfigDict(strict=True, frozen=True)
 
 
 class OutlineSection(_Stored):
-    """What one call writes, under `headings`. If it `continues`, it starts under the heading before it.
+    """The part of a document that one model call writes, under `headings`.
 
-    `heading` is only its name on screen.
+    If it `continues`, it starts under the heading before it. `heading` is only its name on screen.
     """
 
     heading: str
@@ -31,12 +38,18 @@ class OutlineSection(_Stored):
     headings: list[str]
     continues: bool
 
+    def to_json(self) -> "OutlineSectionJson":
+        return {
+            "heading": self.heading,
+            "words": self.words,
+            "brief": self.brief,
+            "headings": self.headings,
+            "continues": self.continues,
+        }
+
 
 class Outline(_Stored):
-    """The first `kept` sections are written already. `replaces` is the digest of a file that may be replaced.
-
-    `heard` is how much the person had said when it was made.
-    """
+    """A document's plan. The fields are described at `DocumentOutlineBody`."""
 
     title: str
     path: str = Field(min_length=1)
@@ -51,9 +64,23 @@ class Outline(_Stored):
     def headings(self) -> list[str]:
         return [heading for section in self.sections for heading in section.headings]
 
+    def to_body(self, cost: "CostJson") -> "DocumentOutlineBody":
+        return {
+            "stage": "outline",
+            "title": self.title,
+            "path": self.path,
+            "sections": [section.to_json() for section in self.sections],
+            "words": self.words,
+            "ledger": self.ledger,
+            "kept": self.kept,
+            "heard": self.heard,
+            "replaces": self.replaces,
+            **cost,
+        }
+
 
 class WrittenSection(_Stored):
-    """`ledger` has only the lines that this section added."""
+    """A finished section. `ledger` has only the lines that this section added."""
 
     index: Count
     words: Count
@@ -62,11 +89,13 @@ class WrittenSection(_Stored):
 
 
 class SourceNotes(_Stored):
+    """The notes from reading the sources."""
+
     notes: str
 
 
 class SaveResult(_Stored):
-    """`why` says what kept it from the workspace, and is empty if `path` is there."""
+    """Where the document was saved. `why` says what kept it out of the workspace, and is empty otherwise."""
 
     path: str = Field(min_length=1)
     why: str
@@ -74,7 +103,7 @@ class SaveResult(_Stored):
 
 @dataclass
 class DocumentState:
-    """`notes` is None until sources have been read."""
+    """How far a document has come. `notes` is None until its sources have been read."""
 
     notes: str | None = None
     outline: Outline | None = None
@@ -94,8 +123,8 @@ class DocumentState:
         assert self.outline
         return "\n\n".join([f"# {self.outline.title}", *(section.text for section in self.written)]) + "\n"
 
-    def apply(self, entry: Entry) -> None:
-        """An entry that is malformed or out of place counts as work not done."""
+    def apply(self, entry: "DocumentEntry") -> None:
+        """Take in one entry. One that is malformed or out of order is ignored, so its work is done again."""
         try:
             match entry.body.get("stage"):
                 case "sources":
@@ -104,7 +133,8 @@ class DocumentState:
                     self._set_outline(Outline.model_validate(entry.body))
                 case "section" if self.outline and not self.finished:
                     section = WrittenSection.model_validate(entry.body)
-                    self.written += [section] * (section.index == len(self.written))
+                    if section.index == len(self.written):
+                        self.written.append(section)
                 case "file" if self.finished:
                     self.saved = SaveResult.model_validate(entry.body)
         except ValidationError:
@@ -119,6 +149,7 @@ class DocumentState:
 
 
 def document_since(entries: Sequence[Entry], since: int) -> DocumentState:
+    """The state of the document that began in turn `since`."""
     document = DocumentState()
     for entry in entries[turn_start_index(entries, since) :]:
         if entry.kind == "document":
@@ -127,7 +158,7 @@ def document_since(entries: Sequence[Entry], since: int) -> DocumentState:
 
 
 def count_user_inputs(entries: Sequence[Entry], since: int) -> int:
-    """It grows whenever the person says more than "go on", or edits the criteria."""
+    """How often the user has said more than "go on" or edited the criteria, since turn `since`."""
     edits = (
         entry
         for entry in entries[turn_start_index(entries, since) :]

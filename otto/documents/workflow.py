@@ -1,14 +1,18 @@
-"""The order of the work. Each step is logged as it ends, and the next is read from the log."""
+"""The steps of writing a document: read sources, plan, write each section, save.
+
+Each step is logged when it ends, and the next is chosen from the log, so a stopped document resumes.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from otto.agent.journal import Journal
 from otto.agent.turn_context import TurnContext
 from otto.core.entries import this_turn
 from otto.core.errors import OttoError
-from otto.core.messages import Json, Message, Text, dump_message
+from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
 from otto.core.text import escape_markdown, listing, plural
 from otto.documents.markdown_stats import count_words
@@ -21,11 +25,14 @@ from otto.documents.writing import SectionWriter, estimate_cost
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.user_request import request_parts
 
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import DocumentBody
+
 
 async def write_document(
     turn_context: TurnContext, criteria: CriteriaTracker, between_calls: Callable[[], Awaitable[None]]
 ) -> str:
-    """The answer for the person, or nothing if they have turned the request into something else."""
+    """Write the document and return the answer. It is empty if the user has changed to another task."""
     workflow = _DocumentWorkflow(turn_context, criteria, between_calls)
     try:
         return await workflow.run()
@@ -37,7 +44,7 @@ async def write_document(
 
 
 def record_reply(journal: Journal, text: str) -> None:
-    """Reply in the worker's place."""
+    """Log a reply that the workflow wrote, in place of one from the worker."""
     last = next((entry.message for entry in this_turn(journal.entries) if entry.message), None)
     if last and last.role == "assistant":
         journal.note("document", "Otto's document workflow took over, and wrote the next reply.")
@@ -46,6 +53,8 @@ def record_reply(journal: Journal, text: str) -> None:
 
 
 class _DocumentWorkflow:
+    """One turn's work on a document. `between_calls` takes in what the user says meanwhile."""
+
     def __init__(
         self,
         turn_context: TurnContext,
@@ -114,30 +123,41 @@ class _DocumentWorkflow:
             await self._record_outline(plan)
 
     async def _record_outline(self, outline: Outline) -> None:
-        turn_context, left = self._turn_context, len(outline.sections) - outline.kept
+        """Log the outline with its estimated cost, and warn if the turn's budget looks too small."""
         cost = await estimate_cost(self._requests, outline, self._document.notes)
-        self._record({"stage": "outline", **outline.model_dump(), **cost.to_json()})
-        budget, self._outline_recorded = turn_context.budget, True
+        self._record(outline.to_body(cost.to_json()))
+        self._outline_recorded = True
+        budget = self._turn_context.budget
         money_left = float("inf") if budget.max_cost is None else budget.max_cost - (budget.cost.dollars or 0)
-        flag = (
-            "--max-calls" if left >= budget.calls_left else "--max-cost" * ((cost.dollars or 0) > money_left)
-        )
-        if flag and turn_context.permission_mode != "plan":
-            turn_context.journal.notice(
-                f'{flag} is likely to stop this turn early. Saying "go on" then finishes it.'
+        if len(outline.sections) - outline.kept >= budget.calls_left:
+            limit = "model calls"
+        elif (cost.dollars or 0) > money_left:
+            limit = "cost"
+        else:
+            return
+        if self._turn_context.permission_mode != "plan":
+            self._turn_context.journal.notice(
+                f"This turn may reach its limit on {limit} before the document is finished. "
+                'If it does, say "go on" to finish it.'
             )
 
     async def _write_section(self, outline: Outline) -> None:
-        index, entries = len(self._document.written), list(self._turn_context.journal.entries)
-        self._passages = self._passages or await asyncio.to_thread(
-            SourcePassages, entries, self._criteria.since
-        )
-        draft = await SectionWriter(
-            self._requests, self._document, self._passages, self._between_calls
-        ).write()
-        place = {"index": index, "total": len(outline.sections), "heading": outline.sections[index].heading}
+        index = len(self._document.written)
+        if not self._passages:
+            entries = list(self._turn_context.journal.entries)
+            self._passages = await asyncio.to_thread(SourcePassages, entries, self._criteria.since)
+        writer = SectionWriter(self._requests, self._document, self._passages, self._between_calls)
+        draft = await writer.write()
         self._record(
-            {"stage": "section", **place, "words": draft.words, "text": draft.text, "ledger": draft.ledger}
+            {
+                "stage": "section",
+                "index": index,
+                "total": len(outline.sections),
+                "heading": outline.sections[index].heading,
+                "words": draft.words,
+                "text": draft.text,
+                "ledger": draft.ledger,
+            }
         )
 
     async def _save(self, outline: Outline) -> str:
@@ -146,11 +166,11 @@ class _DocumentWorkflow:
         data = await self._files.read_saved(saved) if saved and not saved.why else None
         if not saved or data is None:
             saved = await self._files.save(outline, document.text)
-            self._record({"stage": "file", **saved.model_dump()})
+            self._record({"stage": "file", "path": saved.path, "why": saved.why})
         text = document.text if data is None else data.decode(errors="replace")
         return _final_answer(outline, saved, await asyncio.to_thread(count_words, text))
 
-    def _record(self, body: Json) -> None:
+    def _record(self, body: "DocumentBody") -> None:
         self._document.apply(self._turn_context.journal.record("document", body))
 
 
@@ -161,7 +181,9 @@ def _final_answer(outline: Outline, saved: SaveResult, words: int) -> str:
         return f"{answer} {escape_markdown(saved.why)}, so that is Otto's own folder."
     if saved.path != outline.path:
         return f"{answer} {_code(outline.path)} changed meanwhile, so it was left alone."
-    return answer + " It replaces the file that was there, which undo brings back." * bool(outline.replaces)
+    if outline.replaces:
+        return f"{answer} It replaces the file that was there, which undo brings back."
+    return answer
 
 
 def _outline_as_plan(outline: Outline) -> str:

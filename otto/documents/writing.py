@@ -1,4 +1,4 @@
-"""Writing one section: a draft, and one revision if code finds fault with it."""
+"""Writing one section: a draft, and one revision if its length or headings are wrong."""
 
 import asyncio
 import re
@@ -31,7 +31,7 @@ from otto.documents.section_sizing import MAX_SECTION_WORDS
 from otto.documents.sources import SourcePassages
 from otto.documents.state import DocumentState, Outline
 from otto.routing.prices import Cost
-from otto.verification.criteria import JUDGE_SEAT as JUDGE_SEAT
+from otto.verification.criteria import JUDGE_SEAT
 
 SEAT = "reason"
 SECTION_TOLERANCE = 0.2
@@ -42,27 +42,34 @@ _MAX_LENGTH_ADJUSTMENT = 0.25
 _MIN_LENGTH_SHARE = 0.1
 _MIN_WORDS_PER_REPLY = 100
 _MIN_SECTION_WORDS = 200
-_LEDGER_TOKENS, _OUTLINE_TOKENS, _TAIL_TOKENS, _NOTES_TOKENS, _PASSAGE_TOKENS = 1200, 700, 350, 3000, 6000
+# The most that each part of a section's request may take.
+_LEDGER_TOKENS = 1200
+_OUTLINE_TOKENS = 700
+_TAIL_TOKENS = 350
+_NOTES_TOKENS = 3000
+_PASSAGE_TOKENS = 6000
 _LEDGER_REPLY_TOKENS = 250
+# For the cost estimate: what judging uses, and the share of sections that need a revision.
 _JUDGING = Usage(15_000, output=1000)
 _REVISED_SHARE = 0.25
 
 
 def tokens_per_word(sample: str) -> float:
+    """An estimate for text in the same script as `sample`."""
     letters = re.sub(r"[\d!-@\[-`{-~]+", " ", sample[:4000])
     size = text_tokens(" ".join(letters.split())) / max(1, count_words(letters))
     return 1.5 if letters.isascii() else min(4, max(1.5, size))
 
 
 async def max_section_words(requests: DocumentRequests, sample: str) -> int:
-    """In words, in the script of `sample`, leaving room to run over."""
+    """The longest section that fits one reply, in the script of `sample`, with room to run over."""
     tokens = await requests.reply_tokens(SEAT) - _LEDGER_REPLY_TOKENS
     words = tokens / tokens_per_word(sample) / (1 + SECTION_TOLERANCE)
     return max(_MIN_SECTION_WORDS, min(MAX_SECTION_WORDS, int(words / 50) * 50))
 
 
 async def estimate_cost(requests: DocumentRequests, outline: Outline, notes: str | None) -> Cost:
-    """Of the sections left, some of them revised, and of the verdict. Thinking is not foreseen."""
+    """The likely cost of the remaining sections, their revisions and the verdict, without any thinking."""
     router, left = requests.turn_context.router, outline.sections[outline.kept :]
     writer, judge = await requests.model(SEAT), await requests.model(JUDGE_SEAT)
     budget = TokenBudget(router.window(writer) * INPUT_SHARE)
@@ -87,7 +94,7 @@ async def estimate_cost(requests: DocumentRequests, outline: Outline, notes: str
 
 
 class SectionWriter:
-    """Of the next section. `between` runs before each call but the first."""
+    """Writes a document's next section. `between_calls` runs before each model call but the first."""
 
     def __init__(
         self,
@@ -124,7 +131,10 @@ class SectionWriter:
         return draft
 
     def _target_length(self) -> TargetLength:
-        """The sections left share what those before ran over or under. The last must land the whole."""
+        """The planned length, adjusted for how far earlier sections ran over or under.
+
+        The last section has a tighter tolerance, because it decides the length of the whole.
+        """
         left = self._outline.sections[self._index :]
         scale = (self._outline.words - self._document.words) / sum(section.words for section in left)
         words = round(
@@ -143,7 +153,7 @@ class SectionWriter:
         return self._make_draft(prose, ledger or draft.ledger)
 
     async def _continue_cut_off(self, prose: str) -> SectionDraft:
-        """A revision would meet the same output limit, so the writer goes on instead."""
+        """Have the writer go on from where its reply was cut off. A revision would be cut off again."""
         for _ in range(MAX_REPLIES - 1):
             await self._between_calls()
             prose = drop_unfinished_sentence(prose)
@@ -153,7 +163,12 @@ class SectionWriter:
                 f"{instructions}and end the section in about {left:,} more words.", prose, continuing=True
             )
             more, ledger = split_reply(reply.message.text)
-            prose += ("\n" if prose.endswith("\n") else "\n\n" if more.startswith("#") else " ") + more
+            if prose.endswith("\n"):
+                prose += f"\n{more}"
+            elif more.startswith("#"):
+                prose += f"\n\n{more}"
+            else:
+                prose += f" {more}"
             if reply.stop != "length" or ledger is not None:
                 return self._make_draft(prose, ledger)
             if count_words(more) < _MIN_WORDS_PER_REPLY or count_words(prose) >= self._length.words:
@@ -164,7 +179,7 @@ class SectionWriter:
         return make_draft(prose, ledger or (), self._outline, self._index)
 
     async def _ask(self, extra_instructions: str = "", draft: str = "", *, continuing: bool = False) -> Reply:
-        """Only the `end` of a draft is of use where all of it won't fit, and otherwise none of it."""
+        """Make one request. If `draft` doesn't fit, its end is sent when `continuing`, and otherwise none."""
         document, section = self._document, self._section
         topic = f"{section.heading}\n{section.brief}"
         before = document.written[-1].text if document.written else ""
@@ -195,19 +210,19 @@ class SectionWriter:
     def _instructions(self, tokens: float) -> str:
         section, total = self._section, len(self._outline.sections)
         lines = [f"Write section {self._index + 1} of {total}, in {self._length.words:,} words."]
-        lines += [
-            "It goes straight on from the text before, so it opens with no heading."
-        ] * section.continues
+        if section.continues:
+            lines.append("It goes straight on from the text before, so it opens with no heading.")
         if section.headings:
             lines.append("Its headings, in order:" if section.headings[1:] else "Its heading:")
             lines += [f"## {heading}" for heading in section.headings]
-        lines += [f"It covers: {clip_to_tokens(section.brief, tokens)}"] * bool(section.brief)
+        if section.brief:
+            lines.append(f"It covers: {clip_to_tokens(section.brief, tokens)}")
         if self._index + 1 < total and self._outline.sections[self._index + 1].continues:
             lines.append("The next section goes on under the same heading, so don't round it off.")
         return "\n".join(lines)
 
     def _nearby_outline(self, tokens: float) -> str:
-        """The nearest sections, and the briefs of the very nearest."""
+        """The headings of the nearest sections, with the briefs of the two on each side."""
         lines = []
         for position, section in enumerate(self._outline.sections):
             brief = (

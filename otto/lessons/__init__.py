@@ -1,8 +1,5 @@
-"""Advice on method, learnt from turns that met trouble."""
+"""Lessons: advice on method that Otto learns from turns that went badly.
 
-from otto.lessons.extract import extract_lessons
-from otto.lessons.lesson import Lesson
-from otto.lessons.store import LessonStore
-from otto.lessons.triggers import signs_of_trouble
-
-__all__ = ["Lesson", "LessonStore", "extract_lessons", "signs_of_trouble"]
+`triggers.py` decides whether a turn is worth learning from, `extract.py` asks a model for the
+lessons, `store.py` keeps them, and `matching.py` picks the one that suits a new request.
+"""

@@ -1,4 +1,4 @@
-"""One model call that turns a troubled turn into lessons."""
+"""Asking a model what can be learned from a turn that went badly."""
 
 import asyncio
 import re
@@ -15,7 +15,7 @@ from otto.core.models import ModelClient, Request, ToolSpec
 from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
 from otto.lessons.store import LessonStore
 from otto.lessons.turn_summary import summarize_turn
-from otto.search.words import listed
+from otto.lessons.word_lists import word_list
 
 SEAT = "plan"
 MAX_LESSONS_PER_TURN = 3
@@ -47,10 +47,10 @@ SAVE_LESSONS = ToolSpec(
 
 
 async def extract_lessons(client: ModelClient, entries: Sequence[Entry], store: LessonStore) -> list[str]:
-    """Returns the lessons that were new."""
+    """Ask for lessons, save them, and return the text of those that were new."""
     if not store.writable:
         return []
-    # A damaged bank can take nothing, so it isn't worth a call.
+    # This raises if the file is damaged, before a model call is spent on lessons that can't be saved.
     store.lessons()
 
     async def refit(model: ModelRef, window: int) -> Request:
@@ -73,7 +73,9 @@ def _request(entries: Sequence[Entry], window: int) -> Request:
 
 
 def _usable_lessons(offered: Sequence[object], paths: set[str]) -> Iterator[Lesson]:
-    """One that is too long is dropped, as cutting it could reverse its sense."""
+    """The valid lessons that name none of `paths`. A long one is dropped, as a cut could
+    reverse its sense.
+    """
     for item in offered:
         try:
             lesson = Lesson.from_json(item)
@@ -85,10 +87,12 @@ def _usable_lessons(offered: Sequence[object], paths: set[str]) -> Iterator[Less
 
 
 def _task_paths(entries: Sequence[Entry]) -> set[str]:
-    """Whatever names one of these is a note about the task."""
+    """This task's workspace and changed files. A lesson that names one is not general advice."""
     folders = {entry.body.get("workspace") or "" for entry in entries if entry.kind == "prompt"}
     changed = {path for e in entries if e.kind == "tool_result" for path in e.body.get("changed", ())}
     names = {name for path in changed for name in (path, Path(path).name) if "." in name or "/" in name}
     return {
-        path for path in folders | names if len(path) > 1 and path.lower() not in listed("conventional_files")
+        path
+        for path in folders | names
+        if len(path) > 1 and path.lower() not in word_list("conventional_files")
     }

@@ -1,4 +1,4 @@
-"""The file form that the bank and an export share."""
+"""The JSON format of `lessons.json`, which is also the format of an export."""
 
 import json
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def dump(lessons: Sequence[Lesson]) -> str:
 
 @lru_cache(maxsize=1)
 def parse(path: Path, text: str) -> tuple[Lesson, ...]:
-    """Cached, as every turn reads the bank and few change it."""
+    """The lessons in a file's text. This is cached, as every turn reads the file and few change it."""
     top = JsonFile(path, text, version=VERSION, top_level_keys=("format", "lessons")).top
     if top.get("format", FORMAT) != FORMAT or not isinstance(top.get("lessons"), list):
         raise ConfigError(f"{path}: holds no list of lessons, as a file from `otto lessons --export` does.")

@@ -1,4 +1,4 @@
-"""One lesson, and what may be one."""
+"""The `Lesson` type, and its validation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ _LATEST = 1e11
 
 @dataclass(frozen=True)
 class Lesson:
-    """`when` names the kind of task that it suits. `at` is 0 where the date isn't known."""
+    """A piece of advice. `when` names the kind of task that it suits, and `at` is its date, or 0."""
 
     text: str
     when: str = ""
@@ -23,7 +23,7 @@ class Lesson:
 
     @classmethod
     def from_json(cls, item: object) -> Self:
-        """Raises ValueError, whose message follows "lesson 3"."""
+        """Read a lesson. Raises a ValueError whose message completes a sentence such as "lesson 3 …"."""
         fields = {"text": item} if isinstance(item, str) else item
         if not isinstance(fields, dict):
             raise ValueError('must be an object, such as {"text": "…", "when": "…"}')
@@ -40,12 +40,12 @@ class Lesson:
 
     @cached_property
     def words(self) -> tuple[set[str], set[str]]:
-        """Those of `text`, and those of `when`."""
+        """The words of `text`, and the words of `when`."""
         return words_in(self.text), words_in(self.when)
 
     @property
     def id(self) -> str:
-        """The same on every machine."""
+        """A short hash of the text, which is the same on every machine."""
         import hashlib
 
         return hashlib.sha256(self.text.encode()).hexdigest()[:8]

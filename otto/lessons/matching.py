@@ -1,60 +1,68 @@
-"""Which lesson suits a request, and which lessons say the same. Both go by shared words."""
+"""Matching lessons by shared words: to a request, and to each other to find repeats."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
 from otto.lessons.lesson import Lesson
-from otto.search.words import STEM_CHARS, listed, stem, stems_in
+from otto.lessons.word_lists import word_list
+from otto.search.keywords import score_matches
+from otto.search.words import STEM_CHARS, filler_words, stem, stems_in
 
-# What is asked comes before or after a paste, not inside it.
-_HEAD, _TAIL = 600, 300
+# Only the start and the end of a long request are matched, as its middle is usually pasted text.
+_HEAD = 600
+_TAIL = 300
 _COMMON_WEIGHT = 0.25
 _WHEN_WEIGHT = 1.5
-# One telling word is enough for a short request. A longer one shares more by chance.
-_NEEDED, _NEEDED_PER_WORD = 0.8, 0.1
+# The weight that a lesson must share with the request. A longer request shares more words by chance.
+_NEEDED = 0.8
+_NEEDED_PER_WORD = 0.1
+# Two lessons say the same if they have this share of their words in common.
 _ALIKE = 0.7
 
 
 def best_match(request: str, lessons: Sequence[Lesson]) -> Lesson | None:
-    """Of equals, the newest."""
+    """The lesson that best suits the request, if any does. A tie goes to the newest."""
     if len(request) > _HEAD + _TAIL:
         request = f"{request[:_HEAD]} {request[-_TAIL:]}"
-    if not lessons or not (
-        asked := {word_stem for word_stem in stems_in(request) if not word_stem.isdigit()}
-    ):
+    asked = {word_stem for word_stem in stems_in(request) if not word_stem.isdigit()}
+    if not lessons or not asked:
         return None
-    common = {stem(word) for word in listed("common")}
+    common = {stem(word) for word in word_list("common")}
     weights = {word_stem: _COMMON_WEIGHT if word_stem in common else 1.0 for word_stem in asked}
     needed = _NEEDED + _NEEDED_PER_WORD * sum(weights.values())
-    texts = [lesson.words for lesson in lessons]
-    stem_of = _words_with_stems(asked, set().union(*chain.from_iterable(texts)))
+    matches = _shared_stems(lessons, weights)
+    candidates = [
+        (score, index)
+        for index, (score, shared) in enumerate(zip(score_matches(matches), matches, strict=True))
+        if sum(shared.values()) >= needed and not common.issuperset(shared)
+    ]
+    if not candidates:
+        return None
+    _, best = max(candidates)
+    return lessons[best]
+
+
+def _shared_stems(lessons: Sequence[Lesson], weights: dict[str, float]) -> list[dict[str, float]]:
+    """For each lesson, the stems of `weights` that it has, and their weights. Those in `when` weigh more."""
+    words = [lesson.words for lesson in lessons]
+    stem_of = _words_with_stems(set(weights), set().union(*chain.from_iterable(words)))
     wanted = set(stem_of)
-    shared = [
-        {stem_of[word]: weights[stem_of[word]] for word in wanted & text}
-        | {stem_of[word]: weights[stem_of[word]] * _WHEN_WEIGHT for word in wanted & when}
-        for text, when in texts
+    return [
+        {stem_of[word]: weights[stem_of[word]] for word in wanted & in_text}
+        | {stem_of[word]: weights[stem_of[word]] * _WHEN_WEIGHT for word in wanted & in_when}
+        for in_text, in_when in words
     ]
-    holders = Counter(chain.from_iterable(shared))
-    rarity = {word_stem: math.log(1 + len(lessons) / count) for word_stem, count in holders.items()}
-    ranked = [
-        (sum(weight * rarity[word_stem] for word_stem, weight in found.items()), place)
-        for place, found in enumerate(shared)
-        if sum(found.values()) >= needed and not common.issuperset(found)
-    ]
-    return lessons[max(ranked)[1]] if ranked else None
 
 
 def _words_with_stems(asked: set[str], vocabulary: set[str]) -> dict[str, str]:
     """The words that have one of these stems, each with its stem."""
     starts = {word_stem[:STEM_CHARS] for word_stem in asked}
-    near = {word: stem(word) for word in vocabulary - listed("empty") if word[:STEM_CHARS] in starts}
+    near = {word: stem(word) for word in vocabulary - filler_words() if word[:STEM_CHARS] in starts}
     return {word: word_stem for word, word_stem in near.items() if word_stem in asked}
 
 
 def new_lessons(offered: Sequence[Lesson], kept: Sequence[Lesson]) -> list[Lesson]:
-    """Those that repeat neither a kept lesson nor each other."""
+    """The offered lessons that repeat neither a kept lesson nor each other."""
     known = [_comparable_words(lesson) for lesson in kept]
     new = []
     for lesson in offered:
@@ -66,9 +74,9 @@ def new_lessons(offered: Sequence[Lesson], kept: Sequence[Lesson]) -> list[Lesso
 
 
 def _comparable_words(lesson: Lesson) -> tuple[set[str], set[str]]:
-    """The small words that can reverse a lesson, and the rest."""
+    """The lesson's words that can reverse its meaning, such as "not" or "before", and its other stems."""
     found, _ = lesson.words
-    direction = (found & listed("order")) | ({"not"} if found & listed("negations") else set())
+    direction = (found & word_list("order")) | ({"not"} if found & word_list("negations") else set())
     return direction, stems_in(lesson.text) or found or {lesson.text}
 
 

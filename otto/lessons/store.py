@@ -1,4 +1,4 @@
-"""The lessons that are kept: one file, replaced whole under a lock, so reading needs none."""
+"""The saved lessons. They are in one file that is replaced whole under a lock, so reading needs no lock."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ MAX_LESSONS = 300
 
 
 class LessonStore:
-    """`access` is the `lessons` setting. Whatever it is, a person can list and export."""
+    """The lessons of one home. `access` is the `lessons` setting; listing and exporting always work."""
 
     def __init__(self, file: Path, access: str) -> None:
         self.file = file
@@ -27,7 +27,7 @@ class LessonStore:
         self.writable = access == "on"
 
     def lessons(self) -> list[Lesson]:
-        """Oldest first."""
+        """All lessons, oldest first."""
         text = read_text(self.file)
         return list(file_format.parse(self.file, text)) if text.strip() else []
 
@@ -36,14 +36,14 @@ class LessonStore:
         return lesson.text if lesson else None
 
     def learn(self, lessons: Sequence[Lesson]) -> list[Lesson]:
-        """Returns those that were new. In a full bank the oldest make room."""
+        """Add the lessons that are new, and return them. In a full store they replace the oldest."""
         with self._editing() as kept:
             new = new_lessons(lessons, kept)
             kept[:] = [*kept, *new][-max(MAX_LESSONS, len(kept)) :]
         return new
 
     def delete(self, key: str) -> Lesson:
-        """`key` is an id, or the start of only one."""
+        """Delete the lesson whose id starts with `key`, and return it."""
         key = key.strip().lower()
         with self._editing() as kept:
             found = [lesson for lesson in kept if key and lesson.id.startswith(key)]
@@ -68,7 +68,7 @@ class LessonStore:
         return len(lessons)
 
     def import_from(self, file: Path) -> tuple[int, int]:
-        """All or nothing. Returns how many were new, and how many were known already."""
+        """Import all of a file or none of it. Return how many lessons were new, and how many known."""
         self.require_writable()
         try:
             offered = _read_export(file)
@@ -92,6 +92,7 @@ class LessonStore:
 
     @contextmanager
     def _editing(self) -> Iterator[list[Lesson]]:
+        """Yield the list of lessons under the lock, and save it if it was changed."""
         self.require_writable()
         with file_lock(self.file):
             before = self.lessons()

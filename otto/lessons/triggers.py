@@ -1,4 +1,4 @@
-"""Whether a turn met the kind of trouble that a better method would have avoided."""
+"""Finding the signs that a turn went badly, in a way that a better method would have avoided."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from otto.core.entries import Entry
 from otto.core.text import one_line
 
-# One failure is how a bug is reproduced.
+# A single failure is normal: it is how a bug is reproduced.
 SAME_FAILURES = 2
 FAILURES_IN_A_ROW = 3
 
@@ -17,29 +17,28 @@ _HOLDS = {
 
 
 def signs_of_trouble(entries: Sequence[Entry]) -> list[str]:
-    """A sentence for each sign in one finished turn."""
+    """A sentence for each such sign in one finished turn."""
     signs = [sign for entry in entries for sign in _signs(entry)]
     return list(dict.fromkeys([*signs, *_repeated_failures(entries)]))
 
 
 def _signs(entry: Entry) -> Iterator[str]:
-    kind = entry.kind
-    if kind == "verdict" and entry.body["status"] == "rejected":
-        unmet = [item for item in entry.body["criteria"] if item["met"] in ("no", False)]
+    if entry.kind == "verdict" and entry.body["status"] == "rejected":
+        unmet = [item for item in entry.body["criteria"] if item["met"] == "no"]
         for item in unmet:
             yield f"The answer was rejected on: {one_line(item['text'])} Why: {one_line(item['why'], 300)}"
         if not unmet:
             yield "The answer was rejected."
-    elif kind == "hold" and entry.body["key"] in _HOLDS:
+    elif entry.kind == "hold" and entry.body["key"] in _HOLDS:
         yield _HOLDS[entry.body["key"]]
-    elif kind == "mode" and entry.body.get("escalated"):
+    elif entry.kind == "mode" and entry.body.get("escalated"):
         yield "The attempt failed, and the work went to a stronger model."
-    elif kind == "tool_result" and entry.body.get("note", "").startswith("Stuck:"):
+    elif entry.kind == "tool_result" and entry.body.get("note", "").startswith("Stuck:"):
         yield one_line(entry.body["note"], 300)
 
 
 def _repeated_failures(entries: Sequence[Entry]) -> Iterator[str]:
-    """A call that was refused, held or interrupted is not a failure."""
+    """Sentences about calls that failed again and again. Refused, held and stopped calls don't count."""
     failures: Counter[tuple[str, str]] = Counter()
     in_a_row = longest = 0
     for result in (entry.body for entry in entries if entry.kind == "tool_result"):

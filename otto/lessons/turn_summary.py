@@ -1,10 +1,10 @@
-"""A turn, as the model that distils it reads it."""
+"""A short account of a turn, for the model that extracts lessons from it."""
 
 from collections.abc import Iterator, Sequence
 
 from otto.agent.structured_output import as_data, clip
 from otto.context.tokens import text_tokens
-from otto.core.entries import USER_MESSAGE_KINDS, Entry
+from otto.core.entries import Entry
 from otto.core.text import one_line
 from otto.lessons.triggers import signs_of_trouble
 
@@ -13,7 +13,10 @@ _REPLY_CHARS = 400
 
 
 def summarize_turn(entries: Sequence[Entry], tokens: float) -> str:
-    messages = "\n\n".join(entry.body["text"] for entry in entries if entry.kind in USER_MESSAGE_KINDS)
+    """The request, the signs of trouble and the steps, in about `tokens` tokens."""
+    messages = "\n\n".join(
+        entry.body["text"] for entry in entries if entry.kind == "prompt" or entry.kind == "steer"
+    )
     request = _clip_to_tokens(messages, 0.2 * tokens)
     signs = _clip_to_tokens("\n".join(f"- {sign}" for sign in signs_of_trouble(entries)), 0.2 * tokens)
     steps = _format_steps(entries, tokens - text_tokens(request) - text_tokens(signs))
@@ -21,7 +24,7 @@ def summarize_turn(entries: Sequence[Entry], tokens: float) -> str:
 
 
 def _format_steps(entries: Sequence[Entry], tokens: float) -> str:
-    """In a long turn, what went well gives way first, unless it came just after what didn't."""
+    """The steps as text. If they don't fit, only the bad ones, the two after each, and the last are kept."""
     steps = list(_step_lines(entries))
     text = "\n".join(line for line, _ in steps)
     if text_tokens(text) > tokens:
@@ -38,11 +41,11 @@ def _format_steps(entries: Sequence[Entry], tokens: float) -> str:
 
 
 def _step_lines(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
-    """Each step, and whether it went badly."""
+    """Yield the text of each step, and whether it went badly."""
     number = 0
     for entry in entries:
-        kind, body = entry.kind, entry.body
-        if kind == "tool_result":
+        if entry.kind == "tool_result":
+            body = entry.body
             number += 1
             call = one_line(f"{body['name']} {body['target']}", 300)
             lines = [f"{number}. {call} -> {body['outcome']}: {one_line(body['summary'], 120)}"]
@@ -51,13 +54,13 @@ def _step_lines(entries: Sequence[Entry]) -> Iterator[tuple[str, bool]]:
             if "note" in body:
                 lines.append(f"Told: {one_line(body['note'], 300)}")
             yield "\n".join(lines).replace("\n", "\n   "), failed
-        elif kind == "reply" and entry.message and entry.message.text:
+        elif entry.kind == "reply" and entry.message and entry.message.text:
             yield f"Agent: {' '.join(clip(entry.message.text, _REPLY_CHARS).split())}", False
-        elif kind == "hold":
-            yield f"Sent back: {one_line(body['text'], 300)}", True
-        elif kind == "verdict":
-            yield f"Verdict: {body['status']}", body["status"] == "rejected"
-        elif kind == "mode" and body.get("escalated"):
+        elif entry.kind == "hold":
+            yield f"Sent back: {one_line(entry.body['text'], 300)}", True
+        elif entry.kind == "verdict":
+            yield f"Verdict: {entry.body['status']}", entry.body["status"] == "rejected"
+        elif entry.kind == "mode" and entry.body.get("escalated"):
             yield "A stronger model starts again.", True
 
 

@@ -3,7 +3,8 @@
 import time
 
 from otto.core.text import one_line, plural, visible
-from otto.lessons import Lesson, LessonStore
+from otto.lessons.lesson import Lesson
+from otto.lessons.store import LessonStore
 
 NO_LESSONS_HINT = (
     "After a turn that meets trouble, such as a rejected answer or a call that keeps failing, "

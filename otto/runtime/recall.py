@@ -25,8 +25,9 @@ from otto.storage import crash_log
 from otto.tools.recall_memory import RecallMemory
 
 if TYPE_CHECKING:
-    from otto.search.recall.desk import AsyncRecallStore
-    from otto.search.recall.log_embedder import Embedder, LogEmbedder
+    from otto.search.embedding import Embedder
+    from otto.search.recall.log_embedder import LogEmbedder
+    from otto.search.recall.store import AsyncRecallStore
 
 MAX_RETRIES = 3
 MAX_RETRY_SECONDS = 60
@@ -61,7 +62,7 @@ class RecallService:
 
     @cached_property
     def _desk(self) -> "AsyncRecallStore":
-        from otto.search.recall.desk import AsyncRecallStore
+        from otto.search.recall.store import AsyncRecallStore
 
         return AsyncRecallStore(self._runtime.home.database)
 
@@ -177,7 +178,7 @@ class RecallService:
 
     async def _load_remote(self, setting: str) -> "Embedder":
         from otto.providers.embeddings import BATCH_SIZE, EmbeddingsClient
-        from otto.search.recall.log_embedder import Embedder
+        from otto.search.embedding import Embedder
 
         runtime, model = self._runtime, ModelRef.parse(setting)
         endpoint, settings = runtime.config.endpoint(model.endpoint), runtime.config.settings

@@ -34,7 +34,7 @@ from otto.tools.registry import file_tools, optional_tools, shell_tool, turn_con
 
 if TYPE_CHECKING:
     from otto.execution.container.executor import ContainerExecutor
-    from otto.search.recall.log_embedder import Embedder
+    from otto.search.embedding import Embedder
 
 
 class SessionResources:

@@ -1,1 +1,5 @@
-"""Chunking, embedding and ranking text."""
+"""Searching text by keywords and by meaning.
+
+The modules here are shared: `chunking`, `words`, `keywords`, `embedding` and `vectors`. `recall`
+searches a session's log with them, and `files` searches the workspace. Each has its own database.
+"""

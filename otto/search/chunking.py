@@ -1,4 +1,4 @@
-"""Cutting a file into passages, and code into words."""
+"""Splitting a text into passages, and camelCase names into words, for indexing."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,10 @@ _IDENTIFIER = re.compile(r"[A-Za-z0-9]{3,80}")
 
 
 def split_into_passages(text: str) -> Iterator[tuple[int, str]]:
-    """Each with its first line's number. Cuts follow the text's own breaks, so an edit moves few of them."""
+    """Yield each passage with the number of its first line.
+
+    Passages end at the text's own paragraph breaks where possible, so an edit changes few of them.
+    """
     lines: list[str] = []
     first_line = size = 0
     for number, line in enumerate(text.split("\n"), 1):
@@ -32,12 +35,12 @@ def split_into_passages(text: str) -> Iterator[tuple[int, str]]:
 
 
 def split_camel_case(text: str) -> str:
-    """parseHTTPHeader is "parse HTTP Header"."""
+    """Put spaces between the words of each name: parseHTTPHeader becomes "parse HTTP Header"."""
     return _WORD_START_IN_NAME.sub(lambda capital: " " + capital[0], text)
 
 
 def indexed_form(text: str) -> str:
-    """As the index holds it: names in their parts, and then whole."""
+    """The text as the file index stores it: with names split into words, and then each name whole."""
     if not _WORD_START_IN_NAME.search(text):
         return add_word_gaps(text)
     camel_case_names = [
@@ -49,7 +52,7 @@ def indexed_form(text: str) -> str:
 
 
 def code_query_terms(query: str) -> list[str]:
-    """Neighbouring words also count as a phrase, and as the one word that code may make of them."""
+    """The terms to search code for. Adjacent words also count as a phrase, and joined as one name."""
     words = [term for term in parse_query(split_camel_case(query)).terms if term.isalnum()]
     pairs = [gap.join(pair) for pair in pairwise(words[:8]) for gap in (" ", "")]
     found = [*parse_query(query).terms, *parse_query(split_camel_case(query)).terms, *pairs]

@@ -1,4 +1,4 @@
-"""The embedder that runs on this machine."""
+"""The default embedder: a small ONNX model that runs on this machine."""
 
 import asyncio
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from otto.core.errors import OttoError
-from otto.search.recall.log_embedder import Embedder
+from otto.search.embedding import Embedder
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 NAME = f"{REPOSITORY}/int8"
@@ -17,7 +17,7 @@ BATCH_SIZE = 32
 
 
 def load_local(model: Path, vocabulary: Path) -> Embedder:
-    """This blocks."""
+    """Load the model from its two files. This blocks, so call it in a thread."""
     import numpy as np
     import onnxruntime  # type: ignore[import-untyped, unused-ignore]
     from tokenizers import Tokenizer, Truncation

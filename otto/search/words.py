@@ -1,13 +1,13 @@
-"""The words of a text, as matching compares them."""
+"""Splitting a text into words and stems, for matching that needs no database."""
 
-import json
 import re
+import tomllib
 import unicodedata
 from functools import cache
 from pathlib import Path
 
 _WORD = re.compile(r"\w+")
-# Chinese, Japanese and Thai have no spaces, and Korean joins endings on: pairs of characters stand in.
+# Chinese, Japanese and Thai have no spaces, and Korean attaches endings, so character pairs serve as words.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,}")
 _ASCII_FOLD = bytes(ord(char.lower() if char.isalnum() else " ") for char in map(chr, range(128))).ljust(256)
 _ENDING = re.compile(r"(?<=...)(?:at(?:ions?|ing|e[ds]?)|y?ings?|ures?|ie[ds]|ers?|e[ds]?|s|y)$")
@@ -15,12 +15,19 @@ STEM_CHARS = 3
 
 
 @cache
-def listed(name: str) -> frozenset[str]:
-    lists = json.loads((Path(__file__).parents[1] / "lessons" / "words.json").read_text("utf-8"))
-    return frozenset(" ".join(lists[name]).split())
+def word_list(name: str) -> tuple[str, ...]:
+    """A list from `words.toml`."""
+    lists = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return tuple(lists[name].split())
+
+
+@cache
+def filler_words() -> frozenset[str]:
+    return frozenset(word_list("filler"))
 
 
 def words_in(text: str) -> set[str]:
+    """The distinct words of a text, in lower case."""
     if text.isascii():
         return set(text.encode().translate(_ASCII_FOLD).decode().split())
     text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
@@ -29,11 +36,13 @@ def words_in(text: str) -> set[str]:
 
 
 def stem(word: str) -> str:
-    """Enough for "fails", "failed" and "failure" to meet. The first `STEM_CHARS` letters stay."""
+    """A rough English stem, so that "fails", "failed" and "failure" match. It keeps the first three
+    letters.
+    """
     word = _ENDING.sub("", word)
     return word[:-1] if len(word) > STEM_CHARS and word[-1] == word[-2] and word.isalpha() else word
 
 
 def stems_in(text: str) -> set[str]:
-    """Of the words that say what a text is about."""
-    return {stem(word) for word in words_in(text) - listed("empty")}
+    """The stems of a text's words, without filler words."""
+    return {stem(word) for word in words_in(text) - filler_words()}

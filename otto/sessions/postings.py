@@ -1,4 +1,4 @@
-"""The passages that match one FTS5 query, fetched only as far as a search needs them."""
+"""The passages that match one full-text query, fetched only as far as a session search needs them."""
 
 import json
 import sqlite3
@@ -17,9 +17,10 @@ CROSS JOIN spans ON writer = e.session AND e.id BETWEEN first AND last
 
 
 class Postings:
-    """Asking session by session is quick for a common word. After many misses, all hits are fetched at once.
+    """The matches of one query, looked up session by session.
 
-    Until then it asks for `rough`, which is cheaper than `query` and may match more.
+    That is quick for a common word. After many misses the word is taken to be rare, and all its matches are
+    fetched at once. Until then the lookups use `rough`, a cheaper query that may match more.
     """
 
     def __init__(self, db: sqlite3.Connection, table: str, query: str, rough: str | None = None) -> None:
@@ -31,10 +32,13 @@ class Postings:
         self._sessions_with_hits: set[str] | None = None
 
     def rules_out(self, session: str) -> bool:
+        """Whether the session is already known to have no match."""
         return self._sessions_with_hits is not None and session not in self._sessions_with_hits
 
     def within(self, writer: str, first: int, last: int) -> Iterator[int]:
-        """The hits in one span, latest first. Asking for another counts as a miss."""
+        """Yield the matches in one span of entries, latest first. Each that the caller passes over is a
+        miss.
+        """
         low, high = passage_range(first, last)
         if self._misses < _MAX_MISSES:
             for passage in reversed(self._fetch(" AND rowid BETWEEN ? AND ?", self._rough, low, high)):
@@ -61,7 +65,7 @@ class Postings:
         return self._all
 
     def _was_written_by(self, writer: str, passage: int) -> bool:
-        """Sessions that ran at the same time have their entries mixed."""
+        """Whether this session wrote the passage. Sessions that run at once have interleaved entry ids."""
         query = "SELECT 1 FROM entries WHERE id = ? AND session = ?"
         return bool(self._db.execute(query, (passage >> PASSAGE_BITS, writer)).fetchone())
 

@@ -1,4 +1,4 @@
-"""Finding the sessions that hold every word of a search, in their title or anywhere in their path."""
+"""Finding the sessions that contain every word of a search, in their title or in any entry."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _IN_ORDER = f"{_HALF.format('IS')} UNION ALL {_HALF.format('IS NOT')}"
 
 @dataclass(frozen=True)
 class SessionMatch:
-    """`hit` is None where only the title matched."""
+    """A session that matches. `hit` is None if only its title does."""
 
     session: SessionSummary
     hit: SearchExcerpt | None = None

@@ -1,4 +1,4 @@
-"""One word of a search, and where it occurs. Nothing typed is ever read as FTS5 syntax."""
+"""The words of a session search, and finding one in a session. Typed text is never FTS5 syntax."""
 
 import re
 import sqlite3
@@ -9,7 +9,7 @@ from functools import cache
 from otto.core.lazy_regex import lazy_compile
 from otto.core.text import printable, well_formed
 from otto.sessions.postings import Postings
-from otto.sessions.text_index import PASSAGE_BITS, add_word_gaps, remove_word_gaps
+from otto.sessions.text_index import PASSAGE_BITS, add_word_gaps, fts_phrase, remove_word_gaps
 
 MAX_TERMS = 12
 MAX_QUERY_CHARS = 500
@@ -23,7 +23,7 @@ _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 
 @dataclass(frozen=True)
 class SearchExcerpt:
-    """An excerpt of `entry` on one line, safe to print."""
+    """A match in `entry` with the text around it, on one line and safe to print."""
 
     entry: int
     before: str
@@ -32,7 +32,7 @@ class SearchExcerpt:
 
 
 def folded(text: str) -> str:
-    """Without case or accents, and as long as it was."""
+    """The text in lower case and without accents. Its length doesn't change, so offsets stay valid."""
     return text.lower() if text.isascii() else "".join(map(_fold, text))
 
 
@@ -43,11 +43,11 @@ def _fold(character: str) -> str:
 
 
 class SearchTerm:
-    """Matches any form of a word. An `unfinished` one also matches the words that it begins."""
+    """One word of a search, in any of its forms. An `unfinished` one also matches as a prefix."""
 
     def __init__(self, db: sqlite3.Connection, word: str, unfinished: bool) -> None:
         self._db = db
-        self._phrase = '"' + add_word_gaps(word).replace('"', " ") + '"'
+        self._phrase = fts_phrase(add_word_gaps(word))
         self._stems = Postings(db, "passages", self._phrase)
         self._prefixes: Postings | None = None
         tokens = _TOKEN.findall(folded(add_word_gaps(word)))
@@ -61,13 +61,13 @@ class SearchTerm:
             self._prefixes = Postings(db, "words", query, rough)
 
     def in_title(self, title: str) -> bool:
-        """`title` is folded."""
+        """Whether the word is in a title that has been through `folded`."""
         return self._title in title and (
             not self.searchable or bool(self._pattern.search(add_word_gaps(title)))
         )
 
     def find(self, session: str) -> SearchExcerpt | None:
-        """A late occurrence in a session's path."""
+        """An excerpt of one of the word's latest occurrences in a session, if it has any."""
         prefixes = self._prefixes
         if self._stems.rules_out(session) and (prefixes is None or prefixes.rules_out(session)):
             return None
@@ -96,6 +96,7 @@ class SearchTerm:
 
 
 def parse_terms(db: sqlite3.Connection, text: str) -> list[SearchTerm]:
+    """The terms of a search. The last word counts as unfinished unless a space follows it."""
     text = unicodedata.normalize("NFC", well_formed(text[:MAX_QUERY_CHARS])).replace("\0", " ")
     words = text.split()[:MAX_TERMS]
     typing = not text[-1:].isspace()

@@ -1,4 +1,4 @@
-"""The full-text index, written in the same transaction as each entry."""
+"""The full-text index of the log. An entry is indexed in the same transaction that stores it."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from otto.core.entries import Entry
 from otto.core.lazy_regex import lazy_compile
 from otto.core.text import well_formed
 
+# A passage's row id is its entry's id, followed by this many bits for its position in the entry.
 PASSAGE_BITS = 16
 PASSAGE_CHARS = 700
 
@@ -16,8 +17,13 @@ _GAP = "\u200b"
 
 
 def add_word_gaps(text: str) -> str:
-    """Text as the index holds it. Apply it to a query's words too."""
+    """Put an invisible gap around each character of an unspaced script. Queries need this too."""
     return text if text.isascii() else _UNSPACED.sub(rf"{_GAP}\1{_GAP}", text)
+
+
+def fts_phrase(text: str) -> str:
+    """The text as an FTS5 phrase. Between quotes, nothing is read as query syntax."""
+    return '"' + text.replace('"', '""') + '"'
 
 
 def remove_word_gaps(text: str) -> str:
@@ -25,7 +31,7 @@ def remove_word_gaps(text: str) -> str:
 
 
 def searchable_text(entry: Entry) -> str:
-    """What a search can find in an entry."""
+    """The text of an entry that a search can find."""
     match entry.kind:
         case "prompt" | "steer" | "tool_result":
             return entry.body["text"]
@@ -40,7 +46,7 @@ def searchable_text(entry: Entry) -> str:
 
 
 def split_evenly(text: str) -> Iterator[str]:
-    """Passages that join up to `text` again, cut at a line, sentence or word where there is one."""
+    """Split a text into passages that join up to it exactly, at a line, sentence or word if possible."""
     start = 0
     while len(text) - start > PASSAGE_CHARS:
         earliest, latest = start + PASSAGE_CHARS // 2, start + PASSAGE_CHARS

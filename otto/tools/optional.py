@@ -19,7 +19,7 @@ from otto.execution.shells import find_program
 from otto.files.workspace import Workspace
 
 if TYPE_CHECKING:
-    from otto.search.recall.log_embedder import Embedder
+    from otto.search.embedding import Embedder
 
 
 class Closable(Protocol):

@@ -10,7 +10,7 @@ from otto.core.steps import turn_start_index
 from otto.routing.ranking import TurnSegment
 
 if TYPE_CHECKING:
-    from otto.lessons import LessonStore
+    from otto.lessons.store import LessonStore
     from otto.verification.verifier import VerificationResult
 
 _WORK = ("work", "delegate", "document")
@@ -33,7 +33,8 @@ def read_lesson(turn_context: TurnContext, prompt: str) -> None:
 
 
 async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResult | None") -> None:
-    from otto.lessons import extract_lessons, signs_of_trouble
+    from otto.lessons.extract import extract_lessons
+    from otto.lessons.triggers import signs_of_trouble
 
     if finding and finding.judge and finding.status in ("verified", "rejected") and not finding.reason:
         modes = {mode.seat: mode.name for mode in MODES.values()}
@@ -50,6 +51,6 @@ async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResu
 
 
 def _bank(turn_context: TurnContext) -> "LessonStore":
-    from otto.lessons import LessonStore
+    from otto.lessons.store import LessonStore
 
     return LessonStore(turn_context.home.lessons, turn_context.router.config.settings.lessons)

@@ -104,7 +104,7 @@ class Worker:
 
     async def _write_document(self) -> bool:
         """Run the document workflow. Return False if the user changed the request to something else."""
-        from otto.documents import record_reply, write_document
+        from otto.documents.workflow import record_reply, write_document
 
         journal = self._context.journal
         self._document_started = True

@@ -111,7 +111,7 @@ class Verifier:
         )
 
     async def _document_faults(self) -> list[str]:
-        from otto.documents import recheck
+        from otto.documents.measurement import recheck
 
         return await recheck(self._context, self._criteria)
 

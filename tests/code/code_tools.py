@@ -54,8 +54,8 @@ async def code_tools(tmp_path, monkeypatch):
         "otto.code.parsers.MAX_FILE_SECONDS",
         "otto.search.files.file_search.WAIT_SECONDS",
         "otto.search.files.file_embedder.WAIT_SECONDS",
-        "otto.search.recall.log_embedder.QUERY_SECONDS",
-        "otto.search.recall.log_embedder.PATIENCE_SECONDS",
+        "otto.search.embedding.QUERY_SECONDS",
+        "otto.search.embedding.PATIENCE_SECONDS",
     ):
         monkeypatch.setattr(limit, 100)
     (root := tmp_path.resolve() / "tree").mkdir()

@@ -8,7 +8,6 @@ import pytest
 
 from otto.core.gates import ApprovalDecision
 from otto.documents.markdown_stats import count_words
-from otto.documents.measurement import sample_sections
 from otto.tui.transcript.model import TranscriptModel
 from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
@@ -222,15 +221,6 @@ async def test_rework_is_measured_on_disk(world, change, fault):
     )
     end = (await world.turn(ASK)).end
     assert end["status"] == "rejected" and fault in end["criteria"][-1]["why"]
-
-
-@pytest.mark.parametrize(("sections", "shown"), [(21, 21), (400, 58)])
-def test_excerpts_of_a_long_file_are_bounded_and_reach_its_end(sections, shown):
-    body = prose(42_000 // sections)
-    text = "# T\n\n" + "".join(f"## H{n}\n\nFirst{n}. {body} Last{n}.\n\n" for n in range(sections))
-    sample = sample_sections(text, 20_000)
-    assert len(sample) <= 20_000 and sample.endswith(f"Last{sections - 1}.")
-    assert sample.count("First") == sample.count("Last") == shown and sample_sections(text, len(text)) == text
 
 
 async def test_a_reply_cut_off_by_the_output_limit_is_continued(world):

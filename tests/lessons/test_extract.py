@@ -7,7 +7,9 @@ from otto.core.entries import Entry
 from otto.core.errors import OttoError
 from otto.core.messages import Message, Text, ToolCall
 from otto.core.models import Reply
-from otto.lessons import LessonStore, extract_lessons, signs_of_trouble
+from otto.lessons.extract import extract_lessons
+from otto.lessons.store import LessonStore
+from otto.lessons.triggers import signs_of_trouble
 
 UNMET = {"text": "The tests pass", "met": "no", "why": "Nothing ran after the edit."}
 MET = {"text": "It is tidy", "met": "yes", "why": "It is."}

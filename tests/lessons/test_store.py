@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from otto.core.errors import OttoError
-from otto.lessons import Lesson, LessonStore
-from otto.lessons.lesson import MAX_TEXT, MAX_WHEN
-from otto.lessons.store import MAX_LESSONS
+from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
+from otto.lessons.store import MAX_LESSONS, LessonStore
 
 SAMPLE = Path(__file__).parent / "fixtures" / "lessons-1.json"
 REREAD = "Read the file again before retrying a failed edit."
@@ -139,9 +138,11 @@ def test_an_id_must_name_one_lesson(bank):
 
 def test_processes_that_learn_together_lose_nothing(bank):
     code = (
-        "import sys, pathlib; from otto.lessons import LessonStore, Lesson\n"
+        "import sys, pathlib; from otto.lessons.store import LessonStore\n"
+        "from otto.lessons.lesson import Lesson\n"
         "print(flush=True); input()\n"
-        "for n in range(10): LessonStore(pathlib.Path(sys.argv[1]), 'on').learn([Lesson(f'{sys.argv[2]}{n}')])"
+        "store = LessonStore(pathlib.Path(sys.argv[1]), 'on')\n"
+        "for n in range(10): store.learn([Lesson(f'{sys.argv[2]}{n}')])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (

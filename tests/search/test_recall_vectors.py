@@ -34,7 +34,7 @@ def pets_are_dogs(world):
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """A busy machine must not look like a stuck embedder."""
-    monkeypatch.setattr(log_embedder, "QUERY_SECONDS", 30)
+    monkeypatch.setattr("otto.search.embedding.QUERY_SECONDS", 30)
 
 
 @asynccontextmanager

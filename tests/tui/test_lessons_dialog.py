@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from otto.lessons import Lesson, LessonStore
+from otto.lessons.lesson import Lesson
+from otto.lessons.store import LessonStore
 from otto.tui.dialogs.lessons import LessonsDialog
 from tests.support.chat import open_chat
 

@@ -18,6 +18,9 @@ from otto.core.text import listing, one_line, plural
 from otto.core.tools import AgentTool, Effect, ToolContext, ToolOutput
 from otto.extensions.mcp.connection import ServerState
 from otto.extensions.mcp.tools import ServerTool
+from otto.search.chunking import split_camel_case
+from otto.search.keywords import score_matches
+from otto.search.words import stem, words_in
 
 if TYPE_CHECKING:
     from otto.core.entry_bodies import ContextBody
@@ -30,6 +33,8 @@ MAX_LIST_CHARS = 32_000
 INSTRUCTION_CHARS = 2000
 ALL_INSTRUCTION_CHARS = 4000
 MAX_SEARCH_RESULTS = 8
+
+_NAME_WEIGHT = 3
 
 
 class ToolCatalogue(Protocol):
@@ -159,20 +164,15 @@ def _search_tools(tools: Sequence[ServerTool], query: str) -> list[ServerTool]:
     """The tools that match a query, best first. Rare words count most, and triple in a tool's name."""
     if named := [tool for tool in tools if tool.name in re.findall(r"[\w-]+", query)]:
         return named
-    scores = dict.fromkeys(tools, 0.0)
-    texts = {
-        tool: (_words(tool.name.removeprefix(PREFIX)), _words(tool.description[:4000])) for tool in tools
-    }
-    for word in sorted(_words(query[:1000])):
-        matching = [
-            tool for tool, (name, description) in texts.items() if word in name or word in description
-        ]
-        for tool in matching:
-            scores[tool] += (3 if word in texts[tool][0] else 1) / len(matching) ** 0.5
+    wanted = _stems(query[:1000])
+    matches = [
+        dict.fromkeys(wanted & _stems(tool.description[:4000]), 1)
+        | dict.fromkeys(wanted & _stems(tool.name.removeprefix(PREFIX)), _NAME_WEIGHT)
+        for tool in tools
+    ]
+    scores = dict(zip(tools, score_matches(matches), strict=True))
     return sorted((tool for tool in tools if scores[tool]), key=lambda tool: (-scores[tool], tool.name))
 
 
-def _words(text: str) -> set[str]:
-    """The words of a text or a camelCase name, in lower case and without common endings."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in words_in(split_camel_case(text))}

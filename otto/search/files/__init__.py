@@ -1,1 +1,1 @@
-"""Recall over the workspace's files."""
+"""The `rag` tool's search of the workspace's files. `file_search.py` is the way in."""

@@ -1,4 +1,4 @@
-"""Giving the workspace's passages their vectors in the background."""
+"""Embedding the passages of a workspace's files in the background."""
 
 import asyncio
 import sqlite3
@@ -6,131 +6,124 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from otto.code.cache import CacheDatabase
 from otto.core.errors import OttoError
+from otto.search import embedding
 from otto.search.chunking import split_camel_case
+from otto.search.embedding import BackgroundEmbedder, Embedder, EmbeddingSpace, MeasuredEmbedder, Vector
 from otto.search.files import index
-from otto.search.recall import log_embedder
-from otto.search.recall.log_embedder import Embedder, checked_vectors
-from otto.search.recall.store import EmbeddingSpace
-from otto.sessions.text_index import PASSAGE_CHARS
 
 if TYPE_CHECKING:
     from otto.search.files.matrix import FileMatrix
 
 MAX_VECTORS = 20_000
-# So few are embedded in moments, and worth a short wait.
-FEW_PASSAGES, WAIT_SECONDS = 200, 2.0
+# A search waits this long for the embedder if only a few passages lack a vector.
+WAIT_SECONDS = 2.0
+FEW_PASSAGES = 200
 
+# Gives the embedder that the settings name now, or None if it is off.
 EmbedderSource = Callable[[], Awaitable[Embedder | None]]
 
 
-class FileEmbedder:
-    """One embedder's life, which its first failure ends. `trouble` then says why."""
+class FileEmbedder(BackgroundEmbedder):
+    """Keeps the vectors of the indexed files up to date. After a failure, `failure` says why."""
 
     def __init__(self, cache: CacheDatabase, source: EmbedderSource, session: str) -> None:
+        super().__init__()
         self.failure = ""
         self._cache = cache
         self._source = source
         self._session = session
-        self._ready: tuple[Embedder, EmbeddingSpace] | None = None
-        self._matrix: tuple[int, FileMatrix] | None = None
-        self._wanted: tuple[Collection[int], Sequence[int]] | None = None
-        self._task: asyncio.Task[None] | None = None
-        self._began = time.monotonic()
+        self._matrix: FileMatrix | None = None
+        self._resets_at_load = 0
+        self._request: tuple[Collection[int], Sequence[int]] | None = None
+        self._created_at = time.monotonic()
 
     def follow(self, files: Collection[int], first: Sequence[int] = ()) -> None:
-        """Embed these files' passages and no others, starting with `first`."""
-        self._wanted = (files, first)
-        if not self.failure and (not self._task or self._task.done()):
-            self._task = asyncio.create_task(self._work())
+        """Start embedding the passages of these files and no others, beginning with those in `first`."""
+        self._request = (files, first)
+        self._start()
 
     async def similar(self, query: str, files: Collection[int]) -> tuple[dict[int, float], int]:
-        """Cosines by passage, as far as they can be had soon, and how many passages there are."""
+        """Return the cosine of each passage that has a vector by now, and the number of all passages."""
         keys = await self._cache.run(partial(index.passage_keys, files=files))
-        loading = not self._ready and time.monotonic() < self._began + log_embedder.PATIENCE_SECONDS
-        if self._task and (self._ready or loading):
-            known = await self._cache.run(
-                partial(index.embedded_keys, space=self._ready[1].model if self._ready else "")
-            )
-            if loading or len(set(keys.values()) - known) <= FEW_PASSAGES:
-                await asyncio.wait([self._task], timeout=WAIT_SECONDS)
-        if not (ready := self._ready) or not keys:
+        if await self._is_worth_waiting(set(keys.values())):
+            await self.wait(WAIT_SECONDS)
+        embedded = await self._embed_query(split_camel_case(query), self._session) if keys else None
+        if not embedded:
             return {}, len(keys)
-        try:
-            async with asyncio.timeout(log_embedder.QUERY_SECONDS):
-                if await self._source() is not ready[0]:
-                    return {}, len(keys)
-                (vector,) = await checked_vectors(
-                    *ready, [split_camel_case(query)[:PASSAGE_CHARS]], True, self._session
-                )
-        except TimeoutError:
-            return {}, len(keys)
-        except Exception as error:
-            self._fail(error)
-            return {}, len(keys)
-
-        def compare(db: sqlite3.Connection) -> dict[int, float]:
-            from otto.search.files.matrix import FileMatrix
-
-            if not self._matrix or self._matrix[0] != self._cache.resets:
-                self._matrix = (self._cache.resets, FileMatrix(ready[1]))
-            return self._matrix[1].similar(db, vector, keys)
-
-        return await self._cache.run(compare), len(keys)
+        return await self._cache.run(partial(self._cosines, *embedded, keys)), len(keys)
 
     async def close(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        self.stop()
+        await self.wait()
 
-    async def _work(self) -> None:
+    async def _is_worth_waiting(self, keys: set[int]) -> bool:
+        """Whether the embedder is still loading, or has nearly finished."""
+        if not self._ready:
+            return time.monotonic() < self._created_at + embedding.PATIENCE_SECONDS
+        embedded = await self._cache.run(partial(index.embedded_keys, space=self._ready.space.model))
+        return len(keys - embedded) <= FEW_PASSAGES
+
+    def _cosines(
+        self, space: EmbeddingSpace, query: Vector, keys: dict[int, int], db: sqlite3.Connection
+    ) -> dict[int, float]:
+        from otto.search.files.matrix import FileMatrix
+
+        if not self._matrix or self._resets_at_load != self._cache.resets:
+            self._matrix = FileMatrix(space)
+            self._resets_at_load = self._cache.resets
+        return self._matrix.similar(db, query, keys)
+
+    async def _may_use(self, embedder: Embedder) -> bool:
+        return await self._source() is embedder
+
+    async def _embed_pending(self) -> None:
         queue: deque[int] = deque()
-        try:
-            # It is asked for each batch, so that nothing more is sent once the setting has changed.
-            while (self._wanted or queue) and (embedder := await self._source()):
-                if not self._ready:
-                    await asyncio.to_thread(import_module, "otto.search.files.matrix")
-                    width = len((await embedder.embed(["width"], False, self._session))[0])
-                    self._ready = (embedder, EmbeddingSpace(f"{embedder.name}/{width}", width))
-                if embedder is not self._ready[0]:
-                    return
-                if wanted := self._wanted:
-                    self._wanted = None
-                    queue = await self._cache.run(
-                        partial(_unembedded_passages, self._ready[1].model, *wanted)
-                    )
-                else:
-                    await self._embed(
-                        [queue.popleft() for _ in range(min(len(queue), embedder.batch))], *self._ready
-                    )
-        except Exception as error:
-            self._fail(error)
+        while self._request or queue:
+            # This is asked before each batch, so that nothing more is sent once the setting has changed.
+            embedder = await self._source()
+            if not embedder:
+                return
+            self._ready = self._ready or await MeasuredEmbedder.measure(embedder, self._session)
+            ready = self._ready
+            if embedder is not ready.embedder:
+                return
+            if self._request:
+                files, first = self._request
+                self._request = None
+                queue = await self._cache.run(partial(_unembedded_passages, ready.space.model, files, first))
+            else:
+                batch = [queue.popleft() for _ in range(min(len(queue), embedder.batch))]
+                await self._embed_batch(batch, ready)
 
-    async def _embed(self, ids: Sequence[int], embedder: Embedder, space: EmbeddingSpace) -> None:
-        from otto.search.files.matrix import packed
+    async def _embed_batch(self, ids: Sequence[int], ready: MeasuredEmbedder) -> None:
+        from otto.search.vectors import pack
 
-        found = await self._cache.run(partial(index.fetch, ids=ids))
-        if texts := {passage.key: split_camel_case(f"{passage.title}\n{passage.text}") for passage in found}:
-            vectors = await checked_vectors(embedder, space, list(texts.values()), False, self._session)
-            blobs = await asyncio.to_thread(lambda: dict(zip(texts, map(packed, vectors), strict=True)))
-            await self._cache.run(partial(index.save_vectors, space=space.model, vectors=blobs))
+        passages = await self._cache.run(partial(index.fetch, ids=ids))
+        texts = {passage.key: split_camel_case(f"{passage.title}\n{passage.text}") for passage in passages}
+        if texts:
+            vectors = await ready.embed(list(texts.values()), self._session)
+            blobs = await asyncio.to_thread(lambda: dict(zip(texts, map(pack, vectors), strict=True)))
+            await self._cache.run(partial(index.save_vectors, space=ready.space.model, vectors=blobs))
 
-    def _fail(self, error: Exception) -> None:
-        self._ready = self._wanted = None
+    def _report_failure(self, error: Exception) -> None:
         if isinstance(error, ImportError):
             self.failure = "It needs Otto's `recall` extra, on Python 3.11 to 3.14."
+        elif isinstance(error, OttoError):
+            self.failure = str(error)
         else:
-            self.failure = str(error) if isinstance(error, OttoError) else f"{type(error).__name__}: {error}"
+            self.failure = f"{type(error).__name__}: {error}"
 
 
 def _unembedded_passages(
     space: str, files: Collection[int], first: Sequence[int], db: sqlite3.Connection
 ) -> deque[int]:
-    keys, known = index.passage_keys(db, files), index.embedded_keys(db, space)
-    order = [*filter(keys.__contains__, first), *sorted(keys)]
-    lacking = {keys[passage]: passage for passage in order if keys[passage] not in known}
-    return deque(list(lacking.values())[: max(0, MAX_VECTORS - len(known))])
+    """The passages to embed, in order. Of several with the same text, one is enough."""
+    keys = index.passage_keys(db, files)
+    embedded = index.embedded_keys(db, space)
+    order = [*(passage for passage in first if passage in keys), *sorted(keys)]
+    missing = {keys[passage]: passage for passage in order if keys[passage] not in embedded}
+    return deque(list(missing.values())[: max(0, MAX_VECTORS - len(embedded))])

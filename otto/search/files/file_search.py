@@ -1,4 +1,4 @@
-"""Keeping the index up with the files, and searching what is current in it."""
+"""Searching the workspace's files, after bringing the index up to date with them."""
 
 import asyncio
 import heapq
@@ -24,15 +24,21 @@ from otto.search.recall.ranking import POOL_SIZE, combine_scores
 WAIT_SECONDS = 3.0
 MAX_CHARS = 100_000_000
 HITS = 10
-# In standard deviations: what a test or an example loses, and each further passage of one file.
-SECONDARY_FILE_PENALTY, SAME_FILE_PENALTY = 0.7, 0.5
+# Taken from the score, in standard deviations: for a test or an example, and for each better passage
+# from the same file.
+SECONDARY_FILE_PENALTY = 0.7
+SAME_FILE_PENALTY = 0.5
 
 _BATCH = 24
 
 
 @dataclass(frozen=True)
 class FileSearchResult:
-    """`waiting`, `over` the size limit and `skipped` count files that weren't searched."""
+    """The best passages, and how complete the search was.
+
+    `not_yet_indexed`, `over_limit` and `skipped` count files that weren't searched. `embedded` of the
+    `total` passages were also compared by meaning.
+    """
 
     passages: list[FilePassage]
     listing: FileListing
@@ -45,7 +51,7 @@ class FileSearchResult:
 
 
 class FileSearch:
-    """`secrets` are masked in a file before it is cut into passages."""
+    """One session's search of a workspace. `secrets` are masked in a file before it is indexed."""
 
     def __init__(self, workspace: Workspace, cache: Path, key: str, session: str) -> None:
         self.secrets: Collection[str] = ()
@@ -60,7 +66,7 @@ class FileSearch:
     async def find(
         self, query: str, path: Path, is_folder: bool, setting: str, source: EmbedderSource | None
     ) -> FileSearchResult:
-        """`setting` names the embedder that `source` gives."""
+        """Search a file or a folder. `setting` is the name of the embedder that `source` gives."""
         async with self._lock:
             await self._stop_indexing()
             embedder = await self._embedder_for(setting, source)
@@ -68,9 +74,10 @@ class FileSearch:
                 await self._files.list_files(path) if is_folder else FileListing({path.as_posix(): ""}, True)
             )
             found, resets = None, -1
-            # A damaged cache may show only once it is searched.
+            # Damage may show only during the search. The cache then resets itself, and the search is redone.
             for _ in range(2):
-                if resets != (resets := self._cache.resets):
+                if resets != self._cache.resets:
+                    resets = self._cache.resets
                     await self._stop_indexing()
                     found = await self._find(query, folder_prefix(path), listing, embedder)
             assert found
@@ -153,7 +160,7 @@ class FileSearch:
 def _changed_files(
     listing: FileListing, folder: str, words: Sequence[str], db: sqlite3.Connection
 ) -> tuple[list[str], list[str], int]:
-    """The files to read and those to forget, and the characters held of the unchanged ones."""
+    """Return the files to index, the files to remove, and the indexed size of the unchanged ones."""
     indexed, stamps = index.indexed_files(db), listing.stamps
     stale = [
         path
@@ -188,6 +195,7 @@ def _searchable_files(
 def _best_passages(
     keywords: Mapping[int, float], similar: Mapping[int, float], db: sqlite3.Connection
 ) -> list[FilePassage]:
+    """Rank the matches, preferring main code and a spread of files."""
     nearest = {
         *heapq.nlargest(POOL_SIZE, similar, key=similar.__getitem__),
         *(keywords.keys() & similar.keys()),

@@ -1,4 +1,4 @@
-"""The index of a workspace's passages. Each function runs in its cache's thread."""
+"""The SQLite index of a workspace's passages. These functions run on the cache's own thread."""
 
 import json
 import sqlite3
@@ -9,12 +9,14 @@ from otto.code.cache import short_digest
 from otto.code.file_types import text_of
 from otto.files.masked_text import masked_part
 from otto.search.chunking import indexed_form, split_into_passages
+from otto.sessions.text_index import fts_phrase
 
-# Raise it when the tables, the passages or their words change.
+# The cache file's name. Raise its number when the tables, the passages or their words change.
 NAME = "rag2"
-# A passage's id is its file's, then its place in the file.
+# A passage's id is its file's id, followed by this many bits for its position in the file.
 POSITION_BITS = 16
-# `mark` stands for what is embedded, so that a passage keeps its vector when the lines around it change.
+# The `mark` column holds a passage's key: a hash of the text that is embedded. Vectors are stored by
+# key, so a passage keeps its vector when the lines around it change.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL,
@@ -34,7 +36,8 @@ CREATE TABLE IF NOT EXISTS vectors (
 
 _MATCHES = f"""
 SELECT rowid, -bm25(words, 0.6, 1) AS score FROM words
-WHERE words MATCH ? AND rowid >> {POSITION_BITS} IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?
+WHERE words MATCH ? AND rowid >> {POSITION_BITS} IN (SELECT value FROM json_each(?))
+ORDER BY score DESC LIMIT ?
 """
 _PASSAGES = f"""
 SELECT passages.id, files.path, title, line, mark, text FROM json_each(?)
@@ -43,7 +46,7 @@ CROSS JOIN passages ON passages.id = value CROSS JOIN files ON files.id = passag
 
 
 class IndexedFile(NamedTuple):
-    """`size` is the characters indexed, or -1 for a file that is skipped."""
+    """A file in the index. `size` is the number of characters indexed, or -1 if the file is skipped."""
 
     id: int
     stamp: str
@@ -51,6 +54,8 @@ class IndexedFile(NamedTuple):
 
 
 class FilePassage(NamedTuple):
+    """A passage of a file. `title` is the file's path within the workspace."""
+
     id: int
     path: str
     title: str
@@ -66,7 +71,7 @@ def indexed_files(db: sqlite3.Connection) -> dict[str, IndexedFile]:
 def update(
     db: sqlite3.Connection, files: Iterable[tuple[str, str, str, bytes | None]], secrets: Collection[str] = ()
 ) -> int:
-    """Each is a path, its title, its stamp and its content. Returns the characters gained."""
+    """Index files given as (path, title, stamp, content). Return the change in indexed characters."""
     # Another process may be at the same files, so reading them is part of the transaction.
     db.execute("BEGIN IMMEDIATE")
     gained = 0
@@ -110,8 +115,7 @@ def delete_unused_vectors(db: sqlite3.Connection) -> None:
 def keyword_scores(
     db: sqlite3.Connection, terms: Sequence[str], files: Collection[int], limit: int
 ) -> dict[int, float]:
-    # Between quotes, nothing is FTS5 syntax.
-    query = " OR ".join('"{}"'.format(term.replace('"', '""')) for term in terms)
+    query = " OR ".join(map(fts_phrase, terms))
     return dict(db.execute(_MATCHES, (query, json.dumps(list(files)), limit))) if terms else {}
 
 
@@ -120,7 +124,7 @@ def fetch(db: sqlite3.Connection, ids: Sequence[int]) -> list[FilePassage]:
 
 
 def passage_keys(db: sqlite3.Connection, files: Collection[int]) -> dict[int, int]:
-    """Of these files' passages, by id."""
+    """The key of each passage of these files, by the passage's id."""
     rows = db.execute("SELECT id, mark FROM passages INDEXED BY marks")
     return {passage: key for passage, key in rows if passage >> POSITION_BITS in files}
 
@@ -140,6 +144,7 @@ def _passage_key(title: str, text: str) -> int:
 
 
 def _delete_file(db: sqlite3.Connection, path: str) -> int:
+    """Remove a file and its passages. Return the number of characters removed."""
     for file, title, size in db.execute(
         "SELECT id, title, size FROM files WHERE path = ?", (path,)
     ).fetchall():

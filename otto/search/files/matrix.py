@@ -1,35 +1,33 @@
-"""The stored vectors of one embedder, in memory."""
+"""The vectors of a workspace's passages, loaded into memory for comparing with a query."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from otto.search.recall.matrix import STORED, unit
-from otto.search.recall.store import EmbeddingSpace
+from otto.search.embedding import EmbeddingSpace, Vector
+from otto.search.vectors import cosines, stored_size, unpack
 
+# The `+` keeps SQLite from using the index on `space`, as the range of ids is far narrower.
 _NEW = "SELECT id, mark, vector FROM vectors WHERE id > ? AND +space = ? AND length(vector) = ? ORDER BY id"
 
 
-def packed(vector: Sequence[float]) -> bytes:
-    return unit(vector).astype(STORED).tobytes()
-
-
 class FileMatrix:
+    """The stored vectors of one embedding space. Each search first loads those added since the last."""
+
     def __init__(self, space: EmbeddingSpace) -> None:
-        self._name, self._width = space.model, space.width
+        self._space = space
         self._last_id = 0
         self._keys: list[int] = []
-        self._rows = np.zeros((0, self._width), np.float32)
+        self._rows = np.zeros((0, space.width), np.float32)
 
-    def similar(
-        self, db: sqlite3.Connection, query: Sequence[float], keys: Mapping[int, int]
-    ) -> dict[int, float]:
-        """Cosines by passage, for those of `marks` that have a vector."""
-        if new := db.execute(_NEW, (self._last_id, self._name, self._width * STORED.itemsize)).fetchall():
-            self._last_id = new[-1][0]
-            self._keys += [row[1] for row in new]
-            rows = np.frombuffer(b"".join(row[2] for row in new), STORED).reshape(-1, self._width)
-            self._rows = np.concatenate([self._rows, np.nan_to_num(rows)], dtype=np.float32)
-        cosines = dict(zip(self._keys, np.einsum("ij,j->i", self._rows, unit(query)).tolist(), strict=True))
-        return {passage: cosines[key] for passage, key in keys.items() if key in cosines}
+    def similar(self, db: sqlite3.Connection, query: Vector, keys: Mapping[int, int]) -> dict[int, float]:
+        """The cosine of each passage that has a vector. `keys` maps passages to their keys."""
+        space = self._space
+        if new := db.execute(_NEW, (self._last_id, space.model, stored_size(space.width))).fetchall():
+            ids, new_keys, blobs = zip(*new, strict=True)
+            self._last_id = ids[-1]
+            self._keys += new_keys
+            self._rows = np.concatenate([self._rows, unpack(blobs, space.width)])
+        by_key = dict(zip(self._keys, cosines(self._rows, query).tolist(), strict=True))
+        return {passage: by_key[key] for passage, key in keys.items() if key in by_key}

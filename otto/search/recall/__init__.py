@@ -1,4 +1,4 @@
-"""Finding and opening what a session's log holds. Only `vectors` and `local` import numpy."""
+"""Recall: searching a session's log, and reading its entries by number. `store.py` is the way in."""
 
 TOOL = "recall_memory"
 MAX_CHARS = 10_400

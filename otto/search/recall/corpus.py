@@ -1,4 +1,4 @@
-"""The passages that one search covers, in the order in which they were said."""
+"""The list of log passages that a search covers, oldest first."""
 
 import re
 import sqlite3
@@ -9,7 +9,7 @@ from otto.core.entries import Entry
 from otto.search.recall import TOOL
 from otto.sessions.text_index import PASSAGE_BITS
 
-# A longer pause starts a new sitting.
+# After a longer pause, a passage counts as the start of a new conversation.
 CONVERSATION_GAP_SECONDS = 1800
 
 # Transcripts and logs name who speaks: "Ada: ...", "12:01 worker: ...".
@@ -21,7 +21,11 @@ FROM passages WHERE rowid >= ? AND rowid < ?
 
 
 class LogPassage(NamedTuple):
-    """`offset` and `length` are in characters of the entry's text. `session` is "" for the open one."""
+    """A passage of a log entry. Its text stays in the database, at `row`.
+
+    `position` is the entry's number in its session. `offset` and `length` count characters of the entry's
+    text. `session` is empty for the open session.
+    """
 
     row: int
     entry: Entry
@@ -35,7 +39,7 @@ class LogPassage(NamedTuple):
 
 
 class Corpus:
-    """It only grows, so a passage's index never changes."""
+    """The passages of one or more sessions. It only grows, so a passage's index never changes."""
 
     def __init__(self) -> None:
         self.passages: list[LogPassage] = []
@@ -47,13 +51,13 @@ class Corpus:
         self._last_entry_id = 0
 
     def is_prefix_of(self, entries: Sequence[Entry]) -> bool:
-        """False once the session has been rewound."""
+        """Whether the session still starts with the entries added so far. A rewind makes this false."""
         return not self._entries_added or (
             len(entries) >= self._entries_added and entries[self._entries_added - 1].id == self._last_entry_id
         )
 
     def add_new_entries(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
-        """Take in what the open session has gained."""
+        """Add the open session's entries that are new since the last call."""
         if len(entries) > self._entries_added:
             self.add(db, "", entries, self._entries_added)
             self._entries_added, self._last_entry_id = len(entries), entries[-1].id
@@ -66,6 +70,9 @@ class Corpus:
         start: int = 0,
         skip: Container[int] = (),
     ) -> None:
+        """Add the passages of `entries[start:]`, except for the entry ids in `skip` and recall's own
+        results.
+        """
         positions = {
             entry.id: position
             for position, entry in enumerate(entries[start:], start + 1)
@@ -96,7 +103,7 @@ class Corpus:
                         previous.session != session
                         or abs(entry.at - previous.entry.at) > CONVERSATION_GAP_SECONDS
                     )
-                    conversation = previous.conversation + starts_conversation
+                    conversation = previous.conversation + int(starts_conversation)
             previous = LogPassage(
                 row, entry, session, position, offset, length, conversation, name, has_question
             )
@@ -109,7 +116,7 @@ class Corpus:
 
 
 def id_ranges(ids: Sequence[int]) -> list[tuple[int, int]]:
-    """Ranges that cover rising entry ids, and skip long stretches written by other sessions."""
+    """Ranges that cover these ascending entry ids, skipping the long gaps that other sessions wrote."""
     starts = [index for index in range(len(ids)) if index == 0 or ids[index] - ids[index - 1] > 16]
     return [(ids[start], ids[end - 1]) for start, end in zip(starts, [*starts[1:], len(ids)], strict=False)]
 

@@ -1,4 +1,4 @@
-"""Packing ranked passages into the budget."""
+"""Formatting the best passages of a search as the tool's result, within its size limit."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ WITH_NEIGHBOURS = 2
 
 
 def text_of(db: sqlite3.Connection, passage: LogPassage) -> str:
-    """Empty if its session has been deleted since."""
+    """A passage's text. It is empty if the session has been deleted meanwhile."""
     found = db.execute("SELECT text FROM passages WHERE rowid = ?", (passage.row,)).fetchone()
     return remove_word_gaps(found[0]) if found else ""
 
@@ -24,7 +24,7 @@ def text_of(db: sqlite3.Connection, passage: LogPassage) -> str:
 def format_excerpts(
     db: sqlite3.Connection, corpus: Corpus, ranked: Sequence[int], budget: OutputBudget
 ) -> str:
-    """Days come in the order of their best passage, and so do the runs of passages within a day."""
+    """The passages that fit, grouped by day. Days, and runs of passages within a day, come best first."""
     days: dict[str, dict[int, str]] = {}
     seen = {""}
     for index in _with_neighbours(corpus, ranked):
@@ -45,6 +45,7 @@ def format_excerpts(
 
 
 def _with_neighbours(corpus: Corpus, ranked: Sequence[int]) -> list[int]:
+    """The passages to show, in order: the best ones, their neighbours, and then the rest."""
     passages, best = corpus.passages, ranked[:WITH_NEIGHBOURS]
     neighbours = [
         other
@@ -56,6 +57,7 @@ def _with_neighbours(corpus: Corpus, ranked: Sequence[int]) -> list[int]:
 
 
 def _format_runs(corpus: Corpus, texts: dict[int, str]) -> Iterator[str]:
+    """Yield one day's passages, keeping consecutive ones together and in their original order."""
     waiting = dict(texts)
     for index in texts:
         while index - 1 in waiting:

@@ -5,13 +5,16 @@ several times slower. Passages are short, so a term counts once in each.
 """
 
 import json
-import math
 import sqlite3
 from collections.abc import Sequence
 
+from otto.search.keywords import word_rarity
 from otto.search.recall.corpus import Corpus
+from otto.sessions.text_index import fts_phrase
 
-K1, B = 1.2, 0.25
+# BM25's two parameters.
+K1 = 1.2
+B = 0.25
 # Rarer terms come first. Past this many passages, a term adds only to those already found.
 MAX_FOUND = 5000
 MAX_SCORED = 1000
@@ -23,7 +26,7 @@ def keyword_scores(db: sqlite3.Connection, corpus: Corpus, terms: Sequence[str])
     total = len(corpus.passages)
     weights: dict[int, float] = {}
     for rows in sorted((_matching_rows(db, corpus, term) for term in terms), key=len):
-        rarity = math.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
+        rarity = word_rarity(total, len(rows))
         if len(weights) + len(rows) > MAX_FOUND:
             newest = rows[len(rows) - max(0, MAX_FOUND - len(weights)) :]
             rows = sorted({*filter(weights.__contains__, rows), *newest})
@@ -40,7 +43,6 @@ def keyword_scores(db: sqlite3.Connection, corpus: Corpus, terms: Sequence[str])
 
 
 def _matching_rows(db: sqlite3.Connection, corpus: Corpus, term: str) -> list[int]:
-    # Between quotes, nothing is FTS5 syntax.
-    phrase = '"{}"'.format(term.replace('"', '""'))
+    phrase = fts_phrase(term)
     (rows,) = db.execute(_MATCHES, (phrase, corpus.lowest_row, corpus.highest_row)).fetchone()
     return list(filter(corpus.indexes.__contains__, json.loads(rows)))

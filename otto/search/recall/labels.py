@@ -1,4 +1,4 @@
-"""Who said an entry, and when."""
+"""The speaker and the date that recall shows with an entry."""
 
 from datetime import date
 

@@ -1,16 +1,15 @@
-"""One corpus's vectors in one embedder's space, in the database and as a matrix."""
+"""The vectors of a corpus's passages: stored in the database, and held in memory for comparing."""
 
 import sqlite3
 from collections import deque
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from otto.search.recall.corpus import Corpus, id_ranges
+from otto.search.vectors import cosines, pack, stored_size, unpack
 from otto.sessions.text_index import PASSAGE_BITS
 
-STORED = np.dtype("<f2")
 _LOAD = "SELECT passage, vector FROM vectors WHERE passage >= ? AND passage < ? AND model = ?"
 # Another Otto may have deleted the entry meanwhile.
 _SAVE = f"""
@@ -20,6 +19,8 @@ SELECT ?1, ?2, ?3 FROM entries WHERE id = ?1 >> {PASSAGE_BITS}
 
 
 class CorpusMatrix:
+    """One row for each passage of a corpus, and the queue of passages that have no vector yet."""
+
     def __init__(self, corpus: Corpus, model: str, width: int) -> None:
         self.model = model
         self._corpus = corpus
@@ -39,42 +40,43 @@ class CorpusMatrix:
                 self._set_rows(batch)
         self._count = len(passages)
         for index in (start + np.flatnonzero(~self._present[start : self._count])).tolist():
-            # What was said comes before tool output, of which there is far more.
+            # Messages are embedded before tool output, of which there is far more.
             if passages[index].entry.kind in ("prompt", "steer", "reply"):
                 self._waiting.appendleft(index)
             else:
                 self._waiting.append(index)
 
     def take_unembedded(self, limit: int) -> list[int]:
-        """Each passage is handed out once."""
+        """Take the next passages from the queue. None is returned twice."""
         return [self._waiting.popleft() for _ in range(min(limit, len(self._waiting)))]
 
     def save(self, db: sqlite3.Connection, rows: Sequence[int], vectors: Sequence[Sequence[float]]) -> None:
-        blobs = [unit(vector).astype(STORED).tobytes() for vector in vectors]
+        blobs = [pack(vector) for vector in vectors]
         db.executemany(_SAVE, [(row, self.model, blob) for row, blob in zip(rows, blobs, strict=True)])
         self._set_rows(list(zip(rows, blobs, strict=True)))
 
     def similar(
         self, query: Sequence[float], limit: int, always_include: Collection[int]
     ) -> dict[int, float]:
-        """Cosines of the `best` nearest passages and of those in `also`, where they have vectors."""
-        # Unlike BLAS, einsum starts no threads to compete with the embedder.
-        cosines = np.einsum("ij,j->i", self._matrix[: self._count], unit(query))
+        """The cosines of the `limit` nearest passages, and of those in `always_include`
+        that have a vector.
+        """
+        scores = cosines(self._matrix[: self._count], query)
         chosen = np.flatnonzero(self._present[: self._count])
         if len(chosen) > limit:
-            nearest = chosen[np.argpartition(cosines[chosen], -limit)[-limit:]]
+            nearest = chosen[np.argpartition(scores[chosen], -limit)[-limit:]]
             others = np.fromiter(always_include, np.intp, len(always_include))
             chosen = np.concatenate([nearest, others[self._present[others]]])
-        return dict(zip(chosen.tolist(), cosines[chosen].tolist(), strict=True))
+        return dict(zip(chosen.tolist(), scores[chosen].tolist(), strict=True))
 
     def _set_rows(self, rows: Sequence[tuple[int, bytes]]) -> None:
-        indexes, size = self._corpus.indexes, self._width * STORED.itemsize
+        indexes, size = self._corpus.indexes, stored_size(self._width)
         usable = {
             index: blob
             for row, blob in rows
             if (index := indexes.get(row, len(self._present))) < len(self._present) and len(blob) == size
         }
-        self._matrix[list(usable)] = np.frombuffer(b"".join(usable.values()), STORED).reshape(-1, self._width)
+        self._matrix[list(usable)] = unpack(usable.values(), self._width)
         self._present[list(usable)] = True
 
     def _reserve(self, count: int) -> None:
@@ -83,8 +85,3 @@ class CorpusMatrix:
             matrix, present = np.zeros((size, self._width), np.float32), np.zeros(size, bool)
             matrix[: len(self._matrix)], present[: len(self._present)] = self._matrix, self._present
             self._matrix, self._present = matrix, present
-
-
-def unit(vector: Sequence[float]) -> NDArray[np.float32]:
-    values = np.asarray(vector, np.float64)
-    return (values / (np.linalg.norm(values) or 1.0)).astype(np.float32)

@@ -1,11 +1,11 @@
-"""The budget of one recall."""
+"""The size limit of one recall result."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class OutputBudget:
-    """A tool's clamp counts UTF-8 bytes, so text must fit both ways."""
+    """The room that is left, in characters and in the UTF-8 bytes by which tool results are limited."""
 
     chars: int
     utf8_bytes: int

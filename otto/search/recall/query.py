@@ -1,13 +1,11 @@
-"""Reading a query: the words to look for, and the month that it names."""
+"""Parsing a search query into the terms to look for, and the month that it names."""
 
 import re
-import tomllib
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from itertools import pairwise
 
 from otto.core.text import well_formed
+from otto.search.words import word_list
 from otto.sessions.text_index import add_word_gaps
 
 MAX_QUERY_CHARS = 2000
@@ -21,7 +19,7 @@ _YEAR = re.compile(r"\b((?:19|20)\d\d)\b(?:-(\d\d)\b)?")
 
 @dataclass(frozen=True)
 class RecallQuery:
-    """A term is a word, or words that must be adjacent. `month` is MM and `year` YYYY, or empty."""
+    """A parsed query. A term is a word or a phrase. `month` is MM and `year` is YYYY, or they are empty."""
 
     terms: tuple[str, ...]
     month: str
@@ -36,7 +34,7 @@ def clean_query(text: str) -> str:
 
 
 def parse_query(text: str) -> RecallQuery:
-    stop, months = _words()
+    stop, months = set(word_list("stop")), word_list("months")
     words = _WORD.findall(text)
     keywords = [word for word in words if word.lower() not in stop] or words
     terms = [term for word in keywords for term in _terms_of_word(word.lower())] + _COMPOUND.findall(
@@ -50,14 +48,8 @@ def parse_query(text: str) -> RecallQuery:
 
 
 def _terms_of_word(word: str) -> list[str]:
-    """A script without spaces is searched by pairs of characters."""
+    """The word itself, or its pairs of characters if its script has no spaces."""
     pieces = _WORD.findall(add_word_gaps(word))
     if len(pieces) == 1:
         return pieces
     return [" ".join(pair) for pair in pairwise(pieces)] + [piece for piece in pieces if len(piece) > 1]
-
-
-@cache
-def _words() -> tuple[frozenset[str], list[str]]:
-    lists = tomllib.loads(files("otto.search").joinpath("words.toml").read_text("utf-8"))
-    return frozenset(lists["stop"].split()), lists["months"].split()

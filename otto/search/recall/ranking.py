@@ -1,4 +1,4 @@
-"""One order from keyword scores and similarities. Scores are in standard deviations."""
+"""Ranking passages by keyword score and vector similarity together. Scores are in standard deviations."""
 
 import heapq
 import math
@@ -12,14 +12,16 @@ from otto.search.recall.query import RecallQuery
 # Each signal is standardised over its best passages, so that its scale doesn't depend on the session's size.
 POOL_SIZE = 500
 HITS = 200
-# The share of a hit's score that goes to the passage so many places after it.
+# The share of a hit's score that its neighbours get, by distance. The answer to a question gets more.
 NEIGHBOUR_SHARES = {1: 0.2, 2: 0.2, -1: 0.2, -2: 0.1}
 QUESTION_NEIGHBOUR_SHARES = NEIGHBOUR_SHARES | {1: 0.6}
-# A passage also gets a share of the best score within reach in its sitting.
-REACH, NEARBY_SHARE = 5, 0.4
-# A long passage says more, up to a point.
-LENGTH_WEIGHT, LONG_PASSAGE_CHARS = 0.25, 300
-# For a speaker or month that the query names.
+# A passage also gets a share of the best score within this many passages of the same conversation.
+REACH = 5
+NEARBY_SHARE = 0.4
+# A longer passage gets a bonus, up to this length.
+LENGTH_WEIGHT = 0.25
+LONG_PASSAGE_CHARS = 300
+# The bonus for a passage whose speaker or month the query names.
 NAMED_BONUS = 2.0
 # Until a passage has a vector, its keywords count for more.
 UNEMBEDDED_WEIGHT = 1.5
@@ -28,7 +30,7 @@ UNEMBEDDED_WEIGHT = 1.5
 def rank(
     corpus: Corpus, query: RecallQuery, keywords: Mapping[int, float], similar: Mapping[int, float]
 ) -> list[int]:
-    """Indexes of passages, best first. `similar` leaves out those that have no vector yet."""
+    """The indexes of the matching passages, best first. `similar` lacks those with no vector yet."""
     passages, names = corpus.passages, corpus.speaker_names.intersection(query.terms)
     signals = 2 if similar else 1
     scores = combine_scores(keywords, similar, len(passages))
@@ -44,13 +46,13 @@ def rank(
         prior = signals * LENGTH_WEIGHT * math.log(1 + min(passages[index].length, LONG_PASSAGE_CHARS))
         return match_score(index) + from_neighbours[index] + prior, index
 
-    # The closest match leads, however short or lonely it is.
+    # The closest match comes first, even if it is short and its neighbours don't match.
     first = heapq.nlargest(1, hits, key=match_score)
     return first + sorted(from_neighbours.keys() - first, key=sort_key, reverse=True)
 
 
 def _neighbour_scores(corpus: Corpus, hits: Mapping[int, float]) -> dict[int, float]:
-    """What each passage gets from the hits around it, which must come best first."""
+    """The score that each passage gets from the hits near it. `hits` must be ordered best first."""
     passages = corpus.passages
     from_neighbours: dict[int, float] = {}
     for index, score in hits.items():
@@ -67,6 +69,7 @@ def _neighbour_scores(corpus: Corpus, hits: Mapping[int, float]) -> dict[int, fl
 def combine_scores(
     keywords: Mapping[int, float], similar: Mapping[int, float], total: int
 ) -> dict[int, float]:
+    """Put the two kinds of score on one scale, and add them."""
     # A common word gives many nearly equal scores, whose deviation alone would make them all look huge.
     scale = max(_mean_and_deviation(keywords, min(total, POOL_SIZE)))
     scores = {index: score / scale for index, score in keywords.items()}

@@ -1,4 +1,4 @@
-"""Opening references, a page at a time."""
+"""Reading the entries that references such as `#12-15` name, a page at a time."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -14,14 +14,14 @@ from otto.search.recall.output_budget import OutputBudget
 from otto.search.recall.references import Reference
 from otto.sessions.text_index import searchable_text
 
-# The most that an offset and a later first entry add to a reference.
+# Room for the digits that the reference to the next page may gain.
 _REFERENCE_MARGIN = " " * 20
 
 
 def open_references(
     references: Sequence[Reference], entries_of: Callable[[str], Sequence[Entry]], budget: OutputBudget
 ) -> str:
-    """A page that stops short ends with the query that gives the next one."""
+    """One page of the entries' text. If more remains, the page ends with the query for the next one."""
     page, heading = "", ""
     for index, reference in enumerate(references):
         later = references[index + 1 :]
@@ -46,7 +46,7 @@ def _next_page_hint(references: Sequence[Reference]) -> str:
 def _entries_with_text(
     reference: Reference, entries: Sequence[Entry]
 ) -> Iterator[tuple[Reference, Entry, str]]:
-    """Each entry that has text, with the reference that goes on from it."""
+    """Yield each entry that has text: the reference from it to the range's end, the entry, and its text."""
     if not 1 <= reference.first <= len(entries):
         raise ToolError(
             f"There is no {reference}: that session has entries #1-{len(entries)}. "
@@ -60,9 +60,11 @@ def _entries_with_text(
 
 
 def _entry_text(entries: Sequence[Entry], position: int, last: int) -> str:
-    """It starts as the index has it, so that an excerpt's offset holds here too."""
+    """An entry's text. It begins with the indexed text, so that a search result's offset is valid here."""
     entry = entries[position - 1]
-    parts = [searchable_text(entry) or entry.body.get("text", ""), entry.body.get("note", "")]
+    parts = [searchable_text(entry) or str(entry.body.get("text", ""))]
+    if entry.kind == "tool_result":
+        parts.append(entry.body.get("note", ""))
     if entry.kind == "reply" and entry.message:
         after = takewhile(lambda later: later.kind != "reply", (entries[n] for n in range(position, last)))
         shown_later = {later.body["id"] for later in after if later.kind == "tool_started"}

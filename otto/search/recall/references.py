@@ -1,4 +1,4 @@
-"""References: `#N` is the Nth entry of a session's path."""
+"""References to log entries. `#12` is a session's twelfth entry, and `#12-15` a range."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class Reference:
-    """`offset` skips characters of the first entry. `session` is the start of another session's id."""
+    """A range of entries. `offset` skips characters of the first, and `session` is the start of an id."""
 
     first: int
     last: int
@@ -24,7 +24,7 @@ class Reference:
 
 
 def references_in(query: str) -> list[Reference]:
-    """Empty unless the query is references and nothing else."""
+    """The references in a query. The list is empty if the query has anything else in it."""
     text, position, found = query.strip(" \t\r\n[]()\"'`,;."), 0, []
     while match := _REFERENCE.match(text, position):
         first, last = sorted((int(match["first"]), int(match["last"] or match["first"])))

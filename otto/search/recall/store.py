@@ -1,15 +1,18 @@
-"""Recall's side of the database. Everything here blocks, and runs on one thread."""
+"""Searching the session database, and storing its passages' vectors."""
 
+import asyncio
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from otto.core.entries import Entry
 from otto.core.errors import ToolError
 from otto.core.text import well_formed
+from otto.search.embedding import EmbeddingSpace
 from otto.search.recall.corpus import Corpus
 from otto.search.recall.excerpts import format_excerpts, text_of
 from otto.search.recall.keywords import keyword_scores
@@ -20,6 +23,7 @@ from otto.search.recall.read_reference import open_references
 from otto.search.recall.references import Reference
 from otto.sessions.database import Database
 from otto.sessions.entry_rows import read_branch
+from otto.sessions.log import SessionLog
 from otto.sessions.schema import SCHEMA
 
 if TYPE_CHECKING:
@@ -27,25 +31,21 @@ if TYPE_CHECKING:
 
 CACHED_CORPORA = 8
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class SessionSnapshot:
-    """A session at one moment, safe to hand to another thread."""
+    """A session's entries at one moment, safe to pass to another thread."""
 
     id: str
     workspace: str | None
     entries: Sequence[Entry]
 
 
-@dataclass(frozen=True)
-class EmbeddingSpace:
-    model: str
-    width: int
-
-
 @dataclass
 class _CorpusCache:
-    """`heads` are those of the other sessions in the corpus."""
+    """A corpus with its vectors. `heads` has the last entry id of each other session in it."""
 
     heads: dict[str, int | None]
     corpus: Corpus = field(default_factory=Corpus)
@@ -53,6 +53,8 @@ class _CorpusCache:
 
 
 class RecallStore:
+    """Recall's connection to the session database. It blocks, so use it through `AsyncRecallStore`."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
         self._corpora: dict[tuple[str, bool], _CorpusCache] = {}
@@ -74,7 +76,7 @@ class RecallStore:
         all_sessions: bool,
         budget: OutputBudget,
     ) -> str:
-        """`meaning` is the query's vector. `wide` takes in the workspace's other sessions."""
+        """Search the session, or with `all_sessions` the whole workspace, and format the result."""
         query = parse_query(text)
         with self._database.reading() as db:
             cached = self._cached_corpus(db, session, all_sessions)
@@ -87,6 +89,8 @@ class RecallStore:
             return format_excerpts(db, cached.corpus, rank(cached.corpus, query, keywords, similar), budget)
 
     def open(self, session: SessionSnapshot, references: Sequence[Reference], budget: OutputBudget) -> str:
+        """The text of the entries that these references name."""
+
         @cache
         def entries_of(prefix: str) -> Sequence[Entry]:
             if session.id.startswith(prefix):
@@ -102,7 +106,7 @@ class RecallStore:
         return open_references(references, entries_of, budget)
 
     def unembedded(self, session: SessionSnapshot, space: EmbeddingSpace, limit: int) -> dict[int, str]:
-        """The next passages that need a vector, by row."""
+        """The text of the next passages that need a vector, by row."""
         with self._database.reading() as db:
             cached = self._cached_corpus(db, session, False)
             passages = [
@@ -122,13 +126,14 @@ class RecallStore:
             matrix = _matrix_of(db, self._cached_corpus(db, session, False), space)
         with self._database.writing() as db:
             matrix.save(db, rows, vectors)
-        # The wide shelf reads the new vectors when it is next used.
+        # The corpus of the whole workspace reloads its vectors when it is next used.
         if workspace_corpus := self._corpora.get((session.id, True)):
             workspace_corpus.vectors = None
 
     def _cached_corpus(
         self, db: sqlite3.Connection, session: SessionSnapshot, all_sessions: bool
     ) -> _CorpusCache:
+        """The up-to-date corpus for a session. It is rebuilt after a rewind, or if other sessions changed."""
         heads = _other_sessions(db, session) if all_sessions else {}
         cached = self._corpora.pop((session.id, all_sessions), None)
         if not cached or cached.heads != heads or not cached.corpus.is_prefix_of(session.entries):
@@ -146,11 +151,29 @@ class RecallStore:
         return cached
 
     def _read_entries(self, db: sqlite3.Connection, head: int | None) -> Sequence[Entry]:
-        """Empty for a session that is damaged or just deleted, so that it can't hide the others."""
+        """A session's entries. A damaged or deleted one gives none, so that the others are still searched."""
         try:
             return read_branch(db, head)
         except (ValueError, KeyError):
             return []
+
+
+class AsyncRecallStore:
+    """A `RecallStore` on a thread of its own, for use from an event loop."""
+
+    def __init__(self, file: Path) -> None:
+        self._store = RecallStore(file)
+        self._thread = ThreadPoolExecutor(1, "otto-recall")
+
+    async def run(self, log: SessionLog, job: Callable[[RecallStore, SessionSnapshot], T]) -> T:
+        """Run `job` on that thread, with the store and a snapshot of the session."""
+        session = SessionSnapshot(log.id, log.workspace, tuple(log.entries))
+        return await asyncio.wrap_future(self._thread.submit(job, self._store, session))
+
+    async def close(self) -> None:
+        closed = self._thread.submit(self._store.close)
+        self._thread.shutdown(wait=False)
+        await asyncio.wrap_future(closed)
 
 
 def _other_sessions(db: sqlite3.Connection, session: SessionSnapshot) -> dict[str, int | None]:

@@ -16,7 +16,8 @@ from textual.widgets import OptionList, Static
 from otto.config.settings import load_settings
 from otto.core.errors import ConfigError, OttoError
 from otto.core.text import one_line, printable
-from otto.lessons import Lesson, LessonStore
+from otto.lessons.lesson import Lesson
+from otto.lessons.store import LessonStore
 from otto.presentation.lessons import (
     NO_LESSONS_HINT,
     access_note,
