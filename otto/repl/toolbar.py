@@ -43,6 +43,7 @@ class Toolbar:
         self._cost = cost.dollars
         self._cost_is_partial = cost.partial
         self._configured_model = None
+        self._calls = 0
 
     def show_model(self, model: ModelStatus) -> None:
         # The toolbar names the model that last answered, which may be a fallback. That stays until the

@@ -1,9 +1,10 @@
-"""What `!`, /btw, /model, /effort and /export do to a session, whichever chat runs them."""
+"""What `!`, /btw, /model, /effort, /export, /context and /route do with a session, whichever chat runs them."""
 
 import asyncio
 
 import pytest
 
+from otto.commands.builtin import context, route
 from otto.commands.builtin.btw import ask_side_question
 from otto.commands.builtin.effort import use_effort
 from otto.commands.builtin.export import export_session
@@ -73,3 +74,22 @@ async def test_the_model_and_its_effort_can_change(world):
         "high",
         "gpt-6.2-sol",
     )
+
+
+class ViewRecorder:
+    """A front end that keeps the view that it is shown."""
+
+    async def say(self, output, tone="note"):
+        pass
+
+    async def show(self, view):
+        self.view = view
+
+
+async def test_context_and_route_name_the_model_before_any_turn_has_listed_it(world):
+    ui = ViewRecorder()
+    async with world.connect().session() as session:
+        await context.run(session, ui, "")
+        assert ui.view.report["model"] == "local:fake-model"
+        await route.run(session, ui, "")
+        assert ui.view.rows[0]["model"] == "local:fake-model"

@@ -235,7 +235,7 @@ def test_every_command_in_the_registry_does_something(world):
         "/init": "Drafted.",
         "/model fake": "now uses local:fake-model",
         "/effort high": "Effort is high",
-        "/mode find": "Mode: find",
+        "/mode find": "find: search and read",
         "/permissions ask": "asks before each edit",
         "/criteria": "while a turn runs",
         "/receipt": "no receipt yet",
@@ -358,3 +358,11 @@ def test_a_dumb_terminal_gets_whole_lines_and_no_control_codes(world):
 def test_an_unknown_session_is_refused_before_any_chat(world):
     with chatting(world.connect(), "--resume", "nope", ready="No session starts with") as terminal:
         assert terminal.exit_code() == 2
+
+
+@pytest.mark.slow
+def test_the_menu_offers_the_models_after_the_model_command(world):
+    world.connect().vendor.models = ["fake-model", "tiny"]
+    with chatting(world) as terminal:
+        terminal.send("/model local:t")
+        terminal.expect("local:tiny")

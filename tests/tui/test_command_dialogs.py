@@ -56,7 +56,7 @@ async def test_arguments_set_things_and_a_wrong_one_names_the_choices(world):
     (world.workspace / "sub dir").mkdir()
     async with open_chat(world.connect(), size=(120, 40)) as ui:
         await run(ui, "/effort HIGH", "Effort is high")
-        await run(ui, "/mode Plan", "Mode: plan (think hard before acting)")
+        await run(ui, "/mode Plan", "plan: think hard before acting")
         await run(ui, "/permissions ask", "ask: ")
         await run(ui, "/workspace 'sub dir'", "sub dir")
         await run(ui, "/effort lots", "auto, low, medium")

@@ -186,3 +186,14 @@ def test_first_run_goes_from_a_pasted_key_to_an_answer(world):
         term.expect("Hello.")
         assert KEY.encode() not in term.output
     assert (world.home / ".env").read_text() == f"ANTHROPIC_API_KEY={KEY}\n"
+
+
+@pytest.mark.slow
+def test_a_slash_typed_before_the_core_is_up_gets_its_menu_once_the_commands_are_known(world):
+    at_start_up(world, HOLD_THE_CORE)
+    with world.connect().terminal() as term:
+        term.until(lambda: b"\x1b[?2004h" in term.output)
+        term.send("/eff")
+        term.expect("/eff")
+        (world.workspace / "core-may-start").touch()
+        term.expect("how hard the model thinks")

@@ -18,7 +18,7 @@ async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
     )
     if name:
         session.set_mode(name, ui.emit)
-        await ui.say(f"Mode: {name} ({_DESCRIPTIONS[name]})", "status")
+        await ui.say(f"{name}: {_DESCRIPTIONS[name]}", "status")
 
 
 async def suggest(session: AgentSession, ui: Frontend) -> Mapping[str, str]:

@@ -153,7 +153,7 @@ async def test_every_offered_command_works(world):
             "/model nonsense": "doesn't name one model",
             "/effort high": "Effort is high",
             "/permissions": "full (now)",
-            "/mode find": "Mode: find",
+            "/mode find": "find: search and read",
             "/btw why?": "Fine.",
             "/receipt": "a.txt",
             "/route": "fake-model",
