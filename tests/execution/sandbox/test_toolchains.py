@@ -181,7 +181,7 @@ async def test_a_project_managed_by_uv_works(confined, home, toolchains):
     version = output_of(toolchains / "bin/python", "-c", "import platform; print(platform.python_version())")
     name = f"cpython-{version}-linux-{os.uname().machine}-gnu"
     python = install(
-        programs, home / ".local/share/uv/python" / name, "go", "lib/*/site-packages/*", "conda-meta"
+        toolchains, home / ".local/share/uv/python" / name, "go", "lib/*/site-packages/*", "conda-meta"
     )
     (home / ".local/bin").mkdir()
     link_or_copy(toolchains / "bin/uv", home / ".local/bin/uv")
