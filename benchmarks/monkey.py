@@ -98,7 +98,7 @@ class Round:
             while len(self.done) < count:
                 permissions = self._dice.choice(("ask", "ask", "full", "plan"))
                 async with open_chat(world, (80, 24), permissions=permissions) as chat:
-                    chat.hasty = not self._steady
+                    chat.skips_settling = not self._steady
                     while len(self.done) < count and not chat.app._exit:
                         await self._burst(chat, count - len(self.done))
                     await self._still_answers(chat)

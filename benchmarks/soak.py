@@ -83,7 +83,7 @@ async def rest(chat):
 async def soak(world, options):
     dice, tally, samples = random.Random(options.seed), Counter(), []
     async with open_chat(world, (80, 24)) as chat:
-        chat.hasty = True
+        chat.skips_settling = True
         await rest(chat)
         for done in range(0, options.turns, options.session):
             while tally["turns"] < done + options.session:

@@ -8,7 +8,7 @@ import pytest
 
 import otto
 from tests.repl.test_chat import answer, chatting
-from tests.servers.acp.editor import editing
+from tests.servers.acp.editor import open_editor
 from tests.support.terminal import ENTER
 from tests.support.waiting import until
 
@@ -100,7 +100,7 @@ def test_otto_chat_has_it_in_its_menu_and_its_help_and_runs_it(world):
 
 
 async def test_an_editor_is_offered_it_and_has_it_in_its_help_and_runs_it(world):
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         await until(lambda: editor.of("available_commands_update"))
         offered = editor.of("available_commands_update")[0].available_commands

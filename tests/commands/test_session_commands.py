@@ -1,4 +1,4 @@
-"""What `!`, /btw, /model, /effort, /export, /context and /route do with a session, whichever chat runs them."""
+"""What `!` and the slash commands do with a session, whichever chat runs them."""
 
 import asyncio
 

@@ -27,7 +27,7 @@ from tests.execution.processes import posix_only
 from tests.extensions.mcp.conftest import patient as patient
 from tests.extensions.mcp.rig import configure, odd, state, turn
 from tests.extensions.test_skills import put, skill
-from tests.servers.acp.editor import editing
+from tests.servers.acp.editor import open_editor
 from tests.sessions.helpers import open_store, save_session, search_session_ids
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -141,7 +141,7 @@ def test_a_hosts_tools_past_a_limit_are_refused(give, words):
 
 @pytest.mark.slow
 async def test_an_editor_is_refused_one_session_too_many(world):
-    async with editing(world.connect()) as editor:
+    async with open_editor(world.connect()) as editor:
         for _ in range(MAX_SESSIONS):
             await editor.new()
         with pytest.raises(RequestError, match="Close some"):

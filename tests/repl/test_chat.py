@@ -37,26 +37,26 @@ def say(terminal, text, then):
     terminal.expect(then)
 
 
-def asked(terminal, label):
-    """An answered question stays on the screen, so only the cursor's line counts."""
+def wait_for_prompt(terminal, label):
+    """Wait until the cursor's line reads `label`. Other lines may hold questions already answered."""
     terminal.until(lambda: terminal.screen.display[terminal.screen.cursor.y].strip() == label)
 
 
 def answer(terminal, label, text):
-    asked(terminal, label)
+    wait_for_prompt(terminal, label)
     before = terminal.screen.cursor.y
     terminal.send(text + ENTER)
     terminal.until(lambda: terminal.screen.cursor.y > before)
 
 
 def command_prints(terminal, typed, shown):
-    """What is on the screen already doesn't count."""
+    """Send a command, and wait for new output that contains `shown`."""
     start = len(terminal.output)
     terminal.send(typed + ENTER)
     terminal.until(lambda: shown in terminal.output[start:].decode(errors="replace"))
 
 
-def said(world):
+def user_text_sent(world):
     texts = world.vendor.requests[-1].texts
     return "\n".join(text for role, text in texts if role == "user")
 
@@ -109,7 +109,7 @@ def test_a_message_being_typed_never_answers_an_approval(world):
         say(terminal, "", "1 queued")
         answer(terminal, ALLOW, "n")
         terminal.expect("Next.")
-    assert not (world.workspace / "made").exists() and said(world).endswith("y")
+    assert not (world.workspace / "made").exists() and user_text_sent(world).endswith("y")
 
 
 @pytest.mark.slow
@@ -132,7 +132,7 @@ def test_a_question_takes_a_number_and_tab_keeps_the_message(world):
         terminal.send("\t")
         answer(terminal, "Number, or your own answer:", "2")
         terminal.expect("Done.")
-        asked(terminal, "> half a thought")
+        wait_for_prompt(terminal, "> half a thought")
     assert "blue" in world.vendor.requests[-1].results[-1]
 
 
@@ -148,7 +148,7 @@ def test_typing_during_a_turn_steers_or_queues_and_the_queue_can_be_edited(world
         terminal.expect("Second.")
     steered = world.vendor.requests[1].all_text
     assert "turn left" in steered and "then rest" not in steered
-    assert said(world).endswith("then rest a while")
+    assert user_text_sent(world).endswith("then rest a while")
 
 
 @pytest.mark.slow
@@ -164,8 +164,8 @@ def test_completion_new_lines_and_a_large_paste_reach_the_model_whole(world):
         terminal.send(f"\t{ENTER}\nand\\{ENTER}\x1b[200~{pasted}\x1b[201~")
         terminal.expect("[Paste 1: 3,000 lines]")
         say(terminal, "", "Read.")
-    assert f'see @"my notes.txt" \nand\n{pasted.strip()}' in said(world)
-    assert "the secret is 42" in said(world)
+    assert f'see @"my notes.txt" \nand\n{pasted.strip()}' in user_text_sent(world)
+    assert "the secret is 42" in user_text_sent(world)
 
 
 @pytest.mark.slow
@@ -187,11 +187,11 @@ def test_history_is_shared_and_searched_and_the_editor_writes_a_message(world):
         terminal.send("\x12needle")
         terminal.expect("an older needle")
         say(terminal, ENTER, "Two.")
-        assert said(world).endswith("an older needle")
+        assert user_text_sent(world).endswith("an older needle")
         terminal.send("\x07")
-        asked(terminal, "> from the editor")
+        wait_for_prompt(terminal, "> from the editor")
         say(terminal, "", "Three.")
-    assert said(world).endswith("from the editor")
+    assert user_text_sent(world).endswith("from the editor")
 
 
 def test_a_receipt_a_diff_and_an_undo_with_its_preview(world):
@@ -208,7 +208,7 @@ def test_a_receipt_a_diff_and_an_undo_with_its_preview(world):
         assert not (world.workspace / "notes.md").exists()
         terminal.send(f"/rewind{ENTER}")
         answer(terminal, "Number (Enter cancels):", "1")
-        asked(terminal, "> write it")
+        wait_for_prompt(terminal, "> write it")
 
 
 @pytest.mark.slow
@@ -268,8 +268,8 @@ def test_every_command_in_the_registry_does_something(world):
         terminal.send(f"/quit{ENTER}")
         assert terminal.exit_code() == 0
     assert (
-        "Greet Ann warmly" in said(world)
-        and "42" in said(world)
+        "Greet Ann warmly" in user_text_sent(world)
+        and "42" in user_text_sent(world)
         and "An aside" not in world.vendor.requests[-1].all_text
     )
     assert "otto-light" in (world.home / "config.toml").read_text()
@@ -292,7 +292,7 @@ def test_a_signal_ends_the_turn_and_resume_brings_everything_back(world, ending)
     with chatting(world, "--resume", ready="1  the first thing") as terminal:
         answer(terminal, "Number, or words to search (Enter cancels):", "1")
         terminal.expect("Half an answer")
-        asked(terminal, "> not yet sent")
+        wait_for_prompt(terminal, "> not yet sent")
 
 
 @pytest.mark.slow
@@ -308,7 +308,7 @@ def test_what_is_typed_survives_a_kill_and_what_was_sent_does_not_come_back(worl
         terminal.process.wait(60)
     assert "the first thing" not in drafted(world)
     with chatting(world, "--resume", "last", ready="Half an answer") as terminal:
-        asked(terminal, "> not yet sent")
+        wait_for_prompt(terminal, "> not yet sent")
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from otto.core.errors import StoreError
 from otto.runtime.deleting import delete_session
 from otto.sessions import removal, reserve
 from tests.extensions.mcp.rig import configure, odd
-from tests.servers.acp.editor import editing
+from tests.servers.acp.editor import open_editor
 from tests.sessions.helpers import add_turn, open_store, prompts_of, query, restore_fixture, save_session
 from tests.sessions.next_schema import NEXT_SCHEMA
 from tests.support.vendor import Call, Say
@@ -104,7 +104,7 @@ def test_pruning_leaves_no_byte(world):
 @pytest.mark.slow
 async def test_an_editors_delete_leaves_no_byte(world):
     session = plant_marker(world)
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.agent.delete_session(session_id=session)
         assert_no_trace(world, session)
 

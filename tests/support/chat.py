@@ -17,18 +17,24 @@ from otto.tui.app import OttoApp
 from otto.tui.dialogs import approval
 from tests.support.waiting import PATIENCE
 
-# A test has read a question as soon as it is drawn.
+# A test answers a question as soon as it is drawn, faster than a user could.
 approval.IGNORE_KEYS_SECONDS = 0
 
 
-class Driver:
+class ChatDriver:
+    """Types into a running app, and waits for what its screen shows."""
+
     expects_bugs = False
-    # If so, a wait is one pass through every queue: under load, a spinner can keep the screen from settling.
-    hasty = False
+    # If set, a wait makes one pass through every queue. Under load, a spinner can prevent settling.
+    skips_settling = False
 
     def __init__(self, app, pilot, handled):
-        self.app, self.pilot, self.chat, self._handled = app, pilot, app.chat, handled
-        # Around clicks and resizes the pilot waits for an idle processor, which a starved one resembles.
+        self.app = app
+        self.pilot = pilot
+        self.chat = app.chat
+        self._handled = handled
+        # Around clicks and resizes, the pilot waits until the process uses no CPU. A starved process looks
+        # the same, so wait for the messages instead.
         pilot.pause = self.settle
 
     @property
@@ -47,7 +53,7 @@ class Driver:
         await asyncio.sleep(delay)
         deadline = time.monotonic() + PATIENCE
         while self.app.is_running and not self.app.failure and not await self._is_quiet(deadline):
-            if self.hasty:
+            if self.skips_settling:
                 return
 
     async def _is_quiet(self, deadline):
@@ -55,7 +61,7 @@ class Driver:
         app, before = self.app, self._handled.count
         nodes = [app, *(node for screen in app.screen_stack for node in screen.walk_children(with_self=True))]
         waiting = set()
-        waiting.update(node for node in nodes if node.call_later(_mark, waiting, node))
+        waiting.update(node for node in nodes if node.call_later(_note_marker_handled, waiting, node))
         if app.core:
             await app.core.call(lambda: None)
         while True:
@@ -77,7 +83,7 @@ class Driver:
         return not due
 
     async def until(self, condition):
-        """Reading the screen draws it, and widgets cache what they draw, so only a settled one is read."""
+        """Wait for a condition. Reading a screen draws it and fills caches, so it must settle first."""
         deadline = time.monotonic() + PATIENCE
         while True:
             await self.settle()
@@ -89,7 +95,7 @@ class Driver:
             await asyncio.sleep(0.01)
 
     def raise_any_bug(self):
-        """The app goes on after one, but a test must not."""
+        """The app goes on after a bug, but a test must not."""
         if self.app.errors.latest_bug and not self.expects_bugs:
             raise self.app.errors.latest_bug
 
@@ -100,7 +106,7 @@ class Driver:
         await self.until(lambda: text not in self.text)
 
     async def idle(self):
-        """An answer shows before its turn ends, and a dialog closes before its command does."""
+        """Wait until nothing runs. The screen shows an answer, or closes a dialog, a moment before that."""
         app, chat = self.app, self.chat
 
         def finishing():
@@ -128,15 +134,17 @@ class Driver:
         await self.press("enter")
 
 
-def _mark(waiting, node):
+def _note_marker_handled(waiting, node):
     waiting.discard(node)
 
 
-class _Handled:
+class _MessageCounter:
+    """Counts the messages that the app handles, apart from the driver's own markers."""
+
     count = 0
 
     def __call__(self, message):
-        self.count += getattr(getattr(message, "callback", None), "func", None) is not _mark
+        self.count += getattr(getattr(message, "callback", None), "func", None) is not _note_marker_handled
 
 
 @asynccontextmanager
@@ -145,11 +153,11 @@ async def open_chat(world, size=(100, 30), setup=False, **options):
         world.options(attended=True, **options), {"OTTO_RETRY_SECONDS": "0"} | world.env, setup=setup
     )
     # Set here too, for screens that a test pushes itself.
-    message_hook.set(handled := _Handled())
+    message_hook.set(handled := _MessageCounter())
     closing = False
     try:
         async with app.run_test(size=size, message_hook=handled) as pilot:
-            driver = Driver(app, pilot, handled)
+            driver = ChatDriver(app, pilot, handled)
             await driver.until(lambda: app.chat.turns.is_attached or app.screen is not app.chat)
             yield driver
             driver.raise_any_bug()

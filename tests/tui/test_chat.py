@@ -1,3 +1,5 @@
+"""The chat screen: streaming, scrolling, the composer, the queue and drafts."""
+
 import re
 import threading
 
@@ -17,18 +19,18 @@ def bash(command):
     return Say(calls=[Call("execute_bash", {"command": command})])
 
 
-def prompts(world):
+def sent_prompts(world):
     return [request.texts[-1][1] for request in world.vendor.requests]
 
 
-def gated(world, *steps):
+def hold_first_reply(world, *steps):
     """Hold the first reply until the returned event is set."""
     gate, queue = threading.Event(), list(steps)
     world.connect().vendor.respond = lambda seen: gate.wait(PATIENCE) and queue.pop(0)
     return gate
 
 
-def paced(world, say):
+def pace_reply(world, say):
     """Send each piece after the first only when the returned semaphore is released."""
     gate = threading.Semaphore(0)
 
@@ -121,7 +123,7 @@ async def test_the_status_line_follows_the_turn(world):
         await ui.expect("│ live2")
 
 
-async def test_the_view_follows_the_stream_until_the_person_scrolls_up(world):
+async def test_the_view_follows_the_stream_until_the_user_scrolls_up(world):
     world.connect().vendor.script(
         Say(LONG, calls=[Call("execute_bash", {"command": "until [ -e go ]; do sleep .02; done"})])
     )
@@ -171,7 +173,7 @@ async def test_the_scroll_bar_can_be_dragged(world):
 
 
 async def test_enter_during_a_turn_queues_and_a_big_paste_is_one_chip_sent_whole(world):
-    gate = gated(world, Say("One."), Say("Two."), Say("Three."))
+    gate = hold_first_reply(world, Say("One."), Say("Two."), Say("Three."))
     pasted = "".join(f"line {number} {'x' * 30}\n" for number in range(5000))
     async with open_chat(world) as ui:
         await ui.say("first")
@@ -183,7 +185,7 @@ async def test_enter_during_a_turn_queues_and_a_big_paste_is_one_chip_sent_whole
         assert len(world.vendor.requests) <= 1
         gate.set()
         await ui.expect("Three.")
-    assert prompts(world) == ["first", pasted, "third"]
+    assert sent_prompts(world) == ["first", pasted, "third"]
 
 
 async def test_a_chip_is_deleted_whole_and_cannot_be_typed_into(world):
@@ -265,9 +267,9 @@ async def test_quitting_from_setup_keeps_the_sessions_draft(world):
         assert ui.chat.widgets.composer.text == "my draft"
 
 
-async def test_a_diffusing_answer_is_redrawn_in_place(world):
+async def test_a_diffusion_models_answer_is_redrawn_in_place(world):
     world.env["INCEPTION_API_KEY"] = "sk-inception-0123456789"
-    gate = paced(world, Say("The clean answer.", frames=["Th# cl?an", "The cle@n ans"], usage=(9, 0, 4)))
+    gate = pace_reply(world, Say("The clean answer.", frames=["Th# cl?an", "The cle@n ans"], usage=(9, 0, 4)))
     async with open_chat(world) as ui:
         await ui.say("go")
         await ui.expect("cl?an")
@@ -288,7 +290,7 @@ async def test_over_budget_offers_to_go_on(world):
         await ui.expect("Press Enter to go on")
         await ui.press("enter")
         await ui.expect("All done.")
-    assert prompts(world)[0::2] == ["go", "Go on."]
+    assert sent_prompts(world)[0::2] == ["go", "Go on."]
 
 
 async def test_a_broken_file_mid_session_is_named_and_the_message_is_kept(world):

@@ -9,7 +9,7 @@ import pytest
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say
 from tests.support.waiting import PATIENCE
-from tests.tui.test_menu import burst, write
+from tests.tui.test_completion import type_at_once, write
 
 SERVER = """
 from mcp.server import MCPServer
@@ -26,13 +26,13 @@ def lasting_flashes(monkeypatch):
     monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
 
 
-async def run(ui, command, shown):
+async def run_command(ui, command, shown):
     await ui.say(command)
     await ui.expect(shown)
     await ui.idle()
 
 
-def hook(folder, command):
+def write_prompt_hook(folder, command):
     write(folder / ".agents/hooks.toml", f'[[hooks]]\non = "prompt"\ncommand = {json.dumps(command)}\n')
 
 
@@ -42,10 +42,10 @@ async def test_the_picked_model_answers_next(world):
     async with open_chat(world) as ui:
         await ui.say("/model")
         await ui.expect("● local:big")
-        burst(ui, "tiny", "enter")
+        type_at_once(ui, "tiny", "enter")
         await ui.expect("now uses local:tiny")
         await ui.idle()
-        await run(ui, "hi", "Hello.")
+        await run_command(ui, "hi", "Hello.")
         await ui.say("/route")
         await ui.expect("● local:tiny")
     assert world.vendor.requests[-1].model == "tiny"
@@ -55,25 +55,25 @@ async def test_the_picked_model_answers_next(world):
 async def test_arguments_set_things_and_a_wrong_one_names_the_choices(world):
     (world.workspace / "sub dir").mkdir()
     async with open_chat(world.connect(), size=(120, 40)) as ui:
-        await run(ui, "/effort HIGH", "Effort is high")
-        await run(ui, "/mode Plan", "plan: think hard before acting")
-        await run(ui, "/permissions ask", "ask: ")
-        await run(ui, "/workspace 'sub dir'", "sub dir")
-        await run(ui, "/effort lots", "auto, low, medium")
-        await run(ui, "/permissions any", "no permission mode named 'any'")
-        await run(ui, "/mode any", "no mode named 'any'")
-        await run(ui, "/theme any", "no theme named 'any'")
-        await run(ui, "/model any", "doesn't name one model")
-        await run(ui, "/workspace nowhere", "That is not a folder")
-        await run(ui, "/fork", "This session is empty")
-        await run(ui, "/trust", "Nothing in this folder is waiting to be trusted")
+        await run_command(ui, "/effort HIGH", "Effort is high")
+        await run_command(ui, "/mode Plan", "plan: think hard before acting")
+        await run_command(ui, "/permissions ask", "ask: ")
+        await run_command(ui, "/workspace 'sub dir'", "sub dir")
+        await run_command(ui, "/effort lots", "auto, low, medium")
+        await run_command(ui, "/permissions any", "no permission mode named 'any'")
+        await run_command(ui, "/mode any", "no mode named 'any'")
+        await run_command(ui, "/theme any", "no theme named 'any'")
+        await run_command(ui, "/model any", "doesn't name one model")
+        await run_command(ui, "/workspace nowhere", "That is not a folder")
+        await run_command(ui, "/fork", "This session is empty")
+        await run_command(ui, "/trust", "Nothing in this folder is waiting to be trusted")
         session = ui.app.core.session
         assert (session.options.effort, session.mode, session.permission_mode) == ("high", "plan", "ask")
         assert session.options.workspace == world.workspace / "sub dir"
 
 
 @pytest.mark.slow
-async def test_the_theme_list_previews_and_escape_takes_it_back(world):
+async def test_the_theme_list_previews_each_theme_and_escape_restores_the_old_one(world):
     async with open_chat(world.connect()) as ui:
         for key, theme in (("escape", "otto-dark"), ("enter", "nord")):
             await ui.say("/theme")
@@ -87,14 +87,14 @@ async def test_the_theme_list_previews_and_escape_takes_it_back(world):
         await ui.until(lambda: config.exists() and "nord" in config.read_text())
 
 
-async def test_copy_export_and_fork(world):
+async def test_the_answer_is_copied_and_the_session_is_exported_and_forked(world):
     world.connect().vendor.script(Say("About pears."))
     await world.turn("pears")
     async with open_chat(world, resume="last") as ui:
         original = ui.app.core.session.log.id
-        await run(ui, "/copy", "Copied")
-        await run(ui, "/export talk.md", "Saved the session")
-        await run(ui, "/fork", f"kept as session {original[:8]}")
+        await run_command(ui, "/copy", "Copied")
+        await run_command(ui, "/export talk.md", "Saved the session")
+        await run_command(ui, "/fork", f"kept as session {original[:8]}")
         assert ui.app.clipboard == "About pears." and "About pears." in ui.text
         assert ui.app.core.session.log.id != original
     assert "About pears." in (world.workspace / "talk.md").read_text()
@@ -119,7 +119,7 @@ async def test_a_side_question_streams_during_a_turn_and_stays_out_of_the_histor
         await ui.expect("Not today.")
         await ui.press("escape")
         await ui.idle()
-        await run(ui, "more", "Next.")
+        await run_command(ui, "more", "Next.")
     assert "A flag is" not in world.vendor.requests[-1].all_text
 
 
@@ -135,7 +135,7 @@ async def test_skills_are_listed_with_the_broken_ones_and_can_be_used(world):
         await ui.press("down", "up", "enter")
         await ui.until(lambda: ui.chat.widgets.composer.text == "/ship ")
         await ui.idle()
-        await run(ui, "v2", "Shipped.")
+        await run_command(ui, "v2", "Shipped.")
     assert "Load the skill ship and follow it. v2" in world.vendor.requests[0].all_text
 
 
@@ -166,7 +166,7 @@ async def test_a_shell_command_waits_its_turn_shows_live_and_stops_with_escape(w
         await ui.expect("42x")
         await ui.press("escape")
         await ui.idle()
-        await run(ui, "and?", "Seen.")
+        await run_command(ui, "and?", "Seen.")
     assert "42x" in world.vendor.requests[0].all_text
     async with open_chat(world, resume="last") as ui:
         await ui.expect("echo $((6 * 7))x")
@@ -174,7 +174,7 @@ async def test_a_shell_command_waits_its_turn_shows_live_and_stops_with_escape(w
 
 @pytest.mark.slow
 async def test_trust_defaults_to_no_and_is_asked_again_only_when_something_changes(world):
-    hook(world.workspace, "echo $((6 * 7))x")
+    write_prompt_hook(world.workspace, "echo $((6 * 7))x")
     world.connect().vendor.respond = lambda seen: Say(f"Answer {len(world.vendor.requests)}.")
     async with open_chat(world) as ui:
         await ui.expect("❯ No")
@@ -186,13 +186,13 @@ async def test_trust_defaults_to_no_and_is_asked_again_only_when_something_chang
         await ui.expect("Answer 1.")
         await ui.idle()
         assert "42x" not in world.vendor.requests[0].all_text
-        hook(world.workspace, "echo $((6 * 8))x")
+        write_prompt_hook(world.workspace, "echo $((6 * 8))x")
         await ui.say("again")
         await ui.expect("echo $((6 * 8))x")
         await ui.press("down", "enter")
         await ui.expect("Trusted")
         await ui.idle()
-        await run(ui, "once more", "Answer 3.")
+        await run_command(ui, "once more", "Answer 3.")
     assert "48x" in world.vendor.requests[2].all_text
 
 
@@ -207,7 +207,7 @@ async def test_keys_from_before_the_trust_dialog_was_seen_go_to_the_composer_or_
 
 
 async def test_a_new_folder_is_trusted_only_once_all_of_it_has_been_shown(world):
-    hook(world.workspace / "other", "echo " + "padding " * 150 + "; the-last-word")
+    write_prompt_hook(world.workspace / "other", "echo " + "padding " * 150 + "; the-last-word")
     async with open_chat(world.connect(), size=(60, 15)) as ui:
         await ui.say("/workspace other")
         await ui.expect("there is more")

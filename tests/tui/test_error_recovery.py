@@ -1,4 +1,4 @@
-"""The chat outlives its own bugs."""
+"""After a bug, the chat shows one line, writes a log and goes on."""
 
 import pytest
 

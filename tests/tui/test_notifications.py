@@ -14,18 +14,18 @@ from tests.support.vendor import Say
 ASKS = ActivityState("needs you", "Needs an answer")
 
 
-def written(*standings, title="", focused=False, environ=None, **settings):
-    out, attention = [], FocusState()
-    attention.focused = focused
-    beacon = TerminalNotifier(out.append, Settings(**settings), environ or {"TERM": "foot"}, attention)
-    for standing in standings:
-        beacon.show(standing, title)
+def sequences_written(*activities, title="", focused=False, environ=None, **settings):
+    out, focus = [], FocusState()
+    focus.focused = focused
+    notifier = TerminalNotifier(out.append, Settings(**settings), environ or {"TERM": "foot"}, focus)
+    for activity in activities:
+        notifier.show(activity, title)
     return out
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
-def test_the_title_follows_a_turn_and_only_a_person_who_is_away_is_called(world):
+def test_the_title_follows_a_turn_and_only_a_user_who_is_away_is_notified(world):
     world.env |= {"TERM_PROGRAM": "iTerm.app", "OTTO_NOTIFY_SECONDS": "0"}
     world.connect().vendor.script(bash("touch a"), Say("Made."), Say("Hello."))
     with world.terminal("--permissions", "ask") as term:
@@ -46,23 +46,23 @@ def test_the_title_follows_a_turn_and_only_a_person_who_is_away_is_called(world)
 
 
 def test_a_sessions_title_stays_text():
-    title, call = written(ASKS, title="a\x07\x1b]52;c;x\x1b\\b\x9c;\nc")
+    title, call = sequences_written(ASKS, title="a\x07\x1b]52;c;x\x1b\\b\x9c;\nc")
     assert title.removeprefix("\x1b[22;0t\x1b]0;").removesuffix("\x07").isprintable()
     assert call.removeprefix("\x1b]").removesuffix("\x07\a").isprintable() and call.count(";") == 3
 
 
-def test_only_a_question_or_a_long_turn_calls_and_each_once():
+def test_only_a_question_or_a_long_turn_notifies_and_each_only_once():
     quick, slow = (ActivityState("idle", "Done", seconds) for seconds in (19, 20))
-    calls = written(
+    calls = sequences_written(
         quick, slow, slow, ASKS, ASKS, ActivityState("working"), terminal_title=False, notify="bell"
     )
     assert calls == ["\a", "\a"]
 
 
-def test_settings_focus_and_the_linux_console_keep_it_quiet():
-    assert written(ASKS, terminal_title=False, notify="off") == []
-    assert written(ASKS, terminal_title=False, focused=True) == []
-    assert written(ASKS, focused=None, environ={"TERM": "linux"}) == ["\a"]
+def test_the_settings_the_focus_and_the_linux_console_can_silence_the_notifier():
+    assert sequences_written(ASKS, terminal_title=False, notify="off") == []
+    assert sequences_written(ASKS, terminal_title=False, focused=True) == []
+    assert sequences_written(ASKS, focused=None, environ={"TERM": "linux"}) == ["\a"]
 
 
 @pytest.mark.parametrize(

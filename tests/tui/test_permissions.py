@@ -1,3 +1,5 @@
+"""Permission modes, plan approval and approval requests in the full-screen chat."""
+
 import pytest
 
 from otto.config.home import Home
@@ -8,7 +10,7 @@ from tests.support.terminal import ENTER
 from tests.support.vendor import Say
 
 
-async def test_one_key_cycles_the_modes_and_the_header_shows_which(world):
+async def test_shift_tab_cycles_the_modes_and_the_header_shows_which(world):
     world.env["OTTO_SANDBOX"] = "off"
     async with open_chat(world.connect(), permissions=None) as ui:
         for label in ("auto: no sandbox", "plan: reads only", "asks before", "full: never asks"):
@@ -17,7 +19,7 @@ async def test_one_key_cycles_the_modes_and_the_header_shows_which(world):
         await ui.until(lambda: "auto" in ui.lines[0] and ui.app.core.session.permission_mode == "auto")
 
 
-async def test_the_key_skips_full_while_a_turn_runs(world):
+async def test_shift_tab_skips_full_while_a_turn_runs(world):
     world.connect().vendor.script(bash("sleep 600"))
     async with open_chat(world, permissions="full") as ui:
         await ui.say("go")
@@ -87,7 +89,7 @@ async def test_keys_that_come_before_a_question_can_be_read_do_not_answer_it(wor
 
 
 @pytest.mark.slow
-def test_a_question_can_be_answered_once_it_says_how(world):
+def test_an_approval_takes_an_answer_as_soon_as_it_shows_its_keys(world):
     world.connect().vendor.script(bash("touch a"), Say("Touched."))
     with world.terminal("--permissions", "ask") as term:
         term.expect("asks before")

@@ -1,4 +1,4 @@
-"""The installed program in a real pty."""
+"""The full-screen chat as an installed program, in a real pty."""
 
 import base64
 import signal
@@ -164,7 +164,7 @@ def test_copying_reaches_the_terminal_and_the_native_clipboard(world):
 
 
 @pytest.mark.slow
-def test_a_bad_file_or_session_is_a_sentence_after_the_screen_closes(world):
+def test_a_bad_file_or_session_is_reported_in_one_sentence_after_the_screen_closes(world):
     with world.connect().terminal("--resume", "beef") as term:
         assert term.exit_code() == 2
         assert b"No session starts with 'beef'" in term.output.rpartition(LEFT_THE_SCREEN)[2]

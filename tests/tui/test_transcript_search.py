@@ -10,7 +10,7 @@ from otto.tui.transcript.search import TranscriptSearch
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.vendor import Say
-from tests.tui.test_proving import held, script
+from tests.tui.test_checked_turns import held, script
 from tests.tui.test_transcript import cursor_over
 
 

@@ -1,3 +1,5 @@
+"""/undo, /redo, /rewind and /diff in the full-screen chat."""
+
 import pytest
 
 from tests.support.chat import open_chat
@@ -93,7 +95,7 @@ async def test_the_diff_switches_between_turns_and_the_session(world, files):
 
 
 @pytest.mark.slow
-async def test_a_large_diff_is_walked_by_keys_while_the_turn_runs(world, monkeypatch):
+async def test_a_large_diff_can_be_browsed_by_keys_while_the_turn_runs(world, monkeypatch):
     lift_snapshot_time_limits(world.connect(), monkeypatch)
     command = "for n in $(seq 100 399); do seq -f line-$n-%g 40 > f$n; done"
     world.vendor.script(bash(command), Say("Thinking it over", then="hang"))
@@ -143,7 +145,7 @@ async def test_a_change_that_was_set_aside_is_asked_about_and_is_on_the_receipt(
 
 
 @pytest.mark.full_permissions
-async def test_it_says_as_it_opens_that_a_home_folder_has_no_snapshot(world, monkeypatch):
+async def test_the_chat_warns_as_it_opens_that_a_home_folder_has_no_snapshot(world, monkeypatch):
     monkeypatch.setenv("HOME", str(world.workspace))
     monkeypatch.setenv("USERPROFILE", str(world.workspace))
     async with open_chat(world.connect(), SMALL) as ui:

@@ -2,6 +2,7 @@
 
 from otto.commands.command import Command
 from otto.commands.frontend import CodeOutput, Frontend, View
+from otto.core.entries import newest_first
 from otto.core.events import event_of
 from otto.presentation import receipts
 from otto.runtime.session import AgentSession
@@ -22,11 +23,11 @@ async def run(session: AgentSession, ui: Frontend, argument: str) -> None:
 
 
 def latest_receipt_markdown(session: AgentSession) -> str | None:
-    for entry in reversed(session.log.entries):
-        if entry.kind in ("turn_end", "receipt"):
-            event = event_of(entry)
-            if (event["type"] == "turn_end" or event["type"] == "receipt") and receipts.has_receipt(event):
-                return receipts.as_markdown(event)
+    for entry in newest_first(session.log.entries):
+        if entry.kind == "turn_end" or entry.kind == "receipt":
+            end = event_of(entry)
+            if receipts.has_receipt(end):
+                return receipts.as_markdown(end)
     return None
 
 

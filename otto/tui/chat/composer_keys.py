@@ -3,13 +3,13 @@
 from otto.core.errors import OttoError
 from otto.tui.chat.completion import ComposerCompleter
 from otto.tui.chat.layout import ChatLayout
-from otto.tui.chat.turn_controller import TurnController
+from otto.tui.chat.turn_controller import TurnQueueController
 
 
 class ComposerKeys:
     """Sees each key before the composer does."""
 
-    def __init__(self, widgets: ChatLayout, completer: ComposerCompleter, turns: TurnController) -> None:
+    def __init__(self, widgets: ChatLayout, completer: ComposerCompleter, turns: TurnQueueController) -> None:
         self._widgets = widgets
         self._composer = widgets.composer
         self._completer = completer

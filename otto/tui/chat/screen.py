@@ -25,7 +25,7 @@ from otto.tui.chat.completion_menu import CompletionMenu
 from otto.tui.chat.composer_keys import ComposerKeys
 from otto.tui.chat.layout import ChatLayout
 from otto.tui.chat.receipt_navigator import ReceiptNavigator
-from otto.tui.chat.turn_controller import TurnController
+from otto.tui.chat.turn_controller import TurnQueueController
 from otto.tui.composer import Composer
 from otto.tui.transcript.line_cursor import START
 from otto.tui.transcript.model import TranscriptModel
@@ -83,7 +83,7 @@ class ChatScreen(Screen[None]):
         self.ready_for_keys = asyncio.Event()
         self.widgets = ChatLayout(self, options)
         self.commands = CommandRunner(self.widgets, on_finished=self._command_finished)
-        self.turns = TurnController(self.widgets, self.commands, on_change=self._turns_changed)
+        self.turns = TurnQueueController(self.widgets, self.commands, on_change=self._turns_changed)
         self.receipts = ReceiptNavigator(self.widgets, on_change=self._update_hints)
         self._completer = ComposerCompleter(self.widgets, self.commands, on_change=self._update_guidance)
         self._composer_keys = ComposerKeys(self.widgets, self._completer, self.turns)

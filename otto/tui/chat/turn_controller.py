@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from otto.tui.core_client import CoreClient
 
 
-class TurnController:
+class TurnQueueController:
     """Decides when each queued message may start, and updates the widgets from the session's events.
 
     "Work" is anything that Esc stops: a turn, a `!command` or `/compact`. Two turns are open at once when a

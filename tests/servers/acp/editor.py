@@ -1,4 +1,4 @@
-"""An editor: the SDK's own client, driving a real `otto acp`."""
+"""A stand-in for an editor: the SDK's own client, driving a real `otto acp` process."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -9,11 +9,22 @@ from tests.support.waiting import PATIENCE, until
 
 
 class Editor:
-    """`choices` answers permission requests in order: an option's id, or an async function."""
+    """Records what Otto sends, and answers what it asks.
+
+    Each item of `choices` answers one permission request. It is an option's id, or an async function for one.
+    """
 
     def __init__(self, world):
-        self.world, self.agent, self.process = world, None, None
-        self.notes, self.asked, self.choices, self.forms, self.replies = [], [], [], [], []
+        self.world = world
+        self.agent = None
+        self.process = None
+        # What Otto has sent: session updates, permission requests and forms.
+        self.notes = []
+        self.asked = []
+        self.forms = []
+        # What the test wants answered: to permission requests, and to forms.
+        self.choices = []
+        self.replies = []
 
     async def session_update(self, session_id, update, **_):
         self.notes.append((session_id, update))
@@ -37,7 +48,7 @@ class Editor:
         return made.session_id
 
     async def say(self, *blocks, session=None):
-        """Forgets earlier updates, unless the session is named."""
+        """Send a prompt. Earlier updates are forgotten first, unless a session is named."""
         if not session:
             self.notes.clear()
         prompt = [schema.TextContentBlock(type="text", text=b) if isinstance(b, str) else b for b in blocks]
@@ -47,7 +58,7 @@ class Editor:
             await self.caught_up()
 
     async def caught_up(self):
-        """The SDK hands each update to a task of its own."""
+        """Let the last updates arrive. The SDK hands each one to a task of its own."""
         await asyncio.sleep(0)
 
     async def shows(self, text):
@@ -60,7 +71,7 @@ class Editor:
         return "".join(chunk.content.text for chunk in self.of(kind, session))
 
     def calls(self):
-        """Each as the editor would now draw it."""
+        """Each tool call with its updates applied, as the editor would now draw it."""
         calls = {call.tool_call_id: call.model_dump(exclude_none=True) for call in self.of("tool_call")}
         for update in self.of("tool_call_update"):
             calls[update.tool_call_id] |= update.model_dump(exclude_none=True)
@@ -71,7 +82,7 @@ class Editor:
 
 
 @asynccontextmanager
-async def started(world, *flags):
+async def start_acp_process(world, *flags):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
     env = {"OTTO_RETRY_SECONDS": "0"} | world.env
     process = await asyncio.create_subprocess_exec(
@@ -90,9 +101,9 @@ async def started(world, *flags):
 
 
 @asynccontextmanager
-async def editing(world, *flags, **capabilities):
+async def open_editor(world, *flags, **capabilities):
     editor = Editor(world)
-    async with started(world, *flags) as process:
+    async with start_acp_process(world, *flags) as process:
         editor.process = process
         editor.agent = connect_to_agent(editor, process.stdin, process.stdout, use_unstable_protocol=True)
         try:

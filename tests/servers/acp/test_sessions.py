@@ -1,3 +1,5 @@
+"""Opening, listing and configuring sessions from an editor, and the commands that work there."""
+
 import asyncio
 import sys
 
@@ -5,7 +7,7 @@ import pytest
 from acp import RequestError, schema
 
 from otto.servers.acp.agent import SESSIONS_PER_PAGE
-from tests.servers.acp.editor import editing
+from tests.servers.acp.editor import open_editor
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
@@ -27,7 +29,7 @@ server.run()
 
 
 async def test_with_no_model_the_error_says_how_to_set_one_up_and_no_restart_is_needed(world):
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         (method,) = editor.greeting.auth_methods
         assert editor.greeting.agent_capabilities.load_session
         assert editor.greeting.agent_capabilities.session_capabilities.list is not None
@@ -47,13 +49,13 @@ async def test_a_loaded_session_is_replayed_whole_and_goes_on(world):
     world.vendor.script(write("a.txt", "a\n"), bash("cat a.txt"))
     world.vendor.respond = lambda seen: Say("Made it.", thinking="Done now.")
     cwd = str(world.workspace)
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         session = await editor.new()
         await editor.say("make a.txt")
         text, plan, calls = editor.text(), editor.plans()[-1], editor.calls()
         await editor.say("!echo mine")
     assert "✓ Verified" in text
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         (listed,) = (await editor.agent.list_sessions(cwd=cwd)).sessions
         assert (listed.session_id, listed.title, listed.cwd) == (session, "make a.txt", cwd)
         assert (await editor.agent.list_sessions(cwd=str(world.home))).sessions == []
@@ -92,7 +94,7 @@ async def test_sessions_in_different_folders_run_at_once(world, tmp_path):
     (other := tmp_path / "other").mkdir()
     vendor = world.connect().vendor
     vendor.script(Say("Slow", then="hang"), write("b.txt", "b"), Say("Quick."))
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         slow, quick = await editor.new(), await editor.new(other)
         waiting = asyncio.create_task(editor.say("wait", session=slow))
         await editor.shows("Slow")
@@ -110,7 +112,7 @@ async def test_the_model_and_the_permissions_are_options(world):
     vendor = world.connect().vendor
     vendor.models, vendor.respond = ["big", "small"], lambda seen: Say("Hi.")
     world.routes(pins={"reason": "local:big"})
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         made = await editor.agent.new_session(cwd=str(world.workspace))
         session = made.session_id
         assert [mode.id for mode in made.modes.available_modes] == ["auto", "plan", "ask", "full"]
@@ -130,7 +132,7 @@ async def test_every_offered_command_works(world):
     (world.home / "commands" / "review.md").write_text("Review $ARGUMENTS closely.")
     vendor.script(write("a.txt", "a"))
     vendor.respond = lambda seen: Say("Fine.")
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         await until(lambda: editor.of("available_commands_update"))
         names = [command.name for command in editor.of("available_commands_update")[0].available_commands]
@@ -178,7 +180,7 @@ async def test_a_workspace_runs_nothing_until_it_is_trusted(world):
     (world.workspace / ".agents").mkdir()
     hooks, ran = world.workspace / ".agents" / "hooks.toml", world.workspace / "ran.log"
     hooks.write_text('[[hooks]]\non = "prompt"\ncommand = "echo x > ran.log"\n')
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         editor.choices = [None, "no"]
         assert (await editor.say("hi")).stop_reason == "cancelled"
@@ -205,7 +207,7 @@ async def test_the_editors_mcp_servers_give_the_model_tools(world, tmp_path):
     ]
     # A tool that isn't marked read-only is held once.
     world.connect().vendor.script(*[Say(calls=[Call("mcp__notes__word")])] * 2, Say("Got it."))
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new(mcp_servers=servers)
         await editor.say("/mcp")
         assert "old was left out" in editor.text()
@@ -225,7 +227,7 @@ async def test_a_long_list_comes_in_pages(world):
             session.log.id,
             *(session.runtime.store.fork(session.log.id) for _ in range(SESSIONS_PER_PAGE + 4)),
         }
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         first = await editor.agent.list_sessions(cwd=str(world.workspace))
         second = await editor.agent.list_sessions(cwd=str(world.workspace), cursor=first.next_cursor)
     assert (len(first.sessions), len(second.sessions), second.next_cursor) == (SESSIONS_PER_PAGE, 5, None)

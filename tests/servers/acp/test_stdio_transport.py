@@ -1,3 +1,5 @@
+"""`otto acp` with raw bytes on its stdin: bad input, stray output and a client that leaves."""
+
 import asyncio
 import json
 import sys
@@ -6,7 +8,7 @@ import pytest
 
 from otto.servers.acp.stdio_transport import MAX_LINE_BYTES
 from tests.execution.processes import is_running
-from tests.servers.acp.editor import editing, started
+from tests.servers.acp.editor import open_editor, start_acp_process
 from tests.support.proof import bash
 from tests.support.vendor import Say
 from tests.support.waiting import PATIENCE, at_start_up, until
@@ -28,7 +30,7 @@ async def answer(process, line):
 
 async def test_bad_input_is_refused_and_the_next_message_is_served(world):
     world.connect().vendor.respond = lambda seen: Say("Hi.")
-    async with started(world) as process:
+    async with start_acp_process(world) as process:
         for line, number, code in (
             (b"{nope", None, -32700),
             (b'"\xff"', None, -32700),
@@ -80,7 +82,7 @@ def test_stdout_holds_only_protocol_and_requests_before_the_end_are_answered(wor
 @pytest.mark.parametrize("how", ["closed", "terminated"])
 async def test_the_end_of_the_client_stops_the_command_and_closes_the_turn(world, how):
     world.connect().vendor.script(bash("echo $$ > pid; echo $((6*7))x; sleep 600"))
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         turn = asyncio.create_task(editor.say("go"))
         await editor.shows("42x")
@@ -93,7 +95,7 @@ async def test_the_end_of_the_client_stops_the_command_and_closes_the_turn(world
 
 async def test_a_withdrawn_request_stops_its_turn_and_so_does_a_client_that_stops_reading(world):
     world.connect().vendor.respond = lambda seen: Say("x" * 100_000, chunk=1, delay=0.01)
-    async with started(world) as process:
+    async with start_acp_process(world) as process:
         made = await answer(process, request(1, "session/new", cwd=str(world.workspace), mcpServers=[]))
         prompt = {"sessionId": made["result"]["sessionId"], "prompt": [{"type": "text", "text": "go"}]}
         process.stdin.write(request(2, "session/prompt", **prompt) + b"\n")

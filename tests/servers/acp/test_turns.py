@@ -1,10 +1,12 @@
+"""What an editor is sent, and asked, during a turn."""
+
 import asyncio
 import base64
 
 import pytest
 from acp import RequestError, schema
 
-from tests.servers.acp.editor import editing
+from tests.servers.acp.editor import open_editor
 from tests.support.pictures import picture, pictures_in
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.undoing import use_confinement
@@ -29,7 +31,7 @@ def embedded(uri, **contents):
 @pytest.mark.no_verify
 async def test_a_reply_streams_once_whatever_happens_to_it(world):
     vendor = world.connect().vendor
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         vendor.script(Say("Hello there.", thinking="A greeting.", chunk=3, usage=(900, 0, 20)))
         done = await editor.say("hi")
@@ -70,7 +72,7 @@ async def test_links_buffers_and_images_reach_the_model_as_attachments(world):
         (world.workspace / name).write_text(f"saved {name}\n")
     assert world.run("permissions", "--deny", "read_file(denied.txt)").returncode == 0
     uri = lambda name: (world.workspace / name).as_uri()  # noqa: E731
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         await editor.say(
             "Compare @open.py with",
@@ -108,7 +110,7 @@ async def test_an_edit_is_shown_as_a_diff_before_and_after_and_each_answer_holds
     vendor, file = world.connect().vendor, world.workspace / "a.txt"
     file.write_text(before := "".join(f"line {n}\n" for n in range(30)), newline="")
     diff = {"type": "diff", "path": str(file), "old_text": before, "new_text": before.replace("e 20", "e XX")}
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new(mode="ask")
         editor.choices = ["no", "made-up", "once"]
         vendor.script(*[edit("a.txt", "line 20", "line XX"), Say("Well.")] * 3)
@@ -141,7 +143,7 @@ async def test_an_edit_is_shown_as_a_diff_before_and_after_and_each_answer_holds
 
 async def test_cancel_stops_a_stream_a_command_and_a_question_and_the_session_goes_on(world):
     vendor = world.connect().vendor
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         session = await editor.new()
         await editor.agent.cancel(session_id=session)
         for step, sign in ((Say("Begun", then="hang"), "Begun"), (bash("echo $((6*7))x; sleep 600"), "42x")):
@@ -176,7 +178,7 @@ async def test_cancel_stops_a_stream_a_command_and_a_question_and_the_session_go
 
 async def test_without_forms_a_question_ends_the_turn_and_the_next_prompt_answers_it(world):
     world.connect().vendor.script(ASK, Say("Using it."))
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         assert (await editor.say("serve")).field_meta["otto"]["status"] == "needs_input"
         assert editor.text() == "Which port?\n- 80\n- 8080"
@@ -186,7 +188,7 @@ async def test_without_forms_a_question_ends_the_turn_and_the_next_prompt_answer
 
 async def test_with_forms_a_question_is_answered_inside_the_turn_and_notices_stay_out_of_it(world):
     vendor = world.connect().vendor
-    async with editing(world, elicitation={"form": {}}, session={"notices": {}}) as editor:
+    async with open_editor(world, elicitation={"form": {}}, session={"notices": {}}) as editor:
         await editor.new()
         editor.replies = [
             schema.AcceptElicitationResponse(action="accept", content={"choice": "8080"}),
@@ -210,7 +212,7 @@ async def test_criteria_are_the_plan_and_a_rejected_answer_never_looks_done(worl
     Proof(world.connect(), wanted, verdict(mark("yes", 1), mark("no", why="it doesn't")))
     world.vendor.script(write("a.txt", "a"), bash("cat a.txt"))
     world.vendor.respond = lambda seen: Say("All done.")
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         done = await editor.say("make a.txt, saying why")
     assert editor.plans()[0] == [("a.txt exists", "in_progress"), ("It says *why*", "in_progress")]
@@ -223,7 +225,7 @@ async def test_criteria_are_the_plan_and_a_rejected_answer_never_looks_done(worl
 async def test_an_answer_with_no_verdict_says_so(world):
     Proof(world.connect(), criteria("It is explained"), Fail(400, "judge is down"))
     world.vendor.respond = lambda seen: Say("Explained.")
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         await editor.say("explain the design")
     assert "### ? Unverified" in editor.text()
@@ -232,7 +234,7 @@ async def test_an_answer_with_no_verdict_says_so(world):
 
 async def test_running_out_of_calls_is_the_stop_reason(world):
     vendor = world.connect().vendor
-    async with editing(world, "--max-calls", "3") as editor:
+    async with open_editor(world, "--max-calls", "3") as editor:
         await editor.new()
         vendor.respond = lambda seen: bash(f"echo {len(vendor.requests)}")
         assert (await editor.say("go")).stop_reason == "max_turn_requests"
@@ -242,7 +244,7 @@ async def test_running_out_of_calls_is_the_stop_reason(world):
 @pytest.mark.no_verify
 async def test_a_plan_is_offered_and_runs_in_the_chosen_mode(world):
     world.connect().vendor.script(Say("I would write it."), write("a.txt", "a"), Say("Written."))
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new(mode="plan")
         editor.choices = ["ask", "once"]
         await editor.say("plan it")
@@ -254,7 +256,7 @@ async def test_a_plan_is_offered_and_runs_in_the_chosen_mode(world):
 async def test_a_diffusion_models_drafts_are_never_sent(world):
     world.env["INCEPTION_API_KEY"] = KEY
     world.vendor.script(Say("The answer.", frames=["Th# a%%", "The an$wer"]))
-    async with editing(world, "-m", "inception:mercury-2") as editor:
+    async with open_editor(world, "-m", "inception:mercury-2") as editor:
         await editor.new()
         await editor.say("hi")
     assert world.vendor.requests[-1].json["diffusing"]
@@ -269,7 +271,7 @@ async def test_a_delegates_calls_are_shown_and_its_words_are_not(world):
         Say("A private report."),
         Say("Done."),
     )
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new()
         await editor.say("go")
     outer, inner = editor.calls()
@@ -282,7 +284,7 @@ async def test_a_delegates_calls_are_shown_and_its_words_are_not(world):
 @pytest.mark.no_verify
 async def test_a_change_that_was_set_aside_is_a_question_of_its_own(world, choice, status):
     use_confinement(world, "bubblewrap").vendor.script(bash("echo x > .envrc"), Say("Done."))
-    async with editing(world) as editor:
+    async with open_editor(world) as editor:
         await editor.new(mode="auto")
         editor.choices = [choice]
         await editor.say("go")

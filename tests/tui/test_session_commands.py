@@ -1,3 +1,5 @@
+"""/compact, /context, /rewind and /resume in the full-screen chat."""
+
 import json
 
 import pytest
@@ -7,7 +9,8 @@ from tests.support.vendor import Fail, Say
 from tests.support.waiting import PATIENCE
 
 
-async def talked(world, summary):
+async def fill_session(world, summary):
+    """Run five long turns. The vendor answers a request for a summary with `summary`."""
     world.env["OTTO_EMBEDDER"] = "off"
     world.connect(context_window=32_768)
     world.vendor.respond = lambda seen: Say("An answer. " * 200) if seen.tool_names else summary
@@ -18,7 +21,7 @@ async def talked(world, summary):
 
 @pytest.mark.slow
 async def test_compact_shows_a_line_that_unfolds_and_context_charts_the_result(world):
-    await talked(world, Say("- Answered several questions [#1-99]"))
+    await fill_session(world, Say("- Answered several questions [#1-99]"))
     async with open_chat(world, size=(80, 24), resume="last") as ui:
         await ui.press("/", "c", "o")
         await ui.expect("make room in the context")
@@ -36,7 +39,7 @@ async def test_compact_shows_a_line_that_unfolds_and_context_charts_the_result(w
 
 
 async def test_a_failed_summary_is_on_screen_without_unfolding(world):
-    await talked(world, Fail(400, "Not today."))
+    await fill_session(world, Fail(400, "Not today."))
     async with open_chat(world, resume="last") as ui:
         await ui.say("/compact")
         await ui.expect("code wrote the notes")

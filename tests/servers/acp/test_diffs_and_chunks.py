@@ -1,3 +1,5 @@
+"""Turning diffs and retried text into the form that an editor takes."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -15,14 +15,15 @@ def lasting_flashes(monkeypatch):
     monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
 
 
-def burst(ui, text, *keys):
+def type_at_once(ui, text, *keys):
+    """Send keys faster than the screen can draw, without waiting between them."""
     for character in text:
         ui.app.post_message(events.Key(character, character))
     for key in keys:
         ui.app.post_message(events.Key(key, None))
 
 
-def said(world):
+def user_messages(world):
     return [text for role, text in world.vendor.requests[-1].texts if role == "user"]
 
 
@@ -33,33 +34,33 @@ def write(file, text):
 
 async def test_the_menu_completes_a_command_and_its_argument_however_fast_they_are_typed(world):
     async with open_chat(world.connect(), size=(80, 24)) as ui:
-        burst(ui, "/perm", "tab")
+        type_at_once(ui, "/perm", "tab")
         await ui.expect("works unasked in the sandbox")
         assert ui.chat.widgets.composer.text == "/permissions "
-        burst(ui, "pl", "enter")
+        type_at_once(ui, "pl", "enter")
         await ui.until(lambda: ui.app.core.session.permission_mode == "plan")
         await ui.idle()
-        burst(ui, "/he", "enter")
+        type_at_once(ui, "/he", "enter")
         await ui.expect("Steer: say it")
     assert world.vendor.requests == []
 
 
-async def test_a_mistyped_command_is_not_sent_until_the_person_insists(world):
+async def test_a_mistyped_command_is_sent_only_if_the_user_presses_enter_again(world):
     world.connect().vendor.script(Say("Odd."), Say("A folder."))
     async with open_chat(world) as ui:
-        burst(ui, "/hlep", "enter")
+        type_at_once(ui, "/hlep", "enter")
         await ui.until(lambda: ui.chat.widgets.composer.text == "/help")
-        for typed, doubt in (("/mdoel big", "Did you mean /model?"), ("/compact it", "takes nothing")):
+        for typed, hint in (("/mdoel big", "Did you mean /model?"), ("/compact it", "takes nothing")):
             await ui.press("ctrl+c")
             await ui.say(typed)
-            await ui.expect(doubt)
+            await ui.expect(hint)
             assert ui.chat.widgets.composer.text == typed and world.vendor.requests == []
         await ui.press("enter")
         await ui.expect("Odd.")
         await ui.idle()
-        burst(ui, "/usr/bin", "enter")
+        type_at_once(ui, "/usr/bin", "enter")
         await ui.expect("A folder.")
-    assert said(world) == ["/compact it", "/usr/bin"]
+    assert user_messages(world) == ["/compact it", "/usr/bin"]
 
 
 async def test_a_command_written_while_the_chat_is_open_is_offered_and_sent_as_its_prompt(world):
@@ -73,14 +74,14 @@ async def test_a_command_written_while_the_chat_is_open_is_offered_and_sent_as_i
         await ui.until(lambda: ui.chat.widgets.composer.text == "/review ")
         await ui.say("the parser")
         await ui.expect("Reviewed.")
-    assert said(world) == ["Review the parser closely."]
+    assert user_messages(world) == ["Review the parser closely."]
 
 
 async def test_a_path_with_spaces_is_completed_through_its_folder_and_attached(world):
     write(world.workspace / "my notes/to do.txt", "water the ferns")
     world.connect().vendor.script(Say("Read."))
     async with open_chat(world) as ui:
-        burst(ui, "see @myn")
+        type_at_once(ui, "see @myn")
         await ui.expect("❯ my notes/")
         await ui.press("tab")
         await ui.expect("❯ my notes/to do.txt")
@@ -95,12 +96,12 @@ async def test_tab_waits_for_the_first_list_of_files(world, monkeypatch):
     monkeypatch.setattr("otto.tui.chat.completion._TAB_WAITS_SECONDS", PATIENCE)
     write(world.workspace / "notes.txt", "")
     async with open_chat(world.connect()) as ui:
-        burst(ui, "@not", "tab")
-        burst(ui, "please")
+        type_at_once(ui, "@not", "tab")
+        type_at_once(ui, "please")
         await ui.until(lambda: ui.chat.widgets.composer.text == "@notes.txt please")
 
 
-async def test_an_address_opens_no_menu_and_escape_closes_only_the_menu(world):
+async def test_an_email_address_opens_no_menu_and_escape_closes_only_the_menu(world):
     write(world.workspace / "notes.txt", "")
     world.connect().vendor.script(Say("Working", then="hang"))
     async with open_chat(world) as ui:
@@ -110,7 +111,7 @@ async def test_an_address_opens_no_menu_and_escape_closes_only_the_menu(world):
         await ui.expect("❯ notes.txt")
         await ui.press("escape")
         await ui.expect_no("notes.txt")
-        burst(ui, " me@n", "enter")
+        type_at_once(ui, " me@n", "enter")
         await ui.expect("queued @n me@n")
         assert not ui.chat.turns.is_stopping
 
@@ -127,8 +128,8 @@ async def test_history_search_finds_older_messages_and_never_loses_the_draft(wor
         assert "pears" not in ui.text and ui.chat.unsent_text() == "draft"
         await ui.press("escape")
         await ui.until(lambda: composer.text == "draft")
-        burst(ui, "", "ctrl+r")
-        burst(ui, "pars", "ctrl+r", "enter")
+        type_at_once(ui, "", "ctrl+r")
+        type_at_once(ui, "pars", "ctrl+r", "enter")
         await ui.until(lambda: composer.text == "fix the Parser")
         await ui.press("down", "down", "down")
         assert composer.text == "draft"
@@ -140,8 +141,8 @@ async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dr
     async with open_chat(world) as ui:
         await ui.say("!until [ -e go ]; do sleep 0.05; done")
         for text in ("one", "two", "three"):
-            burst(ui, text, "enter")
-        burst(ui, "", "up", "up", *["backspace"] * 3, "enter")
+            type_at_once(ui, text, "enter")
+        type_at_once(ui, "", "up", "up", *["backspace"] * 3, "enter")
         await ui.settle()
         assert ui.chat.widgets.queue.messages == ["one", "three"]
         await ui.press("up", "up", "!")
@@ -151,17 +152,23 @@ async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dr
         await ui.press("enter")
         await ui.idle()
     first, second = world.vendor.requests
-    assert "one!" in first.all_text and "three" not in first.texts[-1][1] and said(world)[-1] == "three"
+    assert (
+        "one!" in first.all_text and "three" not in first.texts[-1][1] and user_messages(world)[-1] == "three"
+    )
     assert "two" not in [text for _, text in second.texts]
 
 
 def test_a_folder_at_the_root_is_not_taken_for_a_loose_command(monkeypatch):
-    assert [offer.text for offer in command_completions("cmpct", builtin_commands())] == ["/compact"]
+    assert [completion.text for completion in command_completions("cmpct", builtin_commands())] == [
+        "/compact"
+    ]
     monkeypatch.setattr("os.path.lexists", lambda path: path in ("/opt", "/work"))
     assert command_completions("opt", builtin_commands()) == [] and not command_typo_hint(
         "/opt", builtin_commands()
     )
-    assert [offer.text for offer in command_completions("work", builtin_commands())] == ["/workspace "]
+    assert [completion.text for completion in command_completions("work", builtin_commands())] == [
+        "/workspace "
+    ]
 
 
 @pytest.mark.slow

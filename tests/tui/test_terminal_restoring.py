@@ -1,4 +1,4 @@
-"""However Otto leaves the terminal, under a real shell, it is as Otto found it."""
+"""However either chat ends or is suspended, a real shell gets its terminal back as it was."""
 
 import re
 import shlex

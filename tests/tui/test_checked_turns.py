@@ -1,4 +1,4 @@
-"""The real app and core, with checking on."""
+"""Turns that are checked against criteria: receipts, steering, editing the criteria, and questions."""
 
 import threading
 
@@ -10,13 +10,13 @@ from tests.support.vendor import Call, Say
 from tests.support.waiting import PATIENCE
 
 
-def held(step):
+def held_step(step):
     """A step that waits for the returned event."""
     gate = threading.Event()
     return gate, lambda seen: gate.wait(10 * PATIENCE) and step
 
 
-def script(world, *steps):
+def script_steps(world, *steps):
     queue = list(steps)
 
     def respond(seen):
@@ -26,12 +26,12 @@ def script(world, *steps):
     world.connect().vendor.respond = respond
 
 
-def ask(question, *choices):
+def ask_user(question, *choices):
     return Say(calls=[Call("ask_user", {"question": question, "choices": list(choices)})])
 
 
 async def test_a_receipt_leads_to_its_proof_and_back_and_copies(world):
-    script(world, bash("echo $((6*7))x"), Say("\n\n".join(["Filler."] * 20)))
+    script_steps(world, bash("echo $((6*7))x"), Say("\n\n".join(["Filler."] * 20)))
     Proof(world, criteria("It prints"), verdict(mark("yes", 1)))
     async with open_chat(world, size=(80, 24)) as ui:
         ui.app.copy_to_clipboard = (copied := []).append
@@ -49,9 +49,9 @@ async def test_a_receipt_leads_to_its_proof_and_back_and_copies(world):
 
 @pytest.mark.slow
 async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_later(world):
-    answer, answering = held(Say("First answer."))
-    judge, judging = held(verdict(mark("no", why="It is not so.")))
-    script(world, answering, Say("Second answer."))
+    answer, answering = held_step(Say("First answer."))
+    judge, judging = held_step(verdict(mark("no", why="It is not so.")))
+    script_steps(world, answering, Say("Second answer."))
     Proof(
         world, lambda seen: criteria(kind="chat") if "thanks" in str(seen.json) else criteria("So"), judging
     )
@@ -73,8 +73,8 @@ async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_late
 
 
 async def test_steering_reaches_the_turn_or_comes_back(world):
-    first, working = held(bash("true"))
-    script(world, working, Say("Thinking on", then="hang"))
+    first, working = held_step(bash("true"))
+    script_steps(world, working, Say("Thinking on", then="hang"))
     async with open_chat(world) as ui:
         await ui.say("go")
         await ui.until(lambda: world.vendor.requests)
@@ -91,14 +91,14 @@ async def test_steering_reaches_the_turn_or_comes_back(world):
 
 @pytest.mark.slow
 async def test_an_approval_waits_for_the_criteria_editor(world):
-    work, working = held(bash("touch made.txt"))
-    script(world, working, Say("Done."), Say("Nothing to run."))
+    work, working = held_step(bash("touch made.txt"))
+    script_steps(world, working, Say("Done."), Say("Nothing to run."))
     proof = Proof(world, criteria("One"), verdict(mark("yes"), mark("yes")))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
         await ui.expect("1 to meet")
         await ui.press("ctrl+l")
-        await ui.expect("One criterion a line")
+        await ui.expect("Write one criterion on each line")
         work.set()
         await ui.expect("Otto has a question")
         await ui.press("enter", "y", "ctrl+s")
@@ -110,14 +110,14 @@ async def test_an_approval_waits_for_the_criteria_editor(world):
 
 @pytest.mark.slow
 async def test_criteria_typed_as_the_turn_ends_are_kept(world):
-    work, working = held(Say("Done."))
-    script(world, working)
+    work, working = held_step(Say("Done."))
+    script_steps(world, working)
     Proof(world, criteria("One"), verdict(mark("yes")))
     async with open_chat(world) as ui:
         await ui.say("go")
         await ui.expect("1 to meet")
         await ui.say("/criteria")
-        await ui.expect("One criterion a line")
+        await ui.expect("Write one criterion on each line")
         await ui.press("!")
         work.set()
         await ui.expect("The turn has ended")
@@ -127,8 +127,8 @@ async def test_criteria_typed_as_the_turn_ends_are_kept(world):
 
 @pytest.mark.slow
 async def test_a_question_takes_a_choice_or_free_text_but_not_a_message_being_typed(world):
-    work, working = held(ask("Which [/bold]?", "red", "blue"))
-    script(world, working, ask("How many?", "two"), ask("Sure?"))
+    work, working = held_step(ask_user("Which [/bold]?", "red", "blue"))
+    script_steps(world, working, ask_user("How many?", "two"), ask_user("Sure?"))
     async with open_chat(world, size=(40, 16)) as ui:
         await ui.say("go")
         await ui.press("a")

@@ -1,4 +1,4 @@
-"""Quick forms of the monkey and the soak. Each fences in its process, so each gets a new one."""
+"""Short runs of the monkey and soak benchmarks. Each restricts its own process, so each gets a new one."""
 
 import subprocess
 import sys
