@@ -1,5 +1,6 @@
 """A session's tools, and the executors, sandbox and scratch folder behind them."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ from otto.files.workspace import Workspace
 from otto.masking.masker import mask
 from otto.runtime.sandboxes import SessionSandboxes
 from otto.snapshots.blob_store import BlobStore
+from otto.snapshots.limits import WAIT_AT_CLOSE_SECONDS
 from otto.snapshots.observer.client import ObserverClient
 from otto.snapshots.tracker import ChangeTracker
 from otto.tools.background_jobs import JobCommands
@@ -125,6 +127,10 @@ class SessionResources:
         return self._sandboxes.served_ports()
 
     async def close(self) -> None:
+        if self._observers.started:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(WAIT_AT_CLOSE_SECONDS):
+                    await asyncio.to_thread(self._observers.finish_pending_files)
         await self._kept.close()
         await self._sandboxes.close()
         for container in self._containers.values():

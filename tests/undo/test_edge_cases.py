@@ -1,5 +1,6 @@
 """Less usual ways in which a file could be lost, or someone else's work reverted."""
 
+import asyncio
 import sqlite3
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import time
 from contextlib import closing
 from shlex import quote
 
+import psutil
 import pytest
 
 from otto.runtime.undo import preview_undo
@@ -38,6 +40,19 @@ async def test_the_users_write_to_a_database_that_the_sandbox_has_open_is_not_re
     code = "import sqlite3; c = sqlite3.connect('app.db'); c.execute('SELECT * FROM t').fetchall()"
     async with auto.session() as session:
         await run_turn(auto, session, Say(calls=[Call("execute_python", {"code": code})]))
+        sql(auto, "INSERT INTO t VALUES (1)")
+    assert auto.run("undo", "--yes").returncode == 3 and sql(auto, "SELECT * FROM t") == [(1,)]
+
+
+async def test_the_users_write_just_before_the_session_closes_is_noticed_by_a_busy_observer(auto):
+    sql(auto, "CREATE TABLE t (x)")
+    code = "import sqlite3; c = sqlite3.connect('app.db'); c.execute('SELECT * FROM t').fetchall()"
+    async with auto.session() as session:
+        await run_turn(auto, session, Say(calls=[Call("execute_python", {"code": code})]))
+        children = psutil.Process().children()
+        (observer,) = [child for child in children if "observer/launch.py" in " ".join(child.cmdline())]
+        observer.suspend()
+        asyncio.get_running_loop().call_later(1, observer.resume)
         sql(auto, "INSERT INTO t VALUES (1)")
     assert auto.run("undo", "--yes").returncode == 3 and sql(auto, "SELECT * FROM t") == [(1,)]
 

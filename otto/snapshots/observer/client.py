@@ -96,16 +96,22 @@ class ObserverClient:
             self._observers.append(observer)
         return observer.process
 
+    def finish_pending_files(self) -> None:
+        """Have each observer catch up with all that has happened so far, and finish its pending file.
+
+        Call this before the sandbox's processes are ended. While one of them has a file open, the observer
+        can tell that another program wrote to it. Once they have ended, it can't.
+        """
+        with self._lock:
+            self._finish_pending_files()
+
     def collect(self) -> list[tuple[Path, PendingContent]]:
         """Have each observer finish its pending file, and return the files that weren't returned before.
 
         An unfinished file is returned only if its observer has ended.
         """
         with self._lock:
-            for observer in list(self._observers):
-                if not self._finish_pending_file(observer):
-                    observer.control.close()
-                    self._observers.remove(observer)
+            self._finish_pending_files()
             running = {observer.name for observer in self._observers}
             files = pending_files(self.store, self.session)
             self._collected.intersection_update(files)
@@ -123,6 +129,12 @@ class ObserverClient:
         """The paths that commands have begun to change since the last `collect`."""
         files = (file for file in pending_files(self.store, self.session) if file not in self._collected)
         return [path for file in files for path in read_pending(file).before]
+
+    def _finish_pending_files(self) -> None:
+        for observer in list(self._observers):
+            if not self._finish_pending_file(observer):
+                observer.control.close()
+                self._observers.remove(observer)
 
     def _finish_pending_file(self, observer: _ObserverProcess) -> bool:
         """Send a request and wait for its answer. Returns False if the observer has ended."""

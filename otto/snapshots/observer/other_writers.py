@@ -26,7 +26,7 @@ assert sys.platform == "linux"
 SETTLE_SECONDS = 0.5
 
 
-class _AnsweredCall(NamedTuple):
+class _AllowedCall(NamedTuple):
     """A held call that was allowed to go on, with the paths that it is about."""
 
     answered_at: float
@@ -46,7 +46,7 @@ class OtherWriters:
         self._settled_by_inode: defaultdict[int, set[str]] = defaultdict(set)
         self._paths_of_held_call: list[str] = []
         # Only each thread's latest call matters, because a new call shows that the one before has ended.
-        self._latest_call_by_thread: dict[int, _AnsweredCall] = {}
+        self._latest_call_by_thread: dict[int, _AllowedCall] = {}
 
     def note_held(self, path: str, touched: TouchedPath) -> None:
         """Note that the call which is now being held is about this path."""
@@ -59,7 +59,7 @@ class OtherWriters:
     def note_answer(self, thread: int) -> None:
         """Note that the held call, which this thread made, is about to be answered."""
         if self._paths_of_held_call:
-            self._latest_call_by_thread[thread] = _AnsweredCall(time.monotonic(), self._paths_of_held_call)
+            self._latest_call_by_thread[thread] = _AllowedCall(time.monotonic(), self._paths_of_held_call)
             self._paths_of_held_call = []
         else:
             self._latest_call_by_thread.pop(thread, None)
