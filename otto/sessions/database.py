@@ -59,7 +59,7 @@ class Schema:
 
 
 class Database:
-    """One connection, for use on one thread. `on_size` is called with the size in bytes as the file grows."""
+    """An open database, for use on one thread. `on_size` is called with its size in bytes as it grows."""
 
     def __init__(self, file: Path, schema: Schema, on_size: Callable[[int], None] | None = None) -> None:
         self._on_size = on_size
@@ -77,6 +77,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
+        """The connection, for reads outside a transaction."""
         with self._translating_errors():
             yield self._connection
 

@@ -22,5 +22,9 @@ Start reading at `tracker`, the only class that the agent calls around a tool ca
 `log_preparation` finishes them as a `call_changes.CallChanges`. Later, `report` shows changes as a diff, and
 `restore` undoes them. `limits` has the sizes and the time limits.
 
-A turn with no tool call imports only `tracker` and what it needs at once, so keep that set of modules small.
+The other modules each answer one question: `obstacles` (could undo take this call back?), `other_sessions`
+(what did another Otto change?), `repositories` (which changes in `.git` can be undone?) and
+`run_later_changes` (which changes need the user's approval?).
+
+Every turn imports `tracker`, even one with no tool call, so `tracker` imports most of the package lazily.
 """
