@@ -131,6 +131,25 @@ def test_only_the_internals_name_source_files():
 
 
 @each_page
+def test_the_source_files_that_it_names_exist(page):
+    packages = "|".join(folder.name for folder in (ROOT / "otto").iterdir() if folder.is_dir())
+    path = rf"(?:otto|tests|scripts|benchmarks|docs|{packages})/[\w/]+(?:\.py|\.toml|\.md|/)"
+    named = [span for span in code_in(TEXTS[page]) if re.fullmatch(path, span)]
+    if page.name in ("architecture.md", "extending.md", "one-prompt.md", "AGENTS.md"):
+        assert named
+    assert [
+        name for name in named if not (ROOT / name).exists() and not (ROOT / "otto" / name).exists()
+    ] == []
+
+
+async def test_the_example_of_a_test_passes(world):
+    (example,) = blocks("internals/testing.md", "text")
+    names = {"Call": Call, "Say": Say}
+    exec(example, names)
+    await names["test_a_file_reaches_the_model"](world)
+
+
+@each_page
 def test_its_commands_and_their_flags_exist(page):
     for line in code_in(TEXTS[page]):
         if not (found := re.match(r"(?:\w+=\S+ )*otto( .*)", line)):
