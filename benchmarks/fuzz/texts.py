@@ -19,10 +19,11 @@ from otto.extensions.frontmatter import read_document
 from otto.files.mentions import find_mentions
 from otto.providers.schema_cleanup import legal_spec
 from otto.tools.shell.classify import classify_command
-from otto.turn.attachments import MAX_MENTIONS
-from otto.verification import criteria
-from otto.verification.judge_input import NumberedSteps
-from otto.verification.verdict_checks import parse_verdict, status_of
+from otto.turn.mentioned_files import MAX_MENTIONS
+from otto.verification.criteria_call import MAX_CRITERION_CHARS, parse_criteria
+from otto.verification.marks import status_of
+from otto.verification.numbered_steps import NumberedSteps
+from otto.verification.verdict_checks import parse_verdict
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
 _FORM = ToolSpec("form", "", {"properties": {"criteria": {"type": "array"}}, "required": ["criteria"]})
@@ -68,10 +69,10 @@ def verdict(text):
 
 
 def criteria_form(text):
-    form = criteria._parse_criteria_form(_form(text))
-    assert form["kind"] in criteria.KINDS and (form["criteria"] or form["kind"] == "chat")
-    assert all(0 < len(one) <= criteria.MAX_CRITERION_CHARS for one in form["criteria"])
-    _storable(form["criteria"])
+    proposal = parse_criteria(_form(text))
+    assert proposal.kind in ("chat", "task", "document") and (proposal.texts or proposal.kind == "chat")
+    assert all(0 < len(one) <= MAX_CRITERION_CHARS for one in proposal.texts)
+    _storable(proposal.texts)
 
 
 def mentioned(text):

@@ -1,14 +1,13 @@
 """The count of one turn's model calls, for its receipt and for ranking models."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from otto.core.events import Event
 from otto.core.messages import ModelRef
 
 
-@dataclass(frozen=True)
-class AnsweredCall:
+class AnsweredCall(NamedTuple):
     """A model call that got a reply. `job` says what it was for, such as "work" or "judge"."""
 
     job: str
@@ -16,13 +15,13 @@ class AnsweredCall:
     model: ModelRef
 
 
-@dataclass
 class ModelCallCounter:
     """Counts model calls from the events that announce them."""
 
-    # How many requests were sent, by seat and model. Failed requests count too.
-    started: Counter[tuple[str, str]] = field(default_factory=Counter)
-    answered: list[AnsweredCall] = field(default_factory=list)
+    def __init__(self) -> None:
+        # How many requests were sent, by seat and model. Failed requests count too.
+        self.started: Counter[tuple[str, str]] = Counter()
+        self.answered: list[AnsweredCall] = []
 
     def observe(self, job: str, event: Event) -> None:
         if event["type"] == "call_started":

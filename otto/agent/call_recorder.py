@@ -1,4 +1,8 @@
-"""Choosing how one call's changes are found, and what the model is told of them."""
+"""Finding out which files one tool call changes, so that undo can take the changes back.
+
+There are two ways. The sandbox's observer can report each write as it happens. Otherwise the files are
+compared before and after the call.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -24,74 +28,80 @@ _SET_ASIDE = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CallRecorder:
-    """`reports_writes` says whether the sandbox has an observer. `named_writes` reads a command line."""
+    """Wraps each tool call of one turn, to collect its file changes and have them reviewed."""
 
     change_recorder: ChangeRecorder
     consent: ChangeConsent
     sandbox_reports_writes: Callable[[], bool]
 
-    def is_observed(self, tool: AgentTool, action: CheckedCall, access: Access) -> bool:
-        """Whether the sandbox's observer sees all that the call may write."""
-        confined = action.needs.runs_code and access is not Access.OUTSIDE
-        return confined and tool.writes(action.arguments) is None and self.sandbox_reports_writes()
+    def is_observed(self, tool: AgentTool, call: CheckedCall, access: Access) -> bool:
+        """Whether the sandbox's observer will see everything that the call writes."""
+        confined = call.needs.runs_code and access is not Access.OUTSIDE
+        return confined and tool.writes(call.arguments) is None and self.sandbox_reports_writes()
 
     @asynccontextmanager
-    async def recording(self, watch: CallChanges) -> AsyncIterator[None]:
-        """After the body, deal with the changes in `watch` that need consent. A stopped call asks nothing."""
+    async def reviewing_afterwards(self, changes: CallChanges) -> AsyncIterator[None]:
+        """After the block, set aside the changes that need consent, and ask the user about them.
+
+        If the block fails or is cancelled, the changes are set aside but the user is not asked.
+        """
         try:
             yield
         except (Exception, asyncio.CancelledError):
-            await self.change_recorder.review(watch, replace(self.consent, approver=None))
+            await self.change_recorder.review(changes, replace(self.consent, approver=None))
             raise
-        if watch.files:
-            await self.change_recorder.review(watch, self.consent)
+        if changes.files:
+            await self.change_recorder.review(changes, self.consent)
 
     @asynccontextmanager
     async def watching(
-        self, watch: CallChanges, tool: AgentTool, action: CheckedCall, observed: bool
+        self, changes: CallChanges, tool: AgentTool, call: CheckedCall, *, is_observed: bool
     ) -> AsyncIterator[None]:
-        """Add to `watch` what the body changes."""
-        tracker, paths = self.change_recorder.tracker, tool.writes(action.arguments)
-        for warning in self.change_recorder.neighbour_warnings():
+        """Add the files that the block changes to `changes`. The block runs `call`."""
+        tracker = self.change_recorder.tracker
+        paths = tool.writes(call.arguments)
+        for warning in self.change_recorder.other_session_warnings():
             self.consent.journal.notice(warning)
         if paths is not None and not paths:
             yield
-        # A call that only waits for a job writes nothing itself.
-        elif observed or (paths is None and action.effect is Effect.READ):
-            async with self._into(watch, tracker.observing()):
-                yield
+            return
+        # A call that only waits for a background job writes nothing itself, so comparing would be wasted.
+        only_waits = paths is None and call.effect is Effect.READ
+        if is_observed or only_waits:
+            tracking = tracker.observing()
         else:
-            command = tool.shell_command(action.arguments)
-            async with self._into(
-                watch, tracker.comparing(paths, _paths_named_by(command) if command else None)
-            ):
-                yield
+            command = tool.shell_command(call.arguments)
+            tracking = tracker.comparing(paths, _paths_named_by(command) if command else None)
+        async with self._collect_into(changes, tracking):
+            yield
 
-    def scanning(self, watch: CallChanges) -> AbstractAsyncContextManager[None]:
-        return self._into(watch, self.change_recorder.tracker.comparing())
+    def comparing_workspace(self, changes: CallChanges) -> AbstractAsyncContextManager[None]:
+        """Add the files that the block changes to `changes`, by comparing the whole workspace."""
+        return self._collect_into(changes, self.change_recorder.tracker.comparing())
 
     @asynccontextmanager
-    async def _into(
-        self, watch: CallChanges, watching: AbstractAsyncContextManager[CallChanges]
+    async def _collect_into(
+        self, changes: CallChanges, tracking: AbstractAsyncContextManager[CallChanges]
     ) -> AsyncIterator[None]:
         found = CallChanges()
         try:
-            async with watching as found:
-                # What is already known to go unrecorded is said before the call, not after.
+            async with tracking as found:
+                # If something is already known to go unrecorded, the user is told before the call runs.
                 for gap in found.gaps:
                     self.consent.journal.notice_once(gap)
                 yield
         finally:
-            watch.extend(found)
+            changes.extend(found)
 
 
-def for_the_model(watch: CallChanges) -> str:
+def describe_blocked_changes(changes: CallChanges) -> str:
+    """Tell the model which of the call's changes were refused or set aside. It is empty if none were."""
     sentences = []
-    if watch.refused:
-        sentences.append(_REFUSED.format(files=listing([one_line(line) for line in watch.refused], 3)))
-    if set_aside := [one_line(row["path"]) for row in watch.runs_later if row["state"] == "set_aside"]:
+    if changes.refused:
+        sentences.append(_REFUSED.format(files=listing([one_line(line) for line in changes.refused], 3)))
+    if set_aside := [one_line(row["path"]) for row in changes.runs_later if row["state"] == "set_aside"]:
         sentences.append(_SET_ASIDE.format(files=listing(set_aside)))
     return " ".join(sentences)
 

@@ -1,79 +1,84 @@
-"""Work beside the conversation: a delegate's, the judge's, a check's. The worker never reads it."""
+"""Logs for work that runs beside the main conversation: a subagent, the judge or a check.
+
+Such work has a private log in memory. Its steps are copied to the session's log as `child` entries, which the
+user and the judge see but the worker never reads.
+"""
+
+from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from otto.agent.journal import Journal
-from otto.core.entries import FILE_FIELDS, Entry, Kind, entry_writer, make_entry, stored_form
+from otto.core.entries import Entry, Kind, entry_writer, make_entry, stored_form
 from otto.core.events import Event
-from otto.core.messages import Json
 
-_MIRRORED = ("reply", "tool_started", "tool_result")
-_LATE = ("child", "receipt")
-_SHARED = ("grant", "notice")
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ChildBody
 
 
 class ChildLog:
-    """A path in memory. `keep` may also put an entry in the real log, and returns that entry's id."""
+    """A log in memory that offers each new entry to a real log.
+
+    `forward` gets each entry before it has an id. It may copy the entry to the real log, and returns the id
+    that the entry takes.
+    """
 
     def __init__(
-        self, session: str, entries: Sequence[Entry], turn: int, keep: Callable[[Kind, Json], int]
+        self, session_id: str, entries: Sequence[Entry], turn: int, forward: Callable[[Entry], int]
     ) -> None:
-        self.id = session
+        self.id = session_id
         self.entries = list(entries)
         self._turn = turn
-        self._keep = keep
+        self._forward = forward
         self._drafts: dict[str, str] = {}
 
     @entry_writer
-    def append(self, kind: Kind, body: Json, clears_drafts: Sequence[str] = ()) -> Entry:
-        self.entries.append(
-            make_entry(self._keep(kind, body), self._turn, kind, stored_form(body), time.time())
-        )
+    def append(self, kind: Kind, body: Mapping[str, object], clears_drafts: Sequence[str] = ()) -> Entry:
+        stored = stored_form(body)
+        entry_id = self._forward(make_entry(0, self._turn, kind, stored))
+        entry = make_entry(entry_id, self._turn, kind, stored, time.time())
+        self.entries.append(entry)
         for slot in clears_drafts:
             self._drafts.pop(slot, None)
-        return self.entries[-1]
+        return entry
 
     def save_draft(self, slot: str, text: str, *, extend: bool = False, wait_for_lock: bool = True) -> None:
-        self._drafts[slot] = self._drafts.get(slot, "") * extend + text
+        earlier = self._drafts.get(slot, "") if extend else ""
+        self._drafts[slot] = earlier + text
 
     def drafts(self) -> dict[str, str]:
         return dict(self._drafts)
 
 
 def child_journal(parent: Journal, job: str) -> Journal:
-    """Its steps are logged as `child` entries, so that they are shown, judged and never lost."""
-    about = {"job": job, "of": parent.entries[-1].turn}
+    """An empty journal for `job`, whose replies and tool calls are also logged in `parent`."""
+    turn = parent.entries[-1].turn
 
-    def keep(kind: Kind, body: Json) -> int:
-        if kind in _SHARED:
-            parent.record(kind, body)
-        elif kind in _MIRRORED and (kind != "reply" or body["message"]["origin"] == "model"):
-            parent.record("child", about | {"kind": kind, "body": body})
+    def forward(entry: Entry) -> int:
+        # Grants and notices concern the whole session, so they are logged as they are.
+        if entry.kind == "grant":
+            parent.record("grant", entry.body)
+        elif entry.kind == "notice":
+            parent.record("notice", entry.body)
+        elif child := _as_child_body(entry, job, turn):
+            parent.record("child", child)
         return parent.entries[-1].id
 
     def emit(event: Event) -> None:
         if event["type"] == "tool_output":
-            parent.emit({"type": "child", **about, "event": event})
+            parent.emit({"type": "child", "job": job, "of": turn, "event": event})
 
-    return Journal(ChildLog(parent.log.id, (), parent.entries[-1].turn, keep), emit)
+    return Journal(ChildLog(parent.log.id, (), turn, forward), emit)
 
 
-def detach(journal: Journal) -> None:
-    """Let an ended turn go on being checked while the next one runs. It no longer sees the log grow."""
-    log, announce, turn = journal.log, journal.emit, journal.entries[-1].turn
-
-    def keep(kind: Kind, body: Json) -> int:
-        if kind == "child":
-            # What changes from now on may be the next turn's doing.
-            inner = {name: value for name, value in body["body"].items() if name not in FILE_FIELDS}
-            if changes := {name: value for name, value in body["body"].items() if name in FILE_FIELDS}:
-                log.append("notice", {"text": "Files changed while the last turn was checked.", **changes})
-            body = {**body, "body": inner | ({"changed": []} if "changed" in inner else {})}
-        return (log.append(kind, body) if kind in _LATE else log.entries[-1]).id
-
-    def emit(event: Event) -> None:
-        if event["type"] in (*_LATE, "call_started", "call_ended"):
-            announce(event | {"late": True, "of": turn})
-
-    journal.log, journal.emit = ChildLog(log.id, log.entries, turn, keep), emit
+def _as_child_body(entry: Entry, job: str, turn: int) -> ChildBody | None:
+    """The `child` entry that reports `entry`, or None if it stays private."""
+    if entry.kind == "reply" and entry.body["message"]["origin"] == "model":
+        return {"job": job, "of": turn, "kind": "reply", "body": entry.body}
+    if entry.kind == "tool_started":
+        return {"job": job, "of": turn, "kind": "tool_started", "body": entry.body}
+    if entry.kind == "tool_result":
+        return {"job": job, "of": turn, "kind": "tool_result", "body": entry.body}
+    return None

@@ -1,4 +1,4 @@
-"""Asking the person about something other than a tool call."""
+"""Getting the user's consent to a file change that a command has already made."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,30 +7,31 @@ from otto.agent.journal import Journal
 from otto.core.gates import ApprovalDecision, Ask, CheckedCall, Deny, Gate, Hold
 from otto.core.tools import Preview
 
+# Shows the user a call and why it needs approval, and waits for their decision.
 Approver = Callable[[CheckedCall, Ask, Preview], Awaitable[ApprovalDecision]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ChangeConsent:
-    """`gate` knows the mode, the rules and the session's grants. `approver` is None if nobody can be asked.
-
-    `hide` masks the secrets in a text.
-    """
+    """Applies the user's permissions to a change, described as the tool call that would have made it."""
 
     journal: Journal
+    # The gate knows the permission mode, the saved rules and the session's grants.
     gate: Gate
     mask_secrets: Callable[[str], str]
+    # None if nobody can be asked.
     approver: Approver | None = None
 
-    def verdict(self, action: CheckedCall) -> Ask | Deny | Hold | None:
-        """None if the action needs no question."""
-        return self.gate.before_tool(self.journal.entries, action)
+    def objection(self, call: CheckedCall) -> Ask | Deny | Hold | None:
+        """What the gate has against the call, or None if it is allowed without asking."""
+        return self.gate.before_tool(self.journal.entries, call)
 
-    async def given(self, action: CheckedCall, preview: Preview) -> bool:
-        verdict = self.verdict(action)
-        if not isinstance(verdict, Ask) or not self.approver:
-            return verdict is None
-        answer = await self.approver(action, verdict, preview)
-        if answer.choice == "session":
-            self.journal.record("grant", {"scopes": list(verdict.scopes)})
-        return answer.choice != "no"
+    async def request(self, call: CheckedCall, preview: Preview) -> bool:
+        """Return whether the call is allowed. The user is asked if that is needed and possible."""
+        objection = self.objection(call)
+        if not isinstance(objection, Ask) or not self.approver:
+            return objection is None
+        decision = await self.approver(call, objection, preview)
+        if decision.choice == "session":
+            self.journal.record("grant", {"scopes": list(objection.scopes)})
+        return decision.choice != "no"

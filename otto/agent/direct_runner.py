@@ -1,35 +1,42 @@
-"""Running tool calls that don't come from an agent's conversation: those of checks, documents and the judge."""
+"""Running the tool calls of checks, of the document workflow and of the judge."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from otto.agent.dispatcher import Dispatcher
 from otto.agent.interruptions import close_open_calls
 from otto.core.messages import Json, Message, ToolCall, dump_message
+from otto.core.models import Usage
+
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ToolResultBody
 
 
-@dataclass(frozen=True)
 class DirectToolRunner:
     """Runs calls and returns their results. Each is gated, tracked and logged like one of the worker's."""
 
-    dispatcher: Dispatcher
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._journal = dispatcher.runner.journal
 
-    async def call(self, name: str, arguments: Json) -> Json:
-        """Run one tool, and return the body of its result."""
-        call_id = f"call_{len(self.dispatcher.runner.journal.entries)}"
-        (result,) = await self.run([ToolCall(call_id, name, arguments)])
+    async def call(self, name: str, arguments: Json) -> ToolResultBody:
+        """Run one tool, and return its result."""
+        (result,) = await self.run([ToolCall(f"call_{len(self._journal.entries)}", name, arguments)])
         return result
 
-    async def run(self, calls: Sequence[ToolCall]) -> list[Json]:
-        """Run the calls, and return the bodies of their results in the same order."""
-        journal = self.dispatcher.runner.journal
+    async def run(self, calls: Sequence[ToolCall]) -> list[ToolResultBody]:
+        """Run the calls, and return their results in the same order."""
+        journal = self._journal
         start = len(journal.entries)
         # A call gets its step number from the reply that holds it, so the log needs a reply.
-        journal.log.append("reply", {"message": dump_message(Message("assistant", tuple(calls), "harness"))})
+        message = dump_message(Message("assistant", tuple(calls), "harness"))
+        journal.log.append("reply", {"message": message, "stop": "tools", "usage": Usage().to_json()})
         try:
-            await self.dispatcher.run(calls)
+            await self._dispatcher.run(calls)
         finally:
-            close_open_calls(journal, self.dispatcher.tools)
+            close_open_calls(journal, self._dispatcher.tools)
         results = {
             entry.body["id"]: entry.body for entry in journal.entries[start:] if entry.kind == "tool_result"
         }

@@ -1,13 +1,18 @@
-"""The calls of one reply: checked, gated, approved, and run in an order that is safe."""
+"""Deciding which of a reply's tool calls may run, and running them in a safe order.
+
+Each call has its arguments checked, passes the gates and the user's hooks, and is approved by the user if a
+gate asks for that. A call that fails any of these gets a result that tells the model why.
+"""
 
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from otto.agent.arguments import check_arguments
 from otto.agent.consent import Approver
-from otto.agent.results import record_result
+from otto.agent.results import CallLabel, record_result
 from otto.agent.tool_runner import ToolRunner
 from otto.core.entries import from_otto
 from otto.core.errors import OttoError, ToolError
@@ -16,7 +21,7 @@ from otto.core.messages import Json, ToolCall
 from otto.core.statuses import CallOutcome
 from otto.core.steps import step_number
 from otto.core.text import one_line
-from otto.core.tools import AgentTool, Effect, Preview, ToolOutput
+from otto.core.tools import Effect, Preview, AgentTool, ToolOutput
 
 MAX_PARALLEL_CALLS = 8
 
@@ -27,142 +32,160 @@ _UNATTENDED = (
 )
 
 
-def resolve_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[AgentTool, Json]:
-    """The tool that a call really means, and its checked arguments."""
-    named = tools.get(call.name)
-    meant = (tool.resolve_name(call.name) for tool in ([named] if named else tools.values()))
-    if not (tool := next(filter(None, meant), named)):
-        raise ToolError(
-            f"There is no tool named '{one_line(call.name, 60)}'. Use one of: {', '.join(tools)}."
-        )
-    arguments = check_arguments(call, tool.spec, tool.validation_schema)
-    if forwarded := tool.forwarded_call(arguments):
-        tool = forwarded[0]
-        arguments = check_arguments(replace(call, arguments=forwarded[1]), tool.spec, tool.validation_schema)
-    return tool, arguments
+class _Refusal(NamedTuple):
+    """Why a call will not run: its outcome, and the result that the model gets."""
+
+    outcome: CallOutcome
+    output: ToolOutput
 
 
-def name_and_target(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[str, str]:
-    """For a call that will not run. It has a target only if its arguments name one."""
-    try:
-        tool, arguments = resolve_call(call, tools)
-        return tool.spec.name, tool.target(arguments)
-    except ToolError:
-        return call.name, ""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dispatcher:
-    """`approver` is None when nobody is there to ask. No call that changes anything starts before `ready`.
-
-    `undo_question` gives the question to ask about a call that undo couldn't take back.
-    """
+    """Takes the tool calls of one reply, and makes sure that each gets a result."""
 
     runner: ToolRunner
     tools: Mapping[str, AgentTool]
+    # None when nobody is there to ask.
     approver: Approver | None
-    before_change: Callable[[], Awaitable[None]] | None = None
-    undo_question: Callable[[AgentTool, CheckedCall], Awaitable[Ask | None]] | None = None
+    # Awaited before each call that can change something.
+    before_change: Callable[[], Awaitable[None]] | None
+    # Returns the question to ask about a call that undo couldn't take back.
+    undo_question: Callable[[AgentTool, CheckedCall], Awaitable[Ask | None]]
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
-        """Neighbouring read-only calls run together; any other call runs alone, in its place."""
-        reads: list[tuple[AgentTool, CheckedCall]] = []
-        for call in calls:
-            if not (checked := await self._checked(call)):
+        """Run the calls in order. Read-only calls that follow each other run at the same time."""
+        batch: list[tuple[AgentTool, CheckedCall]] = []
+        for written_call in calls:
+            try:
+                tool, call = self._check(written_call)
+            except Exception as error:
+                label = CallLabel(written_call.id, written_call.name)
+                await self.runner.refuse(label, "error", self.runner.error_output(error))
                 continue
-            tool, action = checked
-            alone = tool.runs_alone(action.arguments)
-            if alone or len(reads) == MAX_PARALLEL_CALLS:
-                await self._together(reads)
-                reads = []
-            if not await self._admitted(tool, action):
-                continue
-            if alone:
-                await self.runner.run(tool, action)
+            runs_alone = tool.runs_alone(call.arguments)
+            if runs_alone or len(batch) == MAX_PARALLEL_CALLS:
+                await self._run_in_parallel(batch)
+                batch = []
+            if refusal := await self._find_refusal(tool, call):
+                await self.runner.refuse(CallLabel.of(call), refusal.outcome, refusal.output)
+            elif runs_alone:
+                await self.runner.run(tool, call)
             else:
-                reads.append(checked)
-        await self._together(reads)
+                batch.append((tool, call))
+        await self._run_in_parallel(batch)
 
     def refuse(self, calls: Sequence[ToolCall], text: str, summary: str) -> None:
-        """`text` is a sentence of Otto's own, so it needs neither the clamp nor a search for secrets."""
+        """Answer all the calls with an error. `text` is Otto's own, so it is neither shortened nor masked."""
         for call in calls:
-            name, target = name_and_target(call, self.tools)
-            record_result(
-                self.runner.journal, call.id, name, target, "error", ToolOutput(text, False, summary)
-            )
+            output = ToolOutput(text, ok=False, summary=summary)
+            record_result(self.runner.journal, label_unstarted_call(call, self.tools), "error", output)
 
-    async def _together(self, actions: Sequence[tuple[AgentTool, CheckedCall]]) -> None:
+    def _check(self, call: ToolCall) -> tuple[AgentTool, CheckedCall]:
+        """Find the call's tool, check its arguments, and work out what the gates need to know."""
+        tool, arguments = resolve_call(call, self.tools)
+        effect = tool.effect(arguments)
+        target = tool.target(arguments)
+        needs = tool.permission_needs(arguments)
+        return tool, CheckedCall(
+            id=call.id,
+            name=tool.spec.name,
+            arguments=arguments,
+            effect=effect,
+            target=target,
+            scopes=tool.scopes(arguments, needs),
+            step=step_number(self.runner.journal.entries, call.id),
+            needs=needs,
+        )
+
+    async def _run_in_parallel(self, batch: Sequence[tuple[AgentTool, CheckedCall]]) -> None:
         try:
             async with asyncio.TaskGroup() as group:
-                for tool, action in actions:
-                    group.create_task(self.runner.run(tool, action))
+                for tool, call in batch:
+                    group.create_task(self.runner.run(tool, call))
         except ExceptionGroup as errors:
             first = errors.exceptions[0]
             raise (first if isinstance(first, OttoError) else errors) from None
 
-    async def _checked(self, call: ToolCall) -> tuple[AgentTool, CheckedCall] | None:
-        try:
-            tool, arguments = resolve_call(call, self.tools)
-            effect, target = tool.effect(arguments), tool.target(arguments)
-            step = step_number(self.runner.journal.entries, call.id)
-            reach = tool.permission_needs(arguments)
-            scopes = tool.scopes(arguments, reach)
-            return tool, CheckedCall(call.id, tool.spec.name, arguments, effect, target, scopes, step, reach)
-        except Exception as error:
-            await self.runner.refuse(call.id, call.name, "", "error", self.runner.failure(error))
-            return None
-
-    async def _admitted(self, tool: AgentTool, action: CheckedCall) -> bool:
+    async def _find_refusal(self, tool: AgentTool, call: CheckedCall) -> _Refusal | None:
+        """Return None if the call may run. A denial comes first, then a hook, a hold, and last the user."""
         journal = self.runner.journal
-        if self.before_change and action.effect is not Effect.READ:
+        if self.before_change and call.effect is not Effect.READ:
             await self.before_change()
         if self.runner.budget.work_seconds_left <= 0:
-            return await self._stop(
-                action, "interrupted", "Not run: the turn ran out of time.", "out of time"
-            )
-        verdicts = [gate.before_tool(journal.entries, action) for gate in self.runner.gates]
-        for verdict in verdicts:
-            if isinstance(verdict, Deny):
-                return await self._stop(action, "denied", verdict.text, verdict.summary)
-        if self.runner.hooks and (reason := await self.runner.hooks.before_tool(action)):
+            return _refusal("interrupted", "Not run: the turn ran out of time.", "out of time")
+        objections = [gate.before_tool(journal.entries, call) for gate in self.runner.gates]
+        for objection in objections:
+            if isinstance(objection, Deny):
+                return _refusal("denied", objection.text, objection.summary)
+        if self.runner.hooks and (reason := await self.runner.hooks.before_tool(call)):
             text = f"Not run: the person's hook blocked it. Don't work around that. Its reason: {reason}"
-            return await self._stop(action, "denied", text, f"blocked by a hook: {one_line(reason, 100)}")
-        for verdict in verdicts:
-            if isinstance(verdict, Hold):
-                journal.record("hold", {"key": verdict.key, "text": verdict.text})
-                return await self._stop(action, "held", verdict.text, "held")
-        ask = next((verdict for verdict in verdicts if isinstance(verdict, Ask)), None)
-        if self.undo_question and (about_undo := await self.undo_question(tool, action)):
+            return _refusal("denied", text, f"blocked by a hook: {one_line(reason, 100)}")
+        for objection in objections:
+            if isinstance(objection, Hold):
+                journal.record("hold", {"key": objection.key, "text": objection.text})
+                return _refusal("held", objection.text, "held")
+        ask = next((objection for objection in objections if isinstance(objection, Ask)), None)
+        if about_undo := await self.undo_question(tool, call):
             ask = replace(ask, why=f"{ask.why} {about_undo.why}") if ask else about_undo
-        return ask is None or await self._approved(tool, action, ask)
+        return await self._ask_user(tool, call, ask) if ask else None
 
-    async def _approved(self, tool: AgentTool, action: CheckedCall, ask: Ask) -> bool:
+    async def _ask_user(self, tool: AgentTool, call: CheckedCall, ask: Ask) -> _Refusal | None:
+        """Return None if the user approves the call."""
         if self.approver is None:
             text = from_otto(_UNATTENDED.format(why=ask.why))
-            return await self._stop(action, "denied", text, "needs approval; --permissions full allows it")
+            return _refusal("denied", text, "needs approval; --permissions full allows it")
         try:
-            preview = await tool.preview(action.arguments, self.runner.context(action))
+            preview = await tool.preview(call.arguments, self.runner.tool_context(call))
         except Exception as error:
-            failure = self.runner.failure(error)
-            return await self._stop(action, "error", failure.text, failure.summary)
-        preview = preview or Preview(json.dumps(action.arguments, indent=2, ensure_ascii=False), "json")
-        answer = await self.approver(action, ask, preview)
-        if answer.choice == "no":
-            advice = (
-                f"Their reason: {answer.reason}" if answer.reason else "Don't retry it or work around it."
-            )
-            summary = f"declined: {one_line(answer.reason, 120)}" if answer.reason else "declined"
-            return await self._stop(
-                action, "denied", f"Not run: the person said no. {advice}", summary, answer.reason
-            )
-        if answer.choice == "session":
+            return _Refusal("error", self.runner.error_output(error))
+        preview = preview or Preview(json.dumps(call.arguments, indent=2, ensure_ascii=False), "json")
+        decision = await self.approver(call, ask, preview)
+        if decision.choice == "no":
+            return _declined(decision.reason)
+        if decision.choice == "session":
             self.runner.journal.record("grant", {"scopes": list(ask.scopes)})
-        return True
+        return None
 
-    async def _stop(
-        self, action: CheckedCall, outcome: CallOutcome, text: str, summary: str, said: str = ""
-    ) -> bool:
-        await self.runner.refuse(
-            action.id, action.name, action.target, outcome, ToolOutput(text, False, summary, user_words=said)
+
+def resolve_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> tuple[AgentTool, Json]:
+    """The tool that a call means, and its checked arguments. Raise `ToolError` if either is wrong."""
+    tool = _find_tool(call.name, tools)
+    arguments = check_arguments(call, tool.spec, tool.validation_schema)
+    if forwarded := tool.forwarded_call(arguments):
+        tool, forwarded_arguments = forwarded
+        arguments = check_arguments(
+            replace(call, arguments=forwarded_arguments), tool.spec, tool.validation_schema
         )
-        return False
+    return tool, arguments
+
+
+def label_unstarted_call(call: ToolCall, tools: Mapping[str, AgentTool]) -> CallLabel:
+    """The label of a call that will not run. It has a target only if its arguments are valid."""
+    try:
+        tool, arguments = resolve_call(call, tools)
+        return CallLabel(call.id, tool.spec.name, tool.target(arguments))
+    except ToolError:
+        return CallLabel(call.id, call.name)
+
+
+def _find_tool(name: str, tools: Mapping[str, AgentTool]) -> AgentTool:
+    """The tool that `name` means. An offered tool can stand for another, even one that is not offered."""
+    if offered := tools.get(name):
+        return offered.resolve_name(name) or offered
+    for tool in tools.values():
+        if meant := tool.resolve_name(name):
+            return meant
+    raise ToolError(f"There is no tool named '{one_line(name, 60)}'. Use one of: {', '.join(tools)}.")
+
+
+def _refusal(outcome: CallOutcome, text: str, summary: str, user_words: str = "") -> _Refusal:
+    return _Refusal(outcome, ToolOutput(text, ok=False, summary=summary, user_words=user_words))
+
+
+def _declined(reason: str) -> _Refusal:
+    if not reason:
+        return _refusal(
+            "denied", "Not run: the person said no. Don't retry it or work around it.", "declined"
+        )
+    text = f"Not run: the person said no. Their reason: {reason}"
+    return _refusal("denied", text, f"declined: {one_line(reason, 120)}", user_words=reason)

@@ -1,65 +1,88 @@
-"""Closing what a stop, a failure or a crash left open. Nothing is ever run again."""
+"""Repairing the log after a turn was stopped, failed or crashed.
 
-from collections.abc import Mapping
+Vendors reject a conversation in which a tool call has no result, so each open call gets one. No call is ever
+run again.
+"""
 
-from otto.agent.dispatcher import name_and_target
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from otto.agent.dispatcher import label_unstarted_call
 from otto.agent.journal import Journal
 from otto.agent.model_step import REPLY_DRAFTS
-from otto.agent.results import output_draft_slot, record_result
-from otto.core.entries import this_turn
-from otto.core.messages import Json, Message, Text, Thinking, dump_message
+from otto.agent.results import CallLabel, output_draft_slot, record_result
+from otto.core.entries import Entry, this_turn
+from otto.core.messages import Message, Text, Thinking, ToolCall, dump_message
 from otto.core.models import Usage
 from otto.core.text import one_line, printable
 from otto.core.tools import AgentTool, ToolOutput
 
-_UNKNOWN = "[interrupted, outcome unknown: Otto stopped while this ran. Check its effect before repeating it]"
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ReplyBody, ToolStartedBody
+
+_OUTCOME_UNKNOWN = (
+    "[interrupted, outcome unknown: Otto stopped while this ran. Check its effect before repeating it]"
+)
 _NOT_STARTED = "[interrupted before it started: not run]"
+# Undo recognises this notice in stored logs, so its wording must not change.
 UNRECORDED_NOTICE = "Otto stopped in the middle of this call, so what it changed is not recorded: "
 
 
 def close_open_calls(journal: Journal, tools: Mapping[str, AgentTool]) -> None:
+    """Give each open call a result, and log any reply that was still streaming as an interrupted one."""
     journal.save_drafts()
     drafts = journal.log.drafts()
-    for call in _cut_short(journal):
-        # The observer's own file has what such a call changed.
+    for call in _unfinished_calls(journal.entries):
+        # The changes of an observed call are not lost, because the observer saves them to its own file.
         if not call.get("observed") and _may_write(call, tools):
             journal.notice(UNRECORDED_NOTICE + one_line(call["target"] or call["name"], 100))
-    _answer_open_calls(journal, drafts, tools)
+    _answer_latest_reply(journal, drafts, tools)
     if any(drafts.get(slot) for slot in REPLY_DRAFTS):
         blocks = (Thinking(drafts.get("thinking", "")), Text(drafts.get("text", "")))
-        message = dump_message(Message("assistant", blocks, "model"))
-        body = {"message": message, "stop": "interrupted", "usage": Usage().to_json()}
-        journal.record("reply", body, clears_drafts=REPLY_DRAFTS)
+        reply: ReplyBody = {
+            "message": dump_message(Message("assistant", blocks, "model")),
+            "stop": "interrupted",
+            "usage": Usage().to_json(),
+        }
+        journal.record("reply", reply, clears_drafts=REPLY_DRAFTS)
         journal.note("interrupted", "Your last reply was interrupted before it ended.")
 
 
-def _cut_short(journal: Journal) -> list[Json]:
-    """This turn's calls that started and have no result, whoever made them."""
+def _unfinished_calls(entries: Sequence[Entry]) -> list[ToolStartedBody]:
+    """This turn's calls that started and have no result, oldest first. Those of other jobs count too."""
+    # Call ids are unique only within a job, so each is paired with its job. The worker's job is None.
     answered: set[tuple[str | None, str]] = set()
-    calls = []
-    for entry in this_turn(journal.entries):
-        job, kind, body = None, entry.kind, entry.body
-        if entry.kind == "child" and body["of"] == entry.turn:
-            job, kind, body = body["job"], body["kind"], body["body"]
-        if kind == "tool_result":
-            answered.add((job, body["id"]))
-        elif kind == "tool_started" and (job, body["id"]) not in answered:
-            calls.append(body)
-    return calls[::-1]
+    unfinished: list[ToolStartedBody] = []
+    for entry in this_turn(entries):
+        if entry.kind == "tool_result":
+            answered.add((None, entry.body["id"]))
+        elif entry.kind == "tool_started" and (None, entry.body["id"]) not in answered:
+            unfinished.append(entry.body)
+        elif entry.kind == "child" and entry.body["of"] == entry.turn:
+            child = entry.body
+            if child["kind"] == "tool_result":
+                answered.add((child["job"], child["body"]["id"]))
+            elif child["kind"] == "tool_started" and (child["job"], child["body"]["id"]) not in answered:
+                unfinished.append(child["body"])
+    return unfinished[::-1]
 
 
-def _may_write(call: Json, tools: Mapping[str, AgentTool]) -> bool:
+def _may_write(call: ToolStartedBody, tools: Mapping[str, AgentTool]) -> bool:
     try:
         paths = tools[call["name"]].writes(call["arguments"])
     except (KeyError, TypeError, AttributeError):
-        # The tool has gone, or the call was imported and never checked against it.
+        # The tool no longer exists, or the call was imported and its arguments were never checked.
         return True
     return paths is None or bool(paths)
 
 
-def _answer_open_calls(journal: Journal, drafts: Mapping[str, str], tools: Mapping[str, AgentTool]) -> None:
+def _answer_latest_reply(journal: Journal, drafts: Mapping[str, str], tools: Mapping[str, AgentTool]) -> None:
+    """Log an "interrupted" result for each call in the turn's latest reply that has no result."""
     answered: set[str] = set()
-    started: dict[str, Json] = {}
+    started: dict[str, ToolStartedBody] = {}
+    calls: Sequence[ToolCall] = ()
     for entry in this_turn(journal.entries):
         if entry.kind == "tool_result":
             answered.add(entry.body["id"])
@@ -68,16 +91,15 @@ def _answer_open_calls(journal: Journal, drafts: Mapping[str, str], tools: Mappi
         elif entry.kind == "reply" and entry.message:
             calls = entry.message.calls
             break
-    else:
-        return
     for call in calls:
         if call.id in answered:
             continue
         if call.id in started:
-            shown = printable(drafts.get(output_draft_slot(call.id), "")).rstrip("\n")
-            output = ToolOutput(f"{shown}\n{_UNKNOWN}".lstrip("\n"), False, "interrupted, outcome unknown")
-            name, target = started[call.id]["name"], started[call.id]["target"]
+            label = CallLabel(call.id, started[call.id]["name"], started[call.id]["target"])
+            output_so_far = printable(drafts.get(output_draft_slot(call.id), "")).rstrip("\n")
+            text = f"{output_so_far}\n{_OUTCOME_UNKNOWN}".lstrip("\n")
+            output = ToolOutput(text, ok=False, summary="interrupted, outcome unknown")
         else:
-            output = ToolOutput(_NOT_STARTED, False, "interrupted, not run")
-            name, target = name_and_target(call, tools)
-        record_result(journal, call.id, name, target, "interrupted", output)
+            label = label_unstarted_call(call, tools)
+            output = ToolOutput(_NOT_STARTED, ok=False, summary="interrupted, not run")
+        record_result(journal, label, "interrupted", output)

@@ -3,8 +3,11 @@
 A job is a label that says what a model call or a tool call is for, such as "work", "judge" or "check".
 """
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from otto.agent.call_recorder import CallRecorder
 from otto.agent.child_log import child_journal
@@ -18,13 +21,15 @@ from otto.agent.model_step import ModelStep
 from otto.agent.output_limit import result_limit
 from otto.agent.tool_runner import ToolRunner
 from otto.agent.turn_context import TurnContext
-from otto.agent.undo_coverage import prepare_snapshot, question_about
-from otto.core.events import Event
+from otto.agent.undo_coverage import prepare_snapshot, undo_question
 from otto.core.gates import CheckedCall, Gate
 from otto.core.tools import Access, AgentTool, TurnControl
 from otto.gates.permissions import PermissionGate
 from otto.masking.masker import mask
 from otto.routing.caller import BudgetedModelClient
+
+if TYPE_CHECKING:
+    from otto.routing.caller import ModelCallEvent
 
 # These jobs run beside the work, so their notices say which job they are about.
 _NOTICE_PREFIXES = {"criteria": "While setting criteria: ", "judge": "While judging: "}
@@ -87,6 +92,8 @@ def new_direct_runner(
     max_result_bytes: int,
 ) -> DirectToolRunner:
     """A runner for calls that Otto's code or the judge makes. They are logged as `child` entries of `job`."""
+    from otto.agent.direct_runner import DirectToolRunner
+
     dispatcher = _new_dispatcher(
         context,
         journal=child_journal(context.journal, job),
@@ -101,16 +108,19 @@ def new_direct_runner(
 def new_model_client(context: TurnContext, job: str, *, quiet: bool = False) -> BudgetedModelClient:
     """A client whose calls are charged to the turn and counted. A `quiet` one shows the user nothing."""
 
-    def emit(event: Event) -> None:
+    def emit(event: ModelCallEvent) -> None:
         context.model_calls.observe(job, event)
         if not quiet:
-            context.journal.emit(event | {"job": job})
+            event["job"] = job
+            context.journal.emit(event)
 
     def notify(text: str) -> None:
         if not quiet:
             context.journal.notice(_NOTICE_PREFIXES.get(job, "") + text)
 
-    return BudgetedModelClient(context.router, context.budget, context.journal.log.id, emit, notify)
+    return BudgetedModelClient(
+        context.router, context.budget, session=context.journal.log.id, emit=emit, notify=notify
+    )
 
 
 def new_context_window(context: TurnContext, journal: Journal) -> ContextWindow:
@@ -178,7 +188,7 @@ def _new_dispatcher(
         tools=tools,
         approver=context.user.approve if context.user else None,
         before_change=before_change,
-        undo_question=partial(question_about, context.environment, permission_gate),
+        undo_question=partial(undo_question, context.environment, permission_gate),
     )
 
 

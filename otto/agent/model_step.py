@@ -1,7 +1,10 @@
-"""One exchange with the model: stream it, repair it, log it."""
+"""Getting one reply from the model: streaming it to the screen, repairing its tool calls and logging it."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from otto.agent.arguments import resolve_tool_name
 from otto.agent.context_window import ContextWindow
@@ -21,20 +24,27 @@ from otto.core.models import (
     ThinkingDelta,
 )
 
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ReplyBody
+
+# The drafts that hold a reply while it streams.
 REPLY_DRAFTS = ("text", "thinking")
 MAX_OVERFLOW_RETRIES = 6
 
 
 class ModelStep:
+    """Asks the model for the next reply in one conversation."""
+
     def __init__(
         self,
+        *,
         journal: Journal,
         client: ModelClient,
         seat: Callable[[], str],
         window: ContextWindow,
         on_call_started: Callable[[], None],
     ) -> None:
-        """`calling` is told as soon as the model starts to write a call."""
+        """`on_call_started` is called as soon as the model starts to write a tool call."""
         self._on_call_started = on_call_started
         self._journal = journal
         self._client = client
@@ -42,25 +52,33 @@ class ModelStep:
         self._window = window
 
     async def request_reply(self) -> Reply:
+        """Send the conversation to the model, log its reply and return it."""
         request = self._window.request()
-        reply = _repaired(await self._ask(request), request)
-        body = {"message": dump_message(reply.message), "stop": reply.stop, "usage": reply.usage.to_json()}
+        reply = _repair_tool_calls(await self._call_model(request), request)
+        body: ReplyBody = {
+            "message": dump_message(reply.message),
+            "stop": reply.stop,
+            "usage": reply.usage.to_json(),
+        }
         self._journal.record("reply", body, clears_drafts=REPLY_DRAFTS)
         return reply
 
-    async def _ask(self, request: Request) -> Reply:
+    async def _call_model(self, request: Request) -> Reply:
+        """Call the model. If the request is too long, compact the conversation and try again."""
         for _ in range(MAX_OVERFLOW_RETRIES):
             try:
-                return await self._client.call(self._seat(), request, self._show, self._window.fit_request)
+                return await self._client.call(
+                    self._seat(), request, self._show_delta, self._window.fit_request
+                )
             except ProviderError as error:
                 if error.fault is not Fault.OVERFLOW:
                     raise
-                self._show(Restart())
+                self._show_delta(Restart())
                 if not await self._window.recover_from_overflow(error):
                     raise
-        return await self._client.call(self._seat(), request, self._show, self._window.fit_request)
+        return await self._client.call(self._seat(), request, self._show_delta, self._window.fit_request)
 
-    def _show(self, delta: Delta) -> None:
+    def _show_delta(self, delta: Delta) -> None:
         journal = self._journal
         match delta:
             case TextDelta(text):
@@ -86,8 +104,8 @@ def discard_streamed_reply(journal: Journal) -> None:
     journal.emit({"type": "reply_reset"})
 
 
-def _repaired(reply: Reply, request: Request) -> Reply:
-    """Correct near-miss tool names, or turn calls written as text into real ones."""
+def _repair_tool_calls(reply: Reply, request: Request) -> Reply:
+    """Correct tool names that are slightly wrong, or turn calls that were written as text into real ones."""
     message = reply.message
     blocks: list[Block]
     if message.calls:

@@ -1,16 +1,21 @@
-"""A command's changes to files that run later by themselves are taken back until the person agrees."""
+"""Setting aside a command's changes to files that run later, until the user approves them.
+
+A git hook or an `.envrc` is run by another program, outside the sandbox. So when a sandboxed command changes
+one, Otto restores the old content, and applies the change only if the user agrees.
+"""
+
+from __future__ import annotations
 
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from otto.agent.consent import ChangeConsent
 from otto.core.events import SET_ASIDE
 from otto.core.gates import CheckedCall, Deny
-from otto.core.messages import Json
 from otto.core.text import listing, one_line
 from otto.core.tools import Effect, PermissionNeeds, Preview
 from otto.snapshots.call_changes import CallChanges
@@ -20,106 +25,136 @@ from otto.snapshots.restore.apply import restore_files
 from otto.snapshots.run_later_changes import RunLaterChange
 from otto.snapshots.tracker import ChangeTracker
 
-_PREVIEW_CHARS = 100_000
+if TYPE_CHECKING:
+    from otto.core.json_types import FileChange, RunsLaterFile
+
+_MAX_PREVIEW_CHARS = 100_000
 
 
 @dataclass(frozen=True)
-class SetAside:
-    """`taken_back` is what putting the files back did, and so what agreeing reverses."""
+class SetAsideChanges:
+    """Changes that Otto has taken back, and that the user has not yet been asked about."""
 
     tracker: ChangeTracker
-    found: Sequence[RunLaterChange]
-    taken_back: Sequence[Json]
+    run_later_changes: Sequence[RunLaterChange]
+    # What restoring the old content did. Approving the changes reverses this.
+    reverted: Sequence[FileChange]
 
-    async def offer(self, watch: CallChanges, consent: ChangeConsent) -> None:
-        changes = [each.change for each in self.found]
-        text = await asyncio.to_thread(diff_text, self.tracker.blob_store, changes, _PREVIEW_CHARS)
-        if not await consent.given(_as_action(self.found), Preview(consent.mask_secrets(text), "diff")):
+    async def apply_if_approved(self, changes: CallChanges, consent: ChangeConsent) -> None:
+        """Show the user the diff. If they agree, apply the changes again and add them to `changes`."""
+        file_changes = [found.change for found in self.run_later_changes]
+        diff = await asyncio.to_thread(diff_text, self.tracker.blob_store, file_changes, _MAX_PREVIEW_CHARS)
+        preview = Preview(consent.mask_secrets(diff), "diff")
+        if not await consent.request(_equivalent_edit(self.run_later_changes), preview):
             return
-        applied = _restore(self.tracker, self.taken_back)
-        _merge(watch, applied)
-        paths = {item["path"] for item in applied}
-        watch.runs_later = [each for each in watch.runs_later if each["path"] not in paths]
-        watch.runs_later += [
-            runs_later(each, "approved") for each in self.found if each.change["path"] in paths
+        applied = _revert(self.tracker, self.reverted)
+        _add_later_changes(changes, applied)
+        paths = {change["path"] for change in applied}
+        changes.runs_later = [row for row in changes.runs_later if row["path"] not in paths]
+        changes.runs_later += [
+            run_later_row(found, "approved")
+            for found in self.run_later_changes
+            if found.change["path"] in paths
         ]
 
 
-async def set_aside(
+async def set_aside_run_later_changes(
     tracker: ChangeTracker,
-    watch: CallChanges,
-    environ: Mapping[str, str],
-    outputs: Path,
+    changes: CallChanges,
     consent: ChangeConsent,
-) -> SetAside | None:
-    """A change stays if it needs no question, or if it may not be the command's."""
-    found = await asyncio.to_thread(tracker.find_run_later_changes, watch, environ)
-    held = [each for each in found if not each.change.get("unsure") and consent.verdict(_as_action([each]))]
-    taken_back = await asyncio.to_thread(_restore, tracker, [each.change for each in held]) if held else []
-    _merge(watch, taken_back)
-    paths = {item["path"] for item in taken_back}
-    folder = outputs / f"set-aside-{os.urandom(3).hex()}"
-    for each in found:
-        if each.change["path"] in paths:
-            # The model can read the saved output, so a denied file gets no copy there.
-            denied = isinstance(consent.verdict(_as_action([each])), Deny)
-            copy = (
-                "" if denied else await asyncio.to_thread(_save_copy, tracker, each.change, folder, consent)
-            )
-            watch.runs_later.append(runs_later(each, "set_aside", copy))
-        else:
-            watch.runs_later.append(runs_later(each, "stays"))
-    held = [each for each in held if each.change["path"] in paths]
-    return SetAside(tracker, held, taken_back) if held else None
+    *,
+    environ: Mapping[str, str],
+    output_folder: Path,
+) -> SetAsideChanges | None:
+    """Take back the changes that need consent, and record that in `changes`. Return None if there are none.
+
+    A change stays in place if the user's permissions allow it, or if the command may not have made it.
+    """
+    all_found = await asyncio.to_thread(tracker.find_run_later_changes, changes, environ)
+    needing_consent = [
+        found
+        for found in all_found
+        if not found.change.get("unsure") and consent.objection(_equivalent_edit([found]))
+    ]
+    reverted: list[FileChange] = []
+    if needing_consent:
+        reverted = await asyncio.to_thread(_revert, tracker, [found.change for found in needing_consent])
+    _add_later_changes(changes, reverted)
+    reverted_paths = {change["path"] for change in reverted}
+    copy_folder = output_folder / f"set-aside-{os.urandom(3).hex()}"
+    for found in all_found:
+        if found.change["path"] not in reverted_paths:
+            changes.runs_later.append(run_later_row(found, "stays"))
+            continue
+        copy = ""
+        # The model can read the output folder, so a denied file gets no copy there.
+        if not isinstance(consent.objection(_equivalent_edit([found])), Deny):
+            copy = await asyncio.to_thread(_save_copy, tracker, found.change, copy_folder, consent)
+        changes.runs_later.append(run_later_row(found, "set_aside", copy))
+    set_aside = [found for found in needing_consent if found.change["path"] in reverted_paths]
+    return SetAsideChanges(tracker, set_aside, reverted) if set_aside else None
 
 
-def runs_later(found: RunLaterChange, state: str, copy: str = "") -> Json:
-    """The log's row for such a change. `copy` is a file with the content that was set aside."""
-    row = {"path": found.change["path"], "kind": found.kind, "state": state}
-    return {**row, "copy": copy} if copy else row
+def run_later_row(
+    found: RunLaterChange, state: Literal["set_aside", "approved", "stays"], copy: str = ""
+) -> RunsLaterFile:
+    """The log's row for such a change. `copy` is the file that holds the content which was set aside."""
+    row: RunsLaterFile = {"path": found.change["path"], "kind": found.kind, "state": state}
+    if copy:
+        row["copy"] = copy
+    return row
 
 
-def _as_action(found: Sequence[RunLaterChange]) -> CheckedCall:
-    """The edit that would make the same change, so that the same rules and grants apply."""
-    paths = tuple(each.change["path"] for each in found)
-    kinds = listing(sorted({each.kind for each in found}))
-    why = f"A command changed {kinds}, which can run later. Otto set that aside."
-    reach = PermissionNeeds(outside_reason=why, spellings=paths, outside_parts=paths, inside_parts=paths)
-    scopes = tuple(f"edit {path}" for path in paths)
-    target = one_line(listing(paths, 3))
+def _equivalent_edit(run_later_changes: Sequence[RunLaterChange]) -> CheckedCall:
+    """The `edit_file` call that would make the same changes, so that the same rules and grants apply."""
+    paths = tuple(found.change["path"] for found in run_later_changes)
+    kinds = listing(sorted({found.kind for found in run_later_changes}))
+    reason = f"A command changed {kinds}, which can run later. Otto set that aside."
     return CheckedCall(
-        SET_ASIDE, "edit_file", {"path": paths[0]}, Effect.WORKSPACE, target, scopes, needs=reach
+        id=SET_ASIDE,
+        name="edit_file",
+        arguments={"path": paths[0]},
+        effect=Effect.WORKSPACE,
+        target=one_line(listing(paths, 3)),
+        scopes=tuple(f"edit {path}" for path in paths),
+        needs=PermissionNeeds(
+            outside_reason=reason, spellings=paths, outside_parts=paths, inside_parts=paths
+        ),
     )
 
 
-def _restore(tracker: ChangeTracker, changes: Sequence[Json]) -> list[Json]:
-    done = restore_files(
-        tracker.blob_store, tracker.root, changes, "before", extra=tracker.extra, hidden=tracker.hidden
+def _revert(tracker: ChangeTracker, file_changes: Sequence[FileChange]) -> list[FileChange]:
+    """Put the files back as they were before `file_changes`, and return what that changed."""
+    result = restore_files(
+        tracker.blob_store, tracker.root, file_changes, "before", extra=tracker.extra, hidden=tracker.hidden
     )
-    tracker.note_restored(done.files)
-    return done.files
+    tracker.note_restored(result.files)
+    return result.files
 
 
-def _merge(watch: CallChanges, later: Sequence[Json]) -> None:
-    paths = {item["path"] for item in later}
-    same_paths = [item for item in watch.files if item["path"] in paths]
-    watch.files = [item for item in watch.files if item["path"] not in paths] + net_changes(
-        [*same_paths, *later]
-    )
+def _add_later_changes(changes: CallChanges, later: Sequence[FileChange]) -> None:
+    """Add `later` to `changes`. Two changes to one path become one, or none if they cancel out."""
+    paths = {change["path"] for change in later}
+    same_paths = [change for change in changes.files if change["path"] in paths]
+    other_paths = [change for change in changes.files if change["path"] not in paths]
+    changes.files = other_paths + net_changes([*same_paths, *later])
 
 
-def _save_copy(tracker: ChangeTracker, change: Json, folder: Path, consent: ChangeConsent) -> str:
+def _save_copy(tracker: ChangeTracker, change: FileChange, folder: Path, consent: ChangeConsent) -> str:
+    """Save the content that was set aside, with secrets masked. Return the copy's path, or "" if it fails."""
     after = change["after"]
-    content = tracker.blob_store.read(after["digest"]) if after and after["kind"] == "file" else None
+    if not after or after["kind"] != "file" or not after["digest"]:
+        return ""
+    content = tracker.blob_store.read(after["digest"])
     if content is None:
         return ""
-    # One flat name, which no program takes for the file that it runs.
-    file = folder / (
-        unescape_name(change["path"]).strip("/").replace("/", "_").replace(":", "")[-200:] + ".txt"
-    )
-    with suppress(OSError):
+    # The copy gets a flat name that ends in .txt, so that no program mistakes it for a file to run.
+    flat_name = unescape_name(change["path"]).strip("/").replace("/", "_").replace(":", "")
+    file = folder / f"{flat_name[-200:]}.txt"
+    try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         text = consent.mask_secrets(content.decode(errors="surrogateescape"))
         file.write_bytes(text.encode(errors="surrogateescape"))
-        return str(file)
-    return ""
+    except OSError:
+        return ""
+    return str(file)

@@ -1,4 +1,8 @@
-"""Asking a model to fill in a form, about material that it must not obey."""
+"""Getting a structured answer from a model, about material that it must read but not obey.
+
+The model answers by calling a tool whose schema is the shape of the answer. The criteria call, the judge,
+lessons and documents all work this way.
+"""
 
 import json
 import re
@@ -7,68 +11,80 @@ from otto.core.errors import OttoError
 from otto.core.messages import Json, Message, Text
 from otto.core.models import Reply, ToolSpec
 
-_MOST_ATTEMPTS = 50
-_OBJECT = re.compile(r'\{\s*+"')
-_TAG = re.compile(r"<(?=\s*+/?\s*+(?:data|otto)\b)", re.IGNORECASE)
+_MAX_PARSE_ATTEMPTS = 50
+_OBJECT_START = re.compile(r'\{\s*+"')
+_RESERVED_TAG = re.compile(r"<(?=\s*+/?\s*+(?:data|otto)\b)", re.IGNORECASE)
 
 
 class InvalidStructuredOutput(OttoError):
-    """The reply is not the form that was asked for. The model may be told why."""
+    """The reply doesn't have the structure that was asked for. The message can be sent to the model."""
 
 
 def harness_message(text: str) -> Message:
+    """A message that Otto writes in the user's role."""
     return Message("user", (Text(text),), "harness")
 
 
 def as_data(label: str, text: str) -> str:
-    """Nothing in `text` can close the fence, or pass for a note from Otto."""
-    return f'<data of="{label}">\n{_TAG.sub("&lt;", text)}\n</data>'
+    """Wrap untrusted text in a `<data>` tag. The text can't close the tag or pose as a note from Otto."""
+    return f'<data of="{label}">\n{_RESERVED_TAG.sub("&lt;", text)}\n</data>'
 
 
 def clip(text: str, chars: int) -> str:
-    """The head and the tail, where a command's verdict usually is."""
+    """Shorten text to about `chars` by dropping its middle. A command's verdict is usually at one end."""
+    # The marker takes about 40 characters, so dropping fewer than that gains nothing.
     if len(text) <= chars + 40:
         return text
-    head = max(0, chars) // 2
-    tail = text[len(text) - (max(0, chars) - head) :]
-    return f"{text[:head]}\n[… {len(text) - head - len(tail):,} characters left out …]\n{tail}"
+    kept_chars = max(0, chars)
+    head = text[: kept_chars // 2]
+    tail = text[len(text) - (kept_chars - len(head)) :]
+    return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
 
 
 def parse_structured_reply(reply: Reply, spec: ToolSpec) -> Json:
-    """The arguments of the reply's call to `spec`, or the same JSON written as text."""
+    """The arguments of the reply's call to `spec`, or the same JSON if the model wrote it as text.
+
+    Raise `InvalidStructuredOutput` unless the reply holds exactly one answer.
+    """
     if reply.stop == "length":
         raise InvalidStructuredOutput("the reply was cut off by the output limit")
     required = spec.parameters.get("required", ())
     calls = [call for call in reply.message.calls if call.name == spec.name]
-    written = [call.malformed for call in calls if call.malformed] if calls else [reply.message.text]
-    forms = [call.arguments for call in calls if call.malformed is None]
-    forms += [form for text in written for form in _objects(text) if any(name in form for name in required)]
-    if not forms:
+    texts = [call.malformed for call in calls if call.malformed] if calls else [reply.message.text]
+    answers = [call.arguments for call in calls if call.malformed is None]
+    answers += [
+        answer
+        for text in texts
+        for answer in _json_objects_in(text)
+        if any(name in answer for name in required)
+    ]
+    if not answers:
         raise InvalidStructuredOutput(f"there was no {spec.name} call with JSON arguments")
-    # One of two might be quoted from the material.
-    if any(form != forms[0] for form in forms):
+    # If there are two different answers, one of them might be quoted from the untrusted material.
+    if any(answer != answers[0] for answer in answers):
         raise InvalidStructuredOutput("there was more than one answer")
-    return {name: _unpacked(value, spec, name) for name, value in forms[0].items()}
+    return {name: _decode_array(value, spec, name) for name, value in answers[0].items()}
 
 
-def _objects(text: str) -> list[Json]:
-    found: list[Json] = []
-    at = 0
-    for _ in range(_MOST_ATTEMPTS):
-        if not (opening := _OBJECT.search(text, at)):
+def _json_objects_in(text: str) -> list[Json]:
+    """The JSON objects in a text. One that is shaped like a tool call gives only its arguments."""
+    objects: list[Json] = []
+    position = 0
+    for _ in range(_MAX_PARSE_ATTEMPTS):
+        if not (opening := _OBJECT_START.search(text, position)):
             break
         try:
-            value, at = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
+            value, position = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
         except (ValueError, RecursionError):
-            at = opening.end()
+            position = opening.end()
             continue
         inner = value.get("arguments", value.get("parameters")) if "name" in value else None
-        found.append(inner if isinstance(inner, dict) else value)
-    return found
+        objects.append(inner if isinstance(inner, dict) else value)
+    return objects
 
 
-def _unpacked(value: object, spec: ToolSpec, name: str) -> object:
-    """Some models send a list as JSON in a string."""
+def _decode_array(value: object, spec: ToolSpec, name: str) -> object:
+    """Parse an array that the model sent as a string of JSON. Any other value is returned as it is."""
     if isinstance(value, str) and spec.parameters["properties"].get(name, {}).get("type") == "array":
         try:
             return json.loads(value)

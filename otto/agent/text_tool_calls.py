@@ -1,7 +1,7 @@
-"""Tool calls that a model wrote as text.
+"""Recognising tool calls that a model wrote as text, as small local models often do.
 
-A missed call costs a turn, but a quoted example that runs can do harm. So a call runs only if the
-words around it say that the model is acting, and any doubt leaves the whole reply as text.
+Missing a call only wastes a reply, but running a quoted example can do harm. So a call runs only if the words
+around it show that the model is acting. If there is any doubt, the whole reply stays text.
 """
 
 import json
@@ -16,10 +16,11 @@ from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import ToolCall
 from otto.core.models import ToolSpec
 
-# One attempt may read all of the text, so this bound is what keeps the time linear.
-_MOST_ATTEMPTS = 100
-_SENTENCE_LIMIT = 400
+# One attempt to read a call may scan all of the text, so this limit is what keeps the time linear.
+_MAX_ATTEMPTS = 100
+_MAX_SENTENCE_CHARS = 400
 
+# The markup that chat templates put around calls, such as <tool_call>, [TOOL_CALLS] and <|python_tag|>.
 _WRAPPER = r"(?:\w{1,20}:)?(?:tool_calls?|function_calls?|tool_use)>"
 _OPENER = (
     rf"<{_WRAPPER}|\[TOOL_CALLS\]|<[|｜](?:python_tag|tool[_▁]call(?:[_▁](?:begin|start))?)[|｜]>"
@@ -28,17 +29,19 @@ _OPENER = (
 _TEMPLATE_TOKEN = (
     rf"<[|｜][\w▁]{{1,40}}[|｜]>(?:assistant\b)?|</{_WRAPPER}|</s>|<end_of_turn>|\[/TOOL_CALLS\]"
 )
-_DEBRIS = lazy_compile(rf"(?<!`)(?:{_TEMPLATE_TOKEN})")
+_STRAY_TOKEN = lazy_compile(rf"(?<!`)(?:{_TEMPLATE_TOKEN})")
 _CLOSERS = lazy_compile(rf"(?:\s*+(?:[,;}}]|(?!{_OPENER})(?:{_TEMPLATE_TOKEN})))*+")
 _OPENERS = lazy_compile(rf"(?:\s*+(?:{_OPENER}))*+\s*+")
-_LANDMARK = lazy_compile(
+# Where the scanner stops: backticks, a blank line, a block quote, or anything that can start a call.
+_POINT_OF_INTEREST = lazy_compile(
     r"(?P<ticks>`++|~{3,}+)|(?P<blank>\n[ \t\r]*+(?=\n))|(?P<quote>^[ \t]*+>)"
     rf"|{_OPENER}|<function[= ]|<(?:\w{{1,20}}:)?invoke |(?:\[\s*+)?\{{\s*+\"",
     re.MULTILINE,
 )
 _FENCE = lazy_compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:json[c5l]?|xml|tool\w{0,10}|function\w{0,10})?\s*+", re.I)
-_NAMED = lazy_compile(r"([\w.:-]{1,100}+)\s*+(?:\[ARGS\]|<[|｜][\w▁]{1,40}[|｜]>|json|\s)*+(?=\{)")
+_NAME_BEFORE_JSON = lazy_compile(r"([\w.:-]{1,100}+)\s*+(?:\[ARGS\]|<[|｜][\w▁]{1,40}[|｜]>|json|\s)*+(?=\{)")
 _BROKEN_NAME = lazy_compile(r"""\[?\s*+\{\s*+["']?name["']?\s*+:\s*+["']([\w.-]{1,100})["']""")
+# The XML form: <function=name><parameter=key>value</parameter></function>, or the same with <invoke>.
 _ATTRIBUTE = r"""(?:=| name=)["']?([\w.:-]{1,100})["']?\s*+>"""
 _FUNCTION = lazy_compile(rf"<(?:\w{{1,20}}:)?(?:function|invoke){_ATTRIBUTE}\s*+")
 _FUNCTION_END = lazy_compile(rf"\s*+(?:</(?:\w{{1,20}}:)?(?:function|invoke)>|(?=</{_WRAPPER})|\Z)")
@@ -46,11 +49,12 @@ _PARAMETER = lazy_compile(rf"<(?:\w{{1,20}}:)?parameter{_ATTRIBUTE}")
 _PARAMETER_END = lazy_compile(
     rf"</(?:\w{{1,20}}:)?parameter>\s*+(?=<(?:\w{{1,20}}:)?parameter[= ]|{_FUNCTION_END.pattern})"
 )
+# Some models go on after a call and make up its result.
 _INVENTED_RESULT = lazy_compile(r"\s*+<(?:tool_response|tool_result|function_results)>")
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "tool_input")
 
-# Anywhere in the prose, these make it a reply about calls.
+# These words, anywhere in the prose, show that the reply explains calls rather than makes them.
 _ILLUSTRATING = lazy_compile(
     r"(?<![\w/.-])(?:examples?|samples?)\b(?![./_-]\w|/| (?:file|folder|director|data))"
     r"|\be\.g\.|\bfor instance|\billustrat|\bdemonstrat|\bhypothetic|\bsuppose\b|\bimagine\b|\bpretend"
@@ -60,13 +64,14 @@ _ILLUSTRATING = lazy_compile(
     r"|\b(?:won't|will not|do not|don't|never|not going to|without) (?:actually )?(?:run|execut|call)",
     re.IGNORECASE,
 )
-# Next to a call, these describe it, offer it or attribute it to someone else.
+# These words, next to a call, show that the model describes it, offers it or quotes someone else.
 _DISTANCING = lazy_compile(
     r"\b(?:would|might|could(?! not)|i'd|you(?:'d|'ll| can| may| should| need| must| will)|such as|above"
     r"|(?:if|once|when|after|until) you|let me know|approv\w+|explain|describe|quot\w+|paste|verbatim)\b"
     r"|\b(?:says|said|reads|contains|wrote|sent|emits|emitted)(?: this| the following)?\W*$|\?$|^>",
     re.IGNORECASE,
 )
+# These words, just before a call, show that the model is about to act.
 _ACTING = lazy_compile(
     r"\b(?:i'll|i will|let me|let's|let us|i(?: need| have| want|'m going| am going) to|i should|i must"
     r"|i(?:'m| am) (?:now )?\w+ing)\b(?! not\b| never\b)"
@@ -78,136 +83,163 @@ _ACTING = lazy_compile(
 
 
 @dataclass(frozen=True)
-class _Written:
-    """Calls in `text[start:end]`. They are `tagged` if in a template's own markup, outside any fence."""
+class _CallSpan:
+    """The calls that were found in `text[start:end]`."""
 
     start: int
     end: int
     calls: tuple[ToolCall, ...]
+    # Whether they are in a chat template's own markup, outside any code fence.
     tagged: bool
 
 
-class _TooMany(Exception):
-    pass
+class _TooManyAttempts(Exception):
+    """The text has too many things that look like calls, so none of them is run."""
 
 
 def parse_text_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[str, tuple[ToolCall, ...]]:
-    """The prose that remains and the calls to run, or `text` unchanged and none."""
+    """Split a reply's text into its prose and the calls to run. With no calls, the text is unchanged."""
     try:
-        found = _Scanner(text, tools).scan()
-    except _TooMany:
+        spans = _TextCallScanner(text, tools).scan()
+    except _TooManyAttempts:
         return text, ()
-    ends = [0, *(written.end for written in found)]
-    starts = [*(written.start for written in found), len(text)]
-    gaps = [_DEBRIS.sub("", text[end:start]) for end, start in zip(ends, starts, strict=True)]
-    if found and found[-1].tagged and _INVENTED_RESULT.match(gaps[-1]):
+    ends = [0, *(span.end for span in spans)]
+    starts = [*(span.start for span in spans), len(text)]
+    # The prose before, between and after the calls.
+    gaps = [_STRAY_TOKEN.sub("", text[end:start]) for end, start in zip(ends, starts, strict=True)]
+    if spans and spans[-1].tagged and _INVENTED_RESULT.match(gaps[-1]):
         gaps[-1] = ""
-    if not found or not _meant(found, [gap.replace("’", "'") for gap in gaps]):
+    if not spans or not _are_meant_to_run(spans, [gap.replace("’", "'") for gap in gaps]):
         return text, ()
     offered = {tool.name for tool in tools}
     calls: list[ToolCall] = []
     prose = [gaps[0]]
-    for written, gap in zip(found, gaps[1:], strict=True):
-        if all(call.name in offered for call in written.calls):
-            calls += written.calls
+    for span, gap in zip(spans, gaps[1:], strict=True):
+        if all(call.name in offered for call in span.calls):
+            calls += span.calls
         else:
-            prose.append(text[written.start : written.end])
+            prose.append(text[span.start : span.end])
         prose.append(gap)
-    return ("\n\n".join(filter(None, map(str.strip, prose))), tuple(calls)) if calls else (text, ())
+    if not calls:
+        return text, ()
+    return "\n\n".join(part.strip() for part in prose if part.strip()), tuple(calls)
 
 
-def _meant(found: Sequence[_Written], gaps: Sequence[str]) -> bool:
-    """Whether the prose before, between and after the calls is that of a model making them."""
+def _are_meant_to_run(spans: Sequence[_CallSpan], gaps: Sequence[str]) -> bool:
+    """Whether the prose before, between and after the calls shows that the model is making them."""
     if any(_ILLUSTRATING.search(gap) for gap in gaps):
         return False
-    announced = True
-    for written, gap in zip(found, gaps, strict=False):
-        if lead := re.split(r"(?<=[.!?])\s+|\n", gap.strip()[-_SENTENCE_LIMIT:])[-1].strip():
-            announced = bool(_ACTING.search(lead))
-            # A template's tags may follow any finished sentence. A colon or an open sentence presents them.
-            if _DISTANCING.search(lead) or not (announced or (written.tagged and lead[-1] in ".!。！")):
-                return False
-    if not (after := gaps[-1].strip()):
+    is_announced = True
+    for span, gap in zip(spans, gaps, strict=False):
+        sentence = re.split(r"(?<=[.!?])\s+|\n", gap.strip()[-_MAX_SENTENCE_CHARS:])[-1].strip()
+        if not sentence:
+            continue
+        is_announced = bool(_ACTING.search(sentence))
+        # A template's tags may follow any finished sentence. After a colon or an unfinished sentence, the
+        # model is only showing them.
+        follows_full_sentence = span.tagged and sentence[-1] in ".!。！"
+        if _DISTANCING.search(sentence) or not (is_announced or follows_full_sentence):
+            return False
+    after = gaps[-1].strip()
+    if not after:
         return True
-    apart = gaps[-1].lstrip(" \t\r").startswith("\n")
-    explains = re.match(r"(?i)(?:this|that|these|it|which|where|here|the)\b|\W", after)
-    return found[-1].tagged and announced and apart and not explains and not _DISTANCING.search(after)
+    is_on_new_line = gaps[-1].lstrip(" \t\r").startswith("\n")
+    explains_call = re.match(r"(?i)(?:this|that|these|it|which|where|here|the)\b|\W", after)
+    if explains_call or _DISTANCING.search(after):
+        return False
+    return spans[-1].tagged and is_announced and is_on_new_line
 
 
-class _Scanner:
-    """Finds what is shaped like a call, outside inline code, block quotes and fences of other things."""
+class _TextCallScanner:
+    """Finds text that is shaped like a tool call, outside inline code, quotes and other code blocks."""
 
     def __init__(self, text: str, tools: Sequence[ToolSpec]) -> None:
         self._text = text
         self._tools = {tool.name: tool for tool in tools}
         self._attempts = 0
 
-    def scan(self) -> list[_Written]:
-        found: list[_Written] = []
-        at, quoting = 0, ""
-        while mark := _LANDMARK.search(self._text, at):
-            at = mark.end()
-            if mark["blank"]:
-                quoting = ""
-            elif mark["quote"]:
-                quoting = ">"
-            elif len(mark["ticks"] or "") >= 3 and not quoting and (fenced := self._fenced(mark.start())):
-                found.append(fenced)
-                at = fenced.end
-            elif len(ticks := mark["ticks"] or "") >= 3:
-                closer = re.compile(
-                    rf"{ticks[0]}(?<!{ticks[0]}{{2}}){ticks[0]}{{{len(ticks) - 1},}}+\s*?$", re.M
-                )
-                at = end.end() if (end := closer.search(self._text, at)) else len(self._text)
+    def scan(self) -> list[_CallSpan]:
+        spans: list[_CallSpan] = []
+        position = 0
+        # The backticks or the ">" that opened the quotation which the scan is inside, if any.
+        open_quote = ""
+        while match := _POINT_OF_INTEREST.search(self._text, position):
+            position = match.end()
+            ticks = match["ticks"] or ""
+            if match["blank"]:
+                open_quote = ""
+            elif match["quote"]:
+                open_quote = ">"
+            elif len(ticks) >= 3:
+                if not open_quote and (span := self._read_fenced(match.start())):
+                    spans.append(span)
+                    position = span.end
+                else:
+                    position = self._end_of_fence(ticks, position)
             elif ticks:
-                quoting = "" if quoting == ticks else quoting or ticks
-            elif not quoting:
-                written = self._unfenced(mark.start())
-                found += [written] if written.calls else []
-                at = max(at, written.end)
-        return found
+                if open_quote == ticks:
+                    open_quote = ""
+                elif not open_quote:
+                    open_quote = ticks
+            elif not open_quote:
+                span = self._read_unfenced(match.start())
+                if span.calls:
+                    spans.append(span)
+                position = max(position, span.end)
+        return spans
 
-    def _fenced(self, start: int) -> _Written | None:
+    def _end_of_fence(self, fence: str, position: int) -> int:
+        """Where the code block that `fence` opened ends. An unclosed block runs to the end of the text."""
+        char = fence[0]
+        closer = re.compile(rf"{char}(?<!{char}{{2}}){char}{{{len(fence) - 1},}}+\s*?$", re.MULTILINE)
+        match = closer.search(self._text, position)
+        return match.end() if match else len(self._text)
+
+    def _read_fenced(self, start: int) -> _CallSpan | None:
+        """Read a code block that holds only calls. Return None if it holds anything else."""
         if not (fence := _FENCE.match(self._text, start)):
             return None
-        at = fence.end()
+        position = fence.end()
         calls: list[ToolCall] = []
-        while self._text.startswith(("{", "[", "<"), at):
-            if not (written := self._unfenced(at)).calls:
+        while self._text.startswith(("{", "[", "<"), position):
+            if not (span := self._read_unfenced(position)).calls:
                 return None
-            calls += written.calls
-            at = _skip(re.compile(r"\s*"), self._text, written.end)
-        if not calls or not (at == len(self._text) or self._text.startswith(fence[1], at)):
+            calls += span.calls
+            position = _skip(re.compile(r"\s*"), self._text, span.end)
+        if not calls or not (position == len(self._text) or self._text.startswith(fence[1], position)):
             return None
-        # Glued fences may share one run of backticks.
-        if not self._text.startswith(f"{fence[1]}json", at):
-            at = min(len(self._text), at + len(fence[1]))
-        return _Written(start, at, tuple(calls), tagged=False)
+        # When one block follows another directly, the same backticks may close the first and open the second.
+        if not self._text.startswith(f"{fence[1]}json", position):
+            position = min(len(self._text), position + len(fence[1]))
+        return _CallSpan(start, position, tuple(calls), tagged=False)
 
-    def _unfenced(self, start: int) -> _Written:
+    def _read_unfenced(self, start: int) -> _CallSpan:
+        """Read calls in any known form at `start`. If there are none, the span only says how far to skip."""
         self._attempts += 1
-        if self._attempts > _MOST_ATTEMPTS:
-            raise _TooMany
+        if self._attempts > _MAX_ATTEMPTS:
+            raise _TooManyAttempts
         text = self._text
-        at = _skip(_OPENERS, text, start)
-        tagged = at > start
+        position = _skip(_OPENERS, text, start)
+        tagged = position > start
         calls: tuple[ToolCall, ...] = ()
-        if function := _FUNCTION.match(text, at):
-            (calls, end), tagged = self._xml(function), True
-        elif tagged and (fenced := self._fenced(at)):
+        if function := _FUNCTION.match(text, position):
+            calls, end = self._read_xml(function)
+            tagged = True
+        elif tagged and (fenced := self._read_fenced(position)):
             calls, end = fenced.calls, fenced.end
-        elif tagged and (named := _NAMED.match(text, at)):
+        elif tagged and (named := _NAME_BEFORE_JSON.match(text, position)):
             value, end = _decode(text, named.end())
-            calls = () if value is None else (self._call(named[1], value, tagged),)
+            calls = () if value is None else (self._make_call(named[1], value, tagged),)
         else:
-            value, end = _decode(text, at)
+            value, end = _decode(text, position)
             if value is not None:
-                calls = self._from_json(value, tagged)
-            elif tagged and (broken := _BROKEN_NAME.match(text, at)):
-                calls, end = self._broken(broken[1], at)
-        return _Written(start, _skip(_CLOSERS, text, end) if calls else end, calls, tagged)
+                calls = self._calls_from_json(value, tagged)
+            elif tagged and (broken := _BROKEN_NAME.match(text, position)):
+                calls, end = self._read_malformed(broken[1], position)
+        return _CallSpan(start, _skip(_CLOSERS, text, end) if calls else end, calls, tagged)
 
-    def _from_json(self, value: Any, tagged: bool) -> tuple[ToolCall, ...]:
+    def _calls_from_json(self, value: Any, tagged: bool) -> tuple[ToolCall, ...]:
+        """The calls that a JSON value describes. There are none unless every item in it is a call."""
         if isinstance(value, dict) and value.keys() == {"tool_calls"}:
             value = value["tool_calls"]
         calls = []
@@ -218,47 +250,51 @@ class _Scanner:
                 return ()
             name = next((item[key] for key in _NAME_KEYS if key in item), None)
             rest = {key: item[key] for key in item if key not in (*_NAME_KEYS, "id", "type")}
-            # Any other key makes it data about a call, such as a tool's definition or a log record.
+            # With any other key, it is only data about a call, such as a tool's definition or a log record.
             nested = len(rest) == 1 and next(iter(rest)) in _ARGUMENT_KEYS
             arguments = next(iter(rest.values())) if nested else rest
             is_schema = isinstance(arguments, dict) and {"type", "properties"} <= arguments.keys()
             if not isinstance(name, str) or is_schema or not (nested or tagged):
                 return ()
-            calls.append(self._call(name, arguments, tagged))
+            calls.append(self._make_call(name, arguments, tagged))
         return tuple(calls)
 
-    def _xml(self, function: re.Match[str]) -> tuple[tuple[ToolCall, ...], int]:
-        text, at = self._text, function.end()
-        call = self._call(function[1], {}, tagged=True)
+    def _read_xml(self, function: re.Match[str]) -> tuple[tuple[ToolCall, ...], int]:
+        """Read a call in the XML form. Return it, if it is one, and where it ends."""
+        text = self._text
+        position = function.end()
+        call = self._make_call(function[1], {}, tagged=True)
         schemas = self._tools[call.name].parameters.get("properties", {}) if call.name in self._tools else {}
         arguments: Any = {}
-        if text.startswith("{", at):
-            arguments, at = _decode(text, at)
+        if text.startswith("{", position):
+            arguments, position = _decode(text, position)
         else:
-            while (opener := _PARAMETER.match(text, at)) and (end := _PARAMETER_END.search(text, at)):
-                written = text[opener.end() : end.start()]
+            while (opener := _PARAMETER.match(text, position)) and (
+                end := _PARAMETER_END.search(text, position)
+            ):
+                value = text[opener.end() : end.start()]
                 # An unclosed parameter has swallowed the next one.
-                if written.count("<parameter") > written.count("</parameter"):
+                if value.count("<parameter") > value.count("</parameter"):
                     break
-                arguments[opener[1]] = _typed(written, schemas.get(opener[1]))
-                at = end.end()
-        if arguments is None or not (closed := _FUNCTION_END.match(text, at)):
+                arguments[opener[1]] = _parse_xml_value(value, schemas.get(opener[1]))
+                position = end.end()
+        if arguments is None or not (closed := _FUNCTION_END.match(text, position)):
             began = text.startswith("{", function.end()) or _PARAMETER.match(text, function.end())
-            return self._broken(function[1], function.end()) if began else ((), at)
+            return self._read_malformed(function[1], function.end()) if began else ((), position)
         return (replace(call, arguments=arguments),), closed.end()
 
-    def _broken(self, name: str, start: int) -> tuple[tuple[ToolCall, ...], int]:
-        """A call that can't run, so that the model is told why."""
+    def _read_malformed(self, name: str, start: int) -> tuple[tuple[ToolCall, ...], int]:
+        """Read a call whose arguments can't be parsed. It won't run, but the model will be told why."""
         closer = re.compile(rf"</(?:function>|invoke>|{_WRAPPER})|\Z").search(self._text, start)
         assert closer
-        call = self._call(name, {}, tagged=True)
+        call = self._make_call(name, {}, tagged=True)
         return (replace(call, malformed=self._text[start : closer.start()]),), closer.end()
 
-    def _call(self, name: str, arguments: Any, tagged: bool) -> ToolCall:
-        # Untagged JSON that names "search" or "run" is as likely to be about another program.
+    def _make_call(self, name: str, arguments: Any, tagged: bool) -> ToolCall:
+        # Untagged JSON that names "search" or "run" may be about another program, so aliases don't count.
         name = resolve_tool_name(name, list(self._tools), guess=tagged) or name
         call = ToolCall(f"call_{uuid.uuid4().hex[:24]}", name)
-        if isinstance(arguments, str) and (whole := _whole(arguments.strip() or "{}")) is not None:
+        if isinstance(arguments, str) and (whole := _decode_whole(arguments.strip() or "{}")) is not None:
             arguments = whole
         if arguments is None or isinstance(arguments, dict):
             try:
@@ -270,36 +306,41 @@ class _Scanner:
         return replace(call, malformed=arguments if isinstance(arguments, str) else "[]")
 
 
-def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
-    return found.end() if (found := pattern.match(text, at)) else at
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    """The position after `pattern`, if it matches at `position`."""
+    match = pattern.match(text, position)
+    return match.end() if match else position
 
 
-def _decode(text: str, at: int) -> tuple[Any, int]:
-    """The JSON value at `at` and its end, or None. Weak models leave raw line breaks in strings."""
+def _decode(text: str, position: int) -> tuple[Any, int]:
+    """The JSON value at `position`, or None, and where it ends. Raw line breaks in strings are accepted."""
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text, at)
+        return json.JSONDecoder(strict=False).raw_decode(text, position)
     except json.JSONDecodeError as error:
-        return None, max(at, error.pos)
+        return None, max(position, error.pos)
     except (ValueError, RecursionError):
         return None, len(text)
 
 
-def _whole(text: str) -> Any:
-    # An error costs time in proportion to the text, so this must be a slice, never the whole reply.
+def _decode_whole(text: str) -> Any:
+    """The JSON value that is the whole of `text`, or None."""
+    # An error takes time in proportion to the text's length, so pass a slice and never the whole reply.
     value, end = _decode(text, 0)
     return value if end == len(text) else None
 
 
-def _typed(written: str, schema: Any) -> Any:
-    """XML has only text, so the schema says what a parameter is."""
-    kinds = schema.get("type", "string") if isinstance(schema, Mapping) else "string"
-    if "string" not in kinds:
-        word = written.strip()
+def _parse_xml_value(text: str, schema: Any) -> Any:
+    """A parameter's value. XML has only text, so the schema decides what type it is."""
+    types = schema.get("type", "string") if isinstance(schema, Mapping) else "string"
+    if "string" not in types:
+        word = text.strip()
         if word.lower() in ("null", "none"):
             return None
-        if (value := _whole(word.lower() if word.lower() in ("true", "false") else word)) is not None:
+        if word.lower() in ("true", "false"):
+            word = word.lower()
+        if (value := _decode_whole(word)) is not None:
             return value
     # Templates that put a value on its own lines add one line break at each end.
-    if opening := re.match(r"\r?\n", written):
-        return written[opening.end() :].removesuffix(opening[0])
-    return written
+    if opening := re.match(r"\r?\n", text):
+        return text[opening.end() :].removesuffix(opening[0])
+    return text

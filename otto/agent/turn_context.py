@@ -1,4 +1,4 @@
-"""The objects that every part of one turn shares. `loop_factory` builds the turn's working parts from them."""
+"""The objects that all parts of one turn share. `loop_factory` builds those parts from them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What the person is told, or asked, where undo can't cover what Otto does."""
+"""Warning or asking the user when undo will not be able to take back what Otto does."""
 
 import sys
 
@@ -14,14 +14,17 @@ from otto.gates.permissions import PermissionGate
 from otto.snapshots import limits
 from otto.snapshots.obstacles import why_not_scannable
 
-_SCOPE = "change files that undo can't bring back"
+_GRANT_SCOPE = "change files that undo can't bring back"
 
 
 def relies_on_snapshots(permissions: Permissions, settings: Settings) -> bool:
-    """Whether commands are expected to run unobserved. Trying the sandbox would tell, but takes longer."""
-    return permissions != "plan" and (
-        permissions == "full" or sys.platform != "linux" or settings.sandbox == "off"
-    )
+    """Whether commands will probably run without the sandbox's observer, so that undo needs snapshots.
+
+    This is a guess from the settings. Starting the sandbox would give the real answer, but takes longer.
+    """
+    if permissions == "plan":
+        return False
+    return permissions == "full" or sys.platform != "linux" or settings.sandbox == "off"
 
 
 def prepare_snapshot(context: TurnContext) -> None:
@@ -31,43 +34,51 @@ def prepare_snapshot(context: TurnContext) -> None:
         tracker.start_first_snapshot()
 
 
-def opening_warnings(
-    environment: ToolEnvironment, permissions: Permissions, *, unobserved: bool, count: bool
+def undo_warnings(
+    environment: ToolEnvironment, permissions: Permissions, *, needs_snapshots: bool, count_files: bool
 ) -> list[str]:
-    """With `count`, it lists the workspace to see whether a snapshot could hold it. It blocks."""
-    if permissions == "plan" or not (tracker := environment.tracker):
+    """Warnings about folders that are too large for a snapshot, and about a disk that is nearly full.
+
+    With `count_files`, it lists the workspace to see whether a snapshot could hold it, which blocks.
+    """
+    tracker = environment.tracker
+    if permissions == "plan" or not tracker:
         return []
     warnings: list[str] = []
-    asks = permissions != "full"
-    for folder in (tracker.root, *tracker.extra) if unobserved else ():
-        if reason := why_not_scannable(folder, count=count):
-            then = "Commands will ask first" if asks else "Undo covers only the files that a command names"
-            warnings.append(f"Otto can't take a snapshot of {one_line(str(folder))}, as {reason}. {then}.")
+    if permissions == "full":
+        without_snapshot = "Undo covers only the files that a command names."
+        without_room = "If undo has no room to save a file that changes, the receipt will say so."
+    else:
+        without_snapshot = "Commands will ask first."
+        without_room = "If undo has no room to save a file, Otto will ask before changing it."
+    if needs_snapshots:
+        for folder in (tracker.root, *tracker.extra):
+            if reason := why_not_scannable(folder, count=count_files):
+                name = one_line(str(folder))
+                warnings.append(f"Otto can't take a snapshot of {name}, as {reason}. {without_snapshot}")
     if tracker.blob_store.is_disk_low():
-        then = "is not changed unasked" if asks else "is named on the receipt if it changes"
-        low = byte_size(limits.SNAPSHOT_RESERVE_BYTES)
-        warnings.append(
-            f"Under {low} is free on the disk of Otto's home. A file that undo has no room for {then}."
-        )
+        reserve = byte_size(limits.SNAPSHOT_RESERVE_BYTES)
+        warnings.append(f"Under {reserve} is free on the disk of Otto's home. {without_room}")
     return warnings
 
 
-async def question_about(
-    environment: ToolEnvironment, gate: PermissionGate, tool: AgentTool, action: CheckedCall
+async def undo_question(
+    environment: ToolEnvironment, gate: PermissionGate, tool: AgentTool, call: CheckedCall
 ) -> Ask | None:
-    """The question to ask before a call that could change what undo can't put back."""
-    if gate.preapproved or action.effect is Effect.READ or gate.access(action) is not Access.INSIDE:
+    """The question to ask the user before a call that undo may not be able to take back, if any."""
+    if gate.preapproved or call.effect is Effect.READ or gate.access(call) is not Access.INSIDE:
         return None
-    if not (obstacle := await _obstacle(environment, tool, action)):
+    if not (obstacle := await _find_obstacle(environment, tool, call)):
         return None
-    if _SCOPE in granted_scopes(gate.session_entries()) or gate.rules().allows(action.name, action.needs):
+    if _GRANT_SCOPE in granted_scopes(gate.session_entries()) or gate.rules().allows(call.name, call.needs):
         return None
-    return Ask(f"Undo may not be able to take this back: {obstacle}.", (_SCOPE,))
+    return Ask(f"Undo may not be able to take this back: {obstacle}.", (_GRANT_SCOPE,))
 
 
-async def _obstacle(environment: ToolEnvironment, tool: AgentTool, action: CheckedCall) -> str | None:
-    paths = tool.writes(action.arguments)
-    if paths is None and (not action.needs.runs_code or environment.execution.confinement.reports_writes):
+async def _find_obstacle(environment: ToolEnvironment, tool: AgentTool, call: CheckedCall) -> str | None:
+    """Why undo may not be able to take the call back, or None if it can."""
+    paths = tool.writes(call.arguments)
+    if paths is None and (not call.needs.runs_code or environment.execution.confinement.reports_writes):
         return None
     if environment.execution.mounted_folders:
         folders = listing([one_line(folder) for folder in environment.execution.mounted_folders])

@@ -19,7 +19,7 @@ from otto.documents.output_file import DocumentOutput
 from otto.documents.state import DocumentState, Outline, SaveResult, count_user_inputs, document_since
 from otto.documents.writing import WHOLE_TOLERANCE
 from otto.verification.criteria import CriteriaTracker
-from otto.verification.judge_input import MAX_STEP_CHARS
+from otto.verification.numbered_steps import MAX_STEP_CHARS
 
 _FIGURE = re.compile(r"(?<!\d)(?:\d{1,3}[,.\s]\d{3}|\d{4,6})(?!\d)")
 # A smaller number in the criteria, such as a year, is not taken for the document's length.

@@ -31,7 +31,7 @@ from otto.documents.section_sizing import MAX_SECTION_WORDS
 from otto.documents.sources import SourcePassages
 from otto.documents.state import DocumentState, Outline
 from otto.routing.prices import Cost
-from otto.verification.criteria import JUDGE_SEAT
+from otto.routing.seats import JUDGE_SEAT
 
 SEAT = "reason"
 SECTION_TOLERANCE = 0.2

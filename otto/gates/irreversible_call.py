@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from otto.core.entries import Entry
+from otto.core.entries import Entry, newest_first
 from otto.core.gates import CheckedCall, Gate, Hold
 from otto.core.modes import is_escalation
 from otto.core.tools import Effect
@@ -21,7 +21,7 @@ class IrreversibleCallGate(Gate):
         key = f"mutation {action.name} {action.target}"
         # A twin call in the same reply was written before the model could read the hold.
         answered = False
-        for entry in reversed(entries):
+        for entry in newest_first(entries):
             answered = answered or entry.kind == "reply"
             if is_escalation(entry):
                 break

@@ -1,11 +1,13 @@
 """The only way to a model in a turn: every attempt is charged, and every failure is shown."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from otto.core.errors import Fault, ProviderError
-from otto.core.events import Emit
 from otto.core.messages import ModelRef
 from otto.core.models import Delta, Refit, Reply, Request, Restart
 from otto.core.text import dollars, duration
@@ -17,6 +19,11 @@ from otto.routing.router import ASSUMED_WINDOW, Router
 from otto.routing.seats import ModelRoute
 from otto.routing.usage_ledger import RequestCharge, RequestLabel
 
+if TYPE_CHECKING:
+    from otto.core.event_types import CallEndedEvent, CallStartedEvent, RetryWaitEvent
+
+    ModelCallEvent = CallStartedEvent | CallEndedEvent | RetryWaitEvent
+
 MAX_REPLACED_MODELS = 3
 
 
@@ -24,7 +31,12 @@ class BudgetedModelClient:
     """`notify` logs and shows one line. After a failover, the rest of the turn stays with the new model."""
 
     def __init__(
-        self, router: Router, budget: Budget, session: str, emit: Emit, notify: Callable[[str], None]
+        self,
+        router: Router,
+        budget: Budget,
+        session: str,
+        emit: Callable[[ModelCallEvent], None],
+        notify: Callable[[str], None],
     ) -> None:
         self._router = router
         self._budget = budget
@@ -142,18 +154,18 @@ class BudgetedModelClient:
         budget = self._budget
         budget.usage += charge.usage
         budget.cost += charge.cost
-        self._emit(
-            {
-                "type": "call_ended",
-                "seat": seat,
-                "model": str(charge.model),
-                "usage": charge.usage.to_json(),
-                **charge.cost.to_json(),
-                "window": self._router.window(charge.model),
-                "error": charge.error,
-                "seconds": round(charge.seconds, 3),
-            }
-        )
+        event: CallEndedEvent = {
+            "type": "call_ended",
+            "seat": seat,
+            "model": str(charge.model),
+            "usage": charge.usage.to_json(),
+            "cost": charge.cost.to_json()["cost"],
+            "cost_partial": charge.cost.partial,
+            "window": self._router.window(charge.model),
+            "error": charge.error,
+            "seconds": round(charge.seconds, 3),
+        }
+        self._emit(event)
         if budget.max_cost is None:
             return
         if charge.cost.dollars is None and not charge.fault:

@@ -1,15 +1,21 @@
 """What requests cost: the person's own prices, else those of genai-prices."""
 
+from __future__ import annotations
+
 import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from otto.config.prices import Price
 from otto.core.models import Endpoint, Usage
 from otto.routing.endpoint_id import is_on_this_machine
+
+if TYPE_CHECKING:
+    from otto.core.json_types import CostJson
 
 _PROVIDERS = {"gemini": "google"} | {
     name: name for name in ("anthropic", "openai", "openrouter", "deepseek", "groq", "mistral")
@@ -24,11 +30,11 @@ class Cost:
     dollars: float | None = None
     partial: bool = False
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         known = [dollars for dollars in (self.dollars, other.dollars) if dollars is not None]
         return Cost(sum(known) if known else None, self.partial or other.partial)
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self) -> CostJson:
         return {
             "cost": None if self.dollars is None else round(self.dollars, 9),
             "cost_partial": self.partial,

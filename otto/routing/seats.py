@@ -11,6 +11,10 @@ from typing import Any, Literal
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
 
+# The seat of the model that does the work, and the seat of the model that sets criteria and judges.
+WORKER_SEAT = "reason"
+JUDGE_SEAT = "evaluate"
+
 
 @dataclass(frozen=True)
 class ModelRoute:

@@ -1,1 +1,4 @@
-"""The only wiring: the core thread, open sessions and their tools."""
+"""The wiring that joins Otto's parts.
+
+A front end opens an `AgentRuntime` (`runtime.py`), and runs turns in an `AgentSession` (`session.py`).
+"""

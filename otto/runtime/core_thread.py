@@ -1,4 +1,7 @@
-"""The core's own thread and event loop, so that a busy screen never slows a turn, nor the reverse."""
+"""A thread with its own event loop, on which a front end runs the runtime.
+
+With it, a busy screen never slows a turn, and a busy turn never slows the screen.
+"""
 
 import asyncio
 import threading
@@ -12,37 +15,42 @@ T = TypeVar("T")
 
 
 class CoreThread:
-    """Jobs start in the order in which they are submitted."""
+    """Runs jobs that other threads submit. They start in the order in which they were submitted."""
 
     def __init__(self) -> None:
         self._loop = AwakeLoop()
-        self._thread = threading.Thread(target=self._serve, name="otto-core", daemon=True)
+        self._thread = threading.Thread(target=self._run_loop, name="otto-core", daemon=True)
         self._thread.start()
 
     @property
     def is_current(self) -> bool:
+        """Whether the caller is running on this thread."""
         return threading.current_thread() is self._thread
 
     def submit(self, job: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run a coroutine on the thread."""
         return asyncio.run_coroutine_threadsafe(job, self._loop)
 
     def call(self, function: Callable[[], T]) -> Future[T]:
+        """Run an ordinary function on the thread."""
+
         async def job() -> T:
             return function()
 
         return self.submit(job())
 
     def stop(self) -> None:
+        """Cancel the jobs that are left, and wait for the thread to end."""
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
 
-    def _serve(self) -> None:
+    def _run_loop(self) -> None:
         asyncio.set_event_loop(self._loop)
         self._loop.run_forever()
-        self._loop.run_until_complete(self._drain())
+        self._loop.run_until_complete(self._cancel_remaining_tasks())
         self._loop.close()
 
-    async def _drain(self) -> None:
+    async def _cancel_remaining_tasks(self) -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
         for task in tasks:
             task.cancel()

@@ -1,4 +1,4 @@
-"""Deleting sessions with everything that was saved for them. Every front end deletes through here."""
+"""Deleting sessions, together with every file that was saved for them. All front ends use this."""
 
 import tempfile
 from collections.abc import Iterable
@@ -20,37 +20,37 @@ def delete_session(home: Home, store: SessionStore, session: str) -> None:
 
 
 def prune_sessions(home: Home, store: SessionStore, sessions: Iterable[SessionSummary]) -> list[str]:
-    """Returns the ids deleted: all but those that are open or have been used since they were listed."""
+    """Delete the sessions and return their ids. Skip any that is open, or was used after it was listed."""
     return store.prune(sessions, partial(_remove_leftovers, home))
 
 
 def _remove_leftovers(home: Home, leftovers: Leftovers) -> None:
-    """A file that can't be removed doesn't keep the others. The first such failure is raised at the end."""
-    jobs = [partial(remove_tree, home.session_temp(session)) for session in leftovers.sessions]
+    """Remove the deleted sessions' files. If one can't be removed, go on, and raise that error at the end."""
+    removals = [partial(remove_tree, home.session_temp(session)) for session in leftovers.sessions]
     files = [Path(tempfile.gettempdir(), name) for name in leftovers.pasted_images]
     for workspace in leftovers.workspaces:
-        files += _indexes_of(home, workspace)
-    jobs += [partial(file.unlink, missing_ok=True) for file in files]
-    jobs.append(partial(_forget_copies, home.snapshots, leftovers))
+        files += _index_files(home, workspace)
+    removals += [partial(file.unlink, missing_ok=True) for file in files]
+    removals.append(partial(_remove_undo_copies, home.snapshots, leftovers))
     failures = []
-    for job in jobs:
+    for remove in removals:
         try:
-            job()
+            remove()
         except OSError as error:
             failures.append(error)
     if failures:
         raise failures[0]
 
 
-def _forget_copies(store: Path, leftovers: Leftovers) -> None:
-    """Undo's copies of files, with those of a command that was killed before the log had its changes."""
+def _remove_undo_copies(store: Path, leftovers: Leftovers) -> None:
+    """Remove undo's copies of files, including those of a command that was killed before it was logged."""
     unlogged = [file for session in leftovers.sessions for file in pending_files(store, session)]
     digests = leftovers.digests.union(*(digests_in(file.read_text("ascii", "replace")) for file in unlogged))
     delete_pending(unlogged)
     remove_blobs(store, digests, leftovers.workspaces, leftovers.kept_digests)
 
 
-def _indexes_of(home: Home, workspace: str) -> Iterable[Path]:
-    """The files of `code_map` and `rag`, which hold the workspace's text."""
+def _index_files(home: Home, workspace: str) -> Iterable[Path]:
+    """The indexes that `code_map` and `rag` keep of a workspace. They hold its text."""
     key = short_digest(f":{workspace}".encode(errors="surrogatepass"))
     return (home.cache / "code").glob(f"*-{key}.db*")

@@ -25,26 +25,27 @@ else:
 
 
 class AwakeLoop(_SystemLoop):
-    """A loop that leaves pauses out of its clock.
+    """An event loop whose clock doesn't count the time during which the process was paused.
 
-    No signal announces SIGSTOP or a sleeping machine. So the loop reads its clock every `TICK_SECONDS`, and
-    takes two readings over `PAUSE_SECONDS` apart for a pause. It ticks only while a timer is pending, so an
-    idle Otto uses no CPU, and time with no timer pending is left out too.
+    No signal announces SIGSTOP or a sleeping machine. So the loop reads the clock every `TICK_SECONDS`, and
+    treats a gap of more than `PAUSE_SECONDS` between two readings as a pause. It ticks only while a timer is
+    pending, so an idle Otto uses no CPU. Time with no timer pending is therefore not counted either.
     """
 
     def __init__(self) -> None:
         self._last_reading = time.monotonic()
-        self._left_out = 0.0
+        self._paused_seconds = 0.0
         self._timers: list[asyncio.TimerHandle] = []
         super().__init__()
 
     def time(self) -> float:
         now = time.monotonic()
-        gap, self._last_reading = now - self._last_reading, now
+        gap = now - self._last_reading
+        self._last_reading = now
         if gap > PAUSE_SECONDS:
             # One tick still counts, so that limits are reached on a machine that is always this slow.
-            self._left_out += gap - TICK_SECONDS
-        return now - self._left_out
+            self._paused_seconds += gap - TICK_SECONDS
+        return now - self._paused_seconds
 
     def call_at(
         self, when: float, callback: Callable[[*Ts], object], *args: *Ts, context: Context | None = None
@@ -66,6 +67,6 @@ class AwakeLoop(_SystemLoop):
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run`, on an `AwakeLoop`."""
+    """Like `asyncio.run`, but on an `AwakeLoop`."""
     with asyncio.Runner(loop_factory=AwakeLoop) as runner:
         return runner.run(main)

@@ -1,4 +1,6 @@
-"""What the person, and the workspace, add to a session: skills, commands, hooks and MCP servers."""
+"""A session's extensions: the skills, commands, hooks and MCP servers of the user and the workspace."""
+
+from __future__ import annotations
 
 import asyncio
 import sys
@@ -33,10 +35,11 @@ _UNTRUSTED = (
 
 
 class SessionExtensions:
-    """Everything is read again for each turn, so that a change on disk needs no restart."""
+    """Loads and runs one session's extensions. They are read again for each turn."""
 
     def __init__(
         self,
+        *,
         home: Home,
         environ: Mapping[str, str],
         options: Callable[[], Options],
@@ -44,117 +47,146 @@ class SessionExtensions:
         log: Log,
         announce: Emit,
     ) -> None:
-        self._home, self._environ, self._log, self._announce = home, environ, log, announce
-        self._options, self._config = options, config
-        self._hub: McpManager | None = None
-        self._executors: dict[Path, HostExecutor] = {}
-        self._greeting: asyncio.Task[HookOutput] | None = None
-        self._greeted = False
-        self._shown: set[str] = set()
-        supplied = self._supplied() if options().trust else None
-        self._at_start = supplied and (supplied.workspace, supplied.digest)
+        self._home = home
+        self._environ = environ
+        self._options = options
+        self._config = config
+        self._log = log
+        self._announce = announce
+        self._mcp_manager: McpManager | None = None
+        self._hook_executors: dict[Path, HostExecutor] = {}
+        self._session_start_task: asyncio.Task[HookOutput] | None = None
+        self._session_start_was_read = False
+        self._shown_warnings: set[str] = set()
+        executables = self._workspace_executables() if options().trust else None
+        self._trusted_by_flag = (executables.workspace, executables.digest) if executables else None
 
     def skills(self) -> LoadedSkills:
-        return load_skills(self._places())
+        return load_skills(self._search_paths())
 
     def command_files(self) -> tuple[CommandFile, ...]:
-        return load_commands(self._places())[0]
+        return load_commands(self._search_paths())[0]
 
     def untrusted_executables(self) -> WorkspaceExecutables | None:
-        """What the workspace would run, for the person to see, unless they have agreed to it."""
-        supplied = self._supplied()
-        return supplied if supplied and not self._trusted(supplied) else None
+        """The workspace's hooks and MCP servers, if the user has not trusted them as they are now."""
+        executables = self._workspace_executables()
+        return executables if executables and not self._is_trusted(executables) else None
 
     def trust(self, seen: WorkspaceExecutables) -> None:
+        """Trust the hooks and servers that the user has `seen`, and start them."""
         set_trusted(self._home, seen)
         self.start()
 
     def start(self) -> list[str]:
-        """Start what isn't running, without waiting for it. Returns what to tell the person."""
-        own, supplied, options = load_user_servers(self._home.config_file), self._supplied(), self._options()
-        warnings = [*own.warnings, *(supplied.warnings if supplied is not None else ())]
-        trusted = supplied.servers if supplied and self._trusted(supplied) else ()
-        servers = {server.name: server for server in (*own.servers, *trusted, *options.servers)}
-        if servers and not self._hub:
-            from otto.extensions.mcp.manager import McpManager
-
-            self._hub = McpManager(self._log, self._home.logs, self._announce)
-        if self._hub:
-            self._hub.set_servers(list(servers.values()), self._cwd(), self._config())
+        """Start the servers and hooks that aren't running, without waiting. Return warnings for the user."""
+        warnings = self._start_servers()
         hooks = self.hooks()
-        if hooks and not self._greeting and hooks.has_hook_for("session_start"):
-            self._greeting = asyncio.create_task(
-                hooks.run_hooks("session_start", {"resumed": bool(options.resume)})
-            )
+        if hooks and not self._session_start_task and hooks.has_hook_for("session_start"):
+            details = {"resumed": bool(self._options().resume)}
+            self._session_start_task = asyncio.create_task(hooks.run_hooks("session_start", details))
         skills = self.skills()
-        warnings += [*skills.warnings, *load_commands(self._places())[1]]
-        warnings += [_UNTRUSTED] * bool(self.untrusted_executables())
-        return [warning for warning in warnings if warning not in self._shown]
+        _, command_warnings = load_commands(self._search_paths())
+        warnings += [*skills.warnings, *command_warnings]
+        if self.untrusted_executables():
+            warnings.append(_UNTRUSTED)
+        return [warning for warning in warnings if warning not in self._shown_warnings]
 
     def start_and_mark_shown(self, *, asks_trust: bool = False) -> list[str]:
-        """As `start`, for a front end that shows the warnings at once, so that no turn repeats them."""
+        """Like `start`, for a front end that shows the warnings at once. No turn will repeat them.
+
+        With `asks_trust`, the front end asks about trust in its own way, so that warning is left out.
+        """
         if asks_trust:
-            self._shown.add(_UNTRUSTED)
+            self._shown_warnings.add(_UNTRUSTED)
         warnings = self.start()
-        self._shown.update(warnings)
+        self._shown_warnings.update(warnings)
         return warnings
 
     async def session_start_output(self) -> HookOutput:
-        """What the session_start hooks printed, the first time that it is asked for."""
-        if not self._greeting or self._greeted:
+        """Wait for the `session_start` hooks, and return what they printed. Later calls return nothing."""
+        if not self._session_start_task or self._session_start_was_read:
             return HookOutput()
-        heard = await asyncio.shield(self._greeting)
-        self._greeted = True
-        return heard
+        output = await asyncio.shield(self._session_start_task)
+        self._session_start_was_read = True
+        return output
 
     def hooks(self) -> HookRunner | None:
-        """A mistake in the person's own raises, as one of them may be a guard."""
-        own, supplied = load_hooks(self._home.config_file), self._supplied()
-        theirs = bool(supplied and supplied.hooks and self._trusted(supplied))
-        if not own and not theirs:
+        """The hooks for a turn, or None if there are none.
+
+        A mistake in the user's own hooks raises an error, because one of them may be there to block calls.
+        """
+        user_hooks = load_hooks(self._home.config_file)
+        executables = self._workspace_executables()
+        has_workspace_hooks = bool(executables and executables.hooks and self._is_trusted(executables))
+        if not user_hooks and not has_workspace_hooks:
             return None
 
-        def current() -> Sequence[Hook]:
-            now = self._supplied() if theirs else None
-            return (*own, *now.hooks) if now and self._trusted(now) else own
+        def current_hooks() -> Sequence[Hook]:
+            # The workspace's hooks lose their trust as soon as they are edited, even during a turn.
+            latest = self._workspace_executables() if has_workspace_hooks else None
+            if latest and self._is_trusted(latest):
+                return (*user_hooks, *latest.hooks)
+            return user_hooks
 
-        def about() -> dict[str, object]:
-            options, default = self._options(), self._config().settings.permissions
-            workspace = str(options.workspace) if options.workspace else None
-            return {
-                "session": self._log.id,
-                "workspace": workspace,
-                "permissions": options.permissions or default,
-            }
-
-        secrets, cwd = self._config().secrets, self._cwd()
-        if cwd not in self._executors:
+        secrets = self._config().secrets
+        cwd = self._cwd()
+        if cwd not in self._hook_executors:
             environ = {name: value for name, value in self._environ.items() if name not in secrets.names}
-            self._executors[cwd] = HostExecutor(environ | {"OTTO_WORKSPACE": str(cwd)})
+            self._hook_executors[cwd] = HostExecutor(environ | {"OTTO_WORKSPACE": str(cwd)})
         return HookRunner(
-            current, self._executors[cwd], cwd, about, lambda t: mask(t, secrets.values), self._warn
+            current_hooks=current_hooks,
+            executor=self._hook_executors[cwd],
+            cwd=cwd,
+            session_fields=self._describe_session,
+            mask_secrets=lambda text: mask(text, secrets.values),
+            warn=self._warn,
         )
 
     async def tools(self) -> Sequence[AgentTool]:
-        return await self._hub.tools() if self._hub else ()
+        """The tools of the MCP servers."""
+        return await self._mcp_manager.tools() if self._mcp_manager else ()
 
-    def server_states(self) -> "Sequence[ServerState]":
-        return self._hub.states() if self._hub else ()
+    def server_states(self) -> Sequence[ServerState]:
+        return self._mcp_manager.states() if self._mcp_manager else ()
 
     def restart_server(self, server: str) -> None:
         # A workspace's server may have lost its trust since it last started.
         self.start()
-        if self._hub:
-            self._hub.restart(server)
+        if self._mcp_manager:
+            self._mcp_manager.restart(server)
 
     async def close(self) -> None:
-        if self._greeting:
-            self._greeting.cancel()
-            await asyncio.gather(self._greeting, return_exceptions=True)
-        if self._hub:
-            await self._hub.close()
-        for executor in self._executors.values():
+        if self._session_start_task:
+            self._session_start_task.cancel()
+            await asyncio.gather(self._session_start_task, return_exceptions=True)
+        if self._mcp_manager:
+            await self._mcp_manager.close()
+        for executor in self._hook_executors.values():
             await executor.close()
+
+    def _start_servers(self) -> list[str]:
+        """Run the MCP servers of the user, of a trusted workspace and of the host. Return any warnings."""
+        user_servers = load_user_servers(self._home.config_file)
+        executables = self._workspace_executables()
+        workspace_servers = executables.servers if executables and self._is_trusted(executables) else ()
+        all_servers = (*user_servers.servers, *workspace_servers, *self._options().servers)
+        by_name = {server.name: server for server in all_servers}
+        if by_name and not self._mcp_manager:
+            from otto.extensions.mcp.manager import McpManager
+
+            self._mcp_manager = McpManager(self._log, self._home.logs, self._announce)
+        if self._mcp_manager:
+            self._mcp_manager.set_servers(list(by_name.values()), self._cwd(), self._config())
+        return [*user_servers.warnings, *(executables.warnings if executables is not None else ())]
+
+    def _describe_session(self) -> dict[str, object]:
+        """The fields that every hook gets."""
+        options = self._options()
+        return {
+            "session": self._log.id,
+            "workspace": str(options.workspace) if options.workspace else None,
+            "permissions": options.permissions or self._config().settings.permissions,
+        }
 
     def _warn(self, text: str) -> None:
         self._announce({"type": "warning", "text": text})
@@ -162,17 +194,19 @@ class SessionExtensions:
     def _cwd(self) -> Path:
         return self._options().workspace or self._home.path
 
-    def _places(self) -> SearchPaths:
-        person = self._environ.get("USERPROFILE" if sys.platform == "win32" else "HOME")
+    def _search_paths(self) -> SearchPaths:
+        user_home = self._environ.get("USERPROFILE" if sys.platform == "win32" else "HOME")
         options = self._options()
         return SearchPaths(
-            self._home.path, Path(person) if person and options.personal else None, options.workspace
+            self._home.path, Path(user_home) if user_home and options.personal else None, options.workspace
         )
 
-    def _supplied(self) -> WorkspaceExecutables | None:
+    def _workspace_executables(self) -> WorkspaceExecutables | None:
         workspace = self._options().workspace
         return workspace_executables(workspace) if workspace else None
 
-    def _trusted(self, supplied: WorkspaceExecutables) -> bool:
-        """`--trust` covers what was there at the start, not what a model writes later."""
-        return self._at_start == (supplied.workspace, supplied.digest) or is_trusted(self._home, supplied)
+    def _is_trusted(self, executables: WorkspaceExecutables) -> bool:
+        """`--trust` covers what the workspace had at the start, and not what a model writes later."""
+        return self._trusted_by_flag == (executables.workspace, executables.digest) or is_trusted(
+            self._home, executables
+        )

@@ -1,4 +1,6 @@
-"""Recall for a runtime's sessions, and the embedder that the settings name."""
+"""Recall, which searches a session's own log, and the loading of the embedder that it uses."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
@@ -6,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import httpx2
 
@@ -25,15 +27,19 @@ from otto.storage import crash_log
 from otto.tools.recall_memory import RecallMemory
 
 if TYPE_CHECKING:
+    from otto.core.event_types import ModelProgressEvent
     from otto.search.embedding import Embedder
     from otto.search.recall.log_embedder import LogEmbedder
     from otto.search.recall.store import AsyncRecallStore
+    from otto.setup.download import Progress
 
 MAX_RETRIES = 3
 MAX_RETRY_SECONDS = 60
 
 _INDEXED_EVENTS = ("prompt", "reply", "tool_result", "compaction", "turn_end")
-_NO_EXTRA = "Its libraries are missing or broken. Install Otto's `recall` extra, on Python 3.11 to 3.14."
+_MISSING_LIBRARIES = (
+    "Its libraries are missing or broken. Install Otto's `recall` extra, on Python 3.11 to 3.14."
+)
 
 
 class RecallDependencies(Protocol):
@@ -49,50 +55,62 @@ class RecallDependencies(Protocol):
     def announce(self, event: Event, /) -> None: ...
 
 
+class _EmbedderLoad(NamedTuple):
+    """The task that loads the embedder named by `setting`. It may have finished."""
+
+    setting: str
+    task: asyncio.Task[Embedder]
+
+
 class RecallService:
-    """Nothing is opened, imported or fetched before a session's first compaction or recall."""
+    """Gives every session its `recall_memory` tool, and keeps their logs indexed.
+
+    Nothing is opened, imported or fetched until a session is first compacted or first uses recall.
+    """
 
     def __init__(self, runtime: RecallDependencies) -> None:
         self._runtime = runtime
-        self._followed: set[str] = set()
-        self._setting = "off"
+        self._indexed_sessions: set[str] = set()
+        self._embedder_setting = "off"
         self._indexer: LogEmbedder | None = None
-        self._loading: tuple[str, asyncio.Task[Embedder]] | None = None
+        self._loading: _EmbedderLoad | None = None
         self._closed = False
 
     @cached_property
-    def _desk(self) -> "AsyncRecallStore":
+    def _store(self) -> AsyncRecallStore:
         from otto.search.recall.store import AsyncRecallStore
 
         return AsyncRecallStore(self._runtime.home.database)
 
     def tool(self, log: SessionLog) -> AgentTool:
+        """The `recall_memory` tool for a session."""
         return RecallMemory(log, partial(self._find, log))
 
     def observe(self, log: SessionLog, event: Event) -> None:
-        kind = event.get("type")
-        if kind == "compaction" or (kind in _INDEXED_EVENTS and log.id in self._followed):
-            # With no event loop here, the next recall catches up.
+        """Start to index a session at its first compaction, and keep up with it from then on."""
+        kind = event["type"]
+        if kind == "compaction" or (kind in _INDEXED_EVENTS and log.id in self._indexed_sessions):
+            # This fails if no event loop is running. The next recall then catches up.
             with suppress(RuntimeError):
-                self._follow(log)
+                self._keep_indexed(log)
 
     async def recall(self, log: SessionLog, query: str, max_chars: int = MAX_CHARS) -> str:
-        """The text that the tool would give, its refusals included."""
-        room = OutputBudget(max_chars, 4 * max_chars)
+        """What the tool would return for `query`, or the text of its error."""
+        budget = OutputBudget(max_chars, 4 * max_chars)
         try:
-            return await self._find(log, query, False, room)
+            return await self._find(log, query, False, budget)
         except ToolError as error:
-            return room.cut(str(error))
+            return budget.cut(str(error))
 
     async def index(self, log: SessionLog) -> None:
         """Wait until every passage has its vector, or the embedder has failed."""
-        if indexer := self._follow(log):
+        if indexer := self._keep_indexed(log):
             await indexer.wait()
 
-    async def embedder(self) -> "Embedder | None":
-        """The one that the settings name now, loaded once for all who ask. None if that is `off`."""
+    async def embedder(self) -> Embedder | None:
+        """The embedder that the settings name, or None if that is "off". It is loaded only once."""
         setting = self._runtime.config.settings.embedder
-        return None if self._closed or setting == "off" else await self._load(setting)
+        return None if self._closed or setting == "off" else await self._load_embedder(setting)
 
     async def close(self) -> None:
         if self._closed:
@@ -102,86 +120,93 @@ class RecallService:
             self._indexer.stop()
             await self._indexer.wait()
         if self._loading:
-            self._loading[1].cancel()
-            await asyncio.gather(self._loading[1], return_exceptions=True)
-        if "_desk" in vars(self):
-            await self._desk.close()
+            self._loading.task.cancel()
+            await asyncio.gather(self._loading.task, return_exceptions=True)
+        if "_store" in vars(self):
+            await self._store.close()
 
-    async def _find(self, log: SessionLog, query: str, wide: bool, room: OutputBudget) -> str:
+    async def _find(self, log: SessionLog, query: str, wide: bool, budget: OutputBudget) -> str:
+        """Open the entries that the query refers to, such as #57, or else search for it."""
         from otto.search.recall.query import clean_query
         from otto.search.recall.references import references_in
 
         if not (query := clean_query(query)):
             raise ToolError("The query is empty. Give words to search for, or a reference such as #57.")
-        indexer = self._follow(log)
+        indexer = self._keep_indexed(log)
         if references := references_in(query):
-            text = await self._desk.run(log, lambda library, view: library.open(view, references, room))
+            text = await self._store.run(log, lambda library, view: library.open(view, references, budget))
         else:
             meaning = await indexer.query_vector(log, query) if indexer else None
-            text = await self._desk.run(
-                log, lambda library, view: library.search(view, query, meaning, wide, room)
+            text = await self._store.run(
+                log, lambda library, view: library.search(view, query, meaning, wide, budget)
             )
-        return room.cut(mask(text, self._runtime.config.secrets.values))
+        return budget.cut(mask(text, self._runtime.config.secrets.values))
 
-    def _follow(self, log: SessionLog) -> "LogEmbedder | None":
+    def _keep_indexed(self, log: SessionLog) -> LogEmbedder | None:
+        """Have the indexer follow this session. The indexer is replaced if the `embedder` setting has
+        changed.
+        """
         if self._closed:
             return None
-        self._followed.add(log.id)
-        if (setting := self._runtime.config.settings.embedder) != self._setting:
+        self._indexed_sessions.add(log.id)
+        if (setting := self._runtime.config.settings.embedder) != self._embedder_setting:
             from otto.search.recall.log_embedder import LogEmbedder
 
             if self._indexer:
                 self._indexer.stop()
-            load = partial(self._load, setting)
-            if self._setting != "off":
-                self._drop_load(unless=setting)
-            self._setting = setting
-            self._indexer = None if setting == "off" else LogEmbedder(self._desk, load, self._warn)
+            load = partial(self._load_embedder, setting)
+            if self._embedder_setting != "off":
+                self._cancel_load(unless=setting)
+            self._embedder_setting = setting
+            self._indexer = (
+                None if setting == "off" else LogEmbedder(self._store, load, self._warn_of_embedder)
+            )
         if self._indexer:
             self._indexer.follow(log)
         return self._indexer
 
-    def _warn(self, error: Exception) -> None:
+    def _warn_of_embedder(self, error: Exception) -> None:
         if isinstance(error, ImportError):
-            why = _NO_EXTRA
+            cause = _MISSING_LIBRARIES
+        elif isinstance(error, OttoError):
+            cause = str(error)
         else:
-            why = (
-                str(error)
-                if isinstance(error, OttoError)
-                else crash_log.report(error, self._runtime.home.logs)
-            )
-        text = f"Recall is searching by keyword alone, as the embedder `{self._setting}` can't be used. {why}"
+            cause = crash_log.report(error, self._runtime.home.logs)
+        name = self._embedder_setting
+        text = f"Recall is searching by keyword alone, as the embedder `{name}` can't be used. {cause}"
         self._runtime.announce({"type": "warning", "text": mask(text, self._runtime.config.secrets.values)})
 
-    async def _load(self, setting: str) -> "Embedder":
-        self._drop_load(unless=setting)
+    async def _load_embedder(self, setting: str) -> Embedder:
+        self._cancel_load(unless=setting)
         if not self._loading:
             task = asyncio.create_task(
                 self._load_local() if setting == "local" else self._load_remote(setting)
             )
-            # Everyone who waited may have gone by the time that it fails.
+            # If nobody is still waiting when the task fails, this stops asyncio from printing its error.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
-            self._loading = (setting, task)
-        return await asyncio.shield(self._loading[1])
+            self._loading = _EmbedderLoad(setting, task)
+        return await asyncio.shield(self._loading.task)
 
-    def _drop_load(self, unless: str) -> None:
-        if self._loading and self._loading[0] != unless:
-            self._loading[1].cancel()
+    def _cancel_load(self, unless: str) -> None:
+        if self._loading and self._loading.setting != unless:
+            self._loading.task.cancel()
             self._loading = None
 
-    async def _load_local(self) -> "Embedder":
+    async def _load_local(self) -> Embedder:
         from otto.search.local_embedder import LIBRARIES, load_local
 
         if not all(map(find_spec, LIBRARIES)):
-            raise OttoError(_NO_EXTRA)
+            raise OttoError(_MISSING_LIBRARIES)
         return await asyncio.to_thread(load_local, *await fetch_embedder(self._runtime))
 
-    async def _load_remote(self, setting: str) -> "Embedder":
+    async def _load_remote(self, setting: str) -> Embedder:
         from otto.providers.embeddings import BATCH_SIZE, EmbeddingsClient
         from otto.search.embedding import Embedder
 
-        runtime, model = self._runtime, ModelRef.parse(setting)
-        endpoint, settings = runtime.config.endpoint(model.endpoint), runtime.config.settings
+        runtime = self._runtime
+        model = ModelRef.parse(setting)
+        endpoint = runtime.config.endpoint(model.endpoint)
+        settings = runtime.config.settings
         source = EmbeddingsClient(endpoint, runtime.http_client, settings.stall_seconds)
 
         async def embed(texts: Sequence[str], is_query: bool, session: str) -> Sequence[Sequence[float]]:
@@ -213,5 +238,10 @@ async def fetch_embedder(runtime: RecallDependencies) -> list[Path]:
         FILES,
         runtime.config.env,
         runtime.http_client,
-        lambda progress: runtime.announce({"type": "model_progress", **vars(progress)}),
+        lambda progress: runtime.announce(progress_event(progress)),
     )
+
+
+def progress_event(progress: Progress) -> ModelProgressEvent:
+    """The event that reports how far a local model's download or loading has got."""
+    return {"type": "model_progress", "stage": progress.stage, "done": progress.done, "total": progress.total}

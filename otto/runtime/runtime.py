@@ -1,4 +1,6 @@
-"""One home's shared parts. Use it, and its sessions, from one event loop."""
+"""The runtime: what all the sessions of one Otto home share, and the way to open a session."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
@@ -20,7 +22,7 @@ from otto.net.http_client import new_client
 from otto.providers import open_provider
 from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
-from otto.runtime.recall import RecallService
+from otto.runtime.recall import RecallService, progress_event
 from otto.runtime.session import AgentSession
 from otto.sessions.log import SessionLog
 from otto.sessions.store import SessionStore
@@ -31,9 +33,9 @@ if TYPE_CHECKING:
 
 
 class AgentRuntime:
-    """`announce` gets the events that belong to no turn, from any thread.
+    """The configuration, the session store, the connections to models, and the open sessions.
 
-    `given` is the part of `environ` that a host handed over.
+    Use a runtime and its sessions from one event loop.
     """
 
     def __init__(
@@ -42,6 +44,10 @@ class AgentRuntime:
         announce: Emit = lambda event: None,
         host_environ: Mapping[str, str] | None = None,
     ) -> None:
+        """`announce` gets the events that belong to no turn, and may be called from any thread.
+
+        `host_environ` is the part of `environ` that an embedding host supplied.
+        """
         self.host_environ = dict(host_environ or {})
         self._announce = announce
         self._tracer: Tracer | None = None
@@ -63,7 +69,7 @@ class AgentRuntime:
         return new_client()
 
     @cached_property
-    def local_models(self) -> "LocalModels":
+    def local_models(self) -> LocalModels:
         from otto.setup.local_models import LocalModels
 
         return LocalModels(self.home, self.environ, self.http_client, self.connect)
@@ -72,14 +78,16 @@ class AgentRuntime:
         self._announce(event)
 
     def connect(self, endpoint: Endpoint) -> Provider:
-        """Providers are kept, as each remembers the history that it has already rendered."""
-        key = (endpoint, self.config.settings.stall_seconds)
-        if key not in self._providers and endpoint.serve:
-            self._providers[key] = self.local_models.provider(
-                endpoint, lambda progress: self.announce({"type": "model_progress", **vars(progress)})
-            )
-        elif key not in self._providers:
-            self._providers[key] = open_provider(endpoint, self.http_client, stall_seconds=key[1])
+        """The provider for an endpoint. It is reused, as it caches the history that it has converted."""
+        stall_seconds = self.config.settings.stall_seconds
+        key = (endpoint, stall_seconds)
+        if key not in self._providers:
+            if endpoint.serve:
+                self._providers[key] = self.local_models.provider(
+                    endpoint, lambda progress: self.announce(progress_event(progress))
+                )
+            else:
+                self._providers[key] = open_provider(endpoint, self.http_client, stall_seconds=stall_seconds)
         return self._providers[key]
 
     def reload_config(self) -> Config:
@@ -87,10 +95,11 @@ class AgentRuntime:
         return self.config
 
     def new_router(self, options: Options) -> Router:
-        """Reads the configuration again, so that a change on disk takes effect with the next turn."""
+        """A router for one turn. The configuration is read again, so that edits to it take effect."""
         return Router(self.reload_config(), self.gateway, options.model, options.effort)
 
     def observe(self, log: SessionLog, event: Event) -> None:
+        """Pass an event of a turn to recall, to the search for secrets and to tracing."""
         self.recall_service.observe(log, event)
         step = event["event"] if event["type"] == "child" else event
         if step["type"] == "tool_started":
@@ -98,17 +107,21 @@ class AgentRuntime:
         if self._tracer is None and event["type"] == "prompt" and "LANGFUSE_SECRET_KEY" in self.config.env:
             from otto.tracing import Tracer
 
-            if Tracer.wanted(env := self.config.env):
-                self._tracer = Tracer(env, lambda text: self.announce({"type": "warning", "text": text}))
+            if Tracer.wanted(self.config.env):
+                self._tracer = Tracer(
+                    self.config.env, lambda text: self.announce({"type": "warning", "text": text})
+                )
         if self._tracer:
             self._tracer.observe(log.id, event, self.config.secrets.values)
 
     def open_session(self, options: Options) -> AgentSession:
+        """Create a session, or resume the one that `options.resume` names."""
         if options.resume is None:
             log = self.store.create()
         else:
             log = self.store.open(self.store.find(options.resume, options.workspace))
         try:
+            # A session that is resumed by name goes back to its own workspace, unless the user chose one.
             if log.entries and not options.workspace_chosen and options.resume != "last":
                 if log.workspace and not Path(log.workspace).is_dir():
                     raise WorkspaceGone(log.workspace)
@@ -119,7 +132,7 @@ class AgentRuntime:
             raise
         self._sessions.append(session)
         if log.entries or options.attended:
-            # A draft is saved, or an earlier turn is summarised, before any message is sent.
+            # Text can be saved or summarised before the first message, so the secrets must be known now.
             self.project_secrets.search(MESSAGE_SECONDS)
         return session
 
@@ -133,17 +146,22 @@ class AgentRuntime:
         self.project_secrets.close()
         await self.recall_service.close()
         await self.gateway.close()
-        if "local" in vars(self):
+        # A cached property is in `vars` only once it has been used.
+        if "local_models" in vars(self):
             await self.local_models.close()
         if self._tracer:
             await asyncio.to_thread(self._tracer.close)
-        if "client" in vars(self):
+        if "http_client" in vars(self):
             await self.http_client.aclose()
         self.store.close()
 
     def _open_folders(self) -> list[Path]:
-        # A search calls this from its own thread, while sessions open and close.
-        chosen = [session.options for session in tuple(self._sessions)]
+        """The folders of all open sessions."""
+        # The search for secrets calls this from its own thread, so it works on a copy of the list.
+        all_options = [session.options for session in tuple(self._sessions)]
         return [
-            folder for options in chosen for folder in (options.workspace, *options.extra_folders) if folder
+            folder
+            for options in all_options
+            for folder in (options.workspace, *options.extra_folders)
+            if folder
         ]

@@ -1,4 +1,6 @@
-"""A session's executors on this machine: the unconfined one, the sandbox, and the sandbox's policy."""
+"""A session's executors on this machine, both unconfined and sandboxed, and the sandbox's policy."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,93 +29,104 @@ if TYPE_CHECKING:
     from otto.execution.sandbox.denied_search import DeniedFileSearch
     from otto.execution.sandbox.hidden_home import HiddenHome
 
-# Tests serve on ports that the system picks, from here up, and nobody wants to hear of those.
-_FIRST_PICKED_PORT = 32768
+# The system picks free ports from here up. Test suites open many of those, so they are not announced.
+_FIRST_EPHEMERAL_PORT = 32768
 
 
 class SessionSandboxes:
-    """A new endpoint can make a variable a key mid-session. Earlier executors then keep their jobs."""
+    """Creates and keeps the executors that run a session's commands.
+
+    Commands never get the variables that hold Otto's keys. Adding an endpoint can turn another variable into
+    a key, so there is one executor for each set of such variables. The earlier ones keep their running jobs.
+    """
 
     def __init__(
         self, home: Home, log: Log, environ: Mapping[str, str], announce: Emit, observer: WriteObserver
     ) -> None:
-        self._home, self._log, self._environ = home, log, environ
-        self._announce, self._observer = announce, observer
-        self._announced: set[tuple[int, int]] = set()
-        self._hosts: dict[frozenset[str], HostExecutor] = {}
+        self._home = home
+        self._log = log
+        self._environ = environ
+        self._announce = announce
+        self._observer = observer
+        self._announced_ports: set[tuple[int, int]] = set()
+        self._host_executors: dict[frozenset[str], HostExecutor] = {}
         self._backends: dict[str, SandboxBackend] = {}
         self._sandboxes: dict[tuple[frozenset[str], str], Sandbox] = {}
-        self._homes: dict[tuple[tuple[Path, ...], tuple[Path, ...]], HiddenHome] = {}
-        self._denied: dict[tuple[PermissionRules, tuple[Path, ...]], DeniedFileSearch] = {}
+        self._hidden_homes: dict[tuple[tuple[Path, ...], tuple[Path, ...]], HiddenHome] = {}
+        self._denied_searches: dict[tuple[PermissionRules, tuple[Path, ...]], DeniedFileSearch] = {}
 
     def environment(self, workspace: Workspace, options: Options, config: Config) -> ExecutionEnvironment:
-        keys, settings = config.secrets.names.intersection(self._environ), config.settings
-        if keys not in self._hosts:
-            self._hosts[keys] = HostExecutor(self.environ_without(keys))
+        """Where the workspace's commands run. The sandbox and its policy are made only when first needed."""
+        key_names = config.secrets.names.intersection(self._environ)
+        if key_names not in self._host_executors:
+            self._host_executors[key_names] = HostExecutor(self.environ_without(key_names))
 
         def get_sandbox() -> Sandbox:
-            wanted = settings.sandbox
-            if (keys, wanted) not in self._sandboxes:
-                environ = self.environ_without(keys)
-                if wanted not in self._backends:
-                    self._backends[wanted] = find_backend(environ, wanted)
-                self._sandboxes[keys, wanted] = Sandbox(
+            backend_name = config.settings.sandbox
+            if (key_names, backend_name) not in self._sandboxes:
+                environ = self.environ_without(key_names)
+                if backend_name not in self._backends:
+                    self._backends[backend_name] = find_backend(environ, backend_name)
+                self._sandboxes[key_names, backend_name] = Sandbox(
                     environ,
-                    self._backends[wanted],
-                    self._port_opened,
+                    self._backends[backend_name],
+                    self._announce_port,
                     lasting_temp=self._home.session_temp(self._log.id),
                     observer=self._observer,
                 )
-            return self._sandboxes[keys, wanted]
+            return self._sandboxes[key_names, backend_name]
 
         def get_policy() -> SandboxPolicy:
-            return self._with_rules(lasting_policy(), workspace)
+            return self._with_rules(base_policy(), workspace)
 
-        lasting_policy = cache(lambda: self._policy(workspace, options, config))
-        return SandboxEnvironment(workspace.root, self._hosts[keys], get_sandbox, get_policy)
+        base_policy = cache(lambda: self._base_policy(workspace, options, config))
+        return SandboxEnvironment(workspace.root, self._host_executors[key_names], get_sandbox, get_policy)
 
-    def _policy(self, workspace: Workspace, options: Options, config: Config) -> SandboxPolicy:
+    def _base_policy(self, workspace: Workspace, options: Options, config: Config) -> SandboxPolicy:
+        """The part of the sandbox's policy that comes from the settings, and so lasts for the turn."""
         from otto.execution.sandbox.hidden_home import HiddenHome
 
-        settings, folders = config.settings, (workspace.root, *workspace.extra)
-        named_caches = tuple(map(self._expanded, settings.sandbox_caches))
+        settings = config.settings
+        folders = (workspace.root, *workspace.extra)
+        named_caches = tuple(map(self._expand_home, settings.sandbox_caches))
         usual_caches = default_caches(self._environ)
-        if (folders, named_caches) not in self._homes:
+        if (folders, named_caches) not in self._hidden_homes:
             writable = (*usual_caches, *named_caches)
-            self._homes[folders, named_caches] = HiddenHome(
+            self._hidden_homes[folders, named_caches] = HiddenHome(
                 self._environ, folders, writable, [self._home.path]
             )
-        own_keys = config.secrets.names.intersection(self._environ)
+        key_names = config.secrets.names.intersection(self._environ)
         passed = {
             name
             for name in config.secrets.credentials
             if any(fnmatchcase(name.upper(), pattern.upper()) for pattern in settings.pass_env)
         }
         return SandboxPolicy(
-            folders,
-            workspace.hidden,
-            (*workspace.readable, self._home.path.resolve() / "skills"),
-            (*usual_caches, *map(real_path, named_caches)),
-            tuple(sorted({*settings.host_ports, *options.host_ports})),
-            hidden_home=self._homes[folders, named_caches],
-            withheld_variables=(config.secrets.credentials - passed) | own_keys,
-            otto_key_variables=own_keys,
+            writable=folders,
+            hidden=workspace.hidden,
+            readable=(*workspace.readable, self._home.path.resolve() / "skills"),
+            caches=(*usual_caches, *map(real_path, named_caches)),
+            host_ports=tuple(sorted({*settings.host_ports, *options.host_ports})),
+            hidden_home=self._hidden_homes[folders, named_caches],
+            withheld_variables=(config.secrets.credentials - passed) | key_names,
+            otto_key_variables=key_names,
         )
 
     def _with_rules(self, policy: SandboxPolicy, workspace: Workspace) -> SandboxPolicy:
-        """With what the person allows and denies, which can change between two calls."""
+        """Add what the user allows and denies, which can change between two calls."""
         from otto.execution.sandbox.denied_search import DeniedFileSearch
         from otto.files.denied import file_deny_rules
 
         rules = workspace.rules()
-        named = map(self._expanded, granted_folders(granted_scopes(self._log.entries), rules))
-        key = (file_deny_rules(rules), policy.writable)
-        if key[0].deny and key not in self._denied:
-            self._denied[key] = DeniedFileSearch(key[0], workspace.root, policy.writable)
+        named = map(self._expand_home, granted_folders(granted_scopes(self._log.entries), rules))
+        deny_rules = file_deny_rules(rules)
+        key = (deny_rules, policy.writable)
+        if deny_rules.deny and key not in self._denied_searches:
+            self._denied_searches[key] = DeniedFileSearch(deny_rules, workspace.root, policy.writable)
         folders = tuple(folder for folder in named if folder.is_absolute())
-        return replace(policy, granted=folders, denied_search=self._denied.get(key))
+        return replace(policy, granted=folders, denied_search=self._denied_searches.get(key))
 
-    def _expanded(self, path: str) -> Path:
+    def _expand_home(self, path: str) -> Path:
         if path == "~" or path.startswith("~/"):
             return real_path(home_folder(self._environ)) / path[2:]
         return Path(path)
@@ -122,6 +135,7 @@ class SessionSandboxes:
         return {name: value for name, value in self._environ.items() if name not in names}
 
     def served_ports(self) -> dict[int, int]:
+        """For each port that is served in a sandbox, its port on this machine."""
         return {
             port: host
             for sandbox in self._sandboxes.values()
@@ -129,23 +143,24 @@ class SessionSandboxes:
         }
 
     def unobserved_commands(self) -> set[int]:
-        """The first process of each running command whose writes no observer sees. Any thread may ask."""
+        """The process ids of the running commands whose writes no observer sees. Any thread may call this."""
         sandboxes = [sandbox for sandbox in list(self._sandboxes.values()) if not sandbox.reports_writes]
-        places: list[HostExecutor | Sandbox] = [*self._hosts.values(), *sandboxes]
-        return {pid for place in places for pid in place.leader_pids()}
+        executors: list[HostExecutor | Sandbox] = [*self._host_executors.values(), *sandboxes]
+        return {pid for executor in executors for pid in executor.leader_pids()}
 
     def has_observed_commands(self) -> bool:
+        """Whether a command is running in a sandbox that reports its writes."""
         return any(
             sandbox.leader_pids() for sandbox in list(self._sandboxes.values()) if sandbox.reports_writes
         )
 
     async def close(self) -> None:
-        for host in self._hosts.values():
+        for host in self._host_executors.values():
             await host.close()
         for sandbox in self._sandboxes.values():
             await sandbox.close()
 
-    def _port_opened(self, port: int, host_port: int) -> None:
-        if port < _FIRST_PICKED_PORT and (port, host_port) not in self._announced:
-            self._announced.add((port, host_port))
+    def _announce_port(self, port: int, host_port: int) -> None:
+        if port < _FIRST_EPHEMERAL_PORT and (port, host_port) not in self._announced_ports:
+            self._announced_ports.add((port, host_port))
             self._announce({"type": "port_opened", "port": port, "url": f"http://localhost:{host_port}"})

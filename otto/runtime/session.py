@@ -1,13 +1,19 @@
-"""An open session: one turn at a time, and what the person can do to it meanwhile."""
+"""An open session: it runs one turn at a time, and takes the user's input while a turn runs.
+
+Every front end sends its prompts to `AgentSession.run`, so this is where a turn begins.
+"""
+
+from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from otto.agent.journal import Journal
+from otto.agent.loop_factory import new_context_window
 from otto.agent.tool_environment import ToolEnvironment, select_tools
 from otto.agent.turn_context import TurnContext
 from otto.config.config import Config
@@ -24,6 +30,7 @@ from otto.core.tools import Confinement
 from otto.routing.budget import Budget
 from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
+from otto.routing.seats import WORKER_SEAT
 from otto.runtime.extensions import SessionExtensions
 from otto.runtime.permissions import SessionPermissions
 from otto.runtime.recall import RecallService
@@ -33,12 +40,15 @@ from otto.runtime.user_prompts import InteractiveUser, PendingQuestion
 from otto.sessions.log import SessionLog
 from otto.sessions.store import SessionStore
 from otto.turn.control import PendingUserInput, record_mode
-from otto.turn.recovery import recover
+from otto.turn.preparation import TurnInputs
+from otto.turn.recovery import recover_from_crash
 from otto.turn.session_model import restore_session_models
 from otto.turn.system_prompt import record_context
-from otto.turn.turn import Turn, TurnInputs
+from otto.turn.turn import Turn
+from otto.turn.turn_log import TurnLog
 
 if TYPE_CHECKING:
+    from otto.core.event_types import TurnEndEvent
     from otto.turn.attachments import SuppliedAttachment
 
 MAX_PROMPT_CHARS = 8 * 1024 * 1024
@@ -63,6 +73,8 @@ class SessionDependencies(Protocol):
 
 
 class AgentSession:
+    """One conversation with Otto: its log, its options, and the tools and extensions that it uses."""
+
     def __init__(self, log: SessionLog, options: Options, runtime: SessionDependencies) -> None:
         self.log = log
         self.options = options
@@ -70,255 +82,315 @@ class AgentSession:
         self.permissions = SessionPermissions(
             runtime.home, lambda: self.options, lambda: runtime.config.settings.permissions
         )
-        always, embedder = [runtime.recall_service.tool(log)], runtime.recall_service.embedder
-        self._resources = SessionResources(
-            runtime.home, log, runtime.environ, always, runtime.announce, embedder, self.permissions.rules
-        )
         self.extensions = SessionExtensions(
-            runtime.home, runtime.environ, lambda: self.options, lambda: runtime.config, log, runtime.announce
+            home=runtime.home,
+            environ=runtime.environ,
+            options=lambda: self.options,
+            config=lambda: runtime.config,
+            log=log,
+            announce=runtime.announce,
         )
-        self._one_turn = asyncio.Lock()
-        self._running: asyncio.Future[Any] | None = None
-        self._turn_now: Turn | None = None
-        self._questions = PendingQuestion()
-        self._steering = PendingUserInput()
-        self._waiting = 0
-        self._closed = False
-        self._next_waiting = asyncio.Event()
-        self._background: set[asyncio.Task[None]] = set()
+        self._resources = SessionResources(
+            home=runtime.home,
+            log=log,
+            environ=runtime.environ,
+            recall_tool=runtime.recall_service.tool(log),
+            announce=runtime.announce,
+            embedder=runtime.recall_service.embedder,
+            rules=self.permissions.rules,
+        )
+        # Held by a turn, and by anything else that writes to the log.
+        self._turn_lock = asyncio.Lock()
+        self._turn: Turn | None = None
+        # What `cancel` cancels.
+        self._cancellable: asyncio.Future[Any] | None = None
+        self._question = PendingQuestion()
+        self._user_input = PendingUserInput()
+        self._waiting_prompts = 0
+        self._next_prompt_waiting = asyncio.Event()
+        # The follow-up of each turn that has ended: its late receipt, its hooks and its lessons.
+        self._follow_ups: set[asyncio.Task[None]] = set()
+        self._is_closed = False
         if log.entries or options.container:
-            recover(
-                Journal(log, lambda event: None), self._resources.tool_environment(options, runtime.config)
+            recover_from_crash(Journal(log, lambda event: None), self.tool_environment())
+
+    async def run(
+        self, prompt: str, emit: Emit, *, piped: str = "", attachments: Sequence[SuppliedAttachment] = ()
+    ) -> TurnEndEvent:
+        """Run a turn, sending its events to `emit`, and return its `turn_end` event.
+
+        An `OttoError` means that the turn never began. If the previous turn is only being checked, it ends at
+        once, and its `receipt` comes later.
+        """
+        prompt = _validate_message(prompt)
+        with self._prompt_waiting():
+            await self._turn_lock.acquire()
+        with self._holding_turn(emit) as turn:
+            self.runtime.project_secrets.search_before(prompt)
+            options = self.options
+            workspace_checks = self._saved_checks(turn.context)
+            warnings = self.extensions.start()
+            inputs = TurnInputs(
+                prompt=prompt,
+                piped=piped,
+                attachments=attachments,
+                verify=options.verify,
+                checks=options.checks,
+                saved_checks=workspace_checks,
+                hook_outputs=await self._run_prompt_hooks(prompt, turn.context),
+                warnings=warnings,
+                load_extension_tools=self.extensions.tools,
             )
+            end = await turn.run(inputs)
+            follow_up = asyncio.create_task(turn.follow_up(end))
+            self._follow_ups.add(follow_up)
+            follow_up.add_done_callback(self._follow_ups.discard)
+            return end
+
+    async def finish_background(self) -> None:
+        """Wait for late receipts and lessons. `cancel` abandons them."""
+        follow_ups = asyncio.gather(*self._follow_ups, return_exceptions=True)
+        self._cancellable = follow_ups
+        with suppress(asyncio.CancelledError):
+            await follow_ups
+
+    def cancel(self) -> None:
+        """Stop the running turn, or whatever else the user is waiting for."""
+        # It is forgotten first, because a second cancellation would interrupt the clean-up of the first.
+        cancellable = self._cancellable
+        self._cancellable = None
+        if cancellable:
+            cancellable.cancel()
+
+    def steer(self, text: str) -> bool:
+        """Pass a message to the worker at its next step. Return False if it must wait for a new turn."""
+        if not self._turn or not self._turn.accepts_steering:
+            return False
+        # A `prompt` hook must see every message, and it runs only at the start of a turn.
+        hooks = self._turn.context.hooks
+        if hooks and hooks.has_hook_for("prompt"):
+            return False
+        self.runtime.project_secrets.search_before(text)
+        self._user_input.messages.append(_validate_message(text))
+        return True
+
+    def answer(self, question: str, answer: ApprovalDecision | str | NeedsInput) -> None:
+        """Answer the `approval_request` or `question_request` event whose id is `question`."""
+        self._question.answer(question, answer)
+
+    def edit_criteria(self, criteria: Sequence[str]) -> None:
+        if not self._turn or not self._turn.criteria:
+            raise ConfigError("No turn is running, so there are no criteria to edit. Send them as a message.")
+        self._turn.criteria.edit(criteria)
+
+    @property
+    def mode(self) -> str:
+        """The name of the mode, such as "solve" or "plan". A change that is still waiting counts."""
+        if self._user_input.mode:
+            return self._user_input.mode.name
+        if self._turn and self._turn.worker:
+            return self._turn.worker.controller.mode.name
+        return current_mode(self.log.entries).name
+
+    def set_mode(self, name: str, emit: Emit) -> None:
+        """Change the mode from the worker's next step, until the user changes it again."""
+        if name not in MODES:
+            raise ConfigError(
+                f"There is no mode named '{one_line(name, 40)}'. Use one of: {', '.join(MODES)}."
+            )
+        self._user_input.mode = MODES[name]
+        if self.log.entries and not self._turn:
+            record_mode(Journal(self.log, emit), MODES[name], "person")
+            self._user_input.mode = None
 
     @property
     def permission_mode(self) -> Permissions:
         return self.permissions.mode
 
     def set_permission_mode(self, mode: Permissions) -> None:
-        """It holds from the next call, until this session closes."""
+        """Change the permission mode from the next tool call, until this session closes."""
         self.options = replace(self.options, permissions=mode)
 
     def tool_environment(self) -> ToolEnvironment:
+        """The session's tools and folders, without its skills and before its tool profile is applied."""
         return self._resources.tool_environment(self.options, self.runtime.config)
 
     def confinement(self) -> Confinement:
         return self.tool_environment().execution.confinement
 
     def served_ports(self) -> dict[int, int]:
-        """Each port served in the sandbox, and where it is on this machine."""
+        """For each port that is served in the sandbox, its port on this machine."""
         return self._resources.served_ports()
 
     async def stop_job(self, number: int) -> None:
         if job := self._resources.jobs.by_number.get(number):
             await job.stop()
 
-    @property
-    def mode(self) -> str:
-        working = self._turn_now and self._turn_now.worker and self._turn_now.worker.controller.mode
-        return (self._steering.mode or working or current_mode(self.log.entries)).name
-
     def replay(self) -> list[Event]:
+        """The events of everything in the log, for a front end that shows a resumed session."""
         return [event_of(entry) for entry in self.log.entries]
 
-    async def run(
-        self, prompt: str, emit: Emit, *, piped: str = "", attachments: "Sequence[SuppliedAttachment]" = ()
-    ) -> Event:
-        """Return the `turn_end` event. An `OttoError` means that the turn never began.
-
-        A turn that is only being checked makes way at once, and its `receipt` comes later.
-        """
-        prompt = _checked(prompt)
-        async with self._turn(emit, overtakes=True) as turn:
-            self.runtime.project_secrets.search_before(prompt)
-            options = self.options
-            runs = "execute_bash" in turn.turn_context.environment.tools
-            saved = saved_checks(self.runtime.home, options.workspace) if options.workspace and runs else ()
-            opening = replace(await self._opening(prompt, turn.turn_context), piped=piped, given=attachments)
-            end = await turn.run(prompt, opening, verify=options.verify, checks=options.checks, saved=saved)
-            task = asyncio.create_task(turn.afterwards())
-            self._background.add(task)
-            task.add_done_callback(self._background.discard)
-            return end
-
-    async def finish_background(self) -> None:
-        """Wait for late receipts and lessons. `cancel` gives them up."""
-        self._running = waiting = asyncio.gather(*self._background, return_exceptions=True)
-        with suppress(asyncio.CancelledError):
-            await waiting
-
-    def steer(self, text: str) -> bool:
-        """Say something to the worker at its next step. False if it is not at work."""
-        # A prompt hook must see it first, so it waits to be a turn of its own.
-        hooks = self._turn_now and self._turn_now.turn_context.hooks
-        if self._turn_now and self._turn_now.working and not (hooks and hooks.has_hook_for("prompt")):
-            self.runtime.project_secrets.search_before(text)
-            self._steering.messages.append(_checked(text))
-            return True
-        return False
-
-    def edit_criteria(self, criteria: Sequence[str]) -> None:
-        if not self._turn_now or not self._turn_now.criteria:
-            raise ConfigError("No turn is running, so there are no criteria to edit. Send them as a message.")
-        self._turn_now.criteria.edit(criteria)
-
-    def set_mode(self, name: str, emit: Emit) -> None:
-        """It takes effect with the next step, and lasts until it is set again."""
-        if name not in MODES:
-            raise ConfigError(
-                f"There is no mode named '{one_line(name, 40)}'. Use one of: {', '.join(MODES)}."
-            )
-        self._steering.mode = MODES[name]
-        if self.log.entries and not self._turn_now:
-            record_mode(Journal(self.log, emit), MODES[name], "person")
-            self._steering.mode = None
-
     async def compact(self, emit: Emit) -> bool:
-        """False if there was nothing to gain, or if it was cancelled."""
-        async with self._turn(emit) as turn:
-            with suppress(asyncio.CancelledError):
-                return bool(self.log.entries and self.log.entries[-1].turn) and await turn.compact()
+        """Compact the conversation now. Return False if there was nothing to gain, or if it was cancelled."""
+        await self._turn_lock.acquire()
+        with self._holding_turn(emit) as turn, suppress(asyncio.CancelledError):
+            if self.log.entries and self.log.entries[-1].turn:
+                return await _compact(turn.context)
         return False
 
     async def rewind(self, index: int) -> str:
-        """Go back to just before the prompt at `place`. Returns the session that keeps the old branch."""
-        async with self._one_turn:
-            await self._drop_background()
+        """Go back to just before the prompt at `index`. Return the id of a session that keeps the rest."""
+        async with self._turn_lock:
+            await self._cancel_follow_ups()
             return self.log.rewind(index)
 
     @asynccontextmanager
     async def between_turns(
         self, emit: Emit, *, stoppable: bool = False
     ) -> AsyncIterator[tuple[Journal, ToolEnvironment]]:
-        """No turn runs, or starts, inside this. If it is `stoppable`, `cancel` cancels the calling task."""
-        async with self._one_turn:
-            self._running = asyncio.current_task() if stoppable else None
+        """Wait until no turn is running, and let none start during the block.
+
+        If the block is `stoppable`, `cancel` cancels the calling task.
+        """
+        async with self._turn_lock:
+            self._cancellable = asyncio.current_task() if stoppable else None
             try:
-                yield (
-                    Journal(self.log, emit),
-                    self._resources.tool_environment(self.options, self.runtime.config),
-                )
+                yield Journal(self.log, emit), self.tool_environment()
             finally:
-                self._running = None
-
-    def cancel(self) -> None:
-        # A second cancellation would interrupt the clean-up of the first.
-        running, self._running = self._running, None
-        if running:
-            running.cancel()
-
-    def answer(self, question: str, answer: ApprovalDecision | str | NeedsInput) -> None:
-        self._questions.answer(question, answer)
+                self._cancellable = None
 
     async def move_to(self, workspace: Path, emit: Emit) -> None:
-        """Change the workspace once no turn is running."""
-        async with self._one_turn:
+        """Change the workspace, once no turn is running."""
+        async with self._turn_lock:
             self.options = replace(self.options, workspace=workspace)
             self.extensions.start()
-            if self.log.entries:
-                router = self.runtime.new_router(self.options)
-                restore_session_models(self.log.entries, router)
-                tool_environment = select_tools(
-                    self._bench(router.config), router, self.log.entries, await self.extensions.tools()
-                )
-                record_context(
-                    Journal(self.log, emit), tool_environment, self.runtime.home.path, self.permission_mode
-                )
+            if not self.log.entries:
+                return
+            router = self.runtime.new_router(self.options)
+            restore_session_models(self.log.entries, router)
+            environment = self._turn_environment(router.config)
+            environment = select_tools(environment, router, self.log.entries, await self.extensions.tools())
+            record_context(Journal(self.log, emit), environment, self.runtime.home.path, self.permission_mode)
 
     async def close(self) -> None:
-        self._closed = True
+        """Stop any turn, and end the session's servers and processes."""
+        self._is_closed = True
         self.cancel()
-        async with self._one_turn:
-            await self._drop_background()
+        async with self._turn_lock:
+            await self._cancel_follow_ups()
             await self.extensions.close()
             await self._resources.close()
             self.log.close()
 
-    async def _drop_background(self) -> None:
-        # A task that has not begun would be cancelled without cleaning up.
-        await asyncio.sleep(0)
-        for task in self._background:
-            task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
+    @contextmanager
+    def _prompt_waiting(self) -> Iterator[None]:
+        """During the block, a turn that is only being checked is told to make way for a new prompt."""
+        self._waiting_prompts += 1
+        self._next_prompt_waiting.set()
+        try:
+            yield
+        finally:
+            self._waiting_prompts -= 1
+            if not self._waiting_prompts:
+                self._next_prompt_waiting.clear()
 
-    @asynccontextmanager
-    async def _turn(self, emit: Emit, *, overtakes: bool = False) -> AsyncIterator[Turn]:
-        def watched(event: Event) -> None:
+    @contextmanager
+    def _holding_turn(self, emit: Emit) -> Iterator[Turn]:
+        """Make a new turn the current one. The caller has acquired the turn lock, and this releases it."""
+        try:
+            if self._is_closed:
+                raise ConfigError("The session was closed before this turn began.")
+            self._turn = self._new_turn(emit)
+            self._cancellable = asyncio.current_task()
+            yield self._turn
+        finally:
+            self._turn = None
+            self._cancellable = None
+            self._turn_lock.release()
+
+    def _new_turn(self, emit: Emit) -> Turn:
+        """Build a turn from the current configuration. Raise `OttoError` if no turn can run with it."""
+
+        def emit_and_observe(event: Event) -> None:
             emit(event)
             self.runtime.observe(self.log, event)
 
-        self._count_waiting(overtakes)
-        try:
-            await self._one_turn.acquire()
-        finally:
-            self._count_waiting(-overtakes)
-        try:
-            if self._closed:
-                raise ConfigError("The session was closed before this turn began.")
-            self._turn_now = self._prepare(watched)
-            self._running = asyncio.current_task()
-            yield self._turn_now
-        finally:
-            self._running = self._turn_now = None
-            self._one_turn.release()
+        options = self.options
+        router = self.runtime.new_router(options)
+        router.require_endpoint(WORKER_SEAT)
+        if options.workspace and not options.workspace.is_dir():
+            raise WorkspaceGone(str(options.workspace))
+        # Reading the rules now makes a mistake in them stop the turn before it starts, not at its first call.
+        self.permissions.rules()
+        settings = router.config.settings
+        budget = Budget(
+            max_calls=options.max_calls or settings.max_model_calls,
+            max_seconds=settings.max_turn_seconds,
+            max_cost=options.max_cost or settings.max_cost,
+        )
+        user = None
+        if options.attended:
+            user = InteractiveUser(self._question, self.permissions, emit_and_observe, budget)
+        turn_log = TurnLog(self.log, emit_and_observe)
+        context = TurnContext(
+            journal=Journal(turn_log, turn_log.emit),
+            home=self.runtime.home,
+            environment=self._turn_environment(router.config),
+            router=router,
+            budget=budget,
+            permissions=self.permissions,
+            user=user,
+            hooks=self.extensions.hooks(),
+        )
+        return Turn(context, turn_log, self._user_input, self._next_prompt_waiting)
 
-    async def _opening(self, prompt: str, turn_context: TurnContext) -> TurnInputs:
-        """A message that a hook blocks is never logged, or the next turn would send it."""
-        notices = self.extensions.start()
+    def _turn_environment(self, config: Config) -> ToolEnvironment:
+        environment = self._resources.tool_environment(self.options, config, self.extensions.skills())
+        return apply_profile(environment, self.options)
+
+    def _saved_checks(self, context: TurnContext) -> Sequence[str]:
+        """The workspace's saved check commands, if this session can run commands."""
+        if not self.options.workspace or "execute_bash" not in context.tools:
+            return ()
+        return saved_checks(self.runtime.home, self.options.workspace)
+
+    async def _run_prompt_hooks(self, prompt: str, context: TurnContext) -> list[str]:
+        """Return what the hooks printed for the model, or raise `OttoError` if one blocks the prompt.
+
+        They run before the prompt is logged. Otherwise the next turn would send a blocked prompt to the
+        model.
+        """
         try:
-            heard = [await self.extensions.session_start_output()]
-            if turn_context.hooks:
-                heard.append(await turn_context.hooks.run_hooks("prompt", {"prompt": prompt}))
+            outputs = [await self.extensions.session_start_output()]
+            if context.hooks:
+                outputs.append(await context.hooks.run_hooks("prompt", {"prompt": prompt}))
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()
             raise OttoError("Stopped while a hook ran. The message was not sent.") from None
-        if reason := next((one.block_reason for one in heard if one.block_reason), ""):
-            raise OttoError(f"A hook blocked this message: {reason}")
-        return TurnInputs([one.output for one in heard if one.output], notices, self.extensions.tools)
+        for output in outputs:
+            if output.block_reason:
+                raise OttoError(f"A hook blocked this message: {output.block_reason}")
+        return [result.output for result in outputs if result.output]
 
-    def _count_waiting(self, change: int) -> None:
-        self._waiting += change
-        if self._waiting:
-            self._next_waiting.set()
-        else:
-            self._next_waiting.clear()
-
-    def _bench(self, config: Config) -> ToolEnvironment:
-        return apply_profile(
-            self._resources.tool_environment(self.options, config, self.extensions.skills()), self.options
-        )
-
-    def _prepare(self, emit: Emit) -> Turn:
-        options = self.options
-        router = self.runtime.new_router(options)
-        router.require_endpoint("reason")
-        if options.workspace and not options.workspace.is_dir():
-            raise WorkspaceGone(str(options.workspace))
-        # A mistake in the rules stops the turn before it starts, not at its first call.
-        self.permissions.rules()
-        config = router.config
-        settings = config.settings
-        calls, cost = options.max_calls or settings.max_model_calls, options.max_cost or settings.max_cost
-        budget = Budget(calls, settings.max_turn_seconds, cost)
-        person = (
-            InteractiveUser(self._questions, self.permissions, emit, budget) if options.attended else None
-        )
-        tool_environment, hooks = self._bench(config), self.extensions.hooks()
-        turn_context = TurnContext(
-            journal=Journal(self.log, emit),
-            home=self.runtime.home,
-            environment=tool_environment,
-            router=router,
-            budget=budget,
-            permissions=self.permissions,
-            user=person,
-            hooks=hooks,
-        )
-        return Turn(turn_context, self._steering, self._next_waiting)
+    async def _cancel_follow_ups(self) -> None:
+        # This lets a task that has not begun take its first step. Otherwise it would never clean up.
+        await asyncio.sleep(0)
+        for task in self._follow_ups:
+            task.cancel()
+        await asyncio.gather(*self._follow_ups, return_exceptions=True)
 
 
-def _checked(message: str) -> str:
+async def _compact(context: TurnContext) -> bool:
+    """Compact the conversation for the worker's model. Return False if there was nothing to gain."""
+    router = context.router
+    restore_session_models(context.journal.entries, router)
+    model = (await router.fill_seat(WORKER_SEAT)).models[0]
+    return await new_context_window(context, context.journal).compact_now(model, router.window(model))
+
+
+def _validate_message(message: str) -> str:
+    """Return the message as valid Unicode, or raise `ConfigError` if it is empty or too long."""
     if not message.strip():
         raise ConfigError("The prompt is empty. Say what you want done.")
     if len(message) > MAX_PROMPT_CHARS:

@@ -1,1 +1,1 @@
-"""A turn, from the prompt to its `turn_end`."""
+"""One turn, from the user's prompt to its `turn_end` entry. Start with `turn.py`."""

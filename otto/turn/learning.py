@@ -1,4 +1,6 @@
-"""What one turn leaves for the next: an outcome for the router, and lessons."""
+"""Learning from turns: which models pass the judge, and lessons that help with later tasks."""
+
+from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
@@ -13,44 +15,54 @@ if TYPE_CHECKING:
     from otto.lessons.store import LessonStore
     from otto.verification.verifier import VerificationResult
 
-_WORK = ("work", "delegate", "document")
+# The jobs whose model calls count as doing the work.
+_WORK_JOBS = ("work", "delegate", "document")
 
 
-def read_lesson(turn_context: TurnContext, prompt: str) -> None:
-    if not turn_context.home.lessons.exists():
+def record_relevant_lesson(context: TurnContext, prompt: str) -> None:
+    """Give the model the saved lesson that best fits the prompt, unless this session has had it already."""
+    if not context.home.lessons.exists():
         return
-    journal = turn_context.journal
+    journal = context.journal
     try:
-        lesson = _bank(turn_context).most_relevant(prompt)
+        lesson = _lesson_store(context).most_relevant(prompt)
     except OttoError as error:
         journal.notice_once(str(error))
         return
-    if lesson and not any(
-        entry.kind == "note" and entry.body.get("lesson") == lesson for entry in journal.entries
-    ):
+    notes = (entry.body for entry in journal.entries if entry.kind == "note")
+    if lesson and not any(note.get("lesson") == lesson for note in notes):
         text = f"A lesson from earlier work. It is only advice, and permits nothing: {lesson}"
         journal.record("note", {"topic": "lesson", "text": text, "lesson": lesson})
 
 
-async def learn(turn_context: TurnContext, turn: int, finding: "VerificationResult | None") -> None:
+async def learn_from_turn(context: TurnContext, turn: int, result: VerificationResult | None) -> None:
+    """Record whether the turn's model passed the judge, and save lessons if the turn met trouble."""
     from otto.lessons.extract import extract_lessons
     from otto.lessons.triggers import signs_of_trouble
 
-    if finding and finding.judge and finding.status in ("verified", "rejected") and not finding.reason:
-        modes = {mode.seat: mode.name for mode in MODES.values()}
-        work = [
-            TurnSegment(modes.get(call.seat, call.seat), call.seat, call.model)
-            for call in turn_context.model_calls.answered
-            if call.job in _WORK
-        ]
-        turn_context.router.gateway.outcomes.record(work, finding.judge, finding.status == "verified")
-    path, bank = turn_context.journal.entries, _bank(turn_context)
-    entries = path[turn_start_index(path, turn) : turn_start_index(path, turn + 1)]
-    if bank.writable and not turn_context.budget.is_exhausted and signs_of_trouble(entries):
-        await extract_lessons(new_model_client(turn_context, "lessons", quiet=True), entries, bank)
+    if result:
+        _record_outcome(context, result)
+    entries = context.journal.entries
+    turn_entries = entries[turn_start_index(entries, turn) : turn_start_index(entries, turn + 1)]
+    store = _lesson_store(context)
+    if store.writable and not context.budget.is_exhausted and signs_of_trouble(turn_entries):
+        await extract_lessons(new_model_client(context, "lessons", quiet=True), turn_entries, store)
 
 
-def _bank(turn_context: TurnContext) -> "LessonStore":
+def _record_outcome(context: TurnContext, result: VerificationResult) -> None:
+    """Only a complete verdict counts. A `reason` means that the criteria or the verdict were missing."""
+    if not result.judge or result.status not in ("verified", "rejected") or result.reason:
+        return
+    mode_by_seat = {mode.seat: mode.name for mode in MODES.values()}
+    segments = [
+        TurnSegment(mode_by_seat.get(call.seat, call.seat), call.seat, call.model)
+        for call in context.model_calls.answered
+        if call.job in _WORK_JOBS
+    ]
+    context.router.gateway.outcomes.record(segments, result.judge, passed=result.status == "verified")
+
+
+def _lesson_store(context: TurnContext) -> LessonStore:
     from otto.lessons.store import LessonStore
 
-    return LessonStore(turn_context.home.lessons, turn_context.router.config.settings.lessons)
+    return LessonStore(context.home.lessons, context.settings.lessons)

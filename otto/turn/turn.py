@@ -1,321 +1,296 @@
-"""One turn. However it goes, it ends with one `turn_end` and a log that any vendor accepts."""
+"""One turn: log the prompt, prepare, let the worker answer, check the answer, and log how it ended.
+
+However a turn goes, it ends with exactly one `turn_end`, and leaves a log that any vendor accepts.
+"""
+
+from __future__ import annotations
 
 import asyncio
-import random
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from otto.agent.child_log import detach
 from otto.agent.interruptions import close_open_calls
-from otto.agent.loop_factory import new_change_consent, new_context_window
-from otto.agent.tool_environment import select_tools
+from otto.agent.loop_factory import new_change_consent
 from otto.agent.turn_context import TurnContext
-from otto.agent.undo_coverage import opening_warnings, relies_on_snapshots
 from otto.core.errors import NeedsInput, StoreError
-from otto.core.events import Event, event_of
-from otto.core.statuses import Status
+from otto.core.events import event_of
+from otto.core.statuses import JUDGED_STATUSES, Status
 from otto.core.steps import paths_changed_by, task_steps
-from otto.core.tools import AgentTool
-from otto.files.mentions import may_mention
 from otto.masking.finding import MASK
 from otto.masking.masker import mask
 from otto.routing.budget import OverBudget
 from otto.turn.control import PendingUserInput
-from otto.turn.learning import learn, read_lesson
-from otto.turn.recovery import recover, unjudged
-from otto.turn.session_model import choose_session_model, restore_session_models
-from otto.turn.system_prompt import record_context
+from otto.turn.learning import learn_from_turn
+from otto.turn.preparation import TurnInputs, prepare_turn
+from otto.turn.recovery import recover_from_crash
+from otto.turn.turn_log import TurnLog
 from otto.turn.worker import Worker
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.receipt import ReceiptBuilder
 
 if TYPE_CHECKING:
-    from otto.turn.attachments import Attachments, SuppliedAttachment
+    from otto.core.entry_bodies import ReceiptBody, TurnDetailFields
+    from otto.core.event_types import TurnEndEvent
     from otto.verification.verifier import VerificationResult
 
-T = TypeVar("T")
+T = TypeVar("T", bound="VerificationResult | None")
 
-SEAT = "reason"
+# How many times a rejected answer is sent back to the worker.
 MAX_REWORKS = 2
 
 _OVERTAKEN = "The next message came before the receipt."
 
 
-@dataclass(frozen=True)
-class TurnInputs:
-    """What extensions bring to a turn: `notes` for the model, `notices` for the person, and late `tools`."""
-
-    notes: Sequence[str]
-    notices: Sequence[str]
-    tools: Callable[[], Awaitable[Sequence[AgentTool]]]
-    piped: str = ""
-    given: "Sequence[SuppliedAttachment]" = ()
-
-
 class _Overtaken(Exception):
-    """The person has moved on while the answer is being checked."""
+    """The user sent the next prompt while this turn's answer was being checked."""
+
+
+class _Ending(NamedTuple):
+    """How a turn ended. `question` is what the model asked, if the turn needs the user's input."""
+
+    status: Status
+    details: TurnDetailFields
+    question: str | None = None
 
 
 class Turn:
-    """Once `next_waiting` is set, checking goes on in `afterwards`, which the caller runs or cancels."""
+    """Runs one turn. The session calls `run`, and then runs `follow_up` in the background.
+
+    If `next_prompt_waiting` is set while the answer is being checked, `run` returns at once with an
+    unverified turn. `follow_up` then finishes the checking, and logs its result as a `receipt`.
+    """
 
     def __init__(
-        self, turn_context: TurnContext, steering: PendingUserInput, next_waiting: asyncio.Event
+        self,
+        context: TurnContext,
+        log: TurnLog,
+        user_input: PendingUserInput,
+        next_prompt_waiting: asyncio.Event,
     ) -> None:
-        self.turn_context = turn_context
+        self.context = context
         self.criteria: CriteriaTracker | None = None
         self.worker: Worker | None = None
-        self.working = False
-        self._journal, self._steering, self._next_waiting = turn_context.journal, steering, next_waiting
-        self._receipt = ReceiptBuilder(turn_context)
-        self._findings = self._receipt.findings
-        self._checking: asyncio.Task[Any] | None = None
-        self._ended: Event = {}
+        # Whether a message from the user can still reach the worker in this turn.
+        self.accepts_steering = False
+        self._journal = context.journal
+        self._log = log
+        self._user_input = user_input
+        self._next_prompt_waiting = next_prompt_waiting
+        self._receipt = ReceiptBuilder(context)
+        # The task that checks the answer, or that waits for the criteria so that it can be checked.
+        self._checking: asyncio.Task[VerificationResult | None] | None = None
 
-    async def run(
-        self, prompt: str, opening: TurnInputs, *, verify: bool, checks: Sequence[str], saved: Sequence[str]
-    ) -> Event:
-        """Cancelling the calling task stops the turn, which then returns as usual."""
-        turn_context, journal = self.turn_context, self._journal
-        recover(journal, turn_context.environment)
-        stopped_early = await self._log_background(new_turn=True)
-        journal.record(
-            "prompt",
-            {
-                "text": prompt,
-                "workspace": str(turn_context.environment.root) if turn_context.environment.root else None,
-            },
+    async def run(self, inputs: TurnInputs) -> TurnEndEvent:
+        """Run the turn, and return its `turn_end`. Cancelling the calling task ends it as "cancelled"."""
+        recover_from_crash(self._journal, self.context.environment)
+        if tracker := self.context.environment.tracker:
+            tracker.begin_turn()
+        was_cancelled = await self._log_background_changes()
+        inputs = replace(inputs, prompt=self._record_prompt(inputs.prompt))
+        self.criteria = CriteriaTracker(
+            self.context, verify=inputs.verify, checks=inputs.checks, saved_checks=inputs.saved_checks
         )
-        if mask(prompt, turn_context.router.config.secrets.values) != prompt:
-            journal.notice(f"Your message held a secret. The model and the log get {MASK} instead.")
-            prompt = journal.entries[-2].body["text"]
-        self.criteria = criteria = CriteriaTracker(turn_context, verify=verify, checks=checks, saved=saved)
-        self.working = True
+        self.accepts_steering = True
         try:
-            if stopped_early:
-                raise asyncio.CancelledError
-            await self._start_recording()
-            restore_session_models(journal.entries, turn_context.router)
-            await turn_context.router.fill_seat(SEAT)
-            attachments = await _attachments(turn_context, prompt, opening)
-            self.turn_context = turn_context = replace(
-                turn_context,
-                environment=select_tools(
-                    turn_context.environment, turn_context.router, journal.entries, await opening.tools()
-                ),
-            )
-            record_context(
-                journal, turn_context.environment, turn_context.home.path, turn_context.permission_mode
-            )
-            await choose_session_model(journal, turn_context.router, SEAT, random.random())
-            if attachments:
-                attachments.record(turn_context)
-            for text in opening.notes:
-                journal.note("hook", f"The person's hook says:\n{text}")
-            for text in opening.notices:
-                journal.notice_once(text)
-            if verify:
-                read_lesson(turn_context, prompt)
-            criteria.start()
-            self.worker = Worker(turn_context, criteria, self._steering)
-            status, details = await self._proved(self.worker, criteria)
+            ending = _Ending("cancelled", {}) if was_cancelled else await self._work(inputs, self.criteria)
         except _Overtaken:
-            await self._log_background()
-            self._end("unverified", {"reason": _OVERTAKEN, "pending": True})
-            detach(journal)
-            return self._ended
+            await self._log_background_changes()
+            end = self._record_end(_Ending("unverified", {"reason": _OVERTAKEN, "pending": True}))
+            self._log.continue_in_background()
+            return end
         except asyncio.CancelledError:
-            if task := asyncio.current_task():
-                task.uncancel()
-            status, details = "cancelled", {}
-        except NeedsInput as question:
-            status, details = "needs_input", {"text": str(question)}
-        except OverBudget as error:
-            status, details = "over_budget", {"reason": str(error)}
+            _clear_cancellation()
+            ending = _Ending("cancelled", {})
         except Exception as error:
-            status, details = (
-                "rejected" if self._findings else "failed",
-                {"error": turn_context.explain_error(error)},
-            )
-        self.working = False
-        await self._stop_checking(criteria)
-        await self._log_background(patient=status != "cancelled")
-        self._end(status, details)
-        if turn_context.environment.recorder:
-            turn_context.environment.recorder.watch_between_turns(
-                new_change_consent(turn_context, may_ask=False)
-            )
-        return self._ended
+            ending = self._ending_for(error)
+        self.accepts_steering = False
+        await self._stop_checking()
+        await self._log_background_changes(wait=ending.status != "cancelled")
+        end = self._record_end(ending)
+        if recorder := self.context.environment.recorder:
+            recorder.watch_between_turns(new_change_consent(self.context, may_ask=False))
+        return end
 
-    async def afterwards(self) -> None:
-        """The receipt of a turn that was overtaken, and then what can be learned from the turn."""
-        assert self.criteria
+    async def follow_up(self, end: TurnEndEvent) -> None:
+        """After `run`: finish any checking that is pending, run the user's hooks, and learn from the turn."""
+        assert self.criteria, "follow_up comes after run"
         try:
-            if self._ended.get("pending"):
-                await self._late_receipt(self.criteria)
-            if self.turn_context.hooks:
-                await self.turn_context.hooks.turn_ended(self._ended)
-            if self.criteria.verify and self._ended["status"] != "cancelled":
-                await learn(
-                    self.turn_context, self._ended["turn"], self._findings[-1] if self._findings else None
-                )
+            if end.get("pending"):
+                end = {**end, "status": await self._record_late_receipt(end, self.criteria)}
+            if self.context.hooks:
+                await self.context.hooks.turn_ended(end)
+            was_logged = "turn" in end
+            if self.criteria.verify and was_logged and end["status"] != "cancelled":
+                results = self._receipt.results
+                await learn_from_turn(self.context, end["turn"], results[-1] if results else None)
         except Exception as error:
-            # The turn is over, and nothing of the person's is at stake. A bug still reaches the error log.
-            self.turn_context.explain_error(error)
+            # The turn is over, so the user loses nothing. This call writes a bug to the crash log.
+            self.context.explain_error(error)
         finally:
-            await self._stop_checking(self.criteria)
+            await self._stop_checking()
 
-    async def compact(self) -> bool:
-        """Compact between turns, because the person asked. False if there was nothing to gain."""
-        turn_context = self.turn_context
-        restore_session_models(self._journal.entries, turn_context.router)
-        model = (await turn_context.router.fill_seat(SEAT)).models[0]
-        window = new_context_window(turn_context, self._journal)
-        return await window.compact_now(model, turn_context.router.window(model))
+    def _record_prompt(self, prompt: str) -> str:
+        """Log the prompt, and return it with any secret masked."""
+        root = self.context.environment.root
+        entry = self._journal.record("prompt", {"text": prompt, "workspace": str(root) if root else None})
+        if mask(prompt, self.context.secrets) == prompt:
+            return prompt
+        self._journal.notice(f"Your message held a secret. The model and the log get {MASK} instead.")
+        return entry.body["text"]
 
-    async def _log_background(self, *, new_turn: bool = False, patient: bool = True) -> bool:
-        """Log what has changed since the last call. True if the person stopped the turn meanwhile."""
-        if not (recording := self.turn_context.environment.recorder):
-            return False
-        if new_turn:
-            recording.tracker.begin_turn()
-        try:
-            await recording.log_background_changes(
-                self._journal, new_change_consent(self.turn_context, may_ask=False), patient=patient
-            )
-        except asyncio.CancelledError:
-            if task := asyncio.current_task():
-                task.uncancel()
-            return True
-        return False
-
-    async def _start_recording(self) -> None:
-        turn_context = self.turn_context
-        if not (recording := turn_context.environment.recorder):
-            return
-        recording.tracker.announce()
-        unobserved = relies_on_snapshots(turn_context.permission_mode, turn_context.router.config.settings)
-        for text in recording.take_new_warnings(
-            opening_warnings(
-                turn_context.environment, turn_context.permission_mode, unobserved=unobserved, count=False
-            )
-        ):
-            self._journal.notice(text)
-        if recording.has_pending_approvals and turn_context.user:
-            await recording.log_background_changes(
-                self._journal, new_change_consent(turn_context, may_ask=True)
-            )
-
-    async def _proved(self, worker: Worker, criteria: CriteriaTracker) -> tuple[Status, dict[str, Any]]:
+    async def _work(self, inputs: TurnInputs, criteria: CriteriaTracker) -> _Ending:
+        """Get an answer and check it. A rejected answer goes back to the worker a limited number of times."""
+        self.context = await prepare_turn(self.context, inputs)
+        criteria.start()
+        self.worker = Worker(self.context, criteria, self._user_input)
         while True:
-            self.working = True
-            self._receipt.answer = await worker.answer()
-            self.working = False
+            self.accepts_steering = True
+            self._receipt.answer = await self.worker.answer()
+            self.accepts_steering = False
             if criteria.is_pending:
                 await self._unless_overtaken(criteria.wait_until_ready())
-            if worker.must_continue():
+            if self.worker.must_continue():
                 continue
-            if not self._needs_proof(criteria):
-                return (
-                    ("unverified", {"reason": criteria.missing_reason})
-                    if criteria.missing_reason
-                    else ("answered", {})
-                )
-            finding = await self._unless_overtaken(self._prove(criteria))
-            again = finding.status == "rejected" and len(self._findings) < MAX_REWORKS
-            again = again and not self.turn_context.budget.is_exhausted and not self._next_waiting.is_set()
-            self._found(finding, rework=again)
-            if not again:
-                return finding.status, {"reason": finding.reason} if finding.reason else {}
-            self._journal.note("rejection", finding.feedback(last=len(self._findings) == MAX_REWORKS))
+            if not self._needs_checking(criteria):
+                return _unchecked_ending(criteria)
+            result = await self._unless_overtaken(self._check_answer(criteria))
+            rework = result.status == "rejected" and self._may_rework()
+            self._record_verdict(result, rework=rework)
+            if not rework:
+                return _checked_ending(result)
+            is_last_attempt = len(self._receipt.results) == MAX_REWORKS
+            self._journal.note("rejection", result.feedback(is_last_attempt=is_last_attempt))
 
-    async def _prove(self, criteria: CriteriaTracker) -> "VerificationResult":
-        from otto.verification.verifier import Verifier
-
-        return await Verifier(self.turn_context, criteria).of(self._receipt.answer)
-
-    def _found(self, finding: "VerificationResult", *, rework: bool) -> None:
-        self._findings.append(finding)
-        self._journal.record(
-            "verdict", {"status": finding.status, "criteria": finding.marks, "rework": rework}
-        )
-
-    def _needs_proof(self, criteria: CriteriaTracker) -> bool:
+    def _needs_checking(self, criteria: CriteriaTracker) -> bool:
         if paths_changed_by(task_steps(self._journal.entries)):
             criteria.count_as_work()
-        return bool(unjudged(criteria.current))
+        return bool(criteria.current and (criteria.current["criteria"] or criteria.current["checks"]))
 
-    async def _unless_overtaken(self, job: Coroutine[Any, Any, T]) -> T:
+    async def _check_answer(self, criteria: CriteriaTracker) -> VerificationResult:
+        from otto.verification.verifier import Verifier
+
+        async def find_document_faults() -> list[str]:
+            from otto.documents.measurement import recheck
+
+            return await recheck(self.context, criteria)
+
+        return await Verifier(self.context, criteria, find_document_faults).verify(self._receipt.answer)
+
+    def _may_rework(self) -> bool:
+        return (
+            len(self._receipt.results) < MAX_REWORKS
+            and not self.context.budget.is_exhausted
+            and not self._next_prompt_waiting.is_set()
+        )
+
+    def _record_verdict(self, result: VerificationResult, *, rework: bool) -> None:
+        self._receipt.results.append(result)
+        self._journal.record("verdict", {"status": result.status, "criteria": result.marks, "rework": rework})
+
+    async def _unless_overtaken(self, checking: Coroutine[None, None, T]) -> T:
+        """Await `checking`. If the next prompt comes first, leave it running and raise `_Overtaken`."""
         self._journal.emit({"type": "judging"})
-        self._checking = checking = asyncio.create_task(job)
-        overtaken = asyncio.create_task(self._next_waiting.wait())
+        task = asyncio.create_task(checking)
+        self._checking = task
+        next_prompt = asyncio.create_task(self._next_prompt_waiting.wait())
         try:
-            await asyncio.wait([checking, overtaken], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([task, next_prompt], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            overtaken.cancel()
-        if not checking.done():
+            next_prompt.cancel()
+        if not task.done():
             raise _Overtaken
-        return checking.result()
+        return task.result()
 
-    async def _stop_checking(self, criteria: CriteriaTracker) -> None:
+    async def _stop_checking(self) -> None:
         if self._checking:
             self._checking.cancel()
             await asyncio.gather(self._checking, return_exceptions=True)
-        await criteria.close()
+        if self.criteria:
+            await self.criteria.close()
 
-    async def _late_receipt(self, criteria: CriteriaTracker) -> None:
-        assert self._checking
-        finding = await self._checking
-        if finding is None and self._needs_proof(criteria):
-            finding = await self._prove(criteria)
-        if finding:
-            self._found(finding, rework=False)
-        reason = finding.reason if finding else criteria.missing_reason
-        status: Status = finding.status if finding else "unverified" if reason else "answered"
-        body = self._receipt.body(status, {"reason": reason} if reason else {})
-        spent = None if body["cost"] is None else round(body["cost"] - (self._ended["cost"] or 0), 9)
-        self._journal.record("receipt", body | {"of": self._ended["turn"], "late_cost": spent})
-        self._ended = self._ended | {"status": status}
+    async def _record_late_receipt(self, end: TurnEndEvent, criteria: CriteriaTracker) -> Status:
+        """Finish checking a turn that was overtaken, log its `receipt`, and return its final status."""
+        assert self._checking, "an overtaken turn was being checked"
+        result = await self._checking
+        # There is no result if the turn was overtaken while it still waited for its criteria.
+        if result is None and self._needs_checking(criteria):
+            result = await self._check_answer(criteria)
+        if result:
+            self._record_verdict(result, rework=False)
+        ending = _checked_ending(result) if result else _unchecked_ending(criteria)
+        body = self._receipt.build(ending.status, ending.details)
+        late_cost = None if body["cost"] is None else round(body["cost"] - (end["cost"] or 0), 9)
+        receipt: ReceiptBody = {**body, "of": end["turn"], "late_cost": late_cost}
+        self._journal.record("receipt", receipt)
+        return ending.status
 
-    def _is_plan(self, status: Status, details: dict[str, Any]) -> bool:
-        """Without criteria, nothing tells a plan from any other answer."""
-        criteria = self.criteria and self.criteria.current
-        answered = (
-            status in ("answered", "verified", "rejected", "blocked", "unverified") and "error" not in details
-        )
-        return (
-            self.turn_context.permission_mode == "plan"
-            and answered
-            and not (criteria and criteria["kind"] == "chat")
-        )
+    async def _log_background_changes(self, *, wait: bool = True) -> bool:
+        """Log the files that changed since the last tool call. Return True if this was cancelled."""
+        recorder = self.context.environment.recorder
+        if not recorder:
+            return False
+        consent = new_change_consent(self.context, may_ask=False)
+        try:
+            await recorder.log_background_changes(self._journal, consent, wait=wait)
+        except asyncio.CancelledError:
+            _clear_cancellation()
+            return True
+        return False
 
-    def _end(self, status: Status, details: dict[str, Any]) -> None:
+    def _ending_for(self, error: Exception) -> _Ending:
+        if isinstance(error, NeedsInput):
+            return _Ending("needs_input", {}, question=str(error))
+        if isinstance(error, OverBudget):
+            return _Ending("over_budget", {"reason": str(error)})
+        # If an answer was rejected before the error, that rejection still stands.
+        status: Status = "rejected" if self._receipt.results else "failed"
+        return _Ending(status, {"error": self.context.explain_error(error)})
+
+    def _record_end(self, ending: _Ending) -> TurnEndEvent:
+        """Log the `turn_end`. If the log can't be written, announce a failed turn without logging it."""
         journal = self._journal
+        details = ending.details.copy()
         if self.criteria and self.criteria.since != journal.entries[-1].turn:
             details["since"] = self.criteria.since
-        if self._is_plan(status, details):
+        if self._answer_is_a_plan(ending):
             details["plan"] = True
-        if self._steering.messages:
-            details["unsent"] = list(self._steering.messages)
-            self._steering.messages.clear()
+        if self._user_input.messages:
+            details["unsent"] = list(self._user_input.messages)
+            self._user_input.messages.clear()
         try:
-            if status not in ("answered", "verified"):
-                close_open_calls(journal, self.turn_context.environment.tools)
-            self._ended = event_of(journal.record("turn_end", self._receipt.body(status, details)))
+            if ending.status not in ("answered", "verified"):
+                close_open_calls(journal, self.context.tools)
+            body = self._receipt.build(ending.status, details, question=ending.question)
+            return event_of(journal.record("turn_end", body))
         except StoreError as error:
-            self._ended = {"type": "turn_end", **self._receipt.body(status, {})}
-            self._ended |= {"status": "failed", "error": str(error)}
-            journal.emit(self._ended)
+            body = self._receipt.build(ending.status, {"error": str(error)})
+            end: TurnEndEvent = {"type": "turn_end", "entry": 0, "turn": 0, **body, "status": "failed"}
+            # Nothing was logged, so the event refers to no entry.
+            del end["entry"], end["turn"]
+            journal.emit(end)
+            return end
+
+    def _answer_is_a_plan(self, ending: _Ending) -> bool:
+        """In plan mode, every answer counts as a plan unless the criteria say that this was only a chat."""
+        has_answer = ending.status in ("answered", *JUDGED_STATUSES) and "error" not in ending.details
+        criteria = self.criteria.current if self.criteria else None
+        is_chat = criteria is not None and criteria["kind"] == "chat"
+        return self.context.permission_mode == "plan" and has_answer and not is_chat
 
 
-async def _attachments(turn_context: TurnContext, prompt: str, opening: TurnInputs) -> "Attachments | None":
-    if not (opening.given or opening.piped or may_mention(prompt)):
-        return None
-    from otto.turn.attachments import gather
-    from otto.turn.piped import piped_note
+def _checked_ending(result: VerificationResult) -> _Ending:
+    return _Ending(result.status, {"reason": result.reason} if result.reason else {})
 
-    attachments = await gather(turn_context, prompt, opening.given)
-    if opening.piped:
-        attachments.bodies.append(await piped_note(turn_context, opening.piped))
-    return attachments
+
+def _unchecked_ending(criteria: CriteriaTracker) -> _Ending:
+    """The ending of a turn that has nothing to be checked against."""
+    if criteria.missing_reason:
+        return _Ending("unverified", {"reason": criteria.missing_reason})
+    return _Ending("answered", {})
+
+
+def _clear_cancellation() -> None:
+    """Tell asyncio that the current task has handled its cancellation, and is going on."""
+    if task := asyncio.current_task():
+        task.uncancel()

@@ -78,7 +78,7 @@ class Worker:
         return self._criteria.is_document.is_set() and not self._document_started
 
     async def _wait_for_criteria(self) -> None:
-        """Delay a call that changes something until the criteria are known. It must not run for a document."""
+        """Delay a call that changes something until the criteria say that no document is wanted."""
         await self._criteria.wait_until_ready()
         if self._is_document_wanted:
             raise _DocumentWanted

@@ -1,95 +1,121 @@
-"""What the person is asking for, as the criteria call and the judge are told it. Never the attempt."""
+"""What the user asked for, as text for the criteria call and the judge. It never includes the attempt."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from otto.agent.structured_output import clip
 from otto.context.compacted_messages import quote_user_answer
-from otto.core.entries import Entry
-from otto.core.messages import Json
+from otto.core.entries import Entry, latest
 from otto.core.steps import turn_start_index
+
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import CriteriaBody, TurnEndBody
 
 MAX_EARLIER_TURNS = 6
 
-_UNFINISHED = ("cancelled", "failed", "over_budget", "needs_input")
-_CLOSING = (
+_UNFINISHED_STATUSES = ("cancelled", "failed", "over_budget", "needs_input")
+# These patterns match the output of `_bare_words`.
+_NOTHING_TO_ADD = (
     r"(?:no )?(?:(?:i m |im |i am |we re |all )?done|nothing (?:else|more)|no more(?: questions)?"
     r"|that(?: s|s| is) (?:all|it))(?: thanks| thank you)?"
 )
 _GO_ON = (
     r"(?:please |ok |okay )?(?:go on|carry on|keep going|continue|resume|proceed|try again|retry)(?: please)?"
 )
+_MAX_PHRASE_CHARS = 59
 
 
-def is_closing(answer: str) -> bool:
-    return bool(re.fullmatch(_CLOSING, _plain(answer)))
+class UnfinishedTurn(NamedTuple):
+    """A turn that stopped before its task was done."""
+
+    end: TurnEndBody
+    criteria: CriteriaBody | None
+    # The turn in which its task began.
+    task_start: int
 
 
-def is_go_on(message: str) -> bool:
-    return bool(re.fullmatch(_GO_ON, _plain(message)))
+def means_nothing_to_add(answer: str) -> bool:
+    """Whether the user's answer is only a phrase like "that's all"."""
+    return bool(re.fullmatch(_NOTHING_TO_ADD, _bare_words(answer)))
 
 
-def _plain(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.lower())) if len(text) < 60 else "…"
+def means_go_on(message: str) -> bool:
+    """Whether the user's message is only a phrase like "go on" or "try again"."""
+    return bool(re.fullmatch(_GO_ON, _bare_words(message)))
 
 
-def unfinished(entries: Sequence[Entry]) -> tuple[Json, Json | None] | None:
-    """The end and the criteria of the turn before this one, if it stopped short."""
+def find_unfinished_turn(entries: Sequence[Entry]) -> UnfinishedTurn | None:
+    """The turn before the latest one, if it was unfinished."""
     turn = entries[-1].turn - 1
-    bodies = {
-        e.kind: e for e in entries[turn_start_index(entries, turn) : turn_start_index(entries, turn + 1)]
-    }
-    end, criteria = bodies.get("turn_end"), bodies.get("criteria")
-    if not end or end.body["status"] not in _UNFINISHED:
+    turn_entries = entries[turn_start_index(entries, turn) : turn_start_index(entries, turn + 1)]
+    end = latest(turn_entries, "turn_end")
+    if not end or end.body["status"] not in _UNFINISHED_STATUSES:
         return None
-    return end.body, criteria.body if criteria else None
+    if criteria := latest(turn_entries, "criteria"):
+        return UnfinishedTurn(end.body, criteria.body, criteria.body["since"])
+    return UnfinishedTurn(end.body, None, end.body.get("since", turn))
 
 
 def request_parts(entries: Sequence[Entry], since: int) -> list[str]:
-    """The opening message, and every later exchange that bears on it."""
+    """The user's first message in turn `since`, and each later message or answer that adds to it."""
     parts: list[str] = []
-    question = ""
+    open_question = ""
     for entry in entries[turn_start_index(entries, since) :]:
         if entry.kind == "turn_end":
-            question = entry.body["text"] if entry.body["status"] == "needs_input" else ""
-        elif entry.kind == "prompt" and question:
-            parts.append(f"Question: {question}\nAnswer: {entry.body['text']}")
-        elif entry.kind in ("prompt", "steer") and not parts:
-            parts.append(entry.body["text"])
-        elif entry.kind in ("prompt", "steer") and not is_go_on(entry.body["text"]):
-            parts.append(f"The person then said: {entry.body['text']}")
-        elif entry.is_attachment and parts and "command" not in entry.body:
-            kind = "the image " * bool(entry.body.get("image"))
-            parts[-1] += f"\n[The agent was given {kind}{entry.body['name']} with this message.]"
+            open_question = entry.body["text"] if entry.body["status"] == "needs_input" else ""
+        elif entry.kind == "prompt" and open_question:
+            parts.append(f"Question: {open_question}\nAnswer: {entry.body['text']}")
+        elif entry.kind == "prompt" or entry.kind == "steer":
+            if not parts:
+                parts.append(entry.body["text"])
+            elif not means_go_on(entry.body["text"]):
+                parts.append(f"The person then said: {entry.body['text']}")
+        elif entry.kind == "note" and entry.is_attachment and parts and "command" not in entry.body:
+            name = f"the image {entry.body['name']}" if entry.body.get("image") else entry.body["name"]
+            parts[-1] += f"\n[The agent was given {name} with this message.]"
         elif entry.kind == "tool_result" and "said" in entry.body:
-            body = entry.body
-            answered = f"Question: {body['target']}\nAnswer: {body['said']}"
-            parts.append(answered if body["name"] == "ask_user" else quote_user_answer(body))
+            result = entry.body
+            if result["name"] == "ask_user":
+                parts.append(f"Question: {result['target']}\nAnswer: {result['said']}")
+            else:
+                parts.append(quote_user_answer(result))
     return parts
 
 
-def join_within(parts: Sequence[str], chars: int) -> str:
-    """Short parts stay whole, and the long ones share what is left."""
-    shares: dict[int, int] = {}
+def join_within(parts: Sequence[str], max_chars: int) -> str:
+    """Join the parts in about `max_chars`. Short parts stay whole, and the long ones share what is left."""
+    limits: dict[int, int] = {}
+    chars_left = max_chars
     for index in sorted(range(len(parts)), key=lambda index: len(parts[index])):
-        shares[index] = min(len(parts[index]), chars // (len(parts) - len(shares)))
-        chars -= shares[index]
-    return "\n\n".join(clip(part, shares[index]) for index, part in enumerate(parts))
+        parts_left = len(parts) - len(limits)
+        limits[index] = min(len(parts[index]), chars_left // parts_left)
+        chars_left -= limits[index]
+    return "\n\n".join(clip(part, limits[index]) for index, part in enumerate(parts))
 
 
-def earlier_conversation(entries: Sequence[Entry], since: int, chars: int) -> str:
-    """Enough of the conversation to understand "improve the above"."""
+def earlier_conversation(entries: Sequence[Entry], since: int, max_chars: int) -> str:
+    """The few turns before turn `since`: enough to understand a request like "improve the above"."""
+    start = turn_start_index(entries, since - MAX_EARLIER_TURNS)
     parts = []
-    for entry in entries[
-        turn_start_index(entries, since - MAX_EARLIER_TURNS) : turn_start_index(entries, since)
-    ]:
-        latest = entry.turn == since - 1
-        if entry.kind in ("prompt", "steer"):
-            parts.append(f"Person: {clip(entry.body['text'], chars if latest else 1000)}")
-        elif entry.is_attachment and "command" in entry.body:
+    for entry in entries[start : turn_start_index(entries, since)]:
+        is_last_turn = entry.turn == since - 1
+        if entry.kind == "prompt" or entry.kind == "steer":
+            parts.append(f"Person: {clip(entry.body['text'], max_chars if is_last_turn else 1000)}")
+        elif entry.kind == "note" and entry.is_attachment and "command" in entry.body:
             parts.append(f"The person ran {entry.body['name']}:\n{clip(entry.body['content'], 1000)}")
         elif entry.kind == "turn_end" and entry.body["text"]:
-            files = ", ".join(file["path"] for file in entry.body.get("files", ())[:10])
-            answer = clip(entry.body["text"], chars if latest else 500)
-            parts.append(f"Agent: {answer}" + (f"\n(changed {files})" if files else ""))
-    return join_within(parts, chars)
+            part = f"Agent: {clip(entry.body['text'], max_chars if is_last_turn else 500)}"
+            if files := ", ".join(file["path"] for file in entry.body.get("files", [])[:10]):
+                part += f"\n(changed {files})"
+            parts.append(part)
+    return join_within(parts, max_chars)
+
+
+def _bare_words(text: str) -> str:
+    """A short text's words in lower case, without punctuation. A longer text gives nothing."""
+    if len(text) > _MAX_PHRASE_CHARS:
+        return ""
+    return " ".join(re.findall(r"\w+", text.lower()))

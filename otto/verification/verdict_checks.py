@@ -1,120 +1,143 @@
-"""Code checks the judge's verdict. It can only take a mark away, never give one."""
+"""Reading the judge's verdict, and checking it against the steps that it cites.
+
+These checks can turn a "yes" into a "no", but never the reverse.
+"""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from otto.agent.structured_output import InvalidStructuredOutput
 from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
-from otto.core.statuses import Status
 from otto.core.steps import Step
 from otto.core.text import listing, one_line, plural
 from otto.gates.claimed_action import find_false_claim
-from otto.verification.judge_input import NumberedSteps
+from otto.verification.marks import make_mark
+from otto.verification.numbered_steps import NumberedSteps
+
+if TYPE_CHECKING:
+    from otto.core.json_types import Basis, CriterionMark, Met
 
 MAX_CITED_STEPS = 20
 
-_MET = {"yes": "yes", "true": "yes", "no": "no", "false": "no", "blocked": "blocked"}
-# Only a criterion that reads like this can be shown by a command that failed, or by a refused call.
-_WANTS_FAILURE = lazy_compile(
+_MET_VALUES: Mapping[str, Met] = {
+    "yes": "yes",
+    "true": "yes",
+    "no": "no",
+    "false": "no",
+    "blocked": "blocked",
+}
+# A failed or refused call can support only a criterion that is worded like this. The last alternative lets
+# through criteria in other scripts, which these English words can't classify.
+_EXPECTS_FAILURE = lazy_compile(
     r"n['’]t\b|\b(?:no|not|none|never|nothing|without|non-?zero|invalid|absent|gone|missing|un\w+ed)\b"
     r"|\b(?:fail|error|reject|refus|rais|remov|delet|reproduc|report|explain|identif)"
     r"|\b(?:exit|status|code)\w* (?:\w+ ){0,2}[1-9]"
     r"|[^\x00-\u024f\u2000-\u206f]",
     re.IGNORECASE,
 )
-_WANTS_A_RUN = lazy_compile(
+# A criterion that is worded like this can be met only by running something.
+_NEEDS_A_RUN = lazy_compile(
     r"\b(?:tests?|suite|pytest|build)\W+(?:\w+ ){0,3}(?:pass(?:es)?|succeeds?)\b"
     r"|\bexits? (?:\w+ ){0,3}(?:0|zero)\b",
     re.IGNORECASE,
 )
 
 
-def parse_verdict(form: Json, criteria: Sequence[str], record: NumberedSteps, answer: str) -> list[Json]:
-    """One mark for each criterion. Raises `Unreadable` for a fault of the judge's, not the worker's."""
-    items = form.get("criteria")
+def parse_verdict(
+    verdict: Json, criteria: Sequence[str], steps: NumberedSteps, answer: str
+) -> list[CriterionMark]:
+    """One mark for each criterion. Raise `InvalidStructuredOutput` if the verdict itself is malformed."""
+    items = verdict.get("criteria")
     if not isinstance(items, list) or len(items) != len(criteria):
         raise InvalidStructuredOutput(
             f"`criteria` must have exactly {plural(len(criteria), 'item')}, in order"
         )
-    claim = find_false_claim(answer, record.steps)
-    return [_mark(text, item, record, claim) for text, item in zip(criteria, items, strict=True)]
+    false_claim = find_false_claim(answer, steps.steps)
+    return [_checked_mark(text, item, steps, false_claim) for text, item in zip(criteria, items, strict=True)]
 
 
-def mark(text: str, met: str, why: str, basis: str = "none", cited: Sequence[Step] = ()) -> Json:
-    evidence = [evidence_of(step) for step in cited]
-    return {"text": text, "met": met, "why": why, "steps": [], "basis": basis, "evidence": evidence}
-
-
-def evidence_of(step: Step) -> Json:
-    facts = {name: step.result[name] for name in ("name", "target", "outcome", "exit_code", "summary")}
-    return {"step": step.result.get("step", 0), "turn": step.turn, "job": step.job} | facts
-
-
-def status_of(marks: Sequence[Json]) -> Status:
-    given = {mark["met"] for mark in marks}
-    if "no" in given:
-        return "rejected"
-    return (
-        "unverified" if "unknown" in given or not given else "blocked" if "blocked" in given else "verified"
-    )
-
-
-def _mark(text: str, item: object, record: NumberedSteps, claim: str | None) -> Json:
-    if not isinstance(item, dict) or not (met := _MET.get(str(item.get("met")).strip().lower())):
+def _checked_mark(
+    criterion: str, item: object, steps: NumberedSteps, false_claim: str | None
+) -> CriterionMark:
+    """The judge's mark for one criterion, changed to "no" if the record doesn't support it."""
+    met = _MET_VALUES.get(str(item.get("met")).strip().lower()) if isinstance(item, dict) else None
+    if not isinstance(item, dict) or not met:
         raise InvalidStructuredOutput('each item needs `met`: "yes", "no" or "blocked"')
-    numbers = _numbers(item.get("steps"), record)
+    numbers = _cited_numbers(item.get("steps"), steps)
     why = one_line(str(item.get("why") or ""), 500)
-    cited = [step for number in numbers for step in record.numbered[number]]
-    if met == "yes" and (fault := _fault(text, cited, record) if cited else _bare(text, record, claim)):
-        met, why = "no", fault
-    basis = "steps" if cited else "answer" if met == "yes" else "none"
-    shown = [record.numbered[number][0] for number in numbers]
-    return {**mark(text, met, why, basis, shown), "steps": numbers}
+    cited = [step for number in numbers for step in steps.by_number[number]]
+    if met == "yes":
+        if cited:
+            objection = _objection_to_cited(criterion, cited, steps)
+        else:
+            objection = _objection_to_uncited(criterion, steps, false_claim)
+        if objection:
+            met = "no"
+            why = objection
+    basis: Basis = "none"
+    if cited:
+        basis = "steps"
+    elif met == "yes":
+        basis = "answer"
+    first_steps = {number: steps.by_number[number][0] for number in numbers}
+    return make_mark(criterion, met, why, basis=basis, cited=first_steps)
 
 
-def _numbers(given: object, record: NumberedSteps) -> list[int]:
-    cited = given if isinstance(given, list) else [] if given is None else [given]
+def _cited_numbers(value: object, steps: NumberedSteps) -> list[int]:
+    """The step numbers in a mark. Models also write one number without a list, or write 3 as "3" or 3.0."""
+    if value is None:
+        return []
     numbers = []
-    for item in cited:
+    for item in value if isinstance(value, list) else [value]:
         number = int(float(str(item))) if re.fullmatch(r"[0-9]{1,9}(?:\.0)?", str(item)) else None
-        if number is None or number not in record.numbered:
-            there = f"the steps are 1 to {max(record.numbered)}" if record.numbered else "there are none"
-            raise InvalidStructuredOutput(f"it cites step {one_line(str(item), 20)}, but {there}")
+        if number is None or number not in steps.by_number:
+            valid = f"the steps are 1 to {max(steps.by_number)}" if steps.by_number else "there are none"
+            raise InvalidStructuredOutput(f"it cites step {one_line(str(item), 20)}, but {valid}")
         numbers.append(number)
     return list(dict.fromkeys(numbers))[:MAX_CITED_STEPS]
 
 
-def _fault(text: str, cited: Sequence[Step], record: NumberedSteps) -> str | None:
-    checks = [step for step in cited if record.is_check(step)]
-    # Reading the new file doesn't make an old run current.
+def _objection_to_cited(criterion: str, cited: Sequence[Step], steps: NumberedSteps) -> str | None:
+    """Why the cited steps don't show that the criterion is met, or None if they may."""
+    checks = [step for step in cited if steps.is_check(step)]
+    # If a run is cited, only runs count. Reading the new file doesn't make an old run current.
     runs = [step for step in checks if step.result.get("ran")] or checks
-    if runs and all(map(record.is_stale, runs)):
-        files = listing(record.change.changed_code_files) if record.change else "the file"
+    if runs and all(map(steps.is_stale, runs)):
+        change = steps.last_code_change
+        files = listing(change.changed_code_files) if change else "the file"
         return f"Stale: `{one_line(runs[-1].result['target'], 80)}` ran before the last change to {files}."
-    current = [step for step in runs if not record.is_stale(step)] or cited
-    # A walk that expects an error passes when it sees one, so a failed walk shows nothing, in any wording.
-    failed = [step for step in cited if step.is_walk and not step.passed]
-    if failed and not any(step.passed and not record.is_stale(step) for step in cited):
-        walk = failed[-1].result
+
+    # A walk that expects an error passes when it sees one. So a failed walk supports no criterion at all.
+    failed_walks = [step for step in cited if step.is_walk and not step.passed]
+    if failed_walks and not any(step.passed and not steps.is_stale(step) for step in cited):
+        walk = failed_walks[-1].result
         return f"The cited walk did not pass: `{one_line(walk['target'], 80)}` ({walk['summary']})."
-    wants_a_run = _WANTS_A_RUN.search(text)
-    if not any(step.result["ok"] for step in current) and (wants_a_run or not _WANTS_FAILURE.search(text)):
+
+    current = [step for step in runs if not steps.is_stale(step)] or cited
+    needs_success = _NEEDS_A_RUN.search(criterion) or not _EXPECTS_FAILURE.search(criterion)
+    if needs_success and not any(step.result["ok"] for step in current):
         last = current[-1].result
-        step = f"`{one_line(last['target'], 80)}` ({one_line(last['summary'], 60)})"
-        return f"The cited step failed: {step}. Only a step that succeeds can show this."
-    return _never_ran(text, record) if not checks else None
+        description = f"`{one_line(last['target'], 80)}` ({one_line(last['summary'], 60)})"
+        return f"The cited step failed: {description}. Only a step that succeeds can show this."
+    return None if checks else _objection_if_nothing_ran(criterion, steps)
 
 
-def _bare(text: str, record: NumberedSteps, claim: str | None) -> str | None:
-    """A mark with no step rests on the answer alone."""
-    return f'The answer says "{claim}", but no call did that.' if claim else _never_ran(text, record)
+def _objection_to_uncited(criterion: str, steps: NumberedSteps, false_claim: str | None) -> str | None:
+    """A mark that cites no step rests on the answer alone, so the answer must not claim anything false."""
+    if false_claim:
+        return f'The answer says "{false_claim}", but no call did that.'
+    return _objection_if_nothing_ran(criterion, steps)
 
 
-def _never_ran(text: str, record: NumberedSteps) -> str | None:
-    steps = (step for group in record.numbered.values() for step in group)
-    checks = (step for step in steps if record.is_check(step) and not record.is_stale(step))
-    passed = any(step.passed or step.result["exit_code"] == 0 for step in checks)
-    if _WANTS_A_RUN.search(text) and not passed and (record.change or not record.steps):
+def _objection_if_nothing_ran(criterion: str, steps: NumberedSteps) -> str | None:
+    """Object if the criterion needs a run, and none has passed since the code last changed."""
+    all_steps = (step for group in steps.by_number.values() for step in group)
+    current_checks = (step for step in all_steps if steps.is_check(step) and not steps.is_stale(step))
+    has_passed = any(step.passed or step.result["exit_code"] == 0 for step in current_checks)
+    if _NEEDS_A_RUN.search(criterion) and not has_passed and (steps.last_code_change or not steps.steps):
         return "Only a run can show this, and nothing has passed since the last change."
     return None

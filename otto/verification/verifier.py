@@ -1,126 +1,159 @@
-"""Checking an answer: the person's commands by code, and the criteria by the judge."""
+"""Checking an answer. Otto itself runs the user's check commands, and the judge marks the criteria."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from otto.agent.direct_runner import DirectToolRunner
 from otto.agent.loop_factory import new_direct_runner, new_permission_gate
 from otto.agent.structured_output import as_data, clip
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import StoreError
-from otto.core.messages import Json, ModelRef
+from otto.core.messages import ModelRef
 from otto.core.statuses import Status
 from otto.core.steps import CHECK_JOB, Step, steps_since
-from otto.turn.recovery import passes, unjudged
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.judge import Judge
-from otto.verification.judge_input import MAX_STEP_CHARS, NumberedSteps
-from otto.verification.verdict_checks import mark, status_of
+from otto.verification.judge_input import WorkToJudge
+from otto.verification.marks import check_as_criterion, make_mark, status_of
+from otto.verification.numbered_steps import MAX_STEP_CHARS, NumberedSteps
+from otto.verification.receipt import count_changing_steps
 
-_FEEDBACK_CHARS = 2000
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import CriteriaBody
+    from otto.core.json_types import CriterionMark
+
+_MAX_FEEDBACK_CHARS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class VerificationResult:
-    """What checking found of one answer. `changes` counts the steps that had changed a file by then."""
+    """What checking found of one answer."""
 
     answer: str
     status: Status
-    marks: Sequence[Json]
+    marks: list[CriterionMark]
+    # Why the criteria or the verdict are missing. It is empty if nothing is.
     reason: str
-    changes: int
-    failures: Sequence[Step] = ()
-    judge: ModelRef | None = None
+    # How many steps had changed a file when the answer was checked.
+    change_count: int
+    failed_checks: Sequence[Step]
+    judge: ModelRef | None
 
     @property
-    def score(self) -> int:
-        return sum(mark["met"] == "yes" for mark in self.marks)
+    def criteria(self) -> list[str]:
+        return [mark["text"] for mark in self.marks]
 
-    def outdated(self) -> "VerificationResult":
-        """Files have changed since, so what was met then is not known to be met now."""
+    @property
+    def met_count(self) -> int:
+        return sum(1 for mark in self.marks if mark["met"] == "yes")
+
+    def after_more_changes(self) -> VerificationResult:
+        """This result once files have changed again: what was met then is not known to be met now."""
         why = "Met before the files changed again."
-        return replace(
-            self, marks=[mark(m["text"], "unknown", why) if m["met"] == "yes" else m for m in self.marks]
-        )
+        marks = [
+            make_mark(mark["text"], "unknown", why) if mark["met"] == "yes" else mark for mark in self.marks
+        ]
+        return replace(self, marks=marks)
 
-    def feedback(self, *, last: bool) -> str:
+    def feedback(self, *, is_last_attempt: bool) -> str:
+        """What the worker is told about a rejected answer."""
         unmet = [mark for mark in self.marks if mark["met"] == "no"]
         lines = ["Your answer was checked and rejected. Not met:"]
         lines += [f"- {mark['text']}\n  Why: {mark['why'] or 'not shown'}" for mark in unmet]
-        for step in self.failures:
+        for step in self.failed_checks:
             if output := step.result["text"].strip():
-                lines.append(as_data("the check's output", clip(output, _FEEDBACK_CHARS)))
+                lines.append(as_data("the check's output", clip(output, _MAX_FEEDBACK_CHARS)))
         lines.append("Fix it, or show with a step that it is met. Then give your whole answer again.")
-        if last:
+        if is_last_attempt:
             lines.append("This is the last attempt. If it can't be done, say so.")
         return "\n".join(lines)
 
 
 class Verifier:
-    def __init__(self, context: TurnContext, criteria: CriteriaTracker) -> None:
-        self._context, self._criteria = context, criteria
+    """Checks an answer against the turn's criteria and check commands."""
 
-    async def of(self, answer: str) -> VerificationResult:
-        """Criteria that are edited meanwhile are judged anew."""
+    def __init__(
+        self,
+        context: TurnContext,
+        criteria: CriteriaTracker,
+        find_document_faults: Callable[[], Awaitable[list[str]]],
+    ) -> None:
+        """`find_document_faults` measures the document, if the request was for one."""
+        self._context = context
+        self._criteria = criteria
+        self._find_document_faults = find_document_faults
+
+    async def verify(self, answer: str) -> VerificationResult:
+        """Check the answer. If the user edits the criteria meanwhile, check it again against the new ones."""
         while True:
-            current = self._criteria.current
-            assert current, "only an answer with criteria or checks is proved"
-            finding = await self._against(current, answer)
-            if self._criteria.current == current:
-                return finding
+            criteria = self._criteria.current
+            assert criteria, "only an answer with criteria or checks is verified"
+            result = await self._verify_against(criteria, answer)
+            if self._criteria.current == criteria:
+                return result
 
-    async def _against(self, criteria: Json, answer: str) -> VerificationResult:
-        context, journal, reason = self._context, self._context.journal, self._criteria.missing_reason
+    async def _verify_against(self, criteria: CriteriaBody, answer: str) -> VerificationResult:
+        journal = self._context.journal
+        reason = self._criteria.missing_reason
         commands = self._criteria.commands
-        faults = await self._document_faults() if criteria["kind"] == "document" else []
-        start = len(journal.entries)
-        for command in commands:
-            await self._hands.call("execute_bash", {"command": command})
-        steps = steps_since(journal.entries, criteria["since"])
-        record = NumberedSteps(steps, journal.entries[-1].turn)
-        checks = [step for step in steps if step.job == CHECK_JOB and step.index >= start]
-        decided: list[Json] = [
-            {**_decided(command, step), "steps": [record.add(step)]}
-            for command, step in zip(criteria["checks"], checks, strict=True)
-        ]
-        decided += [mark("The document is whole", "no", " ".join(faults), "check")] * bool(faults)
+        document_faults = await self._find_document_faults() if criteria["kind"] == "document" else []
 
-        judge, marks = Judge(context, criteria["since"]), unjudged({**criteria, "checks": []})
+        checks_start = len(journal.entries)
+        for command in commands:
+            await self._check_runner.call("execute_bash", {"command": command})
+        steps = steps_since(journal.entries, criteria["since"])
+        numbered_steps = NumberedSteps(steps, journal.entries[-1].turn)
+        check_steps = [step for step in steps if step.job == CHECK_JOB and step.index >= checks_start]
+        check_marks = [
+            _mark_for_check(command, step, numbered_steps.add(step))
+            for command, step in zip(criteria["checks"], check_steps, strict=True)
+        ]
+        if document_faults:
+            check_marks.append(
+                make_mark("The document is whole", "no", " ".join(document_faults), basis="check")
+            )
+
+        work = WorkToJudge(
+            criteria=criteria["criteria"], answer=answer, steps=numbered_steps, since=criteria["since"]
+        )
+        judge = Judge(self._context, work)
         try:
-            marks = await judge.verdict(criteria["criteria"], answer, record) if marks else []
+            judged_marks = await judge.verdict() if work.criteria else []
         except StoreError:
             raise
         except Exception as error:
-            reason = f"No verdict could be had. {context.explain_error(error)}"
-        status = status_of([*marks, *decided])
-        status = "unverified" if reason and status != "rejected" else status
-        changes = sum(bool(step.result["changed"]) for step in steps)
-        failures = [step for step in checks if not step.result["ok"]]
-        return VerificationResult(answer, status, [*marks, *decided], reason, changes, failures, judge.model)
+            judged_marks = [make_mark(text, "unknown") for text in work.criteria]
+            reason = f"No verdict could be had. {self._context.explain_error(error)}"
 
-    @cached_property
-    def _hands(self) -> DirectToolRunner:
-        """The person named these commands, so nobody is asked."""
-        return new_direct_runner(
-            self._context,
-            CHECK_JOB,
-            self._context.environment.tools,
-            [new_permission_gate(self._context, preapproved=True)],
-            max_result_bytes=4 * MAX_STEP_CHARS,
+        marks = [*judged_marks, *check_marks]
+        status = status_of(marks)
+        if reason and status != "rejected":
+            status = "unverified"
+        return VerificationResult(
+            answer=answer,
+            status=status,
+            marks=marks,
+            reason=reason,
+            change_count=count_changing_steps(steps),
+            failed_checks=[step for step in check_steps if not step.result["ok"]],
+            judge=judge.model,
         )
 
-    async def _document_faults(self) -> list[str]:
-        from otto.documents.measurement import recheck
+    @cached_property
+    def _check_runner(self) -> DirectToolRunner:
+        """The user chose these commands, so they run without asking."""
+        gate = new_permission_gate(self._context, preapproved=True)
+        return new_direct_runner(
+            self._context, CHECK_JOB, self._context.tools, [gate], max_result_bytes=4 * MAX_STEP_CHARS
+        )
 
-        return await recheck(self._context, self._criteria)
 
-
-def _decided(command: str, step: Step) -> Json:
-    return mark(
-        passes(command),
-        "yes" if step.result["ok"] else "no",
-        "" if step.result["ok"] else step.result["summary"],
-        "check",
-        [step],
-    )
+def _mark_for_check(command: str, step: Step, number: int) -> CriterionMark:
+    text = check_as_criterion(command)
+    if step.result["ok"]:
+        return make_mark(text, "yes", basis="check", cited={number: step})
+    return make_mark(text, "no", step.result["summary"], basis="check", cited={number: step})

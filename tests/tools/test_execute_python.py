@@ -137,7 +137,10 @@ async def test_a_delegate_has_its_own_interpreter_which_ends_with_it(world):
         needs.missing("there is no sandbox")
     async with world.session() as session:
         await session.run("go", events.append)
-        assert session._resources._kept.peek(("execute_python", events.of("tool_result")[1]["id"])) is None
+        assert (
+            session._resources._session_objects.peek(("execute_python", events.of("tool_result")[1]["id"]))
+            is None
+        )
     assert world.vendor.requests[3].results[-1].startswith("False ")
     assert events.of("tool_result")[-1]["text"] == "1\n"
 

@@ -4,4 +4,5 @@ from pathlib import Path
 
 
 def load_prompt(name: str) -> str:
+    """The text of `NAME.md` in this folder."""
     return (Path(__file__).parent / f"{name}.md").read_text("utf-8").strip()

@@ -1,0 +1,127 @@
+"""The criteria call: asking a model what kind of request this is, and what "done" means for it.
+
+The model sees the request and never the worker's attempt, so the criteria can't be fitted to the work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from otto.agent.loop_factory import new_model_client
+from otto.agent.structured_output import (
+    InvalidStructuredOutput,
+    as_data,
+    harness_message,
+    parse_structured_reply,
+)
+from otto.agent.turn_context import TurnContext
+from otto.context.tokens import BYTES_PER_TOKEN
+from otto.core.entries import from_otto
+from otto.core.errors import ConfigError
+from otto.core.messages import Json
+from otto.core.models import Request, ToolSpec
+from otto.core.text import one_line
+from otto.routing.seats import JUDGE_SEAT
+from otto.verification.prompts import load_prompt
+from otto.verification.user_request import earlier_conversation, join_within
+
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import CriteriaBody, CriteriaKind
+
+MAX_CRITERIA = 20
+MAX_CRITERION_CHARS = 600
+
+_KINDS: tuple[CriteriaKind, ...] = ("chat", "task", "document")
+_MAX_REQUEST_CHARS = 40_000
+_MAX_EARLIER_CHARS = 8000
+_PLAN_ONLY = (
+    "The agent may only read, so where a change is asked for, done means a sound plan for it in the answer."
+)
+
+
+class ProposedCriteria(NamedTuple):
+    """The answer to the criteria call."""
+
+    kind: CriteriaKind
+    texts: list[str]
+    # Whether the request is to go on with the last, unfinished task. It is None if the model didn't say.
+    continues: bool | None
+
+
+async def request_criteria(
+    context: TurnContext,
+    parts: Sequence[str],
+    *,
+    since: int,
+    existing: CriteriaBody | None,
+    is_of_last_task: bool,
+) -> ProposedCriteria:
+    """Ask for the criteria of the request that `parts` make up, which began in turn `since`.
+
+    The model is shown the `existing` criteria. With `is_of_last_task`, those belong to an unfinished task,
+    and the model is also asked whether the request continues it.
+    """
+    if context.budget.max_calls < 2:
+        raise ConfigError("--max-calls leaves no call for them.")
+    client = new_model_client(context, "criteria")
+    max_chars = round(client.window(JUDGE_SEAT) * BYTES_PER_TOKEN / 2)
+    sections = []
+    if earlier := earlier_conversation(
+        context.journal.entries, since, min(_MAX_EARLIER_CHARS, max_chars // 3)
+    ):
+        sections.append(as_data("earlier conversation, for context only", earlier))
+    if context.permission_mode == "plan":
+        sections.append(from_otto(_PLAN_ONLY))
+    if existing and existing["criteria"]:
+        sections.append(_describe_existing(existing, is_of_last_task=is_of_last_task))
+    sections.append(as_data("the request", join_within(parts, min(_MAX_REQUEST_CHARS, max_chars // 2))))
+    question = "\n\n".join(sections)
+    spec = _tool_spec(may_continue=is_of_last_task)
+
+    async def ask(text: str) -> ProposedCriteria:
+        request = Request(load_prompt("criteria"), (harness_message(text),), (spec,))
+        reply = await client.call(JUDGE_SEAT, request, lambda delta: None)
+        return parse_criteria(parse_structured_reply(reply, spec))
+
+    try:
+        return await ask(question)
+    except InvalidStructuredOutput as fault:
+        correction = from_otto(f"Your last reply was unusable: {fault}. Call set_criteria.")
+    return await ask(f"{question}\n\n{correction}")
+
+
+def parse_criteria(answer: Json) -> ProposedCriteria:
+    """Check the arguments of a `set_criteria` call. An unknown kind counts as a task."""
+    written_kind = str(answer.get("kind", "")).strip().lower()
+    items = answer.get("criteria") or []
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise InvalidStructuredOutput("`criteria` must be a list of sentences")
+    lines = (one_line(item, MAX_CRITERION_CHARS) for item in items)
+    texts = list(dict.fromkeys(line for line in lines if line))
+    if written_kind != "chat" and not 0 < len(texts) <= MAX_CRITERIA:
+        raise InvalidStructuredOutput("a task needs one to five criteria")
+    kind = next((kind for kind in _KINDS if kind == written_kind), None) or "task"
+    continues = answer["continues"] is True if "continues" in answer else None
+    return ProposedCriteria(kind, texts[:MAX_CRITERIA], continues)
+
+
+def _describe_existing(existing: CriteriaBody, *, is_of_last_task: bool) -> str:
+    if is_of_last_task:
+        label = "criteria of the last task, which is unfinished"
+    else:
+        author = ", set by the person" if existing["by"] == "person" else ""
+        label = f"criteria so far{author}; keep each as it is unless the request now differs"
+    return as_data(label, "\n".join(f"- {text}" for text in existing["criteria"]))
+
+
+def _tool_spec(*, may_continue: bool) -> ToolSpec:
+    properties: dict[str, Json] = {
+        "kind": {"type": "string", "enum": list(_KINDS)},
+        "criteria": {"type": "array", "items": {"type": "string"}},
+    }
+    if may_continue:
+        description = "The request is to go on with the unfinished task"
+        properties["continues"] = {"type": "boolean", "description": description}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return ToolSpec("set_criteria", "Say what kind of request this is, and what done means.", schema)

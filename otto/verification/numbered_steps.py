@@ -1,0 +1,135 @@
+"""A task's steps with the numbers by which the judge cites them, and their text for the judge.
+
+A step is one tool call with its result.
+"""
+
+import json
+from collections.abc import Sequence
+
+from otto.agent.structured_output import clip
+from otto.core.steps import CHECK_JOB, DOCUMENT_JOB, JUDGE_JOB, Step, last_code_change
+from otto.core.text import listing, one_line
+
+MAX_STEP_CHARS = 4000
+MAX_WALK_CHARS = 16_000
+
+_MIN_OUTPUT_CHARS = 120
+# A rough size for one step's heading, used to decide how many steps fit.
+_HEADING_CHARS = 150
+_READING_TOOLS = ("read_file", "view_image")
+_MADE_BY = {CHECK_JOB: "run by Otto", DOCUMENT_JOB: "by Otto", JUDGE_JOB: "your own"}
+
+
+class NumberedSteps:
+    """The steps of one task, by number.
+
+    The worker's calls in this turn keep the numbers that the user saw, and all others are numbered after
+    them. A number stands for one step, or for a `delegate` call together with the subagent's steps.
+    """
+
+    def __init__(self, steps: Sequence[Step], turn: int) -> None:
+        self.steps = steps
+        self.turn = turn
+        self.by_number: dict[int, list[Step]] = {}
+        self.last_code_change = last_code_change(steps)
+        # For each changed file, the index of the last step that changed it.
+        self._last_change_of = {file: step.index for step in steps for file in step.result["changed"]}
+        subagent_steps: dict[str, list[Step]] = {}
+        unnumbered = []
+        for step in steps:
+            if step.job is None or step.job == DOCUMENT_JOB:
+                group = [step, *subagent_steps.pop(step.result["id"], ())]
+                if step.job is None and step.turn == turn:
+                    self.by_number[step.result["step"]] = group
+                else:
+                    unnumbered.append(group)
+            elif step.job not in (JUDGE_JOB, CHECK_JOB):
+                subagent_steps.setdefault(step.job, []).append(step)
+        self._highest_number = max(self.by_number, default=0)
+        for group in unnumbered:
+            self.add(*group)
+
+    def add(self, *group: Step) -> int:
+        """Give these steps the next number, and return it."""
+        self._highest_number += 1
+        self.by_number[self._highest_number] = list(group)
+        return self._highest_number
+
+    def is_check(self, step: Step) -> bool:
+        """Whether the step looked at the work or ran it, rather than only changing it."""
+        result = step.result
+        ran = result.get("ran") or (result["exit_code"] is not None and not result["changed"])
+        return step.did_run and bool(ran or result["name"] in _READING_TOOLS)
+
+    def is_stale(self, step: Step) -> bool:
+        """Whether the step is a check of something that has changed since."""
+        if step.result["name"] in _READING_TOOLS:
+            return self._last_change_of.get(step.result["target"].removeprefix("./"), -1) > step.index
+        # A command is not stale because of what it wrote itself.
+        change = self.last_code_change
+        return self.is_check(step) and change is not None and step.index < change.index
+
+    def format(self, max_chars: int) -> str:
+        """The steps in order, in about `max_chars`. Current checks get room first, then the newest steps."""
+        groups = sorted(self.by_number.items(), key=lambda item: (item[1][0].turn, item[0]))
+        rows = [(number, step) for number, group in groups for step in group]
+        by_importance = sorted(rows, key=lambda row: (self._is_evidence(row[1]), row[1].index), reverse=True)
+        shown = by_importance[: max(1, max_chars // 2 // _HEADING_CHARS)]
+        texts = {step.index: self.heading(number, step) for number, step in shown}
+        chars_left = max_chars - sum(map(len, texts.values()))
+        for _, step in shown:
+            limit = self._output_limit(step, chars_left)
+            if limit >= _MIN_OUTPUT_CHARS and (output := _format_output(step, limit)):
+                texts[step.index] += f"\n{output}"
+                chars_left -= len(output)
+        lines = [texts[step.index] for _, step in rows if step.index in texts]
+        if left_out := len(rows) - len(shown):
+            lines.insert(0, f"({left_out:,} earlier steps are left out.)")
+        return "\n".join(lines)
+
+    def heading(self, number: int, step: Step) -> str:
+        """One line with the step's number, its call, and the facts that Otto knows about it."""
+        result = step.result
+        facts = [one_line(result["summary"], 100) or result["outcome"]]
+        if not step.did_run:
+            facts.append("did not run" if result["seconds"] is None else "did not finish")
+        if result["changed"] and not result["diff"]:
+            facts.append(f"changed {listing(result['changed'])}")
+        if step.is_walk:
+            facts.append("the report is computed by Otto's code")
+        if self.is_stale(step):
+            facts.append("stale: it came before a later change")
+        if step.turn != self.turn:
+            facts.append("in an earlier turn")
+        elif step.job in _MADE_BY:
+            facts.append(_MADE_BY[step.job])
+        label = f"Step {number}" if self.by_number[number][0] is step else f"Within step {number}"
+        # A command of several lines is shown again with its output, so the heading needs only its start.
+        has_several_lines = "\n" in str(step.arguments.get("command", ""))
+        target = one_line(result["target"], 60 if has_several_lines else 200)
+        return f"{label}: {result['name']} {target} ({'; '.join(facts)})"
+
+    def _is_evidence(self, step: Step) -> bool:
+        """Whether the step can show the state of the work as it is now."""
+        return step.job in (CHECK_JOB, DOCUMENT_JOB) or (self.is_check(step) and not self.is_stale(step))
+
+    def _output_limit(self, step: Step, chars_left: int) -> int:
+        if not self._is_evidence(step):
+            return min(MAX_STEP_CHARS // 4, chars_left // 3)
+        if step.is_walk:
+            return min(MAX_WALK_CHARS, chars_left * 2 // 3)
+        return min(MAX_STEP_CHARS, chars_left // 3)
+
+
+def _format_output(step: Step, max_chars: int) -> str:
+    """A step's output, indented so that it can't pose as another step. The diff shows an edit instead."""
+    if step.result["diff"] and step.result["ok"]:
+        return ""
+    argument = next((step.arguments[key] for key in ("command", "code", "note") if key in step.arguments), "")
+    if not isinstance(argument, str):
+        argument = json.dumps(argument, ensure_ascii=False)
+    text = clip(step.result["text"].strip(), max_chars)
+    is_in_heading = " ".join(argument.split()) == step.result["target"] and "\n" not in argument
+    if argument and not is_in_heading:
+        text = f"> {clip(argument, max_chars // 2)}\n{text}"
+    return "\n".join(f"  | {line}" for line in text.strip().splitlines())
