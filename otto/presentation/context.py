@@ -1,6 +1,6 @@
 """The report of what fills the model's context window, for `/context`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypedDict
 
 from rich.console import Group
@@ -9,7 +9,7 @@ from rich.text import Text
 
 from otto.context.builder import RequestBuilder
 from otto.context.compaction import FULL_SHARE
-from otto.core.entries import Entry
+from otto.core.entries import Entry, newest_first
 from otto.core.text import one_line, plural, tokens
 from otto.presentation.bars import chart_bar
 
@@ -29,9 +29,7 @@ class ContextReport(TypedDict):
 
 def tokens_in_use(entries: Sequence[Entry]) -> int:
     """The conversation's size at the latest reply or compaction, or 0. It is much quicker than a report."""
-    # Without the annotation, mypy would treat each entry as Any.
-    newest_first: Iterator[Entry] = reversed(entries)
-    for entry in newest_first:
+    for entry in newest_first(entries):
         if entry.kind == "compaction":
             return entry.body["after"]
         if entry.kind == "reply":
