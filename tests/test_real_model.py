@@ -73,7 +73,7 @@ def test_an_empty_home_leads_to_an_answer_by_keyboard_alone_and_the_server_is_st
     with world.terminal(*FLAGS, size=(80, 40)) as term:
         term.expect("Run a model on this computer")
         term.send("\x1b[6~\x1b[6~")
-        term.expect("A GGUF file")
+        term.expect("Name a GGUF file")
         term.send(model + ENTER)
         term.expect("accept and chat", PATIENCE)
         term.send(ENTER)

@@ -73,8 +73,7 @@ def draw_context(report: ContextReport, color: str) -> Group:
     heading = Text.assemble(
         (f"{tokens(used)} of {tokens(window)} tokens", "bold"), f"  {one_line(report['model'])}"
     )
-    note = (
-        f"These are estimates. Otto compacts the conversation at {tokens(report['compacts_at'])} tokens; "
-        f"{plural(report['compactions'], 'compaction')} so far."
-    )
+    compactions = plural(report["compactions"], "compaction")
+    threshold = tokens(report["compacts_at"])
+    note = f"Sizes are estimates. Otto compacts at {threshold} tokens; {compactions} so far."
     return Group(heading, Text(), table, Text(), Text(note, "dim"))

@@ -153,7 +153,7 @@ def test_a_session_open_elsewhere_can_be_forked(world):
     with world.start("run", "--json", "first") as process:
         read_until(process, lambda events: events[-1]["type"] == "text_delta")
         refused = world.run("run", "second", "-r", "last")
-        command = refused.stderr.split("copy: otto ")[1].split()
+        command = refused.stderr.split("copy in a terminal: otto ")[1].split()
         fork = world.run(*command).stdout.strip()
         assert (refused.returncode, world.run("run", "second", "-r", fork).stdout) == (2, "Forked.\n")
         process.kill()

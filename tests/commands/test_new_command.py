@@ -63,7 +63,7 @@ def test_the_full_screen_chat_has_it_in_its_help_its_palette_and_its_menu_and_ru
     with world.terminal(size=(100, 40)) as terminal:
         terminal.expect("Ask, or describe a task")
         terminal.send(f"/help{ENTER}")
-        terminal.expect("Steer: say it")
+        terminal.expect("Steer: send it")
         terminal.send(PAGE_DOWN * 3)
         terminal.expect("fetch something to drink")
         terminal.send(ESCAPE)

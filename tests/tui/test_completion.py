@@ -41,7 +41,7 @@ async def test_the_menu_completes_a_command_and_its_argument_however_fast_they_a
         await ui.until(lambda: ui.app.core.session.permission_mode == "plan")
         await ui.idle()
         type_at_once(ui, "/he", "enter")
-        await ui.expect("Steer: say it")
+        await ui.expect("Steer: send it")
     assert world.vendor.requests == []
 
 

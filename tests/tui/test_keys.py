@@ -42,7 +42,7 @@ async def test_a_lone_question_mark_opens_help_which_follows_the_theme(world):
 
     async with open_chat(world.connect()) as chat:
         await chat.press("?")
-        await chat.expect("Steer: say it")
+        await chat.expect("Steer: send it")
         await chat.press("ctrl+t")
         await chat.until(lambda: chat.app.theme == "otto-light" and key_colour())
         await chat.press("escape", "a", "?")
@@ -60,7 +60,7 @@ async def test_a_function_key_pressed_while_a_command_is_ending_is_not_lost(worl
     async with open_chat(world.connect()) as chat:
         await chat.press("f4", "f1")
         ending.set()
-        await chat.expect("Steer: say it")
+        await chat.expect("Steer: send it")
 
 
 async def test_alt_and_a_letter_types_nothing_but_option_on_a_mac_does(world):

@@ -42,7 +42,7 @@ async def test_a_failed_summary_is_on_screen_without_unfolding(world):
     await fill_session(world, Fail(400, "Not today."))
     async with open_chat(world, resume="last") as ui:
         await ui.say("/compact")
-        await ui.expect("code wrote the notes")
+        await ui.expect("Otto made a simpler one")
 
 
 async def test_commands_on_an_empty_session_say_so_and_a_path_is_a_message(world, monkeypatch):
