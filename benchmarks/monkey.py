@@ -17,7 +17,7 @@ from benchmarks.playground import ODD, Fence, playground
 from otto.commands.registry import builtin_commands
 from otto.tui import app as otto_app
 from tests.support.chat import open_chat
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 ROUND = 500
 COMMON = ["enter", "enter", "enter", "escape", "escape", "up", "down", "down", "tab", "backspace"]
@@ -106,7 +106,7 @@ class Round:
 
     async def _burst(self, chat, most):
         """Several actions arrive before the screen has handled the first, unless the run is steady."""
-        faulthandler.dump_traceback_later(3 * PATIENCE, exit=True, file=sys.__stderr__)
+        faulthandler.dump_traceback_later(3 * TIMEOUT_SECONDS, exit=True, file=sys.__stderr__)
         app = chat.app
         for _ in range(1 if self._steady else min(most, self._dice.choice((1, 2, 3, 5, 8, 13)))):
             self.done.append(next(self._actions))
@@ -116,7 +116,7 @@ class Round:
 
     async def _still_answers(self, chat):
         """Esc must lead back to a chat that takes a letter, from wherever the monkey has left it."""
-        app, deadline = chat.app, time.monotonic() + PATIENCE
+        app, deadline = chat.app, time.monotonic() + TIMEOUT_SECONDS
         page = app.chat
         while not app._exit and (
             app.screen is not page or page.turns.is_busy or "§" not in page.widgets.composer.text

@@ -24,7 +24,7 @@ from otto.core.models import Usage
 from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import NAME
 from otto.sessions.log import SessionLog
-from tests.support.embedder import borrow_embedder
+from tests.support.embedder import copy_embedder
 
 TARGET_MS = 150
 WIDTH = 384
@@ -95,7 +95,7 @@ async def main(entries: int) -> bool:
         with closing(runtime.store.create()) as log:
             fill(log, entries, write)
         await runtime.close()
-        borrow_embedder(Home.locate(os.environ), runtime.home)
+        copy_embedder(Home.locate(os.environ), runtime.home)
         add_vectors(runtime.home)
         print(f"{len(log.entries):,} entries")
         return all([await measure(environ | {"OTTO_EMBEDDER": e}, log.id, write) for e in ("off", "local")])

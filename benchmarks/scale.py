@@ -20,7 +20,7 @@ from tests.support.vendor import Call, Say
 MOST_GROWTH = 12
 # Smaller differences are noise, and dividing by them would say nothing.
 LEAST_SECONDS, LEAST_MEGABYTES = 0.1, 2
-PATIENCE = 900
+TIMEOUT_SECONDS = 900
 
 _DONE = Say(f"Done {LAST}")
 _CODE = (
@@ -86,8 +86,8 @@ def cost(job, size, mock):
             with Chat(agent, *arguments) as chat:
                 chat.prepare()
                 chat.enter(LAST)
-                chat.need(LAST, PATIENCE)
-                chat.settle(PATIENCE)
+                chat.need(LAST, TIMEOUT_SECONDS)
+                chat.settle(TIMEOUT_SECONDS)
                 status = Path(f"/proc/{chat.process.pid}/status").read_text()
                 return tree.cpu() - before, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
         finally:

@@ -15,7 +15,7 @@ from benchmarks.monkey import SIZES
 from benchmarks.playground import Fence, playground
 from otto.runtime.session import AgentSession
 from tests.support.chat import open_chat
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 # What the second half may add. Pools open threads and connections as they need them, up to a limit.
 MEMORY_SLACK = {"MB": 12, "allocations": 25_000, "objects": 15_000}
@@ -62,7 +62,7 @@ async def exchange(chat, dice, tally):
 
 
 async def rest(chat):
-    screen, deadline = chat.chat, time.monotonic() + PATIENCE
+    screen, deadline = chat.chat, time.monotonic() + TIMEOUT_SECONDS
     while True:
         chat.raise_any_bug()
         assert time.monotonic() < deadline, f"The chat never came to rest:\n{chat.text}"

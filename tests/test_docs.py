@@ -295,7 +295,7 @@ def demo(world):
     world.workspace /= "otto-demo"
     world.vendor.models = ["claude-sonnet-5-5"]
     # Setup tests the key with a request that has no tools.
-    world.vendor.aside(lambda seen: None if seen.tool_names else Say("Hi."))
+    world.vendor.intercept(lambda seen: None if seen.tool_names else Say("Hi."))
     world.vendor.script(
         Say(calls=[Call("read_file", {"path": "calc.py"})]),
         Say(calls=[Call("edit_file", {"path": "calc.py", "old": "a - b", "new": "a + b"})]),

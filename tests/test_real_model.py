@@ -15,7 +15,7 @@ from tests.support.vendor import Call, Say
 
 pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("real_model"), pytest.mark.timeout(300)]
 
-PATIENCE = 240
+TIMEOUT_SECONDS = 240
 FLAGS = ("--no-workspace", "--no-verify", "--max-calls", "4")
 
 
@@ -56,7 +56,7 @@ async def test_it_runs_a_tool_and_answers_in_the_chat_and_the_session_resumes(wo
         term.expect("printed apple")
         term.send("Use execute_bash to run: echo banana" + ENTER)
         term.expect("esc stop")
-        term.until(lambda: turn_is_over(term), PATIENCE)
+        term.until(lambda: turn_is_over(term), TIMEOUT_SECONDS)
         assert "printed banana" in term.text
         assert term.text.count("✓ execute_bash") == 2
         term.send(QUIT)
@@ -75,12 +75,12 @@ def test_an_empty_home_leads_to_an_answer_by_keyboard_alone_and_the_server_is_st
         term.send("\x1b[6~\x1b[6~")
         term.expect("Name a GGUF file")
         term.send(model + ENTER)
-        term.expect("accept and chat", PATIENCE)
+        term.expect("accept and chat", TIMEOUT_SECONDS)
         term.send(ENTER)
         term.expect("Ask, or describe")
         term.send("What is the capital of France?" + ENTER)
         term.expect("esc stop")
-        term.until(lambda: turn_is_over(term), PATIENCE)
+        term.until(lambda: turn_is_over(term), TIMEOUT_SECONDS)
         shown = term.text
         (server,) = [p for p in psutil.Process(term.process.pid).children(True) if "llama" in p.name()]
         term.send(QUIT)

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.faults.disks import COMMANDS
 from benchmarks.faults.rig import REPLIES, TURN, check_recovers, ended, prepare, start
 from benchmarks.kill.victim import logged
-from tests.support.waiting import at_start_up
+from tests.support.waiting import run_at_startup
 from tests.support.world import KEY
 
 _YEAR = 365 * 86400
@@ -71,7 +71,7 @@ def clock_jumps(world, rng, run):
         new.replace(link)
 
     jump(0)
-    at_start_up(world, _CLOCK.format(str(link)))
+    run_at_startup(world, _CLOCK.format(str(link)))
     offset = rng.choice((3600, 2 * 86400, 40 * _YEAR)) * (1, -1)[run.number % 2]
     prepare(world, lambda: jump(offset), rng.randrange(len(REPLIES)))
     older = ended(start(world, "run", "Again, first.", *TURN[2:]))
@@ -105,7 +105,7 @@ def eight_at_once(world, rng, run):
 
 def internal_error(world, rng, run):
     prepare(world)
-    at_start_up(world, _BUG.format(*BUGS[run.number % len(BUGS)]))
+    run_at_startup(world, _BUG.format(*BUGS[run.number % len(BUGS)]))
     events = ended(start(world, *TURN), says=("internal error",), bug=True)
     said = [text for event in events for text in (event.get("error"), event.get("text")) if text]
     lines = [text for text in said if "internal error" in text]

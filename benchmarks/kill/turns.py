@@ -34,7 +34,7 @@ def _first_calls(world, extra, model):
             words = ["-c", '"$0" "$1" {}; sleep 600', sys.executable, str(_SERVER)]
             config.write_text(f'[mcp.odd]\ncommand = "sh"\nargs = {json.dumps(words)}\n')
             wait = Say(calls=[Call("find_tools", {"query": "echo"})])
-            world.vendor.aside(lambda seen: "find_tools" in seen.tool_names and not seen.results and wait)
+            world.vendor.intercept(lambda seen: "find_tools" in seen.tool_names and not seen.results and wait)
             return [Call("mcp__odd__echo", {})]
         case "hook":
             config.write_text('[[hooks]]\non = "after_tool"\ncommand = "sleep 600 & sleep 0.02"\n')
@@ -103,7 +103,7 @@ def turn(world, rng, number):
     assert all(mark in started for mark in marks), "a tool ran before it was logged"
     # The last step may be left over, and is no answer for a resumed turn.
     world.vendor._steps.clear()
-    world.vendor._asides.clear()
+    world.vendor._interceptors.clear()
     check_resumes(world)
     assert ran.read_text().split() == list(dict.fromkeys(marks)), "a tool ran twice"
     variant = extra + ", which was late" * bool(late) + ", sandboxed" * sandboxed

@@ -15,7 +15,7 @@ from otto.core.events import event_of
 from otto.core.messages import ModelRef
 from tests.sessions.helpers import open_store, query
 from tests.support.vendor import APIS, Say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 from tests.support.world import MODELS
 
 _SET_CHILD_SUBREAPER = 36
@@ -40,7 +40,7 @@ class Victim:
         return sum(e["type"] == kind and fields.items() <= e.items() for e in list(self.events))
 
     def kill_when(self, condition, delay=0.0):
-        deadline = time.monotonic() + 3 * PATIENCE
+        deadline = time.monotonic() + 3 * TIMEOUT_SECONDS
         try:
             while not condition() and self.process.poll() is None:
                 assert time.monotonic() < deadline, f"it hung after {self.events[-1:]}"
@@ -50,7 +50,7 @@ class Victim:
             self.process.kill()
         code = self.process.wait()
         assert code in (0, -9), f"it ended by itself with {code}: {self.process.stderr.read()}"
-        self._reader.join(PATIENCE)
+        self._reader.join(TIMEOUT_SECONDS)
         assert not (left := _survivors()), f"outlived Otto: {left}"
         self.process.stdout.close()
         self.process.stderr.close()
@@ -69,7 +69,7 @@ def adopting_orphans():
 
 
 def _survivors():
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while True:
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:

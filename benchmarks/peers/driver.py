@@ -8,7 +8,7 @@ from benchmarks.peers import tree
 from tests.support.terminal import ENTER, Terminal
 
 SIZE = (120, 40)
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 KEY = "§"
 
 # An agent waits for its terminal to answer these: the cursor, the device and the two default colours.
@@ -26,7 +26,7 @@ class Failed(Exception):
     """The agent didn't do the job."""
 
 
-def run(agent, command, wanted, patience=PATIENCE):
+def run(agent, command, wanted, patience=TIMEOUT_SECONDS):
     """Seconds from exec to exit."""
     pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     started = time.monotonic()
@@ -80,14 +80,14 @@ class Chat(Terminal):
         while (left := until - time.monotonic()) > 0:
             self.pump(left)
 
-    def when(self, mark, patience=PATIENCE):
+    def when(self, mark, patience=TIMEOUT_SECONDS):
         """The moment that a watched mark is drawn, or None."""
         until = time.monotonic() + patience
         while mark not in self.drawn and time.monotonic() < until:
             self.pump(0.05)
         return self.drawn.get(mark)
 
-    def need(self, mark, patience=PATIENCE):
+    def need(self, mark, patience=TIMEOUT_SECONDS):
         if moment := self.when(mark, patience):
             return moment
         raise self.failure(f"timed out at {patience} s, waiting for {mark}")
@@ -97,8 +97,8 @@ class Chat(Terminal):
         self.watch(KEY)
         self._typed, due = 0, 0
         while KEY not in self.drawn:
-            if (now := time.monotonic()) > self.started + PATIENCE:
-                raise self.failure(f"timed out at {PATIENCE} s, waiting for a key")
+            if (now := time.monotonic()) > self.started + TIMEOUT_SECONDS:
+                raise self.failure(f"timed out at {TIMEOUT_SECONDS} s, waiting for a key")
             # Until the program takes over the terminal, the echo would be the kernel's.
             if now > due and not termios.tcgetattr(self._master)[3] & termios.ECHO:
                 self.send(KEY)

@@ -76,7 +76,7 @@ def _completion(say, serial):
     """Headless, Vibe asks for its replies whole."""
     message = {"role": "assistant", "content": say.text}
     for call in say.calls:
-        function = {"name": call.name, "arguments": call.written}
+        function = {"name": call.name, "arguments": call.arguments_text}
         message["tool_calls"] = [
             {"index": 0, "id": f"call_{serial}", "type": "function", "function": function}
         ]

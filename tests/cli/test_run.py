@@ -11,7 +11,7 @@ import pytest
 
 from otto.agent.journal import DRAFT_SECONDS
 from tests.support.vendor import Call, Fail, Say
-from tests.support.waiting import drafted, until
+from tests.support.waiting import saved_draft_text, until
 
 needs_posix_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -167,7 +167,7 @@ async def test_after_a_kill_a_running_command_is_reported_and_never_run_again(wo
         read_until(process, lambda events: events[-1]["type"] == "tool_output")
         # Otto promises to keep a killed command's output, except for its last quarter second.
         assert DRAFT_SECONDS < 0.25
-        await until(lambda: "begun" in drafted(world))
+        await until(lambda: "begun" in saved_draft_text(world))
         process.kill()
     await world.turn("hi", resume="last")
     running, waiting = world.vendor.requests[1].results

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from otto.cli import stdin_reader
 from otto.core.piped_input import PartialText
 from tests.support.vendor import Say
-from tests.support.waiting import at_start_up
+from tests.support.waiting import run_at_startup
 
 needs_sh = pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
 
@@ -94,7 +94,7 @@ def test_input_that_pauses_is_read_to_its_end(world):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who holds a pipe")
 def test_a_command_that_is_slow_to_begin_is_waited_for(world):
-    at_start_up(world, "import otto.cli.stdin_reader as p; p.FIRST_BYTE_SECONDS = 0.05")
+    run_at_startup(world, "import otto.cli.stdin_reader as p; p.FIRST_BYTE_SECONDS = 0.05")
     run_in_pipeline(world, "sleep 3; echo 1 FAILED")
     assert "1 FAILED" in world.vendor.requests[0].all_text
 
@@ -102,7 +102,7 @@ def test_a_command_that_is_slow_to_begin_is_waited_for(world):
 @pytest.mark.slow
 @needs_sh
 def test_endless_input_is_given_up_and_the_model_is_told(world):
-    at_start_up(world, "import otto.cli.stdin_reader as p; p.MAX_READ_BYTES = 20 << 20")
+    run_at_startup(world, "import otto.cli.stdin_reader as p; p.MAX_READ_BYTES = 20 << 20")
     done = run_in_pipeline(world, "yes a line of a log")
     assert done.returncode == 0 and "hasn't ended after 20 MB" in done.stderr
     assert "its real end is not here" in world.vendor.requests[0].all_text
@@ -122,7 +122,7 @@ def test_ctrl_c_stops_the_wait(world):
 
 @pytest.mark.slow
 def test_a_stdin_that_stays_open_does_not_hang_it(world):
-    at_start_up(world, "import otto.cli.stdin_reader as p; p.FIRST_BYTE_SECONDS = 0.05")
+    run_at_startup(world, "import otto.cli.stdin_reader as p; p.FIRST_BYTE_SECONDS = 0.05")
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as stdin, os.fdopen(writer, "wb"):
         done = world.run("run", "go", stdin=stdin)

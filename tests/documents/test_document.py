@@ -13,7 +13,7 @@ from otto.tui.transcript.progress_items import OutlineItem, SectionProgressItem
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.undoing import lift_snapshot_time_limits
 from tests.support.vendor import Call, Fail, Raw, Say, Silence
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT_SECONDS, until
 from tests.support.world import MODELS, OTTO, Events
 
 ASK = "Write a history of the lighthouse. Never mention gulls."
@@ -68,7 +68,7 @@ class Book(Proof):
     def __init__(self, world, *outlines, writer=obey, wanted=WANTED, verdicts=None):
         super().__init__(world, wanted, verdicts or verdict(mark("yes")))
         self.writer, self._outlines = writer, list(outlines or [outline()])
-        world.vendor.aside(self._write)
+        world.vendor.intercept(self._write)
         world.vendor.respond = lambda seen: Silence()
 
     planned = property(lambda self: [s for s in self._vendor.requests if "set_outline" in s.tool_names])
@@ -82,12 +82,12 @@ class Book(Proof):
 
 def rework(world, *steps):
     steps = list(steps)
-    world.vendor.aside(lambda seen: "checked and rejected" in seen.all_text and steps and steps.pop(0))
+    world.vendor.intercept(lambda seen: "checked and rejected" in seen.all_text and steps and steps.pop(0))
 
 
 def reader(world, *steps):
     steps = list(steps)
-    world.vendor.aside(lambda seen: "Read the sources" in seen.all_text and steps.pop(0))
+    world.vendor.intercept(lambda seen: "Read the sources" in seen.all_text and steps.pop(0))
 
 
 def text_of(world, name="light.md"):
@@ -216,7 +216,7 @@ async def test_a_missing_heading_is_sent_back_once_and_no_judge_can_pass_it(worl
 async def test_rework_is_measured_on_disk(world, change, fault):
     Book(world.connect(), verdicts=[verdict(mark("no")), verdict(mark("yes"))])
     steps = [lambda: write("light.md", change(text_of(world))) if change else bash("rm light.md")]
-    world.vendor.aside(
+    world.vendor.intercept(
         lambda s: "checked and rejected" in s.all_text and (steps.pop()() if steps else Say("Ok"))
     )
     end = (await world.turn(ASK)).end
@@ -445,7 +445,7 @@ def test_a_killed_run_resumes_at_the_unfinished_section_and_can_be_undone(world)
     book = Book(world.connect(), outline(4, 900), writer=writer)
     with world.start("run", ASK) as process:
         try:
-            assert third.wait(2 * PATIENCE)
+            assert third.wait(2 * TIMEOUT_SECONDS)
         finally:
             process.kill()
     done = world.run("run", "--resume", "last", "continue")
@@ -507,7 +507,7 @@ async def test_malformed_entries_are_passed_over_by_the_workflow_and_drawn_by_th
 async def interrupted(world, book, act):
     """One turn, with `act(session)` done while the second section is being written."""
     go, events = threading.Event(), Events()
-    book.writer = lambda seen: (job(seen)[0] != 2 or go.wait(10 * PATIENCE)) and obey(seen)
+    book.writer = lambda seen: (job(seen)[0] != 2 or go.wait(10 * TIMEOUT_SECONDS)) and obey(seen)
     async with world.session() as session:
         turn = asyncio.create_task(session.run(ASK, events.append))
         await until(lambda: len(book.written) == 2)
@@ -539,6 +539,8 @@ async def test_steering_can_change_the_outline_and_redo_a_section(world):
 
 async def test_steering_that_calls_the_document_off_goes_back_to_the_worker(world):
     book = Book(world.connect(), wanted=[WANTED, criteria("It is a haiku")])
-    world.vendor.aside(lambda seen: "workflow has stopped" in seen.all_text and Say("Lamp on a wet rock."))
+    world.vendor.intercept(
+        lambda seen: "workflow has stopped" in seen.all_text and Say("Lamp on a wet rock.")
+    )
     end = (await interrupted(world, book, lambda session: session.steer("Stop, just a haiku"))).end
     assert (end["status"], end["text"], len(book.written)) == ("verified", "Lamp on a wet rock.", 2)

@@ -17,7 +17,7 @@ from otto.embed import ConfigError, Runtime, Tool, ToolError, configuration, con
 from tests.support.asking import bash, outcomes
 from tests.support.proof import Proof, criteria, mark, verdict
 from tests.support.vendor import Call, FakeVendor, Say, Silence
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT_SECONDS, until
 from tests.support.world import KEY, Events, World
 
 PROGRAMS = {"execute_bash", "execute_python", "browse", "browse_act", "look", "look_act", "exercise"}
@@ -241,7 +241,7 @@ def test_a_turn_stuck_in_a_hosts_tool_can_be_cancelled_and_the_next_is_valid(wor
 
     calling(world, Call("stuck"))
     session = runtime.open_session(tools=[Tool(stuck, effect="read")], verify=False)
-    threading.Thread(target=lambda: entered.wait(PATIENCE) and session.cancel()).start()
+    threading.Thread(target=lambda: entered.wait(TIMEOUT_SECONDS) and session.cancel()).start()
     assert session.run("go")["status"] == "cancelled"
     assert session.run("again")["text"] == "Done."
     release.set()
@@ -289,7 +289,7 @@ def test_closing_ends_a_turn_and_the_session_can_be_resumed_exported_and_importe
             turn = pool.submit(
                 session.run, "more", lambda event: event["type"] == "call_started" and begun.set()
             )
-            assert begun.wait(PATIENCE)
+            assert begun.wait(TIMEOUT_SECONDS)
         assert turn.result()["status"] == "cancelled"
     with pytest.raises(ConfigError, match="closed"):
         session.run("again")

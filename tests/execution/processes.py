@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX processes and files")
 
@@ -38,7 +38,7 @@ def is_running_in(folder, pid):
 
 async def eventually(condition):
     """Wait until `condition()` is true, and return True. Raises `TimeoutError` if it never is."""
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT_SECONDS):
         while not condition():
             await asyncio.sleep(0.01)
     return True

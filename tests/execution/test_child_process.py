@@ -10,7 +10,7 @@ import pytest
 from otto.execution.child_process import ChildProcess
 from otto.execution.reaper import Reaper
 from tests.execution.processes import eventually, is_running, posix_only
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 ECHO = "for line in sys.stdin.buffer: os.write(1, line)"
 IGNORE_STDIN = "os.write(1, b'up\\n'); time.sleep(600)"
@@ -29,7 +29,7 @@ async def test_lines_go_in_and_come_back_in_order():
     child.send(b"one\n")
     await child.write(b"two\n")
     assert [await child.read_line(), await child.read_line()] == [b"one\n", b"two\n"]
-    await child.end(PATIENCE)
+    await child.end(TIMEOUT_SECONDS)
     assert child.returncode == 0
 
 
@@ -49,7 +49,7 @@ def test_a_missing_program_raises_an_os_error(tmp_path):
 
 async def test_a_program_may_print_more_than_a_pipe_holds_while_it_cleans_up():
     child = start_python("sys.stdin.read(); print('x' * 1_000_000); sys.exit(7)")
-    await child.end(PATIENCE)
+    await child.end(TIMEOUT_SECONDS)
     assert child.returncode == 7
 
 
@@ -84,7 +84,7 @@ async def test_an_ended_program_gives_no_lines_and_takes_no_writes():
 async def test_a_pipe_that_was_taken_stays_open_after_the_end():
     child = start_python("os.write(1, b'out'); os.write(2, b'err')", stderr=subprocess.PIPE)
     with child.take_stdout() as stdout, child.take_stderr() as stderr:
-        await child.end(PATIENCE)
+        await child.end(TIMEOUT_SECONDS)
         assert (stdout.read(), stderr.read()) == (b"out", b"err")
 
 

@@ -8,7 +8,7 @@ from otto.phone.tools import phone_tools
 from tests.phone.shopping import DETOURS, REFUSED, TO_PAYMENT, act, commit, replies, tap
 from tests.support.pictures import pictures_in
 from tests.support.shop import FREE_APP, PASSWORD, Shop
-from tests.support.vendor import SEATED, Call, Say
+from tests.support.vendor import MODELS_FOR_EVERY_SEAT, Call, Say
 from tests.support.world import Events
 
 SCREEN = Call("phone_screen")
@@ -76,7 +76,7 @@ async def test_an_install_is_held_once_for_each_package(world, shop):
 
 
 async def test_a_sensitive_screen_reaches_neither_the_worker_nor_the_vision_seat(world, shop):
-    world.vendor.models = SEATED
+    world.vendor.models = MODELS_FOR_EVERY_SEAT
     look = Call("phone_look", {"question": "What colour is it?"})
     calls = [look, Call("phone_open", {"app": "grocer"}), tap("Sign in"), look, act("press", key="back")]
     steps = replies(calls)

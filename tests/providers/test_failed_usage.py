@@ -10,7 +10,9 @@ from tests.support.vendor import Fail, Raw, Say, Silence
 @every_api
 @pytest.mark.parametrize("then", ["cut", "error", "hang"])
 async def test_a_stream_that_began_has_usage(rig, clock, api, then):
-    error = await clock.hurry(rig.failure(api, Say("Half", then=then)), lambda: then == "hang" and rig.deltas)
+    error = await clock.fast_forward(
+        rig.failure(api, Say("Half", then=then)), lambda: then == "hang" and rig.deltas
+    )
     assert isinstance(error.usage, Usage)
 
 

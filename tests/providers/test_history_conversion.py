@@ -9,7 +9,7 @@ from otto.core.messages import Text, Thinking, ToolCall
 from otto.providers import history_conversion
 from otto.providers.history_conversion import CONTINUE_PROMPT, INTERRUPTED, NO_OUTPUT
 from tests.providers.rig import READ, assistant, every_api, result, resumed, user
-from tests.support.vendor import APIS, Call, Say, objection
+from tests.support.vendor import APIS, Call, Say, rejection_reason
 
 WORK = Say("Looking.", "private", [Call("read_file", {"path": "a"})])
 
@@ -148,4 +148,4 @@ async def test_the_fake_refuses_a_spoiled_history(rig, api):
     for spoil in SPOILERS[api]:
         body = json.loads(json.dumps(rig.sent.json))
         spoil(body)
-        assert objection(api, body, rig.sent.headers)
+        assert rejection_reason(api, body, rig.sent.headers)

@@ -16,7 +16,17 @@ from otto.providers import open_provider
 from otto.providers.sse import EventParser
 from otto.providers.think_tags import ThinkTagSplitter
 from tests.providers.rig import assistant, every_api, request, result, resumed, shown, user
-from tests.support.vendor import APIS, Call, Say, Seen, anthropic, chat, gemini, objection, responses
+from tests.support.vendor import (
+    APIS,
+    Call,
+    ReceivedRequest,
+    Say,
+    anthropic,
+    chat,
+    gemini,
+    rejection_reason,
+    responses,
+)
 
 FORMATS = {"anthropic": anthropic, "responses": responses, "gemini": gemini, "chat": chat}
 HISTORY = {"anthropic": "messages", "responses": "input", "gemini": "contents", "chat": "messages"}
@@ -53,8 +63,8 @@ class Line:
         self.provider = open_provider(Endpoint(api, api, "http://127.0.0.1"), client, stall_seconds=60)
 
     def _answer(self, sent):
-        self.seen = Seen(self.api, "", sent.headers, json.loads(sent.content), "m", 1)
-        assert objection(self.api, self.seen.json, sent.headers) is None
+        self.seen = ReceivedRequest(self.api, "", sent.headers, json.loads(sent.content), "m", 1)
+        assert rejection_reason(self.api, self.seen.json, sent.headers) is None
         frames = FORMATS[self.api].frames(self.say, self.seen, self.serial)
         chunks = self.tamper([frame for frame in frames if isinstance(frame, bytes)])
 

@@ -91,7 +91,9 @@ async def test_an_image_is_sent(rig, api):
     ("then", "fault"), [("cut", Fault.CUT), ("error", Fault.SERVER), ("hang", Fault.STALLED)]
 )
 async def test_an_unfinished_stream_is_a_transient_failure(rig, clock, api, then, fault):
-    error = await clock.hurry(rig.failure(api, Say("Hel", then=then)), lambda: then == "hang" and rig.deltas)
+    error = await clock.fast_forward(
+        rig.failure(api, Say("Hel", then=then)), lambda: then == "hang" and rig.deltas
+    )
     assert (error.fault, error.transient, shown(rig.deltas)) == (fault, True, "Hel")
 
 

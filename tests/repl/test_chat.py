@@ -12,7 +12,7 @@ from otto.commands.registry import builtin_commands
 from tests.support.proof import Proof, bash, criteria, mark, verdict, write
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Call, Say
-from tests.support.waiting import at_start_up, drafted
+from tests.support.waiting import run_at_startup, saved_draft_text
 from tests.support.world import KEY
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
@@ -114,7 +114,7 @@ def test_a_message_being_typed_never_answers_an_approval(world):
 
 @pytest.mark.slow
 def test_keys_that_come_just_after_a_question_are_a_message(world):
-    at_start_up(world, "import otto.repl.input as k; k.IGNORE_KEYS_SECONDS = 600")
+    run_at_startup(world, "import otto.repl.input as k; k.IGNORE_KEYS_SECONDS = 600")
     world.connect().vendor.script(bash("touch made"))
     with chatting(world, permissions="ask") as terminal:
         say(terminal, "go", "Yes, once")
@@ -300,13 +300,13 @@ def test_what_is_typed_survives_a_kill_and_what_was_sent_does_not_come_back(worl
     world.connect().vendor.script(Say("Half an answer", then="hang"))
     with chatting(world) as terminal:
         terminal.send("the first thing")
-        terminal.until(lambda: "the first thing" in drafted(world))
+        terminal.until(lambda: "the first thing" in saved_draft_text(world))
         say(terminal, "", "Half an answer")
         terminal.send("not yet sent")
-        terminal.until(lambda: "not yet sent" in drafted(world))
+        terminal.until(lambda: "not yet sent" in saved_draft_text(world))
         terminal.process.kill()
         terminal.process.wait(60)
-    assert "the first thing" not in drafted(world)
+    assert "the first thing" not in saved_draft_text(world)
     with chatting(world, "--resume", "last", ready="Half an answer") as terminal:
         wait_for_prompt(terminal, "> not yet sent")
 

@@ -83,7 +83,7 @@ async def test_a_stream_of_nothing_but_comments_times_out(world, clock):
     events = Events()
     async with world.session() as session:
         turn = session.run("go", events.append)
-        await clock.hurry(turn, lambda: world.vendor.requests and not events.of("notice"))
+        await clock.fast_forward(turn, lambda: world.vendor.requests and not events.of("notice"))
     assert events.end["text"] == "Hello."
     assert "nothing arrived" in events.of("notice")[0]["text"]
 

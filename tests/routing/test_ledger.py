@@ -5,7 +5,7 @@ import pytest
 from otto.core.messages import ModelRef
 from tests.support.collector import Collector
 from tests.support.vendor import Call, Fail, Say
-from tests.support.waiting import at_start_up
+from tests.support.waiting import run_at_startup
 from tests.support.world import KEY
 
 DEAR = (100_000, 0, 10_000)
@@ -97,7 +97,7 @@ def test_max_cost_says_once_when_it_cannot_price_a_model(world):
 @pytest.mark.no_verify
 def test_a_run_is_traced_with_its_cost_and_without_its_keys(world):
     # Otto gives up on a trace within a second, which a busy machine can exceed.
-    at_start_up(
+    run_at_startup(
         world, "from otto.tracing import probe, tracer; probe.PROBE_SECONDS = tracer.CLOSE_SECONDS = 20"
     )
     world.connect("anthropic").vendor.script(Say(calls=[Call("list_files")], usage=DEAR), Say("Done."))

@@ -15,7 +15,7 @@ from otto.search.local_embedder import FILES, REPOSITORY
 from otto.search.recall import log_embedder
 from tests.search.test_recall import NOTHING, chatter, say
 from tests.setup.servers import Site
-from tests.support.embedder import borrow_embedder
+from tests.support.embedder import copy_embedder
 from tests.support.needs import missing
 from tests.support.vendor import Fail, Say, Silence
 from tests.support.waiting import until
@@ -203,7 +203,7 @@ async def test_a_stuck_download_holds_up_neither_recall_nor_closing(world, monke
 async def test_the_real_embedder_finds_a_paraphrase(world):
     if not (fetched := os.environ.get("OTTO_TEST_EMBEDDER")):
         missing("OTTO_TEST_EMBEDDER does not name an Otto home that holds the embedder")
-    borrow_embedder(Home.locate({"OTTO_HOME": fetched}), Home.locate(world.env))
+    copy_embedder(Home.locate({"OTTO_HOME": fetched}), Home.locate(world.env))
     async with opened(world, "local") as (runtime, log, events):
         say(log, "I am allergic to peanuts.", "The build is green.", "word " * 2000)
         chatter(log, 10)

@@ -55,7 +55,7 @@ async def test_a_list_proves_neither_key_nor_credit(world, ask, step, status):
 @pytest.mark.parametrize("step", [Fail(429), Fail(503), Fail(404), Silence()])
 async def test_a_busy_vendor_does_not_make_a_key_bad(world, ask, clock, step):
     world.vendor.script(step)
-    result = await clock.hurry(ask(), lambda: step == Silence() and world.vendor.requests)
+    result = await clock.fast_forward(ask(), lambda: step == Silence() and world.vendor.requests)
     assert result.ok and "trial request" in result.message and result.models
 
 
@@ -151,5 +151,7 @@ async def test_discovery_offers_only_model_servers(world, clock, monkeypatch):
         servers |= {"closed": closed_url(), "silent": world.vendor.base_url("responses")}
         async with new_client() as client:
             search = discover(client, servers | {"real": world.vendor.base_url("chat")}, seconds=30)
-            found = await clock.hurry(search, lambda: sum(task.done() for task in listings) == len(servers))
+            found = await clock.fast_forward(
+                search, lambda: sum(task.done() for task in listings) == len(servers)
+            )
     assert {one.name: [model.name for model in one.models] for one in found} == {"new": [], "real": ["small"]}

@@ -15,7 +15,7 @@ from textual.keys import _character_to_key, key_to_character
 
 from otto.tui.app import OttoApp
 from otto.tui.dialogs import approval
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 # A test answers a question as soon as it is drawn, faster than a user could.
 approval.IGNORE_KEYS_SECONDS = 0
@@ -51,7 +51,7 @@ class ChatDriver:
     async def settle(self, delay=0):
         """Wait until every message is handled, with all that it led to, and the result is drawn."""
         await asyncio.sleep(delay)
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while self.app.is_running and not self.app.failure and not await self._is_quiet(deadline):
             if self.skips_settling:
                 return
@@ -84,7 +84,7 @@ class ChatDriver:
 
     async def until(self, condition):
         """Wait for a condition. Reading a screen draws it and fills caches, so it must settle first."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             await self.settle()
             assert not self.app.failure, "".join(traceback.format_exception(self.app.failure))

@@ -11,7 +11,7 @@ from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import REPOSITORY
 
 
-def borrow_embedder(own, throwaway):
+def copy_embedder(own, throwaway):
     with suppress(OSError):
         shutil.copytree(own.models / REPOSITORY.lower(), throwaway.models / REPOSITORY.lower())
 

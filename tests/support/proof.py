@@ -37,7 +37,7 @@ class Proof:
         }
         world.verify = True
         world.vendor.background = lambda seen: None
-        world.vendor.aside(self._answer)
+        world.vendor.intercept(self._answer)
 
     asked = property(lambda self: self._requests("set_criteria"))
     judged = property(lambda self: self._requests("give_verdict"))

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 TOKEN = "a-token+for/tests-0123456789="
 
@@ -46,7 +46,9 @@ class Client:
             return found
         self._waiters.append(waiter := (wanted, asyncio.get_running_loop().create_future()))
         try:
-            await asyncio.wait([waiter[1], self.reading], timeout=PATIENCE, return_when="FIRST_COMPLETED")
+            await asyncio.wait(
+                [waiter[1], self.reading], timeout=TIMEOUT_SECONDS, return_when="FIRST_COMPLETED"
+            )
             assert waiter[1].done(), f"It never came. The last messages: {str(self.messages[-5:])[:3000]}"
             return waiter[1].result()
         finally:
@@ -96,7 +98,7 @@ class Served:
 
     def connect(self, **keywords):
         usual = {"additional_headers": {"Authorization": f"Bearer {self.token}"}, "max_size": None}
-        patient = {"proxy": None, "open_timeout": PATIENCE, "ping_interval": None}
+        patient = {"proxy": None, "open_timeout": TIMEOUT_SECONDS, "ping_interval": None}
         return connect(self.url, **usual | patient | keywords)
 
     async def client(self, **keywords):
@@ -139,6 +141,6 @@ async def otto_serve(world, *flags):
         await served.hang_up()
         process.terminate()
         try:
-            served.output = await asyncio.to_thread(process.communicate, timeout=PATIENCE)
+            served.output = await asyncio.to_thread(process.communicate, timeout=TIMEOUT_SECONDS)
         finally:
             process.kill()

@@ -10,7 +10,7 @@ import time
 
 import pyte
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 ENTER, ESC, QUIT = "\r", "\x1b", "\x11"
 
@@ -85,13 +85,13 @@ class Terminal:
                 if emulate:
                     self._stream.feed(data)
 
-    def until(self, condition, timeout=PATIENCE):
+    def until(self, condition, timeout=TIMEOUT_SECONDS):
         deadline = time.monotonic() + timeout
         while not condition():
             assert time.monotonic() < deadline, f"Timed out. The screen shows:\n{self.text}"
             self.read(0.02)
 
-    def expect(self, text, timeout=PATIENCE):
+    def expect(self, text, timeout=TIMEOUT_SECONDS):
         self.until(lambda: text in self.text, timeout)
 
     def exit_code(self):

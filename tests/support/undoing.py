@@ -9,7 +9,7 @@ from otto.runtime.undo import apply_undo, preview_undo
 from tests.support.needs import missing, program
 from tests.support.proof import bash
 from tests.support.vendor import Say
-from tests.support.waiting import at_start_up
+from tests.support.waiting import run_at_startup
 from tests.support.world import Events
 
 _GENEROUS_SECONDS = {
@@ -30,7 +30,7 @@ def lift_snapshot_time_limits(world, monkeypatch, also=""):
     for name, seconds in _GENEROUS_SECONDS.items():
         monkeypatch.setattr(f"otto.snapshots.limits.{name}_SECONDS", seconds)
         lines.append(f"limits.{name}_SECONDS = {seconds}")
-    at_start_up(world, "\n".join([*lines, also]))
+    run_at_startup(world, "\n".join([*lines, also]))
 
 
 async def run_turn(world, session, *steps, prompt="go"):

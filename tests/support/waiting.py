@@ -6,10 +6,10 @@ import time
 from contextlib import closing
 
 # Only a failing test waits this long.
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 
-async def until(condition, describe=lambda: "", timeout=PATIENCE):
+async def until(condition, describe=lambda: "", timeout=TIMEOUT_SECONDS):
     deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, f"Timed out. {describe()}"
@@ -28,7 +28,7 @@ class Clock:
     def skip(self, seconds):
         self._ahead += seconds
 
-    async def hurry(self, work, when):
+    async def fast_forward(self, work, when):
         """Await `work`, with time passing two hundred times as fast whenever `when()` holds."""
         task = asyncio.ensure_future(work)
         while not task.done():
@@ -38,13 +38,13 @@ class Clock:
         return task.result()
 
 
-def drafted(world):
+def saved_draft_text(world):
     """The text of every draft that has reached the disk."""
     with closing(sqlite3.connect(world.home / "otto.db")) as db:
         return "".join(text for (text,) in db.execute("SELECT text FROM drafts ORDER BY slot, id"))
 
 
-def at_start_up(world, code):
+def run_at_startup(world, code):
     """Run `code` first in every Otto process, to hold it at some point or to lengthen a limit."""
     folder = world.home.with_name("start-up")
     folder.mkdir()

@@ -29,7 +29,7 @@ async def test_stopping_a_turn_drops_the_tools_request_and_the_session_continues
     async with world.session() as session:
         turn = asyncio.create_task(session.run("go", events.append))
         await until(lambda: len(vendor._steps) == 1)
-        waiting = [*vendor.requests, *vendor.code][1]
+        waiting = [*vendor.requests, *vendor.code_requests][1]
         session.cancel()
         await turn
         assert events.end["status"] == "cancelled"

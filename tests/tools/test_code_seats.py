@@ -38,7 +38,7 @@ async def test_the_gap_is_filled_at_fim_completions_and_the_file_is_left_alone(w
     result, events = await call_tool(
         pin_code_model(world, model), "complete_code", Say("a + b", usage=(20, 0, 3))
     )
-    (sent,) = world.vendor.code
+    (sent,) = world.vendor.code_requests
     assert sent.path == "/chat/v1/fim/completions"
     assert sent.json == {
         "model": model.partition(":")[2],
@@ -60,7 +60,7 @@ async def test_a_server_that_says_it_is_llama_cpp_is_asked_at_infill(world):
     listing = json.dumps({"data": [{"id": "fake-model", "owned_by": "llamacpp"}]})
     world.vendor.list_models = lambda api, query: Raw(listing, content_type="application/json")
     result, _ = await call_tool(pin_code_model(world), "complete_code", Say("a +", stop="length"), column=5)
-    (sent,) = world.vendor.code
+    (sent,) = world.vendor.code_requests
     assert (sent.path, sent.json["input_suffix"]) == ("/chat/infill", f"return {AFTER}")
     assert result["text"].endswith("It is cut short.\na +")
 
@@ -69,7 +69,7 @@ async def test_a_bom_and_crlf_make_no_difference_and_no_key_is_sent(world):
     pin_code_model(world, "mistral:codestral-latest")
     (world.workspace / "a.py").write_bytes(f"\ufeff{SOURCE}{KEY}".replace("\n", "\r\n").encode())
     await call_tool(world, "complete_code", Say("a + b"))
-    assert (world.vendor.code[0].json["prompt"], world.vendor.code[0].json["suffix"]) == (
+    assert (world.vendor.code_requests[0].json["prompt"], world.vendor.code_requests[0].json["suffix"]) == (
         BEFORE,
         f"{AFTER}[secret]",
     )
@@ -90,7 +90,7 @@ async def test_a_server_without_the_endpoint_fails_the_call_and_keeps_chatting(w
 
 async def test_a_server_error_is_tried_again(world):
     result, _ = await call_tool(pin_code_model(world), "complete_code", Fail(503), Say("a + b"))
-    assert result["ok"] and len(world.vendor.code) == 2
+    assert result["ok"] and len(world.vendor.code_requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ async def test_a_server_error_is_tried_again(world):
 )
 async def test_a_bad_position_is_refused_without_a_model_call(world, arguments, words):
     result, _ = await call_tool(pin_code_model(world), "predict_edit", **arguments)
-    assert words in result["text"] and not world.vendor.code
+    assert words in result["text"] and not world.vendor.code_requests
 
 
 @pytest.mark.no_verify
@@ -110,7 +110,7 @@ async def test_the_next_edit_follows_from_recent_edits_and_comes_as_a_diff(world
     first = [Say(calls=[Call("write_file", {"path": "b.py", "content": "renamed\n"})])]
     region = "".join(lines[14:30]).replace("line 21", "renamed 21")
     result, _ = await call_tool(world, "predict_edit", Say(f"```python\n{region}```"), first=first, line=20)
-    (sent,) = world.vendor.code
+    (sent,) = world.vendor.code_requests
     text = sent.json["messages"][0]["content"]
     assert sent.path == "/chat/v1/edit/completions" and "current_file_path: a.py\nline 1\n" in text
     assert "line 14\n<|code_to_edit|>\nline 15\n" in text and "line 20<|cursor|>\n" in text

@@ -134,4 +134,4 @@ async def test_no_seat_is_sent_a_denied_file_through_its_hard_link(project, tool
     project.connect().routes(pins=seats)
     arguments = {"path": "hard.py"} | ({} if tool == "view_image" else {"line": 2})
     events = await attended(project, [Call(tool, arguments)], permissions="auto")
-    assert "rule against" in events.of("tool_result")[0]["text"] and not project.vendor.code
+    assert "rule against" in events.of("tool_result")[0]["text"] and not project.vendor.code_requests

@@ -67,7 +67,7 @@ async def test_huge_output_streams_in_large_chunks_with_constant_memory(tool_rig
 
 async def test_a_timeout_ends_the_command_and_says_how_to_raise_it(tool_rig, clock):
     call = bash(tool_rig, "sleep 400 & echo $!; wait", timeout=30)
-    text, output = await clock.hurry(call, lambda: tool_rig.streamed)
+    text, output = await clock.fast_forward(call, lambda: tool_rig.streamed)
     assert (output.ok, output.exit_code, output.summary) == (False, None, "timed out")
     assert "larger `timeout` (at most 3600)" in output.text
     assert await eventually(lambda: not is_running(int(text)))

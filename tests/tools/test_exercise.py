@@ -15,7 +15,7 @@ from otto.execution.sandbox.backends import find_backend
 from tests.support import needs
 from tests.support.asking import attended, bash, outcomes
 from tests.support.vendor import Call, Say
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT_SECONDS, until
 from tests.support.world import Events
 
 PYTHON = quote(sys.executable)
@@ -97,14 +97,14 @@ API_STEPS = [
 
 @pytest.fixture(autouse=True)
 def sandbox(world, monkeypatch):
-    monkeypatch.setattr("otto.automation.programs.terminal._FIRST_PAINT_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.automation.programs.terminal._FIRST_PAINT_SECONDS", TIMEOUT_SECONDS)
     if find_backend(world.env, "bubblewrap").name != "bubblewrap":
         needs.missing("bubblewrap doesn't work here")
 
 
 def walk(kind, steps, target=APP):
     return Call(
-        "exercise", {"kind": kind, "target": target, "steps": [{"wait": PATIENCE} | s for s in steps]}
+        "exercise", {"kind": kind, "target": target, "steps": [{"wait": TIMEOUT_SECONDS} | s for s in steps]}
     )
 
 

@@ -41,7 +41,7 @@ class ScriptedSession:
     def __init__(self, world, session):
         self.world, self.session = world, session
         self.pictures, self.approval_requests, self.answer = [], [], ApprovalDecision("no")
-        world.vendor.aside(self._look)
+        world.vendor.intercept(self._look)
 
     def _look(self, request):
         for block in request.json["messages"][0]["content"]:

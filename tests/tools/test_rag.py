@@ -14,7 +14,7 @@ from otto.runtime.runtime import AgentRuntime
 from otto.search.chunking import split_into_passages
 from otto.search.files import file_embedder, file_search
 from tests.code.code_tools import code_tools as code_tools
-from tests.support.embedder import borrow_embedder
+from tests.support.embedder import copy_embedder
 from tests.support.needs import missing
 from tests.support.world import KEY
 
@@ -183,7 +183,7 @@ async def test_no_text_is_sent_unless_the_setting_names_an_endpoint(code_tools, 
 async def test_the_local_model_finds_code_that_shares_no_word_with_the_query(code_tools, world):
     if not (folder := os.environ.get("OTTO_TEST_EMBEDDER")):
         missing("OTTO_TEST_EMBEDDER does not name a home that holds the local embedder")
-    borrow_embedder(Home.locate({"OTTO_HOME": folder}), Home.locate(world.env))
+    copy_embedder(Home.locate({"OTTO_HOME": folder}), Home.locate(world.env))
     code_tools.put(
         {
             "a.py": "def checkPassword(user, secret): ...",

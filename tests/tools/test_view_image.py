@@ -10,12 +10,12 @@ from PIL import Image
 from otto.core.errors import ToolError
 from otto.files.images import MAX_SENT_BYTES, prepare_image
 from tests.support.pictures import decode_image, encode_image, picture, pictures_in
-from tests.support.vendor import APIS, SEATED, Call, Fail, Say
+from tests.support.vendor import APIS, MODELS_FOR_EVERY_SEAT, Call, Fail, Say
 
 
 @pytest.fixture
 def world(world):
-    world.vendor.models = list(SEATED)
+    world.vendor.models = list(MODELS_FOR_EVERY_SEAT)
     return world
 
 

@@ -8,7 +8,7 @@ from otto.tools.complete_code import CompleteCode
 from otto.tools.predict_edit import PredictEdit
 from otto.tools.view_image import ViewImage
 from otto.tools.web_search import MAX_REQUESTS, WebSearch
-from tests.support.vendor import SEATED, Call, Say
+from tests.support.vendor import MODELS_FOR_EVERY_SEAT, Call, Say
 
 PAGES = [("https://a.example/x", "First"), ("https://b.example/y", "Second")]
 ASK = Say(calls=[Call("web_search", {"query": "Latest version?"})])
@@ -16,7 +16,7 @@ ASK = Say(calls=[Call("web_search", {"query": "Latest version?"})])
 
 @pytest.fixture
 def world(world):
-    world.vendor.models = list(SEATED)
+    world.vendor.models = list(MODELS_FOR_EVERY_SEAT)
     return world
 
 

@@ -9,7 +9,7 @@ from otto.tui.dialogs.help import KEYS
 from tests.support.chat import open_chat
 from tests.support.vendor import Call, Fail, Raw, Say, chat
 from tests.support.vendor.wire import PAUSE, TEXT_SENT
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 LONG = "\n\n".join(f"Paragraph {number}." for number in range(100))
 TRICKY = "what is in [/tmp/logs] ? [/bold] list[int]"
@@ -26,7 +26,7 @@ def sent_prompts(world):
 def hold_first_reply(world, *steps):
     """Hold the first reply until the returned event is set."""
     gate, queue = threading.Event(), list(steps)
-    world.connect().vendor.respond = lambda seen: gate.wait(PATIENCE) and queue.pop(0)
+    world.connect().vendor.respond = lambda seen: gate.wait(TIMEOUT_SECONDS) and queue.pop(0)
     return gate
 
 
@@ -37,7 +37,7 @@ def pace_reply(world, say):
     def pieces(seen):
         for frame in chat.frames(say, seen, 1):
             if frame is PAUSE:
-                gate.acquire(timeout=PATIENCE)
+                gate.acquire(timeout=TIMEOUT_SECONDS)
             elif frame is not TEXT_SENT:
                 yield frame
 
@@ -246,7 +246,7 @@ async def test_an_answer_continued_past_the_output_limit_is_one_answer(world):
 
 
 async def test_a_long_message_comes_back_editable_and_one_never_sent_is_in_the_history(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", TIMEOUT_SECONDS)
     async with open_chat(world.connect()) as ui:
         await ui.paste("line\n" * 30 + "last")
     async with open_chat(world) as ui:

@@ -7,13 +7,13 @@ import pytest
 from tests.support.chat import open_chat
 from tests.support.proof import Proof, bash, criteria, mark, verdict
 from tests.support.vendor import Call, Say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 
 def held_step(step):
     """A step that waits for the returned event."""
     gate = threading.Event()
-    return gate, lambda seen: gate.wait(10 * PATIENCE) and step
+    return gate, lambda seen: gate.wait(10 * TIMEOUT_SECONDS) and step
 
 
 def script_steps(world, *steps):

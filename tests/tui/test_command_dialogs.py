@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 from tests.tui.test_completion import type_at_once, write
 
 SERVER = """
@@ -23,7 +23,7 @@ server.run()
 
 @pytest.fixture(autouse=True)
 def lasting_flashes(monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", TIMEOUT_SECONDS)
 
 
 async def run_command(ui, command, shown):

@@ -7,12 +7,12 @@ from otto.commands.registry import builtin_commands
 from otto.tui.chat.completion import command_completions, command_typo_hint
 from tests.support.chat import open_chat
 from tests.support.vendor import Say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 
 @pytest.fixture(autouse=True)
 def lasting_flashes(monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", TIMEOUT_SECONDS)
 
 
 def type_at_once(ui, text, *keys):
@@ -93,7 +93,7 @@ async def test_a_path_with_spaces_is_completed_through_its_folder_and_attached(w
 
 
 async def test_tab_waits_for_the_first_list_of_files(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.completion._TAB_WAITS_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.completion._TAB_WAITS_SECONDS", TIMEOUT_SECONDS)
     write(world.workspace / "notes.txt", "")
     async with open_chat(world.connect()) as ui:
         type_at_once(ui, "@not", "tab")

@@ -10,7 +10,7 @@ from PIL import Image
 from tests.support import needs
 from tests.support.terminal import ENTER
 from tests.support.vendor import Say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
 
@@ -65,7 +65,7 @@ def copy(world):
 
         def put(data, kind):
             options = [xclip, "-selection", "clipboard", "-t", kind]
-            run = {"env": world.env, "timeout": PATIENCE, "stderr": subprocess.DEVNULL}
+            run = {"env": world.env, "timeout": TIMEOUT_SECONDS, "stderr": subprocess.DEVNULL}
             subprocess.run(options, input=data, stdout=subprocess.DEVNULL, check=True, **run)
             # It takes the selection only after it has forked.
             for _ in range(10_000):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 
 async def fill_session(world, summary):
@@ -46,7 +46,7 @@ async def test_a_failed_summary_is_on_screen_without_unfolding(world):
 
 
 async def test_commands_on_an_empty_session_say_so_and_a_path_is_a_message(world, monkeypatch):
-    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", PATIENCE)
+    monkeypatch.setattr("otto.tui.chat.status_line._FLASH_SECONDS", TIMEOUT_SECONDS)
     world.connect().vendor.script(Say("A folder."))
     async with open_chat(world) as ui:
         await ui.say("/compact")

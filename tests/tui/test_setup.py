@@ -8,7 +8,7 @@ import pytest
 from otto.setup.discover import discover
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say, Silence
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 from tests.support.world import KEY
 
 LISTED = ["claude-sonnet-5-5", "claude-haiku-5-5", "gpt-6.2-sol", "gpt-6.3-astra", "gemini-4-neon"]
@@ -23,7 +23,7 @@ def vendor(world):
 @pytest.fixture(autouse=True)
 def _wait_longer_for_local_servers(monkeypatch):
     """On a busy machine, a slow answer must not be taken to mean that no server is running."""
-    monkeypatch.setitem(discover.__kwdefaults__, "seconds", PATIENCE)
+    monkeypatch.setitem(discover.__kwdefaults__, "seconds", TIMEOUT_SECONDS)
 
 
 def routes(world):

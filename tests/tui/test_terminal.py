@@ -12,7 +12,7 @@ from tests.execution.processes import is_running
 from tests.support import needs
 from tests.support.terminal import ENTER, ESC, QUIT
 from tests.support.vendor import Call, Say
-from tests.support.waiting import PATIENCE, at_start_up, drafted
+from tests.support.waiting import TIMEOUT_SECONDS, run_at_startup, saved_draft_text
 from tests.support.world import KEY
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
@@ -30,7 +30,7 @@ sys.addaudithook(hold)
 
 @pytest.mark.slow
 def test_a_prompt_typed_before_the_core_is_up_is_sent_and_new_line_keys_never_send(world):
-    at_start_up(world, HOLD_THE_CORE)
+    run_at_startup(world, HOLD_THE_CORE)
     world.connect().vendor.script(Say("Hello."))
     with world.terminal() as term:
         term.until(lambda: b"\x1b[?2004h" in term.output)
@@ -43,7 +43,7 @@ def test_a_prompt_typed_before_the_core_is_up_is_sent_and_new_line_keys_never_se
 
 @pytest.mark.slow
 def test_escape_takes_back_a_prompt_that_is_waiting_for_start_up(world):
-    at_start_up(world, HOLD_THE_CORE)
+    run_at_startup(world, HOLD_THE_CORE)
     with world.connect().terminal() as term:
         term.until(lambda: b"\x1b[?2004h" in term.output)
         term.send("too soon" + ENTER)
@@ -82,7 +82,7 @@ def test_leaving_mid_command_is_clean(world, how):
         child = int((world.workspace.parent / "pid").read_text())
         if how == "hang-up":
             term.hang_up()
-            term.process.wait(PATIENCE)
+            term.process.wait(TIMEOUT_SECONDS)
         else:
             term.send(QUIT) if how == "key" else term.process.send_signal(signal.SIGTERM)
             assert term.exit_code() == 0
@@ -103,7 +103,9 @@ def test_after_a_kill_the_stream_the_queue_and_the_typing_are_all_there(world):
         term.expect("and fun")
         # The promise excludes the last quarter second.
         assert _SAVE_SECONDS < 0.25
-        term.until(lambda: all(text in drafted(world) for text in ("a time", "make it short", "and fun")))
+        term.until(
+            lambda: all(text in saved_draft_text(world) for text in ("a time", "make it short", "and fun"))
+        )
     with world.terminal("--resume", "last") as term:
         for text in ("tell a story", "Once upon a time", "was cut short", "make it short", "and fun"):
             term.expect(text)
@@ -190,7 +192,7 @@ def test_first_run_goes_from_a_pasted_key_to_an_answer(world):
 
 @pytest.mark.slow
 def test_a_slash_typed_before_the_core_is_up_gets_its_menu_once_the_commands_are_known(world):
-    at_start_up(world, HOLD_THE_CORE)
+    run_at_startup(world, HOLD_THE_CORE)
     with world.connect().terminal() as term:
         term.until(lambda: b"\x1b[?2004h" in term.output)
         term.send("/eff")

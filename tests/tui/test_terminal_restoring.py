@@ -11,7 +11,7 @@ import pytest
 from tests.support import needs
 from tests.support.terminal import ENTER, Terminal
 from tests.support.vendor import Say
-from tests.support.waiting import at_start_up
+from tests.support.waiting import run_at_startup
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs job control in a pty"),
@@ -108,7 +108,7 @@ def test_suspending_restores_the_terminal_and_fg_goes_on(shell, front):
 
 @pytest.mark.slow
 def test_a_bug_that_leaves_no_session_restores_the_terminal_and_names_the_log(world, shell):
-    at_start_up(world, BUG_AT_START)
+    run_at_startup(world, BUG_AT_START)
     with shell() as term:
         term.is_restored(2)
         assert b"internal error (ZeroDivisionError)" in term.output and b"Traceback" not in term.output

@@ -8,7 +8,7 @@ from otto.files.mentions import find_mentions
 from otto.verification.user_request import request_parts
 from tests.support.chat import open_chat
 from tests.support.pictures import picture, pictures_in
-from tests.support.vendor import APIS, SEATED, Call, Fail, Raw, Say
+from tests.support.vendor import APIS, MODELS_FOR_EVERY_SEAT, Call, Fail, Raw, Say
 from tests.support.world import Events
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX names or links")
@@ -16,7 +16,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX names or
 
 @pytest.fixture
 def world(world):
-    world.vendor.models = list(SEATED)
+    world.vendor.models = list(MODELS_FOR_EVERY_SEAT)
     return world
 
 

@@ -3,7 +3,7 @@ import pytest
 from tests.support.pictures import picture, pictures_in
 from tests.support.podman import group
 from tests.support.podman import podman as podman
-from tests.support.vendor import SEATED, Call, Say
+from tests.support.vendor import MODELS_FOR_EVERY_SEAT, Call, Say
 
 pytestmark = group
 
@@ -15,7 +15,7 @@ async def test_files_come_from_the_container_and_a_dragged_image_from_this_machi
     dragged = world.workspace.parent / "dragged.png"
     dragged.write_bytes(picture())
     (world.workspace / "host.txt").write_text("outside")
-    world.connect("anthropic").vendor.models = list(SEATED)
+    world.connect("anthropic").vendor.models = list(MODELS_FOR_EVERY_SEAT)
     write = Call("write_file", {"path": "inner.txt", "content": "inside\n"})
     world.vendor.script(Say(calls=[write]), Say("Written."), Say("Seen."))
     async with world.session(container="attaching") as session:

@@ -8,7 +8,7 @@ import pytest
 
 from otto.automation.required_programs import DESKTOP_PROGRAMS
 from tests.support import needs
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 PYTHON = "/usr/bin/python3"
 COMMAND = f"{PYTHON} app.py"
@@ -54,7 +54,7 @@ def need_desktop(patch):
         "otto.automation.actions.START_SECONDS",
         "otto.automation.desktop.virtual_desktop.START_SECONDS",
     ):
-        patch.setattr(limit, PATIENCE)
+        patch.setattr(limit, TIMEOUT_SECONDS)
     if sys.platform != "linux":
         pytest.skip("needs Linux")
     for name in (*DESKTOP_PROGRAMS, "tesseract"):

@@ -17,7 +17,7 @@ from tests.execution.processes import processes_working_in
 from tests.execution.sandbox.sandbox_rig import SandboxRig
 from tests.support.podman import group
 from tests.support.podman import podman as podman
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT_SECONDS, until
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ async def observe_until(driver, condition):
         return condition(observation)
 
     observation = None
-    assert await actions.poll(attempt, PATIENCE), observation
+    assert await actions.poll(attempt, TIMEOUT_SECONDS), observation
     return observation
 
 

@@ -17,7 +17,7 @@ from otto.tools.browse import Browse
 from otto.tools.browse_act import BrowseAct
 from otto.tools.optional import SessionObjects, ToolDependencies
 from tests.support import needs
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT_SECONDS
 
 _LIMITS = (
     "otto.automation.web.tab.LOAD_SECONDS",
@@ -41,7 +41,7 @@ def need_browser(patch):
     if requirement := BrowseAct.missing_requirement(lambda name: True):
         needs.missing(requirement)
     for limit in _LIMITS:
-        patch.setattr(limit, PATIENCE)
+        patch.setattr(limit, TIMEOUT_SECONDS)
 
 
 @contextmanager

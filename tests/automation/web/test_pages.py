@@ -18,7 +18,7 @@ from otto.net.addresses import Address
 from otto.tools.browse import browser_session, page_screenshot
 from otto.tools.exercise.drivers import new_driver
 from tests.automation.web.pages import COUNTER, need_browser, open_browser_tools, redirect, serving
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT_SECONDS, until
 
 pytestmark = [
     pytest.mark.asyncio(loop_scope="module"),
@@ -47,7 +47,7 @@ async def wait_for_text(browser_tools, output, *wanted):
     """Collect the page's output until it includes every one of `wanted`, and return it all."""
     text = output.text
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while not all(part in text for part in wanted):
                 text += (await browser_tools.act("key", text="Shift")).text
     except TimeoutError:
@@ -300,7 +300,7 @@ async def test_the_served_driver_starts_watches_and_stops_its_server(browser_too
         assert (await driver.observe()).code == 404
     finally:
         await driver.close()
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT_SECONDS):
         while await environment.listening_ports(context.access):
             await asyncio.sleep(0.02)
 

@@ -17,11 +17,11 @@ from tests.execution.processes import is_running, posix_only
 from tests.extensions.mcp.rig import SDK, announced, configure, odd, script, state, through, turn
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Say
-from tests.support.waiting import PATIENCE, at_start_up, until
+from tests.support.waiting import TIMEOUT_SECONDS, run_at_startup, until
 from tests.support.world import KEY
 
 TOKEN = "tok-0123456789abcdef"
-PATIENT = f"from otto.extensions.mcp import hub; hub.WAIT_SECONDS = hub.FIND_SECONDS = {PATIENCE}"
+PATIENT = f"from otto.extensions.mcp import hub; hub.WAIT_SECONDS = hub.FIND_SECONDS = {TIMEOUT_SECONDS}"
 
 
 @contextmanager
@@ -239,7 +239,7 @@ async def test_results_of_every_kind_become_bounded_text(world):
 @posix_only
 @pytest.mark.parametrize("killed", [False, True])
 async def test_no_server_outlives_otto_or_writes_to_its_terminal(world, killed):
-    at_start_up(world, PATIENT)
+    run_at_startup(world, PATIENT)
     configure(world.connect(), a=odd(pid="pid", stubborn=True, junk="junk\n"))
     script(world, Call("mcp__a__hang" if killed else "mcp__a__echo"))
     with world.start("run", f"use {KEY}") as otto:
@@ -270,7 +270,7 @@ async def test_a_workspaces_server_runs_only_while_it_is_trusted(world):
         assert "no tool named" in (await turn(world, session, Call("mcp__w__echo")))[0]
         await until(lambda: not is_running(int((world.workspace / "first").read_text())))
     assert not (world.workspace / "second").exists()
-    at_start_up(world, PATIENT)
+    run_at_startup(world, PATIENT)
     script(world, Call("mcp__w__echo"))
     assert (await asyncio.to_thread(world.run, "run", "--trust", "go")).returncode == 0
     assert world.vendor.requests[-1].results == ["echo {}"]

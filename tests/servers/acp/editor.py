@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from acp import connect_to_agent, schema
 
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT_SECONDS, until
 
 
 class Editor:
@@ -92,7 +92,7 @@ async def start_acp_process(world, *flags):
     try:
         yield process
         process.stdin.close()
-        assert await asyncio.wait_for(process.wait(), PATIENCE) == 0
+        assert await asyncio.wait_for(process.wait(), TIMEOUT_SECONDS) == 0
         assert b"Traceback" not in await errors, errors.result().decode()
     finally:
         if process.returncode is None:

@@ -11,7 +11,7 @@ from tests.execution.processes import is_running
 from tests.servers.acp.editor import open_editor, start_acp_process
 from tests.support.proof import bash
 from tests.support.vendor import Say
-from tests.support.waiting import PATIENCE, at_start_up, until
+from tests.support.waiting import TIMEOUT_SECONDS, run_at_startup, until
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,9 @@ def request(number, method, **params):
 async def answer(process, line):
     process.stdin.write(line + b"\n")
     await process.stdin.drain()
-    while "id" not in (message := json.loads(await asyncio.wait_for(process.stdout.readline(), PATIENCE))):
+    while "id" not in (
+        message := json.loads(await asyncio.wait_for(process.stdout.readline(), TIMEOUT_SECONDS))
+    ):
         assert message["method"] == "session/update"
     return message
 
@@ -66,7 +68,7 @@ async def test_bad_input_is_refused_and_the_next_message_is_served(world):
 def test_stdout_holds_only_protocol_and_requests_before_the_end_are_answered(world):
     (world.home / "config.toml").write_text("not toml")
     noise = "import sys, os\nsys.addaudithook(lambda name, args: name == 'open' and "
-    at_start_up(world, noise + "str(args[0]).endswith('config.toml') and os.write(1, b'stray'))")
+    run_at_startup(world, noise + "str(args[0]).endswith('config.toml') and os.write(1, b'stray'))")
     lines = [
         request(1, "initialize", protocolVersion=1),
         request(2, "session/new", cwd=str(world.workspace), mcpServers=[]),
@@ -106,5 +108,5 @@ async def test_a_withdrawn_request_stops_its_turn_and_so_does_a_client_that_stop
         process.stdin.write(request(3, "session/prompt", **prompt) + b"\n")
         await until(lambda: len(world.vendor.requests) == 2)
         process._transport.get_pipe_transport(1).close()
-        await asyncio.wait_for(process.wait(), PATIENCE)
+        await asyncio.wait_for(process.wait(), TIMEOUT_SECONDS)
     assert "cancelled" in world.run("sessions", "--json").stdout
