@@ -28,6 +28,11 @@ MAX_HISTORY = 200
 _ANSWERED_STATUSES = ("answered", "verified", "rejected", "blocked", "unverified")
 
 
+def join_messages(*messages: str) -> str:
+    """Several unsent messages as one text, with a blank line between them. Empty ones are left out."""
+    return "\n\n".join(message for message in messages if message)
+
+
 def gave_full_answer(end: TurnEndEvent) -> bool:
     """Whether the turn ended as expected, so that the messages queued behind it still make sense.
 

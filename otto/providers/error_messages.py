@@ -17,7 +17,10 @@ from otto.providers.wire_format import RequestParts
 
 MAX_QUOTE_CHARS = 300
 
-_PICK_ANOTHER = "pick another model with `-m ENDPOINT:MODEL`"
+# These errors reach both the chats and the command line, so the advice names the way in each.
+_HOW_TO_PICK = "with /model in the chat, or with `-m ENDPOINT:MODEL`"
+_PICK_ANOTHER = f"pick another model {_HOW_TO_PICK}"
+_RUN_SETUP = "run `otto setup` (/setup in the chat)"
 _CAUSE_AND_FIX = {
     Fault.RATE_LIMIT: ("{who} is rate limited", f"Wait a moment, or {_PICK_ANOTHER}."),
     Fault.SERVER: ("{who} failed", f"Try again, or {_PICK_ANOTHER}."),
@@ -32,15 +35,15 @@ _CAUSE_AND_FIX = {
         "The proxy for {endpoint} failed",
         "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY.",
     ),
-    Fault.AUTH: ("{endpoint} refused the key", "Check {key}, or run `otto setup`."),
+    Fault.AUTH: ("{endpoint} refused the key", f"Check {{key}}, or {_RUN_SETUP}."),
     Fault.CREDIT: ("The account at {endpoint} is out of credit", f"Add credit, or {_PICK_ANOTHER}."),
     Fault.QUOTA: ("{who} has used up its daily quota", f"Wait until it resets, or {_PICK_ANOTHER}."),
-    Fault.WRONG_URL: ("{endpoint} has no model API at {url}", "Check the base URL, or run `otto setup`."),
+    Fault.WRONG_URL: ("{endpoint} has no model API at {url}", f"Check the base URL, or {_RUN_SETUP}."),
     Fault.NO_MODEL: ("{who} is not a chat model that is on offer", f"Check its name, or {_PICK_ANOTHER}."),
-    Fault.RETIRED: ("{who} has been retired", "Pick another model with `-m ENDPOINT:MODEL`."),
+    Fault.RETIRED: ("{who} has been retired", f"Pick another model {_HOW_TO_PICK}."),
     Fault.OVERFLOW: (
         "The conversation is too long for {who}",
-        "Start a new session, or pick a model with a larger window with `-m ENDPOINT:MODEL`.",
+        f"Start a new session, or pick a model with a larger window {_HOW_TO_PICK}.",
     ),
     Fault.PARAMETER: ("{who} refused an optional part of the request", f"Try again, or {_PICK_ANOTHER}."),
     Fault.BAD_REQUEST: ("{who} refused the request", f"Start a new session, or {_PICK_ANOTHER}."),
@@ -64,11 +67,11 @@ class ErrorBuilder:
         url = _without_secrets(endpoint.base_url)
         key = endpoint.key_variable or "the endpoint's key"
         if fault is Fault.AUTH and not endpoint.key:
-            cause, fix = "{endpoint} wants a key", "Set {key}, or run `otto setup`."
+            cause, fix = "{endpoint} wants a key", f"Set {{key}}, or {_RUN_SETUP}."
         elif fault is Fault.UNREACHABLE and is_local(httpx2.URL(url).host):
             fix = "Start the server, or check its port."
         elif fault is Fault.WRONG_URL and endpoint.api in ("chat", "responses") and _lacks_version(url):
-            fix = "The base URL may be missing /v1: try {url}/v1, or run `otto setup`."
+            fix = f"The base URL may be missing /v1: try {{url}}/v1, or {_RUN_SETUP}."
         who = f"{endpoint.name}:{self.model}" if self.model else endpoint.name
         names = {"who": who, "endpoint": endpoint.name, "url": self._quote(url), "key": key}
         cause = one_line(cause.format_map(names), 2 * MAX_QUOTE_CHARS)

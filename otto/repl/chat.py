@@ -15,6 +15,7 @@ from otto.commands.composing import (
     PLAN_QUESTION,
     can_go_on,
     gave_full_answer,
+    join_messages,
 )
 from otto.commands.registry import available_commands
 from otto.commands.shell import run_shell_command
@@ -128,7 +129,7 @@ class ReplChat:
         self.quitting.set()
 
     def unsent_text(self) -> str:
-        return "\n\n".join(filter(None, [*self.queue, self.input.draft()]))
+        return join_messages(*self.queue, self.input.draft())
 
     def _steer(self, text: str) -> None:
         """Give a message to the running turn, or with no text, all that are queued. The rest stay queued."""
@@ -262,7 +263,7 @@ class ReplChat:
 
     def _put_back(self, messages: list[str]) -> None:
         if messages:
-            self.input.put_back("\n\n".join(messages))
+            self.input.put_back(join_messages(*messages))
 
     # Events
 

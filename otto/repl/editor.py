@@ -32,6 +32,7 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
 from otto.commands.command import find_command
+from otto.commands.composing import join_messages
 from otto.core.text import printable, well_formed
 from otto.execution.terminal_suspend import save_terminal_modes, suspend_until_foreground
 from otto.repl.completer import PromptCompleter
@@ -108,18 +109,14 @@ class LineEditor(InputReader):
 
     def put_back(self, text: str) -> None:
         if self.question_label:
-            self._message_put_aside = "\n\n".join(
-                filter(None, [self._chips.collapse(text), self._message_put_aside])
-            )
+            self._message_put_aside = join_messages(self._chips.collapse(text), self._message_put_aside)
         else:
-            self._set_text("\n\n".join(filter(None, [self._chips.collapse(text), self._buffer.text])))
+            self._set_text(join_messages(self._chips.collapse(text), self._buffer.text))
 
     def draft(self) -> str:
-        return self._chips.expand(
-            "\n\n".join(
-                filter(None, [self._message_put_aside, "" if self.question_label else self._buffer.text])
-            )
-        )
+        # While a question is open, the buffer holds its answer, which is no part of the message.
+        typed = "" if self.question_label else self._buffer.text
+        return self._chips.expand(join_messages(self._message_put_aside, typed))
 
     def refresh(self) -> None:
         self._app.invalidate()
@@ -304,7 +301,7 @@ class LineEditor(InputReader):
             self._buffer.auto_up()
 
     def _put_aside(self) -> None:
-        self._message_put_aside = "\n\n".join(filter(None, [self._message_put_aside, self._buffer.text]))
+        self._message_put_aside = join_messages(self._message_put_aside, self._buffer.text)
         self._set_text("")
 
     def _set_text(self, text: str) -> None:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from otto.commands.composing import join_messages
 from otto.core.text import printable
 from otto.repl.input import InputReader
 
@@ -54,14 +55,14 @@ class PlainInput(InputReader):
         asyncio.get_running_loop().call_soon(self.refresh)
 
     def put_back(self, text: str) -> None:
-        self._returned_message = "\n\n".join(filter(None, [text, self._returned_message]))
+        self._returned_message = join_messages(text, self._returned_message)
         self.write(
             f"Not sent. Enter sends it, and a new message replaces it:\n{printable(self._returned_message)}\n"
         )
 
     def draft(self) -> str:
         typed = self._received.decode(errors="replace").strip()
-        return "\n\n".join(filter(None, [self._returned_message, typed]))
+        return join_messages(self._returned_message, typed)
 
     def refresh(self) -> None:
         if not self._prompt_is_shown and not self._received and (self.question_label or self._is_idle()):

@@ -19,7 +19,7 @@ _MAX_PARTS_LISTED = 4
 _MAX_MEASURING_SECONDS = 0.5
 _CACHE_SECONDS = 5
 _GENERAL_ADVICE = "Free some space and try again."
-_PRUNE_COMMAND = "`otto sessions --prune --older-than 30d`"
+_PRUNE_COMMAND = "`otto sessions --prune --older-than 30d` in a terminal"
 _DELETED_WITH_SESSIONS = f"Deleting old sessions frees it: {_PRUNE_COMMAND}."
 
 

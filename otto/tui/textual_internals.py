@@ -106,7 +106,7 @@ class RecoveringApp(App[None]):
                 return widget_class.render_lines(widget, crop)
             except Exception as error:
                 self._handle_exception(error)
-                return [Strip.blank(crop.width)] * crop.height
+                return [Strip.blank(crop.width) for _ in range(crop.height)]
 
         vars(widget).update(_dispatch_message=dispatch_message, render_lines=render_lines)
 

@@ -89,7 +89,11 @@ def contrast(one: Color, other: Color) -> float:
 
 
 def _luminance(color: Color) -> float:
-    red, green, blue = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in color.normalized)
+    """How bright a colour looks, from 0 to 1. The numbers are those of WCAG's formula."""
+    red, green, blue = (
+        channel / 12.92 if channel <= 0.04045 else ((channel + 0.055) / 1.055) ** 2.4
+        for channel in color.normalized
+    )
     return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
 
 

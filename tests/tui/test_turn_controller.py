@@ -45,10 +45,10 @@ async def test_a_turn_whose_end_cannot_be_logged_still_ends_on_screen(world, mon
     statuses = record_turn_ends(monkeypatch)
     record = Journal.record
 
-    def fail_at_the_end(self, kind, body):
+    def fail_at_the_end(self, kind, body, **options):
         if kind == "turn_end":
             raise StoreError("The disk is full.")
-        return record(self, kind, body)
+        return record(self, kind, body, **options)
 
     world.connect().vendor.script(Say("Fine."))
     async with open_chat(world, verify=False) as ui:

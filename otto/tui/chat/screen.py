@@ -13,7 +13,14 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from otto.commands.command import Command, command_argument, shell_command
-from otto.commands.composing import GO_ON, PLAN_APPROVED, PLAN_CHOICES, PLAN_DETAILS, PLAN_QUESTION
+from otto.commands.composing import (
+    GO_ON,
+    PLAN_APPROVED,
+    PLAN_CHOICES,
+    PLAN_DETAILS,
+    PLAN_QUESTION,
+    join_messages,
+)
 from otto.core.entries import latest
 from otto.core.errors import OttoError
 from otto.core.events import event_of
@@ -228,7 +235,7 @@ class ChatScreen(Screen[None]):
     def unsent_text(self) -> str:
         """Everything that the user has written and the model hasn't had."""
         texts = [message.text for message in self.widgets.queue.waiting]
-        return "\n\n".join(filter(None, [*texts, self._composer.draft]))
+        return join_messages(*texts, self._composer.draft)
 
     @on(Composer.Changed)
     def _save_unsent_soon(self) -> None:
