@@ -7,7 +7,6 @@ import pytest
 from textual.color import Color
 from textual.theme import BUILTIN_THEMES
 
-from otto.core.errors import ConfigError
 from otto.tui.styles import DARK, LIGHT, named_styles
 from otto.tui.themes import TONES, color_depth, contrast, fit_theme
 from tests.support.chat import open_chat
@@ -40,10 +39,12 @@ async def test_a_chosen_theme_is_saved_and_a_broken_file_is_not_touched(world):
     async with open_chat(world.connect()) as ui:
         await ui.press("ctrl+t")
         await ui.until(lambda: file.exists() and file.read_text() == 'theme = "otto-light"\n')
-        with pytest.raises(ConfigError, match="nord"):
-            ui.app.use_theme("north")
+        await ui.say("/theme north")
+        await ui.expect("There is no theme named 'north'")
+        assert "nord" in ui.text
+        await ui.idle()
         file.write_text("theme = ")
-        ui.app.use_theme("Nord")
+        await ui.say("/theme Nord")
         await ui.expect("for this run only")
         assert ui.app.theme == "nord" and file.read_text() == "theme = "
 
