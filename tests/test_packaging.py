@@ -1,4 +1,4 @@
-"""Otto as a stranger gets it: built, installed somewhere empty, and run away from the checkout."""
+"""Otto as a new user gets it: built, installed in an empty environment, and run outside the checkout."""
 
 import subprocess
 import sys
@@ -24,44 +24,44 @@ pytestmark = [
 ]
 
 
-def call(*command, cwd=None):
+def run_checked(*command, cwd=None):
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 def uv(*arguments):
-    return call(sys.executable, "-m", "uv", *arguments)
+    return run_checked(sys.executable, "-m", "uv", *arguments)
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """The wheel is made from the sdist, so what either lacks shows."""
+def distributions(tmp_path_factory):
+    """The paths of the wheel and the sdist. The wheel is built from the sdist, which tests both."""
     folder = tmp_path_factory.mktemp("dist")
     uv("build", "--python", sys.executable, "--out-dir", folder, ROOT)
     return next(folder.glob("*.whl")), next(folder.glob("*.tar.gz"))
 
 
-def test_the_wheel_has_every_file_of_the_package_and_nothing_else(built):
-    tracked = set(call("git", "ls-files", "-z", "otto", cwd=ROOT).split("\0")[:-1])
-    with zipfile.ZipFile(built[0]) as wheel, tarfile.open(built[1]) as sdist:
+def test_the_wheel_has_every_file_of_the_package_and_nothing_else(distributions):
+    tracked = set(run_checked("git", "ls-files", "-z", "otto", cwd=ROOT).split("\0")[:-1])
+    with zipfile.ZipFile(distributions[0]) as wheel, tarfile.open(distributions[1]) as sdist:
         assert tracked <= set(wheel.namelist())
         assert all(name.startswith(("otto/", "otto-")) for name in wheel.namelist())
         assert not [name for name in sdist.getnames() if "/.venv/" in name or "otto-evals" in name]
 
 
 @pytest.mark.parametrize("source", ["wheel", "git", "lowest", "newest Python"])
-def test_an_installed_otto_does_a_task_and_opens_the_chat(source, built, world, tmp_path):
+def test_an_installed_otto_does_a_task_and_opens_the_chat(source, distributions, world, tmp_path):
     python = tmp_path / "env/bin/python"
     base = needs.variable("OTTO_TEST_NEWEST_PYTHON") if source == "newest Python" else sys.executable
     uv("venv", "--python", base, tmp_path / "env")
-    wanted = {
-        "wheel": [built[0]],
-        "newest Python": [built[0]],
+    install_arguments = {
+        "wheel": [distributions[0]],
+        "newest Python": [distributions[0]],
         "git": [f"otto @ git+{ROOT.as_uri()}"],
-        "lowest": ["--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", built[0]],
+        "lowest": ["--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", distributions[0]],
     }
-    uv("pip", "install", "--python", python, *wanted[source])
+    uv("pip", "install", "--python", python, *install_arguments[source])
     otto = str(python.with_name("otto"))
     Proof(world.connect("anthropic"), criteria("It prints 4"), verdict(mark("yes", 2)))
     world.vendor.script(write("four.py", "print(2 + 2)\n"), bash("python3 four.py"), Say("It **prints** 4."))

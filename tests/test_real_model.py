@@ -1,4 +1,4 @@
-"""A real, tiny model through the installed program. This proves the protocols, not the agent's quality."""
+"""Otto against a tiny real model. These tests check the wire formats, not the quality of the agent's work."""
 
 import json
 import re
@@ -21,7 +21,7 @@ FLAGS = ("--no-workspace", "--no-verify", "--max-calls", "4")
 
 @pytest.fixture(autouse=True)
 def same_prompt_every_day(monkeypatch):
-    """The worked example's session keeps this date in its system prompt."""
+    """Fix the date in the example session's system prompt, so that the model always replies the same."""
     monkeypatch.setattr(
         system_prompt, "datetime", SimpleNamespace(date=SimpleNamespace(today=lambda: "2026-01-01"))
     )
@@ -33,13 +33,16 @@ def server():
         yield url
 
 
-def turn_is_over(term):
-    """The status line and the hints can be a frame apart."""
-    return "Ready" in term.text and "esc stop" not in term.text
+def turn_is_over(terminal):
+    """Check both the status line and the key hints, because they can be drawn a frame apart."""
+    return "Ready" in terminal.text and "esc stop" not in terminal.text
 
 
-async def worked_example(world, server, api):
-    """A model this small makes a call reliably only after seeing one."""
+async def save_example_session(world, server, api):
+    """Save a session with one scripted tool call, then pin the real model.
+
+    A model this small calls a tool reliably only after it has seen a call.
+    """
     world.connect().vendor.script(
         Say(calls=[Call("execute_bash", {"command": "echo apple"})]), Say("It printed apple.")
     )
@@ -50,45 +53,44 @@ async def worked_example(world, server, api):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
-async def test_it_runs_a_tool_and_answers_in_the_chat_and_the_session_resumes(world, server):
-    await worked_example(world, server, "chat")
-    with world.terminal("--resume", "last", "--permissions", "full", *FLAGS) as term:
-        term.expect("printed apple")
-        term.send("Use execute_bash to run: echo banana" + ENTER)
-        term.expect("esc stop")
-        term.until(lambda: turn_is_over(term), TIMEOUT_SECONDS)
-        assert "printed banana" in term.text
-        assert term.text.count("✓ execute_bash") == 2
-        term.send(QUIT)
-        assert term.exit_code() == 0
-    with world.terminal("--resume", "last", *FLAGS) as term:
-        term.expect("printed banana")
+async def test_a_real_model_runs_a_tool_in_the_chat_and_the_session_resumes(world, server):
+    await save_example_session(world, server, "chat")
+    with world.terminal("--resume", "last", "--permissions", "full", *FLAGS) as terminal:
+        terminal.expect("printed apple")
+        terminal.send("Use execute_bash to run: echo banana" + ENTER)
+        terminal.expect("esc stop")
+        terminal.until(lambda: turn_is_over(terminal), TIMEOUT_SECONDS)
+        assert "printed banana" in terminal.text
+        assert terminal.text.count("✓ execute_bash") == 2
+        terminal.send(QUIT)
+        assert terminal.exit_code() == 0
+    with world.terminal("--resume", "last", *FLAGS) as terminal:
+        terminal.expect("printed banana")
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pty")
-def test_an_empty_home_leads_to_an_answer_by_keyboard_alone_and_the_server_is_stopped(world):
+def test_setup_by_keyboard_leads_to_an_answer_and_quitting_stops_the_server(world):
     model = real_model.model_file()
     world.env["OTTO_TEMPERATURE"] = "0"
-    with world.terminal(*FLAGS, size=(80, 40)) as term:
-        term.expect("Run a model on this computer")
-        term.send("\x1b[6~\x1b[6~")
-        term.expect("Name a GGUF file")
-        term.send(model + ENTER)
-        term.expect("accept and chat", TIMEOUT_SECONDS)
-        term.send(ENTER)
-        term.expect("Ask, or describe")
-        term.send("What is the capital of France?" + ENTER)
-        term.expect("esc stop")
-        term.until(lambda: turn_is_over(term), TIMEOUT_SECONDS)
-        shown = term.text
-        (server,) = [p for p in psutil.Process(term.process.pid).children(True) if "llama" in p.name()]
-        term.send(QUIT)
-        assert term.exit_code() == 0 and not server.is_running()
+    with world.terminal(*FLAGS, size=(80, 40)) as terminal:
+        terminal.expect("Run a model on this computer")
+        terminal.send("\x1b[6~\x1b[6~")
+        terminal.expect("Name a GGUF file")
+        terminal.send(model + ENTER)
+        terminal.expect("accept and chat", TIMEOUT_SECONDS)
+        terminal.send(ENTER)
+        terminal.expect("Ask, or describe")
+        terminal.send("What is the capital of France?" + ENTER)
+        terminal.expect("esc stop")
+        terminal.until(lambda: turn_is_over(terminal), TIMEOUT_SECONDS)
+        shown = terminal.text
+        (server,) = [p for p in psutil.Process(terminal.process.pid).children(True) if "llama" in p.name()]
+        terminal.send(QUIT)
+        assert terminal.exit_code() == 0 and not server.is_running()
     (session,) = json.loads(world.run("sessions", "--json").stdout)
-    end = json.loads(world.run("sessions", "--export", session["id"], "--to", "-").stdout)["entries"][-1][
-        "body"
-    ]
+    export = json.loads(world.run("sessions", "--export", session["id"], "--to", "-").stdout)
+    end = export["entries"][-1]["body"]
     assert end["status"] == "answered" and end["usage"]["output_tokens"] > 0
     assert re.findall(r"[A-Za-z]+", end["text"])[-1] in shown
     assert json.loads((world.home / "routes.json").read_text())["pins"] == {}
@@ -96,8 +98,8 @@ def test_an_empty_home_leads_to_an_answer_by_keyboard_alone_and_the_server_is_st
 
 @pytest.mark.slow
 @pytest.mark.parametrize("api", ["responses", "anthropic"])
-async def test_it_runs_a_tool_through_the_other_wire_formats(world, server, api):
-    await worked_example(world, server, api)
+async def test_a_real_model_runs_a_tool_through_the_other_wire_formats(world, server, api):
+    await save_example_session(world, server, api)
     prompt = "Use execute_bash to run: echo banana"
     with world.start("run", "--json", prompt, "-r", "last", "--permissions", "full", *FLAGS) as process:
         events = [json.loads(line) for line in process.stdout]

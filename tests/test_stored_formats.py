@@ -1,4 +1,4 @@
-"""Files that an Otto has written keep opening. The session log's own versions are in sessions/."""
+"""Files that an earlier Otto wrote still open. tests/sessions covers the versions of the session database."""
 
 import json
 import sqlite3
@@ -21,7 +21,7 @@ def test_each_version_of_the_usage_record_opens(world, version):
     assert (total["requests"], total["failed"], total["cost"]) == (3, 1, pytest.approx(0.0061))
 
 
-async def test_a_version_2_export_imports_and_goes_on(world):
+async def test_a_version_2_export_can_be_imported_and_resumed(world):
     file = TESTS / "sessions" / "fixtures" / "export-2.json"
     session = world.connect().run("sessions", "--import", str(file)).stdout.strip()
     world.vendor.script(Say("Yes."))

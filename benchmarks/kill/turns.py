@@ -102,8 +102,7 @@ def turn(world, rng, number):
     started = json.dumps([event for event in events if event["type"] == "tool_started"])
     assert all(mark in started for mark in marks), "a tool ran before it was logged"
     # The last step may be left over, and is no answer for a resumed turn.
-    world.vendor._steps.clear()
-    world.vendor._interceptors.clear()
+    world.vendor.clear_script()
     check_resumes(world)
     assert ran.read_text().split() == list(dict.fromkeys(marks)), "a tool ran twice"
     variant = extra + ", which was late" * bool(late) + ", sandboxed" * sandboxed

@@ -107,7 +107,7 @@ class _Handler(socketserver.StreamRequestHandler):
                 else:
                     self._send(b"200 OK", _completion(say, next(self.server.serials)), exchange)
             elif path.startswith(b"/v1/models"):
-                self._send(b"200 OK", chat.listing(["worker"], None), exchange)
+                self._send(b"200 OK", chat.model_list(["worker"], None), exchange)
             else:
                 self._send(b"404 Not Found", {}, exchange)
 

@@ -1,4 +1,7 @@
-"""`python -m tests.support.embedder DIR` fetches the local embedder, for OTTO_TEST_EMBEDDER=DIR."""
+"""Downloads the local embedding model for tests: `python -m tests.support.embedder DIR`.
+
+Tests find it when OTTO_TEST_EMBEDDER is set to DIR.
+"""
 
 import asyncio
 import os
@@ -11,9 +14,10 @@ from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import REPOSITORY
 
 
-def copy_embedder(own, throwaway):
+def copy_embedder(source_home, target_home):
+    """Copy the embedding model between two homes, to save a download. Does nothing if it is missing."""
     with suppress(OSError):
-        shutil.copytree(own.models / REPOSITORY.lower(), throwaway.models / REPOSITORY.lower())
+        shutil.copytree(source_home.models / REPOSITORY.lower(), target_home.models / REPOSITORY.lower())
 
 
 async def main(folder):

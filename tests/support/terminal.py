@@ -1,4 +1,4 @@
-"""A program in a real pty, read through a screen emulator. Benchmarks use it too."""
+"""Runs a program in a real pty, and reads its screen through an emulator. Benchmarks use it too."""
 
 import contextlib
 import os
@@ -12,16 +12,22 @@ import pyte
 
 from tests.support.waiting import TIMEOUT_SECONDS
 
-ENTER, ESC, QUIT = "\r", "\x1b", "\x11"
+ENTER = "\r"
+ESC = "\x1b"
+QUIT = "\x11"  # Ctrl+Q
 
 
 class _Screen(pyte.Screen):
+    """pyte's screen, with one command turned off."""
+
     def restore_cursor(self):
         # pyte reads the kitty keyboard protocol's sequences as cursor commands.
         pass
 
 
 class Terminal:
+    """A running program's terminal. `text` is its screen, and `output` is every byte read from it."""
+
     def __init__(self, command, env, cwd, size=(100, 30)):
         import fcntl
         import pty
@@ -78,6 +84,7 @@ class Terminal:
             self._master = None
 
     def read(self, timeout, emulate=True):
+        """Read what the program has written, waiting up to `timeout` seconds for it."""
         with contextlib.suppress(OSError):
             if select.select([self._master], [], [], timeout)[0]:
                 data = os.read(self._master, 1 << 16)
@@ -86,6 +93,7 @@ class Terminal:
                     self._stream.feed(data)
 
     def until(self, condition, timeout=TIMEOUT_SECONDS):
+        """Keep reading until `condition()` is true."""
         deadline = time.monotonic() + timeout
         while not condition():
             assert time.monotonic() < deadline, f"Timed out. The screen shows:\n{self.text}"
@@ -95,8 +103,9 @@ class Terminal:
         self.until(lambda: text in self.text, timeout)
 
     def exit_code(self):
+        """Wait for the program to exit, read the rest of its output, and return its exit code."""
         self.until(lambda: self.process.poll() is not None)
-        # A pty gives a few kilobytes at a time, and the last words come after the last frame.
+        # A pty gives a few kilobytes at a time, and a program may print text after its last frame.
         size = None
         while size != len(self.output):
             size = len(self.output)

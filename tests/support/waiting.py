@@ -1,4 +1,4 @@
-"""Waiting for the thing itself, so that the machine's speed decides nothing."""
+"""Helpers that wait on a condition or move the clock, so that no test depends on the machine's speed."""
 
 import asyncio
 import sqlite3
@@ -10,6 +10,7 @@ TIMEOUT_SECONDS = 60
 
 
 async def until(condition, describe=lambda: "", timeout=TIMEOUT_SECONDS):
+    """Wait until `condition()` is true. On a timeout, `describe()` is added to the failure's message."""
     deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, f"Timed out. {describe()}"
@@ -17,7 +18,7 @@ async def until(condition, describe=lambda: "", timeout=TIMEOUT_SECONDS):
 
 
 class Clock:
-    """The event loop's time, which a test can move on: a limit can be generous and still be reached."""
+    """A clock for the event loop that a test can move forward, to reach a long time limit at once."""
 
     def __init__(self):
         self._ahead = 0.0
@@ -45,7 +46,7 @@ def saved_draft_text(world):
 
 
 def run_at_startup(world, code):
-    """Run `code` first in every Otto process, to hold it at some point or to lengthen a limit."""
+    """Run `code` first in every Otto process of this world, such as to pause it or to raise a limit."""
     folder = world.home.with_name("start-up")
     folder.mkdir()
     (folder / "sitecustomize.py").write_text(code)

@@ -1,4 +1,7 @@
-"""A small real model on a loopback port. `python -m tests.support.real_model DIR` builds its file."""
+"""Serves a small real model on a loopback port, with llama-server.
+
+`python -m tests.support.real_model DIR` builds the model's file.
+"""
 
 import os
 import socket
@@ -18,6 +21,7 @@ START_SECONDS = 90
 
 
 def model_file():
+    """The path of the model's file. The test is skipped if it or llama-server is missing."""
     needs.program("llama-server")
     model = os.environ.get("OTTO_TEST_GGUF", "")
     if not Path(model).is_file():
@@ -30,8 +34,8 @@ def serve():
     """Yield the root URL of a llama-server that answers the same request the same way."""
     program = needs.program("llama-server")
     model = model_file()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
     options = {
         "--model": model,
         "--alias": ALIAS,
@@ -43,7 +47,7 @@ def serve():
         "--temp": 0,
         # Its threads spin while they wait for each other, which is very slow on a busy machine.
         "--threads": max(1, (os.cpu_count() or 1) // 2),
-        # The model's own template drops `tools` without a word.
+        # The model's own template silently ignores `tools`.
         "--chat-template-file": Path(__file__).with_name("tools.jinja"),
     }
     command = [program, "--jinja", *(str(word) for option in options.items() for word in option)]
@@ -63,11 +67,11 @@ def serve():
 
 
 def _becomes_healthy(server, url):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    opener_without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     deadline = time.monotonic() + START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         try:
-            with direct.open(f"{url}/health", timeout=2):
+            with opener_without_proxy.open(f"{url}/health", timeout=2):
                 return True
         except (OSError, HTTPException):
             time.sleep(0.1)

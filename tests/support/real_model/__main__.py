@@ -14,7 +14,7 @@ def build(target):
 
     files = {name: Path(hf_hub_download(REPOSITORY, name)) for name in FILES}
     target.parent.mkdir(parents=True, exist_ok=True)
-    # An interrupted build must not pass for a finished one.
+    # An interrupted build must not be mistaken for a finished one.
     partial = target.with_suffix(".partial")
     convert(REPOSITORY, files, partial)
     partial.replace(target)

@@ -1,4 +1,4 @@
-"""SmolLM2's bf16 safetensors as a Q8_0 GGUF, with only `gguf` and numpy."""
+"""Converts SmolLM2's bf16 safetensors to a Q8_0 GGUF file, using only `gguf` and numpy."""
 
 import json
 
@@ -9,13 +9,13 @@ Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def convert(name, files, target):
-    """`files` maps the names of the model's files to their paths."""
+    """Write the model to `target`. `files` maps the names of the model's files to their paths."""
     config, tokenizer, tokenizer_config = (
         json.loads(files[f"{stem}.json"].read_bytes()) for stem in ("config", "tokenizer", "tokenizer_config")
     )
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_name(name)
-    _add_shape(writer, config)
+    _add_architecture(writer, config)
     _add_tokenizer(writer, config, tokenizer)
     writer.add_chat_template(tokenizer_config["chat_template"])
     _add_weights(writer, config, files["model.safetensors"])
@@ -25,7 +25,7 @@ def convert(name, files, target):
     writer.close()
 
 
-def _add_shape(writer, config):
+def _add_architecture(writer, config):
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -57,7 +57,7 @@ def _add_tokenizer(writer, config, tokenizer):
 def _add_weights(writer, config, file):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for key, tensor in _tensors(file):
+    for key, tensor in _read_tensors(file):
         if count := heads.get(key.split(".")[-2]):
             # llama.cpp rotates neighbouring rows of a head; the source pairs its two halves.
             tensor = tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
@@ -68,15 +68,16 @@ def _add_weights(writer, config, file):
             writer.add_tensor(name, tensor)
 
 
-def _tensors(file):
+def _read_tensors(file):
+    """Yield the name and the float32 values of each tensor in a safetensors file."""
     raw = np.memmap(file, np.uint8, "r")
-    body = 8 + int.from_bytes(bytes(raw[:8]), "little")
-    header = json.loads(bytes(raw[8:body]))
+    data_start = 8 + int.from_bytes(bytes(raw[:8]), "little")
+    header = json.loads(bytes(raw[8:data_start]))
     header.pop("__metadata__", None)
     for key, entry in header.items():
         if entry["dtype"] != "BF16":
             raise ValueError(f"{key} is {entry['dtype']}, and only BF16 can be converted")
         start, end = entry["data_offsets"]
         # A bf16 number is the upper half of a float32.
-        halves = np.array(raw[body + start : body + end]).view(np.uint16)
+        halves = np.array(raw[data_start + start : data_start + end]).view(np.uint16)
         yield key, (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
