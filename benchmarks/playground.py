@@ -113,7 +113,7 @@ class Fence:
             export_command.write_export,
             AgentSession.move_to,
         )
-        to_endpoint, is_folder = connect.to_endpoint, folder._is_folder
+        endpoint_from_form, is_folder = connect.endpoint_from_form, folder._is_folder
 
         def inside(path):
             if not self.holds(path):
@@ -121,7 +121,7 @@ class Fence:
             return path
 
         def endpoint(draft, config):
-            found = None if draft.slot.kind == "served" else to_endpoint(draft, config)
+            found = None if draft.option.kind == "served" else endpoint_from_form(draft, config)
             if not (found and found.base_url.startswith(f"{self.vendor.url}/")):
                 raise ConfigError("That is outside the playground.")
             return found
@@ -142,7 +142,7 @@ class Fence:
             ),
             patch.object(export_command, "write_export", lambda archive, file: export(archive, inside(file))),
             patch.object(AgentSession, "move_to", lambda s, path, emit: move_to(s, inside(path), emit)),
-            patch.object(connect, "to_endpoint", endpoint),
+            patch.object(connect, "endpoint_from_form", endpoint),
             patch.object(folder, "_is_folder", lambda path: is_folder(path) and self.holds(path)),
             patch.object(folder, "_subfolders", subfolders),
             patch("otto.tui.chat.clipboard.read_clipboard", no_clipboard),

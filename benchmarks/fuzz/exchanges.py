@@ -11,8 +11,8 @@ from otto.lessons.store import LessonStore
 from otto.presentation.session_markdown import to_markdown
 from otto.runtime.runtime import AgentRuntime
 from otto.servers.websocket.client_policy import ClientPolicy
-from otto.servers.websocket.connection import Connection
-from otto.servers.websocket.protocol import Limits
+from otto.servers.websocket.connection import ClientConnection
+from otto.servers.websocket.protocol import ServerLimits
 from otto.servers.websocket.session_manager import SessionManager
 from otto.sessions.importing import read_export
 from tests.sessions.helpers import FIXTURES, open_store
@@ -85,8 +85,8 @@ def _socket(folder):
     bounds = ClientPolicy(Options(workspace=work, permissions="plan", profile="minimal"))
 
     async def read(text):
-        hub = SessionManager({"OTTO_HOME": str(folder / "home"), "HOME": str(folder)}, bounds, Limits())
-        connection = Connection(None, hub)
+        hub = SessionManager({"OTTO_HOME": str(folder / "home"), "HOME": str(folder)}, bounds, ServerLimits())
+        connection = ClientConnection(None, hub)
 
         async def ask(data):
             await connection._answer(data, limited=False)

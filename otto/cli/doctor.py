@@ -21,11 +21,11 @@ from otto.runtime import event_loop
 from otto.runtime.runtime import AgentRuntime
 from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.setup.doctor.keys import check_keys
 from otto.setup.doctor.programs import check_programs
-from otto.setup.doctor.servers import check_servers
-from otto.setup.doctor.terminal import Terminal, check_terminal
+from otto.setup.doctor.servers import check_mcp_servers
+from otto.setup.doctor.terminal import TerminalInfo, check_terminal
 from otto.setup.doctor.tools import check_tools
 
 _STATUS_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
@@ -36,7 +36,7 @@ def run_doctor(as_json: bool) -> int:
     """Run every check and print the findings. Return exit code 1 if any check failed."""
     console = Console()
     is_tty = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
-    terminal = Terminal(is_tty, *console.size, console.color_system, console.encoding)
+    terminal = TerminalInfo(is_tty, *console.size, console.color_system, console.encoding)
     findings = event_loop.run(_run_checks(dict(os.environ), terminal, None if as_json else console))
     failed = sum(finding.status == "fail" for finding in findings)
     if as_json:
@@ -48,7 +48,7 @@ def run_doctor(as_json: bool) -> int:
 
 
 async def _run_checks(
-    environ: Mapping[str, str], terminal: Terminal, console: Console | None
+    environ: Mapping[str, str], terminal: TerminalInfo, console: Console | None
 ) -> list[Finding]:
     """Run the checks. With a console, print the quick ones first, as a model can take minutes to load."""
     home = Home.locate(environ)
@@ -76,13 +76,13 @@ async def _check_with_runtime(
     try:
         runtime = AgentRuntime(environ)
     except OttoError as error:
-        check = Check("endpoints", "all")
+        check = DoctorCheck("endpoints", "all")
         if any(finding.area == "files" and finding.status == "fail" for finding in earlier_findings):
             return [check.warn("Not checked, as Otto can't start.", "Fix the files above, and check again.")]
         return [check.fail(f"Otto can't start. {error}", "Fix that, and check again.")]
     try:
         findings = await check_endpoints(runtime.home, runtime.config, runtime.gateway, runtime.http_client)
-        findings += await check_servers(runtime.home, runtime.config)
+        findings += await check_mcp_servers(runtime.home, runtime.config)
         return findings + check_tools(environ, Router(runtime.config, runtime.gateway))
     finally:
         await runtime.close()

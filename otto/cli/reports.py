@@ -66,11 +66,11 @@ async def show_routes(
         if seat not in SEATS:
             raise ConfigError(unknown_name_message("seat", seat, SEATS))
     if accept:
-        seats.accept(runtime.home, runtime.config, [name.lower() for name in accept])
+        seats.accept_endpoints(runtime.home, runtime.config, [name.lower() for name in accept])
     if pins is not None:
         if not seat:
             raise ConfigError("Name the seat too: otto route reason --pin ENDPOINT:MODEL")
-        seats.pin(runtime.home, runtime.config, seat, pins)
+        seats.pin_seat(runtime.home, runtime.config, seat, pins)
     router = runtime.new_router(Options(model=model))
     await _refresh_model_lists(router, router.require_endpoint("reason").unlisted)
     rows = [seat_row(router, name) for name in ([seat] if seat else SEATS)]

@@ -13,7 +13,7 @@ import click
 from otto.cli.flags import EXISTING_FILE, Callback, build_options, session_flags
 
 if TYPE_CHECKING:
-    from otto.servers.websocket.server import Listening
+    from otto.servers.websocket.server import BoundAddresses
 
 _TOKEN_VARIABLE = "OTTO_SERVE_TOKEN"
 _UNUSED_SESSION_FLAGS = ("resume", "check")
@@ -82,9 +82,9 @@ def serve(
     from dataclasses import fields, replace
 
     from otto.runtime import event_loop
-    from otto.servers.websocket.auth import checked_origin, checked_token
+    from otto.servers.websocket.auth import normalize_origin, validate_token
     from otto.servers.websocket.client_policy import ClientPolicy
-    from otto.servers.websocket.protocol import VERSION, Limits
+    from otto.servers.websocket.protocol import VERSION, ServerLimits
     from otto.servers.websocket.server import ListenOptions, load_tls, serve_until_stopped
 
     if tls_key and not tls_cert:
@@ -96,15 +96,15 @@ def serve(
     generated_token = None
     if token is None:
         token = generated_token = secrets.token_urlsafe(32)
-    token = checked_token(token)
+    token = validate_token(token)
     _remove_from_environment(token)
     tls = load_tls(tls_cert, tls_key) if tls_cert else None
-    address = ListenOptions(token, host, port, origins=tuple(map(checked_origin, allow_origin)), tls=tls)
+    address = ListenOptions(token, host, port, origins=tuple(map(normalize_origin, allow_origin)), tls=tls)
     options = build_options(flags | {"resume": None, "check": ()}, attended=True)
-    limit_names = [field.name for field in fields(Limits) if flags.get(field.name) is not None]
-    limits = Limits(**{name: flags[name] for name in limit_names})
+    limit_names = [field.name for field in fields(ServerLimits) if flags.get(field.name) is not None]
+    limits = ServerLimits(**{name: flags[name] for name in limit_names})
 
-    def print_address(listening: "Listening") -> None:
+    def print_address(listening: "BoundAddresses") -> None:
         if not listening.loopback:
             click.echo(_exposure_warning(encrypted=tls is not None), err=True)
         if as_json:

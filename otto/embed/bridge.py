@@ -14,7 +14,7 @@ T = TypeVar("T")
 Listener = Callable[[Event], object]
 
 
-class Bridge:
+class CoreBridge:
     def __init__(self) -> None:
         from otto.runtime.core_thread import CoreThread
 
@@ -67,13 +67,13 @@ async def _called(function: Callable[[], T]) -> T:
     return function()
 
 
-def copied(event: Event) -> Event:
+def copy_event(event: Event) -> Event:
     """Plain JSON that shares nothing with the log."""
     plain: Event = json.loads(json.dumps(event))
     return plain
 
 
-def report(error: Exception) -> None:
+def log_listener_error(error: Exception) -> None:
     import logging
 
     logging.getLogger("otto").error("The host's on_event raised an exception.", exc_info=error)

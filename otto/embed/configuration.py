@@ -46,7 +46,7 @@ class HostConfig:
         return {**kept, **self.environ, **chosen}
 
 
-class _Process:
+class _ProcessDefaults:
     """The one piece of state that the library shares: what `configure` last said, and who didn't hear it."""
 
     choices: HostConfig | None = None
@@ -65,22 +65,24 @@ def configure(
     A runtime that is already open keeps its own. With `strict`, that is an error.
     """
     choices = HostConfig(home, environ, profile)
-    if strict and _Process.open_runtimes and choices != (_Process.choices or HostConfig()):
+    if strict and _ProcessDefaults.open_runtimes and choices != (_ProcessDefaults.choices or HostConfig()):
         raise ConfigError(
             "configure() came too late for a runtime that is open. Call it first, or close that runtime."
         )
-    _Process.choices = choices
+    _ProcessDefaults.choices = choices
 
 
-def chosen(home: PathLike | None, environ: Mapping[str, str] | None, profile: Profile | None) -> HostConfig:
-    usual = _Process.choices or HostConfig()
+def resolve_host_config(
+    home: PathLike | None, environ: Mapping[str, str] | None, profile: Profile | None
+) -> HostConfig:
+    usual = _ProcessDefaults.choices or HostConfig()
     return HostConfig(
         home or usual.home, usual.environ if environ is None else environ, profile or usual.profile
     )
 
 
 def opened(runtime: object, *, is_open: bool) -> None:
-    (_Process.open_runtimes.add if is_open else _Process.open_runtimes.discard)(runtime)
+    (_ProcessDefaults.open_runtimes.add if is_open else _ProcessDefaults.open_runtimes.discard)(runtime)
 
 
 def check_profile(profile: str | None) -> None:

@@ -60,9 +60,9 @@ def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: 
 
 async def probe_key(core: "AgentRuntime", endpoint: str) -> Probe:
     from otto.masking.masker import mask
-    from otto.setup.probe import probe
+    from otto.setup.probe import probe_endpoint
 
     config = core.reload_config()
-    found = await probe(config.endpoint(endpoint.strip().lower()), core.gateway)
+    found = await probe_endpoint(config.endpoint(endpoint.strip().lower()), core.gateway)
     message = mask(found.message, config.secrets.values)
     return Probe(found.ok, found.status, message, found.fix, tuple(model.name for model in found.models))

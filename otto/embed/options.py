@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from otto.core.tools import AgentTool
     from otto.phone.backend import PhoneBackend
 
-REQUESTS = ("approval_request", "question_request")
+REQUEST_TYPES = ("approval_request", "question_request")
 
 _CHOICES: dict[str, Literal["once", "session", "always"]] = {
     "yes": "once",
@@ -34,27 +34,27 @@ def check_options(options: Options) -> None:
         raise ConfigError('Checks are commands, so they need profile="full".')
 
 
-def folder_named(name: PathLike) -> Path:
+def existing_folder(name: PathLike) -> Path:
     with suppress(OSError, ValueError, RuntimeError):
         if (folder := Path(name).expanduser().resolve()).is_dir():
             return folder
     raise ConfigError(f"{name} is not a folder. Make it, or name another.")
 
 
-def model_named(name: str | None) -> ModelRef | None:
+def parse_model(name: str | None) -> ModelRef | None:
     try:
         return None if name is None else ModelRef.parse(name)
     except ValueError as error:
         raise ConfigError(f"{error}.") from None
 
 
-def tools_for(phone: "PhoneBackend") -> "tuple[AgentTool, ...]":
+def tools_for_phone(phone: "PhoneBackend") -> "tuple[AgentTool, ...]":
     from otto.phone.tools import phone_tools
 
     return tuple(phone_tools(phone))
 
 
-def reply_to(kind: str, answer: str | bool, reason: str) -> ApprovalDecision | str:
+def parse_answer(kind: str, answer: str | bool, reason: str) -> ApprovalDecision | str:
     text = answer if isinstance(answer, str) else "yes" if answer is True else "no"
     if kind == "question_request":
         return text

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 from otto.core.events import Event
 from otto.core.options import Options, Permissions, Profile
 from otto.embed import configuration
-from otto.embed.bridge import Bridge, Listener, copied, report
+from otto.embed.bridge import CoreBridge, Listener, copy_event, log_listener_error
 from otto.embed.configuration import PathLike
 from otto.embed.keys import Key, Probe, list_keys, probe_key, set_key
-from otto.embed.options import check_options, folder_named, model_named, tools_for
+from otto.embed.options import check_options, existing_folder, parse_model, tools_for_phone
 from otto.embed.session import Session
 from otto.embed.tools import Tool
 
@@ -38,10 +38,10 @@ class Runtime:
     ) -> None:
         from otto.runtime.runtime import AgentRuntime as Core
 
-        self._choices = choices = configuration.chosen(home, environ, profile)
+        self._choices = choices = configuration.resolve_host_config(home, environ, profile)
         self._on_event = on_event
         self._announcer = ThreadPoolExecutor(1, "otto-events")
-        self._bridge = Bridge()
+        self._bridge = CoreBridge()
         try:
             self._core = self._bridge.call(lambda: Core(choices.variables(), self._announce, choices.environ))
         except BaseException:
@@ -77,11 +77,11 @@ class Runtime:
         Unless `attended` says otherwise, a turn asks questions only if somebody is listening to its events.
         """
         options = Options(
-            None if workspace is None else folder_named(workspace),
+            None if workspace is None else existing_folder(workspace),
             workspace is not None,
-            tuple(map(folder_named, [add_dirs] if isinstance(add_dirs, str) else add_dirs)),
+            tuple(map(existing_folder, [add_dirs] if isinstance(add_dirs, str) else add_dirs)),
             resume=resume,
-            model=model_named(model),
+            model=parse_model(model),
             permissions=permissions,
             max_calls=max_calls,
             max_cost=max_cost,
@@ -90,7 +90,7 @@ class Runtime:
             container=container,
             trust=trust,
             profile=profile or self._choices.tools,
-            tools=() if phone is None else tools_for(phone),
+            tools=() if phone is None else tools_for_phone(phone),
         )
         check_options(options)
         session = Session(
@@ -150,9 +150,9 @@ class Runtime:
             try:
                 listener(event)
             except Exception as error:
-                report(error)
+                log_listener_error(error)
 
         # After a close, nobody is listening.
         with suppress(RuntimeError):
             if self._on_event:
-                self._announcer.submit(deliver, self._on_event, copied(event))
+                self._announcer.submit(deliver, self._on_event, copy_event(event))

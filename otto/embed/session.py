@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from otto.core.errors import ConfigError
 from otto.core.events import Event
-from otto.embed.bridge import Bridge, Listener, copied, report
+from otto.embed.bridge import CoreBridge, Listener, copy_event, log_listener_error
 from otto.embed.configuration import PathLike
-from otto.embed.options import REQUESTS, reply_to
-from otto.embed.tools import Tool, hosted
+from otto.embed.options import REQUEST_TYPES, parse_answer
+from otto.embed.tools import Tool, to_hosted_tool
 
 if TYPE_CHECKING:
     from otto.runtime.runtime import AgentRuntime as Core
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Session:
     """Made by `Runtime.open_session`."""
 
-    def __init__(self, bridge: Bridge, core: "Core", session: "Open", attended: bool | None) -> None:
+    def __init__(self, bridge: CoreBridge, core: "Core", session: "Open", attended: bool | None) -> None:
         self._bridge, self._core, self._session, self._attended = bridge, core, session, attended
         self._request: Event | None = None
         self._host_loop: asyncio.AbstractEventLoop | None = None
@@ -61,7 +61,7 @@ class Session:
         end: Event = {}
         async with aclosing(self._stream(prompt, listened_to=on_event is not None)) as events:
             async for event in events:
-                end = copied(event) if event["type"] == "turn_end" else end
+                end = copy_event(event) if event["type"] == "turn_end" else end
                 try:
                     if on_event and inspect.isawaitable(result := on_event(event)):
                         await result
@@ -90,7 +90,7 @@ class Session:
         if current is None:
             return False
         self._request = None
-        reply = reply_to(current["type"], answer, reason)
+        reply = parse_answer(current["type"], answer, reason)
         self._bridge.tell(lambda: self._session.answer(current["id"], reply))
         return True
 
@@ -107,7 +107,7 @@ class Session:
         """It is offered from the next turn, until this session closes."""
         from otto.runtime.tool_profiles import check_host_tools
 
-        made, session = hosted(tool, lambda: self._host_loop), self._session
+        made, session = to_hosted_tool(tool, lambda: self._host_loop), self._session
 
         def add() -> None:
             check_host_tools(tools := (*session.options.tools, made))
@@ -124,7 +124,7 @@ class Session:
 
     def history(self) -> list[Event]:
         """The durable events so far."""
-        return [copied(event) for event in self._bridge.call(self._session.replay)]
+        return [copy_event(event) for event in self._bridge.call(self._session.replay)]
 
     def export(self, file: PathLike) -> None:
         """As Markdown if the name ends in .md, and otherwise as JSON."""
@@ -160,16 +160,16 @@ class Session:
                 # An overtaken turn's receipt comes after its caller has gone.
                 self._core.announce(event | {"session": self.id})
                 return
-            if event["type"] in (*REQUESTS, "turn_end"):
+            if event["type"] in (*REQUEST_TYPES, "turn_end"):
                 ended = event["type"] == "turn_end"
                 self._request = None if ended else event
             if deliver:
-                deliver(copied(event))
+                deliver(copy_event(event))
 
         async def turn() -> Event:
             attended = deliver is not None if self._attended is None else self._attended
             session.options = replace(session.options, attended=attended)
-            return copied(await session.run(prompt, emit))
+            return copy_event(await session.run(prompt, emit))
 
         return self._bridge.submit(turn())
 
@@ -201,7 +201,7 @@ class Session:
             yield end
 
     def _listener_failed(self, event: Event, error: Exception) -> None:
-        report(error)
+        log_listener_error(error)
         # Otherwise the turn would wait for ever.
-        if event.get("type") in REQUESTS:
+        if event.get("type") in REQUEST_TYPES:
             self.answer(event, "")

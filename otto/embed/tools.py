@@ -36,7 +36,7 @@ class Tool:
     target: str | None = None
 
 
-def hosted(given: Tool | Callable[..., Any], loop: HostLoop) -> "HostedTool":
+def to_hosted_tool(given: Tool | Callable[..., Any], loop: HostLoop) -> "HostedTool":
     from otto.core.models import ToolSpec
     from otto.tools.hosted import HostedTool
 

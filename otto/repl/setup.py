@@ -2,8 +2,14 @@
 
 from otto.core.errors import ConfigError
 from otto.repl.chat import ReplChat
-from otto.setup.connect import EndpointForm, EndpointOption, save, slots, to_endpoint
-from otto.setup.probe import probe
+from otto.setup.connect import (
+    EndpointForm,
+    EndpointOption,
+    endpoint_from_form,
+    endpoint_options,
+    save_endpoint,
+)
+from otto.setup.probe import probe_endpoint
 
 
 async def connect_model(chat: ReplChat) -> None:
@@ -13,19 +19,21 @@ async def connect_model(chat: ReplChat) -> None:
     if not option:
         return
     form = await _fill_in_form(chat, option)
-    result = await probe(to_endpoint(form, runtime.config), runtime.gateway)
+    result = await probe_endpoint(endpoint_from_form(form, runtime.config), runtime.gateway)
     if result.better_url:
         form = EndpointForm(option, result.better_url, key=form.key)
-        result = await probe(to_endpoint(form, runtime.config), runtime.gateway)
+        result = await probe_endpoint(endpoint_from_form(form, runtime.config), runtime.gateway)
     chat.printer.print_text(f"{result.message} {result.fix}".strip())
     if not result.ok and not await chat.prompter.confirm("Save it anyway?"):
         raise ConfigError("Nothing was saved. /setup tries again.")
-    chat.printer.print_text(save(form, runtime.home, runtime.environ) or "Saved.")
+    chat.printer.print_text(save_endpoint(form, runtime.home, runtime.environ) or "Saved.")
 
 
 async def _choose_endpoint(chat: ReplChat) -> EndpointOption | None:
     options = [
-        option for option in slots(chat.runtime.config, chat.runtime.environ) if option.kind != "served"
+        option
+        for option in endpoint_options(chat.runtime.config, chat.runtime.environ)
+        if option.kind != "served"
     ]
     labels = {
         index: f"{option.label} (connected)" if option.connected else option.label

@@ -230,9 +230,9 @@ class RecallService:
 async def fetch_embedder(runtime: RecallDependencies) -> list[Path]:
     """The local embedder's files, downloaded unless they are already in Otto's home."""
     from otto.search.local_embedder import FILES, REPOSITORY
-    from otto.setup.download import obtain_files
+    from otto.setup.download import download_files
 
-    return await obtain_files(
+    return await download_files(
         runtime.home,
         REPOSITORY,
         FILES,

@@ -107,7 +107,7 @@ class AgentRuntime:
         if self._tracer is None and event["type"] == "prompt" and "LANGFUSE_SECRET_KEY" in self.config.env:
             from otto.tracing import Tracer
 
-            if Tracer.wanted(self.config.env):
+            if Tracer.is_enabled(self.config.env):
                 self._tracer = Tracer(
                     self.config.env, lambda text: self.announce({"type": "warning", "text": text})
                 )

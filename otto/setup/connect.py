@@ -17,11 +17,11 @@ from otto.config.routes import ENDPOINT_NAME, EndpointConfig, Routes, load_route
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
 from otto.net.proxy import is_local
-from otto.setup.llama import hub_id
+from otto.setup.llama import parse_hub_id
 
-SERVED = "this-computer"
+LOCAL_MODEL_ENDPOINT = "this-computer"
 
-Kind = Literal["key", "url", "new", "served"]
+EndpointKind = Literal["key", "url", "new", "served"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class EndpointOption:
 
     name: str
     label: str
-    kind: Kind
+    kind: EndpointKind
     address: str = ""
     connected: bool = False
     key_hint: str = ""
@@ -40,7 +40,7 @@ class EndpointOption:
 class EndpointForm:
     """What was typed for a slot. An empty key keeps the one in use."""
 
-    slot: EndpointOption
+    option: EndpointOption
     address: str = ""
     name: str = ""
     key: str = field(default="", repr=False)
@@ -51,8 +51,8 @@ def key_hint(key: str | None) -> str:
     return "" if not key else f"…{key[-4:]}" if len(key) >= 12 else "…"
 
 
-def slots(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
-    def slot(name: str, label: str, kind: Kind, default: str) -> EndpointOption:
+def endpoint_options(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
+    def slot(name: str, label: str, kind: EndpointKind, default: str) -> EndpointOption:
         entry, endpoint = config.routes.endpoints.get(name, EndpointConfig()), config.endpoints.get(name)
         key_name = endpoint.key_variable if endpoint else variable_name(name, "API_KEY")
         hint = key_hint(trim(config.env.get(key_name, "")))
@@ -65,34 +65,34 @@ def slots(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
 
     # Inception's service is closing, so it is shown only to those who have a key already.
     vendors = [name for name in VENDORS if name != "inception" or name in config.endpoints]
-    own = [name for name in config.routes.endpoints if name not in (*VENDORS, *PRESETS, SERVED)]
+    own = [name for name in config.routes.endpoints if name not in (*VENDORS, *PRESETS, LOCAL_MODEL_ENDPOINT)]
     return [
         *(slot(name, VENDORS[name].label, "key", "") for name in vendors),
         *(slot(name, name, "url", "") for name in own),
         *(slot(name, p.label, "url" if p.local else "key", p.base_url) for name, p in PRESETS.items()),
         EndpointOption("", "Another URL", "new"),
-        slot(SERVED, "Run a model on this computer", "served", ""),
+        slot(LOCAL_MODEL_ENDPOINT, "Run a model on this computer", "served", ""),
     ]
 
 
-def to_endpoint(draft: EndpointForm, config: Config) -> Endpoint:
+def endpoint_from_form(draft: EndpointForm, config: Config) -> Endpoint:
     """What the draft would give once saved, as far as the draft decides it."""
     name, entry = _entry(draft, config.routes)
     env = dict(config.env)
-    if draft.slot.kind in ("url", "new"):
+    if draft.option.kind in ("url", "new"):
         env.pop(variable_name(name, "BASE_URL"), None)
     if key := clean_key(draft.key):
         env[variable_name(name, "API_KEY")] = key
     elif (
-        draft.slot.kind == "key"
+        draft.option.kind == "key"
         and name not in config.endpoints
         and not env.get(variable_name(name, "API_KEY"))
     ):
-        raise ConfigError(f"Paste your {draft.slot.label} key first.")
+        raise ConfigError(f"Paste your {draft.option.label} key first.")
     return require_endpoint(name, Routes({name: entry}), env)
 
 
-def save(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
+def save_endpoint(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
     """Save and accept the endpoint. Returns a warning if the environment overrides what was saved."""
     routes = load_routes(home)
     name, entry = _entry(draft, routes)
@@ -104,7 +104,7 @@ def save(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
     )
     if key:
         save_variable(home, key_name, key)
-    typed = {key_name: key, url_name: entry.base_url if draft.slot.kind in ("url", "new") else ""}
+    typed = {key_name: key, url_name: entry.base_url if draft.option.kind in ("url", "new") else ""}
     if typed[url_name] and read_env(home, {}).get(url_name):
         save_variable(home, url_name, entry.base_url or "")
     save_routes(
@@ -120,7 +120,7 @@ def save(draft: EndpointForm, home: Home, environ: Mapping[str, str]) -> str:
     )
 
 
-def remove(name: str, home: Home) -> None:
+def remove_endpoint(name: str, home: Home) -> None:
     routes = load_routes(home)
     if seats := [seat for seat, models in routes.pins.items() if any(m.endpoint == name for m in models)]:
         raise ConfigError(f"It is pinned to {', '.join(seats)}. Unpin that first.")
@@ -135,7 +135,7 @@ def remove(name: str, home: Home) -> None:
 
 
 def _entry(draft: EndpointForm, routes: Routes) -> tuple[str, EndpointConfig]:
-    slot = draft.slot
+    slot = draft.option
     entry = routes.endpoints.get(slot.name, EndpointConfig())
     if find_pasted_key(f"{draft.address} {draft.name}"):
         raise ConfigError("There is a key in that field. Take it out, and put it in the Key field.")
@@ -143,7 +143,7 @@ def _entry(draft: EndpointForm, routes: Routes) -> tuple[str, EndpointConfig]:
         source = trim(draft.address)
         if not source:
             raise ConfigError("Name a GGUF file or a Hugging Face id.")
-        return slot.name, replace(entry, serve=source if hub_id(source) else _absolute(source))
+        return slot.name, replace(entry, serve=source if parse_hub_id(source) else _absolute(source))
     if slot.kind == "key":
         return slot.name, entry if slot.name in VENDORS else replace(entry, base_url=clean_url(slot.address))
     url = clean_url(draft.address)

@@ -22,7 +22,7 @@ class LocalServer:
     models: tuple[ModelInfo, ...]
 
 
-async def discover(
+async def discover_local_servers(
     client: httpx2.AsyncClient, servers: Mapping[str, str], *, seconds: float = DEADLINE_SECONDS
 ) -> list[LocalServer]:
     """Ask each base URL in `servers` for its model list. No key is sent."""

@@ -17,7 +17,13 @@ from otto.core.errors import Fault, ProviderError, SessionBusy, StoreError
 from otto.core.text import byte_size, one_line
 from otto.sessions.lock import SessionLock
 from otto.setup.huggingface import RESUME, HuggingFaceClient, RemoteFile
-from otto.setup.llama import SUGGESTED, first_file, hub_id, shards, unusable
+from otto.setup.llama import (
+    SUGGESTED_MODEL,
+    check_gguf_files,
+    parse_hub_id,
+    shard_names,
+    unusable_model_error,
+)
 from otto.storage.disk_space import DISK_FULL_ERRNOS, disk_space_advice
 
 DEFAULT_QUANT = "Q4_K_M"
@@ -28,7 +34,7 @@ _NOT_A_MODEL = re.compile(r"mmproj|imatrix", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Progress:
+class ModelProgress:
     """Bytes while downloading. Loading has no total."""
 
     stage: Literal["downloading", "loading"]
@@ -36,42 +42,42 @@ class Progress:
     total: int | None
 
 
-def on_disk(home: Home, source: str) -> Path | None:
+def find_model_on_disk(home: Home, source: str) -> Path | None:
     """The file to load, or None if it has yet to be downloaded. This blocks."""
-    if not (hub := hub_id(source)):
-        return first_file(source)
+    if not (hub := parse_hub_id(source)):
+        return check_gguf_files(source)
     for file in sorted(_folder(home, *hub).glob("*.gguf")):
-        if all(file.with_name(name).is_file() for name in shards(file.name)):
-            return first_file(str(file))
+        if all(file.with_name(name).is_file() for name in shard_names(file.name)):
+            return check_gguf_files(str(file))
     return None
 
 
-async def obtain(
+async def download_model(
     home: Home,
     source: str,
     env: Mapping[str, str],
     client: httpx2.AsyncClient,
-    on_progress: Callable[[Progress], None],
+    on_progress: Callable[[ModelProgress], None],
 ) -> Path:
-    if found := await asyncio.to_thread(on_disk, home, source):
+    if found := await asyncio.to_thread(find_model_on_disk, home, source):
         return found
-    hub_and_quant = hub_id(source)
+    hub_and_quant = parse_hub_id(source)
     assert hub_and_quant
     repository, quant = hub_and_quant
     fix = "Check the id, written owner/repo:quant. For a private model, check HF_TOKEN."
     hub, folder = HuggingFaceClient(repository, env, client, fix), _folder(home, repository, quant)
     files = _choose(await hub.files(_PLAIN_GGUF.fullmatch), repository, quant)
     await _download(hub, files, folder, on_progress)
-    return await asyncio.to_thread(first_file, str(folder / files[0].name))
+    return await asyncio.to_thread(check_gguf_files, str(folder / files[0].name))
 
 
-async def obtain_files(
+async def download_files(
     home: Home,
     repository: str,
     paths: Sequence[str],
     env: Mapping[str, str],
     client: httpx2.AsyncClient,
-    on_progress: Callable[[Progress], None],
+    on_progress: Callable[[ModelProgress], None],
 ) -> list[Path]:
     """Files of a repository by name. Once they are here, the hub is not asked again."""
     folder = home.models / repository.lower()
@@ -80,7 +86,7 @@ async def obtain_files(
         hub = HuggingFaceClient(repository, env, client, "Check HF_ENDPOINT and HF_TOKEN.")
         files = await hub.files(paths.__contains__)
         if absent := [path for path in paths if path not in files]:
-            raise unusable(f"{repository} lacks {absent[0]}.", "Check HF_ENDPOINT.")
+            raise unusable_model_error(f"{repository} lacks {absent[0]}.", "Check HF_ENDPOINT.")
         await _download(hub, [files[path] for path in paths], folder, on_progress)
     return local
 
@@ -93,36 +99,43 @@ def _choose(files: Mapping[str, RemoteFile], repository: str, quant: str) -> lis
     models = [
         path
         for path in sorted(files, key=lambda path: (len(path), path))
-        if not _NOT_A_MODEL.search(PurePosixPath(path).name) and path == shards(path)[0]
+        if not _NOT_A_MODEL.search(PurePosixPath(path).name) and path == shard_names(path)[0]
     ]
     if not models:
-        fix = f"Use a GGUF conversion of it, whose id usually ends in -GGUF, such as {SUGGESTED.source}."
-        raise unusable(f"{repository} has no GGUF model file.", fix)
+        fix = (
+            f"Use a GGUF conversion of it, whose id usually ends in -GGUF, such as {SUGGESTED_MODEL.source}."
+        )
+        raise unusable_model_error(f"{repository} has no GGUF model file.", fix)
     # Q6_K must not match Q6_K_L.
     wanted = re.compile(rf"(?:^|[-_./]){re.escape(quant or DEFAULT_QUANT)}(?:[-./]|$)", re.IGNORECASE)
     matches = [path for path in models if wanted.search(path)]
     if not matches and (quant or len(models) > 1):
         stems = (re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", path) for path in models)
         offered = ", ".join(sorted({re.split(r"[-./]", stem)[-1] for stem in stems}))
-        raise unusable(
+        raise unusable_model_error(
             f"{repository} has no {quant or DEFAULT_QUANT} file.",
             f"Write {repository}:QUANT, with one of: {one_line(offered, 400)}.",
         )
-    names = shards((matches or models)[0])
+    names = shard_names((matches or models)[0])
     if absent := [name for name in names if name not in files]:
-        raise unusable(f"{repository} lacks {absent[0]}, a part of that model.", "Choose another quant.")
+        raise unusable_model_error(
+            f"{repository} lacks {absent[0]}, a part of that model.", "Choose another quant."
+        )
     return [files[name] for name in names]
 
 
 async def _download(
-    hub: HuggingFaceClient, files: list[RemoteFile], folder: Path, on_progress: Callable[[Progress], None]
+    hub: HuggingFaceClient,
+    files: list[RemoteFile],
+    folder: Path,
+    on_progress: Callable[[ModelProgress], None],
 ) -> None:
     total, done = sum(file.size for file in files), 0
 
     def advance(size: int) -> None:
         nonlocal done
         done += size
-        on_progress(Progress("downloading", done, total))
+        on_progress(ModelProgress("downloading", done, total))
 
     try:
         await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
@@ -135,12 +148,14 @@ async def _download(
         finally:
             lock.release()
     except SessionBusy:
-        raise unusable("Another Otto is downloading this model.", "Try again when it has finished.") from None
+        raise unusable_model_error(
+            "Another Otto is downloading this model.", "Try again when it has finished."
+        ) from None
     except StoreError as error:
-        raise unusable("The model can't be saved.", str(error)) from None
+        raise unusable_model_error("The model can't be saved.", str(error)) from None
     except OSError as error:
         full = error.errno in DISK_FULL_ERRNOS
-        raise unusable(
+        raise unusable_model_error(
             f"The model can't be saved in {folder}: {'the disk is full' if full else error.strerror}.",
             f"{RESUME} {disk_space_advice(folder)}" if full else f"Check that folder. {RESUME}",
         ) from None
@@ -157,7 +172,7 @@ def _take_stock(files: list[RemoteFile], folder: Path) -> tuple[list[RemoteFile]
         else:
             part.unlink()
     if needed > (free := shutil.disk_usage(folder).free):
-        raise unusable(
+        raise unusable_model_error(
             f"The model needs {byte_size(needed)} more in {folder}, and the disk has {byte_size(free)} free.",
             f"Choose a smaller model, or make room. {disk_space_advice(folder)}",
         )
@@ -196,5 +211,7 @@ async def _fetch(
     # The hub hides the hashes of a gated repository behind asterisks.
     if size > file.size or file.sha256.strip("*") not in ("", digest.hexdigest()):
         await asyncio.to_thread(part.unlink)
-        raise unusable(f"{file.name} arrived damaged, and was deleted.", "Try again, and check any proxy.")
+        raise unusable_model_error(
+            f"{file.name} arrived damaged, and was deleted.", "Try again, and check any proxy."
+        )
     part.replace(folder / file.name)

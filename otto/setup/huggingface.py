@@ -13,7 +13,7 @@ from otto.config.normalize import clean_key, clean_url
 from otto.core.errors import ConfigError, Fault, ProviderError
 from otto.core.text import one_line
 from otto.providers.json_access import loads, nested_count, nested_value
-from otto.setup.llama import unusable
+from otto.setup.llama import unusable_model_error
 
 HUB = "https://huggingface.co"
 STALL_SECONDS = 60
@@ -45,7 +45,7 @@ class HuggingFaceClient:
             self._url = clean_url(env.get("HF_ENDPOINT", "").strip() or HUB)
             token = clean_key(env.get("HF_TOKEN", ""))
         except ConfigError as error:
-            raise unusable("HF_ENDPOINT or HF_TOKEN can't be used.", str(error)) from None
+            raise unusable_model_error("HF_ENDPOINT or HF_TOKEN can't be used.", str(error)) from None
         self._headers = {"authorization": f"Bearer {token}"} if token else {}
 
     async def files(self, wanted: Callable[[str], object]) -> dict[str, RemoteFile]:
@@ -59,7 +59,9 @@ class HuggingFaceClient:
                         sha256 = str(nested_value(file, "lfs", "oid") or "")
                         found[path] = RemoteFile(path, nested_count(file, "size"), sha256, str(file["oid"]))
             except (ValueError, LookupError, TypeError):
-                raise unusable("The hub's answer is not a list of files.", "Check HF_ENDPOINT.") from None
+                raise unusable_model_error(
+                    "The hub's answer is not a list of files.", "Check HF_ENDPOINT."
+                ) from None
             # Only the query is taken from the link, so that the token stays with this host.
             if not (query := response.links.get("next", {}).get("url", "").partition("?")[2]):
                 break
@@ -101,10 +103,14 @@ class HuggingFaceClient:
         name, status = self._repository, response.status_code
         if response.headers.get("x-error-code") == "GatedRepo":
             fix = f"Accept its terms at {HUB}/{name}, and set HF_TOKEN to a token of that account."
-            return unusable(f"{name} is gated.", fix)
+            return unusable_model_error(f"{name} is gated.", fix)
         if status == 403:
-            return unusable(f"Access to {name} was refused (HTTP 403).", "Check HF_TOKEN, and any proxy.")
+            return unusable_model_error(
+                f"Access to {name} was refused (HTTP 403).", "Check HF_TOKEN, and any proxy."
+            )
         # The hub answers 401 for a repository that doesn't exist, as for a private one.
         if status in (401, 404):
-            return unusable(f"Hugging Face has no model {name}, or it is private.", self._if_unknown)
+            return unusable_model_error(
+                f"Hugging Face has no model {name}, or it is private.", self._if_unknown
+            )
         return ProviderError(Fault.SERVER, f"Hugging Face answered HTTP {status} for {name}.", RESUME)

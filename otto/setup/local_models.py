@@ -20,19 +20,19 @@ from otto.core.models import Delta, Endpoint, ModelInfo, Provider, Reply, Reques
 from otto.core.text import one_line, printable
 from otto.execution.host import HostExecutor
 from otto.providers.json_access import nested_count, nested_flag
-from otto.setup.download import Progress, obtain
-from otto.setup.llama import find_llama, install_advice, model_name, unusable
+from otto.setup.download import ModelProgress, download_model
+from otto.setup.llama import find_llama_server, install_command, model_name, unusable_model_error
 
-__all__ = ["LocalModels", "Progress"]
+__all__ = ["LocalModels", "ModelProgress"]
 
 # A model's full window can need more memory than its weights.
-CONTEXT = 32_768
+DEFAULT_CONTEXT_TOKENS = 32_768
 LOAD_SECONDS = 900
 _POLL_SECONDS = 0.05
 _TAIL_BYTES = 64 * 1024
 _SECRET = re.compile(r"_(KEY|TOKEN|SECRET)$", re.IGNORECASE)
 
-OnProgress = Callable[[Progress], None]
+OnProgress = Callable[[ModelProgress], None]
 
 
 class LocalModels:
@@ -46,7 +46,7 @@ class LocalModels:
         open: Callable[[Endpoint], Provider],
     ) -> None:
         self._home, self._environ, self._client, self._open = home, environ, client, open
-        self._servers: dict[tuple[str, int], _Server] = {}
+        self._servers: dict[tuple[str, int], _LlamaServer] = {}
 
     async def start(self, endpoint: Endpoint, on_progress: OnProgress) -> Endpoint:
         """The endpoint with its real URL and key. A start goes on for as long as anyone waits for it."""
@@ -56,12 +56,12 @@ class LocalModels:
             if self._servers.get(key) is server:
                 del self._servers[key]
         if not server:
-            server = self._servers[key] = _Server(*key, self._home, self._environ, self._client)
+            server = self._servers[key] = _LlamaServer(*key, self._home, self._environ, self._client)
         url = await server.ready(on_progress)
         return replace(endpoint, api="chat", base_url=f"{url}/v1", key=server.key, serve=None)
 
     def provider(self, endpoint: Endpoint, on_progress: OnProgress) -> Provider:
-        return _OnDemand(self, endpoint, on_progress, self._open)
+        return _OnDemandProvider(self, endpoint, on_progress, self._open)
 
     def describe(self, endpoint: Endpoint) -> ModelInfo:
         """Starts nothing. Once the model has loaded, this has what its server reported."""
@@ -81,10 +81,10 @@ class LocalModels:
 
 def _identity(endpoint: Endpoint) -> tuple[str, int]:
     assert endpoint.serve
-    return endpoint.serve, endpoint.context_window or CONTEXT
+    return endpoint.serve, endpoint.context_window or DEFAULT_CONTEXT_TOKENS
 
 
-class _OnDemand:
+class _OnDemandProvider:
     def __init__(
         self,
         local: LocalModels,
@@ -107,7 +107,7 @@ class _OnDemand:
         return [self._local.describe(self._endpoint)]
 
 
-class _Server:
+class _LlamaServer:
     """One life of one llama-server, from download to exit, owned by one task."""
 
     def __init__(
@@ -120,7 +120,7 @@ class _Server:
         self.ending = False
         self._url: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._listeners: list[OnProgress] = []
-        self._progress: Progress | None = None
+        self._progress: ModelProgress | None = None
         self._task = asyncio.create_task(self._live())
 
     async def ready(self, on_progress: OnProgress) -> str:
@@ -139,7 +139,7 @@ class _Server:
             return self._url.result()
         if not self._task.cancelled():
             self._task.result()
-        raise unusable("The model's server was stopped while it started.", "Try again.")
+        raise unusable_model_error("The model's server was stopped while it started.", "Try again.")
 
     async def stop(self) -> None:
         # A second cancel would interrupt the clean-up.
@@ -150,7 +150,7 @@ class _Server:
         if not self._task.cancelled():
             self._task.exception()
 
-    def _report(self, progress: Progress) -> None:
+    def _report(self, progress: ModelProgress) -> None:
         self._progress = progress
         for listener in list(self._listeners):
             listener(progress)
@@ -159,12 +159,12 @@ class _Server:
         executor = None
         try:
             # Before the download, which would be wasted without it.
-            if not (program := await asyncio.to_thread(find_llama, self._environ)):
-                fix = f"Install llama.cpp: {install_advice()}"
-                raise unusable("llama-server is not installed, or not on PATH.", fix)
+            if not (program := await asyncio.to_thread(find_llama_server, self._environ)):
+                fix = f"Install llama.cpp: {install_command()}"
+                raise unusable_model_error("llama-server is not installed, or not on PATH.", fix)
             settings, environ = await asyncio.to_thread(self._environments)
-            file = await obtain(self._home, self._source, settings, self._client, self._report)
-            self._report(Progress("loading", 0, None))
+            file = await download_model(self._home, self._source, settings, self._client, self._report)
+            self._report(ModelProgress("loading", 0, None))
             executor = HostExecutor(environ)
             await self._serve(executor, program, file)
         finally:
@@ -178,7 +178,7 @@ class _Server:
             settings = env.read_env(self._home, self._environ)
             hidden = env.load_secrets(self._home, self._environ, ()).names
         except ConfigError as error:
-            raise unusable("The model can't be started.", str(error)) from None
+            raise unusable_model_error("The model can't be started.", str(error)) from None
         kept = {k: v for k, v in settings.items() if k in self._environ or k.startswith("LLAMA_ARG_")}
         environ = {k: v for k, v in kept.items() if k not in hidden and not _SECRET.search(k)}
         # Other users can read a process's arguments, but not its environment.
@@ -192,8 +192,8 @@ class _Server:
             argv += ["--ctx-size", str(self._context), "--host", "127.0.0.1", "--port", str(port)]
             process = await executor.spawn(argv, file.parent)
         except OSError as error:
-            fix = f"Install llama.cpp again: {install_advice()}"
-            raise unusable(f"{program} can't be run ({error.strerror}).", fix) from None
+            fix = f"Install llama.cpp again: {install_command()}"
+            raise unusable_model_error(f"{program} can't be run ({error.strerror}).", fix) from None
         output = asyncio.create_task(_last_output(process))
         try:
             async with asyncio.timeout(LOAD_SECONDS):
@@ -205,7 +205,9 @@ class _Server:
             await output
         except TimeoutError:
             cause = f"llama-server was still loading {file.name} after {LOAD_SECONDS // 60} minutes."
-            raise unusable(cause, "Choose a smaller model, or keep it on a faster disk.") from None
+            raise unusable_model_error(
+                cause, "Choose a smaller model, or keep it on a faster disk."
+            ) from None
         finally:
             output.cancel()
 
@@ -230,7 +232,9 @@ class _Server:
             self._home.logs.mkdir(parents=True, exist_ok=True)
             (log := self._home.logs / "llama-server.log").write_text(output, encoding="utf-8")
             fix += f" Its output is in {log}."
-        return unusable(f"llama-server exited with code {code} while loading the model{said}.", fix)
+        return unusable_model_error(
+            f"llama-server exited with code {code} while loading the model{said}.", fix
+        )
 
 
 async def _last_output(process: Process) -> str:

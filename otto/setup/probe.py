@@ -13,16 +13,16 @@ from otto.core.text import plural
 from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.gateway import ModelGateway
 
-Status = Literal[
+ProbeStatus = Literal[
     "ok", "bad_key", "no_credit", "unreachable", "tls", "proxy", "wrong_url", "no_models", "error"
 ]
 
 DEADLINE_SECONDS = 25.0
-MODELS_TRIED = 3
+MAX_MODELS_TRIED = 3
 # OpenAI refuses a lower limit.
 _OUTPUT_TOKENS = 16
 
-_STATUSES: Mapping[Fault, Status] = {
+_STATUSES: Mapping[Fault, ProbeStatus] = {
     Fault.AUTH: "bad_key",
     Fault.CREDIT: "no_credit",
     Fault.UNREACHABLE: "unreachable",
@@ -33,10 +33,10 @@ _STATUSES: Mapping[Fault, Status] = {
 
 
 @dataclass(frozen=True)
-class Probe:
+class ProbeResult:
     """`fix` is empty when all is well. An "ok" that couldn't confirm the key has one too."""
 
-    status: Status
+    status: ProbeStatus
     message: str
     fix: str = ""
     models: tuple[ModelInfo, ...] = ()
@@ -47,7 +47,9 @@ class Probe:
         return self.status == "ok"
 
 
-async def probe(endpoint: Endpoint, gateway: ModelGateway, *, seconds: float = DEADLINE_SECONDS) -> Probe:
+async def probe_endpoint(
+    endpoint: Endpoint, gateway: ModelGateway, *, seconds: float = DEADLINE_SECONDS
+) -> ProbeResult:
     deadline = asyncio.get_running_loop().time() + seconds
     result = await _examine(endpoint, gateway, deadline)
     if result.status != "wrong_url":
@@ -63,44 +65,48 @@ async def probe(endpoint: Endpoint, gateway: ModelGateway, *, seconds: float = D
     return await _without_list(endpoint, gateway, deadline, result)
 
 
-async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -> Probe:
+async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -> ProbeResult:
     try:
         async with asyncio.timeout_at(deadline):
             models = tuple(await gateway.fetch_models(endpoint))
     except TimeoutError:
         fix = "Check the network, the URL and any proxy, then try again."
-        return Probe("unreachable", f"{endpoint.name} didn't answer in time.", fix)
+        return ProbeResult("unreachable", f"{endpoint.name} didn't answer in time.", fix)
     except ProviderError as error:
         return _failure(error)
     if not models:
         fix = f"Download or load one there, or pin one by name: {endpoint.name}:MODEL."
-        return Probe("no_models", f"{endpoint.name} answers, but lists no chat model.", fix)
+        return ProbeResult("no_models", f"{endpoint.name} answers, but lists no chat model.", fix)
     found = plural(len(models), "chat model")
     if not _takes_a_request(endpoint):
-        return Probe("ok", f"Found {found}.", models=models)
+        return ProbeResult("ok", f"Found {found}.", models=models)
     cheapest = gateway.model_for_seat(endpoint, "chat_fast")
     names = list(dict.fromkeys(filter(None, (cheapest, *(model.name for model in models)))))
     refusal = None
-    for name in names[:MODELS_TRIED]:
+    for name in names[:MAX_MODELS_TRIED]:
         refusal = await _greet(endpoint, gateway, name, deadline)
         if not (refusal and _about_one_model(refusal)):
             break
     if refusal is None:
-        return Probe("ok", f"{'The key works' if endpoint.key else 'It works'}: {found}.", models=models)
+        return ProbeResult(
+            "ok", f"{'The key works' if endpoint.key else 'It works'}: {found}.", models=models
+        )
     if refusal.fault in _STATUSES:
         return replace(_failure(refusal), models=models)
     message = f"Found {found}, but a trial request got no answer. {refusal.cause}"
-    return Probe("ok", message, "Check again later with `otto doctor`.", models)
+    return ProbeResult("ok", message, "Check again later with `otto doctor`.", models)
 
 
-async def _without_list(endpoint: Endpoint, gateway: ModelGateway, deadline: float, result: Probe) -> Probe:
+async def _without_list(
+    endpoint: Endpoint, gateway: ModelGateway, deadline: float, result: ProbeResult
+) -> ProbeResult:
     """A server that takes chat requests objects to an unknown model, and not to the path."""
     pin = f"pin a model by name, as {endpoint.name}:MODEL; a pinned model works without being listed."
     if _takes_a_request(endpoint):
         refusal = await _greet(endpoint, gateway, "otto-probe", deadline)
         if refusal is None or refusal.fault in (Fault.NO_MODEL, Fault.BAD_REQUEST):
             message = f"{endpoint.name} takes chat requests, but has no list of models."
-            return Probe("no_models", message, f"To use it, {pin}")
+            return ProbeResult("no_models", message, f"To use it, {pin}")
         if refusal.fault in (Fault.AUTH, Fault.CREDIT):
             return _failure(refusal)
         if refusal.fault is Fault.WRONG_URL:
@@ -135,11 +141,15 @@ def _about_one_model(error: ProviderError) -> bool:
     return forbidden or error.fault in (Fault.NO_MODEL, Fault.RETIRED)
 
 
-def _failure(error: ProviderError) -> Probe:
+def _failure(error: ProviderError) -> ProbeResult:
     if error.fault is Fault.STALLED:
-        return Probe("unreachable", error.cause, "Check the network, the URL and any proxy, then try again.")
+        return ProbeResult(
+            "unreachable", error.cause, "Check the network, the URL and any proxy, then try again."
+        )
     if error.fault is Fault.CREDIT:
-        return Probe("no_credit", error.cause, "Add credit to the account, or use another vendor.")
+        return ProbeResult("no_credit", error.cause, "Add credit to the account, or use another vendor.")
     if status := _STATUSES.get(error.fault):
-        return Probe(status, error.cause, error.fix)
-    return Probe("error", error.cause, "Try again in a moment. If it lasts, check the URL and the server.")
+        return ProbeResult(status, error.cause, error.fix)
+    return ProbeResult(
+        "error", error.cause, "Try again in a moment. If it lasts, check the URL and the server."
+    )

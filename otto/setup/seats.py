@@ -9,7 +9,7 @@ from otto.config.routes import load_routes, save_routes
 from otto.core.messages import ModelRef
 
 
-def pin(home: Home, config: Config, seat: str, models: Sequence[ModelRef]) -> None:
+def pin_seat(home: Home, config: Config, seat: str, models: Sequence[ModelRef]) -> None:
     """No models unpins the seat."""
     for model in models:
         config.endpoint(model.endpoint)
@@ -17,7 +17,7 @@ def pin(home: Home, config: Config, seat: str, models: Sequence[ModelRef]) -> No
     save_routes(home, replace(routes, pins={**routes.pins, seat: tuple(dict.fromkeys(models))}))
 
 
-def accept(home: Home, config: Config, names: Collection[str]) -> None:
+def accept_endpoints(home: Home, config: Config, names: Collection[str]) -> None:
     """Let these endpoints see conversations, as well as those that already do."""
     for name in names:
         config.endpoint(name)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Mapping, Sequence
 
 from otto.tracing.probe import client_for
-from otto.tracing.records import SERVICE, Observation, Score
+from otto.tracing.records import SERVICE_NAME, Observation, Score
 from otto.tracing.settings import LangfuseSettings
 
 _HEADERS = {"content-type": "application/x-protobuf", "x-langfuse-ingestion-version": "4"}
@@ -20,8 +20,8 @@ class DirectSender:
         self._client = client_for(project)
 
     def spans(self, observations: Sequence[Observation]) -> None:
-        resource = _field(1, _attributes(1, {"service.name": SERVICE}))
-        scope = _field(1, _field(1, SERVICE.encode()))
+        resource = _field(1, _attributes(1, {"service.name": SERVICE_NAME}))
+        scope = _field(1, _field(1, SERVICE_NAME.encode()))
         spans = b"".join(_field(2, self._span(one)) for one in observations)
         body = _field(1, resource + _field(2, scope + spans))
         self._client.post("api/public/otel/v1/traces", content=body, headers=_HEADERS)

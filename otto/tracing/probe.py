@@ -14,7 +14,7 @@ from otto.tracing.settings import LangfuseSettings
 PROBE_SECONDS = 1.0
 
 
-def proxy_to(project: LangfuseSettings) -> str | None:
+def proxy_for_langfuse(project: LangfuseSettings) -> str | None:
     """The proxy that Otto's proxy rule picks for the project's host, or None to connect directly."""
     url = httpx2.URL(project.url)
     return proxy_for(url.scheme, url.host, url.port)
@@ -27,12 +27,12 @@ def client_for(project: LangfuseSettings) -> httpx2.Client:
         base_url=project.url,
         headers={"authorization": f"Basic {project.token}"},
         timeout=PROBE_SECONDS,
-        transport=httpx2.HTTPTransport(verify=verify, proxy=proxy_to(project)),
+        transport=httpx2.HTTPTransport(verify=verify, proxy=proxy_for_langfuse(project)),
         follow_redirects=False,
     )
 
 
-def probe(project: LangfuseSettings) -> str | None:
+def find_server_problem(project: LangfuseSettings) -> str | None:
     """The cause and the fix, if there can be no tracing."""
     shown = one_line(re.sub(r"(^|(?<=//))[^/]*@", "", re.split(r"[?#]", project.url)[0]))
     fix = f"Check {project.url_variable}, or set LANGFUSE_TRACING_ENABLED=false."

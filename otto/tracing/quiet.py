@@ -7,7 +7,7 @@ THREAD_NAME = "otto-tracing"
 _LIBRARIES = ("langfuse", "opentelemetry", "urllib3", "httpx", "httpcore")
 
 
-def quieten() -> None:
+def silence_library_logs() -> None:
     """Drop what the libraries loaded so far log on our threads. Calling it again adds nothing."""
     for name, logger in logging.root.manager.loggerDict.copy().items():
         if name.startswith(_LIBRARIES) and isinstance(logger, logging.Logger):

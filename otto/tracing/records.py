@@ -11,7 +11,7 @@ from otto.tracing.redaction import as_field
 from otto.tracing.settings import LangfuseSettings
 
 TRACE_NAME = "turn"
-SERVICE = "otto"
+SERVICE_NAME = "otto"
 
 
 def random_id(size: int) -> str:
@@ -83,7 +83,7 @@ class Score:
         return {name: value for name, value in body.items() if value != ""}
 
 
-Record = Observation | Score
+TraceRecord = Observation | Score
 
 
 class Sender(Protocol):

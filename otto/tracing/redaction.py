@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from otto.core.text import well_formed
 from otto.masking.masker import mask
 
-MAX_TEXT = 16_000
-MAX_FIELD = 64_000
+MAX_TEXT_CHARS = 16_000
+MAX_FIELD_CHARS = 64_000
 
 
 class Redactor:
@@ -17,7 +17,7 @@ class Redactor:
         self._secrets = secrets
 
     def text(self, value: object) -> str:
-        return "" if value is None else _clip(mask(well_formed(str(value)), self._secrets), MAX_TEXT)
+        return "" if value is None else _clip(mask(well_formed(str(value)), self._secrets), MAX_TEXT_CHARS)
 
     def data(self, value: object) -> object:
         """Strings are masked one by one, since JSON's escapes could hide a secret."""
@@ -30,7 +30,7 @@ class Redactor:
 
 def as_field(value: object) -> str:
     """A redacted value as the text of one attribute."""
-    return _clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), MAX_FIELD)
+    return _clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), MAX_FIELD_CHARS)
 
 
 def _clip(text: str, limit: int) -> str:

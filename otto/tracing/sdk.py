@@ -29,10 +29,10 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.util.re import parse_env_headers
 
-from otto.tracing.probe import proxy_to
-from otto.tracing.quiet import quieten
-from otto.tracing.records import SERVICE, Observation, Score
-from otto.tracing.redaction import MAX_FIELD
+from otto.tracing.probe import proxy_for_langfuse
+from otto.tracing.quiet import silence_library_logs
+from otto.tracing.records import SERVICE_NAME, Observation, Score
+from otto.tracing.redaction import MAX_FIELD_CHARS
 from otto.tracing.settings import LangfuseSettings
 
 TIMEOUT_SECONDS = 5
@@ -43,15 +43,15 @@ _NEVER_SPANS = 512
 
 class SdkSender:
     def __init__(self, project: LangfuseSettings) -> None:
-        quieten()
+        silence_library_logs()
         self._project = project
         self._ids = _GivenIds()
         self._provider = TracerProvider(
             sampler=ALWAYS_ON,
-            resource=Resource({"service.name": SERVICE}),
+            resource=Resource({"service.name": SERVICE_NAME}),
             shutdown_on_exit=False,
             id_generator=self._ids,
-            span_limits=SpanLimits(max_span_attributes=128, max_span_attribute_length=MAX_FIELD),
+            span_limits=SpanLimits(max_span_attributes=128, max_span_attribute_length=MAX_FIELD_CHARS),
             meter_provider=NoOpMeterProvider(),
         )
         self._provider.add_span_processor(
@@ -73,10 +73,10 @@ class SdkSender:
             username=project.public_key,
             password=project.secret_key,
             timeout=TIMEOUT_SECONDS,
-            httpx_client=httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_to(project))),
+            httpx_client=httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_for_langfuse(project))),
         ).scores
         # Some loggers appear only once the clients are built.
-        quieten()
+        silence_library_logs()
 
     def spans(self, observations: Sequence[Observation]) -> None:
         for one in observations:
@@ -110,7 +110,7 @@ def _span_exporter(project: LangfuseSettings) -> OTLPSpanExporter:
         headers=headers | _blanked_headers(),
         timeout=TIMEOUT_SECONDS,
         compression=Compression.Gzip,
-        session=_FixedProxySession(proxy_to(project)),
+        session=_FixedProxySession(proxy_for_langfuse(project)),
     )
 
 

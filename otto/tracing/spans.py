@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from otto.core.events import Event
-from otto.tracing.records import TRACE_NAME, Observation, Record, Score, random_id
+from otto.tracing.records import TRACE_NAME, Observation, Score, TraceRecord, random_id
 from otto.tracing.redaction import Redactor
 
-TRACED = (
+TRACED_EVENT_TYPES = (
     "prompt",
     "steer",
     "note",
@@ -22,7 +22,7 @@ TRACED = (
     "turn_end",
     "receipt",
 )
-KEPT_TURNS = 8
+MAX_KEPT_TURNS = 8
 MAX_SESSIONS = 256
 MAX_MESSAGES = 100
 
@@ -40,17 +40,17 @@ class TimedEvent:
 class SpanBuilder:
     """Each session's latest turns. They are kept after their ends, for work in the background."""
 
-    def __init__(self, emit: Callable[[Record], None]) -> None:
+    def __init__(self, emit: Callable[[TraceRecord], None]) -> None:
         self._emit = emit
-        self._turns: dict[str, list[_Turn]] = {}
+        self._turns: dict[str, list[_TurnTrace]] = {}
 
-    def take(self, seen: TimedEvent) -> None:
+    def add_event(self, seen: TimedEvent) -> None:
         turns = self._turns[seen.session] = self._turns.pop(seen.session, [])
         if not turns or seen.event["type"] == "prompt":
             if turns and not turns[-1].closed:
                 turns[-1].close()
-            turns.append(_Turn(seen.session, seen.event.get("turn"), seen.time, self._emit))
-            if len(turns) > KEPT_TURNS:
+            turns.append(_TurnTrace(seen.session, seen.event.get("turn"), seen.time, self._emit))
+            if len(turns) > MAX_KEPT_TURNS:
                 turns.pop(0).close()
         if len(self._turns) > MAX_SESSIONS:
             idle = (session for session, others in self._turns.items() if others[-1].closed)
@@ -65,7 +65,7 @@ class SpanBuilder:
                 turn.close()
 
 
-def _owner(turns: list["_Turn"], event: Event) -> "_Turn | None":
+def _owner(turns: list["_TurnTrace"], event: Event) -> "_TurnTrace | None":
     if "of" in event:
         return next((turn for turn in reversed(turns) if turn.number == event["of"]), None)
     if not event.get("late") and event.get("job") != "lessons":
@@ -77,10 +77,12 @@ def _owner(turns: list["_Turn"], event: Event) -> "_Turn | None":
     return next((turn for turn in ended if turn.pending and event.get("job") != "lessons"), ended[0])
 
 
-class _Turn:
+class _TurnTrace:
     """A `pending` turn has ended unjudged. Its root is sent with the receipt, which has its outcome."""
 
-    def __init__(self, session: str, number: int | None, now: int, emit: Callable[[Record], None]) -> None:
+    def __init__(
+        self, session: str, number: int | None, now: int, emit: Callable[[TraceRecord], None]
+    ) -> None:
         self.number = number
         self.closed = self.pending = False
         self._emit = emit

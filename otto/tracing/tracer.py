@@ -8,14 +8,14 @@ from contextlib import closing, suppress
 
 from otto.core.events import Event
 from otto.masking.known_secrets import KnownSecrets, with_more_secrets
-from otto.tracing.quiet import THREAD_NAME, quieten
-from otto.tracing.records import Observation, Record, Score, Sender
+from otto.tracing.quiet import THREAD_NAME, silence_library_logs
+from otto.tracing.records import Observation, Score, Sender, TraceRecord
 from otto.tracing.redaction import Redactor
 from otto.tracing.settings import LangfuseSettings
-from otto.tracing.spans import TRACED, SpanBuilder, TimedEvent
+from otto.tracing.spans import TRACED_EVENT_TYPES, SpanBuilder, TimedEvent
 
-MAX_WAITING = 5_000
-BATCH = 20
+MAX_QUEUED_EVENTS = 5_000
+BATCH_SIZE = 20
 GATHER_SECONDS = 0.2
 # The rest of the second goes to the interpreter, which is slow to unload the SDK.
 CLOSE_SECONDS = 0.65
@@ -28,8 +28,8 @@ class Tracer:
         self._warn = warn
         self._project = project = LangfuseSettings.read(env)
         self._own_secrets = (project.secret_key, project.token) if project else ()
-        self._waiting: deque[TimedEvent] = deque(maxlen=MAX_WAITING)
-        self._records: list[Record] = []
+        self._waiting: deque[TimedEvent] = deque(maxlen=MAX_QUEUED_EVENTS)
+        self._records: list[TraceRecord] = []
         self._turns = SpanBuilder(self._records.append)
         self._arrived, self._closing, self._done = threading.Event(), threading.Event(), threading.Event()
         # Whoever takes it does all the sending. It is free only between the probe and the SDK's start.
@@ -41,12 +41,12 @@ class Tracer:
             self._done.set()
 
     @staticmethod
-    def wanted(env: Mapping[str, str]) -> bool:
+    def is_enabled(env: Mapping[str, str]) -> bool:
         return LangfuseSettings.read(env) is not None
 
     def observe(self, session: str, event: Event, secrets: Collection[str]) -> None:
         with suppress(Exception):
-            if event["type"] in TRACED and not (self._closing.is_set() or self._done.is_set()):
+            if event["type"] in TRACED_EVENT_TYPES and not (self._closing.is_set() or self._done.is_set()):
                 keys = with_more_secrets(secrets, KnownSecrets(frozenset(self._own_secrets)))
                 self._waiting.append(TimedEvent(session, dict(event), time.time_ns(), keys))
                 self._arrived.set()
@@ -63,12 +63,12 @@ class Tracer:
 
     def _run(self, project: LangfuseSettings) -> None:
         try:
-            from otto.tracing.probe import probe
+            from otto.tracing.probe import find_server_problem
 
-            quieten()
-            if problem := probe(project):
+            silence_library_logs()
+            if problem := find_server_problem(project):
                 return self._give_up(problem)
-            quieten()
+            silence_library_logs()
             self._post.release()
             if not self._closing.is_set():
                 return self._send_with_sdk(project)
@@ -117,13 +117,13 @@ class Tracer:
         while self._waiting and not self._done.is_set():
             # An event of an unexpected shape costs only itself.
             with suppress(Exception):
-                self._turns.take(self._waiting.popleft())
-            if len(self._records) >= BATCH:
+                self._turns.add_event(self._waiting.popleft())
+            if len(self._records) >= BATCH_SIZE:
                 self._send(sender)
 
     def _send(self, sender: Sender) -> None:
         while self._records and not self._done.is_set():
-            batch, self._records[:] = self._records[:BATCH], self._records[BATCH:]
+            batch, self._records[:] = self._records[:BATCH_SIZE], self._records[BATCH_SIZE:]
             if observations := [record for record in batch if isinstance(record, Observation)]:
                 with suppress(Exception):
                     sender.spans(observations)

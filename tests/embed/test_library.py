@@ -28,7 +28,7 @@ DOCS = Path(__file__).parents[2] / "docs" / "reference" / "library.md"
 def process(world, monkeypatch):
     """The test's own environment is the world's."""
     monkeypatch.setattr(os, "environ", world.env)
-    monkeypatch.setattr(configuration._Process, "choices", None)
+    monkeypatch.setattr(configuration._ProcessDefaults, "choices", None)
 
 
 @pytest.fixture

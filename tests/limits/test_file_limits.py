@@ -20,7 +20,7 @@ from otto.routing import outcomes
 from otto.runtime.tool_profiles import check_host_tools
 from otto.servers.acp.agent import MAX_SESSIONS
 from otto.servers.acp.session_options import parse_mcp_servers
-from otto.servers.websocket.protocol import Refusal, decode
+from otto.servers.websocket.protocol import RequestRefused, decode
 from otto.sessions import importing
 from otto.tools.hosted import HostedTool
 from tests.execution.processes import posix_only
@@ -150,7 +150,7 @@ async def test_an_editor_is_refused_one_session_too_many(world):
 
 def test_a_request_id_that_is_too_long_is_refused():
     assert decode(json.dumps({"id": "x" * 128, "method": "list"}))["method"] == "list"
-    with pytest.raises(Refusal, match="short string"):
+    with pytest.raises(RequestRefused, match="short string"):
         decode(json.dumps({"id": "x" * 129, "method": "list"}))
 
 

@@ -15,11 +15,11 @@ from otto.core.models import Endpoint
 from otto.net.http_client import new_client
 from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
-from otto.setup.doctor.finding import Check
+from otto.setup.doctor.finding import DoctorCheck
 from otto.setup.doctor.keys import check_keys
-from otto.setup.doctor.model_checks import ModelChecks, judge_stream
-from otto.setup.doctor.server_state import LoadedModel, ask_loaded, judge_window
-from otto.setup.doctor.terminal import Terminal, check_terminal
+from otto.setup.doctor.model_checks import ModelChecks, check_arrival_times
+from otto.setup.doctor.server_state import LoadedModel, check_context_window, query_loaded_model
+from otto.setup.doctor.terminal import TerminalInfo, check_terminal
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import posix_only
 from tests.execution.sandbox.sandbox_rig import CONFINING_BACKENDS, require_backend
@@ -30,7 +30,7 @@ from tests.support.world import KEY, MODELS
 
 COUNTING = Say("1, 2, 3, 4", chunk=2)
 CALLING = Say(calls=[Call("get_weather", {"city": "Paris"})])
-CHECK = Check("endpoints", "local")
+CHECK = DoctorCheck("endpoints", "local")
 
 
 def healthy(seen):
@@ -151,7 +151,7 @@ async def test_the_terminal_and_tmux_are_judged(tmp_path, options, status):
     script = '#!/bin/sh\nif [ "$3" = escape-time ]; then echo {}; else echo {}; fi\n'
     (tmp_path / "tmux").write_text(script.format(*options))
     (tmp_path / "tmux").chmod(0o755)
-    good, poor = Terminal(True, 100, 30, "256", "UTF-8"), Terminal(True, 40, 10, "standard", "ascii")
+    good, poor = TerminalInfo(True, 100, 30, "256", "UTF-8"), TerminalInfo(True, 40, 10, "standard", "ascii")
     environ = {"PATH": str(tmp_path), "TMUX": "yes"}
     found = by_subject(await check_terminal(good if status == "ok" else poor, environ))
     subjects = ("size", "colours", "UTF-8", "tmux escape-time", "tmux set-clipboard")
@@ -161,7 +161,7 @@ async def test_the_terminal_and_tmux_are_judged(tmp_path, options, status):
 @pytest.mark.parametrize("api", APIS)
 async def test_the_pinned_model_streams_and_calls_a_tool(world, monkeypatch, api):
     # A busy machine must not look like a proxy that holds the reply back.
-    monkeypatch.setattr("otto.setup.doctor.model_checks.HELD_SECONDS", 60)
+    monkeypatch.setattr("otto.setup.doctor.model_checks.BUFFERED_WAIT_SECONDS", 60)
     world.connect(api).routes(pins={"reason": MODELS[api]})
     world.vendor.respond, world.vendor.models = healthy, ["other"]
     name, model = MODELS[api].split(":")
@@ -194,8 +194,8 @@ async def test_a_reply_that_is_not_streamed_is_noticed(world):
 
 
 def test_pieces_that_were_held_back_are_noticed():
-    assert judge_stream(CHECK, [3.0, 3.001, 3.002]).status == "warn"
-    assert judge_stream(CHECK, [3.0, 3.1, 3.2]).status == "ok"
+    assert check_arrival_times(CHECK, [3.0, 3.001, 3.002]).status == "warn"
+    assert check_arrival_times(CHECK, [3.0, 3.1, 3.2]).status == "ok"
 
 
 async def test_a_pinned_model_needs_no_list(world):
@@ -232,8 +232,8 @@ async def test_each_server_is_asked_for_its_loaded_context(path, page, words):
     with Site({"/api/ps": b"<html>", path: page}) as site:
         endpoint = Endpoint("local", "chat", f"{site.url}/v1")
         async with new_client() as client:
-            loaded = await ask_loaded(endpoint, "m", client)
-    found = judge_window(CHECK, endpoint, loaded, 4096)
+            loaded = await query_loaded_model(endpoint, "m", client)
+    found = check_context_window(CHECK, endpoint, loaded, 4096)
     assert found.status == "warn" and "4,096" in found.message and words in found.fix
 
 
@@ -248,7 +248,7 @@ async def test_each_server_is_asked_for_its_loaded_context(path, page, words):
 )
 def test_the_loaded_context_is_compared_with_what_otto_believes(loaded, configured, status, words):
     endpoint = Endpoint("local", "chat", "", context_window=configured)
-    found = judge_window(CHECK, endpoint, LoadedModel(loaded), configured)
+    found = check_context_window(CHECK, endpoint, LoadedModel(loaded), configured)
     assert found.status == status and words in found.message
 
 
@@ -273,7 +273,7 @@ async def test_a_served_model_is_tried_but_never_downloaded(world, tmp_path):
 @pytest.mark.xdist_group("real_model")
 @pytest.mark.timeout(300)
 async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, monkeypatch):
-    monkeypatch.setattr("otto.setup.doctor.model_checks.HELD_SECONDS", 300)
+    monkeypatch.setattr("otto.setup.doctor.model_checks.BUFFERED_WAIT_SECONDS", 300)
     model = needs.variable("OTTO_TEST_GGUF")
     folder = str(Path(needs.program("llama-server")).parent)
     environ = {"PATH": folder, "LLAMA_ARG_THREADS": "1", "LLAMA_ARG_N_PREDICT": "24"}
@@ -287,7 +287,7 @@ async def test_the_real_server_is_caught_dropping_tools_by_either_sign(world, mo
             world.env["REAL_API_KEY"] = real.key
             found = await endpoints(world)
             async with runtime_of(world) as runtime:
-                by_count = await ModelChecks(real, "model", runtime.gateway).tool_call(CHECK, None)
+                by_count = await ModelChecks(real, "model", runtime.gateway).check_tool_call(CHECK, None)
         finally:
             await local.close()
     assert found["real streaming"].status == "ok"

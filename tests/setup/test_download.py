@@ -8,8 +8,8 @@ from otto.config.home import Home
 from otto.core.errors import ProviderError
 from otto.net.http_client import new_client
 from otto.sessions.lock import SessionLock
-from otto.setup.download import Progress, obtain
-from otto.setup.llama import SUGGESTED, hub_id, model_name
+from otto.setup.download import ModelProgress, download_model
+from otto.setup.llama import SUGGESTED_MODEL, model_name, parse_hub_id
 from tests.setup.servers import GGUF, Hub, Storage, closed_url
 
 ID = "acme/tiny-GGUF"
@@ -27,7 +27,9 @@ async def get(hub, tmp_path):
 
         async def get(source=ID, **env):
             home = Home(tmp_path, tmp_path / ".env")
-            return await obtain(home, str(source), {"HF_ENDPOINT": hub.url} | env, client, get.told.append)
+            return await download_model(
+                home, str(source), {"HF_ENDPOINT": hub.url} | env, client, get.told.append
+            )
 
         get.told = []
         yield get
@@ -36,7 +38,7 @@ async def get(hub, tmp_path):
 @pytest.mark.parametrize(
     ("source", "name"),
     [
-        (SUGGESTED.source, "Qwen3.5-9B-Q4_K_M"),
+        (SUGGESTED_MODEL.source, "Qwen3.5-9B-Q4_K_M"),
         (ID, "tiny"),
         ("models/big-00001-of-00003.gguf", "big"),
         ("C:\\models\\a, b.GGUF", "a-b"),
@@ -48,13 +50,16 @@ def test_a_source_gives_a_short_name(source, name):
 
 @pytest.mark.parametrize("source", ["models/a.gguf", "./a/b", "../b", "/a/b", "~/b", "a/..", "a/b:.."])
 def test_a_path_is_not_taken_for_an_id(source):
-    assert hub_id(source) is None
+    assert parse_hub_id(source) is None
 
 
 async def test_a_finished_download_needs_no_network(hub, get):
     file = await get()
     assert file.read_bytes() == GGUF
-    assert get.told == [Progress("downloading", 0, len(GGUF)), Progress("downloading", len(GGUF), len(GGUF))]
+    assert get.told == [
+        ModelProgress("downloading", 0, len(GGUF)),
+        ModelProgress("downloading", len(GGUF), len(GGUF)),
+    ]
     hub.seen.clear()
     assert await get(f"{ID}:q4_k_m") == file and hub.seen == []
 

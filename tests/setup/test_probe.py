@@ -6,8 +6,8 @@ import pytest
 from otto.core.models import Endpoint
 from otto.net.http_client import new_client
 from otto.providers.adapter import ProviderAdapter
-from otto.setup.discover import discover
-from otto.setup.probe import probe
+from otto.setup.discover import discover_local_servers
+from otto.setup.probe import probe_endpoint
 from tests.setup.servers import Site, closed_url, runtime_of
 from tests.support.vendor import APIS, Fail, Raw, Say, Silence
 from tests.support.waiting import until
@@ -22,7 +22,7 @@ async def ask(world):
 
         async def ask(url=None, api="chat", key=KEY, name="box", serve=None, **options):
             endpoint = Endpoint(name, api, url or world.vendor.base_url(api), key, "BOX_API_KEY", serve=serve)
-            return await probe(endpoint, runtime.gateway, **options)
+            return await probe_endpoint(endpoint, runtime.gateway, **options)
 
         yield ask
 
@@ -150,7 +150,9 @@ async def test_discovery_offers_only_model_servers(world, clock, monkeypatch):
         servers = {name: f"{site.url}/{name}" for name in ("page", "api", "absent", "new")}
         servers |= {"closed": closed_url(), "silent": world.vendor.base_url("responses")}
         async with new_client() as client:
-            search = discover(client, servers | {"real": world.vendor.base_url("chat")}, seconds=30)
+            search = discover_local_servers(
+                client, servers | {"real": world.vendor.base_url("chat")}, seconds=30
+            )
             found = await clock.fast_forward(
                 search, lambda: sum(task.done() for task in listings) == len(servers)
             )

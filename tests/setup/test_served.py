@@ -14,7 +14,7 @@ from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, Request
 from otto.net.http_client import new_client
 from otto.providers import open_provider
-from otto.setup.llama import install_advice
+from otto.setup.llama import install_command
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import is_running, posix_only
 from tests.setup.servers import GGUF, FakeLlama, Hub, Storage
@@ -142,7 +142,7 @@ async def test_a_missing_program_names_the_install_command(local, endpoint, envi
     environ["PATH"] = str(tmp_path)
     with pytest.raises(ProviderError) as caught:
         await say(local.provider(endpoint, ignore))
-    assert install_advice() in caught.value.fix and not caught.value.transient
+    assert install_command() in caught.value.fix and not caught.value.transient
 
 
 async def test_a_server_that_exits_while_loading_is_quoted(local, endpoint, tmp_path):

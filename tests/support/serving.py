@@ -113,13 +113,13 @@ class Served:
 @asynccontextmanager
 async def serving(world, origins=(), flags=None, **limits):
     from otto.servers.websocket.client_policy import ClientPolicy
-    from otto.servers.websocket.protocol import Limits
-    from otto.servers.websocket.server import ListenOptions, listening
+    from otto.servers.websocket.protocol import ServerLimits
+    from otto.servers.websocket.server import ListenOptions, running_server
     from otto.servers.websocket.session_manager import SessionManager
 
     bounds = ClientPolicy(world.options(**flags or {}))
-    hub = SessionManager({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, Limits(**limits))
-    async with listening(hub, ListenOptions(TOKEN, origins=origins)) as where:
+    hub = SessionManager({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, ServerLimits(**limits))
+    async with running_server(hub, ListenOptions(TOKEN, origins=origins)) as where:
         served = Served(where.urls[0], hub=hub)
         try:
             yield served

@@ -8,7 +8,7 @@ from tests.tracing.events import end, ended, prompt, reply, started
 def traced(*events):
     turns = SpanBuilder((records := []).append)
     for second, event in enumerate(events):
-        turns.take(TimedEvent("one", event, second * 10**9, ()))
+        turns.add_event(TimedEvent("one", event, second * 10**9, ()))
     turns.close()
     spans = [record for record in records if isinstance(record, Observation)]
     return spans, [record for record in records if isinstance(record, Score)]

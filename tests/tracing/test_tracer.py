@@ -56,7 +56,7 @@ def slow_sdk(monkeypatch):
     ],
 )
 def test_tracing_needs_both_keys_and_can_be_switched_off(env, wanted):
-    assert Tracer.wanted(env) is wanted
+    assert Tracer.is_enabled(env) is wanted
 
 
 def test_a_tracer_that_is_switched_off_asks_nobody(collector):
@@ -119,7 +119,7 @@ def test_an_sdk_that_cannot_start_is_one_warning(collector, monkeypatch):
 
 
 def test_early_events_keep_their_times_and_only_the_newest_are_kept(collector, slow_sdk, monkeypatch):
-    monkeypatch.setattr(tracing, "MAX_WAITING", 2)
+    monkeypatch.setattr(tracing, "MAX_QUEUED_EVENTS", 2)
     tracer, before = Tracer(collector.env, print), time.time_ns()
     feed(tracer, [prompt("Old"), end(), prompt("New"), end()])
     after = time.time_ns()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otto.tracing.redaction import MAX_FIELD, MAX_TEXT
+from otto.tracing.redaction import MAX_FIELD_CHARS, MAX_TEXT_CHARS
 from tests.support.collector import SECRET_KEY
 from tests.tracing.events import end, ended, prompt, reply, result, started, tool, whole_turn
 
@@ -88,7 +88,7 @@ def test_work_still_open_at_close_is_sent_as_unfinished(trace, collector):
 def test_no_key_leaves_in_any_field(trace, collector):
     key, quoted, unknown = "vendor-key-0123456789", 'pass"word\\1', "sk-" + "a1" * 16
     leak = f"{key} {quoted} {SECRET_KEY} {unknown} {key[:15]}…"
-    at_the_cut = "x " * (MAX_TEXT // 4 - 12) + key + " y" * MAX_TEXT
+    at_the_cut = "x " * (MAX_TEXT_CHARS // 4 - 12) + key + " y" * MAX_TEXT_CHARS
     work = [started(), ended(error=leak), reply(leak) | {"thinking": leak}, tool({key: [{"deep": leak}]})]
     work += [result(at_the_cut, "error") | {"summary": leak}, {"type": "note", "text": leak}, started()]
     trace(prompt(leak), *work, end("failed", leak, error=leak), secrets={key, quoted, ""})
@@ -101,9 +101,12 @@ def test_no_key_leaves_in_any_field(trace, collector):
 def test_every_field_is_bounded_and_well_formed(trace, collector):
     huge = "start \ud800" + "x" * 200_000 + " end"
     trace(prompt(huge), tool({str(n): huge for n in range(9)}), result(huge), end(text=huge))
-    assert max(len(str(value)) for span in collector.spans for value in span.attributes.values()) <= MAX_FIELD
+    assert (
+        max(len(str(value)) for span in collector.spans for value in span.attributes.values())
+        <= MAX_FIELD_CHARS
+    )
     shown = collector.of("agent")[0]["input"]
-    assert shown.startswith("start \ufffd") and shown.endswith(" end") and len(shown) <= MAX_TEXT
+    assert shown.startswith("start \ufffd") and shown.endswith(" end") and len(shown) <= MAX_TEXT_CHARS
 
 
 def test_an_odd_event_costs_only_itself(trace, collector):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from otto.setup.discover import discover
+from otto.setup.discover import discover_local_servers
 from tests.support.chat import open_chat
 from tests.support.vendor import Fail, Say, Silence
 from tests.support.waiting import TIMEOUT_SECONDS
@@ -23,7 +23,7 @@ def vendor(world):
 @pytest.fixture(autouse=True)
 def _wait_longer_for_local_servers(monkeypatch):
     """On a busy machine, a slow answer must not be taken to mean that no server is running."""
-    monkeypatch.setitem(discover.__kwdefaults__, "seconds", TIMEOUT_SECONDS)
+    monkeypatch.setitem(discover_local_servers.__kwdefaults__, "seconds", TIMEOUT_SECONDS)
 
 
 def routes(world):

@@ -49,11 +49,11 @@ class HandshakeAuth:
         return None
 
 
-def subprotocol(_: ServerConnection, offered: Sequence[Subprotocol]) -> Subprotocol | None:
+def select_subprotocol(_: ServerConnection, offered: Sequence[Subprotocol]) -> Subprotocol | None:
     return SUBPROTOCOL if offered else None
 
 
-def checked_token(token: str) -> str:
+def validate_token(token: str) -> str:
     if not re.fullmatch(r"[!-~]{16,512}", token := token.strip()):
         raise ConfigError(
             "The token must be 16 to 512 ASCII characters, with no spaces. Leave it out to have one made."
@@ -61,7 +61,7 @@ def checked_token(token: str) -> str:
     return token
 
 
-def checked_origin(text: str) -> str:
+def normalize_origin(text: str) -> str:
     """As a browser writes it: in lower case, with no path and no default port."""
     origin = text.strip().lower().removesuffix("/")
     if not _ORIGIN.fullmatch(origin):

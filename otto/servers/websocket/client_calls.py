@@ -12,16 +12,16 @@ from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import duration, well_formed
 from otto.core.tools import AgentTool
-from otto.embed.options import tools_for
+from otto.embed.options import tools_for_phone
 from otto.servers.websocket.event_buffer import ReplayBuffer
-from otto.servers.websocket.params import CALLBACK_SECONDS, Offer, Result
+from otto.servers.websocket.params import CALLBACK_SECONDS, ResultParams, ToolParams
 from otto.tools.hosted import HostedTool
 
 
 @dataclass(frozen=True)
 class _Call:
     event: Event
-    result: asyncio.Future[Result]
+    result: asyncio.Future[ResultParams]
 
 
 class ClientCalls:
@@ -32,7 +32,7 @@ class ClientCalls:
         self._numbers = count(1)
         self._open: dict[int, _Call] = {}
 
-    def tool(self, offer: Offer) -> AgentTool:
+    def tool(self, offer: ToolParams) -> AgentTool:
         spec = ToolSpec(offer.name, offer.description, offer.parameters)
         call = partial(self._call, "tool", offer.timeout, offer.name)
         return HostedTool(spec, call, offer.effect, offer.guidance, offer.target)
@@ -40,7 +40,7 @@ class ClientCalls:
     def phone(self) -> tuple[AgentTool, ...]:
         from otto.phone.remote_backend import RemotePhone
 
-        return tools_for(RemotePhone(partial(self._call, "phone", CALLBACK_SECONDS)))
+        return tools_for_phone(RemotePhone(partial(self._call, "phone", CALLBACK_SECONDS)))
 
     def sending(self, number: int) -> None:
         if call := self._open.get(number):
@@ -54,7 +54,7 @@ class ClientCalls:
             self.sending(number)
         return list(events.values())
 
-    def settle(self, result: Result) -> bool:
+    def settle(self, result: ResultParams) -> bool:
         for call in self._open.values():
             if call.event["id"] == result.callback and not call.result.done():
                 call.result.set_result(result)

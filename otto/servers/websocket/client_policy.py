@@ -8,9 +8,9 @@ from typing import TypeVar
 from otto.core.messages import Json
 from otto.core.options import Options, Permissions, Profile
 from otto.core.text import one_line
-from otto.embed.options import check_options, folder_named, model_named
-from otto.servers.websocket.params import Open
-from otto.servers.websocket.protocol import Refusal
+from otto.embed.options import check_options, existing_folder, parse_model
+from otto.servers.websocket.params import OpenParams
+from otto.servers.websocket.protocol import RequestRefused
 
 N = TypeVar("N", int, float)
 
@@ -50,7 +50,7 @@ class ClientPolicy:
             raise _forbidden(f"permissions above {self.permissions}", f"--permissions {wanted}")
         return wanted
 
-    def options(self, asked: Open, setting: Permissions, saved_workspace: str | None) -> Options:
+    def options(self, asked: OpenParams, setting: Permissions, saved_workspace: str | None) -> Options:
         flags, usual_profile = self.flags, self.flags.profile
         # A shell could run adb itself, and so get round the phone's guard.
         profile = asked.profile or ("files" if asked.phone and usual_profile == "full" else usual_profile)
@@ -69,7 +69,7 @@ class ClientPolicy:
             workspace_chosen=True,
             extra_folders=tuple(map(self._folder, asked.add_dirs)),
             resume=asked.resume,
-            model=model_named(asked.model) or flags.model,
+            model=parse_model(asked.model) or flags.model,
             permissions=self.permitted(asked.permissions or usual),
             max_calls=_within(asked.max_calls, flags.max_calls, "--max-calls"),
             max_cost=_within(asked.max_cost, flags.max_cost, "--max-cost"),
@@ -89,7 +89,7 @@ class ClientPolicy:
         """Links are followed first. What lies outside is refused alike, whether or not it exists."""
         with suppress(OSError, ValueError, RuntimeError):
             if self.folders and self.covers(str(folder := (self.folders[0] / name).resolve())):
-                return folder_named(folder)
+                return existing_folder(folder)
         raise _forbidden(f"the folder {one_line(name)}", "--workspace or --add-dir")
 
 
@@ -99,5 +99,5 @@ def _within(asked: N | None, most: N | None, flag: str) -> N | None:
     return most if asked is None else asked
 
 
-def _forbidden(what: str, flag: str) -> Refusal:
-    return Refusal("forbidden", f"This server doesn't allow {what}. It must be started with {flag}.")
+def _forbidden(what: str, flag: str) -> RequestRefused:
+    return RequestRefused("forbidden", f"This server doesn't allow {what}. It must be started with {flag}.")

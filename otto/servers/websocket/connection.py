@@ -10,20 +10,20 @@ from websockets.exceptions import ConnectionClosed
 
 from otto import __version__
 from otto.core.messages import Json
-from otto.servers.websocket.methods import Methods
-from otto.servers.websocket.protocol import VERSION, Refusal, check, decode, encode
+from otto.servers.websocket.methods import MethodDispatcher
+from otto.servers.websocket.protocol import VERSION, RequestRefused, check_request, decode, encode
 from otto.servers.websocket.served_session import ServedSession
 from otto.servers.websocket.session_manager import SessionManager
 
 # With so many replies unsent, no more requests are read.
-_MOST_PENDING = 32
+_MAX_UNSENT_REPLIES = 32
 # How many of one session's events go out before another's get a chance.
-_BATCH = 64
-_BYTES_A_REQUEST = 64 * 1024
+_EVENTS_PER_BATCH = 64
+_BYTES_PER_REQUEST = 64 * 1024
 _BURST_SECONDS = 2
 
 
-class Connection:
+class ClientConnection:
     def __init__(self, socket: ServerConnection, hub: SessionManager) -> None:
         self._socket, self._hub, self._limits = socket, hub, hub.limits
         self._loop = asyncio.get_running_loop()
@@ -31,7 +31,7 @@ class Connection:
         self._behind: dict[ServedSession, None] = {}
         self._replies: deque[bytes] = deque()
         self._notices: deque[bytes] = deque(maxlen=hub.limits.sessions + 100)
-        self._pending = asyncio.Semaphore(_MOST_PENDING)
+        self._pending = asyncio.Semaphore(_MAX_UNSENT_REPLIES)
         self._requests: set[asyncio.Task[None]] = set()
         self._work, self._drained = asyncio.Event(), asyncio.Event()
         self._allowance, self._allowed_at = float(hub.limits.rate * _BURST_SECONDS), self._loop.time()
@@ -66,7 +66,9 @@ class Connection:
     def check_room(self) -> None:
         """A closed session is kept until its last event is sent, so those count too."""
         if len(self._sent) >= 2 * self._limits.sessions:
-            raise Refusal("too_many_sessions", "Read the events of the sessions that you closed first.")
+            raise RequestRefused(
+                "too_many_sessions", "Read the events of the sessions that you closed first."
+            )
 
     def follow(self, live: ServedSession, after: int) -> Json:
         if live.reader and live.reader is not self:
@@ -102,7 +104,7 @@ class Connection:
     async def _read(self) -> None:
         async for data in self._socket:
             await self._pending.acquire()
-            wait = self._charge(1 + len(data) // _BYTES_A_REQUEST)
+            wait = self._charge(1 + len(data) // _BYTES_PER_REQUEST)
             task = asyncio.create_task(self._answer(data, limited=wait > 0))
             self._requests.add(task)
             task.add_done_callback(self._requests.discard)
@@ -122,11 +124,15 @@ class Connection:
         try:
             message = decode(data)
             number = message["id"]
-            check(message)
+            check_request(message)
             # The server asked for these, and a turn waits on them.
             if limited and message["method"] not in ("result", "answer", "cancel"):
-                raise Refusal("rate_limited", f"Over {self._limits.rate} requests a second. Slow down.")
-            result = await Methods(self._hub, self, number).call(message["method"], message.get("params", {}))
+                raise RequestRefused(
+                    "rate_limited", f"Over {self._limits.rate} requests a second. Slow down."
+                )
+            result = await MethodDispatcher(self._hub, self, number).call(
+                message["method"], message.get("params", {})
+            )
             reply = encode({"id": number, "result": result})
         except Exception as error:
             reply = encode({"id": number, "error": self._hub.explain(error)})
@@ -153,7 +159,7 @@ class Connection:
             self._pending.release()
         if (live := next(iter(self._behind), None)) is None:
             return
-        for _ in range(_BATCH):
+        for _ in range(_EVENTS_PER_BATCH):
             # The reply to `attach` says where the events start, so it must go first.
             if self._replies or not (message := self._next(live)):
                 break

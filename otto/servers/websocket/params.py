@@ -8,20 +8,20 @@ from otto.core.messages import Json
 from otto.core.options import Permissions, Profile
 from otto.core.text import one_line
 from otto.runtime.tool_profiles import MAX_HOST_TOOLS
-from otto.servers.websocket.protocol import Refusal
+from otto.servers.websocket.protocol import RequestRefused
 
 CALLBACK_SECONDS = 120
 
 
-class Params(BaseModel):
+class MethodParams(BaseModel):
     # A misspelt limit must not pass for no limit.
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-P = TypeVar("P", bound=Params)
+P = TypeVar("P", bound=MethodParams)
 
 
-class Offer(Params):
+class ToolParams(MethodParams):
     name: str
     description: str = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
@@ -31,14 +31,14 @@ class Offer(Params):
     timeout: float = Field(CALLBACK_SECONDS, gt=0, le=3600)
 
 
-class Open(Params):
+class OpenParams(MethodParams):
     workspace: str | None = None
     resume: str | None = None
     model: str | None = None
     permissions: Permissions | None = None
     verify: bool | None = None
     profile: Profile | None = None
-    tools: list[Offer] = Field([], max_length=MAX_HOST_TOOLS)
+    tools: list[ToolParams] = Field([], max_length=MAX_HOST_TOOLS)
     phone: bool = False
     attended: bool = True
     add_dirs: list[str] = Field([], max_length=100)
@@ -49,59 +49,59 @@ class Open(Params):
     trust: bool = False
 
 
-class ToolParams(Params):
+class ListParams(MethodParams):
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0)
 
 
-class Named(Params):
+class SessionParams(MethodParams):
     session: str
 
 
-class Attach(Named):
+class AttachParams(SessionParams):
     stream: str | None = None
     after: int = Field(0, ge=0)
 
 
-class Run(Named):
+class RunParams(SessionParams):
     prompt: str
 
 
-class Steer(Named):
+class SteerParams(SessionParams):
     text: str
 
 
-class Answering(Named):
+class AnswerParams(SessionParams):
     request: str
     answer: bool | str
     reason: str = ""
 
 
-class Result(Named):
+class ResultParams(SessionParams):
     callback: str
     value: Any = None
     error: str | None = None
 
 
-class Recall(Named):
+class RecallParams(SessionParams):
     query: str
     max_chars: int = Field(10_400, ge=1, le=1_000_000)
 
 
-class History(Named):
+class HistoryParams(SessionParams):
     after: int = 0
     until: int | None = None
 
 
-class AddTool(Named):
-    tool: Offer
+class AddToolParams(SessionParams):
+    tool: ToolParams
 
 
-class SetPermissions(Named):
+class SetPermissionsParams(SessionParams):
     permissions: Permissions
 
 
-def parsed(kind: type[P], params: Json) -> P:
+def parse_params(kind: type[P], params: Json) -> P:
     try:
         return kind.model_validate(params)
     except ValidationError as error:
@@ -109,4 +109,4 @@ def parsed(kind: type[P], params: Json) -> P:
         name = one_line(".".join(map(str, first["loc"])), 80)
         unknown = first["type"] == "extra_forbidden"
         cause = "There is no such parameter. Check its spelling" if unknown else first["msg"]
-        raise Refusal("invalid", f"`{name}`: {cause}.") from None
+        raise RequestRefused("invalid", f"`{name}`: {cause}.") from None

@@ -8,11 +8,11 @@ from otto.core.errors import ConfigError, OttoError, SessionBusy
 from otto.core.messages import Json
 
 VERSION = 1
-MOST_DEPTH = 64
-MOST_VALUES = 200_000
-_LONGEST_ID = 128
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
+_MAX_ID_CHARS = 128
 
-Code = Literal[
+ErrorCode = Literal[
     "bad_message",
     "unknown_method",
     "invalid",
@@ -33,7 +33,7 @@ Code = Literal[
 
 
 @dataclass(frozen=True)
-class Limits:
+class ServerLimits:
     """`rate` is requests a second on one connection. `buffer_bytes` is for each session.
 
     `message_bytes` has room for the largest screenshot that a phone may send.
@@ -50,15 +50,17 @@ class Limits:
     stall_seconds: float = 120
 
 
-class Refusal(OttoError):
-    def __init__(self, code: Code, message: str) -> None:
+class RequestRefused(OttoError):
+    def __init__(self, code: ErrorCode, message: str) -> None:
         super().__init__(message)
         self.code = code
 
 
-def error_of(error: OttoError) -> Json:
+def error_json(error: OttoError) -> Json:
     kinds = ((SessionBusy, "already_open"), (ConfigError, "invalid"), (OttoError, "failed"))
-    code = error.code if isinstance(error, Refusal) else next(c for k, c in kinds if isinstance(error, k))
+    code = (
+        error.code if isinstance(error, RequestRefused) else next(c for k, c in kinds if isinstance(error, k))
+    )
     return {"code": code, "message": str(error)}
 
 
@@ -73,29 +75,29 @@ def decode(data: str | bytes) -> Json:
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
-        raise Refusal("bad_message", f"This is not JSON: {error}.") from None
+        raise RequestRefused("bad_message", f"This is not JSON: {error}.") from None
     number = message.get("id") if isinstance(message, dict) else None
-    if type(number) not in (int, str) or len(str(number)) > _LONGEST_ID:
-        raise Refusal("bad_message", 'Send an object whose "id" is a whole number or a short string.')
+    if type(number) not in (int, str) or len(str(number)) > _MAX_ID_CHARS:
+        raise RequestRefused("bad_message", 'Send an object whose "id" is a whole number or a short string.')
     return dict(message)
 
 
-def check(message: Json) -> None:
+def check_request(message: Json) -> None:
     if not isinstance(message.get("method"), str) or not isinstance(message.get("params", {}), dict):
-        raise Refusal("bad_message", 'A request is {"id": …, "method": "…", "params": {…}}.')
+        raise RequestRefused("bad_message", 'A request is {"id": …, "method": "…", "params": {…}}.')
     level: list[Any] = [message]
     values = 0
-    for _ in range(MOST_DEPTH):
-        if (values := values + sum(map(len, level))) > MOST_VALUES:
-            raise Refusal("bad_message", f"A message holds at most {MOST_VALUES:,} values. Send less.")
+    for _ in range(MAX_DEPTH):
+        if (values := values + sum(map(len, level))) > MAX_VALUES:
+            raise RequestRefused("bad_message", f"A message holds at most {MAX_VALUES:,} values. Send less.")
         inner = (value for one in level for value in (one.values() if isinstance(one, dict) else one))
         if not (level := [value for value in inner if isinstance(value, dict | list)]):
             return
     raise _too_deep()
 
 
-def _too_deep() -> Refusal:
-    return Refusal("bad_message", f"A message nests at most {MOST_DEPTH} deep. Flatten it.")
+def _too_deep() -> RequestRefused:
+    return RequestRefused("bad_message", f"A message nests at most {MAX_DEPTH} deep. Flatten it.")
 
 
 def _not_a_number(word: str) -> None:

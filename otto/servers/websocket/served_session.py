@@ -8,12 +8,12 @@ from typing import Protocol
 from otto.core.events import Event, event_of
 from otto.core.gates import ApprovalDecision
 from otto.core.messages import Json
-from otto.embed.options import REQUESTS, reply_to
+from otto.embed.options import REQUEST_TYPES, parse_answer
 from otto.runtime.session import AgentSession
 from otto.servers.websocket.client_calls import ClientCalls
 from otto.servers.websocket.event_buffer import ReplayBuffer
-from otto.servers.websocket.protocol import Refusal, encode
-from otto.servers.websocket.turn_limiter import Place, TurnLimiter
+from otto.servers.websocket.protocol import RequestRefused, encode
+from otto.servers.websocket.turn_limiter import TurnLimiter, TurnTicket
 
 _PAGE_BYTES = 512 * 1024
 _STAYS_INSIDE = ApprovalDecision(
@@ -47,7 +47,7 @@ class ServedSession:
         self.ended = False
         self._loop = asyncio.get_running_loop()
         self._touched = self._loop.time()
-        self._place: Place | None = None
+        self._place: TurnTicket | None = None
         self._begun = False
         self._task: asyncio.Task[None] | None = None
         self._question: tuple[int, Event] | None = None
@@ -94,9 +94,11 @@ class ServedSession:
 
     def run(self, prompt: str, request: object) -> Json:
         if self._place:
-            raise Refusal("turn_running", "This session has a turn. Wait for its end, steer it or cancel it.")
+            raise RequestRefused(
+                "turn_running", "This session has a turn. Wait for its end, steer it or cancel it."
+            )
         if not prompt.strip():
-            raise Refusal("invalid", "The prompt is empty. Say what you want done.")
+            raise RequestRefused("invalid", "The prompt is empty. Say what you want done.")
         self._place, self._begun = self._shared.pool.join(), False
         position = len(self._shared.pool.waiting)
         self._task = asyncio.create_task(self._run(prompt, self._place, self._task))
@@ -107,7 +109,7 @@ class ServedSession:
         if not self._question or self._question[1]["id"] != request:
             return False
         (_, event), self._question = self._question, None
-        self.session.answer(event["id"].rpartition("-")[2], reply_to(event["type"], answer, reason))
+        self.session.answer(event["id"].rpartition("-")[2], parse_answer(event["type"], answer, reason))
         self.feed.add({"type": "request_closed", "id": request})
         return True
 
@@ -118,16 +120,16 @@ class ServedSession:
         if self._begun:
             self.session.cancel()
         else:
-            self._refuse(place, Refusal("cancelled", "It was cancelled before it began."))
+            self._refuse(place, RequestRefused("cancelled", "It was cancelled before it began."))
         return True
 
     async def finish(self) -> None:
         if self._task:
             await self._task
 
-    async def _run(self, prompt: str, place: Place, earlier: asyncio.Task[None] | None) -> None:
+    async def _run(self, prompt: str, place: TurnTicket, earlier: asyncio.Task[None] | None) -> None:
         def emit(event: Event) -> None:
-            if event["type"] in REQUESTS:
+            if event["type"] in REQUEST_TYPES:
                 self._ask(event)
                 return
             self.feed.add(event)
@@ -144,7 +146,7 @@ class ServedSession:
         try:
             await self.session.run(prompt, emit)
         except asyncio.CancelledError:
-            self._refuse(place, Refusal("cancelled", "It was cancelled before it began."))
+            self._refuse(place, RequestRefused("cancelled", "It was cancelled before it began."))
         except Exception as error:
             self._refuse(place, error)
 
@@ -156,13 +158,13 @@ class ServedSession:
         event = event | {"id": f"{self.feed.stream}-{event['id']}"}
         self._question = (self.feed.add(event), event)
 
-    def _refuse(self, place: Place, error: Exception) -> None:
+    def _refuse(self, place: TurnTicket, error: Exception) -> None:
         explained = self._shared.explain(error)
         if self._place is place:
             self.feed.add({"type": "turn_refused", **explained})
             self._leave(place)
 
-    def _leave(self, place: Place) -> None:
+    def _leave(self, place: TurnTicket) -> None:
         self._shared.pool.leave(place)
         if self._place is place:
             self._place = self._question = None

@@ -16,10 +16,10 @@ from websockets.asyncio.server import Server, serve
 
 from otto.core.errors import ConfigError
 from otto.core.text import one_line
-from otto.servers.websocket.auth import HandshakeAuth, subprotocol
+from otto.servers.websocket.auth import HandshakeAuth, select_subprotocol
 from otto.servers.websocket.client_policy import ClientPolicy
-from otto.servers.websocket.connection import Connection
-from otto.servers.websocket.protocol import Limits
+from otto.servers.websocket.connection import ClientConnection
+from otto.servers.websocket.protocol import ServerLimits
 from otto.servers.websocket.session_manager import SessionManager
 
 _GOODBYE_SECONDS = 10
@@ -35,7 +35,7 @@ class ListenOptions:
 
 
 @dataclass(frozen=True)
-class Listening:
+class BoundAddresses:
     urls: tuple[str, ...]
     loopback: bool
 
@@ -52,7 +52,7 @@ def load_tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
 
 
 @asynccontextmanager
-async def listening(hub: SessionManager, address: ListenOptions) -> AsyncIterator[Listening]:
+async def running_server(hub: SessionManager, address: ListenOptions) -> AsyncIterator[BoundAddresses]:
     """On the way out, turns end as `cancelled`, clients are told, and the hub's runtime is closed."""
     try:
         server = await _listen(hub, address)
@@ -61,7 +61,7 @@ async def listening(hub: SessionManager, address: ListenOptions) -> AsyncIterato
             bound = [socket.getsockname()[:2] for socket in server.sockets]
             scheme = "wss" if address.tls else "ws"
             urls = (f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}" for host, port in bound)
-            yield Listening(tuple(urls), all(ip_address(host).is_loopback for host, _ in bound))
+            yield BoundAddresses(tuple(urls), all(ip_address(host).is_loopback for host, _ in bound))
         finally:
             reaper.cancel()
             server.close(close_connections=False)
@@ -75,8 +75,8 @@ async def serve_until_stopped(
     environ: Mapping[str, str],
     address: ListenOptions,
     bounds: ClientPolicy,
-    limits: Limits,
-    ready: Callable[[Listening], None],
+    limits: ServerLimits,
+    ready: Callable[[BoundAddresses], None],
 ) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     if sys.platform == "win32":
@@ -87,7 +87,7 @@ async def serve_until_stopped(
         hang_up = () if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else (signal.SIGHUP,)
         for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
             loop.add_signal_handler(number, stop.set)
-    async with listening(SessionManager(environ, bounds, limits), address) as where:
+    async with running_server(SessionManager(environ, bounds, limits), address) as where:
         ready(where)
         await stop.wait()
 
@@ -100,11 +100,11 @@ async def _listen(hub: SessionManager, address: ListenOptions) -> Server:
     silent = logging.Logger("otto.serve", logging.CRITICAL + 1)
     try:
         return await serve(
-            lambda socket: Connection(socket, hub).serve(),
+            lambda socket: ClientConnection(socket, hub).serve(),
             address.host,
             address.port,
             process_request=door.check,
-            select_subprotocol=subprotocol,
+            select_subprotocol=select_subprotocol,
             compression=None,
             server_header=None,
             ping_timeout=hub.limits.stall_seconds,

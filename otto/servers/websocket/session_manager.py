@@ -16,29 +16,29 @@ from otto.runtime.runtime import AgentRuntime
 from otto.runtime.tool_profiles import check_host_tools
 from otto.servers.websocket.client_calls import ClientCalls
 from otto.servers.websocket.client_policy import ClientPolicy
-from otto.servers.websocket.params import Open
-from otto.servers.websocket.protocol import Limits, Refusal, error_of
+from otto.servers.websocket.params import OpenParams
+from otto.servers.websocket.protocol import RequestRefused, ServerLimits, error_json
 from otto.servers.websocket.served_session import ServedSession, ServerContext
 from otto.servers.websocket.turn_limiter import TurnLimiter
 from otto.sessions.session_rows import SessionGone
 from otto.storage import crash_log
 
 if TYPE_CHECKING:
-    from otto.servers.websocket.connection import Connection
+    from otto.servers.websocket.connection import ClientConnection
 
 
 class SessionManager:
-    def __init__(self, environ: Mapping[str, str], bounds: ClientPolicy, limits: Limits) -> None:
+    def __init__(self, environ: Mapping[str, str], bounds: ClientPolicy, limits: ServerLimits) -> None:
         self.bounds, self.limits = bounds, limits
         self.sessions: dict[str, ServedSession] = {}
-        self.connections: set[Connection] = set()
+        self.connections: set[ClientConnection] = set()
         self.pool = TurnLimiter(limits.turns, limits.queue)
         self.stopping = False
         self._loop = asyncio.get_running_loop()
         self._shared = ServerContext(self.pool, limits.buffer_bytes, bounds.confined, self.explain)
         self.runtime = AgentRuntime(environ, self._announce)
 
-    async def open(self, asked: Open) -> ServedSession:
+    async def open(self, asked: OpenParams) -> ServedSession:
         callbacks = ClientCalls()
 
         def offered() -> tuple[AgentTool, ...]:
@@ -49,9 +49,11 @@ class SessionManager:
         check_host_tools(tools)
         self.check_running()
         if asked.resume in self.sessions:
-            raise Refusal("already_open", "This session is open here. Use `attach`.")
+            raise RequestRefused("already_open", "This session is open here. Use `attach`.")
         if len(self.sessions) >= self.limits.sessions:
-            raise Refusal("too_many_sessions", f"{len(self.sessions)} sessions are open. Close one first.")
+            raise RequestRefused(
+                "too_many_sessions", f"{len(self.sessions)} sessions are open. Close one first."
+            )
         saved = None if asked.resume is None else self._workspace_of(asked.resume)
         options = self.bounds.options(asked, self.runtime.config.settings.permissions, saved)
         live = ServedSession(
@@ -62,7 +64,7 @@ class SessionManager:
 
     def find(self, session: str) -> ServedSession:
         if not (live := self.sessions.get(session)) or live.closing:
-            raise Refusal("not_open", "This session is not open. Use `open` with `resume`.")
+            raise RequestRefused("not_open", "This session is not open. Use `open` with `resume`.")
         live.touch()
         return live
 
@@ -92,19 +94,23 @@ class SessionManager:
 
     def check_running(self) -> None:
         if self.stopping:
-            raise Refusal("shutting_down", "The server is stopping. Resume the session once it is back.")
+            raise RequestRefused(
+                "shutting_down", "The server is stopping. Resume the session once it is back."
+            )
 
     def explain(self, error: Exception) -> Json:
         if not isinstance(error, OttoError):
-            error = Refusal("internal", crash_log.report(error, self.runtime.home.logs))
+            error = RequestRefused("internal", crash_log.report(error, self.runtime.home.logs))
             print(f"otto: {error}", file=sys.stderr)
-        return error_of(error)
+        return error_json(error)
 
     def _workspace_of(self, session: str) -> str | None:
         with suppress(SessionGone):
             if self.bounds.covers(workspace := self.runtime.store.summary(well_formed(session)).workspace):
                 return workspace
-        raise Refusal("not_found", f"There is no session '{one_line(session, 40)}'. Use an id from `list`.")
+        raise RequestRefused(
+            "not_found", f"There is no session '{one_line(session, 40)}'. Use an id from `list`."
+        )
 
     async def _close(self, live: ServedSession, reason: str) -> None:
         try:

@@ -13,12 +13,12 @@ from otto.config.routes import SEATS
 from otto.core.errors import ConfigError, OttoError, ProviderError
 from otto.core.models import Endpoint
 from otto.routing.gateway import ModelGateway
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.setup.doctor.model_checks import ModelChecks
-from otto.setup.doctor.server_state import LoadedModel, ask_loaded, judge_window
-from otto.setup.download import on_disk
-from otto.setup.llama import find_llama, install_advice
-from otto.setup.probe import probe
+from otto.setup.doctor.server_state import LoadedModel, check_context_window, query_loaded_model
+from otto.setup.download import find_model_on_disk
+from otto.setup.llama import find_llama_server, install_command
+from otto.setup.probe import probe_endpoint
 
 _AREA = "endpoints"
 
@@ -35,32 +35,34 @@ async def check_endpoints(
             async for finding in _endpoint(config.endpoint(name), home, config, gateway, client):
                 found.append(finding)
         except ConfigError as error:
-            found.append(Check(_AREA, name).fail(str(error), "Do that, or remove its pin in `otto setup`."))
+            found.append(
+                DoctorCheck(_AREA, name).fail(str(error), "Do that, or remove its pin in `otto setup`.")
+            )
         except OttoError as error:
-            found.append(Check(_AREA, name).fail(str(error), "Mend that, and check again."))
+            found.append(DoctorCheck(_AREA, name).fail(str(error), "Mend that, and check again."))
         return found
 
     findings = [finding for found in await asyncio.gather(*map(examine, names)) for finding in found]
     told = {finding.message for finding in findings}
     problems = [problem for problem in endpoint_problems(config.routes, config.env) if problem not in told]
     findings += [
-        Check(_AREA, "settings").fail(problem, "Correct that, by hand or in `otto setup`.")
+        DoctorCheck(_AREA, "settings").fail(problem, "Correct that, by hand or in `otto setup`.")
         for problem in problems
     ]
-    return findings or [Check(_AREA, "all").fail("No model is set up.", "Run `otto setup`.")]
+    return findings or [DoctorCheck(_AREA, "all").fail("No model is set up.", "Run `otto setup`.")]
 
 
 async def _endpoint(
     endpoint: Endpoint, home: Home, config: Config, gateway: ModelGateway, client: httpx2.AsyncClient
 ) -> AsyncIterator[Finding]:
     name, pin = endpoint.name, _pinned_model(config, endpoint.name)
-    connection = Check(_AREA, name)
+    connection = DoctorCheck(_AREA, name)
     if endpoint.serve and (
         unready := await asyncio.to_thread(_unready, connection, endpoint.serve, home, config)
     ):
         yield unready
         return
-    result = await probe(endpoint, gateway)
+    result = await probe_endpoint(endpoint, gateway)
     unlisted = pin and result.status in ("no_models", "wrong_url") and not result.better_url
     if not result.ok and not unlisted:
         fix = f"Change its base URL to {result.better_url}" if result.better_url else result.fix
@@ -68,7 +70,7 @@ async def _endpoint(
         return
     model = pin or gateway.model_for_seat(endpoint, "reason") or result.models[0].name
     trials = ModelChecks(endpoint, model, gateway)
-    streaming = await trials.streaming(Check(_AREA, f"{name} streaming"))
+    streaming = await trials.check_streaming(DoctorCheck(_AREA, f"{name} streaming"))
     if result.ok:
         yield connection.warn(result.message, result.fix) if result.fix else connection.ok(result.message)
     elif streaming.status == "fail":
@@ -84,8 +86,10 @@ async def _endpoint(
         return
     # Only now is the model sure to be loaded.
     loaded = await _loaded(endpoint, model, gateway, client)
-    yield await trials.tool_call(Check(_AREA, f"{name} tool call"), loaded.tools)
-    yield judge_window(Check(_AREA, f"{name} context"), endpoint, loaded, gateway.window(endpoint, model))
+    yield await trials.check_tool_call(DoctorCheck(_AREA, f"{name} tool call"), loaded.supports_tools)
+    yield check_context_window(
+        DoctorCheck(_AREA, f"{name} context"), endpoint, loaded, gateway.window(endpoint, model)
+    )
 
 
 def _pinned_model(config: Config, endpoint: str) -> str | None:
@@ -94,12 +98,12 @@ def _pinned_model(config: Config, endpoint: str) -> str | None:
     return next((model.name for models in pins for model in models if model.endpoint == endpoint), None)
 
 
-def _unready(check: Check, source: str, home: Home, config: Config) -> Finding | None:
+def _unready(check: DoctorCheck, source: str, home: Home, config: Config) -> Finding | None:
     """A check must not start a download of gigabytes."""
-    if not find_llama(config.env):
-        return check.fail("llama-server is not on PATH.", f"Install llama.cpp: {install_advice()}")
+    if not find_llama_server(config.env):
+        return check.fail("llama-server is not on PATH.", f"Install llama.cpp: {install_command()}")
     try:
-        if not on_disk(home, source):
+        if not find_model_on_disk(home, source):
             return check.warn(f"{source} is not downloaded, so it wasn't tried.", "Send a message in `otto`.")
     except ProviderError as error:
         return check.fail(error.cause, error.fix)
@@ -116,4 +120,4 @@ async def _loaded(
         return LoadedModel(info.context_window, info.tools, enlarge)
     hosted = [vendor.base_url for vendor in VENDORS.values()]
     hosted += [preset.base_url for preset in PRESETS.values() if not preset.local]
-    return LoadedModel() if endpoint.base_url in hosted else await ask_loaded(endpoint, model, client)
+    return LoadedModel() if endpoint.base_url in hosted else await query_loaded_model(endpoint, model, client)

@@ -18,7 +18,7 @@ from otto.config.routes import load_routes
 from otto.config.settings import load_settings
 from otto.core.errors import ConfigError
 from otto.core.text import byte_size, one_line
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.storage.disk_space import disk_space_advice
 from otto.storage.sqlite import primary_code
 
@@ -45,11 +45,11 @@ def _files(home: Home, environ: Mapping[str, str], abandoned: threading.Event) -
         yield _space(next(folder for folder in (home.path, *home.path.parents) if folder.exists()))
     except OSError as error:
         message = f"{error.filename or home.path} can't be examined ({error.strerror})."
-        yield Check("files", "home").fail(message, "Check its permissions, or set OTTO_HOME.")
+        yield DoctorCheck("files", "home").fail(message, "Check its permissions, or set OTTO_HOME.")
 
 
 def _home(path: Path) -> Finding:
-    check = Check("files", "home")
+    check = DoctorCheck("files", "home")
     if not path.exists():
         return check.ok(f"{path} is new.")
     if not path.is_dir() or not os.access(path, os.R_OK | os.W_OK | os.X_OK):
@@ -64,7 +64,7 @@ def _exposed(subject: str, path: Path, wanted: int) -> Finding | None:
         return None
     shared = mode & stat.S_ISVTX
     fix = "Set OTTO_HOME to a folder of your own." if shared else f"chmod {wanted:o} {shlex.quote(str(path))}"
-    return Check("files", subject).warn(f"{path} is open to other users (mode {mode:o}).", fix)
+    return DoctorCheck("files", subject).warn(f"{path} is open to other users (mode {mode:o}).", fix)
 
 
 def _configuration(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
@@ -78,7 +78,7 @@ def _configuration(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
         home.prices_file: lambda: load_prices(home),
     }
     for file, read in readers.items():
-        check = Check("files", file.name)
+        check = DoctorCheck("files", file.name)
         try:
             read()
         except ConfigError as error:
@@ -89,7 +89,7 @@ def _configuration(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
 
 
 def _database(file: Path, abandoned: threading.Event) -> Finding:
-    check = Check("files", file.name)
+    check = DoctorCheck("files", file.name)
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=2)) as database:
             database.set_progress_handler(abandoned.is_set, 10_000)
@@ -108,7 +108,7 @@ def _database(file: Path, abandoned: threading.Event) -> Finding:
 
 
 def _space(folder: Path) -> Finding:
-    check, free = Check("files", "free space"), shutil.disk_usage(folder).free
+    check, free = DoctorCheck("files", "free space"), shutil.disk_usage(folder).free
     if free >= LOW_BYTES:
         return check.ok(byte_size(free))
     report = check.fail if free < FULL_BYTES else check.warn

@@ -14,7 +14,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     """Makes findings about one subject. Only a good one may go without a fix."""
 
     area: str

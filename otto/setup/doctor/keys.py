@@ -10,7 +10,7 @@ from otto.config.home import Home
 from otto.config.normalize import trim
 from otto.config.routes import load_routes
 from otto.core.errors import ConfigError
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 
 # Four characters would give away too much of a shorter key.
 _SHORTEST_SHOWN = 12
@@ -18,7 +18,7 @@ _SHORTEST_SHOWN = 12
 
 async def check_keys(home: Home, environ: Mapping[str, str]) -> list[Finding]:
     found = await asyncio.to_thread(lambda: list(_keys(home, environ)))
-    return found or [Check("keys", "all").ok("None is set. A local model needs none.")]
+    return found or [DoctorCheck("keys", "all").ok("None is set. A local model needs none.")]
 
 
 def _keys(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
@@ -33,7 +33,11 @@ def _keys(home: Home, environ: Mapping[str, str]) -> Iterator[Finding]:
         names += [variable_name(name, "API_KEY") for name in (*routes.endpoints, *pinned)]
     names += [name for name in saved if name.endswith(("_KEY", "_TOKEN", "_SECRET", "_BASE_URL"))]
     for name in dict.fromkeys(names):
-        check, here, in_file = Check("keys", name), trim(environ.get(name, "")), trim(saved.get(name, ""))
+        check, here, in_file = (
+            DoctorCheck("keys", name),
+            trim(environ.get(name, "")),
+            trim(saved.get(name, "")),
+        )
         is_url = name.endswith("_BASE_URL")
         if here and in_file and here != in_file:
             used, ignored = ("", "") if is_url else (_ending(here), _ending(in_file))

@@ -11,12 +11,12 @@ from otto.core.models import Delta, Endpoint, Reply, Request, ToolSpec
 from otto.core.text import one_line
 from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.gateway import ModelGateway
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 
 # A local server may first have to load the model.
 REQUEST_SECONDS = 180
 # No model writes a whole reply this fast after waiting that long, so something held it back.
-BURST_SECONDS, HELD_SECONDS = 0.01, 1.0
+BURST_SECONDS, BUFFERED_WAIT_SECONDS = 0.01, 1.0
 # The trial's tool takes over 30 tokens in any template.
 TOOL_TOKENS = 10
 
@@ -38,7 +38,7 @@ class ModelChecks:
     model: str
     gateway: ModelGateway
 
-    async def streaming(self, check: Check) -> Finding:
+    async def check_streaming(self, check: DoctorCheck) -> Finding:
         arrivals: list[float] = []
         started = time.monotonic()
         request = self._request("Count from 1 to 30, with commas.", local_limit=48)
@@ -46,9 +46,9 @@ class ModelChecks:
             await self._ask(request, lambda _: arrivals.append(time.monotonic() - started))
         except ProviderError as error:
             return _failure(check, error)
-        return judge_stream(check, arrivals)
+        return check_arrival_times(check, arrivals)
 
-    async def tool_call(self, check: Check, template_has_tools: bool | None) -> Finding:
+    async def check_tool_call(self, check: DoctorCheck, template_has_tools: bool | None) -> Finding:
         bare = self._request("What is the weather in Paris? Use the tool.", local_limit=512)
         try:
             reply = await self._ask(replace(bare, tools=(_TOOL,)))
@@ -99,19 +99,19 @@ class ModelChecks:
             raise ProviderError(Fault.STALLED, cause, "Check the server, or use a smaller model.") from None
 
 
-def judge_stream(check: Check, arrivals: Sequence[float]) -> Finding:
+def check_arrival_times(check: DoctorCheck, arrivals: Sequence[float]) -> Finding:
     """`arrivals` holds the seconds from the request to each piece of its reply."""
     fix = "Turn on streaming in the server, and turn off buffering in any proxy (nginx: proxy_buffering off)."
     if not arrivals:
         return check.warn("The reply was empty.", "Check the model's chat template, or pin another model.")
     if len(arrivals) == 1:
         return check.warn("The reply came in one piece, so nothing shows until it is finished.", fix)
-    if arrivals[0] > HELD_SECONDS and arrivals[-1] - arrivals[0] < BURST_SECONDS:
+    if arrivals[0] > BUFFERED_WAIT_SECONDS and arrivals[-1] - arrivals[0] < BURST_SECONDS:
         return check.warn("The reply's pieces all came at once, so something may hold them back.", fix)
     return check.ok(f"{len(arrivals)} pieces, the first after {arrivals[0]:.1f} s.")
 
 
-def _failure(check: Check, error: ProviderError) -> Finding:
+def _failure(check: DoctorCheck, error: ProviderError) -> Finding:
     if error.fault is Fault.RATE_LIMIT:
         return check.warn(error.cause, "Check again in a minute.")
     if error.fault in (Fault.BAD_REQUEST, Fault.OVERFLOW) or not error.fix:

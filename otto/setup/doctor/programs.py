@@ -6,7 +6,7 @@ from pathlib import Path
 
 from otto.execution.host import HostExecutor
 from otto.execution.shells import find_program
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.setup.doctor.sandbox import check_sandbox
 
 RUN_SECONDS = 10
@@ -16,7 +16,7 @@ async def check_programs(environ: Mapping[str, str]) -> list[Finding]:
     return [await _shell(environ), await _ripgrep(environ), *await check_sandbox(environ)]
 
 
-async def output_of(command: str | Sequence[str], environ: Mapping[str, str]) -> str | None:
+async def command_output(command: str | Sequence[str], environ: Mapping[str, str]) -> str | None:
     """What a command printed, or None if it failed."""
     executor = HostExecutor(environ)
     try:
@@ -32,9 +32,9 @@ async def output_of(command: str | Sequence[str], environ: Mapping[str, str]) ->
 
 
 async def _shell(environ: Mapping[str, str]) -> Finding:
-    check, name = Check("programs", "shell"), HostExecutor(environ).shell
+    check, name = DoctorCheck("programs", "shell"), HostExecutor(environ).shell
     fix = "Install bash (on Windows, Git for Windows), and put it on PATH."
-    if not (await output_of("echo ready", environ) or "").endswith("ready"):
+    if not (await command_output("echo ready", environ) or "").endswith("ready"):
         return check.fail(f"{name} can't run a command.", fix)
     if name in ("sh", "PowerShell"):
         return check.warn(f"Commands run in {name}, and models mostly write bash.", fix)
@@ -42,9 +42,9 @@ async def _shell(environ: Mapping[str, str]) -> Finding:
 
 
 async def _ripgrep(environ: Mapping[str, str]) -> Finding:
-    check, fix = Check("programs", "rg"), "Install the ripgrep package, and put rg on PATH."
+    check, fix = DoctorCheck("programs", "rg"), "Install the ripgrep package, and put rg on PATH."
     if not (program := await asyncio.to_thread(find_program, "rg", environ)):
         return check.warn("Not found, so searching a large workspace is slower.", fix)
-    if version := await output_of([program, "--version"], environ):
+    if version := await command_output([program, "--version"], environ):
         return check.ok(version.splitlines()[0])
     return check.warn(f"{program} doesn't run.", fix)

@@ -10,7 +10,7 @@ import httpx2
 from otto.core.models import Endpoint
 from otto.providers.json_access import loads, nested_count, nested_flag, nested_value
 from otto.routing.router import ASSUMED_WINDOW
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 
 SMALL_WINDOW = 16_384
 ASK_SECONDS = 5
@@ -22,11 +22,11 @@ class LoadedModel:
     """None means that the server doesn't say. `enlarge` tells how to raise its window."""
 
     window: int | None = None
-    tools: bool | None = None
-    enlarge: str = "Load the model with a larger context, or pin a model that has one."
+    supports_tools: bool | None = None
+    how_to_enlarge: str = "Load the model with a larger context, or pin a model that has one."
 
 
-async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient) -> LoadedModel:
+async def query_loaded_model(endpoint: Endpoint, model: str, client: httpx2.AsyncClient) -> LoadedModel:
     props, ollama, studio, older_studio = await asyncio.gather(
         # A llama-server that routes between several models needs the name.
         _get(endpoint, client, "props", model=model),
@@ -40,7 +40,9 @@ async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient)
         if nested_value(entry, "name") in (model, f"{model}:latest") and (
             window := nested_count(entry, "context_length")
         ):
-            return LoadedModel(window, enlarge="Start Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.")
+            return LoadedModel(
+                window, how_to_enlarge="Start Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more."
+            )
     windows = [
         nested_count(instance, "config", "context_length")
         for entry in _items(studio, "models")
@@ -54,12 +56,14 @@ async def ask_loaded(endpoint: Endpoint, model: str, client: httpx2.AsyncClient)
     ]
     if window := next(filter(None, windows), 0):
         return LoadedModel(
-            window, enlarge="Load the model in LM Studio with a context length of 32768 or more."
+            window, how_to_enlarge="Load the model in LM Studio with a context length of 32768 or more."
         )
     return LoadedModel()
 
 
-def judge_window(check: Check, endpoint: Endpoint, loaded: LoadedModel, believed: int | None) -> Finding:
+def check_context_window(
+    check: DoctorCheck, endpoint: Endpoint, loaded: LoadedModel, believed: int | None
+) -> Finding:
     """`believed` is the window that Otto would work with, where it knows one."""
     setting = f'"context_window" for {endpoint.name} in routes.json'
     window, used = loaded.window or believed, believed or ASSUMED_WINDOW
@@ -70,10 +74,10 @@ def judge_window(check: Check, endpoint: Endpoint, loaded: LoadedModel, believed
         source = "routes.json says" if endpoint.context_window else "Otto assumes"
         fix = f"Set {setting} to {window}."
         if window < SMALL_WINDOW:
-            fix = f"{loaded.enlarge} Then set {setting} to match."
+            fix = f"{loaded.how_to_enlarge} Then set {setting} to match."
         return check.warn(f"{size}, but {source} {used:,}: a long conversation will be cut or refused.", fix)
     if window < SMALL_WINDOW:
-        return check.warn(f"{size}, which a few files will fill.", loaded.enlarge)
+        return check.warn(f"{size}, which a few files will fill.", loaded.how_to_enlarge)
     return check.ok(f"{size}.")
 
 

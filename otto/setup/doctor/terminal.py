@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from otto.execution.shells import find_program
-from otto.setup.doctor.finding import Check, Finding
-from otto.setup.doctor.programs import output_of
+from otto.setup.doctor.finding import DoctorCheck, Finding
+from otto.setup.doctor.programs import command_output
 
-COLUMNS, ROWS = 80, 24
+MIN_COLUMNS, MIN_ROWS = 80, 24
 SLOW_ESCAPE_MS = 50
 
 
 @dataclass(frozen=True)
-class Terminal:
+class TerminalInfo:
     """`colours` is Rich's name for the colour system, or None if there is none."""
 
     tty: bool
@@ -25,12 +25,12 @@ class Terminal:
     encoding: str
 
 
-async def check_terminal(terminal: Terminal, environ: Mapping[str, str]) -> list[Finding]:
+async def check_terminal(terminal: TerminalInfo, environ: Mapping[str, str]) -> list[Finding]:
     return [*_display(terminal, environ), await asyncio.to_thread(_clipboard, environ), *await _tmux(environ)]
 
 
-def _display(terminal: Terminal, environ: Mapping[str, str]) -> Iterator[Finding]:
-    tty, size, colours, utf8 = (Check("terminal", name) for name in ("tty", "size", "colours", "UTF-8"))
+def _display(terminal: TerminalInfo, environ: Mapping[str, str]) -> Iterator[Finding]:
+    tty, size, colours, utf8 = (DoctorCheck("terminal", name) for name in ("tty", "size", "colours", "UTF-8"))
     if not terminal.tty:
         fix = "To check yours, run `otto doctor` in it with no pipe. Scripts can use `otto run`."
         yield tty.warn("This is not a terminal, which the chat needs.", fix)
@@ -40,8 +40,8 @@ def _display(terminal: Terminal, environ: Mapping[str, str]) -> Iterator[Finding
     else:
         yield tty.ok(environ.get("TERM") or "A terminal.")
     shape = f"{terminal.columns}×{terminal.rows}"
-    if terminal.columns < COLUMNS or terminal.rows < ROWS:
-        yield size.warn(f"{shape} is cramped.", f"Make the window at least {COLUMNS}×{ROWS}.")
+    if terminal.columns < MIN_COLUMNS or terminal.rows < MIN_ROWS:
+        yield size.warn(f"{shape} is cramped.", f"Make the window at least {MIN_COLUMNS}×{MIN_ROWS}.")
     else:
         yield size.ok(shape)
     if environ.get("NO_COLOR"):
@@ -59,7 +59,7 @@ def _display(terminal: Terminal, environ: Mapping[str, str]) -> Iterator[Finding
 
 
 def _clipboard(environ: Mapping[str, str]) -> Finding:
-    check = Check("terminal", "clipboard")
+    check = DoctorCheck("terminal", "clipboard")
     if sys.platform in ("darwin", "win32"):
         return check.ok("The system's own.")
     needs = {
@@ -84,10 +84,15 @@ async def _tmux(environ: Mapping[str, str]) -> list[Finding]:
     program = await asyncio.to_thread(find_program, "tmux", environ)
 
     async def option(name: str) -> str:
-        return (program and await output_of([program, "show-options", "-sv", name], environ)) or "unknown"
+        return (
+            program and await command_output([program, "show-options", "-sv", name], environ)
+        ) or "unknown"
 
     delay, copying = await asyncio.gather(option("escape-time"), option("set-clipboard"))
-    escape, clipboard = Check("terminal", "tmux escape-time"), Check("terminal", "tmux set-clipboard")
+    escape, clipboard = (
+        DoctorCheck("terminal", "tmux escape-time"),
+        DoctorCheck("terminal", "tmux set-clipboard"),
+    )
     return [
         escape.ok(f"{delay} ms")
         if delay.isdecimal() and int(delay) <= SLOW_ESCAPE_MS

@@ -7,7 +7,7 @@ from otto.execution.shells import find_program
 from otto.routing.resolve import explain_empty_seat
 from otto.routing.router import Router
 from otto.routing.seats import seat_table
-from otto.setup.doctor.finding import Check, Finding
+from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.tools.registry import optional_tools_by_name
 
 
@@ -27,6 +27,6 @@ def check_tools(environ: Mapping[str, str], router: Router) -> list[Finding]:
         findings.append(
             Finding("tools", "not offered", "ok", f"{listed}.", advice_given)
             if advice_given
-            else Check("tools", "offered").ok(f"{listed}.")
+            else DoctorCheck("tools", "offered").ok(f"{listed}.")
         )
     return findings

@@ -7,7 +7,7 @@ from textual.widgets import OptionList
 
 from otto.core.text import one_line, plural
 from otto.setup.connect import EndpointOption
-from otto.setup.probe import Probe
+from otto.setup.probe import ProbeResult
 from otto.tui.setup.pane import styled
 
 _LABEL_WIDTH = 30
@@ -26,7 +26,7 @@ _PROBLEM_LABELS = {
 class EndpointList(OptionList, can_focus=False):
     """The endpoints that can be set up. `probes` has the result of each one's latest check, by name."""
 
-    def __init__(self, probes: Mapping[str, Probe]) -> None:
+    def __init__(self, probes: Mapping[str, ProbeResult]) -> None:
         super().__init__()
         self._probes = probes
         # How many models each server that was found on this computer has, by name.

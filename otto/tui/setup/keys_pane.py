@@ -17,8 +17,8 @@ from otto.config.normalize import trim
 from otto.config.presets import PRESETS, find_pasted_key, issuer_of
 from otto.core.errors import OttoError
 from otto.setup.connect import EndpointForm, EndpointOption
-from otto.setup.llama import SUGGESTED
-from otto.setup.probe import Probe
+from otto.setup.llama import SUGGESTED_MODEL
+from otto.setup.probe import ProbeResult
 from otto.tui.labels import progress_text
 from otto.tui.setup.endpoint_list import EndpointList
 from otto.tui.setup.pane import Hints, SetupPane, styled
@@ -208,7 +208,7 @@ class KeysPane(SetupPane):
         is_served = option.kind == "served"
         for name, row in self._rows.items():
             row.display = name in _FIELDS_BY_KIND[option.kind]
-        default_address = SUGGESTED.source if is_served else ""
+        default_address = SUGGESTED_MODEL.source if is_served else ""
         for name, value in (("address", option.address or default_address), ("name", ""), ("key", key)):
             self._fields[name].value = value
             self._fields[name].cursor_position = len(value)
@@ -273,7 +273,7 @@ class KeysPane(SetupPane):
 
     @work(group="connect", exclusive=True)
     async def _connect(self, form: EndpointForm, *, check_first: bool = True) -> None:
-        probe = Probe("ok", "Saved.")
+        probe = ProbeResult("ok", "Saved.")
         warning = ""
         try:
             if check_first:
@@ -283,7 +283,7 @@ class KeysPane(SetupPane):
                 warning = await self._state.save(form, probe)
             can_save_anyway = check_first and probe.status not in ("bad_key", "no_credit")
         except OttoError as error:
-            probe = Probe("error", str(error))
+            probe = ProbeResult("error", str(error))
             can_save_anyway = False
         self._connect_worker = None
         if not probe.ok:
@@ -296,8 +296,8 @@ class KeysPane(SetupPane):
             self._show_message(styled(f"✓ {probe.message} {probe.fix}", "$success"))
             self.post_message(self.Connected())
 
-    def _show_failure(self, form: EndpointForm, probe: Probe, *, can_save_anyway: bool) -> None:
-        if probe.better_url and form.slot.kind != "key":
+    def _show_failure(self, form: EndpointForm, probe: ProbeResult, *, can_save_anyway: bool) -> None:
+        if probe.better_url and form.option.kind != "key":
             self._fields["address"].value = probe.better_url
             probe = replace(probe, fix="It answers with /v1 at the end, so Otto added that. Press Enter.")
         elif probe.status == "bad_key":
@@ -335,7 +335,7 @@ def _key_placeholder(option: EndpointOption) -> str:
     return "Paste your key" if option.kind == "key" else "if it needs one"
 
 
-def _failure_message(probe: Probe) -> Content:
+def _failure_message(probe: ProbeResult) -> Content:
     # The probe's own advice for a bad key is to open this screen, so it is replaced.
     fix = "Paste the right key, and press Enter." if probe.status == "bad_key" else probe.fix
     return styled(f"✗ {probe.message} {fix}", "$error")

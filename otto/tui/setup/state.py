@@ -14,10 +14,10 @@ from otto.presentation.routes import SeatRow, seat_row
 from otto.routing.endpoint_id import is_on_this_machine
 from otto.routing.router import Router
 from otto.setup import connect, seats
-from otto.setup.discover import discover
-from otto.setup.llama import SUGGESTED, find_llama, install_advice
-from otto.setup.local_models import Progress
-from otto.setup.probe import Probe, probe
+from otto.setup.discover import discover_local_servers
+from otto.setup.llama import SUGGESTED_MODEL, find_llama_server, install_command
+from otto.setup.local_models import ModelProgress
+from otto.setup.probe import ProbeResult, probe_endpoint
 from otto.tui.core_client import CoreClient
 from otto.tui.labels import short_path
 
@@ -33,19 +33,19 @@ class SetupState:
         self._on_change = on_change
         self._has_accepted_before = bool(self._runtime.config.routes.accepted)
         # The result of each endpoint's latest check, by name.
-        self.probes: dict[str, Probe] = {}
+        self.probes: dict[str, ProbeResult] = {}
         self.key_file = short_path(self._runtime.home.env_file, 40)
 
     @property
     def endpoint_options(self) -> list[connect.EndpointOption]:
-        return connect.slots(self._runtime.config, self._runtime.environ)
+        return connect.endpoint_options(self._runtime.config, self._runtime.environ)
 
     @property
     def serving_advice(self) -> str:
         """What to tell a user who wants Otto to run a model on this computer."""
-        if not find_llama(self._runtime.environ):
-            return f"This needs llama-server, which isn't installed. Install it with: {install_advice()}"
-        suggestion = f"{SUGGESTED.source} ({byte_size(SUGGESTED.size)})"
+        if not find_llama_server(self._runtime.environ):
+            return f"This needs llama-server, which isn't installed. Install it with: {install_command()}"
+        suggestion = f"{SUGGESTED_MODEL.source} ({byte_size(SUGGESTED_MODEL.size)})"
         return f"Name a GGUF file, or a Hugging Face id to download. {suggestion} calls tools well."
 
     @property
@@ -66,7 +66,7 @@ class SetupState:
     async def check(self, name: str) -> None:
         """Check a saved endpoint, and keep the result in `probes`."""
         endpoint = self._runtime.config.endpoints[name]
-        result = await self._core.submit(probe(endpoint, self._runtime.gateway))
+        result = await self._core.submit(probe_endpoint(endpoint, self._runtime.gateway))
         # If the endpoint was changed in the meantime, it already has a newer result.
         if self._runtime.config.endpoints.get(name) == endpoint:
             self.probes[name] = result
@@ -75,49 +75,58 @@ class SetupState:
     async def discover(self, servers: Mapping[str, str]) -> dict[str, int]:
         """Look for local servers, given as addresses by name. Return how many models each one found has."""
         client = await self._core.call(lambda: self._runtime.http_client)
-        return {found.name: len(found.models) for found in await self._core.submit(discover(client, servers))}
+        return {
+            found.name: len(found.models)
+            for found in await self._core.submit(discover_local_servers(client, servers))
+        }
 
     async def test_connection(
         self, form: connect.EndpointForm, on_progress: Callable[[str, int, int | None], None]
-    ) -> Probe:
+    ) -> ProbeResult:
         """Check an endpoint without saving it. `on_progress` follows a local model's download and loading."""
         runtime = self._runtime
         loop = asyncio.get_running_loop()
 
-        def report_progress(progress: Progress) -> None:
+        def report_progress(progress: ModelProgress) -> None:
             # The screen's loop may have closed while the download goes on.
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(on_progress, progress.stage, progress.done, progress.total)
 
-        async def job() -> Probe:
-            endpoint = connect.to_endpoint(form, self._new_router().config)
+        async def job() -> ProbeResult:
+            endpoint = connect.endpoint_from_form(form, self._new_router().config)
             if endpoint.serve:
                 await runtime.local_models.start(endpoint, report_progress)
-            return await probe(endpoint, runtime.gateway)
+            return await probe_endpoint(endpoint, runtime.gateway)
 
         return await self._core.submit(job())
 
-    async def save(self, form: connect.EndpointForm, result: Probe) -> str:
+    async def save(self, form: connect.EndpointForm, result: ProbeResult) -> str:
         """Save an endpoint with the result of its check. Return a warning for the user, if there is one."""
         runtime = self._runtime
-        name = connect.to_endpoint(form, runtime.config).name
-        warning = await self._change_config(lambda: connect.save(form, runtime.home, runtime.environ))
+        name = connect.endpoint_from_form(form, runtime.config).name
+        warning = await self._change_config(
+            lambda: connect.save_endpoint(form, runtime.home, runtime.environ)
+        )
         if not warning:
             self.probes[name] = result
         self._on_change()
         return warning
 
     async def remove(self, name: str) -> None:
-        await self._change_config(lambda: connect.remove(name, self._runtime.home))
+        await self._change_config(lambda: connect.remove_endpoint(name, self._runtime.home))
         self.probes.pop(name, None)
         self._on_change()
 
     async def pin(self, seat: str, models: Sequence[ModelRef]) -> None:
-        await self._change_config(lambda: seats.pin(self._runtime.home, self._runtime.config, seat, models))
+        await self._change_config(
+            lambda: seats.pin_seat(self._runtime.home, self._runtime.config, seat, models)
+        )
         self._on_change()
 
     async def accept(self, names: Sequence[str]) -> None:
-        await self._change_config(lambda: seats.accept(self._runtime.home, self._runtime.config, names))
+        await self._change_config(
+            lambda: seats.accept_endpoints(self._runtime.home, self._runtime.config, names)
+        )
 
     async def proposed_seats(self, also_accepted: Sequence[str]) -> list[SeatRow]:
         """Report on each seat as it would be if the user accepted these vendors too."""

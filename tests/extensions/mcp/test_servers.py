@@ -12,7 +12,7 @@ import pytest
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.extensions.mcp import manager
-from otto.setup.doctor.servers import check_servers
+from otto.setup.doctor.servers import check_mcp_servers
 from tests.execution.processes import is_running, posix_only
 from tests.extensions.mcp.rig import SDK, announced, configure, odd, script, state, through, turn
 from tests.support import needs
@@ -279,6 +279,6 @@ async def test_a_workspaces_server_runs_only_while_it_is_trusted(world):
 async def test_the_doctor_starts_each_server(world):
     configure(world, good=odd(), bad=odd(exit="no database"))
     home = Home.locate(world.env)
-    good, bad = await check_servers(home, Config.load(home, world.env))
+    good, bad = await check_mcp_servers(home, Config.load(home, world.env))
     assert (good.status, good.message) == ("ok", "6 tools.")
     assert bad.status == "warn" and "no database" in bad.message

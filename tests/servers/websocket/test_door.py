@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
 
 from otto.core.errors import ConfigError
-from otto.servers.websocket.auth import checked_origin
+from otto.servers.websocket.auth import normalize_origin
 from otto.servers.websocket.event_buffer import ReplayBuffer
 from tests.support.serving import TOKEN, Refused, serving
 from tests.support.waiting import until
@@ -36,7 +36,7 @@ async def test_only_the_token_gets_a_handshake(world, caplog):
 
 async def test_a_browser_needs_a_listed_origin_and_the_token(world):
     browser = {"additional_headers": {}, "subprotocols": ["otto.v1", f"otto.token.{quote(TOKEN, safe='')}"]}
-    async with serving(world, origins=(checked_origin("HTTPS://App.example:443/"),)) as served:
+    async with serving(world, origins=(normalize_origin("HTTPS://App.example:443/"),)) as served:
         for origin in ("https://app.example.net", "http://app.example", "null", "https://app.example:8"):
             assert await status_of(served, origin=origin, **browser) == 403
         assert await status_of(served, origin="https://app.example", additional_headers={}) == 401
@@ -52,7 +52,7 @@ async def test_a_browser_needs_a_listed_origin_and_the_token(world):
 )
 def test_what_is_no_origin_cannot_be_listed(origin):
     with pytest.raises(ConfigError, match="not an origin"):
-        checked_origin(origin)
+        normalize_origin(origin)
 
 
 async def test_connections_and_sessions_are_limited_until_one_closes(world):
