@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 import otto
-from benchmarks.peers import agents, table, tree
+from benchmarks.peers import agents, process_tree, table
 from benchmarks.peers.driver import Chat, Failed
 from benchmarks.peers.measures import LAST, markdown
-from benchmarks.peers.mock import Mock, Shell
+from benchmarks.peers.mock_model import Mock, Shell
 from benchmarks.responsiveness import long_session
 from tests.support.vendor import Call, Say
 
@@ -81,7 +81,7 @@ def cost(job, size, mock):
     """CPU seconds from exec until the turn is drawn and all is quiet, and the most megabytes held."""
     with tempfile.TemporaryDirectory() as folder:
         agent = agents.otto(Path(folder), mock.url, "--no-verify")
-        arguments, before = job(agent, mock, size) or (), tree.cpu()
+        arguments, before = job(agent, mock, size) or (), process_tree.cpu()
         try:
             with Chat(agent, *arguments) as chat:
                 chat.prepare()
@@ -89,9 +89,9 @@ def cost(job, size, mock):
                 chat.need(LAST, TIMEOUT_SECONDS)
                 chat.settle(TIMEOUT_SECONDS)
                 status = Path(f"/proc/{chat.process.pid}/status").read_text()
-                return tree.cpu() - before, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+                return process_tree.cpu() - before, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
         finally:
-            tree.end_all()
+            process_tree.end_all()
 
 
 def row(name, mock):
@@ -113,7 +113,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     parser.add_argument("--only", action="append", choices=JOBS, help="one job; repeatable")
     names = parser.parse_args().only or JOBS
-    tree.isolate()
+    process_tree.isolate()
     compileall.compile_dir(Path(otto.__file__).parent, quiet=1)
     print(table.head(("Job", "CPU", "Growth", "Peak memory", "Growth", "Result")), flush=True)
     with Mock() as mock:

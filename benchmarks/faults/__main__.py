@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.faults import disks, processes
-from benchmarks.kill.victim import adopting_orphans
+from benchmarks.kill.checks import adopting_orphans
 from tests.support.vendor import FakeVendor
 from tests.support.world import World
 

@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 from contextlib import closing, suppress
 
-from benchmarks.faults.rig import OLD, REPLIES, TURN, check_recovers, ended, prepare, start
+from benchmarks.faults.scripted_turn import OLD, REPLIES, TURN, check_recovers, ended, prepare, start
 from tests.sessions.helpers import FIXTURES
 
 COMMANDS = (

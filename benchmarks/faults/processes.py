@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from benchmarks.faults.disks import COMMANDS
-from benchmarks.faults.rig import REPLIES, TURN, check_recovers, ended, prepare, start
-from benchmarks.kill.victim import logged
+from benchmarks.faults.scripted_turn import REPLIES, TURN, check_recovers, ended, prepare, start
+from benchmarks.kill.checks import logged
 from tests.support.waiting import run_at_startup
 from tests.support.world import KEY
 

@@ -11,7 +11,7 @@ import time
 import traceback
 from pathlib import Path
 
-from benchmarks.fuzz import exchanges, streams, texts
+from benchmarks.fuzz import imports_and_server, text_parsers, vendor_streams
 from benchmarks.fuzz.inputs import mutated, stretched
 
 CPU_SECONDS = 10
@@ -23,7 +23,11 @@ class TooSlow(BaseException):
 
 
 def targets(folder):
-    return {name: make for module in (streams, texts, exchanges) for name, make in module.targets(folder)}
+    return {
+        name: make
+        for module in (vendor_streams, text_parsers, imports_and_server)
+        for name, make in module.targets(folder)
+    }
 
 
 def _too_slow(*_):
@@ -62,7 +66,7 @@ def fuzz(name, flags, folder):
             where = f"{type(error).__name__} at {Path(last.filename).name}:{last.lineno}"
             faults.setdefault(where, f"{str(error)[:300]!a}, for input {count}: {text[:200]!a}")
             if flags.keep:
-                (flags.keep / f"{name}-{count}").write_bytes(streams.as_bytes(text))
+                (flags.keep / f"{name}-{count}").write_bytes(vendor_streams.as_bytes(text))
         slowest = max(slowest, time.process_time() - began)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     print(f"{name:<14}{count:>7}{refused:>9}{slowest:>10.2f} s{peak:>7} MB{len(faults):>8}")

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.kill import stores, turns
-from benchmarks.kill.victim import adopting_orphans
+from benchmarks.kill.checks import adopting_orphans
 from tests.support.vendor import FakeVendor
 from tests.support.world import World
 

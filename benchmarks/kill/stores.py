@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import closing, suppress
 
-from benchmarks.kill.victim import Victim, check_files, check_resumes, logged
+from benchmarks.kill.checks import Victim, check_files, check_resumes, logged
 from otto.sessions.schema import SCHEMA
 from tests.sessions import next_schema
 from tests.sessions.helpers import FIXTURES, open_store, query, restore_fixture, save_session

@@ -7,7 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.kill.victim import Victim, check_files, check_resumes, logged
+from benchmarks.kill.checks import Victim, check_files, check_resumes, logged
 from tests.setup.servers import GGUF, FakeLlama
 from tests.support.vendor import APIS, Call, Say
 from tests.support.world import MODELS

@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 import otto
-from benchmarks.peers import agents, measures, table, tree
+from benchmarks.peers import agents, measures, process_tree, table
 from benchmarks.peers.driver import Failed
 from benchmarks.peers.install import CACHE, PINNED, install
-from benchmarks.peers.mock import Mock
+from benchmarks.peers.mock_model import Mock
 from benchmarks.peers.rows import ROWS
 
 
@@ -25,7 +25,7 @@ def attempt(label, measure, agent, mock):
         print(f"{label}  failed: {failure}", file=sys.stderr)
         return failure
     finally:
-        tree.end_all()
+        process_tree.end_all()
 
 
 def _gave_up(run):
@@ -62,7 +62,7 @@ def main():
     names, cache = arguments.only or list(ROWS), arguments.cache.resolve()
     if not arguments.without_peers:
         install(cache)
-    tree.isolate()
+    process_tree.isolate()
     compileall.compile_dir(Path(otto.__file__).parent, quiet=1)
     load, lines = os.getloadavg()[0], []
     with tempfile.TemporaryDirectory() as folder, Mock() as mock:

@@ -4,7 +4,7 @@ import subprocess
 import termios
 import time
 
-from benchmarks.peers import tree
+from benchmarks.peers import process_tree
 from tests.support.terminal import ENTER, Terminal
 
 SIZE = (120, 40)
@@ -109,7 +109,7 @@ class Chat(Terminal):
     def settle(self, patience=8):
         """Wait for work in the background to end, so that it isn't charged to what comes next."""
         until, before = time.monotonic() + patience, -1
-        while (used := tree.cpu()) - before > _QUIET_CPU and time.monotonic() < until:
+        while (used := process_tree.cpu()) - before > _QUIET_CPU and time.monotonic() < until:
             before = used
             self.rest(0.3)
 

@@ -5,9 +5,9 @@ import statistics
 import time
 from dataclasses import replace
 
-from benchmarks.peers import tree
+from benchmarks.peers import process_tree
 from benchmarks.peers.driver import Chat, Failed, run
-from benchmarks.peers.mock import Shell
+from benchmarks.peers.mock_model import Shell
 from tests.support.vendor import Say
 
 STREAM_SECONDS = 8
@@ -75,10 +75,10 @@ def stream(agent, mock):
     mock.script(_stream())
     with Chat(agent) as chat:
         chat.prepare()
-        before = tree.cpu()
+        before = process_tree.cpu()
         chat.enter(LAST)
         drawn = chat.when(LAST, STREAM_CAP)
-        used = tree.cpu() - before
+        used = process_tree.cpu() - before
         if not mock.exchanges:
             raise chat.failure("sent no request")
         said = mock.exchanges[0].said
@@ -117,9 +117,12 @@ def idle(agent, mock, turn=True):
             chat.enter(LAST)
             chat.need(LAST)
         chat.rest(3)
-        before, started = tree.cpu(), time.monotonic()
+        before, started = process_tree.cpu(), time.monotonic()
         chat.rest(5)
-        return {"idle": (tree.cpu() - before) / (time.monotonic() - started), "memory": tree.megabytes()}
+        return {
+            "idle": (process_tree.cpu() - before) / (time.monotonic() - started),
+            "memory": process_tree.megabytes(),
+        }
 
 
 def first_token(agent, mock):

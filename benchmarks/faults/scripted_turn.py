@@ -4,7 +4,7 @@ import json
 import subprocess
 import threading
 
-from benchmarks.kill.victim import check_files, logged
+from benchmarks.kill.checks import check_files, logged
 from tests.support.vendor import Call, Say
 from tests.support.world import KEY, MODELS
 

@@ -5,7 +5,7 @@ import re
 from itertools import islice
 
 from benchmarks.fuzz.inputs import Target, runs
-from benchmarks.fuzz.streams import TOOL, as_bytes
+from benchmarks.fuzz.vendor_streams import TOOL, as_bytes
 from otto.agent.structured_output import InvalidStructuredOutput, parse_structured_reply
 from otto.agent.text_tool_calls import parse_text_calls
 from otto.core.entries import stored_form

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from benchmarks.fuzz.inputs import Target, runs
-from benchmarks.fuzz.streams import as_bytes
+from benchmarks.fuzz.vendor_streams import as_bytes
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import Options
 from otto.lessons.store import LessonStore
