@@ -137,6 +137,7 @@ def test_a_question_takes_a_number_and_tab_keeps_the_message(world):
 
 
 @pytest.mark.slow
+@pytest.mark.no_verify
 def test_typing_during_a_turn_steers_or_queues_and_the_queue_can_be_edited(world):
     world.connect().vendor.script(bash(WAITS), Say("First."), Say("Second."))
     with chatting(world) as terminal:
