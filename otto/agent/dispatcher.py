@@ -21,7 +21,7 @@ from otto.core.messages import Json, ToolCall
 from otto.core.statuses import CallOutcome
 from otto.core.steps import step_number
 from otto.core.text import one_line
-from otto.core.tools import Effect, Preview, AgentTool, ToolOutput
+from otto.core.tools import AgentTool, Effect, Preview, ToolOutput
 
 MAX_PARALLEL_CALLS = 8
 

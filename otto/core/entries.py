@@ -353,8 +353,3 @@ def latest(entries: Sequence[Entry], kind: Literal["undo"]) -> UndoEntry | None:
 def latest(entries: Sequence[Entry], kind: Kind) -> Entry | None:
     """The newest entry of this kind, in any turn."""
     return next((entry for entry in newest_first(entries) if entry.kind == kind), None)
-
-
-def newest_first(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """The entries in reverse. Use this and not `reversed`, whose items mypy takes as `Any` here."""
-    return reversed(entries)

@@ -1,4 +1,4 @@
-"""A task that built something for a person to operate can't end on its own tests, or on a launch."""
+"""Gates that hold an answer once if the task built an app and never used it as a person would."""
 
 from collections.abc import Sequence
 
@@ -8,19 +8,19 @@ from otto.core.steps import last_code_change, task_steps
 from otto.core.text import listing
 from otto.snapshots.blob_store import BlobStore
 
-_WAY_ON = (
+_WHAT_TO_DO = (
     "Use it as they would: call `exercise` with its main actions and the results that you expect. Then give "
     "your whole answer again. If it can't be used here, say why."
 )
 
 
-class _UseGate(Gate):
-    """It holds once, if `trial` has passed and nothing else but what `weaker` names."""
+class _AppTrialGate(Gate):
+    """Holds once if the app's only trials are `trial` and any of `weaker_trials`."""
 
     key: str
     trial: str
-    weaker: tuple[str, ...] = ()
-    fault: str
+    weaker_trials: tuple[str, ...] = ()
+    complaint: str
 
     def __init__(self, blob_store: BlobStore) -> None:
         self._blob_store = blob_store
@@ -31,19 +31,27 @@ class _UseGate(Gate):
             return None
         from otto.gates.app_detection import find_built_apps
 
-        work = find_built_apps(steps, self._blob_store.read)
-        if not work or work.trials.difference(self.weaker) != {self.trial}:
+        apps = find_built_apps(steps, self._blob_store.read)
+        if not apps or apps.trials.difference(self.weaker_trials) != {self.trial}:
             return None
         return Hold(
-            self.key, f"A person will operate {listing([*work.kind_by_file])}, and {self.fault} {_WAY_ON}"
+            self.key,
+            f"A person will operate {listing([*apps.kind_by_file])}, and {self.complaint} {_WHAT_TO_DO}",
         )
 
 
-class OwnTestsGate(_UseGate):
-    key, trial = "own_tests", "own tests"
-    fault = "only tests that you wrote have passed. They share your assumptions."
+class OwnTestsGate(_AppTrialGate):
+    """Holds if the app has only passed tests that the model itself wrote."""
+
+    key = "own_tests"
+    trial = "own tests"
+    complaint = "only tests that you wrote have passed. They share your assumptions."
 
 
-class LaunchGate(_UseGate):
-    key, trial, weaker = "launch", "launch", ("own tests",)
-    fault = "you have only started it. That doesn't show that it works."
+class LaunchGate(_AppTrialGate):
+    """Holds if the app has only been started."""
+
+    key = "launch"
+    trial = "launch"
+    weaker_trials = ("own tests",)
+    complaint = "you have only started it. That doesn't show that it works."

@@ -1,7 +1,4 @@
-"""Keeping a model from copying a mask where it would take the place of the real secret.
-
-A turn's first read or command that shows a mask says what one is. A command that has one is held once.
-"""
+"""A gate that stops the model from using the mask of a secret as if it were the real value."""
 
 from collections.abc import Sequence
 
@@ -17,14 +14,16 @@ _ADVICE = (
     "text. Have the command read the real value from its file or variable, or change the file with "
     f"edit_file, which keeps the real values. If you do mean the text {MASK}, send the command again."
 )
-_SHOW_FILES = ("read_file", "search_files", "execute_bash", "execute_python")
-_MEANING = (
+_TOOLS_THAT_SHOW_FILES = ("read_file", "search_files", "execute_bash", "execute_python")
+_EXPLANATION = (
     f"{MASK} hides a real value from you. Files and programs still have it, and edit_file and write_file "
     "keep it in its own file. To put it in another file, copy it with a command before you remove it."
 )
 
 
 class CopiedMaskGate(Gate):
+    """Explains the mask the first time that a turn shows one, and holds once a command that contains one."""
+
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Hold | None:
         if not action.needs.runs_code or action.effect is Effect.READ or was_held_this_turn(entries, KEY):
             return None
@@ -32,7 +31,9 @@ class CopiedMaskGate(Gate):
         return Hold(KEY, _ADVICE) if has_mask else None
 
     def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
-        if action.name not in _SHOW_FILES or MASK not in output.text:
+        if action.name not in _TOOLS_THAT_SHOW_FILES or MASK not in output.text:
             return None
-        told = any(result.body.get("note") == _MEANING for result in this_turn(entries, "tool_result"))
-        return None if told else _MEANING
+        was_explained = any(
+            result.body.get("note") == _EXPLANATION for result in this_turn(entries, "tool_result")
+        )
+        return None if was_explained else _EXPLANATION

@@ -1,4 +1,4 @@
-"""Whether a command's text names a file that the person has a deny rule against."""
+"""Finding out whether a command names a file that the user has a deny rule against."""
 
 import os
 import re
@@ -9,21 +9,25 @@ from otto.config.permission_rules import PermissionRules
 from otto.execution.sandbox.named_paths import named_paths
 from otto.files.denied import DeniedFiles, file_deny_rules
 
-# Git's commands that print a file from the history, where the sandbox can't hide it.
-_FROM_HISTORY = frozenset({"show", "cat-file", "blame", "annotate", "archive", "--text"})
+# With these words git prints a file from its history, where the sandbox can't hide it.
+_GIT_HISTORY_WORDS = frozenset({"show", "cat-file", "blame", "annotate", "archive", "--text"})
 
 
 def find_deny_rule(
     rules: PermissionRules, texts: Sequence[str], root: Path, home: Path, *, hidden: bool
 ) -> str | None:
-    """The rule that covers one of the files. Where they are `hidden`, only reading git's history counts."""
+    """The deny rule that covers a file named in `texts`, if any.
+
+    `hidden` says that the sandbox hides denied files from this command. Then only reading git's history
+    counts.
+    """
     denied = DeniedFiles(file_deny_rules(rules), root)
     if not denied:
         return None
     for text in dict.fromkeys(texts):
         history = "\n".join(filter(_reads_history, re.split(r"[;&|\n]", text)))
         paths = list(named_paths(history, root, home))
-        # Any word can match a wildcard, so otherwise it must be a file.
+        # Any word could match a rule's wildcard, so outside git's history only existing files count.
         if not hidden:
             paths += filter(os.path.lexists, named_paths(text, root, home, every_folder=True))
         for path in paths:
@@ -35,4 +39,4 @@ def find_deny_rule(
 
 def _reads_history(command: str) -> bool:
     words = set(re.findall(r"[\w-]+", command))
-    return "git" in words and not words.isdisjoint(_FROM_HISTORY)
+    return "git" in words and not words.isdisjoint(_GIT_HISTORY_WORDS)

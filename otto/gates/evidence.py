@@ -1,4 +1,4 @@
-"""An answer after a code change, with nothing passing since, is held once."""
+"""A gate that asks for evidence: after changing code, the model must run something that passes."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ _NOTHING_TO_RUN = re.compile(r"nothing\s+to\s+(?:run|test)", re.IGNORECASE)
 
 
 class EvidenceGate(Gate):
+    """Holds the answer once, unless a check has passed or the answer says "nothing to run"."""
+
     def before_finish(self, entries: Sequence[Entry]) -> Hold | None:
         steps = task_steps(entries)
         change = last_code_change(steps)
@@ -22,9 +24,10 @@ class EvidenceGate(Gate):
         answer = next(this_turn(entries, "reply")).message
         if was_held_this_turn(entries, KEY) or (answer and _NOTHING_TO_RUN.search(answer.text)):
             return None
+        files = listing(change.changed_code_files)
         return Hold(
             KEY,
-            f"No check has passed since you changed {listing(change.changed_code_files)}. Run something that would "
+            f"No check has passed since you changed {files}. Run something that would "
             "fail if any part of the work were wrong, then give your whole answer again. If there is nothing "
             'to run, say "nothing to run" and why.',
         )

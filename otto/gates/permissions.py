@@ -1,4 +1,4 @@
-"""Which calls need a person's word, and where a command runs."""
+"""The permission gate: which tool calls are denied or need the user's approval, and where a command runs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,105 +25,116 @@ _UNCHECKED = Deny(
 
 @dataclass(frozen=True)
 class PermissionGate(Gate):
-    """Each part is read afresh, as any can change mid-turn. `session` is the path that holds the grants.
+    """Applies the permission mode, the saved rules and the session's grants to each call.
 
-    A call that `reads_only` picks is held to `plan`, whatever the mode. Calls that the person `named`
-    are stopped by nothing but a deny rule.
+    The fields are functions, because the user can change any of these during a turn.
     """
 
     mode: Callable[[], Permissions]
     rules: Callable[[], PermissionRules]
     confinement: Callable[[], Confinement]
+    # The session's own log, which holds the grants. A subagent's log doesn't.
     session_entries: Callable[[], Sequence[Entry]]
+    # Picks the calls that are limited as in `plan` mode, whatever the real mode is.
     is_read_only: Callable[[CheckedCall], bool] = lambda action: False
+    # The user chose these calls, as with `--check`, so only a deny rule stops them.
     preapproved: bool = False
 
     def before_tool(self, entries: Sequence[Entry], action: CheckedCall) -> Ask | Deny | None:
-        verdict, folder = self._verdict(action), action.needs.hidden_folder
+        objection = self._objection_to_call(action)
+        folder = action.needs.hidden_folder
         if (
-            isinstance(verdict, Deny)
+            isinstance(objection, Deny)
             or not folder
             or self.preapproved
             or self.access(action) is Access.OUTSIDE
         ):
-            return verdict
+            return objection
         why = f"This reads {folder}, which the sandbox hides. It stays in the sandbox."
-        scope, rule = read_grants.scope_for(folder), read_grants.rule_for(folder)
-        if verdict is None:
+        scope = read_grants.scope_for(folder)
+        rule = read_grants.rule_for(folder)
+        if objection is None:
             return Ask(why, (scope,), (rule,))
-        return Ask(f"{why} {verdict.why}", (*verdict.scopes, scope), (*verdict.rules, rule))
+        return Ask(f"{why} {objection.why}", (*objection.scopes, scope), (*objection.rules, rule))
 
-    def _verdict(self, action: CheckedCall) -> Ask | Deny | None:
-        """Apart from any folder that the call asks to read."""
-        reach, rules = action.needs, self.rules()
+    def _objection_to_call(self, action: CheckedCall) -> Ask | Deny | None:
+        """The decision on the call itself, apart from any hidden folder that it asks to read."""
+        needs = action.needs
+        rules = self.rules()
         mode = "plan" if self.is_read_only(action) else self.mode()
-        if rule := rules.denying_rule(action.name, reach) or self._rule_against_files(action, rules):
+        if rule := rules.denying_rule(action.name, needs) or self._deny_rule_for_files(action, rules):
             return Deny(
                 f"Not run: the person has a rule against this, {rule}. Don't work around it. Do the rest, "
                 "and say what is left.",
                 f"denied by the rule {rule}",
             )
         if (
-            isinstance(reach, SiteAccess)
-            and reach.ask_reason
+            isinstance(needs, SiteAccess)
+            and needs.ask_reason
             and not self.preapproved
             and self.mode() != "full"
         ):
-            return self._ask(action, reach.ask_reason, exactly=reach.private)
-        if self.preapproved or (action.effect is Effect.READ and not reach.outside_reason):
+            return self._ask_unless_allowed(action, needs.ask_reason, exactly=needs.private)
+        if self.preapproved or (action.effect is Effect.READ and not needs.outside_reason):
             return None
-        doubtful = not reach.is_parsed or (not reach.has_all_spellings and rules.has_deny_rule(action.name))
-        if doubtful and mode in ("full", "plan") and rules.has_deny_rule(action.name):
+        # A command is unclear if Otto can't tell what it runs well enough to apply the rules to it.
+        is_unclear = not needs.is_parsed or (not needs.has_all_spellings and rules.has_deny_rule(action.name))
+        if is_unclear and mode in ("full", "plan") and rules.has_deny_rule(action.name):
             return _UNCHECKED
         if mode == "full":
             return None
-        contained = not (reach.outside_reason or doubtful) and action.effect is not Effect.IRREVERSIBLE
+        stays_inside = not (needs.outside_reason or is_unclear) and action.effect is not Effect.IRREVERSIBLE
         if mode == "plan":
-            return None if contained and reach.runs_code and self.confinement().read_only else _ONLY_READS
-        if mode == "auto" and contained and (not reach.runs_code or self.confinement().confine):
+            return None if stays_inside and needs.runs_code and self.confinement().read_only else _ONLY_READS
+        if mode == "auto" and stays_inside and (not needs.runs_code or self.confinement().confine):
             return None
-        return self._ask(action, _why(action, mode, doubtful), exactly=doubtful)
+        return self._ask_unless_allowed(action, _reason_to_ask(action, mode, is_unclear), exactly=is_unclear)
 
     def access(self, action: CheckedCall) -> Access:
-        """For a call that has been let through. What a rule lets outside needn't fail inside first."""
-        mode, held = self.mode(), self.is_read_only(action)
-        if mode == "full" and (action.effect is Effect.READ or not held):
+        """Where a permitted call runs. One that a rule lets out of the sandbox isn't tried inside first."""
+        mode = self.mode()
+        is_read_only = self.is_read_only(action)
+        if mode == "full" and (action.effect is Effect.READ or not is_read_only):
             return Access.OUTSIDE
-        if mode == "plan" or held:
+        if mode == "plan" or is_read_only:
             return Access.READ
         if isinstance(action.needs, SiteAccess):
             return Access.INSIDE
-        leaves = action.needs.outside_reason or self.rules().allows_outside(action.name, action.needs)
-        return Access.OUTSIDE if leaves else Access.INSIDE
+        goes_outside = action.needs.outside_reason or self.rules().allows_outside(action.name, action.needs)
+        return Access.OUTSIDE if goes_outside else Access.INSIDE
 
-    def _rule_against_files(self, action: CheckedCall, rules: PermissionRules) -> str | None:
-        reach, context = action.needs, latest(self.session_entries(), "context")
-        if reach.hidden_folder:
-            folder = PermissionNeeds(spellings=(reach.hidden_folder,))
+    def _deny_rule_for_files(self, action: CheckedCall, rules: PermissionRules) -> str | None:
+        """The deny rule that covers a file or a hidden folder that the call names, if any."""
+        needs = action.needs
+        context = latest(self.session_entries(), "context")
+        if needs.hidden_folder:
+            folder = PermissionNeeds(spellings=(needs.hidden_folder,))
             if rule := rules.denying_rule(read_grants.READ_FOLDER_RULE, folder):
                 return rule
-        if not reach.runs_code or not rules.has_deny_rule("read_file") or not context:
+        if not needs.runs_code or not rules.has_deny_rule("read_file") or not context:
             return None
         from otto.gates.denied_files import find_deny_rule
 
         hidden = self.access(action) is not Access.OUTSIDE and self.confinement().read_only
         root = Path(context.body["workspace"] or "/")
-        return find_deny_rule(rules, reach.spellings, root, Path.home(), hidden=hidden)
+        return find_deny_rule(rules, needs.spellings, root, Path.home(), hidden=hidden)
 
-    def _ask(self, action: CheckedCall, why: str, *, exactly: bool) -> Ask | None:
-        reach, given = action.needs, granted_scopes(self.session_entries())
-        wanted = tuple(scope for scope in action.scopes if scope not in given)
-        if (action.scopes and not wanted) or self.rules().allows(action.name, reach, exactly=exactly):
+    def _ask_unless_allowed(self, action: CheckedCall, why: str, *, exactly: bool) -> Ask | None:
+        """The question for the user, or None if a grant or a saved rule already allows the call."""
+        needs = action.needs
+        granted = granted_scopes(self.session_entries())
+        missing_scopes = tuple(scope for scope in action.scopes if scope not in granted)
+        if (action.scopes and not missing_scopes) or self.rules().allows(action.name, needs, exactly=exactly):
             return None
-        return Ask(why, wanted, rules_for(action.name, reach), bool(reach.outside_reason))
+        return Ask(why, missing_scopes, rules_for(action.name, needs), bool(needs.outside_reason))
 
 
-def _why(action: CheckedCall, mode: Permissions, doubtful: bool) -> str:
+def _reason_to_ask(action: CheckedCall, mode: Permissions, is_unclear: bool) -> str:
     if action.needs.outside_reason:
         return action.needs.outside_reason
     if action.effect is Effect.IRREVERSIBLE:
         return "This may reach outside the workspace, where it can't be taken back."
-    if doubtful:
+    if is_unclear:
         return "Otto can't tell what the parts of this command are."
     if mode == "auto":
         return "There is no sandbox here to confine this command. `otto doctor` says why."

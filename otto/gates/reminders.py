@@ -1,4 +1,4 @@
-"""Every so many steps, a result carries what is still open, and a thought about scripting."""
+"""A gate that reminds the model of the unmet criteria during a long turn."""
 
 from collections.abc import Sequence
 
@@ -9,19 +9,21 @@ from otto.core.tools import ToolOutput
 
 REMINDER_PERIOD = 10
 
-_SCRIPT = "If many steps like these remain, would one small script do them?"
+_SCRIPT_HINT = "If many steps like these remain, would one small script do them?"
 
 
 class ReminderGate(Gate):
+    """Adds a reminder to the result of every tenth step, and suggests a script for repeated work."""
+
     def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
         if not action.step or action.step % REMINDER_PERIOD:
             return None
-        wanted = " ".join(f"({one_line(text, 160)})" for text in _open(entries))
-        goal = f"Still to be shown: {wanted}" if wanted else "Check what is still open in the request."
-        return f"That was step {action.step}. {goal} {_SCRIPT}"
+        unmet = " ".join(f"({one_line(text, 160)})" for text in _unmet_criteria(entries))
+        goal = f"Still to be shown: {unmet}" if unmet else "Check what is still open in the request."
+        return f"That was step {action.step}. {goal} {_SCRIPT_HINT}"
 
 
-def _open(entries: Sequence[Entry]) -> list[str]:
+def _unmet_criteria(entries: Sequence[Entry]) -> list[str]:
     for entry in this_turn(entries):
         if entry.kind == "verdict":
             return [mark["text"] for mark in entry.body["criteria"] if mark["met"] != "yes"]

@@ -1,32 +1,43 @@
-"""A note for a model that keeps writing without running, or repeats a failure."""
+"""A gate that tells the model when it seems to be stuck."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from otto.core.code_files import is_code
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import CheckedCall, Gate
-from otto.core.messages import Json
 from otto.core.modes import is_escalation
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
 
+if TYPE_CHECKING:
+    from otto.core.entry_bodies import ToolResultBody
+
 STUCK_WRITES = 3
 
-_LOOK_BACK = 40
-_VARYING = re.compile(r"\d++\.\d++ ?m?s\b|\b\d++ ?ms\b|0x[0-9a-f]++|\d\d:\d\d:\d\d")
+_MAX_ENTRIES_READ = 160
+_MAX_FILES_CHECKED = 20
+# These differ between two runs of the same failure.
+_TIMES_AND_ADDRESSES = re.compile(r"\d++\.\d++ ?m?s\b|\b\d++ ?ms\b|0x[0-9a-f]++|\d\d:\d\d:\d\d")
 
 
 class StuckGate(Gate):
+    """Adds a note when a call fails twice in the same way, or a file is rewritten and never run."""
+
     def after_tool(self, entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> str | None:
-        if not output.ok and _repeats(entries, action, output):
+        if not output.ok and _repeats_last_failure(entries, action, output):
             return (
                 "Stuck: this call has now failed twice in the same way. Don't try it again as it is. "
                 "Read the error, test what you assume, and take another route, or switch_mode to plan."
             )
-        for file in output.changed[:20] if not output.ran else ():
-            if _writes(entries, file) == STUCK_WRITES:
+        if output.ran:
+            return None
+        for file in output.changed[:_MAX_FILES_CHECKED]:
+            if _writes_since_last_run(entries, file) == STUCK_WRITES:
                 check = "Run it" if is_code(file) else "Read it through"
                 return (
                     f"Stuck: you have written {one_line(file)} three times with nothing run between. "
@@ -35,27 +46,32 @@ class StuckGate(Gate):
         return None
 
 
-def _results(entries: Sequence[Entry]) -> Iterator[Json]:
-    """The latest of this attempt, newest first."""
-    for entry in islice(this_turn(entries), 4 * _LOOK_BACK):
+def _recent_results(entries: Sequence[Entry]) -> Iterator[ToolResultBody]:
+    """The turn's latest results, newest first, back to any escalation."""
+    for entry in islice(this_turn(entries), _MAX_ENTRIES_READ):
         if is_escalation(entry):
             return
         if entry.kind == "tool_result":
             yield entry.body
 
 
-def _repeats(entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> bool:
-    for result in _results(entries):
+def _repeats_last_failure(entries: Sequence[Entry], action: CheckedCall, output: ToolOutput) -> bool:
+    """Whether the previous call of this tool on this target failed in the same way."""
+    for result in _recent_results(entries):
         if (result["name"], result["target"]) == (action.name, action.target):
-            same = _VARYING.sub("", result["text"]) == _VARYING.sub("", output.text)
-            return result["outcome"] == "error" and result["summary"] == output.summary and same
+            has_same_text = _TIMES_AND_ADDRESSES.sub("", result["text"]) == _TIMES_AND_ADDRESSES.sub(
+                "", output.text
+            )
+            return result["outcome"] == "error" and result["summary"] == output.summary and has_same_text
     return False
 
 
-def _writes(entries: Sequence[Entry], file: str) -> int:
+def _writes_since_last_run(entries: Sequence[Entry], file: str) -> int:
+    """How many times the file has been written since a program last ran, counting this call."""
     count = 1
-    for result in _results(entries):
+    for result in _recent_results(entries):
         if result.get("ran") or (result["exit_code"] is not None and not result["changed"]):
             break
-        count += file in result["changed"]
+        if file in result["changed"]:
+            count += 1
     return count

@@ -1,10 +1,11 @@
-"""The only way to a model in a turn: every attempt is charged, and every failure is shown."""
+"""The only way to call a model during a turn. It charges each attempt, retries, and fails over."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from otto.core.errors import Fault, ProviderError
@@ -16,7 +17,7 @@ from otto.routing.failover import MAX_ATTEMPTS, Failover, NextAttempt
 from otto.routing.image_support import MAX_IMAGES, has_images, limit_images
 from otto.routing.resolve import Resolution
 from otto.routing.router import ASSUMED_WINDOW, Router
-from otto.routing.seats import ModelRoute
+from otto.routing.seats import WORKER_SEAT, ModelRoute
 from otto.routing.usage_ledger import RequestCharge, RequestLabel
 
 if TYPE_CHECKING:
@@ -24,11 +25,16 @@ if TYPE_CHECKING:
 
     ModelCallEvent = CallStartedEvent | CallEndedEvent | RetryWaitEvent
 
+# In one turn, at most this many models that turn out to be unavailable are replaced by others.
 MAX_REPLACED_MODELS = 3
 
 
 class BudgetedModelClient:
-    """`notify` logs and shows one line. After a failover, the rest of the turn stays with the new model."""
+    """Calls the model in a seat, within the turn's budget.
+
+    If a model fails, it tries again or moves to the next in the seat's chain, and tells the user. It then
+    stays with the new model for the rest of the turn.
+    """
 
     def __init__(
         self,
@@ -38,119 +44,137 @@ class BudgetedModelClient:
         emit: Callable[[ModelCallEvent], None],
         notify: Callable[[str], None],
     ) -> None:
+        """`notify` logs one line and shows it to the user."""
         self._router = router
         self._budget = budget
         self._session = session
         self._emit = emit
         self._notify = notify
-        self._seats: dict[str, Resolution] = {}
-        self._seated: dict[str, ModelRef] = {}
-        self._said: set[str] = set()
+        self._resolutions: dict[str, Resolution] = {}
+        self._model_in_seat: dict[str, ModelRef] = {}
+        self._notified: set[str] = set()
 
     def window(self, seat: str) -> int:
-        model = self._seated.get(seat) or next(iter(self._router.resolve(seat).models), None)
+        """The context window, in tokens, of the model that the next call to `seat` will try first."""
+        model = self._model_in_seat.get(seat) or next(iter(self._router.resolve(seat).models), None)
         return self._router.window(model) if model else ASSUMED_WINDOW
 
     async def call(
         self, seat: str, request: Request, on_delta: Callable[[Delta], None], refit: Refit | None = None
     ) -> Reply:
+        """Return the reply, streaming it to `on_delta`. `refit` rebuilds the request for each model tried."""
         try:
             async with asyncio.timeout(self._budget.seconds_left):
-                return await self._call(seat, request, on_delta, refit)
+                return await self._call_with_failover(seat, request, on_delta, refit)
         except TimeoutError:
             raise self._budget.out_of_time_error() from None
 
-    async def _call(
+    async def _call_with_failover(
         self, seat: str, request: Request, on_delta: Callable[[Delta], None], refit: Refit | None
     ) -> Reply:
         router = self._router
-        if seat not in self._seats:
-            self._seats[seat] = await router.fill_seat(seat)
+        if seat not in self._resolutions:
+            self._resolutions[seat] = await router.fill_seat(seat)
         failover = Failover(router.cooldown, router.config.settings.retry_seconds)
-        step = failover.next_attempt(self._chain(seat))
-        await self._announce(seat, step, None)
+        attempt = failover.next_attempt(self._chain(seat))
+        await self._announce_and_wait(seat, attempt, None)
         while True:
-            self._seated[seat] = model = step.model
-            route = next(route for route in self._seats[seat].chain if route.model == model)
+            model = attempt.model
+            self._model_in_seat[seat] = model
+            route = next(route for route in self._resolutions[seat].chain if route.model == model)
             if refit:
                 request = await refit(model, router.window(model))
             refused = router.gateway.catalogue.refused_parameters(
                 router.endpoints[model.endpoint], model.name
             )
             try:
-                return await self._attempt(seat, route, request, on_delta)
+                return await self._send(seat, route, request, on_delta)
             except ProviderError as error:
+                # The gateway has now recorded the refused parameter, and will leave it out.
                 if error.parameter and error.parameter not in refused:
                     on_delta(Restart())
                     continue
                 if error.fault is Fault.OVERFLOW:
                     raise
                 failover.record_failure(model, error)
-                await self._look_again(seat, model, error)
-                step = failover.next_attempt(self._chain(seat))
+                await self._replace_unavailable_model(seat, model, error)
+                attempt = failover.next_attempt(self._chain(seat))
                 on_delta(Restart())
-                await self._announce(seat, step, error)
+                await self._announce_and_wait(seat, attempt, error)
 
     def _chain(self, seat: str) -> list[ModelRef]:
-        return sorted(self._seats[seat].models, key=lambda model: model != self._seated.get(seat))
+        """The seat's models, with the one in use first."""
+        return sorted(
+            self._resolutions[seat].models, key=lambda model: model != self._model_in_seat.get(seat)
+        )
 
-    async def _look_again(self, seat: str, model: ModelRef, error: ProviderError) -> None:
-        """Where one model can't be had, its endpoint may have another for the seat."""
+    async def _replace_unavailable_model(self, seat: str, model: ModelRef, error: ProviderError) -> None:
+        """If a model turns out to be unavailable, fill the seat again. Its endpoint may have another."""
         router = self._router
-        gone = error.fault in (Fault.NO_MODEL, Fault.RETIRED, Fault.QUOTA)
-        if gone and self._seats[seat].source == "auto" and len(router.unavailable) < MAX_REPLACED_MODELS:
+        is_unavailable = error.fault in (Fault.NO_MODEL, Fault.RETIRED, Fault.QUOTA)
+        if (
+            is_unavailable
+            and self._resolutions[seat].source == "auto"
+            and len(router.unavailable) < MAX_REPLACED_MODELS
+        ):
             router.unavailable.add(model)
             if error.fault is Fault.NO_MODEL:
                 await router.refresh_listings([model.endpoint])
-            self._seats[seat] = router.resolve(seat)
+            self._resolutions[seat] = router.resolve(seat)
 
-    async def _announce(self, seat: str, step: NextAttempt, error: ProviderError | None) -> None:
-        expected = self._seated.get(seat) or self._seats[seat].models[0]
-        cooldown = None if error else self._router.cooldown(expected)
-        cause = error.cause if error else f"{expected} is cooling down. {cooldown.cause}" if cooldown else ""
+    async def _announce_and_wait(self, seat: str, attempt: NextAttempt, error: ProviderError | None) -> None:
+        """Tell the user about a retry or a change of model, and wait until the attempt may start."""
+        expected = self._model_in_seat.get(seat) or self._resolutions[seat].models[0]
+        cause = ""
+        if error:
+            cause = error.cause
+        elif cooldown := self._router.cooldown(expected):
+            cause = f"{expected} is cooling down. {cooldown.cause}"
         try:
             self._budget.check()
         except OverBudget:
             if error:
                 self._notify(cause)
             raise
-        if step.model != expected:
-            wait = f" in {duration(step.wait_seconds)}" if step.wait_seconds else ""
-            self._notify(f"{cause} Going on with {step.model}{wait}.".lstrip())
-        elif error or step.wait_seconds:
-            self._notify(
-                f"{cause} Trying again in {duration(step.wait_seconds)} ({step.number} of {MAX_ATTEMPTS})."
-            )
-        if step.wait_seconds:
-            self._emit({"type": "retry_wait", "seconds": step.wait_seconds, "attempt": step.number})
-            await asyncio.sleep(step.wait_seconds)
+        if attempt.model != expected:
+            wait = f" in {duration(attempt.wait_seconds)}" if attempt.wait_seconds else ""
+            self._notify(f"{cause} Going on with {attempt.model}{wait}.".lstrip())
+        elif error or attempt.wait_seconds:
+            wait = duration(attempt.wait_seconds)
+            self._notify(f"{cause} Trying again in {wait} ({attempt.number} of {MAX_ATTEMPTS}).")
+        if attempt.wait_seconds:
+            self._emit({"type": "retry_wait", "seconds": attempt.wait_seconds, "attempt": attempt.number})
+            await asyncio.sleep(attempt.wait_seconds)
 
-    async def _attempt(
+    async def _send(
         self, seat: str, route: ModelRoute, request: Request, on_delta: Callable[[Delta], None]
     ) -> Reply:
+        """Make one attempt, and charge it to the budget."""
+        router = self._router
+        model = route.model
         self._budget.charge_call()
-        model, settings = route.model, self._router.config.settings
         self._emit({"type": "call_started", "seat": seat, "model": str(model), "calls": self._budget.calls})
-        works = seat == "reason"
         if has_images(request):
-            request = limit_images(
-                request, MAX_IMAGES if seat == "vision" or self._router.sees_images(model) else 0
-            )
-        request = replace(
+            sees_images = seat == "vision" or router.sees_images(model)
+            request = limit_images(request, MAX_IMAGES if sees_images else 0)
+        effort = route.effort
+        temperature = route.temperature
+        # The user's own effort and temperature apply only to the worker.
+        if seat == WORKER_SEAT and router.effort != "auto":
+            effort = router.effort
+        if seat == WORKER_SEAT and router.config.settings.temperature is not None:
+            temperature = router.config.settings.temperature
+        request = replace(request, model=model.name, effort=effort, temperature=temperature)
+        return await router.gateway.send(
+            router.endpoints[model.endpoint],
             request,
-            model=model.name,
-            effort=self._router.effort if works and self._router.effort != "auto" else route.effort,
-            temperature=settings.temperature
-            if works and settings.temperature is not None
-            else route.temperature,
-        )
-        purpose = RequestLabel(seat, self._session, _tools_answered(request))
-        endpoint = self._router.endpoints[model.endpoint]
-        return await self._router.gateway.send(
-            endpoint, request, purpose, on_delta, lambda c: self._charged(seat, c)
+            label=RequestLabel(seat, self._session, _tools_with_new_results(request)),
+            on_delta=on_delta,
+            on_charge=partial(self._record_charge, seat),
         )
 
-    def _charged(self, seat: str, charge: RequestCharge) -> None:
+    def _record_charge(self, seat: str, charge: RequestCharge) -> None:
+        """Add what a request used to the budget, and warn the user about the limit on cost."""
         budget = self._budget
         budget.usage += charge.usage
         budget.cost += charge.cost
@@ -174,18 +198,20 @@ class BudgetedModelClient:
                 if charge.usage.output
                 else "reports no token counts"
             )
-            self._once(str(charge.model), f"--max-cost can't count {charge.model}: it {why}.")
+            self._notify_once(str(charge.model), f"--max-cost can't count {charge.model}: it {why}.")
         if budget.is_money_low:
             spent = dollars(budget.cost.dollars)
-            self._once("money", f"This turn has cost {spent} of its {dollars(budget.max_cost)} (--max-cost).")
+            self._notify_once(
+                "money", f"This turn has cost {spent} of its {dollars(budget.max_cost)} (--max-cost)."
+            )
 
-    def _once(self, key: str, text: str) -> None:
-        if key not in self._said:
-            self._said.add(key)
+    def _notify_once(self, key: str, text: str) -> None:
+        if key not in self._notified:
+            self._notified.add(key)
             self._notify(text)
 
 
-def _tools_answered(request: Request) -> tuple[str, ...]:
+def _tools_with_new_results(request: Request) -> tuple[str, ...]:
     """The tools whose results are new in this request."""
     for message in reversed(request.messages):
         if message.origin in ("model", "person"):

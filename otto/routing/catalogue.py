@@ -1,4 +1,7 @@
-"""What endpoints publish about their models, and what those models have refused."""
+"""The catalogue: each endpoint's list of models, and the parameters that those models have refused.
+
+Both are cached in routing.db, so that all Otto processes share them.
+"""
 
 import asyncio
 import json
@@ -7,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from typing import NamedTuple
 
 from otto.core.errors import OttoError
 from otto.core.models import Endpoint, ModelInfo, Provider
@@ -14,79 +18,100 @@ from otto.routing.endpoint_id import endpoint_id, is_on_this_machine
 from otto.routing.seats import parse_model_info
 from otto.sessions.database import Database
 
+# A list that is older than this is fetched again, in the background.
 FRESH_SECONDS = 24 * 3600
 # What a local server has loaded changes often, and asking it is free.
 LOCAL_FRESH_SECONDS = 60
+# How long to wait after a failed fetch.
 RETRY_SECONDS = 300
+# How long a refusal is remembered.
 REFUSAL_SECONDS = 30 * 24 * 3600
 
+# A retired model is stored as a refusal with this in place of a parameter's name.
 _RETIRED = ""
-# About one conversation and not the model, so kept only while this process lives.
-_PASSING = frozenset({"reasoning_replay"})
+# These refusals are about one conversation and not about the model, so they are kept only in memory.
+_TEMPORARY_REFUSALS = frozenset({"reasoning_replay"})
 
 Listing = Mapping[str, ModelInfo]
 
 
+class _CachedListing(NamedTuple):
+    """An endpoint's models, and when they were fetched."""
+
+    fetched_at: float
+    models: Listing
+
+
 class ModelCatalogue:
+    """Fetches and remembers what is known about each endpoint's models."""
+
     def __init__(self, database: Database, connect: Callable[[Endpoint], Provider]) -> None:
         self._database = database
         self._connect = connect
-        self._listings: dict[str, tuple[float, Listing]] = {}
+        self._listings: dict[str, _CachedListing] = {}
         self._fetches: dict[str, asyncio.Task[Listing]] = {}
-        self._waiting: Counter[asyncio.Task[Listing]] = Counter()
-        self._tried: dict[str, float] = {}
-        self._passing: dict[tuple[str, str], frozenset[str]] = {}
+        self._waiter_counts: Counter[asyncio.Task[Listing]] = Counter()
+        self._last_fetch_at: dict[str, float] = {}
+        self._temporary_refusals: dict[tuple[str, str], frozenset[str]] = {}
 
     def listing(self, endpoint: Endpoint) -> Listing | None:
-        """The chat models that it last listed, if it ever has. Never waits."""
+        """The chat models that the endpoint last listed, or None if it never has. This sends no request."""
         key = endpoint_id(endpoint)
+        cached = self._listings.get(key)
+        # The row is read only if another process has fetched a different list.
         with self._database.reading() as db:
-            known_at = self._listings[key][0] if key in self._listings else None
-            row = db.execute(
-                "SELECT at, models FROM listings WHERE endpoint = ? AND at IS NOT ?", (key, known_at)
-            ).fetchone()
-        # A list that this version can't read is only a cache miss.
-        with suppress(TypeError, ValueError):
-            if row:
-                self._listings[key] = (
-                    row[0],
-                    {model["name"]: parse_model_info(model) for model in json.loads(row[1])},
-                )
-        return self._listings[key][1] if key in self._listings else None
+            query = "SELECT at, models FROM listings WHERE endpoint = ? AND at IS NOT ?"
+            row = db.execute(query, (key, cached.fetched_at if cached else None)).fetchone()
+        if row:
+            fetched_at, stored = row
+            # A list that this version of Otto can't read is treated as missing.
+            with suppress(TypeError, ValueError):
+                models = {model["name"]: parse_model_info(model) for model in json.loads(stored)}
+                self._listings[key] = _CachedListing(fetched_at, models)
+        return self._listings[key].models if key in self._listings else None
 
     def is_stale(self, endpoint: Endpoint) -> bool:
         if self.listing(endpoint) is None:
             return True
-        return not 0 <= time.time() - self._listings[endpoint_id(endpoint)][0] < _fresh_seconds(endpoint)
+        # The age is negative if the clock has been set back.
+        age = time.time() - self._listings[endpoint_id(endpoint)].fetched_at
+        return not 0 <= age < _fresh_seconds(endpoint)
 
     def refresh_if_stale(self, endpoint: Endpoint) -> None:
-        since_tried = time.time() - self._tried.get(endpoint_id(endpoint), 0)
-        if self.is_stale(endpoint) and not 0 <= since_tried < min(_fresh_seconds(endpoint), RETRY_SECONDS):
-            self._start(endpoint)
+        """Fetch a stale list in the background, unless that was tried recently."""
+        seconds_since_try = time.time() - self._last_fetch_at.get(endpoint_id(endpoint), 0)
+        was_tried_recently = 0 <= seconds_since_try < min(_fresh_seconds(endpoint), RETRY_SECONDS)
+        if self.is_stale(endpoint) and not was_tried_recently:
+            self._start_fetch(endpoint)
 
     async def fetch(self, endpoint: Endpoint) -> Listing:
-        """The live list. Callers share one request, which stops when the last of them gives up."""
-        task = self._start(endpoint)
-        self._waiting[task] += 1
+        """Fetch the list now. Callers share one request, which stops when the last of them gives up."""
+        task = self._start_fetch(endpoint)
+        self._waiter_counts[task] += 1
         try:
             return await asyncio.shield(task)
         finally:
-            self._waiting[task] -= 1
-            if not self._waiting[task]:
-                del self._waiting[task]
+            self._waiter_counts[task] -= 1
+            if not self._waiter_counts[task]:
+                del self._waiter_counts[task]
                 task.cancel()
 
     def refused_parameters(self, endpoint: Endpoint, model: str) -> frozenset[str]:
-        stored = {what for name, what in self._refusals(endpoint) if name == model and what != _RETIRED}
-        return self._passing.get((endpoint_id(endpoint), model), frozenset()) | stored
+        """The request parameters that this model has refused, and so must not be sent."""
+        stored = {
+            parameter
+            for name, parameter in self._refusals(endpoint)
+            if name == model and parameter != _RETIRED
+        }
+        return self._temporary_refusals.get((endpoint_id(endpoint), model), frozenset()) | stored
 
     def retired_models(self, endpoint: Endpoint) -> set[str]:
-        return {name for name, what in self._refusals(endpoint) if what == _RETIRED}
+        return {name for name, parameter in self._refusals(endpoint) if parameter == _RETIRED}
 
     def record_refusal(self, endpoint: Endpoint, model: str, parameter: str) -> None:
         key = (endpoint_id(endpoint), model)
-        if parameter in _PASSING:
-            self._passing[key] = self._passing.get(key, frozenset()) | {parameter}
+        if parameter in _TEMPORARY_REFUSALS:
+            self._temporary_refusals[key] = self._temporary_refusals.get(key, frozenset()) | {parameter}
             return
         with self._database.writing() as db:
             db.execute("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?, ?)", (*key, parameter, time.time()))
@@ -105,27 +130,29 @@ class ModelCatalogue:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _refusals(self, endpoint: Endpoint) -> list[tuple[str, str]]:
+        """The endpoint's recent refusals, each as a model's name and a parameter."""
         with self._database.reading() as db:
             query = "SELECT model, what FROM refusals WHERE endpoint = ? AND at > ?"
             return db.execute(query, (endpoint_id(endpoint), time.time() - REFUSAL_SECONDS)).fetchall()
 
-    def _start(self, endpoint: Endpoint) -> asyncio.Task[Listing]:
+    def _start_fetch(self, endpoint: Endpoint) -> asyncio.Task[Listing]:
         key = endpoint_id(endpoint)
         if key not in self._fetches or self._fetches[key].done() or self._fetches[key].cancelling():
-            self._tried[key] = time.time()
+            self._last_fetch_at[key] = time.time()
             self._fetches[key] = asyncio.create_task(self._download(endpoint))
-            # Whoever waits gets the error. In the background the old list simply stays.
+            # A caller that waits gets any error. If none waits, the error is dropped and the old list stays.
             self._fetches[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._fetches[key]
 
     async def _download(self, endpoint: Endpoint) -> Listing:
         models = [model for model in await self._connect(endpoint).models() if model.chat]
-        key, now = endpoint_id(endpoint), time.time()
-        self._listings[key] = (now, {model.name: model for model in models})
+        key = endpoint_id(endpoint)
+        now = time.time()
+        self._listings[key] = _CachedListing(now, {model.name: model for model in models})
         with suppress(OttoError), self._database.writing() as db:
             stored = json.dumps([asdict(model) for model in models])
             db.execute("INSERT OR REPLACE INTO listings VALUES (?, ?, ?)", (key, now, stored))
-        return self._listings[key][1]
+        return self._listings[key].models
 
 
 def _fresh_seconds(endpoint: Endpoint) -> float:

@@ -1,4 +1,4 @@
-"""Which endpoint this is, and where."""
+"""An endpoint's id in routing.db, and whether the endpoint is on this machine."""
 
 import hashlib
 from urllib.parse import urlsplit
@@ -8,7 +8,7 @@ from otto.net.proxy import is_local
 
 
 def endpoint_id(endpoint: Endpoint) -> str:
-    """The name under which things are remembered about it."""
+    """The key under which facts about an endpoint are stored. A new URL or API key gives a new one."""
     parts = (endpoint.name, endpoint.api, endpoint.base_url, endpoint.key, endpoint.serve)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 

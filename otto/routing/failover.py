@@ -1,4 +1,4 @@
-"""Which model of a chain to try next, and when. One of these lasts for one call."""
+"""Failover: deciding which of a seat's models to try next after a failure, and how long to wait first."""
 
 import random
 from collections import Counter
@@ -16,63 +16,78 @@ MAX_WAIT_SECONDS = 120.0
 
 @dataclass(frozen=True)
 class NextAttempt:
+    """The model to try, the wait before trying it, and which attempt on that model it will be."""
+
     model: ModelRef
     wait_seconds: float
     number: int
 
 
 class Failover:
+    """Tracks the failures of one model call, and chooses each next attempt."""
+
     def __init__(self, cooldown: Callable[[ModelRef], Cooldown | None], first_wait: float) -> None:
         self._cooldown = cooldown
         self._first_wait = first_wait
         self._attempts: Counter[ModelRef] = Counter()
         self._errors: dict[ModelRef, ProviderError] = {}
-        self._latest: ModelRef | None = None
-        self._broken: set[str] = set()
+        self._last_failed: ModelRef | None = None
+        self._broken_endpoints: set[str] = set()
 
     def record_failure(self, model: ModelRef, error: ProviderError) -> None:
         self._attempts[model] += 1
-        self._errors[model], self._latest = error, model
-        # A 403 can be about one model, so a refused key doesn't rule out its neighbours.
+        self._errors[model] = error
+        self._last_failed = model
+        # A 403 can be about one model, so a refused key doesn't rule out the endpoint's other models.
         if error.fault in ENDPOINT_FAULTS - {Fault.AUTH}:
-            self._broken.add(model.endpoint)
+            self._broken_endpoints.add(model.endpoint)
 
     def next_attempt(self, chain: Sequence[ModelRef]) -> NextAttempt:
-        """The first model that isn't cooling; else the one ready soonest. Raises if none is left."""
-        cooling = {model: self._cooldown(model) for model in chain if self._may_try(model)}
-        # A stall is slow to find, so it is tried again only once the others have been.
-        ready = sorted((model for model in cooling if not cooling[model]), key=self._stalled)
+        """The first model that isn't cooling down, or else the one that will be ready soonest.
+
+        Raise `ProviderError` if no model is left to try.
+        """
+        cooldowns = {model: self._cooldown(model) for model in chain if self._may_try(model)}
+        # A stall takes a long time to detect, so a model that stalled is tried after the others.
+        ready = sorted((model for model in cooldowns if not cooldowns[model]), key=self._has_stalled)
         options = [
-            NextAttempt(m, self._wait(m, cooling[m]), self._attempts[m] + 1) for m in ready[:1] or cooling
+            NextAttempt(model, self._wait_seconds(model, cooldowns[model]), self._attempts[model] + 1)
+            for model in ready[:1] or cooldowns
         ]
         best = min(options, key=lambda option: (option.wait_seconds, option.number), default=None)
         if best and best.wait_seconds <= MAX_WAIT_SECONDS:
             return best
         if best and not self._errors:
-            # The vendor's wait came from an earlier turn, and a seat is never left empty.
+            # The long wait comes from an earlier call. Trying anyway is better than failing without a try.
             return NextAttempt(best.model, 0, 1)
-        raise self._summary(best)
+        raise self._final_error(best)
 
     def _may_try(self, model: ModelRef) -> bool:
         error = self._errors.get(model)
-        spent = error is not None and (not error.transient or self._attempts[model] >= MAX_ATTEMPTS)
-        return not spent and model.endpoint not in self._broken
+        is_used_up = error is not None and (not error.transient or self._attempts[model] >= MAX_ATTEMPTS)
+        return not is_used_up and model.endpoint not in self._broken_endpoints
 
-    def _stalled(self, model: ModelRef) -> bool:
+    def _has_stalled(self, model: ModelRef) -> bool:
         return model in self._errors and self._errors[model].fault is Fault.STALLED
 
-    def _wait(self, model: ModelRef, cooldown: Cooldown | None) -> float:
-        asked = cooldown.requested_seconds if cooldown else 0.0
+    def _wait_seconds(self, model: ModelRef, cooldown: Cooldown | None) -> float:
+        """The wait that the vendor asked for, or else one that doubles with each failed attempt."""
+        requested = cooldown.requested_seconds if cooldown else 0.0
         if model not in self._errors:
-            return asked
-        if (named := self._errors[model].retry_after) is not None:
-            return named if model == self._latest else asked
-        return max(asked, self._first_wait * 2.0 ** (self._attempts[model] - 1) * random.uniform(0.75, 1.0))
+            return requested
+        if (retry_after := self._errors[model].retry_after) is not None:
+            return retry_after if model == self._last_failed else requested
+        return max(
+            requested, self._first_wait * 2.0 ** (self._attempts[model] - 1) * random.uniform(0.75, 1.0)
+        )
 
-    def _summary(self, soonest: NextAttempt | None) -> ProviderError:
+    def _final_error(self, soonest: NextAttempt | None) -> ProviderError:
+        """One error that gives every distinct cause."""
         last = list(self._errors.values())[-1]
         fix = last.fix
         if soonest:
             wait = duration(soonest.wait_seconds + 1)
             fix = f"{soonest.model} asks for a wait of {wait}; try again then, or use another model."
-        return ProviderError(last.fault, " ".join(dict.fromkeys(e.cause for e in self._errors.values())), fix)
+        return ProviderError(
+            last.fault, " ".join(dict.fromkeys(error.cause for error in self._errors.values())), fix
+        )

@@ -1,4 +1,7 @@
-"""What one home knows about its endpoints, and the one place where a request leaves."""
+"""The gateway: the one place where a request leaves Otto for a model.
+
+It masks secrets, fits the parameters to the model, and records the cost and any failure in routing.db.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -26,15 +29,16 @@ SCHEMA = Schema("The usage record", Path(__file__).with_name("schema.sql"), vers
 
 
 def _ignore(_: object) -> None:
-    pass
+    """A callback that does nothing."""
 
 
 class ModelGateway:
-    """`config` gives the configuration as it was last read."""
+    """Sends requests, and holds all that one Otto home has learned about its endpoints."""
 
     def __init__(
         self, file: Path, connect: Callable[[Endpoint], Provider], config: Callable[[], Config]
     ) -> None:
+        """`config` returns the configuration as it was last read."""
         self._database = Database(file, SCHEMA)
         self._connect = connect
         self._config = config
@@ -52,12 +56,13 @@ class ModelGateway:
         return OutcomeStore(self._database, self._config().settings.outcomes)
 
     async def fetch_models(self, endpoint: Endpoint) -> list[ModelInfo]:
-        """The live list of chat models."""
+        """Fetch the endpoint's list of chat models now."""
         return [self.describe(endpoint, name) for name in await self.catalogue.fetch(endpoint)]
 
     def describe(self, endpoint: Endpoint, name: str) -> ModelInfo:
+        """What is known about a model, from the settings, the endpoint's list and seats.toml."""
         published = (self.catalogue.listing(endpoint) or {}).get(name)
-        return _described(ModelRef(endpoint.name, name), published, endpoint.context_window)
+        return _describe_model(ModelRef(endpoint.name, name), published, endpoint.context_window)
 
     def window(self, endpoint: Endpoint, name: str) -> int | None:
         return self.describe(endpoint, name).context_window
@@ -65,18 +70,18 @@ class ModelGateway:
     def model_for_seat(self, endpoint: Endpoint, seat: str) -> str | None:
         """The model that would fill a seat if this were the only endpoint."""
         name = endpoint.name
-        known = RoutingFacts(
+        facts = RoutingFacts(
             usable=(name,),
             accepted=frozenset({name}),
             listings={name: self.catalogue.listing(endpoint) or {}},
             retired=frozenset(ModelRef(name, model) for model in self.catalogue.retired_models(endpoint)),
         )
-        return next((model.name for model in resolve_seat(seat, seat_table(), known).models), None)
+        return next((model.name for model in resolve_seat(seat, seat_table(), facts).models), None)
 
     async def send_check(
         self, endpoint: Endpoint, request: Request, on_delta: Callable[[Delta], None] | None = None
     ) -> Reply:
-        """A check of an endpoint, outside any turn. Only a refused parameter is tried again."""
+        """Send a request that tests an endpoint, outside any turn. Only a refused parameter is retried."""
         while True:
             refused = self.catalogue.refused_parameters(endpoint, request.model)
             try:
@@ -93,7 +98,7 @@ class ModelGateway:
         on_delta: Callable[[Delta], None],
         on_charge: Callable[[RequestCharge], None],
     ) -> Reply:
-        """One request. However it ends, it is in the ledger, and what it taught is remembered."""
+        """Send one request. However it ends, it is added to the ledger and reported to `on_charge`."""
         name = request.model
         request = self._masker.mask(request, label.session or "", self._config().secrets.values)
         request = replace(
@@ -104,23 +109,22 @@ class ModelGateway:
         started = time.monotonic()
 
         def charge(usage: Usage | None, fault: str | None = None, error: str | None = None) -> None:
-            cost = self._cost(endpoint, name, usage, whole=fault is None)
-            made = RequestCharge(
-                ModelRef(endpoint.name, name),
-                usage or Usage(),
-                cost,
-                time.monotonic() - started,
-                fault,
-                error,
+            request_charge = RequestCharge(
+                model=ModelRef(endpoint.name, name),
+                usage=usage or Usage(),
+                cost=self._cost_of(endpoint, name, usage, is_complete=fault is None),
+                seconds=time.monotonic() - started,
+                fault=fault,
+                error=error,
             )
-            self.ledger.add(label, made)
-            on_charge(made)
+            self.ledger.add(label, request_charge)
+            on_charge(request_charge)
 
         try:
             reply = await _stream(self._connect(endpoint), request, on_delta)
         except ProviderError as error:
             charge(error.usage, error.fault, error.cause)
-            self._learn(endpoint, name, error)
+            self._record_failure(endpoint, name, error)
             raise
         except BaseException:
             charge(Usage(), "stopped", "Stopped.")
@@ -136,7 +140,7 @@ class ModelGateway:
         session: str,
         request: Callable[[], Awaitable[tuple[list[Sequence[float]], Usage]]],
     ) -> list[Sequence[float]]:
-        """One request for embeddings. It is in the ledger, but its failure cools no chat model down."""
+        """Send one request for embeddings and add it to the ledger. A failure starts no cooldown."""
         self.prices.warm_up(endpoint, name)
         started = time.monotonic()
         usage: Usage | None = Usage()
@@ -146,27 +150,32 @@ class ModelGateway:
             fault = None
             return vectors
         except ProviderError as error:
-            usage, fault = None, error.fault
+            usage = None
+            fault = error.fault
             raise
         finally:
-            cost = self._cost(endpoint, name, usage, whole=fault is None)
-            made = RequestCharge(
-                ModelRef(endpoint.name, name), usage or Usage(), cost, time.monotonic() - started, fault
+            charge = RequestCharge(
+                model=ModelRef(endpoint.name, name),
+                usage=usage or Usage(),
+                cost=self._cost_of(endpoint, name, usage, is_complete=fault is None),
+                seconds=time.monotonic() - started,
+                fault=fault,
             )
-            self.ledger.add(RequestLabel("embed", session), made)
+            self.ledger.add(RequestLabel("embed", session), charge)
 
     async def close(self) -> None:
         await self.catalogue.close()
         self._database.close()
 
-    def _cost(self, endpoint: Endpoint, name: str, usage: Usage | None, *, whole: bool) -> Cost:
-        """A request refused outright costs nothing. One that broke off may cost more than it said."""
+    def _cost_of(self, endpoint: Endpoint, name: str, usage: Usage | None, *, is_complete: bool) -> Cost:
+        """A refused request costs nothing. One that broke off may have cost more than it reported."""
         if usage is None:
             return Cost()
         dollars = None if usage == Usage() else self.prices.cost_of(endpoint, name, usage)
-        return Cost(dollars, partial=dollars is None or not whole)
+        return Cost(dollars, partial=dollars is None or not is_complete)
 
-    def _learn(self, endpoint: Endpoint, name: str, error: ProviderError) -> None:
+    def _record_failure(self, endpoint: Endpoint, name: str, error: ProviderError) -> None:
+        """Remember what the error says about the model, so that later requests avoid it."""
         if error.parameter:
             self.catalogue.record_refusal(endpoint, name, error.parameter)
         elif error.fault is Fault.RETIRED:
@@ -176,6 +185,7 @@ class ModelGateway:
 
 
 async def _stream(provider: Provider, request: Request, on_delta: Callable[[Delta], None]) -> Reply:
+    """Pass each piece of the reply to `on_delta`, and return the whole reply."""
     reply = None
     async with aclosing(provider.stream(request)) as stream:
         async for item in stream:
@@ -188,6 +198,6 @@ async def _stream(provider: Provider, request: Request, on_delta: Callable[[Delt
 
 
 @lru_cache(maxsize=256)
-def _described(model: ModelRef, published: ModelInfo | None, window: int | None) -> ModelInfo:
+def _describe_model(model: ModelRef, published: ModelInfo | None, window: int | None) -> ModelInfo:
     info = seat_table().describe(model, published)
     return replace(info, context_window=window or info.context_window)

@@ -1,51 +1,66 @@
-"""Masking each request as it leaves. The log masks most text first, but not all text comes through it."""
+"""Masking secrets in each request as it leaves Otto.
+
+The log masks most text when it is stored, but not all text in a request comes from the log.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from otto.core.messages import Message, dump_message, load_message
 from otto.core.models import FillInMiddle, NextEdit, Request
 from otto.masking.finding import apply_masks, find_secrets
 from otto.masking.masker import mask, mask_entry
 
+if TYPE_CHECKING:
+    from otto.core.json_types import StoredMessage
+
 MAX_CONVERSATIONS = 8
 
 
-class _Sent(NamedTuple):
-    """A conversation's last request: its messages as they were given, and what was sent."""
+class _SentRequest(NamedTuple):
+    """A conversation's last request, before and after masking."""
 
-    given: Sequence[Message]
-    messages: Sequence[Message]
-    system: str
+    original_messages: Sequence[Message]
+    masked_messages: Sequence[Message]
+    masked_system: str
 
 
 class RequestMasker:
-    """Sends a message that it has sent before in the same form, so that a request only grows at its end."""
+    """Masks requests, and remembers the last one of each recent conversation.
+
+    A message that was sent before is sent in the same form again, even if new secrets have been found since.
+    That way a request only grows at its end, and the vendor's cache stays useful.
+    """
 
     def __init__(self) -> None:
-        self._last: dict[tuple[str, str], _Sent] = {}
+        self._last_requests: dict[tuple[str, str], _SentRequest] = {}
 
     def mask(self, request: Request, session: str, secrets: Collection[str]) -> Request:
         key = (session, request.system)
-        last = self._last.pop(key, None) or _Sent((), (), mask(request.system, secrets))
-        messages = [
-            last.messages[place]
-            if place < len(last.given) and (message is last.given[place] or message == last.given[place])
-            else _mask_message(message, secrets)
-            for place, message in enumerate(request.messages)
-        ]
-        self._last[key] = _Sent(request.messages, messages, last.system)
-        if len(self._last) > MAX_CONVERSATIONS:
-            del self._last[next(iter(self._last))]
-        code = request.code and _mask_code(request.code, secrets)
-        return replace(request, system=last.system, messages=tuple(messages), code=code)
+        # Removing the item and adding it again keeps the dictionary in order of last use.
+        last = self._last_requests.pop(key, None) or _SentRequest((), (), mask(request.system, secrets))
+        originals = last.original_messages
+        messages = []
+        for index, message in enumerate(request.messages):
+            if index < len(originals) and (message is originals[index] or message == originals[index]):
+                messages.append(last.masked_messages[index])
+            else:
+                messages.append(_mask_message(message, secrets))
+        self._last_requests[key] = _SentRequest(request.messages, messages, last.masked_system)
+        if len(self._last_requests) > MAX_CONVERSATIONS:
+            del self._last_requests[next(iter(self._last_requests))]
+        code = _mask_code(request.code, secrets) if request.code else None
+        return replace(request, system=last.masked_system, messages=tuple(messages), code=code)
 
 
 def _mask_message(message: Message, secrets: Collection[str]) -> Message:
     stored = dump_message(message)
-    result = mask_entry(stored, secrets)
+    # Masking changes only the strings in the JSON, so its shape stays the same.
+    result = cast("StoredMessage", mask_entry(stored, secrets))
     return message if result == stored else load_message(result)
 
 
@@ -58,7 +73,7 @@ def _mask_code(code: FillInMiddle | NextEdit, secrets: Collection[str]) -> FillI
 
 
 def _mask_parts(parts: Sequence[str], secrets: Collection[str]) -> list[str]:
-    """The cursor, where a file is cut into parts, can be inside a secret."""
+    """Mask the parts of a file as one text, because the cursor that divides them may be inside a secret."""
     text = "".join(parts)
     spans = find_secrets(text, secrets)
     edges = pairwise([0, *accumulate(map(len, parts))])

@@ -1,4 +1,4 @@
-"""The record of judged turns, and its file form."""
+"""The record of which models passed or failed the judge, and its export and import as a file."""
 
 import json
 import os
@@ -21,7 +21,7 @@ VERSION = 1
 MAX_FILE_BYTES = 64 * 1024 * 1024
 
 _FIELDS = ("id", "at", "seat", "model", "passed")
-_RECORDS = f"""
+_PASS_RATES_SQL = f"""
 SELECT seat, model, count(*), sum(age <= {RECENT_RUNS}), sum(passed AND age <= {RECENT_RUNS}) FROM (
     SELECT *, row_number() OVER (PARTITION BY seat, model ORDER BY at DESC, rowid DESC) AS age FROM outcomes
 ) GROUP BY seat, model
@@ -29,25 +29,28 @@ SELECT seat, model, count(*), sum(age <= {RECENT_RUNS}), sum(passed AND age <= {
 
 
 class OutcomeStore:
-    """`access` is the `outcomes` setting."""
+    """Stores one outcome for each judged turn. `access` is the value of the `outcomes` setting."""
 
     def __init__(self, database: Database, access: str) -> None:
         self._database = database
         self._access = access
 
     def pass_rates(self) -> dict[str, dict[ModelRef, PassRate]]:
-        records: dict[str, dict[ModelRef, PassRate]] = {}
+        """Each model's pass rate, by seat."""
+        rates: dict[str, dict[ModelRef, PassRate]] = {}
         if self._access != "off":
             with self._database.reading() as db:
-                for seat, model, *counts in db.execute(_RECORDS):
-                    records.setdefault(seat, {})[ModelRef.parse(model)] = PassRate(*counts)
-        return records
+                for seat, model, *counts in db.execute(_PASS_RATES_SQL):
+                    rates.setdefault(seat, {})[ModelRef.parse(model)] = PassRate(*counts)
+        return rates
 
-    def record(self, work: Collection[TurnSegment], judge: ModelRef, passed: bool) -> None:
-        if self._access == "on" and (done := segment_to_credit(work, judge)):
-            self._add([(os.urandom(16).hex(), time.time(), done.seat, str(done.model), passed)])
+    def record(self, segments: Collection[TurnSegment], judge: ModelRef, passed: bool) -> None:
+        """Store a judged turn's outcome, if one model deserves the credit for it."""
+        if self._access == "on" and (credited := segment_to_credit(segments, judge)):
+            self._insert([(os.urandom(16).hex(), time.time(), credited.seat, str(credited.model), passed)])
 
     def export_to(self, file: Path) -> int:
+        """Write all outcomes to a file, and return how many there are."""
         with self._database.reading() as db:
             rows = db.execute("SELECT * FROM outcomes ORDER BY at, rowid").fetchall()
         outcomes = [dict(zip(_FIELDS, (*row[:-1], bool(row[-1])), strict=True)) for row in rows]
@@ -56,19 +59,23 @@ class OutcomeStore:
         return len(rows)
 
     def import_from(self, file: Path) -> int:
-        """All or nothing. Returns how many were new, so importing twice counts nothing twice."""
+        """Import all of a file's outcomes, or none. Return how many were new. Repeats are ignored."""
         if self._access != "on":
             raise ConfigError(f'The record of outcomes is {self._access}. Set outcomes = "on" to import.')
-        return self._add([_row(file, number, item) for number, item in enumerate(_read(file), 1)])
+        return self._insert(
+            [_parse_outcome(file, number, item) for number, item in enumerate(_read_export(file), 1)]
+        )
 
-    def _add(self, rows: list[tuple[object, ...]]) -> int:
+    def _insert(self, rows: list[tuple[object, ...]]) -> int:
+        """Insert the rows whose ids are new, and return how many that was."""
         with self._database.writing() as db:
             return max(
                 0, db.executemany("INSERT OR IGNORE INTO outcomes VALUES (?, ?, ?, ?, ?)", rows).rowcount
             )
 
 
-def _read(file: Path) -> list[Any]:
+def _read_export(file: Path) -> list[Any]:
+    """The items of an exported file, not yet checked."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{file}: over the limit of {byte_size(MAX_FILE_BYTES)}. Nothing was imported.")
@@ -81,10 +88,12 @@ def _read(file: Path) -> list[Any]:
         raise ConfigError(f"{file}: not a whole file from `otto route --export`. Nothing was imported.")
     if fault := version_problem(data.get("version"), VERSION):
         raise ConfigError(f"{file}: {fault}")
+    # If the list is missing, None makes the import report a damaged outcome.
     return data["outcomes"] if isinstance(data.get("outcomes"), list) else [None]
 
 
-def _row(file: Path, number: int, item: Any) -> tuple[object, ...]:
+def _parse_outcome(file: Path, number: int, item: Any) -> tuple[object, ...]:
+    """One exported outcome as a row of the table. Raise `ConfigError` if it is damaged."""
     match item:
         case {
             "id": str(key),

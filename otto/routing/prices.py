@@ -1,4 +1,4 @@
-"""What requests cost: the person's own prices, else those of genai-prices."""
+"""What requests cost. The user's own prices come first, and then those of the genai-prices library."""
 
 from __future__ import annotations
 
@@ -17,15 +17,16 @@ from otto.routing.endpoint_id import is_on_this_machine
 if TYPE_CHECKING:
     from otto.core.json_types import CostJson
 
+# The library's name for each of Otto's built-in endpoints.
 _PROVIDERS = {"gemini": "google"} | {
     name: name for name in ("anthropic", "openai", "openrouter", "deepseek", "groq", "mistral")
 }
-_SAMPLE = 1000
+_SAMPLE_TOKENS = 1000
 
 
 @dataclass(frozen=True)
 class Cost:
-    """`dollars` is None where nothing could be priced. `partial` says that the true cost may be more."""
+    """A cost in dollars, or None if nothing could be priced. With `partial`, the true cost may be higher."""
 
     dollars: float | None = None
     partial: bool = False
@@ -43,41 +44,56 @@ class Cost:
 
 @dataclass(frozen=True)
 class Prices:
+    """Prices requests. `overrides` are the user's prices, by model name or pattern."""
+
     overrides: Mapping[str, Price]
 
     def warm_up(self, endpoint: Endpoint, model: str) -> None:
-        """genai-prices takes 0.3 s to import, which can pass while the model thinks."""
-        if "genai_prices" not in sys.modules and _may_be_listed(endpoint) and not self._own(endpoint, model):
+        """Start to import genai-prices if it will be needed. That takes 0.3 s, while the model thinks."""
+        if (
+            "genai_prices" not in sys.modules
+            and _may_be_listed(endpoint)
+            and not self._user_price(endpoint, model)
+        ):
             threading.Thread(target=import_module, args=("genai_prices",)).start()
 
     def cost_of(self, endpoint: Endpoint, model: str, usage: Usage) -> float | None:
-        if own := self._own(endpoint, model):
-            read, write = (own.input if rate is None else rate for rate in (own.cache_read, own.cache_write))
-            cached = usage.cache_read * read + usage.cache_write * write
-            searched = usage.searches and _listed(endpoint, model, Usage(searches=usage.searches))
-            return (usage.fresh * own.input + cached + usage.output * own.output) / 1e6 + (searched or 0)
-        return _listed(endpoint, model, usage) if _may_be_listed(endpoint) else None
+        """The cost of one request in dollars, or None if the model has no price."""
+        price = self._user_price(endpoint, model)
+        if not price:
+            return _listed_cost(endpoint, model, usage) if _may_be_listed(endpoint) else None
+        read_rate = price.input if price.cache_read is None else price.cache_read
+        write_rate = price.input if price.cache_write is None else price.cache_write
+        cached = usage.cache_read * read_rate + usage.cache_write * write_rate
+        dollars = (usage.fresh * price.input + cached + usage.output * price.output) / 1e6
+        # The user's prices cover only tokens, so web searches are priced by the library.
+        if usage.searches:
+            dollars += _listed_cost(endpoint, model, Usage(searches=usage.searches)) or 0
+        return dollars
 
     def rates_per_million(self, endpoint: Endpoint, model: str) -> tuple[float, float] | None:
-        """Dollars for a million tokens in and out, in a short request."""
+        """The dollars for a million input tokens and for a million output tokens, in short requests."""
         reading, writing = (
-            self.cost_of(endpoint, model, usage) for usage in (Usage(_SAMPLE), Usage(output=_SAMPLE))
+            self.cost_of(endpoint, model, usage)
+            for usage in (Usage(_SAMPLE_TOKENS), Usage(output=_SAMPLE_TOKENS))
         )
         if reading is None or writing is None:
             return None
-        return round(reading * 1e6 / _SAMPLE, 6), round(writing * 1e6 / _SAMPLE, 6)
+        return round(reading * 1e6 / _SAMPLE_TOKENS, 6), round(writing * 1e6 / _SAMPLE_TOKENS, 6)
 
-    def _own(self, endpoint: Endpoint, model: str) -> Price | None:
+    def _user_price(self, endpoint: Endpoint, model: str) -> Price | None:
         name = f"{endpoint.name}:{model}".lower()
         matches = (price for pattern, price in self.overrides.items() if fnmatchcase(name, pattern))
         return self.overrides.get(name) or next(matches, None)
 
 
 def _may_be_listed(endpoint: Endpoint) -> bool:
+    """Whether the library could have prices for this endpoint. It has none for a local server."""
     return endpoint.name in _PROVIDERS or not is_on_this_machine(endpoint)
 
 
-def _listed(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+def _listed_cost(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+    """The cost according to the library, or None if it doesn't know the model."""
     import genai_prices
 
     counts = genai_prices.Usage(

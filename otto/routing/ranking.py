@@ -1,12 +1,16 @@
-"""What judged turns say about the order of a seat's models. Pure, and at no model cost."""
+"""Ranking a seat's models by how often their work has passed the judge. It makes no model calls."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from otto.core.messages import ModelRef
+from otto.routing.seats import JUDGE_SEAT
 
+# A model's pass rate counts only after this many judged turns.
 MIN_RUNS = 12
+# A model moves ahead of another only if its pass rate is higher by this much.
 MIN_LEAD = 0.1
+# The share of new sessions that try the least-used model.
 EXPLORE_SHARE = 0.1
 # Old runs stop counting, or a model that has improved could never catch up.
 RECENT_RUNS = 50
@@ -14,7 +18,7 @@ RECENT_RUNS = 50
 
 @dataclass(frozen=True)
 class PassRate:
-    """`runs` in all, and how many of the `recent` ones `passed`."""
+    """One model's record in one seat: its `runs` in all, and how many of the `recent` ones `passed`."""
 
     runs: int
     recent: int
@@ -31,41 +35,44 @@ class PassRate:
 
 @dataclass(frozen=True)
 class TurnSegment:
-    """A stretch of a turn: the mode that it was in, and who did it."""
+    """A part of a turn's work: the mode that it was done in, and the seat and model that did it."""
 
     mode: str
     seat: str
     model: ModelRef
 
 
-def segment_to_credit(work: Collection[TurnSegment], judge: ModelRef) -> TurnSegment | None:
-    """Whose outcome a judged turn is: nobody's if it was shared, or if the worker was its own judge."""
-    only = next(iter(work)) if len(set(work)) == 1 else None
-    return only if only and only.seat != "evaluate" and only.model != judge else None
+def segment_to_credit(segments: Collection[TurnSegment], judge: ModelRef) -> TurnSegment | None:
+    """The segment that gets a turn's outcome. None does if the work was shared or self-judged."""
+    distinct = set(segments)
+    if len(distinct) != 1:
+        return None
+    (segment,) = distinct
+    return segment if segment.seat != JUDGE_SEAT and segment.model != judge else None
 
 
-def order_by_pass_rate(models: Sequence[ModelRef], records: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
-    """Measured models trade places, where one leads by enough. The others stay where they are."""
+def order_by_pass_rate(models: Sequence[ModelRef], pass_rates: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
+    """Reorder the models that have enough runs, where one clearly leads. The rest keep their places."""
     ranked: list[ModelRef] = []
-    for model in _measured(models, records):
-        place = len(ranked)
-        while place and round(records[model].rate - records[ranked[place - 1]].rate, 9) >= MIN_LEAD:
-            place -= 1
-        ranked.insert(place, model)
+    for model in _with_enough_runs(models, pass_rates):
+        index = len(ranked)
+        while index and round(pass_rates[model].rate - pass_rates[ranked[index - 1]].rate, 9) >= MIN_LEAD:
+            index -= 1
+        ranked.insert(index, model)
     moved = iter(ranked)
     return [next(moved) if model in ranked else model for model in models]
 
 
 def model_to_explore(
-    models: Sequence[ModelRef], records: Mapping[ModelRef, PassRate], roll: float
+    models: Sequence[ModelRef], pass_rates: Mapping[ModelRef, PassRate], roll: float
 ) -> ModelRef | None:
-    """The model that a new session tries instead of the first. `roll` is uniform in [0, 1)."""
-    measured = _measured(models, records)
-    if roll >= EXPLORE_SHARE or not measured:
+    """The model that a new session tries in place of the first, if any. `roll` is random, in [0, 1)."""
+    candidates = _with_enough_runs(models, pass_rates)
+    if roll >= EXPLORE_SHARE or not candidates:
         return None
-    least_tried = min(measured, key=lambda model: records[model].runs)
+    least_tried = min(candidates, key=lambda model: pass_rates[model].runs)
     return None if least_tried == models[0] else least_tried
 
 
-def _measured(models: Sequence[ModelRef], records: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
-    return [model for model in models if model in records and records[model].has_enough_runs]
+def _with_enough_runs(models: Sequence[ModelRef], pass_rates: Mapping[ModelRef, PassRate]) -> list[ModelRef]:
+    return [model for model in models if model in pass_rates and pass_rates[model].has_enough_runs]

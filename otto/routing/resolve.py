@@ -1,4 +1,7 @@
-"""Filling a seat: a pure function of the seat table and what is known."""
+"""Choosing the chain of models for a seat. This is a pure function of the seat table and `RoutingFacts`.
+
+The `--model` flag comes first, then the seat's own pin, then the worker's pin, and last the automatic choice.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,9 +12,14 @@ from typing import Literal
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
 from otto.routing.ranking import PassRate, order_by_pass_rate
-from otto.routing.seats import ModelRoute, Seat, SeatTable
+from otto.routing.seats import JUDGE_SEAT, WORKER_SEAT, ModelRoute, Seat, SeatTable
 
-_LACKS = {"tools": "can't call tools", "vision": "is not known to see images", "web": "has no web search"}
+_MISSING_ABILITY = {
+    "tools": "can't call tools",
+    "vision": "is not known to see images",
+    "web": "has no web search",
+}
+_WHY_NAMED = {"flag": "named by --model", "pin": "pinned", "follows": "follows the reason seat"}
 _NOTHING_FITS = {
     "vision": "No model in use is known to see images.",
     "web": "No model in use can search the web.",
@@ -21,27 +29,35 @@ _NOTHING_FITS = {
 
 @dataclass(frozen=True)
 class RoutingFacts:
-    """`usable` endpoints have a key or URL. `listings` has those whose list has been fetched."""
+    """Everything about the user's endpoints and this session that the choice of models depends on."""
 
+    # The endpoints that have a key or a URL.
     usable: tuple[str, ...] = ()
+    # The endpoints that the user lets Otto choose from automatically.
     accepted: frozenset[str] = frozenset()
     pins: Mapping[str, tuple[ModelRef, ...]] = field(default_factory=dict)
+    # The model that `--model` names.
     override: ModelRef | None = None
+    # The models of each endpoint whose list has been fetched.
     listings: Mapping[str, Mapping[str, ModelInfo]] = field(default_factory=dict)
     retired: frozenset[ModelRef] = frozenset()
     pass_rates: Mapping[str, Mapping[ModelRef, PassRate]] = field(default_factory=dict)
+    # The model that this session has kept for each seat.
     session_models: Mapping[str, ModelRef] = field(default_factory=dict)
+    # The models that a vendor has said, during this turn, that this key can't use.
     unavailable: frozenset[ModelRef] = frozenset()
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """`passed` gives the reason against each model left out. `unlisted` endpoints might yet add one."""
+    """A seat's chain of models, and how it was chosen."""
 
     seat: str
     source: Literal["flag", "pin", "follows", "auto"]
     chain: tuple[ModelRoute, ...]
+    # Why each model or endpoint that is not in the chain was left out.
     skipped: Mapping[str, str]
+    # The endpoints whose lists have not been fetched, and which might add a model to the chain.
     unlisted: tuple[str, ...] = ()
 
     @property
@@ -49,15 +65,16 @@ class Resolution:
         return tuple(route.model for route in self.chain)
 
 
-def resolve_seat(name: str, table: SeatTable, known: RoutingFacts) -> Resolution:
+def resolve_seat(name: str, table: SeatTable, facts: RoutingFacts) -> Resolution:
     seat = table.seats[name]
-    if known.override and seat.is_chat_seat:
-        return _named(seat, "flag", (known.override,), "named by --model", table, known)
-    if name in known.pins:
-        return _named(seat, "pin", known.pins[name], "pinned", table, known)
-    if followed := (known.override,) if known.override else known.pins.get("reason"):
-        return _named(seat, "follows", followed, "follows the reason seat", table, known)
-    return _automatic(seat, table, known)
+    if facts.override and seat.is_chat_seat:
+        return _resolve_named(seat, "flag", (facts.override,), table, facts)
+    if name in facts.pins:
+        return _resolve_named(seat, "pin", facts.pins[name], table, facts)
+    worker_models = (facts.override,) if facts.override else facts.pins.get(WORKER_SEAT)
+    if worker_models:
+        return _resolve_named(seat, "follows", worker_models, table, facts)
+    return _resolve_automatic(seat, table, facts)
 
 
 def explain_empty_seat(resolution: Resolution, table: SeatTable) -> str:
@@ -68,129 +85,157 @@ def explain_empty_seat(resolution: Resolution, table: SeatTable) -> str:
     )
 
 
-def _named(
+def _resolve_named(
     seat: Seat,
     source: Literal["flag", "pin", "follows"],
     models: tuple[ModelRef, ...],
-    why: str,
     table: SeatTable,
-    known: RoutingFacts,
+    facts: RoutingFacts,
 ) -> Resolution:
-    passed = {}
+    """The chain for models that the user has named, without those that can't be used."""
+    skipped = {}
     for model in models:
-        if model.endpoint not in known.usable:
-            passed[str(model)] = "no key or URL"
-        elif source == "follows" and not seat.is_chat_seat and (lack := _lack(seat, model, table, known)):
-            passed[str(model)] = lack
-    models = tuple(model for model in models if str(model) not in passed)
-    # With no other choice a retired model is still asked, and the vendor's own words are shown.
-    if living := tuple(model for model in models if model not in known.retired):
-        passed |= {str(model): "retired" for model in models if model not in living}
+        if model.endpoint not in facts.usable:
+            skipped[str(model)] = "no key or URL"
+        elif (
+            source == "follows"
+            and not seat.is_chat_seat
+            and (missing := _missing_ability(seat, model, table, facts))
+        ):
+            skipped[str(model)] = missing
+    models = tuple(model for model in models if str(model) not in skipped)
+    # If every model is retired, they are still tried, so that the user sees the vendor's own message.
+    if not_retired := tuple(model for model in models if model not in facts.retired):
+        skipped |= {str(model): "retired" for model in models if model not in not_retired}
     return Resolution(
-        seat.name, source, tuple(seat.route_for(model, why) for model in living or models), passed
+        seat.name,
+        source,
+        tuple(seat.route_for(model, _WHY_NAMED[source]) for model in not_retired or models),
+        skipped,
     )
 
 
-def _automatic(seat: Seat, table: SeatTable, known: RoutingFacts) -> Resolution:
-    allowed = [name for name in known.usable if name in known.accepted]
-    allowed = [name for name in allowed if name not in table.last_resort] or allowed
-    picks: dict[str, ModelRoute] = {}
-    passed: dict[str, str] = {}
-    for route in _offers(seat, allowed, known):
-        model, endpoint = route.model, route.model.endpoint
-        if endpoint in picks:
+def _resolve_automatic(seat: Seat, table: SeatTable, facts: RoutingFacts) -> Resolution:
+    """The chain that Otto chooses: the best model of each accepted endpoint, with the session's own first."""
+    accepted = [name for name in facts.usable if name in facts.accepted]
+    allowed = [name for name in accepted if name not in table.last_resort] or accepted
+    best_routes, skipped = _best_route_per_endpoint(seat, allowed, table, facts)
+    if not best_routes and seat.needs == "tools":
+        # A model that can only talk is better than none.
+        return _resolve_automatic(replace(seat, needs=""), table, facts)
+    chain = _order_chain(seat, list(best_routes.values()), table, facts)
+    first = facts.session_models.get(seat.name)
+    worker = facts.session_models.get(WORKER_SEAT)
+    # The worker's model is known to answer even if its endpoint doesn't list it, so it can fill an empty
+    # seat.
+    if worker and not chain and not seat.is_chat_seat and not _missing_ability(seat, worker, table, facts):
+        first = worker
+    if first and first.endpoint in allowed and first not in facts.retired | facts.unavailable:
+        others = (route for route in chain if route.model.endpoint != first.endpoint)
+        chain = [seat.route_for(first, "this session's model"), *others]
+    unlisted = tuple(name for name in allowed if name not in best_routes and name not in facts.listings)
+    return Resolution(seat.name, "auto", tuple(chain), skipped, unlisted)
+
+
+def _best_route_per_endpoint(
+    seat: Seat, allowed: list[str], table: SeatTable, facts: RoutingFacts
+) -> tuple[dict[str, ModelRoute], dict[str, str]]:
+    """Each allowed endpoint's first suitable route, and why other models and endpoints were skipped."""
+    best_routes: dict[str, ModelRoute] = {}
+    skipped: dict[str, str] = {}
+
+    def is_explained(endpoint: str) -> bool:
+        return any(name.startswith(f"{endpoint}:") for name in skipped)
+
+    for route in _candidate_routes(seat, allowed, facts):
+        model = route.model
+        endpoint = model.endpoint
+        if endpoint in best_routes:
             continue
         if endpoint not in allowed:
-            if not any(name.startswith(f"{endpoint}:") for name in passed):
-                passed[str(model)] = _why_not(endpoint, table, known)
-        elif objection := _objection(seat, model, table, known):
+            if not is_explained(endpoint):
+                skipped[str(model)] = _why_not_allowed(endpoint, table, facts)
+        elif objection := _objection(seat, model, table, facts):
             if route in seat.routes:
-                passed[str(model)] = objection
+                skipped[str(model)] = objection
         elif endpoint in table.last_resort:
-            picks[endpoint] = replace(route, why=f"the only endpoint, though {table.last_resort[endpoint]}")
+            best_routes[endpoint] = replace(
+                route, why=f"the only endpoint, though {table.last_resort[endpoint]}"
+            )
         else:
-            picks[endpoint] = route
-    for endpoint in known.usable:
-        if (
-            seat.is_chat_seat
-            and endpoint not in allowed
-            and not any(name.startswith(f"{endpoint}:") for name in passed)
-        ):
-            passed[endpoint] = _why_not(endpoint, table, known)
-    if not picks and seat.needs == "tools":
-        # A model that can only talk is better than none.
-        return _automatic(replace(seat, needs=""), table, known)
-    chain = _ordered(seat, list(picks.values()), table, known)
-    kept = known.session_models.get(seat.name)
-    worker = known.session_models.get("reason")
-    # The worker's model answers even if its endpoint doesn't list it, so it can stand in.
-    if worker and not chain and not seat.is_chat_seat and not _lack(seat, worker, table, known):
-        kept = worker
-    if kept and kept.endpoint in allowed and kept not in known.retired | known.unavailable:
-        others = (route for route in chain if route.model.endpoint != kept.endpoint)
-        chain = [seat.route_for(kept, "this session's model"), *others]
-    unlisted = tuple(name for name in allowed if name not in picks and name not in known.listings)
-    return Resolution(seat.name, "auto", tuple(chain), passed, unlisted)
+            best_routes[endpoint] = route
+    for endpoint in facts.usable:
+        if seat.is_chat_seat and endpoint not in allowed and not is_explained(endpoint):
+            skipped[endpoint] = _why_not_allowed(endpoint, table, facts)
+    return best_routes, skipped
 
 
-def _offers(seat: Seat, allowed: list[str], known: RoutingFacts) -> Iterator[ModelRoute]:
-    """The seat's own routes, then whatever else the endpoints list."""
+def _candidate_routes(seat: Seat, allowed: list[str], facts: RoutingFacts) -> Iterator[ModelRoute]:
+    """The seat's own routes, with the newest match of a pattern first, and then all other listed models."""
     for route in seat.routes:
         endpoint = route.model.endpoint
         if "*" not in route.model.name:
             yield route
             continue
-        names = [name for name in known.listings.get(endpoint, ()) if fnmatchcase(name, route.model.name)]
-        for name in sorted(names, key=_version, reverse=True):
+        names = [name for name in facts.listings.get(endpoint, ()) if fnmatchcase(name, route.model.name)]
+        for name in sorted(names, key=_version_numbers, reverse=True):
             yield replace(route, model=ModelRef(endpoint, name))
     if seat.needs != "special":
         for endpoint in allowed:
-            for name in known.listings.get(endpoint, ()):
+            for name in facts.listings.get(endpoint, ()):
                 yield seat.route_for(ModelRef(endpoint, name), f"the first that fits on {endpoint}")
 
 
-def _version(name: str) -> list[int]:
+def _version_numbers(name: str) -> list[int]:
+    """The numbers in a model's name, for sorting. Longer ones are dates, and are left out."""
     return [int(number) for number in re.findall(r"\d+", name) if len(number) < 4]
 
 
-def _why_not(endpoint: str, table: SeatTable, known: RoutingFacts) -> str:
-    if endpoint not in known.usable:
+def _why_not_allowed(endpoint: str, table: SeatTable, facts: RoutingFacts) -> str:
+    if endpoint not in facts.usable:
         return "no key"
     if endpoint in table.last_resort:
         return f"only by a pin: {table.last_resort[endpoint]}"
     return f"has a key, but is not accepted: otto route --accept {endpoint}"
 
 
-def _objection(seat: Seat, model: ModelRef, table: SeatTable, known: RoutingFacts) -> str:
-    listing = known.listings.get(model.endpoint)
-    if model in known.retired:
+def _objection(seat: Seat, model: ModelRef, table: SeatTable, facts: RoutingFacts) -> str:
+    """Why this model can't fill the seat. It is empty if it can."""
+    listing = facts.listings.get(model.endpoint)
+    if model in facts.retired:
         return "retired"
-    if model in known.unavailable:
+    if model in facts.unavailable:
         return "not available to this key"
-    # Lists hold chat models only.
+    # A list has only chat models, so a special seat's model is never on it.
     if listing and model.name not in listing and seat.needs != "special":
         return f"not on {model.endpoint}'s list"
-    return "" if seat.needs == "special" else _lack(seat, model, table, known)
+    return "" if seat.needs == "special" else _missing_ability(seat, model, table, facts)
 
 
-def _lack(seat: Seat, model: ModelRef, table: SeatTable, known: RoutingFacts) -> str:
+def _missing_ability(seat: Seat, model: ModelRef, table: SeatTable, facts: RoutingFacts) -> str:
+    """What the seat needs that this chat model lacks. It is empty if the model lacks nothing."""
     if seat.needs == "special":
         return "is a chat model"
     if not seat.needs:
         return ""
-    able = getattr(table.describe(model, known.listings.get(model.endpoint, {}).get(model.name)), seat.needs)
+    info = table.describe(model, facts.listings.get(model.endpoint, {}).get(model.name))
     # Most local servers don't say whether a model calls tools, and most models do.
-    return "" if able or (able is None and seat.needs == "tools") else _LACKS[seat.needs]
+    abilities = {"tools": info.tools is None or info.tools, "vision": info.vision, "web": info.web}
+    return "" if abilities[seat.needs] else _MISSING_ABILITY[seat.needs]
 
 
-def _ordered(seat: Seat, chain: list[ModelRoute], table: SeatTable, known: RoutingFacts) -> list[ModelRoute]:
-    records = known.pass_rates.get(seat.name, {})
+def _order_chain(
+    seat: Seat, chain: list[ModelRoute], table: SeatTable, facts: RoutingFacts
+) -> list[ModelRoute]:
+    """Order the chain by pass rate. For the judge, vendors other than the worker's come first."""
+    pass_rates = facts.pass_rates.get(seat.name, {})
     by_model = {route.model: route for route in chain}
-    learned = [by_model[model] for model in order_by_pass_rate(list(by_model), records)]
-    if learned and learned[0] != chain[0]:
-        learned[0] = replace(learned[0], why=f"does better here than {chain[0].model}")
-    if seat.name != "evaluate" or not (workers := resolve_seat("reason", table, known).models):
-        return learned
-    others = [route for route in learned if route.model.endpoint != workers[0].endpoint]
+    ranked = [by_model[model] for model in order_by_pass_rate(list(by_model), pass_rates)]
+    if ranked and ranked[0] != chain[0]:
+        ranked[0] = replace(ranked[0], why=f"does better here than {chain[0].model}")
+    workers = resolve_seat(WORKER_SEAT, table, facts).models if seat.name == JUDGE_SEAT else ()
+    if not workers:
+        return ranked
+    others = [route for route in ranked if route.model.endpoint != workers[0].endpoint]
     outsiders = [replace(route, why=f"{route.why}, from another vendor than the worker") for route in others]
-    return outsiders + [route for route in learned if route not in others]
+    return outsiders + [route for route in ranked if route not in others]

@@ -1,4 +1,4 @@
-"""One reading of the configuration, joined with what the switchboard knows."""
+"""The router: it says which models fill each seat, and what those models can do."""
 
 import asyncio
 from collections.abc import Iterable
@@ -16,11 +16,12 @@ from otto.routing.ranking import PassRate
 from otto.routing.resolve import Resolution, RoutingFacts, explain_empty_seat, resolve_seat
 from otto.routing.seats import seat_table
 
+# The context window of a model that doesn't publish one, in tokens.
 ASSUMED_WINDOW = 128_000
 
 
 class Router:
-    """`kept` has the session's model for each automatic seat, and `unavailable` those refused this turn."""
+    """Joins one reading of the configuration with what the gateway knows. Each turn gets a new router."""
 
     def __init__(
         self,
@@ -32,31 +33,33 @@ class Router:
         self.config = config
         self.effort = effort or config.settings.effort
         self.gateway = gateway
+        # The model that the session has kept for each seat that is filled automatically.
         self.session_models: dict[str, ModelRef] = {}
         self.accepted = config.accepted
+        # The models that a vendor has said, during this turn, that this key can't use.
         self.unavailable: set[ModelRef] = set()
         self._override = override
 
     @cached_property
     def endpoints(self) -> dict[str, Endpoint]:
-        """Those that are set up, and those that a pin or `--model` reaches by a URL alone."""
+        """The endpoints that are set up, and any others with a URL that a pin or `--model` names."""
         named = set(self.config.routes.pinned_endpoints)
         if self._override:
             named.add(self._override.endpoint)
-        reached = {
+        by_name = {
             name: self.config.endpoint(name) for name in sorted(named) if self.config.has_endpoint(name)
         }
-        return {**self.config.endpoints, **reached}
+        return {**self.config.endpoints, **by_name}
 
     @cached_property
     def pass_rates(self) -> dict[str, dict[ModelRef, PassRate]]:
         return self.gateway.outcomes.pass_rates()
 
     def resolve(self, seat: str, accepted: frozenset[str] | None = None) -> Resolution:
-        """From what is already known. `accepted` shows what accepting other endpoints would give."""
+        """The seat's chain, from what is known now. Pass `accepted` to see what other endpoints would give."""
         catalogue = self.gateway.catalogue
         listings = {name: catalogue.listing(endpoint) for name, endpoint in self.endpoints.items()}
-        known = RoutingFacts(
+        facts = RoutingFacts(
             usable=tuple(self.endpoints),
             accepted=self.accepted if accepted is None else accepted,
             pins=self.config.routes.pins,
@@ -64,30 +67,32 @@ class Router:
             listings={name: listing for name, listing in listings.items() if listing is not None},
             retired=frozenset(
                 ModelRef(name, model)
-                for name, e in self.endpoints.items()
-                for model in catalogue.retired_models(e)
+                for name, endpoint in self.endpoints.items()
+                for model in catalogue.retired_models(endpoint)
             ),
             pass_rates=self.pass_rates,
             session_models=self.session_models,
             unavailable=frozenset(self.unavailable),
         )
-        return resolve_seat(seat, seat_table(), known)
+        return resolve_seat(seat, seat_table(), facts)
 
     def require_endpoint(self, seat: str) -> Resolution:
-        """Raise, saying what to set, unless the seat has an endpoint."""
+        """Resolve the seat. If it has no endpoint, raise an error that says what to set up."""
         resolution = self.resolve(seat)
-        config = self.config
-        for name in (
-            ModelRef.parse(model).endpoint for model in resolution.skipped if resolution.source != "auto"
-        ):
-            # A vendor with no key can be skipped. A name that nothing has is a mistake.
-            if not resolution.chain or name not in (*VENDORS, *config.routes.endpoints):
-                config.endpoint(name)
-        if resolution.source == "auto" and not self.accepted & set(self.endpoints):
-            raise NoModel(self._why_none())
+        if resolution.source == "auto":
+            if not self.accepted & set(self.endpoints):
+                raise NoModel(self._explain_no_endpoint())
+            return resolution
+        for skipped in resolution.skipped:
+            name = ModelRef.parse(skipped).endpoint
+            # A known endpoint with no key can be skipped if another model is left. An unknown name is a
+            # mistake.
+            if not resolution.chain or name not in (*VENDORS, *self.config.routes.endpoints):
+                # This raises the error that says what the endpoint lacks.
+                self.config.endpoint(name)
         return resolution
 
-    def _why_none(self) -> str:
+    def _explain_no_endpoint(self) -> str:
         problems = endpoint_problems(self.config.routes, self.config.env)
         for name in sorted(self.accepted):
             try:
@@ -98,7 +103,11 @@ class Router:
         return " ".join(dict.fromkeys([*problems, *others]))
 
     async def fill_seat(self, seat: str) -> Resolution:
-        """Waits for a list only where no model's name is known without one."""
+        """Resolve the seat to at least one model, or raise an error.
+
+        It waits for endpoints' lists only if no model is known without them. Otherwise they refresh in the
+        background.
+        """
         resolution = self.require_endpoint(seat)
         if not resolution.chain:
             errors = await self.refresh_listings(
@@ -115,7 +124,7 @@ class Router:
         return resolution
 
     async def refresh_listings(self, names: Iterable[str]) -> dict[str, OttoError]:
-        """Fetch these endpoints' lists together. Returns why any couldn't be had."""
+        """Fetch these endpoints' lists at the same time. Return the error of each that failed."""
         errors = {}
 
         async def fetch(name: str) -> None:
@@ -131,13 +140,16 @@ class Router:
         return self.gateway.describe(self.endpoints[model.endpoint], model.name)
 
     def sees_images(self, model: ModelRef) -> bool:
-        """Pinning a model to the vision seat says that it does, where its endpoint doesn't say."""
+        """Whether the model takes images. If its endpoint doesn't say, a pin to the vision seat counts as
+        yes.
+        """
         if IMAGES in self.gateway.catalogue.refused_parameters(self.endpoints[model.endpoint], model.name):
             return False
         published = self.describe(model).vision
         return model in self.config.routes.pins.get("vision", ()) if published is None else published
 
     def window(self, model: ModelRef) -> int:
+        """The model's context window, in tokens."""
         return self.describe(model).context_window or ASSUMED_WINDOW
 
     def cooldown(self, model: ModelRef) -> Cooldown | None:

@@ -1,4 +1,4 @@
-"""The package's seat table, from seats.toml."""
+"""The seat table, read from seats.toml: each seat's needs, and the models that Otto prefers for it."""
 
 import tomllib
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ JUDGE_SEAT = "evaluate"
 
 @dataclass(frozen=True)
 class ModelRoute:
-    """A model, how to ask it, and why it is in the chain."""
+    """A model in a seat's chain, the parameters to call it with, and why it is there."""
 
     model: ModelRef
     effort: str | None = None
@@ -28,7 +28,7 @@ class ModelRoute:
 
 @dataclass(frozen=True)
 class Seat:
-    """`special` seats take models that don't chat."""
+    """A kind of work that a model is chosen for. A seat that needs "special" takes models that don't chat."""
 
     name: str
     routes: tuple[ModelRoute, ...]
@@ -38,20 +38,27 @@ class Seat:
 
     @property
     def is_chat_seat(self) -> bool:
+        """Whether any ordinary chat model can fill the seat."""
         return self.needs in ("tools", "")
 
     def route_for(self, model: ModelRef, why: str) -> ModelRoute:
+        """The seat's own route for this model, or else one with the seat's default parameters."""
         listed = next((route for route in self.routes if route.model == model), None)
         return replace(listed, why=why) if listed else ModelRoute(model, self.effort, self.temperature, why)
 
 
 @dataclass(frozen=True)
 class SeatTable:
+    """The contents of seats.toml."""
+
     seats: Mapping[str, Seat]
+    # The endpoints that are chosen only if there is no other, each with the reason.
     last_resort: Mapping[str, str]
+    # What is known about models whose endpoints don't publish it, by pattern of name.
     facts: Mapping[str, Mapping[str, Any]]
 
     def describe(self, model: ModelRef, published: ModelInfo | None) -> ModelInfo:
+        """What the endpoint publishes about a model, with the table's facts filling the gaps."""
         known = (
             {name: value for name, value in vars(published).items() if value is not None} if published else {}
         )
@@ -62,8 +69,10 @@ class SeatTable:
 
 
 def parse_model_info(fields: Mapping[str, Any]) -> ModelInfo:
-    """From JSON or TOML, which have lists for tuples."""
-    frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+    """A `ModelInfo` from JSON or TOML, where its tuples are stored as lists."""
+    frozen: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
+    }
     return ModelInfo(**frozen)
 
 
@@ -72,14 +81,15 @@ def seat_table() -> SeatTable:
     data = tomllib.loads(Path(__file__).with_name("seats.toml").read_text("utf-8"))
     seats = {}
     for name, seat in data["seats"].items():
-        effort, temperature = seat.get("effort"), seat.get("temperature")
+        effort = seat.get("effort")
+        temperature = seat.get("temperature")
         routes = tuple(
             ModelRoute(
-                ModelRef.parse(route["model"]),
-                # A tier's effort is for doing the work; a seat that sets its own means it.
-                effort or route.get("effort"),
-                route.get("temperature", temperature),
-                seat["why"],
+                model=ModelRef.parse(route["model"]),
+                # A tier's effort is meant for the worker, so a seat's own effort overrides it.
+                effort=effort or route.get("effort"),
+                temperature=route.get("temperature", temperature),
+                why=seat["why"],
             )
             for tier in seat["tiers"]
             for route in data["tiers"][tier]

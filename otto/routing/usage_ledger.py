@@ -1,9 +1,9 @@
-"""The ledger of requests, and its totals."""
+"""The usage ledger: a row in routing.db for each request to a model, and totals of those rows."""
 
 import json
 import time
 from dataclasses import astuple, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from otto.core.messages import ModelRef
 from otto.core.models import Usage
@@ -13,24 +13,33 @@ from otto.sessions.database import Database
 NO_TOOL = "(no tool)"
 NO_SESSION = "(setup)"
 
-# A request that carried several tools' results is shared evenly among them.
+
+class _Grouping(NamedTuple):
+    """The SQL that groups requests: a group's name, the share of a request that it gets, and any join."""
+
+    name: str
+    share: str = "1"
+    join: str = ""
+
+
 _GROUPS = {
-    "model": ("model", "1", ""),
-    "seat": ("seat", "1", ""),
-    "tool": (
+    "model": _Grouping("model"),
+    "seat": _Grouping("seat"),
+    # A request that carried the results of several tools is shared evenly among them.
+    "tool": _Grouping(
         f"coalesce(value, '{NO_TOOL}')",
-        "1.0 / max(1, json_array_length(tools))",
-        "LEFT JOIN json_each(tools)",
+        share="1.0 / max(1, json_array_length(tools))",
+        join="LEFT JOIN json_each(tools)",
     ),
-    "session": (f"coalesce(session, '{NO_SESSION}')", "1", ""),
-    "day": ("date(at, 'unixepoch', 'localtime')", "1", ""),
+    "session": _Grouping(f"coalesce(session, '{NO_SESSION}')"),
+    "day": _Grouping("date(at, 'unixepoch', 'localtime')"),
 }
 GROUPS = tuple(_GROUPS)
 
 
 @dataclass(frozen=True)
 class RequestLabel:
-    """`tools` are those whose results the request is the first to carry."""
+    """What a request was for. `tools` are the tools whose results it was the first to carry."""
 
     seat: str
     session: str | None = None
@@ -39,6 +48,8 @@ class RequestLabel:
 
 @dataclass(frozen=True)
 class RequestCharge:
+    """What one request used and cost. If it failed, `fault` is the kind and `error` the message."""
+
     model: ModelRef
     usage: Usage
     cost: Cost
@@ -49,7 +60,7 @@ class RequestCharge:
 
 @dataclass(frozen=True)
 class UsageTotal:
-    """`fresh` input includes what was written to a cache."""
+    """The totals of a group of requests. `fresh` input tokens include those written to a cache."""
 
     name: str = ""
     requests: float = 0
@@ -72,6 +83,8 @@ class UsageTotal:
 
 
 class UsageLedger:
+    """Adds requests to the ledger, and totals them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -84,23 +97,26 @@ class UsageLedger:
             db.execute(f"INSERT INTO requests VALUES ({', '.join('?' * len(row))})", row)
 
     def total(self, session: str | None = None, since: float = 0) -> UsageTotal:
-        return next(iter(self._totals("''", "1", "", session, since)), UsageTotal())
+        """The total of one session or of all, since the time `since`."""
+        return next(iter(self._totals(_Grouping("''"), session, since)), UsageTotal())
 
     def totals_by(self, group: str, session: str | None = None, since: float = 0) -> list[UsageTotal]:
-        """Days in order; anything else dearest first."""
-        totals = self._totals(*_GROUPS[group], session, since)
+        """The totals for each of a group in `GROUPS`. Days are in order, and others are dearest first."""
+        totals = self._totals(_GROUPS[group], session, since)
         if group == "day":
             return sorted(totals, key=lambda total: total.name)
         return sorted(totals, key=lambda total: (-(total.cost.dollars or 0), -total.fresh - total.output))
 
-    def _totals(
-        self, name: str, share: str, join: str, session: str | None, since: float
-    ) -> list[UsageTotal]:
+    def _totals(self, grouping: _Grouping, session: str | None, since: float) -> list[UsageTotal]:
         columns = ("1", "(fault IS NOT NULL)", "(fresh + cache_write)", "cache_read", "output", "cost")
-        sums = ", ".join(f"sum({column} * {share})" for column in columns)
-        where, values = ("session = ? AND +at >= ?", (session, since)) if session else ("at >= ?", (since,))
+        sums = ", ".join(f"sum({column} * {grouping.share})" for column in columns)
+        # The plus sign stops SQLite from using the index on `at`, so that it uses the one on `session`.
+        where = "session = :session AND +at >= :since" if session else "at >= :since"
+        select = f"SELECT {grouping.name}, {sums}, max(partial)"
+        query = f"{select} FROM requests {grouping.join} WHERE {where} GROUP BY 1"
         with self._database.reading() as db:
-            rows = db.execute(
-                f"SELECT {name}, {sums}, max(partial) FROM requests {join} WHERE {where} GROUP BY 1", values
-            )
-            return [UsageTotal(r[0], r[1], r[2], r[3], r[4], r[5], Cost(r[6], bool(r[7]))) for r in rows]
+            rows = db.execute(query, {"session": session, "since": since}).fetchall()
+        return [
+            UsageTotal(name, requests, failed, fresh, cached, output, Cost(dollars, bool(is_partial)))
+            for name, requests, failed, fresh, cached, output, dollars, is_partial in rows
+        ]

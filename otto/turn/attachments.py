@@ -271,6 +271,6 @@ def _warn_if_worker_cannot_see(context: TurnContext) -> None:
     if models and not context.router.sees_images(models[0]):
         context.journal.notice(
             f"{models[0]} is not known to see images, and no other model can describe them to it, so it gets "
-            "only the name. Pin a model that sees with /route in the chat, or with: "
+            "only the name. Pin a model that sees with /setup in the chat, or with: "
             "otto route vision --pin ENDPOINT:MODEL"
         )

@@ -21,7 +21,7 @@ def health(tmp_path):
 
 
 def fail(health, fault, **more):
-    health.failed(BOX, "a", ProviderError(fault, "It failed.", **more))
+    health.record_failure(BOX, "a", ProviderError(fault, "It failed.", **more))
 
 
 def test_a_rate_limit_cools_one_model_and_windows_double_up_to_five_minutes(health):
@@ -41,7 +41,7 @@ def test_a_rate_limit_cools_one_model_and_windows_double_up_to_five_minutes(heal
 def test_three_transport_failures_in_a_row_cool_the_endpoint(health):
     for fault in (Fault.CUT, Fault.SERVER):
         fail(health, fault)
-    health.succeeded(BOX, "b")
+    health.record_success(BOX, "b")
     for fault in (Fault.UNREACHABLE, Fault.STALLED, Fault.SERVER):
         assert health.cooldown(BOX, "b") is None
         fail(health, fault)
@@ -51,7 +51,7 @@ def test_three_transport_failures_in_a_row_cool_the_endpoint(health):
 @pytest.mark.parametrize("seconds", [2, 900])
 def test_the_vendors_own_wait_is_honoured(health, seconds):
     fail(health, Fault.RATE_LIMIT, retry_after=seconds)
-    assert (health.cooldown(BOX, "a").seconds, health.cooldown(BOX, "a").asked) == (seconds, seconds)
+    assert (health.cooldown(BOX, "a").seconds, health.cooldown(BOX, "a").requested_seconds) == (seconds, seconds)
 
 
 def test_a_new_key_or_a_clock_set_back_ends_a_cooldown(health):

@@ -52,7 +52,7 @@ def test_cheap_work_goes_to_cheap_models_and_the_judge_is_from_another_vendor():
         "openai:gpt-6.3-astra",
         "anthropic:claude-opus-5-5",
     ]
-    assert chain("evaluate", replace(known, kept={"reason": ref("gemini:gemini-4-neon")}))[0].startswith(
+    assert chain("evaluate", replace(known, session_models={"reason": ref("gemini:gemini-4-neon")}))[0].startswith(
         "anthropic"
     )
 
@@ -120,7 +120,7 @@ def test_no_seat_leaves_its_pin_or_reaches_a_vendor_that_was_not_accepted(
 def test_outcomes_reorder_an_automatic_seat_and_never_a_pin():
     first, second = ref("anthropic:claude-sonnet-5-5"), ref("openai:gpt-6.2-sol")
     known = having(
-        "anthropic", "openai", records={"reason": {first: PassRate(20, 20, 10), second: PassRate(20, 20, 19)}}
+        "anthropic", "openai", pass_rates={"reason": {first: PassRate(20, 20, 10), second: PassRate(20, 20, 19)}}
     )
     assert resolve_seat("reason", TABLE, known).models == (second, first)
     assert resolve_seat("reason", TABLE, replace(known, pins={"reason": (first, second)})).models == (
