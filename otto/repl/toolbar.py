@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from otto.commands.session_info import ModelStatus
 from otto.core.events import Event
 from otto.core.text import byte_size, dollars, duration, one_line, plural
+from otto.presentation.session_figures import SessionFigures
 from otto.routing.prices import Cost
 
 # The toolbar names the mode only when it is not this one.
@@ -31,26 +32,17 @@ class Toolbar:
         self.mode = _DEFAULT_MODE
         # The background commands, by job number.
         self.jobs: dict[int, str] = {}
-        self._model = ""
-        self._configured_model: str | None = None
-        self._cost: float | None = None
-        self._cost_is_partial = False
-        self._context_used: float | None = None
+        self._figures = SessionFigures()
         self._calls = 0
         self._started_at = 0.0
 
     def start_session(self, cost: Cost) -> None:
-        self._cost = cost.dollars
-        self._cost_is_partial = cost.partial
-        self._configured_model = None
+        self._figures.start_session()
+        self._figures.set_cost(cost.dollars, is_partial=cost.partial)
         self._calls = 0
 
     def show_model(self, model: ModelStatus) -> None:
-        # The toolbar names the model that last answered, which may be a fallback. That stays until the
-        # session is set to use another.
-        if model.name != self._configured_model:
-            self._model = self._configured_model = model.name
-            self._context_used = model.context_used
+        self._figures.set_configured_model(model.name, model.context_used)
 
     def begin(self, phase: str) -> None:
         """Start the clock for new work."""
@@ -59,20 +51,11 @@ class Toolbar:
         self._started_at = time.monotonic()
 
     def apply(self, event: Event) -> None:
-        match event["type"]:
-            case "jobs":
-                self.jobs = {job["job"]: job["command"] for job in event["running"]}
-            case "call_ended":
-                self._cost_is_partial = self._cost_is_partial or event["cost_partial"]
-                if event["cost"] is not None:
-                    self._cost = (self._cost or 0) + event["cost"]
-                usage = event["usage"]
-                if event.get("job") == "work" and usage["input_tokens"]:
-                    self._context_used = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
-            case "compaction":
-                self._context_used = event["after"] / event["window"]
-            case _ if self.phase and not event.get("late"):
-                self._follow_progress(event)
+        self._figures.apply(event)
+        if event["type"] == "jobs":
+            self.jobs = {job["job"]: job["command"] for job in event["running"]}
+        elif self.phase and not event.get("late"):
+            self._follow_progress(event)
 
     def _follow_progress(self, event: Event) -> None:
         match event["type"]:
@@ -80,7 +63,6 @@ class Toolbar:
                 self._calls = max(self._calls, event["calls"])
                 if event.get("job") == "work":
                     self.phase = "Waiting"
-                    self._model = event["model"]
             case "tool_pending":
                 self.phase = f"Preparing {one_line(event['name'], 40)}"
             case "tool_started":
@@ -103,14 +85,15 @@ class Toolbar:
 
     def _status_line(self, width: int, is_asking: bool) -> str:
         """A narrow terminal loses parts from the end."""
+        figures = self._figures
         all_parts = [
             "Waiting for you" if is_asking else self._activity(),
             self.permissions,
             "" if self.mode == _DEFAULT_MODE else f"{self.mode} mode",
             "Ctrl+C stops" if self.phase else "/help",
-            self._model,
-            "" if self._cost is None else dollars(self._cost, self._cost_is_partial),
-            "" if self._context_used is None else f"ctx {self._context_used:.0%}",
+            figures.model,
+            "" if figures.cost is None else dollars(figures.cost, figures.cost_is_partial),
+            "" if figures.context_used is None else f"ctx {figures.context_used:.0%}",
             plural(self._calls, "call") if self._calls else "",
         ]
         parts = [part for part in all_parts if part]

@@ -148,7 +148,7 @@ class CommandDialogs:
     async def _pick_model(self, view: ModelPicker) -> str | None:
         from otto.tui.dialogs.picker import PickerDialog
 
-        in_use = self._widgets.status.model
+        in_use = self._widgets.status.figures.model
         return await self._show(
             PickerDialog(view.title, self._load_values(view), in_use, allow_unlisted=True)
         )

@@ -52,6 +52,7 @@ def test_the_first_frame_needs_no_core_and_no_parser(world):
         "otto.presentation",
         "otto.presentation.receipts",
         "otto.presentation.reply_assembler",
+        "otto.presentation.session_figures",
         "otto.presentation.wording",
         "otto.storage",
         "otto.storage.atomic_files",

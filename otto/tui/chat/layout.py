@@ -47,7 +47,6 @@ class ChatLayout:
         self.hints = KeyHints()
         # The session's messages. While there are none, the transcript shows the welcome instead.
         self.conversation = TranscriptModel()
-        self._configured_model: str | None = None
 
     def top_to_bottom(self) -> list[Widget]:
         return [
@@ -73,18 +72,12 @@ class ChatLayout:
         self.conversation = conversation
         self.transcript.show(welcome_transcript() if is_empty else conversation)
         self.status.clear()
-        self._configured_model = None
+        self.status.figures.start_session()
 
     def show_status(self, status: SessionStatus) -> None:
         self.header.show_status(status)
-        self.status.cost = status.cost.dollars
-        self.status.cost_is_partial = status.cost.partial
-        # The status line names the model that last answered, which may be a fallback. That stays until the
-        # session is set to use another.
-        if status.model.name != self._configured_model:
-            self._configured_model = status.model.name
-            self.status.model = status.model.name or self.status.model
-            self.status.context_used = status.model.context_used
+        self.status.figures.set_cost(status.cost.dollars, is_partial=status.cost.partial)
+        self.status.figures.set_configured_model(status.model.name, status.model.context_used)
         self.status.refresh()
 
     def show_notice(self, text: str, mark: str, style: str) -> None:

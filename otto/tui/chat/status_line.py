@@ -12,6 +12,7 @@ from textual.timer import Timer
 from otto.core.events import Event
 from otto.core.text import dollars, duration, one_line, plural, tokens
 from otto.presentation.receipts import outcome_style
+from otto.presentation.session_figures import SessionFigures
 from otto.tui.bar import Bar
 from otto.tui.labels import progress_text
 from otto.tui.transcript.parts import Row, Span
@@ -49,13 +50,8 @@ class StatusLine(Bar):
 
     def __init__(self) -> None:
         super().__init__()
-        self.model = ""
+        self.figures = SessionFigures()
         self.is_scrolled_back = False
-        # The cost of the whole session. It is partial if some calls had no known price.
-        self.cost: float | None = None
-        self.cost_is_partial = False
-        # The share of the model's context window that is in use.
-        self.context_used: float | None = None
         # A word such as "Thinking". It is empty while nothing runs.
         self._phase = ""
         self._running_tools: dict[str, str] = {}
@@ -120,17 +116,14 @@ class StatusLine(Bar):
             self.flash("")
 
     def apply(self, event: Event) -> None:
-        before = (self._phase, len(self._running_tools), self.cost)
-        if event["type"] == "call_ended":
-            self.cost_is_partial = self.cost_is_partial or event["cost_partial"]
-            if event["cost"] is not None:
-                self.cost = (self.cost or 0) + event["cost"]
+        before = (self._phase, len(self._running_tools), self.figures.cost)
+        self.figures.apply(event)
         if event["type"] == "turn_end":
             self._show_final_figures(event)
         elif self._phase and not event.get("late") and event.get("job") != "lessons":
             self._follow_progress(event)
         # The ticker draws every other change soon enough.
-        if before != (self._phase, len(self._running_tools), self.cost):
+        if before != (self._phase, len(self._running_tools), self.figures.cost):
             self.refresh()
 
     def build_row(self, y: int, width: int) -> Row:
@@ -166,7 +159,6 @@ class StatusLine(Bar):
                 job = event.get("job", "work")
                 if job == "work":
                     self._phase = "Waiting"
-                    self.model = event["model"]
                     self._streamed_chars = 0
                 elif self._phase != _CHECKING:
                     self._phase = _PHASE_BY_JOB.get(job, self._phase)
@@ -174,8 +166,6 @@ class StatusLine(Bar):
                 self._count_call(event)
             case "retry_wait" if event.get("job", "work") in ("work", *_PHASE_BY_JOB):
                 self._phase = "Waiting to retry"
-            case "compaction":
-                self.context_used = event["after"] / event["window"]
             case "thinking_delta" | "text_delta":
                 self._phase = "Writing" if event["type"] == "text_delta" else "Thinking"
                 self._streamed_chars += len(event["text"])
@@ -205,8 +195,6 @@ class StatusLine(Bar):
         if job in ("work", "compaction") and self._phase != _CHECKING:
             self._phase = "Working"
             self._streamed_chars = 0
-        if job == "work" and usage["input_tokens"]:
-            self.context_used = (usage["input_tokens"] + usage["output_tokens"]) / event["window"]
 
     def _elapsed_seconds(self) -> float | None:
         if self._phase:
@@ -238,15 +226,15 @@ class StatusLine(Bar):
         output = tokens(self._output_tokens + self._streamed_chars // _CHARS_PER_TOKEN)
         if self._streamed_chars:
             output = f"~{output}"
-        figures = {
-            "model": one_line(self.model, 60),
+        texts = {
+            "model": one_line(self.figures.model, 60),
             "calls": plural(self._calls, "call") if self._calls else "",
             "tokens": f"↑{tokens(self._input_tokens)} ↓{output}" if self._calls else "",
-            "context": "" if self.context_used is None else f"ctx {self.context_used:.0%}",
-            "cost": dollars(self.cost, self.cost_is_partial) if self._calls else "",
+            "context": "" if self.figures.context_used is None else f"ctx {self.figures.context_used:.0%}",
+            "cost": dollars(self.figures.cost, self.figures.cost_is_partial) if self._calls else "",
             "clock": "" if seconds is None else duration(seconds),
         }
-        model_without_endpoint = figures["model"].partition(":")[2]
+        model_without_endpoint = texts["model"].partition(":")[2]
         shortenings_in_order = (
             ("model", model_without_endpoint),
             ("model", one_line(model_without_endpoint, 12)),
@@ -256,13 +244,13 @@ class StatusLine(Bar):
             ("calls", ""),
         )
         for name, shorter in shortenings_in_order:
-            if len(_join_figures(figures)) > room:
-                figures[name] = shorter
-        return _join_figures(figures)
+            if len(_join_figures(texts)) > room:
+                texts[name] = shorter
+        return _join_figures(texts)
 
 
-def _join_figures(figures: dict[str, str]) -> str:
-    return " · ".join(filter(None, figures.values()))
+def _join_figures(texts: dict[str, str]) -> str:
+    return " · ".join(filter(None, texts.values()))
 
 
 def _activity_after(end: TurnEndEvent | None, seconds: float) -> ActivityState:
