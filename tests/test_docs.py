@@ -133,7 +133,7 @@ def test_only_the_internals_name_source_files():
 @each_page
 def test_the_source_files_that_it_names_exist(page):
     packages = "|".join(folder.name for folder in (ROOT / "otto").iterdir() if folder.is_dir())
-    path = rf"(?:otto|tests|scripts|benchmarks|docs|{packages})/[\w/]+(?:\.py|\.toml|\.md|/)"
+    path = rf"(?:otto|tests|scripts|benchmarks|docs|{packages})/[\w/]+(?:\.py|\.toml|/)|docs/[\w/-]+\.md"
     named = [span for span in code_in(TEXTS[page]) if re.fullmatch(path, span)]
     if page.name in ("architecture.md", "extending.md", "one-prompt.md", "AGENTS.md"):
         assert named
