@@ -56,7 +56,7 @@ class Router:
         return self.gateway.outcomes.pass_rates()
 
     def resolve(self, seat: str, accepted: frozenset[str] | None = None) -> Resolution:
-        """The seat's chain, from what is known now. Pass `accepted` to see what other endpoints would give."""
+        """The seat's chain, from what is known now. `accepted` previews accepting other endpoints."""
         catalogue = self.gateway.catalogue
         listings = {name: catalogue.listing(endpoint) for name, endpoint in self.endpoints.items()}
         facts = RoutingFacts(

@@ -13,7 +13,7 @@ from otto.routing.ranking import TurnSegment
 
 if TYPE_CHECKING:
     from otto.lessons.store import LessonStore
-    from otto.verification.verifier import VerificationResult
+    from otto.verification.result import VerificationResult
 
 # The jobs whose model calls count as doing the work.
 _WORK_JOBS = ("work", "delegate", "document")

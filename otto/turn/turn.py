@@ -32,7 +32,7 @@ from otto.verification.receipt import ReceiptBuilder
 if TYPE_CHECKING:
     from otto.core.entry_bodies import ReceiptBody, TurnDetailFields
     from otto.core.event_types import TurnEndEvent
-    from otto.verification.verifier import VerificationResult
+    from otto.verification.result import VerificationResult
 
 T = TypeVar("T", bound="VerificationResult | None")
 

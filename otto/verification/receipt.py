@@ -12,7 +12,7 @@ from otto.agent.answers import latest_answer
 from otto.agent.turn_context import TurnContext
 from otto.core.entries import Entry, this_turn
 from otto.core.statuses import JUDGED_STATUSES, Status
-from otto.core.steps import Step, current_criteria, last_code_change, task_steps
+from otto.core.steps import current_criteria, last_code_change, task_steps
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.change_format import change_kind, changed_files, net_changes
 from otto.snapshots.report import summary_rows
@@ -21,7 +21,7 @@ from otto.verification.marks import step_evidence, unjudged_marks
 if TYPE_CHECKING:
     from otto.core.entry_bodies import TurnDetailFields, TurnEndBody, TurnFileFields
     from otto.core.json_types import ChangedFile, FileChange, WalkStepEvidence
-    from otto.verification.verifier import VerificationResult
+    from otto.verification.result import VerificationResult
 
 MAX_WALKS = 10
 MAX_FILES = 200
@@ -78,6 +78,8 @@ class ReceiptBuilder:
         last = self.results[-1]
         if last.status != "rejected":
             return last
+        from otto.verification.result import count_changing_steps
+
         if last.change_count != count_changing_steps(task_steps(self._context.journal.entries)):
             return last.after_more_changes()
         comparable = [
@@ -101,11 +103,6 @@ class ReceiptBuilder:
             if reply.body["stop"] == "end" and reply.message and reply.message.text.strip():
                 return reply.message.text.strip()
         return ""
-
-
-def count_changing_steps(steps: Sequence[Step]) -> int:
-    """How many of the steps changed a file."""
-    return sum(1 for step in steps if step.result["changed"])
 
 
 def file_fields(entries: Sequence[Entry], blob_store: BlobStore) -> TurnFileFields:

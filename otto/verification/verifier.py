@@ -2,75 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from otto.agent.direct_runner import DirectToolRunner
 from otto.agent.loop_factory import new_direct_runner, new_permission_gate
-from otto.agent.structured_output import as_data, clip
 from otto.agent.turn_context import TurnContext
 from otto.core.errors import StoreError
-from otto.core.messages import ModelRef
-from otto.core.statuses import Status
 from otto.core.steps import CHECK_JOB, Step, steps_since
 from otto.verification.criteria import CriteriaTracker
 from otto.verification.judge import Judge
 from otto.verification.judge_input import WorkToJudge
 from otto.verification.marks import check_as_criterion, make_mark, status_of
 from otto.verification.numbered_steps import MAX_STEP_CHARS, NumberedSteps
-from otto.verification.receipt import count_changing_steps
+from otto.verification.result import VerificationResult, count_changing_steps
 
 if TYPE_CHECKING:
     from otto.core.entry_bodies import CriteriaBody
     from otto.core.json_types import CriterionMark
-
-_MAX_FEEDBACK_CHARS = 2000
-
-
-@dataclass(frozen=True, kw_only=True)
-class VerificationResult:
-    """What checking found of one answer."""
-
-    answer: str
-    status: Status
-    marks: list[CriterionMark]
-    # Why the criteria or the verdict are missing. It is empty if nothing is.
-    reason: str
-    # How many steps had changed a file when the answer was checked.
-    change_count: int
-    failed_checks: Sequence[Step]
-    judge: ModelRef | None
-
-    @property
-    def criteria(self) -> list[str]:
-        return [mark["text"] for mark in self.marks]
-
-    @property
-    def met_count(self) -> int:
-        return sum(1 for mark in self.marks if mark["met"] == "yes")
-
-    def after_more_changes(self) -> VerificationResult:
-        """This result once files have changed again: what was met then is not known to be met now."""
-        why = "Met before the files changed again."
-        marks = [
-            make_mark(mark["text"], "unknown", why) if mark["met"] == "yes" else mark for mark in self.marks
-        ]
-        return replace(self, marks=marks)
-
-    def feedback(self, *, is_last_attempt: bool) -> str:
-        """What the worker is told about a rejected answer."""
-        unmet = [mark for mark in self.marks if mark["met"] == "no"]
-        lines = ["Your answer was checked and rejected. Not met:"]
-        lines += [f"- {mark['text']}\n  Why: {mark['why'] or 'not shown'}" for mark in unmet]
-        for step in self.failed_checks:
-            if output := step.result["text"].strip():
-                lines.append(as_data("the check's output", clip(output, _MAX_FEEDBACK_CHARS)))
-        lines.append("Fix it, or show with a step that it is met. Then give your whole answer again.")
-        if is_last_attempt:
-            lines.append("This is the last attempt. If it can't be done, say so.")
-        return "\n".join(lines)
 
 
 class Verifier:

@@ -158,3 +158,11 @@ async def test_a_full_disk_fails_the_turn_plainly_and_the_session_goes_on(world)
         assert end["status"] == "failed" and "disk is full" in end["error"]
         database.execute("PRAGMA max_page_count = 100000")
         assert (await session.run("again", lambda event: None))["text"] == "Hello."
+
+
+async def test_closing_the_runtime_closes_its_http_client(world):
+    world.connect().vendor.script(Say("Hello."))
+    async with world.session() as session:
+        await session.run("hi", lambda event: None)
+        client = session.runtime.http_client
+    assert client.is_closed
