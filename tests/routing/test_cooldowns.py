@@ -51,7 +51,10 @@ def test_three_transport_failures_in_a_row_cool_the_endpoint(health):
 @pytest.mark.parametrize("seconds", [2, 900])
 def test_the_vendors_own_wait_is_honoured(health, seconds):
     fail(health, Fault.RATE_LIMIT, retry_after=seconds)
-    assert (health.cooldown(BOX, "a").seconds, health.cooldown(BOX, "a").requested_seconds) == (seconds, seconds)
+    assert (health.cooldown(BOX, "a").seconds, health.cooldown(BOX, "a").requested_seconds) == (
+        seconds,
+        seconds,
+    )
 
 
 def test_a_new_key_or_a_clock_set_back_ends_a_cooldown(health):
