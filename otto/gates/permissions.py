@@ -137,5 +137,5 @@ def _reason_to_ask(action: CheckedCall, mode: Permissions, is_unclear: bool) -> 
     if is_unclear:
         return "Otto can't tell what the parts of this command are."
     if mode == "auto":
-        return "There is no sandbox here to confine this command. `otto doctor` says why."
+        return "There is no sandbox here to confine this command. Run `otto doctor` in a terminal to see why."
     return "This can change your files."

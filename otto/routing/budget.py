@@ -9,6 +9,10 @@ from otto.core.models import Usage
 from otto.core.text import dollars, duration, plural
 from otto.routing.prices import Cost
 
+# How messages name the two limits. A chat has no flags, so the setting comes first.
+CALL_LIMIT_NAME = "the max_model_calls setting, or --max-calls"
+COST_LIMIT_NAME = "the max_cost setting, or --max-cost"
+
 # The user and the model are warned when this share of the money is spent.
 COST_WARNING_SHARE = 0.8
 
@@ -84,7 +88,9 @@ class Budget:
             raise OverBudget(self._out_of_calls_message())
         if self._has_spent(1):
             spent = dollars(self.cost.dollars)
-            raise OverBudget(f"The turn has cost {spent} of its {dollars(self.max_cost)} (--max-cost).")
+            raise OverBudget(
+                f"The turn has cost {spent} of its {dollars(self.max_cost)} ({COST_LIMIT_NAME})."
+            )
         if self.seconds_left <= 0:
             raise self.out_of_time_error()
         if self._is_final_call_reserved and self.calls_left == 1:
@@ -133,4 +139,4 @@ class Budget:
         return self.max_cost is not None and round((self.cost.dollars or 0) / self.max_cost, 9) >= share
 
     def _out_of_calls_message(self) -> str:
-        return f"The turn used its {plural(self.max_calls, 'model call')} (--max-calls)."
+        return f"The turn used its {plural(self.max_calls, 'model call')} ({CALL_LIMIT_NAME})."

@@ -12,7 +12,7 @@ from otto.core.errors import Fault, ProviderError
 from otto.core.messages import ModelRef
 from otto.core.models import Delta, Refit, Reply, Request, Restart
 from otto.core.text import dollars, duration
-from otto.routing.budget import Budget, OverBudget
+from otto.routing.budget import COST_LIMIT_NAME, Budget, OverBudget
 from otto.routing.failover import MAX_ATTEMPTS, Failover, NextAttempt
 from otto.routing.image_support import MAX_IMAGES, has_images, limit_images
 from otto.routing.resolve import Resolution
@@ -198,11 +198,11 @@ class BudgetedModelClient:
                 if charge.usage.output
                 else "reports no token counts"
             )
-            self._notify_once(str(charge.model), f"--max-cost can't count {charge.model}: it {why}.")
+            self._notify_once(str(charge.model), f"The cost limit can't count {charge.model}: it {why}.")
         if budget.is_money_low:
             spent = dollars(budget.cost.dollars)
             self._notify_once(
-                "money", f"This turn has cost {spent} of its {dollars(budget.max_cost)} (--max-cost)."
+                "money", f"This turn has cost {spent} of its {dollars(budget.max_cost)} ({COST_LIMIT_NAME})."
             )
 
     def _notify_once(self, key: str, text: str) -> None:

@@ -19,7 +19,7 @@ _MISSING_ABILITY = {
     "vision": "is not known to see images",
     "web": "has no web search",
 }
-_WHY_NAMED = {"flag": "named by --model", "pin": "pinned", "follows": "follows the reason seat"}
+_WHY_NAMED = {"flag": "named by /model or --model", "pin": "pinned", "follows": "follows the reason seat"}
 _NOTHING_FITS = {
     "vision": "No model in use is known to see images.",
     "web": "No model in use can search the web.",
@@ -196,7 +196,7 @@ def _why_not_allowed(endpoint: str, table: SeatTable, facts: RoutingFacts) -> st
         return "no key"
     if endpoint in table.last_resort:
         return f"only by a pin: {table.last_resort[endpoint]}"
-    return f"has a key, but is not accepted: otto route --accept {endpoint}"
+    return f"has a key, but is not accepted: use /setup in the chat, or otto route --accept {endpoint}"
 
 
 def _objection(seat: Seat, model: ModelRef, table: SeatTable, facts: RoutingFacts) -> str:

@@ -99,7 +99,10 @@ class Router:
                 self.config.endpoint(name)
             except ConfigError as error:
                 problems.append(str(error))
-        others = [f"To use {name} instead: otto route --accept {name}" for name in list(self.endpoints)[:1]]
+        others = [
+            f"To use {name} instead, accept it with /setup in the chat, or with: otto route --accept {name}"
+            for name in list(self.endpoints)[:1]
+        ]
         return " ".join(dict.fromkeys([*problems, *others]))
 
     async def fill_seat(self, seat: str) -> Resolution:
@@ -116,7 +119,8 @@ class Router:
             resolution = self.resolve(seat)
             if not resolution.chain:
                 advice = (
-                    f"{explain_empty_seat(resolution, seat_table())} Run `otto setup`, or name one with -m."
+                    f"{explain_empty_seat(resolution, seat_table())} "
+                    "Use /setup or /model in the chat. Elsewhere, run `otto setup` or name a model with -m."
                 )
                 raise next(iter(errors.values()), ConfigError(f"The {seat} seat is empty. {advice}"))
         for name in {*resolution.unlisted, *(model.endpoint for model in resolution.models)}:

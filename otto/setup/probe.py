@@ -94,7 +94,7 @@ async def _examine(endpoint: Endpoint, gateway: ModelGateway, deadline: float) -
     if refusal.fault in _STATUSES:
         return replace(_failure(refusal), models=models)
     message = f"Found {found}, but a trial request got no answer. {refusal.cause}"
-    return ProbeResult("ok", message, "Check again later with `otto doctor`.", models)
+    return ProbeResult("ok", message, "Check again later, with `otto doctor` in a terminal.", models)
 
 
 async def _without_list(

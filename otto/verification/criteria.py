@@ -94,7 +94,7 @@ class CriteriaTracker:
     def edit(self, texts: Sequence[str]) -> None:
         """Replace the criteria with the user's own."""
         if not self.verify:
-            raise ConfigError("This session runs with --no-verify, so it has no criteria.")
+            raise ConfigError("This session was started with --no-verify, so it has no criteria.")
         texts = [" ".join(well_formed(text).split()) for text in texts if text.strip()]
         if not 0 < len(texts) <= MAX_CRITERIA or max(map(len, texts)) > MAX_CRITERION_CHARS:
             raise ConfigError(

@@ -22,6 +22,7 @@ from otto.core.errors import ConfigError
 from otto.core.messages import Json
 from otto.core.models import Request, ToolSpec
 from otto.core.text import one_line
+from otto.routing.budget import CALL_LIMIT_NAME
 from otto.routing.seats import JUDGE_SEAT
 from otto.verification.prompts import load_prompt
 from otto.verification.user_request import earlier_conversation, join_within
@@ -63,7 +64,7 @@ async def request_criteria(
     and the model is also asked whether the request continues it.
     """
     if context.budget.max_calls < 2:
-        raise ConfigError("--max-calls leaves no call for them.")
+        raise ConfigError(f"No model call is left for them ({CALL_LIMIT_NAME}).")
     client = new_model_client(context, "criteria")
     max_chars = round(client.window(JUDGE_SEAT) * BYTES_PER_TOKEN / 2)
     sections = []
