@@ -32,7 +32,7 @@ def check(arguments, malformed=None, spec=SPEC):
         *("read_fileread_file", "raed_file", "read_files", "read_fle", "Read", "cat"),
     ],
 )
-def test_a_near_miss_resolves(name):
+def test_a_slightly_wrong_tool_name_resolves(name):
     assert resolve_tool_name(name, OFFERED) == "read_file"
 
 
@@ -69,7 +69,7 @@ def test_a_doubtful_name_does_not_resolve(name, offered):
     assert resolve_tool_name(name, offered) is None
 
 
-def test_whole_floats_become_integers_and_optional_nulls_go():
+def test_whole_floats_become_integers_and_optional_nulls_are_dropped():
     checked = check({"path": "a", "start": 5.0, "wait": None, "ranges": [{"n": 2.0}]})
     assert repr(checked) == repr({"path": "a", "start": 5, "ranges": [{"n": 2}]})
 
@@ -90,7 +90,7 @@ def test_whole_floats_become_integers_and_optional_nulls_go():
         ({"startLine": 1}, "there is no argument `startLine` (did you mean `start`?)"),
     ],
 )
-def test_a_fault_is_put_in_the_calls_own_terms(arguments, says):
+def test_a_fault_names_the_argument_as_the_call_wrote_it(arguments, says):
     with pytest.raises(ToolError) as caught:
         check({"path": "a"} | arguments)
     assert str(caught.value).startswith(
@@ -98,7 +98,7 @@ def test_a_fault_is_put_in_the_calls_own_terms(arguments, says):
     )
 
 
-def test_several_faults_are_told_at_once():
+def test_several_faults_are_reported_at_once():
     with pytest.raises(ToolError, match=r"`file_path` \(did you mean `path`\?\); `path` is missing"):
         check({"file_path": "a"})
 
@@ -113,7 +113,7 @@ def test_malformed_arguments_never_run(written, says):
         check({"path": "a"}, written)
 
 
-def test_a_schema_may_invite_extra_arguments():
+def test_a_schema_may_allow_extra_arguments():
     spec = ToolSpec("t", "", {"properties": {}, "additionalProperties": True})
     assert check({"x": 1}, spec=spec) == {"x": 1}
 

@@ -113,7 +113,7 @@ async def test_a_refusal_is_not_an_answer(world):
     assert end["status"] == "failed" and "declined" in end["error"]
 
 
-async def test_reads_run_together_and_a_write_keeps_its_place(world):
+async def test_reads_run_in_parallel_and_a_write_runs_in_order(world):
     (world.workspace / "a").write_text("old\n")
     read = Call("read_file", {"path": "a"})
     write = Call("write_file", {"path": "a", "content": "new\n"})
@@ -140,7 +140,7 @@ async def test_a_file_that_the_person_edited_is_not_overwritten_until_read_again
 
 
 @pytest.mark.parametrize(("window", "limit"), [(1_000_000, 48 * 1024), (8192, 3277)])
-async def test_a_long_result_is_clamped_to_the_window_and_stays_readable(world, window, limit):
+async def test_a_long_result_is_shortened_and_its_saved_copy_can_be_read(world, window, limit):
     def respond(seen):
         if len(seen.results) == 1:
             saved = re.search(r"\S+outputs\S+\.txt", seen.results[0])[0]
@@ -185,7 +185,7 @@ async def test_no_model_key_reaches_the_model_the_screen_or_the_log(world):
     assert KEY not in everything and saved not in everything
 
 
-async def test_with_no_workspace_there_are_no_file_tools_and_commands_run_in_a_folder_of_the_sessions(world):
+async def test_with_no_workspace_there_are_no_file_tools_and_commands_run_in_a_scratch_folder(world):
     world.connect().vendor.script(Say(calls=[bash("touch made; pwd")]), Say("Done."))
     await world.turn(workspace=None)
     request = world.vendor.requests[1]

@@ -49,16 +49,16 @@ FORMS = [
 ]
 
 
-def run(text):
+def parse(text):
     prose, calls = parse_text_calls(text, TOOLS)
     return prose, [(call.name, call.arguments) for call in calls]
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_runs_alone_or_announced_but_not_as_an_example(form):
-    assert run(form) == ("", [READ])
-    assert run(f"I'll read `a`.\n{form}") == ("I'll read `a`.", [READ])
-    assert run(f"For example:\n{form}") == (f"For example:\n{form}", [])
+    assert parse(form) == ("", [READ])
+    assert parse(f"I'll read `a`.\n{form}") == ("I'll read `a`.", [READ])
+    assert parse(f"For example:\n{form}") == (f"For example:\n{form}", [])
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_each_form_runs_alone_or_announced_but_not_as_an_example(form):
     ],
 )
 def test_several_calls_all_run_with_ids_of_their_own(text):
-    assert run(text)[1] == [READ, READ]
+    assert parse(text)[1] == [READ, READ]
     assert len({call.id for _ in range(2) for call in parse_text_calls(text, TOOLS)[1]}) == 4
 
 
@@ -88,7 +88,7 @@ def test_several_calls_all_run_with_ids_of_their_own(text):
     ],
 )
 def test_a_call_runs_among_the_words_of_a_model_that_is_acting(text):
-    assert run(text)[1] == [READ]
+    assert parse(text)[1] == [READ]
 
 
 @pytest.mark.parametrize("form", [CALL, TAG, FENCE, XML])
@@ -110,7 +110,7 @@ def test_a_call_runs_among_the_words_of_a_model_that_is_acting(text):
     ],
 )
 def test_a_quoted_call_is_left_as_text(frame, form):
-    assert run(frame.format(form)) == (frame.format(form), [])
+    assert parse(frame.format(form)) == (frame.format(form), [])
 
 
 @pytest.mark.parametrize(
@@ -123,23 +123,27 @@ def test_a_quoted_call_is_left_as_text(frame, form):
         '{"name": "read_file", "arguments": {}, "result": "ok"}',
     ],
 )
-def test_what_is_no_call_is_unchanged(text):
-    assert run(text) == (text, [])
+def test_text_that_is_not_a_call_is_unchanged(text):
+    assert parse(text) == (text, [])
 
 
 def test_a_call_to_an_unknown_tool_stays_in_the_prose():
     other = TAG.replace("read_file", "launch")
-    assert run(f"{TAG}\n{other}") == (other, [READ])
+    assert parse(f"{TAG}\n{other}") == (other, [READ])
 
 
 def test_an_invented_result_is_dropped():
-    assert run(f"{TAG}\n<tool_response>hi</tool_response>\nIt says hi.") == ("", [READ])
+    assert parse(f"{TAG}\n<tool_response>hi</tool_response>\nIt says hi.") == ("", [READ])
 
 
 def test_xml_parameters_are_typed_by_the_schema():
     values = {"path": "12", "start": "\n12\n", "raw": "True"}
     text = "".join(f"<parameter={name}>{value}</parameter>" for name, value in values.items())
-    assert run(f"<function=read_file>{text}</function>")[1][0][1] == {"path": "12", "start": 12, "raw": True}
+    assert parse(f"<function=read_file>{text}</function>")[1][0][1] == {
+        "path": "12",
+        "start": 12,
+        "raw": True,
+    }
 
 
 @pytest.mark.parametrize("content", [f"For example:\n{FENCE}\n> {TAG}", "  x\n\n", "a </parameter> b"])
@@ -147,7 +151,7 @@ def test_content_is_kept_exactly_and_never_read_as_prose_or_calls(content):
     call = json.dumps({"name": "write_file", "arguments": {"content": content}})
     xml = f"<function=write_file><parameter=content>\n{content}\n</parameter></function>"
     for text in (f"<tool_call>{call}</tool_call>", f"```json\n{call}\n```", call.replace("\\n", "\n"), xml):
-        assert run(text) == ("", [("write_file", {"content": content})])
+        assert parse(text) == ("", [("write_file", {"content": content})])
 
 
 @pytest.mark.parametrize(

@@ -28,14 +28,14 @@ def walk(**step):
 GOOD, BAD = walk(on="4", expect="Twice is 8"), walk(on="4", expect="Twice is 9")
 
 
-async def turn(world, *steps, marks=None, text="done", **options):
+async def run_judged_turn(world, *steps, marks=None, text="done", **options):
     proof = Proof(world.connect(), criteria(text), verdict(marks or mark("blocked")))
     world.vendor.script(*steps)
     world.vendor.respond = lambda seen: Say("Done.")
     return await world.turn(**options), proof
 
 
-def holds(events):
+def hold_keys(events):
     return [hold["key"] for hold in events.of("hold")]
 
 
@@ -56,8 +56,8 @@ def holds(events):
     ],
 )
 async def test_a_built_program_must_be_used_and_each_gate_holds_once(world, steps, held):
-    events, proof = await turn(world, *steps)
-    assert holds(events) == held
+    events, proof = await run_judged_turn(world, *steps)
+    assert hold_keys(events) == held
     assert all(wording.status_note(hold) for hold in events.of("hold"))
     assert ("call `exercise`" in proof.worked[-1].all_text) == bool({*held} - {"evidence"})
 
@@ -67,12 +67,15 @@ async def test_a_small_fix_to_an_existing_program_is_not_building_it(world, line
     (world.workspace / "twice.py").write_text(CLI)
     grown = CLI + "".join(f"x{n} = {n}\n" for n in range(lines))
     read = Say(calls=[Call("read_file", {"path": "twice.py"})])
-    assert holds((await turn(world, read, write("twice.py", grown), *TESTED))[0]) == held
+    assert hold_keys((await run_judged_turn(world, read, write("twice.py", grown), *TESTED))[0]) == held
 
 
 async def test_tests_that_were_there_before_are_enough(world):
     (world.workspace / "test_twice.py").write_text(TEST)
-    assert holds((await turn(world, BUILD, bash(f"{PYTHON} -m unittest test_twice.py; true")))[0]) == []
+    assert (
+        hold_keys((await run_judged_turn(world, BUILD, bash(f"{PYTHON} -m unittest test_twice.py; true")))[0])
+        == []
+    )
 
 
 @pytest.mark.parametrize("off", [{"verify": False}, {}])
@@ -81,7 +84,7 @@ async def test_nothing_is_held_without_checking_or_without_the_tool(world, off):
     if not off:
         world.connect(context_window=12_000)
     world.vendor.script(BUILD, *TESTED, Say("Done."))
-    assert holds(await world.turn(**off)) == []
+    assert hold_keys(await world.turn(**off)) == []
     assert ("exercise" in world.vendor.requests[-1].tool_names) == bool(off)
 
 
@@ -105,7 +108,7 @@ async def test_nothing_is_held_without_checking_or_without_the_tool(world, off):
         ("client.py", "import httpx\n# curses! import curses", ""),
     ],
 )
-def test_what_a_person_operates_is_told_by_its_content(path, text, kind):
+def test_the_kind_of_an_app_is_detected_from_its_source(path, text, kind):
     assert app_kind(path, text) == kind
 
 
@@ -139,14 +142,16 @@ def test_what_a_person_operates_is_told_by_its_content(path, text, kind):
         ("app", "xdotool key Return", "use"),
     ],
 )
-def test_a_command_is_told_to_be_a_test_a_launch_or_use(kind, command, trials):
+def test_a_command_is_classified_as_a_test_a_launch_or_use(kind, command, trials):
     assert {*command_trials(command, {"app.py": kind}, ["tests/test_app.py"])} == {trials} - {""}
 
 
 async def test_the_judge_gets_the_report_and_the_receipt_its_count(world):
     steps = [{"on": str(n), "expect": f"Twice is {2 * n}"} for n in range(3)]
     call = Call("exercise", {"kind": "cli", "target": f"{PYTHON} twice.py", "steps": steps})
-    events, proof = await turn(world, BUILD, Say(calls=[call]), marks=mark("yes", 2), text="It exits 0")
+    events, proof = await run_judged_turn(
+        world, BUILD, Say(calls=[call]), marks=mark("yes", 2), text="It exits 0"
+    )
     shown = proof.judged[0].all_text
     assert "(3 of 3 steps passed; the report is computed by Otto" in shown
     assert all(line in shown for line in events.of("tool_result")[1]["text"].splitlines())
@@ -166,7 +171,7 @@ async def test_the_judge_gets_the_report_and_the_receipt_its_count(world):
     ],
 )
 async def test_a_failed_or_stale_walk_supports_no_mark_and_is_never_hidden(world, steps, cited, why, shown):
-    events, _ = await turn(world, *steps, marks=mark("yes", *cited), text="It runs with no error")
+    events, _ = await run_judged_turn(world, *steps, marks=mark("yes", *cited), text="It runs with no error")
     [found] = events.end["criteria"]
     assert found["met"] == ("no" if why else "yes") and why in found["why"]
     assert shown in "\n".join(receipts.as_lines(events.end))

@@ -16,13 +16,13 @@ from tests.support.vendor import Call, Say
 SHELL = "execute_bash"
 
 
-def reach(command, **more):
+def needs_of(command, **more):
     return ExecuteBash(ExecutionEnvironment(None, HostExecutor({})), 1).permission_needs(
         {"command": command, **more}
     )
 
 
-def save(world, kind, *texts, everywhere=False):
+def save_rules(world, kind, *texts, everywhere=False):
     add_rules(Home.locate(world.env), world.workspace, [SavedRule(kind, text, everywhere) for text in texts])
 
 
@@ -54,12 +54,12 @@ def write(path):
     ],
 )
 def test_a_deny_rule_finds_its_command_in_any_part(command):
-    assert PermissionRules(deny=(f"{SHELL}(git push *)",)).denying_rule(SHELL, reach(command))
+    assert PermissionRules(deny=(f"{SHELL}(git push *)",)).denying_rule(SHELL, needs_of(command))
 
 
 @pytest.mark.parametrize("command", ["git status", "echo git push", "git pushy", "grep 'git push' notes"])
 def test_a_deny_rule_leaves_other_commands_alone(command):
-    assert not PermissionRules(deny=(f"{SHELL}(git push *)",)).denying_rule(SHELL, reach(command))
+    assert not PermissionRules(deny=(f"{SHELL}(git push *)",)).denying_rule(SHELL, needs_of(command))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_deny_rule_leaves_other_commands_alone(command):
     ],
 )
 def test_an_allow_rule_must_cover_every_part(command, allowed):
-    found = reach(command)
+    found = needs_of(command)
     assert (
         PermissionRules(allow=(f"{SHELL}(make *)",)).allows(SHELL, found, exactly=not found.is_parsed)
         == allowed
@@ -94,26 +94,26 @@ def test_an_allow_rule_must_cover_every_part(command, allowed):
 )
 @pytest.mark.parametrize("outside", [False, True])
 def test_the_rules_that_always_saves_allow_that_command_and_no_wider(command, outside):
-    found = reach(command, outside=outside)
+    found = needs_of(command, outside=outside)
     rules = PermissionRules(**{"outside" if outside else "allow": rules_for(SHELL, found)})
     assert rules.allows(SHELL, found)
-    assert not any(rules.allows(SHELL, reach(other, outside=outside)) for other in ("rm a.o", "touch ab"))
-    assert rules.allows(SHELL, reach(command, outside=True)) == outside
+    assert not any(rules.allows(SHELL, needs_of(other, outside=outside)) for other in ("rm a.o", "touch ab"))
+    assert rules.allows(SHELL, needs_of(command, outside=True)) == outside
 
 
 def test_always_covers_a_commit_whatever_its_message():
-    saved = rules_for(SHELL, reach("git add -A && git commit -m one", outside=True))
+    saved = rules_for(SHELL, needs_of("git add -A && git commit -m one", outside=True))
     assert saved == (f"{SHELL}(git add *)", f"{SHELL}(git commit *)")
-    assert PermissionRules(outside=saved).allows_outside(SHELL, reach('git commit -m "Fix f(); again"'))
+    assert PermissionRules(outside=saved).allows_outside(SHELL, needs_of('git commit -m "Fix f(); again"'))
     assert not PermissionRules(outside=saved).allows_outside(
-        SHELL, reach("git commit -m a && git reset --hard")
+        SHELL, needs_of("git commit -m a && git reset --hard")
     )
 
 
 def test_only_a_star_is_special_in_a_pattern():
     rules = PermissionRules(deny=(f"{SHELL}(cat app/[id]/*)", f"{SHELL}(get a?b)"))
     denied = [
-        bool(rules.denying_rule(SHELL, reach(c)))
+        bool(rules.denying_rule(SHELL, needs_of(c)))
         for c in ("cat app/[id]/p", "cat app/i/p", "get a?b", "get axb")
     ]
     assert denied == [True, False, True, False]
@@ -121,8 +121,8 @@ def test_only_a_star_is_special_in_a_pattern():
 
 def test_leaving_the_sandbox_needs_a_rule_even_for_a_part_that_only_reads():
     rules = PermissionRules(outside=(f"{SHELL}(git commit *)",))
-    assert rules.allows_outside(SHELL, reach("git commit -m 'a b'"))
-    assert not rules.allows_outside(SHELL, reach("git commit -m a; cat ~/.ssh/key"))
+    assert rules.allows_outside(SHELL, needs_of("git commit -m 'a b'"))
+    assert not rules.allows_outside(SHELL, needs_of("git commit -m a; cat ~/.ssh/key"))
 
 
 @pytest.mark.parametrize("mode", ["plan", "ask", "auto", "full"])
@@ -130,8 +130,8 @@ async def test_a_deny_rule_wins_in_every_mode(world, mode):
     (world.workspace / "private").mkdir()
     (world.workspace / "private" / "pay").write_text("figures")
     (world.workspace / "link").symlink_to("private")
-    save(world, "deny", f"{SHELL}(touch *)", "read_file(private)", "edit_file(*.lock)", everywhere=True)
-    save(world, "outside", SHELL, "edit_file")
+    save_rules(world, "deny", f"{SHELL}(touch *)", "read_file(private)", "edit_file(*.lock)", everywhere=True)
+    save_rules(world, "outside", SHELL, "edit_file")
     reads = [Call("read_file", {"path": path}) for path in ("./private/pay", "link/pay")]
     events = await attended(
         world, [bash("ls && touch m"), write("a.lock"), *reads], ApprovalDecision("once"), permissions=mode
@@ -143,14 +143,14 @@ async def test_a_deny_rule_wins_in_every_mode(world, mode):
 
 @pytest.mark.parametrize("command", ["T=touch; $T m", "echo touch m | sh", "touch'' m; )"])
 async def test_a_command_that_deny_rules_cannot_see_into_never_runs_unasked(world, command):
-    save(world, "deny", f"{SHELL}(touch *)")
+    save_rules(world, "deny", f"{SHELL}(touch *)")
     for mode in ("auto", "full"):
         assert outcomes(await attended(world, [bash(command)], permissions=mode)) == ["denied"]
     assert list(world.workspace.iterdir()) == []
 
 
 async def test_a_deny_rule_stops_a_check_too(world):
-    save(world, "deny", f"{SHELL}(touch *)")
+    save_rules(world, "deny", f"{SHELL}(touch *)")
     world.connect().vendor.script(*[Say("Done.")] * 3)
     assert (await world.turn(checks=("touch m",))).end["status"] == "rejected"
     assert list(world.workspace.iterdir()) == []
@@ -201,7 +201,7 @@ def test_rules_read_alike_however_the_file_was_saved(world):
     text = '\ufeff{"Version": 1,\r\n\r\n "Everywhere": {"Deny": [" Execute_Bash(rm *) "]}}\r\n'
     (world.home / "workspaces.json").write_text(text, newline="")
     (rule,) = saved_rules(Home.locate(world.env), world.workspace)
-    assert PermissionRules(deny=(rule.text,)).denying_rule(SHELL, reach("rm a"))
+    assert PermissionRules(deny=(rule.text,)).denying_rule(SHELL, needs_of("rm a"))
 
 
 @pytest.mark.slow

@@ -9,39 +9,46 @@ from tests.support.vendor import Call, Say
 WRITE = Call("write_file", {"path": "made", "content": "hello\n"})
 
 
-async def ask(world, calls, answer, **options):
+async def approval_requests(world, calls, answer, **options):
     """Run one turn in `ask` mode, and return the questions that it put."""
     return (await attended(world, calls, answer, permissions="ask", **options)).of("approval_request")
 
 
-async def test_once_shows_the_diff_and_asks_again_next_time(world):
-    first, second = await ask(world, [WRITE, bash("touch other")], ApprovalDecision("once"))
+async def test_allowing_once_shows_the_diff_and_asks_again_next_time(world):
+    first, second = await approval_requests(world, [WRITE, bash("touch other")], ApprovalDecision("once"))
     assert "+hello" in first["preview"] and second["preview"] == "touch other"
     assert sorted(path.name for path in world.workspace.iterdir()) == ["made", "other"]
 
 
 @pytest.mark.slow
-async def test_for_this_session_covers_that_command_alone_and_survives_resume(world):
-    assert len(await ask(world, [bash("touch a"), bash("touch a && ls")], ApprovalDecision("session"))) == 1
-    (question,) = await ask(
+async def test_allowing_for_the_session_covers_only_that_command_and_survives_resume(world):
+    assert (
+        len(
+            await approval_requests(
+                world, [bash("touch a"), bash("touch a && ls")], ApprovalDecision("session")
+            )
+        )
+        == 1
+    )
+    (question,) = await approval_requests(
         world, [bash("touch a"), bash("touch a; touch b")], ApprovalDecision("no"), resume="last"
     )
     assert question["scopes"] == ["run `touch b`"]
-    assert len(await ask(world, [bash("touch a")], ApprovalDecision("no"))) == 1
+    assert len(await approval_requests(world, [bash("touch a")], ApprovalDecision("no"))) == 1
 
 
 @pytest.mark.slow
 async def test_a_grant_ends_with_its_workspace(world):
     other = world.workspace.with_name("other")
     other.mkdir()
-    await ask(world, [bash("touch a")], ApprovalDecision("session"))
+    await approval_requests(world, [bash("touch a")], ApprovalDecision("session"))
     session = json.loads(world.run("sessions", "--json").stdout)[0]["id"]
     moved = {"resume": session, "workspace": other, "workspace_chosen": True}
-    assert len(await ask(world, [bash("touch a")], ApprovalDecision("no"), **moved)) == 1
+    assert len(await approval_requests(world, [bash("touch a")], ApprovalDecision("no"), **moved)) == 1
 
 
-async def test_no_passes_the_reason_to_the_model(world):
-    await ask(world, [WRITE], ApprovalDecision("no", "put it in docs/"))
+async def test_declining_passes_the_reason_to_the_model(world):
+    await approval_requests(world, [WRITE], ApprovalDecision("no", "put it in docs/"))
     assert "put it in docs/" in world.vendor.requests[1].results[0]
     assert not (world.workspace / "made").exists()
 
@@ -50,13 +57,13 @@ async def test_no_passes_the_reason_to_the_model(world):
     "command", ["ls && touch m", "ls; touch m", "ls\ntouch m", "ls $(touch m)", "ls > m"]
 )
 async def test_a_command_is_judged_by_all_of_its_parts(world, command):
-    (question,) = await ask(world, [bash("ls && ls"), bash(command)], ApprovalDecision("no"))
+    (question,) = await approval_requests(world, [bash("ls && ls"), bash(command)], ApprovalDecision("no"))
     assert question["preview"] == command and not (world.workspace / "m").exists()
 
 
 async def test_nobody_is_asked_about_an_edit_that_cannot_work(world):
     edit = Call("edit_file", {"path": "missing", "old": "a", "new": "b"})
-    assert await ask(world, [edit], ApprovalDecision("once")) == []
+    assert await approval_requests(world, [edit], ApprovalDecision("once")) == []
     assert "missing" in world.vendor.requests[1].results[0]
 
 

@@ -39,7 +39,7 @@ def git(world):
     return git
 
 
-def connect(port):
+def connect_command(port):
     return f"{PYTHON} -c \"import socket; socket.create_connection(('127.0.0.1', {port}))\""
 
 
@@ -86,7 +86,7 @@ async def test_allowing_a_command_inside_does_not_allow_it_outside(world):
     assert [question["outside"] for question in events.of("approval_request")] == [False, True, True]
 
 
-async def test_an_outward_act_asks_once_and_then_runs_outside(world, git):
+async def test_an_irreversible_command_asks_once_and_then_runs_outside(world, git):
     remote = world.workspace.with_name("remote.git")
     git("init", "-q", "--bare", str(remote))
     push = bash(f"git push -q {remote} HEAD:refs/heads/sent")
@@ -95,7 +95,7 @@ async def test_an_outward_act_asks_once_and_then_runs_outside(world, git):
     assert "sent" in git("ls-remote", str(remote))
 
 
-async def test_with_nobody_there_leaving_is_denied_with_a_way_on(world):
+async def test_with_nobody_to_ask_leaving_the_sandbox_is_denied_with_advice(world):
     world.connect().vendor.script(Say(calls=[bash("touch m", outside=True)]), Say("I couldn't."))
     assert outcomes(await world.turn(permissions="auto")) == ["denied"]
     assert "otto permissions" in world.vendor.requests[1].results[0] and not (world.workspace / "m").exists()
@@ -115,7 +115,7 @@ async def test_with_no_sandbox_auto_says_so_and_asks_before_commands(world):
 
 
 @pytest.mark.slow
-async def test_what_a_back_end_cannot_give_is_said_once(world):
+async def test_a_gap_in_the_sandbox_is_reported_once(world):
     world.env["OTTO_SANDBOX"] = "landlock"
     found = find_backend(world.env, "landlock")
     if found.name != "landlock":
@@ -162,12 +162,12 @@ async def test_saved_output_and_added_folders_can_be_used(world):
 @pytest.mark.slow
 async def test_a_host_port_is_closed_until_it_is_allowed(world):
     port = int(world.vendor.url.rpartition(":")[2])
-    assert outcomes(await attended(world, [bash(connect(port))], permissions="auto")) == ["error"]
-    assert outcomes(await attended(world, [bash(connect(port))], permissions="auto", host_ports=(port,))) == [
-        "ok"
-    ]
+    assert outcomes(await attended(world, [bash(connect_command(port))], permissions="auto")) == ["error"]
+    assert outcomes(
+        await attended(world, [bash(connect_command(port))], permissions="auto", host_ports=(port,))
+    ) == ["ok"]
     world.env["OTTO_HOST_PORTS"] = f"{port},"
-    assert outcomes(await attended(world, [bash(connect(port))], permissions="auto")) == ["ok"]
+    assert outcomes(await attended(world, [bash(connect_command(port))], permissions="auto")) == ["ok"]
 
 
 @pytest.mark.parametrize("mode", ["ask", "auto", "full"])

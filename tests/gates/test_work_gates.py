@@ -17,7 +17,7 @@ RUN = f'"{sys.executable}" a.py'
 PUSH = "git push nowhere main"
 
 
-async def holds(world, *steps, kind="task"):
+async def hold_keys_of_turn(world, *steps, kind="task"):
     Proof(world.connect(), criteria("done", kind=kind), verdict(mark("blocked")))
     world.vendor.script(*steps)
     world.vendor.respond = lambda seen: steps[-1]
@@ -61,7 +61,7 @@ def test_a_tool_that_declares_no_effect_is_held():
     ],
 )
 async def test_an_answer_after_a_code_change_with_nothing_passing_is_held_once(world, steps, held):
-    assert await holds(world, *steps, Say("Done.")) == ["evidence"] * held
+    assert await hold_keys_of_turn(world, *steps, Say("Done.")) == ["evidence"] * held
 
 
 async def test_nothing_to_run_is_accepted_and_the_answer_is_kept(world):
@@ -95,15 +95,15 @@ async def test_no_verify_has_no_finishing_holds(world):
     ],
 )
 async def test_a_claim_or_a_pasted_file_with_no_call_is_nudged_once(world, answer, kind, held):
-    assert await holds(world, Say(answer), kind=kind) == ["claimed_action"] * held
+    assert await hold_keys_of_turn(world, Say(answer), kind=kind) == ["claimed_action"] * held
 
 
-def done(name, target, changed=(), exit_code=None):
+def finished_step(name, target, changed=(), exit_code=None):
     result = {"name": name, "target": target, "changed": changed, "exit_code": exit_code}
     return Step(0, 1, None, {}, result | {"outcome": "ok", "ok": True, "seconds": 0, "text": ""})
 
 
-WROTE = [done("write_file", "src/a.py", ["src/a.py"])]
+WROTE = [finished_step("write_file", "src/a.py", ["src/a.py"])]
 
 
 @pytest.mark.parametrize(
@@ -115,10 +115,10 @@ WROTE = [done("write_file", "src/a.py", ["src/a.py"])]
         ("I wrote the file.", [], True),
         ("All 12 tests pass.", WROTE, True),
         ("I created b.py too.", WROTE, True),
-        ("I updated a.py.", [done("read_file", "a.py")], True),
+        ("I updated a.py.", [finished_step("read_file", "a.py")], True),
         ("I updated a.py.", WROTE, False),
         ("I fixed the import of b.py.", WROTE, False),
-        ("All tests pass.", [done("execute_bash", "pytest", exit_code=0)], False),
+        ("All tests pass.", [finished_step("execute_bash", "pytest", exit_code=0)], False),
         ("I haven't run the tests.", [], False),
         ("Run pytest to confirm that the tests pass.", [], False),
         ("I ran into a problem.", [], False),
@@ -130,22 +130,22 @@ def test_what_counts_as_a_false_claim(answer, steps, false):
     assert bool(find_false_claim(answer, steps)) == false
 
 
-async def notes(world, *steps):
+async def result_notes_of_turn(world, *steps):
     world.connect().vendor.script(*steps, Say("Done."))
     return [result.get("note", "")[:22] for result in (await world.turn()).of("tool_result")]
 
 
 async def test_three_writes_with_nothing_run_between_get_a_note(world):
     steps = [write("a.py", "1"), write("a.py", "2"), bash(RUN), *(write("a.py", str(n)) for n in range(3, 6))]
-    assert await notes(world, *steps) == [""] * 5 + ["Stuck: you have writte"]
+    assert await result_notes_of_turn(world, *steps) == [""] * 5 + ["Stuck: you have writte"]
 
 
 async def test_an_unchanged_failure_gets_a_note_and_a_new_one_does_not(world):
     steps = [write("a.py", "1 / 0"), bash(RUN), bash(RUN), write("a.py", "x"), bash(RUN)]
-    assert await notes(world, *steps) == ["", "", "Stuck: this call has n", "", ""]
+    assert await result_notes_of_turn(world, *steps) == ["", "", "Stuck: this call has n", "", ""]
 
 
-async def test_every_tenth_result_carries_what_is_open(world):
+async def test_every_tenth_result_lists_the_unmet_criteria(world):
     proof = Proof(world.connect(), criteria("ALL RENAMED"), verdict(mark("yes")))
     world.vendor.script(write("n.txt", ""), Say(calls=[Call("list_files")] * 19), Say("Done."))
     await world.turn()

@@ -38,7 +38,7 @@ def test_the_last_fifth_of_the_time_is_kept_for_the_answer():
         budget.charge_call()
 
 
-def endless(seen):
+def work_until_told_to_answer(seen):
     if "Answer now" in seen.all_text:
         return Say("Half of it is done.")
     return Say("Working.", calls=[Call("list_files")])
@@ -46,7 +46,7 @@ def endless(seen):
 
 @pytest.mark.no_verify
 async def test_the_model_is_told_to_wrap_up_and_keeps_a_call_for_its_answer(world):
-    world.connect().vendor.respond = endless
+    world.connect().vendor.respond = work_until_told_to_answer
     end = (await world.turn(max_calls=8)).end
     requests = world.vendor.requests
     assert (end["status"], end["text"], end["calls"], len(requests)) == (
@@ -75,7 +75,7 @@ async def test_calls_made_past_the_budget_are_answered_but_not_run(world):
 @pytest.mark.no_verify
 async def test_retries_are_charged_and_never_take_the_answers_call(world):
     world.connect().vendor.script(Say(calls=[Call("list_files")]), Fail(503), Fail(503))
-    world.vendor.respond = endless
+    world.vendor.respond = work_until_told_to_answer
     end = (await world.turn(max_calls=4)).end
     assert (end["status"], end["text"], len(world.vendor.requests)) == (
         "over_budget",
@@ -115,7 +115,7 @@ async def test_a_stream_that_outlasts_the_turn_is_kept_as_the_best_answer(world,
 
 async def test_a_command_is_stopped_in_time_for_the_answer(world, timed_turn):
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "echo begun; sleep 400"})]))
-    world.vendor.respond = endless
+    world.vendor.respond = work_until_told_to_answer
     end = await timed_turn("tool_output", 80)
     assert (end["status"], end["text"]) == ("over_budget", "Half of it is done.")
     assert "begun\n[interrupted: the turn ran out of time" in world.vendor.requests[-1].results[0]

@@ -29,7 +29,7 @@ async def test_any_one_key_or_endpoint_is_enough(world, api):
     ids=["429", "503", "gateway", "error-in-stream", "cut"],
 )
 @pytest.mark.no_verify
-async def test_a_passing_fault_is_retried_visibly_and_no_text_stays_twice(world, api, fault):
+async def test_a_temporary_fault_is_retried_visibly_and_no_text_is_repeated(world, api, fault):
     world.connect(api).vendor.script(fault, Say("Hello."))
     events = await world.turn()
     since_reset = Events(events[events.index({"type": "reply_reset"}) :])

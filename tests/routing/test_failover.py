@@ -103,7 +103,7 @@ async def test_a_saved_inception_key_does_not_displace_another_vendor(world):
     assert (await world.turn()).of("reply")[0]["model"] == MODELS["anthropic"]
 
 
-async def test_a_listed_model_that_this_key_may_not_use_has_a_stand_in(world):
+async def test_a_listed_model_that_this_key_may_not_use_is_replaced(world):
     world.connect("responses").vendor.models = ["gpt-6.2-sol", "gpt-6.3-astra"]
     refusal = {"error": {"code": "model_not_found", "message": "Project does not have access to this model."}}
     world.vendor.script(Fail(403, body=refusal), Say("Hello."))

@@ -22,7 +22,7 @@ def database(tmp_path):
         yield opened
 
 
-def judged(outcomes, model, passed):
+def record_outcome(outcomes, model, passed):
     outcomes.record([TurnSegment("solve", "reason", model)], JUDGE, passed)
 
 
@@ -54,8 +54,8 @@ def test_a_shared_turn_and_a_judges_own_verdict_record_nothing(database):
     outcomes = OutcomeStore(database, "on")
     outcomes.record([TurnSegment("solve", "reason", A), TurnSegment("plan", "plan", A)], JUDGE, True)
     outcomes.record([TurnSegment("solve", "reason", A), TurnSegment("solve", "reason", B)], JUDGE, True)
-    judged(outcomes, JUDGE, True)
-    judged(OutcomeStore(database, "read-only"), A, True)
+    record_outcome(outcomes, JUDGE, True)
+    record_outcome(OutcomeStore(database, "read-only"), A, True)
     assert outcomes.pass_rates() == {}
     outcomes.record([TurnSegment("solve", "reason", A)] * 3, JUDGE, True)
     assert outcomes.pass_rates() == {"reason": {A: PassRate(1, 1, 1)}}
@@ -67,22 +67,22 @@ def test_a_shared_turn_and_a_judges_own_verdict_record_nothing(database):
 def test_a_demoted_model_recovers_because_of_exploring(database, seed, exploring):
     outcomes, dice = OutcomeStore(database, "on"), random.Random(seed)
     for run in range(12):
-        judged(outcomes, A, run < 2)
-        judged(outcomes, B, run < 9)
+        record_outcome(outcomes, A, run < 2)
+        record_outcome(outcomes, B, run < 9)
     leaders = []
     for _ in range(600):
         records = outcomes.pass_rates()["reason"]
         order = order_by_pass_rate([A, B], records)
         leaders.append(order[0])
         model = (exploring and model_to_explore(order, records, dice.random())) or order[0]
-        judged(outcomes, model, dice.random() < {A: 0.95, B: 0.7}[model])
+        record_outcome(outcomes, model, dice.random() < {A: 0.95, B: 0.7}[model])
     assert (leaders[0], leaders[-1]) == (B, A if exploring else B)
 
 
 @pytest.mark.slow
 def test_outcomes_export_and_import_whole_and_only_once(database, world):
     for passed in (True, False):
-        judged(OutcomeStore(database, "on"), A, passed)
+        record_outcome(OutcomeStore(database, "on"), A, passed)
     file = world.workspace / "outcomes.json"
     OutcomeStore(database, "on").export_to(file)
     counts = [
@@ -103,7 +103,7 @@ def test_outcomes_export_and_import_whole_and_only_once(database, world):
 def test_a_bad_file_imports_nothing(database, tmp_path, old, new, complaint):
     outcomes, file = OutcomeStore(database, "on"), tmp_path / "outcomes.json"
     for passed in (True, False):
-        judged(outcomes, A, passed)
+        record_outcome(outcomes, A, passed)
     outcomes.export_to(file)
     file.write_text(file.read_text().replace(old, new).replace('"id": "', '"id": "other'))
     with pytest.raises(ConfigError, match=complaint):
@@ -111,14 +111,14 @@ def test_a_bad_file_imports_nothing(database, tmp_path, old, new, complaint):
     assert outcomes.pass_rates()["reason"][A].runs == 2
 
 
-def teach(world, **results):
+def import_outcomes(world, **results):
     world.connect("anthropic").connect("responses").routes(accepted=["anthropic", "openai"])
     world.vendor.respond = lambda seen: Say("Hello.")
     world.vendor.models = ["claude-sonnet-5-5", "gpt-6.2-sol"]
     with closing(Database(world.home / "routing.db", SCHEMA)) as database:
         for api, passes in results.items():
             for passed in passes:
-                judged(OutcomeStore(database, "on"), ModelRef.parse(MODELS[api]), passed)
+                record_outcome(OutcomeStore(database, "on"), ModelRef.parse(MODELS[api]), passed)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def teach(world, **results):
     [({}, "responses"), ({"OTTO_EXPLORE": "0"}, "anthropic"), ({"OTTO_OUTCOMES": "read-only"}, "anthropic")],
 )
 async def test_exploring_is_visible_lasts_the_session_and_can_be_stopped(world, monkeypatch, setting, api):
-    teach(world, anthropic=[True] * 20, responses=[False] * 12)
+    import_outcomes(world, anthropic=[True] * 20, responses=[False] * 12)
     world.env |= setting
     monkeypatch.setattr(random, "random", iter([0.05, 0.5]).__next__)
     events = await world.turn()
@@ -137,10 +137,10 @@ async def test_exploring_is_visible_lasts_the_session_and_can_be_stopped(world, 
 
 @pytest.mark.slow
 async def test_a_session_keeps_its_model_when_the_order_changes(world):
-    teach(world)
+    import_outcomes(world)
     world.env["OTTO_EXPLORE"] = "0"
     await world.turn()
-    teach(world, anthropic=[False] * 12, responses=[True] * 12)
+    import_outcomes(world, anthropic=[False] * 12, responses=[True] * 12)
     await world.turn(resume="last")
     await world.turn()
     assert [request.api for request in world.vendor.requests] == ["anthropic", "anthropic", "responses"]

@@ -18,7 +18,7 @@ VENDORS = ("anthropic", "openai", "gemini")
 ref = ModelRef.parse
 
 
-def having(*names, **more):
+def facts_with(*names, **more):
     return RoutingFacts(**{"usable": names, "accepted": frozenset(names)} | more)
 
 
@@ -36,11 +36,13 @@ def test_the_table_has_every_public_seat():
 
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_one_vendor_fills_every_chat_seat_and_sees_and_searches(vendor):
-    assert all(chain(seat, having(vendor))[0].startswith(vendor) for seat in [*CHAT_SEATS, "vision", "web"])
+    assert all(
+        chain(seat, facts_with(vendor))[0].startswith(vendor) for seat in [*CHAT_SEATS, "vision", "web"]
+    )
 
 
 def test_cheap_work_goes_to_cheap_models_and_the_judge_is_from_another_vendor():
-    known = having(*VENDORS)
+    known = facts_with(*VENDORS)
     assert chain("reason", known) == [
         "anthropic:claude-sonnet-5-5",
         "openai:gpt-6.2-sol",
@@ -52,21 +54,21 @@ def test_cheap_work_goes_to_cheap_models_and_the_judge_is_from_another_vendor():
         "openai:gpt-6.3-astra",
         "anthropic:claude-opus-5-5",
     ]
-    assert chain("evaluate", replace(known, session_models={"reason": ref("gemini:gemini-4-neon")}))[0].startswith(
-        "anthropic"
-    )
+    assert chain("evaluate", replace(known, session_models={"reason": ref("gemini:gemini-4-neon")}))[
+        0
+    ].startswith("anthropic")
 
 
 def test_inception_is_used_only_by_a_pin_or_when_there_is_nothing_else():
-    assert not any("inception" in str(chain(seat, having("gemini", "inception"))) for seat in SEATS)
-    assert chain("reason", having("inception")) == ["inception:mercury-3"]
+    assert not any("inception" in str(chain(seat, facts_with("gemini", "inception"))) for seat in SEATS)
+    assert chain("reason", facts_with("inception")) == ["inception:mercury-3"]
     pins = {"summarize": (ref("inception:mercury-2.5"),)}
-    assert chain("summarize", having("gemini", "inception", pins=pins)) == ["inception:mercury-2.5"]
+    assert chain("summarize", facts_with("gemini", "inception", pins=pins)) == ["inception:mercury-2.5"]
 
 
-def test_a_model_that_is_unlisted_or_retired_gives_way_to_the_newest_of_its_line():
+def test_an_unlisted_or_retired_model_is_replaced_by_the_newest_of_its_family():
     listed = listing("claude-sonnet-4-6", "claude-sonnet-5-10", "claude-sonnet-5-6", "claude-haiku-5-5")
-    known = having("anthropic", listings={"anthropic": listed})
+    known = facts_with("anthropic", listings={"anthropic": listed})
     resolution = resolve_seat("reason", TABLE, known)
     assert resolution.models == (ref("anthropic:claude-sonnet-5-10"),)
     assert "not on anthropic's list" in resolution.skipped["anthropic:claude-sonnet-5-5"]
@@ -76,19 +78,21 @@ def test_a_model_that_is_unlisted_or_retired_gives_way_to_the_newest_of_its_line
 
 
 def test_vision_and_web_fall_back_by_capability_only():
-    blind = having("box", listings={"box": listing(ModelInfo("talker", tools=False), "coder")})
+    blind = facts_with("box", listings={"box": listing(ModelInfo("talker", tools=False), "coder")})
     assert (chain("reason", blind), chain("vision", blind), chain("web", blind)) == (["box:coder"], [], [])
     assert "see images" in explain_empty_seat(resolve_seat("vision", TABLE, blind), TABLE)
-    sighted = having("box", listings={"box": listing("coder", ModelInfo("seer", vision=True))})
+    sighted = facts_with("box", listings={"box": listing("coder", ModelInfo("seer", vision=True))})
     assert chain("vision", sighted) == ["box:seer"]
 
 
 def test_a_model_that_cannot_call_tools_is_better_than_an_empty_seat():
-    assert chain("reason", having("box", listings={"box": listing(ModelInfo("a", tools=False))})) == ["box:a"]
+    assert chain("reason", facts_with("box", listings={"box": listing(ModelInfo("a", tools=False))})) == [
+        "box:a"
+    ]
 
 
 def test_pinning_reason_to_a_local_model_keeps_everything_local():
-    known = having("anthropic", "box", pins={"reason": (ref("box:mine"),)})
+    known = facts_with("anthropic", "box", pins={"reason": (ref("box:mine"),)})
     assert {seat: chain(seat, known) for seat in SEATS} == {
         s: ["box:mine"] * (s in CHAT_SEATS) for s in SEATS
     }
@@ -119,8 +123,10 @@ def test_no_seat_leaves_its_pin_or_reaches_a_vendor_that_was_not_accepted(
 
 def test_outcomes_reorder_an_automatic_seat_and_never_a_pin():
     first, second = ref("anthropic:claude-sonnet-5-5"), ref("openai:gpt-6.2-sol")
-    known = having(
-        "anthropic", "openai", pass_rates={"reason": {first: PassRate(20, 20, 10), second: PassRate(20, 20, 19)}}
+    known = facts_with(
+        "anthropic",
+        "openai",
+        pass_rates={"reason": {first: PassRate(20, 20, 10), second: PassRate(20, 20, 19)}},
     )
     assert resolve_seat("reason", TABLE, known).models == (second, first)
     assert resolve_seat("reason", TABLE, replace(known, pins={"reason": (first, second)})).models == (

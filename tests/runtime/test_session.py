@@ -13,7 +13,7 @@ from tests.support.waiting import until
 from tests.support.world import MODELS, Events
 
 
-async def stopped_at(session, kind):
+async def cancel_at_event(session, kind):
     events = Events()
     turn = asyncio.create_task(session.run("go", events.append))
     await until(lambda: events.of(kind))
@@ -27,7 +27,7 @@ async def stopped_at(session, kind):
 async def test_stopping_a_stream_closes_it_and_keeps_what_arrived(world, api):
     world.connect(api).vendor.script(Say("Once upon", thinking="A story.", then="hang"), Say("Hello."))
     async with world.session() as session:
-        events = await stopped_at(session, "text_delta")
+        events = await cancel_at_event(session, "text_delta")
         await until(world.vendor.requests[0].closed.is_set)
         assert events.end["text"] == "Once upon" and events.of("reply")[0]["thinking"] == "A story."
         await session.run("hi", events.append)
@@ -40,7 +40,7 @@ async def test_stopping_a_command_answers_every_call(world, api, second):
     calls = [Call("execute_bash", {"command": command}) for command in ("sleep 30", second)]
     world.connect(api).vendor.script(Say(calls=calls), Say("Hello."))
     async with world.session() as session:
-        assert len((await stopped_at(session, "tool_started")).of("tool_started")) == 1
+        assert len((await cancel_at_event(session, "tool_started")).of("tool_started")) == 1
         assert (await session.run("hi", lambda event: None))["text"] == "Hello."
     assert ["interrupted" in result for result in world.vendor.requests[1].results] == [True, True]
     assert not (world.workspace / "later").exists()
@@ -49,7 +49,7 @@ async def test_stopping_a_command_answers_every_call(world, api, second):
 async def test_stopping_at_a_question_runs_nothing(world):
     world.connect().vendor.script(Say(calls=[Call("execute_bash", {"command": "touch made"})]))
     async with world.session(permissions="ask", attended=True) as session:
-        events = await stopped_at(session, "approval_request")
+        events = await cancel_at_event(session, "approval_request")
     assert events.of("tool_result")[0]["target"] == "touch made"
     assert not (world.workspace / "made").exists()
 

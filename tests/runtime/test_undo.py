@@ -28,7 +28,7 @@ def files(world, monkeypatch):
     return lambda: file_texts(world.workspace)
 
 
-def told(world):
+def last_request_text(world):
     return "\n".join(text for _, text in world.vendor.requests[-1].texts)
 
 
@@ -68,7 +68,7 @@ async def test_random_turns_are_undone_and_redone_exactly(world, files, seed, gi
     assert repository() == untouched and bool(untouched) == git
 
 
-async def test_only_the_turns_files_are_restored_and_turns_without_changes_are_passed(world, files):
+async def test_only_the_turns_files_are_restored_and_turns_without_changes_are_skipped(world, files):
     async with world.session() as session:
         await run_turn(
             world, session, Say(calls=[Call("read_file", {"path": "a"})]), write("a", "a1"), "rm b"
@@ -80,7 +80,7 @@ async def test_only_the_turns_files_are_restored_and_turns_without_changes_are_p
     assert done["turns"] == [1] and [file["change"] for file in done["files"]] == ["restored", "recreated"]
 
 
-async def test_an_edit_since_is_left_until_it_is_confirmed_and_can_then_be_had_back(world, files):
+async def test_a_later_edit_is_overwritten_only_if_confirmed_and_redo_restores_it(world, files):
     async with world.session() as session:
         await run_turn(world, session, "echo c > c")
         await run_turn(world, session, "echo a1 > a; echo b1 > b")
@@ -97,7 +97,7 @@ async def test_an_edit_since_is_left_until_it_is_confirmed_and_can_then_be_had_b
         assert files() == {"a": "mine", "b": "b0"}
 
 
-async def test_what_a_confirmed_redo_replaces_is_had_back_with_undo(world, files):
+async def test_undo_restores_what_a_confirmed_redo_overwrote(world, files):
     async with world.session() as session:
         await run_turn(world, session, "echo a1 > a")
         await restore(session)
@@ -149,7 +149,7 @@ async def test_a_crash_in_an_overwriting_undo_loses_nothing(world, files, monkey
     assert files() == {"a": "a0", "b": "b1"}
     async with world.session(resume="last") as session:
         await run_turn(world, session)
-        assert "is undoing" in told(world) and "undo is done" not in told(world)
+        assert "is undoing" in last_request_text(world) and "undo is done" not in last_request_text(world)
         if then == "undo":
             await restore(session)
             assert files() == {"a": "a0", "b": "b0"}
@@ -172,8 +172,10 @@ async def test_the_model_is_told_even_after_compaction_and_resume(world, files, 
         assert session.log.entries[-1].body["start"] > place
     async with world.session(resume="last", model=model) as session:
         await run_turn(world, session)
-    assert 'message "change both". Read these again before relying on them: a.' in told(world)
-    assert "The undo is done" in told(world) and "Left as they were: b." in told(world)
+    assert 'message "change both". Read these again before relying on them: a.' in last_request_text(world)
+    assert "The undo is done" in last_request_text(world) and "Left as they were: b." in last_request_text(
+        world
+    )
 
 
 async def test_the_model_must_read_a_restored_file_before_replacing_it(world, files):
@@ -212,7 +214,7 @@ async def test_rewinding_keeps_an_undo_that_reaches_further_back(world, files):
             await restore(session)
         await rewind(session, place)
         await run_turn(world, session)
-        assert 'message "first"' in told(world) and "second" not in told(world)
+        assert 'message "first"' in last_request_text(world) and "second" not in last_request_text(world)
         assert await preview_undo(session, "undo") is None
         await restore(session, "redo")
     assert files() == {"a": "a1", "b": "b0"}

@@ -28,7 +28,7 @@ async def get(hub, tmp_path):
         async def get(source=ID, **env):
             home = Home(tmp_path, tmp_path / ".env")
             return await download_model(
-                home, str(source), {"HF_ENDPOINT": hub.url} | env, client, get.told.append
+                home, str(source), {"HF_ENDPOINT": hub.url} | env, client, get.last_request_text.append
             )
 
         get.told = []

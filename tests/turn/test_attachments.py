@@ -20,14 +20,14 @@ def world(world):
     return world
 
 
-def put(folder, name, content=None):
+def create_file(folder, name, content=None):
     file = folder / name
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(picture() if content is None else content.encode())
     return file
 
 
-def names(events):
+def attached_names(events):
     return [note["name"] for note in events.of("note") if note["topic"] == "attachment"]
 
 
@@ -35,14 +35,14 @@ def notices(events):
     return "\n".join(notice["text"] for notice in events.of("notice"))
 
 
-async def say(world, message, **options):
+async def send_message(world, message, **options):
     world.vendor.script(Say("Seen."))
     events = await world.turn(message, **options)
     assert events.end["status"] == "answered"
     return events
 
 
-def blind_worker(world):
+def use_worker_without_vision(world):
     world.connect().routes(pins={"reason": "local:fake-model", "vision": "local:eyes"})
     return world
 
@@ -54,19 +54,21 @@ async def test_a_worker_that_sees_gets_the_image_itself(world, api):
         listing = json.dumps({"data": [{"id": "fake-model", "input_modalities": ["text", "image"]}]})
         world.vendor.list_models = lambda api, query: Raw(listing, content_type="application/json")
         world.routes(pins={"reason": "local:fake-model"})
-    put(world.workspace, "shot.png")
-    events = await say(world, "What is wrong in @shot.png?")
+    create_file(world.workspace, "shot.png")
+    events = await send_message(world, "What is wrong in @shot.png?")
     assert [image.size for image in pictures_in(world.vendor.requests[0])] == [(40, 30)]
-    assert names(events) == ["shot.png"] and not notices(events) and "base64" not in json.dumps(events)
+    assert (
+        attached_names(events) == ["shot.png"] and not notices(events) and "base64" not in json.dumps(events)
+    )
 
 
 @posix
 async def test_an_image_is_found_however_a_person_or_a_terminal_writes_its_path(world):
     world.connect("anthropic")
     out = world.workspace.parent / "out"
-    spaced, quoted = put(out, "my shot (1).png"), put(out, "it's.PNG")
-    mac, plain = put(out, "Screenshot 9.41\u202fAM.png"), put(world.workspace, "img/a.png")
-    put(world.workspace, "(1).png")
+    spaced, quoted = create_file(out, "my shot (1).png"), create_file(out, "it's.PNG")
+    mac, plain = create_file(out, "Screenshot 9.41\u202fAM.png"), create_file(world.workspace, "img/a.png")
+    create_file(world.workspace, "(1).png")
     ways = {
         "see img/a.png.": plain,
         "(`img/a.png`)": plain,
@@ -82,15 +84,19 @@ async def test_an_image_is_found_however_a_person_or_a_terminal_writes_its_path(
     }
     for message, file in ways.items():
         expected = "img/a.png" if file == plain else str(file)
-        assert names(await say(world, message)) == [expected], message
+        assert attached_names(await send_message(world, message)) == [expected], message
 
 
 async def test_words_that_name_no_file_stay_text(world):
-    put(world.workspace, "notes.txt", "private")
-    put(world.workspace, "a.png")
+    create_file(world.workspace, "notes.txt", "private")
+    create_file(world.workspace, "a.png")
     message = "@property me@notes.txt notes.txt @. @/ @ gone.png https://x.example/a.png @\0 @" + "x" * 300
-    events = await say(world.connect("anthropic"), message)
-    assert not names(events) and not notices(events) and world.vendor.requests[0].texts == [("user", message)]
+    events = await send_message(world.connect("anthropic"), message)
+    assert (
+        not attached_names(events)
+        and not notices(events)
+        and world.vendor.requests[0].texts == [("user", message)]
+    )
 
 
 def test_scanning_a_huge_message_stops_at_its_limit():
@@ -98,14 +104,14 @@ def test_scanning_a_huge_message_stops_at_its_limit():
 
 
 async def test_a_text_file_counts_as_read_but_never_as_the_persons_words(world):
-    put(world.workspace, "src/a.py", "secret_plan = 1\n")
+    create_file(world.workspace, "src/a.py", "secret_plan = 1\n")
     write = Call("write_file", {"path": "src/a.py", "content": "x = 2\n"})
     world.connect().vendor.script(Say(calls=[write]), Say("Done."))
     events = Events()
     async with world.session() as session:
         await session.run("Rewrite @src/a.py, in @src/", events.append)
         path = session.log.entries
-    assert names(events) == ["src/a.py", "src"] and events.of("tool_result")[0]["ok"]
+    assert attached_names(events) == ["src/a.py", "src"] and events.of("tool_result")[0]["ok"]
     sent = world.vendor.requests[0].all_text
     assert "</otto>\n\n1\tsecret_plan = 1" in sent and sent.endswith("</otto>\n\nsrc/a.py")
     assert all_user_words(path, 1000) == "Rewrite @src/a.py, in @src/"
@@ -116,39 +122,46 @@ async def test_a_text_file_counts_as_read_but_never_as_the_persons_words(world):
 
 async def test_long_files_share_a_quarter_of_the_window(world):
     for name, lines in (("big.txt", 50_000), ("small.txt", 3)):
-        put(world.workspace, name, "some words\n" * lines)
-    events = await say(world.connect(context_window=20_000), "@big.txt:10-20 @small.txt")
+        create_file(world.workspace, name, "some words\n" * lines)
+    events = await send_message(world.connect(context_window=20_000), "@big.txt:10-20 @small.txt")
     sent = world.vendor.requests[0].texts[0][1]
-    assert names(events) == ["big.txt", "small.txt"] and 15_000 < len(sent) < 18_000
+    assert attached_names(events) == ["big.txt", "small.txt"] and 15_000 < len(sent) < 18_000
     assert "of 50000. Go on with start_line=" in sent and sent.endswith("3\tsome words")
 
 
 @posix
 async def test_what_is_private_denied_or_unreadable_is_not_attached_and_the_person_is_told(world):
     top = world.workspace.parent
-    put(world.home, "own.png"), put(top, ".ssh/id_rsa", "TOPSECRET"), put(top, "out.txt", "TOPSECRET")
-    put(world.workspace, "vault/a.txt", "TOPSECRET"), put(world.workspace, "fake.png", "words")
-    put(world.workspace, "a.bin", "\0")
+    (
+        create_file(world.home, "own.png"),
+        create_file(top, ".ssh/id_rsa", "TOPSECRET"),
+        create_file(top, "out.txt", "TOPSECRET"),
+    )
+    (
+        create_file(world.workspace, "vault/a.txt", "TOPSECRET"),
+        create_file(world.workspace, "fake.png", "words"),
+    )
+    create_file(world.workspace, "a.bin", "\0")
     (world.workspace / "link.txt").symlink_to(top / "out.txt")
     (top / "key.txt").symlink_to(top / ".ssh/id_rsa")
     assert world.run("permissions", "--deny", "read_file(vault)").returncode == 0
     message = f"{world.home}/own.png @{top}/.ssh/id_rsa @../key.txt @link.txt @vault/a.txt fake.png @a.bin"
-    events = await say(world.connect("anthropic"), message)
+    events = await send_message(world.connect("anthropic"), message)
     told = notices(events)
-    assert not names(events) and "TOPSECRET" not in world.vendor.requests[0].all_text
+    assert not attached_names(events) and "TOPSECRET" not in world.vendor.requests[0].all_text
     assert told.count("Not attached: ") == 7 and told.count("holds credentials") == 3
     assert all(words in told for words in ("outside the workspace", "deny rule", "not an image", "binary"))
 
 
 async def test_without_a_workspace_only_a_full_path_attaches(world):
-    file = put(world.workspace, "a.txt", "hello")
-    events = await say(world.connect(), f'@a.txt @"{file}"', workspace=None)
-    assert names(events) == [file.as_posix()] and "1\thello" in world.vendor.requests[0].all_text
+    file = create_file(world.workspace, "a.txt", "hello")
+    events = await send_message(world.connect(), f'@a.txt @"{file}"', workspace=None)
+    assert attached_names(events) == [file.as_posix()] and "1\thello" in world.vendor.requests[0].all_text
 
 
-async def test_a_blind_worker_is_sent_to_view_image_which_opens_a_file_that_is_gone(world):
-    file = put(world.workspace.parent, "out.png")
-    async with blind_worker(world).session() as session:
+async def test_a_worker_without_vision_can_ask_view_image_even_after_the_file_is_deleted(world):
+    file = create_file(world.workspace.parent, "out.png")
+    async with use_worker_without_vision(world).session() as session:
         world.vendor.script(Say("Later."))
         await session.run(f'"{file}"', lambda event: None)
         file.unlink()
@@ -161,32 +174,32 @@ async def test_a_blind_worker_is_sent_to_view_image_which_opens_a_file_that_is_g
     assert [seen.model for seen in world.vendor.requests if pictures_in(seen)] == ["eyes", "eyes"]
 
 
-async def test_a_failover_to_a_blind_worker_takes_the_image_out(world):
+async def test_a_failover_to_a_model_without_vision_removes_the_image(world):
     world.connect().connect("anthropic").routes(
         pins={"reason": ["anthropic:claude-sonnet-5-5", "local:fake-model"]}
     )
-    put(world.workspace, "a.png")
+    create_file(world.workspace, "a.png")
     world.vendor.script(Fail(429, retry_after=60))
-    await say(world, "a.png")
+    await send_message(world, "a.png")
     seeing, blind = world.vendor.requests
     assert pictures_in(seeing) and not pictures_in(blind) and "Ask view_image" in blind.all_text
 
 
 async def test_a_worker_that_refuses_an_image_is_asked_again_without_it(world):
-    put(world.workspace, "a.png")
+    create_file(world.workspace, "a.png")
     world.connect("responses").vendor.script(Fail(400, "Image input is not supported for this model."))
-    await say(world, "a.png")
+    await send_message(world, "a.png")
     assert [len(pictures_in(seen)) for seen in world.vendor.requests] == [1, 0]
 
 
 async def test_with_no_vision_at_all_the_person_is_told(world):
-    put(world.workspace, "a.png")
-    events = await say(world.connect(), "a.png")
+    create_file(world.workspace, "a.png")
+    events = await send_message(world.connect(), "a.png")
     assert "local:fake-model is not known to see images" in notices(events)
     assert not pictures_in(world.vendor.requests[0]) and "Don't guess" in world.vendor.requests[0].all_text
 
 
-async def test_only_so_many_are_attached_and_only_the_newest_are_sent(world):
+async def test_attachments_are_limited_and_only_the_newest_images_are_sent(world):
     for n in range(22):
         (world.workspace / f"{n}.png").write_bytes(picture((n + 1, 9)))
     events = Events()
@@ -200,8 +213,8 @@ async def test_only_so_many_are_attached_and_only_the_newest_are_sent(world):
 
 @pytest.mark.slow
 async def test_an_image_outlives_its_file_through_export_import_fork_and_resume(world):
-    file = put(world.workspace, "a.png")
-    session = (await say(world.connect("anthropic"), "a.png")).end["session"]
+    file = create_file(world.workspace, "a.png")
+    session = (await send_message(world.connect("anthropic"), "a.png")).end["session"]
     file.unlink()
     export = world.workspace / "s.json"
     for arguments in (("--export", session, "--to", export), ("--export", session, "--to", "s.md")):
@@ -220,7 +233,7 @@ async def test_an_image_outlives_its_file_through_export_import_fork_and_resume(
 
 
 async def test_compaction_leaves_a_reference_that_opens(world):
-    put(world.workspace, "a.png"), put(world.workspace, "a.txt", "needle\n" * 500)
+    create_file(world.workspace, "a.png"), create_file(world.workspace, "a.txt", "needle\n" * 500)
     events = Events()
     world.connect("anthropic").vendor.respond = lambda seen: Say("Fine.")
     async with world.session() as session:
@@ -240,7 +253,7 @@ async def test_compaction_leaves_a_reference_that_opens(world):
 
 
 async def test_a_steering_message_attaches_before_the_next_request(world):
-    put(world.workspace, "a.png")
+    create_file(world.workspace, "a.png")
     world.connect("anthropic").vendor.script(Say(calls=[Call("list_files")]), Say("Seen."))
     async with world.session() as session:
         await session.run(
@@ -250,7 +263,7 @@ async def test_a_steering_message_attaches_before_the_next_request(world):
 
 
 async def test_the_screen_shows_an_attachment_by_name(world):
-    put(world.workspace, "[b]a.png")
+    create_file(world.workspace, "[b]a.png")
     world.connect("anthropic").vendor.script(Say("Quite red."))
     async with open_chat(world) as screen:
         await screen.say("see '[b]a.png'")

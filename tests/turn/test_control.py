@@ -21,17 +21,17 @@ def switch(mode, text="", **more):
     return Say(text, calls=[Call("switch_mode", {"mode": mode, **more})])
 
 
-def job(mode, task):
+def delegate_call(mode, task):
     return Call("delegate", {"mode": mode, "task": task})
 
 
-def seats(world, api="chat"):
+def pin_each_seat(world, api="chat"):
     endpoint = "local" if api == "chat" else api
     names = ("reason", "plan", "chat_fast", "summarize")
     world.connect(api).routes(pins={seat: f"{endpoint}:{seat}" for seat in names})
 
 
-async def answering(world, answers, prompt="go", **options):
+async def run_with_answers(world, answers, prompt="go", **options):
     events, answers = Events(), iter(answers)
     async with world.session(attended=True, **options) as session:
 
@@ -47,7 +47,7 @@ async def answering(world, answers, prompt="go", **options):
 async def test_an_answer_reaches_the_model_and_rewrites_the_criteria(world):
     proof = Proof(world.connect(), [criteria("a colour"), criteria("teal")], verdict(mark("yes")))
     world.vendor.script(write("n.txt", "ATTEMPT"), ask("Colour?", choices=["red", "teal"]), Say("Teal."))
-    events = await answering(world, ["teal"], "paint it")
+    events = await run_with_answers(world, ["teal"], "paint it")
     assert events.of("question_request")[0]["choices"] == ["red", "teal"]
     assert proof.worked[2].results[-1] == "The person answered: teal"
     assert "paint it\n\nQuestion: Colour?\nAnswer: teal" in proof.asked[1].all_text
@@ -56,7 +56,7 @@ async def test_an_answer_reaches_the_model_and_rewrites_the_criteria(world):
 
 async def test_a_fourth_question_is_refused_and_a_fifth_ends_the_turn(world):
     world.connect().vendor.script(*(ask(f"Q{n}?") for n in range(1, 6)))
-    events = await answering(world, ["yes", "no", "yes"])
+    events = await run_with_answers(world, ["yes", "no", "yes"])
     assert len(events.of("question_request")) == 3 and "assumption" in world.vendor.requests[4].results[-1]
     assert (events.end["status"], events.end["text"]) == ("needs_input", "Q5?")
 
@@ -66,7 +66,7 @@ async def test_a_fourth_question_is_refused_and_a_fifth_ends_the_turn(world):
 )
 async def test_only_a_closing_answer_ends_the_questions(world, answer, asked):
     world.connect().vendor.script(ask(), ask(), Say("Fine."))
-    assert len((await answering(world, [answer, "x"])).of("question_request")) == asked
+    assert len((await run_with_answers(world, [answer, "x"])).of("question_request")) == asked
 
 
 @pytest.mark.slow
@@ -82,8 +82,8 @@ def test_with_nobody_there_the_question_is_the_output_and_resuming_answers_it(wo
     assert "delete the log\n\nQuestion: Which log?\nAnswer: old.log" in proof.asked[-1].all_text
 
 
-async def test_a_move_to_a_cheaper_model_carries_the_conversation_and_lasts_one_turn(world):
-    seats(world)
+async def test_a_switch_to_a_cheaper_model_keeps_the_conversation_and_lasts_one_turn(world):
+    pin_each_seat(world)
     world.vendor.script(bash("echo FOUND"), switch("find"), Say("There."), Say("Hello."))
     async with world.session() as session:
         await session.run("go", print)
@@ -96,7 +96,7 @@ async def test_a_move_to_a_cheaper_model_carries_the_conversation_and_lasts_one_
 
 
 async def test_the_persons_mode_lasts_and_survives_resume(world):
-    seats(world)
+    pin_each_seat(world)
     world.vendor.respond = lambda seen: Say("A plan.")
     async with world.session() as session:
         session.set_mode("plan", print)
@@ -107,12 +107,12 @@ async def test_the_persons_mode_lasts_and_survives_resume(world):
 
 @pytest.mark.parametrize("api", ["chat", "anthropic"])
 async def test_an_escalation_starts_afresh_and_its_plan_survives_the_switch_back(world, api):
-    seats(world, api)
+    pin_each_seat(world, api)
     proof = Proof(world, criteria("THE CRITERION"), verdict(mark("blocked")))
     failing = Say("WRONG IDEA", thinking="hm", calls=[Call("execute_bash", {"command": "sh -c 'exit 1'"})])
     world.vendor.script(write("a.txt", "x"), ask(), bash(PUSH), failing, switch("plan", note="sh fails"))
     world.vendor.script(switch("solve", "1. THE PLAN"), bash(PUSH), Say("Stuck."))
-    events = await answering(world, ["the BLUE one"], "Leave vendor/ alone")
+    events = await run_with_answers(world, ["the BLUE one"], "Leave vendor/ alone")
     fresh, back = proof.worked[5], proof.worked[6]
     assert (fresh.model, back.model, fresh.results) == ("plan", "reason", [])
     for kept in ("Leave vendor/ alone", "the BLUE one", "THE CRITERION", "It changed a.txt", "sh fails"):
@@ -123,8 +123,8 @@ async def test_an_escalation_starts_afresh_and_its_plan_survives_the_switch_back
     assert [r["step"] for r in events.of("tool_result")] == [1, 2, 3, 4, 5, 6, 7]
 
 
-async def test_a_move_up_without_failure_drops_nothing(world):
-    seats(world)
+async def test_a_switch_to_a_stronger_mode_without_a_failure_drops_nothing(world):
+    pin_each_seat(world)
     world.vendor.script(bash("echo FOUND"), switch("plan"), switch("plan"), Say("Plan."))
     await world.turn()
     assert world.vendor.requests[2].results[0].startswith("FOUND")
@@ -133,11 +133,14 @@ async def test_a_move_up_without_failure_drops_nothing(world):
 
 @pytest.mark.no_verify
 async def test_a_delegate_gets_the_persons_words_and_the_parent_only_its_report(world):
-    seats(world)
+    pin_each_seat(world)
     world.vendor.script(
-        Say("Noted."), Say("PARENT TALK", calls=[job("solve", "x"), job("find", "find the port")])
+        Say("Noted."),
+        Say("PARENT TALK", calls=[delegate_call("solve", "x"), delegate_call("find", "find the port")]),
     )
-    world.vendor.script(bash("echo INNER"), bash("touch m"), Say(calls=[job("plan", "x")]), Say("Port 80."))
+    world.vendor.script(
+        bash("echo INNER"), bash("touch m"), Say(calls=[delegate_call("plan", "x")]), Say("Port 80.")
+    )
     world.vendor.script(Say("It is 80."))
     events = Events()
     async with world.session() as session:
@@ -158,31 +161,31 @@ async def test_a_delegate_gets_the_persons_words_and_the_parent_only_its_report(
 
 @pytest.mark.no_verify
 async def test_a_delegate_has_eight_exchanges_and_leaves_the_parent_its_answer(world):
-    seats(world)
+    pin_each_seat(world)
     world.vendor.respond = lambda seen: bash("ls") if seen.model == "chat_fast" else Say("Gave up.")
     for calls, inner, status in ((120, 8, "answered"), (5, 3, "over_budget")):
         world.vendor.requests.clear()
-        world.vendor.script(Say(calls=[job("find", "look")]))
+        world.vendor.script(Say(calls=[delegate_call("find", "look")]))
         end = (await world.turn(max_calls=calls)).end
         assert [seen.model for seen in world.vendor.requests].count("chat_fast") == inner
         assert (end["status"], end["text"]) == (status, "Gave up.")
 
 
 async def test_read_only_jobs_run_side_by_side(world):
-    seats(world)
+    pin_each_seat(world)
     both = threading.Barrier(2, timeout=30)
-    world.vendor.script(Say(calls=[job("find", "a"), job("summarize", "b")]))
+    world.vendor.script(Say(calls=[delegate_call("find", "a"), delegate_call("summarize", "b")]))
     world.vendor.respond = lambda seen: Say("Done.") if seen.results else both.wait() + 1 and Say(seen.model)
     await world.turn()
     assert sorted(world.vendor.requests[-1].results) == ["chat_fast", "summarize"]
 
 
 async def test_a_writing_delegate_asks_like_its_parent_and_its_steps_are_judged(world):
-    seats(world)
+    pin_each_seat(world)
     proof = Proof(world, criteria("two files"), verdict(mark("yes", 2)))
-    world.vendor.script(switch("plan"), Say(calls=[job("solve", "write")]), write("a.txt", "1"))
+    world.vendor.script(switch("plan"), Say(calls=[delegate_call("solve", "write")]), write("a.txt", "1"))
     world.vendor.script(write("b.txt", "2"), Say("Written."), Say("Done."))
-    events = await answering(world, [ApprovalDecision("session")], permissions="ask")
+    events = await run_with_answers(world, [ApprovalDecision("session")], permissions="ask")
     assert (
         len(events.of("approval_request")) == 1 and "It changed a.txt, b.txt" in proof.worked[-1].results[-1]
     )
@@ -191,9 +194,9 @@ async def test_a_writing_delegate_asks_like_its_parent_and_its_steps_are_judged(
 
 
 async def test_a_stop_reaches_the_delegate(world):
-    seats(world)
+    pin_each_seat(world)
     events = Events()
-    world.vendor.script(Say(calls=[job("find", "wait")]), bash("echo up; sleep 30"), Say("Hello."))
+    world.vendor.script(Say(calls=[delegate_call("find", "wait")]), bash("echo up; sleep 30"), Say("Hello."))
     async with world.session() as session:
         turn = asyncio.create_task(session.run("go", events.append))
         await until(lambda: any(e["event"]["type"] == "tool_output" for e in events.of("child")))
@@ -214,9 +217,11 @@ async def test_the_system_prompt_is_short(world):
 
 @pytest.mark.slow
 async def test_a_session_with_every_kind_of_entry_exports_and_imports(world, tmp_path):
-    seats(world)
+    pin_each_seat(world)
     Proof(world, criteria("done"), [bash("ls"), verdict(mark("yes", 1))])
-    world.vendor.script(bash("echo x > a.txt"), Say(calls=[job("find", "x")]), bash("ls"), Say("Seen."))
+    world.vendor.script(
+        bash("echo x > a.txt"), Say(calls=[delegate_call("find", "x")]), bash("ls"), Say("Seen.")
+    )
     world.vendor.script(bash("false"), switch("plan"), switch("solve", "Plan."), Say("Done."))
     session = (await world.turn(checks=("true",))).end["session"]
     file = str(tmp_path / "s.json")
