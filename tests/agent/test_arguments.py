@@ -1,3 +1,5 @@
+"""Matching a call's name to a tool, and checking its arguments."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

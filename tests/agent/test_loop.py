@@ -1,3 +1,5 @@
+"""The agent's loop, through whole turns against the loopback vendor."""
+
 import asyncio
 import re
 

@@ -1,3 +1,5 @@
+"""Shortening, masking and saving a tool's output."""
+
 import errno
 import io
 import os

@@ -1,3 +1,5 @@
+"""Recognising tool calls that a model wrote as text, and leaving quoted ones alone."""
+
 import json
 
 import pytest

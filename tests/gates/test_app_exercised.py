@@ -1,4 +1,4 @@
-"""The gates that ask for real use, and a walk's way to the judge and the receipt."""
+"""The gates that make the model use an app that it built, and how a walk reaches the judge."""
 
 import sys
 from shlex import quote

@@ -1,3 +1,5 @@
+"""Saved allow and deny rules, and how they match commands."""
+
 import json
 
 import pytest

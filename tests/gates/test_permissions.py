@@ -1,3 +1,5 @@
+"""Asking the user to approve a call, and what each answer allows."""
+
 import json
 
 import pytest

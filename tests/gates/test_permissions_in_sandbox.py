@@ -1,4 +1,4 @@
-"""The modes, with a real sandbox around real commands."""
+"""The permission modes, with a real sandbox around real commands."""
 
 import subprocess
 import sys

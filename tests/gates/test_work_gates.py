@@ -1,3 +1,5 @@
+"""The gates for irreversible calls, evidence, false claims, being stuck and reminders."""
+
 import sys
 
 import pytest

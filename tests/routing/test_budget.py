@@ -1,3 +1,5 @@
+"""A turn's limits on calls and time, and the call that is reserved for its answer."""
+
 import asyncio
 
 import pytest

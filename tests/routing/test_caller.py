@@ -1,3 +1,5 @@
+"""Calling a model during a turn: retries, waits, pins and refused parameters."""
+
 import asyncio
 
 import pytest

@@ -1,3 +1,5 @@
+"""Cooldowns for models and endpoints that have failed."""
+
 from contextlib import closing
 from dataclasses import replace
 

@@ -1,3 +1,5 @@
+"""Moving to another model or vendor, and which endpoints Otto may choose."""
+
 import asyncio
 import json
 import random

@@ -1,3 +1,5 @@
+"""Ranking models by their judged turns, and trying less-used ones."""
+
 import json
 import random
 from contextlib import closing

@@ -1,3 +1,5 @@
+"""Choosing the chain of models for a seat, and fitting parameters to a model."""
+
 from dataclasses import replace
 
 import pytest

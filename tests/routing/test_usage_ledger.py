@@ -1,3 +1,5 @@
+"""The ledger of requests, their prices, and the limit on cost."""
+
 import json
 
 import pytest

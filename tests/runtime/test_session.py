@@ -1,3 +1,5 @@
+"""A session's life: stopping a turn, resuming, and what is on disk."""
+
 import asyncio
 import shutil
 import sqlite3

@@ -1,3 +1,5 @@
+"""Undo and redo of a turn's file changes, through a session."""
+
 import asyncio
 import random
 import sqlite3

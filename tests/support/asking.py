@@ -1,4 +1,4 @@
-"""One turn of scripted calls, with a person who answers its questions."""
+"""Running one turn of scripted tool calls, with a user who answers its approval requests."""
 
 from otto.core.gates import ApprovalDecision
 from tests.support.vendor import Call, Say
@@ -12,7 +12,7 @@ def bash(command, **more):
 
 
 async def attended(world, calls, answer=NO, **options):
-    """`answer` may be a function of the session."""
+    """Run a turn that makes `calls`, and return its events. `answer` may be a function of the session."""
     world.connect().vendor.script(*(Say(calls=[call]) for call in calls), Say("Done."))
     events = Events()
     async with world.session(attended=True, **options) as session:

@@ -1,4 +1,4 @@
-"""Scripting the `evaluate` seat, whose calls run beside the worker's."""
+"""Scripted replies for the criteria call, the judge and the lessons call, which run beside the worker."""
 
 from collections import deque
 
@@ -6,14 +6,17 @@ from tests.support.vendor import Call, Say
 
 
 def criteria(*texts, kind="task", **more):
+    """A reply that sets these criteria."""
     return Say(calls=[Call("set_criteria", {"kind": kind, "criteria": list(texts), **more})])
 
 
 def mark(met, *steps, why="as the record shows"):
+    """One item of a verdict, citing these step numbers."""
     return {"met": met, "steps": list(steps), "why": why}
 
 
 def verdict(*marks):
+    """A reply in which the judge gives these marks."""
     return Say(calls=[Call("give_verdict", {"criteria": list(marks)})])
 
 
@@ -26,7 +29,11 @@ def write(path, content):
 
 
 class Proof:
-    """Turns checking on. The last step of each list repeats; a step may be a function of the request."""
+    """Turns verification on, and scripts its calls.
+
+    The last step of each list repeats. A step may be a function of the request. The properties list the
+    requests that each role received: `asked` for criteria, `judged`, `distilled` for lessons, and `worked`.
+    """
 
     def __init__(self, world, criteria, verdicts=(), lessons=()):
         self._vendor = world.vendor

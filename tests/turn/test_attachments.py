@@ -1,3 +1,5 @@
+"""Attaching the files, folders and images that a message names."""
+
 import json
 import sys
 

@@ -1,3 +1,5 @@
+"""Attachments in a session that works in a container."""
+
 import pytest
 
 from tests.support.pictures import picture, pictures_in

@@ -1,3 +1,5 @@
+"""Questions to the user, changes of mode and subagents."""
+
 import asyncio
 import threading
 

@@ -1,3 +1,5 @@
+"""The system prompt, and the rule that a request only grows at its end."""
+
 import pytest
 
 from tests.support.vendor import APIS, Call, Say

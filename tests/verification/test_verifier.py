@@ -1,3 +1,5 @@
+"""Criteria, check commands, the judge and the receipt, through whole turns."""
+
 import asyncio
 import json
 import sys
