@@ -59,26 +59,26 @@ async def converse(served, number, turns, together, seconds):
         return results[event["id"]]
 
     clients = [client := await served.client()]
-    client.carry_out = carry_out
-    state = await client.ask("open", tools=[_ECHO], profile="minimal")
+    client.on_callback = carry_out
+    state = await client.call("open", tools=[_ECHO], profile="minimal")
     session, marks = state["session"], [f"s{number}t{turn}" for turn in range(turns)]
     await together.wait()
     for mark in marks:
         began, start = time.perf_counter(), len(client.messages)
-        await client.ask("run", session=session, prompt=f"mark={mark}")
+        await client.call("run", session=session, prompt=f"mark={mark}")
         seconds["accepted"].append(time.perf_counter() - began)
-        await client.event("callback", start=start)
+        await client.wait_for_event("callback", start=start)
         seconds["tool called"].append(time.perf_counter() - began)
         if number % 2 and mark == marks[0]:
-            await client.drop()
-            if not client.of("turn_end"):
-                after, start = client.numbered(session)[-1]["seq"], 0
+            await client.disconnect()
+            if not client.events_of_type("turn_end"):
+                after, start = client.numbered_messages(session)[-1]["seq"], 0
                 clients.append(client := await served.client())
-                client.carry_out = carry_out
-                again = await client.ask("attach", session=session, stream=state["stream"], after=after)
+                client.on_callback = carry_out
+                again = await client.call("attach", session=session, stream=state["stream"], after=after)
                 for event in again["open"]:
-                    await client.ask("result", session=session, callback=event["id"], value=carry_out(event))
-        await client.event("turn_end", start=start)
+                    await client.call("result", session=session, callback=event["id"], value=carry_out(event))
+        await client.wait_for_event("turn_end", start=start)
         seconds["turn ended"].append(time.perf_counter() - began)
     messages = [message for one in clients for message in one.messages if "seq" in message]
     return len(messages), faults(messages, session, marks, ran)

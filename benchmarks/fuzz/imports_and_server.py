@@ -89,7 +89,7 @@ def _socket(folder):
         connection = ClientConnection(None, hub)
 
         async def ask(data):
-            await connection._answer(data, limited=False)
+            await connection._handle_request(data, over_rate_limit=False)
             return json.loads(connection._replies.pop())
 
         try:

@@ -1,4 +1,7 @@
-"""Otto as a library. docs/reference/library.md describes it; all that is not named here is internal."""
+"""Otto as a library, for a host: a Python program that runs Otto inside itself.
+
+docs/reference/library.md describes it. Only the names in `__all__` are public.
+"""
 
 from otto.core.errors import ConfigError, OttoError, ToolError
 from otto.core.events import Event

@@ -1,9 +1,9 @@
-"""What a host chooses for the runtimes that it opens."""
+"""The home, variables and tool profile that a host program gives to the runtimes that it opens."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import ClassVar, get_args
 
 from otto.core.errors import ConfigError
 from otto.core.options import Profile
@@ -11,14 +11,24 @@ from otto.core.options import Profile
 PathLike = str | os.PathLike[str]
 
 
+def check_profile(profile: str | None) -> None:
+    if profile not in (None, *get_args(Profile)):
+        raise ConfigError(
+            f"There is no profile named {profile!r}. Use one of: {', '.join(get_args(Profile))}."
+        )
+
+
 @dataclass(frozen=True)
 class HostConfig:
+    """The settings of one runtime, checked. None means that the host didn't choose."""
+
     home: PathLike | None = None
     environ: Mapping[str, str] | None = field(default=None, repr=False)
     profile: Profile | None = None
 
     def __post_init__(self) -> None:
         check_profile(self.profile)
+        # Both are fixed now, so a later change of working directory or to the mapping has no effect.
         if self.home is not None:
             object.__setattr__(self, "home", os.path.abspath(os.path.expanduser(self.home)))  # noqa: PTH100, PTH111
         if self.environ is not None:
@@ -27,30 +37,40 @@ class HostConfig:
             object.__setattr__(self, "environ", dict(self.environ))
 
     @property
-    def tools(self) -> Profile:
-        return self.profile or ("full" if self.environ is None else "files")
+    def default_profile(self) -> Profile:
+        if self.profile:
+            return self.profile
+        return "full" if self.environ is None else "files"
 
-    def variables(self) -> dict[str, str]:
-        """With `environ`, no key comes from the process or from a file."""
+    def build_environment(self) -> dict[str, str]:
+        """The variables that the runtime runs with.
+
+        If the host gave `environ`, keys come only from there: those of the process and of .env are left out.
+        """
         from otto.config.env import load_secrets
         from otto.config.home import Home
 
-        variables = dict(os.environ)
-        chosen = {"OTTO_HOME": str(self.home)} if self.home else {}
+        process_env = dict(os.environ)
+        locations = {"OTTO_HOME": str(self.home)} if self.home else {}
         if self.environ is None:
-            return variables | chosen
-        home = Home.locate({**variables, **self.environ, **chosen}).path
-        chosen["OTTO_ENV_FILE"] = str(home / ".keys-are-in-memory")
-        keys = load_secrets(Home.locate(chosen), variables, ()).names
-        kept = {n: v for n, v in variables.items() if n not in keys and not n.upper().endswith("_API_KEY")}
-        return {**kept, **self.environ, **chosen}
+            return process_env | locations
+        home = Home.locate({**process_env, **self.environ, **locations}).path
+        # This file doesn't exist, so no saved key is read.
+        locations["OTTO_ENV_FILE"] = str(home / ".keys-are-in-memory")
+        key_names = load_secrets(Home.locate(locations), process_env, ()).names
+        env_without_keys = {
+            name: value
+            for name, value in process_env.items()
+            if name not in key_names and not name.upper().endswith("_API_KEY")
+        }
+        return {**env_without_keys, **self.environ, **locations}
 
 
 class _ProcessDefaults:
-    """The one piece of state that the library shares: what `configure` last said, and who didn't hear it."""
+    """The library's only process-wide state: the defaults from `configure`, and the open runtimes."""
 
-    choices: HostConfig | None = None
-    open_runtimes: "set[object]" = set()  # noqa: RUF012
+    config: ClassVar[HostConfig] = HostConfig()
+    open_runtimes: ClassVar[set[object]] = set()
 
 
 def configure(
@@ -62,31 +82,32 @@ def configure(
 ) -> None:
     """Set the defaults of every `Runtime` opened from now on, in place of any earlier ones.
 
-    A runtime that is already open keeps its own. With `strict`, that is an error.
+    A runtime that is already open keeps the settings that it has. With `strict`, changing the defaults while
+    one is open raises `ConfigError`.
     """
-    choices = HostConfig(home, environ, profile)
-    if strict and _ProcessDefaults.open_runtimes and choices != (_ProcessDefaults.choices or HostConfig()):
+    config = HostConfig(home, environ, profile)
+    if strict and _ProcessDefaults.open_runtimes and config != _ProcessDefaults.config:
         raise ConfigError(
             "configure() came too late for a runtime that is open. Call it first, or close that runtime."
         )
-    _ProcessDefaults.choices = choices
+    _ProcessDefaults.config = config
 
 
 def resolve_host_config(
     home: PathLike | None, environ: Mapping[str, str] | None, profile: Profile | None
 ) -> HostConfig:
-    usual = _ProcessDefaults.choices or HostConfig()
+    """The given settings, with the defaults from `configure` in place of those that are None."""
+    defaults = _ProcessDefaults.config
     return HostConfig(
-        home or usual.home, usual.environ if environ is None else environ, profile or usual.profile
+        home=home or defaults.home,
+        environ=defaults.environ if environ is None else environ,
+        profile=profile or defaults.profile,
     )
 
 
-def opened(runtime: object, *, is_open: bool) -> None:
-    (_ProcessDefaults.open_runtimes.add if is_open else _ProcessDefaults.open_runtimes.discard)(runtime)
+def register_open_runtime(runtime: object) -> None:
+    _ProcessDefaults.open_runtimes.add(runtime)
 
 
-def check_profile(profile: str | None) -> None:
-    if profile not in (None, *get_args(Profile)):
-        raise ConfigError(
-            f"There is no profile named {profile!r}. Use one of: {', '.join(get_args(Profile))}."
-        )
+def unregister_open_runtime(runtime: object) -> None:
+    _ProcessDefaults.open_runtimes.discard(runtime)

@@ -1,4 +1,4 @@
-"""Setting, listing and trying keys, on the core's loop."""
+"""Listing, setting and testing API keys for a host program. These functions run on the core thread."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Key:
-    """`masked` shows at most the key's last four characters."""
+    """An API key that is set for an endpoint. `masked` shows at most its last four characters."""
 
     endpoint: str
     variable: str
@@ -20,7 +20,10 @@ class Key:
 
 @dataclass(frozen=True)
 class Probe:
-    """`status` is ok, bad_key, no_credit, unreachable, tls, proxy, wrong_url, no_models or error."""
+    """The result of testing an endpoint.
+
+    `status` is ok, bad_key, no_credit, unreachable, tls, proxy, wrong_url, no_models or error.
+    """
 
     ok: bool
     status: str
@@ -29,40 +32,56 @@ class Probe:
     models: tuple[str, ...]
 
 
-def list_keys(core: "AgentRuntime") -> list[Key]:
+def list_keys(runtime: "AgentRuntime") -> list[Key]:
     from otto.setup.connect import key_hint
 
-    endpoints = core.reload_config().endpoints.values()
-    return [Key(one.name, one.key_variable, key_hint(one.key)) for one in endpoints if one.key]
+    return [
+        Key(endpoint.name, endpoint.key_variable, masked=key_hint(endpoint.key))
+        for endpoint in runtime.reload_config().endpoints.values()
+        if endpoint.key
+    ]
 
 
-def set_key(core: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: bool) -> None:
-    from otto.config.endpoints import VENDORS, variable_name
+def set_key(runtime: "AgentRuntime", endpoint: str, key: str | None, *, in_memory: bool) -> None:
+    """Set an endpoint's key, or remove it if `key` is None. Unless `in_memory`, it is saved in .env."""
+    from otto.config.endpoints import VENDORS
     from otto.config.env import save_variable
     from otto.config.normalize import clean_key
+    from otto.setup.connect import key_variables
 
-    name, config = endpoint.strip().lower(), core.reload_config()
+    name = endpoint.strip().lower()
+    config = runtime.reload_config()
     if name not in VENDORS:
+        # This raises an error if there is no such endpoint.
         config.endpoint(name)
-    value = "" if key is None else clean_key(key)
-    if key is not None and not value:
+    new_key = "" if key is None else clean_key(key)
+    if key is not None and not new_key:
         raise ConfigError("The key is empty. To remove one, pass None.")
-    first, *others = VENDORS[name].key_variables if name in VENDORS else (variable_name(name, "API_KEY"),)
-    for each, text in ((first, value), *((other, "") for other in others if config.env.get(other))):
+    # Some vendors accept a key under several names. An old key must not remain under another.
+    main_variable, *other_variables = key_variables(name)
+    changes = {main_variable: new_key} | {other: "" for other in other_variables if config.env.get(other)}
+    for variable, value in changes.items():
         if in_memory:
-            core.host_environ[each] = core.environ[each] = text
+            runtime.host_environ[variable] = value
+            runtime.environ[variable] = value
         else:
-            save_variable(core.home, each, text)
-            # The environment would win over the file.
-            core.environ.pop(each, None)
-    core.reload_config()
+            save_variable(runtime.home, variable, value)
+            # A value in the environment would override the saved one.
+            runtime.environ.pop(variable, None)
+    runtime.reload_config()
 
 
-async def probe_key(core: "AgentRuntime", endpoint: str) -> Probe:
+async def probe_key(runtime: "AgentRuntime", endpoint: str) -> Probe:
+    """Test an endpoint and its key. Secrets are masked in the result's message."""
     from otto.masking.masker import mask
     from otto.setup.probe import probe_endpoint
 
-    config = core.reload_config()
-    found = await probe_endpoint(config.endpoint(endpoint.strip().lower()), core.gateway)
-    message = mask(found.message, config.secrets.values)
-    return Probe(found.ok, found.status, message, found.fix, tuple(model.name for model in found.models))
+    config = runtime.reload_config()
+    result = await probe_endpoint(config.endpoint(endpoint.strip().lower()), runtime.gateway)
+    return Probe(
+        ok=result.ok,
+        status=result.status,
+        message=mask(result.message, config.secrets.values),
+        fix=result.fix,
+        models=tuple(model.name for model in result.models),
+    )

@@ -1,4 +1,6 @@
-"""What a host asks for, in the core's terms. The library and the WebSocket server share it."""
+"""Checking and converting a host's session options and answers. The WebSocket server uses this too."""
+
+from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,12 +13,12 @@ from otto.core.options import PERMISSIONS, Options
 from otto.embed.configuration import PathLike, check_profile
 
 if TYPE_CHECKING:
+    from otto.core.event_types import RequestEvent
     from otto.core.tools import AgentTool
     from otto.phone.backend import PhoneBackend
 
-REQUEST_TYPES = ("approval_request", "question_request")
-
-_CHOICES: dict[str, Literal["once", "session", "always"]] = {
+# The answers that approve a call, and how long each approval lasts.
+_APPROVALS: dict[str, Literal["once", "session", "always"]] = {
     "yes": "once",
     "once": "once",
     "session": "session",
@@ -25,6 +27,7 @@ _CHOICES: dict[str, Literal["once", "session", "always"]] = {
 
 
 def check_options(options: Options) -> None:
+    """Raise `ConfigError` for a value or a combination that can't be used."""
     check_profile(options.profile)
     if options.permissions not in (None, *PERMISSIONS):
         raise ConfigError(f"`permissions` must be one of: {', '.join(PERMISSIONS)}.")
@@ -35,6 +38,7 @@ def check_options(options: Options) -> None:
 
 
 def existing_folder(name: PathLike) -> Path:
+    """The folder's absolute path, with links followed. Raise `ConfigError` if it is not a folder."""
     with suppress(OSError, ValueError, RuntimeError):
         if (folder := Path(name).expanduser().resolve()).is_dir():
             return folder
@@ -48,16 +52,25 @@ def parse_model(name: str | None) -> ModelRef | None:
         raise ConfigError(f"{error}.") from None
 
 
-def tools_for_phone(phone: "PhoneBackend") -> "tuple[AgentTool, ...]":
+def tools_for_phone(phone: PhoneBackend) -> tuple[AgentTool, ...]:
+    """The phone tools. Their module is imported only here, so a session without a phone never loads it."""
     from otto.phone.tools import phone_tools
 
     return tuple(phone_tools(phone))
 
 
-def parse_answer(kind: str, answer: str | bool, reason: str) -> ApprovalDecision | str:
-    text = answer if isinstance(answer, str) else "yes" if answer is True else "no"
-    if kind == "question_request":
-        return text
-    if choice := _CHOICES.get(text.strip().lower()):
-        return ApprovalDecision(choice)
-    return ApprovalDecision("no", reason or ("" if text.strip().lower() == "no" else text))
+def parse_answer(request: RequestEvent, answer: str | bool, reason: str) -> ApprovalDecision | str:
+    """Convert a host's answer to what the session expects: text for a question, or else a decision.
+
+    For an approval request, text that doesn't approve is a refusal, and serves as its reason by default.
+    """
+    if not isinstance(answer, str):
+        answer = "yes" if answer is True else "no"
+    if request["type"] == "question_request":
+        return answer
+    word = answer.strip().lower()
+    if word in _APPROVALS:
+        return ApprovalDecision(_APPROVALS[word])
+    if word == "no":
+        return ApprovalDecision("no", reason)
+    return ApprovalDecision("no", reason or answer)

@@ -1,4 +1,4 @@
-"""One home's sessions, keys and models, for a host."""
+"""`Runtime`, the library's entry point: it opens sessions and manages keys for one Otto home."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 
 class Runtime:
-    """Its arguments default to those of `configure`. Close it, or use it in `with` or `async with`.
+    """Otto, running on its own thread. Close it when you are done, or use it in `with` or `async with`.
 
-    `on_event` gets the events that belong to no turn, on a thread of their own.
+    Its arguments default to those given to `configure`. `on_event` gets the events that belong to no turn,
+    and is called on a separate thread.
     """
 
     def __init__(
@@ -36,18 +37,22 @@ class Runtime:
         profile: Profile | None = None,
         on_event: Listener | None = None,
     ) -> None:
-        from otto.runtime.runtime import AgentRuntime as Core
+        from otto.runtime.runtime import AgentRuntime
 
-        self._choices = choices = configuration.resolve_host_config(home, environ, profile)
+        config = configuration.resolve_host_config(home, environ, profile)
+        self._config = config
         self._on_event = on_event
-        self._announcer = ThreadPoolExecutor(1, "otto-events")
+        # A slow listener must not hold up the core thread.
+        self._listener_thread = ThreadPoolExecutor(1, "otto-events")
         self._bridge = CoreBridge()
         try:
-            self._core = self._bridge.call(lambda: Core(choices.variables(), self._announce, choices.environ))
+            self._core = self._bridge.call(
+                lambda: AgentRuntime(config.build_environment(), self._send_to_listener, config.environ)
+            )
         except BaseException:
-            self._bridge.close(None)
+            self._bridge.close()
             raise
-        configuration.opened(self, is_open=True)
+        configuration.register_open_runtime(self)
 
     @property
     def home(self) -> Path:
@@ -72,14 +77,15 @@ class Runtime:
         container: str | None = None,
         trust: bool = False,
     ) -> Session:
-        """With no `workspace`, a new session has no file tools and a resumed one keeps its own.
+        """Start a new session, or resume a saved one.
 
-        Unless `attended` says otherwise, a turn asks questions only if somebody is listening to its events.
+        With no `workspace`, a new session has no file tools, and a resumed one keeps its own folder.
+        By default, a turn asks questions only if the host listens to its events. `attended` overrides that.
         """
         options = Options(
-            None if workspace is None else existing_folder(workspace),
-            workspace is not None,
-            tuple(map(existing_folder, [add_dirs] if isinstance(add_dirs, str) else add_dirs)),
+            workspace=None if workspace is None else existing_folder(workspace),
+            workspace_chosen=workspace is not None,
+            extra_folders=tuple(map(existing_folder, [add_dirs] if isinstance(add_dirs, str) else add_dirs)),
             resume=resume,
             model=parse_model(model),
             permissions=permissions,
@@ -89,13 +95,12 @@ class Runtime:
             checks=(checks,) if isinstance(checks, str) else tuple(checks),
             container=container,
             trust=trust,
-            profile=profile or self._choices.tools,
+            profile=profile or self._config.default_profile,
             tools=() if phone is None else tools_for_phone(phone),
         )
         check_options(options)
-        session = Session(
-            self._bridge, self._core, self._bridge.call(lambda: self._core.open_session(options)), attended
-        )
+        agent_session = self._bridge.call(lambda: self._core.open_session(options))
+        session = Session(self._bridge, self._core, agent_session, attended)
         try:
             for tool in tools:
                 session.add_tool(tool)
@@ -105,33 +110,37 @@ class Runtime:
         return session
 
     def sessions(self, limit: int = 100) -> list[dict[str, Any]]:
-        """The latest first."""
+        """The saved sessions, with the latest first."""
         return [asdict(row) for row in self._bridge.call(lambda: self._core.store.recent(None, limit))]
 
     def import_session(self, file: PathLike) -> str:
-        """Returns the new id."""
+        """Import an exported session, and return its new id."""
         from otto.sessions.importing import read_export
 
         archive = read_export(Path(file))
         return self._bridge.call(lambda: self._core.store.add(archive))
 
     def set_key(self, endpoint: str, key: str | None) -> None:
-        """None removes it. It is saved in Otto's .env, unless this runtime was given `environ`."""
-        in_memory = self._choices.environ is not None
+        """Set an endpoint's key, or remove it with None.
+
+        The key is saved in Otto's .env, unless this runtime was given `environ`.
+        """
+        in_memory = self._config.environ is not None
         self._bridge.call(lambda: set_key(self._core, endpoint, key, in_memory=in_memory))
 
     def keys(self) -> list[Key]:
+        """The keys that are set, masked."""
         return self._bridge.call(lambda: list_keys(self._core))
 
     def probe(self, endpoint: str) -> Probe:
         """Ask the endpoint for its models, and try its key with one tiny request."""
-        return self._bridge.wait(probe_key(self._core, endpoint))
+        return self._bridge.run(probe_key(self._core, endpoint))
 
     def close(self) -> None:
-        """Running turns end as `cancelled`."""
+        """Close every session and stop Otto's thread. Running turns end as `cancelled`."""
         self._bridge.close(self._core.close)
-        self._announcer.shutdown(wait=False)
-        configuration.opened(self, is_open=False)
+        self._listener_thread.shutdown(wait=False)
+        configuration.unregister_open_runtime(self)
 
     def __enter__(self) -> Self:
         return self
@@ -145,14 +154,15 @@ class Runtime:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.close)
 
-    def _announce(self, event: Event) -> None:
-        def deliver(listener: Listener, event: Event) -> None:
-            try:
-                listener(event)
-            except Exception as error:
-                log_listener_error(error)
+    def _send_to_listener(self, event: Event) -> None:
+        if self._on_event:
+            # Once the runtime is closed, the thread refuses work and the event is dropped.
+            with suppress(RuntimeError):
+                self._listener_thread.submit(_call_listener, self._on_event, copy_event(event))
 
-        # After a close, nobody is listening.
-        with suppress(RuntimeError):
-            if self._on_event:
-                self._announcer.submit(deliver, self._on_event, copy_event(event))
+
+def _call_listener(listener: Listener, event: Event) -> None:
+    try:
+        listener(event)
+    except Exception as error:
+        log_listener_error(error)

@@ -51,6 +51,11 @@ def key_hint(key: str | None) -> str:
     return "" if not key else f"…{key[-4:]}" if len(key) >= 12 else "…"
 
 
+def key_variables(name: str) -> tuple[str, ...]:
+    """The variables that can hold an endpoint's key, with the main one first."""
+    return VENDORS[name].key_variables if name in VENDORS else (variable_name(name, "API_KEY"),)
+
+
 def endpoint_options(config: Config, environ: Mapping[str, str]) -> list[EndpointOption]:
     def slot(name: str, label: str, kind: EndpointKind, default: str) -> EndpointOption:
         entry, endpoint = config.routes.endpoints.get(name, EndpointConfig()), config.endpoints.get(name)

@@ -1,3 +1,5 @@
+"""`otto.embed`, used as a host program would use it."""
+
 import asyncio
 import json
 import logging
@@ -25,10 +27,10 @@ DOCS = Path(__file__).parents[2] / "docs" / "reference" / "library.md"
 
 
 @pytest.fixture(autouse=True)
-def process(world, monkeypatch):
-    """The test's own environment is the world's."""
+def isolated_process_state(world, monkeypatch):
+    """Give this process the world's environment, and forget any earlier `configure`."""
     monkeypatch.setattr(os, "environ", world.env)
-    monkeypatch.setattr(configuration._ProcessDefaults, "choices", None)
+    monkeypatch.setattr(configuration._ProcessDefaults, "config", configuration.HostConfig())
 
 
 @pytest.fixture
@@ -38,18 +40,19 @@ def runtime(world):
         yield runtime
 
 
-def calling(world, *calls):
+def script_tool_calls(world, *calls):
+    """Make the model call each of these tools in turn, and then finish."""
     world.vendor.script(*(Say(calls=[call]) for call in calls), Say("Done."))
 
 
-def run(runtime, prompt="go", on_event=None, **options):
+def run_turn(runtime, prompt="go", **options):
     events = Events()
     with runtime.open_session(**{"verify": False, "attended": False} | options) as session:
         assert session.run(prompt, events.append) == events.end
     return events
 
 
-def python(world, code):
+def run_python(world, code):
     done = subprocess.run(
         [sys.executable, "-c", code], env=world.env, cwd=world.workspace, capture_output=True, text=True
     )
@@ -67,15 +70,15 @@ assert before == (dict(os.environ), signal.getsignal(signal.SIGINT))
 assert threading.active_count() == 1 and not logging.root.handlers
 print(API_VERSION, *{"textual", "rich", "prompt_toolkit", "click", "httpx2"} & set(sys.modules))
 """
-    assert python(world, code) == "1\n" and not world.home.exists()
+    assert run_python(world, code) == "1\n" and not world.home.exists()
 
 
 @pytest.mark.slow
-def test_it_works_without_what_a_phone_may_lack(world, tmp_path):
+def test_it_works_without_the_optional_native_packages(world, tmp_path):
     (tmp_path / "bin").mkdir()
     (world.workspace / "a.py").write_text("def port():\n    return 81\n")
     calls = [Call("search_files", {"pattern": "81"}), Call("rag", {"query": "port"}), bash("echo fine")]
-    calling(world.connect(), *calls, Call("recall_memory", {"query": "port"}))
+    script_tool_calls(world.connect(), *calls, Call("recall_memory", {"query": "port"}))
     world.env["PATH"] = str(tmp_path / "bin")
     code = """
 import sys
@@ -87,7 +90,7 @@ with Runtime() as runtime:
     print(session.run("which port?")["status"], "81" in session.recall("port"))
     print(*(event["outcome"] for event in session.history() if event["type"] == "tool_result"))
 """
-    assert python(world, code) == "answered True\nok ok ok ok\n"
+    assert run_python(world, code) == "answered True\nok ok ok ok\n"
 
 
 @pytest.mark.slow
@@ -102,7 +105,7 @@ def test_the_examples_in_the_docs_run(world):
     world.connect("anthropic").vendor.respond = respond
     examples = re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)
     assert len(examples) >= 3
-    assert all("answered" in python(world, example) for example in examples)
+    assert all("answered" in run_python(world, example) for example in examples)
 
 
 def test_two_homes_share_a_process(world, tmp_path):
@@ -113,7 +116,7 @@ def test_two_homes_share_a_process(world, tmp_path):
             each.vendor.script(Say(f"from {number}"))
         configure(worlds[1].home)
         with Runtime(world.home) as first, Runtime() as second, ThreadPoolExecutor() as pool:
-            ends = [events.end for events in pool.map(run, (first, second))]
+            ends = [events.end for events in pool.map(run_turn, (first, second))]
             assert [end["text"] for end in ends] == ["from 0", "from 1"]
             assert [row["id"] for row in second.sessions()] == [ends[1]["session"]]
 
@@ -130,10 +133,10 @@ def test_keys_given_by_the_host_stay_in_memory_and_no_program_is_offered(world):
         assert (key.endpoint, key.masked) == ("openai", "…cdef")
         world.vendor.respond = lambda seen: Say("Hello.")
         assert runtime.probe("openai").ok
-        assert run(runtime, f"mine is {KEY}", workspace=world.workspace).end["status"] == "answered"
+        assert run_turn(runtime, f"mine is {KEY}", workspace=world.workspace).end["status"] == "answered"
         offered = set(world.vendor.requests[-1].tool_names)
         assert "edit_file" in offered and not offered & PROGRAMS
-        run(runtime, profile="full")
+        run_turn(runtime, profile="full")
         assert "execute_bash" in world.vendor.requests[-1].tool_names
         runtime.set_key("openai", None)
         assert runtime.keys() == []
@@ -148,7 +151,7 @@ def test_without_environ_a_key_is_saved(world, runtime):
         runtime.set_key("nowhere", KEY)
 
 
-def test_strict_refuses_what_comes_too_late(world, tmp_path):
+def test_strict_configure_refuses_a_change_while_a_runtime_is_open(world, tmp_path):
     configure(world.home, strict=True)
     with Runtime() as runtime:
         configure(world.home, strict=True)
@@ -170,12 +173,12 @@ def test_a_typed_function_is_checked_like_any_tool(world, runtime):
         """Put it in the basket."""
         return {"basket": [item] * count}
 
-    calling(
+    script_tool_calls(
         world,
         Call("add", {"item": {"name": "milk", "size": "huge"}}),
         Call("add", {"item": {"name": "milk"}}),
     )
-    events = run(
+    events = run_turn(
         runtime, tools=[Tool(add, effect="workspace", guidance="Never buy twice.")], profile="minimal"
     )
     sent = world.vendor.requests[-1]
@@ -184,10 +187,10 @@ def test_a_typed_function_is_checked_like_any_tool(world, runtime):
     assert json.loads(sent.results[1]) == {"basket": [{"name": "milk", "size": "small"}]}
 
 
-def test_a_tool_with_no_effect_is_held_and_asked_about_from_another_thread(world, runtime):
+def test_a_tool_with_the_default_effect_is_held_and_can_be_approved_from_another_thread(world, runtime):
     sent, call = [], Call("send", {"to": "ops"})
     schema = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
-    calling(world, call, call, call, Call("ask_user", {"question": "More?"}))
+    script_tool_calls(world, call, call, call, Call("ask_user", {"question": "More?"}))
     session = runtime.open_session(
         tools=[Tool(lambda to: sent.append(to), name="send", parameters=schema)], verify=False
     )
@@ -207,14 +210,14 @@ def test_a_tool_with_no_effect_is_held_and_asked_about_from_another_thread(world
 
 
 def test_with_nobody_listening_a_question_ends_the_turn(world, runtime):
-    calling(world, Call("ask_user", {"question": "Which?"}))
+    script_tool_calls(world, Call("ask_user", {"question": "Which?"}))
     assert runtime.open_session(verify=False).run("go")["status"] == "needs_input"
 
 
 @pytest.mark.parametrize(
     "failure", [ValueError("bad"), SystemExit("bad"), StopIteration("bad"), ToolError("bad")]
 )
-def test_a_hosts_exceptions_leave_the_session_whole(world, runtime, failure, caplog):
+def test_exceptions_in_a_hosts_tool_or_listener_do_not_break_the_session(world, runtime, failure, caplog):
     def broken():
         raise failure
 
@@ -223,7 +226,7 @@ def test_a_hosts_exceptions_leave_the_session_whole(world, runtime, failure, cap
         event.get("arguments", {})["spoiled"] = True
         raise RuntimeError(kind)
 
-    calling(world, Call("broken"), Call("ask_user", {"question": "Well?"}))
+    script_tool_calls(world, Call("broken"), Call("ask_user", {"question": "Well?"}))
     session = runtime.open_session(tools=[Tool(broken, effect="read")], verify=False)
     with caplog.at_level(logging.ERROR, "otto"):
         assert session.run("go", on_event)["status"] == "answered"
@@ -239,7 +242,7 @@ def test_a_turn_stuck_in_a_hosts_tool_can_be_cancelled_and_the_next_is_valid(wor
         entered.set()
         release.wait()
 
-    calling(world, Call("stuck"))
+    script_tool_calls(world, Call("stuck"))
     session = runtime.open_session(tools=[Tool(stuck, effect="read")], verify=False)
     threading.Thread(target=lambda: entered.wait(TIMEOUT_SECONDS) and session.cancel()).start()
     assert session.run("go")["status"] == "cancelled"
@@ -265,7 +268,7 @@ async def test_the_async_form_runs_a_hosts_coroutines_on_its_loop(world):
     async def where() -> bool:
         return asyncio.get_running_loop() is loop
 
-    calling(world.connect(), Call("where"))
+    script_tool_calls(world.connect(), Call("where"))
     proof = Proof(world, criteria("It is found"), verdict(mark("yes", 1)))
     async with Runtime() as runtime:
         session = runtime.open_session(tools=[Tool(where, effect="read")])
@@ -315,6 +318,6 @@ def test_closing_ends_a_turn_and_the_session_can_be_resumed_exported_and_importe
         ({"tools": ["len"]}, "must be a function"),
     ],
 )
-def test_a_mistake_names_its_cause(runtime, options, cause):
+def test_a_bad_option_raises_an_error_that_names_it(runtime, options, cause):
     with pytest.raises(ConfigError, match=cause):
         runtime.open_session(**options)

@@ -1,4 +1,4 @@
-"""`otto serve`, in this process or in its own, and a client that keeps all it hears."""
+"""Helpers that start `otto serve`, in the test's process or in its own, and connect to it."""
 
 import asyncio
 import itertools
@@ -13,19 +13,27 @@ from tests.support.waiting import TIMEOUT_SECONDS
 TOKEN = "a-token+for/tests-0123456789="
 
 
-class Refused(Exception):
+class ErrorReply(Exception):
+    """The server answered a request with an error."""
+
     def __init__(self, error):
         super().__init__(f"{error['code']}: {error['message']}")
         self.code = error["code"]
 
 
-class Client:
-    """`carry_out(callback)`, when set, gives the value for each callback."""
+class RecordingClient:
+    """A WebSocket client that keeps every message in `messages`.
+
+    If `on_callback` is set, it is called with each callback event, and its value is sent as the result.
+    """
 
     def __init__(self, socket):
-        self.socket, self.messages, self.carry_out = socket, [], None
-        self._ids, self._waiters = itertools.count(1), []
-        self.reading = asyncio.create_task(self._read())
+        self.socket = socket
+        self.messages = []
+        self.on_callback = None
+        self._ids = itertools.count(1)
+        self._waiters = []
+        self.reader_task = asyncio.create_task(self._read())
 
     async def _read(self):
         with suppress(ConnectionClosed):
@@ -34,111 +42,127 @@ class Client:
                 for wanted, found in self._waiters:
                     if not found.done() and wanted(message):
                         found.set_result(message)
-                if self.carry_out and (event := message.get("event", {})).get("type") == "callback":
+                event = message.get("event", {})
+                if self.on_callback and event.get("type") == "callback":
                     try:
-                        outcome = {"value": self.carry_out(event)}
+                        outcome = {"value": self.on_callback(event)}
                     except Exception as error:
                         outcome = {"error": str(error)}
                     await self.send("result", session=message["session"], callback=event["id"], **outcome)
 
-    async def heard(self, wanted, start=0):
+    async def wait_for_message(self, wanted, start=0):
+        """The first message from index `start` on for which `wanted` is true."""
         if found := next(filter(wanted, self.messages[start:]), None):
             return found
-        self._waiters.append(waiter := (wanted, asyncio.get_running_loop().create_future()))
+        arrival = asyncio.get_running_loop().create_future()
+        self._waiters.append((wanted, arrival))
         try:
             await asyncio.wait(
-                [waiter[1], self.reading], timeout=TIMEOUT_SECONDS, return_when="FIRST_COMPLETED"
+                [arrival, self.reader_task], timeout=TIMEOUT_SECONDS, return_when="FIRST_COMPLETED"
             )
-            assert waiter[1].done(), f"It never came. The last messages: {str(self.messages[-5:])[:3000]}"
-            return waiter[1].result()
+            assert arrival.done(), (
+                f"No such message came. The last messages: {str(self.messages[-5:])[:3000]}"
+            )
+            return arrival.result()
         finally:
-            self._waiters.remove(waiter)
+            self._waiters.remove((wanted, arrival))
 
     async def send(self, method, **params):
+        """Send a request, and return its id without waiting for the reply."""
         number = next(self._ids)
         await self.socket.send(json.dumps({"id": number, "method": method, "params": params}))
         return number
 
-    async def ask(self, method, **params):
-        start, number = len(self.messages), await self.send(method, **params)
-        reply = await self.heard(lambda message: message.get("id") == number, start)
+    async def call(self, method, **params):
+        """Send a request and return its result, or raise `ErrorReply`."""
+        start = len(self.messages)
+        number = await self.send(method, **params)
+        reply = await self.wait_for_message(lambda message: message.get("id") == number, start)
         if "error" in reply:
-            raise Refused(reply["error"])
+            raise ErrorReply(reply["error"])
         return reply["result"]
 
     async def open(self, **params):
-        return (await self.ask("open", **params))["session"]
+        return (await self.call("open", **params))["session"]
 
-    async def event(self, kind, session=None, start=0):
+    async def wait_for_event(self, kind, session=None, start=0):
         def wanted(message):
             return message.get("event", {}).get("type") == kind and session in (None, message.get("session"))
 
-        return (await self.heard(wanted, start))["event"]
+        return (await self.wait_for_message(wanted, start))["event"]
 
-    async def turn(self, session, prompt="go"):
+    async def run_turn(self, session, prompt="go"):
         start = len(self.messages)
-        await self.ask("run", session=session, prompt=prompt)
-        return await self.event("turn_end", session, start)
+        await self.call("run", session=session, prompt=prompt)
+        return await self.wait_for_event("turn_end", session, start)
 
-    def numbered(self, session):
+    def numbered_messages(self, session):
         return [message for message in self.messages if "seq" in message and message["session"] == session]
 
-    def of(self, kind):
+    def events_of_type(self, kind):
         return [m["event"] for m in self.messages if m.get("event", {}).get("type") == kind]
 
-    async def drop(self):
+    async def disconnect(self):
+        """Cut the connection with no closing handshake, as a network failure would."""
         self.socket.transport.abort()
-        await self.reading
+        await self.reader_task
 
 
-class Served:
-    def __init__(self, url, token=TOKEN, **parts):
-        self.url, self.token, self.clients = url, token, []
-        vars(self).update(parts)
+class RunningServer:
+    """A server under test. It has a `manager` if it runs in this process, and otherwise a `process`."""
+
+    def __init__(self, url, manager=None, process=None):
+        self.url = url
+        self.token = TOKEN
+        self.manager = manager
+        self.process = process
+        self.clients = []
 
     def connect(self, **keywords):
-        usual = {"additional_headers": {"Authorization": f"Bearer {self.token}"}, "max_size": None}
-        patient = {"proxy": None, "open_timeout": TIMEOUT_SECONDS, "ping_interval": None}
-        return connect(self.url, **usual | patient | keywords)
+        defaults = {"additional_headers": {"Authorization": f"Bearer {self.token}"}, "max_size": None}
+        transport = {"proxy": None, "open_timeout": TIMEOUT_SECONDS, "ping_interval": None}
+        return connect(self.url, **defaults | transport | keywords)
 
     async def client(self, **keywords):
-        self.clients.append(client := Client(await self.connect(**keywords)))
-        await client.event("hello")
+        self.clients.append(client := RecordingClient(await self.connect(**keywords)))
+        await client.wait_for_event("hello")
         return client
 
-    async def hang_up(self):
-        await asyncio.gather(*(client.drop() for client in self.clients))
+    async def disconnect_clients(self):
+        await asyncio.gather(*(client.disconnect() for client in self.clients))
 
 
 @asynccontextmanager
 async def serving(world, origins=(), flags=None, **limits):
+    """Run the server in this process. `flags` are its session options, and `limits` its `ServerLimits`."""
     from otto.servers.websocket.client_policy import ClientPolicy
     from otto.servers.websocket.protocol import ServerLimits
     from otto.servers.websocket.server import ListenOptions, running_server
     from otto.servers.websocket.session_manager import SessionManager
 
-    bounds = ClientPolicy(world.options(**flags or {}))
-    hub = SessionManager({"OTTO_RETRY_SECONDS": "0"} | world.env, bounds, ServerLimits(**limits))
-    async with running_server(hub, ListenOptions(TOKEN, origins=origins)) as where:
-        served = Served(where.urls[0], hub=hub)
+    policy = ClientPolicy(world.options(**flags or {}))
+    manager = SessionManager({"OTTO_RETRY_SECONDS": "0"} | world.env, policy, ServerLimits(**limits))
+    async with running_server(manager, ListenOptions(TOKEN, origins=origins)) as addresses:
+        served = RunningServer(addresses.urls[0], manager=manager)
         try:
             yield served
         finally:
-            await served.hang_up()
+            await served.disconnect_clients()
 
 
 @asynccontextmanager
 async def otto_serve(world, *flags):
+    """Run `otto serve` as a process. `announcement` is its first line of output, and `output` the rest."""
     process = world.start("serve", "--port", "0", "--json", *flags)
-    served = Served("", process=process)
+    served = RunningServer("", process=process)
     try:
         line = await asyncio.to_thread(process.stdout.readline)
         assert line, process.stderr.read()
-        served.said = json.loads(line)
-        served.url, served.token = served.said["url"], served.said["token"] or TOKEN
+        served.announcement = json.loads(line)
+        served.url, served.token = served.announcement["url"], served.announcement["token"] or TOKEN
         yield served
     finally:
-        await served.hang_up()
+        await served.disconnect_clients()
         process.terminate()
         try:
             served.output = await asyncio.to_thread(process.communicate, timeout=TIMEOUT_SECONDS)

@@ -1,102 +1,140 @@
-"""The most that the operator lets a client ask for."""
+"""The limits that the flags of `otto serve` put on what a client may ask for."""
+
+from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from otto.core.messages import Json
 from otto.core.options import Options, Permissions, Profile
 from otto.core.text import one_line
 from otto.embed.options import check_options, existing_folder, parse_model
 from otto.servers.websocket.params import OpenParams
 from otto.servers.websocket.protocol import RequestRefused
 
-N = TypeVar("N", int, float)
+if TYPE_CHECKING:
+    from otto.servers.websocket.event_types import PolicyJson
 
-# From the least allowed to the most.
+Number = TypeVar("Number", int, float)
+
+# Both are ordered from the narrowest to the widest.
 _PERMISSIONS: tuple[Permissions, ...] = ("plan", "ask", "auto", "full")
 _PROFILES: tuple[Profile, ...] = ("minimal", "files", "full")
 
 
 @dataclass(frozen=True)
 class ClientPolicy:
-    """`flags` holds the operator's choices, each a default and most of them a ceiling too."""
+    """Turns a client's request into session options, and refuses what the server's flags don't allow.
+
+    Each of the `flags` is a default, and most of them are also a maximum.
+    """
 
     flags: Options
 
     @property
-    def folders(self) -> tuple[Path, ...]:
+    def allowed_folders(self) -> tuple[Path, ...]:
         return (self.flags.workspace, *self.flags.extra_folders) if self.flags.workspace else ()
 
     @property
-    def permissions(self) -> Permissions:
+    def max_permissions(self) -> Permissions:
         return self.flags.permissions or "auto"
 
     @property
-    def confined(self) -> bool:
-        """Whether a client must stay in the folders and the sandbox, even with its own approval."""
-        return self.permissions != "full"
+    def confines_clients(self) -> bool:
+        """Whether a session must stay in its folders and the sandbox, even if the client approves more."""
+        return self.max_permissions != "full"
 
-    def described(self) -> Json:
-        folders = list(map(str, self.folders))
-        return {"folders": folders, "permissions": self.permissions, "profile": self.flags.profile}
+    def to_json(self) -> PolicyJson:
+        return {
+            "folders": [str(folder) for folder in self.allowed_folders],
+            "permissions": self.max_permissions,
+            "profile": self.flags.profile,
+        }
 
-    def covers(self, workspace: str | None) -> bool:
-        return workspace is None or any(map(Path(workspace).is_relative_to, self.folders))
+    def allows_workspace(self, workspace: str | None) -> bool:
+        """Whether clients may use a session in this folder. They may always use one with no folder."""
+        if workspace is None:
+            return True
+        return any(Path(workspace).is_relative_to(folder) for folder in self.allowed_folders)
 
-    def permitted(self, wanted: Permissions) -> Permissions:
-        if _PERMISSIONS.index(wanted) > _PERMISSIONS.index(self.permissions):
-            raise _forbidden(f"permissions above {self.permissions}", f"--permissions {wanted}")
-        return wanted
+    def check_permissions(self, permissions: Permissions) -> None:
+        """Refuse a permission mode that is wider than the server's."""
+        if _PERMISSIONS.index(permissions) > _PERMISSIONS.index(self.max_permissions):
+            raise _forbidden(f"permissions above {self.max_permissions}", f"--permissions {permissions}")
 
-    def options(self, asked: OpenParams, setting: Permissions, saved_workspace: str | None) -> Options:
-        flags, usual_profile = self.flags, self.flags.profile
-        # A shell could run adb itself, and so get round the phone's guard.
-        profile = asked.profile or ("files" if asked.phone and usual_profile == "full" else usual_profile)
-        if _PROFILES.index(profile) > _PROFILES.index(flags.profile):
-            raise _forbidden(f"a profile above {flags.profile}", f"--profile {profile}")
-        if asked.trust and not flags.trust:
+    def session_options(
+        self, params: OpenParams, configured_permissions: Permissions, saved_workspace: str | None
+    ) -> Options:
+        """The options for the session that `params` asks for.
+
+        `configured_permissions` comes from config.toml, and `saved_workspace` from a resumed session.
+        """
+        flags = self.flags
+        profile = self._choose_profile(params)
+        if params.trust and not flags.trust:
             raise _forbidden("`trust`", "--trust")
-        if asked.checks and self.confined:
-            raise _forbidden("`checks`, which run unasked", "--permissions full")
-        if asked.container not in (None, flags.container):
+        if params.checks and self.confines_clients:
+            raise _forbidden("`checks`, which run without approval", "--permissions full")
+        if params.container not in (None, flags.container):
             raise _forbidden("that container", "--container")
-        usual = flags.permissions or min(setting, self.permissions, key=_PERMISSIONS.index)
-        workspace = saved_workspace if asked.workspace is None else asked.workspace
+        workspace = saved_workspace if params.workspace is None else params.workspace
         options = Options(
-            workspace=None if workspace is None else self._folder(workspace),
+            workspace=None if workspace is None else self._resolve_folder(workspace),
             workspace_chosen=True,
-            extra_folders=tuple(map(self._folder, asked.add_dirs)),
-            resume=asked.resume,
-            model=parse_model(asked.model) or flags.model,
-            permissions=self.permitted(asked.permissions or usual),
-            max_calls=_within(asked.max_calls, flags.max_calls, "--max-calls"),
-            max_cost=_within(asked.max_cost, flags.max_cost, "--max-cost"),
-            verify=flags.verify if asked.verify is None else asked.verify,
-            attended=asked.attended,
-            checks=tuple(asked.checks),
+            extra_folders=tuple(map(self._resolve_folder, params.add_dirs)),
+            resume=params.resume,
+            model=parse_model(params.model) or flags.model,
+            permissions=self._choose_permissions(params, configured_permissions),
+            max_calls=_choose_limit(params.max_calls, flags.max_calls, "--max-calls"),
+            max_cost=_choose_limit(params.max_cost, flags.max_cost, "--max-cost"),
+            verify=flags.verify if params.verify is None else params.verify,
+            attended=params.attended,
+            checks=tuple(params.checks),
             container=flags.container,
             host_ports=flags.host_ports,
-            trust=asked.trust,
+            trust=params.trust,
             profile=profile,
-            attaches_anywhere=not self.confined,
+            attaches_anywhere=not self.confines_clients,
         )
         check_options(options)
         return options
 
-    def _folder(self, name: str) -> Path:
-        """Links are followed first. What lies outside is refused alike, whether or not it exists."""
-        with suppress(OSError, ValueError, RuntimeError):
-            if self.folders and self.covers(str(folder := (self.folders[0] / name).resolve())):
-                return existing_folder(folder)
+    def _choose_profile(self, params: OpenParams) -> Profile:
+        default = self.flags.profile
+        if params.phone and default == "full":
+            # With a shell, the model could run adb itself and avoid the payment guard.
+            default = "files"
+        profile = params.profile or default
+        if _PROFILES.index(profile) > _PROFILES.index(self.flags.profile):
+            raise _forbidden(f"a profile above {self.flags.profile}", f"--profile {profile}")
+        return profile
+
+    def _choose_permissions(self, params: OpenParams, configured: Permissions) -> Permissions:
+        default = self.flags.permissions or min(configured, self.max_permissions, key=_PERMISSIONS.index)
+        permissions = params.permissions or default
+        self.check_permissions(permissions)
+        return permissions
+
+    def _resolve_folder(self, name: str) -> Path:
+        """The folder that a client named, with links followed.
+
+        Every path outside the allowed folders gets the same refusal, so a client can't learn what exists.
+        """
+        if self.allowed_folders:
+            with suppress(OSError, ValueError, RuntimeError):
+                folder = (self.allowed_folders[0] / name).resolve()
+                if self.allows_workspace(str(folder)):
+                    return existing_folder(folder)
         raise _forbidden(f"the folder {one_line(name)}", "--workspace or --add-dir")
 
 
-def _within(asked: N | None, most: N | None, flag: str) -> N | None:
-    if asked is not None and most is not None and asked > most:
-        raise _forbidden(f"more than {most}", f"a higher {flag}")
-    return most if asked is None else asked
+def _choose_limit(requested: Number | None, maximum: Number | None, flag: str) -> Number | None:
+    if requested is None:
+        return maximum
+    if maximum is not None and requested > maximum:
+        raise _forbidden(f"more than {maximum}", f"a higher {flag}")
+    return requested
 
 
 def _forbidden(what: str, flag: str) -> RequestRefused:

@@ -1,63 +1,97 @@
-"""A session's numbered events. A reader holds only a number, so a slow one costs nothing more."""
+"""The buffer of a session's recent events, from which a slow or reconnecting client catches up."""
+
+from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from otto.core.events import Event
 from otto.servers.websocket.protocol import encode
 
-# What Python spends on keeping one message.
-_OVERHEAD = 120
-_DELTAS = ("text_delta", "thinking_delta")
-_MOST_JOINED_CHARS = 1000
+if TYPE_CHECKING:
+    from otto.core.event_types import TextDeltaEvent, ThinkingDeltaEvent
+    from otto.servers.websocket.event_types import NumberedEvent
+
+# The memory that Python needs to keep a message, on top of the message's own bytes.
+_OVERHEAD_BYTES = 120
+_MAX_JOINED_CHARS = 1000
 
 
 class ReplayBuffer:
-    """`stream` tells this numbering from that of any other opening of the session."""
+    """A session's latest events, numbered from 1 and already encoded as messages.
 
-    def __init__(self, session: str, most_bytes: int, changed: Callable[[], None]) -> None:
-        self._session, self._most_bytes, self._changed = session, most_bytes, changed
-        self.stream = secrets.token_hex(8)
-        self.first, self.last = 1, 0
-        self._bytes = 0
-        self._kept: dict[int, bytes] = {}
-        self._unsent: Event = {}
+    The numbers start again each time the session is opened. `stream_id` tells the numberings apart.
+    """
 
-    def add(self, event: Event) -> int:
-        """A delta joins one that has not gone out yet, as a message costs far more than its text."""
-        is_delta = event["type"] in _DELTAS and event.keys() == {"type", "text"}
-        if is_delta and self._unsent.get("type") == event["type"]:
-            event = event | {"text": self._unsent["text"] + event["text"]}
-            self.replace(self.last, event)
+    def __init__(self, session_id: str, max_bytes: int, on_change: Callable[[], None]) -> None:
+        self.stream_id = secrets.token_hex(8)
+        self.first_number = 1
+        self.last_number = 0
+        self._session_id = session_id
+        self._max_bytes = max_bytes
+        self._on_change = on_change
+        self._total_bytes = 0
+        self._messages: dict[int, bytes] = {}
+        # The last event, if it is a delta that no client has seen and that has room for more text.
+        self._growing_delta: TextDeltaEvent | ThinkingDeltaEvent | None = None
+
+    def add(self, event: NumberedEvent) -> int:
+        """Add an event and return its number."""
+        has_only_text = event.keys() == {"type", "text"}
+        if has_only_text and (event["type"] == "text_delta" or event["type"] == "thinking_delta"):
+            self._add_delta(event)
         else:
-            self.last += 1
-            self._keep(self.last, event)
-        self._unsent = event if is_delta and len(event["text"]) < _MOST_JOINED_CHARS else {}
-        # An event goes only when later ones fill the buffer, so that one of any size can be sent.
-        while self._bytes - (oldest := len(self._kept[self.first]) + _OVERHEAD) > self._most_bytes:
-            del self._kept[self.first]
-            self._bytes -= oldest
-            self.first += 1
-        self._changed()
-        return self.last
+            self._growing_delta = None
+            self._append(event)
+        self._drop_oldest_events()
+        self._on_change()
+        return self.last_number
 
-    def replace(self, number: int, event: Event) -> None:
-        if number in self._kept:
-            self._bytes -= len(self._kept[number]) + _OVERHEAD
-            self._keep(number, event)
+    def replace(self, number: int, event: NumberedEvent) -> None:
+        """Change the event with this number, unless it has been dropped."""
+        if number in self._messages:
+            self._total_bytes -= self._size_of(number)
+            self._store(number, event)
 
-    def reaches(self, after: int) -> bool:
-        return self.first - 1 <= after <= self.last
+    def can_replay_after(self, number: int) -> bool:
+        """Whether the buffer still has every event that came after this one."""
+        return self.first_number - 1 <= number <= self.last_number
 
     def message(self, number: int) -> bytes:
+        """The encoded event, for sending. No more text is joined to it after this."""
         self.seal(number)
-        return self._kept[number]
+        return self._messages[number]
 
     def seal(self, number: int) -> None:
-        """A client has been given this number, so its event must not grow."""
-        if number == self.last:
-            self._unsent = {}
+        """Stop joining text to this event, because a client has been given its number."""
+        if number == self.last_number:
+            self._growing_delta = None
 
-    def _keep(self, number: int, event: Event) -> None:
-        self._kept[number] = message = encode({"session": self._session, "seq": number, "event": event})
-        self._bytes += len(message) + _OVERHEAD
+    def _add_delta(self, delta: TextDeltaEvent | ThinkingDeltaEvent) -> None:
+        """Join the delta to the one before it if possible, because a message costs far more than its text."""
+        previous = self._growing_delta
+        if previous and previous["type"] == delta["type"]:
+            delta = delta.copy()
+            delta["text"] = previous["text"] + delta["text"]
+            self.replace(self.last_number, delta)
+        else:
+            self._append(delta)
+        self._growing_delta = delta if len(delta["text"]) < _MAX_JOINED_CHARS else None
+
+    def _append(self, event: NumberedEvent) -> None:
+        self.last_number += 1
+        self._store(self.last_number, event)
+
+    def _store(self, number: int, event: NumberedEvent) -> None:
+        self._messages[number] = encode({"session": self._session_id, "seq": number, "event": event})
+        self._total_bytes += self._size_of(number)
+
+    def _drop_oldest_events(self) -> None:
+        # An event is dropped only when later ones alone fill the buffer, so one of any size can be sent.
+        while self._total_bytes - self._size_of(self.first_number) > self._max_bytes:
+            self._total_bytes -= self._size_of(self.first_number)
+            del self._messages[self.first_number]
+            self.first_number += 1
+
+    def _size_of(self, number: int) -> int:
+        return len(self._messages[number]) + _OVERHEAD_BYTES

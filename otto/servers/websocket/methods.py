@@ -1,117 +1,146 @@
-"""What a client can ask."""
+"""The methods that a WebSocket client can call, such as `open` and `run`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from otto.core.messages import Json
 from otto.core.text import one_line, well_formed
 from otto.runtime.tool_profiles import check_host_tools
-from otto.servers.websocket import params
+from otto.servers.websocket.params import (
+    AddToolParams,
+    AnswerParams,
+    AttachParams,
+    HistoryParams,
+    ListParams,
+    MethodParams,
+    OpenParams,
+    RecallParams,
+    ResultParams,
+    RunParams,
+    SessionParams,
+    SetPermissionsParams,
+    SteerParams,
+    parse_params,
+)
 from otto.servers.websocket.protocol import RequestRefused
 from otto.servers.websocket.served_session import ServedSession
-from otto.servers.websocket.session_manager import SessionManager
+from otto.servers.websocket.session_manager import ConnectedClient, SessionManager
 
-if TYPE_CHECKING:
-    from otto.servers.websocket.connection import ClientConnection
+MethodResult = Mapping[str, object]
 
 
 class MethodDispatcher:
-    """One request. Nothing may wait after `follow`, so that the reply precedes the events."""
+    """Carries out one request. docs/reference/server.md says what each method does.
 
-    def __init__(self, hub: SessionManager, connection: "ClientConnection", request: object) -> None:
-        self._hub, self._connection, self._request = hub, connection, request
+    A method must not await anything after `client.attach`, so that its reply is sent before the events.
+    """
 
-    async def call(self, name: str, given: Json) -> Json:
+    def __init__(self, manager: SessionManager, client: ConnectedClient, request_id: int | str) -> None:
+        self._manager = manager
+        self._client = client
+        self._request_id = request_id
+
+    async def dispatch(self, name: str, raw_params: Json) -> MethodResult:
+        """Check the parameters of the method `name`, call it, and return its result."""
         if name not in _METHODS:
-            raise RequestRefused(
-                "unknown_method", f"'{one_line(name, 40)}' is none of: {', '.join(_METHODS)}."
-            )
-        kind, method = _METHODS[name]
-        self._hub.check_running()
-        return await method(self, params.parse_params(kind, given))
+            message = f"There is no method '{one_line(name, 40)}'. Use one of: {', '.join(_METHODS)}."
+            raise RequestRefused("unknown_method", message)
+        params_class, method = _METHODS[name]
+        self._manager.check_not_stopping()
+        return await method(self, parse_params(params_class, raw_params))
 
-    async def open(self, asked: params.OpenParams) -> Json:
-        self._connection.check_room()
-        return self._connection.follow(await self._hub.open(asked), 0)
+    async def open(self, params: OpenParams) -> MethodResult:
+        self._client.check_session_limit()
+        return self._client.attach(await self._manager.open(params), after=0)
 
-    async def attach(self, asked: params.AttachParams) -> Json:
-        live = self._hub.find(asked.session)
-        complete = asked.stream == live.feed.stream and live.feed.reaches(asked.after)
-        state = self._connection.follow(live, asked.after if complete else live.feed.last)
-        return {**state, "complete": complete}
+    async def attach(self, params: AttachParams) -> MethodResult:
+        session = self._manager.find(params.session)
+        events = session.events
+        can_replay = params.stream == events.stream_id and events.can_replay_after(params.after)
+        state = self._client.attach(session, after=params.after if can_replay else events.last_number)
+        return {**state, "complete": can_replay}
 
-    async def listing(self, asked: params.ListParams) -> Json:
-        return {"sessions": self._hub.listed(asked.limit, asked.offset)}
+    async def list_sessions(self, params: ListParams) -> MethodResult:
+        return {"sessions": self._manager.list_saved_sessions(params.limit, params.offset)}
 
-    async def status(self, _: params.MethodParams) -> Json:
-        hub, pool = self._hub, self._hub.pool
-        turns = {"running": len(pool.running), "queued": len(pool.waiting)}
-        return {"connections": len(hub.connections), "sessions": len(hub.sessions), **turns}
-
-    async def close(self, asked: params.SessionParams) -> Json:
-        await self._hub.close(self._live(asked), "asked")
-        return {}
-
-    async def run(self, asked: params.RunParams) -> Json:
-        return self._live(asked).run(asked.prompt, self._request)
-
-    async def answer(self, asked: params.AnswerParams) -> Json:
-        return {"accepted": self._live(asked).answer(asked.request, asked.answer, well_formed(asked.reason))}
-
-    async def result(self, asked: params.ResultParams) -> Json:
-        return {"accepted": self._live(asked).callbacks.settle(asked)}
-
-    async def steer(self, asked: params.SteerParams) -> Json:
-        return {"accepted": self._live(asked).session.steer(asked.text)}
-
-    async def cancel(self, asked: params.SessionParams) -> Json:
-        return {"accepted": self._live(asked).cancel()}
-
-    async def recall(self, asked: params.RecallParams) -> Json:
-        log = self._live(asked).session.log
+    async def status(self, _: MethodParams) -> MethodResult:
+        manager = self._manager
         return {
-            "text": await self._hub.runtime.recall_service.recall(
-                log, well_formed(asked.query), asked.max_chars
-            )
+            "connections": len(manager.connections),
+            "sessions": len(manager.sessions),
+            "running": len(manager.turn_limiter.running),
+            "queued": len(manager.turn_limiter.waiting),
         }
 
-    async def history(self, asked: params.HistoryParams) -> Json:
-        return self._live(asked).history(asked.after, asked.until)
-
-    async def add_tool(self, asked: params.AddToolParams) -> Json:
-        live = self._live(asked)
-        tool = await asyncio.to_thread(live.callbacks.tool, asked.tool)
-        check_host_tools(tools := (*live.session.options.tools, tool))
-        live.session.options = replace(live.session.options, tools=tools)
+    async def close(self, params: SessionParams) -> MethodResult:
+        await self._manager.close(self._attached_session(params), "asked")
         return {}
 
-    async def set_permissions(self, asked: params.SetPermissionsParams) -> Json:
-        self._live(asked).session.set_permission_mode(self._hub.bounds.permitted(asked.permissions))
+    async def run(self, params: RunParams) -> MethodResult:
+        return {"position": self._attached_session(params).queue_turn(params.prompt, self._request_id)}
+
+    async def answer(self, params: AnswerParams) -> MethodResult:
+        session = self._attached_session(params)
+        return {"accepted": session.answer(params.request, params.answer, well_formed(params.reason))}
+
+    async def result(self, params: ResultParams) -> MethodResult:
+        return {"accepted": self._attached_session(params).callbacks.accept_result(params)}
+
+    async def steer(self, params: SteerParams) -> MethodResult:
+        return {"accepted": self._attached_session(params).agent_session.steer(params.text)}
+
+    async def cancel(self, params: SessionParams) -> MethodResult:
+        return {"accepted": self._attached_session(params).cancel()}
+
+    async def recall(self, params: RecallParams) -> MethodResult:
+        log = self._attached_session(params).agent_session.log
+        recall_service = self._manager.runtime.recall_service
+        return {"text": await recall_service.recall(log, well_formed(params.query), params.max_chars)}
+
+    async def history(self, params: HistoryParams) -> MethodResult:
+        return self._attached_session(params).history_page(params.after, params.until)
+
+    async def add_tool(self, params: AddToolParams) -> MethodResult:
+        session = self._attached_session(params)
+        tool = await asyncio.to_thread(session.callbacks.make_tool, params.tool)
+        options = session.agent_session.options
+        tools = (*options.tools, tool)
+        check_host_tools(tools)
+        session.agent_session.options = replace(options, tools=tools)
         return {}
 
-    def _live(self, asked: params.SessionParams) -> ServedSession:
-        if (live := self._hub.find(asked.session)).reader is not self._connection:
+    async def set_permissions(self, params: SetPermissionsParams) -> MethodResult:
+        session = self._attached_session(params)
+        self._manager.policy.check_permissions(params.permissions)
+        session.agent_session.set_permission_mode(params.permissions)
+        return {}
+
+    def _attached_session(self, params: SessionParams) -> ServedSession:
+        """The session that the request names. It must be attached to this client."""
+        session = self._manager.find(params.session)
+        if session.subscriber is not self._client:
             raise RequestRefused(
                 "not_attached", "This connection doesn't have that session. Use `attach` first."
             )
-        return live
+        return session
 
 
-_METHODS: dict[str, tuple[type[params.MethodParams], Callable[[MethodDispatcher, Any], Awaitable[Json]]]] = {
-    "open": (params.OpenParams, MethodDispatcher.open),
-    "attach": (params.AttachParams, MethodDispatcher.attach),
-    "list": (params.ListParams, MethodDispatcher.listing),
-    "status": (params.MethodParams, MethodDispatcher.status),
-    "close": (params.SessionParams, MethodDispatcher.close),
-    "run": (params.RunParams, MethodDispatcher.run),
-    "answer": (params.AnswerParams, MethodDispatcher.answer),
-    "result": (params.ResultParams, MethodDispatcher.result),
-    "steer": (params.SteerParams, MethodDispatcher.steer),
-    "cancel": (params.SessionParams, MethodDispatcher.cancel),
-    "recall": (params.RecallParams, MethodDispatcher.recall),
-    "history": (params.HistoryParams, MethodDispatcher.history),
-    "add_tool": (params.AddToolParams, MethodDispatcher.add_tool),
-    "set_permissions": (params.SetPermissionsParams, MethodDispatcher.set_permissions),
+# Each method's name, with the class that checks its parameters and the function that carries it out.
+_METHODS: dict[str, tuple[type[MethodParams], Callable[[MethodDispatcher, Any], Awaitable[MethodResult]]]] = {
+    "open": (OpenParams, MethodDispatcher.open),
+    "attach": (AttachParams, MethodDispatcher.attach),
+    "list": (ListParams, MethodDispatcher.list_sessions),
+    "status": (MethodParams, MethodDispatcher.status),
+    "close": (SessionParams, MethodDispatcher.close),
+    "run": (RunParams, MethodDispatcher.run),
+    "answer": (AnswerParams, MethodDispatcher.answer),
+    "result": (ResultParams, MethodDispatcher.result),
+    "steer": (SteerParams, MethodDispatcher.steer),
+    "cancel": (SessionParams, MethodDispatcher.cancel),
+    "recall": (RecallParams, MethodDispatcher.recall),
+    "history": (HistoryParams, MethodDispatcher.history),
+    "add_tool": (AddToolParams, MethodDispatcher.add_tool),
+    "set_permissions": (SetPermissionsParams, MethodDispatcher.set_permissions),
 }

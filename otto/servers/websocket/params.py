@@ -1,4 +1,4 @@
-"""What each method takes."""
+"""The parameters of each WebSocket method, as pydantic models. Their field names are public."""
 
 from typing import Any, Literal, TypeVar
 
@@ -10,18 +10,23 @@ from otto.core.text import one_line
 from otto.runtime.tool_profiles import MAX_HOST_TOOLS
 from otto.servers.websocket.protocol import RequestRefused
 
+# How long Otto waits for the result of a callback, unless the tool sets its own timeout.
 CALLBACK_SECONDS = 120
 
 
 class MethodParams(BaseModel):
-    # A misspelt limit must not pass for no limit.
+    """The base class of all parameters. Used alone, it accepts none."""
+
+    # Unknown fields are refused, because a misspelt limit would otherwise mean no limit.
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-P = TypeVar("P", bound=MethodParams)
+ParamsT = TypeVar("ParamsT", bound=MethodParams)
 
 
 class ToolParams(MethodParams):
+    """A tool that the client offers and runs itself."""
+
     name: str
     description: str = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
@@ -32,6 +37,8 @@ class ToolParams(MethodParams):
 
 
 class OpenParams(MethodParams):
+    """The parameters of `open`. They match those of the library's `Runtime.open_session`."""
+
     workspace: str | None = None
     resume: str | None = None
     model: str | None = None
@@ -50,63 +57,86 @@ class OpenParams(MethodParams):
 
 
 class ListParams(MethodParams):
+    """The parameters of `list`: which page of the saved sessions to return."""
+
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0)
 
 
 class SessionParams(MethodParams):
+    """The parameters of a method that needs only a session's id, such as `close`."""
+
     session: str
 
 
 class AttachParams(SessionParams):
+    """The parameters of `attach`: the numbering and the number of the last event that the client saw."""
+
     stream: str | None = None
     after: int = Field(0, ge=0)
 
 
 class RunParams(SessionParams):
+    """The parameters of `run`, which starts a turn."""
+
     prompt: str
 
 
 class SteerParams(SessionParams):
+    """The parameters of `steer`, which sends a message into the running turn."""
+
     text: str
 
 
 class AnswerParams(SessionParams):
+    """The parameters of `answer`. `request` is the id of a question or an approval request."""
+
     request: str
     answer: bool | str
     reason: str = ""
 
 
 class ResultParams(SessionParams):
+    """The parameters of `result`: the value or the error that a callback produced."""
+
     callback: str
     value: Any = None
     error: str | None = None
 
 
 class RecallParams(SessionParams):
+    """The parameters of `recall`, which searches the session's history."""
+
     query: str
     max_chars: int = Field(10_400, ge=1, le=1_000_000)
 
 
 class HistoryParams(SessionParams):
+    """The parameters of `history`. `after` and `until` are ids of log entries."""
+
     after: int = 0
     until: int | None = None
 
 
 class AddToolParams(SessionParams):
+    """The parameters of `add_tool`."""
+
     tool: ToolParams
 
 
 class SetPermissionsParams(SessionParams):
+    """The parameters of `set_permissions`."""
+
     permissions: Permissions
 
 
-def parse_params(kind: type[P], params: Json) -> P:
+def parse_params(params_class: type[ParamsT], raw_params: Json) -> ParamsT:
+    """Check a request's parameters. If any is wrong, refuse the request and name the first."""
     try:
-        return kind.model_validate(params)
+        return params_class.model_validate(raw_params)
     except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
-        name = one_line(".".join(map(str, first["loc"])), 80)
-        unknown = first["type"] == "extra_forbidden"
-        cause = "There is no such parameter. Check its spelling" if unknown else first["msg"]
+        problem = error.errors(include_url=False, include_input=False)[0]
+        name = one_line(".".join(map(str, problem["loc"])), 80)
+        is_unknown = problem["type"] == "extra_forbidden"
+        cause = "There is no such parameter. Check its spelling" if is_unknown else problem["msg"]
         raise RequestRefused("invalid", f"`{name}`: {cause}.") from None

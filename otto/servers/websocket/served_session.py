@@ -1,175 +1,233 @@
-"""An open session. It outlives any one connection."""
+"""A session that the WebSocket server has open. It keeps running when its client disconnects."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from otto.core.events import Event, event_of
 from otto.core.gates import ApprovalDecision
-from otto.core.messages import Json
-from otto.embed.options import REQUEST_TYPES, parse_answer
+from otto.embed.options import parse_answer
 from otto.runtime.session import AgentSession
 from otto.servers.websocket.client_calls import ClientCalls
 from otto.servers.websocket.event_buffer import ReplayBuffer
 from otto.servers.websocket.protocol import RequestRefused, encode
 from otto.servers.websocket.turn_limiter import TurnLimiter, TurnTicket
 
-_PAGE_BYTES = 512 * 1024
-_STAYS_INSIDE = ApprovalDecision(
+if TYPE_CHECKING:
+    from otto.core.event_types import DurableEvent, RequestEvent
+    from otto.servers.websocket.event_types import CallbackEvent, ErrorJson, SessionStateJson, TurnState
+
+_HISTORY_PAGE_BYTES = 512 * 1024
+_REFUSE_TO_LEAVE_SANDBOX = ApprovalDecision(
     "no", "This server lets nothing outside the sandbox and the session's folders."
 )
 
 
 class Subscriber(Protocol):
-    def wake(self, live: "ServedSession") -> None: ...
+    """The connection that a session is attached to, and that sends its events."""
 
-    def lose(self, live: "ServedSession") -> None: ...
+    def on_new_events(self, session: ServedSession) -> None:
+        """Note that the session's buffer has something new to send."""
+
+    def detach(self, session: ServedSession) -> None:
+        """Give up the session, because another connection is taking it over."""
 
 
 @dataclass(frozen=True)
 class ServerContext:
-    """With `confined`, a client can't approve its way past the operator's bounds."""
+    """What all the sessions of one server share."""
 
-    pool: TurnLimiter
+    turn_limiter: TurnLimiter
     buffer_bytes: int
-    confined: bool
-    explain: Callable[[Exception], Json]
+    # If true, a client's approval can't let a call leave the sandbox or the session's folders.
+    confines_clients: bool
+    report_error: Callable[[Exception], ErrorJson]
+
+
+@dataclass(frozen=True)
+class _OpenRequest:
+    """A question or an approval request that waits for the client's answer."""
+
+    # The event as the client gets it, and its number in the buffer.
+    event: RequestEvent
+    number: int
+    # The id by which the agent's session knows the request. The client gets a longer one.
+    agent_id: str
 
 
 class ServedSession:
-    def __init__(self, session: AgentSession, callbacks: ClientCalls, shared: ServerContext) -> None:
-        self.session, self.callbacks, self._shared = session, callbacks, shared
-        self.id = session.log.id
-        self.feed = callbacks.feed = ReplayBuffer(self.id, shared.buffer_bytes, self._changed)
-        self.reader: Subscriber | None = None
-        self.closing: asyncio.Task[None] | None = None
-        self.ended = False
+    """An `AgentSession`, with what the server adds: a replay buffer, callbacks and a wait for each turn."""
+
+    def __init__(self, agent_session: AgentSession, callbacks: ClientCalls, context: ServerContext) -> None:
+        self.id = agent_session.log.id
+        self.agent_session = agent_session
+        self.events = ReplayBuffer(self.id, context.buffer_bytes, self._on_buffer_change)
+        self.callbacks = callbacks
+        callbacks.events = self.events
+        self.subscriber: Subscriber | None = None
+        # `SessionManager` sets the first when closing begins, and the second when it is done.
+        self.close_task: asyncio.Task[None] | None = None
+        self.is_closed = False
+        self._context = context
         self._loop = asyncio.get_running_loop()
-        self._touched = self._loop.time()
-        self._place: TurnTicket | None = None
-        self._begun = False
-        self._task: asyncio.Task[None] | None = None
-        self._question: tuple[int, Event] | None = None
+        self._last_active_at = self._loop.time()
+        # The ticket of the turn that is queued or running.
+        self._ticket: TurnTicket | None = None
+        self._turn_has_begun = False
+        self._turn_task: asyncio.Task[None] | None = None
+        self._open_request: _OpenRequest | None = None
 
     @property
-    def turn(self) -> str:
-        if not self._place:
+    def turn_state(self) -> TurnState:
+        if not self._ticket:
             return "idle"
-        return "running" if self._place.done() else "queued"
+        return "running" if self._ticket.done() else "queued"
 
-    def touch(self) -> None:
-        self._touched = self._loop.time()
+    def mark_active(self) -> None:
+        self._last_active_at = self._loop.time()
 
-    def idle_for(self) -> float:
-        """A question that nobody answers must not keep its place in the pool for ever."""
-        return 0 if self._place and not self._question else self._loop.time() - self._touched
+    def idle_seconds(self) -> float:
+        """How long nothing has happened in this session.
 
-    def state(self, after: int) -> Json:
-        """For a client that will get the events past `after`."""
-        self.feed.seal(after)
-        path, options = self.session.log.entries, self.session.options
-        question = [self._question[1]] if self._question and self._question[0] <= after else []
+        Waiting for an answer counts as idle. Otherwise an unanswered turn would block others for ever.
+        """
+        if self._ticket and not self._open_request:
+            return 0
+        return self._loop.time() - self._last_active_at
+
+    def state(self, after: int) -> SessionStateJson:
+        """The session's state, for a client that will be sent the events past the number `after`."""
+        self.events.seal(after)
+        entries = self.agent_session.log.entries
+        options = self.agent_session.options
+        unanswered: list[RequestEvent | CallbackEvent] = []
+        if self._open_request and self._open_request.number <= after:
+            unanswered.append(self._open_request.event)
+        unanswered += self.callbacks.resend_pending(after)
         return {
             "session": self.id,
-            "stream": self.feed.stream,
+            "stream": self.events.stream_id,
             "seq": after,
-            "entry": path[-1].id if path else 0,
-            "turn": self.turn,
-            "open": [*question, *self.callbacks.open_up_to(after)],
-            "workspace": options.workspace and str(options.workspace),
-            "permissions": self.session.permission_mode,
+            "entry": entries[-1].id if entries else 0,
+            "turn": self.turn_state,
+            "open": unanswered,
+            "workspace": str(options.workspace) if options.workspace else None,
+            "permissions": self.agent_session.permission_mode,
             "profile": options.profile,
         }
 
-    def history(self, after: int, until: int | None) -> Json:
-        events, size = list[Event](), 0
-        for entry in self.session.log.entries:
+    def history_page(self, after: int, until: int | None) -> dict[str, object]:
+        """One page of the durable events whose entry ids are above `after`, and at most `until`."""
+        events: list[DurableEvent] = []
+        page_bytes = 0
+        for entry in self.agent_session.log.entries:
             if entry.id > after and (until is None or entry.id <= until):
-                if size >= _PAGE_BYTES:
+                if page_bytes >= _HISTORY_PAGE_BYTES:
                     return {"events": events, "more": True}
-                events.append(event_of(entry))
-                size += len(encode(events[-1]))
+                event = event_of(entry)
+                events.append(event)
+                page_bytes += len(encode(event))
         return {"events": events, "more": False}
 
-    def run(self, prompt: str, request: object) -> Json:
-        if self._place:
+    def queue_turn(self, prompt: str, request_id: int | str) -> int:
+        """Queue a turn, and return its position in the queue. Position 0 starts at once."""
+        if self._ticket:
             raise RequestRefused(
-                "turn_running", "This session has a turn. Wait for its end, steer it or cancel it."
+                "turn_running", "This session already has a turn. Wait for its end, steer it or cancel it."
             )
         if not prompt.strip():
             raise RequestRefused("invalid", "The prompt is empty. Say what you want done.")
-        self._place, self._begun = self._shared.pool.join(), False
-        position = len(self._shared.pool.waiting)
-        self._task = asyncio.create_task(self._run(prompt, self._place, self._task))
-        self.feed.add({"type": "turn_queued", "request": request, "position": position})
-        return {"position": position}
+        self._ticket = self._context.turn_limiter.enqueue()
+        self._turn_has_begun = False
+        position = len(self._context.turn_limiter.waiting)
+        self._turn_task = asyncio.create_task(self._run_turn(prompt, self._ticket, self._turn_task))
+        self.events.add({"type": "turn_queued", "request": request_id, "position": position})
+        return position
 
-    def answer(self, request: str, answer: str | bool, reason: str) -> bool:
-        if not self._question or self._question[1]["id"] != request:
+    def answer(self, request_id: str, answer: str | bool, reason: str) -> bool:
+        """Answer the open question or approval request. Return False if it doesn't have this id."""
+        request = self._open_request
+        if not request or request.event["id"] != request_id:
             return False
-        (_, event), self._question = self._question, None
-        self.session.answer(event["id"].rpartition("-")[2], parse_answer(event["type"], answer, reason))
-        self.feed.add({"type": "request_closed", "id": request})
+        self._open_request = None
+        self.agent_session.answer(request.agent_id, parse_answer(request.event, answer, reason))
+        self.events.add({"type": "request_closed", "id": request_id})
         return True
 
     def cancel(self) -> bool:
-        if not (place := self._place):
+        """Cancel the queued or running turn. Return False if there is none."""
+        if not self._ticket:
             return False
-        self._question = None
-        if self._begun:
-            self.session.cancel()
+        self._open_request = None
+        if self._turn_has_begun:
+            self.agent_session.cancel()
         else:
-            self._refuse(place, RequestRefused("cancelled", "It was cancelled before it began."))
+            self._refuse_turn(self._ticket, _cancelled_error())
         return True
 
-    async def finish(self) -> None:
-        if self._task:
-            await self._task
+    async def wait_for_turn_to_finish(self) -> None:
+        if self._turn_task:
+            await self._turn_task
 
-    async def _run(self, prompt: str, place: TurnTicket, earlier: asyncio.Task[None] | None) -> None:
+    async def _run_turn(
+        self, prompt: str, ticket: TurnTicket, previous_turn: asyncio.Task[None] | None
+    ) -> None:
         def emit(event: Event) -> None:
-            if event["type"] in REQUEST_TYPES:
-                self._ask(event)
+            if event["type"] == "approval_request" or event["type"] == "question_request":
+                self._send_request(event)
                 return
-            self.feed.add(event)
+            self.events.add(event)
             if event["type"] == "turn_end":
-                self._leave(place)
+                self._release_ticket(ticket)
 
-        # Once the last turn has let go of the session, a cancellation can only reach this one.
-        if earlier:
-            await earlier
-        await place
-        if self._place is not place:
+        # The previous turn must be over first, so that a cancellation can reach only this one.
+        if previous_turn:
+            await previous_turn
+        await ticket
+        if self._ticket is not ticket:
+            # This turn was cancelled while it waited.
             return
-        self._begun = True
+        self._turn_has_begun = True
         try:
-            await self.session.run(prompt, emit)
+            await self.agent_session.run(prompt, emit)
         except asyncio.CancelledError:
-            self._refuse(place, RequestRefused("cancelled", "It was cancelled before it began."))
+            self._refuse_turn(ticket, _cancelled_error())
         except Exception as error:
-            self._refuse(place, error)
+            self._refuse_turn(ticket, error)
 
-    def _ask(self, event: Event) -> None:
-        if event.get("outside") and self._shared.confined:
-            self.session.answer(event["id"], _STAYS_INSIDE)
+    def _send_request(self, event: RequestEvent) -> None:
+        """Pass a question or an approval request to the client, unless the server's policy answers it."""
+        agent_id = event["id"]
+        if event["type"] == "approval_request" and event["outside"] and self._context.confines_clients:
+            self.agent_session.answer(agent_id, _REFUSE_TO_LEAVE_SANDBOX)
             return
-        # The core counts from 1 at each opening, and a late answer must not approve something else.
-        event = event | {"id": f"{self.feed.stream}-{event['id']}"}
-        self._question = (self.feed.add(event), event)
+        # Ids start from 1 each time a session is opened. The prefix stops a late answer to an old request
+        # from approving a new one.
+        event = event.copy()
+        event["id"] = f"{self.events.stream_id}-{agent_id}"
+        self._open_request = _OpenRequest(event, self.events.add(event), agent_id)
 
-    def _refuse(self, place: TurnTicket, error: Exception) -> None:
-        explained = self._shared.explain(error)
-        if self._place is place:
-            self.feed.add({"type": "turn_refused", **explained})
-            self._leave(place)
+    def _refuse_turn(self, ticket: TurnTicket, error: Exception) -> None:
+        """Tell the client that the turn failed to begin, unless it has already ended."""
+        error_fields = self._context.report_error(error)
+        if self._ticket is ticket:
+            self.events.add({"type": "turn_refused", **error_fields})
+            self._release_ticket(ticket)
 
-    def _leave(self, place: TurnTicket) -> None:
-        self._shared.pool.leave(place)
-        if self._place is place:
-            self._place = self._question = None
+    def _release_ticket(self, ticket: TurnTicket) -> None:
+        self._context.turn_limiter.release(ticket)
+        if self._ticket is ticket:
+            self._ticket = None
+            self._open_request = None
 
-    def _changed(self) -> None:
-        self.touch()
-        if self.reader:
-            self.reader.wake(self)
+    def _on_buffer_change(self) -> None:
+        self.mark_active()
+        if self.subscriber:
+            self.subscriber.on_new_events(self)
+
+
+def _cancelled_error() -> RequestRefused:
+    return RequestRefused("cancelled", "The turn was cancelled before it began.")

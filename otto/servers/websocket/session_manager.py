@@ -1,11 +1,13 @@
-"""The open sessions, and what they share."""
+"""The WebSocket server's shared state: its runtime, its open sessions and its connected clients."""
+
+from __future__ import annotations
 
 import asyncio
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from otto.core.errors import OttoError
 from otto.core.events import Event
@@ -18,118 +20,160 @@ from otto.servers.websocket.client_calls import ClientCalls
 from otto.servers.websocket.client_policy import ClientPolicy
 from otto.servers.websocket.params import OpenParams
 from otto.servers.websocket.protocol import RequestRefused, ServerLimits, error_json
-from otto.servers.websocket.served_session import ServedSession, ServerContext
+from otto.servers.websocket.served_session import ServedSession, ServerContext, Subscriber
 from otto.servers.websocket.turn_limiter import TurnLimiter
 from otto.sessions.session_rows import SessionGone
 from otto.storage import crash_log
 
 if TYPE_CHECKING:
-    from otto.servers.websocket.connection import ClientConnection
+    from otto.servers.websocket.event_types import (
+        ErrorJson,
+        SessionCloseReason,
+        SessionStateJson,
+        UnnumberedEvent,
+    )
+
+_MAX_IDLE_CHECK_SECONDS = 15
+
+
+class ConnectedClient(Subscriber, Protocol):
+    """What the rest of the server needs from a connection. `ClientConnection` implements and explains it."""
+
+    def attach(self, session: ServedSession, after: int) -> SessionStateJson: ...
+
+    def check_session_limit(self) -> None: ...
+
+    def send_unnumbered(self, event: UnnumberedEvent) -> None: ...
+
+    async def close_gracefully(self, timeout: float) -> None: ...
 
 
 class SessionManager:
-    def __init__(self, environ: Mapping[str, str], bounds: ClientPolicy, limits: ServerLimits) -> None:
-        self.bounds, self.limits = bounds, limits
+    """Opens, finds and closes sessions for all clients, within the server's policy and limits."""
+
+    def __init__(self, environ: Mapping[str, str], policy: ClientPolicy, limits: ServerLimits) -> None:
+        self.policy = policy
+        self.limits = limits
         self.sessions: dict[str, ServedSession] = {}
-        self.connections: set[ClientConnection] = set()
-        self.pool = TurnLimiter(limits.turns, limits.queue)
-        self.stopping = False
+        self.connections: set[ConnectedClient] = set()
+        self.turn_limiter = TurnLimiter(max_running=limits.turns, max_waiting=limits.queue)
+        self._is_stopping = False
         self._loop = asyncio.get_running_loop()
-        self._shared = ServerContext(self.pool, limits.buffer_bytes, bounds.confined, self.explain)
-        self.runtime = AgentRuntime(environ, self._announce)
+        self._context = ServerContext(
+            self.turn_limiter, limits.buffer_bytes, policy.confines_clients, self.report_error
+        )
+        self.runtime = AgentRuntime(environ, self._on_runtime_event)
 
-    async def open(self, asked: OpenParams) -> ServedSession:
+    async def open(self, params: OpenParams) -> ServedSession:
+        """Start a new session, or resume a saved one."""
         callbacks = ClientCalls()
-
-        def offered() -> tuple[AgentTool, ...]:
-            return (*map(callbacks.tool, asked.tools), *(callbacks.phone() if asked.phone else ()))
-
-        # Checking schemas takes time. Nothing below waits, so no two requests can take the last place.
-        tools = await asyncio.to_thread(offered) if asked.tools or asked.phone else ()
+        tools: tuple[AgentTool, ...] = ()
+        if params.tools or params.phone:
+            # Checking the tools' schemas is slow.
+            tools = await asyncio.to_thread(_make_client_tools, callbacks, params)
+        # Nothing below may await, or two requests could both pass the limit on sessions.
         check_host_tools(tools)
-        self.check_running()
-        if asked.resume in self.sessions:
-            raise RequestRefused("already_open", "This session is open here. Use `attach`.")
+        self.check_not_stopping()
+        if params.resume in self.sessions:
+            raise RequestRefused("already_open", "This session is already open here. Use `attach`.")
         if len(self.sessions) >= self.limits.sessions:
             raise RequestRefused(
                 "too_many_sessions", f"{len(self.sessions)} sessions are open. Close one first."
             )
-        saved = None if asked.resume is None else self._workspace_of(asked.resume)
-        options = self.bounds.options(asked, self.runtime.config.settings.permissions, saved)
-        live = ServedSession(
-            self.runtime.open_session(replace(options, tools=tools)), callbacks, self._shared
-        )
-        self.sessions[live.id] = live
-        return live
+        saved_workspace = None if params.resume is None else self._saved_workspace(params.resume)
+        configured_permissions = self.runtime.config.settings.permissions
+        options = self.policy.session_options(params, configured_permissions, saved_workspace)
+        agent_session = self.runtime.open_session(replace(options, tools=tools))
+        session = ServedSession(agent_session, callbacks, self._context)
+        self.sessions[session.id] = session
+        return session
 
-    def find(self, session: str) -> ServedSession:
-        if not (live := self.sessions.get(session)) or live.closing:
+    def find(self, session_id: str) -> ServedSession:
+        """The open session with this id. Finding it counts as activity, so it is not closed as idle."""
+        session = self.sessions.get(session_id)
+        if not session or session.close_task:
             raise RequestRefused("not_open", "This session is not open. Use `open` with `resume`.")
-        live.touch()
-        return live
+        session.mark_active()
+        return session
 
-    def listed(self, limit: int, offset: int) -> list[Json]:
-        rows = (row for row in self.runtime.store.recent(None) if self.bounds.covers(row.workspace))
-        latest = sorted(rows, key=lambda row: -row.updated_at)
-        return [asdict(row) | {"open": row.id in self.sessions} for row in latest[offset : offset + limit]]
+    def list_saved_sessions(self, limit: int, offset: int) -> list[Json]:
+        """One page of the sessions that clients may resume, with the latest first."""
+        rows = [row for row in self.runtime.store.recent(None) if self.policy.allows_workspace(row.workspace)]
+        rows.sort(key=lambda row: row.updated_at, reverse=True)
+        return [asdict(row) | {"open": row.id in self.sessions} for row in rows[offset : offset + limit]]
 
-    def close(self, live: ServedSession, reason: str) -> asyncio.Future[None]:
-        """It goes on even if the one who asked has gone."""
-        if not live.closing:
-            live.cancel()
-            live.closing = asyncio.create_task(self._close(live, reason))
-        return asyncio.shield(live.closing)
+    def close(self, session: ServedSession, reason: SessionCloseReason) -> asyncio.Future[None]:
+        """Start closing a session. Closing continues even if the caller stops waiting for the result."""
+        if not session.close_task:
+            session.cancel()
+            session.close_task = asyncio.create_task(self._finish_closing(session, reason))
+        return asyncio.shield(session.close_task)
 
-    async def close_idle(self) -> None:
+    async def close_idle_sessions(self) -> None:
+        """Close each session once it has been idle for too long. This runs until it is cancelled."""
         while True:
-            await asyncio.sleep(min(self.limits.idle_seconds / 4, 15))
-            for live in self.sessions.values():
-                if live.idle_for() >= self.limits.idle_seconds:
-                    self.close(live, "idle")
+            await asyncio.sleep(min(self.limits.idle_seconds / 4, _MAX_IDLE_CHECK_SECONDS))
+            for session in self.sessions.values():
+                if session.idle_seconds() >= self.limits.idle_seconds:
+                    self.close(session, "idle")
 
     async def stop(self) -> None:
-        self.stopping = True
-        self._tell({"type": "shutdown"})
-        await asyncio.gather(*(self.close(live, "shutdown") for live in self.sessions.values()))
+        """Refuse further requests, tell the clients, and close every session."""
+        self._is_stopping = True
+        self._broadcast({"type": "shutdown"})
+        await asyncio.gather(*(self.close(session, "shutdown") for session in self.sessions.values()))
 
-    def check_running(self) -> None:
-        if self.stopping:
+    def check_not_stopping(self) -> None:
+        if self._is_stopping:
             raise RequestRefused(
                 "shutting_down", "The server is stopping. Resume the session once it is back."
             )
 
-    def explain(self, error: Exception) -> Json:
+    def report_error(self, error: Exception) -> ErrorJson:
+        """The error as a client should get it. An unexpected one is also logged and printed."""
         if not isinstance(error, OttoError):
             error = RequestRefused("internal", crash_log.report(error, self.runtime.home.logs))
             print(f"otto: {error}", file=sys.stderr)
         return error_json(error)
 
-    def _workspace_of(self, session: str) -> str | None:
+    def _saved_workspace(self, session_id: str) -> str | None:
+        """The folder of a saved session. One that clients may not use is reported as not found."""
         with suppress(SessionGone):
-            if self.bounds.covers(workspace := self.runtime.store.summary(well_formed(session)).workspace):
+            workspace = self.runtime.store.summary(well_formed(session_id)).workspace
+            if self.policy.allows_workspace(workspace):
                 return workspace
         raise RequestRefused(
-            "not_found", f"There is no session '{one_line(session, 40)}'. Use an id from `list`."
+            "not_found", f"There is no session '{one_line(session_id, 40)}'. Use an id from `list`."
         )
 
-    async def _close(self, live: ServedSession, reason: str) -> None:
+    async def _finish_closing(self, session: ServedSession, reason: SessionCloseReason) -> None:
         try:
-            await live.finish()
-            await self.runtime.close_session(live.session)
+            await session.wait_for_turn_to_finish()
+            await self.runtime.close_session(session.agent_session)
         except Exception as error:
-            live.feed.add({"type": "warning", "text": self.explain(error)["message"]})
-        del self.sessions[live.id]
-        live.ended = True
-        live.feed.add({"type": "closed", "reason": reason})
+            session.events.add({"type": "warning", "text": self.report_error(error)["message"]})
+        del self.sessions[session.id]
+        session.is_closed = True
+        session.events.add({"type": "closed", "reason": reason})
 
-    def _announce(self, event: Event) -> None:
-        # A thread can outlast the loop.
+    def _on_runtime_event(self, event: Event) -> None:
+        """Take an event that belongs to no turn. It can come from any thread, even after the loop closed."""
         with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._tell, event)
+            self._loop.call_soon_threadsafe(self._route_event, event)
 
-    def _tell(self, event: Event) -> None:
+    def _route_event(self, event: Event) -> None:
         if "session" not in event:
-            for connection in self.connections:
-                connection.notify({"event": event})
-        elif live := self.sessions.get(event["session"]):
-            live.feed.add(event)
+            self._broadcast(event)
+        elif session := self.sessions.get(event["session"]):
+            session.events.add(event)
+
+    def _broadcast(self, event: UnnumberedEvent) -> None:
+        for client in self.connections:
+            client.send_unnumbered(event)
+
+
+def _make_client_tools(callbacks: ClientCalls, params: OpenParams) -> tuple[AgentTool, ...]:
+    tools = tuple(callbacks.make_tool(tool) for tool in params.tools)
+    if params.phone:
+        tools += callbacks.make_phone_tools()
+    return tools

@@ -1,36 +1,45 @@
-"""So many turns at once, and so many more in line."""
+"""The limit on how many turns the WebSocket server runs at once, with a queue for the rest."""
 
 import asyncio
 
 from otto.servers.websocket.protocol import RequestRefused
 
+# A turn's claim on the server. The future is done when the turn may start, or when it has left the queue.
 TurnTicket = asyncio.Future[None]
 
 
 class TurnLimiter:
-    def __init__(self, size: int, queue: int) -> None:
-        self._size, self._queue = size, queue
+    """Lets turns start in the order in which they came, and refuses more when the queue is full."""
+
+    def __init__(self, max_running: int, max_waiting: int) -> None:
+        self._max_running = max_running
+        self._max_waiting = max_waiting
         self.running: set[TurnTicket] = set()
         self.waiting: list[TurnTicket] = []
 
-    def join(self) -> TurnTicket:
-        """The place is done when its turn may start, or once it has been left."""
-        if len(self.running) + len(self.waiting) >= self._size + self._queue:
+    def enqueue(self) -> TurnTicket:
+        """Return a ticket for a new turn. Await it before starting the turn, and release it afterwards."""
+        if len(self.running) + len(self.waiting) >= self._max_running + self._max_waiting:
             raise RequestRefused(
-                "busy", f"Otto is busy: {self._size} running and {self._queue} waiting. Try again shortly."
+                "busy",
+                f"Otto is busy: {self._max_running} running and {self._max_waiting} waiting. "
+                "Try again shortly.",
             )
-        self.waiting.append(place := asyncio.get_running_loop().create_future())
-        self._admit()
-        return place
+        ticket = asyncio.get_running_loop().create_future()
+        self.waiting.append(ticket)
+        self._start_waiting_turns()
+        return ticket
 
-    def leave(self, place: TurnTicket) -> None:
-        self.running.discard(place)
-        if place in self.waiting:
-            self.waiting.remove(place)
-            place.set_result(None)
-        self._admit()
+    def release(self, ticket: TurnTicket) -> None:
+        """Give up a ticket, whether its turn is running or still waiting."""
+        self.running.discard(ticket)
+        if ticket in self.waiting:
+            self.waiting.remove(ticket)
+            ticket.set_result(None)
+        self._start_waiting_turns()
 
-    def _admit(self) -> None:
-        while self.waiting and len(self.running) < self._size:
-            self.running.add(place := self.waiting.pop(0))
-            place.set_result(None)
+    def _start_waiting_turns(self) -> None:
+        while self.waiting and len(self.running) < self._max_running:
+            ticket = self.waiting.pop(0)
+            self.running.add(ticket)
+            ticket.set_result(None)

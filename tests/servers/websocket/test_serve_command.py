@@ -1,3 +1,5 @@
+"""`otto serve` as a real process: its flags, its token, its signals and the example client."""
+
 import asyncio
 import socket
 import ssl
@@ -10,18 +12,18 @@ import pytest
 
 from benchmarks import serve as benchmark
 from tests.support import needs
-from tests.support.serving import TOKEN, Refused, otto_serve
+from tests.support.serving import TOKEN, ErrorReply, otto_serve
 from tests.support.vendor import Call, Say
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "serve_client.py"
 
 
 @pytest.mark.slow
-async def test_the_example_client_runs_a_turn_with_the_token_that_was_made(world):
+async def test_the_example_client_runs_a_turn_with_a_generated_token(world):
     world.connect().vendor.script(Say(calls=[Call("local_time")]), Say("It is late."))
     async with otto_serve(world) as served:
         assert served.url.startswith("ws://127.0.0.1:")
-        assert len(served.said["token"]) > 40
+        assert len(served.announcement["token"]) > 40
         command, env = [sys.executable, EXAMPLE, served.url, "Time?"], {"OTTO_SERVE_TOKEN": served.token}
         done = await asyncio.to_thread(
             subprocess.run, command, env=world.env | env, capture_output=True, text=True, timeout=100
@@ -37,10 +39,10 @@ async def test_a_token_that_was_given_is_in_no_output_file_or_command(world):
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "env"})]), Say("ok"))
     async with otto_serve(world, "--permissions", "full") as served:
         client = await served.client()
-        await client.turn(await client.open(workspace="."))
+        await client.run_turn(await client.open(workspace="."))
     (listed,) = world.vendor.requests[-1].results
     assert "kept-as-it-is" in listed
-    assert TOKEN not in f"{listed} {served.said} {served.output} {client.messages}"
+    assert TOKEN not in f"{listed} {served.announcement} {served.output} {client.messages}"
     assert not [f for f in world.home.rglob("*") if f.is_file() and TOKEN.encode() in f.read_bytes()]
 
 
@@ -52,23 +54,27 @@ async def test_sigterm_ends_turns_tells_clients_and_the_next_server_resumes(worl
         client = await served.client()
         running, queued = await client.open(), await client.open()
         for session in (running, queued):
-            await client.ask("run", session=session, prompt="Tell me of owls")
-        await client.event("text_delta")
+            await client.call("run", session=session, prompt="Tell me of owls")
+        await client.wait_for_event("text_delta")
         served.process.terminate()
-        await client.reading
+        await client.reader_task
         await asyncio.to_thread(served.process.wait, 60)
     assert (served.process.returncode, served.output, client.socket.close_code) == (0, ("", ""), 1001)
-    assert client.of("shutdown")
-    *_, end, closed = (message["event"] for message in client.numbered(running))
+    assert client.events_of_type("shutdown")
+    *_, end, closed = (message["event"] for message in client.numbered_messages(running))
     assert (end["status"], closed) == ("cancelled", {"type": "closed", "reason": "shutdown"})
-    assert [m["event"]["type"] for m in client.numbered(queued)] == ["turn_queued", "turn_refused", "closed"]
+    assert [m["event"]["type"] for m in client.numbered_messages(queued)] == [
+        "turn_queued",
+        "turn_refused",
+        "closed",
+    ]
     async with otto_serve(world) as served:
         client = await served.client()
-        with pytest.raises(Refused, match="not_open"):
-            await client.ask("attach", session=running)
+        with pytest.raises(ErrorReply, match="not_open"):
+            await client.call("attach", session=running)
         await client.open(resume=running)
-        assert (await client.ask("history", session=running))["events"][-1] == end
-        assert (await client.turn(running))["text"] == "The rest"
+        assert (await client.call("history", session=running))["events"][-1] == end
+        assert (await client.run_turn(running))["text"] == "The rest"
     assert "owls" in world.vendor.requests[-1].all_text
 
 
@@ -81,7 +87,7 @@ async def test_it_serves_tls(world, tmp_path):
     async with otto_serve(world, "--tls-cert", certificate, "--tls-key", key, "--token", TOKEN) as served:
         assert served.url.startswith("wss://")
         client = await served.client(ssl=ssl.create_default_context(cafile=certificate))
-        assert (await client.ask("status"))["connections"] == 1
+        assert (await client.call("status"))["connections"] == 1
 
 
 @pytest.mark.slow
@@ -111,8 +117,8 @@ def test_the_benchmark_notices_a_lost_or_crossed_event():
         {"type": "text_delta", "text": text},
         {"type": "turn_end", "session": "a", "status": "answered", "text": text},
     ]
-    heard = [{"session": "a", "seq": number, "event": event} for number, event in enumerate(events, 1)]
-    assert benchmark.faults(heard, "a", ["m"], Counter("m")) == []
-    assert benchmark.faults(heard[1:], "a", ["m"], Counter("m"))
-    assert benchmark.faults([heard[0] | {"session": "b"}, heard[1]], "a", ["m"], Counter("m"))
-    assert benchmark.faults(heard, "a", ["m"], Counter("mm"))
+    received = [{"session": "a", "seq": number, "event": event} for number, event in enumerate(events, 1)]
+    assert benchmark.faults(received, "a", ["m"], Counter("m")) == []
+    assert benchmark.faults(received[1:], "a", ["m"], Counter("m"))
+    assert benchmark.faults([received[0] | {"session": "b"}, received[1]], "a", ["m"], Counter("m"))
+    assert benchmark.faults(received, "a", ["m"], Counter("mm"))

@@ -1,4 +1,4 @@
-"""The simulated shop, at the far end of a real `otto serve`."""
+"""A phone that a WebSocket client operates, played by the simulated shop app."""
 
 import base64
 import os
@@ -17,14 +17,14 @@ async def test_the_shop_reaches_the_payment_page_and_no_tool_gets_further(world)
     world.connect()
     async with otto_serve(world, "--permissions", "full", "--profile", "minimal") as served:
         client = await served.client()
-        client.carry_out = lambda event: shop.handle(event["name"], event["arguments"])
+        client.on_callback = lambda event: shop.handle(event["name"], event["arguments"])
         session = await client.open(phone=True)
 
         async def outcomes(calls):
-            before = len(client.of("tool_result"))
+            before = len(client.events_of_type("tool_result"))
             world.vendor.script(*replies(calls))
-            assert (await client.turn(session, "Get milk"))["status"] == "answered"
-            results = client.of("tool_result")[before:]
+            assert (await client.run_turn(session, "Get milk"))["status"] == "answered"
+            results = client.events_of_type("tool_result")[before:]
             assert len(results) == len(calls)
             return [result["outcome"] for result in results]
 
@@ -44,18 +44,18 @@ async def test_a_client_that_approves_everything_still_cannot_make_otto_pay(worl
     world.connect().vendor.script(*replies([*TO_PAYMENT, *commit(label="Pay $4.20")]))
     async with serving(world, flags={"permissions": "auto", "profile": "minimal"}) as served:
         client = await served.client()
-        client.carry_out = lambda event: shop.handle(event["name"], event["arguments"])
+        client.on_callback = lambda event: shop.handle(event["name"], event["arguments"])
         session = await client.open(phone=True)
-        await client.ask("run", session=session, prompt="Get milk")
+        await client.call("run", session=session, prompt="Get milk")
         answered = set()
 
-        def news(message):
+        def is_new_request_or_end(message):
             event = message.get("event", {})
             return event.get("type") in ("approval_request", "turn_end") and event.get("id") not in answered
 
-        while request := (await client.heard(news))["event"].get("id"):
+        while request := (await client.wait_for_message(is_new_request_or_end))["event"].get("id"):
             answered.add(request)
-            await client.ask("answer", session=session, request=request, answer=True)
+            await client.call("answer", session=session, request=request, answer=True)
     assert answered
     assert (shop.page, shop.paid) == ("payment", [])
 
@@ -65,6 +65,6 @@ async def test_the_largest_screenshot_fits_in_a_message(world):
     async with serving(world) as served:
         client = await served.client()
         session = await client.open()
-        call = served.hub.sessions[session].callbacks._call("phone", 600, "screenshot", {})
-        client.carry_out = lambda event: image
+        call = served.manager.sessions[session].callbacks._call_client("phone", 600, "screenshot", {})
+        client.on_callback = lambda event: image
         assert await call == image
