@@ -87,6 +87,11 @@ def serve(
     from otto.servers.websocket.protocol import VERSION, ServerLimits
     from otto.servers.websocket.server import ListenOptions, load_tls, serve_until_stopped
 
+    if flags["phone"]:
+        raise click.UsageError(
+            "`otto serve` can't operate a phone through adb, so leave out --phone. "
+            'A client can supply its own phone, by opening a session with "phone": true.'
+        )
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
     if not host.strip():
@@ -146,3 +151,6 @@ serve.params = [parameter for parameter in serve.params if parameter.name not in
 for _flag in serve.params:
     if isinstance(_flag, click.Option):
         _flag.help = _SERVER_HELP.get(_flag.name or "", _flag.help)
+        # --phone is still parsed, so that the error can say what to do instead.
+        if _flag.name == "phone":
+            _flag.hidden = True

@@ -103,6 +103,12 @@ def test_a_bad_flag_names_its_fix(world):
             assert (done.returncode, fix in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 
+def test_the_phone_flag_is_refused_and_left_out_of_the_help(world):
+    done = world.run("serve", "--port", "0", "--phone")
+    assert done.returncode == 2 and 'opening a session with "phone": true' in " ".join(done.stderr.split())
+    assert "--phone" not in world.run("serve", "--help").stdout
+
+
 @pytest.mark.slow
 async def test_concurrent_sessions_lose_and_cross_no_event(world):
     sessions = 100 if needs.THOROUGH else 12
