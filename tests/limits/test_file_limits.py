@@ -193,7 +193,7 @@ def test_a_long_title_is_cut_and_a_long_search_uses_its_first_words(tmp_path):
 def test_a_file_of_outcomes_that_is_too_large_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(outcomes, "MAX_FILE_BYTES", 1)
     with pytest.raises(ConfigError, match=r"over the limit.*Nothing was imported"):
-        outcomes._read(put(tmp_path / "outcomes.json", "{}"))
+        outcomes._read_export(put(tmp_path / "outcomes.json", "{}"))
 
 
 @pytest.mark.parametrize(("limit", "words"), [("MAX_TASKS", "in parts"), ("MAX_FILES", "data elsewhere")])

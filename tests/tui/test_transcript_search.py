@@ -10,7 +10,7 @@ from otto.tui.transcript.search import TranscriptSearch
 from tests.support.chat import open_chat
 from tests.support.proof import bash
 from tests.support.vendor import Say
-from tests.tui.test_checked_turns import held, script
+from tests.tui.test_checked_turns import held_step, script_steps
 from tests.tui.test_transcript import cursor_over
 
 
@@ -22,7 +22,7 @@ def text_with_style(ui, attribute):
 
 @pytest.mark.slow
 async def test_a_search_counts_highlights_and_steps_through_folded_output(world):
-    script(world, bash("echo nee''dle inside"), Say("No: a **Needle** here.\n\n" + "Hay.\n\n" * 30))
+    script_steps(world, bash("echo nee''dle inside"), Say("No: a **Needle** here.\n\n" + "Hay.\n\n" * 30))
     async with open_chat(world, size=(80, 24)) as ui:
         await ui.say("find the needle")
         await ui.idle()
@@ -47,8 +47,8 @@ async def test_a_search_counts_highlights_and_steps_through_folded_output(world)
 
 @pytest.mark.slow
 async def test_the_chosen_match_stays_in_view_while_more_arrive(world):
-    go_on, rest = held(Say("Hay.\n\n" * 60 + "Another needle."))
-    script(world, rest)
+    go_on, rest = held_step(Say("Hay.\n\n" * 60 + "Another needle."))
+    script_steps(world, rest)
     async with open_chat(world, size=(80, 24)) as ui:
         await ui.say("first needle")
         await ui.expect("▌ first needle")
@@ -61,8 +61,8 @@ async def test_the_chosen_match_stays_in_view_while_more_arrive(world):
 
 
 async def test_a_query_cannot_answer_an_approval(world):
-    go_on, step = held(bash("touch made"))
-    script(world, step, Say("Done."))
+    go_on, step = held_step(bash("touch made"))
+    script_steps(world, step, Say("Done."))
     async with open_chat(world, permissions="ask") as ui:
         await ui.say("go")
         await ui.press("ctrl+f")
@@ -74,7 +74,7 @@ async def test_a_query_cannot_answer_an_approval(world):
 
 
 async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_view(world, monkeypatch):
-    script(world, Say("The oldest answer."), Say("Hay.\n\n" * 500), Say("Hay.\n\n" * 500 + "The end."))
+    script_steps(world, Say("The oldest answer."), Say("Hay.\n\n" * 500), Say("Hay.\n\n" * 500 + "The end."))
     async with world.session() as session:
         for prompt in "abc":
             await session.run(prompt, lambda event: None)
@@ -92,7 +92,7 @@ async def test_a_search_reaches_turns_that_were_never_drawn_and_draws_only_its_v
 
 
 async def test_one_key_unfolds_every_step_and_later_ones_and_folds_them_again(world):
-    script(world, bash("echo $((6*7))x"), Say("One."), bash("echo $((7*7))x"), Say("Two."))
+    script_steps(world, bash("echo $((6*7))x"), Say("One."), bash("echo $((7*7))x"), Say("Two."))
     async with open_chat(world) as ui:
         await ui.say("a")
         await ui.idle()
