@@ -144,9 +144,7 @@ class Router:
         return self.gateway.describe(self.endpoints[model.endpoint], model.name)
 
     def sees_images(self, model: ModelRef) -> bool:
-        """Whether the model takes images. If its endpoint doesn't say, a pin to the vision seat counts as
-        yes.
-        """
+        """Whether the model takes images. If that isn't published, a pin to the vision seat means yes."""
         if IMAGES in self.gateway.catalogue.refused_parameters(self.endpoints[model.endpoint], model.name):
             return False
         published = self.describe(model).vision

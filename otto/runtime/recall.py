@@ -1,25 +1,16 @@
-"""Recall, which searches a session's own log, and the loading of the embedder that it uses."""
+"""Recall: searching a session's own log for what compaction has taken out of the request."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-import httpx2
-
-from otto.config.config import Config
-from otto.config.home import Home
-from otto.core.errors import OttoError, ProviderError, ToolError
+from otto.core.errors import OttoError, ToolError
 from otto.core.events import Event
-from otto.core.messages import ModelRef
 from otto.core.tools import AgentTool
 from otto.masking.masker import mask
-from otto.routing.gateway import ModelGateway
 from otto.search.recall import MAX_CHARS
 from otto.search.recall.output_budget import OutputBudget
 from otto.sessions.log import SessionLog
@@ -27,32 +18,12 @@ from otto.storage import crash_log
 from otto.tools.recall_memory import RecallMemory
 
 if TYPE_CHECKING:
-    from otto.core.event_types import ModelProgressEvent
+    from otto.runtime.embedders import RecallDependencies
     from otto.search.embedding import Embedder
     from otto.search.recall.log_embedder import LogEmbedder
     from otto.search.recall.store import AsyncRecallStore
-    from otto.setup.download import Progress
-
-MAX_RETRIES = 3
-MAX_RETRY_SECONDS = 60
 
 _INDEXED_EVENTS = ("prompt", "reply", "tool_result", "compaction", "turn_end")
-_MISSING_LIBRARIES = (
-    "Its libraries are missing or broken. Install Otto's `recall` extra, on Python 3.11 to 3.14."
-)
-
-
-class RecallDependencies(Protocol):
-    """What recall needs from its runtime."""
-
-    home: Home
-    config: Config
-    gateway: ModelGateway
-
-    @property
-    def http_client(self) -> httpx2.AsyncClient: ...
-
-    def announce(self, event: Event, /) -> None: ...
 
 
 class _EmbedderLoad(NamedTuple):
@@ -134,18 +105,18 @@ class RecallService:
             raise ToolError("The query is empty. Give words to search for, or a reference such as #57.")
         indexer = self._keep_indexed(log)
         if references := references_in(query):
-            text = await self._store.run(log, lambda library, view: library.open(view, references, budget))
-        else:
-            meaning = await indexer.query_vector(log, query) if indexer else None
             text = await self._store.run(
-                log, lambda library, view: library.search(view, query, meaning, wide, budget)
+                log, lambda store, snapshot: store.open(snapshot, references, budget)
+            )
+        else:
+            vector = await indexer.query_vector(log, query) if indexer else None
+            text = await self._store.run(
+                log, lambda store, snapshot: store.search(snapshot, query, vector, wide, budget)
             )
         return budget.cut(mask(text, self._runtime.config.secrets.values))
 
     def _keep_indexed(self, log: SessionLog) -> LogEmbedder | None:
-        """Have the indexer follow this session. The indexer is replaced if the `embedder` setting has
-        changed.
-        """
+        """Have the indexer follow this session. A changed `embedder` setting gets a new indexer."""
         if self._closed:
             return None
         self._indexed_sessions.add(log.id)
@@ -166,8 +137,10 @@ class RecallService:
         return self._indexer
 
     def _warn_of_embedder(self, error: Exception) -> None:
+        from otto.runtime.embedders import MISSING_LIBRARIES
+
         if isinstance(error, ImportError):
-            cause = _MISSING_LIBRARIES
+            cause = MISSING_LIBRARIES
         elif isinstance(error, OttoError):
             cause = str(error)
         else:
@@ -177,11 +150,11 @@ class RecallService:
         self._runtime.announce({"type": "warning", "text": mask(text, self._runtime.config.secrets.values)})
 
     async def _load_embedder(self, setting: str) -> Embedder:
+        from otto.runtime.embedders import load_embedder
+
         self._cancel_load(unless=setting)
         if not self._loading:
-            task = asyncio.create_task(
-                self._load_local() if setting == "local" else self._load_remote(setting)
-            )
+            task = asyncio.create_task(load_embedder(self._runtime, setting))
             # If nobody is still waiting when the task fails, this stops asyncio from printing its error.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._loading = _EmbedderLoad(setting, task)
@@ -191,57 +164,3 @@ class RecallService:
         if self._loading and self._loading.setting != unless:
             self._loading.task.cancel()
             self._loading = None
-
-    async def _load_local(self) -> Embedder:
-        from otto.search.local_embedder import LIBRARIES, load_local
-
-        if not all(map(find_spec, LIBRARIES)):
-            raise OttoError(_MISSING_LIBRARIES)
-        return await asyncio.to_thread(load_local, *await fetch_embedder(self._runtime))
-
-    async def _load_remote(self, setting: str) -> Embedder:
-        from otto.providers.embeddings import BATCH_SIZE, EmbeddingsClient
-        from otto.search.embedding import Embedder
-
-        runtime = self._runtime
-        model = ModelRef.parse(setting)
-        endpoint = runtime.config.endpoint(model.endpoint)
-        settings = runtime.config.settings
-        source = EmbeddingsClient(endpoint, runtime.http_client, settings.stall_seconds)
-
-        async def embed(texts: Sequence[str], is_query: bool, session: str) -> Sequence[Sequence[float]]:
-            masked = [mask(text, runtime.config.secrets.values) for text in texts]
-            request = partial(source.embed, model.name, masked, is_query)
-            send = partial(runtime.gateway.embed, endpoint, model.name, session, request)
-            for attempt in range(MAX_RETRIES):
-                try:
-                    return await send()
-                except ProviderError as error:
-                    wait = error.retry_after or settings.retry_seconds * 2**attempt
-                    if not error.transient or wait > MAX_RETRY_SECONDS:
-                        raise
-                await asyncio.sleep(wait)
-            return await send()
-
-        # The same name at another address may be another model.
-        return Embedder(f"{model}@{source.address}", BATCH_SIZE, embed)
-
-
-async def fetch_embedder(runtime: RecallDependencies) -> list[Path]:
-    """The local embedder's files, downloaded unless they are already in Otto's home."""
-    from otto.search.local_embedder import FILES, REPOSITORY
-    from otto.setup.download import download_files
-
-    return await download_files(
-        runtime.home,
-        REPOSITORY,
-        FILES,
-        runtime.config.env,
-        runtime.http_client,
-        lambda progress: runtime.announce(progress_event(progress)),
-    )
-
-
-def progress_event(progress: Progress) -> ModelProgressEvent:
-    """The event that reports how far a local model's download or loading has got."""
-    return {"type": "model_progress", "stage": progress.stage, "done": progress.done, "total": progress.total}

@@ -22,7 +22,7 @@ from otto.net.http_client import new_client
 from otto.providers import open_provider
 from otto.routing.gateway import ModelGateway
 from otto.routing.router import Router
-from otto.runtime.recall import RecallService, progress_event
+from otto.runtime.recall import RecallService
 from otto.runtime.session import AgentSession
 from otto.sessions.log import SessionLog
 from otto.sessions.store import SessionStore
@@ -83,6 +83,8 @@ class AgentRuntime:
         key = (endpoint, stall_seconds)
         if key not in self._providers:
             if endpoint.serve:
+                from otto.runtime.embedders import progress_event
+
                 self._providers[key] = self.local_models.provider(
                     endpoint, lambda progress: self.announce(progress_event(progress))
                 )

@@ -9,7 +9,7 @@ import shutil
 import sys
 from contextlib import suppress
 
-from otto.runtime.recall import fetch_embedder
+from otto.runtime.embedders import fetch_embedder
 from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import REPOSITORY
 
