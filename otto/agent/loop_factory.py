@@ -14,7 +14,6 @@ from otto.agent.child_log import child_journal
 from otto.agent.consent import ChangeConsent
 from otto.agent.context_window import ContextWindow
 from otto.agent.conversation import AgentConversation
-from otto.agent.direct_runner import DirectToolRunner
 from otto.agent.dispatcher import Dispatcher
 from otto.agent.journal import Journal
 from otto.agent.model_step import ModelStep
@@ -29,6 +28,7 @@ from otto.masking.masker import mask
 from otto.routing.caller import BudgetedModelClient
 
 if TYPE_CHECKING:
+    from otto.agent.direct_runner import DirectToolRunner
     from otto.routing.caller import ModelCallEvent
 
 # These jobs run beside the work, so their notices say which job they are about.
