@@ -91,7 +91,7 @@ class PermissionsDialog(Dialog[None]):
         elif confinement.confine:
             yield f"Sandbox: {confinement.name}."
         else:
-            yield f"Sandbox: {confinement.name}. So auto mode asks before running a command."
+            yield f"Sandbox: {confinement.name}. Without one, auto mode asks before running a command."
         yield from confinement.gaps
         if ports := sorted(session.served_ports().values())[:_MAX_PORTS_SHOWN]:
             yield "Serving " + ", ".join(f"http://localhost:{port}" for port in ports)

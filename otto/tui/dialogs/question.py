@@ -74,13 +74,16 @@ class QuestionDialog(Dialog[str]):
         self._composer = composer
         self._make_room = make_room
         self._is_typing = bool(composer.text)
+        # A key from before this time was meant for the composer.
         self._opened_at = float("inf")
         self._answers: list[str] = request.get("choices") or []
         self._question = VerticalScroll(Static(Content(printable(request["question"]))), can_focus=False)
         self._choices = OptionList()
         self._choices.can_focus = False
         self._choices.display = bool(self._answers)
-        self._choices.add_options(Option(self._label(index, None)) for index in range(len(self._answers)))
+        self._choices.add_options(
+            Option(self._choice_label(index, None)) for index in range(len(self._answers))
+        )
         self._answer_field = _AnswerField("Or type your own answer" if self._answers else "Your answer")
         self._answer_field.intercept = self._intercept
         self._typed_message = Static(id="typed", classes="muted")
@@ -134,7 +137,7 @@ class QuestionDialog(Dialog[str]):
                 self.finish(answer)
         else:
             if isinstance(event, events.Paste) or event.is_printable:
-                self._highlight(None)
+                self._highlight_choice(None)
             return False
         return True
 
@@ -143,20 +146,20 @@ class QuestionDialog(Dialog[str]):
         field_index = len(self._answers)
         current = self._choices.highlighted
         index = ((field_index if current is None else current) + step) % (field_index + 1)
-        self._highlight(None if index == field_index else index)
+        self._highlight_choice(None if index == field_index else index)
 
-    def _label(self, index: int, chosen: int | None) -> Content:
+    def _choice_label(self, index: int, chosen: int | None) -> Content:
         return Content(f"{'●' if index == chosen else '○'} {one_line(self._answers[index], 500)}")
 
-    def _highlight(self, chosen: int | None) -> None:
+    def _highlight_choice(self, chosen: int | None) -> None:
         for index in {self._choices.highlighted, chosen}:
             if index is not None:
-                self._choices.replace_option_prompt_at_index(index, self._label(index, chosen))
+                self._choices.replace_option_prompt_at_index(index, self._choice_label(index, chosen))
         self._choices.highlighted = chosen
 
     def _set_typing(self, is_typing: bool) -> None:
         self._is_typing = is_typing
-        self._highlight(0 if self._answers and not is_typing else None)
+        self._highlight_choice(0 if self._answers and not is_typing else None)
         self._show_state()
 
     def _show_state(self) -> None:

@@ -97,7 +97,7 @@ class SessionBrowserScreen(Dialog[str]):
         self._open_session_id = open_session_id
         self._heading = _BrowserHeading()
         self._hints = KeyHints()
-        self._search_field = TextField("Search titles and messages")
+        self._search_field = TextField("Search titles and conversations")
         self._list = SessionList(workspace, open_session_id)
         self._caption = PreviewCaption()
         self._preview = SessionPreview()
@@ -149,7 +149,8 @@ class SessionBrowserScreen(Dialog[str]):
             self.finish(None)
 
     async def action_move(self, rows: int) -> None:
-        await self._highlighted_session()
+        await self._wait_for_typing()
+        await self._update_list()
         self._show_notice("")
         self._list.go_to(self._list.index + rows)
 
@@ -176,6 +177,7 @@ class SessionBrowserScreen(Dialog[str]):
             await reached.wait()
 
     async def _highlighted_session(self) -> SessionSummary | None:
+        """The highlighted session, once the list has caught up with everything that was typed."""
         await self._wait_for_typing()
         await self._update_list()
         return self._list.highlighted.session if self._list.highlighted else None

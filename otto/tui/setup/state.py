@@ -53,11 +53,12 @@ class SetupState:
         """The vendors with a working key in the environment that the user hasn't agreed to use."""
         config = self._runtime.config
         working = (name for name in config.endpoints if name in self.probes and self.probes[name].ok)
+        # Inception never supplies a default model, so there is no need to ask about it.
         return [name for name in working if name not in config.accepted and name != "inception"]
 
     @property
     def should_propose_unaccepted(self) -> bool:
-        """Whether to propose them: not if the user left them out before, or uses only local models."""
+        """Whether to propose `unaccepted_vendors`: not after an earlier choice, or a local-only one."""
         config = self._runtime.config
         used = [endpoint for name, endpoint in config.endpoints.items() if name in config.accepted]
         only_local = all(endpoint.key is None and is_on_this_machine(endpoint) for endpoint in used)
@@ -73,7 +74,7 @@ class SetupState:
             self._on_change()
 
     async def discover(self, servers: Mapping[str, str]) -> dict[str, int]:
-        """Look for local servers, given as addresses by name. Return how many models each one found has."""
+        """Look for local servers, given as addresses by name. Return each running server's model count."""
         client = await self._core.call(lambda: self._runtime.http_client)
         return {
             found.name: len(found.models)
