@@ -1,4 +1,4 @@
-"""`code_map` and `rag` on a tree of real Python, against ripgrep: `python -m benchmarks.code_map`."""
+"""Times `code_map` and `rag` on a tree of real Python, against ripgrep: `python -m benchmarks.code_map`."""
 
 import argparse
 import asyncio
@@ -8,12 +8,18 @@ import subprocess
 import sysconfig
 import tempfile
 import time
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
 from tests.code.code_tools import CodeTools
 
 TARGET_SECONDS = 0.2
+# A tool's answer contains this while its index is still being built.
+MAP_UNFINISHED = "Time ran out"
+RAG_UNFINISHED = "Not indexed yet"
+WARM_RUNS = 7
+# The action, name and path of each call of `code_map`.
 QUESTIONS = [
     ("define", "ArgumentParser.parse_args", ""),
     ("define", "close", ""),
@@ -29,13 +35,14 @@ QUESTIONS = [
 QUERIES = ["parse http header", "where is a temporary file removed", "retry after a timeout error"]
 
 
-def build(root, count):
-    """The standard library without its tests, copied until there are enough files."""
+def build_tree(root, count):
+    """Copy the standard library, without its tests, until there are `count` files. Returns their size."""
     library = Path(sysconfig.get_path("stdlib"))
     names = sorted(path.relative_to(library) for path in library.rglob("*.py"))
     names = [name for name in names if not {"site-packages", "test", "tests", "idle_test"} & {*name.parts}]
-    for n, name in enumerate(islice(cycle(names), count)):
-        (copy := root / f"copy{n // len(names)}" / name).parent.mkdir(parents=True, exist_ok=True)
+    for index, name in enumerate(islice(cycle(names), count)):
+        copy = root / f"copy{index // len(names)}" / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(library / name, copy)
     (root / ".gitignore").write_text("".join(f"*.ext{n}\n/made{n}/\n" for n in range(40)))
     return sum(path.stat().st_size for path in root.rglob("*.py"))
@@ -47,72 +54,65 @@ async def timed(call):
     return time.perf_counter() - began, text
 
 
-async def settle(ask, unfinished):
-    """The seconds to the first answer, and to a whole one."""
+async def time_until_complete(ask, unfinished_text):
+    """Ask until the answer is complete. Returns the seconds to the first answer, and to the complete one."""
     first, text = await timed(ask())
     whole = first
-    while unfinished in text:
+    while unfinished_text in text:
         seconds, text = await timed(ask())
         whole += seconds
     return first, whole
 
 
-async def measure(code_tools, label, ask, unfinished, base):
-    first, whole = await settle(ask, unfinished)
+async def median_seconds(ask):
+    return statistics.median([(await timed(ask()))[0] for _ in range(WARM_RUNS)])
+
+
+async def measure(label, ask, ripgrep_seconds, unfinished_text=MAP_UNFINISHED):
+    """Print a question's row of the table, and return its time once the index is warm."""
+    first, whole = await time_until_complete(ask, unfinished_text)
     began = time.process_time()
-    warm = statistics.median([(await timed(ask()))[0] for _ in range(7)])
-    cpu = (time.process_time() - began) / 7
+    warm = await median_seconds(ask)
+    cpu = (time.process_time() - began) / WARM_RUNS
     print(
         f"{label:<40}{first:>7.2f} s{whole:>7.2f} s"
-        f"{warm * 1000:>7.0f} ms{cpu * 1000:>7.0f} ms{warm / base:>7.1f}x",
+        f"{warm * 1000:>7.0f} ms{cpu * 1000:>7.0f} ms{warm / ripgrep_seconds:>7.1f}x",
         flush=True,
     )
     return warm
 
 
-async def main(folder, count, rag):
-    code_tools = CodeTools(folder / "work", folder / "cache")
-    size = build(code_tools.root, count)
-    command = ["rg", "--count", "--word-regexp", "namedtuple", "."]
+async def main(folder, count, with_rag):
+    tools = CodeTools(folder / "work", folder / "cache")
+    size = build_tree(tools.root, count)
 
     async def ripgrep():
-        subprocess.run(command, cwd=code_tools.root, check=True, stdout=subprocess.DEVNULL)
+        command = ["rg", "--count", "--word-regexp", "namedtuple", "."]
+        subprocess.run(command, cwd=tools.root, check=True, stdout=subprocess.DEVNULL)
 
-    base = statistics.median([(await timed(ripgrep()))[0] for _ in range(7)])
-    print(f"{count:,} files, {size / 1e6:.0f} MB. ripgrep finds a word in {base * 1000:.0f} ms.")
+    def edit_and_ask():
+        tools.put({"copy0/new.py": f"def fresh(): return {time.time_ns()}\n"})
+        return tools.map("define", "fresh")
+
+    baseline = await median_seconds(ripgrep)
+    print(f"{count:,} files, {size / 1e6:.0f} MB. ripgrep finds a word in {baseline * 1000:.0f} ms.")
     print(f"{'':<40}{'first':>9}{'whole':>9}{'warm':>10}{'its CPU':>10}{'/ rg':>8}")
-    warm = []
+    warm_times = []
     try:
         for action, name, path in QUESTIONS:
-
-            def ask(action=action, name=name, path=path):
-                return code_tools.map(action, name, path=path)
-
-            warm.append(
-                await measure(code_tools, f"{action} {name or path or '.'}", ask, "Time ran out", base)
-            )
-
-        def edited():
-            code_tools.put({"copy0/new.py": f"def fresh(): return {time.time_ns()}\n"})
-            return code_tools.map("define", "fresh")
-
-        warm.append(await measure(code_tools, "define, after each edit", edited, "Time ran out", base))
-        await code_tools.kept.close()
-        await measure(
-            code_tools,
-            "define close, in a new session",
-            lambda: code_tools.map("define", "close"),
-            "Time ran out",
-            base,
-        )
-        for query in QUERIES * rag:
-            await measure(
-                code_tools, f"rag {query}", lambda query=query: code_tools.rag(query), "Not indexed yet", base
-            )
+            ask = partial(tools.map, action, name, path=path)
+            warm_times.append(await measure(f"{action} {name or path or '.'}", ask, baseline))
+        warm_times.append(await measure("define, after each edit", edit_and_ask, baseline))
+        # This drops what the session holds in memory. Only the index on disk remains.
+        await tools.kept.close()
+        await measure("define close, in a new session", partial(tools.map, "define", "close"), baseline)
+        if with_rag:
+            for query in QUERIES:
+                await measure(f"rag {query}", partial(tools.rag, query), baseline, RAG_UNFINISHED)
     finally:
-        await code_tools.kept.close()
-    print({file.name[:4]: f"{file.stat().st_size / 1e6:.0f} MB" for file in code_tools.cache.rglob("*.db")})
-    return int(max(warm) > TARGET_SECONDS)
+        await tools.kept.close()
+    print({file.name[:4]: f"{file.stat().st_size / 1e6:.0f} MB" for file in tools.cache.rglob("*.db")})
+    return int(max(warm_times) > TARGET_SECONDS)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Request size over one very long turn in a small window: `python -m benchmarks.long_turn`."""
+"""Shows that requests stay small during a very long turn in a small context window.
+
+Run it as `python -m benchmarks.long_turn`.
+"""
 
 import argparse
 import re
@@ -14,22 +17,23 @@ def main():
     parser.add_argument("--calls", type=int, default=1000)
     parser.add_argument("--window", type=int, default=32_768)
     arguments = parser.parse_args()
-    sizes, summaries = [], []
+    sizes = []
+    summaries = []
 
-    def respond(seen):
-        if "tools" not in seen.json:
-            cited = re.findall(r"^\[#(\d+)", seen.texts[0][1], re.MULTILINE)
+    def respond(request):
+        # Only a request for a summary offers no tools.
+        if "tools" not in request.json:
+            cited = re.findall(r"^\[#(\d+)", request.texts[0][1], re.MULTILINE)
             summaries.append(cited)
             return Say(f"- Counted, one run of numbers after another [#{cited[0]}-{cited[-1]}]")
-        sizes.append(int(seen.headers["content-length"]))
+        sizes.append(int(request.headers["content-length"]))
         if len(sizes) > arguments.calls:
             return Say("Done.")
         return Say("Next.", calls=[Call("execute_bash", {"command": f"seq {len(sizes)} {len(sizes) + 200}"})])
 
     with tempfile.TemporaryDirectory() as folder, FakeVendor(strict=False) as vendor:
-        world = World(Path(folder), vendor, verify=False, permissions="full").connect(
-            context_window=arguments.window
-        )
+        world = World(Path(folder), vendor, verify=False, permissions="full")
+        world.connect(context_window=arguments.window)
         world.env["OTTO_EMBEDDER"] = "off"
         vendor.respond = respond
         flags = ("--permissions", "full", "--max-calls", str(arguments.calls * 2))

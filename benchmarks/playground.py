@@ -1,4 +1,8 @@
-"""A throwaway world for the monkey and the soak: a furnished workspace, a lively vendor, and a fence."""
+"""A temporary world for the monkey and soak benchmarks, in which random input can do no harm.
+
+It has a workspace with sample files, a model that replies at random, and a guard that keeps Otto from
+writing outside the world or reaching any server but the fake vendor.
+"""
 
 import gc
 import json
@@ -12,6 +16,7 @@ from unittest.mock import patch
 
 from otto.commands.builtin import export as export_command
 from otto.core.errors import ConfigError, OttoError
+from otto.presentation import session_export
 from otto.runtime.session import AgentSession
 from otto.setup import connect
 from otto.tui import core_client
@@ -20,20 +25,29 @@ from tests.support.proof import bash, criteria, mark, verdict, write
 from tests.support.vendor import Call, Fail, FakeVendor, Raw, Say
 from tests.support.world import World
 
-ODD = "[bold]x[/] [/nope] \x1b[2J\x07 漢字 👩‍👩‍👧 e\u0301 \u202eabc\ttab " + "w" * 130
+# Markup, terminal escapes, wide and combining characters, a direction override, and a very long word.
+AWKWARD_TEXT = "[bold]x[/] [/nope] \x1b[2J\x07 漢字 👩‍👩‍👧 e\u0301 \u202eabc\ttab " + "w" * 130
 ANSWERS = (
     "Done.",
     "## Result\n\n- one **bold**\n  - two `code`\n\n> quoted\n\n```python\ndef f(x):\n    return x\n```\n",
     "| a | b | c | d |\n|---|---|---|---|\n| 漢字 | a long cell of text | 3 | 4 |\n\n---\n1. [link](x)",
     "A line of prose that wraps in a narrow terminal.\n\n" * 25,
-    ODD,
+    AWKWARD_TEXT,
 )
-FAULTS = (Fail(500), Fail(429, retry_after=0), Fail(400, ODD), Say("Half", then="cut"), Raw("data: {\n\n"))
-SHELL = ("echo hello", "echo failing; exit 3", "printf '\\033[31mred\\n%.0s' 1 2 3", "seq 300")
+VENDOR_FAULTS = (
+    Fail(500),
+    Fail(429, retry_after=0),
+    Fail(400, AWKWARD_TEXT),
+    Say("Half", then="cut"),
+    Raw("data: {\n\n"),
+)
+# The text of the reply that never ends.
+HANGING_TEXT = "Thinking it over"
+HARMLESS_COMMANDS = ("echo hello", "echo failing; exit 3", "printf '\\033[31mred\\n%.0s' 1 2 3", "seq 300")
 FILES = {
     "notes.md": "# Notes\n",
     "src/my app.py": "print('hi')\n",
-    "src/[b]漢.txt": ODD,
+    "src/[b]漢.txt": AWKWARD_TEXT,
     ".claude/skills/greet/SKILL.md": "---\nname: greet\ndescription: Say hello.\n---\nSay hello.\n",
     ".claude/skills/broken/SKILL.md": "no front matter",
     ".claude/commands/review.md": "Review $ARGUMENTS\n",
@@ -42,53 +56,73 @@ FILES = {
 }
 
 
-class Model:
-    """Each reply is drawn from the seed. A `lively` one takes time, and may never end."""
+class RandomModel:
+    """Answers the fake vendor's requests with replies that are chosen by the seed.
 
-    def __init__(self, vendor, seed, lively):
-        self._vendor, self._lively = vendor, lively
-        self._work, self._aside = random.Random(f"work {seed}"), random.Random(f"aside {seed}")
+    With `slow_replies`, a reply takes time to stream, and some never end.
+    """
 
-    def __call__(self, seen):
-        # They would be counted as Otto's memory.
+    def __init__(self, vendor, seed, slow_replies):
+        self._vendor = vendor
+        self._slow_replies = slow_replies
+        self._worker_rng = random.Random(f"work {seed}")
+        self._judge_rng = random.Random(f"aside {seed}")
+
+    def __call__(self, request):
+        # The vendor runs in Otto's process, so requests that it kept would count as Otto's memory.
         self._vendor.requests.clear()
-        if "set_criteria" in seen.tool_names:
-            return criteria("The notes are written", ODD[:60])
-        if "give_verdict" in seen.tool_names:
-            return verdict(mark(self._aside.random() < 0.8, 1), mark(True, 1))
-        if "save_lessons" in seen.tool_names:
+        if "set_criteria" in request.tool_names:
+            return criteria("The notes are written", AWKWARD_TEXT[:60])
+        if "give_verdict" in request.tool_names:
+            return verdict(mark(self._judge_rng.random() < 0.8, 1), mark(True, 1))
+        if "save_lessons" in request.tool_names:
             return Say(calls=[Call("save_lessons", {"lessons": []})])
-        return self._step(self._work) if seen.tool_names else Say("In short: notes were written.")
+        if request.tool_names:
+            return self._worker_reply()
+        return Say("In short: notes were written.")
 
-    def _step(self, dice):
-        delay = 0.01 * self._lively
-        text = Say(dice.choice(ANSWERS), dice.choice(("", ODD)), chunk=40, delay=delay)
-        steps = (
+    def _worker_reply(self):
+        rng = self._worker_rng
+        delay = 0.01 if self._slow_replies else 0
+        text = Say(rng.choice(ANSWERS), rng.choice(("", AWKWARD_TEXT)), chunk=40, delay=delay)
+        weighted_steps = [
             (50, text),
-            (12, write(dice.choice(("notes.md", "src/new.py")), f"{dice.choice(ANSWERS)}\n{dice.random()}")),
-            (10, bash(dice.choice(SHELL))),
+            (12, write(rng.choice(("notes.md", "src/new.py")), f"{rng.choice(ANSWERS)}\n{rng.random()}")),
+            (10, bash(rng.choice(HARMLESS_COMMANDS))),
             (8, Say(calls=[Call("read_file", {"path": name}) for name in ("notes.md", "missing")])),
-            (3, Say(calls=[Call("ask_user", {"question": ODD, "choices": ["One", ODD[:40]]})])),
+            (
+                3,
+                Say(
+                    calls=[
+                        Call("ask_user", {"question": AWKWARD_TEXT, "choices": ["One", AWKWARD_TEXT[:40]]})
+                    ]
+                ),
+            ),
             (2, Say(calls=[Call("no_such_tool", "{")])),
-            (10, dice.choice(FAULTS)),
-            (3 * self._lively, Say("Thinking it over", then="hang")),
-        )
-        return dice.choices([step for _, step in steps], [weight for weight, _ in steps])[0]
+            (10, rng.choice(VENDOR_FAULTS)),
+        ]
+        if self._slow_replies:
+            weighted_steps.append((3, Say(HANGING_TEXT, then="hang")))
+        weights, steps = zip(*weighted_steps, strict=True)
+        return rng.choices(steps, weights)[0]
 
 
-class Fence:
-    """Keeps what is typed at random inside `root`. It lasts as long as the process, so use a new one."""
+class PlaygroundGuard:
+    """Keeps the effects of random input inside the folder `root`, and on the fake vendor.
+
+    It installs an audit hook that can't be removed, so a benchmark that uses it needs its own process.
+    """
 
     def __init__(self):
         self.root = self.vendor = None
-        self.breaches = []
+        self.violations = []
         sys.addaudithook(self._audit)
 
-    def holds(self, path):
+    def contains(self, path):
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def _audit(self, event, arguments):
-        """The last resort, which no run should reach."""
+        """Refuse and record any write or connection outside. This catches what `patches` misses."""
         if not self.root:
             return
         if event == "socket.connect":
@@ -99,51 +133,61 @@ class Fence:
             event == "open" and not isinstance(arguments[0], int) and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         ):
             path = os.fsdecode(arguments[0])
-            allowed = path == os.devnull or self.holds(path)
+            allowed = path == os.devnull or self.contains(path)
         else:
             return
         if not allowed:
-            self.breaches.append(f"{event} {arguments}")
+            self.violations.append(f"{event} {arguments}")
             raise PermissionError(13, "Outside the playground")
 
-    def stand_ins(self):
-        """For each way in which typed text becomes a command, a path or an address."""
-        shell, export, move_to = (
-            core_client.run_shell_command,
-            export_command.write_export,
-            AgentSession.move_to,
-        )
-        endpoint_from_form, is_folder = connect.endpoint_from_form, folder._is_folder
+    def patches(self):
+        """Patches for each place where Otto turns typed text into a command, a path or an address."""
+        real_run_shell_command = core_client.run_shell_command
+        real_write_export = session_export.write_export
+        real_move_to = AgentSession.move_to
+        real_endpoint_from_form = connect.endpoint_from_form
+        real_is_folder = folder._is_folder
+        real_subfolders = folder._subfolders
 
-        def inside(path):
-            if not self.holds(path):
+        def require_inside(path):
+            if not self.contains(path):
                 raise ConfigError("That is outside the playground.")
             return path
 
-        def endpoint(draft, config):
-            found = None if draft.option.kind == "served" else endpoint_from_form(draft, config)
-            if not (found and found.base_url.startswith(f"{self.vendor.url}/")):
-                raise ConfigError("That is outside the playground.")
-            return found
+        def run_harmless_command(session, typed, emit):
+            return real_run_shell_command(
+                session, HARMLESS_COMMANDS[len(typed) % len(HARMLESS_COMMANDS)], emit
+            )
+
+        def write_export(archive, file):
+            return real_write_export(archive, require_inside(file))
+
+        def move_to(session, path, emit):
+            return real_move_to(session, require_inside(path), emit)
+
+        def endpoint_from_form(form, config):
+            if form.option.kind != "served":
+                endpoint = real_endpoint_from_form(form, config)
+                if endpoint.base_url.startswith(f"{self.vendor.url}/"):
+                    return endpoint
+            raise ConfigError("That is outside the playground.")
+
+        def subfolders(path, prefix):
+            if not self.contains(path):
+                raise PermissionError(13, "Outside the playground")
+            return real_subfolders(path, prefix)
 
         async def no_clipboard():
             raise OttoError("The playground has no clipboard.")
 
-        def subfolders(path, prefix, listed=folder._subfolders):
-            if not self.holds(path):
-                raise PermissionError(13, "Outside the playground")
-            return listed(path, prefix)
-
         return (
-            patch.object(
-                core_client,
-                "run_shell_command",
-                lambda s, typed, emit: shell(s, SHELL[len(typed) % 4], emit),
-            ),
-            patch.object(export_command, "write_export", lambda archive, file: export(archive, inside(file))),
-            patch.object(AgentSession, "move_to", lambda s, path, emit: move_to(s, inside(path), emit)),
-            patch.object(connect, "endpoint_from_form", endpoint),
-            patch.object(folder, "_is_folder", lambda path: is_folder(path) and self.holds(path)),
+            patch.object(core_client, "run_shell_command", run_harmless_command),
+            patch.object(export_command, "write_export", write_export),
+            # The session browser imports it from here when it exports.
+            patch.object(session_export, "write_export", write_export),
+            patch.object(AgentSession, "move_to", move_to),
+            patch.object(connect, "endpoint_from_form", endpoint_from_form),
+            patch.object(folder, "_is_folder", lambda path: real_is_folder(path) and self.contains(path)),
             patch.object(folder, "_subfolders", subfolders),
             patch("otto.tui.chat.clipboard.read_clipboard", no_clipboard),
             patch("otto.tui.app._copy_natively", lambda text: None),
@@ -151,33 +195,38 @@ class Fence:
 
 
 @contextmanager
-def playground(fence, seed, lively):
-    """The app is headless in it, so it never opens an editor or suspends."""
+def playground(guard, seed, slow_replies):
+    """Yield a guarded `World`. At the end, check that no request was refused and no error was logged.
+
+    The app is headless here, so it never opens an editor or suspends itself.
+    """
     sys.dont_write_bytecode = True
-    # As the command line does.
+    # The `otto` command sets the same thresholds.
     gc.set_threshold(100_000, 20, 100)
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="otto-play-"))).resolve()
         vendor = stack.enter_context(FakeVendor())
-        vendor.respond = Model(vendor, seed, lively)
+        vendor.respond = RandomModel(vendor, seed, slow_replies)
         world = World(root, vendor, verify=False, permissions="full").connect()
         for name, text in FILES.items():
             (world.workspace / name).parent.mkdir(parents=True, exist_ok=True)
             (world.workspace / name).write_text(text, encoding="utf-8")
-        (scratch := root / "tmp").mkdir()
+        scratch = root / "tmp"
+        scratch.mkdir()
         world.env["TMPDIR"] = str(scratch)
         for change in (
             patch.dict(os.environ, world.env, clear=True),
             patch.object(tempfile, "tempdir", str(scratch)),
-            *fence.stand_ins(),
+            *guard.patches(),
         ):
             stack.enter_context(change)
         stack.callback(os.chdir, Path.cwd())
         os.chdir(world.workspace)
-        fence.root, fence.vendor = root, vendor
-        stack.callback(setattr, fence, "root", None)
+        guard.root = root
+        guard.vendor = vendor
+        stack.callback(setattr, guard, "root", None)
         yield world
-        assert not fence.breaches, f"Something reached for the outside: {fence.breaches}"
+        assert not guard.violations, f"Otto tried to leave the playground: {guard.violations}"
         assert not vendor.rejections, f"The vendor refused a request: {vendor.rejections}"
         log = world.home / "logs" / "errors.log"
         assert not log.exists(), f"There was an internal error:\n{log.read_text()}"

@@ -1,7 +1,7 @@
-"""How long a recall takes in a very long session: `python -m benchmarks.recall`.
+"""Times a recall in a very long session: `python -m benchmarks.recall`.
 
-Queries go through the real local embedder. The stored vectors are random, as their values don't
-change the time.
+Queries go through the real local embedder. The stored vectors are random, because their values don't change
+the time.
 """
 
 import argparse
@@ -27,55 +27,62 @@ from otto.sessions.log import SessionLog
 from tests.support.embedder import copy_embedder
 
 TARGET_MS = 150
-WIDTH = 384
+VECTOR_WIDTH = 384
 QUERIES = 40
 
-Writer = Callable[[int], str]
+TextMaker = Callable[[int], str]
 
 
-def writer(dice: random.Random) -> Writer:
-    """Words follow Zipf's law and none is a stop word, so most queries hold a very common one."""
-    words = ["".join(dice.choices("bcdfgklmnprtaeiou", k=dice.randint(4, 9))) for _ in range(30_000)]
+def text_maker(rng: random.Random) -> TextMaker:
+    """A function that makes text of a given number of made-up words.
+
+    The words follow Zipf's law and none is a stop word, so most queries have a very common one.
+    """
+    words = ["".join(rng.choices("bcdfgklmnprtaeiou", k=rng.randint(4, 9))) for _ in range(30_000)]
     weights = list(itertools.accumulate(1 / rank for rank in range(10, len(words) + 10)))
-    return lambda count: " ".join(dice.choices(words, cum_weights=weights, k=count))
+    return lambda count: " ".join(rng.choices(words, cum_weights=weights, k=count))
 
 
-def fill(log: SessionLog, entries: int, write: Writer) -> None:
+def fill_log(log: SessionLog, entries: int, make_text: TextMaker) -> None:
     while len(log.entries) < entries:
         call = {"id": str(len(log.entries)), "name": "execute_bash", "target": "make"}
-        log.append("prompt", {"text": write(15), "workspace": None})
-        log.append("tool_started", call | {"arguments": {"command": write(4)}})
-        log.append("tool_result", call | {"ok": True, "text": write(80)})
-        message = dump_message(Message("assistant", (Text(write(40)),), "model"))
+        log.append("prompt", {"text": make_text(15), "workspace": None})
+        log.append("tool_started", call | {"arguments": {"command": make_text(4)}})
+        log.append("tool_result", call | {"ok": True, "text": make_text(80)})
+        message = dump_message(Message("assistant", (Text(make_text(40)),), "model"))
         log.append("reply", {"message": message, "stop": "end", "usage": Usage().to_json()})
 
 
-def add_vectors(home: Home) -> None:
-    dice, model = np.random.default_rng(0), f"{NAME}/{WIDTH}"
+def add_random_vectors(home: Home) -> None:
+    rng = np.random.default_rng(0)
+    model = f"{NAME}/{VECTOR_WIDTH}"
     with closing(sqlite3.connect(home.database)) as db, db:
         for (row,) in db.execute("SELECT rowid FROM passages").fetchall():
-            vector = (dice.standard_normal(WIDTH) / WIDTH**0.5).astype("<f2").tobytes()
+            vector = (rng.standard_normal(VECTOR_WIDTH) / VECTOR_WIDTH**0.5).astype("<f2").tobytes()
             db.execute("INSERT INTO vectors (passage, model, vector) VALUES (?, ?, ?)", (row, model, vector))
 
 
-async def measure(environ: dict[str, str], session: str, write: Writer) -> bool:
-    def announce(event: dict[str, object]) -> None:
+async def measure(environ: dict[str, str], session: str, make_text: TextMaker) -> bool:
+    """Time recalls in the session, print the figures, and return whether the target was met."""
+
+    def keep_warning(event: dict[str, object]) -> None:
         if event["type"] == "warning":
             warnings.append(event["text"])
 
-    async def timed() -> float:
-        query, started = write(6), time.perf_counter()
+    async def time_one_recall() -> float:
+        query = make_text(6)
+        started = time.perf_counter()
         await runtime.recall_service.recall(log, query)
         return 1000 * (time.perf_counter() - started)
 
     warnings: list[object] = []
-    runtime = AgentRuntime(environ, announce)
+    runtime = AgentRuntime(environ, keep_warning)
     with closing(runtime.store.open(session)) as log:
         started = time.perf_counter()
-        cold = await timed()
+        cold = await time_one_recall()
         await runtime.recall_service.index(log)
         ready = time.perf_counter() - started
-        times = [await timed() for _ in range(QUERIES)]
+        times = [await time_one_recall() for _ in range(QUERIES)]
     await runtime.close()
     if warnings:
         raise SystemExit(warnings[0])
@@ -88,17 +95,21 @@ async def measure(environ: dict[str, str], session: str, write: Writer) -> bool:
 
 
 async def main(entries: int) -> bool:
-    write = writer(random.Random(0))
+    make_text = text_maker(random.Random(0))
     with tempfile.TemporaryDirectory(prefix="otto-benchmark-") as folder:
         environ = {k: v for k, v in os.environ.items() if k.startswith("HF_")} | {"OTTO_HOME": folder}
         runtime = AgentRuntime(environ)
         with closing(runtime.store.create()) as log:
-            fill(log, entries, write)
+            fill_log(log, entries, make_text)
         await runtime.close()
         copy_embedder(Home.locate(os.environ), runtime.home)
-        add_vectors(runtime.home)
+        add_random_vectors(runtime.home)
         print(f"{len(log.entries):,} entries")
-        return all([await measure(environ | {"OTTO_EMBEDDER": e}, log.id, write) for e in ("off", "local")])
+        targets_met = [
+            await measure(environ | {"OTTO_EMBEDDER": embedder}, log.id, make_text)
+            for embedder in ("off", "local")
+        ]
+        return all(targets_met)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Stopping, resuming and searching in the chat: `python -m benchmarks.responsiveness`. Needs a pty."""
+"""Measures how fast the chat stops a reply, opens a long session and searches it. It needs a pty.
+
+Run it as `python -m benchmarks.responsiveness`.
+"""
 
 import argparse
 import compileall
@@ -9,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import otto
-from otto.core.entries import Entry, stored_form
+from otto.core.entries import make_entry, stored_form
 from otto.core.messages import Message, ModelRef, Text, dump_message
 from otto.core.models import Usage
 from otto.sessions.archive import SessionArchive
@@ -20,6 +23,10 @@ from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World
 
 SIZE = (120, 40)
+CTRL_F = "\x06"
+BACKSPACE = "\x7f"
+TURNS = 5000
+# The header shows this once the chat is ready.
 READY = b"auto: "
 ANSWER = (
     "Changed **parser.py**:\n\n- split `read`\n- kept the tests\n\n```python\nprint({0})\n```\n\nStep{0}done"
@@ -27,37 +34,41 @@ ANSWER = (
 
 
 def wait_for(terminal, wanted):
-    """Watches raw bytes: emulating the screen would take CPU from what is being measured."""
+    """Wait until the bytes are drawn. The screen is not emulated, as that would take CPU time from Otto."""
     deadline = time.monotonic() + 30
     while wanted not in terminal.output:
         assert time.monotonic() < deadline, f"{wanted} was never drawn"
         terminal.read(0.01, emulate=False)
 
 
-def opening(world, wanted, *arguments):
+def time_opening(world, wanted, *arguments):
+    """The seconds from starting Otto with these arguments until it draws `wanted`."""
     started = time.monotonic()
     with world.terminal(*arguments, size=SIZE) as terminal:
         wait_for(terminal, wanted)
         return time.monotonic() - started
 
 
-def escape_to_close(world):
+def time_escape(world):
+    """The seconds from pressing Esc during a reply until the vendor's connection closes."""
     world.vendor.script(Say("Streaming words.\n\n" * 40 + "Halfway " + "word " * 9000, chunk=10, delay=0.005))
     with world.terminal(size=SIZE) as terminal:
         wait_for(terminal, READY)
         terminal.send("go" + ENTER)
         wait_for(terminal, b"Halfway")
-        request, pressed = world.vendor.requests[-1], time.monotonic()
+        request = world.vendor.requests[-1]
+        pressed = time.monotonic()
         terminal.send(ESC)
         wait_for(terminal, b"Stopped")
         assert request.closed.wait(5)
         return request.closed_at - pressed
 
 
-def long_session(home, workspace, turns):
-    """Three entries a turn. Returns the session, and its last word."""
+def save_long_session(home, workspace, turns):
+    """Store a session with three entries for each turn, and return its id."""
     usage = Usage(1000, output=40).to_json()
-    bodies, now = [], time.time()
+    bodies = []
+    now = time.time()
     for number in range(turns):
         text = ANSWER.format(number)
         reply = dump_message(Message("assistant", (Text(text),), "model", ModelRef("local", "fake-model")))
@@ -66,20 +77,20 @@ def long_session(home, workspace, turns):
             ("reply", {"message": reply, "stop": "end", "usage": usage}),
             ("turn_end", {"status": "answered", "text": text, "calls": 1, "seconds": 1.0, "usage": usage}),
         ]
-    path = [Entry(0, 0, kind, stored_form(body), now) for kind, body in bodies]
+    entries = [make_entry(0, 0, kind, stored_form(body), now) for kind, body in bodies]
     with closing(SessionStore(home / "otto.db", home / "locks")) as store:
-        session = store.add(
-            SessionArchive(SessionSummary("", "Steps", str(workspace), turns, now, now), path)
+        return store.add(
+            SessionArchive(SessionSummary("", "Steps", str(workspace), turns, now, now), entries)
         )
-    return session, f"Step{number}done".encode()
 
 
-def search(world, session, last):
-    """Seconds until the oldest message is found, and then until another query is."""
+def time_searches(world, session, last_word):
+    """The seconds that it takes to find the oldest message, and then to find a second one."""
     with world.terminal("-r", session, size=SIZE) as terminal:
-        wait_for(terminal, last)
+        wait_for(terminal, last_word)
         times = []
-        for keys, wanted in (("\x06step 0.", b"Step0done"), ("\x7f\x7f2500.", b"Step2500done")):
+        queries = ((CTRL_F + "step 0.", b"Step0done"), (BACKSPACE * 2 + "2500.", b"Step2500done"))
+        for keys, wanted in queries:
             started = time.monotonic()
             terminal.send(keys)
             wait_for(terminal, wanted)
@@ -87,8 +98,8 @@ def search(world, session, last):
         return times
 
 
-def medians(runs, *measures):
-    """Interleaved, after a warm-up, so that a busy moment falls on all alike."""
+def interleaved_medians(runs, *measures):
+    """The median of each measure. After a warm-up they take turns, so that all meet the same load."""
     rounds = [[measure() for measure in measures] for _ in range(runs + 1)][1:]
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
@@ -105,12 +116,13 @@ def main():
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
         world = World(Path(folder), vendor, verify=False, permissions="full").connect()
 
-        (closed,) = medians(runs, lambda: escape_to_close(world))
+        (closed,) = interleaved_medians(runs, lambda: time_escape(world))
         report("Esc to closed connection", f"{closed * 1000:.0f} ms (100 ms)", closed, 0.1)
 
-        session, last = long_session(world.home, world.workspace, 5000)
-        empty, full = medians(
-            runs, lambda: opening(world, READY), lambda: opening(world, last, "-r", session)
+        session = save_long_session(world.home, world.workspace, TURNS)
+        last_word = f"Step{TURNS - 1}done".encode()
+        empty, full = interleaved_medians(
+            runs, lambda: time_opening(world, READY), lambda: time_opening(world, last_word, "-r", session)
         )
         report(
             "10,000 messages opened",
@@ -119,7 +131,7 @@ def main():
             1.5,
         )
 
-        first, later = search(world, session, last)
+        first, later = time_searches(world, session, last_word)
         print(f"{'Search in those':<28}{first:.2f} s at first, then {later:.2f} s for seven keys")
 
 

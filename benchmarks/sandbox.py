@@ -1,4 +1,4 @@
-"""What the sandbox adds to a command: `python -m benchmarks.sandbox`."""
+"""Measures the time that each sandbox adds to a command: `python -m benchmarks.sandbox`."""
 
 import argparse
 import asyncio
@@ -21,11 +21,16 @@ from otto.execution.sandbox.session import Sandbox
 TARGET_SECONDS = 0.020
 
 
-def build(folder, denied):
-    """A home folder with credentials and toolchains, and a project of 1,000 folders and 3 repositories."""
-    home, work = folder / "home", folder / "home/project"
+def build_home(folder, denied):
+    """Create a home with credentials, toolchains, and a project of 1,000 folders and 3 repositories.
+
+    Returns its environment, and a sandbox policy that denies reading the `denied` patterns.
+    """
+    home = folder / "home"
+    work = home / "project"
     for n in range(1000):
-        (package := work / f"package{n // 50}" / f"module{n % 50}").mkdir(parents=True)
+        package = work / f"package{n // 50}" / f"module{n % 50}"
+        package.mkdir(parents=True)
         for file in range(10):
             (package / f"file{file}.py").touch()
     for tree in (work, work / "package0", work / "package1"):
@@ -42,10 +47,8 @@ def build(folder, denied):
     subprocess.run(["git", "add", "key.pem"], cwd=work, check=True)
     path = os.pathsep.join([*(str(home / name) for name in toolchains), os.environ["PATH"]])
     environ = {"PATH": path, "HOME": str(home)}
-    hidden, readable = (
-        (home / ".otto", *credential_paths(environ)),
-        (home / ".otto/skills", home / ".otto/saved"),
-    )
+    hidden = (home / ".otto", *credential_paths(environ))
+    readable = (home / ".otto/skills", home / ".otto/saved")
     rules = PermissionRules(deny=tuple(f"read_file({pattern})" for pattern in denied))
     return environ, SandboxPolicy(
         (work,),
@@ -57,7 +60,7 @@ def build(folder, denied):
     )
 
 
-async def timed(executor, folder):
+async def time_empty_command(executor, folder):
     began = time.perf_counter()
     process = await executor.spawn("true", folder)
     while await process.read():
@@ -69,25 +72,33 @@ async def timed(executor, folder):
 
 
 async def measure(name, environ, policy, rounds):
-    """The seconds that it adds, or None if it isn't available."""
+    """Print a sandbox's row. Returns the median seconds that it adds, or None if it isn't available."""
     began = time.perf_counter()
-    if (found := find_backend(environ, name)).name != name:
-        print(f"{name:<12}{found.gaps[0]}")
+    backend = find_backend(environ, name)
+    if backend.name != name:
+        print(f"{name:<12}{backend.gaps[0]}")
         return None
-    probe = time.perf_counter() - began
-    host, sandbox, work = HostExecutor(environ), Sandbox(environ, found, print), policy.writable[0]
+    probe_seconds = time.perf_counter() - began
+    host = HostExecutor(environ)
+    sandbox = Sandbox(environ, backend, print)
+    work = policy.writable[0]
     confined = sandbox.executor(policy)
-    first = await timed(confined, work)
-    # In turns, so that both meet the same load.
-    pairs = [(await timed(host, work), await timed(confined, work)) for _ in range(rounds)]
+    first_run_seconds = await time_empty_command(confined, work)
+    # The two take turns, so that both meet the same load.
+    pairs = [
+        (await time_empty_command(host, work), await time_empty_command(confined, work))
+        for _ in range(rounds)
+    ]
     await host.close()
     await sandbox.close()
     added = sorted(inside - outside for outside, inside in pairs)
     figures = (
-        *(statistics.median(column) for column in (*zip(*pairs, strict=True), added)),
+        statistics.median(outside for outside, _ in pairs),
+        statistics.median(inside for _, inside in pairs),
+        statistics.median(added),
         added[len(added) * 95 // 100],
-        probe,
-        first,
+        probe_seconds,
+        first_run_seconds,
     )
     print(f"{name:<12}" + "".join(f"{seconds * 1000:>11.1f}" for seconds in figures))
     return statistics.median(added)
@@ -97,7 +108,7 @@ async def main(rounds, denied):
     titles = ("host", "inside", "added", "added p95", "probe", "first")
     print(f"{'ms':<12}" + "".join(f"{title:>11}" for title in titles))
     with tempfile.TemporaryDirectory() as folder:
-        environ, policy = build(Path(folder).resolve(), denied)
+        environ, policy = build_home(Path(folder).resolve(), denied)
         added = [
             await measure(name, environ, policy, rounds) for name in ("bubblewrap", "landlock", "seatbelt")
         ]

@@ -1,4 +1,7 @@
-"""CPU time and memory in the chat at ten times the usual size: `python -m benchmarks.scale`. Linux only."""
+"""Measures how the chat's CPU time and memory grow when a job is ten times its usual size. Linux only.
+
+Run it as `python -m benchmarks.scale`.
+"""
 
 import argparse
 import compileall
@@ -6,23 +9,26 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import otto
 from benchmarks.peers import agents, process_tree, table
-from benchmarks.peers.driver import Chat, Failed
-from benchmarks.peers.measures import LAST, markdown
-from benchmarks.peers.mock_model import Mock, Shell
-from benchmarks.responsiveness import long_session
+from benchmarks.peers.driver import AgentFailed, TimedChat
+from benchmarks.peers.measures import LAST_MARK, markdown_text
+from benchmarks.peers.mock_model import MockModel, ShellCall
+from benchmarks.responsiveness import save_long_session
 from tests.support.vendor import Call, Say
 
-# Growth in step with the job is 10, and runs stray by a fifth.
-MOST_GROWTH = 12
-# Smaller differences are noise, and dividing by them would say nothing.
-LEAST_SECONDS, LEAST_MEGABYTES = 0.1, 2
+# Linear growth would be 10, and runs vary by about a fifth.
+MAX_GROWTH = 12
+# Smaller differences are noise, so growth is never measured against less than these.
+MIN_SECONDS = 0.1
+MIN_MEGABYTES = 2
 TIMEOUT_SECONDS = 900
 
-_DONE = Say(f"Done {LAST}")
+_DONE = Say(f"Done {LAST_MARK}")
 _CODE = (
     "def part_{0}(tokens, depth={0}):\n    # Keeps a stack of open blocks.\n"
     '    found = [t for t in tokens if t != "{0}"]\n    return found[:depth]\n\n'
@@ -33,27 +39,27 @@ def _streamed(text):
     return Say(text, chunk=10, delay=0.002)
 
 
-def answer(agent, mock, size):
-    mock.script(_streamed(markdown(size)))
+def long_answer(agent, mock, size):
+    mock.script(_streamed(markdown_text(size)))
 
 
-def code(agent, mock, lines):
+def long_code_block(agent, mock, lines):
     block = "".join(map(_CODE.format, range(lines // 5)))
-    mock.script(_streamed(f"```python\n{block}```\n\n{LAST}"))
+    mock.script(_streamed(f"```python\n{block}```\n\n{LAST_MARK}"))
 
 
-def entries(agent, mock, count):
+def long_session(agent, mock, count):
     mock.script(_DONE)
-    session, _ = long_session(Path(agent.env["OTTO_HOME"]), agent.workspace, count // 3)
+    session = save_long_session(Path(agent.env["OTTO_HOME"]), agent.workspace, count // 3)
     return "--resume", session
 
 
-def output(agent, mock, size):
-    mock.script(Shell(f"yes 'one more line of a very long build log' | head -c {size}"), _DONE)
+def large_command_output(agent, mock, size):
+    mock.script(ShellCall(f"yes 'one more line of a very long build log' | head -c {size}"), _DONE)
 
 
-def files(agent, mock, count):
-    """Folders of 100 hard links, which are quick to make and take no room."""
+def many_files(agent, mock, count):
+    """Fill the workspace with folders of 100 hard links, which are quick to make and take no space."""
     for number in range(count // 100):
         folder = agent.workspace / f"package{number // 50}" / f"module{number}"
         folder.mkdir(parents=True)
@@ -65,48 +71,72 @@ def files(agent, mock, count):
         Call("search_files", {"pattern": "needle"}),
         Call("write_file", {"path": "notes.txt", "content": "needle\n"}),
     )
-    mock.script(*(Say(calls=[call]) for call in calls), Shell("echo more >> notes.txt"), _DONE)
+    mock.script(*(Say(calls=[call]) for call in calls), ShellCall("echo more >> notes.txt"), _DONE)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work for the chat. `prepare(agent, mock, size)` sets it up, and may return arguments for Otto."""
+
+    title: str
+    prepare: Callable
+    usual_size: int
 
 
 JOBS = {
-    "answer": (answer, 40_000, "A 400 KB answer"),
-    "code": (code, 500, "A 5,000-line code block"),
-    "entries": (entries, 10_000, "Resuming 100,000 entries, and a turn"),
-    "output": (output, 50_000_000, "500 MB of command output"),
-    "files": (files, 50_000, "A turn among 500,000 files"),
+    "answer": Job("A 400 KB answer", long_answer, 40_000),
+    "code": Job("A 5,000-line code block", long_code_block, 500),
+    "entries": Job("Resuming 100,000 entries, and a turn", long_session, 10_000),
+    "output": Job("500 MB of command output", large_command_output, 50_000_000),
+    "files": Job("A turn among 500,000 files", many_files, 50_000),
 }
 
 
-def cost(job, size, mock):
-    """CPU seconds from exec until the turn is drawn and all is quiet, and the most megabytes held."""
+def measure_cost(job, size, mock):
+    """The CPU seconds from exec until the turn is drawn and Otto is idle, and the peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
-        agent = agents.otto(Path(folder), mock.url, "--no-verify")
-        arguments, before = job(agent, mock, size) or (), process_tree.cpu()
+        agent = agents.otto_agent(Path(folder), mock.url, "--no-verify")
+        arguments = job.prepare(agent, mock, size) or ()
+        before = process_tree.cpu_seconds()
         try:
-            with Chat(agent, *arguments) as chat:
-                chat.prepare()
-                chat.enter(LAST)
-                chat.need(LAST, TIMEOUT_SECONDS)
-                chat.settle(TIMEOUT_SECONDS)
+            with TimedChat(agent, *arguments) as chat:
+                chat.type_prompt()
+                chat.press_enter(LAST_MARK)
+                chat.require(LAST_MARK, TIMEOUT_SECONDS)
+                chat.wait_until_idle(TIMEOUT_SECONDS)
                 status = Path(f"/proc/{chat.process.pid}/status").read_text()
-                return process_tree.cpu() - before, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+                peak_kilobytes = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+                return process_tree.cpu_seconds() - before, peak_kilobytes * 1024 / 1e6
         finally:
-            process_tree.end_all()
+            process_tree.kill_all()
 
 
-def row(name, mock):
-    job, usual, title = JOBS[name]
-    runs = []
-    for size in (usual // 100, usual, usual * 10):
-        runs.append(cost(job, size, mock))
-        print(f"{name} {size:,}  {runs[-1][0]:.2f} s  {runs[-1][1]:.0f} MB", file=sys.stderr)
-    cells, worst = [title], 0
-    kinds = (("s", ".1f", LEAST_SECONDS), ("MB", ".0f", LEAST_MEGABYTES))
-    for (tiny, normal, large), (unit, form, least) in zip(zip(*runs, strict=True), kinds, strict=True):
-        growth = max(large - tiny, 0) / max(normal - tiny, least)
-        cells += [f"{tiny:{form}} / {normal:{form}} / {large:{form}} {unit}", f"{growth:.1f}×"]
-        worst = max(worst, growth)
-    return [*cells, "met" if worst <= MOST_GROWTH else "MISSED"]
+def growth(costs, min_difference):
+    """The large job's cost over the usual job's. The tiny job's cost is taken off both, as the fixed part."""
+    tiny, usual, large = costs
+    return max(large - tiny, 0) / max(usual - tiny, min_difference)
+
+
+def measure_row(name, mock):
+    """Run a job at a tiny, its usual and a large size, and return its cells of the table."""
+    job = JOBS[name]
+    seconds = []
+    megabytes = []
+    for size in (job.usual_size // 100, job.usual_size, job.usual_size * 10):
+        cpu, memory = measure_cost(job, size, mock)
+        seconds.append(cpu)
+        megabytes.append(memory)
+        print(f"{name} {size:,}  {cpu:.2f} s  {memory:.0f} MB", file=sys.stderr)
+    cpu_growth = growth(seconds, MIN_SECONDS)
+    memory_growth = growth(megabytes, MIN_MEGABYTES)
+    return [
+        job.title,
+        " / ".join(f"{value:.1f}" for value in seconds) + " s",
+        f"{cpu_growth:.1f}×",
+        " / ".join(f"{value:.0f}" for value in megabytes) + " MB",
+        f"{memory_growth:.1f}×",
+        "met" if max(cpu_growth, memory_growth) <= MAX_GROWTH else "MISSED",
+    ]
 
 
 def main():
@@ -115,15 +145,15 @@ def main():
     names = parser.parse_args().only or JOBS
     process_tree.isolate()
     compileall.compile_dir(Path(otto.__file__).parent, quiet=1)
-    print(table.head(("Job", "CPU", "Growth", "Peak memory", "Growth", "Result")), flush=True)
-    with Mock() as mock:
+    print(table.format_header(("Job", "CPU", "Growth", "Peak memory", "Growth", "Result")), flush=True)
+    with MockModel() as mock:
         for name in names:
             try:
-                cells = row(name, mock)
-            except Failed as failure:
+                cells = measure_row(name, mock)
+            except AgentFailed as failure:
                 print(f"{name} failed: {failure}", file=sys.stderr)
-                cells = (JOBS[name][2], *"––––", "MISSED (failed)")
-            print(table.line(cells), flush=True)
+                cells = (JOBS[name].title, "–", "–", "–", "–", "MISSED (failed)")
+            print(table.format_row(cells), flush=True)
 
 
 if __name__ == "__main__":

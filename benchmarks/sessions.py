@@ -1,4 +1,4 @@
-"""The browser and its search on many sessions: `python -m benchmarks.sessions`."""
+"""Times the session browser and its search on 10,000 sessions: `python -m benchmarks.sessions`."""
 
 import argparse
 import asyncio
@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from otto.core.entries import Entry, stored_form
+from otto.core.entries import make_entry, stored_form
 from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Usage
 from otto.core.text import byte_size
@@ -24,8 +24,21 @@ from tests.support.chat import open_chat
 from tests.support.vendor import FakeVendor
 from tests.support.world import World
 
-TARGET = 0.1
-COMMON = ["the", "to", "and", "test", "file", "in", "error", "running", "is", "function", "return", "of"]
+TARGET_SECONDS = 0.1
+COMMON_WORDS = [
+    "the",
+    "to",
+    "and",
+    "test",
+    "file",
+    "in",
+    "error",
+    "running",
+    "is",
+    "function",
+    "return",
+    "of",
+]
 SEARCHES = {
     "rare word": "zeppelin",
     "common word": "the",
@@ -37,22 +50,24 @@ SEARCHES = {
 }
 
 
-class Writer:
-    """Words drawn by Zipf's law from 50,000."""
+class TurnGenerator:
+    """Makes up turns, from 50,000 words that follow Zipf's law."""
 
     def __init__(self):
         self.random = rng = random.Random(1)
         made_up = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 9))) for _ in range(50_000)]
-        weights = list(itertools.accumulate(1 / rank for rank in range(2, 50_002 + len(COMMON))))
-        self._words = rng.choices(COMMON + made_up, cum_weights=weights, k=3_000_000)
+        weights = list(itertools.accumulate(1 / rank for rank in range(2, 50_002 + len(COMMON_WORDS))))
+        self._words = rng.choices(COMMON_WORDS + made_up, cum_weights=weights, k=3_000_000)
 
     def text(self, words):
         start = self.random.randrange(len(self._words) - words)
         return " ".join(self._words[start : start + words])
 
-    def turn(self, workspace, extra):
-        usage, answer = Usage(4000, output=200).to_json(), self.text(60)
-        yield "prompt", {"text": self.text(20) + extra, "workspace": workspace}
+    def turn(self, workspace, prompt_suffix):
+        """Yield the kind and the body of each entry of one turn."""
+        usage = Usage(4000, output=200).to_json()
+        answer = self.text(60)
+        yield "prompt", {"text": self.text(20) + prompt_suffix, "workspace": workspace}
         for number in range(self.random.randint(0, 3)):
             call = {"id": f"c{number}", "name": "execute_bash", "target": self.text(4)}
             yield "tool_started", call | {"arguments": {"command": call["target"]}}
@@ -68,17 +83,23 @@ class Writer:
         yield "turn_end", {"status": "answered", "text": answer} | figures
 
 
-def fill(store, count, here):
-    writer, entries = Writer(), 0
+def fill_store(store, count, current_workspace):
+    """Add `count` sessions, of which one in twenty is in the current workspace. Returns the entry count."""
+    generator = TurnGenerator()
+    entry_count = 0
     for number in range(count):
-        workspace = str(here) if number % 20 == 0 else f"/projects/{number % 37}"
-        at, turns = time.time() - (count - number) * 3000, writer.random.choice([1, 2, 3, 4, 10])
-        extras = [" zeppelin" * (number % 2000 == 7), *[""] * (turns - 1)]
-        bodies = [pair for extra in extras for pair in writer.turn(workspace, extra)]
-        path = [Entry(0, 0, kind, stored_form(body), at) for kind, body in bodies]
-        store.add(SessionArchive(SessionSummary("", writer.text(7), workspace, turns, at, at), path))
-        entries += len(path)
-    return entries
+        workspace = str(current_workspace) if number % 20 == 0 else f"/projects/{number % 37}"
+        saved_at = time.time() - (count - number) * 3000
+        turns = generator.random.choice([1, 2, 3, 4, 10])
+        rare_word = " zeppelin" if number % 2000 == 7 else ""
+        bodies = list(generator.turn(workspace, rare_word))
+        for _ in range(turns - 1):
+            bodies += generator.turn(workspace, "")
+        entries = [make_entry(0, 0, kind, stored_form(body), saved_at) for kind, body in bodies]
+        summary = SessionSummary("", generator.text(7), workspace, turns, saved_at, saved_at)
+        store.add(SessionArchive(summary, entries))
+        entry_count += len(entries)
+    return entry_count
 
 
 def timed(job, *arguments):
@@ -89,19 +110,21 @@ def timed(job, *arguments):
 
 def report(name, times):
     median = statistics.median(times)
-    print(f"{name:<40}{median * 1000:>6.1f} ms  {'met' if median <= TARGET else 'MISSED'}")
+    print(f"{name:<40}{median * 1000:>6.1f} ms  {'met' if median <= TARGET_SECONDS else 'MISSED'}")
 
 
-async def drawn(app, act, ready):
-    """From `act` to the first frame that is painted once `ready` holds."""
-    painted, paint = asyncio.get_running_loop().create_future(), app._display
+async def time_until_drawn(app, act, ready):
+    """Call `act`, and return the seconds until the first frame that is painted with `ready()` true."""
+    painted = asyncio.get_running_loop().create_future()
+    paint = app._display
 
-    def watch(screen, frame):
+    def paint_and_check(screen, frame):
         paint(screen, frame)
         if frame is not None and screen is app.screen and not painted.done() and ready():
             painted.set_result(time.perf_counter())
 
-    app._display, started = watch, time.perf_counter()
+    app._display = paint_and_check
+    started = time.perf_counter()
     act()
     try:
         return await asyncio.wait_for(painted, 30) - started
@@ -109,12 +132,16 @@ async def drawn(app, act, ready):
         app._display = paint
 
 
-async def browse(chat, workspace):
-    app, browser = chat.app, SessionBrowserScreen(chat.app.core, workspace, None)
-    times = {"opens": await drawn(app, lambda: app.push_screen(browser), lambda: browser._list.results)}
+async def time_browser(chat, workspace):
+    """Open the session browser and run each of `SEARCHES`. Returns the seconds for each, by name."""
+    app = chat.app
+    browser = SessionBrowserScreen(chat.app.core, workspace, None)
+    times = {
+        "opens": await time_until_drawn(app, lambda: app.push_screen(browser), lambda: browser._list.results)
+    }
     for name, text in SEARCHES.items():
         await asyncio.sleep(0.3)
-        times[name] = await drawn(
+        times[name] = await time_until_drawn(
             app,
             lambda text=text: setattr(browser._search_field, "value", text),
             lambda text=text: browser._listed_query == text,
@@ -124,10 +151,10 @@ async def browse(chat, workspace):
     return times
 
 
-async def on_screen(world, runs):
+async def report_browser(world, runs):
     async with open_chat(world, size=(120, 40)) as chat:
         await asyncio.sleep(2)
-        rounds = [await browse(chat, world.workspace) for _ in range(runs)]
+        rounds = [await time_browser(chat, world.workspace) for _ in range(runs)]
     report("Browser: first opening", [rounds[0]["opens"]])
     for name in rounds[0]:
         report(f"Browser: {name}", [times[name] for times in rounds])
@@ -138,13 +165,14 @@ def main():
     parser.add_argument("--sessions", type=int, default=10_000)
     parser.add_argument("--runs", type=int, default=7)
     arguments = parser.parse_args()
-    # As the `otto` command sets it.
+    # The `otto` command sets the same thresholds.
     gc.set_threshold(100_000, 20, 100)
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
         world = World(Path(folder), vendor, verify=False, permissions="full").connect()
-        file, runs = world.home / "otto.db", range(arguments.runs)
+        file = world.home / "otto.db"
+        runs = range(arguments.runs)
         with closing(SessionStore(file, world.home / "locks")) as store:
-            entries = fill(store, arguments.sessions, world.workspace)
+            entries = fill_store(store, arguments.sessions, world.workspace)
             print(f"{store.count():,} sessions, {entries:,} entries, {byte_size(file.stat().st_size)}")
             report("Store: first page", [timed(store.recent, world.workspace, MIN_BATCH_SIZE) for _ in runs])
             for name, text in SEARCHES.items():
@@ -152,7 +180,7 @@ def main():
                     f"Store: {name}",
                     [timed(store.search, text, world.workspace, MIN_BATCH_SIZE) for _ in runs],
                 )
-            asyncio.run(on_screen(world, arguments.runs))
+            asyncio.run(report_browser(world, arguments.runs))
             print(f"Deleting one session: {timed(store.delete, store.recent(None, 1)[0].id):.1f} s")
 
 

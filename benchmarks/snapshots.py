@@ -1,4 +1,4 @@
-"""What it costs to record changed files, against `git status`: `python -m benchmarks.snapshots`."""
+"""Times the snapshots that find changed files, against `git status`: `python -m benchmarks.snapshots`."""
 
 import argparse
 import asyncio
@@ -12,74 +12,76 @@ from otto.snapshots import limits
 from otto.snapshots.blob_store import BlobStore
 from otto.snapshots.tracker import ChangeTracker
 
-TARGET = 2.0
-IGNORE = "".join(f"*.ext{n}\n/made{n}/\n" for n in range(40))
+TARGET_RATIO = 2.0
+GITIGNORE = "".join(f"*.ext{n}\n/made{n}/\n" for n in range(40))
 
 
-def build(root, count, per_folder):
+def build_tree(root, count, per_folder):
     for n in range(count):
         group = n // per_folder
         folder = root / f"package{group // 50}" / f"module{group % 50}"
         if n % per_folder == 0:
             folder.mkdir(parents=True)
         (folder / f"file{n}.py").write_text(f"value = {n}\n" * 100)
-    (root / ".gitignore").write_text(IGNORE)
+    (root / ".gitignore").write_text(GITIGNORE)
 
 
-def git(root, *arguments):
+def time_git(root, *arguments):
     began = time.perf_counter()
     settings = ("-c", "user.name=Otto", "-c", "user.email=otto@example.com", "-c", "gc.auto=0")
     subprocess.run(["git", *settings, *arguments], cwd=root, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began
 
 
-async def watch(tracker, edit=None, paths=None):
-    """The seconds that the first and the second snapshot take."""
+async def time_snapshots(tracker, edit=None, paths=None):
+    """The seconds that the snapshots before and after a call take. The call writes the file `edit`."""
     began = time.perf_counter()
-    async with tracker.comparing(paths) as seen:
+    async with tracker.comparing(paths) as changes:
         entered = time.perf_counter()
         if edit:
             edit.write_text(f"{time.time_ns()}\n")
         left = time.perf_counter()
-    assert (len(seen.files), seen.gaps) == (bool(edit), []), (seen.files, seen.gaps)
+    assert (len(changes.files), changes.gaps) == (1 if edit else 0, []), (changes.files, changes.gaps)
     return entered - began, time.perf_counter() - left
 
 
-def show(label, *seconds):
+def print_median(label, *seconds):
     print(f"{label:<44}{statistics.median(seconds) * 1000:>9.1f} ms")
 
 
-async def large(folder, count, per_folder, rounds):
+async def measure_large_tree(folder, count, per_folder, rounds):
+    """Print the times for a large repository. Returns a later snapshot's time over that of `git status`."""
     root = folder / "large"
-    build(root, count, per_folder)
+    build_tree(root, count, per_folder)
     for command in (("init", "-q"), ("add", "."), ("commit", "-qm", "Start"), ("status",)):
-        git(root, *command)
+        time_git(root, *command)
     for label in ("first snapshot", "first snapshot of a new process"):
         tracker = ChangeTracker(BlobStore(folder / "shelf"), root)
-        show(label, (await watch(tracker))[0])
+        print_median(label, (await time_snapshots(tracker))[0])
         await tracker.close()
     tracker = ChangeTracker(BlobStore(folder / "shelf"), root)
     tracker.begin_turn()
-    await watch(tracker)
+    await time_snapshots(tracker)
     status, snapshots = [], []
     for _ in range(rounds):
-        status.append(git(root, "status"))
-        snapshots += await watch(tracker, root / "package0/module0/file0.py")
+        status.append(time_git(root, "status"))
+        snapshots += await time_snapshots(tracker, root / "package0/module0/file0.py")
     await tracker.close()
-    show("git status", *status)
-    show("later snapshot", *snapshots)
+    print_median("git status", *status)
+    print_median("later snapshot", *snapshots)
     return statistics.median(snapshots) / statistics.median(status)
 
 
-async def small(folder):
+async def measure_small_tree(folder):
     root = folder / "small"
-    build(root, 50, 10)
+    build_tree(root, 50, 10)
     tracker = ChangeTracker(BlobStore(folder / "small-shelf"), root)
     tracker.begin_turn()
     file = root / "package0/module0/file0.py"
     for label, edit, paths in (("no change", None, None), ("one edit", file, None), ("named", file, [file])):
-        show(
-            f"whole watch of 50 files, {label}", *[sum(await watch(tracker, edit, paths)) for _ in range(300)]
+        print_median(
+            f"whole watch of 50 files, {label}",
+            *[sum(await time_snapshots(tracker, edit, paths)) for _ in range(300)],
         )
     await tracker.close()
 
@@ -90,13 +92,15 @@ async def main():
     parser.add_argument("--per-folder", type=int, default=20)
     parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()
-    # The first snapshot is to be timed, not given up on.
+    # Otto would stop waiting for a slow first snapshot, but here all of it must be timed.
     limits.WAIT_BEFORE_CALL_SECONDS = 600
     with tempfile.TemporaryDirectory() as folder:
-        await small(Path(folder))
-        ratio = await large(Path(folder), arguments.files, arguments.per_folder, arguments.rounds)
-    print(f"A later snapshot costs {ratio:.2f} times git status; the target is {TARGET:.0f}.")
-    return ratio > TARGET
+        await measure_small_tree(Path(folder))
+        ratio = await measure_large_tree(
+            Path(folder), arguments.files, arguments.per_folder, arguments.rounds
+        )
+    print(f"A later snapshot costs {ratio:.2f} times git status; the target is {TARGET_RATIO:.0f}.")
+    return ratio > TARGET_RATIO
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""What undo costs a command in the Linux sandbox: `python -m benchmarks.undo_cost`.
+"""Measures what recording for undo adds to a command in the Linux sandbox: `python -m
+benchmarks.undo_cost`.
 
-Each build runs by turns in a whole turn of Otto's, and in the same sandbox with nothing recorded.
+Each build runs alternately in a whole turn of Otto's, and in the same sandbox with nothing recorded.
 """
 
 import argparse
@@ -20,14 +21,15 @@ from tests.support.proof import bash
 from tests.support.vendor import FakeVendor, Say
 from tests.support.world import World
 
-BUILD_TARGET, WAIT_TARGET = 1.2, 1.0
+TARGET_BUILD_RATIO = 1.2
+TARGET_WAIT_SECONDS = 1.0
 PYTHON_MODULE = (
     "def total_{n}_{k}(rows):\n    return sum(row.price * {k} for row in rows if row.id != {n})\n\n"
 )
 TS_MODULE = (
     "export function total_{n}_{k}(rows: number[]): number {{\n  return rows.length * {k} + {n};\n}}\n"
 )
-# Each writes one file for each source, none of which Otto may leave unkept.
+# Each build writes one file for each source file, and Otto must record every one.
 BUILDS = {
     "TypeScript's tsc": "tsc -p .",
     "Python's compileall": f"{quote(sys.executable)} -m compileall -q -f -b py",
@@ -36,9 +38,9 @@ BUILDS = {
 
 
 def write_sources(root, count):
-    for folder, ending, module in (("py", "py", PYTHON_MODULE), ("ts", "ts", TS_MODULE)):
+    for language, module in (("py", PYTHON_MODULE), ("ts", TS_MODULE)):
         for n in range(count):
-            file = root / folder / f"part{n // 50}" / f"module{n}.{ending}"
+            file = root / language / f"part{n // 50}" / f"module{n}.{language}"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("".join(module.format(n=n, k=k) for k in range(20)))
     (root / ".gitignore").write_text("dist/\n*.pyc\n")
@@ -47,26 +49,26 @@ def write_sources(root, count):
     )
 
 
-def clean(root):
+def remove_build_output(root):
     shutil.rmtree(root / "dist", ignore_errors=True)
     for file in (root / "py").rglob("*.pyc"):
         file.unlink()
 
 
-async def in_otto(world, session, command):
+async def time_in_otto(world, session, command):
     """The seconds from the call's start until its result is logged, and the turn's last event."""
     times = {}
 
-    def note(event):
+    def record_time(event):
         times[event["type"]] = time.perf_counter()
         assert event["type"] != "tool_result" or event["ok"], event["text"]
 
     world.vendor.script(bash(command, timeout=600), Say("Done."))
-    end = await session.run("Build it.", note)
+    end = await session.run("Build it.", record_time)
     return times["tool_result"] - times["tool_started"], end
 
 
-async def unrecorded(executor, root, command):
+async def time_unrecorded(executor, root, command):
     began = time.perf_counter()
     process = await executor.spawn(command, root)
     while await process.read():
@@ -75,40 +77,46 @@ async def unrecorded(executor, root, command):
     return time.perf_counter() - began
 
 
-async def builds(world, count, rounds):
+async def measure_builds(world, count, rounds):
+    """Print each build's times, and return how many times as long it takes when it is recorded."""
     root = world.workspace
     write_sources(root, count)
     sandbox = Sandbox(world.env, find_backend(world.env), lambda *ports: None)
-    bare, ratios = sandbox.executor(SandboxPolicy((root,))), {}
+    executor = sandbox.executor(SandboxPolicy((root,)))
+    ratios = {}
     async with world.session(permissions="auto") as session:
-        await in_otto(world, session, "touch first")
-        await unrecorded(bare, root, "true")
+        await time_in_otto(world, session, "touch first")
+        await time_unrecorded(executor, root, "true")
         for name, command in BUILDS.items():
             if command.startswith("tsc") and not shutil.which("tsc"):
                 print(f"{name}: not on PATH")
                 continue
-            times = {"clean": ([], []), "again": ([], [])}
+            # A "clean" build creates its output files. Building "again" overwrites them.
+            labels = ("clean", "again")
+            unrecorded_times = {label: [] for label in labels}
+            recorded_times = {label: [] for label in labels}
             for _ in range(rounds):
-                clean(root)
-                for state in times.values():
-                    state[0].append(await unrecorded(bare, root, command))
-                clean(root)
-                for label, state in times.items():
-                    seconds, end = await in_otto(world, session, command)
+                remove_build_output(root)
+                for label in labels:
+                    unrecorded_times[label].append(await time_unrecorded(executor, root, command))
+                remove_build_output(root)
+                for label in labels:
+                    seconds, end = await time_in_otto(world, session, command)
                     assert label == "again" or end["files_changed"] == count, end
-                    state[1].append(seconds)
-            for label, state in times.items():
-                without, recorded = map(statistics.median, state)
+                    recorded_times[label].append(seconds)
+            for label in labels:
+                without = statistics.median(unrecorded_times[label])
+                recorded = statistics.median(recorded_times[label])
                 ratios[name, label] = recorded / without
-                each = (recorded - without) / count * 1e6
+                added_per_file = (recorded - without) / count * 1e6
                 both = f"{recorded:.2f} s / {without:.2f} s"
-                print(f"{name}, {label}: {recorded / without:.2f}x ({both}), +{each:.0f} µs a file")
+                print(f"{name}, {label}: {recorded / without:.2f}x ({both}), +{added_per_file:.0f} µs a file")
     await sandbox.close()
     return ratios
 
 
-async def first_command(world, count):
-    """The seconds from the model's call until its command has started, in a new session."""
+async def time_first_command(world, count):
+    """The seconds from opening a session among `count` files until its first command starts."""
     for n in range(count):
         folder = world.workspace / f"package{n // 2500}" / f"module{n // 50 % 50}"
         if n % 50 == 0:
@@ -129,19 +137,15 @@ async def main():
     arguments = parser.parse_args()
     with FakeVendor() as vendor:
         with tempfile.TemporaryDirectory() as folder:
-            ratios = await builds(
-                World(Path(folder), vendor, verify=False, permissions="full").connect(),
-                arguments.written,
-                arguments.rounds,
-            )
+            world = World(Path(folder), vendor, verify=False, permissions="full").connect()
+            ratios = await measure_builds(world, arguments.written, arguments.rounds)
         with tempfile.TemporaryDirectory() as folder:
-            wait = await first_command(
-                World(Path(folder), vendor, verify=False, permissions="full").connect(), arguments.tree
-            )
+            world = World(Path(folder), vendor, verify=False, permissions="full").connect()
+            wait = await time_first_command(world, arguments.tree)
     print(f"From opening a session among {arguments.tree:,} files until its first command runs: {wait:.2f} s")
-    real = [ratio for (name, _), ratio in ratios.items() if not name.startswith("cp")]
-    print(f"The targets are {BUILD_TARGET}x for a build, and {WAIT_TARGET:.0f} s.")
-    return max(real) > BUILD_TARGET or wait > WAIT_TARGET
+    build_ratios = [ratio for (name, _), ratio in ratios.items() if not name.startswith("cp")]
+    print(f"The targets are {TARGET_BUILD_RATIO}x for a build, and {TARGET_WAIT_SECONDS:.0f} s.")
+    return max(build_ratios) > TARGET_BUILD_RATIO or wait > TARGET_WAIT_SECONDS
 
 
 if __name__ == "__main__":

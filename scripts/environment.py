@@ -1,4 +1,4 @@
-"""The checkout's own virtual environment, made on first use. Any Python 3 can import this."""
+"""Creates and enters the checkout's virtual environment. It uses only syntax that any Python 3 accepts."""
 
 import hashlib
 import os
@@ -17,9 +17,9 @@ def prepare(extra=""):
     """Install Otto from this checkout, unless that was done since pyproject.toml last changed."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Otto needs Python 3.11 or newer, and this is " + sys.version.split()[0] + ".")
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)).hexdigest()
+    fingerprint = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)).hexdigest()
     stamp = VENV / ("installed-" + extra if extra else "installed")
-    if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == fingerprint:
         return
     print("Setting up " + str(VENV) + ". This happens once.", file=sys.stderr)
     if not PYTHON.exists() or not any(PROGRAMS.glob("pip*")):
@@ -28,15 +28,15 @@ def prepare(extra=""):
     project = ".[" + extra + "]" if extra else "."
     install = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", project]
     _run(install, "Couldn't install Otto's dependencies. Check the network, and run this again.")
-    stamp.write_text(wanted)
+    stamp.write_text(fingerprint)
 
 
-def become(arguments):
-    """Hand this process over to the environment's Python."""
+def exec_python(arguments):
+    """Replace this process with the environment's Python, run with these arguments."""
     command = [str(PYTHON), *arguments]
     if os.name != "nt":
         os.execv(command[0], command)
-    # On Windows exec returns to the shell at once. Ctrl+C is the child's to handle.
+    # On Windows, exec would return to the shell at once. So wait for a child, and let it handle Ctrl+C.
     signal.signal(signal.SIGINT, lambda *_: None)
     sys.exit(subprocess.call(command))
 

@@ -1,4 +1,6 @@
-"""Redraw assets/ from the real app and a scripted model: `python -m scripts.screenshots`."""
+"""Redraws the pictures in assets/, using the real app and a scripted model: `python -m
+scripts.screenshots`.
+"""
 
 import asyncio
 import os
@@ -22,31 +24,34 @@ def add(a, b):
 ```"""
 
 
-def picture(ui):
-    # Rich links to a font on the web; a viewer's own monospace font does as well.
+def screen_as_svg(ui):
+    # Remove Rich's link to a font on the web. The viewer's own monospace font is good enough.
     return re.sub(r"@font-face \{.*?\}\s*", "", ui.app.export_screenshot(title="otto"), flags=re.DOTALL)
 
 
-def save(ui, name):
-    (ASSETS / f"{name}.svg").write_text(picture(ui), encoding="utf-8")
+def save_screen(ui, name):
+    (ASSETS / f"{name}.svg").write_text(screen_as_svg(ui), encoding="utf-8")
 
 
-def film(frames, name):
-    """Each frame is a picture and its seconds. A viewer that doesn't animate shows the last."""
-    whole, at, parts = sum(seconds for _, seconds in frames), 0, []
+def save_animation(frames, name):
+    """Save (SVG, seconds) frames as one looping SVG. A viewer that can't animate shows the last frame."""
+    total = sum(seconds for _, seconds in frames)
+    elapsed = 0
+    parts = []
     for number, (svg, seconds) in enumerate(frames):
-        start, end, at = 100 * at / whole, 100 * (at + seconds) / whole, at + seconds
+        start = 100 * elapsed / total
+        elapsed += seconds
+        end = 100 * elapsed / total
         steps = f"0% {{opacity: 0}} {start:.2f}% {{opacity: 1}} {end:.2f}%, 100% {{opacity: 0}}"
-        style = (
-            f"opacity: {int(number == len(frames) - 1)}; animation: f{number} {whole:.1f}s step-end infinite"
-        )
+        opacity = 1 if number == len(frames) - 1 else 0
+        style = f"opacity: {opacity}; animation: f{number} {total:.1f}s step-end infinite"
         parts.append(f'<style>@keyframes f{number} {{{steps}}}</style><g style="{style}">{svg}</g>')
     box = re.search(r'viewBox="[^"]+"', frames[0][0])[0]
     text = f'<svg {box} xmlns="http://www.w3.org/2000/svg">{"".join(parts)}</svg>'
     (ASSETS / f"{name}.svg").write_text(re.sub(r"\n\s*", "\n", text), encoding="utf-8")
 
 
-async def chat(world):
+async def draw_chat_and_approval(world):
     (world.workspace / "calc.py").write_text("def add(a, b):\n    return a - b\n")
     (world.workspace / "check.py").write_text(
         "from calc import add\n\nassert add(2, 2) == 4\nassert add(1, 0) == 1\n"
@@ -63,70 +68,76 @@ async def chat(world):
         await ui.press("a", "enter")
         await ui.expect("return a + b")
         await ui.pilot.pause(0.2)
-        save(ui, "approval")
+        save_screen(ui, "approval")
         await ui.press("y", "enter")
         await ui.expect("Both checks")
         await ui.idle()
         await ui.pilot.pause(0.2)
-        save(ui, "chat")
+        save_screen(ui, "chat")
 
 
-async def receipt(world):
-    """The recording too. Each of the model's replies waits until the frame before it is taken."""
+async def draw_receipt_and_recording(world):
+    """Each of the model's replies waits until the recording's frame before it has been taken."""
     (world.workspace / "calc.py").write_text("def mean(xs):\n    return sum(xs) / len(xs)\n")
     (world.workspace / "check.py").write_text("from calc import mean\n\nassert mean([2, 4]) == 3\n")
     world.vendor.models = ["claude-sonnet-5-5", "claude-haiku-5-5"]
     edit = {"path": "calc.py", "old": "len(xs)\n", "new": "len(xs) if xs else 0\n"}
     answer = "`mean` divided by the length, which is zero for an empty list. It now returns 0."
+    # Each reply is sent once the screen shows its key.
     steps = {
         "says why it crashed": Say(calls=[Call("edit_file", edit)]),
         "if xs else 0": bash("python3 -Bc 'import calc; assert calc.mean([]) == 0'"),
         "exit 0": bash("python3 -B check.py"),
         "✓ execute_bash ▸ python3 -B check.py": Say(answer),
     }
-    replies, judged = queue.SimpleQueue(), queue.SimpleQueue()
-    world.connect("anthropic").vendor.respond = lambda seen: replies.get()
-    points = ("mean([]) returns 0", "The existing checks still pass", "The answer says why it crashed")
-    Proof(world, criteria(*points), lambda seen: judged.get())
+    replies = queue.SimpleQueue()
+    verdicts = queue.SimpleQueue()
+    world.connect("anthropic").vendor.respond = lambda request: replies.get()
+    criteria_texts = (
+        "mean([]) returns 0",
+        "The existing checks still pass",
+        "The answer says why it crashed",
+    )
+    Proof(world, criteria(*criteria_texts), lambda request: verdicts.get())
     async with open_chat(world, size=(96, 33), permissions="auto") as ui:
-        frames = [(picture(ui), 1.2)]
+        frames = [(screen_as_svg(ui), 1.2)]
         for words in ("mean([]) crashes. ", "Make it return 0, ", "and tell me why it did."):
             await ui.paste(words)
-            frames.append((picture(ui), 0.5))
+            frames.append((screen_as_svg(ui), 0.5))
         await ui.press("enter")
         for shown, reply in steps.items():
             await ui.expect(shown)
-            frames.append((picture(ui), 1.3))
+            frames.append((screen_as_svg(ui), 1.3))
             replies.put(reply)
         await ui.expect("Checking")
-        frames.append((picture(ui), 1.5))
-        judged.put(verdict(mark("yes", 2), mark("yes", 3), mark("yes")))
+        frames.append((screen_as_svg(ui), 1.5))
+        verdicts.put(verdict(mark("yes", 2), mark("yes", 3), mark("yes")))
         await ui.expect("VERIFIED")
         await ui.idle()
         await ui.pilot.pause(0.2)
-        save(ui, "receipt")
-        film([*frames, (picture(ui), 6)], "recording")
+        save_screen(ui, "receipt")
+        save_animation([*frames, (screen_as_svg(ui), 6)], "recording")
 
 
-async def setup(world):
+async def draw_setup(world):
     world.vendor.models = ["claude-sonnet-5-5", "claude-haiku-5-5", "gpt-6.2-sol", "gpt-6.3-astra"]
-    world.vendor.respond = lambda seen: Say("Hi.")
+    world.vendor.respond = lambda request: Say("Hi.")
     async with open_chat(world.connect("anthropic").connect("responses"), size=(96, 20), setup=True) as ui:
         await ui.until(lambda: ui.text.count("✓") == 2)
         await ui.press("tab")
         await ui.expect("Accepting lets")
         await ui.pilot.pause(0.2)
-        save(ui, "setup")
+        save_screen(ui, "setup")
 
 
-async def sessions(world):
-    talks = {
+async def draw_session_browser(world):
+    answers = {
         "Why is the upload test flaky?": "It shared a temp folder with the **retry** test.",
         "Add a --dry-run flag": "Added, with a test.",
         "Make the client retry on 503": "It now makes four attempts, and honours `Retry-After`.",
     }
     world.vendor.models = ["claude-sonnet-5-5"]
-    for prompt, answer in talks.items():
+    for prompt, answer in answers.items():
         world.connect("anthropic").vendor.script(Say(answer, usage=(21_000, 0, 900)))
         await world.turn(prompt)
     async with open_chat(world, size=(96, 20), resume="") as ui:
@@ -134,10 +145,10 @@ async def sessions(world):
         await ui.press(*"retry")
         await ui.expect("2 of 3")
         await ui.pilot.pause(0.3)
-        save(ui, "sessions")
+        save_screen(ui, "sessions")
 
 
-async def usage(world):
+async def draw_usage(world):
     world.connect("anthropic").connect("responses")
     for model, size in (("anthropic:claude-sonnet-5-5", 48_000), ("openai:gpt-6.2-sol", 21_000)):
         steps = (Call("list_files"), Call("execute_bash", {"command": "true"}))
@@ -150,15 +161,21 @@ async def usage(world):
         await ui.press("tab")
         await ui.expect("claude-sonnet")
         await ui.pilot.pause(0.3)
-        save(ui, "usage")
+        save_screen(ui, "usage")
 
 
 async def main():
-    for scene in (chat, receipt, setup, sessions, usage):
+    for draw in (
+        draw_chat_and_approval,
+        draw_receipt_and_recording,
+        draw_setup,
+        draw_session_browser,
+        draw_usage,
+    ):
         with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor:
             world = World(Path(folder), vendor, verify=False, permissions="full")
             os.environ["HOME"] = world.env["HOME"]
-            await scene(world)
+            await draw(world)
 
 
 if __name__ == "__main__":

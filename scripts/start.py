@@ -2,8 +2,8 @@
 
 import sys
 
-from environment import become, prepare
+from environment import prepare, exec_python
 
 prepare("recall")
 # -P keeps the workspace's own files off the import path.
-become(["-P", "-m", "otto", *sys.argv[1:]])
+exec_python(["-P", "-m", "otto", *sys.argv[1:]])

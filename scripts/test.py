@@ -3,10 +3,10 @@
 import os
 import sys
 
-from environment import ROOT, become, prepare
+from environment import ROOT, prepare, exec_python
 
 prepare("test")
 os.chdir(ROOT)
-# One more than the cores, as many tests wait on a process or a screen.
+# Use one more worker than there are cores, because many tests wait on a process or a screen.
 workers = min((os.cpu_count() or 1) + 1, 6)
-become(["-m", "pytest", "-q", f"--numprocesses={workers}", "--dist=loadgroup", *sys.argv[1:]])
+exec_python(["-m", "pytest", "-q", f"--numprocesses={workers}", "--dist=loadgroup", *sys.argv[1:]])

@@ -1,1 +1,1 @@
-"""Otto on a machine that misbehaves: python -m benchmarks.faults"""
+"""Runs Otto under faults, such as a full disk or a clock that jumps: `python -m benchmarks.faults`."""

@@ -1,4 +1,7 @@
-"""Linux only. Where it may, it runs in a mount namespace of its own, with a small tmpfs for each trial."""
+"""Runs Otto under each fault, and prints whether it coped. Linux only.
+
+If the system allows it, this runs in its own mount namespace, and gives each trial a small tmpfs.
+"""
 
 import argparse
 import multiprocessing
@@ -7,14 +10,14 @@ import random
 import subprocess
 import sys
 import tempfile
-import traceback
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from benchmarks.faults import disks, processes
-from benchmarks.kill.checks import adopting_orphans
+from benchmarks.kill.checks import describe_failure
+from benchmarks.kill.trial import adopting_orphans
 from tests.support.vendor import FakeVendor
 from tests.support.world import World
 
@@ -34,30 +37,37 @@ FAULTS = {
         (processes.internal_error, len(processes.BUGS)),
     )
 }
-_PRIVATE = ["unshare", "--map-root-user", "--mount"]
+_IN_MOUNT_NAMESPACE = ["unshare", "--map-root-user", "--mount"]
 
 
 @dataclass(frozen=True)
-class Run:
-    number: int
-    mounted: bool
-    commands: int
+class Trial:
+    """The settings of one trial. A fault uses `number` to choose among its variants."""
 
-    def some(self, commands, rng):
-        return rng.sample(commands, min(self.commands, len(commands)))
+    number: int
+    has_own_disk: bool
+    max_commands: int
+
+    def sample_commands(self, commands, rng):
+        return rng.sample(commands, min(self.max_commands, len(commands)))
 
 
 def can_mount():
+    """Whether this user may mount a tmpfs in a private mount namespace."""
     with suppress(OSError), tempfile.TemporaryDirectory() as folder:
-        return not subprocess.run(
-            [*_PRIVATE, "mount", "-t", "tmpfs", "x", folder], capture_output=True
-        ).returncode
+        done = subprocess.run(
+            [*_IN_MOUNT_NAMESPACE, "mount", "-t", "tmpfs", "x", folder], capture_output=True
+        )
+        return done.returncode == 0
     return False
 
 
-def trial(flags, name):
+def run_trial(flags, name):
+    """Run the trial with a name such as "full_disk:2". Returns that name and the result to print."""
     kind, _, number = name.partition(":")
-    if kind.startswith("read_only") and not flags.private and (kind.endswith("mount") or os.geteuid() == 0):
+    # File modes don't bind root, so root needs a namespace to act as another user.
+    needs_namespace = kind == "read_only_mount" or (kind == "read_only_home" and os.geteuid() == 0)
+    if needs_namespace and not flags.private:
         return name, "skipped: it needs user namespaces"
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -66,15 +76,16 @@ def trial(flags, name):
             stack.callback(subprocess.run, ["umount", "--lazy", folder])
         stack.enter_context(adopting_orphans())
         world = World(folder, stack.enter_context(FakeVendor()), verify=False, permissions="full")
-        (temp := folder / "t").mkdir()
+        temp = folder / "t"
+        temp.mkdir()
         world.env |= {"TMPDIR": str(temp), "OTTO_EMBEDDER": "off"}
         try:
-            run = Run(int(number or 0), flags.private, flags.commands)
-            FAULTS[kind][0](world, random.Random(f"{flags.seed} {name}"), run)
+            fault, _ = FAULTS[kind]
+            trial = Trial(int(number or 0), has_own_disk=flags.private, max_commands=flags.commands)
+            fault(world, random.Random(f"{flags.seed} {name}"), trial)
         except Exception as error:
-            told = str(error) if type(error) is AssertionError else ""
             log = "".join(file.read_text()[-1500:] for file in world.home.glob("logs/errors.log"))
-            return name, f"FAULT: {told or traceback.format_exc()}\n{log}"
+            return name, f"FAULT: {describe_failure(error)}\n{log}"
     return name, "ok"
 
 
@@ -88,13 +99,16 @@ def main():
     parser.add_argument("--private", action="store_true", help=argparse.SUPPRESS)
     flags = parser.parse_args()
     if not flags.private and not flags.no_mount and can_mount():
-        os.execvp("unshare", [*_PRIVATE, sys.executable, "-m", __package__, "--private", *sys.argv[1:]])
+        os.execvp(
+            "unshare", [*_IN_MOUNT_NAMESPACE, sys.executable, "-m", __package__, "--private", *sys.argv[1:]]
+        )
     names = flags.trials or [f"{kind}:{n}" for kind, (_, trials) in FAULTS.items() for n in range(trials)]
     failed = 0
     with multiprocessing.get_context("fork").Pool(flags.jobs) as pool:
-        for name, result in pool.imap_unordered(partial(trial, flags), names):
+        for name, result in pool.imap_unordered(partial(run_trial, flags), names):
             print(name, result, flush=True)
-            failed += result.startswith("FAULT")
+            if result.startswith("FAULT"):
+                failed += 1
     print(f"\n{len(names)} trials, {failed} failed")
     sys.exit(bool(failed))
 

@@ -1,4 +1,4 @@
-"""Faults of the streams, the clock, the neighbours and Otto itself."""
+"""Faults of the process: stdout is closed, the clock jumps, other Ottos compete, or Otto has a bug."""
 
 import json
 import os
@@ -6,20 +6,21 @@ import re
 from pathlib import Path
 
 from benchmarks.faults.disks import COMMANDS
-from benchmarks.faults.scripted_turn import REPLIES, TURN, check_recovers, ended, prepare, start
-from benchmarks.kill.checks import logged
+from benchmarks.faults.scripted_turn import REPLIES, RUN_FLAGS, TURN, check_recovers, finish, prepare, start
+from benchmarks.kill.checks import read_checked_log
 from tests.support.waiting import run_at_startup
 from tests.support.world import KEY
 
-_YEAR = 365 * 86400
-_CLOCK = """
+_SECONDS_PER_YEAR = 365 * 86400
+# This runs inside Otto. It adds an offset to the clock, which it reads from a symbolic link's target.
+_SHIFT_CLOCK = """
 import os, time
 real = time.time
 time.time = lambda: real() + float(os.readlink({!r}))
 time.time_ns = lambda: int(time.time() * 1e9)
 """
-# The function fails once, with the key in its error and in a local variable.
-_BUG = """
+# This runs inside Otto. It makes one method fail once, with the API key in its error and a local variable.
+_INJECT_BUG = """
 import importlib, os
 owner = getattr(importlib.import_module({0!r}), {1!r})
 real, failed = getattr(owner, {2!r}), []
@@ -32,6 +33,7 @@ def once(*arguments, **named):
 
 setattr(owner, {2!r}, once)
 """
+# The module, class and name of each method that is made to fail.
 BUGS = (
     ("otto.tools.read_file", "ReadFile", "run"),
     ("otto.gates.permissions", "PermissionGate", "before_tool"),
@@ -44,72 +46,95 @@ BUGS = (
 )
 
 
-def closed_stdout(world, rng, run):
-    """Its reader leaves, or it was never open, or it is full."""
-    reader, gone = os.pipe()
-    os.close(reader)
-    with os.fdopen(gone, "wb") as broken, Path("/dev/full").open("wb") as full:
-        ways = [{"stdout": broken}, {"through": ("sh", "-c", '"$@" >&- 2>&-', "sh")}, {"stdout": full}]
-        way = ways[run.number % len(ways)]
+def closed_stdout(world, rng, trial):
+    """Stdout can't be written: its reader has left, it was never open, or it is /dev/full."""
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    with os.fdopen(write_end, "wb") as broken_pipe, Path("/dev/full").open("wb") as full_device:
+        variants = [
+            {"stdout": broken_pipe},
+            {"wrapper": ("sh", "-c", '"$@" >&- 2>&-', "sh")},
+            {"stdout": full_device},
+        ]
+        variant = variants[trial.number % len(variants)]
         prepare(world)
-        ended(start(world, *TURN, **way), says=("stdout can't be written",))
-        events = logged(world.home)
-        assert events[-1]["status"] == "answered", "the turn didn't go on"
-        more = [("sessions", "--export", "last", "--to", "-"), ("--help",), ("route", "--json")]
-        for command in run.some([*COMMANDS, *more], rng):
-            # As for any program, a reader that has gone is worth no message.
-            ended(start(world, *command, **way), says=("can't be written", *[""] * (way is ways[0])))
+        finish(start(world, *TURN, **variant), allowed_errors=("stdout can't be written",))
+        events = read_checked_log(world.home)
+        assert events[-1]["status"] == "answered", "the turn didn't finish"
+        allowed_errors = ["can't be written"]
+        if variant.get("stdout") is broken_pipe:
+            # Like any program, Otto may exit silently when its reader has left.
+            allowed_errors.append("")
+        printing = [("sessions", "--export", "last", "--to", "-"), ("--help",), ("route", "--json")]
+        for command in trial.sample_commands([*COMMANDS, *printing], rng):
+            finish(start(world, *command, **variant), allowed_errors=allowed_errors)
     check_recovers(world, events)
 
 
-def clock_jumps(world, rng, run):
-    """`time.time` is what jumps. Afterwards the clock is right again."""
+def clock_jumps(world, rng, trial):
+    """`time.time` jumps forward or back during a turn, and is later put right."""
     link = world.home.with_name("offset")
 
     def jump(seconds):
-        (new := link.with_suffix(".new")).symlink_to(str(seconds))
+        new = link.with_suffix(".new")
+        new.symlink_to(str(seconds))
         new.replace(link)
 
     jump(0)
-    run_at_startup(world, _CLOCK.format(str(link)))
-    offset = rng.choice((3600, 2 * 86400, 40 * _YEAR)) * (1, -1)[run.number % 2]
+    run_at_startup(world, _SHIFT_CLOCK.format(str(link)))
+    offset = rng.choice((3600, 2 * 86400, 40 * _SECONDS_PER_YEAR))
+    if trial.number % 2 == 1:
+        offset = -offset
     prepare(world, lambda: jump(offset), rng.randrange(len(REPLIES)))
-    older = ended(start(world, "run", "Again, first.", *TURN[2:]))
-    events = ended(start(world, *TURN))
+    older = finish(start(world, "run", "Again, first.", *RUN_FLAGS))
+    events = finish(start(world, *TURN))
     assert 0 <= events[-1]["seconds"] < 3600, "the jump was counted as time spent"
-    for command in run.some(COMMANDS[:2] + COMMANDS[4:6], rng):
-        ended(start(world, *command))
+    for command in trial.sample_commands(COMMANDS[:2] + COMMANDS[4:6], rng):
+        finish(start(world, *command))
     jump(0)
     if offset > 0:
-        older, events = events, ended(start(world, "run", "Again, later.", *TURN[2:]))
-    last = ended(start(world, "run", "Again, in the last one.", *TURN[2:], "--resume"))
+        older = events
+        events = finish(start(world, "run", "Again, later.", *RUN_FLAGS))
+    last = finish(start(world, "run", "Again, in the last one.", *RUN_FLAGS, "--resume"))
     assert last[-1]["session"] == events[-1]["session"], "`last` is not the session that was used last"
-    logged(world.home, older + events)
+    read_checked_log(world.home, older + events)
 
 
-def eight_at_once(world, rng, run):
-    """From the very first start: not even the home is there."""
+def eight_at_once(world, rng, trial):
+    """Eight Ottos start together before the home exists. Then eight compete for a session and a file."""
     prepare(world)
     world.home.rmdir()
-    turns = [start(world, "run", f"Work {n}.", *TURN[2:]) for n in range(8)]
-    events = [event for otto in turns for event in ended(otto)]
-    assert len({event["session"] for event in logged(world.home, events) if event["type"] == "turn_end"}) == 8
+    turns = [start(world, "run", f"Work {n}.", *RUN_FLAGS) for n in range(8)]
+    events = [event for otto in turns for event in finish(otto)]
+    assert (
+        len(
+            {
+                event["session"]
+                for event in read_checked_log(world.home, events)
+                if event["type"] == "turn_end"
+            }
+        )
+        == 8
+    )
     session = events[-1]["session"]
-    crowd = [start(world, "run", f"Again {n}.", *TURN[2:], "--resume", session) for n in range(4)]
-    crowd += [start(world, "checks", "--add", f"echo {n}") for n in range(4)]
-    events += [event for otto in crowd for event in ended(otto, says=("is open in another Otto",))]
+    competitors = [start(world, "run", f"Again {n}.", *RUN_FLAGS, "--resume", session) for n in range(4)]
+    competitors += [start(world, "checks", "--add", f"echo {n}") for n in range(4)]
+    events += [
+        event for otto in competitors for event in finish(otto, allowed_errors=("is open in another Otto",))
+    ]
     saved = json.dumps(json.loads(world.run("checks", "--json").stdout))
     assert all(f"echo {n}" in saved for n in range(4)), "a saved check was lost"
     check_recovers(world, events)
 
 
-def internal_error(world, rng, run):
+def internal_error(world, rng, trial):
+    """A method raises. Otto must report it in one line, and keep the API key out of its error log."""
     prepare(world)
-    run_at_startup(world, _BUG.format(*BUGS[run.number % len(BUGS)]))
-    events = ended(start(world, *TURN), says=("internal error",), bug=True)
-    said = [text for event in events for text in (event.get("error"), event.get("text")) if text]
-    lines = [text for text in said if "internal error" in text]
-    assert lines and "\n" not in lines[0].strip(), f"it was not told in one line: {lines}"
+    run_at_startup(world, _INJECT_BUG.format(*BUGS[trial.number % len(BUGS)]))
+    events = finish(start(world, *TURN), allowed_errors=("internal error",), expect_bug=True)
+    texts = [text for event in events for text in (event.get("error"), event.get("text")) if text]
+    lines = [text for text in texts if "internal error" in text]
+    assert lines and "\n" not in lines[0].strip(), f"the error was not reported in one line: {lines}"
     log = Path(re.search(r"with (\S+)\.$", lines[0])[1]).read_text()
     assert "ZeroDivisionError" in log and "once" in log and KEY not in log
     del world.env["PYTHONPATH"]

@@ -1,15 +1,18 @@
-"""A turn to disturb, and what must hold however it ends."""
+"""The scripted turn that each fault interrupts, and the checks on how Otto ends and recovers."""
 
 import json
 import subprocess
 import threading
 
-from benchmarks.kill.checks import check_files, logged
+from benchmarks.kill.checks import check_files, read_checked_log
 from tests.support.vendor import Call, Say
 from tests.support.world import KEY, MODELS
 
-TURN = ("run", "Work.", "--json", "--permissions", "full", "-m", MODELS["anthropic"])
-OLD, NEW = "old\n" * 20_000, "new\n" * 20_000
+RUN_FLAGS = ("--json", "--permissions", "full", "-m", MODELS["anthropic"])
+TURN = ("run", "Work.", *RUN_FLAGS)
+OLD = "old\n" * 20_000
+NEW = "new\n" * 20_000
+# The calls in each of the model's replies to the prompt "Work.".
 REPLIES = (
     [Call("execute_bash", {"command": "seq 30000"}), Call("read_file", {"path": "file", "end_line": 5})],
     [Call("edit_file", {"path": "file", "old": "old", "new": "new", "replace_all": True})],
@@ -21,66 +24,83 @@ REPLIES = (
     [Call("execute_python", {"code": "print(6 * 7)"})],
     [],
 )
-# Only a hang waits this long.
+# A process that runs this long has hung.
 HANG_SECONDS = 400
 
 
-def prepare(world, fault=lambda: None, at=None):
-    """`fault` is called while Otto waits for reply number `at`, so its moment doesn't depend on speed."""
+def prepare(world, fault=lambda: None, reply_index=None):
+    """Script the vendor: a prompt that starts with "Work" gets `REPLIES`, and "Again" gets an answer.
+
+    `fault` is called while Otto waits for the reply at `reply_index`, so the machine's speed doesn't matter.
+    """
     (world.workspace / "file").write_text(OLD)
     world.connect("anthropic")
-    steps, lock = {}, threading.Lock()
+    last_index_by_prompt = {}
+    lock = threading.Lock()
 
-    def respond(seen):
-        prompt = [text for role, text in seen.texts if role == "user" and text.startswith(("Work", "Again"))][
-            -1
-        ]
+    def respond(request):
+        user_texts = [text for role, text in request.texts if role == "user"]
+        prompt = [text for text in user_texts if text.startswith(("Work", "Again"))][-1]
         with lock:
-            step = steps[prompt] = steps.get(prompt, -1) + 1
-        if prompt.startswith("Again") or step >= len(REPLIES):
+            index = last_index_by_prompt.get(prompt, -1) + 1
+            last_index_by_prompt[prompt] = index
+        if prompt.startswith("Again") or index >= len(REPLIES):
             return Say("Done.")
-        if step == at:
+        if index == reply_index:
             fault()
-        return Say("Done." if not REPLIES[step] else "Working. " * 200, calls=REPLIES[step])
+        calls = REPLIES[index]
+        return Say("Working. " * 200 if calls else "Done.", calls=calls)
 
     world.vendor.respond = respond
 
 
-def start(world, *arguments, through=(), **pipes):
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | pipes
-    command = [*through, *world.command(*arguments)]
+def start(world, *arguments, wrapper=(), stdout=subprocess.PIPE):
+    """Start Otto with these arguments. `wrapper` is a command to run it under."""
     return subprocess.Popen(
-        command,
+        [*wrapper, *world.command(*arguments)],
         env=world.env,
-        cwd=world.home.parent if not world.workspace.exists() else world.workspace,
+        cwd=world.workspace if world.workspace.exists() else world.home.parent,
         encoding="utf-8",
-        **pipes,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
     )
 
 
-def ended(process, *, says=(), bug=False):
-    """Its events. With `says` it may fail, if it says one of those."""
+def finish(process, *, allowed_errors=(), expect_bug=False):
+    """Wait for Otto to exit, check what it printed, and return its events.
+
+    It must succeed, or fail with a message that contains one of `allowed_errors`.
+    """
     try:
-        out, err = process.communicate(timeout=HANG_SECONDS)
+        stdout, stderr = process.communicate(timeout=HANG_SECONDS)
     finally:
         process.kill()
-    events = [json.loads(line) for line in (out or "").splitlines() if line.startswith('{"type"')]
-    told = err + "".join(e.get("error") or "" for e in events if e["type"] == "turn_end")
-    everything, what = (
-        (out or "") + err,
-        f"`otto {' '.join(process.args[process.args.index('--no-verify') + 1 :])}`",
-    )
-    for word in ("Traceback", "Exception ignored", KEY, *["internal error"] * (not bug)):
-        assert (at := everything.find(word)) < 0, f"{what} printed {everything[max(0, at - 200) : at + 900]}"
-    clear = process.returncode in (1, 2) and any(words in told for words in says)
-    assert process.returncode == 0 or clear, f"{what} exited with {process.returncode}: {told or out[-300:]}"
+    stdout = stdout or ""
+    events = [json.loads(line) for line in stdout.splitlines() if line.startswith('{"type"')]
+    arguments = process.args[process.args.index("--no-verify") + 1 :]
+    command = f"`otto {' '.join(arguments)}`"
+
+    forbidden = ["Traceback", "Exception ignored", KEY]
+    if not expect_bug:
+        forbidden.append("internal error")
+    output = stdout + stderr
+    for text in forbidden:
+        index = output.find(text)
+        assert index < 0, f"{command} printed {output[max(0, index - 200) : index + 900]}"
+
+    errors = stderr + "".join(event.get("error") or "" for event in events if event["type"] == "turn_end")
+    code = process.returncode
+    failed_clearly = code in (1, 2) and any(text in errors for text in allowed_errors)
+    assert code == 0 or failed_clearly, f"{command} exited with {code}: {errors or stdout[-300:]}"
     return events
 
 
 def check_recovers(world, announced):
-    """Once the fault is gone, all that was announced is there, and the session goes on."""
-    logged(world.home, announced)
+    """Check, once the fault is gone, that every announced entry is stored and that the session resumes."""
+    read_checked_log(world.home, announced)
     check_files(world, {"file": (OLD, NEW)})
-    resume = ["--resume"] * any("entry" in event for event in announced)
-    assert ended(start(world, "run", "Again.", *TURN[2:], *resume))[-1]["text"] == "Done."
+    has_session = any("entry" in event for event in announced)
+    resume = ["--resume"] if has_session else []
+    assert finish(start(world, "run", "Again.", *RUN_FLAGS, *resume))[-1]["text"] == "Done."
     assert not world.vendor.rejections, world.vendor.rejections

@@ -1,1 +1,1 @@
-"""Damaged and hostile input for every parser that Otto wrote: python -m benchmarks.fuzz"""
+"""Gives damaged and oversized input to each of Otto's own parsers: `python -m benchmarks.fuzz`."""

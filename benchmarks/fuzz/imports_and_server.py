@@ -1,10 +1,9 @@
-"""Files that are imported, and messages to the server."""
+"""Fuzz targets for imported sessions, lessons and outcomes, and for messages to `otto serve`."""
 
 import asyncio
 import json
 
-from benchmarks.fuzz.inputs import Target, runs
-from benchmarks.fuzz.vendor_streams import as_bytes
+from benchmarks.fuzz.inputs import FuzzTarget, as_bytes, repetitions
 from otto.core.errors import ConfigError, OttoError
 from otto.core.options import Options
 from otto.lessons.store import LessonStore
@@ -18,56 +17,60 @@ from otto.sessions.importing import read_export
 from tests.sessions.helpers import FIXTURES, open_store
 
 
-def _deep(size):
-    return runs(size, "[", '{"a":', "9", " ")
+def _large_json(size):
+    return repetitions(size, "[", '{"a":', "9", " ")
 
 
-def _saved(folder, text):
+def _write_input(folder, text):
     (folder / "given.json").write_bytes(as_bytes(text))
     return folder / "given.json"
 
 
-def _sessions(folder):
+def _sessions_target(folder):
     export = json.loads((FIXTURES / "export-2.json").read_text("utf-8"))
 
-    def read(text):
-        archive = read_export(_saved(folder, text))
+    def check(text):
+        archive = read_export(_write_input(folder, text))
         with open_store(folder) as store:
             session = store.add(archive)
-            again = store.archive(session)
-            assert [(e.kind, e.body) for e in again.entries] == [(e.kind, e.body) for e in archive.entries]
-            "".join(to_markdown(again))
+            stored = store.archive(session)
+            assert [(e.kind, e.body) for e in stored.entries] == [(e.kind, e.body) for e in archive.entries]
+            "".join(to_markdown(stored))
             store.delete(session)
 
-    def built(size):
+    def large_inputs(size):
         entries = export["entries"] * (4 * size // len(json.dumps(export)))
-        return [*_deep(size), json.dumps(export | {"entries": entries})]
+        return [*_large_json(size), json.dumps(export | {"entries": entries})]
 
-    return Target(read, [json.dumps(export)], ConfigError, built)
+    return FuzzTarget(check, [json.dumps(export)], ConfigError, large_inputs)
 
 
-def _lessons(folder):
-    def read(text):
-        (bank := LessonStore(folder / "lessons.json", "on")).file.unlink(missing_ok=True)
-        new, _ = bank.import_from(_saved(folder, text))
-        assert len(bank.lessons()) == new and bank.import_from(folder / "given.json")[0] == 0
+def _lessons_target(folder):
+    def check(text):
+        store = LessonStore(folder / "lessons.json", "on")
+        store.file.unlink(missing_ok=True)
+        new, _ = store.import_from(_write_input(folder, text))
+        assert len(store.lessons()) == new and store.import_from(folder / "given.json")[0] == 0
 
-    def file(lessons):
+    def export_text(lessons):
         return json.dumps({"format": "otto-lessons", "version": 1, "lessons": lessons})
 
-    def built(size):
-        return [*_deep(size), *(file([f"Use w{n} x{n} y{n}" for n in range(m)]) for m in (200, size // 25))]
+    def large_inputs(size):
+        return [
+            *_large_json(size),
+            *(export_text([f"Use w{n} x{n} y{n}" for n in range(m)]) for m in (200, size // 25)),
+        ]
 
     lessons = [{"text": "Run make first.", "when": "building", "at": 1700000000}, "Read the log."]
-    return Target(read, [file(lessons)], ConfigError, built)
+    return FuzzTarget(check, [export_text(lessons)], ConfigError, large_inputs)
 
 
-def _outcomes(folder):
-    async def read(text):
+def _outcomes_target(folder):
+    async def check(text):
         runtime = AgentRuntime({"OTTO_HOME": str(folder)})
         try:
             outcomes = runtime.gateway.outcomes
-            outcomes.import_from(_saved(folder, text))
+            outcomes.import_from(_write_input(folder, text))
             outcomes.pass_rates()
             outcomes.export_to(folder / "again.json")
             assert outcomes.import_from(folder / "again.json") == 0
@@ -76,17 +79,20 @@ def _outcomes(folder):
 
     row = {"id": "a", "at": 1.5, "seat": "reason", "model": "local:m", "passed": True}
     valid = json.dumps({"format": "otto-outcomes", "version": 1, "outcomes": [row, row | {"id": "b"}]})
-    return Target(lambda text: asyncio.run(read(text)), [valid], ConfigError, _deep)
+    return FuzzTarget(lambda text: asyncio.run(check(text)), [valid], ConfigError, _large_json)
 
 
-def _socket(folder):
-    """The server has no model and the least profile, so no message can make it run anything."""
-    (work := folder / "work").mkdir()
-    bounds = ClientPolicy(Options(workspace=work, permissions="plan", profile="minimal"))
+def _server_target(folder):
+    """The server has no model and the minimal profile, so no message can make it run anything."""
+    work = folder / "work"
+    work.mkdir()
+    policy = ClientPolicy(Options(workspace=work, permissions="plan", profile="minimal"))
 
-    async def read(text):
-        hub = SessionManager({"OTTO_HOME": str(folder / "home"), "HOME": str(folder)}, bounds, ServerLimits())
-        connection = ClientConnection(None, hub)
+    async def check(text):
+        manager = SessionManager(
+            {"OTTO_HOME": str(folder / "home"), "HOME": str(folder)}, policy, ServerLimits()
+        )
+        connection = ClientConnection(None, manager)
 
         async def ask(data):
             await connection._handle_request(data, over_rate_limit=False)
@@ -99,31 +105,33 @@ def _socket(folder):
             assert not error or error["code"] != "internal", error
             assert "result" in await ask('{"id": 0, "method": "status"}')
         finally:
-            await hub.stop()
-            await hub.runtime.close()
+            await manager.stop()
+            await manager.runtime.close()
         if error:
             raise OttoError(error["message"])
 
     schema = {"type": "object", "properties": {"a": {"type": "string", "pattern": "^a"}}, "required": ["a"]}
     tool = {"name": "ping", "description": "Pings.", "parameters": schema, "target": "a", "timeout": 5}
-    named = {"session": "SESSION"}
+    in_session = {"session": "SESSION"}
     requests = [
         ("open", {"workspace": ".", "add_dirs": ["."], "tools": [tool], "max_calls": 5, "max_cost": 1.5}),
         ("list", {"limit": 5, "offset": 0}),
-        ("attach", named | {"stream": "s", "after": 1}),
-        ("history", named | {"after": 0, "until": 5}),
-        ("add_tool", named | {"tool": tool}),
-        ("steer", named | {"text": "See @a.txt"}),
-        ("answer", named | {"request": "r", "answer": True, "reason": "x"}),
-        ("result", named | {"callback": "c", "value": {"a": [1]}}),
-        ("close", named),
+        ("attach", in_session | {"stream": "s", "after": 1}),
+        ("history", in_session | {"after": 0, "until": 5}),
+        ("add_tool", in_session | {"tool": tool}),
+        ("steer", in_session | {"text": "See @a.txt"}),
+        ("answer", in_session | {"request": "r", "answer": True, "reason": "x"}),
+        ("result", in_session | {"callback": "c", "value": {"a": [1]}}),
+        ("close", in_session),
     ]
     valid = [json.dumps({"id": 1, "method": method, "params": params}) for method, params in requests]
-    return Target(lambda text: asyncio.run(read(text)), valid, OttoError, _deep)
+    return FuzzTarget(lambda text: asyncio.run(check(text)), valid, OttoError, _large_json)
 
 
 def targets(folder):
-    yield "sessions", lambda: _sessions(folder)
-    yield "lessons", lambda: _lessons(folder)
-    yield "outcomes", lambda: _outcomes(folder)
-    yield "socket", lambda: _socket(folder)
+    return {
+        "sessions": lambda: _sessions_target(folder),
+        "lessons": lambda: _lessons_target(folder),
+        "outcomes": lambda: _outcomes_target(folder),
+        "socket": lambda: _server_target(folder),
+    }

@@ -1,11 +1,11 @@
-"""What a model, a person or another program writes."""
+"""Fuzz targets for text that a model, the user or another program writes."""
 
 import json
 import re
 from itertools import islice
 
-from benchmarks.fuzz.inputs import Target, runs
-from benchmarks.fuzz.vendor_streams import TOOL, as_bytes
+from benchmarks.fuzz.inputs import FuzzTarget, as_bytes, repetitions
+from benchmarks.fuzz.vendor_streams import TOOL
 from otto.agent.structured_output import InvalidStructuredOutput, parse_structured_reply
 from otto.agent.text_tool_calls import parse_text_calls
 from otto.core.entries import stored_form
@@ -26,9 +26,25 @@ from otto.verification.numbered_steps import NumberedSteps
 from otto.verification.verdict_checks import parse_verdict
 
 _CALL = '{"name": "read_file", "arguments": {"path": "a.py"}}'
-_FORM = ToolSpec("form", "", {"properties": {"criteria": {"type": "array"}}, "required": ["criteria"]})
-_RAN = {"id": "1", "step": 1, "name": "execute_bash", "target": "pytest", "outcome": "ok", "ok": True}
-_RAN |= {"exit_code": 0, "summary": "exit 0", "changed": [], "ran": True, "text": "", "seconds": 1.0}
+_CRITERIA_TOOL = ToolSpec(
+    "form", "", {"properties": {"criteria": {"type": "array"}}, "required": ["criteria"]}
+)
+_PASSING_TEST_RESULT = {
+    "id": "1",
+    "step": 1,
+    "name": "execute_bash",
+    "target": "pytest",
+    "outcome": "ok",
+    "ok": True,
+}
+_PASSING_TEST_RESULT |= {
+    "exit_code": 0,
+    "summary": "exit 0",
+    "changed": [],
+    "ran": True,
+    "text": "",
+    "seconds": 1.0,
+}
 _SCHEMA = {
     "type": "object",
     "$defs": {"n": {"type": ["object", "null"], "properties": {"next": {"$ref": "#/$defs/n"}}}},
@@ -43,50 +59,51 @@ _SCHEMA = {
 }
 
 
-def _storable(value):
+def _check_storable(value):
     json.dumps(stored_form({"value": value}), ensure_ascii=False, allow_nan=False).encode()
 
 
-def salvaged(text):
-    prose, calls = parse_text_calls(text := well_formed(text), [TOOL])
+def check_text_calls(text):
+    text = well_formed(text)
+    prose, calls = parse_text_calls(text, [TOOL])
     assert calls or prose == text, "text with no call was changed"
-    assert all(call.name == TOOL.name for call in calls), "a tool that isn't on offer"
-    _storable([call.arguments for call in calls])
+    assert all(call.name == TOOL.name for call in calls), "a call of an unknown tool"
+    _check_storable([call.arguments for call in calls])
 
 
-def _form(text):
+def _parse_structured(text):
     return parse_structured_reply(
-        Reply(Message("assistant", (Text(well_formed(text)),), "model"), "end"), _FORM
+        Reply(Message("assistant", (Text(well_formed(text)),), "model"), "end"), _CRITERIA_TOOL
     )
 
 
-def verdict(text):
-    record = NumberedSteps([Step(index=1, turn=1, job=None, arguments={}, result=_RAN)], 1)
-    marks = parse_verdict(_form(text), ["The tests pass", "It is explained"], record, "Done.")
+def check_verdict(text):
+    steps = NumberedSteps([Step(index=1, turn=1, job=None, arguments={}, result=_PASSING_TEST_RESULT)], 1)
+    marks = parse_verdict(_parse_structured(text), ["The tests pass", "It is explained"], steps, "Done.")
     assert len(marks) == 2 and all(mark["steps"] in ([], [1]) for mark in marks)
-    assert status_of(marks) != "verified" or re.search(r"(?i)yes|true|\\u", text), "a mark that nobody gave"
-    _storable(marks)
+    assert status_of(marks) != "verified" or re.search(r"(?i)yes|true|\\u", text), "verified without a yes"
+    _check_storable(marks)
 
 
-def criteria_form(text):
-    proposal = parse_criteria(_form(text))
+def check_criteria(text):
+    proposal = parse_criteria(_parse_structured(text))
     assert proposal.kind in ("chat", "task", "document") and (proposal.texts or proposal.kind == "chat")
-    assert all(0 < len(one) <= MAX_CRITERION_CHARS for one in proposal.texts)
-    _storable(proposal.texts)
+    assert all(0 < len(criterion) <= MAX_CRITERION_CHARS for criterion in proposal.texts)
+    _check_storable(proposal.texts)
 
 
-def mentioned(text):
+def check_mentions(text):
     for mention in islice(find_mentions(text), MAX_MENTIONS):
         assert all(name and mention.start < end <= len(text) for name, end in mention.candidates)
 
 
-def shell(text):
-    """The command is only judged. Nothing here runs it."""
+def check_shell_command(text):
+    """Classify the command. Nothing here runs it."""
     classify_command(text).scopes()
-    assert classify_command(f"touch made\n{text}").effect is not Effect.READ, "what follows hid a change"
+    assert classify_command(f"touch made\n{text}").effect is not Effect.READ, "a write was missed"
 
 
-def schema(text):
+def check_schema(text):
     try:
         given = json.loads(text)
     except (ValueError, RecursionError):
@@ -94,10 +111,12 @@ def schema(text):
     parameters = legal_spec("tool", "", given).parameters
     assert all(re.fullmatch(r"[\w.-]{1,64}", key, re.ASCII) for key in parameters["properties"])
     assert set(parameters.get("required", ())) <= set(parameters["properties"]), "an unknown key is required"
-    assert len(json.dumps(parameters, allow_nan=False)) < 10 * len(text) + 5_000_000, "it blew up"
+    assert len(json.dumps(parameters, allow_nan=False)) < 10 * len(text) + 5_000_000, (
+        "the schema grew too much"
+    )
 
 
-def _hard_schemas(size):
+def _large_schemas(size):
     many = range(size // 40)
     doubling = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
     wide = {"properties": {f"p{n}": {"$ref": "#/$defs/wide"} for n in many}}
@@ -115,93 +134,81 @@ def _hard_schemas(size):
     yield '{"properties":{"a":' * 300 + "{}" + "}}" * 300
 
 
-def _front_matter(folder):
-    def read(text):
+def _front_matter_target(folder):
+    def check(text):
         (folder / "SKILL.md").write_bytes(as_bytes(text))
         assert all(
             isinstance(value, str) for value in read_document(folder / "SKILL.md", None).fields.values()
         )
 
-    def built(size):
-        laughs = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(99))
-        heads = runs(16_000, "[", "{", "- ", "? ", "a: ", '"', " ", "'a' ", before="a: ")
-        yield from (f"---\n{head}\n---\n" for head in [*heads, f"a0: &a0 x\n{laughs}"])
-        yield from runs(min(size, 250_000), "\n", "--- ", "\n--- x", " ", before="---\n")
+    def large_inputs(size):
+        doubling_aliases = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(99))
+        headers = repetitions(16_000, "[", "{", "- ", "? ", "a: ", '"', " ", "'a' ", before="a: ")
+        yield from (f"---\n{header}\n---\n" for header in [*headers, f"a0: &a0 x\n{doubling_aliases}"])
+        yield from repetitions(min(size, 250_000), "\n", "--- ", "\n--- x", " ", before="---\n")
 
     valid = [
         "---\nname: a\ndescription: Use when: x\nhint: [a] [b]\n---\nBody",
         '---\na: >\n  b\nc: "\\u00e9"\n---',
     ]
-    return Target(read, valid, InvalidExtensionFile, built)
+    return FuzzTarget(check, valid, InvalidExtensionFile, large_inputs)
 
 
-def targets(folder):
-    calls = [
+def _text_calls_target():
+    valid = [
         f"I'll read it.\n<tool_call>\n{_CALL}\n</tool_call>",
         f"Let me look.\n```json\n{_CALL}\n```",
         '[TOOL_CALLS]read_file[ARGS]{"path": "a"}',
         "<function=read_file>\n<parameter=path>\na\n</parameter>\n</function>",
     ]
     units = ("`", "```\n", "<tool_call>", '{"', "[ ", "\n ", "<function=a>", "<|a|>", "> ", f"{_CALL}\n")
+    return FuzzTarget(check_text_calls, valid, large_inputs=lambda size: repetitions(size, *units))
+
+
+def _large_structured_replies(size):
+    return repetitions(size, '{"', '{"a":', '{"criteria":[]}', "[", "{ ", '{"a":"')
+
+
+def _verdicts_target():
     marks = [{"met": "yes", "steps": [1], "why": "It ran."}, {"met": "no", "steps": [], "why": "No."}]
-    commands = [
+    valid = json.dumps({"criteria": marks})
+    return FuzzTarget(check_verdict, [valid], InvalidStructuredOutput, _large_structured_replies)
+
+
+def _criteria_target():
+    valid = 'Here: {"kind": "task", "criteria": ["It runs", "It is quick"]}'
+    return FuzzTarget(check_criteria, [valid], InvalidStructuredOutput, _large_structured_replies)
+
+
+def _mentions_target():
+    valid = "See @src/a.py:12, @'b c.txt' and (/tmp/Shot 1.png) or file:///C:/a%20b.jpg @\"d\" e\\ f.gif"
+    units = ("@", "@ ", "/ ", "' ", "(@", "\\ ", "@:1", "(:1", "/a.png ", "(“")
+    return FuzzTarget(check_mentions, [valid], large_inputs=lambda size: repetitions(size, *units))
+
+
+def _shell_target():
+    valid = [
         "git status && ls -la | grep -v 'a b' > /dev/null",
         'for f in *.py; do sed -n "1,${n:-2}p" "$(basename $f)"; done',
         "cat <<'EOF' | python3 -\nprint(1)\nEOF",
         "env A=1 timeout 5 bash -c 'find . -exec xargs echo {} +' &",
     ]
-    shell_units = (
-        "$(",
-        "(",
-        "{ ",
-        "a|",
-        "a&&",
-        "`",
-        '"',
-        "${",
-        "$((",
-        "a=(",
-        "<<a\n",
-        "a||",
-        "<<a ",
-        "env ",
-        "eval ",
-        "sh -c ",
-        "[[ ",
+    units = ["$(", "(", "{ ", "a|", "a&&", "`", '"', "${", "$((", "a=(", "<<a\n", "a||", "<<a "]
+    units += ["env ", "eval ", "sh -c ", "[[ "]
+    return FuzzTarget(
+        check_shell_command,
+        valid,
+        large_inputs=lambda size: repetitions(size, *units) + repetitions(4000, *units, after="a"),
     )
 
-    def forms(size):
-        return runs(size, '{"', '{"a":', '{"criteria":[]}', "[", "{ ", '{"a":"')
 
-    yield "salvage", lambda: Target(salvaged, calls, built=lambda size: runs(size, *units))
-    yield (
-        "verdicts",
-        lambda: Target(verdict, [json.dumps({"criteria": marks})], InvalidStructuredOutput, forms),
-    )
-    yield (
-        "criteria",
-        lambda: Target(
-            criteria_form,
-            ['Here: {"kind": "task", "criteria": ["It runs", "It is quick"]}'],
-            InvalidStructuredOutput,
-            forms,
-        ),
-    )
-    yield (
-        "mentions",
-        lambda: Target(
-            mentioned,
-            ["See @src/a.py:12, @'b c.txt' and (/tmp/Shot 1.png) or file:///C:/a%20b.jpg @\"d\" e\\ f.gif"],
-            built=lambda size: runs(size, "@", "@ ", "/ ", "' ", "(@", "\\ ", "@:1", "(:1", "/a.png ", "(“"),
-        ),
-    )
-    yield (
-        "shell",
-        lambda: Target(
-            shell,
-            commands,
-            built=lambda size: [*runs(size, *shell_units), *runs(4000, *shell_units, after="a")],
-        ),
-    )
-    yield "schemas", lambda: Target(schema, [json.dumps(_SCHEMA)], built=_hard_schemas)
-    yield "front-matter", lambda: _front_matter(folder)
+def targets(folder):
+    return {
+        "text-calls": _text_calls_target,
+        "verdicts": _verdicts_target,
+        "criteria": _criteria_target,
+        "mentions": _mentions_target,
+        "shell": _shell_target,
+        "schemas": lambda: FuzzTarget(check_schema, [json.dumps(_SCHEMA)], large_inputs=_large_schemas),
+        "front-matter": lambda: _front_matter_target(folder),
+    }

@@ -1,4 +1,4 @@
-"""What a vendor sends."""
+"""Fuzz targets for what a vendor streams: event framing, think tags, and each wire format's events."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ from functools import partial
 
 import httpx2
 
-from benchmarks.fuzz.inputs import Target, runs
+from benchmarks.fuzz.inputs import FuzzTarget, as_bytes, repetitions
 from otto.core.errors import ProviderError
 from otto.core.messages import Message, Text, dump_message
 from otto.core.models import Endpoint, Reply, Request, Restart, TextDelta, ToolSpec
@@ -25,53 +25,54 @@ REPLIES = (
 )
 
 
-def as_bytes(text):
-    return text.encode(errors="surrogatepass")
+def split_randomly(data):
+    """Yield the data in pieces of random sizes. The same data is always split the same way."""
+    rng = random.Random(len(data))
+    start = 0
+    while start < len(data):
+        end = start + rng.choice((1, 2, 7, 60, 300))
+        yield data[start:end]
+        start = end
 
 
-def cut(data):
-    """In pieces, the same way for the same data."""
-    rng, at = random.Random(len(data)), 0
-    while at < len(data):
-        yield data[at : (at := at + rng.choice((1, 2, 7, 60, 300)))]
-
-
-def framing(text):
-    def events(pieces):
+def check_framing(text):
+    def parse(pieces):
         parser = EventParser()
-        return [
-            event for piece in pieces for event in parser.feed(piece)
-        ] + parser.close(), parser.other_lines
+        events = [event for piece in pieces for event in parser.feed(piece)]
+        return events + parser.close(), parser.other_lines
 
-    assert events(cut(as_bytes(text))) == events([as_bytes(text)]), "the cuts changed the events"
+    data = as_bytes(text)
+    assert parse(split_randomly(data)) == parse([data]), "splitting the stream changed the events"
 
 
-def think_tags(text):
+def check_think_tags(text):
     def answer(pieces):
-        tags, said = ThinkTagSplitter(), []
+        tags = ThinkTagSplitter()
+        answer_pieces = []
         for piece in [out for given in pieces for out in tags.feed(given)] + tags.flush():
             if isinstance(piece, Restart):
-                said.clear()
+                answer_pieces.clear()
             elif isinstance(piece, TextDelta):
-                said.append(piece.text)
-        return "".join(said)
+                answer_pieces.append(piece.text)
+        return "".join(answer_pieces)
 
-    assert answer(cut(text)) == answer([text]), "the cuts changed the answer"
+    assert answer(split_randomly(text)) == answer([text]), "splitting the text changed the answer"
     assert "think>" in text or answer([text]) == text, "text without a tag was changed"
 
 
-async def _exchange(api, respond, url="http://127.0.0.1:1"):
+async def _request_reply(api, respond, url="http://127.0.0.1:1"):
+    """Send `REQUEST` through a real adapter, and return its reply. `respond` stands in for the network."""
     async with httpx2.AsyncClient(transport=httpx2.MockTransport(respond)) as client:
         provider = open_provider(Endpoint("v", api, url, "key"), client, stall_seconds=600)
         return [item async for item in provider.stream(REQUEST)][-1]
 
 
-def adapter(api, text):
+def check_adapter(api, text):
     async def body():
-        for piece in cut(as_bytes(text)):
+        for piece in split_randomly(as_bytes(text)):
             yield piece
 
-    reply = asyncio.run(_exchange(api, lambda request: httpx2.Response(200, content=body())))
+    reply = asyncio.run(_request_reply(api, lambda request: httpx2.Response(200, content=body())))
     assert isinstance(reply, Reply)
     stored = [dump_message(reply.message), reply.usage.to_json(), reply.stop]
     json.dumps(stored, ensure_ascii=False, allow_nan=False).encode()
@@ -79,7 +80,7 @@ def adapter(api, text):
     assert all(ids) and len(set(ids)) == len(ids), "calls can't be told apart"
 
 
-def recorded(api):
+def record_streams(api):
     """The loopback vendor's streams for `REPLIES`."""
     streams = []
 
@@ -91,22 +92,24 @@ def recorded(api):
     with FakeVendor(strict=False) as vendor:
         for reply in REPLIES:
             vendor.script(reply)
-            asyncio.run(_exchange(api, relay, vendor.base_url(api)))
+            asyncio.run(_request_reply(api, relay, vendor.base_url(api)))
     return streams
 
 
-def _repeated(streams, size):
-    """Each event of a stream in turn, sent over and over."""
+def _streams_with_a_repeated_event(streams, size):
+    """For each event of the stream that has tool calls, yield that stream with the event repeated."""
     events = streams[1].replace("\r", "").split("\n\n")[:-1]
-    for at, event in enumerate(events):
-        yield "\n\n".join([*events[:at], *[event] * (size // len(event)), *events[at:], ""])
-    yield from runs(size, "[", '{"a":', before="data: ", after="\n\n")
+    for index, event in enumerate(events):
+        yield "\n\n".join([*events[:index], *[event] * (size // len(event)), *events[index:], ""])
+    yield from repetitions(size, "[", '{"a":', before="data: ", after="\n\n")
 
 
-def _chat_deltas(size):
+def _long_chat_streams(size):
+    """Yield chat streams in which one field grows by many small deltas."""
+
     def stream(first, delta):
         head, rest = (f"data: {json.dumps({'choices': [{'delta': one}]})}\n\n" for one in (first, delta))
-        return runs(4 * size, rest, before=head)
+        return repetitions(4 * size, rest, before=head)
 
     def call(**function):
         return {"tool_calls": [{"index": 0, "function": function}]}
@@ -118,38 +121,39 @@ def _chat_deltas(size):
     yield from stream({}, {"content": " " * 60})
 
 
-def targets(folder):
-    yield (
-        "framing",
-        lambda: Target(
-            framing,
-            ["\ufeffevent: a\r\ndata: 1\r\ndata: 2\r\n\r\n: ping\n\nid: 1\rdata: [DONE]\r\rerror: no\n{}"],
-            built=lambda size: runs(size, "x", "\r", "\r\n", "data:\n", "x\n", ":\n"),
-        ),
+def _framing_target():
+    valid = "\ufeffevent: a\r\ndata: 1\r\ndata: 2\r\n\r\n: ping\n\nid: 1\rdata: [DONE]\r\rerror: no\n{}"
+    return FuzzTarget(
+        check_framing,
+        [valid],
+        large_inputs=lambda size: repetitions(size, "x", "\r", "\r\n", "data:\n", "x\n", ":\n"),
     )
-    yield (
-        "think-tags",
-        lambda: Target(
-            think_tags,
-            [
-                "<think>Hm, `</think>` ends it.</think>\nHi",
-                "Hm.\n</think>Hi",
-                "Use `<think>` and ```\n</think>```",
-            ],
-            built=lambda size: (
-                runs(size, " ", "<", "</think", "a </think>", "<think></think>", "</think>")
-                + runs(size, "`</think>`", before="<think>")
-            ),
-        ),
-    )
-    for api in APIS:
-        yield api, partial(_adapter_target, api)
+
+
+def _think_tags_target():
+    def large_inputs(size):
+        yield from repetitions(size, " ", "<", "</think", "a </think>", "<think></think>", "</think>")
+        yield from repetitions(size, "`</think>`", before="<think>")
+
+    valid = [
+        "<think>Hm, `</think>` ends it.</think>\nHi",
+        "Hm.\n</think>Hi",
+        "Use `<think>` and ```\n</think>```",
+    ]
+    return FuzzTarget(check_think_tags, valid, large_inputs=large_inputs)
 
 
 def _adapter_target(api):
-    streams = recorded(api)
+    streams = record_streams(api)
 
-    def built(size):
-        return [*_repeated(streams, size), *(_chat_deltas(size) if api == "chat" else ())]
+    def large_inputs(size):
+        yield from _streams_with_a_repeated_event(streams, size)
+        if api == "chat":
+            yield from _long_chat_streams(size)
 
-    return Target(partial(adapter, api), streams, ProviderError, built)
+    return FuzzTarget(partial(check_adapter, api), streams, ProviderError, large_inputs)
+
+
+def targets():
+    adapters = {api: partial(_adapter_target, api) for api in APIS}
+    return {"framing": _framing_target, "think-tags": _think_tags_target, **adapters}

@@ -1,1 +1,1 @@
-"""`kill -9` at random moments, and a look at what is left: python -m benchmarks.kill"""
+"""Sends Otto `kill -9` at random moments, and checks that nothing is lost: `python -m benchmarks.kill`."""

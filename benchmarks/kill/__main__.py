@@ -1,45 +1,46 @@
-"""Linux only. A trial is decided by the seed and its number, up to how the processes are scheduled."""
+"""Kills Otto in each phase of its work, and prints a table of the results. Linux only.
+
+The seed and a trial's name decide what the trial does. Only the scheduling of processes varies.
+"""
 
 import argparse
 import multiprocessing
 import random
 import sys
 import tempfile
-import traceback
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from benchmarks.kill import stores, turns
-from benchmarks.kill.checks import adopting_orphans
+from benchmarks.kill.checks import describe_failure
+from benchmarks.kill.trial import KillResult, adopting_orphans
 from tests.support.vendor import FakeVendor
 from tests.support.world import World
 
-# Each phase's scene, and its share of ten kills.
+# For each phase: the function that runs a trial, and how many of every ten kills it gets.
 PHASES = {
-    "turn": (turns.turn, 6),
-    "compaction": (turns.compaction, 1),
-    "import": (stores.importing, 1),
-    "undo": (stores.undo, 1),
-    "migration": (stores.migration, 1),
+    "turn": (turns.kill_in_turn, 6),
+    "compaction": (turns.kill_in_compaction, 1),
+    "import": (stores.kill_in_import, 1),
+    "undo": (stores.kill_in_undo, 1),
+    "migration": (stores.kill_in_migration, 1),
 }
 
 
-def trial(seed, name):
+def run_trial(seed, name):
+    """Run the trial with a name such as "undo:3". Returns that name and a `KillResult`."""
     phase, _, number = name.partition(":")
     with tempfile.TemporaryDirectory() as folder, FakeVendor() as vendor, adopting_orphans():
         world = World(Path(folder), vendor, verify=False, permissions="full")
-        (temp := Path(folder, "t")).mkdir()
+        temp = Path(folder, "t")
+        temp.mkdir()
         world.env |= {"TMPDIR": str(temp), "OTTO_EMBEDDER": "off"}
         try:
-            return name, *PHASES[phase][0](world, random.Random(f"{seed} {name}"), int(number)), ""
+            kill, _ = PHASES[phase]
+            return name, kill(world, random.Random(f"{seed} {name}"), int(number))
         except Exception as error:
-            return (
-                name,
-                "",
-                False,
-                str(error) if type(error) is AssertionError and str(error) else traceback.format_exc(),
-            )
+            return name, KillResult(failure=describe_failure(error))
 
 
 def main():
@@ -54,12 +55,17 @@ def main():
     ]
     kills, inside, faults = Counter(), Counter(), Counter()
     with multiprocessing.get_context("fork").Pool(flags.jobs) as pool:
-        for name, variant, hit, fault in pool.imap_unordered(partial(trial, flags.seed), names):
+        for name, result in pool.imap_unordered(partial(run_trial, flags.seed), names):
             phase = name.partition(":")[0]
             kills[phase] += 1
-            inside[phase] += hit
-            faults[phase] += bool(fault)
-            print(name, f"FAULT: {fault}" if fault else "inside" if hit else "outside", variant, flush=True)
+            outcome = "outside"
+            if result.failure:
+                faults[phase] += 1
+                outcome = f"FAULT: {result.failure}"
+            elif result.inside_phase:
+                inside[phase] += 1
+                outcome = "inside"
+            print(name, outcome, result.variant, flush=True)
     print("\nphase        kills  in phase  faults")
     for phase in kills:
         print(f"{phase:<12}{kills[phase]:>6}{inside[phase]:>10}{faults[phase]:>8}")

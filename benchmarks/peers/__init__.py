@@ -1,1 +1,1 @@
-"""Otto beside pi, Codex and Mistral Vibe, against one mock: `python -m benchmarks.peers`. Linux only."""
+"""Compares Otto's speed with pi, Codex and Mistral Vibe: `python -m benchmarks.peers`. Linux only."""

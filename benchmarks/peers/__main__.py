@@ -1,4 +1,6 @@
-"""Otto beside pi, Codex and Mistral Vibe, against one mock. Prints a Markdown table. Linux only."""
+"""Measures Otto, pi, Codex and Mistral Vibe against one mock model, and prints a Markdown table. Linux
+only.
+"""
 
 import argparse
 import compileall
@@ -10,42 +12,52 @@ from pathlib import Path
 
 import otto
 from benchmarks.peers import agents, measures, process_tree, table
-from benchmarks.peers.driver import Failed
+from benchmarks.peers.driver import AgentFailed
 from benchmarks.peers.install import CACHE, PINNED, install
-from benchmarks.peers.mock_model import Mock
+from benchmarks.peers.mock_model import MockModel
 from benchmarks.peers.rows import ROWS
 
 
-def attempt(label, measure, agent, mock):
+def run_measure(label, measure, agent, mock):
+    """Run one measure once. Returns its figures by name, or the `AgentFailed` that ended it."""
     try:
         figures = measure(agent, mock)
         print(label, *(f"{name} {value:.4f}" for name, value in figures.items()), sep="  ", file=sys.stderr)
         return figures
-    except Failed as failure:
+    except AgentFailed as failure:
         print(f"{label}  failed: {failure}", file=sys.stderr)
         return failure
     finally:
-        process_tree.end_all()
+        process_tree.kill_all()
 
 
-def _gave_up(run):
-    return isinstance(run, Failed) or any(isinstance(value, measures.AtLeast) for value in run.values())
+def _failed_or_timed_out(run):
+    return isinstance(run, AgentFailed) or any(isinstance(value, measures.AtLeast) for value in run.values())
 
 
 def measure_row(name, contenders, mock, runs):
-    """By turns, each round starting with another, so that a busy moment falls on all alike."""
+    """Run a row's measure on each of its contenders, and return each contender's list of results.
+
+    The contenders take turns, and each round starts with a different one, so that all meet the same load.
+    """
     row = ROWS[name]
-    results = {who: [] for who in row.contenders if who in contenders}
+    results = {contender: [] for contender in row.contenders if contender in contenders}
     order = list(results)
-    for number in range(-row.warm_up, runs or row.runs):
-        for who in order:
-            done = results[who]
-            if done and (_gave_up(done[-1]) or (who in row.once and not runs)):
+    # Round -1 is the warm-up, whose results are dropped.
+    first_round = -1 if row.warm_up else 0
+    for number in range(first_round, runs or row.runs):
+        for contender in order:
+            earlier_runs = results[contender]
+            if earlier_runs and (
+                _failed_or_timed_out(earlier_runs[-1]) or (contender in row.run_once and not runs)
+            ):
                 continue
-            label = f"{name} {number + 1 or 'warm-up'}  {who}"
-            figures = attempt(label, row.instead.get(who, row.measure), contenders[who], mock)
+            label = f"{name} {number + 1 or 'warm-up'}  {contender}"
+            figures = run_measure(
+                label, row.replacement_measures.get(contender, row.measure), contenders[contender], mock
+            )
             if number >= 0:
-                done.append(figures)
+                earlier_runs.append(figures)
         order.append(order.pop(0))
     return results
 
@@ -59,23 +71,25 @@ def main():
     arguments = parser.parse_args()
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be 1 or more")
-    names, cache = arguments.only or list(ROWS), arguments.cache.resolve()
+    names = arguments.only or list(ROWS)
+    cache = arguments.cache.resolve()
     if not arguments.without_peers:
         install(cache)
     process_tree.isolate()
     compileall.compile_dir(Path(otto.__file__).parent, quiet=1)
-    load, lines = os.getloadavg()[0], []
-    with tempfile.TemporaryDirectory() as folder, Mock() as mock:
-        contenders = agents.ours(Path(folder), mock.url)
+    load = os.getloadavg()[0]
+    lines = []
+    with tempfile.TemporaryDirectory() as folder, MockModel() as mock:
+        contenders = agents.otto_and_baselines(Path(folder), mock.url)
         if not arguments.without_peers:
-            contenders |= agents.peers(Path(folder), mock.url, cache)
-        for who, agent in contenders.items():
-            if any(who in ROWS[name].contenders for name in names):
-                attempt(f"warm-up  {who}", measures.hi, agent, mock)
+            contenders |= agents.peer_agents(Path(folder), mock.url, cache)
+        for contender, agent in contenders.items():
+            if any(contender in ROWS[name].contenders for name in names):
+                run_measure(f"warm-up  {contender}", measures.one_shot_run, agent, mock)
         for name in names:
             results = measure_row(name, contenders, mock, arguments.runs)
-            lines += [table.cells(target, results) for target in ROWS[name].targets]
-    print(table.head(table.HEADINGS), *map(table.line, lines), sep="\n")
+            lines += [table.row_cells(target, results) for target in ROWS[name].targets]
+    print(table.format_header(table.HEADINGS), *map(table.format_row, lines), sep="\n")
     versions = "".join(f", {name} {version}" for name, (_, version) in PINNED.items())
     print(
         f"\n\\* One run. {os.cpu_count()} cores, {platform.machine()}, load {load:.1f} at the start; "

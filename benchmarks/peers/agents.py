@@ -1,4 +1,4 @@
-"""Each contender, in a throwaway home and repository of its own, pointed at the mock."""
+"""Sets up each contender with its own temporary home and repository, and points it at the mock model."""
 
 import json
 import os
@@ -7,10 +7,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.peers.install import program
+from benchmarks.peers.install import program_path
 from tests.support.world import OTTO
 
-UNCHECKED = ("--no-verify", "--permissions", "full")
+_NO_CHECKS_FLAGS = ("--no-verify", "--permissions", "full")
 
 _BARE_APP = """
 from textual.app import App
@@ -28,14 +28,14 @@ import sys, httpx2
 body = {"model": "worker", "stream": True, "messages": [{"role": "user", "content": sys.argv[2]}]}
 print(httpx2.post(sys.argv[1] + "/chat/completions", json=body | {"tools": ["bash"]}).text)
 """
-_VIBE = """
+_VIBE_CONFIG = """
 active_model = "worker"
 enable_telemetry = false
 enable_update_checks = false
 providers = [{{name = "mock", api_base = "{url}", api_key_env_var = "MOCK_API_KEY"}}]
 models = [{{name = "worker", provider = "mock", alias = "worker"}}]
 """
-_CODEX = """
+_CODEX_CONFIG = """
 model = "worker"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -47,7 +47,7 @@ projects."{workspace}".trust_level = "trusted"
 
 @dataclass(frozen=True)
 class Agent:
-    """`headless` takes a prompt after it."""
+    """How to run one contender. `chat` opens its chat, and `headless` runs a prompt appended to it."""
 
     chat: list[str]
     headless: list[str]
@@ -55,7 +55,8 @@ class Agent:
     workspace: Path
 
 
-def _agent(home, chat, headless, files=(), **env):
+def _set_up_agent(home, chat, headless, files=(), **env):
+    """Create the home, with `files` as (name, text) pairs, and a git repository to work in."""
     workspace = home / "work"
     for name, text in (("work/README.md", "# A project\n"), *files):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -65,36 +66,44 @@ def _agent(home, chat, headless, files=(), **env):
     return Agent(chat, headless, env, workspace)
 
 
-def otto(home, url, *flags):
+def otto_agent(home, url, *flags):
     routes = json.dumps({"version": 1, "endpoints": {"local": {"base_url": url}}})
     command = [OTTO, *flags]
-    return _agent(home, command, [*command, "run"], [("otto/routes.json", routes)], OTTO_HOME=f"{home}/otto")
+    return _set_up_agent(
+        home, command, [*command, "run"], [("otto/routes.json", routes)], OTTO_HOME=f"{home}/otto"
+    )
 
 
-def ours(folder, url):
+def otto_and_baselines(folder, url):
+    """Otto in three configurations, and "bare": the smallest Textual app and HTTP client to compare with."""
     python = [sys.executable, "-c"]
     return {
-        "Otto": otto(folder / "otto", url, *UNCHECKED),
-        "defaults": otto(folder / "defaults", url),
-        "verifying": otto(folder / "verifying", url, "--permissions", "full"),
-        "bare": _agent(folder / "bare", [*python, _BARE_APP], [*python, _BARE_REQUEST, url]),
+        "Otto": otto_agent(folder / "otto", url, *_NO_CHECKS_FLAGS),
+        "defaults": otto_agent(folder / "defaults", url),
+        "verifying": otto_agent(folder / "verifying", url, "--permissions", "full"),
+        "bare": _set_up_agent(folder / "bare", [*python, _BARE_APP], [*python, _BARE_REQUEST, url]),
     }
 
 
-def peers(folder, url, cache):
-    pi = [program("pi", cache), "--provider", "mock", "--model", "worker"]
+def peer_agents(folder, url, cache):
+    pi = [program_path("pi", cache), "--provider", "mock", "--model", "worker"]
     provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "worker"}]}
     models = json.dumps({"providers": {"mock": provider}})
-    codex, unconfined = program("codex", cache), "--dangerously-bypass-approvals-and-sandbox"
-    config = _CODEX.format(url=url, workspace=folder / "codex" / "work")
-    vibe = [program("vibe", cache), "--trust", "--auto-approve"]
+    codex = program_path("codex", cache)
+    unconfined = "--dangerously-bypass-approvals-and-sandbox"
+    config = _CODEX_CONFIG.format(url=url, workspace=folder / "codex" / "work")
+    vibe = [program_path("vibe", cache), "--trust", "--auto-approve"]
     return {
-        "pi": _agent(folder / "pi", pi, [*pi, "-p"], [(".pi/agent/models.json", models)], PI_OFFLINE="1"),
-        "Codex": _agent(
+        "pi": _set_up_agent(
+            folder / "pi", pi, [*pi, "-p"], [(".pi/agent/models.json", models)], PI_OFFLINE="1"
+        ),
+        "Codex": _set_up_agent(
             folder / "codex",
             [codex, unconfined],
             [codex, "exec", unconfined, "--skip-git-repo-check"],
             [(".codex/config.toml", config)],
         ),
-        "Vibe": _agent(folder / "vibe", vibe, [*vibe, "-p"], [(".vibe/config.toml", _VIBE.format(url=url))]),
+        "Vibe": _set_up_agent(
+            folder / "vibe", vibe, [*vibe, "-p"], [(".vibe/config.toml", _VIBE_CONFIG.format(url=url))]
+        ),
     }

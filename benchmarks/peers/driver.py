@@ -1,4 +1,4 @@
-"""Running an agent, headless or in a pty, and noting when things are drawn."""
+"""Runs an agent, headless or in a pty, and records when it draws things."""
 
 import subprocess
 import termios
@@ -12,116 +12,134 @@ TIMEOUT_SECONDS = 60
 KEY = "§"
 
 # An agent waits for its terminal to answer these: the cursor, the device and the two default colours.
-_ANSWERS = {
+_TERMINAL_REPLIES = {
     b"\x1b[6n": "\x1b[1;1R",
     b"\x1b[c": "\x1b[?62;22c",
     b"\x1b]10;?": "\x1b]10;rgb:ffff/ffff/ffff\x1b\\",
     b"\x1b]11;?": "\x1b]11;rgb:0000/0000/0000\x1b\\",
 }
-_TAIL = 20_000
-_QUIET_CPU = 0.02
+_TAIL_BYTES = 20_000
+_IDLE_CPU_SECONDS = 0.02
 
 
-class Failed(Exception):
+class AgentFailed(Exception):
     """The agent didn't do the job."""
 
 
-def run(agent, command, wanted, patience=TIMEOUT_SECONDS):
-    """Seconds from exec to exit."""
+def time_command(agent, command, wanted, timeout=TIMEOUT_SECONDS):
+    """Run a command of the agent, which must print `wanted`. Returns the seconds from exec to exit."""
     pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     started = time.monotonic()
     try:
-        done = subprocess.run(command, env=agent.env, cwd=agent.workspace, timeout=patience, **pipes)
+        done = subprocess.run(command, env=agent.env, cwd=agent.workspace, timeout=timeout, **pipes)
     except subprocess.TimeoutExpired:
-        raise Failed(f"timed out at {patience} s") from None
+        raise AgentFailed(f"timed out at {timeout} s") from None
     seconds = time.monotonic() - started
     if done.returncode or wanted not in done.stdout:
-        raise Failed(f"exit {done.returncode}\n{done.stdout[-500:]}{done.stderr[-1000:]}")
+        raise AgentFailed(f"exit {done.returncode}\n{done.stdout[-500:]}{done.stderr[-1000:]}")
     return seconds
 
 
-class Chat(Terminal):
-    """Watches raw bytes, as emulating a screen would take CPU from what is measured.
+class TimedChat(Terminal):
+    """An agent's chat in a pty, which records when each watched text (a "mark") is first drawn.
 
-    A program may redraw part of a word, so a mark is best one character that nothing else draws.
+    It searches the raw bytes, because emulating a screen would take CPU time from the agent. A program may
+    redraw part of a word, so the best mark is one character that nothing else draws.
     """
 
     def __init__(self, agent, *arguments):
-        self.drawn, self._marks, self._tail = {}, set(), b""
+        self.drawn_at = {}
+        self._watched = set()
+        self._tail = b""
+        self._keys_typed = 0
         self.started = time.monotonic()
         super().__init__([*agent.chat, *arguments], agent.env, agent.workspace, SIZE)
 
     def watch(self, mark):
-        self.drawn.pop(mark, None)
-        self._marks.add(mark)
+        self.drawn_at.pop(mark, None)
+        self._watched.add(mark)
 
-    def pump(self, seconds):
+    def read_output(self, seconds):
+        """Read once, waiting up to `seconds`. Record the marks that came, and answer terminal queries."""
         self.read(max(0, seconds), emulate=False)
-        now, new, self.output = time.monotonic(), self.output, b""
+        now = time.monotonic()
+        new = self.output
+        self.output = b""
         if not new and self.process.poll() is not None:
             raise self.failure(f"exit {self.process.returncode}")
-        before, self._tail = self._tail, (self._tail + new)[-_TAIL:]
+        before = self._tail
+        self._tail = (before + new)[-_TAIL_BYTES:]
 
-        def came(wanted):
+        def has_arrived(wanted):
+            # The text may have been split between two reads.
             return wanted in before[1 - len(wanted) :] + new
 
-        for mark in [mark for mark in self._marks if came(mark.encode())]:
-            self.drawn[mark] = now
-            self._marks.remove(mark)
-        for query in filter(came, _ANSWERS):
-            self.send(_ANSWERS[query])
+        for mark in [mark for mark in self._watched if has_arrived(mark.encode())]:
+            self.drawn_at[mark] = now
+            self._watched.remove(mark)
+        for query in filter(has_arrived, _TERMINAL_REPLIES):
+            self.send(_TERMINAL_REPLIES[query])
 
     def failure(self, reason):
+        """An `AgentFailed` whose message has the reason and the agent's screen."""
         self._stream.feed(self._tail)
-        return Failed("\n".join((reason, *filter(None, map(str.rstrip, self.screen.display)))))
+        return AgentFailed("\n".join((reason, *filter(None, map(str.rstrip, self.screen.display)))))
 
-    def rest(self, seconds):
-        until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > 0:
-            self.pump(left)
+    def read_for(self, seconds):
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.read_output(left)
 
-    def when(self, mark, patience=TIMEOUT_SECONDS):
-        """The moment that a watched mark is drawn, or None."""
-        until = time.monotonic() + patience
-        while mark not in self.drawn and time.monotonic() < until:
-            self.pump(0.05)
-        return self.drawn.get(mark)
+    def wait_for(self, mark, timeout=TIMEOUT_SECONDS):
+        """Wait for a watched mark. Returns the time at which it was drawn, or None after the timeout."""
+        deadline = time.monotonic() + timeout
+        while mark not in self.drawn_at and time.monotonic() < deadline:
+            self.read_output(0.05)
+        return self.drawn_at.get(mark)
 
-    def need(self, mark, patience=TIMEOUT_SECONDS):
-        if moment := self.when(mark, patience):
+    def require(self, mark, timeout=TIMEOUT_SECONDS):
+        """Like `wait_for`, but raise `AgentFailed` after the timeout."""
+        if moment := self.wait_for(mark, timeout):
             return moment
-        raise self.failure(f"timed out at {patience} s, waiting for {mark}")
+        raise self.failure(f"timed out at {timeout} s, waiting for {mark}")
 
-    def first_key(self):
-        """Seconds from exec until a key is drawn. It is typed again and again, as early ones can be lost."""
+    def time_first_key(self):
+        """The seconds from exec until a typed key is drawn. The key is retyped, as early ones can be lost."""
         self.watch(KEY)
-        self._typed, due = 0, 0
-        while KEY not in self.drawn:
-            if (now := time.monotonic()) > self.started + TIMEOUT_SECONDS:
+        next_key_at = 0
+        while KEY not in self.drawn_at:
+            now = time.monotonic()
+            if now > self.started + TIMEOUT_SECONDS:
                 raise self.failure(f"timed out at {TIMEOUT_SECONDS} s, waiting for a key")
             # Until the program takes over the terminal, the echo would be the kernel's.
-            if now > due and not termios.tcgetattr(self._master)[3] & termios.ECHO:
+            if now > next_key_at and not termios.tcgetattr(self._master)[3] & termios.ECHO:
                 self.send(KEY)
-                self._typed, due = self._typed + 1, now + 0.05
-            self.pump(0.005)
-        return self.drawn[KEY] - self.started
+                self._keys_typed += 1
+                next_key_at = now + 0.05
+            self.read_output(0.005)
+        return self.drawn_at[KEY] - self.started
 
-    def settle(self, patience=8):
-        """Wait for work in the background to end, so that it isn't charged to what comes next."""
-        until, before = time.monotonic() + patience, -1
-        while (used := process_tree.cpu()) - before > _QUIET_CPU and time.monotonic() < until:
+    def wait_until_idle(self, timeout=8):
+        """Wait for background work to end, so that its CPU time isn't counted in the next measure."""
+        deadline = time.monotonic() + timeout
+        before = -1
+        while time.monotonic() < deadline:
+            used = process_tree.cpu_seconds()
+            if used - before <= _IDLE_CPU_SECONDS:
+                return
             before = used
-            self.rest(0.3)
+            self.read_for(0.3)
 
-    def prepare(self, prompt="go"):
-        """Leave a prompt typed but not sent."""
-        self.first_key()
-        # Sent together, Vibe would take the letters before the backspaces.
-        for keys in ("\x7f" * self._typed, prompt):
+    def type_prompt(self, prompt="go"):
+        """Wait until the chat takes keys, then type a prompt without sending it."""
+        self.time_first_key()
+        # If both were sent together, Vibe would handle the letters before the backspaces.
+        for keys in ("\x7f" * self._keys_typed, prompt):
             self.send(keys)
-            self.settle()
+            self.wait_until_idle()
 
-    def enter(self, *marks):
+    def press_enter(self, *marks):
+        """Start watching for `marks`, and press Enter. Returns the time of the key press."""
         for mark in marks:
             self.watch(mark)
         pressed = time.monotonic()

@@ -1,4 +1,4 @@
-"""The peers, pinned, in a cache folder outside the project."""
+"""Installs pinned versions of the other agents into a cache folder outside the project."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ PINNED = {
 }
 
 
-def program(name, cache):
+def program_path(name, cache):
     folder = cache / f"{name}-{PINNED[name][1]}"
     return str(folder / ("bin" if name == "vibe" else "node_modules/.bin") / name)
 

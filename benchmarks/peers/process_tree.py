@@ -1,4 +1,4 @@
-"""The namespaces that a run lives in, and the cost of every process in them."""
+"""Isolates a benchmark in its own namespaces, and measures all the processes that it starts there."""
 
 import fcntl
 import os
@@ -13,11 +13,15 @@ from contextlib import suppress
 import psutil
 
 _UNSHARE = ("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child")
-_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 1
 
 
 def isolate():
-    """Start again as process 1, with only loopback. A daemon stays a child, and none outlives the run."""
+    """Restart this program as process 1 of new namespaces, whose network has only loopback.
+
+    Every daemon that an agent starts then stays a descendant of this process, and none outlives the run.
+    """
     if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
         if "OTTO_BENCHMARK_ISOLATED" in os.environ or subprocess.run([*_UNSHARE, "true"]).returncode:
             sys.exit("This benchmark needs `unshare` to give it a network with nothing but loopback.")
@@ -30,7 +34,7 @@ def isolate():
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
-def _sum(figure):
+def _sum_over_descendants(figure):
     total = 0
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error, OSError):
@@ -38,22 +42,26 @@ def _sum(figure):
     return total
 
 
-def cpu():
-    """Seconds used so far by everything that the benchmark has started, whether or not it has ended."""
+def cpu_seconds():
+    """The CPU time used so far by every process that the benchmark has started, running or ended."""
 
     def used(process):
         times = process.cpu_times()
-        # Linux's clock for another process. /proc counts in steps of 10 ms, too coarse for an idle one.
-        return time.clock_gettime(~process.pid << 3 | 2) + times.children_user + times.children_system
+        # This is the id of Linux's CPU clock for that process. /proc counts in steps of 10 ms,
+        # which is too coarse for an idle process.
+        clock_id = ~process.pid << 3 | 2
+        return time.clock_gettime(clock_id) + times.children_user + times.children_system
 
-    return _sum(used) + sum(os.times()[2:4])
+    own_times = os.times()
+    return _sum_over_descendants(used) + own_times.children_user + own_times.children_system
 
 
-def megabytes():
-    return _sum(lambda process: process.memory_info().rss) / 1e6
+def resident_megabytes():
+    return _sum_over_descendants(lambda process: process.memory_info().rss) / 1e6
 
 
-def end_all():
+def kill_all():
+    """Kill every descendant of this process."""
     while processes := psutil.Process().children(recursive=True):
         for process in processes:
             with suppress(psutil.Error):

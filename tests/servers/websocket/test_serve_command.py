@@ -124,7 +124,7 @@ def test_the_benchmark_notices_a_lost_or_crossed_event():
         {"type": "turn_end", "session": "a", "status": "answered", "text": text},
     ]
     received = [{"session": "a", "seq": number, "event": event} for number, event in enumerate(events, 1)]
-    assert benchmark.faults(received, "a", ["m"], Counter("m")) == []
-    assert benchmark.faults(received[1:], "a", ["m"], Counter("m"))
-    assert benchmark.faults([received[0] | {"session": "b"}, received[1]], "a", ["m"], Counter("m"))
-    assert benchmark.faults(received, "a", ["m"], Counter("mm"))
+    assert benchmark.find_faults(received, "a", ["m"], Counter("m")) == []
+    assert benchmark.find_faults(received[1:], "a", ["m"], Counter("m"))
+    assert benchmark.find_faults([received[0] | {"session": "b"}, received[1]], "a", ["m"], Counter("m"))
+    assert benchmark.find_faults(received, "a", ["m"], Counter("mm"))
