@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.kill.checks import check_files, check_resumes, read_checked_log
 from benchmarks.kill.trial import KillableProcess, KillResult
-from tests.setup.servers import GGUF, FakeLlama
+from tests.setup.fake_servers import GGUF, FakeLlama
 from tests.support.vendor import APIS, Call, Say
 from tests.support.world import MODELS
 

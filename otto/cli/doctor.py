@@ -23,8 +23,8 @@ from otto.setup.doctor.endpoints import check_endpoints
 from otto.setup.doctor.files import check_files
 from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.setup.doctor.keys import check_keys
+from otto.setup.doctor.mcp_servers import check_mcp_servers
 from otto.setup.doctor.programs import check_programs
-from otto.setup.doctor.servers import check_mcp_servers
 from otto.setup.doctor.terminal import TerminalInfo, check_terminal
 from otto.setup.doctor.tools import check_tools
 

@@ -17,7 +17,7 @@ from otto.config.routes import ENDPOINT_NAME, EndpointConfig, Routes, load_route
 from otto.core.errors import ConfigError
 from otto.core.models import Endpoint
 from otto.net.proxy import is_local
-from otto.setup.llama import parse_hub_id
+from otto.setup.llama_cpp import parse_hub_id
 
 LOCAL_MODEL_ENDPOINT = "this-computer"
 

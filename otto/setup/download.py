@@ -17,7 +17,7 @@ from otto.core.errors import Fault, ProviderError, SessionBusy, StoreError
 from otto.core.text import byte_size, one_line
 from otto.sessions.lock import SessionLock
 from otto.setup.huggingface import RESUME, HuggingFaceClient, RemoteFile
-from otto.setup.llama import (
+from otto.setup.llama_cpp import (
     SUGGESTED_MODEL,
     check_gguf_files,
     parse_hub_id,

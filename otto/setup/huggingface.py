@@ -13,7 +13,7 @@ from otto.config.normalize import clean_key, clean_url
 from otto.core.errors import ConfigError, Fault, ProviderError
 from otto.core.text import one_line
 from otto.providers.json_access import loads, nested_count, nested_value
-from otto.setup.llama import unusable_model_error
+from otto.setup.llama_cpp import unusable_model_error
 
 HUB = "https://huggingface.co"
 STALL_SECONDS = 60

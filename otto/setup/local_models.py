@@ -21,7 +21,7 @@ from otto.core.text import one_line, printable
 from otto.execution.host import HostExecutor
 from otto.providers.json_access import nested_count, nested_flag
 from otto.setup.download import ModelProgress, download_model
-from otto.setup.llama import find_llama_server, install_command, model_name, unusable_model_error
+from otto.setup.llama_cpp import find_llama_server, install_command, model_name, unusable_model_error
 
 __all__ = ["LocalModels", "ModelProgress"]
 

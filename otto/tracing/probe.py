@@ -8,7 +8,7 @@ import httpx2
 
 from otto.core.text import one_line
 from otto.net.proxy import proxy_for
-from otto.tracing.quiet import THREAD_NAME
+from otto.tracing.library_logs import THREAD_NAME
 from otto.tracing.settings import LangfuseSettings
 
 PROBE_SECONDS = 1.0

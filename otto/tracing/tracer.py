@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 
 from otto.core.events import Event
 from otto.masking.known_secrets import KnownSecrets, with_more_secrets
-from otto.tracing.quiet import THREAD_NAME, silence_library_logs
+from otto.tracing.library_logs import THREAD_NAME, silence_library_logs
 from otto.tracing.records import Observation, Score, Sender, TraceRecord
 from otto.tracing.redaction import Redactor
 from otto.tracing.settings import LangfuseSettings
@@ -89,7 +89,7 @@ class Tracer:
         self._waiting.clear()
 
     def _send_with_sdk(self, project: LangfuseSettings) -> None:
-        from otto.tracing.sdk import SdkSender
+        from otto.tracing.sender import SdkSender
 
         with closing(SdkSender(project)) as sender:
             if self._post.acquire(blocking=False):

@@ -14,7 +14,7 @@ from otto.runtime.runtime import AgentRuntime
 from otto.search.local_embedder import FILES, REPOSITORY
 from otto.search.recall import log_embedder
 from tests.search.test_recall import NOTHING, chatter, say
-from tests.setup.servers import Site
+from tests.setup.fake_servers import Site
 from tests.support.embedder import copy_embedder
 from tests.support.needs import missing
 from tests.support.vendor import Fail, Say, Silence

@@ -23,7 +23,7 @@ from otto.setup.doctor.terminal import TerminalInfo, check_terminal
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import posix_only
 from tests.execution.sandbox.sandbox_rig import CONFINING_BACKENDS, require_backend
-from tests.setup.servers import GGUF, FakeLlama, Site, closed_url, runtime_of
+from tests.setup.fake_servers import GGUF, FakeLlama, Site, closed_url, runtime_of
 from tests.support import needs
 from tests.support.vendor import APIS, Call, Fail, Raw, Say
 from tests.support.world import KEY, MODELS

@@ -9,8 +9,8 @@ from otto.core.errors import ProviderError
 from otto.net.http_client import new_client
 from otto.sessions.lock import SessionLock
 from otto.setup.download import ModelProgress, download_model
-from otto.setup.llama import SUGGESTED_MODEL, model_name, parse_hub_id
-from tests.setup.servers import GGUF, Hub, Storage, closed_url
+from otto.setup.llama_cpp import SUGGESTED_MODEL, model_name, parse_hub_id
+from tests.setup.fake_servers import GGUF, Hub, Storage, closed_url
 
 ID = "acme/tiny-GGUF"
 

@@ -8,7 +8,7 @@ from otto.net.http_client import new_client
 from otto.providers.adapter import ProviderAdapter
 from otto.setup.discover import discover_local_servers
 from otto.setup.probe import probe_endpoint
-from tests.setup.servers import Site, closed_url, runtime_of
+from tests.setup.fake_servers import Site, closed_url, runtime_of
 from tests.support.vendor import APIS, Fail, Raw, Say, Silence
 from tests.support.waiting import until
 from tests.support.world import KEY

@@ -1,6 +1,6 @@
 import pytest
 
-from otto.tracing import Tracer, probe, sdk, tracer
+from otto.tracing import Tracer, probe, sender, tracer
 from tests.support.collector import Collector
 
 
@@ -8,7 +8,7 @@ from tests.support.collector import Collector
 def _patient(monkeypatch):
     """A busy machine must not look like a dead host."""
     monkeypatch.setattr(probe, "PROBE_SECONDS", 20)
-    monkeypatch.setattr(sdk, "TIMEOUT_SECONDS", 20)
+    monkeypatch.setattr(sender, "TIMEOUT_SECONDS", 20)
     monkeypatch.setattr(tracer, "CLOSE_SECONDS", 20)
     monkeypatch.setattr(tracer, "GATHER_SECONDS", 0)
 

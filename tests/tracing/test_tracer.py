@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from otto.tracing import Tracer, probe, sdk
+from otto.tracing import Tracer, probe, sender
 from otto.tracing import tracer as tracing
 from tests.support.collector import SECRET_KEY, Collector
 from tests.tracing.events import end, prompt, whole_turn
@@ -33,14 +33,14 @@ def only_warning(env):
 @pytest.fixture
 def slow_sdk(monkeypatch):
     """Holds the SDK's start between the two events."""
-    loading, loaded, real = threading.Event(), threading.Event(), sdk.SdkSender
+    loading, loaded, real = threading.Event(), threading.Event(), sender.SdkSender
 
     def load(project):
         loading.set()
         loaded.wait()
         return real(project)
 
-    monkeypatch.setattr(sdk, "SdkSender", load)
+    monkeypatch.setattr(sender, "SdkSender", load)
     yield loading, loaded
     loaded.set()
 
@@ -110,7 +110,7 @@ def test_a_bad_url_is_one_warning(url):
 
 
 def test_an_sdk_that_cannot_start_is_one_warning(collector, monkeypatch):
-    monkeypatch.delattr(sdk, "SdkSender")
+    monkeypatch.delattr(sender, "SdkSender")
     warnings = []
     tracer = Tracer(collector.env, warnings.append)
     collector.wait(lambda: warnings)

@@ -17,7 +17,7 @@ from otto.setup.doctor.finding import DoctorCheck, Finding
 from otto.setup.doctor.model_checks import ModelChecks
 from otto.setup.doctor.server_state import LoadedModel, check_context_window, query_loaded_model
 from otto.setup.download import find_model_on_disk
-from otto.setup.llama import find_llama_server, install_command
+from otto.setup.llama_cpp import find_llama_server, install_command
 from otto.setup.probe import probe_endpoint
 
 _AREA = "endpoints"

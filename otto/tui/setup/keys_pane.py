@@ -17,7 +17,7 @@ from otto.config.normalize import trim
 from otto.config.presets import PRESETS, find_pasted_key, issuer_of
 from otto.core.errors import OttoError
 from otto.setup.connect import EndpointForm, EndpointOption
-from otto.setup.llama import SUGGESTED_MODEL
+from otto.setup.llama_cpp import SUGGESTED_MODEL
 from otto.setup.probe import ProbeResult
 from otto.tui.labels import progress_text
 from otto.tui.setup.endpoint_list import EndpointList

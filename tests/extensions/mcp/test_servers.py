@@ -12,7 +12,7 @@ import pytest
 from otto.config.config import Config
 from otto.config.home import Home
 from otto.extensions.mcp import manager
-from otto.setup.doctor.servers import check_mcp_servers
+from otto.setup.doctor.mcp_servers import check_mcp_servers
 from tests.execution.processes import is_running, posix_only
 from tests.extensions.mcp.rig import SDK, announced, configure, odd, script, state, through, turn
 from tests.support import needs

@@ -29,8 +29,8 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.util.re import parse_env_headers
 
+from otto.tracing.library_logs import silence_library_logs
 from otto.tracing.probe import proxy_for_langfuse
-from otto.tracing.quiet import silence_library_logs
 from otto.tracing.records import SERVICE_NAME, Observation, Score
 from otto.tracing.redaction import MAX_FIELD_CHARS
 from otto.tracing.settings import LangfuseSettings

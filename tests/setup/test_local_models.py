@@ -14,10 +14,10 @@ from otto.core.messages import Message, Text
 from otto.core.models import Endpoint, Request
 from otto.net.http_client import new_client
 from otto.providers import open_provider
-from otto.setup.llama import install_command
+from otto.setup.llama_cpp import install_command
 from otto.setup.local_models import LocalModels
 from tests.execution.processes import is_running, posix_only
-from tests.setup.servers import GGUF, FakeLlama, Hub, Storage
+from tests.setup.fake_servers import GGUF, FakeLlama, Hub, Storage
 from tests.support import needs
 from tests.support.waiting import until
 
