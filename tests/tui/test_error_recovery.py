@@ -21,7 +21,7 @@ PLACES = {
     "opening a dialog": (HelpDialog, "on_mount", "f1"),
     "a command": (context, "context_report", "/context"),
     "a shell command": (shell, "BoundedOutput", "!true"),
-    "the start of a turn": (AgentSession, "_prepare", "first"),
+    "the start of a turn": (AgentSession, "_new_turn", "first"),
     "following an event": (TranscriptModel, "apply", "first"),
     "drawing a message": (PromptItem, "build_parts", "first"),
 }

@@ -69,10 +69,10 @@ class StatusLine(Bar):
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_TICK_SECONDS, self.refresh, pause=True)
 
-    def begin(self) -> None:
+    def begin(self, phase: str = "Starting") -> None:
         """Start the clock and the figures for new work."""
         self._reset_figures()
-        self._phase = "Starting"
+        self._phase = phase
         self._started_at = time.monotonic()
         self.activity = ActivityState("working")
         self._ticker.resume()

@@ -111,7 +111,7 @@ class TurnQueueController:
         if command and command.waits_for_turn and self.is_busy:
             self._widgets.status.flash("Wait for the turn to end, or stop it with Esc")
         elif command and self.core and not self._commands.is_running:
-            during = self._stoppable_command() if command.activity else None
+            during = self._stoppable_command(command.activity) if command.activity else None
             self._commands.start(command, argument, during)
         elif self._widgets.screen.is_active:
             # Either Otto is still starting, or a dialog has just closed and its command is about to end.
@@ -184,16 +184,17 @@ class TurnQueueController:
             shell = core.run_shell_command(shell_command(text), self.events.put)
             self._widgets.start_worker(partial(self._watch_shell, text, shell), "turn")
 
-    def _prepare_for_work(self) -> None:
+    def _prepare_for_work(self, phase: str = "Starting") -> None:
         if not self.is_busy:
-            self._widgets.status.begin()
+            self._widgets.status.begin(phase)
         self.last_end = None
         self._queued_at_stop = None
         self._is_judging = False
 
     @contextmanager
-    def _stoppable_command(self) -> Iterator[None]:
-        self._prepare_for_work()
+    def _stoppable_command(self, activity: str) -> Iterator[None]:
+        """Count a command as work for as long as it runs, so that Esc stops it."""
+        self._prepare_for_work(activity)
         self._has_other_work = True
         self._on_change()
         try:
