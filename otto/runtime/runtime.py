@@ -29,7 +29,7 @@ from otto.sessions.store import SessionStore
 
 if TYPE_CHECKING:
     from otto.setup.local_models import LocalModels
-    from otto.tracing import Tracer
+    from otto.tracing.tracer import Tracer
 
 
 class AgentRuntime:
@@ -107,7 +107,7 @@ class AgentRuntime:
         if step["type"] == "tool_started":
             self.project_secrets.read_files_named_by(step["arguments"].values())
         if self._tracer is None and event["type"] == "prompt" and "LANGFUSE_SECRET_KEY" in self.config.env:
-            from otto.tracing import Tracer
+            from otto.tracing.tracer import Tracer
 
             if Tracer.is_enabled(self.config.env):
                 self._tracer = Tracer(

@@ -1,5 +1,4 @@
-"""Sending turns to Langfuse. The SDK is imported only by a running `Tracer`, on its own thread."""
+"""Sending a trace of each turn to Langfuse. Nothing here is imported unless the Langfuse keys are set.
 
-from otto.tracing.tracer import Tracer
-
-__all__ = ["Tracer"]
+`tracer` queues events. On its thread, `spans` turns them into `records`, and `sender` sends those.
+"""

@@ -1,4 +1,7 @@
-"""Keeping the libraries' complaints off the terminal, while a host program still gets its own."""
+"""Hiding what the tracing libraries log on Otto's behalf, which would be printed over the screen.
+
+The filter goes by thread, so a host program that uses the same libraries still gets its own messages.
+"""
 
 import logging
 
@@ -8,11 +11,11 @@ _LIBRARIES = ("langfuse", "opentelemetry", "urllib3", "httpx", "httpcore")
 
 
 def silence_library_logs() -> None:
-    """Drop what the libraries loaded so far log on our threads. Calling it again adds nothing."""
+    """Filter the libraries' loggers that exist so far. Call it again after importing more of them."""
     for name, logger in logging.root.manager.loggerDict.copy().items():
         if name.startswith(_LIBRARIES) and isinstance(logger, logging.Logger):
-            logger.addFilter(_is_from_elsewhere)
+            logger.addFilter(_is_from_another_thread)
 
 
-def _is_from_elsewhere(record: logging.LogRecord) -> bool:
+def _is_from_another_thread(record: logging.LogRecord) -> bool:
     return record.threadName != THREAD_NAME

@@ -1,4 +1,4 @@
-"""Asking the host, once, whether it will take traces."""
+"""The test, made once before tracing starts, that the Langfuse server answers and accepts the keys."""
 
 import queue
 import re
@@ -14,50 +14,41 @@ from otto.tracing.settings import LangfuseSettings
 PROBE_SECONDS = 1.0
 
 
-def proxy_for_langfuse(project: LangfuseSettings) -> str | None:
-    """The proxy that Otto's proxy rule picks for the project's host, or None to connect directly."""
-    url = httpx2.URL(project.url)
+def proxy_for_langfuse(settings: LangfuseSettings) -> str | None:
+    """The proxy that Otto's proxy rule picks for the Langfuse server, or None to connect directly."""
+    url = httpx2.URL(settings.url)
     return proxy_for(url.scheme, url.host, url.port)
 
 
-def client_for(project: LangfuseSettings) -> httpx2.Client:
-    # Plain HTTP needn't wait for certificates to load. A redirect is never followed.
-    verify = not project.url.lower().startswith("http://")
-    return httpx2.Client(
-        base_url=project.url,
-        headers={"authorization": f"Basic {project.token}"},
-        timeout=PROBE_SECONDS,
-        transport=httpx2.HTTPTransport(verify=verify, proxy=proxy_for_langfuse(project)),
-        follow_redirects=False,
-    )
-
-
-def find_server_problem(project: LangfuseSettings) -> str | None:
-    """The cause and the fix, if there can be no tracing."""
-    shown = one_line(re.sub(r"(^|(?<=//))[^/]*@", "", re.split(r"[?#]", project.url)[0]))
-    fix = f"Check {project.url_variable}, or set LANGFUSE_TRACING_ENABLED=false."
-    if not _is_valid(project.url):
-        return f"{project.url_variable} is not an http:// or https:// URL. Set it to Langfuse's address."
-    match _ask(project):
+def find_server_problem(settings: LangfuseSettings) -> str | None:
+    """Return why the server can't take traces and how to fix that, or None if it can."""
+    if not _is_http_url(settings.url):
+        return f"{settings.url_variable} is not an http:// or https:// URL. Set it to Langfuse's address."
+    url = _url_without_secrets(settings.url)
+    fix = f"Check {settings.url_variable}, or set LANGFUSE_TRACING_ENABLED=false."
+    match _request_projects(settings):
         case None:
-            return f"Langfuse at {shown} didn't answer within a second. {fix}"
+            return f"Langfuse at {url} didn't answer within a second. {fix}"
         case Exception() as error:
-            return f"Langfuse can't be reached at {shown} ({one_line(str(error))}). {fix}"
+            return f"Langfuse can't be reached at {url} ({one_line(str(error))}). {fix}"
         case httpx2.Response(status_code=401 | 403):
             return (
-                f"Langfuse at {shown} refused the keys. Check LANGFUSE_PUBLIC_KEY and "
-                f"LANGFUSE_SECRET_KEY, and that {project.url_variable} names their region."
+                f"Langfuse at {url} refused the keys. Check LANGFUSE_PUBLIC_KEY and "
+                f"LANGFUSE_SECRET_KEY, and that {settings.url_variable} names their region."
             )
+        case httpx2.Response(status_code=429):
+            # The server is there, and its rate limit will pass.
+            return None
         case httpx2.Response(status_code=status) if status >= 500:
-            return f"Langfuse at {shown} failed (HTTP {status}). {fix}"
+            return f"Langfuse at {url} failed (HTTP {status}). {fix}"
         case httpx2.Response(status_code=status) as response:
-            is_page = "html" in response.headers.get("content-type", "")
-            if status != 429 and (is_page or not response.is_success):
-                return f"There is no Langfuse API at {shown} (HTTP {status}). {fix}"
+            is_web_page = "html" in response.headers.get("content-type", "")
+            if is_web_page or not response.is_success:
+                return f"There is no Langfuse API at {url} (HTTP {status}). {fix}"
     return None
 
 
-def _is_valid(text: str) -> bool:
+def _is_http_url(text: str) -> bool:
     try:
         url = httpx2.URL(text)
     except (httpx2.InvalidURL, ValueError):
@@ -66,20 +57,39 @@ def _is_valid(text: str) -> bool:
     return url.scheme in ("http", "https") and has_host and 0 <= (url.port or 0) < 2**16
 
 
-def _ask(project: LangfuseSettings) -> httpx2.Response | Exception | None:
-    """A socket's timeout bounds neither a name look-up nor a trickle of bytes, but a thread's does."""
-    answers: queue.SimpleQueue[httpx2.Response | Exception | None] = queue.SimpleQueue()
-    client = client_for(project)
+def _url_without_secrets(url: str) -> str:
+    """The URL without its user name, password, query and fragment."""
+    without_query = re.split(r"[?#]", url)[0]
+    return one_line(re.sub(r"(^|(?<=//))[^/]*@", "", without_query))
 
-    def ask() -> None:
+
+def _request_projects(settings: LangfuseSettings) -> httpx2.Response | Exception | None:
+    """Ask the server for the keys' project. Return its response, the error, or None if it took too long.
+
+    The request has its own thread, because a socket's timeout covers neither DNS nor a very slow reply.
+    """
+    outcomes: queue.SimpleQueue[httpx2.Response | Exception | None] = queue.SimpleQueue()
+    # Loading the certificates is slow, and plain HTTP doesn't need them.
+    uses_tls = not settings.url.lower().startswith("http://")
+    client = httpx2.Client(
+        base_url=settings.url,
+        headers={"authorization": f"Basic {settings.basic_auth_token}"},
+        timeout=PROBE_SECONDS,
+        transport=httpx2.HTTPTransport(verify=uses_tls, proxy=proxy_for_langfuse(settings)),
+        follow_redirects=False,
+    )
+
+    def request() -> None:
         try:
             with client, client.stream("GET", "api/public/projects") as response:
-                answers.put(response)
+                outcomes.put(response)
+        except httpx2.TimeoutException:
+            outcomes.put(None)
         except Exception as error:
-            answers.put(None if isinstance(error, httpx2.TimeoutException) else error)
+            outcomes.put(error)
 
-    threading.Thread(target=ask, name=THREAD_NAME, daemon=True).start()
+    threading.Thread(target=request, name=THREAD_NAME, daemon=True).start()
     try:
-        return answers.get(timeout=PROBE_SECONDS)
+        return outcomes.get(timeout=PROBE_SECONDS)
     except queue.Empty:
         return None

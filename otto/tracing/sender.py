@@ -1,117 +1,124 @@
-"""Sending through the Langfuse SDK. Importing this module takes about a second.
+"""Sending observations and scores with Langfuse's SDK. Importing this module takes about a second.
 
-It uses the SDK's span processor and API client, not the `Langfuse` class around them. That class
-can't backdate a span, is shared by all who use the same public key, makes a host program's
-`get_client()` ambiguous, and waits without limit at exit.
+Only public names are used. Scores go through the SDK's API client. Observations are OpenTelemetry spans
+with the SDK's attribute names, and go through the exporter that the SDK itself uses.
 
-The SDK brings its own HTTP libraries, httpx and requests. Each is given the proxy that Otto's rule picks.
+The SDK's `Langfuse` class is not used. It can't give a span an earlier start time, it shares its state with
+every client that has the same public key, it changes what a host program's `get_client()` returns, and it
+waits without limit at exit.
 """
 
+import json
 import os
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import httpx
 import langfuse
 import requests
-from langfuse._client.constants import LANGFUSE_TRACER_NAME
-from langfuse._client.propagation import LANGFUSE_TRACE_ID_BAGGAGE_KEY
-from langfuse._client.span_processor import LangfuseSpanProcessor
+from langfuse import LangfuseOtelSpanAttributes as Attributes
 from langfuse.api import LangfuseAPI
-from opentelemetry import baggage, trace
+from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.util.re import parse_env_headers
 
 from otto.tracing.library_logs import silence_library_logs
 from otto.tracing.probe import proxy_for_langfuse
-from otto.tracing.records import SERVICE_NAME, Observation, Score
-from otto.tracing.redaction import MAX_FIELD_CHARS
+from otto.tracing.records import TRACE_NAME, Observation, Score
+from otto.tracing.redaction import MAX_FIELD_CHARS, to_attribute_text
 from otto.tracing.settings import LangfuseSettings
 
 TIMEOUT_SECONDS = 5
-# The processor's own thread must find nothing to do: only ours is kept quiet.
-_NEVER_SECONDS = 30 * 24 * 3600
-_NEVER_SPANS = 512
+# The instrumentation scope that marks a span as Langfuse's. The SDK has no public constant for it.
+_LANGFUSE_SCOPE = "langfuse-sdk"
+# The span processor's own thread exports when either limit is reached. Both are set too high for that, so
+# every export happens on the tracing thread, whose log messages are hidden.
+_PROCESSOR_DELAY_MILLISECONDS = 30 * 24 * 3600 * 1000
+_PROCESSOR_BATCH_SPANS = 512
 
 
-class SdkSender:
-    def __init__(self, project: LangfuseSettings) -> None:
+class LangfuseSender:
+    """Sends records to one Langfuse project. Sending blocks until the server answers, and can raise.
+
+    It has a private tracer provider, and registers nothing with OpenTelemetry or with the SDK.
+    """
+
+    def __init__(self, settings: LangfuseSettings) -> None:
         silence_library_logs()
-        self._project = project
-        self._ids = _GivenIds()
+        self._settings = settings
+        self._id_generator = _ObservationIdGenerator()
+        # Every value is given, so that none comes from a host's OTEL_ variables or its global providers.
         self._provider = TracerProvider(
             sampler=ALWAYS_ON,
-            resource=Resource({"service.name": SERVICE_NAME}),
+            resource=Resource({"service.name": "otto"}),
             shutdown_on_exit=False,
-            id_generator=self._ids,
+            id_generator=self._id_generator,
             span_limits=SpanLimits(max_span_attributes=128, max_span_attribute_length=MAX_FIELD_CHARS),
             meter_provider=NoOpMeterProvider(),
         )
         self._provider.add_span_processor(
-            LangfuseSpanProcessor(
-                public_key=project.public_key,
-                secret_key=project.secret_key,
-                base_url=project.url,
-                timeout=TIMEOUT_SECONDS,
-                flush_at=_NEVER_SPANS,
-                flush_interval=_NEVER_SECONDS,
-                span_exporter=_span_exporter(project),
+            BatchSpanProcessor(
+                _span_exporter(settings),
+                max_queue_size=_PROCESSOR_BATCH_SPANS,
+                max_export_batch_size=_PROCESSOR_BATCH_SPANS,
+                schedule_delay_millis=_PROCESSOR_DELAY_MILLISECONDS,
+                meter_provider=NoOpMeterProvider(),
             )
         )
         self._tracer = self._provider.get_tracer(
-            LANGFUSE_TRACER_NAME, langfuse.__version__, attributes={"public_key": project.public_key}
+            _LANGFUSE_SCOPE, langfuse.__version__, attributes={"public_key": settings.public_key}
         )
-        self._scores = LangfuseAPI(
-            base_url=project.url,
-            username=project.public_key,
-            password=project.secret_key,
+        self._http_client = httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_for_langfuse(settings)))
+        self._scores_api = LangfuseAPI(
+            base_url=settings.url,
+            username=settings.public_key,
+            password=settings.secret_key,
             timeout=TIMEOUT_SECONDS,
-            httpx_client=httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_for_langfuse(project))),
+            httpx_client=self._http_client,
         ).scores
-        # Some loggers appear only once the clients are built.
+        # Some loggers exist only once the clients are built.
         silence_library_logs()
 
-    def spans(self, observations: Sequence[Observation]) -> None:
-        for one in observations:
-            self._ids.observation = one
-            attributes = one.attributes(self._project)
+    def send_observations(self, observations: Sequence[Observation]) -> None:
+        for observation in observations:
+            self._id_generator.observation = observation
             span = self._tracer.start_span(
-                one.name, _parent(one), attributes=attributes, start_time=one.start
+                observation.name,
+                _parent_context(observation),
+                attributes=_span_attributes(observation, self._settings),
+                start_time=observation.start,
             )
-            span.end(one.end)
+            span.end(observation.end)
         self._provider.force_flush()
 
-    def scores(self, scores: Sequence[Score]) -> None:
-        bodies: list[Any] = [score.body(self._project) for score in scores]
-        self._scores.create(request=bodies)
+    def send_scores(self, scores: Sequence[Score]) -> None:
+        bodies: list[Any] = [_score_body(score, self._settings) for score in scores]
+        self._scores_api.create(request=bodies)
 
     def close(self) -> None:
         self._provider.shutdown()
+        self._http_client.close()
 
 
-def _span_exporter(project: LangfuseSettings) -> OTLPSpanExporter:
-    """An exporter like the SDK's own, except that it follows Otto's proxy rule."""
-    headers = {
-        "Authorization": f"Basic {project.token}",
-        "x-langfuse-sdk-name": "python",
-        "x-langfuse-sdk-version": langfuse.__version__,
-        "x-langfuse-public-key": project.public_key,
-        "x-langfuse-ingestion-version": "4",
-    }
-    return OTLPSpanExporter(
-        endpoint=f"{project.url}/api/public/otel/v1/traces",
-        headers=headers | _blanked_headers(),
-        timeout=TIMEOUT_SECONDS,
-        compression=Compression.Gzip,
-        session=_FixedProxySession(proxy_for_langfuse(project)),
-    )
+class _ObservationIdGenerator(IdGenerator):
+    """Gives the next span the ids of `observation`. Its children were sent earlier, and refer to them."""
+
+    observation: Observation
+
+    def generate_span_id(self) -> int:
+        return int(self.observation.id, 16)
+
+    def generate_trace_id(self) -> int:
+        return int(self.observation.trace_id, 16)
 
 
 class _FixedProxySession(requests.Session):
@@ -126,30 +133,87 @@ class _FixedProxySession(requests.Session):
         return super().send(request, **options)
 
 
-class _GivenIds(IdGenerator):
-    observation: Observation
-
-    def generate_span_id(self) -> int:
-        return int(self.observation.id, 16)
-
-    def generate_trace_id(self) -> int:
-        return int(self.observation.trace, 16)
-
-
-def _parent(observation: Observation) -> Context:
-    if not observation.parent:
-        return Context()
-    sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-    parent = trace.SpanContext(int(observation.trace, 16), int(observation.parent, 16), False, sampled)
-    # Children are sent first. Without this claim the SDK would mark each as its trace's root.
-    claimed = baggage.set_baggage(LANGFUSE_TRACE_ID_BAGGAGE_KEY, observation.trace, Context())
-    return trace.set_span_in_context(trace.NonRecordingSpan(parent), claimed)
-
-
-def _blanked_headers() -> dict[str, str]:
-    """The exporter adds the process's OTLP headers, which hold keys meant for another collector."""
-    given = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_HEADERS") or os.environ.get(
-        "OTEL_EXPORTER_OTLP_HEADERS"
+def _span_exporter(settings: LangfuseSettings) -> OTLPSpanExporter:
+    """An exporter like the SDK's own, except that it follows Otto's proxy rule."""
+    headers = {
+        "Authorization": f"Basic {settings.basic_auth_token}",
+        "x-langfuse-sdk-name": "python",
+        "x-langfuse-sdk-version": langfuse.__version__,
+        "x-langfuse-public-key": settings.public_key,
+        "x-langfuse-ingestion-version": "4",
+    }
+    return OTLPSpanExporter(
+        endpoint=f"{settings.url}/api/public/otel/v1/traces",
+        headers=headers | _blank_foreign_headers(),
+        timeout=TIMEOUT_SECONDS,
+        compression=Compression.Gzip,
+        session=_FixedProxySession(proxy_for_langfuse(settings)),
+        meter_provider=NoOpMeterProvider(),
     )
-    names = parse_env_headers(given or "", liberal=True)
+
+
+def _blank_foreign_headers() -> dict[str, str]:
+    """An empty value for each header that the process's OTLP variables name, unless Otto sets it.
+
+    The exporter would add those headers by itself, and they can hold keys meant for another collector.
+    """
+    for_traces = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_HEADERS")
+    names = parse_env_headers(for_traces or os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", ""), liberal=True)
     return {name: "" for name in names if not name.startswith(("authorization", "content-", "x-langfuse-"))}
+
+
+def _parent_context(observation: Observation) -> Context:
+    """A fresh context that holds only the observation's parent, so that no span of the host's is used."""
+    if not observation.parent_id:
+        return Context()
+    parent = trace.SpanContext(
+        trace_id=int(observation.trace_id, 16),
+        span_id=int(observation.parent_id, 16),
+        is_remote=False,
+        trace_flags=trace.TraceFlags(trace.TraceFlags.SAMPLED),
+    )
+    return trace.set_span_in_context(trace.NonRecordingSpan(parent), Context())
+
+
+def _span_attributes(observation: Observation, settings: LangfuseSettings) -> dict[str, str | bool]:
+    """The observation's fields under the names that Langfuse reads. Empty ones are left out."""
+    values = {
+        Attributes.TRACE_SESSION_ID: observation.session_id,
+        Attributes.TRACE_NAME: TRACE_NAME,
+        Attributes.ENVIRONMENT: settings.environment,
+        Attributes.RELEASE: settings.release,
+        Attributes.OBSERVATION_TYPE: observation.kind,
+        Attributes.OBSERVATION_INPUT: observation.input,
+        Attributes.OBSERVATION_OUTPUT: observation.output,
+        Attributes.OBSERVATION_LEVEL: observation.level,
+        Attributes.OBSERVATION_STATUS_MESSAGE: observation.status_message,
+        Attributes.OBSERVATION_MODEL: observation.model,
+        Attributes.OBSERVATION_USAGE_DETAILS: observation.usage,
+    }
+    if observation.cost is not None:
+        values[Attributes.OBSERVATION_COST_DETAILS] = {"total": observation.cost}
+    for name, value in observation.metadata.items():
+        if value not in (None, ""):
+            values[f"{Attributes.OBSERVATION_METADATA}.{name}"] = json.dumps(value, ensure_ascii=False)
+    attributes: dict[str, str | bool] = {
+        name: to_attribute_text(value) for name, value in values.items() if value not in (None, "")
+    }
+    if not observation.parent_id:
+        attributes[Attributes.IS_APP_ROOT] = True
+    return attributes
+
+
+def _score_body(score: Score, settings: LangfuseSettings) -> dict[str, object]:
+    """The score as the API takes it. Empty fields are left out."""
+    is_boolean = isinstance(score.value, bool)
+    body = {
+        "id": score.id,
+        "traceId": score.trace_id,
+        "name": score.name,
+        "value": float(score.value) if is_boolean else score.value,
+        "dataType": "BOOLEAN" if is_boolean else "CATEGORICAL",
+        "comment": score.comment,
+        "environment": settings.environment,
+        "timestamp": datetime.fromtimestamp(score.time / 1e9, UTC).isoformat(),
+    }
+    return {name: value for name, value in body.items() if value != ""}

@@ -1,16 +1,16 @@
-"""The Langfuse project that the environment names."""
+"""The Langfuse settings, which come from environment variables."""
 
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-CLOUD = "https://cloud.langfuse.com"
+DEFAULT_URL = "https://cloud.langfuse.com"
 
 
 @dataclass(frozen=True)
 class LangfuseSettings:
-    """`url_variable` is where the URL was read from."""
+    """Where traces go and how they are labelled. `url_variable` is the name to show in an error."""
 
     url: str
     url_variable: str
@@ -20,26 +20,33 @@ class LangfuseSettings:
     release: str
 
     @classmethod
-    def read(cls, env: Mapping[str, str]) -> Self | None:
-        """None if tracing isn't wanted."""
+    def from_env(cls, env: Mapping[str, str]) -> Self | None:
+        """The settings, or None if a key is missing or tracing is switched off."""
 
         def value(name: str) -> str:
             return env.get(name, "").strip()
 
-        public, secret = value("LANGFUSE_PUBLIC_KEY"), value("LANGFUSE_SECRET_KEY")
-        off = (
+        public_key = value("LANGFUSE_PUBLIC_KEY")
+        secret_key = value("LANGFUSE_SECRET_KEY")
+        is_switched_off = (
             value("LANGFUSE_TRACING_ENABLED").lower() == "false"
             or value("OTEL_SDK_DISABLED").lower() == "true"
         )
-        if off or not (public and secret):
+        if is_switched_off or not public_key or not secret_key:
             return None
-        variable = next(filter(value, ("LANGFUSE_BASE_URL", "LANGFUSE_HOST")), "LANGFUSE_BASE_URL")
-        url = (value(variable) or CLOUD).rstrip("/")
+        url_variable = "LANGFUSE_BASE_URL"
+        if not value(url_variable) and value("LANGFUSE_HOST"):
+            url_variable = "LANGFUSE_HOST"
         return cls(
-            url, variable, public, secret, value("LANGFUSE_TRACING_ENVIRONMENT"), value("LANGFUSE_RELEASE")
+            url=(value(url_variable) or DEFAULT_URL).rstrip("/"),
+            url_variable=url_variable,
+            public_key=public_key,
+            secret_key=secret_key,
+            environment=value("LANGFUSE_TRACING_ENVIRONMENT"),
+            release=value("LANGFUSE_RELEASE"),
         )
 
     @property
-    def token(self) -> str:
-        """The credentials for HTTP basic authentication."""
+    def basic_auth_token(self) -> str:
+        """The two keys, encoded for HTTP basic authentication."""
         return base64.b64encode(f"{self.public_key}:{self.secret_key}".encode(errors="replace")).decode()

@@ -1,13 +1,28 @@
-"""Turning events into a trace for each turn."""
+"""Building one Langfuse trace for each turn, from the turn's events."""
+
+from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from otto.core.events import Event
-from otto.tracing.records import TRACE_NAME, Observation, Score, TraceRecord, random_id
+from otto.tracing.records import TRACE_NAME, Level, Observation, Score, TraceRecord, random_id
 from otto.tracing.redaction import Redactor
+
+if TYPE_CHECKING:
+    from otto.core.event_types import (
+        CallEndedEvent,
+        CallStartedEvent,
+        ReceiptEvent,
+        ReplyEvent,
+        ToolResultEvent,
+        ToolStartedEvent,
+        TurnEndEvent,
+    )
+    from otto.core.json_types import UsageJson
+    from otto.core.statuses import Status
 
 TRACED_EVENT_TYPES = (
     "prompt",
@@ -26,228 +41,300 @@ MAX_KEPT_TURNS = 8
 MAX_SESSIONS = 256
 MAX_MESSAGES = 100
 
+OnRecord = Callable[[TraceRecord], None]
+
 
 @dataclass(frozen=True)
 class TimedEvent:
-    """An event, when it happened, and the secrets to keep out of it."""
+    """An event, with its session, its time in nanoseconds, and the secrets to mask in it."""
 
-    session: str
+    session_id: str
     event: Event
     time: int
     secrets: Collection[str]
 
 
 class SpanBuilder:
-    """Each session's latest turns. They are kept after their ends, for work in the background."""
+    """Gives each event to the trace of its turn, and calls `on_record` with each finished record.
 
-    def __init__(self, emit: Callable[[TraceRecord], None]) -> None:
-        self._emit = emit
-        self._turns: dict[str, list[_TurnTrace]] = {}
+    A session's last few turns are kept after they end, because checking and learning can go on afterwards.
+    """
 
-    def add_event(self, seen: TimedEvent) -> None:
-        turns = self._turns[seen.session] = self._turns.pop(seen.session, [])
-        if not turns or seen.event["type"] == "prompt":
-            if turns and not turns[-1].closed:
-                turns[-1].close()
-            turns.append(_TurnTrace(seen.session, seen.event.get("turn"), seen.time, self._emit))
-            if len(turns) > MAX_KEPT_TURNS:
-                turns.pop(0).close()
-        if len(self._turns) > MAX_SESSIONS:
-            idle = (session for session, others in self._turns.items() if others[-1].closed)
-            for turn in self._turns.pop(next(idle, next(iter(self._turns)))):
-                turn.close()
-        if owner := _owner(turns, seen.event):
-            owner.take(seen.event, seen.time, Redactor(seen.secrets))
+    def __init__(self, on_record: OnRecord) -> None:
+        self._on_record = on_record
+        # The sessions are ordered from the least to the most recently active.
+        self._turns_by_session: dict[str, list[_TurnTrace]] = {}
+
+    def add_event(self, timed: TimedEvent) -> None:
+        turns = self._turns_by_session.pop(timed.session_id, [])
+        self._turns_by_session[timed.session_id] = turns
+        if not turns or timed.event["type"] == "prompt":
+            self._start_turn(turns, timed)
+        if len(self._turns_by_session) > MAX_SESSIONS:
+            self._forget_one_session()
+        if turn := _find_turn(turns, timed.event):
+            turn.add_event(timed.event, timed.time, Redactor(timed.secrets))
 
     def close(self) -> None:
-        while self._turns:
-            for turn in self._turns.popitem()[1]:
+        """Finish every trace, including those whose turns have not ended."""
+        while self._turns_by_session:
+            _, turns = self._turns_by_session.popitem()
+            for turn in turns:
                 turn.close()
 
+    def _start_turn(self, turns: list[_TurnTrace], first: TimedEvent) -> None:
+        if turns and not turns[-1].has_ended:
+            turns[-1].close()
+        # If the prompt was dropped from a full queue, the first event may have no turn number.
+        number = first.event.get("turn")
+        turn_number = number if isinstance(number, int) else None
+        turns.append(_TurnTrace(first.session_id, turn_number, first.time, self._on_record))
+        if len(turns) > MAX_KEPT_TURNS:
+            turns.pop(0).close()
 
-def _owner(turns: list["_TurnTrace"], event: Event) -> "_TurnTrace | None":
-    if "of" in event:
-        return next((turn for turn in reversed(turns) if turn.number == event["of"]), None)
-    if not event.get("late") and event.get("job") != "lessons":
-        return turns[-1]
-    # A late call doesn't name its turn.
-    ended = [turn for turn in reversed(turns) if turn.closed] or turns[-1:]
+    def _forget_one_session(self) -> None:
+        """Drop the least recently active session, preferring one that has no turn running."""
+        idle = (session_id for session_id, turns in self._turns_by_session.items() if turns[-1].has_ended)
+        oldest = next(iter(self._turns_by_session))
+        for turn in self._turns_by_session.pop(next(idle, oldest)):
+            turn.close()
+
+
+def _find_turn(turns: list[_TurnTrace], event: Event) -> _TurnTrace | None:
+    """The turn that an event belongs to, or None if that turn is no longer kept."""
+    if event["type"] == "child" or event["type"] == "receipt":
+        return _turn_with_number(turns, event["of"])
+    if event["type"] == "call_started" or event["type"] == "call_ended":
+        if "of" in event:
+            return _turn_with_number(turns, event["of"])
+        if event.get("late") or event.get("job") == "lessons":
+            return _find_turn_of_late_call(turns, event)
+    return turns[-1]
+
+
+def _turn_with_number(turns: list[_TurnTrace], number: int) -> _TurnTrace | None:
+    return next((turn for turn in reversed(turns) if turn.number == number), None)
+
+
+def _find_turn_of_late_call(turns: list[_TurnTrace], event: CallStartedEvent | CallEndedEvent) -> _TurnTrace:
+    """The most likely turn for a model call that runs after its turn's end, and doesn't name that turn."""
+    ended_turns = [turn for turn in turns if turn.has_ended] or turns[-1:]
+    latest = ended_turns[-1]
+    job = event.get("job")
     if event["type"] == "call_ended":
-        return next((turn for turn in reversed(ended) if turn.awaits(event)), ended[0])
-    return next((turn for turn in ended if turn.pending and event.get("job") != "lessons"), ended[0])
+        return next((turn for turn in ended_turns if turn.has_open_call(job)), latest)
+    if job == "lessons":
+        return latest
+    return next((turn for turn in reversed(ended_turns) if turn.awaits_receipt), latest)
 
 
 class _TurnTrace:
-    """A `pending` turn has ended unjudged. Its root is sent with the receipt, which has its outcome."""
+    """The trace of one turn: a root observation, with a child for each model call and each tool call."""
 
-    def __init__(
-        self, session: str, number: int | None, now: int, emit: Callable[[TraceRecord], None]
-    ) -> None:
+    def __init__(self, session_id: str, number: int | None, start: int, on_record: OnRecord) -> None:
         self.number = number
-        self.closed = self.pending = False
-        self._emit = emit
-        self._now = now
-        self._root = Observation("agent", TRACE_NAME, session, random_id(16), None, now)
-        # What the model hasn't yet answered, so that a retry shows the same input.
-        self._messages: deque[dict[str, str]] = deque(maxlen=MAX_MESSAGES)
-        self._calls: list[Observation] = []
-        # Calls that have ended, and that a reply may still follow.
-        self._ended: list[Observation] = []
-        self._tools: dict[tuple[str, str], Observation] = {}
+        self.has_ended = False
+        # The turn ended before it was judged. Its root is sent with the receipt, which has the outcome.
+        self.awaits_receipt = False
+        self._on_record = on_record
+        self._now = start
+        self._root = Observation(
+            "agent", TRACE_NAME, session_id, trace_id=random_id(16), parent_id=None, start=start
+        )
+        # The messages since the model's last reply. They stay until it replies, so a retry has them too.
+        self._unanswered_messages: deque[dict[str, str]] = deque(maxlen=MAX_MESSAGES)
+        self._open_calls: list[Observation] = []
+        # Model calls that have ended, and are not sent yet because their `reply` event may still come.
+        self._calls_awaiting_reply: list[Observation] = []
+        # The key is the job, which is empty in the main conversation, and the tool call's id.
+        self._open_tools: dict[tuple[str, str], Observation] = {}
 
-    def take(self, event: Event, now: int, redact: Redactor) -> None:
-        self._now = now
+    def add_event(self, event: Event, time: int, redact: Redactor) -> None:
+        self._now = time
         match event["type"]:
             case "prompt":
-                self._root.input = text = redact.text(event.get("text"))
-                self._messages.append({"role": "user", "content": text})
+                text = redact.text(event["text"])
+                self._root.input = text
+                self._unanswered_messages.append({"role": "user", "content": text})
             case "note" | "steer":
-                self._messages.append({"role": "user", "content": redact.text(event.get("text"))})
+                self._unanswered_messages.append({"role": "user", "content": redact.text(event["text"])})
             case "call_started":
-                self._calls.append(self._begin_call(event, redact))
+                self._open_calls.append(self._begin_call(event, redact))
             case "call_ended":
                 self._end_call(event, redact)
             case "reply":
-                self._reply(event, redact)
+                self._add_reply(event, redact)
             case "tool_started" | "tool_result":
-                self._step(event, "", redact)
+                self._add_tool_event(event, "", redact)
             case "child":
-                self._step(event["event"], event["job"], redact)
-            case "turn_end" if not self.closed:
-                self._end(event, redact)
-            case "receipt" if self.pending:
-                self._end(event, redact)
+                self._add_tool_event(event["event"], event["job"], redact)
+            case "turn_end" if not self.has_ended:
+                self._end_turn(event, redact)
+            case "receipt" if self.awaits_receipt:
+                self._end_turn(event, redact)
 
-    def awaits(self, ended: Event) -> bool:
-        return any(call.metadata["job"] == ended.get("job") for call in self._calls)
+    def has_open_call(self, job: str | None) -> bool:
+        return any(call.metadata["job"] == job for call in self._open_calls)
 
     def close(self) -> None:
-        """Send all that is still open, marked as unfinished."""
-        for observation in (*self._calls, *self._tools.values(), *([] if self.closed else [self._root])):
-            observation.level, observation.message = "WARNING", "Its end was not seen."
+        """Send everything that is left. Whatever is still running is marked as unfinished."""
+        unfinished = [*self._open_calls, *self._open_tools.values()]
+        if not self.has_ended:
+            unfinished.append(self._root)
+        for observation in unfinished:
+            observation.level = "WARNING"
+            observation.status_message = "Its end was not seen."
             self._finish(observation)
-        if self.pending:
+        if self.awaits_receipt:
             self._finish(self._root)
-        self._release(self._ended)
-        self._calls, self._tools, self.closed, self.pending = [], {}, True, False
+        self._send_calls_awaiting_reply()
+        self._open_calls.clear()
+        self._open_tools.clear()
+        self.has_ended = True
+        self.awaits_receipt = False
 
-    def _child(self, kind: Literal["generation", "tool"], name: str) -> Observation:
+    def _new_child(self, kind: Literal["generation", "tool"], name: str) -> Observation:
         root = self._root
-        return Observation(kind, name, root.session, root.trace, root.id, self._now)
+        return Observation(kind, name, root.session_id, root.trace_id, parent_id=root.id, start=self._now)
 
     def _finish(self, observation: Observation) -> None:
         observation.end = max(self._now, observation.start)
-        self._emit(observation)
+        self._on_record(observation)
 
-    def _release(self, calls: list[Observation]) -> None:
-        for call in list(calls):
-            self._ended.remove(call)
-            self._emit(call)
+    def _send_calls_awaiting_reply(self) -> None:
+        for call in self._calls_awaiting_reply:
+            self._on_record(call)
+        self._calls_awaiting_reply.clear()
 
-    def _begin_call(self, event: Event, redact: Redactor) -> Observation:
-        call = self._child("generation", redact.text(event.get("seat")))
-        call.metadata["endpoint"], call.model = _model(event, redact)
-        call.metadata["job"] = event.get("job")
-        if _works(call):
-            call.input = list(self._messages)
-            self._release(self._ended)
+    def _begin_call(self, event: CallStartedEvent | CallEndedEvent, redact: Redactor) -> Observation:
+        call = self._new_child("generation", redact.text(event["seat"]))
+        endpoint, call.model = _split_model(event["model"], redact)
+        call.metadata = {"endpoint": endpoint, "job": event.get("job")}
+        if _is_worker_call(call):
+            call.input = list(self._unanswered_messages)
+            self._send_calls_awaiting_reply()
         return call
 
-    def _end_call(self, event: Event, redact: Redactor) -> None:
-        kind = (redact.text(event.get("seat")), _model(event, redact)[1], event.get("job"))
-        began = self._now - int((event.get("seconds") or 0) * 1e9)
-        alike = (call for call in self._calls if (call.name, call.model, call.metadata["job"]) == kind)
-        # Delegates call side by side, and only their times tell them apart.
-        if call := min(alike, key=lambda call: abs(call.start - began), default=None):
-            self._calls.remove(call)
-        else:
+    def _end_call(self, event: CallEndedEvent, redact: Redactor) -> None:
+        start = self._now - int(event["seconds"] * 1e9)
+        call = self._take_open_call(event, start, redact)
+        if call is None:
             call = self._begin_call(event, redact)
-            call.start = began
-        call.end, call.cost = max(self._now, call.start), event.get("cost")
-        call.usage = _usage(event.get("usage") or {})
-        if event.get("error"):
-            call.level, call.message = "ERROR", redact.text(event["error"])
-        self._ended.append(call)
-        if self.closed or not _works(call):
-            self._release([call])
+            call.start = start
+        call.end = max(self._now, call.start)
+        call.cost = event["cost"]
+        call.usage = _usage_details(event["usage"])
+        if event["error"]:
+            call.level = "ERROR"
+            call.status_message = redact.text(event["error"])
+        if _is_worker_call(call) and not self.has_ended:
+            self._calls_awaiting_reply.append(call)
+        else:
+            self._on_record(call)
 
-    def _reply(self, event: Event, redact: Redactor) -> None:
-        self._messages.clear()
-        # An interrupted reply names no model.
-        model = _model(event, redact)[1]
-        if call := next((call for call in reversed(self._ended) if model in ("", call.model)), None):
-            output = {"role": "assistant", "content": redact.text(event.get("text"))}
-            call.output = output | (
-                {"thinking": redact.text(event["thinking"])} if event.get("thinking") else {}
-            )
-            call.metadata["stop"] = event.get("stop")
-            self._release([call])
+    def _take_open_call(self, event: CallEndedEvent, start: int, redact: Redactor) -> Observation | None:
+        """Remove and return the open call that this event ends."""
+        seat = redact.text(event["seat"])
+        _, model = _split_model(event["model"], redact)
+        candidates = [
+            call
+            for call in self._open_calls
+            if call.name == seat and call.model == model and call.metadata["job"] == event.get("job")
+        ]
+        if not candidates:
+            return None
+        # Calls have no ids, so those of subagents that run in parallel differ only in their start times.
+        closest = min(candidates, key=lambda call: abs(call.start - start))
+        self._open_calls.remove(closest)
+        return closest
 
-    def _begin_tool(self, event: Event, redact: Redactor) -> Observation:
-        tool = self._child("tool", redact.text(event.get("name")))
-        # A call that never started has only its target.
-        tool.input = redact.data(event.get("arguments", event.get("target")))
-        return tool
+    def _add_reply(self, event: ReplyEvent, redact: Redactor) -> None:
+        """Make the reply the output of the latest call to its model, and send that call."""
+        self._unanswered_messages.clear()
+        _, model = _split_model(event["model"], redact)
+        # An interrupted reply names no model, so it matches any call.
+        candidates = [call for call in self._calls_awaiting_reply if model in ("", call.model)]
+        if not candidates:
+            return
+        call = candidates[-1]
+        output = {"role": "assistant", "content": redact.text(event["text"])}
+        if event["thinking"]:
+            output["thinking"] = redact.text(event["thinking"])
+        call.output = output
+        call.metadata["stop"] = event["stop"]
+        self._calls_awaiting_reply.remove(call)
+        self._on_record(call)
 
-    def _step(self, event: Event, job: str, redact: Redactor) -> None:
+    def _add_tool_event(self, event: Event, job: str, redact: Redactor) -> None:
         if event["type"] == "tool_started":
-            self._tools[job, event["id"]] = self._begin_tool(event, redact)
+            self._open_tools[job, event["id"]] = self._begin_tool(event, redact)
         elif event["type"] == "tool_result":
             self._end_tool(event, job, redact)
 
-    def _end_tool(self, event: Event, job: str, redact: Redactor) -> None:
-        tool = self._tools.pop((job, event["id"]), None) or self._begin_tool(event, redact)
-        tool.output = text = redact.text(event.get("text"))
-        tool.metadata = {name: redact.data(event.get(name)) for name in ("outcome", "exit_code")}
-        if not event.get("ok"):
-            tool.level = "ERROR" if event.get("outcome") == "error" else "WARNING"
-            tool.message = redact.text(event.get("summary") or event.get("outcome"))
+    def _begin_tool(self, event: ToolStartedEvent | ToolResultEvent, redact: Redactor) -> Observation:
+        tool = self._new_child("tool", redact.text(event["name"]))
+        # A call that was refused has no `tool_started` event, so only its target is known.
+        tool.input = redact.data(event["arguments"] if event["type"] == "tool_started" else event["target"])
+        return tool
+
+    def _end_tool(self, event: ToolResultEvent, job: str, redact: Redactor) -> None:
+        tool = self._open_tools.pop((job, event["id"]), None) or self._begin_tool(event, redact)
+        text = redact.text(event["text"])
+        tool.output = text
+        tool.metadata = {"outcome": event["outcome"], "exit_code": event["exit_code"]}
+        if not event["ok"]:
+            tool.level = "ERROR" if event["outcome"] == "error" else "WARNING"
+            tool.status_message = redact.text(event["summary"] or event["outcome"])
         if job:
             tool.metadata["job"] = redact.text(job)
         else:
-            self._messages.append({"role": "tool", "name": tool.name, "content": text})
+            self._unanswered_messages.append({"role": "tool", "name": tool.name, "content": text})
         self._finish(tool)
 
-    def _end(self, event: Event, redact: Redactor) -> None:
-        root, status = self._root, event["status"]
-        root.output = redact.text(event.get("text"))
-        root.message = redact.text(event.get("error") or event.get("reason"))
-        root.metadata = {
-            "status": status,
-            "calls": event.get("calls"),
-            "turn": event.get("of", event.get("turn")),
-        }
-        root.level = (
-            None if status in ("answered", "verified") else "ERROR" if status == "failed" else "WARNING"
-        )
-        self.closed, self.pending = True, bool(event.get("pending"))
-        self._release(self._ended)
-        self._messages.clear()
-        if self.pending:
+    def _end_turn(self, event: TurnEndEvent | ReceiptEvent, redact: Redactor) -> None:
+        root = self._root
+        status = event["status"]
+        root.output = redact.text(event["text"])
+        root.status_message = redact.text(event.get("error") or event.get("reason"))
+        root.level = _level_of(status)
+        turn_number = event["of"] if event["type"] == "receipt" else event.get("turn")
+        root.metadata = {"status": status, "calls": event["calls"], "turn": turn_number}
+        self.has_ended = True
+        self.awaits_receipt = event.get("pending", False)
+        self._send_calls_awaiting_reply()
+        self._unanswered_messages.clear()
+        if self.awaits_receipt:
             return
         self._finish(root)
-        self._emit(Score(root.trace, "verdict", status, self._now, root.message))
+        self._on_record(Score(root.trace_id, "verdict", status, self._now, comment=root.status_message))
         if status in ("verified", "rejected"):
-            self._emit(Score(root.trace, "verified", status == "verified", self._now))
+            self._on_record(Score(root.trace_id, "verified", status == "verified", self._now))
 
 
-def _works(call: Observation) -> bool:
-    """Only the worker reads the conversation, and only its calls are followed by a `reply`."""
+def _level_of(status: Status) -> Level | None:
+    if status in ("answered", "verified"):
+        return None
+    return "ERROR" if status == "failed" else "WARNING"
+
+
+def _is_worker_call(call: Observation) -> bool:
+    """Whether the call is part of the main conversation. Only those calls are followed by a `reply`."""
     return call.metadata["job"] in ("work", None)
 
 
-def _model(event: Event, redact: Redactor) -> tuple[str, str]:
-    """The endpoint, and the bare name by which Langfuse knows a model."""
-    endpoint, _, name = redact.text(event.get("model")).partition(":")
+def _split_model(model: str | None, redact: Redactor) -> tuple[str, str]:
+    """Split `endpoint:name` in two. Langfuse knows a model by its name alone."""
+    endpoint, _, name = redact.text(model).partition(":")
     return endpoint, name
 
 
-def _usage(usage: Event) -> dict[str, int]:
-    """Langfuse adds these up, so `input` must leave the cached tokens out."""
-    read, written = usage.get("cache_read_tokens", 0), usage.get("cache_write_tokens", 0)
+def _usage_details(usage: UsageJson) -> dict[str, int]:
+    """The token counts for Langfuse. It adds them up, so `input` must not include the cached tokens."""
+    cache_read = usage["cache_read_tokens"]
+    cache_written = usage["cache_write_tokens"]
     return {
-        "input": max(0, usage.get("input_tokens", 0) - read - written),
-        "cache_read_input_tokens": read,
-        "cache_creation_input_tokens": written,
-        "output": usage.get("output_tokens", 0),
+        "input": max(0, usage["input_tokens"] - cache_read - cache_written),
+        "cache_read_input_tokens": cache_read,
+        "cache_creation_input_tokens": cache_written,
+        "output": usage["output_tokens"],
     }

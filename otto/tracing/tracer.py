@@ -1,141 +1,154 @@
-"""The threads of tracing. All are daemons, and nothing waits for them but `close`."""
+"""The tracer, which queues the events of turns and sends them to Langfuse from a background thread."""
 
+import atexit
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from otto.core.events import Event
 from otto.masking.known_secrets import KnownSecrets, with_more_secrets
 from otto.tracing.library_logs import THREAD_NAME, silence_library_logs
-from otto.tracing.records import Observation, Score, Sender, TraceRecord
+from otto.tracing.records import Observation, Score, TraceRecord
 from otto.tracing.redaction import Redactor
 from otto.tracing.settings import LangfuseSettings
 from otto.tracing.spans import TRACED_EVENT_TYPES, SpanBuilder, TimedEvent
 
+if TYPE_CHECKING:
+    from otto.tracing.sender import LangfuseSender
+
 MAX_QUEUED_EVENTS = 5_000
 BATCH_SIZE = 20
+# After an event arrives, the thread waits this long for more, so that they share one request.
 GATHER_SECONDS = 0.2
-# The rest of the second goes to the interpreter, which is slow to unload the SDK.
-CLOSE_SECONDS = 0.65
+# `close` gives up when no request finishes for `STALL_SECONDS`, or after `MAX_CLOSE_SECONDS` in all.
+STALL_SECONDS = 3
+MAX_CLOSE_SECONDS = 30
 
 
 class Tracer:
-    """`warn` is called at most once, on another thread, and never once `close` has returned."""
+    """Traces the turns of all sessions in a runtime, without ever making a turn wait or fail.
+
+    If tracing can't start, `warn` is called once, on the tracing thread. It is never called after `close`.
+    """
 
     def __init__(self, env: Mapping[str, str], warn: Callable[[str], None]) -> None:
+        settings = LangfuseSettings.from_env(env)
         self._warn = warn
-        self._project = project = LangfuseSettings.read(env)
-        self._own_secrets = (project.secret_key, project.token) if project else ()
-        self._waiting: deque[TimedEvent] = deque(maxlen=MAX_QUEUED_EVENTS)
-        self._records: list[TraceRecord] = []
-        self._turns = SpanBuilder(self._records.append)
-        self._arrived, self._closing, self._done = threading.Event(), threading.Event(), threading.Event()
-        # Whoever takes it does all the sending. It is free only between the probe and the SDK's start.
-        self._post = threading.Lock()
-        self._post.acquire()
-        if project:
-            _start(lambda: self._run(project))
+        self._langfuse_secrets = (settings.secret_key, settings.basic_auth_token) if settings else ()
+        self._queued_events: deque[TimedEvent] = deque(maxlen=MAX_QUEUED_EVENTS)
+        self._unsent_records: list[TraceRecord] = []
+        self._span_builder = SpanBuilder(self._unsent_records.append)
+        self._finished_requests = 0
+        self._has_new_events = threading.Event()
+        # This is set once the SDK is ready, or tracing has failed to start.
+        self._start_up_over = threading.Event()
+        self._closing = threading.Event()
+        self._stopped = threading.Event()
+        if settings:
+            # It is a daemon, so that a server that hangs can't keep the process alive.
+            threading.Thread(target=self._run, args=(settings,), name=THREAD_NAME, daemon=True).start()
+            # A host program may exit without closing its runtime.
+            atexit.register(self.close)
         else:
-            self._done.set()
+            self._stop()
 
     @staticmethod
     def is_enabled(env: Mapping[str, str]) -> bool:
-        return LangfuseSettings.read(env) is not None
+        return LangfuseSettings.from_env(env) is not None
 
-    def observe(self, session: str, event: Event, secrets: Collection[str]) -> None:
+    def observe(self, session_id: str, event: Event, secrets: Collection[str]) -> None:
+        """Queue an event. `secrets` are masked in everything that is sent about it."""
+        if self._closing.is_set() or self._stopped.is_set():
+            return
         with suppress(Exception):
-            if event["type"] in TRACED_EVENT_TYPES and not (self._closing.is_set() or self._done.is_set()):
-                keys = with_more_secrets(secrets, KnownSecrets(frozenset(self._own_secrets)))
-                self._waiting.append(TimedEvent(session, dict(event), time.time_ns(), keys))
-                self._arrived.set()
+            if event["type"] in TRACED_EVENT_TYPES:
+                all_secrets = with_more_secrets(secrets, KnownSecrets(frozenset(self._langfuse_secrets)))
+                self._queued_events.append(TimedEvent(session_id, event.copy(), time.time_ns(), all_secrets))
+                self._has_new_events.set()
 
     def close(self) -> None:
-        """Send what is left, and return within a second."""
-        self._closing.set()
-        self._arrived.set()
-        if (project := self._project) and self._post.acquire(blocking=False):
-            with suppress(RuntimeError):
-                _start(lambda: self._send_directly(project))
-        self._done.wait(CLOSE_SECONDS)
-        self._done.set()
+        """Wait until everything is sent, unless the server stops answering.
 
-    def _run(self, project: LangfuseSettings) -> None:
+        After a short run, this includes waiting for the SDK to be imported.
+        """
+        atexit.unregister(self.close)
+        deadline = time.monotonic() + MAX_CLOSE_SECONDS
+        self._closing.set()
+        self._has_new_events.set()
+        self._start_up_over.wait(MAX_CLOSE_SECONDS)
+        while time.monotonic() < deadline:
+            finished_before = self._finished_requests
+            if self._stopped.wait(STALL_SECONDS) or self._finished_requests == finished_before:
+                break
+        self._stop()
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        self._start_up_over.set()
+
+    def _run(self, settings: LangfuseSettings) -> None:
+        """The tracing thread. It lets no exception out, because the traceback would cover the screen."""
+        with suppress(Exception):
+            if sender := self._start_sender(settings):
+                self._start_up_over.set()
+                with closing(sender):
+                    self._send_until_closed(sender)
+        self._stop()
+        self._queued_events.clear()
+
+    def _start_sender(self, settings: LangfuseSettings) -> "LangfuseSender | None":
+        """Test the server, and then import the SDK. If either fails, warn the user and return None."""
         try:
             from otto.tracing.probe import find_server_problem
 
             silence_library_logs()
-            if problem := find_server_problem(project):
-                return self._give_up(problem)
-            silence_library_logs()
-            self._post.release()
-            if not self._closing.is_set():
-                return self._send_with_sdk(project)
-            if self._post.acquire(blocking=False):
-                self._send_directly(project)
+            problem = find_server_problem(settings)
+            if not problem:
+                from otto.tracing.sender import LangfuseSender
+
+                return LangfuseSender(settings)
         except Exception as error:
-            self._give_up(
+            problem = (
                 f"the Langfuse client couldn't start ({type(error).__name__}). "
                 "Check the proxy, LANGFUSE_ and OTEL_ variables, or reinstall Otto."
             )
+        if not self._stopped.is_set():
+            self._warn(Redactor(self._langfuse_secrets).text(f"Tracing is off: {problem}"))
         return None
 
-    def _give_up(self, problem: str) -> None:
-        if not self._done.is_set():
-            with suppress(Exception):
-                self._warn(Redactor(self._own_secrets).text(f"Tracing is off: {problem}"))
-        self._done.set()
-        self._waiting.clear()
-
-    def _send_with_sdk(self, project: LangfuseSettings) -> None:
-        from otto.tracing.sender import SdkSender
-
-        with closing(SdkSender(project)) as sender:
-            if self._post.acquire(blocking=False):
-                self._serve(sender)
-
-    def _send_directly(self, project: LangfuseSettings) -> None:
-        from otto.tracing.direct import DirectSender
-
-        with closing(DirectSender(project)) as sender:
-            self._serve(sender)
-
-    def _serve(self, sender: Sender) -> None:
+    def _send_until_closed(self, sender: "LangfuseSender") -> None:
         while not self._closing.is_set():
-            self._arrived.wait()
+            self._has_new_events.wait()
             self._closing.wait(GATHER_SECONDS)
-            self._arrived.clear()
-            self._drain(sender)
-            self._send(sender)
-        self._drain(sender)
-        self._turns.close()
-        self._send(sender)
-        self._done.set()
+            self._has_new_events.clear()
+            self._process_queued_events(sender)
+            self._send_records(sender)
+        self._process_queued_events(sender)
+        self._span_builder.close()
+        self._send_records(sender)
 
-    def _drain(self, sender: Sender) -> None:
-        while self._waiting and not self._done.is_set():
-            # An event of an unexpected shape costs only itself.
+    def _process_queued_events(self, sender: "LangfuseSender") -> None:
+        """Turn the queued events into records, and send each full batch."""
+        while self._queued_events and not self._stopped.is_set():
+            # A malformed event is skipped, and the rest of the trace is still sent.
             with suppress(Exception):
-                self._turns.add_event(self._waiting.popleft())
-            if len(self._records) >= BATCH_SIZE:
-                self._send(sender)
+                self._span_builder.add_event(self._queued_events.popleft())
+            if len(self._unsent_records) >= BATCH_SIZE:
+                self._send_records(sender)
 
-    def _send(self, sender: Sender) -> None:
-        while self._records and not self._done.is_set():
-            batch, self._records[:] = self._records[:BATCH_SIZE], self._records[BATCH_SIZE:]
+    def _send_records(self, sender: "LangfuseSender") -> None:
+        """Send all finished records. A batch that the server doesn't take is dropped."""
+        while self._unsent_records and not self._stopped.is_set():
+            batch = self._unsent_records[:BATCH_SIZE]
+            del self._unsent_records[:BATCH_SIZE]
             if observations := [record for record in batch if isinstance(record, Observation)]:
                 with suppress(Exception):
-                    sender.spans(observations)
+                    sender.send_observations(observations)
+                self._finished_requests += 1
             if scores := [record for record in batch if isinstance(record, Score)]:
                 with suppress(Exception):
-                    sender.scores(scores)
-
-
-def _start(work: Callable[[], None]) -> None:
-    def run() -> None:
-        # A traceback would be printed over the screen.
-        with suppress(Exception):
-            work()
-
-    threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
+                    sender.send_scores(scores)
+                self._finished_requests += 1

@@ -98,9 +98,9 @@ def test_max_cost_says_once_when_it_cannot_price_a_model(world):
 @pytest.mark.slow
 @pytest.mark.no_verify
 def test_a_run_is_traced_with_its_cost_and_without_its_keys(world):
-    # Otto gives up on a trace within a second, which a busy machine can exceed.
+    # Otto gives up on a silent server within seconds, which a busy machine can exceed.
     run_at_startup(
-        world, "from otto.tracing import probe, tracer; probe.PROBE_SECONDS = tracer.CLOSE_SECONDS = 20"
+        world, "from otto.tracing import probe, tracer; probe.PROBE_SECONDS = tracer.STALL_SECONDS = 20"
     )
     world.connect("anthropic").vendor.script(Say(calls=[Call("list_files")], usage=DEAR), Say("Done."))
     with Collector() as collector:

@@ -1,4 +1,4 @@
-"""A loopback Langfuse that decodes what the SDK sends."""
+"""A fake Langfuse server on loopback, which decodes and keeps what it is sent."""
 
 import base64
 import contextlib
@@ -11,12 +11,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-PUBLIC_KEY, SECRET_KEY = "pk-lf-test", "langfuse-secret-0123456789"
+PUBLIC_KEY = "pk-lf-test"
+SECRET_KEY = "langfuse-secret-0123456789"
 
 
 @dataclass(frozen=True)
 class Span:
-    """`span["input"]` is that attribute of the observation, parsed if it is JSON, or None."""
+    """A span that was received. `span["input"]` gives that observation attribute, parsed if it is JSON."""
 
     name: str
     trace: str
@@ -33,20 +34,31 @@ class Span:
             return json.loads(value)
         return value
 
-    kind = property(lambda self: self["type"])
-    session = property(lambda self: self.attributes.get("session.id"))
+    @property
+    def kind(self):
+        return self["type"]
+
+    @property
+    def session(self):
+        return self.attributes.get("session.id")
 
 
 class Collector:
-    """`raw` is every body, uncompressed. `requests` holds each request's path and headers.
+    """The fake server. `env` has the variables that point Otto at it.
 
+    `raw` is all the bodies, uncompressed, and `requests` has each request's path and headers.
     Set `fault` to a status to answer with it, to "hang" to answer nothing, or to "drop" to hang up.
     """
 
     def __init__(self, fault=None):
         self.fault = fault
-        self.spans, self.scores, self.requests, self.raw = [], [], [], b""
-        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self.delay_seconds = 0
+        self.spans = []
+        self.scores = []
+        self.requests = []
+        self.raw = b""
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
 
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -88,7 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        collector, fault = self.server.collector, self.server.collector.fault
+        collector = self.server.collector
+        fault = collector.fault
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         collector.requests.append((self.path, {name.lower(): value for name, value in self.headers.items()}))
         token = base64.b64encode(f"{PUBLIC_KEY}:{SECRET_KEY}".encode()).decode()
@@ -99,19 +112,22 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.headers.get("authorization") != f"Basic {token}":
             self._answer(401, {"message": "Invalid credentials"})
         elif fault != "drop":
+            time.sleep(collector.delay_seconds)
             with collector._lock:
-                self._take(gzip.decompress(body) if self.headers.get("content-encoding") == "gzip" else body)
+                self._record_and_answer(
+                    gzip.decompress(body) if self.headers.get("content-encoding") == "gzip" else body
+                )
 
     do_POST = do_GET
 
-    def _take(self, body):
+    def _record_and_answer(self, body):
         collector = self.server.collector
         collector.raw += body
         match self.command, self.path.removeprefix(f"http://{self.headers['host']}"):
             case "GET", "/api/public/projects":
                 self._answer(200, {"data": [{"id": "project", "name": "Test"}]})
             case "POST", "/api/public/otel/v1/traces":
-                collector.spans += _decode(body)
+                collector.spans += _decode_spans(body)
                 self._answer(200, {})
             case "POST", "/api/public/scores":
                 collector.scores += json.loads(body)
@@ -128,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _decode(body):
+def _decode_spans(body):
     return [
         Span(
             span.name,

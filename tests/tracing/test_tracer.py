@@ -1,4 +1,4 @@
-"""Starting, failing to start, and closing."""
+"""How the tracer starts, fails to start, and closes."""
 
 import os
 import threading
@@ -6,15 +6,16 @@ import time
 
 import pytest
 
-from otto.tracing import Tracer, probe, sender
+from otto.tracing import probe, sender
 from otto.tracing import tracer as tracing
+from otto.tracing.tracer import Tracer
 from tests.support.collector import SECRET_KEY, Collector
-from tests.tracing.events import end, prompt, whole_turn
+from tests.tracing.events import prompt, turn_end, whole_turn
 
 KEYS = {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": "sk"}
 
 
-def feed(tracer, events):
+def observe_all(tracer, events):
     for event in events:
         tracer.observe("one", event, ())
 
@@ -22,7 +23,7 @@ def feed(tracer, events):
 def only_warning(env):
     warnings = []
     tracer = Tracer(env, lambda text: warnings.append((text, threading.current_thread())))
-    feed(tracer, whole_turn())
+    observe_all(tracer, whole_turn())
     tracer.close()
     ((text, thread),) = warnings
     assert thread is not threading.current_thread()
@@ -32,21 +33,22 @@ def only_warning(env):
 
 @pytest.fixture
 def slow_sdk(monkeypatch):
-    """Holds the SDK's start between the two events."""
-    loading, loaded, real = threading.Event(), threading.Event(), sender.SdkSender
+    """Two threading events: the SDK's start-up sets the first, and then waits for the second."""
+    loading, loaded = threading.Event(), threading.Event()
+    real = sender.LangfuseSender
 
-    def load(project):
+    def load(settings):
         loading.set()
         loaded.wait()
-        return real(project)
+        return real(settings)
 
-    monkeypatch.setattr(sender, "SdkSender", load)
+    monkeypatch.setattr(sender, "LangfuseSender", load)
     yield loading, loaded
     loaded.set()
 
 
 @pytest.mark.parametrize(
-    ("env", "wanted"),
+    ("env", "enabled"),
     [
         (KEYS, True),
         ({"LANGFUSE_PUBLIC_KEY": "pk"}, False),
@@ -55,21 +57,21 @@ def slow_sdk(monkeypatch):
         (KEYS | {"OTEL_SDK_DISABLED": "true"}, False),
     ],
 )
-def test_tracing_needs_both_keys_and_can_be_switched_off(env, wanted):
-    assert Tracer.is_enabled(env) is wanted
+def test_tracing_needs_both_keys_and_can_be_switched_off(env, enabled):
+    assert Tracer.is_enabled(env) is enabled
 
 
-def test_a_tracer_that_is_switched_off_asks_nobody(collector):
+def test_a_tracer_that_is_switched_off_sends_no_request(collector):
     warnings = []
     tracer = Tracer(collector.env | {"LANGFUSE_TRACING_ENABLED": "false"}, warnings.append)
-    feed(tracer, whole_turn())
+    observe_all(tracer, whole_turn())
     tracer.close()
     assert (collector.requests, warnings) == ([], [])
 
 
 def test_the_host_may_be_named_by_its_older_variable(trace, collector):
     before = dict(os.environ)
-    trace(prompt(), end(), env={"LANGFUSE_BASE_URL": "", "LANGFUSE_HOST": collector.url + "/"})
+    trace(prompt(), turn_end(), env={"LANGFUSE_BASE_URL": "", "LANGFUSE_HOST": collector.url + "/"})
     assert [path for path, _ in collector.requests].count("/api/public/projects") == 1
     assert dict(os.environ) == before
 
@@ -94,7 +96,7 @@ def test_a_host_that_fails_the_probe_gets_one_warning_and_no_traces(collector, m
     assert {path for path, _ in collector.requests} <= {"/api/public/projects"}
 
 
-def test_a_closed_port_is_named_without_its_password(collector):
+def test_the_warning_about_a_closed_port_omits_the_urls_password(collector):
     collector.stop()
     warning = only_warning(
         collector.env | {"LANGFUSE_BASE_URL": collector.url.replace("//", "//me:hunter2@")}
@@ -110,7 +112,7 @@ def test_a_bad_url_is_one_warning(url):
 
 
 def test_an_sdk_that_cannot_start_is_one_warning(collector, monkeypatch):
-    monkeypatch.delattr(sender, "SdkSender")
+    monkeypatch.delattr(sender, "LangfuseSender")
     warnings = []
     tracer = Tracer(collector.env, warnings.append)
     collector.wait(lambda: warnings)
@@ -121,7 +123,7 @@ def test_an_sdk_that_cannot_start_is_one_warning(collector, monkeypatch):
 def test_early_events_keep_their_times_and_only_the_newest_are_kept(collector, slow_sdk, monkeypatch):
     monkeypatch.setattr(tracing, "MAX_QUEUED_EVENTS", 2)
     tracer, before = Tracer(collector.env, print), time.time_ns()
-    feed(tracer, [prompt("Old"), end(), prompt("New"), end()])
+    observe_all(tracer, [prompt("Old"), turn_end(), prompt("New"), turn_end()])
     after = time.time_ns()
     slow_sdk[1].set()
     collector.wait(lambda: collector.scores)
@@ -137,10 +139,10 @@ def test_a_run_that_ends_before_the_sdk_is_ready_sends_the_same_trace(collector,
     (loading, loaded), events = slow_sdk, whole_turn("Long " * 5000)
     with Collector() as early:
         tracer = Tracer(early.env, print)
-        feed(tracer, events)
+        observe_all(tracer, events)
         assert loading.wait(30)
+        threading.Timer(0.2, loaded.set).start()
         tracer.close()
-        loaded.set()
         trace(*events)
     assert shape(early.spans) == shape(collector.spans)
     (turn,) = early.of("agent")
@@ -148,19 +150,36 @@ def test_a_run_that_ends_before_the_sdk_is_ready_sends_the_same_trace(collector,
     assert [(score["traceId"], score["value"]) for score in early.scores] == [(turn.trace, "answered")]
 
 
+@pytest.mark.slow
+def test_closing_waits_for_a_slow_server_as_long_as_it_keeps_answering(collector, slow_sdk, monkeypatch):
+    loading, loaded = slow_sdk
+    monkeypatch.setattr(tracing, "BATCH_SIZE", 1)
+    monkeypatch.setattr(tracing, "STALL_SECONDS", 2)
+    collector.delay_seconds = 0.2
+    tracer = Tracer(collector.env, print)
+    observe_all(tracer, whole_turn() * 3)
+    assert loading.wait(30)
+    loaded.set()
+    tracer.close()
+    assert (len(collector.spans), len(collector.scores)) == (12, 3)
+
+
 def test_two_tracers_with_the_same_keys_stay_apart(collector):
     with Collector() as other:
         first, second = Tracer(collector.env, print), Tracer(other.env, print)
-        feed(first, [prompt("First"), end()])
+        observe_all(first, [prompt("First"), turn_end()])
         collector.wait(lambda: collector.scores)
         first.close()
-        feed(second, [prompt("Second"), end()])
+        observe_all(second, [prompt("Second"), turn_end()])
         other.wait(lambda: other.scores)
         second.close()
-    assert [[span["input"] for span in each.spans] for each in (collector, other)] == [["First"], ["Second"]]
+    assert [[span["input"] for span in server.spans] for server in (collector, other)] == [
+        ["First"],
+        ["Second"],
+    ]
 
 
 def test_headers_meant_for_another_collector_are_not_sent(trace, collector, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=theirs,Authorization=theirs")
-    trace(prompt(), end())
+    trace(prompt(), turn_end())
     assert "theirs" not in str(collector.requests)
