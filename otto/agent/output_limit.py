@@ -106,7 +106,8 @@ class BoundedOutput:
         return text.encode()[: self._limit].decode(errors="ignore")
 
     def _look_for_new_secrets(self) -> None:
-        if self._project_secrets and (started := time.monotonic()) >= self._next_search:
+        started = time.monotonic()
+        if self._project_secrets and started >= self._next_search:
             self._project_secrets.refresh(thorough=False)
             self._next_search = started + (time.monotonic() - started) / _SEARCH_SHARE
 

@@ -202,7 +202,8 @@ class _TextCallScanner:
         position = fence.end()
         calls: list[ToolCall] = []
         while self._text.startswith(("{", "[", "<"), position):
-            if not (span := self._read_unfenced(position)).calls:
+            span = self._read_unfenced(position)
+            if not span.calls:
                 return None
             calls += span.calls
             position = _skip(re.compile(r"\s*"), self._text, span.end)
@@ -226,7 +227,8 @@ class _TextCallScanner:
             calls, end = self._read_xml(function)
             tagged = True
         elif tagged and (fenced := self._read_fenced(position)):
-            calls, end = fenced.calls, fenced.end
+            calls = fenced.calls
+            end = fenced.end
         elif tagged and (named := _NAME_BEFORE_JSON.match(text, position)):
             value, end = _decode(text, named.end())
             calls = () if value is None else (self._make_call(named[1], value, tagged),)
@@ -269,9 +271,10 @@ class _TextCallScanner:
         if text.startswith("{", position):
             arguments, position = _decode(text, position)
         else:
-            while (opener := _PARAMETER.match(text, position)) and (
-                end := _PARAMETER_END.search(text, position)
-            ):
+            while opener := _PARAMETER.match(text, position):
+                end = _PARAMETER_END.search(text, position)
+                if not end:
+                    break
                 value = text[opener.end() : end.start()]
                 # An unclosed parameter has swallowed the next one.
                 if value.count("<parameter") > value.count("</parameter"):

@@ -50,6 +50,7 @@ def find_built_apps(steps: Sequence[Step], read_blob: ReadBlob) -> BuiltApps | N
     changes = net_changes(
         change for step in steps for change in step.result.get("files", ()) if not change.get("ignored")
     )
+    # Files near the top of the workspace come first, as an app's entry point is usually there.
     sources = sorted(
         (change for change in changes if _is_program(change["path"])),
         key=lambda change: change["path"].count("/"),
@@ -79,6 +80,7 @@ def app_kind(path: str, text: str) -> str:
 
 
 def _is_program(path: str) -> bool:
+    """Whether a file is source code of the app itself, and not a test or a supporting file."""
     return _matches("files", "source", path) and not (
         _matches("files", "test", path) or _matches("files", "aside", path)
     )
