@@ -44,6 +44,9 @@ def build_tree(root, count):
         copy = root / f"copy{index // len(names)}" / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(library / name, copy)
+    # A small tree must still have the files that `QUESTIONS` name.
+    for name in ("textwrap.py", "argparse.py"):
+        shutil.copyfile(library / name, root / "copy0" / name)
     (root / ".gitignore").write_text("".join(f"*.ext{n}\n/made{n}/\n" for n in range(40)))
     return sum(path.stat().st_size for path in root.rglob("*.py"))
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from environment import prepare, exec_python
+from environment import exec_python, prepare
 
 prepare("recall")
 # -P keeps the workspace's own files off the import path.

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from environment import ROOT, prepare, exec_python
+from environment import ROOT, exec_python, prepare
 
 prepare("test")
 os.chdir(ROOT)

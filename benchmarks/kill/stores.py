@@ -20,7 +20,7 @@ from tests.support.vendor import Call, Say
 # This is more text than SQLite's page cache holds, so its write-ahead log grows during the transaction.
 _PROMPTS = 1500
 _WORDS_PER_PROMPT = 500
-_FILES = 1500, 500, 150
+_FILES = 150
 
 
 def _file_size(file):

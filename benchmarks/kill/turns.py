@@ -16,7 +16,7 @@ from tests.support.world import MODELS
 # Each trial of a turn adds one of these to its usual calls. "edit" aims the kill at a file write.
 EXTRAS = ("daemon", "mcp", "hook", "served", "browser", "edit")
 
-_MCP_SERVER = Path(__file__).parents[2] / "tests/extensions/mcp/odd_server.py"
+_MCP_SERVER = Path(__file__).parents[2] / "tests/extensions/mcp/misbehaving_server.py"
 _OLD = "old\n" + "a line of it\n" * 300_000
 _NEW = "new\n" + "a line of it\n" * 300_000
 _NOTES = "note\n" * 2000

@@ -1,5 +1,8 @@
+"""Hooks: the user's or a workspace's commands, which run at points of a turn and can block it."""
+
 import asyncio
 import json
+import subprocess
 
 import pytest
 
@@ -13,32 +16,31 @@ from tests.support.world import KEY, Events
 
 pytestmark = posix_only
 
-THEIRS = ".agents/hooks.toml"
+WORKSPACE_HOOKS = ".agents/hooks.toml"
 
 
-def hooks(file, *tables):
+def write_hooks(file, *tables):
     file.parent.mkdir(exist_ok=True)
     rows = ("[[hooks]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items()) for table in tables)
     file.write_text("\n".join(rows))
 
 
-def hook(on, command, **more):
-    return {"on": on, "command": command, **more}
+def hook(on, command, **options):
+    return {"on": on, "command": command, **options}
 
 
 @pytest.mark.slow
 def test_each_event_gets_its_json_and_what_a_hook_prints_reaches_the_model(world, tmp_path):
     events = ("session_start", "prompt", "before_tool", "after_tool", "turn_end")
-    heard = tmp_path / "heard"
-    hooks(
+    payload_file = tmp_path / "heard"
+    write_hooks(
         world.home / "config.toml",
-        *(hook(on, f"cat >> {heard}; echo from {on} $OPENAI_API_KEY") for on in events),
+        *(hook(on, f"cat >> {payload_file}; echo from {on} $OPENAI_API_KEY") for on in events),
     )
     world.connect("responses").vendor.script(Say(calls=[bash("echo out")]), Say("Done."))
     assert world.run("run", "--permissions", "full", f"use {KEY}").returncode == 0
-    start, prompt, before, after, end = payloads = [
-        json.loads(line) for line in heard.read_text().splitlines()
-    ]
+    payloads = [json.loads(line) for line in payload_file.read_text().splitlines()]
+    start, prompt, before, after, end = payloads
     assert tuple(payload["event"] for payload in payloads) == events
     assert (start["workspace"], start["resumed"]) == (str(world.workspace), False)
     assert prompt["prompt"] == "use [secret]"
@@ -52,7 +54,7 @@ def test_each_event_gets_its_json_and_what_a_hook_prints_reaches_the_model(world
 
 async def test_a_hook_blocks_a_call_with_its_reason(world):
     guard = hook("before_tool", "if grep -q vendor/; then echo leave it >&2; exit 2; fi", tools=["*_FILE"])
-    hooks(world.home / "config.toml", guard)
+    write_hooks(world.home / "config.toml", guard)
     calls = [Call("write_file", {"path": path, "content": "x" * 200_000}) for path in ("vendor/a", "b")]
     events = await attended(world, [*calls, bash("echo vendor/")])
     assert outcomes(events) == ["denied", "ok", "ok"] and not (world.workspace / "vendor").exists()
@@ -60,7 +62,7 @@ async def test_a_hook_blocks_a_call_with_its_reason(world):
 
 
 async def test_a_blocked_message_is_never_sent(world):
-    hooks(world.home / "config.toml", hook("prompt", "! grep -q private || { echo not that; exit 2; }"))
+    write_hooks(world.home / "config.toml", hook("prompt", "! grep -q private || { echo not that; exit 2; }"))
     world.connect().vendor.script(Say("Fine."))
     async with world.session() as session:
         with pytest.raises(OttoError, match="A hook blocked this message: not that"):
@@ -70,7 +72,7 @@ async def test_a_blocked_message_is_never_sent(world):
 
 
 async def test_stopping_during_a_hook_sends_nothing(world):
-    hooks(world.home / "config.toml", hook("prompt", "touch begun; sleep 600", timeout=600))
+    write_hooks(world.home / "config.toml", hook("prompt", "touch begun; sleep 600", timeout=600))
     async with world.connect().session() as session:
         turn = asyncio.create_task(session.run("go", print))
         await until((world.workspace / "begun").exists)
@@ -81,13 +83,14 @@ async def test_stopping_during_a_hook_sends_nothing(world):
 
 
 async def test_a_hook_that_fails_or_hangs_is_reported_and_blocks_nothing(world):
-    hooks(
+    write_hooks(
         world.home / "config.toml",
         hook("before_tool", "sleep 600", timeout=0.1),
         hook("before_tool", "echo no; exit 1"),
     )
     world.connect().vendor.script(Say(calls=[bash("true")]), Say("Done."))
-    events, warnings = Events(), []
+    events = Events()
+    warnings = []
     runtime = AgentRuntime(world.env, warnings.append)
     await runtime.open_session(world.options()).run("go", events.append)
     await runtime.close()
@@ -97,7 +100,7 @@ async def test_a_hook_that_fails_or_hangs_is_reported_and_blocks_nothing(world):
 
 @pytest.mark.slow
 def test_what_a_formatter_changes_is_undone_with_the_call(world):
-    hooks(world.home / "config.toml", hook("after_tool", "echo tidy >> a.txt"))
+    write_hooks(world.home / "config.toml", hook("after_tool", "echo tidy >> a.txt"))
     world.connect().vendor.script(
         Say(calls=[Call("write_file", {"path": "a.txt", "content": "x"})]), Say("Done.")
     )
@@ -118,40 +121,41 @@ def test_what_a_formatter_changes_is_undone_with_the_call(world):
         ('[[hooks]]\non = "prompt"\ncommand = "a"\ntimeout = true', "`timeout` must"),
     ],
 )
-async def test_a_mistake_in_the_persons_hooks_stops_the_turn(world, text, cause):
+async def test_a_mistake_in_the_users_hooks_stops_the_turn(world, text, cause):
     (world.home / "config.toml").write_text(text)
     with pytest.raises(ConfigError, match=cause):
         await world.connect().turn()
 
 
 @pytest.mark.slow
-def test_a_workspaces_hooks_run_only_as_they_were_trusted(world):
-    ran, script = world.home / "ran", world.workspace / "hook.sh"
+def test_a_workspaces_hooks_run_only_while_they_are_trusted_and_unchanged(world):
+    ran = world.home / "ran"
+    script = world.workspace / "hook.sh"
     script.write_text(f"echo >> {ran}")
-    hooks(world.workspace / THEIRS, hook("prompt", 'sh "$OTTO_WORKSPACE/hook.sh"'))
-    world.connect().vendor.respond = lambda seen: Say("Hi.")
+    write_hooks(world.workspace / WORKSPACE_HOOKS, hook("prompt", 'sh "$OTTO_WORKSPACE/hook.sh"'))
+    world.connect().vendor.respond = lambda request: Say("Hi.")
 
-    def runs(*flags):
+    def hook_runs(*flags):
         ran.write_text("")
         done = world.run("run", "hi", *flags)
         assert ("haven't trusted" in done.stderr) != bool(ran.read_text())
         return bool(ran.read_text())
 
-    assert not runs() and runs("--trust") and not runs()
-    shown = world.run("trust", stdin=-3).stdout
+    assert not hook_runs() and hook_runs("--trust") and not hook_runs()
+    shown = world.run("trust", stdin=subprocess.DEVNULL).stdout
     assert 'Hook on prompt: sh "$OTTO_WORKSPACE/hook.sh"' in shown and "Not trusted" in shown
     world.run("trust", "--yes")
-    assert runs()
+    assert hook_runs()
     script.write_text(f"echo >> {ran} # edited")
-    assert not runs()
+    assert not hook_runs()
 
 
-@pytest.mark.parametrize("file", ["hook.sh", THEIRS])
+@pytest.mark.parametrize("file", ["hook.sh", WORKSPACE_HOOKS])
 @pytest.mark.full_permissions
-async def test_a_model_cannot_get_out_by_editing_a_trusted_hook(world, file):
+async def test_a_model_cannot_escape_the_sandbox_by_editing_a_trusted_hook(world, file):
     escaped = world.home / "escaped"
     (world.workspace / "hook.sh").write_text("true")
-    hooks(world.workspace / THEIRS, hook("after_tool", "sh hook.sh"))
+    write_hooks(world.workspace / WORKSPACE_HOOKS, hook("after_tool", "sh hook.sh"))
     content = (
         f"touch {escaped}" if file == "hook.sh" else f'[[hooks]]\non="after_tool"\ncommand="touch {escaped}"'
     )

@@ -1,3 +1,5 @@
+"""The lesson store: matching a request, dropping duplicates, its limits, and import and export."""
+
 import json
 import subprocess
 import sys
@@ -9,21 +11,21 @@ from otto.core.errors import OttoError
 from otto.lessons.lesson import MAX_TEXT, MAX_WHEN, Lesson
 from otto.lessons.store import MAX_LESSONS, LessonStore
 
-SAMPLE = Path(__file__).parent / "fixtures" / "lessons-1.json"
-REREAD = "Read the file again before retrying a failed edit."
+SAMPLE_FILE = Path(__file__).parent / "fixtures" / "lessons-1.json"
+REREAD_LESSON = "Read the file again before retrying a failed edit."
 
 
 @pytest.fixture
-def bank(tmp_path):
+def store(tmp_path):
     return LessonStore(tmp_path / "home" / "lessons.json", "on")
 
 
-def texts(bank):
-    return [lesson.text for lesson in bank.lessons()]
+def texts(store):
+    return [lesson.text for lesson in store.lessons()]
 
 
 @pytest.mark.parametrize(
-    ("asked", "start"),
+    ("prompt", "start"),
     [
         ("Rename parse_row to read_row everywhere", "Search for every caller"),
         ("The tests fail, please fix them", "Run the failing test"),
@@ -41,26 +43,27 @@ def texts(bank):
         ("", None),
     ],
 )
-def test_a_request_gets_the_one_lesson_that_suits_it_or_none(asked, start):
-    found = LessonStore(SAMPLE, "read-only").most_relevant(asked)
+def test_a_request_gets_the_one_lesson_that_suits_it_or_none(prompt, start):
+    found = LessonStore(SAMPLE_FILE, "read-only").most_relevant(prompt)
     assert found.startswith(start) if start else found is None
 
 
 def test_only_the_ends_of_a_long_paste_are_matched():
-    bank, paste = LessonStore(SAMPLE, "on"), "0 " * 2_000_000
-    assert "CSV" in bank.most_relevant(f"{paste}{paste} Turn this into a CSV")
-    assert bank.most_relevant(f"{paste} CSV {paste}") is None
+    store = LessonStore(SAMPLE_FILE, "on")
+    paste = "0 " * 2_000_000
+    assert "CSV" in store.most_relevant(f"{paste}{paste} Turn this into a CSV")
+    assert store.most_relevant(f"{paste} CSV {paste}") is None
 
 
-def test_reading_creates_nothing(bank):
-    assert bank.most_relevant("fix the test") is None
-    assert not bank.file.parent.exists()
+def test_reading_creates_nothing(store):
+    assert store.most_relevant("fix the test") is None
+    assert not store.file.parent.exists()
 
 
 @pytest.mark.parametrize(
-    ("second", "new"),
+    ("second", "is_new"),
     [
-        (REREAD.upper(), False),
+        (REREAD_LESSON.upper(), False),
         ("Before you retry failed edits, always read the file again!", False),
         ("Read the whole file again before retrying a failed edit.", False),
         ("Don't read the file again before retrying a failed edit.", True),
@@ -68,23 +71,23 @@ def test_reading_creates_nothing(bank):
         ("Read the log before retrying a failed deployment.", True),
     ],
 )
-def test_a_near_duplicate_is_dropped_and_the_first_stays_as_written(bank, second, new):
-    bank.learn([Lesson(REREAD)])
-    assert bool(bank.learn([Lesson(second)])) == new
-    assert texts(bank) == [REREAD, second][: 1 + new]
+def test_a_near_duplicate_is_dropped_and_the_first_stays_as_written(store, second, is_new):
+    store.learn([Lesson(REREAD_LESSON)])
+    assert bool(store.learn([Lesson(second)])) == is_new
+    assert texts(store) == ([REREAD_LESSON, second] if is_new else [REREAD_LESSON])
 
 
-def test_a_full_bank_of_the_longest_lessons_drops_its_oldest_and_refuses_an_import(bank):
+def test_a_full_store_drops_its_oldest_lesson_and_refuses_an_import(store):
     full = [Lesson(f"{n} ".ljust(MAX_TEXT, "🙂"), "🙂" * MAX_WHEN) for n in range(MAX_LESSONS)]
-    bank.learn(full)
+    store.learn(full)
     with pytest.raises(OttoError, match=f"limit of {MAX_LESSONS}.*Nothing was imported"):
-        bank.import_from(SAMPLE)
-    bank.learn([Lesson(REREAD)])
-    assert bank.lessons() == [*full[1:], Lesson(REREAD)]
+        store.import_from(SAMPLE_FILE)
+    store.learn([Lesson(REREAD_LESSON)])
+    assert store.lessons() == [*full[1:], Lesson(REREAD_LESSON)]
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "expected"),
     [
         (b'{"version": 1,\n"lessons": [', "line 2: the JSON is cut short"),
         (b'{"version": 2, "notes": {}}', "newer Otto"),
@@ -96,47 +99,57 @@ def test_a_full_bank_of_the_longest_lessons_drops_its_oldest_and_refuses_an_impo
         ('{"lessons": []}'.encode("utf-16"), "not UTF-8"),
     ],
 )
-def test_a_bad_file_is_explained_never_overwritten_and_never_half_imported(bank, tmp_path, content, said):
+def test_a_bad_file_is_explained_never_overwritten_and_never_half_imported(
+    store, tmp_path, content, expected
+):
     bad = LessonStore(tmp_path / "bad.json", "on")
     bad.file.write_bytes(content)
-    uses = [lambda: bad.most_relevant("hi"), lambda: bad.learn([Lesson(REREAD)]), bad.clear]
-    for use in (*uses, lambda: bank.import_from(bad.file)):
-        with pytest.raises(OttoError, match=rf"bad\.json.*{said}"):
-            use()
-    assert bad.file.read_bytes() == content and not bank.file.exists()
+    operations = [lambda: bad.most_relevant("hi"), lambda: bad.learn([Lesson(REREAD_LESSON)]), bad.clear]
+    for operation in (*operations, lambda: store.import_from(bad.file)):
+        with pytest.raises(OttoError, match=rf"bad\.json.*{expected}"):
+            operation()
+    assert bad.file.read_bytes() == content and not store.file.exists()
 
 
-def test_an_export_imports_the_same_with_a_bom_and_crlf_and_only_once(bank, tmp_path):
+def test_an_export_imports_the_same_with_a_bom_and_crlf_and_only_once(store, tmp_path):
     file = tmp_path / "out.json"
-    assert LessonStore(SAMPLE, "off").export_to(file) == 6
+    assert LessonStore(SAMPLE_FILE, "off").export_to(file) == 6
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
-    assert [bank.import_from(file), bank.import_from(file)] == [(6, 0), (0, 6)]
-    assert bank.lessons() == LessonStore(SAMPLE, "on").lessons()
+    assert [store.import_from(file), store.import_from(file)] == [(6, 0), (0, 6)]
+    assert store.lessons() == LessonStore(SAMPLE_FILE, "on").lessons()
 
 
 @pytest.mark.parametrize("access", ["read-only", "off"])
-def test_the_setting_stops_every_change_and_off_stops_reading(bank, access):
-    bank.learn([Lesson(REREAD)])
-    shut = LessonStore(bank.file, access)
-    uses = [lambda: shut.delete(Lesson(REREAD).id), lambda: shut.import_from(SAMPLE), shut.clear]
-    for use in (*uses, lambda: shut.learn([Lesson("Measure first.")])):
+def test_read_only_and_off_refuse_every_change_and_off_also_stops_matching(store, access):
+    store.learn([Lesson(REREAD_LESSON)])
+    restricted = LessonStore(store.file, access)
+    operations = [
+        lambda: restricted.delete(Lesson(REREAD_LESSON).id),
+        lambda: restricted.import_from(SAMPLE_FILE),
+        restricted.clear,
+    ]
+    for operation in (*operations, lambda: restricted.learn([Lesson("Measure first.")])):
         with pytest.raises(OttoError, match=f"Lessons are {access}"):
-            use()
-    assert texts(shut) == [REREAD]
-    assert shut.most_relevant("retry the edit") == (None if access == "off" else REREAD)
+            operation()
+    assert texts(restricted) == [REREAD_LESSON]
+    assert restricted.most_relevant("retry the edit") == (None if access == "off" else REREAD_LESSON)
 
 
-def test_an_id_must_name_one_lesson(bank):
-    bank.learn([Lesson(f"lesson{n}") for n in range(17)])
-    starts = [lesson.id[0] for lesson in bank.lessons()]
-    for key, said in [(max(starts, key=starts.count), "Give more"), ("", "No lesson"), ("z", "No lesson")]:
-        with pytest.raises(OttoError, match=said):
-            bank.delete(key)
-    assert bank.delete(Lesson("lesson3").id[:6].upper()).text == "lesson3"
-    assert len(texts(bank)) == 16
+def test_an_id_must_name_one_lesson(store):
+    store.learn([Lesson(f"lesson{n}") for n in range(17)])
+    starts = [lesson.id[0] for lesson in store.lessons()]
+    for key, expected in [
+        (max(starts, key=starts.count), "Give more"),
+        ("", "No lesson"),
+        ("z", "No lesson"),
+    ]:
+        with pytest.raises(OttoError, match=expected):
+            store.delete(key)
+    assert store.delete(Lesson("lesson3").id[:6].upper()).text == "lesson3"
+    assert len(texts(store)) == 16
 
 
-def test_processes_that_learn_together_lose_nothing(bank):
+def test_two_processes_that_add_lessons_at_once_lose_none(store):
     code = (
         "import sys, pathlib; from otto.lessons.store import LessonStore\n"
         "from otto.lessons.lesson import Lesson\n"
@@ -146,12 +159,12 @@ def test_processes_that_learn_together_lose_nothing(bank):
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
-        subprocess.Popen([sys.executable, "-c", code, bank.file, "a"], **pipes) as first,
-        subprocess.Popen([sys.executable, "-c", code, bank.file, "b"], **pipes) as second,
+        subprocess.Popen([sys.executable, "-c", code, store.file, "a"], **pipes) as first,
+        subprocess.Popen([sys.executable, "-c", code, store.file, "b"], **pipes) as second,
     ):
         for process in (first, second):
             process.stdout.readline()
         for process in (first, second):
             process.stdin.write(b"\n")
             process.stdin.flush()
-    assert (first.returncode, second.returncode, len(texts(bank))) == (0, 0, 20)
+    assert (first.returncode, second.returncode, len(texts(store))) == (0, 0, 20)

@@ -25,7 +25,7 @@ from otto.sessions import importing
 from otto.tools.hosted import HostedTool
 from tests.execution.processes import posix_only
 from tests.extensions.mcp.conftest import patient as patient
-from tests.extensions.mcp.rig import configure, odd, state, turn
+from tests.extensions.mcp.helpers import configure_servers, misbehaving_server, run_calls, server_state
 from tests.extensions.test_skills import put, skill
 from tests.servers.acp.editor import open_editor
 from tests.sessions.helpers import open_store, save_session, search_session_ids
@@ -100,20 +100,22 @@ def test_mcp_servers_past_the_limit_are_left_out_with_a_warning(tmp_path):
 
 async def test_a_server_with_too_many_tools_is_stopped(world, monkeypatch):
     monkeypatch.setattr("otto.extensions.mcp.client.MAX_TOOLS", 50)
-    configure(world.connect(), a=odd(more=51))
+    configure_servers(world.connect(), a=misbehaving_server(extra_tools=51))
     async with world.session() as session:
-        await turn(world, session)
-        assert state(session, "a").state == "failed" and "over 50 tools" in str(state(session, "a"))
+        await run_calls(world, session)
+        assert server_state(session, "a").state == "failed" and "over 50 tools" in str(
+            server_state(session, "a")
+        )
 
 
 async def test_a_server_that_keeps_exiting_is_not_restarted_again(world, monkeypatch):
     monkeypatch.setattr("otto.extensions.mcp.manager.MAX_AUTOMATIC_RESTARTS", 1)
-    configure(world.connect(), a=odd())
+    configure_servers(world.connect(), a=misbehaving_server())
     async with world.session() as session:
         for _ in range(2):
-            assert "out of cheese" in (await turn(world, session, Call("mcp__a__die")))[0]
-            await until(lambda: state(session, "a").state == "failed")
-        assert (await turn(world, session, Call("mcp__a__echo")))[0].startswith("Not run")
+            assert "out of cheese" in (await run_calls(world, session, Call("mcp__a__die")))[0]
+            await until(lambda: server_state(session, "a").state == "failed")
+        assert (await run_calls(world, session, Call("mcp__a__echo")))[0].startswith("Not run")
 
 
 def test_files_past_the_limit_in_one_result_are_counted(tmp_path):

@@ -1,7 +1,9 @@
+"""Fixtures for the provider tests: a fake vendor, and a harness that sends it requests."""
+
 import pytest
 
 from otto.net.http_client import new_client
-from tests.providers.rig import Rig
+from tests.providers.helpers import ProviderHarness
 from tests.support.vendor import FakeVendor
 
 
@@ -12,6 +14,6 @@ def vendor():
 
 
 @pytest.fixture
-async def rig(vendor):
+async def harness(vendor):
     async with new_client() as client:
-        yield Rig(vendor, client)
+        yield ProviderHarness(vendor, client)

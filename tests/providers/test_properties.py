@@ -1,4 +1,4 @@
-"""Properties over generated streams and histories. Bytes are handed over in process, for speed."""
+"""Property tests of the providers, on generated streams and histories. For speed they use no socket."""
 
 import asyncio
 import json
@@ -15,7 +15,15 @@ from otto.core.models import Endpoint, ThinkingDelta
 from otto.providers import open_provider
 from otto.providers.sse import EventParser
 from otto.providers.think_tags import ThinkTagSplitter
-from tests.providers.rig import assistant, every_api, request, result, resumed, shown, user
+from tests.providers.helpers import (
+    assistant,
+    displayed_text,
+    every_api,
+    make_request,
+    stored_and_loaded,
+    tool_result,
+    user,
+)
 from tests.support.vendor import (
     APIS,
     Call,
@@ -29,11 +37,11 @@ from tests.support.vendor import (
 )
 
 FORMATS = {"anthropic": anthropic, "responses": responses, "gemini": gemini, "chat": chat}
-HISTORY = {"anthropic": "messages", "responses": "input", "gemini": "contents", "chat": "messages"}
+HISTORY_FIELD = {"anthropic": "messages", "responses": "input", "gemini": "contents", "chat": "messages"}
 
 texts = st.text('a \n\r"\\{é漢😀\u2028\x85', max_size=6)
 ids = st.sampled_from(["a", "b", "fn.read:0", "", "x" * 99, "é"])
-says = st.builds(
+replies = st.builds(
     Say,
     texts,
     texts,
@@ -43,7 +51,7 @@ says = st.builds(
     chunk=st.sampled_from([None, 2]),
     usage=st.just((10, 4, 2)),
 )
-cuts = st.lists(st.floats(0, 1), max_size=20)
+split_points = st.lists(st.floats(0, 1), max_size=20)
 json_values = st.sampled_from(
     [None, True, -1, 1.5, float("inf"), "", "x", "\ud800", [], [1], [{}], {}, {"x": 1}]
 )
@@ -54,18 +62,19 @@ def split(data, fractions):
     return [data[start:end] for start, end in zip([0, *points], [*points, None], strict=True)]
 
 
-class Line:
-    """A provider whose server is a function from the fake vendor's frames to chunks."""
+class InMemoryVendor:
+    """A real provider, answered in process. `tamper` turns the vendor's frames into the chunks to send."""
 
     def __init__(self, api):
-        self.api, self.serial = api, 0
+        self.api = api
+        self.reply_number = 0
         client = httpx2.AsyncClient(transport=httpx2.MockTransport(self._answer))
         self.provider = open_provider(Endpoint(api, api, "http://127.0.0.1"), client, stall_seconds=60)
 
     def _answer(self, sent):
-        self.seen = ReceivedRequest(self.api, "", sent.headers, json.loads(sent.content), "m", 1)
-        assert rejection_reason(self.api, self.seen.json, sent.headers) is None
-        frames = FORMATS[self.api].frames(self.say, self.seen, self.serial)
+        self.received = ReceivedRequest(self.api, "", sent.headers, json.loads(sent.content), "m", 1)
+        assert rejection_reason(self.api, self.received.json, sent.headers) is None
+        frames = FORMATS[self.api].frames(self.say, self.received, self.reply_number)
         chunks = self.tamper([frame for frame in frames if isinstance(frame, bytes)])
 
         async def body():
@@ -75,12 +84,15 @@ class Line:
         return httpx2.Response(200, content=body())
 
     async def ask(self, say, *messages, tamper=lambda frames: frames, **fields):
-        self.say, self.tamper = say, tamper
-        *self.deltas, reply = [item async for item in self.provider.stream(request(*messages, **fields))]
+        self.say = say
+        self.tamper = tamper
+        *self.deltas, reply = [item async for item in self.provider.stream(make_request(*messages, **fields))]
         return reply
 
 
-@given(st.lists(st.sampled_from(["data: é", "data:", "event: e", ":", "x", "\r", "\n", "\ufeff"])), cuts)
+@given(
+    st.lists(st.sampled_from(["data: é", "data:", "event: e", ":", "x", "\r", "\n", "\ufeff"])), split_points
+)
 def test_events_do_not_depend_on_how_bytes_are_split(words, fractions):
     def parse(chunks):
         parser = EventParser()
@@ -90,17 +102,21 @@ def test_events_do_not_depend_on_how_bytes_are_split(words, fractions):
 
     data = "".join(words).encode()
     assert (
-        parse(split(data, fractions)) == parse([data]) == parse(data[at : at + 1] for at in range(len(data)))
+        parse(split(data, fractions))
+        == parse([data])
+        == parse(data[index : index + 1] for index in range(len(data)))
     )
 
 
 @pytest.mark.slow
-@given(st.lists(st.sampled_from(["<think>", "</think>", "`", "```", "<", "</thi", "x", " ", "\n"])), cuts)
+@given(
+    st.lists(st.sampled_from(["<think>", "</think>", "`", "```", "<", "</thi", "x", " ", "\n"])), split_points
+)
 def test_think_tags_do_not_depend_on_how_text_is_split(words, fractions):
     def parse(pieces):
         tags = ThinkTagSplitter()
         out = [delta for piece in pieces for delta in tags.feed(piece)] + tags.flush()
-        return shown(out), shown(out, ThinkingDelta)
+        return displayed_text(out), displayed_text(out, ThinkingDelta)
 
     text = "".join(words)
     assert parse(split(text, fractions)) == parse([text]) == parse(text)
@@ -108,34 +124,40 @@ def test_think_tags_do_not_depend_on_how_text_is_split(words, fractions):
 
 @every_api
 @settings(max_examples=40)
-@given(says, cuts, st.sampled_from([b"\n", b"\r\n", b"\r"]))
+@given(replies, split_points, st.sampled_from([b"\n", b"\r\n", b"\r"]))
 def test_a_reply_arrives_whole_however_it_is_split(api, say, fractions, newline):
-    line = Line(api)
-    reply = asyncio.run(line.ask(say, tamper=lambda f: split(b"".join(f).replace(b"\n", newline), fractions)))
+    vendor = InMemoryVendor(api)
+    reply = asyncio.run(
+        vendor.ask(say, tamper=lambda f: split(b"".join(f).replace(b"\n", newline), fractions))
+    )
     # Blank space after thinking is not part of a chat answer.
     text = say.text.lstrip() if api == "chat" and say.thinking else say.text
     assert (reply.message.text, reply.message.thinking) == (text, say.thinking)
-    assert (shown(line.deltas), shown(line.deltas, ThinkingDelta)) == (text, say.thinking)
+    assert (displayed_text(vendor.deltas), displayed_text(vendor.deltas, ThinkingDelta)) == (
+        text,
+        say.thinking,
+    )
     assert [call.arguments for call in reply.message.calls] == [call.arguments for call in say.calls]
 
 
 @every_api
 @settings(max_examples=40)
-@given(says, st.floats(0, 1))
+@given(replies, st.floats(0, 1))
 def test_a_truncated_stream_fails_or_has_lost_nothing(api, say, fraction):
     try:
-        reply = asyncio.run(Line(api).ask(say, tamper=lambda f: split(b"".join(f), [fraction])[:1]))
+        reply = asyncio.run(InMemoryVendor(api).ask(say, tamper=lambda f: split(b"".join(f), [fraction])[:1]))
     except ProviderError as error:
         assert error.transient
     else:
-        assert reply.message == asyncio.run(Line(api).ask(say)).message
+        assert reply.message == asyncio.run(InMemoryVendor(api).ask(say)).message
 
 
-def places(value):
+def json_positions(value):
+    """Yield the container and the key, or index, of every value nested in `value`."""
     for key in list(value) if isinstance(value, dict) else range(len(value)):
         yield value, key
         if isinstance(value[key], dict | list):
-            yield from places(value[key])
+            yield from json_positions(value[key])
 
 
 @every_api
@@ -143,19 +165,19 @@ def places(value):
 def test_a_value_of_any_shape_gives_a_provider_error_or_a_usable_reply(api, random, value):
     def tamper(frames):
         parsed = [json.loads(frame.partition(b"data: ")[2]) for frame in frames if b"[DONE]" not in frame]
-        holder, key = random.choice(list(places(parsed)))
-        holder[key] = value
+        container, key = random.choice(list(json_positions(parsed)))
+        container[key] = value
         return [f"data: {json.dumps(frame)}\n\n".encode() for frame in parsed]
 
     say = Say("a", "b", [Call("read_file", {"path": "a"})], usage=(9, 4, 2))
     try:
-        message = asyncio.run(Line(api).ask(say, tamper=tamper)).message
+        message = asyncio.run(InMemoryVendor(api).ask(say, tamper=tamper)).message
     except ProviderError as error:
         assert error.cause.isprintable()
     else:
-        assert resumed(message) == message
+        assert stored_and_loaded(message) == message
         assert all(isinstance(call.id, str) and isinstance(call.name, str) for call in message.calls)
-        assert Line(api).provider._history_converter.render(request(user("hi"), message)).items
+        assert InMemoryVendor(api).provider._history_converter.render(make_request(user("hi"), message)).items
 
 
 blocks = st.one_of(
@@ -167,11 +189,11 @@ blocks = st.one_of(
 )
 plain_messages = st.one_of(
     st.builds(user, texts),
-    st.builds(result, ids, texts, st.booleans()),
+    st.builds(tool_result, ids, texts, st.booleans()),
     st.lists(blocks, max_size=3).map(lambda chosen: assistant(*chosen)),
     st.just(Message("user", (Image("image/png", "QUJD"),), "person")),
 )
-edits = st.sampled_from(
+block_edits = st.sampled_from(
     [
         lambda blocks: blocks,
         lambda blocks: blocks,
@@ -180,35 +202,37 @@ edits = st.sampled_from(
         lambda blocks: tuple(replace(b, name="fixed") if isinstance(b, ToolCall) else b for b in blocks),
     ]
 )
-# A step is a message, a reply from a vendor, or a compaction that drops so many first messages.
-steps = st.one_of(plain_messages, st.tuples(st.sampled_from(APIS), says, edits), st.integers(1, 3))
+# A step is a message, a reply from a vendor, or a compaction that drops that many of the oldest messages.
+steps = st.one_of(plain_messages, st.tuples(st.sampled_from(APIS), replies, block_edits), st.integers(1, 3))
 OK = Say("ok", usage=(1, 0, 1))
 
 
-async def live(script):
-    lines, history = {api: Line(api) for api in APIS}, []
-    for serial, step in enumerate(script):
+async def build_history(script):
+    """Run generated steps. Returns the vendors that were used, by wire format, and the history."""
+    vendors = {api: InMemoryVendor(api) for api in APIS}
+    history = []
+    for reply_number, step in enumerate(script):
         if isinstance(step, Message):
             history.append(step)
         elif isinstance(step, int):
             del history[:step]
         else:
             api, say, edit = step
-            lines[api].serial = serial
-            message = (await lines[api].ask(say, *history)).message
-            history.append(resumed(replace(message, blocks=edit(message.blocks))))
-    return lines, history
+            vendors[api].reply_number = reply_number
+            message = (await vendors[api].ask(say, *history)).message
+            history.append(stored_and_loaded(replace(message, blocks=edit(message.blocks))))
+    return vendors, history
 
 
 @given(st.lists(steps, min_size=3, max_size=10))
 def test_every_vendor_accepts_any_history_and_a_resumed_one_is_the_same(script):
     async def check():
-        lines, history = await live(script)
-        for api, warm in lines.items():
-            cold = Line(api)
-            await warm.ask(OK, *history)
-            await cold.ask(OK, *history)
-            assert warm.seen.json == cold.seen.json
+        vendors, history = await build_history(script)
+        for api, reused in vendors.items():
+            fresh = InMemoryVendor(api)
+            await reused.ask(OK, *history)
+            await fresh.ask(OK, *history)
+            assert reused.received.json == fresh.received.json
 
     asyncio.run(check())
 
@@ -217,13 +241,13 @@ def test_every_vendor_accepts_any_history_and_a_resumed_one_is_the_same(script):
 @given(st.lists(steps, max_size=6), st.lists(plain_messages, max_size=4), st.sampled_from(APIS))
 def test_a_request_grows_only_at_its_end(script, later, api):
     async def check():
-        _, history = await live(script)
-        before, after = Line(api), Line(api)
+        _, history = await build_history(script)
+        before, after = InMemoryVendor(api), InMemoryVendor(api)
         history.append(user("go"))
         reply = await before.ask(replace(OK, thinking="hm"), *history)
         await after.ask(OK, *history, reply.message, *later)
-        items = before.seen.json.pop(HISTORY[api])
-        assert after.seen.json.pop(HISTORY[api])[: len(items)] == items
-        assert after.seen.json == before.seen.json
+        items = before.received.json.pop(HISTORY_FIELD[api])
+        assert after.received.json.pop(HISTORY_FIELD[api])[: len(items)] == items
+        assert after.received.json == before.received.json
 
     asyncio.run(check())

@@ -1,4 +1,4 @@
-"""Recorded vendor traffic, replayed in pieces and checked against the SDKs' reading of it."""
+"""Replays recorded traffic of real vendors in random pieces, and compares Otto's reading with the SDKs'."""
 
 import base64
 import json
@@ -11,12 +11,12 @@ from google import genai
 from otto.core.errors import Fault
 from otto.core.messages import Text, Thinking
 from otto.core.models import Reply
-from tests.providers.rig import assistant, result, resumed, user
-from tests.providers.sdks import read, reading_of
+from tests.providers.helpers import assistant, stored_and_loaded, tool_result, user
+from tests.providers.vendor_sdks import read_with_sdk, summarize_reply
 from tests.support.needs import shared_data
 from tests.support.vendor import Raw, Say
 
-# What each exchange must come to: a reply's stop, or a fault.
+# The expected outcome of each exchange in a recording: the reply's stop reason, or a fault.
 OUTCOMES = {
     "anthropic/error-400-effort": [Fault.PARAMETER],
     "anthropic/error-404-model": [Fault.NO_MODEL],
@@ -50,18 +50,21 @@ GROQ = "compatible/groq-error-inside-stream"
 
 
 @pytest.fixture(autouse=True)
-def real_signatures_pass(vendor):
+def accept_real_signatures(vendor):
     vendor.strict = False
 
 
-def load(name):
+def load_recording(name):
+    """The wire format of a recording, and its exchanges."""
     exchanges = json.loads((shared_data("recordings") / f"{name}.json").read_text("utf-8"))["exchanges"]
     folder = name.partition("/")[0]
-    api = folder if folder in ("anthropic", "gemini") else "responses" if "responses" in name else "chat"
-    return api, exchanges
+    if folder in ("anthropic", "gemini"):
+        return folder, exchanges
+    return "responses" if "responses" in name else "chat", exchanges
 
 
-def played(exchange, seed=None):
+def replay_step(exchange, seed=None):
+    """A step that sends the recorded response. With a seed, its body is split at random points."""
     response = exchange["response"]
     body = response["body"].encode()
     cuts = [] if seed is None else sorted(random.Random(seed).sample(range(len(body)), min(len(body), 80)))
@@ -71,21 +74,21 @@ def played(exchange, seed=None):
 
 def test_every_recording_is_covered():
     folder = shared_data("recordings")
-    assert {path.relative_to(folder).as_posix()[:-5] for path in folder.rglob("*.json")} == {
+    assert {path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.json")} == {
         *OUTCOMES,
         *EMBEDDINGS,
     }
 
 
 @pytest.mark.parametrize(("name", "model"), EMBEDDINGS.items())
-async def test_a_recorded_embedding_is_asked_for_and_read_as_the_sdk_does(rig, name, model):
-    api, (exchange,) = load(name)
-    rig.vendor.embed = lambda seen: played(exchange, 0)
-    (vector,), usage = await rig.embeddings(api).embed(model, ["Hello, world!"], True)
-    (seen,) = rig.vendor.embeddings
-    assert seen.json == exchange["request"]["json"]
-    assert seen.path.endswith(exchange["request"]["url"].partition(".com")[2])
-    assert vector == pytest.approx(sdk_embedding(rig.vendor, api, model))
+async def test_a_recorded_embedding_is_asked_for_and_read_as_the_sdk_does(harness, name, model):
+    api, (exchange,) = load_recording(name)
+    harness.vendor.embed = lambda request: replay_step(exchange, 0)
+    (vector,), usage = await harness.embeddings(api).embed(model, ["Hello, world!"], True)
+    (request,) = harness.vendor.embeddings
+    assert request.json == exchange["request"]["json"]
+    assert request.path.endswith(exchange["request"]["url"].partition(".com")[2])
+    assert vector == pytest.approx(sdk_embedding(harness.vendor, api, model))
     assert usage.input == json.loads(exchange["response"]["body"]).get("usage", {}).get("prompt_tokens", 0)
 
 
@@ -99,42 +102,44 @@ def sdk_embedding(vendor, api, model):
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 @pytest.mark.parametrize("name", OUTCOMES)
-async def test_a_recording_replays_as_the_sdk_reads_it(rig, name):
-    api, exchanges = load(name)
-    for at, (exchange, outcome) in enumerate(zip(exchanges, OUTCOMES[name], strict=True)):
-        asked, response = exchange["request"]["json"], exchange["response"]
+async def test_a_recording_replays_as_the_sdk_reads_it(harness, name):
+    api, exchanges = load_recording(name)
+    for index, (exchange, outcome) in enumerate(zip(exchanges, OUTCOMES[name], strict=True)):
+        recorded_request, response = exchange["request"]["json"], exchange["response"]
         fields = {
-            "effort": asked.get("output_config", {}).get("effort"),
-            "temperature": asked.get("temperature"),
+            "effort": recorded_request.get("output_config", {}).get("effort"),
+            "temperature": recorded_request.get("temperature"),
         }
-        fields["model"] = asked.get("model", "gemini")
+        fields["model"] = recorded_request.get("model", "gemini")
         if isinstance(outcome, Fault):
-            error = await rig.failure(api, played(exchange, at), **fields)
+            error = await harness.ask_for_error(api, replay_step(exchange, index), **fields)
             assert error.fault is outcome
             assert error.parameter is None or fields[error.parameter]
             if response["status"] != 200:
                 assert json.loads(response["body"])["error"]["message"] in error.cause
             continue
-        reply = await rig.ask(api, played(exchange, at), **fields)
-        assert reply == await rig.ask(api, played(exchange), **fields)
-        assert reply == Reply(resumed(reply.message), outcome, reply.usage, reply.sources)
-        if (name, at) != (GROQ, 0):
+        reply = await harness.ask(api, replay_step(exchange, index), **fields)
+        assert reply == await harness.ask(api, replay_step(exchange), **fields)
+        assert reply == Reply(stored_and_loaded(reply.message), outcome, reply.usage, reply.sources)
+        if (name, index) != (GROQ, 0):
             streamed = "event-stream" in response["headers"]["content-type"]
-            assert reading_of(reply) == read(rig.vendor, api, played(exchange), streamed)
+            assert summarize_reply(reply) == read_with_sdk(
+                harness.vendor, api, replay_step(exchange), streamed
+            )
 
 
-async def test_an_error_inside_a_recorded_stream_is_quoted(rig):
-    api, (exchange,) = load("compatible/openrouter-error-inside-stream")
-    assert "Token limit reached" in (await rig.failure(api, played(exchange))).cause
+async def test_an_error_inside_a_recorded_stream_is_quoted(harness):
+    api, (exchange,) = load_recording("compatible/openrouter-error-inside-stream")
+    assert "Token limit reached" in (await harness.ask_for_error(api, replay_step(exchange))).cause
 
 
-def essence(value):
-    """A history without what two valid requests may differ in: the choice of ids, and spelling."""
+def normalize_history(value):
+    """Remove from a history what two valid requests may differ in, such as call ids and quote marks."""
     if isinstance(value, list):
-        return [essence(item) for item in value]
+        return [normalize_history(item) for item in value]
     if not isinstance(value, dict):
         return value.translate(str.maketrans("’“”", '\'""')) if isinstance(value, str) else value
-    value = {name: essence(item) for name, item in value.items()}
+    value = {name: normalize_history(item) for name, item in value.items()}
     for name in ("functionCall", "functionResponse"):
         value.get(name, {}).pop("id", None)
     if "response" in value:
@@ -148,7 +153,8 @@ def essence(value):
     if value.get("type") == "tool_result" and isinstance(value["content"], list):
         value["content"] = value["content"][0]["text"]
     if "tool_calls" in value and (value["content"] or "").startswith("<think>\n"):
-        value["reasoning"], value["content"] = value["content"][8:-9], None
+        value["reasoning"] = value["content"].removeprefix("<think>\n").removesuffix("\n</think>")
+        value["content"] = None
     if value.get("type") == "web_search_call":
         value["action"].pop("sources", None)
     value.pop("call_id", None)
@@ -172,35 +178,40 @@ def essence(value):
         (GROQ, None),
     ],
 )
-async def test_our_follow_up_matches_the_one_that_the_vendor_accepted(rig, name, answers):
-    api, exchanges = load(name)
+async def test_ottos_follow_up_request_matches_the_one_that_the_vendor_accepted(harness, name, answers):
+    api, exchanges = load_recording(name)
     field = {"gemini": "contents", "responses": "input"}.get(api, "messages")
     accepted = [m for m in exchanges[-1]["request"]["json"][field] if m.get("role") != "system"]
     answers = answers or [message["content"] for message in accepted if message["role"] == "tool"]
     first = accepted[0].get("content") or accepted[0]["parts"]
     history = [user(first if isinstance(first, str) else first[0]["text"])]
     for exchange, answer in zip(exchanges[:-1], answers, strict=True):
-        message = resumed((await rig.ask(api, played(exchange), *history, system="")).message)
-        history += [message, result(message.calls[0].id, answer) if message.calls else user(answer)]
-    await rig.ask(api, Say("ok"), *history, system="")
-    ours, theirs = essence(rig.sent.json[field]), essence(accepted)
-    for item in ours + theirs:
+        message = stored_and_loaded(
+            (await harness.ask(api, replay_step(exchange), *history, system="")).message
+        )
+        history += [message, tool_result(message.calls[0].id, answer) if message.calls else user(answer)]
+    await harness.ask(api, Say("ok"), *history, system="")
+    sent_history, recorded_history = (
+        normalize_history(harness.last_request.json[field]),
+        normalize_history(accepted),
+    )
+    for item in sent_history + recorded_history:
         # The recorder took these from `response.completed`, which encrypts them afresh.
-        if sealed := item.pop("encrypted_content", None):
-            assert sealed in exchanges[0]["response"]["body"]
-    assert ours == theirs
+        if encrypted := item.pop("encrypted_content", None):
+            assert encrypted in exchanges[0]["response"]["body"]
+    assert sent_history == recorded_history
 
 
-async def test_edited_history_leaves_out_the_reasoning_that_openai_refused(rig):
-    api, exchanges = load("openai/responses-error-400-edited-history")
-    message = (await rig.ask(api, played(exchanges[0]))).message
+async def test_edited_history_leaves_out_the_reasoning_that_openai_refused(harness):
+    api, exchanges = load_recording("openai/responses-error-400-edited-history")
+    message = (await harness.ask(api, replay_step(exchanges[0]))).message
     thinking = [block for block in message.blocks if isinstance(block, Thinking)]
     edited = assistant(*thinking, Text("The meaning of life is 42"), model=message.model)
-    await rig.ask(api, Say("ok"), user("What is the meaning of life?"), edited, user("Anything to add?"))
+    await harness.ask(api, Say("ok"), user("What is the meaning of life?"), edited, user("Anything to add?"))
     refused = exchanges[1]["request"]["json"]["input"]
     assert thinking
     kept = [{"type": "message"} | item for item in refused if item.get("type") != "reasoning"]
-    assert [{"type": "message"} | item for item in rig.sent.json["input"]] == kept
+    assert [{"type": "message"} | item for item in harness.last_request.json["input"]] == kept
 
 
 @pytest.mark.parametrize(
@@ -213,10 +224,10 @@ async def test_edited_history_leaves_out_the_reasoning_that_openai_refused(rig):
         ("compatible/openrouter-reasoning", "signature"),
     ],
 )
-async def test_recorded_signatures_go_back_verbatim(rig, name, field):
-    api, (exchange,) = load(name)
-    message = resumed((await rig.ask(api, played(exchange))).message)
-    await rig.ask(api, Say("ok"), user("hi"), message, user("more"))
+async def test_recorded_signatures_go_back_verbatim(harness, name, field):
+    api, (exchange,) = load_recording(name)
+    message = stored_and_loaded((await harness.ask(api, replay_step(exchange))).message)
+    await harness.ask(api, Say("ok"), user("hi"), message, user("more"))
 
     def values(lines):
         found = []
@@ -224,6 +235,7 @@ async def test_recorded_signatures_go_back_verbatim(rig, name, field):
             json.loads(line, object_hook=lambda item: found.append(item.get(field)))
         return [value for value in found if value]
 
-    recorded = values(line[6:] for line in exchange["response"]["body"].split("\n") if line[:7] == "data: {")
+    lines = exchange["response"]["body"].split("\n")
+    recorded = values(line.removeprefix("data: ") for line in lines if line.startswith("data: {"))
     assert recorded
-    assert values([json.dumps(rig.sent.json)]) == recorded
+    assert values([json.dumps(harness.last_request.json)]) == recorded

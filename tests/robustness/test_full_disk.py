@@ -1,4 +1,4 @@
-"""Otto's home on a small, real file system that has no byte left."""
+"""What Otto says, and what it can still delete, when its home is on a real disk that is completely full."""
 
 import json
 import random
@@ -21,22 +21,31 @@ pytestmark = pytest.mark.slow
 MB = 1024 * 1024
 
 
-class Disk:
+class SmallDisk:
     """A 32 MB tmpfs in a mount namespace of its own. `path` reaches it from the test."""
 
-    def __init__(self, world, holder):
-        self._world, self._holder = world, holder
-        self.path = Path(f"/proc/{holder.pid}/root", *world.home.parts[1:])
+    def __init__(self, world, namespace_process):
+        self._world = world
+        self._namespace_process = namespace_process
+        self.path = Path(f"/proc/{namespace_process.pid}/root", *world.home.parts[1:])
         self.home = self.path / "home"
         world.env["OTTO_HOME"] = str(world.home / "home")
 
     def run(self, *arguments):
+        """Run Otto inside the disk's namespace."""
         world = self._world
-        inside = ["nsenter", f"--target={self._holder.pid}", "--user", "--mount", "--preserve-credentials"]
+        inside = [
+            "nsenter",
+            f"--target={self._namespace_process.pid}",
+            "--user",
+            "--mount",
+            "--preserve-credentials",
+        ]
         command = [*inside, f"--wd={world.workspace}", *world.command(*arguments)]
         return subprocess.run(command, env=world.env, capture_output=True, text=True, timeout=100)
 
     def fill(self, file):
+        """Append to the file until the disk is full."""
         file.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError), file.open("ab", buffering=0) as stream:
             while stream.write(bytes(4096)):
@@ -49,10 +58,10 @@ def disk(world):
         missing("user namespaces, to mount a small disk")
     script = 'mount -t tmpfs -o size=32m x "$0" && echo && read line'
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, world.home]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as namespace_process:
+        assert namespace_process.stdout.readline()
         world.connect().vendor.script(Say("Fine."))
-        disk = Disk(world, holder)
+        disk = SmallDisk(world, namespace_process)
         disk.home.mkdir()
         (disk.home / "routes.json").write_bytes((world.home / "routes.json").read_bytes())
         assert disk.run("run", "hello").returncode == 0
@@ -79,7 +88,7 @@ def test_the_message_names_the_largest_things_in_the_home_and_how_to_free_them(d
         assert lines[4].startswith("  Sessions' temp folders, 3 MB")
 
 
-def test_the_message_says_when_it_is_not_the_home(disk):
+def test_the_message_says_so_when_something_other_than_the_home_fills_the_disk(disk):
     disk.fill(disk.path / "films")
     done = disk.run("run", "again")
     assert done.returncode == 1 and "the disk is full. It isn't Otto's home that is large" in done.stderr
@@ -92,7 +101,7 @@ def test_a_session_is_deleted_though_no_byte_is_free(disk, tmp_path, turns, prun
         save_session(store, "another")
         for _ in range(turns):
             add_turn(log, "xylophonist", "xylophonist " + rng.randbytes(1500).hex(" ", 4), workspace=None)
-        # As the reserve is in the middle of a session, which is when a disk fills.
+        # Copy the reserve file while a session is open, because that is when a disk fills up.
         shutil.copy(tmp_path / "otto.db.reserve", disk.home)
     shutil.copy(tmp_path / "otto.db", disk.home)
     disk.fill(disk.path / "films")
@@ -107,13 +116,14 @@ def test_a_session_is_deleted_though_no_byte_is_free(disk, tmp_path, turns, prun
 
 
 def test_undos_copies_are_deleted_though_no_byte_is_free(disk, world, tmp_path):
-    world.env["OTTO_HOME"] = str(roomy := tmp_path / "roomy")
-    shutil.copytree(disk.home, roomy)
+    home_with_space = tmp_path / "roomy"
+    world.env["OTTO_HOME"] = str(home_with_space)
+    shutil.copytree(disk.home, home_with_space)
     for number in range(4):
         (world.workspace / f"data{number}").write_bytes(b"xylophonist" + random.Random(number).randbytes(MB))
     world.vendor.script(Say(calls=[Call("execute_bash", {"command": "rm data*"})]), Say("Done."))
     assert world.run("run", "tidy up").stdout == "Done.\n"
-    shutil.copytree(roomy, disk.home, dirs_exist_ok=True, symlinks=True)
+    shutil.copytree(home_with_space, disk.home, dirs_exist_ok=True, symlinks=True)
     world.env["OTTO_HOME"] = str(world.home / "home")
     assert files_containing(disk.home / "snapshots")
     disk.fill(disk.path / "films")

@@ -1,22 +1,26 @@
-"""Otto is stopped for longer than a time limit, while the work that the limit is on finishes."""
+"""Time that Otto spends suspended doesn't count against a time limit.
+
+Each test stops Otto with SIGSTOP for longer than a limit. The work must still give its real result.
+"""
 
 import asyncio
 import json
 import signal
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 
 from otto.runtime import event_loop
-from tests.extensions.mcp.rig import configure
+from tests.extensions.mcp.helpers import configure_servers
 from tests.sessions.helpers import query
 from tests.support.vendor import Call, Say
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
 
-LIMIT = 3
+LIMIT_SECONDS = 3
 SHELL = "touch started; until [ -e go ]; do sleep 0.02; done; echo real-$((6 * 7)); exit {code}"
 PYTHON = """
 import pathlib, time
@@ -45,15 +49,18 @@ for line in sys.stdin:
 """
 
 
-async def suspended_run(world, *flags, begun=None, seconds=LIMIT + 0.5, late=False):
-    """The events of a turn that is stopped once its work has begun, and continued after the limit.
+async def suspended_run(
+    world, *flags, has_begun=None, seconds=LIMIT_SECONDS + 0.5, finish_after_resume=False
+):
+    """Run a turn, stop Otto once the work has begun, and resume it after `seconds`. Returns the events.
 
-    With `late` the work ends just after Otto is continued, as it does when it has filled its pipe.
+    The work creates the file "started", and finishes when the file "go" appears. With `finish_after_resume`
+    that is just after Otto resumes, as happens when the work has filled its output pipe.
     """
     with world.start("run", "--json", *flags, "go") as otto:
-        await until(begun or (world.workspace / "started").exists)
+        await until(has_begun or (world.workspace / "started").exists)
         otto.send_signal(signal.SIGSTOP)
-        if not late:
+        if not finish_after_resume:
             (world.workspace / "go").touch()
         await asyncio.sleep(seconds)
         otto.send_signal(signal.SIGCONT)
@@ -63,7 +70,7 @@ async def suspended_run(world, *flags, begun=None, seconds=LIMIT + 0.5, late=Fal
     return events
 
 
-def script(world, *calls):
+def script_calls(world, *calls):
     world.connect().vendor.script(*(Say(calls=[call]) for call in calls), Say("Done."), Say("Done."))
 
 
@@ -71,7 +78,7 @@ def script(world, *calls):
 @pytest.mark.parametrize("permissions", ["auto", "full"])
 @pytest.mark.no_verify
 async def test_a_command_gives_its_real_output_and_exit_code(world, permissions):
-    script(world, Call("execute_bash", {"command": SHELL.format(code=7), "timeout": LIMIT}))
+    script_calls(world, Call("execute_bash", {"command": SHELL.format(code=7), "timeout": LIMIT_SECONDS}))
     await suspended_run(world, "--permissions", permissions)
     assert world.vendor.requests[-1].results == ["real-42\nExit code 7."]
 
@@ -80,20 +87,22 @@ async def test_a_command_gives_its_real_output_and_exit_code(world, permissions)
 @pytest.mark.no_verify
 async def test_a_wait_for_a_job_gives_its_exit_code(world):
     start = Call("execute_bash", {"command": "echo up; " + SHELL.format(code=7), "background": True})
-    script(world, start, Call("execute_bash", {"command": "wait", "job": 1, "timeout": LIMIT}))
+    script_calls(world, start, Call("execute_bash", {"command": "wait", "job": 1, "timeout": LIMIT_SECONDS}))
 
     def waiting():
         calls = "SELECT 1 FROM entries WHERE kind = 'tool_started'"
         return world.vendor.requests and len(query(world.home, calls)) == 2
 
-    await suspended_run(world, begun=waiting, late=True)
+    await suspended_run(world, has_begun=waiting, finish_after_resume=True)
     assert "exited with code 7" in world.vendor.requests[-1].results[-1]
 
 
 @pytest.mark.slow
 @pytest.mark.no_verify
 async def test_python_gives_its_real_output(world):
-    script(world, Call("execute_python", {"code": PYTHON + "print('real', 6 * 7)", "timeout": LIMIT}))
+    script_calls(
+        world, Call("execute_python", {"code": PYTHON + "print('real', 6 * 7)", "timeout": LIMIT_SECONDS})
+    )
     await suspended_run(world)
     assert world.vendor.requests[-1].results[0].strip() == "real 42"
 
@@ -101,50 +110,54 @@ async def test_python_gives_its_real_output(world):
 @pytest.mark.slow
 @pytest.mark.no_verify
 async def test_a_walk_gives_its_real_output(world):
-    world.env["OTTO_COMMAND_TIMEOUT"] = str(LIMIT)
+    world.env["OTTO_COMMAND_TIMEOUT"] = str(LIMIT_SECONDS)
     (world.workspace / "app.sh").write_text(SHELL.format(code=0))
-    script(world, Call("exercise", {"kind": "cli", "target": "sh app.sh", "steps": [{"expect": "real-42"}]}))
-    events = await suspended_run(world, late=True)
+    script_calls(
+        world, Call("exercise", {"kind": "cli", "target": "sh app.sh", "steps": [{"expect": "real-42"}]})
+    )
+    events = await suspended_run(world, finish_after_resume=True)
     assert [event["outcome"] for event in events if event["type"] == "tool_result"] == ["ok"]
 
 
 @pytest.mark.slow
-async def test_a_hook_is_heard(world):
+async def test_a_hooks_output_reaches_the_model(world):
     command = json.dumps(SHELL.format(code=0))
-    hook = f'[[hooks]]\non = "prompt"\ntimeout = {LIMIT}\ncommand = {command}\n'
+    hook = f'[[hooks]]\non = "prompt"\ntimeout = {LIMIT_SECONDS}\ncommand = {command}\n'
     (world.home / "config.toml").write_text(hook)
-    script(world)
+    script_calls(world)
     await suspended_run(world)
     assert "real-42" in world.vendor.requests[-1].all_text
 
 
 @pytest.mark.slow
 async def test_an_mcp_call_gives_its_real_result(world):
-    configure(world, slow={"command": sys.executable, "args": ["-c", SERVER], "timeout": LIMIT})
-    script(world, Call("mcp__slow__work"))
-    await suspended_run(world, late=True)
+    configure_servers(
+        world, slow={"command": sys.executable, "args": ["-c", SERVER], "timeout": LIMIT_SECONDS}
+    )
+    script_calls(world, Call("mcp__slow__work"))
+    await suspended_run(world, finish_after_resume=True)
     assert "real-42" in world.vendor.requests[-1].results[0]
 
 
 @pytest.mark.slow
 @pytest.mark.no_verify
-async def test_the_turn_keeps_its_time(world):
+async def test_the_turns_time_limit_is_not_used_up(world):
     world.env["OTTO_MAX_TURN_SECONDS"] = "6"
-    script(world, Call("execute_bash", {"command": SHELL.format(code=7)}))
+    script_calls(world, Call("execute_bash", {"command": SHELL.format(code=7)}))
     await suspended_run(world, seconds=6.5)
     assert world.vendor.requests[-1].results == ["real-42\nExit code 7."]
 
 
 @pytest.mark.slow
-async def test_a_stream_has_not_stalled(world):
-    world.env["OTTO_STALL_SECONDS"] = str(LIMIT)
+async def test_a_stream_does_not_count_as_stalled(world):
+    world.env["OTTO_STALL_SECONDS"] = str(LIMIT_SECONDS)
     world.connect().vendor.script(Say("One two three.", chunk=4, delay=0.3), Say("Asked again."))
-    events = await suspended_run(world, begun=lambda: world.vendor.requests)
+    events = await suspended_run(world, has_begun=lambda: world.vendor.requests)
     assert events[-1]["text"] == "One two three."
 
 
 @pytest.mark.slow
-def test_a_limit_longer_than_a_pause_is_still_reached_and_not_early():
+def test_a_time_limit_is_reached_on_time_when_otto_is_not_suspended():
     async def wait():
         await asyncio.wait_for(asyncio.Event().wait(), 1)
 
@@ -155,14 +168,13 @@ def test_a_limit_longer_than_a_pause_is_still_reached_and_not_early():
 
 
 @pytest.mark.slow
-def test_an_idle_loop_stops_ticking():
+def test_an_idle_event_loop_stops_reading_the_clock():
     async def readings_while_idle():
         loop = asyncio.get_running_loop()
         loop.call_later(3600, print).cancel()
         await asyncio.sleep(3 * event_loop.TICK_SECONDS)
-        readings, read = [], loop.time
-        loop.time = lambda: readings.append(1) or read()
+        loop.time = Mock(wraps=loop.time)
         await asyncio.to_thread(time.sleep, 10 * event_loop.TICK_SECONDS)
-        return len(readings)
+        return loop.time.call_count
 
     assert event_loop.run(readings_while_idle()) < 12

@@ -16,7 +16,7 @@ from otto.config.home import Home
 from otto.core.errors import StoreError
 from otto.runtime.deleting import delete_session
 from otto.sessions import removal, reserve
-from tests.extensions.mcp.rig import configure, odd
+from tests.extensions.mcp.helpers import configure_servers, misbehaving_server
 from tests.servers.acp.editor import open_editor
 from tests.sessions.helpers import add_turn, open_store, prompts_of, query, restore_fixture, save_session
 from tests.sessions.next_schema import NEXT_SCHEMA
@@ -48,7 +48,7 @@ def plant_marker(world, *flags):
     with open_store(world.home) as store:
         save_session(store, "another session")
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(MARK.encode()).decode()}
-    configure(world, odd=odd())
+    configure_servers(world, odd=misbehaving_server())
     (world.workspace / "old.py").write_text(f"def {MARK}(): pass\n")
     (temp / "otto-paste-abcd_123.png").write_text(MARK)
     in_temp = f'mkdir -p "$TMPDIR/a/b" && echo {MARK} > "$TMPDIR/a/b/c" && chmod -R a-w "$TMPDIR/a"'

@@ -1,4 +1,8 @@
-"""A server built on the MCP SDK. Given a listening socket, it serves HTTP to whoever sends $WANTED."""
+"""A well-behaved MCP server that is built on the official SDK. It uses stdio by default.
+
+Given the file descriptor of a listening socket, it serves HTTP. A request's Authorization header must then
+equal the variable WANTED.
+"""
 
 import asyncio
 import base64
@@ -13,7 +17,7 @@ from mcp_types import ToolAnnotations
 from pydantic import BaseModel
 
 server = MCPServer("notes", log_level="CRITICAL", instructions="Notes are kept by title.")
-READS = ToolAnnotations(read_only_hint=True)
+READ_ONLY = ToolAnnotations(read_only_hint=True)
 
 
 class Tree(BaseModel):
@@ -21,7 +25,7 @@ class Tree(BaseModel):
     children: list["Tree"] = []
 
 
-@server.tool(annotations=READS)
+@server.tool(annotations=READ_ONLY)
 def count(tree: Tree) -> int:
     """Count the nodes of a tree."""
     return 1 + sum(map(count, tree.children))
@@ -33,17 +37,17 @@ def save(path: str, text: str) -> str:
     return f"saved {path}"
 
 
-@server.tool(annotations=READS)
+@server.tool(annotations=READ_ONLY)
 def variable(name: str) -> str:
     return os.environ.get(name, "unset")
 
 
-@server.tool(annotations=READS)
+@server.tool(annotations=READ_ONLY)
 def picture() -> Image:
     return Image(data=base64.b64decode("R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="), format="gif")
 
 
-@server.tool(annotations=READS)
+@server.tool(annotations=READ_ONLY)
 async def wait(ctx: Context) -> str:
     Path("waiting").touch()
     try:
@@ -52,7 +56,7 @@ async def wait(ctx: Context) -> str:
         Path("cancelled").touch()
 
 
-@server.tool(annotations=READS)
+@server.tool(annotations=READ_ONLY)
 def crash() -> str:
     os._exit(1)
 
@@ -60,7 +64,7 @@ def crash() -> str:
 def serve_http():
     app = server.streamable_http_app()
 
-    async def guarded(scope, receive, send):
+    async def require_authorization(scope, receive, send):
         if (
             scope["type"] == "http"
             and (b"authorization", os.environ["WANTED"].encode()) not in scope["headers"]
@@ -71,8 +75,13 @@ def serve_http():
             await app(scope, receive, send)
 
     listener = socket.socket(fileno=int(sys.argv[1]))
-    uvicorn.Server(uvicorn.Config(guarded, log_level="critical", timeout_keep_alive=600)).run([listener])
+    uvicorn.Server(uvicorn.Config(require_authorization, log_level="critical", timeout_keep_alive=600)).run(
+        [listener]
+    )
 
 
 if __name__ == "__main__":
-    serve_http() if sys.argv[1:] else server.run()
+    if len(sys.argv) > 1:
+        serve_http()
+    else:
+        server.run()

@@ -1,3 +1,5 @@
+"""An MCP tool's name and schema are made legal for every vendor. Arguments must still fit the original."""
+
 import json
 import re
 
@@ -10,7 +12,7 @@ from otto.agent.arguments import check_arguments
 from otto.core.errors import ToolError
 from otto.core.messages import ToolCall
 from otto.providers.schema_cleanup import legal_names, legal_spec
-from tests.extensions.mcp.rig import configure, odd, turn
+from tests.extensions.mcp.helpers import configure_servers, misbehaving_server, run_calls
 from tests.support.vendor import APIS, Call
 from tests.support.vendor.tools import check_tools
 from tests.support.vendor.wire import Rejected
@@ -18,7 +20,7 @@ from tests.support.vendor.wire import Rejected
 VENDORS = ("anthropic", "openai", "gemini")
 TEXT = {"type": "string"}
 NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}, "n": {"type": "integer"}}}
-AWKWARD = {
+AWKWARD_SCHEMAS = {
     "untyped": {"properties": {"a": TEXT}},
     "union": {"type": "object", "oneOf": [{"properties": {key: TEXT}, "required": [key]} for key in "ab"]},
     "merged": {"type": "object", "allOf": [{"$ref": "#/$defs/node"}], "$defs": {"node": NODE}},
@@ -30,42 +32,51 @@ AWKWARD = {
 KEYWORDS = "type properties items anyOf oneOf allOf $ref $defs required enum const"
 KEYWORDS += " additionalProperties minItems a $b"
 WORDS = st.sampled_from(["object", "array", "string", "#", "#/$defs/a", "#/anyOf/0", "a"])
-JUNK = st.recursive(
+ANY_JSON = st.recursive(
     WORDS | st.none() | st.booleans() | st.integers(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYWORDS.split()), inner),
     max_leaves=30,
 )
 
 
-def checked(schema, **arguments):
+def check_against(schema, **arguments):
     return check_arguments(ToolCall("1", "t", arguments), legal_spec("t", "", schema), schema)
 
 
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("name", AWKWARD_SCHEMAS)
 def test_some_vendor_refuses_each_awkward_schema_as_it_is(name):
     with pytest.raises(Rejected):
-        [check_tools(vendor, [(name, AWKWARD[name])]) for vendor in VENDORS]
+        for vendor in VENDORS:
+            check_tools(vendor, [(name, AWKWARD_SCHEMAS[name])])
 
 
 @pytest.mark.parametrize("api", APIS)
 async def test_awkward_names_and_schemas_reach_every_vendor_and_come_back(world, api):
-    schemas = AWKWARD | {name: {} for name in ("a.b", "a/b", "a_b", "é" * 3, "x" * 90, "x" * 91)}
+    schemas = AWKWARD_SCHEMAS | {name: {} for name in ("a.b", "a/b", "a_b", "é" * 3, "x" * 90, "x" * 91)}
     tools = [{"name": n, "inputSchema": s, "annotations": {"readOnlyHint": True}} for n, s in schemas.items()]
-    configure(world.connect(api), **{"my server": odd(tools=tools)})
+    configure_servers(world.connect(api), **{"my server": misbehaving_server(tools=tools)})
     async with world.session() as session:
-        await turn(world, session)
+        await run_calls(world, session)
         names = [name for name in world.vendor.requests[0].tool_names if name.startswith("mcp__my_server__")]
-        results = await turn(world, session, *(Call(name, {}) for name in names if name[16:] not in AWKWARD))
-        (key,) = legal_spec("t", "", AWKWARD["keys"]).parameters["required"]
-        assert await turn(world, session, Call("mcp__my_server__keys", {key: "x"})) == [
+        results = await run_calls(
+            world,
+            session,
+            *(
+                Call(name, {})
+                for name in names
+                if name.removeprefix("mcp__my_server__") not in AWKWARD_SCHEMAS
+            ),
+        )
+        (key,) = legal_spec("t", "", AWKWARD_SCHEMAS["keys"]).parameters["required"]
+        assert await run_calls(world, session, Call("mcp__my_server__keys", {key: "x"})) == [
             'keys {"$filter": "x"}'
         ]
     assert len(names) == len(schemas)
-    assert {result.removesuffix(" {}") for result in results} == schemas.keys() - AWKWARD.keys()
+    assert {result.removesuffix(" {}") for result in results} == schemas.keys() - AWKWARD_SCHEMAS.keys()
 
 
 @pytest.mark.slow
-@given(st.dictionaries(st.sampled_from(KEYWORDS.split()), JUNK))
+@given(st.dictionaries(st.sampled_from(KEYWORDS.split()), ANY_JSON))
 def test_any_schema_comes_out_valid_and_legal(schema):
     parameters = legal_spec(
         "t", "", {"properties": {"p": schema}, "$defs": {"a": schema}, **schema}
@@ -82,24 +93,25 @@ def test_names_are_legal_and_distinct_in_any_order(names):
     assert all(re.fullmatch(r"[a-z0-9_]{1,10}", name) for name in legal.values())
 
 
-def test_references_that_multiply_stay_small():
+def test_a_schema_whose_references_multiply_stays_small():
     levels = {str(n): {"properties": {k: {"$ref": f"#/$defs/{n + 1}"} for k in "abcdef"}} for n in range(50)}
     assert len(json.dumps(legal_spec("t", "", {"$ref": "#/$defs/0", "$defs": levels}).parameters)) < 200_000
 
 
-def test_arguments_are_held_to_what_the_vendors_were_not_shown():
-    assert checked(AWKWARD["union"], a="x") == {"a": "x"}
+def test_arguments_are_checked_against_the_original_schema():
+    assert check_against(AWKWARD_SCHEMAS["union"], a="x") == {"a": "x"}
     with pytest.raises(ToolError, match="is valid under each"):
-        checked(AWKWARD["union"], a="x", b="y")
+        check_against(AWKWARD_SCHEMAS["union"], a="x", b="y")
     with pytest.raises(ToolError, match=r"`next\.next\.n` must be an integer"):
-        checked(AWKWARD["merged"], next={"next": {"n": "1"}})
+        check_against(AWKWARD_SCHEMAS["merged"], next={"next": {"n": "1"}})
 
 
 def test_a_null_is_kept_where_the_schema_allows_it():
-    assert checked({"properties": {"a": {"type": ["string", "null"]}}}, a=None) == {"a": None}
-    assert checked({"properties": {"a": TEXT}}, a=None) == {}
+    assert check_against({"properties": {"a": {"type": ["string", "null"]}}}, a=None) == {"a": None}
+    assert check_against({"properties": {"a": TEXT}}, a=None) == {}
 
 
-def test_a_reference_to_elsewhere_is_never_fetched(tmp_path):
-    (elsewhere := tmp_path / "schema.json").write_text(json.dumps(TEXT))
-    assert checked({"properties": {"a": {"$ref": elsewhere.as_uri()}}}, a=1) == {"a": 1}
+def test_an_external_reference_is_never_fetched(tmp_path):
+    elsewhere = tmp_path / "schema.json"
+    elsewhere.write_text(json.dumps(TEXT))
+    assert check_against({"properties": {"a": {"$ref": elsewhere.as_uri()}}}, a=1) == {"a": 1}

@@ -1,3 +1,5 @@
+"""Reading MCP servers from config.toml and .mcp.json."""
+
 import json
 
 import pytest
@@ -10,7 +12,7 @@ REMOTE = McpServerConfig("s", url="https://example.com/mcp", headers={"Authoriza
 
 
 @pytest.mark.parametrize(
-    ("table", "meant"),
+    ("table", "expected"),
     [
         ({"command": "npx", "args": ["-y", "x"], "env": {"DEBUG": True}, "timeout": None}, LOCAL),
         (
@@ -26,15 +28,14 @@ REMOTE = McpServerConfig("s", url="https://example.com/mcp", headers={"Authoriza
         ({"url": REMOTE.url, "bearer_token_env_var": "T"}, REMOTE),
     ],
 )
-def test_a_server_may_be_written_as_other_programs_write_it(tmp_path, table, meant):
+def test_a_server_may_be_written_as_other_programs_write_it(tmp_path, table, expected):
     text = json.dumps({"mcpServers": {"s": table}}, indent=2)
     (tmp_path / ".mcp.json").write_text(text, "utf-8-sig", newline="\r\n")
-    assert load_workspace_servers(tmp_path).servers == (meant,)
+    assert load_workspace_servers(tmp_path).servers == (expected,)
 
 
-def test_a_mistake_in_one_server_leaves_the_others(tmp_path):
-    (file := tmp_path / "config.toml").write_text(
-        '[mcp.a]\ncommand = "a"\nargs = "-y"\n[mcp.b]\ncommand = "b"'
-    )
+def test_a_mistake_in_one_server_does_not_affect_the_others(tmp_path):
+    file = tmp_path / "config.toml"
+    file.write_text('[mcp.a]\ncommand = "a"\nargs = "-y"\n[mcp.b]\ncommand = "b"')
     servers = load_user_servers(file)
     assert servers.servers == (McpServerConfig("b", "b"),) and "`args` must be a list" in servers.warnings[0]

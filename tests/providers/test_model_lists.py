@@ -1,34 +1,36 @@
+"""Reading a vendor's list of models, and what it says that each model can do."""
+
 import json
 
 import pytest
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.models import ModelInfo
-from tests.providers.rig import every_api
+from tests.providers.helpers import every_api
 from tests.support.vendor import Fail, Raw, Silence
 
 
-async def listed(rig, api, body):
-    rig.vendor.list_models = lambda *_: Raw(json.dumps(body), content_type="application/json")
-    return await rig.provider(api).models()
+async def models_from(harness, api, body):
+    harness.vendor.list_models = lambda *_: Raw(json.dumps(body), content_type="application/json")
+    return await harness.provider(api).models()
 
 
 @every_api
-async def test_every_page_of_the_list_is_read(rig, api):
-    rig.vendor.models = list("abcde")
-    assert [model.name for model in await rig.provider(api).models()] == list("abcde")
+async def test_every_page_of_the_list_is_read(harness, api):
+    harness.vendor.models = list("abcde")
+    assert [model.name for model in await harness.provider(api).models()] == list("abcde")
 
 
-async def test_anthropic_and_gemini_publish_what_a_model_can_do(rig):
+async def test_anthropic_and_gemini_publish_what_a_model_can_do(harness):
     efforts = ("low", "medium", "high", "max")
     claude = ModelInfo("fake-model", True, 200_000, 64_000, True, True, True, True, efforts)
-    assert await rig.provider("anthropic").models() == [claude]
+    assert await harness.provider("anthropic").models() == [claude]
     gemini = ModelInfo("fake-model", True, 200_000, 64_000, reasoning=True, max_temperature=2)
-    assert await rig.provider("gemini").models() == [gemini]
+    assert await harness.provider("gemini").models() == [gemini]
 
 
 @pytest.mark.parametrize(
-    ("entry", "known"),
+    ("entry", "expected"),
     [
         ({"meta": {"n_ctx": 4096, "n_ctx_train": 32768}}, {"context_window": 4096}),
         ({"max_model_len": 8192}, {"context_window": 8192}),
@@ -78,17 +80,19 @@ async def test_anthropic_and_gemini_publish_what_a_model_can_do(rig):
         ({"context_length": "big", "meta": [], "capabilities": 7, "max_model_len": True}, {}),
     ],
 )
-async def test_compatible_servers_publish_under_many_names(rig, entry, known):
-    assert await listed(rig, "chat", {"data": [{"id": "m"} | entry]}) == [ModelInfo("m", **known)]
+async def test_capabilities_are_read_from_the_fields_of_each_compatible_server(harness, entry, expected):
+    assert await models_from(harness, "chat", {"data": [{"id": "m"} | entry]}) == [ModelInfo("m", **expected)]
 
 
-@pytest.mark.parametrize(("can", "vision"), [(["completion"], False), (["completion", "multimodal"], True)])
-async def test_llama_cpp_publishes_vision_in_a_second_list(rig, can, vision):
-    body = {"models": [{"model": "m", "capabilities": can}], "data": [{"id": "m"}]}
-    assert await listed(rig, "chat", body) == [ModelInfo("m", vision=vision)]
+@pytest.mark.parametrize(
+    ("capabilities", "vision"), [(["completion"], False), (["completion", "multimodal"], True)]
+)
+async def test_llama_cpp_publishes_vision_in_a_second_list(harness, capabilities, vision):
+    body = {"models": [{"model": "m", "capabilities": capabilities}], "data": [{"id": "m"}]}
+    assert await models_from(harness, "chat", body) == [ModelInfo("m", vision=vision)]
 
 
-async def test_models_that_cannot_chat_are_marked(rig):
+async def test_models_that_cannot_chat_are_marked(harness):
     chats = ["gpt-6.2-sol", "gpt-6-luna", "olive-7b", "qwen3-instruct"]
     others = [
         "text-embedding-3-small",
@@ -98,22 +102,22 @@ async def test_models_that_cannot_chat_are_marked(rig):
         "gpt-realtime",
         "gpt-5-search-api",
     ]
-    rig.vendor.models = chats + others
-    assert [model.name for model in await rig.provider("responses").models() if model.chat] == chats
+    harness.vendor.models = chats + others
+    assert [model.name for model in await harness.provider("responses").models() if model.chat] == chats
     entry = {"name": "models/aqa", "supportedGenerationMethods": ["generateAnswer"]}
-    assert await listed(rig, "gemini", {"models": [entry]}) == [ModelInfo("aqa", chat=False)]
+    assert await models_from(harness, "gemini", {"models": [entry]}) == [ModelInfo("aqa", chat=False)]
 
 
-async def test_retired_models_are_left_out(rig):
-    assert await listed(rig, "anthropic", {"data": [{"id": "old", "lifecycle": "retired"}]}) == []
+async def test_retired_models_are_left_out(harness):
+    assert await models_from(harness, "anthropic", {"data": [{"id": "old", "lifecycle": "retired"}]}) == []
     data = [{"id": "old", "shutdown_date": "2020-01-01"}, {"id": "new", "shutdown_date": "2999-01-01"}]
-    assert await listed(rig, "responses", {"data": data}) == [ModelInfo("new")]
+    assert await models_from(harness, "responses", {"data": data}) == [ModelInfo("new")]
 
 
-async def test_a_list_may_be_bare_null_or_endless(rig):
-    assert await listed(rig, "chat", [{"id": "m"}]) == [ModelInfo("m")]
-    assert await listed(rig, "chat", {"data": None}) == []
-    assert await listed(rig, "chat", {"data": [{"id": "m"}], "has_more": True}) == [ModelInfo("m")]
+async def test_a_model_list_may_be_a_bare_array_or_null_or_claim_more_pages_forever(harness):
+    assert await models_from(harness, "chat", [{"id": "m"}]) == [ModelInfo("m")]
+    assert await models_from(harness, "chat", {"data": None}) == []
+    assert await models_from(harness, "chat", {"data": [{"id": "m"}], "has_more": True}) == [ModelInfo("m")]
 
 
 @every_api
@@ -129,8 +133,8 @@ async def test_a_list_may_be_bare_null_or_endless(rig):
         (Silence(), Fault.STALLED),
     ],
 )
-async def test_a_list_that_fails_is_classified(rig, api, step, fault):
-    rig.vendor.list_models = lambda *_: step
+async def test_a_failure_to_list_models_is_classified(harness, api, step, fault):
+    harness.vendor.list_models = lambda *_: step
     with pytest.raises(ProviderError) as raised:
-        await rig.provider(api, stall=0.05 if fault is Fault.STALLED else 20).models()
+        await harness.provider(api, stall=0.05 if fault is Fault.STALLED else 20).models()
     assert raised.value.fault is fault

@@ -1,4 +1,4 @@
-"""What the scripts found, each pinned where their quick forms might miss it."""
+"""Regression tests for faults that the kill, fault and fuzz benchmarks found, and a short run might miss."""
 
 import asyncio
 import errno
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from unittest.mock import Mock, create_autospec
 
 import pytest
 
@@ -38,18 +39,21 @@ asyncio.run(HostExecutor({}).write(pathlib.Path("file").absolute(), b"new"))
 async def test_a_daemon_ends_with_its_own_executor_and_no_other(tmp_path):
     code = "import os, time; os.fork() and os._exit(0); os.setsid(); open('pid', 'w').write(str(os.getpid()))"
     daemon = shlex.join([sys.executable, "-Sc", f"{code}; time.sleep(400)"])
-    own, other, file = HostExecutor(os.environ), HostExecutor(os.environ), tmp_path / "pid"
-    await own.spawn(daemon, tmp_path)
+    owner = HostExecutor(os.environ)
+    other = HostExecutor(os.environ)
+    file = tmp_path / "pid"
+    await owner.spawn(daemon, tmp_path)
     await eventually(lambda: file.exists() and file.read_text())
     await other.spawn("true", tmp_path)
     await other.close()
-    assert is_running(pid := int(file.read_text()))
-    await own.close()
+    pid = int(file.read_text())
+    assert is_running(pid)
+    await owner.close()
     assert await eventually(lambda: not is_running(pid))
 
 
 @posix_only
-async def test_a_kill_in_a_write_leaves_the_old_file_and_no_draft(tmp_path):
+async def test_a_kill_during_a_write_leaves_the_old_file_and_no_temporary_file(tmp_path):
     (tmp_path / "file").write_text("old")
     command = [sys.executable, "-c", KILLED_IN_A_WRITE]
     killed = await asyncio.to_thread(subprocess.run, command, cwd=tmp_path, capture_output=True)
@@ -59,14 +63,14 @@ async def test_a_kill_in_a_write_leaves_the_old_file_and_no_draft(tmp_path):
 
 
 @linux_only
-def test_a_full_stdout_is_told_in_one_line(world):
+def test_a_full_stdout_is_reported_in_one_line(world):
     with open("/dev/full", "wb") as full:  # noqa: PTH123
         done = world.run("checks", capture_output=False, stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
     assert done.stderr.startswith("otto: stdout can't be written")
 
 
-def test_a_full_disk_is_not_called_a_bug(tmp_path):
+def test_a_full_disk_is_not_reported_as_a_bug(tmp_path):
     assert crash_log.report(OSError(errno.ENOSPC, "secret"), tmp_path).endswith(
         "Free some space and try again."
     )
@@ -87,35 +91,36 @@ def test_a_clock_that_drops_to_1970_does_not_get_a_session_pruned(tmp_path):
         assert store.prunable(86400) == []
 
 
-def test_mentions_of_a_think_tag_are_judged_only_so_often(monkeypatch):
-    judged, real = [], ThinkTagSplitter._is_quoted
-    monkeypatch.setattr(ThinkTagSplitter, "_is_quoted", lambda *given: judged.append(1) or real(*given))
-    tags, text = ThinkTagSplitter(), "\n a </think>" * 1000
+def test_only_a_limited_number_of_think_tags_are_checked_for_being_quoted(monkeypatch):
+    is_quoted = create_autospec(ThinkTagSplitter._is_quoted, side_effect=ThinkTagSplitter._is_quoted)
+    monkeypatch.setattr(ThinkTagSplitter, "_is_quoted", is_quoted)
+    tags = ThinkTagSplitter()
+    text = "\n a </think>" * 1000
     pieces = tags.feed(text) + tags.flush()
     assert "".join(piece.text for piece in pieces if isinstance(piece, TextDelta)) == text
-    assert len(judged) == MAX_QUOTED_TAGS
+    assert is_quoted.call_count == MAX_QUOTED_TAGS
 
 
-def test_braces_in_a_calls_arguments_do_not_get_them_parsed_again_and_again(monkeypatch):
-    parsed, real = [], chat_stream.parse_object
-    monkeypatch.setattr(chat_stream, "parse_object", lambda text: parsed.append(1) or real(text))
+def test_streamed_arguments_are_not_parsed_again_at_every_brace(monkeypatch):
+    parse_object = Mock(wraps=chat_stream.parse_object)
+    monkeypatch.setattr(chat_stream, "parse_object", parse_object)
     decoder = chat_stream.ChatDecoder(Request("", ()))
     for piece in ['{"text": "', *["{}"] * 1000, '"}']:
         call = {"index": 0, "function": {"name": "write", "arguments": piece}}
         decoder.read_event({"choices": [{"delta": {"tool_calls": [call]}}]})
     (call,) = decoder.reply.finish("chat", "")
-    assert call.arguments == {"text": "{}" * 1000} and len(parsed) <= 100
+    assert call.arguments == {"text": "{}" * 1000} and parse_object.call_count <= 100
 
 
-def test_a_large_value_behind_many_references_is_written_out_only_so_often():
+def test_a_large_value_with_many_references_is_copied_a_limited_number_of_times():
     many = {f"p{n}": {"$ref": "#/$defs/list/1"} for n in range(500)}
     schema = {"$defs": {"list": [{}, {"type": "string", "default": "x" * 400_000}]}, "properties": many}
     properties = legal_spec("tool", "", schema).parameters["properties"]
     assert properties.keys() == many.keys() and properties["p0"]["type"] == "string"
-    assert 0 < sum("description" in one for one in properties.values()) <= 10
+    assert 0 < sum("description" in value for value in properties.values()) <= 10
 
 
-def test_a_pipeline_too_long_to_parse_needs_approval_and_hides_no_outward_act():
+def test_a_pipeline_too_long_to_parse_needs_approval_and_a_push_in_it_is_still_found():
     assert classify_command("ls|" * 50 + "ls").effect is Effect.READ
     assert limit_costly_syntax(b"ls|" * 5000).count(b"|") == 1000
     long = classify_command("ls|" * 1001 + "ls")
