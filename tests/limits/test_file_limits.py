@@ -24,7 +24,7 @@ from otto.servers.websocket.protocol import RequestRefused, decode
 from otto.sessions import importing
 from otto.tools.hosted import HostedTool
 from tests.execution.processes import posix_only
-from tests.extensions.mcp.conftest import patient as patient
+from tests.extensions.mcp.conftest import long_server_timeouts as long_server_timeouts
 from tests.extensions.mcp.helpers import configure_servers, misbehaving_server, run_calls, server_state
 from tests.extensions.test_skills import put, skill
 from tests.servers.acp.editor import open_editor
