@@ -16,6 +16,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from otto.core.errors import ToolError
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json, ToolCall
 from otto.core.models import ToolSpec
 from otto.core.text import one_line
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _MAX_NAME_CHARS = 200
 _MAX_FAULTS = 5
 # A tool's name inside the quotes, template tokens and prefixes that some models put around it.
-_WRAPPED_NAME = re.compile(
+_WRAPPED_NAME = lazy_compile(
     r"""(?:[\s"'`]|<[^<>]*>|\[TOOL_CALLS\]|to=|<?function=)*+"""
     r"(?:(?:functions?|tools?|default_api|otto)[.:/])*+"
     r"""([\w. -]+)(?:[\s"'`<>(\[{:].*)?""",
@@ -44,7 +45,7 @@ _ALIASES: Mapping[str, str] = {
     "list_files": "ls list glob listdir listdirectory findfiles",
     "search_files": "grep rg ripgrep search grepsearch searchcode searchfilecontent",
 }
-_READING_VERB = re.compile("read|get|list|search|find|view|show|look|fetch|query")
+_READING_VERB = lazy_compile("read|get|list|search|find|view|show|look|fetch|query")
 _TYPE_WORDS: Mapping[str, str] = {
     "string": "a string",
     "integer": "an integer",

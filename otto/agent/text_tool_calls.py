@@ -8,8 +8,8 @@ import json
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from otto.agent.arguments import resolve_tool_name
 from otto.core.lazy_regex import lazy_compile
@@ -82,8 +82,7 @@ _ACTING = lazy_compile(
 )
 
 
-@dataclass(frozen=True)
-class _CallSpan:
+class _CallSpan(NamedTuple):
     """The calls that were found in `text[start:end]`."""
 
     start: int

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
+from typing import NamedTuple
 
 from otto.config.files import unknown_name_message
 from otto.config.normalize import clean_key, clean_url, trim
@@ -12,8 +12,7 @@ from otto.core.errors import ConfigError
 from otto.core.models import Api, Endpoint
 
 
-@dataclass(frozen=True)
-class Vendor:
+class Vendor(NamedTuple):
     """A built-in model vendor. Its key is read from the first of `key_variables` that is set."""
 
     label: str

@@ -15,12 +15,13 @@ from otto.config.home import Home
 from otto.config.normalize import trim
 from otto.config.settings import Settings
 from otto.core.errors import ConfigError
+from otto.core.lazy_regex import lazy_compile
 from otto.core.text import one_line, well_formed
 from otto.masking.known_secrets import KnownSecrets, SecretSource, SecretValues
 from otto.masking.variables import holds_credential, is_distinctive, secrets_in_variables
 
-_VARIABLE_NAME = re.compile(r"[A-Za-z0-9_.-]+")
-_COMMENTED_OUT = re.compile(r"^[ \t]*#[# \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(\S+)", re.MULTILINE)
+_VARIABLE_NAME = lazy_compile(r"[A-Za-z0-9_.-]+")
+_COMMENTED_OUT = lazy_compile(r"^[ \t]*#[# \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(\S+)", re.MULTILINE)
 # How Otto escapes a value that it writes in double quotes.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET")

@@ -1,9 +1,8 @@
 """Reads the user's hooks: `[[hooks]]` in config.toml, and in a workspace's .agents/hooks.toml."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from otto.config.files import config_error, read_text, unknown_name_message, version_problem
 from otto.config.toml_file import line_of, normalize_keys, parse_toml
@@ -18,8 +17,7 @@ MAX_HOOKS = 100
 _HOOK_KEYS = ("on", "command", "tools", "timeout")
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(NamedTuple):
     """A shell command to run at the event `on`. `tools` has patterns of names, and is empty for all tools."""
 
     on: str

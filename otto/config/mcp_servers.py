@@ -1,9 +1,8 @@
 """Reads the user's MCP servers: `[mcp.NAME]` in config.toml, and a workspace's .mcp.json."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from otto.config.files import config_error, read_text
 from otto.config.json_file import parse_json
@@ -28,8 +27,7 @@ _KEY_ALIASES = {
 }
 
 
-@dataclass(frozen=True)
-class LoadedServers:
+class LoadedServers(NamedTuple):
     """The servers in one file. A server with a mistake is left out, with a warning, and the others work."""
 
     servers: tuple[McpServerConfig, ...] = ()

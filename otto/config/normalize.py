@@ -4,10 +4,11 @@ import re
 from urllib.parse import urlsplit
 
 from otto.core.errors import ConfigError
+from otto.core.lazy_regex import lazy_compile
 
 MAX_KEY_CHARS = 8192
 _SURROUNDING_CHARS = " \t\r\n\"'`“”‘’\u00a0\u200b\ufeff"
-_HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d+(?:/.*)?")
+_HOST_AND_PORT = lazy_compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d+(?:/.*)?")
 
 
 def trim(text: str) -> str:

@@ -1,8 +1,8 @@
 """Loads and saves permission rules, for one workspace or for all. They are kept in workspaces.json."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.config.files import read_text
 from otto.config.home import Home
@@ -16,8 +16,7 @@ _EXAMPLE_RULE = "execute_bash(git push *)"
 _ONE_WORD_TOOLS = ("delegate", "browse", "look", "exercise", "rag")
 
 
-@dataclass(frozen=True)
-class SavedRule:
+class SavedRule(NamedTuple):
     """One rule. `kind` is "deny", "allow" or "outside". With `everywhere`, it applies in all workspaces."""
 
     kind: str

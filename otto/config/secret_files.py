@@ -11,6 +11,7 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from otto.core.lazy_regex import lazy_compile
 from otto.masking.finding import find_by_shape
 from otto.masking.known_secrets import KnownSecrets
 from otto.masking.passwords import url_credentials
@@ -35,7 +36,7 @@ _DATA_FILE_SUFFIXES = (".json", ".yaml", ".yml")
 _SECRET_DATA_FILE_NAME = r"(?<![a-z])(?:secrets?|credentials?|service.?account|adminsdk|key)(?![a-z])"
 # A program's settings file has many harmless values under names that sound like secrets.
 _SETTINGS_FILE_SUFFIXES = (*_DATA_FILE_SUFFIXES, ".properties", ".toml", ".ini", "wp-config.php")
-_SETTINGS_FILE_NAME = re.compile(
+_SETTINGS_FILE_NAME = lazy_compile(
     r"(?:(?:app)?settings|application|config|database|(?:docker-)?compose|local|auth|gradle|key(?:store)?|wp)[.-]"
 )
 # Such a file holds one value and nothing else, as Rails' master.key and Docker's secrets do.

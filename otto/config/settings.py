@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from otto.config.files import (
     BOM,
@@ -77,8 +77,7 @@ class Settings:
     terminal_title: bool = True
 
 
-@dataclass(frozen=True)
-class _RawSetting:
+class _RawSetting(NamedTuple):
     """A value that is not yet validated. `source` says where the user set it, for error messages."""
 
     value: object

@@ -5,7 +5,6 @@ The user agrees to a digest of them, so any change to them needs a new agreement
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,15 +16,16 @@ from otto.config.hooks import WORKSPACE_FILE, Hook, load_hooks
 from otto.config.mcp_servers import load_workspace_servers
 from otto.config.workspaces import edit_workspace_record, read_workspace_record
 from otto.core.errors import ConfigError
+from otto.core.lazy_regex import lazy_compile
 from otto.core.mcp_servers import McpServerConfig
 from otto.core.text import visible
 
 MAX_HASHED_BYTES = 8 * 1024 * 1024
 TRUST_WARNING = "They run outside the sandbox, with the network and all your files."
 
-_SHELL_WORD = re.compile(r"""[^\s'"`;&|<>()=]+""")
-_WORKSPACE_VARIABLE = re.compile(r"^\$\{?(?:OTTO_WORKSPACE|PWD)\}?/")
-_OUTPUT_REDIRECTION = re.compile(r""">+\s*["']?[^\s;&|]+""")
+_SHELL_WORD = lazy_compile(r"""[^\s'"`;&|<>()=]+""")
+_WORKSPACE_VARIABLE = lazy_compile(r"^\$\{?(?:OTTO_WORKSPACE|PWD)\}?/")
+_OUTPUT_REDIRECTION = lazy_compile(r""">+\s*["']?[^\s;&|]+""")
 # A file that a server works on, such as a database, changes all the time. It is left out of the digest.
 _DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl", ".csv", ".txt", ".md")
 

@@ -4,9 +4,8 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from otto.config.files import read_text, write_private
 from otto.config.home import Home
@@ -21,8 +20,7 @@ _WORKSPACES = ("workspaces",)
 _EVERYWHERE = ("everywhere",)
 
 
-@dataclass(frozen=True)
-class WorkspaceRecord:
+class WorkspaceRecord(NamedTuple):
     """The object in workspaces.json for one workspace, or the `everywhere` object that applies to all."""
 
     file: JsonFile

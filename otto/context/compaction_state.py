@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from otto.core.text import cite_entries
 
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 IndexRange = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Bullet:
+class Bullet(NamedTuple):
     """One line of a summary. It stands for the entries in `covers`."""
 
     text: str

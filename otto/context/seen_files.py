@@ -12,6 +12,7 @@ from otto.context.compacted_messages import compacted_message
 from otto.context.compaction_state import CompactionState
 from otto.context.escalation import dropped_indexes
 from otto.core.entries import Entry, latest
+from otto.core.lazy_regex import lazy_compile
 from otto.core.seen_versions import partly_seen, seen_digest, seen_lines
 from otto.core.steps import steps_since
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from otto.core.json_types import FileChange, FileState
 
 # A line's number, as `cat -n`, `nl` and `grep -n` print it.
-_LINE_NUMBER = re.compile(r"^ *\d+[\t:]", re.MULTILINE)
+_LINE_NUMBER = lazy_compile(r"^ *\d+[\t:]", re.MULTILINE)
 
 
 @dataclass

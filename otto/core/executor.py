@@ -1,13 +1,11 @@
 """The `Executor` protocol, which runs commands and uses files on the host, in a sandbox or in a container."""
 
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 
-@dataclass(frozen=True)
-class FileInfo:
+class FileInfo(NamedTuple):
     """What `Executor.stat` reports about a path."""
 
     kind: Literal["file", "folder", "pipe", "socket", "device"]

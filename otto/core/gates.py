@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from otto.core.entries import Entry, this_turn
 from otto.core.messages import Json
@@ -52,8 +52,7 @@ class Deny:
     summary: str
 
 
-@dataclass(frozen=True)
-class ApprovalDecision:
+class ApprovalDecision(NamedTuple):
     """The user's answer to an `Ask`."""
 
     choice: Literal["once", "session", "always", "no"]

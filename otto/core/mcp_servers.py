@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from otto.core.errors import ConfigError
+from otto.core.lazy_regex import lazy_compile
 
 DEFAULT_CALL_SECONDS = 120.0
 
 # As in `${NAME}`, `${env:NAME}` or `${NAME:-default}`.
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = lazy_compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)

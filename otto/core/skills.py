@@ -1,11 +1,10 @@
 """A skill: instructions that a model loads when it needs them."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(NamedTuple):
     """One skill. If it isn't `listed`, the model isn't told of it, and only the user can start it."""
 
     name: str

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from otto.core.messages import Json
 from otto.core.models import ModelClient, ToolSpec
@@ -32,8 +32,7 @@ class Access(StrEnum):
     OUTSIDE = "outside"
 
 
-@dataclass(frozen=True)
-class Confinement:
+class Confinement(NamedTuple):
     """What a sandbox or a container keeps commands from doing. The defaults mean no confinement."""
 
     name: str = "none"
@@ -130,8 +129,7 @@ class ToolContext:
     shown_by_command: Callable[[str, str, float], bool] = lambda name, text, modified_at: False
 
 
-@dataclass(frozen=True)
-class Preview:
+class Preview(NamedTuple):
     """Exactly what a call would do. `language` is a lexer name, such as "bash" or "diff"."""
 
     text: str

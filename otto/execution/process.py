@@ -8,9 +8,8 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from otto.execution.reaper import Reaper
 
@@ -38,8 +37,7 @@ class PopenLike(Protocol):
     def wait(self) -> int: ...
 
 
-@dataclass(frozen=True)
-class SpawnedCommand:
+class SpawnedCommand(NamedTuple):
     """A command that has just started, with its pipes' descriptors. Stdout and stderr share one pipe."""
 
     child: PopenLike

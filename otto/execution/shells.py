@@ -3,8 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 # Linux refuses a single argument of 128 KB or more.
 _MAX_INLINE_BYTES = 100_000
@@ -19,8 +19,7 @@ _POWERSHELL_START = (
 _POWERSHELL_END = "\nif (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 } }\n"
 
 
-@dataclass(frozen=True)
-class CommandShell:
+class CommandShell(NamedTuple):
     """A shell. `name` is "bash", "sh", "Git Bash" or "PowerShell", and `program` is its path."""
 
     name: str

@@ -1,8 +1,8 @@
 """Slash commands that people write: Markdown prompts with `$ARGUMENTS`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.core.text import one_line, well_formed
 from otto.extensions.files import InvalidExtensionFile
@@ -13,8 +13,7 @@ MAX_COMMANDS = 500
 MAX_FOLDER_DEPTH = 3
 
 
-@dataclass(frozen=True)
-class CommandFile:
+class CommandFile(NamedTuple):
     """A slash command that the user wrote. `otto.commands.registry` adds it to the built-in ones."""
 
     name: str

@@ -3,23 +3,23 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
+from otto.core.lazy_regex import lazy_compile
 from otto.core.text import one_line
 from otto.extensions.files import InvalidExtensionFile, read_text
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_FRONT_MATTER_CHARS = 16 * 1024
 
-_FENCED = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FENCED = lazy_compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 # Common but invalid YAML, such as `description: Use when: ...` and `argument-hint: [a] [b]`.
-_LOOSE_VALUE = re.compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"][ \t]*$)(\S.*)$")
+_LOOSE_VALUE = lazy_compile(r"(?m)^([\w-]+):[ \t]+(?![|>][+-]?[ \t]*$|['\"].*['\"][ \t]*$)(\S.*)$")
 
 
-@dataclass(frozen=True)
-class FrontMatterDocument:
+class FrontMatterDocument(NamedTuple):
     """A parsed file. `fields` holds the front matter's text values, with their names in lower case."""
 
     fields: Mapping[str, str]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from otto.config.hooks import Hook
 from otto.core.gates import CheckedCall
@@ -23,8 +23,7 @@ BLOCKING_EXIT_CODE = 2
 MAX_OUTPUT_BYTES = 10_000
 
 
-@dataclass(frozen=True)
-class HookOutput:
+class HookOutput(NamedTuple):
     """What the hooks of one event printed, and the reason if one of them blocked."""
 
     output: str = ""

@@ -1,8 +1,8 @@
 """Loading the AGENTS.md or CLAUDE.md files that apply to a workspace."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.core.text import well_formed
 from otto.extensions.files import InvalidExtensionFile, folders_from_repository_root, read_text, real_path
@@ -11,8 +11,7 @@ MAX_FILE_BYTES = 64 * 1024
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 
 
-@dataclass(frozen=True)
-class Instructions:
+class Instructions(NamedTuple):
     """The loaded instructions: `text` for the system prompt, and `warnings` for the user."""
 
     text: str = ""

@@ -1,14 +1,13 @@
 """The folders in which Otto looks for skills and commands."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.extensions.files import folders_from_repository_root, real_path
 
 
-@dataclass(frozen=True)
-class SearchPaths:
+class SearchPaths(NamedTuple):
     """The three places that can hold skills and commands."""
 
     otto_home: Path

@@ -1,9 +1,9 @@
 """Loading skills in the Agent Skills format. Only their names and descriptions go into the prompt."""
 
-import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from otto.core.lazy_regex import lazy_compile
 from otto.core.skills import Skill
 from otto.core.text import one_line, well_formed
 from otto.extensions.files import InvalidExtensionFile, real_path
@@ -15,11 +15,10 @@ DESCRIPTION_CHARS = 1024
 # Past this, each description is shortened.
 LISTING_CHARS = 16_000
 
-_NAME = re.compile(r"\w[\w.:-]{0,63}")
+_NAME = lazy_compile(r"\w[\w.:-]{0,63}")
 
 
-@dataclass(frozen=True)
-class LoadedSkills:
+class LoadedSkills(NamedTuple):
     """The skills that were found, and a warning for each one that was left out."""
 
     found: tuple[Skill, ...] = ()

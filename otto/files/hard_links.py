@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from otto.files.special_names import temporary_name
 
@@ -14,8 +14,7 @@ MAX_WALK_SECONDS = 5.0
 PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages"})
 
 
-@dataclass(frozen=True)
-class HardLinks:
+class HardLinks(NamedTuple):
     """A file's other hard links `inside` the workspace, and whether it has any `outside` it."""
 
     inside: tuple[Path, ...] = ()

@@ -4,7 +4,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from otto.core.lazy_regex import lazy_compile
@@ -29,8 +29,7 @@ _AT_SIGN_OR_IMAGE_SUFFIX = lazy_compile(rf"@|{_IMAGE_SUFFIX}", re.IGNORECASE)
 _CLOSING_PUNCTUATION = ".,;:!?)]>'\"`*。，；：！？）”"
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(NamedTuple):
     """A place in a message that may name a file. `start` is its offset in the message.
 
     Quotes and punctuation make the name ambiguous, so `candidates` has each possible name with the offset

@@ -56,13 +56,15 @@ def expand_and_resolve(path: Path) -> Path:
 
 def real_paths(paths: Iterable[Path]) -> tuple[Path, ...]:
     """`expand_and_resolve` for many paths, but faster: a folder that they share is resolved once."""
-    real_folder = cache(expand_and_resolve)
+    real_folder = cache(lambda folder: str(expand_and_resolve(Path(folder))))
 
     def resolve(path: Path) -> Path:
+        # This works on strings, which are several times quicker than `Path` objects.
+        folder, name = os.path.split(path)
         # On Windows, resolving also corrects the letter case of the last part, so there is no shortcut.
-        has_plain_name = path.is_absolute() and path.name not in ("", "..") and os.name != "nt"
-        if has_plain_name and not os.path.islink(path):  # noqa: PTH114
-            return real_folder(path.parent) / path.name
-        return expand_and_resolve(path)
+        has_plain_name = folder.startswith("/") and name not in ("", "..") and os.name != "nt"
+        if not has_plain_name or os.path.islink(path):  # noqa: PTH114
+            return expand_and_resolve(path)
+        return path if real_folder(folder) == folder else Path(real_folder(folder), name)
 
     return tuple(map(resolve, paths))

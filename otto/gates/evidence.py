@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import Gate, Hold, was_held_this_turn
+from otto.core.lazy_regex import lazy_compile
 from otto.core.steps import last_code_change, task_steps
 from otto.core.text import listing
 
 KEY = "evidence"
 
-_NOTHING_TO_RUN = re.compile(r"nothing\s+to\s+(?:run|test)", re.IGNORECASE)
+_NOTHING_TO_RUN = lazy_compile(r"nothing\s+to\s+(?:run|test)", re.IGNORECASE)
 
 
 class EvidenceGate(Gate):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from otto.core.code_files import is_code
 from otto.core.entries import Entry, this_turn
 from otto.core.gates import CheckedCall, Gate
+from otto.core.lazy_regex import lazy_compile
 from otto.core.modes import is_escalation
 from otto.core.text import one_line
 from otto.core.tools import ToolOutput
@@ -22,7 +22,7 @@ STUCK_WRITES = 3
 _MAX_ENTRIES_READ = 160
 _MAX_FILES_CHECKED = 20
 # These differ between two runs of the same failure.
-_TIMES_AND_ADDRESSES = re.compile(r"\d++\.\d++ ?m?s\b|\b\d++ ?ms\b|0x[0-9a-f]++|\d\d:\d\d:\d\d")
+_TIMES_AND_ADDRESSES = lazy_compile(r"\d++\.\d++ ?m?s\b|\b\d++ ?ms\b|0x[0-9a-f]++|\d\d:\d\d:\d\d")
 
 
 class StuckGate(Gate):

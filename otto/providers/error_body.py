@@ -4,9 +4,8 @@ import contextlib
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
+from typing import Any, NamedTuple
 
 from otto.providers.json_access import loads, nested_value
 
@@ -23,8 +22,7 @@ _STATUS_OF_LABEL = (
 )
 
 
-@dataclass(frozen=True)
-class VendorErrorBody:
+class VendorErrorBody(NamedTuple):
     """What a vendor said about an error.
 
     `message` is its text for the user, `labels` its codes and details, and `param` the request field at

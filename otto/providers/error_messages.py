@@ -3,7 +3,7 @@
 import re
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import httpx2
 
@@ -50,8 +50,7 @@ _CAUSE_AND_FIX = {
 }
 
 
-@dataclass(frozen=True)
-class ErrorBuilder:
+class ErrorBuilder(NamedTuple):
     """Builds the `ProviderError`s of one request. `model` is empty when the request lists models."""
 
     endpoint: Endpoint

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from otto.core.lazy_regex import lazy_compile
 from otto.core.messages import Json
 from otto.core.models import ToolSpec
 from otto.core.text import one_line, printable
@@ -22,7 +23,7 @@ MAX_DEPTH = 12
 MAX_NODES = 2000
 
 _MAX_CHOICES = 200
-_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_KEY = lazy_compile(r"[A-Za-z0-9_.-]{1,64}")
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _BOUNDS = ("minimum", "maximum", "minItems", "maxItems")
 # Some vendor refuses or ignores each of these, so the model reads them in the description.

@@ -6,6 +6,7 @@ They are stored in routing.db, so that all Otto processes share them.
 import time
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.models import Endpoint
@@ -29,8 +30,7 @@ ENDPOINT_FAULTS = frozenset({Fault.AUTH, Fault.CREDIT, Fault.TLS, Fault.PROXY, F
 _MODEL_FAULTS = frozenset({Fault.RATE_LIMIT, Fault.QUOTA, Fault.NO_MODEL})
 
 
-@dataclass(frozen=True)
-class Cooldown:
+class Cooldown(NamedTuple):
     """The time left of a cooldown. `requested_seconds` is the part that the vendor itself asked for."""
 
     seconds: float

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from otto.core.errors import Fault, ProviderError
 from otto.core.messages import ModelRef
@@ -14,8 +14,7 @@ MAX_ATTEMPTS = 4
 MAX_WAIT_SECONDS = 120.0
 
 
-@dataclass(frozen=True)
-class NextAttempt:
+class NextAttempt(NamedTuple):
     """The model to try, the wait before trying it, and which attempt on that model it will be."""
 
     model: ModelRef

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from otto.config.prices import Price
 from otto.core.models import Endpoint, Usage
@@ -42,8 +42,7 @@ class Cost:
         }
 
 
-@dataclass(frozen=True)
-class Prices:
+class Prices(NamedTuple):
     """Prices requests. `overrides` are the user's prices, by model name or pattern."""
 
     overrides: Mapping[str, Price]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from otto.core.messages import ModelRef
 from otto.routing.seats import JUDGE_SEAT
@@ -33,8 +34,7 @@ class PassRate:
         return self.passed / self.recent
 
 
-@dataclass(frozen=True)
-class TurnSegment:
+class TurnSegment(NamedTuple):
     """A part of a turn's work: the mode that it was done in, and the seat and model that did it."""
 
     mode: str

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
@@ -48,8 +48,7 @@ class RoutingFacts:
     unavailable: frozenset[ModelRef] = frozenset()
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(NamedTuple):
     """A seat's chain of models, and how it was chosen."""
 
     seat: str

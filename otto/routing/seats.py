@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from otto.core.messages import ModelRef
 from otto.core.models import ModelInfo
@@ -47,8 +47,7 @@ class Seat:
         return replace(listed, why=why) if listed else ModelRoute(model, self.effort, self.temperature, why)
 
 
-@dataclass(frozen=True)
-class SeatTable:
+class SeatTable(NamedTuple):
     """The contents of seats.toml."""
 
     seats: Mapping[str, Seat]

@@ -46,8 +46,7 @@ class RequestLabel:
     tools: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class RequestCharge:
+class RequestCharge(NamedTuple):
     """What one request used and cost. If it failed, `fault` is the kind and `error` the message."""
 
     model: ModelRef

@@ -1,12 +1,12 @@
 """Background jobs as `execute_bash` offers them to the model: starting, finding and reporting on them."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 
 from otto.core.entries import Log
 from otto.core.errors import ToolError
 from otto.core.executor import Process
+from otto.core.lazy_regex import lazy_compile
 from otto.core.steps import steps_since
 from otto.core.text import one_line
 from otto.execution.jobs import MAX_RUNNING_JOBS, Job, JobTable
@@ -15,7 +15,7 @@ VERBS = ("read", "wait", "stop")
 START_SECONDS = 3.0
 
 _POLL_SECONDS = 0.2
-_TRAILING_AMPERSAND = re.compile(r"(?<![&\\>|])&\s*\Z")
+_TRAILING_AMPERSAND = lazy_compile(r"(?<![&\\>|])&\s*\Z")
 
 
 def without_trailing_ampersand(command: str) -> str:

@@ -9,6 +9,7 @@ from otto.agent.turn_context import TurnContext
 from otto.core.errors import OttoError
 from otto.core.modes import MODES
 from otto.core.steps import turn_start_index
+from otto.lessons.triggers import signs_of_trouble
 from otto.routing.ranking import TurnSegment
 
 if TYPE_CHECKING:
@@ -37,16 +38,15 @@ def record_relevant_lesson(context: TurnContext, prompt: str) -> None:
 
 async def learn_from_turn(context: TurnContext, turn: int, result: VerificationResult | None) -> None:
     """Record whether the turn's model passed the judge, and save lessons if the turn met trouble."""
-    from otto.lessons.extract import extract_lessons
-    from otto.lessons.triggers import signs_of_trouble
-
     if result:
         _record_outcome(context, result)
     entries = context.journal.entries
     turn_entries = entries[turn_start_index(entries, turn) : turn_start_index(entries, turn + 1)]
-    store = _lesson_store(context)
-    if store.writable and not context.budget.is_exhausted and signs_of_trouble(turn_entries):
-        await extract_lessons(new_model_client(context, "lessons", quiet=True), turn_entries, store)
+    if not context.budget.is_exhausted and signs_of_trouble(turn_entries):
+        from otto.lessons.extract import extract_lessons
+
+        client = new_model_client(context, "lessons", quiet=True)
+        await extract_lessons(client, turn_entries, _lesson_store(context))
 
 
 def _record_outcome(context: TurnContext, result: VerificationResult) -> None:

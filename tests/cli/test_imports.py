@@ -15,6 +15,7 @@ LAZY_MODULES = (
     "otto.files.edits",
     "otto.files.encoding",
     "otto.files.search",
+    "otto.lessons.extract",
     "otto.masking.unmasking",
     "otto.sessions.search",
     "otto.snapshots.change_finder",

@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from otto.execution.shells import find_program
 
@@ -17,8 +16,7 @@ _BACKENDS_BY_PLATFORM: dict[str, tuple[BackendName, ...]] = {
 _INSTALL_BUBBLEWRAP = "Install the bubblewrap package, and let it make user namespaces."
 
 
-@dataclass(frozen=True)
-class SandboxBackend:
+class SandboxBackend(NamedTuple):
     """A back end that has been tried on this machine, and what it can do here."""
 
     name: BackendName

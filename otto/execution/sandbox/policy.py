@@ -46,7 +46,8 @@ class SandboxPolicy:
 def credential_paths(environ: Mapping[str, str]) -> tuple[Path, ...]:
     """The usual places for credentials, whether or not they exist, and wherever a variable has moved one."""
     listed = sandbox_lists()["credentials"]
-    paths = [home_folder(environ) / name for name in listed["home"]]
+    home = home_folder(environ)
+    paths = [home / name for name in listed["home"]]
     for variable, names in listed["moved"].items():
         folder = Path(environ.get(variable, ""))
         if folder.is_absolute():

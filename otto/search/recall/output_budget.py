@@ -1,10 +1,9 @@
 """The size limit of one recall result."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class OutputBudget:
+class OutputBudget(NamedTuple):
     """The room that is left, in characters and in the UTF-8 bytes by which tool results are limited."""
 
     chars: int
