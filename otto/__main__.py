@@ -1,3 +1,5 @@
+"""The entry point of `python -m otto`."""
+
 from otto.cli import main
 
 main()
