@@ -97,6 +97,7 @@ def resource_usage(pid):
     if sys.platform != "linux":
         return {}
     fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    # These two fields are the user and system times, in hundredths of a second.
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     sizes = {
         name: int(fields[key].split()[0]) // 1024 for name, key in (("mb", "VmRSS"), ("peak_mb", "VmHWM"))
@@ -123,6 +124,7 @@ async def run_clients(served, numbers, turns):
 
 
 async def measure(world, sessions, turns, pool=None):
+    """Start a server, and return the figures for a warm-up, for one session alone, and for all together."""
     world.connect()
     world.vendor.respond = respond
     limits = ("--max-turns", pool or sessions, "--max-queue", sessions, "--max-sessions", sessions + 2)

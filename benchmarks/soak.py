@@ -22,7 +22,7 @@ from tests.support.waiting import TIMEOUT_SECONDS
 MAX_MEMORY_GROWTH = {"MB": 12, "allocations": 25_000, "objects": 15_000}
 MAX_GROWTH = MAX_MEMORY_GROWTH | {
     "sessions": 1,
-    "tasks": 3,  # The fake vendor's threads are not counted.
+    "tasks": 3,
     "threads": 6,
     "files": 8,
     "children": 1,
@@ -107,11 +107,10 @@ async def soak(world, options):
             while tally["turns"] < done + options.session:
                 await run_turn(chat, rng, tally)
                 tally["turns"] = done + chat.app.core.session.log.entries[-1].turn
-            tally.update(
-                entry.body["status"]
-                for entry in chat.app.core.session.log.entries
-                if entry.kind == "turn_end"
-            )
+            entries = chat.app.core.session.log.entries
+            tally.update(entry.body["status"] for entry in entries if entry.kind == "turn_end")
+            # Don't keep the closed session's log in memory while resources are counted.
+            del entries
             megabytes_when_open = count_resources()["MB"]
             await chat.pilot.resize_terminal(80, 24)
             await chat.press("ctrl+n")

@@ -61,7 +61,8 @@ def full_disk(world, rng, trial):
     else:
         prepare(world, lambda: _fill_disk(folder, spare_bytes), reply_index)
         events = finish(start(world, *TURN), allowed_errors=_FULL_DISK_ERRORS)
-        for command in trial.sample_commands(COMMANDS[:-1], rng):
+        commands = [command for command in COMMANDS if command[0] != "undo"]
+        for command in trial.sample_commands(commands, rng):
             _fill_disk(folder, spare_bytes)
             finish(start(world, *command), allowed_errors=_FULL_DISK_ERRORS)
         (folder / "filler").unlink()
@@ -74,10 +75,10 @@ def full_at_first_start(world, rng, trial):
     prepare(world)
     if trial.has_own_disk:
         _fill_disk(world.home.parent, spare_bytes)
-    events = finish(
-        start(world, *TURN, wrapper=() if trial.has_own_disk else ("prlimit", f"--fsize={spare_bytes}")),
-        allowed_errors=_FULL_DISK_ERRORS,
-    )
+        otto = start(world, *TURN)
+    else:
+        otto = start(world, *TURN, wrapper=("prlimit", f"--fsize={spare_bytes}"))
+    events = finish(otto, allowed_errors=_FULL_DISK_ERRORS)
     (world.home.parent / "filler").unlink(missing_ok=True)
     check_recovers(world, events)
 

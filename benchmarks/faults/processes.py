@@ -33,6 +33,8 @@ def once(*arguments, **named):
 
 setattr(owner, {2!r}, once)
 """
+# These commands show or compare times, and change no session.
+LISTING_COMMANDS = (("sessions",), ("sessions", "--search", "Work"), ("usage",), ("models", "--refresh"))
 # The module, class and name of each method that is made to fail.
 BUGS = (
     ("otto.tools.read_file", "ReadFile", "run"),
@@ -89,7 +91,7 @@ def clock_jumps(world, rng, trial):
     older = finish(start(world, "run", "Again, first.", *RUN_FLAGS))
     events = finish(start(world, *TURN))
     assert 0 <= events[-1]["seconds"] < 3600, "the jump was counted as time spent"
-    for command in trial.sample_commands(COMMANDS[:2] + COMMANDS[4:6], rng):
+    for command in trial.sample_commands(LISTING_COMMANDS, rng):
         finish(start(world, *command))
     jump(0)
     if offset > 0:
@@ -106,16 +108,8 @@ def eight_at_once(world, rng, trial):
     world.home.rmdir()
     turns = [start(world, "run", f"Work {n}.", *RUN_FLAGS) for n in range(8)]
     events = [event for otto in turns for event in finish(otto)]
-    assert (
-        len(
-            {
-                event["session"]
-                for event in read_checked_log(world.home, events)
-                if event["type"] == "turn_end"
-            }
-        )
-        == 8
-    )
+    stored = read_checked_log(world.home, events)
+    assert len({event["session"] for event in stored if event["type"] == "turn_end"}) == 8
     session = events[-1]["session"]
     competitors = [start(world, "run", f"Again {n}.", *RUN_FLAGS, "--resume", session) for n in range(4)]
     competitors += [start(world, "checks", "--add", f"echo {n}") for n in range(4)]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.faults.__main__ import can_mount
 from tests.support import needs
 
 ROOT = Path(__file__).parents[2]
@@ -102,6 +103,14 @@ def test_the_recall_benchmark_runs_to_its_end(world):
     # The benchmark copies the embedder from this home. The world's environment prevents a download.
     env = world.env | {"OTTO_HOME": needs.variable("OTTO_TEST_EMBEDDER")}
     assert "embedder local" in run_benchmark("recall", "--entries", "20", env=env, may_miss_target=True)
+
+
+@pytest.mark.slow
+def test_the_peers_benchmark_runs_without_its_peers():
+    if not can_mount():
+        needs.missing("user namespaces, to give the benchmark its own network")
+    output = run_benchmark("peers", "--without-peers", "--runs", "1", "--only", "key", "--only", "receipt")
+    assert "First typed key drawn" in output and "failed" not in output
 
 
 @pytest.mark.slow
