@@ -1,5 +1,6 @@
 """What the manual names exists, what exists is in the manual, and its examples run."""
 
+import ast
 import json
 import os
 import re
@@ -178,6 +179,23 @@ def test_its_variables_and_settings_exist():
     } == set()
     table = TEXTS[DOCS / "reference/settings.md"].partition("## Settings")[2].partition("\n## ")[0]
     assert set(re.findall(r"(?m)^\| `(\w+)` \|", table)) == settings
+
+
+def strings_in_source():
+    """Every string literal in the package except docstrings, which nobody sees on screen."""
+    for file in (ROOT / "otto").rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_text("utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                yield node.value
+
+
+def test_the_messages_that_troubleshooting_quotes_are_in_the_source():
+    quotes = re.findall(r'"([^"\n]+)"', TEXTS[DOCS / "troubleshooting.md"])
+    strings = "\n".join(strings_in_source())
+    assert len(quotes) > 15
+    assert [quote for quote in quotes if not re.search(rf"\b{re.escape(quote)}\b", strings)] == []
 
 
 def test_its_slash_commands_exist():
