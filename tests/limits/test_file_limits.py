@@ -26,7 +26,7 @@ from otto.tools.hosted import HostedTool
 from tests.execution.processes import posix_only
 from tests.extensions.mcp.conftest import long_server_timeouts as long_server_timeouts
 from tests.extensions.mcp.helpers import configure_servers, misbehaving_server, run_calls, server_state
-from tests.extensions.test_skills import put, skill
+from tests.extensions.test_skills import write_file, write_skill
 from tests.servers.acp.editor import open_editor
 from tests.sessions.helpers import open_store, save_session, search_session_ids
 from tests.support.vendor import Call, Say
@@ -43,27 +43,27 @@ def search_paths(tmp_path):
 def test_skills_past_the_limit_are_left_out_with_a_warning(search_paths, monkeypatch):
     monkeypatch.setattr("otto.extensions.skills.MAX_SKILLS", 2)
     for name in "abc":
-        skill(search_paths.otto_home / "skills", name, "x" * 1025)
+        write_skill(search_paths.otto_home / "skills", name, "x" * 1025)
     skills = load_skills(search_paths)
     assert [len(each.description) for each in skills.found] == [1024, 1024]
     assert "over 2 skills" in skills.warnings[0]
 
 
 def test_front_matter_that_is_too_long_leaves_its_skill_out(search_paths):
-    skill(search_paths.otto_home / "skills", "a", "x" * 16 * 1024)
+    write_skill(search_paths.otto_home / "skills", "a", "x" * 16 * 1024)
     assert "front matter is over 16 KB" in load_skills(search_paths).warnings[0]
 
 
 def test_commands_past_the_limit_are_left_out_with_a_warning(search_paths):
     for number in range(501):
-        put(search_paths.otto_home / f"commands/c{number}.md", "Do it.")
+        write_file(search_paths.otto_home / f"commands/c{number}.md", "Do it.")
     commands, (warning,) = load_commands(search_paths)
     assert len(commands) == 500 and "over 500 commands" in warning
 
 
 def test_commands_nested_too_deep_are_left_out_with_a_warning(search_paths):
     for name in ("a/b/c/near.md", "a/b/c/d/far.md", "a/b/c/notes.txt"):
-        put(search_paths.otto_home / "commands" / name, "Do it.")
+        write_file(search_paths.otto_home / "commands" / name, "Do it.")
     commands, (warning,) = load_commands(search_paths)
     assert [command.name for command in commands if ":" in command.name] == ["a:b:c:near"]
     assert str(search_paths.otto_home / "commands/a/b/c/d") in warning and "over 3 folders deep" in warning
@@ -76,13 +76,13 @@ def test_commands_nested_too_deep_are_left_out_with_a_warning(search_paths):
 )
 def test_too_many_hooks_or_too_long_a_timeout_is_refused(tmp_path, text, words):
     with pytest.raises(ConfigError, match=words):
-        load_hooks(put(tmp_path / "config.toml", text))
+        load_hooks(write_file(tmp_path / "config.toml", text))
 
 
 @posix_only
 async def test_only_the_start_of_a_hooks_output_is_kept(world):
-    put(world.workspace / "words", "z" * 10_000 + "the end")
-    put(world.home / "config.toml", HOOK.format("cat words"))
+    write_file(world.workspace / "words", "z" * 10_000 + "the end")
+    write_file(world.home / "config.toml", HOOK.format("cat words"))
     world.connect().vendor.script(Say("Ok."))
     await world.turn()
     sent = world.vendor.requests[0].all_text
@@ -92,7 +92,7 @@ async def test_only_the_start_of_a_hooks_output_is_kept(world):
 
 def test_mcp_servers_past_the_limit_are_left_out_with_a_warning(tmp_path):
     text = "".join(f'[mcp.s{number}]\ncommand = "x"\n' for number in range(65))
-    assert "only the first 64" in load_user_servers(put(tmp_path / "config.toml", text)).warnings[0]
+    assert "only the first 64" in load_user_servers(write_file(tmp_path / "config.toml", text)).warnings[0]
     listed = [schema.McpServerStdio(name=f"s{n}", command="x", args=[], env=[]) for n in range(65)]
     servers, (warning,) = parse_mcp_servers(listed)
     assert len(servers) == 64 and "first 64" in warning
@@ -160,7 +160,7 @@ def write_export(tmp_path, *bodies):
     about = {"id": "a", "title": "t" * 201, "workspace": None, "created_at": 1, "updated_at": 1}
     entries = [{"kind": "prompt", "at": 1, "body": body} for body in bodies]
     data = {"format": "otto-session", "version": 2, "session": about, "entries": entries}
-    return put(tmp_path / "export.json", json.dumps(data))
+    return write_file(tmp_path / "export.json", json.dumps(data))
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_a_long_title_is_cut_and_a_long_search_uses_its_first_words(tmp_path):
 def test_a_file_of_outcomes_that_is_too_large_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(outcomes, "MAX_FILE_BYTES", 1)
     with pytest.raises(ConfigError, match=r"over the limit.*Nothing was imported"):
-        outcomes._read_export(put(tmp_path / "outcomes.json", "{}"))
+        outcomes._read_export(write_file(tmp_path / "outcomes.json", "{}"))
 
 
 @pytest.mark.parametrize(("limit", "words"), [("MAX_TASKS", "in parts"), ("MAX_FILES", "data elsewhere")])
@@ -209,4 +209,4 @@ def test_a_suite_that_is_too_large_is_refused(monkeypatch, limit, words):
 def test_a_file_of_too_many_questions_is_refused(tmp_path, monkeypatch, limit, words):
     monkeypatch.setattr(questions, limit, 1)
     with pytest.raises(ConfigError, match=words):
-        questions.read_questions(put(tmp_path / "q.jsonl", '{"question": "a", "answer": "b"}\n' * 2))
+        questions.read_questions(write_file(tmp_path / "q.jsonl", '{"question": "a", "answer": "b"}\n' * 2))

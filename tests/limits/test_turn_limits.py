@@ -9,7 +9,7 @@ import pytest
 from otto.core.errors import ConfigError, ProviderError
 from otto.providers import adapter
 from otto.tools.read_file import ReadFile
-from tests.providers.conftest import rig as rig
+from tests.providers.conftest import harness as harness
 from tests.providers.conftest import vendor as vendor
 from tests.support.asking import attended, outcomes
 from tests.support.vendor import Call, Raw, Say
@@ -100,15 +100,15 @@ async def test_too_many_or_too_long_criteria_are_refused(world, texts):
         await turn
 
 
-async def test_arguments_nested_too_deep_are_kept_as_text_and_not_as_a_call(rig):
+async def test_arguments_nested_too_deep_are_kept_as_text_and_not_as_a_call(harness):
     def nested(depth):
         return json.loads('{"a":' * depth + "1" + "}" * depth)
 
-    reply = await rig.ask("chat", Say(calls=[Call("a", nested(60)), Call("a", nested(65))]))
+    reply = await harness.ask("chat", Say(calls=[Call("a", nested(60)), Call("a", nested(65))]))
     assert [call.malformed is None for call in reply.message.calls] == [True, False]
 
 
-async def test_a_list_of_models_that_never_ends_is_read_for_a_hundred_pages(rig):
+async def test_a_list_of_models_that_never_ends_is_read_for_a_hundred_pages(harness):
     numbers = count()
 
     def page(*_):
@@ -116,13 +116,13 @@ async def test_a_list_of_models_that_never_ends_is_read_for_a_hundred_pages(rig)
         body = {"data": [{"id": name}], "has_more": True, "last_id": name}
         return Raw(json.dumps(body), content_type="application/json")
 
-    rig.vendor.list_models = page
-    assert len(await rig.provider("anthropic").models()) == 100
+    harness.vendor.list_models = page
+    assert len(await harness.provider("anthropic").models()) == 100
 
 
-async def test_a_page_of_models_that_is_too_large_is_refused(rig, monkeypatch):
+async def test_a_page_of_models_that_is_too_large_is_refused(harness, monkeypatch):
     monkeypatch.setattr(adapter, "MAX_LIST_BYTES", 1024)
     body = json.dumps({"data": [{"id": "m" * 1_000_000}]})
-    rig.vendor.list_models = lambda *_: Raw(body, content_type="application/json")
+    harness.vendor.list_models = lambda *_: Raw(body, content_type="application/json")
     with pytest.raises(ProviderError, match="not a list of models"):
-        await rig.provider("chat").models()
+        await harness.provider("chat").models()
