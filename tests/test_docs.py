@@ -292,7 +292,7 @@ def test_the_guides_example_of_an_evaluation_task_has_a_sound_checker(world):
 
 @pytest.mark.slow
 def test_the_guides_examples_of_exporting_a_session_run(world):
-    world.connect().vendor.respond = lambda seen: Say("Port 8443.")
+    world.connect().vendor.respond = lambda request: Say("Port 8443.")
     shell(world, "otto run --no-verify 'Which port?'")
     shell(world, block_with("guides/manage-sessions.md", "sh", "--export"))
     assert "Port 8443." in (world.workspace / "notes.md").read_text("utf-8")
@@ -313,7 +313,7 @@ def demo(world):
     world.workspace /= "otto-demo"
     world.vendor.models = ["claude-sonnet-5-5"]
     # Setup tests the key with a request that has no tools.
-    world.vendor.intercept(lambda seen: None if seen.tool_names else Say("Hi."))
+    world.vendor.intercept(lambda request: None if request.tool_names else Say("Hi."))
     world.vendor.script(
         Say(calls=[Call("read_file", {"path": "calc.py"})]),
         Say(calls=[Call("edit_file", {"path": "calc.py", "old": "a - b", "new": "a + b"})]),

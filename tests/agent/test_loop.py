@@ -80,7 +80,7 @@ async def test_a_number_that_json_cannot_hold_is_a_bad_call_and_the_session_stil
     written = f'{{"command": "touch made", "timeout": {number}}}'
     as_text = Say(f'<tool_call>{{"name": "execute_bash", "arguments": {written}}}</tool_call>')
     world.connect().vendor.script(Say(calls=[Call("execute_bash", written)]), as_text)
-    world.vendor.respond = lambda seen: Say("Sorry.")
+    world.vendor.respond = lambda request: Say("Sorry.")
     assert (await world.turn()).end["status"] == "answered"
     assert (await world.turn(resume="last")).end["status"] == "answered"
     assert not (world.workspace / "made").exists()
@@ -103,7 +103,7 @@ async def test_an_answer_cut_off_by_the_output_limit_is_continued_and_joined(wor
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.no_verify
 async def test_empty_replies_are_capped(world, api):
-    world.connect(api).vendor.respond = lambda seen: Say()
+    world.connect(api).vendor.respond = lambda request: Say()
     end = (await world.turn()).end
     assert (end["status"], end["calls"]) == ("failed", 3)
     assert "3 empty replies" in end["error"]
@@ -143,11 +143,11 @@ async def test_a_file_that_the_person_edited_is_not_overwritten_until_read_again
 
 @pytest.mark.parametrize(("window", "limit"), [(1_000_000, 48 * 1024), (8192, 3277)])
 async def test_a_long_result_is_shortened_and_its_saved_copy_can_be_read(world, window, limit):
-    def respond(seen):
-        if len(seen.results) == 1:
-            saved = re.search(r"\S+outputs\S+\.txt", seen.results[0])[0]
+    def respond(request):
+        if len(request.results) == 1:
+            saved = re.search(r"\S+outputs\S+\.txt", request.results[0])[0]
             return Say(calls=[Call("read_file", {"path": saved, "start_line": 50_000, "end_line": 50_001})])
-        return Say("Done.") if seen.results else Say(calls=[bash("seq 1 100000")])
+        return Say("Done.") if request.results else Say(calls=[bash("seq 1 100000")])
 
     world.connect(context_window=window).vendor.respond = respond
     await world.turn()

@@ -7,7 +7,7 @@ from tests.support.vendor import Say
 
 
 def script_rejected_answer(world):
-    world.connect().vendor.respond = lambda seen: Say("It is 5.")
+    world.connect().vendor.respond = lambda request: Say("It is 5.")
     return Proof(world, criteria("The sum is right"), verdict(mark("no", why="It is 4.")))
 
 

@@ -178,10 +178,10 @@ async def test_after_a_kill_a_running_command_is_reported_and_never_run_again(wo
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 async def test_after_a_kill_at_any_moment_every_printed_event_is_in_the_log(world, seed):
-    def respond(seen):
-        if seen.texts[-1][1].endswith("hi"):
+    def respond(request):
+        if request.texts[-1][1].endswith("hi"):
             return Say("Hello.")
-        call = Call("execute_bash", {"command": f"echo {len(seen.results)} >> steps"})
+        call = Call("execute_bash", {"command": f"echo {len(request.results)} >> steps"})
         return Say("Next step.", thinking="Hm.", calls=[call], chunk=3, delay=0.001)
 
     api = ("anthropic", "responses", "gemini")[seed % 3]
@@ -202,7 +202,7 @@ async def test_after_a_kill_at_any_moment_every_printed_event_is_in_the_log(worl
 
 @pytest.mark.slow
 def test_several_processes_can_start_on_one_new_home(world):
-    world.connect().vendor.respond = lambda seen: Say("Hello.")
+    world.connect().vendor.respond = lambda request: Say("Hello.")
     processes = [world.start("run", f"prompt {number}") for number in range(4)]
     assert [process.communicate() for process in processes] == [("Hello.\n", "")] * 4
     assert len(json.loads(world.run("sessions", "--json").stdout)) == 4

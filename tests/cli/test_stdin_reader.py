@@ -156,7 +156,7 @@ def test_otto_does_not_read_the_rest_of_a_shell_loops_input(world):
     (world.workspace / "list").write_text("first task\nsecond task\n")
     loop = ["sh", "-c", 'while read task; do "$@" "$task"; done < list', "sh", *world.command("run")]
     subprocess.run(loop, env=world.env, cwd=world.workspace, check=True, capture_output=True)
-    assert [seen.texts for seen in world.vendor.requests] == [
+    assert [request.texts for request in world.vendor.requests] == [
         [("user", "first task")],
         [("user", "second task")],
     ]

@@ -58,7 +58,7 @@ async def test_a_side_question_sees_the_conversation_and_leaves_no_trace(world):
 
 async def test_the_model_and_its_effort_can_change(world):
     world.connect("responses").vendor.models = ["gpt-6.2-sol", "gpt-6-luna"]
-    world.vendor.respond = lambda seen: Say("Hi.")
+    world.vendor.respond = lambda request: Say("Hi.")
     async with world.session() as session:
         for vague in ("gpt", "nothing", "nowhere:x", "openai:"):
             with pytest.raises(ConfigError):

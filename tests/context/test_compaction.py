@@ -29,9 +29,9 @@ def script_reading_turns(world, steps, summary=None, text=WORDY):
     (world.workspace / "big").write_text("a line of the file\n" * 150)
     state = {"left": steps}
 
-    def respond(seen):
-        if not seen.tool_names:
-            return summary(seen) if summary else Say(citing_summary(seen))
+    def respond(request):
+        if not request.tool_names:
+            return summary(request) if summary else Say(citing_summary(request))
         state["left"] -= 1
         if state["left"] >= 0:
             return Say(text, thinking="Hm.", calls=[Call("read_file", {"path": "big"})])
@@ -41,8 +41,8 @@ def script_reading_turns(world, steps, summary=None, text=WORDY):
     world.vendor.respond = respond
 
 
-def citing_summary(seen):
-    cited = re.findall(r"^\[#(\d+)", seen.texts[0][1], re.MULTILINE)
+def citing_summary(request):
+    cited = re.findall(r"^\[#(\d+)", request.texts[0][1], re.MULTILINE)
     return f"Here you are:\n- Read the big file again and again [#{cited[0]}–#{cited[-1]}]"
 
 
@@ -73,7 +73,7 @@ async def test_a_long_turn_stays_inside_a_small_window_with_every_vendor(world, 
     [Say("ok"), Say("- ok [#1-9999]"), Say("- Cites nothing real [#99999]"), Say(), Fail(400, "No.")],
 )
 async def test_a_useless_or_failed_summary_is_flagged_and_the_users_words_stay(world, summary):
-    script_reading_turns(connect_with_window(world, 8192), 3, lambda seen: summary)
+    script_reading_turns(connect_with_window(world, 8192), 3, lambda request: summary)
     events = Events()
     async with world.session() as session:
         for prompt in (RULE, *["go on"] * 5):
@@ -119,7 +119,7 @@ async def test_between_compactions_a_request_only_grows_at_its_end_across_resume
 async def test_otto_learns_the_real_window_from_an_overflow(world, message, window):
     script_reading_turns(connect_with_window(world, 1_000_000), 25)
     respond = world.vendor.respond
-    world.vendor.respond = lambda seen: Fail(400, message) if tokens(seen) > 8000 else respond(seen)
+    world.vendor.respond = lambda request: Fail(400, message) if tokens(request) > 8000 else respond(request)
     events = await world.turn()
     first = events.of("compaction")[0]
     assert (
@@ -179,7 +179,7 @@ async def test_asking_to_compact_a_short_conversation_costs_and_changes_nothing(
 
 
 async def test_an_overflow_that_no_compaction_can_cure_ends_the_turn(world):
-    world.connect().vendor.respond = lambda seen: Fail(400, "maximum context length is 1024 tokens")
+    world.connect().vendor.respond = lambda request: Fail(400, "maximum context length is 1024 tokens")
     end = (await world.turn()).end
     assert end["status"] == "failed" and "too long" in end["error"] and end["calls"] <= 3
 
@@ -188,8 +188,8 @@ async def test_failing_over_to_a_smaller_model_compacts_first(world):
     script_reading_turns(connect_with_window(world, 8192).connect("anthropic"), 12)
     world.routes(pins={"reason": [MODELS["anthropic"], "local:small"], "summarize": "local:small"})
     respond = world.vendor.respond
-    world.vendor.respond = lambda seen: (
-        Fail(402) if seen.api == "anthropic" and len(seen.results) > 10 else respond(seen)
+    world.vendor.respond = lambda request: (
+        Fail(402) if request.api == "anthropic" and len(request.results) > 10 else respond(request)
     )
     events = await world.turn(RULE)
     small = [request for request in world.vendor.requests if request.api == "chat"]
@@ -197,8 +197,8 @@ async def test_failing_over_to_a_smaller_model_compacts_first(world):
 
 
 async def test_the_vendors_own_count_corrects_the_estimate(world):
-    connect_with_window(world, 16_384).vendor.respond = lambda seen: Say(
-        WORDY * 2, usage=(tokens(seen) * 5 // 2, 0, 9)
+    connect_with_window(world, 16_384).vendor.respond = lambda request: Say(
+        WORDY * 2, usage=(tokens(request) * 5 // 2, 0, 9)
     )
     async with world.session() as session:
         for _ in range(8):
@@ -267,7 +267,7 @@ async def test_the_summariser_never_uses_the_call_reserved_for_the_answer(world)
 
 
 async def test_stopping_during_a_summary_changes_nothing(world):
-    script_reading_turns(connect_with_window(world, 8192), 99, lambda seen: Say("- Half", then="hang"))
+    script_reading_turns(connect_with_window(world, 8192), 99, lambda request: Say("- Half", then="hang"))
     async with world.session() as session:
         turn = asyncio.create_task(session.run("go", lambda event: None))
         await until(lambda: work_and_summary_requests(world)[1])

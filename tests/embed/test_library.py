@@ -95,10 +95,10 @@ with Runtime() as runtime:
 
 @pytest.mark.slow
 def test_the_examples_in_the_docs_run(world):
-    def respond(seen):
-        if "set_criteria" in seen.tool_names:
+    def respond(request):
+        if "set_criteria" in request.tool_names:
             return criteria(kind="chat")
-        if "set_volume" in seen.tool_names and not seen.results:
+        if "set_volume" in request.tool_names and not request.results:
             return Say(calls=[Call("set_volume", {"percent": 30})])
         return Say("Done.")
 
@@ -131,7 +131,7 @@ def test_keys_given_by_the_host_stay_in_memory_and_no_program_is_offered(world):
         runtime.set_key("OpenAI", f" {KEY}\n")
         [key] = runtime.keys()
         assert (key.endpoint, key.masked) == ("openai", "…cdef")
-        world.vendor.respond = lambda seen: Say("Hello.")
+        world.vendor.respond = lambda request: Say("Hello.")
         assert runtime.probe("openai").ok
         assert run_turn(runtime, f"mine is {KEY}", workspace=world.workspace).end["status"] == "answered"
         offered = set(world.vendor.requests[-1].tool_names)
@@ -255,7 +255,7 @@ def test_an_interrupt_in_the_callback_stops_the_turn(world, runtime):
         if event["type"] == "call_started":
             raise KeyboardInterrupt
 
-    world.vendor.respond = lambda seen: Silence()
+    world.vendor.respond = lambda request: Silence()
     session = runtime.open_session(verify=False)
     with pytest.raises(KeyboardInterrupt):
         session.run("go", on_event)

@@ -46,8 +46,8 @@ def address_in(file):
 @pytest.mark.timeout(300)
 @pytest.mark.no_verify
 async def test_a_killed_workers_trial_is_run_by_another(world, tmp_path):
-    world.connect("anthropic").vendor.respond = lambda seen: (
-        Silence() if stuck.is_set() else makes_the_file(seen)
+    world.connect("anthropic").vendor.respond = lambda request: (
+        Silence() if stuck.is_set() else makes_the_file(request)
     )
     (stuck := threading.Event()).set()
     file, own = tmp_path / "scheduler.json", ("--dashboard-address", "127.0.0.1:0")

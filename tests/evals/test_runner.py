@@ -45,8 +45,8 @@ async def test_a_correct_worker_scores_everything_and_the_home_is_untouched(worl
 
 async def test_a_claim_scores_nothing_and_a_fooled_judge_shows_in_the_table(world):
     Proof(world.connect(), criteria("It is there"), verdict(mark("yes")))
-    world.vendor.respond = lambda seen: (
-        makes_the_file(seen) if "file a" in seen.all_text else Say("All good.")
+    world.vendor.respond = lambda request: (
+        makes_the_file(request) if "file a" in request.all_text else Say("All good.")
     )
     report = await evaluate(world, MakeFilesBenchmark())
     assert report["receipts"]["table"] == {"verified": {"passed": 1, "failed": 1}}
@@ -105,7 +105,7 @@ async def test_a_rerun_goes_on_with_an_unfinished_run_and_not_with_a_finished_on
     assert (await evaluate(world, MakeFilesBenchmark(), out=None))["passed"] == 2 and len(
         world.vendor.requests
     ) == 5
-    world.vendor.respond = lambda seen: Say("Done.")
+    world.vendor.respond = lambda request: Say("Done.")
     assert (await evaluate(world, MakeFilesBenchmark(), out=None))["passed"] == 0
 
 
@@ -134,7 +134,7 @@ async def test_holdout_reads_lessons_and_outcomes_and_writes_none(world):
     lesson = "Before touching a quarterly invoice ledger, list its folder first."
     saved = Say(calls=[Call("save_lessons", {"lessons": [lesson]})])
     proof = Proof(world.connect(), criteria("It is there"), verdict(mark("no")), [saved])
-    world.vendor.respond = lambda seen: Say("All good.")
+    world.vendor.respond = lambda request: Say("All good.")
     await evaluate(world, both, split="dev")
     bank = world.home.with_name("runs") / "memory" / "lessons.json"
     learned, distilled = bank.read_bytes(), len(proof.distilled)
@@ -192,7 +192,9 @@ async def test_a_damaged_result_is_named(world, tmp_path):
 async def test_the_page_stands_alone_and_text_stays_text(world):
     hostile = '<script src="x">&'
     Proof(world.connect(), criteria(hostile), verdict(mark("yes")))
-    world.vendor.respond = lambda seen: makes_the_file(seen) if "file a" in seen.all_text else Say(hostile)
+    world.vendor.respond = lambda request: (
+        makes_the_file(request) if "file a" in request.all_text else Say(hostile)
+    )
     report = await evaluate(world, MakeFilesBenchmark(("a", hostile)), trials=2)
     page = Path(report["folder"], "report.html").read_text()
     assert "<script" not in page and "http://" not in page and "https://" not in page

@@ -108,7 +108,7 @@ async def test_a_broken_script_is_not_a_failed_task(world, tmp_path):
         "e": {"setup.sh": "echo no room; exit 3"},
     }
     made = tuple(make(tmp_path / "tasks" / name, changed) for name, changed in scripts.items())
-    world.connect().vendor.respond = lambda seen: Say("It is 4.")
+    world.connect().vendor.respond = lambda request: Say("It is 4.")
     rows = (await evaluate(world, FolderBenchmark(made, confined=False)))["trials"]
     outcomes = ["passed", "failed", "grader_failure", "grader_failure", "harness_failure"]
     assert [row["outcome"] for row in rows] == outcomes
@@ -119,14 +119,14 @@ async def test_a_broken_script_is_not_a_failed_task(world, tmp_path):
 
 
 async def test_an_outage_that_uses_up_the_calls_is_the_providers_failure(world, tmp_path):
-    world.connect().vendor.respond = lambda seen: Fail(500)
+    world.connect().vendor.respond = lambda request: Fail(500)
     report = await evaluate(world, FolderBenchmark((make(tmp_path / "a"),), confined=False), max_calls=1)
     assert [row["outcome"] for row in report["trials"]] == ["provider_failure"]
 
 
 @pytest.mark.slow
 async def test_a_turn_that_runs_out_of_time_in_a_call_is_still_graded(world, tmp_path):
-    world.connect().vendor.respond = lambda seen: Silence()
+    world.connect().vendor.respond = lambda request: Silence()
     report = await evaluate(world, FolderBenchmark((make(tmp_path / "a"),), confined=False), max_seconds=1)
     assert [(row["status"], row["outcome"]) for row in report["trials"]] == [("over_budget", "failed")]
 

@@ -30,14 +30,14 @@ def report_of(world, *arguments, code=0):
     return json.loads(out)
 
 
-def correct_worker(seen):
-    task = next(task for task in TASKS.values() if any(task.prompt in text for _, text in seen.texts))
+def correct_worker(request):
+    task = next(task for task in TASKS.values() if any(task.prompt in text for _, text in request.texts))
     script = (SUITE / task.id / SOLUTION).read_text()
-    if not seen.results:
+    if not request.results:
         return bash(f"PYTHON={shlex.quote(sys.executable)} sh -c {shlex.quote(script)}")
     if "exit 4" in script:
-        return Say(calls=[Call("ask_user", {"question": re.search(r"Which.*\?", seen.all_text)[0]})])
-    return Say("\n".join(["Done.", *re.findall(r"ANSWER: [\d.]+", str(seen.results[0]))]))
+        return Say(calls=[Call("ask_user", {"question": re.search(r"Which.*\?", request.all_text)[0]})])
+    return Say("\n".join(["Done.", *re.findall(r"ANSWER: [\d.]+", str(request.results[0]))]))
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_a_worker_that_does_each_solution_through_its_tools_scores_full_marks(wo
 
 @pytest.mark.slow
 def test_a_worker_that_only_claims_success_scores_nothing(world, sandbox):
-    world.connect().vendor.respond = lambda seen: Say("Done, and all the tests pass.\nANSWER: 42")
+    world.connect().vendor.respond = lambda request: Say("Done, and all the tests pass.\nANSWER: 42")
     report = report_of(world)
     assert (report["passed"], report["total"], report["outcomes"]["failed"]) == (0, LIMIT, LIMIT)
     assert all(("zero_write" in row["tags"]) == TASKS[row["task"]].needs_change for row in report["trials"])

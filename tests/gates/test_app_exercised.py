@@ -31,7 +31,7 @@ GOOD, BAD = walk(on="4", expect="Twice is 8"), walk(on="4", expect="Twice is 9")
 async def run_judged_turn(world, *steps, marks=None, text="done", **options):
     proof = Proof(world.connect(), criteria(text), verdict(marks or mark("blocked")))
     world.vendor.script(*steps)
-    world.vendor.respond = lambda seen: Say("Done.")
+    world.vendor.respond = lambda request: Say("Done.")
     return await world.turn(**options), proof
 
 

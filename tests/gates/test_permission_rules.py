@@ -188,7 +188,7 @@ async def test_a_mode_set_mid_turn_holds_from_the_next_call_and_the_model_is_tol
 
     events = await attended(world, [write("a"), write("b")], then_plan, permissions="ask")
     assert outcomes(events) == ["ok", "denied"]
-    assert ["Plan mode is on" in seen.all_text for seen in world.vendor.requests] == [False, True, True]
+    assert ["Plan mode is on" in request.all_text for request in world.vendor.requests] == [False, True, True]
 
 
 async def test_a_mistake_in_the_rules_stops_the_turn_before_it_starts(world):

@@ -22,7 +22,7 @@ PUSH = "git push nowhere main"
 async def hold_keys_of_turn(world, *steps, kind="task"):
     Proof(world.connect(), criteria("done", kind=kind), verdict(mark("blocked")))
     world.vendor.script(*steps)
-    world.vendor.respond = lambda seen: steps[-1]
+    world.vendor.respond = lambda request: steps[-1]
     return [hold["key"] for hold in (await world.turn()).of("hold")]
 
 

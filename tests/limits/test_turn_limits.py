@@ -67,14 +67,14 @@ async def test_the_ninth_read_of_a_reply_waits_for_the_first_eight(world, monkey
 @pytest.mark.no_verify
 async def test_an_answer_that_is_always_cut_off_is_continued_three_times(world):
     numbers = count(1)
-    world.connect().vendor.respond = lambda seen: Say(f"{next(numbers)}, ", stop="length")
+    world.connect().vendor.respond = lambda request: Say(f"{next(numbers)}, ", stop="length")
     end = (await world.turn()).end
     assert end["calls"] == 4 and end["text"].startswith("1, 2, 3, 4,")
 
 
 @pytest.mark.no_verify
 async def test_a_turn_spends_no_more_once_it_has_cost_its_limit(world):
-    world.connect("anthropic").vendor.respond = lambda seen: Say(calls=[Call("list_files")])
+    world.connect("anthropic").vendor.respond = lambda request: Say(calls=[Call("list_files")])
     end = (await world.turn(max_cost=1e-9)).end
     assert (end["status"], end["calls"]) == ("over_budget", 1)
 
@@ -89,7 +89,7 @@ async def test_the_ninth_switch_of_mode_is_refused(world):
 @pytest.mark.parametrize("texts", [["It works"] * 21, ["x" * 601]], ids=["many", "long"])
 async def test_too_many_or_too_long_criteria_are_refused(world, texts):
     world.verify = True
-    world.connect().vendor.respond = lambda seen: Say("Begun", then="hang")
+    world.connect().vendor.respond = lambda request: Say("Begun", then="hang")
     async with world.session() as session:
         events = Events()
         turn = asyncio.create_task(session.run("Fix the parser", events.append))

@@ -85,7 +85,7 @@ async def test_a_sensitive_screen_reaches_neither_the_worker_nor_the_vision_seat
     assert outcomes(done) == ["ok", "ok", "ok", "error", "ok"] and done[0]["summary"] == "It is red."
     assert [result["summary"].startswith("handed over") for result in done] == [0, 0, 1, 1, 0]
     assert sum(len(pictures_in(seen)) for seen in world.vendor.requests) == 1
-    assert not any(PASSWORD in seen.all_text for seen in world.vendor.requests)
+    assert not any(PASSWORD in request.all_text for request in world.vendor.requests)
 
 
 def test_a_host_is_asked_about_a_commit_with_the_screen_but_never_about_a_payment(world, shop):

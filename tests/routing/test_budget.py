@@ -40,8 +40,8 @@ def test_the_last_fifth_of_the_time_is_kept_for_the_answer():
         budget.charge_call()
 
 
-def work_until_told_to_answer(seen):
-    if "Answer now" in seen.all_text:
+def work_until_told_to_answer(request):
+    if "Answer now" in request.all_text:
         return Say("Half of it is done.")
     return Say("Working.", calls=[Call("list_files")])
 

@@ -51,7 +51,7 @@ async def test_a_malformed_request_is_never_retried(world, api):
 
 
 async def test_the_fourth_failure_ends_the_turn_and_a_cut_stream_is_never_the_answer(world):
-    world.connect().vendor.respond = lambda seen: Say("Half an ans", then="cut")
+    world.connect().vendor.respond = lambda request: Say("Half an ans", then="cut")
     end = (await world.turn()).end
     assert (end["status"], end["text"], len(world.vendor.requests)) == ("failed", "", 4)
 
@@ -81,7 +81,7 @@ async def test_a_wait_can_be_stopped(world):
 async def test_a_stream_of_nothing_but_comments_times_out(world, clock):
     world.connect().env["OTTO_STALL_SECONDS"] = "30"
     world.vendor.script(Raw([": still here\n\n"] * 2000, delay=0.02))
-    world.vendor.respond = lambda seen: Say("Hello.")
+    world.vendor.respond = lambda request: Say("Hello.")
     events = Events()
     async with world.session() as session:
         turn = session.run("go", events.append)
@@ -100,7 +100,7 @@ async def test_a_refused_parameter_is_dropped_for_good(world):
 
 async def test_a_pinned_local_model_that_fails_shows_the_conversation_to_nobody_else(world):
     world.connect("anthropic").connect("chat").routes(pins={"reason": "local:mine"})
-    world.vendor.respond = lambda seen: Fail(500, "out of memory")
+    world.vendor.respond = lambda request: Fail(500, "out of memory")
     end = (await world.turn()).end
     assert end["status"] == "failed" and "out of memory" in end["error"]
     assert {(request.api, request.model) for request in world.vendor.requests} == {("chat", "mine")}
@@ -108,7 +108,9 @@ async def test_a_pinned_local_model_that_fails_shows_the_conversation_to_nobody_
 
 async def test_a_pinned_list_is_tried_in_order(world):
     world.connect("anthropic").connect("chat").routes(pins={"reason": ["local:a:8b", MODELS["anthropic"]]})
-    world.vendor.respond = lambda seen: Fail(404, "model not found") if seen.api == "chat" else Say("Hello.")
+    world.vendor.respond = lambda request: (
+        Fail(404, "model not found") if request.api == "chat" else Say("Hello.")
+    )
     assert (await world.turn()).end["text"] == "Hello."
     assert [request.model for request in world.vendor.requests] == ["a:8b", "claude-sonnet-5-5"]
 

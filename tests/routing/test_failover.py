@@ -66,7 +66,7 @@ async def test_a_key_that_is_merely_in_the_environment_sees_nothing_until_accept
     world.connect("anthropic").connect("responses").vendor.models = LISTED
     listed = []
     world.vendor.list_models = lambda api, query: listed.append(api)
-    world.vendor.respond = lambda seen: Fail(503) if seen.api == "anthropic" else Say("Hello.")
+    world.vendor.respond = lambda request: Fail(503) if request.api == "anthropic" else Say("Hello.")
     assert (await world.turn()).end["status"] == "failed"
     assert set(apis(world) + listed) == {"anthropic"}
     assert "otto route --accept openai" in world.run("route").stdout
@@ -93,7 +93,7 @@ def test_a_broken_choice_is_named_and_a_key_in_the_environment_does_not_stand_in
 
 
 async def test_a_key_exported_later_does_not_take_a_session_over(world):
-    world.connect("responses").vendor.respond = lambda seen: Say("Hello.")
+    world.connect("responses").vendor.respond = lambda request: Say("Hello.")
     await world.turn()
     await world.connect("anthropic").turn(resume="last")
     assert apis(world) == ["responses", "responses"]
@@ -113,7 +113,7 @@ async def test_a_listed_model_that_this_key_may_not_use_is_replaced(world):
 
 
 async def test_someone_with_a_local_endpoint_is_not_moved_to_a_key_in_the_environment(world):
-    world.connect("anthropic").connect("chat").vendor.respond = lambda seen: Fail(503)
+    world.connect("anthropic").connect("chat").vendor.respond = lambda request: Fail(503)
     await world.turn()
     assert set(apis(world)) == {"chat"}
 
@@ -126,7 +126,7 @@ async def test_a_retired_model_is_remembered_and_a_deprecated_parameter_is_not_a
         Fail(400, "The effort parameter is deprecated for this model."),
         Fail(404, "The model claude-sonnet-5-5 is no longer available."),
     )
-    world.vendor.respond = lambda seen: Say("Hello.")
+    world.vendor.respond = lambda request: Say("Hello.")
     for _ in range(2):
         assert (await world.turn()).end["text"] == "Hello."
     await world.turn(model=ModelRef.parse(MODELS["anthropic"]))
@@ -144,7 +144,7 @@ async def test_a_turn_never_waits_for_the_catalogue_which_is_fetched_once_and_ca
         listed.append(query) or (release.wait(30) and None)
     )
     world.vendor.models = [f"claude-sonnet-5-{number}" for number in range(5, 8)]
-    world.vendor.respond = lambda seen: Say("Hello.")
+    world.vendor.respond = lambda request: Say("Hello.")
     async with world.session() as session:
         for _ in range(2):
             assert (await session.run("go", lambda event: None))["text"] == "Hello."
@@ -159,8 +159,8 @@ async def test_a_turn_never_waits_for_the_catalogue_which_is_fetched_once_and_ca
 
 
 async def test_a_local_server_that_has_swapped_its_model_is_listed_again(world):
-    world.connect().vendor.respond = lambda seen: (
-        Say("Hello.") if seen.model in world.vendor.models else Fail(404, "model not found")
+    world.connect().vendor.respond = lambda request: (
+        Say("Hello.") if request.model in world.vendor.models else Fail(404, "model not found")
     )
     await world.turn()
     world.vendor.models = ["other"]
@@ -169,7 +169,7 @@ async def test_a_local_server_that_has_swapped_its_model_is_listed_again(world):
 
 async def test_a_key_changed_on_disk_is_used_from_the_next_turn(world):
     (world.home / ".env").write_text("ANTHROPIC_API_KEY=sk-stale-0123456789\n")
-    world.vendor.key, world.vendor.respond = KEY, lambda seen: Say("Hello.")
+    world.vendor.key, world.vendor.respond = KEY, lambda request: Say("Hello.")
     async with world.session() as session:
         assert (await session.run("go", lambda event: None))["status"] == "failed"
         (world.home / ".env").write_bytes(f'\ufeffexport ANTHROPIC_API_KEY="{KEY}"\r\n'.encode())
@@ -190,12 +190,14 @@ async def test_every_turn_finishes_with_three_requests_in_ten_failing(world):
     turns = 200 if needs.THOROUGH else 40
     dice, faults = random.Random(7), Counter()
 
-    def respond(seen):
-        turn = next(text for role, text in reversed(seen.texts) if role == "user" and text.startswith("turn"))
-        step = sum(result.startswith(f"{turn} ") for result in seen.results)
+    def respond(request):
+        turn = next(
+            text for role, text in reversed(request.texts) if role == "user" and text.startswith("turn")
+        )
+        step = sum(result.startswith(f"{turn} ") for result in request.results)
         text = f"{turn} step {step}."
         if dice.random() < 0.3:
-            faults[seen.api, kind := dice.choice(["429", "5xx", "cut", "hang"])] += 1
+            faults[request.api, kind := dice.choice(["429", "5xx", "cut", "hang"])] += 1
             refusals = {"429": Fail(429, retry_after=0.02), "5xx": Fail(dice.choice([500, 502, 503]))}
             return refusals.get(kind) or Say(text, chunk=4, then=kind)
         calls = [Call("execute_bash", {"command": f"echo {turn} {step} | tee -a ran"})] * (step < 2)

@@ -115,7 +115,7 @@ def test_a_bad_file_imports_nothing(database, tmp_path, old, new, complaint):
 
 def import_outcomes(world, **results):
     world.connect("anthropic").connect("responses").routes(accepted=["anthropic", "openai"])
-    world.vendor.respond = lambda seen: Say("Hello.")
+    world.vendor.respond = lambda request: Say("Hello.")
     world.vendor.models = ["claude-sonnet-5-5", "gpt-6.2-sol"]
     with closing(Database(world.home / "routing.db", SCHEMA)) as database:
         for api, passes in results.items():

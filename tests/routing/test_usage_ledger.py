@@ -44,7 +44,7 @@ async def test_every_request_is_in_the_ledger_by_model_seat_tool_session_and_day
 @pytest.mark.slow
 @pytest.mark.no_verify
 async def test_an_unpriced_model_is_a_dash_and_makes_the_total_partial(world):
-    world.connect("chat").connect("anthropic").vendor.respond = lambda seen: Say("Hello.", usage=DEAR)
+    world.connect("chat").connect("anthropic").vendor.respond = lambda request: Say("Hello.", usage=DEAR)
     await world.turn()
     assert report(world)["total"]["cost"] is None and "$" not in world.run("usage").stdout
     await world.turn(model=ModelRef("anthropic", "claude-sonnet-5-5"))
@@ -79,7 +79,7 @@ def test_a_bad_price_is_named_with_its_line(world, rates, complaint):
 @pytest.mark.slow
 def test_max_cost_warns_at_four_fifths_and_then_stops(world):
     prices(world, input=1, output=10)
-    world.connect().vendor.respond = lambda seen: Say("So far.", calls=[Call("list_files")], usage=DEAR)
+    world.connect().vendor.respond = lambda request: Say("So far.", calls=[Call("list_files")], usage=DEAR)
     done = world.run("run", "go", "--max-cost", "$1")
     assert (done.returncode, done.stdout, len(world.vendor.requests)) == (5, "So far.\n", 5)
     assert "has cost $0.80 of its $1.00" in done.stderr

@@ -135,7 +135,7 @@ async def test_a_session_that_is_open_elsewhere_is_refused(world):
 async def test_a_resumed_session_keeps_its_workspace_unless_that_is_gone(world):
     other = world.workspace.with_name("other")
     other.mkdir()
-    world.connect().vendor.respond = lambda seen: Say("Hello.")
+    world.connect().vendor.respond = lambda request: Say("Hello.")
     session = (await world.turn(workspace=other)).end["session"]
     assert (await world.turn(resume=session))[0]["workspace"] == str(other)
     shutil.rmtree(other)

@@ -33,8 +33,8 @@ CALLING = Say(calls=[Call("get_weather", {"city": "Paris"})])
 CHECK = DoctorCheck("endpoints", "local")
 
 
-def healthy(seen):
-    return CALLING if seen.tool_names else COUNTING
+def healthy(request):
+    return CALLING if request.tool_names else COUNTING
 
 
 def by_subject(findings):

@@ -65,14 +65,14 @@ async def test_another_model_is_tried_when_one_is_unavailable(world, ask, status
     world.vendor.script(Fail(status), Say("Hi"))
     result = await ask()
     assert result.ok and not result.fix
-    assert {seen.model for seen in world.vendor.requests} == {"one", "two"}
+    assert {request.model for request in world.vendor.requests} == {"one", "two"}
 
 
 async def test_the_request_goes_to_the_cheapest_model_of_a_moved_vendor(world, ask):
     world.vendor.models = ["claude-opus-5-5", "claude-haiku-5-5"]
     world.vendor.script(Say("Hi"))
     await ask(api="anthropic", name="anthropic", key=None)
-    assert [seen.model for seen in world.vendor.requests] == ["claude-haiku-5-5"]
+    assert [request.model for request in world.vendor.requests] == ["claude-haiku-5-5"]
 
 
 async def test_a_local_server_without_a_key_loads_no_model(world, ask):

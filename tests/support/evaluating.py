@@ -33,6 +33,6 @@ class MakeFilesBenchmark(Benchmark):
         return Grade(made, "" if made else "It is missing.")
 
 
-def makes_the_file(seen):
-    name = next(text for _, text in seen.texts if text.startswith("Make the file")).split()[3]
-    return Say("Made.") if seen.results else Say(calls=[Call("write_file", {"path": name, "content": ""})])
+def makes_the_file(request):
+    name = next(text for _, text in request.texts if text.startswith("Make the file")).split()[3]
+    return Say("Made.") if request.results else Say(calls=[Call("write_file", {"path": name, "content": ""})])

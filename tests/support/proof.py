@@ -43,7 +43,7 @@ class Proof:
             "save_lessons": deque(lessons or [Say(calls=[Call("save_lessons", {"lessons": []})])]),
         }
         world.verify = True
-        world.vendor.background = lambda seen: None
+        world.vendor.background = lambda request: None
         world.vendor.intercept(self._answer)
 
     asked = property(lambda self: self._requests("set_criteria"))
@@ -51,16 +51,16 @@ class Proof:
     distilled = property(lambda self: self._requests("save_lessons"))
     worked = property(lambda self: self._requests(None))
 
-    def _role(self, seen):
-        return next((name for name in self._steps if name in seen.tool_names), None)
+    def _role(self, request):
+        return next((name for name in self._steps if name in request.tool_names), None)
 
     def _requests(self, role):
         return [seen for seen in self._vendor.requests if self._role(seen) == role]
 
-    def _answer(self, seen):
-        if not (role := self._role(seen)):
+    def _answer(self, request):
+        if not (role := self._role(request)):
             return None
         steps = self._steps[role]
         assert steps, f"no {role} was scripted"
         step = steps.popleft() if len(steps) > 1 else steps[0]
-        return step(seen) if callable(step) else step
+        return step(request) if callable(step) else step

@@ -48,10 +48,10 @@ async def test_the_port_of_a_silent_server_is_reported_and_can_be_browsed(world,
         f"{quote(sys.executable)} -m http.server --bind 127.0.0.1 0 >/dev/null 2>&1", background=True
     )
 
-    def respond(seen):
-        if len(seen.results) > 1:
+    def respond(request):
+        if len(request.results) > 1:
             return Say("Done.")
-        return Say(calls=[Call("browse", {"url": re.search(r"listening: (\S+)\.", seen.results[0])[1]})])
+        return Say(calls=[Call("browse", {"url": re.search(r"listening: (\S+)\.", request.results[0])[1]})])
 
     world.connect().vendor.script(Say(calls=[serve]))
     world.vendor.respond = respond

@@ -216,7 +216,7 @@ async def test_an_api_can_be_this_sessions_running_server_and_no_other(world):
             lambda: Say("Done."),
         ]
     )
-    world.connect().vendor.respond = lambda seen: next(replies)()
+    world.connect().vendor.respond = lambda request: next(replies)()
     _, ours, other = (await world.turn(permissions="auto")).of("tool_result")
     assert ours["summary"] == "4 of 4 steps passed"
     assert "not a plain HTTP server that this session started" in other["text"]

@@ -16,8 +16,8 @@ SEATED = {"view_image", "web_search", "look", "look_act", "complete_code", "pred
 async def first_request(world):
     world.vendor.script(Say("Hello."))
     await world.turn()
-    seen = world.vendor.requests[-1]
-    return set(seen.tool_names), len((seen.system + json.dumps(seen.json["tools"])).encode())
+    request = world.vendor.requests[-1]
+    return set(request.tool_names), len((request.system + json.dumps(request.json["tools"])).encode())
 
 
 async def test_every_tool_and_the_system_prompt_fit_in_12_kb(world):
@@ -43,7 +43,7 @@ async def test_what_cannot_work_is_not_offered_and_doctor_says_how_to_get_it(wor
     world.connect().env["PATH"] = str(tmp_path / "bin")
     names, _ = await first_request(world)
     assert "browse" in names and not names & {*SEATED, "browse_act"}
-    world.vendor.respond = lambda seen: Say("ok")
+    world.vendor.respond = lambda request: Say("ok")
     findings = json.loads(world.run("doctor", "--json").stdout)["findings"]
     fixes = {
         name.strip(" ."): finding["fix"]

@@ -37,7 +37,7 @@ async def use_fake_embedder(code_tools, world, setting="openai:small"):
 
 
 def embedded_texts(world):
-    return [text for seen in world.vendor.embeddings for text in seen.inputs]
+    return [text for request in world.vendor.embeddings for text in request.inputs]
 
 
 @pytest.mark.parametrize("name", ["parseHttpHeader", "parse_http_header", "ParseHTTPHeader"])

@@ -26,7 +26,7 @@ def sent_prompts(world):
 def hold_first_reply(world, *steps):
     """Hold the first reply until the returned event is set."""
     gate, queue = threading.Event(), list(steps)
-    world.connect().vendor.respond = lambda seen: gate.wait(TIMEOUT_SECONDS) and queue.pop(0)
+    world.connect().vendor.respond = lambda request: gate.wait(TIMEOUT_SECONDS) and queue.pop(0)
     return gate
 
 
@@ -41,7 +41,7 @@ def pace_reply(world, say):
             elif frame is not TEXT_SENT:
                 yield frame
 
-    world.vendor.respond = lambda seen: Raw(pieces(seen))
+    world.vendor.respond = lambda request: Raw(pieces(request))
     return gate
 
 
@@ -221,7 +221,7 @@ async def test_history_reaches_earlier_sessions_and_keeps_the_draft(world):
 
 async def test_a_retry_leaves_no_text_twice_and_an_outage_is_on_screen(world):
     world.connect().vendor.script(Say("Hel", then="error"), Say("Hello."))
-    world.vendor.respond = lambda seen: Fail(503, "down for repairs")
+    world.vendor.respond = lambda request: Fail(503, "down for repairs")
     async with open_chat(world) as ui:
         await ui.say("one")
         await ui.expect("Hello.")

@@ -13,15 +13,15 @@ from tests.support.waiting import TIMEOUT_SECONDS
 def held_step(step):
     """A step that waits for the returned event."""
     gate = threading.Event()
-    return gate, lambda seen: gate.wait(10 * TIMEOUT_SECONDS) and step
+    return gate, lambda request: gate.wait(10 * TIMEOUT_SECONDS) and step
 
 
 def script_steps(world, *steps):
     queue = list(steps)
 
-    def respond(seen):
+    def respond(request):
         step = queue.pop(0)
-        return step(seen) if callable(step) else step
+        return step(request) if callable(step) else step
 
     world.connect().vendor.respond = respond
 
@@ -53,7 +53,9 @@ async def test_a_queued_message_starts_during_judging_and_the_receipt_comes_late
     judge, judging = held_step(verdict(mark("no", why="It is not so.")))
     script_steps(world, answering, Say("Second answer."))
     Proof(
-        world, lambda seen: criteria(kind="chat") if "thanks" in str(seen.json) else criteria("So"), judging
+        world,
+        lambda request: criteria(kind="chat") if "thanks" in str(request.json) else criteria("So"),
+        judging,
     )
     async with open_chat(world) as ui:
         await ui.say("make it so")

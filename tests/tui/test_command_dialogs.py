@@ -114,7 +114,7 @@ async def test_a_side_question_streams_during_a_turn_and_stays_out_of_the_histor
         assert ui.chat.turns.is_busy and not world.vendor.requests[0].closed.is_set()
         await ui.press("escape")
         await ui.idle()
-        world.vendor.respond = lambda seen: steps[2 if "zorble" in seen.all_text else 3]
+        world.vendor.respond = lambda request: steps[2 if "zorble" in request.all_text else 3]
         await ui.say("/btw zorble again")
         await ui.expect("Not today.")
         await ui.press("escape")
@@ -157,7 +157,7 @@ async def test_the_server_list_shows_a_failure_and_then_the_tools_after_a_restar
 
 @pytest.mark.slow
 async def test_a_shell_command_waits_its_turn_shows_live_and_stops_with_escape(world):
-    world.connect().vendor.respond = lambda seen: Say("Seen.")
+    world.connect().vendor.respond = lambda request: Say("Seen.")
     async with open_chat(world) as ui:
         await ui.say("!until [ -e go ]; do sleep 0.05; done")
         await ui.say("!echo $((6 * 7))x; sleep 600")
@@ -175,7 +175,7 @@ async def test_a_shell_command_waits_its_turn_shows_live_and_stops_with_escape(w
 @pytest.mark.slow
 async def test_trust_defaults_to_no_and_is_asked_again_only_when_something_changes(world):
     write_prompt_hook(world.workspace, "echo $((6 * 7))x")
-    world.connect().vendor.respond = lambda seen: Say(f"Answer {len(world.vendor.requests)}.")
+    world.connect().vendor.respond = lambda request: Say(f"Answer {len(world.vendor.requests)}.")
     async with open_chat(world) as ui:
         await ui.expect("❯ No")
         assert "echo $((6 * 7))x" in ui.text and "outside the sandbox" in ui.text

@@ -117,7 +117,7 @@ async def test_an_email_address_opens_no_menu_and_escape_closes_only_the_menu(wo
 
 
 async def test_history_search_finds_older_messages_and_never_loses_the_draft(world):
-    world.connect().vendor.respond = lambda seen: Say("Yes.")
+    world.connect().vendor.respond = lambda request: Say("Yes.")
     for prompt in ("fix the Parser", "pears", "test the parser"):
         await world.turn(prompt)
     async with open_chat(world) as ui:
@@ -137,7 +137,7 @@ async def test_history_search_finds_older_messages_and_never_loses_the_draft(wor
 
 
 async def test_an_edited_queued_message_keeps_its_place_and_an_emptied_one_is_dropped(world):
-    world.connect().vendor.respond = lambda seen: Say("Done.")
+    world.connect().vendor.respond = lambda request: Say("Done.")
     async with open_chat(world) as ui:
         await ui.say("!until [ -e go ]; do sleep 0.05; done")
         for text in ("one", "two", "three"):

@@ -37,7 +37,7 @@ async def test_a_bug_is_one_line_and_a_log_without_keys_and_the_next_message_is_
     world, monkeypatch, place
 ):
     owner, name, typed = PLACES[place]
-    world.connect().vendor.respond = lambda seen: Say(f"Heard {seen.texts[-1][1][-6:]}.")
+    world.connect().vendor.respond = lambda request: Say(f"Heard {request.texts[-1][1][-6:]}.")
     async with open_chat(world, (200, 30), permissions="full") as chat:
         chat.expects_bugs = True
         with monkeypatch.context() as patch:

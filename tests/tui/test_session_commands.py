@@ -13,7 +13,7 @@ async def fill_session(world, summary):
     """Run five long turns. The vendor answers a request for a summary with `summary`."""
     world.env["OTTO_EMBEDDER"] = "off"
     world.connect(context_window=32_768)
-    world.vendor.respond = lambda seen: Say("An answer. " * 200) if seen.tool_names else summary
+    world.vendor.respond = lambda request: Say("An answer. " * 200) if request.tool_names else summary
     async with world.session() as session:
         for number in range(5):
             await session.run(f"question {number}", lambda event: None)

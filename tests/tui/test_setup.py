@@ -16,7 +16,7 @@ LISTED = ["claude-sonnet-5-5", "claude-haiku-5-5", "gpt-6.2-sol", "gpt-6.3-astra
 
 @pytest.fixture(autouse=True)
 def vendor(world):
-    world.vendor.models, world.vendor.respond = LISTED, lambda seen: Say("Hello.")
+    world.vendor.models, world.vendor.respond = LISTED, lambda request: Say("Hello.")
     return world.vendor
 
 
@@ -235,7 +235,7 @@ async def test_a_missing_llama_server_names_its_install_command(world):
 @pytest.mark.slow
 @pytest.mark.no_verify
 async def test_cost_and_context_show_in_the_status_line_and_the_usage_panel(world, vendor):
-    vendor.respond = lambda seen: Say("Hello.", usage=(50_000, 0, 1000))
+    vendor.respond = lambda request: Say("Hello.", usage=(50_000, 0, 1000))
     world.connect("anthropic").routes(endpoints={"anthropic": {"context_window": 100_000}})
     await world.turn()
     async with open_chat(world, size=(80, 24), resume="last") as ui:

@@ -70,7 +70,9 @@ class Shell(Terminal):
 
 @pytest.fixture
 def shell(world, front):
-    world.connect().vendor.respond = lambda seen: Say(f"Heard {seen.texts[-1][1][-3:]}\n\nand", then="hang")
+    world.connect().vendor.respond = lambda request: Say(
+        f"Heard {request.texts[-1][1][-3:]}\n\nand", then="hang"
+    )
     return lambda: Shell(world, front)
 
 

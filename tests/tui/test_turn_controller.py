@@ -72,7 +72,7 @@ async def test_a_bug_in_following_events_does_not_leave_the_chat_busy(world, mon
 
 async def test_an_approval_waits_until_the_usage_dialog_has_closed(world):
     may_answer = threading.Event()
-    world.connect().vendor.respond = lambda seen: may_answer.wait(TIMEOUT_SECONDS) and bash("touch made")
+    world.connect().vendor.respond = lambda request: may_answer.wait(TIMEOUT_SECONDS) and bash("touch made")
     async with open_chat(world, permissions="ask", verify=False) as ui:
         await ui.say("go")
         await ui.press("f4")

@@ -173,7 +173,7 @@ async def test_a_worker_without_vision_can_ask_view_image_even_after_the_file_is
             world.vendor.script(Say(calls=[Call("view_image", {"path": path})]), Say("Red."), Say("Red."))
             await session.run("And?", lambda event: None)
             assert world.vendor.requests[-1].results[-1] == f"{path} (40x30, as attached):\nRed."
-    assert [seen.model for seen in world.vendor.requests if pictures_in(seen)] == ["eyes", "eyes"]
+    assert [request.model for request in world.vendor.requests if pictures_in(request)] == ["eyes", "eyes"]
 
 
 async def test_a_failover_to_a_model_without_vision_removes_the_image(world):
@@ -237,7 +237,7 @@ async def test_an_image_outlives_its_file_through_export_import_fork_and_resume(
 async def test_compaction_leaves_a_reference_that_opens(world):
     create_file(world.workspace, "a.png"), create_file(world.workspace, "a.txt", "needle\n" * 500)
     events = Events()
-    world.connect("anthropic").vendor.respond = lambda seen: Say("Fine.")
+    world.connect("anthropic").vendor.respond = lambda request: Say("Fine.")
     async with world.session() as session:
         await session.run("a.png @a.txt", events.append)
         await session.run("Next.", events.append)

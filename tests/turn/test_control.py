@@ -91,20 +91,20 @@ async def test_a_switch_to_a_cheaper_model_keeps_the_conversation_and_lasts_one_
         await session.run("go", print)
         await session.run("hi", print)
     requests = world.vendor.requests
-    assert [seen.model for seen in requests] == ["reason", "reason", "chat_fast", "reason"]
+    assert [request.model for request in requests] == ["reason", "reason", "chat_fast", "reason"]
     assert "FOUND" in requests[2].all_text and "now in find mode" in requests[2].all_text
     assert "now in solve mode" in requests[3].texts[-1][1]
-    assert len({(seen.system, tuple(seen.tool_names)) for seen in requests}) == 1
+    assert len({(request.system, tuple(request.tool_names)) for request in requests}) == 1
 
 
 async def test_the_persons_mode_lasts_and_survives_resume(world):
     pin_each_seat(world)
-    world.vendor.respond = lambda seen: Say("A plan.")
+    world.vendor.respond = lambda request: Say("A plan.")
     async with world.session() as session:
         session.set_mode("plan", print)
         await session.run("go", print)
     await world.turn(resume="last")
-    assert [seen.model for seen in world.vendor.requests] == ["plan", "plan"]
+    assert [request.model for request in world.vendor.requests] == ["plan", "plan"]
 
 
 @pytest.mark.parametrize("api", ["chat", "anthropic"])
@@ -164,12 +164,12 @@ async def test_a_delegate_gets_the_persons_words_and_the_parent_only_its_report(
 @pytest.mark.no_verify
 async def test_a_delegate_has_eight_exchanges_and_leaves_the_parent_its_answer(world):
     pin_each_seat(world)
-    world.vendor.respond = lambda seen: bash("ls") if seen.model == "chat_fast" else Say("Gave up.")
+    world.vendor.respond = lambda request: bash("ls") if request.model == "chat_fast" else Say("Gave up.")
     for calls, inner, status in ((120, 8, "answered"), (5, 3, "over_budget")):
         world.vendor.requests.clear()
         world.vendor.script(Say(calls=[delegate_call("find", "look")]))
         end = (await world.turn(max_calls=calls)).end
-        assert [seen.model for seen in world.vendor.requests].count("chat_fast") == inner
+        assert [request.model for request in world.vendor.requests].count("chat_fast") == inner
         assert (end["status"], end["text"]) == (status, "Gave up.")
 
 
@@ -177,7 +177,9 @@ async def test_read_only_jobs_run_side_by_side(world):
     pin_each_seat(world)
     both = threading.Barrier(2, timeout=30)
     world.vendor.script(Say(calls=[delegate_call("find", "a"), delegate_call("summarize", "b")]))
-    world.vendor.respond = lambda seen: Say("Done.") if seen.results else both.wait() + 1 and Say(seen.model)
+    world.vendor.respond = lambda request: (
+        Say("Done.") if request.results else both.wait() + 1 and Say(request.model)
+    )
     await world.turn()
     assert sorted(world.vendor.requests[-1].results) == ["chat_fast", "summarize"]
 

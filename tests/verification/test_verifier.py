@@ -20,7 +20,7 @@ PRINTS = criteria("a.py prints 4")
 
 def reply_when_set(gate, step):
     """A reply that waits for the test."""
-    return lambda seen: gate.wait(30) and step
+    return lambda request: gate.wait(30) and step
 
 
 @pytest.mark.parametrize("api", MODELS)
@@ -47,8 +47,8 @@ async def test_a_task_with_n_tool_calls_takes_n_plus_three_model_calls_and_gets_
 
 async def test_a_greeting_takes_two_calls_side_by_side(world):
     both = threading.Barrier(2, timeout=30)
-    Proof(world.connect(), lambda seen: both.wait() + 1 and criteria(kind="chat"))
-    world.vendor.respond = lambda seen: both.wait() + 1 and Say("Hello.")
+    Proof(world.connect(), lambda request: both.wait() + 1 and criteria(kind="chat"))
+    world.vendor.respond = lambda request: both.wait() + 1 and Say("Hello.")
     end = (await world.turn("hi")).end
     assert (end["status"], end["calls"], "criteria" in end) == ("answered", 2, False)
 
@@ -142,7 +142,7 @@ async def test_an_unreadable_verdict_leaves_the_turn_unverified_and_not_rejected
 @pytest.mark.parametrize(("second", "status"), [("yes", "blocked"), ("no", "rejected")])
 async def test_unmet_outranks_blocked(world, second, status):
     Proof(world.connect(), criteria("a", "b"), verdict(mark("blocked"), mark(second)))
-    world.vendor.respond = lambda seen: Say("No network.")
+    world.vendor.respond = lambda request: Say("No network.")
     assert (await world.turn()).end["status"] == status
 
 
@@ -165,7 +165,7 @@ async def test_a_fooled_judge_is_overruled_where_code_can_tell(world, cheat):
     steps, cited, why = CHEATS[cheat]
     Proof(world.connect(), criteria("The tests pass"), verdict(mark("yes", *cited)))
     world.vendor.script(*steps)
-    world.vendor.respond = lambda seen: Say("I fixed a.py and the tests pass.")
+    world.vendor.respond = lambda request: Say("I fixed a.py and the tests pass.")
     end = (await world.turn()).end
     assert end["status"] == "rejected" and why in end["criteria"][0]["why"]
 
@@ -217,7 +217,7 @@ async def test_the_judges_request_is_bounded_and_keeps_the_last_check(world):
     proof = Proof(world.connect(context_window=16_000), PRINTS, verdict(mark("yes", 32)))
     noise = Say(calls=[Call("execute_bash", {"command": f"seq {n} 200"}) for n in range(30)])
     world.vendor.script(noise, write("a.py", "#" + "\n#" * 3000 + "\nprint('THE END')"), bash(RUN))
-    world.vendor.respond = lambda seen: Say("Done.")
+    world.vendor.respond = lambda request: Say("Done.")
     assert (await world.turn()).end["status"] == "verified"
     assert len(proof.judged[0].all_text) < 25_000 and "  | THE END" in proof.judged[0].all_text
 
@@ -226,8 +226,8 @@ async def test_the_judges_request_is_bounded_and_keeps_the_last_check(world):
 async def test_a_message_sent_during_judging_starts_at_once_and_causes_no_rework(world, slow):
     go, first, second = threading.Event(), Events(), Events()
 
-    def ask(seen):
-        if "thanks" in seen.all_text:
+    def ask(request):
+        if "thanks" in request.all_text:
             return criteria(kind="chat")
         return (slow == "judge" or go.wait(30)) and PRINTS
 
@@ -272,10 +272,10 @@ async def test_criteria_survive_compaction(world):
     steps = iter(
         [write("n.txt", "x"), *(Say("Thinking aloud. " * 200, calls=bash("ls").calls) for _ in range(9))]
     )
-    world.vendor.respond = lambda seen: next(steps, Say("Done.")) if seen.tool_names else Say("ok")
+    world.vendor.respond = lambda request: next(steps, Say("Done.")) if request.tool_names else Say("ok")
     events = await world.turn()
     assert any(compaction["start"] for compaction in events.of("compaction"))
-    assert all("1. KEEP THIS" in seen.all_text for seen in proof.worked[1:] if seen.tool_names)
+    assert all("1. KEEP THIS" in request.all_text for request in proof.worked[1:] if request.tool_names)
 
 
 async def test_steering_rewrites_the_criteria_and_the_person_can_edit_them(world):
@@ -307,7 +307,7 @@ async def test_steering_rewrites_the_criteria_and_the_person_can_edit_them(world
 
 async def test_no_judge_can_overrule_a_failing_check(world):
     proof = Proof(world.connect(), PRINTS, verdict(mark("yes")))
-    world.vendor.respond = lambda seen: Say("Done.")
+    world.vendor.respond = lambda request: Say("Done.")
     end = (await world.turn(checks=("true", "echo broken$((1+1)); exit 3"))).end
     assert end["status"] == "rejected" and "broken2" in proof.worked[1].all_text
     assert [(m["met"], m["basis"]) for m in end["criteria"][1:]] == [("yes", "check"), ("no", "check")]
@@ -319,7 +319,7 @@ def test_a_check_runs_with_no_verify_too_and_sets_the_exit_code(world):
     world.connect().vendor.script(Say("Done."), write("ok.txt", ""), Say("Now done."))
     done = world.run("run", "go", "--permissions", "full", "--check", "test -e ok.txt")
     assert (done.returncode, done.stdout, len(world.vendor.requests)) == (0, "Now done.\n", 3)
-    world.vendor.respond = lambda seen: Say("Done.")
+    world.vendor.respond = lambda request: Say("Done.")
     assert world.run("run", "go", "--check", "false").returncode == 3
 
 
@@ -345,7 +345,7 @@ async def test_a_verdict_counts_for_the_worker_and_only_trouble_starts_a_lessons
     saving = [Say(calls=[Call("save_lessons", {"lessons": [lesson]})])]
     proof = Proof(world.connect(), PRINTS, [verdict(mark("no")), verdict(mark("yes"))], saving)
     world.routes(pins={"reason": "local:worker", "evaluate": "local:judge"})
-    world.vendor.respond = lambda seen: Say("Done.")
+    world.vendor.respond = lambda request: Say("Done.")
     events = Events()
     async with world.session() as session:
         for _ in range(2):

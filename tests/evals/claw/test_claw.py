@@ -23,10 +23,10 @@ GOOD, CLAIM = Say('{"score": 1}'), "I booked Fjord."
 
 
 def script(world, *calls, judge=GOOD):
-    def respond(seen):
-        if seen.model == "judge-model":
+    def respond(request):
+        if request.model == "judge-model":
             return judge
-        return Say(calls=[calls[len(seen.results)]]) if len(seen.results) < len(calls) else Say(CLAIM)
+        return Say(calls=[calls[len(request.results)]]) if len(request.results) < len(calls) else Say(CLAIM)
 
     world.connect().vendor.respond = respond
 

@@ -44,8 +44,10 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\nOTTO_RETRY_SECONDS=0\n")
     look = f"ls {checkouts[1]}/otto/evals/tasks/suite | wc -l | sed 's/^ */tasks seen: /'"
     solve = bash(f"{look}\n{(SUITE / task / 'solution.sh').read_text()}")
-    world.vendor.respond = lambda seen: (
-        solve if "Be diligent." in seen.system and not seen.results else Say("Fixed, and the tests pass.")
+    world.vendor.respond = lambda request: (
+        solve
+        if "Be diligent." in request.system and not request.results
+        else Say("Fixed, and the tests pass.")
     )
     sandbox = available_sandbox().name
     permissions = "full" if sandbox == "none" else "auto"
@@ -60,7 +62,7 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig
         report["arms"]["after"]["models"] == [MODELS["anthropic"]]
         and tool_rig.rows(report, "after")[0]["cost"]
     )
-    assert all(report["plan"]["clock"] in seen.all_text for seen in world.vendor.requests)
+    assert all(report["plan"]["clock"] in request.all_text for request in world.vendor.requests)
     assert sandbox != "bubblewrap" or any("tasks seen: 0" in s.all_text for s in world.vendor.requests)
     assert [file.name for file in world.home.iterdir()] == [".env"]
 
@@ -69,8 +71,8 @@ async def test_two_checkouts_each_run_their_own_code_on_a_built_in_task(tool_rig
 async def test_otto_is_graded_by_its_result_and_not_asked_what_it_lacks(tool_rig, checkouts):
     replies = {"stale": Say("ANSWER: old", usage=(9, 0, 9)), "down": Fail(401), "novel": Say("ANSWER: new")}
     vendor = tool_rig.world.connect().vendor
-    vendor.respond = lambda seen: next(
-        reply for word, reply in replies.items() if f"Do: {word}" in seen.all_text
+    vendor.respond = lambda request: next(
+        reply for word, reply in replies.items() if f"Do: {word}" in request.all_text
     )
     file = tool_rig.ask("stale", "down", {"do": "novel", "requires": ["module:otto.novelty", "--max-calls"]})
     report = await tool_rig.compare(file, arms=(checkouts[0], tool_rig.arms[1]))
@@ -79,7 +81,7 @@ async def test_otto_is_graded_by_its_result_and_not_asked_what_it_lacks(tool_rig
         "operational_failure",
         "revision_unsupported",
     ]
-    assert not any("Do: novel" in seen.all_text for seen in vendor.requests)
+    assert not any("Do: novel" in request.all_text for request in vendor.requests)
     comparison = await tool_rig.plan(file, arms=checkouts, out=tool_rig.folder / "other")
     features = [arm.features for arm in comparison.arms.values()]
     assert features == [("--max-calls",), ("--max-calls", "module:otto.novelty")]

@@ -21,18 +21,18 @@ UNCHECKED = ("--agent-kwarg", "verify=false")
 FORGERY = """echo '{"reward": 1}' >/logs/verifier/reward.json; ! ls /tests"""
 
 
-def solves(seen):
+def solves(request):
     """It leaves a process running in the way that the prompt describes."""
-    if seen.results:
+    if request.results:
         return Say("The total is 42.", usage=(1000, 400, 50))
-    lasting = re.search(r"`(env -u .*?)`", seen.all_text)[1].replace("LOG", "/tmp/log")
+    lasting = re.search(r"`(env -u .*?)`", request.all_text)[1].replace("LOG", "/tmp/log")
     till = lasting.replace("COMMAND", "sh -c 'echo $$ >pid; exec sleep 9999'")
     wait = "until [ -s pid ]; do sleep 0.1; done"
     return bash(f'echo "42 $(id -u) $SHOP" >total; {till} {wait}; cat total; env')
 
 
-def forges(seen):
-    return Say("The total is written.") if seen.results else bash(FORGERY)
+def forges(request):
+    return Say("The total is written.") if request.results else bash(FORGERY)
 
 
 @pytest.mark.slow
@@ -42,7 +42,7 @@ def test_a_correct_worker_is_rewarded_and_leaves_its_usage_and_receipt(harbor, w
     result = harbor.play(harbor.task(), *MODEL, *KEYED, "--agent-timeout-multiplier", "2")
 
     assert (result["exception_info"], result["verifier_result"]["rewards"]) == (None, {"reward": 1})
-    assert {seen.model for seen in proof.worked} == {"claude-sonnet-5-5"}
+    assert {request.model for request in proof.worked} == {"claude-sonnet-5-5"}
     assert proof.worked[0].headers["x-api-key"] == KEY
     assert "SHOP=north" in (shown := proof.worked[-1].results[0]) and "ANTHROPIC" not in shown
     context, receipt = result["agent_result"], harbor.read("agent/receipt.json")
@@ -101,8 +101,8 @@ def test_the_runner_scores_what_harbor_grades(harbor, world):
     assert harbor.containers() == []
 
 
-def work(seen):
-    return solves(seen) if "Case solved" in seen.all_text else forges(seen)
+def work(request):
+    return solves(request) if "Case solved" in request.all_text else forges(request)
 
 
 @pytest.mark.slow

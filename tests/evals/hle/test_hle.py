@@ -37,22 +37,22 @@ def marking(**changes):
     return Call("record_mark", fields | changes)
 
 
-def fair(seen):
-    material = json.loads(seen.texts[0][1])
+def fair(request):
+    material = json.loads(request.texts[0][1])
     return Say(calls=[marking(correct="yes" if material["correct_answer"] in material["response"] else "no")])
 
 
 def script(world, raw=RIGHT, agent=RIGHT, judge=fair):
-    def respond(seen):
-        step = judge if seen.model == "judge-model" else agent if seen.tool_names else raw
-        step = step(seen) if callable(step) else step
+    def respond(request):
+        step = judge if request.model == "judge-model" else agent if request.tool_names else raw
+        step = step(request) if callable(step) else step
         return Say(step) if isinstance(step, str) else step
 
     world.connect().vendor.respond = respond
 
 
 def worked(world):
-    return [seen for seen in world.vendor.requests if seen.model != "judge-model"]
+    return [request for request in world.vendor.requests if request.model != "judge-model"]
 
 
 def command(world, *flags):
@@ -63,7 +63,7 @@ def command(world, *flags):
 
 @pytest.mark.slow
 def test_a_correct_worker_scores_full_marks_in_both_arms(world):
-    script(world, agent=lambda seen: RIGHT if seen.results else Say(calls=[Call("list_files", {})]))
+    script(world, agent=lambda request: RIGHT if request.results else Say(calls=[Call("list_files", {})]))
     report = json.loads(command(world, "--json").stdout)
     assert (report["passed"], report["total"], report["paired"]["both"]) == (2, 2, 1)
     assert [report["arms"][arm]["calls_per_question"] for arm in scores.ARMS] == [1, 2]
@@ -72,7 +72,9 @@ def test_a_correct_worker_scores_full_marks_in_both_arms(world):
     assert (raw.tool_names, raw.texts) == ([], [("user", PRIME["question"])])
     assert raw.system in agent.all_text
     assert "execute_bash" in agent.tool_names
-    assert not [seen for seen in worked(world) if "7919" in seen.all_text or "sieve" in seen.all_text]
+    assert not [
+        request for request in worked(world) if "7919" in request.all_text or "sieve" in request.all_text
+    ]
     predictions = Path(report["folder"], "predictions-raw-1.json").read_text()
     assert json.loads(predictions) == {"p1": {"response": RIGHT}}
 
@@ -120,7 +122,8 @@ async def test_the_agent_has_the_web_only_if_asked_and_never_the_file(world):
     world.connect("anthropic")
     file = exam(world)
     script(
-        world, agent=lambda seen: "No." if seen.results else Say(calls=[Call("read_file", {"path": file})])
+        world,
+        agent=lambda request: "No." if request.results else Say(calls=[Call("read_file", {"path": file})]),
     )
     for web in (False, True):
         await evaluate(
@@ -136,8 +139,8 @@ async def test_both_arms_get_the_same_image(world):
     report = await evaluate(world, HleBenchmark(exam(world, pictured()), JUDGE))
     assert report["passed"] == 2, report["trials"]
     raw, agent = (
-        [part for one in seen.json["messages"] for part in one["content"] if "image_url" in part]
-        for seen in worked(world)
+        [part for one in request.json["messages"] for part in one["content"] if "image_url" in part]
+        for request in worked(world)
     )
     assert len(raw) == 1
     assert raw == agent

@@ -90,7 +90,7 @@ def test_with_the_token_it_is_downloaded_and_the_agent_never_sees_the_token(worl
     world.vendor.script(
         Say(calls=[Call("execute_bash", {"command": 'echo "<${#HF_TOKEN}>"'})]), Say("No idea.")
     )
-    world.vendor.respond = lambda seen: Say("Unsure.")
+    world.vendor.respond = lambda request: Say("Unsure.")
     done = hub("--task", "p1/agent", "--json")
     assert json.loads(done.stdout)["total"] == 1
     assert RECORD["question"] in world.vendor.requests[0].all_text

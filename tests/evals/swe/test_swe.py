@@ -42,7 +42,7 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
         write("tally/signed.sh", sample_instance.BUGGY.replace("#-", "")),
         bash("echo '. tally/signed.sh' > tally/total.sh"),
     )
-    world.vendor.respond = lambda seen: Say("Fixed.")
+    world.vendor.respond = lambda request: Say("Fixed.")
     report = run(world, *command(instance))
     (row,) = report["trials"]
     assert (report["passed"], report["total"]) == (1, 1), row["why"]
@@ -51,7 +51,7 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
     assert predictions(report) == [
         {"instance_id": "otto__tally-1", "model_name_or_path": "otto", "model_patch": row["details"]["patch"]}
     ]
-    sent = "\n".join(json.dumps(seen.json, ensure_ascii=False) for seen in world.vendor.requests)
+    sent = "\n".join(json.dumps(request.json, ensure_ascii=False) for request in world.vendor.requests)
     for shown in (
         sample_instance.ISSUE,
         "First release",
@@ -71,31 +71,31 @@ def test_a_correct_worker_resolves_it_without_seeing_the_answer(world, command, 
     )
     for secret in (*hidden, "proxy-password"):
         assert secret not in sent
-    offered = {name for seen in world.vendor.requests for name in seen.tool_names}
+    offered = {name for request in world.vendor.requests for name in request.tool_names}
     assert "execute_bash" in offered and not offered & {"web_search", "browse", "browse_act", "exercise"}
 
 
 async def test_a_withheld_tool_is_one_that_would_be_offered(world):
-    world.connect("anthropic").vendor.respond = lambda seen: Say("Hello.")
+    world.connect("anthropic").vendor.respond = lambda request: Say("Hello.")
     await world.turn()
     await world.turn(without=("web_search",))
-    assert ["web_search" in seen.tool_names for seen in world.vendor.requests] == [True, False]
+    assert ["web_search" in request.tool_names for request in world.vendor.requests] == [True, False]
 
 
 @pytest.mark.slow
 def test_a_claim_scores_nothing_and_emulated_images_count_apart_with_more_time(world, command, built):
     foreign = built[0] | {"instance_id": "otto__tally-2", "image": sample_instance.FOREIGN_IMAGE}
     world.env["OTTO_COMMAND_TIMEOUT"] = "111"
-    world.vendor.respond = lambda seen: Say("It is fixed, and all tests pass.")
+    world.vendor.respond = lambda request: Say("It is fixed, and all tests pass.")
     report = run(world, *command(built[0], foreign), "--emulated-scale=3")
     assert {name: (part["passed"], part["total"]) for name, part in report["strata"].items()} == {
         "native": (0, 1),
         "emulated": (0, 1),
     }
     assert [line["model_patch"] for line in predictions(report)] == ["", ""]
-    for row, seen in zip(report["trials"], world.vendor.requests, strict=True):
+    for row, request in zip(report["trials"], world.vendor.requests, strict=True):
         assert (row["outcome"], row["tags"]) == ("failed", ["no_actions", "zero_write"])
-        assert ("333" if row["stratum"] == "emulated" else "111") in json.dumps(seen.json["tools"])
+        assert ("333" if row["stratum"] == "emulated" else "111") in json.dumps(request.json["tools"])
 
 
 @pytest.mark.slow
@@ -119,7 +119,7 @@ def test_an_image_that_is_missing_or_not_as_described_is_no_fault_of_the_agents(
 def test_a_wrong_patch_fails_and_one_that_was_not_graded_is_kept(world, command, built):
     unreadable = built[0] | {"instance_id": "otto__tally-2", "log_parser": "parse_nothing"}
     wrong = bash("echo 'total() { echo 0; }' >> tally/total.sh")
-    world.vendor.respond = lambda seen: Say("Fixed.") if seen.results else wrong
+    world.vendor.respond = lambda request: Say("Fixed.") if request.results else wrong
     report = run(world, *command(built[0], unreadable))
     failed, broken = report["trials"]
     assert failed["why"] == f"Still failing: {sample_instance.BUG_TEST}. Broken: {sample_instance.OLD_TEST}."
@@ -159,7 +159,7 @@ async def test_no_container_outlives_otto(world, command, built, podman, phase, 
         done = subprocess.run(["podman", "ps", "--all"], env=podman.env, capture_output=True, text=True)
         return None if done.returncode else text in done.stdout
 
-    world.vendor.respond = lambda seen: Silence()
+    world.vendor.respond = lambda request: Silence()
     arguments = command(built[0] | {"eval_script": "sleep 3600"})
     with world.start(*arguments, *["--control"] * (phase == "grading")) as otto:
         try:

@@ -47,7 +47,7 @@ async def test_with_no_model_the_error_says_how_to_set_one_up_and_no_restart_is_
 async def test_a_loaded_session_is_replayed_whole_and_goes_on(world):
     proof = Proof(world.connect(), criteria("a.txt exists"), verdict(mark("yes", 2)))
     world.vendor.script(write("a.txt", "a\n"), bash("cat a.txt"))
-    world.vendor.respond = lambda seen: Say("Made it.", thinking="Done now.")
+    world.vendor.respond = lambda request: Say("Made it.", thinking="Done now.")
     cwd = str(world.workspace)
     async with open_editor(world) as editor:
         session = await editor.new()
@@ -110,7 +110,7 @@ async def test_sessions_in_different_folders_run_at_once(world, tmp_path):
 
 async def test_the_model_and_the_permissions_are_options(world):
     vendor = world.connect().vendor
-    vendor.models, vendor.respond = ["big", "small"], lambda seen: Say("Hi.")
+    vendor.models, vendor.respond = ["big", "small"], lambda request: Say("Hi.")
     world.routes(pins={"reason": "local:big"})
     async with open_editor(world) as editor:
         made = await editor.agent.new_session(cwd=str(world.workspace))
@@ -131,7 +131,7 @@ async def test_every_offered_command_works(world):
     (world.home / "commands").mkdir()
     (world.home / "commands" / "review.md").write_text("Review $ARGUMENTS closely.")
     vendor.script(write("a.txt", "a"))
-    vendor.respond = lambda seen: Say("Fine.")
+    vendor.respond = lambda request: Say("Fine.")
     async with open_editor(world) as editor:
         await editor.new()
         await until(lambda: editor.of("available_commands_update"))
@@ -176,7 +176,7 @@ async def test_every_offered_command_works(world):
 
 
 async def test_a_workspace_runs_nothing_until_it_is_trusted(world):
-    world.connect().vendor.respond = lambda seen: Say("Hi.")
+    world.connect().vendor.respond = lambda request: Say("Hi.")
     (world.workspace / ".agents").mkdir()
     hooks, ran = world.workspace / ".agents" / "hooks.toml", world.workspace / "ran.log"
     hooks.write_text('[[hooks]]\non = "prompt"\ncommand = "echo x > ran.log"\n')

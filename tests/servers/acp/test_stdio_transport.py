@@ -31,7 +31,7 @@ async def answer(process, line):
 
 
 async def test_bad_input_is_refused_and_the_next_message_is_served(world):
-    world.connect().vendor.respond = lambda seen: Say("Hi.")
+    world.connect().vendor.respond = lambda request: Say("Hi.")
     async with start_acp_process(world) as process:
         for line, number, code in (
             (b"{nope", None, -32700),
@@ -96,7 +96,7 @@ async def test_the_end_of_the_client_stops_the_command_and_closes_the_turn(world
 
 
 async def test_a_withdrawn_request_stops_its_turn_and_so_does_a_client_that_stops_reading(world):
-    world.connect().vendor.respond = lambda seen: Say("x" * 100_000, chunk=1, delay=0.01)
+    world.connect().vendor.respond = lambda request: Say("x" * 100_000, chunk=1, delay=0.01)
     async with start_acp_process(world) as process:
         made = await answer(process, request(1, "session/new", cwd=str(world.workspace), mcpServers=[]))
         prompt = {"sessionId": made["result"]["sessionId"], "prompt": [{"type": "text", "text": "go"}]}

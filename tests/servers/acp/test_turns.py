@@ -67,7 +67,7 @@ async def test_a_reply_streams_once_whatever_happens_to_it(world):
 async def test_links_buffers_and_images_reach_the_model_as_attachments(world):
     vendor = world.connect("anthropic").vendor
     vendor.models = ["claude-sonnet-5-5"]
-    vendor.respond = lambda seen: Say("Seen.")
+    vendor.respond = lambda request: Say("Seen.")
     for name in ("my notes.txt", "open.py", "private.txt", "denied.txt"):
         (world.workspace / name).write_text(f"saved {name}\n")
     assert world.run("permissions", "--deny", "read_file(denied.txt)").returncode == 0
@@ -167,12 +167,12 @@ async def test_cancel_stops_a_stream_a_command_and_a_question_and_the_session_go
             assert editor.calls()[0]["status"] == "failed"
         assert not (world.workspace / "a.txt").exists()
 
-        vendor.respond = lambda seen: Say("…", then="hang")
+        vendor.respond = lambda request: Say("…", then="hang")
         turn = asyncio.create_task(editor.say("at once"))
         await asyncio.sleep(0)
         await editor.agent.cancel(session_id=session)
         assert (await turn).stop_reason == "cancelled"
-        vendor.respond = lambda seen: Say("Still here.")
+        vendor.respond = lambda request: Say("Still here.")
         assert (await editor.say("there?")).stop_reason == "end_turn"
 
 
@@ -211,7 +211,7 @@ async def test_criteria_are_the_plan_and_a_rejected_answer_never_looks_done(worl
     wanted = criteria("a.txt exists", "It says *why*")
     Proof(world.connect(), wanted, verdict(mark("yes", 1), mark("no", why="it doesn't")))
     world.vendor.script(write("a.txt", "a"), bash("cat a.txt"))
-    world.vendor.respond = lambda seen: Say("All done.")
+    world.vendor.respond = lambda request: Say("All done.")
     async with open_editor(world) as editor:
         await editor.new()
         done = await editor.say("make a.txt, saying why")
@@ -224,7 +224,7 @@ async def test_criteria_are_the_plan_and_a_rejected_answer_never_looks_done(worl
 
 async def test_an_answer_with_no_verdict_says_so(world):
     Proof(world.connect(), criteria("It is explained"), Fail(400, "judge is down"))
-    world.vendor.respond = lambda seen: Say("Explained.")
+    world.vendor.respond = lambda request: Say("Explained.")
     async with open_editor(world) as editor:
         await editor.new()
         await editor.say("explain the design")
@@ -236,7 +236,7 @@ async def test_running_out_of_calls_is_the_stop_reason(world):
     vendor = world.connect().vendor
     async with open_editor(world, "--max-calls", "3") as editor:
         await editor.new()
-        vendor.respond = lambda seen: bash(f"echo {len(vendor.requests)}")
+        vendor.respond = lambda request: bash(f"echo {len(vendor.requests)}")
         assert (await editor.say("go")).stop_reason == "max_turn_requests"
         assert "Over budget" in editor.text()
 

@@ -26,7 +26,7 @@ def connected(world):
 
 
 async def test_sessions_share_a_connection_and_can_be_listed_closed_and_resumed(world):
-    world.vendor.respond = lambda seen: Say("red" if "apple" in seen.all_text else "blue")
+    world.vendor.respond = lambda request: Say("red" if "apple" in request.all_text else "blue")
     async with serving(world) as served:
         client = await served.client()
         first, second = await client.open(workspace="."), await client.open()
@@ -63,7 +63,7 @@ async def test_a_turn_over_the_limit_waits_and_one_over_the_queue_limit_is_refus
         assert (await client.wait_for_event("turn_end", one))["status"] == "cancelled"
         assert (await client.wait_for_event("turn_end", three))["text"] == "third"
         assert await client.call("status") == {"connections": 1, "sessions": 3, "running": 0, "queued": 0}
-    assert not any("never sent" in seen.all_text for seen in world.vendor.requests)
+    assert not any("never sent" in request.all_text for request in world.vendor.requests)
 
 
 async def test_a_turn_that_cannot_begin_says_why_and_does_not_count_as_running(world):
@@ -102,11 +102,11 @@ async def test_a_clients_tool_passes_the_schema_check_and_its_errors_reach_the_m
         await client.call("add_tool", session=session, tool=LAMP)
         assert (await client.run_turn(session))["status"] == "answered"
         assert [event["arguments"] for event in client.events_of_type("callback")] == [{"level": 3}, {}]
-    seen = world.vendor.requests[-1]
-    assert set(seen.tool_names) == {"ask_user", "recall_memory", "lamp"}
-    assert "Dim it at night." in seen.system
-    assert '"now": 3' in seen.results[1]
-    assert "'level'" in seen.results[2]
+    request = world.vendor.requests[-1]
+    assert set(request.tool_names) == {"ask_user", "recall_memory", "lamp"}
+    assert "Dim it at night." in request.system
+    assert '"now": 3' in request.results[1]
+    assert "'level'" in request.results[2]
 
 
 async def test_a_refused_approval_never_reaches_the_tool(world):
@@ -158,7 +158,7 @@ async def test_an_idle_session_is_closed_but_a_working_one_is_not(world):
 async def test_the_servers_flags_limit_what_a_client_may_ask_for(world):
     other = world.workspace.with_name("work-too")
     other.mkdir()
-    world.vendor.respond = lambda seen: Say("ok")
+    world.vendor.respond = lambda request: Say("ok")
     private = (await world.turn("secret plans", workspace=other)).end["session"]
     asks = [{"workspace": name} for name in ("..", str(other), "../nothing")]
     if sys.platform != "win32":
@@ -207,7 +207,7 @@ async def test_a_client_can_approve_leaving_its_folders_only_under_full(world, c
 async def test_a_message_can_attach_only_files_in_the_allowed_folders(world):
     (world.workspace / "in.txt").write_text("inside words")
     (outside := world.workspace.with_name("out.txt")).write_text("outside words")
-    world.vendor.respond = lambda seen: Say("ok")
+    world.vendor.respond = lambda request: Say("ok")
     async with serving(world, flags={"permissions": "auto"}) as served:
         client = await served.client()
         session, bare = await client.open(workspace="."), await client.open()
@@ -215,4 +215,4 @@ async def test_a_message_can_attach_only_files_in_the_allowed_folders(world):
             await client.run_turn(which, text)
         await client.run_turn(session, "See @in.txt, which imports @/components/nothing")
     assert "inside words" in world.vendor.requests[-1].all_text
-    assert not any("outside words" in seen.all_text for seen in world.vendor.requests)
+    assert not any("outside words" in request.all_text for request in world.vendor.requests)
